@@ -1,0 +1,1 @@
+//! Hooks and settings for each coding agent.

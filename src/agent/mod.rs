@@ -1,0 +1,4 @@
+//! What agents and models talk to.
+
+pub mod integration;
+pub mod mcp;

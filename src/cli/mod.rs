@@ -1,0 +1,145 @@
+//! The command line: one file for each subcommand.
+
+mod apply;
+mod approve;
+mod as_shell;
+mod check;
+mod config;
+mod diff;
+mod doctor;
+mod exec;
+mod gc;
+mod generate;
+mod hook;
+mod init;
+mod log;
+mod mcp;
+mod redo;
+mod rollback;
+mod run;
+mod sandbox_flags;
+mod scan;
+mod schema;
+mod show;
+mod trash;
+mod verify;
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::config::{Overrides, Profile};
+use crate::error::Result;
+use crate::exit::Exit;
+use crate::sys::signals;
+use crate::ui::output;
+
+/// Previews, checks and undoes what shell commands and AI agents do to files
+#[derive(Debug, Parser)]
+#[command(name = "guard", version, after_help = "`guard -c CMD` stands in for an agent's shell.")]
+struct Cli {
+    /// How much runs without asking
+    #[arg(long, global = true, help_heading = "Global options")]
+    profile: Option<Profile>,
+    /// Also read settings from this TOML or JSON file
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    /// Run a command: preview it, ask if need be, and record what it changes
+    Exec(exec::Args),
+    /// Give the verdict and the predicted changes, running nothing
+    Check(check::Args),
+    /// Undo what an operation did to files
+    Rollback(rollback::Args),
+    /// Undo the newest rollback
+    Redo(redo::Args),
+    /// List operations, newest first
+    Log(log::Args),
+    /// Show one operation and its changes
+    Show(show::Args),
+    /// Show what an operation changed, line by line
+    Diff(diff::Args),
+    /// List, restore or release saved files
+    Trash(trash::Args),
+    /// Expire old saved data
+    Gc(gc::Args),
+    /// Check the journal and the saved files
+    Verify(verify::Args),
+    /// Run a whole agent under capture
+    Run(run::Args),
+    /// Set an agent up to use guard
+    Init(init::Args),
+    /// Answer an agent's pre-command hook
+    Hook(hook::Args),
+    /// List and approve commands that guard could not ask about
+    Approve(approve::Args),
+    /// Serve guard's tools over MCP, on stdio
+    Mcp(mcp::Args),
+    /// Print tool definitions for a model, or the schema of a plan
+    Schema(schema::Args),
+    /// Describe the files in a folder
+    Scan(scan::Args),
+    /// Carry out a plan of moves, copies and deletions, as one operation
+    Apply(apply::Args),
+    /// Show each setting and where it came from; manage rules and trust
+    Config(config::Args),
+    /// Check that guard works on this machine
+    Doctor(doctor::Args),
+    /// Write shell completions and man pages
+    Generate(generate::Args),
+}
+
+/// The `guard` binary.
+pub fn main() -> ExitCode {
+    let argv: Vec<OsString> = std::env::args_os().collect();
+    let outcome = match as_shell::Invocation::recognize(&argv) {
+        Some(invocation) => invocation.run(),
+        None => dispatch(Cli::parse_from(argv)),
+    };
+    let exit = outcome.unwrap_or_else(|error| {
+        if error.io_kind() == Some(ErrorKind::BrokenPipe) {
+            return Exit::Signal(libc::SIGPIPE);
+        }
+        output::report_error(&error);
+        Exit::GuardFailed
+    });
+    if let Exit::Signal(signal) = exit {
+        signals::die_of(signal);
+    }
+    ExitCode::from(exit.code())
+}
+
+fn dispatch(cli: Cli) -> Result<Exit> {
+    let overrides = Overrides { profile: cli.profile, config_file: cli.config };
+    match cli.command {
+        Command::Exec(args) => exec::run(args, &overrides),
+        Command::Check(args) => check::run(args, &overrides),
+        Command::Rollback(args) => rollback::run(args, &overrides),
+        Command::Redo(args) => redo::run(args, &overrides),
+        Command::Log(args) => log::run(args, &overrides),
+        Command::Show(args) => show::run(args, &overrides),
+        Command::Diff(args) => diff::run(args, &overrides),
+        Command::Trash(args) => trash::run(args, &overrides),
+        Command::Gc(args) => gc::run(args, &overrides),
+        Command::Verify(args) => verify::run(args, &overrides),
+        Command::Run(args) => run::run(args, &overrides),
+        Command::Init(args) => init::run(args, &overrides),
+        Command::Hook(args) => hook::run(args, &overrides),
+        Command::Approve(args) => approve::run(args, &overrides),
+        Command::Mcp(args) => mcp::run(args, &overrides),
+        Command::Schema(args) => schema::run(args, &overrides),
+        Command::Scan(args) => scan::run(args, &overrides),
+        Command::Apply(args) => apply::run(args, &overrides),
+        Command::Config(args) => config::run(args, &overrides),
+        Command::Doctor(args) => doctor::run(args, &overrides),
+        Command::Generate(args) => generate::run(args, &overrides),
+    }
+}

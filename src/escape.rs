@@ -1,0 +1,56 @@
+//! Names and commands as text that cannot steer a terminal.
+
+use std::ffi::OsStr;
+use std::fmt::Write;
+use std::os::unix::ffi::OsStrExt;
+
+/// One line of plain text: control characters and bytes that are not UTF-8 are spelled out.
+pub fn escape(text: impl AsRef<OsStr>) -> String {
+    spell(text.as_ref(), is_unsafe)
+}
+
+/// As [`escape`], but keeps line feeds and tabs: for whole commands and file contents.
+pub fn escape_lines(text: impl AsRef<OsStr>) -> String {
+    spell(text.as_ref(), |c| is_unsafe(c) && c != '\n' && c != '\t')
+}
+
+/// Text for a JSON string: unchanged, but for bytes that are not UTF-8, which become `\xNN`.
+pub fn for_json(text: impl AsRef<OsStr>) -> String {
+    spell(text.as_ref(), |_| false)
+}
+
+/// Bidirectional overrides count too, since they can make a command read as another.
+fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn spell(text: &OsStr, needs_spelling: impl Fn(char) -> bool) -> String {
+    let mut out = String::with_capacity(text.len());
+    for chunk in text.as_bytes().utf8_chunks() {
+        for c in chunk.valid().chars() {
+            match c {
+                _ if !needs_spelling(c) => out.push(c),
+                '\n' | '\r' | '\t' => out.extend(c.escape_default()),
+                _ if c.is_ascii() => drop(write!(out, "\\x{:02x}", u32::from(c))),
+                _ => out.extend(c.escape_unicode()),
+            }
+        }
+        for byte in chunk.invalid() {
+            let _ = write!(out, "\\x{byte:02x}");
+        }
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spells_out_what_could_steer_a_terminal() {
+        let name = OsStr::from_bytes(b"a\x1b[2J\n\xff\xe2\x80\xae\xe6\x97\xa5");
+        assert_eq!(escape(name), r"a\x1b[2J\n\xff\u{202e}日");
+        assert_eq!(escape_lines("a\tb\n\r"), "a\tb\n\\r");
+        assert_eq!(for_json(OsStr::from_bytes(b"a\n\xff")), "a\n\\xff");
+    }
+}

@@ -1,0 +1,84 @@
+//! The folders that everything else is measured against.
+
+use std::env;
+use std::path::{Component, Path, PathBuf};
+
+use crate::error::{Context, Error, Result};
+use crate::escape::escape;
+
+/// The name of a trash outside the store starts with this, and ends with the user's id.
+pub const TRASH_PREFIX: &str = ".guard-trash-";
+
+/// All absolute, with symlinks resolved as far as the folders exist.
+#[derive(Debug, Clone)]
+pub struct Places {
+    pub cwd: PathBuf,
+    pub home: PathBuf,
+    pub workspace: PathBuf,
+    pub store: PathBuf,
+    /// Holds the user's config.toml.
+    pub config_dir: PathBuf,
+}
+
+impl Places {
+    /// The places for this process, or for one whose current folder is `cwd`.
+    pub fn find(cwd: Option<&Path>) -> Result<Self> {
+        let cwd = match cwd {
+            Some(cwd) => cwd.canonicalize().context(|| format!("cannot use the folder {}", escape(cwd)))?,
+            None => current_dir()?,
+        };
+        let base = directories::BaseDirs::new().ok_or_else(|| {
+            Error::new("cannot tell where your home folder is").with_hint("set the HOME variable")
+        })?;
+        let store = match env::var_os("GUARD_HOME").filter(|home| !home.is_empty()) {
+            Some(home) => std::path::absolute(home).context(|| "cannot use GUARD_HOME")?,
+            None => base.data_dir().join("guard"),
+        };
+        let work_tree = cwd.ancestors().find(|folder| folder.join(".git").symlink_metadata().is_ok());
+        Ok(Self {
+            workspace: work_tree.unwrap_or(&cwd).to_owned(),
+            home: resolve(base.home_dir()),
+            store: resolve(&store),
+            config_dir: resolve(&base.config_dir().join("guard")),
+            cwd,
+        })
+    }
+
+    /// A path as a person would write it here, escaped for a terminal.
+    pub fn show(&self, path: &Path) -> String {
+        match (path.strip_prefix(&self.cwd), path.strip_prefix(&self.home)) {
+            (Ok(inside), _) if inside.as_os_str().is_empty() => ".".into(),
+            (Ok(inside), _) if inside.starts_with("~") => format!("./{}", escape(inside)),
+            (Ok(inside), _) => escape(inside),
+            (_, Ok(inside)) if self.home.parent().is_some() => format!("~/{}", escape(inside)),
+            _ => escape(path),
+        }
+    }
+}
+
+/// A command may have deleted the folder that the user stands in, and `rollback` must work from there.
+fn current_dir() -> Result<PathBuf> {
+    env::current_dir()
+        .or_else(|error| {
+            let remembered = env::var_os("PWD").map(PathBuf::from).filter(|pwd| pwd.is_absolute());
+            remembered.map(|pwd| resolve(&pwd)).ok_or(error)
+        })
+        .context(|| "cannot tell the current folder")
+}
+
+/// Resolves the symlinks in the part of an absolute path that exists, and `..` in the rest.
+pub fn resolve(path: &Path) -> PathBuf {
+    for existing in path.ancestors() {
+        if let (Ok(mut real), Ok(rest)) = (existing.canonicalize(), path.strip_prefix(existing)) {
+            for part in rest.components() {
+                match part {
+                    Component::ParentDir => drop(real.pop()),
+                    Component::Normal(name) => real.push(name),
+                    _ => {}
+                }
+            }
+            return real;
+        }
+    }
+    path.to_owned()
+}

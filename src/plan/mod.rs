@@ -1,0 +1,1 @@
+//! File reorganizations: `scan` describes a folder, and `apply` carries out a plan.

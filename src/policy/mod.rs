@@ -1,0 +1,75 @@
+//! Verdicts on predicted commands, and tripwires on what really happens.
+
+mod tripwire;
+
+pub use tripwire::Tripwires;
+
+use crate::change::Change;
+use crate::config::Config;
+use crate::preview::Prediction;
+
+/// What guard does with a command.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// It runs.
+    Allow,
+    /// It runs once a person approves.
+    Ask,
+    /// It does not run.
+    Deny,
+}
+
+/// How much is at stake.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Risk {
+    /// Nothing is destroyed.
+    Low,
+    /// Something is destroyed or disturbed.
+    Medium,
+    /// The damage would be wide, or beyond any rollback.
+    High,
+}
+
+/// Why a verdict was given.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Reason {
+    /// The id of the rule that matched.
+    pub rule: String,
+    /// What the command would do, in a sentence.
+    pub message: String,
+    /// A safer way to the same end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub safer: Option<String>,
+    /// Whether `guard rollback` could take it back.
+    pub undoable: bool,
+}
+
+/// The policy's answer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Decision {
+    /// Allow, ask or deny.
+    pub verdict: Verdict,
+    /// High risk needs the word CONFIRM.
+    pub risk: Risk,
+    /// The gravest first.
+    pub reasons: Vec<Reason>,
+}
+
+/// `captured` is false under static capture, where what guard cannot predict it cannot undo.
+pub fn judge(prediction: &Prediction, config: &Config, captured: bool) -> Decision {
+    Decision { verdict: Verdict::Ask, risk: Risk::Medium, reasons: Vec::new() }
+}
+
+/// The verdict on changes that guard would make itself, as `apply` does.
+pub fn judge_changes(changes: &[Change], config: &Config) -> Decision {
+    Decision { verdict: Verdict::Ask, risk: Risk::Medium, reasons: Vec::new() }
+}
+
+/// Stores the narrowest rule that lets this command through from now on, and returns it in words.
+pub fn always_allow(prediction: &Prediction, config: &Config) -> crate::error::Result<String> {
+    Err(crate::error::Error::new("rules cannot be stored"))
+}

@@ -1,0 +1,55 @@
+//! One program that a command would start, with everything around it resolved.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use crate::change::Change;
+
+/// One argument, after expansion.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Arg {
+    /// The value; where it is not `known`, the unresolved parts stand as they were written.
+    pub text: OsString,
+    pub known: bool,
+    /// Indices of the actions whose output is substituted into it, by `$(…)` or `<(…)`.
+    pub fed_by: Vec<usize>,
+    /// The folder whose entries a final `*` stood for, as in `/*` or `"$UNSET"/*`.
+    pub all_of: Option<PathBuf>,
+    /// A variable that was unset or empty when the argument was built from it.
+    pub empty_variable: Option<String>,
+}
+
+/// Where an action reads from.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Stdin {
+    #[default]
+    Inherited,
+    /// The action with this index, earlier in the pipeline.
+    Pipe(usize),
+    File(PathBuf),
+    /// A heredoc or a here-string.
+    Text(Vec<u8>),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Action {
+    /// The program and its arguments, with wrappers taken off. Empty for a bare redirect.
+    pub argv: Vec<Arg>,
+    /// The wrappers that were taken off, outermost first: `sudo`, `env`, `xargs`, `find`, `ssh`, `bash`…
+    pub wrappers: Vec<String>,
+    /// The host or container it runs on, where that is not this machine.
+    pub remote: Option<String>,
+    /// `None` after a `cd` to somewhere unknown.
+    pub cwd: Option<PathBuf>,
+    pub stdin: Stdin,
+    /// Every path that redirects write to, devices included.
+    pub redirects_to: Vec<PathBuf>,
+    /// What it would change, redirects included, in order, with paths as they would be at that point.
+    pub changes: Vec<Change>,
+    /// What it may change beyond that, in words: "rm of $(cat list)".
+    pub unknown: Vec<String>,
+    /// Whether guard knows what this program does to files. If not, `changes` holds only redirects.
+    pub understood: bool,
+    /// It calls the function it stands in, from a pipeline or in the background.
+    pub forks_itself: bool,
+}

@@ -1,0 +1,1 @@
+//! Namespaces and resource limits, set between fork and exec.

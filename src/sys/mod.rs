@@ -1,0 +1,5 @@
+//! The only `unsafe` in guard, behind safe functions.
+#![allow(unsafe_code)]
+
+pub mod confine;
+pub mod signals;

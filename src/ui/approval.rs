@@ -1,0 +1,1 @@
+//! Asks the person at the terminal about a command or a tripwire.

@@ -1,0 +1,1 @@
+//! Operations, as `log` and `show` print them.

@@ -1,0 +1,11 @@
+//! What people see: previews, prompts, diffs and progress.
+
+pub mod approval;
+pub mod changeset;
+pub mod diff;
+pub mod history;
+pub mod output;
+pub mod progress;
+pub mod prompt;
+pub mod report;
+pub mod scan;

@@ -1,0 +1,42 @@
+//! Writing to stdout and stderr: colour only where it is wanted, and no panic on a closed pipe.
+
+use std::io::Write;
+
+use owo_colors::OwoColorize;
+
+use crate::error::{Context, Error, Result};
+use crate::escape::escape_lines;
+
+/// Data, on stdout. A closed pipe is an error that `main` turns into a quiet exit.
+pub fn print(text: &str) -> Result<()> {
+    let mut out = anstream::stdout().lock();
+    out.write_all(text.as_bytes()).and_then(|()| out.flush()).context(|| "cannot write to stdout")
+}
+
+/// One JSON value on one line.
+pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    let mut line = serde_json::to_vec(value).context(|| "cannot write JSON")?;
+    line.push(b'\n');
+    std::io::stdout().lock().write_all(&line).context(|| "cannot write to stdout")
+}
+
+/// Ready-made lines, on stderr.
+pub fn eprint(text: &str) {
+    let _ = anstream::stderr().lock().write_all(text.as_bytes());
+}
+
+/// One of guard's own remarks, on stderr.
+pub fn say(message: &str) {
+    eprint(&format!("{} {}\n", "guard:".bold(), escape_lines(message)));
+}
+
+pub fn hint(message: &str) {
+    eprint(&format!("{} {}\n", "hint:".cyan(), escape_lines(message)));
+}
+
+pub fn report_error(error: &Error) {
+    say(&error.to_string());
+    if let Some(text) = error.hint() {
+        hint(text);
+    }
+}

@@ -1,0 +1,1 @@
+//! What guard says after a command.

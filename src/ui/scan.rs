@@ -1,0 +1,1 @@
+//! A scanned folder, summed up for people.

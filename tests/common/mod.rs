@@ -1,0 +1,155 @@
+//! A scratch home, store and workspace for each test.
+#![allow(dead_code, reason = "each test binary uses its own part of the harness")]
+
+pub mod terminal;
+pub mod tree;
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+pub const GUARD: &str = env!("CARGO_BIN_EXE_guard");
+
+pub struct Scratch {
+    _folder: tempfile::TempDir,
+    pub root: PathBuf,
+    pub home: PathBuf,
+    pub store: PathBuf,
+    pub workspace: PathBuf,
+}
+
+#[derive(Debug)]
+pub struct Done {
+    /// 128 + the signal, if one ended it.
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Done {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.exits(0)
+    }
+
+    /// Asserts that stderr holds `text`.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "no {text:?} in {self:#?}");
+        self
+    }
+
+    /// Asserts that stdout holds `text`.
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "no {text:?} in {self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in {self:#?}"))
+    }
+}
+
+impl Scratch {
+    /// Runs the shell text `setup` in a new workspace.
+    #[track_caller]
+    pub fn new(setup: &str) -> Self {
+        let folder = tempfile::Builder::new().prefix("guard-test-").tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        let [home, store, workspace] = ["home", "store", "ws"].map(|name| root.join(name));
+        std::fs::create_dir(&home).unwrap();
+        std::fs::create_dir(&workspace).unwrap();
+        let scratch = Self { _folder: folder, root, home, store, workspace };
+        scratch.bash(setup).ok();
+        scratch
+    }
+
+    /// `program` in the workspace with the scratch environment, and `guard` on its PATH.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        let bin = Path::new(GUARD).parent().unwrap().display();
+        command.current_dir(&self.workspace).env_clear().stdin(Stdio::null());
+        command.env("PATH", format!("{bin}:{}", std::env::var("PATH").unwrap()));
+        command.env("HOME", &self.home).env("GUARD_HOME", &self.store).env("LC_ALL", "C.UTF-8");
+        for role in ["AUTHOR", "COMMITTER"] {
+            command
+                .env(format!("GIT_{role}_NAME"), "test")
+                .env(format!("GIT_{role}_EMAIL"), "test@example.com");
+        }
+        command
+    }
+
+    /// As `command`, in a session of its own, so that there is no terminal to ask on.
+    pub fn detached(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = self.command("setsid");
+        command.arg(program);
+        command
+    }
+
+    pub fn guard(&self, args: &[&str]) -> Done {
+        self.guard_with_input(args, b"")
+    }
+
+    pub fn guard_with_input(&self, args: &[&str], input: &[u8]) -> Done {
+        finish(self.detached(GUARD).args(args), input)
+    }
+
+    /// `guard exec --yes COMMAND`.
+    pub fn exec(&self, command: &str) -> Done {
+        self.guard(&["exec", "--yes", command])
+    }
+
+    pub fn bash(&self, script: &str) -> Done {
+        finish(self.detached("bash").args(["-c", script]), b"")
+    }
+
+    #[track_caller]
+    pub fn read(&self, path: &str) -> String {
+        std::fs::read_to_string(self.workspace.join(path)).unwrap()
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.workspace.join(path).symlink_metadata().is_ok()
+    }
+
+    pub fn snapshot(&self) -> tree::Tree {
+        tree::snapshot(&self.workspace)
+    }
+}
+
+/// Runs `command` to its end, with `input` on stdin.
+pub fn finish(command: &mut Command, input: &[u8]) -> Done {
+    use std::os::unix::process::ExitStatusExt;
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    let output = std::thread::scope(|scope| {
+        scope.spawn(move || stdin.write_all(input));
+        child.wait_with_output().unwrap()
+    });
+    Done {
+        code: output.status.code().or(output.status.signal().map(|signal| 128 + signal)).unwrap(),
+        stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+        stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+    }
+}
+
+/// Waits for something that another process brings about. The limit only ends a hung test.
+#[track_caller]
+pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !happened() {
+        assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}

@@ -1,0 +1,80 @@
+//! Exact snapshots of a tree: everything that a rollback must bring back.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    mode: String,
+    owner: (u32, u32),
+    content: String,
+    xattrs: BTreeMap<Vec<u8>, Vec<u8>>,
+    links: u64,
+    first_link: PathBuf,
+    mtime: (i64, i64),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tree(BTreeMap<PathBuf, Entry>);
+
+impl Tree {
+    /// Asserts equality, and names only the paths that differ.
+    #[track_caller]
+    pub fn assert_is(&self, wanted: &Tree) {
+        let paths: std::collections::BTreeSet<_> = self.0.keys().chain(wanted.0.keys()).collect();
+        let differences: Vec<_> = (paths.into_iter().filter(|path| self.0.get(*path) != wanted.0.get(*path)))
+            .map(|path| format!("{path:?}\n  is   {:?}\n  want {:?}", self.0.get(path), wanted.0.get(path)))
+            .collect();
+        assert!(differences.is_empty(), "{}", differences[..differences.len().min(10)].join("\n"));
+    }
+
+    /// For comparing two separate runs, whose clocks differ.
+    pub fn without_times(mut self) -> Self {
+        self.0.values_mut().for_each(|entry| entry.mtime = (0, 0));
+        self
+    }
+}
+
+pub fn snapshot(root: &Path) -> Tree {
+    let mut first_links = BTreeMap::new();
+    let found = walkdir::WalkDir::new(root).sort_by_file_name().into_iter().filter_map(Result::ok);
+    let entries = found.filter_map(|found| {
+        let (path, info) = (found.path(), found.path().symlink_metadata().ok()?);
+        let name = path.strip_prefix(root).unwrap().to_owned();
+        let content = match fs::read_link(path) {
+            Ok(target) => target.as_os_str().as_bytes().escape_ascii().to_string(),
+            Err(_) if info.is_file() => fs::read(path).map_or("unreadable".into(), |bytes| digest(&bytes)),
+            Err(_) => String::new(),
+        };
+        let entry = Entry {
+            mode: format!("{:o}", info.mode()),
+            owner: (info.uid(), info.gid()),
+            content,
+            xattrs: xattrs(path),
+            links: if info.is_dir() { 0 } else { info.nlink() },
+            first_link: first_links.entry((info.dev(), info.ino())).or_insert(name.clone()).clone(),
+            mtime: (info.mtime(), info.mtime_nsec()),
+        };
+        Some((name, entry))
+    });
+    Tree(entries.collect())
+}
+
+fn digest(bytes: &[u8]) -> String {
+    if bytes.len() <= 40 { bytes.escape_ascii().to_string() } else { blake3::hash(bytes).to_string() }
+}
+
+fn xattrs(path: &Path) -> BTreeMap<Vec<u8>, Vec<u8>> {
+    let mut buffer = [0; 4096];
+    let length = rustix::fs::llistxattr(path, &mut buffer[..]).unwrap_or(0);
+    let names = buffer[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty());
+    let pairs = names.map(|name| {
+        let mut value = [0; 4096];
+        let length = rustix::fs::lgetxattr(path, name, &mut value[..]).unwrap_or(0);
+        (name.to_vec(), value[..length].to_vec())
+    });
+    pairs.collect()
+}
