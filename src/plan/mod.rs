@@ -1,1 +1,5 @@
-//! File reorganizations: `scan` describes a folder, and `apply` carries out a plan.
+//! File reorganizations: scanning a folder, and checking and applying a plan.
+
+mod json;
+
+pub use json::extract_json;

@@ -1,0 +1,103 @@
+//! Parses one document, refusing the repeated keys of which parsers silently keep the last.
+
+use std::fmt;
+
+use jsonc_parser::ParseOptions;
+use jsonc_parser::errors::ParseErrorKind;
+use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::map::Entry;
+use serde_json::{Map, Value};
+
+pub struct Fault {
+    pub offset: usize,
+    pub cause: String,
+    /// The text ended inside an array or an object.
+    pub ran_out: bool,
+}
+
+pub fn parse_strict(text: &str) -> Option<Value> {
+    serde_json::from_str(text).ok().map(|Unambiguous(value)| value)
+}
+
+/// Allows only the liberties that have one meaning.
+pub fn parse_lenient(text: &str) -> Result<Value, Fault> {
+    let options = ParseOptions {
+        allow_missing_commas: false,
+        // `\xe9` would become "é", where a scan means a byte.
+        allow_extended_string_escapes: false,
+        ..ParseOptions::default()
+    };
+    jsonc_parser::parse_to_serde_value(text, &options).map(|Unambiguous(value)| value).map_err(|error| {
+        let mut cause = error.kind().to_string();
+        if let Some(initial) = cause.get_mut(..1) {
+            initial.make_ascii_lowercase();
+        }
+        let ran_out =
+            matches!(error.kind(), ParseErrorKind::UnterminatedArray | ParseErrorKind::UnterminatedObject);
+        Fault { offset: error.range().start, cause, ran_out }
+    })
+}
+
+struct Unambiguous(Value);
+
+impl<'de> Deserialize<'de> for Unambiguous {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Builder).map(Self)
+    }
+}
+
+struct Builder;
+
+impl<'de> Visitor<'de> for Builder {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(Unambiguous(item)) = source.next_element()? {
+            items.push(item);
+        }
+        Ok(items.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
+        let mut members = Map::new();
+        while let Some((key, Unambiguous(value))) = source.next_entry::<String, _>()? {
+            match members.entry(key) {
+                Entry::Vacant(free) => drop(free.insert(value)),
+                Entry::Occupied(taken) if *taken.get() == value => {}
+                Entry::Occupied(taken) => {
+                    return Err(de::Error::custom(format!("the key {:?} is given twice", taken.key())));
+                }
+            }
+        }
+        Ok(members.into())
+    }
+}
