@@ -18,6 +18,7 @@ mod policy;
 mod preview;
 mod rollback;
 mod run;
+mod secrets;
 mod shell;
 mod store;
 mod sys;

@@ -87,6 +87,8 @@ pub trait Watcher {
     fn warn(&mut self, message: &str);
     /// A tripwire: may the program destroy `path`? The call fails unless this is true.
     fn allow(&mut self, path: &Path, reason: &Reason) -> bool;
+    /// The program has ended. [`Job::drain`] is left alone until this returns.
+    fn ended(&mut self) {}
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,12 +1,152 @@
 //! `guard exec`.
 
-use crate::config::Overrides;
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Parser;
+use serde_json::Value;
+
+use super::sandbox_flags::SandboxFlags;
+use crate::capture::Capture;
+use crate::config::{Config, Overrides};
 use crate::error::{Error, Result};
+use crate::escape::escape;
 use crate::exit::Exit;
+use crate::run::pipeline::{Pipeline, Wiring};
+use crate::run::report::error_json;
+use crate::run::request::Request;
+use crate::ui::approval::TerminalApprover;
+use crate::ui::{output, prompt, report};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Approve whatever guard would ask about; a denied command stays denied
+    #[arg(short, long)]
+    yes: bool,
+    /// List what would change, and change nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+    /// Print one JSON report, with the command's output in it
+    #[arg(long)]
+    json: bool,
+    /// How changes are recorded
+    #[arg(long, value_name = "MODE", default_value = "auto")]
+    capture: Capture,
+    /// End the command and all it started after this long; 0 is no limit [default: none, 30 with --json]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_timeout)]
+    timeout: Option<Duration>,
+    /// Characters of output that a JSON report keeps [default: 10000]
+    #[arg(long, value_name = "N")]
+    max_output: Option<usize>,
+    /// Run in this folder, which must be inside the workspace
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// One argument is bash text; several are a program and its arguments, taken literally
+    #[arg(value_name = "CMD", trailing_var_arg = true, required = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
+}
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
-    Err(Error::new("`guard exec` is not available"))
+    if let Some(cli) = with_flags_first(&args.command)? {
+        return super::dispatch(cli);
+    }
+    let outcome = execute(&args, overrides);
+    if let (Err(error), true) = (&outcome, args.json) {
+        output::print_json(&error_json(error))?;
+    }
+    outcome
+}
+
+fn execute(args: &Args, overrides: &Overrides) -> Result<Exit> {
+    let mut config = Config::load(overrides, None)?;
+    args.sandbox.apply_to(&mut config)?;
+    config.max_output_length = args.max_output.unwrap_or(config.max_output_length);
+    let mut pipeline = Pipeline::new(config, if args.json { Wiring::Collected } else { Wiring::Inherited })?;
+    pipeline.capture = args.capture;
+    pipeline.approved = prompt::auto_confirmed(args.yes);
+    let (exit, report) = run_one(&pipeline, args, Request::new(shell_text(&args.command)))?;
+    if args.json {
+        output::print_json(&report)?;
+    }
+    Ok(exit)
+}
+
+/// Returns the JSON report too, if one is wanted.
+fn run_one(pipeline: &Pipeline, args: &Args, request: Request) -> Result<(Exit, Value)> {
+    let request = Request { cwd: args.cwd.clone(), timeout: args.timeout, ..request };
+    if args.dry_run {
+        let dry_run = pipeline.dry_run(&request)?;
+        if args.json {
+            return Ok((dry_run.exit(), dry_run.to_json()));
+        }
+        output::print(&report::dry_run(&dry_run))?;
+        return Ok((dry_run.exit(), Value::Null));
+    }
+    let report = pipeline.exec(&request, &mut TerminalApprover { places: &pipeline.config.places })?;
+    if args.json {
+        return Ok((report.status.exit(), report.to_json()));
+    }
+    report::conclude(&report);
+    Ok((report.status.exit(), Value::Null))
+}
+
+/// In `guard exec "rm -rf x" --dry-run` the flag can only be meant for guard: no program is called
+/// `rm -rf x`. This parses the command line again with such flags in front.
+fn with_flags_first(words: &[OsString]) -> Result<Option<super::Cli>> {
+    let [script, rest @ ..] = words else { return Ok(None) };
+    let is_script = script.as_bytes().iter().any(|byte| b" \t\n;|&<>".contains(byte));
+    if rest.is_empty() || !is_script || std::path::Path::new(script).exists() {
+        return Ok(None);
+    }
+    let mut argv: Vec<OsString> = std::env::args_os().collect();
+    argv.truncate(argv.len().saturating_sub(words.len()));
+    let cli = super::Cli::try_parse_from([&argv[..], rest, &["--".into(), script.clone()]].concat());
+    match cli {
+        Ok(cli) if matches!(&cli.command, super::Command::Exec(args) if args.command.len() == 1) => {
+            Ok(Some(cli))
+        }
+        _ => Err(Error::new(format!("unexpected {} after the command", escape(&rest[0])))
+            .with_hint("put the whole command in one pair of quotes, and guard's options before it")),
+    }
+}
+
+/// Several words have been through the user's shell already, so each is quoted to stay one word.
+fn shell_text(words: &[OsString]) -> OsString {
+    if let [text] = words {
+        return text.clone();
+    }
+    let mut in_assignments = true;
+    let quoted = words.iter().map(|word| {
+        let word = word.as_bytes();
+        let name = word.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+        in_assignments &= name > 0 && word.get(name) == Some(&b'=');
+        let (assigned, value) = word.split_at(if in_assignments { name + 1 } else { 0 });
+        [assigned, &quote(value)].concat()
+    });
+    OsString::from_vec(quoted.collect::<Vec<_>>().join(&b' '))
+}
+
+fn quote(word: &[u8]) -> Vec<u8> {
+    if !word.is_empty()
+        && word.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-+=.,/:@%".contains(byte))
+    {
+        return word.to_vec();
+    }
+    let pieces: Vec<&[u8]> = word.split(|byte| *byte == b'\'').collect();
+    [b"'", &pieces.join(&br"'\''"[..])[..], b"'"].concat()
+}
+
+/// Seconds, or a duration with units such as `5m`.
+pub fn parse_timeout(text: &str) -> Result<Duration, String> {
+    let limit = match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    // Far beyond any real command, and safe to add to the present time.
+    let longest = Duration::from_secs(u32::MAX.into());
+    limit.map(|limit| limit.min(longest)).ok_or_else(|| "give seconds, as in 2.5, or units, as in 5m".into())
 }

@@ -1,4 +1,14 @@
 //! One command's way from verdict to report.
 
+pub mod approver;
+pub mod assessment;
+pub mod backend;
+pub mod dry_run;
+mod environment;
+mod output;
 pub mod pending;
+pub mod pipeline;
+pub mod report;
+pub mod request;
 pub mod sandbox;
+mod shell;

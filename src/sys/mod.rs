@@ -2,4 +2,5 @@
 #![allow(unsafe_code)]
 
 pub mod confine;
+pub mod session;
 pub mod signals;

@@ -1,1 +1,76 @@
 //! Asks the person at the terminal about a command or a tripwire.
+
+use std::path::Path;
+
+use owo_colors::OwoColorize;
+
+use super::prompt::{self, Answer};
+use super::{changeset, output};
+use crate::capture::Mode;
+use crate::escape::escape;
+use crate::places::Places;
+use crate::policy::{Reason, Risk};
+use crate::run::approver::{Approval, Approver};
+use crate::run::assessment::Assessment;
+
+/// A model's reason must not push the preview off the screen.
+const LONGEST_REASON: usize = 400;
+
+pub struct TerminalApprover<'a> {
+    pub places: &'a Places,
+}
+
+impl Approver for TerminalApprover<'_> {
+    fn approve(&mut self, assessment: &Assessment) -> Approval {
+        match prompt::approve_command(
+            assessment.command(),
+            &|all| preview(assessment, all),
+            assessment.risk(),
+        ) {
+            Answer::Yes => Approval::Yes,
+            Answer::No => Approval::No,
+            Answer::Always => Approval::Always,
+            Answer::Edited(command) => Approval::Edit(command),
+            Answer::NoTerminal => Approval::Unavailable,
+        }
+    }
+
+    fn allow_destruction(&mut self, path: &Path, reason: &Reason) -> bool {
+        let preview = format!("{} {}\n", "guard:".bold(), tripwire(path, reason, self.places));
+        prompt::confirm(&preview, "Let it?", Risk::Medium) == Answer::Yes
+    }
+
+    fn warn(&mut self, message: &str) {
+        output::say(message);
+    }
+}
+
+/// All that a person should weigh before saying yes, in colour.
+pub fn preview(assessment: &Assessment, all: bool) -> String {
+    let Assessment { prediction, decision, places, mode, .. } = assessment;
+    let mut text = stated_reason(assessment.stated_reason());
+    text += &changeset::preview(prediction, decision, places, all);
+    if let Some(Mode::Static(Some(why))) = mode {
+        text += &format!(
+            "{} only the files listed here are saved, since {}\n",
+            "static capture:".yellow(),
+            escape(why)
+        );
+    }
+    text
+}
+
+/// The line that gives a model's reason as the claim it is.
+pub fn stated_reason(reason: Option<&str>) -> String {
+    let Some(reason) = reason else { return String::new() };
+    let mut short: String = reason.chars().take(LONGEST_REASON).collect();
+    if short.len() < reason.len() {
+        short.push('…');
+    }
+    format!("{} {}\n", "the model's reason:".dimmed(), escape(short))
+}
+
+pub fn tripwire(path: &Path, reason: &Reason, places: &Places) -> String {
+    let (path, why) = (places.show(path), escape(&reason.message));
+    format!("the command is about to destroy {path}, which its preview did not show: {why}")
+}

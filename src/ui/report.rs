@@ -1,1 +1,142 @@
-//! What guard says after a command.
+//! What guard says after a command, or after a dry run.
+
+use std::path::Path;
+
+use owo_colors::OwoColorize;
+
+use super::{approval, changeset, diff, output};
+use crate::capture::Mode;
+use crate::change::{Change, ChangeKind};
+use crate::escape::{escape, escape_lines};
+use crate::policy::Verdict;
+use crate::preview::overlay;
+use crate::run::dry_run::DryRun;
+use crate::run::report::{Report, Status};
+use crate::store::Summary;
+use crate::words;
+
+/// From here on, someone may have deleted in order to free space.
+const MUCH_SPACE: u64 = 100 << 20;
+const MOST_DIFFS: usize = 50;
+const LARGEST_DIFFED_FILE: u64 = 4 << 20;
+
+/// Says why a command was refused or stopped, or what it destroyed. Otherwise nothing.
+pub fn conclude(report: &Report) {
+    match report.status {
+        Status::Denied => explain_denial(report),
+        Status::Declined => output::say("not run"),
+        Status::NeedsApproval => {
+            output::say("not run: this needs approval, and there is no terminal to ask on");
+            output::hint(&match &report.approval_id {
+                Some(id) => {
+                    format!("a person can run `guard approve {id}` in a terminal; then repeat the command")
+                }
+                None => "run it in a terminal".into(),
+            });
+        }
+        Status::TimedOut => output::say("timed out: the command and every process it started were ended"),
+        _ => {}
+    }
+    // The outer guard speaks for a joined command.
+    if report.mode != Some(Mode::Joined)
+        && let Some(line) = report.id.as_ref().and_then(|id| destruction(id, &report.summary))
+    {
+        output::say(&line);
+    }
+}
+
+fn explain_denial(report: &Report) {
+    for (index, reason) in report.reasons.iter().take(3).enumerate() {
+        let lead = if index == 0 { "denied" } else { "also" };
+        output::say(&format!("{lead}: {} [{}]", reason.message, reason.rule));
+    }
+    if let Some(safer) = report.reasons.iter().find_map(|reason| reason.safer.as_ref()) {
+        output::hint(safer);
+    }
+}
+
+fn destruction(id: &str, summary: &Summary) -> Option<String> {
+    let counted = |n: u64, noun: &str| (n > 0).then(|| words::count(n, noun));
+    let deleted = [counted(summary.deleted_trees, "folder"), counted(summary.deleted, "file")];
+    let deleted: Vec<String> = deleted.into_iter().flatten().collect();
+    let mut parts = Vec::new();
+    if !deleted.is_empty() {
+        parts.push(format!("deleted {}", deleted.join(" and ")));
+    }
+    parts.extend(counted(summary.modified, "file").map(|files| format!("overwrote {files}")));
+    if parts.is_empty() {
+        return None;
+    }
+    let held = match summary {
+        Summary { deleted_trees: 1.., .. } => "; the trash holds the space until `guard trash empty`".into(),
+        Summary { saved_bytes: MUCH_SPACE.., .. } => {
+            format!("; the trash holds {} until `guard trash empty`", words::bytes(summary.saved_bytes))
+        }
+        _ => String::new(),
+    };
+    Some(format!("{}; undo with `guard rollback {id}`{held}", parts.join(", ")))
+}
+
+/// A dry run for people, in colour.
+pub fn dry_run(dry_run: &DryRun) -> String {
+    let assessment = &dry_run.assessment;
+    let run = match &dry_run.exact {
+        Ok(run) => run,
+        Err(why) => {
+            let label = format!("{} {}\n", "dry run, predicted:".bold(), escape(why.to_string()));
+            return label + &approval::preview(assessment, true);
+        }
+    };
+    let mut text =
+        format!("{} the command ran on throwaway overlays, with no network\n", "dry run, exact:".bold());
+    text += &approval::stated_reason(assessment.stated_reason());
+    for (name, stream) in ["stdout", "stderr"].into_iter().zip(dry_run.output()) {
+        for line in stream.text.lines() {
+            text += &format!("{} {}\n", format_args!("{name} |").dimmed(), escape_lines(line));
+        }
+    }
+    match run.changes.is_empty() {
+        true => text += "no file would change\n",
+        false => text += &changeset::render(&run.changes, &assessment.places, true),
+    }
+    if dry_run.shows_content {
+        text += &diffs(run, &assessment.places);
+    }
+    if let Some(code @ 1..) = run.exit_code {
+        text += &format!("{} the command exited with {code}\n", "note:".yellow());
+    }
+    for caveat in dry_run.caveats() {
+        text += &format!("{} {}\n", "note:".yellow(), escape(caveat));
+    }
+    if let (Verdict::Ask, Some(reason)) = (assessment.verdict(), assessment.reasons().first()) {
+        text += &format!("a real run would ask first: {}\n", escape(&reason.message));
+    }
+    text
+}
+
+fn diffs(run: &overlay::DryRun, places: &crate::places::Places) -> String {
+    let has_new_content = |change: &&Change| {
+        !change.is_dir && matches!(change.kind, ChangeKind::Create | ChangeKind::Modify | ChangeKind::Append)
+    };
+    let mut written: Vec<&Change> = run.changes.iter().filter(has_new_content).collect();
+    // What is overwritten matters most, and git's own files least.
+    written.retain(|change| !change.path.components().any(|part| part.as_os_str() == ".git"));
+    written.sort_by_key(|change| change.kind == ChangeKind::Create);
+    let mut text = String::new();
+    for change in written.iter().take(MOST_DIFFS) {
+        let Some(new) = run.new_content(&change.path) else { continue };
+        let old = present_content(&change.path);
+        if old.is_some() || change.kind == ChangeKind::Create {
+            text += &diff::render(&places.show(&change.path), old.as_deref(), Some(&new));
+        }
+    }
+    if let Some(more @ 1..) = written.len().checked_sub(MOST_DIFFS) {
+        text += &format!("the diffs of {} are left out\n", words::count(more as u64, "more file"));
+    }
+    text
+}
+
+fn present_content(path: &Path) -> Option<Vec<u8>> {
+    path.symlink_metadata().ok().filter(|info| info.is_file() && info.len() <= LARGEST_DIFFED_FILE)?;
+    std::fs::read(path).ok()
+}

@@ -1,0 +1,289 @@
+//! Recognizes secrets by their names and shapes: in variables, and in commands bound for the log.
+
+use std::ffi::{OsStr, OsString};
+use std::ops::Range;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+const MASK: &[u8] = b"***";
+
+/// A word of a name that ends in one of these marks a secret, as in `PGPASSWORD`.
+const SECRET_ENDINGS: &[&str] = &[
+    "token",
+    "secret",
+    "secrets",
+    "password",
+    "passwords",
+    "passwd",
+    "passphrase",
+    "credential",
+    "credentials",
+    "apikey",
+    "accesskey",
+    "secretkey",
+    "privatekey",
+    "sshpass",
+];
+/// These mark a secret only as the last of several words: `DB_PASS`, but not `PWD` or `KEY_SIZE`.
+const SECRET_LAST_WORDS: &[&str] =
+    &["key", "keys", "pass", "pwd", "pw", "pat", "auth", "jwt", "dsn", "cookie", "webhook", "creds"];
+const SECRET_PAIRS: &[[&str; 2]] = &[
+    ["api", "key"],
+    ["access", "key"],
+    ["private", "key"],
+    ["connection", "string"],
+    ["webhook", "url"],
+    ["auth", "config"],
+];
+/// A name that ends in one of these says where a secret is, or how it is handled.
+const HARMLESS_LAST_WORDS: &[&str] = &[
+    "file", "path", "dir", "home", "sock", "socket", "helper", "provider", "store", "backend", "command",
+    "cmd", "stdin", "name", "type", "limit", "count", "length", "ttl", "timeout", "enabled", "endpoint",
+];
+/// The word before "key" where that is no secret.
+const HARMLESS_KEYS: &[&str] = &["public", "pub", "sort", "cache", "primary", "foreign", "partition", "host"];
+/// How issuers start their tokens.
+const TOKEN_PREFIXES: &[&str] = &[
+    "ghp_",
+    "gho_",
+    "ghu_",
+    "ghs_",
+    "ghr_",
+    "github_pat_",
+    "glpat-",
+    "sk-",
+    "sk_live_",
+    "sk_test_",
+    "rk_live_",
+    "xoxb-",
+    "xoxp-",
+    "xoxa-",
+    "xapp-",
+    "AKIA",
+    "ASIA",
+    "AIza",
+    "ya29.",
+    "npm_",
+    "hf_",
+    "pypi-Ag",
+    "dop_v1_",
+    "dckr_pat_",
+    "hvs.",
+    "eyJ",
+];
+/// A word of a command, and the short option after it that takes a password.
+const PASSWORD_OPTIONS: &[(&str, &str)] = &[
+    ("sshpass", "-p"),
+    ("login", "-p"),
+    ("mongo", "-p"),
+    ("mongosh", "-p"),
+    ("redis-cli", "-a"),
+    ("sqlcmd", "-P"),
+    ("zip", "-P"),
+    ("unzip", "-P"),
+];
+
+/// Whether a variable, option or field of this name is likely to hold a secret.
+pub fn is_secret_name(name: &[u8]) -> bool {
+    let words = words_of(name);
+    let Some(last) = words.last().copied() else { return false };
+    let pair_is = |pair: &[&[u8]], wanted: &[&str; 2]| is(pair[0], wanted[0]) && is(pair[1], wanted[1]);
+    let ends_with = |word: &[u8], end: &str| is(&word[word.len().saturating_sub(end.len())..], end);
+    if is_one_of(last, HARMLESS_LAST_WORDS) || is(words[0], "no") {
+        return false;
+    }
+    words.iter().any(|word| SECRET_ENDINGS.iter().any(|end| ends_with(word, end)))
+        || words.windows(2).any(|pair| SECRET_PAIRS.iter().any(|wanted| pair_is(pair, wanted)))
+        || matches!(words[..], [.., before, _]
+            if is_one_of(last, SECRET_LAST_WORDS) && !is_one_of(before, HARMLESS_KEYS))
+}
+
+/// Whether the whole of `text` has the shape of a well-known issuer's token, or holds a private key.
+pub fn is_secret_value(text: &[u8]) -> bool {
+    (is_token(text) && text.iter().all(|byte| is_word_byte(*byte)))
+        || find(text, b"PRIVATE KEY-----").is_some()
+}
+
+/// Whether `text` is a URL with a password in it.
+pub fn has_url_password(text: &[u8]) -> bool {
+    find(text, b"://").and_then(|at| url_password(text, at + 3)).is_some()
+}
+
+/// `command` with each secret typed in it replaced by `***`.
+pub fn mask(command: &OsStr) -> OsString {
+    let text = command.as_bytes();
+    let mut masked = Vec::with_capacity(text.len());
+    let mut scanner = Scanner { text, program: b"" };
+    let (mut at, mut copied) = (0, 0);
+    while at < text.len() {
+        let end = span(text, at, is_word_byte);
+        if end == at {
+            if b";|&\n".contains(&text[at]) && !text[..at].ends_with(b"\\") {
+                scanner.program = b"";
+            }
+            at += 1;
+        } else if let Some(secret) = scanner.secret_at(at..end).filter(|secret| !secret.is_empty()) {
+            masked.extend_from_slice(&text[copied..secret.start]);
+            masked.extend_from_slice(MASK);
+            (at, copied) = (secret.end, secret.end);
+        } else {
+            at = end;
+        }
+    }
+    masked.extend_from_slice(&text[copied..]);
+    OsString::from_vec(masked)
+}
+
+struct Scanner<'a> {
+    text: &'a [u8],
+    /// The latest word of this simple command that gives a short option its meaning.
+    program: &'a [u8],
+}
+
+impl Scanner<'_> {
+    /// The secret that the word at `place` is, or announces.
+    fn secret_at(&mut self, place: Range<usize>) -> Option<Range<usize>> {
+        let (text, end) = (self.text, place.end);
+        let (word, rest) = (&text[place.clone()], &text[end..]);
+        let next = span(text, end, |byte| byte == b' ');
+        if is_token(word) {
+            return Some(place);
+        }
+        if rest.starts_with(b"://") {
+            return url_password(text, end + 3);
+        }
+        if word == b"-----BEGIN" {
+            return private_key(text, end);
+        }
+        if word == b"Bearer" && next > end {
+            return value(text, next).filter(|token| token.len() >= 8);
+        }
+        if let Some(start) = assigned_value(text, end) {
+            if is_one_of(word, &["authorization", "proxy-authorization"]) {
+                let start = span(text, start, |byte| b"\"'".contains(&byte));
+                let scheme = span(text, start, |byte| byte.is_ascii_alphabetic());
+                return value(text, if text.get(scheme) == Some(&b' ') { scheme + 1 } else { start });
+            }
+            let password = is_secret_name(word) || is_one_of(word, &["pass", "--pass", "_auth", "cookie"]);
+            return if password { value(text, start) } else { None };
+        }
+        let is_mysql = |name: &[u8]| name.starts_with(b"mysql") || name.starts_with(b"mariadb");
+        if is_mysql(word)
+            || is_one_of(word, &["curl", "set"])
+            || PASSWORD_OPTIONS.iter().any(|(program, _)| is(word, program))
+        {
+            self.program = word;
+            return None;
+        }
+        if is_mysql(self.program) && word.starts_with(b"-p") {
+            return value(text, place.start + 2);
+        }
+        if next == end || text.get(next) == Some(&b'-') {
+            return None;
+        }
+        if self.program == b"curl" && matches!(word, b"-u" | b"--user") {
+            let login = value(text, next)?;
+            return value(text, login.start + find(&text[login], b":")? + 1);
+        }
+        if PASSWORD_OPTIONS
+            .iter()
+            .any(|(program, option)| is(self.program, program) && word == option.as_bytes())
+        {
+            self.program = b"";
+            return value(text, next);
+        }
+        let is_sql = is_one_of(word, &["password", "by"]) && text.get(next) == Some(&b'\'');
+        let after_identified = || is(&text[place.start.saturating_sub(11)..place.start], "identified ");
+        let takes_value = word.starts_with(b"--") || self.program == b"set";
+        if (takes_value && is_secret_name(word)) || (is_sql && (word.len() > 2 || after_identified())) {
+            return value(text, next);
+        }
+        None
+    }
+}
+
+/// Where the value starts, if a name that ends at `end` is followed by `=`, ` = `, `: ` or `":`.
+fn assigned_value(text: &[u8], end: usize) -> Option<usize> {
+    let unquoted = span(text, end, |byte| b"\\\"'".contains(&byte));
+    let skip_blanks = |at| span(text, at, |byte| byte == b' ');
+    match &text[unquoted..] {
+        [b'=', b'=', ..] | [b':', b':', ..] => None,
+        [b'=', ..] => Some(unquoted + 1),
+        [b' ', b'=', b' ', ..] => Some(skip_blanks(unquoted + 2)),
+        [b':', b' ', ..] => Some(skip_blanks(unquoted + 1)),
+        [b':', ..] if unquoted > end => Some(unquoted + 1),
+        _ => None,
+    }
+}
+
+/// The literal value at `start`, without its quotes. An expansion is no secret, and may be a command.
+fn value(text: &[u8], start: usize) -> Option<Range<usize>> {
+    let start = start + usize::from(text.get(start..)?.starts_with(b"\\\""));
+    let first = *text.get(start)?;
+    let range = if b"\"'".contains(&first) {
+        // After `"name=` a quote closes a string; it does not open one.
+        if text.get(start + 1).is_none_or(|byte| b" \n;|".contains(byte)) {
+            return None;
+        }
+        let mut end = span(text, start + 1, |byte| byte != first && byte != b'\n');
+        end -= usize::from(end > start + 1 && text[end - 1] == b'\\');
+        start + 1..end
+    } else {
+        start..span(text, start, |byte| !byte.is_ascii_whitespace() && !b"\"'`;|&<>()".contains(&byte))
+    };
+    let literal = &text[range.clone()];
+    let expands = literal.starts_with(b"$") || literal.starts_with(b"`") || find(literal, b"$(").is_some();
+    (first == b'\'' || !expands).then_some(range)
+}
+
+/// The password in `user:password@host`, which starts at `start`.
+fn url_password(text: &[u8], start: usize) -> Option<Range<usize>> {
+    let end = span(text, start, |byte| !byte.is_ascii_whitespace() && !b"/\"'".contains(&byte));
+    let login = &text[start..start + text[start..end].iter().rposition(|byte| *byte == b'@')?];
+    let password = start + find(login, b":")? + 1..start + login.len();
+    (!password.is_empty() && text[password.start] != b'$').then_some(password)
+}
+
+/// The body of a PEM private key whose `-----BEGIN` ends at `start`.
+fn private_key(text: &[u8], start: usize) -> Option<Range<usize>> {
+    const TITLE_END: &[u8] = b"PRIVATE KEY-----";
+    let body = start + find(&text[start..text.len().min(start + 40)], TITLE_END)? + TITLE_END.len();
+    Some(body..span(text, body, |byte| byte.is_ascii_alphanumeric() || b"+/=\\\r\n".contains(&byte)))
+}
+
+fn is_token(word: &[u8]) -> bool {
+    let is_random = |rest: &[u8]| {
+        rest.len() >= 16
+            && (rest.iter().any(u8::is_ascii_uppercase)
+                || rest.iter().filter(|b| b.is_ascii_digit()).count() > 5)
+    };
+    word.len() >= 20
+        && TOKEN_PREFIXES.iter().any(|prefix| word.strip_prefix(prefix.as_bytes()).is_some_and(is_random))
+}
+
+/// Splits `aws_secretKey` into `aws`, `secret` and `Key`.
+fn words_of(name: &[u8]) -> Vec<&[u8]> {
+    name.split(|byte| !byte.is_ascii_alphabetic())
+        .flat_map(|part| part.chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase())))
+        .collect()
+}
+
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)
+}
+
+fn is(word: &[u8], wanted: &str) -> bool {
+    word.eq_ignore_ascii_case(wanted.as_bytes())
+}
+
+fn is_one_of(word: &[u8], list: &[&str]) -> bool {
+    list.iter().any(|wanted| is(word, wanted))
+}
+
+/// Where the run of bytes that starts at `start` and satisfies `keep` ends.
+fn span(text: &[u8], start: usize, keep: impl Fn(u8) -> bool) -> usize {
+    start + text[start..].iter().take_while(|byte| keep(**byte)).count()
+}
+
+fn find(text: &[u8], needle: &[u8]) -> Option<usize> {
+    text.windows(needle.len()).position(|window| window == needle)
+}
