@@ -1,12 +1,141 @@
 //! `guard check`.
 
-use crate::config::Overrides;
-use crate::error::{Error, Result};
+use std::ffi::{OsStr, OsString};
+use std::io::{self, BufRead};
+
+use serde::Serialize;
+use serde_json::json;
+
+use crate::capture::{self, Capture, Mode};
+use crate::change::Change;
+use crate::config::{Config, Overrides};
+use crate::error::{Context, Result};
+use crate::escape::for_json;
 use crate::exit::Exit;
+use crate::policy::{self, Decision, Reason, Risk, Verdict};
+use crate::preview::{self, Action, Prediction, QUICK_BUDGET, Setting};
+use crate::ui::{changeset, output};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = "Exits 0 for allow, 3 for ask and 4 for deny. With --batch it exits 0.")]
+pub struct Args {
+    /// The command, as one argument
+    #[arg(required_unless_present = "batch", conflicts_with = "batch")]
+    command: Option<OsString>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Read one JSON string a line from stdin, and print one JSON object a line
+    #[arg(long)]
+    batch: bool,
+    /// List every file, however many
+    #[arg(long)]
+    all: bool,
+    /// Judge as if it ran with this capture
+    #[arg(long, value_enum, default_value_t)]
+    capture: Capture,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    verdict: Verdict,
+    risk: Risk,
+    parsed: bool,
+    reasons: &'a [Reason],
+    actions: Vec<serde_json::Value>,
+    changes: &'a [Change],
+    unknown: Vec<&'a str>,
+    partial: bool,
+    warnings: Vec<String>,
+}
+
+struct Checker {
+    config: Config,
+    env: Vec<(OsString, OsString)>,
+    capture: Capture,
+}
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
-    Err(Error::new("`guard check` is not available"))
+    let config = Config::load(overrides, None)?;
+    let checker = Checker { config, env: std::env::vars_os().collect(), capture: args.capture };
+    let Some(command) = args.command else { return checker.batch() };
+    let (prediction, decision) = checker.check(&command)?;
+    if args.json {
+        checker.print_json(&prediction, &decision)?;
+    } else {
+        output::print(&changeset::preview(&prediction, &decision, &checker.config.places, args.all))?;
+        if !args.all && changeset::is_folded(&prediction.changes) {
+            output::hint("`--all` lists every file");
+        }
+        if decision.verdict != Verdict::Allow && checker.config.awaits_trust() {
+            output::hint("some of this workspace's settings are ignored until you run `guard config trust`");
+        }
+    }
+    Ok(match decision.verdict {
+        Verdict::Allow => Exit::Success,
+        Verdict::Ask => Exit::Ask,
+        Verdict::Deny => Exit::Deny,
+    })
+}
+
+impl Checker {
+    fn check(&self, command: &OsStr) -> Result<(Prediction, Decision)> {
+        let started = std::time::Instant::now();
+        let setting = Setting { places: &self.config.places, env: &self.env, budget: QUICK_BUDGET };
+        let mut prediction = preview::predict(command, &setting);
+        let captured = !matches!(capture::choose(self.capture, &prediction)?, Mode::Static(_));
+        let decision = policy::judge(&prediction, &self.config, captured);
+        // Nobody waits to hear how big a folder is that will not be touched.
+        if decision.verdict != Verdict::Deny {
+            preview::measure(&mut prediction.changes, QUICK_BUDGET.saturating_sub(started.elapsed()));
+        }
+        Ok((prediction, decision))
+    }
+
+    /// Every line gets an answer, so that the caller can pair them up.
+    fn batch(&self) -> Result<Exit> {
+        for line in io::stdin().lock().split(b'\n') {
+            let line = line.context(|| "cannot read stdin")?;
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+            let (prediction, decision) = match serde_json::from_slice::<String>(line) {
+                Ok(command) => self.check(command.as_ref())?,
+                Err(error) => {
+                    let parse_error = Some(format!("the line is not a JSON string ({error})"));
+                    let prediction = Prediction { parse_error, ..Prediction::default() };
+                    let decision = policy::judge(&prediction, &self.config, true);
+                    (prediction, decision)
+                }
+            };
+            self.print_json(&prediction, &decision)?;
+        }
+        Ok(Exit::Success)
+    }
+
+    fn print_json(&self, prediction: &Prediction, decision: &Decision) -> Result<()> {
+        output::print_json(&Report {
+            verdict: decision.verdict,
+            risk: decision.risk,
+            parsed: prediction.parse_error.is_none(),
+            reasons: &decision.reasons,
+            actions: prediction.actions.iter().map(describe).collect(),
+            changes: &prediction.changes,
+            unknown: changeset::unknowns(prediction),
+            partial: prediction.partial,
+            warnings: changeset::warnings(prediction, &self.config.places),
+        })
+    }
+}
+
+fn describe(action: &Action) -> serde_json::Value {
+    let argv: Vec<String> = action.argv.iter().map(|arg| for_json(&arg.text)).collect();
+    json!({
+        "program": argv.first(),
+        "argv": argv,
+        "resolved": action.argv.iter().all(|arg| arg.known),
+        "understood": action.understood,
+        "wrappers": action.wrappers,
+        "remote": action.remote,
+        "cwd": action.cwd.as_ref().map(for_json),
+        "redirects_to": action.redirects_to.iter().map(for_json).collect::<Vec<_>>(),
+    })
 }

@@ -1,10 +1,29 @@
 //! The user's and the workspace's configuration, resolved once.
 
+mod document;
+mod keys;
+mod layer;
+mod patterns;
+pub mod remembered;
+mod units;
+
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::error::Result;
+pub use patterns::{CommandPattern, PathPattern};
+pub use units::{parse_duration, parse_size};
+
+use self::document::Document;
+use self::layer::Layer;
+use crate::error::{Error, Result};
+use crate::escape::escape;
 use crate::places::Places;
+
+const USER_FILE: &str = "config.toml";
+
+/// Where a workspace keeps its own settings.
+pub const WORKSPACE_FILES: [&str; 2] = [".guard.toml", ".guard/config.toml"];
 
 /// How much runs without asking.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
@@ -18,6 +37,16 @@ pub enum Profile {
     Default,
     /// Asks only before what cannot be undone
     Auto,
+}
+
+impl Profile {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Strict => "strict",
+            Self::Default => "default",
+            Self::Auto => "auto",
+        }
+    }
 }
 
 /// What the command line says, which outranks every file.
@@ -38,6 +67,53 @@ pub struct Config {
     pub pass_env: Vec<String>,
     pub sandbox: SandboxConfig,
     pub store: StoreConfig,
+    pub allow: Vec<CommandPattern>,
+    pub ask: Vec<CommandPattern>,
+    pub deny: Vec<CommandPattern>,
+    pub protected_paths: Vec<PathPattern>,
+    /// The files that were read, weakest first.
+    pub files: Vec<(PathBuf, Source)>,
+    /// Every value that a file or a flag gave, weakest first.
+    pub settings: Vec<Setting>,
+}
+
+/// Whose word a file is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    User,
+    TrustedWorkspace,
+    /// It may only tighten what the user chose.
+    UntrustedWorkspace,
+    /// Named with `--config`, and perhaps shared with other programs.
+    Flag,
+}
+
+/// One value, or one item of a list, and where it came from.
+#[derive(Debug, Clone)]
+pub struct Setting {
+    pub key: &'static str,
+    pub value: serde_json::Value,
+    pub origin: Origin,
+    /// Why it has no effect.
+    pub ignored: Option<&'static str>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Origin {
+    Default,
+    CommandLine,
+    File(PathBuf, usize),
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Default => f.write_str("default"),
+            Self::CommandLine => f.write_str("command line"),
+            Self::File(path, line) => write!(f, "{}, line {line}", escape(path)),
+        }
+    }
 }
 
 /// The `[sandbox]` table. Paths are absolute.
@@ -73,16 +149,108 @@ impl Default for StoreConfig {
 }
 
 impl Config {
-    /// The configuration for a command run in `cwd`, by default the current folder.
-    pub fn load(overrides: &Overrides, cwd: Option<&Path>) -> Result<Self> {
-        Ok(Self {
-            places: Places::find(cwd)?,
-            profile: overrides.profile.unwrap_or_default(),
+    /// What holds when no file says otherwise.
+    pub fn defaults(places: Places) -> Self {
+        Self {
+            places,
+            profile: Profile::default(),
             command_timeout: Duration::from_secs(30),
             max_output_length: 10_000,
             pass_env: Vec::new(),
             sandbox: SandboxConfig::default(),
             store: StoreConfig::default(),
-        })
+            allow: Vec::new(),
+            ask: Vec::new(),
+            deny: Vec::new(),
+            protected_paths: Vec::new(),
+            files: Vec::new(),
+            settings: Vec::new(),
+        }
+    }
+
+    /// The configuration for a command run in `cwd`, by default the current folder.
+    pub fn load(overrides: &Overrides, cwd: Option<&Path>) -> Result<Self> {
+        Self::assemble(overrides, cwd, Err)
+    }
+
+    /// As `load`, but skips a broken workspace file: the command that broke it must not block its own undo.
+    pub fn load_for_recovery(overrides: &Overrides, cwd: Option<&Path>) -> Result<Self> {
+        Self::assemble(overrides, cwd, |_| Ok(()))
+    }
+
+    fn assemble(
+        overrides: &Overrides,
+        cwd: Option<&Path>,
+        on_broken_workspace_file: fn(Error) -> Result<()>,
+    ) -> Result<Self> {
+        let mut config = Self::defaults(Places::find(cwd)?);
+        for path in config.user_files() {
+            if let Some(document) = Document::read_if_present(&path)? {
+                Layer::new(&document, Source::User)?.apply_to(&mut config)?;
+            }
+        }
+        let named = overrides.config_file.as_deref().map(Document::read).transpose()?;
+        let named = named.as_ref().map(|document| Layer::new(document, Source::Flag)).transpose()?;
+        // It outranks the workspace's file, yet it also says which workspace that is.
+        if let Some(layer) = &named {
+            layer.choose_workspace(&mut config)?;
+        }
+        for path in WORKSPACE_FILES.map(|name| config.places.workspace.join(name)) {
+            config.read_workspace_file(&path).or_else(on_broken_workspace_file)?;
+        }
+        if let Some(layer) = &named {
+            layer.apply_to(&mut config)?;
+        }
+        if let Some(profile) = overrides.profile {
+            config.profile = profile;
+            let (value, origin) = (profile.name().into(), Origin::CommandLine);
+            config.settings.push(Setting { key: "profile", value, origin, ignored: None });
+        }
+        Ok(config)
+    }
+
+    /// Where the user's settings may be, weakest first.
+    pub fn user_files(&self) -> Vec<PathBuf> {
+        let mut files = vec![self.places.config_dir.join(USER_FILE)];
+        if std::env::var_os("GUARD_HOME").is_some_and(|home| !home.is_empty()) {
+            files.push(self.places.store.join(USER_FILE));
+        }
+        files.dedup();
+        files
+    }
+
+    fn read_workspace_file(&mut self, path: &Path) -> Result<()> {
+        if self.files.iter().any(|(read, _)| read == path) {
+            return Ok(());
+        }
+        let Some(document) = Document::read_if_present(path)? else { return Ok(()) };
+        let trusted = remembered::is_trusted(&self.places, path, &document.digest)?;
+        let source = if trusted { Source::TrustedWorkspace } else { Source::UntrustedWorkspace };
+        Layer::new(&document, source)?.apply_to(self)
+    }
+
+    /// The values in force, key by key, with those that were ignored beside them.
+    pub fn explain(&self) -> Vec<Setting> {
+        let defaults = Self::defaults(self.places.clone());
+        let mut shown = Vec::new();
+        for key in keys::KEYS {
+            let given = self.settings.iter().filter(|setting| setting.key == key.name);
+            let (ignored, used): (Vec<_>, Vec<_>) = given.cloned().partition(|given| given.ignored.is_some());
+            match used.last() {
+                Some(_) if key.is_list => shown.extend(used),
+                Some(last) => shown.push(last.clone()),
+                None => {
+                    let value = keys::current_value(key.name, &defaults);
+                    shown.push(Setting { key: key.name, value, origin: Origin::Default, ignored: None });
+                }
+            }
+            shown.extend(ignored);
+        }
+        shown
+    }
+
+    /// Whether the workspace's file asks for something that only trust would grant.
+    pub fn awaits_trust(&self) -> bool {
+        self.settings.iter().any(|setting| setting.ignored == Some(layer::NEEDS_TRUST))
     }
 }

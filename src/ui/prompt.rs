@@ -1,8 +1,18 @@
 //! Questions on the controlling terminal. An answer never comes from stdin.
 
+mod edit;
+mod terminal;
+
 use std::ffi::{OsStr, OsString};
 
+use owo_colors::OwoColorize;
+
+use self::terminal::Terminal;
+use super::output;
 use crate::policy::Risk;
+
+/// What high risk takes in place of "y".
+const CONFIRM: &str = "CONFIRM";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Answer {
@@ -20,10 +30,91 @@ pub fn auto_confirmed(yes_flag: bool) -> bool {
 
 /// Shows `preview` (on stderr if there is no terminal), and asks y/N; high risk needs CONFIRM.
 pub fn confirm(preview: &str, question: &str, risk: Risk) -> Answer {
-    Answer::NoTerminal
+    let Some(terminal) = Terminal::open() else {
+        output::eprint(preview);
+        return Answer::NoTerminal;
+    };
+    terminal.write(preview);
+    let prompt = format!("{} [{}/N] ", question.bold(), word_for_yes(risk));
+    loop {
+        match Reply::read(&terminal, &prompt, risk) {
+            Reply::Yes => return Answer::Yes,
+            Reply::No => return Answer::No,
+            _ => terminal.write(&help(risk, "")),
+        }
+    }
 }
 
 /// As [`confirm`], with edit and always too. `preview(true)` is the unfolded list.
 pub fn approve_command(command: &OsStr, preview: &dyn Fn(bool) -> String, risk: Risk) -> Answer {
-    Answer::NoTerminal
+    let Some(terminal) = Terminal::open() else {
+        output::eprint(&preview(false));
+        return Answer::NoTerminal;
+    };
+    terminal.write(&preview(false));
+    let prompt = format!("{} [{}/N/edit/always/list] ", "Run it?".bold(), word_for_yes(risk));
+    loop {
+        match Reply::read(&terminal, &prompt, risk) {
+            Reply::Yes => return Answer::Yes,
+            Reply::No => return Answer::No,
+            Reply::Always if risk < Risk::High => return Answer::Always,
+            Reply::Always => {
+                let prompt =
+                    format!("{} [{CONFIRM}/N] ", "Run it now and from now on, without asking?".bold());
+                let confirmed = Reply::read(&terminal, &prompt, risk) == Reply::Yes;
+                return if confirmed { Answer::Always } else { Answer::No };
+            }
+            Reply::Edit => {
+                if let Some(edited) = edit::edit(&terminal, command) {
+                    return Answer::Edited(edited);
+                }
+            }
+            Reply::List => terminal.write(&preview(true)),
+            Reply::Other => {
+                let more = ", e to edit the command, a to allow it here from now on, l to list every file";
+                terminal.write(&help(risk, more));
+            }
+        }
+    }
+}
+
+fn word_for_yes(risk: Risk) -> &'static str {
+    if risk == Risk::High { CONFIRM } else { "y" }
+}
+
+fn help(risk: Risk, more: &str) -> String {
+    format!("Type {} to go ahead, n to stop{more}.\n", word_for_yes(risk))
+}
+
+#[derive(PartialEq, Eq)]
+enum Reply {
+    Yes,
+    No,
+    Edit,
+    Always,
+    List,
+    Other,
+}
+
+impl Reply {
+    fn read(terminal: &Terminal, prompt: &str, risk: Risk) -> Self {
+        let Some(line) = terminal.ask(prompt) else { return Self::No };
+        let line = String::from_utf8_lossy(&line);
+        if line.trim() == CONFIRM {
+            return Self::Yes;
+        }
+        match line.trim().to_lowercase().as_str() {
+            "y" | "yes" if risk < Risk::High => Self::Yes,
+            // A "y" out of habit is what CONFIRM is there to stop.
+            "y" | "yes" => {
+                terminal.write(&format!("The risk is high, so only the word {CONFIRM} approves.\n"));
+                Self::No
+            }
+            "" | "n" | "no" | "q" | "quit" => Self::No,
+            "e" | "edit" => Self::Edit,
+            "a" | "always" => Self::Always,
+            "l" | "list" | "list all" | "all" => Self::List,
+            _ => Self::Other,
+        }
+    }
 }

@@ -1,0 +1,193 @@
+//! A TOML or JSON file as one kind of tree, in which every value knows its line.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use jsonc_parser::ast::Value as Json;
+use toml::de::{DeTable, DeValue};
+
+use crate::error::{Context, Error, Result};
+use crate::escape::escape;
+
+const MAX_BYTES: u64 = 4 << 20;
+
+pub struct Document {
+    pub path: PathBuf,
+    /// Of the very bytes that were parsed, so that trust cannot be raced.
+    pub digest: String,
+    pub root: Table,
+}
+
+pub type Table = Vec<(String, Node)>;
+
+#[derive(Debug)]
+pub struct Node {
+    pub line: usize,
+    pub value: Value,
+}
+
+#[derive(Debug)]
+pub enum Value {
+    Null,
+    Bool(bool),
+    Number(f64),
+    Text(String),
+    List(Vec<Node>),
+    Table(Table),
+}
+
+/// A line, and what is wrong there.
+type Fault = (usize, String);
+
+impl Document {
+    /// A file that the user named, which may be a pipe.
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = File::open(path).and_then(read_capped).context(|| cannot_read(path))?;
+        Self::parse(&std::path::absolute(path).context(|| cannot_read(path))?, &bytes)
+    }
+
+    /// A file that guard looks for by itself. A FIFO planted there must not hang it.
+    pub fn read_if_present(path: &Path) -> Result<Option<Self>> {
+        match File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path) {
+            Err(error) if is_absent(&error, path) => Ok(None),
+            opened => {
+                let bytes = opened.and_then(read_regular).context(|| cannot_read(path))?;
+                Self::parse(path, &bytes).map(Some)
+            }
+        }
+    }
+
+    fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let root = decode(bytes).and_then(|text| {
+            let named_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+            let looks_json = ["{", "//", "/*"].iter().any(|start| text.trim_start().starts_with(start));
+            if named_json || looks_json { from_json(&text) } else { from_toml(&text) }
+        });
+        let root = root.map_err(|(line, fault)| {
+            Error::new(format!("{}, line {line}: {fault}", escape(path)))
+                .with_hint("mend that line; guard reads settings as TOML or JSON")
+        })?;
+        Ok(Self { path: path.to_owned(), digest: blake3::hash(bytes).to_string(), root })
+    }
+}
+
+/// A folder that this user cannot enter, such as another account's home, holds no settings of theirs.
+fn is_absent(error: &io::Error, path: &Path) -> bool {
+    match error.kind() {
+        ErrorKind::NotFound | ErrorKind::NotADirectory => true,
+        ErrorKind::PermissionDenied => path.symlink_metadata().is_err(),
+        _ => false,
+    }
+}
+
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read the settings in {}", escape(path))
+}
+
+fn read_regular(file: File) -> io::Result<Vec<u8>> {
+    if file.metadata()?.is_file() { read_capped(file) } else { Err(io::Error::other("it is not a file")) }
+}
+
+fn read_capped(file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if file.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
+        return Err(io::Error::other("it is larger than 4 MB"));
+    }
+    Ok(bytes)
+}
+
+/// UTF-8, or UTF-16 as Windows tools write it, with any kind of line end.
+fn decode(bytes: &[u8]) -> Result<String, Fault> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = rest.as_chunks().0.iter().map(|pair| unit(*pair)).collect();
+        String::from_utf16(&units).map_err(|_| (1, "this is not valid UTF-16".to_owned()))
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
+        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
+            let line = Lines::of(bytes).at(error.utf8_error().valid_up_to());
+            (line, "this is not UTF-8; save the file in that encoding".to_owned())
+        })?,
+    };
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// The offsets of a text's line feeds.
+struct Lines(Vec<usize>);
+
+impl Lines {
+    fn of(text: &[u8]) -> Self {
+        Self((0..text.len()).filter(|at| text[*at] == b'\n').collect())
+    }
+
+    fn at(&self, offset: usize) -> usize {
+        self.0.partition_point(|end| *end < offset) + 1
+    }
+}
+
+fn from_toml(text: &str) -> Result<Table, Fault> {
+    let lines = Lines::of(text.as_bytes());
+    let root = DeTable::parse(text)
+        .map_err(|error| (lines.at(error.span().map_or(0, |span| span.start)), escape(error.message())))?;
+    Ok(toml_table(root.get_ref(), &lines))
+}
+
+fn toml_table(table: &DeTable<'_>, lines: &Lines) -> Table {
+    let entries = table.iter().map(|(key, value)| {
+        let node = Node { line: lines.at(key.span().start), value: toml_value(value.get_ref(), lines) };
+        (key.get_ref().to_string(), node)
+    });
+    let mut entries: Table = entries.collect();
+    entries.sort_by_key(|(_, node)| node.line);
+    entries
+}
+
+fn toml_value(value: &DeValue<'_>, lines: &Lines) -> Value {
+    match value {
+        DeValue::String(text) => Value::Text(text.to_string()),
+        DeValue::Integer(n) => {
+            Value::Number(i128::from_str_radix(n.as_str(), n.radix()).map_or(f64::NAN, |n| n as f64))
+        }
+        DeValue::Float(n) => Value::Number(n.as_str().parse().unwrap_or(f64::NAN)),
+        DeValue::Boolean(yes) => Value::Bool(*yes),
+        DeValue::Datetime(time) => Value::Text(time.to_string()),
+        DeValue::Array(items) => Value::List(
+            (items.iter())
+                .map(|item| Node {
+                    line: lines.at(item.span().start),
+                    value: toml_value(item.get_ref(), lines),
+                })
+                .collect(),
+        ),
+        DeValue::Table(table) => Value::Table(toml_table(table, lines)),
+    }
+}
+
+fn from_json(text: &str) -> Result<Table, Fault> {
+    let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default())
+        .map_err(|error| (error.line_display(), escape(error.kind().to_string())))?;
+    match parsed.value.map(|value| json_node(&value, &Lines::of(text.as_bytes()))) {
+        None => Ok(Table::new()),
+        Some(Node { value: Value::Table(table), .. }) => Ok(table),
+        Some(Node { line, .. }) => Err((line, "the settings must be one JSON object".to_owned())),
+    }
+}
+
+fn json_node(json: &Json<'_>, lines: &Lines) -> Node {
+    let value = match json {
+        Json::StringLit(text) => Value::Text(text.value.to_string()),
+        Json::NumberLit(n) => Value::Number(n.value.parse().unwrap_or(f64::NAN)),
+        Json::BooleanLit(yes) => Value::Bool(yes.value),
+        Json::NullKeyword(_) => Value::Null,
+        Json::Array(array) => Value::List(array.elements.iter().map(|item| json_node(item, lines)).collect()),
+        Json::Object(object) => Value::Table(
+            (object.properties.iter())
+                .map(|property| (property.name.as_str().to_owned(), json_node(&property.value, lines)))
+                .collect(),
+        ),
+    };
+    Node { line: lines.at(jsonc_parser::common::Ranged::start(json)), value }
+}

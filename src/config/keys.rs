@@ -1,0 +1,129 @@
+//! The keys that guard knows, and which of them a misspelling means.
+
+use serde_json::{Value, json};
+
+use super::Config;
+use super::units::show_duration;
+use crate::escape::for_json;
+use crate::words;
+
+pub struct Key {
+    pub name: &'static str,
+    /// Lists add up across files; other values replace each other.
+    pub is_list: bool,
+}
+
+const fn one(name: &'static str) -> Key {
+    Key { name, is_list: false }
+}
+
+const fn list(name: &'static str) -> Key {
+    Key { name, is_list: true }
+}
+
+pub const KEYS: &[Key] = &[
+    one("profile"),
+    one("workspace"),
+    one("command_timeout"),
+    one("max_output_length"),
+    list("allow"),
+    list("ask"),
+    list("deny"),
+    list("protected_paths"),
+    list("pass_env"),
+    one("sandbox.backend"),
+    list("sandbox.ro"),
+    list("sandbox.rw"),
+    list("sandbox.hide"),
+    list("sandbox.presets"),
+    one("sandbox.no_network"),
+    one("sandbox.memory"),
+    one("sandbox.cpu_time"),
+    one("sandbox.processes"),
+    one("sandbox.image"),
+    one("store.max_age"),
+    one("store.max_size"),
+    one("store.min_free"),
+    one("store.sync"),
+];
+
+const ALIASES: [(&str, &str); 2] = [("safe_commands", "allow"), ("dangerous_commands", "ask")];
+
+/// Tables of guard's own.
+pub const SECTIONS: [&str; 2] = ["sandbox", "store"];
+
+/// Tables whose keys count as if they stood at the top.
+pub const ENVELOPES: [&str; 2] = ["agent", "guard"];
+
+pub fn find(name: &str) -> Option<&'static Key> {
+    let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, real)| real);
+    KEYS.iter().find(|key| key.name == name)
+}
+
+fn names() -> impl Iterator<Item = &'static str> {
+    KEYS.iter().map(|key| key.name).chain(ALIASES.map(|(alias, _)| alias))
+}
+
+/// Edits apart, not counting case or separators.
+fn distance(typed: &str, name: &str) -> usize {
+    let plain = |text: &str| text.to_lowercase().replace(['_', '-', ' '], "");
+    if typed.len() > 100 { usize::MAX } else { strsim::damerau_levenshtein(&plain(typed), &plain(name)) }
+}
+
+fn last_part(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name)
+}
+
+/// Close enough that it can hardly be another program's word.
+fn is_slip(typed: &str, name: &str) -> bool {
+    let allowed = match last_part(name).len() {
+        0..4 => 0,
+        4..10 => 1,
+        _ => 2,
+    };
+    distance(typed, name) <= allowed
+}
+
+/// The key that `typed` is surely a slip for.
+pub fn slip_for(typed: &str) -> Option<&'static str> {
+    names().filter(|name| is_slip(typed, name)).min_by_key(|name| distance(typed, name))
+}
+
+/// The table that `typed` is surely a slip for.
+pub fn slip_for_table(typed: &str) -> Option<&'static str> {
+    SECTIONS.into_iter().chain(ENVELOPES).find(|name| is_slip(typed, name))
+}
+
+/// The best guess at what `typed` means, in whichever table that belongs.
+pub fn suggestion(typed: &str) -> Option<&'static str> {
+    let word = last_part(typed);
+    let resembles = |name: &&str| {
+        let name = last_part(name);
+        distance(word, name) <= name.len() / 3
+            || (word.len() > 3 && name.contains(word))
+            || word.starts_with(name)
+    };
+    slip_for(typed).or_else(|| names().filter(resembles).min_by_key(|name| distance(typed, name)))
+}
+
+/// The value of a key that is not a list.
+pub fn current_value(name: &str, config: &Config) -> Value {
+    let (sandbox, store) = (&config.sandbox, &config.store);
+    match name {
+        "profile" => json!(config.profile),
+        "workspace" => json!(for_json(&config.places.workspace)),
+        "command_timeout" => json!(show_duration(config.command_timeout)),
+        "max_output_length" => json!(config.max_output_length),
+        "sandbox.backend" => json!(sandbox.backend),
+        "sandbox.no_network" => json!(sandbox.no_network),
+        "sandbox.memory" => json!(sandbox.memory_bytes.map(words::bytes)),
+        "sandbox.cpu_time" => json!(sandbox.cpu_seconds),
+        "sandbox.processes" => json!(sandbox.processes),
+        "sandbox.image" => json!(sandbox.image),
+        "store.max_age" => json!(show_duration(store.max_age)),
+        "store.max_size" => json!(words::bytes(store.max_size)),
+        "store.min_free" => json!(words::bytes(store.min_free)),
+        "store.sync" => json!(store.sync),
+        _ => json!([]),
+    }
+}

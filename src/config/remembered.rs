@@ -1,0 +1,127 @@
+//! What the user has told guard to remember: trusted workspace files, and "always" answers.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::document::Document;
+use super::layer::Layer;
+use super::{Source, WORKSPACE_FILES};
+use crate::error::{Context, Error, Result};
+use crate::escape::{escape, for_json};
+use crate::places::Places;
+
+const TRUSTED: &str = "trusted.json";
+const ALWAYS: &str = "always.json";
+
+#[derive(Serialize, Deserialize)]
+struct Trusted {
+    file: String,
+    digest: String,
+}
+
+/// One exact command that runs in one folder without asking.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AlwaysRule {
+    /// A digest of the folder, the arguments, the redirects and the input. Listings show its start.
+    pub id: String,
+    pub command: String,
+    pub folder: String,
+    /// The rules that were answered. Any other still asks.
+    pub lifts: Vec<String>,
+}
+
+pub(super) fn is_trusted(places: &Places, file: &Path, digest: &str) -> Result<bool> {
+    let file = for_json(file);
+    Ok(read::<Trusted>(places, TRUSTED)?.iter().any(|entry| entry.file == file && entry.digest == digest))
+}
+
+/// The workspace's files as they are now, checked, so that the user trusts the very text they were shown.
+pub struct Candidates(Vec<Document>);
+
+impl Candidates {
+    pub fn find(places: &Places) -> Result<Self> {
+        let mut documents = Vec::new();
+        for name in WORKSPACE_FILES {
+            if let Some(document) = Document::read_if_present(&places.workspace.join(name))? {
+                Layer::new(&document, Source::TrustedWorkspace)?;
+                documents.push(document);
+            }
+        }
+        Ok(Self(documents))
+    }
+
+    pub fn paths(&self) -> Vec<&Path> {
+        self.0.iter().map(|document| document.path.as_path()).collect()
+    }
+
+    pub fn trust(&self, places: &Places) -> Result<()> {
+        update(places, TRUSTED, |entries: &mut Vec<Trusted>| {
+            for document in &self.0 {
+                let file = for_json(&document.path);
+                entries.retain(|entry| entry.file != file);
+                entries.push(Trusted { file, digest: document.digest.clone() });
+            }
+        })
+    }
+}
+
+/// Returns the files that were trusted.
+pub fn untrust(places: &Places) -> Result<Vec<PathBuf>> {
+    update(places, TRUSTED, |entries: &mut Vec<Trusted>| {
+        let files = WORKSPACE_FILES.map(|name| places.workspace.join(name));
+        let mut was_trusted =
+            |file: &PathBuf| entries.extract_if(.., |entry| entry.file == for_json(file)).count() > 0;
+        files.into_iter().filter(|file| was_trusted(file)).collect()
+    })
+}
+
+pub fn always_rules(places: &Places) -> Result<Vec<AlwaysRule>> {
+    read(places, ALWAYS)
+}
+
+pub fn update_always_rules<R>(places: &Places, change: impl FnOnce(&mut Vec<AlwaysRule>) -> R) -> Result<R> {
+    update(places, ALWAYS, change)
+}
+
+fn read<T: DeserializeOwned>(places: &Places, name: &str) -> Result<Vec<T>> {
+    let path = places.config_dir.join(name);
+    match fs::read(&path) {
+        Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| {
+            Error::new(format!("{} is damaged: {error}", escape(&path)))
+                .with_hint("mend it, or delete it and guard will ask again")
+        }),
+        Err(error) if error.kind() == ErrorKind::NotFound || path.symlink_metadata().is_err() => {
+            Ok(Vec::new())
+        }
+        Err(error) => Err(error).context(|| format!("cannot read {}", escape(&path))),
+    }
+}
+
+/// Under a lock, and through a rename, so that guards running at once lose none of each other's entries.
+fn update<T: Serialize + DeserializeOwned, R>(
+    places: &Places,
+    name: &str,
+    change: impl FnOnce(&mut Vec<T>) -> R,
+) -> Result<R> {
+    let (folder, path) = (&places.config_dir, places.config_dir.join(name));
+    let cannot_write = || format!("cannot write {}", escape(&path));
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).context(cannot_write)?;
+    let lock = File::open(folder).context(cannot_write)?;
+    lock.lock().context(cannot_write)?;
+    let mut entries = read(places, name)?;
+    let answer = change(&mut entries);
+    let replace = || -> io::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        writeln!(file, "{}", serde_json::to_string_pretty(&entries)?)?;
+        file.as_file().sync_all()?;
+        file.persist(&path)?;
+        Ok(())
+    };
+    replace().context(cannot_write)?;
+    Ok(answer)
+}

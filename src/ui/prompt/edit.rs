@@ -1,0 +1,59 @@
+//! Editing a command at the prompt.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::process::Command;
+use std::{env, fs, io};
+
+use rustyline::{Behavior, DefaultEditor};
+
+use super::terminal::Terminal;
+use crate::error::describe;
+use crate::escape::escape;
+
+const PROMPT: &str = "edit> ";
+
+/// The new command, or `None` if the user backed out. One line is edited in place, a script in an editor.
+pub fn edit(terminal: &Terminal, command: &OsStr) -> Option<OsString> {
+    let edited = match command.to_str().filter(|line| escape(line) == *line) {
+        Some(_) if !moves_its_cursor() => OsString::from_vec(terminal.ask("new command> ")?),
+        Some(line) => in_place(line)?.into(),
+        None => in_editor(terminal, command)
+            .inspect_err(|error| terminal.write(&format!("guard: cannot edit it: {}\n", describe(error))))
+            .ok()?,
+    };
+    (!edited.as_bytes().trim_ascii().is_empty()).then_some(edited)
+}
+
+/// On these terminals rustyline would read stdin.
+fn moves_its_cursor() -> bool {
+    let term = env::var("TERM").unwrap_or_default();
+    !["dumb", "cons25", "emacs"].iter().any(|plain| term.eq_ignore_ascii_case(plain))
+}
+
+fn in_place(line: &str) -> Option<String> {
+    let config = rustyline::Config::builder().behavior(Behavior::PreferTerm).build();
+    DefaultEditor::with_config(config).ok()?.readline_with_initial(PROMPT, (line, "")).ok()
+}
+
+fn in_editor(terminal: &Terminal, command: &OsStr) -> io::Result<OsString> {
+    let file = tempfile::Builder::new().prefix("guard-edit-").suffix(".sh").tempfile()?;
+    fs::write(&file, [command.as_bytes(), b"\n"].concat())?;
+    let chosen = ["VISUAL", "EDITOR"].into_iter().filter_map(env::var_os).find(|name| !name.is_empty());
+    // The variable may hold options, so a shell reads it, as with git.
+    let mut script = chosen.unwrap_or_else(|| "vi".into());
+    script.push(" \"$1\"");
+    let mut editor = Command::new("sh");
+    editor.arg("-c").arg(script).arg("sh").arg(file.path());
+    if !editor
+        .stdin(terminal.share()?)
+        .stdout(terminal.share()?)
+        .stderr(terminal.share()?)
+        .status()?
+        .success()
+    {
+        return Err(io::Error::other("the editor failed; set EDITOR to one that works"));
+    }
+    let text = fs::read(&file)?;
+    Ok(OsString::from_vec(text.strip_suffix(b"\n").unwrap_or(&text).to_vec()))
+}
