@@ -1,12 +1,244 @@
 //! `guard apply`.
 
-use crate::config::Overrides;
-use crate::error::{Error, Result};
+use std::fmt::Write;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use owo_colors::OwoColorize;
+use serde::Serialize;
+
+use super::sandbox_flags::SandboxFlags;
+use crate::change::{Change, ChangeKind};
+use crate::config::{Config, Overrides};
+use crate::error::{Context, Error, Result};
+use crate::escape::escape;
 use crate::exit::Exit;
+use crate::places::Places;
+use crate::plan::{Access, Checked, Outcome, Plan, Problem};
+use crate::policy::{Reason, Verdict};
+use crate::preview::Prediction;
+use crate::run::pending;
+use crate::run::sandbox::Sandbox;
+use crate::sys::signals;
+use crate::ui::progress::Progress;
+use crate::ui::prompt::{self, Answer};
+use crate::ui::{changeset, output};
+use crate::words::{self, count, grouped};
+
+/// About 400,000 steps.
+const MAX_PLAN_BYTES: u64 = 64 << 20;
+const REASONS_SHOWN: usize = 10;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = r#"A plan is a JSON array of steps; `guard schema plan` prints its schema:
+  [{"action": "move", "path": "Downloads/a.pdf", "to": "Papers/"},
+   {"action": "delete", "path": "Downloads/a (1).pdf", "reason": "a duplicate"}]"#)]
+pub struct Args {
+    /// The file that holds the plan, or - for stdin
+    #[arg(value_hint = clap::ValueHint::FilePath)]
+    plan: PathBuf,
+    /// Check the plan and list every change, changing nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Applied,
+    DryRun,
+    Invalid,
+    Refused,
+    Failed,
+    Interrupted,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    status: Status,
+    id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<String>,
+    problems: Vec<Problem>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    reasons: &'a [Reason],
+    changes: &'a [Change],
+}
+
+impl Report<'_> {
+    fn new(status: Status) -> Self {
+        Self { status, id: None, message: None, hint: None, problems: Vec::new(), reasons: &[], changes: &[] }
+    }
+
+    fn because(status: Status, error: &Error) -> Self {
+        Self { message: Some(error.to_string()), hint: error.hint().map(str::to_owned), ..Self::new(status) }
+    }
+
+    fn deliver(self, json: bool) -> Result<Exit> {
+        if json {
+            output::print_json(&self)?;
+        } else {
+            self.message.as_deref().map(output::say);
+            output::eprint(
+                &self.problems.iter().map(|it| format!("  {}\n", escape(it.to_string()))).collect::<String>(),
+            );
+            self.hint.as_deref().map(output::hint);
+        }
+        Ok(match self.status {
+            Status::Applied | Status::DryRun => Exit::Success,
+            Status::Invalid | Status::Failed => Exit::Failure,
+            Status::Refused => Exit::Refused,
+            Status::Interrupted => Exit::Signal(libc::SIGINT),
+        })
+    }
+}
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
-    Err(Error::new("`guard apply` is not available"))
+    let mut config = Config::load(overrides, None)?;
+    args.sandbox.apply_to(&mut config)?;
+    let sandbox = Sandbox::from_config(&config)?;
+    let plan = match Plan::parse(&read(&args.plan)?) {
+        Ok(plan) => plan,
+        Err(error) => return Report::because(Status::Invalid, &error).deliver(args.json),
+    };
+    let checked = match plan.check(&config, &sandbox) {
+        Ok(checked) => checked,
+        Err(problems) => return invalid(problems, &plan).deliver(args.json),
+    };
+    let mut report = match permission(&args, &plan, &checked, &config, &sandbox)? {
+        Some(stop) => stop,
+        None => apply(&checked, &config)?,
+    };
+    if matches!(report.status, Status::Applied | Status::DryRun | Status::Refused) {
+        report.changes = &checked.changes;
+        report.reasons = &checked.decision.reasons;
+    }
+    report.deliver(args.json)
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let failed = || format!("cannot read the plan {}", escape(path));
+    let source: Box<dyn Read> =
+        if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path).context(failed)?) };
+    let mut input = Vec::new();
+    if source.take(MAX_PLAN_BYTES).read_to_end(&mut input).context(failed)? as u64 == MAX_PLAN_BYTES {
+        return Err(Error::new(format!("{}: it is over {}", failed(), words::bytes(MAX_PLAN_BYTES)))
+            .with_hint("split it into several plans"));
+    }
+    Ok(input)
+}
+
+fn invalid(problems: Vec<Problem>, plan: &Plan) -> Report<'static> {
+    let bad = problems.chunk_by(|one, other| one.step == other.step).count() as u64;
+    let all = count(plan.step_count() as u64, "step");
+    let message = format!("{} of {all} cannot be applied, so nothing was changed", grouped(bad));
+    Report { message: Some(message), problems, ..Report::new(Status::Invalid) }
+}
+
+/// `None` if the plan may go ahead.
+fn permission(
+    args: &Args,
+    plan: &Plan,
+    checked: &Checked,
+    config: &Config,
+    access: &dyn Access,
+) -> Result<Option<Report<'static>>> {
+    let refusal = |error: Error| Some(Report::because(Status::Refused, &error));
+    if checked.decision.verdict == Verdict::Deny {
+        let why = checked.decision.reasons.first().map_or("the policy forbids it", |reason| &reason.message);
+        return Ok(refusal(Error::new(format!("the plan is denied: {why}"))));
+    }
+    if args.dry_run {
+        if !args.json {
+            output::print(&preview(checked, &config.places, true))?;
+        }
+        let message =
+            format!("all {} can be applied; nothing was changed", count(plan.step_count() as u64, "step"));
+        return Ok(Some(Report { message: Some(message), ..Report::new(Status::DryRun) }));
+    }
+    if prompt::auto_confirmed(args.yes)
+        || !checked.needs_approval(config)
+        || pending::redeem(config, &checked.command(), &checked.changes)?
+    {
+        return Ok(None);
+    }
+    let shown = preview(checked, &config.places, false);
+    Ok(match prompt::confirm(&shown, "Apply this plan?", checked.decision.risk) {
+        Answer::Yes => checked
+            .confirm_unchanged(plan, config, access)
+            .err()
+            .map(|error| Report::because(Status::Invalid, &error)),
+        Answer::NoTerminal => {
+            let hint = match pending::request(config, &checked.command(), &checked.decision, &checked.changes)
+            {
+                Ok(id) => {
+                    format!("a person can run `guard approve {id}` in a terminal; then apply the plan again")
+                }
+                Err(_) => "apply it from a terminal, or with --yes".to_owned(),
+            };
+            refusal(Error::new("the plan needs approval, and there is no terminal to ask on").with_hint(hint))
+        }
+        _ => refusal(Error::new("nothing was changed")),
+    })
+}
+
+fn preview(checked: &Checked, places: &Places, all: bool) -> String {
+    let prediction = Prediction { changes: checked.changes.clone(), ..Prediction::default() };
+    let mut text = changeset::preview(&prediction, &checked.decision, places, all);
+    if !checked.reasons.is_empty() {
+        let _ = writeln!(text, "{}", "The plan's reasons for what goes to the trash:".bold());
+    }
+    let shown = if all { usize::MAX } else { REASONS_SHOWN };
+    for (path, reason) in checked.reasons.iter().take(shown) {
+        let _ = writeln!(text, "  {}: {}", places.show(path), escape(reason).dimmed());
+    }
+    if let hidden @ 1.. = checked.reasons.len().saturating_sub(shown) {
+        let _ = writeln!(text, "  and {} more, which --dry-run lists", grouped(hidden as u64));
+    }
+    text
+}
+
+fn apply(checked: &Checked, config: &Config) -> Result<Report<'static>> {
+    let mut bar = Progress::new("Applying");
+    let outcome =
+        checked.apply(config, signals::catch_interrupts(), &mut |done, total| bar.set(done, total))?;
+    Ok(match outcome {
+        Outcome::Applied { id: None, .. } => {
+            Report { message: Some("the plan has nothing to change".into()), ..Report::new(Status::Applied) }
+        }
+        Outcome::Applied { id: Some(id), .. } => Report {
+            message: Some(format!("{}; `guard rollback {id}` undoes it", tally(&checked.changes))),
+            id: Some(id),
+            ..Report::new(Status::Applied)
+        },
+        Outcome::Undone { id, why, interrupted } => Report {
+            message: Some(format!("{why}; everything was put back")),
+            id: Some(id),
+            ..Report::new(if interrupted { Status::Interrupted } else { Status::Failed })
+        },
+    })
+}
+
+fn tally(changes: &[Change]) -> String {
+    let kinds = [
+        (ChangeKind::Move, "moved"),
+        (ChangeKind::Create, "created"),
+        (ChangeKind::Modify, "overwritten"),
+        (ChangeKind::Delete, "deleted"),
+    ];
+    let counts =
+        kinds.map(|(kind, verb)| (changes.iter().filter(|change| change.kind == kind).count(), verb));
+    let parts = counts.iter().filter(|(number, _)| *number > 0);
+    parts.map(|(number, verb)| format!("{} {verb}", grouped(*number as u64))).collect::<Vec<_>>().join(", ")
 }

@@ -1,12 +1,99 @@
 //! `guard scan`.
 
-use crate::config::Overrides;
-use crate::error::{Error, Result};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use super::sandbox_flags::SandboxFlags;
+use crate::config::{Config, Overrides};
+use crate::error::{Context, Result};
 use crate::exit::Exit;
+use crate::plan::{self, Access, Page, ScanOptions};
+use crate::run::sandbox::Sandbox;
+use crate::ui::progress::Progress;
+use crate::ui::{self, output};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The folder to describe
+    #[arg(default_value = ".", value_hint = clap::ValueHint::DirPath)]
+    dir: PathBuf,
+    /// Also find files with identical content
+    #[arg(long)]
+    duplicates: bool,
+    /// List every entry, as JSON
+    #[arg(long)]
+    json: bool,
+    /// List at most this many entries
+    #[arg(long, value_name = "N", requires = "json")]
+    limit: Option<u64>,
+    /// Keep the whole JSON within this many characters
+    #[arg(long, value_name = "N", requires = "json")]
+    max_chars: Option<usize>,
+    /// Start at this entry: the `next_offset` of the page before
+    #[arg(long, value_name = "N", requires = "json")]
+    offset: Option<u64>,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
+}
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
-    Err(Error::new("`guard scan` is not available"))
+    let mut config = Config::load(overrides, None)?;
+    args.sandbox.apply_to(&mut config)?;
+    let sandbox = Sandbox::from_config(&config)?;
+    if args.json && args.limit.is_none() && args.max_chars.is_none() && args.offset.is_none() {
+        stream_json(&args, &config, &sandbox)?;
+        return Ok(Exit::Success);
+    }
+    let page = Page { offset: args.offset.unwrap_or(0), limit: args.limit, max_chars: args.max_chars };
+    let options = ScanOptions { duplicates: args.duplicates, page: args.json.then_some(page) };
+    let scan = plan::scan(&args.dir, &options, &config, &sandbox, &mut progress(true))?;
+    if args.json {
+        output::print_json(&scan)?;
+    } else {
+        output::print(&ui::scan::render(&scan, &config.places.show(Path::new(&scan.root))))?;
+    }
+    Ok(Exit::Success)
+}
+
+fn progress(wanted: bool) -> impl FnMut(u64, u64) -> bool {
+    let mut bar = wanted.then(|| Progress::new("Scanning"));
+    move |done, total| {
+        if let Some(bar) = &mut bar {
+            bar.set(done, total);
+        }
+        true
+    }
+}
+
+/// The same object as a page, written as the walk goes, with the totals last.
+fn stream_json(args: &Args, config: &Config, access: &dyn Access) -> Result<()> {
+    const OPENING: &[u8] = b"{\"entries\":[";
+    let failed = || "cannot write to stdout";
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    // Nothing is written until the folder proves readable.
+    let mut before = OPENING;
+    let mut write_entry = |entry| {
+        out.write_all(std::mem::replace(&mut before, b",")).context(failed)?;
+        serde_json::to_writer(&mut out, &entry).context(failed)
+    };
+    let mut progress = progress(!io::stdout().is_terminal());
+    let scan =
+        plan::scan_each(&args.dir, args.duplicates, config, access, &mut progress, Some(&mut write_entry))?;
+    let totals = serde_json::to_vec(&scan).context(failed)?;
+    let opening = if before == OPENING { OPENING } else { b"" };
+    out.write_all(&[opening, b"],", &totals[1..], b"\n"].concat()).and_then(|()| out.flush()).context(failed)
+}
+
+impl Access for Option<Sandbox> {
+    fn is_limited(&self) -> bool {
+        self.is_some()
+    }
+
+    fn may_read(&self, path: &Path) -> bool {
+        self.as_ref().is_none_or(|sandbox| sandbox.may_read(path))
+    }
+
+    fn may_write(&self, path: &Path) -> bool {
+        self.as_ref().is_none_or(|sandbox| sandbox.may_write(path))
+    }
 }

@@ -174,7 +174,8 @@ fn stands_alone(text: &str, span: &Range<usize>) -> bool {
 }
 
 fn is_fenced(text: &str, span: &Range<usize>) -> bool {
-    text[span.end..].trim_start().starts_with("```")
+    let opener = text[..span.start].trim_end().trim_end_matches(char::is_alphanumeric);
+    opener.ends_with("```") && text[span.end..].trim_start().starts_with("```")
 }
 
 fn holds_object(value: &Value) -> bool {

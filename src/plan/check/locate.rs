@@ -1,0 +1,157 @@
+//! From the paths that a step spells to places in the simulated tree.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::Checker;
+use super::tree::{Kind, NodeId, Place, Tree};
+use crate::error::describe;
+use crate::escape::{escape, for_json};
+use crate::plan::read::{Form, Target};
+use crate::plan::spelling::{below_home, looks_like_variable, raw_name};
+
+/// Looking for a similar name reads a whole folder, so only the first few bad steps get one.
+const SUGGESTIONS: usize = 10;
+
+impl Checker<'_> {
+    pub(super) fn locate(&mut self, text: &str) -> Result<Place, String> {
+        self.walk(text).map_err(|error| format!("cannot use {}: {}", escape(text), describe(&error)))
+    }
+
+    fn walk(&mut self, text: &str) -> io::Result<Place> {
+        let places = &self.config.places;
+        let (start, rest) = match below_home(text) {
+            Some(rest) => (places.home.as_path(), rest),
+            None if text.starts_with('/') => (Path::new("/"), text),
+            None => (places.cwd.as_path(), text),
+        };
+        let mut place = Tree::root();
+        self.tree.walk(&mut place, start)?;
+        if !rest.contains('\\') {
+            self.tree.walk(&mut place, Path::new(rest.trim_start_matches('/')))?;
+            return Ok(place);
+        }
+        rest.split('/').try_fold(place, |place, name| self.enter(place, name))
+    }
+
+    /// `\xNN` stands for a byte, unless a file has that very text in its name.
+    fn enter(&mut self, mut place: Place, name: &str) -> io::Result<Place> {
+        let mut literal = place.clone();
+        let found = self.tree.walk(&mut literal, Path::new(name));
+        let Some(raw) = raw_name(name) else { return found.map(|()| literal) };
+        self.tree.walk(&mut place, Path::new(&raw))?;
+        match (found.ok().and(literal.node()), place.node()) {
+            (Some(_), Some(_)) => Err(io::Error::other("two files have names that are spelled this way")),
+            (Some(_), None) => Ok(literal),
+            (None, _) => Ok(place),
+        }
+    }
+
+    /// An entry that exists. A symlink stands for itself.
+    pub(super) fn locate_source(&mut self, text: &str) -> Result<(Place, NodeId), String> {
+        if matches!(text.trim_end_matches('/').rsplit('/').next(), Some("" | "." | "..")) {
+            return Err(format!("{} does not name a file or a folder by its name", escape(text)));
+        }
+        let place = self.locate(text)?;
+        let node = place.node().ok_or_else(|| self.explain_missing(&place, text))?;
+        if text.ends_with('/') && matches!(self.tree[node].kind, Kind::File | Kind::Special) {
+            return Err(format!("{} is not a folder", self.show(&place)));
+        }
+        Ok((place, node))
+    }
+
+    fn explain_missing(&self, place: &Place, text: &str) -> String {
+        let shown = self.show(place);
+        if let Some(step) = place.vacated_by() {
+            return format!("{shown} is gone after step {step}");
+        }
+        match self.similar_name(place) {
+            _ if text.contains(['*', '?']) => format!("{shown} does not exist; wildcards are not expanded"),
+            Some(name) => format!("{shown} does not exist; did you mean {name:?}?"),
+            None => format!("{shown} does not exist"),
+        }
+    }
+
+    fn similar_name(&self, place: &Place) -> Option<String> {
+        if self.problems.len() >= SUGGESTIONS || place.missing() > 1 {
+            return None;
+        }
+        let wanted = for_json(place.name()).to_lowercase();
+        let visible =
+            self.tree.neighbours(place).filter(|name| self.rules.may_see(&place.path.with_file_name(name)));
+        let names = visible.map(for_json).filter(|name| name.len().abs_diff(wanted.len()) <= 4);
+        let rated = names.map(|name| (strsim::osa_distance(&name.to_lowercase(), &wanted), name));
+        rated.min().filter(|(distance, _)| *distance <= (wanted.len() / 5).min(3)).map(|(_, name)| name)
+    }
+
+    /// The exact path that `source`, spelled `source_text`, gets.
+    pub(super) fn locate_target(
+        &mut self,
+        target: &Target,
+        source: &Place,
+        source_text: &str,
+    ) -> Result<Place, String> {
+        let text = target.path.as_str();
+        let unusable = |error: io::Error| format!("cannot use {}: {}", escape(text), describe(&error));
+        let mut place = match target.form {
+            Form::Sibling => {
+                let mut folder = source.clone();
+                folder.go_up();
+                self.enter(folder, text).map_err(unusable)?
+            }
+            Form::Path | Form::Rename => self.locate(text)?,
+        };
+        if target.form != Form::Sibling && self.means_inside(&place, text, source, source_text) {
+            self.tree.walk(&mut place, Path::new(source.name())).map_err(unusable)?;
+        } else if target.form == Form::Rename
+            && !text.contains('/')
+            && place.path.parent() != source.path.parent()
+        {
+            let (name, beside) = (escape(text), self.config.places.show(&source.path.with_file_name(text)));
+            return Err(format!("{name} could mean {beside} or ./{name}; write one of those"));
+        }
+        self.check_new_names(&place, text, source.name())?;
+        Ok(place)
+    }
+
+    /// As in `mv`, but a folder is never put inside its namesake: `photos` to `Sorted/photos/` is not
+    /// meant to give `Sorted/photos/photos`.
+    fn means_inside(&mut self, place: &Place, text: &str, source: &Place, source_text: &str) -> bool {
+        let moves_folder = self.tree.kind_at(source) == Some(Kind::Folder);
+        if moves_folder && place.name() == source.name() {
+            return false;
+        }
+        if place.node().is_none() {
+            let renames_folder = moves_folder && source_text.ends_with('/');
+            return (text.ends_with('/') && !renames_folder) || text.ends_with("/.");
+        }
+        let mut behind = place.clone();
+        text.ends_with('/')
+            || (self.tree.follow(&mut behind).is_ok() && self.tree.kind_at(&behind) == Some(Kind::Folder))
+    }
+
+    /// Refuses to create a name that is far more likely a slip than a wish, unless the file has it already.
+    pub(super) fn check_new_names(&self, place: &Place, text: &str, kept: &OsStr) -> Result<(), String> {
+        let first = text.split_once('/').map(|(first, _)| first);
+        for name in place.path.iter().rev().take(place.missing()).filter(|name| *name != kept) {
+            let spelled = name.to_string_lossy();
+            let why = if first == Some(&spelled) && looks_like_variable(&spelled) {
+                "only ~ and $HOME are expanded"
+            } else if name.as_bytes().contains(&b'\\') && !kept.as_bytes().contains(&b'\\') {
+                "folders are separated by /"
+            } else if spelled.trim() != spelled {
+                "it starts or ends with a space"
+            } else if spelled.contains('*') && !kept.as_bytes().contains(&b'*') {
+                "wildcards are not expanded"
+            } else if spelled.ends_with(':') && text.contains(":/") {
+                "a plan takes paths, not URLs or drive letters"
+            } else {
+                continue;
+            };
+            return Err(format!("will not create \"{}\": {why}", escape(name)));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,118 @@
+//! Finds identical files, reading no more than it takes to tell them apart.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
+
+use rustix::fs::{CWD, OFlags, SeekFrom, seek};
+use rustix::io::Errno;
+
+use super::walk::{Identity, open};
+use super::{Duplicates, Tick, cancelled};
+use crate::error::{Result, describe};
+
+const BLOCK: u64 = 64 * 1024;
+/// Most files of one size differ within their first page.
+const PROBE: u64 = 4096;
+
+pub struct Candidate {
+    pub size: u64,
+    pub identity: Identity,
+    pub real: PathBuf,
+    pub path: String,
+}
+
+/// The names of one inode, which is read once.
+type Names<'a> = &'a [Candidate];
+
+/// The groups that waste most come first. `unreadable` gets a path and the cause.
+pub fn find(
+    mut files: Vec<Candidate>,
+    progress: Tick<'_>,
+    unreadable: &mut dyn FnMut(&str, String),
+) -> Result<Vec<Duplicates>> {
+    files.sort_unstable_by_key(|file| (file.size, file.identity));
+    let mut groups = Vec::new();
+    let mut search =
+        Search { progress, unreadable, done: 0, total: files.len() as u64, buffer: vec![0; BLOCK as usize] };
+    for same_size in files.chunk_by(|one, other| one.size == other.size) {
+        let size = same_size[0].size;
+        let done_after = search.done + same_size.len() as u64;
+        let inodes = same_size.chunk_by(|one, other| one.identity == other.identity).collect();
+        for alike in search.split(inodes, size.min(PROBE))? {
+            let same = if size <= PROBE { vec![alike] } else { search.split(alike, size)? };
+            groups.extend(same.iter().map(|inodes| group(inodes, size)));
+        }
+        search.done = done_after;
+    }
+    groups.sort_unstable_by(|one, other| (other.wasted, &one.paths).cmp(&(one.wasted, &other.paths)));
+    for (number, group) in (1..).zip(&mut groups) {
+        group.group = number;
+    }
+    Ok(groups)
+}
+
+struct Search<'a> {
+    progress: Tick<'a>,
+    unreadable: &'a mut dyn FnMut(&str, String),
+    done: u64,
+    total: u64,
+    buffer: Vec<u8>,
+}
+
+impl Search<'_> {
+    /// The sets of two or more whose first `length` bytes are the same.
+    fn split<'f>(&mut self, inodes: Vec<Names<'f>>, length: u64) -> Result<Vec<Vec<Names<'f>>>> {
+        if inodes.len() < 2 {
+            return Ok(Vec::new());
+        }
+        let mut sets = BTreeMap::<_, Vec<_>>::new();
+        for names in inodes {
+            match self.digest(&names[0], length) {
+                Ok(Some(digest)) => sets.entry(*digest.as_bytes()).or_default().push(names),
+                Ok(None) => return Err(cancelled()),
+                Err(error) => (self.unreadable)(&names[0].path, describe(&error)),
+            }
+            self.done += u64::from(length == names[0].size);
+        }
+        Ok(sets.into_values().filter(|set| set.len() > 1).collect())
+    }
+
+    /// Blocks of zeros are left out, so that holes need no reading. `None` if cancelled.
+    fn digest(&mut self, candidate: &Candidate, length: u64) -> io::Result<Option<blake3::Hash>> {
+        let file = File::from(open(CWD, &candidate.real, OFlags::empty())?);
+        let info = file.metadata()?;
+        if ((info.dev(), info.ino()), info.len()) != (candidate.identity, candidate.size) {
+            return Err(io::Error::other("it changed during the scan"));
+        }
+        let mut hasher = blake3::Hasher::new();
+        let mut at = 0;
+        while at < length {
+            if !(self.progress)(self.done, self.total) {
+                return Ok(None);
+            }
+            let block = &mut self.buffer[..(length - at).min(BLOCK) as usize];
+            file.read_exact_at(block, at)?;
+            at += BLOCK;
+            if block.iter().any(|&byte| byte != 0) {
+                hasher.update(&at.to_le_bytes()).update(block);
+                continue;
+            }
+            at = match seek(&file, SeekFrom::Data(at)) {
+                Ok(data) => at.max(data - data % BLOCK),
+                Err(Errno::NXIO) => length,
+                Err(_) => at,
+            };
+        }
+        Ok(Some(hasher.finalize()))
+    }
+}
+
+fn group(inodes: &[Names<'_>], size: u64) -> Duplicates {
+    let mut paths: Vec<_> = inodes.iter().copied().flatten().map(|file| file.path.clone()).collect();
+    // The original is usually the one with the shortest name: "a.pdf" before "a (1).pdf".
+    paths.sort_unstable_by(|one, other| (one.len(), one).cmp(&(other.len(), other)));
+    Duplicates { group: 0, size, wasted: size.saturating_mul(inodes.len() as u64 - 1), paths }
+}

@@ -1,0 +1,85 @@
+//! Cuts a scan down to the length that a model can take.
+
+use serde::Serialize;
+
+use super::{Duplicates, Entry, Scan};
+use crate::error::{Error, Result};
+
+/// A window on the entries, and the same window on the paths of the duplicates.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Page {
+    pub offset: u64,
+    pub limit: Option<u64>,
+    /// For the whole JSON.
+    pub max_chars: Option<usize>,
+}
+
+/// Keeps the entries that may be on a page, as they go by.
+pub struct Collector {
+    page: Page,
+    seen: u64,
+    chars: usize,
+    entries: Vec<Entry>,
+}
+
+impl Collector {
+    pub fn new(page: Page) -> Self {
+        Self { page, seen: 0, chars: 0, entries: Vec::new() }
+    }
+
+    pub fn offer(&mut self, entry: Entry) {
+        self.seen += 1;
+        let has_room = self.page.limit.is_none_or(|limit| (self.entries.len() as u64) < limit)
+            && self.page.max_chars.is_none_or(|max| self.chars <= max);
+        if self.seen > self.page.offset && has_room {
+            self.chars += self.page.max_chars.map_or(0, |_| chars(&entry));
+            self.entries.push(entry);
+        }
+    }
+
+    pub fn fill(self, scan: &mut Scan) -> Result<()> {
+        let all_duplicates = scan.duplicates.take();
+        let cut = |scan: &mut Scan, length: usize| {
+            let end = self.page.offset.saturating_add(length as u64);
+            scan.entries = Some(self.entries[..length].to_vec());
+            scan.duplicates = all_duplicates.as_deref().map(|all| window(all, self.page.offset, length));
+            scan.next_offset = (end < self.seen).then_some(end);
+        };
+        let Some(max) = self.page.max_chars else {
+            cut(scan, self.entries.len());
+            return Ok(());
+        };
+        while chars(&scan.types) > max / 4 && scan.types.pop().is_some() {}
+        while chars(&scan.errors) > max / 8 && scan.errors.pop().is_some() {}
+        // A page with no entry would send its reader round in circles.
+        let lengths: Vec<usize> = (self.entries.len().min(1)..=self.entries.len()).collect();
+        let fitting = lengths.partition_point(|&length| {
+            cut(scan, length);
+            chars(scan) < max
+        });
+        cut(scan, lengths[fitting.saturating_sub(1)]);
+        match chars(scan) {
+            needed if needed >= max => {
+                Err(Error::new(format!("not even one entry fits in {max} characters"))
+                    .with_hint(format!("allow at least {}", needed * 2)))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn window(groups: &[Duplicates], offset: u64, length: usize) -> Vec<Duplicates> {
+    let paths = groups.iter().flat_map(|group| group.paths.iter().map(move |path| (group, path)));
+    let mut shown: Vec<Duplicates> = Vec::new();
+    for (group, path) in paths.skip(usize::try_from(offset).unwrap_or(usize::MAX)).take(length) {
+        match shown.last_mut() {
+            Some(last) if last.group == group.group => last.paths.push(path.clone()),
+            _ => shown.push(Duplicates { paths: vec![path.clone()], ..*group }),
+        }
+    }
+    shown
+}
+
+fn chars(value: &impl Serialize) -> usize {
+    serde_json::to_string(value).map_or(0, |text| text.chars().count())
+}
