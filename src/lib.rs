@@ -1,4 +1,33 @@
 //! guard previews, checks and undoes what shell commands do to files.
+//!
+//! This is the pipeline behind `guard exec`, for an agent of your own. A [`Guard`] predicts what a
+//! command will change, applies the policy, asks an [`Approver`] where the policy says so, has a
+//! [`Backend`] run the command, and returns a [`Report`] that is fit to hand to a model.
+//!
+//! ```
+//! use guard::{Approval, Assessment, Guard, Profile, Verdict};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let (workspace, store) = (tempfile::tempdir()?, tempfile::tempdir()?);
+//! let notes = workspace.path().join("notes.txt");
+//! std::fs::write(&notes, "keep me")?;
+//! let guard = Guard::builder()
+//!     .workspace(workspace.path())
+//!     .store(store.path())
+//!     .profile(Profile::Default)
+//!     .build()?;
+//!
+//! assert_eq!(guard.check("rm *.txt")?.verdict(), Verdict::Ask);
+//!
+//! let report = guard.exec("rm *.txt", &mut |_: &Assessment| Approval::Yes)?;
+//! assert!(report.succeeded() && !notes.exists());
+//!
+//! guard.rollback(&report.id.unwrap())?;
+//! assert_eq!(std::fs::read_to_string(&notes)?, "keep me");
+//! # Ok(())
+//! # }
+//! ```
+#![warn(missing_docs)]
 #![allow(dead_code, unused_variables)]
 
 mod agent;
@@ -25,5 +54,15 @@ mod sys;
 mod ui;
 mod words;
 
+pub use agent::library::{Builder, Guard};
+pub use change::{Change, ChangeKind, Size};
 #[doc(hidden)]
 pub use cli::main;
+pub use config::Profile;
+pub use error::{Error, Result};
+pub use policy::{Reason, Risk, Verdict};
+pub use run::approver::{Approval, Approver};
+pub use run::assessment::Assessment;
+pub use run::backend::{Backend, Execution, Job};
+pub use run::report::{Report, Status};
+pub use run::request::Request;

@@ -1,4 +1,7 @@
 //! What agents and models talk to.
 
 pub mod integration;
+pub mod library;
 pub mod mcp;
+pub mod proposal;
+pub mod tools;

@@ -6,17 +6,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Parser;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::sandbox_flags::SandboxFlags;
+use crate::agent::proposal::Proposal;
 use crate::capture::Capture;
 use crate::config::{Config, Overrides};
 use crate::error::{Error, Result};
-use crate::escape::escape;
+use crate::escape::{escape, for_json};
 use crate::exit::Exit;
 use crate::run::pipeline::{Pipeline, Wiring};
-use crate::run::report::error_json;
-use crate::run::request::Request;
+use crate::run::report::{base_json, error_json};
+use crate::run::request::{Request, parse_timeout};
 use crate::ui::approval::TerminalApprover;
 use crate::ui::{output, prompt, report};
 
@@ -43,8 +44,11 @@ pub struct Args {
     /// Run in this folder, which must be inside the workspace
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
+    /// Take the command from a model's JSON: {command, reason, risk}, or a batch under "commands"
+    #[arg(long, value_name = "FILE|-", conflicts_with = "command")]
+    proposal: Option<PathBuf>,
     /// One argument is bash text; several are a program and its arguments, taken literally
-    #[arg(value_name = "CMD", trailing_var_arg = true, required = true)]
+    #[arg(value_name = "CMD", trailing_var_arg = true, required_unless_present = "proposal")]
     command: Vec<OsString>,
     #[command(flatten)]
     sandbox: SandboxFlags,
@@ -68,16 +72,49 @@ fn execute(args: &Args, overrides: &Overrides) -> Result<Exit> {
     let mut pipeline = Pipeline::new(config, if args.json { Wiring::Collected } else { Wiring::Inherited })?;
     pipeline.capture = args.capture;
     pipeline.approved = prompt::auto_confirmed(args.yes);
-    let (exit, report) = run_one(&pipeline, args, Request::new(shell_text(&args.command)))?;
+    let (exit, report) = match args.proposal.as_deref().map(Proposal::read).transpose()? {
+        None => run_one(&pipeline, args, Request::new(shell_text(&args.command)))?,
+        Some(Proposal::One(request)) => run_one(&pipeline, args, request)?,
+        Some(Proposal::Batch(requests)) => run_batch(&pipeline, args, requests),
+    };
     if args.json {
         output::print_json(&report)?;
     }
     Ok(exit)
 }
 
+/// Stops at the first failure or refusal, and accounts for every entry.
+fn run_batch(pipeline: &Pipeline, args: &Args, requests: Vec<Request>) -> (Exit, Value) {
+    let (mut exit, mut results, total) = (Exit::Success, Vec::new(), requests.len());
+    for (number, request) in (1..).zip(requests) {
+        let command = crate::secrets::mask(&request.command);
+        let skipped = exit.code() != 0;
+        let mut result = base_json("skipped", None).into();
+        if !skipped {
+            (exit, result) = run_one(pipeline, args, request).unwrap_or_else(|error| {
+                output::report_error(&error);
+                (Exit::GuardFailed, error_json(&error))
+            });
+        }
+        if args.json {
+            if result["command"].is_null() {
+                result["command"] = json!(for_json(&command));
+            }
+            results.push(result);
+        } else {
+            output::say(&report::batch_entry(number, total, &command, (!skipped).then_some(exit)));
+        }
+    }
+    (exit, json!({"exit_code": exit.code(), "results": results}))
+}
+
 /// Returns the JSON report too, if one is wanted.
 fn run_one(pipeline: &Pipeline, args: &Args, request: Request) -> Result<(Exit, Value)> {
-    let request = Request { cwd: args.cwd.clone(), timeout: args.timeout, ..request };
+    let cwd = match (&args.cwd, request.cwd) {
+        (Some(base), Some(own)) => Some(base.join(own)),
+        (base, own) => own.or_else(|| base.clone()),
+    };
+    let request = Request { cwd, timeout: args.timeout.or(request.timeout), ..request };
     if args.dry_run {
         let dry_run = pipeline.dry_run(&request)?;
         if args.json {
@@ -138,15 +175,4 @@ fn quote(word: &[u8]) -> Vec<u8> {
     }
     let pieces: Vec<&[u8]> = word.split(|byte| *byte == b'\'').collect();
     [b"'", &pieces.join(&br"'\''"[..])[..], b"'"].concat()
-}
-
-/// Seconds, or a duration with units such as `5m`.
-pub fn parse_timeout(text: &str) -> Result<Duration, String> {
-    let limit = match text.parse::<f64>() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => humantime::parse_duration(text).ok(),
-    };
-    // Far beyond any real command, and safe to add to the present time.
-    let longest = Duration::from_secs(u32::MAX.into());
-    limit.map(|limit| limit.min(longest)).ok_or_else(|| "give seconds, as in 2.5, or units, as in 5m".into())
 }

@@ -1,12 +1,55 @@
 //! `guard mcp`.
 
-use crate::config::Overrides;
-use crate::error::{Error, Result};
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::sandbox_flags::SandboxFlags;
+use crate::agent::mcp;
+use crate::capture::Capture;
+use crate::config::{Config, Overrides};
+use crate::error::Result;
 use crate::exit::Exit;
+use crate::run::pipeline::{Pipeline, Wiring};
+use crate::run::request::parse_timeout;
+use crate::ui::{output, prompt};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Approve whatever guard would ask about; a denied command stays denied
+    #[arg(short, long)]
+    yes: bool,
+    /// Work from this folder, for clients that start servers elsewhere
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// How changes are recorded
+    #[arg(long, value_name = "MODE", default_value = "auto")]
+    capture: Capture,
+    /// The time limit of a command that names none; 0 is no limit [default: 30]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_timeout)]
+    timeout: Option<Duration>,
+    /// Characters of output that a result keeps [default: 10000]
+    #[arg(long, value_name = "N")]
+    max_output: Option<usize>,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
+}
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
-    Err(Error::new("`guard mcp` is not available"))
+    let mut config = Config::load(overrides, args.cwd.as_deref())?;
+    // Where a client happens to start its servers says nothing; a configured workspace does.
+    if !config.places.cwd.starts_with(&config.places.workspace) {
+        config.places.cwd.clone_from(&config.places.workspace);
+    }
+    args.sandbox.apply_to(&mut config)?;
+    config.command_timeout = args.timeout.unwrap_or(config.command_timeout);
+    config.max_output_length = args.max_output.unwrap_or(config.max_output_length);
+    let mut pipeline = Pipeline::new(config, Wiring::Detached)?;
+    pipeline.capture = args.capture;
+    pipeline.approved = prompt::auto_confirmed(args.yes);
+    if std::io::stdin().is_terminal() {
+        output::say("waiting for an MCP client on stdin; Ctrl-D ends it");
+    }
+    mcp::serve(pipeline)?;
+    Ok(Exit::Success)
 }

@@ -1,12 +1,48 @@
 //! `guard schema`.
 
-use crate::config::Overrides;
-use crate::error::{Error, Result};
+use serde_json::Value;
+
+use crate::agent::tools::{Dialect, definitions};
+use crate::config::{Config, Overrides};
+use crate::error::Result;
 use crate::exit::Exit;
+use crate::plan;
+use crate::ui::output;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// What to print
+    #[arg(default_value = "openai")]
+    format: Format,
+    /// Print it on one line
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// Tools for OpenAI's Chat Completions API, and the many that copy it
+    Openai,
+    /// Tools for OpenAI's Responses API
+    OpenaiResponses,
+    /// Tools for Anthropic's Messages API
+    Anthropic,
+    /// Tools as `guard mcp` lists them
+    Mcp,
+    /// The JSON Schema of a plan for `guard apply`
+    Plan,
+}
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
-    Err(Error::new("`guard schema` is not available"))
+    let tools =
+        |dialect| Config::load(overrides, None).map(|config| Value::from(definitions(dialect, &config)));
+    let schema = match args.format {
+        Format::Openai => tools(Dialect::OpenAiChat)?,
+        Format::OpenaiResponses => tools(Dialect::OpenAiResponses)?,
+        Format::Anthropic => tools(Dialect::Anthropic)?,
+        Format::Mcp => tools(Dialect::Mcp)?,
+        Format::Plan => plan::schema(),
+    };
+    output::print(&if args.json { format!("{schema}\n") } else { format!("{schema:#}\n") })?;
+    Ok(Exit::Success)
 }

@@ -144,34 +144,9 @@ impl Report {
         (self.stderr, self.stderr_bytes) = (stderr.text, stderr.length);
     }
 
-    /// Tells a model why the command did not run, and what to do instead.
     pub(super) fn explain_refusal(&mut self) {
-        let (what, advice) = match (&self.status, &self.approval_id) {
-            (Status::Denied, _) => (
-                "guard's policy denies this command",
-                "Do not try to reach the same effect another way. If it is needed, ask the user to run it."
-                    .into(),
-            ),
-            (Status::Declined, _) => {
-                ("the user declined this command", "Do not retry it. Ask the user what to do instead.".into())
-            }
-            (_, Some(id)) => (
-                "this command needs a person's approval",
-                format!(
-                    "Ask the user to run `guard approve {id}` in their own terminal, then send exactly \
-                     the same command again."
-                ),
-            ),
-            (_, None) => ("this command needs a person's approval", "Ask the user to run it.".to_owned()),
-        };
-        let mut message = format!("Not run: {what}.");
-        for reason in self.reasons.iter().take(3) {
-            message += &format!(" {}", sentence(&reason.message));
-            if let Some(safer) = &reason.safer {
-                message += &format!(" Safer: {}", sentence(safer));
-            }
-        }
-        self.message = Some(format!("{message} {advice}"));
+        self.message =
+            Some(refusal_message("command", &self.status, &self.reasons, self.approval_id.as_deref()));
     }
 
     pub(crate) fn to_json(&self) -> Value {
@@ -240,6 +215,38 @@ pub fn error_json(error: &Error) -> Value {
     object.insert("message".into(), json!(error.to_string()));
     object.extend(error.hint().map(|hint| ("hint".to_owned(), json!(hint))));
     object.into()
+}
+
+/// Tells a model why its `thing` was not run, and what to do instead.
+pub fn refusal_message(
+    thing: &str,
+    status: &Status,
+    reasons: &[Reason],
+    approval_id: Option<&str>,
+) -> String {
+    let (what, advice) = match (status, approval_id) {
+        (Status::Denied, _) => (
+            format!("guard's policy denies this {thing}"),
+            "Do not try to reach the same effect another way. If it is needed, ask the user to do it.".into(),
+        ),
+        (Status::Declined, _) => {
+            (format!("the user declined this {thing}"), "Do not retry it. Ask the user what to do instead.".into())
+        }
+        (_, id) => (
+            format!("this {thing} needs a person's approval"),
+            id.map_or("Ask the user to run it.".into(), |id| {
+                format!("Ask the user to run `guard approve {id}` in their own terminal, then send the same {thing} again.")
+            }),
+        ),
+    };
+    let mut message = format!("Not run: {what}.");
+    for reason in reasons.iter().take(3) {
+        message += &format!(" Reason: {}", sentence(&reason.message));
+        if let Some(safer) = &reason.safer {
+            message += &format!(" Safer: {}", sentence(safer));
+        }
+    }
+    format!("{message} {advice}")
 }
 
 fn sentence(text: &str) -> String {

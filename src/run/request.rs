@@ -77,3 +77,14 @@ impl From<String> for Request {
         Self::new(command)
     }
 }
+
+/// Seconds, or a duration with units such as `5m`.
+pub fn parse_timeout(text: &str) -> Result<Duration, String> {
+    let limit = match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    // Far beyond any real command, and safe to add to the present time.
+    let longest = Duration::from_secs(u32::MAX.into());
+    limit.map(|limit| limit.min(longest)).ok_or_else(|| "give seconds, as in 2.5, or units, as in 5m".into())
+}

@@ -63,11 +63,13 @@ pub fn preview(assessment: &Assessment, all: bool) -> String {
 /// The line that gives a model's reason as the claim it is.
 pub fn stated_reason(reason: Option<&str>) -> String {
     let Some(reason) = reason else { return String::new() };
-    let mut short: String = reason.chars().take(LONGEST_REASON).collect();
-    if short.len() < reason.len() {
-        short.push('…');
-    }
-    format!("{} {}\n", "the model's reason:".dimmed(), escape(short))
+    format!("{} {}\n", "the model's reason:".dimmed(), shortened(&escape(reason), LONGEST_REASON))
+}
+
+pub fn shortened(text: &str, characters: usize) -> String {
+    text.char_indices()
+        .nth(characters)
+        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 pub fn tripwire(path: &Path, reason: &Reason, places: &Places) -> String {

@@ -1,5 +1,6 @@
 //! What guard says after a command, or after a dry run.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use owo_colors::OwoColorize;
@@ -8,6 +9,7 @@ use super::{approval, changeset, diff, output};
 use crate::capture::Mode;
 use crate::change::{Change, ChangeKind};
 use crate::escape::{escape, escape_lines};
+use crate::exit::Exit;
 use crate::policy::Verdict;
 use crate::preview::overlay;
 use crate::run::dry_run::DryRun;
@@ -17,6 +19,7 @@ use crate::words;
 
 /// From here on, someone may have deleted in order to free space.
 const MUCH_SPACE: u64 = 100 << 20;
+const LONGEST_BATCH_COMMAND: usize = 100;
 const MOST_DIFFS: usize = 50;
 const LARGEST_DIFFED_FILE: u64 = 4 << 20;
 
@@ -75,6 +78,18 @@ fn destruction(id: &str, summary: &Summary) -> Option<String> {
         _ => String::new(),
     };
     Some(format!("{}; undo with `guard rollback {id}`{held}", parts.join(", ")))
+}
+
+/// What became of one command of a batch. `exit` is `None` if its turn never came.
+pub fn batch_entry(number: usize, total: usize, command: &OsStr, exit: Option<Exit>) -> String {
+    let outcome = match exit {
+        None => "skipped".into(),
+        Some(Exit::Refused) => "refused".into(),
+        Some(Exit::TimedOut) => "timed out".into(),
+        Some(exit) if exit.code() == 0 => "ok".into(),
+        Some(exit) => format!("failed with {}", exit.code()),
+    };
+    format!("[{number}/{total}] {outcome}: {}", approval::shortened(&escape(command), LONGEST_BATCH_COMMAND))
 }
 
 /// A dry run for people, in colour.
