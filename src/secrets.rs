@@ -157,7 +157,7 @@ impl Scanner<'_> {
         if word == b"Bearer" && next > end {
             return value(text, next).filter(|token| token.len() >= 8);
         }
-        if let Some(start) = assigned_value(text, end) {
+        if let Some(start) = assigned_value(text, place.clone(), self.program == b"curl") {
             if is_one_of(word, &["authorization", "proxy-authorization"]) {
                 let start = span(text, start, |byte| b"\"'".contains(&byte));
                 let scheme = span(text, start, |byte| byte.is_ascii_alphabetic());
@@ -201,16 +201,23 @@ impl Scanner<'_> {
     }
 }
 
-/// Where the value starts, if a name that ends at `end` is followed by `=`, ` = `, `: ` or `":`.
-fn assigned_value(text: &[u8], end: usize) -> Option<usize> {
+/// Where the value starts, if `name` is followed by `=`, or by the colon of a header, JSON or YAML.
+fn assigned_value(text: &[u8], name: Range<usize>, in_curl: bool) -> Option<usize> {
+    let end = name.end;
+    // In prose, such as a commit message, "token: refresh it early" gives nothing away.
+    let ends_line = |start| {
+        let word_end = span(text, start, |byte| !byte.is_ascii_whitespace() && !b"\"'".contains(&byte));
+        text.get(word_end) != Some(&b' ')
+    };
+    let is_header = in_curl || is(&text[name], "authorization");
     let unquoted = span(text, end, |byte| b"\\\"'".contains(&byte));
     let skip_blanks = |at| span(text, at, |byte| byte == b' ');
     match &text[unquoted..] {
         [b'=', b'=', ..] | [b':', b':', ..] => None,
         [b'=', ..] => Some(unquoted + 1),
         [b' ', b'=', b' ', ..] => Some(skip_blanks(unquoted + 2)),
-        [b':', b' ', ..] => Some(skip_blanks(unquoted + 1)),
-        [b':', ..] if unquoted > end => Some(unquoted + 1),
+        [b':', ..] if unquoted > end || is_header => Some(skip_blanks(unquoted + 1)),
+        [b':', b' ', ..] => Some(skip_blanks(unquoted + 1)).filter(|start| ends_line(*start)),
         _ => None,
     }
 }
@@ -287,3 +294,6 @@ fn span(text: &[u8], start: usize, keep: impl Fn(u8) -> bool) -> usize {
 fn find(text: &[u8], needle: &[u8]) -> Option<usize> {
     text.windows(needle.len()).position(|window| window == needle)
 }
+
+#[cfg(test)]
+mod tests;

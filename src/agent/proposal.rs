@@ -95,6 +95,10 @@ pub fn request(fields: &Map<String, Value>) -> Result<Request> {
 }
 
 fn with_details(mut request: Request, fields: &Map<String, Value>) -> Result<Request> {
+    // Other unknown keys are harmless to pass over; this one was meant to hold the command back.
+    if field(fields, &["dry_run", "dryRun", "dry-run"]).is_some_and(|value| value != false) {
+        return Err(Error::new("`dry_run` is not a field of a command; `check` previews one"));
+    }
     request.reason = text(fields, &["reason", "explanation", "description"])?.map(str::to_owned);
     request.claimed_risk = text(fields, &["risk", "risk_level"])?.map(risk).transpose()?;
     request.cwd =

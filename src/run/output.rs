@@ -164,3 +164,43 @@ pub fn collect(pipes: [PipeReader; 2], ended: &PipeReader, limit: usize) -> [Str
     }
     streams
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(stdout: &[u8], stderr: &[u8], limit: usize) -> [Shown; 2] {
+        show(Stream::whole(stdout.into()), Stream::whole(stderr.into()), limit)
+    }
+
+    #[test]
+    fn both_streams_share_the_limit_at_every_size() {
+        for limit in [0, 1, 39, 80, 81, 500] {
+            for (out, err) in [(0, 0), (500, 0), (501, 0), (10, 900), (900, 10), (900, 900), (250, 250)] {
+                let [stdout, stderr] = shown("日".repeat(out).as_bytes(), "é".repeat(err).as_bytes(), limit);
+                let kept = stdout.text.chars().count() + stderr.text.chars().count();
+                assert_eq!(kept, limit.min(out + err), "{limit} {out} {err}");
+                assert_eq!(stdout.truncated || stderr.truncated, out + err > limit);
+            }
+        }
+    }
+
+    #[test]
+    fn endless_output_keeps_only_its_ends() {
+        let mut stream = Stream::default();
+        (0..10_000).for_each(|line| stream.push(format!("{line}\n").as_bytes(), 100));
+        assert_eq!((stream.head.len(), stream.tail.len()), (100, 100));
+        let [stdout, _] = show(stream, Stream::default(), 61);
+        assert_eq!(stdout.text, "0\n1\n2\n3\n4\n\n[... truncated: 48890 bytes in all ...]\n9998\n9999\n");
+    }
+
+    #[test]
+    fn text_survives_what_is_odd_in_it() {
+        let text = |bytes: &[u8]| shown(bytes, b"", 1000)[0].text.clone();
+        assert_eq!(text(b"\x1b[1;31mred\x1b[0m \x1b]8;;http://x\x1b\\link\x1b]8;;\x07\r\n"), "red link\r\n");
+        assert_eq!(text(b"\x1b]0;a title without an end\nnext\n"), "\nnext\n");
+        assert_eq!(text(b"caf\xe9\n"), "caf\u{fffd}\n");
+        assert_eq!(text(b"./src/main.rs\0./src/library.rs\0"), r"./src/main.rs\0./src/library.rs\0");
+        assert_eq!(text(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"), "[binary output: 16 bytes, image/png]");
+    }
+}

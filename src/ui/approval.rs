@@ -7,14 +7,17 @@ use owo_colors::OwoColorize;
 use super::prompt::{self, Answer};
 use super::{changeset, output};
 use crate::capture::Mode;
-use crate::escape::escape;
+use crate::escape::{escape, escape_lines};
 use crate::places::Places;
 use crate::policy::{Reason, Risk};
 use crate::run::approver::{Approval, Approver};
 use crate::run::assessment::Assessment;
+use crate::words;
 
 /// A model's reason must not push the preview off the screen.
 const LONGEST_REASON: usize = 400;
+/// Nor must a script of hundreds of KB.
+const LONGEST_COMMAND: usize = 4000;
 
 pub struct TerminalApprover<'a> {
     pub places: &'a Places,
@@ -48,13 +51,31 @@ impl Approver for TerminalApprover<'_> {
 /// All that a person should weigh before saying yes, in colour.
 pub fn preview(assessment: &Assessment, all: bool) -> String {
     let Assessment { prediction, decision, places, mode, .. } = assessment;
-    let mut text = stated_reason(assessment.stated_reason());
+    let mut text = command(assessment, all) + &stated_reason(assessment.stated_reason());
     text += &changeset::preview(prediction, decision, places, all);
     if let Some(Mode::Static(Some(why))) = mode {
         text += &format!(
             "{} only the files listed here are saved, since {}\n",
             "static capture:".yellow(),
             escape(why)
+        );
+    }
+    text
+}
+
+/// The person asked has often not typed it. Each line is marked, so none can pass for guard's own.
+fn command(assessment: &Assessment, all: bool) -> String {
+    let whole = escape_lines(assessment.command());
+    let shown = &whole[..if all { whole.len() } else { whole.floor_char_boundary(LONGEST_COMMAND) }];
+    let mut text = String::new();
+    for (index, line) in shown.lines().enumerate() {
+        text += &format!("{} {}\n", if index == 0 { "$" } else { ">" }.dimmed(), line.bold());
+    }
+    if let more @ 1.. = whole.len() - shown.len() {
+        text += &format!(
+            "{} {} more of the command is not shown\n",
+            "!".yellow().bold(),
+            words::bytes(more as u64)
         );
     }
     text

@@ -6,15 +6,12 @@ use rmcp::model::{ElicitRequestParams, ElicitationAction};
 use serde_json::{Value, json};
 
 use super::call::Client;
-use crate::escape::escape_lines;
+use crate::escape::escape;
 use crate::places::Places;
 use crate::policy::{Reason, Risk};
 use crate::run::approver::{Approval, Approver};
 use crate::run::assessment::Assessment;
 use crate::ui::approval;
-
-/// A script of hundreds of KB would bury the preview.
-const LONGEST_COMMAND: usize = 4000;
 
 pub struct FormApprover<'a> {
     pub client: &'a Client,
@@ -23,18 +20,8 @@ pub struct FormApprover<'a> {
 
 impl Approver for FormApprover<'_> {
     fn approve(&mut self, assessment: &Assessment) -> Approval {
-        let command = escape_lines(assessment.command());
-        let shown = &command[..command.floor_char_boundary(LONGEST_COMMAND)];
-        let cut = match command.len() - shown.len() {
-            0 => String::new(),
-            more => format!("\n… and {} that is not shown", crate::words::bytes(more as u64)),
-        };
-        let message = format!(
-            "Run this command in {}?\n\n    {}{cut}\n\n{}",
-            crate::escape::escape(&assessment.places.cwd),
-            shown.replace('\n', "\n    "),
-            approval::preview(assessment, false)
-        );
+        let (cwd, preview) = (escape(&assessment.places.cwd), approval::preview(assessment, false));
+        let message = format!("Run this command in {cwd}?\n\n{preview}");
         confirm(self.client, &message, assessment.risk())
     }
 

@@ -38,7 +38,7 @@ pub fn find(name: &str) -> Option<Handler> {
     })
 }
 
-/// An argument that is not understood may have been meant to hold the tool back, so it is an error.
+/// Models send null for what they leave out.
 fn parse<T: DeserializeOwned>(mut arguments: JsonObject) -> Result<T> {
     arguments.retain(|_, value| !value.is_null());
     serde_json::from_value(arguments.into())

@@ -1,0 +1,32 @@
+//! `guard exec`, `guard mcp` and the library: the ways into the pipeline.
+
+mod approval;
+#[path = "../common/mod.rs"]
+mod common;
+mod exec;
+mod library;
+mod mcp;
+mod mcp_client;
+mod proposals;
+mod reports;
+
+/// Whether the process whose id is in the workspace's `file` still runs.
+fn is_running(scratch: &common::Scratch, file: &str) -> bool {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", scratch.read(file).trim()));
+    stat.is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+/// The `kind path` of each change, with paths relative to the workspace.
+fn listed(scratch: &common::Scratch, changes: &serde_json::Value) -> Vec<String> {
+    let prefix = format!("{}/", scratch.workspace.display());
+    let line = |change: &serde_json::Value| {
+        format!(
+            "{} {}",
+            change["kind"].as_str().unwrap(),
+            change["path"].as_str().unwrap().replace(&prefix, "")
+        )
+    };
+    let mut lines: Vec<String> = changes.as_array().unwrap().iter().map(line).collect();
+    lines.sort();
+    lines
+}
