@@ -1,12 +1,170 @@
 //! `guard approve`.
 
-use crate::config::Overrides;
+use std::fmt::Write;
+use std::path::Path;
+use std::time::SystemTime;
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use owo_colors::OwoColorize;
+use serde_json::{Value, json};
+
+use crate::capture;
+use crate::config::{Config, Overrides};
 use crate::error::{Error, Result};
+use crate::escape::{escape, escape_lines};
 use crate::exit::Exit;
+use crate::places::Places;
+use crate::preview::{Action, Prediction};
+use crate::run::pending::{self, APPROVAL_LIFE, Pending};
+use crate::ui::prompt::{self, Answer};
+use crate::ui::{changeset, output};
+
+/// The list gives this much of each command.
+const LISTED_CHARACTERS: usize = 100;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The request to approve; without one, list them
+    id: Option<String>,
+    /// Show the request with every file, and approve nothing
+    #[arg(long, requires = "id", conflicts_with_all = ["reject", "yes"])]
+    show: bool,
+    /// Drop the request, or take back its approval
+    #[arg(long, requires = "id")]
+    reject: bool,
+    /// Approve without asking
+    #[arg(long, short, requires = "id")]
+    yes: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
-    Err(Error::new("`guard approve` is not available"))
+    let config = Config::load(overrides, None)?;
+    let Some(id) = &args.id else { return list(&config, args.json) };
+    if !args.show && capture::is_guarded() {
+        let error = Error::new("a guarded process cannot answer requests");
+        output::report_error(
+            &error.with_hint(format!("a person can run `guard approve {id}` in another terminal")),
+        );
+        return Ok(Exit::Refused);
+    }
+    let request = pending::find(&config, id)?;
+    if args.show {
+        match args.json {
+            true => output::print_json(&to_json(&request))?,
+            false => output::print(&describe(&request, &config.places, true))?,
+        }
+        return Ok(Exit::Success);
+    }
+    if args.reject {
+        request.reject()?;
+        output::say(&format!("rejected {}", request.id));
+    } else if request.approved || args.yes || agrees(&request, &config.places) {
+        request.approve()?;
+        output::say(&format!(
+            "approved {}: the agent can run this command in this folder once, within {} minutes",
+            request.id,
+            APPROVAL_LIFE.as_secs() / 60
+        ));
+    } else {
+        return Ok(Exit::Refused);
+    }
+    if args.json {
+        output::print_json(
+            &json!({"id": request.id, "state": if args.reject { "rejected" } else { "approved" }}),
+        )?;
+    }
+    Ok(Exit::Success)
+}
+
+fn agrees(request: &Pending, places: &Places) -> bool {
+    let answer =
+        prompt::confirm(&describe(request, places, false), "Let it run once?", request.question.risk);
+    match answer {
+        Answer::Yes => {}
+        Answer::NoTerminal => {
+            output::say("not approved: there is no terminal to ask on");
+            output::hint(&format!("a person can run `guard approve {}` in a terminal", request.id));
+        }
+        _ => output::say(&format!("not approved; `guard approve --reject {}` drops the request", request.id)),
+    }
+    answer == Answer::Yes
+}
+
+fn list(config: &Config, json: bool) -> Result<Exit> {
+    let requests = pending::list(config)?;
+    if json {
+        output::print_json(&requests.iter().map(to_json).collect::<Vec<_>>())?;
+    } else if requests.is_empty() {
+        output::say("nothing is waiting for approval");
+    } else {
+        output::print(&requests.iter().map(|request| row(request, &config.places)).collect::<String>())?;
+        output::hint("`guard approve ID` shows a request and asks");
+    }
+    Ok(Exit::Success)
+}
+
+fn row(request: &Pending, places: &Places) -> String {
+    let mut command = escape(&request.question.command);
+    if let Some((cut, _)) = command.char_indices().nth(LISTED_CHARACTERS) {
+        command.replace_range(cut.., "…");
+    }
+    let detail =
+        format!("{}, {} risk, in {}", state(request), request.question.risk.name(), folder(request, places));
+    format!("{}  {command}\n{:10}{}\n", request.id.yellow(), "", detail.dimmed())
+}
+
+fn describe(request: &Pending, places: &Places, all: bool) -> String {
+    let question = &request.question;
+    let mut text =
+        format!("request {}, {}, in {}\n", request.id.yellow(), state(request), folder(request, places));
+    for (index, line) in escape_lines(&question.command).lines().enumerate() {
+        let _ = writeln!(text, "{} {}", if index == 0 { "$" } else { ">" }.dimmed(), line.bold());
+    }
+    let prediction = Prediction {
+        changes: question.changes(),
+        actions: vec![Action { unknown: question.unknown.clone(), ..Action::default() }],
+        partial: question.partial,
+        ..Prediction::default()
+    };
+    // Paths read as they would in the command's own folder, wherever the person is.
+    let there = Places::find(Some(Path::new(&question.cwd))).unwrap_or_else(|_| places.clone());
+    text + &changeset::preview(&prediction, &question.decision(), &there, all)
+}
+
+fn folder(request: &Pending, places: &Places) -> String {
+    let folder = Path::new(&request.question.cwd);
+    match folder.strip_prefix(&places.home) {
+        Ok(inside) => format!("~/{}", escape(inside)),
+        Err(_) => escape(folder),
+    }
+}
+
+fn state(request: &Pending) -> String {
+    let verb = if request.approved { "approved" } else { "asked" };
+    match request.since.elapsed().unwrap_or_default().as_secs() / 60 {
+        0 => format!("{verb} just now"),
+        minutes @ 1..120 => format!("{verb} {minutes} min ago"),
+        minutes => format!("{verb} {} h ago", minutes / 60),
+    }
+}
+
+fn to_json(request: &Pending) -> Value {
+    let stamp = |time: SystemTime| DateTime::<Utc>::from(time).to_rfc3339_opts(SecondsFormat::Secs, true);
+    let question = &request.question;
+    json!({
+        "id": request.id,
+        "state": if request.approved { "approved" } else { "waiting" },
+        "command": question.command,
+        "cwd": question.cwd,
+        "time": stamp(request.since),
+        "expires": stamp(request.expires()),
+        "risk": question.risk,
+        "reasons": question.reasons,
+        "changes": question.changes(),
+        "unknown": question.unknown,
+        "partial": question.partial,
+    })
 }

@@ -1,12 +1,110 @@
 //! `guard init`.
 
-use crate::config::Overrides;
+use crate::agent::integration::Agent;
+use crate::agent::integration::files::{Content, Edit};
+use crate::agent::integration::setup::Setup;
+use crate::agent::integration::status::Status;
+use crate::capture;
+use crate::config::{Config, Overrides};
 use crate::error::{Error, Result};
+use crate::escape::{escape, for_json};
 use crate::exit::Exit;
+use crate::places::Places;
+use crate::policy::Risk;
+use crate::ui::prompt::{self, Answer};
+use crate::ui::{diff, output};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The agent to set up
+    agent: Agent,
+    /// Take guard out again, and restore what was there
+    #[arg(long)]
+    remove: bool,
+    /// Show the change, and make none
+    #[arg(long)]
+    dry_run: bool,
+    /// Make the change without asking
+    #[arg(long, short)]
+    yes: bool,
+}
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
-    Err(Error::new("`guard init` is not available"))
+    let (agent, title) = (args.agent, args.agent.title());
+    if args.remove && !args.dry_run && capture::is_guarded() {
+        let error = Error::new("a guarded process cannot take guard out of an agent");
+        output::report_error(&error.with_hint("a person can run this in another terminal"));
+        return Ok(Exit::Refused);
+    }
+    let config = Config::load(overrides, None)?;
+    let places = &config.places;
+    let setup = if args.remove { Setup::remove(agent, places)? } else { Setup::install(agent, places)? };
+    let diff: String = setup.edits.iter().map(|edit| render(edit, places)).collect();
+    setup.notes.iter().for_each(|note| output::say(note));
+    if args.dry_run || prompt::auto_confirmed(args.yes) || setup.edits.is_empty() {
+        output::print(&diff)?;
+    } else if !agrees(&diff) {
+        return Ok(Exit::Refused);
+    }
+    if !setup.edits.is_empty() {
+        if args.dry_run {
+            return Ok(Exit::Success);
+        }
+        setup.apply(&config)?;
+    }
+    output::say(&match (args.remove, setup.edits.is_empty()) {
+        (true, true) => format!("{title} is not set up to use guard; nothing to remove"),
+        (true, false) => format!("guard is out of {title}; restart it if it is running"),
+        (false, _) if agent == Agent::Aider => {
+            "Aider has no hook and no shell setting; nothing to change".into()
+        }
+        (false, true) => format!("{title} is already set up"),
+        (false, false) => format!("{title} is set up; restart it if it is running"),
+    });
+    if !args.remove {
+        explain(agent, &setup, places)?;
+    }
+    Ok(Exit::Success)
+}
+
+fn agrees(diff: &str) -> bool {
+    let answer = prompt::confirm(diff, "Make this change?", Risk::Low);
+    if answer != Answer::Yes {
+        output::say("nothing was changed");
+    }
+    if answer == Answer::NoTerminal {
+        output::hint("there is no terminal to ask on; `--yes` makes the change");
+    }
+    answer == Answer::Yes
+}
+
+/// Says how much protection the set-up gives, and how to get the rest.
+fn explain(agent: Agent, setup: &Setup, places: &Places) -> Result<()> {
+    let run = format!("`guard run -- {}`", agent.program());
+    output::say(&match agent {
+        Agent::Aider => format!("start it with {run}, which records its edits and commands for undo"),
+        _ if setup.records => {
+            format!("its shell commands are checked and can be undone; undoing its own edits too needs {run}")
+        }
+        _ => format!("its shell commands are checked, but nothing is recorded: undo needs {run}"),
+    });
+    let status = Status::of(agent, places)?;
+    if status.hook && !agent.can_ask() {
+        output::say("a command that needs approval is refused with an id, for `guard approve`");
+    }
+    status.faults.iter().map(String::as_str).chain(status.skips_hook).for_each(output::hint);
+    Ok(())
+}
+
+fn render(edit: &Edit, places: &Places) -> String {
+    let bytes = |content: &Content| match content {
+        Content::Absent => None,
+        Content::Text(text) => Some(text.clone().into_bytes()),
+        Content::Link(target) => Some(format!("a link to {}\n", escape(target)).into_bytes()),
+    };
+    let name = match edit.path.strip_prefix(&places.home) {
+        Ok(inside) => format!("~/{}", for_json(inside)),
+        Err(_) => for_json(&edit.path),
+    };
+    diff::render(&name, bytes(&edit.before).as_deref(), bytes(&edit.after).as_deref())
 }

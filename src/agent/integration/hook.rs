@@ -1,0 +1,136 @@
+//! guard's answer to an agent that is about to run a command.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use super::protocol::{self, Call, Reply};
+use super::{Agent, status};
+use crate::capture;
+use crate::config::{Config, Overrides, Profile};
+use crate::error::{Error, Result};
+use crate::policy::{self, Decision, Reason, Risk, Verdict};
+use crate::preview::{self, Action, Prediction, QUICK_BUDGET, Setting};
+use crate::run::pending;
+use crate::ui::{changeset, prompt};
+
+/// An agent's prompt has little room, and its model pays for every word.
+const LONGEST_PART: usize = 3000;
+
+/// The JSON with which to answer the event `input`, if any.
+pub fn answer(agent: Agent, input: &[u8], overrides: &Overrides) -> Result<Option<serde_json::Value>> {
+    if agent == Agent::Aider {
+        return Err(Error::new("Aider has no hooks").with_hint("start it with `guard run -- aider`"));
+    }
+    let reply = match protocol::read(agent, input)? {
+        Some(call) => consider(agent, &call, overrides)?,
+        None => Reply::NoObjection,
+    };
+    Ok(protocol::write(agent, &reply))
+}
+
+/// The JSON that blocks a command because guard itself failed.
+pub fn failure(agent: Agent, message: &str) -> Option<serde_json::Value> {
+    protocol::write(agent, &Reply::Deny(message.to_owned()))
+}
+
+fn consider(agent: Agent, call: &Call, overrides: &Overrides) -> Result<Reply> {
+    // An agent whose folder was deleted must still be able to leave it.
+    let mut config = Config::load(overrides, call.cwd.as_deref().filter(|cwd| cwd.is_dir()))?;
+    let command = OsStr::new(&call.command);
+    let env: Vec<(OsString, OsString)> = std::env::vars_os().collect();
+    let mut prediction =
+        preview::predict(command, &Setting { places: &config.places, env: &env, budget: QUICK_BUDGET });
+    let mut decision = judge(&prediction, &config);
+    let relies_on_undo = config.profile == Profile::Auto && !prediction.changes.is_empty();
+    if decision.verdict == Verdict::Allow && !relies_on_undo {
+        return Ok(Reply::NoObjection);
+    }
+
+    let recorded = capture::is_guarded() || status::runs_commands_through_guard(agent, &config.places);
+    if !recorded {
+        // `auto` lets through what guard can undo, and here that is nothing.
+        if config.profile == Profile::Auto {
+            config.profile = Profile::Default;
+            decision = judge(&prediction, &config);
+        }
+        decision.reasons.iter_mut().for_each(|reason| reason.undoable = false);
+    }
+    let waved_through = decision.verdict == Verdict::Ask && prompt::auto_confirmed(false);
+    if decision.verdict == Verdict::Allow || waved_through {
+        return Ok(Reply::NoObjection);
+    }
+    preview::measure(&mut prediction.changes, QUICK_BUDGET);
+    if decision.verdict == Verdict::Ask && pending::redeem(&config, command, &prediction.changes)? {
+        return Ok(Reply::NoObjection);
+    }
+
+    let mut text = explain(&prediction, &decision, &config);
+    if decision.verdict == Verdict::Deny {
+        return Ok(Reply::Deny(
+            text + "\nNo approval lifts this. Do not try another route to the same effect.",
+        ));
+    }
+    if !recorded {
+        text +=
+            &format!("\nguard is not recording this agent: undo needs `guard run -- {}`.", agent.program());
+    } else if decision.reasons.iter().all(|reason| reason.undoable) {
+        text += "\n`guard rollback` can undo this.";
+    }
+    let unattended = std::env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|attended| attended == "0");
+    if agent.can_ask() && !unattended {
+        return Ok(Reply::Ask(text));
+    }
+    let id = pending::file(&config, command, &decision, &prediction)?;
+    text += &format!(
+        "\nThis needs a person's approval. Ask the user to run `guard approve {id}` in another terminal, \
+         then send exactly the same command again."
+    );
+    Ok(if agent.can_ask() { Reply::Ask(text) } else { Reply::Deny(text) })
+}
+
+fn judge(prediction: &Prediction, config: &Config) -> Decision {
+    // Judged as if captured even where it is not: else every build and test run would need approval.
+    let mut decision = policy::judge(prediction, config, true);
+    if decision.verdict != Verdict::Deny && prediction.actions.iter().any(lifts_guard) {
+        let message = "Only a person may approve a request or take guard out of an agent.".into();
+        let reason = Reason { rule: "hook.self-approval".into(), message, safer: None, undoable: false };
+        decision = Decision { verdict: Verdict::Deny, risk: Risk::High, reasons: vec![reason] };
+    }
+    decision
+}
+
+/// Where only the hook is installed, the agent's commands are not guarded processes, which would be refused.
+fn lifts_guard(action: &Action) -> bool {
+    let Some((program, arguments)) = action.argv.split_first() else { return false };
+    let has = |word: &str| arguments.iter().any(|argument| argument.text == word);
+    let names_request = || {
+        let after = arguments.iter().skip_while(|argument| argument.text != "approve").skip(1);
+        after
+            .into_iter()
+            .any(|argument| !["--json", "--help", "-h"].iter().any(|flag| argument.text == *flag))
+    };
+    let subcommand = arguments.iter().find(|argument| {
+        ["approve", "init", "check", "exec", "help"].iter().any(|name| argument.text == *name)
+    });
+    Path::new(&program.text).file_name().is_some_and(|name| name == "guard")
+        && subcommand.is_some_and(|subcommand| match subcommand.text.to_str() {
+            Some("approve") => names_request() && !has("--show"),
+            Some("init") => has("--remove"),
+            _ => false,
+        })
+}
+
+/// The verdict and its reasons, then the preview, as plain text.
+fn explain(prediction: &Prediction, decision: &Decision, config: &Config) -> String {
+    let plain = |text: &str| {
+        let mut text = anstream::adapter::strip_str(text).to_string();
+        if let Some((cut, _)) = text.char_indices().nth(LONGEST_PART) {
+            text.replace_range(cut.., "…\n");
+        }
+        text
+    };
+    let reasons = changeset::reasons(decision);
+    let preview = changeset::preview(prediction, decision, &config.places, false);
+    let changes = preview.strip_suffix(&reasons).unwrap_or(&preview);
+    format!("guard: {}{}", plain(&reasons), plain(changes)).trim_end().to_owned()
+}
