@@ -1,14 +1,18 @@
 //! The exact dry run: the command runs on throwaway overlays, and the changes are read off them.
 
+#[cfg(target_os = "linux")]
+mod linux;
+
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::change::Change;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::places::Places;
 
-/// What a command did on the overlays. Dropping it removes every trace.
+/// What a command did on the overlays, which are gone by now.
 #[derive(Debug)]
 pub struct DryRun {
     pub changes: Vec<Change>,
@@ -18,13 +22,29 @@ pub struct DryRun {
     pub stderr: Vec<u8>,
     /// Why a real run could differ, such as a folder that had to be read-only.
     pub caveats: Vec<String>,
+    contents: HashMap<PathBuf, Vec<u8>>,
 }
 
 impl DryRun {
     /// What a created or modified file would hold, for diffs. `None` if it is too big to compare.
     pub fn new_content(&self, path: &Path) -> Option<Vec<u8>> {
-        None
+        self.contents.get(path).cloned()
     }
+}
+
+/// What a confined command may do with a path, from least to most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    Hidden,
+    Read,
+    Write,
+}
+
+/// The access to a path and to all below it, until a deeper fence says otherwise.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fence {
+    pub path: PathBuf,
+    pub access: Access,
 }
 
 /// Fails, saying why, where overlays cannot be had; the caller then falls back to the prediction.
@@ -34,5 +54,25 @@ pub fn dry_run(
     env: &[(OsString, OsString)],
     timeout: Option<Duration>,
 ) -> Result<DryRun> {
-    Err(Error::new("overlays are not available"))
+    dry_run_within(command, places, env, timeout, &[])
+}
+
+/// As [`dry_run`], for a command that a sandbox would hold within `fences`, listed parents first.
+pub fn dry_run_within(
+    command: &OsStr,
+    places: &Places,
+    env: &[(OsString, OsString)],
+    timeout: Option<Duration>,
+    fences: &[Fence],
+) -> Result<DryRun> {
+    #[cfg(target_os = "linux")]
+    {
+        let deadline = timeout.and_then(|timeout| std::time::Instant::now().checked_add(timeout));
+        linux::dry_run(&linux::Request { command, places, env, deadline, fences })
+    }
+    #[cfg(not(target_os = "linux"))]
+    {
+        let _ = (command, places, env, timeout, fences);
+        Err(crate::error::Error::new("overlays need Linux"))
+    }
 }

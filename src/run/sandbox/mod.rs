@@ -1,35 +1,178 @@
 //! Confines a command: one description of what is allowed, and a back end that enforces it.
 
-use std::ffi::OsString;
-use std::path::Path;
+#[cfg(target_os = "linux")]
+mod bwrap;
+mod container;
+mod description;
+#[cfg(target_os = "linux")]
+mod landlock;
+mod limits;
+mod presets;
+mod seatbelt;
+mod temp;
 
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use self::description::Description;
+pub use self::presets::PRESETS;
+use self::temp::PrivateTemp;
 use crate::capture::Launch;
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::escape::escape;
+use crate::preview::overlay::{Access, Fence};
 
-pub struct Sandbox {}
+pub const BACKENDS: [&str; 5] = ["landlock", "bwrap", "docker", "podman", "seatbelt"];
+
+/// One way to enforce a [`Description`]. Each constructor refuses what it cannot enforce.
+trait Backend: Send + Sync {
+    fn launch(&self, allowed: &Description, program: &Program<'_>) -> Result<Launch>;
+
+    /// Why syscall capture cannot see what the program does, where it cannot.
+    fn blinds_capture(&self) -> Option<&'static str> {
+        None
+    }
+}
+
+/// What to start.
+struct Program<'a> {
+    name: &'a OsString,
+    args: &'a [OsString],
+    cwd: &'a Path,
+    env: &'a [(OsString, OsString)],
+    /// The private temp folder.
+    temp: &'a Path,
+    on_terminal: bool,
+}
+
+impl Program<'_> {
+    /// `executable`, which is the program or a wrapper, with the program's folder and variables.
+    fn command(&self, executable: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(executable);
+        command.current_dir(self.cwd).env_clear().envs(self.env.iter().cloned()).env("TMPDIR", self.temp);
+        command
+    }
+}
+
+/// Dropping it removes the private temp folder, so it must outlive the commands it launches.
+pub struct Sandbox {
+    backend: Box<dyn Backend>,
+    allowed: Description,
+    temp: OnceLock<PrivateTemp>,
+    on_terminal: bool,
+}
 
 impl Sandbox {
     /// The sandbox that `config.sandbox` asks for, if any. Fails if its back end cannot enforce that.
     pub fn from_config(config: &Config) -> Result<Option<Self>> {
-        Ok(None)
+        let Some(name) = &config.sandbox.backend else {
+            return match description::first_setting(&config.sandbox) {
+                None => Ok(None),
+                Some(setting) => Err(Error::new(format!("`{setting}` needs a sandbox to enforce it"))
+                    .with_hint(format!("add `--sandbox {}`, or set `backend` under [sandbox]", built_in()))),
+            };
+        };
+        let allowed = Description::new(&config.sandbox, &config.places)?;
+        let backend = backend(name, &allowed)?;
+        Ok(Some(Self { backend, allowed, temp: OnceLock::new(), on_terminal: false }))
+    }
+
+    /// Says that commands will have a terminal for stdin and stdout.
+    pub fn use_terminal(&mut self) {
+        self.on_terminal = true;
     }
 
     /// Why syscall capture cannot see inside this back end, where it cannot.
     pub fn blinds_capture(&self) -> Option<&'static str> {
-        None
+        self.backend.blinds_capture()
     }
 
+    /// What may be done where, parents first.
+    pub fn fences(&self) -> &[Fence] {
+        &self.allowed.fences
+    }
+
+    /// Whether `path`, or what it leads to if it is a symlink, is visible.
     pub fn may_read(&self, path: &Path) -> bool {
-        true
+        self.allowed.access(&self.allowed.resolve(path)) >= Access::Read
     }
 
+    /// Whether the entry `path` may be made, replaced, moved or removed, with all that is below it.
     pub fn may_write(&self, path: &Path) -> bool {
-        true
+        let entry = match (path.parent(), path.file_name()) {
+            (Some(folder), Some(name)) => self.allowed.resolve(folder).join(name),
+            _ => self.allowed.resolve(path),
+        };
+        self.allowed.access(&entry) == Access::Write
+            && self.allowed.below(&entry).all(|fence| fence.access == Access::Write)
     }
 
-    /// `argv` inside the sandbox, with exactly the variables in `env`. The caller sets stdio.
+    /// `argv` inside the sandbox, with exactly the variables in `env` and TMPDIR. The caller sets stdio.
     pub fn launch(&self, argv: &[OsString], cwd: &Path, env: &[(OsString, OsString)]) -> Result<Launch> {
-        Err(Error::new("sandboxes are not available"))
+        let (name, args) = argv.split_first().ok_or_else(|| Error::new("there is no program to run"))?;
+        if !self.may_read(cwd) {
+            return Err(Error::new(format!("the sandbox hides the current folder, {}", escape(cwd)))
+                .with_hint("run from another folder, or add `--ro .`"));
+        }
+        self.allowed.prepare()?;
+        let temp = match self.temp.get() {
+            Some(temp) => temp,
+            None => {
+                let made = PrivateTemp::new()?;
+                self.temp.get_or_init(|| made)
+            }
+        };
+        let program = Program { name, args, cwd, env, temp: temp.path(), on_terminal: self.on_terminal };
+        self.backend.launch(&self.allowed.with_writable(program.temp), &program)
     }
+}
+
+fn built_in() -> &'static str {
+    if cfg!(target_os = "macos") { "seatbelt" } else { "landlock" }
+}
+
+fn backend(name: &str, allowed: &Description) -> Result<Box<dyn Backend>> {
+    if allowed.image.is_some() && matches!(name, "landlock" | "bwrap" | "seatbelt") {
+        return Err(Error::new(format!("{name} runs this machine's programs, and cannot use an image"))
+            .with_hint("use `--sandbox docker` or `--sandbox podman`, or leave the image out"));
+    }
+    Ok(match name {
+        #[cfg(target_os = "linux")]
+        "landlock" => Box::new(landlock::Landlock::new(allowed)?),
+        #[cfg(target_os = "linux")]
+        "bwrap" => Box::new(bwrap::Bubblewrap::new(allowed)?),
+        "docker" => Box::new(container::Container::new(container::Engine::Docker, allowed)?),
+        "podman" => Box::new(container::Container::new(container::Engine::Podman, allowed)?),
+        "seatbelt" if cfg!(target_os = "macos") => Box::new(seatbelt::Seatbelt::new(allowed)?),
+        _ if BACKENDS.contains(&name) => {
+            return Err(Error::new(format!("the {name} sandbox does not exist on this system"))
+                .with_hint(format!("use `--sandbox {}`", built_in())));
+        }
+        _ => {
+            return Err(Error::new(format!("there is no sandbox called `{}`", escape(name)))
+                .with_hint(format!("choose one of {}", BACKENDS.join(", "))));
+        }
+    })
+}
+
+/// Finds a back end's program on PATH, passing over any that a sandboxed command could have put there.
+fn find_program(name: &str, allowed: &Description) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+    folders.map(|folder| folder.join(name)).find(|program| {
+        let is_planted = |path: &Path| {
+            let fence = allowed.fence_of(&allowed.resolve(path));
+            fence.access == Access::Write && fence.path.parent().is_some()
+        };
+        program.is_file()
+            && rustix::fs::access(program, rustix::fs::Access::EXEC_OK).is_ok()
+            && !program.ancestors().take(2).any(is_planted)
+    })
+}
+
+fn confined(command: Command, program: &Program<'_>) -> Launch {
+    Launch { command, confine: None, sandboxed: true }
 }

@@ -1,0 +1,100 @@
+//! Reading and copying files as init sees them.
+//!
+//! Init's root is the overlaid world, but its current folder is the real root, mounted read-only. So an
+//! absolute path names what the command sees, and a relative one the real thing.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata, Permissions};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps, XattrFlags};
+use rustix::io::Errno;
+
+pub fn real(path: impl AsRef<Path>) -> PathBuf {
+    let path = path.as_ref();
+    Path::new(".").join(path.strip_prefix("/").unwrap_or(path))
+}
+
+/// The inverse of [`real`].
+pub fn unreal(path: &Path) -> PathBuf {
+    Path::new("/").join(path.strip_prefix(".").unwrap_or(path))
+}
+
+pub fn stat(path: impl AsRef<Path>) -> Option<Metadata> {
+    fs::symlink_metadata(path).ok()
+}
+
+pub fn names(folder: impl AsRef<Path>) -> io::Result<Vec<OsString>> {
+    fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect()
+}
+
+/// Whether the real file's permissions allow `access`. That init's view is read-only does not count.
+pub fn allows(path: &Path, access: rustix::fs::Access) -> bool {
+    matches!(rustix::fs::access(real(path), access), Ok(()) | Err(Errno::ROFS))
+}
+
+/// Without root, whether the file's owner or group is not the caller's. The kernel will not copy those up.
+pub fn is_foreign(info: &Metadata) -> bool {
+    info.uid() != 0 || info.gid() != 0
+}
+
+/// The mode that gives the caller, as owner of a copy, the rights they have on the real file.
+pub fn mode_for_copy(path: &Path, info: &Metadata) -> u32 {
+    use rustix::fs::Access;
+    let mode = info.mode() & 0o7777;
+    if info.uid() == 0 || info.is_symlink() {
+        return mode;
+    }
+    let rights = [(Access::READ_OK, 0o400), (Access::WRITE_OK, 0o200), (Access::EXEC_OK, 0o100)];
+    let granted = rights.into_iter().filter(|(access, _)| allows(path, *access));
+    granted.fold(mode & !0o700, |mode, (_, bit)| mode | bit)
+}
+
+/// The extended attributes that are the user's business.
+pub fn xattrs(path: &Path) -> BTreeMap<Vec<u8>, Vec<u8>> {
+    let mut list = vec![0; rustix::fs::llistxattr(path, &mut [0u8; 0][..]).unwrap_or(0)];
+    let length = rustix::fs::llistxattr(path, &mut list[..]).unwrap_or(0).min(list.len());
+    let ours: [&[u8]; 3] = [b"user.overlay.", b"trusted.overlay.", b"security.selinux"];
+    let names = list[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty());
+    let pairs = names.filter(|name| !ours.iter().any(|prefix| name.starts_with(prefix))).map(|name| {
+        let mut value = vec![0; 1 << 16];
+        let length = rustix::fs::lgetxattr(path, name, &mut value[..]).unwrap_or(0);
+        (name.to_vec(), value[..length].to_vec())
+    });
+    pairs.collect()
+}
+
+pub fn set_times(path: &Path, like: &Metadata) -> io::Result<()> {
+    let times = Timestamps {
+        last_access: Timespec { tv_sec: like.atime(), tv_nsec: like.atime_nsec() as _ },
+        last_modification: Timespec { tv_sec: like.mtime(), tv_nsec: like.mtime_nsec() as _ },
+    };
+    Ok(rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)?)
+}
+
+/// Makes `to` like `from`, with `mode`. A folder comes empty, and a `hollow` file as zeros that take no room.
+pub fn imitate(from: &Path, info: &Metadata, to: &Path, mode: u32, hollow: bool) -> io::Result<()> {
+    match FileType::from_raw_mode(info.mode()) {
+        FileType::Symlink => {
+            std::os::unix::fs::symlink(fs::read_link(from)?, to)?;
+            return set_times(to, info);
+        }
+        FileType::Directory => fs::create_dir(to)?,
+        FileType::RegularFile => {
+            let mut copy = File::create_new(to)?;
+            match File::open(from) {
+                Ok(mut original) if !hollow => drop(io::copy(&mut original, &mut copy)?),
+                _ => copy.set_len(info.len())?,
+            }
+        }
+        kind => rustix::fs::mknodat(CWD, to, kind, Mode::empty(), info.rdev())?,
+    }
+    for (name, value) in xattrs(from) {
+        let _ = rustix::fs::lsetxattr(to, &name[..], &value, XattrFlags::empty());
+    }
+    fs::set_permissions(to, Permissions::from_mode(mode))?;
+    set_times(to, info)
+}

@@ -1,0 +1,70 @@
+//! Limits on memory, CPU time and processes, and their enforcement as resource limits.
+
+use std::process::Command;
+
+use rustix::process::Resource;
+
+use crate::config::SandboxConfig;
+use crate::error::{Error, Result};
+use crate::sys::confine::limit;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    pub memory_bytes: Option<u64>,
+    pub cpu_seconds: Option<u64>,
+    pub processes: Option<u64>,
+}
+
+impl Limits {
+    pub fn new(config: &SandboxConfig) -> Result<Self> {
+        let SandboxConfig { memory_bytes, cpu_seconds, processes, .. } = *config;
+        // To docker, and for CPU time to the kernel, zero means no limit.
+        if [memory_bytes, cpu_seconds, processes].contains(&Some(0)) {
+            return Err(Error::new("a sandbox limit cannot be zero").with_hint("leave it out for no limit"));
+        }
+        Ok(Self { memory_bytes, cpu_seconds, processes })
+    }
+
+    /// Refuses what resource limits would not enforce.
+    pub fn check_for(&self, backend: &str) -> Result<()> {
+        let on_macos = cfg!(target_os = "macos");
+        let why = match (self.processes, self.memory_bytes) {
+            (Some(_), _) if on_macos => "processes",
+            (_, Some(_)) if on_macos => "memory",
+            (Some(_), _) if rustix::process::getuid().is_root() => "processes for root, whom the kernel exempts",
+            _ => return Ok(()),
+        };
+        Err(Error::new(format!("{backend} cannot limit {why}"))
+            .with_hint("leave the limit out, or use `--sandbox docker`"))
+    }
+
+    /// `helpers` is how many processes the back end itself adds.
+    pub fn apply_to(&self, command: &mut Command, helpers: u64) {
+        // Not the address space: runtimes such as V8 reserve far more of that than they use.
+        let limits = [
+            (Resource::Data, self.memory_bytes),
+            (Resource::Cpu, self.cpu_seconds),
+            (Resource::Nproc, self.processes.map(|more| more.saturating_add(helpers + own_threads()))),
+        ];
+        for (resource, value) in limits {
+            if let Some(value) = value {
+                limit(command, resource, value);
+            }
+        }
+    }
+}
+
+/// The kernel counts all of a user's threads against the limit, those outside the sandbox too.
+fn own_threads() -> u64 {
+    let uid = u64::from(rustix::process::getuid().as_raw());
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let processes = entries.filter(|entry| entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit));
+    let threads = processes.filter_map(|process| {
+        let status = std::fs::read(process.path().join("status")).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        let field = |name| status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next());
+        let number = |name| field(name)?.parse::<u64>().ok();
+        number("Threads:").filter(|_| number("Uid:") == Some(uid))
+    });
+    threads.sum()
+}

@@ -1,1 +1,0 @@
-//! Namespaces and resource limits, set between fork and exec.

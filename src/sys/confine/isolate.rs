@@ -1,0 +1,100 @@
+//! Child processes in namespaces of their own, with few privileges.
+
+use std::ffi::CString;
+use std::io;
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+
+use rustix::process::{Pid, Signal};
+use rustix::thread::{CapabilitySet, UnshareFlags};
+
+/// What root needs to work on anyone's files, and no more.
+pub const FILE_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
+    .union(CapabilitySet::DAC_OVERRIDE)
+    .union(CapabilitySet::FOWNER)
+    .union(CapabilitySet::FSETID);
+
+/// Runs `work` in a child process that dies with the calling thread, and exits with its result.
+///
+/// The child has default signal handling, and of the descriptors from 3 up only those in `keep`. Other
+/// threads may have held locks at the fork, so `work` must not use stdio or anything they share. It may
+/// allocate: the C libraries make `malloc` safe across `fork`.
+pub fn fork(keep: &[RawFd], work: impl FnOnce() -> u8) -> io::Result<Pid> {
+    // SAFETY: the child never returns into the caller's frames, and takes none of its locks.
+    let child = unsafe { libc::fork() };
+    if child != 0 {
+        return Pid::from_raw(child.max(0)).ok_or_else(io::Error::last_os_error);
+    }
+    let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
+    reset_signals();
+    let status = if close_all_but(keep) { catch_unwind(AssertUnwindSafe(work)).unwrap_or(125) } else { 125 };
+    // SAFETY: ends the child without running the parent's exit handlers.
+    unsafe { libc::_exit(status.into()) }
+}
+
+fn reset_signals() {
+    // SAFETY: default dispositions and an empty mask refer to no memory of ours.
+    unsafe {
+        for signal in 1..32 {
+            libc::signal(signal, libc::SIG_DFL);
+        }
+        let mut none = std::mem::zeroed();
+        libc::sigemptyset(&mut none);
+        libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
+    }
+}
+
+fn close_all_but(keep: &[RawFd]) -> bool {
+    let mut ends: Vec<u32> = keep.iter().map(|fd| fd.unsigned_abs()).chain([2, u32::MAX]).collect();
+    ends.sort_unstable();
+    ends.windows(2).filter(|pair| pair[0] >= 2 && pair[1] - pair[0] > 1).all(|pair| {
+        // SAFETY: the owners of these descriptors live in frames that the child never returns to.
+        unsafe { libc::syscall(libc::SYS_close_range, pair[0] + 1, pair[1] - 1, 0) == 0 }
+    })
+}
+
+pub fn unshare(namespaces: UnshareFlags) -> io::Result<()> {
+    // SAFETY: only an unshared descriptor table is unsound, and that flag is taken out.
+    Ok(unsafe { rustix::thread::unshare_unsafe(namespaces - UnshareFlags::FILES) }?)
+}
+
+/// Sets or clears the read-only flag of the mount at `path` and of all mounts below it.
+pub fn set_read_only(path: &Path, read_only: bool) -> io::Result<()> {
+    let path = CString::new(path.as_os_str().as_bytes())?;
+    let (set, clear) = if read_only { (libc::MOUNT_ATTR_RDONLY, 0) } else { (0, libc::MOUNT_ATTR_RDONLY) };
+    let change = libc::mount_attr { attr_set: set, attr_clr: clear, propagation: 0, userns_fd: 0 };
+    let (call, size) = (libc::SYS_mount_setattr, size_of_val(&change));
+    // SAFETY: the call reads the path and `size` bytes of `change`.
+    match unsafe { libc::syscall(call, libc::AT_FDCWD, path.as_ptr(), libc::AT_RECURSIVE, &change, size) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Turns on the loopback interface of a new network namespace.
+pub fn raise_loopback() -> io::Result<()> {
+    use rustix::net::{AddressFamily, SocketType};
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
+    // SAFETY: the structure is plain data, for which zeros are valid.
+    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
+    request.ifr_name[..2].copy_from_slice(&[b'l' as libc::c_char, b'o' as libc::c_char]);
+    request.ifr_ifru.ifru_flags = libc::IFF_UP as libc::c_short;
+    // SAFETY: the request reads one `ifreq`.
+    match unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Gives up every other capability, for the calling thread and all that it starts.
+pub fn keep_capabilities(kept: CapabilitySet) -> io::Result<()> {
+    // With this flag, not even root's next exec brings back what was dropped.
+    rustix::thread::set_no_new_privs(true)?;
+    let mut sets = rustix::thread::capabilities(None)?;
+    sets.effective &= kept;
+    sets.permitted &= kept;
+    sets.inheritable &= kept;
+    Ok(rustix::thread::set_capabilities(None, sets)?)
+}
