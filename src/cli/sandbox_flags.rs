@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::ValueHint;
 use clap::builder::PossibleValuesParser;
 
-use crate::config::Config;
+use crate::config::{Config, parse_size};
 use crate::error::{Error, Result};
 use crate::escape::escape;
 use crate::places::{self, Places};
@@ -35,7 +35,7 @@ pub struct SandboxFlags {
     #[arg(value_parser = PossibleValuesParser::new(PRESETS))]
     preset: Vec<String>,
     /// Limit memory, as in 512M or 2G
-    #[arg(long, value_name = "SIZE", value_parser = size, help_heading = HEADING)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = HEADING)]
     memory: Option<u64>,
     /// Limit the CPU time of each process
     #[arg(long, value_name = "SECONDS", help_heading = HEADING)]
@@ -57,7 +57,9 @@ impl SandboxFlags {
             return Err(Error::new(format!("cannot protect {}, which does not exist", escape(path)))
                 .with_hint("check the path given to `--ro` or `--hide`"));
         }
-        for (list, given) in [(&mut sandbox.ro, &self.ro), (&mut sandbox.rw, &self.rw), (&mut sandbox.hide, &self.hide)] {
+        for (list, given) in
+            [(&mut sandbox.ro, &self.ro), (&mut sandbox.rw, &self.rw), (&mut sandbox.hide, &self.hide)]
+        {
             list.extend(given.iter().map(|path| absolute(path, places)));
         }
         sandbox.presets.extend(self.preset.iter().cloned());
@@ -79,8 +81,4 @@ impl SandboxFlags {
 fn absolute(path: &Path, places: &Places) -> PathBuf {
     let from_here = || std::env::current_dir().unwrap_or_else(|_| places.cwd.clone()).join(path);
     places::resolve(&path.strip_prefix("~").map_or_else(|_| from_here(), |inside| places.home.join(inside)))
-}
-
-fn size(text: &str) -> Result<u64, String> {
-    crate::words::parse_bytes(text).ok_or_else(|| "write a size such as 512M or 2G".into())
 }

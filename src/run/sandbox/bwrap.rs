@@ -37,7 +37,8 @@ impl Bubblewrap {
         trial.args(isolation(allowed)).args(["--ro-bind", "/", "/"]).args(OWN_MOUNTS);
         let outcome = (trial.args(RESTORE_SIGNALS).arg("true").stdin(Stdio::null()).output())
             .context(|| format!("cannot run {}", escape(&program)))?;
-        if let Some(complaint) = outcome.stderr.strip_prefix(b"bwrap: ").filter(|_| !outcome.status.success()) {
+        if let Some(complaint) = outcome.stderr.strip_prefix(b"bwrap: ").filter(|_| !outcome.status.success())
+        {
             let complaint = escape(OsStr::from_bytes(complaint.trim_ascii()));
             return Err(Error::new(format!("bwrap cannot make a sandbox here: {complaint}"))
                 .with_hint("`--sandbox landlock` needs no namespaces"));
@@ -89,7 +90,8 @@ fn isolation(allowed: &Description) -> Vec<&'static str> {
 }
 
 fn mounts(allowed: &Description) -> Vec<OsString> {
-    let mut wanted: BTreeMap<&Path, Access> = allowed.existing().map(|fence| (&*fence.path, fence.access)).collect();
+    let mut wanted: BTreeMap<&Path, Access> =
+        allowed.existing().map(|fence| (&*fence.path, fence.access)).collect();
     wanted.extend(allowed.folders_to_pin().into_iter().map(|folder| (folder, Access::Write)));
     let sockets = host_sockets(allowed);
     wanted.extend(sockets.iter().map(|socket| (socket.as_path(), Access::Hidden)));
@@ -103,7 +105,8 @@ fn mounts(allowed: &Description) -> Vec<OsString> {
             }
             Access::Write => args.extend([word("--bind"), path.as_ref(), path.as_ref()]),
             Access::Read => args.extend([word("--ro-bind"), path.as_ref(), path.as_ref()]),
-            Access::Hidden if path.parent().is_some_and(|parent| allowed.access(parent) == Access::Hidden) => {}
+            Access::Hidden
+                if path.parent().is_some_and(|parent| allowed.access(parent) == Access::Hidden) => {}
             Access::Hidden if path.is_dir() => {
                 args.extend([word("--tmpfs"), path.as_ref()]);
                 last.extend([word("--remount-ro"), path.as_ref()]);

@@ -91,11 +91,16 @@ fn arguments(
     args.extend((!allowed.network).then(|| "--network=none".into()));
     let limits = allowed.limits;
     // The second figure is for memory and swap together.
-    args.extend(limits.memory_bytes.iter().flat_map(|n| [format!("--memory={n}"), format!("--memory-swap={n}")]));
+    args.extend(
+        limits.memory_bytes.iter().flat_map(|n| [format!("--memory={n}"), format!("--memory-swap={n}")]),
+    );
     args.extend(limits.cpu_seconds.map(|seconds| format!("--ulimit=cpu={seconds}:{seconds}")));
     args.extend(limits.processes.map(|count| format!("--pids-limit={count}")));
     args.extend(mounts(engine, allowed, program.cwd)?);
-    args.extend([format!("--workdir={}", text(program.cwd)?), format!("--env=TMPDIR={}", text(program.temp)?)]);
+    args.extend([
+        format!("--workdir={}", text(program.cwd)?),
+        format!("--env=TMPDIR={}", text(program.temp)?),
+    ]);
     // By name only: the client takes the values from its environment, so `ps` does not show them.
     let names = program.env.iter().filter_map(|(name, _)| name.to_str());
     let passed = names.filter(|name| !HOST_VARIABLES.contains(name) && !name.contains('*'));
@@ -128,7 +133,9 @@ fn mounts(engine: Engine, allowed: &Description, cwd: &Path) -> Result<Vec<Strin
             Access::Hidden if !path.parent().is_some_and(|parent| is_mounted(&wanted, parent)) => continue,
             Access::Hidden if !path.is_dir() => format!("type=bind,source=/dev/null,{target},readonly"),
             // Podman would otherwise fill the tmpfs with a copy of what it covers.
-            Access::Hidden if engine == Engine::Podman => format!("type=tmpfs,{target},tmpfs-mode=0555,notmpcopyup"),
+            Access::Hidden if engine == Engine::Podman => {
+                format!("type=tmpfs,{target},tmpfs-mode=0555,notmpcopyup")
+            }
             Access::Hidden => format!("type=tmpfs,{target},tmpfs-mode=0555"),
         };
         args.push(format!("--mount={options}"));
@@ -144,7 +151,11 @@ fn field(key: &str, path: &Path) -> Result<String> {
             .with_hint("the name has a control character or ends in a space; rename it"));
     }
     let needs_quotes = value.contains([',', '"']);
-    Ok(if needs_quotes { format!("\"{key}={}\"", value.replace('"', "\"\"")) } else { format!("{key}={value}") })
+    Ok(if needs_quotes {
+        format!("\"{key}={}\"", value.replace('"', "\"\""))
+    } else {
+        format!("{key}={value}")
+    })
 }
 
 /// The engines speak JSON, and would put other characters in place of bytes that are not UTF-8.
@@ -173,8 +184,14 @@ mod tests {
         };
         let env = [("PATH".into(), "/bin".into()), ("TOKEN".into(), "hunter2".into())];
         let (name, args) = ("bash".into(), ["-c".into(), "make".into()]);
-        let program =
-            Program { name: &name, args: &args, cwd: &places.cwd, env: &env, temp: Path::new("/t"), on_terminal: false };
+        let program = Program {
+            name: &name,
+            args: &args,
+            cwd: &places.cwd,
+            env: &env,
+            temp: Path::new("/t"),
+            on_terminal: false,
+        };
         let args = arguments(engine, "guard-1", (1000, 100), &Description::new(&config, &places)?, &program)?;
         Ok(args.join(OsStr::new("\n")).to_str().unwrap().replace(places.home.to_str().unwrap(), "~"))
     }
@@ -223,7 +240,10 @@ mod tests {
     #[test]
     fn a_name_cannot_add_mount_options() {
         let args = rendered(Engine::Docker, &["a\",source=x/"], [&[], &["a\",source=x"], &[]]).unwrap();
-        assert!(args.contains(r#"=type=bind,"source=~/a"",source=x","target=~/a"",source=x",readonly"#), "{args}");
+        assert!(
+            args.contains(r#"=type=bind,"source=~/a"",source=x","target=~/a"",source=x",readonly"#),
+            "{args}"
+        );
         let error = rendered(Engine::Docker, &["a\nb/"], [&["a\nb"], &[], &[]]).unwrap_err();
         assert!(error.to_string().contains(r"a\nb"), "{error}");
     }

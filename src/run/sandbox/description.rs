@@ -51,7 +51,8 @@ impl Description {
             caches.extend(resolved(&presets::writable(preset, places)?));
         }
         let credentials = resolved(&presets::credentials(places));
-        let is_within = |path: &Path, folders: &[PathBuf]| folders.iter().any(|folder| path.starts_with(folder));
+        let is_within =
+            |path: &Path, folders: &[PathBuf]| folders.iter().any(|folder| path.starts_with(folder));
         caches.retain(|cache| ![&ro, &hide, &credentials].iter().any(|folders| is_within(cache, folders)));
 
         // For one path, a later line outranks an earlier one.
@@ -90,7 +91,9 @@ impl Description {
 
     fn check(&self) -> Result<()> {
         if self.access(Path::new("/")) == Access::Hidden {
-            return Err(Error::new("with / hidden, no program could start").with_hint("hide ~ or a folder in it"));
+            return Err(
+                Error::new("with / hidden, no program could start").with_hint("hide ~ or a folder in it")
+            );
         }
         let is_overruled = |path: &&PathBuf| !self.fences.iter().any(|fence| fence.path == **path);
         match self.named.iter().find(is_overruled).filter(|path| !path.starts_with(&self.places.store)) {
@@ -136,7 +139,8 @@ impl Description {
 
     /// The existing fences strictly inside `folder`.
     pub fn below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a Fence> {
-        let inside = self.fences.iter().filter(move |fence| fence.path.starts_with(folder) && fence.path != folder);
+        let inside =
+            self.fences.iter().filter(move |fence| fence.path.starts_with(folder) && fence.path != folder);
         inside.filter(|fence| fence.path.exists())
     }
 
@@ -159,7 +163,9 @@ impl Description {
             (fs::DirBuilder::new().recursive(true).mode(0o700).create(folder))
                 .context(|| format!("cannot create {}", escape(folder)))?;
         }
-        for fence in self.fences.iter().filter(|fence| self.named.contains(&fence.path) && !fence.path.exists()) {
+        for fence in
+            self.fences.iter().filter(|fence| self.named.contains(&fence.path) && !fence.path.exists())
+        {
             let could_be_made = self.around(fence).is_some_and(|around| around.access == Access::Write);
             if could_be_made != (fence.access == Access::Write) {
                 let purpose = if could_be_made { "protect" } else { "write to" };

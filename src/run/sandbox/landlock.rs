@@ -76,7 +76,8 @@ impl Backend for Landlock {
         allowed.limits.apply_to(&mut command, 2);
         let mut launch = confined(command, program);
         launch.confine = Some(Box::new(move || {
-            let restricted = ruleset(&grants).and_then(RulesetCreated::restrict_self).map_err(io::Error::other)?;
+            let restricted =
+                ruleset(&grants).and_then(RulesetCreated::restrict_self).map_err(io::Error::other)?;
             if restricted.ruleset == RulesetStatus::NotEnforced {
                 return Err(io::Error::other("the kernel did not enforce the Landlock rules"));
             }
@@ -93,8 +94,12 @@ fn check_nesting(allowed: &Description) -> Result<()> {
         if let Some(outer) = allowed.around(inner).filter(|outer| outer.access == Access::Write) {
             let verb = if inner.access == Access::Hidden { "hide" } else { "write-protect" };
             let (inner, outer) = (allowed.places.show(&inner.path), crate::escape::escape(&outer.path));
-            return Err(Error::new(format!("landlock cannot {verb} {inner} inside the writable folder {outer}"))
-                .with_hint("use `--sandbox bwrap`, or give that folder to `--ro` and only parts of it to `--rw`"));
+            return Err(Error::new(format!(
+                "landlock cannot {verb} {inner} inside the writable folder {outer}"
+            ))
+            .with_hint(
+                "use `--sandbox bwrap`, or give that folder to `--ro` and only parts of it to `--rw`",
+            ));
         }
     }
     Ok(())

@@ -31,7 +31,9 @@ impl Limits {
         let why = match (self.processes, self.memory_bytes) {
             (Some(_), _) if on_macos => "processes",
             (_, Some(_)) if on_macos => "memory",
-            (Some(_), _) if rustix::process::getuid().is_root() => "processes for root, whom the kernel exempts",
+            (Some(_), _) if rustix::process::getuid().is_root() => {
+                "processes for root, whom the kernel exempts"
+            }
             _ => return Ok(()),
         };
         Err(Error::new(format!("{backend} cannot limit {why}"))
@@ -58,7 +60,8 @@ impl Limits {
 fn own_threads() -> u64 {
     let uid = u64::from(rustix::process::getuid().as_raw());
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let processes = entries.filter(|entry| entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit));
+    let processes =
+        entries.filter(|entry| entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit));
     let threads = processes.filter_map(|process| {
         let status = std::fs::read(process.path().join("status")).ok()?;
         let status = String::from_utf8_lossy(&status);

@@ -56,7 +56,8 @@ fn arguments(allowed: &Description) -> Vec<OsString> {
     let (mut profile, mut parameters) = (String::from(BASE), Vec::new());
     let mut parameter = |path: &Path| {
         let name = format!("P{}", parameters.len());
-        parameters.push([format!("-D{name}=").as_ref(), path.as_os_str()].join("".as_ref() as &std::ffi::OsStr));
+        parameters
+            .push([format!("-D{name}=").as_ref(), path.as_os_str()].join("".as_ref() as &std::ffi::OsStr));
         format!("(param \"{name}\")")
     };
     for fence in &allowed.fences {
@@ -99,7 +100,8 @@ mod tests {
     #[test]
     fn deeper_rules_come_later() {
         let (profile, _) = profiles(&["ws/conf/.env"], [&[], &[], &["ws/conf/.env"]], false);
-        let rules: Vec<_> = profile.lines().filter(|line| line.contains("~/ws") || line.contains(" /)")).collect();
+        let rules: Vec<_> =
+            profile.lines().filter(|line| line.contains("~/ws") || line.contains(" /)")).collect();
         insta::assert_snapshot!(rules.join("\n"), @r"
         (allow file-read* (subpath /))
         (deny file-write* network* (subpath /))

@@ -28,7 +28,12 @@ impl PrivateTemp {
         sweep(&parent);
         let create = || -> std::io::Result<Self> {
             let mut builder = tempfile::Builder::new();
-            let path = builder.prefix(PREFIX).rand_bytes(RANDOM_LENGTH).permissions(Permissions::from_mode(0o700)).tempdir_in(&parent)?.keep();
+            let path = builder
+                .prefix(PREFIX)
+                .rand_bytes(RANDOM_LENGTH)
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(&parent)?
+                .keep();
             let folder = File::open(&path)?;
             let _ = folder.try_lock();
             Ok(Self { path, folder })
@@ -53,7 +58,8 @@ impl Drop for PrivateTemp {
 /// Tools such as Go leave read-only folders. This goes by descriptor, so no symlink leads it outside.
 fn unlock_folders(folder: &File, depth: usize) -> std::io::Result<()> {
     folder.set_permissions(Permissions::from_mode(0o700))?;
-    for entry in Dir::read_from(folder)?.flatten().filter(|entry| ![c".", c".."].contains(&entry.file_name())) {
+    for entry in Dir::read_from(folder)?.flatten().filter(|entry| ![c".", c".."].contains(&entry.file_name()))
+    {
         let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         match rustix::fs::openat(folder, entry.file_name(), flags, Mode::empty()) {
             Ok(inner) if depth > 0 => drop(unlock_folders(&inner.into(), depth - 1)),
@@ -69,7 +75,9 @@ fn sweep(parent: &Path) {
     for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())) {
         let is_ours_and_old = entry.metadata().is_ok_and(|info| {
             let age = info.modified().ok().and_then(|time| time.elapsed().ok());
-            info.is_dir() && info.uid() == rustix::process::geteuid().as_raw() && age > Some(MIN_ABANDONED_AGE)
+            info.is_dir()
+                && info.uid() == rustix::process::geteuid().as_raw()
+                && age > Some(MIN_ABANDONED_AGE)
         });
         if is_ours_and_old
             && entry.file_name().len() == PREFIX.len() + RANDOM_LENGTH

@@ -68,7 +68,8 @@ impl Filter {
             When::Is(index, value) => vec![load_argument(index), jump(BPF_JEQ, value, 0, 1)],
             When::IsNoneOf(index, values) => {
                 let skips = (1..=values.len() as u8).rev();
-                let tests = values.iter().zip(skips).map(|(value, skip)| jump(BPF_JEQ, *value as u32, skip, 0));
+                let tests =
+                    values.iter().zip(skips).map(|(value, skip)| jump(BPF_JEQ, *value as u32, skip, 0));
                 std::iter::once(load_argument(index)).chain(tests).collect()
             }
         };

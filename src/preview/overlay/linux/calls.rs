@@ -146,9 +146,11 @@ pub fn intent(held: &Held) -> Option<Intent> {
             Intent::Write { path, truncates: flags & libc::O_TRUNC != 0 }
         }
         Shape::Attributes(name, follow) => Intent::SetAttributes(caller.path(name, follow)?),
-        Shape::Owner(name, follow, ids) => {
-            Intent::SetOwner { path: caller.path(name, follow)?, uid: args[ids] as u32, gid: args[ids + 1] as u32 }
-        }
+        Shape::Owner(name, follow, ids) => Intent::SetOwner {
+            path: caller.path(name, follow)?,
+            uid: args[ids] as u32,
+            gid: args[ids + 1] as u32,
+        },
         Shape::Add(name) => Intent::Add(caller.path(name, No)?),
         Shape::Remove(name) => Intent::Remove(caller.path(name, No)?),
         Shape::Rename(from, to) => {

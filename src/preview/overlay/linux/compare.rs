@@ -39,17 +39,28 @@ struct Comparison<'a> {
 
 /// The changes, and the bytes of the contents that they list.
 pub fn changes(mender: &mut Mender) -> (Findings, Vec<u8>) {
-    let visit = |path: &PathBuf| Visit { path: path.clone(), place: path.clone(), origin: path.clone(), within: None };
+    let visit = |path: &PathBuf| Visit {
+        path: path.clone(),
+        place: path.clone(),
+        origin: path.clone(),
+        within: None,
+    };
     let pending = mender.world.layers.keys().map(visit).collect();
-    let mut found = Comparison { mender, changes: Vec::new(), losses: Vec::new(), written: Vec::new(), pending };
+    let mut found =
+        Comparison { mender, changes: Vec::new(), losses: Vec::new(), written: Vec::new(), pending };
     while let Some(visit) = found.pending.pop() {
         if let Err(error) = found.visit(&visit) {
-            found.mender.caveat(format!("changes to {} could not be read: {}", escape(visit.path), describe(&error)));
+            found.mender.caveat(format!(
+                "changes to {} could not be read: {}",
+                escape(visit.path),
+                describe(&error)
+            ));
         }
     }
     let Comparison { mut changes, losses, written, .. } = found;
     let moved: HashSet<PathBuf> = changes.iter().filter_map(|change| change.from.clone()).collect();
-    let arrived: HashSet<PathBuf> = changes.iter().filter(|it| it.from.is_some()).map(|it| it.path.clone()).collect();
+    let arrived: HashSet<PathBuf> =
+        changes.iter().filter(|it| it.from.is_some()).map(|it| it.path.clone()).collect();
     for (place, loss) in losses {
         if !moved.contains(&place) {
             changes.push(loss);
@@ -61,11 +72,16 @@ pub fn changes(mender: &mut Mender) -> (Findings, Vec<u8>) {
 
     let (mut findings, mut bytes) = (Findings::default(), Vec::new());
     // Edits come before the files of new folders, which can be many.
-    let listed = changes.iter().filter(|change| matches!(change.kind, ChangeKind::Modify | ChangeKind::Append));
+    let listed =
+        changes.iter().filter(|change| matches!(change.kind, ChangeKind::Modify | ChangeKind::Append));
     let mut seen = HashSet::new();
     for path in listed.map(|change| &change.path).chain(&written) {
         let is_small = stat(path).is_some_and(|info| info.is_file() && info.len() <= MAX_CONTENT);
-        if is_small && bytes.len() < MAX_CONTENTS && seen.insert(path) && let Ok(content) = fs::read(path) {
+        if is_small
+            && bytes.len() < MAX_CONTENTS
+            && seen.insert(path)
+            && let Ok(content) = fs::read(path)
+        {
             findings.contents.push((path.into(), content.len()));
             bytes.extend(content);
         }
@@ -97,7 +113,8 @@ impl Comparison<'_> {
             new => new?,
         };
         let upper = self.mender.world.upper(path);
-        let origin = upper.and_then(|upper| self.renamed_from(&upper, visit)).unwrap_or(&visit.origin).clone();
+        let origin =
+            upper.and_then(|upper| self.renamed_from(&upper, visit)).unwrap_or(&visit.origin).clone();
         // A folder moves whole only if it leaves its place and takes a free one. Else its contents move.
         let source = stat_real(&origin).filter(|source| {
             let is_folder = |info: Option<&Metadata>| info.is_some_and(Metadata::is_dir);
@@ -109,11 +126,14 @@ impl Comparison<'_> {
         if let Some(old) = old.as_ref().filter(|_| !is_same_kind) {
             self.losses.push((place.clone(), change(ChangeKind::Delete, place, old)));
         }
-        let mut inner = Visit { path: path.clone(), place: place.clone(), origin: origin.clone(), within: None };
+        let mut inner =
+            Visit { path: path.clone(), place: place.clone(), origin: origin.clone(), within: None };
         match (source, old.filter(|_| is_same_kind)) {
             (Some(source), replaced) => {
-                self.losses.extend(replaced.map(|old| (place.clone(), change(ChangeKind::Modify, path, &old))));
-                self.changes.push(Change { from: Some(origin.clone()), ..change(ChangeKind::Move, path, &new) });
+                self.losses
+                    .extend(replaced.map(|old| (place.clone(), change(ChangeKind::Modify, path, &old))));
+                self.changes
+                    .push(Change { from: Some(origin.clone()), ..change(ChangeKind::Move, path, &new) });
                 if let Some(kind) = self.difference(path, &new, &origin, &source)? {
                     self.changes.push(change(kind, path, &new));
                 }
@@ -142,7 +162,8 @@ impl Comparison<'_> {
     /// Lists a new path, or counts it with the new folder above. Returns the change that stands for it.
     fn create(&mut self, path: &Path, info: &Metadata, within: Option<usize>) -> usize {
         let index = within.unwrap_or_else(|| {
-            self.changes.push(Change { size: Some(Size::default()), ..change(ChangeKind::Create, path, info) });
+            self.changes
+                .push(Change { size: Some(Size::default()), ..change(ChangeKind::Create, path, info) });
             self.changes.len() - 1
         });
         if let Some(size) = self.changes[index].size.as_mut().filter(|_| !info.is_dir()) {
@@ -163,7 +184,9 @@ impl Comparison<'_> {
         }
         // A folder that was replaced hides its old contents without naming them.
         if folder.within.is_none() && self.is_replaced(folder) {
-            names.extend(files::names(real(&folder.place))?.into_iter().filter(|name| !present.contains(name)));
+            names.extend(
+                files::names(real(&folder.place))?.into_iter().filter(|name| !present.contains(name)),
+            );
         }
         let visits = names.iter().map(|name| Visit {
             path: folder.path.join(name),
@@ -188,7 +211,13 @@ impl Comparison<'_> {
     }
 
     /// How what is at `path` differs from the real file or folder at `place`.
-    fn difference(&mut self, path: &Path, new: &Metadata, place: &Path, old: &Metadata) -> io::Result<Option<ChangeKind>> {
+    fn difference(
+        &mut self,
+        path: &Path,
+        new: &Metadata,
+        place: &Path,
+        old: &Metadata,
+    ) -> io::Result<Option<ChangeKind>> {
         let Some(upper) = self.mender.world.upper(path) else { return Ok(None) };
         let kind = if new.file_type() != old.file_type() {
             Some(ChangeKind::Modify)
@@ -199,16 +228,25 @@ impl Comparison<'_> {
         } else {
             None
         };
-        let kind = kind.or_else(|| self.metadata_differs(path, new, place, old).then_some(ChangeKind::Metadata));
+        let kind =
+            kind.or_else(|| self.metadata_differs(path, new, place, old).then_some(ChangeKind::Metadata));
         if kind.is_some() && self.mender.split.contains(&upper.ino()) {
-            self.mender.caveat(format!("{} has hard links elsewhere, which would change with it", escape(path)));
+            self.mender
+                .caveat(format!("{} has hard links elsewhere, which would change with it", escape(path)));
         }
         Ok(kind)
     }
 
-    fn content_difference(&self, path: &Path, upper: &Metadata, place: &Path, old: &Metadata) -> Option<ChangeKind> {
+    fn content_difference(
+        &self,
+        path: &Path,
+        upper: &Metadata,
+        place: &Path,
+        old: &Metadata,
+    ) -> Option<ChangeKind> {
         let upper_path = self.mender.world.upper_path(path)?;
-        let has_old_data = rustix::fs::lgetxattr(upper_path, "trusted.overlay.metacopy", &mut [0u8; 0][..]).is_ok();
+        let has_old_data =
+            rustix::fs::lgetxattr(upper_path, "trusted.overlay.metacopy", &mut [0u8; 0][..]).is_ok();
         let Some(growth) = upper.len().checked_sub(old.len()) else { return Some(ChangeKind::Modify) };
         let keeps_old = if self.mender.hollow.contains(&upper.ino()) {
             let room_for_growth = if growth == 0 { 0 } else { growth + 2 * upper.blksize() };
@@ -236,7 +274,9 @@ impl Comparison<'_> {
         }
         // Without root, the other kinds cannot be copied faithfully.
         for xattrs in [&mut new_xattrs, &mut old_xattrs] {
-            xattrs.retain(|name, _| name.starts_with(b"user.") || !is_foreign(old) && name.starts_with(b"system."));
+            xattrs.retain(|name, _| {
+                name.starts_with(b"user.") || !is_foreign(old) && name.starts_with(b"system.")
+            });
         }
         new.mode() & 0o7777 != files::mode_for_copy(place, old) || new_xattrs != old_xattrs
     }

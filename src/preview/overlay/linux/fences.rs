@@ -26,7 +26,8 @@ pub fn raise(request: &Request<'_>) -> io::Result<()> {
     let mut clones = Vec::new();
     for fence in if request.fences.is_empty() { &own } else { request.fences } {
         let Some(info) = stat(staged(&fence.path)) else { continue };
-        let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::AT_RECURSIVE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
+        let flags =
+            OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::AT_RECURSIVE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
         clones.push((fence, info.is_dir(), rustix::mount::open_tree(CWD, staged(&fence.path), flags)?));
     }
     let mut covers = Vec::new();
@@ -41,7 +42,13 @@ pub fn raise(request: &Request<'_>) -> io::Result<()> {
             Access::Hidden => rustix::mount::mount_bind("/dev/null", &target)?,
             Access::Read | Access::Write => {
                 if fence.path.parent().is_some() {
-                    rustix::mount::move_mount(clone, "", CWD, &target, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
+                    rustix::mount::move_mount(
+                        clone,
+                        "",
+                        CWD,
+                        &target,
+                        MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH,
+                    )?;
                 }
                 if fence.access == Access::Read {
                     set_read_only(&target, true)?;

@@ -196,7 +196,8 @@ fn serve(attempt: &Attempt<'_>, shell: Pid, listener: &OwnedFd, watcher: &mut Wa
         loop {
             match rustix::process::wait(WaitOptions::NOHANG) {
                 Ok(Some((pid, status))) if pid == shell => {
-                    let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+                    let code =
+                        status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
                     exited = Some((code.unwrap_or(125) as u8, Instant::now()));
                 }
                 Ok(Some(_)) => {}
@@ -206,7 +207,9 @@ fn serve(attempt: &Attempt<'_>, shell: Pid, listener: &OwnedFd, watcher: &mut Wa
         }
         let late = attempt.request.deadline.is_some_and(|deadline| Instant::now() >= deadline);
         let caveat = match exited {
-            Some((_, at)) if late || at.elapsed() > GRACE => "background jobs were still running, and were stopped",
+            Some((_, at)) if late || at.elapsed() > GRACE => {
+                "background jobs were still running, and were stopped"
+            }
             None if late => "the command timed out, so it may change more",
             _ => continue,
         };

@@ -107,7 +107,10 @@ impl Mender {
     fn is_too_big(&self, info: &Metadata, purpose: Purpose) -> bool {
         let is_short_of_room = || {
             let space = rustix::fs::statvfs(real(SCRATCH));
-            space.is_ok_and(|space| (space.f_bavail * space.f_frsize).saturating_sub(info.len()) < space.f_blocks * space.f_frsize / 2)
+            space.is_ok_and(|space| {
+                (space.f_bavail * space.f_frsize).saturating_sub(info.len())
+                    < space.f_blocks * space.f_frsize / 2
+            })
         };
         match purpose {
             _ if !info.is_file() || info.len() < 4096 => false,
@@ -137,7 +140,9 @@ impl Mender {
         })?;
         if hollow {
             self.hollow.extend(self.world.upper(path).map(|upper| upper.ino()));
-            self.caveat("some files were too big to copy, and read as zeros once the command had touched them");
+            self.caveat(
+                "some files were too big to copy, and read as zeros once the command had touched them",
+            );
         }
         Ok(())
     }
@@ -192,7 +197,11 @@ impl Mender {
         if self.needs_rebuild(path) {
             let rebuilt = self.rebuild(path);
             if let Err(error) = rebuilt {
-                self.caveat(format!("{} could not be moved: {}", escape(path), crate::error::describe(&error)));
+                self.caveat(format!(
+                    "{} could not be moved: {}",
+                    escape(path),
+                    crate::error::describe(&error)
+                ));
             }
         }
         self.copy_up(path, Purpose::Name);
@@ -213,10 +222,13 @@ impl Mender {
             let path = entry.path();
             let info = fs::symlink_metadata(path)?;
             if info.is_dir() && self.needs_rebuild(path) {
-                let mode = if is_foreign(&info) { files::mode_for_copy(path, &info) } else { info.mode() & 0o7777 };
+                let mode =
+                    if is_foreign(&info) { files::mode_for_copy(path, &info) } else { info.mode() & 0o7777 };
                 replace(path, |spare| {
                     files::imitate(path, &info, spare, mode, false)?;
-                    files::names(path)?.iter().try_for_each(|name| fs::rename(path.join(name), spare.join(name)))?;
+                    files::names(path)?
+                        .iter()
+                        .try_for_each(|name| fs::rename(path.join(name), spare.join(name)))?;
                     files::set_times(spare, &info)
                 })?;
             } else if !info.is_dir() {

@@ -68,7 +68,9 @@ impl World {
     pub fn build(attempt: &Attempt<'_>, rootless: Option<Rootless>) -> Result<Self> {
         let mounts = read_mounts().context(|| "cannot list the mounts")?;
         make_scratch().context(|| "cannot mount scratch space")?;
-        if rootless.is_some() && rustix::fs::setxattr(SCRATCH, "user.guard", b"", XattrFlags::empty()).is_err() {
+        if rootless.is_some()
+            && rustix::fs::setxattr(SCRATCH, "user.guard", b"", XattrFlags::empty()).is_err()
+        {
             return Err(Error::new("overlays without root need Linux 6.6"));
         }
         let mut world = Self {
@@ -187,7 +189,8 @@ impl World {
             self.adopt_below(path, &upper);
         }
         // Naming the lower folder by a descriptor keeps its commas and colons out of the options.
-        let lower = rustix::fs::open(lower, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+        let lower =
+            rustix::fs::open(lower, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
         let features = if self.rootless.is_some() { "userxattr" } else { "redirect_dir=on,metacopy=on" };
         let options = CString::new(format!(
             "lowerdir=/proc/self/fd/{},upperdir={},workdir={},index=off,{features}",
@@ -215,7 +218,9 @@ impl World {
     /// Copies folders up by hand, which is only possible before the overlay is mounted.
     fn adopt_below(&self, top: &Path, upper: &Path) {
         let mut folders: Vec<&Path> = (self.to_adopt.iter())
-            .flat_map(|folder| folder.ancestors().take_while(|folder| folder.starts_with(top) && *folder != top))
+            .flat_map(|folder| {
+                folder.ancestors().take_while(|folder| folder.starts_with(top) && *folder != top)
+            })
             .collect();
         folders.sort();
         folders.dedup();
@@ -282,7 +287,8 @@ fn folders_to_adopt(attempt: &Attempt<'_>) -> Vec<PathBuf> {
         let top = Path::new(folder).ancestors().take_while(|folder| shared(folder)).last();
         let walk = walkdir::WalkDir::new(top.unwrap_or(Path::new(folder))).same_file_system(true);
         let found = walk.into_iter().take(MAX_ADOPTION_WALK).flatten();
-        folders.extend(found.filter(|it| it.file_type().is_dir() && shared(it.path())).map(|it| it.into_path()));
+        folders
+            .extend(found.filter(|it| it.file_type().is_dir() && shared(it.path())).map(|it| it.into_path()));
         folders.push(folder.into());
     }
     folders.retain(|folder| folder.canonicalize().is_ok_and(|real| real == *folder && real.is_dir()));

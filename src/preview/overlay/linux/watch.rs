@@ -69,7 +69,12 @@ impl Watcher {
             }
             Intent::SetOwner { path, uid, gid } => {
                 let is_other = |id, own| id != own && id != u32::MAX;
-                if self.mender.world.rootless.is_some_and(|own| is_other(uid, own.uid) || is_other(gid, own.gid)) {
+                if self
+                    .mender
+                    .world
+                    .rootless
+                    .is_some_and(|own| is_other(uid, own.uid) || is_other(gid, own.gid))
+                {
                     self.mender.caveat("a dry run without root cannot give a file to another owner or group");
                     return Err(Answer::Fail(libc::EPERM));
                 }
@@ -98,7 +103,9 @@ impl Watcher {
                 self.mender.copy_up(&from, Purpose::Name);
             }
             Intent::ConnectToNetwork => {
-                self.mender.caveat("the command made a network connection, and a dry run reaches no server but its own");
+                self.mender.caveat(
+                    "the command made a network connection, and a dry run reaches no server but its own",
+                );
             }
             Intent::ConnectToSocket(path) => {
                 let is_real = stat(real(&path)).is_some_and(|info| info.file_type().is_socket());
@@ -114,12 +121,15 @@ impl Watcher {
     fn reach(&mut self, path: &Path) -> Cleared {
         let world = &self.mender.world;
         if let Some(place) = world.left_out.iter().find(|place| path.starts_with(place)) {
-            let caveat = format!("{} could not be overlaid, so the command could not change it", escape(place));
+            let caveat =
+                format!("{} could not be overlaid, so the command could not change it", escape(place));
             self.mender.caveat(caveat);
             return Ok(());
         }
-        if ["/proc", "/sys", "/dev"].iter().any(|own| path.starts_with(own)) && !path.starts_with("/dev/shm") {
-            let is_absent_device = path.starts_with("/dev") && stat(path).is_none() && stat(real(path)).is_some();
+        if ["/proc", "/sys", "/dev"].iter().any(|own| path.starts_with(own)) && !path.starts_with("/dev/shm")
+        {
+            let is_absent_device =
+                path.starts_with("/dev") && stat(path).is_none() && stat(real(path)).is_some();
             if is_absent_device || path.starts_with("/sys") || path.starts_with("/proc/sys") {
                 self.mender.caveat(format!("a dry run may not write to {}", escape(path)));
             }
@@ -129,7 +139,8 @@ impl Watcher {
             return Ok(());
         }
         let untouched = path.ancestors().take_while(|folder| world.upper(folder).is_none());
-        let mut stuck = untouched.filter(|folder| stat(folder).is_some_and(|info| info.is_dir() && is_foreign(&info)));
+        let mut stuck =
+            untouched.filter(|folder| stat(folder).is_some_and(|info| info.is_dir() && is_foreign(&info)));
         let Some(folder) = stuck.next() else { return Ok(()) };
         let parent = path.parent().unwrap_or(path);
         let is_ours = stat(path).is_some_and(|info| info.uid() == 0);
@@ -137,7 +148,8 @@ impl Watcher {
             // A real run is refused too.
             return Ok(());
         }
-        let caveat = format!("{} has another owner or group, so the command could not change it", escape(folder));
+        let caveat =
+            format!("{} has another owner or group, so the command could not change it", escape(folder));
         self.restart(Preparation::Adopt(folder.into()), caveat)
     }
 
@@ -187,7 +199,8 @@ impl Watcher {
             });
             // A rebuilt folder is a new one, and whoever had the old one open would be left in that.
             if has_stuck_folder || is_in_use(path) {
-                let caveat = format!("{} was in use when it was moved, which a dry run cannot follow", escape(path));
+                let caveat =
+                    format!("{} was in use when it was moved, which a dry run cannot follow", escape(path));
                 self.restart(Preparation::Rebuild(path.into()), caveat)?;
             }
         }
