@@ -7,6 +7,7 @@ use super::output::{self, Stream};
 use super::pipeline::{Pipeline, THOROUGH_BUDGET};
 use super::report::{Report, Status};
 use super::request::Request;
+use super::sandbox::Sandbox;
 use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::exit::Exit;
@@ -28,12 +29,19 @@ impl Pipeline {
         let config = &*self.config_for(request)?;
         let mut assessment = self.assess(request, config, QUICK_BUDGET)?;
         let timeout = self.timeout_for(request);
-        let exact = match (assessment.verdict(), &self.sandbox) {
-            (Verdict::Deny, _) => Err(Error::new("a denied command is never run")),
-            (_, Some(_)) => Err(Error::new("a run on overlays would see what the sandbox hides")),
-            (_, None) => {
-                overlay::dry_run(&request.command, &config.places, &self.environment.passed, timeout)
-            }
+        let fences = self.sandbox.as_ref().map_or(&[][..], Sandbox::fences);
+        let exact = if assessment.verdict() == Verdict::Deny {
+            Err(Error::new("a denied command is never run"))
+        } else if self.sandbox.as_ref().is_some_and(|sandbox| sandbox.blinds_capture().is_some()) {
+            Err(Error::new("a container's programs cannot run on overlays"))
+        } else {
+            overlay::dry_run_within(
+                &request.command,
+                &config.places,
+                &self.environment.passed,
+                timeout,
+                fences,
+            )
         };
         if exact.is_err() && assessment.verdict() != Verdict::Deny {
             if assessment.prediction.partial {
