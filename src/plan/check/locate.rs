@@ -10,6 +10,7 @@ use super::tree::{Kind, NodeId, Place, Tree};
 use crate::error::describe;
 use crate::escape::{escape, for_json};
 use crate::plan::read::{Form, Target};
+use crate::plan::rules::Use;
 use crate::plan::spelling::{below_home, looks_like_variable, raw_name};
 
 /// Looking for a similar name reads a whole folder, so only the first few bad steps get one.
@@ -64,6 +65,10 @@ impl Checker<'_> {
 
     fn explain_missing(&self, place: &Place, text: &str) -> String {
         let shown = self.show(place);
+        // Whether a hidden path exists is hidden too.
+        if let Some(objection) = self.rules.objection(&place.path, Use::Read) {
+            return objection;
+        }
         if let Some(step) = place.vacated_by() {
             return format!("{shown} is gone after step {step}");
         }
