@@ -16,7 +16,10 @@ const QUOTES: [char; 4] = ['"', '\'', '“', '”'];
 /// Comments, trailing commas and single quotes are accepted. A document that is cut short, a repeated
 /// key and a second, different document are errors, since acting on a part of them would be a guess.
 pub fn extract_json(input: &[u8]) -> Result<Value> {
-    let text = encoding::decode(input)?;
+    let mut text = encoding::decode(input)?;
+    if !text.contains('\n') && text.contains('\r') {
+        text = text.replace('\r', "\n").into();
+    }
     if text.trim().is_empty() {
         return Err(Error::new("the input is empty"));
     }
@@ -164,7 +167,7 @@ fn is_sketch(source: &str) -> bool {
 
 fn starts_line(text: &str, at: usize) -> bool {
     let before = text[..at].trim_end_matches([' ', '\t']);
-    before.is_empty() || ["\n", "\r", "```", "```json"].iter().any(|start| before.ends_with(start))
+    before.is_empty() || ["\n", "```", "```json"].iter().any(|start| before.ends_with(start))
 }
 
 fn stands_alone(text: &str, span: &Range<usize>) -> bool {
@@ -208,7 +211,11 @@ fn unclosed(text: &str, start: usize) -> Error {
 fn invalid(text: &str, at: usize, cause: &str) -> Error {
     let at = text.floor_char_boundary(at);
     let column = text[..at].chars().rev().take_while(|&c| c != '\n').count() + 1;
-    let cause = if text[at..].starts_with(['“', '”']) { "curly quotes in place of \"" } else { cause };
+    let cause = match text[at..].chars().next() {
+        Some('“' | '”') => "curly quotes in place of \"",
+        Some('\x1b') => "a terminal's colour codes",
+        _ => cause,
+    };
     Error::new(format!("invalid JSON on line {}, column {column}: {cause}", line_of(text, at)))
 }
 

@@ -45,6 +45,7 @@ fn reads_what_editors_save() {
     assert_reads(
         "[ // it's [junk\n{action: 'delete', /* } */ 'path': 'é ]}```.txt',}, {\"overwrite\": true},]",
     );
+    assert_reads(PLAN.replace('\n', " // so\r"));
     assert_eq!(extract_json(b"Nothing to do:\n```json\n[]\n```").unwrap(), json!([]));
 }
 

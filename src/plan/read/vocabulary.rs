@@ -56,7 +56,8 @@ const KEYS: [(Key, &str); 11] = [
         Key::Remark,
         "id step index number title name summary notes comments reasoning thoughts analysis message \
          warnings category group label tags confidence risk size bytes mime mimetype extension ext mtime \
-         modified excerpt hash duplicateof stats statistics metadata version schema $schema",
+         modified excerpt hash duplicateof stats statistics metadata version schema $schema \
+         remark remarks details purpose priority filetype filesize sizebytes date created timestamp",
     ),
 ];
 
