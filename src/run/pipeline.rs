@@ -1,6 +1,7 @@
 //! Predict, judge, approve, run, report.
 
 use std::borrow::Cow;
+use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
@@ -52,13 +53,20 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn new(config: Config, wiring: Wiring) -> Result<Self> {
+        let mut sandbox = Sandbox::from_config(&config)?;
+        if let (Some(sandbox), Wiring::Inherited) = (&mut sandbox, wiring)
+            && io::stdin().is_terminal()
+            && io::stdout().is_terminal()
+        {
+            sandbox.use_terminal();
+        }
         Ok(Self {
             capture: Capture::Auto,
             wiring,
             session: capture::agents::session_from_env(),
             approved: false,
             backend: Box::new(Local),
-            sandbox: Sandbox::from_config(&config)?,
+            sandbox,
             environment: Environment::filter(std::env::vars_os(), &config.pass_env),
             config,
         })
@@ -204,12 +212,8 @@ impl Pipeline {
                 Approval::Edit(_) => {}
                 Approval::No => return Ok(Err(refusal(assessment, Status::Declined, None))),
                 Approval::Unavailable => {
-                    let filed = pending::request(
-                        config,
-                        &request.command,
-                        &assessment.decision,
-                        assessment.changes(),
-                    );
+                    let filed =
+                        pending::file(config, &request.command, &assessment.decision, &assessment.prediction);
                     let id = filed.inspect_err(|error| listener.warn(&error.to_string())).ok();
                     return Ok(Err(refusal(assessment, Status::NeedsApproval, id)));
                 }
