@@ -5,7 +5,7 @@ use crate::agent::integration::files::{Content, Edit};
 use crate::agent::integration::setup::Setup;
 use crate::agent::integration::status::Status;
 use crate::capture;
-use crate::config::{Config, Overrides};
+use crate::config::Overrides;
 use crate::error::{Error, Result};
 use crate::escape::{escape, for_json};
 use crate::exit::Exit;
@@ -36,8 +36,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         output::report_error(&error.with_hint("a person can run this in another terminal"));
         return Ok(Exit::Refused);
     }
-    let config = Config::load(overrides, None)?;
-    let places = &config.places;
+    let places = &Places::find(None)?;
     let setup = if args.remove { Setup::remove(agent, places)? } else { Setup::install(agent, places)? };
     let diff: String = setup.edits.iter().map(|edit| render(edit, places)).collect();
     setup.notes.iter().for_each(|note| output::say(note));
@@ -50,7 +49,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         if args.dry_run {
             return Ok(Exit::Success);
         }
-        setup.apply(&config)?;
+        setup.apply(overrides)?;
     }
     output::say(&match (args.remove, setup.edits.is_empty()) {
         (true, true) => format!("{title} is not set up to use guard; nothing to remove"),

@@ -8,6 +8,8 @@ mod settings;
 pub mod setup;
 pub mod status;
 
+pub use recipe::on_path;
+
 /// The coding agents that guard knows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Agent {

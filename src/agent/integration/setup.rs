@@ -12,7 +12,7 @@ use super::files::{Content, Edit, follow};
 use super::recipe::{Recipe, SIGNATURE, Shell, guard_in_shell};
 use super::settings::Settings;
 use crate::capture;
-use crate::config::Config;
+use crate::config::{Config, Overrides};
 use crate::error::{Context, Error, Result};
 use crate::escape::escape;
 use crate::places::Places;
@@ -83,13 +83,15 @@ impl Setup {
         Ok(setup)
     }
 
-    pub fn apply(&self, config: &Config) -> Result<()> {
+    /// Loads guard's config only to add guard, so that a broken one never keeps it from being removed.
+    pub fn apply(&self, overrides: &Overrides) -> Result<()> {
         self.edits.iter().try_for_each(Edit::check)?;
         let (spent, new): (Vec<&Edit>, Vec<&Edit>) =
             self.receipts.iter().partition(|receipt| receipt.after == Content::Absent);
         if !new.is_empty() {
             capture::borrow_store()?;
-            Store::open(config)?;
+            let config = Config::load(overrides, None)?;
+            Store::open(&config)?;
             let folder = receipts(&config.places);
             let created = DirBuilder::new().mode(0o700).recursive(true).create(&folder);
             created.context(|| format!("cannot create {}", escape(&folder)))?;
@@ -109,19 +111,23 @@ impl Setup {
         let is_plain = |value: &str| {
             agent == Agent::Opencode && PLAIN_SHELLS.iter().any(|name| Path::new(value).ends_with(name))
         };
-        match settings.string(shell.key)?.filter(|value| !value.is_empty()) {
-            Some(value) if guard_in_shell(&value).is_some() => {}
+        let current = settings.string(shell.key)?.filter(|value| !value.is_empty());
+        let is_guards = current.as_deref().is_some_and(|value| guard_in_shell(value).is_some());
+        if settings.is_true(&["sandbox", "enabled"]) {
+            self.notes.push("guard cannot be the shell inside the agent's own sandbox, which is on".into());
+            return if is_guards {
+                settings.restore(shell.key, &Settings::parse(Path::new(""), "")?)
+            } else {
+                Ok(())
+            };
+        }
+        match current.filter(|_| !is_guards) {
             Some(value) if is_plain(&value) => self.notes.push(format!(
                 "`{key}` was {}: guard runs commands with $SHELL instead, and `--remove` puts it back",
                 escape(value)
             )),
             Some(value) => {
                 self.notes.push(format!("`{key}` is already {}, and stays so", escape(value)));
-                return Ok(());
-            }
-            None if settings.is_true(&["sandbox", "enabled"]) => {
-                self.notes
-                    .push("guard cannot be the shell inside the agent's own sandbox, which is on".into());
                 return Ok(());
             }
             None => {}

@@ -1,0 +1,172 @@
+//! `guard doctor`.
+
+mod kernel;
+mod trial;
+
+use std::fmt::Write;
+use std::os::unix::fs::PermissionsExt;
+
+use clap::ValueEnum;
+use owo_colors::{OwoColorize, Style};
+
+use crate::agent::integration::Agent;
+use crate::agent::integration::status::Status;
+use crate::capture;
+use crate::config::{Config, Overrides};
+use crate::error::{Context, Error, Result};
+use crate::escape::escape;
+use crate::exit::Exit;
+use crate::places::Places;
+use crate::store::Store;
+use crate::ui::output;
+use crate::words::{bytes, count};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Health {
+    Ok,
+    /// Something optional is not there.
+    Absent,
+    /// guard works, but protects less than it could.
+    Warning,
+    Broken,
+}
+
+#[derive(Debug, serde::Serialize)]
+struct Check {
+    section: &'static str,
+    name: &'static str,
+    status: Health,
+    detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<String>,
+}
+
+impl Check {
+    fn new(name: &'static str, status: Health, detail: impl Into<String>) -> Self {
+        Self { section: "", name, status, detail: detail.into(), hint: None }
+    }
+
+    fn failed(name: &'static str, status: Health, error: &Error) -> Self {
+        Self { hint: error.hint().map(Into::into), ..Self::new(name, status, error.to_string()) }
+    }
+
+    fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+}
+
+pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
+    let places = Places::find(None)?;
+    let config = Config::load(overrides, None);
+    let chosen_sandbox = config.as_ref().ok().and_then(|config| config.sandbox.backend.as_deref());
+    let sections = [
+        ("kernel", kernel::checks()),
+        ("capture", trial::capture()),
+        ("sandbox", trial::sandboxes(chosen_sandbox)),
+        ("store", store_checks(&config)),
+        ("agents", Agent::value_variants().iter().map(|agent| agent_check(*agent, &places)).collect()),
+    ];
+    let checks: Vec<Check> = sections
+        .into_iter()
+        .flat_map(|(section, checks)| checks.into_iter().map(move |check| Check { section, ..check }))
+        .collect();
+    let broken = checks.iter().filter(|check| check.status == Health::Broken).count() as u64;
+    if args.json {
+        let version = env!("CARGO_PKG_VERSION");
+        output::print_json(&serde_json::json!({"ok": broken == 0, "version": version, "checks": checks}))?;
+    } else {
+        output::print(&render(&checks, broken))?;
+    }
+    Ok(if broken == 0 { Exit::Success } else { Exit::Failure })
+}
+
+fn store_checks(config: &Result<Config>) -> Vec<Check> {
+    match config {
+        Ok(config) => vec![
+            Check::new("config", Health::Ok, format!("profile {:?}", config.profile).to_lowercase()),
+            store_check(config).unwrap_or_else(|error| Check::failed("store", Health::Broken, &error)),
+        ],
+        Err(error) => vec![Check::failed("config", Health::Broken, error)],
+    }
+}
+
+fn store_check(config: &Config) -> Result<Check> {
+    let (root, name) = (&config.places.store, escape(&config.places.store));
+    capture::borrow_store()?;
+    Store::open(config)?;
+    tempfile::tempfile_in(root).context(|| format!("cannot write in {name}"))?;
+    let disk = rustix::fs::statvfs(root).context(|| format!("cannot measure {name}"))?;
+    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+    let mode = root.metadata().context(|| format!("cannot read {name}"))?.permissions().mode();
+    let detail = format!("{name}, {} free", bytes(free));
+    Ok(if mode & 0o077 != 0 {
+        Check::new("store", Health::Warning, detail + ", open to other users")
+            .with_hint(format!("chmod 700 {name}"))
+    } else if free < config.store.min_free {
+        Check::new("store", Health::Warning, detail)
+            .with_hint("the disk is nearly full: `guard gc` releases old data")
+    } else {
+        Check::new("store", Health::Ok, detail)
+    })
+}
+
+fn agent_check(agent: Agent, places: &Places) -> Check {
+    let name = agent.name();
+    let status = match Status::of(agent, places) {
+        Ok(status) => status,
+        Err(error) => return Check::failed(name, Health::Warning, &error),
+    };
+    let run = format!("`guard run -- {}`", agent.program());
+    if !status.faults.is_empty() {
+        return Check::new(name, Health::Broken, status.faults.join("; "))
+            .with_hint(format!("`guard init {name}` mends this"));
+    }
+    if let Some(why) = status.skips_hook {
+        return Check::new(name, Health::Warning, "its hook is installed, but does not run").with_hint(why);
+    }
+    match (status.hook, status.shell) {
+        (true, true) => {
+            Check::new(name, Health::Ok, "hook and shell: commands are checked and can be undone")
+        }
+        (true, false) => {
+            Check::new(name, Health::Ok, format!("hook: commands are checked; undo needs {run}"))
+        }
+        (false, true) => Check::new(name, Health::Ok, "shell: commands can be undone, but guard never asks"),
+        _ if !status.installed => Check::new(name, Health::Absent, "not on PATH, and not set up"),
+        _ if agent == Agent::Aider => Check::new(name, Health::Absent, format!("start it with {run}")),
+        _ => Check::new(name, Health::Absent, format!("not set up: use {run} or `guard init {name}`")),
+    }
+}
+
+fn render(checks: &[Check], broken: u64) -> String {
+    let mut text = String::new();
+    let width = checks.iter().map(|check| check.name.len()).max().unwrap_or(0);
+    for section in checks.chunk_by(|a, b| a.section == b.section) {
+        let _ = writeln!(text, "{}", section[0].section.bold());
+        for Check { name, status, detail, hint, .. } in section {
+            let (mark, style) = match status {
+                Health::Ok => ("ok", Style::new().green()),
+                Health::Absent => ("-", Style::new().dimmed()),
+                Health::Warning => ("warn", Style::new().yellow()),
+                Health::Broken => ("FAIL", Style::new().red().bold()),
+            };
+            let _ =
+                writeln!(text, "  {}  {name:width$}  {}", format!("{mark:4}").style(style), escape(detail));
+            if let Some(hint) = hint {
+                let _ = writeln!(text, "        {:width$}  {} {}", "", "hint:".cyan(), escape(hint));
+            }
+        }
+    }
+    if broken > 0 {
+        let _ = writeln!(text, "{}", format!("{} failed", count(broken, "check")).red().bold());
+    }
+    text
+}

@@ -1,0 +1,142 @@
+//! Proof by doing: this very program, run on a scratch workspace with a scratch home and store.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+use super::{Check, Health};
+use crate::capture::{self, Capture};
+use crate::error::{Context, Error, Result};
+use crate::preview::Prediction;
+
+const FILE: &str = "probe";
+const CONTENT: &str = "written by guard doctor\n";
+/// A script, so that no preview can tell what it deletes.
+const UNFORESEEN_DELETE: &str = "sh ./delete";
+
+pub fn capture() -> Vec<Check> {
+    if capture::is_guarded() {
+        return vec![not_under_a_guard("syscall")];
+    }
+    let proved = |name, outcome: Result<()>, what: &str| match outcome {
+        Ok(()) => {
+            Check::new(name, Health::Ok, format!("{what} deleted a scratch file, and rollback restored it"))
+        }
+        Err(error) => Check::failed(name, Health::Broken, &error),
+    };
+    let syscall = match capture::choose(Capture::Syscall, &Prediction::default()) {
+        Ok(_) => {
+            proved("syscall", delete_and_restore(&["--capture", "syscall", UNFORESEEN_DELETE]), "a script")
+        }
+        Err(error) => Check::failed("syscall", Health::Warning, &error)
+            .with_hint("guard falls back to static capture, which saves only what its preview names"),
+    };
+    vec![syscall, proved("static", delete_and_restore(&["--capture", "static", "rm probe"]), "rm"), dry_run()]
+}
+
+/// `chosen` is the back end that the config asks for, which therefore must work.
+pub fn sandboxes(chosen: Option<&str>) -> Vec<Check> {
+    if capture::is_guarded() {
+        return vec![not_under_a_guard("sandboxes")];
+    }
+    let native: &[&str] = if cfg!(target_os = "linux") { &["landlock", "bwrap"] } else { &["seatbelt"] };
+    let lacking = |name| if chosen == Some(name) { Health::Broken } else { Health::Absent };
+    let tried = native.iter().map(|&name| match confines(name) {
+        Ok(true) => {
+            Check::new(name, Health::Ok, "a write in the workspace passed, and one outside was refused")
+        }
+        Ok(false) => Check::new(name, Health::Broken, "a write outside the workspace was not refused"),
+        Err(error) => Check::failed(name, lacking(name), &error),
+    });
+    // Trying one of these could pull an image.
+    let containers = ["docker", "podman"].map(|name| match crate::agent::integration::on_path(name) {
+        Some(_) => Check::new(name, Health::Absent, "on PATH, but not tried"),
+        None => Check::new(name, lacking(name), "not on PATH"),
+    });
+    tried.chain(containers).collect()
+}
+
+fn not_under_a_guard(name: &'static str) -> Check {
+    Check::new(name, Health::Warning, "not tried, since this process already runs under a guard")
+        .with_hint("run `guard doctor` in a terminal of your own")
+}
+
+fn delete_and_restore(command: &[&str]) -> Result<()> {
+    let scratch = Scratch::new()?;
+    let file = scratch.workspace.join(FILE);
+    scratch.guard(&[&["exec", "--yes"], command].concat())?;
+    if file.exists() {
+        return Err(Error::new("the command did not delete the scratch file"));
+    }
+    scratch.guard(&["rollback", "--yes"])?;
+    match fs::read_to_string(file).context(|| "rollback did not restore the scratch file")? == CONTENT {
+        true => Ok(()),
+        false => Err(Error::new("rollback restored the scratch file with other content")),
+    }
+}
+
+fn dry_run() -> Check {
+    let attempt = || -> Result<Check> {
+        let scratch = Scratch::new()?;
+        let report = scratch.guard(&["exec", "--dry-run", "--json", UNFORESEEN_DELETE])?;
+        let report: Value = serde_json::from_slice(&report).context(|| "cannot read the dry run's report")?;
+        if !scratch.workspace.join(FILE).exists() {
+            return Err(Error::new("a dry run really deleted the scratch file"));
+        }
+        Ok(match report["changes"][0]["kind"] == "delete" {
+            true => Check::new("dry run", Health::Ok, "exact: it saw a script's delete, and kept the file"),
+            false => Check::new("dry run", Health::Absent, "predicted only: overlays cannot be had here"),
+        })
+    };
+    attempt().unwrap_or_else(|error| Check::failed("dry run", Health::Broken, &error))
+}
+
+fn confines(sandbox: &str) -> Result<bool> {
+    let scratch = Scratch::new()?;
+    scratch.guard(&["exec", "--yes", "--sandbox", sandbox, "touch ../home/outside; touch inside"])?;
+    Ok(scratch.workspace.join("inside").exists() && !scratch.folder.path().join("home/outside").exists())
+}
+
+struct Scratch {
+    folder: tempfile::TempDir,
+    workspace: PathBuf,
+}
+
+impl Scratch {
+    fn new() -> Result<Self> {
+        let create = || -> std::io::Result<Self> {
+            let folder = tempfile::Builder::new().prefix("guard-doctor-").tempdir()?;
+            let workspace = folder.path().join("workspace");
+            fs::create_dir(folder.path().join("home"))?;
+            // With a .git of its own, it is the workspace even where the temp folder lies in a work tree.
+            fs::create_dir_all(workspace.join(".git"))?;
+            fs::write(workspace.join(FILE), CONTENT)?;
+            fs::write(workspace.join("delete"), format!("rm {FILE}\n"))?;
+            Ok(Self { folder, workspace })
+        };
+        create().context(|| "cannot create a scratch folder")
+    }
+
+    /// Its stdout; if it fails, its own words as the error.
+    fn guard(&self, args: &[&str]) -> Result<Vec<u8>> {
+        let mut command = Command::new(std::env::current_exe().context(|| "cannot tell where guard is")?);
+        command.args(args).current_dir(&self.workspace).stdin(Stdio::null()).env_clear();
+        command.envs(["PATH", "TMPDIR"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command
+            .env("HOME", self.folder.path().join("home"))
+            .env("GUARD_HOME", self.folder.path().join("store"));
+        let done = command.output().context(|| "cannot start guard")?;
+        if done.status.success() {
+            return Ok(done.stdout);
+        }
+        let said = String::from_utf8_lossy(&done.stderr);
+        let line = |prefix| said.lines().rev().find_map(|line| line.strip_prefix(prefix));
+        let error = match line("guard: ").or(said.lines().last()) {
+            Some(message) => Error::new(message),
+            None => Error::new(format!("`guard {}` ended with {}", args[0], done.status)),
+        };
+        Err(line("hint: ").into_iter().fold(error, Error::with_hint))
+    }
+}

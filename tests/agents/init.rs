@@ -1,0 +1,176 @@
+use std::fs;
+
+use serde_json::Value;
+
+use crate::common::terminal::Terminal;
+use crate::common::{GUARD, Scratch, finish};
+use crate::{decision, event, write_config, write_in_home};
+
+const CLAUDE: &str = ".claude/settings.json";
+const OPENCODE: &str = ".config/opencode/opencode.json";
+const FILES: [(&str, &str); 6] = [
+    ("claude", CLAUDE),
+    ("codex", ".codex/hooks.json"),
+    ("gemini", ".gemini/settings.json"),
+    ("opencode", OPENCODE),
+    ("copilot", ".copilot/hooks/guard.json"),
+    ("cursor", ".cursor/hooks.json"),
+];
+
+fn read(scratch: &Scratch, path: &str) -> String {
+    fs::read_to_string(scratch.home.join(path)).unwrap()
+}
+
+fn parsed(scratch: &Scratch, path: &str) -> Value {
+    serde_json::from_str(&read(scratch, path)).unwrap()
+}
+
+#[test]
+fn is_safe_to_repeat_and_remove_gives_back_the_same_bytes() {
+    let originals = [
+        "",
+        "{}",
+        r#"{"a":1,"hooks":{},"env":{}}"#,
+        "\u{feff}{\r\n\t// mine\r\n\t\"a\": [1, 2,], /* too */\r\n}\r\n",
+        r#"{"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"command": "other hook claude"}]}]}}"#,
+    ];
+    for (agent, path) in FILES {
+        for original in originals {
+            let scratch = Scratch::new("");
+            write_in_home(&scratch, path, original);
+            scratch.guard(&["init", agent, "--yes"]).ok().prints(&format!("+++ ~/{path}"));
+            let installed = read(&scratch, path);
+            assert!(installed.contains(GUARD), "{installed}");
+            for kept in ["\u{feff}{", "// mine", "/* too */", "[1, 2,]", "other hook claude"] {
+                assert_eq!(installed.contains(kept), original.contains(kept), "{installed}");
+            }
+            assert!(
+                !original.contains('\r') || !installed.replace("\r\n", "").contains('\n'),
+                "{installed:?}"
+            );
+            scratch.guard(&["init", agent]).ok().says("already");
+            assert_eq!(read(&scratch, path), installed);
+            scratch.guard(&["init", agent, "--remove", "--yes"]).ok();
+            assert_eq!(read(&scratch, path), original);
+        }
+    }
+}
+
+#[test]
+fn remove_leaves_no_file_in_a_new_home_even_with_a_broken_config() {
+    let scratch = Scratch::new("");
+    FILES.iter().for_each(|(agent, _)| drop(scratch.guard(&["init", agent, "--yes"]).ok()));
+    write_config(&scratch, "profile = ");
+    FILES.iter().for_each(|(agent, _)| drop(scratch.guard(&["init", agent, "--remove", "--yes"]).ok()));
+    assert_eq!(scratch.bash("find ~ ! -type d ! -name config.toml").stdout, "");
+    scratch.guard(&["init", "claude", "--remove"]).ok().says("nothing to remove");
+}
+
+#[test]
+fn remove_keeps_later_edits_and_restores_a_replaced_value() {
+    let scratch = Scratch::new("");
+    write_in_home(&scratch, CLAUDE, "{\n  \"model\": \"a\"\n}\n");
+    write_in_home(&scratch, OPENCODE, "{\n  \"model\": \"a\",\n  \"shell\": \"/bin/zsh\"\n}\n");
+    for (agent, path) in [("claude", CLAUDE), ("opencode", OPENCODE)] {
+        let edited = read(&scratch, path).replace("\"a\"", "\"b\"");
+        scratch.guard(&["init", agent, "--yes"]).ok();
+        assert!(read(&scratch, path).contains(GUARD));
+        write_in_home(&scratch, path, &read(&scratch, path).replace("\"a\"", "\"b\""));
+        scratch.guard(&["init", agent, "--yes"]).ok();
+        scratch.guard(&["init", agent, "--remove", "--yes"]).ok();
+        assert_eq!(read(&scratch, path), edited);
+    }
+}
+
+#[test]
+fn installs_only_the_hook_where_it_cannot_be_the_shell() {
+    for original in
+        [r#"{"env": {"CLAUDE_CODE_SHELL_PREFIX": "/opt/audit"}}"#, r#"{"sandbox": {"enabled": true}}"#]
+    {
+        let scratch = Scratch::new("");
+        write_in_home(&scratch, CLAUDE, original);
+        scratch.guard(&["init", "claude", "--yes"]).ok().says("undo needs `guard run -- claude`");
+        let settings = parsed(&scratch, CLAUDE);
+        assert_eq!(settings["env"], serde_json::from_str::<Value>(original).unwrap()["env"]);
+        assert_eq!(settings["hooks"]["PreToolUse"][0]["matcher"], "Bash");
+    }
+    let scratch = Scratch::new("");
+    scratch.guard(&["init", "codex", "--yes"]).ok().says("undo needs `guard run -- codex`").says("/hooks");
+    scratch.guard(&["init", "aider"]).ok().says("guard run -- aider");
+}
+
+#[test]
+fn broken_settings_change_nothing() {
+    for broken in
+        ["{\"a\": 1", "[]", "{a: 1}", r#"{"hooks": []}"#, r#"{"env": 3}"#, r#"{"env": {}, "env": {}}"#]
+    {
+        let scratch = Scratch::new("");
+        write_in_home(&scratch, CLAUDE, broken);
+        scratch.guard(&["init", "claude", "--yes"]).exits(125).says("settings.json").says("hint:");
+        assert_eq!(read(&scratch, CLAUDE), broken);
+        assert_eq!(scratch.bash("ls -A ~/.claude").stdout, "settings.json\n");
+    }
+}
+
+#[test]
+fn keeps_a_link_and_the_mode_and_follows_the_agents_variables() {
+    let scratch =
+        Scratch::new("cd; mkdir dots c; echo {} > dots/s; chmod 640 dots/s; ln -s ../dots/s c/settings.json");
+    scratch.bash("CLAUDE_CONFIG_DIR=~/c guard init claude --yes && test -L ~/c/settings.json").ok();
+    scratch.bash("stat -c %a ~/dots/s; cat ~/dots/s").prints("640\n").prints("hook claude");
+    scratch
+        .bash("chmod 440 ~/dots/s; CLAUDE_CONFIG_DIR=~/c guard init claude --remove -y")
+        .exits(125)
+        .says("read-only");
+}
+
+#[test]
+fn the_installed_commands_work_from_an_odd_path_and_block_once_guard_is_gone() {
+    let scratch = Scratch::new("echo a > a");
+    let folder = scratch.root.join("it's \"my\" $HOME; `bin`");
+    fs::create_dir(&folder).unwrap();
+    assert!(scratch.command("cp").arg(GUARD).arg(&folder).status().unwrap().success());
+    finish(scratch.detached(folder.join("guard")).args(["init", "claude", "--yes"]), b"").ok();
+    let call_hook = || {
+        let settings = parsed(&scratch, CLAUDE);
+        let command = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap();
+        finish(
+            scratch.detached("sh").args(["-c", command]),
+            event(&scratch, "claude", "rm a").to_string().as_bytes(),
+        )
+    };
+    assert_eq!(decision("claude", &call_hook().ok()).0, "ask");
+
+    // Claude Code splits the prefix for a command, and does not for an MCP server.
+    let settings = parsed(&scratch, CLAUDE);
+    let prefix = settings["env"]["CLAUDE_CODE_SHELL_PREFIX"].as_str().unwrap();
+    finish(scratch.detached(prefix).arg("echo 'a server'"), b"").ok().prints("a server");
+    finish(scratch.detached(prefix.strip_suffix(" -c").unwrap()).arg("--version"), b"").ok().prints("guard");
+
+    fs::remove_dir_all(folder).unwrap();
+    call_hook().exits(2);
+    scratch.guard(&["doctor"]).exits(1).prints("`guard init claude` mends this");
+    scratch.guard(&["init", "claude", "--yes"]).ok();
+    call_hook().ok();
+    assert_eq!(read(&scratch, CLAUDE).matches("hook claude").count(), 1);
+}
+
+#[test]
+fn asks_first() {
+    let scratch = Scratch::new("");
+    scratch.guard(&["init", "gemini"]).exits(126).says("BeforeTool").says("--yes");
+    scratch.guard(&["init", "gemini", "--dry-run"]).ok().prints("BeforeTool");
+    for (answer, status) in [("n\n", 126), ("y\n", 0)] {
+        let mut terminal = Terminal::start(&scratch, &[GUARD, "init", "gemini"]);
+        assert_eq!(terminal.expect("BeforeTool").expect("this change?").send(answer).wait(), status);
+        assert_eq!(scratch.home.join(".gemini").exists(), status == 0);
+    }
+}
+
+#[test]
+fn a_guarded_process_cannot_remove_guard() {
+    let scratch = Scratch::new("echo 'guard init claude --remove --yes' > remove.sh");
+    scratch.guard(&["init", "claude", "--yes"]).ok();
+    scratch.exec("sh remove.sh").exits(126);
+    assert!(read(&scratch, CLAUDE).contains(GUARD));
+}
