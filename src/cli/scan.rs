@@ -8,6 +8,7 @@ use crate::config::{Config, Overrides};
 use crate::error::{Context, Result};
 use crate::exit::Exit;
 use crate::plan::{self, Access, Page, ScanOptions};
+use crate::preview::overlay::Fence;
 use crate::run::sandbox::Sandbox;
 use crate::ui::progress::Progress;
 use crate::ui::{self, output};
@@ -85,15 +86,7 @@ fn stream_json(args: &Args, config: &Config, access: &dyn Access) -> Result<()> 
 }
 
 impl Access for Option<Sandbox> {
-    fn is_limited(&self) -> bool {
-        self.is_some()
-    }
-
-    fn may_read(&self, path: &Path) -> bool {
-        self.as_ref().is_none_or(|sandbox| sandbox.may_read(path))
-    }
-
-    fn may_write(&self, path: &Path) -> bool {
-        self.as_ref().is_none_or(|sandbox| sandbox.may_write(path))
+    fn fences(&self) -> &[Fence] {
+        self.as_ref().map_or(&[], Sandbox::fences)
     }
 }

@@ -13,7 +13,6 @@ mod schema;
 mod spelling;
 
 use std::fmt;
-use std::path::Path;
 
 pub use apply::Outcome;
 pub use check::Checked;
@@ -22,12 +21,13 @@ pub use read::Plan;
 pub use scan::{Duplicates, Page, Scan, ScanOptions, scan, scan_each};
 pub use schema::{schema, step_schema};
 
-/// What a sandbox lets a scan or a plan touch. Paths are absolute, with no symlink in their parents.
+use crate::preview::overlay::Fence;
+
+/// What a sandbox lets a scan or a plan touch.
 pub trait Access {
-    /// False if everything is allowed, so that no tree need be walked to find out.
-    fn is_limited(&self) -> bool;
-    fn may_read(&self, path: &Path) -> bool;
-    fn may_write(&self, path: &Path) -> bool;
+    /// Parents first, and none if there is no sandbox. Paths here are resolved already, so they are compared
+    /// with the fences directly, sparing each file a walk of its parents.
+    fn fences(&self) -> &[Fence];
 }
 
 /// Why one step of a plan cannot be carried out.

@@ -7,6 +7,7 @@ use super::Access;
 use crate::config::Config;
 use crate::places::{Places, TRASH_PREFIX};
 use crate::policy::Tripwires;
+use crate::preview::overlay::{Access as Granted, Fence};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Use {
@@ -17,24 +18,25 @@ pub enum Use {
 
 pub struct Rules<'a> {
     places: &'a Places,
-    access: &'a dyn Access,
+    fences: &'a [Fence],
     protected: Tripwires,
 }
 
 impl<'a> Rules<'a> {
     pub fn new(config: &'a Config, access: &'a dyn Access) -> Self {
-        Self { places: &config.places, access, protected: Tripwires::new(config) }
+        Self { places: &config.places, fences: access.fences(), protected: Tripwires::new(config) }
     }
 
     /// Why `path` cannot be used so. Makes no system call, as it runs for every step.
     pub fn objection(&self, path: &Path, usage: Use) -> Option<String> {
         let overlaps = |own: &Path| is_within(path, own) || is_within(own, path);
+        let granted = self.granted(path);
         let why = match usage {
-            _ if !self.may_see(path) => "is hidden by the sandbox",
+            _ if granted < Granted::Read => "is hidden by the sandbox",
             _ if self.is_saved_data(path) => "belongs to guard",
             Use::Read if self.is_credential(path) => "is protected: it holds credentials",
             Use::Read => return None,
-            Use::Change if !self.access.may_write(path) => "is read-only in the sandbox",
+            Use::Change if granted != Granted::Write => "is read-only in the sandbox",
             Use::Change if self.is_protected(path) => "is protected",
             Use::Change if overlaps(&self.places.store) || overlaps(&self.places.config_dir) => {
                 "is protected: it holds guard's own files"
@@ -45,12 +47,19 @@ impl<'a> Rules<'a> {
     }
 
     /// Whether a folder that may be used so can still hold something that may not.
-    pub fn looks_inside(&self, usage: Use) -> bool {
-        usage == Use::Read || self.access.is_limited()
+    pub fn looks_inside(&self, folder: &Path, usage: Use) -> bool {
+        usage == Use::Read || self.fences.iter().any(|fence| is_within(&fence.path, folder))
     }
 
     pub fn may_see(&self, path: &Path) -> bool {
-        self.access.may_read(path)
+        self.granted(path) >= Granted::Read
+    }
+
+    fn granted(&self, path: &Path) -> Granted {
+        self.fences
+            .iter()
+            .rfind(|fence| is_within(path, &fence.path))
+            .map_or(Granted::Write, |fence| fence.access)
     }
 
     fn is_protected(&self, path: &Path) -> bool {

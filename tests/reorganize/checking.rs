@@ -83,13 +83,14 @@ fn protected_paths_are_refused_even_with_yes() {
     );
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn the_sandbox_bounds_a_plan() {
     let scratch =
         Scratch::new("mkdir -p in out mixed/private; touch in/{a,b,c} mixed/private/x; ln -s ../in out/back");
     assert_problems(
         &scratch,
-        "--ro in --rw out --hide mixed/private",
+        "--sandbox landlock --ro in --rw out --hide mixed/private",
         &[
             ("copy in/a out/", ""),
             ("move in/b out/", "in/b is read-only in the sandbox"),

@@ -81,13 +81,21 @@ fn credentials_get_no_excerpt() {
     assert_eq!(entry(&scan, "~/list")["excerpt"], "milk");
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn keeps_out_of_what_the_sandbox_hides() {
     let scratch = Scratch::new("mkdir private; touch private/diary public");
-    let scan = scratch.guard(&["scan", "--json", "--hide", "private"]).ok().prints("public").json();
+    let scan = scratch
+        .guard(&["scan", "--json", "--sandbox", "landlock", "--hide", "private"])
+        .ok()
+        .prints("public")
+        .json();
     assert_eq!(entry(&scan, "private")["error"], "hidden by the sandbox");
     assert!(!scan.to_string().contains("diary"));
-    scratch.guard(&["scan", "private", "--hide", "private"]).exits(125).says("sandbox");
+    scratch
+        .guard(&["scan", "private", "--sandbox", "landlock", "--hide", "private"])
+        .exits(125)
+        .says("the sandbox hides it");
 }
 
 #[test]

@@ -273,7 +273,9 @@ impl Checker<'_> {
             Use::Read if !self.tree.may_open(node) => {
                 return Some(format!("no permission to read {}", self.show(place)));
             }
-            _ if self.tree[node].kind != Kind::Folder || !self.rules.looks_inside(usage) => return None,
+            _ if self.tree[node].kind != Kind::Folder || !self.rules.looks_inside(&place.path, usage) => {
+                return None;
+            }
             _ => {}
         }
         let inside = self.tree.visit(node, &mut |path, _, _| {
