@@ -46,7 +46,7 @@ fn lists_the_net_changes(user: User) {
     let wrong = CASES.iter().filter_map(|(command, expected)| {
         let report = place.dry_run(command);
         let failed = report["exit_code"] != 0 && !command.contains("absent");
-        let has_caveats = report["caveats"].as_array().is_some_and(|caveats| !caveats.is_empty());
+        let has_caveats = report["warnings"].as_array().is_some_and(|caveats| !caveats.is_empty());
         (place.listed(&report) != *expected || failed || has_caveats)
             .then(|| format!("{command}\n  {report}\n"))
     });
@@ -97,7 +97,7 @@ fn other_owners_files_behave_as_in_a_real_run() {
 fn covers_a_mount_inside_the_workspace_and_what_lies_beside_it() {
     for user in [User::Current, User::Nobody] {
         let place = Place::new(user, "mkdir 'a disk' build; echo 1 | tee top build/o");
-        let script = "mount -t tmpfs none 'a disk' && echo 1 > 'a disk/f' && \"$@\" && cat 'a disk/f' >&2";
+        let script = "mount -t tmpfs -o mode=777 none 'a disk' && echo 1 > 'a disk/f' && \"$@\" && cat 'a disk/f' >&2";
         let mut command = place.detached("unshare");
         command.args(["--mount", "bash", "-c", script, "-"]).args(place.guard_words());
         command.args(["exec", "--dry-run", "--json", "rm -r 'a disk/f' build; echo 2 >> top"]);
@@ -113,6 +113,6 @@ fn a_file_bigger_than_the_scratch_space_can_be_moved_and_appended_to() {
         let place = Place::new(user, "mkdir d; truncate -s 20G d/film log");
         let report = place.guard(&["exec", "--dry-run", "--json", "mv d e; echo x >> log"]).json();
         assert_eq!(place.listed(&report), "append log, move d > e", "{report:#}");
-        assert!(report["caveats"].to_string().contains("too big"), "{report:#}");
+        assert!(report["warnings"].to_string().contains("too big"), "{report:#}");
     }
 }

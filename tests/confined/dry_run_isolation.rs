@@ -33,7 +33,7 @@ fn reaches_nothing_outside(user: User) {
     std::fs::write(place.workspace.join("try.sh"), script).unwrap();
     let report = place.dry_run("bash try.sh");
     assert_eq!(report["stdout"], "end\n", "{report:#}");
-    assert!(report["caveats"].to_string().contains("network"), "{report:#}");
+    assert!(report["warnings"].to_string().contains("network"), "{report:#}");
     assert_eq!(server.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
     assert_eq!(pipe.read(&mut [0; 8]).unwrap(), 0);
 }
@@ -59,7 +59,7 @@ fn a_socket_in_the_workspace_leads_nowhere() {
         place.bash("perl -MIO::Socket try.pl").ok();
         let report = place.dry_run("perl -MIO::Socket try.pl");
         assert_eq!(report["exit_code"], 7, "{report:#}");
-        assert!(report["caveats"].to_string().contains("socket"), "{report:#}");
+        assert!(report["warnings"].to_string().contains("socket"), "{report:#}");
     }
 }
 
@@ -78,7 +78,7 @@ fn a_timeout_ends_everything_and_keeps_the_changes_so_far() {
     let command = format!("touch made; setsid sleep {seconds} & yes");
     let report = place.guard(&["exec", "--dry-run", "--json", "--timeout", "2", &command]).json();
     assert_eq!(place.listed(&report), "create made");
-    assert!(report["caveats"].to_string().contains("timed out"));
+    assert!(report["warnings"].to_string().contains("timed out"));
     assert!(!is_sleeping(&seconds));
 }
 

@@ -206,14 +206,13 @@ fn serve(attempt: &Attempt<'_>, shell: Pid, listener: &OwnedFd, watcher: &mut Wa
             }
         }
         let late = attempt.request.deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        let caveat = match exited {
+        match exited {
             Some((_, at)) if late || at.elapsed() > GRACE => {
-                "background jobs were still running, and were stopped"
+                watcher.mender.caveat("background jobs were still running, and were stopped");
             }
-            None if late => "the command timed out, so it may change more",
+            None if late => {}
             _ => continue,
-        };
-        watcher.mender.caveat(caveat);
+        }
         return Ok(Ending::Finished(exited.map(|(code, _)| code)));
     }
 }
