@@ -116,3 +116,12 @@ fn a_file_bigger_than_the_scratch_space_can_be_moved_and_appended_to() {
         assert!(report["warnings"].to_string().contains("too big"), "{report:#}");
     }
 }
+
+#[test]
+fn a_change_to_extended_attributes_alone_is_listed() {
+    let place = Place::new(User::Current, "touch plain tagged");
+    let flags = rustix::fs::XattrFlags::empty();
+    rustix::fs::setxattr(place.workspace.join("tagged"), "user.tag", b"red", flags).unwrap();
+    let report = place.dry_run(": >> tagged; cp --attributes-only --preserve=xattr tagged plain");
+    assert_eq!(place.listed(&report), "metadata plain");
+}

@@ -13,6 +13,9 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps, XattrFlags};
 use rustix::io::Errno;
 
+/// The kernel's limit, for a value and for the list of names.
+const MAX_XATTR: usize = 1 << 16;
+
 pub fn real(path: impl AsRef<Path>) -> PathBuf {
     let path = path.as_ref();
     Path::new(".").join(path.strip_prefix("/").unwrap_or(path))
@@ -55,12 +58,12 @@ pub fn mode_for_copy(path: &Path, info: &Metadata) -> u32 {
 
 /// The extended attributes that are the user's business.
 pub fn xattrs(path: &Path) -> BTreeMap<Vec<u8>, Vec<u8>> {
-    let mut list = vec![0; rustix::fs::llistxattr(path, &mut [0u8; 0][..]).unwrap_or(0)];
-    let length = rustix::fs::llistxattr(path, &mut list[..]).unwrap_or(0).min(list.len());
+    let mut list = [0; MAX_XATTR];
+    let length = rustix::fs::llistxattr(path, &mut list[..]).unwrap_or(0);
     let ours: [&[u8]; 3] = [b"user.overlay.", b"trusted.overlay.", b"security.selinux"];
     let names = list[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty());
     let pairs = names.filter(|name| !ours.iter().any(|prefix| name.starts_with(prefix))).map(|name| {
-        let mut value = vec![0; 1 << 16];
+        let mut value = [0; MAX_XATTR];
         let length = rustix::fs::lgetxattr(path, name, &mut value[..]).unwrap_or(0);
         (name.to_vec(), value[..length].to_vec())
     });
