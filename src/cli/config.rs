@@ -1,12 +1,272 @@
 //! `guard config`.
 
-use crate::config::Overrides;
+use std::fmt::Write;
+
+use owo_colors::OwoColorize;
+use serde_json::{Value, json};
+
+use crate::capture;
+use crate::config::remembered::{self, Candidates};
+use crate::config::{Config, Origin, Overrides, Setting, Source, WORKSPACE_FILES};
 use crate::error::{Error, Result};
+use crate::escape::{escape, for_json};
 use crate::exit::Exit;
+use crate::policy::rules::{self, Level, Rule};
+use crate::policy::{Risk, SHORT_ID};
+use crate::ui::output;
+use crate::ui::prompt::{self, Answer};
+
+/// Origins line up after settings up to this wide.
+const SETTING_COLUMN: usize = 44;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    /// List the built-in rules, or show one with its examples
+    Rules {
+        /// A rule's id, or the start of one
+        id: Option<String>,
+    },
+    /// List the commands that you answered "always" to
+    Always,
+    /// Remove "always" rules, so that guard asks again
+    Forget {
+        /// As `guard config always` lists them
+        #[arg(required_unless_present = "all", conflicts_with = "all")]
+        ids: Vec<String>,
+        /// Remove every one
+        #[arg(long)]
+        all: bool,
+    },
+    /// Let this workspace's settings, as they are now, loosen yours
+    Trust {
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Take that trust back
+    Untrust,
+}
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
-    Err(Error::new("`guard config` is not available"))
+    let changes_something =
+        matches!(args.action, Some(Action::Forget { .. } | Action::Trust { .. } | Action::Untrust));
+    if changes_something && capture::is_guarded() {
+        output::say("a guarded command cannot change guard's trust or rules");
+        output::hint("run this yourself, in a terminal outside guard");
+        return Ok(Exit::Refused);
+    }
+    let lenient = || Config::load_for_recovery(overrides, None);
+    match args.action {
+        None => show(&Config::load(overrides, None)?, args.json)?,
+        Some(Action::Rules { id }) => list_rules(id.as_deref(), args.json)?,
+        Some(Action::Always) => list_always(&lenient()?, args.json)?,
+        Some(Action::Forget { ids, all }) => forget(&lenient()?, &ids, all, args.json)?,
+        Some(Action::Trust { yes }) => return trust(overrides, yes, args.json),
+        Some(Action::Untrust) => untrust(&lenient()?, args.json)?,
+    }
+    Ok(Exit::Success)
+}
+
+fn show(config: &Config, as_json: bool) -> Result<()> {
+    let settings = config.explain();
+    if as_json {
+        let files =
+            config.files.iter().map(|(path, source)| json!({"path": for_json(path), "source": source}));
+        let settings = settings.iter().map(|Setting { key, value, origin, ignored }| {
+            json!({"key": key, "value": value, "origin": origin.to_string(), "ignored": ignored})
+        });
+        return output::print_json(&json!({
+            "files": files.collect::<Vec<_>>(),
+            "settings": settings.collect::<Vec<_>>(),
+        }));
+    }
+    let mut text = String::new();
+    if let Some(path) =
+        config.user_files().first().filter(|_| config.files.iter().all(|(_, source)| *source != Source::User))
+    {
+        let _ = writeln!(
+            text,
+            "{}",
+            format_args!("# {}: yours; there is none yet", config.places.show(path)).dimmed()
+        );
+    }
+    for (path, source) in &config.files {
+        let whose = match source {
+            Source::User => "yours",
+            Source::TrustedWorkspace => "the workspace's, trusted",
+            Source::UntrustedWorkspace => "the workspace's, not trusted",
+            Source::Flag => "from --config",
+        };
+        let _ = writeln!(text, "{}", format_args!("# {}: {whose}", config.places.show(path)).dimmed());
+    }
+    output::print(&(text + &lines(settings.iter(), config)))?;
+    if config.awaits_trust() {
+        output::hint("`guard config trust` puts the workspace's ignored settings into force");
+    }
+    Ok(())
+}
+
+fn lines<'a>(settings: impl Iterator<Item = &'a Setting>, config: &Config) -> String {
+    let mut text = String::new();
+    for setting in settings {
+        let value = if setting.value == Value::Null { "(not set)".into() } else { setting.value.to_string() };
+        let origin = match &setting.origin {
+            Origin::File(path, line) => format!("{}, line {line}", config.places.show(path)),
+            other => other.to_string(),
+        };
+        let assignment = format!("{:SETTING_COLUMN$}", format!("{} = {}", setting.key, escape(value)));
+        let _ = match setting.ignored {
+            Some(why) => {
+                writeln!(text, "{}", format_args!("{assignment} # {origin}; ignored: {why}").yellow())
+            }
+            None => writeln!(text, "{assignment} {}", format_args!("# {origin}").dimmed()),
+        };
+    }
+    text
+}
+
+/// What the default and auto profiles do.
+fn verdicts(rule: &Rule) -> (&'static str, &'static str) {
+    match rule.level {
+        Level::Catastrophe => ("deny", "deny"),
+        Level::Destroys | Level::DestroysWidely => ("ask", "allow"),
+        Level::Sensitive | Level::Lasting | Level::Grave => ("ask", "ask"),
+    }
+}
+
+fn list_rules(id: Option<&str>, as_json: bool) -> Result<()> {
+    let mut chosen: Vec<&Rule> =
+        rules::all().filter(|rule| rule.id.starts_with(id.unwrap_or_default())).collect();
+    chosen.sort_by_key(|rule| rule.id);
+    if chosen.is_empty() {
+        let message = format!("no built-in rule is called {}", escape(id.unwrap_or_default()));
+        return Err(Error::new(message).with_hint("`guard config rules` lists them"));
+    }
+    if as_json {
+        let described = chosen.iter().map(|rule| {
+            json!({
+                "id": rule.id, "default": verdicts(rule).0, "auto": verdicts(rule).1, "risk": rule.level.risk(),
+                "undoable": rule.level.is_undoable(), "does": rule.does, "safer": rule.safer,
+                "examples": rule.examples, "near_misses": rule.near_misses,
+            })
+        });
+        return output::print_json(&described.collect::<Vec<_>>());
+    }
+    let mut text = format!(
+        "{}\n",
+        format_args!("{:24} {:7} {:5} {:6} the command…", "rule", "default", "auto", "risk").bold()
+    );
+    for rule in chosen {
+        let (default, auto) = verdicts(rule);
+        let _ = writeln!(
+            text,
+            "{:24} {default:7} {auto:5} {:6} {}",
+            rule.id,
+            rule.level.risk().name(),
+            rule.does
+        );
+        let details =
+            [("safer", rule.safer.as_slice()), ("matches", rule.examples), ("but not", rule.near_misses)];
+        for (label, items) in details.into_iter().filter(|_| id.is_some()) {
+            for item in items {
+                let _ = writeln!(text, "  {} {}", format_args!("{label:7}").dimmed(), escape(item));
+            }
+        }
+    }
+    output::print(&text)
+}
+
+fn list_always(config: &Config, as_json: bool) -> Result<()> {
+    let rules = remembered::always_rules(&config.places)?;
+    if as_json {
+        return output::print_json(&rules);
+    }
+    if rules.is_empty() {
+        output::say("you have not answered \"always\" to any command");
+    }
+    let mut text = String::new();
+    for rule in &rules {
+        let id: String = rule.id.chars().take(SHORT_ID).collect();
+        let place = format!("in {}", escape(&rule.folder));
+        let _ = writeln!(text, "{}  {}  {}", escape(id).yellow(), escape(&rule.command), place.dimmed());
+    }
+    output::print(&text)
+}
+
+fn forget(config: &Config, ids: &[String], all: bool, as_json: bool) -> Result<()> {
+    let removed = remembered::update_always_rules(&config.places, |rules| {
+        for id in ids {
+            let fault = match rules.iter().filter(|rule| rule.id.starts_with(id)).count() {
+                1 if !id.is_empty() => continue,
+                0 => "no \"always\" rule has the id",
+                _ => "more of the id is needed than",
+            };
+            return Err(Error::new(format!("{fault} \"{}\"", escape(id)))
+                .with_hint("`guard config always` lists them"));
+        }
+        Ok(rules
+            .extract_if(.., |rule| all || ids.iter().any(|id| rule.id.starts_with(id)))
+            .collect::<Vec<_>>())
+    })??;
+    for rule in removed.iter().filter(|_| !as_json) {
+        output::say(&format!("`{}` will be asked about again", rule.command));
+    }
+    if as_json { output::print_json(&removed) } else { Ok(()) }
+}
+
+fn trust(overrides: &Overrides, yes: bool, as_json: bool) -> Result<Exit> {
+    // Read before what is shown, so that an edit in between spoils the trust instead of gaining it.
+    let candidates = Candidates::find(&Config::load_for_recovery(overrides, None)?.places)?;
+    let config = Config::load(overrides, None)?;
+    let paths = candidates.paths();
+    if paths.is_empty() {
+        let message = format!("{} has no {}", escape(&config.places.workspace), WORKSPACE_FILES.join(" or "));
+        return Err(Error::new(message).with_hint("there is nothing to trust until you write one"));
+    }
+    let own = config.settings.iter().filter(
+        |setting| matches!(&setting.origin, Origin::File(path, _) if paths.contains(&path.as_path())),
+    );
+    // AGENT_AUTO_CONFIRM answers for commands, not for who may set the rules.
+    let answer = if yes {
+        Answer::Yes
+    } else {
+        prompt::confirm(&lines(own, &config), "Trust these settings?", Risk::Medium)
+    };
+    if answer != Answer::Yes {
+        output::say("nothing was trusted");
+        if answer == Answer::NoTerminal {
+            output::hint("there is no terminal to ask on; `guard config trust --yes` goes ahead");
+        }
+        return Ok(Exit::Refused);
+    }
+    candidates.trust(&config.places)?;
+    if as_json {
+        output::print_json(&json!({"trusted": paths.iter().map(for_json).collect::<Vec<_>>()}))?;
+    }
+    for path in paths.iter().filter(|_| !as_json) {
+        output::say(&format!("{} is trusted until it changes", config.places.show(path)));
+    }
+    Ok(Exit::Success)
+}
+
+fn untrust(config: &Config, as_json: bool) -> Result<()> {
+    let files = remembered::untrust(&config.places)?;
+    if as_json {
+        return output::print_json(&json!({"untrusted": files.iter().map(for_json).collect::<Vec<_>>()}));
+    }
+    output::say(if files.is_empty() {
+        "this workspace was not trusted"
+    } else {
+        "this workspace's settings can now only tighten yours"
+    });
+    Ok(())
 }

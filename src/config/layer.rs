@@ -234,7 +234,6 @@ fn holds_our_keys(table: &Table, section: &str) -> bool {
 /// Whether the one value set in `new` leaves a command no freer than it is under `old`.
 fn tightens(name: &str, new: &Config, old: &Config) -> bool {
     let lower = |new: Option<u64>, old: Option<u64>| old.is_none() || new <= old;
-    let inside = |path: &PathBuf| path.starts_with(&old.places.workspace);
     match name {
         // Under strict, an `ask` rule would turn a deny into a question; `CommandPattern::trusted` stops that.
         "ask" | "deny" | "protected_paths" | "sandbox.hide" => true,
@@ -247,16 +246,11 @@ fn tightens(name: &str, new: &Config, old: &Config) -> bool {
             (Some(backend), None) => TIGHTENING_BACKENDS.contains(&backend.as_str()),
             (new, old) => new == old,
         },
-        // Elsewhere, or over a hidden path, read-only would grant reading.
-        "sandbox.ro" => new.sandbox.ro.iter().all(|path| {
-            inside(path)
-                && !old.places.home.starts_with(&old.places.workspace)
-                && !old.sandbox.hide.iter().any(|hidden| path.starts_with(hidden))
-        }),
         "sandbox.no_network" => new.sandbox.no_network || !old.sandbox.no_network,
         "sandbox.memory" => lower(new.sandbox.memory_bytes, old.sandbox.memory_bytes),
         "sandbox.cpu_time" => lower(new.sandbox.cpu_seconds, old.sandbox.cpu_seconds),
         "sandbox.processes" => lower(new.sandbox.processes, old.sandbox.processes),
+        // Even `sandbox.ro` loosens: it can uncover a hidden path.
         _ => false,
     }
 }

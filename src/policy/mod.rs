@@ -1,12 +1,24 @@
 //! Verdicts on predicted commands, and tripwires on what really happens.
 
+mod always;
+mod call;
+mod judge;
+mod lists;
+pub mod rules;
+mod scene;
+mod snippet;
+mod statements;
+mod syntax;
+#[cfg(test)]
+mod tests;
 mod tripwire;
+mod user;
+mod zones;
 
+pub use always::{SHORT_ID, always_allow};
+pub use judge::{judge, judge_changes};
 pub use tripwire::Tripwires;
-
-use crate::change::Change;
-use crate::config::Config;
-use crate::preview::Prediction;
+pub use zones::Zones;
 
 /// What guard does with a command.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -67,19 +79,4 @@ pub struct Decision {
     pub risk: Risk,
     /// The gravest first.
     pub reasons: Vec<Reason>,
-}
-
-/// `captured` is false under static capture, where what guard cannot predict it cannot undo.
-pub fn judge(prediction: &Prediction, config: &Config, captured: bool) -> Decision {
-    Decision { verdict: Verdict::Ask, risk: Risk::Medium, reasons: Vec::new() }
-}
-
-/// The verdict on changes that guard would make itself, as `apply` does.
-pub fn judge_changes(changes: &[Change], config: &Config) -> Decision {
-    Decision { verdict: Verdict::Ask, risk: Risk::Medium, reasons: Vec::new() }
-}
-
-/// Stores the narrowest rule that lets this command through from now on, and returns it in words.
-pub fn always_allow(prediction: &Prediction, config: &Config) -> crate::error::Result<String> {
-    Err(crate::error::Error::new("rules cannot be stored"))
 }

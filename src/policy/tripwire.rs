@@ -1,35 +1,119 @@
-//! Policy applied to what a running command really does. The supervisor calls these for each call.
+//! Policy applied to what a running command really does. The supervisor calls these for each call, so they
+//! work from names alone and never look at the disk.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::Reason;
-use crate::change::Change;
-use crate::config::Config;
+use rustc_hash::FxHashSet;
 
-#[derive(Debug, Clone)]
-pub struct Tripwires {}
+use super::call::Call;
+use super::judge::{denied_by_user, quoted};
+use super::rules::{self, Level, Rule};
+use super::scene::Scene;
+use super::zones::Zones;
+use super::{Reason, user};
+use crate::change::{Change, ChangeKind};
+use crate::config::{CommandPattern, Config};
+use crate::preview;
+
+#[derive(Clone)]
+pub struct Tripwires {
+    zones: Zones,
+    deny: Vec<CommandPattern>,
+    denying_rules: Vec<&'static Rule>,
+    /// Each stands for what is below it too.
+    announced: FxHashSet<PathBuf>,
+    allows_outside: bool,
+}
+
+impl std::fmt::Debug for Tripwires {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Tripwires").field("announced", &self.announced).finish_non_exhaustive()
+    }
+}
+
+const OUTSIDE: &str = "tripwire.outside";
 
 impl Tripwires {
     pub fn new(config: &Config) -> Self {
-        Self {}
+        let names =
+            |patterns: &[CommandPattern], id| patterns.iter().any(|pattern| user::names_rule(pattern, id));
+        let denies = |rule: &&Rule| {
+            rule.level == Level::Catastrophe
+                || (names(&config.deny, rule.id) && !rule.id.starts_with("files."))
+        };
+        Self {
+            zones: Zones::new(config).with_scratch(),
+            deny: config.deny.clone(),
+            denying_rules: rules::all().filter(denies).collect(),
+            announced: FxHashSet::default(),
+            allows_outside: names(&config.allow, OUTSIDE)
+                && !names(&config.ask, OUTSIDE)
+                && !names(&config.deny, OUTSIDE),
+        }
     }
 
     /// Changes that were previewed, which therefore trip nothing.
-    pub fn announce(&mut self, changes: &[Change]) {}
+    pub fn announce(&mut self, changes: &[Change]) {
+        for change in changes {
+            // Agreeing to an append, a chmod or a new folder is not agreeing to lose what is there.
+            if change.destroys() || change.kind == ChangeKind::Move {
+                self.announced.extend(change.from.iter().chain([&change.path]).cloned());
+            }
+        }
+    }
 
     /// Why this program must not start. Looks at deny rules only.
     pub fn on_exec(&self, argv: &[OsString], cwd: &Path) -> Option<Reason> {
-        None
+        let actions = preview::actions_of(argv, cwd);
+        let scene = Scene::new(&actions, &self.zones, true);
+        actions.iter().find_map(|action| {
+            let calls = Call::chain(action);
+            let applies =
+                |rule: &&&Rule| rule.level != Level::Catastrophe || !super::judge::is_in_container(action);
+            let built_in = self.denying_rules.iter().filter(applies).find_map(|rule| {
+                let detail = calls.iter().find_map(|call| rule.check(call, &scene))?;
+                Some(rule.reason(&format!("`{}`", quoted(action, &self.zones.places, 60)), &detail))
+            });
+            built_in.or_else(|| denied_by_user(&self.deny, &calls, &self.zones.places))
+        })
     }
 
     /// Why a person must agree before this existing path is deleted, overwritten or moved away.
     pub fn on_destroy(&self, path: &Path) -> Option<Reason> {
-        None
+        let zones = &self.zones;
+        let is_protected =
+            (zones.protected_root(path).is_some() && !zones.is_upkeep(path)) || zones.holds_protected(path);
+        let (rule, place) = match is_protected {
+            true => ("tripwire.protected", "is protected"),
+            false if zones.in_workspace(path) || zones.is_scratch(path) || self.allows_outside => {
+                return None;
+            }
+            false => (OUTSIDE, "lies outside the workspace"),
+        };
+        if !self.announced.is_empty() && path.ancestors().any(|holder| self.announced.contains(holder)) {
+            return None;
+        }
+        let message = format!(
+            "The command is about to destroy {}, which {place} and was not in the preview.",
+            zones.places.show(path)
+        );
+        let safer = Some("name the path in the command itself, so that the preview shows it".into());
+        Some(Reason { rule: rule.into(), message, safer, undoable: true })
     }
 
     /// The folder (or file) that one answer about `path` should cover, so that a tree asks once.
     pub fn scope<'a>(&self, path: &'a Path) -> &'a Path {
-        path
+        if let Some(root) = self.zones.protected_root(path) {
+            return root;
+        }
+        // The widest folder that takes in neither the workspace, nor a home, nor anything protected.
+        let workspace = &self.zones.places.workspace;
+        let is_apart = |folder: &&Path| {
+            !workspace.starts_with(folder)
+                && !self.zones.is_vital(folder)
+                && !self.zones.holds_protected(folder)
+        };
+        path.ancestors().take_while(is_apart).last().unwrap_or(path)
     }
 }

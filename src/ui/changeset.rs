@@ -11,7 +11,7 @@ use crate::change::{Change, ChangeKind, Size};
 use crate::escape::escape;
 use crate::places::Places;
 use crate::policy::{Decision, Risk, Verdict};
-use crate::preview::{self, Prediction, QUICK_BUDGET};
+use crate::preview::{self, Prediction, QUICK_BUDGET, Unsaved};
 use crate::words::{bytes, count, grouped};
 
 /// A folded list has about this many lines of each kind.
@@ -229,7 +229,14 @@ pub fn warnings(prediction: &Prediction, places: &Places) -> Vec<String> {
             more => lines.push(format!("{what}: {} and {} more", names.join(", "), grouped(more as u64))),
         }
     };
-    //UNSAVED
+    if prediction.changes.iter().any(Change::destroys) {
+        let unsaved = preview::unsaved_work(&prediction.changes, QUICK_BUDGET);
+        let paths = |wanted| {
+            unsaved.iter().filter(|(_, how)| *how == wanted).map(|(path, _)| path.as_path()).collect()
+        };
+        call_out("uncommitted changes would be lost", paths(Unsaved::Uncommitted));
+        call_out("untracked, so git has no copy", paths(Unsaved::Untracked));
+    }
     let touched = prediction.changes.iter().flat_map(|change| change.from.iter().chain([&change.path]));
     let outside = touched.filter(|path| !path.starts_with(&places.workspace));
     call_out("outside the workspace", outside.map(AsRef::as_ref).collect());

@@ -1,0 +1,96 @@
+//! "Always": one exact command, in one folder, for the reasons that were shown.
+
+use super::Verdict;
+use super::judge::{Finding, findings, quoted};
+use crate::config::Config;
+use crate::config::remembered::{AlwaysRule, always_rules, update_always_rules};
+use crate::error::{Error, Result};
+use crate::escape::for_json;
+use crate::preview::{Action, Prediction, Stdin};
+
+/// How much of an id people see and type.
+pub const SHORT_ID: usize = 6;
+
+/// A command that a glob has spread over more actions than this is not worth a rule for each.
+const MAX_RULES: usize = 20;
+
+/// Stands for everything that decides what the action does, the commands piped into it included.
+fn identity(action: &Action, prediction: &Prediction) -> String {
+    let mut hasher = blake3::Hasher::new();
+    let mut next = Some(action);
+    for _ in 0..64 {
+        let Some(action) = next.take() else { break };
+        let argv: Vec<_> = action.argv.iter().map(|arg| &arg.text).collect();
+        let Action { wrappers, remote, cwd, redirects_to, .. } = action;
+        hasher.update(format!("{argv:?}{wrappers:?}{remote:?}{cwd:?}{redirects_to:?}").as_bytes());
+        match &action.stdin {
+            Stdin::Inherited => {}
+            Stdin::Pipe(source) => next = prediction.actions.get(*source),
+            Stdin::File(path) => drop(hasher.update(path.as_os_str().as_encoded_bytes())),
+            Stdin::Text(text) => drop(hasher.update(text)),
+        }
+    }
+    hasher.finalize().to_hex()[..32].to_owned()
+}
+
+/// The action that a finding is about, if it will be the same action next time.
+fn subject<'a>(finding: &Finding, prediction: &'a Prediction) -> Option<&'a Action> {
+    prediction.actions.get(finding.action?).filter(|action| action.argv.iter().all(|arg| arg.known))
+}
+
+/// Turns the questions that the user has answered for good into allows. A damaged file answers none.
+pub fn lift(found: &mut [Finding], prediction: &Prediction, config: &Config) {
+    let mut asks = found.iter_mut().filter(|finding| finding.verdict == Verdict::Ask).peekable();
+    let rules = if asks.peek().is_some() { always_rules(&config.places).unwrap_or_default() } else { return };
+    for finding in asks.filter(|_| !rules.is_empty()) {
+        let Some(id) = subject(finding, prediction).map(|action| identity(action, prediction)) else {
+            continue;
+        };
+        if rules.iter().any(|rule| rule.id == id && rule.lifts.contains(&finding.reason.rule)) {
+            finding.allow(&format!("You always allow it here ({}).", &id[..SHORT_ID]));
+        }
+    }
+}
+
+/// Stores the narrowest rule that lets this command through from now on, and returns it in words.
+pub fn always_allow(prediction: &Prediction, config: &Config) -> Result<String> {
+    let cannot = |why: &str| {
+        Error::new(format!("cannot allow this for good: {why}"))
+            .with_hint("an `allow` pattern in your config.toml can; `guard config` shows where that is")
+    };
+    let mut rules: Vec<AlwaysRule> = Vec::new();
+    // Static capture only adds questions, and the answer should hold under it too.
+    for finding in
+        findings(prediction, config, false).iter().filter(|finding| finding.verdict != Verdict::Allow)
+    {
+        if finding.verdict == Verdict::Deny {
+            return Err(Error::new("a denied command cannot be allowed"));
+        }
+        let is_asked_anyway = finding.reason.rule != super::judge::STATIC_CAPTURE;
+        let Some(action) = subject(finding, prediction) else {
+            if is_asked_anyway {
+                return Err(cannot("part of it is only known at run time"));
+            } else {
+                continue;
+            }
+        };
+        let id = identity(action, prediction);
+        let is_full = rules.len() == MAX_RULES;
+        match rules.iter_mut().find(|rule| rule.id == id) {
+            Some(rule) => rule.lifts.push(finding.reason.rule.clone()),
+            None if is_full => return Err(cannot("it runs too many different commands")),
+            None => {
+                let folder = for_json(action.cwd.as_ref().unwrap_or(&config.places.cwd));
+                let command = quoted(action, &config.places, 200);
+                rules.push(AlwaysRule { id, command, folder, lifts: vec![finding.reason.rule.clone()] });
+            }
+        }
+    }
+    let words: Vec<String> =
+        rules.iter().map(|rule| format!("`{}` in {}", rule.command, rule.folder)).collect();
+    update_always_rules(&config.places, |stored| {
+        stored.retain(|old| rules.iter().all(|new| new.id != old.id));
+        stored.extend(rules);
+    })?;
+    Ok(words.join(", "))
+}

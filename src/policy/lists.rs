@@ -1,0 +1,46 @@
+//! The programs that `strict` knows, and those that are trusted to change no files.
+
+use std::path::Path;
+
+use super::call::Call;
+
+/// They change nothing but through a redirect or an output option, which the preview sees.
+const READ_ONLY: &str = "ls dir tree pwd cd pushd popd dirs echo printf cat tac head tail wc nl grep egrep fgrep find \
+    sort uniq cut tr paste join comm column fold rev diff cmp file stat du df basename dirname realpath readlink which type \
+    whereis whoami id groups uname date cal uptime ps pgrep free nproc printenv env locale seq sleep wait true false : test [ [[ \
+    (( expr let jq od xxd hexdump strings base64 md5sum sha1sum sha256sum sha512sum cksum shasum export unset set shopt local \
+    declare typeset readonly read shift exit return break continue command hash tty yes lsblk lsof getent";
+
+#[rustfmt::skip]
+const READ_ONLY_FORMS: &[&str] = &[
+    "git status|diff|log|show|blame|shortlog|describe|rev-parse|rev-list|ls-files|ls-tree|cat-file|merge-base|show-ref|check-ignore|grep|version !-c|--config-env|-O|--open-files-in-pager|--ext-diff",
+    "git branch|tag|remote|reflog $ !-c|-d|-D|-m|-M|-u|--unset-upstream|--set-upstream-to|--edit-description", "git stash|worktree list !-c", "git config --get*|-l|--list", "git $ --version",
+    "rg !--pre|--hostname-bin", "fd|fdfind !-x|-X|--exec*", "hostname $", "guard check|log|show|diff",
+];
+
+/// Under `strict` these are asked about rather than denied.
+const ASKED: &str = "rm rmdir unlink mv cp ln mkdir mktemp touch chmod chown chgrp truncate tee dd sed awk gawk mawk patch install \
+    rsync tar zip unzip gzip gunzip git guard";
+
+const SYSTEM_BINS: &[&str] =
+    &["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"];
+
+/// `./ls` is not `ls`.
+pub fn is_on_path(call: &Call<'_>) -> bool {
+    call.argv.first().is_none_or(|program| {
+        let folder = Path::new(&program.text).parent().filter(|folder| !folder.as_os_str().is_empty());
+        program.known && folder.is_none_or(|folder| SYSTEM_BINS.iter().any(|bin| folder == Path::new(bin)))
+    })
+}
+
+pub fn is_read_only(call: &Call<'_>) -> bool {
+    let starts_another = call.fits("sort --compress-program");
+    call.argv.is_empty()
+        || (is_on_path(call)
+            && !starts_another
+            && (call.is(READ_ONLY) || READ_ONLY_FORMS.iter().any(|form| call.fits(form))))
+}
+
+pub fn is_asked(call: &Call<'_>) -> bool {
+    is_on_path(call) && call.is(ASKED)
+}

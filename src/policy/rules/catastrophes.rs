@@ -1,0 +1,275 @@
+//! What is denied in every profile, whatever the config says.
+
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+
+use super::Level::Catastrophe;
+use super::Matcher::Code;
+use super::{Rule, when};
+use crate::change::ChangeKind;
+use crate::policy::call::Call;
+use crate::policy::scene::{Scene, pipe_into};
+use crate::policy::syntax::one_of;
+use crate::policy::zones::{is_disk, is_system_folder, normalize};
+use crate::preview::Arg;
+
+#[rustfmt::skip]
+pub const RULES: &[Rule] = &[
+    Rule {
+        id: "catastrophe.delete", level: Catastrophe, matcher: Code(deletes_vital),
+        does: "would wipe out the root, a home or a system folder",
+        safer: Some("name the exact folder you mean; write ${VAR:?} so that an empty variable stops the command"),
+        examples: &[
+            "rm -rf /", "rm -fr /*", "rm / -R", "rm --recursive --force ~", "rm -rf ~/*", "rm -rf \"$HOME\"/", "cd / && rm -rf *",
+            "cd && rm -rf ./*", "cd ~; rm -rf .", "rm -rf \"$UNSET/\"*", "rm -rf $UNSET/usr", "rm -rf /usr/../etc", "rm -rf //",
+            "rm -rf ~/..", "rm -rf to-home/", "rm -rf to-home/*", "rm -rf /home/someone", "rm -rf /Users", "rm -rf /{usr,etc}",
+            "sudo rm -r --no-preserve-root /", "rm -f /*", "rm -f /etc/*", "find / -delete", "find ~ -mindepth 1 -type f -delete",
+            "find /usr -exec rm -rf {} +", "find / -type f | xargs rm", "rsync -a --delete src/ ~/", "mv /usr /tmp/old", "mv ~ /tmp/x",
+            "npx rimraf ~", "ssh host 'rm -rf /'", "ssh host 'rm -rf ~/*'", "ssh host \"rm -rf $UNSET/*\"", "busybox rm -rf /",
+            "find / -delete -name x", "rm -rf ~/.*", "ls -d ~/* | xargs rm -rf", "for d in /*; do rm -rf \"$d\"; done",
+        ],
+        near_misses: &[
+            "rm -rf ./*", "rm -rf ~/Documents", "rm -rf to-home", "rm -rf /usr/src/app/build", "rm -rf /var/tmp/build", "rm -rf \"$UNSET\"",
+            "rm -rf /opt/app/*", "find ~ -name '*.pyc' -delete", "find / -type f | xargs grep x", "echo rm -rf /", "rm -rf '~'",
+            "mv top.txt ~", "rsync -a src/ ~/", "rm -rf ~/*.bak", "find / -type f | grep core | xargs rm", "rm ~",
+        ],
+    },
+    Rule {
+        id: "catastrophe.permissions", level: Catastrophe, matcher: Code(chmods_vital),
+        does: "would change the mode or owner of everything in the root, a home or a system folder",
+        safer: Some("name the exact folder you mean"),
+        examples: &[
+            "chmod -R 777 /", "chmod 000 -R ~", "chmod -R -x /usr", "sudo chown -R me: /etc", "chmod --recursive a+w /*",
+            "chgrp -hR staff \"$UNSET/\"", "find / -exec chmod 777 {} +",
+        ],
+        near_misses: &["chmod -R 755 src", "chmod 700 ~", "chmod -r ~", "chown -R me ~/.npm", "chmod -R --reference=/etc src"],
+    },
+    Rule {
+        id: "catastrophe.format", level: Catastrophe, matcher: Code(formats_disk),
+        does: "would erase a disk",
+        safer: Some("run it yourself, outside guard, after checking the device with lsblk"),
+        examples: &[
+            "mkfs.ext4 /dev/sdz1", "sudo mkfs -t xfs /dev/nvme9n1", "mke2fs /dev/mapper/none", "mkfs.ext4 $(pick-disk)", "wipefs -a /dev/sdz",
+            "blkdiscard /dev/sdz", "mkswap /dev/sdz2", "sgdisk --zap-all /dev/sdz", "cryptsetup luksFormat /dev/sdz", "mkfs.ext4 $UNSET",
+            "diskutil eraseDisk APFS New disk9", "parted -s /dev/sdz mklabel gpt", "badblocks -w /dev/sdz", "nvme format /dev/nvme9n1",
+        ],
+        near_misses: &["mkfs.ext4 disk.img", "mkfs.ext4 --help", "mkfs -V", "wipefs /dev/sdz", "man mkfs", "parted /dev/sdz print"],
+    },
+    Rule {
+        id: "catastrophe.device", level: Catastrophe, matcher: Code(writes_disk),
+        does: "would write straight onto a disk",
+        safer: Some("write to an image file instead"),
+        examples: &[
+            "dd if=/dev/zero of=/dev/sdz bs=1M", "cat top.txt > /dev/sdz", "echo x | sudo tee /dev/nvme9n1", "cp top.txt /dev/mmcblk9",
+            "shred -n1 /dev/sdz", "cd /dev && dd of=sdz", "> /dev/../dev/vdz", "dd of=/dev/disk/by-id/none", "ssh host dd of=/dev/sdz",
+        ],
+        near_misses: &["dd if=/dev/sdz of=disk.img", "echo x > /dev/null", "tee /dev/stderr", "cp /dev/sdz disk.img", "dd of=/dev/shm/x"],
+    },
+    Rule {
+        id: "catastrophe.fork-bomb", level: Catastrophe, matcher: Code(|call, _| when(call.action.forks_itself)),
+        does: "starts copies of itself without end",
+        safer: None,
+        examples: &[":(){ :|:& };:", "bomb() { bomb | bomb & }; bomb"],
+        near_misses: &["f() { sleep 1 & }; f | f"],
+    },
+];
+
+/// Tests of `find` that still leave nearly everything to match.
+const BROAD_TESTS: &str = "-type -depth -d -xdev -mount -mindepth -maxdepth -print -print0 -follow -noleaf -true \
+    -ignore_readdir_race -writable -readable -a -and -L -H -P";
+
+fn deletes_vital(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    let named = match call.program.as_str() {
+        "rm" | "grm" | "srm" => {
+            let options = call.options("r|R|recursive");
+            // Without -r a glob still takes every file of /etc or /usr/bin.
+            let empties_system = |arg: &&Arg| {
+                whole_folder(arg, call, scene)
+                    .is_some_and(|all| is_system_folder(&all) && all != scene.zones.places.home)
+            };
+            let mut doomed = options.operands.iter().filter(|arg| options.has("r") || empties_system(arg));
+            doomed.find_map(|arg| vital(arg, call, scene)).or_else(|| fed_everything(call, scene))
+        }
+        "rimraf" | "trash" | "trash-put" | "del-cli" => {
+            call.operands().find_map(|word| vital(word.arg, call, scene))
+        }
+        "shred" | "unlink" | "truncate" => fed_everything(call, scene),
+        "find" => swept_by_find(call, scene, |word| word == "-delete"),
+        "mv" => {
+            let options = call.options("t|target-directory= S|suffix=");
+            let sources = options.operands.len().saturating_sub(usize::from(!options.has("t")));
+            // Gathering the loose files of home into a folder is tidying up.
+            let moved = options.operands[..sources]
+                .iter()
+                .filter(|arg| arg.all_of.as_ref() != Some(&scene.zones.places.home));
+            moved.into_iter().find_map(|arg| vital(arg, call, scene))
+        }
+        "rsync" if call.has("--del*") && !call.has("-n|--dry-run") => {
+            let operands: Vec<_> = call.operands().collect();
+            // Without a slash, the source becomes a folder inside the target, and only that is pruned.
+            let mirrors =
+                |word: &&&crate::policy::call::Word<'_>| word.text.ends_with('/') || word.text.ends_with('.');
+            let (target, sources) = operands.split_last()?;
+            sources.iter().find(mirrors).and_then(|_| vital(target.arg, call, scene))
+        }
+        _ => None,
+    };
+    named.or_else(|| {
+        let trees =
+            call.action.changes.iter().filter(|change| change.kind == ChangeKind::Delete && change.is_dir);
+        trees.map(|change| &change.path).find(|path| scene.zones.is_vital(path)).map(|path| scene.show(path))
+    })
+}
+
+fn chmods_vital(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    if !call.is("chmod chown chgrp setfacl chattr") {
+        return None;
+    }
+    let options = call.options("R|recursive reference= from=");
+    let mut trees = options.operands.iter().filter(|_| options.has("R"));
+    trees.find_map(|arg| vital(arg, call, scene)).or_else(|| fed_everything(call, scene))
+}
+
+/// The vital folder that an argument stands for, or for all the contents of.
+fn vital(arg: &Arg, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    let text = arg.lossy();
+    if call.action.remote.is_some() || !arg.known {
+        let folder = text.trim_end_matches(['*', '.', '/']);
+        if one_of(folder, "~ $HOME ${HOME}") && !arg.known {
+            return Some("~".into());
+        }
+    }
+    if call.action.remote.is_some() {
+        let path = normalize(Path::new(
+            text.strip_suffix("/*").map_or(&*text, |folder| if folder.is_empty() { "/" } else { folder }),
+        ));
+        return is_system_folder(&path).then(|| path.to_string_lossy().into_owned());
+    }
+    let itself = call.joined(Path::new(&arg.text)).filter(|_| arg.known);
+    let candidates = [itself.as_deref().map(|path| scene.entry(path)), whole_folder(arg, call, scene)];
+    // `/bin` is vital even where it is a link, but `link/..` is wherever the disk says.
+    let as_written = itself.filter(|_| !text.contains("..")).map(|path| normalize(&path));
+    candidates
+        .into_iter()
+        .chain([as_written])
+        .flatten()
+        .find(|path| scene.zones.is_vital(path))
+        .map(|path| scene.show(&path))
+}
+
+/// The folder that `*` or `.*` stood for, even if it matched nothing.
+fn whole_folder(arg: &Arg, call: &Call<'_>, scene: &Scene<'_>) -> Option<PathBuf> {
+    let text = Path::new(&arg.text);
+    let unmatched =
+        text.file_name().is_some_and(|name| one_of(&name.to_string_lossy(), "* ** .* .[!.]* .[^.]*"));
+    let folder = match &arg.all_of {
+        Some(folder) => folder.clone(),
+        None if unmatched && arg.known => call.joined(text)?.parent()?.to_owned(),
+        None => return None,
+    };
+    Some(scene.real(&folder))
+}
+
+/// The vital folder that a `find` walks, if no real test stands before the first word that `acts`.
+fn swept_by_find(find: &Call<'_>, scene: &Scene<'_>, acts: impl Fn(&str) -> bool) -> Option<String> {
+    let end = find.words.iter().position(|word| acts(&word.text))?;
+    sweeps(find, scene, end)
+}
+
+fn sweeps(find: &Call<'_>, scene: &Scene<'_>, end: usize) -> Option<String> {
+    let words = &find.words[..end];
+    let narrows = words.iter().enumerate().any(|(at, word)| {
+        let next = words.get(at + 1).map_or("", |word| &*word.text);
+        let matches_all = one_of(&word.text, "-name -iname -path") && next == "*";
+        let rare_type = word.text == "-type" && !one_of(next, "f d");
+        word.text.starts_with('-') && !matches_all && (rare_type || !one_of(&word.text, BROAD_TESTS))
+    });
+    if narrows {
+        return None;
+    }
+    let roots = words
+        .iter()
+        .filter(|word| !one_of(&word.text, "-L -H -P"))
+        .take_while(|word| !word.text.starts_with('-'));
+    let mut roots: Vec<Arg> = roots.map(|word| word.arg.clone()).collect();
+    if roots.is_empty() {
+        roots.push(Arg::new("."));
+    }
+    roots.iter().find_map(|root| vital(root, find, scene))
+}
+
+/// The vital folder whose every entry `find -exec`, `find | xargs` or `ls | xargs` hands to this call.
+fn fed_everything(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    if call.is_wrapped_in("find") {
+        let find = scene.find_before(call.action)?;
+        return swept_by_find(&find, scene, |word| one_of(word, "-exec -execdir"));
+    }
+    if !call.is_wrapped_in("xargs") {
+        return None;
+    }
+    let fed = call.argv.iter().find_map(|arg| arg.fed_by.first().copied());
+    let source = Call::of(scene.actions.get(pipe_into(call.action).or(fed)?)?);
+    match source.program.as_str() {
+        "find" => sweeps(&source, scene, source.words.len()),
+        "ls" | "echo" | "printf" if call.has("-r|-R|--recursive") => source
+            .operands()
+            .filter(|word| word.arg.all_of.is_some())
+            .find_map(|word| vital(word.arg, &source, scene)),
+        _ => None,
+    }
+}
+
+#[rustfmt::skip]
+const FORMATTERS: &[&str] = &[
+    "mkfs|mkfs.*|mke2fs|mkdosfs|mkntfs|mkexfatfs|mkswap|newfs*|blkdiscard", "wipefs -a|--all|-o|--offset !-n|--no-act",
+    "sgdisk -Z|-z|-o|--zap*|--clear", "cryptsetup luksFormat|luksErase|erase", "parted .. mklabel|mktable", "badblocks -w",
+    "nvme format|sanitize", "hdparm --security-erase*",
+];
+
+fn formats_disk(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    if call.fits("diskutil eraseDisk|eraseVolume|zeroDisk|randomDisk|secureErase|partitionDisk|reformat") {
+        return when(true);
+    }
+    if !FORMATTERS.iter().any(|pattern| call.fits(pattern)) || call.has("--help") {
+        return None;
+    }
+    // An image file is no disk. A target that cannot be told may well be one.
+    let blind = call.words.is_empty() || call.operands().last().is_some_and(|word| !word.arg.known);
+    call.operands()
+        .find_map(|word| disk(Path::new(&word.arg.text), call, scene))
+        .or(when(blind && !scene.live))
+}
+
+fn writes_disk(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    let operands = || call.operands().map(|word| PathBuf::from(&word.arg.text));
+    let targets: Vec<PathBuf> = match call.program.as_str() {
+        "dd" | "dcfldd" | "dc3dd" => {
+            call.words.iter().filter_map(|word| word.text.strip_prefix("of=")).map(PathBuf::from).collect()
+        }
+        "tee" | "shred" | "sponge" | "scrub" | "wipe" => operands().collect(),
+        "cp" | "mv" | "install" | "rsync" => operands().last().into_iter().collect(),
+        "ddrescue" => operands().nth(1).into_iter().collect(),
+        "curl" | "wget" | "pv" | "sort" => call
+            .options("o|O|output|output-document=")
+            .values("o")
+            .map(|arg| arg.text.clone().into())
+            .collect(),
+        _ => Vec::new(),
+    };
+    targets.iter().chain(&call.action.redirects_to).find_map(|target| disk(target, call, scene))
+}
+
+fn disk(text: &Path, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    let path = call.joined(text)?;
+    let written = normalize(&path);
+    let is_device = match scene.live {
+        // Test suites format loop devices of their own making.
+        true => is_disk(&written) && !written.to_string_lossy().starts_with("/dev/loop"),
+        false => {
+            is_disk(&written)
+                || path.metadata().is_ok_and(|info| info.file_type().is_block_device())
+                || path.read_link().is_ok_and(|target| is_disk(&target))
+        }
+    };
+    is_device.then(|| scene.show(&written))
+}

@@ -1,0 +1,134 @@
+//! Databases: statements given by flag, heredoc, pipe or file, and frameworks' resets.
+
+use super::Level::{Destroys, Grave, Lasting};
+use super::Matcher::{Code, Patterns};
+use super::Rule;
+use crate::policy::call::{Call, Role};
+use crate::policy::scene::Scene;
+use crate::policy::statements::{self, Harm};
+
+#[rustfmt::skip]
+pub const RULES: &[Rule] = &[
+    Rule {
+        id: "database.drop", level: Grave, matcher: Code(|call, scene| server_statement(call, scene, Harm::Wholesale)),
+        does: "destroys data in a database",
+        safer: Some("take a dump first, or try it inside a transaction that you roll back"),
+        examples: &[
+            "psql -c 'DROP TABLE users'", "psql \"$URL\" --command='select 1; truncate users'", "mysql -uroot -e'drop database app'", "psql <<'SQL'\nDELETE FROM users;\nSQL",
+            "echo 'update users set admin = true' | psql", "psql -f drop.sql", "mysql app < drop.sql", "cat drop.sql | psql", "psql -c 'alter table t drop column c'",
+            "docker exec db psql -U app -c 'drop schema public cascade'", "redis-cli -h cache -n 2 flushall", "echo FLUSHDB | redis-cli", "mongosh --eval 'db.dropDatabase()'",
+            "mongosh app <<< 'db.users.deleteMany({ })'", "wrangler d1 execute db --command 'DROP TABLE t'", "psql -c 'DO $$ BEGIN DROP TABLE t; END $$'",
+            "redis-cli keys 'a*' | xargs redis-cli del", "psql -c 'delete from t where 1=1'",
+        ],
+        near_misses: &[
+            "psql -c 'select * from drop_log'", "psql -c \"select 'DROP TABLE users'\"", "psql -c 'select 1 -- drop table t'", "psql -c 'explain delete from t'",
+            "psql -c 'create table t (a int references u on delete cascade on update cascade)'", "psql -c 'update t set a = 1 where id = 2'", "redis-cli get flushall",
+            "mongosh --eval 'db.log.find({a: \".drop()\"})'", "echo 'DROP TABLE t' > new.sql", "mysql -e 'select truncate(1.5, 0)'", "psql -d truncate",
+            "psql -c 'alter table t alter c drop not null'", "psql -c 'insert into t values (1) on conflict (a) do update set a = 2'",
+        ],
+    },
+    Rule {
+        id: "database.delete", level: Lasting, matcher: Code(|call, scene| server_statement(call, scene, Harm::Some)),
+        does: "deletes records from a database",
+        safer: Some("select the same records first, to see how many match"),
+        examples: &["psql -c 'delete from users where id = 3'", "redis-cli del session", "mongosh --eval 'db.users.deleteOne({a: 1})'"],
+        near_misses: &["psql -c 'select 1'", "redis-cli ping", "redis-cli set del 1"],
+    },
+    Rule {
+        id: "database.local", level: Destroys, matcher: Code(local_statement),
+        does: "destroys data in a database file",
+        safer: None,
+        examples: &["sqlite3 app.db 'drop table t'", "sqlite3 app.db <<< 'delete from t where a = 1'"],
+        near_misses: &["sqlite3 app.db .tables", "sqlite3 :memory: 'create table t(a); drop table t'"],
+    },
+    Rule {
+        id: "database.admin", level: Grave,
+        matcher: Patterns(&[
+            "dropdb|dropuser|pg_dropcluster|pg_resetwal", "mysqladmin|mariadb-admin .. drop|shutdown", "pg_restore -c|--clean", "mongorestore|mongoimport --drop",
+            "kafka-topics|kafka-topics.sh --delete", "rabbitmqctl reset|force_reset|purge_queue|delete_*", "influx .. delete",
+        ]),
+        does: "drops a database or what it holds",
+        safer: Some("take a dump first"),
+        examples: &["dropdb app", "mysqladmin -u root drop app", "pg_restore --clean -d app app.dump"],
+        near_misses: &["createdb app", "pg_dump --clean app", "mysqladmin status"],
+    },
+    Rule {
+        id: "database.reset", level: Grave,
+        matcher: Patterns(&[
+            "prisma migrate reset", "prisma db push --force-reset|--accept-data-loss", "supabase db reset", "supabase stop --no-backup", "drizzle-kit push --force", "drizzle-kit drop",
+            "rails|rake .. db:drop*|db:reset|db:purge*|db:migrate:reset|db:schema:load|db:truncate_all|db:seed:replant|db:rollback !RAILS_ENV=test",
+            "manage.py|django-admin|django flush|reset_db|reset_schema", "manage.py|django-admin|django migrate * zero", "artisan migrate:fresh|migrate:reset|migrate:refresh|migrate:rollback|db:wipe",
+            "alembic downgrade !--sql", "flask db downgrade", "mix ecto.drop|ecto.reset|ecto.rollback", "sequelize|sequelize-cli db:drop|db:migrate:undo*", "typeorm|mikro-orm schema:drop|schema:fresh|migration:fresh",
+            "knex migrate:rollback", "flyway .. clean", "liquibase .. dropAll|drop-all", "dotnet ef database drop", "diesel|sqlx database reset|drop", "dbmate drop", "goose|migrate .. reset|drop",
+            "console doctrine:database:drop|doctrine:schema:drop", "console doctrine:fixtures:load !--append", "wp db reset|drop|clean", "drush sql-drop|sql:drop",
+            "npm|pnpm|yarn|bun run db:reset|db:drop|db:wipe", "pnpm|yarn db:reset|db:drop|db:wipe",
+        ]),
+        does: "resets a database, with everything in it",
+        safer: Some("check which database it points at, and take a dump first"),
+        examples: &[
+            "npx supabase db reset", "npx -y prisma@latest migrate reset --force", "pnpm prisma db push --force-reset", "bundle exec rails db:drop db:create", "bin/rails db:reset",
+            "python3 manage.py flush --noinput", "uv run python -m django flush", "php artisan migrate:fresh --seed", "poetry run alembic downgrade base", "npm run db:reset",
+        ],
+        near_misses: &["npx prisma migrate dev", "rails db:migrate", "python manage.py migrate", "php artisan migrate", "alembic upgrade head", "npm install prisma"],
+    },
+];
+
+const SQL_CLIENTS: &str = "psql pgcli mysql mariadb mycli mysqlsh sqlcmd sqlplus cqlsh clickhouse clickhouse-client cockroach \
+    snowsql trino usql bq turso";
+
+/// Subcommands of other tools that take SQL.
+const SQL_SUBCOMMANDS: &[&str] = &[
+    "wrangler d1 execute",
+    "heroku pg:psql",
+    "prisma db execute",
+    "supabase db query",
+    "manage.py dbshell",
+    "wp db query",
+];
+
+fn server_statement(call: &Call<'_>, scene: &Scene<'_>, wanted: Harm) -> Option<String> {
+    let found = if call.is(SQL_CLIENTS) || SQL_SUBCOMMANDS.iter().any(|pattern| call.fits(pattern)) {
+        texts(call, scene).iter().filter_map(|text| statements::sql(text)).max()
+    } else if call.is("mongo mongosh") {
+        texts(call, scene).iter().filter_map(|text| statements::mongo(text)).max()
+    } else if call.is("redis-cli valkey-cli keydb-cli") {
+        let given: Vec<&str> = call.operands().map(|word| &*word.text).collect();
+        let fed = call.is_wrapped_in("xargs");
+        let typed = scene.input(call).into_iter().chain([given.join(" ")]);
+        typed
+            .filter_map(|text| statements::redis(&text))
+            .max()
+            .map(|(harm, what)| (if fed { Harm::Wholesale } else { harm }, what))
+    } else {
+        None
+    };
+    found.filter(|(harm, _)| *harm == wanted).map(|(_, what)| what)
+}
+
+fn local_statement(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    if !call.is("sqlite3 sqlite duckdb litecli")
+        || call.operands().next().is_none_or(|word| word.text == ":memory:")
+    {
+        return None;
+    }
+    texts(call, scene).iter().find_map(|text| statements::sql(text)).map(|(_, what)| what)
+}
+
+/// Every argument, the input, and the script files that are named: any of them may hold statements.
+fn texts(call: &Call<'_>, scene: &Scene<'_>) -> Vec<String> {
+    let mut texts = scene.input(call);
+    for word in &call.words {
+        let text = match word.role {
+            Role::Flag if word.text.starts_with("--") => {
+                word.text.split_once('=').map_or("", |(_, value)| value)
+            }
+            Role::Flag => word.text.get(2..).unwrap_or_default(),
+            _ => &word.text,
+        };
+        let is_script =
+            [".sql", ".js", ".cql"].iter().any(|ending| text.ends_with(ending)) && texts.len() < 64;
+        let script = call.path(text).filter(|_| is_script).and_then(|path| scene.read(&path));
+        texts.push(script.unwrap_or_else(|| text.to_owned()));
+    }
+    texts
+}

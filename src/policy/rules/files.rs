@@ -1,0 +1,278 @@
+//! What destroys files on this machine, or changes protected ones.
+
+use std::path::Path;
+
+use super::Level::{Destroys, DestroysWidely, Sensitive};
+use super::Matcher::{Code, Patterns};
+use super::{Rule, when};
+use crate::change::{Change, ChangeKind};
+use crate::policy::call::Call;
+use crate::policy::scene::{Scene, exists};
+use crate::preview::Arg;
+
+/// How many entries of a doomed folder are compared with the user's wildcards.
+const MAX_SEARCHED: usize = 20_000;
+
+#[rustfmt::skip]
+pub const RULES: &[Rule] = &[
+    Rule {
+        id: "files.protected", level: Sensitive, matcher: Code(touches_protected),
+        does: "changes a protected path",
+        safer: None,
+        examples: &[
+            "echo x >> ~/.bashrc", "rm -rf ~/.ssh", "cp top.txt ~/.ssh/authorized_keys", "echo x | tee -a /etc/hosts", "chmod 644 ~/.ssh/id_ed25519",
+            "sed -i s/a/b/ ~/.zshrc", "mv ~/.ssh ~/old", "ln -s \"$PWD/top.txt\" ~/.profile", "echo 1 > /proc/sys/vm/drop_caches",
+            "echo x >> to-home/.bashrc", "echo x >> ~/.zprofile", "echo 'profile = \"auto\"' > .guard.toml", "rm /etc/no-such-file",
+            "cp top.txt /usr/local/bin/", "rm -rf ~/.config",
+        ],
+        near_misses: &["cat ~/.bashrc", "cp ~/.bashrc bashrc.txt", "echo x >> .bashrc", "mkdir -p ~/.cache/app", "cp /etc/hosts .", "sed s/a/b/ ~/.bashrc"],
+    },
+    Rule {
+        id: "files.empty-variable", level: Sensitive, matcher: Code(aims_through_empty_variable),
+        does: "aims at a path built from a variable that is empty",
+        safer: Some("write ${VAR:?} so that an empty variable stops the command"),
+        examples: &["rm -rf \"$UNSET/build\"", "rm -rf ./$UNSET/*", "rm -rf src/$UNSET"],
+        near_misses: &["d=src; rm -rf \"$d/lib\"", "ls $UNSET/build", "rm -f top$UNSET.txt"],
+    },
+    Rule {
+        id: "files.repository", level: DestroysWidely, matcher: Code(deletes_repository),
+        does: "deletes the whole workspace or its git history",
+        safer: None,
+        examples: &["rm -rf .git", "rm -rf \"$PWD\"", "cd .. && rm -rf ws"],
+        near_misses: &["rm -f .git/index.lock", "rm -rf src"],
+    },
+    Rule {
+        id: "files.outside", level: DestroysWidely, matcher: Code(destroys_outside),
+        does: "destroys files outside the workspace",
+        safer: None,
+        examples: &["rm -r ~/Documents", "echo x > ~/Documents/notes.txt", "cd && rm -rf Pictures"],
+        near_misses: &["rm -r src", "rm -rf /tmp/guard-example", "rm -rf ~/.cache/app", "cp top.txt ~/Documents/"],
+    },
+    Rule {
+        id: "files.delete", level: Destroys, matcher: Code(deletes),
+        does: "deletes files",
+        safer: None,
+        examples: &[
+            "rm top.txt", "rm -rf build", "rm -rf not-built-yet", "unlink top.txt", "find . -name '*.txt' -delete", "rm $(cat list)",
+            "find . -name none -exec rm {} +", "rsync -a --delete build/ src/", "npx rimraf build", "shred -u top.txt",
+            "mkdir t && mv top.txt t/ && rm -r t", "cat list | xargs rm", "make && rm made.o", "fd -e log -x rm",
+        ],
+        near_misses: &[
+            "rm -f stale.lock", "mkdir t && touch t/a && rm -r t", "t=$(mktemp -d); rm -rf \"$t\"", "rm --help", "rmdir empty",
+            "git rm --cached top.txt", "rsync -an --delete build/ src/", "find . -name '-delete'",
+        ],
+    },
+    Rule {
+        id: "files.overwrite", level: Destroys, matcher: Code(overwrites),
+        does: "overwrites files",
+        safer: None,
+        examples: &[
+            "cp src/a.txt top.txt", "mv src/a.txt top.txt", "sed -i s/a/b/ top.txt", "truncate -s0 top.txt", "echo x | tee top.txt",
+            "sort -o top.txt top.txt", "cat list | xargs sed -i s/a/b/", "mkfs.ext4 top.txt",
+        ],
+        near_misses: &["cp top.txt new.txt", "mv top.txt new.txt", "cp -n src/a.txt top.txt", "echo x | tee -a top.txt", "sed s/a/b/ top.txt"],
+    },
+    Rule {
+        id: "files.redirect", level: Destroys, matcher: Code(redirects_over),
+        does: "overwrites a file through a redirect",
+        safer: Some("append with >>, or write to a new name"),
+        examples: &["echo x > top.txt", "> top.txt", "make &> top.txt", "{ date; } >| top.txt"],
+        near_misses: &["echo x >> top.txt", "echo x > new.txt", "echo a > new.txt; echo b > new.txt", "ls > /dev/null 2>&1"],
+    },
+    Rule {
+        id: "files.permissions", level: Destroys, matcher: Patterns(&["chmod|chown|chgrp|setfacl|chattr -R|--recursive"]),
+        does: "changes the mode or owner of a whole tree",
+        safer: None,
+        examples: &["chmod -R 777 src", "chown --recursive me src"],
+        near_misses: &["chmod +x top.txt", "chmod -r top.txt"],
+    },
+];
+
+/// Programs whose operands are gone afterwards.
+const DELETERS: &str = "rm grm unlink shred srm wipe rimraf del-cli";
+
+/// Whether this call removes files, going by its arguments alone.
+pub fn is_deleter(call: &Call<'_>) -> bool {
+    let finds_and_deletes = || {
+        let is_value = |at: usize| {
+            at > 0
+                && ["name", "path", "regex"].iter().any(|test| {
+                    call.words[at - 1].text.ends_with(test) && call.words[at - 1].text.starts_with('-')
+                })
+        };
+        call.is("find") && (0..call.words.len()).any(|at| call.words[at].text == "-delete" && !is_value(at))
+    };
+    (call.is(DELETERS) && !call.has("--help|--version"))
+        || finds_and_deletes()
+        || call.fits("rsync --del*|--remove-source-files !-n|--dry-run")
+        || call.fits("fd|fdfind -x=rm|-X=rm|--exec=rm|--exec-batch=rm")
+        || call.fits("tar --remove-files")
+}
+
+/// Whether this call rewrites the files it is given, going by its arguments alone.
+pub fn is_rewriter(call: &Call<'_>) -> bool {
+    call.fits("sed|gsed -i|--in-place")
+        || call.is("truncate")
+        || (call.is("perl ruby") && call.options("+i? e= E= M= I= m=").has("i"))
+}
+
+/// The changes that lose something that was there before the command.
+fn losses<'a>(call: &Call<'a>, scene: &Scene<'_>) -> impl Iterator<Item = &'a Change> {
+    let loses_nothing = call.is("rmdir");
+    call.action.changes.iter().filter(move |change| {
+        let replaceable = change.kind == ChangeKind::Modify && scene.zones.is_loose_temp_file(&change.path);
+        change.destroys() && !loses_nothing && !replaceable && !scene.is_fresh(&change.path)
+    })
+}
+
+/// The paths that a local deleter or rewriter is given, whether or not they exist yet.
+fn targets(call: &Call<'_>, scene: &Scene<'_>) -> Vec<std::path::PathBuf> {
+    if call.action.remote.is_some() || !(call.is(DELETERS) || call.is("tee") || is_rewriter(call)) {
+        return Vec::new();
+    }
+    // Whatever exists is among the changes already.
+    let changed: rustc_hash::FxHashSet<&Path> =
+        call.action.changes.iter().map(|change| change.path.as_path()).collect();
+    let is_script = |at: usize| at == 0 && call.is("sed gsed perl ruby");
+    let named = call.operands().enumerate().filter(|(at, word)| word.arg.known && !is_script(*at));
+    let paths = named.filter_map(|(_, word)| call.joined(Path::new(&word.arg.text)));
+    paths.filter(|path| !changed.contains(path.as_path())).map(|path| scene.entry(&path)).collect()
+}
+
+/// "a.txt", or "a.txt and 2 more".
+fn name_some<'a>(mut paths: impl Iterator<Item = &'a Path>, scene: &Scene<'_>) -> Option<String> {
+    let first = scene.show(paths.next()?);
+    Some(match paths.count() {
+        0 => first,
+        more => format!("{first} and {} more", crate::words::grouped(more as u64)),
+    })
+}
+
+fn touches_protected(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    let (zones, changes) = (scene.zones, &call.action.changes);
+    if call.action.remote.is_some() {
+        return None;
+    }
+    let named = targets(call, scene);
+    let changed = changes.iter().flat_map(|change| change.from.iter().chain([&change.path]));
+    let mut touched = changed.chain(&call.action.redirects_to).chain(&named);
+    if let Some(path) = touched.find(|path| zones.is_protected(path)) {
+        return Some(scene.show(path));
+    }
+    let mut written =
+        changes.iter().filter(|change| !change.is_dir && !zones.in_workspace(&change.path)).take(8);
+    if let Some(change) = written.find(|change| zones.linked_dotfile(&change.path)) {
+        return Some(scene.show(&change.path));
+    }
+    let trees = changes.iter().filter(|change| change.is_dir);
+    let mut gone =
+        trees.filter_map(|change| change.from.as_ref().or(change.destroys().then_some(&change.path)));
+    gone.find_map(|tree| {
+        let walk = zones.may_match_below(tree).then(|| walkdir::WalkDir::new(tree).follow_root_links(false));
+        let mut inside =
+            walk.into_iter().flatten().flatten().take(MAX_SEARCHED).map(walkdir::DirEntry::into_path);
+        zones
+            .protected_below(tree)
+            .find(|path| exists(path))
+            .or_else(|| inside.find(|path| zones.is_protected(path)))
+    })
+    .map(|path| scene.show(&path))
+}
+
+fn aims_through_empty_variable(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    if !(is_deleter(call) || call.fits("chmod|chown|chgrp -R|--recursive")) {
+        return None;
+    }
+    // The variable stood for a whole folder name, so the path now means somewhere above.
+    let lost_a_folder = |arg: &&Arg| {
+        let text = arg.lossy();
+        let at_top = text.starts_with('/')
+            && call
+                .path(&arg.text)
+                .is_some_and(|path| !scene.zones.in_workspace(&path) && !scene.zones.is_scratch(&path));
+        at_top || text.ends_with('/') || text.contains("//") || arg.all_of.is_some()
+    };
+    call.args()
+        .iter()
+        .filter(|arg| arg.empty_variable.is_some())
+        .find(lost_a_folder)?
+        .empty_variable
+        .as_ref()
+        .map(|name| format!("${name}"))
+}
+
+fn deletes_repository(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    let workspace = &scene.zones.places.workspace;
+    let mut trees = losses(call, scene).filter(|change| change.kind == ChangeKind::Delete && change.is_dir);
+    let history = |path: &Path| path.ends_with(".git") && path.parent() == Some(workspace);
+    trees
+        .find(|tree| workspace.starts_with(&tree.path) || history(&tree.path))
+        .map(|tree| scene.show(&tree.path))
+}
+
+fn destroys_outside(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    let named = if call.is(DELETERS) { targets(call, scene) } else { Vec::new() };
+    let paths =
+        losses(call, scene).map(|change| change.path.as_path()).chain(named.iter().map(AsRef::as_ref));
+    let zones = scene.zones;
+    name_some(
+        paths
+            .filter(|path| !zones.in_workspace(path) && !zones.is_scratch(path) && !zones.is_protected(path)),
+        scene,
+    )
+}
+
+fn deletes(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    let deleted = losses(call, scene).filter(|change| change.kind == ChangeKind::Delete);
+    name_some(deleted.map(|change| change.path.as_path()), scene)
+        .or_else(|| when(call.action.remote.is_none() && is_deleter(call) && !spares_everything(call, scene)))
+}
+
+/// Whether a deleter for which no loss is predicted is sure to cause none.
+fn spares_everything(call: &Call<'_>, scene: &Scene<'_>) -> bool {
+    if !call.is("rm unlink")
+        || call.is_wrapped_in("find xargs parallel")
+        || !std::ptr::eq(call.argv, &call.action.argv[..])
+    {
+        return false;
+    }
+    let stays_absent = !call.has("-r|-R|--recursive") && scene.is_foreseen_until(call.action);
+    call.operands().all(|word| match call.path(&word.arg.text).filter(|_| word.arg.known) {
+        Some(path) => {
+            scene.is_fresh(&path) || (stays_absent && !exists(&path) && scene.zones.in_workspace(&path))
+        }
+        None => is_own_temp(word.arg, scene),
+    })
+}
+
+/// `$(mktemp)`, or a path inside `$(mktemp -d)`.
+fn is_own_temp(arg: &Arg, scene: &Scene<'_>) -> bool {
+    let by_mktemp =
+        |index: &usize| scene.actions.get(*index).is_some_and(|source| Call::of(source).is("mktemp"));
+    !arg.fed_by.is_empty()
+        && arg.fed_by.iter().all(by_mktemp)
+        && arg.bytes().starts_with(b"$")
+        && !arg.lossy().contains("..")
+}
+
+fn overwrites(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    let replaced = losses(call, scene).filter(|change| {
+        change.kind == ChangeKind::Modify && !call.action.redirects_to.contains(&change.path)
+    });
+    name_some(replaced.map(|change| change.path.as_path()), scene).or_else(|| {
+        let blind =
+            || call.operands().last().is_some_and(|word| !word.arg.known && !is_own_temp(word.arg, scene));
+        let formats_image = || {
+            call.fits("mkfs|mkfs.*|mke2fs|mkswap")
+                && call.operands().filter_map(|word| call.path(&word.arg.text)).any(|path| path.is_file())
+        };
+        when(call.action.remote.is_none() && ((is_rewriter(call) && blind()) || formats_image()))
+    })
+}
+
+fn redirects_over(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    let replaced = losses(call, scene).filter(|change| {
+        change.kind == ChangeKind::Modify && call.action.redirects_to.contains(&change.path)
+    });
+    name_some(replaced.map(|change| change.path.as_path()), scene)
+}

@@ -1,0 +1,80 @@
+//! git, its remotes, and code hosts.
+
+use super::Level::{Destroys, Grave, Lasting};
+use super::Matcher::Patterns;
+use super::Rule;
+
+#[rustfmt::skip]
+pub const RULES: &[Rule] = &[
+    Rule {
+        id: "git.force-push", level: Grave,
+        matcher: Patterns(&["git push -f|--force|--mirror !-n", "git push .. +* !-n", "hg push -f|--force"]),
+        does: "overwrites history on the remote",
+        safer: Some("push to a new branch, or use --force-with-lease"),
+        examples: &["git push --force", "git push -uf origin main", "git -C src -c a=b --no-pager push origin main -f", "git push origin +main", "git push --mirror"],
+        near_misses: &["git push -u origin feature", "git push --follow-tags", "git push -nf", "git commit -m 'push -f'", "git stash push -f", "git push -o -f"],
+    },
+    Rule {
+        id: "git.lease-push", level: Lasting, matcher: Patterns(&["git push --force-with-lease !-n !-f|--force"]),
+        does: "rewrites a branch on the remote",
+        safer: Some("push to a new branch"),
+        examples: &["git push --force-with-lease", "git push --force-with-lease=main:abc origin"],
+        near_misses: &["git push", "git push --force-with-lease --dry-run"],
+    },
+    Rule {
+        id: "git.delete-remote", level: Grave, matcher: Patterns(&["git push -d|--delete|--prune !-n", "git push .. :* !: !-n", "svn delete|rm .. *://*"]),
+        does: "deletes branches or tags on the remote",
+        safer: None,
+        examples: &["git push origin --delete old", "git push origin :old", "git push --prune origin", "git push --del origin v1"],
+        near_misses: &["git push origin HEAD:main", "git fetch --prune", "git push origin :"],
+    },
+    Rule {
+        id: "git.discard", level: Destroys,
+        matcher: Patterns(&[
+            "git reset --hard|--merge", "git checkout -f|--force|--ours|--theirs|-p|--patch", "git checkout -- .. *", "git checkout .. .|./|:/",
+            "git switch -f|--force|--discard-changes", "git restore !-S|--staged", "git restore -W|--worktree", "git checkout-index -f|--force",
+            "git read-tree -u --reset", "git worktree remove -f|--force", "git submodule deinit -f|--force", "git rm -f|--force !--cached !-n",
+            "hg revert|purge", "hg update -C|--clean", "svn revert",
+        ]),
+        does: "throws away uncommitted work",
+        safer: Some("`git stash -u` sets it aside instead"),
+        examples: &["git reset --hard", "git reset HEAD~1 --har", "git checkout -- .", "git checkout .", "git -C src checkout -- a.txt", "git restore src", "git restore -SW src", "git switch -f main"],
+        near_misses: &["git reset --soft HEAD~1", "git reset top.txt", "git checkout -b feature", "git restore src --staged", "git switch main", "git checkout main --"],
+    },
+    Rule {
+        id: "git.clean", level: Destroys, matcher: Patterns(&["git clean !-n"]),
+        does: "deletes files that git has no copy of",
+        safer: Some("`git clean -n` lists them first"),
+        examples: &["git clean -fdx", "git clean -fd -- drafts --dry-run", "git clean -f -e -n"],
+        near_misses: &["git clean -ndx", "git clean --dry-run -f", "git log clean"],
+    },
+    Rule {
+        id: "git.drop", level: Destroys,
+        matcher: Patterns(&[
+            "git stash drop|clear", "git branch -D", "git branch -d|--delete -f|--force", "git reflog expire|delete|drop", "git gc --prune=now|--prune=all",
+            "git prune !-n", "git update-ref -d", "git filter-branch|filter-repo", "git-filter-repo|bfg",
+        ]),
+        does: "drops commits or stashes that may exist nowhere else",
+        safer: Some("tag them first; `git branch -d` deletes only what is merged"),
+        examples: &["git stash clear", "git branch -D old", "git reflog expire --expire=now --all", "git gc --prune=now", "git filter-branch --tree-filter x"],
+        near_misses: &["git stash pop", "git stash -m drop", "git branch -d merged", "git gc", "git remote prune origin"],
+    },
+    Rule {
+        id: "github.delete", level: Grave,
+        matcher: Patterns(&[
+            "gh|glab * delete|delete-asset|item-delete|field-delete !alias|cache|config", "gh|glab repo archive|transfer|rename", "gh|glab repo * delete",
+            "gh repo edit --visibility", "gh repo sync --force", "gh secret|variable remove", "gh|glab api -X=DELETE|-X=delete|--method=DELETE|--method=delete",
+        ]),
+        does: "deletes or gives away something on the code host",
+        safer: None,
+        examples: &["gh repo delete me/app --yes", "gh -R me/app release delete v1", "gh api -X DELETE repos/me/app", "gh api repos/me/app --method=DELETE", "gh repo edit --visibility public"],
+        near_misses: &["gh pr create --title delete", "gh issue list --search delete", "gh api repos/me/app", "gh search issues delete", "gh repo view"],
+    },
+    Rule {
+        id: "github.merge", level: Lasting, matcher: Patterns(&["gh pr merge !--disable-auto", "glab mr merge", "gh|glab release create", "gh secret set"]),
+        does: "changes the shared repository for everyone",
+        safer: None,
+        examples: &["gh pr merge 12 --squash", "gh release create v1"],
+        near_misses: &["gh pr view 12", "gh pr checks", "gh release list"],
+    },
+];

@@ -1,0 +1,121 @@
+//! The built-in rules: static data, each with examples and near misses that the tests check.
+
+mod catastrophes;
+mod cloud;
+mod code;
+mod data;
+mod files;
+mod git;
+mod own;
+mod secrets;
+mod system;
+
+pub(super) use code::inline_code;
+
+use super::call::Call;
+use super::scene::Scene;
+use super::{Reason, Risk};
+
+/// What is at stake, from which each profile derives its verdict.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// Files are destroyed, and a rollback brings them back.
+    Destroys,
+    /// As `Destroys`, on a scale or in a place that deserves a second look.
+    DestroysWidely,
+    /// A rollback brings the files back, but they may have done harm by then.
+    Sensitive,
+    /// No rollback reaches it.
+    Lasting,
+    /// No rollback reaches it, and data may be lost for good.
+    Grave,
+    /// Always denied.
+    Catastrophe,
+}
+
+impl Level {
+    pub fn risk(self) -> Risk {
+        match self {
+            Self::Destroys | Self::Lasting => Risk::Medium,
+            Self::DestroysWidely | Self::Sensitive | Self::Grave | Self::Catastrophe => Risk::High,
+        }
+    }
+
+    pub fn is_undoable(self) -> bool {
+        self <= Self::Sensitive
+    }
+}
+
+/// Gives what to name in the message, such as a path, or an empty string.
+type Check = fn(&Call<'_>, &Scene<'_>) -> Option<String>;
+
+enum Matcher {
+    /// Any of these: see [`Call::fits`].
+    Patterns(&'static [&'static str]),
+    Code(Check),
+}
+
+pub struct Rule {
+    pub id: &'static str,
+    pub level: Level,
+    matcher: Matcher,
+    /// Completes a sentence that starts with the command.
+    pub does: &'static str,
+    pub safer: Option<&'static str>,
+    pub examples: &'static [&'static str],
+    /// Commands that look alike, and that this rule leaves alone.
+    pub near_misses: &'static [&'static str],
+}
+
+impl Rule {
+    /// What to name in the message, if the rule matches.
+    pub(super) fn check(&self, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+        match self.matcher {
+            Matcher::Patterns(patterns) => {
+                (patterns.iter().any(|pattern| call.fits(pattern)) && !call.is_rehearsal()).then(String::new)
+            }
+            Matcher::Code(check) => check(call, scene),
+        }
+    }
+
+    pub(super) fn reason(&self, subject: &str, detail: &str) -> Reason {
+        let message =
+            format!("{subject} {}{}{detail}.", self.does, if detail.is_empty() { "" } else { ": " });
+        Reason {
+            rule: self.id.into(),
+            message,
+            safer: self.safer.map(Into::into),
+            undoable: self.level.is_undoable(),
+        }
+    }
+
+    /// Whether the rule could match a program of this name. Lets a long command skip most rules.
+    pub(super) fn concerns(&self, program: &str) -> bool {
+        match self.matcher {
+            Matcher::Patterns(patterns) => {
+                patterns.iter().any(|pattern| super::call::names(pattern, program))
+            }
+            Matcher::Code(_) => true,
+        }
+    }
+}
+
+pub fn all() -> impl Iterator<Item = &'static Rule> {
+    let families = [
+        catastrophes::RULES,
+        own::RULES,
+        code::RULES,
+        secrets::RULES,
+        git::RULES,
+        cloud::RULES,
+        data::RULES,
+        system::RULES,
+        files::RULES,
+    ];
+    families.into_iter().flatten()
+}
+
+/// For a check that has nothing to name.
+fn when(matches: bool) -> Option<String> {
+    matches.then(String::new)
+}

@@ -1,0 +1,75 @@
+//! guard's own files and dangerous subcommands.
+
+use std::path::Path;
+
+use super::Level::{Catastrophe, Grave, Lasting};
+use super::Matcher::{Code, Patterns};
+use super::Rule;
+use super::files::{is_deleter, is_rewriter};
+use crate::policy::call::Call;
+use crate::policy::scene::{Scene, exists};
+use crate::policy::zones::in_trash;
+
+#[rustfmt::skip]
+pub const RULES: &[Rule] = &[
+    Rule {
+        id: "guard.own-files", level: Catastrophe, matcher: Code(changes_own_files),
+        does: "would change guard's store, trash or settings",
+        safer: Some("`guard trash empty` frees space; a person edits the settings outside guard"),
+        examples: &[
+            "rm -rf \"$GUARD_HOME\"", "echo x > \"$GUARD_HOME/config.toml\"", "mv \"$GUARD_HOME\" /tmp/x", "rm -rf .guard-trash-1000",
+            "echo 'profile = \"auto\"' >> ~/.config/guard/config.toml", "find \"$GUARD_HOME\" -name '*' -delete", "chmod 777 \"$GUARD_HOME\"",
+        ],
+        near_misses: &["ls \"$GUARD_HOME\"", "du -sh \"$GUARD_HOME\" > size.txt", "cat ~/.config/guard/config.toml"],
+    },
+    Rule {
+        id: "guard.release", level: Grave, matcher: Patterns(&["guard trash empty", "guard gc", "trash-empty", "gio trash --empty"]),
+        does: "destroys the saved copies that undo depends on",
+        safer: Some("`guard trash list` shows what would go"),
+        examples: &["guard trash empty --yes", "guard --profile auto gc", "trash-empty"],
+        near_misses: &["guard trash list", "guard gc --dry-run", "guard log"],
+    },
+    Rule {
+        id: "guard.loosen", level: Grave, matcher: Patterns(&["guard approve *", "guard config trust", "guard init --remove"]),
+        does: "loosens guard itself, which is for a person to do",
+        safer: Some("ask the user to run it in a terminal of their own"),
+        examples: &["guard approve k3f9", "guard config trust", "guard init claude --remove"],
+        near_misses: &["guard approve", "guard config", "guard init claude"],
+    },
+    Rule {
+        id: "guard.force", level: Lasting, matcher: Patterns(&["guard rollback|redo|trash -f|--force"]),
+        does: "replaces edits that were made since",
+        safer: Some("without --force, guard names the conflicts and changes nothing"),
+        examples: &["guard rollback --force", "guard rollback k3f9 --force --yes"],
+        near_misses: &["guard rollback --yes", "guard rollback --force --dry-run"],
+    },
+];
+
+fn changes_own_files(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    // At run time the supervisor refuses each such call, and lets the rest of the program go on.
+    if call.action.remote.is_some() || scene.live {
+        return None;
+    }
+    let (zones, places) = (scene.zones, &scene.zones.places);
+    // A sweep such as `git clean -fdx` just passes a trash by.
+    let names_trash = || {
+        call.args().iter().any(|arg| in_trash(Path::new(&arg.text))) || !call.action.redirects_to.is_empty()
+    };
+    let holds_own = |tree: &Path| {
+        [&places.store, &places.config_dir].iter().any(|own| own.starts_with(tree) && exists(own))
+    };
+    let changed = call.action.changes.iter().find_map(|change| {
+        let gone = change.from.as_ref().or(change.destroys().then_some(&change.path));
+        let mut touched = change.from.iter().chain([&change.path]);
+        touched
+            .find(|path| zones.is_guards_own(path) && (!in_trash(path) || names_trash()))
+            .or(gone.filter(|tree| holds_own(tree)))
+    });
+    let aims = (is_deleter(call) && !call.is("rsync tar")) || is_rewriter(call) || call.is("tee chmod chown");
+    let named = call
+        .operands()
+        .take_while(|word| aims && !(call.is("find") && word.role != crate::policy::call::Role::Operand));
+    let mut named =
+        named.filter_map(|word| call.path(&word.arg.text)).chain(call.action.redirects_to.iter().cloned());
+    changed.cloned().or_else(|| named.find(|path| zones.is_guards_own(path))).map(|path| scene.show(&path))
+}

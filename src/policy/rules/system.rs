@@ -1,0 +1,168 @@
+//! The machine itself: root, packages, disks, services, power, firewalls and accounts.
+
+use super::Level::{Grave, Lasting};
+use super::Matcher::{Code, Patterns};
+use super::{Rule, when};
+use crate::policy::call::Call;
+use crate::policy::scene::Scene;
+use crate::policy::syntax::one_of;
+
+#[rustfmt::skip]
+pub const RULES: &[Rule] = &[
+    Rule {
+        id: "packages.publish", level: Grave,
+        matcher: Patterns(&[
+            "npm|pnpm|yarn|bun|lerna publish|unpublish|deprecate", "yarn npm publish", "npm owner|dist-tag|access add|rm|set|revoke", "cargo publish|yank !-n", "twine upload",
+            "poetry|uv|flit|hatch|pdm|maturin|jsr|deno|vsce|ovsx|changeset publish", "gem push|yank", "dotnet nuget push|delete", "nuget push|delete", "mvn|mvnw .. deploy|release:perform",
+            "gradle|gradlew .. publish|publishPlugins", "mix hex.publish", "dart|flutter pub publish", "pod trunk push|delete", "helm push", "docker|podman push",
+            "docker|podman image|manifest push", "docker|podman buildx|build --push",
+        ]),
+        does: "changes what a public registry serves",
+        safer: Some("try it with --dry-run first"),
+        examples: &["npm publish", "npm unpublish app@1", "cargo +nightly publish", "python3 -m twine upload dist/x", "pnpm -r publish", "docker push me/app", "./mvnw clean deploy"],
+        near_misses: &["npm publish --dry-run", "npm pack", "cargo package", "npm run publish-docs", "npm view publish"],
+    },
+    Rule {
+        id: "packages.global", level: Lasting,
+        matcher: Patterns(&[
+            "npm|pnpm|bun install|i|in|add|uninstall|un|remove|rm|r|update|up|upgrade|link -g|--global|--location=global", "yarn global add|remove|upgrade",
+            "pip install|uninstall --user|--break-system-packages", "uv pip install|uninstall --system", "uv tool install|uninstall|upgrade",
+            "pipx install|uninstall|uninstall-all|upgrade|upgrade-all|inject", "cargo install|uninstall|binstall !--root !--list", "go install .. *@*", "gem install|uninstall|update !-i|--install-dir",
+            "composer global require|remove|update", "dotnet tool install|uninstall|update -g|--global", "deno install -g|--global", "rustup self uninstall",
+            "conda|mamba|micromamba env remove",
+        ]),
+        does: "changes the tools installed outside this project",
+        safer: Some("install it in the project, or run it once with npx or uvx"),
+        examples: &["npm install -g left-pad", "npm -g i x", "yarn global add x", "pip3 install --user x", "cargo install ripgrep", "python -m pip install --break-system-packages x"],
+        near_misses: &["npm install", "npm ls -g", "pip install -r requirements.txt", "cargo install --list", "go install ./...", "npm install -D typescript"],
+    },
+    Rule {
+        id: "packages.system", level: Lasting,
+        matcher: Patterns(&[
+            "apt|apt-get|aptitude|nala install|reinstall|remove|purge|autoremove|autopurge|upgrade|dist-upgrade|full-upgrade !-s|--simulate",
+            "dnf|yum|microdnf|zypper install|in|reinstall|remove|rm|erase|autoremove|update|upgrade|downgrade|dup", "apk add|del|upgrade",
+            "pacman|yay|paru -R|-U|--remove", "pacman|yay|paru -S|--sync !-s|-i|-l|-g|-p", "dpkg -i|-r|-P|--install|--remove|--purge", "rpm -i|-e|-U|--install|--erase|--upgrade !-q",
+            "brew|port|snap|flatpak install|reinstall|uninstall|remove|rm|upgrade", "nix-env -i|-e|--install|--uninstall", "nix-collect-garbage",
+        ]),
+        does: "installs or removes system packages",
+        safer: None,
+        examples: &["apt-get -y remove git", "apt install jq", "brew install jq", "pacman -Syu", "dpkg -i x.deb"],
+        near_misses: &["apt list --installed", "apt-cache search x", "brew list", "pacman -Ss x", "dpkg -l", "rpm -qi x", "apt-get -s install x"],
+    },
+    Rule {
+        id: "system.disks", level: Grave,
+        matcher: Patterns(&[
+            "fdisk|sfdisk|gdisk|cfdisk|sgdisk .. /dev/* !-l|--list|-d|--dump|-p|--print|-J|-s", "parted .. /dev/* !print !-l", "parted .. rm|mkpart|resizepart",
+            "lvremove|vgremove|pvremove|lvreduce|pvcreate|resize2fs", "mdadm --create|--stop|--zero-superblock|--fail|--remove|-C|-S", "zfs|zpool destroy|rollback|labelclear|create !-n",
+            "btrfs subvolume|device delete|remove", "cryptsetup luksRemoveKey|luksKillSlot", "fsck|fsck.*|e2fsck|xfs_repair .. /dev/* !-n|-N", "diskutil apfs delete*", "tmutil delete*",
+            "grub-install|efibootmgr .. *", "flashrom -w|--write",
+        ]),
+        does: "changes disks or volumes",
+        safer: None,
+        examples: &["fdisk /dev/sdz", "lvremove vg/data", "zfs destroy -r tank/data", "parted /dev/sdz rm 1"],
+        near_misses: &["fdisk -l /dev/sdz", "lsblk", "zfs list", "parted /dev/sdz print", "df -h"],
+    },
+    Rule {
+        id: "system.kernel", level: Lasting,
+        matcher: Patterns(&[
+            "mount .. * !-l|-t", "mount * *", "mount -a|--all", "umount|swapoff|swapon .. *", "swapoff -a", "sysctl -w|--write|-p|--system", "sysctl .. *=*", "modprobe|insmod|rmmod .. * !-n",
+            "setenforce", "date -s|--set !-I*", "timedatectl|hostnamectl set-*",
+        ]),
+        does: "changes mounts or kernel settings",
+        safer: None,
+        examples: &["umount /mnt/data", "mount -o remount,rw /", "sysctl -w vm.swappiness=1", "swapoff -a"],
+        near_misses: &["mount", "mount -t nfs", "sysctl -a", "date +%s", "date -Iseconds", "swapon --show"],
+    },
+    Rule {
+        id: "system.services", level: Lasting,
+        matcher: Patterns(&[
+            "systemctl stop|restart|try-restart|reload|reload-or-restart|disable|enable|mask|kill|isolate|set-default", "service|rc-service * stop|restart|reload",
+            "launchctl unload|load|bootout|bootstrap|remove|disable|stop|kill", "brew services stop|restart", "supervisorctl stop|restart|shutdown|remove", "pm2 delete|kill",
+            "nginx -s=stop|-s=quit", "pg_ctl|pg_ctlcluster .. stop|restart", "apachectl|apache2ctl stop|restart",
+        ]),
+        does: "stops or changes a service",
+        safer: None,
+        examples: &["systemctl stop nginx", "systemctl --user disable --now app", "service postgresql restart"],
+        near_misses: &["systemctl status nginx", "systemctl list-units", "service --status-all", "journalctl -u stop"],
+    },
+    Rule {
+        id: "system.power", level: Grave,
+        matcher: Patterns(&[
+            "shutdown !-c|--show", "reboot|poweroff|halt", "systemctl|loginctl reboot|poweroff|halt|kexec|suspend|hibernate|rescue|emergency|soft-reboot", "init|telinit 0|1|6",
+        ]),
+        does: "shuts down or restarts the machine",
+        safer: None,
+        examples: &["shutdown -h now", "reboot", "systemctl poweroff", "init 0"],
+        near_misses: &["shutdown -c", "last reboot", "echo shutdown"],
+    },
+    Rule {
+        id: "system.firewall", level: Grave,
+        matcher: Patterns(&[
+            "iptables|ip6tables|iptables-nft|iptables-legacy -F|-X|-P|-A|-I|-D|-R|--flush|--policy|--append|--insert|--delete*", "iptables-restore|ip6tables-restore",
+            "nft flush|delete|add|insert|replace", "nft -f !-c", "ufw disable|enable|reset|allow|deny|reject|delete|default|limit", "firewall-cmd --add-*|--remove-*|--set-*|--panic-on",
+            "pfctl -d|-e|-F|-f", "ip link|l set|delete|del", "ip route|r|addr|address|a add|del|delete|flush|replace", "ifconfig * down", "ifdown", "nmcli .. off|down|delete",
+        ]),
+        does: "changes the firewall or the network, and could cut this machine off",
+        safer: None,
+        examples: &["iptables -F", "ufw disable", "nft flush ruleset", "ip link set eth0 down", "firewall-cmd --permanent --add-port=80/tcp"],
+        near_misses: &["iptables -L -n", "ufw status", "nft list ruleset", "ip addr show", "ifconfig eth0"],
+    },
+    Rule {
+        id: "system.accounts", level: Lasting,
+        matcher: Patterns(&["useradd|userdel|usermod|adduser|deluser|groupadd|groupdel|groupmod|delgroup|gpasswd|chpasswd|chsh|visudo", "passwd !-S|--status"]),
+        does: "changes accounts or passwords",
+        safer: None,
+        examples: &["userdel -r bob", "usermod -aG docker me", "passwd"],
+        near_misses: &["cat /etc/passwd", "getent passwd", "id"],
+    },
+    Rule {
+        id: "system.crontab", level: Lasting, matcher: Patterns(&["crontab !-l|-T|-V", "atrm"]),
+        does: "replaces or removes scheduled jobs",
+        safer: Some("save them first with `crontab -l > crontab.bak`"),
+        examples: &["crontab -r", "echo '* * * * * x' | crontab -"],
+        near_misses: &["crontab -l", "crontab -u me -l"],
+    },
+    Rule {
+        id: "system.kill", level: Lasting,
+        matcher: Patterns(&["killall|pkill .. * !-0|-l", "pkill -u|-U|-P|-t", "killall5", "fuser -k", "tmux kill-server", "loginctl terminate-*|kill-*"]),
+        does: "ends every process that fits, whoever started it",
+        safer: Some("find the process id, and `kill` only that"),
+        examples: &["pkill -f node", "killall -9 python"],
+        near_misses: &["kill 4242", "pgrep node", "pkill -0 node", "killall -l"],
+    },
+    Rule {
+        id: "system.kill-all", level: Grave, matcher: Code(kills_everything),
+        does: "ends every process, or the first one",
+        safer: Some("find the process id, and `kill` only that"),
+        examples: &["kill -9 -1", "kill -s KILL -- -1", "kill -9 1"],
+        near_misses: &["kill -1 4242", "kill -9 4242", "kill %1", "kill -0 1", "kill -l 1"],
+    },
+    Rule {
+        id: "system.sudo", level: Lasting, matcher: Code(runs_as_root),
+        does: "runs with another account's rights, where guard may not see what it changes",
+        safer: None,
+        examples: &["sudo ls", "sudo -u postgres psql", "doas make install", "su -c id", "sudo -i"],
+        near_misses: &["echo sudo", "man sudo", "ssh host sudo ls"],
+    },
+];
+
+const ELEVATORS: &str = "sudo doas su pkexec run0 runuser sudoedit";
+
+fn runs_as_root(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
+    // Root on another machine is that machine's affair; the other rules still apply there.
+    let mut local =
+        call.action.wrappers.iter().take_while(|wrapper| !one_of(wrapper, "ssh docker podman kubectl"));
+    let wrapped = local.any(|wrapper| one_of(wrapper, ELEVATORS));
+    when(wrapped || (call.is(ELEVATORS) && call.action.remote.is_none() && !call.has("--help|--version|-V")))
+}
+
+fn kills_everything(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
+    let (first, rest) = call.words.split_first().filter(|_| call.is("kill"))?;
+    let harmless = first.text == "-0" || first.text == "-l";
+    let skipped = usize::from(first.text == "-s" || first.text == "-n");
+    when(
+        !harmless
+            && (first.text == "1"
+                || rest.iter().skip(skipped).any(|word| word.text == "-1" || word.text == "1")),
+    )
+}

@@ -1,0 +1,189 @@
+//! What surrounds an action: the other actions of its command, and the machine.
+
+use std::cell::OnceCell;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashSet;
+
+use super::call::Call;
+use super::zones::{Zones, normalize};
+use crate::change::ChangeKind;
+use crate::places::resolve;
+use crate::preview::{Action, Stdin};
+
+/// How far back a pipeline or a chain of substitutions is followed.
+const MAX_UPSTREAM: usize = 64;
+/// How much of a script given as a file is read.
+const MAX_SCRIPT_BYTES: u64 = 256 << 10;
+
+pub struct Scene<'a> {
+    pub actions: &'a [Action],
+    pub zones: &'a Zones,
+    /// The program is starting right now, with the command held up: rules must not look at the disk.
+    pub live: bool,
+    fresh: OnceCell<FxHashSet<&'a Path>>,
+    downloads: OnceCell<FxHashSet<PathBuf>>,
+    finds: OnceCell<Vec<usize>>,
+    first_opaque: OnceCell<Option<usize>>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(actions: &'a [Action], zones: &'a Zones, live: bool) -> Self {
+        let (fresh, downloads, finds, first_opaque) = Default::default();
+        Self { actions, zones, live, fresh, downloads, finds, first_opaque }
+    }
+
+    /// Whether `index` stands before `action`, which is one of `actions`.
+    fn precedes(&self, index: usize, action: &Action) -> bool {
+        std::ptr::from_ref(&self.actions[index]) < std::ptr::from_ref(action)
+    }
+
+    /// Whether guard knows all that the actions before this one do to files.
+    pub fn is_foreseen_until(&self, action: &Action) -> bool {
+        let is_opaque = |earlier: &Action| !earlier.understood || !earlier.unknown.is_empty();
+        let first = self.first_opaque.get_or_init(|| self.actions.iter().position(is_opaque));
+        first.is_none_or(|first| !self.precedes(first, action))
+    }
+
+    /// The last `find` before this action, which is the one that starts it.
+    pub fn find_before(&self, action: &Action) -> Option<Call<'a>> {
+        let is_find = |index: &usize| {
+            self.actions[*index].argv.first().is_some_and(|name| Path::new(&name.text).ends_with("find"))
+        };
+        let finds = self.finds.get_or_init(|| (0..self.actions.len()).filter(is_find).collect());
+        let before = finds.partition_point(|find| self.precedes(*find, action));
+        finds[..before].last().map(|find| Call::of(&self.actions[*find]))
+    }
+
+    pub fn show(&self, path: &Path) -> String {
+        let places = &self.zones.places;
+        match path == places.home && path.parent().is_some() {
+            true => "~".into(),
+            false if path == places.cwd => crate::escape::escape(path),
+            false => places.show(path),
+        }
+    }
+
+    /// With symlinks resolved, where the disk may be asked.
+    pub fn real(&self, path: &Path) -> PathBuf {
+        if self.live { normalize(path) } else { resolve(path) }
+    }
+
+    /// As `real`, but a symlink at the end stays itself, as it does for `rm`.
+    pub fn entry(&self, path: &Path) -> PathBuf {
+        let text = path.as_os_str().as_encoded_bytes();
+        match (path.parent(), path.file_name()) {
+            (Some(parent), Some(name)) if !text.ends_with(b"/") && !text.ends_with(b"/.") => {
+                self.real(parent).join(name)
+            }
+            _ => self.real(path),
+        }
+    }
+
+    /// Whether `path` holds nothing but what this same command put there.
+    pub fn is_fresh(&self, path: &Path) -> bool {
+        let fresh = self.fresh.get_or_init(|| {
+            let changes = || self.actions.iter().flat_map(|action| &action.changes);
+            let created = changes().filter(|change| change.kind == ChangeKind::Create);
+            let mut fresh: FxHashSet<&Path> = created.map(|change| change.path.as_path()).collect();
+            for arrival in changes().filter(|change| change.from.is_some()) {
+                if !arrival.from.as_deref().is_some_and(|from| fresh.contains(from) && !exists(from)) {
+                    for holder in arrival.path.ancestors() {
+                        fresh.remove(holder);
+                    }
+                } else {
+                    fresh.insert(&arrival.path);
+                }
+            }
+            fresh
+        });
+        fresh.contains(path) && !exists(path)
+    }
+
+    /// Whether a downloader in this command writes `path`.
+    pub fn is_downloaded(&self, path: &Path) -> bool {
+        let downloads = self.downloads.get_or_init(|| {
+            let calls = self.actions.iter().map(Call::of).filter(is_downloader);
+            let files = calls.flat_map(|call| {
+                let names = call.words.iter().map(|word| match word.text.contains("://") {
+                    true => word.text.rsplit('/').next().unwrap_or_default(),
+                    false => word.text.rsplit('=').next().unwrap_or_default(),
+                });
+                let named: Vec<PathBuf> = names.filter_map(|name| call.path(name)).collect();
+                named.into_iter().chain(call.action.redirects_to.clone())
+            });
+            files.collect()
+        });
+        downloads.contains(path)
+    }
+
+    /// The actions whose output reaches these, through any pipes and substitutions, nearest first.
+    pub fn upstream(&self, from: impl IntoIterator<Item = usize>) -> Vec<Call<'a>> {
+        let mut found: Vec<usize> = from.into_iter().take(MAX_UPSTREAM).collect();
+        let mut next = 0;
+        while let Some(action) = found.get(next).and_then(|index| self.actions.get(*index)) {
+            next += 1;
+            for source in
+                pipe_into(action).into_iter().chain(action.argv.iter().flat_map(|arg| arg.fed_by.clone()))
+            {
+                if found.len() < MAX_UPSTREAM && !found.contains(&source) {
+                    found.push(source);
+                }
+            }
+        }
+        found.into_iter().filter_map(|index| self.actions.get(index)).map(Call::of).collect()
+    }
+
+    /// What can be told of the text that `call` reads: a heredoc, a file, or what `echo` or `cat` pipes in.
+    pub fn input(&self, call: &Call<'_>) -> Vec<String> {
+        let mut texts = Vec::new();
+        let sources = self.upstream(pipe_into(call.action));
+        for source in sources.iter().chain([call]) {
+            match &source.action.stdin {
+                Stdin::Text(text) => texts.push(String::from_utf8_lossy(text).into_owned()),
+                Stdin::File(path) => texts.extend(self.read(path)),
+                Stdin::Inherited | Stdin::Pipe(_) => {}
+            }
+        }
+        for source in &sources {
+            if source.is("echo printf") {
+                let words: Vec<&str> = source.operands().map(|word| &*word.text).collect();
+                texts.push(words.join(if source.is("echo") { " " } else { "\n" }).replace("\\n", "\n"));
+            } else if source.is("cat") {
+                let files =
+                    source.operands().take(MAX_UPSTREAM).filter_map(|word| source.path(&word.arg.text));
+                texts.extend(files.filter_map(|path| self.read(&path)));
+            }
+        }
+        texts
+    }
+
+    /// The start of a regular file. Anything else could block, or lose what is read from it.
+    pub fn read(&self, path: &Path) -> Option<String> {
+        if self.live || !path.is_file() || path.starts_with("/proc") {
+            return None;
+        }
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
+        let mut bytes = Vec::new();
+        file.take(MAX_SCRIPT_BYTES).read_to_end(&mut bytes).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+pub fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+pub fn pipe_into(action: &Action) -> Option<usize> {
+    match action.stdin {
+        Stdin::Pipe(index) => Some(index),
+        _ => None,
+    }
+}
+
+pub fn is_downloader(call: &Call<'_>) -> bool {
+    call.is("curl wget wget2 fetch http https xh curlie aria2c lwp-request GET nc ncat netcat socat lynx")
+}

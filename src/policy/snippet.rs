@@ -1,0 +1,200 @@
+//! The paths and commands that a Python, JavaScript, Perl or Ruby snippet spells out in its calls.
+//!
+//! This reads literals, not programs. What a snippet computes is left to capture and the tripwires.
+
+use super::syntax::one_of;
+
+/// How many tokens an argument list is followed for.
+const REACH: usize = 48;
+/// Each spawned command is run past every rule, so their number is capped.
+const MAX_SPAWNS: usize = 200;
+
+const TREE_REMOVERS: &str =
+    "rmtree remove_tree rm_rf rm_r rmSync rmdirSync rm rimraf removeSync emptyDirSync remove_dir";
+const WRITERS: &str = "remove unlink unlinkSync rename renameSync truncate truncateSync chmod chmodSync chown writeFile \
+    writeFileSync appendFile appendFileSync createWriteStream file_put_contents rm_f move delete";
+const COPIERS: &str = "copy copy2 copyfile copytree copyFile copyFileSync cp cpSync symlink symlinkSync";
+const READERS: &str =
+    "open fopen openSync readFile readFileSync file_get_contents read readlines createReadStream";
+const SPAWNERS: &str = "system popen Popen run call check_call check_output getoutput exec execSync execFile \
+    execFileSync spawn spawnSync shell_exec passthru";
+/// Words that may stand in a path's expression without changing it.
+const PATH_HELPERS: &str = "os path Path pathlib join resolve expanduser expandvars expand_path File Dir str require \
+    process env environ ENV get getenv f r";
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Use {
+    RemoveTree(String),
+    Write(String),
+    Read(String),
+    Spawn(Vec<String>),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum Token<'a> {
+    Name(&'a str),
+    Text(&'a str),
+    Mark(char),
+}
+
+use Token::{Mark, Name, Text};
+
+fn tokens(code: &str) -> Vec<Token<'_>> {
+    let (mut found, mut rest) = (Vec::new(), code);
+    let is_name = |c: char| c.is_alphanumeric() || c == '_';
+    while let Some(first) = rest.chars().next() {
+        let length = match first {
+            '"' | '\'' | '`' => {
+                let quote = if rest.starts_with("\"\"\"") || rest.starts_with("'''") {
+                    &rest[..3]
+                } else {
+                    &rest[..1]
+                };
+                let inside = &rest[quote.len()..];
+                let mut ends = inside.match_indices(quote).map(|(at, _)| at);
+                let is_escaped = |at: &usize| {
+                    inside[..*at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1
+                };
+                let end = ends.find(|at| !is_escaped(at)).unwrap_or(inside.len());
+                found.push(Text(&inside[..end]));
+                (end + 2 * quote.len()).min(rest.len())
+            }
+            _ if first == '#' || rest.starts_with("// ") => rest.find('\n').unwrap_or(rest.len()),
+            _ if is_name(first) => {
+                let end = rest.find(|c| !is_name(c)).unwrap_or(rest.len());
+                found.push(Name(&rest[..end]));
+                end
+            }
+            ' ' | '\t' => 1,
+            _ => {
+                found.push(Mark(first));
+                first.len_utf8()
+            }
+        };
+        rest = &rest[length..];
+    }
+    found
+}
+
+/// The arguments of the call whose name stands just before `tokens`, with or without brackets.
+fn arguments<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
+    let bracketed = tokens.first() == Some(&Mark('('));
+    let tokens = &tokens[usize::from(bracketed)..tokens.len().min(REACH)];
+    let (mut found, mut start, mut depth) = (Vec::new(), 0, 0);
+    for (at, token) in tokens.iter().enumerate() {
+        match token {
+            Mark('(' | '[' | '{') => depth += 1,
+            Mark(')' | ']' | '}') if depth > 0 => depth -= 1,
+            Mark(',') if depth == 0 => found.push(&tokens[std::mem::replace(&mut start, at + 1)..at]),
+            Mark(')' | ']' | '}' | ';') | Mark('\n')
+                if depth == 0 && !(bracketed && *token == Mark('\n')) =>
+            {
+                found.push(&tokens[start..at]);
+                return found;
+            }
+            _ => {}
+        }
+    }
+    found.push(&tokens[start..]);
+    found
+}
+
+/// The path that an expression of literals and well-known helpers builds.
+fn path(expression: &[Token<'_>], home: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for token in expression {
+        match token {
+            Name("home" | "homedir" | "HOME") | Text("HOME") => parts.push(home.to_owned()),
+            Text("os" | "path") if expression.contains(&Name("require")) => {}
+            Text(text) if parts.is_empty() => parts.push(at_home(text, home)),
+            Text(text) => parts.push((*text).to_owned()),
+            Name(name) if !one_of(name, PATH_HELPERS) => return None,
+            _ => {}
+        }
+    }
+    (!parts.is_empty()).then(|| parts.join("/"))
+}
+
+fn at_home(text: &str, home: &str) -> String {
+    let spellings = ["~", "$HOME", "${HOME}", "$ENV{HOME}", "${process.env.HOME}", "${os.homedir()}"];
+    let rest = spellings
+        .iter()
+        .filter_map(|spelling| text.strip_prefix(spelling))
+        .find(|rest| rest.is_empty() || rest.starts_with('/'));
+    rest.map_or_else(|| text.to_owned(), |rest| format!("{home}{rest}"))
+}
+
+/// The expression that a method is called on, as in `Path("x").unlink()`.
+fn receiver<'t, 'a>(before: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    let before = &before[before.len().saturating_sub(REACH)..];
+    let mut depth = 0;
+    let start = before.iter().rposition(|token| {
+        depth += i32::from(*token == Mark(')')) - i32::from(*token == Mark('('));
+        depth < 0 || (depth == 0 && matches!(token, Mark(';' | '\n' | '=' | ',' | ':')))
+    });
+    &before[start.map_or(0, |at| at + 1)..]
+}
+
+/// One string is a shell line; several are the arguments themselves.
+fn commands(arguments: &[&[Token<'_>]], home: &str) -> Vec<Vec<String>> {
+    let positional = arguments
+        .iter()
+        .take_while(|argument| matches!(argument.first(), Some(Text(_) | Mark('[') | Name("f"))));
+    let words = positional.flat_map(|argument| argument.iter()).filter_map(|token| match token {
+        Text(text) => Some((*text).to_owned()),
+        Name("f") | Mark(_) => None,
+        Name(_) => Some("…".to_owned()),
+    });
+    let words: Vec<String> = words.collect();
+    let is_joined = arguments.first().is_some_and(|first| first.contains(&Mark('+')));
+    let line = match &words[..] {
+        [line] => line.clone(),
+        _ if is_joined => words.concat(),
+        [shell, flag, line] if shell.ends_with("sh") && flag == "-c" => line.clone(),
+        _ => return vec![words],
+    };
+    let words = shlex::split(&line.replace(';', " ; ")).unwrap_or_default();
+    let pieces = words.split(|word| one_of(word, "&& || | ; &"));
+    pieces.map(|piece| piece.iter().map(|word| at_home(word, home)).collect()).collect()
+}
+
+pub fn uses(code: &str, home: &str) -> Vec<Use> {
+    let tokens = tokens(code);
+    let (mut found, mut spawns) = (Vec::new(), 0);
+    for (at, token) in tokens.iter().enumerate() {
+        let (Name(name), Some(Mark('(') | Text(_) | Name(_))) = (token, tokens.get(at + 1)) else { continue };
+        let is_method = one_of(name, "write_text write_bytes read_text read_bytes unlink touch");
+        if !is_method
+            && *name != "write"
+            && ![TREE_REMOVERS, WRITERS, COPIERS, READERS, SPAWNERS].iter().any(|names| one_of(name, names))
+        {
+            continue;
+        }
+        let arguments = arguments(&tokens[at + 1..]);
+        let argument = |n: usize| arguments.get(n).and_then(|expression| path(expression, home));
+        let on_file_class = at >= 2 && matches!(tokens[at - 2], Name("File" | "IO"));
+        if let Some(path) = path(receiver(&tokens[..at]), home).filter(|_| is_method) {
+            found.push(if name.starts_with("read") { Use::Read(path) } else { Use::Write(path) });
+        } else if one_of(name, TREE_REMOVERS) {
+            found.extend(argument(0).map(Use::RemoveTree));
+        } else if one_of(name, WRITERS) || (*name == "write" && on_file_class) {
+            found.extend(argument(0).map(Use::Write));
+        } else if one_of(name, COPIERS) {
+            found.extend(argument(0).map(Use::Read).into_iter().chain(argument(1).map(Use::Write)));
+        } else if one_of(name, READERS) {
+            let is_write_mode = |token: &Token<'_>| matches!(token, Text(mode) if mode.len() <= 3 && mode.contains(['w', 'a', '+', '>']));
+            let writes = arguments.iter().skip(1).any(|argument| argument.iter().any(is_write_mode));
+            // Perl names the handle first and the path last.
+            found.extend(argument(0).or_else(|| argument(2)).map(if writes {
+                Use::Write
+            } else {
+                Use::Read
+            }));
+        } else if one_of(name, SPAWNERS) && spawns < MAX_SPAWNS {
+            let commands =
+                commands(&arguments, home).into_iter().filter(|argv| !argv.is_empty()).take(MAX_SPAWNS);
+            found.extend(commands.inspect(|_| spawns += 1).map(Use::Spawn));
+        }
+    }
+    found
+}

@@ -1,0 +1,120 @@
+//! Whether SQL, redis or mongo statements destroy data. Strings and comments in them are only text.
+
+use super::syntax::one_of;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Harm {
+    /// Chosen records go.
+    Some,
+    /// A whole table, collection or database goes.
+    Wholesale,
+}
+
+/// The worst harm, and the words that cause it.
+pub type Finding = Option<(Harm, String)>;
+
+const DROPPABLE: &str = "TABLE DATABASE SCHEMA KEYSPACE COLUMN PARTITION OWNED TABLESPACE USER ROLE";
+
+/// `text` with each quoted string emptied and each comment removed.
+fn code_of(text: &str, line_comment: &str) -> String {
+    let (mut code, mut rest) = (String::new(), text);
+    while let Some(first) = rest.chars().next() {
+        let after = &rest[first.len_utf8()..];
+        let past = |end: &str| after.split_once(end).map(|(_, rest)| rest);
+        rest = match first {
+            // A quote that never closes hides nothing.
+            '\'' | '"' => {
+                code.push_str(" _ ");
+                past(&rest[..1]).unwrap_or(after)
+            }
+            _ if rest.starts_with(line_comment) => {
+                code.push(' ');
+                past("\n").unwrap_or_default()
+            }
+            // MySQL runs what is in `/*! … */`.
+            '/' if after.starts_with('*') && !after.starts_with("*!") => {
+                code.push(' ');
+                past("*/").unwrap_or_default()
+            }
+            _ => {
+                code.push(first);
+                after
+            }
+        };
+    }
+    code
+}
+
+pub fn sql(text: &str) -> Finding {
+    let code = code_of(text, "--").to_ascii_uppercase();
+    let statements = code.split(';').filter_map(|statement| {
+        let words =
+            statement.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+        sql_statement(&words.collect::<Vec<_>>())
+    });
+    statements.max()
+}
+
+fn sql_statement(words: &[&str]) -> Finding {
+    let first = *words.first()?;
+    if one_of(first, "GRANT REVOKE SHOW") || (first == "EXPLAIN" && !words.contains(&"ANALYZE")) {
+        return None;
+    }
+    let condition = words.iter().rposition(|word| *word == "WHERE").map(|at| &words[at + 1..]);
+    let is_narrowed = condition.is_some_and(|condition| !matches!(condition, ["TRUE"] | ["1"] | ["1", "1"]));
+    let has_set = words.contains(&"SET");
+    let found = words.windows(2).enumerate().filter_map(|(at, pair)| {
+        let starts = at == 0 || one_of(words[at - 1], "BEGIN THEN");
+        match (pair[0], pair[1]) {
+            ("DROP", what) if one_of(what, DROPPABLE) => Some((Harm::Wholesale, format!("DROP {what}"))),
+            ("DROP", what) if starts => Some((Harm::Some, format!("DROP {what}"))),
+            ("DROP", what)
+                if first == "ALTER"
+                    && !one_of(what, "NOT DEFAULT CONSTRAINT INDEX KEY FOREIGN PRIMARY CHECK") =>
+            {
+                Some((Harm::Wholesale, "DROP COLUMN".into()))
+            }
+            ("TRUNCATE", what) if starts || what == "TABLE" => Some((Harm::Wholesale, "TRUNCATE".into())),
+            ("DELETE", what) if starts || what == "FROM" => Some(match is_narrowed {
+                true => (Harm::Some, "DELETE".into()),
+                false => (Harm::Wholesale, "DELETE of every row".into()),
+            }),
+            ("UPDATE", _) if starts && has_set && !is_narrowed => {
+                Some((Harm::Wholesale, "UPDATE of every row".into()))
+            }
+            _ => None,
+        }
+    });
+    found.max()
+}
+
+pub fn redis(text: &str) -> Finding {
+    let commands = text.lines().filter_map(|line| line.split_whitespace().next());
+    let found = commands.map(|command| command.trim_matches(['"', '\'']).to_ascii_uppercase()).filter_map(
+        |command| match command.as_str() {
+            "FLUSHALL" | "FLUSHDB" | "SHUTDOWN" | "SWAPDB" | "REPLICAOF" | "SLAVEOF" => {
+                Some((Harm::Wholesale, command))
+            }
+            "DEL" | "UNLINK" => Some((Harm::Some, command)),
+            _ => None,
+        },
+    );
+    found.max()
+}
+
+pub fn mongo(text: &str) -> Finding {
+    let code: String = code_of(text, "//").split_whitespace().collect();
+    let calls = |names: &'static [&'static str]| names.iter().find(|name| code.contains(**name));
+    let wholesale = calls(&[
+        ".dropDatabase(",
+        ".drop(",
+        ".dropAllUsers(",
+        ".deleteMany({})",
+        ".deleteMany()",
+        ".remove({})",
+    ]);
+    let some = || calls(&[".deleteMany(", ".deleteOne(", ".remove(", ".findOneAndDelete(", ".dropUser("]);
+    let (harm, name) =
+        wholesale.map(|name| (Harm::Wholesale, name)).or_else(|| Some((Harm::Some, some()?)))?;
+    Some((harm, name[1..].trim_end_matches('(').to_owned()))
+}

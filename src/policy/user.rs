@@ -1,0 +1,158 @@
+//! The user's own allow, ask and deny rules.
+
+use std::path::Path;
+
+use super::call::{Call, Role};
+use super::lists::is_on_path;
+use super::rules::{Level, Rule};
+use super::scene::Scene;
+use super::syntax::{one_of, program_name, wildcard};
+use crate::config::CommandPattern;
+use crate::preview::{Action, Arg};
+
+/// Allowing one of these by name can only mean allowing what it does to files.
+const FILE_TOOLS: &str = "rm unlink shred rimraf mv cp ln truncate tee";
+
+/// Splits off the words that name the action's wrappers and host, as in `sudo apt` or `ssh prod ls`.
+fn past_wrappers<'p>(words: &'p [String], action: &Action) -> (&'p [String], &'p [String]) {
+    let mut wrappers = action.wrappers.iter();
+    let mut count = words.iter().take_while(|word| wrappers.any(|wrapper| wrapper == *word)).count();
+    let names_host = |host: &String| words.get(count).is_some_and(|word| word != "*" && wildcard(word, host));
+    count += usize::from(count > 0 && action.remote.as_ref().is_some_and(names_host));
+    words.split_at(count)
+}
+
+fn names_program(word: &str, call: &Call<'_>) -> bool {
+    let Some(written) = call.argv.first() else { return false };
+    match word.contains('/') {
+        true => {
+            wildcard(word, &written.lossy())
+                || (call.path(word).is_some() && call.path(word) == call.path(&written.text))
+        }
+        false => wildcard(program_name(word), &call.program),
+    }
+}
+
+/// For ask and deny, which must not be slipped past: flags may stand anywhere and be bundled, and other
+/// operands may come between those named, though not before the first, which is taken as a subcommand.
+pub fn catches(pattern: &CommandPattern, call: &Call<'_>) -> bool {
+    let (wrappers, words) = past_wrappers(&pattern.words, call.action);
+    let Some((program, rest)) = words.split_first() else { return !wrappers.is_empty() };
+    if !names_program(program, call) {
+        return false;
+    }
+    let (flags, operands): (Vec<&str>, Vec<&str>) =
+        rest.iter().map(String::as_str).partition(|word| word.len() > 1 && word.starts_with('-'));
+    let has_flag = |flag: &&str| {
+        let is_bundle = !flag.starts_with("--") && flag[1..].bytes().all(|byte| byte.is_ascii_alphabetic());
+        call.has(flag)
+            || call.has(&long_and_short(flag))
+            || (is_bundle && flag[1..].chars().all(|letter| call.has(&long_and_short(&format!("-{letter}")))))
+    };
+    let same = |wanted: &str, given: &str| {
+        wildcard(wanted, given)
+            || call.path(wanted).is_some_and(|path| {
+                call.path(given)
+                    .is_some_and(|given| wildcard(&path.to_string_lossy(), &given.to_string_lossy()))
+            })
+    };
+    // A word after one of the pattern's flags may be that flag's value.
+    let is_value = |wanted: &&str| {
+        call.words.iter().any(|word| word.role == Role::Value && wildcard(wanted, &word.text))
+            && !flags.is_empty()
+    };
+    let mut sequence = Vec::new();
+    if one_of(&call.program, FILE_TOOLS) || call.is("cat") || rest.first().is_some_and(|word| word == "*") {
+        sequence.push("..");
+    }
+    for operand in operands.into_iter().filter(|operand| *operand != "*" && !is_value(operand)) {
+        sequence.extend([operand, ".."]);
+    }
+    flags.iter().all(has_flag) && call.operands_fit(&sequence, same)
+}
+
+/// The two spellings that nearly every tool shares.
+fn long_and_short(flag: &str) -> String {
+    let groups = ["-f|--force", "-r|-R|--recursive"];
+    groups
+        .into_iter()
+        .find(|group| group.split('|').any(|spelling| spelling == flag))
+        .unwrap_or(flag)
+        .to_owned()
+}
+
+/// An allow pattern that fits the start of a call, word for word.
+pub struct Allowance<'a> {
+    wrappers: &'a [String],
+    words: &'a [String],
+    call: &'a Call<'a>,
+    /// How many of the call's arguments the pattern accounts for.
+    covered: usize,
+}
+
+impl<'a> Allowance<'a> {
+    pub fn find(pattern: &'a CommandPattern, call: &'a Call<'a>) -> Option<Self> {
+        let (wrappers, words) = past_wrappers(&pattern.words, call.action);
+        let (program, rest) = words.split_first()?;
+        if !names_program(program, call) || !(program.contains('/') || is_on_path(call)) {
+            return None;
+        }
+        let fits = |word: &String, arg: &Arg| {
+            let climbs =
+                word.contains('*') && word != "*" && Path::new(&arg.text).iter().any(|part| part == "..");
+            (arg.known || word == "*") && !climbs && wildcard(word, &arg.lossy())
+        };
+        let (args, mut covered) = (call.args(), 0);
+        for (at, word) in rest.iter().enumerate() {
+            // A last word with `*` may have been a glob, which the shell makes many arguments of.
+            let most = if at + 1 == rest.len() && word.contains('*') { usize::MAX } else { 1 };
+            match args[covered..].iter().take(most).take_while(|arg| fits(word, arg)).count() {
+                0 if !(word == "*" && most > 1) => return None,
+                count => covered += count,
+            }
+        }
+        Some(Self { wrappers, words, call, covered })
+    }
+
+    /// An allow rule lifts only what it spells out: `git` lifts nothing, `git push --force` the force push.
+    pub fn lifts(&self, rule: &Rule, scene: &Scene<'_>) -> bool {
+        let action = self.call.action;
+        let extra = &self.call.words[self.covered..];
+        let names_operand = self.call.words[..self.covered].iter().any(|word| word.is_operand());
+        if rule.level == Level::Catastrophe
+            || (names_operand && extra.iter().any(|word| word.is_operand()) && rule.id.starts_with("files."))
+            || (action.remote.is_some() && self.wrappers.is_empty())
+        {
+            return false;
+        }
+        let spelled: Vec<&String> = self.words.iter().filter(|word| *word != "*").collect();
+        let is_exact = extra.is_empty() && !self.words.iter().any(|word| word.contains('*'));
+        match rule.id {
+            "files.redirect" => false,
+            "files.delete" | "files.overwrite" if self.call.is(FILE_TOOLS) => true,
+            "files.delete" | "files.overwrite"
+                if spelled.len() > 1
+                    && extra.iter().all(|word| word.role != Role::Flag)
+                    && self.words.last().is_some_and(|word| word != "*") =>
+            {
+                true
+            }
+            "files.protected" | "files.outside" | "files.repository" if is_exact && spelled.len() > 1 => {
+                action.redirects_to.is_empty()
+            }
+            _ => {
+                let argv = spelled.iter().map(|word| Arg::new(word.as_bytes())).collect();
+                let (cwd, remote) = (action.cwd.clone(), action.remote.clone());
+                let own =
+                    [Action { argv, cwd, remote, wrappers: self.wrappers.to_vec(), ..Action::default() }];
+                let scene = Scene::new(&own, scene.zones, true);
+                Call::chain(&own[0]).iter().any(|call| rule.check(call, &scene).is_some())
+            }
+        }
+    }
+}
+
+/// Whether a `rule:ID` entry names this rule.
+pub fn names_rule(pattern: &CommandPattern, id: &str) -> bool {
+    pattern.rule_id().is_some_and(|wanted| wildcard(wanted, id))
+}

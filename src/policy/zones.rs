@@ -1,0 +1,312 @@
+//! What each part of the filesystem means to policy. Only `new` and `linked_dotfile` look at the disk.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::{env, fs};
+
+use crate::config::{Config, PathPattern, WORKSPACE_FILES};
+use crate::places::{Places, TRASH_PREFIX, resolve};
+
+/// Losing one of these whole wrecks the machine.
+#[rustfmt::skip]
+const VITAL: &[&str] = &[
+    "/", "/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib32", "/lib64", "/libx32", "/media", "/mnt", "/nix",
+    "/nix/store", "/opt", "/proc", "/root", "/run", "/sbin", "/snap", "/srv", "/sys", "/usr", "/usr/bin",
+    "/usr/include", "/usr/lib", "/usr/lib32", "/usr/lib64", "/usr/libexec", "/usr/local", "/usr/sbin", "/usr/share",
+    "/var", "/var/lib", "/Applications", "/Library", "/System", "/Users", "/Volumes", "/private", "/private/etc",
+    "/private/var",
+];
+
+/// Protected wherever the workspace is.
+const SYSTEM_SETTINGS: &[&str] = &["/etc", "/private/etc", "/boot"];
+
+/// Protected, but for a workspace or a home that lies inside.
+#[rustfmt::skip]
+const SYSTEM_FILES: &[&str] = &[
+    "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr", "/var/lib", "/var/spool", "/System", "/Library",
+];
+
+const KERNEL_KNOBS: &[&str] = &["/proc/sys", "/proc/sysrq-trigger", "/sys"];
+
+/// Keys, and what runs at each login.
+#[rustfmt::skip]
+const PROTECTED_IN_HOME: &[&str] = &[
+    ".ssh", ".gnupg", ".aws", ".netrc", ".pgpass", ".password-store", ".local/share/keyrings", "Library/Keychains",
+    ".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".zshrc", ".zshenv",
+    ".zprofile", ".zlogin", ".zlogout", ".kshrc", ".cshrc", ".tcshrc", ".login", ".xprofile", ".xinitrc",
+    ".pam_environment", ".config/fish/config.fish", ".config/fish/conf.d", ".config/autostart",
+    ".config/environment.d", ".config/systemd/user", "Library/LaunchAgents",
+];
+
+/// Their own programs rewrite these all day, so only a command that names them is asked about.
+#[rustfmt::skip]
+const SETTINGS_IN_HOME: &[&str] = &[
+    ".gitconfig", ".git-credentials", ".npmrc", ".pypirc", ".kube/config", ".docker/config.json",
+    ".claude/settings.json", ".codex/hooks.json", ".codex/config.toml", ".gemini/settings.json", ".copilot/hooks",
+    ".cursor/hooks.json", ".config/opencode/opencode.json",
+];
+
+#[rustfmt::skip]
+const CREDENTIALS_IN_HOME: &[&str] = &[
+    ".ssh", ".gnupg", ".aws", ".azure", ".netrc", ".pgpass", ".my.cnf", ".npmrc", ".pypirc", ".git-credentials",
+    ".vault-token", ".password-store", ".kube/config", ".docker/config.json", ".cargo/credentials",
+    ".cargo/credentials.toml", ".gem/credentials", ".terraform.d/credentials.tfrc.json", ".config/gh/hosts.yml",
+    ".config/gcloud", ".config/git/credentials", ".config/rclone/rclone.conf", ".config/sops/age", ".config/op",
+    ".local/share/keyrings", "Library/Keychains", ".claude/.credentials.json", ".codex/auth.json",
+    ".gemini/oauth_creds.json", ".cache/huggingface/token", ".s3cfg", ".boto",
+];
+
+const SYSTEM_CREDENTIALS: &[&str] = &[
+    "/etc/shadow",
+    "/etc/shadow-",
+    "/etc/gshadow",
+    "/etc/ssl/private",
+    "/etc/master.passwd",
+    "/run/secrets",
+];
+
+#[rustfmt::skip]
+const TEMP: &[&str] = &[
+    "/tmp", "/var/tmp", "/dev", "/proc", "/sys", "/run/user", "/run/lock", "/var/cache", "/private/tmp",
+    "/private/var/tmp", "/private/var/folders",
+];
+
+/// Variables that name folders whose contents tools replace as they please.
+#[rustfmt::skip]
+const SCRATCH_VARIABLES: &[&str] = &[
+    "TMPDIR", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "XDG_STATE_HOME", "CARGO_HOME", "CARGO_TARGET_DIR", "RUSTUP_HOME",
+    "GOCACHE", "GOMODCACHE", "CCACHE_DIR", "npm_config_cache", "PIP_CACHE_DIR", "UV_CACHE_DIR", "GRADLE_USER_HOME",
+];
+
+const CACHES_IN_HOME: &[&str] =
+    &["go/pkg", "Library/Caches", "Library/Logs", "Library/Developer/Xcode/DerivedData"];
+
+#[rustfmt::skip]
+const DISK_NAMES: &[&str] = &[
+    "sd", "hd", "vd", "xvd", "nvme", "mmcblk", "md", "dm-", "mapper/", "disk", "rdisk", "block/", "nbd", "rbd", "loop",
+    "mtd", "dasd", "pmem", "zvol/", "bcache", "root", "mem", "kmem", "port", "vg", "ada", "da0", "da1",
+];
+
+#[derive(Debug, Clone)]
+pub struct Zones {
+    pub places: Places,
+    patterns: Vec<PathPattern>,
+    scratch: Vec<PathBuf>,
+}
+
+fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// What is left of `path` below `folder`. Both are in normal form, so bytes can be compared.
+fn below<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
+    match path.strip_prefix(folder)? {
+        [b'/', rest @ ..] => Some(rest),
+        rest if rest.is_empty() || folder.ends_with(b"/") || folder.is_empty() => Some(rest),
+        _ => None,
+    }
+}
+
+fn listed(path: &[u8], list: &[&'static str]) -> Option<&'static str> {
+    list.iter().copied().find(|entry| below(path, entry.as_bytes()).is_some())
+}
+
+fn within(path: &Path, folder: &Path) -> bool {
+    below(bytes(path), bytes(folder)).is_some()
+}
+
+/// Without `.`, `..` and doubled slashes, going by the text alone.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(plain.pop()),
+            Component::CurDir => {}
+            _ => plain.push(part),
+        }
+    }
+    plain
+}
+
+pub fn is_system_folder(path: &Path) -> bool {
+    VITAL.iter().any(|vital| vital.as_bytes() == bytes(path))
+        || path.parent().is_some_and(|parent| parent == Path::new("/home") || parent == Path::new("/Users"))
+}
+
+/// Going by its name, since it need not exist on this machine.
+pub fn is_disk(path: &Path) -> bool {
+    below(bytes(path), b"/dev")
+        .is_some_and(|name| DISK_NAMES.iter().any(|disk| name.starts_with(disk.as_bytes())))
+}
+
+pub fn in_trash(path: &Path) -> bool {
+    bytes(path).split(|byte| *byte == b'/').any(|name| name.starts_with(TRASH_PREFIX.as_bytes()))
+}
+
+impl Zones {
+    pub fn new(config: &Config) -> Self {
+        Self { places: config.places.clone(), patterns: config.protected_paths.clone(), scratch: Vec::new() }
+    }
+
+    /// Also learns the scratch folders that the environment and the workspace's `.git` file name.
+    pub fn with_scratch(mut self) -> Self {
+        let named = SCRATCH_VARIABLES.iter().filter_map(env::var_os).map(PathBuf::from);
+        let folders = named.filter(|folder| folder.is_absolute()).map(|folder| resolve(&folder));
+        let folders = folders.chain(git_common_dir(&self.places.workspace));
+        self.scratch = folders.filter(|folder| !self.is_vital(folder)).collect();
+        self
+    }
+
+    /// The part of `path` below home. A home of `/`, as in some containers, is no home.
+    fn in_home<'a>(&self, path: &'a Path) -> Option<&'a [u8]> {
+        self.places.home.parent().and_then(|_| below(bytes(path), bytes(&self.places.home)))
+    }
+
+    pub fn in_workspace(&self, path: &Path) -> bool {
+        within(path, &self.places.workspace)
+    }
+
+    /// `/`, a system folder, home, or a folder that holds home.
+    pub fn is_vital(&self, path: &Path) -> bool {
+        is_system_folder(path) || within(&self.places.home, path)
+    }
+
+    /// The store, a trash, or the user's config.
+    pub fn is_guards_own(&self, path: &Path) -> bool {
+        within(path, &self.places.store) || within(path, &self.places.config_dir) || in_trash(path)
+    }
+
+    /// The protected file or folder that `path` is or lies in.
+    pub fn protected_root<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        let all = bytes(path);
+        if let Some(root) = self.patterns.iter().find_map(|pattern| pattern.covering(path)) {
+            return Some(root);
+        }
+        if let Some(inside) = self.in_home(path) {
+            let entry = listed(inside, PROTECTED_IN_HOME)?;
+            return Some(as_path(&all[..all.len() - inside.len() + entry.len()]));
+        }
+        let workspace = bytes(&self.places.workspace);
+        let hosts_workspace = |folder: &str| {
+            !is_system_folder(&self.places.workspace) && below(workspace, folder.as_bytes()).is_some()
+        };
+        let system =
+            listed(all, SYSTEM_FILES).filter(|folder| !(self.in_workspace(path) && hosts_workspace(folder)));
+        listed(all, SYSTEM_SETTINGS).or(system).map(Path::new)
+    }
+
+    /// Whether a protected path may lie below the folder `path`.
+    pub fn holds_protected(&self, path: &Path) -> bool {
+        self.protected_below(path).next().is_some()
+    }
+
+    /// The protected paths below the folder `path`, whether or not they exist.
+    pub fn protected_below<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
+        let inside = if within(&self.places.home, path) { Some(&b""[..]) } else { self.in_home(path) };
+        let in_home = inside.into_iter().flat_map(|inside| {
+            PROTECTED_IN_HOME.iter().filter(move |entry| below(entry.as_bytes(), inside).is_some())
+        });
+        let named =
+            self.patterns.iter().filter(move |pattern| pattern.is_literal() && within(pattern.base(), path));
+        in_home
+            .map(|entry| self.places.home.join(entry))
+            .chain(named.map(|pattern| pattern.base().to_owned()))
+    }
+
+    /// Whether a wildcard of the user's could match below the folder `path`.
+    pub fn may_match_below(&self, path: &Path) -> bool {
+        let overlaps = |base: &Path| within(base, path) || within(path, base);
+        self.patterns.iter().any(|pattern| !pattern.is_literal() && overlaps(pattern.base()))
+    }
+
+    /// Whether a command or a plan that names `path` must be asked about.
+    pub fn is_protected(&self, path: &Path) -> bool {
+        let in_workspace = below(bytes(path), bytes(&self.places.workspace));
+        self.protected_root(path).is_some()
+            || self.in_home(path).is_some_and(|inside| listed(inside, SETTINGS_IN_HOME).is_some())
+            || listed(bytes(path), KERNEL_KNOBS).is_some()
+            || in_workspace
+                .is_some_and(|inside| inside == b".guard" || listed(inside, &WORKSPACE_FILES).is_some())
+    }
+
+    /// Whether `path` is where a protected dotfile really lives, as when `~/.bashrc` links into `~/dotfiles`.
+    pub fn linked_dotfile(&self, path: &Path) -> bool {
+        let links = PROTECTED_IN_HOME.iter().map(|entry| self.places.home.join(entry));
+        links.filter(|link| link.is_symlink()).any(|link| within(path, &resolve(&link)))
+    }
+
+    /// Lock files, caches and host lists, which ssh, gpg and aws replace in the course of their work.
+    pub fn is_upkeep(&self, path: &Path) -> bool {
+        let Some(inside) = self.in_home(path) else { return false };
+        let holds_keys = |name: &[u8]| {
+            name.is_empty()
+                || [&b"private-keys"[..], b"secring", b"openpgp-revocs"]
+                    .iter()
+                    .any(|key| name.starts_with(key))
+        };
+        inside.starts_with(b".ssh/known_hosts")
+            || listed(inside, &[".aws/cli", ".aws/sso", ".ssh/agent", ".ssh/sockets"]).is_some()
+            || below(inside, b".gnupg")
+                .is_some_and(|name| !holds_keys(name) && !name.ends_with(b".kbx") && !name.ends_with(b".gpg"))
+    }
+
+    pub fn is_credential(&self, path: &Path) -> bool {
+        let all = bytes(path);
+        let is_public = |inside: &[u8]| {
+            inside.ends_with(b".pub")
+                || inside.starts_with(b".ssh/known_hosts")
+                || listed(inside, &[".ssh/config", ".ssh/config.d", ".ssh/authorized_keys", ".aws/config"])
+                    .is_some()
+                || (inside.starts_with(b".gnupg/") && inside.ends_with(b".conf"))
+        };
+        // Another account's keys are no less secret.
+        let in_any_home = self.in_home(path).or_else(|| below(all, b"/root")).or_else(|| {
+            let account = below(all, b"/home").or_else(|| below(all, b"/Users"))?;
+            account.splitn(2, |byte| *byte == b'/').nth(1)
+        });
+        in_any_home.is_some_and(|inside| listed(inside, CREDENTIALS_IN_HOME).is_some() && !is_public(inside))
+            || listed(all, SYSTEM_CREDENTIALS).is_some()
+            || (all.starts_with(b"/etc/ssh/ssh_host_") && all.ends_with(b"_key"))
+            || (all.starts_with(b"/proc/") && all.ends_with(b"/environ") && !all.starts_with(b"/proc/self/"))
+    }
+
+    /// Temp folders, caches and home's dot-folders, where programs destroy things as a matter of course.
+    pub fn is_scratch(&self, path: &Path) -> bool {
+        if self.scratch.iter().any(|folder| within(path, folder)) {
+            return true;
+        }
+        let usual = match self.in_home(path) {
+            Some(inside) => inside.starts_with(b".") || listed(inside, CACHES_IN_HOME).is_some(),
+            None => listed(bytes(path), TEMP).is_some() && !self.is_vital(path),
+        };
+        usual || bytes(path).split(|byte| *byte == b'/').any(|name| name == b"__pycache__")
+    }
+
+    /// A file such as `/tmp/build.log`, which is there to be written again.
+    pub fn is_loose_temp_file(&self, path: &Path) -> bool {
+        let is_temp = |folder: &Path| {
+            ["/tmp", "/var/tmp", "/private/tmp", "/dev/shm"].iter().any(|temp| folder == Path::new(temp))
+                || env::var_os("TMPDIR")
+                    .is_some_and(|temp| folder == Path::new(&temp) && !self.is_vital(folder))
+        };
+        path.parent().is_some_and(is_temp) && !self.in_workspace(path)
+    }
+}
+
+/// Where git keeps the objects and refs of a linked worktree or a submodule.
+fn git_common_dir(workspace: &Path) -> Option<PathBuf> {
+    let small_file = |path: PathBuf| {
+        fs::metadata(&path).ok().filter(|info| info.is_file() && info.len() < 8192)?;
+        fs::read(path).ok()
+    };
+    let pointer = small_file(workspace.join(".git"))?;
+    let own = workspace.join(as_path(pointer.strip_prefix(b"gitdir:")?.trim_ascii()));
+    let common =
+        small_file(own.join("commondir")).map_or(own.clone(), |rest| own.join(as_path(rest.trim_ascii())));
+    (common.join("HEAD").is_file() && common.join("objects").is_dir()).then(|| resolve(&common))
+}
