@@ -63,6 +63,12 @@ pub struct Launch {
     pub sandboxed: bool,
 }
 
+impl Launch {
+    pub fn new(command: Command) -> Self {
+        Self { command, confine: None, sandboxed: false }
+    }
+}
+
 pub struct Job<'a> {
     pub launch: Launch,
     pub config: &'a Config,
