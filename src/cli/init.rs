@@ -3,7 +3,7 @@
 use crate::agent::integration::Agent;
 use crate::agent::integration::files::{Content, Edit};
 use crate::agent::integration::setup::Setup;
-use crate::agent::integration::status::Status;
+use crate::agent::integration::status::{CODEX_TRUST, Status};
 use crate::capture;
 use crate::config::Overrides;
 use crate::error::{Error, Result};
@@ -91,7 +91,8 @@ fn explain(agent: Agent, setup: &Setup, places: &Places) -> Result<()> {
     if status.hook && !agent.can_ask() {
         output::say("a command that needs approval is refused with an id, for `guard approve`");
     }
-    status.faults.iter().map(String::as_str).chain(status.skips_hook).for_each(output::hint);
+    let changed_hook = (agent == Agent::Codex && !setup.edits.is_empty()).then_some(CODEX_TRUST);
+    status.faults.iter().map(String::as_str).chain(status.skips_hook.or(changed_hook)).for_each(output::hint);
     Ok(())
 }
 

@@ -54,7 +54,7 @@ pub struct Pending {
     file: PathBuf,
 }
 
-/// Files a request for this exact command in this folder, and returns the id to approve.
+/// As [`file`], for changes that guard would make itself.
 pub fn request(config: &Config, command: &OsStr, decision: &Decision, changes: &[Change]) -> Result<String> {
     file(config, command, decision, &Prediction { changes: changes.to_vec(), ..Prediction::default() })
 }

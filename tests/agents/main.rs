@@ -7,6 +7,8 @@ mod approve;
 mod doctor;
 mod hook;
 mod init;
+#[cfg(target_os = "linux")]
+mod run;
 
 use std::fs;
 

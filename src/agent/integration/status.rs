@@ -11,6 +11,9 @@ use crate::error::Result;
 use crate::escape::escape;
 use crate::places::Places;
 
+pub const CODEX_TRUST: &str =
+    "Codex skips a new or changed hook until you trust it: start Codex, or type /hooks in it";
+
 #[derive(Debug, Default)]
 pub struct Status {
     /// Whether the agent's program is on PATH.
@@ -59,7 +62,7 @@ impl Status {
         if status.hook && settings.is_true(&["disableAllHooks"]) {
             status.skips_hook = Some("`disableAllHooks` is on in its settings");
         } else if status.hook && agent == Agent::Codex && !codex_trusts(path) {
-            status.skips_hook = Some("Codex skips the hook until you trust it: type /hooks in Codex");
+            status.skips_hook = Some(CODEX_TRUST);
         }
         Ok(status)
     }

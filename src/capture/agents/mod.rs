@@ -1,10 +1,12 @@
 //! What `guard run` and `guard -c` must know about the agents they serve.
 
 mod command;
+mod launch;
 mod state;
 mod tokens;
 
 pub use command::{is_guard_hook, is_helper_shell, shell_command, unwrap_script};
+pub use launch::keep_work_in_process;
 pub use state::AgentState;
 
 /// The agent session that this process's environment names.
