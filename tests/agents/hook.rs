@@ -39,12 +39,17 @@ fn asks_where_the_agent_can_and_files_a_request_elsewhere() {
 fn a_denied_command_cannot_be_approved() {
     let scratch = Scratch::new("");
     for agent in AGENTS {
-        for command in ["rm -rf ~", "guard approve 1234 --yes", "env guard init claude --remove -y"] {
-            assert_eq!(decision(agent, &hook(&scratch, agent, command).ok()).0, "deny", "{command}");
-        }
+        assert_eq!(decision(agent, &hook(&scratch, agent, "rm -rf ~").ok()).0, "deny");
     }
     assert_eq!(scratch.guard(&["approve", "--json"]).ok().json(), json!([]));
-    assert_eq!(hook(&scratch, "claude", "echo guard approve 1234").ok().stdout, "");
+}
+
+#[test]
+fn an_agent_with_only_the_hook_cannot_approve_for_itself() {
+    let scratch = Scratch::new("");
+    for command in ["guard approve 1234 --yes", "env guard init codex --remove -y"] {
+        assert_eq!(decision("codex", &hook(&scratch, "codex", command).ok()).0, "deny", "{command}");
+    }
 }
 
 #[test]

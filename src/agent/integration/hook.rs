@@ -1,15 +1,14 @@
 //! guard's answer to an agent that is about to run a command.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
 
 use super::protocol::{self, Call, Reply};
 use super::{Agent, status};
 use crate::capture;
 use crate::config::{Config, Overrides, Profile};
 use crate::error::{Error, Result};
-use crate::policy::{self, Decision, Reason, Risk, Verdict};
-use crate::preview::{self, Action, Prediction, QUICK_BUDGET, Setting};
+use crate::policy::{self, Decision, Verdict};
+use crate::preview::{self, Prediction, QUICK_BUDGET, Setting};
 use crate::run::pending;
 use crate::ui::{changeset, prompt};
 
@@ -40,7 +39,8 @@ fn consider(agent: Agent, call: &Call, overrides: &Overrides) -> Result<Reply> {
     let env: Vec<(OsString, OsString)> = std::env::vars_os().collect();
     let mut prediction =
         preview::predict(command, &Setting { places: &config.places, env: &env, budget: QUICK_BUDGET });
-    let mut decision = judge(&prediction, &config);
+    // Judged as if captured even where it is not: else every build and test run would need approval.
+    let mut decision = policy::judge(&prediction, &config, true);
     let relies_on_undo = config.profile == Profile::Auto && !prediction.changes.is_empty();
     if decision.verdict == Verdict::Allow && !relies_on_undo {
         return Ok(Reply::NoObjection);
@@ -51,7 +51,7 @@ fn consider(agent: Agent, call: &Call, overrides: &Overrides) -> Result<Reply> {
         // `auto` lets through what guard can undo, and here that is nothing.
         if config.profile == Profile::Auto {
             config.profile = Profile::Default;
-            decision = judge(&prediction, &config);
+            decision = policy::judge(&prediction, &config, true);
         }
         decision.reasons.iter_mut().for_each(|reason| reason.undoable = false);
     }
@@ -86,38 +86,6 @@ fn consider(agent: Agent, call: &Call, overrides: &Overrides) -> Result<Reply> {
          then send exactly the same command again."
     );
     Ok(if agent.can_ask() { Reply::Ask(text) } else { Reply::Deny(text) })
-}
-
-fn judge(prediction: &Prediction, config: &Config) -> Decision {
-    // Judged as if captured even where it is not: else every build and test run would need approval.
-    let mut decision = policy::judge(prediction, config, true);
-    if decision.verdict != Verdict::Deny && prediction.actions.iter().any(lifts_guard) {
-        let message = "Only a person may approve a request or take guard out of an agent.".into();
-        let reason = Reason { rule: "hook.self-approval".into(), message, safer: None, undoable: false };
-        decision = Decision { verdict: Verdict::Deny, risk: Risk::High, reasons: vec![reason] };
-    }
-    decision
-}
-
-/// Where only the hook is installed, the agent's commands are not guarded processes, which would be refused.
-fn lifts_guard(action: &Action) -> bool {
-    let Some((program, arguments)) = action.argv.split_first() else { return false };
-    let has = |word: &str| arguments.iter().any(|argument| argument.text == word);
-    let names_request = || {
-        let after = arguments.iter().skip_while(|argument| argument.text != "approve").skip(1);
-        after
-            .into_iter()
-            .any(|argument| !["--json", "--help", "-h"].iter().any(|flag| argument.text == *flag))
-    };
-    let subcommand = arguments.iter().find(|argument| {
-        ["approve", "init", "check", "exec", "help"].iter().any(|name| argument.text == *name)
-    });
-    Path::new(&program.text).file_name().is_some_and(|name| name == "guard")
-        && subcommand.is_some_and(|subcommand| match subcommand.text.to_str() {
-            Some("approve") => names_request() && !has("--show"),
-            Some("init") => has("--remove"),
-            _ => false,
-        })
 }
 
 /// The verdict and its reasons, then the preview, as plain text.

@@ -15,7 +15,7 @@ const SANDBOX_HELPERS: [&str; 2] = ["codex-linux-sandbox", "sandbox-exec"];
 const MAX_NESTING: usize = 6;
 
 /// The command as the model wrote it, if `argv` starts a shell on a command. `None` for other programs,
-/// and for the shells in which an agent probes its environment or calls guard's hook.
+/// and for the shells that start an agent, probe its environment or call guard's hook.
 ///
 /// The text is for the log. It may leave out set-up that the user has told the agent to run first.
 pub fn shell_command(argv: &[OsString]) -> Option<OsString> {
@@ -26,7 +26,9 @@ pub fn shell_command(argv: &[OsString]) -> Option<OsString> {
         .or_else(|| from_nested_claude(script));
     match command {
         Some(command) => Some(OsString::from_vec(command)),
-        None if is_probe(script) || is_guard_hook(OsStr::from_bytes(script)) => None,
+        None if is_probe(script) || starts_an_agent(script) || is_guard_hook(OsStr::from_bytes(script)) => {
+            None
+        }
         None => Some(OsString::from_vec(script.to_vec())),
     }
 }
@@ -116,6 +118,19 @@ fn is_probe(script: &[u8]) -> bool {
         || contains(script, "# Snapshot file'\n") && contains(script, "__codex_snapshot_")
         || begins("set -e; . ") && contains(script, "/shell_snapshots/") && !script.contains(&b'\n')
         || begins("printf %s '__copilot_login_env_snapshot_")
+}
+
+/// Launchers such as npx start the agent through a shell, which must not make the whole run one command.
+fn starts_an_agent(script: &[u8]) -> bool {
+    const AGENTS: [&str; 7] = ["claude", "codex", "gemini", "opencode", "copilot", "cursor-agent", "aider"];
+    let Some(tokens) =
+        AGENTS.iter().any(|agent| contains(script, agent)).then(|| tokens::split(script)).flatten()
+    else {
+        return false;
+    };
+    let program = tokens.iter().find(|token| !token.is("exec")).and_then(Token::literal);
+    program.is_some_and(|program| is_one_of(file_name(program), &AGENTS))
+        && tokens.iter().all(|token| matches!(token, Token::Word { .. }))
 }
 
 /// Gemini CLI turns some options off, then runs the command in a subshell that lists its jobs.
@@ -317,12 +332,15 @@ mod tests {
             "\n  \\builtin echo '--- claude-code-snapshot-started ---'\n SNAPSHOT_FILE=/h/shell-snapshots/snapshot-a",
             "set -e; . \"/h/.codex/shell_snapshots/1.tmp\"",
             "printf %s '__copilot_login_env_snapshot_10_18__'; env -0",
+            "\"claude\" -p 'fix; it'",
             "'/my bin/guard' hook codex || exit 2",
             "/h/guard -c '/bin/guard hook claude || exit 2'",
         ] {
             assert_eq!(command_in(&["bash", "-c", script]), None, "{script}");
         }
-        for script in ["guard hook claude; rm a", "grep -r __codex_snapshot_ .", "env"] {
+        for script in
+            ["guard hook claude; rm a", "claude -p a > b", "rm claude", "grep -r __codex_snapshot_ .", "env"]
+        {
             assert_eq!(command_in(&["bash", "-c", script]).as_deref(), Some(script));
         }
         let status_line = argv(&["/bin/sh", "-c", "date"]);
