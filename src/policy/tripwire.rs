@@ -84,22 +84,28 @@ impl Tripwires {
         let zones = &self.zones;
         let is_protected =
             (zones.protected_root(path).is_some() && !zones.is_upkeep(path)) || zones.holds_protected(path);
-        let (rule, place) = match is_protected {
-            true => ("tripwire.protected", "is protected"),
+        let (rule, message) = match is_protected {
+            true => ("tripwire.protected", "it is a protected path"),
             false if zones.in_workspace(path) || zones.is_scratch(path) || self.allows_outside => {
                 return None;
             }
-            false => (OUTSIDE, "lies outside the workspace"),
+            false => (OUTSIDE, "it lies outside the workspace"),
         };
-        if !self.announced.is_empty() && path.ancestors().any(|holder| self.announced.contains(holder)) {
+        if self.is_announced(path) {
             return None;
         }
-        let message = format!(
-            "The command is about to destroy {}, which {place} and was not in the preview.",
-            zones.places.show(path)
-        );
         let safer = Some("name the path in the command itself, so that the preview shows it".into());
-        Some(Reason { rule: rule.into(), message, safer, undoable: true })
+        Some(Reason { rule: rule.into(), message: message.into(), safer, undoable: true })
+    }
+
+    /// Whether one of the user's wildcards could protect something in `folder`, which only going through it
+    /// file by file can tell. `on_destroy` already answers for the protected paths that have a fixed name.
+    pub fn guards_inside(&self, folder: &Path) -> bool {
+        self.zones.may_match_below(folder) && !self.is_announced(folder)
+    }
+
+    fn is_announced(&self, path: &Path) -> bool {
+        !self.announced.is_empty() && path.ancestors().any(|holder| self.announced.contains(holder))
     }
 
     /// The folder (or file) that one answer about `path` should cover, so that a tree asks once.
