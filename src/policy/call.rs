@@ -7,7 +7,7 @@ use super::syntax::{one_of, program_name, runner_depth, valued_options, wildcard
 use super::zones::normalize;
 use crate::preview::{Action, Arg, Options};
 
-/// `uv run python -m django flush` is three deep.
+/// `conda run python -m django flush` is three deep.
 const MAX_RUNNERS: usize = 5;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,7 +28,7 @@ pub struct Word<'a> {
 
 pub struct Call<'a> {
     pub action: &'a Action,
-    /// The action's own, or the part of it that a runner such as `npx` starts.
+    /// The action's own, or the part of it that a runner such as `python -m` starts.
     pub argv: &'a [Arg],
     /// Empty for a bare redirect.
     pub program: String,

@@ -22,6 +22,9 @@ const READ_ONLY_FORMS: &[&str] = &[
 const ASKED: &str = "rm rmdir unlink mv cp ln mkdir mktemp touch chmod chown chgrp truncate tee dd sed awk gawk mawk patch install \
     rsync tar zip unzip gzip gunzip git guard";
 
+/// They install packages first, and take programs from the project.
+const PROJECT_RUNNERS: &str = "npx bunx pnpx npm pnpm yarn bun uv poetry pipenv pdm hatch bundle";
+
 const SYSTEM_BINS: &[&str] =
     &["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"];
 
@@ -34,7 +37,7 @@ pub fn is_on_path(call: &Call<'_>) -> bool {
 }
 
 pub fn is_read_only(call: &Call<'_>) -> bool {
-    let starts_another = call.fits("sort --compress-program");
+    let starts_another = call.fits("sort --compress-program") || call.is_wrapped_in(PROJECT_RUNNERS);
     call.argv.is_empty()
         || (is_on_path(call)
             && !starts_another

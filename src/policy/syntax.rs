@@ -14,7 +14,7 @@ const VALUED: &[(&str, &str)] = &[
     ("gcloud gsutil bq", "--project --account --configuration --format --filter --zone --region --impersonate-service-account --verbosity -o -u"),
     ("az", "--subscription -g --resource-group -n --name -o --output --query"),
     ("npm pnpm yarn bun", "--prefix -C --dir --cwd --filter -F --workspace --registry --userconfig --loglevel --location --tag"),
-    ("npx bunx pnpx uvx pipx", "-p --package --from --with --spec --python"),
+    ("uvx pipx", "-p --package --from --with --spec --python"),
     ("uv poetry pipenv pdm hatch conda mamba micromamba", "--with --python -p --project --directory -C --env-file --extra --group --package -n --name --prefix"),
     ("pip", "-r --requirement -c --constraint -e --editable -t --target --prefix --root -i --index-url"),
     ("cargo", "-C -Z --config --color --manifest-path -p --package --root --path"),
@@ -32,12 +32,11 @@ pub fn valued_options(program: &str) -> &'static str {
     VALUED.iter().find(|(programs, _)| one_of(program, programs)).map_or("", |(_, options)| options)
 }
 
-/// Programs, and the words after which another program's name follows.
+/// Programs that the preview leaves whole, and the words after which another program's name follows.
 const RUNNERS: &[(&str, &str)] = &[
-    ("npx bunx pnpx uvx", ""),
-    ("npm pnpm yarn bun", "exec dlx x"),
-    ("uv poetry pipenv pdm hatch rye pipx pixi conda mamba micromamba doppler railway op infisical", "run"),
-    ("bundle composer asdf rbenv pyenv", "exec"),
+    ("uvx", ""),
+    ("rye pipx pixi conda mamba micromamba doppler railway op infisical", "run"),
+    ("composer asdf rbenv pyenv", "exec"),
     // These run a project's own programs by name, and interpreters run a framework's script.
     ("pnpm yarn bun php python ruby node sail spring", ""),
 ];

@@ -216,11 +216,19 @@ fn an_allow_rule_lifts_only_what_it_spells_out() {
         "docker rm *",
         "sudo apt-get update",
         "rule:system.kill",
+        "npm exec rimraf build",
     ];
     world.config.allow = world.patterns(&allow);
     world.expect(
         Verdict::Allow,
-        ["rm -rf build", "sed -i s/a/b/ top.txt", "docker rm -f web", "sudo apt-get update", "pkill node"],
+        [
+            "rm -rf build",
+            "sed -i s/a/b/ top.txt",
+            "docker rm -f web",
+            "sudo apt-get update",
+            "pkill node",
+            "npm exec rimraf build",
+        ],
     );
     world.expect(
         Verdict::Ask,
@@ -236,6 +244,7 @@ fn an_allow_rule_lifts_only_what_it_spells_out() {
             "sed -i s/a/b/ ~/.bashrc",
             "docker rm -v web",
             "ssh host docker rm web",
+            "docker exec db rm -r /data",
         ],
     );
     world.config.allow = world.patterns(&["rm build/*"]);

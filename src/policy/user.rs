@@ -13,10 +13,22 @@ use crate::preview::{Action, Arg};
 /// Allowing one of these by name can only mean allowing what it does to files.
 const FILE_TOOLS: &str = "rm unlink shred rimraf mv cp ln truncate tee";
 
+/// These wrap a command only under one of `WRAPPING_VERBS`, so `docker rm` is not `docker exec … rm`.
+const VERBED_WRAPPERS: &str =
+    "npm pnpm yarn bun uv poetry pipenv pdm hatch bundle docker docker-compose podman nerdctl kubectl oc";
+const WRAPPING_VERBS: &str = "run exec dlx x compose container";
+
 /// Splits off the words that name the action's wrappers and host, as in `sudo apt` or `ssh prod ls`.
 fn past_wrappers<'p>(words: &'p [String], action: &Action) -> (&'p [String], &'p [String]) {
-    let mut wrappers = action.wrappers.iter();
-    let mut count = words.iter().take_while(|word| wrappers.any(|wrapper| wrapper == *word)).count();
+    let (mut wrappers, mut count) = (action.wrappers.iter(), 0);
+    while let Some(word) = words.get(count).filter(|word| wrappers.any(|wrapper| wrapper == *word)) {
+        let after = &words[count + 1..];
+        let verbs = after.iter().take_while(|verb| one_of(verb, WRAPPING_VERBS)).count();
+        if one_of(word, VERBED_WRAPPERS) && verbs == 0 && after.first().is_some_and(|next| next != "*") {
+            break;
+        }
+        count += 1 + verbs;
+    }
     let names_host = |host: &String| words.get(count).is_some_and(|word| word != "*" && wildcard(word, host));
     count += usize::from(count > 0 && action.remote.as_ref().is_some_and(names_host));
     words.split_at(count)
@@ -94,7 +106,11 @@ impl<'a> Allowance<'a> {
     pub fn find(pattern: &'a CommandPattern, call: &'a Call<'a>) -> Option<Self> {
         let (wrappers, words) = past_wrappers(&pattern.words, call.action);
         let (program, rest) = words.split_first()?;
-        if !names_program(program, call) || !(program.contains('/') || is_on_path(call)) {
+        // `find *` is about find's own arguments, not about whatever it starts.
+        if (program == "*" && wrappers.last().is_some_and(|wrapper| wrapper == "find"))
+            || !names_program(program, call)
+            || !(program.contains('/') || is_on_path(call))
+        {
             return None;
         }
         let fits = |word: &String, arg: &Arg| {
@@ -120,6 +136,7 @@ impl<'a> Allowance<'a> {
         let extra = &self.call.words[self.covered..];
         let names_operand = self.call.words[..self.covered].iter().any(|word| word.is_operand());
         if rule.level == Level::Catastrophe
+            || self.words[0] == "*"
             || (names_operand && extra.iter().any(|word| word.is_operand()) && rule.id.starts_with("files."))
             || (action.remote.is_some() && self.wrappers.is_empty())
         {

@@ -118,7 +118,8 @@ pub fn is_rewriter(call: &Call<'_>) -> bool {
 
 /// The changes that lose something that was there before the command.
 fn losses<'a>(call: &Call<'a>, scene: &Scene<'_>) -> impl Iterator<Item = &'a Change> {
-    let loses_nothing = call.is("rmdir");
+    // An empty folder holds nothing, and a stash keeps what it takes.
+    let loses_nothing = call.is("rmdir") || call.fits("git stash");
     call.action.changes.iter().filter(move |change| {
         let replaceable = change.kind == ChangeKind::Modify && scene.zones.is_loose_temp_file(&change.path);
         change.destroys() && !loses_nothing && !replaceable && !scene.is_fresh(&change.path)
