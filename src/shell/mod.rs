@@ -1,1 +1,70 @@
 //! Command text to a syntax tree and words. The only user of the parser crate.
+//!
+//! [`scan`] reads quotes, substitutions and heredocs, and leaves an outline in which each of them is a
+//! number. [`grammar`] gives that outline to rable. So every level of nesting is parsed exactly once,
+//! the caps are checked before rable runs, and bytes that are not UTF-8 never reach it.
+
+pub mod arithmetic;
+pub mod braces;
+pub mod escapes;
+mod grammar;
+pub mod pattern;
+mod scan;
+mod syntax;
+mod words;
+
+use std::fmt;
+
+pub use syntax::*;
+
+use crate::words::{bytes, grouped};
+
+const MAX_BYTES: usize = 4 << 20;
+/// Words, operators and quoted pieces. The text inside quotes and heredocs does not count.
+const MAX_TOKENS: usize = 100_000;
+pub const MAX_NESTING: usize = 64;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ParseError {
+    Syntax(String),
+    TooLong,
+    TooManyTokens,
+    TooDeep,
+}
+
+impl fmt::Display for ParseError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Syntax(message) => f.write_str(message),
+            Self::TooLong => write!(f, "it is longer than {}", bytes(MAX_BYTES as u64)),
+            Self::TooManyTokens => write!(f, "it has more than {} words", grouped(MAX_TOKENS as u64)),
+            Self::TooDeep => write!(f, "it nests more than {MAX_NESTING} levels deep"),
+        }
+    }
+}
+
+pub fn parse(text: &[u8]) -> Result<Command, ParseError> {
+    if text.len() > MAX_BYTES {
+        return Err(ParseError::TooLong);
+    }
+    if text.contains(&0) {
+        return Err(ParseError::Syntax("it contains a NUL byte".into()));
+    }
+    scan::Scanner::new(text, 0, &mut scan::Spent::default()).script(false)
+}
+
+/// The lines that bash would run before it met the syntax error in `text`, as far as a few tries tell.
+pub fn parse_leading_lines(text: &[u8]) -> Option<Command> {
+    let text = &text[..text.len().min(16 << 10)];
+    (0..text.len()).rev().filter(|&at| text[at] == b'\n').take(32).find_map(|end| parse(&text[..end]).ok())
+}
+
+/// Whether `text` can name a variable.
+pub fn is_name(text: &[u8]) -> bool {
+    text.first().is_some_and(|first| !first.is_ascii_digit()) && name_length(text) == text.len()
+}
+
+/// How many of the first bytes could be part of a name.
+pub fn name_length(text: &[u8]) -> usize {
+    text.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count()
+}

@@ -1,0 +1,318 @@
+//! Has rable parse an outline, and turns its tree into ours.
+
+use std::fmt::Write;
+use std::sync::Arc;
+use std::{mem, thread};
+
+use rable::{ListItem, ListOperator, Node, NodeKind};
+
+use super::scan::Result;
+use super::{Arm, Assignment, Command, MAX_NESTING, ParseError, Part, Redirect, RedirectKind, Word};
+use super::{literal, push_bare, split_once};
+
+/// Commands in plain ASCII, in which `'7'` stands for `words[7]`.
+#[derive(Default)]
+pub struct Outline {
+    pub text: String,
+    pub words: Vec<Word>,
+    pub tokens: usize,
+}
+
+/// Starts the target of a `<<<` that stands for a heredoc, and so gets no newline added.
+const HEREDOC_MARK: &str = "''";
+
+impl Outline {
+    pub fn push_number(&mut self, word: Word) {
+        let _ = write!(self.text, "'{}'", self.words.len());
+        self.words.push(word);
+    }
+
+    /// Returns the index of the word that is to hold the body.
+    pub fn push_heredoc(&mut self) -> usize {
+        self.text.push_str("<<<");
+        self.text.push_str(HEREDOC_MARK);
+        self.push_number(Word::new());
+        self.words.len() - 1
+    }
+
+    /// Only keywords, operators of tests, descriptors and names mean anything to the grammar.
+    pub fn push_word(&mut self, word: Word, hidden: bool) {
+        let plain = |text: &[u8]| {
+            let name = text.strip_prefix(b"{").and_then(|text| text.strip_suffix(b"}")).unwrap_or(text);
+            name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(byte))
+                || ["{", "}", "[[", "]]", "!", "=", "==", "!=", "=~"]
+                    .iter()
+                    .any(|sign| sign.as_bytes() == text)
+        };
+        match &word[..] {
+            [Part::Bare(text)] if !hidden && plain(text) => {
+                self.text.extend(text.iter().map(|&b| char::from(b)))
+            }
+            _ => self.push_number(word),
+        }
+    }
+}
+
+pub fn parse(outline: Outline, depth: usize) -> Result<Command> {
+    /// rable recurses once for each item of a list, so a long outline gets a stack that fits it.
+    const TOKENS_ON_ANY_STACK: usize = 48;
+    let tokens = outline.tokens;
+    let work = move || {
+        let mut tree = Tree { words: outline.words, depth };
+        let nodes = rable::parse(&outline.text, false).map_err(|error| tree.explain(&error))?;
+        nodes.iter().map(|node| tree.command(node)).collect::<Result<_>>().map(sequence)
+    };
+    if tokens <= TOKENS_ON_ANY_STACK {
+        return work();
+    }
+    let parser = thread::Builder::new().stack_size((32 << 20) + tokens * 4096).spawn(work);
+    parser.ok().and_then(|parser| parser.join().ok()).unwrap_or(Err(ParseError::TooManyTokens))
+}
+
+fn sequence(mut commands: Vec<Command>) -> Command {
+    if commands.len() == 1 { commands.remove(0) } else { Command::Sequence(commands) }
+}
+
+struct Tree {
+    words: Vec<Word>,
+    depth: usize,
+}
+
+impl Tree {
+    fn explain(&self, error: &rable::RableError) -> ParseError {
+        let message = error.message();
+        if message.contains("depth") {
+            return ParseError::TooDeep;
+        }
+        ParseError::Syntax(match message.split_once("token '") {
+            Some((_, token)) if !token.starts_with('\'') => {
+                format!("syntax error near `{}`", token.trim_end_matches('\'').escape_debug())
+            }
+            _ if message.contains("Eof") || message.contains("end of input") => "it ends too early".into(),
+            _ => "syntax error".into(),
+        })
+    }
+
+    fn text(&mut self, outline: &str) -> Word {
+        let mut word = Word::new();
+        for (index, piece) in outline.split('\'').enumerate() {
+            if index % 2 == 0 {
+                push_bare(&mut word, piece.as_bytes());
+            } else if let Some(hidden) =
+                piece.parse().ok().and_then(|number: usize| self.words.get_mut(number))
+            {
+                word.append(&mut mem::take(hidden));
+            }
+        }
+        word
+    }
+
+    fn word(&mut self, node: &Node) -> Word {
+        self.text(written(node))
+    }
+
+    fn words(&mut self, nodes: &[Node]) -> Vec<Word> {
+        nodes.iter().map(|node| self.word(node)).collect()
+    }
+
+    fn boxed(&mut self, node: &Node) -> Result<Box<Command>> {
+        self.command(node).map(Box::new)
+    }
+
+    fn optional(&mut self, node: Option<&Node>) -> Result<Command> {
+        node.map_or(Ok(Command::Sequence(Vec::new())), |node| self.command(node))
+    }
+
+    fn command(&mut self, node: &Node) -> Result<Command> {
+        // A level of the source, such as an `if`, is up to three of the tree: list, chain and command.
+        if self.depth > 3 * MAX_NESTING {
+            return Err(ParseError::TooDeep);
+        }
+        self.depth += 1;
+        let converted = self.convert(node);
+        self.depth -= 1;
+        let (command, redirects) = converted?;
+        Ok(match redirects {
+            [] => command,
+            _ => Command::Redirected(Box::new(command), self.redirects(redirects)),
+        })
+    }
+
+    fn convert<'n>(&mut self, node: &'n Node) -> Result<(Command, &'n [Node])> {
+        let none: &[Node] = &[];
+        Ok(match &node.kind {
+            NodeKind::Command { assignments, words, redirects } => {
+                (self.simple(assignments, words, redirects), none)
+            }
+            NodeKind::List { items } => (self.list(items)?, none),
+            NodeKind::Pipeline { commands, .. } => {
+                // `|&` after a compound command leaves a stray redirect among the commands.
+                let stages = commands.iter().filter(|stage| !matches!(stage.kind, NodeKind::Redirect { .. }));
+                (Command::Pipeline(stages.map(|stage| self.command(stage)).collect::<Result<_>>()?), none)
+            }
+            NodeKind::If { condition, then_body, else_body, redirects } => {
+                let (condition, then) = (self.boxed(condition)?, self.boxed(then_body)?);
+                let otherwise = Box::new(self.optional(else_body.as_deref())?);
+                (Command::If { condition, then, otherwise }, redirects)
+            }
+            NodeKind::While { condition, body, redirects } => (
+                Command::While { condition: self.boxed(condition)?, body: self.boxed(body)?, step: None },
+                redirects,
+            ),
+            NodeKind::Until { condition, body, redirects } => {
+                let condition = Box::new(Command::Not(self.boxed(condition)?));
+                (Command::While { condition, body: self.boxed(body)?, step: None }, redirects)
+            }
+            NodeKind::For { var, words, body, redirects }
+            | NodeKind::Select { var, words, body, redirects } => {
+                let words = match words.as_deref() {
+                    Some(words) if words.iter().all(|word| written(word) != "\"$@\"") => self.words(words),
+                    _ => all_arguments(),
+                };
+                let select = matches!(node.kind, NodeKind::Select { .. });
+                (Command::For { name: var.clone(), words, body: self.boxed(body)?, select }, redirects)
+            }
+            NodeKind::ForArith { init, body, redirects, .. } => (self.counting_loop(init, body)?, redirects),
+            NodeKind::Case { word, patterns, redirects } => {
+                let mut arms = Vec::new();
+                for arm in patterns {
+                    let (patterns, body) = (self.words(&arm.patterns), self.optional(arm.body.as_ref())?);
+                    arms.push(Arm { patterns, body, goes_on: arm.terminator.ends_with('&') });
+                }
+                (Command::Case { word: self.word(word), arms }, redirects)
+            }
+            NodeKind::Function { name, body } => {
+                let name = literal(&self.text(name)).unwrap_or_default();
+                (Command::Function { name, body: Arc::new(self.command(body)?) }, none)
+            }
+            NodeKind::Subshell { body, redirects } => (Command::Subshell(self.boxed(body)?), redirects),
+            NodeKind::BraceGroup { body, redirects } | NodeKind::ConditionalExpr { body, redirects } => {
+                (self.command(body)?, redirects)
+            }
+            NodeKind::Coproc { command, .. } => (Command::Background(self.boxed(command)?), none),
+            NodeKind::Negation { pipeline: inner } | NodeKind::CondNot { operand: inner } => {
+                (Command::Not(self.boxed(inner)?), none)
+            }
+            NodeKind::Time { pipeline: inner, .. } | NodeKind::CondParen { inner } => {
+                (self.command(inner)?, none)
+            }
+            NodeKind::ArithmeticCommand { raw_content, redirects, .. } => {
+                (Command::Arithmetic(self.text(raw_content)), redirects)
+            }
+            NodeKind::CondAnd { left, right } | NodeKind::CondOr { left, right } => {
+                let on_success = matches!(node.kind, NodeKind::CondAnd { .. });
+                (Command::Chain(self.boxed(left)?, vec![(on_success, self.command(right)?)]), none)
+            }
+            NodeKind::UnaryTest { op, operand } => {
+                (Command::Test { operator: op.clone(), operands: vec![self.word(operand)] }, none)
+            }
+            NodeKind::BinaryTest { op, left, right } => (
+                Command::Test { operator: op.clone(), operands: vec![self.word(left), self.word(right)] },
+                none,
+            ),
+            NodeKind::Empty | NodeKind::Comment { .. } => (Command::Sequence(Vec::new()), none),
+            _ => return Err(ParseError::Syntax("it uses syntax that guard does not know".into())),
+        })
+    }
+
+    fn simple(&mut self, assignments: &[Node], words: &[Node], redirects: &[Node]) -> Command {
+        let mut words: Vec<_> = assignments.iter().chain(words).map(|node| self.word(node)).collect();
+        let assignments: Vec<_> = words.iter().map_while(|word| Assignment::from_word(word)).collect();
+        words.drain(..assignments.len());
+        Command::Simple { assignments, words, redirects: self.redirects(redirects) }
+    }
+
+    /// rable nests lists to the left, as deep as they are long, so this walks down them in a loop.
+    fn list(&mut self, mut items: &[ListItem]) -> Result<Command> {
+        let is_chain = |items: &[ListItem]| {
+            items
+                .first()
+                .is_some_and(|item| matches!(item.operator, Some(ListOperator::And | ListOperator::Or)))
+        };
+        let chain = is_chain(items);
+        let mut backwards = Vec::new();
+        while let Some((first, later)) = items.split_first() {
+            for item in later.iter().rev() {
+                backwards.push((first.operator, Some(self.command(&item.command)?)));
+            }
+            if later.is_empty() {
+                backwards.push((first.operator, None));
+            }
+            match &first.command.kind {
+                NodeKind::List { items: inner } if is_chain(inner) == chain => items = inner,
+                _ => {
+                    backwards.push((None, Some(self.command(&first.command)?)));
+                    break;
+                }
+            }
+        }
+        let (mut commands, mut links) = (Vec::new(), Vec::new());
+        for (before, command) in backwards.into_iter().rev() {
+            if before == Some(ListOperator::Background) {
+                let last = commands.pop();
+                commands.extend(last.map(|last| Command::Background(Box::new(last))));
+            }
+            match before {
+                Some(operator) if chain => {
+                    links.extend(command.map(|next| (operator == ListOperator::And, next)))
+                }
+                _ => commands.extend(command),
+            }
+        }
+        Ok(if chain { Command::Chain(Box::new(sequence(commands)), links) } else { sequence(commands) })
+    }
+
+    fn counting_loop(&mut self, header: &str, body: &Node) -> Result<Command> {
+        let malformed = || ParseError::Syntax("`for ((…))` needs three parts".into());
+        let (start, rest) = split_once(&self.text(header), b";").ok_or_else(malformed)?;
+        let (mut condition, step) = split_once(&rest, b";").ok_or_else(malformed)?;
+        if literal(&condition).is_some_and(|text| text.trim_ascii().is_empty()) {
+            push_bare(&mut condition, b"1");
+        }
+        let condition = Box::new(Command::Arithmetic(condition));
+        let repeat = Command::While { condition, body: self.boxed(body)?, step: Some(step) };
+        Ok(Command::Sequence(vec![Command::Arithmetic(start), repeat]))
+    }
+
+    fn redirects(&mut self, nodes: &[Node]) -> Vec<Redirect> {
+        nodes.iter().filter_map(|node| self.redirect(node)).collect()
+    }
+
+    fn redirect(&mut self, node: &Node) -> Option<Redirect> {
+        let NodeKind::Redirect { op, target: target_node, fd, varfd } = &node.kind else { return None };
+        let mut target = self.word(target_node);
+        let kind = match op.as_str() {
+            "<" => RedirectKind::Read,
+            "<<<" => RedirectKind::Text,
+            "<>" => RedirectKind::ReadWrite,
+            ">>" | "&>>" => RedirectKind::Append,
+            ">&" | "<&" | ">&-" => RedirectKind::Duplicate,
+            _ => RedirectKind::Write,
+        };
+        if kind == RedirectKind::Text && !written(target_node).starts_with(HEREDOC_MARK) {
+            target.push(Part::Quoted(b"\n".to_vec()));
+        }
+        let descriptor = match fd {
+            // bash gives `{name}>` a descriptor from 10 up.
+            _ if varfd.is_some() => 10,
+            0.. => *fd,
+            _ => i32::from(!op.starts_with('<')),
+        };
+        Some(Redirect { kind, descriptor, target })
+    }
+}
+
+fn written(node: &Node) -> &str {
+    match &node.kind {
+        NodeKind::Word { value, .. } | NodeKind::CondTerm { value, .. } => value,
+        _ => "",
+    }
+}
+
+/// What `for name; do` goes through.
+fn all_arguments() -> Vec<Word> {
+    match super::parse(b"\"$@\"") {
+        Ok(Command::Simple { words, .. }) => words,
+        _ => Vec::new(),
+    }
+}

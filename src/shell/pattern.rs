@@ -1,0 +1,293 @@
+//! Shell patterns: `*`, `?`, `[…]` and the extended `@(a|b)` forms, over bytes.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+
+/// Steps that one match may take, since nested groups can take exponentially many.
+const FUEL: usize = 200_000;
+const MAX_GROUP_DEPTH: usize = 16;
+/// Longer patterns match nothing that guard can vouch for.
+const MAX_LENGTH: usize = 4096;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Rules {
+    pub extended: bool,
+    pub ignore_case: bool,
+    /// Characters are UTF-8 sequences, not bytes.
+    pub utf8: bool,
+}
+
+#[derive(Debug)]
+pub struct Pattern {
+    pieces: Option<Vec<Piece>>,
+    rules: Rules,
+}
+
+#[derive(Debug)]
+enum Piece {
+    Character(u32),
+    Any,
+    Star,
+    Set { negated: bool, members: Vec<Member> },
+    Group { kind: u8, choices: Vec<Vec<Piece>> },
+}
+
+#[derive(Debug)]
+enum Member {
+    Range(u32, u32),
+    Class(String),
+}
+
+/// The first character and its length. A stray byte becomes a surrogate, which no text contains.
+fn decode(text: &[u8], utf8: bool) -> Option<(u32, usize)> {
+    let first = *text.first()?;
+    if first.is_ascii() {
+        return Some((first.into(), 1));
+    }
+    let valid = text[..text.len().min(4)].utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
+    Some(
+        valid
+            .filter(|_| utf8)
+            .map_or((0xdc00 + u32::from(first), 1), |valid| (valid.into(), valid.len_utf8())),
+    )
+}
+
+/// The offset of each character in `text`, and of its end.
+pub fn boundaries(text: &[u8], utf8: bool) -> Vec<usize> {
+    std::iter::successors(Some(0), |&at| decode(&text[at..], utf8).map(|(_, length)| at + length)).collect()
+}
+
+/// Adds `text` to a pattern so that it matches only itself.
+pub fn push_escaped(pattern: &mut Vec<u8>, text: &[u8]) {
+    for &byte in text {
+        if b"\\*?[]()|!^-+@&".contains(&byte) {
+            pattern.push(b'\\');
+        }
+        pattern.push(byte);
+    }
+}
+
+pub fn unescape(pattern: &[u8]) -> Vec<u8> {
+    let mut bytes = pattern.iter().copied();
+    std::iter::from_fn(|| {
+        bytes.next().map(|byte| if byte == b'\\' { bytes.next().unwrap_or(byte) } else { byte })
+    })
+    .collect()
+}
+
+impl Pattern {
+    pub fn new(text: &[u8], rules: Rules) -> Self {
+        let mut reader = Reader { rest: text, rules };
+        Self { pieces: if text.len() <= MAX_LENGTH { reader.pieces(0) } else { None }, rules }
+    }
+
+    /// As `fnmatch` reads it, for programs other than the shell.
+    pub fn plain(text: &[u8], ignore_case: bool) -> Self {
+        Self::new(text, Rules { extended: false, ignore_case, utf8: true })
+    }
+
+    pub fn is_literal(&self) -> bool {
+        self.pieces
+            .as_ref()
+            .is_some_and(|pieces| pieces.iter().all(|piece| matches!(piece, Piece::Character(_))))
+    }
+
+    /// Whether it spells out a leading dot, as it must to match a hidden name.
+    pub fn names_dot(&self) -> bool {
+        fn starts_with_dot(pieces: &[Piece]) -> bool {
+            match pieces {
+                [Piece::Character(first), ..] => *first == u32::from(b'.'),
+                [Piece::Group { kind, choices }, rest @ ..] if *kind != b'!' => {
+                    choices.iter().any(|choice| starts_with_dot(choice))
+                        || b"*?".contains(kind) && starts_with_dot(rest)
+                }
+                _ => false,
+            }
+        }
+        self.pieces.as_deref().is_some_and(starts_with_dot)
+    }
+
+    /// `None` where the pattern is too costly to tell.
+    pub fn matches(&self, text: &[u8]) -> Option<bool> {
+        Some(self.prefixes(text)?.last() == Some(&text.len()))
+    }
+
+    /// The lengths of all the prefixes of `text` that match, shortest first.
+    pub fn prefixes(&self, text: &[u8]) -> Option<Vec<usize>> {
+        Matcher { text, rules: self.rules, fuel: Cell::new(FUEL) }.ends(self.pieces.as_ref()?, 0)
+    }
+}
+
+struct Reader<'a> {
+    rest: &'a [u8],
+    rules: Rules,
+}
+
+impl Reader<'_> {
+    fn character(&mut self) -> Option<u32> {
+        if let [b'\\', _, ..] = self.rest {
+            self.rest = &self.rest[1..];
+        }
+        let (character, length) = decode(self.rest, self.rules.utf8)?;
+        self.rest = &self.rest[length..];
+        Some(character)
+    }
+
+    fn pieces(&mut self, depth: usize) -> Option<Vec<Piece>> {
+        let mut pieces = Vec::new();
+        loop {
+            let (piece, rest) = match self.rest {
+                [] => return Some(pieces),
+                [b'|' | b')', ..] if depth > 0 => return Some(pieces),
+                [kind @ (b'?' | b'*' | b'+' | b'@' | b'!'), b'(', rest @ ..]
+                    if self.rules.extended && rest.contains(&b')') =>
+                {
+                    self.rest = &self.rest[1..];
+                    let mut choices = Vec::new();
+                    while *self.rest.first().filter(|_| depth < MAX_GROUP_DEPTH)? != b')' {
+                        self.rest = &self.rest[1..];
+                        choices.push(self.pieces(depth + 1)?);
+                    }
+                    (Piece::Group { kind: *kind, choices }, &self.rest[1..])
+                }
+                [b'*', rest @ ..] => (Piece::Star, rest),
+                [b'?', rest @ ..] => (Piece::Any, rest),
+                [b'[', rest @ ..] => {
+                    self.rest = rest;
+                    let set = if rest.contains(&b']') { self.set() } else { None };
+                    set.map_or((Piece::Character(b'['.into()), rest), |set| (set, self.rest))
+                }
+                _ => (Piece::Character(self.character()?), self.rest),
+            };
+            pieces.push(piece);
+            self.rest = rest;
+        }
+    }
+
+    fn set(&mut self) -> Option<Piece> {
+        let negated = matches!(self.rest.first(), Some(b'!' | b'^'));
+        self.rest = &self.rest[usize::from(negated)..];
+        let mut members = Vec::new();
+        loop {
+            if let ([b']', rest @ ..], false) = (self.rest, members.is_empty()) {
+                self.rest = rest;
+                return Some(Piece::Set { negated, members });
+            }
+            if let [b'[', b':', rest @ ..] = self.rest
+                && let Some(end) = rest.windows(2).take(8).position(|pair| pair == b":]")
+            {
+                members.push(Member::Class(String::from_utf8_lossy(&rest[..end]).into_owned()));
+                self.rest = &rest[end + 2..];
+                continue;
+            }
+            let low = self.character()?;
+            let high = match self.rest {
+                [b'-', next, ..] if *next != b']' => {
+                    self.rest = &self.rest[1..];
+                    self.character()?
+                }
+                _ => low,
+            };
+            members.push(Member::Range(low, high));
+        }
+    }
+}
+
+struct Matcher<'a> {
+    text: &'a [u8],
+    rules: Rules,
+    fuel: Cell<usize>,
+}
+
+impl Matcher<'_> {
+    fn spend(&self, steps: usize) -> Option<()> {
+        self.fuel.set(self.fuel.get().checked_sub(steps)?);
+        Some(())
+    }
+
+    fn all_from(&self, start: usize) -> impl Iterator<Item = usize> {
+        boundaries(&self.text[start..], self.rules.utf8).into_iter().map(move |offset| start + offset)
+    }
+
+    /// Every place where a match that begins at `start` can end, in order.
+    fn ends(&self, pieces: &[Piece], start: usize) -> Option<Vec<usize>> {
+        let mut ends = vec![start];
+        self.spend(1)?;
+        for piece in pieces {
+            let Some(&first) = ends.first() else { break };
+            match piece {
+                Piece::Star => ends = self.all_from(first).collect(),
+                Piece::Group { kind, choices } => ends = self.group(*kind, choices, ends)?,
+                _ => {
+                    let cost = if let Piece::Set { members, .. } = piece { members.len() } else { 1 };
+                    self.spend(ends.len() * cost)?;
+                    ends.retain_mut(|at| {
+                        let found = decode(&self.text[*at..], self.rules.utf8)
+                            .filter(|(c, _)| self.accepts(piece, *c));
+                        found.inspect(|(_, length)| *at += length).is_some()
+                    });
+                }
+            }
+            self.spend(ends.len())?;
+        }
+        Some(ends)
+    }
+
+    fn group(&self, kind: u8, choices: &[Vec<Piece>], mut starts: Vec<usize>) -> Option<Vec<usize>> {
+        let mut ends: BTreeSet<_> = starts.iter().copied().filter(|_| b"?*".contains(&kind)).collect();
+        while let Some(start) = starts.pop() {
+            let mut reached = BTreeSet::new();
+            for choice in choices {
+                reached.extend(self.ends(choice, start)?);
+            }
+            if kind == b'!' {
+                self.spend(self.text.len() - start)?;
+                reached = self.all_from(start).filter(|end| !reached.contains(end)).collect();
+            }
+            for end in reached {
+                if ends.insert(end) && b"*+".contains(&kind) {
+                    starts.push(end);
+                }
+            }
+        }
+        Some(ends.into_iter().collect())
+    }
+
+    fn accepts(&self, piece: &Piece, character: u32) -> bool {
+        let fold = |code: u32| match char::from_u32(code).filter(|_| self.rules.ignore_case) {
+            Some(letter) => letter.to_lowercase().next().map_or(code, u32::from),
+            None => code,
+        };
+        let holds = |member: &Member| match member {
+            Member::Range(low, high) => (fold(*low)..=fold(*high)).contains(&fold(character)),
+            Member::Class(name) => {
+                char::from_u32(character).is_some_and(|character| in_class(name, character))
+            }
+        };
+        match piece {
+            Piece::Character(wanted) => fold(*wanted) == fold(character),
+            Piece::Set { negated, members } => members.iter().any(holds) != *negated,
+            _ => true,
+        }
+    }
+}
+
+fn in_class(name: &str, character: char) -> bool {
+    match name {
+        "alnum" => character.is_alphanumeric(),
+        "alpha" => character.is_alphabetic(),
+        "ascii" => character.is_ascii(),
+        "blank" => matches!(character, ' ' | '\t'),
+        "cntrl" => character.is_control(),
+        "digit" => character.is_ascii_digit(),
+        "graph" => !character.is_control() && !character.is_whitespace(),
+        "lower" => character.is_lowercase(),
+        "print" => !character.is_control(),
+        "punct" => character.is_ascii_punctuation(),
+        "space" => character.is_whitespace(),
+        "upper" => character.is_uppercase(),
+        "word" => character.is_alphanumeric() || character == '_',
+        "xdigit" => character.is_ascii_hexdigit(),
+        _ => false,
+    }
+}

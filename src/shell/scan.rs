@@ -1,0 +1,275 @@
+//! Reads a list of commands into an outline for [`grammar`], checking the caps on the way.
+
+use super::grammar::{self, Outline};
+use super::words::Context;
+use super::{Command, MAX_BYTES, MAX_NESTING, MAX_TOKENS, ParseError, Part, Word, literal};
+
+pub type Result<T> = std::result::Result<T, ParseError>;
+
+/// What all levels of one parse have used of the caps.
+#[derive(Default)]
+pub struct Spent {
+    tokens: usize,
+    reread: usize,
+}
+
+pub struct Scanner<'a> {
+    pub text: &'a [u8],
+    pub at: usize,
+    depth: usize,
+    spent: &'a mut Spent,
+}
+
+/// A heredoc whose body starts after the next newline.
+struct Heredoc {
+    delimiter: Vec<u8>,
+    quoted: bool,
+    strips_tabs: bool,
+    slot: usize,
+}
+
+/// What must be closed before a `)` can end a substitution.
+#[derive(Clone, Copy, PartialEq)]
+enum Open {
+    Parenthesis,
+    CaseWord,
+    CasePatterns,
+    CaseBody,
+    Test,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(text: &'a [u8], depth: usize, spent: &'a mut Spent) -> Self {
+        Self { text, at: 0, depth, spent }
+    }
+
+    pub fn rest(&self) -> &'a [u8] {
+        self.text.get(self.at..).unwrap_or_default()
+    }
+
+    pub fn peek(&self) -> Option<u8> {
+        self.text.get(self.at).copied()
+    }
+
+    pub fn eat(&mut self, prefix: &[u8]) -> bool {
+        let found = self.rest().starts_with(prefix);
+        self.at += if found { prefix.len() } else { 0 };
+        found
+    }
+
+    pub fn count_token(&mut self) -> Result<()> {
+        self.spent.tokens += 1;
+        if self.spent.tokens > MAX_TOKENS { Err(ParseError::TooManyTokens) } else { Ok(()) }
+    }
+
+    fn count_reread(&mut self, bytes: usize) -> Result<()> {
+        self.spent.reread += bytes;
+        if self.spent.reread > 4 * MAX_BYTES { Err(ParseError::TooDeep) } else { Ok(()) }
+    }
+
+    pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth >= MAX_NESTING {
+            return Err(ParseError::TooDeep);
+        }
+        self.depth += 1;
+        let result = read(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// Reads text that had to be cut out first, such as a heredoc's body.
+    pub fn within<T>(&mut self, text: &[u8], read: impl FnOnce(&mut Scanner<'_>) -> Result<T>) -> Result<T> {
+        self.count_reread(text.len())?;
+        self.nested(|outer| read(&mut Scanner::new(text, outer.depth, outer.spent)))
+    }
+
+    /// Reads commands up to the end of the text, or past the `)` that closes a substitution.
+    pub fn script(&mut self, in_substitution: bool) -> Result<Command> {
+        let mut outline = Outline::default();
+        let mut heredocs = Vec::new();
+        let mut open = Vec::new();
+        let mut starts_command = true;
+        let mut previous = Vec::new();
+        loop {
+            self.skip_blanks(&mut outline);
+            let Some(byte) = self.peek() else {
+                if in_substitution {
+                    return Err(unclosed("("));
+                }
+                break;
+            };
+            self.count_token()?;
+            outline.tokens += 1;
+            let innermost = open.last().copied();
+            let in_test = open.contains(&Open::Test);
+            if byte == b'(' && !in_test && (starts_command || previous == b"for") {
+                if let Some(expression) = self.arithmetic()? {
+                    outline.text.push_str("((");
+                    outline.push_number(expression);
+                    outline.text.push_str("))");
+                    starts_command = true;
+                    continue;
+                }
+            }
+            let rest = self.rest();
+            if rest.starts_with(b"<<") && !rest.starts_with(b"<<<") {
+                heredocs.push(self.heredoc_start(&mut outline)?);
+                continue;
+            }
+            if !b"\n;&|()<>".contains(&byte) || rest.starts_with(b"<(") || rest.starts_with(b">(") {
+                let is_regex = in_test && previous == b"=~";
+                let word = self.word(if is_regex { Context::Regex } else { Context::Command })?;
+                let plain = match &word[..] {
+                    [Part::Bare(text)] => text.clone(),
+                    _ => Vec::new(),
+                };
+                starts_command = track_keyword(&plain, starts_command, &mut open) || previous == b"function";
+                previous = plain;
+                outline.push_word(word, is_regex);
+            } else {
+                let operators = [";;&", ";;", ";&", "<<<", ">&", "<&", ">|", "&>"];
+                let operator = operators.iter().find(|operator| rest.starts_with(operator.as_bytes()));
+                let operator = &rest[..operator.map_or(1, |operator| operator.len())];
+                self.at += operator.len();
+                match (operator, innermost) {
+                    (b"(", Some(Open::CasePatterns)) => {}
+                    (b"(", _) => open.push(Open::Parenthesis),
+                    (b")", Some(Open::CasePatterns)) => replace_last(&mut open, Open::CaseBody),
+                    (b")", None) if in_substitution => break,
+                    (b")", _) => drop(open.pop()),
+                    ([b';', _, ..], Some(Open::CaseBody)) => replace_last(&mut open, Open::CasePatterns),
+                    (b"\n", _) => {
+                        for heredoc in heredocs.drain(..) {
+                            outline.words[heredoc.slot] = self.heredoc_body(&heredoc, in_substitution)?;
+                        }
+                    }
+                    _ => {}
+                }
+                starts_command = !operator.contains(&b'<') && !operator.contains(&b'>');
+                previous.clear();
+                if !(in_test && operator == b"\n") {
+                    outline.text.extend(operator.iter().map(|&byte| char::from(byte)));
+                }
+            }
+            if open.len() + self.depth > MAX_NESTING {
+                return Err(ParseError::TooDeep);
+            }
+        }
+        grammar::parse(outline, self.depth)
+    }
+
+    /// Skips blanks, continued lines and a comment.
+    fn skip_blanks(&mut self, outline: &mut Outline) {
+        while self.eat(b" ") || self.eat(b"\t") || self.eat(b"\\\n") {
+            if !outline.text.ends_with(' ') {
+                outline.text.push(' ');
+            }
+        }
+        if self.peek() == Some(b'#') {
+            self.skip_line();
+        }
+    }
+
+    pub fn skip_line(&mut self) {
+        self.at += self.rest().iter().take_while(|&&byte| byte != b'\n').count();
+    }
+
+    /// Reads `((…))`, unless the parentheses close apart and so are subshells.
+    pub fn arithmetic(&mut self) -> Result<Option<Word>> {
+        let Some(inside) = self.rest().strip_prefix(b"((") else { return Ok(None) };
+        let (mut depth, mut quote) = (1, None);
+        let end = inside.iter().position(|&byte| {
+            match (byte, quote) {
+                (b'\'' | b'"', None) => quote = Some(byte),
+                (_, Some(open)) if open == byte => quote = None,
+                (b'(', None) => depth += 1,
+                (b')', None) => depth -= 1,
+                _ => {}
+            }
+            depth == 0
+        });
+        self.count_reread(end.unwrap_or(inside.len()))?;
+        let Some(end) = end.filter(|end| inside.get(end + 1) == Some(&b')')) else { return Ok(None) };
+        self.at += end + 4;
+        self.within(&inside[..end], |inner| inner.word(Context::Arithmetic)).map(Some)
+    }
+
+    fn heredoc_start(&mut self, outline: &mut Outline) -> Result<Heredoc> {
+        self.at += 2;
+        let strips_tabs = self.eat(b"-");
+        while self.eat(b" ") || self.eat(b"\t") {}
+        let start = self.at;
+        let word = self.word(Context::Command)?;
+        if word.is_empty() {
+            return Err(ParseError::Syntax("a heredoc has no delimiter".into()));
+        }
+        let written = &self.text[start..self.at];
+        let is_quote = |byte: &u8| b"'\"\\".contains(byte);
+        let delimiter =
+            literal(&word).unwrap_or_else(|| written.iter().copied().filter(|b| !is_quote(b)).collect());
+        let slot = outline.push_heredoc();
+        Ok(Heredoc { delimiter, quoted: written.iter().any(is_quote), strips_tabs, slot })
+    }
+
+    fn heredoc_body(&mut self, heredoc: &Heredoc, in_substitution: bool) -> Result<Word> {
+        let mut body = Vec::new();
+        while self.peek().is_some() {
+            while heredoc.strips_tabs && self.eat(b"\t") {}
+            let (start, line_start) = (self.at, body.len());
+            loop {
+                let piece_start = self.at;
+                self.skip_line();
+                let piece = &self.text[piece_start..self.at];
+                body.extend(piece);
+                let backslashes = piece.iter().rev().take_while(|&&byte| byte == b'\\').count();
+                if !self.eat(b"\n") || heredoc.quoted || backslashes % 2 == 0 {
+                    break;
+                }
+                body.pop();
+            }
+            match body[line_start..].strip_prefix(&heredoc.delimiter[..]) {
+                Some([]) => {}
+                // bash lets `EOF)` end both the heredoc and the substitution.
+                Some(tail) if in_substitution && tail.contains(&b')') => {
+                    self.at = start + heredoc.delimiter.len()
+                }
+                _ => {
+                    body.push(b'\n');
+                    continue;
+                }
+            }
+            body.truncate(line_start);
+            break;
+        }
+        if heredoc.quoted {
+            return Ok(vec![Part::Quoted(body)]);
+        }
+        Ok(vec![Part::DoubleQuoted(self.within(&body, |inner| inner.word(Context::Heredoc))?)])
+    }
+}
+
+/// Follows `case` and `[[`, and tells whether a command may start after this word.
+fn track_keyword(word: &[u8], starts_command: bool, open: &mut Vec<Open>) -> bool {
+    match (word, open.last()) {
+        (b"in", Some(Open::CaseWord)) => replace_last(open, Open::CasePatterns),
+        (b"esac", Some(Open::CasePatterns | Open::CaseBody)) if starts_command => drop(open.pop()),
+        (b"]]", Some(Open::Test)) => drop(open.pop()),
+        (_, Some(Open::CaseWord | Open::CasePatterns | Open::Test)) => return false,
+        _ if !starts_command || open.contains(&Open::Test) => return false,
+        (b"case", _) => open.push(Open::CaseWord),
+        (b"[[", _) => open.push(Open::Test),
+        (b"if" | b"then" | b"elif" | b"else" | b"fi" | b"while" | b"until" | b"do" | b"done", _) => {}
+        (b"{" | b"}" | b"!" | b"time" | b"coproc", _) => {}
+        _ => return false,
+    }
+    true
+}
+
+fn replace_last(open: &mut Vec<Open>, with: Open) {
+    open.pop();
+    open.push(with);
+}
+
+pub fn unclosed(opening: &str) -> ParseError {
+    ParseError::Syntax(format!("a {opening} is never closed"))
+}

@@ -1,0 +1,215 @@
+//! The syntax tree.
+
+use std::sync::Arc;
+
+pub type Word = Vec<Part>;
+
+#[derive(Debug, Clone)]
+pub enum Part {
+    /// Unquoted text, in which braces, `~` and glob characters are live.
+    Bare(Vec<u8>),
+    Quoted(Vec<u8>),
+    DoubleQuoted(Word),
+    Expansion(Arc<Expansion>),
+    /// The `(a b)` of an assignment.
+    Array(Vec<Word>),
+}
+
+#[derive(Debug)]
+pub struct Expansion {
+    pub kind: ExpansionKind,
+    /// Its source, shortened, to show where the value is unknown.
+    pub written: Vec<u8>,
+}
+
+#[derive(Debug)]
+pub enum ExpansionKind {
+    Parameter(Parameter),
+    Command(Command),
+    /// `<(…)`, or with `writes` `>(…)`.
+    Process {
+        body: Command,
+        writes: bool,
+    },
+    Arithmetic(Word),
+}
+
+#[derive(Debug)]
+pub struct Parameter {
+    pub name: String,
+    pub index: Option<Word>,
+    /// It starts with `!`.
+    pub indirect: bool,
+    pub operator: Operator,
+}
+
+#[derive(Debug)]
+pub enum Operator {
+    None,
+    Length,
+    /// `-`, `=`, `?` or `+`; `or_empty` with a colon before it.
+    IfUnset {
+        sign: u8,
+        or_empty: bool,
+        word: Word,
+    },
+    Trim {
+        suffix: bool,
+        longest: bool,
+        pattern: Word,
+    },
+    /// `mode` is the `/`, `#` or `%` after the first slash.
+    Replace {
+        mode: Option<u8>,
+        pattern: Word,
+        with: Word,
+    },
+    Slice {
+        offset: Word,
+        length: Option<Word>,
+    },
+    Case {
+        upper: bool,
+        all: bool,
+    },
+    /// Anything else, with the words inside it.
+    Other(Word),
+}
+
+#[derive(Debug)]
+pub enum Command {
+    Simple {
+        assignments: Vec<Assignment>,
+        words: Vec<Word>,
+        redirects: Vec<Redirect>,
+    },
+    Sequence(Vec<Command>),
+    /// Each later command runs if the status so far is success (`true`, `&&`) or failure (`||`).
+    Chain(Box<Command>, Vec<(bool, Command)>),
+    Pipeline(Vec<Command>),
+    Background(Box<Command>),
+    Not(Box<Command>),
+    Subshell(Box<Command>),
+    Redirected(Box<Command>, Vec<Redirect>),
+    If {
+        condition: Box<Command>,
+        then: Box<Command>,
+        otherwise: Box<Command>,
+    },
+    /// `step` is the third part of `for ((…))`.
+    While {
+        condition: Box<Command>,
+        body: Box<Command>,
+        step: Option<Word>,
+    },
+    /// With `select`, a person chooses among the words.
+    For {
+        name: String,
+        words: Vec<Word>,
+        body: Box<Command>,
+        select: bool,
+    },
+    Case {
+        word: Word,
+        arms: Vec<Arm>,
+    },
+    Function {
+        name: Vec<u8>,
+        body: Arc<Command>,
+    },
+    Arithmetic(Word),
+    /// One test of `[[ … ]]`, whose `&&`, `||` and `!` are chains and negations.
+    Test {
+        operator: String,
+        operands: Vec<Word>,
+    },
+}
+
+#[derive(Debug)]
+pub struct Arm {
+    pub patterns: Vec<Word>,
+    pub body: Command,
+    /// It ends in `;&` or `;;&`.
+    pub goes_on: bool,
+}
+
+#[derive(Debug)]
+pub struct Assignment {
+    pub name: String,
+    pub index: Option<Word>,
+    pub append: bool,
+    pub value: Word,
+}
+
+#[derive(Debug)]
+pub struct Redirect {
+    pub kind: RedirectKind,
+    pub descriptor: i32,
+    pub target: Word,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RedirectKind {
+    Read,
+    /// A heredoc, or a here-string with its newline.
+    Text,
+    Write,
+    Append,
+    ReadWrite,
+    /// `>&`, whose target is a descriptor or else a file.
+    Duplicate,
+}
+
+/// The text of a word that has nothing to expand.
+pub fn literal(word: &[Part]) -> Option<Vec<u8>> {
+    let mut text = Vec::new();
+    for part in word {
+        match part {
+            Part::Bare(bytes) | Part::Quoted(bytes) => text.extend(bytes),
+            Part::DoubleQuoted(inner) => text.extend(literal(inner)?),
+            Part::Expansion(_) | Part::Array(_) => return None,
+        }
+    }
+    Some(text)
+}
+
+/// Adds unquoted text to a word.
+pub fn push_bare(word: &mut Word, text: &[u8]) {
+    match word.last_mut() {
+        Some(Part::Bare(last)) => last.extend(text),
+        _ if text.is_empty() => {}
+        _ => word.push(Part::Bare(text.to_vec())),
+    }
+}
+
+/// The word before and after the first unquoted `separator`.
+pub fn split_once(word: &[Part], separator: &[u8]) -> Option<(Word, Word)> {
+    word.iter().enumerate().find_map(|(index, part)| {
+        let Part::Bare(text) = part else { return None };
+        let at = text.windows(separator.len()).position(|window| window == separator)?;
+        let (mut before, mut after) = (word[..index].to_vec(), Word::new());
+        push_bare(&mut before, &text[..at]);
+        push_bare(&mut after, &text[at + separator.len()..]);
+        after.extend_from_slice(&word[index + 1..]);
+        Some((before, after))
+    })
+}
+
+impl Assignment {
+    /// Reads `name=value`, `name+=value` or `name[index]=value`.
+    pub fn from_word(word: &[Part]) -> Option<Self> {
+        let Some(Part::Bare(first)) = word.first() else { return None };
+        let name = &first[..super::name_length(first)];
+        if !super::is_name(name) || !matches!(first.get(name.len()), Some(b'=' | b'+' | b'[')) {
+            return None;
+        }
+        let (target, value) = split_once(word, b"=")?;
+        let append = matches!(target.last(), Some(Part::Bare(text)) if text.ends_with(b"+"));
+        let index = match split_once(&target, b"[") {
+            Some((_, inside)) => Some(split_once(&inside, b"]")?.0),
+            None if literal(&target)?.len() == name.len() + usize::from(append) => None,
+            None => return None,
+        };
+        Some(Self { name: String::from_utf8_lossy(name).into_owned(), index, append, value })
+    }
+}
