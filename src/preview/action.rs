@@ -123,7 +123,7 @@ pub struct Action {
     pub changes: Vec<Change>,
     /// What it may change beyond that, in words: "rm of $(cat list)".
     pub unknown: Vec<String>,
-    /// Whether guard knows what this program does to files. If not, `changes` holds only redirects.
+    /// Whether guard knows what this program does to files. If not, `changes` may be incomplete.
     pub understood: bool,
     /// It calls the function it stands in, from a pipeline or in the background.
     pub forks_itself: bool,

@@ -1,15 +1,24 @@
 //! What a command would change, worked out without running it.
 
 mod action;
+mod budget;
+mod disk;
+mod interpret;
+mod measure;
 mod options;
 pub mod overlay;
+mod repository;
+mod tools;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::time::Duration;
 
 pub use action::{Action, Arg, Stdin};
+use interpret::Interpreter;
+pub use measure::measure;
 pub use options::Options;
+pub use repository::{Unsaved, unsaved_work};
 
 use crate::change::Change;
 use crate::places::Places;
@@ -37,27 +46,14 @@ pub struct Prediction {
     pub partial: bool,
 }
 
+/// Follows `command` as `bash -c` would run it. Nothing in it is run.
 pub fn predict(command: &OsStr, setting: &Setting<'_>) -> Prediction {
-    Prediction::default()
+    let Setting { places, env, budget } = *setting;
+    Interpreter::new(&places.cwd, Some(&places.home), env, budget).predict(command.as_encoded_bytes())
 }
-
-/// Fills in the size of each change that lacks one, within `budget`.
-pub fn measure(changes: &mut [Change], budget: Duration) {}
 
 /// The actions of one real `execve`, with wrappers taken off. Never looks at the disk, so has no changes.
 pub fn actions_of(argv: &[OsString], cwd: &Path) -> Vec<Action> {
     let argv = argv.iter().map(|arg| Arg::new(arg.as_encoded_bytes())).collect();
-    vec![Action { argv, cwd: Some(cwd.to_owned()), ..Action::default() }]
-}
-
-/// Work that git has no copy of.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Unsaved {
-    Uncommitted,
-    Untracked,
-}
-
-/// The files that `changes` would destroy and that git could not bring back.
-pub fn unsaved_work(changes: &[Change], budget: Duration) -> Vec<(std::path::PathBuf, Unsaved)> {
-    Vec::new()
+    Interpreter::new(cwd, None, &[], Duration::ZERO).unwrap(argv)
 }

@@ -1,0 +1,46 @@
+//! The time that looking at the disk may take.
+
+use std::time::{Duration, Instant};
+
+/// Looks that are granted however late it is, so that a busy machine cannot change a small preview.
+const FREE_LOOKS: u64 = 2_000;
+
+#[derive(Debug)]
+pub struct Budget {
+    start: Instant,
+    time: Duration,
+    looks: u64,
+    /// Something was left out.
+    pub partial: bool,
+}
+
+impl Budget {
+    pub fn new(time: Duration) -> Self {
+        Self { start: Instant::now(), time, looks: 0, partial: false }
+    }
+
+    /// Whether one more entry may be looked at.
+    pub fn spend(&mut self) -> bool {
+        self.spend_with_grace(Duration::ZERO)
+    }
+
+    /// For using what a walk has found, which would be wasted if the walk took all the time.
+    pub fn spend_late(&mut self) -> bool {
+        self.spend_with_grace(self.time / 2)
+    }
+
+    fn spend_with_grace(&mut self, grace: Duration) -> bool {
+        self.looks += 1;
+        let granted = self.looks <= FREE_LOOKS || !self.is_overdue_by(grace);
+        self.partial |= !granted;
+        granted
+    }
+
+    pub fn is_overdue_by(&self, grace: Duration) -> bool {
+        self.start.elapsed() > self.time.saturating_add(grace)
+    }
+
+    pub fn left(&self) -> Duration {
+        self.time.saturating_sub(self.start.elapsed())
+    }
+}

@@ -1,0 +1,402 @@
+//! The disk as it would be partway through a command: the real one, under the changes so far.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
+
+use super::budget::Budget;
+use crate::change::{Change, ChangeKind};
+
+const MAX_PATH: usize = 4096;
+const MAX_LINKS: usize = 40;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    File,
+    Folder,
+    Link,
+    Special,
+}
+
+impl From<fs::FileType> for Kind {
+    fn from(kind: fs::FileType) -> Self {
+        let kinds =
+            [(kind.is_file(), Self::File), (kind.is_dir(), Self::Folder), (kind.is_symlink(), Self::Link)];
+        kinds.into_iter().find(|(is, _)| *is).map_or(Self::Special, |(_, kind)| kind)
+    }
+}
+
+/// An absolute path with no symlink before its last part, and what is there.
+#[derive(Debug, Clone)]
+pub struct Place {
+    pub path: PathBuf,
+    pub kind: Option<Kind>,
+    pub has_parent: bool,
+}
+
+impl Place {
+    pub fn is_folder(&self) -> bool {
+        self.kind == Some(Kind::Folder)
+    }
+
+    pub fn exists(&self) -> bool {
+        self.kind.is_some()
+    }
+
+    pub fn change(&self, kind: ChangeKind) -> Change {
+        Change { is_dir: self.is_folder(), ..Change::new(kind, &self.path) }
+    }
+}
+
+/// What the command has put at a path.
+#[derive(Debug, Clone, Default)]
+struct Node {
+    /// `None` once it is deleted.
+    kind: Option<Kind>,
+    /// The real path whose content and children show here.
+    origin: Option<PathBuf>,
+    /// It is a copy, so losing it does not lose the origin.
+    copied: bool,
+    edit: Option<ChangeKind>,
+    /// A new link's target or a new file's text.
+    content: Option<Rc<[u8]>>,
+    /// The value of [`Disk::unknown_effects`] when the text was written.
+    written_at: u64,
+}
+
+#[derive(Debug)]
+pub struct Disk {
+    /// Keyed by bytes, so that all that is below a folder is one range.
+    nodes: BTreeMap<Vec<u8>, Node>,
+    /// Real paths whose content is gone, and whether each is a folder.
+    lost: BTreeMap<PathBuf, bool>,
+    real_folders: FxHashSet<OsString>,
+    /// Where things were moved from, in order.
+    vacated: Vec<PathBuf>,
+    /// Paths that were moved away in a branch that may not run.
+    maybe_there: BTreeSet<PathBuf>,
+    /// How many things have happened whose effects are not known.
+    unknown_effects: u64,
+    edits: u64,
+    pub budget: Budget,
+}
+
+/// A point in the command, for [`Disk::doubt_since`].
+pub struct Mark(usize, u64);
+
+fn key(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+fn to_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// Devices and kernel settings, which a write does not change as files.
+pub fn is_device(path: &Path) -> bool {
+    ["/dev", "/proc", "/sys"].iter().any(|root| path.starts_with(root)) && !path.starts_with("/dev/shm")
+}
+
+impl Disk {
+    pub fn new(budget: Budget) -> Self {
+        let (nodes, lost, real_folders, vacated, maybe_there) = Default::default();
+        Self { nodes, lost, real_folders, vacated, maybe_there, unknown_effects: 0, edits: 0, budget }
+    }
+
+    /// Notes that from here on the disk may hold more, or less, than is known.
+    pub fn doubt(&mut self) {
+        self.unknown_effects += 1;
+    }
+
+    pub fn is_certain(&self) -> bool {
+        self.unknown_effects == 0
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark(self.vacated.len(), self.edits)
+    }
+
+    /// Notes that the changes since `mark` may not happen.
+    pub fn doubt_since(&mut self, mark: Mark) {
+        self.maybe_there.extend(self.vacated.drain(mark.0.min(self.vacated.len())..));
+        if self.edits != mark.1 {
+            self.doubt();
+        }
+    }
+
+    /// What is at a path that seems empty, if the move that emptied it does not happen.
+    pub fn if_not_moved(&self, place: &Place) -> Option<Place> {
+        place.path.ancestors().find(|path| !place.exists() && self.maybe_there.contains(*path))?;
+        Some(Place { kind: Some(place.path.symlink_metadata().ok()?.file_type().into()), ..place.clone() })
+    }
+
+    /// The node at `path`, or the one that the nearest node above it implies. Its `kind` is not filled in.
+    fn implied(&self, path: &Path) -> Node {
+        let mut above = path.ancestors().take_while(|_| !self.nodes.is_empty());
+        match above.find_map(|folder| Some((self.nodes.get(key(folder))?, path.strip_prefix(folder).ok()?))) {
+            Some((node, rest)) if rest.as_os_str().is_empty() => node.clone(),
+            Some((node, rest)) => Node {
+                origin: node.origin.as_ref().map(|origin| origin.join(rest)),
+                copied: node.copied,
+                ..Node::default()
+            },
+            None => Node { origin: Some(path.to_owned()), ..Node::default() },
+        }
+    }
+
+    fn kind(&mut self, path: &Path) -> Option<Kind> {
+        let node = self.implied(path);
+        let (None, Some(origin)) = (node.kind, node.origin) else { return node.kind };
+        if self.real_folders.contains(origin.as_os_str()) {
+            return Some(Kind::Folder);
+        }
+        let kind = origin.symlink_metadata().ok()?.file_type().into();
+        if kind == Kind::Folder {
+            self.real_folders.insert(origin.into());
+        }
+        Some(kind)
+    }
+
+    /// Whether `path` is missing only for want of folders, with no file in the way.
+    pub fn is_vacant(&mut self, path: &Path) -> bool {
+        path.ancestors().skip(1).take(64).find_map(|folder| self.kind(folder)) == Some(Kind::Folder)
+            && self.kind(path).is_none()
+    }
+
+    /// The real path that holds what would be at `path`.
+    pub fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        self.implied(path).origin
+    }
+
+    /// `None` for what the command itself makes or changes.
+    pub fn metadata(&self, path: &Path) -> Option<fs::Metadata> {
+        let node = self.implied(path);
+        node.origin.filter(|_| !node.copied && node.edit.is_none())?.symlink_metadata().ok()
+    }
+
+    /// The text that the command wrote to a file. Real files are never read: they may hold secrets.
+    pub fn text(&self, place: &Place) -> Option<Rc<[u8]>> {
+        let node = self.nodes.get(key(&place.path)).filter(|node| node.kind == Some(Kind::File))?;
+        node.content.clone().filter(|_| node.written_at == self.unknown_effects)
+    }
+
+    pub fn set_text(&mut self, path: &Path, text: &[u8]) {
+        if let Some(node) = self.nodes.get_mut(key(path)).filter(|node| node.kind == Some(Kind::File)) {
+            (node.content, node.written_at) = (Some(text.into()), self.unknown_effects);
+        }
+    }
+
+    fn link_target(&self, path: &Path) -> Option<Vec<u8>> {
+        let node = self.implied(path);
+        node.content
+            .map(|target| target.to_vec())
+            .or_else(|| Some(key(&node.origin?.read_link().ok()?).to_vec()))
+    }
+
+    /// Finds `name` as the kernel would from `folder`. `None` where it cannot be told.
+    pub fn locate(&mut self, folder: Option<&Path>, name: &[u8], follow: bool) -> Option<Place> {
+        let path = if name.starts_with(b"/") { Path::new("/") } else { folder? }.to_owned();
+        let kind = self.kind(&path);
+        let mut place = Place { path, kind, has_parent: true };
+        if name.is_empty() || name.len() >= MAX_PATH {
+            return Some(Place { kind: None, has_parent: false, ..place });
+        }
+        let follow = follow || name.ends_with(b"/");
+        let backwards = |name: &[u8]| -> Vec<_> {
+            name.rsplit(|&byte| byte == b'/').filter(|part| !part.is_empty()).map(<[u8]>::to_vec).collect()
+        };
+        let (mut parts, mut links) = (backwards(name), 0);
+        while let Some(part) = parts.pop() {
+            place.has_parent &= place.is_folder();
+            match &part[..] {
+                b"." => {}
+                b".." => drop(place.path.pop()),
+                _ => place.path.push(to_path(&part)),
+            }
+            if place.path.as_os_str().len() >= MAX_PATH {
+                return None;
+            }
+            // These would lead to guard's own descriptors and folder, not the command's.
+            let own =
+                ["/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self", "/proc/thread-self"];
+            if own.iter().any(|own| own.as_bytes() == key(&place.path)) {
+                place.path.extend(parts.iter().rev().map(|part| to_path(part)));
+                return Some(Place { kind: Some(Kind::Special), ..place });
+            }
+            place.kind = if place.has_parent { self.kind(&place.path) } else { None };
+            if place.kind == Some(Kind::Link) && (follow || !parts.is_empty()) {
+                links += 1;
+                if links > MAX_LINKS {
+                    return Some(Place { kind: None, has_parent: false, ..place });
+                }
+                let target = self.link_target(&place.path)?;
+                place.path.pop();
+                if target.starts_with(b"/") {
+                    place.path = "/".into();
+                }
+                place.kind = Some(Kind::Folder);
+                parts.extend(backwards(&target));
+            }
+        }
+        if name.ends_with(b"/") && place.exists() && !place.is_folder() {
+            (place.kind, place.has_parent) = (None, false);
+        }
+        Some(place)
+    }
+
+    pub fn child(&mut self, folder: &Place, name: &OsStr) -> Place {
+        let path = folder.path.join(name);
+        let has_parent = folder.is_folder() && path.as_os_str().len() < MAX_PATH;
+        Place { kind: if has_parent { self.kind(&path) } else { None }, path, has_parent }
+    }
+
+    /// What `place` leads to, if it is a symlink.
+    pub fn follow(&mut self, place: &Place) -> Option<Place> {
+        if place.kind == Some(Kind::Link) {
+            self.locate(None, key(&place.path), true)
+        } else {
+            Some(place.clone())
+        }
+    }
+
+    fn below(&self, folder: &Path) -> impl Iterator<Item = (&[u8], &Node)> {
+        let prefix = key(&folder.join("")).to_vec();
+        let range = self.nodes.range(prefix.clone()..);
+        range.map_while(move |(path, node)| Some((path.strip_prefix(&prefix[..])?, node)))
+    }
+
+    /// The entries of a folder by name, as many as the budget allows.
+    pub fn list(&mut self, folder: &Path) -> Vec<(OsString, Place)> {
+        let mut kinds = BTreeMap::new();
+        let real =
+            self.real_path(folder).filter(|_| self.budget.spend()).and_then(|origin| origin.read_dir().ok());
+        for entry in real.into_iter().flatten().flatten().take_while(|_| self.budget.spend()) {
+            kinds.insert(entry.file_name(), entry.file_type().ok().map(Kind::from));
+        }
+        for (name, node) in self.below(folder).filter(|(name, _)| !name.is_empty() && !name.contains(&b'/')) {
+            kinds.insert(OsStr::from_bytes(name).to_owned(), node.kind);
+        }
+        let place = |name: &OsStr, kind| Place { path: folder.join(name), kind, has_parent: true };
+        kinds
+            .into_iter()
+            .filter(|(_, kind)| kind.is_some())
+            .map(|(name, kind)| (name.clone(), place(&name, kind)))
+            .collect()
+    }
+
+    pub fn is_empty(&mut self, folder: &Path) -> bool {
+        let real = self.real_path(folder).and_then(|origin| origin.read_dir().ok());
+        self.below(folder).all(|(_, node)| node.kind.is_none())
+            && real
+                .into_iter()
+                .flatten()
+                .flatten()
+                .all(|entry| self.nodes.contains_key(key(&folder.join(entry.file_name()))))
+    }
+
+    /// Takes out what is at `place` and all the nodes below it, with their paths from there.
+    fn detach(&mut self, place: &Place) -> Vec<(Vec<u8>, Node)> {
+        let mut tree = vec![(Vec::new(), Node { kind: place.kind, ..self.implied(&place.path) })];
+        let names: Vec<_> = self.below(&place.path).map(|(name, _)| name.to_vec()).collect();
+        for name in names {
+            tree.extend(self.nodes.remove(key(&place.path.join(to_path(&name)))).map(|node| (name, node)));
+        }
+        self.put(&place.path, Node::default());
+        tree
+    }
+
+    fn attach(&mut self, root: &Path, tree: Vec<(Vec<u8>, Node)>) {
+        for (name, node) in tree {
+            self.put(&if name.is_empty() { root.to_owned() } else { root.join(to_path(&name)) }, node);
+        }
+    }
+
+    fn put(&mut self, path: &Path, node: Node) {
+        self.edits += 1;
+        self.nodes.insert(key(path).to_vec(), node);
+    }
+
+    pub fn remove(&mut self, place: &Place) {
+        for (_, node) in self.detach(place) {
+            if let (Some(kind), Some(origin), false) = (node.kind, node.origin, node.copied) {
+                self.lost.insert(origin, kind == Kind::Folder);
+            }
+        }
+    }
+
+    /// Counts a real path as lost, whatever is at it now.
+    pub fn lose(&mut self, place: &Place) {
+        self.lost.insert(place.path.clone(), place.is_folder());
+    }
+
+    pub fn create(&mut self, place: &Place, kind: Kind, link_target: Option<&[u8]>) {
+        self.remove(place);
+        self.put(
+            &place.path,
+            Node { kind: Some(kind), content: link_target.map(Rc::from), ..Node::default() },
+        );
+    }
+
+    pub fn rename(&mut self, from: &Place, to: &Place) {
+        self.remove(to);
+        let tree = self.detach(from);
+        self.attach(&to.path, tree);
+        self.vacated.push(from.path.clone());
+    }
+
+    pub fn copy(&mut self, from: &Place, to: &Place) {
+        let top = (&b""[..], &Node { kind: from.kind, ..self.implied(&from.path) });
+        let copy = |(name, node): (&[u8], &Node)| (name.to_vec(), Node { copied: true, ..node.clone() });
+        let tree = std::iter::once(top).chain(self.below(&from.path)).map(copy).collect();
+        self.remove(to);
+        self.attach(&to.path, tree);
+    }
+
+    /// Changes a path's content or metadata in place.
+    pub fn edit(&mut self, place: &Place, edit: ChangeKind) {
+        let mut node = Node { kind: place.kind, ..self.implied(&place.path) };
+        if edit != ChangeKind::Metadata {
+            node.content = None;
+        }
+        if node.edit.is_none() || edit == ChangeKind::Modify || node.edit == Some(ChangeKind::Metadata) {
+            node.edit = Some(edit);
+        }
+        self.put(&place.path, node);
+    }
+
+    /// How the end differs from the real disk.
+    pub fn net_changes(&self) -> Vec<Change> {
+        let is_covered =
+            |path: &Path| path.ancestors().skip(1).any(|folder| self.lost.get(folder) == Some(&true));
+        let mut changes = Vec::new();
+        let mut replaced = BTreeSet::new();
+        for (path, &is_dir) in self.lost.iter().filter(|(path, _)| !is_covered(path)) {
+            let now = self.nodes.get(key(path)).and_then(|node| node.kind);
+            let overwritten = !is_dir && now.is_some_and(|kind| kind != Kind::Folder);
+            let kind = if overwritten { ChangeKind::Modify } else { ChangeKind::Delete };
+            replaced.extend(overwritten.then_some(path.as_path()));
+            changes.push(Change { is_dir, ..Change::new(kind, path) });
+        }
+        for (path, node) in &self.nodes {
+            let (path, Some(kind)) = (to_path(path), node.kind) else { continue };
+            let change = |what| Change { is_dir: kind == Kind::Folder, ..Change::new(what, path) };
+            let above = path.parent().map(|parent| self.implied(parent)).unwrap_or_default();
+            let expected = above.origin.zip(path.file_name()).map(|(folder, name)| folder.join(name));
+            if node.origin.is_none() || node.copied {
+                changes
+                    .extend((!above.copied && !replaced.contains(path)).then(|| change(ChangeKind::Create)));
+                continue;
+            }
+            if node.origin != expected && node.origin.as_deref() != Some(path) {
+                changes.push(Change { from: node.origin.clone(), ..change(ChangeKind::Move) });
+            }
+            changes.extend(node.edit.map(change));
+        }
+        changes
+    }
+}

@@ -1,0 +1,302 @@
+//! `find`'s command line, with the true precedence of its operators.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use regex_lite::Regex;
+
+use crate::preview::Arg;
+use crate::preview::tools::regex::{self, Flavor};
+use crate::shell::MAX_NESTING;
+use crate::shell::pattern::Pattern;
+
+pub enum Expression {
+    All(Vec<Expression>),
+    Any(Vec<Expression>),
+    /// Joined by commas: the last one gives the value.
+    Each(Vec<Expression>),
+    Not(Box<Expression>),
+    Constant(bool),
+    Name(Pattern),
+    Path(Pattern),
+    Regex(Regex),
+    Type(Vec<u8>),
+    Empty,
+    Metadata(Box<dyn Fn(&Metadata) -> bool>),
+    Newer(Arg),
+    /// A test that is not worked out.
+    Unknown,
+    Prune,
+    Quit,
+    Delete,
+    /// With the byte that ends each path; `None` for a format that is not worked out.
+    Print(Option<u8>),
+    /// An index into [`Search::commands`].
+    Run(usize),
+}
+
+pub struct Execution {
+    pub argv: Vec<Arg>,
+    pub batched: bool,
+    pub in_folder: bool,
+}
+
+#[derive(Default)]
+pub struct Search {
+    pub roots: Vec<Arg>,
+    pub commands: Vec<Execution>,
+    /// Where `-fprint` and its kin write.
+    pub reports: Vec<Arg>,
+    pub follows_roots: bool,
+    pub follows_links: bool,
+    pub contents_first: bool,
+    pub one_filesystem: bool,
+    pub min_depth: usize,
+    pub max_depth: Option<usize>,
+    pub deletes: bool,
+    pub prints: bool,
+    /// Something could not be read, so nothing can be said of the matches.
+    pub unclear: bool,
+}
+
+struct Reader<'a> {
+    rest: &'a [Arg],
+    search: Search,
+    flavor: Option<Flavor>,
+    from_midnight: bool,
+}
+
+pub fn parse(args: &[Arg]) -> (Search, Expression) {
+    let mut reader =
+        Reader { rest: args, search: Search::default(), flavor: Some(Flavor::Emacs), from_midnight: false };
+    reader.read_roots();
+    let mut expression = reader.list(0);
+    while !reader.rest.is_empty() {
+        // A stray `)`. Reading on still finds the commands.
+        reader.search.unclear = true;
+        reader.rest = &reader.rest[1..];
+        reader.list(0);
+    }
+    let search = &mut reader.search;
+    if !search.prints && !search.deletes && search.commands.is_empty() && search.reports.is_empty() {
+        search.prints = true;
+        expression = Expression::All(vec![expression, Expression::Print(Some(b'\n'))]);
+    }
+    (reader.search, expression)
+}
+
+impl Expression {
+    /// Whether it is `-delete` with no test that could spare anything.
+    pub fn deletes_everything(&self) -> bool {
+        match self {
+            Self::All(parts) => parts.iter().all(|part| matches!(part, Self::Delete | Self::Constant(true))),
+            _ => false,
+        }
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn next(&mut self) -> Option<&'a Arg> {
+        self.rest.split_off_first()
+    }
+
+    fn eat(&mut self, words: &[&str]) -> bool {
+        self.rest.first().is_some_and(|first| words.iter().any(|word| first.text == *word))
+            && self.next().is_some()
+    }
+
+    fn read_roots(&mut self) {
+        while let Some(first) = self.rest.first() {
+            match first.bytes() {
+                b"-H" => self.search.follows_roots = true,
+                b"-L" => (self.search.follows_roots, self.search.follows_links) = (true, true),
+                b"-E" => self.flavor = Some(Flavor::Extended),
+                b"-D" => drop(self.next()),
+                b"-P" | b"--" | [b'-', b'O', ..] => {}
+                b"(" | b"!" | [b'-', _, ..] => break,
+                _ => self.search.roots.push(first.clone()),
+            }
+            self.next();
+        }
+        if self.search.roots.is_empty() {
+            self.search.roots.push(Arg::new("."));
+        }
+    }
+
+    fn joined(
+        &mut self,
+        signs: &[&str],
+        join: fn(Vec<Expression>) -> Expression,
+        part: impl Fn(&mut Self) -> Expression,
+    ) -> Expression {
+        let mut parts = vec![part(self)];
+        while self.eat(signs) {
+            parts.push(part(self));
+        }
+        if parts.len() == 1 { parts.remove(0) } else { join(parts) }
+    }
+
+    fn list(&mut self, depth: usize) -> Expression {
+        self.joined(&[","], Expression::Each, |this| {
+            this.joined(&["-o", "-or"], Expression::Any, |this| this.all(depth))
+        })
+    }
+
+    fn all(&mut self, depth: usize) -> Expression {
+        let mut parts = Vec::new();
+        while self
+            .rest
+            .first()
+            .is_some_and(|first| ![")", ",", "-o", "-or"].iter().any(|end| first.text == *end))
+        {
+            if self.eat(&["-a", "-and"]) {
+                continue;
+            }
+            let mut negated = false;
+            while self.eat(&["!", "-not"]) {
+                negated = !negated;
+            }
+            let part = if depth < MAX_NESTING && self.eat(&["("]) {
+                self.search.unclear |= self.rest.is_empty();
+                let inner = self.list(depth + 1);
+                self.eat(&[")"]).then_some(inner)
+            } else {
+                self.primary()
+            };
+            self.search.unclear |= part.is_none();
+            let part = part.unwrap_or(Expression::Unknown);
+            parts.push(if negated { Expression::Not(Box::new(part)) } else { part });
+        }
+        Expression::All(parts)
+    }
+
+    fn primary(&mut self) -> Option<Expression> {
+        let name = str::from_utf8(self.next()?.value()?.strip_prefix(b"-")?).ok()?;
+        let search = &mut self.search;
+        match name {
+            "depth" | "d" => search.contents_first = true,
+            "xdev" | "mount" => search.one_filesystem = true,
+            "follow" => (search.follows_roots, search.follows_links) = (true, true),
+            "daystart" => self.from_midnight = true,
+            "true" | "noleaf" | "warn" | "nowarn" | "ignore_readdir_race" | "noignore_readdir_race" => {}
+            "false" => return Some(Expression::Constant(false)),
+            "empty" => return Some(Expression::Empty),
+            "prune" => return Some(Expression::Prune),
+            "quit" => return Some(Expression::Quit),
+            "readable" | "writable" | "executable" | "nouser" | "nogroup" => {
+                return Some(Expression::Unknown);
+            }
+            "delete" => {
+                (search.deletes, search.contents_first) = (true, true);
+                return Some(Expression::Delete);
+            }
+            "print" | "print0" | "ls" => {
+                search.prints = true;
+                return Some(Expression::Print((name != "ls").then_some(if name == "print" {
+                    b'\n'
+                } else {
+                    0
+                })));
+            }
+            "exec" | "execdir" | "ok" | "okdir" => return Some(self.command(name.ends_with("dir"))),
+            _ => {
+                let value = self.next()?;
+                return self.with_value(name, value);
+            }
+        }
+        Some(Expression::Constant(true))
+    }
+
+    fn command(&mut self, in_folder: bool) -> Expression {
+        let ends = |at: usize| {
+            self.rest[at].text == ";" || self.rest[at].text == "+" && at > 0 && self.rest[at - 1].text == "{}"
+        };
+        let (argv, rest) =
+            self.rest.split_at((0..self.rest.len()).find(|&at| ends(at)).unwrap_or(self.rest.len()));
+        self.rest = rest;
+        let end = self.next();
+        self.search.unclear |= end.is_none();
+        let batched = end.is_some_and(|end| end.text == "+") && !in_folder;
+        self.search.commands.push(Execution { argv: argv.to_vec(), batched, in_folder });
+        Expression::Run(self.search.commands.len() - 1)
+    }
+
+    fn with_value(&mut self, name: &str, value: &Arg) -> Option<Expression> {
+        match name {
+            "maxdepth" => self.search.max_depth = Some(value.lossy().parse().ok()?),
+            "mindepth" => self.search.min_depth = value.lossy().parse().ok()?,
+            "regextype" => self.flavor = Flavor::named(&value.lossy()),
+            "fprint" | "fprint0" | "fls" | "fprintf" => {
+                self.search.reports.push(value.clone());
+                self.rest = self.rest.get(usize::from(name == "fprintf")..)?;
+            }
+            "printf" => {
+                self.search.prints = true;
+                return Some(Expression::Print(None));
+            }
+            "files0-from" => return None,
+            _ => return Some(self.test(name, value).unwrap_or(Expression::Unknown)),
+        }
+        Some(Expression::Constant(true))
+    }
+
+    fn test(&self, name: &str, value: &Arg) -> Option<Expression> {
+        let (bytes, text) = (value.value()?, value.lossy());
+        Some(match name {
+            "name" | "iname" => Expression::Name(Pattern::plain(bytes, name == "iname")),
+            "path" | "ipath" | "wholename" | "iwholename" => {
+                Expression::Path(Pattern::plain(bytes, name.starts_with('i')))
+            }
+            "regex" | "iregex" => {
+                Expression::Regex(regex::compile(bytes, self.flavor?, name == "iregex", true)?)
+            }
+            "type" if bytes.iter().all(|letter| b"fdl,".contains(letter)) => Expression::Type(bytes.to_vec()),
+            "newer" => Expression::Newer(value.clone()),
+            "links" => compared(&text, |metadata| metadata.nlink().into())?,
+            "inum" => compared(&text, |metadata| metadata.ino().into())?,
+            "uid" => compared(&text, |metadata| metadata.uid().into())?,
+            "gid" => compared(&text, |metadata| metadata.gid().into())?,
+            "size" => {
+                let units = [('c', 1), ('w', 2), ('b', 512), ('k', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)];
+                let suffixed =
+                    units.iter().find_map(|(suffix, unit)| Some((text.strip_suffix(*suffix)?, *unit)));
+                let (number, unit) = suffixed.unwrap_or((&text, 512));
+                compared(number, move |metadata| metadata.len().div_ceil(unit).into())?
+            }
+            "mtime" | "atime" | "ctime" | "mmin" | "amin" | "cmin" if !self.from_midnight => {
+                let now = i128::from(SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_secs());
+                let (which, in_days, at_most) =
+                    (name.as_bytes()[0], name.ends_with("time"), text.starts_with('-'));
+                compared(&text, move |metadata| {
+                    let times =
+                        [(b'm', metadata.mtime()), (b'a', metadata.atime()), (b'c', metadata.ctime())];
+                    let age = now
+                        - times
+                            .iter()
+                            .find(|(letter, _)| *letter == which)
+                            .map_or(0, |(_, time)| i128::from(*time));
+                    // Days are rounded down, but minutes up.
+                    if in_days { age.div_euclid(86_400) } else { age.div_euclid(60) + i128::from(!at_most) }
+                })?
+            }
+            "perm" => {
+                let (sign, bits) =
+                    (*bytes.first()?, u32::from_str_radix(text.trim_start_matches(['-', '/']), 8).ok()?);
+                Expression::Metadata(Box::new(move |metadata| match sign {
+                    b'-' => metadata.mode() & bits == bits,
+                    b'/' => bits == 0 || metadata.mode() & bits != 0,
+                    _ => metadata.mode() & 0o7777 == bits,
+                }))
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// A test of the form `+N`, `-N` or `N`.
+fn compared(text: &str, measure: impl Fn(&Metadata) -> i128 + 'static) -> Option<Expression> {
+    let wanted = text.starts_with('+').cmp(&text.starts_with('-'));
+    let number: i128 = text.trim_start_matches(['+', '-']).parse().ok()?;
+    Some(Expression::Metadata(Box::new(move |metadata| measure(metadata).cmp(&number) == wanted)))
+}

@@ -1,0 +1,287 @@
+//! `find`: walks the disk as it would be, but only where the matches matter.
+
+mod expression;
+
+use std::mem;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use expression::{Execution, Expression, Search};
+
+use super::xargs::substitute;
+use super::{Interpreter, Status};
+use crate::preview::disk::{Kind, Place};
+use crate::preview::tools::{Tool, Writing};
+use crate::preview::{Action, Arg};
+
+struct Entry {
+    /// As find would print it.
+    shown: Vec<u8>,
+    place: Place,
+    depth: usize,
+    /// Its contents have had their turn.
+    revisited: bool,
+}
+
+impl Entry {
+    fn name(&self) -> &[u8] {
+        self.shown.rsplit(|&byte| byte == b'/').find(|part| !part.is_empty()).unwrap_or(b"/")
+    }
+}
+
+struct Walk<'a> {
+    search: &'a Search,
+    /// The index of find's own action.
+    action: usize,
+    root: &'a Arg,
+    /// For each command, the paths waiting for a batch, and whether it has run.
+    batches: Vec<(Vec<Arg>, bool)>,
+    pruned: bool,
+    /// Something was selected by a test that could not be worked out.
+    unsure: bool,
+}
+
+impl Interpreter {
+    pub(super) fn find(&mut self, argv: Vec<Arg>) {
+        let (search, expression) = expression::parse(&argv[1..]);
+        let action = self.actions.len();
+        self.record(argv);
+        self.as_find(action, |tool| {
+            search.reports.iter().for_each(|file| tool.write(file, Writing::Overwrite))
+        });
+        let changes_files =
+            search.deletes || search.commands.iter().any(|command| self.may_change_files(&command.argv));
+        let matters = changes_files || search.prints && self.output.wanted;
+        let batches = vec![(Vec::new(), false); search.commands.len()];
+        let mut walk =
+            Walk { search: &search, action, root: &search.roots[0], batches, pruned: false, unsure: false };
+        for root in &search.roots {
+            walk.root = root;
+            let place = self
+                .locate(root, search.follows_roots)
+                .filter(|_| matters && !search.unclear && !self.context.ruled_out);
+            if !place.is_some_and(|place| self.walk(&mut walk, &expression, place)) {
+                self.give_up_on(&mut walk);
+            }
+        }
+        for (command, (paths, has_run)) in search.commands.iter().zip(mem::take(&mut walk.batches)) {
+            if !paths.is_empty() {
+                self.start_for("find", [&command.argv[..command.argv.len() - 1], &paths].concat(), None);
+            } else if !has_run {
+                let unknown = any_match(&search.roots[0]);
+                self.start_for_nothing("find", with_path(command, &unknown), unknown);
+            }
+        }
+        if walk.unsure && changes_files {
+            self.as_find(action, |tool| tool.note("find may select fewer files than are listed".into()));
+        }
+        self.shell.set_status(None);
+    }
+
+    fn as_find(&mut self, action: usize, work: impl FnOnce(&mut Tool<'_>)) -> Status {
+        let mut taken: Action = mem::take(self.actions.get_mut(action)?);
+        let status = self.use_tool(&mut taken, "find", work);
+        self.actions[action] = taken;
+        status
+    }
+
+    /// Stands in for the matches below a root that was not walked, or not to the end.
+    fn give_up_on(&mut self, walk: &mut Walk<'_>) {
+        let unknown = any_match(walk.root);
+        if walk.search.deletes {
+            self.as_find(walk.action, |tool| tool.note_about("-delete in", walk.root));
+        }
+        if walk.search.prints {
+            self.print(None);
+        }
+        for (command, (_, has_run)) in walk.search.commands.iter().zip(&mut walk.batches) {
+            *has_run = true;
+            self.subshell(|this| {
+                this.shell.folder.take_if(|_| command.in_folder);
+                this.start_for("find", with_path(command, &unknown), Some(unknown.clone()));
+            });
+        }
+    }
+
+    /// Whether it got through the whole tree.
+    fn walk(&mut self, walk: &mut Walk<'_>, expression: &Expression, root: Place) -> bool {
+        let search = walk.search;
+        if !root.exists() {
+            return self.disk.is_certain();
+        }
+        if search.deletes
+            && expression.deletes_everything()
+            && search.max_depth.is_none()
+            && search.min_depth <= 1
+            && !search.one_filesystem
+            && !search.follows_links
+        {
+            let keeps_root = search.min_depth == 1 || walk.root.name() == ".";
+            self.as_find(walk.action, |tool| if keeps_root { tool.empty(&root) } else { tool.remove(&root) });
+            return true;
+        }
+        // No budget would see the end of the whole disk, and its first entries say nothing.
+        if root.path == Path::new("/") && search.max_depth.is_none_or(|depth| depth > 2) {
+            self.disk.budget.partial = true;
+            return false;
+        }
+        let device = self.disk.metadata(&root.path).map(|metadata| metadata.dev());
+        let mut entries =
+            vec![Entry { shown: walk.root.bytes().to_vec(), place: root, depth: 0, revisited: false }];
+        while let Some(entry) = entries.pop() {
+            if !self.disk.budget.spend_late() || self.halted {
+                return false;
+            }
+            let is_elsewhere = || {
+                self.disk.metadata(&entry.place.path).is_some_and(|metadata| Some(metadata.dev()) != device)
+            };
+            let descends = entry.place.is_folder()
+                && !entry.revisited
+                && search.max_depth.is_none_or(|most| entry.depth < most)
+                && !(search.one_filesystem && is_elsewhere());
+            walk.pruned = false;
+            if !(descends && search.contents_first) && entry.depth >= search.min_depth {
+                self.evaluate_for(walk, expression, &entry, true);
+            }
+            if descends && !walk.pruned {
+                let children = self.children(search, &entry);
+                entries.extend(search.contents_first.then_some(Entry { revisited: true, ..entry }));
+                entries.extend(children);
+            }
+        }
+        !self.disk.budget.partial
+    }
+
+    /// The last first, for a stack.
+    fn children(&mut self, search: &Search, folder: &Entry) -> Vec<Entry> {
+        let slash: &[u8] = if folder.shown.ends_with(b"/") { b"" } else { b"/" };
+        let mut children = Vec::new();
+        for (name, mut place) in self.disk.list(&folder.place.path).into_iter().rev() {
+            if search.follows_links && place.kind == Some(Kind::Link) {
+                match self.disk.follow(&place).filter(Place::exists) {
+                    Some(target) if folder.place.path.starts_with(&target.path) => continue,
+                    Some(target) => place = target,
+                    None => {}
+                }
+            }
+            let shown = [&folder.shown, slash, name.as_bytes()].concat();
+            children.extend((shown.len() < 4096).then_some(Entry {
+                shown,
+                place,
+                depth: folder.depth + 1,
+                revisited: false,
+            }));
+        }
+        children
+    }
+
+    /// `sure` is false where a test on the way could not be worked out.
+    fn evaluate_for(
+        &mut self,
+        walk: &mut Walk<'_>,
+        expression: &Expression,
+        entry: &Entry,
+        mut sure: bool,
+    ) -> Status {
+        let path = &entry.place.path;
+        match expression {
+            Expression::All(parts) | Expression::Any(parts) => {
+                let goes_on = matches!(expression, Expression::All(_));
+                let mut result = Some(goes_on);
+                for (index, part) in parts.iter().enumerate() {
+                    if index % 64 == 63 && !self.step() {
+                        return None;
+                    }
+                    match self.evaluate_for(walk, part, entry, sure) {
+                        None => (result, sure) = (None, false),
+                        Some(value) if value != goes_on => return Some(value),
+                        Some(_) => {}
+                    }
+                }
+                result
+            }
+            Expression::Each(parts) => parts
+                .iter()
+                .fold(None, |_, part| self.step().then(|| self.evaluate_for(walk, part, entry, sure))?),
+            Expression::Not(inner) => self.evaluate_for(walk, inner, entry, sure).map(|value| !value),
+            Expression::Constant(value) => Some(*value),
+            Expression::Name(pattern) => pattern.matches(entry.name()),
+            Expression::Path(pattern) => pattern.matches(&entry.shown),
+            Expression::Regex(regex) => Some(regex.is_match(str::from_utf8(&entry.shown).ok()?)),
+            Expression::Type(letters) => Some(match entry.place.kind? {
+                Kind::File => letters.contains(&b'f'),
+                Kind::Folder => letters.contains(&b'd'),
+                Kind::Link => letters.contains(&b'l'),
+                Kind::Special => false,
+            }),
+            Expression::Empty => match entry.place.kind? {
+                Kind::Folder => Some(self.disk.is_empty(path)),
+                Kind::File => Some(self.disk.metadata(path)?.len() == 0),
+                Kind::Link | Kind::Special => Some(false),
+            },
+            Expression::Metadata(test) => Some(test(&self.disk.metadata(path)?)),
+            Expression::Newer(reference) => {
+                let reference = self.locate(reference, false)?;
+                Some(
+                    self.disk.metadata(path)?.modified().ok()?
+                        > self.disk.metadata(&reference.path)?.modified().ok()?,
+                )
+            }
+            Expression::Unknown => None,
+            Expression::Prune => {
+                walk.pruned |= sure;
+                Some(true)
+            }
+            Expression::Quit => {
+                // Which match comes first depends on the order in the folder.
+                walk.unsure = true;
+                self.print(None);
+                Some(true)
+            }
+            Expression::Print(end) => {
+                self.print(end.filter(|_| sure).map(|end| [&entry.shown[..], &[end]].concat()).as_deref());
+                Some(true)
+            }
+            Expression::Delete => {
+                walk.unsure |= !sure;
+                let place = self.locate(&Arg::new(&entry.shown), false)?;
+                let removable =
+                    entry.name() != b"." && (!place.is_folder() || self.disk.is_empty(&place.path));
+                self.as_find(walk.action, |tool| if removable { tool.remove(&place) } else { tool.fail() })
+            }
+            Expression::Run(index) => {
+                walk.unsure |= !sure;
+                self.run_on(walk, *index, entry)
+            }
+        }
+    }
+
+    fn run_on(&mut self, walk: &mut Walk<'_>, index: usize, entry: &Entry) -> Status {
+        let (command, (batch, has_run)) = (&walk.search.commands[index], &mut walk.batches[index]);
+        let mut path = walk.root.with_text(&entry.shown);
+        if command.batched {
+            batch.push(path);
+            return Some(true);
+        }
+        *has_run = true;
+        self.subshell(|this| {
+            if command.in_folder {
+                let parent = Path::new(&path.text).parent().unwrap_or(Path::new("/"));
+                this.go_to(&Arg::new(parent.as_os_str().as_bytes()), true);
+                path = path.with_text([b"./", entry.name()].concat());
+            }
+            this.start_for("find", with_path(command, &path), None);
+        });
+        self.shell.status
+    }
+}
+
+fn any_match(root: &Arg) -> Arg {
+    let folder = root.bytes().strip_suffix(b"/").unwrap_or(root.bytes());
+    Arg { known: false, ..root.with_text([folder, b"/{}"].concat()) }
+}
+
+fn with_path(command: &Execution, path: &Arg) -> Vec<Arg> {
+    command.argv.iter().map(|arg| substitute(arg, b"{}", path)).collect()
+}

@@ -1,0 +1,105 @@
+//! Pathname expansion, on the disk as it would be.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use super::Interpreter;
+use super::expand::Field;
+use crate::preview::Arg;
+use crate::preview::disk::Place;
+use crate::shell::pattern::{self, Pattern};
+
+impl Interpreter {
+    pub(super) fn glob(&mut self, field: Field, args: &mut Vec<Arg>) {
+        let Field { mut arg, pattern, .. } = field;
+        let rules = self.shell.pattern_rules(self.shell.options.nocaseglob);
+        let parts: Vec<_> =
+            pattern.split(|&byte| byte == b'/').map(|text| (text, Pattern::new(text, rules))).collect();
+        if parts.iter().all(|(_, pattern)| pattern.is_literal()) {
+            return args.push(arg);
+        }
+        arg.all_of = self.folder_matched_whole(&parts);
+        if self.context.remote.is_some() {
+            return args.push(arg);
+        }
+        if !self.sees_disk() || self.shell.folder.is_none() && !pattern.starts_with(b"/") {
+            return args.push(Arg { known: false, ..arg });
+        }
+        let mut found = vec![Vec::new()];
+        for (index, (text, pattern)) in parts.iter().enumerate() {
+            let is_last = index + 1 == parts.len();
+            found =
+                found.into_iter().flat_map(|prefix| self.extend(prefix, text, pattern, is_last)).collect();
+        }
+        found.sort();
+        found.dedup();
+        // A program that has run by then may have made something that matches.
+        let is_dropped = self.shell.options.nullglob && self.disk.is_certain();
+        if found.is_empty() && !is_dropped {
+            return args.push(Arg { known: !self.shell.options.nullglob, ..arg });
+        }
+        self.count_bytes(found.iter().map(Vec::len).sum());
+        args.extend(found.iter().map(|path| Arg { all_of: arg.all_of.clone(), ..arg.with_text(path) }));
+    }
+
+    fn folder_matched_whole(&mut self, parts: &[(&[u8], Pattern)]) -> Option<PathBuf> {
+        let is_stars = |text: &[u8]| !text.is_empty() && text.iter().all(|&byte| byte == b'*');
+        let first_star = parts.iter().position(|(_, pattern)| !pattern.is_literal())?;
+        parts[first_star..].iter().all(|(text, _)| text.is_empty() || is_stars(text)).then_some(())?;
+        let folder: Vec<_> = parts[..first_star]
+            .iter()
+            .flat_map(|(text, _)| [pattern::unescape(text), vec![b'/']])
+            .flatten()
+            .collect();
+        if self.sees_disk() {
+            self.find_prefix(&folder).map(|place| place.path)
+        } else {
+            folder.starts_with(b"/").then(|| PathBuf::from(OsStr::from_bytes(&folder)).components().collect())
+        }
+    }
+
+    fn find_prefix(&mut self, prefix: &[u8]) -> Option<Place> {
+        self.disk.locate(self.shell.cwd(), if prefix.is_empty() { b"." } else { prefix }, false)
+    }
+
+    /// The paths that continue `prefix` by one part of the glob. All but the last end in a slash.
+    fn extend(&mut self, prefix: Vec<u8>, text: &[u8], pattern: &Pattern, is_last: bool) -> Vec<Vec<u8>> {
+        let slash: &[u8] = if is_last { b"" } else { b"/" };
+        if !self.disk.budget.spend_late() {
+            return Vec::new();
+        }
+        if pattern.is_literal() {
+            let path = [&prefix, &pattern::unescape(text), slash].concat();
+            let exists =
+                !is_last || !path.is_empty() && self.find_prefix(&path).is_some_and(|place| place.exists());
+            return exists.then_some(path).into_iter().collect();
+        }
+        let Some(folder) = self.find_prefix(&prefix).filter(Place::is_folder) else { return Vec::new() };
+        let recursive = text == b"**" && self.shell.options.globstar;
+        let shows_hidden = self.shell.options.dotglob || pattern.names_dot();
+        let mut found =
+            Vec::from_iter((recursive && !(is_last && prefix.is_empty())).then(|| prefix.clone()));
+        let mut folders = vec![(prefix, folder.path)];
+        while let Some((prefix, folder)) = folders.pop() {
+            for (name, place) in self.disk.list(&folder) {
+                let name = name.as_bytes();
+                let matched = if self.disk.budget.spend_late() { pattern.matches(name) } else { break };
+                self.disk.budget.partial |= matched.is_none();
+                if matched != Some(true) || name.starts_with(b".") && !shows_hidden {
+                    continue;
+                }
+                if is_last
+                    || place.is_folder()
+                    || self.disk.follow(&place).is_some_and(|target| target.is_folder())
+                {
+                    found.push([&prefix, name, slash].concat());
+                }
+                if recursive && place.is_folder() {
+                    folders.push(([&prefix, name, b"/"].concat(), place.path));
+                }
+            }
+        }
+        found
+    }
+}

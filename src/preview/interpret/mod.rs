@@ -1,0 +1,377 @@
+//! An interpreter that follows a command through bash's rules without running any of it.
+//!
+//! Values and exit statuses may be unknown. A branch on an unknown status is followed both ways, and
+//! whatever differs afterwards becomes unknown.
+
+mod branches;
+mod builtins;
+mod condition;
+mod expand;
+mod find;
+mod glob;
+mod loops;
+mod parameter;
+mod redirect;
+mod scripts;
+mod simple;
+mod state;
+mod variables;
+mod wrappers;
+mod xargs;
+
+use std::ffi::OsString;
+use std::mem;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+use state::{Flow, Shell};
+
+use super::budget::Budget;
+use super::disk::Disk;
+use super::{Action, Arg, Prediction, Stdin};
+use crate::shell::{self, Command, ParseError};
+use crate::words::{bytes, grouped};
+
+/// Commands, functions, wrappers and expansions inside one another.
+const MAX_DEPTH: usize = 128;
+/// The words of one command, after expansion.
+const MAX_WORDS: usize = 100_000;
+const MAX_EXPANDED_BYTES: usize = 64 << 20;
+const MAX_STEPS: usize = 1_000_000;
+/// How long past the budget for the disk a command may keep the interpreter busy.
+const MAX_OVERTIME: Duration = Duration::from_millis(500);
+
+/// Whether a command succeeds, where that is known.
+type Status = Option<bool>;
+
+pub struct Interpreter {
+    disk: Disk,
+    shell: Shell,
+    context: Context,
+    input: Input,
+    output: Output,
+    actions: Vec<Action>,
+    /// The effects of redirects, until the action that they belong to is known.
+    redirected: Option<Action>,
+    /// States that may have left a loop or function early, to be merged where they land.
+    escaped: Vec<Shell>,
+    /// The output of the latest `<(…)`.
+    last_pipe: Input,
+    /// How many `$(…)` have run.
+    substitutions: usize,
+    /// The arrays in the arguments of a `declare`, which name them by index.
+    arrays: Vec<Vec<Arg>>,
+    depth: usize,
+    steps: usize,
+    expanded_bytes: usize,
+    error: Option<String>,
+    /// A cap was passed, so nothing more is followed.
+    halted: bool,
+}
+
+/// What holds for all that runs inside a construct, and ends with it.
+#[derive(Clone, Default)]
+struct Context {
+    wrappers: Vec<String>,
+    remote: Option<String>,
+    /// The disk is not consulted at all.
+    diskless: bool,
+    /// The branch should not run as things stand, so it gives actions but no changes.
+    ruled_out: bool,
+    /// Text, such as `{}`, that stands for something unknown in a script.
+    placeholder: Option<Arg>,
+    /// The status is tested, so `set -e` does not apply.
+    tested: bool,
+    /// The words being expanded go to a program that changes nothing.
+    values_unused: bool,
+    /// How many pipelines and background jobs this is inside.
+    forks: usize,
+    /// How many loops this is inside.
+    loops: usize,
+    /// How many branches that may not run this is inside.
+    doubts: usize,
+    /// The functions being run, each with `forks` and `doubts` at its start.
+    calls: Vec<(Vec<u8>, usize, usize)>,
+}
+
+#[derive(Clone, Default)]
+struct Input {
+    source: Stdin,
+    /// Its content, where that is known.
+    text: Option<Rc<[u8]>>,
+    read: usize,
+    fed_by: Vec<usize>,
+}
+
+impl Input {
+    fn rest(&self) -> Option<&[u8]> {
+        self.text.as_ref().map(|text| &text[self.read..])
+    }
+
+    fn take(&mut self) -> Option<Vec<u8>> {
+        let rest = self.rest()?.to_vec();
+        self.read += rest.len();
+        Some(rest)
+    }
+
+    /// An unknown value that comes from here.
+    fn unknown(&self, written: impl AsRef<[u8]>) -> Arg {
+        Arg { fed_by: self.fed_by.clone(), ..Arg::unknown(written) }
+    }
+}
+
+struct Output {
+    /// `None` once any of it is unknown.
+    text: Option<Vec<u8>>,
+    /// It may decide what changes, so it is worth a walk of the disk.
+    wanted: bool,
+}
+
+impl Output {
+    fn new(wanted: bool) -> Self {
+        Self { text: Some(Vec::new()), wanted }
+    }
+
+    fn unread() -> Self {
+        Self { text: None, wanted: false }
+    }
+}
+
+impl Interpreter {
+    pub fn new(cwd: &Path, home: Option<&Path>, env: &[(OsString, OsString)], budget: Duration) -> Self {
+        Self {
+            disk: Disk::new(Budget::new(budget)),
+            shell: Shell::new(cwd, home, env),
+            context: Context::default(),
+            input: Input::default(),
+            output: Output::unread(),
+            actions: Vec::new(),
+            redirected: None,
+            escaped: Vec::new(),
+            last_pipe: Input::default(),
+            substitutions: 0,
+            arrays: Vec::new(),
+            depth: 0,
+            steps: 0,
+            expanded_bytes: 0,
+            error: None,
+            halted: false,
+        }
+    }
+
+    pub fn predict(mut self, text: &[u8]) -> Prediction {
+        self.run_text(text);
+        self.run_exit_traps();
+        let changes = self.disk.net_changes();
+        let partial = self.disk.budget.partial || self.halted;
+        Prediction { parse_error: self.error, actions: self.actions, changes, partial }
+    }
+
+    pub fn unwrap(mut self, argv: Vec<Arg>) -> Vec<Action> {
+        self.context.diskless = true;
+        self.start_program(argv);
+        self.actions
+    }
+
+    fn run_text(&mut self, text: &[u8]) {
+        // Parsing is the costliest thing done to a byte.
+        if self.depth > 0 && !self.count_bytes(text.len() * 8) {
+            return;
+        }
+        match shell::parse(text) {
+            Ok(command) => self.run(&command),
+            Err(ParseError::Syntax(message)) => {
+                let place = self.context.wrappers.last().map(|name| format!("in the script for {name}, "));
+                self.error.get_or_insert(place.unwrap_or_default() + &message);
+                if let Some(command) = shell::parse_leading_lines(text) {
+                    self.run(&command);
+                }
+                self.shell.status = None;
+            }
+            Err(cap) => self.halt(cap.to_string()),
+        }
+    }
+
+    fn halt(&mut self, reason: String) {
+        self.error.get_or_insert(reason);
+        self.halted = true;
+    }
+
+    fn halt_for_words(&mut self) {
+        self.halt(format!("it expands to more than {} words", grouped(MAX_WORDS as u64)));
+    }
+
+    /// Whether there is time for one more step.
+    fn step(&mut self) -> bool {
+        /// So that no small command is given up on because the machine is busy.
+        const FREE_STEPS: usize = 200;
+        self.steps += 1;
+        let is_late = self.steps > FREE_STEPS && self.disk.budget.is_overdue_by(MAX_OVERTIME);
+        if !self.halted && (self.steps > MAX_STEPS || is_late) {
+            self.halt("it takes too many steps to follow".into());
+        }
+        !self.halted
+    }
+
+    /// Whether there is room for this much more text.
+    fn count_bytes(&mut self, count: usize) -> bool {
+        self.expanded_bytes = self.expanded_bytes.saturating_add(count);
+        if !self.halted && self.expanded_bytes > MAX_EXPANDED_BYTES {
+            self.halt(format!("it expands to more than {}", bytes(MAX_EXPANDED_BYTES as u64)));
+        }
+        !self.halted
+    }
+
+    fn nested(&mut self, work: impl FnOnce(&mut Self)) {
+        if self.depth >= MAX_DEPTH {
+            self.halt(format!("its calls and substitutions nest more than {MAX_DEPTH} levels deep"));
+        }
+        if self.step() {
+            self.depth += 1;
+            work(self);
+            self.depth -= 1;
+        }
+    }
+
+    fn in_context<T>(&mut self, change: impl FnOnce(&mut Context), work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.context.clone();
+        change(&mut self.context);
+        let result = work(self);
+        self.context = outer;
+        result
+    }
+
+    fn sees_disk(&self) -> bool {
+        self.context.remote.is_none() && !self.context.diskless
+    }
+
+    fn run(&mut self, command: &Command) {
+        if self.shell.flow == Flow::Next {
+            self.shell.settle_folder();
+            self.nested(|this| this.dispatch(command));
+        }
+    }
+
+    fn dispatch(&mut self, command: &Command) {
+        match command {
+            Command::Simple { assignments, words, redirects } => {
+                self.simple(assignments, words, redirects);
+                self.exit_on_error();
+            }
+            Command::Sequence(commands) if commands.is_empty() => self.shell.set_status(Some(true)),
+            Command::Sequence(commands) => commands.iter().for_each(|command| self.run(command)),
+            Command::Chain(first, links) => self.chain(first, links),
+            Command::Pipeline(stages) => self.pipeline(stages),
+            Command::Background(job) => {
+                let mark = self.disk.mark();
+                self.in_context(|context| context.forks += 1, |this| this.subshell(|this| this.run(job)));
+                // What follows may come before the job's changes.
+                self.disk.doubt_since(mark);
+                self.shell.set_status(Some(true));
+            }
+            Command::Not(inner) => {
+                self.run_tested(inner);
+                self.shell.settle_folder();
+                self.shell.status = self.shell.status.map(|success| !success);
+            }
+            Command::Subshell(body) => self.subshell(|this| this.run(body)),
+            Command::Redirected(body, redirects) => self.with_redirects(redirects, |this| {
+                this.flush_redirects();
+                this.run(body);
+            }),
+            Command::If { condition, then, otherwise } => {
+                self.run_tested(condition);
+                self.branch(|this| this.run(then), |this| this.run(otherwise));
+            }
+            Command::While { condition, body, step } => self.while_loop(condition, body, step.as_ref()),
+            Command::For { name, words, body, select } => self.for_loop(name, words, body, *select),
+            Command::Case { word, arms } => self.case(word, arms),
+            Command::Function { name, body } => {
+                Rc::make_mut(&mut self.shell.functions).insert(name.clone(), vec![body.clone()]);
+                self.shell.set_status(Some(true));
+            }
+            Command::Arithmetic(expression) => {
+                let value = self.arithmetic(expression);
+                self.shell.decide(value.map(|value| value != 0));
+            }
+            Command::Test { operator, operands } => self.extended_test(operator, operands),
+        }
+    }
+
+    fn run_tested(&mut self, command: &Command) {
+        let outer = mem::replace(&mut self.context.tested, true);
+        self.run(command);
+        self.context.tested = outer;
+    }
+
+    /// Under `set -e`, whatever comes next runs only after a success.
+    fn exit_on_error(&mut self) {
+        if self.shell.options.errexit && !self.context.tested && self.shell.flow == Flow::Next {
+            self.shell.assume(true);
+        }
+    }
+
+    /// Does `work` in a copy of the shell, and keeps only its status.
+    fn subshell(&mut self, work: impl FnOnce(&mut Self)) {
+        let (outer, escaped) = (self.shell.clone(), self.escaped.len());
+        self.shell.exit_traps = Rc::default();
+        self.shell.may_have_exited = false;
+        work(self);
+        self.run_exit_traps();
+        self.escaped.truncate(escaped);
+        let inner = mem::replace(&mut self.shell, outer);
+        self.shell.set_status(inner.status.filter(|_| !inner.may_have_exited));
+    }
+
+    /// Runs `work` in a subshell, and returns its output and the actions that it started.
+    fn capture(&mut self, wanted: bool, work: impl FnOnce(&mut Self)) -> (Option<Vec<u8>>, Vec<usize>) {
+        let (first, redirected) = (self.actions.len(), self.redirected.take());
+        let outer = mem::replace(&mut self.output, Output::new(wanted));
+        let unused = mem::take(&mut self.context.values_unused);
+        self.subshell(work);
+        self.context.values_unused = unused;
+        self.redirected = redirected;
+        (
+            mem::replace(&mut self.output, outer).text,
+            (first..self.actions.len()).rev().take(64).rev().collect(),
+        )
+    }
+
+    fn pipeline(&mut self, stages: &[Command]) {
+        let Some((last, earlier)) = stages.split_last() else { return };
+        let last_consumer = stages.iter().rposition(|stage| self.may_act_on_input(stage)).unwrap_or(0);
+        let mut outer = None;
+        let mut all_succeed = true;
+        self.context.forks += 1;
+        for (index, stage) in earlier.iter().enumerate() {
+            let (text, fed_by) =
+                self.capture(self.output.wanted || index < last_consumer, |this| this.run_tested(stage));
+            all_succeed &= self.shell.status == Some(true);
+            let source = fed_by.last().map_or(Stdin::Inherited, |&action| Stdin::Pipe(action));
+            let previous =
+                mem::replace(&mut self.input, Input { source, text: text.map(Rc::from), read: 0, fed_by });
+            outer.get_or_insert(previous);
+        }
+        if self.shell.options.lastpipe {
+            self.run_tested(last)
+        } else {
+            self.subshell(|this| this.run_tested(last))
+        }
+        self.context.forks -= 1;
+        if let Some(outer) = outer {
+            self.input = outer;
+        }
+        if self.shell.options.pipefail && !all_succeed {
+            self.shell.status = None;
+        }
+    }
+
+    fn print(&mut self, text: Option<&[u8]>) {
+        let fits = self.output.text.is_some() && self.count_bytes(text.map_or(0, <[u8]>::len));
+        match (&mut self.output.text, text) {
+            (Some(output), Some(text)) if fits => output.extend(text),
+            _ => self.output.text = None,
+        }
+    }
+}

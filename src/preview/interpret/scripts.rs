@@ -1,0 +1,146 @@
+//! Text that becomes commands: `sh -c`, a shell's input, `eval`, `source` and traps.
+
+use std::mem;
+use std::rc::Rc;
+
+use super::Interpreter;
+use super::state::Flow;
+use crate::preview::{Arg, Options, Stdin};
+use crate::shell;
+
+pub fn is_shell(name: &str) -> bool {
+    ["sh", "bash", "dash", "zsh", "ksh", "ash", "mksh", "rbash"].contains(&name)
+}
+
+impl Interpreter {
+    pub(super) fn start_shell(&mut self, argv: Vec<Arg>) {
+        self.subshell(|this| {
+            this.shell.start(vec![argv[0].clone()]);
+            let operands = this.set_switches(&argv[1..]);
+            let flags = argv[1..argv.len() - operands.len()].iter().map(Arg::bytes);
+            let letters: Vec<_> =
+                flags.filter(|flag| flag.starts_with(b"-") && !flag.starts_with(b"--")).flatten().collect();
+            let (script, arguments) = match operands {
+                _ if letters.contains(&&b'n')
+                    || argv.iter().any(|arg| arg.text == "--version") && operands.is_empty() =>
+                {
+                    this.print(None);
+                    this.shell.set_status(None);
+                    return this.record(argv);
+                }
+                // A real shell's own programs are seen one by one, as it starts them.
+                _ if this.context.diskless && this.context.remote.is_none() => (None, Vec::new()),
+                [script] if letters.contains(&&b'c') => (Some(script.clone()), vec![argv[0].clone()]),
+                [script, arguments @ ..] if letters.contains(&&b'c') => {
+                    (Some(script.clone()), arguments.to_vec())
+                }
+                [file, ..] if !letters.contains(&&b's') => {
+                    (this.open(file).take().map(Arg::new), operands.to_vec())
+                }
+                _ => (this.take_script(), argv.iter().take(1).chain(operands).cloned().collect()),
+            };
+            this.shell.arguments = Rc::new(arguments);
+            this.run_script(argv, script);
+        });
+    }
+
+    /// A guard inside a guard is an action of its own, and so is what it runs.
+    pub(super) fn start_guard(&mut self, argv: Vec<Arg>) {
+        let options =
+            Options::parse(&argv[1..], "c= profile= config= capture= sandbox= timeout= session= dry-run");
+        let script = match (options.value("c"), &options.operands[..]) {
+            (Some(script), _) => Some(script.clone()),
+            (None, [exec, words @ ..]) if exec.text == "exec" && !options.has("dry-run") => {
+                Some(Arg::join(words, b" "))
+            }
+            _ => None,
+        };
+        let action = self.start_action(argv);
+        self.finish_unknown(action);
+        if let Some(script) = script {
+            self.start_shell(vec![Arg::new("bash"), Arg::new("-c"), script]);
+        }
+    }
+
+    /// The input, as far as it can be read as a script.
+    pub(super) fn take_script(&mut self) -> Option<Arg> {
+        match (self.input.take(), &self.input.source) {
+            (Some(text), _) => Some(Arg::new(text)),
+            (None, Stdin::Text(text)) => Some(self.input.unknown(text)),
+            _ => None,
+        }
+    }
+
+    /// Follows the script that `argv` runs. Unless all of it is known, `argv` stays an action too.
+    pub(super) fn run_script(&mut self, argv: Vec<Arg>, script: Option<Arg>) {
+        let name = argv[0].name().to_owned();
+        let is_known = script.as_ref().is_some_and(|script| script.known);
+        if !is_known {
+            let action = self.start_action(argv.clone());
+            self.finish_unknown(action);
+        }
+        self.flush_redirects();
+        let first = self.actions.len();
+        // Unresolved parts stand as written, so the rest can still be read, if there is any.
+        let has_outline = |script: &Arg| {
+            !matches!(script.bytes().trim_ascii_start().first(), Some(b'$' | b'`'))
+                && shell::parse(script.bytes()).is_ok()
+        };
+        if let Some(script) = script.filter(|script| script.known || has_outline(script)) {
+            // What is left of the input is the script itself.
+            let input = self.input.rest().is_some_and(<[u8]>::is_empty).then(|| mem::take(&mut self.input));
+            self.shell.open_ended |= !is_known;
+            self.in_context(
+                |context| context.wrappers.push(name),
+                |this| {
+                    this.nested(|this| this.run_text(script.bytes()));
+                },
+            );
+            self.input = input.unwrap_or_else(|| mem::take(&mut self.input));
+        }
+        if !is_known {
+            self.shell.forget_variables();
+            self.shell.set_status(None);
+        } else if self.actions.len() == first {
+            self.record(argv);
+        }
+    }
+
+    pub(super) fn eval(&mut self, argv: Vec<Arg>) {
+        let args = argv[1..].iter().skip_while(|arg| arg.text == "--");
+        let script = Arg::join(args, b" ");
+        self.run_script(argv, Some(script));
+    }
+
+    pub(super) fn source(&mut self, argv: Vec<Arg>) {
+        let script =
+            argv.get(1).filter(|_| argv.len() == 2).and_then(|file| self.open(file).take()).map(Arg::new);
+        self.run_script(argv, script);
+    }
+
+    pub(super) fn trap(&mut self, args: &[Arg]) {
+        let args = if args.first().is_some_and(|first| first.text == "--") { &args[1..] } else { args };
+        let [script, signals @ ..] = args else { return self.print(None) };
+        if script.bytes().starts_with(b"-") || signals.is_empty() {
+            return;
+        }
+        if signals.iter().any(|signal| signal.text == "0" || signal.text.eq_ignore_ascii_case("exit")) {
+            // A trap that is later replaced would still have run after an early exit.
+            Rc::make_mut(&mut self.shell.exit_traps).push(script.clone());
+        } else {
+            let shell = self.shell.clone();
+            self.perhaps(|this| {
+                this.run_script(vec![Arg::new("trap"), script.clone()], Some(script.clone()))
+            });
+            self.shell = shell;
+        }
+    }
+
+    pub(super) fn run_exit_traps(&mut self) {
+        for script in mem::take(&mut self.shell.exit_traps).iter() {
+            self.shell.flow = Flow::Next;
+            self.run_script(vec![Arg::new("trap"), script.clone()], Some(script.clone()));
+            self.shell.status = None;
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! Simple commands: from words to a function, a builtin, a wrapper or a program.
+
+use std::mem;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::state::Flow;
+use super::{Interpreter, Status};
+use crate::preview::disk::Place;
+use crate::preview::tools::{self, Tool};
+use crate::preview::{Action, Arg, Stdin};
+use crate::shell::{Assignment, Command, Part, Redirect, RedirectKind, Word, literal};
+
+/// The name that a command's first word spells out, if it does.
+fn written_name(words: &[Word]) -> Option<Arg> {
+    literal(words.first()?).map(Arg::new)
+}
+
+impl Interpreter {
+    pub(super) fn simple(&mut self, assignments: &[Assignment], words: &[Word], redirects: &[Redirect]) {
+        let name = written_name(words);
+        let substitutions = self.substitutions;
+        let is_plain = |name: &Arg| name.text != "printf" && self.only_reads(name);
+        let wanted = self.output.wanted || !name.as_ref().is_some_and(is_plain);
+        let argv = match name.as_ref().map(Arg::name) {
+            Some("export" | "declare" | "typeset" | "local" | "readonly") => self.declaration(words),
+            _ => self.expand_words(words, wanted),
+        };
+        if self.halted || self.shell.flow != Flow::Next {
+            return;
+        }
+        if argv.is_empty() {
+            assignments.iter().for_each(|assignment| self.assign(assignment));
+            let status = if self.substitutions == substitutions { Some(true) } else { self.shell.status };
+            self.shell.set_status(status);
+            return self.with_redirects(redirects, |this| {
+                // `$(<file)` prints the file.
+                if redirects.iter().any(|redirect| redirect.kind == RedirectKind::Read) {
+                    let text = this.input.take();
+                    this.print(text.as_deref());
+                }
+            });
+        }
+        let keeps_redirects = matches!(&argv[..], [exec] if exec.text == "exec");
+        self.with_redirects(redirects, |this| {
+            let hidden: Vec<_> =
+                assignments.iter().map(|set| (&set.name, this.shell.variable(&set.name))).collect();
+            for assignment in assignments {
+                this.assign(assignment);
+                this.shell.export(&assignment.name);
+            }
+            this.call(argv);
+            hidden.into_iter().for_each(|(name, variable)| this.shell.put(name, variable));
+        });
+        if keeps_redirects {
+            (self.input.text, self.output.text) = (None, None);
+        }
+    }
+
+    /// In `export a=$b`, the value is not split, as in a plain assignment.
+    fn declaration(&mut self, words: &[Word]) -> Vec<Arg> {
+        let mut argv = Vec::new();
+        for word in words {
+            match Assignment::from_word(word) {
+                Some(Assignment { name, value, append, .. }) => {
+                    let mut arg = Arg::new(name + if append { "+=" } else { "=" });
+                    if let [Part::Array(items)] = &value[..] {
+                        let items = self.expand_words(items, true);
+                        arg.push(&Arg::new(format!("({})", self.arrays.len())));
+                        self.arrays.push(items);
+                    } else {
+                        arg.push(&self.expand_unsplit(&value, true).arg);
+                    }
+                    argv.push(arg);
+                }
+                None => argv.extend(self.expand_words(std::slice::from_ref(word), true)),
+            }
+        }
+        argv
+    }
+
+    fn only_reads(&self, program: &Arg) -> bool {
+        !self.shell.functions.contains_key(program.bytes()) && tools::only_reads(program.name())
+    }
+
+    /// Whether what a stage of a pipeline reads may decide what changes.
+    pub(super) fn may_act_on_input(&self, stage: &Command) -> bool {
+        let Command::Simple { words, .. } = stage else { return true };
+        let Some(name) = written_name(words) else { return true };
+        if name.name() == "xargs" {
+            let args = words.iter().map(|word| literal(word).map_or(Arg::unknown("$"), Arg::new));
+            return self.xargs_may_change_files(&args.collect::<Vec<_>>());
+        }
+        self.shell.functions.contains_key(name.bytes()) || self.runs_commands(name.name())
+    }
+
+    fn runs_commands(&self, name: &str) -> bool {
+        super::wrappers::is_wrapper(name)
+            || super::scripts::is_shell(name)
+            || ["xargs", "parallel", "find"].contains(&name)
+    }
+
+    /// Whether the arguments given to a program would show in the predicted changes.
+    pub(super) fn may_change_files(&self, argv: &[Arg]) -> bool {
+        argv.first()
+            .is_some_and(|program| self.runs_commands(program.name()) || tools::changes_operands(argv))
+    }
+
+    fn call(&mut self, argv: Vec<Arg>) {
+        let bodies = argv[0].value().and_then(|name| self.shell.functions.get(name)).cloned();
+        match bodies.as_deref() {
+            Some([body]) => self.call_function(body, argv),
+            Some(bodies) => {
+                bodies.iter().for_each(|body| self.maybe(|this| this.call_function(body, argv.clone())))
+            }
+            None => self.call_builtin_or_program(argv),
+        }
+    }
+
+    fn call_function(&mut self, body: &Arc<Command>, mut argv: Vec<Arg>) {
+        let name = argv[0].bytes().to_vec();
+        let earlier: Vec<_> = self.context.calls.iter().filter(|(called, ..)| *called == name).collect();
+        let forks_itself = earlier.first().is_some_and(|(_, forks, _)| self.context.forks > *forks);
+        // Recursion that an unknown status ends would otherwise never end here.
+        if forks_itself || earlier.first().is_some_and(|(.., doubts)| self.context.doubts > doubts + 3) {
+            let action = self.start_action(argv);
+            return self.finish_unknown(Action { forks_itself, ..action });
+        }
+        self.flush_redirects();
+        argv[0] = self.shell.arguments.first().cloned().unwrap_or_else(|| Arg::unknown("$0"));
+        let arguments = mem::replace(&mut self.shell.arguments, Rc::new(argv));
+        let (hidden, first_escape) = (mem::take(&mut self.shell.hidden), self.escaped.len());
+        self.context.calls.push((name, self.context.forks, self.context.doubts));
+        self.run(body);
+        self.context.calls.pop();
+        self.land(first_escape, |flow| if flow == Flow::Exit { flow } else { Flow::Next });
+        self.shell.arguments = arguments;
+        for (name, variable) in mem::replace(&mut self.shell.hidden, hidden).iter().rev() {
+            self.shell.put(name, variable.clone());
+        }
+    }
+
+    pub(super) fn call_builtin_or_program(&mut self, argv: Vec<Arg>) {
+        if let Some(argv) = self.builtin(argv) {
+            self.start_program(argv);
+        }
+    }
+
+    pub(super) fn start_program(&mut self, argv: Vec<Arg>) {
+        let Some(program) = argv.first() else { return };
+        let name = program.name().to_owned();
+        self.count_bytes(argv.len() * 16);
+        self.nested(|this| match name.as_str() {
+            "find" | "gfind" => this.find(argv),
+            "xargs" => this.xargs(argv),
+            "parallel" => this.parallel(argv),
+            "guard" => this.start_guard(argv),
+            "test" | "[" => this.test(argv),
+            _ if super::scripts::is_shell(&name) => this.start_shell(argv),
+            _ if super::wrappers::is_wrapper(&name) => this.start_wrapper(argv),
+            _ => this.start_tool(&name, argv),
+        });
+    }
+
+    fn start_tool(&mut self, name: &str, argv: Vec<Arg>) {
+        let mut action = self.start_action(argv);
+        let Some(model) = tools::model_of(&action.argv[0]) else { return self.finish_unknown(action) };
+        let args = mem::take(&mut action.argv);
+        action.understood = true;
+        let status = self.use_tool(&mut action, name, |tool| {
+            tool.output = None;
+            model(tool, &args[1..]);
+        });
+        self.actions.push(Action { argv: args, ..action });
+        self.shell.set_status(status);
+    }
+
+    /// Lets `work` change the disk on behalf of `action`.
+    pub(super) fn use_tool(
+        &mut self,
+        action: &mut Action,
+        name: &str,
+        work: impl FnOnce(&mut Tool<'_>),
+    ) -> Status {
+        let (live, unknowns) = (self.sees_disk() && !self.context.ruled_out, action.unknown.len());
+        let mut tool = Tool {
+            name,
+            live,
+            cwd: self.shell.cwd().map(Into::into),
+            disk: &mut self.disk,
+            action,
+            variable: &|name| self.shell.get(name),
+            input: self.input.rest(),
+            reads_input: false,
+            wants_output: self.output.wanted,
+            output: Some(Vec::new()),
+            status: Some(true),
+        };
+        work(&mut tool);
+        let Tool { output, status, reads_input, .. } = tool;
+        if reads_input {
+            self.input.take();
+        }
+        if live && (!action.understood || action.unknown.len() > unknowns) {
+            self.disk.doubt();
+        }
+        self.print(output.as_deref());
+        status.filter(|_| live)
+    }
+
+    /// A new action in the current context, which takes over the effects of pending redirects.
+    pub(super) fn start_action(&mut self, argv: Vec<Arg>) -> Action {
+        if let Stdin::Text(text) = &self.input.source {
+            self.count_bytes(text.len());
+        }
+        Action {
+            argv,
+            wrappers: self.context.wrappers.clone(),
+            remote: self.context.remote.clone(),
+            cwd: self.shell.cwd().map(Into::into),
+            stdin: self.input.source.clone(),
+            understood: false,
+            ..self.redirected.take().unwrap_or_default()
+        }
+    }
+
+    /// Records a program about which nothing is known.
+    pub(super) fn finish_unknown(&mut self, action: Action) {
+        if self.sees_disk() && !self.context.ruled_out {
+            self.disk.doubt();
+        }
+        self.actions.push(action);
+        self.output.text = None;
+        self.shell.set_status(None);
+    }
+
+    /// Records something that changes no files.
+    pub(super) fn record(&mut self, argv: Vec<Arg>) {
+        let action = self.start_action(argv);
+        self.actions.push(Action { understood: true, ..action });
+    }
+
+    pub(super) fn locate(&mut self, path: &Arg, follow: bool) -> Option<Place> {
+        let name = path.value().filter(|_| self.sees_disk())?;
+        self.disk.locate(self.shell.cwd(), name, follow)
+    }
+}

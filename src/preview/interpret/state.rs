@@ -1,0 +1,309 @@
+//! What one shell process knows: variables, functions, folder and options.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::Status;
+use crate::preview::Arg;
+use crate::shell::Command;
+use crate::shell::arithmetic::{self, Variables};
+use crate::shell::pattern::Rules;
+
+/// Variables that bash sets itself, to values that only it knows.
+const SET_BY_BASH: &str = "_ RANDOM SRANDOM SECONDS EPOCHSECONDS EPOCHREALTIME LINENO PPID UID EUID GROUPS \
+    HOSTNAME HOSTTYPE OSTYPE MACHTYPE SHLVL PIPESTATUS FUNCNAME DIRSTACK SHELLOPTS OPTIND OPTARG COPROC";
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Flow {
+    #[default]
+    Next,
+    Break(usize),
+    Continue(usize),
+    Return,
+    Exit,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Variable {
+    /// Empty when it is unset; one item unless it is an array. An unknown item may stand for any number.
+    pub items: Rc<Vec<Arg>>,
+    pub exported: bool,
+    /// It has an attribute that changes what is assigned, so it is never known.
+    pub opaque: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Switches {
+    pub errexit: bool,
+    pub pipefail: bool,
+    pub noglob: bool,
+    pub lastpipe: bool,
+    pub allexport: bool,
+    pub dotglob: bool,
+    pub nullglob: bool,
+    pub globstar: bool,
+    pub nocaseglob: bool,
+    pub nocasematch: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Folder {
+    /// As `$PWD` has it, with symlinks.
+    pub logical: PathBuf,
+    pub physical: PathBuf,
+}
+
+type Table = BTreeMap<Rc<str>, Variable>;
+
+#[derive(Debug, Clone, Default)]
+pub struct Shell {
+    variables: Rc<Table>,
+    /// Variables that are not listed may be set all the same.
+    pub open_ended: bool,
+    /// What the `local` variables of the running function hide.
+    pub hidden: Rc<Vec<(String, Variable)>>,
+    /// Each with every body that it may have.
+    pub functions: Rc<BTreeMap<Vec<u8>, Vec<Arc<Command>>>>,
+    pub exported_functions: Rc<Vec<Vec<u8>>>,
+    /// `$0`, `$1` and so on.
+    pub arguments: Rc<Vec<Arg>>,
+    pub folder: Option<Rc<Folder>>,
+    pub folder_stack: Rc<Vec<Option<Rc<Folder>>>>,
+    /// Where the last command went, if it was a `cd` to a folder that is not there yet.
+    pub attempted_folder: Option<Rc<Folder>>,
+    pub options: Switches,
+    pub exit_traps: Rc<Vec<Arg>>,
+    pub status: Status,
+    /// The status follows from the text alone, not from a forecast about the disk or a program.
+    pub decided: bool,
+    pub flow: Flow,
+    pub may_have_exited: bool,
+}
+
+impl Shell {
+    pub fn new(cwd: &Path, home: Option<&Path>, env: &[(OsString, OsString)]) -> Self {
+        let inherited = env.iter().filter_map(|(name, value)| {
+            let items = Rc::new(vec![Arg::new(value.as_bytes())]);
+            Some((name.to_str()?.into(), Variable { items, exported: true, opaque: false }))
+        });
+        let mut shell = Self { variables: Rc::new(inherited.collect()), ..Self::default() };
+        // With no HOME, `~` still expands but `$HOME` does not. No variable can have this name.
+        shell.set("~", home.map_or(Arg::unknown("~"), |home| Arg::new(home.as_os_str().as_bytes())));
+        let logical = shell.get("PWD").map(|pwd| PathBuf::from(pwd.text));
+        let logical = logical.filter(|pwd| {
+            pwd == cwd || pwd.is_absolute() && pwd.canonicalize().is_ok_and(|real| real == cwd)
+        });
+        shell.folder = Some(Rc::new(Folder { logical: logical.unwrap_or(cwd.into()), physical: cwd.into() }));
+        shell.start(vec![Arg::new("bash")]);
+        shell
+    }
+
+    /// Becomes a new shell process, which has only what was exported.
+    pub fn start(&mut self, arguments: Vec<Arg>) {
+        let open_ended = self.open_ended;
+        Rc::make_mut(&mut self.variables)
+            .retain(|name, variable| variable.exported || open_ended || &**name == "~");
+        Rc::make_mut(&mut self.functions).retain(|name, _| self.exported_functions.contains(name));
+        (self.hidden, self.folder_stack, self.options) = Default::default();
+        self.arguments = Rc::new(arguments);
+        self.set("IFS", Arg::new(" \t\n"));
+        self.set("PWD", self.logical_folder());
+        self.set_status(Some(true));
+    }
+
+    /// Drops every variable. With `open_ended`, others that are not known take their place.
+    pub fn clear_variables(&mut self, open_ended: bool) {
+        Rc::make_mut(&mut self.variables).retain(|name, _| !open_ended && &**name == "~");
+        self.open_ended = open_ended;
+    }
+
+    /// After code that is not known. It is taken to leave alone what every script relies on.
+    pub fn forget_variables(&mut self) {
+        Rc::make_mut(&mut self.variables).retain(|name, _| ["HOME", "PWD", "IFS", "~"].contains(&&**name));
+        self.open_ended = true;
+    }
+
+    pub fn variable(&self, name: &str) -> Variable {
+        if let Some(variable) = self.variables.get(name) {
+            return variable.clone();
+        }
+        let is_special = || {
+            name.starts_with("BASH")
+                || ["PATH", "SHELL"].contains(&name)
+                || SET_BY_BASH.split(' ').any(|n| n == name)
+        };
+        let items =
+            if self.open_ended || is_special() { vec![Arg::unknown(format!("${name}"))] } else { Vec::new() };
+        Variable { items: Rc::new(items), exported: self.open_ended, opaque: false }
+    }
+
+    pub fn get(&self, name: &str) -> Option<Arg> {
+        self.variable(name).items.first().cloned()
+    }
+
+    pub fn put(&mut self, name: &str, variable: Variable) {
+        Rc::make_mut(&mut self.variables).insert(name.into(), variable);
+    }
+
+    pub fn set(&mut self, name: &str, value: Arg) {
+        self.set_items(name, vec![Arg { all_of: None, ..value }]);
+    }
+
+    pub fn set_items(&mut self, name: &str, mut items: Vec<Arg>) {
+        let old = self.variable(name);
+        if old.opaque || name == "RANDOM" || name == "SECONDS" {
+            items = vec![Arg::unknown(format!("${name}"))];
+        }
+        self.put(
+            name,
+            Variable { items: Rc::new(items), exported: old.exported || self.options.allexport, ..old },
+        );
+    }
+
+    pub fn export(&mut self, name: &str) {
+        self.put(name, Variable { exported: true, ..self.variable(name) });
+    }
+
+    pub fn cwd(&self) -> Option<&Path> {
+        self.folder.as_ref().map(|folder| folder.physical.as_path())
+    }
+
+    pub fn logical_folder(&self) -> Arg {
+        self.folder
+            .as_ref()
+            .map_or(Arg::unknown("$PWD"), |folder| Arg::new(folder.logical.as_os_str().as_bytes()))
+    }
+
+    pub fn enter(&mut self, folder: Option<Rc<Folder>>) {
+        self.set("OLDPWD", self.logical_folder());
+        self.folder = folder;
+        self.set("PWD", self.logical_folder());
+    }
+
+    pub fn set_status(&mut self, status: Status) {
+        (self.status, self.decided) = (status, false);
+    }
+
+    pub fn decide(&mut self, status: Status) {
+        (self.status, self.decided) = (status, true);
+    }
+
+    /// Goes on as if the last command had this outcome.
+    pub fn assume(&mut self, success: bool) {
+        self.status = Some(success);
+        if let Some(folder) = self.attempted_folder.take().filter(|_| success) {
+            self.enter(Some(folder));
+        }
+    }
+
+    /// After a `cd` that may have failed and that nothing checked, the folder is anyone's guess.
+    pub fn settle_folder(&mut self) {
+        if self.attempted_folder.take().is_some() && self.status.is_none() {
+            self.enter(None);
+        }
+    }
+
+    pub fn pattern_rules(&self, ignore_case: bool) -> Rules {
+        let locale = ["LC_ALL", "LC_CTYPE", "LANG"]
+            .iter()
+            .filter_map(|name| self.get(name))
+            .find(|v| !v.text.is_empty());
+        let utf8 =
+            locale.is_some_and(|locale| !locale.known || locale.lossy().to_lowercase().contains("utf"));
+        Rules { extended: true, ignore_case, utf8 }
+    }
+
+    pub fn has_same_values(&self, other: &Self) -> bool {
+        self.variables == other.variables && self.arguments == other.arguments && self.folder == other.folder
+    }
+
+    pub fn drop_links_from(&mut self, first: usize) {
+        let variables = Rc::make_mut(&mut self.variables).values_mut().map(|variable| &mut variable.items);
+        for items in variables.chain([&mut self.arguments, &mut self.exit_traps]) {
+            if items.iter().any(|item| item.fed_by.iter().any(|&action| action >= first)) {
+                Rc::make_mut(items).iter_mut().for_each(|item| item.fed_by.retain(|&action| action < first));
+            }
+        }
+    }
+
+    /// Keeps what holds both here and in `other`.
+    pub fn merge(&mut self, mut other: Self) {
+        self.settle_folder();
+        other.settle_folder();
+        if !Rc::ptr_eq(&self.variables, &other.variables) {
+            let names: Vec<_> = self.variables.keys().chain(other.variables.keys()).cloned().collect();
+            for name in names {
+                let (ours, theirs) = (self.variable(&name), other.variable(&name));
+                if ours != theirs {
+                    let items = either(&ours.items, &theirs.items, &format!("${name}"));
+                    let (exported, opaque) = (ours.exported || theirs.exported, ours.opaque || theirs.opaque);
+                    self.put(&name, Variable { items, exported, opaque });
+                }
+            }
+        }
+        if !Rc::ptr_eq(&self.functions, &other.functions) {
+            for (name, bodies) in other.functions.iter() {
+                let ours = Rc::make_mut(&mut self.functions).entry(name.clone()).or_default();
+                let new: Vec<_> = bodies
+                    .iter()
+                    .filter(|body| !ours.iter().any(|our| Arc::ptr_eq(our, body)))
+                    .cloned()
+                    .collect();
+                ours.extend(new);
+            }
+        }
+        if self.arguments != other.arguments {
+            self.arguments = Rc::new(vec![Arg::unknown("$0"), Arg::unknown("$@")]);
+        }
+        if self.folder != other.folder {
+            self.folder = None;
+        }
+        if self.folder_stack != other.folder_stack {
+            self.folder_stack = Rc::new(vec![None; self.folder_stack.len().max(other.folder_stack.len())]);
+        }
+        for trap in other.exit_traps.iter() {
+            if !self.exit_traps.contains(trap) {
+                Rc::make_mut(&mut self.exit_traps).push(trap.clone());
+            }
+        }
+        // Of two sets of options, the one that matches more files.
+        self.options.dotglob |= other.options.dotglob;
+        self.options.globstar |= other.options.globstar;
+        self.options.nocaseglob |= other.options.nocaseglob;
+        self.options.noglob &= other.options.noglob;
+        self.options.errexit &= other.options.errexit;
+        self.open_ended |= other.open_ended;
+        self.may_have_exited |= other.may_have_exited;
+        self.decided &= other.decided;
+        self.status = self.status.filter(|_| self.status == other.status);
+    }
+}
+
+fn either(ours: &Rc<Vec<Arg>>, theirs: &Rc<Vec<Arg>>, written: &str) -> Rc<Vec<Arg>> {
+    if ours == theirs {
+        return ours.clone();
+    }
+    let mut unknown = Arg::unknown(written);
+    ours.iter().chain(theirs.iter()).for_each(|item| unknown.inherit(item));
+    Rc::new(vec![Arg { empty_variable: None, ..unknown }])
+}
+
+impl Variables for Shell {
+    fn number(&mut self, name: &str) -> Option<i64> {
+        let Some(value) = self.get(name) else { return Some(0) };
+        match str::from_utf8(value.value()?).ok()?.trim() {
+            "" => Some(0),
+            text => text
+                .strip_prefix('-')
+                .map_or(arithmetic::constant(text), |n| arithmetic::constant(n)?.checked_neg()),
+        }
+    }
+
+    fn set_number(&mut self, name: &str, value: Option<i64>) {
+        self.set(name, value.map_or(Arg::unknown(format!("${name}")), |value| Arg::new(value.to_string())));
+    }
+}

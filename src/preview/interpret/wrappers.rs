@@ -1,0 +1,310 @@
+//! Programs whose job is to start another program, here or elsewhere.
+
+use std::rc::Rc;
+
+use super::Interpreter;
+use super::state::Variable;
+use crate::preview::tools::Writing;
+use crate::preview::{Action, Arg, Options, Stdin};
+use crate::shell::{is_name, name_length};
+
+struct Wrapper {
+    names: &'static str,
+    /// For a program that wraps only under a subcommand, that and its own options before it.
+    subcommands: (&'static str, &'static str),
+    syntax: &'static str,
+    /// How many operands come before the command.
+    skips: usize,
+    /// Options with which no command is run.
+    inert: &'static str,
+}
+
+const fn plain(names: &'static str, syntax: &'static str, skips: usize, inert: &'static str) -> Wrapper {
+    Wrapper { names, subcommands: ("", ""), syntax, skips, inert }
+}
+
+const fn under(
+    names: &'static str,
+    subcommands: (&'static str, &'static str),
+    syntax: &'static str,
+    skips: usize,
+) -> Wrapper {
+    Wrapper { names, subcommands, syntax, skips, inert: "" }
+}
+
+const NODE: &str = "+p|package= c|call= w|workspace= filter= cache= registry= prefix=";
+const DOCKER: &str =
+    "+H|host= c|context= config= l|log-level= f|file= p|project-name= profile= env-file= project-directory=";
+const DOCKER_EXEC: &str = "+e|env= env-file= u|user= w|workdir= detach-keys= index=";
+const KUBECTL: &str = "+n|namespace= context= kubeconfig= cluster= user= s|server= token= as=";
+
+const WRAPPERS: &[Wrapper] = &[
+    plain(
+        "sudo",
+        "+u|user= g|group= h|host= p|prompt= C|close-from= D|chdir= R|chroot= r|role= t|type= U|other-user= \
+         T|command-timeout= i|login s|shell E preserve-env? e|edit l|list v|validate V|version K",
+        0,
+        "e l v V K",
+    ),
+    plain("doas", "+u= a= C=", 0, "C L"),
+    plain("pkexec", "+u|user=", 0, ""),
+    plain("su runuser", "c|command|session-command= s|shell= g|group= G= w= u|user= l|login", 0, ""),
+    plain("env genv", "+u|unset= C|chdir= S|split-string= a|argv0= P= i|ignore-environment", 0, ""),
+    plain("time", "+f|format= o|output= a|append", 0, ""),
+    plain("timeout gtimeout", "+s|signal= k|kill-after=", 1, ""),
+    plain("nice", "+n|adjustment=", 0, ""),
+    plain("ionice", "+c|class= n|classdata= p|pid P|pgid u|uid", 0, "p P u"),
+    plain("nohup setsid busybox toybox command unbuffer chronic", "+", 0, "v V list install"),
+    plain("caffeinate", "+t= w=", 0, ""),
+    plain("taskset", "+p|pid", 1, "p"),
+    plain("chrt", "+p|pid T= P= D=", 1, "p"),
+    plain("stdbuf", "+i|input= o|output= e|error=", 0, ""),
+    plain("flock", "+w|wait|timeout= E|conflict-exit-code=", 1, ""),
+    plain("watch", "+n|interval= q|equexit= d|differences? x|exec", 0, ""),
+    plain("sshpass", "+p= f= d= P=", 0, ""),
+    plain("ssh", SSH, 1, "G V Q O"),
+    plain("npx bunx pnpx", NODE, 0, ""),
+    under("npm pnpm yarn bun", ("exec dlx x", "+C|dir|prefix|cwd= F|filter= workspace="), NODE, 0),
+    under(
+        "uv",
+        ("run", "+C|directory= project="),
+        "+with= w= with-requirements= with-editable= p|python= C|directory= project= package= extra= group= env-file= index=",
+        0,
+    ),
+    under("poetry pipenv pdm hatch", ("run", "+C|directory= P|project="), "+", 0),
+    under("bundle", ("exec", "+"), "+gemfile=", 0),
+    under("docker podman nerdctl docker-compose", ("exec", DOCKER), DOCKER_EXEC, 1),
+    under("kubectl oc", ("exec", KUBECTL), "c|container= f|filename= n|namespace= context= kubeconfig=", 1),
+];
+
+const SSH: &str = "+B= b= c= D= E= e= F= I= i= J= L= l= m= O= o= P= p= Q= R= S= W= w=";
+
+fn wrapper(name: &str) -> Option<&'static Wrapper> {
+    WRAPPERS.iter().find(|wrapper| wrapper.names.split(' ').any(|known| known == name))
+}
+
+/// Whether it is a wrapper at least under some subcommand.
+pub fn is_wrapper(name: &str) -> bool {
+    wrapper(name).is_some()
+}
+
+/// The options of a wrapper and its operands, if it is being used as one.
+fn read(wrapper: &Wrapper, args: &[Arg]) -> Option<Options> {
+    let (subcommands, global_syntax) = wrapper.subcommands;
+    if subcommands.is_empty() {
+        return Some(Options::parse(args, wrapper.syntax));
+    }
+    let mut global = Options::parse(args, global_syntax);
+    if global.operands.first().is_some_and(|group| group.text == "compose" || group.text == "container") {
+        global = Options::parse(&global.operands[1..], global_syntax);
+    }
+    let (subcommand, rest) = global.operands.split_first()?;
+    let mut options = subcommands
+        .split(' ')
+        .any(|name| subcommand.text == name)
+        .then(|| Options::parse(rest, wrapper.syntax))?;
+    options.given.extend(global.given);
+    Some(options)
+}
+
+fn shell_running(script: Arg) -> Vec<Arg> {
+    vec![Arg::new("sh"), Arg::new("-c"), script]
+}
+
+impl Interpreter {
+    pub(super) fn start_wrapper(&mut self, argv: Vec<Arg>) {
+        let name = argv[0].name().to_owned();
+        let found = wrapper(&name).and_then(|wrapper| Some((wrapper, read(wrapper, &argv[1..])?)));
+        let found =
+            found.filter(|(wrapper, options)| !options.has(wrapper.inert) && !options.has("help version"));
+        let (outer, first) = (self.context.clone(), self.actions.len());
+        let mut started = false;
+        self.subshell(|this| {
+            let Some((wrapper, options)) = found else { return };
+            let command =
+                this.prepare(&name, &options, options.operands.get(wrapper.skips..).unwrap_or_default());
+            started = !command.is_empty();
+            this.context.wrappers.push(name.clone());
+            this.start_program(command);
+        });
+        self.context = outer;
+        if started {
+            // The wrapper may refuse, or time out.
+            self.shell.status =
+                self.shell.status.filter(|_| ["env", "nice", "busybox"].contains(&name.as_str()));
+        }
+        if !started || self.actions.len() == first {
+            let action = self.start_action(argv);
+            if name == "env" {
+                self.actions.push(Action { understood: true, ..action });
+                self.print(None);
+            } else {
+                self.finish_unknown(action);
+            }
+        }
+    }
+
+    /// Sets up the process as the wrapper would, and returns the command that it starts.
+    fn prepare(&mut self, name: &str, options: &Options, command: &[Arg]) -> Vec<Arg> {
+        match name {
+            "sudo" | "doas" | "pkexec" if !command.is_empty() => {
+                self.become_user(options.value("u"), options.has("i") || name == "pkexec");
+                self.enter_folder(options.value("D").or(options.has("R").then_some(&Arg::unknown("/"))));
+                self.export_leading(command).to_vec()
+            }
+            "sudo" if options.has("s i") => self.shell_on_input(),
+            "su" | "runuser" => {
+                let is_login = options.has("l") || command.first().is_some_and(|dash| dash.text == "-");
+                self.become_user(
+                    options.value("u").or(command.iter().find(|user| user.text != "-")),
+                    is_login,
+                );
+                match options.value("c") {
+                    Some(script) => shell_running(script.clone()),
+                    None if options.has("u") => command.to_vec(),
+                    None => self.shell_on_input(),
+                }
+            }
+            "env" | "genv" => self.prepare_env(options, command),
+            "time" => {
+                let writing = if options.has("a") { Writing::Append } else { Writing::Overwrite };
+                self.write_on_the_side(name, options.value("o"), writing);
+                command.to_vec()
+            }
+            "flock" => {
+                self.write_on_the_side(
+                    name,
+                    options.operands.first().filter(|_| !command.is_empty()),
+                    Writing::Create,
+                );
+                match command {
+                    [flag, script] if flag.text == "-c" || flag.text == "--command" => {
+                        shell_running(script.clone())
+                    }
+                    _ => command.to_vec(),
+                }
+            }
+            "watch" if !options.has("x") && !command.is_empty() => shell_running(Arg::join(command, b" ")),
+            "ssh" => {
+                let Some(host) = options.operands.first() else { return Vec::new() };
+                let command = Options::parse(command, SSH).operands;
+                let command = if command.is_empty() {
+                    self.shell_on_input()
+                } else {
+                    shell_running(Arg::join(&command, b" "))
+                };
+                self.go_remote(host, command)
+            }
+            "docker" | "podman" | "nerdctl" | "docker-compose" | "kubectl" | "oc" => {
+                let command = command.iter().skip_while(|arg| arg.text == "--").cloned().collect();
+                options
+                    .operands
+                    .first()
+                    .map(|container| self.go_remote(container, command))
+                    .unwrap_or_default()
+            }
+            "npx" | "bunx" | "pnpx" | "npm" | "pnpm" | "yarn" | "bun" => {
+                self.enter_folder(
+                    options.value("C").or(options.has("w F filter workspace").then_some(&Arg::unknown("."))),
+                );
+                options
+                    .value("c")
+                    .map_or_else(|| without_version(command), |script| shell_running(script.clone()))
+            }
+            "uv" | "poetry" => {
+                self.enter_folder(options.value("C"));
+                let python = options.has("m module").then(|| [Arg::new("python"), Arg::new("-m")]);
+                python.into_iter().flatten().chain(command.iter().cloned()).collect()
+            }
+            _ => command.to_vec(),
+        }
+    }
+
+    fn prepare_env(&mut self, options: &Options, mut command: &[Arg]) -> Vec<Arg> {
+        let has_dash = command.first().is_some_and(|dash| dash.text == "-");
+        if has_dash || options.has("i") {
+            command = &command[usize::from(has_dash)..];
+            self.shell.clear_variables(false);
+        }
+        options.values("u").for_each(|name| self.shell.put(&name.lossy(), Variable::default()));
+        self.enter_folder(options.value("C"));
+        let Some(line) = options.value("S") else { return self.export_leading(command).to_vec() };
+        let words = shlex::bytes::split(line.bytes()).unwrap_or_default();
+        let words = words
+            .iter()
+            .map(|word| Arg { known: line.known && !word.contains(&b'$'), ..line.with_text(word) });
+        let mut argv: Vec<_> = words.chain(command.iter().cloned()).collect();
+        if argv.first().is_some_and(|first| first.bytes().starts_with(b"-")) {
+            argv.insert(0, Arg::new("env"));
+        }
+        self.export_leading(&argv).to_vec()
+    }
+
+    /// Exports leading `NAME=value` arguments, and returns the rest.
+    fn export_leading<'a>(&mut self, mut args: &'a [Arg]) -> &'a [Arg] {
+        while let [first, rest @ ..] = args {
+            let (name, value) = first.bytes().split_at(name_length(first.bytes()));
+            if is_name(name) && value.starts_with(b"=") {
+                let items = Rc::new(vec![first.tail(name.len() + 1)]);
+                self.shell
+                    .put(&String::from_utf8_lossy(name), Variable { items, exported: true, opaque: false });
+            } else if !first.known && !rest.is_empty() && first.bytes().starts_with(b"$(") {
+                // As in `env $(cat .env) make`.
+                self.shell.forget_variables();
+            } else {
+                break;
+            }
+            args = rest;
+        }
+        args
+    }
+
+    fn become_user(&mut self, user: Option<&Arg>, logs_in: bool) {
+        let home = self.home_of(user.map_or(b"root", Arg::bytes)).unwrap_or(Arg::unknown("~"));
+        self.shell.clear_variables(true);
+        self.enter_folder(logs_in.then_some(&home));
+        self.shell.set("HOME", home);
+    }
+
+    fn enter_folder(&mut self, folder: Option<&Arg>) {
+        if let Some(folder) = folder {
+            self.go_to(folder, true);
+            self.shell.assume(true);
+        }
+    }
+
+    /// A shell, if there is input for it to run.
+    fn shell_on_input(&self) -> Vec<Arg> {
+        Vec::from_iter((self.input.source != Stdin::Inherited).then(|| Arg::new("sh")))
+    }
+
+    fn go_remote(&mut self, host: &Arg, command: Vec<Arg>) -> Vec<Arg> {
+        if !command.is_empty() {
+            self.flush_redirects();
+            self.context.remote = Some(host.lossy().into_owned());
+            self.shell.clear_variables(true);
+            self.shell.folder = None;
+        }
+        command
+    }
+
+    fn write_on_the_side(&mut self, name: &str, file: Option<&Arg>, writing: Writing) {
+        let Some(file) = file else { return };
+        let mut action = self.start_action(Vec::new());
+        action.understood = true;
+        self.use_tool(&mut action, name, |tool| tool.write(file, writing));
+        action.redirects_to.extend(self.locate(file, true).map(|place| place.path));
+        self.redirected = Some(action);
+    }
+}
+
+/// `prisma@5 migrate` starts `prisma`.
+fn without_version(command: &[Arg]) -> Vec<Arg> {
+    let mut command = command.to_vec();
+    if let Some(package) = command.first_mut()
+        && let Some(at) = package.bytes().iter().rposition(|&byte| byte == b'@').filter(|at| *at > 0)
+    {
+        *package = package.with_text(&package.bytes()[..at]);
+    }
+    command
+}

@@ -1,0 +1,207 @@
+//! Read-only questions to git, asked so that no program named by a repository can run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use super::Options;
+use super::budget::Budget;
+use crate::change::Change;
+use crate::shell::escapes::{self, Dialect};
+
+/// How long past the budget git may take: an answer cannot be partial, and is worth a short wait.
+const PATIENCE: Duration = Duration::from_millis(700);
+
+pub struct Repository {
+    root: PathBuf,
+    /// Where git is started, which relative paths depend on.
+    folder: PathBuf,
+    paths: Vec<OsString>,
+    literal: bool,
+    settings: Vec<(OsString, &'static str)>,
+    deadline: Instant,
+}
+
+/// Work that git has no copy of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unsaved {
+    Uncommitted,
+    Untracked,
+}
+
+/// The files that `changes` would destroy and that no commit holds. Ignored files do not count.
+pub fn unsaved_work(changes: &[Change], budget: Duration) -> Vec<(PathBuf, Unsaved)> {
+    let budget = Budget::new(budget);
+    let mut roots = BTreeMap::new();
+    let mut victims: BTreeMap<&Path, BTreeSet<&Path>> = BTreeMap::new();
+    for change in changes.iter().filter(|change| change.destroys()) {
+        let folder = if change.is_dir { &change.path } else { change.path.parent().unwrap_or(&change.path) };
+        if let Some(root) = *roots.entry(folder).or_insert_with(|| work_tree(folder)) {
+            victims.entry(root).or_default().insert(&change.path);
+        }
+    }
+    let mut unsaved = Vec::new();
+    for (root, victims) in victims {
+        // Naming the paths saves git a look at the rest, while they fit on a command line.
+        let paths = victims.iter().map(Into::into).filter(|_| victims.len() <= 200).collect();
+        let status = Repository::around(root, &budget)
+            .and_then(|repository| repository.limited_to(paths, true).status(true));
+        for (path, [staged, edited]) in status.into_iter().flatten() {
+            if staged != b'D' && edited != b'D' && path.ancestors().any(|path| victims.contains(path)) {
+                unsaved.push((path, if staged == b'?' { Unsaved::Untracked } else { Unsaved::Uncommitted }));
+            }
+        }
+    }
+    unsaved
+}
+
+fn work_tree(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| folder.join(".git").symlink_metadata().is_ok())
+}
+
+fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
+}
+
+impl Repository {
+    pub fn around(folder: &Path, budget: &Budget) -> Option<Self> {
+        let root = work_tree(folder).filter(|_| !budget.is_overdue_by(PATIENCE))?.to_owned();
+        let deadline = Instant::now() + budget.left().min(Duration::from_secs(60)) + PATIENCE;
+        let settings =
+            [("core.fsmonitor", "false"), ("core.hooksPath", "/dev/null"), ("clean.requireForce", "false")];
+        let settings = settings.map(|(key, value)| (key.into(), value)).into();
+        let mut repository =
+            Self { root, folder: folder.into(), paths: Vec::new(), literal: false, settings, deadline };
+        // Comparing a file runs its filter, and filters can only be switched off by name.
+        let keys = repository.run(&["config", "--list", "--name-only", "-z"].map(OsStr::new))?;
+        let filters = fields(&keys).filter(|key| key.starts_with(b"filter."));
+        repository.settings.extend(filters.map(|key| (OsStr::from_bytes(key).into(), "")));
+        Some(repository)
+    }
+
+    pub fn limited_to(self, paths: Vec<OsString>, literal: bool) -> Self {
+        Self { paths, literal, ..self }
+    }
+
+    fn run(&self, args: &[&OsStr]) -> Option<Vec<u8>> {
+        let mut git = Command::new("git");
+        for (name, _) in env::vars_os().filter(|(name, _)| name.as_bytes().starts_with(b"GIT_")) {
+            git.env_remove(name);
+        }
+        // A relative entry would find a `git` that the repository supplies.
+        let search_path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+        git.env(
+            "PATH",
+            env::join_paths(env::split_paths(&search_path).filter(|folder| folder.is_absolute())).ok()?,
+        );
+        git.envs([
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("GIT_NO_LAZY_FETCH", "1"),
+            ("GIT_ALLOW_PROTOCOL", ""),
+            ("LC_ALL", "C"),
+        ]);
+        git.env("GIT_LITERAL_PATHSPECS", if self.literal { "1" } else { "0" });
+        for (key, value) in &self.settings {
+            // `-c` works in every version of git, but cannot carry a key with `=` in it.
+            (!key.as_bytes().contains(&b'=')).then_some(())?;
+            git.arg("-c").arg([key.as_os_str(), OsStr::new(value)].join(OsStr::new("=")));
+        }
+        git.args(args)
+            .current_dir(&self.folder)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        let mut child = git.spawn().ok()?;
+        let (sender, receiver) = mpsc::channel();
+        let mut stdout = child.stdout.take()?;
+        let reader = thread::Builder::new().spawn(move || {
+            let mut output = Vec::new();
+            let _ = sender.send(stdout.read_to_end(&mut output).map(|_| output));
+        });
+        let output = receiver.recv_timeout(self.deadline.saturating_duration_since(Instant::now()));
+        if output.is_err() {
+            let _ = child.kill();
+        }
+        let succeeded = child.wait().ok()?.success();
+        let output = output.ok()?.ok().filter(|_| succeeded);
+        reader.ok()?.join().ok().and(output)
+    }
+
+    fn run_on_paths(&self, words: &str, more: &[&OsStr]) -> Option<Vec<u8>> {
+        let args = words.split(' ').map(OsStr::new).chain(more.iter().copied()).chain([OsStr::new("--")]);
+        self.run(&args.chain(self.paths.iter().map(OsString::as_os_str)).collect::<Vec<_>>())
+    }
+
+    /// Each path that differs, with git's letters for the index and the work tree.
+    fn status(&self, with_untracked: bool) -> Option<Vec<(PathBuf, [u8; 2])>> {
+        let untracked = OsStr::new(if with_untracked { "-uall" } else { "-uno" });
+        let output =
+            self.run_on_paths("status --porcelain -z --no-renames --ignore-submodules=all", &[untracked])?;
+        fields(&output)
+            .map(|line| Some((self.root.join(OsStr::from_bytes(line.get(3..)?)), *line.first_chunk()?)))
+            .collect()
+    }
+
+    pub fn has_commit(&self, name: &OsStr) -> bool {
+        !name.as_bytes().starts_with(b"-")
+            && self.run(&[OsStr::new("cat-file"), OsStr::new("commit"), name]).is_some()
+    }
+
+    /// The paths that differ from a commit, or else from the index, and whether each exists there.
+    pub fn differences(&self, commit: Option<&OsStr>) -> Option<BTreeMap<PathBuf, bool>> {
+        let changed =
+            self.status(false)?.into_iter().filter(|(_, [_, edited])| commit.is_some() || *edited != b' ');
+        let mut paths: BTreeMap<_, _> =
+            changed.map(|(path, [staged, _])| (path, commit.is_none() || staged != b'A')).collect();
+        if let Some(commit) = commit.filter(|commit| *commit != "HEAD") {
+            (!commit.as_bytes().starts_with(b"-")).then_some(())?;
+            let words = "diff-tree -r -z --name-status --no-renames --ignore-submodules HEAD";
+            let output = self.run_on_paths(words, &[commit])?;
+            let mut fields = fields(&output);
+            while let Some((letter, path)) = fields.next().zip(fields.next()) {
+                paths.insert(self.root.join(OsStr::from_bytes(path)), letter != b"D");
+            }
+        }
+        Some(paths)
+    }
+
+    pub fn tracked(&self) -> Option<Vec<PathBuf>> {
+        Some(
+            fields(&self.run_on_paths("ls-files -z", &[])?)
+                .map(|path| self.folder.join(OsStr::from_bytes(path)))
+                .collect(),
+        )
+    }
+
+    /// What `git clean` with these options would remove.
+    pub fn cleanable(&self, options: &Options) -> Option<Vec<PathBuf>> {
+        let mut flags = Vec::<OsString>::new();
+        for (name, value) in
+            options.given.iter().filter(|(name, _)| ["d", "x", "X", "f", "e"].contains(&name.as_str()))
+        {
+            flags.push(format!("-{name}").into());
+            if name == "e" {
+                flags.push(value.as_ref().filter(|pattern| pattern.known)?.text.clone());
+            }
+        }
+        let output =
+            self.run_on_paths("clean --dry-run", &flags.iter().map(OsString::as_os_str).collect::<Vec<_>>())?;
+        let names =
+            output.split(|&byte| byte == b'\n').filter_map(|line| line.strip_prefix(b"Would remove "));
+        let unquote = |name: &[u8]| match name {
+            [b'"', quoted @ .., b'"'] => escapes::decode(quoted, Dialect::Printf).text,
+            _ => name.to_vec(),
+        };
+        Some(
+            names
+                .map(|name| self.folder.join(OsStr::from_bytes(&unquote(name))).components().collect())
+                .collect(),
+        )
+    }
+}

@@ -1,0 +1,254 @@
+//! `mv`, `cp`, `install` and `ln`, which share their way of naming a destination.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use super::files::{last_part, parent_of};
+use super::{Tool, Writing};
+use crate::change::ChangeKind;
+use crate::preview::disk::{Kind, Place, is_device};
+use crate::preview::{Arg, Options};
+
+const SHARED: &str =
+    "t|target-directory= T|no-target-directory S|suffix= b backup? f|force i|interactive v|verbose";
+
+fn parse(args: &[Arg], own: &str) -> Options {
+    Options::parse(args, &format!("{SHARED} {own}"))
+}
+
+/// Each source with the path that it goes to. `follows` is whether a symlink to a folder is a folder.
+fn pairs(tool: &mut Tool<'_>, options: &Options, follows: bool) -> Vec<(Arg, Arg)> {
+    let (target, sources) = match (options.value("t"), options.operands.split_last()) {
+        (Some(target), _) => (target, &options.operands[..]),
+        (None, Some((target, sources))) if !sources.is_empty() || !target.known => (target, sources),
+        _ => {
+            tool.fail();
+            return Vec::new();
+        }
+    };
+    let Some(place) = tool.locate(target, follows) else {
+        return sources.iter().map(|source| (source.clone(), target.clone())).collect();
+    };
+    let is_folder = place.is_folder() && !options.has("T");
+    if !is_folder && (sources.len() > 1 || options.has("t parents")) {
+        tool.fail();
+        if !tool.disk.is_certain() {
+            tool.note_about("into", target);
+        }
+        return Vec::new();
+    }
+    let inside = |source: &Arg| {
+        let name = if options.has("parents") { source.bytes() } else { last_part(source) };
+        Arg { known: source.known, ..target.with_text([target.bytes(), b"/", name].concat()) }
+    };
+    sources
+        .iter()
+        .map(|source| (source.clone(), if is_folder { inside(source) } else { target.clone() }))
+        .collect()
+}
+
+/// Finds a destination. A trailing slash on one that is missing is an error unless a folder goes there.
+fn destination(tool: &mut Tool<'_>, to: &Arg, from: &Place) -> Option<Place> {
+    let place = tool.locate(to, false)?;
+    let is_misnamed = to.bytes().ends_with(b"/") && !place.exists() && !from.is_folder();
+    if is_misnamed && !tool.disk.is_certain() {
+        tool.note_about("into", to);
+    }
+    if is_misnamed || place.path.starts_with(&from.path) && from.exists() {
+        tool.fail();
+        return None;
+    }
+    tool.can_create(&place).then_some(place)
+}
+
+/// Applies `-n`, `-u` and `--backup`, and returns the destination if it is still to be written.
+fn make_way(tool: &mut Tool<'_>, options: &Options, from: &Place, to: Place) -> Option<Place> {
+    if !to.exists() || to.is_folder() {
+        return Some(to);
+    }
+    let update = options.value("update").map(Arg::bytes);
+    let modified = |place: &Place| tool.disk.metadata(&place.path)?.modified().ok();
+    let is_current = options.has("u update")
+        && update != Some(b"all")
+        && modified(from).zip(modified(&to)).is_some_and(|(new, old)| new <= old);
+    let keeps = if tool.name == "mv" {
+        options.last_of("n f i") == Some("n")
+    } else {
+        options.last_of("n i") == Some("n") && tool.name == "cp"
+    };
+    if keeps || is_current || update.is_some_and(|update| update.starts_with(b"none")) {
+        tool.status = None;
+        return None;
+    }
+    let control = options.value("backup").map(Arg::bytes);
+    if !options.has("b backup S") || matches!(control, Some(b"none" | b"off")) {
+        return Some(to);
+    }
+    let beside = |tool: &mut Tool<'_>, suffix: &[u8]| {
+        tool.peek(&Arg::new([to.path.as_os_str().as_bytes(), suffix].concat()), false)
+    };
+    let mut numbered =
+        (1..1000).map_while(|number| Some((number, beside(tool, format!(".~{number}~").as_bytes())?)));
+    let backup = match (numbered.find(|(_, place)| !place.exists())?, control) {
+        ((1, _), None | Some(b"existing" | b"nil")) | (_, Some(b"simple" | b"never")) => {
+            beside(tool, options.value("S").map_or(b"~", Arg::bytes))?
+        }
+        ((_, free), _) => free,
+    };
+    tool.rename(&to, &backup);
+    Some(Place { kind: None, ..to })
+}
+
+pub fn mv(tool: &mut Tool<'_>, args: &[Arg]) {
+    let options = parse(args, "n|no-clobber u update? exchange");
+    if options.has("exchange") {
+        return tool.not_understood();
+    }
+    for (source, target) in pairs(tool, &options, true) {
+        let Some(from) = tool.locate(&source, false) else {
+            overwrite_with_unknown(tool, &options, &target);
+            continue;
+        };
+        if !from.exists() || matches!(last_part(&source), b"." | b"..") {
+            tool.fail();
+            overwrite_with_unknown(tool, &options, &target);
+            continue;
+        }
+        let Some(to) = destination(tool, &target, &from).and_then(|to| make_way(tool, &options, &from, to))
+        else {
+            continue;
+        };
+        if to.exists()
+            && (from.is_folder() != to.is_folder() || to.is_folder() && !tool.disk.is_empty(&to.path))
+        {
+            tool.fail();
+        } else {
+            tool.rename(&from, &to);
+        }
+    }
+}
+
+/// A source that is unknown, or that an earlier program may make, still replaces a known file.
+fn overwrite_with_unknown(tool: &mut Tool<'_>, options: &Options, target: &Arg) {
+    if tool.status == Some(false) || options.has("n") {
+        return;
+    }
+    if let Some(to) =
+        tool.peek(target, tool.name == "cp").filter(|to| !to.is_folder() && !is_device(&to.path))
+    {
+        if to.exists() { tool.edit(&to, ChangeKind::Modify) } else { tool.create(&to, Kind::File, None) }
+    }
+}
+
+pub fn cp(tool: &mut Tool<'_>, args: &[Arg]) {
+    let options = parse(
+        args,
+        "r|R|recursive a|archive n|no-clobber u update? L|dereference P|no-dereference l|link s|symbolic-link \
+         p preserve? no-preserve= parents reflink? sparse= remove-destination",
+    );
+    let follows = match options.last_of("L H P d a") {
+        Some(last) => last == "L" || last == "H",
+        None => !options.has("r"),
+    };
+    for (source, target) in pairs(tool, &options, true) {
+        let Some(from) = tool.peek(&source, follows).filter(Place::exists) else {
+            if !source.known || tool.cwd.is_none() {
+                tool.locate(&target, true);
+                tool.status = None;
+            } else {
+                tool.fail();
+            }
+            overwrite_with_unknown(tool, &options, &target);
+            continue;
+        };
+        if from.is_folder() && !options.has("r a") {
+            tool.fail();
+            continue;
+        }
+        parent_of(&target).filter(|_| options.has("parents")).inspect(|parent| tool.create_folders(parent));
+        let mut work = Vec::from_iter(destination(tool, &target, &from).map(|to| (from, to)));
+        while let Some((from, to)) = work.pop().filter(|_| tool.disk.budget.spend_late()) {
+            work.extend(copy_one(tool, &options, &from, to));
+        }
+    }
+}
+
+/// Returns what remains to be copied, where one folder is merged into another.
+fn copy_one(tool: &mut Tool<'_>, options: &Options, from: &Place, to: Place) -> Vec<(Place, Place)> {
+    let Some(to) = make_way(tool, options, from, to) else { return Vec::new() };
+    let is_plain = from.kind == Some(Kind::File) || from.kind == Some(Kind::Special) && !options.has("r a");
+    if to.exists() && from.is_folder() != to.is_folder() {
+        tool.fail();
+    } else if to.is_folder() {
+        if options.has("a p preserve") {
+            tool.edit(&to, ChangeKind::Metadata);
+        }
+        let children = tool.disk.list(&from.path).into_iter().rev();
+        return children.map(|(name, child)| (child, tool.disk.child(&to, &name))).collect();
+    } else if is_plain
+        && (to.exists() || from.kind != Some(Kind::File))
+        && !options.has("remove-destination l s")
+    {
+        tool.disk.follow(&to).into_iter().for_each(|file| tool.write_at(&file, Writing::Overwrite));
+    } else {
+        tool.record_arrival(&to, from.kind);
+        tool.disk.copy(from, &to);
+    }
+    Vec::new()
+}
+
+pub fn install(tool: &mut Tool<'_>, args: &[Arg]) {
+    let options = parse(args, "d|directory D m|mode= o|owner= g|group= strip-program= s|strip");
+    if options.has("d") {
+        for folder in &options.operands {
+            match tool.peek(folder, true).filter(Place::is_folder) {
+                Some(place) => tool.edit(&place, ChangeKind::Metadata),
+                None => tool.create_folders(folder),
+            }
+        }
+        return;
+    }
+    let folder = options.value("t").cloned().or_else(|| parent_of(options.operands.last()?));
+    folder.filter(|_| options.has("D")).inspect(|folder| tool.create_folders(folder));
+    for (source, target) in pairs(tool, &options, true) {
+        replace(tool, &options, &source, &target, Kind::File, None);
+    }
+}
+
+pub fn ln(tool: &mut Tool<'_>, args: &[Arg]) {
+    let mut options = parse(args, "s|symbolic n|h|no-dereference r|relative");
+    if options.operands.len() == 1 && !options.has("t") {
+        options.operands.push(Arg::new("."));
+    }
+    for (source, target) in pairs(tool, &options, !options.has("n T")) {
+        if tool.peek(&target, false).is_some_and(|to| to.exists()) && !options.has("f i b backup") {
+            tool.fail();
+        } else if !options.has("s") {
+            replace(tool, &options, &source, &target, Kind::File, None);
+        } else {
+            let resolved = tool.peek(&source, true).filter(|_| options.has("r"));
+            let text =
+                resolved.as_ref().map(|place| OsStr::as_bytes(place.path.as_os_str())).or(source.value());
+            replace(tool, &options, &source, &target, Kind::Link, text);
+        }
+    }
+}
+
+fn replace(
+    tool: &mut Tool<'_>,
+    options: &Options,
+    source: &Arg,
+    target: &Arg,
+    kind: Kind,
+    link_target: Option<&[u8]>,
+) {
+    let is_missing =
+        kind == Kind::File && tool.peek(source, false).is_some_and(|from| !from.exists() || from.is_folder());
+    let Some(to) = tool.locate(target, false) else { return };
+    if to.is_folder() || is_missing && tool.disk.is_certain() {
+        return tool.fail();
+    }
+    if let Some(to) = make_way(tool, options, &to.clone(), to) {
+        tool.create(&to, kind, link_target);
+    }
+}

@@ -1,0 +1,230 @@
+//! Programs that write a stream or an edit into a file.
+
+use super::files::last_part;
+use super::{Tool, Writing};
+use crate::change::ChangeKind;
+use crate::preview::disk::Kind;
+use crate::preview::{Arg, Options};
+
+pub fn tee(tool: &mut Tool<'_>, args: &[Arg]) {
+    let options = Options::parse(args, "a|append output-error?");
+    tool.output = tool.take_input().filter(|_| tool.name == "tee").map(<[u8]>::to_vec);
+    for file in &options.operands {
+        tool.write(file, if options.has("a") { Writing::Append } else { Writing::Overwrite });
+    }
+}
+
+pub fn dd(tool: &mut Tool<'_>, args: &[Arg]) {
+    let has = |key: &str, flag: &str| {
+        args.iter().any(|arg| arg.lossy().starts_with(key) && arg.lossy().contains(flag))
+    };
+    let appends = has("oflag=", "append") && has("conv=", "notrunc");
+    if let Some(file) = args.iter().rfind(|arg| arg.bytes().starts_with(b"of=")) {
+        tool.write(&file.tail(3), if appends { Writing::Append } else { Writing::Overwrite });
+    }
+    for arg in args.iter().filter(|arg| !arg.known && matches!(arg.bytes().first(), Some(b'$' | b'`'))) {
+        tool.note_about("with", arg);
+    }
+    tool.status = None;
+}
+
+/// Replaces each file by an edited one, keeping the old one under `suffix` if there is one.
+fn edit_in_place(tool: &mut Tool<'_>, files: &[Arg], suffix: Option<&Arg>, follows: bool) {
+    for file in files {
+        let Some(place) = tool.existing(file, follows).filter(|place| !place.is_folder()) else { continue };
+        match suffix.filter(|suffix| !suffix.text.is_empty()) {
+            Some(suffix) if suffix.bytes().contains(&b'*') => tool.note_about("backup as", suffix),
+            Some(suffix) => {
+                let name =
+                    suffix.with_text([place.path.as_os_str().as_encoded_bytes(), suffix.bytes()].concat());
+                tool.locate(&name, false)
+                    .into_iter()
+                    .for_each(|backup| tool.create(&backup, Kind::File, None));
+            }
+            None => {}
+        }
+        if place.kind == Some(Kind::Link) {
+            tool.create(&place, Kind::File, None)
+        } else {
+            tool.edit(&place, ChangeKind::Modify)
+        }
+    }
+}
+
+pub fn sed(tool: &mut Tool<'_>, args: &[Arg]) {
+    let options = Options::parse(args, "e|expression= f|file= i|I|in-place? l|line-length= follow-symlinks");
+    let mut operands = &options.operands[..];
+    let mut suffix = options.value("i");
+    // BSD's sed takes the suffix as an argument of its own.
+    let is_suffix = |arg: &Arg| arg.text.is_empty() || cfg!(target_os = "macos") && tool.name == "sed";
+    if options.has("i") && suffix.is_none() && operands.first().is_some_and(is_suffix) {
+        suffix = operands.split_off_first();
+    }
+    let script = if options.has("e f") { None } else { operands.split_off_first() };
+    if options.has("i") {
+        edit_in_place(tool, operands, suffix, options.has("follow-symlinks"));
+    }
+    if options.has("f")
+        || !options
+            .values("e")
+            .chain(script)
+            .all(|script| script.known && only_edits(script.bytes()).is_some())
+    {
+        tool.not_understood();
+    }
+}
+
+/// `None` if a sed script writes to a file or runs a command, or is not well formed.
+fn only_edits(script: &[u8]) -> Option<()> {
+    let mut bytes = script.iter().copied().peekable();
+    let skip_to = |bytes: &mut dyn Iterator<Item = u8>, end: u8| loop {
+        match bytes.next()? {
+            b'\\' => drop(bytes.next()),
+            byte if byte == end => return Some(()),
+            _ => {}
+        }
+    };
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'w' | b'W' | b'e' => return None,
+            b'/' => skip_to(&mut bytes, b'/')?,
+            b'\\' => bytes.next().and_then(|delimiter| skip_to(&mut bytes, delimiter))?,
+            b's' | b'y' => {
+                let delimiter = bytes.next()?;
+                skip_to(&mut bytes, delimiter)?;
+                skip_to(&mut bytes, delimiter)?;
+                while bytes.next_if(|flag| b"gpiImM0123456789".contains(flag)).is_some() {}
+            }
+            b'a' | b'i' | b'c' | b'r' | b'R' | b'#' => skip_to(&mut bytes, b'\n').unwrap_or(()),
+            b':' | b'b' | b't' | b'T' => while bytes.next_if(|byte| !b";\n".contains(byte)).is_some() {},
+            _ => {}
+        }
+    }
+    Some(())
+}
+
+/// `perl -i` and `ruby -i`. Their code may do anything besides.
+pub fn perl(tool: &mut Tool<'_>, args: &[Arg]) {
+    let options = Options::parse(args, "+e= E= I= r= i? M? m? F? x? C? d? D? V?");
+    if options.has("i") {
+        let files = options.operands.get(usize::from(!options.has("e E"))..).unwrap_or_default();
+        edit_in_place(tool, files, options.value("i"), false);
+    }
+    tool.not_understood();
+}
+
+pub fn awk(tool: &mut Tool<'_>, args: &[Arg]) {
+    let options = Options::parse(args, "+F|field-separator= v|assign= f|file= i|include= e|source=");
+    let mut operands = &options.operands[..];
+    let program = if options.has("f e") { None } else { operands.split_off_first() };
+    if options.values("i").any(|library| library.bytes().starts_with(b"inplace")) {
+        edit_in_place(tool, operands, None, false);
+    }
+    let only_prints = |program: &Arg| {
+        let text = program.lossy();
+        let redirects = text.split_once("print").is_some_and(|(_, rest)| rest.contains('>'));
+        program.known && !redirects && !text.contains("system") && !text.replace("||", "").contains('|')
+    };
+    tool.status = None;
+    if !program.is_some_and(only_prints) || !options.only("F v i") {
+        tool.not_understood();
+    }
+}
+
+pub fn sort(tool: &mut Tool<'_>, args: &[Arg]) {
+    let syntax = "o|output= k|key= t|field-separator= T|temporary-directory= S|buffer-size= z|zero-terminated u|unique \
+        parallel= compress-program= files0-from= batch-size= random-source= sort=";
+    let options = Options::parse(args, syntax);
+    if let Some(file) = options.value("o") {
+        return tool.write(file, Writing::Overwrite);
+    }
+    tool.status = None;
+    // The true order depends on the locale, so nothing that depends on order may use this.
+    if options.operands.is_empty() && options.only("z u r") {
+        let end = if options.has("z") { 0 } else { b'\n' };
+        tool.output =
+            tool.take_input().filter(|text| text.last().is_none_or(|last| *last == end)).map(|text| {
+                let mut lines: Vec<_> = text.split_inclusive(|&byte| byte == end).collect();
+                lines.sort_unstable();
+                lines.dedup_by(|a, b| a == b && options.has("u"));
+                if options.has("r") {
+                    lines.reverse();
+                }
+                lines.concat()
+            });
+    }
+}
+
+pub fn uniq(tool: &mut Tool<'_>, args: &[Arg]) {
+    let options = Options::parse(args, "f|skip-fields= s|skip-chars= w|check-chars= all-repeated? group?");
+    tool.status = None;
+    match &options.operands[..] {
+        [] if options.given.is_empty() => {
+            tool.output = tool.take_input().map(|text| {
+                let mut lines: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').collect();
+                lines.dedup();
+                lines.concat()
+            });
+        }
+        [_, file] if file.text != "-" => tool.write(file, Writing::Overwrite),
+        _ => {}
+    }
+}
+
+/// The name that a download gets from its address.
+fn remote_name(url: &Arg) -> Arg {
+    let path = url.bytes().split(|byte| b"?#".contains(byte)).next().unwrap_or_default();
+    url.with_text(last_part(&url.with_text(path)))
+}
+
+pub fn curl(tool: &mut Tool<'_>, args: &[Arg]) {
+    let syntax = "o|output= O|remote-name remote-name-all J|remote-header-name output-dir= create-dirs D|dump-header= \
+        c|cookie-jar= trace= trace-ascii= stderr= etag-save= K|config= H|header= I|head d|data= data-raw= data-binary= \
+        data-urlencode= json= F|form= X|request= u|user= A|user-agent= e|referer= b|cookie= x|proxy= m|max-time= \
+        w|write-out= T|upload-file= r|range= E|cert= C|continue-at= z|time-cond= connect-timeout= retry= retry-delay= \
+        proto= cacert= key= resolve= limit-rate= url=";
+    let options = Options::parse(args, syntax);
+    let named = options
+        .operands
+        .iter()
+        .chain(options.values("url"))
+        .filter(|_| options.has("O remote-name-all"))
+        .map(remote_name);
+    for file in options.values("o").cloned().chain(named).filter(|file| file.text != "-") {
+        let file =
+            options.value("output-dir").map_or(file.clone(), |folder| Arg::join([folder, &file], b"/"));
+        super::files::parent_of(&file)
+            .filter(|_| options.has("create-dirs"))
+            .inspect(|folder| tool.create_folders(folder));
+        tool.write(&file, Writing::Overwrite);
+    }
+    for option in ["D", "c", "trace", "trace-ascii", "stderr", "etag-save"] {
+        options
+            .values(option)
+            .filter(|file| file.text != "-")
+            .for_each(|file| tool.write(file, Writing::Overwrite));
+    }
+    tool.status = None;
+    if options.has("K J") {
+        tool.not_understood();
+    }
+}
+
+pub fn wget(tool: &mut Tool<'_>, args: &[Arg]) {
+    let syntax = "O|output-document= o|output-file= a|append-output= P|directory-prefix= i|input-file= t|tries= \
+        T|timeout= U|user-agent= e|execute= header= post-data= save-cookies= n= spider";
+    let options = Options::parse(args, syntax);
+    for (option, writing) in [
+        ("O", Writing::Overwrite),
+        ("o", Writing::Overwrite),
+        ("save-cookies", Writing::Overwrite),
+        ("a", Writing::Append),
+    ] {
+        options.value(option).filter(|file| file.text != "-").inspect(|file| tool.write(file, writing));
+    }
+    tool.status = None;
+    // Otherwise the server has a say in the names.
+    if !options.has("O spider") {
+        tool.not_understood();
+    }
+}

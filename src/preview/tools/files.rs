@@ -1,0 +1,164 @@
+//! Programs that delete, make or relabel the paths they are given.
+
+use std::path::Path;
+
+use super::{Tool, Writing};
+use crate::change::ChangeKind;
+use crate::preview::disk::{Kind, Place};
+use crate::preview::{Arg, Options};
+
+/// The last part of a path as it was written, without trailing slashes.
+pub fn last_part(arg: &Arg) -> &[u8] {
+    arg.bytes().rsplit(|&byte| byte == b'/').find(|part| !part.is_empty()).unwrap_or_default()
+}
+
+/// Without its last part; `None` if it has only one.
+pub fn parent_of(arg: &Arg) -> Option<Arg> {
+    let parent = Path::new(&arg.text).parent().filter(|parent| !parent.as_os_str().is_empty())?;
+    Some(arg.with_text(parent.as_os_str().as_encoded_bytes()))
+}
+
+pub fn rm(tool: &mut Tool<'_>, args: &[Arg]) {
+    let options = Options::parse(
+        args,
+        "r|R|recursive d|dir f|force interactive? preserve-root? no-preserve-root verbose",
+    );
+    if options.has("help version") {
+        return;
+    }
+    for operand in &options.operands {
+        let Some(place) = tool.locate(operand, false) else { continue };
+        let through_link = operand.bytes().ends_with(b"/")
+            && tool
+                .peek(&operand.with_text(&operand.bytes()[..operand.text.len() - 1]), false)
+                .is_some_and(|link| link.kind == Some(Kind::Link));
+        let may_go =
+            !place.is_folder() || options.has("r") || options.has("d") && tool.disk.is_empty(&place.path);
+        if !may_go || matches!(last_part(operand), b"." | b"..") {
+            tool.fail();
+        } else if through_link && place.is_folder() {
+            tool.empty(&place);
+        } else {
+            if !place.exists() && !options.has("f") {
+                tool.fail();
+            }
+            tool.remove(&place);
+        }
+    }
+}
+
+pub fn rmdir(tool: &mut Tool<'_>, args: &[Arg]) {
+    let options = Options::parse(args, "p|parents");
+    for operand in &options.operands {
+        for folder in
+            std::iter::successors(Some(operand.clone()), |path| parent_of(path).filter(|_| options.has("p")))
+        {
+            match tool.existing(&folder, false) {
+                Some(place)
+                    if place.is_folder() && last_part(&folder) != b"." && tool.disk.is_empty(&place.path) =>
+                {
+                    tool.remove(&place)
+                }
+                Some(_) => {
+                    tool.status = None;
+                    break;
+                }
+                None => break,
+            }
+        }
+    }
+}
+
+pub fn mkdir(tool: &mut Tool<'_>, args: &[Arg]) {
+    let options = Options::parse(args, "p|parents m|mode=");
+    for operand in &options.operands {
+        if options.has("p") { tool.create_folders(operand) } else { create_new(tool, operand, Kind::Folder) }
+    }
+}
+
+pub fn mkfifo(tool: &mut Tool<'_>, args: &[Arg]) {
+    Options::parse(args, "m|mode=")
+        .operands
+        .iter()
+        .for_each(|operand| create_new(tool, operand, Kind::Special));
+}
+
+fn create_new(tool: &mut Tool<'_>, path: &Arg, kind: Kind) {
+    match tool.locate(path, false) {
+        Some(place) if place.exists() => tool.fail(),
+        Some(place) => tool.create(&place, kind, None),
+        None => {}
+    }
+}
+
+pub fn touch(tool: &mut Tool<'_>, args: &[Arg]) {
+    let options = Options::parse(args, "c|no-create h|no-dereference d|date= r|reference= t= time=");
+    for operand in options.operands.iter().filter(|operand| operand.text != "-") {
+        match tool.locate(operand, !options.has("h")) {
+            Some(place) if place.exists() => tool.edit(&place, ChangeKind::Metadata),
+            Some(place) if !options.has("c h") => tool.write_at(&place, Writing::Create),
+            _ => {}
+        }
+    }
+}
+
+pub fn truncate(tool: &mut Tool<'_>, args: &[Arg]) {
+    let options = Options::parse(args, "c|no-create s|size= r|reference=");
+    let grows =
+        options.value("s").is_some_and(|size| matches!(size.bytes().first(), Some(b'+' | b'>' | b'%')));
+    for operand in &options.operands {
+        if let Some(place) = tool.locate(operand, true).filter(|place| place.exists() || !options.has("c")) {
+            tool.write_at(
+                &place,
+                if grows && !options.has("r") { Writing::Append } else { Writing::Overwrite },
+            );
+        }
+    }
+}
+
+pub fn shred(tool: &mut Tool<'_>, args: &[Arg]) {
+    let options = Options::parse(args, "n|iterations= s|size= random-source= u remove?");
+    for operand in &options.operands {
+        let Some(place) = tool.existing(operand, true) else { continue };
+        tool.write_at(&place, Writing::Overwrite);
+        if let Some(name) =
+            tool.peek(operand, false).filter(|_| options.has("u remove") && !place.is_folder())
+        {
+            tool.remove(&name);
+        }
+    }
+}
+
+/// `chmod`, `chown` and `chgrp`. A recursive one lists every path, each folder before its contents.
+pub fn change_metadata(tool: &mut Tool<'_>, args: &[Arg]) {
+    // A mode such as `-w` looks like an option.
+    let is_mode =
+        |arg: &&Arg| matches!(arg.bytes(), [b'-', letter, ..] if b"rwxXstugo01234567".contains(letter));
+    let (modes, args): (Vec<_>, Vec<_>) =
+        args.iter().cloned().partition(|arg| tool.name == "chmod" && is_mode(&arg));
+    let options = Options::parse(&args, "R|recursive h|no-dereference reference= from=");
+    let follows =
+        if options.has("R") && tool.name != "chmod" { options.has("H L") } else { !options.has("h") };
+    for operand in options.operands.iter().skip(usize::from(modes.is_empty() && !options.has("reference"))) {
+        let mut places = Vec::from_iter(tool.existing(operand, follows));
+        if options.has("L") {
+            tool.note_about("through the symlinks in", operand);
+        }
+        while let Some(place) = places.pop().filter(|_| tool.disk.budget.spend_late()) {
+            if place.kind != Some(Kind::Link) || tool.name != "chmod" {
+                tool.edit(&place, ChangeKind::Metadata);
+            }
+            if options.has("R") && place.is_folder() {
+                places.extend(children(tool, &place));
+            }
+        }
+    }
+}
+
+fn children(tool: &mut Tool<'_>, folder: &Place) -> Vec<Place> {
+    if folder.path.parent().is_none() {
+        tool.disk.budget.partial = true;
+        return Vec::new();
+    }
+    tool.disk.list(&folder.path).into_iter().rev().map(|(_, place)| place).collect()
+}

@@ -1,0 +1,184 @@
+//! What git does to the files of a work tree. Its own records in `.git` are not predicted.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::{Tool, Writing, copying, files};
+use crate::preview::disk::{Kind, Place};
+use crate::preview::repository::Repository;
+use crate::preview::{Arg, Options};
+
+const GLOBAL: &str = "+C= c= git-dir= work-tree= namespace= config-env= exec-path? literal-pathspecs";
+const READERS: &str = "status log diff show blame annotate grep shortlog describe rev-parse rev-list ls-files ls-tree \
+    ls-remote cat-file show-ref for-each-ref merge-base name-rev whatchanged diff-tree diff-index diff-files \
+    check-ignore count-objects version";
+
+pub fn git(tool: &mut Tool<'_>, args: &[Arg]) {
+    let global = Options::parse(args, GLOBAL);
+    let Some((subcommand, args)) = global.operands.split_first() else { return };
+    for folder in global.values("C").filter(|folder| !folder.text.is_empty()) {
+        tool.cwd = tool.peek(folder, true).map(|place| place.path);
+    }
+    let name = &*subcommand.lossy();
+    if READERS.split(' ').any(|reader| reader == name) {
+        let options = Options::parse(args, "output= O|open-files-in-pager? S= G= e= n= grep=");
+        options.values("output").for_each(|file| tool.write(file, Writing::Overwrite));
+        tool.status = None;
+        // Settings can name programs to run.
+        if global.has("c config-env") || name == "grep" && options.has("O") {
+            tool.not_understood();
+        }
+        return;
+    }
+    let is_redirected = global.has("git-dir work-tree")
+        || ["GIT_DIR", "GIT_WORK_TREE"]
+            .iter()
+            .any(|name| (tool.variable)(name).is_some_and(|value| value.known));
+    let mut git = Git { tool, is_redirected, literal: global.has("literal-pathspecs") };
+    if git.tool.live && git.predict(name, args).is_none() {
+        git.tool.note(format!("git {name} of files that could not be listed"));
+    }
+    tool.not_understood();
+}
+
+struct Git<'a, 'b> {
+    tool: &'a mut Tool<'b>,
+    is_redirected: bool,
+    literal: bool,
+}
+
+impl Git<'_, '_> {
+    /// `None` where it would change files that cannot be listed.
+    fn predict(&mut self, subcommand: &str, args: &[Arg]) -> Option<()> {
+        match subcommand {
+            "reset" => {
+                let options = Options::parse(args, "hard");
+                if options.has("hard") {
+                    self.restore(Some(options.operands.first().unwrap_or(&Arg::new("HEAD"))), &[])?;
+                }
+            }
+            "checkout" | "switch" => self.checkout(subcommand, args)?,
+            "restore" => {
+                let options =
+                    Options::parse(args, "s|source= S|staged W|worktree conflict= pathspec-from-file=");
+                let head = Arg::new("HEAD");
+                if options.has("W") || !options.has("S") {
+                    let paths = Some(&options.operands[..]).filter(|paths| !paths.is_empty())?;
+                    self.restore(options.value("s").or(options.has("S").then_some(&head)), paths)?;
+                }
+            }
+            "clean" => {
+                let options = Options::parse(args, "n|dry-run f|force e|exclude= i|interactive q|quiet");
+                if !options.has("n") {
+                    let paths = self.repository(&options.operands)?.cleanable(&options)?;
+                    paths.iter().for_each(|path| self.remove(path));
+                }
+            }
+            "rm" => {
+                let options = Options::parse(args, "n|dry-run cached pathspec-from-file=");
+                if !options.has("n cached") {
+                    let paths = Some(&options.operands[..]).filter(|paths| !paths.is_empty())?;
+                    self.repository(paths)?.tracked()?.iter().for_each(|path| self.remove(path));
+                }
+            }
+            "mv" => {
+                let options = Options::parse(args, "n|dry-run f|force");
+                let flags = [Arg::new(if options.has("f") { "-f" } else { "-n" }), Arg::new("--")];
+                if !options.has("n") {
+                    self.tool.name = "mv";
+                    copying::mv(self.tool, &[&flags, &options.operands[..]].concat());
+                }
+            }
+            "stash" => self.stash(args)?,
+            "worktree" => {
+                if let [verb, path] = &Options::parse(args, "").operands[..]
+                    && verb.text == "remove"
+                {
+                    self.tool.peek(path, true).filter(Place::is_folder)?;
+                    files::rm(self.tool, &[Arg::new("-r"), Arg::new("--"), path.clone()]);
+                }
+            }
+            "archive" => Options::parse(args, "o|output=")
+                .values("o")
+                .for_each(|file| self.tool.write(file, Writing::Overwrite)),
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn repository(&mut self, paths: &[Arg]) -> Option<Repository> {
+        let paths = paths.iter().map(|path| path.known.then(|| path.text.clone())).collect::<Option<_>>()?;
+        let folder = self.tool.cwd.as_ref().filter(|_| !self.is_redirected)?;
+        let repository = Repository::around(folder, &self.tool.disk.budget)?;
+        Some(repository.limited_to(paths, self.literal))
+    }
+
+    fn checkout(&mut self, subcommand: &str, args: &[Arg]) -> Option<()> {
+        let syntax =
+            "f|force|discard-changes b= B= c|create= C|force-create= orphan= conflict= pathspec-from-file=";
+        let options = Options::parse(args, syntax);
+        let operands = &options.operands[..];
+        let is_path = |arg: &Arg| arg.bytes().contains(&b'*') || arg.bytes().starts_with(b":");
+        let first_path = match (options.before_dashes, operands.first()) {
+            _ if subcommand == "switch" || options.has("b B orphan") => operands.len(),
+            (Some(count), _) => count,
+            (None, Some(first))
+                if is_path(first) || self.tool.peek(first, false).is_some_and(|place| place.exists()) =>
+            {
+                // A name that is both a branch and a file means the branch.
+                usize::from(self.repository(&[])?.has_commit(&first.text))
+            }
+            (None, _) => operands.len().min(1),
+        };
+        match operands.split_at(first_path) {
+            _ if options.has("pathspec-from-file") => None,
+            (source, []) if options.has("f") => {
+                self.restore(Some(source.first().unwrap_or(&Arg::new("HEAD"))), &[])
+            }
+            (_, []) => Some(()),
+            (source, paths) => self.restore(source.first(), paths),
+        }
+    }
+
+    fn stash(&mut self, args: &[Arg]) -> Option<()> {
+        let options = Options::parse(args, "m|message= u|include-untracked a|all");
+        let paths = match &options.operands[..] {
+            paths if options.before_dashes == Some(0) || paths.is_empty() => paths,
+            [verb, paths @ ..] if verb.text == "push" => paths,
+            [verb, ..] if verb.text == "save" => &[],
+            _ => return Some(()),
+        };
+        self.restore(Some(&Arg::new("HEAD")), paths)?;
+        if options.has("u a") {
+            let flags = [Arg::new(if options.has("a") { "-dx" } else { "-d" })];
+            self.repository(paths)?
+                .cleanable(&Options::parse(&flags, ""))?
+                .iter()
+                .for_each(|path| self.remove(path));
+        }
+        Some(())
+    }
+
+    /// Makes the work tree match a commit, or else the index.
+    fn restore(&mut self, source: Option<&Arg>, paths: &[Arg]) -> Option<()> {
+        source.is_none_or(|source| source.known).then_some(())?;
+        for (path, stays) in
+            self.repository(paths)?.differences(source.map(|source| source.text.as_os_str()))?
+        {
+            if !stays {
+                self.remove(&path);
+                continue;
+            }
+            let path = Arg::new(path.as_os_str().as_bytes());
+            files::parent_of(&path).inspect(|parent| self.tool.create_folders(parent));
+            self.tool.locate(&path, false).inspect(|place| self.tool.create(place, Kind::File, None));
+        }
+        Some(())
+    }
+
+    fn remove(&mut self, path: &Path) {
+        self.tool
+            .locate(&Arg::new(path.as_os_str().as_bytes()), false)
+            .inspect(|place| self.tool.remove(place));
+    }
+}

@@ -1,0 +1,65 @@
+//! POSIX regular expressions, translated for the engine at hand.
+
+use regex_lite::{Regex, RegexBuilder};
+
+#[derive(Clone, Copy)]
+pub enum Flavor {
+    Fixed,
+    Basic,
+    Extended,
+    Emacs,
+}
+
+impl Flavor {
+    /// By the name that `find -regextype` takes.
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            "posix-extended" | "posix-egrep" | "egrep" => Some(Self::Extended),
+            "posix-basic" | "sed" | "grep" => Some(Self::Basic),
+            "emacs" | "findutils-default" => Some(Self::Emacs),
+            _ => None,
+        }
+    }
+}
+
+/// `None` for anything whose meaning might not carry over.
+pub fn compile(pattern: &[u8], flavor: Flavor, ignore_case: bool, whole: bool) -> Option<Regex> {
+    let pattern = str::from_utf8(pattern)
+        .ok()
+        .filter(|pattern| pattern.len() < 500 && pattern.is_ascii() && !pattern.contains('\n'))?;
+    // The operators that are written with a backslash, and are plain text without one.
+    let backwards = match flavor {
+        Flavor::Basic => "(){}|+?",
+        Flavor::Emacs => "()|",
+        Flavor::Extended | Flavor::Fixed => "",
+    };
+    let (mut translated, mut characters) = (String::new(), pattern.chars());
+    while let Some(character) = characters.next() {
+        match (character, flavor) {
+            (_, Flavor::Fixed) | ('{' | '}', Flavor::Emacs) => {
+                translated += &regex_lite::escape(&character.to_string())
+            }
+            ('\\', _) => match characters.next()? {
+                operator if backwards.contains(operator) => translated.push(operator),
+                plain if plain.is_ascii_alphanumeric() || "<>`'".contains(plain) => return None,
+                plain => translated += &regex_lite::escape(&plain.to_string()),
+            },
+            ('[', _) => {
+                let set: String = characters.by_ref().take_while(|&member| member != ']').collect();
+                if set.contains(['\\', '[']) || set.trim_start_matches('^').is_empty() {
+                    return None;
+                }
+                translated += &format!("[{set}]");
+            }
+            _ if backwards.contains(character) => translated.extend(['\\', character]),
+            _ => translated.push(character),
+        }
+    }
+    let translated = if whole { format!("^(?:{translated})$") } else { translated };
+    RegexBuilder::new(&translated)
+        .case_insensitive(ignore_case)
+        .dot_matches_new_line(true)
+        .size_limit(1 << 14)
+        .build()
+        .ok()
+}

@@ -1,0 +1,155 @@
+//! `rsync` between folders on this machine.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+
+use super::files::last_part;
+use super::{Tool, Writing};
+use crate::change::ChangeKind;
+use crate::preview::disk::{Kind, Place};
+use crate::preview::{Arg, Options};
+use crate::shell::pattern::Pattern;
+
+const SYNTAX: &str = "a|archive r|recursive l|links t|times p|perms n|dry-run u|update c|checksum I|ignore-times \
+    v|verbose q|quiet z|compress h|human-readable i|itemize-changes e|rsh= f|filter= exclude= include= exclude-from= \
+    include-from= files-from= delete delete-excluded backup backup-dir= suffix= T|temp-dir= partial partial-dir= \
+    link-dest= copy-dest= compare-dest= log-file= chmod= chown= rsync-path= port= timeout= bwlimit= max-size= min-size= \
+    max-delete= info= out-format= password-file= B|block-size= M|remote-option=";
+const DELETES: &str = "delete del delete-before delete-during delete-delay delete-after";
+/// Options that are either worked out here or make no difference to which files change.
+const FOLLOWED: &str = "a r l t p o g D A X H S W P u c I v q z h i e exclude partial progress stats info bwlimit \
+    timeout out-format numeric-ids inplace ignore-existing remove-source-files force delete del delete-before \
+    delete-during delete-delay delete-after";
+
+fn is_remote(arg: &Arg) -> bool {
+    arg.bytes().iter().take_while(|&&byte| byte != b'/').any(|&byte| byte == b':')
+}
+
+struct Transfer<'a> {
+    options: &'a Options,
+    /// Each pattern, whether it is for folders only, and whether it starts at the top.
+    excludes: Vec<(Pattern, bool, bool)>,
+}
+
+pub fn rsync(tool: &mut Tool<'_>, args: &[Arg]) {
+    let options = Options::parse(args, SYNTAX);
+    tool.status = None;
+    options.values("log-file").for_each(|file| tool.write(file, Writing::Append));
+    let Some((target, sources @ [_, ..])) =
+        options.operands.split_last().filter(|_| !options.has("n list-only"))
+    else {
+        return;
+    };
+    let excludes = options.values("exclude").map(|pattern| {
+        let text = pattern.value()?;
+        let (name, folders_only) = text.strip_suffix(b"/").map_or((text, false), |name| (name, true));
+        let (name, at_top) = name.strip_prefix(b"/").map_or((name, false), |name| (name, true));
+        (!name.contains(&b'/')).then(|| (Pattern::plain(name, false), folders_only, at_top))
+    });
+    let excludes = excludes
+        .collect::<Option<_>>()
+        .filter(|_| options.only(FOLLOWED) && !options.operands.iter().any(is_remote));
+    let Some(excludes) = excludes else {
+        if !is_remote(target) {
+            tool.note_about("into", target);
+        }
+        if options.has("remove-source-files") {
+            sources
+                .iter()
+                .filter(|source| !is_remote(source))
+                .for_each(|source| tool.note_about("of", source));
+        }
+        return;
+    };
+    let transfer = Transfer { options: &options, excludes };
+    for source in sources {
+        let from = tool.peek(source, false).filter(|from| from.exists() || tool.disk.is_certain());
+        let (Some(from), Some(mut to)) = (from, tool.peek(target, true)) else {
+            tool.note_about("into", target);
+            continue;
+        };
+        if !from.exists() || from.is_folder() && !options.has("a r") {
+            continue;
+        }
+        if !to.exists() && (from.is_folder() || sources.len() > 1 || target.bytes().ends_with(b"/")) {
+            tool.create(&to, Kind::Folder, None);
+            to.kind = to.has_parent.then_some(Kind::Folder);
+        }
+        let is_contents = source.bytes().ends_with(b"/") || matches!(last_part(source), b"." | b"..");
+        if to.is_folder() && !is_contents {
+            to = tool.disk.child(&to, OsStr::from_bytes(last_part(source)));
+        }
+        let mut work = vec![(from, to, is_contents)];
+        while let Some((from, to, at_top)) = work.pop().filter(|_| tool.disk.budget.spend_late()) {
+            work.extend(
+                transfer.send(tool, &from, to, at_top).into_iter().map(|(from, to)| (from, to, false)),
+            );
+        }
+    }
+}
+
+impl Transfer<'_> {
+    fn is_excluded(&self, name: &OsStr, place: &Place, at_top: bool) -> bool {
+        self.excludes.iter().any(|(pattern, folders_only, only_at_top)| {
+            (place.is_folder() || !folders_only)
+                && (at_top || !only_at_top)
+                && pattern.matches(name.as_bytes()) == Some(true)
+        })
+    }
+
+    /// Returns what remains to be sent from inside a folder.
+    fn send(&self, tool: &mut Tool<'_>, from: &Place, mut to: Place, at_top: bool) -> Vec<(Place, Place)> {
+        let options = self.options;
+        if !to.has_parent
+            || from.path == to.path
+            || from.kind != Some(Kind::File) && !from.is_folder() && !options.has("a l")
+        {
+            return Vec::new();
+        }
+        if !from.is_folder() {
+            self.send_file(tool, from, &to);
+            return Vec::new();
+        }
+        if !to.is_folder() && self.excludes.is_empty() && !options.has("remove-source-files") {
+            tool.record_arrival(&to, from.kind);
+            tool.disk.copy(from, &to);
+            return Vec::new();
+        }
+        let mut children = tool.disk.list(&from.path);
+        children.retain(|(name, child)| !self.is_excluded(name, child, at_top) && child.path != to.path);
+        if !to.is_folder() {
+            tool.create(&to, Kind::Folder, None);
+            to.kind = from.kind;
+        } else if options.has("a t p") {
+            tool.edit(&to, ChangeKind::Metadata);
+        }
+        for (name, extra) in if options.has(DELETES) { tool.disk.list(&to.path) } else { Vec::new() } {
+            if !tool.disk.child(from, &name).exists() && !self.is_excluded(&name, &extra, at_top) {
+                tool.remove(&extra);
+            }
+        }
+        children.into_iter().rev().map(|(name, child)| (child, tool.disk.child(&to, &name))).collect()
+    }
+
+    fn send_file(&self, tool: &mut Tool<'_>, from: &Place, to: &Place) {
+        let both = tool.disk.metadata(&from.path).zip(tool.disk.metadata(&to.path));
+        let is_newer = both.as_ref().is_some_and(|(new, old)| old.mtime() > new.mtime());
+        if to.exists() && (self.options.has("ignore-existing") || self.options.has("u") && is_newer) {
+            return;
+        }
+        match both.filter(|(new, old)| {
+            (new.len(), new.mtime()) == (old.len(), old.mtime()) && !self.options.has("c I")
+        }) {
+            Some((new, old)) if (new.mode(), new.uid(), new.gid()) == (old.mode(), old.uid(), old.gid()) => {}
+            Some(_) => tool.edit(to, ChangeKind::Metadata),
+            None => {
+                tool.record_arrival(to, from.kind);
+                tool.disk.copy(from, to);
+            }
+        }
+        if self.options.has("remove-source-files") {
+            tool.remove(from);
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! The steps that every model of a program is made of.
+
+use std::path::PathBuf;
+
+use crate::change::{Change, ChangeKind};
+use crate::preview::disk::{Disk, Kind, Place, is_device};
+use crate::preview::{Action, Arg, Options};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Writing {
+    Overwrite,
+    Append,
+    /// An existing file is left as it is.
+    Create,
+}
+
+/// One run of a program, being predicted.
+pub struct Tool<'a> {
+    pub name: &'a str,
+    /// If not, it runs elsewhere or not at all, and finds no paths.
+    pub live: bool,
+    pub cwd: Option<PathBuf>,
+    pub disk: &'a mut Disk,
+    pub action: &'a mut Action,
+    pub variable: &'a dyn Fn(&str) -> Option<Arg>,
+    pub input: Option<&'a [u8]>,
+    pub reads_input: bool,
+    pub wants_output: bool,
+    /// `None` where it is not known.
+    pub output: Option<Vec<u8>>,
+    pub status: Option<bool>,
+}
+
+impl<'a> Tool<'a> {
+    pub fn fail(&mut self) {
+        self.status = self.disk.is_certain().then_some(false);
+    }
+
+    /// It may change more than its model lists.
+    pub fn not_understood(&mut self) {
+        (self.action.understood, self.status) = (false, None);
+    }
+
+    pub fn reads_unless(&mut self, args: &[Arg], syntax: &str, options: &str) {
+        self.status = None;
+        if Options::parse(args, syntax).has(options) {
+            self.not_understood();
+        }
+    }
+
+    pub fn note(&mut self, unknown: String) {
+        const MAX_NOTES: usize = 100;
+        self.status = None;
+        if self.live && self.action.unknown.len() < MAX_NOTES && !self.action.unknown.contains(&unknown) {
+            self.action.unknown.push(unknown);
+        }
+    }
+
+    /// Notes, for example, "rm of $(cat list)".
+    pub fn note_about(&mut self, relation: &str, arg: &Arg) {
+        let relation = if self.name == "redirect" { "to" } else { relation };
+        let text: String =
+            String::from_utf8_lossy(&arg.bytes()[..arg.text.len().min(1000)]).chars().take(200).collect();
+        let place = if arg.known && self.cwd.is_none() { " in an unknown folder" } else { "" };
+        self.note(format!("{} {relation} {text}{place}", self.name));
+    }
+
+    pub fn take_input(&mut self) -> Option<&'a [u8]> {
+        self.reads_input = true;
+        self.input
+    }
+
+    /// Finds a path that is only read.
+    pub fn peek(&mut self, arg: &Arg, follow: bool) -> Option<Place> {
+        let name = arg.value().filter(|_| self.live && self.disk.budget.spend_late())?;
+        self.disk.locate(self.cwd.as_deref(), name, follow)
+    }
+
+    /// Finds a path that is to change, or notes that it is unknown.
+    pub fn locate(&mut self, arg: &Arg, follow: bool) -> Option<Place> {
+        if !self.live || !self.disk.budget.spend_late() {
+            self.status = None;
+            return None;
+        }
+        let place = self.peek(arg, follow);
+        if place.is_none() {
+            self.note_about("of", arg);
+        }
+        place
+    }
+
+    /// Like [`Self::locate`], for a path that must exist.
+    pub fn existing(&mut self, arg: &Arg, follow: bool) -> Option<Place> {
+        let place = self.locate(arg, follow)?;
+        if !place.exists() {
+            self.fail();
+        }
+        place.exists().then_some(place)
+    }
+
+    /// Whether something could be made here. A missing folder may be made by a program that is not known.
+    pub fn can_create(&mut self, place: &Place) -> bool {
+        if !place.has_parent {
+            self.fail();
+        }
+        place.has_parent || !self.disk.is_certain() && !place.exists() && self.disk.is_vacant(&place.path)
+    }
+
+    pub fn record(&mut self, change: Change) {
+        self.action.changes.push(change);
+    }
+
+    /// Records the loss of what is at a path if an earlier move does not happen after all.
+    fn lose_if_not_moved(&mut self, place: &Place, kind: ChangeKind) {
+        if let Some(place) = self.disk.if_not_moved(place) {
+            self.record(place.change(kind));
+            self.disk.lose(&place);
+        }
+    }
+
+    pub fn remove(&mut self, place: &Place) {
+        self.lose_if_not_moved(place, ChangeKind::Delete);
+        if place.exists() {
+            self.record(place.change(ChangeKind::Delete));
+            self.disk.remove(place);
+        }
+    }
+
+    pub fn empty(&mut self, folder: &Place) {
+        for (_, child) in self.disk.list(&folder.path) {
+            self.remove(&child);
+        }
+    }
+
+    /// Records that something new takes a path, in place of whatever is there.
+    pub fn record_arrival(&mut self, place: &Place, kind: Option<Kind>) {
+        let is_dir = kind == Some(Kind::Folder);
+        self.lose_if_not_moved(place, ChangeKind::Modify);
+        if place.exists() {
+            self.record(place.change(if is_dir || place.is_folder() {
+                ChangeKind::Delete
+            } else {
+                ChangeKind::Modify
+            }));
+        }
+        if !place.exists() || is_dir || place.is_folder() {
+            self.record(Change { is_dir, ..Change::new(ChangeKind::Create, &place.path) });
+        }
+    }
+
+    pub fn create(&mut self, place: &Place, kind: Kind, link_target: Option<&[u8]>) {
+        if self.can_create(place) {
+            self.record_arrival(place, Some(kind));
+            self.disk.create(place, kind, link_target);
+        }
+    }
+
+    /// Makes each missing folder on the way to `arg`, and that too.
+    pub fn create_folders(&mut self, arg: &Arg) {
+        let path = arg.bytes();
+        if self.locate(arg, true).is_none_or(|place| place.is_folder()) || path.len() >= 4096 {
+            return;
+        }
+        for end in (1..=path.len()).filter(|&end| path.get(end).is_none_or(|&byte| byte == b'/')) {
+            match self.locate(&arg.with_text(&path[..end]), true) {
+                Some(place) if !place.exists() => self.create(&place, Kind::Folder, None),
+                Some(place) if place.is_folder() => {}
+                _ => return self.fail(),
+            }
+        }
+    }
+
+    pub fn rename(&mut self, from: &Place, to: &Place) {
+        self.lose_if_not_moved(to, ChangeKind::Modify);
+        if to.exists() {
+            self.record(to.change(if to.is_folder() { ChangeKind::Delete } else { ChangeKind::Modify }));
+        }
+        self.record(Change {
+            path: to.path.clone(),
+            from: Some(from.path.clone()),
+            ..from.change(ChangeKind::Move)
+        });
+        self.disk.rename(from, to);
+    }
+
+    pub fn edit(&mut self, place: &Place, kind: ChangeKind) {
+        self.record(place.change(kind));
+        self.disk.edit(place, kind);
+    }
+
+    /// Opens a path for writing, through any symlink.
+    pub fn write(&mut self, arg: &Arg, writing: Writing) {
+        let Some(place) = self.locate(arg, true) else { return };
+        let descriptor =
+            place.path.parent().filter(|folder| folder.ends_with("fd")).and(place.path.file_name());
+        let is_indirect = descriptor
+            .is_some_and(|number| !["1", "2", "63"].iter().any(|plain| number == *plain))
+            || ["/proc/self/cwd", "/proc/self/root"].iter().any(|link| place.path.starts_with(link));
+        if is_indirect && is_device(&place.path) {
+            self.note_about("of", arg);
+        }
+        self.write_at(&place, writing);
+    }
+
+    pub fn write_at(&mut self, place: &Place, writing: Writing) {
+        match (place.kind, writing) {
+            _ if is_device(&place.path) => {}
+            (None, _) => self.create(place, Kind::File, None),
+            (Some(Kind::Folder), _) => self.fail(),
+            (Some(Kind::File), Writing::Overwrite) => self.edit(place, ChangeKind::Modify),
+            (Some(Kind::File), Writing::Append) => self.edit(place, ChangeKind::Append),
+            (Some(_), _) => {}
+        }
+    }
+}
