@@ -97,7 +97,8 @@ fn other_owners_files_behave_as_in_a_real_run() {
 fn covers_a_mount_inside_the_workspace_and_what_lies_beside_it() {
     for user in [User::Current, User::Nobody] {
         let place = Place::new(user, "mkdir 'a disk' build; echo 1 | tee top build/o");
-        let script = "mount -t tmpfs -o mode=777 none 'a disk' && echo 1 > 'a disk/f' && \"$@\" && cat 'a disk/f' >&2";
+        let script =
+            "mount -t tmpfs -o mode=777 none 'a disk' && echo 1 > 'a disk/f' && \"$@\" && cat 'a disk/f' >&2";
         let mut command = place.detached("unshare");
         command.args(["--mount", "bash", "-c", script, "-"]).args(place.guard_words());
         command.args(["exec", "--dry-run", "--json", "rm -r 'a disk/f' build; echo 2 >> top"]);

@@ -19,7 +19,7 @@ fn assert_problems(scratch: &Scratch, flags: &str, steps: &[(&str, &str)]) {
 #[test]
 fn names_every_bad_step() {
     let scratch = Scratch::new(
-        "mkdir -p d/sub full/d locked; touch a b c d/f report.pdf locked/f; chmod 555 locked
+        "mkdir -p d/sub full/d locked; touch a b c d/f report.pdf cafe\u{301}.txt locked/f; chmod 555 locked
          ln -s d/sub into; ln -s loop loop; ln -s nowhere dangling; mkfifo pipe",
     );
     assert_problems(
@@ -52,6 +52,7 @@ fn names_every_bad_step() {
             ("copy pipe pipe2", "a pipe"),
             ("delete locked/f", "no permission"),
             ("chmod b", "unknown action"),
+            ("delete caf\u{e9}.txt", r#"did you mean "cafe\u0301.txt"?"#),
         ],
     );
     scratch.bash("chmod 755 locked").ok();
@@ -76,6 +77,7 @@ fn protected_paths_are_refused_even_with_yes() {
             ("mkdir ../store/x", "guard"),
             ("mkdir .guard-trash-0/x", "guard"),
             ("delete keys", ""),
+            ("mkdir ~/.config/editor", ""),
             ("mkdir ~/Organized", ""),
             ("delete ~/.ssh", "protected"),
             ("delete ~", "protected"),

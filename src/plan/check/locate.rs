@@ -74,7 +74,7 @@ impl Checker<'_> {
         }
         match self.similar_name(place) {
             _ if text.contains(['*', '?']) => format!("{shown} does not exist; wildcards are not expanded"),
-            Some(name) => format!("{shown} does not exist; did you mean {name:?}?"),
+            Some(name) => format!("{shown} does not exist; did you mean {}?", as_ascii_json(&name)),
             None => format!("{shown} does not exist"),
         }
     }
@@ -88,7 +88,7 @@ impl Checker<'_> {
             self.tree.neighbours(place).filter(|name| self.rules.may_see(&place.path.with_file_name(name)));
         let names = visible.map(for_json).filter(|name| name.len().abs_diff(wanted.len()) <= 4);
         let rated = names.map(|name| (strsim::osa_distance(&name.to_lowercase(), &wanted), name));
-        rated.min().filter(|(distance, _)| *distance <= (wanted.len() / 5).min(3)).map(|(_, name)| name)
+        rated.min().filter(|(distance, _)| *distance <= (wanted.len() / 4).min(3)).map(|(_, name)| name)
     }
 
     /// The exact path that `source`, spelled `source_text`, gets.
@@ -159,4 +159,14 @@ impl Checker<'_> {
         }
         Ok(())
     }
+}
+
+/// Names can look alike and still differ, in how an accent is composed or in the kind of a space.
+fn as_ascii_json(name: &str) -> String {
+    let quoted = serde_json::Value::from(name).to_string();
+    let spell = |unit: u16| match u8::try_from(unit) {
+        Ok(byte @ b' '..=b'~') => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    quoted.encode_utf16().map(spell).collect()
 }

@@ -264,6 +264,9 @@ impl Checker<'_> {
             return Some(objection);
         }
         match usage {
+            Use::Change if place.node().is_some() && self.rules.holds_store(&place.path) => {
+                return Some(format!("{} is protected: it holds guard's store", self.show(place)));
+            }
             Use::Change if !self.tree.may_change(place) => {
                 return Some(format!("no permission to change the folder that holds {}", self.show(place)));
             }

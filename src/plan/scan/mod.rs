@@ -173,7 +173,7 @@ pub fn scan_each(
     let given = dir.to_str().and_then(below_home).map_or(places.cwd.join(dir), |rest| places.home.join(rest));
     let root = given.canonicalize().context(|| format!("cannot scan {}", escape(dir)))?;
     let rules = Rules::new(config, access);
-    if rules.is_saved_data(&root) {
+    if rules.is_guards_own(&root) {
         return Err(Error::new(format!("cannot scan {}: it holds guard's own files", escape(dir)))
             .with_hint("`guard trash list` shows what is saved"));
     }
