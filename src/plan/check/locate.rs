@@ -13,9 +13,6 @@ use crate::plan::read::{Form, Target};
 use crate::plan::rules::Use;
 use crate::plan::spelling::{below_home, looks_like_variable, raw_name};
 
-/// Looking for a similar name reads a whole folder, so only the first few bad steps get one.
-const SUGGESTIONS: usize = 10;
-
 impl Checker<'_> {
     pub(super) fn locate(&mut self, text: &str) -> Result<Place, String> {
         self.walk(text).map_err(|error| format!("cannot use {}: {}", escape(text), describe(&error)))
@@ -63,7 +60,7 @@ impl Checker<'_> {
         Ok((place, node))
     }
 
-    fn explain_missing(&self, place: &Place, text: &str) -> String {
+    fn explain_missing(&mut self, place: &Place, text: &str) -> String {
         let shown = self.show(place);
         // Whether a hidden path exists is hidden too.
         if let Some(objection) = self.rules.objection(&place.path, Use::Read) {
@@ -79,10 +76,8 @@ impl Checker<'_> {
         }
     }
 
-    fn similar_name(&self, place: &Place) -> Option<String> {
-        if self.problems.len() >= SUGGESTIONS || place.missing() > 1 {
-            return None;
-        }
+    fn similar_name(&mut self, place: &Place) -> Option<String> {
+        self.suggestions_left = self.suggestions_left.checked_sub(1).filter(|_| place.missing() == 1)?;
         let wanted = for_json(place.name()).to_lowercase();
         let visible =
             self.tree.neighbours(place).filter(|name| self.rules.may_see(&place.path.with_file_name(name)));

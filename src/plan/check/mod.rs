@@ -21,6 +21,8 @@ use tree::{Kind, NodeId, Place, Tree};
 
 /// For counting what all the plan's folders hold.
 const COUNTING_BUDGET: Duration = Duration::from_millis(500);
+/// Looking for a similar name reads a whole folder, so only the first few missing paths get one.
+const SUGGESTIONS: u32 = 20;
 
 /// One call to the store's editor.
 #[derive(Debug, PartialEq, Eq)]
@@ -52,6 +54,7 @@ impl Plan {
             rules: Rules::new(config, access),
             tree: Tree::new(),
             counting_left: COUNTING_BUDGET,
+            suggestions_left: SUGGESTIONS,
             number: 0,
             edits: Vec::with_capacity(self.steps.len()),
             changes: Vec::with_capacity(self.steps.len()),
@@ -130,6 +133,7 @@ struct Checker<'a> {
     rules: Rules<'a>,
     tree: Tree,
     counting_left: Duration,
+    suggestions_left: u32,
     /// Of the step being played.
     number: usize,
     edits: Vec<(usize, Edit)>,
