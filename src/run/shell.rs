@@ -85,7 +85,7 @@ fn launch(job: &Job<'_>) -> Result<Launch> {
     if std::env::current_dir().map_or_else(|_| cwd.is_dir(), |here| here != cwd) {
         command.current_dir(cwd);
     }
-    Ok(Launch { command, confine: None, sandboxed: false })
+    Ok(Launch::new(command))
 }
 
 /// Skips relative entries of PATH, so that a file named `bash` in the workspace is not the shell.
