@@ -53,7 +53,9 @@ fn changes_own_files(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     let (zones, places) = (scene.zones, &scene.zones.places);
     // A sweep such as `git clean -fdx` just passes a trash by.
     let names_trash = || {
-        call.args().iter().any(|arg| in_trash(Path::new(&arg.text))) || !call.action.redirects_to.is_empty()
+        call.args().iter().any(|arg| in_trash(Path::new(&arg.text)))
+            || call.argv.is_empty()
+            || call.action.redirects_to.iter().any(|path| in_trash(path))
     };
     let holds_own = |tree: &Path| {
         [&places.store, &places.config_dir].iter().any(|own| own.starts_with(tree) && exists(own))
