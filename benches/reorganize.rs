@@ -87,7 +87,7 @@ fn build(root: &Path) -> Vec<(PathBuf, PathBuf)> {
         let repeats = if head == PROSE { 20 } else { 1 };
         file.write_all(&[&head.repeat(repeats), number.to_string().as_bytes()].concat()).unwrap();
         file.set_len(FILE_BYTES).unwrap();
-        if number / KINDS.len() % (FILES / MOVES) == 0 {
+        if (number / KINDS.len()).is_multiple_of(FILES / MOVES) {
             let to = format!("Organized/{extension}/file-{number}.{extension}");
             steps.push(serde_json::json!({"action": "move", "path": from, "to": to, "reason": "by type"}));
             moves.push((home.join(from), home.join(to)));
