@@ -103,6 +103,12 @@ impl Checker<'_> {
             }
             Form::Path | Form::Rename => self.locate(text)?,
         };
+        // A name that is spelled as the source's is the source's, whether its `\xNN` is a byte or text.
+        if text.contains('\\') && place.node().is_none() && for_json(place.name()) == for_json(source.name())
+        {
+            place.go_up();
+            self.tree.walk(&mut place, Path::new(source.name())).map_err(unusable)?;
+        }
         if target.form != Form::Sibling && self.means_inside(&place, text, source, source_text) {
             self.tree.walk(&mut place, Path::new(source.name())).map_err(unusable)?;
         } else if target.form == Form::Rename
