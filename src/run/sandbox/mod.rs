@@ -97,17 +97,7 @@ impl Sandbox {
 
     /// Whether `path`, or what it leads to if it is a symlink, is visible.
     pub fn may_read(&self, path: &Path) -> bool {
-        self.allowed.access(&self.allowed.resolve(path)) >= Access::Read
-    }
-
-    /// Whether the entry `path` may be made, replaced, moved or removed, with all that is below it.
-    pub fn may_write(&self, path: &Path) -> bool {
-        let entry = match (path.parent(), path.file_name()) {
-            (Some(folder), Some(name)) => self.allowed.resolve(folder).join(name),
-            _ => self.allowed.resolve(path),
-        };
-        self.allowed.access(&entry) == Access::Write
-            && self.allowed.below(&entry).all(|fence| fence.access == Access::Write)
+        self.allowed.access(&self.allowed.resolve(path)) != Access::Hidden
     }
 
     /// `argv` inside the sandbox, with exactly the variables in `env` and TMPDIR. The caller sets stdio.

@@ -14,6 +14,7 @@ const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 /// What any command-line program needs. Where rules overlap, the last one decides.
 const BASE: &str = r#"(version 1)
 (deny default)
+(deny process-info*)
 (allow process-fork process-exec sysctl-read ipc-posix-sem ipc-posix-shm pseudo-tty user-preference-read)
 (allow signal process-info* (target same-sandbox))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.logger" "com.apple.logd" "com.apple.bsd.dirhelper"))
@@ -27,7 +28,7 @@ const DEVICES: &str = r#"(allow file-read-metadata)
 /// IP only: a Unix socket such as Docker's would act for the command.
 const NETWORK: &str = r#"(allow system-socket)
 (allow network-bind network-inbound (local ip "*:*"))
-(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
+(allow network-outbound (remote ip "*:*") (control-name "com.apple.netsrc") (literal "/private/var/run/mDNSResponder"))
 (allow mach-lookup (global-name "com.apple.SystemConfiguration.DNSConfiguration" "com.apple.SystemConfiguration.configd" "com.apple.trustd.agent" "com.apple.networkd"))
 "#;
 

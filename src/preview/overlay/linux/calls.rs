@@ -2,11 +2,13 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use libc::c_long;
+use rustix::fs::{Mode, OFlags};
 
 use crate::sys::confine::filter::{Filter, Held, When};
 
@@ -160,10 +162,16 @@ pub fn intent(held: &Held) -> Option<Intent> {
         Shape::Link(from, to) => Intent::Link { from: caller.path(from, No)?, to: caller.path(to, No)? },
         Shape::Connect => match i32::from(u16::from_ne_bytes(caller.read(args[1])?)) {
             libc::AF_INET | libc::AF_INET6 => Intent::ConnectToNetwork,
-            libc::AF_UNIX => Intent::ConnectToSocket(caller.text(args[1] + 2)?.canonicalize().ok()?),
+            libc::AF_UNIX => Intent::ConnectToSocket(resolve(&caller.text(args[1] + 2)?)?),
             _ => return None,
         },
     })
+}
+
+/// As `canonicalize`, in three system calls however deep the path is.
+fn resolve(path: &Path) -> Option<PathBuf> {
+    let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?;
+    std::fs::read_link(format!("/proc/1/fd/{}", file.as_raw_fd())).ok().filter(|path| path.is_absolute())
 }
 
 struct Caller<'a> {
@@ -207,10 +215,10 @@ impl Caller<'_> {
             No => false,
             UnlessFlagIn(index) => args[index] as i32 & libc::AT_SYMLINK_NOFOLLOW == 0,
         };
-        let unfollowed = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+        let unfollowed = || Some(resolve(path.parent()?)?.join(path.file_name()?));
         match unfollowed() {
             Some(entry) if !follows && !entry.starts_with("/proc") => Some(entry),
-            entry => path.canonicalize().ok().or(entry),
+            entry => resolve(&path).or(entry),
         }
     }
 }

@@ -20,9 +20,10 @@ mod watch;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeReader, Read};
 use std::os::fd::AsRawFd;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, WaitOptions};
+use rustix::event::{PollFd, PollFlags};
+use rustix::process::{Pid, Signal, WaitOptions};
 
 use self::report::{Preparation, Report};
 use super::{DryRun, Fence};
@@ -35,6 +36,7 @@ use crate::sys::confine::isolate;
 const KEPT_OUTPUT: usize = 512 << 10;
 /// Some obstacles can only be removed before the command starts, so meeting one starts it afresh.
 const MAX_RESTARTS: usize = 12;
+const TIME_TO_COMPARE: Duration = Duration::from_secs(60);
 
 pub struct Request<'a> {
     pub command: &'a OsStr,
@@ -89,12 +91,26 @@ impl Attempt<'_> {
         let collected = std::thread::scope(|scope| {
             let outputs = [from_stdout, from_stderr].map(|pipe| scope.spawn(|| head_and_tail(pipe)));
             let mut report = Vec::new();
+            if !self.is_answered(&from_init) {
+                let _ = rustix::process::kill_process(keeper, Signal::KILL);
+                return Err(io::ErrorKind::TimedOut.into());
+            }
             from_init.read_to_end(&mut report)?;
             let [stdout, stderr] = outputs.map(|reader| reader.join().unwrap_or_default());
             Ok([report, stdout, stderr])
         });
         wait_for(keeper);
         collected
+    }
+
+    /// Init keeps the deadline itself, unless it is stuck on something like a dead network mount.
+    fn is_answered(&self, from_init: &PipeReader) -> bool {
+        let Some(deadline) = self.request.deadline else { return true };
+        let wait = || {
+            let left = deadline.saturating_duration_since(Instant::now()).saturating_add(TIME_TO_COMPARE);
+            rustix::event::poll(&mut [PollFd::new(from_init, PollFlags::IN)], left.try_into().ok().as_ref())
+        };
+        rustix::io::retry_on_intr(wait) != Ok(0)
     }
 }
 
