@@ -164,5 +164,5 @@ fn find_program(name: &str, allowed: &Description) -> Option<PathBuf> {
 }
 
 fn confined(command: Command, program: &Program<'_>) -> Launch {
-    Launch { command, confine: None, sandboxed: true }
+    Launch { sandboxed: true, ..Launch::new(command) }
 }
