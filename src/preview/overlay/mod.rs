@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use crate::change::Change;
 use crate::error::Result;
-use crate::places::Places;
+use crate::places::{Places, TRASH_PREFIX};
 
 /// What a command did on the overlays, which are gone by now.
 #[derive(Debug)]
@@ -45,6 +45,16 @@ pub enum Access {
 pub struct Fence {
     pub path: PathBuf,
     pub access: Access,
+}
+
+impl Fence {
+    /// Hides the trashes on the way to `path`, which is where guard keeps that of another filesystem.
+    pub fn around_trashes(path: &Path) -> impl Iterator<Item = Self> {
+        let name = format!("{TRASH_PREFIX}{}", rustix::process::geteuid().as_raw());
+        let trashes = path.ancestors().map(move |folder| folder.join(&name));
+        let existing = trashes.filter(|trash| trash.symlink_metadata().is_ok_and(|info| info.is_dir()));
+        existing.map(|path| Self { path, access: Access::Hidden })
+    }
 }
 
 /// Fails, saying why, where overlays cannot be had; the caller then falls back to the prediction.

@@ -85,6 +85,19 @@ impl Description {
             description.own_folders.push(places.config_dir.clone());
         }
         description.own_folders.push(places.store.clone());
+        // A trash inside a writable folder is left to the supervisor, since Landlock could not fence it.
+        for trash in config
+            .rw
+            .iter()
+            .chain(&config.ro)
+            .chain([&places.cwd])
+            .flat_map(|path| Fence::around_trashes(path))
+        {
+            let around = description.fence_of(&trash.path);
+            if around.access == Access::Read && around.path != trash.path {
+                description.insert(&trash.path, trash.access);
+            }
+        }
         description.check()?;
         Ok(description)
     }
@@ -226,6 +239,14 @@ pub mod tests {
     #[test]
     fn a_read_only_folder_takes_the_workspace_with_it() {
         assert_eq!(accesses([&["out"], &[""], &[]], ["ws/a", "out/a", ".aws"]), [Read, Write, Hidden]);
+    }
+
+    #[test]
+    fn a_trash_above_the_workspace_is_hidden() {
+        let trash = format!("{}{}/", places::TRASH_PREFIX, rustix::process::geteuid().as_raw());
+        let (_folder, places) = scratch(&[&trash]);
+        let description = Description::new(&SandboxConfig::default(), &places).unwrap();
+        assert_eq!(description.access(&places.home.join(trash)), Hidden);
     }
 
     #[test]

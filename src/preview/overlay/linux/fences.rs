@@ -22,9 +22,11 @@ pub fn raise(request: &Request<'_>) -> io::Result<()> {
         Fence { path: request.places.config_dir.clone(), access: Access::Read },
         Fence { path: request.places.store.clone(), access: Access::Hidden },
     ];
+    let trashes: Vec<_> = Fence::around_trashes(&request.places.cwd).collect();
+    let fences = if request.fences.is_empty() { &own } else { request.fences };
     // Each path is cloned first, as it is before a fence around it hides it or makes it read-only.
     let mut clones = Vec::new();
-    for fence in if request.fences.is_empty() { &own } else { request.fences } {
+    for fence in fences.iter().chain(trashes.iter().filter(|trash| !fences.contains(trash))) {
         let Some(info) = stat(staged(&fence.path)) else { continue };
         let flags =
             OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::AT_RECURSIVE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
