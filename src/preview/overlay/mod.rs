@@ -58,16 +58,8 @@ impl Fence {
 }
 
 /// Fails, saying why, where overlays cannot be had; the caller then falls back to the prediction.
-pub fn dry_run(
-    command: &OsStr,
-    places: &Places,
-    env: &[(OsString, OsString)],
-    timeout: Option<Duration>,
-) -> Result<DryRun> {
-    dry_run_within(command, places, env, timeout, &[])
-}
-
-/// As [`dry_run`], for a command that a sandbox would hold within `fences`, listed parents first.
+///
+/// `fences` are those of the sandbox that would hold a real run, parents first; without one, none.
 pub fn dry_run_within(
     command: &OsStr,
     places: &Places,

@@ -91,7 +91,7 @@ pub fn changes(mender: &mut Mender) -> (Findings, Vec<u8>) {
 }
 
 fn change(kind: ChangeKind, path: &Path, info: &Metadata) -> Change {
-    let size = (!info.is_dir()).then(|| Size { files: 1, bytes: info.len(), partial: false });
+    let size = (!info.is_dir()).then_some(Size { files: 1, bytes: info.len(), partial: false });
     Change { is_dir: info.is_dir(), size, ..Change::new(kind, path) }
 }
 
