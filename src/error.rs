@@ -31,6 +31,10 @@ impl Error {
         self.hint.as_deref()
     }
 
+    pub(crate) fn caused(message: impl Into<String>, cause: io::Error) -> Self {
+        Self { message: message.into(), hint: None, cause: Some(cause) }
+    }
+
     pub(crate) fn io_kind(&self) -> Option<io::ErrorKind> {
         self.cause.as_ref().map(io::Error::kind)
     }
@@ -60,6 +64,6 @@ pub(crate) trait Context<T> {
 
 impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
     fn context<S: Into<String>>(self, doing: impl FnOnce() -> S) -> Result<T> {
-        self.map_err(|cause| Error { message: doing().into(), hint: None, cause: Some(cause.into()) })
+        self.map_err(|cause| Error::caused(doing(), cause.into()))
     }
 }

@@ -31,10 +31,12 @@
 #![allow(dead_code, unused_variables)]
 
 mod agent;
+mod bytes_json;
 mod capture;
 mod change;
 mod cli;
 mod config;
+mod disk;
 mod error;
 mod escape;
 mod exit;

@@ -2,5 +2,15 @@
 #![allow(unsafe_code)]
 
 pub mod confine;
+pub mod files;
+pub mod outer;
+pub mod process;
+#[cfg(target_os = "linux")]
+pub mod seccomp;
 pub mod session;
 pub mod signals;
+
+/// The result of a C call that returns -1 and sets errno.
+fn check<T: PartialOrd + Default>(result: T) -> std::io::Result<T> {
+    if result < T::default() { Err(std::io::Error::last_os_error()) } else { Ok(result) }
+}

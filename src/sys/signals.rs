@@ -1,6 +1,9 @@
 //! Signal handlers, and dying as another process did.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::io::{self, Read};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -25,5 +28,88 @@ pub fn die_of(signal: i32) {
     unsafe {
         libc::signal(signal, libc::SIG_DFL);
         libc::raise(signal);
+    }
+}
+
+static PIPE: AtomicI32 = AtomicI32::new(-1);
+
+/// Signals, turned into something that `poll` can wait for.
+pub struct SignalPipe {
+    reader: UnixStream,
+    /// Also wakes the reader from another thread.
+    pub writer: UnixStream,
+    replaced: Vec<(i32, libc::sigaction)>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Caught {
+    pub signal: i32,
+    /// The process that sent it. 0 for the kernel, as when a terminal signals its foreground group.
+    pub sender: i32,
+}
+
+extern "C" fn write_to_pipe(signal: libc::c_int, info: *mut libc::siginfo_t, _context: *mut libc::c_void) {
+    #[cfg(target_os = "linux")]
+    use libc::__errno_location as errno;
+    #[cfg(not(target_os = "linux"))]
+    use libc::__error as errno;
+    // SAFETY: the kernel passes valid `info`, and `write` is safe in a handler once errno is put back.
+    unsafe {
+        let saved = *errno();
+        let message = [signal, (*info).si_pid()];
+        libc::write(PIPE.load(Ordering::Relaxed), message.as_ptr().cast(), size_of_val(&message));
+        *errno() = saved;
+    }
+}
+
+impl SignalPipe {
+    /// A signal that is ignored stays so, as under nohup, since a child must inherit that.
+    pub fn catch(signals: &[i32]) -> io::Result<Self> {
+        let (reader, writer) = UnixStream::pair()?;
+        reader.set_nonblocking(true)?;
+        writer.set_nonblocking(true)?;
+        PIPE.store(writer.as_raw_fd(), Ordering::Relaxed);
+        let mut replaced = Vec::new();
+        for signal in signals {
+            // SAFETY: all zeros is a valid action, and the handler does only what handlers may.
+            unsafe {
+                let (mut new, mut old): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
+                new.sa_sigaction = write_to_pipe as *const () as libc::sighandler_t;
+                new.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+                libc::sigaction(*signal, &new, &mut old);
+                if old.sa_sigaction == libc::SIG_IGN && *signal != libc::SIGCHLD {
+                    libc::sigaction(*signal, &old, std::ptr::null_mut());
+                }
+                replaced.push((*signal, old));
+            }
+        }
+        Ok(Self { reader, writer, replaced })
+    }
+
+    pub fn take(&self) -> Vec<Caught> {
+        let mut bytes = [0; 512];
+        let length = (&self.reader).read(&mut bytes).unwrap_or(0);
+        let (numbers, _) = bytes[..length].as_chunks();
+        let (pairs, _) = numbers.as_chunks();
+        let caught = |[signal, sender]: &[[u8; 4]; 2]| Caught {
+            signal: i32::from_ne_bytes(*signal),
+            sender: i32::from_ne_bytes(*sender),
+        };
+        pairs.iter().map(caught).collect()
+    }
+}
+
+impl AsFd for SignalPipe {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.reader.as_fd()
+    }
+}
+
+impl Drop for SignalPipe {
+    fn drop(&mut self) {
+        for (signal, old) in &self.replaced {
+            // SAFETY: it is the action that the kernel gave back for this signal.
+            unsafe { libc::sigaction(*signal, old, std::ptr::null_mut()) };
+        }
     }
 }

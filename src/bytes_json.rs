@@ -1,0 +1,41 @@
+//! Bytes in the store's JSON, without loss: a string if they are UTF-8, else an array of numbers.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// For use inside collections; a field can say `#[serde(with = "bytes_json")]` instead.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Bytes(#[serde(with = "self")] pub OsString);
+
+pub fn serialize<S: Serializer>(bytes: &impl AsRef<OsStr>, serializer: S) -> Result<S::Ok, S::Error> {
+    match bytes.as_ref().to_str() {
+        Some(text) => serializer.serialize_str(text),
+        None => serializer.collect_seq(bytes.as_ref().as_bytes()),
+    }
+}
+
+pub fn deserialize<'de, D: Deserializer<'de>, T: From<OsString>>(deserializer: D) -> Result<T, D::Error> {
+    deserializer.deserialize_any(Either).map(T::from)
+}
+
+struct Either;
+
+impl<'de> Visitor<'de> for Either {
+    type Value = OsString;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("a string or an array of bytes")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<OsString, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut numbers: A) -> Result<OsString, A::Error> {
+        let bytes: Result<_, _> = std::iter::from_fn(|| numbers.next_element::<u8>().transpose()).collect();
+        bytes.map(OsString::from_vec)
+    }
+}

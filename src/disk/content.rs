@@ -1,0 +1,126 @@
+//! Copying, hashing and comparing the bytes of files, without filling in their holes.
+
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
+
+use super::{Unlock, insisting, reach};
+
+const BLOCK: u64 = 64 * 1024;
+
+/// Opens a file to read, whatever its mode. Never follows a symlink, and never waits on a FIFO.
+pub fn open(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    options.read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+    insisting(&[path], Unlock::Target, || reach(path, |path| options.open(path)))
+}
+
+pub fn create_private(path: &Path) -> io::Result<File> {
+    reach(path, |path| OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path))
+}
+
+/// Makes the empty `target` share the first `length` bytes of `source`, where the filesystem can.
+#[cfg(target_os = "linux")]
+pub fn reflink(source: &File, target: &File, length: u64) -> bool {
+    rustix::fs::ioctl_ficlone(target, source).is_ok() && target.set_len(length).is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn reflink(_source: &File, _target: &File, _length: u64) -> bool {
+    false
+}
+
+/// Fills the empty `target` with the first `length` bytes of `source`.
+pub fn copy(source: &File, target: &File, length: u64) -> io::Result<()> {
+    if reflink(source, target, length) {
+        return Ok(());
+    }
+    each_block(source, length, |offset, block| target.write_all_at(block, offset))?;
+    target.set_len(length)
+}
+
+/// Hashes the first `length` bytes, and writes them to the empty `copy_to` on the way.
+pub fn hash(source: &File, length: u64, copy_to: Option<&File>) -> io::Result<String> {
+    let mut hasher = blake3::Hasher::new();
+    each_block(source, length, |offset, block| {
+        // Zeros hash as holes do, so that the hash depends on the content alone.
+        if block.iter().any(|byte| *byte != 0) {
+            hasher.update(block).update(&offset.to_le_bytes());
+        }
+        copy_to.map_or(Ok(()), |target| target.write_all_at(block, offset))
+    })?;
+    copy_to.map_or(Ok(()), |target| target.set_len(length))?;
+    Ok(hasher.update(&length.to_le_bytes()).finalize().to_hex()[..32].to_owned())
+}
+
+/// A checksum of both ends of the first `length` bytes: enough to tell that a log has only grown.
+pub fn ends(file: &File, length: u64) -> io::Result<u32> {
+    let mut hasher = crc32fast::Hasher::new();
+    let mut buffer = vec![0; length.min(BLOCK) as usize];
+    for offset in [0, length.saturating_sub(BLOCK)] {
+        file.read_exact_at(&mut buffer, offset)?;
+        hasher.update(&buffer);
+    }
+    Ok(hasher.finalize())
+}
+
+/// Whether both files begin with the same `length` bytes.
+pub fn start_alike(one: &File, other: &File, length: u64) -> bool {
+    let mut buffer = vec![0; length.min(BLOCK) as usize];
+    let mut covers = |data: &File, other: &File| {
+        each_block(data, length, |offset, block| {
+            let theirs = &mut buffer[..block.len()];
+            other.read_exact_at(theirs, offset)?;
+            if block == theirs { Ok(()) } else { Err(io::ErrorKind::InvalidData.into()) }
+        })
+        .is_ok()
+    };
+    let long_enough = |file: &File| file.metadata().is_ok_and(|info| info.len() >= length);
+    // Both ways round, since each walk skips its own file's holes.
+    long_enough(one) && long_enough(other) && covers(one, other) && (length <= BLOCK || covers(other, one))
+}
+
+fn each_block(
+    file: &File,
+    length: u64,
+    mut visit: impl FnMut(u64, &[u8]) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut buffer = vec![0; length.min(BLOCK) as usize];
+    let mut offset = 0;
+    while offset < length {
+        if length > BLOCK {
+            offset = match rustix::fs::seek(file, rustix::fs::SeekFrom::Data(offset)) {
+                Ok(data) if data < length => data / BLOCK * BLOCK,
+                Ok(_) | Err(rustix::io::Errno::NXIO) => break,
+                Err(_) => offset,
+            };
+        }
+        let block = &mut buffer[..(length - offset).min(BLOCK) as usize];
+        file.read_exact_at(block, offset)?;
+        visit(offset, block)?;
+        offset += BLOCK;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn holes_and_zeros_are_the_same_content() {
+        let [sparse, dense, copied] = [(); 3].map(|()| tempfile::tempfile().unwrap());
+        let length = 5 * BLOCK + 3;
+        dense.write_all_at(&vec![0; length as usize], 0).unwrap();
+        for file in [&sparse, &dense] {
+            file.write_all_at(b"end", 5 * BLOCK).unwrap();
+        }
+        assert_eq!(hash(&sparse, length, Some(&copied)).unwrap(), hash(&dense, length, None).unwrap());
+        assert!(start_alike(&copied, &dense, length));
+
+        dense.write_all_at(b"x", BLOCK).unwrap();
+        assert!(!start_alike(&sparse, &dense, length));
+        assert_ne!(hash(&sparse, length, None).unwrap(), hash(&dense, length, None).unwrap());
+    }
+}

@@ -1,0 +1,55 @@
+//! Files as they are on disk: their state, their bytes, and ways to reach awkward ones.
+
+mod access;
+pub mod content;
+pub mod git_index;
+pub mod meta;
+mod stat;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::{fs, io};
+
+pub use access::{Unlock, insisting, reach};
+pub use stat::{Stat, Time, lstat, mount_of};
+
+/// The names in a folder, whatever its mode.
+pub fn names_in(folder: &Path) -> io::Result<Vec<OsString>> {
+    let list = |folder: &Path| fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect();
+    insisting(&[folder], Unlock::Target, || reach(folder, list))
+}
+
+/// Renames, unless something is at `to`.
+pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    use rustix::io::Errno;
+    reach(from, |from| {
+        reach(to, |to| match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+            // Network filesystems lack the flag.
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => match lstat(to)? {
+                Some(_) => Err(io::ErrorKind::AlreadyExists.into()),
+                None => fs::rename(from, to),
+            },
+            result => Ok(result?),
+        })
+    })
+}
+
+pub fn hard_link(existing: &Path, new: &Path) -> io::Result<()> {
+    reach(existing, |existing| reach(new, |new| fs::hard_link(existing, new)))
+}
+
+/// Whether this process may write to `path`, as far as its mode and its mount say.
+pub fn is_writable(path: &Path) -> bool {
+    reach(path, |path| Ok(rustix::fs::access(path, rustix::fs::Access::WRITE_OK)?)).is_ok()
+}
+
+/// Runs `change`, and leaves the mtime of `folder` as it was.
+pub fn keeping_mtime<T>(folder: &Path, change: impl FnOnce() -> T) -> T {
+    let before = lstat(folder);
+    let result = change();
+    if let Ok(Some(before)) = before {
+        let _ = meta::set_mtime(folder, before.mtime);
+    }
+    result
+}

@@ -1,0 +1,214 @@
+//! Changes that guard makes itself, each journaled first: for `apply`, `rollback` and `trash restore`.
+
+use std::fs::{self, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+
+use super::Summary;
+use super::operation::Ending;
+use super::record::{Record, Touch};
+use super::recorder::{Recorder, Spot};
+use crate::disk::meta::{self, Patch};
+use crate::disk::{self, Stat, Time, Unlock, content};
+use crate::error::{Context, Result};
+
+/// Paths are absolute, with no symlink in their parents. Nothing is ever overwritten: a taken target is
+/// `AlreadyExists`.
+pub struct Editor {
+    recorder: Recorder,
+    /// Whether it opens up the user's own read-only folders and files when they are in the way.
+    insists: bool,
+}
+
+impl Editor {
+    pub(super) fn new(recorder: Recorder, insists: bool) -> Self {
+        Self { recorder, insists }
+    }
+
+    pub fn id(&self) -> &str {
+        self.recorder.id()
+    }
+
+    /// Moves a file or a whole tree to the trash.
+    pub fn remove(&mut self, path: &Path) -> io::Result<()> {
+        let mut pending = vec![(path.to_owned(), false)];
+        while let Some((path, emptied)) = pending.pop() {
+            let (spot, stat) = self.present(&path)?;
+            if !emptied && self.recorder.move_to_trash(&spot, self.insists)? {
+                continue;
+            }
+            if stat.is_dir() && !emptied {
+                let names = disk::names_in(&path)?;
+                pending.push((path.clone(), true));
+                pending.extend(names.into_iter().map(|name| (path.join(name), false)));
+                continue;
+            }
+            self.recorder.save_inode(&spot)?;
+            self.act(
+                &path,
+                Unlock::Way,
+                |path| if emptied { fs::remove_dir(path) } else { fs::remove_file(path) },
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Across filesystems it copies with metadata, then removes.
+    pub fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        let (source, _) = self.present(from)?;
+        self.claim(to, Touch::Fill)?;
+        self.recorder.touch(&source, Touch::Vacate);
+        match self.move_inode(from, to) {
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+                self.copy(from, to)?;
+                self.remove(from)
+            }
+            result => result,
+        }
+    }
+
+    /// Moves a saved file or tree out of the trash.
+    pub fn take_back(&mut self, saved: &Path, to: &Path) -> io::Result<()> {
+        let stat = disk::lstat(saved)?.ok_or(io::ErrorKind::NotFound)?;
+        // Its other links are somebody's files, so a write to it must be saved like any other.
+        if stat.links > 1 && !stat.is_dir() && self.recorder.ledger().node_of(&stat).is_none() {
+            self.recorder.look(Path::new("/"))?;
+            self.recorder.add_node(stat);
+        }
+        self.claim(to, Touch::Graft)?;
+        match self.move_inode(saved, to) {
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => self.copy(saved, to),
+            result => result,
+        }
+    }
+
+    /// Copies a file or a tree, with metadata and hard links, symlinks as symlinks.
+    pub fn copy(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        let mut first_links = rustc_hash::FxHashMap::<_, std::path::PathBuf>::default();
+        let mut folders = Vec::new();
+        let mut pending = vec![(from.to_owned(), to.to_owned())];
+        while let Some((from, to)) = pending.pop() {
+            let stat = disk::lstat(&from)?.ok_or(io::ErrorKind::NotFound)?;
+            let patch = Patch::all_of(&stat, Some(&meta::xattrs(&from)));
+            if stat.is_dir() {
+                let names = disk::names_in(&from)?;
+                self.create(&to, &stat, None)?;
+                pending.extend(names.into_iter().map(|name| (from.join(&name), to.join(&name))));
+                folders.push((to, patch));
+            } else if let Some(first) = first_links.get(&stat.inode()) {
+                self.link(first, &to)?;
+            } else {
+                let target =
+                    stat.is_symlink().then(|| disk::reach(&from, |from| fs::read_link(from))).transpose()?;
+                self.create(&to, &stat, Some(target.as_deref().unwrap_or(&from)))?;
+                patch.apply(&to)?;
+                first_links.extend((stat.links > 1).then_some((stat.inode(), to)));
+            }
+        }
+        folders.iter().rev().try_for_each(|(folder, patch)| patch.apply(folder))
+    }
+
+    pub fn mkdir(&mut self, path: &Path) -> io::Result<()> {
+        self.claim(path, Touch::Fill)?;
+        self.act(path, Unlock::Way, |path| fs::create_dir(path))
+    }
+
+    /// Makes something of the type and size of `like`, private until its metadata is set. `source` is a
+    /// file's content or a symlink's target.
+    pub fn create(&mut self, path: &Path, like: &Stat, source: Option<&Path>) -> io::Result<()> {
+        self.claim(path, Touch::Fill)?;
+        self.act(path, Unlock::Way, |path| match source {
+            _ if like.is_dir() => fs::DirBuilder::new().mode(0o700).create(path),
+            Some(target) if like.is_symlink() => std::os::unix::fs::symlink(target, path),
+            Some(source) if like.is_file() => {
+                content::copy(&content::open(source)?, &content::create_private(path)?, like.size)
+            }
+            _ => crate::sys::files::make_node(path, like.file_type() | 0o600, like.size),
+        })
+    }
+
+    pub fn link(&mut self, existing: &Path, to: &Path) -> io::Result<()> {
+        let (source, _) = self.present(existing)?;
+        self.recorder.touch(&source, Touch::Alter);
+        self.claim(to, Touch::Fill)?;
+        self.act_on(&[existing, to], Unlock::Way, || disk::hard_link(existing, to))
+    }
+
+    /// Gives a file the first `length` bytes of `source`, or of itself. It stays the same inode, so that
+    /// its other links and open descriptors see the change.
+    pub fn rewrite(&mut self, path: &Path, source: Option<&Path>, length: u64) -> io::Result<()> {
+        let (spot, _) = self.present(path)?;
+        let source: Option<File> = source.map(content::open).transpose()?;
+        self.recorder.save_content(&spot, false)?;
+        let open = |path: &Path| {
+            OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)
+        };
+        let file = self.act(path, Unlock::Target, open)?;
+        match source {
+            Some(source) => file.set_len(0).and_then(|()| content::copy(&source, &file, length)),
+            None => file.set_len(length),
+        }
+    }
+
+    pub fn set_meta(&mut self, path: &Path, patch: &Patch) -> io::Result<()> {
+        let (spot, _) = self.present(path)?;
+        self.recorder.save_meta(&spot);
+        self.recorder.flush()?;
+        patch.apply(path)
+    }
+
+    /// Notes which step of a plan comes next. It reaches the journal before that step changes anything.
+    pub fn mark_step(&mut self, step: usize) {
+        self.recorder.journal.record(Record::Step(step));
+    }
+
+    /// The step that an interrupted run had reached.
+    pub fn last_step(&self) -> Option<usize> {
+        self.recorder.ledger().step
+    }
+
+    /// Whether this operation put what is at `path` there.
+    pub fn made(&mut self, path: &Path) -> bool {
+        self.recorder.look(path).is_ok_and(|spot| spot.found.is_some() && !spot.holds_old())
+    }
+
+    /// Seals the operation.
+    pub fn finish(mut self, exit_code: u8) -> Result<Summary> {
+        let id = self.id().to_owned();
+        let ended = self.recorder.end(Time::now(), Some(Ending::Exited(exit_code)));
+        ended.and_then(|()| self.recorder.close()).context(|| format!("cannot finish the journal of {id}"))
+    }
+
+    fn present<'a>(&mut self, path: &'a Path) -> io::Result<(Spot<'a>, Stat)> {
+        let stat = disk::lstat(path)?.ok_or_else(|| io::Error::from_raw_os_error(libc::ENOENT))?;
+        Ok((self.recorder.spot(path, Some(stat))?, stat))
+    }
+
+    fn claim(&mut self, path: &Path, touch: Touch) -> io::Result<()> {
+        if disk::lstat(path)?.is_some() {
+            return Err(io::Error::from_raw_os_error(libc::EEXIST));
+        }
+        let spot = self.recorder.spot(path, None)?;
+        self.recorder.touch(&spot, touch);
+        Ok(())
+    }
+
+    fn move_inode(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        self.act_on(&[from, to], Unlock::Target, || disk::rename_new(from, to))
+    }
+
+    fn act<T>(&mut self, path: &Path, unlock: Unlock, act: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
+        self.act_on(&[path], unlock, || disk::reach(path, &act))
+    }
+
+    fn act_on<T>(
+        &mut self,
+        paths: &[&Path],
+        unlock: Unlock,
+        act: impl FnMut() -> io::Result<T>,
+    ) -> io::Result<T> {
+        self.recorder.flush()?;
+        disk::insisting(if self.insists { paths } else { &[] }, unlock, act)
+    }
+}

@@ -1,0 +1,247 @@
+//! The net effect of an operation: for each name of each inode, where it was and where it is.
+
+use std::path::PathBuf;
+
+use rustc_hash::FxHashMap;
+
+use super::ledger::{Ledger, Node};
+use super::record::{Content, NodeId, SlotId, State};
+use crate::change::{Change, ChangeKind, Size};
+use crate::disk::meta::Patch;
+use crate::disk::{Stat, content};
+
+#[derive(Clone, Copy)]
+pub struct Effect<'a> {
+    ledger: &'a Ledger,
+    pub node: NodeId,
+    from: Option<SlotId>,
+    to: Option<SlotId>,
+}
+
+impl Ledger {
+    pub fn effects(&self) -> Vec<Effect<'_>> {
+        let effect = |node, from, to| Effect { ledger: self, node, from, to };
+        let numbered = || (0..).zip(&self.slots);
+        let mut arrivals: FxHashMap<NodeId, Vec<SlotId>> = FxHashMap::default();
+        let mut effects = Vec::new();
+        for (id, slot) in numbered().filter(|(_, slot)| slot.now != slot.before) {
+            match slot.now {
+                Some(node) if self.node(node).was.is_some() => arrivals.entry(node).or_default().push(id),
+                Some(node) => effects.push(effect(node, None, Some(id))),
+                None => {}
+            }
+        }
+        for (id, slot) in numbered() {
+            let Some(node) = slot.before else { continue };
+            if slot.now != slot.before {
+                effects.push(effect(node, Some(id), arrivals.get_mut(&node).and_then(Vec::pop)));
+                continue;
+            }
+            let stayed = effect(node, Some(id), Some(id));
+            if stayed.is_rewritten() || !stayed.patch().is_empty() {
+                effects.push(stayed);
+            }
+        }
+        for (node, new_links) in arrivals {
+            effects.extend(new_links.into_iter().map(|slot| effect(node, None, Some(slot))));
+        }
+        effects
+    }
+
+    /// The effects that people care about, by path.
+    pub fn changes(&self) -> Vec<Change> {
+        let mut changes: Vec<Change> = self.effects().iter().filter_map(Effect::change).collect();
+        changes.sort_by(|one, other| (&one.path, !one.destroys()).cmp(&(&other.path, !other.destroys())));
+        changes
+    }
+}
+
+impl<'a> Effect<'a> {
+    fn inode(&self) -> &'a Node {
+        self.ledger.node(self.node)
+    }
+
+    pub fn path_before(&self) -> Option<PathBuf> {
+        self.from.map(|slot| self.ledger.path_before(slot))
+    }
+
+    pub fn path_after(&self) -> Option<PathBuf> {
+        self.to.map(|slot| self.ledger.path_after(slot))
+    }
+
+    pub(super) fn slots(&self) -> impl Iterator<Item = SlotId> {
+        self.from.into_iter().chain(self.to)
+    }
+
+    /// It has the same name in the same folder, though that folder may have moved.
+    pub fn stayed(&self) -> bool {
+        self.from == self.to
+    }
+
+    pub fn is_gone(&self) -> bool {
+        self.to.is_none()
+    }
+
+    /// `None` if the operation made it.
+    pub fn was(&self) -> Option<&'a Stat> {
+        self.inode().was.as_deref()
+    }
+
+    /// `None` if it is gone, or somebody else replaced it before the operation ended.
+    pub fn now(&self) -> Option<&'a State> {
+        self.inode().now.as_deref().filter(|_| self.to.is_some())
+    }
+
+    pub fn is_dir(&self) -> bool {
+        self.inode().is_dir()
+    }
+
+    pub fn is_grafted(&self) -> bool {
+        self.inode().grafted && self.is_dir()
+    }
+
+    pub fn is_spared(&self) -> bool {
+        self.slots().any(|slot| self.ledger.slot(slot).spared)
+    }
+
+    /// Whether the operation set out to change the inode itself, and not only its name.
+    pub fn is_altered(&self) -> bool {
+        self.inode().saved.is_some()
+    }
+
+    /// Where the inode itself is in the trash.
+    pub fn kept(&self) -> Option<PathBuf> {
+        self.inode().kept.map(|trash| self.ledger.kept_path(self.node, trash))
+    }
+
+    pub fn content(&self) -> Option<&'a Content> {
+        self.inode().content()
+    }
+
+    /// Where the copy of its old content is.
+    pub fn copy(&self) -> Option<PathBuf> {
+        match self.content()? {
+            Content::Copy { trash, .. } => Some(self.ledger.copy_path(self.node, *trash)),
+            _ => None,
+        }
+    }
+
+    /// Whether its bytes may differ from what they were.
+    pub fn is_rewritten(&self) -> bool {
+        let same = |was: &Stat, now: &State| now.details().keeps_old && now.stat.size == was.size;
+        self.content().is_some()
+            && self.was().is_some_and(|was| was.is_file() && !self.now().is_some_and(|now| same(was, now)))
+    }
+
+    /// All of its old metadata.
+    pub fn old_meta(&self) -> Patch {
+        let xattrs = self.inode().saved.as_ref().map(|saved| &saved.xattrs);
+        self.was().map(|was| Patch::all_of(was, xattrs)).unwrap_or_default()
+    }
+
+    /// The part of its old metadata that the operation changed.
+    pub fn patch(&self) -> Patch {
+        let (old, altered) = (self.old_meta(), self.is_altered());
+        let Some(now) = self.now() else {
+            return if altered && !self.is_dir() { old } else { Patch::default() };
+        };
+        let stat = &now.stat;
+        Patch {
+            mode: old.mode.filter(|mode| altered && *mode != stat.permissions()),
+            owner: old.owner.filter(|owner| altered && *owner != (stat.uid, stat.gid)),
+            mtime: old
+                .mtime
+                .filter(|mtime| (altered || self.inode().entries_touched) && *mtime != stat.mtime),
+            xattrs: old.xattrs.filter(|xattrs| *xattrs != now.details().xattrs),
+        }
+    }
+
+    /// A side effect that is undone with the rest, but is neither reported nor ever a conflict: a
+    /// folder's mtime, or git refreshing its index.
+    pub fn is_incidental(&self) -> bool {
+        if self.stayed() {
+            return self.inode().entries_touched && self.patch().is_at_most_mtime();
+        }
+        let successor =
+            self.slots().find_map(|slot| self.ledger.slot(slot).now).map(|node| self.ledger.node(node));
+        let refreshed = |state: &State| state.details().staged.is_some() && state.details().keeps_old;
+        successor.is_some_and(|node| node.was.is_none() && node.now.as_deref().is_some_and(refreshed))
+    }
+
+    /// A new file in the place of an old one is a modification to people, as after `sed -i`.
+    fn is_replacement(&self, slot: SlotId) -> bool {
+        let slot = self.ledger.slot(slot);
+        let Some((old, new)) = slot.before.zip(slot.now) else { return false };
+        let (old, new) = (self.ledger.node(old), self.ledger.node(new));
+        let deleted = old.kept.is_some() || old.content().is_some();
+        let moved_away =
+            self.ledger.slot(old.last_slot).now == slot.before && old.first_slot != Some(old.last_slot);
+        !old.is_dir() && !new.is_dir() && new.was.is_none() && deleted && !moved_away
+    }
+
+    /// `None` for what is not reported.
+    pub fn kind(&self) -> Option<ChangeKind> {
+        let kind = match (self.from, self.to) {
+            _ if self.is_incidental() => return None,
+            (Some(slot), None) if self.is_replacement(slot) => ChangeKind::Modify,
+            (None, Some(slot)) if self.is_replacement(slot) => return None,
+            (_, None) => ChangeKind::Delete,
+            (None, _) => ChangeKind::Create,
+            _ if !self.stayed() => ChangeKind::Move,
+            _ if !self.is_rewritten() => ChangeKind::Metadata,
+            _ if self.now().is_some_and(|now| now.details().keeps_old) => ChangeKind::Append,
+            _ => ChangeKind::Modify,
+        };
+        (kind == ChangeKind::Delete || !self.is_spared()).then_some(kind)
+    }
+
+    pub fn change(&self) -> Option<Change> {
+        let kind = self.kind()?;
+        let path = match kind {
+            ChangeKind::Delete => self.path_before()?,
+            _ => self.ledger.path_after(self.to.or(self.from)?),
+        };
+        let stat = if kind == ChangeKind::Create { self.now().map(|now| &now.stat) } else { self.was() };
+        let has_backup = self.from.is_some() && (self.is_gone() || self.is_rewritten());
+        Some(Change {
+            from: self.path_before().filter(|_| kind == ChangeKind::Move),
+            is_dir: self.is_dir(),
+            size: stat.filter(|stat| !stat.is_dir()).map(|stat| Size {
+                files: 1,
+                bytes: stat.size,
+                partial: false,
+            }),
+            backup: has_backup.then(|| self.copy().or_else(|| self.kept())).flatten(),
+            ..Change::new(kind, path)
+        })
+    }
+}
+
+/// What is wrong with a saved file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    Missing,
+    Altered,
+}
+
+impl Effect<'_> {
+    /// Reads the whole copy of its old content, if it has one.
+    pub fn copy_fault(&self) -> Option<Fault> {
+        let (path, was) = self.copy().zip(self.was())?;
+        let Ok(file) = content::open(&path) else { return Some(Fault::Missing) };
+        let has_hash =
+            |wanted: &String| content::hash(&file, was.size, None).is_ok_and(|hash| hash == *wanted);
+        let sound = file.metadata().is_ok_and(|info| info.len() == was.size)
+            && !matches!(self.content(), Some(Content::Copy { hash: Some(hash), .. }) if !has_hash(hash));
+        (!sound).then_some(Fault::Altered)
+    }
+
+    /// A kept inode was never read, so only its size and mtime can show a write through another link.
+    pub fn kept_fault(&self, found: Option<Stat>) -> Option<Fault> {
+        let (Some(found), Some(was)) = (found, self.was()) else { return Some(Fault::Missing) };
+        let written = found.size != was.size || (found.mtime != was.mtime && !self.is_altered());
+        let altered =
+            found.file_type() != was.file_type() || (was.is_file() && self.content().is_none() && written);
+        altered.then_some(Fault::Altered)
+    }
+}

@@ -1,0 +1,126 @@
+//! One operation's journal file, with the ledger that it adds up to.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::PathBuf;
+
+use super::ledger::Ledger;
+use super::record::Record;
+use super::{Store, lines};
+use crate::error::{Context, Error, Result};
+use crate::escape::escape;
+
+pub struct Journal {
+    pub ledger: Ledger,
+    /// It ends in an unfinished line. The call that the line was for never went ahead.
+    pub torn: bool,
+    path: PathBuf,
+    /// Created by the first write, since most commands change nothing.
+    file: Option<File>,
+    length: u64,
+    unwritten: Vec<Record>,
+    writable: bool,
+    sync: bool,
+}
+
+impl Journal {
+    pub fn create(store: &Store, id: &str) -> Self {
+        Self {
+            ledger: Ledger::new(store.trash_of(id)),
+            torn: false,
+            path: store.journal_path(id),
+            file: None,
+            length: 0,
+            unwritten: Vec::new(),
+            writable: true,
+            sync: store.sync,
+        }
+    }
+
+    /// Records added to a journal that is not `writable` stay in memory.
+    pub fn read(store: &Store, id: &str, writable: bool) -> Result<Self> {
+        let mut journal = Self { writable, ..Self::create(store, id) };
+        let path = journal.path.clone();
+        let reading = || format!("cannot read {}", escape(&path));
+        let mut reader = match File::open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(journal),
+            file => BufReader::with_capacity(1 << 16, file.context(reading)?),
+        };
+        let mut line = Vec::new();
+        for number in 1u64.. {
+            line.clear();
+            if reader.read_until(b'\n', &mut line).context(reading)? == 0 {
+                break;
+            }
+            let records = lines::decode::<Vec<Record>>(&line);
+            if records.is_none() && !line.ends_with(b"\n") {
+                journal.torn = true;
+                break;
+            }
+            if records
+                .and_then(|records| records.iter().try_for_each(|one| journal.ledger.apply(one)))
+                .is_none()
+            {
+                return Err(damaged(store, id, &format!("line {number} of {} is damaged", escape(&path))));
+            }
+            journal.length += line.len() as u64;
+        }
+        Ok(journal)
+    }
+
+    pub fn record(&mut self, record: Record) {
+        let applied = self.ledger.apply(&record);
+        debug_assert!(applied.is_some(), "{record:?} refers to nothing");
+        if self.writable && applied.is_some() {
+            self.unwritten.push(record);
+        }
+    }
+
+    /// Writes out a long run of records in pieces, so that memory stays flat. Failures wait for `flush`.
+    pub fn spill(&mut self) {
+        if !self.unwritten.is_empty() && self.unwritten.len().is_multiple_of(512) {
+            let _ = self.flush();
+        }
+    }
+
+    /// Appends what was recorded, as one line. After a failure it is still held, and tried again.
+    pub fn flush(&mut self) -> io::Result<()> {
+        if self.unwritten.is_empty() {
+            return Ok(());
+        }
+        let mut line = Vec::with_capacity(256);
+        lines::encode(&self.unwritten, &mut line);
+        let file = match &self.file {
+            Some(file) => file,
+            None => self.file.insert(self.open()?),
+        };
+        // A half-written line is overwritten by the next try, which begins with the same records.
+        file.write_all_at(&line, self.length)?;
+        if self.sync {
+            file.sync_data()?;
+        }
+        self.length += line.len() as u64;
+        self.unwritten.clear();
+        Ok(())
+    }
+
+    fn open(&self) -> io::Result<File> {
+        let file =
+            OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(&self.path)?;
+        if self.torn {
+            file.set_len(self.length)?;
+        }
+        if self.sync {
+            super::sync_folder_of(&self.path)?;
+        }
+        Ok(file)
+    }
+}
+
+pub fn damaged(store: &Store, id: &str, fault: &str) -> Error {
+    Error::new(format!("cannot read the journal of {id}: {fault}")).with_hint(format!(
+        "its saved files are still in {}; `guard verify` checks the rest of the store",
+        escape(store.trash_of(id))
+    ))
+}

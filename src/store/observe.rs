@@ -1,0 +1,181 @@
+//! Looks at every touched slot, and records what is there now.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
+
+use super::journal::Journal;
+use super::ledger::{Ledger, ROOT};
+use super::operation::Begin;
+use super::record::{Content, Details, NodeId, Record, SlotId, State, Touch};
+use crate::disk::{self, Stat, Time, content, git_index, meta};
+
+/// Hashing stops at these, so that a command that writes much is not held up.
+const FILES_TO_HASH: u32 = 256;
+const BYTES_TO_HASH: u64 = 4 << 20;
+
+/// Slots whose node `is_busy` stay touched, to be looked at again.
+pub fn observe(journal: &mut Journal, begin: &Begin, is_busy: &dyn Fn(&Stat) -> bool) {
+    let mut waiting = std::mem::take(&mut journal.ledger.touched);
+    let mut observer = Observer {
+        journal,
+        is_busy,
+        // File times come from a clock that lags a little.
+        adopts_since: begin.static_capture.then(|| begin.at.nanos() - 20_000_000),
+        adopted: Vec::new(),
+        files_to_hash: FILES_TO_HASH,
+        bytes_to_hash: BYTES_TO_HASH,
+    };
+    let mut folders = FxHashMap::default();
+    waiting.sort_unstable();
+    waiting.dedup();
+    waiting.retain(|slot| observer.journal.ledger.slot(*slot).touch.is_some());
+    // A folder that moved has a path only once its new slot is seen, so this takes several rounds.
+    loop {
+        let count = waiting.len();
+        folders.retain(|_, path: &mut Option<PathBuf>| path.is_some());
+        waiting.retain(|id| {
+            let ledger = &observer.journal.ledger;
+            let slot = ledger.slot(*id);
+            let folder = folders.entry(slot.folder).or_insert_with(|| settled_path(ledger, slot.folder));
+            let path = folder.as_ref().map(|folder| folder.join(&*slot.name));
+            path.map(|path| observer.see(*id, &path)).is_none()
+        });
+        if waiting.len() == count {
+            break;
+        }
+        waiting.append(&mut observer.adopted);
+    }
+    // Their folders are gone.
+    for slot in waiting {
+        observer.record(slot, None, None);
+    }
+}
+
+fn settled_path(ledger: &Ledger, folder: NodeId) -> Option<PathBuf> {
+    let mut node = folder;
+    for _ in 0..ledger.nodes.len() {
+        if node == ROOT {
+            return Some(ledger.path_after(ledger.node(folder).last_slot));
+        }
+        let slot = ledger.slot(ledger.node(node).last_slot);
+        if slot.now != Some(node) || slot.touch > Some(Touch::Alter) {
+            break;
+        }
+        node = slot.folder;
+    }
+    None
+}
+
+struct Observer<'a> {
+    journal: &'a mut Journal,
+    is_busy: &'a dyn Fn(&Stat) -> bool,
+    /// Static capture sees no calls, so it takes what is new in a new folder for the operation's work.
+    adopts_since: Option<i64>,
+    adopted: Vec<SlotId>,
+    files_to_hash: u32,
+    bytes_to_hash: u64,
+}
+
+impl Observer<'_> {
+    fn see(&mut self, id: SlotId, path: &Path) {
+        match disk::lstat(path) {
+            Ok(found) => self.record(id, Some(path), found),
+            Err(_) => self.journal.record(Record::Seen(id, self.journal.ledger.slot(id).now, None)),
+        }
+    }
+
+    fn record(&mut self, id: SlotId, path: Option<&Path>, found: Option<Stat>) {
+        let slot = self.journal.ledger.slot(id);
+        let (held, touch @ Some(_)) = (slot.now, slot.touch) else { return };
+        let known = found.and_then(|stat| self.journal.ledger.occupant(id, &stat));
+        let record = match (path.zip(found), known) {
+            _ if touch == Some(Touch::Alter) && (known.is_none() || known != held) => {
+                // Somebody else removed or replaced it. A made node keeps its state, which no longer fits.
+                let made = held.map(|node| self.journal.ledger.node(node)).filter(|node| node.was.is_none());
+                Record::Seen(id, held, made.and_then(|node| node.now.as_deref().cloned()))
+            }
+            (Some((path, stat)), Some(node)) => {
+                Record::Seen(id, known, Some(self.state(id, Some(node), path, stat)))
+            }
+            (Some((path, stat)), None) if touch >= Some(Touch::Fill) => {
+                Record::Found(id, self.state(id, None, path, stat))
+            }
+            // Nothing, or something that the operation cannot have put there.
+            _ => Record::Seen(id, None, None),
+        };
+        let new_folder = matches!(&record, Record::Found(_, state) if state.stat.is_dir());
+        self.journal.record(record);
+        if let Some((path, since)) = path.filter(|_| new_folder).zip(self.adopts_since) {
+            self.adopt(id, path, since);
+        }
+        if found.is_some_and(|stat| (self.is_busy)(&stat)) && self.journal.ledger.slot(id).now.is_some() {
+            self.journal.record(Record::Touch(id, Touch::Alter));
+        }
+        self.journal.spill();
+    }
+
+    fn adopt(&mut self, slot: SlotId, path: &Path, since: i64) {
+        let Some(folder) = self.journal.ledger.slot(slot).now else { return };
+        for name in disk::names_in(path).unwrap_or_default() {
+            let Ok(Some(stat)) = disk::lstat(&path.join(&name)) else { continue };
+            if stat.born == 0 || stat.born >= since || self.journal.ledger.node_of(&stat).is_some() {
+                let id = self.journal.ledger.slots.len() as SlotId;
+                self.journal.record(Record::Slot(folder, name, None));
+                self.journal.record(Record::Touch(id, Touch::Fill));
+                self.adopted.push(id);
+            }
+        }
+        self.adopted.push(slot);
+    }
+
+    fn state(&mut self, slot: SlotId, id: Option<NodeId>, path: &Path, stat: Stat) -> State {
+        let ledger = &self.journal.ledger;
+        let node = id.map(|id| ledger.node(id));
+        let mut details = Details::default();
+        if node.is_some_and(|node| node.saved.is_some()) {
+            details.xattrs = meta::xattrs(path);
+        }
+        let written =
+            stat.is_file() && node.is_none_or(|node| node.was.is_none() || node.content().is_some());
+        if written && git_index::has_index_name(path) {
+            details.staged = git_index::staged_digest(path);
+        }
+        if details.staged.is_some() && node.is_none_or(|node| node.was.is_none()) {
+            let old =
+                ledger.slot(slot).before.and_then(|old| Some(ledger.kept_path(old, ledger.node(old).kept?)));
+            details.keeps_old = old.and_then(|old| git_index::staged_digest(&old)) == details.staged;
+        }
+        let cheap = self.files_to_hash > 0 && stat.size <= self.bytes_to_hash;
+        let comparable = id.filter(|id| ledger.node(*id).content().is_some());
+        if written
+            && (cheap || comparable.is_some())
+            && let Ok(file) = content::open(path)
+        {
+            details.keeps_old |= comparable.is_some_and(|id| keeps_old_content(ledger, id, &file, &stat));
+            if cheap {
+                details.hash = content::hash(&file, stat.size, None).ok();
+                self.files_to_hash -= 1;
+                self.bytes_to_hash -= stat.size;
+            }
+        }
+        State { stat, details: (details != Details::default()).then(|| Box::new(details)) }
+    }
+}
+
+fn keeps_old_content(ledger: &Ledger, id: NodeId, file: &File, now: &Stat) -> bool {
+    let node = ledger.node(id);
+    match (node.was.as_deref(), node.content()) {
+        (Some(was), _) if now.size < was.size => false,
+        (Some(was), Some(Content::Prefix { ends })) => content::ends(file, was.size).ok() == Some(*ends),
+        (Some(was), Some(Content::Copy { trash, .. })) => {
+            // Times are too coarse to show a write that follows another at once, so small files are read.
+            let long_still = was.ctime == now.ctime && was.ctime < Time::now().plus_seconds(-60).nanos();
+            (long_still && was.size > BYTES_TO_HASH && was.looks_like(now))
+                || content::open(&ledger.copy_path(id, *trash))
+                    .is_ok_and(|copy| content::start_alike(&copy, file, was.size))
+        }
+        _ => false,
+    }
+}

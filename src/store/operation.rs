@@ -1,0 +1,229 @@
+//! An operation's head: the small file that says what ran, and what became of it.
+//!
+//! Its events are part of the store's format: add to them, never change them.
+
+use std::ffi::OsString;
+use std::fs::{File, OpenOptions, TryLockError};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Summary, lines};
+use crate::bytes_json::{self, Bytes};
+use crate::disk::{Stat, Time};
+use crate::places::Places;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// A shell command.
+    Exec,
+    /// What an agent did with its own tools, between commands.
+    Edits,
+    Apply,
+    /// `trash restore`.
+    Restore,
+    Rollback,
+    /// The rollback of a rollback. It takes the place of the operation that it brings back.
+    Redo,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Begin {
+    pub kind: Kind,
+    /// With secrets masked. A rollback or redo repeats the command of its origin.
+    #[serde(with = "bytes_json")]
+    pub command: OsString,
+    #[serde(with = "bytes_json")]
+    pub cwd: PathBuf,
+    #[serde(with = "bytes_json")]
+    pub workspace: PathBuf,
+    pub at: Time,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    /// Only what the preview named was saved.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub static_capture: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reverts: Option<Reverts>,
+}
+
+/// What a rollback or redo undoes.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Reverts {
+    pub target: String,
+    /// The operation at the start of the chain of rollbacks and redos.
+    pub origin: String,
+    /// Shared by all that one `guard rollback` or `guard redo` did.
+    pub batch: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Exited(u8),
+    Signaled(i32),
+    TimedOut,
+    Cancelled,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Begin(Begin),
+    /// The command returned. Background jobs may go on.
+    Ended(Time, Option<Ending>),
+    /// Nothing more will be journaled. Holds the deepest folder with every change in it.
+    Closed(Time, Summary, Option<Bytes>),
+    /// Its recorder died, and was last alive at this time.
+    Interrupted(Time),
+    /// Something that was not captured.
+    Gap(String),
+    /// Its trash folder on another filesystem.
+    Trash(Bytes),
+    /// Asks a running recorder to close it, and go on in a new operation.
+    CloseRequested,
+    Reverted {
+        by: String,
+        partly: bool,
+    },
+    /// The saved data for these paths was dropped; with no paths, all of it.
+    Expired(Vec<Bytes>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    /// The command, or a background job of it, still runs.
+    Running,
+    /// Its recorder died, and nobody has closed it yet.
+    Abandoned,
+    Closed,
+}
+
+#[derive(Debug, Clone)]
+pub struct Operation {
+    pub id: String,
+    pub begin: Begin,
+    pub progress: Progress,
+    pub ended: Option<Time>,
+    pub ending: Option<Ending>,
+    pub closed: Option<Time>,
+    /// When its recorder was last alive, if it died.
+    pub interrupted: Option<Time>,
+    pub summary: Summary,
+    pub root: Option<PathBuf>,
+    pub gaps: Vec<String>,
+    /// Its trash folders outside the store.
+    pub trashes: Vec<PathBuf>,
+    pub reverted_by: Option<String>,
+    pub partly_reverted_by: Vec<String>,
+    /// The paths whose saved data was dropped; `/` stands for all.
+    pub expired: Vec<PathBuf>,
+    /// Lines of the head that could not be read.
+    pub damaged_lines: usize,
+}
+
+impl Begin {
+    pub fn new(kind: Kind, command: impl Into<OsString>, places: &Places) -> Self {
+        Self {
+            kind,
+            command: command.into(),
+            cwd: places.cwd.clone(),
+            workspace: places.workspace.clone(),
+            at: Time::now(),
+            session: None,
+            static_capture: false,
+            reverts: None,
+        }
+    }
+}
+
+impl Operation {
+    /// `None` if it does not begin as a head does.
+    pub(super) fn read(id: &str, path: &Path) -> io::Result<Option<Self>> {
+        let mut file = File::open(path)?;
+        // The lock is tested first, so that a recorder that closes meanwhile is not taken for dead.
+        let running = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        let mut events = lines::split(&bytes).map(lines::decode::<Event>);
+        let Some(Some(Event::Begin(begin))) = events.next() else { return Ok(None) };
+        let mut operation = Self {
+            id: id.to_owned(),
+            begin,
+            progress: if running { Progress::Running } else { Progress::Abandoned },
+            ended: None,
+            ending: None,
+            closed: None,
+            interrupted: None,
+            summary: Summary::default(),
+            root: None,
+            gaps: Vec::new(),
+            trashes: Vec::new(),
+            reverted_by: None,
+            partly_reverted_by: Vec::new(),
+            expired: Vec::new(),
+            damaged_lines: 0,
+        };
+        events.for_each(|event| operation.add(event));
+        if operation.progress == Progress::Abandoned && operation.interrupted.is_none() {
+            let journal = path.with_extension("journal").metadata();
+            let written = [file.metadata(), journal].into_iter().flatten().map(|info| Stat::from(info).mtime);
+            operation.interrupted = written.max();
+        }
+        Ok(Some(operation))
+    }
+
+    fn add(&mut self, event: Option<Event>) {
+        match event {
+            None => self.damaged_lines += 1,
+            Some(Event::Begin(_) | Event::CloseRequested) => {}
+            Some(Event::Ended(at, ending)) => (self.ended, self.ending) = (Some(at), ending),
+            Some(Event::Closed(at, summary, root)) => {
+                (self.progress, self.closed, self.summary) = (Progress::Closed, Some(at), summary);
+                self.root = root.map(|root| root.0.into());
+            }
+            Some(Event::Interrupted(at)) => self.interrupted = Some(at),
+            Some(Event::Gap(what)) => self.gaps.push(what),
+            Some(Event::Trash(folder)) => self.trashes.push(folder.0.into()),
+            Some(Event::Reverted { by, partly: true }) => self.partly_reverted_by.push(by),
+            Some(Event::Reverted { by, partly: false }) => self.reverted_by = Some(by),
+            Some(Event::Expired(paths)) if paths.is_empty() => self.expired = vec!["/".into()],
+            Some(Event::Expired(paths)) => self.expired.extend(paths.into_iter().map(|path| path.0.into())),
+        }
+    }
+
+    /// What groups it with the operations that a guarded process may call its own.
+    pub fn session_or_id(&self) -> String {
+        self.begin.session.as_ref().unwrap_or(&self.id).clone()
+    }
+
+    /// The id that people know it by: that of the command which a rollback or redo goes back to.
+    pub fn origin(&self) -> &str {
+        self.begin.reverts.as_ref().map_or(&self.id, |reverts| &reverts.origin)
+    }
+}
+
+/// A head that is open for appending.
+pub(super) struct Head {
+    pub file: File,
+    /// How long it is if nobody else has appended.
+    pub length: u64,
+}
+
+impl Head {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let file = OpenOptions::new().append(true).open(path)?;
+        Ok(Self { length: file.metadata()?.len(), file })
+    }
+
+    pub fn append(&mut self, event: &Event) -> io::Result<()> {
+        // The leading line feed keeps a torn line from swallowing this one.
+        let mut line = if self.length == 0 { Vec::new() } else { vec![b'\n'] };
+        lines::encode(event, &mut line);
+        self.file.write_all(&line)?;
+        self.length += line.len() as u64;
+        Ok(())
+    }
+}

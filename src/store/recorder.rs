@@ -1,0 +1,316 @@
+//! Writes one operation: finds the slots that a change touches, and opens and closes its head.
+//!
+//! The order is always: save, [`Recorder::flush`], and only then let the change happen.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::journal::Journal;
+use super::ledger::{Ledger, ROOT};
+use super::observe::observe;
+use super::operation::{Begin, Ending, Event, Head};
+use super::record::{NodeId, Record, SlotId, Touch, TrashId};
+use super::{Store, Summary};
+use crate::bytes_json::Bytes;
+use crate::disk::{self, Stat, Time, git_index};
+use crate::escape::escape;
+
+/// A command that defeats capture in a loop must not fill the disk with saying so.
+const MOST_GAPS: usize = 20;
+
+pub struct Recorder {
+    pub(super) store: Store,
+    pub(super) id: String,
+    pub(super) begin: Begin,
+    pub(super) head: Head,
+    pub(super) journal: Journal,
+    /// For each mount met so far, its trash, if it can have one.
+    pub(super) trashes: Vec<((u64, u64), Option<TrashId>)>,
+    pub(super) last_trash: Option<(NodeId, Option<TrashId>)>,
+    gaps: Vec<String>,
+}
+
+/// A path that is about to change, and what is there.
+#[derive(Clone, Copy)]
+pub struct Spot<'a> {
+    pub path: &'a Path,
+    pub found: Option<Stat>,
+    pub(super) slot: SlotId,
+    /// `None` if nothing is there, or the operation made it.
+    pub(super) existing: Option<NodeId>,
+}
+
+impl Spot<'_> {
+    /// Whether it holds something from before the operation.
+    pub fn holds_old(&self) -> bool {
+        self.existing.is_some()
+    }
+}
+
+#[derive(Debug)]
+pub enum Trouble {
+    /// Somebody else changed this path after the operation did. Going on would lose their version.
+    Overtaken(PathBuf),
+    Io(io::Error),
+}
+
+impl From<io::Error> for Trouble {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+impl From<Trouble> for io::Error {
+    fn from(trouble: Trouble) -> Self {
+        match trouble {
+            Trouble::Overtaken(path) => Self::other(format!("another process changed {}", escape(path))),
+            Trouble::Io(error) => error,
+        }
+    }
+}
+
+impl Recorder {
+    pub(super) fn new(store: &Store, id: String, begin: Begin, head: Head, journal: Journal) -> Self {
+        Self {
+            store: store.clone(),
+            id,
+            begin,
+            head,
+            journal,
+            trashes: Vec::new(),
+            last_trash: None,
+            gaps: Vec::new(),
+        }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn began(&self) -> Time {
+        self.begin.at
+    }
+
+    pub(super) fn ledger(&self) -> &Ledger {
+        &self.journal.ledger
+    }
+
+    pub fn look<'a>(&mut self, path: &'a Path) -> Result<Spot<'a>, Trouble> {
+        self.spot(path, disk::lstat(path)?)
+    }
+
+    /// `path` is absolute, with no symlink or `..` above it; `found` is what `lstat` just said of it.
+    pub fn spot<'a>(&mut self, path: &'a Path, found: Option<Stat>) -> Result<Spot<'a>, Trouble> {
+        if self.ledger().slots.is_empty() {
+            self.journal.record(Record::Node(fs::metadata("/")?.into()));
+            self.journal.record(Record::Slot(ROOT, "".into(), Some(ROOT)));
+        }
+        let Some((parent, name)) = path.parent().zip(path.file_name()) else {
+            return Ok(Spot { path, found, slot: ROOT, existing: Some(ROOT) });
+        };
+        let folder = self.folder(parent)?;
+        let (slot, node) = self.enter(folder, name, path, found)?;
+        Ok(Spot { path, found, slot, existing: node.filter(|node| self.ledger().node(*node).was.is_some()) })
+    }
+
+    /// The node of a folder, found by its inode, so that renames in flight cannot mislead.
+    fn folder(&mut self, path: &Path) -> Result<NodeId, Trouble> {
+        let mut unknown = Vec::new();
+        let mut node = ROOT;
+        for step in path.ancestors() {
+            let stat =
+                disk::lstat(step)?.filter(Stat::is_dir).ok_or(io::Error::from(io::ErrorKind::NotFound))?;
+            match (self.ledger().node_of(&stat), step.file_name()) {
+                (None, Some(name)) => unknown.push((step, name, stat)),
+                (known, _) => {
+                    node = known.unwrap_or(ROOT);
+                    break;
+                }
+            }
+        }
+        for (step, name, stat) in unknown.into_iter().rev() {
+            node = self.enter(node, name, step, Some(stat))?.1.unwrap_or(node);
+        }
+        Ok(node)
+    }
+
+    /// The slot, and its node. A file that the operation made has none until it is observed.
+    fn enter(
+        &mut self,
+        folder: NodeId,
+        name: &OsStr,
+        path: &Path,
+        found: Option<Stat>,
+    ) -> Result<(SlotId, Option<NodeId>), Trouble> {
+        let ledger = self.ledger();
+        let Some(id) = ledger.slot_of(folder, name) else {
+            let known =
+                found.and_then(|stat| ledger.node_of(&stat).filter(|id| ledger.node(*id).was.is_some()));
+            let id = ledger.slots.len() as SlotId;
+            return Ok((id, self.start_slot(folder, name, found, known)));
+        };
+        let slot = ledger.slot(id);
+        let node = found.and_then(|stat| ledger.occupant(id, &stat));
+        let as_expected = match (slot.touch, found) {
+            (Some(Touch::Fill | Touch::Graft), _) | (Some(Touch::Vacate), None) => true,
+            (Some(_), _) => node == slot.now,
+            (None, None) => slot.now.is_none(),
+            (None, Some(stat)) => {
+                node.is_some_and(|node| slot.now == Some(node) && self.is_as_seen(node, &stat))
+            }
+        };
+        if as_expected {
+            if let Some(stat) = found.filter(|stat| stat.is_dir() && node.is_none()) {
+                self.journal.record(Record::Made(id, stat));
+                return Ok((id, self.ledger().node_of(&stat)));
+            }
+            return Ok((id, node));
+        }
+        let held = slot.now.map(|node| ledger.node(node));
+        let staged = held.and_then(|node| node.now.as_ref()?.details().staged);
+        if staged.is_some() && git_index::staged_digest(path) == staged {
+            // Only `git status` was here: its index counts as the operation's own.
+            self.touch_slot(id, Touch::Fill);
+            return Ok((id, None));
+        }
+        let unchanged = slot.now == slot.before
+            && held.is_none_or(|node| node.saved.is_none() && node.kept.is_none() && !node.entries_touched)
+            && !slot.now.is_some_and(|node| ledger.has_slots_in(node));
+        if unchanged {
+            Ok((id, self.start_slot(folder, name, found, None)))
+        } else {
+            Err(Trouble::Overtaken(path.into()))
+        }
+    }
+
+    fn is_as_seen(&self, id: NodeId, stat: &Stat) -> bool {
+        let node = self.ledger().node(id);
+        let seen = node.now.as_ref().map(|state| &state.stat).or(node.was.as_deref());
+        // Through another link, the operation may have changed it since.
+        stat.is_dir() || stat.links > 1 || seen.is_some_and(|seen| seen.looks_like(stat))
+    }
+
+    fn start_slot(
+        &mut self,
+        folder: NodeId,
+        name: &OsStr,
+        found: Option<Stat>,
+        known: Option<NodeId>,
+    ) -> Option<NodeId> {
+        let held = known.or_else(|| found.map(|stat| self.add_node(stat)));
+        self.journal.record(Record::Slot(folder, name.into(), held));
+        held
+    }
+
+    pub(super) fn add_node(&mut self, stat: Stat) -> NodeId {
+        self.journal.record(Record::Node(stat));
+        self.ledger().nodes.len() as NodeId - 1
+    }
+
+    /// The spot of an old inode that is known, but has no name any more.
+    pub fn nameless<'a>(&self, way_to_it: &'a Path, stat: Stat) -> Option<Spot<'a>> {
+        let node = self.ledger().node_of(&stat).filter(|node| self.ledger().node(*node).was.is_some())?;
+        let slot = self.ledger().node(node).last_slot;
+        Some(Spot { path: way_to_it, found: Some(stat), slot, existing: Some(node) })
+    }
+
+    pub fn touch(&mut self, spot: &Spot<'_>, touch: Touch) {
+        self.touch_slot(spot.slot, touch);
+    }
+
+    fn touch_slot(&mut self, slot: SlotId, touch: Touch) {
+        if self.ledger().slot(slot).touch < Some(touch) {
+            self.journal.record(Record::Touch(slot, touch));
+        }
+    }
+
+    /// Whether a deletion of what is there has been let through since the last observation.
+    pub fn is_vacating(&self, path: &Path) -> bool {
+        let ledger = self.ledger();
+        let folder = path.parent().and_then(|parent| ledger.node_of(&disk::lstat(parent).ok()??));
+        let slot = folder.zip(path.file_name()).and_then(|(folder, name)| ledger.slot_of(folder, name));
+        slot.is_some_and(|slot| ledger.slot(slot).touch >= Some(Touch::Vacate))
+    }
+
+    pub fn spare(&mut self, spot: &Spot<'_>) {
+        if !self.ledger().slot(spot.slot).spared {
+            self.journal.record(Record::Spare(spot.slot));
+        }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.journal.flush()
+    }
+
+    /// Notes something that was not captured. False if it has been noted before, or too much has.
+    pub fn gap(&mut self, what: &str) -> bool {
+        let is_new = self.gaps.len() < MOST_GAPS && !self.gaps.iter().any(|gap| gap == what);
+        if is_new {
+            self.gaps.push(what.to_owned());
+            let _ = self.head.append(&Event::Gap(what.to_owned()));
+        }
+        is_new
+    }
+
+    pub fn has_unobserved(&self) -> bool {
+        !self.ledger().touched.is_empty()
+    }
+
+    /// Whether a rollback waits for this operation to close. Nobody else writes to a running one's head.
+    pub fn must_close(&self) -> bool {
+        rustix::fs::fstat(&self.head.file).is_ok_and(|stat| stat.st_size as u64 > self.head.length)
+    }
+
+    /// Dates the head, so that after a crash later edits can be told from the operation's own.
+    pub fn heartbeat(&self) {
+        let _ = self.head.file.set_modified(std::time::SystemTime::now());
+    }
+
+    /// Records how the touched paths are now, so that what others do to them from here on is a conflict.
+    pub fn checkpoint(&mut self, is_busy: &dyn Fn(&Stat) -> bool) -> io::Result<()> {
+        observe(&mut self.journal, &self.begin, is_busy);
+        self.flush()
+    }
+
+    pub fn end(&mut self, at: Time, ending: Option<Ending>) -> io::Result<()> {
+        self.head.append(&Event::Ended(at, ending))
+    }
+
+    /// Records nothing: what has not been observed is read off the disk, as any reader would.
+    pub fn summary_so_far(&self) -> Summary {
+        if !self.has_unobserved() {
+            return Summary::of(self.ledger()).0;
+        }
+        self.store.find(&self.id).map(|operation| operation.summary).unwrap_or_default()
+    }
+
+    /// If this fails the operation stays abandoned, and still rolls back.
+    pub fn close(mut self) -> io::Result<Summary> {
+        self.checkpoint(&|_| false)?;
+        self.release_unneeded()?;
+        let (summary, root) = Summary::of(self.ledger());
+        self.head.append(&Event::Closed(
+            Time::now(),
+            summary.clone(),
+            root.map(|root| Bytes(root.into())),
+        ))?;
+        // Explicitly, since a process forked meanwhile may hold the descriptor too.
+        self.head.file.unlock()?;
+        Ok(summary)
+    }
+
+    /// Closes it, and takes it out of the log if it has nothing to show.
+    pub fn close_or_discard(mut self) -> io::Result<Summary> {
+        self.checkpoint(&|_| false)?;
+        if !self.gaps.is_empty() || !self.ledger().effects().is_empty() {
+            return self.close();
+        }
+        self.discard().map(|()| Summary::default())
+    }
+
+    /// For an operation that changed nothing.
+    pub fn discard(self) -> io::Result<()> {
+        self.store.forget(&self.id, &self.ledger().trashes[1..])
+    }
+}

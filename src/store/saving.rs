@@ -1,0 +1,220 @@
+//! What the recorder puts aside before each kind of change.
+
+use std::path::Path;
+use std::{fs, io};
+
+use rustc_hash::FxHashSet;
+
+use super::operation::Event;
+use super::record::{Content, NodeId, Record, Touch, TrashId};
+use super::recorder::{Recorder, Spot};
+use super::trash::{self, CopyJob};
+use super::{private_folder, sync_folder_of};
+use crate::bytes_json::Bytes;
+use crate::disk::{self, Stat, Unlock, content, meta};
+
+/// Up to this size a file is copied even for an append, which keeps it safe from later edits too.
+const SMALL: u64 = 64 << 10;
+/// From this size a copy stays on its own filesystem, which may have reflinks.
+const LARGE: u64 = 1 << 20;
+
+impl Recorder {
+    /// Before a change to mode, owner, times or xattrs.
+    pub fn save_meta(&mut self, spot: &Spot<'_>) {
+        self.touch(spot, Touch::Alter);
+        if let Some((node, stat)) = spot.existing.zip(spot.found)
+            && self.ledger().node(node).saved.is_none()
+        {
+            self.journal.record(Record::Meta(node, stat, meta::xattrs(spot.path)));
+        }
+    }
+
+    /// Before a file is written. The caller runs the job, and hands its result to [`Self::copied`].
+    pub fn prepare_copy(&mut self, spot: &Spot<'_>, only_appends: bool) -> io::Result<Option<CopyJob>> {
+        self.save_meta(spot);
+        let Some((node, stat)) = spot.existing.zip(spot.found).filter(|(_, stat)| stat.is_file()) else {
+            return Ok(None);
+        };
+        let old = self.ledger().node(node);
+        let length = old.was.as_ref().map_or(stat.size, |was| was.size);
+        let is_first = match old.content() {
+            None => true,
+            Some(Content::Prefix { .. }) if !only_appends => false,
+            Some(_) => return Ok(None),
+        };
+        let source = match spot.path.starts_with("/proc") {
+            true => fs::File::open(spot.path)?,
+            false => content::open(spot.path)?,
+        };
+        if is_first && length != stat.size {
+            // Somebody else wrote to it since its metadata was saved.
+            self.journal.record(Record::Meta(node, stat, meta::xattrs(spot.path)));
+        }
+        let length = if is_first { stat.size } else { length };
+        if only_appends && length > SMALL {
+            self.copied(node, Content::Prefix { ends: content::ends(&source, length)? });
+            return Ok(None);
+        }
+        let near = if length >= LARGE { self.trash_near(spot)? } else { None };
+        let trash = near.map_or_else(|| self.own_trash(), Ok)?;
+        let target = self.ledger().copy_path(node, trash);
+        Ok(Some(CopyJob { node, length, source, trash, target, sync: self.store.sync }))
+    }
+
+    pub fn copied(&mut self, node: NodeId, content: Content) {
+        self.journal.record(Record::Content(node, content));
+    }
+
+    pub fn save_content(&mut self, spot: &Spot<'_>, only_appends: bool) -> io::Result<()> {
+        if let Some(job) = self.prepare_copy(spot, only_appends)? {
+            let content = job.run()?;
+            self.copied(job.node, content);
+        }
+        Ok(())
+    }
+
+    /// Whether only the old length of this file is saved.
+    pub fn has_only_length_of(&self, stat: &Stat) -> bool {
+        let node = self.ledger().node_of(stat).map(|node| self.ledger().node(node));
+        matches!(node.and_then(|node| node.content()), Some(Content::Prefix { .. }))
+    }
+
+    /// Before a name is deleted or renamed over: the inode gets a link in the trash.
+    pub fn save_inode(&mut self, spot: &Spot<'_>) -> io::Result<()> {
+        self.touch(spot, Touch::Vacate);
+        let Some((node, stat)) = spot.existing.zip(spot.found) else { return Ok(()) };
+        if stat.is_dir() {
+            self.save_meta(spot);
+            return Ok(());
+        }
+        if self.ledger().node(node).kept.is_some() || self.link_into_trash(spot)? {
+            return Ok(());
+        }
+        if stat.is_symlink() {
+            self.save_meta(spot);
+            self.copied(node, Content::Target(disk::reach(spot.path, |path| fs::read_link(path))?));
+        }
+        self.save_content(spot, false)
+    }
+
+    /// False where that cannot be: no trash on its filesystem, no hard links, or somebody else's file.
+    pub fn link_into_trash(&mut self, spot: &Spot<'_>) -> io::Result<bool> {
+        let Some((node, trash)) = spot.existing.zip(self.trash_near(spot)?) else { return Ok(false) };
+        let kept = self.ledger().kept_path(node, trash);
+        if disk::hard_link(spot.path, &kept).is_err() {
+            return Ok(false);
+        }
+        if self.store.sync {
+            sync_folder_of(&kept)?;
+        }
+        self.journal.record(Record::Kept(node, trash));
+        Ok(true)
+    }
+
+    /// Whether nothing of the spot's inode is saved yet, and nothing in it has been touched.
+    pub fn is_pristine(&self, spot: &Spot<'_>) -> bool {
+        spot.existing.is_some_and(|id| {
+            let node = self.ledger().node(id);
+            node.kept.is_none() && node.content().is_none() && !self.ledger().has_slots_in(id)
+        })
+    }
+
+    /// Deletes a file or a whole tree by renaming it into the trash. False if that cannot be done.
+    pub fn move_to_trash(&mut self, spot: &Spot<'_>, insist: bool) -> io::Result<bool> {
+        let can_move =
+            |node: &NodeId| self.ledger().node(*node).kept.is_none() && !self.ledger().has_slots_in(*node);
+        let Some(node) = spot.existing.filter(can_move) else { return Ok(false) };
+        let Some(trash) = self.trash_near(spot)? else { return Ok(false) };
+        self.touch(spot, Touch::Vacate);
+        self.journal.record(Record::Kept(node, trash));
+        let kept = self.ledger().kept_path(node, trash);
+        let rename = || disk::rename_new(spot.path, &kept);
+        let moved = self.flush().map(|()| match insist {
+            true => disk::insisting(&[spot.path], Unlock::Target, rename).is_ok(),
+            false => rename().is_ok(),
+        });
+        if !matches!(moved, Ok(true)) {
+            self.journal.record(Record::Released(node));
+        }
+        moved
+    }
+
+    /// A path in the trash of the spot's filesystem, for a file that is about to be renamed away.
+    pub fn scratch_near(&mut self, spot: &Spot<'_>) -> io::Result<Option<std::path::PathBuf>> {
+        Ok(self.trash_near(spot)?.map(|trash| self.ledger().trashes[usize::from(trash)].join("scratch")))
+    }
+
+    fn own_trash(&mut self) -> io::Result<TrashId> {
+        if !self.trashes.iter().any(|(_, trash)| *trash == Some(0)) {
+            let folder = &self.journal.ledger.trashes[0];
+            private_folder(folder)?;
+            if self.store.sync {
+                sync_folder_of(folder)?;
+            }
+            self.trashes.push((disk::mount_of(folder)?, Some(0)));
+        }
+        Ok(0)
+    }
+
+    fn trash_near(&mut self, spot: &Spot<'_>) -> io::Result<Option<TrashId>> {
+        let folder_node = self.ledger().slot(spot.slot).folder;
+        if let Some((_, trash)) = self.last_trash.filter(|(node, _)| *node == folder_node) {
+            return Ok(trash);
+        }
+        let Some(folder) = spot.path.parent().filter(|folder| !folder.starts_with("/proc")) else {
+            return Ok(None);
+        };
+        let mount = disk::mount_of(folder)?;
+        let trash = match self.trashes.iter().find(|(known, _)| *known == mount) {
+            Some((_, trash)) => *trash,
+            None if disk::mount_of(self.store.root())? == mount => Some(self.own_trash()?),
+            None => {
+                let trash = self.open_trash_on(folder)?;
+                self.trashes.push((mount, trash));
+                trash
+            }
+        };
+        self.last_trash = Some((folder_node, trash));
+        Ok(trash)
+    }
+
+    fn open_trash_on(&mut self, folder: &Path) -> io::Result<Option<TrashId>> {
+        let Some(root) = trash::root_near(folder) else { return Ok(None) };
+        // Several stores may share it, so the id alone is not unique.
+        let own = root.join(format!("{}-{:x}", self.id, self.begin.at.nanos()));
+        self.head.append(&Event::Trash(Bytes(own.clone().into())))?;
+        if private_folder(&own).is_err() {
+            return Ok(None);
+        }
+        self.journal.record(Record::Trash(own));
+        Ok(TrashId::try_from(self.ledger().trashes.len() - 1).ok())
+    }
+
+    /// Drops what was saved for changes that never happened. Only once no call can be in flight.
+    pub(super) fn release_unneeded(&mut self) -> io::Result<()> {
+        let ledger = self.ledger();
+        let (mut gone, mut rewritten) = (FxHashSet::default(), FxHashSet::default());
+        for effect in ledger.effects() {
+            gone.extend(effect.is_gone().then_some(effect.node));
+            rewritten.extend(effect.is_rewritten().then_some(effect.node));
+        }
+        let mut links = Vec::new();
+        for (id, node) in (0..).zip(&ledger.nodes) {
+            if let Some(Content::Copy { trash, hash }) = node.content().filter(|_| !rewritten.contains(&id)) {
+                trash::drop_copy(&ledger.copy_path(id, *trash), hash.as_deref());
+            }
+            if let Some(trash) = node.kept.filter(|_| !gone.contains(&id) && node.now.is_some()) {
+                links.push((id, ledger.kept_path(id, trash)));
+            }
+        }
+        links.iter().for_each(|(node, _)| self.journal.record(Record::Released(*node)));
+        self.flush()?;
+        links.iter().for_each(|(_, link)| drop(fs::remove_file(link)));
+        self.ledger()
+            .trashes
+            .iter()
+            .filter(|_| !self.trashes.is_empty())
+            .for_each(|empty| drop(fs::remove_dir(empty)));
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! A seccomp filter with a listener, and the notifications that come through it.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+
+pub use libc::sock_filter as Instruction;
+
+use super::check;
+
+const NOTIF_RECV: u32 = 0xc050_2100;
+const NOTIF_SEND: u32 = 0xc018_2101;
+/// With the direction bits of its first release, which every kernel accepts.
+const NOTIF_ID_VALID: u32 = 0x8008_2102;
+const NOTIF_SET_FLAGS: u32 = 0x4008_2104;
+const SYNC_WAKE_UP: libc::c_ulong = 1;
+
+pub struct Listener(OwnedFd);
+
+/// A call that waits for its answer.
+#[derive(Debug, Clone, Copy)]
+pub struct Notification {
+    pub id: u64,
+    pub tid: i32,
+    pub arch: u32,
+    pub number: u32,
+    pub args: [u64; 6],
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reply {
+    Continue,
+    Fail(i32),
+    /// The kernel does not make the call, and it returns this.
+    Return(i64),
+}
+
+/// Whether a filter is in force already, in which case only trying tells if another can be added.
+pub fn is_filtered() -> bool {
+    // SAFETY: the option takes no arguments.
+    unsafe { libc::prctl(libc::PR_GET_SECCOMP) != 0 }
+}
+
+/// Filters the calling thread, and whatever it starts from now on.
+pub fn install(program: &[Instruction]) -> io::Result<Listener> {
+    let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
+    let with = |flags: libc::c_ulong| {
+        let flags = flags | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+        // SAFETY: the kernel only reads the program, which outlives the call.
+        check(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) })
+    };
+    // Before Linux 5.19, a signal can interrupt a call while the supervisor works on it.
+    let attempt = || match with(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
+        Err(error) if error.raw_os_error() == Some(libc::EINVAL) => with(0),
+        result => result,
+    };
+    let fd = match attempt() {
+        // Only an administrator may do without it, and so keep setuid programs working.
+        Err(error) if error.raw_os_error() == Some(libc::EACCES) => {
+            rustix::thread::set_no_new_privs(true)?;
+            attempt()?
+        }
+        result => result?,
+    };
+    // SAFETY: the call returned a new descriptor that nothing else owns.
+    let listener = Listener(unsafe { OwnedFd::from_raw_fd(fd as i32) });
+    // SAFETY: the request takes an integer. Kernels before 6.6 refuse it, and are only slower.
+    unsafe { libc::ioctl(listener.0.as_raw_fd(), NOTIF_SET_FLAGS as _, SYNC_WAKE_UP) };
+    Ok(listener)
+}
+
+impl Listener {
+    /// `None` if the caller was killed or interrupted meanwhile. Only for when `poll` says one waits.
+    pub fn receive(&self) -> Option<Notification> {
+        let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
+        let mut raw = libc::seccomp_notif { id: 0, pid: 0, flags: 0, data };
+        // SAFETY: the request fills in this structure, which it wants zeroed.
+        check(unsafe { libc::ioctl(self.0.as_raw_fd(), NOTIF_RECV as _, &mut raw) }).ok()?;
+        let libc::seccomp_data { nr, arch, args, .. } = raw.data;
+        Some(Notification { id: raw.id, tid: raw.pid as i32, arch, number: nr as u32, args })
+    }
+
+    /// A caller that is gone needs no answer, so failure is not reported.
+    pub fn reply(&self, id: u64, reply: Reply) {
+        let (val, error, flags) = match reply {
+            Reply::Continue => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            Reply::Fail(errno) => (0, -errno, 0),
+            Reply::Return(value) => (value, 0, 0),
+        };
+        let raw = libc::seccomp_notif_resp { id, val, error, flags };
+        // SAFETY: the request reads this structure.
+        unsafe { libc::ioctl(self.0.as_raw_fd(), NOTIF_SEND as _, &raw) };
+    }
+
+    /// Whether the call still waits, so that its thread id has not passed to another.
+    pub fn is_waiting(&self, id: u64) -> bool {
+        // SAFETY: the request reads one integer.
+        unsafe { libc::ioctl(self.0.as_raw_fd(), NOTIF_ID_VALID as _, &id) == 0 }
+    }
+}
+
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
