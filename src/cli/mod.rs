@@ -21,6 +21,7 @@ mod sandbox_flags;
 mod scan;
 mod schema;
 mod show;
+mod time;
 mod trash;
 mod verify;
 

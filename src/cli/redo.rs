@@ -1,12 +1,12 @@
 //! `guard redo`.
 
 use crate::config::Overrides;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::exit::Exit;
+use crate::rollback::Selector;
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+pub type Args = super::rollback::Flags;
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
-    Err(Error::new("`guard redo` is not available"))
+    super::rollback::undo(Selector::Redo, &[], &args, overrides)
 }
