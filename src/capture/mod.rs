@@ -1,20 +1,40 @@
 //! Runs a program so that every change it makes is saved and journaled first.
+//!
+//! The process that the user started, the *front*, forks a *supervisor*, which starts the program.
 
 pub mod agents;
+mod channel;
+mod front;
+mod predicted;
+mod processes;
+mod supervisor;
+#[cfg(target_os = "linux")]
+mod syscall;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::fd::OwnedFd;
-use std::path::Path;
-use std::process::Command;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, poll};
+
+use self::channel::Channel;
+#[cfg(target_os = "linux")]
+use self::syscall::why_unavailable;
 use crate::config::Config;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::policy::Reason;
 use crate::preview::Prediction;
-use crate::store::Summary;
+pub use crate::store::Ending;
+use crate::store::{Begin, Kind, Summary};
+use crate::sys::signals::SignalPipe;
+use crate::sys::{outer, process};
+
+/// Programs that are of no use without their setuid bit.
+const GAIN_PRIVILEGES: [&str; 7] = ["sudo", "doas", "su", "pkexec", "sudoedit", "crontab", "passwd"];
 
 /// How changes are recorded.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -38,21 +58,61 @@ pub enum Mode {
     Joined,
 }
 
+/// What the program is.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Role {
+    Command,
+    /// One command of an agent, which may also keep the agent's own state.
+    AgentShell,
+    /// A whole agent, started with these words. Each of its commands is an operation.
+    Agent(Vec<OsString>),
+}
+
 /// Resolves `auto`. Fails if syscall capture was asked for and cannot be had.
 pub fn choose(wanted: Capture, prediction: &Prediction) -> Result<Mode> {
-    Ok(Mode::Syscall)
+    if is_guarded() {
+        return Ok(Mode::Joined);
+    }
+    if wanted == Capture::Static {
+        return Ok(Mode::Static(None));
+    }
+    match why_unavailable().or_else(|| needs_privileges(prediction)) {
+        None => Ok(Mode::Syscall),
+        Some(why) if wanted == Capture::Auto => Ok(Mode::Static(Some(why))),
+        Some(why) => Err(Error::new(format!("cannot capture system calls: {why}"))
+            .with_hint("`guard exec --capture static` saves what the preview names")),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn why_unavailable() -> Option<String> {
+    Some("only Linux has syscall capture".into())
+}
+
+fn needs_privileges(prediction: &Prediction) -> Option<String> {
+    let local = prediction.actions.iter().filter(|action| action.remote.is_none());
+    let mut names = local.flat_map(|action| {
+        let program = action.argv.first().and_then(|program| Path::new(&program.text).file_name()?.to_str());
+        action.wrappers.iter().map(String::as_str).chain(program)
+    });
+    let name = names
+        .find(|name| GAIN_PRIVILEGES.contains(name))
+        .filter(|_| !rustix::process::geteuid().is_root())?;
+    Some(format!("{name} cannot gain privileges under syscall capture"))
 }
 
 /// Whether this process runs under a guard. Asks the supervisor, so it cannot go stale.
 pub fn is_guarded() -> bool {
-    false
+    outer::operation().is_some()
 }
 
 /// Under a guard the store is read-only. This asks the supervisor to let this guard process (not its
 /// children) write to it. Does nothing outside a guard.
 pub fn borrow_store() -> Result<()> {
-    Ok(())
+    outer::borrow_store().map(drop)
 }
+
+pub type PathFilter = Box<dyn Fn(&Path) -> bool + Send + Sync>;
 
 /// A program to start, with its arguments, folder, environment and stdio set.
 pub struct Launch {
@@ -61,11 +121,17 @@ pub struct Launch {
     pub confine: Option<Box<dyn FnOnce() -> io::Result<()> + Send>>,
     /// In a sandbox the supervisor only saves and observes: it takes no short cuts on the command's behalf.
     pub sandboxed: bool,
+    /// Changes to other paths are refused by the supervisor: Landlock does not govern modes and times.
+    pub may_change: Option<PathFilter>,
+    /// A folder that ends with the command, so that nothing in it is recorded.
+    pub scratch: Option<PathBuf>,
+    /// The program passes no signal on, so they go to its grandchild.
+    pub wrapped: bool,
 }
 
 impl Launch {
     pub fn new(command: Command) -> Self {
-        Self { command, confine: None, sandboxed: false }
+        Self { command, confine: None, sandboxed: false, may_change: None, scratch: None, wrapped: false }
     }
 }
 
@@ -87,6 +153,12 @@ pub struct Job<'a> {
     pub drain: Vec<OwnedFd>,
 }
 
+impl Job<'_> {
+    fn begin(&self) -> Begin {
+        Begin { session: self.session.clone(), ..Begin::new(Kind::Exec, self.shown, &self.config.places) }
+    }
+}
+
 /// Hears from the supervisor while the program runs.
 pub trait Watcher {
     /// Something the user must know at once: a change that was not captured, a call that was refused.
@@ -95,14 +167,6 @@ pub trait Watcher {
     fn allow(&mut self, path: &Path, reason: &Reason) -> bool;
     /// The program has ended. [`Job::drain`] is left alone until this returns.
     fn ended(&mut self) {}
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
-    Exited(u8),
-    Signaled(i32),
-    TimedOut,
-    Cancelled,
 }
 
 #[derive(Debug)]
@@ -115,5 +179,34 @@ pub struct Outcome {
 
 /// Returns when the program does. Its background jobs stay captured.
 pub fn run(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
-    Err(Error::new("capture is not available"))
+    run_as(&Role::Command, job, watcher)
+}
+
+pub fn run_as(role: &Role, job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
+    if job.launch.may_change.is_some() && job.mode != Mode::Syscall {
+        return Err(Error::new("landlock needs syscall capture of its own to protect modes and times")
+            .with_hint("use `--sandbox bwrap`"));
+    }
+    let starting = || "cannot start the supervisor";
+    let (ours, theirs) = Channel::pair().context(starting)?;
+    let (cancel, forwards_signals) = (job.cancel, job.forward_signals);
+    let mut job = Some(job);
+    let child_job = &mut job;
+    let supervisor =
+        process::fork(move || child_job.take().map_or((), |job| supervisor::supervise(job, role, theirs)));
+    let supervisor = supervisor.context(starting)?;
+    // The rest of the job lives on, since a sandbox may own things in it.
+    if let Some(job) = &mut job {
+        job.launch.command.stdout(Stdio::null()).stderr(Stdio::null());
+    }
+    let signals = forwards_signals.then(|| SignalPipe::catch(&front::FORWARDED).ok()).flatten();
+    front::attend(ours, supervisor, signals, cancel, watcher)
+}
+
+/// What each source has to report. None has anything if the time is up or a signal came.
+fn wait_for(sources: &[BorrowedFd<'_>], limit: Option<Duration>) -> Vec<PollFlags> {
+    let mut polled: Vec<PollFd<'_>> =
+        sources.iter().map(|fd| PollFd::from_borrowed_fd(*fd, PollFlags::IN)).collect();
+    let _ = poll(&mut polled, limit.and_then(|limit| limit.try_into().ok()).as_ref());
+    polled.iter().map(PollFd::revents).collect()
 }

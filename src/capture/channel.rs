@@ -1,0 +1,72 @@
+//! The messages between guard's front process, which owns the terminal, and its supervisor.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::bytes_json;
+use crate::policy::Reason;
+use crate::store::{Ending, Summary};
+
+#[derive(Serialize, Deserialize)]
+pub enum ToFront {
+    Warn(String),
+    /// A tripwire. Everything waits for the [`ToSupervisor::Answer`].
+    Ask(#[serde(with = "bytes_json")] PathBuf, Reason),
+    Failed {
+        message: String,
+        hint: Option<String>,
+    },
+    /// `stays` is whether the supervisor has more to do.
+    Done {
+        id: String,
+        ending: Ending,
+        summary: Summary,
+        stays: bool,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum ToSupervisor {
+    Signal { signal: i32, sender: i32 },
+    Cancel,
+    Answer(bool),
+}
+
+pub struct Channel(BufReader<UnixStream>);
+
+impl Channel {
+    pub fn pair() -> io::Result<(Self, Self)> {
+        let (one, other) = UnixStream::pair()?;
+        Ok((Self(BufReader::new(one)), Self(BufReader::new(other))))
+    }
+
+    /// That the other side is gone shows in `receive`.
+    pub fn send(&mut self, message: &impl Serialize) {
+        let mut line = serde_json::to_vec(message).unwrap_or_default();
+        line.push(b'\n');
+        let _ = self.0.get_mut().write_all(&line);
+    }
+
+    /// `None` once the other side is gone.
+    pub fn receive<T: DeserializeOwned>(&mut self) -> Option<T> {
+        let mut line = Vec::new();
+        self.0.read_until(b'\n', &mut line).ok()?;
+        serde_json::from_slice(&line).ok()
+    }
+
+    /// Whether a message has been read ahead, which `poll` would not show.
+    pub fn has_buffered(&self) -> bool {
+        !self.0.buffer().is_empty()
+    }
+}
+
+impl AsFd for Channel {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.get_ref().as_fd()
+    }
+}

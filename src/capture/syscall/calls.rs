@@ -1,0 +1,220 @@
+//! The calls that change files: their numbers, when they are trapped, and what their arguments mean.
+
+use crate::sys::seccomp::Notification;
+
+#[cfg(target_arch = "x86_64")]
+pub const NATIVE_ARCH: u32 = 0xc000_003e;
+#[cfg(target_arch = "aarch64")]
+pub const NATIVE_ARCH: u32 = 0xc000_00b7;
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub const NATIVE_ARCH: u32 = 0;
+pub const I386_ARCH: u32 = 0x4000_0003;
+
+pub const WRITING: u32 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u32;
+const RWF_NOAPPEND: u32 = 0x20;
+/// `FS_IOC_SETFLAGS` and `FS_IOC_FSSETXATTR`, which `chattr` uses.
+const SET_FLAGS: &[u32] = &[0x4008_6602, 0x401c_5820];
+
+/// How the last part of a path is taken if it is a symlink.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Last {
+    Follow,
+    /// Followed only if the path ends in a slash.
+    NoFollow,
+    /// The name itself is what the call is about.
+    Entry,
+}
+
+/// A path argument. A null or empty path stands for the descriptor itself.
+#[derive(Debug, Clone, Copy)]
+pub struct At {
+    pub fd: i32,
+    pub path: u64,
+    pub last: Last,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Call {
+    Open(At, i32),
+    /// `openat2`, whose flags are in memory.
+    OpenHow(At, u64),
+    Remove(At, i32),
+    Rename(At, At, u32),
+    Link(At, At),
+    Create(At),
+    Mkdir(At),
+    Bind {
+        address: u64,
+        length: u64,
+    },
+    /// Cuts, or punches a hole in, a file.
+    Rewrite(At),
+    /// Lets a descriptor that only appended write anywhere.
+    StopAppending(At),
+    Meta(At),
+    SetFlags(At),
+    OpenByHandle,
+    Exec {
+        program: At,
+        argv: u64,
+        envp: u64,
+    },
+    /// From now on some process may see other files at a path than the supervisor does.
+    ChangeView,
+    ChangeCredentials,
+    Landlock,
+}
+
+/// When the filter hands a call to the supervisor.
+#[derive(Debug, Clone, Copy)]
+pub enum When {
+    Always,
+    AnyBit(u32, u32),
+    OneOf(u32, &'static [u32]),
+    /// Never: it fails as if the kernel lacked it.
+    Absent,
+}
+
+pub struct Syscall {
+    pub native: Option<u32>,
+    pub i386: &'static [u32],
+    pub when: When,
+    decode: fn(&[u64; 6]) -> Call,
+}
+
+fn path(path: u64, last: Last) -> At {
+    At { fd: libc::AT_FDCWD, path, last }
+}
+
+fn at(fd: u64, path: u64, last: Last) -> At {
+    At { fd: fd as i32, path, last }
+}
+
+fn descriptor(fd: u64) -> At {
+    at(fd, 0, Last::Follow)
+}
+
+fn flagged(fd: u64, path: u64, flags: u64) -> At {
+    at(fd, path, if flags as i32 & libc::AT_SYMLINK_NOFOLLOW == 0 { Last::Follow } else { Last::NoFollow })
+}
+
+const fn always(native: libc::c_long, i386: &'static [u32], decode: fn(&[u64; 6]) -> Call) -> Syscall {
+    only(When::Always, native, i386, decode)
+}
+
+const fn only(
+    when: When,
+    native: libc::c_long,
+    i386: &'static [u32],
+    decode: fn(&[u64; 6]) -> Call,
+) -> Syscall {
+    Syscall { native: if native < 0 { None } else { Some(native as u32) }, i386, when, decode }
+}
+
+/// A call that newer architectures have only in its `at` form.
+macro_rules! legacy {
+    ($name:ident) => {{
+        #[cfg(target_arch = "x86_64")]
+        let number = libc::$name;
+        #[cfg(not(target_arch = "x86_64"))]
+        let number = -1;
+        number
+    }};
+}
+
+use Call::{Create, Link, Meta, Mkdir, Open, Remove, Rename, Rewrite};
+use Last::{Entry, Follow, NoFollow};
+
+/// Calls from 424 on have one number everywhere.
+#[rustfmt::skip]
+pub static SYSCALLS: &[Syscall] = &[
+    only(When::AnyBit(2, WRITING), libc::SYS_openat, &[295], |a| Open(at(a[0], a[1], Follow), a[2] as i32)),
+    always(libc::SYS_unlinkat, &[301], |a| Remove(at(a[0], a[1], Entry), a[2] as i32)),
+    only(When::AnyBit(1, WRITING), legacy!(SYS_open), &[5], |a| Open(path(a[0], Follow), a[1] as i32)),
+    always(legacy!(SYS_creat), &[8], |a| Open(path(a[0], Follow), libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC)),
+    always(437, &[437], |a| Call::OpenHow(at(a[0], a[1], Follow), a[2])),
+    always(legacy!(SYS_unlink), &[10], |a| Remove(path(a[0], Entry), 0)),
+    always(legacy!(SYS_rmdir), &[40], |a| Remove(path(a[0], Entry), libc::AT_REMOVEDIR)),
+    always(legacy!(SYS_rename), &[38], |a| Rename(path(a[0], Entry), path(a[1], Entry), 0)),
+    always(if cfg!(target_arch = "x86_64") { 264 } else { 38 }, &[302], |a| Rename(at(a[0], a[1], Entry), at(a[2], a[3], Entry), 0)),
+    always(libc::SYS_renameat2, &[353], |a| Rename(at(a[0], a[1], Entry), at(a[2], a[3], Entry), a[4] as u32)),
+    always(legacy!(SYS_link), &[9], |a| Link(path(a[0], NoFollow), path(a[1], Entry))),
+    always(libc::SYS_linkat, &[303], |a| {
+        let last = if a[4] as i32 & libc::AT_SYMLINK_FOLLOW == 0 { NoFollow } else { Follow };
+        Link(at(a[0], a[1], last), at(a[2], a[3], Entry))
+    }),
+    always(legacy!(SYS_symlink), &[83], |a| Create(path(a[1], Entry))),
+    always(libc::SYS_symlinkat, &[304], |a| Create(at(a[1], a[2], Entry))),
+    always(legacy!(SYS_mkdir), &[39], |a| Mkdir(path(a[0], Entry))),
+    always(libc::SYS_mkdirat, &[296], |a| Mkdir(at(a[0], a[1], Entry))),
+    always(legacy!(SYS_mknod), &[14], |a| Create(path(a[0], Entry))),
+    always(libc::SYS_mknodat, &[297], |a| Create(at(a[0], a[1], Entry))),
+    always(libc::SYS_bind, &[361], |a| Call::Bind { address: a[1], length: a[2] }),
+    always(libc::SYS_truncate, &[92, 193], |a| Rewrite(path(a[0], Follow))),
+    always(libc::SYS_ftruncate, &[93, 194], |a| Rewrite(descriptor(a[0]))),
+    always(libc::SYS_fallocate, &[324], |a| Rewrite(descriptor(a[0]))),
+    only(When::OneOf(1, &[libc::F_SETFL as u32]), libc::SYS_fcntl, &[55, 221], |a| Call::StopAppending(descriptor(a[0]))),
+    only(When::AnyBit(5, RWF_NOAPPEND), libc::SYS_pwritev2, &[379], |a| Call::StopAppending(descriptor(a[0]))),
+    always(legacy!(SYS_chmod), &[15], |a| Meta(path(a[0], Follow))),
+    always(libc::SYS_fchmod, &[94], |a| Meta(descriptor(a[0]))),
+    always(libc::SYS_fchmodat, &[306], |a| Meta(at(a[0], a[1], Follow))),
+    always(452, &[452], |a| Meta(flagged(a[0], a[1], a[3]))),
+    always(legacy!(SYS_chown), &[182, 212], |a| Meta(path(a[0], Follow))),
+    always(legacy!(SYS_lchown), &[16, 198], |a| Meta(path(a[0], NoFollow))),
+    always(libc::SYS_fchown, &[95, 207], |a| Meta(descriptor(a[0]))),
+    always(libc::SYS_fchownat, &[298], |a| Meta(flagged(a[0], a[1], a[4]))),
+    always(legacy!(SYS_utime), &[30], |a| Meta(path(a[0], Follow))),
+    always(legacy!(SYS_utimes), &[271], |a| Meta(path(a[0], Follow))),
+    always(legacy!(SYS_futimesat), &[299], |a| Meta(at(a[0], a[1], Follow))),
+    always(libc::SYS_utimensat, &[320, 412], |a| Meta(flagged(a[0], a[1], a[3]))),
+    always(libc::SYS_setxattr, &[226], |a| Meta(path(a[0], Follow))),
+    always(libc::SYS_lsetxattr, &[227], |a| Meta(path(a[0], NoFollow))),
+    always(libc::SYS_fsetxattr, &[228], |a| Meta(descriptor(a[0]))),
+    always(libc::SYS_removexattr, &[235], |a| Meta(path(a[0], Follow))),
+    always(libc::SYS_lremovexattr, &[236], |a| Meta(path(a[0], NoFollow))),
+    always(libc::SYS_fremovexattr, &[237], |a| Meta(descriptor(a[0]))),
+    always(463, &[463], |a| Meta(flagged(a[0], a[1], a[2]))),
+    always(466, &[466], |a| Meta(flagged(a[0], a[1], a[2]))),
+    only(When::OneOf(1, SET_FLAGS), libc::SYS_ioctl, &[], |a| Call::SetFlags(descriptor(a[0]))),
+    always(469, &[469], |a| Call::SetFlags(flagged(a[0], a[1], a[4]))),
+    only(When::AnyBit(2, WRITING), libc::SYS_open_by_handle_at, &[342], |_| Call::OpenByHandle),
+    always(libc::SYS_execve, &[11], |a| Call::Exec { program: path(a[0], Follow), argv: a[1], envp: a[2] }),
+    always(libc::SYS_execveat, &[358], |a| Call::Exec { program: at(a[0], a[1], Follow), argv: a[2], envp: a[3] }),
+    always(libc::SYS_mount, &[21], |_| Call::ChangeView),
+    always(libc::SYS_umount2, &[22, 52], |_| Call::ChangeView),
+    always(429, &[429], |_| Call::ChangeView),
+    always(442, &[442], |_| Call::ChangeView),
+    always(libc::SYS_pivot_root, &[217], |_| Call::ChangeView),
+    always(libc::SYS_chroot, &[61], |_| Call::ChangeView),
+    always(libc::SYS_setns, &[346], |_| Call::ChangeView),
+    always(libc::SYS_unshare, &[], |_| Call::ChangeCredentials),
+    always(libc::SYS_setuid, &[], |_| Call::ChangeCredentials),
+    always(libc::SYS_setgid, &[], |_| Call::ChangeCredentials),
+    always(libc::SYS_setreuid, &[], |_| Call::ChangeCredentials),
+    always(libc::SYS_setregid, &[], |_| Call::ChangeCredentials),
+    always(libc::SYS_setresuid, &[], |_| Call::ChangeCredentials),
+    always(libc::SYS_setresgid, &[], |_| Call::ChangeCredentials),
+    always(libc::SYS_setfsuid, &[], |_| Call::ChangeCredentials),
+    always(libc::SYS_setfsgid, &[], |_| Call::ChangeCredentials),
+    always(libc::SYS_setgroups, &[], |_| Call::ChangeCredentials),
+    always(libc::SYS_capset, &[], |_| Call::ChangeCredentials),
+    always(446, &[446], |_| Call::Landlock),
+    // io_uring would make its calls unseen. Programs fall back to the ordinary ones.
+    only(When::Absent, 425, &[425], |_| Call::ChangeCredentials),
+];
+
+/// `None` for a call of an architecture whose numbers are not known.
+pub fn decode(notification: &Notification) -> Option<Call> {
+    let number = notification.number;
+    match notification.arch {
+        NATIVE_ARCH => SYSCALLS
+            .iter()
+            .find(|call| call.native == Some(number))
+            .map(|call| (call.decode)(&notification.args)),
+        I386_ARCH => {
+            let args = notification.args.map(|arg| arg & u64::from(u32::MAX));
+            SYSCALLS.iter().find(|call| call.i386.contains(&number)).map(|call| (call.decode)(&args))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,88 @@
+//! Big copies, made on threads of their own so that the command's other processes go on meanwhile.
+
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, mpsc};
+
+use super::operations::Live;
+use crate::store::{Content, CopyJob, NodeId};
+use crate::sys::seccomp::Notification;
+
+/// A node of an operation.
+type Key = (String, NodeId);
+
+#[derive(Clone)]
+pub struct Waker(Arc<UnixStream>);
+
+pub struct Copies {
+    wakes: UnixStream,
+    waker: Waker,
+    sender: mpsc::Sender<(Key, io::Result<Content>)>,
+    results: mpsc::Receiver<(Key, io::Result<Content>)>,
+    /// The calls that wait for each copy.
+    waiting: Vec<(Key, Vec<Notification>)>,
+    /// Why a copy failed, for each call that waited for it.
+    failures: Vec<(u64, io::Error)>,
+}
+
+impl Waker {
+    pub fn wake(&self) {
+        let _ = (&*self.0).write(&[0]);
+    }
+}
+
+impl Copies {
+    pub fn new() -> io::Result<(Waker, Self)> {
+        let (wakes, writer) = UnixStream::pair()?;
+        let (waker, (sender, results)) = (Waker(Arc::new(writer)), mpsc::channel());
+        Ok((waker.clone(), Self { wakes, waker, sender, results, waiting: Vec::new(), failures: Vec::new() }))
+    }
+
+    /// The call is handled again once the copy is made.
+    pub fn start(&mut self, operation: &str, job: CopyJob, call: Notification) -> io::Result<()> {
+        if let Some(at) = self.failures.iter().position(|(id, _)| *id == call.id) {
+            return Err(self.failures.swap_remove(at).1);
+        }
+        let key = (operation.to_owned(), job.node);
+        if let Some((_, calls)) = self.waiting.iter_mut().find(|(known, _)| *known == key) {
+            calls.push(call);
+            return Ok(());
+        }
+        let (sender, waker, finished) = (self.sender.clone(), self.waker.clone(), key.clone());
+        std::thread::Builder::new().spawn(move || {
+            let _ = sender.send((finished, job.run()));
+            waker.wake();
+        })?;
+        self.waiting.push((key, vec![call]));
+        Ok(())
+    }
+
+    /// Records the copies that are done, and returns the calls that waited for them.
+    pub fn collect(&mut self, operations: &mut [Live]) -> Vec<Notification> {
+        let _ = self.wakes.read(&mut [0; 64]);
+        let mut released = Vec::new();
+        for (key, result) in self.results.try_iter() {
+            let calls = self.waiting.extract_if(.., |(known, _)| *known == key).flat_map(|(_, calls)| calls);
+            let calls: Vec<Notification> = calls.collect();
+            let recorder =
+                operations.iter_mut().filter_map(Live::open_recorder).find(|open| open.id() == key.0);
+            match (result, recorder) {
+                (Ok(content), Some(recorder)) => recorder.copied(key.1, content),
+                (Err(error), Some(_)) => {
+                    let again = || io::Error::from_raw_os_error(error.raw_os_error().unwrap_or(libc::EIO));
+                    self.failures.extend(calls.iter().map(|call| (call.id, again())));
+                }
+                (_, None) => {}
+            }
+            released.extend(calls);
+        }
+        released
+    }
+}
+
+impl AsFd for Copies {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.wakes.as_fd()
+    }
+}

@@ -1,0 +1,114 @@
+//! Each program that starts: deny rules see its real arguments, and an agent's shell begins a command.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::calls::{At, I386_ARCH};
+use super::operations::Live;
+use super::{FIRST, Monitor, Trap};
+use crate::capture::{Role, agents};
+use crate::places::Places;
+use crate::policy::{self, Reason, Tripwires, Verdict};
+use crate::preview::{self, Setting};
+use crate::store::{Begin, Kind};
+use crate::sys::seccomp::Reply;
+
+impl Monitor<'_> {
+    pub(super) fn exec(&mut self, trap: &mut Trap<'_>, program: At, argv: u64, envp: u64) -> Reply {
+        self.peers.forget();
+        self.borrowers.retain(|(pid, _)| *pid != trap.caller.tid);
+        // The first program is the one that was asked for.
+        if !std::mem::replace(&mut self.has_started, true) {
+            return Reply::Continue;
+        }
+        let Ok(text) = self.text(trap, program) else { return Reply::Continue };
+        let mut file = if text.as_bytes().starts_with(b"/") {
+            trap.caller.proc("root")
+        } else {
+            trap.caller.link_to(program.fd)
+        };
+        file.extend(Path::new(&text).strip_prefix("/").unwrap_or(Path::new(&text)));
+        // A search of PATH tries many that are not there. A link out of a sandbox's root only seems so.
+        let mode = match std::fs::metadata(&file) {
+            Ok(info) => info.mode(),
+            Err(_) if file.is_symlink() => 0,
+            Err(_) => return Reply::Continue,
+        };
+        let width = if trap.notification.arch == I386_ARCH { 4 } else { 8 };
+        let (Ok(argv), Ok(cwd)) =
+            (trap.caller.strings(argv, width), std::fs::read_link(trap.caller.proc("cwd")))
+        else {
+            return Reply::Continue;
+        };
+        let mut denial = self.operations[trap.operation].tripwires.on_exec(&argv, &cwd);
+        if let Role::Agent(agent) = self.role
+            && trap.operation == FIRST
+            && let Some(command) =
+                agents::shell_command(&argv).filter(|_| !agents::is_helper_shell(agent, &argv))
+        {
+            let environment = trap.caller.strings(envp, width).unwrap_or_default();
+            denial = denial.or_else(|| self.begin_command(trap, &command, cwd.clone(), &environment));
+        }
+        if let Some(reason) = denial {
+            let message = format!("denied: {} [{}]", reason.message, reason.rule);
+            if self.operations[trap.operation].is_agents() {
+                trap.caller.tell(&format!("guard: {message}\n"));
+            }
+            self.tell(trap, &message);
+            return Reply::Fail(libc::EPERM);
+        }
+        if mode & libc::S_ISUID != 0 && !rustix::process::geteuid().is_root() {
+            let name = crate::escape::escape(&text);
+            self.tell_once(
+                trap,
+                &format!(
+                    "{name} gets no privileges under syscall capture; `guard exec --capture static` lets it"
+                ),
+            );
+        }
+        self.remove_trees_at_once(trap, &text, &argv, &cwd);
+        Reply::Continue
+    }
+
+    /// Gives the shell, and all that it will start, an operation of their own, unless it is denied.
+    fn begin_command(
+        &mut self,
+        trap: &mut Trap<'_>,
+        command: &OsStr,
+        cwd: PathBuf,
+        environment: &[OsString],
+    ) -> Option<Reason> {
+        let config = self.job.config;
+        let pair = |entry: &OsString| {
+            let (name, value) =
+                entry.as_bytes().split_at(entry.as_bytes().iter().position(|byte| *byte == b'=')?);
+            Some((OsStr::from_bytes(name).to_owned(), OsStr::from_bytes(&value[1..]).to_owned()))
+        };
+        let env: Vec<(OsString, OsString)> = environment.iter().filter_map(pair).collect();
+        let places = Places { cwd, ..config.places.clone() };
+        let prediction =
+            preview::predict(command, &Setting { places: &places, env: &env, budget: preview::QUICK_BUDGET });
+        let decision = policy::judge(&prediction, config, true);
+        if decision.verdict == Verdict::Deny {
+            return decision.reasons.into_iter().next();
+        }
+        let mut tripwires = Tripwires::new(config);
+        prediction.actions.iter().for_each(|action| tripwires.announce(&action.changes));
+        self.commands_begun += 1;
+        // Without a tag it is still captured, as the agent's own work.
+        let ((_, shell), tag) = trap.caller.pidfd().zip(trap.caller.set_tag(self.commands_begun).ok())?;
+        let _ = self.operations[FIRST].close();
+        let mut live = Live::new(
+            Begin { session: self.job.session.clone(), ..Begin::new(Kind::Exec, command, &places) },
+            tripwires,
+        );
+        (live.tag, live.shell) = (Some(tag), Some(shell));
+        // If the store cannot be written, its first change will say so.
+        let _ = live.recorder(&self.store);
+        trap.operation = self.operations.len();
+        self.operations.push(live);
+        None
+    }
+}

@@ -1,0 +1,213 @@
+//! Finds the file that a call means, as the caller sees it, and the path by which the supervisor does.
+
+use std::ffi::{OsStr, OsString};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, openat, openat2, readlinkat, statat};
+
+use super::caller::Caller;
+use super::calls::Last;
+use super::host::{self, Located};
+use crate::disk::{self, Stat};
+
+const MOST_SYMLINKS: u32 = 40;
+/// What lives here is the kernel's state, and no file.
+const PSEUDO_FILESYSTEMS: [&str; 4] = ["/proc", "/sys", "/dev/pts", "/dev/mqueue"];
+
+pub struct Target {
+    pub path: PathBuf,
+    pub found: Option<Stat>,
+    /// The supervisor acting on `path` is the same as the caller acting on its argument.
+    pub is_direct: bool,
+    /// It has been deleted, and `path` leads to it through a descriptor.
+    pub is_nameless: bool,
+}
+
+pub enum Unresolved {
+    /// The caller's memory or descriptors are closed to the supervisor.
+    Unreadable,
+    /// The file exists, but at no path that the supervisor can use.
+    OutOfReach,
+}
+
+#[derive(Default)]
+pub struct Resolver {
+    /// Some process has changed its root or its mounts.
+    pub views_differ: bool,
+    /// The last folder whose text, read from `/proc`, was found to lead to it.
+    verified: PathBuf,
+}
+
+/// A call that the kernel is about to refuse, or that concerns no file, resolves to nothing.
+pub type Resolved = Result<Option<Target>, Unresolved>;
+
+pub fn unreadable<T>(error: io::Error) -> Result<Option<T>, Unresolved> {
+    if error.kind() == io::ErrorKind::PermissionDenied { Err(Unresolved::Unreadable) } else { Ok(None) }
+}
+
+impl Resolver {
+    pub fn resolve(&mut self, caller: Caller, fd: i32, text: &OsStr, last: Last) -> Resolved {
+        let target = match self.by_text(caller, fd, text.as_bytes(), last) {
+            Some(target) => Some(target),
+            None => by_walking(caller, fd, text.as_bytes(), last)?,
+        };
+        let is_pseudo = |target: &Target| PSEUDO_FILESYSTEMS.iter().any(|top| target.path.starts_with(top));
+        Ok(target.filter(|target| target.is_nameless || !is_pseudo(target)))
+    }
+
+    /// The common case, in three or four calls: no symlinks, and the same mounts as the supervisor's.
+    fn by_text(&mut self, caller: Caller, fd: i32, text: &[u8], last: Last) -> Option<Target> {
+        if self.views_differ || text.is_empty() {
+            return None;
+        }
+        let mut path = if text.starts_with(b"/") { PathBuf::from("/") } else { self.folder_of(caller, fd)? };
+        let mut parts = text.split(|byte| *byte == b'/');
+        let name = parts.next_back().filter(|name| !matches!(*name, b"" | b"." | b".."))?;
+        let mut descended = false;
+        for part in parts {
+            match part {
+                b"" | b"." => {}
+                b".." if descended => return None,
+                b".." => drop(path.pop()),
+                _ => {
+                    path.push(OsStr::from_bytes(part));
+                    descended = true;
+                }
+            }
+        }
+        if descended {
+            open_without_symlinks(CWD, path.as_os_str())?;
+        }
+        path.push(OsStr::from_bytes(name));
+        let found = match fs::symlink_metadata(&path) {
+            Ok(info) if info.is_symlink() && last == Last::Follow => return None,
+            Ok(info) => Some(info.into()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(_) => return None,
+        };
+        Some(Target { path, found, is_direct: true, is_nameless: false })
+    }
+
+    fn folder_of(&mut self, caller: Caller, fd: i32) -> Option<PathBuf> {
+        let link = caller.link_to(fd);
+        let path = fs::read_link(&link).ok()?;
+        // The text is stale for a folder that was deleted or mounted over.
+        if path.as_os_str() != self.verified {
+            let (theirs, ours) =
+                (Stat::from(fs::metadata(&link).ok()?), Stat::from(fs::symlink_metadata(&path).ok()?));
+            (path.is_absolute() && theirs.is_same_inode(&ours)).then_some(())?;
+            self.verified.clone_from(&path);
+        }
+        Some(path)
+    }
+}
+
+fn open_without_symlinks(from: impl std::os::fd::AsFd, folder: &OsStr) -> Option<OwnedFd> {
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    openat2(from, folder, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).ok()
+}
+
+fn open_path(
+    from: impl std::os::fd::AsFd,
+    name: impl rustix::path::Arg,
+    flags: OFlags,
+) -> io::Result<OwnedFd> {
+    Ok(openat(from, name, OFlags::PATH | OFlags::CLOEXEC | flags, Mode::empty())?)
+}
+
+/// Where a walk ends.
+enum Reached {
+    Name(OwnedFd, OsString),
+    /// The thing itself: a descriptor, or a path that ends in `.`, `..` or a link in `/proc`.
+    Object(OwnedFd),
+}
+
+fn by_walking(caller: Caller, fd: i32, text: &[u8], last: Last) -> Resolved {
+    let start = if text.starts_with(b"/") { caller.proc("root") } else { caller.link_to(fd) };
+    let start = match open_path(CWD, start, OFlags::empty()) {
+        Ok(start) => start,
+        Err(error) => return unreadable(error),
+    };
+    let target = |path, found| Some(Target { path, found, is_direct: false, is_nameless: false });
+    let object = match walk(caller, start, text, last) {
+        Ok(Reached::Name(folder, name)) => {
+            let theirs =
+                statat(&folder, &name, AtFlags::SYMLINK_NOFOLLOW).ok().map(|stat| (stat.st_dev, stat.st_ino));
+            let is_writable = !host::is_read_only(&folder);
+            if is_writable && let Located::At(folder) = host::locate(caller, &folder)? {
+                let path = folder.join(&name);
+                let found = disk::lstat(&path).map_err(|_| Unresolved::OutOfReach)?;
+                // Otherwise a file is mounted over the name, for the caller alone.
+                if last == Last::Entry
+                    || theirs.is_none()
+                    || found.is_none_or(|stat| Some(stat.inode()) == theirs)
+                {
+                    return Ok(target(path, found));
+                }
+            }
+            open_path(&folder, &name, OFlags::NOFOLLOW).ok()
+        }
+        Ok(Reached::Object(object)) => Some(object),
+        Err(_) => None,
+    };
+    let Some(object) = object.filter(|object| last != Last::Entry && !host::is_read_only(object)) else {
+        return Ok(None);
+    };
+    Ok(match host::locate(caller, &object)? {
+        Located::At(path) => disk::lstat(&path).ok().flatten().and_then(|found| target(path, Some(found))),
+        Located::Deleted(stat) => {
+            let way =
+                if text.is_empty() { Some(caller.link_to(fd)) } else { host::descriptor_of(caller, &stat) };
+            way.map(|path| Target { path, found: Some(stat), is_direct: false, is_nameless: true })
+        }
+        Located::Nowhere => None,
+    })
+}
+
+fn walk(caller: Caller, mut here: OwnedFd, text: &[u8], last: Last) -> io::Result<Reached> {
+    let follows = last == Last::Follow || (last == Last::NoFollow && text.ends_with(b"/"));
+    let split = |text: &[u8]| -> Vec<Vec<u8>> {
+        text.rsplit(|byte| *byte == b'/').filter(|part| !part.is_empty()).map(<[u8]>::to_vec).collect()
+    };
+    let mut remaining = split(text);
+    let folders: Vec<&[u8]> = remaining.iter().skip(1).rev().map(Vec::as_slice).collect();
+    if !folders.contains(&&b".."[..])
+        && let Some(folder) = open_without_symlinks(&here, OsStr::from_bytes(&folders.join(&b'/')))
+    {
+        here = folder;
+        remaining.truncate(1);
+    }
+    let root = || open_path(CWD, caller.proc("root"), OFlags::empty());
+    let inode = |fd: &OwnedFd| rustix::fs::fstat(fd).map(|stat| (stat.st_dev, stat.st_ino));
+    let mut symlinks = 0;
+    while let Some(part) = remaining.pop() {
+        let name = OsStr::from_bytes(&part);
+        if name == "." || (name == ".." && inode(&here)? == inode(&root()?)?) {
+            continue;
+        }
+        let stat = statat(&here, name, AtFlags::SYMLINK_NOFOLLOW);
+        let is_symlink = stat.is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Symlink);
+        if remaining.is_empty() && name != ".." && !(is_symlink && follows) {
+            return Ok(Reached::Name(here, OsString::from_vec(part)));
+        }
+        symlinks += u32::from(is_symlink);
+        here = if symlinks > MOST_SYMLINKS {
+            return Err(rustix::io::Errno::LOOP.into());
+        } else if !is_symlink {
+            open_path(&here, name, OFlags::NOFOLLOW)?
+        } else if rustix::fs::fstatfs(&here)?.f_type != rustix::fs::PROC_SUPER_MAGIC {
+            let target = readlinkat(&here, name, Vec::new())?;
+            remaining.extend(split(target.as_bytes()));
+            if target.as_bytes().starts_with(b"/") { root()? } else { here }
+        } else if name == "self" || name == "thread-self" {
+            open_path(CWD, Path::new("/proc").join(caller.tid.to_string()), OFlags::empty())?
+        } else {
+            // A link in /proc leads to its file whatever its text says.
+            open_path(&here, name, OFlags::empty())?
+        };
+    }
+    Ok(Reached::Object(here))
+}

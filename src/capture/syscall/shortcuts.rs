@@ -1,0 +1,201 @@
+//! Where the supervisor does a command's work for it, because that is far quicker than saving first.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path};
+use std::{fs, io};
+
+use super::caller::Caller;
+use super::calls::{Last, NATIVE_ARCH};
+use super::resolve::Target;
+use super::{Monitor, Trap, host};
+use crate::disk::meta::{self, Patch};
+use crate::disk::{self, Stat, content};
+use crate::store::{Recorder, Spot, Touch};
+
+/// Below these, the ordinary way is quick enough, and closer to what bash does.
+const BIG_FILE: u64 = 1 << 20;
+const BIG_TREE: usize = 100;
+/// Well within what `execve` always accepts, so that `rm` is sure to start.
+const LONGEST_ARGUMENTS: usize = 64 << 10;
+
+/// Which threads may do exactly what the supervisor may.
+pub struct Peers {
+    /// Landlock cannot be seen from outside, so once any process has used it, none is a peer.
+    confined: bool,
+    own: Option<Vec<String>>,
+    known: Vec<(Caller, bool)>,
+}
+
+impl Peers {
+    pub fn new(confined: bool) -> Self {
+        Self { confined, own: None, known: Vec::new() }
+    }
+
+    pub fn forget(&mut self) {
+        self.known.clear();
+    }
+
+    pub fn distrust_all(&mut self) {
+        self.confined = true;
+    }
+
+    fn contains(&mut self, caller: Caller) -> bool {
+        if let Some((_, is_peer)) = self.known.iter().find(|(known, _)| *known == caller) {
+            return *is_peer && !self.confined;
+        }
+        let is_peer = !self.confined
+            && *self.own.get_or_insert_with(|| Caller::supervisor().credentials()) == caller.credentials();
+        self.known.truncate(31);
+        self.known.insert(0, (caller, is_peer));
+        is_peer
+    }
+}
+
+pub fn is_worth_swapping(file: &Stat) -> bool {
+    file.size >= BIG_FILE && file.links == 1 && file.mode & 0o6000 == 0
+}
+
+/// Before a big file is truncated, it goes to the trash and an empty twin takes its place.
+pub fn swap_inode(recorder: &mut Recorder, spot: &Spot<'_>) -> io::Result<bool> {
+    let (Some(old), Some(folder)) = (spot.found.filter(|_| recorder.is_pristine(spot)), spot.path.parent())
+    else {
+        return Ok(false);
+    };
+    // Whoever else has it open must see the truncation, so then it is copied instead.
+    let lease = content::open(spot.path).ok().filter(crate::sys::files::take_lease);
+    let may_swap = lease.is_some() && disk::is_writable(spot.path) && disk::is_writable(folder);
+    let Some(twin) = recorder.scratch_near(spot)?.filter(|_| may_swap) else { return Ok(false) };
+    let xattrs = meta::xattrs(spot.path);
+    let made = content::create_private(&twin).and_then(|_| Patch::all_of(&old, Some(&xattrs)).apply(&twin));
+    let is_alike = made.is_ok()
+        && disk::lstat(&twin)?.is_some_and(|new| old.looks_like(&Stat { size: old.size, ..new }))
+        && meta::xattrs(&twin) == xattrs;
+    let mut swapped = false;
+    if is_alike && recorder.link_into_trash(spot)? {
+        recorder.touch(spot, Touch::Fill);
+        recorder.flush()?;
+        swapped = disk::keeping_mtime(folder, || fs::rename(&twin, spot.path)).is_ok();
+    }
+    let _ = fs::remove_file(twin);
+    Ok(swapped)
+}
+
+impl Monitor<'_> {
+    pub(super) fn may_act_for(&mut self, trap: &Trap<'_>, target: &Target) -> bool {
+        target.is_direct && trap.notification.arch == NATIVE_ARCH && self.peers.contains(trap.caller)
+    }
+
+    /// As `rm -r` starts, its big operands go to the trash, each in one rename.
+    pub(super) fn remove_trees_at_once(
+        &mut self,
+        trap: &Trap<'_>,
+        program: &OsStr,
+        argv: &[OsString],
+        cwd: &Path,
+    ) {
+        let Some((forced, operands)) = recursive_rm(program, argv) else { return };
+        // At a terminal, rm asks about each read-only file.
+        let asks = !forced
+            && fs::read_link(trap.caller.link_to(0))
+                .is_ok_and(|it| it.starts_with("/dev") && it != Path::new("/dev/null"));
+        for operand in operands.iter().filter(|_| !asks) {
+            let name = operand.as_bytes();
+            let name = OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name));
+            let Ok(Some(target)) = self.resolver.resolve(trap.caller, libc::AT_FDCWD, name, Last::Entry)
+            else {
+                continue;
+            };
+            if !target.found.is_some_and(|found| found.is_dir())
+                || cwd.starts_with(&target.path)
+                || !self.may_remove_whole(trap, &target)
+            {
+                continue;
+            }
+            let Ok((recorder, spot)) = self.spot(trap, &target) else { continue };
+            // Without -f, rm must find something to remove.
+            if recorder.move_to_trash(&spot, false).is_ok_and(|moved| moved && !forced) {
+                recorder.touch(&spot, Touch::Fill);
+                let _ = recorder.flush().and_then(|()| fs::create_dir(&target.path));
+            }
+        }
+    }
+
+    fn may_remove_whole(&mut self, trap: &Trap<'_>, target: &Target) -> bool {
+        let (path, tripwires) = (&target.path, &self.operations[trap.operation].tripwires);
+        let has_mounts = || {
+            host::mounts(Path::new("/proc/self/mountinfo")).iter().any(|mount| mount.point.starts_with(path))
+        };
+        tripwires.on_destroy(path).is_none()
+            && !tripwires.guards_inside(path)
+            && !self.is_guards_own(path)
+            && !self.holds_guards_own(path, path)
+            && self.may_act_for(trap, target)
+            && is_big_and_removable(path)
+            && !has_mounts()
+            && self.listener.get().is_some_and(|listener| listener.is_waiting(trap.notification.id))
+    }
+}
+
+/// Whether it is forced, and its operands, if this is the system's `rm -r` with no option that would
+/// make it ask or print.
+fn recursive_rm<'a>(program: &OsStr, argv: &'a [OsString]) -> Option<(bool, &'a [OsString])> {
+    let (name, arguments) = argv.split_first()?;
+    let is_rm = (program == "/bin/rm" || program == "/usr/bin/rm") && Path::new(name).ends_with("rm");
+    (is_rm && arguments.iter().map(|argument| argument.len() + 9).sum::<usize>() < LONGEST_ARGUMENTS)
+        .then_some(())?;
+    let (mut recursive, mut forced, mut operands) = (false, false, arguments);
+    while let [option, rest @ ..] = operands {
+        match option.as_bytes() {
+            b"--" => {
+                operands = rest;
+                break;
+            }
+            b"--recursive" => recursive = true,
+            b"--force" => forced = true,
+            [b'-', letters @ ..]
+                if !letters.is_empty() && letters.iter().all(|letter| b"rRf".contains(letter)) =>
+            {
+                recursive |= letters.iter().any(|letter| *letter != b'f');
+                forced |= letters.contains(&b'f');
+            }
+            _ => break,
+        }
+        operands = rest;
+    }
+    // A later option changes what rm does, and `a/../b` means nothing once `a` is gone.
+    let is_plain = |operand: &OsString| {
+        let mut parts = Path::new(operand).components().skip_while(|part| *part == Component::ParentDir);
+        !operand.as_bytes().starts_with(b"-") && parts.all(|part| part != Component::ParentDir)
+    };
+    (recursive && operands.iter().all(is_plain)).then_some((forced, operands))
+}
+
+/// Root may delete anything, so for root this stops as soon as the tree proves big.
+fn is_big_and_removable(tree: &Path) -> bool {
+    let is_root = rustix::process::geteuid().is_root();
+    let mut entries = 0;
+    let mut folders = vec![tree.to_owned()];
+    while let Some(folder) = folders.pop() {
+        let Ok(stat) = fs::symlink_metadata(&folder).map(Stat::from) else { return false };
+        if !is_root && !(stat.is_mine() && stat.mode & 0o700 == 0o700) {
+            return false;
+        }
+        // Two links mean that it has no subfolders to check.
+        let is_known = |entries| entries >= BIG_TREE && (is_root || stat.links == 2);
+        if is_known(entries) {
+            continue;
+        }
+        let Ok(listing) = fs::read_dir(&folder) else { return false };
+        for entry in listing.flatten() {
+            entries += 1;
+            folders.extend(entry.file_type().is_ok_and(|kind| kind.is_dir()).then(|| entry.path()));
+            match is_known(entries) {
+                true if is_root => return true,
+                true => break,
+                false => {}
+            }
+        }
+    }
+    entries >= BIG_TREE
+}

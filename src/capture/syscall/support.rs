@@ -1,0 +1,35 @@
+//! Whether this machine can do syscall capture.
+
+use super::calls::NATIVE_ARCH;
+use super::filter;
+use crate::error::describe;
+use crate::sys::seccomp;
+
+/// The first with `openat2`, continued calls, and mount ids in `statx`.
+const OLDEST_KERNEL: (u32, u32) = (5, 8);
+
+pub fn why_unavailable() -> Option<String> {
+    if NATIVE_ARCH == 0 {
+        return Some("syscall capture supports only x86-64 and arm64".into());
+    }
+    let system = rustix::system::uname();
+    let release = system.release().to_string_lossy();
+    let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse().unwrap_or(0));
+    if (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)) < OLDEST_KERNEL {
+        return Some(format!("syscall capture needs Linux 5.8, and this is {release}"));
+    }
+    if std::fs::read_link("/proc/self").ok() != Some(std::process::id().to_string().into()) {
+        return Some("/proc is not mounted for this process namespace".into());
+    }
+    let scope = std::fs::read("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    if scope.starts_with(b"3") || (scope.starts_with(b"2") && !rustix::process::geteuid().is_root()) {
+        return Some("kernel.yama.ptrace_scope keeps guard from reading a command's arguments".into());
+    }
+    // A container's filter may forbid ours, or have a listener of its own. The thread's copy ends with it.
+    let try_out = || std::thread::spawn(|| seccomp::install(&filter::program()).map(drop)).join().ok();
+    let refusal = seccomp::is_filtered().then(try_out).flatten()?.err()?;
+    Some(match refusal.raw_os_error() {
+        Some(libc::EBUSY) => "another supervisor already watches this process's system calls".into(),
+        _ => format!("the kernel refuses a seccomp listener: {}", describe(&refusal)),
+    })
+}
