@@ -2,8 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-/// Looks that are granted however late it is, so that a busy machine cannot change a small preview.
+/// Looks that are granted past the budget, so that a busy machine cannot change a small preview.
 const FREE_LOOKS: u64 = 2_000;
+/// How far past the budget even those end.
+pub const MAX_DELAY: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
 pub struct Budget {
@@ -31,7 +33,7 @@ impl Budget {
 
     fn spend_with_grace(&mut self, grace: Duration) -> bool {
         self.looks += 1;
-        let granted = self.looks <= FREE_LOOKS || !self.is_overdue_by(grace);
+        let granted = !self.is_overdue_by(if self.looks <= FREE_LOOKS { MAX_DELAY } else { grace });
         self.partial |= !granted;
         granted
     }

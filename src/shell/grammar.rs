@@ -177,7 +177,8 @@ impl Tree {
                 let mut arms = Vec::new();
                 for arm in patterns {
                     let (patterns, body) = (self.words(&arm.patterns), self.optional(arm.body.as_ref())?);
-                    arms.push(Arm { patterns, body, goes_on: arm.terminator.ends_with('&') });
+                    let (falls_through, goes_on) = (arm.terminator == ";&", arm.terminator == ";;&");
+                    arms.push(Arm { patterns, body, falls_through, goes_on });
                 }
                 (Command::Case { word: self.word(word), arms }, redirects)
             }

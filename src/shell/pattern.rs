@@ -77,7 +77,7 @@ pub fn unescape(pattern: &[u8]) -> Vec<u8> {
 
 impl Pattern {
     pub fn new(text: &[u8], rules: Rules) -> Self {
-        let mut reader = Reader { rest: text, rules };
+        let mut reader = Reader { rest: text, rules, has_sets: true };
         Self { pieces: if text.len() <= MAX_LENGTH { reader.pieces(0) } else { None }, rules }
     }
 
@@ -121,6 +121,8 @@ impl Pattern {
 struct Reader<'a> {
     rest: &'a [u8],
     rules: Rules,
+    /// Once a `[` has run to the end unclosed, later ones would too.
+    has_sets: bool,
 }
 
 impl Reader<'_> {
@@ -154,7 +156,8 @@ impl Reader<'_> {
                 [b'?', rest @ ..] => (Piece::Any, rest),
                 [b'[', rest @ ..] => {
                     self.rest = rest;
-                    let set = if rest.contains(&b']') { self.set() } else { None };
+                    let set = if self.has_sets { self.set() } else { None };
+                    self.has_sets = set.is_some();
                     set.map_or((Piece::Character(b'['.into()), rest), |set| (set, self.rest))
                 }
                 _ => (Piece::Character(self.character()?), self.rest),

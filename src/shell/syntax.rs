@@ -129,7 +129,9 @@ pub enum Command {
 pub struct Arm {
     pub patterns: Vec<Word>,
     pub body: Command,
-    /// It ends in `;&` or `;;&`.
+    /// It ends in `;&`, so the next arm's body runs too.
+    pub falls_through: bool,
+    /// It ends in `;;&`, so later patterns are tried too.
     pub goes_on: bool,
 }
 

@@ -14,12 +14,14 @@ impl Interpreter {
         }
         match self.shell.status {
             Some(true) => {
-                self.rule_out(false, on_failure);
+                let otherwise = self.rule_out(false, on_failure);
                 on_success(self);
+                self.look_past_exit(otherwise);
             }
             Some(false) => {
-                self.rule_out(true, on_success);
+                let otherwise = self.rule_out(true, on_success);
                 on_failure(self);
+                self.look_past_exit(otherwise);
             }
             None => {
                 let before = self.shell.clone();
@@ -33,17 +35,27 @@ impl Interpreter {
         }
     }
 
+    /// What follows `cd missing || exit` is ruled out by a forecast too.
+    fn look_past_exit(&mut self, otherwise: Option<Shell>) {
+        let has_exited = self.shell.flow == Flow::Exit && self.shell.exit_traps.is_empty();
+        if let Some(state) = otherwise.filter(|state| has_exited && state.flow == Flow::Next) {
+            self.shell = state;
+            (self.shell.past_exit, self.shell.may_have_exited) = (true, true);
+        }
+    }
+
     /// Lists the actions of a branch that only a forecast rules out, since a forecast can be wrong.
-    fn rule_out(&mut self, assumed: bool, work: impl FnOnce(&mut Self)) {
+    fn rule_out(&mut self, assumed: bool, work: impl FnOnce(&mut Self)) -> Option<Shell> {
         if self.shell.decided {
-            return;
+            return None;
         }
         let (shell, input, escaped) = (self.shell.clone(), self.input.clone(), self.escaped.len());
         let output = mem::replace(&mut self.output, Output::unread());
         self.shell.assume(assumed);
         self.in_context(|context| (context.ruled_out, context.doubts) = (true, context.doubts + 1), work);
-        (self.shell, self.input, self.output) = (shell, input, output);
+        (self.input, self.output) = (input, output);
         self.escaped.truncate(escaped);
+        Some(mem::replace(&mut self.shell, shell))
     }
 
     /// Follows something that may not run. The caller merges the shell's state.
@@ -111,12 +123,9 @@ impl Interpreter {
             command => this.run_tested(command),
         };
         let mut index = 0;
-        while index < links.len() && self.shell.flow == Flow::Next && self.shell.status == Some(wanted) {
+        while index + 1 < links.len() && self.shell.flow == Flow::Next && self.shell.status == Some(wanted) {
             run(self, index);
             index += 1;
-        }
-        if index == links.len() {
-            return;
         }
         let rest = |this: &mut Self| {
             let mut stopped: Option<Shell> = None;
@@ -150,8 +159,7 @@ impl Interpreter {
     pub(super) fn case(&mut self, word: &Word, arms: &[Arm]) {
         let subject = self.expand_text(word);
         let mut ends = Vec::new();
-        let mut falls_in = false;
-        for arm in arms {
+        for (index, arm) in arms.iter().enumerate() {
             let mut matched = Some(false);
             for pattern in &arm.patterns {
                 match self.matches(pattern, &subject) {
@@ -159,21 +167,23 @@ impl Interpreter {
                     found => matched = found.or(matched.filter(|matched| *matched)),
                 }
             }
-            if matched == Some(false) && !falls_in {
+            if matched == Some(false) || self.halted {
                 continue;
             }
+            let falls = arms[index..].iter().take_while(|arm| arm.falls_through).count();
+            let last = (index + falls).min(arms.len() - 1);
+            let run = |this: &mut Self| arms[index..=last].iter().for_each(|arm| this.run(&arm.body));
             self.shell.set_status(Some(true));
             if matched == Some(true) && ends.is_empty() {
-                self.run(&arm.body);
-            } else if arm.goes_on {
-                self.maybe(|this| this.run(&arm.body));
+                run(self);
+            } else if arms[last].goes_on {
+                self.maybe(run);
             } else {
                 let before = self.shell.clone();
-                self.perhaps(|this| this.run(&arm.body));
+                self.perhaps(run);
                 ends.push(mem::replace(&mut self.shell, before));
             }
-            falls_in = arm.goes_on;
-            if matched == Some(true) && !arm.goes_on {
+            if matched == Some(true) && !arms[last].goes_on {
                 // No state gets past an arm that always matches.
                 if let Some(last) = ends.pop() {
                     self.shell = last;

@@ -13,6 +13,9 @@ use crate::shell::pattern::{self, Pattern};
 impl Interpreter {
     pub(super) fn glob(&mut self, field: Field, args: &mut Vec<Arg>) {
         let Field { mut arg, pattern, .. } = field;
+        if !self.step() {
+            return;
+        }
         let rules = self.shell.pattern_rules(self.shell.options.nocaseglob);
         let parts: Vec<_> =
             pattern.split(|&byte| byte == b'/').map(|text| (text, Pattern::new(text, rules))).collect();
@@ -29,8 +32,12 @@ impl Interpreter {
         let mut found = vec![Vec::new()];
         for (index, (text, pattern)) in parts.iter().enumerate() {
             let is_last = index + 1 == parts.len();
-            found =
-                found.into_iter().flat_map(|prefix| self.extend(prefix, text, pattern, is_last)).collect();
+            // Only at the very start of a longer glob does `**` pass over symlinks to folders.
+            let skips_links = index == 0 && parts.get(1).is_some_and(|(next, _)| !next.is_empty());
+            found = found
+                .into_iter()
+                .flat_map(|prefix| self.extend(prefix, text, pattern, is_last, skips_links))
+                .collect();
         }
         found.sort();
         found.dedup();
@@ -64,7 +71,14 @@ impl Interpreter {
     }
 
     /// The paths that continue `prefix` by one part of the glob. All but the last end in a slash.
-    fn extend(&mut self, prefix: Vec<u8>, text: &[u8], pattern: &Pattern, is_last: bool) -> Vec<Vec<u8>> {
+    fn extend(
+        &mut self,
+        prefix: Vec<u8>,
+        text: &[u8],
+        pattern: &Pattern,
+        is_last: bool,
+        skips_links: bool,
+    ) -> Vec<Vec<u8>> {
         let slash: &[u8] = if is_last { b"" } else { b"/" };
         if !self.disk.budget.spend_late() {
             return Vec::new();
@@ -91,7 +105,8 @@ impl Interpreter {
                 }
                 if is_last
                     || place.is_folder()
-                    || self.disk.follow(&place).is_some_and(|target| target.is_folder())
+                    || !(recursive && skips_links)
+                        && self.disk.follow(&place).is_some_and(|target| target.is_folder())
                 {
                     found.push([&prefix, name, slash].concat());
                 }

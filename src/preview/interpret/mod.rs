@@ -27,7 +27,7 @@ use std::time::Duration;
 
 use state::{Flow, Shell};
 
-use super::budget::Budget;
+use super::budget::{Budget, MAX_DELAY};
 use super::disk::Disk;
 use super::{Action, Arg, Prediction, Stdin};
 use crate::shell::{self, Command, ParseError};
@@ -207,7 +207,8 @@ impl Interpreter {
         /// So that no small command is given up on because the machine is busy.
         const FREE_STEPS: usize = 200;
         self.steps += 1;
-        let is_late = self.steps > FREE_STEPS && self.disk.budget.is_overdue_by(MAX_OVERTIME);
+        let is_late =
+            self.disk.budget.is_overdue_by(if self.steps > FREE_STEPS { MAX_OVERTIME } else { MAX_DELAY });
         if !self.halted && (self.steps > MAX_STEPS || is_late) {
             self.halt("it takes too many steps to follow".into());
         }
@@ -244,6 +245,10 @@ impl Interpreter {
 
     fn sees_disk(&self) -> bool {
         self.context.remote.is_none() && !self.context.diskless
+    }
+
+    fn is_ruled_out(&self) -> bool {
+        self.context.ruled_out || self.shell.past_exit
     }
 
     fn run(&mut self, command: &Command) {
@@ -368,7 +373,9 @@ impl Interpreter {
     }
 
     fn print(&mut self, text: Option<&[u8]>) {
-        let fits = self.output.text.is_some() && self.count_bytes(text.map_or(0, <[u8]>::len));
+        let fits = self.output.text.is_some()
+            && !self.shell.past_exit
+            && self.count_bytes(text.map_or(0, <[u8]>::len));
         match (&mut self.output.text, text) {
             (Some(output), Some(text)) if fits => output.extend(text),
             _ => self.output.text = None,

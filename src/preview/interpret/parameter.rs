@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::Interpreter;
 use super::expand::Piece;
-use super::state::Flow;
+
 use crate::preview::Arg;
 use crate::shell::pattern::{self, Pattern};
 use crate::shell::{Operator, Parameter, Word, is_name, literal};
@@ -54,10 +54,8 @@ impl Interpreter {
                         self.shell.set(&parameter.name, value.clone());
                         Some(vec![value])
                     }
-                    (b'?', true) => {
-                        self.shell.flow = Flow::Exit;
-                        None
-                    }
+                    // bash would stop here, unless the variable is set where guard cannot see it.
+                    (b'?', true) => None,
                     _ => Some(items),
                 }
             }

@@ -97,7 +97,7 @@ impl Interpreter {
         action.redirects_to.extend(place.as_ref().map(|place| place.path.clone()).or_else(as_written));
         let status = self.use_tool(&mut action, "redirect", |tool| tool.write(&target, writing));
         self.redirected = Some(action);
-        let file = place.filter(|_| !self.context.ruled_out).map(|place| place.path).zip(start);
+        let file = place.filter(|_| !self.is_ruled_out()).map(|place| place.path).zip(start);
         self.set_input(redirect, Input::default(), saved);
         self.set_output(redirect, file, saved);
         status == Some(true)

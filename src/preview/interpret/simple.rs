@@ -182,7 +182,7 @@ impl Interpreter {
         name: &str,
         work: impl FnOnce(&mut Tool<'_>),
     ) -> Status {
-        let (live, unknowns) = (self.sees_disk() && !self.context.ruled_out, action.unknown.len());
+        let (live, unknowns) = (self.sees_disk() && !self.is_ruled_out(), action.unknown.len());
         let mut tool = Tool {
             name,
             live,
@@ -192,6 +192,7 @@ impl Interpreter {
             variable: &|name| self.shell.get(name),
             input: self.input.rest(),
             reads_input: false,
+            looks: 0,
             wants_output: self.output.wanted,
             output: Some(Vec::new()),
             status: Some(true),
@@ -210,7 +211,13 @@ impl Interpreter {
 
     /// A new action in the current context, which takes over the effects of pending redirects.
     pub(super) fn start_action(&mut self, argv: Vec<Arg>) -> Action {
-        if let Stdin::Text(text) = &self.input.source {
+        /// A loop that reads a longer heredoc would copy it into every one of its actions.
+        const MAX_REPEATED: usize = 4096;
+        let stdin = match &self.input.source {
+            Stdin::Text(text) if self.input.read > 0 && text.len() > MAX_REPEATED => Stdin::Inherited,
+            source => source.clone(),
+        };
+        if let Stdin::Text(text) = &stdin {
             self.count_bytes(text.len());
         }
         Action {
@@ -218,7 +225,7 @@ impl Interpreter {
             wrappers: self.context.wrappers.clone(),
             remote: self.context.remote.clone(),
             cwd: self.shell.cwd().map(Into::into),
-            stdin: self.input.source.clone(),
+            stdin,
             understood: false,
             ..self.redirected.take().unwrap_or_default()
         }
@@ -226,7 +233,7 @@ impl Interpreter {
 
     /// Records a program about which nothing is known.
     pub(super) fn finish_unknown(&mut self, action: Action) {
-        if self.sees_disk() && !self.context.ruled_out {
+        if self.sees_disk() && !self.is_ruled_out() {
             self.disk.doubt();
         }
         self.actions.push(action);

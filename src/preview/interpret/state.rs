@@ -82,6 +82,8 @@ pub struct Shell {
     pub decided: bool,
     pub flow: Flow,
     pub may_have_exited: bool,
+    /// It is forecast to have exited, so what follows gives actions but no changes.
+    pub past_exit: bool,
 }
 
 impl Shell {
@@ -277,6 +279,7 @@ impl Shell {
         self.options.noglob &= other.options.noglob;
         self.options.errexit &= other.options.errexit;
         self.open_ended |= other.open_ended;
+        self.past_exit &= other.past_exit;
         self.may_have_exited |= other.may_have_exited;
         self.decided &= other.decided;
         self.status = self.status.filter(|_| self.status == other.status);

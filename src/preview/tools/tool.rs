@@ -1,10 +1,16 @@
 //! The steps that every model of a program is made of.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, access};
+use rustix::io::Errno;
 
 use crate::change::{Change, ChangeKind};
 use crate::preview::disk::{Disk, Kind, Place, is_device};
 use crate::preview::{Action, Arg, Options};
+
+/// So many paths are looked into for each program, even if an earlier walk has used up the budget.
+const FEW: usize = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Writing {
@@ -25,6 +31,8 @@ pub struct Tool<'a> {
     pub variable: &'a dyn Fn(&str) -> Option<Arg>,
     pub input: Option<&'a [u8]>,
     pub reads_input: bool,
+    /// How many paths it has looked up.
+    pub looks: usize,
     pub wants_output: bool,
     /// `None` where it is not known.
     pub output: Option<Vec<u8>>,
@@ -70,19 +78,24 @@ impl<'a> Tool<'a> {
         self.input
     }
 
+    fn may_look(&mut self) -> bool {
+        self.looks += 1;
+        self.live && (self.looks <= FEW || self.disk.budget.spend_late())
+    }
+
     /// Finds a path that is only read.
     pub fn peek(&mut self, arg: &Arg, follow: bool) -> Option<Place> {
-        let name = arg.value().filter(|_| self.live && self.disk.budget.spend_late())?;
+        let name = arg.value().filter(|_| self.may_look())?;
         self.disk.locate(self.cwd.as_deref(), name, follow)
     }
 
     /// Finds a path that is to change, or notes that it is unknown.
     pub fn locate(&mut self, arg: &Arg, follow: bool) -> Option<Place> {
-        if !self.live || !self.disk.budget.spend_late() {
+        if !self.may_look() {
             self.status = None;
             return None;
         }
-        let place = self.peek(arg, follow);
+        let place = arg.value().and_then(|name| self.disk.locate(self.cwd.as_deref(), name, follow));
         if place.is_none() {
             self.note_about("of", arg);
         }
@@ -107,6 +120,18 @@ impl<'a> Tool<'a> {
     }
 
     pub fn record(&mut self, change: Change) {
+        // Without permission it fails, and a branch on that failure runs.
+        let is_locked = |path: &Path| {
+            matches!(access(path, Access::WRITE_OK), Err(Errno::ACCESS | Errno::PERM | Errno::ROFS))
+        };
+        let in_place = matches!(change.kind, ChangeKind::Modify | ChangeKind::Append | ChangeKind::Metadata);
+        let is_denied =
+            |path: &Path| if in_place { is_locked(path) } else { path.parent().is_some_and(is_locked) };
+        if self.action.changes.len() < FEW
+            && (is_denied(&change.path) || change.from.as_deref().is_some_and(is_denied))
+        {
+            self.status = None;
+        }
         self.action.changes.push(change);
     }
 

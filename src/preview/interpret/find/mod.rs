@@ -60,7 +60,7 @@ impl Interpreter {
             walk.root = root;
             let place = self
                 .locate(root, search.follows_roots)
-                .filter(|_| matters && !search.unclear && !self.context.ruled_out);
+                .filter(|_| matters && !search.unclear && !self.is_ruled_out());
             if !place.is_some_and(|place| self.walk(&mut walk, &expression, place)) {
                 self.give_up_on(&mut walk);
             }

@@ -1,0 +1,108 @@
+//! Which programs a command would start, and what stays unknown.
+
+use serde_json::Value;
+
+use crate::common::Scratch;
+use crate::{check_all, list, strings};
+
+/// Each `rm`, as `wrappers@remote: arguments`, with a `?` if an argument is unknown.
+fn removals(report: &Value) -> String {
+    let describe = |action: &Value| {
+        let remote = action["remote"].as_str().map(|host| format!("@{host}")).unwrap_or_default();
+        let (wrappers, args) =
+            (strings(&action["wrappers"]).join(" "), strings(&action["argv"])[1..].join(" "));
+        format!("{wrappers}{remote}: {args}{}", if action["resolved"] == true { "" } else { " ?" })
+    };
+    list(&report["actions"])
+        .iter()
+        .filter(|action| action["program"] == "rm")
+        .map(describe)
+        .collect::<Vec<_>>()
+        .join(" | ")
+}
+
+#[track_caller]
+fn assert_removals(cases: &[(&str, &str)]) {
+    let scratch = Scratch::new("mkdir d; touch a d/a");
+    let reports = check_all(&scratch, &cases.iter().map(|(command, _)| command).collect::<Vec<_>>());
+    let found = cases.iter().zip(&reports).map(|(case, report)| (case, removals(report)));
+    let faults: Vec<_> = found.filter(|((_, wanted), found)| wanted != found).collect();
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn wrappers_come_off() {
+    assert_removals(&[
+        ("sudo -u root -E X=1 ionice -c 3 nohup stdbuf -oL rm a", "sudo ionice nohup stdbuf: a"),
+        ("su - root -c 'rm a'", "su sh: a"),
+        ("time exec busybox rm a", "exec busybox: a"),
+        ("watch -n 1 rm a", "watch sh: a"),
+        ("parallel rm ::: a 'b c'", "parallel sh: a | parallel sh: b c"),
+        ("ssh -p 22 host \"OLD=/srv; rm -r $OLD/*\"", "ssh sh@host: -r /*"),
+        ("ssh host 'rm -r $X ~'", "ssh sh@host: -r $X ~ ?"),
+        ("ssh host <<E\nrm a\nE", "ssh sh@host: a"),
+        ("docker compose exec -u me db rm a", "docker@db: a"),
+        ("kubectl -n prod exec pod -c app -- rm -r a", "kubectl@pod: -r a"),
+        ("uv run --with x rm a", "uv: a"),
+        ("guard exec --yes 'rm a'", "bash: a"),
+        ("command -v rm; echo rm a; sudo -l rm a; bash -n -c 'rm a'; cat <<'E'\n$(rm a)\nE", ""),
+    ]);
+}
+
+#[test]
+fn commands_are_found_wherever_they_hide() {
+    for command in [
+        "echo ${x:-$(rm a)}",
+        "echo $((1 + $(rm a)))",
+        "[[ -n $(rm a) ]]",
+        "cat <<E\n`rm a`\nE",
+        "x=($(rm a))",
+        "cat <(rm a)",
+        "echo > $(rm a)",
+        "case $(rm a) in *) ;; esac",
+        "for ((;$(rm a);)); do :; done",
+        "if make; then :; else rm a; fi",
+        "cd missing && rm a",
+        "cd missing || exit; rm a",
+        "echo ${x:?}; rm a",
+        "!(rm a)",
+        "coproc rm a",
+        "rm a\nfi",
+        "make || exit; case $(uname) in Linux) ;; *) rm a;; esac",
+    ] {
+        let report = check_all(&Scratch::new(""), &[command]).remove(0);
+        assert!(removals(&report).starts_with(": a"), "{command}: {report}");
+    }
+}
+
+#[test]
+fn what_is_not_known_is_not_guessed() {
+    assert_removals(&[
+        ("rm $(cat list)", ": $(cat list) ?"),
+        ("x=a; make && x=b; rm $x", ": $x ?"),
+        ("x=a; for i in 1 2; do make && break; x=b; done; rm $x", ": $x ?"),
+        ("source env.sh; rm $x", ": $x ?"),
+        ("while read f; do rm $f; done < list", ": $f ?"),
+        ("cd $(mktemp -d); rm *", ": * ?"),
+        ("make; cd build; rm *", ": * ?"),
+        ("make && cd d && rm *", ": a"),
+        ("cat list | xargs -I% sh -c 'rm %'", "xargs sh: % ?"),
+        ("find d -name none -exec rm {} +", "find: d/{} ?"),
+        ("ls | head -1 | xargs rm", "xargs: {} ?"),
+        ("[ -n \"$x\" ] && rm -r \"$x\"/*", ""),
+    ]);
+}
+
+#[test]
+fn a_move_that_may_not_happen_hides_no_loss() {
+    let report = check_all(&Scratch::new("touch a"), &["if make; then mv a b; else rm a; fi"]).remove(0);
+    assert!(list(&report["changes"]).iter().any(|change| change["kind"] == "delete"), "{report}");
+}
+
+#[test]
+fn a_deleted_tree_is_one_counted_change() {
+    let scratch = Scratch::new("mkdir -p d/e; echo 12 > d/a; echo 1234 > d/e/b");
+    let report = check_all(&scratch, &["rm d/a; rm -r d"]).remove(0);
+    let [change] = list(&report["changes"]) else { panic!("{report}") };
+    assert_eq!((&change["folder"], &change["files"], &change["bytes"]), (&true.into(), &2.into(), &8.into()));
+}
