@@ -1,19 +1,137 @@
-//! `guard -c CMD`: guard as an agent's shell.
+//! `guard -c CMD`: guard as an agent's shell. It enforces deny rules and tripwires, and asks nothing.
 
-use std::ffi::OsString;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use crate::error::Result;
+use super::unattended::{Unattended, exit_for};
+use crate::capture::{self, Capture, Job, Launch, Mode, Role, agents};
+use crate::config::{Config, Overrides};
+use crate::error::{Error, Result};
+use crate::escape::escape;
 use crate::exit::Exit;
+use crate::policy::{self, Verdict};
+use crate::preview::{self, Setting};
+use crate::run::sandbox::Sandbox;
+use crate::ui::output;
 
-pub struct Invocation {}
+const SHELLS: [&str; 3] = ["bash", "zsh", "sh"];
+const LONG_OPTIONS: [&str; 5] = ["--norc", "--noprofile", "--login", "--posix", "--no-rcs"];
+
+pub struct Invocation {
+    /// The shell whose name guard was called by, as through a shim on PATH.
+    posing_as: Option<&'static str>,
+    arguments: Vec<OsString>,
+}
 
 impl Invocation {
     /// `None` unless guard was called the way a shell is.
     pub fn recognize(argv: &[OsString]) -> Option<Self> {
-        None
+        let (program, arguments) = argv.split_first()?;
+        let posing_as = SHELLS.into_iter().find(|shell| Path::new(program).ends_with(shell));
+        let is_shell_option = |word: &OsString| match word.as_bytes() {
+            [b'-', letters @ ..]
+                if !letters.is_empty() && letters.iter().all(|it| b"clieuxfs".contains(it)) =>
+            {
+                true
+            }
+            _ => LONG_OPTIONS.iter().any(|option| word == option),
+        };
+        (posing_as.is_some() || arguments.first().is_some_and(is_shell_option))
+            .then(|| Self { posing_as, arguments: arguments.to_vec() })
     }
 
     pub fn run(self) -> Result<Exit> {
-        Ok(Exit::Success)
+        let options = self.arguments.iter().take_while(|word| word.as_bytes().starts_with(b"-")).count();
+        let says_c = |word: &OsString| !word.as_bytes().starts_with(b"--") && word.as_bytes().contains(&b'c');
+        let script =
+            self.arguments.get(options).filter(|_| self.arguments[..options].iter().any(says_c)).cloned();
+        let shell = self.real_shell(script.as_deref().unwrap_or_default())?;
+        let mut command = Command::new(&shell);
+        let is_zsh = shell.ends_with("zsh");
+        let in_its_words = |word: &OsString| match word.to_str() {
+            Some("--norc" | "--noprofile") if is_zsh => "--no-rcs".into(),
+            _ => word.clone(),
+        };
+        let mut arguments: Vec<OsString> = self.arguments.iter().map(in_its_words).collect();
+        // bash wants its long options first.
+
+        arguments[..options].sort_by_key(|word| !LONG_OPTIONS.iter().any(|option| word == option));
+        command.arg0(shell.file_name().unwrap_or_default()).args(&arguments);
+        let become_shell =
+            |mut command: Command| Error::caused(format!("cannot start {}", escape(&shell)), command.exec());
+        if script.as_deref().is_some_and(agents::is_guard_hook) || (script.is_none() && capture::is_guarded())
+        {
+            return Err(become_shell(command));
+        }
+        let argv = [&[shell.clone().into()], &arguments[..]].concat();
+        let config = Config::load(&Overrides::default(), None)?;
+        let env: Vec<_> = env::vars_os().collect();
+        let text = agents::unwrap_script(script.as_deref().unwrap_or_default());
+        let prediction = preview::predict(
+            &text,
+            &Setting { places: &config.places, env: &env, budget: preview::QUICK_BUDGET },
+        );
+        let decision = policy::judge(&prediction, &config, true);
+        if let Some(reason) = decision.reasons.first().filter(|_| decision.verdict == Verdict::Deny) {
+            output::say(&format!("denied: {} [{}]", reason.message, reason.rule));
+            reason.safer.iter().for_each(|safer| output::hint(safer));
+            return Ok(Exit::Refused);
+        }
+        let sandbox = Sandbox::from_config(&config)?;
+        let mode = match sandbox.as_ref().and_then(Sandbox::blinds_capture) {
+            Some(why) => Mode::Static(Some(why.into())),
+            None => capture::choose(Capture::Auto, &prediction)?,
+        };
+        match &mode {
+            Mode::Joined if sandbox.is_none() => return Err(become_shell(command)),
+            // Elsewhere that is how it always is, as `guard init` has said.
+            Mode::Static(Some(why)) if cfg!(target_os = "linux") => {
+                output::say(&format!("only what the command names can be undone: {why}"));
+            }
+            _ => {}
+        }
+        let launch =
+            sandbox.as_ref().map(|sandbox| sandbox.launch(&argv, &config.places.cwd, &env)).transpose()?;
+        let shown = agents::shell_command(&argv).or(script).unwrap_or_else(|| argv.join(OsStr::new(" ")));
+        let job = Job {
+            launch: launch.unwrap_or_else(|| Launch::new(command)),
+            config: &config,
+            shown: &shown,
+            session: agents::session_from_env(),
+            mode,
+            prediction: &prediction,
+            timeout: None,
+            cancel: None,
+            forward_signals: true,
+            drain: Vec::new(),
+        };
+        capture::run_as(&Role::AgentShell, job, &mut Unattended { config: &config, held: None })
+            .map(|done| exit_for(done.ending))
+    }
+
+    /// The shell that the script was written for, and never guard itself.
+    fn real_shell(&self, script: &OsStr) -> Result<PathBuf> {
+        let start = String::from_utf8_lossy(&script.as_bytes()[..script.len().min(1000)]);
+        let in_snapshot = SHELLS.into_iter().find(|shell| start.contains(&format!("/snapshot-{shell}-")));
+        let wanted = self.posing_as.or(in_snapshot);
+        let users = env::var_os("SHELL").map(PathBuf::from);
+        let users = users.filter(|shell| {
+            wanted.map_or(SHELLS.iter().any(|it| shell.ends_with(it)), |it| shell.ends_with(it))
+        });
+        let name = wanted.unwrap_or("bash");
+        let path = env::var_os("PATH").unwrap_or_default();
+        let folders = env::split_paths(&path).chain(["/bin".into(), "/usr/bin".into()]);
+        let guard = env::current_exe().and_then(|guard| guard.canonicalize()).ok();
+        let is_real = |shell: &PathBuf| {
+            shell.is_absolute() && shell.canonicalize().is_ok_and(|real| Some(real) != guard)
+        };
+        users.into_iter().chain(folders.map(|folder| folder.join(name))).find(is_real).ok_or_else(|| {
+            Error::new(format!("cannot run the command: there is no {name} on PATH"))
+                .with_hint("install it, or set SHELL")
+        })
     }
 }

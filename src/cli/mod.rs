@@ -23,6 +23,7 @@ mod schema;
 mod show;
 mod time;
 mod trash;
+mod unattended;
 mod verify;
 
 use std::ffi::OsString;

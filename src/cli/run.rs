@@ -1,12 +1,109 @@
-//! `guard run`.
+//! `guard run`: a whole agent under one supervisor.
 
-use crate::config::Overrides;
+use std::ffi::{OsStr, OsString};
+use std::io::IsTerminal;
+use std::process::Command;
+
+use super::sandbox_flags::SandboxFlags;
+use super::unattended::{Unattended, exit_for};
+use crate::capture::{self, Capture, Job, Launch, Mode, Role, agents};
+use crate::config::{Config, Overrides};
+use crate::disk::Time;
 use crate::error::{Error, Result};
 use crate::exit::Exit;
+use crate::preview::Prediction;
+use crate::run::sandbox::Sandbox;
+use crate::store::{self, Store};
+use crate::ui::output;
+use crate::words;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    sandbox: SandboxFlags,
+    /// The agent and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "AGENT")]
+    agent: Vec<OsString>,
+}
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
-    Err(Error::new("`guard run` is not available"))
+    let mut config = Config::load(overrides, None)?;
+    args.sandbox.apply_to(&mut config)?;
+    let mut sandbox = Sandbox::from_config(&config)?;
+    if let Some(why) = sandbox.as_ref().and_then(Sandbox::blinds_capture) {
+        return Err(Error::new(format!("nothing that the agent did could be undone: {why}"))
+            .with_hint("use `--sandbox landlock` or `--sandbox bwrap`"));
+    }
+    let prediction = Prediction::default();
+    let mode = capture::choose(Capture::Syscall, &prediction).map_err(|error| {
+        error.with_hint("`guard init AGENT` protects an agent's shell commands without it")
+    })?;
+    let shown = args.agent.join(OsStr::new(" "));
+    let mut argv = args.agent;
+    agents::keep_work_in_process(&mut argv).into_iter().for_each(output::say);
+    let launch = match &mut sandbox {
+        Some(sandbox) => {
+            if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
+                sandbox.use_terminal();
+            }
+            sandbox.launch(&argv, &config.places.cwd, &std::env::vars_os().collect::<Vec<_>>())?
+        }
+        None => {
+            let mut command = Command::new(argv.first().cloned().unwrap_or_default());
+            command.args(argv.iter().skip(1));
+            Launch::new(command)
+        }
+    };
+    let (session, began, is_joined) = (store::new_id(), Time::now(), mode == Mode::Joined);
+    let job = Job {
+        launch,
+        config: &config,
+        shown: &shown,
+        session: Some(session.clone()),
+        mode,
+        prediction: &prediction,
+        timeout: None,
+        cancel: None,
+        forward_signals: true,
+        drain: Vec::new(),
+    };
+    let mut watcher = Unattended { config: &config, held: Some(Vec::new()) };
+    let outcome = capture::run_as(&Role::Agent(argv), job, &mut watcher);
+    watcher.held.iter().flatten().for_each(|message| output::say(message));
+    let exit = exit_for(outcome?.ending);
+    if !is_joined {
+        sum_up(&config, &session, began).unwrap_or_else(|error| output::report_error(&error));
+    }
+    Ok(exit)
+}
+
+fn sum_up(config: &Config, session: &str, began: Time) -> Result<()> {
+    let store = Store::open(config)?;
+    let recent =
+        store.history()?.flatten().take_while(|operation| operation.begin.at.plus_seconds(60) >= began);
+    let own = recent.filter(|operation| operation.begin.session.as_deref() == Some(session));
+    let (mut operations, mut counts) = (0, [0; 4]);
+    for operation in own.filter(|it| it.reverted_by.is_none() && it.begin.kind != store::Kind::Rollback) {
+        let summary = operation.summary;
+        let modified = summary.modified + summary.appended + summary.metadata;
+        let added = [summary.deleted, modified, summary.moved, summary.created];
+        counts.iter_mut().zip(added).for_each(|(count, more)| *count += more);
+        operations += u64::from(summary.total() > 0);
+    }
+    if operations == 0 {
+        output::say("the agent changed no files");
+        return Ok(());
+    }
+    let parts =
+        counts.into_iter().zip(["deleted", "modified", "moved", "created"]).filter(|(count, _)| *count > 0);
+    let parts: Vec<String> = parts.map(|(count, verb)| format!("{} {verb}", words::grouped(count))).collect();
+    output::say(&format!(
+        "session {session}: {}, in {}",
+        parts.join(", "),
+        words::count(operations, "operation")
+    ));
+    output::hint(&format!(
+        "`guard diff --session {session}` shows it; `guard rollback --session {session}` undoes it"
+    ));
+    Ok(())
 }

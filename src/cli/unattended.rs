@@ -1,0 +1,62 @@
+//! Tripwires under an agent, which owns the terminal: guard cannot ask, so `guard approve` answers.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::capture::{Ending, Watcher};
+use crate::change::{Change, ChangeKind};
+use crate::config::Config;
+use crate::exit::Exit;
+use crate::policy::{Decision, Reason, Risk, Tripwires, Verdict};
+use crate::run::pending;
+use crate::ui::{output, prompt};
+
+const MOST_HELD: usize = 20;
+
+pub struct Unattended<'a> {
+    pub config: &'a Config,
+    /// Where messages wait while a full-screen program runs. Without it they are printed at once.
+    pub held: Option<Vec<String>>,
+}
+
+impl Watcher for Unattended<'_> {
+    fn warn(&mut self, message: &str) {
+        match &mut self.held {
+            None => output::say(message),
+            Some(held) if held.len() < MOST_HELD && !held.iter().any(|earlier| earlier == message) => {
+                held.push(message.into());
+            }
+            Some(_) => {}
+        }
+    }
+
+    fn allow(&mut self, path: &Path, reason: &Reason) -> bool {
+        let scope = Tripwires::new(self.config).scope(path);
+        let changes = [Change { is_dir: scope != path, ..Change::new(ChangeKind::Modify, scope) }];
+        let mut request = OsString::from("let the agent delete or overwrite ");
+        request.push(scope);
+        if prompt::auto_confirmed(false) || pending::redeem(self.config, &request, &changes).unwrap_or(false)
+        {
+            return true;
+        }
+        let decision = Decision { verdict: Verdict::Ask, risk: Risk::Medium, reasons: vec![reason.clone()] };
+        let id = pending::request(self.config, &request, &decision, &changes).unwrap_or_default();
+        if self.held.is_none() {
+            let path = self.config.places.show(path);
+            output::say(&format!("refused to destroy {path}: {}", reason.message));
+            output::hint(&format!(
+                "a person can run `guard approve {id}` in a terminal; then repeat the command"
+            ));
+        }
+        false
+    }
+}
+
+pub fn exit_for(ending: Ending) -> Exit {
+    match ending {
+        Ending::Exited(code) => Exit::Code(code),
+        Ending::Signaled(signal) => Exit::Signal(signal),
+        Ending::TimedOut => Exit::TimedOut,
+        Ending::Cancelled => Exit::GuardFailed,
+    }
+}
