@@ -57,7 +57,7 @@ pub fn attend(
     };
     watcher.ended();
     drop(channel);
-    let reap = move || drop(waitpid(Some(supervisor), WaitOptions::empty()));
+    let reap = move || _ = waitpid(Some(supervisor), WaitOptions::empty());
     if stays {
         let _ = std::thread::Builder::new().spawn(reap);
     } else {

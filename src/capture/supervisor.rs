@@ -244,7 +244,7 @@ impl Supervisor<'_> {
             Some(_) => {}
             None => {
                 let mut ready = ready[own + 1..].iter();
-                let mut is_open = |pipe: &OwnedFd| rustix::io::read(pipe, &mut [0; 1 << 16]) != Ok(0);
+                let is_open = |pipe: &OwnedFd| rustix::io::read(pipe, &mut [0; 1 << 16]) != Ok(0);
                 self.drain.retain(|pipe| ready.next().is_none_or(PollFlags::is_empty) || is_open(pipe));
             }
         }

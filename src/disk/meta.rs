@@ -89,8 +89,15 @@ pub fn set_mtime(path: &Path, mtime: Time) -> io::Result<()> {
 pub fn xattrs(path: &Path) -> Xattrs {
     let fetch = |call: &dyn Fn(&Path, &mut [u8]) -> rustix::io::Result<usize>| {
         let sized = |path: &Path| {
-            let mut buffer = vec![0; call(path, &mut [])?];
-            let length = if buffer.is_empty() { 0 } else { call(path, &mut buffer)? };
+            let mut buffer = vec![0; 256];
+            let length = loop {
+                match call(path, &mut buffer) {
+                    Err(rustix::io::Errno::RANGE) if buffer.len() < 1 << 26 => {
+                        buffer.resize(buffer.len() * 16, 0)
+                    }
+                    length => break length?,
+                }
+            };
             buffer.truncate(length);
             Ok(buffer)
         };

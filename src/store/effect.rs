@@ -38,7 +38,7 @@ impl Ledger {
                 continue;
             }
             let stayed = effect(node, Some(id), Some(id));
-            if stayed.is_rewritten() || !stayed.patch().is_empty() {
+            if stayed.is_rewritten() || self.node(node).entries_touched || !stayed.patch().is_empty() {
                 effects.push(stayed);
             }
         }

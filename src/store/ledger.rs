@@ -146,11 +146,9 @@ impl Ledger {
     pub fn apply(&mut self, record: &Record) -> Option<()> {
         self.refers_to_known(record).then_some(())?;
         match record {
-            Record::Node(stat) => {
-                drop(self.add(stat, Node { was: Some(Box::new(*stat)), ..Node::default() }))
-            }
+            Record::Node(stat) => _ = self.add(stat, Node { was: Some(Box::new(*stat)), ..Node::default() }),
             Record::Slot(folder, name, held) => self.add_slot(*folder, name, *held),
-            Record::Made(slot, stat) => drop(self.add_made(*slot, &State { stat: *stat, details: None })),
+            Record::Made(slot, stat) => _ = self.add_made(*slot, &State { stat: *stat, details: None }),
             Record::Touch(slot, touch) => self.touch(*slot, *touch),
             Record::Spare(slot) => self.slots[*slot as usize].spared = true,
             Record::Meta(node, stat, xattrs) => {

@@ -11,7 +11,7 @@ use super::ledger::{Ledger, ROOT};
 use super::observe::observe;
 use super::operation::{Begin, Ending, Event, Head};
 use super::record::{NodeId, Record, SlotId, Touch, TrashId};
-use super::{Store, Summary};
+use super::{Effect, Store, Summary};
 use crate::bytes_json::Bytes;
 use crate::disk::{self, Stat, Time, git_index};
 use crate::escape::escape;
@@ -303,7 +303,9 @@ impl Recorder {
     /// Closes it, and takes it out of the log if it has nothing to show.
     pub fn close_or_discard(mut self) -> io::Result<Summary> {
         self.checkpoint(&|_| false)?;
-        if !self.gaps.is_empty() || !self.ledger().effects().is_empty() {
+        let matters =
+            |effect: &Effect<'_>| !effect.is_incidental() || !effect.stayed() || !effect.patch().is_empty();
+        if !self.gaps.is_empty() || self.ledger().effects().iter().any(matters) {
             return self.close();
         }
         self.discard().map(|()| Summary::default())

@@ -168,7 +168,7 @@ impl<'a> Monitor<'a> {
             };
             self.borrowers.push(borrower);
             let tags = self.tags();
-            self.operations.iter_mut().for_each(|live| drop(live.checkpoint(&tags)));
+            self.operations.iter_mut().for_each(|live| _ = live.checkpoint(&tags));
         }
         let live = &mut self.operations[trap.operation];
         if !live.is_open() {
