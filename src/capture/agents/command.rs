@@ -79,7 +79,7 @@ pub fn is_helper_shell(agent: &[OsString], argv: &[OsString]) -> bool {
 }
 
 /// The text after `-c`, in whichever order and grouping the shell's options come.
-fn script_of(argv: &[OsString]) -> Option<&OsStr> {
+pub fn script_of(argv: &[OsString]) -> Option<&OsStr> {
     let (program, arguments) = argv.split_first()?;
     let name = file_name(program.as_bytes());
     if is_one_of(name, &SANDBOX_HELPERS) {

@@ -5,7 +5,7 @@ mod launch;
 mod state;
 mod tokens;
 
-pub use command::{is_guard_hook, is_helper_shell, shell_command, unwrap_script};
+pub use command::{is_guard_hook, is_helper_shell, script_of, shell_command, unwrap_script};
 pub use launch::keep_work_in_process;
 pub use state::AgentState;
 
