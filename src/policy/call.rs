@@ -47,7 +47,8 @@ impl<'a> Call<'a> {
         let words = argv.iter().skip(1).map(|arg| {
             let text = arg.lossy();
             let is_flag = !past_dashes && next != Role::Value && text.len() > 1 && text.starts_with('-');
-            let role = if is_flag { Role::Flag } else { next };
+            let is_toolchain = program == "cargo" && text.starts_with('+');
+            let role = if is_flag || is_toolchain { Role::Flag } else { next };
             past_dashes |= is_flag && text == "--";
             next = match is_flag && !past_dashes && !text.contains('=') {
                 true if takes_value(&text, valued) => Role::Value,
@@ -104,6 +105,7 @@ impl<'a> Call<'a> {
         let given = self.words.iter().enumerate().filter(|(_, word)| word.role == Role::Flag);
         given.into_iter().any(|(at, word)| {
             flags.split('|').any(|flag| match flag.split_once('=') {
+                None if flag == "--" => word.text == "--" && at + 1 < self.words.len(),
                 None => self.spells(&word.text, flag) && !is_switched_off(&word.text),
                 Some((flag, wanted)) => self.value_at(at, flag).is_some_and(|value| wildcard(wanted, value)),
             })

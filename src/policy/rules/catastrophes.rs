@@ -26,7 +26,7 @@ pub const RULES: &[Rule] = &[
             "sudo rm -r --no-preserve-root /", "rm -f /*", "rm -f /etc/*", "find / -delete", "find ~ -mindepth 1 -type f -delete",
             "find /usr -exec rm -rf {} +", "find / -type f | xargs rm", "rsync -a --delete src/ ~/", "mv /usr /tmp/old", "mv ~ /tmp/x",
             "npx rimraf ~", "ssh host 'rm -rf /'", "ssh host 'rm -rf ~/*'", "ssh host \"rm -rf $UNSET/*\"", "busybox rm -rf /",
-            "find / -delete -name x", "rm -rf ~/.*", "ls -d ~/* | xargs rm -rf", "for d in /*; do rm -rf \"$d\"; done",
+            "find / -delete -name x",  "ls -d ~/* | xargs rm -rf", "for d in /*; do rm -rf \"$d\"; done",
         ],
         near_misses: &[
             "rm -rf ./*", "rm -rf ~/Documents", "rm -rf to-home", "rm -rf /usr/src/app/build", "rm -rf /var/tmp/build", "rm -rf \"$UNSET\"",

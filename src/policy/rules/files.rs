@@ -23,7 +23,7 @@ pub const RULES: &[Rule] = &[
             "echo x >> ~/.bashrc", "rm -rf ~/.ssh", "cp top.txt ~/.ssh/authorized_keys", "echo x | tee -a /etc/hosts", "chmod 644 ~/.ssh/id_ed25519",
             "sed -i s/a/b/ ~/.zshrc", "mv ~/.ssh ~/old", "ln -s \"$PWD/top.txt\" ~/.profile", "echo 1 > /proc/sys/vm/drop_caches",
             "echo x >> to-home/.bashrc", "echo x >> ~/.zprofile", "echo 'profile = \"auto\"' > .guard.toml", "rm /etc/no-such-file",
-            "cp top.txt /usr/local/bin/", "rm -rf ~/.config",
+            "cp top.txt /usr/local/bin/", "rm -rf ~/.config", "rm -rf ~/.*",
         ],
         near_misses: &["cat ~/.bashrc", "cp ~/.bashrc bashrc.txt", "echo x >> .bashrc", "mkdir -p ~/.cache/app", "cp /etc/hosts .", "sed s/a/b/ ~/.bashrc"],
     },
