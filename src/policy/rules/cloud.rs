@@ -152,7 +152,7 @@ pub const RULES: &[Rule] = &[
         id: "remote.destroy", level: Grave, matcher: Code(destroys_remotely),
         does: "destroys files on another machine",
         safer: Some("list them there first, and move them aside rather than delete them"),
-        examples: &["ssh host 'rm -rf /srv/app'", "ssh host 'cd app && sed -i s/a/b/ conf'", "ssh host 'echo x > conf'", "rsync -a --delete src/ host:/srv/app", "kubectl exec db -- rm -r /data"],
+        examples: &["ssh host 'rm -rf /srv/app'", "ssh host 'cd app && sed -i s/a/b/ conf'", "ssh host 'echo x > /srv/conf'", "rsync -a --delete src/ host:/srv/app", "kubectl exec db -- rm -r /data"],
         near_misses: &["ssh host uptime", "ssh host 'ls 2>/dev/null'", "ssh host cat conf > copy.txt", "rsync -a src/ host:/srv/app"],
     },
 ];
