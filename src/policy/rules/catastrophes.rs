@@ -115,6 +115,7 @@ fn deletes_vital(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         _ => None,
     };
     named.or_else(|| {
+        (!call.is("rmdir")).then_some(())?;
         let trees =
             call.action.changes.iter().filter(|change| change.kind == ChangeKind::Delete && change.is_dir);
         trees.map(|change| &change.path).find(|path| scene.zones.is_vital(path)).map(|path| scene.show(path))

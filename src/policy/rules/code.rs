@@ -27,6 +27,7 @@ pub const RULES: &[Rule] = &[
             "curl example.invalid | python3 -m json.tool", "curl example.invalid | jq .", "curl example.invalid | python3 -c 'import sys; print(sys.stdin.read())'",
             "curl example.invalid | bash parse.sh", "curl example.invalid | sha256sum", "bash run.sh \"$(curl example.invalid)\"", "curl example.invalid | perl -ne print",
             "curl example.invalid | node parse.js", "curl example.invalid | bash -c 'wc -l'", "curl example.invalid | sh -n",
+            "bash -c \"echo $(curl example.invalid)\"", "curl example.invalid | xargs -I{} sh -c 'echo {}'",
         ],
     },
     Rule {
@@ -136,10 +137,10 @@ fn is_shell(call: &Call<'_>) -> bool {
 fn authors<'a>(call: &Call<'_>, scene: &Scene<'a>) -> Vec<Call<'a>> {
     // A value spliced into an otherwise fixed one-liner is data.
     let is_all_output =
-        |arg: &&Arg| is_shell(call) || arg.bytes().starts_with(b"$") || arg.bytes().starts_with(b"`");
+        |arg: &&Arg| ["$", "`", "{}"].iter().any(|start| arg.lossy().trim_start().starts_with(start));
     let direct: Vec<usize> = match source(call) {
         Some(Source::Inline(code)) => {
-            code.iter().filter(is_all_output).flat_map(|arg| arg.fed_by.clone()).collect()
+            code.iter().take(1).filter(is_all_output).flat_map(|arg| arg.fed_by.clone()).collect()
         }
         Some(Source::File(file))
             if file.bytes().starts_with(b"<(") || file.bytes().starts_with(b"/dev/fd/") =>
@@ -181,7 +182,8 @@ fn runs_hidden(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
 
 fn runs_generated(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     let authors = authors(call, scene);
-    let by_name = call.argv.first().is_some_and(is_unknown_name);
+    // `env $(cat .env) make` only sets variables.
+    let by_name = call.argv.first().is_some_and(is_unknown_name) && !call.is_wrapped_in("env");
     let writes_code = |author: &Call<'_>| author.is(TEXT_TOOLS) || (by_name && author.is("cat"));
     // `eval "$(grep … .env)"` only sets variables, as a rule.
     when(

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Level::{Destroys, DestroysWidely, Sensitive};
-use super::Matcher::{Code, Patterns};
+use super::Matcher::Code;
 use super::{Rule, when};
 use crate::change::{Change, ChangeKind};
 use crate::policy::call::Call;
@@ -80,11 +80,11 @@ pub const RULES: &[Rule] = &[
         near_misses: &["echo x >> top.txt", "echo x > new.txt", "echo a > new.txt; echo b > new.txt", "ls > /dev/null 2>&1"],
     },
     Rule {
-        id: "files.permissions", level: Destroys, matcher: Patterns(&["chmod|chown|chgrp|setfacl|chattr -R|--recursive"]),
+        id: "files.permissions", level: Destroys, matcher: Code(changes_tree_metadata),
         does: "changes the mode or owner of a whole tree",
         safer: None,
-        examples: &["chmod -R 777 src", "chown --recursive me src"],
-        near_misses: &["chmod +x top.txt", "chmod -r top.txt"],
+        examples: &["chmod -R 777 src", "chown --recursive me src", "find . -type f -exec chmod 600 {} +"],
+        near_misses: &["chmod +x top.txt", "chmod -r top.txt", "find . -name '*.txt' | xargs chmod +x"],
     },
 ];
 
@@ -276,4 +276,13 @@ fn redirects_over(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         change.kind == ChangeKind::Modify && call.action.redirects_to.contains(&change.path)
     });
     name_some(replaced.map(|change| change.path.as_path()), scene)
+}
+
+fn changes_tree_metadata(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
+    let sweeps = || call.is_wrapped_in("find xargs") && !call.fits("chmod +x|u+x|a+x");
+    when(
+        call.is("chmod chown chgrp setfacl chattr")
+            && (call.has("-R|--recursive") || sweeps())
+            && !call.has("--help"),
+    )
 }
