@@ -64,6 +64,7 @@ impl Backend for Bubblewrap {
         command.arg(program.name).args(program.args);
         allowed.limits.apply_to(&mut command, 4);
         let mut launch = confined(command, program);
+        launch.wrapped = true;
         let mut filter = Filter::new();
         filter.close_side_doors();
         if !allowed.network {

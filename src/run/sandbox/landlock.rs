@@ -75,6 +75,8 @@ impl Backend for Landlock {
         command.args(program.args);
         allowed.limits.apply_to(&mut command, 2);
         let mut launch = confined(command, program);
+        let allowed = allowed.clone();
+        launch.may_change = Some(Box::new(move |path| allowed.access(path) == Access::Write));
         launch.confine = Some(Box::new(move || {
             let restricted =
                 ruleset(&grants).and_then(RulesetCreated::restrict_self).map_err(io::Error::other)?;

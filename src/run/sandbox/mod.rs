@@ -164,5 +164,5 @@ fn find_program(name: &str, allowed: &Description) -> Option<PathBuf> {
 }
 
 fn confined(command: Command, program: &Program<'_>) -> Launch {
-    Launch { sandboxed: true, ..Launch::new(command) }
+    Launch { sandboxed: true, scratch: Some(program.temp.to_owned()), ..Launch::new(command) }
 }
