@@ -5,10 +5,9 @@
 //! atomic call, so no approval is given or used twice. A file's mtime is when it entered its state.
 
 use std::ffi::OsStr;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -21,7 +20,7 @@ use crate::error::{Context, Error, Result};
 use crate::escape::{escape, for_json};
 use crate::policy::{Decision, Reason, Risk, Verdict};
 use crate::preview::Prediction;
-use crate::store::Store;
+use crate::store::{self, Store};
 use crate::{capture, secrets};
 
 const REQUEST_LIFE: Duration = Duration::from_secs(24 * 3600);
@@ -92,7 +91,7 @@ pub fn file(
     let write = || -> io::Result<String> {
         let text = serde_json::to_vec(&question)?;
         let id = id_of(&text);
-        DirBuilder::new().mode(0o700).recursive(true).create(&folder)?;
+        store::private_folder(&folder)?;
         sweep(&folder);
         let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
         draft.write_all(&text)?;

@@ -32,6 +32,10 @@ fn fails_when_something_is_broken() {
         "broken"
     );
 
+    scratch.exec("rm file").ok();
+    scratch.bash("rm $GUARD_HOME/ops/*.journal").ok();
+    assert_eq!(status(&scratch.guard(&["doctor", "--json"]).exits(1), "journal"), "broken");
+
     // An rm that deletes nothing: the proof must notice.
     scratch.bash("mkdir bin; ln -s $(type -P true) bin/rm").ok();
     scratch.bash("PATH=$PWD/bin:$PATH guard doctor").exits(1).prints("did not delete the scratch file");

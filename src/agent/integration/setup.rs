@@ -1,8 +1,7 @@
 //! Works out what `guard init` changes, and what `--remove` puts back.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -16,7 +15,7 @@ use crate::config::{Config, Overrides};
 use crate::error::{Context, Error, Result};
 use crate::escape::escape;
 use crate::places::Places;
-use crate::store::Store;
+use crate::store::{self, Store};
 
 /// The shells that guard can stand in front of.
 const PLAIN_SHELLS: [&str; 3] = ["bash", "zsh", "sh"];
@@ -93,8 +92,7 @@ impl Setup {
             let config = Config::load(overrides, None)?;
             Store::open(&config)?;
             let folder = receipts(&config.places);
-            let created = DirBuilder::new().mode(0o700).recursive(true).create(&folder);
-            created.context(|| format!("cannot create {}", escape(&folder)))?;
+            store::private_folder(&folder).context(|| format!("cannot create {}", escape(&folder)))?;
         }
         new.into_iter().chain(&self.edits).chain(spent).try_for_each(Edit::apply)?;
         for removed in self.edits.iter().filter(|edit| edit.after == Content::Absent) {

@@ -21,6 +21,9 @@ use crate::store::Store;
 use crate::ui::output;
 use crate::words::{bytes, count};
 
+/// Few enough that doctor stays quick on any store.
+const JOURNALS_READ: usize = 20;
+
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Print JSON
@@ -93,6 +96,7 @@ fn store_checks(config: &Result<Config>) -> Vec<Check> {
         Ok(config) => vec![
             Check::new("config", Health::Ok, format!("profile {:?}", config.profile).to_lowercase()),
             store_check(config).unwrap_or_else(|error| Check::failed("store", Health::Broken, &error)),
+            journal_check(config).unwrap_or_else(|error| Check::failed("journal", Health::Broken, &error)),
         ],
         Err(error) => vec![Check::failed("config", Health::Broken, error)],
     }
@@ -116,6 +120,20 @@ fn store_check(config: &Config) -> Result<Check> {
     } else {
         Check::new("store", Health::Ok, detail)
     })
+}
+
+fn journal_check(config: &Config) -> Result<Check> {
+    let store = Store::open(config)?;
+    let mut read = 0;
+    for operation in store.history()?.take(JOURNALS_READ) {
+        store.ledger(&operation?)?;
+        read += 1;
+    }
+    let detail = match read {
+        0 => "no operations yet".into(),
+        _ => format!("read the newest {}; `guard verify` checks everything", count(read, "operation")),
+    };
+    Ok(Check::new("journal", Health::Ok, detail))
 }
 
 fn agent_check(agent: Agent, places: &Places) -> Check {
