@@ -10,9 +10,11 @@ mod observe;
 mod operation;
 mod record;
 mod recorder;
+pub mod retention;
 mod saving;
 mod summary;
 mod trash;
+pub mod verify;
 
 use std::ffi::OsStr;
 use std::fs::{self, File, OpenOptions, TryLockError};
@@ -82,11 +84,26 @@ impl Store {
         self.root.parent().map_or(Ok(()), fs::create_dir_all)?;
         private_folder(&self.root.join("ops"))?;
         fs::set_permissions(&self.root, fs::Permissions::from_mode(0o700))?;
+        private_folder(&self.root.join("trash"))?;
+        for name in ["index", "lock"] {
+            self.open_or_create(name)?;
+        }
+        retention::create_files(self)?;
         // Renamed into place, since other guards may be opening the store this instant.
         let mut draft = tempfile::NamedTempFile::new_in(&self.root)?;
         io::Write::write_all(&mut draft, format!("{FORMAT_PREFIX}{FORMAT}\n").as_bytes())?;
         draft.as_file().sync_data()?;
-        draft.persist(marker).map(drop).map_err(|failure| failure.error)
+        draft.persist(marker).map_err(|failure| failure.error)?;
+        if self.sync { sync_folder_of(marker).and_then(|()| sync_folder_of(&self.root)) } else { Ok(()) }
+    }
+
+    fn open_or_create(&self, name: &str) -> io::Result<File> {
+        OpenOptions::new().append(true).create(true).mode(0o600).open(self.root.join(name))
+    }
+
+    /// Locked shared to append to the index, and exclusively to replace it.
+    fn index_gate(&self) -> io::Result<File> {
+        File::open(self.root.join("ops"))
     }
 
     pub fn unwritable(&self, cause: io::Error) -> Error {
@@ -137,7 +154,11 @@ impl Store {
             if self.sync {
                 head.file.sync_data()?;
             }
-            index::append(&self.root.join("index"), &id, self.sync)
+            let gate = self.index_gate()?;
+            gate.lock_shared()?;
+            let appended = index::append(&self.root.join("index"), &id, self.sync);
+            // Explicitly, since a process forked meanwhile may hold the descriptor too.
+            gate.unlock().and(appended)
         };
         announce().inspect_err(|_| drop(fs::remove_file(self.head_path(&id))))?;
         let journal = Journal::create(self, &id);
@@ -200,7 +221,10 @@ impl Store {
 
     pub fn append(&self, id: &str, event: &Event) -> Result<()> {
         Head::open(&self.head_path(id))
-            .and_then(|mut head| head.append(event))
+            .and_then(|mut head| {
+                head.append(event)?;
+                if self.sync { head.file.sync_data() } else { Ok(()) }
+            })
             .map_err(|error| self.unwritable(error))
     }
 
@@ -275,9 +299,7 @@ impl Store {
 
     /// Held by whoever takes files out of the trash, so that two never do at once.
     pub fn lock(&self) -> Result<File> {
-        let mut options = OpenOptions::new();
-        options.append(true).create(true).mode(0o600);
-        let locked = options.open(self.root.join("lock")).and_then(|file| file.lock().map(|()| file));
+        let locked = self.open_or_create("lock").and_then(|file| file.lock().map(|()| file));
         locked.map_err(|error| self.unwritable(error))
     }
 }

@@ -1,0 +1,176 @@
+//! Decides what expires: derived data before source, and old before new.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
+use super::measure::Lot;
+use super::survey::{Holder, Survey, has_expired_whole};
+use super::{Cause, Filter, Pin, Usage};
+use crate::config::StoreConfig;
+use crate::disk::Time;
+
+/// How a filesystem stands to `min_free`.
+pub struct Floor {
+    pub lacking: u64,
+    /// This much of the trash stays even so.
+    spared: u64,
+}
+
+impl Floor {
+    pub fn at(folder: &Path, limits: &StoreConfig) -> Option<Self> {
+        let disk = rustix::fs::statvfs(folder).ok().filter(|disk| disk.f_blocks > 0)?;
+        let [size, free] = [disk.f_blocks, disk.f_bavail].map(|blocks| blocks.saturating_mul(disk.f_frsize));
+        if limits.min_free != StoreConfig::default().min_free {
+            return Some(Self { lacking: limits.min_free.saturating_sub(free), spared: 0 });
+        }
+        // Nobody chose the default, so it must not end all undo on a disk that is small, or full of other things.
+        let floor = limits.min_free.min(size / 10);
+        Some(Self { lacking: floor.saturating_sub(free), spared: floor / 16 })
+    }
+}
+
+/// The lots of one holder that go.
+pub struct Doomed {
+    pub lots: Vec<usize>,
+    pub cause: Cause,
+    pub files: u64,
+    pub bytes: u64,
+}
+
+pub struct Choice<'a> {
+    holders: &'a [Holder],
+    /// By the holder's place in the survey.
+    pub doomed: BTreeMap<usize, Doomed>,
+    pub pinned: BTreeMap<usize, Pin>,
+    /// How many links the trash has left to each shared inode.
+    links: FxHashMap<(u64, u64), u32>,
+    /// Bytes left on each device.
+    held: BTreeMap<u64, u64>,
+}
+
+impl<'a> Choice<'a> {
+    pub fn new(survey: &'a Survey) -> Self {
+        let (mut links, mut held) = (FxHashMap::<_, u32>::default(), BTreeMap::<u64, u64>::new());
+        for holder in &survey.holders {
+            for lot in &holder.lots {
+                let device = holder.devices[lot.folder];
+                let held = held.entry(device).or_default();
+                *held += lot.bytes;
+                for (inode, bytes) in &lot.shared {
+                    let links = links.entry((device, *inode)).or_default();
+                    *held += if *links == 0 { *bytes } else { 0 };
+                    *links += 1;
+                }
+            }
+        }
+        Self { holders: &survey.holders, doomed: BTreeMap::new(), pinned: BTreeMap::new(), links, held }
+    }
+
+    /// What the trash would still hold.
+    pub fn left(&self) -> Usage {
+        let mut left = Usage { bytes: self.held.values().sum(), ..Usage::default() };
+        for (number, holder) in self.holders.iter().enumerate() {
+            let (lots, files) = self.doomed.get(&number).map_or((0, 0), |it| (it.lots.len(), it.files));
+            left.operations += u64::from(lots < holder.lots.len());
+            left.files += holder.lots.iter().map(|lot| lot.files).sum::<u64>() - files;
+        }
+        left
+    }
+
+    /// What the picked operations alone hold.
+    pub fn held_by(mut self, filter: Filter<'_>) -> Usage {
+        for (holder, lot) in self.lots(|holder, _| is_picked(holder, filter)) {
+            self.doom(holder, lot, Cause::Emptied);
+        }
+        let sum = |part: fn(&Doomed) -> u64| self.doomed.values().map(part).sum();
+        Usage { operations: sum(|_| 1), files: sum(|it| it.files), bytes: sum(|it| it.bytes) }
+    }
+
+    pub fn everything(mut self, filter: Filter<'_>) -> Self {
+        self.take(Cause::Emptied, |holder, _| is_picked(holder, filter), |_| true);
+        self
+    }
+
+    pub fn within(mut self, limits: &StoreConfig) -> Self {
+        let at_first = self.held.clone();
+        let is_marked = |holder: &Holder, _: &Lot| holder.operation.as_ref().is_some_and(has_expired_whole);
+        self.take(Cause::Unfinished, is_marked, |_| true);
+        self.take(Cause::MaxAge, |holder, _| is_older(holder.at, limits.max_age), |_| true);
+        self.take(Cause::MaxSize, |_, _| true, |held| held.values().sum::<u64>() > limits.max_size);
+        let mut folders = BTreeMap::new();
+        for holder in self.holders {
+            folders.extend(
+                holder.lots.iter().map(|lot| (holder.devices[lot.folder], &holder.folders[lot.folder])),
+            );
+        }
+        for (device, folder) in folders {
+            let Some(floor) = Floor::at(folder, limits) else { continue };
+            let goal = at_first[&device].saturating_sub(floor.lacking).max(floor.spared);
+            let is_there = |holder: &Holder, lot: &Lot| holder.devices[lot.folder] == device;
+            self.take(Cause::MinFree, is_there, |held| held[&device] > goal);
+        }
+        self
+    }
+
+    /// The lots that `fit` and are not doomed yet, in the order in which they go.
+    fn lots(&self, fit: impl Fn(&Holder, &Lot) -> bool) -> Vec<(usize, usize)> {
+        let mut lots = Vec::new();
+        for (number, holder) in self.holders.iter().enumerate() {
+            let is_doomed = |lot: &usize| self.doomed.get(&number).is_some_and(|it| it.lots.contains(lot));
+            let fitting =
+                (0..holder.lots.len()).filter(|lot| !is_doomed(lot) && fit(holder, &holder.lots[*lot]));
+            lots.extend(fitting.map(|lot| (number, lot)));
+        }
+        lots.sort_by_key(|(holder, lot)| !self.holders[*holder].lots[*lot].derived);
+        lots
+    }
+
+    fn take(
+        &mut self,
+        cause: Cause,
+        fit: impl Fn(&Holder, &Lot) -> bool,
+        is_over: impl Fn(&BTreeMap<u64, u64>) -> bool,
+    ) {
+        let mut passed_over = Vec::new();
+        for (holder, lot) in self.lots(fit) {
+            if !is_over(&self.held) {
+                return;
+            }
+            let is_wanted_gone = matches!(cause, Cause::Emptied | Cause::Unfinished);
+            match self.holders[holder].pin.filter(|pin| *pin != Pin::Newest || !is_wanted_gone) {
+                Some(pin) => passed_over.push((holder, pin)),
+                None => self.doom(holder, lot, cause),
+            }
+        }
+        if is_over(&self.held) {
+            self.pinned.extend(passed_over);
+        }
+    }
+
+    fn doom(&mut self, number: usize, lot_number: usize, cause: Cause) {
+        let holder = &self.holders[number];
+        let lot = &holder.lots[lot_number];
+        let (device, mut bytes) = (holder.devices[lot.folder], lot.bytes);
+        for (inode, size) in &lot.shared {
+            let links = self.links.entry((device, *inode)).and_modify(|links| *links -= 1).or_default();
+            bytes += if *links == 0 { *size } else { 0 };
+        }
+        self.held.entry(device).and_modify(|held| *held = held.saturating_sub(bytes));
+        let doomed =
+            self.doomed.entry(number).or_insert(Doomed { lots: Vec::new(), cause, files: 0, bytes: 0 });
+        doomed.lots.push(lot_number);
+        doomed.files += lot.files;
+        doomed.bytes += bytes;
+    }
+}
+
+fn is_picked(holder: &Holder, filter: Filter<'_>) -> bool {
+    filter.is_none_or(|filter| holder.operation.as_ref().is_some_and(filter))
+}
+
+pub fn is_older(at: Time, age: Duration) -> bool {
+    at.plus_seconds(age.as_secs().try_into().unwrap_or(i64::MAX)) < Time::now()
+}

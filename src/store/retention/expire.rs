@@ -1,0 +1,165 @@
+//! Deletes saved data so that a kill at any point is safe: the head says first that it has expired, then
+//! each piece is renamed out of a rollback's sight, and only then taken apart, without the store's lock.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::choose::{Choice, Doomed};
+use super::measure::{Piece, measure, walk};
+use super::survey::{Holder, Survey, has_expired_whole, needed_by_replays};
+use super::{Expiry, Pin, Report, schedule};
+use crate::bytes_json::Bytes;
+use crate::disk::{self, Unlock};
+use crate::error::{Context, Error, Result};
+use crate::escape::escape;
+use crate::store::{Event, Store, new_id, trash};
+
+/// The extension of what is in a trash only until it has been taken apart.
+const GONE: &str = "gone";
+/// So that a waiting rollback gets the lock within milliseconds.
+const RENAMES_PER_LOCK: usize = 256;
+/// Every `guard log` reads the head, so a longer list is cut down to the folders above.
+const MOST_PATHS: usize = 500;
+
+pub fn carry_out(store: &Store, survey: &Survey, choice: &Choice<'_>, dry_run: bool) -> Report {
+    let mut report = Report { left: choice.left(), ..Report::default() };
+    report
+        .pinned
+        .extend(choice.pinned.iter().map(|(holder, pin)| (survey.holders[*holder].id.clone(), *pin)));
+    for (holder, doomed) in choice.doomed.iter().map(|(holder, doomed)| (&survey.holders[*holder], doomed)) {
+        let (pieces, paths) = pieces_of(store, holder, doomed);
+        let outcome = if dry_run { Ok(true) } else { expire(store, holder, &pieces, &paths) };
+        let side = if matches!(outcome, Ok(true)) { &mut report.freed } else { &mut report.left };
+        side.operations += 1;
+        side.files += doomed.files;
+        side.bytes += doomed.bytes;
+        match outcome {
+            Ok(true) => report.expired.extend(holder.operation.clone().map(|operation| Expiry {
+                operation,
+                cause: doomed.cause,
+                paths,
+                bytes: doomed.bytes,
+            })),
+            Ok(false) => report.pinned.push((holder.id.clone(), Pin::Replay)),
+            Err(error) => report.failures.push(error.to_string()),
+        }
+    }
+    report
+}
+
+/// What to delete, each with the trash that it is in, and the original paths. No paths stands for all.
+fn pieces_of(store: &Store, holder: &Holder, doomed: &Doomed) -> (Vec<(PathBuf, PathBuf)>, Vec<PathBuf>) {
+    let root_of = |folder: &Path| folder.parent().unwrap_or(folder).to_owned();
+    if doomed.lots.len() == holder.lots.len() {
+        return (holder.folders.iter().map(|folder| (folder.clone(), root_of(folder))).collect(), Vec::new());
+    }
+    let (mut pieces, mut paths) = (Vec::new(), BTreeSet::new());
+    for measured in measure(store, holder.operation.as_ref(), &holder.folders) {
+        let kind = (measured.lot.folder, measured.lot.derived);
+        if doomed.lots.iter().any(|lot| (holder.lots[*lot].folder, holder.lots[*lot].derived) == kind) {
+            let root = root_of(&holder.folders[measured.lot.folder]);
+            for Piece { saved, original } in measured.pieces {
+                // Without a path, the folder that the operation changed stands in.
+                paths.extend(original.or_else(|| holder.operation.as_ref()?.root.clone()));
+                pieces.push((saved, root.clone()));
+            }
+        }
+    }
+    while paths.len() > MOST_PATHS {
+        let deepest = paths.iter().map(|path| path.iter().count()).max().unwrap_or(0);
+        paths = paths.iter().map(|path| path.iter().take(deepest - 1).collect()).collect();
+    }
+    (pieces, paths.into_iter().collect())
+}
+
+/// False if a rollback has come between.
+fn expire(store: &Store, holder: &Holder, pieces: &[(PathBuf, PathBuf)], paths: &[PathBuf]) -> Result<bool> {
+    let mut unmarked = holder.operation.as_ref().filter(|operation| !has_expired_whole(operation));
+    for batch in pieces.chunks(RENAMES_PER_LOCK) {
+        let lock = store.lock()?;
+        if needed_by_replays(store)?.contains(&holder.id) {
+            return Ok(false);
+        }
+        if let Some(operation) = unmarked.take() {
+            let paths = paths.iter().map(|path| Bytes(path.clone().into())).collect();
+            mark(store, &operation.id, &Event::Expired(paths))?;
+        }
+        let hidden: Result<Vec<_>> = batch.iter().map(|(saved, root)| hide(saved, root)).collect();
+        drop(lock);
+        hidden?.iter().flatten().try_for_each(|path| destroy(path))?;
+    }
+    Ok(true)
+}
+
+/// A full disk is when clean-up matters most, so a few blocks are kept in reserve for the mark.
+fn mark(store: &Store, id: &str, event: &Event) -> Result<()> {
+    store.append(id, event).or_else(|error: Error| {
+        schedule::release_reserve(store);
+        store.append(id, event).map_err(|_| error)
+    })
+}
+
+/// Returns where it is now, if it was there at all.
+fn hide(saved: &Path, root: &Path) -> Result<Option<PathBuf>> {
+    let failed = || format!("cannot delete {}", escape(saved));
+    if disk::lstat(saved).context(failed)?.is_none() {
+        return Ok(None);
+    }
+    let gone = root.join(new_id() + &new_id()).with_extension(GONE);
+    // It may lie in a saved tree, whose folders must come back with their times.
+    let renamed = disk::keeping_mtime(saved.parent().unwrap_or(root), || {
+        disk::insisting(&[saved], Unlock::Target, || disk::rename_new(saved, &gone))
+    });
+    match renamed {
+        // No room even for a name. It is marked as expired, so it can be taken apart where it is.
+        Err(error) if error.kind() == std::io::ErrorKind::StorageFull => destroy(saved).map(|()| None),
+        renamed => renamed.map(|()| Some(gone)).context(failed),
+    }
+}
+
+/// Walks it first, since a tree can reach the trash with something mounted in it.
+fn destroy(path: &Path) -> Result<()> {
+    let destroyed = walk(path, &mut |_, _| true).and_then(|()| trash::destroy(path));
+    destroyed.context(|| format!("cannot delete {}", escape(path)))
+}
+
+/// Removes what nothing refers to: leftovers of a killed clean-up, unshared blobs and empty trashes.
+pub fn sweep(survey: &Survey, report: &mut Report) {
+    survey.empty_folders.iter().for_each(|folder| drop(fs::remove_dir(folder)));
+    let paths_in = |folder: &Path| -> Vec<PathBuf> {
+        disk::names_in(folder).unwrap_or_default().iter().map(|name| folder.join(name)).collect()
+    };
+    for (number, root) in survey.roots.iter().enumerate() {
+        if !disk::lstat(root).is_ok_and(|stat| stat.is_some_and(|stat| !stat.is_symlink())) {
+            continue;
+        }
+        for leftover in paths_in(root).iter().filter(|path| path.extension().is_some_and(|it| it == GONE)) {
+            let failure = destroy(leftover).err().map(|error| error.to_string());
+            report.failures.extend(failure.filter(|failure| !report.failures.contains(failure)));
+        }
+        for blob in paths_in(&root.join(trash::BLOBS)) {
+            if disk::lstat(&blob).is_ok_and(|stat| stat.is_some_and(|stat| stat.links == 1)) {
+                let _ = fs::remove_file(blob);
+            }
+        }
+        if number > 0 {
+            remove_if_empty(root);
+        }
+    }
+}
+
+/// Ends with `rmdir`, which fails if an operation has begun to use it meanwhile.
+fn remove_if_empty(root: &Path) {
+    let _ = fs::remove_dir(root.join(trash::BLOBS));
+    let is_empty = || {
+        disk::names_in(root)
+            .is_ok_and(|names| names.iter().all(|name| name == ".git" || name == ".gitignore"))
+    };
+    let Some(parent) = root.parent().filter(|_| is_empty()) else { return };
+    let _ = trash::destroy(&root.join(".git"));
+    let _ = fs::remove_file(root.join(".gitignore"));
+    if disk::keeping_mtime(parent, || fs::remove_dir(root)).is_err() {
+        let _ = fs::write(root.join(".gitignore"), "*\n");
+    }
+}

@@ -1,0 +1,159 @@
+//! How much an operation holds in the trash, and which of that a tool could make again.
+
+use std::ffi::OsStr;
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::disk::{self, Unlock};
+use crate::store::summary::is_derived;
+use crate::store::{Operation, Progress, Store};
+
+/// What expires together: an operation's source files, or its derived ones, in one of its trash folders.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Lot {
+    /// Its place among the operation's trash folders.
+    pub folder: usize,
+    pub derived: bool,
+    pub files: u64,
+    /// Not counting `shared`.
+    pub bytes: u64,
+    /// Inode number and bytes of each file that has other links.
+    pub shared: Vec<(u64, u64)>,
+}
+
+/// A saved file or tree.
+pub struct Piece {
+    pub saved: PathBuf,
+    /// Where it was, or for derived data the cache or build folder that it was in.
+    pub original: Option<PathBuf>,
+}
+
+/// A lot, with what to delete to be rid of it. A derived piece may lie inside a source one.
+pub struct Measured {
+    pub lot: Lot,
+    pub pieces: Vec<Piece>,
+}
+
+pub fn measure(store: &Store, operation: Option<&Operation>, folders: &[PathBuf]) -> Vec<Measured> {
+    let origins = operation.map(|operation| origins(store, operation)).unwrap_or_default();
+    let mut measured = Vec::new();
+    for (number, folder) in folders.iter().enumerate() {
+        let mut lots = [false, true].map(|derived| Measured {
+            lot: Lot { folder: number, derived, ..Lot::default() },
+            pieces: Vec::new(),
+        });
+        for saved in disk::names_in(folder).unwrap_or_default().into_iter().map(|name| folder.join(name)) {
+            let origin = origins.get(&saved);
+            let cache = origin.and_then(|origin| origin.cache.clone());
+            let (derived, original) = (cache.is_some(), cache.or(origin.map(|origin| origin.path.clone())));
+            add(&mut lots, derived, Piece { saved, original });
+        }
+        measured.extend(lots.into_iter().filter(|measured| !measured.pieces.is_empty()));
+    }
+    measured
+}
+
+fn add(lots: &mut [Measured; 2], derived: bool, piece: Piece) {
+    let mut caches = Vec::new();
+    // What cannot be read cannot be counted. Deleting it will fail too, and that is reported.
+    let _ = walk(&piece.saved, &mut |path, info| {
+        let inside = path.strip_prefix(&piece.saved).unwrap_or(path);
+        if let Some(original) = piece.original.as_ref().filter(|_| !derived && info.is_dir())
+            && inside.file_name().is_some_and(is_derived)
+            && !original.join(inside).iter().any(is_repository)
+        {
+            caches.push(Piece { saved: path.into(), original: Some(original.join(inside)) });
+            return false;
+        }
+        let (lot, bytes) = (&mut lots[usize::from(derived)].lot, info.blocks() * 512);
+        lot.files += u64::from(!info.is_dir());
+        match info.nlink() > 1 && !info.is_dir() {
+            true => lot.shared.push((info.ino(), bytes)),
+            false => lot.bytes += bytes,
+        }
+        true
+    });
+    lots[usize::from(derived)].pieces.push(piece);
+    caches.into_iter().for_each(|cache| add(lots, true, cache));
+}
+
+/// Visits `top`, and what is in each folder for which `visit` says so. It enters no other mount, and
+/// goes on past a failure, which it returns at the end.
+pub fn walk(top: &Path, visit: &mut dyn FnMut(&Path, &Metadata) -> bool) -> io::Result<()> {
+    let mount = disk::mount_of(top.parent().unwrap_or(top))?;
+    let mut outcome = Ok(());
+    let mut pending = vec![top.to_owned()];
+    while let Some(path) = pending.pop() {
+        let lstat = || disk::reach(&path, |path| fs::symlink_metadata(path));
+        let step = disk::insisting(&[&path], Unlock::Way, lstat).and_then(|info| {
+            // By mount and not by device, which differs for a btrfs subvolume and not for a bind mount.
+            if info.is_dir() && disk::mount_of(&path)?.1 != mount.1 {
+                return Err(io::Error::other("a filesystem is mounted inside it"));
+            }
+            if visit(&path, &info) && info.is_dir() {
+                pending.extend(disk::names_in(&path)?.into_iter().map(|name| path.join(name)));
+            }
+            Ok(())
+        });
+        if step.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::NotFound) {
+            outcome = step;
+        }
+    }
+    outcome
+}
+
+struct Origin {
+    path: PathBuf,
+    cache: Option<PathBuf>,
+}
+
+/// By saved path. Without a readable journal nothing is known, and so all counts as source.
+fn origins(store: &Store, operation: &Operation) -> FxHashMap<PathBuf, Origin> {
+    let mut origins = FxHashMap::<PathBuf, Origin>::default();
+    let ledger = (operation.progress != Progress::Running).then(|| store.ledger(operation).ok()).flatten();
+    for effect in ledger.iter().flat_map(|ledger| ledger.effects()) {
+        let Some(path) = effect.path_before() else { continue };
+        let cache = cache_around(&path, effect.is_dir(), &operation.begin.workspace);
+        for saved in effect.kept().into_iter().chain(effect.copy()) {
+            // An inode with several names is derived only if all of them are.
+            if origins.get(&saved).is_none_or(|known| known.cache.is_some()) {
+                origins.insert(saved, Origin { path: path.clone(), cache: cache.clone() });
+            }
+        }
+    }
+    origins
+}
+
+/// In a repository, `build` is the name of a branch.
+fn is_repository(name: &OsStr) -> bool {
+    name == ".git"
+}
+
+/// The outermost cache or build folder that holds `path`. One that holds the workspace does not count.
+fn cache_around(path: &Path, is_dir: bool, workspace: &Path) -> Option<PathBuf> {
+    let folders: Vec<&Path> =
+        path.ancestors().skip(usize::from(!is_dir)).take_while(|up| !workspace.starts_with(up)).collect();
+    let outside_git = folders.into_iter().rev().take_while(|up| !up.file_name().is_some_and(is_repository));
+    outside_git.filter(|up| up.file_name().is_some_and(is_derived)).map(Path::to_owned).next()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_folders_below_the_workspace_make_a_path_derived() {
+        let around = |path: &str, is_dir| cache_around(Path::new(path), is_dir, Path::new("/build/app"));
+        assert_eq!(around("/build/app/target/dist/a.o", false), Some("/build/app/target".into()));
+        assert_eq!(around("/build/app/dist", true), Some("/build/app/dist".into()));
+        assert_eq!(around("/home/me/.cache/pip/x", false), Some("/home/me/.cache".into()));
+        for source in ["/build/app/src/main.c", "/build/app/build", "/build/app/.git/refs/heads/build/x"] {
+            assert_eq!(around(source, false), None, "{source}");
+        }
+    }
+}

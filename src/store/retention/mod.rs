@@ -1,0 +1,125 @@
+//! Keeps the store within its limits: measures what is saved, chooses what must go, and deletes that.
+
+mod choose;
+mod expire;
+mod measure;
+mod records;
+mod schedule;
+mod survey;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+pub(super) use schedule::create_files;
+pub use schedule::{is_due, tidy_if_due};
+pub(super) use survey::{ids_in, needed_by_replays};
+
+use self::choose::Choice;
+use self::survey::Survey;
+use super::{Operation, Store};
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::sys::outer;
+
+/// Picks operations. Without one, all of the trash is meant, even what no readable operation accounts for.
+pub type Filter<'a> = Option<&'a dyn Fn(&Operation) -> bool>;
+
+/// An amount of saved data. `bytes` is space on disk, with each inode counted once.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Usage {
+    pub operations: u64,
+    pub files: u64,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    MaxAge,
+    MaxSize,
+    MinFree,
+    Emptied,
+    /// An earlier clean-up marked it as expired, and was cut short.
+    Unfinished,
+}
+
+/// Why an operation's saved data stays, whatever the limits say.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pin {
+    Newest,
+    Running,
+    /// An interrupted rollback needs it.
+    Replay,
+}
+
+#[derive(Debug)]
+pub struct Expiry {
+    pub operation: Operation,
+    pub cause: Cause,
+    /// The original paths of what went. Empty if all of it did.
+    pub paths: Vec<PathBuf>,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct Report {
+    pub expired: Vec<Expiry>,
+    pub freed: Usage,
+    pub left: Usage,
+    /// What a limit, or the request, would have taken too.
+    pub pinned: Vec<(String, Pin)>,
+    /// How many old operations left the log.
+    pub forgotten: u64,
+    pub failures: Vec<String>,
+}
+
+/// What the trash holds, on every filesystem.
+pub fn usage(store: &Store, filter: Filter<'_>) -> Result<Usage> {
+    let survey = Survey::take(store)?;
+    if outer::operation().is_none() {
+        survey.remember_sizes(store);
+    }
+    Ok(Choice::new(&survey).held_by(filter))
+}
+
+/// Deletes saved data for good, the newest too. Only what is running or half rolled back stays.
+pub fn empty(store: &Store, filter: Filter<'_>) -> Result<Report> {
+    refuse_if_guarded()?;
+    let _turn = schedule::Turn::wait(store).map_err(|error| store.unwritable(error))?;
+    let survey = Survey::take(store)?;
+    let mut report = expire::carry_out(store, &survey, &Choice::new(&survey).everything(filter), false);
+    expire::sweep(&survey, &mut report);
+    Ok(report)
+}
+
+/// Applies the configured limits now.
+pub fn collect(store: &Store, config: &Config, dry_run: bool) -> Result<Report> {
+    if dry_run {
+        return tidy(store, config, true);
+    }
+    refuse_if_guarded()?;
+    let turn = schedule::Turn::wait(store).map_err(|error| store.unwritable(error))?;
+    turn.tidy(store, config)
+}
+
+fn tidy(store: &Store, config: &Config, dry_run: bool) -> Result<Report> {
+    let survey = Survey::take(store)?;
+    let choice = Choice::new(&survey).within(&config.store);
+    let mut report = expire::carry_out(store, &survey, &choice, dry_run);
+    records::forget_old(store, &config.store, &survey, dry_run, &mut report);
+    if !dry_run {
+        expire::sweep(&survey, &mut report);
+        survey.remember_sizes(store);
+    }
+    Ok(report)
+}
+
+fn refuse_if_guarded() -> Result<()> {
+    match outer::operation() {
+        None => Ok(()),
+        Some(_) => Err(Error::new("a guarded command may not delete what guard has saved")
+            .with_hint("run this yourself, in a terminal outside guard")),
+    }
+}

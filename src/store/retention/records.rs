@@ -1,0 +1,102 @@
+//! Forgets old operations, and keeps the index to those that are left.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Report;
+use super::choose::is_older;
+use super::survey::{Entry, Survey, needed_by_replays};
+use crate::config::StoreConfig;
+use crate::error::{Context, Result};
+use crate::escape::escape;
+use crate::store::{Store, index, sync_folder_of};
+
+const DAY: u64 = 86_400;
+/// For this long after `max_age`, the log still says that an operation has expired.
+const AFTERLIFE: Duration = Duration::from_secs(7 * DAY);
+/// The head is all that knows of a trash on a disk that is unplugged.
+const WAIT_FOR_DISK: Duration = Duration::from_secs(365 * DAY);
+/// Heads and journals may take a tenth of `max_size` on top of it, and at least this.
+const LEAST_BUDGET: u64 = 64 << 20;
+
+pub fn forget_old(store: &Store, limits: &StoreConfig, survey: &Survey, dry_run: bool, report: &mut Report) {
+    let old = too_old_or_many(limits, &survey.entries);
+    if dry_run {
+        report.forgotten = old.len() as u64;
+        return;
+    }
+    let forgotten = old.chunks(256).try_for_each(|batch| forget(store, batch, &mut report.forgotten));
+    let path = store.root().join("index");
+    let rewritten = rewrite_index(store, survey).context(|| format!("cannot rewrite {}", escape(&path)));
+    report.failures.extend([forgotten, rewritten].into_iter().filter_map(|it| Some(it.err()?.to_string())));
+}
+
+fn too_old_or_many<'a>(limits: &StoreConfig, entries: &'a [Entry]) -> Vec<&'a Entry> {
+    let is_free =
+        |entry: &&Entry| !entry.in_use && (!entry.has_absent_trash || is_older(entry.at, WAIT_FOR_DISK));
+    let (mut going, mut rest): (Vec<_>, Vec<_>) = (entries.iter().filter(is_free))
+        .partition(|entry| is_older(entry.at, limits.max_age.saturating_add(AFTERLIFE)));
+    let mut bytes: u64 = rest.iter().map(|entry| entry.bytes).sum();
+    // A journal alone can undo moves and creations, so the recent ones stay whatever they take.
+    rest.retain(|entry| {
+        is_older(entry.at, Duration::from_secs(if entry.changed_something { DAY } else { 60 }))
+    });
+    rest.sort_by_key(|entry| entry.changed_something);
+    for entry in rest {
+        if bytes > LEAST_BUDGET.max(limits.max_size / 10) {
+            bytes -= entry.bytes;
+            going.push(entry);
+        }
+    }
+    going
+}
+
+fn forget(store: &Store, batch: &[&Entry], count: &mut u64) -> Result<()> {
+    let _lock = store.lock()?;
+    let needed = needed_by_replays(store)?;
+    for Entry { id, .. } in batch.iter().filter(|entry| !needed.contains(&entry.id)) {
+        // The head goes first: left without its journal, it would look damaged.
+        let files = [store.head_path(id), store.journal_path(id)];
+        let removed = files.iter().try_for_each(|file| crate::store::trash::destroy(file));
+        removed.context(|| format!("cannot forget {id}"))?;
+        *count += 1;
+    }
+    Ok(())
+}
+
+/// Drops the ids of forgotten operations, and puts back any that a crash kept out.
+fn rewrite_index(store: &Store, survey: &Survey) -> io::Result<()> {
+    let path = store.root().join("index");
+    let listed: Vec<String> = index::Newest::open(&path)?.collect();
+    let known: FxHashSet<&str> = listed.iter().map(String::as_str).collect();
+    let exists = |id: &str| store.head_path(id).exists();
+    let began: FxHashMap<&str, _> =
+        survey.entries.iter().filter_map(|entry| Some((entry.id.as_str(), entry.began?))).collect();
+    let unlisted: Vec<&str> = began.keys().copied().filter(|id| !known.contains(id) && exists(id)).collect();
+    let mut ids: Vec<&str> = listed.iter().rev().map(String::as_str).filter(|id| exists(id)).collect();
+    if unlisted.is_empty() && ids.len() == listed.len() {
+        return Ok(());
+    }
+    if !unlisted.is_empty() {
+        ids.extend(unlisted);
+        ids.sort_by_key(|id| (!began.contains_key(id), began.get(id)));
+    }
+    // No operation can begin from here on, so all that could be slow is done first.
+    let draft_path = path.with_extension("new");
+    crate::store::trash::destroy(&draft_path)?;
+    let mut draft: File = crate::disk::content::create_private(&draft_path)?;
+    draft.write_all(ids.iter().flat_map(|id| [*id, "\n"]).collect::<String>().as_bytes())?;
+    draft.sync_data()?;
+    let written: FxHashSet<&str> = ids.into_iter().collect();
+    let gate = store.index_gate()?;
+    gate.lock()?;
+    let mut late: Vec<String> =
+        index::Newest::open(&path)?.take_while(|id| Some(id) != listed.first()).collect();
+    late.retain(|id| !written.contains(id.as_str()));
+    late.iter().rev().try_for_each(|id| index::append(&draft_path, id, store.syncs()))?;
+    std::fs::rename(&draft_path, &path)?;
+    if store.syncs() { sync_folder_of(&path) } else { Ok(()) }
+}

@@ -1,0 +1,228 @@
+//! One look at the whole store, taken without its lock.
+
+use std::collections::BTreeSet;
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use super::Pin;
+use super::measure::{Lot, measure};
+use crate::disk::{self, Stat, Time};
+use crate::error::{Context, Result};
+use crate::escape::escape;
+use crate::places::TRASH_PREFIX;
+use crate::store::{Operation, Progress, Store, index, lines};
+
+/// The sizes found last time, so that no tree is walked twice.
+pub const SIZES: &str = "sizes";
+
+/// An operation that has something in the trash.
+pub struct Holder {
+    pub id: String,
+    /// `None` if its head is lost or damaged.
+    pub operation: Option<Operation>,
+    pub at: Time,
+    /// Its trash folders, the store's own first.
+    pub folders: Vec<PathBuf>,
+    /// The device of each.
+    pub devices: Vec<u64>,
+    pub lots: Vec<Lot>,
+    pub pin: Option<Pin>,
+    stamp: Stamp,
+}
+
+/// An operation's head and journal.
+pub struct Entry {
+    pub id: String,
+    /// `None` if its head is lost or damaged.
+    pub began: Option<Time>,
+    pub at: Time,
+    pub bytes: u64,
+    pub changed_something: bool,
+    /// It is running, half rolled back, or has something in the trash.
+    pub in_use: bool,
+    /// It may have saved files on a disk that is not mounted now.
+    pub has_absent_trash: bool,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// Oldest first.
+    pub holders: Vec<Holder>,
+    pub entries: Vec<Entry>,
+    /// Every trash, the store's own first.
+    pub roots: Vec<PathBuf>,
+    pub empty_folders: Vec<PathBuf>,
+}
+
+/// Changes whenever something leaves an operation's trash folders: its head's length, and their mtimes.
+type Stamp = (u64, Vec<Time>);
+
+#[derive(Serialize, Deserialize)]
+struct Sizes(String, Stamp, Vec<Lot>);
+
+impl Survey {
+    pub fn take(store: &Store) -> Result<Self> {
+        let own_root = store.root().join("trash");
+        let mut ids = ids_in(&store.root().join("ops"))?;
+        ids.append(&mut ids_in(&own_root)?);
+        let remembered = fs::read(store.root().join(SIZES)).unwrap_or_default();
+        let mut sizes = (lines::split(&remembered).filter_map(lines::decode))
+            .map(|Sizes(id, stamp, lots)| (id, (stamp, lots)))
+            .collect();
+        let replayed = needed_by_replays(store)?;
+        let mut survey = Self { roots: vec![own_root], ..Self::default() };
+        for id in ids {
+            let is_replayed = replayed.contains(&id);
+            survey.add(store, id, is_replayed, &mut sizes)?;
+        }
+        survey.holders.sort_by_key(|holder| holder.at);
+        survey.entries.sort_by_key(|entry| entry.at);
+        survey.pin_newest(|_| true);
+        // A `git status` or a build saves files too, and must not make the deletion before it fair game.
+        survey.pin_newest(|it| it.summary.deleted + it.summary.modified > it.summary.routine);
+        Ok(survey)
+    }
+
+    fn add(
+        &mut self,
+        store: &Store,
+        id: String,
+        is_replayed: bool,
+        sizes: &mut FxHashMap<String, (Stamp, Vec<Lot>)>,
+    ) -> Result<()> {
+        let head = store.head_path(&id);
+        let operation = match Operation::read(&id, &head) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            read => read.context(|| format!("cannot read {}", escape(&head)))?,
+        };
+        let folders = folders_of(store, &id, operation.as_ref());
+        let found: Vec<Option<Stat>> =
+            folders.iter().map(|folder| disk::lstat(folder).ok().flatten().filter(Stat::is_dir)).collect();
+        let files = [head, store.journal_path(&id)].map(|file| file.metadata().ok());
+        let at = match &operation {
+            Some(operation) => operation.interrupted.or(operation.closed).unwrap_or_else(Time::now),
+            None => {
+                let written = files.iter().flatten().map(|info| Stat::from(info.clone()));
+                written.chain(found[0]).map(|stat| stat.mtime).max().unwrap_or_else(Time::now)
+            }
+        };
+        let progress = operation.as_ref().map(|operation| operation.progress);
+        let pin = (progress == Some(Progress::Running)).then_some(Pin::Running);
+        let pin = pin.or(is_replayed.then_some(Pin::Replay));
+        let mtimes = found.iter().map(|stat| stat.map(|stat| stat.mtime).unwrap_or_default()).collect();
+        let stamp = (files[0].as_ref().map_or(0, |head| head.len()), mtimes);
+        let lots = match sizes.remove(&id) {
+            _ if found.iter().all(Option::is_none) => Vec::new(),
+            Some((known, lots)) if known == stamp && lots.iter().all(|lot| lot.folder < folders.len()) => {
+                lots
+            }
+            _ => measure(store, operation.as_ref(), &folders).into_iter().map(|it| it.lot).collect(),
+        };
+        for (number, folder) in folders.iter().enumerate() {
+            let root = folder.parent().filter(|root| !self.roots.iter().any(|known| known == root));
+            self.roots.extend(root.map(Path::to_owned));
+            let is_empty = found[number].is_some() && lots.iter().all(|lot| lot.folder != number);
+            self.empty_folders.extend((is_empty && pin.is_none()).then(|| folder.clone()));
+        }
+        let may_have_saved = |it: &Operation| it.reverted_by.is_none() && !has_expired_whole(it);
+        self.entries.push(Entry {
+            id: id.clone(),
+            began: operation.as_ref().map(|operation| operation.begin.at),
+            at,
+            bytes: files.iter().flatten().map(|info| info.blocks() * 512).sum(),
+            changed_something: files[1].is_some(),
+            in_use: pin.is_some() || !lots.is_empty(),
+            has_absent_trash: found[1..].contains(&None) && operation.as_ref().is_some_and(may_have_saved),
+        });
+        if !lots.is_empty() {
+            let devices = found.iter().map(|stat| stat.map_or(0, |stat| stat.dev)).collect();
+            self.holders.push(Holder { id, operation, at, folders, devices, lots, pin, stamp });
+        }
+        Ok(())
+    }
+
+    fn pin_newest(&mut self, counts: impl Fn(&Operation) -> bool) {
+        let fits = |it: &Operation| it.progress == Progress::Abandoned || counts(it);
+        let mut finished = self.holders.iter_mut().rev().filter(|holder| holder.pin != Some(Pin::Running));
+        if let Some(newest) = finished.find(|holder| holder.operation.as_ref().is_some_and(fits)) {
+            newest.pin.get_or_insert(Pin::Newest);
+        }
+    }
+
+    /// Written in place: a line that is torn, or mixed with another writer's, only fails its checksum.
+    pub fn remember_sizes(&self, store: &Store) {
+        let mut bytes = Vec::new();
+        for holder in self.holders.iter().filter(|holder| holder.pin.is_none_or(|pin| pin == Pin::Newest)) {
+            lines::encode(&Sizes(holder.id.clone(), holder.stamp.clone(), holder.lots.clone()), &mut bytes);
+        }
+        let file = OpenOptions::new().write(true).truncate(true).open(store.root().join(SIZES));
+        let _ = file.and_then(|mut file| file.write_all(&bytes));
+    }
+}
+
+pub fn has_expired_whole(operation: &Operation) -> bool {
+    operation.expired.iter().any(|path| path.parent().is_none())
+}
+
+/// A folder that a head names is ever deleted only if it looks like the operation's own.
+fn folders_of(store: &Store, id: &str, operation: Option<&Operation>) -> Vec<PathBuf> {
+    let starts = |path: Option<&Path>, prefix: &str| {
+        path.and_then(Path::file_name)
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+    };
+    let mut folders = vec![store.trash_of(id)];
+    for folder in operation.iter().flat_map(|operation| &operation.trashes) {
+        if starts(Some(folder), id) && starts(folder.parent(), TRASH_PREFIX) && !folders.contains(folder) {
+            folders.push(folder.clone());
+        }
+    }
+    folders
+}
+
+/// The operations that have a file or folder in `folder`.
+pub fn ids_in(folder: &Path) -> Result<BTreeSet<String>> {
+    let names = match disk::names_in(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        names => names.context(|| format!("cannot read {}", escape(folder)))?,
+    };
+    let stems = names.iter().filter_map(|name| name.to_str().map(|name| name.trim_end_matches(".journal")));
+    Ok(stems.filter(|stem| index::is_id(stem.as_bytes())).map(Into::into).collect())
+}
+
+/// Of the lines of a replay, only the parts that name operations.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum ReplayLine {
+    Plan(IgnoredAny, Vec<ReplayPart>),
+    Started(String),
+}
+
+#[derive(Deserialize)]
+struct ReplayPart {
+    target: String,
+}
+
+/// The operations that unfinished rollbacks are undoing, and those that they are recorded in.
+pub fn needed_by_replays(store: &Store) -> Result<FxHashSet<String>> {
+    let folder = store.root().join("replays");
+    let mut needed = FxHashSet::default();
+    for path in ids_in(&folder)?.into_iter().map(|batch| folder.join(batch)) {
+        let bytes = match fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            bytes => bytes.context(|| format!("cannot read {}", escape(&path)))?,
+        };
+        for line in lines::split(&bytes).filter_map(lines::decode) {
+            match line {
+                ReplayLine::Plan(_, parts) => needed.extend(parts.into_iter().map(|part| part.target)),
+                ReplayLine::Started(id) => drop(needed.insert(id)),
+            }
+        }
+    }
+    Ok(needed)
+}
