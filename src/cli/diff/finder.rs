@@ -1,0 +1,187 @@
+//! Finds the bytes of a version of a file, wherever later operations have put them.
+//!
+//! The journal keeps what was there before an operation, never what it wrote. That is in the live file,
+//! or in whatever saved the file next. A file counts only if it proves to be that very version.
+
+use std::cell::OnceCell;
+use std::io::Read;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
+
+use crate::disk::{self, Stat, content};
+use crate::store::{Content, Effect, Operation, Store};
+
+/// A folder that was moved into its own old name again and again would give new places without end.
+const MOST_PLACES: usize = 1000;
+
+/// A file or folder as it was at one moment.
+#[derive(Debug, Clone)]
+pub struct Version {
+    pub path: PathBuf,
+    pub stat: Stat,
+    pub proof: Proof,
+    /// Where it was put aside, if it was.
+    pub saved: Option<PathBuf>,
+}
+
+/// What tells a version's content from any other.
+#[derive(Debug, Clone)]
+pub enum Proof {
+    SizeAndTime,
+    /// A reflinked copy, which has a time of its own.
+    SavedCopy,
+    Hash(String),
+    /// It has only grown since.
+    Ends(u32),
+    /// A symlink's target, which the journal holds.
+    Target(PathBuf),
+    /// Somebody else wrote to it before guard saw what the operation had left.
+    Nothing,
+}
+
+impl Version {
+    /// As it was before the operation.
+    pub fn before(effect: &Effect<'_>) -> Option<Self> {
+        let proof = match effect.content() {
+            None => Proof::SizeAndTime,
+            Some(Content::Copy { hash, .. }) => hash.clone().map_or(Proof::SavedCopy, Proof::Hash),
+            Some(Content::Prefix { ends }) => Proof::Ends(*ends),
+            Some(Content::Target(target)) => Proof::Target(target.clone()),
+        };
+        let saved = effect.copy().or_else(|| effect.kept());
+        Some(Self { path: effect.path_before()?, stat: *effect.was()?, proof, saved })
+    }
+
+    pub fn has_stamp_of(&self, stat: &Stat) -> bool {
+        let stamp = |stat: &Stat| (stat.file_type(), stat.size, stat.mtime);
+        stamp(&self.stat) == stamp(stat)
+    }
+
+    fn read_at(&self, place: &Path) -> Option<Vec<u8>> {
+        let (found, length) = (disk::lstat(place).ok()??, self.stat.size);
+        if self.stat.is_symlink() {
+            let target = disk::reach(place, |place| std::fs::read_link(place)).ok();
+            return target.filter(|_| self.has_stamp_of(&found)).map(|it| it.into_os_string().into_vec());
+        }
+        let file = (found.is_file() && found.size >= length).then(|| content::open(place).ok())??;
+        let is_proven = match &self.proof {
+            Proof::Hash(hash) => content::hash(&file, length, None).is_ok_and(|found| found == *hash),
+            Proof::Ends(ends) => content::ends(&file, length).is_ok_and(|found| found == *ends),
+            Proof::SavedCopy if self.saved.as_deref() == Some(place) => found.size == length,
+            _ => self.has_stamp_of(&found),
+        };
+        let mut bytes = Vec::new();
+        is_proven.then(|| file.take(length).read_to_end(&mut bytes).ok())?.map(|_| bytes)
+    }
+}
+
+pub struct Finder<'a> {
+    store: &'a Store,
+    /// Those being diffed, oldest first.
+    operations: &'a [Operation],
+    later: OnceCell<Later>,
+}
+
+/// What became of each path, from the first of the operations on.
+#[derive(Default)]
+struct Later {
+    /// To another name, or for a whole tree, to the trash.
+    moves: FxHashMap<PathBuf, Vec<PathBuf>>,
+    saves: FxHashMap<PathBuf, Vec<Version>>,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(store: &'a Store, operations: &'a [Operation]) -> Self {
+        Self { store, operations, later: OnceCell::new() }
+    }
+
+    pub fn read(&self, version: &Version) -> Option<Vec<u8>> {
+        match &version.proof {
+            Proof::Nothing => return None,
+            Proof::Target(target) => return Some(target.clone().into_os_string().into_vec()),
+            _ if version.stat.size == 0 => return Some(Vec::new()),
+            _ => {}
+        }
+        let nearby = version.saved.iter().chain([&version.path]).find_map(|place| version.read_at(place));
+        nearby.or_else(|| self.read_afar(version))
+    }
+
+    fn read_afar(&self, version: &Version) -> Option<Vec<u8>> {
+        let places = self.places(&version.path);
+        let saves = || places.iter().filter_map(|place| self.later().saves.get(place)).flatten().rev();
+        let anywhere = |version: &Version| {
+            let saved = saves().filter_map(|save| save.saved.as_ref());
+            let candidates = version.saved.iter().chain(&places);
+            // A longer file may begin with it; a time proves nothing about a copy.
+            let may_have_grown = matches!(version.proof, Proof::Hash(_) | Proof::Ends(_));
+            candidates.chain(saved.filter(|_| may_have_grown)).find_map(|place| version.read_at(place))
+        };
+        match version.proof {
+            Proof::Hash(_) | Proof::Ends(_) => anywhere(version),
+            _ => anywhere(version)
+                .or_else(|| saves().filter(|save| version.has_stamp_of(&save.stat)).find_map(anywhere)),
+        }
+    }
+
+    /// Everywhere that what was at `path` may be by now, starting with `path`.
+    pub fn places(&self, path: &Path) -> Vec<PathBuf> {
+        let mut places = vec![path.to_owned()];
+        let mut next = 0;
+        while let Some(place) = places.get(next).filter(|_| places.len() < MOST_PLACES).cloned() {
+            for moved in place.ancestors() {
+                for target in self.later().moves.get(moved).into_iter().flatten() {
+                    let new = rebased(&place, moved, target);
+                    if !places.contains(&new) {
+                        places.push(new);
+                    }
+                }
+            }
+            next += 1;
+        }
+        places
+    }
+
+    fn later(&self) -> &Later {
+        self.later.get_or_init(|| {
+            let mut later = Later::default();
+            let mut roots: Vec<&PathBuf> = self.operations.iter().filter_map(|it| it.root.as_ref()).collect();
+            roots.sort();
+            roots.dedup();
+            let is_near =
+                |other: &PathBuf| roots.iter().any(|root| root.starts_with(other) || other.starts_with(root));
+            for operation in self.store.history().into_iter().flatten().flatten() {
+                if operation.root.as_ref().is_some_and(is_near)
+                    && let Ok(ledger) = self.store.ledger(&operation)
+                {
+                    ledger.effects().iter().for_each(|effect| later.add(effect));
+                }
+                if self.operations.first().is_none_or(|first| first.id == operation.id) {
+                    break;
+                }
+            }
+            later
+        })
+    }
+}
+
+impl Later {
+    fn add(&mut self, effect: &Effect<'_>) {
+        let Some(old) = Version::before(effect) else { return };
+        let tree = old.saved.clone().filter(|_| effect.is_dir());
+        if let Some(target) = effect.path_after().filter(|_| !effect.stayed()).or(tree) {
+            self.moves.entry(old.path.clone()).or_default().push(target);
+        }
+        if !effect.is_dir() && (effect.is_gone() || effect.is_rewritten()) {
+            self.saves.entry(old.path.clone()).or_default().push(old);
+        }
+    }
+}
+
+/// Where `path` is once `from`, which is or holds it, has become `to`.
+pub fn rebased(path: &Path, from: &Path, to: &Path) -> PathBuf {
+    let mut moved = to.to_owned();
+    moved.extend(path.strip_prefix(from).unwrap_or(path));
+    moved
+}

@@ -1,0 +1,124 @@
+//! One delta in the words and the form that git uses.
+
+use std::fmt::Write;
+
+use owo_colors::OwoColorize;
+
+use super::delta::Delta;
+use super::finder::{Finder, Version};
+use crate::disk::Stat;
+use crate::places::Places;
+use crate::ui::diff;
+use crate::words::bytes;
+
+const LARGEST_DIFFED_FILE: u64 = 16 << 20;
+
+#[derive(Default)]
+pub struct Patch {
+    /// In colour.
+    pub text: String,
+    /// Lines added and removed, for a text file whose two sides are known.
+    pub lines: Option<(u64, u64)>,
+    /// What stands in for the lines.
+    pub note: Option<String>,
+}
+
+/// `None` if the file ended up as it began.
+pub fn of(delta: &Delta, finder: &Finder<'_>, places: &Places) -> Option<Patch> {
+    let (name, old_name) = (places.show(delta.path()), places.show(delta.from().unwrap_or(delta.path())));
+    let facts = facts(delta, &old_name, &name);
+    let (mut patch, mut body) = (Patch::default(), String::new());
+    match contents(delta, finder) {
+        Err(note) => patch.note = Some(note),
+        Ok([old, new]) if old != new => {
+            body = diff::render(&name, old.as_deref(), new.as_deref());
+            let plain = anstream::adapter::strip_str(&body).to_string();
+            let count = |sign| plain.lines().skip(2).filter(|line| line.starts_with(sign)).count() as u64;
+            match plain.starts_with("---") {
+                true => patch.lines = Some((count('+'), count('-'))),
+                false => patch.note = Some(format!("binary, {}", sizes(delta))),
+            }
+            if patch.lines == Some((0, 0)) {
+                body.clear();
+            } else if let Some((_, rest)) =
+                body.split_once('\n').filter(|_| patch.lines.is_some() && name != old_name)
+            {
+                body = format!("{}\n{rest}", format_args!("--- {}", label("a", &old_name)).bold());
+            }
+        }
+        Ok(_) if !facts.is_empty() => patch.lines = (!delta.is_dir()).then_some((0, 0)),
+        Ok(_) if delta.rewritten => return None,
+        Ok(_) => patch.note = Some("only its times or attributes changed".into()),
+    }
+    let title = format!("diff --git {} {}", label("a", &old_name), label("b", &name));
+    for line in [title].iter().chain(&facts) {
+        let _ = writeln!(patch.text, "{}", line.bold());
+    }
+    match &patch.note {
+        Some(note) if body.is_empty() => drop(writeln!(patch.text, "{}", format_args!("({note})").yellow())),
+        _ => patch.text += &body,
+    }
+    Some(patch)
+}
+
+fn label(side: &str, name: &str) -> String {
+    if name.starts_with(['/', '~']) { name.into() } else { format!("{side}/{name}") }
+}
+
+fn facts(delta: &Delta, old_name: &str, name: &str) -> Vec<String> {
+    let what = if delta.is_dir() { "folder" } else { "file" };
+    let [old, new] = [&delta.old, &delta.new].map(|side| side.as_ref().map(|version| version.stat));
+    let mut facts = Vec::new();
+    match (old, new) {
+        (None, Some(new)) => facts.push(format!("new {what} mode {}", mode(&new))),
+        (Some(old), None) => facts.push(format!("deleted {what} mode {}", mode(&old))),
+        (Some(old), Some(new)) => {
+            if old.mode != new.mode {
+                facts.extend([format!("old mode {}", mode(&old)), format!("new mode {}", mode(&new))]);
+            }
+            if (old.uid, old.gid) != (new.uid, new.gid) {
+                facts.push(format!("old owner {}:{}", old.uid, old.gid));
+                facts.push(format!("new owner {}:{}", new.uid, new.gid));
+            }
+        }
+        (None, None) => {}
+    }
+    if delta.from().is_some() {
+        facts.extend([format!("rename from {old_name}"), format!("rename to {name}")]);
+    }
+    facts
+}
+
+/// In octal. A symlink's permissions mean nothing, and git leaves them out.
+pub fn mode(stat: &Stat) -> String {
+    format!("{:06o}", if stat.is_symlink() { stat.file_type() } else { stat.mode })
+}
+
+fn sizes(delta: &Delta) -> String {
+    let sides = delta.old.iter().chain(&delta.new);
+    sides.map(|version| bytes(version.stat.size)).collect::<Vec<_>>().join(" -> ")
+}
+
+/// The old and the new content, or why they cannot be compared.
+fn contents(delta: &Delta, finder: &Finder<'_>) -> Result<[Option<Vec<u8>>; 2], String> {
+    if delta.has_unknown_files {
+        return Err("its files are not all shown: some have expired, or were changed later".into());
+    }
+    if !delta.rewritten || delta.is_dir() {
+        return Ok([None, None]);
+    }
+    if delta.sides().any(|version| !version.stat.is_file() && !version.stat.is_symlink()) {
+        return Err("not a regular file".into());
+    }
+    if delta.sides().any(|version| version.stat.size > LARGEST_DIFFED_FILE) {
+        return Err(format!("too large to compare, {}", sizes(delta)));
+    }
+    let read = |side: &Option<Version>, lack: &str| {
+        let read = |version| finder.read(version).ok_or_else(|| format!("{lack}; {}", sizes(delta)));
+        side.as_ref().map(read).transpose()
+    };
+    Ok([
+        read(&delta.old, "the old content is no longer saved")?,
+        read(&delta.new, "what it wrote is not known: the file was changed later, and guard has no copy")?,
+    ])
+}

@@ -1,1 +1,0 @@
-//! Operations, as `log` and `show` print them.
