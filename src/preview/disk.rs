@@ -14,6 +14,10 @@ use crate::change::{Change, ChangeKind};
 
 const MAX_PATH: usize = 4096;
 const MAX_LINKS: usize = 40;
+/// Each part of a path is checked against all those above it.
+const MAX_PARTS: usize = 128;
+/// Of the changes inside a folder, how many go with a copy of it. Copying in a loop doubles them.
+const MAX_COPIED: usize = 10_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -218,7 +222,9 @@ impl Disk {
                 b".." => drop(place.path.pop()),
                 _ => place.path.push(to_path(&part)),
             }
-            if place.path.as_os_str().len() >= MAX_PATH {
+            if place.path.as_os_str().len() >= MAX_PATH
+                || key(&place.path).iter().filter(|&&byte| byte == b'/').count() > MAX_PARTS
+            {
                 return None;
             }
             // These would lead to guard's own descriptors and folder, not the command's.
@@ -352,7 +358,9 @@ impl Disk {
     pub fn copy(&mut self, from: &Place, to: &Place) {
         let top = (&b""[..], &Node { kind: from.kind, ..self.implied(&from.path) });
         let copy = |(name, node): (&[u8], &Node)| (name.to_vec(), Node { copied: true, ..node.clone() });
-        let tree = std::iter::once(top).chain(self.below(&from.path)).map(copy).collect();
+        let tree: Vec<_> =
+            std::iter::once(top).chain(self.below(&from.path).take(MAX_COPIED)).map(copy).collect();
+        self.budget.partial |= tree.len() > MAX_COPIED;
         self.remove(to);
         self.attach(&to.path, tree);
     }

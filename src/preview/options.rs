@@ -50,7 +50,13 @@ impl Options {
                 [b'-', letters @ ..] if !letters.is_empty() => {
                     // What follows an unresolved part is source text, not letters.
                     let resolved = letters.iter().take_while(|&&byte| arg.known || !b"$`".contains(&byte));
+                    // `-ff` can differ from `-f`, but nothing counts a letter much further.
+                    let mut times = [0_usize; 256];
                     for (at, letter) in resolved.enumerate() {
+                        times[usize::from(*letter)] += 1;
+                        if times[usize::from(*letter)] > 4 {
+                            continue;
+                        }
                         let (name, takes) = look_up(syntax, &[*letter], false);
                         let value = match takes {
                             Takes::Nothing => None,

@@ -102,14 +102,16 @@ impl<'a> Scanner<'a> {
             outline.tokens += 1;
             let innermost = open.last().copied();
             let in_test = open.contains(&Open::Test);
-            if byte == b'(' && !in_test && (starts_command || previous == b"for") {
-                if let Some(expression) = self.arithmetic()? {
-                    outline.text.push_str("((");
-                    outline.push_number(expression);
-                    outline.text.push_str("))");
-                    starts_command = true;
-                    continue;
-                }
+            if byte == b'('
+                && !in_test
+                && (starts_command || previous == b"for")
+                && let Some(expression) = self.arithmetic()?
+            {
+                outline.text.push_str("((");
+                outline.push_number(expression);
+                outline.text.push_str("))");
+                starts_command = true;
+                continue;
             }
             let rest = self.rest();
             if rest.starts_with(b"<<") && !rest.starts_with(b"<<<") {

@@ -42,7 +42,12 @@ impl Scanner<'_> {
                     self.at += 2;
                     continue;
                 }
-                (b'\\', _) if next.is_some_and(|next| !quoted || escapable(next, context)) => {
+                (b'\\', _) if quoted && next.is_some_and(|next| escapable(next, context)) => {
+                    self.at += 2;
+                    push_bare(&mut word, &self.text[start + 1..self.at]);
+                    continue;
+                }
+                (b'\\', _) if !quoted && next.is_some() => {
                     self.at += 2;
                     Some(Part::Quoted(self.text[start + 1..self.at].to_vec()))
                 }
@@ -77,10 +82,7 @@ impl Scanner<'_> {
             };
             match part {
                 Some(part) => {
-                    // Escapes are everywhere in heredocs, and cost nothing later.
-                    if byte != b'\\' {
-                        self.count_token()?;
-                    }
+                    self.count_token()?;
                     match (word.last_mut(), part) {
                         (Some(Part::Quoted(last)), Part::Quoted(more)) => last.extend(more),
                         (_, part) => word.push(part),

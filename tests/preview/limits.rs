@@ -21,6 +21,7 @@ fn past_a_cap_nothing_is_allowed() {
         format!("[[ {} a ]]", "! ".repeat(50_000)),
         format!("echo {}", "a".repeat(5 << 20)),
         "true;".repeat(200_000),
+        format!("echo {}", r"a\a".repeat(200_000)),
         format!("echo {}", "{a,b}".repeat(40)),
         "echo {1..9999999999}".into(),
         "f() { f; }; f".into(),
