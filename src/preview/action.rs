@@ -117,7 +117,7 @@ pub struct Action {
     /// `None` after a `cd` to somewhere unknown.
     pub cwd: Option<PathBuf>,
     pub stdin: Stdin,
-    /// Every path that redirects write to, devices included.
+    /// Every path that redirects write to, devices included. On another machine, as it was written.
     pub redirects_to: Vec<PathBuf>,
     /// What it would change, redirects included, in order, with paths as they would be at that point.
     pub changes: Vec<Change>,

@@ -94,6 +94,13 @@ fn what_is_not_known_is_not_guessed() {
 }
 
 #[test]
+fn a_remote_redirect_is_named_but_changes_nothing_here() {
+    let report = check_all(&Scratch::new("touch conf"), &["ssh host 'echo x > conf'"]).remove(0);
+    assert_eq!(strings(&report["actions"][0]["redirects_to"]), ["conf"]);
+    assert!(list(&report["changes"]).is_empty(), "{report}");
+}
+
+#[test]
 fn a_move_that_may_not_happen_hides_no_loss() {
     let report = check_all(&Scratch::new("touch a"), &["if make; then mv a b; else rm a; fi"]).remove(0);
     assert!(list(&report["changes"]).iter().any(|change| change["kind"] == "delete"), "{report}");

@@ -92,8 +92,10 @@ impl Interpreter {
         };
         let mut action = self.start_action(Vec::new());
         action.understood = true;
-        let as_written =
-            || (target.known && target.bytes().starts_with(b"/")).then(|| PathBuf::from(&target.text));
+        // An overwrite on another machine shows nowhere else.
+        let is_lost_remotely = self.context.remote.is_some() && writing == Writing::Overwrite;
+        let is_absolute = target.known && target.bytes().starts_with(b"/");
+        let as_written = || (is_absolute || is_lost_remotely).then(|| PathBuf::from(&target.text));
         action.redirects_to.extend(place.as_ref().map(|place| place.path.clone()).or_else(as_written));
         let status = self.use_tool(&mut action, "redirect", |tool| tool.write(&target, writing));
         self.redirected = Some(action);
