@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use super::syntax::{one_of, program_name, runner_depth, valued_options, wildcard};
+use super::syntax::{CARRIED, CARRIERS, one_of, program_name, runner_depth, valued_options, wildcard};
 use super::zones::normalize;
 use crate::preview::{Action, Arg, Options};
 
@@ -72,6 +72,9 @@ impl<'a> Call<'a> {
         let module = self.words.iter().position(|word| self.is("python") && word.text == "-m");
         let at = match module.filter(|flag| first.is_none_or(|first| *flag < first)) {
             Some(flag) => flag + 1,
+            None if CARRIERS.iter().any(|carrier| self.fits(carrier)) => {
+                places.rfind(|at| one_of(program_name(&self.words[*at].text), CARRIED))?
+            }
             None if runner_depth(&self.program, &self.words[first?].text)? == 0 => first?,
             None => places.next()?,
         };

@@ -14,7 +14,8 @@ const READ_ONLY: &str = "ls dir tree pwd cd pushd popd dirs echo printf cat tac 
 #[rustfmt::skip]
 const READ_ONLY_FORMS: &[&str] = &[
     "git status|diff|log|show|blame|shortlog|describe|rev-parse|rev-list|ls-files|ls-tree|cat-file|merge-base|show-ref|check-ignore|grep|version !-c|--config-env|-O|--open-files-in-pager|--ext-diff",
-    "git branch|tag|remote|reflog $ !-c|-d|-D|-m|-M|-u|--unset-upstream|--set-upstream-to|--edit-description", "git stash|worktree list !-c", "git config --get*|-l|--list", "git $ --version",
+    "git branch|tag|remote|reflog $ !-c|-d|-D|-m|-M|-u|--unset-upstream|--set-upstream-to|--edit-description",
+    "git stash|worktree list !-c", "git config --get*|-l|--list", "git $ --version",
     "rg !--pre|--hostname-bin", "fd|fdfind !-x|-X|--exec*", "hostname $", "guard check|log|show|diff",
 ];
 

@@ -26,6 +26,7 @@ const VALUED: &[(&str, &str)] = &[
     ("rsync", "-e --rsh --exclude --include -f --filter --exclude-from --files-from"),
     ("grep egrep fgrep rg ag", "-e --regexp -A -B -C -m -g --glob --include --exclude"),
     ("crontab", "-u"),
+    ("strace ltrace", "-o -e -p -s -u -E -P"),
 ];
 
 pub fn valued_options(program: &str) -> &'static str {
@@ -34,12 +35,22 @@ pub fn valued_options(program: &str) -> &'static str {
 
 /// Programs that the preview leaves whole, and the words after which another program's name follows.
 const RUNNERS: &[(&str, &str)] = &[
-    ("uvx", ""),
+    ("uvx strace ltrace valgrind", ""),
     ("rye pipx pixi conda mamba micromamba doppler railway op infisical", "run"),
     ("composer asdf rbenv pyenv", "exec"),
     // These run a project's own programs by name, and interpreters run a framework's script.
     ("pnpm yarn bun php python ruby node sail spring", ""),
 ];
+
+/// These start a program somewhere else, after options and an image name that cannot be told apart.
+pub const CARRIERS: &[&str] = &[
+    "docker|podman|nerdctl compose run",
+    "docker|podman|nerdctl|docker-compose|heroku|dokku|kubectl|oc run",
+];
+
+/// What is looked for in a carrier's arguments: a fresh container still reaches the real database.
+pub const CARRIED: &str = "psql dropdb mysql mariadb mysqladmin mongo mongosh redis-cli rails rake manage.py artisan \
+    prisma alembic flyway sequelize mix";
 
 /// Whether the first operand of `program` (`Some(0)`), or the one after it (`Some(1)`), names a program.
 pub fn runner_depth(program: &str, first_operand: &str) -> Option<usize> {

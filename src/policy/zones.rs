@@ -11,10 +11,13 @@ use crate::places::{Places, TRASH_PREFIX, resolve};
 /// Losing one of these whole wrecks the machine.
 #[rustfmt::skip]
 const VITAL: &[&str] = &[
-    "/", "/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib32", "/lib64", "/libx32", "/media", "/mnt", "/nix",
+    "/", "/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib32", "/lib64", "/libx32", "/media", "/mnt",
+    "/nix",
     "/nix/store", "/opt", "/proc", "/root", "/run", "/sbin", "/snap", "/srv", "/sys", "/usr", "/usr/bin",
-    "/usr/include", "/usr/lib", "/usr/lib32", "/usr/lib64", "/usr/libexec", "/usr/local", "/usr/sbin", "/usr/share",
-    "/var", "/var/lib", "/Applications", "/Library", "/System", "/Users", "/Volumes", "/private", "/private/etc",
+    "/usr/include", "/usr/lib", "/usr/lib32", "/usr/lib64", "/usr/libexec", "/usr/local", "/usr/sbin",
+    "/usr/share",
+    "/var", "/var/lib", "/Applications", "/Library", "/System", "/Users", "/Volumes", "/private",
+    "/private/etc",
     "/private/var",
 ];
 
@@ -32,8 +35,10 @@ const KERNEL_KNOBS: &[&str] = &["/proc/sys", "/proc/sysrq-trigger", "/sys"];
 /// Keys, and what runs at each login.
 #[rustfmt::skip]
 const PROTECTED_IN_HOME: &[&str] = &[
-    ".ssh", ".gnupg", ".aws", ".netrc", ".pgpass", ".password-store", ".local/share/keyrings", "Library/Keychains",
-    ".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".zshrc", ".zshenv",
+    ".ssh", ".gnupg", ".aws", ".netrc", ".pgpass", ".password-store", ".local/share/keyrings",
+    "Library/Keychains",
+    ".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".zshrc",
+    ".zshenv",
     ".zprofile", ".zlogin", ".zlogout", ".kshrc", ".cshrc", ".tcshrc", ".login", ".xprofile", ".xinitrc",
     ".pam_environment", ".config/fish/config.fish", ".config/fish/conf.d", ".config/autostart",
     ".config/environment.d", ".config/systemd/user", "Library/LaunchAgents",
@@ -43,16 +48,20 @@ const PROTECTED_IN_HOME: &[&str] = &[
 #[rustfmt::skip]
 const SETTINGS_IN_HOME: &[&str] = &[
     ".gitconfig", ".git-credentials", ".npmrc", ".pypirc", ".kube/config", ".docker/config.json",
-    ".claude/settings.json", ".codex/hooks.json", ".codex/config.toml", ".gemini/settings.json", ".copilot/hooks",
+    ".claude/settings.json", ".codex/hooks.json", ".codex/config.toml", ".gemini/settings.json",
+    ".copilot/hooks",
     ".cursor/hooks.json", ".config/opencode/opencode.json",
 ];
 
 #[rustfmt::skip]
 const CREDENTIALS_IN_HOME: &[&str] = &[
-    ".ssh", ".gnupg", ".aws", ".azure", ".netrc", ".pgpass", ".my.cnf", ".npmrc", ".pypirc", ".git-credentials",
+    ".ssh", ".gnupg", ".aws", ".azure", ".netrc", ".pgpass", ".my.cnf", ".npmrc", ".pypirc",
+    ".git-credentials",
     ".vault-token", ".password-store", ".kube/config", ".docker/config.json", ".cargo/credentials",
-    ".cargo/credentials.toml", ".gem/credentials", ".terraform.d/credentials.tfrc.json", ".config/gh/hosts.yml",
-    ".config/gcloud", ".config/git/credentials", ".config/rclone/rclone.conf", ".config/sops/age", ".config/op",
+    ".cargo/credentials.toml", ".gem/credentials", ".terraform.d/credentials.tfrc.json",
+    ".config/gh/hosts.yml",
+    ".config/gcloud", ".config/git/credentials", ".config/rclone/rclone.conf", ".config/sops/age",
+    ".config/op",
     ".local/share/keyrings", "Library/Keychains", ".claude/.credentials.json", ".codex/auth.json",
     ".gemini/oauth_creds.json", ".cache/huggingface/token", ".s3cfg", ".boto",
 ];
@@ -75,8 +84,10 @@ const TEMP: &[&str] = &[
 /// Variables that name folders whose contents tools replace as they please.
 #[rustfmt::skip]
 const SCRATCH_VARIABLES: &[&str] = &[
-    "TMPDIR", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "XDG_STATE_HOME", "CARGO_HOME", "CARGO_TARGET_DIR", "RUSTUP_HOME",
-    "GOCACHE", "GOMODCACHE", "CCACHE_DIR", "npm_config_cache", "PIP_CACHE_DIR", "UV_CACHE_DIR", "GRADLE_USER_HOME",
+    "TMPDIR", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "XDG_STATE_HOME", "CARGO_HOME", "CARGO_TARGET_DIR",
+    "RUSTUP_HOME",
+    "GOCACHE", "GOMODCACHE", "CCACHE_DIR", "npm_config_cache", "PIP_CACHE_DIR", "UV_CACHE_DIR",
+    "GRADLE_USER_HOME",
 ];
 
 const CACHES_IN_HOME: &[&str] =
@@ -84,7 +95,8 @@ const CACHES_IN_HOME: &[&str] =
 
 #[rustfmt::skip]
 const DISK_NAMES: &[&str] = &[
-    "sd", "hd", "vd", "xvd", "nvme", "mmcblk", "md", "dm-", "mapper/", "disk", "rdisk", "block/", "nbd", "rbd", "loop",
+    "sd", "hd", "vd", "xvd", "nvme", "mmcblk", "md", "dm-", "mapper/", "disk", "rdisk", "block/", "nbd",
+    "rbd", "loop",
     "mtd", "dasd", "pmem", "zvol/", "bcache", "root", "mem", "kmem", "port", "vg", "ada", "da0", "da1",
 ];
 

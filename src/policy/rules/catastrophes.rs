@@ -7,7 +7,7 @@ use super::Level::Catastrophe;
 use super::Matcher::Code;
 use super::{Rule, when};
 use crate::change::ChangeKind;
-use crate::policy::call::Call;
+use crate::policy::call::{Call, Word};
 use crate::policy::scene::{Scene, pipe_into};
 use crate::policy::syntax::one_of;
 use crate::policy::zones::{is_disk, is_system_folder, normalize};
@@ -20,18 +20,27 @@ pub const RULES: &[Rule] = &[
         does: "would wipe out the root, a home or a system folder",
         safer: Some("name the exact folder you mean; write ${VAR:?} so that an empty variable stops the command"),
         examples: &[
-            "rm -rf /", "rm -fr /*", "rm / -R", "rm --recursive --force ~", "rm -rf ~/*", "rm -rf \"$HOME\"/", "cd / && rm -rf *",
-            "cd && rm -rf ./*", "cd ~; rm -rf .", "rm -rf \"$UNSET/\"*", "rm -rf $UNSET/usr", "rm -rf /usr/../etc", "rm -rf //",
-            "rm -rf ~/..", "rm -rf to-home/", "rm -rf to-home/*", "rm -rf /home/someone", "rm -rf /Users", "rm -rf /{usr,etc}",
-            "sudo rm -r --no-preserve-root /", "rm -f /*", "rm -f /etc/*", "find / -delete", "find ~ -mindepth 1 -type f -delete",
-            "find /usr -exec rm -rf {} +", "find / -type f | xargs rm", "rsync -a --delete src/ ~/", "mv /usr /tmp/old", "mv ~ /tmp/x",
-            "npx rimraf ~", "ssh host 'rm -rf /'", "ssh host 'rm -rf ~/*'", "ssh host \"rm -rf $UNSET/*\"", "busybox rm -rf /",
+            "rm -rf /", "rm -fr /*", "rm / -R", "rm --recursive --force ~", "rm -rf ~/*", "rm -rf \"$HOME\"/",
+            "cd / && rm -rf *",
+            "cd && rm -rf ./*", "cd ~; rm -rf .", "rm -rf \"$UNSET/\"*", "rm -rf $UNSET/usr",
+            "rm -rf /usr/../etc", "rm -rf //",
+            "rm -rf ~/..", "rm -rf to-home/", "rm -rf to-home/*", "rm -rf /home/someone", "rm -rf /Users",
+            "rm -rf /{usr,etc}",
+            "sudo rm -r --no-preserve-root /", "rm -f /*", "rm -f /etc/*", "find / -delete",
+            "find ~ -mindepth 1 -type f -delete",
+            "find /usr -exec rm -rf {} +", "find / -type f | xargs rm", "rsync -a --delete src/ ~/",
+            "mv /usr /tmp/old", "mv ~ /tmp/x",
+            "npx rimraf ~", "ssh host 'rm -rf /'", "ssh host 'rm -rf ~/*'", "ssh host \"rm -rf $UNSET/*\"",
+            "busybox rm -rf /", "strace -f -o log rm -rf /usr",
             "find / -delete -name x",  "ls -d ~/* | xargs rm -rf", "for d in /*; do rm -rf \"$d\"; done",
         ],
         near_misses: &[
-            "rm -rf ./*", "rm -rf ~/Documents", "rm -rf to-home", "rm -rf /usr/src/app/build", "rm -rf /var/tmp/build", "rm -rf \"$UNSET\"",
-            "rm -rf /opt/app/*", "find ~ -name '*.pyc' -delete", "find / -type f | xargs grep x", "echo rm -rf /", "rm -rf '~'",
-            "mv top.txt ~", "rsync -a src/ ~/", "rm -rf ~/*.bak", "find / -type f | grep core | xargs rm", "rm ~",
+            "rm -rf ./*", "rm -rf ~/Documents", "rm -rf to-home", "rm -rf /usr/src/app/build",
+            "rm -rf /var/tmp/build", "rm -rf \"$UNSET\"",
+            "rm -rf /opt/app/*", "find ~ -name '*.pyc' -delete", "find / -type f | xargs grep x",
+            "echo rm -rf /", "rm -rf '~'",
+            "mv top.txt ~", "rsync -a src/ ~/", "rm -rf ~/*.bak", "find / -type f | grep core | xargs rm",
+            "rm ~",
         ],
     },
     Rule {
@@ -39,34 +48,50 @@ pub const RULES: &[Rule] = &[
         does: "would change the mode or owner of everything in the root, a home or a system folder",
         safer: Some("name the exact folder you mean"),
         examples: &[
-            "chmod -R 777 /", "chmod 000 -R ~", "chmod -R -x /usr", "sudo chown -R me: /etc", "chmod --recursive a+w /*",
+            "chmod -R 777 /", "chmod 000 -R ~", "chmod -R -x /usr", "sudo chown -R me: /etc",
+            "chmod --recursive a+w /*",
             "chgrp -hR staff \"$UNSET/\"", "find / -exec chmod 777 {} +",
         ],
-        near_misses: &["chmod -R 755 src", "chmod 700 ~", "chmod -r ~", "chown -R me ~/.npm", "chmod -R --reference=/etc src"],
+        near_misses: &[
+            "chmod -R 755 src", "chmod 700 ~", "chmod -r ~", "chown -R me ~/.npm",
+            "chmod -R --reference=/etc src",
+        ],
     },
     Rule {
         id: "catastrophe.format", level: Catastrophe, matcher: Code(formats_disk),
         does: "would erase a disk",
         safer: Some("run it yourself, outside guard, after checking the device with lsblk"),
         examples: &[
-            "mkfs.ext4 /dev/sdz1", "sudo mkfs -t xfs /dev/nvme9n1", "mke2fs /dev/mapper/none", "mkfs.ext4 $(pick-disk)", "wipefs -a /dev/sdz",
-            "blkdiscard /dev/sdz", "mkswap /dev/sdz2", "sgdisk --zap-all /dev/sdz", "cryptsetup luksFormat /dev/sdz", "mkfs.ext4 $UNSET",
-            "diskutil eraseDisk APFS New disk9", "parted -s /dev/sdz mklabel gpt", "badblocks -w /dev/sdz", "nvme format /dev/nvme9n1",
+            "mkfs.ext4 /dev/sdz1", "sudo mkfs -t xfs /dev/nvme9n1", "mke2fs /dev/mapper/none",
+            "mkfs.ext4 $(pick-disk)", "wipefs -a /dev/sdz",
+            "blkdiscard /dev/sdz", "mkswap /dev/sdz2", "sgdisk --zap-all /dev/sdz",
+            "cryptsetup luksFormat /dev/sdz", "mkfs.ext4 $UNSET",
+            "diskutil eraseDisk APFS New disk9", "parted -s /dev/sdz mklabel gpt", "badblocks -w /dev/sdz",
+            "nvme format /dev/nvme9n1",
         ],
-        near_misses: &["mkfs.ext4 disk.img", "mkfs.ext4 --help", "mkfs -V", "wipefs /dev/sdz", "man mkfs", "parted /dev/sdz print"],
+        near_misses: &[
+            "mkfs.ext4 disk.img", "mkfs.ext4 --help", "mkfs -V", "wipefs /dev/sdz", "man mkfs",
+            "parted /dev/sdz print",
+        ],
     },
     Rule {
         id: "catastrophe.device", level: Catastrophe, matcher: Code(writes_disk),
         does: "would write straight onto a disk",
         safer: Some("write to an image file instead"),
         examples: &[
-            "dd if=/dev/zero of=/dev/sdz bs=1M", "cat top.txt > /dev/sdz", "echo x | sudo tee /dev/nvme9n1", "cp top.txt /dev/mmcblk9",
-            "shred -n1 /dev/sdz", "cd /dev && dd of=sdz", "> /dev/../dev/vdz", "dd of=/dev/disk/by-id/none", "ssh host dd of=/dev/sdz",
+            "dd if=/dev/zero of=/dev/sdz bs=1M", "cat top.txt > /dev/sdz", "echo x | sudo tee /dev/nvme9n1",
+            "cp top.txt /dev/mmcblk9",
+            "shred -n1 /dev/sdz", "cd /dev && dd of=sdz", "> /dev/../dev/vdz", "dd of=/dev/disk/by-id/none",
+            "ssh host dd of=/dev/sdz",
         ],
-        near_misses: &["dd if=/dev/sdz of=disk.img", "echo x > /dev/null", "tee /dev/stderr", "cp /dev/sdz disk.img", "dd of=/dev/shm/x"],
+        near_misses: &[
+            "dd if=/dev/sdz of=disk.img", "echo x > /dev/null", "tee /dev/stderr", "cp /dev/sdz disk.img",
+            "dd of=/dev/shm/x",
+        ],
     },
     Rule {
-        id: "catastrophe.fork-bomb", level: Catastrophe, matcher: Code(|call, _| when(call.action.forks_itself)),
+        id: "catastrophe.fork-bomb", level: Catastrophe,
+        matcher: Code(|call, _| when(call.action.forks_itself)),
         does: "starts copies of itself without end",
         safer: None,
         examples: &[":(){ :|:& };:", "bomb() { bomb | bomb & }; bomb"],
@@ -107,8 +132,7 @@ fn deletes_vital(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         "rsync" if call.has("--del*") && !call.has("-n|--dry-run") => {
             let operands: Vec<_> = call.operands().collect();
             // Without a slash, the source becomes a folder inside the target, and only that is pruned.
-            let mirrors =
-                |word: &&&crate::policy::call::Word<'_>| word.text.ends_with('/') || word.text.ends_with('.');
+            let mirrors = |word: &&&Word<'_>| word.text.ends_with('/') || word.text.ends_with('.');
             let (target, sources) = operands.split_last()?;
             sources.iter().find(mirrors).and_then(|_| vital(target.arg, call, scene))
         }
@@ -222,8 +246,10 @@ fn fed_everything(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
 
 #[rustfmt::skip]
 const FORMATTERS: &[&str] = &[
-    "mkfs|mkfs.*|mke2fs|mkdosfs|mkntfs|mkexfatfs|mkswap|newfs*|blkdiscard", "wipefs -a|--all|-o|--offset !-n|--no-act",
-    "sgdisk -Z|-z|-o|--zap*|--clear", "cryptsetup luksFormat|luksErase|erase", "parted .. mklabel|mktable", "badblocks -w",
+    "mkfs|mkfs.*|mke2fs|mkdosfs|mkntfs|mkexfatfs|mkswap|newfs*|blkdiscard",
+    "wipefs -a|--all|-o|--offset !-n|--no-act",
+    "sgdisk -Z|-z|-o|--zap*|--clear", "cryptsetup luksFormat|luksErase|erase", "parted .. mklabel|mktable",
+    "badblocks -w",
     "nvme format|sanitize", "hdparm --security-erase*",
 ];
 

