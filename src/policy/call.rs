@@ -133,7 +133,7 @@ impl<'a> Call<'a> {
         if wildcard(flag, name) {
             return true;
         }
-        if name.starts_with("--") {
+        if name.starts_with("--") || name.starts_with('+') {
             return self.program == "git" && name.len() > 3 && flag.starts_with(name);
         }
         let (&[b'-', wanted], valued) = (flag.as_bytes(), valued_options(&self.program)) else {
