@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::places::{Places, resolve};
 
-const IN_HOME: [&str; 9] = [
+const IN_HOME: [&str; 11] = [
     ".claude",
     ".codex",
     ".gemini",
@@ -14,6 +14,9 @@ const IN_HOME: [&str; 9] = [
     ".cursor",
     ".aider",
     ".opencode",
+    // An agent started with npx runs from here.
+    ".npm/_npx",
+    ".npm/_logs",
     "Library/Caches/claude-cli-nodejs",
     "Library/Caches/copilot",
 ];
@@ -35,13 +38,16 @@ const XDG_FOLDERS: [(&str, &str); 4] = [
     ("XDG_STATE_HOME", ".local/state"),
 ];
 
-const IN_XDG: [&str; 7] = [
+const IN_XDG: [&str; 10] = [
     "claude",
     "claude-cli-nodejs",
     "copilot",
     ".copilot",
     "cursor-agent",
     "opencode",
+    "opentui",
+    "anthropic",
+    "applications/claude-code-url-handler.desktop",
     "Microsoft/DeveloperTools",
 ];
 
@@ -84,6 +90,8 @@ impl AgentState {
             let base = named(name).unwrap_or_else(|| places.home.join(default));
             folders.extend(IN_XDG.iter().map(|name| base.join(name)));
         }
+        // Claude Code touches it as it registers its URL scheme. The dconf under ~/.config is the user's.
+        folders.push(places.home.join(".cache/dconf"));
         // Changes arrive with symlinks resolved, and dotfile managers make links of these folders.
         let mut folders: Vec<PathBuf> = folders.iter().map(|folder| resolve(folder)).collect();
         folders.retain(|folder| folder != &places.home && folder.parent().is_some());
@@ -144,14 +152,15 @@ fn is_scratch_name(name: &[u8]) -> bool {
     let is_hex =
         |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
     if let Some(rest) = name.strip_prefix("claude-") {
-        return rest.parse::<u32>().is_ok()
+        return rest.strip_prefix("host-").unwrap_or(rest).parse::<u32>().is_ok()
             || rest.strip_suffix("-cwd").is_some_and(is_hex)
             || rest.ends_with(".sock");
     }
     // Bun unpacks native modules as hidden files.
     let module =
         name.strip_suffix(".node").or(name.strip_suffix(".so")).and_then(|stem| stem.strip_prefix('.'));
-    let prefixes = ["gemini-shell-", "gemini-client-error-", "codex-daemon-", "codex-bwrap-", "srt-mux-"];
+    let prefixes =
+        ["gemini-shell-", "gemini-client-error-", "codex-daemon-", "codex-bwrap-", "cc-daemon-", "srt-mux-"];
     module.is_some_and(|stem| is_hex(stem.strip_prefix("bun-").unwrap_or(stem)))
         || ["claude", "cc-socks", "opencode", "node-compile-cache"].contains(&name)
         || prefixes.iter().any(|prefix| name.starts_with(prefix))
@@ -205,6 +214,8 @@ mod tests {
             "/no/data/opencode/opencode.db",
             "/no/tmp/claude-de1d-cwd",
             "/no/tmp/claude-1000/a/b",
+            "/no/tmp/claude-host-1000/a",
+            "/no/data/applications/claude-code-url-handler.desktop",
             "/no/tmp/gemini-shell-FxSQQl/bgpids.tmp",
             "/no/tmp/.69422d935ee3adaa-1.node",
             "/no/h/w/.aider.chat.history.md",
@@ -214,6 +225,7 @@ mod tests {
             "/no/h",
             "/no/h/.cache",
             "/no/h/.claude-notes",
+            "/no/data/applications/mine.desktop",
             "/no/h/.codex/worktrees/a/main.rs",
             "/no/h/w/.claude/settings.json",
             "/no/h/w/.aider.conf.yml",
