@@ -9,7 +9,7 @@ use crate::error::{Error, Result, describe};
 use crate::exit::Exit;
 use crate::places::Places;
 use crate::rollback;
-use crate::store::{Editor, Store, Summary};
+use crate::store::{self, Begin, Editor, Store, Summary};
 
 #[derive(Debug)]
 pub enum Outcome {
@@ -28,11 +28,23 @@ impl Checked {
         cancel: &AtomicBool,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<Outcome> {
+        self.apply_in(None, config, cancel, progress)
+    }
+
+    /// As [`Self::apply`], as a part of an agent's session.
+    pub fn apply_in(
+        &self,
+        session: Option<String>,
+        config: &Config,
+        cancel: &AtomicBool,
+        progress: &mut dyn FnMut(u64, u64),
+    ) -> Result<Outcome> {
         if self.edits.is_empty() {
             return Ok(Outcome::Applied { id: None, summary: Summary::default() });
         }
         let store = Store::open(config)?;
-        let mut editor = store.edit(config, self.title().as_ref())?;
+        let begin = Begin { session, ..Begin::new(store::Kind::Apply, self.title(), &config.places) };
+        let mut editor = store.edit_as(begin)?;
         let id = editor.id().to_owned();
         let Err(why) = self.perform(&mut editor, &config.places, cancel, progress) else {
             return Ok(Outcome::Applied { id: Some(id), summary: editor.finish(0)? });

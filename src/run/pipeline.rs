@@ -233,7 +233,7 @@ impl Pipeline {
         let execution = self.backend.run(job)?;
         let mut report = Report::new(assessment, execution.status);
         if let Some(outcome) = execution.recorded {
-            (report.id, report.summary) = (Some(outcome.id), outcome.summary);
+            (report.id, report.summary) = (Some(outcome.id).filter(|id| !id.is_empty()), outcome.summary);
         }
         if self.wiring == Wiring::Inherited {
             return Ok(report);

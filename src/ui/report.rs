@@ -60,13 +60,16 @@ fn explain_denial(report: &Report) {
 
 fn destruction(id: &str, summary: &Summary) -> Option<String> {
     let counted = |n: u64, noun: &str| (n > 0).then(|| words::count(n, noun));
-    let deleted = [counted(summary.deleted_trees, "folder"), counted(summary.deleted, "file")];
+    let files = summary.deleted.saturating_sub(summary.deleted_folders);
+    let deleted = [counted(files, "file"), counted(summary.deleted_folders, "folder")];
     let deleted: Vec<String> = deleted.into_iter().flatten().collect();
     let mut parts = Vec::new();
     if !deleted.is_empty() {
         parts.push(format!("deleted {}", deleted.join(" and ")));
     }
-    parts.extend(counted(summary.modified, "file").map(|files| format!("overwrote {files}")));
+    // git and build tools rewrite their own files all day.
+    let overwritten = summary.modified.saturating_sub(summary.routine);
+    parts.extend(counted(overwritten, "file").map(|files| format!("overwrote {files}")));
     if parts.is_empty() {
         return None;
     }

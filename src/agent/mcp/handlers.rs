@@ -1,4 +1,4 @@
-//! What each tool does.
+//! The tools that run commands and plans.
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::call::Client;
 use super::form::{self, FormApprover};
+use super::history;
 use super::result::bounded;
 use crate::agent::proposal;
 use crate::change::Change;
@@ -32,6 +33,8 @@ pub fn find(name: &str) -> Option<Handler> {
     Some(match name {
         "exec" => exec,
         "check" => check,
+        "rollback" => history::rollback,
+        "log" => history::log,
         "scan" => scan,
         "apply" => apply,
         _ => return None,
@@ -39,7 +42,7 @@ pub fn find(name: &str) -> Option<Handler> {
 }
 
 /// Models send null for what they leave out.
-fn parse<T: DeserializeOwned>(mut arguments: JsonObject) -> Result<T> {
+pub fn parse<T: DeserializeOwned>(mut arguments: JsonObject) -> Result<T> {
     arguments.retain(|_, value| !value.is_null());
     serde_json::from_value(arguments.into())
         .map_err(|error| Error::new(format!("invalid arguments: {error}")))
@@ -133,21 +136,19 @@ fn apply(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<
         }
         checked.confirm_unchanged(&plan, config, sandbox)?;
     }
-    Ok(
-        match checked.apply(config, &client.cancel, &mut |done, total| client.report_progress(done, total))? {
-            Outcome::Applied { id, .. } => {
-                bounded(json!({"status": "applied", "id": id.unwrap_or_default(), "changes": changes}), false)
-            }
-            Outcome::Undone { why, .. } => bounded(
-                json!({"status": "undone", "message": format!("{why}. Every step was put back.")}),
-                true,
-            ),
-        },
-    )
+    let progress = &mut |done, total| client.report_progress(done, total);
+    Ok(match checked.apply_in(pipeline.session.clone(), config, &client.cancel, progress)? {
+        Outcome::Applied { id, .. } => {
+            bounded(json!({"status": "applied", "id": id.unwrap_or_default(), "changes": changes}), false)
+        }
+        Outcome::Undone { why, .. } => {
+            bounded(json!({"status": "undone", "message": format!("{why}. Every step was put back.")}), true)
+        }
+    })
 }
 
 /// For changes that guard makes itself. Returns the refusal, unless they are approved.
-fn seek_approval(
+pub fn seek_approval(
     pipeline: &Pipeline,
     client: &Client,
     question: &str,

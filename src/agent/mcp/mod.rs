@@ -3,6 +3,7 @@
 mod call;
 mod form;
 mod handlers;
+mod history;
 mod result;
 
 use std::collections::HashMap;
