@@ -136,7 +136,9 @@ fn run_one(pipeline: &Pipeline, args: &Args, request: Request) -> Result<(Exit, 
 fn with_flags_first(words: &[OsString]) -> Result<Option<super::Cli>> {
     let [script, rest @ ..] = words else { return Ok(None) };
     let is_script = script.as_bytes().iter().any(|byte| b" \t\n;|&<>".contains(byte));
-    if rest.is_empty() || !is_script || std::path::Path::new(script).exists() {
+    let is_assignment = assigned_name(script.as_bytes()).is_some()
+        && rest.first().is_some_and(|next| !next.as_bytes().starts_with(b"-"));
+    if rest.is_empty() || !is_script || is_assignment || std::path::Path::new(script).exists() {
         return Ok(None);
     }
     let mut argv: Vec<OsString> = std::env::args_os().collect();
@@ -159,12 +161,18 @@ fn shell_text(words: &[OsString]) -> OsString {
     let mut in_assignments = true;
     let quoted = words.iter().map(|word| {
         let word = word.as_bytes();
-        let name = word.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
-        in_assignments &= name > 0 && word.get(name) == Some(&b'=');
-        let (assigned, value) = word.split_at(if in_assignments { name + 1 } else { 0 });
+        let name = assigned_name(word).filter(|_| in_assignments);
+        in_assignments = name.is_some();
+        let (assigned, value) = word.split_at(name.map_or(0, |name| name.len() + 1));
         [assigned, &quote(value)].concat()
     });
     OsString::from_vec(quoted.collect::<Vec<_>>().join(&b' '))
+}
+
+/// The `NAME` of `NAME=value`.
+fn assigned_name(word: &[u8]) -> Option<&[u8]> {
+    let length = word.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+    (length > 0 && word.get(length) == Some(&b'=')).then(|| &word[..length])
 }
 
 fn quote(word: &[u8]) -> Vec<u8> {

@@ -83,6 +83,31 @@ impl Assessment {
         });
     }
 
+    /// The prediction looks at the disk from outside a sandbox, and must not tell what that hides.
+    pub(crate) fn conceal(&mut self, is_hidden: impl Fn(&Path) -> bool) {
+        let typed = self.command.to_string_lossy();
+        let mut has_looked_inside = false;
+        let mut hides = |path: &Path| {
+            let hidden = is_hidden(path);
+            let is_typed = || path.file_name().is_none_or(|name| typed.contains(&*name.to_string_lossy()));
+            has_looked_inside |= hidden && !is_typed();
+            hidden
+        };
+        let mut is_visible =
+            |change: &Change| !change.from.iter().chain([&change.path]).any(|path| hides(path));
+        self.prediction.changes.retain(&mut is_visible);
+        self.prediction.actions.iter_mut().for_each(|action| action.changes.retain(&mut is_visible));
+        for action in &self.prediction.actions {
+            let cwd = action.cwd.as_ref().unwrap_or(&self.places.cwd);
+            action.argv.iter().for_each(|arg| _ = hides(&cwd.join(&arg.text)));
+        }
+        // A reason quotes the command with its globs expanded.
+        for reason in self.decision.reasons.iter_mut().filter(|_| has_looked_inside) {
+            reason.message =
+                format!("rule {} applies, to a command that reaches for hidden files", reason.rule);
+        }
+    }
+
     /// Whether a yes to `approved` does not cover this later look at the same command.
     pub(crate) fn exceeds(&self, approved: &Self) -> bool {
         self.command != approved.command

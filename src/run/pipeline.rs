@@ -147,10 +147,7 @@ impl Pipeline {
         }
         assessment.decision.risk = assessment.risk().max(request.claimed_risk.unwrap_or(Risk::Low));
         if let Some(sandbox) = &self.sandbox {
-            // The prediction looks at the disk from outside, and must not list what the sandbox hides.
-            let is_visible =
-                |change: &Change| change.from.iter().chain([&change.path]).all(|path| sandbox.may_read(path));
-            assessment.prediction.changes.retain(is_visible);
+            assessment.conceal(|path| !sandbox.may_read(path));
         }
         Ok(assessment)
     }

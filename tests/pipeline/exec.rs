@@ -30,7 +30,7 @@ fn one_line_says_what_was_destroyed_and_how_to_undo_it() {
 
 #[test]
 fn says_that_deleting_has_freed_no_space() {
-    let scratch = Scratch::new("head -c 110M /dev/zero > big; mkdir -p tree/sub; touch tree/sub/a");
+    let scratch = Scratch::new("head -c 110M /dev/zero > big; mkdir -p tree/sub; touch tree/sub/{1..2000}");
     scratch.exec("rm big").ok().says("110.0 MB").says("guard trash empty");
     scratch.exec("rm -rf tree").ok().says("guard trash empty");
 }
@@ -113,7 +113,7 @@ fn secrets_are_withheld_unless_the_config_passes_them() {
 fn a_typed_secret_reaches_the_command_but_not_the_store() {
     let scratch = Scratch::new("");
     scratch.exec("API_KEY=hunter2 printenv API_KEY; touch made").ok().prints("hunter2");
-    scratch.guard(&["log"]).ok().prints("API_KEY=***");
+    scratch.bash("grep -rF 'API_KEY=***' \"$GUARD_HOME\"").ok();
     scratch.bash("grep -r hunter2 \"$GUARD_HOME\"").exits(1);
 }
 

@@ -160,6 +160,31 @@ async fn rollback_never_forces() {
 }
 
 #[tokio::test]
+async fn rolling_back_anothers_operation_by_id_asks() {
+    let scratch = Scratch::new("");
+    let theirs = scratch.guard(&["exec", "--json", "touch theirs"]).ok().json();
+    let client = Client::start(&scratch, Protocol::New, true, &[]).await;
+    let own = client.exec("touch own").await;
+    assert_eq!(client.call("rollback", json!({"id": own["id"]})).await["status"], "done");
+    client.will_answer(json!({"action": "decline"}));
+    assert_eq!(client.call("rollback", json!({"id": theirs["id"]})).await["status"], "declined");
+    assert_eq!(scratch.bash("ls").stdout, "theirs\n");
+}
+
+#[tokio::test]
+async fn a_server_that_is_told_to_end_ends_its_commands() {
+    let scratch = Scratch::new("");
+    let client = Client::start(&scratch, Protocol::Old, false, &["--yes", "--timeout", "0"]).await;
+    let long = request("exec", json!({"command": "echo $$ > new; mv new pid; exec sleep 600"}));
+    let long = ClientRequest::CallToolRequest(CallToolRequest::new(long));
+    let _running =
+        client.service.send_cancellable_request(long, PeerRequestOptions::no_options()).await.unwrap();
+    until(|| scratch.has("pid")).await;
+    scratch.bash(&format!("kill -TERM {}", client.server_pid)).ok();
+    until(|| !is_running(&scratch, "pid")).await;
+}
+
+#[tokio::test]
 async fn results_are_bounded() {
     let scratch = Scratch::new("");
     let client = Client::start(&scratch, Protocol::New, false, &["--yes"]).await;

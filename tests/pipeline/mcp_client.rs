@@ -72,6 +72,7 @@ impl ClientHandler for User {
 pub struct Client {
     pub service: RunningService<RoleClient, User>,
     pub user: User,
+    pub server_pid: u32,
 }
 
 impl Client {
@@ -79,6 +80,7 @@ impl Client {
         let mut command = scratch.command(GUARD);
         command.arg("mcp").args(flags).env("SOME_TOKEN", "s3cr3t");
         let transport = TokioChildProcess::new(tokio::process::Command::from(command)).unwrap();
+        let server_pid = transport.id().unwrap();
         let (answers, questions, progress) = Default::default();
         let user = User { protocol, elicitation, answers, questions, progress };
         let lifecycle = match protocol {
@@ -87,7 +89,11 @@ impl Client {
                 ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] }
             }
         };
-        Self { service: user.clone().serve_with_lifecycle(transport, lifecycle).await.unwrap(), user }
+        Self {
+            service: user.clone().serve_with_lifecycle(transport, lifecycle).await.unwrap(),
+            user,
+            server_pid,
+        }
     }
 
     pub fn will_answer(&self, answer: Value) -> &Self {
