@@ -119,8 +119,8 @@ fn tools(config: &Config) -> [Tool; 6] {
         Tool {
             name: "log",
             title: "List recent operations",
-            description: "Lists the workspace's recent operations, newest first: id, command, time, the number of \
-                          paths changed, and whether each can still be undone."
+            description: "Lists the workspace's recent operations, newest first: id, command, time, counts of \
+                          changes, and whether each can still be undone."
                 .into(),
             properties: json!({"limit": {"type": "integer", "minimum": 1, "description": "How many. Default: 20."}}),
             required: &[],

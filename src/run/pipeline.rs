@@ -298,6 +298,15 @@ impl Watcher for Listener<'_> {
     }
 
     fn allow(&mut self, path: &Path, reason: &Reason) -> bool {
-        self.approved || self.approver.allow_destruction(path, reason)
+        let allowed = self.approved || self.approver.allow_destruction(path, reason);
+        if !allowed {
+            // The command itself reports no more than "Operation not permitted".
+            self.warn(&format!(
+                "kept {}: destroying it needs the user's approval [{}]",
+                escape(path),
+                reason.rule
+            ));
+        }
+        allowed
     }
 }

@@ -96,6 +96,13 @@ fn a_refusal_says_why_and_what_to_do() {
 }
 
 #[test]
+fn a_tripwire_that_nobody_answers_is_explained() {
+    let scratch = Scratch::new("touch ~/thesis; echo 'rm ~/thesis' > tool; chmod +x tool");
+    let warnings = report(&scratch, &["./tool"])["warnings"].to_string();
+    assert!(warnings.contains("thesis") && warnings.contains("approval"), "{warnings}");
+}
+
+#[test]
 fn a_failure_of_guard_is_a_report_too() {
     let report = report(&Scratch::new(""), &["--cwd", "..", "true"]);
     assert_eq!((&report["status"], &report["exit_code"]), (&"error".into(), &125.into()));

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use chrono::{DateTime, SecondsFormat};
 use rmcp::model::{CallToolResult, JsonObject};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -18,6 +17,7 @@ use crate::rollback::{self, Plan, Replayed, Request, Rollback, Selector};
 use crate::run::pipeline::Pipeline;
 use crate::store::{Operation, Store};
 use crate::ui::approval::shortened;
+use crate::ui::history;
 
 const DEFAULT_ENTRIES: usize = 20;
 const MOST_ENTRIES: usize = 100;
@@ -35,22 +35,23 @@ pub fn log(pipeline: &Pipeline, arguments: JsonObject, _client: &Client) -> Resu
     let here =
         store.history()?.flatten().filter(|operation| rollback::concerns(&store, operation, workspace));
     let operations: Vec<Value> =
-        here.take(limit.unwrap_or(DEFAULT_ENTRIES).min(MOST_ENTRIES)).map(entry).collect();
+        here.take(limit.unwrap_or(DEFAULT_ENTRIES).min(MOST_ENTRIES)).map(|it| entry(&store, &it)).collect();
     Ok(bounded(json!({"operations": operations}), false))
 }
 
-fn entry(operation: Operation) -> Value {
-    let (begin, changed) = (&operation.begin, operation.summary.total());
-    json!({
-        "id": operation.id,
-        "kind": begin.kind,
-        "command": shortened(&for_json(&begin.command), LONGEST_COMMAND),
-        "time": DateTime::from_timestamp_nanos(begin.at.nanos()).to_rfc3339_opts(SecondsFormat::Secs, true),
-        "ending": operation.ending,
-        "changed": changed,
-        "rolled_back": operation.reverted_by.is_some(),
-        "undoable": changed > 0 && operation.reverted_by.is_none() && operation.expired.is_empty(),
-    })
+/// As in `guard log --json`, less what would only fill a model's context.
+fn entry(store: &Store, operation: &Operation) -> Value {
+    let mut entry = history::json(store, operation);
+    entry["command"] = json!(shortened(&for_json(&operation.begin.command), LONGEST_COMMAND));
+    if let Some(counts) = entry["counts"].as_object_mut() {
+        counts.retain(|_, count| *count != 0);
+    }
+    if let Some(fields) = entry.as_object_mut() {
+        fields.retain(|key, value| {
+            !["workspace", "ended", "gaps"].contains(&key.as_str()) && !value.is_null() && *value != json!([])
+        });
+    }
+    entry
 }
 
 pub fn rollback(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<CallToolResult> {
