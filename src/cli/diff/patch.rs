@@ -55,7 +55,7 @@ pub fn of(delta: &Delta, finder: &Finder<'_>, places: &Places) -> Option<Patch> 
         let _ = writeln!(patch.text, "{}", line.bold());
     }
     match &patch.note {
-        Some(note) if body.is_empty() => drop(writeln!(patch.text, "{}", format_args!("({note})").yellow())),
+        Some(note) if body.is_empty() => patch.text += &format!("{}\n", format_args!("({note})").yellow()),
         _ => patch.text += &body,
     }
     Some(patch)

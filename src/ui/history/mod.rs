@@ -185,7 +185,7 @@ pub fn folder(path: &Path, places: &Places) -> String {
 pub fn heading(store: &Store, operation: &Operation, places: &Places) -> String {
     let (begin, standing) = (&operation.begin, Standing::of(store, operation));
     let mut text = format!("{}\n", format_args!("operation {}", operation.id).yellow());
-    let mut field = |name: &str, value: String| drop(writeln!(text, "{:<9}{value}", format!("{name}:")));
+    let mut field = |name: &str, value: String| text += &format!("{:<9}{value}\n", format!("{name}:"));
     field("Folder", folder(&begin.cwd, places));
     let date = local(begin.at).format("%a %b %-d %H:%M:%S %Y %z");
     field("Date", format!("{date} ({})", age(begin.at, Time::now())));

@@ -1,0 +1,38 @@
+//! `guard trash`.
+
+mod empty;
+mod list;
+mod put_back;
+mod restore;
+mod saved;
+
+use crate::config::{Config, Overrides};
+use crate::error::Result;
+use crate::exit::Exit;
+use crate::store::Store;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    /// List deleted files and the old versions of overwritten ones, newest first
+    List(list::Args),
+    /// Bring saved files back
+    Restore(restore::Args),
+    /// Delete saved files for good, and free their space
+    Empty(empty::Args),
+}
+
+pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
+    let config = Config::load_for_recovery(overrides, None)?;
+    let store = Store::open(&config)?;
+    match args.command {
+        Command::List(args) => list::run(&args, &store, &config.places),
+        Command::Restore(args) => restore::run(&args, &store, &config),
+        Command::Empty(args) => empty::run(&args, &store),
+    }
+}

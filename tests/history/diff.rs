@@ -1,0 +1,86 @@
+use crate::PIECE_BY_PIECE;
+use crate::common::Scratch;
+
+const TREE: &str = "mkdir -p tree/sub; echo one > tree/one; echo two > tree/sub/two";
+
+#[test]
+fn git_can_apply_it_before_and_after_a_rollback() {
+    let setup =
+        format!("{TREE}; seq 9 > a; seq 20 > b; echo m > m; echo s > s; seq 30000 > big; cp -a . ../copy");
+    let scratch = Scratch::new(&setup);
+    let id = scratch.did(
+        "rm -rf tree; sed -i s/5/five/ a; echo 21 >> b; mv b c; mv m n; chmod +x s; ln -s a l; echo end >> big
+         mkdir -p made/deep; echo new > made/deep/new; touch empty",
+    );
+    let patch =
+        scratch.run("diff").ok().prints("rename from m\nrename to n\n").prints("new mode 100755").stdout;
+    std::fs::write(scratch.root.join("patch"), &patch).unwrap();
+    scratch.bash("cd ../copy && git apply ../patch && diff -r . ../ws && test -x s").ok();
+    for step in ["rollback --yes", "redo --yes", "rollback --yes --path a", "rollback --yes"] {
+        scratch.run(step).ok();
+        assert_eq!(scratch.run(&format!("diff {id}")).ok().stdout, patch, "after {step}");
+    }
+}
+
+#[test]
+fn shows_a_deleted_tree_however_it_went() {
+    for command in ["rm -rf tree", PIECE_BY_PIECE] {
+        let scratch =
+            Scratch::new(&format!("{TREE}; seq 300 | (mkdir tree/many; cd tree/many; xargs touch)"));
+        let id = scratch.did(command);
+        let diff = || scratch.run(&format!("diff {id}")).ok().prints("-two\n").prints("too many to show");
+        let before = diff().prints("-one\n").stdout;
+        scratch.run("diff --path tree/sub").ok().prints("-two\n").omits("-one");
+        scratch.run("diff --all --stat").ok().prints("302 files changed, 0 insertions(+), 2 deletions(-)");
+        for step in ["trash restore tree/one", "rollback --yes"] {
+            scratch.run(step).ok();
+            assert_eq!(diff().stdout, before, "after {step}");
+        }
+        scratch.bash("echo later > tree/one; echo later > tree/added").ok();
+        diff().omits("-later");
+    }
+}
+
+#[test]
+fn finds_what_was_written_after_later_operations() {
+    // So many files that the last ones are not hashed.
+    for many in ["", "for n in {1..300}; do echo $n > pad$n; done;"] {
+        let scratch = Scratch::new("mkdir d; for f in a b c d/e; do echo old > $f; done");
+        let id = scratch.did(&format!("{many} for f in a b c d/e; do echo mine > $f; done"));
+        for later in
+            ["echo theirs > a", "mv b moved", "sed -i s/mine/theirs/ moved", "rm c", "mv d x", "rm -rf x"]
+        {
+            scratch.did(later);
+        }
+        let diff = scratch.run(&format!("diff {id} --all")).ok().omits("theirs");
+        assert_eq!(diff.stdout.matches("-old\n+mine\n").count(), 4, "{diff:?}");
+    }
+}
+
+#[test]
+fn never_shows_a_later_edit() {
+    let scratch = Scratch::new("echo old > a; echo old > b");
+    scratch.did("echo mine > a; echo mine > b");
+    scratch.bash("cp -p a ../time; echo hers > a; touch -r ../time a; echo more >> b").ok();
+    scratch.run("diff --path a").ok().prints("what it wrote is not known").omits("hers");
+    scratch.run("diff --path b").ok().prints("+mine\n").omits("more");
+    scratch.run("trash empty --yes").ok();
+    scratch.run("diff").ok().says("expired").prints("the old content is no longer saved");
+}
+
+#[test]
+fn sums_up_binary_and_large_files_and_git() {
+    let scratch = Scratch::new(
+        "git init -q; head -c 2048 /dev/zero > bin; truncate -s 1G huge; echo a > a; mkfifo pipe",
+    );
+    scratch.did("git add a; git commit -qm one; rm bin huge pipe; echo b > a");
+    let diff = scratch
+        .run("diff")
+        .ok()
+        .prints("Binary file bin deleted (2.0 KB)")
+        .prints("too large to compare, 1.0 GB");
+    diff.prints("to git's own files").prints("not a regular file").prints("+b\n").omits(".git/objects");
+    scratch.run("diff --path .git/refs").ok().prints("b/.git/refs/heads/");
+    let file = scratch.run("diff --json").ok().json()["files"][0].take();
+    assert_eq!((&file["kind"], &file["added"], &file["removed"]), (&"modify".into(), &1.into(), &1.into()));
+}

@@ -1,0 +1,127 @@
+use serde_json::json;
+
+use crate::common::terminal::Terminal;
+use crate::common::{GUARD, Scratch, wait_until};
+
+#[test]
+fn lists_this_workspace_newest_first() {
+    let scratch = Scratch::new("echo a > a; mkdir ../other");
+    scratch.run("log").ok().says("no operations in");
+    let id = scratch.did("rm a; touch b c");
+    scratch.exec("exit 3").exits(3);
+    scratch.bash("cd ../other && guard exec 'touch elsewhere'").ok();
+
+    let log = scratch.run("log").ok().omits("elsewhere");
+    let lines: Vec<&str> = log.stdout.lines().collect();
+    assert!(lines.len() == 2 && lines[0].ends_with("(exit 3)"), "{log:?}");
+    assert!(
+        lines[1].starts_with(&id) && lines[1].ends_with("rm a; touch b c  1 deleted, 2 created"),
+        "{log:?}"
+    );
+    scratch.run("log --all").ok().prints("touch elsewhere").prints("/other");
+    scratch.run("log -n 1").ok().omits(&id);
+    scratch.run("log --changed").ok().prints(&id).omits("exit 3");
+    scratch.run("log --since 1h").ok().prints(&id);
+    scratch.run("log --since 2999-01-01").ok().omits(&id);
+    scratch.run("log --since soon").exits(2);
+    scratch.run("log --session last").exits(125).says("no agent session");
+}
+
+#[test]
+fn is_bounded_for_people_and_complete_as_json() {
+    let scratch = Scratch::new("for n in $(seq 22); do guard exec \"true $n\"; done");
+    let long = format!("true {}", "x".repeat(500));
+    scratch.did(&long);
+    assert_eq!(scratch.run("log").ok().says("further back").omits(&long).stdout.lines().count(), 20);
+    let operations = scratch.run("log --json").ok().json()["operations"].take();
+    assert_eq!((operations.as_array().unwrap().len(), &operations[0]["command"]), (23, &json!(long)));
+}
+
+#[test]
+fn follows_rollbacks_and_redos() {
+    let scratch = Scratch::new("touch a b c");
+    let (first, second) = (scratch.did("rm a b"), scratch.did("rm c"));
+    let state = || ["states", "can_undo"].map(|field| scratch.logged(&first)[field].clone());
+    for (step, wanted) in [
+        ("rollback --yes --path a", [json!(["partly_rolled_back"]), json!(true)]),
+        ("redo --yes", [json!([]), json!(true)]),
+        ("rollback --yes --since 1h", [json!(["rolled_back"]), json!(false)]),
+        ("redo --yes", [json!([]), json!(true)]),
+        ("trash empty --yes", [json!(["expired"]), json!(false)]),
+    ] {
+        scratch.run(step).ok();
+        assert_eq!(state(), wanted, "after {step}");
+    }
+    let log = scratch
+        .run("log")
+        .ok()
+        .prints(&second)
+        .prints("rollback of 2 operations")
+        .prints("redo of 2 operations");
+    assert_eq!(log.stdout.lines().count(), 6, "{log:?}");
+}
+
+#[test]
+fn tells_running_from_interrupted_and_static() {
+    let scratch = Scratch::new("touch a b; mkfifo ../gate");
+    scratch.guard(&["exec", "--yes", "--capture", "static", "rm b"]).ok();
+    let mut running =
+        scratch.detached(GUARD).args(["exec", "--yes", "rm a; read < ../gate"]).spawn().unwrap();
+    wait_until("it has begun", || !scratch.has("a"));
+    scratch.run("log").ok().prints("1 deleted  (running)").prints("(static capture)");
+    scratch.bash("echo > ../gate").ok();
+    running.wait().unwrap();
+    wait_until("it has closed", || !scratch.run("log").stdout.contains("running"));
+
+    // What a killed guard leaves: a head with no end.
+    let id = scratch.did("true");
+    scratch.bash(&format!("sed -i '2,$d' \"$GUARD_HOME/ops/{id}\"")).ok();
+    scratch.run("log -n 1").ok().prints("(interrupted)");
+}
+
+#[test]
+fn reports_a_damaged_head_and_lists_the_rest() {
+    let scratch = Scratch::new("");
+    let ids = ["touch a", "touch b", "touch c"].map(|command| scratch.did(command));
+    std::fs::write(scratch.store.join("ops").join(&ids[1]), "garbage\n").unwrap();
+    scratch.run("log").exits(1).says(&ids[1]).says("damaged").prints(&ids[0]).prints(&ids[2]);
+    assert_eq!(scratch.run("log --json").json()["operations"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn show_gives_each_change_with_its_backup() {
+    let scratch = Scratch::new("echo old > a; echo m > m");
+    let id = scratch.did("echo new > a; mv m n; touch c");
+    scratch.did("true");
+    scratch
+        .run("show")
+        .ok()
+        .prints(&format!("operation {id}"))
+        .prints("exit 0")
+        .prints("m -> n")
+        .prints("echo new > a");
+    let changes = || scratch.run(&format!("show {} --json", &id[..5])).ok().json()["changes"].take();
+    let [a, c, n] = [0, 1, 2].map(|index| changes()[index].take());
+    assert_eq!([&a["action"], &c["action"], &n["action"]], ["modify", "create", "move"]);
+    assert_eq!(std::fs::read_to_string(a["backup_path"].as_str().unwrap()).unwrap(), "old\n");
+    assert_eq!((&n["original_path"], &c["backup_path"]), (&json!(scratch.workspace.join("m")), &json!(null)));
+
+    scratch.run("trash empty --yes").ok();
+    assert_eq!(changes()[0]["backup_path"], json!(null));
+    scratch.run("show nosuch").exits(125).says("no operation has the id").says("hint:");
+}
+
+#[test]
+fn names_and_commands_cannot_steer_the_terminal() {
+    let scratch = Scratch::new("printf '\\e[2J\\n' > $'a\\e[2J\\xff'");
+    scratch.did("rm a* # \x1b[2J");
+    for words in ["log", "show", "diff", "diff --stat", "trash list"] {
+        let mut terminal = Terminal::start(&scratch, &["sh", "-c", &format!("guard {words}")]);
+        assert_eq!(terminal.expect("\\x1b[2J").wait(), 0);
+        assert!(
+            terminal.screen.contains("\x1b[3") && !terminal.screen.contains("\x1b[2J"),
+            "{}",
+            terminal.screen
+        );
+    }
+}

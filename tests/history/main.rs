@@ -1,0 +1,41 @@
+//! `log`, `show`, `diff` and `trash`.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod diff;
+mod log;
+mod trash;
+
+use common::{Done, Scratch};
+use serde_json::Value;
+
+/// A script whose deletions no preview can name, so that they happen file by file.
+const PIECE_BY_PIECE: &str = "find tree -depth -delete";
+
+impl Scratch {
+    /// Runs `command` under guard, and returns its id.
+    #[track_caller]
+    fn did(&self, command: &str) -> String {
+        let report = self.guard(&["exec", "--yes", "--json", command]).ok().json();
+        report["id"].as_str().unwrap().into()
+    }
+
+    /// `guard` with these words.
+    fn run(&self, words: &str) -> Done {
+        self.guard(&words.split(' ').collect::<Vec<_>>())
+    }
+
+    #[track_caller]
+    fn logged(&self, id: &str) -> Value {
+        let log = self.run("log --all --json").ok().json();
+        log["operations"].as_array().unwrap().iter().find(|it| it["id"] == id).unwrap().clone()
+    }
+}
+
+impl Done {
+    #[track_caller]
+    fn omits(self, text: &str) -> Self {
+        assert!(!self.stdout.contains(text), "{text:?} in {self:#?}");
+        self
+    }
+}
