@@ -10,7 +10,8 @@ use crate::exit::Exit;
 use crate::places::Places;
 use crate::rollback::{concerns, session_named};
 use crate::store::{Kind, Operation, Store};
-use crate::ui::{history, output};
+use crate::ui::history::{self, batch_of};
+use crate::ui::output;
 use crate::words;
 
 const DEFAULT_ENTRIES: usize = 20;
@@ -138,8 +139,4 @@ impl Log<'_> {
         output::say(&format!("no operations in {}", escape(&self.places.workspace)));
         output::hint("`guard log --all` lists those of every workspace");
     }
-}
-
-fn batch_of(operation: &Operation) -> Option<&str> {
-    operation.begin.reverts.as_ref().map(|reverts| reverts.batch.as_str())
 }

@@ -1,5 +1,5 @@
 use crate::PIECE_BY_PIECE;
-use crate::common::Scratch;
+use crate::common::{GUARD, Scratch, wait_until};
 
 const TREE: &str = "mkdir -p tree/sub; echo one > tree/one; echo two > tree/sub/two";
 
@@ -83,4 +83,45 @@ fn sums_up_binary_and_large_files_and_git() {
     scratch.run("diff --path .git/refs").ok().prints("b/.git/refs/heads/");
     let file = scratch.run("diff --json").ok().json()["files"][0].take();
     assert_eq!((&file["kind"], &file["added"], &file["removed"]), (&"modify".into(), &1.into(), &1.into()));
+}
+
+#[test]
+fn a_session_has_one_net_diff_while_it_runs_and_after_its_rollback() {
+    let scratch = Scratch::new("mkdir d; echo 1 > d/a; echo same > same; mkfifo ../gate");
+    let agent = "bash -c 'echo 2 > d/a; echo t > passing; echo n > new'; echo own >> new; bash -c 'mv d e'
+        bash -c 'echo 3 >> e/a; rm passing same'; bash -c 'echo same > same; touch ../ready'; read < ../gate";
+    std::fs::write(scratch.root.join("agent"), agent).unwrap();
+    let mut command = scratch.detached(GUARD);
+    let mut agent =
+        command.args(["run", "--", "bash", "../agent"]).stderr(std::process::Stdio::null()).spawn().unwrap();
+    wait_until("the agent waits", || scratch.has("../ready"));
+    let diff = || scratch.run("diff --session last --path .").ok();
+    let meanwhile = diff();
+    let log = scratch.run("log --session last");
+    scratch.bash("echo > ../gate").ok();
+    agent.wait().unwrap();
+
+    log.ok().prints("mv d e").prints("edits by").prints("session ");
+    let net = meanwhile.prints("--- a/d/a\n+++ b/e/a\n@@ -1 +1,2 @@\n-1\n+2\n+3\n").prints("+n\n+own\n");
+    let net = net.omits("passing").omits("same").stdout;
+    scratch.run("rollback --session last --yes").ok();
+    assert_eq!(diff().says("rolled back").stdout, net);
+    scratch.run("diff").ok().says("rollback of several").prints("-2\n-3\n+1\n").prints("-n\n-own\n");
+}
+
+#[test]
+fn a_session_is_not_blamed_for_an_edit_between_its_operations() {
+    let scratch = Scratch::new("echo 1 > a; mkfifo ../gate");
+    let agent = "bash -c 'echo 2 >> a; touch ready'\nread < ../gate\nbash -c 'echo 3 >> a'\n";
+    std::fs::write(scratch.root.join("agent"), agent).unwrap();
+    let mut command = scratch.detached(GUARD);
+    let mut agent =
+        command.args(["run", "--", "bash", "../agent"]).stderr(std::process::Stdio::null()).spawn().unwrap();
+    wait_until("its first command has ended", || {
+        scratch.has("ready")
+            && scratch.run("log").stdout.lines().any(|it| it.contains("ready") && !it.contains("running"))
+    });
+    scratch.bash("echo hers >> a; echo > ../gate").ok();
+    agent.wait().unwrap();
+    scratch.run("diff --session last").ok().prints(" 1\n+2\n").prints(" hers\n+3\n").omits("+hers");
 }

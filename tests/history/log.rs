@@ -1,3 +1,5 @@
+use std::process::Stdio;
+
 use serde_json::json;
 
 use crate::common::terminal::Terminal;
@@ -65,8 +67,12 @@ fn follows_rollbacks_and_redos() {
 fn tells_running_from_interrupted_and_static() {
     let scratch = Scratch::new("touch a b; mkfifo ../gate");
     scratch.guard(&["exec", "--yes", "--capture", "static", "rm b"]).ok();
-    let mut running =
-        scratch.detached(GUARD).args(["exec", "--yes", "rm a; read < ../gate"]).spawn().unwrap();
+    let mut running = scratch
+        .detached(GUARD)
+        .args(["exec", "--yes", "rm a; read < ../gate"])
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     wait_until("it has begun", || !scratch.has("a"));
     scratch.run("log").ok().prints("1 deleted  (running)").prints("(static capture)");
     scratch.bash("echo > ../gate").ok();

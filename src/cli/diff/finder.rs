@@ -4,8 +4,8 @@
 //! or in whatever saved the file next. A file counts only if it proves to be that very version.
 
 use std::cell::OnceCell;
-use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
@@ -72,8 +72,8 @@ impl Version {
             Proof::SavedCopy if self.saved.as_deref() == Some(place) => found.size == length,
             _ => self.has_stamp_of(&found),
         };
-        let mut bytes = Vec::new();
-        is_proven.then(|| file.take(length).read_to_end(&mut bytes).ok())?.map(|_| bytes)
+        let mut bytes = is_proven.then(|| vec![0; length as usize])?;
+        file.read_exact_at(&mut bytes, 0).ok().map(|()| bytes)
     }
 }
 

@@ -23,7 +23,7 @@ use crate::escape::for_json;
 use crate::exit::Exit;
 use crate::places::Places;
 use crate::rollback::session_named;
-use crate::store::{Operation, Store};
+use crate::store::{Kind, Operation, Store};
 use crate::ui::history::{self, Extent, Standing};
 use crate::ui::{changeset, output};
 use crate::words::{count, grouped};
@@ -58,7 +58,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let (store, places) = (&Store::open(&config)?, &config.places);
     let operations = match &args.session {
         Some(name) => of_session(store, &session_named(store, &places.workspace, name)?)?,
-        None => vec![super::show::named_or_newest(store, places, args.id.as_deref())?],
+        None => history::entry_of(store, &super::show::named_or_newest(store, places, args.id.as_deref())?),
     };
     let finder = Finder::new(store, &operations);
     let mut deltas = delta::net(store, &operations, &finder)?;
@@ -118,6 +118,9 @@ fn introduce(store: &Store, operations: &[Operation], was_guessed: bool) {
         if was_guessed || !states.is_empty() {
             output::say(&format!("{} {}{remark}", only.id, history::title(only)));
         }
+    } else if let Some(last) = operations.last().filter(|last| last.begin.reverts.is_some()) {
+        let what = if last.begin.kind == Kind::Redo { "redo" } else { "rollback" };
+        output::say(&format!("{} {what} of several operations", last.id));
     } else if operations
         .iter()
         .any(|operation| states(operation).iter().any(|it| it.ends_with("rolled back")))

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use chrono::{DateTime, Local, SecondsFormat};
 use owo_colors::OwoColorize;
+use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
@@ -19,6 +20,7 @@ use crate::places::Places;
 use crate::store::{Ending, Kind, Operation, Store, Summary};
 use crate::words::{count, grouped};
 
+const LONGEST_BATCH_SECONDS: i64 = 3600;
 const LONGEST_COMMAND: usize = 100;
 /// What follows a cell lines up as long as the cell is no wider than this.
 const WIDEST_COLUMN: usize = 44;
@@ -117,12 +119,34 @@ pub fn title(operation: &Operation) -> String {
     described(operation, &shortened(&escape(&operation.begin.command), LONGEST_COMMAND))
 }
 
+/// What is shared by all that one `rollback` or `redo` did.
+pub fn batch_of(operation: &Operation) -> Option<&str> {
+    operation.begin.reverts.as_ref().map(|reverts| reverts.batch.as_str())
+}
+
+/// The entry of the log that the operation belongs to, oldest first.
+pub fn entry_of(store: &Store, operation: &Operation) -> Vec<Operation> {
+    let mut entry = Vec::new();
+    if let (batch @ Some(_), Ok(history)) = (batch_of(operation), store.history()) {
+        let from_its_end = history.flatten().skip_while(|one| batch_of(one) != batch);
+        // Rollbacks hold a lock, so no other one lies between those of a batch, though a command may.
+        let nearby = from_its_end.take_while(|one| match batch_of(one) {
+            None => one.begin.at.plus_seconds(LONGEST_BATCH_SECONDS) > operation.begin.at,
+            other => other == batch,
+        });
+        entry.extend(nearby.filter(|one| batch_of(one) == batch && one.summary.total() > 0));
+        entry.reverse();
+    }
+    if entry.is_empty() { vec![operation.clone()] } else { entry }
+}
+
 /// One line of the log. An entry is an operation, or all that one `rollback` or `redo` did, newest first.
 pub fn log_row(store: &Store, entry: &[Operation], folder: Option<String>, now: Time) -> Vec<String> {
     let Some(first) = entry.first() else { return Vec::new() };
     let counted: Vec<&Operation> = entry.iter().filter(|one| one.summary.total() > 0).collect();
     let shown = counted.first().copied().unwrap_or(first);
-    let what = match (counted.len() as u64, first.begin.kind) {
+    let origins: FxHashSet<&str> = counted.iter().map(|one| one.origin()).collect();
+    let what = match (origins.len() as u64, first.begin.kind) {
         (0 | 1, _) => title(shown),
         (many, Kind::Redo) => format!("redo of {}", count(many, "operation")),
         (many, _) => format!("rollback of {}", count(many, "operation")),
@@ -190,6 +214,11 @@ pub fn heading(store: &Store, operation: &Operation, places: &Places) -> String 
     let date = local(begin.at).format("%a %b %-d %H:%M:%S %Y %z");
     field("Date", format!("{date} ({})", age(begin.at, Time::now())));
     begin.session.iter().for_each(|session| field("Session", escape(session)));
+    let others = entry_of(store, operation).into_iter().map(|one| one.id).filter(|id| *id != operation.id);
+    let others = others.collect::<Vec<_>>().join(" ");
+    if !others.is_empty() {
+        field("With", shortened(&others, LONGEST_COMMAND));
+    }
     let mut status: Vec<String> = operation.ending.map(ending_in_words).into_iter().collect();
     status.extend(standing.states(operation).into_iter().map(String::from));
     if !status.is_empty() {
