@@ -17,12 +17,9 @@ use crate::error::{Context, Error, Result};
 use crate::escape::escape;
 use crate::exit::Exit;
 use crate::places::Places;
-use crate::store::Store;
+use crate::store::{Store, verify};
 use crate::ui::output;
 use crate::words::{bytes, count};
-
-/// Few enough that doctor stays quick on any store.
-const JOURNALS_READ: usize = 20;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -114,7 +111,7 @@ fn store_check(config: &Config) -> Result<Check> {
     Ok(if mode & 0o077 != 0 {
         Check::new("store", Health::Warning, detail + ", open to other users")
             .with_hint(format!("chmod 700 {name}"))
-    } else if free < config.store.min_free {
+    } else if free < config.store.min_free.min(disk.f_blocks.saturating_mul(disk.f_frsize) / 10) {
         Check::new("store", Health::Warning, detail)
             .with_hint("the disk is nearly full: `guard gc` releases old data")
     } else {
@@ -123,17 +120,19 @@ fn store_check(config: &Config) -> Result<Check> {
 }
 
 fn journal_check(config: &Config) -> Result<Check> {
-    let store = Store::open(config)?;
-    let mut read = 0;
-    for operation in store.history()?.take(JOURNALS_READ) {
-        store.ledger(&operation?)?;
-        read += 1;
-    }
-    let detail = match read {
-        0 => "no operations yet".into(),
-        _ => format!("read the newest {}; `guard verify` checks everything", count(read, "operation")),
+    let report = verify::quick(&Store::open(config)?)?;
+    let Some(finding) = report.faults().next().or(report.findings.first()) else {
+        let detail = match report.operations {
+            0 => "no operations yet".into(),
+            read => {
+                format!("checked the newest {}; `guard verify` checks everything", count(read, "operation"))
+            }
+        };
+        return Ok(Check::new("journal", Health::Ok, detail));
     };
-    Ok(Check::new("journal", Health::Ok, detail))
+    let health = if finding.kind.is_fault() { Health::Broken } else { Health::Warning };
+    let detail = format!("{}: {}; `guard verify` checks everything", finding.id, finding.message);
+    Ok(Check::new("journal", health, detail).with_hint(finding.kind.hint()))
 }
 
 fn agent_check(agent: Agent, places: &Places) -> Check {
