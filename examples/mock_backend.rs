@@ -23,7 +23,7 @@ impl Approver for KeepsNotes {
     fn approve(&mut self, assessment: &Assessment) -> Approval {
         let mut paths = assessment.changes().iter().map(|change| &change.path);
         let touches_notes = paths.any(|path| path.extension().is_some_and(|extension| extension == "md"));
-        if touches_notes || assessment.is_partial() { Approval::No } else { Approval::Yes }
+        if touches_notes { Approval::No } else { Approval::Yes }
     }
 }
 

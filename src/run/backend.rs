@@ -22,8 +22,8 @@ pub trait Backend: Send + Sync {
 
     /// Whether `run` hands every job to [`Job::run_locally`].
     ///
-    /// If not, guard can neither undo nor confine the command: it asks before any that it expects
-    /// to destroy files, and refuses to work with a configured sandbox.
+    /// If not, guard can neither undo nor confine the command: it asks before any that may
+    /// destroy files, and refuses to work with a configured sandbox.
     fn is_local(&self) -> bool {
         false
     }

@@ -126,7 +126,7 @@ impl Pipeline {
         if prediction.partial && matches!(mode, Some(Mode::Static(_))) && budget < THOROUGH_BUDGET {
             return self.assess(request, config, THOROUGH_BUDGET);
         }
-        let decision = policy::judge(&prediction, config, matches!(mode, Some(Mode::Syscall | Mode::Joined)));
+        let decision = policy::judge(&prediction, config, !matches!(mode, Some(Mode::Static(_))));
         let mut assessment = Assessment {
             command: request.command.clone(),
             stated_reason: request.reason.clone(),
@@ -135,12 +135,12 @@ impl Pipeline {
             decision,
             mode,
         };
-        if assessment.mode.is_none() && assessment.changes().iter().any(Change::destroys) {
-            assessment.insist(
-                "backend.unrecorded",
-                "destroys files through a back end that guard cannot undo",
-                false,
-            );
+        if assessment.mode.is_none() {
+            assessment.decision.reasons.iter_mut().for_each(|reason| reason.undoable = false);
+            if assessment.is_partial() || assessment.changes().iter().any(Change::destroys) {
+                let message = "it may destroy files, and guard cannot undo what this back end does.";
+                assessment.insist("backend.unrecorded", message, false);
+            }
         }
         if request.claimed_risk == Some(Risk::High) && assessment.verdict() == Verdict::Allow {
             assessment.insist("proposal.high-risk", "the model itself rates this as high risk", true);

@@ -50,7 +50,11 @@ fn a_back_end_gets_only_cleared_commands_and_no_undo_is_claimed() {
 
     let report = guard.exec("ls", &mut never_asked).unwrap();
     assert_eq!((report.status, report.stdout.as_str(), report.id), (Status::Exited(2), "mocked", None));
-    assert_eq!(guard.check("rm a").unwrap().verdict(), Verdict::Ask);
+    for command in ["rm a", "./unknown"] {
+        let assessment = guard.check(command).unwrap();
+        assert_eq!(assessment.verdict(), Verdict::Ask);
+        assert!(assessment.reasons().iter().all(|reason| !reason.undoable));
+    }
     assert_eq!(guard.exec("rm a", &mut |_: &Assessment| Approval::No).unwrap().status, Status::Declined);
     guard.exec("rm a", &mut |_: &Assessment| Approval::Edit("ls a".into())).unwrap();
     assert_eq!(*ran.lock().unwrap(), ["ls", "ls a"]);
