@@ -1,7 +1,6 @@
 //! What became of a command, for programs and models.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
@@ -96,7 +95,6 @@ pub struct Report {
     pub approval_id: Option<String>,
     /// Calls that were refused, changes that were not captured, variables that were withheld.
     pub warnings: Vec<String>,
-    pub(crate) cwd: PathBuf,
     pub(crate) mode: Option<Mode>,
     pub(crate) summary: Summary,
 }
@@ -104,7 +102,7 @@ pub struct Report {
 impl Report {
     pub(super) fn new(assessment: Assessment, status: Status) -> Self {
         let refused = status.exit() == Exit::Refused;
-        let Assessment { command, decision, prediction, mode, places, .. } = assessment;
+        let Assessment { command, decision, prediction, mode, .. } = assessment;
         Self {
             id: None,
             command,
@@ -122,7 +120,6 @@ impl Report {
             message: None,
             approval_id: None,
             warnings: Vec::new(),
-            cwd: places.cwd,
             mode,
             summary: Summary::default(),
         }

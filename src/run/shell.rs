@@ -128,9 +128,13 @@ fn pipe_output(command: &mut Command) -> io::Result<[PipeReader; 2]> {
 /// A watcher that also reads the command's output, until the command ends.
 struct Collecting<'a> {
     watcher: &'a mut dyn Watcher,
-    /// The reading thread, and the pipe that tells it to finish.
-    reader: Option<(JoinHandle<([Stream; 2], PipeReader)>, PipeWriter)>,
+    reader: Option<Reader>,
     streams: [Stream; 2],
+}
+
+struct Reader {
+    thread: JoinHandle<([Stream; 2], PipeReader)>,
+    tell_ended: PipeWriter,
 }
 
 impl Collecting<'_> {
@@ -138,7 +142,7 @@ impl Collecting<'_> {
         let (ended, tell_ended) = io::pipe()?;
         // The thread hands `ended` back, so that telling a thread that is done raises no SIGPIPE.
         let thread = thread::Builder::new().spawn(move || (output::collect(pipes, &ended, limit), ended))?;
-        self.reader = Some((thread, tell_ended));
+        self.reader = Some(Reader { thread, tell_ended });
         Ok(())
     }
 }
@@ -153,7 +157,7 @@ impl Watcher for Collecting<'_> {
     }
 
     fn ended(&mut self) {
-        if let Some((thread, mut tell_ended)) = self.reader.take() {
+        if let Some(Reader { thread, mut tell_ended }) = self.reader.take() {
             // Closing it is not enough: a process forked meanwhile may hold a copy.
             let _ = io::Write::write_all(&mut tell_ended, b".");
             self.streams = thread.join().map(|(streams, _)| streams).unwrap_or_default();
