@@ -3,7 +3,9 @@
 use std::net::{TcpListener, UdpSocket};
 use std::os::unix::net::UnixListener;
 
-use crate::common::{Done, tree};
+use rustix::process::{Pid, Signal};
+
+use crate::common::{Done, tree, wait_until};
 use crate::{Place, User};
 
 const TREE: &str = "mkdir -p src ../outside/deep ../private ~/.ssh ~/Downloads ~/Organized
@@ -61,6 +63,7 @@ in_every_sandbox!(
     the_temp_folder_is_private_and_goes_away,
     downloads_can_be_organized,
     limits_hold,
+    a_signal_reaches_the_command,
     git_commits_in_a_linked_work_tree,
     a_dry_run_keeps_to_the_sandbox,
 );
@@ -146,6 +149,16 @@ fn limits_hold(sandbox: &Sandboxed) {
     } else {
         crowd.says("fork");
     }
+}
+
+fn a_signal_reaches_the_command(sandbox: &Sandboxed) {
+    let words = sandbox.place.guard_words();
+    let mut guard = sandbox.place.command(&words[0]);
+    guard.args(&words[1..]).args(["exec", "--yes", "--sandbox", sandbox.backend]);
+    let mut guard = guard.arg("trap 'exit 9' TERM; touch ready; while sleep 0.05; do :; done").spawn().unwrap();
+    wait_until("the trap is set", || sandbox.place.has("ready"));
+    rustix::process::kill_process(Pid::from_child(&guard), Signal::TERM).unwrap();
+    assert_eq!(guard.wait().unwrap().code(), Some(9));
 }
 
 fn git_commits_in_a_linked_work_tree(sandbox: &Sandboxed) {
