@@ -63,6 +63,7 @@ in_every_sandbox!(
     the_temp_folder_is_private_and_goes_away,
     downloads_can_be_organized,
     limits_hold,
+    an_inner_guard_stays_in_the_configured_sandbox,
     a_signal_reaches_the_command,
     git_commits_in_a_linked_work_tree,
     a_dry_run_keeps_to_the_sandbox,
@@ -155,10 +156,28 @@ fn a_signal_reaches_the_command(sandbox: &Sandboxed) {
     let words = sandbox.place.guard_words();
     let mut guard = sandbox.place.command(&words[0]);
     guard.args(&words[1..]).args(["exec", "--yes", "--sandbox", sandbox.backend]);
-    let mut guard = guard.arg("trap 'exit 9' TERM; touch ready; while sleep 0.05; do :; done").spawn().unwrap();
+    let mut guard =
+        guard.arg("trap 'exit 9' TERM; touch ready; while sleep 0.05; do :; done").spawn().unwrap();
     wait_until("the trap is set", || sandbox.place.has("ready"));
     rustix::process::kill_process(Pid::from_child(&guard), Signal::TERM).unwrap();
     assert_eq!(guard.wait().unwrap().code(), Some(9));
+}
+
+fn an_inner_guard_stays_in_the_configured_sandbox(sandbox: &Sandboxed) {
+    let config = format!("[sandbox]\nbackend = '{}'", sandbox.backend);
+    sandbox
+        .place
+        .bash(&format!("mkdir -p ~/.config/guard; echo \"{config}\" > ~/.config/guard/config.toml"))
+        .ok();
+    let guard = sandbox.place.guard_words().pop().unwrap();
+    let agent =
+        format!("'{guard}' -c 'touch in ../outside/new'; '{guard}' exec --no-network 'touch stricter'");
+    sandbox.place.guard(&["run", "--", "sh", "-c", &agent]);
+    assert!(sandbox.place.has("in") && !sandbox.place.has("../outside/new"));
+    // Only bwrap without root can make a stricter sandbox inside, and the rest must refuse to.
+    assert!(
+        !sandbox.place.has("stricter") || sandbox.place.user == User::Nobody && sandbox.backend == "bwrap"
+    );
 }
 
 fn git_commits_in_a_linked_work_tree(sandbox: &Sandboxed) {

@@ -19,13 +19,15 @@ use std::sync::OnceLock;
 use self::description::Description;
 pub use self::presets::PRESETS;
 use self::temp::PrivateTemp;
-use crate::capture::Launch;
-use crate::config::Config;
+use crate::capture::{self, Launch};
+use crate::config::{Config, Overrides, SandboxConfig};
 use crate::error::{Error, Result};
 use crate::escape::escape;
 use crate::preview::overlay::{Access, Fence};
 
 pub const BACKENDS: [&str; 5] = ["landlock", "bwrap", "docker", "podman", "seatbelt"];
+
+const MARKER: &str = "GUARD_SANDBOXED";
 
 /// One way to enforce a [`Description`]. Each constructor refuses what it cannot enforce.
 trait Backend: Send + Sync {
@@ -75,6 +77,9 @@ impl Sandbox {
                     .with_hint(format!("add `--sandbox {}`, or set `backend` under [sandbox]", built_in()))),
             };
         };
+        if is_inside(&config.sandbox) {
+            return Ok(None);
+        }
         let allowed = Description::new(&config.sandbox, &config.places)?;
         let backend = backend(name, &allowed)?;
         Ok(Some(Self { backend, allowed, temp: OnceLock::new(), on_terminal: false }))
@@ -100,7 +105,8 @@ impl Sandbox {
         self.allowed.access(&self.allowed.resolve(path)) != Access::Hidden
     }
 
-    /// `argv` inside the sandbox, with exactly the variables in `env` and TMPDIR. The caller sets stdio.
+    /// `argv` inside the sandbox, with exactly the variables in `env`, TMPDIR and a marker.
+    /// The caller sets stdio.
     pub fn launch(&self, argv: &[OsString], cwd: &Path, env: &[(OsString, OsString)]) -> Result<Launch> {
         let (name, args) = argv.split_first().ok_or_else(|| Error::new("there is no program to run"))?;
         if !self.may_read(cwd) {
@@ -115,9 +121,27 @@ impl Sandbox {
                 self.temp.get_or_init(|| made)
             }
         };
+        let env = &[env, marker(cwd).as_slice()].concat();
         let program = Program { name, args, cwd, env, temp: temp.path(), on_terminal: self.on_terminal };
         self.backend.launch(&self.allowed.with_writable(program.temp), &program)
     }
+}
+
+/// Tells a guard inside the sandbox, such as an agent's shell, that the config's `[sandbox]` is seen to.
+fn marker(cwd: &Path) -> Option<(OsString, OsString)> {
+    let configured = Config::load(&Overrides::default(), Some(cwd)).ok()?.sandbox;
+    configured.backend.is_some().then(|| (MARKER.into(), fingerprint(&configured)))
+}
+
+/// Whether an outer guard has already put this process in that sandbox, which could not be made twice.
+/// Forging the marker gains nothing: whoever starts this guard could start the command without it.
+fn is_inside(wanted: &SandboxConfig) -> bool {
+    std::env::var_os(MARKER).is_some_and(|marker| marker == fingerprint(wanted))
+        && (cfg!(target_os = "macos") || capture::is_guarded())
+}
+
+fn fingerprint(config: &SandboxConfig) -> OsString {
+    blake3::hash(format!("{config:?}").as_bytes()).to_hex()[..16].into()
 }
 
 fn built_in() -> &'static str {
