@@ -6,11 +6,14 @@ pub mod tree;
 
 use std::ffi::OsStr;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub const GUARD: &str = env!("CARGO_BIN_EXE_guard");
+
+const NOBODY: u32 = 65_534;
 
 pub struct Scratch {
     _folder: tempfile::TempDir,
@@ -18,6 +21,9 @@ pub struct Scratch {
     pub home: PathBuf,
     pub store: PathBuf,
     pub workspace: PathBuf,
+    guard: PathBuf,
+    /// Runs everything as this account.
+    user: Option<u32>,
 }
 
 #[derive(Debug)]
@@ -64,12 +70,32 @@ impl Scratch {
     /// Runs the shell text `setup` in a new workspace.
     #[track_caller]
     pub fn new(setup: &str) -> Self {
+        Self::create(setup, None)
+    }
+
+    /// As `new`, for a user whom modes bind: if the tests run as root, commands run as nobody.
+    #[track_caller]
+    pub fn unprivileged(setup: &str) -> Self {
+        Self::create(setup, rustix::process::geteuid().is_root().then_some(NOBODY))
+    }
+
+    #[track_caller]
+    fn create(setup: &str, user: Option<u32>) -> Self {
         let folder = tempfile::Builder::new().prefix("guard-test-").tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         let [home, store, workspace] = ["home", "store", "ws"].map(|name| root.join(name));
         std::fs::create_dir(&home).unwrap();
         std::fs::create_dir(&workspace).unwrap();
-        let scratch = Self { _folder: folder, root, home, store, workspace };
+        let mut guard = PathBuf::from(GUARD);
+        if user.is_some() {
+            // The build folder may be closed to other accounts.
+            guard = root.join("guard");
+            assert!(Command::new("cp").arg(GUARD).arg(&guard).status().unwrap().success());
+            for folder in [&root, &home, &workspace] {
+                std::os::unix::fs::chown(folder, user, user).unwrap();
+            }
+        }
+        let scratch = Self { _folder: folder, root, home, store, workspace, guard, user };
         scratch.bash(setup).ok();
         scratch
     }
@@ -77,10 +103,13 @@ impl Scratch {
     /// `program` in the workspace with the scratch environment, and `guard` on its PATH.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        let bin = Path::new(GUARD).parent().unwrap().display();
+        let bin = self.guard.parent().unwrap().display();
         command.current_dir(&self.workspace).env_clear().stdin(Stdio::null());
         command.env("PATH", format!("{bin}:{}", std::env::var("PATH").unwrap()));
         command.env("HOME", &self.home).env("GUARD_HOME", &self.store).env("LC_ALL", "C.UTF-8");
+        if let Some(user) = self.user {
+            command.uid(user).gid(user);
+        }
         for role in ["AUTHOR", "COMMITTER"] {
             command
                 .env(format!("GIT_{role}_NAME"), "test")
@@ -101,7 +130,7 @@ impl Scratch {
     }
 
     pub fn guard_with_input(&self, args: &[&str], input: &[u8]) -> Done {
-        finish(self.detached(GUARD).args(args), input)
+        finish(self.detached(&self.guard).args(args), input)
     }
 
     /// `guard exec --yes COMMAND`.

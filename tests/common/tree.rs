@@ -31,6 +31,10 @@ impl Tree {
         assert!(differences.is_empty(), "{}", differences[..differences.len().min(10)].join("\n"));
     }
 
+    pub fn paths(&self) -> Vec<&PathBuf> {
+        self.0.keys().collect()
+    }
+
     /// For comparing two separate runs, whose clocks differ.
     pub fn without_times(mut self) -> Self {
         self.0.values_mut().for_each(|entry| entry.mtime = (0, 0));

@@ -1,0 +1,79 @@
+//! Random histories, each rolled back step by step. `GUARD_SEEDS=100..2000` runs more of them.
+
+use fastrand::Rng;
+
+use crate::common::Scratch;
+
+const START: &str = "mkdir -p a/a a/b b/c; for f in c a/c a/a/a a/b/c b/a; do echo $f > $f; done
+    seq 20000 > b/b; ln c b/c/a; ln -s ../c a/a/b; mkfifo a/a/c.fifo
+    find . -exec touch -h -d '2020-02-02 02:02:02.5' {} +";
+
+/// So few names that commands collide, and many of them fail.
+fn path(random: &mut Rng) -> String {
+    let names: Vec<&str> = (0..random.usize(1..=3)).map(|_| ["a", "b", "c"][random.usize(..3)]).collect();
+    names.join("/")
+}
+
+fn step(random: &mut Rng) -> String {
+    let (one, other, text) = (path(random), path(random), random.u32(..));
+    match random.usize(..18) {
+        0 => format!("mv {one} {other}"),
+        1 | 2 => format!("mv -T {one} {other}"),
+        3 => format!("ln -f {one} {other}"),
+        4 => format!("ln -sfn {} {other}", ["a", "b/c", "missing"][random.usize(..3)]),
+        5 => format!("chmod {} {one}", ["700", "555", "640", "0", "u+rwx", "-R u+rwX"][random.usize(..6)]),
+        6 | 7 => format!("echo {text} > {one}"),
+        8 => format!("echo {text} >> {one}"),
+        9 => format!("rm -f {one}"),
+        10 => format!("rm -rf {one}"),
+        11 => format!("mkdir -p {one}"),
+        12 => format!("rmdir {one}"),
+        13 => format!("cp -a {one} {other}"),
+        14 => format!("sed -i s/^/{text}/ {one}"),
+        15 => format!("truncate -s {} {one}", random.usize(..9)),
+        16 => format!("touch -h -d @{text} {one}"),
+        _ => format!("{{ rm {one}; echo {text} >&3; }} 3<> {one}"),
+    }
+}
+
+fn check(make: fn(&str) -> Scratch, seed: u64) {
+    let mut random = Rng::with_seed(seed);
+    let scratch = make(START);
+    let (mut trees, mut ids) = (vec![scratch.snapshot()], Vec::new());
+    for _ in 0..4 {
+        let steps: Vec<String> = (0..random.usize(2..14)).map(|_| step(&mut random)).collect();
+        let command = format!("echo $RANDOM > log; {}", steps.join("; "));
+        eprintln!("seed {seed}: {command}");
+        ids.push(scratch.operation(&command));
+        trees.push(scratch.snapshot());
+    }
+    for (id, tree) in ids.iter().zip(&trees).rev() {
+        scratch.rollback(&[id]).ok();
+        scratch.snapshot().assert_is(tree);
+    }
+    for tree in &trees[1..] {
+        scratch.redo().ok();
+        scratch.snapshot().assert_is(tree);
+    }
+    for (args, tree) in [(&["rollback", "--last", "4"][..], &trees[0]), (&["redo"], &trees[4])] {
+        scratch.guard(&[args, &["--yes"]].concat()).ok();
+        scratch.snapshot().assert_is(tree);
+    }
+    scratch.bash("chmod -R u+rwx ..");
+}
+
+fn seeds() -> std::ops::Range<u64> {
+    let Ok(range) = std::env::var("GUARD_SEEDS") else { return 0..12 };
+    let (start, end) = range.split_once("..").unwrap();
+    start.parse().unwrap()..end.parse().unwrap()
+}
+
+#[test]
+fn roll_back_exactly() {
+    seeds().for_each(|seed| check(Scratch::new, seed));
+}
+
+#[test]
+fn roll_back_exactly_where_modes_bind() {
+    seeds().for_each(|seed| check(Scratch::unprivileged, seed + 1_000_000));
+}
