@@ -1,0 +1,262 @@
+//! guard and plain `bash -c`, alternately on the same work. Prints median ratios.
+//!
+//! `cargo bench --bench speed` runs the groups `start`, `build`, `tree`, `big`, `scale` and `history`;
+//! name some after `--` to run only those. `real` builds this crate's dependencies and installs from npm,
+//! and runs only when named. trash-cli and rip2 are measured too if `trash-put` and `rip` are on PATH.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+const GUARD: &str = env!("CARGO_BIN_EXE_guard");
+const FILES: usize = 20_000;
+const RMTREE: &str = "python3 -c 'import shutil; shutil.rmtree(\"tree\")'";
+
+type Group = fn(&Bench);
+
+struct Bench {
+    root: PathBuf,
+    workspace: PathBuf,
+}
+
+fn main() {
+    let named: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let groups: [(&str, Group); 7] = [
+        ("start", start),
+        ("build", build),
+        ("tree", tree),
+        ("big", big),
+        ("scale", scale),
+        ("history", history),
+        ("real", real),
+    ];
+    println!("{:<44} {:>11} {:>11} {:>8}", "median", "baseline", "measured", "ratio");
+    for (name, group) in groups {
+        if named.iter().any(|wanted| wanted == name) || (named.is_empty() && name != "real") {
+            let scratch = tempfile::tempdir().unwrap();
+            let root = scratch.path().canonicalize().unwrap();
+            let bench = Bench { workspace: root.join("home/work"), root };
+            fs::create_dir_all(&bench.workspace).unwrap();
+            group(&bench);
+        }
+    }
+}
+
+fn start(bench: &Bench) {
+    bench.make_tree(FILES);
+    bench.compare("true", 500, "true", || {});
+    let event = r#"{"cwd": ".", "tool_name": "Bash", "tool_input": {"command": "git status && cargo test 2>&1 | tail -20"}}"#;
+    fs::write(bench.root.join("event"), event).unwrap();
+    let hook =
+        || timed(bench.guard(&["hook", "claude"]).stdin(fs::File::open(bench.root.join("event")).unwrap()));
+    report("guard hook, against bash -c true", (0..500).map(|_| (timed(&mut bench.bash("true")), hook())));
+}
+
+fn build(bench: &Bench) {
+    bench.make_tree(FILES);
+    let function = |n| format!("int f{n}(int x) {{ int s = 0; while (x--) s += x * x % {n}; return s; }}\n");
+    fs::write(bench.workspace.join("a.c"), (2..200).map(function).collect::<String>()).unwrap();
+    bench.compare("gcc, then grep -r", 15, "gcc -O2 -c a.c && ! grep -r needle tree", || {});
+}
+
+fn tree(bench: &Bench) {
+    let rounds: Vec<[f64; 3]> = (0..7)
+        .map(|_| {
+            bench.make_tree(FILES);
+            let [removal, rollback] = [&["exec", "--yes", "rm -rf tree"][..], &["rollback", "--yes"]]
+                .map(|args| timed(&mut bench.guard(args)));
+            [timed(&mut bench.bash("rm -rf tree")), removal, rollback]
+        })
+        .collect();
+    report("rm -rf of the tree", rounds.iter().map(|round| (round[0], round[1])));
+    report("its rollback, against bash's rm -rf", rounds.iter().map(|round| (round[0], round[2])));
+    bench.make_tree(FILES);
+    for (tool, delete, restore) in [
+        ("trash-put", "trash-put tree", "echo 0 | trash-restore"),
+        ("rip", "rip --graveyard ~/graveyard tree", "rip --graveyard ~/graveyard -u"),
+    ] {
+        if !bench.bash(&format!("command -v {tool}")).status().unwrap().success() {
+            println!("{tool} is not on PATH");
+            continue;
+        }
+        let theirs: Vec<[f64; 2]> =
+            rounds.iter().map(|_| [delete, restore].map(|it| timed(&mut bench.bash(it)))).collect();
+        for (step, name) in ["delete", "restore"].into_iter().enumerate() {
+            report(
+                &format!("{tool}: {name}, against bash's rm -rf"),
+                rounds.iter().zip(&theirs).map(|(ours, it)| (ours[0], it[step])),
+            );
+        }
+    }
+    let mut copies = 0;
+    bench.compare("cp -r of the tree", 7, "cp -r tree copy", || {
+        // Moved aside, since ext4 is slow to reuse the inodes of files that were just deleted.
+        copies += 1;
+        let _ = fs::rename(bench.workspace.join("copy"), bench.root.join(format!("copy-{copies}")));
+        rustix::fs::sync();
+    });
+    bench.compare("shutil.rmtree of the tree", 7, RMTREE, || bench.make_tree(FILES));
+}
+
+fn big(bench: &Bench) {
+    bench.compare("echo x > big, on 300 MB", 7, "echo x > big", || {
+        let mut file = fs::File::create(bench.workspace.join("big")).unwrap();
+        (0..300).for_each(|_| file.write_all(&[7; 1 << 20]).unwrap());
+        file.sync_all().unwrap();
+    });
+}
+
+fn scale(bench: &Bench) {
+    // The command's parent is the supervisor. It is read after a pause, in which that observes the changes.
+    let peak = "sleep 3; awk '/VmHWM/ { print $2 }' /proc/$PPID/status > ../peak";
+    for (name, work) in [("cp -r", "cp -r tree copy"), ("rmtree", RMTREE)] {
+        let [small, large] = [FILES, 10 * FILES].map(|files| {
+            bench.make_tree(files);
+            let _ = fs::rename(bench.workspace.join("copy"), bench.root.join(format!("copy-{files}")));
+            let seconds = timed(&mut bench.guard(&["exec", "--yes", &format!("{work}; {peak}")])) - 3.0;
+            (
+                seconds,
+                fs::read_to_string(bench.root.join("home/peak")).unwrap().trim().parse::<f64>().unwrap()
+                    / 1024.0,
+            )
+        });
+        report(&format!("{name}: 200,000 files against 20,000"), [(small.0, large.0)].into_iter());
+        println!(
+            "{:<44} {:>8.1} MB {:>8.1} MB {:>7.2}x",
+            "  the supervisor's peak memory",
+            small.1,
+            large.1,
+            large.1 / small.1
+        );
+    }
+}
+
+fn history(bench: &Bench) {
+    let in_store =
+        |store: &str, args: &[&str]| timed(bench.guard(args).env("GUARD_HOME", bench.root.join(store)));
+    for store in ["short", "long"] {
+        (0..10).for_each(|_| _ = in_store(store, &["exec", "true"]));
+    }
+    pad_history(&bench.root.join("long"), 100_000);
+    for (name, args) in
+        [("true", &["exec", "true"][..]), ("log", &["log", "-n", "10"]), ("rollback", &["rollback", "--yes"])]
+    {
+        let measure = |store| {
+            if name == "rollback" {
+                in_store(store, &["exec", "touch new"]);
+            }
+            in_store(store, args)
+        };
+        report(
+            &format!("{name}: 100,000 operations against 10"),
+            (0..50).map(|_| (measure("short"), measure("long"))),
+        );
+    }
+}
+
+/// Repeats the store's first operation under older ids, which is far quicker than running that many.
+fn pad_history(store: &Path, count: usize) {
+    let index = fs::read_to_string(store.join("index")).unwrap();
+    let head = fs::read(store.join("ops").join(index.lines().next().unwrap())).unwrap();
+    let id = |number: usize| {
+        (0..6).map(|place| char::from(b"abcdefgh"[number >> (3 * place) & 7])).collect::<String>()
+    };
+    (0..count).for_each(|number| fs::write(store.join("ops").join(id(number)), &head).unwrap());
+    fs::write(store.join("index"), (0..count).map(|number| id(number) + "\n").collect::<String>() + &index)
+        .unwrap();
+    rustix::fs::sync();
+}
+
+fn real(bench: &Bench) {
+    let home = std::env::var("HOME").unwrap();
+    let manifest = Path::new(env!("CARGO_MANIFEST_DIR")).join("Cargo.toml");
+    let toolchain =
+        format!("CARGO_HOME=${{CARGO_HOME:-{home}/.cargo}} RUSTUP_HOME=${{RUSTUP_HOME:-{home}/.rustup}}");
+    let cargo = format!(
+        "{toolchain} cargo build -q --offline --manifest-path '{}' --target-dir target -p clap",
+        manifest.display()
+    );
+    bench
+        .compare("cargo build of clap", 3, &cargo, || _ = fs::remove_dir_all(bench.workspace.join("target")));
+    fs::write(bench.workspace.join("package.json"), "{}").unwrap();
+    timed(&mut bench.bash("npm install --silent express@4 eslint@8 lodash@4"));
+    let mut installs = 0;
+    bench.compare("npm install from a warm cache", 5, "npm install --silent --offline --no-audit", || {
+        installs += 1;
+        fs::rename(bench.workspace.join("node_modules"), bench.root.join(format!("modules-{installs}")))
+            .unwrap();
+    });
+}
+
+impl Bench {
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.workspace).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        command.env("HOME", self.root.join("home")).env("GUARD_HOME", self.root.join("store"));
+        // cargo's library path would slow the start of every program.
+        for name in ["LD_LIBRARY_PATH", "XDG_CONFIG_HOME", "XDG_DATA_HOME"] {
+            command.env_remove(name);
+        }
+        command
+    }
+
+    fn bash(&self, script: &str) -> Command {
+        let mut command = self.command("/bin/bash");
+        command.args(["-c", script]);
+        command
+    }
+
+    fn guard(&self, args: &[&str]) -> Command {
+        let mut command = self.command(GUARD);
+        command.args(args);
+        command
+    }
+
+    fn compare(&self, name: &str, rounds: usize, script: &str, mut prepare: impl FnMut()) {
+        let mut run = |mut command: Command| {
+            prepare();
+            timed(&mut command)
+        };
+        report(
+            name,
+            (0..rounds).map(|_| (run(self.bash(script)), run(self.guard(&["exec", "--yes", script])))),
+        );
+    }
+
+    /// `tree`, with files of 2 KB in folders of 100, written out to the disk.
+    fn make_tree(&self, files: usize) {
+        for number in 0..files {
+            let folder = self.workspace.join(format!("tree/{}", number / 100));
+            if number % 100 == 0 {
+                fs::create_dir_all(&folder).unwrap();
+            }
+            let file = folder.join(format!("file-{number}.txt"));
+            if !file.exists() {
+                fs::write(file, format!("{number:>63}\n").repeat(32)).unwrap();
+            }
+        }
+        rustix::fs::sync();
+    }
+}
+
+fn timed(command: &mut Command) -> f64 {
+    let start = Instant::now();
+    let status = command.status().unwrap();
+    let seconds = start.elapsed().as_secs_f64();
+    assert!(status.success(), "{command:?}: {status}");
+    seconds
+}
+
+fn report(name: &str, pairs: impl Iterator<Item = (f64, f64)>) {
+    let pairs: Vec<(f64, f64)> = pairs.collect();
+    let median = |of: fn(&(f64, f64)) -> f64| {
+        let mut values: Vec<f64> = pairs.iter().map(of).collect();
+        values.sort_by(f64::total_cmp);
+        values[values.len() / 2]
+    };
+    let (baseline, measured, ratio) =
+        (median(|it| it.0 * 1000.0), median(|it| it.1 * 1000.0), median(|it| it.1 / it.0));
+    println!("{name:<44} {baseline:>8.2} ms {measured:>8.2} ms {ratio:>7.3}x");
+}
