@@ -1,12 +1,39 @@
 //! `guard generate`.
 
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
 use crate::config::Overrides;
-use crate::error::{Error, Result};
+use crate::error::{Context, Result};
+use crate::escape::escape;
 use crate::exit::Exit;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Gets completions for bash, zsh and fish, and man pages in its folder `man`
+    folder: PathBuf,
+}
 
-pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
-    Err(Error::new("`guard generate` is not available"))
+pub fn run(args: Args, _overrides: &Overrides) -> Result<Exit> {
+    write_all(&args.folder).context(|| format!("cannot write to {}", escape(&args.folder)))?;
+    Ok(Exit::Success)
+}
+
+fn write_all(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder.join("man"))?;
+    for (shell, name) in [(Shell::Bash, "guard.bash"), (Shell::Zsh, "_guard"), (Shell::Fish, "guard.fish")] {
+        // Through memory, since the generator panics on a failed write.
+        let mut script = Vec::new();
+        clap_complete::generate(
+            shell,
+            &mut super::Cli::command().disable_help_subcommand(true),
+            "guard",
+            &mut script,
+        );
+        fs::write(folder.join(name), script)?;
+    }
+    clap_mangen::generate_to(super::Cli::command(), folder.join("man"))
 }
