@@ -14,10 +14,11 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
 use super::channel::{Channel, ToFront, ToSupervisor};
 use super::front::FORWARDED;
 use super::{Job, Mode, Role, predicted, processes, wait_for};
+use crate::config::Config;
 use crate::error::{Context, Error, Result};
 use crate::escape::escape;
 use crate::policy::Reason;
-use crate::store::{Ending, Summary};
+use crate::store::{Ending, Store, Summary, retention};
 use crate::sys::process::{open_descriptors, release_descriptor};
 use crate::sys::signals::SignalPipe;
 
@@ -94,6 +95,9 @@ struct Supervisor<'a> {
     /// Since when the whole tree is being ended, and why.
     stopping: Option<(Instant, Ending)>,
     drain: Vec<OwnedFd>,
+    config: &'a Config,
+    /// What the operation saved, which may make a clean-up due. `None` under an outer guard.
+    saved: Option<(Store, Summary)>,
 }
 
 pub fn supervise(job: Job<'_>, role: &Role, channel: Channel) {
@@ -105,10 +109,14 @@ pub fn supervise(job: Job<'_>, role: &Role, channel: Channel) {
     let (deadline, wrapped) =
         (job.timeout.and_then(|limit| Instant::now().checked_add(limit)), job.launch.wrapped);
     let mut job = job;
-    let drain = std::mem::take(&mut job.drain);
+    let (drain, config, is_joined) = (std::mem::take(&mut job.drain), job.config, job.mode == Mode::Joined);
     match start(job, role, &mut front) {
         Ok((recording, wakes, program)) => {
             detach(&inherited);
+            let saved = (!is_joined)
+                .then(|| Store::open(config).ok())
+                .flatten()
+                .map(|store| (store, Summary::default()));
             Supervisor {
                 front,
                 recording,
@@ -119,6 +127,8 @@ pub fn supervise(job: Job<'_>, role: &Role, channel: Channel) {
                 deadline,
                 stopping: None,
                 drain,
+                config,
+                saved,
             }
             .run();
         }
@@ -215,6 +225,12 @@ impl Supervisor<'_> {
             }
         }
         self.recording.finish();
+        if let Some((store, summary)) = &self.saved {
+            if retention::is_due(store, self.config, summary) {
+                let _ = rustix::process::nice(19);
+            }
+            retention::tidy_if_due(store, self.config, summary);
+        }
         // What the job owns is the front process's to drop.
         std::mem::forget(self.recording);
     }
@@ -222,7 +238,11 @@ impl Supervisor<'_> {
     fn report(&mut self, alone: bool) {
         let ending = self.stopping.take().map(|(_, why)| why).or(self.ending).unwrap_or(Ending::Cancelled);
         let (id, summary) = self.recording.program_ended(ending, alone, &mut self.front);
-        let stays = !alone;
+        let is_due = self.saved.as_mut().is_some_and(|(store, saved)| {
+            saved.clone_from(&summary);
+            retention::is_due(store, self.config, saved)
+        });
+        let stays = !alone || is_due;
         self.front.send(&ToFront::Done { id, ending, summary, stays });
         (self.front.listening, self.deadline) = (false, None);
     }

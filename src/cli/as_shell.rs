@@ -46,9 +46,8 @@ impl Invocation {
 
     pub fn run(self) -> Result<Exit> {
         let options = self.arguments.iter().take_while(|word| word.as_bytes().starts_with(b"-")).count();
-        let says_c = |word: &OsString| !word.as_bytes().starts_with(b"--") && word.as_bytes().contains(&b'c');
         let script =
-            self.arguments.get(options).filter(|_| self.arguments[..options].iter().any(says_c)).cloned();
+            agents::script_of(&[&["bash".into()], &self.arguments[..]].concat()).map(OsStr::to_owned);
         let shell = self.real_shell(script.as_deref().unwrap_or_default())?;
         let mut command = Command::new(&shell);
         let is_zsh = shell.ends_with("zsh");

@@ -189,7 +189,7 @@ fn conclude(plan: &Plan, replayed: &Replayed, flags: &Flags) -> Result<Exit> {
             true => ("redid", "rollback"),
             false => ("rolled back", "redo"),
         };
-    let part = if replayed.partly { "part of " } else { "" };
+    let part = if replayed.partly || !plan.expired.is_empty() { "part of " } else { "" };
     output::say(&format!("{done} {part}{what}; `guard {back}` undoes this"));
     let (status, exit) =
         if replayed.failures.is_empty() { ("done", Exit::Success) } else { ("incomplete", Exit::Failure) };

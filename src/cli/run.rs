@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::IsTerminal;
+use std::path::Path;
 use std::process::Command;
 
 use super::sandbox_flags::SandboxFlags;
@@ -38,7 +39,10 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let mode = capture::choose(Capture::Syscall, &prediction).map_err(|error| {
         error.with_hint("`guard init AGENT` protects an agent's shell commands without it")
     })?;
-    let shown = args.agent.join(OsStr::new(" "));
+    let name = args.agent.first().and_then(|program| Path::new(program).file_name());
+    let words: Vec<&OsStr> =
+        name.into_iter().chain(args.agent.iter().skip(1).map(OsString::as_os_str)).collect();
+    let shown = words.join(OsStr::new(" "));
     let mut argv = args.agent;
     agents::keep_work_in_process(&mut argv).into_iter().for_each(output::say);
     let launch = match &mut sandbox {

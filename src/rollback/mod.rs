@@ -148,8 +148,8 @@ impl<'a> Rollback<'a> {
                 return Err(Error::new(format!("{} was rolled back meanwhile", now.origin())));
             }
             stale |= operation.progress != Progress::Closed
-                || (&now.expired, &now.partly_reverted_by)
-                    != (&operation.expired, &operation.partly_reverted_by);
+                || !now.expired.is_empty()
+                || now.partly_reverted_by != operation.partly_reverted_by;
             latest.push(now);
         }
         if stale {

@@ -50,7 +50,13 @@ impl Ledger {
 
     /// The effects that people care about, by path.
     pub fn changes(&self) -> Vec<Change> {
-        let mut changes: Vec<Change> = self.effects().iter().filter_map(Effect::change).collect();
+        let both = |effect: &Effect<'_>| {
+            let change = effect.change();
+            let edit = change.as_ref().filter(|_| effect.moved_and_changed());
+            let edit = edit.map(|moved| Change { kind: ChangeKind::Modify, from: None, ..moved.clone() });
+            change.into_iter().chain(edit)
+        };
+        let mut changes: Vec<Change> = self.effects().iter().flat_map(both).collect();
         changes.sort_by(|one, other| (&one.path, !one.destroys()).cmp(&(&other.path, !other.destroys())));
         changes
     }
@@ -131,6 +137,10 @@ impl<'a> Effect<'a> {
         let same = |was: &Stat, now: &State| now.details().keeps_old && now.stat.size == was.size;
         self.content().is_some()
             && self.was().is_some_and(|was| was.is_file() && !self.now().is_some_and(|now| same(was, now)))
+    }
+
+    pub fn moved_and_changed(&self) -> bool {
+        self.kind() == Some(ChangeKind::Move) && self.is_rewritten()
     }
 
     /// All of its old metadata.

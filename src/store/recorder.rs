@@ -36,6 +36,8 @@ pub struct Recorder {
 pub struct Spot<'a> {
     pub path: &'a Path,
     pub found: Option<Stat>,
+    /// It has been deleted, and `path` is only a way to its inode.
+    pub is_nameless: bool,
     pub(super) slot: SlotId,
     /// `None` if nothing is there, or the operation made it.
     pub(super) existing: Option<NodeId>,
@@ -107,11 +109,17 @@ impl Recorder {
             self.journal.record(Record::Slot(ROOT, "".into(), Some(ROOT)));
         }
         let Some((parent, name)) = path.parent().zip(path.file_name()) else {
-            return Ok(Spot { path, found, slot: ROOT, existing: Some(ROOT) });
+            return Ok(Spot { path, found, is_nameless: false, slot: ROOT, existing: Some(ROOT) });
         };
         let folder = self.folder(parent)?;
         let (slot, node) = self.enter(folder, name, path, found)?;
-        Ok(Spot { path, found, slot, existing: node.filter(|node| self.ledger().node(*node).was.is_some()) })
+        Ok(Spot {
+            path,
+            found,
+            is_nameless: false,
+            slot,
+            existing: node.filter(|node| self.ledger().node(*node).was.is_some()),
+        })
     }
 
     /// The node of a folder, found by its inode, so that renames in flight cannot mislead.
@@ -212,7 +220,7 @@ impl Recorder {
     pub fn nameless<'a>(&self, way_to_it: &'a Path, stat: Stat) -> Option<Spot<'a>> {
         let node = self.ledger().node_of(&stat).filter(|node| self.ledger().node(*node).was.is_some())?;
         let slot = self.ledger().node(node).last_slot;
-        Some(Spot { path: way_to_it, found: Some(stat), slot, existing: Some(node) })
+        Some(Spot { path: way_to_it, found: Some(stat), is_nameless: true, slot, existing: Some(node) })
     }
 
     pub fn touch(&mut self, spot: &Spot<'_>, touch: Touch) {

@@ -58,6 +58,7 @@ impl Summary {
                 ChangeKind::Move => &mut summary.moved,
                 ChangeKind::Metadata => &mut summary.metadata,
             } += 1;
+            summary.modified += u64::from(effect.moved_and_changed());
             let node = ledger.node(effect.node);
             summary.routine += u64::from(is_routine && kind == ChangeKind::Modify);
             if effect.is_dir() && effect.is_gone() {

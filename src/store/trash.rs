@@ -109,11 +109,15 @@ pub fn destroy(path: &Path) -> io::Result<()> {
     let remove = |path: &Path, act: fn(&Path) -> io::Result<()>| {
         disk::insisting(&[path], disk::Unlock::Way, || disk::reach(path, act))
     };
+    let mount = path.parent().and_then(|parent| disk::mount_of(parent).ok());
     let mut pending = vec![(path.to_owned(), false)];
     while let Some((path, emptied)) = pending.pop() {
         match disk::lstat(&path)? {
             None => {}
             Some(_) if emptied => remove(&path, |path| fs::remove_dir(path))?,
+            Some(stat) if stat.is_dir() && Some(disk::mount_of(&path)?) != mount => {
+                return Err(io::Error::other("a filesystem is mounted inside it"));
+            }
             Some(stat) if stat.is_dir() => {
                 let names = disk::names_in(&path)?;
                 pending.push((path.clone(), true));

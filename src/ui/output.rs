@@ -2,6 +2,9 @@
 
 use std::io::Write;
 
+use anstream::adapter::strip_str;
+use anstream::stream::RawStream;
+use anstream::{AutoStream, ColorChoice};
 use owo_colors::OwoColorize;
 
 use crate::error::{Context, Error, Result};
@@ -9,8 +12,16 @@ use crate::escape::escape_lines;
 
 /// Data, on stdout. A closed pipe is an error that `main` turns into a quiet exit.
 pub fn print(text: &str) -> Result<()> {
-    let mut out = anstream::stdout().lock();
-    out.write_all(text.as_bytes()).and_then(|()| out.flush()).context(|| "cannot write to stdout")
+    write_whole(std::io::stdout().lock(), text).context(|| "cannot write to stdout")
+}
+
+/// In one write, so that a running command's output cannot land in the middle of it.
+fn write_whole(mut out: impl RawStream, text: &str) -> std::io::Result<()> {
+    match AutoStream::choice(&out) {
+        ColorChoice::Never => out.write_all(strip_str(text).to_string().as_bytes())?,
+        _ => out.write_all(text.as_bytes())?,
+    }
+    out.flush()
 }
 
 /// One JSON value on one line.
@@ -22,7 +33,7 @@ pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
 
 /// Ready-made lines, on stderr.
 pub fn eprint(text: &str) {
-    let _ = anstream::stderr().lock().write_all(text.as_bytes());
+    let _ = write_whole(std::io::stderr().lock(), text);
 }
 
 /// One of guard's own remarks, on stderr.

@@ -12,7 +12,7 @@ pub struct Entry {
     owner: (u32, u32),
     content: String,
     xattrs: BTreeMap<Vec<u8>, Vec<u8>>,
-    links: u64,
+    /// Stands for its hard-link group. The link count would take in links in the trash.
     first_link: PathBuf,
     mtime: (i64, i64),
 }
@@ -58,7 +58,7 @@ pub fn snapshot(root: &Path) -> Tree {
             owner: (info.uid(), info.gid()),
             content,
             xattrs: xattrs(path),
-            links: if info.is_dir() { 0 } else { info.nlink() },
+
             first_link: first_links.entry((info.dev(), info.ino())).or_insert(name.clone()).clone(),
             mtime: (info.mtime(), info.mtime_nsec()),
         };

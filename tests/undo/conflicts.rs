@@ -42,7 +42,11 @@ fn what_others_add_to_a_new_folder_stays() {
 fn interleave(scratch: &Scratch, first: &str, meanwhile: &str, then: &str) {
     scratch.bash("mkfifo ../go").ok();
     std::thread::scope(|scope| {
-        scope.spawn(|| scratch.exec(&format!("{first}; read < ../go; {then}")).ok());
+        scope.spawn(|| {
+            scratch
+                .guard(&["exec", "--yes", "--timeout", "90", &format!("{first}; read < ../go; {then}")])
+                .ok()
+        });
         // The supervisor observes once the command falls quiet.
         let observed = || scratch.bash("grep -qE '\"(seen|found)\"' $GUARD_HOME/ops/*.journal").code == 0;
         wait_until("the first part is observed", observed);

@@ -199,7 +199,7 @@ END"#,
     );
     scratch.exec("../hider one").ok().says("not captured");
     scratch.guard(&["log"]).ok().prints("incomplete");
-    scratch.bash("echo 'safe_commands = [\"hider\"]' > ../strict.toml").ok();
+    scratch.bash("echo 'safe_commands = [\"../hider\"]' > ../strict.toml").ok();
     scratch
         .guard(&["--profile", "strict", "--config", "../strict.toml", "exec", "--yes", "../hider two"])
         .exits(1);
@@ -234,5 +234,6 @@ fn a_failed_deletion_leaves_no_trace() {
     let done = scratch.exec("rm locked/f; mv g locked/f; : <> g");
     assert!(!done.stderr.contains("guard"), "{done:?}");
     scratch.snapshot().assert_is(&before);
+    scratch.bash("stat -c %h g locked/f | xargs").ok().prints("1 1");
     scratch.rollback(&[]).exits(1).says("nothing to roll back");
 }

@@ -78,7 +78,7 @@ impl Monitor<'_> {
         let live = &mut self.operations[trap.operation];
         let error = match handled.and_then(|()| Ok(live.open_recorder().map_or(Ok(()), Recorder::flush)?)) {
             Ok(()) => {
-                live.in_flight.insert(trap.caller.tid, trap.notification.number);
+                live.in_flight.insert(trap.notification);
                 return Some(Reply::Continue);
             }
             Err(Stop::Reply(reply)) => return Some(reply),
@@ -203,11 +203,23 @@ impl Monitor<'_> {
         {
             return Err(PASS);
         }
-        self.resolver.resolve(trap.caller, at.fd, &text, at.last)?.ok_or(PASS)
+        let mut target = self.resolver.resolve(trap.caller, at.fd, &text, at.last)?.ok_or(PASS)?;
+        // Through a descriptor, a file that the command has deleted is found in the trash.
+        if !target.is_direct && at.last != Last::Entry && self.is_guards_own(&target.path) {
+            let known =
+                self.operations[trap.operation].open_recorder().zip(target.found.filter(|it| !it.is_dir()));
+            target.is_nameless |=
+                known.is_some_and(|(recorder, stat)| recorder.nameless(&target.path, stat).is_some());
+        }
+        Ok(target)
     }
 
     /// Refuses a change to guard's own files, and passes one that is none of guard's business.
-    fn admit(&mut self, trap: &mut Trap<'_>, path: &Path) -> Handled {
+    fn admit(&mut self, trap: &mut Trap<'_>, target: &Target) -> Handled {
+        let path = &target.path;
+        if target.is_nameless {
+            return Ok(());
+        }
         if self.is_guards_own(path) {
             return Err(self.refuse_own(trap, path));
         }
@@ -216,9 +228,7 @@ impl Monitor<'_> {
         let is_forbidden = self.job.launch.may_change.as_ref().is_some_and(|may_change| !may_change(path));
         match is_scratch || (self.operations[trap.operation].is_agents() && is_agents_state()) {
             true => Err(PASS),
-            false if is_forbidden && !path.starts_with("/proc") => {
-                Err(Stop::Reply(Reply::Fail(libc::EACCES)))
-            }
+            false if is_forbidden => Err(Stop::Reply(Reply::Fail(libc::EACCES))),
             false => Ok(()),
         }
     }
@@ -270,7 +280,7 @@ impl Monitor<'_> {
     /// Lets something old be destroyed only if that was announced, is harmless, or the user agrees.
     fn pass_tripwire(&mut self, trap: &mut Trap<'_>, spot: &Spot<'_>) -> Handled {
         let live = &mut self.operations[trap.operation];
-        let is_named = spot.holds_old() && !spot.path.starts_with("/proc");
+        let is_named = spot.holds_old() && !spot.is_nameless;
         let Some(reason) = is_named.then(|| live.tripwires.on_destroy(spot.path)).flatten() else {
             return Ok(());
         };
@@ -345,7 +355,7 @@ impl Monitor<'_> {
             let recorder = self.operations[trap.operation].open_recorder();
             recorder.filter(|recorder| recorder.is_vacating(&target.path)).ok_or(PASS)?;
         }
-        self.admit(trap, &target.path)?;
+        self.admit(trap, target)?;
         let (recorder, spot) = self.spot(trap, target)?;
         recorder.touch(&spot, Touch::Fill);
         Ok(())
@@ -353,7 +363,7 @@ impl Monitor<'_> {
 
     fn write(&mut self, trap: &mut Trap<'_>, target: &Target, how: Write) -> Handled {
         let found = target.found.filter(Stat::is_file).ok_or(PASS)?;
-        self.admit(trap, &target.path)?;
+        self.admit(trap, target)?;
         // In a user namespace a caller can overrule the mode of its owner's files, and no others'.
         if !found.is_mine() && !disk::is_writable(&target.path) {
             return Err(PASS);
@@ -382,7 +392,7 @@ impl Monitor<'_> {
     /// Returns whether the file is older than the operation.
     fn alter(&mut self, trap: &mut Trap<'_>, target: &Target) -> Handled<bool> {
         target.found.ok_or(PASS)?;
-        self.admit(trap, &target.path)?;
+        self.admit(trap, target)?;
         let (recorder, spot) = self.spot(trap, target)?;
         recorder.save_meta(&spot);
         Ok(spot.holds_old())
@@ -394,7 +404,7 @@ impl Monitor<'_> {
             .found
             .filter(|found| flags == if found.is_dir() { libc::AT_REMOVEDIR } else { 0 })
             .ok_or(PASS)?;
-        self.admit(trap, &target.path)?;
+        self.admit(trap, &target)?;
         let (_, spot) = self.spot(trap, &target)?;
         if spot.holds_old() && !found.is_mine() && !may_change_entry(&target.path) {
             return Err(PASS);
@@ -418,7 +428,7 @@ impl Monitor<'_> {
                 return Err(self.refuse_own(trap, path));
             }
         }
-        let (takes_source, takes_target) = (self.admit(trap, &from.path), self.admit(trap, &to.path));
+        let (takes_source, takes_target) = (self.admit(trap, &from), self.admit(trap, &to));
         if let Err(stop @ Stop::Reply(Reply::Fail(_))) = takes_source {
             return Err(stop);
         }
@@ -474,7 +484,7 @@ impl Monitor<'_> {
             if self.is_guards_own(&from.path) {
                 return Err(self.refuse_own(trap, &from.path));
             }
-            if to.found.is_none() && self.admit(trap, &to.path).is_ok() {
+            if to.found.is_none() && self.admit(trap, &to).is_ok() {
                 self.spot(trap, &from)?;
             }
         }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use super::caller::Caller;
+use crate::sys::seccomp::Notification;
 
 const PATIENCE: Duration = Duration::from_millis(500);
 const MOST_THREADS: usize = 512;
@@ -12,12 +13,12 @@ const MOST_THREADS: usize = 512;
 #[derive(Default)]
 pub struct InFlight {
     /// Each thread's last call, and its user time when it was first seen running.
-    calls: FxHashMap<i32, (u32, Option<u64>)>,
+    calls: FxHashMap<i32, (Notification, Option<u64>)>,
 }
 
 impl InFlight {
-    pub fn insert(&mut self, tid: i32, number: u32) {
-        self.calls.insert(tid, (number, None));
+    pub fn insert(&mut self, call: Notification) {
+        self.calls.insert(call.tid, (call, None));
         if self.calls.len() > MOST_THREADS && self.calls.len().is_power_of_two() {
             self.is_empty();
         }
@@ -46,12 +47,15 @@ pub fn wait_while(mut is_pending: impl FnMut() -> bool) {
     }
 }
 
-fn may_be_in(tid: i32, (number, user_time): &mut (u32, Option<u64>)) -> bool {
+fn may_be_in(tid: i32, (call, user_time): &mut (Notification, Option<u64>)) -> bool {
     let Ok(state) = std::fs::read_to_string(Caller { tid }.proc("syscall")) else { return false };
     match state.split_whitespace().next() {
         // A running thread does not show its call, but one that uses user time has left the kernel.
         Some("running") => user_ticks(tid).is_some_and(|now| now <= *user_time.get_or_insert(now) + 1),
-        call => call.and_then(|call| call.parse().ok()) == Some(*number),
+        _ => {
+            let [first, second, third, ..] = call.args;
+            state.starts_with(&format!("{} {first:#x} {second:#x} {third:#x} ", call.number))
+        }
     }
 }
 

@@ -34,7 +34,7 @@ use super::{Job, Role, wait_for};
 use crate::disk::Stat;
 use crate::error::{Context, Result, describe};
 use crate::policy::Tripwires;
-use crate::store::{Begin, Ending, Kind, Store, Summary};
+use crate::store::{Begin, Ending, Kind, Store, Summary, retention};
 use crate::sys::outer;
 use crate::sys::seccomp::{self, Listener, Notification, Reply};
 
@@ -245,14 +245,24 @@ impl<'a> Monitor<'a> {
     /// Closes an agent's commands once their shell and all their jobs are gone.
     fn retire_commands(&mut self) {
         let tags = self.tags();
-        self.operations.retain_mut(|live| {
-            let is_over = live.tag.is_some() && live.ended.is_some() && live.members(&tags).is_empty();
-            if is_over {
-                let _ = live.close();
-                self.last_rename = None;
-            }
-            !is_over
-        });
+        let is_over =
+            |live: &mut Live| live.tag.is_some() && live.ended.is_some() && live.members(&tags).is_empty();
+        for mut live in self.operations.extract_if(.., is_over).collect::<Vec<_>>() {
+            self.last_rename = None;
+            self.tidy_after(live.close());
+        }
+    }
+
+    /// An agent may run for days, so clean-up cannot wait for its end.
+    fn tidy_after(&self, closed: std::io::Result<Summary>) {
+        let Ok(summary) = closed else { return };
+        if retention::is_due(&self.store, self.job.config, &summary) {
+            let (store, config) = (self.store.clone(), self.job.config.clone());
+            let _ =
+                std::thread::Builder::new().spawn(move || retention::tidy_if_due(&store, &config, &summary));
+        } else {
+            retention::tidy_if_due(&self.store, self.job.config, &summary);
+        }
     }
 
     fn running_shells(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
