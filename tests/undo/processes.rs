@@ -27,11 +27,14 @@ fn ctrl_z_and_fg_work_as_without_guard() {
     let scratch = Scratch::new(TREE);
     let mut terminal = Terminal::start(&scratch, &["bash", "--norc", "-i"]);
     terminal
-        .send("guard exec --yes 'echo re$((1))dy; read; rm top'\n")
+        .send("guard exec --yes 'echo $$ > ~/pid; echo re$((1))dy; read; rm top'\n")
         .expect("re1dy")
         .send("\x1a")
         .expect("Stopped");
-    terminal.send("fg\n").expect("rm top").send("\n").expect("deleted 1 file").send("exit\n");
+    wait_until("the shell has stopped too", || {
+        scratch.bash("grep 'State:.T' /proc/$(< ~/pid)/status").code == 0
+    });
+    terminal.send("fg\n").expect("fg\r").expect("rm top").send("\n").expect("deleted 1 file").send("exit\n");
     assert_eq!(terminal.wait(), 0);
 }
 
