@@ -1,0 +1,171 @@
+//! A damaged store: `verify` finds the fault, and the rest stays usable.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::common::{Scratch, tree};
+use crate::{gc, run};
+
+fn scratch() -> Scratch {
+    Scratch::new("for f in a b c other; do echo old $f > $f; done")
+}
+
+/// The kind of each fault that `verify` reports.
+#[track_caller]
+fn faults(scratch: &Scratch) -> Vec<String> {
+    let report = scratch.guard(&["verify", "--json"]).exits(1).json();
+    let kind = |fault: &Value| fault["kind"].as_str().unwrap().to_owned();
+    report["faults"].as_array().unwrap().iter().map(kind).collect()
+}
+
+/// Runs `harm` on the saved file that holds `text`, which is `$f` there.
+fn harm_saved(scratch: &Scratch, id: &str, text: &str, harm: &str) {
+    scratch.bash(&format!("f=$(grep -rl '{text}' ../store/trash/{id}) && {harm}")).ok();
+}
+
+#[test]
+fn a_sound_store_has_no_faults_whatever_was_rolled_back() {
+    let scratch = scratch();
+    scratch.guard(&["verify"]).ok().prints("checked 0 operations and 0 saved files: no faults");
+    run(&scratch, "rm a b; echo new > c");
+    scratch.guard(&["verify"]).ok().prints("checked 1 operation and 3 saved files: no faults");
+    for undo in ["rollback --path a", "rollback", "redo", "rollback --path b"] {
+        scratch.bash(&format!("guard {undo} --yes && guard verify")).ok().prints("no faults");
+    }
+}
+
+#[test]
+fn a_partial_rollback_excuses_only_what_it_took() {
+    let scratch = scratch();
+    let id = run(&scratch, "rm a b");
+    scratch.guard(&["rollback", "--path", "a", "--yes"]).ok();
+    harm_saved(&scratch, &id, "old b", "rm $f");
+    assert_eq!(faults(&scratch), ["missing"]);
+}
+
+#[test]
+fn a_stump_after_the_journal_costs_nothing() {
+    let scratch = scratch();
+    let before = scratch.snapshot();
+    let id = run(&scratch, "rm a; echo new > b");
+    scratch.bash(&format!("printf '1234abcd [{{\"node\\0\\0\\0' >> ../store/ops/{id}.journal")).ok();
+    assert_eq!(faults(&scratch), ["torn_journal"]);
+    scratch.guard(&["rollback", "--yes"]).ok();
+    scratch.snapshot().assert_is(&before);
+}
+
+#[test]
+fn a_journal_that_lost_its_tail_still_rolls_back() {
+    for cut in ["truncate -s -9", "sed -i '$d'"] {
+        let scratch = scratch();
+        let before = scratch.snapshot();
+        let id = run(&scratch, "rm a; echo new > b; mv c d");
+        scratch.bash(&format!("{cut} ../store/ops/{id}.journal")).ok();
+        assert_eq!(faults(&scratch), ["torn_journal"]);
+        scratch.guard(&["rollback", "--yes"]).ok();
+        scratch.snapshot().assert_is(&before);
+    }
+}
+
+#[test]
+fn a_damaged_record_spoils_only_its_own_operation() {
+    for (harm, fault) in [
+        ("sed -i 1s/node/nope/ $op.journal", "damaged_journal"),
+        ("rm $op.journal", "damaged_journal"),
+        ("sed -i 1s/exec/oops/ $op", "damaged_head"),
+        (": > $op", "damaged_head"),
+        ("rm $op", "orphaned"),
+    ] {
+        let scratch = scratch();
+        let (older, id) = (run(&scratch, "rm other"), run(&scratch, "rm a"));
+        run(&scratch, "rm b");
+        scratch.bash(&format!("op=../store/ops/{id}; {harm}")).ok();
+        assert_eq!(faults(&scratch), [fault], "{harm}");
+        let untouched = scratch.snapshot();
+        assert_ne!(scratch.guard(&["rollback", &id, "--yes"]).says("hint:").code, 0);
+        scratch.snapshot().assert_is(&untouched);
+
+        gc(&scratch, "").ok();
+        harm_saved(&scratch, &id, "old a", "true");
+        scratch.guard(&["rollback", "--yes"]).ok();
+        scratch.guard(&["rollback", &older, "--yes"]).ok();
+        assert!(scratch.has("b") && scratch.has("other"));
+    }
+}
+
+#[test]
+fn a_missing_or_altered_saved_file_is_named_and_the_rest_comes_back() {
+    for (file, harm, fault) in [
+        ("a", "rm $f", "missing"),
+        ("b", "rm $f", "missing"),
+        ("a", "echo more >> $f", "altered"),
+        // Only the hash can tell.
+        ("b", "touch -r $f ../time; printf X 1<> $f; touch -r ../time $f", "altered"),
+    ] {
+        let scratch = scratch();
+        let id = run(&scratch, "rm a c; echo new > b");
+        harm_saved(&scratch, &id, &format!("old {file}"), harm);
+        assert_eq!(faults(&scratch), [fault], "{harm}");
+        scratch.guard(&["verify"]).exits(1).prints(&format!("{id}  {file}: its saved copy")).says("--force");
+
+        let untouched = scratch.snapshot();
+        scratch.guard(&["rollback", "--yes"]).exits(1).says(&format!("{file} cannot be restored"));
+        scratch.snapshot().assert_is(&untouched);
+        scratch.guard(&["rollback", "--yes", "--force"]).says(&format!("{file} cannot be restored"));
+        assert_eq!(scratch.read("c"), "old c\n");
+        assert_eq!(scratch.read("b"), if file == "b" { "new\n" } else { "old b\n" });
+    }
+}
+
+#[test]
+fn gc_rebuilds_a_lost_index() {
+    let scratch = scratch();
+    let ids = ["rm a", "rm b", "rm c"].map(|command| run(&scratch, command));
+    fs::remove_file(scratch.store.join("index")).unwrap();
+    assert_eq!(faults(&scratch), ["unlisted"; 3]);
+    gc(&scratch, "").ok();
+    assert_eq!(scratch.read("../store/index"), ids.join("\n") + "\n");
+    scratch.guard(&["verify"]).ok();
+}
+
+#[test]
+fn the_helper_files_of_a_store_can_be_lost_or_garbled() {
+    for harm in ["rm tally sizes reserve lock", "for f in tally sizes; do head -c 99 /dev/urandom > $f; done"] {
+        let scratch = scratch();
+        run(&scratch, "rm a");
+        scratch.bash(&format!("cd ../store; {harm}")).ok();
+        assert_eq!(gc(&scratch, "").ok().json()["left"]["files"], 1);
+        run(&scratch, "rm b");
+        scratch.guard(&["rollback", "--last", "2", "--yes"]).ok();
+    }
+}
+
+#[test]
+fn a_newer_format_is_refused_by_name_and_left_alone() {
+    let scratch = scratch();
+    run(&scratch, "rm a");
+    fs::write(scratch.store.join("format"), "guard store 2\n").unwrap();
+    let before = tree::snapshot(&scratch.root);
+    for args in [&["exec", "--yes", "rm b"][..], &["rollback", "--yes"], &["gc"], &["verify"]] {
+        scratch.guard(args).exits(125).says("has format 2, and this guard reads only format 1").says("upgrade");
+    }
+    tree::snapshot(&scratch.root).assert_is(&before);
+}
+
+#[test]
+fn a_read_only_store_runs_nothing() {
+    let scratch = scratch();
+    run(&scratch, "rm a");
+    scratch.bash("chmod -R a-w ../store").ok();
+    let before = scratch.snapshot();
+    let bound_by_modes = "$([ $UID = 0 ] && echo setpriv --bounding-set -dac_override)";
+    for args in ["exec --yes 'rm b'", "exec --yes --capture static 'rm b'", "rollback --yes", "gc"] {
+        let done = scratch.bash(&format!("{bound_by_modes} guard {args}"));
+        done.exits(125).says("cannot write to the store").says("hint:");
+    }
+    scratch.bash(&format!("{bound_by_modes} guard verify")).ok();
+    scratch.snapshot().assert_is(&before);
+    scratch.bash("chmod -R u+w ../store; guard rollback --yes").ok();
+    assert_eq!(scratch.read("a"), "old a\n");
+}

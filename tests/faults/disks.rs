@@ -1,0 +1,201 @@
+//! Real filesystems that are small, full, read-only, or able to share blocks.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::common::Scratch;
+use crate::{gc, limits, run};
+
+/// A mount in the scratch folder, for as long as this lives.
+struct Mount(PathBuf);
+
+impl Mount {
+    fn new(scratch: &Scratch, at: &str, source: &str) -> Self {
+        scratch.bash(&format!("mkdir -p ../{at}; mount {source} ../{at}")).ok();
+        Self(scratch.root.join(at))
+    }
+
+    fn tmpfs(scratch: &Scratch, at: &str, size: &str) -> Self {
+        Self::new(scratch, at, &format!("-t tmpfs -o size={size},mode=700 tmpfs"))
+    }
+
+    fn image(scratch: &Scratch, at: &str, size: &str, mkfs: &str) -> Self {
+        scratch.bash(&format!("truncate -s {size} ../image; {mkfs} -q ../image")).ok();
+        Self::new(scratch, at, "-o loop ../image")
+    }
+
+    fn free_megabytes(&self) -> u64 {
+        let disk = rustix::fs::statvfs(&self.0).unwrap();
+        (disk.f_bavail * disk.f_frsize) >> 20
+    }
+}
+
+impl Drop for Mount {
+    fn drop(&mut self) {
+        let _ = Command::new("umount").arg("--lazy").arg(&self.0).status();
+    }
+}
+
+fn fill(scratch: &Scratch, folder: &str) {
+    scratch.bash(&format!("cat /dev/zero > {folder}/filler")).exits(1).says("No space left");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_write_that_cannot_be_saved_is_refused() {
+    let mut scratch = Scratch::new("");
+    let disk = Mount::tmpfs(&scratch, "ws", "4m");
+    scratch.store = disk.0.join("store");
+    scratch.workspace = disk.0.join("ws");
+    std::fs::create_dir(&scratch.workspace).unwrap();
+    scratch.bash("yes | head -c 3M > big; echo old > small").ok();
+    let before = scratch.snapshot();
+    let command = "echo new > small; printf X | dd of=big conv=notrunc";
+    scratch.exec(command).exits(1).says("could not be saved first: No space left").says("guard trash empty");
+    scratch.guard(&["exec", "--yes", "--capture", "static", "printf X | dd of=big conv=notrunc"]).says("No space left");
+    scratch.bash("yes | head -c 3M | cmp - big").ok();
+    scratch.guard(&["verify"]).ok();
+    scratch.guard(&["rollback", "--yes"]).ok();
+    scratch.snapshot().assert_is(&before);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn nothing_is_lost_wherever_the_store_runs_out_of_space() {
+    for pages in 0..12 {
+        let scratch = Scratch::new("for n in $(seq 12); do echo $n > a$n; echo $n > b$n; done");
+        let _disk = Mount::tmpfs(&scratch, "store", "1m");
+        run(&scratch, "true");
+        fill(&scratch, "../store");
+        scratch.bash(&format!("truncate -s -{} ../store/filler", pages * 4096)).ok();
+        let before = scratch.snapshot();
+        scratch.exec("for n in $(seq 12); do rm a$n; echo new > b$n; done").says("No space left");
+        scratch.bash("rm ../store/filler").ok();
+        let done = scratch.guard(&["rollback", "--yes"]);
+        assert!(done.code == 0 || done.stderr.contains("nothing to"), "{done:#?}");
+        scratch.snapshot().assert_is(&before);
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_rollback_that_runs_out_of_space_is_finished_later() {
+    for pages in 0..10 {
+        let scratch = Scratch::new("for n in $(seq 12); do echo $n > a$n; done");
+        let _disk = Mount::tmpfs(&scratch, "store", "1m");
+        let before = scratch.snapshot();
+        run(&scratch, "for n in $(seq 12); do echo new $n > a$n; done");
+        fill(&scratch, "../store");
+        scratch.bash(&format!("truncate -s -{} ../store/filler", pages * 4096)).ok();
+        scratch.guard(&["rollback", "--yes"]).exits(125).says("No space left");
+        scratch.bash("rm ../store/filler").ok();
+        scratch.guard(&["rollback", "--yes"]).ok();
+        scratch.snapshot().assert_is(&before);
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn gc_works_on_a_disk_with_no_byte_free() {
+    let scratch = Scratch::new("yes a | head -c 900K > a; echo b > b");
+    let disk = Mount::tmpfs(&scratch, "store", "2m");
+    let old = run(&scratch, "truncate -s 1 a");
+    run(&scratch, "truncate -s 1 b");
+    // Its head ends with its block, so that recording the expiry takes a new one.
+    scratch.bash(&format!("h=../store/ops/{old}; yes '' | head -c $((4096 - $(wc -c < $h))) >> $h")).ok();
+    fill(&scratch, "../store");
+    assert_eq!(gc(&scratch, "").ok().json()["expired"][0]["cause"], "min_free");
+    assert!(rustix::fs::statvfs(&disk.0).unwrap().f_bavail > 200);
+    scratch.guard(&["rollback", "--yes"]).ok();
+    assert_eq!(scratch.read("b"), "b\n");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_store_on_a_read_only_mount_runs_nothing() {
+    let scratch = Scratch::new("echo a > a; echo b > b");
+    let _disk = Mount::tmpfs(&scratch, "store", "1m");
+    run(&scratch, "echo new > a");
+    scratch.bash("mount -o remount,ro ../store").ok();
+    let before = scratch.snapshot();
+    for args in [&["exec", "--yes", "rm b"][..], &["rollback", "--yes"], &["gc"]] {
+        scratch.guard(args).exits(125).says("Read-only file system").says("hint:");
+    }
+    scratch.guard(&["verify"]).ok();
+    scratch.snapshot().assert_is(&before);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_floor_of_free_space_holds_on_each_filesystem() {
+    let scratch = Scratch::new("echo here > here; echo last > last");
+    let disk = Mount::tmpfs(&scratch, "ws/disk", "32m");
+    scratch.bash("for f in a b c; do yes $f | head -c 8M > disk/$f; done").ok();
+    let ids = ["rm here disk/a", "rm disk/b", "rm disk/c", "rm last"].map(|command| run(&scratch, command));
+    // The default floor is more than this whole disk, and so is scaled down.
+    assert_eq!(gc(&scratch, "").ok().json()["expired"], json!([]));
+
+    let report = gc(&scratch, "min_free = '12MB'").ok().json();
+    let only_there = json!([{
+        "id": ids[0], "cause": "min_free", "whole": false, "paths": [disk.0.join("a")], "bytes": 8 << 20,
+    }]);
+    assert_eq!((&report["expired"], disk.free_megabytes()), (&only_there, 15));
+    scratch.guard(&["verify"]).ok();
+    scratch.guard(&["rollback", &ids[0], "--yes"]).says("expired, and cannot come back: disk/a");
+    assert_eq!(scratch.read("here"), "here\n");
+
+    gc(&scratch, "min_free = '31MB'").ok();
+    assert_eq!(scratch.bash("ls -A disk").stdout, "");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn gc_deletes_nothing_through_a_mount_in_the_trash() {
+    let scratch = Scratch::new("mkdir -p tree/inside keep; echo mine > keep/file; echo last > last");
+    let id = run(&scratch, "rm -rf tree");
+    run(&scratch, "rm last");
+    let saved = scratch.bash(&format!("cd ..; echo store/trash/{id}/*/inside")).stdout;
+    scratch.bash(&format!("mount --bind keep ../{saved}")).ok();
+    let done = gc(&scratch, "max_size = 1");
+    scratch.bash("umount $(find ../store/trash -name inside)").ok();
+    done.exits(1).says("a filesystem is mounted inside it");
+    assert_eq!(scratch.read("keep/file"), "mine\n");
+    gc(&scratch, "max_size = 1").ok();
+    assert_eq!(scratch.bash("find ../store/trash -name inside").stdout, "");
+}
+
+#[test]
+#[ignore = "needs root and mkfs.xfs"]
+fn a_copy_is_a_reflink_where_the_filesystem_has_them() {
+    let scratch = Scratch::new("");
+    let disk = Mount::image(&scratch, "ws/disk", "320M", "mkfs.xfs -m reflink=1");
+    scratch.bash("yes | head -c 64M > disk/big; sync disk/big").ok();
+    let free = disk.free_megabytes();
+    run(&scratch, "printf X | dd of=disk/big conv=notrunc");
+    assert!(free - disk.free_megabytes() < 8, "{free} MB were free, and now {}", disk.free_megabytes());
+    assert_eq!(scratch.bash("find disk/.guard-trash-* -name '*.copy' -size 64M | wc -l").stdout, "1\n");
+    scratch.guard(&["verify"]).ok().prints("1 saved file");
+    scratch.guard(&["rollback", "--yes"]).ok();
+    scratch.bash("yes | head -c 64M | cmp - disk/big").ok();
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn sync_puts_the_copy_and_the_journal_on_disk_before_the_write() {
+    let trace = |setting: &str| {
+        let scratch = Scratch::new("echo old > file");
+        run(&scratch, "true");
+        let flags = limits(&scratch, setting).join(" ");
+        let strace = "strace -f -y -qq -e trace=fsync,fdatasync,write -o ../trace";
+        scratch.bash(&format!("{strace} guard {flags} exec --yes 'echo new 1<> file'")).ok();
+        let trace = scratch.read("../trace");
+        let (before, _) = trace.split_once("/ws/file>, \"new").expect("the write");
+        before.lines().filter(|line| line.contains("sync(")).collect::<Vec<_>>().join("\n")
+    };
+    assert_eq!(trace("sync = false"), "");
+    let synced = trace("sync = true");
+    let places = ["/store/index>", "/store/trash>", ".copy>", "/store/ops>", ".journal>"].map(|it| synced.rfind(it));
+    assert!(places.iter().all(Option::is_some) && places.iter().max() == places.last(), "{synced}");
+}

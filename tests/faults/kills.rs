@@ -1,0 +1,199 @@
+//! `kill -9` at seeded points. A point is an amount of progress and not a time, so load cannot skew it.
+
+use std::fs::{self, File};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use serde_json::json;
+
+use crate::common::{GUARD, Scratch, wait_until};
+use crate::{gc, limits, run};
+
+const TREE: &str = "for d in 1 2 3 4 5 6; do mkdir -p d$d/sub; for f in a b c d e f g sub/h sub/i; do
+    echo $d $f > d$d/$f; done; ln d$d/a d$d/hard; ln -s b d$d/soft; seq 20000 > d$d/log; done";
+const WRECK: &str = "for d in d?; do echo new > $d/a; echo more >> $d/log; sed -i s/b/B/ $d/b; mv $d/c $d/d
+    chmod 600 $d/e; rm $d/f $d/soft; cp -r $d/sub $d/copy; rm -rf $d/sub; mv $d moved-$d; mkdir $d; done";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Victim {
+    Guard,
+    Group,
+    Supervisor,
+}
+
+fn files_in(folder: &Path) -> impl Iterator<Item = fs::DirEntry> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+fn bytes_recorded(scratch: &Scratch) -> u64 {
+    files_in(&scratch.store.join("ops")).filter_map(|file| file.metadata().ok()).map(|info| info.len()).sum()
+}
+
+/// Runs guard, and kills the victim once the store's records have grown by `point` bytes. Returns whether
+/// that cut it short. All that it started is gone by then.
+fn kill_at(scratch: &Scratch, args: &[&str], victim: Victim, point: u64) -> bool {
+    let goal = bytes_recorded(scratch).saturating_add(point);
+    let mut command = scratch.command(GUARD);
+    let mut guard = command.args(args).process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let pid = Pid::from_child(&guard);
+    while guard.try_wait().unwrap().is_none() {
+        if bytes_recorded(scratch) < goal {
+            std::thread::sleep(std::time::Duration::from_micros(100));
+            continue;
+        }
+        let children = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
+        let supervisor = children.split(' ').next().and_then(|child| Pid::from_raw(child.parse().ok()?));
+        let _ = match victim {
+            Victim::Guard => kill_process(pid, Signal::KILL),
+            Victim::Group => kill_process_group(pid, Signal::KILL),
+            Victim::Supervisor => supervisor.map_or(Ok(()), |pid| kill_process(pid, Signal::KILL)),
+        };
+        break;
+    }
+    // The pipes close with the last process of the command, and a head is unlocked with its recorder.
+    let output = guard.wait_with_output().unwrap();
+    let is_free = |head: fs::DirEntry| File::open(head.path()).map_or(true, |it| it.try_lock_shared().is_ok());
+    wait_until("the supervisor is gone", || files_in(&scratch.store.join("ops")).all(is_free));
+    let said = String::from_utf8_lossy(&output.stderr);
+    let was_cut = output.status.signal() == Some(9) || said.contains("the supervisor was killed");
+    assert!(was_cut || output.status.success(), "{output:?}");
+    was_cut
+}
+
+/// One round runs to its end, which shows how much progress there is. The others are killed within that.
+/// GUARD_TEST_ROUNDS sets how many those are.
+fn rounds<T>(victim: Victim, args: &[&str], prepare: impl Fn(&Scratch) -> T, recover: impl Fn(&Scratch, T)) {
+    let wanted = std::env::var("GUARD_TEST_ROUNDS").map_or(6, |rounds| rounds.parse().unwrap());
+    let mut random = fastrand::Rng::with_seed(victim as u64 + args.concat().len() as u64);
+    let (mut whole, mut cut_short) = (None, 0);
+    for _ in 0..wanted * 20 {
+        let scratch = Scratch::new(TREE);
+        let prepared = prepare(&scratch);
+        let (start, point) = (bytes_recorded(&scratch), whole.map_or(u64::MAX, |whole| random.u64(1..whole)));
+        println!("killing {victim:?} after {point} of {whole:?} bytes");
+        cut_short += u32::from(kill_at(&scratch, args, victim, point));
+        whole.get_or_insert_with(|| bytes_recorded(&scratch) - start);
+        recover(&scratch, prepared);
+        if cut_short == wanted {
+            return;
+        }
+    }
+    panic!("only {cut_short} kills came in time");
+}
+
+/// A kill in the middle of a write may tear the journal's last line, and must do nothing worse.
+fn assert_sound(scratch: &Scratch) {
+    let report = scratch.guard(&["verify", "--json"]).json();
+    assert!(report["faults"].as_array().unwrap().iter().all(|fault| fault["kind"] == "torn_journal"), "{report:#}");
+}
+
+/// There is nothing to undo if the kill came before the first change, or after the last step of a rollback.
+fn undo_if_needed(scratch: &Scratch, verb: &str) {
+    assert_sound(scratch);
+    let done = scratch.guard(&[verb, "--yes"]);
+    assert!(done.code == 0 || done.stderr.contains("nothing to"), "{done:#?}");
+    assert_sound(scratch);
+}
+
+fn killed_exec(victim: Victim) {
+    rounds(victim, &["exec", "--yes", WRECK], Scratch::snapshot, |scratch, before| {
+        undo_if_needed(scratch, "rollback");
+        scratch.snapshot().assert_is(&before);
+    });
+}
+
+#[test]
+fn exec_rolls_back_after_guard_is_killed() {
+    killed_exec(Victim::Guard);
+}
+
+#[test]
+fn exec_rolls_back_after_its_process_group_is_killed() {
+    killed_exec(Victim::Group);
+}
+
+#[test]
+fn exec_rolls_back_after_its_supervisor_is_killed() {
+    killed_exec(Victim::Supervisor);
+}
+
+#[test]
+fn a_killed_rollback_is_finished_by_the_next_even_after_gc() {
+    let prepare = |scratch: &Scratch| {
+        let before = scratch.snapshot();
+        run(scratch, WRECK);
+        (before, scratch.snapshot())
+    };
+    rounds(Victim::Group, &["rollback", "--yes"], prepare, |scratch, (before, after)| {
+        let is_unfinished = files_in(&scratch.store.join("replays")).count() > 0;
+        if is_unfinished {
+            assert_eq!(gc(scratch, "max_size = 1").ok().json()["expired"], json!([]));
+        }
+        undo_if_needed(scratch, "rollback");
+        scratch.snapshot().assert_is(&before);
+        scratch.guard(&["redo", "--yes"]).ok();
+        scratch.snapshot().assert_is(&after);
+    });
+}
+
+#[test]
+fn a_killed_redo_is_finished_by_the_next() {
+    let prepare = |scratch: &Scratch| {
+        let before = scratch.snapshot();
+        run(scratch, WRECK);
+        let after = scratch.snapshot();
+        scratch.guard(&["rollback", "--yes"]).ok();
+        (before, after)
+    };
+    rounds(Victim::Guard, &["redo", "--yes"], prepare, |scratch, (before, after)| {
+        undo_if_needed(scratch, "redo");
+        scratch.snapshot().assert_is(&after);
+        scratch.guard(&["rollback", "--yes"]).ok();
+        scratch.snapshot().assert_is(&before);
+    });
+}
+
+#[test]
+fn a_killed_apply_rolls_back() {
+    let prepare = |scratch: &Scratch| {
+        let steps = (1..=6).flat_map(|d| {
+            [
+                json!({"action": "move", "path": format!("d{d}/a"), "to": format!("new/{d}/a")}),
+                json!({"action": "move", "path": format!("d{d}/b"), "to": format!("d{d}/c"), "overwrite": true}),
+                json!({"action": "copy", "path": format!("d{d}/sub"), "to": format!("new/{d}/sub")}),
+                json!({"action": "delete", "path": format!("d{d}/log")}),
+                json!({"action": "move", "path": format!("d{d}"), "to": format!("old/{d}")}),
+            ]
+        });
+        fs::write(scratch.root.join("plan.json"), json!(steps.collect::<Vec<_>>()).to_string()).unwrap();
+        scratch.snapshot()
+    };
+    rounds(Victim::Guard, &["apply", "--yes", "../plan.json"], prepare, |scratch, before| {
+        undo_if_needed(scratch, "rollback");
+        scratch.snapshot().assert_is(&before);
+    });
+}
+
+#[test]
+fn a_killed_gc_leaves_each_tree_whole_or_says_that_it_expired() {
+    let prepare = |scratch: &Scratch| {
+        scratch.bash("for d in d?; do mkdir $d/build; (cd $d/build; touch $(seq 150)); done").ok();
+        limits(scratch, "max_size = 1");
+        (1..=6).map(|d| (format!("d{d}"), run(scratch, &format!("rm -rf d{d}")))).collect::<Vec<_>>()
+    };
+    rounds(Victim::Group, &["--config", "../limits.toml", "gc"], prepare, |scratch, deleted| {
+        scratch.guard(&["verify"]).ok();
+        for (tree, id) in deleted.iter().rev() {
+            let done = scratch.guard(&["rollback", id, "--yes"]);
+            if scratch.has(tree) || tree == "d6" {
+                assert_eq!(scratch.bash(&format!("find {tree} ! -type d | wc -l")).stdout, "162\n");
+            } else {
+                done.exits(1).says(&format!("expired, and cannot come back: {tree}"));
+            }
+        }
+        gc(scratch, "").ok();
+        assert_eq!(scratch.bash("find ../store/trash -mindepth 1").ok().stdout, "");
+    });
+}
