@@ -84,6 +84,8 @@ fn old_goes_before_new_and_only_as_much_as_must() {
 #[test]
 fn newer_build_output_goes_before_older_source() {
     let scratch = with_files("src/main.c build last target/a.o app/main.js app/node_modules/lib/x.js");
+    // Enough files that the tree goes to the trash whole.
+    scratch.bash("cd app; touch $(seq 200)").ok();
     // A file that is named like a build folder is source.
     run(&scratch, "rm -r src build");
     let target = run(&scratch, "find target -delete");
@@ -131,7 +133,7 @@ fn a_running_operation_stays() {
     let report = gc(&scratch, "max_size = 1", &[]);
     scratch.bash("echo > ../go").ok();
     assert_eq!(expired(&report), [&middle]);
-    assert_eq!(report["kept"][0], json!({"id": running, "why": "running"}));
+    assert_eq!(report["kept"][1], json!({"id": running, "why": "running"}));
     scratch.guard(&["rollback", &running, "--yes"]).ok();
     assert!(scratch.has("a"));
 }
@@ -145,7 +147,10 @@ fn data_expires_by_age_and_its_record_a_week_later() {
     }
     scratch.bash("cd ../store; mkdir -p pending init; touch -d 2001-01-01 pending/x init/y config.toml").ok();
     let report = gc(&scratch, "", &[]);
-    assert_eq!((expired(&report), &report["expired"][0]["cause"]), (vec![&*ids[0], &ids[2]], &json!("max_age")));
+    assert_eq!(
+        (expired(&report), &report["expired"][0]["cause"]),
+        (vec![&*ids[0], &ids[2]], &json!("max_age"))
+    );
     gc(&scratch, "", &[]);
     assert_eq!(index(&scratch), ids[2..]);
     assert!(!scratch.has(&format!("../store/ops/{}.journal", ids[0])));
@@ -183,11 +188,12 @@ fn identical_copies_and_hard_links_are_stored_and_counted_once() {
 #[test]
 fn a_tree_that_came_back_no_longer_counts() {
     let scratch = with_files("tree/a tree/b last");
+    scratch.bash("cd tree; touch $(seq 200)").ok();
     let tree = run(&scratch, "rm -rf tree");
     run(&scratch, "rm last");
-    assert_eq!(gc(&scratch, "", &[])["left"]["files"], 3);
+    assert_eq!(gc(&scratch, "", &[])["left"]["files"], 203);
     scratch.guard(&["rollback", &tree, "--path", "tree/a", "--yes"]).ok();
-    assert_eq!(gc(&scratch, "", &[])["left"]["files"], 2);
+    assert_eq!(gc(&scratch, "", &[])["left"]["files"], 202);
     scratch.guard(&["verify"]).ok();
     scratch.guard(&["rollback", &tree, "--yes"]).ok();
     assert_eq!(gc(&scratch, "", &[])["left"]["files"], 1);
@@ -198,8 +204,11 @@ fn a_tree_that_came_back_no_longer_counts() {
 fn expiry_follows_no_symlink_and_minds_no_mode() {
     let scratch = with_files("keep/build/file tree/build/deep/file last");
     scratch.bash("ln -s $PWD/keep tree/target; ln -s $PWD/keep link; chmod 500 tree/build/deep").ok();
-    fs::write(scratch.root.join("plan.json"), r#"[{"action":"delete","path":"tree"},{"action":"delete","path":"link"}]"#)
-        .unwrap();
+    fs::write(
+        scratch.root.join("plan.json"),
+        r#"[{"action":"delete","path":"tree"},{"action":"delete","path":"link"}]"#,
+    )
+    .unwrap();
     scratch.guard(&["apply", "--yes", "../plan.json"]).ok();
     run(&scratch, "rm last");
     let before = scratch.snapshot();

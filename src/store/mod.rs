@@ -185,7 +185,16 @@ impl Store {
 
     /// Goes on with a rollback or redo whose process died.
     pub fn resume(&self, operation: &Operation) -> Result<Editor> {
-        Ok(Editor::new(self.take_over(operation)?, true))
+        let mut recorder = self.take_over(operation)?;
+        // It may have died between recording a move to the trash and making it. Left like that, the
+        // file would count as saved, and be deleted without more ado.
+        let ledger = recorder.ledger();
+        let kept =
+            (0..).zip(&ledger.nodes).filter_map(|(id, node)| Some((id, ledger.kept_path(id, node.kept?))));
+        let unmoved: Vec<_> =
+            kept.filter(|(_, path)| !matches!(crate::disk::lstat(path), Ok(Some(_)))).collect();
+        unmoved.into_iter().for_each(|(id, _)| recorder.journal.record(record::Record::Released(id)));
+        Ok(Editor::new(recorder, true))
     }
 
     /// Makes sure that nothing more is added to an operation, and returns it as it then is.

@@ -131,7 +131,8 @@ fn gc_rebuilds_a_lost_index() {
 
 #[test]
 fn the_helper_files_of_a_store_can_be_lost_or_garbled() {
-    for harm in ["rm tally sizes reserve lock", "for f in tally sizes; do head -c 99 /dev/urandom > $f; done"] {
+    for harm in ["rm tally sizes reserve lock", "for f in tally sizes; do head -c 99 /dev/urandom > $f; done"]
+    {
         let scratch = scratch();
         run(&scratch, "rm a");
         scratch.bash(&format!("cd ../store; {harm}")).ok();
@@ -148,7 +149,11 @@ fn a_newer_format_is_refused_by_name_and_left_alone() {
     fs::write(scratch.store.join("format"), "guard store 2\n").unwrap();
     let before = tree::snapshot(&scratch.root);
     for args in [&["exec", "--yes", "rm b"][..], &["rollback", "--yes"], &["gc"], &["verify"]] {
-        scratch.guard(args).exits(125).says("has format 2, and this guard reads only format 1").says("upgrade");
+        scratch
+            .guard(args)
+            .exits(125)
+            .says("has format 2, and this guard reads only format 1")
+            .says("upgrade");
     }
     tree::snapshot(&scratch.root).assert_is(&before);
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::common::Scratch;
+use crate::common::{Scratch, tree, wait_until};
 use crate::{gc, limits, run};
 
 /// A mount in the scratch folder, for as long as this lives.
@@ -38,6 +38,15 @@ impl Drop for Mount {
     }
 }
 
+/// Keeps its number from one mount to the next, as a real disk does.
+struct LoopDevice(String);
+
+impl Drop for LoopDevice {
+    fn drop(&mut self) {
+        let _ = Command::new("losetup").args(["--detach", &self.0]).status();
+    }
+}
+
 fn fill(scratch: &Scratch, folder: &str) {
     scratch.bash(&format!("cat /dev/zero > {folder}/filler")).exits(1).says("No space left");
 }
@@ -54,7 +63,9 @@ fn a_write_that_cannot_be_saved_is_refused() {
     let before = scratch.snapshot();
     let command = "echo new > small; printf X | dd of=big conv=notrunc";
     scratch.exec(command).exits(1).says("could not be saved first: No space left").says("guard trash empty");
-    scratch.guard(&["exec", "--yes", "--capture", "static", "printf X | dd of=big conv=notrunc"]).says("No space left");
+    scratch
+        .guard(&["exec", "--yes", "--capture", "static", "printf X | dd of=big conv=notrunc"])
+        .says("No space left");
     scratch.bash("yes | head -c 3M | cmp - big").ok();
     scratch.guard(&["verify"]).ok();
     scratch.guard(&["rollback", "--yes"]).ok();
@@ -153,7 +164,9 @@ fn the_floor_of_free_space_holds_on_each_filesystem() {
 #[test]
 #[ignore = "needs root"]
 fn gc_deletes_nothing_through_a_mount_in_the_trash() {
-    let scratch = Scratch::new("mkdir -p tree/inside keep; echo mine > keep/file; echo last > last");
+    let scratch = Scratch::new(
+        "mkdir -p tree/inside keep; echo mine > keep/file; echo last > last; cd tree; touch $(seq 200)",
+    );
     let id = run(&scratch, "rm -rf tree");
     run(&scratch, "rm last");
     let saved = scratch.bash(&format!("cd ..; echo store/trash/{id}/*/inside")).stdout;
@@ -181,6 +194,29 @@ fn a_copy_is_a_reflink_where_the_filesystem_has_them() {
     scratch.bash("yes | head -c 64M | cmp - disk/big").ok();
 }
 
+/// The filesystem is shut down without writing out its log or its cache, and mounted again.
+#[test]
+#[ignore = "needs root and xfsprogs"]
+fn with_sync_what_reached_the_disk_before_a_power_cut_rolls_back() {
+    let mut scratch = Scratch::new("truncate -s 320M ../image; mkfs.xfs -q -m reflink=0 ../image");
+    let device = LoopDevice(scratch.bash("losetup --find --show ../image").ok().stdout.trim().into());
+    let disk = Mount::new(&scratch, "disk", &device.0);
+    scratch.bash("mkdir ../disk/ws; cd ../disk/ws; for f in a b c; do seq 9999 > $f; done; sync -f .").ok();
+    let before = tree::snapshot(&disk.0.join("ws"));
+    scratch.store = disk.0.join("store");
+    let flags = limits(&scratch, "sync = true").join(" ").replace("..", "../..");
+    let command = "rm a; mv b d; echo new > c; sync c; xfs_io -x -r -c shutdown .";
+    scratch.bash(&format!("cd ../disk/ws; guard {flags} exec --yes '{command}'"));
+    wait_until("the disk is unmounted", || scratch.bash("umount ../disk").code == 0);
+    scratch.bash(&format!("mount {} ../disk", device.0)).ok();
+
+    scratch.workspace = disk.0.join("ws");
+    assert_eq!(scratch.read("c"), "new\n");
+    scratch.guard(&["verify"]).ok().prints("killed");
+    scratch.guard(&["rollback", "--yes"]).ok();
+    scratch.snapshot().assert_is(&before);
+}
+
 #[test]
 #[ignore = "needs strace"]
 fn sync_puts_the_copy_and_the_journal_on_disk_before_the_write() {
@@ -196,6 +232,7 @@ fn sync_puts_the_copy_and_the_journal_on_disk_before_the_write() {
     };
     assert_eq!(trace("sync = false"), "");
     let synced = trace("sync = true");
-    let places = ["/store/index>", "/store/trash>", ".copy>", "/store/ops>", ".journal>"].map(|it| synced.rfind(it));
+    let places =
+        ["/store/index>", "/store/trash>", ".copy>", "/store/ops>", ".journal>"].map(|it| synced.rfind(it));
     assert!(places.iter().all(Option::is_some) && places.iter().max() == places.last(), "{synced}");
 }

@@ -8,6 +8,7 @@ use std::process::Stdio;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::json;
 
+use crate::common::tree::Tree;
 use crate::common::{GUARD, Scratch, wait_until};
 use crate::{gc, limits, run};
 
@@ -36,7 +37,8 @@ fn bytes_recorded(scratch: &Scratch) -> u64 {
 fn kill_at(scratch: &Scratch, args: &[&str], victim: Victim, point: u64) -> bool {
     let goal = bytes_recorded(scratch).saturating_add(point);
     let mut command = scratch.command(GUARD);
-    let mut guard = command.args(args).process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut guard =
+        command.args(args).process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let pid = Pid::from_child(&guard);
     while guard.try_wait().unwrap().is_none() {
         if bytes_recorded(scratch) < goal {
@@ -54,7 +56,8 @@ fn kill_at(scratch: &Scratch, args: &[&str], victim: Victim, point: u64) -> bool
     }
     // The pipes close with the last process of the command, and a head is unlocked with its recorder.
     let output = guard.wait_with_output().unwrap();
-    let is_free = |head: fs::DirEntry| File::open(head.path()).map_or(true, |it| it.try_lock_shared().is_ok());
+    let is_free =
+        |head: fs::DirEntry| File::open(head.path()).map_or(true, |it| it.try_lock_shared().is_ok());
     wait_until("the supervisor is gone", || files_in(&scratch.store.join("ops")).all(is_free));
     let said = String::from_utf8_lossy(&output.stderr);
     let was_cut = output.status.signal() == Some(9) || said.contains("the supervisor was killed");
@@ -86,7 +89,10 @@ fn rounds<T>(victim: Victim, args: &[&str], prepare: impl Fn(&Scratch) -> T, rec
 /// A kill in the middle of a write may tear the journal's last line, and must do nothing worse.
 fn assert_sound(scratch: &Scratch) {
     let report = scratch.guard(&["verify", "--json"]).json();
-    assert!(report["faults"].as_array().unwrap().iter().all(|fault| fault["kind"] == "torn_journal"), "{report:#}");
+    assert!(
+        report["faults"].as_array().unwrap().iter().all(|fault| fault["kind"] == "torn_journal"),
+        "{report:#}"
+    );
 }
 
 /// There is nothing to undo if the kill came before the first change, or after the last step of a rollback.
@@ -97,11 +103,56 @@ fn undo_if_needed(scratch: &Scratch, verb: &str) {
     assert_sound(scratch);
 }
 
-fn killed_exec(victim: Victim) {
-    rounds(victim, &["exec", "--yes", WRECK], Scratch::snapshot, |scratch, before| {
-        undo_if_needed(scratch, "rollback");
-        scratch.snapshot().assert_is(&before);
+fn roll_back_to(scratch: &Scratch, before: Tree) {
+    undo_if_needed(scratch, "rollback");
+    scratch.snapshot().assert_is(&before);
+}
+
+/// The workspace before the command, and after.
+fn wrecked(scratch: &Scratch) -> (Tree, Tree) {
+    let before = scratch.snapshot();
+    run(scratch, WRECK);
+    (before, scratch.snapshot())
+}
+
+fn finish_rollback(scratch: &Scratch, (before, after): (Tree, Tree)) {
+    if files_in(&scratch.store.join("replays")).count() > 0 {
+        assert_eq!(gc(scratch, "max_size = 1").ok().json()["expired"], json!([]));
+    }
+    roll_back_to(scratch, before);
+    scratch.guard(&["redo", "--yes"]).ok();
+    scratch.snapshot().assert_is(&after);
+}
+
+fn rolled_back(scratch: &Scratch) -> (Tree, Tree) {
+    let states = wrecked(scratch);
+    scratch.guard(&["rollback", "--yes"]).ok();
+    states
+}
+
+fn finish_redo(scratch: &Scratch, (before, after): (Tree, Tree)) {
+    undo_if_needed(scratch, "redo");
+    scratch.snapshot().assert_is(&after);
+    scratch.guard(&["rollback", "--yes"]).ok();
+    scratch.snapshot().assert_is(&before);
+}
+
+fn planned(scratch: &Scratch) -> Tree {
+    let steps = (1..=6).filter(|d| scratch.has(&format!("d{d}"))).flat_map(|d| {
+        [
+            json!({"action": "move", "path": format!("d{d}/a"), "to": format!("new/{d}/a")}),
+            json!({"action": "move", "path": format!("d{d}/b"), "to": format!("d{d}/c"), "overwrite": true}),
+            json!({"action": "copy", "path": format!("d{d}/sub"), "to": format!("new/{d}/sub")}),
+            json!({"action": "delete", "path": format!("d{d}/log")}),
+            json!({"action": "move", "path": format!("d{d}"), "to": format!("old/{d}")}),
+        ]
     });
+    fs::write(scratch.root.join("plan.json"), json!(steps.collect::<Vec<_>>()).to_string()).unwrap();
+    scratch.snapshot()
+}
+
+fn killed_exec(victim: Victim) {
+    rounds(victim, &["exec", "--yes", WRECK], Scratch::snapshot, roll_back_to);
 }
 
 #[test]
@@ -121,59 +172,17 @@ fn exec_rolls_back_after_its_supervisor_is_killed() {
 
 #[test]
 fn a_killed_rollback_is_finished_by_the_next_even_after_gc() {
-    let prepare = |scratch: &Scratch| {
-        let before = scratch.snapshot();
-        run(scratch, WRECK);
-        (before, scratch.snapshot())
-    };
-    rounds(Victim::Group, &["rollback", "--yes"], prepare, |scratch, (before, after)| {
-        let is_unfinished = files_in(&scratch.store.join("replays")).count() > 0;
-        if is_unfinished {
-            assert_eq!(gc(scratch, "max_size = 1").ok().json()["expired"], json!([]));
-        }
-        undo_if_needed(scratch, "rollback");
-        scratch.snapshot().assert_is(&before);
-        scratch.guard(&["redo", "--yes"]).ok();
-        scratch.snapshot().assert_is(&after);
-    });
+    rounds(Victim::Group, &["rollback", "--yes"], wrecked, finish_rollback);
 }
 
 #[test]
 fn a_killed_redo_is_finished_by_the_next() {
-    let prepare = |scratch: &Scratch| {
-        let before = scratch.snapshot();
-        run(scratch, WRECK);
-        let after = scratch.snapshot();
-        scratch.guard(&["rollback", "--yes"]).ok();
-        (before, after)
-    };
-    rounds(Victim::Guard, &["redo", "--yes"], prepare, |scratch, (before, after)| {
-        undo_if_needed(scratch, "redo");
-        scratch.snapshot().assert_is(&after);
-        scratch.guard(&["rollback", "--yes"]).ok();
-        scratch.snapshot().assert_is(&before);
-    });
+    rounds(Victim::Guard, &["redo", "--yes"], rolled_back, finish_redo);
 }
 
 #[test]
 fn a_killed_apply_rolls_back() {
-    let prepare = |scratch: &Scratch| {
-        let steps = (1..=6).flat_map(|d| {
-            [
-                json!({"action": "move", "path": format!("d{d}/a"), "to": format!("new/{d}/a")}),
-                json!({"action": "move", "path": format!("d{d}/b"), "to": format!("d{d}/c"), "overwrite": true}),
-                json!({"action": "copy", "path": format!("d{d}/sub"), "to": format!("new/{d}/sub")}),
-                json!({"action": "delete", "path": format!("d{d}/log")}),
-                json!({"action": "move", "path": format!("d{d}"), "to": format!("old/{d}")}),
-            ]
-        });
-        fs::write(scratch.root.join("plan.json"), json!(steps.collect::<Vec<_>>()).to_string()).unwrap();
-        scratch.snapshot()
-    };
-    rounds(Victim::Guard, &["apply", "--yes", "../plan.json"], prepare, |scratch, before| {
-        undo_if_needed(scratch, "rollback");
-        scratch.snapshot().assert_is(&before);
-    });
+    rounds(Victim::Guard, &["apply", "--yes", "../plan.json"], planned, roll_back_to);
 }
 
 #[test]
@@ -196,4 +205,45 @@ fn a_killed_gc_leaves_each_tree_whole_or_says_that_it_expired() {
         gc(scratch, "").ok();
         assert_eq!(scratch.bash("find ../store/trash -mindepth 1").ok().stdout, "");
     });
+}
+
+/// Chance rarely hits the instant between a record and its call, so strace kills guard before each in turn.
+fn before_every_call<T>(args: &str, prepare: impl Fn(&Scratch) -> T, recover: impl Fn(&Scratch, T)) {
+    let mut kills = 0;
+    for call in
+        ["pwrite64", "write", "renameat2", "linkat", "ftruncate", "utimensat", "/^(unlink|rmdir)", "/^mkdir"]
+    {
+        for number in 1.. {
+            let scratch = Scratch::new(&TREE.replace("1 2 3 4 5 6", "1"));
+            let prepared = prepare(&scratch);
+            let inject = format!("inject={call}:error=EIO:signal=KILL:when={number}");
+            let done = scratch.bash(&format!("strace -o /dev/null -e '{inject}' guard {args}; exit $?"));
+            if done.code != 137 {
+                done.ok();
+                break;
+            }
+            println!("killing before {call} number {number}");
+            kills += 1;
+            recover(&scratch, prepared);
+        }
+    }
+    assert!(kills > 5, "only {kills} calls were met");
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_rollback_survives_a_kill_before_every_call() {
+    before_every_call("rollback --yes", wrecked, finish_rollback);
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_redo_survives_a_kill_before_every_call() {
+    before_every_call("redo --yes", rolled_back, finish_redo);
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn an_apply_survives_a_kill_before_every_call() {
+    before_every_call("apply --yes ../plan.json", planned, roll_back_to);
 }
