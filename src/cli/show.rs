@@ -1,6 +1,6 @@
 //! `guard show`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use crate::escape::{escape, for_json};
 use crate::exit::Exit;
 use crate::places::Places;
 use crate::preview::{self, QUICK_BUDGET};
-use crate::rollback::concerns;
+use crate::rollback::{changed, concerns};
 use crate::store::{Operation, Store};
 use crate::ui::{changeset, history, output};
 
@@ -31,7 +31,7 @@ pub struct Args {
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load_for_recovery(overrides, None)?;
     let (store, places) = (&Store::open(&config)?, &config.places);
-    let operation = named_or_newest(store, places, args.id.as_deref())?;
+    let operation = named_or_newest(store, places, args.id.as_deref(), &[])?;
     if !args.json {
         // First, so that what ran can be read even if its journal cannot.
         output::print(&history::heading(store, &operation, places))?;
@@ -57,14 +57,24 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-/// The operation with this id, or else the newest one here that changed something.
-pub fn named_or_newest(store: &Store, places: &Places, id: Option<&str>) -> Result<Operation> {
+/// The operation with this id, or else the newest that changed one of `paths`, or with none, anything here.
+pub fn named_or_newest(
+    store: &Store,
+    places: &Places,
+    id: Option<&str>,
+    paths: &[PathBuf],
+) -> Result<Operation> {
     if let Some(id) = id {
         return store.find(id);
     }
-    let mut sound = store.history()?.filter_map(|operation| operation.inspect_err(output::report_error).ok());
-    sound.find(|one| one.summary.total() > 0 && concerns(store, one, &places.workspace)).ok_or_else(|| {
-        Error::new(format!("no operation has changed anything in {}", escape(&places.workspace)))
+    let fits = |one: &Operation| match paths {
+        [] => concerns(store, one, &places.workspace),
+        paths => paths.iter().any(|path| changed(store, one, path)),
+    };
+    history::readable(store)?.find(|one| one.summary.total() > 0 && fits(one)).ok_or_else(|| {
+        let place =
+            paths.first().map_or_else(|| format!("anything in {}", escape(&places.workspace)), escape);
+        Error::new(format!("no operation has changed {place}"))
             .with_hint("`guard log --all` lists the operations of every workspace")
     })
 }

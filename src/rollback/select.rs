@@ -38,7 +38,7 @@ pub fn concerns(store: &Store, operation: &Operation, folder: &Path) -> bool {
 }
 
 /// Whether it changed `path`, something under it, or a tree that holds it.
-fn changed(store: &Store, operation: &Operation, path: &Path) -> bool {
+pub fn changed(store: &Store, operation: &Operation, path: &Path) -> bool {
     let Some(root) = &operation.root else { return false };
     let hits = |changed: &PathBuf, is_tree: bool| {
         changed.starts_with(path) || (is_tree && path.starts_with(changed))

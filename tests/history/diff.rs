@@ -63,9 +63,11 @@ fn never_shows_a_later_edit() {
     scratch.did("echo mine > a; echo mine > b");
     scratch.bash("cp -p a ../time; echo hers > a; touch -r ../time a; echo more >> b").ok();
     scratch.run("diff --path a").ok().prints("what it wrote is not known").omits("hers");
+    scratch.did("touch unrelated");
+    scratch.run("diff --path untouched").exits(125).says("no operation has changed");
     scratch.run("diff --path b").ok().prints("+mine\n").omits("more");
     scratch.run("trash empty --yes").ok();
-    scratch.run("diff").ok().says("expired").prints("the old content is no longer saved");
+    scratch.run("diff --path a").ok().says("expired").prints("the old content is no longer saved");
 }
 
 #[test]

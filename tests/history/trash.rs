@@ -41,6 +41,21 @@ fn restores_the_rest_of_a_folder_and_keeps_what_is_new_in_it() {
 }
 
 #[test]
+fn a_big_tree_comes_back_in_pieces() {
+    let scratch = Scratch::new("mkdir -p tree/many; echo one > tree/one; touch tree/many/{1..300}");
+    let before = scratch.snapshot().without_times();
+    scratch.did("rm -rf tree");
+    assert!(scratch.run("show --json").json()["changes"][0]["backup_path"].is_string(), "it went whole");
+    scratch.run("trash restore tree/one").ok();
+    scratch.run("log -n 1").ok().prints("(partial)");
+    scratch.run("trash list").ok().prints("300 files");
+    scratch.run("trash restore tree").ok();
+    scratch.snapshot().without_times().assert_is(&before);
+    scratch.run("trash restore tree").exits(1).says("holds nothing");
+    scratch.run("verify").ok();
+}
+
+#[test]
 fn takes_the_newest_version_and_never_clobbers_unasked() {
     let scratch = Scratch::new("echo 1 > a; echo b > b");
     let first = scratch.did("echo 2 > a");
@@ -104,7 +119,7 @@ fn refuses_an_altered_copy_and_places_that_are_not_the_users() {
 fn the_list_is_bounded() {
     let scratch = Scratch::new("touch f{1..60}");
     scratch.did("rm f*");
-    assert_eq!(scratch.run("trash list").ok().says("there is more").stdout.lines().count(), 50);
+    assert_eq!(scratch.run("trash list").ok().says("`--all` lists everything").stdout.lines().count(), 50);
     assert_eq!(scratch.run("trash list --json").ok().json()["entries"].as_array().unwrap().len(), 60);
 }
 

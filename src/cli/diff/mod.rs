@@ -56,13 +56,15 @@ pub struct Args {
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load_for_recovery(overrides, None)?;
     let (store, places) = (&Store::open(&config)?, &config.places);
+    let only: Vec<PathBuf> = args.path.iter().map(|path| super::rollback::absolute(path, places)).collect();
     let operations = match &args.session {
         Some(name) => of_session(store, &session_named(store, &places.workspace, name)?)?,
-        None => history::entry_of(store, &super::show::named_or_newest(store, places, args.id.as_deref())?),
+        None => {
+            history::entry_of(store, &super::show::named_or_newest(store, places, args.id.as_deref(), &only)?)
+        }
     };
     let finder = Finder::new(store, &operations);
     let mut deltas = delta::net(store, &operations, &finder)?;
-    let only: Vec<PathBuf> = args.path.iter().map(|path| super::rollback::absolute(path, places)).collect();
     let is_wanted = |delta: &Delta, wanted: &PathBuf| {
         let may_hold_it = delta.has_unknown_files || (delta.is_dir() && delta.from().is_some());
         delta
@@ -96,7 +98,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
 
 /// Oldest first. What was rolled back is left out, unless that is everything.
 fn of_session(store: &Store, session: &str) -> Result<Vec<Operation>> {
-    let sound = store.history()?.filter_map(|operation| operation.inspect_err(output::report_error).ok());
+    let sound = history::readable(store)?;
     let own =
         sound.filter(|one| one.begin.session.as_deref() == Some(session) && one.begin.reverts.is_none());
     let (mut undone, mut standing): (Vec<_>, Vec<_>) = own

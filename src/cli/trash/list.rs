@@ -20,6 +20,8 @@ use crate::ui::{history, output};
 use crate::words::{bytes, count};
 
 const DEFAULT_ENTRIES: usize = 50;
+/// With no bound given, the search for more entries ends after this many operations in a row without one.
+const PATIENCE: usize = 1000;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -51,23 +53,21 @@ pub fn run(args: &Args, store: &Store, places: &Places) -> Result<Exit> {
     };
     let shows_git =
         args.all || wanted.as_ref().is_some_and(|wanted| wanted.iter().any(|name| name == ".git"));
-    let found = saved::savers(store)?.filter(is_here).flat_map(|operation| {
-        let mut saved = saved::by(store, &operation).inspect_err(output::report_error).unwrap_or_default();
-        if let Some(wanted) = &wanted {
-            saved = saved
-                .into_iter()
-                .filter_map(|it| it.narrowed_to(wanted))
-                .flat_map(|it| opened(it, wanted))
-                .collect();
+    let is_bounded = args.limit.is_none() && limit == DEFAULT_ENTRIES && wanted.is_none();
+    let (mut entries, mut passed_over) = (Vec::new(), 0);
+    let mut operations = history::readable(store)?.peekable();
+    while entries.len() <= limit
+        && (!is_bounded || entries.is_empty() || passed_over < PATIENCE)
+        && let Some(operation) = operations.next()
+    {
+        let before = entries.len();
+        if saved::may_hold(&operation) && is_here(&operation) {
+            let found = entries_of(store, operation, wanted.as_deref());
+            entries.extend(found.into_iter().filter(|entry| shows_git || !is_in_git(&entry.saved.path)));
         }
-        let mut entries = entries(&Rc::new(operation), saved);
-        entries.retain(|entry| {
-            shows_git || !entry.saved.path.ancestors().skip(1).any(|up| up.ends_with(".git"))
-        });
-        entries
-    });
-    let mut entries: Vec<Entry> = found.take(limit.saturating_add(1)).collect();
-    let has_more = entries.len() > limit;
+        passed_over = if entries.len() == before { passed_over + 1 } else { 0 };
+    }
+    let has_more = entries.len() > limit || operations.peek().is_some();
     entries.truncate(limit);
     let sizes = sizes_of(entries.iter().filter_map(|entry| entry.saved.tree()));
     for (entry, size) in entries.iter_mut().filter(|entry| entry.saved.tree().is_some()).zip(sizes) {
@@ -80,7 +80,7 @@ pub fn run(args: &Args, store: &Store, places: &Places) -> Result<Exit> {
     let now = Time::now();
     output::print(&history::table(&entries.iter().map(|entry| row(entry, places, now)).collect::<Vec<_>>()))?;
     if has_more && args.limit.is_none() {
-        output::hint("there is more: `guard trash list PATH` narrows the list, and `--all` shows everything");
+        output::hint("`guard trash list PATH` looks for one file, and `--all` lists everything");
     } else if entries.is_empty() && !has_more {
         output::say(&match wanted.as_ref().or((!args.all).then_some(&places.workspace)) {
             Some(place) => format!("the trash holds nothing from {}", escape(place)),
@@ -88,6 +88,10 @@ pub fn run(args: &Args, store: &Store, places: &Places) -> Result<Exit> {
         });
     }
     Ok(Exit::Success)
+}
+
+fn is_in_git(path: &Path) -> bool {
+    path.ancestors().skip(1).any(|up| up.ends_with(".git"))
 }
 
 /// A folder that is asked for by name gives way to what it held, as with `ls`.
@@ -101,7 +105,13 @@ fn opened(saved: Saved, wanted: &Path) -> Vec<Saved> {
 }
 
 /// A folder that was deleted piece by piece is one entry, like one that went whole.
-fn entries(operation: &Rc<Operation>, saved: Vec<Saved>) -> Vec<Entry> {
+fn entries_of(store: &Store, operation: Operation, wanted: Option<&Path>) -> Vec<Entry> {
+    let mut saved = saved::by(store, &operation).inspect_err(output::report_error).unwrap_or_default();
+    if let Some(wanted) = wanted {
+        let narrowed = saved.into_iter().filter_map(|it| it.narrowed_to(wanted));
+        saved = narrowed.flat_map(|it| opened(it, wanted)).collect();
+    }
+    let operation = Rc::new(operation);
     let mut entries: Vec<Entry> = Vec::new();
     for saved in saved {
         let is_file = !saved.stat.is_dir();

@@ -25,7 +25,7 @@ pub fn by_rollback(store: &Store, config: &Config, job: &Job, force: bool) -> Re
     let operation = &job.operation;
     let stands = operation.reverted_by.is_none() && operation.begin.kind != Kind::Rollback;
     // A rollback would close an operation that is still running.
-    if !stands || operation.progress == Progress::Running || job.items.is_empty() {
+    if !stands || operation.progress == Progress::Running {
         return Ok(false);
     }
     let paths: FxHashSet<&Path> = job.items.iter().map(|item| item.to.as_path()).collect();

@@ -1,8 +1,9 @@
 //! `guard trash restore`: what is to come back, where to, and whether it may.
 
+use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::json;
 
 use super::put_back;
@@ -15,7 +16,7 @@ use crate::escape::{escape, for_json};
 use crate::exit::Exit;
 use crate::places::{self, Places, TRASH_PREFIX};
 use crate::store::{Kind, Operation, Store};
-use crate::ui::output;
+use crate::ui::{history, output};
 use crate::words::count;
 
 const MOST_NAMED: usize = 10;
@@ -65,24 +66,34 @@ pub fn run(args: &Args, store: &Store, config: &Config) -> Result<Exit> {
     for job in &mut jobs {
         job.items = std::mem::take(&mut job.items).into_iter().flat_map(merged).collect();
     }
+    jobs.retain(|job| !job.items.is_empty());
+    if jobs.is_empty() {
+        return refuse(
+            "nothing",
+            &Error::new("nothing to restore: only folders were saved, and they are there"),
+            args,
+        );
+    }
     if let Some(conflict) = conflict(&jobs, args, store, places)? {
         return refuse("conflict", &conflict, args);
     }
-    let (mut by, mut copies) = (Vec::new(), Vec::new());
-    let mut undo = "redo";
+    let (mut rollbacks, mut copies) = (0, Vec::new());
     for job in &jobs {
         match args.to.is_none() && put_back::by_rollback(store, config, job, args.force)? {
-            true => by.push(job),
+            true => rollbacks += 1,
             false => copies.extend(&job.items),
         }
     }
     if !copies.is_empty() {
         put_back::by_copying(store, places, &copies, args.force)?;
-        undo = "rollback";
     }
-    // Otherwise there are several entries in the log, each undone on its own.
-    let is_one_entry = by.len() + usize::from(!copies.is_empty()) == 1;
-    report(&jobs, is_one_entry.then_some(undo), args, places).map(|()| Exit::Success)
+    let undo = match (rollbacks, copies.len()) {
+        (0, _) => Some("rollback"),
+        (1, 0) => Some("redo"),
+        // Several entries in the log, each undone on its own.
+        _ => None,
+    };
+    report(&jobs, undo, args, places).map(|()| Exit::Success)
 }
 
 /// The inner error names something that the trash does not hold.
@@ -94,7 +105,7 @@ fn jobs(args: &Args, store: &Store, places: &Places) -> Result<Result<Vec<Job>>>
         args.paths.iter().map(|it| (absolute(it, places), it)).collect();
     named.sort();
     named.dedup_by(|inner, outer| inner.0.starts_with(&outer.0) && args.to.is_none());
-    let mut finder = Finder { store, read: Vec::new() };
+    let mut finder = Finder { store, read: FxHashMap::default() };
     for (mut wanted, typed) in named {
         let mut found = finder.newest(&wanted, from.as_ref())?;
         let mut is_operation = false;
@@ -134,7 +145,7 @@ fn jobs(args: &Args, store: &Store, places: &Places) -> Result<Result<Vec<Job>>>
 /// Reads each journal once, however many paths are asked for.
 struct Finder<'a> {
     store: &'a Store,
-    read: Vec<(String, Vec<Saved>)>,
+    read: FxHashMap<String, Vec<Saved>>,
 }
 
 impl Finder<'_> {
@@ -146,24 +157,19 @@ impl Finder<'_> {
                 one.id == from.id || (one.begin.kind == Kind::Redo && one.origin() == from.id)
             })
         };
-        for operation in saved::savers(self.store)?.filter(|one| is_meant(one) && saved::is_near(one, wanted))
-        {
-            let known = self.read.iter().rposition(|(id, _)| *id == operation.id);
-            if known.is_none() {
-                self.read.push((
-                    operation.id.clone(),
-                    saved::by(self.store, &operation).or_else(|error| {
+        let may_have_it =
+            |one: &Operation| saved::may_hold(one) && is_meant(one) && saved::is_near(one, wanted);
+        for operation in history::readable(self.store)?.filter(may_have_it) {
+            let all = match self.read.entry(operation.id.clone()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(unread) => {
+                    unread.insert(saved::by(self.store, &operation).map_err(|error| {
                         output::report_error(&error);
-                        Err(Error::new(format!(
-                            "cannot tell whether {} saved {}",
-                            operation.id,
-                            escape(wanted)
-                        ))
-                        .with_hint("`--from ID` names an operation to restore from"))
-                    })?,
-                ));
-            }
-            let all = &self.read[known.unwrap_or(self.read.len() - 1)].1;
+                        Error::new(format!("cannot tell whether {} saved {}", operation.id, escape(wanted)))
+                            .with_hint("`--from ID` names an operation to restore from")
+                    })?)
+                }
+            };
             // They are sorted, so a tree that holds it comes just before what lies under it.
             let start = all.partition_point(|saved| saved.path.as_path() < wanted);
             let within = all[..start].last().and_then(|tree| tree.inside(wanted));
@@ -280,10 +286,7 @@ fn report(jobs: &[Job], undo: Option<&str>, args: &Args, places: &Places) -> Res
         [(_, only)] => places.show(&only.to),
         all => count(all.len() as u64, "path"),
     };
-    let undo = undo
-        .filter(|_| !restored.is_empty())
-        .map(|verb| format!("; `guard {verb}` undoes this"))
-        .unwrap_or_default();
+    let undo = undo.map(|verb| format!("; `guard {verb}` undoes this")).unwrap_or_default();
     output::say(&format!("restored {what} from {}{undo}", sources.join(", ")));
     if !args.json {
         return Ok(());

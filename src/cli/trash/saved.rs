@@ -10,7 +10,6 @@ use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat};
 use crate::error::Result;
 use crate::store::{Content, Effect, Operation, Store};
-use crate::ui::output;
 
 #[derive(Debug, Clone)]
 pub struct Saved {
@@ -92,6 +91,10 @@ impl Saved {
         let is_back =
             || !operation.partly_reverted_by.is_empty() && matches!(disk::lstat(&saved.path), Ok(Some(_)));
         let is_there = match saved.backup() {
+            // Its pieces have been taken out of it.
+            Some(tree) if stat.is_dir() && is_back() => {
+                disk::names_in(tree).is_ok_and(|names| !names.is_empty())
+            }
             Some(backup) => matches!(disk::lstat(backup), Ok(Some(_))),
             None => !is_back() && !operation.expired.iter().any(|lost| saved.path.starts_with(lost)),
         };
@@ -99,13 +102,10 @@ impl Saved {
     }
 }
 
-/// The operations that may have saved something, newest first. Damaged ones are reported.
-pub fn savers(store: &Store) -> Result<impl Iterator<Item = Operation>> {
-    let sound = store.history()?.filter_map(|operation| operation.inspect_err(output::report_error).ok());
-    Ok(sound.filter(|operation| {
-        let summary = &operation.summary;
-        summary.total() > summary.created + summary.metadata && operation.expired != [Path::new("/")]
-    }))
+/// Whether the trash may hold something of it, as far as its head says.
+pub fn may_hold(operation: &Operation) -> bool {
+    let summary = &operation.summary;
+    summary.total() > summary.created + summary.metadata && operation.expired != [Path::new("/")]
 }
 
 /// Whether the operation changed something in or above `path`, as far as its head says.

@@ -15,6 +15,7 @@ pub use standing::{Extent, Standing};
 
 use super::approval::shortened;
 use crate::disk::Time;
+use crate::error::Result;
 use crate::escape::{escape, escape_lines, for_json};
 use crate::places::Places;
 use crate::store::{Ending, Kind, Operation, Store, Summary};
@@ -24,6 +25,11 @@ const LONGEST_BATCH_SECONDS: i64 = 3600;
 const LONGEST_COMMAND: usize = 100;
 /// What follows a cell lines up as long as the cell is no wider than this.
 const WIDEST_COLUMN: usize = 44;
+
+/// Every operation, newest first. One that is damaged is reported, and passed over.
+pub fn readable(store: &Store) -> Result<impl Iterator<Item = Operation>> {
+    Ok(store.history()?.filter_map(|operation| operation.inspect_err(super::output::report_error).ok()))
+}
 
 /// One operation, without its list of changes.
 pub fn json(store: &Store, operation: &Operation) -> Value {

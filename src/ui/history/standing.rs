@@ -16,15 +16,19 @@ pub enum Extent {
 pub struct Standing {
     pub undone: Extent,
     pub expired: Extent,
+    /// A rollback or redo that left some of its target as it was.
+    is_partial: bool,
 }
 
 impl Standing {
     pub fn of(store: &Store, operation: &Operation) -> Self {
-        match operation.begin.reverts {
-            // Whatever undid a rollback or redo is an entry of its own, so the chain is not followed.
-            Some(_) => Self::following(store, operation, 0),
-            None => Self::following(store, operation, LONGEST_CHAIN),
-        }
+        let Some(reverts) = &operation.begin.reverts else {
+            return Self::following(store, operation, LONGEST_CHAIN);
+        };
+        let is_partial =
+            store.find(&reverts.target).is_ok_and(|it| it.partly_reverted_by.contains(&operation.id));
+        // Whatever undid a rollback or redo is an entry of its own, so the chain is not followed.
+        Self { is_partial, ..Self::following(store, operation, 0) }
     }
 
     fn following(store: &Store, operation: &Operation, links: usize) -> Self {
@@ -39,8 +43,10 @@ impl Standing {
         };
         // A redo takes the place of the operation, and holds its saved files.
         let mut standing = match &operation.reverted_by {
-            Some(rollback) => redo_of(rollback).unwrap_or(Self { undone: Extent::Wholly, expired }),
-            None => Self { undone: Extent::Not, expired },
+            Some(rollback) => {
+                redo_of(rollback).unwrap_or(Self { undone: Extent::Wholly, expired, is_partial: false })
+            }
+            None => Self { undone: Extent::Not, expired, is_partial: false },
         };
         let holds = |rollback| redo_of(rollback).is_none_or(|redo| redo.undone != Extent::Not);
         if standing.undone == Extent::Not && operation.partly_reverted_by.iter().any(holds) {
@@ -68,6 +74,7 @@ impl Standing {
         let states = [
             (operation.progress == Progress::Running).then_some("running"),
             operation.interrupted.map(|_| "interrupted"),
+            self.is_partial.then_some("partial"),
             undone.filter(|_| changed),
             word(self.expired, "partly expired", "expired")
                 .filter(|_| changed && self.undone != Extent::Wholly),
