@@ -67,7 +67,7 @@ pub fn is_guard_hook(script: &OsStr) -> bool {
 }
 
 /// Whether the agent that was started as `agent` runs `argv` for itself: a user's hook, a status line,
-/// a probe. Gemini CLI marks the model's commands, and the other two never give them to `sh`.
+/// a probe. Gemini CLI and Claude Code wrap the model's commands, and Copilot never gives them to `sh`.
 pub fn is_helper_shell(agent: &[OsString], argv: &[OsString]) -> bool {
     let runs =
         |name: &str| agent.iter().take(2).any(|word| Path::new(word).file_stem() == Some(name.as_ref()));
@@ -75,7 +75,10 @@ pub fn is_helper_shell(agent: &[OsString], argv: &[OsString]) -> bool {
     if runs("gemini") {
         return !script.as_bytes().starts_with(b"shopt -u ");
     }
-    file_name(argv[0].as_bytes()) == b"sh" && (runs("claude") || runs("copilot"))
+    if runs("claude") {
+        return !contains(script.as_bytes(), "pwd -P");
+    }
+    file_name(argv[0].as_bytes()) == b"sh" && runs("copilot")
 }
 
 /// The text after `-c`, in whichever order and grouping the shell's options come.
@@ -345,6 +348,8 @@ mod tests {
         }
         let status_line = argv(&["/bin/sh", "-c", "date"]);
         assert!(is_helper_shell(&argv(&["/bin/claude", "-p"]), &status_line));
+        assert!(is_helper_shell(&argv(&["claude"]), &argv(&["bash", "-c", "date"])));
+        assert!(!is_helper_shell(&argv(&["claude"]), &argv(&["bash", "-c", &claude(SNAPSHOT, "date")])));
         assert!(!is_helper_shell(&argv(&["aider"]), &status_line));
         assert!(!is_helper_shell(&argv(&["node", "/x/gemini.js"]), &argv(&["bash", "-c", &gemini("ls")])));
     }

@@ -120,7 +120,12 @@ fn store_check(config: &Config) -> Result<Check> {
 }
 
 fn journal_check(config: &Config) -> Result<Check> {
-    let report = verify::quick(&Store::open(config)?)?;
+    let store = Store::open(config)?;
+    let report = verify::quick(&store)?;
+    // The quick check reads no journals.
+    for operation in store.history()?.take(report.operations as usize).flatten() {
+        store.ledger(&operation)?;
+    }
     let Some(finding) = report.faults().next().or(report.findings.first()) else {
         let detail = match report.operations {
             0 => "no operations yet".into(),
