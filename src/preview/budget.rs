@@ -2,23 +2,30 @@
 
 use std::time::{Duration, Instant};
 
+use rustix::time::{ClockId, clock_gettime};
+
 /// Looks that are granted past the budget, so that a busy machine cannot change a small preview.
 const FREE_LOOKS: u64 = 2_000;
 /// How far past the budget even those end.
-pub const MAX_DELAY: Duration = Duration::from_secs(3);
+const MAX_DELAY: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
 pub struct Budget {
     start: Instant,
+    worked_before: Duration,
     time: Duration,
     looks: u64,
     /// Something was left out.
     pub partial: bool,
 }
 
+fn time_worked() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
 impl Budget {
     pub fn new(time: Duration) -> Self {
-        Self { start: Instant::now(), time, looks: 0, partial: false }
+        Self { start: Instant::now(), worked_before: time_worked(), time, looks: 0, partial: false }
     }
 
     /// Whether one more entry may be looked at.
@@ -40,6 +47,12 @@ impl Budget {
 
     pub fn is_overdue_by(&self, grace: Duration) -> bool {
         self.start.elapsed() > self.time.saturating_add(grace)
+    }
+
+    /// As [`Self::is_overdue_by`], but not counting time spent waiting for a busy machine.
+    pub fn is_overworked_by(&self, grace: Duration) -> bool {
+        self.is_overdue_by(grace)
+            && time_worked().saturating_sub(self.worked_before) > self.time.saturating_add(grace)
     }
 
     pub fn left(&self) -> Duration {

@@ -27,7 +27,7 @@ use std::time::Duration;
 
 use state::{Flow, Shell};
 
-use super::budget::{Budget, MAX_DELAY};
+use super::budget::Budget;
 use super::disk::Disk;
 use super::{Action, Arg, Prediction, Stdin};
 use crate::shell::{self, Command, ParseError};
@@ -204,11 +204,8 @@ impl Interpreter {
 
     /// Whether there is time for one more step.
     fn step(&mut self) -> bool {
-        /// So that no small command is given up on because the machine is busy.
-        const FREE_STEPS: usize = 200;
         self.steps += 1;
-        let is_late =
-            self.disk.budget.is_overdue_by(if self.steps > FREE_STEPS { MAX_OVERTIME } else { MAX_DELAY });
+        let is_late = self.disk.budget.is_overworked_by(MAX_OVERTIME);
         if !self.halted && (self.steps > MAX_STEPS || is_late) {
             self.halt("it takes too many steps to follow".into());
         }
