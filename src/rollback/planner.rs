@@ -36,7 +36,9 @@ pub struct Planner<'a> {
     /// Inodes that are back, for their other names to link to.
     pub(super) restored: FxHashMap<NodeId, (PathBuf, Handle)>,
     undone: Option<&'a FxHashMap<PathBuf, Time>>,
-    steps: Vec<Step>,
+    /// Inodes whose content and metadata are back.
+mended: FxHashSet<NodeId>,
+steps: Vec<Step>,
     folder_patches: Vec<(PathBuf, Patch)>,
     /// Folders that the operation made, and that stay because others have put something in them.
     kept_folders: FxHashSet<PathBuf>,
@@ -57,7 +59,8 @@ impl Shared {
             left_alone: FxHashSet::default(),
             restored: FxHashMap::default(),
             undone: self.undone.as_ref(),
-            steps: Vec::new(),
+            mended: FxHashSet::default(),
+steps: Vec::new(),
             folder_patches: Vec::new(),
             kept_folders: FxHashSet::default(),
             quiet: false,
@@ -178,14 +181,14 @@ impl Planner<'_> {
     }
 
     fn rewrite_files(&mut self, items: &mut [Item<'_>]) {
-        let mut done = FxHashSet::default();
+        
         for item in items.iter_mut().filter(|item| !item.effect.is_dir() && item.effect.is_altered()) {
             let (effect, Some(path), Some(was)) = (&item.effect, &item.to, item.effect.was()) else {
                 continue;
             };
             let same_type = item.found.filter(|found| self.view.stat(*found).file_type() == was.file_type());
             match same_type {
-                Some(_) if !done.insert(effect.node) => {}
+                Some(_) if !self.mended.insert(effect.node) => {}
                 Some(found) if effect.is_rewritten() => {
                     if self.rewrite(path, found, effect, was) {
                         self.report(ChangeKind::Modify, path, None, found);
@@ -287,7 +290,7 @@ impl Planner<'_> {
             Some((handle, kept)) => {
                 self.place(home, handle, Action::TakeBack(kept));
                 // Through another of its names, it may have been rewritten already.
-                let pending = effect.is_altered() && self.view.real(handle).is_some();
+                let pending = effect.is_altered() && self.mended.insert(effect.node);
                 if pending && effect.is_rewritten() {
                     self.rewrite(home, handle, effect, was);
                 } else if pending {

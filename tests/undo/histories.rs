@@ -73,6 +73,13 @@ fn roll_back_exactly() {
     seeds().for_each(|seed| check(Scratch::new, seed));
 }
 
+/// Each of these writes to a hard-linked file and deletes one of its names.
+#[test]
+fn roll_back_exactly_with_hard_links() {
+    check(Scratch::new, 15);
+    check(Scratch::unprivileged, 1_000_051);
+}
+
 #[test]
 fn roll_back_exactly_where_modes_bind() {
     seeds().for_each(|seed| check(Scratch::unprivileged, seed + 1_000_000));
