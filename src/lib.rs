@@ -28,7 +28,6 @@
 //! # }
 //! ```
 #![warn(missing_docs)]
-#![allow(dead_code, unused_variables)]
 
 mod agent;
 mod bytes_json;

@@ -214,10 +214,10 @@ fn apply(checked: &Checked, config: &Config) -> Result<Report<'static>> {
     let outcome =
         checked.apply(config, signals::catch_interrupts(), &mut |done, total| bar.set(done, total))?;
     Ok(match outcome {
-        Outcome::Applied { id: None, .. } => {
+        Outcome::Applied { id: None } => {
             Report { message: Some("the plan has nothing to change".into()), ..Report::new(Status::Applied) }
         }
-        Outcome::Applied { id: Some(id), .. } => Report {
+        Outcome::Applied { id: Some(id) } => Report {
             message: Some(format!("{}; `guard rollback {id}` undoes it", tally(&checked.changes))),
             id: Some(id),
             ..Report::new(Status::Applied)

@@ -53,7 +53,9 @@ struct Cli {
     command: Command,
 }
 
+// Deferred, so that start-up builds the arguments of only the subcommand that is used.
 #[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Run a command: preview it, ask if need be, and record what it changes
     Exec(exec::Args),

@@ -37,8 +37,8 @@ pub struct Planner<'a> {
     pub(super) restored: FxHashMap<NodeId, (PathBuf, Handle)>,
     undone: Option<&'a FxHashMap<PathBuf, Time>>,
     /// Inodes whose content and metadata are back.
-mended: FxHashSet<NodeId>,
-steps: Vec<Step>,
+    mended: FxHashSet<NodeId>,
+    steps: Vec<Step>,
     folder_patches: Vec<(PathBuf, Patch)>,
     /// Folders that the operation made, and that stay because others have put something in them.
     kept_folders: FxHashSet<PathBuf>,
@@ -60,7 +60,7 @@ impl Shared {
             restored: FxHashMap::default(),
             undone: self.undone.as_ref(),
             mended: FxHashSet::default(),
-steps: Vec::new(),
+            steps: Vec::new(),
             folder_patches: Vec::new(),
             kept_folders: FxHashSet::default(),
             quiet: false,
@@ -181,7 +181,6 @@ impl Planner<'_> {
     }
 
     fn rewrite_files(&mut self, items: &mut [Item<'_>]) {
-        
         for item in items.iter_mut().filter(|item| !item.effect.is_dir() && item.effect.is_altered()) {
             let (effect, Some(path), Some(was)) = (&item.effect, &item.to, item.effect.was()) else {
                 continue;
@@ -190,7 +189,8 @@ impl Planner<'_> {
             match same_type {
                 Some(_) if !self.mended.insert(effect.node) => {}
                 Some(found) if effect.is_rewritten() => {
-                    if self.rewrite(path, found, effect, was) {
+                    let is_back = self.rewrite(path, found, effect, was);
+                    if is_back {
                         self.report(ChangeKind::Modify, path, None, found);
                     }
                 }

@@ -85,8 +85,10 @@ impl Scope<'_> {
             Selector::Newest | Selector::Last(_) => {
                 let mut wanted = if let Selector::Last(count) = selector { *count } else { 1 };
                 // Those that changed only a folder's time come along, but do not count.
-                for operation in self.store.history()? {
-                    let operation = operation?;
+                let mut history = self.store.history()?;
+                // A damaged record may be the one that is meant if it is the newest, and otherwise blocks nothing.
+                let newest = history.next().transpose()?;
+                for operation in newest.into_iter().chain(history.flatten()) {
                     let counts = operation.summary.total() > 0;
                     if forward(&operation) && (counts || !chosen.is_empty()) && here(&operation) {
                         chosen.push(operation);

@@ -85,7 +85,7 @@ impl Planner<'_> {
         };
         let still_there =
             item.to.as_ref().and_then(|to| self.view.find(to)).is_some_and(|there| {
-                conflict::difference(&self.view, there, effect, self.operation).is_none()
+                conflict::difference(self.view, there, effect, self.operation).is_none()
             });
         if still_saved || still_there || (effect.is_dir() && effect.is_gone() && effect.kept().is_none()) {
             return false;
@@ -111,7 +111,9 @@ impl Planner<'_> {
             None => effect.kept().is_none() && effect.is_altered() && !was.is_file() && !was.is_symlink(),
             Some(_) => true,
         };
-        if item.found.is_none() && !effect.was().is_some_and(rebuilds) {
+        let has_expired = effect.is_dir()
+            && self.operation.expired.iter().any(|it| it.parent().is_some() && path.starts_with(it));
+        if item.found.is_none() && (has_expired || !effect.was().is_some_and(rebuilds)) {
             self.cannot_restore(path, Fault::Missing);
             return false;
         }
@@ -146,11 +148,11 @@ impl Planner<'_> {
             return false;
         }
         let why = item.found.map_or(Some(Why::Removed), |found| {
-            conflict::difference(&self.view, found, effect, self.operation)
+            conflict::difference(self.view, found, effect, self.operation)
         });
         let Some(why) = why else {
             let since = self.operation.closed.filter(|_| effect.is_grafted());
-            let edits = since.map(|since| conflict::edits_in_tree(&mut self.view, path, since));
+            let edits = since.map(|since| conflict::edits_in_tree(self.view, path, since));
             edits.iter().flatten().for_each(|edit| self.conflict(edit, Why::Edited));
             return true;
         };

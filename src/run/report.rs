@@ -97,6 +97,8 @@ pub struct Report {
     pub warnings: Vec<String>,
     pub(crate) mode: Option<Mode>,
     pub(crate) summary: Summary,
+    /// The preview named something that it would destroy.
+    pub(crate) destroys_by_name: bool,
 }
 
 impl Report {
@@ -105,6 +107,7 @@ impl Report {
         let Assessment { command, decision, prediction, mode, .. } = assessment;
         Self {
             id: None,
+            destroys_by_name: prediction.changes.iter().any(Change::destroys),
             command,
             status,
             verdict: decision.verdict,

@@ -22,7 +22,7 @@ pub struct Summary {
     pub deleted_folders: u64,
     /// Folders that went to the trash whole, whose contents `deleted` does not count.
     pub deleted_trees: u64,
-    /// How many of `modified` are only tools keeping their books: in `.git`, caches and build output.
+    /// How many of `deleted` and `modified` lie inside `.git`, caches and build output.
     pub routine: u64,
     /// Bytes that the trash holds for it, not counting `deleted_trees`.
     pub saved_bytes: u64,
@@ -60,7 +60,8 @@ impl Summary {
             } += 1;
             summary.modified += u64::from(effect.moved_and_changed());
             let node = ledger.node(effect.node);
-            summary.routine += u64::from(is_routine && kind == ChangeKind::Modify);
+            summary.routine +=
+                u64::from(is_routine && matches!(kind, ChangeKind::Modify | ChangeKind::Delete));
             if effect.is_dir() && effect.is_gone() {
                 summary.deleted_folders += 1;
                 summary.deleted_trees += u64::from(node.kept.is_some());

@@ -42,7 +42,9 @@ pub fn conclude(report: &Report) {
     }
     // The outer guard speaks for a joined command.
     if report.mode != Some(Mode::Joined)
-        && let Some(line) = report.id.as_ref().and_then(|id| destruction(id, &report.summary))
+        // git and build tools replace their own files all day, and the preview names none of that.
+&& (report.destroys_by_name || report.summary.deleted + report.summary.modified > report.summary.routine)
+&& let Some(line) = report.id.as_ref().and_then(|id| destruction(id, &report.summary))
     {
         output::say(&line);
     }
@@ -67,9 +69,7 @@ fn destruction(id: &str, summary: &Summary) -> Option<String> {
     if !deleted.is_empty() {
         parts.push(format!("deleted {}", deleted.join(" and ")));
     }
-    // git and build tools rewrite their own files all day.
-    let overwritten = summary.modified.saturating_sub(summary.routine);
-    parts.extend(counted(overwritten, "file").map(|files| format!("overwrote {files}")));
+    parts.extend(counted(summary.modified, "file").map(|files| format!("overwrote {files}")));
     if parts.is_empty() {
         return None;
     }

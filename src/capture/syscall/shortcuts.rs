@@ -178,7 +178,8 @@ fn is_big_and_removable(tree: &Path) -> bool {
     let mut folders = vec![tree.to_owned()];
     while let Some(folder) = folders.pop() {
         let Ok(stat) = fs::symlink_metadata(&folder).map(Stat::from) else { return false };
-        if !is_root && !(stat.is_mine() && stat.mode & 0o700 == 0o700) {
+        let may_empty = is_root || (stat.is_mine() && stat.mode & 0o700 == 0o700);
+        if !may_empty {
             return false;
         }
         // Two links mean that it has no subfolders to check.
