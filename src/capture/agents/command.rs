@@ -75,10 +75,11 @@ pub fn is_helper_shell(agent: &[OsString], argv: &[OsString]) -> bool {
     if runs("gemini") {
         return !script.as_bytes().starts_with(b"shopt -u ");
     }
+    let is_sh = file_name(argv[0].as_bytes()) == b"sh";
     if runs("claude") {
-        return !contains(script.as_bytes(), "pwd -P");
+        return is_sh || !contains(script.as_bytes(), "pwd -P >");
     }
-    file_name(argv[0].as_bytes()) == b"sh" && runs("copilot")
+    is_sh && runs("copilot")
 }
 
 /// The text after `-c`, in whichever order and grouping the shell's options come.
