@@ -119,6 +119,16 @@ fn a_missing_or_altered_saved_file_is_named_and_the_rest_comes_back() {
 }
 
 #[test]
+fn a_record_that_cannot_be_opened_does_not_stop_gc() {
+    let scratch = scratch();
+    let [shut, old, _] = ["rm a", "rm b", "rm c"].map(|command| run(&scratch, command));
+    scratch.bash(&format!("cd ../store/ops; rm {shut}; mkdir {shut}")).ok();
+    let report = gc(&scratch, "max_size = 1").exits(1).says(&shut).json();
+    assert_eq!(report["expired"][0]["id"], old);
+    harm_saved(&scratch, &shut, "old a", "true");
+}
+
+#[test]
 fn gc_rebuilds_a_lost_index() {
     let scratch = scratch();
     let ids = ["rm a", "rm b", "rm c"].map(|command| run(&scratch, command));

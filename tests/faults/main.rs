@@ -6,6 +6,7 @@ mod common;
 mod crowds;
 mod damage;
 mod disks;
+mod format;
 mod kills;
 
 use common::Scratch;

@@ -23,7 +23,7 @@ const RENAMES_PER_LOCK: usize = 256;
 const MOST_PATHS: usize = 500;
 
 pub fn carry_out(store: &Store, survey: &Survey, choice: &Choice<'_>, dry_run: bool) -> Report {
-    let mut report = Report { left: choice.left(), ..Report::default() };
+    let mut report = Report { left: choice.left(), failures: survey.failures.clone(), ..Report::default() };
     report
         .pinned
         .extend(choice.pinned.iter().map(|(holder, pin)| (survey.holders[*holder].id.clone(), *pin)));

@@ -58,6 +58,8 @@ pub struct Survey {
     /// Every trash, the store's own first.
     pub roots: Vec<PathBuf>,
     pub empty_folders: Vec<PathBuf>,
+    /// About operations that could not be opened, and are left alone.
+    pub failures: Vec<String>,
 }
 
 /// Changes whenever something leaves an operation's trash folders: its head's length, and their mtimes.
@@ -79,7 +81,8 @@ impl Survey {
         let mut survey = Self { roots: vec![own_root], ..Self::default() };
         for id in ids {
             let is_replayed = replayed.contains(&id);
-            survey.add(store, id, is_replayed, &mut sizes)?;
+            let failure = survey.add(store, id, is_replayed, &mut sizes).err();
+            survey.failures.extend(failure.map(|error| error.to_string()));
         }
         survey.holders.sort_by_key(|holder| holder.at);
         survey.entries.sort_by_key(|entry| entry.at);
