@@ -16,7 +16,6 @@ mod summary;
 mod trash;
 pub mod verify;
 
-use std::ffi::OsStr;
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
@@ -28,7 +27,7 @@ pub use effect::{Effect, Fault};
 pub use index::new_id;
 pub use ledger::Ledger;
 pub use operation::{Begin, Ending, Event, Kind, Operation, Progress, Reverts};
-pub use record::{Content, NodeId, State, Touch};
+pub use record::{Content, NodeId, Touch};
 pub use recorder::{Recorder, Spot, Trouble};
 pub use summary::Summary;
 pub use trash::CopyJob;
@@ -165,11 +164,7 @@ impl Store {
         Ok(Recorder::new(self, id, begin, head, journal))
     }
 
-    /// Starts an operation in which guard itself changes files, shown in the log as `shown`.
-    pub fn edit(&self, config: &Config, shown: &OsStr) -> Result<Editor> {
-        self.edit_as(Begin::new(Kind::Apply, shown, &config.places))
-    }
-
+    /// Starts an operation in which guard itself changes files.
     pub fn edit_as(&self, mut begin: Begin) -> Result<Editor> {
         if let Some(outer) = self.borrow()? {
             begin.session = begin.session.or(Some(outer.session_or_id()));
