@@ -64,6 +64,8 @@ pub enum Role {
     Command,
     /// One command of an agent, which may also keep the agent's own state.
     AgentShell,
+    /// The same, but run by the agent for itself: a hook, a status line, a probe.
+    AgentHelper,
     /// A whole agent, started with these words. Each of its commands is an operation.
     Agent(Vec<OsString>),
 }

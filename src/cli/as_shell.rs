@@ -95,7 +95,12 @@ impl Invocation {
         }
         let launch =
             sandbox.as_ref().map(|sandbox| sandbox.launch(&argv, &config.places.cwd, &env)).transpose()?;
-        let shown = agents::shell_command(&argv).or(script).unwrap_or_else(|| argv.join(OsStr::new(" ")));
+        let written = agents::shell_command(&argv);
+        // Claude Code's own scripts lack the wrapper that it puts around the model's.
+        let is_helper =
+            env::var_os("CLAUDE_PROJECT_DIR").is_some() && agents::is_helper_shell(&["claude".into()], &argv);
+        let role = if is_helper || written.is_none() { Role::AgentHelper } else { Role::AgentShell };
+        let shown = written.or(script).unwrap_or_else(|| argv.join(OsStr::new(" ")));
         let job = Job {
             launch: launch.unwrap_or_else(|| Launch::new(command)),
             config: &config,
@@ -108,7 +113,7 @@ impl Invocation {
             forward_signals: true,
             drain: Vec::new(),
         };
-        capture::run_as(&Role::AgentShell, job, &mut Unattended { config: &config, held: None })
+        capture::run_as(&role, job, &mut Unattended { config: &config, held: None })
             .map(|done| exit_for(done.ending))
     }
 

@@ -63,6 +63,10 @@ pub enum Call {
     ChangeView,
     ChangeCredentials,
     Landlock,
+    /// It must fail as if the kernel lacked it.
+    Absent,
+    /// One of the other calls of a 32-bit program.
+    Harmless,
 }
 
 /// When the filter hands a call to the supervisor.
@@ -75,9 +79,19 @@ pub enum When {
     Absent,
 }
 
+impl When {
+    fn holds(self, args: &[u64; 6]) -> bool {
+        match self {
+            Self::AnyBit(arg, mask) => args[arg as usize] as u32 & mask != 0,
+            Self::OneOf(arg, values) => values.contains(&(args[arg as usize] as u32)),
+            Self::Always | Self::Absent => true,
+        }
+    }
+}
+
 pub struct Syscall {
     pub native: Option<u32>,
-    pub i386: &'static [u32],
+    i386: &'static [u32],
     pub when: When,
     decode: fn(&[u64; 6]) -> Call,
 }
@@ -200,7 +214,7 @@ pub static SYSCALLS: &[Syscall] = &[
     always(libc::SYS_capset, &[], |_| Call::ChangeCredentials),
     always(446, &[446], |_| Call::Landlock),
     // io_uring would make its calls unseen. Programs fall back to the ordinary ones.
-    only(When::Absent, 425, &[425], |_| Call::ChangeCredentials),
+    only(When::Absent, 425, &[425], |_| Call::Absent),
 ];
 
 /// `None` for a call of an architecture whose numbers are not known.
@@ -213,7 +227,8 @@ pub fn decode(notification: &Notification) -> Option<Call> {
             .map(|call| (call.decode)(&notification.args)),
         I386_ARCH => {
             let args = notification.args.map(|arg| arg & u64::from(u32::MAX));
-            SYSCALLS.iter().find(|call| call.i386.contains(&number)).map(|call| (call.decode)(&args))
+            let call = SYSCALLS.iter().find(|call| call.i386.contains(&number) && call.when.holds(&args));
+            Some(call.map_or(Call::Harmless, |call| (call.decode)(&args)))
         }
         _ => None,
     }

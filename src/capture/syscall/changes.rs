@@ -11,7 +11,6 @@ use super::resolve::{Target, Unresolved, unreadable};
 use super::{Monitor, Trap, shortcuts};
 use crate::disk::{self, Stat};
 use crate::error::describe;
-use crate::places::TRASH_PREFIX;
 use crate::store::{Recorder, Spot, Touch, Trouble};
 use crate::sys::seccomp::Reply;
 
@@ -47,9 +46,9 @@ impl From<Unresolved> for Stop {
 }
 
 /// There is nothing to save: the call changes no file, or the kernel will refuse it.
-const PASS: Stop = Stop::Reply(Reply::Continue);
+pub(super) const PASS: Stop = Stop::Reply(Reply::Continue);
 
-type Handled<T = ()> = Result<T, Stop>;
+pub(super) type Handled<T = ()> = Result<T, Stop>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Write {
@@ -183,7 +182,7 @@ impl Monitor<'_> {
                 Ok(())
             }
             Call::OpenByHandle => Err(Unresolved::OutOfReach.into()),
-            Call::Exec { .. } | Call::ChangeView | Call::ChangeCredentials | Call::Landlock => Err(PASS),
+            _ => Err(PASS),
         }
     }
 
@@ -196,7 +195,7 @@ impl Monitor<'_> {
 
     fn target(&mut self, trap: &Trap<'_>, at: At) -> Handled<Target> {
         let text = self.text(trap, at)?;
-        if text == "/dev/null"
+        if (text == "/dev/null" || text == "/dev/tty")
             && at.last == Last::Follow
             && self.job.launch.may_change.is_none()
             && !self.resolver.views_differ
@@ -214,52 +213,6 @@ impl Monitor<'_> {
         Ok(target)
     }
 
-    /// Refuses a change to guard's own files, and passes one that is none of guard's business.
-    fn admit(&mut self, trap: &mut Trap<'_>, target: &Target) -> Handled {
-        let path = &target.path;
-        if target.is_nameless {
-            return Ok(());
-        }
-        if self.is_guards_own(path) {
-            return Err(self.refuse_own(trap, path));
-        }
-        let is_agents_state = || self.agent_state.as_ref().is_some_and(|state| state.contains(path));
-        let is_scratch = self.job.launch.scratch.as_ref().is_some_and(|scratch| path.starts_with(scratch));
-        let is_forbidden = self.job.launch.may_change.as_ref().is_some_and(|may_change| !may_change(path));
-        match is_scratch || (self.operations[trap.operation].is_agents() && is_agents_state()) {
-            true => Err(PASS),
-            false if is_forbidden => Err(Stop::Reply(Reply::Fail(libc::EACCES))),
-            false => Ok(()),
-        }
-    }
-
-    pub(super) fn is_guards_own(&self, path: &Path) -> bool {
-        let places = &self.job.config.places;
-        path.starts_with(&places.store)
-            || path.starts_with(&places.config_dir)
-            || path.iter().any(|name| name.as_bytes().starts_with(TRASH_PREFIX.as_bytes()))
-    }
-
-    /// Whether `real`, if it were at `path`, would hold the store or the config.
-    pub(super) fn holds_guards_own(&self, path: &Path, real: &Path) -> bool {
-        let places = &self.job.config.places;
-        let inside =
-            [&places.store, &places.config_dir].into_iter().filter_map(|own| own.strip_prefix(path).ok());
-        inside.map(|rest| real.join(rest)).any(|own| own.symlink_metadata().is_ok())
-    }
-
-    fn refuse_own(&mut self, trap: &mut Trap<'_>, path: &Path) -> Stop {
-        let shown = path.ancestors().take_while(|up| self.is_guards_own(up)).last().unwrap_or(path);
-        let shown = self.job.config.places.show(shown);
-        self.tell_once(
-            trap,
-            &format!(
-                "refused a change to {shown}: guard's store, trash and config are read-only to commands"
-            ),
-        );
-        Stop::Reply(Reply::Fail(libc::EPERM))
-    }
-
     pub(super) fn spot<'p>(
         &mut self,
         trap: &Trap<'_>,
@@ -275,39 +228,6 @@ impl Monitor<'_> {
             recorder.spare(&spot);
         }
         Ok((recorder, spot))
-    }
-
-    /// Lets something old be destroyed only if that was announced, is harmless, or the user agrees.
-    fn pass_tripwire(&mut self, trap: &mut Trap<'_>, spot: &Spot<'_>) -> Handled {
-        let live = &mut self.operations[trap.operation];
-        let is_named = spot.holds_old() && !spot.is_nameless;
-        let Some(reason) = is_named.then(|| live.tripwires.on_destroy(spot.path)).flatten() else {
-            return Ok(());
-        };
-        if self.agent_state.as_ref().is_some_and(|state| state.contains(spot.path)) {
-            return Ok(());
-        }
-        let scope = live.tripwires.scope(spot.path);
-        let known = live.answers.iter().find(|(answered, _)| answered == scope).map(|(_, allowed)| *allowed);
-        let allowed = known.unwrap_or_else(|| trap.front.ask(spot.path, &reason));
-        // An agent's edits go on for hours, in which a person may approve what was refused.
-        if known.is_none() && (allowed || !live.is_agents()) {
-            live.answers.push((scope.into(), allowed));
-        }
-        if known.is_none()
-            && !allowed
-            && (matches!(self.role, super::Role::Agent(_)) || !trap.front.is_listening())
-        {
-            let path = self.job.config.places.show(spot.path);
-            self.tell(
-                trap,
-                &format!(
-                    "refused to destroy {path}: {}; a person can allow it with `guard approve`",
-                    reason.message
-                ),
-            );
-        }
-        if allowed { Ok(()) } else { Err(Stop::Reply(Reply::Fail(libc::EPERM))) }
     }
 
     fn open(&mut self, trap: &mut Trap<'_>, at: At, flags: i32) -> Handled {

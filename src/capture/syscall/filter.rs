@@ -1,8 +1,8 @@
 //! The BPF program that picks out the calls which change files.
 
-use libc::{BPF_ABS, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W};
+use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W};
 
-use super::calls::{I386_ARCH, NATIVE_ARCH, SYSCALLS, When};
+use super::calls::{NATIVE_ARCH, SYSCALLS, When};
 use crate::sys::seccomp::Instruction;
 
 const NUMBER: u32 = 0;
@@ -30,21 +30,11 @@ fn jump(test: u32, k: u32, yes: usize, no: usize) -> Instruction {
     Instruction { code: (BPF_JMP | test) as u16, jt: yes as u8, jf: no as u8, k }
 }
 
+/// Every call of another architecture goes to the supervisor. That slows 32-bit programs, which are rare,
+/// and halves the time that every command waits for this program to be compiled.
 pub fn program() -> Vec<Instruction> {
-    let mut program = vec![load(ARCH)];
-    let native = SYSCALLS.iter().filter_map(|call| Some((call.native?, call.when)));
-    add_architecture(&mut program, NATIVE_ARCH, native);
-    if cfg!(target_arch = "x86_64") {
-        let i386 = SYSCALLS.iter().flat_map(|call| call.i386.iter().map(|number| (*number, call.when)));
-        add_architecture(&mut program, I386_ARCH, i386);
-    }
-    // Any other architecture is reported as not captured.
-    program.push(NOTIFY);
-    program
-}
-
-fn add_architecture(program: &mut Vec<Instruction>, arch: u32, calls: impl Iterator<Item = (u32, When)>) {
-    let mut calls: Vec<(u32, When)> = calls.collect();
+    let mut calls: Vec<(u32, When)> =
+        SYSCALLS.iter().filter_map(|call| Some((call.native?, call.when))).collect();
     calls.sort_unstable_by_key(|(number, _)| *number);
     // Neighbours that are treated alike share one range, which keeps the program quick to install.
     let mut ranges: Vec<(u32, Option<When>)> = vec![(0, None)];
@@ -56,9 +46,7 @@ fn add_architecture(program: &mut Vec<Instruction>, arch: u32, calls: impl Itera
         ranges.push((number + 1, None));
     }
     ranges.push((X32_BIT, Some(When::Absent)));
-    let body = search(&ranges);
-    program.extend([jump(BPF_JEQ, arch, 1, 0), jump(BPF_JA, body.len() as u32 + 1, 0, 0), load(NUMBER)]);
-    program.extend(body);
+    [vec![load(ARCH), jump(BPF_JEQ, NATIVE_ARCH, 1, 0), NOTIFY, load(NUMBER)], search(&ranges)].concat()
 }
 
 /// A binary search over ranges of call numbers, each given by its start.

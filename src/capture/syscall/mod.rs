@@ -1,6 +1,7 @@
 //! Syscall capture: a seccomp filter stops each call that changes a file, and the supervisor saves what
 //! it would destroy before the kernel goes on.
 
+mod admission;
 mod caller;
 mod calls;
 mod changes;
@@ -54,6 +55,8 @@ pub struct Monitor<'a> {
     operations: Vec<Live>,
     commands_begun: u64,
     has_started: bool,
+    /// No process has the filter any more, so the listener would only keep `poll` from waiting.
+    has_hung_up: bool,
     resolver: Resolver,
     peers: Peers,
     copies: Copies,
@@ -82,6 +85,7 @@ impl<'a> Monitor<'a> {
         job.prediction.actions.iter().for_each(|action| tripwires.announce(&action.changes));
         let kind = if matches!(role, Role::Agent(_)) { Kind::Edits } else { Kind::Exec };
         let mut first = Live::new(Begin { kind, ..job.begin() }, tripwires);
+        first.is_logged_anyway = matches!(role, Role::Command | Role::AgentShell);
         // An agent's first operation only proves that the store can be written.
         first.recorder(&store).map_err(|error| store.unwritable(error))?;
         let listener = Arc::new(OnceLock::new());
@@ -102,6 +106,7 @@ impl<'a> Monitor<'a> {
             operations: vec![first],
             commands_begun: 0,
             has_started: false,
+            has_hung_up: false,
             resolver: Resolver::default(),
             copies,
             borrowers: Vec::new(),
@@ -149,6 +154,8 @@ impl<'a> Monitor<'a> {
             Call::Remove(at, request) if at.fd == outer::MAGIC_FD => {
                 return Some(self.answer_inner_guard(trap, request));
             }
+            Call::Harmless => {}
+            Call::Absent => return Some(Reply::Fail(libc::ENOSYS)),
             Call::ChangeView => self.resolver.views_differ = true,
             Call::ChangeCredentials => self.peers.forget(),
             Call::Landlock => self.peers.distrust_all(),
@@ -276,7 +283,7 @@ impl<'a> Monitor<'a> {
 impl Recording for Monitor<'_> {
     fn sources(&self) -> (Vec<BorrowedFd<'_>>, Option<Duration>) {
         let mut sources = vec![self.copies.as_fd()];
-        if let Some(listener) = self.listener.get() {
+        if let Some(listener) = self.listener.get().filter(|_| !self.has_hung_up) {
             sources.push(listener.as_fd());
             sources.extend(self.running_shells());
         }
@@ -306,6 +313,7 @@ impl Recording for Monitor<'_> {
         {
             self.handle(notification, front);
         }
+        self.has_hung_up |= ready.get(1) == Some(&PollFlags::HUP);
         self.look_after_operations();
     }
 

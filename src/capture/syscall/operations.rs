@@ -27,6 +27,8 @@ pub struct Live {
     pub ended: Option<(Time, Option<Ending>)>,
     /// The id that it has, or last had.
     pub id: String,
+    /// It stays in the log even if it changes nothing.
+    pub is_logged_anyway: bool,
     begin: Begin,
     recorder: Option<Recorder>,
     last_change: Time,
@@ -43,6 +45,7 @@ impl Live {
             shell: None,
             ended: None,
             id: String::new(),
+            is_logged_anyway: true,
             last_change: begin.at,
             begin,
             recorder: None,
@@ -127,7 +130,7 @@ impl Live {
             Some((at, _)) if at >= recorder.began() => {}
             _ => recorder.end(self.last_change, None)?,
         }
-        if self.is_agents() { recorder.close_or_discard() } else { recorder.close() }
+        if self.is_logged_anyway { recorder.close() } else { recorder.close_or_discard() }
     }
 
     pub fn discard(&mut self) {
