@@ -233,6 +233,19 @@ fn clean_up_happens_by_itself_but_not_after_every_command() {
 }
 
 #[test]
+fn what_a_plan_saved_is_cleaned_up_after_the_next_command() {
+    let scratch = with_files("a b");
+    fs::write(scratch.root.join("limits.toml"), "[store]\nmax_size = '1.5MB'\n").unwrap();
+    for file in ["a", "b"] {
+        fs::write(scratch.root.join("plan.json"), json!([{"action": "delete", "path": file}]).to_string())
+            .unwrap();
+        scratch.guard(&["apply", "--yes", "../plan.json"]).ok();
+    }
+    scratch.guard(&["--config", "../limits.toml", "exec", "true"]).ok();
+    wait_until("the trash has shrunk", || megabytes_in_trash(&scratch) == 1);
+}
+
+#[test]
 fn a_guarded_command_may_look_but_not_collect() {
     let scratch = with_files("a b");
     fs::write(scratch.root.join("limits.toml"), "[store]\nmax_size = 1\n").unwrap();

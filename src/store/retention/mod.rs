@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-pub(super) use schedule::create_files;
+pub(super) use schedule::{count, create_files};
 pub use schedule::{is_due, tidy_if_due};
 pub(super) use survey::{ids_in, needed_by_replays};
 

@@ -110,13 +110,19 @@ pub fn is_due(store: &Store, config: &Config, summary: &Summary) -> bool {
     Tally::read(store).is_some_and(|tally| tally.is_due(store, config, saved, saved > 0))
 }
 
-/// For each operation, once it is closed. Takes long only if [`is_due`], and then nobody should wait for it.
-pub fn tidy_if_due(store: &Store, config: &Config, summary: &Summary) {
+/// Adds what an operation saved to the tally, for the next command's clean-up to see.
+pub fn count(store: &Store, summary: &Summary) {
     let saved = weight(summary);
     if saved > 0 {
         Tally::add(store, "saved", saved);
     }
-    let is_due = || Tally::read(store).is_some_and(|tally| tally.is_due(store, config, 0, saved > 0));
+}
+
+/// For each operation, once it is closed. Takes long only if [`is_due`], and then nobody should wait for it.
+pub fn tidy_if_due(store: &Store, config: &Config, summary: &Summary) {
+    count(store, summary);
+    let has_saved = weight(summary) > 0;
+    let is_due = || Tally::read(store).is_some_and(|tally| tally.is_due(store, config, 0, has_saved));
     // Asked twice, since whoever had the turn before may have done the work.
     if is_due()
         && let Ok(turn) = Turn::wait(store)
