@@ -28,6 +28,8 @@
 //! # }
 //! ```
 #![warn(missing_docs)]
+// Much of the code serves syscall capture and the Linux sandboxes. The Linux build finds what is really dead.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, unused_variables))]
 
 mod agent;
 mod bytes_json;

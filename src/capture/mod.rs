@@ -155,7 +155,30 @@ pub struct Job<'a> {
     pub drain: Vec<OwnedFd>,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    /// In this process's place: with its signals and its stdio, no session and no time limit.
+    pub fn foreground(
+        launch: Launch,
+        config: &'a Config,
+        shown: &'a OsStr,
+        mode: Mode,
+        prediction: &'a Prediction,
+    ) -> Self {
+        let (session, timeout, cancel, drain) = (None, None, None, Vec::new());
+        Self {
+            launch,
+            config,
+            shown,
+            session,
+            mode,
+            prediction,
+            timeout,
+            cancel,
+            forward_signals: true,
+            drain,
+        }
+    }
+
     fn begin(&self) -> Begin {
         Begin { session: self.session.clone(), ..Begin::new(Kind::Exec, self.shown, &self.config.places) }
     }

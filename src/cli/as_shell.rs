@@ -101,17 +101,10 @@ impl Invocation {
             env::var_os("CLAUDE_PROJECT_DIR").is_some() && agents::is_helper_shell(&["claude".into()], &argv);
         let role = if is_helper || written.is_none() { Role::AgentHelper } else { Role::AgentShell };
         let shown = written.or(script).unwrap_or_else(|| argv.join(OsStr::new(" ")));
+        let launch = launch.unwrap_or_else(|| Launch::new(command));
         let job = Job {
-            launch: launch.unwrap_or_else(|| Launch::new(command)),
-            config: &config,
-            shown: &shown,
             session: agents::session_from_env(),
-            mode,
-            prediction: &prediction,
-            timeout: None,
-            cancel: None,
-            forward_signals: true,
-            drain: Vec::new(),
+            ..Job::foreground(launch, &config, &shown, mode, &prediction)
         };
         capture::run_as(&role, job, &mut Unattended { config: &config, held: None })
             .map(|done| exit_for(done.ending))

@@ -59,18 +59,8 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         }
     };
     let (session, began, is_joined) = (store::new_id(), Time::now(), mode == Mode::Joined);
-    let job = Job {
-        launch,
-        config: &config,
-        shown: &shown,
-        session: Some(session.clone()),
-        mode,
-        prediction: &prediction,
-        timeout: None,
-        cancel: None,
-        forward_signals: true,
-        drain: Vec::new(),
-    };
+    let job =
+        Job { session: Some(session.clone()), ..Job::foreground(launch, &config, &shown, mode, &prediction) };
     let mut watcher = Unattended { config: &config, held: Some(Vec::new()) };
     let outcome = capture::run_as(&Role::Agent(argv), job, &mut watcher);
     watcher.held.iter().flatten().for_each(|message| output::say(message));

@@ -90,6 +90,11 @@ impl Observer<'_> {
         let slot = self.journal.ledger.slot(id);
         let (held, touch @ Some(_)) = (slot.now, slot.touch) else { return };
         let known = found.and_then(|stat| self.journal.ledger.occupant(id, &stat));
+        let is_busy = found.is_some_and(|stat| (self.is_busy)(&stat));
+        // A server may hold a file open for days, and looking at it again and again would say nothing.
+        if is_busy && touch == Some(Touch::Alter) && known == held {
+            return self.journal.ledger.touched.push(id);
+        }
         let record = match (path.zip(found), known) {
             _ if touch == Some(Touch::Alter) && (known.is_none() || known != held) => {
                 // Somebody else removed or replaced it. A made node keeps its state, which no longer fits.
@@ -110,7 +115,7 @@ impl Observer<'_> {
         if let Some((path, since)) = path.filter(|_| new_folder).zip(self.adopts_since) {
             self.adopt(id, path, since);
         }
-        if found.is_some_and(|stat| (self.is_busy)(&stat)) && self.journal.ledger.slot(id).now.is_some() {
+        if is_busy && self.journal.ledger.slot(id).now.is_some() {
             self.journal.record(Record::Touch(id, Touch::Alter));
         }
         self.journal.spill();

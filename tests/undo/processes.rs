@@ -83,6 +83,17 @@ fn a_later_edit_is_a_conflict_while_a_job_lives_on() {
 }
 
 #[test]
+fn what_a_job_writes_through_an_open_file_is_its_own() {
+    let scratch = Scratch::new(&format!("{TREE}; mkfifo ../go"));
+    let before = scratch.snapshot();
+    scratch.exec("exec 3> top 4> new; (read < ../go; echo late >&3; echo late >&4; sleep 0.4; rm src/a) > /dev/null 2>&1 &").ok();
+    scratch.bash("sleep 0.4; echo > ../go").ok();
+    wait_until("the job has run", || !scratch.has("src/a"));
+    scratch.rollback(&[]).ok();
+    scratch.snapshot().assert_is(&before);
+}
+
+#[test]
 fn a_guard_inside_a_guard_joins_it() {
     let scratch = Scratch::new(TREE);
     let before = scratch.snapshot();
