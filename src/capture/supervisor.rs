@@ -29,6 +29,11 @@ const KILL_ROUND: Duration = Duration::from_millis(10);
 
 /// One way of recording what a command does.
 pub trait Recording {
+    /// Must succeed for the program to start. It runs while the kernel compiles the filter.
+    fn open(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// What `serve` waits for, and for how long at most.
     fn sources(&self) -> (Vec<BorrowedFd<'_>>, Option<Duration>) {
         (Vec::new(), None)
@@ -157,13 +162,16 @@ fn start<'a>(
         Mode::Joined => (Box::new(predicted::Joined), None),
         _ => (Box::new(predicted::Predicted::save(&job)?), None),
     };
-    let (report, outcome) = mpsc::channel();
+    let ((report, outcome), (go, may_go)) = (mpsc::channel(), mpsc::channel());
     let mut wake = wakes.writer.try_clone().context(|| "cannot start the supervisor")?;
     let launcher = move || {
         let confined = confine.map_or(Ok(()), |confine| confine()).context(|| "cannot enter the sandbox");
         let filtered = confined.and_then(|()| {
             filter.map_or(Ok(()), |filter| filter()).context(|| "cannot capture system calls")
         });
+        if may_go.recv().is_err() {
+            return std::mem::forget(command);
+        }
         let _ = report
             .send(filtered.and_then(|()| command.spawn().map_err(|error| cannot_start(&program, error))));
         // What it owns is the front process's to drop.
@@ -172,6 +180,8 @@ fn start<'a>(
     };
     let launched =
         std::thread::Builder::new().spawn(launcher).context(|| "cannot start a thread").and_then(|_| {
+            recording.open()?;
+            let _ = go.send(());
             loop {
                 // The program's own `execve` is the first call to be answered.
                 let (sources, limit) = recording.sources();

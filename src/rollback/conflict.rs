@@ -74,6 +74,8 @@ fn ctime_of(stat: &Stat) -> Time {
 
 /// What has been written or added, since `since`, in a tree that came out of the trash whole.
 pub fn edits_in_tree(view: &mut View, tree: &Path, since: Time) -> Vec<PathBuf> {
+    // A write sets both times. An mtime beyond the ctime is only a date in the future.
+    let is_written = |stat: &Stat| stat.mtime > since && stat.mtime.nanos() <= stat.ctime;
     let mut edits = Vec::new();
     let mut folders = vec![tree.to_owned()];
     while let Some(folder) = folders.pop() {
@@ -81,11 +83,7 @@ pub fn edits_in_tree(view: &mut View, tree: &Path, since: Time) -> Vec<PathBuf> 
             let path = folder.join(name);
             match view.stat_at(&path) {
                 Some(stat) if stat.is_dir() => folders.push(path),
-                Some(stat)
-                    if stat.mtime > since
-                        && stat.ctime > since.nanos()
-                        && !git_index::has_index_name(&path) =>
-                {
+                Some(stat) if is_written(&stat) && !git_index::has_index_name(&path) => {
                     edits.push(path);
                 }
                 _ => {}

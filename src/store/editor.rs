@@ -1,13 +1,16 @@
 //! Changes that guard makes itself, each journaled first: for `apply`, `rollback` and `trash restore`.
 
+use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
+use rustc_hash::FxHashMap;
+
 use super::Summary;
 use super::operation::Ending;
-use super::record::{Record, Touch};
+use super::record::{Record, State, Touch};
 use super::recorder::{Recorder, Spot};
 use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat, Time, Unlock, content};
@@ -19,11 +22,13 @@ pub struct Editor {
     recorder: Recorder,
     /// Whether it opens up the user's own read-only folders and files when they are in the way.
     insists: bool,
+    /// The folders met since one was last moved or removed.
+    folders: FxHashMap<OsString, Stat>,
 }
 
 impl Editor {
     pub(super) fn new(recorder: Recorder, insists: bool) -> Self {
-        Self { recorder, insists }
+        Self { recorder, insists, folders: FxHashMap::default() }
     }
 
     pub fn id(&self) -> &str {
@@ -56,13 +61,27 @@ impl Editor {
 
     /// Across filesystems it copies with metadata, then removes.
     pub fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
-        let (source, _) = self.present(from)?;
-        self.claim(to, Touch::Fill)?;
+        let (source, stat) = self.present(from)?;
+        let target = self.claim(to, Touch::Fill)?;
         self.recorder.touch(&source, Touch::Vacate);
         match self.move_inode(from, to) {
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
                 self.copy(from, to)?;
                 self.remove(from)
+            }
+            // The outcome is known, which spares two looks at the disk for each of many moves.
+            Ok(()) if stat.is_file() => {
+                let unaltered =
+                    source.existing.filter(|node| self.recorder.ledger().node(*node).saved.is_none());
+                if unaltered.is_some() {
+                    self.recorder.journal.record(Record::Seen(source.slot, None, None));
+                    self.recorder.journal.record(Record::Seen(
+                        target.slot,
+                        unaltered,
+                        Some(State { stat, details: None }),
+                    ));
+                }
+                Ok(())
             }
             result => result,
         }
@@ -85,7 +104,7 @@ impl Editor {
 
     /// Copies a file or a tree, with metadata and hard links, symlinks as symlinks.
     pub fn copy(&mut self, from: &Path, to: &Path) -> io::Result<()> {
-        let mut first_links = rustc_hash::FxHashMap::<_, std::path::PathBuf>::default();
+        let mut first_links = FxHashMap::<_, std::path::PathBuf>::default();
         let mut folders = Vec::new();
         let mut pending = vec![(from.to_owned(), to.to_owned())];
         while let Some((from, to)) = pending.pop() {
@@ -186,16 +205,30 @@ impl Editor {
 
     fn present<'a>(&mut self, path: &'a Path) -> io::Result<(Spot<'a>, Stat)> {
         let stat = disk::lstat(path)?.ok_or_else(|| io::Error::from_raw_os_error(libc::ENOENT))?;
-        Ok((self.recorder.spot(path, Some(stat))?, stat))
+        let spot = self.spot(path, Some(stat))?;
+        if stat.is_dir() {
+            self.folders.clear();
+        }
+        Ok((spot, stat))
     }
 
-    fn claim(&mut self, path: &Path, touch: Touch) -> io::Result<()> {
+    fn spot<'a>(&mut self, path: &'a Path, found: Option<Stat>) -> io::Result<Spot<'a>> {
+        let parent = path.parent().unwrap_or(path);
+        let mut folder = self.folders.get(parent.as_os_str()).copied();
+        if folder.is_none() {
+            folder = disk::lstat(parent)?.filter(Stat::is_dir);
+            self.folders.extend(folder.map(|stat| (parent.into(), stat)));
+        }
+        Ok(self.recorder.spot_in(folder.as_ref(), path, found)?)
+    }
+
+    fn claim<'a>(&mut self, path: &'a Path, touch: Touch) -> io::Result<Spot<'a>> {
         if disk::lstat(path)?.is_some() {
             return Err(io::Error::from_raw_os_error(libc::EEXIST));
         }
-        let spot = self.recorder.spot(path, None)?;
+        let spot = self.spot(path, None)?;
         self.recorder.touch(&spot, touch);
-        Ok(())
+        Ok(spot)
     }
 
     fn move_inode(&mut self, from: &Path, to: &Path) -> io::Result<()> {

@@ -1,5 +1,7 @@
 //! The framing of every file that the store appends to: a checksum, a space, JSON, a line feed.
 
+use std::io::Write;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -8,8 +10,8 @@ pub fn encode(value: &impl Serialize, out: &mut Vec<u8>) {
     out.extend_from_slice(b"00000000 ");
     // The store's types have no maps with odd keys, and memory takes every write.
     let _ = serde_json::to_writer(&mut *out, value);
-    let checksum = format!("{:08x}", crc32fast::hash(&out[start + 9..]));
-    out[start..start + 8].copy_from_slice(checksum.as_bytes());
+    let checksum = crc32fast::hash(&out[start + 9..]);
+    let _ = write!(&mut out[start..start + 8], "{checksum:08x}");
     out.push(b'\n');
 }
 

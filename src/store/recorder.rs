@@ -104,6 +104,16 @@ impl Recorder {
 
     /// `path` is absolute, with no symlink or `..` above it; `found` is what `lstat` just said of it.
     pub fn spot<'a>(&mut self, path: &'a Path, found: Option<Stat>) -> Result<Spot<'a>, Trouble> {
+        self.spot_in(None, path, found)
+    }
+
+    /// The same, a call quicker for one who knows the folder that it is in.
+    pub fn spot_in<'a>(
+        &mut self,
+        folder: Option<&Stat>,
+        path: &'a Path,
+        found: Option<Stat>,
+    ) -> Result<Spot<'a>, Trouble> {
         if self.ledger().slots.is_empty() {
             self.journal.record(Record::Node(fs::metadata("/")?.into()));
             self.journal.record(Record::Slot(ROOT, "".into(), Some(ROOT)));
@@ -111,7 +121,8 @@ impl Recorder {
         let Some((parent, name)) = path.parent().zip(path.file_name()) else {
             return Ok(Spot { path, found, is_nameless: false, slot: ROOT, existing: Some(ROOT) });
         };
-        let folder = self.folder(parent)?;
+        let known = folder.and_then(|folder| self.ledger().node_of(folder));
+        let folder = known.map_or_else(|| self.folder(parent), Ok)?;
         let (slot, node) = self.enter(folder, name, path, found)?;
         Ok(Spot {
             path,

@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::changes::{Handled, PASS, Stop};
-use super::resolve::Target;
+use super::resolve::{Target, is_within};
 use super::{Monitor, Trap};
 use crate::places::TRASH_PREFIX;
 use crate::store::Spot;
@@ -32,9 +32,10 @@ impl Monitor<'_> {
 
     pub(super) fn is_guards_own(&self, path: &Path) -> bool {
         let places = &self.job.config.places;
-        path.starts_with(&places.store)
-            || path.starts_with(&places.config_dir)
-            || path.iter().any(|name| name.as_bytes().starts_with(TRASH_PREFIX.as_bytes()))
+        let mut names = path.as_os_str().as_bytes().split(|byte| *byte == b'/');
+        is_within(path, &places.store)
+            || is_within(path, &places.config_dir)
+            || names.any(|name| name.starts_with(TRASH_PREFIX.as_bytes()))
     }
 
     /// Whether `real`, if it were at `path`, would hold the store or the config.

@@ -222,7 +222,7 @@ impl Monitor<'_> {
         let recorder = self.operations[trap.operation].recorder(&self.store)?;
         let spot = match target.found.filter(|_| target.is_nameless) {
             Some(stat) => recorder.nameless(&target.path, stat).ok_or(PASS)?,
-            None => recorder.spot(&target.path, target.found)?,
+            None => recorder.spot_in(target.folder.as_ref(), &target.path, target.found)?,
         };
         if self.agent_state.as_ref().is_some_and(|state| state.contains(&target.path)) {
             recorder.spare(&spot);
@@ -342,6 +342,7 @@ impl Monitor<'_> {
     fn rename(&mut self, trap: &mut Trap<'_>, from: At, to: At, flags: u32) -> Handled {
         let (from, to) = (self.target(trap, from)?, self.target(trap, to)?);
         let moved = from.found.ok_or(PASS)?;
+        self.resolver.forget();
         let exchanges = flags & libc::RENAME_EXCHANGE != 0;
         for (path, real) in [(&from.path, &from.path), (&to.path, &from.path), (&to.path, &to.path)] {
             if self.is_guards_own(path) || (!moved.is_file() && self.holds_guards_own(path, real)) {

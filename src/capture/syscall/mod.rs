@@ -86,8 +86,7 @@ impl<'a> Monitor<'a> {
         let kind = if matches!(role, Role::Agent(_)) { Kind::Edits } else { Kind::Exec };
         let mut first = Live::new(Begin { kind, ..job.begin() }, tripwires);
         first.is_logged_anyway = matches!(role, Role::Command | Role::AgentShell);
-        // An agent's first operation only proves that the store can be written.
-        first.recorder(&store).map_err(|error| store.unwritable(error))?;
+
         let listener = Arc::new(OnceLock::new());
         let (shared, program) = (Arc::clone(&listener), filter::program());
         let (installed, copies) = Copies::new().context(|| "cannot start the supervisor")?;
@@ -281,6 +280,11 @@ impl<'a> Monitor<'a> {
 }
 
 impl Recording for Monitor<'_> {
+    /// An agent's first operation only proves that the store can be written.
+    fn open(&mut self) -> Result<()> {
+        self.operations[FIRST].recorder(&self.store).map(drop).map_err(|error| self.store.unwritable(error))
+    }
+
     fn sources(&self) -> (Vec<BorrowedFd<'_>>, Option<Duration>) {
         let mut sources = vec![self.copies.as_fd()];
         if let Some(listener) = self.listener.get().filter(|_| !self.has_hung_up) {

@@ -59,16 +59,13 @@ impl Live {
 
     /// Begins an operation if none is open: after one is closed, its processes go on in the next.
     pub fn recorder(&mut self, store: &Store) -> io::Result<&mut Recorder> {
-        if self.recorder.as_ref().is_some_and(Recorder::must_close) {
-            self.close()?;
-        }
         self.last_change = Time::now();
-        Ok(match self.recorder.take() {
-            Some(recorder) => self.recorder.insert(recorder),
-            None => {
+        Ok(match &mut self.recorder {
+            Some(recorder) => recorder,
+            vacant @ None => {
                 let recorder = store.begin(Begin { at: self.last_change, ..self.begin.clone() })?;
                 self.id = recorder.id().into();
-                self.recorder.insert(recorder)
+                vacant.insert(recorder)
             }
         })
     }

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, openat, openat2, readlinkat, statat};
@@ -14,12 +15,16 @@ use super::host::{self, Located};
 use crate::disk::{self, Stat};
 
 const MOST_SYMLINKS: u32 = 40;
+/// How long a folder is taken to keep its path, though an unguarded process could move it.
+const TRUSTED: Duration = Duration::from_millis(2);
 /// What lives here is the kernel's state, and no file.
 const PSEUDO_FILESYSTEMS: [&str; 4] = ["/proc", "/sys", "/dev/pts", "/dev/mqueue"];
 
 pub struct Target {
     pub path: PathBuf,
     pub found: Option<Stat>,
+    /// The folder that it is in, where that was looked at on the way.
+    pub folder: Option<Stat>,
     /// The supervisor acting on `path` is the same as the caller acting on its argument.
     pub is_direct: bool,
     /// It has been deleted, and `path` leads to it through a descriptor.
@@ -37,8 +42,16 @@ pub enum Unresolved {
 pub struct Resolver {
     /// Some process has changed its root or its mounts.
     pub views_differ: bool,
-    /// The last folder whose text, read from `/proc`, was found to lead to it.
-    verified: PathBuf,
+    /// Programs work through one folder at a time.
+    recent: Option<Folder>,
+}
+
+struct Folder {
+    /// How the caller came to it, as a path that the supervisor can follow.
+    way: PathBuf,
+    path: PathBuf,
+    stat: Stat,
+    checked: Instant,
 }
 
 /// A call that the kernel is about to refuse, or that concerns no file, resolves to nothing.
@@ -54,55 +67,64 @@ impl Resolver {
             Some(target) => Some(target),
             None => by_walking(caller, fd, text.as_bytes(), last)?,
         };
-        let is_pseudo = |target: &Target| PSEUDO_FILESYSTEMS.iter().any(|top| target.path.starts_with(top));
+        let is_pseudo =
+            |target: &Target| PSEUDO_FILESYSTEMS.iter().any(|top| is_within(&target.path, Path::new(top)));
         Ok(target.filter(|target| target.is_nameless || !is_pseudo(target)))
     }
 
-    /// The common case, in three or four calls: no symlinks, and the same mounts as the supervisor's.
+    /// After a rename, a folder may have another path.
+    pub fn forget(&mut self) {
+        self.recent = None;
+    }
+
+    /// The common case, in two calls: no symlinks, and the same mounts as the supervisor's.
     fn by_text(&mut self, caller: Caller, fd: i32, text: &[u8], last: Last) -> Option<Target> {
-        if self.views_differ || text.is_empty() {
+        let (folders, name) =
+            text.split_at(text.iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1));
+        if self.views_differ || matches!(name, b"" | b"." | b"..") {
             return None;
         }
-        let mut path = if text.starts_with(b"/") { PathBuf::from("/") } else { self.folder_of(caller, fd)? };
-        let mut parts = text.split(|byte| *byte == b'/');
-        let name = parts.next_back().filter(|name| !matches!(*name, b"" | b"." | b".."))?;
-        let mut descended = false;
-        for part in parts {
-            match part {
-                b"" | b"." => {}
-                b".." if descended => return None,
-                b".." => drop(path.pop()),
-                _ => {
-                    path.push(OsStr::from_bytes(part));
-                    descended = true;
-                }
-            }
+        let start = if text.starts_with(b"/") { PathBuf::from("/") } else { caller.link_to(fd) };
+        let way = start.join(OsStr::from_bytes(folders));
+        let stat = Stat::from(fs::metadata(&way).ok()?);
+        let is_it = |it: &Folder| {
+            it.way.as_os_str() == way.as_os_str()
+                && it.stat.is_same_inode(&stat)
+                && it.checked.elapsed() < TRUSTED
+        };
+        if !self.recent.as_ref().is_some_and(is_it) {
+            let path = plain_path(start, folders, &stat)?;
+            self.recent = Some(Folder { way, path, stat, checked: Instant::now() });
         }
-        if descended {
-            open_without_symlinks(CWD, path.as_os_str())?;
-        }
-        path.push(OsStr::from_bytes(name));
+        let path = self.recent.as_ref()?.path.join(OsStr::from_bytes(name));
         let found = match fs::symlink_metadata(&path) {
             Ok(info) if info.is_symlink() && last == Last::Follow => return None,
             Ok(info) => Some(info.into()),
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(_) => return None,
         };
-        Some(Target { path, found, is_direct: true, is_nameless: false })
+        Some(Target { path, found, folder: Some(stat), is_direct: true, is_nameless: false })
     }
+}
 
-    fn folder_of(&mut self, caller: Caller, fd: i32) -> Option<PathBuf> {
-        let link = caller.link_to(fd);
-        let path = fs::read_link(&link).ok()?;
-        // The text is stale for a folder that was deleted or mounted over.
-        if path.as_os_str() != self.verified {
-            let (theirs, ours) =
-                (Stat::from(fs::metadata(&link).ok()?), Stat::from(fs::symlink_metadata(&path).ok()?));
-            (path.is_absolute() && theirs.is_same_inode(&ours)).then_some(())?;
-            self.verified.clone_from(&path);
+/// The folder's path, if the text of `folders` leads from `start` to it without a symlink.
+fn plain_path(start: PathBuf, folders: &[u8], folder: &Stat) -> Option<PathBuf> {
+    let mut path = if start.parent().is_some() { fs::read_link(start).ok()? } else { start };
+    let mut descended = false;
+    for part in folders.split(|byte| *byte == b'/') {
+        match part {
+            b"" | b"." => {}
+            b".." if descended => return None,
+            b".." => _ = path.pop(),
+            _ => {
+                path.push(OsStr::from_bytes(part));
+                descended = true;
+            }
         }
-        Some(path)
     }
+    // The text of a link in /proc is stale for a folder that was deleted or mounted over.
+    let reached = fs::File::from(open_without_symlinks(CWD, path.as_os_str())?).metadata().ok()?;
+    (path.is_absolute() && Stat::from(reached).is_same_inode(folder)).then_some(path)
 }
 
 fn open_without_symlinks(from: impl std::os::fd::AsFd, folder: &OsStr) -> Option<OwnedFd> {
@@ -131,7 +153,8 @@ fn by_walking(caller: Caller, fd: i32, text: &[u8], last: Last) -> Resolved {
         Ok(start) => start,
         Err(error) => return unreadable(error),
     };
-    let target = |path, found| Some(Target { path, found, is_direct: false, is_nameless: false });
+    let target =
+        |path, found| Some(Target { path, found, folder: None, is_direct: false, is_nameless: false });
     let object = match walk(caller, start, text, last) {
         Ok(Reached::Name(folder, name)) => {
             let theirs =
@@ -161,7 +184,13 @@ fn by_walking(caller: Caller, fd: i32, text: &[u8], last: Last) -> Resolved {
         Located::Deleted(stat) => {
             let way =
                 if text.is_empty() { Some(caller.link_to(fd)) } else { host::descriptor_of(caller, &stat) };
-            way.map(|path| Target { path, found: Some(stat), is_direct: false, is_nameless: true })
+            way.map(|path| Target {
+                path,
+                found: Some(stat),
+                folder: None,
+                is_direct: false,
+                is_nameless: true,
+            })
         }
         Located::Nowhere => None,
     })
@@ -210,4 +239,9 @@ fn walk(caller: Caller, mut here: OwnedFd, text: &[u8], last: Last) -> io::Resul
         };
     }
     Ok(Reached::Object(here))
+}
+
+/// As `Path::starts_with`, and far quicker to say no. Both paths have been resolved.
+pub fn is_within(path: &Path, folder: &Path) -> bool {
+    path.as_os_str().as_bytes().starts_with(folder.as_os_str().as_bytes()) && path.starts_with(folder)
 }

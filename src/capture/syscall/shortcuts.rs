@@ -112,6 +112,7 @@ impl Monitor<'_> {
             {
                 continue;
             }
+            self.resolver.forget();
             let Ok((recorder, spot)) = self.spot(trap, &target) else { continue };
             // Without -f, rm must find something to remove.
             if recorder.move_to_trash(&spot, false).is_ok_and(|moved| moved && !forced) {
