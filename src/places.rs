@@ -9,6 +9,12 @@ use crate::escape::escape;
 /// The name of a trash outside the store starts with this, and ends with the user's id.
 pub const TRASH_PREFIX: &str = ".guard-trash-";
 
+/// Whether `path` is, or lies in, such a trash.
+pub fn in_trash(path: &Path) -> bool {
+    let mut names = path.as_os_str().as_encoded_bytes().split(|byte| *byte == b'/');
+    names.any(|name| name.starts_with(TRASH_PREFIX.as_bytes()))
+}
+
 /// All absolute, with symlinks resolved as far as the folders exist.
 #[derive(Debug, Clone)]
 pub struct Places {

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
 
 use crate::config::{Config, PathPattern, WORKSPACE_FILES};
-use crate::places::{Places, TRASH_PREFIX, resolve};
+use crate::places::{Places, in_trash, resolve};
 
 /// Losing one of these whole wrecks the machine.
 #[rustfmt::skip]
@@ -154,10 +154,6 @@ pub fn is_system_folder(path: &Path) -> bool {
 pub fn is_disk(path: &Path) -> bool {
     below(bytes(path), b"/dev")
         .is_some_and(|name| DISK_NAMES.iter().any(|disk| name.starts_with(disk.as_bytes())))
-}
-
-pub fn in_trash(path: &Path) -> bool {
-    bytes(path).split(|byte| *byte == b'/').any(|name| name.starts_with(TRASH_PREFIX.as_bytes()))
 }
 
 impl Zones {

@@ -22,20 +22,12 @@ pub fn root_near(folder: &Path) -> Option<PathBuf> {
         let root = parent.join(&name);
         if disk::lstat(&root).ok()?.is_none() {
             disk::keeping_mtime(parent, || private_folder(&root)).ok()?;
-            let _ = hide_from_git(&root);
+            let _ = fs::write(root.join(".gitignore"), "*\n");
         }
         // In a shared folder, somebody else may have taken the name.
         let stat = disk::lstat(&root).ok()??;
         (stat.is_dir() && stat.is_mine()).then_some(root)
     })
-}
-
-/// `git status` obeys the ignore file, and `git clean -x` passes over what looks like a repository.
-fn hide_from_git(root: &Path) -> io::Result<()> {
-    fs::write(root.join(".gitignore"), "*\n")?;
-    private_folder(&root.join(".git/objects"))?;
-    private_folder(&root.join(".git/refs"))?;
-    fs::write(root.join(".git/HEAD"), "ref: refs/heads/main\n")
 }
 
 /// A copy that is ready to be made, on any thread.

@@ -24,6 +24,12 @@ fn each_command_is_an_operation_and_the_agents_state_stays() {
 }
 
 #[test]
+fn the_shell_that_starts_the_agent_is_not_a_command() {
+    let script = "bash -c 'rm top'; bash -c 'rm src/a'; true";
+    Scratch::new(TREE).guard(&["run", "--", "bash", "-c", script]).ok().says("in 2 operations");
+}
+
+#[test]
 fn a_daemon_belongs_to_the_command_that_started_it() {
     let scratch = Scratch::new(&format!("{TREE}; mkfifo ../go ../done"));
     let script = "bash -c 'setsid -f sh -c \"read _ < ../go; rm top; echo > ../done\"'; bash -c 'rm -r docs'

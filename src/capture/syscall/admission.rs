@@ -1,12 +1,11 @@
 //! Whether a change may happen at all: guard's own files, the sandbox, and tripwires.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::changes::{Handled, PASS, Stop};
 use super::resolve::{Target, is_within};
 use super::{Monitor, Trap};
-use crate::places::TRASH_PREFIX;
+use crate::places::in_trash;
 use crate::store::Spot;
 use crate::sys::seccomp::Reply;
 
@@ -32,10 +31,7 @@ impl Monitor<'_> {
 
     pub(super) fn is_guards_own(&self, path: &Path) -> bool {
         let places = &self.job.config.places;
-        let mut names = path.as_os_str().as_bytes().split(|byte| *byte == b'/');
-        is_within(path, &places.store)
-            || is_within(path, &places.config_dir)
-            || names.any(|name| name.starts_with(TRASH_PREFIX.as_bytes()))
+        is_within(path, &places.store) || is_within(path, &places.config_dir) || in_trash(path)
     }
 
     /// Whether `real`, if it were at `path`, would hold the store or the config.

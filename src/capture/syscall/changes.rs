@@ -324,6 +324,14 @@ impl Monitor<'_> {
             .found
             .filter(|found| flags == if found.is_dir() { libc::AT_REMOVEDIR } else { 0 })
             .ok_or(PASS)?;
+        // A sweep such as `git clean -x` would succeed if guard had put no trash in its way.
+        if crate::places::in_trash(&target.path) {
+            self.tell_once(
+                trap,
+                "kept guard's trash, which commands cannot delete; `guard trash empty` does that",
+            );
+            return Err(Stop::Reply(Reply::Return(0)));
+        }
         self.admit(trap, &target)?;
         let (_, spot) = self.spot(trap, &target)?;
         if spot.holds_old() && !found.is_mine() && !may_change_entry(&target.path) {

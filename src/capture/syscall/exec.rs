@@ -19,10 +19,6 @@ impl Monitor<'_> {
     pub(super) fn exec(&mut self, trap: &mut Trap<'_>, program: At, argv: u64, envp: u64) -> Reply {
         self.peers.forget();
         self.borrowers.retain(|(pid, _)| *pid != trap.caller.tid);
-        // The first program is the one that was asked for.
-        if !std::mem::replace(&mut self.has_started, true) {
-            return Reply::Continue;
-        }
         let Ok(text) = self.text(trap, program) else { return Reply::Continue };
         let mut file = if text.as_bytes().starts_with(b"/") {
             trap.caller.proc("root")
@@ -36,6 +32,10 @@ impl Monitor<'_> {
             Err(_) if file.is_symlink() => 0,
             Err(_) => return Reply::Continue,
         };
+        // The first program is the one that was asked for.
+        if !std::mem::replace(&mut self.has_started, true) {
+            return Reply::Continue;
+        }
         let width = if trap.notification.arch == I386_ARCH { 4 } else { 8 };
         let (Ok(argv), Ok(cwd)) =
             (trap.caller.strings(argv, width), std::fs::read_link(trap.caller.proc("cwd")))

@@ -6,9 +6,9 @@ use super::Level::{Catastrophe, Grave, Lasting};
 use super::Matcher::{Code, Patterns};
 use super::Rule;
 use super::files::{is_deleter, is_rewriter};
+use crate::places::in_trash;
 use crate::policy::call::{Call, Role};
 use crate::policy::scene::{Scene, exists};
-use crate::policy::zones::in_trash;
 
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[

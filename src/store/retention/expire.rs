@@ -152,12 +152,9 @@ pub fn sweep(survey: &Survey, report: &mut Report) {
 /// Ends with `rmdir`, which fails if an operation has begun to use it meanwhile.
 fn remove_if_empty(root: &Path) {
     let _ = fs::remove_dir(root.join(trash::BLOBS));
-    let is_empty = || {
-        disk::names_in(root)
-            .is_ok_and(|names| names.iter().all(|name| name == ".git" || name == ".gitignore"))
-    };
+    let is_empty = || disk::names_in(root).is_ok_and(|names| names.iter().all(|name| name == ".gitignore"));
     let Some(parent) = root.parent().filter(|_| is_empty()) else { return };
-    let _ = trash::destroy(&root.join(".git"));
+
     let _ = fs::remove_file(root.join(".gitignore"));
     if disk::keeping_mtime(parent, || fs::remove_dir(root)).is_err() {
         let _ = fs::write(root.join(".gitignore"), "*\n");
