@@ -2,7 +2,7 @@
 
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::process::{Pid, WaitOptions, waitpid};
 
@@ -13,7 +13,6 @@ use crate::sys::signals::SignalPipe;
 
 pub const FORWARDED: [i32; 7] =
     [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM];
-const TRIVIAL: Duration = Duration::from_millis(20);
 const CANCEL_CHECK: Duration = Duration::from_millis(20);
 
 pub fn attend(
@@ -23,7 +22,6 @@ pub fn attend(
     mut cancel: Option<&AtomicBool>,
     watcher: &mut dyn Watcher,
 ) -> Result<Outcome> {
-    let start = Instant::now();
     let (result, stays) = loop {
         if cancel.take_if(|flag| flag.load(Ordering::Relaxed)).is_some() {
             channel.send(&ToSupervisor::Cancel);
@@ -59,12 +57,6 @@ pub fn attend(
     };
     watcher.ended();
     drop(channel);
-    // Waiting for the supervisor's exit would add a tenth to a trivial command. For any other it is worth
-    // that, since `time` then counts the command's CPU.
-    let is_trivial = start.elapsed() < TRIVIAL && result.as_ref().is_ok_and(|done| done.summary.total() == 0);
-    if is_trivial && signals.is_some() && init_reaps_orphans() {
-        return result;
-    }
     let reap = move || _ = waitpid(Some(supervisor), WaitOptions::empty());
     if stays {
         let _ = std::thread::Builder::new().spawn(reap);
@@ -72,10 +64,4 @@ pub fn attend(
         reap();
     }
     result
-}
-
-/// A container's first process may be a mere `sleep`, which would leave a zombie for each command.
-fn init_reaps_orphans() -> bool {
-    const HOSTS_NAMESPACE: &str = "pid:[4026531836]";
-    std::fs::read_link("/proc/self/ns/pid").is_ok_and(|namespace| namespace.as_os_str() == HOSTS_NAMESPACE)
 }
