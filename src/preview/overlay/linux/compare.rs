@@ -219,6 +219,10 @@ impl Comparison<'_> {
         old: &Metadata,
     ) -> io::Result<Option<ChangeKind>> {
         let Some(upper) = self.mender.world.upper(path) else { return Ok(None) };
+        // A layer's top is a copy from the start, so what others do to the real folder is no change of the command's.
+        if self.mender.world.layers.get(path).is_some_and(|layer| layer.at_start == upper.clone().into()) {
+            return Ok(None);
+        }
         let kind = if new.file_type() != old.file_type() {
             Some(ChangeKind::Modify)
         } else if new.is_symlink() {

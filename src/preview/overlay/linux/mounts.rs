@@ -44,6 +44,8 @@ pub struct Layer {
     pub upper: PathBuf,
     /// No real mount is here: the folder only has a layer of its own because a mount lies next to it.
     pub artificial: bool,
+    /// `upper` before the command ran.
+    pub at_start: crate::disk::Stat,
 }
 
 pub struct World {
@@ -202,7 +204,8 @@ impl World {
         flags.set(MountFlags::RDONLY, self.mount_of(path).is_some_and(|mount| mount.read_only));
         mount("overlay", staged(path), "overlay", flags, &*options)?;
         let artificial = !self.mounts.contains_key(path);
-        self.layers.insert(path.to_owned(), Layer { upper: real(upper), artificial });
+        let at_start = fs::symlink_metadata(&upper)?.into();
+        self.layers.insert(path.to_owned(), Layer { upper: real(upper), artificial, at_start });
         Ok(())
     }
 
