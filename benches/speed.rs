@@ -111,7 +111,8 @@ fn big(bench: &Bench) {
 fn scale(bench: &Bench) {
     // The command's parent is the supervisor. It is read after a pause, in which that observes the changes.
     let peak = "sleep 3; awk '/VmHWM/ { print $2 }' /proc/$PPID/status > ../peak";
-    for (name, work) in [("cp -r", "cp -r tree copy"), ("rmtree", RMTREE)] {
+    // In this order, since the copy leaves the large tree behind.
+    for (name, work) in [("rmtree", RMTREE), ("cp -r", "cp -r tree copy")] {
         let [small, large] = [FILES, 10 * FILES].map(|files| {
             bench.make_tree(files);
             let _ = fs::rename(bench.workspace.join("copy"), bench.root.join(format!("copy-{files}")));
