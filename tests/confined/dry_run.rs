@@ -102,7 +102,10 @@ fn covers_a_mount_inside_the_workspace_and_what_lies_beside_it() {
         let mut command = place.detached("unshare");
         command.args(["--mount", "bash", "-c", script, "-"]).args(place.guard_words());
         command.args(["exec", "--dry-run", "--json", "rm -r 'a disk/f' build; echo 2 >> top"]);
-        let report = finish(&mut command, b"").ok().says("1\n").json();
+        let mut report = finish(&mut command, b"").ok().says("1\n").json();
+        // Without root, the folders above a mount are copies, and other tests come and go in the temp folder.
+        let is_ours = |path: &str| std::path::Path::new(path).starts_with(&place.root);
+        report["changes"].as_array_mut().unwrap().retain(|change| is_ours(change["path"].as_str().unwrap()));
         assert_eq!(place.listed(&report), "append top, delete a disk/f, delete build", "{report:#}");
     }
 }
