@@ -9,6 +9,11 @@ use crate::escape::escape;
 /// The name of a trash outside the store starts with this, and ends with the user's id.
 pub const TRASH_PREFIX: &str = ".guard-trash-";
 
+/// The name of this user's trash outside the store.
+pub fn trash_name() -> String {
+    format!("{TRASH_PREFIX}{}", rustix::process::geteuid().as_raw())
+}
+
 /// Whether `path` is, or lies in, such a trash.
 pub fn in_trash(path: &Path) -> bool {
     let mut names = path.as_os_str().as_encoded_bytes().split(|byte| *byte == b'/');

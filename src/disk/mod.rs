@@ -4,6 +4,8 @@ mod access;
 pub mod content;
 pub mod git_index;
 pub mod meta;
+#[cfg(target_os = "linux")]
+pub mod mounts;
 mod stat;
 
 use std::ffi::OsString;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::private_folder;
 use super::record::{Content, NodeId, TrashId};
 use crate::disk::{self, content};
-use crate::places::TRASH_PREFIX;
+use crate::places::trash_name;
 
 /// Beside the operations' folders in each trash: one link to each distinct copy, named by its hash.
 pub const BLOBS: &str = "blobs";
@@ -17,7 +17,7 @@ pub fn root_near(folder: &Path) -> Option<PathBuf> {
     let mount = disk::mount_of(folder).ok()?;
     let same_mount: Vec<&Path> =
         folder.ancestors().take_while(|up| disk::mount_of(up).ok() == Some(mount)).collect();
-    let name = format!("{TRASH_PREFIX}{}", rustix::process::geteuid().as_raw());
+    let name = trash_name();
     same_mount.into_iter().rev().find_map(|parent| {
         let root = parent.join(&name);
         if disk::lstat(&root).ok()?.is_none() {

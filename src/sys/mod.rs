@@ -1,6 +1,8 @@
 //! The only `unsafe` in guard, behind safe functions.
 #![allow(unsafe_code)]
 
+#[cfg(target_os = "linux")]
+pub mod bpf;
 pub mod confine;
 pub mod files;
 pub mod outer;

@@ -3,8 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
-pub use libc::sock_filter as Instruction;
-
+use super::bpf::Instruction;
 use super::check;
 
 const NOTIF_RECV: u32 = 0xc050_2100;
@@ -41,12 +40,19 @@ pub fn is_filtered() -> bool {
 }
 
 /// Filters the calling thread, and whatever it starts from now on.
-pub fn install(program: &[Instruction]) -> io::Result<Listener> {
+pub(super) fn add_filter(program: &[Instruction], flags: libc::c_ulong) -> io::Result<libc::c_long> {
     let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
-    let with = |flags: libc::c_ulong| {
-        let flags = flags | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-        // SAFETY: the kernel only reads the program, which outlives the call.
-        check(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) })
+    // SAFETY: the kernel only reads the program, which outlives the call.
+    check(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) })
+}
+
+/// Adds a filter whose held calls come to the listener. `EBUSY` if one listens already.
+pub fn install(program: &[Instruction]) -> io::Result<Listener> {
+    let with = |flags| {
+        add_filter(
+            program,
+            flags | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+        )
     };
     // Before Linux 5.19, a signal can interrupt a call while the supervisor works on it.
     let attempt = || match with(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {

@@ -1,13 +1,8 @@
 //! The calls that change files: their numbers, when they are trapped, and what their arguments mean.
 
+use crate::sys::bpf::NATIVE_ARCH;
 use crate::sys::seccomp::Notification;
 
-#[cfg(target_arch = "x86_64")]
-pub const NATIVE_ARCH: u32 = 0xc000_003e;
-#[cfg(target_arch = "aarch64")]
-pub const NATIVE_ARCH: u32 = 0xc000_00b7;
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-pub const NATIVE_ARCH: u32 = 0;
 pub const I386_ARCH: u32 = 0x4000_0003;
 
 pub const WRITING: u32 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u32;

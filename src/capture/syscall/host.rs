@@ -3,13 +3,13 @@
 use std::ffi::OsString;
 use std::fs;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::ffi::OsStringExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rustix::fs::{AtFlags, Mode, OFlags, StatVfsMountFlags, StatxFlags, fstatvfs, openat, statx};
 
 use super::caller::Caller;
 use super::resolve::Unresolved;
+use crate::disk::mounts::{self, Mount};
 use crate::disk::{self, Stat};
 
 pub enum Located {
@@ -18,14 +18,6 @@ pub enum Located {
     Deleted(Stat),
     /// A pipe, a socket, or something on a filesystem that ends with the caller's sandbox.
     Nowhere,
-}
-
-pub struct Mount {
-    id: u64,
-    device: OsString,
-    /// The folder of the filesystem that is mounted.
-    root: PathBuf,
-    pub point: PathBuf,
 }
 
 pub fn is_read_only(fd: &OwnedFd) -> bool {
@@ -55,7 +47,8 @@ pub fn locate(caller: Caller, fd: &OwnedFd) -> Result<Located, Unresolved> {
         return Ok(Located::Deleted(stat));
     }
     let id = statx(fd, "", AtFlags::EMPTY_PATH, StatxFlags::MNT_ID).map_or(0, |info| info.stx_mnt_id);
-    let (theirs, ours) = (mounts(&caller.proc("mountinfo")), mounts(Path::new("/proc/self/mountinfo")));
+    let (theirs, ours) =
+        (mounts::read(&caller.proc("mountinfo")).unwrap_or_default(), mounts::own().unwrap_or_default());
     let Some(mount) = theirs.iter().chain(&ours).find(|mount| mount.id == id) else {
         return Ok(Located::Nowhere);
     };
@@ -101,31 +94,4 @@ fn text_of(fd: &OwnedFd) -> Option<PathBuf> {
 pub fn descriptor_of(caller: Caller, stat: &Stat) -> Option<PathBuf> {
     let mut links = fs::read_dir(caller.proc("fd")).ok()?.flatten().map(|link| link.path());
     links.find(|link| fs::metadata(link).is_ok_and(|info| Stat::from(info).inode() == stat.inode()))
-}
-
-pub fn mounts(mountinfo: &Path) -> Vec<Mount> {
-    let parse = |line: &[u8]| {
-        let mut fields = line.split(|byte| *byte == b' ');
-        let id = str::from_utf8(fields.next()?).ok()?.parse().ok()?;
-        let device = unescape(fields.nth(1)?);
-        Some(Mount {
-            id,
-            device,
-            root: unescape(fields.next()?).into(),
-            point: unescape(fields.next()?).into(),
-        })
-    };
-    fs::read(mountinfo).unwrap_or_default().split(|byte| *byte == b'\n').filter_map(parse).collect()
-}
-
-/// The kernel writes a space as `\040`.
-fn unescape(field: &[u8]) -> OsString {
-    let mut pieces = field.split(|byte| *byte == b'\\');
-    let mut bytes = pieces.next().unwrap_or_default().to_vec();
-    for piece in pieces {
-        let (octal, rest) = piece.split_at(piece.len().min(3));
-        bytes.push(octal.iter().fold(0, |byte: u8, digit| byte << 3 | digit & 7));
-        bytes.extend(rest);
-    }
-    OsString::from_vec(bytes)
 }

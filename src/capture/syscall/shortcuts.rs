@@ -6,12 +6,13 @@ use std::path::{Component, Path};
 use std::{fs, io};
 
 use super::caller::Caller;
-use super::calls::{Last, NATIVE_ARCH};
+use super::calls::Last;
 use super::resolve::Target;
-use super::{Monitor, Trap, host};
+use super::{Monitor, Trap};
 use crate::disk::meta::{self, Patch};
-use crate::disk::{self, Stat, content};
+use crate::disk::{self, Stat, content, mounts};
 use crate::store::{Recorder, Spot, Touch};
+use crate::sys::bpf::NATIVE_ARCH;
 
 /// Below these, the ordinary way is quick enough, and closer to what bash does.
 const BIG_FILE: u64 = 1 << 20;
@@ -124,9 +125,8 @@ impl Monitor<'_> {
 
     fn may_remove_whole(&mut self, trap: &Trap<'_>, target: &Target) -> bool {
         let (path, tripwires) = (&target.path, &self.operations[trap.operation].tripwires);
-        let has_mounts = || {
-            host::mounts(Path::new("/proc/self/mountinfo")).iter().any(|mount| mount.point.starts_with(path))
-        };
+        let has_mounts =
+            || mounts::own().map_or(true, |all| all.iter().any(|mount| mount.point.starts_with(path)));
         tripwires.on_destroy(path).is_none()
             && !tripwires.guards_inside(path)
             && !self.is_guards_own(path)

@@ -1,8 +1,8 @@
 //! Whether this machine can do syscall capture.
 
-use super::calls::NATIVE_ARCH;
 use super::filter;
 use crate::error::describe;
+use crate::sys::bpf::NATIVE_ARCH;
 use crate::sys::seccomp;
 
 /// The first with `openat2`, continued calls, and mount ids in `statx`.
