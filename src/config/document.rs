@@ -15,9 +15,8 @@ const MAX_BYTES: u64 = 4 << 20;
 
 pub struct Document {
     pub path: PathBuf,
-    /// Of the very bytes that were parsed, so that trust cannot be raced.
-    pub digest: String,
     pub root: Table,
+    bytes: Vec<u8>,
 }
 
 pub type Table = Vec<(String, Node)>;
@@ -45,7 +44,7 @@ impl Document {
     /// A file that the user named, which may be a pipe.
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = File::open(path).and_then(read_capped).context(|| cannot_read(path))?;
-        Self::parse(&std::path::absolute(path).context(|| cannot_read(path))?, &bytes)
+        Self::parse(&std::path::absolute(path).context(|| cannot_read(path))?, bytes)
     }
 
     /// A file that guard looks for by itself. A FIFO planted there must not hang it.
@@ -54,13 +53,13 @@ impl Document {
             Err(error) if is_absent(&error, path) => Ok(None),
             opened => {
                 let bytes = opened.and_then(read_regular).context(|| cannot_read(path))?;
-                Self::parse(path, &bytes).map(Some)
+                Self::parse(path, bytes).map(Some)
             }
         }
     }
 
-    fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
-        let root = decode(bytes).and_then(|text| {
+    fn parse(path: &Path, bytes: Vec<u8>) -> Result<Self> {
+        let root = decode(&bytes).and_then(|text| {
             let named_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
             let looks_json = ["{", "//", "/*"].iter().any(|start| text.trim_start().starts_with(start));
             if named_json || looks_json { from_json(&text) } else { from_toml(&text) }
@@ -69,7 +68,12 @@ impl Document {
             Error::new(format!("{}, line {line}: {fault}", escape(path)))
                 .with_hint("mend that line; guard reads settings as TOML or JSON")
         })?;
-        Ok(Self { path: path.to_owned(), digest: blake3::hash(bytes).to_string(), root })
+        Ok(Self { path: path.to_owned(), root, bytes })
+    }
+
+    /// Of the very bytes that were parsed, so that trust cannot be raced.
+    pub fn digest(&self) -> String {
+        blake3::hash(&self.bytes).to_string()
     }
 }
 

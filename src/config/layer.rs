@@ -130,20 +130,26 @@ impl<'a> Layer<'a> {
     }
 
     pub fn apply_to(&self, config: &mut Config) -> Result<()> {
-        let from_workspace = matches!(self.source, Source::TrustedWorkspace | Source::UntrustedWorkspace);
         for (key, node) in &self.entries {
-            // A value that is ignored is checked all the same, on a copy.
-            let mut trial = Config::defaults(config.places.clone());
-            let wrong = |fault: String| self.wrong_value(key, node, &fault);
-            let value = self.set(key.name, node, &mut trial).map_err(wrong)?;
-            let ignored = if from_workspace && key.name.starts_with("store.") {
-                Some(USER_ONLY)
-            } else if self.source == Source::UntrustedWorkspace && !tightens(key.name, &trial, config) {
-                Some(NEEDS_TRUST)
-            } else {
-                self.set(key.name, node, config).map_err(wrong)?;
-                None
+            let set = |config: &mut Config| {
+                self.set(key.name, node, config).map_err(|fault| self.wrong_value(key, node, &fault))
             };
+            let ignored = match self.source {
+                Source::User | Source::Flag => None,
+                _ if key.name.starts_with("store.") => Some(USER_ONLY),
+                Source::TrustedWorkspace => None,
+                Source::UntrustedWorkspace => {
+                    let mut trial = Config::defaults(config.places.clone());
+                    set(&mut trial)?;
+                    (!tightens(key.name, &trial, config)).then_some(NEEDS_TRUST)
+                }
+            };
+            // A value that is ignored is checked all the same, on a copy.
+            let value = if ignored.is_some() {
+                set(&mut Config::defaults(config.places.clone()))
+            } else {
+                set(config)
+            }?;
             config.settings.push(Setting { key: key.name, value, origin: self.origin(node), ignored });
         }
         config.files.push((self.document.path.clone(), self.source));

@@ -224,7 +224,7 @@ impl Config {
             return Ok(());
         }
         let Some(document) = Document::read_if_present(path)? else { return Ok(()) };
-        let trusted = remembered::is_trusted(&self.places, path, &document.digest)?;
+        let trusted = remembered::is_trusted(&self.places, &document)?;
         let source = if trusted { Source::TrustedWorkspace } else { Source::UntrustedWorkspace };
         Layer::new(&document, source)?.apply_to(self)
     }

@@ -35,9 +35,11 @@ pub struct AlwaysRule {
     pub lifts: Vec<String>,
 }
 
-pub(super) fn is_trusted(places: &Places, file: &Path, digest: &str) -> Result<bool> {
-    let file = for_json(file);
-    Ok(read::<Trusted>(places, TRUSTED)?.iter().any(|entry| entry.file == file && entry.digest == digest))
+pub(super) fn is_trusted(places: &Places, document: &Document) -> Result<bool> {
+    let file = for_json(&document.path);
+    Ok(read::<Trusted>(places, TRUSTED)?
+        .iter()
+        .any(|entry| entry.file == file && entry.digest == document.digest()))
 }
 
 /// The workspace's files as they are now, checked, so that the user trusts the very text they were shown.
@@ -64,7 +66,7 @@ impl Candidates {
             for document in &self.0 {
                 let file = for_json(&document.path);
                 entries.retain(|entry| entry.file != file);
-                entries.push(Trusted { file, digest: document.digest.clone() });
+                entries.push(Trusted { file, digest: document.digest() });
             }
         })
     }

@@ -161,11 +161,12 @@ impl<'a> Call<'a> {
     /// | `-f\|--force` | one of these flags, anywhere |
     /// | `!-n`, `!word` | no such flag, no such operand |
     pub fn fits(&self, pattern: &str) -> bool {
-        if !names(pattern, &self.program) {
+        let mut tokens = pattern.split(' ');
+        if !tokens.next().is_some_and(|programs| any_of(programs, &self.program)) {
             return false;
         }
         let mut sequence = Vec::new();
-        let flags_fit = pattern.split(' ').skip(1).all(|token| match token.strip_prefix('!') {
+        let flags_fit = tokens.all(|token| match token.strip_prefix('!') {
             Some(flags) if flags.starts_with('-') => !self.has(flags),
             Some(words) => !self.operands().any(|word| any_of(words, &word.text)),
             None if token.starts_with('-') => self.has(token),
@@ -232,11 +233,6 @@ impl Word<'_> {
     pub fn is_operand(&self) -> bool {
         matches!(self.role, Role::Operand | Role::Either)
     }
-}
-
-/// Whether a built-in pattern is about this program.
-pub fn names(pattern: &str, program: &str) -> bool {
-    any_of(pattern.split(' ').next().unwrap_or(pattern), program)
 }
 
 fn any_of(alternatives: &str, text: &str) -> bool {

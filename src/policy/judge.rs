@@ -97,26 +97,23 @@ pub fn findings(prediction: &Prediction, config: &Config, captured: bool) -> Vec
                 .safer("mend the syntax, or split it into smaller commands"),
         );
     }
-    let mut concerned: FxHashMap<String, Vec<&Rule>> = FxHashMap::default();
     for (index, action) in prediction.actions.iter().enumerate() {
         let (calls, first) = (Call::chain(action), found.len());
-        let subject = || format!("`{}`", quoted(action, &config.places, QUOTED));
+        let subject = || subject(action, &config.places);
         let allowances = config
             .allow
             .iter()
             .flat_map(|pattern| calls.iter().filter_map(|call| Allowance::find(pattern, call)));
         let allowances: Vec<Allowance<'_>> = allowances.collect();
         for call in &calls {
-            let rules = concerned.entry(call.program.clone());
-            for rule in
-                rules.or_insert_with(|| rules::all().filter(|rule| rule.concerns(&call.program)).collect())
-            {
-                let is_new = found[first..].iter().all(|finding| finding.reason.rule != rule.id);
-                let Some(detail) = rule.check(call, &scene).filter(|_| is_new) else { continue };
+            for rule in rules::all() {
+                let Some(detail) = rule.check(call, &scene) else { continue };
+                if found[first..].iter().any(|finding: &Finding| finding.reason.rule == rule.id) {
+                    continue;
+                }
                 let mut finding = by_rule(rule, &subject(), &detail, action, config);
-                let is_demanded = config.ask.iter().any(|pattern| user::names_rule(pattern, rule.id));
                 if finding.verdict == Verdict::Ask
-                    && !is_demanded
+                    && !user::names_rule(&config.ask, rule.id)
                     && allowances.iter().any(|allowance| allowance.lifts(rule, &scene))
                 {
                     finding.allow("Your config allows it.");
@@ -170,8 +167,7 @@ pub fn findings(prediction: &Prediction, config: &Config, captured: bool) -> Vec
 
 /// What a built-in rule that matched comes to under this config.
 fn by_rule(rule: &Rule, subject: &str, detail: &str, action: &Action, config: &Config) -> Finding {
-    let named_in =
-        |patterns: &[CommandPattern]| patterns.iter().any(|pattern| user::names_rule(pattern, rule.id));
+    let named_in = |patterns| user::names_rule(patterns, rule.id);
     let level = match rule.level {
         Level::Catastrophe if is_in_container(action) => Level::Grave,
         level if action.remote.is_some() => level.max(Level::Lasting),
@@ -204,7 +200,7 @@ pub fn is_in_container(action: &Action) -> bool {
 
 pub fn denied_by_user(deny: &[CommandPattern], calls: &[Call<'_>], places: &Places) -> Option<Reason> {
     let pattern = deny.iter().find(|pattern| calls.iter().any(|call| user::catches(pattern, call)))?;
-    let subject = format!("`{}`", quoted(calls.first()?.action, places, QUOTED));
+    let subject = subject(calls.first()?.action, places);
     Some(Reason {
         rule: "config.deny".into(),
         message: cite(pattern, &subject, "deny"),
@@ -298,6 +294,11 @@ fn decide(mut found: Vec<Finding>, config: &Config) -> Decision {
         }
     }
     Decision { verdict, risk, reasons }
+}
+
+/// How a message names the action.
+pub fn subject(action: &Action, places: &Places) -> String {
+    format!("`{}`", quoted(action, places, QUOTED))
 }
 
 /// The action as one line of shell, cut to about `width` characters.

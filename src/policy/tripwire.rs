@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashSet;
 
 use super::call::Call;
-use super::judge::{denied_by_user, quoted};
+use super::judge::{denied_by_user, is_in_container, subject};
 use super::rules::{self, Level, Rule};
 use super::scene::Scene;
 use super::zones::Zones;
@@ -16,40 +16,28 @@ use crate::change::{Change, ChangeKind};
 use crate::config::{CommandPattern, Config};
 use crate::preview;
 
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub struct Tripwires {
     zones: Zones,
     deny: Vec<CommandPattern>,
-    denying_rules: Vec<&'static Rule>,
     /// Each stands for what is below it too.
     announced: FxHashSet<PathBuf>,
     allows_outside: bool,
-}
-
-impl std::fmt::Debug for Tripwires {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Tripwires").field("announced", &self.announced).finish_non_exhaustive()
-    }
 }
 
 const OUTSIDE: &str = "tripwire.outside";
 
 impl Tripwires {
     pub fn new(config: &Config) -> Self {
-        let names =
-            |patterns: &[CommandPattern], id| patterns.iter().any(|pattern| user::names_rule(pattern, id));
-        let denies = |rule: &&Rule| {
-            rule.level == Level::Catastrophe
-                || (names(&config.deny, rule.id) && !rule.id.starts_with("files."))
-        };
+        let names_outside = |patterns| user::names_rule(patterns, OUTSIDE);
         Self {
+            // Learned now, before the command can point one of those folders elsewhere.
             zones: Zones::new(config).with_scratch(),
             deny: config.deny.clone(),
-            denying_rules: rules::all().filter(denies).collect(),
             announced: FxHashSet::default(),
-            allows_outside: names(&config.allow, OUTSIDE)
-                && !names(&config.ask, OUTSIDE)
-                && !names(&config.deny, OUTSIDE),
+            allows_outside: names_outside(&config.allow)
+                && !names_outside(&config.ask)
+                && !names_outside(&config.deny),
         }
     }
 
@@ -69,11 +57,14 @@ impl Tripwires {
         let scene = Scene::new(&actions, &self.zones, true);
         actions.iter().find_map(|action| {
             let calls = Call::chain(action);
-            let applies =
-                |rule: &&&Rule| rule.level != Level::Catastrophe || !super::judge::is_in_container(action);
-            let built_in = self.denying_rules.iter().filter(applies).find_map(|rule| {
+            let denies = |rule: &&Rule| match rule.level {
+                Level::Catastrophe => !is_in_container(action),
+                // The `files` rules need the preview, which a program that is starting has not had.
+                _ => user::names_rule(&self.deny, rule.id) && !rule.id.starts_with("files."),
+            };
+            let built_in = rules::all().filter(denies).find_map(|rule| {
                 let detail = calls.iter().find_map(|call| rule.check(call, &scene))?;
-                Some(rule.reason(&format!("`{}`", quoted(action, &self.zones.places, 60)), &detail))
+                Some(rule.reason(&subject(action, &self.zones.places), &detail))
             });
             built_in.or_else(|| denied_by_user(&self.deny, &calls, &self.zones.places))
         })

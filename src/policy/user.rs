@@ -169,7 +169,7 @@ impl<'a> Allowance<'a> {
     }
 }
 
-/// Whether a `rule:ID` entry names this rule.
-pub fn names_rule(pattern: &CommandPattern, id: &str) -> bool {
-    pattern.rule_id().is_some_and(|wanted| wildcard(wanted, id))
+/// Whether a `rule:ID` entry among `patterns` names this rule.
+pub fn names_rule(patterns: &[CommandPattern], id: &str) -> bool {
+    patterns.iter().filter_map(CommandPattern::rule_id).any(|wanted| wildcard(wanted, id))
 }

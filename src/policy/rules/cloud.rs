@@ -1,9 +1,9 @@
 //! Containers, clusters, clouds, hosting and other machines.
 
 use super::Level::{Grave, Lasting};
-use super::Matcher::{Code, Patterns};
+use super::Matcher::Code;
 use super::files::{is_deleter, is_rewriter};
-use super::{Rule, when};
+use super::{Rule, patterns, when};
 use crate::policy::call::Call;
 use crate::policy::scene::Scene;
 
@@ -11,7 +11,7 @@ use crate::policy::scene::Scene;
 pub const RULES: &[Rule] = &[
     Rule {
         id: "docker.volumes", level: Grave,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "docker|podman|nerdctl volume rm|remove|prune", "docker|podman|nerdctl system prune|reset",
             "docker|podman|nerdctl compose down|rm -v|--volumes",
             "docker-compose|podman-compose down|rm -v|--volumes", "docker|podman|nerdctl rm -v|--volumes",
@@ -30,7 +30,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "docker.remove", level: Lasting,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "docker|podman|nerdctl rm|rmi|kill",
             "docker|podman|nerdctl container|image|network|builder|buildx|service|stack|secret|config|node|pod rm|remove|prune|kill",
             "docker swarm leave", "docker|podman compose down --rmi",
@@ -48,7 +48,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "docker.host-access", level: Lasting,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "docker|podman|nerdctl run|create --privileged|-v=/:*|--volume=/:*|-v=/etc:*|-v=*docker.sock*|--pid=host",
         ]),
         does: "gives a container the run of this machine, where guard sees nothing",
@@ -58,7 +58,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "cluster.delete", level: Grave,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "kubectl|oc|k delete|drain", "kubectl|oc|k replace --force", "kubectl|oc|k apply --prune",
             "helm uninstall|delete|del|un", "helmfile destroy|delete",
             "eksctl|kind|minikube|kops|skaffold delete", "k3d cluster delete", "kubeadm reset",
@@ -79,7 +79,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "cluster.change", level: Lasting,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "kubectl|oc|k apply|replace|patch|scale|cordon|taint|edit|set !view-last-applied",
             "kubectl|oc|k rollout undo|restart", "helm install|upgrade|rollback", "helmfile apply|sync",
         ]),
@@ -95,7 +95,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "infra.destroy", level: Grave,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "terraform|tofu|terragrunt destroy|force-unlock",
             "terraform|tofu|terragrunt apply -destroy|--destroy", "terragrunt run|run-all destroy",
             "terraform|tofu|terragrunt state rm|push", "terraform|tofu workspace delete",
@@ -115,7 +115,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "infra.apply", level: Lasting,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "terraform|tofu|terragrunt apply|taint !-destroy|--destroy", "terragrunt run|run-all apply",
             "pulumi up|update", "cdk|aws-cdk|cdktf|serverless|sls|sst|sam deploy",
             "aws cloudformation deploy", "azd up|deploy",
@@ -127,7 +127,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "cloud.delete", level: Grave,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "aws s3 rm|rb|mv", "aws s3 sync --delete",
             "aws * delete*|terminate-*|deregister-*|purge-*|remove-*|batch-delete-*|admin-delete-*|schedule-key-deletion|release-*|close-account|revoke-*|detach-*|disable-* !s3|configure",
             "gcloud .. delete|destroy|remove-iam-policy-binding !help|config|list|describe",
@@ -157,7 +157,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "cloud.stop", level: Lasting,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "aws * stop-*|reboot-* !s3|logs", "gcloud .. instances stop|reset|suspend",
             "az * stop|deallocate|restart",
         ]),
@@ -171,7 +171,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "hosting.delete", level: Grave,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "heroku *:destroy|destroy|*:delete|*:remove|pg:reset|pg:backups:restore|config:unset",
             "fly|flyctl destroy", "fly|flyctl * destroy|delete|remove|rm|unset",
             "vercel|vc remove|rm", "vercel|vc * remove|rm", "netlify|ntl *:delete|env:unset",
@@ -190,7 +190,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "hosting.deploy", level: Lasting,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "vercel|vc|netlify|ntl --prod !build|pull|ls|list", "vercel|vc promote|rollback",
             "fly|flyctl|firebase|wrangler|kamal|eb deploy", "wrangler publish", "wrangler pages deploy",
             "railway up",
@@ -203,7 +203,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "http.delete", level: Lasting,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "curl -d=*mutation*elete*|--data=*mutation*elete*|--data-raw=*mutation*elete*|--json=*mutation*elete* !*localhost*|*127.0.0.1*",
             "curl -X=DELETE|--request=DELETE !*localhost*|*127.0.0.1*",
             "wget --method=DELETE !*localhost*|*127.0.0.1*",

@@ -1,8 +1,8 @@
 //! Databases: statements given by flag, heredoc, pipe or file, and frameworks' resets.
 
 use super::Level::{Destroys, Grave, Lasting};
-use super::Matcher::{Code, Patterns};
-use super::Rule;
+use super::Matcher::Code;
+use super::{Rule, patterns};
 use crate::policy::call::{Call, Role};
 use crate::policy::scene::Scene;
 use crate::policy::statements::{self, Harm};
@@ -56,7 +56,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "database.admin", level: Grave,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "dropdb|dropuser|pg_dropcluster|pg_resetwal", "mysqladmin|mariadb-admin .. drop|shutdown",
             "pg_restore -c|--clean", "mongorestore|mongoimport --drop",
             "kafka-topics|kafka-topics.sh --delete", "rabbitmqctl reset|force_reset|purge_queue|delete_*",
@@ -69,7 +69,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "database.reset", level: Grave,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "prisma migrate reset", "prisma db push --force-reset|--accept-data-loss", "supabase db reset",
             "supabase stop --no-backup", "drizzle-kit push --force", "drizzle-kit drop",
             "rails|rake .. db:drop*|db:reset|db:purge*|db:migrate:reset|db:schema:load|db:truncate_all|db:seed:replant|db:rollback !RAILS_ENV=test",

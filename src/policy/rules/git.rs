@@ -1,14 +1,13 @@
 //! git, its remotes, and code hosts.
 
 use super::Level::{Destroys, Grave, Lasting};
-use super::Matcher::Patterns;
-use super::Rule;
+use super::{Rule, patterns};
 
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[
     Rule {
         id: "git.force-push", level: Grave,
-        matcher: Patterns(&["git push -f|--force|--mirror !-n", "git push .. +* !-n", "hg push -f|--force"]),
+        matcher: patterns(&["git push -f|--force|--mirror !-n", "git push .. +* !-n", "hg push -f|--force"]),
         does: "overwrites history on the remote",
         safer: Some("push to a new branch, or use --force-with-lease"),
         examples: &[
@@ -22,7 +21,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "git.lease-push", level: Lasting,
-        matcher: Patterns(&["git push --force-with-lease !-n !-f|--force"]),
+        matcher: patterns(&["git push --force-with-lease !-n !-f|--force"]),
         does: "rewrites a branch on the remote",
         safer: Some("push to a new branch"),
         examples: &["git push --force-with-lease", "git push --force-with-lease=main:abc origin"],
@@ -30,7 +29,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "git.delete-remote", level: Grave,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "git push -d|--delete|--prune !-n", "git push .. :* !: !-n", "svn delete|rm .. *://*",
         ]),
         does: "deletes branches or tags on the remote",
@@ -43,7 +42,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "git.discard", level: Destroys,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "git reset --hard|--merge", "git checkout -f|--force|--ours|--theirs|-p|--patch",
             "git checkout -- .. *", "git checkout .. .|./|:/",
             "git switch -f|--force|--discard-changes", "git restore !-S|--staged",
@@ -66,7 +65,7 @@ pub const RULES: &[Rule] = &[
         ],
     },
     Rule {
-        id: "git.clean", level: Destroys, matcher: Patterns(&["git clean !-n"]),
+        id: "git.clean", level: Destroys, matcher: patterns(&["git clean !-n"]),
         does: "deletes files that git has no copy of",
         safer: Some("`git clean -n` lists them first"),
         examples: &["git clean -fdx", "git clean -fd -- drafts --dry-run", "git clean -f -e -n"],
@@ -74,7 +73,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "git.drop", level: Destroys,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "git stash drop|clear", "git branch -D", "git branch -d|--delete -f|--force",
             "git reflog expire|delete|drop", "git gc --prune=now|--prune=all",
             "git prune !-n", "git update-ref -d", "git filter-branch|filter-repo", "git-filter-repo|bfg",
@@ -91,7 +90,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "github.delete", level: Grave,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "gh|glab * delete|delete-asset|item-delete|field-delete !alias|cache|config",
             "gh|glab repo archive|transfer|rename", "gh|glab repo * delete",
             "gh repo edit --visibility", "gh repo sync --force", "gh secret|variable remove",
@@ -110,7 +109,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "github.merge", level: Lasting,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "gh pr merge !--disable-auto", "glab mr merge", "gh|glab release create", "gh secret set",
         ]),
         does: "changes the shared repository for everyone",

@@ -8,10 +8,12 @@ mod files;
 mod git;
 mod own;
 mod secrets;
+mod sieve;
 mod system;
 
 pub(super) use code::inline_code;
 
+use self::sieve::Sieve;
 use super::call::Call;
 use super::scene::Scene;
 use super::{Reason, Risk};
@@ -50,9 +52,13 @@ impl Level {
 type Check = fn(&Call<'_>, &Scene<'_>) -> Option<String>;
 
 enum Matcher {
-    /// Any of these: see [`Call::fits`].
-    Patterns(&'static [&'static str]),
+    Patterns(&'static [&'static str], Sieve),
     Code(Check),
+}
+
+/// Any of these: see [`Call::fits`].
+const fn patterns(list: &'static [&'static str]) -> Matcher {
+    Matcher::Patterns(list, Sieve::of(list))
 }
 
 pub struct Rule {
@@ -71,9 +77,11 @@ impl Rule {
     /// What to name in the message, if the rule matches.
     pub(super) fn check(&self, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         match self.matcher {
-            Matcher::Patterns(patterns) => {
-                (patterns.iter().any(|pattern| call.fits(pattern)) && !call.is_rehearsal()).then(String::new)
-            }
+            Matcher::Patterns(patterns, sieve) => when(
+                sieve.passes(&call.program)
+                    && patterns.iter().any(|pattern| call.fits(pattern))
+                    && !call.is_rehearsal(),
+            ),
             Matcher::Code(check) => check(call, scene),
         }
     }
@@ -86,16 +94,6 @@ impl Rule {
             message,
             safer: self.safer.map(Into::into),
             undoable: self.level.is_undoable(),
-        }
-    }
-
-    /// Whether the rule could match a program of this name. Lets a long command skip most rules.
-    pub(super) fn concerns(&self, program: &str) -> bool {
-        match self.matcher {
-            Matcher::Patterns(patterns) => {
-                patterns.iter().any(|pattern| super::call::names(pattern, program))
-            }
-            Matcher::Code(_) => true,
         }
     }
 }

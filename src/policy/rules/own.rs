@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::Level::{Catastrophe, Grave, Lasting};
-use super::Matcher::{Code, Patterns};
-use super::Rule;
+use super::Matcher::Code;
 use super::files::{is_deleter, is_rewriter};
+use super::{Rule, patterns};
 use crate::places::in_trash;
 use crate::policy::call::{Call, Role};
 use crate::policy::scene::{Scene, exists};
@@ -28,7 +28,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "guard.release", level: Grave,
-        matcher: Patterns(&["guard trash empty", "guard gc", "trash-empty", "gio trash --empty"]),
+        matcher: patterns(&["guard trash empty", "guard gc", "trash-empty", "gio trash --empty"]),
         does: "destroys the saved copies that undo depends on",
         safer: Some("`guard trash list` shows what would go"),
         examples: &["guard trash empty --yes", "guard --profile auto gc", "trash-empty"],
@@ -36,14 +36,14 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "guard.loosen", level: Grave,
-        matcher: Patterns(&["guard approve *", "guard config trust", "guard init --remove"]),
+        matcher: patterns(&["guard approve *", "guard config trust", "guard init --remove"]),
         does: "loosens guard itself, which is for a person to do",
         safer: Some("ask the user to run it in a terminal of their own"),
         examples: &["guard approve k3f9", "guard config trust", "guard init claude --remove"],
         near_misses: &["guard approve", "guard config", "guard init claude"],
     },
     Rule {
-        id: "guard.force", level: Lasting, matcher: Patterns(&["guard rollback|redo|trash -f|--force"]),
+        id: "guard.force", level: Lasting, matcher: patterns(&["guard rollback|redo|trash -f|--force"]),
         does: "replaces edits that were made since",
         safer: Some("without --force, guard names the conflicts and changes nothing"),
         examples: &["guard rollback --force", "guard rollback k3f9 --force --yes"],

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::Level::Grave;
-use super::Matcher::{Code, Patterns};
-use super::Rule;
+use super::Matcher::Code;
+use super::{Rule, patterns};
 use crate::policy::call::{Call, Role};
 use crate::policy::scene::{Scene, is_downloader};
 use crate::policy::syntax::one_of;
@@ -34,7 +34,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "secrets.print", level: Grave,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "gh auth token", "gh auth status -t|--show-token", "git credential fill", "gpg --export-secret-*",
             "aws configure export-credentials", "aws configure get *secret*|*token*",
             "aws secretsmanager get-secret-value|batch-get-secret-value",

@@ -1,8 +1,8 @@
 //! The machine itself: root, packages, disks, services, power, firewalls and accounts.
 
 use super::Level::{Grave, Lasting};
-use super::Matcher::{Code, Patterns};
-use super::{Rule, when};
+use super::Matcher::Code;
+use super::{Rule, patterns, when};
 use crate::policy::call::Call;
 use crate::policy::scene::Scene;
 use crate::policy::syntax::one_of;
@@ -11,7 +11,7 @@ use crate::policy::syntax::one_of;
 pub const RULES: &[Rule] = &[
     Rule {
         id: "packages.publish", level: Grave,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "npm|pnpm|yarn|bun|lerna publish|unpublish|deprecate", "yarn npm publish",
             "npm owner|dist-tag|access add|rm|set|revoke", "cargo publish|yank !-n", "twine upload",
             "poetry|uv|flit|hatch|pdm|maturin|jsr|deno|vsce|ovsx|changeset publish", "gem push|yank",
@@ -32,7 +32,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "packages.global", level: Lasting,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "npm|pnpm|bun install|i|in|add|uninstall|un|remove|rm|r|update|up|upgrade|link -g|--global|--location=global",
             "yarn global add|remove|upgrade",
             "pip install|uninstall --user|--break-system-packages", "uv pip install|uninstall --system",
@@ -57,7 +57,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "packages.system", level: Lasting,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "apt|apt-get|aptitude|nala install|reinstall|remove|purge|autoremove|autopurge|upgrade|dist-upgrade|full-upgrade !-s|--simulate",
             "dnf|yum|microdnf|zypper install|in|reinstall|remove|rm|erase|autoremove|update|upgrade|downgrade|dup",
             "apk add|del|upgrade",
@@ -78,7 +78,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "system.disks", level: Grave,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "fdisk|sfdisk|gdisk|cfdisk|sgdisk .. /dev/* !-l|--list|-d|--dump|-p|--print|-J|-s",
             "parted .. /dev/* !print !-l", "parted .. rm|mkpart|resizepart",
             "lvremove|vgremove|pvremove|lvreduce|pvcreate|resize2fs",
@@ -95,7 +95,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "system.kernel", level: Lasting,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "mount .. * !-l|-t", "mount * *", "mount -a|--all", "umount|swapoff|swapon .. *", "swapoff -a",
             "sysctl -w|--write|-p|--system", "sysctl .. *=*", "modprobe|insmod|rmmod .. * !-n",
             "setenforce", "date -s|--set !-I*", "timedatectl|hostnamectl set-*",
@@ -107,7 +107,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "system.services", level: Lasting,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "systemctl stop|restart|try-restart|reload|reload-or-restart|disable|enable|mask|kill|isolate|set-default",
             "service|rc-service * stop|restart|reload",
             "launchctl unload|load|bootout|bootstrap|remove|disable|stop|kill", "brew services stop|restart",
@@ -126,7 +126,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "system.power", level: Grave,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "shutdown !-c|--show", "reboot|poweroff|halt",
             "systemctl|loginctl reboot|poweroff|halt|kexec|suspend|hibernate|rescue|emergency|soft-reboot",
             "init|telinit 0|1|6",
@@ -138,7 +138,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "system.firewall", level: Grave,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "iptables|ip6tables|iptables-nft|iptables-legacy -F|-X|-P|-A|-I|-D|-R|--flush|--policy|--append|--insert|--delete*",
             "iptables-restore|ip6tables-restore",
             "nft flush|delete|add|insert|replace", "nft -f !-c",
@@ -158,7 +158,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "system.accounts", level: Lasting,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "useradd|userdel|usermod|adduser|deluser|groupadd|groupdel|groupmod|delgroup|gpasswd|chpasswd|chsh|visudo",
             "passwd !-S|--status",
         ]),
@@ -168,7 +168,7 @@ pub const RULES: &[Rule] = &[
         near_misses: &["cat /etc/passwd", "getent passwd", "id"],
     },
     Rule {
-        id: "system.crontab", level: Lasting, matcher: Patterns(&["crontab !-l|-T|-V", "atrm"]),
+        id: "system.crontab", level: Lasting, matcher: patterns(&["crontab !-l|-T|-V", "atrm"]),
         does: "replaces or removes scheduled jobs",
         safer: Some("save them first with `crontab -l > crontab.bak`"),
         examples: &["crontab -r", "echo '* * * * * x' | crontab -"],
@@ -176,7 +176,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "system.kill", level: Lasting,
-        matcher: Patterns(&[
+        matcher: patterns(&[
             "killall|pkill .. * !-0|-l", "pkill -u|-U|-P|-t", "killall5", "fuser -k", "tmux kill-server",
             "loginctl terminate-*|kill-*",
         ]),
