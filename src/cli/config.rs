@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use crate::capture;
 use crate::config::remembered::{self, Candidates};
-use crate::config::{Config, Origin, Overrides, Setting, Source, WORKSPACE_FILES};
+use crate::config::{Config, Origin, Overrides, Profile, Setting, Source, WORKSPACE_FILES};
 use crate::error::{Error, Result};
 use crate::escape::{escape, for_json};
 use crate::exit::Exit;
-use crate::policy::rules::{self, Level, Rule};
+use crate::policy::rules::{self, Rule};
 use crate::policy::{Risk, SHORT_ID};
 use crate::ui::output;
 use crate::ui::prompt::{self, Answer};
@@ -135,12 +135,8 @@ fn lines<'a>(settings: impl Iterator<Item = &'a Setting>, config: &Config) -> St
 }
 
 /// What the default and auto profiles do.
-fn verdicts(rule: &Rule) -> (&'static str, &'static str) {
-    match rule.level {
-        Level::Catastrophe => ("deny", "deny"),
-        Level::Destroys | Level::DestroysWidely => ("ask", "allow"),
-        Level::Sensitive | Level::Lasting | Level::Grave => ("ask", "ask"),
-    }
+fn verdicts(rule: &Rule) -> [&'static str; 2] {
+    [Profile::Default, Profile::Auto].map(|profile| rule.level.verdict(profile).name())
 }
 
 fn list_rules(id: Option<&str>, as_json: bool) -> Result<()> {
@@ -154,7 +150,7 @@ fn list_rules(id: Option<&str>, as_json: bool) -> Result<()> {
     if as_json {
         let described = chosen.iter().map(|rule| {
             json!({
-                "id": rule.id, "default": verdicts(rule).0, "auto": verdicts(rule).1, "risk": rule.level.risk(),
+                "id": rule.id, "default": verdicts(rule)[0], "auto": verdicts(rule)[1], "risk": rule.level.risk(),
                 "undoable": rule.level.is_undoable(), "does": rule.does, "safer": rule.safer,
                 "examples": rule.examples, "near_misses": rule.near_misses,
             })
@@ -166,7 +162,7 @@ fn list_rules(id: Option<&str>, as_json: bool) -> Result<()> {
         format_args!("{:24} {:7} {:5} {:6} the command…", "rule", "default", "auto", "risk").bold()
     );
     for rule in chosen {
-        let (default, auto) = verdicts(rule);
+        let [default, auto] = verdicts(rule);
         let _ = writeln!(
             text,
             "{:24} {default:7} {auto:5} {:6} {}",

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use jsonc_parser::ast::Value as Json;
 use toml::de::{DeTable, DeValue};
 
+use super::encoding::{self, Undecodable};
 use crate::error::{Context, Error, Result};
 use crate::escape::escape;
 
@@ -102,21 +103,15 @@ fn read_capped(file: File) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// UTF-8, or UTF-16 as Windows tools write it, with any kind of line end.
+/// With any kind of line end made a line feed.
 fn decode(bytes: &[u8]) -> Result<String, Fault> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().map(|pair| unit(*pair)).collect();
-        String::from_utf16(&units).map_err(|_| (1, "this is not valid UTF-16".to_owned()))
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let line = Lines::of(bytes).at(error.utf8_error().valid_up_to());
+    let text = encoding::decode(bytes).map_err(|why| match why {
+        Undecodable::Binary => (1, "this is binary, or damaged UTF-16".to_owned()),
+        Undecodable::NotUtf8 { line } => {
             (line, "this is not UTF-8; save the file in that encoding".to_owned())
-        })?,
-    };
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+        }
+    })?;
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// The offsets of a text's line feeds.

@@ -1,6 +1,7 @@
 //! The user's and the workspace's configuration, resolved once.
 
 mod document;
+pub mod encoding;
 mod keys;
 mod layer;
 mod patterns;
@@ -11,7 +12,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use patterns::{CommandPattern, PathPattern};
+pub use patterns::{CommandPattern, PathPattern, below_home, under_home};
 pub use units::{parse_duration, parse_size};
 
 use self::document::Document;

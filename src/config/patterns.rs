@@ -60,8 +60,8 @@ pub struct PathPattern {
 impl PathPattern {
     /// As in .gitignore, a name with no slash matches at any depth of the workspace.
     pub fn new(text: &str, places: &Places) -> Result<Self, String> {
-        let (mut base, relative) = match under_home(text, places) {
-            Some(_) => (places.home.clone(), text.split_once('/').map_or("", |(_, rest)| rest).to_owned()),
+        let (mut base, relative) = match below_home(text) {
+            Some(rest) => (places.home.clone(), rest.to_owned()),
             None if text.starts_with('/') => (PathBuf::from("/"), text.to_owned()),
             None if text == "." || text.trim_end_matches('/').contains('/') => {
                 (places.workspace.clone(), text.to_owned())
@@ -103,11 +103,15 @@ impl PathPattern {
     }
 }
 
-/// What `~`, `~/x` or `$HOME/x` means.
-pub(super) fn under_home(text: &str, places: &Places) -> Option<PathBuf> {
-    let rest = ["~", "$HOME", "${HOME}"].iter().find_map(|home| text.strip_prefix(home))?;
-    match rest.strip_prefix('/') {
-        Some(inside) => Some(places.home.join(inside.trim_start_matches('/'))),
-        None => rest.is_empty().then(|| places.home.clone()),
-    }
+/// What follows `~` or `$HOME` in a path that starts at the home folder.
+pub fn below_home(text: &str) -> Option<&str> {
+    let (first, rest) = text.split_once('/').unwrap_or((text, ""));
+    matches!(first, "~" | "$HOME" | "${HOME}").then(|| rest.trim_start_matches('/'))
+}
+
+/// What such a path means.
+pub fn under_home(text: &str, places: &Places) -> Option<PathBuf> {
+    // A slash at the end stays as it was written, since a pattern's words are compared as text.
+    below_home(text)
+        .map(|rest| if !text.contains('/') { places.home.clone() } else { places.home.join(rest) })
 }

@@ -1,11 +1,10 @@
 //! The paths that no scan or plan may touch, however it is approved.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::Access;
 use crate::config::Config;
-use crate::policy::Zones;
+use crate::policy::{Zones, is_within};
 use crate::preview::overlay::{Access as Granted, Fence};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -71,11 +70,4 @@ impl<'a> Rules<'a> {
     pub fn is_guards_own(&self, path: &Path) -> bool {
         self.zones.is_guards_own(path)
     }
-}
-
-/// `Path::starts_with` for paths that are already normal, at a tenth of its cost.
-fn is_within(path: &Path, folder: &Path) -> bool {
-    let folder = folder.as_os_str().as_bytes();
-    let rest = path.as_os_str().as_bytes().strip_prefix(folder);
-    rest.is_some_and(|rest| matches!(rest, [] | [b'/', ..]) || folder == b"/")
 }

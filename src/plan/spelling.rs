@@ -5,12 +5,6 @@ use std::os::unix::ffi::OsStringExt;
 
 use crate::escape::for_json;
 
-/// The rest of a path that starts at the home folder.
-pub fn below_home(path: &str) -> Option<&str> {
-    let (first, rest) = path.split_once('/').unwrap_or((path, ""));
-    matches!(first, "~" | "$HOME" | "${HOME}").then_some(rest)
-}
-
 /// Whether a path's first name is one that a shell would have expanded.
 pub fn looks_like_variable(name: &str) -> bool {
     name.starts_with(['~', '$']) || (name.len() > 2 && name.starts_with('%') && name.ends_with('%'))

@@ -173,12 +173,10 @@ fn by_rule(rule: &Rule, subject: &str, detail: &str, action: &Action, config: &C
         level if action.remote.is_some() => level.max(Level::Lasting),
         level => level,
     };
-    let verdict = match level {
-        Level::Catastrophe => Verdict::Deny,
+    let verdict = match level.verdict(config.profile) {
         _ if named_in(&config.deny) => Verdict::Deny,
-        _ if named_in(&config.ask) => Verdict::Ask,
-        Level::Destroys | Level::DestroysWidely if config.profile == Profile::Auto => Verdict::Allow,
-        _ => Verdict::Ask,
+        Verdict::Allow if named_in(&config.ask) => Verdict::Ask,
+        verdict => verdict,
     };
     let mut finding =
         Finding { action: None, verdict, risk: level.risk(), reason: rule.reason(subject, detail) };

@@ -18,7 +18,7 @@ mod zones;
 pub use always::{SHORT_ID, always_allow};
 pub use judge::{judge, judge_changes};
 pub use tripwire::Tripwires;
-pub use zones::Zones;
+pub use zones::{Zones, is_within};
 
 /// What guard does with a command.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -30,6 +30,16 @@ pub enum Verdict {
     Ask,
     /// It does not run.
     Deny,
+}
+
+impl Verdict {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+        }
+    }
 }
 
 /// How much is at stake.

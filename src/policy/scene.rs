@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashSet;
 
 use super::call::Call;
-use super::zones::{Zones, normalize};
-use crate::change::ChangeKind;
+use super::zones::{Zones, is_disk, normalize};
+use crate::change::{Change, ChangeKind};
 use crate::places::resolve;
 use crate::preview::{Action, Stdin};
 
@@ -81,6 +81,11 @@ impl<'a> Scene<'a> {
             }
             _ => self.real(path),
         }
+    }
+
+    /// Going by the name alone. Test suites write to loop devices of their own making, so at run time those pass.
+    pub fn names_disk(&self, path: &Path) -> bool {
+        is_disk(path) && !(self.live && path.as_os_str().as_encoded_bytes().starts_with(b"/dev/loop"))
     }
 
     /// Whether `path` holds nothing but what this same command put there.
@@ -171,6 +176,16 @@ impl<'a> Scene<'a> {
         file.take(MAX_SCRIPT_BYTES).read_to_end(&mut bytes).ok()?;
         Some(String::from_utf8_lossy(&bytes).into_owned())
     }
+}
+
+/// The path that a change is to, after the one it comes from.
+pub fn touched(change: &Change) -> impl Iterator<Item = &PathBuf> {
+    change.from.iter().chain([&change.path])
+}
+
+/// The path whose old contents are no longer there after a change.
+pub fn emptied(change: &Change) -> Option<&PathBuf> {
+    change.from.as_ref().or(change.destroys().then_some(&change.path))
 }
 
 pub fn exists(path: &Path) -> bool {

@@ -128,7 +128,8 @@ fn listed(path: &[u8], list: &[&'static str]) -> Option<&'static str> {
     list.iter().copied().find(|entry| below(path, entry.as_bytes()).is_some())
 }
 
-fn within(path: &Path, folder: &Path) -> bool {
+/// `Path::starts_with` for paths in normal form, at a fraction of its cost.
+pub fn is_within(path: &Path, folder: &Path) -> bool {
     below(bytes(path), bytes(folder)).is_some()
 }
 
@@ -176,17 +177,17 @@ impl Zones {
     }
 
     pub fn in_workspace(&self, path: &Path) -> bool {
-        within(path, &self.places.workspace)
+        is_within(path, &self.places.workspace)
     }
 
     /// `/`, a system folder, home, or a folder that holds home.
     pub fn is_vital(&self, path: &Path) -> bool {
-        is_system_folder(path) || within(&self.places.home, path)
+        is_system_folder(path) || is_within(&self.places.home, path)
     }
 
     /// The store, a trash, or the user's config.
     pub fn is_guards_own(&self, path: &Path) -> bool {
-        within(path, &self.places.store) || within(path, &self.places.config_dir) || in_trash(path)
+        is_within(path, &self.places.store) || is_within(path, &self.places.config_dir) || in_trash(path)
     }
 
     /// The protected file or folder that `path` is or lies in.
@@ -215,12 +216,14 @@ impl Zones {
 
     /// The protected paths below the folder `path`, whether or not they exist.
     pub fn protected_below<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
-        let inside = if within(&self.places.home, path) { Some(&b""[..]) } else { self.in_home(path) };
+        let inside = if is_within(&self.places.home, path) { Some(&b""[..]) } else { self.in_home(path) };
         let in_home = inside.into_iter().flat_map(|inside| {
             PROTECTED_IN_HOME.iter().filter(move |entry| below(entry.as_bytes(), inside).is_some())
         });
-        let named =
-            self.patterns.iter().filter(move |pattern| pattern.is_literal() && within(pattern.base(), path));
+        let named = self
+            .patterns
+            .iter()
+            .filter(move |pattern| pattern.is_literal() && is_within(pattern.base(), path));
         in_home
             .map(|entry| self.places.home.join(entry))
             .chain(named.map(|pattern| pattern.base().to_owned()))
@@ -228,7 +231,7 @@ impl Zones {
 
     /// Whether a wildcard of the user's could match below the folder `path`.
     pub fn may_match_below(&self, path: &Path) -> bool {
-        let overlaps = |base: &Path| within(base, path) || within(path, base);
+        let overlaps = |base: &Path| is_within(base, path) || is_within(path, base);
         self.patterns.iter().any(|pattern| !pattern.is_literal() && overlaps(pattern.base()))
     }
 
@@ -245,7 +248,7 @@ impl Zones {
     /// Whether `path` is where a protected dotfile really lives, as when `~/.bashrc` links into `~/dotfiles`.
     pub fn linked_dotfile(&self, path: &Path) -> bool {
         let links = PROTECTED_IN_HOME.iter().map(|entry| self.places.home.join(entry));
-        links.filter(|link| link.is_symlink()).any(|link| within(path, &resolve(&link)))
+        links.filter(|link| link.is_symlink()).any(|link| is_within(path, &resolve(&link)))
     }
 
     /// Lock files, caches and host lists, which ssh, gpg and aws replace in the course of their work.
@@ -285,7 +288,7 @@ impl Zones {
 
     /// Temp folders, caches and home's dot-folders, where programs destroy things as a matter of course.
     pub fn is_scratch(&self, path: &Path) -> bool {
-        if self.scratch.iter().any(|folder| within(path, folder)) {
+        if self.scratch.iter().any(|folder| is_within(path, folder)) {
             return true;
         }
         let usual = match self.in_home(path) {

@@ -15,6 +15,7 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use action::{Action, Arg, Stdin};
+pub use disk::Kind;
 use interpret::Interpreter;
 pub use measure::measure;
 pub use options::Options;

@@ -6,12 +6,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::Checker;
-use super::tree::{Kind, NodeId, Place, Tree};
+use super::tree::{NodeId, Place, Tree};
+use crate::config::below_home;
 use crate::error::describe;
 use crate::escape::{escape, for_json};
 use crate::plan::read::{Form, Target};
 use crate::plan::rules::Use;
-use crate::plan::spelling::{below_home, looks_like_variable, raw_name};
+use crate::plan::spelling::{looks_like_variable, raw_name};
+use crate::preview::Kind;
 
 impl Checker<'_> {
     pub(super) fn locate(&mut self, text: &str) -> Result<Place, String> {

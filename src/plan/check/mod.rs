@@ -16,8 +16,9 @@ use crate::change::{Change, ChangeKind, Size};
 use crate::config::{Config, Profile};
 use crate::error::{Error, Result, describe};
 use crate::policy::{self, Decision, Verdict};
+use crate::preview::Kind;
 use crate::words::count;
-use tree::{Kind, NodeId, Place, Tree};
+use tree::{NodeId, Place, Tree};
 
 /// For counting what all the plan's folders hold.
 const COUNTING_BUDGET: Duration = Duration::from_millis(500);

@@ -1,7 +1,7 @@
 //! The file tree as it will be after the steps so far. The disk is read lazily, each path once.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, Metadata};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::ops::ControlFlow;
 use std::path::{Component, Path, PathBuf};
@@ -10,30 +10,12 @@ use rustc_hash::FxHashMap;
 use rustix::fs::{Access, AtFlags, CWD, accessat};
 use rustix::io::Errno;
 
+use crate::preview::Kind;
+
 /// As in Linux.
 const MAX_SYMLINKS: u32 = 40;
 const MAX_PATH_BYTES: usize = 4095;
 const MAX_NAME_BYTES: usize = 255;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    File,
-    Folder,
-    Symlink,
-    /// A FIFO, a socket or a device.
-    Special,
-}
-
-impl Kind {
-    fn of(info: &Metadata) -> Self {
-        match info.file_type() {
-            kind if kind.is_file() => Self::File,
-            kind if kind.is_dir() => Self::Folder,
-            kind if kind.is_symlink() => Self::Symlink,
-            _ => Self::Special,
-        }
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct NodeId(usize);
@@ -59,7 +41,7 @@ impl Node {
 
 /// What a path holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Slot {
+enum Slot {
     Taken(NodeId),
     Free,
     /// Moved or deleted by this step.
@@ -75,7 +57,7 @@ pub struct Place {
 }
 
 impl Place {
-    pub fn slot(&self) -> Slot {
+    fn slot(&self) -> Slot {
         self.trail.last().copied().unwrap_or(Slot::Free)
     }
 
@@ -171,9 +153,7 @@ impl Tree {
     }
 
     fn follow_within(&mut self, place: &mut Place, links_left: &mut u32) -> io::Result<()> {
-        while let Some(Node { kind: Kind::Symlink, origin: Some(link), .. }) =
-            place.node().map(|it| &self[it])
-        {
+        while let Some(Node { kind: Kind::Link, origin: Some(link), .. }) = place.node().map(|it| &self[it]) {
             *links_left = links_left.checked_sub(1).ok_or(Errno::LOOP)?;
             let target = fs::read_link(link)?;
             place.go_up();
@@ -203,7 +183,8 @@ impl Tree {
         };
         match origin.symlink_metadata() {
             Ok(info) => {
-                let slot = Slot::Taken(self.add(Node::new(Kind::of(&info), info.len(), Some(origin))));
+                let slot =
+                    Slot::Taken(self.add(Node::new(info.file_type().into(), info.len(), Some(origin))));
                 self.nodes[folder.0].children.insert(name.into(), slot);
                 Ok(slot)
             }
@@ -265,7 +246,7 @@ impl Tree {
 
     pub fn may_open(&self, node: NodeId) -> bool {
         let Node { kind, origin, .. } = &self[node];
-        *kind == Kind::Symlink || origin.as_ref().is_none_or(|path| allows(path, Access::READ_OK))
+        *kind == Kind::Link || origin.as_ref().is_none_or(|path| allows(path, Access::READ_OK))
     }
 
     /// The names that the disk holds beside `place`.
@@ -304,7 +285,8 @@ impl Tree {
                 let name = entry.file_name();
                 if known.is_none_or(|known| !known.contains_key(&name)) {
                     let info = entry.metadata()?;
-                    if let Some(found) = report(&name, Kind::of(&info), info.len(), None, Some(entry.path()))
+                    if let Some(found) =
+                        report(&name, info.file_type().into(), info.len(), None, Some(entry.path()))
                     {
                         return Ok(Some(found));
                     }

@@ -1,12 +1,12 @@
 //! Finds the one JSON document in what a model or an editor wrote.
 
-mod encoding;
 mod value;
 
 use std::ops::Range;
 
 use serde_json::Value;
 
+use crate::config::encoding::{Undecodable, decode};
 use crate::error::{Error, Result};
 
 const QUOTES: [char; 4] = ['"', '\'', '“', '”'];
@@ -16,7 +16,13 @@ const QUOTES: [char; 4] = ['"', '\'', '“', '”'];
 /// Comments, trailing commas and single quotes are accepted. A document that is cut short, a repeated
 /// key and a second, different document are errors, since acting on a part of them would be a guess.
 pub fn extract_json(input: &[u8]) -> Result<Value> {
-    let mut text = encoding::decode(input)?;
+    let mut text = decode(input).map_err(|why| {
+        let message = match why {
+            Undecodable::Binary => "the input is binary, UTF-32 or damaged UTF-16".into(),
+            Undecodable::NotUtf8 { line } => format!("line {line} is not UTF-8 text"),
+        };
+        Error::new(message).with_hint("save it as UTF-8")
+    })?;
     if !text.contains('\n') && text.contains('\r') {
         text = text.replace('\r', "\n").into();
     }

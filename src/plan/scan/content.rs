@@ -5,6 +5,8 @@ use std::path::Path;
 
 use infer::MatcherType;
 
+use crate::config::encoding::marked_utf16;
+
 pub const HEAD_BYTES: usize = 1024;
 const EXCERPT_CHARS: usize = 160;
 /// Read past an excerpt's end, so that a key which the cut would shorten is still seen to be one.
@@ -54,14 +56,10 @@ pub fn sniff(head: &[u8]) -> (&'static str, Option<Cow<'_, str>>) {
 }
 
 fn as_text(head: &[u8]) -> Option<Cow<'_, str>> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).into()
-    };
-    let text: Cow<'_, str> = match head {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+    let text: Cow<'_, str> = match (marked_utf16(head), head) {
+        (Some(units), _) => String::from_utf16_lossy(&units).into(),
         _ if head.contains(&0) => return None,
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
+        (_, [0xef, 0xbb, 0xbf, rest @ ..] | rest) => {
             str::from_utf8(rest).map_or_else(|_| String::from_utf8_lossy(rest), Cow::from)
         }
     };

@@ -15,8 +15,8 @@ use serde::{Serialize, Serializer};
 
 use super::Access;
 use super::rules::Rules;
-use super::spelling::{below_home, looks_like_variable};
-use crate::config::Config;
+use super::spelling::looks_like_variable;
+use crate::config::{Config, under_home};
 use crate::error::{Context, Error, Result};
 use crate::escape::{escape, for_json};
 use duplicates::Candidate;
@@ -170,7 +170,7 @@ pub fn scan_each(
     mut sink: Option<Sink<'_>>,
 ) -> Result<Scan> {
     let places = &config.places;
-    let given = dir.to_str().and_then(below_home).map_or(places.cwd.join(dir), |rest| places.home.join(rest));
+    let given = dir.to_str().and_then(|text| under_home(text, places)).unwrap_or(places.cwd.join(dir));
     let root = given.canonicalize().context(|| format!("cannot scan {}", escape(dir)))?;
     let rules = Rules::new(config, access);
     if rules.is_guards_own(&root) {

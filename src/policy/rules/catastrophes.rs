@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::Level::Catastrophe;
 use super::Matcher::Code;
+use super::files::PERMISSION_TOOLS;
 use super::{Rule, when};
 use crate::change::ChangeKind;
+use crate::config::below_home;
 use crate::policy::call::{Call, Word};
 use crate::policy::scene::{Scene, pipe_into};
 use crate::policy::syntax::one_of;
@@ -147,7 +149,7 @@ fn deletes_vital(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
 }
 
 fn chmods_vital(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    if !call.is("chmod chown chgrp setfacl chattr") {
+    if !call.is(PERMISSION_TOOLS) {
         return None;
     }
     let options = call.options("R|recursive reference= from=");
@@ -160,7 +162,7 @@ fn vital(arg: &Arg, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     let text = arg.lossy();
     if call.action.remote.is_some() || !arg.known {
         let folder = text.trim_end_matches(['*', '.', '/']);
-        if one_of(folder, "~ $HOME ${HOME}") && !arg.known {
+        if below_home(folder) == Some("") && !arg.known {
             return Some("~".into());
         }
     }
@@ -289,14 +291,10 @@ fn writes_disk(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
 fn disk(text: &Path, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     let path = call.joined(text)?;
     let written = normalize(&path);
-    let is_device = match scene.live {
-        // Test suites format loop devices of their own making.
-        true => is_disk(&written) && !written.to_string_lossy().starts_with("/dev/loop"),
-        false => {
-            is_disk(&written)
-                || path.metadata().is_ok_and(|info| info.file_type().is_block_device())
-                || path.read_link().is_ok_and(|target| is_disk(&target))
-        }
+    let leads_to_disk = || {
+        path.metadata().is_ok_and(|info| info.file_type().is_block_device())
+            || path.read_link().is_ok_and(|target| is_disk(&target))
     };
+    let is_device = scene.names_disk(&written) || (!scene.live && leads_to_disk());
     is_device.then(|| scene.show(&written))
 }

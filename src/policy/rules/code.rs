@@ -9,7 +9,7 @@ use crate::policy::call::Call;
 use crate::policy::scene::{Scene, is_downloader, pipe_into};
 use crate::policy::snippet::{self, Use};
 use crate::policy::syntax::one_of;
-use crate::policy::zones::{is_disk, normalize};
+use crate::policy::zones::normalize;
 use crate::preview::{self, Arg, Stdin};
 
 #[rustfmt::skip]
@@ -270,9 +270,7 @@ fn inline_catastrophe(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         Use::RemoveTree(path) => {
             call.path(path).filter(|path| local && scene.zones.is_vital(path)).map(|path| scene.show(&path))
         }
-        Use::Write(path) => (is_disk(&normalize(Path::new(path)))
-            && !(scene.live && path.starts_with("/dev/loop")))
-        .then(|| path.clone()),
+        Use::Write(path) => scene.names_disk(&normalize(Path::new(path))).then(|| path.clone()),
         Use::Spawn(argv) => spawned(argv, call, scene, &[Catastrophe]),
         Use::Read(_) => None,
     })

@@ -1,13 +1,13 @@
 //! What destroys files on this machine, or changes protected ones.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Level::{Destroys, DestroysWidely, Sensitive};
 use super::Matcher::Code;
 use super::{Rule, when};
 use crate::change::{Change, ChangeKind};
 use crate::policy::call::Call;
-use crate::policy::scene::{Scene, exists};
+use crate::policy::scene::{Scene, emptied, exists, touched};
 use crate::preview::Arg;
 
 /// How many entries of a doomed folder are compared with the user's wildcards.
@@ -110,6 +110,8 @@ pub const RULES: &[Rule] = &[
 /// Programs whose operands are gone afterwards.
 const DELETERS: &str = "rm grm unlink shred srm wipe rimraf del-cli";
 
+pub const PERMISSION_TOOLS: &str = "chmod chown chgrp setfacl chattr";
+
 /// Whether this call removes files, going by its arguments alone.
 pub fn is_deleter(call: &Call<'_>) -> bool {
     let finds_and_deletes = || {
@@ -146,7 +148,7 @@ fn losses<'a>(call: &Call<'a>, scene: &Scene<'_>) -> impl Iterator<Item = &'a Ch
 }
 
 /// The paths that a local deleter or rewriter is given, whether or not they exist yet.
-fn targets(call: &Call<'_>, scene: &Scene<'_>) -> Vec<std::path::PathBuf> {
+fn targets(call: &Call<'_>, scene: &Scene<'_>) -> Vec<PathBuf> {
     if call.action.remote.is_some() || !(call.is(DELETERS) || call.is("tee") || is_rewriter(call)) {
         return Vec::new();
     }
@@ -174,9 +176,8 @@ fn touches_protected(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         return None;
     }
     let named = targets(call, scene);
-    let changed = changes.iter().flat_map(|change| change.from.iter().chain([&change.path]));
-    let mut touched = changed.chain(&call.action.redirects_to).chain(&named);
-    if let Some(path) = touched.find(|path| zones.is_protected(path)) {
+    let mut paths = changes.iter().flat_map(touched).chain(&call.action.redirects_to).chain(&named);
+    if let Some(path) = paths.find(|path| zones.is_protected(path)) {
         return Some(scene.show(path));
     }
     let mut written =
@@ -185,8 +186,7 @@ fn touches_protected(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         return Some(scene.show(&change.path));
     }
     let trees = changes.iter().filter(|change| change.is_dir);
-    let mut gone =
-        trees.filter_map(|change| change.from.as_ref().or(change.destroys().then_some(&change.path)));
+    let mut gone = trees.filter_map(emptied);
     gone.find_map(|tree| {
         let walk = zones.may_match_below(tree).then(|| walkdir::WalkDir::new(tree).follow_root_links(false));
         let mut inside =
@@ -299,9 +299,5 @@ fn redirects_over(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
 
 fn changes_tree_metadata(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
     let sweeps = || call.is_wrapped_in("find xargs") && !call.fits("chmod +x|u+x|a+x");
-    when(
-        call.is("chmod chown chgrp setfacl chattr")
-            && (call.has("-R|--recursive") || sweeps())
-            && !call.has("--help"),
-    )
+    when(call.is(PERMISSION_TOOLS) && (call.has("-R|--recursive") || sweeps()) && !call.has("--help"))
 }

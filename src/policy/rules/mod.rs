@@ -16,7 +16,8 @@ pub(super) use code::inline_code;
 use self::sieve::Sieve;
 use super::call::Call;
 use super::scene::Scene;
-use super::{Reason, Risk};
+use super::{Reason, Risk, Verdict};
+use crate::config::Profile;
 
 /// What is at stake, from which each profile derives its verdict.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +37,15 @@ pub enum Level {
 }
 
 impl Level {
+    /// Before the user's own lists have their say.
+    pub fn verdict(self, profile: Profile) -> Verdict {
+        match self {
+            Self::Catastrophe => Verdict::Deny,
+            Self::Destroys | Self::DestroysWidely if profile == Profile::Auto => Verdict::Allow,
+            _ => Verdict::Ask,
+        }
+    }
+
     pub fn risk(self) -> Risk {
         match self {
             Self::Destroys | Self::Lasting => Risk::Medium,

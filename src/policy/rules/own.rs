@@ -8,7 +8,7 @@ use super::files::{is_deleter, is_rewriter};
 use super::{Rule, patterns};
 use crate::places::in_trash;
 use crate::policy::call::{Call, Role};
-use crate::policy::scene::{Scene, exists};
+use crate::policy::scene::{Scene, emptied, exists, touched};
 
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[
@@ -67,11 +67,9 @@ fn changes_own_files(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         [&places.store, &places.config_dir].iter().any(|own| own.starts_with(tree) && exists(own))
     };
     let changed = call.action.changes.iter().find_map(|change| {
-        let gone = change.from.as_ref().or(change.destroys().then_some(&change.path));
-        let mut touched = change.from.iter().chain([&change.path]);
-        touched
+        touched(change)
             .find(|path| zones.is_guards_own(path) && (!in_trash(path) || names_trash()))
-            .or(gone.filter(|tree| holds_own(tree)))
+            .or(emptied(change).filter(|tree| holds_own(tree)))
     });
     let aims = (is_deleter(call) && !call.is("rsync tar")) || is_rewriter(call) || call.is("tee chmod chown");
     let named = call.operands().take_while(|word| aims && !(call.is("find") && word.role != Role::Operand));
