@@ -238,7 +238,7 @@ fn value(text: &[u8], start: usize) -> Option<Range<usize>> {
         start..span(text, start, |byte| !byte.is_ascii_whitespace() && !b"\"'`;|&<>()".contains(&byte))
     };
     let literal = &text[range.clone()];
-    let expands = literal.starts_with(b"$") || literal.starts_with(b"`") || find(literal, b"$(").is_some();
+    let expands = literal.starts_with(b"$") || literal.contains(&b'`') || find(literal, b"$(").is_some();
     (first == b'\'' || !expands).then_some(range)
 }
 

@@ -203,6 +203,10 @@ impl<'a> Call<'a> {
 
     /// Whether it only explains itself or rehearses.
     pub fn is_rehearsal(&self) -> bool {
+        // There the flag may be meant for the program in the container, which starts all the same.
+        if CARRIERS.iter().any(|carrier| self.fits(carrier)) {
+            return false;
+        }
         self.words.iter().any(|word| {
             let name = word.text.split('=').next().unwrap_or_default();
             word.role == Role::Flag
@@ -211,7 +215,7 @@ impl<'a> Call<'a> {
         }) || self.fits("aws .. help $")
             || (self.program != "git"
                 && self.words.last().is_some_and(|word| word.text == "-h")
-                && !self.is("shutdown halt"))
+                && !self.is("shutdown halt poweroff reboot"))
     }
 
     /// The absolute path that `text` names here, going by the text alone.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::call::Call;
+use super::syntax::one_of;
 
 /// They change nothing but through a redirect or an output option, which the preview sees.
 const READ_ONLY: &str = "ls dir tree pwd cd pushd popd dirs echo printf cat tac head tail wc nl grep egrep fgrep find \
@@ -19,9 +20,13 @@ const READ_ONLY_FORMS: &[&str] = &[
     "rg !--pre|--hostname-bin", "fd|fdfind !-x|-X|--exec*", "hostname $", "guard check|log|show|diff",
 ];
 
+/// The options of those programs that write or start something which the preview does not see.
+const WRITING_FORMS: &[&str] =
+    &["sort --compress-program", "tree -o|-R", "file -C|--compile", "git stash --output"];
+
 /// Under `strict` these are asked about rather than denied.
 const ASKED: &str = "rm rmdir unlink mv cp ln mkdir mktemp touch chmod chown chgrp truncate tee dd sed awk gawk mawk patch install \
-    rsync tar zip unzip gzip gunzip git guard";
+    rsync tar zip unzip gzip gunzip xxd tree file git guard";
 
 /// They install packages first, and take programs from the project.
 const PROJECT_RUNNERS: &str = "npx bunx pnpx npm pnpm yarn bun uv poetry pipenv pdm hatch bundle";
@@ -38,11 +43,23 @@ pub fn is_on_path(call: &Call<'_>) -> bool {
 }
 
 pub fn is_read_only(call: &Call<'_>) -> bool {
-    let starts_another = call.fits("sort --compress-program") || call.is_wrapped_in(PROJECT_RUNNERS);
+    let does_more = WRITING_FORMS.iter().any(|form| call.fits(form))
+        || (call.is("xxd") && names_two_files(call))
+        || call.is_wrapped_in(PROJECT_RUNNERS);
     call.argv.is_empty()
         || (is_on_path(call)
-            && !starts_another
+            && !does_more
             && (call.is(READ_ONLY) || READ_ONLY_FORMS.iter().any(|form| call.fits(form))))
+}
+
+/// xxd writes to a second file. Its options are words with one dash, so they are not bundles.
+fn names_two_files(xxd: &Call<'_>) -> bool {
+    let valued = xxd
+        .words
+        .iter()
+        .filter(|word| one_of(&word.text, "-c -cols -g -groupsize -l -len -n -name -o -s -seek -R"));
+    let plain = xxd.words.iter().filter(|word| word.is_operand());
+    plain.count() > valued.count() + 1
 }
 
 pub fn is_asked(call: &Call<'_>) -> bool {

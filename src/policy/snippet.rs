@@ -2,7 +2,7 @@
 //!
 //! This reads literals, not programs. What a snippet computes is left to capture and the tripwires.
 
-use super::syntax::one_of;
+use super::syntax::{closing_quote, one_of};
 
 /// How many tokens an argument list is followed for.
 const REACH: usize = 48;
@@ -51,11 +51,7 @@ fn tokens(code: &str) -> Vec<Token<'_>> {
                     &rest[..1]
                 };
                 let inside = &rest[quote.len()..];
-                let mut ends = inside.match_indices(quote).map(|(at, _)| at);
-                let is_escaped = |at: &usize| {
-                    inside[..*at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1
-                };
-                let end = ends.find(|at| !is_escaped(at)).unwrap_or(inside.len());
+                let end = closing_quote(inside, quote).unwrap_or(inside.len());
                 found.push(Text(&inside[..end]));
                 (end + 2 * quote.len()).min(rest.len())
             }

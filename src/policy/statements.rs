@@ -1,6 +1,6 @@
 //! Whether SQL, redis or mongo statements destroy data. Strings and comments in them are only text.
 
-use super::syntax::one_of;
+use super::syntax::{closing_quote, one_of};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Harm {
@@ -15,8 +15,20 @@ pub type Finding = Option<(Harm, String)>;
 
 const DROPPABLE: &str = "TABLE DATABASE SCHEMA KEYSPACE COLUMN PARTITION OWNED TABLESPACE USER ROLE";
 
+/// How a language writes its strings and comments.
+#[derive(Clone, Copy)]
+pub struct Dialect {
+    line_comments: &'static [&'static str],
+    /// Whether `\'` stays inside a string.
+    escapes: bool,
+}
+
+pub const STANDARD_SQL: Dialect = Dialect { line_comments: &["--"], escapes: false };
+pub const MYSQL: Dialect = Dialect { line_comments: &["--", "#"], escapes: true };
+const JAVASCRIPT: Dialect = Dialect { line_comments: &["//"], escapes: true };
+
 /// `text` with each quoted string emptied and each comment removed.
-fn code_of(text: &str, line_comment: &str) -> String {
+fn code_of(text: &str, dialect: Dialect) -> String {
     let (mut code, mut rest) = (String::new(), text);
     while let Some(first) = rest.chars().next() {
         let after = &rest[first.len_utf8()..];
@@ -25,9 +37,10 @@ fn code_of(text: &str, line_comment: &str) -> String {
             // A quote that never closes hides nothing.
             '\'' | '"' => {
                 code.push_str(" _ ");
-                past(&rest[..1]).unwrap_or(after)
+                let end = if dialect.escapes { closing_quote(after, &rest[..1]) } else { after.find(first) };
+                end.map_or(after, |end| &after[end + 1..])
             }
-            _ if rest.starts_with(line_comment) => {
+            _ if dialect.line_comments.iter().any(|start| rest.starts_with(start)) => {
                 code.push(' ');
                 past("\n").unwrap_or_default()
             }
@@ -45,8 +58,8 @@ fn code_of(text: &str, line_comment: &str) -> String {
     code
 }
 
-pub fn sql(text: &str) -> Finding {
-    let code = code_of(text, "--").to_ascii_uppercase();
+pub fn sql(text: &str, dialect: Dialect) -> Finding {
+    let code = code_of(text, dialect).to_ascii_uppercase();
     let statements = code.split(';').filter_map(|statement| {
         let words =
             statement.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
@@ -103,7 +116,7 @@ pub fn redis(text: &str) -> Finding {
 }
 
 pub fn mongo(text: &str) -> Finding {
-    let code: String = code_of(text, "//").split_whitespace().collect();
+    let code: String = code_of(text, JAVASCRIPT).split_whitespace().collect();
     let calls = |names: &'static [&'static str]| names.iter().find(|name| code.contains(**name));
     let wholesale = calls(&[
         ".dropDatabase(",

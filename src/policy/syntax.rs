@@ -19,12 +19,13 @@ const VALUED: &[(&str, &str)] = &[
     ("pip", "-r --requirement -c --constraint -e --editable -t --target --prefix --root -i --index-url"),
     ("cargo", "-C -Z --config --color --manifest-path -p --package --root --path"),
     ("systemctl", "-H --host -M --machine -t --type -p --property -s --signal --state -n --lines -o --output"),
-    ("redis-cli valkey-cli keydb-cli", "-h -p -a -n -u -s -r -i -d --user --pass --cacert --cert --key --pattern --eval"),
+    ("redis-cli valkey-cli keydb-cli", "-h -p -a -n -u -s -r -i -d --user --pass --cacert --cacertdir --cert --key --sni --tls-ciphers --tls-ciphersuites -t -D --pattern --eval"),
     ("curl", "-X --request -H --header -d --data --data-binary --data-raw -F --form -o --output -u --user -A -T --upload-file -w"),
     ("python", "-m -c -W -X"),
     ("ssh scp sftp ssh-copy-id", "-i -o -F -J -l"),
     ("rsync", "-e --rsh --exclude --include -f --filter --exclude-from --files-from"),
     ("grep egrep fgrep rg ag", "-e --regexp -A -B -C -m -g --glob --include --exclude"),
+    ("cp mv ln", "-t --target-directory -S --suffix"),
     ("crontab", "-u"),
     ("strace ltrace", "-o -e -p -s -u -E -P"),
 ];
@@ -76,6 +77,12 @@ pub fn program_name(written: &str) -> &str {
 /// Whether `word` is in a list separated by spaces.
 pub fn one_of(word: &str, list: &str) -> bool {
     list.as_bytes().split(|byte| *byte == b' ').any(|item| item == word.as_bytes()) && !word.is_empty()
+}
+
+/// Where in `inside` the first `quote` stands that no backslash escapes.
+pub fn closing_quote(inside: &str, quote: &str) -> Option<usize> {
+    let backslashes = |at: usize| inside[..at].bytes().rev().take_while(|byte| *byte == b'\\').count();
+    inside.match_indices(quote).map(|(at, _)| at).find(|at| backslashes(*at).is_multiple_of(2))
 }
 
 /// Matches text against a pattern in which `*` stands for any run of characters.

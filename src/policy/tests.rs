@@ -172,6 +172,7 @@ fn strict_runs_its_allow_list_asks_its_ask_list_and_denies_the_rest() {
         [
             "ls -la | wc -l",
             "git status",
+            "xxd -l 16 top.txt; tree -L 2; file top.txt",
             "cargo test --lib",
             "python3 x.py",
             "bash -c 'pwd'",
@@ -186,6 +187,10 @@ fn strict_runs_its_allow_list_asks_its_ask_list_and_denies_the_rest() {
             "mkdir new",
             "ls > new.txt",
             "git commit",
+            "xxd -r drop.sql top.txt",
+            "tree -o top.txt",
+            "file -C -m top.txt",
+            "git stash list --output=top.txt",
             "cat ~/.ssh/id_ed25519",
             "find . -delete",
         ],

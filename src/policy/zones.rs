@@ -55,15 +55,13 @@ const SETTINGS_IN_HOME: &[&str] = &[
 
 #[rustfmt::skip]
 const CREDENTIALS_IN_HOME: &[&str] = &[
-    ".ssh", ".gnupg", ".aws", ".azure", ".netrc", ".pgpass", ".my.cnf", ".npmrc", ".pypirc",
-    ".git-credentials",
-    ".vault-token", ".password-store", ".kube/config", ".docker/config.json", ".cargo/credentials",
-    ".cargo/credentials.toml", ".gem/credentials", ".terraform.d/credentials.tfrc.json",
-    ".config/gh/hosts.yml",
-    ".config/gcloud", ".config/git/credentials", ".config/rclone/rclone.conf", ".config/sops/age",
-    ".config/op",
-    ".local/share/keyrings", "Library/Keychains", ".claude/.credentials.json", ".codex/auth.json",
-    ".gemini/oauth_creds.json", ".cache/huggingface/token", ".s3cfg", ".boto",
+    ".ssh", ".gnupg", ".aws", ".azure", ".oci", ".netrc", ".pgpass", ".my.cnf", ".npmrc", ".pypirc",
+    ".git-credentials", ".vault-token", ".password-store", ".kube/config", ".docker/config.json", ".s3cfg", ".boto",
+    ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".terraform.d/credentials.tfrc.json",
+    ".config/gh/hosts.yml", ".config/glab-cli/config.yml", ".config/hub", ".config/gcloud", ".config/doctl",
+    ".config/git/credentials", ".config/containers/auth.json", ".config/rclone/rclone.conf", ".config/sops/age",
+    ".config/op", ".local/share/keyrings", ".local/share/kwalletd", "Library/Keychains",
+    ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json", ".cache/huggingface/token",
 ];
 
 const SYSTEM_CREDENTIALS: &[&str] = &[

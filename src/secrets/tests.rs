@@ -72,6 +72,7 @@ fn leaves_ordinary_commands_and_expansions_alone() {
         "curl http://localhost:8080/a@b",
         "TOKEN=$(cat file) PASSWORD=\"$OTHER\" run",
         "TOKEN=\"a$(rm -rf src)\"",
+        "TOKEN=\"a`rm -rf src`\"",
         "grep -r \"password=\" src; rm \"x\"",
         "pip install sk-learn-extras-for-everyone",
         "cargo test secret::parse",

@@ -53,7 +53,7 @@ pub const RULES: &[Rule] = &[
         ]),
         does: "gives a container the run of this machine, where guard sees nothing",
         safer: Some("mount only the folder that it needs"),
-        examples: &["docker run --privileged alpine", "docker run -v /:/host alpine"],
+        examples: &["docker run --privileged alpine", "docker run -v /:/host alpine", "docker run --privileged alpine df -h"],
         near_misses: &["docker run -v \"$PWD\":/app alpine"],
     },
     Rule {

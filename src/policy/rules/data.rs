@@ -5,7 +5,7 @@ use super::Matcher::Code;
 use super::{Rule, patterns};
 use crate::policy::call::{Call, Role};
 use crate::policy::scene::Scene;
-use crate::policy::statements::{self, Harm};
+use crate::policy::statements::{self, Harm, MYSQL, STANDARD_SQL};
 
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[
@@ -24,6 +24,9 @@ pub const RULES: &[Rule] = &[
             "mongosh app <<< 'db.users.deleteMany({ })'", "wrangler d1 execute db --command 'DROP TABLE t'",
             "psql -c 'DO $$ BEGIN DROP TABLE t; END $$'",
             "redis-cli keys 'a*' | xargs redis-cli del", "psql -c 'delete from t where 1=1'",
+            "psql -c '-- old\nDROP TABLE t'", "redis-cli --tls --sni cache flushall",
+            r#"mysql -e "select 'it\'s'; drop table t; select 'a'""#,
+            "mysql -e \"# it's old\ndrop table t; select 'a'\"",
         ],
         near_misses: &[
             "psql -c 'select * from drop_log'", "psql -c \"select 'DROP TABLE users'\"",
@@ -32,7 +35,7 @@ pub const RULES: &[Rule] = &[
             "psql -c 'update t set a = 1 where id = 2'", "redis-cli get flushall",
             "mongosh --eval 'db.log.find({a: \".drop()\"})'", "echo 'DROP TABLE t' > new.sql",
             "mysql -e 'select truncate(1.5, 0)'", "psql -d truncate",
-            "psql -c 'alter table t alter c drop not null'",
+            "psql -c 'alter table t alter c drop not null'", r#"psql -c "select 'C:\', 'drop table t'""#,
             "psql -c 'insert into t values (1) on conflict (a) do update set a = 2'",
         ],
     },
@@ -117,7 +120,8 @@ const SQL_SUBCOMMANDS: &[&str] = &[
 
 fn server_statement(call: &Call<'_>, scene: &Scene<'_>, wanted: Harm) -> Option<String> {
     let found = if call.is(SQL_CLIENTS) || SQL_SUBCOMMANDS.iter().any(|pattern| call.fits(pattern)) {
-        texts(call, scene).iter().filter_map(|text| statements::sql(text)).max()
+        let dialect = if call.is("mysql mariadb mycli mysqlsh wp") { MYSQL } else { STANDARD_SQL };
+        texts(call, scene).iter().filter_map(|text| statements::sql(text, dialect)).max()
     } else if call.is("mongo mongosh") {
         texts(call, scene).iter().filter_map(|text| statements::mongo(text)).max()
     } else if call.is("redis-cli valkey-cli keydb-cli") {
@@ -140,7 +144,7 @@ fn local_statement(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     {
         return None;
     }
-    texts(call, scene).iter().find_map(|text| statements::sql(text)).map(|(_, what)| what)
+    texts(call, scene).iter().find_map(|text| statements::sql(text, STANDARD_SQL)).map(|(_, what)| what)
 }
 
 /// Every argument, the input, and the script files that are named: any of them may hold statements.
@@ -148,6 +152,8 @@ fn texts(call: &Call<'_>, scene: &Scene<'_>) -> Vec<String> {
     let mut texts = scene.input(call);
     for word in &call.words {
         let text = match word.role {
+            // A script that opens with a comment only looks like an option.
+            Role::Flag if word.text.starts_with("-- ") || word.text.starts_with("--\n") => &word.text,
             Role::Flag if word.text.starts_with("--") => {
                 word.text.split_once('=').map_or("", |(_, value)| value)
             }

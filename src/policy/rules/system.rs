@@ -133,7 +133,7 @@ pub const RULES: &[Rule] = &[
         ]),
         does: "shuts down or restarts the machine",
         safer: None,
-        examples: &["shutdown -h now", "reboot", "systemctl poweroff", "init 0"],
+        examples: &["shutdown -h now", "reboot", "poweroff -h", "systemctl poweroff", "init 0"],
         near_misses: &["shutdown -c", "last reboot", "echo shutdown"],
     },
     Rule {
