@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::escape::{escape, for_json};
 use crate::exit::Exit;
 use crate::policy::rules::{self, Rule};
-use crate::policy::{Risk, SHORT_ID};
+use crate::policy::{self, Risk, SHORT_ID};
 use crate::ui::output;
 use crate::ui::prompt::{self, Answer};
 
@@ -78,6 +78,13 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
 
 fn show(config: &Config, as_json: bool) -> Result<()> {
     let settings = config.explain();
+    for pattern in policy::misspelt_rules(config) {
+        output::say(&format!(
+            "{}: \"{}\" names no built-in rule, so it has no effect",
+            pattern.origin, pattern.text
+        ));
+        output::hint("`guard config rules` lists them");
+    }
     if as_json {
         let files =
             config.files.iter().map(|(path, source)| json!({"path": for_json(path), "source": source}));
@@ -221,7 +228,7 @@ fn forget(config: &Config, ids: &[String], all: bool, as_json: bool) -> Result<(
 
 fn trust(overrides: &Overrides, yes: bool, as_json: bool) -> Result<Exit> {
     // Read before what is shown, so that an edit in between spoils the trust instead of gaining it.
-    let candidates = Candidates::find(&Config::load_for_recovery(overrides, None)?.places)?;
+    let candidates = Candidates::find(&Config::load_for_recovery(overrides, None)?)?;
     let config = Config::load(overrides, None)?;
     let paths = candidates.paths();
     if paths.is_empty() {
@@ -255,7 +262,7 @@ fn trust(overrides: &Overrides, yes: bool, as_json: bool) -> Result<Exit> {
 }
 
 fn untrust(config: &Config, as_json: bool) -> Result<()> {
-    let files = remembered::untrust(&config.places)?;
+    let files = remembered::untrust(config)?;
     if as_json {
         return output::print_json(&json!({"untrusted": files.iter().map(for_json).collect::<Vec<_>>()}));
     }

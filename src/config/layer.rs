@@ -144,12 +144,13 @@ impl<'a> Layer<'a> {
                     (!tightens(key.name, &trial, config)).then_some(NEEDS_TRUST)
                 }
             };
-            // A value that is ignored is checked all the same, on a copy.
-            let value = if ignored.is_some() {
-                set(&mut Config::defaults(config.places.clone()))
-            } else {
-                set(config)
-            }?;
+            // The user's choice of workspace was made before, and `--config` may have outranked it.
+            let is_settled = self.source == Source::User && key.name == "workspace";
+            // A value that has no effect is checked all the same, on a copy.
+            let value = match ignored.is_some() || is_settled {
+                true => set(&mut Config::defaults(config.places.clone()))?,
+                false => set(config)?,
+            };
             config.settings.push(Setting { key: key.name, value, origin: self.origin(node), ignored });
         }
         config.files.push((self.document.path.clone(), self.source));

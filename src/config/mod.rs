@@ -74,6 +74,8 @@ pub struct Config {
     pub protected_paths: Vec<PathPattern>,
     /// The files that were read, weakest first.
     pub files: Vec<(PathBuf, Source)>,
+    /// Where the workspace's own files were looked for. One that is trusted may then have named another workspace.
+    pub workspace_files: Vec<PathBuf>,
     /// Every value that a file or a flag gave, weakest first.
     pub settings: Vec<Setting>,
 }
@@ -165,6 +167,7 @@ impl Config {
             deny: Vec::new(),
             protected_paths: Vec::new(),
             files: Vec::new(),
+            workspace_files: Vec::new(),
             settings: Vec::new(),
         }
     }
@@ -185,18 +188,23 @@ impl Config {
         on_broken_workspace_file: fn(Error) -> Result<()>,
     ) -> Result<Self> {
         let mut config = Self::defaults(Places::find(cwd)?);
+        let mut own = Vec::new();
         for path in config.user_files() {
-            if let Some(document) = Document::read_if_present(&path)? {
-                Layer::new(&document, Source::User)?.apply_to(&mut config)?;
-            }
+            own.extend(Document::read_if_present(&path)?);
         }
+        let own: Vec<Layer<'_>> =
+            own.iter().map(|document| Layer::new(document, Source::User)).collect::<Result<_>>()?;
         let named = overrides.config_file.as_deref().map(Document::read).transpose()?;
         let named = named.as_ref().map(|document| Layer::new(document, Source::Flag)).transpose()?;
-        // It outranks the workspace's file, yet it also says which workspace that is.
-        if let Some(layer) = &named {
+        // The workspace is settled first: paths in every file are relative to it, and it has a file of its own.
+        for layer in own.iter().chain(&named) {
             layer.choose_workspace(&mut config)?;
         }
-        for path in WORKSPACE_FILES.map(|name| config.places.workspace.join(name)) {
+        for layer in &own {
+            layer.apply_to(&mut config)?;
+        }
+        config.workspace_files = WORKSPACE_FILES.map(|name| config.places.workspace.join(name)).into();
+        for path in config.workspace_files.clone() {
             config.read_workspace_file(&path).or_else(on_broken_workspace_file)?;
         }
         if let Some(layer) = &named {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::document::Document;
 use super::layer::Layer;
-use super::{Source, WORKSPACE_FILES};
+use super::{Config, Source};
 use crate::error::{Context, Error, Result};
 use crate::escape::{escape, for_json};
 use crate::places::Places;
@@ -46,10 +46,10 @@ pub(super) fn is_trusted(places: &Places, document: &Document) -> Result<bool> {
 pub struct Candidates(Vec<Document>);
 
 impl Candidates {
-    pub fn find(places: &Places) -> Result<Self> {
+    pub fn find(config: &Config) -> Result<Self> {
         let mut documents = Vec::new();
-        for name in WORKSPACE_FILES {
-            if let Some(document) = Document::read_if_present(&places.workspace.join(name))? {
+        for path in &config.workspace_files {
+            if let Some(document) = Document::read_if_present(path)? {
                 Layer::new(&document, Source::TrustedWorkspace)?;
                 documents.push(document);
             }
@@ -73,12 +73,11 @@ impl Candidates {
 }
 
 /// Returns the files that were trusted.
-pub fn untrust(places: &Places) -> Result<Vec<PathBuf>> {
-    update(places, TRUSTED, |entries: &mut Vec<Trusted>| {
-        let files = WORKSPACE_FILES.map(|name| places.workspace.join(name));
-        let mut was_trusted =
-            |file: &PathBuf| entries.extract_if(.., |entry| entry.file == for_json(file)).count() > 0;
-        files.into_iter().filter(|file| was_trusted(file)).collect()
+pub fn untrust(config: &Config) -> Result<Vec<PathBuf>> {
+    update(&config.places, TRUSTED, |entries: &mut Vec<Trusted>| {
+        let was_trusted =
+            |file: &&PathBuf| entries.extract_if(.., |entry| entry.file == for_json(file)).count() > 0;
+        config.workspace_files.iter().filter(was_trusted).cloned().collect()
     })
 }
 

@@ -18,6 +18,7 @@ mod zones;
 pub use always::{SHORT_ID, always_allow};
 pub use judge::{judge, judge_changes};
 pub use tripwire::Tripwires;
+pub use user::misspelt_rules;
 pub use zones::{Zones, is_within};
 
 /// What guard does with a command.

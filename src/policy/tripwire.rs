@@ -25,7 +25,7 @@ pub struct Tripwires {
     allows_outside: bool,
 }
 
-const OUTSIDE: &str = "tripwire.outside";
+pub const OUTSIDE: &str = "tripwire.outside";
 
 impl Tripwires {
     pub fn new(config: &Config) -> Self {

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use super::call::{Call, Role};
 use super::lists::is_on_path;
-use super::rules::{Level, Rule};
+use super::rules::{self, Level, Rule};
 use super::scene::Scene;
 use super::syntax::{one_of, program_name, wildcard};
-use crate::config::CommandPattern;
+use super::tripwire::OUTSIDE;
+use crate::config::{CommandPattern, Config};
 use crate::preview::{Action, Arg};
 
 /// Allowing one of these by name can only mean allowing what it does to files.
@@ -172,4 +173,12 @@ impl<'a> Allowance<'a> {
 /// Whether a `rule:ID` entry among `patterns` names this rule.
 pub fn names_rule(patterns: &[CommandPattern], id: &str) -> bool {
     patterns.iter().filter_map(CommandPattern::rule_id).any(|wanted| wildcard(wanted, id))
+}
+
+/// The `rule:ID` entries that name no rule.
+pub fn misspelt_rules(config: &Config) -> impl Iterator<Item = &CommandPattern> {
+    let is_unknown =
+        |wanted| !rules::all().map(|rule| rule.id).chain([OUTSIDE]).any(|id| wildcard(wanted, id));
+    let patterns = config.allow.iter().chain(&config.ask).chain(&config.deny);
+    patterns.filter(move |pattern| pattern.rule_id().is_some_and(is_unknown))
 }

@@ -104,6 +104,39 @@ fn trust_is_for_one_text_of_one_file() {
 }
 
 #[test]
+fn trust_can_be_taken_back_from_a_file_that_names_another_workspace() {
+    let scratch = Scratch::new(TREE);
+    write(&scratch, ".guard.toml", "profile = 'auto'\nworkspace = 'src'");
+    scratch.guard(&["config", "trust", "--yes"]).ok();
+    scratch.guard(&["check", "rm src/a.txt"]).ok();
+    scratch.guard(&["config", "untrust"]).ok().says("only tighten");
+    scratch.guard(&["check", "rm src/a.txt"]).exits(3);
+}
+
+#[test]
+fn the_users_protected_paths_follow_the_workspace_that_a_flag_names() {
+    let scratch = Scratch::new("mkdir ~/app; touch ~/app/.env; echo 'workspace = \"~/app\"' > app.toml");
+    for own in ["", "workspace = '../ws'"] {
+        write_user_config(&scratch, &format!("profile = 'auto'\nprotected_paths = ['.env']\n{own}"));
+        scratch
+            .guard(&["--config", "app.toml", "check", "rm ~/app/.env"])
+            .exits(3)
+            .prints("[files.protected]");
+    }
+}
+
+#[test]
+fn an_entry_that_names_no_rule_is_pointed_out() {
+    let scratch = Scratch::new("");
+    write_user_config(
+        &scratch,
+        "allow = ['rule:tripwire.outside', 'rule:docker.*']\ndeny = ['rule:git.force_push']",
+    );
+    let done = scratch.guard(&["config"]).ok().says("line 2: \"rule:git.force_push\" names no built-in rule");
+    assert!(!done.stderr.contains("line 1"), "{done:?}");
+}
+
+#[test]
 fn a_guarded_command_cannot_grant_trust_or_change_rules() {
     let scratch = Scratch::new(&format!("{TREE}; echo 'profile = \"auto\"' > .guard.toml"));
     for command in ["guard config trust --yes", "guard config untrust", "guard config forget --all"] {
