@@ -15,11 +15,12 @@ use crate::error::{Context, Error, Result};
 use crate::escape::escape;
 use crate::exit::Exit;
 use crate::places::Places;
-use crate::plan::{Access, Checked, Outcome, Plan, Problem};
+use crate::plan::{Checked, Outcome, Plan, Problem};
 use crate::policy::{Reason, Verdict};
 use crate::preview::Prediction;
+use crate::preview::overlay::Fence;
 use crate::run::pending;
-use crate::run::sandbox::Sandbox;
+use crate::run::sandbox::{self, Sandbox};
 use crate::sys::signals;
 use crate::ui::progress::Progress;
 use crate::ui::prompt::{self, Answer};
@@ -108,15 +109,16 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let mut config = Config::load(overrides, None)?;
     args.sandbox.apply_to(&mut config)?;
     let sandbox = Sandbox::from_config(&config)?;
+    let fences = sandbox::fences(sandbox.as_ref());
     let plan = match Plan::parse(&read(&args.plan)?) {
         Ok(plan) => plan,
         Err(error) => return Report::because(Status::Invalid, &error).deliver(args.json),
     };
-    let checked = match plan.check(&config, &sandbox) {
+    let checked = match plan.check(&config, fences) {
         Ok(checked) => checked,
         Err(problems) => return invalid(problems, &plan).deliver(args.json),
     };
-    let mut report = match permission(&args, &plan, &checked, &config, &sandbox)? {
+    let mut report = match permission(&args, &plan, &checked, &config, fences)? {
         Some(stop) => stop,
         None => apply(&checked, &config)?,
     };
@@ -152,7 +154,7 @@ fn permission(
     plan: &Plan,
     checked: &Checked,
     config: &Config,
-    access: &dyn Access,
+    fences: &[Fence],
 ) -> Result<Option<Report<'static>>> {
     let refusal = |error: Error| Some(Report::because(Status::Refused, &error));
     if checked.decision.verdict == Verdict::Deny {
@@ -176,7 +178,7 @@ fn permission(
     let shown = preview(checked, &config.places, false);
     Ok(match prompt::confirm(&shown, "Apply this plan?", checked.decision.risk) {
         Answer::Yes => checked
-            .confirm_unchanged(plan, config, access)
+            .confirm_unchanged(plan, config, fences)
             .err()
             .map(|error| Report::because(Status::Invalid, &error)),
         Answer::NoTerminal => {
@@ -212,7 +214,7 @@ fn preview(checked: &Checked, places: &Places, all: bool) -> String {
 fn apply(checked: &Checked, config: &Config) -> Result<Report<'static>> {
     let mut bar = Progress::new("Applying");
     let outcome =
-        checked.apply(config, signals::catch_interrupts(), &mut |done, total| bar.set(done, total))?;
+        checked.apply(None, config, signals::catch_interrupts(), &mut |done, total| bar.set(done, total))?;
     Ok(match outcome {
         Outcome::Applied { id: None } => {
             Report { message: Some("the plan has nothing to change".into()), ..Report::new(Status::Applied) }

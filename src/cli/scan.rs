@@ -7,9 +7,9 @@ use super::sandbox_flags::SandboxFlags;
 use crate::config::{Config, Overrides};
 use crate::error::{Context, Result};
 use crate::exit::Exit;
-use crate::plan::{self, Access, Page, ScanOptions};
+use crate::plan::{self, Page, ScanOptions};
 use crate::preview::overlay::Fence;
-use crate::run::sandbox::Sandbox;
+use crate::run::sandbox::{self, Sandbox};
 use crate::ui::progress::Progress;
 use crate::ui::{self, output};
 
@@ -41,13 +41,14 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let mut config = Config::load(overrides, None)?;
     args.sandbox.apply_to(&mut config)?;
     let sandbox = Sandbox::from_config(&config)?;
+    let fences = sandbox::fences(sandbox.as_ref());
     if args.json && args.limit.is_none() && args.max_chars.is_none() && args.offset.is_none() {
-        stream_json(&args, &config, &sandbox)?;
+        stream_json(&args, &config, fences)?;
         return Ok(Exit::Success);
     }
     let page = Page { offset: args.offset.unwrap_or(0), limit: args.limit, max_chars: args.max_chars };
     let options = ScanOptions { duplicates: args.duplicates, page: args.json.then_some(page) };
-    let scan = plan::scan(&args.dir, &options, &config, &sandbox, &mut progress(true))?;
+    let scan = plan::scan(&args.dir, &options, &config, fences, &mut progress(true))?;
     if args.json {
         output::print_json(&scan)?;
     } else {
@@ -67,7 +68,7 @@ fn progress(wanted: bool) -> impl FnMut(u64, u64) -> bool {
 }
 
 /// The same object as a page, written as the walk goes, with the totals last.
-fn stream_json(args: &Args, config: &Config, access: &dyn Access) -> Result<()> {
+fn stream_json(args: &Args, config: &Config, fences: &[Fence]) -> Result<()> {
     const OPENING: &[u8] = b"{\"entries\":[";
     let failed = || "cannot write to stdout";
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
@@ -79,14 +80,8 @@ fn stream_json(args: &Args, config: &Config, access: &dyn Access) -> Result<()> 
     };
     let mut progress = progress(!io::stdout().is_terminal());
     let scan =
-        plan::scan_each(&args.dir, args.duplicates, config, access, &mut progress, Some(&mut write_entry))?;
+        plan::scan_each(&args.dir, args.duplicates, config, fences, &mut progress, Some(&mut write_entry))?;
     let totals = serde_json::to_vec(&scan).context(failed)?;
     let opening = if before == OPENING { OPENING } else { b"" };
     out.write_all(&[opening, b"],", &totals[1..], b"\n"].concat()).and_then(|()| out.flush()).context(failed)
-}
-
-impl Access for Option<Sandbox> {
-    fn fences(&self) -> &[Fence] {
-        self.as_ref().map_or(&[], Sandbox::fences)
-    }
 }

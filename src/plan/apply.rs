@@ -20,19 +20,9 @@ pub enum Outcome {
 }
 
 impl Checked {
-    /// `progress` gets edits done and in all. An error means that the plan could not be started, or that
-    /// what it did could not be put back.
+    /// `session` is the agent's, if it belongs to one, and `progress` gets edits done and in all. An error means
+    /// that the plan could not be started, or that what it did could not be put back.
     pub fn apply(
-        &self,
-        config: &Config,
-        cancel: &AtomicBool,
-        progress: &mut dyn FnMut(u64, u64),
-    ) -> Result<Outcome> {
-        self.apply_in(None, config, cancel, progress)
-    }
-
-    /// As [`Self::apply`], as a part of an agent's session.
-    pub fn apply_in(
         &self,
         session: Option<String>,
         config: &Config,

@@ -21,15 +21,6 @@ pub use read::Plan;
 pub use scan::{Duplicates, Page, Scan, ScanOptions, scan, scan_each};
 pub use schema::{schema, step_schema};
 
-use crate::preview::overlay::Fence;
-
-/// What a sandbox lets a scan or a plan touch.
-pub trait Access {
-    /// Parents first, and none if there is no sandbox. Paths here are resolved already, so they are compared
-    /// with the fences directly, sparing each file a walk of its parents.
-    fn fences(&self) -> &[Fence];
-}
-
 /// Why one step of a plan cannot be carried out.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
 pub struct Problem {

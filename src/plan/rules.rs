@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use super::Access;
 use crate::config::Config;
 use crate::policy::{Zones, is_within};
-use crate::preview::overlay::{Access as Granted, Fence};
+use crate::preview::overlay::{Access, Fence};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Use {
@@ -15,23 +14,24 @@ pub enum Use {
 }
 
 pub struct Rules<'a> {
+    /// The sandbox's, parents first. Paths here are resolved already, so they are compared with these directly.
     fences: &'a [Fence],
     zones: Zones,
 }
 
 impl<'a> Rules<'a> {
-    pub fn new(config: &'a Config, access: &'a dyn Access) -> Self {
-        Self { fences: access.fences(), zones: Zones::new(config) }
+    pub fn new(config: &Config, fences: &'a [Fence]) -> Self {
+        Self { fences, zones: Zones::new(config) }
     }
 
     /// Why `path` itself cannot be used so. Makes no system call, as it runs for every step.
     pub fn objection(&self, path: &Path, usage: Use) -> Option<String> {
         let granted = self.granted(path);
         let why = match usage {
-            _ if granted < Granted::Read => "is hidden by the sandbox",
+            _ if granted < Access::Read => "is hidden by the sandbox",
             _ if self.zones.is_guards_own(path) => "is protected: it belongs to guard",
             Use::Read if self.is_credential(path) => "is protected: it holds credentials",
-            Use::Change if granted != Granted::Write => "is read-only in the sandbox",
+            Use::Change if granted != Access::Write => "is read-only in the sandbox",
             Use::Change if self.zones.is_protected(path) => "is protected",
             _ => return None,
         };
@@ -53,14 +53,14 @@ impl<'a> Rules<'a> {
     }
 
     pub fn may_see(&self, path: &Path) -> bool {
-        self.granted(path) >= Granted::Read
+        self.granted(path) >= Access::Read
     }
 
-    fn granted(&self, path: &Path) -> Granted {
+    fn granted(&self, path: &Path) -> Access {
         self.fences
             .iter()
             .rfind(|fence| is_within(path, &fence.path))
-            .map_or(Granted::Write, |fence| fence.access)
+            .map_or(Access::Write, |fence| fence.access)
     }
 
     pub fn is_credential(&self, path: &Path) -> bool {

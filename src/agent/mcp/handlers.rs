@@ -22,6 +22,7 @@ use crate::run::approver::Approval;
 use crate::run::pending;
 use crate::run::pipeline::Pipeline;
 use crate::run::report::{Status, refusal_message};
+use crate::run::sandbox::fences;
 use crate::ui::{approval, changeset};
 
 /// Less than this leaves a scan no room for files beside its totals.
@@ -89,7 +90,7 @@ fn scan(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<C
         &path,
         &ScanOptions { duplicates, page: Some(page) },
         config,
-        sandbox,
+        fences(sandbox.as_ref()),
         &mut |done, total| {
             client.report_progress(done, total);
             !client.is_cancelled()
@@ -110,7 +111,7 @@ fn apply(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<
     let Arguments { plan, reason, dry_run } = parse(arguments)?;
     let Pipeline { config, sandbox, .. } = pipeline;
     let plan = Plan::from_value(plan)?;
-    let checked = match plan.check(config, sandbox) {
+    let checked = match plan.check(config, fences(sandbox.as_ref())) {
         Ok(checked) => checked,
         Err(problems) => {
             let message = "Nothing was changed. Mend these steps, and send the whole plan again.";
@@ -134,10 +135,10 @@ fn apply(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<
         {
             return Ok(refusal);
         }
-        checked.confirm_unchanged(&plan, config, sandbox)?;
+        checked.confirm_unchanged(&plan, config, fences(sandbox.as_ref()))?;
     }
     let progress = &mut |done, total| client.report_progress(done, total);
-    Ok(match checked.apply_in(pipeline.session.clone(), config, &client.cancel, progress)? {
+    Ok(match checked.apply(pipeline.session.clone(), config, &client.cancel, progress)? {
         Outcome::Applied { id } => {
             bounded(json!({"status": "applied", "id": id.unwrap_or_default(), "changes": changes}), false)
         }

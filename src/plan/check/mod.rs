@@ -9,14 +9,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use super::Problem;
 use super::read::{Action, Plan, Step, Target};
 use super::rules::{Rules, Use};
-use super::{Access, Problem};
 use crate::change::{Change, ChangeKind, Size};
 use crate::config::{Config, Profile};
 use crate::error::{Error, Result, describe};
 use crate::policy::{self, Decision, Verdict};
 use crate::preview::Kind;
+use crate::preview::overlay::Fence;
 use crate::words::count;
 use tree::{NodeId, Place, Tree};
 
@@ -49,10 +50,10 @@ pub struct Checked {
 
 impl Plan {
     /// Reads the disk and changes nothing.
-    pub fn check(&self, config: &Config, access: &dyn Access) -> Result<Checked, Vec<Problem>> {
+    pub fn check(&self, config: &Config, fences: &[Fence]) -> Result<Checked, Vec<Problem>> {
         let mut checker = Checker {
             config,
-            rules: Rules::new(config, access),
+            rules: Rules::new(config, fences),
             tree: Tree::new(),
             counting_left: COUNTING_BUDGET,
             suggestions_left: SUGGESTIONS,
@@ -105,8 +106,8 @@ impl Checked {
     }
 
     /// For after a question, since the disk may have changed while a person was reading.
-    pub fn confirm_unchanged(&self, plan: &Plan, config: &Config, access: &dyn Access) -> Result<()> {
-        let why = match plan.check(config, access) {
+    pub fn confirm_unchanged(&self, plan: &Plan, config: &Config, fences: &[Fence]) -> Result<()> {
+        let why = match plan.check(config, fences) {
             Err(problems) => problems[0].to_string(),
             Ok(now) if now.edits != self.edits => "its paths lead elsewhere now".into(),
             Ok(now) => {

@@ -13,12 +13,12 @@ use std::path::Path;
 use chrono::{DateTime, SecondsFormat};
 use serde::{Serialize, Serializer};
 
-use super::Access;
 use super::rules::Rules;
 use super::spelling::looks_like_variable;
 use crate::config::{Config, under_home};
 use crate::error::{Context, Error, Result};
 use crate::escape::{escape, for_json};
+use crate::preview::overlay::Fence;
 use duplicates::Candidate;
 use page::Collector;
 pub use page::Page;
@@ -144,18 +144,18 @@ pub fn scan(
     dir: &Path,
     options: &ScanOptions,
     config: &Config,
-    access: &dyn Access,
+    fences: &[Fence],
     progress: Tick<'_>,
 ) -> Result<Scan> {
     let Some(page) = options.page else {
-        return scan_each(dir, options.duplicates, config, access, progress, None);
+        return scan_each(dir, options.duplicates, config, fences, progress, None);
     };
     let mut collector = Collector::new(page);
     let mut keep = |entry| {
         collector.offer(entry);
         Ok(())
     };
-    let mut scan = scan_each(dir, options.duplicates, config, access, progress, Some(&mut keep))?;
+    let mut scan = scan_each(dir, options.duplicates, config, fences, progress, Some(&mut keep))?;
     collector.fill(&mut scan)?;
     Ok(scan)
 }
@@ -165,14 +165,14 @@ pub fn scan_each(
     dir: &Path,
     duplicates: bool,
     config: &Config,
-    access: &dyn Access,
+    fences: &[Fence],
     progress: Tick<'_>,
     mut sink: Option<Sink<'_>>,
 ) -> Result<Scan> {
     let places = &config.places;
     let given = dir.to_str().and_then(|text| under_home(text, places)).unwrap_or(places.cwd.join(dir));
     let root = given.canonicalize().context(|| format!("cannot scan {}", escape(dir)))?;
-    let rules = Rules::new(config, access);
+    let rules = Rules::new(config, fences);
     if rules.is_guards_own(&root) {
         return Err(Error::new(format!("cannot scan {}: it holds guard's own files", escape(dir)))
             .with_hint("`guard trash list` shows what is saved"));

@@ -67,6 +67,11 @@ pub struct Sandbox {
     on_terminal: bool,
 }
 
+/// Without a sandbox there are none.
+pub fn fences(sandbox: Option<&Sandbox>) -> &[Fence] {
+    sandbox.map_or(&[], Sandbox::fences)
+}
+
 impl Sandbox {
     /// The sandbox that `config.sandbox` asks for, if any. Fails if its back end cannot enforce that.
     pub fn from_config(config: &Config) -> Result<Option<Self>> {
