@@ -44,6 +44,7 @@ mod exit;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod history;
 mod places;
 mod plan;
 mod policy;

@@ -1,15 +1,15 @@
 //! Commands as a model proposes them: `{command, reason, risk}`, or a batch under `commands`.
 
-use std::io::Read;
 use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::escape::escape;
 use crate::plan::extract_json;
 use crate::policy::Risk;
 use crate::run::request::{Request, parse_timeout};
+use crate::ui::input;
 
 const LARGEST_PROPOSAL: u64 = 16 << 20;
 const SHAPE: &str =
@@ -22,23 +22,9 @@ pub enum Proposal {
 }
 
 impl Proposal {
-    /// Reads a file, or stdin for `-`.
+    /// Reads a file, or stdin for `-`. Every entry is read before any runs, so a bad one stops them all.
     pub fn read(source: &Path) -> Result<Self> {
-        let reading = || format!("cannot read the proposal {}", escape(source));
-        let input: Box<dyn Read> = match source.as_os_str() == "-" {
-            true => Box::new(std::io::stdin()),
-            false => Box::new(std::fs::File::open(source).context(reading)?),
-        };
-        let mut text = Vec::new();
-        input.take(LARGEST_PROPOSAL + 1).read_to_end(&mut text).context(reading)?;
-        if text.len() as u64 > LARGEST_PROPOSAL {
-            return Err(Error::new(format!("{}: it is larger than 16 MB", reading())));
-        }
-        Self::parse(&text)
-    }
-
-    /// Every entry is read before any runs, so a bad one stops them all.
-    pub fn parse(text: &[u8]) -> Result<Self> {
+        let text = &input::read(source, LARGEST_PROPOSAL, "proposal")?;
         extract_json(text).and_then(|value| Self::from_value(&value)).map_err(|error| {
             Error::new(format!("cannot use the proposal: {error}")).with_hint(error.hint().unwrap_or(SHAPE))
         })

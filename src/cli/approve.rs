@@ -1,6 +1,5 @@
 //! `guard approve`.
 
-use std::fmt::Write;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -11,13 +10,14 @@ use serde_json::{Value, json};
 use crate::capture;
 use crate::config::{Config, Overrides};
 use crate::error::{Error, Result};
-use crate::escape::{escape, escape_lines};
+use crate::escape::escape;
 use crate::exit::Exit;
 use crate::places::Places;
 use crate::preview::{Action, Prediction};
 use crate::run::pending::{self, APPROVAL_LIFE, Pending};
+use crate::ui::layout::shortened;
 use crate::ui::prompt::{self, Answer};
-use crate::ui::{changeset, output};
+use crate::ui::{approval, changeset, history, output};
 
 /// The list gives this much of each command.
 const LISTED_CHARACTERS: usize = 100;
@@ -107,10 +107,7 @@ fn list(config: &Config, json: bool) -> Result<Exit> {
 }
 
 fn row(request: &Pending, places: &Places) -> String {
-    let mut command = escape(&request.question.command);
-    if let Some((cut, _)) = command.char_indices().nth(LISTED_CHARACTERS) {
-        command.replace_range(cut.., "…");
-    }
+    let command = shortened(&escape(&request.question.command), LISTED_CHARACTERS);
     let detail =
         format!("{}, {} risk, in {}", state(request), request.question.risk.name(), folder(request, places));
     format!("{}  {command}\n{:10}{}\n", request.id.yellow(), "", detail.dimmed())
@@ -120,9 +117,7 @@ fn describe(request: &Pending, places: &Places, all: bool) -> String {
     let question = &request.question;
     let mut text =
         format!("request {}, {}, in {}\n", request.id.yellow(), state(request), folder(request, places));
-    for (index, line) in escape_lines(&question.command).lines().enumerate() {
-        let _ = writeln!(text, "{} {}", if index == 0 { "$" } else { ">" }.dimmed(), line.bold());
-    }
+    text += &approval::command(question.command.as_ref(), all);
     let prediction = Prediction {
         changes: question.changes(),
         actions: vec![Action { unknown: question.unknown.clone(), ..Action::default() }],
@@ -135,20 +130,12 @@ fn describe(request: &Pending, places: &Places, all: bool) -> String {
 }
 
 fn folder(request: &Pending, places: &Places) -> String {
-    let folder = Path::new(&request.question.cwd);
-    match folder.strip_prefix(&places.home) {
-        Ok(inside) => format!("~/{}", escape(inside)),
-        Err(_) => escape(folder),
-    }
+    history::folder(Path::new(&request.question.cwd), places)
 }
 
 fn state(request: &Pending) -> String {
     let verb = if request.approved { "approved" } else { "asked" };
-    match request.since.elapsed().unwrap_or_default().as_secs() / 60 {
-        0 => format!("{verb} just now"),
-        minutes @ 1..120 => format!("{verb} {minutes} min ago"),
-        minutes => format!("{verb} {} h ago", minutes / 60),
-    }
+    format!("{verb} {}", history::ago(request.since.elapsed().unwrap_or_default().as_secs()))
 }
 
 fn to_json(request: &Pending) -> Value {

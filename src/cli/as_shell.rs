@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::unattended::{Unattended, exit_for};
+use super::unattended::Unattended;
 use crate::capture::{self, Capture, Job, Launch, Mode, Role, agents};
 use crate::config::{Config, Overrides};
 use crate::error::{Error, Result};
@@ -15,6 +15,7 @@ use crate::escape::escape;
 use crate::exit::Exit;
 use crate::policy::{self, Verdict};
 use crate::preview::{self, Setting};
+use crate::run::report::Status;
 use crate::run::sandbox::Sandbox;
 use crate::ui::output;
 
@@ -107,7 +108,7 @@ impl Invocation {
             ..Job::foreground(launch, &config, &shown, mode, &prediction)
         };
         capture::run_as(&role, job, &mut Unattended { config: &config, held: None })
-            .map(|done| exit_for(done.ending))
+            .map(|done| Status::of(done.ending).exit())
     }
 
     /// The shell that the script was written for, and never guard itself.

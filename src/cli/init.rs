@@ -7,12 +7,11 @@ use crate::agent::integration::status::{CODEX_TRUST, Status};
 use crate::capture;
 use crate::config::Overrides;
 use crate::error::{Error, Result};
-use crate::escape::{escape, for_json};
+use crate::escape::escape;
 use crate::exit::Exit;
 use crate::places::Places;
 use crate::policy::Risk;
-use crate::ui::prompt::{self, Answer};
-use crate::ui::{diff, output};
+use crate::ui::{diff, history, output, prompt};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -42,7 +41,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     setup.notes.iter().for_each(|note| output::say(note));
     if args.dry_run || prompt::auto_confirmed(args.yes) || setup.edits.is_empty() {
         output::print(&diff)?;
-    } else if !agrees(&diff) {
+    } else if !prompt::agrees(&diff, "Make this change?", Risk::Low, "nothing was changed") {
         return Ok(Exit::Refused);
     }
     if !setup.edits.is_empty() {
@@ -64,17 +63,6 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         explain(agent, &setup, places)?;
     }
     Ok(Exit::Success)
-}
-
-fn agrees(diff: &str) -> bool {
-    let answer = prompt::confirm(diff, "Make this change?", Risk::Low);
-    if answer != Answer::Yes {
-        output::say("nothing was changed");
-    }
-    if answer == Answer::NoTerminal {
-        output::hint("there is no terminal to ask on; `--yes` makes the change");
-    }
-    answer == Answer::Yes
 }
 
 /// Says how much protection the set-up gives, and how to get the rest.
@@ -102,9 +90,6 @@ fn render(edit: &Edit, places: &Places) -> String {
         Content::Text(text) => Some(text.clone().into_bytes()),
         Content::Link(target) => Some(format!("a link to {}\n", escape(target)).into_bytes()),
     };
-    let name = match edit.path.strip_prefix(&places.home) {
-        Ok(inside) => format!("~/{}", for_json(inside)),
-        Err(_) => for_json(&edit.path),
-    };
+    let name = history::folder(&edit.path, places);
     diff::render(&name, bytes(&edit.before).as_deref(), bytes(&edit.after).as_deref())
 }

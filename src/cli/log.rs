@@ -7,11 +7,11 @@ use crate::disk::Time;
 use crate::error::{Context, Error, Result};
 use crate::escape::escape;
 use crate::exit::Exit;
+use crate::history::batch_of;
 use crate::places::Places;
 use crate::rollback::{concerns, session_named};
 use crate::store::{Kind, Operation, Store};
-use crate::ui::history::{self, batch_of};
-use crate::ui::output;
+use crate::ui::{history, layout, output};
 use crate::words;
 
 const DEFAULT_ENTRIES: usize = 20;
@@ -122,7 +122,7 @@ impl Log<'_> {
             rows.push(history::log_row(self.store, &entry, folder, now));
             passed_over = 0;
         }
-        output::print(&history::table(&rows))?;
+        output::print(&layout::table(&rows))?;
         if rows.is_empty() && limit > 0 {
             self.explain_emptiness();
         } else if is_bounded && operations.peek().is_some() {

@@ -14,8 +14,7 @@ use crate::policy::Risk;
 use crate::rollback::{Plan, Replayed, Request, Rollback, Selector};
 use crate::store::{Kind, Operation, Store};
 use crate::ui::progress::Progress;
-use crate::ui::prompt::{self, Answer};
-use crate::ui::{approval, changeset, output};
+use crate::ui::{changeset, layout, output, prompt};
 use crate::words;
 
 const MOST_NAMED: usize = 10;
@@ -81,7 +80,7 @@ pub fn undo(selector: Selector, paths: &[PathBuf], flags: &Flags, overrides: &Ov
     let config = Config::load_for_recovery(overrides, None)?;
     let (store, places) = (Store::open(&config)?, &config.places);
     let only = paths.iter().map(|path| absolute(path, places)).collect();
-    let request = Request { selector, only, force: flags.force, within_session: None };
+    let request = Request { selector, only, force: flags.force, ..Request::default() };
     let rollback = Rollback::new(&store, &config, &request)?;
     let mut progress = Progress::new("restoring");
     if flags.dry_run && rollback.is_interrupted()? {
@@ -116,15 +115,8 @@ pub fn undo(selector: Selector, paths: &[PathBuf], flags: &Flags, overrides: &Ov
     let asks = !prompt::auto_confirmed(flags.yes);
     if asks {
         let question = if plan.is_redo() { "Redo?" } else { "Roll back?" };
-        match prompt::confirm(&preview(&plan, places, false), question, Risk::Medium) {
-            Answer::Yes => {}
-            answer => {
-                output::say("nothing was changed");
-                if answer == Answer::NoTerminal {
-                    output::hint("there is no terminal to ask on; `--yes` goes ahead");
-                }
-                return print_json("refused", &plan, &plan.operations, flags).map(|()| Exit::Refused);
-            }
+        if !prompt::agrees(&preview(&plan, places, false), question, Risk::Medium, "nothing was changed") {
+            return print_json("refused", &plan, &plan.operations, flags).map(|()| Exit::Refused);
         }
     } else {
         notes(&plan, places).iter().for_each(|note| output::say(note));
@@ -145,7 +137,7 @@ fn nothing_to_undo(request: &Request, places: &Places) -> Error {
 }
 
 fn title(operation: &Operation) -> String {
-    let command = approval::shortened(&escape(&operation.begin.command), 60);
+    let command = layout::shortened(&escape(&operation.begin.command), 60);
     match operation.begin.kind {
         Kind::Edits => format!("{} (edits by {command})", operation.origin()),
         _ => format!("{} `{command}`", operation.origin()),
@@ -158,7 +150,7 @@ fn notes(plan: &Plan, places: &Places) -> Vec<String> {
 }
 
 fn preview(plan: &Plan, places: &Places, all: bool) -> String {
-    let verb = if plan.is_redo() { "redo" } else { "roll back" };
+    let verb = plan.verb();
     let counted = || plan.operations.iter().filter(|operation| operation.summary.total() > 0);
     let mut text: String =
         counted().take(MOST_NAMED).map(|operation| format!("{verb} {}\n", title(operation))).collect();

@@ -6,13 +6,14 @@ use std::path::Path;
 use std::process::Command;
 
 use super::sandbox_flags::SandboxFlags;
-use super::unattended::{Unattended, exit_for};
+use super::unattended::Unattended;
 use crate::capture::{self, Capture, Job, Launch, Mode, Role, agents};
 use crate::config::{Config, Overrides};
 use crate::disk::Time;
 use crate::error::{Error, Result};
 use crate::exit::Exit;
 use crate::preview::Prediction;
+use crate::run::report::Status;
 use crate::run::sandbox::Sandbox;
 use crate::store::{self, Store};
 use crate::ui::output;
@@ -64,7 +65,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let mut watcher = Unattended { config: &config, held: Some(Vec::new()) };
     let outcome = capture::run_as(&Role::Agent(argv), job, &mut watcher);
     watcher.held.iter().flatten().for_each(|message| output::say(message));
-    let exit = exit_for(outcome?.ending);
+    let exit = Status::of(outcome?.ending).exit();
     if !is_joined {
         sum_up(&config, &session, began).unwrap_or_else(|error| output::report_error(&error));
     }

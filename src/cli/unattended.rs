@@ -3,10 +3,9 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::capture::{Ending, Watcher};
+use crate::capture::Watcher;
 use crate::change::{Change, ChangeKind};
 use crate::config::Config;
-use crate::exit::Exit;
 use crate::policy::{Decision, Reason, Risk, Tripwires, Verdict};
 use crate::run::pending;
 use crate::ui::{output, prompt};
@@ -49,14 +48,5 @@ impl Watcher for Unattended<'_> {
             ));
         }
         false
-    }
-}
-
-pub fn exit_for(ending: Ending) -> Exit {
-    match ending {
-        Ending::Exited(code) => Exit::Code(code),
-        Ending::Signaled(signal) => Exit::Signal(signal),
-        Ending::TimedOut => Exit::TimedOut,
-        Ending::Cancelled => Exit::GuardFailed,
     }
 }

@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::escape::for_json;
 use crate::exit::Exit;
 use crate::policy::{Reason, Risk, Verdict};
-use crate::store::Summary;
+use crate::store::{Ending, Summary};
 
 /// How a request ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -36,6 +36,15 @@ pub enum Status {
 }
 
 impl Status {
+    pub(crate) fn of(ending: Ending) -> Self {
+        match ending {
+            Ending::Exited(code) => Self::Exited(code),
+            Ending::Signaled(signal) => Self::Signaled(signal),
+            Ending::TimedOut => Self::TimedOut,
+            Ending::Cancelled => Self::Cancelled,
+        }
+    }
+
     pub(crate) fn exit(&self) -> Exit {
         match self {
             Self::Exited(code) => Exit::Code(*code),

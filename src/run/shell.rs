@@ -13,7 +13,7 @@ use super::environment::Environment;
 use super::output::{self, Stream};
 use super::pipeline::Wiring;
 use super::report::Status;
-use crate::capture::{self, Ending, Launch, Watcher};
+use crate::capture::{self, Launch, Watcher};
 use crate::error::{Context, Error, Result};
 use crate::policy::Reason;
 use crate::sys::session;
@@ -57,13 +57,7 @@ pub fn run(job: Job<'_>) -> Result<Execution> {
     let outcome = capture::run(captured, &mut watcher);
     watcher.ended();
     let (outcome, [stdout, stderr]) = (outcome?, watcher.streams);
-    let status = match outcome.ending {
-        Ending::Exited(code) => Status::Exited(code),
-        Ending::Signaled(signal) => Status::Signaled(signal),
-        Ending::TimedOut => Status::TimedOut,
-        Ending::Cancelled => Status::Cancelled,
-    };
-    Ok(Execution { status, stdout, stderr, recorded: Some(outcome) })
+    Ok(Execution { status: Status::of(outcome.ending), stdout, stderr, recorded: Some(outcome) })
 }
 
 fn launch(job: &Job<'_>) -> Result<Launch> {

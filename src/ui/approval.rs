@@ -1,9 +1,11 @@
 //! Asks the person at the terminal about a command or a tripwire.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use owo_colors::OwoColorize;
 
+use super::layout::shortened;
 use super::prompt::{self, Answer};
 use super::{changeset, output};
 use crate::capture::Mode;
@@ -51,7 +53,7 @@ impl Approver for TerminalApprover<'_> {
 /// All that a person should weigh before saying yes, in colour.
 pub fn preview(assessment: &Assessment, all: bool) -> String {
     let Assessment { prediction, decision, places, mode, .. } = assessment;
-    let mut text = command(assessment, all) + &stated_reason(assessment.stated_reason());
+    let mut text = command(assessment.command(), all) + &stated_reason(assessment.stated_reason());
     text += &changeset::preview(prediction, decision, places, all);
     if let Some(Mode::Static(Some(why))) = mode {
         text += &format!(
@@ -64,8 +66,8 @@ pub fn preview(assessment: &Assessment, all: bool) -> String {
 }
 
 /// The person asked has often not typed it. Each line is marked, so none can pass for guard's own.
-fn command(assessment: &Assessment, all: bool) -> String {
-    let whole = escape_lines(assessment.command());
+pub fn command(command: &OsStr, all: bool) -> String {
+    let whole = escape_lines(command);
     let shown = &whole[..if all { whole.len() } else { whole.floor_char_boundary(LONGEST_COMMAND) }];
     let mut text = String::new();
     for (index, line) in shown.lines().enumerate() {
@@ -85,12 +87,6 @@ fn command(assessment: &Assessment, all: bool) -> String {
 pub fn stated_reason(reason: Option<&str>) -> String {
     let Some(reason) = reason else { return String::new() };
     format!("{} {}\n", "the model's reason:".dimmed(), shortened(&escape(reason), LONGEST_REASON))
-}
-
-pub fn shortened(text: &str, characters: usize) -> String {
-    text.char_indices()
-        .nth(characters)
-        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 pub fn tripwire(path: &Path, reason: &Reason, places: &Places) -> String {

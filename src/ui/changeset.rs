@@ -155,9 +155,13 @@ fn folded(kind: ChangeKind, changes: &[&Change], places: &Places) -> Vec<Row> {
 }
 
 /// Whether [`render`] leaves paths out unless it is told to list all.
-pub fn is_folded(changes: &[Change]) -> bool {
+pub fn is_long(changes: &[Change]) -> bool {
     KINDS.iter().any(|kind| changes.iter().filter(|change| change.kind == *kind).count() > ROWS_PER_KIND)
-        || changes.iter().any(holds_victims)
+}
+
+/// Whether [`preview`] does, which also lists the files in a deleted folder.
+pub fn is_folded(changes: &[Change]) -> bool {
+    is_long(changes) || changes.iter().any(holds_victims)
 }
 
 fn holds_victims(change: &Change) -> bool {
@@ -166,6 +170,11 @@ fn holds_victims(change: &Change) -> bool {
 
 /// The whole preview of a command: changes, unknowns, what matters most, and the policy's reasons.
 pub fn preview(prediction: &Prediction, decision: &Decision, places: &Places, all: bool) -> String {
+    effects(prediction, places, all) + &reasons(decision)
+}
+
+/// The preview without the policy's part.
+pub fn effects(prediction: &Prediction, places: &Places, all: bool) -> String {
     let mut changes = prediction.changes.clone();
     preview::measure(&mut changes, QUICK_BUDGET);
     let mut text =
@@ -185,7 +194,7 @@ pub fn preview(prediction: &Prediction, decision: &Decision, places: &Places, al
     for warning in warnings(prediction, places) {
         let _ = writeln!(text, "{} {warning}", "!".yellow().bold());
     }
-    text + &reasons(decision)
+    text
 }
 
 /// What the prediction could not resolve, each thing once.

@@ -2,11 +2,11 @@
 
 use std::io::Write;
 
-use anstream::adapter::strip_str;
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
 use owo_colors::OwoColorize;
 
+use super::layout::plain;
 use crate::error::{Context, Error, Result};
 use crate::escape::escape_lines;
 
@@ -18,7 +18,7 @@ pub fn print(text: &str) -> Result<()> {
 /// In one write, so that a running command's output cannot land in the middle of it.
 fn write_whole(mut out: impl RawStream, text: &str) -> std::io::Result<()> {
     match AutoStream::choice(&out) {
-        ColorChoice::Never => out.write_all(strip_str(text).to_string().as_bytes())?,
+        ColorChoice::Never => out.write_all(plain(text).as_bytes())?,
         _ => out.write_all(text.as_bytes())?,
     }
     out.flush()

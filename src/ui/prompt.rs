@@ -12,7 +12,7 @@ use super::output;
 use crate::policy::Risk;
 
 /// What high risk takes in place of "y".
-const CONFIRM: &str = "CONFIRM";
+pub const CONFIRM: &str = "CONFIRM";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Answer {
@@ -43,6 +43,18 @@ pub fn confirm(preview: &str, question: &str, risk: Risk) -> Answer {
             _ => terminal.write(&help(risk, "")),
         }
     }
+}
+
+/// As [`confirm`], for a subcommand that takes `--yes`. Says `otherwise` unless the answer is yes.
+pub fn agrees(preview: &str, question: &str, risk: Risk, otherwise: &str) -> bool {
+    let answer = confirm(preview, question, risk);
+    if answer != Answer::Yes {
+        output::say(otherwise);
+    }
+    if answer == Answer::NoTerminal {
+        output::hint("there is no terminal to ask on; `--yes` goes ahead");
+    }
+    answer == Answer::Yes
 }
 
 /// As [`confirm`], with edit and always too. `preview(true)` is the unfolded list.

@@ -5,11 +5,13 @@ use std::path::Path;
 
 use owo_colors::OwoColorize;
 
-use super::{approval, changeset, diff, output};
+use super::{approval, changeset, diff, layout, output};
 use crate::capture::Mode;
 use crate::change::{Change, ChangeKind};
 use crate::escape::{escape, escape_lines};
 use crate::exit::Exit;
+use crate::history::git_folder_of;
+use crate::places::Places;
 use crate::policy::Verdict;
 use crate::preview::overlay;
 use crate::run::dry_run::DryRun;
@@ -92,7 +94,7 @@ pub fn batch_entry(number: usize, total: usize, command: &OsStr, exit: Option<Ex
         Some(exit) if exit.code() == 0 => "ok".into(),
         Some(exit) => format!("failed with {}", exit.code()),
     };
-    format!("[{number}/{total}] {outcome}: {}", approval::shortened(&escape(command), LONGEST_BATCH_COMMAND))
+    format!("[{number}/{total}] {outcome}: {}", layout::shortened(&escape(command), LONGEST_BATCH_COMMAND))
 }
 
 /// A dry run for people, in colour.
@@ -132,13 +134,13 @@ pub fn dry_run(dry_run: &DryRun) -> String {
     text
 }
 
-fn diffs(run: &overlay::DryRun, places: &crate::places::Places) -> String {
+fn diffs(run: &overlay::DryRun, places: &Places) -> String {
     let has_new_content = |change: &&Change| {
         !change.is_dir && matches!(change.kind, ChangeKind::Create | ChangeKind::Modify | ChangeKind::Append)
     };
     let mut written: Vec<&Change> = run.changes.iter().filter(has_new_content).collect();
     // What is overwritten matters most, and git's own files least.
-    written.retain(|change| !change.path.components().any(|part| part.as_os_str() == ".git"));
+    written.retain(|change| git_folder_of(&change.path).is_none());
     written.sort_by_key(|change| change.kind == ChangeKind::Create);
     let mut text = String::new();
     for change in written.iter().take(MOST_DIFFS) {

@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::policy::{self, Decision, Verdict};
 use crate::preview::{self, Prediction, QUICK_BUDGET, Setting};
 use crate::run::pending;
+use crate::ui::layout::{plain, shortened};
 use crate::ui::{changeset, prompt};
 
 /// An agent's prompt has little room, and its model pays for every word.
@@ -90,15 +91,7 @@ fn consider(agent: Agent, call: &Call, overrides: &Overrides) -> Result<Reply> {
 
 /// The verdict and its reasons, then the preview, as plain text.
 fn explain(prediction: &Prediction, decision: &Decision, config: &Config) -> String {
-    let plain = |text: &str| {
-        let mut text = anstream::adapter::strip_str(text).to_string();
-        if let Some((cut, _)) = text.char_indices().nth(LONGEST_PART) {
-            text.replace_range(cut.., "…\n");
-        }
-        text
-    };
-    let reasons = changeset::reasons(decision);
-    let preview = changeset::preview(prediction, decision, &config.places, false);
-    let changes = preview.strip_suffix(&reasons).unwrap_or(&preview);
-    format!("guard: {}{}", plain(&reasons), plain(changes)).trim_end().to_owned()
+    let parts = [changeset::reasons(decision), changeset::effects(prediction, &config.places, false)];
+    let [reasons, effects] = parts.map(|part| shortened(plain(&part).trim_end(), LONGEST_PART));
+    format!("guard: {reasons}\n{effects}").trim_end().to_owned()
 }

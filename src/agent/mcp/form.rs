@@ -11,7 +11,8 @@ use crate::places::Places;
 use crate::policy::{Reason, Risk};
 use crate::run::approver::{Approval, Approver};
 use crate::run::assessment::Assessment;
-use crate::ui::approval;
+use crate::ui::prompt::CONFIRM;
+use crate::ui::{approval, layout};
 
 pub struct FormApprover<'a> {
     pub client: &'a Client,
@@ -38,7 +39,7 @@ pub fn confirm(client: &Client, message: &str, risk: Risk) -> Approval {
         _ => ("approve", json!({"type": "boolean", "title": "Go ahead", "default": true})),
     };
     let schema = json!({"type": "object", "properties": {name: field}, "required": [name]});
-    let message = anstream::adapter::strip_str(message.trim_end()).to_string();
+    let message = layout::plain(message.trim_end());
     let form = serde_json::from_value(schema).map(|requested_schema| {
         ElicitRequestParams::FormElicitationParams { meta: None, message, requested_schema }
     });
@@ -46,7 +47,7 @@ pub fn confirm(client: &Client, message: &str, risk: Risk) -> Approval {
     let is_yes = |content: Option<Value>| {
         let given = content.as_ref().and_then(|content| content.get(name));
         match risk {
-            Risk::High => given.and_then(Value::as_str).is_some_and(|word| word.trim() == "CONFIRM"),
+            Risk::High => given.and_then(Value::as_str).is_some_and(|word| word.trim() == CONFIRM),
             _ => given.is_none_or(|given| given == true),
         }
     };

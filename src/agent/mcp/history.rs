@@ -16,8 +16,8 @@ use crate::preview::overlay::Access;
 use crate::rollback::{self, Plan, Replayed, Request, Rollback, Selector};
 use crate::run::pipeline::Pipeline;
 use crate::store::{Operation, Store};
-use crate::ui::approval::shortened;
 use crate::ui::history;
+use crate::ui::layout::shortened;
 
 const DEFAULT_ENTRIES: usize = 20;
 const MOST_ENTRIES: usize = 100;

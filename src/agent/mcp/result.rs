@@ -4,7 +4,7 @@ use rmcp::model::CallToolResult;
 use serde_json::{Map, Value, json};
 
 use crate::error::Error;
-use crate::ui::approval::shortened;
+use crate::ui::layout::shortened;
 
 /// Characters of JSON for each list in a result.
 const LIST_BUDGET: usize = 5000;

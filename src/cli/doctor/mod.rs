@@ -91,7 +91,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
 fn store_checks(config: &Result<Config>) -> Vec<Check> {
     match config {
         Ok(config) => vec![
-            Check::new("config", Health::Ok, format!("profile {:?}", config.profile).to_lowercase()),
+            Check::new("config", Health::Ok, format!("profile {}", config.profile.name())),
             store_check(config).unwrap_or_else(|error| Check::failed("store", Health::Broken, &error)),
             journal_check(config).unwrap_or_else(|error| Check::failed("journal", Health::Broken, &error)),
         ],

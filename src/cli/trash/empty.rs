@@ -2,15 +2,14 @@
 
 use serde_json::json;
 
+use crate::capture;
 use crate::disk::Time;
 use crate::error::{Error, Result};
 use crate::exit::Exit;
 use crate::policy::Risk;
-use crate::store::retention::{self, Filter, Pin, Report};
+use crate::store::retention::{self, Filter, Report};
 use crate::store::{Operation, Store};
-use crate::sys::outer;
-use crate::ui::output;
-use crate::ui::prompt::{self, Answer};
+use crate::ui::{expiry, output, prompt};
 use crate::words::{bytes, count};
 
 #[derive(Debug, clap::Args)]
@@ -27,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, store: &Store) -> Result<Exit> {
-    if outer::operation().is_some() {
+    if capture::is_guarded() {
         let refusal = Error::new("a guarded command may not empty the trash");
         output::report_error(
             &refusal.with_hint("run `guard trash empty` yourself, in a terminal outside guard"),
@@ -42,24 +41,15 @@ pub fn run(args: &Args, store: &Store) -> Result<Exit> {
     let mut filter: Filter<'_> = if ids.is_empty() { None } else { Some(&is_meant) };
     if !prompt::auto_confirmed(args.yes) {
         let held = retention::usage(store, filter)?;
-        let answer = match held.operations + held.files {
-            0 => Answer::Yes,
-            _ => {
-                let (files, operations) =
-                    (count(held.files, "saved file"), count(held.operations, "operation"));
-                let scope = if ids.is_empty() { ", in every workspace" } else { "" };
-                let warning = format!(
-                    "This deletes {files} for good{scope}, and frees {}.\n{operations} can then no longer be undone.\n",
-                    bytes(held.bytes)
-                );
-                prompt::confirm(&warning, "Empty the trash?", Risk::Medium)
-            }
-        };
-        if answer != Answer::Yes {
-            output::say("nothing was deleted");
-            if answer == Answer::NoTerminal {
-                output::hint("there is no terminal to ask on; `--yes` goes ahead");
-            }
+        let (files, operations) = (count(held.files, "saved file"), count(held.operations, "operation"));
+        let scope = if ids.is_empty() { ", in every workspace" } else { "" };
+        let warning = format!(
+            "This deletes {files} for good{scope}, and frees {}.\n{operations} can then no longer be undone.\n",
+            bytes(held.bytes)
+        );
+        if held.operations + held.files > 0
+            && !prompt::agrees(&warning, "Empty the trash?", Risk::Medium, "nothing was deleted")
+        {
             return conclude("refused", &Report { left: held, ..Report::default() }, args)
                 .map(|()| Exit::Refused);
         }
@@ -76,14 +66,7 @@ pub fn run(args: &Args, store: &Store) -> Result<Exit> {
 }
 
 fn tell(report: &Report) {
-    for (id, pin) in &report.pinned {
-        output::say(&match pin {
-            Pin::Replay => {
-                format!("kept {id}: an interrupted rollback needs it; `guard rollback` finishes that")
-            }
-            Pin::Running | Pin::Newest => format!("kept {id}: it is still running"),
-        });
-    }
+    expiry::kept(report).for_each(|line| output::say(&line));
     report.failures.iter().for_each(|failure| output::say(failure));
     output::say(&match (report.freed.operations, bytes(report.freed.bytes)) {
         (0, _) if report.freed.bytes == 0 => "there was nothing to release".into(),
@@ -102,7 +85,7 @@ fn conclude(status: &str, report: &Report, args: &Args) -> Result<()> {
         "status": status,
         "freed": report.freed,
         "left": report.left,
-        "kept": report.pinned.iter().map(|(id, why)| json!({"id": id, "why": why})).collect::<Vec<_>>(),
+        "kept": expiry::kept_json(report),
         "failures": report.failures,
     }))
 }

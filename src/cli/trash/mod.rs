@@ -2,9 +2,7 @@
 
 mod empty;
 mod list;
-mod put_back;
 mod restore;
-mod saved;
 
 use crate::config::{Config, Overrides};
 use crate::error::Result;

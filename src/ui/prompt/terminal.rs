@@ -9,6 +9,8 @@ use rustix::termios::{
     tcgetattr, tcgetpgrp, tcsetattr,
 };
 
+use crate::ui::layout::plain;
+
 const CTRL_C: u8 = 0x03;
 const CTRL_BACKSLASH: u8 = 0x1c;
 
@@ -41,7 +43,7 @@ impl Terminal {
 
     pub fn write(&self, text: &str) {
         let mut text = match self.colour {
-            ColorChoice::Never => anstream::adapter::strip_str(text).to_string(),
+            ColorChoice::Never => plain(text),
             _ => text.to_owned(),
         };
         if !self.original.output_modes.contains(OutputModes::OPOST | OutputModes::ONLCR) {

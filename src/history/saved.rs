@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
+use super::rebased;
 use crate::change::ChangeKind;
-use crate::cli::diff::rebased;
 use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat};
 use crate::error::Result;
@@ -20,8 +20,6 @@ pub struct Saved {
     pub source: Source,
     /// Otherwise it was overwritten.
     pub deleted: bool,
-    /// It is no longer as it was saved. Known only after [`checked`].
-    pub altered: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -58,14 +56,14 @@ impl Saved {
         place.ancestors().skip(1).take_while(|up| up.starts_with(tree)).all(is_folder).then_some(())?;
         let stat = disk::lstat(&place).ok()??;
         let meta = Patch::all_of(&stat, Some(&meta::xattrs(&place)));
-        Some(Self {
-            path: path.into(),
-            stat,
-            meta,
-            source: Source::Kept(place),
-            deleted: true,
-            altered: false,
-        })
+        Some(Self { path: path.into(), stat, meta, source: Source::Kept(place), deleted: true })
+    }
+
+    /// What a folder that went whole held directly, by name.
+    pub fn children(&self) -> Vec<Self> {
+        let mut names = self.tree().and_then(|tree| disk::names_in(tree).ok()).unwrap_or_default();
+        names.sort();
+        names.into_iter().filter_map(|name| self.inside(&self.path.join(name))).collect()
     }
 
     /// It, if it lies under `wanted`; or the part of it that is `wanted`.
@@ -87,7 +85,7 @@ impl Saved {
             _ => return None,
         };
         let (path, deleted) = (effect.path_before()?, kind == ChangeKind::Delete);
-        let saved = Self { path, stat, meta: effect.old_meta(), source, deleted, altered: false };
+        let saved = Self { path, stat, meta: effect.old_meta(), source, deleted };
         let is_back =
             || !operation.partly_reverted_by.is_empty() && matches!(disk::lstat(&saved.path), Ok(Some(_)));
         let is_there = match saved.backup() {
@@ -115,23 +113,25 @@ pub fn is_near(operation: &Operation, path: &Path) -> bool {
 
 /// By path, so a folder comes before what it held.
 pub fn by(store: &Store, operation: &Operation) -> Result<Vec<Saved>> {
-    checked(store, operation, &FxHashSet::default())
-}
-
-/// As [`by`], and reads through what was saved of `paths` to see whether it is sound.
-pub fn checked(store: &Store, operation: &Operation, paths: &FxHashSet<&Path>) -> Result<Vec<Saved>> {
     let ledger = store.ledger(operation)?;
-    let mut all = Vec::new();
-    for effect in ledger.effects() {
-        let Some(mut saved) = Saved::of(&effect, operation) else { continue };
-        saved.altered = paths.contains(saved.path.as_path())
-            && match &saved.source {
-                Source::Copy(_) => effect.copy_fault().is_some(),
-                Source::Kept(kept) => effect.kept_fault(disk::lstat(kept).ok().flatten()).is_some(),
-                Source::Target(_) | Source::Shell => false,
-            };
-        all.push(saved);
-    }
+    let mut all: Vec<Saved> =
+        ledger.effects().iter().filter_map(|effect| Saved::of(effect, operation)).collect();
     all.sort_by(|one, other| one.path.cmp(&other.path));
     Ok(all)
+}
+
+/// Those of `paths` that are no longer as they were saved. Reads their copies through.
+pub fn altered(store: &Store, operation: &Operation, paths: &FxHashSet<&Path>) -> Result<Vec<PathBuf>> {
+    let altered = |effect: &Effect<'_>| {
+        let saved = Saved::of(effect, operation).filter(|saved| paths.contains(saved.path.as_path()))?;
+        let is_altered = match &saved.source {
+            Source::Copy(_) => effect.copy_fault().is_some(),
+            Source::Kept(kept) => effect.kept_fault(disk::lstat(kept).ok().flatten()).is_some(),
+            Source::Target(_) | Source::Shell => false,
+        };
+        is_altered.then_some(saved.path)
+    };
+    let mut found: Vec<PathBuf> = store.ledger(operation)?.effects().iter().filter_map(altered).collect();
+    found.sort();
+    Ok(found)
 }

@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use owo_colors::OwoColorize;
 
-use super::delta::Delta;
-use super::finder::{Finder, Version};
+use super::{compare, label};
 use crate::disk::Stat;
+use crate::history::delta::Delta;
+use crate::history::finder::{Finder, Version};
 use crate::places::Places;
-use crate::ui::diff;
 use crate::words::bytes;
 
 const LARGEST_DIFFED_FILE: u64 = 16 << 20;
@@ -31,19 +31,11 @@ pub fn of(delta: &Delta, finder: &Finder<'_>, places: &Places) -> Option<Patch> 
     match contents(delta, finder) {
         Err(note) => patch.note = Some(note),
         Ok([old, new]) if old != new => {
-            body = diff::render(&name, old.as_deref(), new.as_deref());
-            let plain = anstream::adapter::strip_str(&body).to_string();
-            let count = |sign| plain.lines().skip(2).filter(|line| line.starts_with(sign)).count() as u64;
-            match plain.starts_with("---") {
-                true => patch.lines = Some((count('+'), count('-'))),
-                false => patch.note = Some(format!("binary, {}", sizes(delta))),
-            }
-            if patch.lines == Some((0, 0)) {
-                body.clear();
-            } else if let Some((_, rest)) =
-                body.split_once('\n').filter(|_| patch.lines.is_some() && name != old_name)
-            {
-                body = format!("{}\n{rest}", format_args!("--- {}", label("a", &old_name)).bold());
+            (body, patch.lines) = compare([&old_name, &name], old.as_deref(), new.as_deref());
+            match patch.lines {
+                None => patch.note = Some(format!("binary, {}", sizes(delta))),
+                Some((0, 0)) => body.clear(),
+                Some(_) => {}
             }
         }
         Ok(_) if !facts.is_empty() => patch.lines = (!delta.is_dir()).then_some((0, 0)),
@@ -59,10 +51,6 @@ pub fn of(delta: &Delta, finder: &Finder<'_>, places: &Places) -> Option<Patch> 
         _ => patch.text += &body,
     }
     Some(patch)
-}
-
-fn label(side: &str, name: &str) -> String {
-    if name.starts_with(['/', '~']) { name.into() } else { format!("{side}/{name}") }
 }
 
 fn facts(delta: &Delta, old_name: &str, name: &str) -> Vec<String> {

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
+use super::rebased;
 use crate::disk::{self, Stat, content};
 use crate::store::{Content, Effect, Operation, Store};
 
@@ -177,11 +178,4 @@ impl Later {
             self.saves.entry(old.path.clone()).or_default().push(old);
         }
     }
-}
-
-/// Where `path` is once `from`, which is or holds it, has become `to`.
-pub fn rebased(path: &Path, from: &Path, to: &Path) -> PathBuf {
-    let mut moved = to.to_owned();
-    moved.extend(path.strip_prefix(from).unwrap_or(path));
-    moved
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::finder::{Finder, Proof, Version, rebased};
-use crate::change::ChangeKind;
+use super::finder::{Finder, Proof, Version};
+use super::rebased;
+use crate::change::{Change, ChangeKind, Size};
 use crate::disk::{self, Stat, Time};
 use crate::error::Result;
 use crate::store::{Effect, Operation, Store};
@@ -55,11 +56,32 @@ impl Delta {
             _ => ChangeKind::Metadata,
         }
     }
+
+    pub fn to_change(&self) -> Change {
+        let file = self.sides().next().filter(|_| !self.is_dir());
+        Change {
+            from: self.from().map(Path::to_owned),
+            is_dir: self.is_dir(),
+            size: file.map(|file| Size { files: 1, bytes: file.stat.size, partial: false }),
+            ..Change::new(self.kind(), self.path())
+        }
+    }
+
+    fn concerns(&self, wanted: &Path) -> bool {
+        let may_hold_it = self.has_unknown_files || (self.is_dir() && self.from().is_some());
+        self.sides()
+            .any(|side| side.path.starts_with(wanted) || (may_hold_it && wanted.starts_with(&side.path)))
+    }
 }
 
 /// The net change of `operations`, which are oldest first. A file that somebody else edited between two
-/// of them has a delta on each side of that edit.
-pub fn net(store: &Store, operations: &[Operation], finder: &Finder<'_>) -> Result<Vec<Delta>> {
+/// of them has a delta on each side of that edit. If `only` holds any paths, the rest is left out.
+pub fn net(
+    store: &Store,
+    operations: &[Operation],
+    finder: &Finder<'_>,
+    only: &[PathBuf],
+) -> Result<Vec<Delta>> {
     let mut deltas: Vec<Delta> = Vec::new();
     // The newest delta of each path as it is by now.
     let mut latest: BTreeMap<PathBuf, usize> = BTreeMap::new();
@@ -94,8 +116,21 @@ pub fn net(store: &Store, operations: &[Operation], finder: &Finder<'_>) -> Resu
         latest.extend(entered.into_iter().map(|index| (deltas[index].path().to_owned(), index)));
     }
     deltas.retain(|delta| delta.sides().next().is_some());
+    deltas.retain(|delta| only.is_empty() || only.iter().any(|wanted| delta.concerns(wanted)));
+    drop_implied_folders(&mut deltas);
     deltas.sort_by(|one, other| one.path().cmp(other.path()));
     Ok(deltas)
+}
+
+/// As in git, a folder that came or went is spoken for by the files in it.
+fn drop_implied_folders(deltas: &mut Vec<Delta>) {
+    let sides = deltas.iter().flat_map(Delta::sides);
+    let parents: FxHashSet<PathBuf> =
+        sides.filter_map(|side| side.path.parent().map(Path::to_owned)).collect();
+    deltas.retain(|delta| {
+        let came_or_went = matches!(delta.kind(), ChangeKind::Create | ChangeKind::Delete);
+        !(delta.is_dir() && came_or_went && !delta.has_unknown_files && parents.contains(delta.path()))
+    });
 }
 
 /// Whether `later` starts from just what `earlier` left.

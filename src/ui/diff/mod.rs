@@ -1,5 +1,8 @@
 //! Coloured unified diffs.
 
+pub mod overview;
+pub mod patch;
+
 use std::ffi::OsStr;
 use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
@@ -25,20 +28,30 @@ pub fn render(name: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> String {
         return String::new();
     }
     let name = escape(name);
+    compare([&name, &name], old, new).0
+}
+
+/// Takes each side's escaped name. Also gives the lines added and removed, unless it is binary.
+fn compare(
+    [old_name, name]: [&str; 2],
+    old: Option<&[u8]>,
+    new: Option<&[u8]>,
+) -> (String, Option<(u64, u64)>) {
     if [old, new].into_iter().flatten().any(is_binary) {
-        return format!("{}\n", binary_summary(&name, old, new).bold());
+        return (format!("{}\n", binary_summary(name, old, new).bold()), None);
     }
     let mut out = String::new();
-    for (marker, side, content) in [("---", "a", old), ("+++", "b", new)] {
-        let label = match content {
-            None => "/dev/null".to_owned(),
-            Some(_) if name.starts_with(['/', '~']) => name.clone(),
-            Some(_) => format!("{side}/{name}"),
-        };
-        let _ = writeln!(out, "{}", format!("{marker} {label}").bold());
+    for (marker, label) in
+        [("---", old.map(|_| label("a", old_name))), ("+++", new.map(|_| label("b", name)))]
+    {
+        let _ = writeln!(out, "{}", format!("{marker} {}", label.as_deref().unwrap_or("/dev/null")).bold());
     }
-    write_hunks(&mut out, &lines(old), &lines(new));
-    out
+    let counts = write_hunks(&mut out, &lines(old), &lines(new));
+    (out, Some(counts))
+}
+
+fn label(side: &str, name: &str) -> String {
+    if name.starts_with(['/', '~']) { name.into() } else { format!("{side}/{name}") }
 }
 
 fn is_binary(content: &[u8]) -> bool {
@@ -58,7 +71,8 @@ fn lines(content: Option<&[u8]>) -> Vec<&[u8]> {
     content.unwrap_or_default().split_inclusive(|&byte| byte == b'\n').collect()
 }
 
-fn write_hunks(out: &mut String, old: &[&[u8]], new: &[&[u8]]) {
+fn write_hunks(out: &mut String, old: &[&[u8]], new: &[&[u8]]) -> (u64, u64) {
+    let (mut added, mut removed) = (0, 0);
     let deadline = Instant::now() + PATIENCE;
     let edits = similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(deadline));
     for hunk in similar::group_diff_ops(edits, CONTEXT_LINES) {
@@ -69,9 +83,12 @@ fn write_hunks(out: &mut String, old: &[&[u8]], new: &[&[u8]]) {
             } else {
                 write_lines(out, '-', Style::new().red(), &old[edit.old_range()]);
                 write_lines(out, '+', Style::new().green(), &new[edit.new_range()]);
+                added += edit.new_range().len() as u64;
+                removed += edit.old_range().len() as u64;
             }
         }
     }
+    (added, removed)
 }
 
 fn write_lines(out: &mut String, sign: char, style: Style, lines: &[&[u8]]) {
@@ -90,7 +107,7 @@ mod tests {
     use super::*;
 
     fn plain(old: Option<&[u8]>, new: Option<&[u8]>) -> String {
-        anstream::adapter::strip_str(&render("f", old, new)).to_string()
+        crate::ui::layout::plain(&render("f", old, new))
     }
 
     #[test]

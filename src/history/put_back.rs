@@ -1,6 +1,6 @@
 //! The two ways out of the trash. Both are journaled.
 
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -66,14 +66,12 @@ pub fn obstacle(to: &Path) -> Option<&Path> {
     // From the top down, since `lstat` would see through a symlink that has taken a folder's place.
     let mut way: Vec<&Path> = to.ancestors().collect();
     way.reverse();
-    let existing = way.into_iter().map_while(|path| Some((path, disk::lstat(path).ok()??)));
-    existing.into_iter().find(|(path, stat)| *path == to || !stat.is_dir()).map(|(path, _)| path)
+    let mut existing = way.into_iter().map_while(|path| Some((path, disk::lstat(path).ok()??)));
+    existing.find(|(path, stat)| *path == to || !stat.is_dir()).map(|(path, _)| path)
 }
 
 /// Copies, as an operation of its own, and leaves the trash as it is.
-pub fn by_copying(store: &Store, places: &Places, items: &[&Item], force: bool) -> Result<()> {
-    let mut shown = OsString::from("guard");
-    std::env::args_os().skip(1).for_each(|word| shown.extend([" ".into(), word]));
+pub fn by_copying(store: &Store, places: &Places, shown: &OsStr, items: &[&Item], force: bool) -> Result<()> {
     let _lock = store.lock()?;
     let mut editor = store.edit_as(Begin::new(Kind::Restore, shown, places))?;
     let mut copied =

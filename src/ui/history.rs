@@ -1,7 +1,5 @@
 //! Operations as `log` and `show` present them, to people and as JSON.
 
-mod standing;
-
 use std::fmt::Write;
 use std::path::Path;
 
@@ -9,37 +7,25 @@ use chrono::{DateTime, Local, SecondsFormat};
 use owo_colors::OwoColorize;
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
-use unicode_width::UnicodeWidthStr;
 
-pub use standing::{Extent, Standing};
-
-use super::approval::shortened;
+use super::layout::shortened;
 use crate::disk::Time;
-use crate::error::Result;
 use crate::escape::{escape, escape_lines, for_json};
+use crate::history::{Extent, Standing, entry_of};
 use crate::places::Places;
+use crate::run::report::Status;
 use crate::store::{Ending, Kind, Operation, Store, Summary};
 use crate::words::{count, grouped};
 
-const LONGEST_BATCH_SECONDS: i64 = 3600;
 const LONGEST_COMMAND: usize = 100;
-/// What follows a cell lines up as long as the cell is no wider than this.
-const WIDEST_COLUMN: usize = 44;
-
-/// Every operation, newest first. One that is damaged is reported, and passed over.
-pub fn readable(store: &Store) -> Result<impl Iterator<Item = Operation>> {
-    Ok(store.history()?.filter_map(|operation| operation.inspect_err(super::output::report_error).ok()))
-}
 
 /// One operation, without its list of changes.
 pub fn json(store: &Store, operation: &Operation) -> Value {
     let (begin, standing) = (&operation.begin, Standing::of(store, operation));
-    let (status, exit_code, signal) = match operation.ending {
-        Some(Ending::Exited(code)) => (Some("exited"), Some(code), None),
-        Some(Ending::Signaled(signal)) => (Some("signaled"), None, Some(signal)),
-        Some(Ending::TimedOut) => (Some("timed_out"), None, None),
-        Some(Ending::Cancelled) => (Some("cancelled"), None, None),
-        None => (None, None, None),
+    let (exit_code, signal) = match operation.ending {
+        Some(Ending::Exited(code)) => (Some(code), None),
+        Some(Ending::Signaled(signal)) => (None, Some(signal)),
+        _ => (None, None),
     };
     let counts = counts(&operation.summary).map(|(name, n)| (name.to_owned(), Value::from(n)));
     json!({
@@ -51,7 +37,7 @@ pub fn json(store: &Store, operation: &Operation) -> Value {
         "session": begin.session,
         "started": timestamp(begin.at),
         "ended": operation.ended.map(timestamp),
-        "status": status,
+        "status": operation.ending.map(|ending| Status::of(ending).name()),
         "exit_code": exit_code,
         "signal": signal,
         "counts": Value::from_iter(counts),
@@ -72,8 +58,11 @@ pub fn timestamp(time: Time) -> String {
 
 /// "3 hours ago".
 pub fn age(time: Time, now: Time) -> String {
+    ago(u64::try_from(now.0.saturating_sub(time.0)).unwrap_or(0))
+}
+
+pub fn ago(seconds: u64) -> String {
     const DAY: u64 = 86_400;
-    let seconds = u64::try_from(now.0.saturating_sub(time.0)).unwrap_or(0);
     // Each unit is used from two of it on, so that rounding down is never far off.
     let units = [(365 * DAY, "year"), (30 * DAY, "month"), (7 * DAY, "week"), (DAY, "day"), (3600, "hour")];
     let unit =
@@ -93,7 +82,7 @@ fn counts(summary: &Summary) -> [(&'static str, u64); 6] {
 }
 
 /// "2 deleted, 1 created".
-fn counts_in_words(operations: &[Operation]) -> String {
+pub fn counts_in_words(operations: &[Operation]) -> String {
     let mut totals = counts(&Summary::default());
     for operation in operations {
         totals.iter_mut().zip(counts(&operation.summary)).for_each(|(total, (_, n))| total.1 += n);
@@ -123,27 +112,6 @@ fn described(operation: &Operation, command: &str) -> String {
 /// What the operation was, on one line.
 pub fn title(operation: &Operation) -> String {
     described(operation, &shortened(&escape(&operation.begin.command), LONGEST_COMMAND))
-}
-
-/// What is shared by all that one `rollback` or `redo` did.
-pub fn batch_of(operation: &Operation) -> Option<&str> {
-    operation.begin.reverts.as_ref().map(|reverts| reverts.batch.as_str())
-}
-
-/// The entry of the log that the operation belongs to, oldest first.
-pub fn entry_of(store: &Store, operation: &Operation) -> Vec<Operation> {
-    let mut entry = Vec::new();
-    if let (batch @ Some(_), Ok(history)) = (batch_of(operation), store.history()) {
-        let from_its_end = history.flatten().skip_while(|one| batch_of(one) != batch);
-        // Rollbacks hold a lock, so no other one lies between those of a batch, though a command may.
-        let nearby = from_its_end.take_while(|one| match batch_of(one) {
-            None => one.begin.at.plus_seconds(LONGEST_BATCH_SECONDS) > operation.begin.at,
-            other => other == batch,
-        });
-        entry.extend(nearby.filter(|one| batch_of(one) == batch && one.summary.total() > 0));
-        entry.reverse();
-    }
-    if entry.is_empty() { vec![operation.clone()] } else { entry }
 }
 
 /// One line of the log. An entry is an operation, or all that one `rollback` or `redo` did, newest first.
@@ -178,28 +146,6 @@ pub fn log_row(store: &Store, entry: &[Operation], folder: Option<String>, now: 
     ];
     let notes: Vec<String> = notes.into_iter().flatten().collect();
     vec![shown.id.yellow().to_string(), age(shown.begin.at, now).green().to_string(), what, notes.join("  ")]
-}
-
-/// Lines up rows of cells, which may hold colour codes.
-pub fn table(rows: &[Vec<String>]) -> String {
-    let width = |cell: &str| anstream::adapter::strip_str(cell).map(UnicodeWidthStr::width).sum::<usize>();
-    let mut columns = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
-    for (column, cell) in rows.iter().flat_map(|row| row.iter().enumerate()) {
-        columns[column] = columns[column].max(width(cell).min(WIDEST_COLUMN));
-    }
-    let mut text = String::new();
-    for row in rows {
-        let mut gap = 0;
-        for (cell, column) in row.iter().zip(&columns).filter(|(_, column)| **column > 0) {
-            if !cell.is_empty() {
-                let _ = write!(text, "{:gap$}{cell}", "");
-                gap = 0;
-            }
-            gap += column.saturating_sub(width(cell)) + 2;
-        }
-        text.push('\n');
-    }
-    text
 }
 
 /// A folder by a name that means the same from anywhere.
@@ -266,13 +212,5 @@ mod tests {
                 "2 years ago"
             ]
         );
-    }
-
-    #[test]
-    fn columns_line_up_by_what_a_terminal_shows() {
-        let rows =
-            [["日本".red().to_string(), "a".into(), String::new()], ["b".into(), String::new(), "c".into()]];
-        let text = table(&rows.map(Vec::from));
-        assert_eq!(anstream::adapter::strip_str(&text).to_string(), "日本  a\nb        c\n");
     }
 }

@@ -1,0 +1,122 @@
+//! `guard diff`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::rollback::absolute;
+use crate::config::{Config, Overrides};
+use crate::error::Result;
+use crate::escape::for_json;
+use crate::exit::Exit;
+use crate::history::delta::{self, Delta};
+use crate::history::finder::Finder;
+use crate::history::{self, Extent, Standing};
+use crate::rollback::session_named;
+use crate::store::{Kind, Operation, Store};
+use crate::ui::diff::overview::{self, Folded};
+use crate::ui::diff::patch::{self, Patch};
+use crate::ui::history::title;
+use crate::ui::{layout, output};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The operation; by default the newest one here that changed something
+    id: Option<String>,
+    /// The net change of an agent session; `last` is the newest one here
+    #[arg(long, conflicts_with = "id")]
+    session: Option<String>,
+    /// Only this file or folder; may be repeated
+    #[arg(long)]
+    path: Vec<PathBuf>,
+    /// Count the changed lines of each file
+    #[arg(long)]
+    stat: bool,
+    /// Show every file, however many there are, and those in .git
+    #[arg(long, short)]
+    all: bool,
+    /// Print each file's change as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
+    let config = Config::load_for_recovery(overrides, None)?;
+    let (store, places) = (&Store::open(&config)?, &config.places);
+    let only: Vec<PathBuf> = args.path.iter().map(|path| absolute(path, places)).collect();
+    let operations = match &args.session {
+        Some(name) => {
+            history::of_session(store, &session_named(store, &places.workspace, name)?, output::report_error)?
+        }
+        None => {
+            let one =
+                history::named_or_newest(store, places, args.id.as_deref(), &only, output::report_error)?;
+            history::entry_of(store, &one)
+        }
+    };
+    let finder = Finder::new(store, &operations);
+    let deltas = delta::net(store, &operations, &finder, &only)?;
+    let (shown, folded) = if args.all { (deltas, Folded::default()) } else { overview::fold(deltas, &only) };
+    let patches = shown.iter().filter_map(|delta| Some((delta, patch::of(delta, &finder, places)?)));
+    if args.json {
+        let files = patches.map(|(delta, patch)| file_json(delta, Some(patch)));
+        let summed_up = folded.git.values().flatten().chain(&folded.bulk).map(|delta| file_json(delta, None));
+        let ids: Vec<&str> = operations.iter().map(|operation| operation.id.as_str()).collect();
+        output::print_json(&json!({"operations": ids, "files": files.chain(summed_up).collect::<Vec<_>>()}))?;
+        return Ok(Exit::Success);
+    }
+    introduce(store, &operations, args.id.is_none() && args.session.is_none());
+    let mut printed = 0;
+    let mut patches = patches.inspect(|_| printed += 1);
+    if args.stat {
+        output::print(&overview::stat(&patches.collect::<Vec<_>>(), places))?;
+    } else {
+        patches.try_for_each(|(_, patch)| output::print(&patch.text))?;
+    }
+    if printed == 0 && folded.git.is_empty() && folded.bulk.is_empty() {
+        output::say(if only.is_empty() { "no differences" } else { "no differences there" });
+    }
+    output::print(&folded.render(places))?;
+    if !folded.bulk.is_empty() {
+        output::hint("`--path PATH` shows some of them, and `--all` every one");
+    }
+    Ok(Exit::Success)
+}
+
+/// Says on stderr what the diff is of, where that is not plain.
+fn introduce(store: &Store, operations: &[Operation], was_guessed: bool) {
+    if let [only] = operations {
+        let states = Standing::of(store, only).states(only);
+        let remark = if states.is_empty() { String::new() } else { format!(" ({})", states.join(", ")) };
+        if was_guessed || !states.is_empty() {
+            output::say(&format!("{} {}{remark}", only.id, title(only)));
+        }
+    } else if let Some(last) = operations.last().filter(|last| last.begin.reverts.is_some()) {
+        let what = if last.begin.kind == Kind::Redo { "redo" } else { "rollback" };
+        output::say(&format!("{} {what} of several operations", last.id));
+    } else if operations
+        .iter()
+        .any(|one| one.summary.total() > 0 && Standing::of(store, one).undone != Extent::Not)
+    {
+        output::say("this is what the session did; it has since been rolled back, in whole or in part");
+    }
+    for operation in operations {
+        operation.gaps.iter().for_each(|gap| output::say(&format!("{} is incomplete: {gap}", operation.id)));
+    }
+}
+
+fn file_json(delta: &Delta, patch: Option<Patch>) -> serde_json::Value {
+    let lines = patch.as_ref().and_then(|patch| patch.lines);
+    let note = patch.as_ref().map_or(Some("not compared without --all"), |patch| patch.note.as_deref());
+    json!({
+        "kind": delta.kind(),
+        "path": for_json(delta.path()),
+        "from": delta.from().map(for_json),
+        "old_mode": delta.old.as_ref().map(|old| patch::mode(&old.stat)),
+        "new_mode": delta.new.as_ref().map(|new| patch::mode(&new.stat)),
+        "added": lines.map(|lines| lines.0),
+        "removed": lines.map(|lines| lines.1),
+        "patch": patch.as_ref().map(|patch| layout::plain(&patch.text)),
+        "note": note,
+    })
+}
