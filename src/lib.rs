@@ -4,10 +4,18 @@
 //! command will change, applies the policy, asks an [`Approver`] where the policy says so, has a
 //! [`Backend`] run the command, and returns a [`Report`] that is fit to hand to a model.
 //!
-//! ```
+//! ```standalone_crate
 //! use guard::{Approval, Assessment, Guard, Profile, Verdict};
 //!
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # // Runs again with a scratch home, so that nobody's own configuration is read.
+//! # if std::env::var_os("IN_SCRATCH_HOME").is_none() {
+//! #     let home = tempfile::tempdir()?;
+//! #     let mut again = std::process::Command::new(std::env::current_exe()?);
+//! #     again.env_clear().env("PATH", std::env::var("PATH")?).env("IN_SCRATCH_HOME", "1");
+//! #     assert!(again.env("HOME", home.path()).env("GUARD_HOME", home.path().join("store")).status()?.success());
+//! #     return Ok(());
+//! # }
 //! let (workspace, store) = (tempfile::tempdir()?, tempfile::tempdir()?);
 //! let notes = workspace.path().join("notes.txt");
 //! std::fs::write(&notes, "keep me")?;

@@ -1,7 +1,14 @@
+use std::process::{Child, Stdio};
+
 use crate::PIECE_BY_PIECE;
 use crate::common::{GUARD, Scratch, wait_until};
 
 const TREE: &str = "mkdir -p tree/sub; echo one > tree/one; echo two > tree/sub/two";
+
+fn start_agent(scratch: &Scratch, script: &str) -> Child {
+    std::fs::write(scratch.root.join("agent"), script).unwrap();
+    scratch.detached(GUARD).args(["run", "--", "bash", "../agent"]).stderr(Stdio::null()).spawn().unwrap()
+}
 
 #[test]
 fn git_can_apply_it_before_and_after_a_rollback() {
@@ -92,10 +99,7 @@ fn a_session_has_one_net_diff_while_it_runs_and_after_its_rollback() {
     let scratch = Scratch::new("mkdir d; echo 1 > d/a; echo same > same; mkfifo ../gate");
     let agent = "bash -c 'echo 2 > d/a; echo t > passing; echo n > new'; echo own >> new; bash -c 'mv d e'
         bash -c 'echo 3 >> e/a; rm passing same'; bash -c 'echo same > same; touch ../ready'; read < ../gate";
-    std::fs::write(scratch.root.join("agent"), agent).unwrap();
-    let mut command = scratch.detached(GUARD);
-    let mut agent =
-        command.args(["run", "--", "bash", "../agent"]).stderr(std::process::Stdio::null()).spawn().unwrap();
+    let mut agent = start_agent(&scratch, agent);
     wait_until("the agent waits", || scratch.has("../ready"));
     let diff = || scratch.run("diff --session last --path .").ok();
     let meanwhile = diff();
@@ -115,10 +119,7 @@ fn a_session_has_one_net_diff_while_it_runs_and_after_its_rollback() {
 fn a_session_is_not_blamed_for_an_edit_between_its_operations() {
     let scratch = Scratch::new("echo 1 > a; mkfifo ../gate");
     let agent = "bash -c 'echo 2 >> a; touch ready'\nread < ../gate\nbash -c 'echo 3 >> a'\n";
-    std::fs::write(scratch.root.join("agent"), agent).unwrap();
-    let mut command = scratch.detached(GUARD);
-    let mut agent =
-        command.args(["run", "--", "bash", "../agent"]).stderr(std::process::Stdio::null()).spawn().unwrap();
+    let mut agent = start_agent(&scratch, agent);
     wait_until("its first command has ended", || {
         scratch.has("ready")
             && scratch.run("log").stdout.lines().any(|it| it.contains("ready") && !it.contains("running"))

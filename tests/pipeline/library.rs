@@ -4,7 +4,18 @@ use guard::{
     Approval, Assessment, Backend, Builder, Execution, Guard, Job, Profile, Request, Status, Verdict,
 };
 
-use crate::common::Scratch;
+use crate::common::{Scratch, finish};
+
+/// The library reads this process's environment, so the test runs again in a process with a scratch one.
+fn in_scratch_home(test: fn()) {
+    const MARKER: &str = "IN_SCRATCH_HOME";
+    if std::env::var_os(MARKER).is_some() {
+        return test();
+    }
+    let (scratch, thread) = (Scratch::new(""), std::thread::current());
+    let mut again = scratch.detached(std::env::current_exe().unwrap());
+    finish(again.args(["--exact", thread.name().unwrap()]).env(MARKER, "1"), b"").ok().prints(" 1 passed");
+}
 
 fn builder(scratch: &Scratch) -> Builder {
     Guard::builder().workspace(&scratch.workspace).store(&scratch.store).profile(Profile::Auto)
@@ -25,44 +36,50 @@ impl Backend for Mock {
 
 #[test]
 fn threads_share_a_guard_and_each_undoes_its_own() {
-    let scratch = Scratch::new("for n in 0 1 2 3; do mkdir d$n; echo $n > d$n/file; done");
-    let before = scratch.snapshot();
-    let guard = builder(&scratch).build().unwrap();
-    std::thread::scope(|scope| {
-        for number in 0..4 {
-            let guard = &guard;
-            scope.spawn(move || {
-                let request = Request::new("cat file; rm file").cwd(format!("d{number}"));
-                let report = guard.exec(request, &mut never_asked).unwrap();
-                assert_eq!((report.stdout, report.changes.len()), (format!("{number}\n"), 1));
-                guard.rollback(&report.id.unwrap()).unwrap();
-            });
-        }
+    in_scratch_home(|| {
+        let scratch = Scratch::new("for n in 0 1 2 3; do mkdir d$n; echo $n > d$n/file; done");
+        let before = scratch.snapshot();
+        let guard = builder(&scratch).build().unwrap();
+        std::thread::scope(|scope| {
+            for number in 0..4 {
+                let guard = &guard;
+                scope.spawn(move || {
+                    let request = Request::new("cat file; rm file").cwd(format!("d{number}"));
+                    let report = guard.exec(request, &mut never_asked).unwrap();
+                    assert_eq!((report.stdout, report.changes.len()), (format!("{number}\n"), 1));
+                    guard.rollback(&report.id.unwrap()).unwrap();
+                });
+            }
+        });
+        scratch.snapshot().assert_is(&before);
     });
-    scratch.snapshot().assert_is(&before);
 }
 
 #[test]
 fn a_back_end_gets_only_cleared_commands_and_no_undo_is_claimed() {
-    let scratch = Scratch::new("touch a");
-    let ran = Arc::default();
-    let guard = builder(&scratch).backend(Mock(Arc::clone(&ran))).build().unwrap();
+    in_scratch_home(|| {
+        let scratch = Scratch::new("touch a");
+        let ran = Arc::default();
+        let guard = builder(&scratch).backend(Mock(Arc::clone(&ran))).build().unwrap();
 
-    let report = guard.exec("ls", &mut never_asked).unwrap();
-    assert_eq!((report.status, report.stdout.as_str(), report.id), (Status::Exited(2), "mocked", None));
-    for command in ["rm a", "./unknown"] {
-        let assessment = guard.check(command).unwrap();
-        assert_eq!(assessment.verdict(), Verdict::Ask);
-        assert!(assessment.reasons().iter().all(|reason| !reason.undoable));
-    }
-    assert_eq!(guard.exec("rm a", &mut |_: &Assessment| Approval::No).unwrap().status, Status::Declined);
-    guard.exec("rm a", &mut |_: &Assessment| Approval::Edit("ls a".into())).unwrap();
-    assert_eq!(*ran.lock().unwrap(), ["ls", "ls a"]);
+        let report = guard.exec("ls", &mut never_asked).unwrap();
+        assert_eq!((report.status, report.stdout.as_str(), report.id), (Status::Exited(2), "mocked", None));
+        for command in ["rm a", "./unknown"] {
+            let assessment = guard.check(command).unwrap();
+            assert_eq!(assessment.verdict(), Verdict::Ask);
+            assert!(assessment.reasons().iter().all(|reason| !reason.undoable));
+        }
+        assert_eq!(guard.exec("rm a", &mut |_: &Assessment| Approval::No).unwrap().status, Status::Declined);
+        guard.exec("rm a", &mut |_: &Assessment| Approval::Edit("ls a".into())).unwrap();
+        assert_eq!(*ran.lock().unwrap(), ["ls", "ls a"]);
+    });
 }
 
 #[test]
 fn a_sandbox_is_never_dropped_for_another_back_end() {
-    let scratch = Scratch::new("");
-    let error = builder(&scratch).sandbox("landlock").backend(Mock(Arc::default())).build().unwrap_err();
-    assert!(error.to_string().contains("outside it"), "{error}");
+    in_scratch_home(|| {
+        let scratch = Scratch::new("");
+        let error = builder(&scratch).sandbox("landlock").backend(Mock(Arc::default())).build().unwrap_err();
+        assert!(error.to_string().contains("outside it"), "{error}");
+    });
 }
