@@ -16,7 +16,10 @@ use crate::words;
 
 const DEFAULT_ENTRIES: usize = 20;
 /// With no bound given, the search for more entries ends after this many operations in a row elsewhere.
+/// With one, it goes on, but what was found so far is printed.
 const PATIENCE: usize = 500;
+/// Rows are lined up, and printed, this many at a time.
+const PAGE: usize = 200;
 /// Guards that start together may reach the index out of order, by up to this many seconds.
 const DISORDER: i64 = 60;
 
@@ -104,11 +107,14 @@ impl Log<'_> {
         let is_bounded = args.limit.is_none() && args.since.is_none() && args.session.is_none();
         let limit = args.limit.unwrap_or(if is_bounded { DEFAULT_ENTRIES } else { usize::MAX });
         let mut operations = operations.peekable();
-        let (mut rows, mut passed_over, now) = (Vec::new(), 0, Time::now());
-        while rows.len() < limit
-            && (!is_bounded || rows.is_empty() || passed_over < PATIENCE)
+        let (mut rows, mut found, mut passed_over, now) = (Vec::new(), 0, 0, Time::now());
+        while found < limit
+            && (!is_bounded || found == 0 || passed_over < PATIENCE)
             && let Some(operation) = operations.next()
         {
+            if rows.len() == PAGE || passed_over == PATIENCE {
+                output::print(&layout::table(&std::mem::take(&mut rows)))?;
+            }
             let is_idle = operation.begin.kind == Kind::Edits && operation.summary.total() == 0;
             if !self.wants(&operation) || (is_idle && operation.gaps.is_empty()) {
                 passed_over += 1;
@@ -120,10 +126,10 @@ impl Log<'_> {
             let is_companion = |next: &Operation| batch.is_some() && batch_of(next) == batch.as_deref();
             entry.extend(std::iter::from_fn(|| operations.next_if(is_companion)));
             rows.push(history::log_row(self.store, &entry, folder, now));
-            passed_over = 0;
+            (found, passed_over) = (found + 1, 0);
         }
         output::print(&layout::table(&rows))?;
-        if rows.is_empty() && limit > 0 {
+        if found == 0 && limit > 0 {
             self.explain_emptiness();
         } else if is_bounded && operations.peek().is_some() {
             let further = words::grouped(5 * DEFAULT_ENTRIES as u64);

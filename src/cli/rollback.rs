@@ -85,7 +85,7 @@ pub fn undo(selector: Selector, paths: &[PathBuf], flags: &Flags, overrides: &Ov
     let mut progress = Progress::new("restoring");
     if flags.dry_run && rollback.is_interrupted()? {
         output::say("a rollback was interrupted here; the next one will finish it, and do nothing more");
-        return Ok(Exit::Success);
+        return print_json("interrupted", &Plan::default(), &[], flags).map(|()| Exit::Success);
     }
     if let Some(replayed) = rollback.finish_interrupted(&mut |done, total| progress.set(done, total))? {
         drop(progress);
@@ -100,7 +100,9 @@ pub fn undo(selector: Selector, paths: &[PathBuf], flags: &Flags, overrides: &Ov
         && !(plan.expired.is_empty() && request.only.is_empty())
     {
         plan.warnings(places).iter().for_each(|warning| output::say(warning));
-        return refuse(&Error::new("nothing there can be rolled back"), &plan, flags);
+        let error = Error::new("nothing there can be rolled back")
+            .with_hint("`guard log` shows what has expired; `guard rollback ID` undoes another operation");
+        return refuse(&error, &plan, flags);
     }
     let is_refused = !plan.conflicts.is_empty() && !flags.force;
     if flags.dry_run && !flags.json {

@@ -95,6 +95,31 @@ fn reports_a_damaged_head_and_lists_the_rest() {
 }
 
 #[test]
+fn a_long_history_is_printed_while_it_is_read() {
+    let scratch = Scratch::new("");
+    let (oldest, other) = (scratch.did("touch a"), scratch.did("true"));
+    std::fs::write(scratch.store.join("ops").join(&oldest), "garbage\n").unwrap();
+    scratch.bash(&format!("yes {other} | head -1000 >> $GUARD_HOME/index")).ok();
+    scratch.bash("CLAUDE_CODE_SESSION_ID=s1 guard exec 'touch newest'").ok();
+    for flags in ["--json", "--session s1", "--since 1h"] {
+        // The complaint about the oldest marks when that was reached.
+        let both = scratch.bash(&format!("guard log {flags} 2>&1")).exits(1).stdout;
+        assert!(both.find("touch newest").unwrap() < both.find("damaged").unwrap(), "{flags}");
+    }
+}
+
+#[test]
+fn a_dry_run_of_an_interrupted_rollback_answers_in_json() {
+    let scratch = Scratch::new("seq 100000 > big");
+    scratch.did("echo x | dd of=big conv=notrunc status=none");
+    assert_ne!(scratch.bash("ulimit -f 64; guard rollback --yes").code, 0);
+    assert_eq!(
+        scratch.run("rollback --dry-run --json").ok().says("interrupted").json()["status"],
+        "interrupted"
+    );
+}
+
+#[test]
 fn show_gives_each_change_with_its_backup() {
     let scratch = Scratch::new("echo old > a; echo m > m");
     let id = scratch.did("echo new > a; mv m n; touch c");
