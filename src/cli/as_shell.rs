@@ -8,18 +8,19 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::unattended::Unattended;
+use crate::agent::integration::SHELLS;
 use crate::capture::{self, Capture, Job, Launch, Mode, Role, agents};
 use crate::config::{Config, Overrides};
 use crate::error::{Error, Result};
 use crate::escape::escape;
 use crate::exit::Exit;
 use crate::policy::{self, Verdict};
-use crate::preview::{self, Setting};
-use crate::run::report::Status;
-use crate::run::sandbox::Sandbox;
-use crate::ui::output;
+use crate::preview::{QUICK_BUDGET, Setting};
+use crate::run::report::{Status, held_space};
+use crate::run::sandbox::{Cleanup, Sandbox};
+use crate::run::{forecast, programs};
+use crate::ui::{output, report};
 
-const SHELLS: [&str; 3] = ["bash", "zsh", "sh"];
 const LONG_OPTIONS: [&str; 5] = ["--norc", "--noprofile", "--login", "--posix", "--no-rcs"];
 
 pub struct Invocation {
@@ -39,27 +40,18 @@ impl Invocation {
             {
                 true
             }
-            _ => LONG_OPTIONS.iter().any(|option| word == option),
+            _ => is_long_option(word),
         };
         (posing_as.is_some() || arguments.first().is_some_and(is_shell_option))
             .then(|| Self { posing_as, arguments: arguments.to_vec() })
     }
 
     pub fn run(self) -> Result<Exit> {
-        let options = self.arguments.iter().take_while(|word| word.as_bytes().starts_with(b"-")).count();
         let script =
             agents::script_of(&[&["bash".into()], &self.arguments[..]].concat()).map(OsStr::to_owned);
         let shell = self.real_shell(script.as_deref().unwrap_or_default())?;
+        let arguments = self.arguments_for(&shell);
         let mut command = Command::new(&shell);
-        let is_zsh = shell.ends_with("zsh");
-        let in_its_words = |word: &OsString| match word.to_str() {
-            Some("--norc" | "--noprofile") if is_zsh => "--no-rcs".into(),
-            _ => word.clone(),
-        };
-        let mut arguments: Vec<OsString> = self.arguments.iter().map(in_its_words).collect();
-        // bash wants its long options first.
-
-        arguments[..options].sort_by_key(|word| !LONG_OPTIONS.iter().any(|option| word == option));
         command.arg0(shell.file_name().unwrap_or_default()).args(&arguments);
         let become_shell =
             |mut command: Command| Error::caused(format!("cannot start {}", escape(&shell)), command.exec());
@@ -67,25 +59,16 @@ impl Invocation {
         {
             return Err(become_shell(command));
         }
-        let argv = [&[shell.clone().into()], &arguments[..]].concat();
         let config = Config::load(&Overrides::default(), None)?;
-        let env: Vec<_> = env::vars_os().collect();
+        let (env, sandbox) = (env::vars_os().collect::<Vec<_>>(), Sandbox::from_config(&config)?);
         let text = agents::unwrap_script(script.as_deref().unwrap_or_default());
-        let prediction = preview::predict(
-            &text,
-            &Setting { places: &config.places, env: &env, budget: preview::QUICK_BUDGET },
-        );
+        let setting = Setting { places: &config.places, env: &env, budget: QUICK_BUDGET };
+        let (prediction, mode) = forecast::of(&text, &setting, sandbox.as_ref(), Capture::Auto)?;
         let decision = policy::judge(&prediction, &config, true);
-        if let Some(reason) = decision.reasons.first().filter(|_| decision.verdict == Verdict::Deny) {
-            output::say(&format!("denied: {} [{}]", reason.message, reason.rule));
-            reason.safer.iter().for_each(|safer| output::hint(safer));
+        if decision.verdict == Verdict::Deny {
+            report::explain_denial(&decision.reasons);
             return Ok(Exit::Refused);
         }
-        let sandbox = Sandbox::from_config(&config)?;
-        let mode = match sandbox.as_ref().and_then(Sandbox::blinds_capture) {
-            Some(why) => Mode::Static(Some(why.into())),
-            None => capture::choose(Capture::Auto, &prediction)?,
-        };
         match &mode {
             Mode::Joined if sandbox.is_none() => return Err(become_shell(command)),
             // Elsewhere that is how it always is, as `guard init` has said.
@@ -94,21 +77,39 @@ impl Invocation {
             }
             _ => {}
         }
-        let launch =
-            sandbox.as_ref().map(|sandbox| sandbox.launch(&argv, &config.places.cwd, &env)).transpose()?;
+        let argv = [&[shell.into()], &arguments[..]].concat();
+        let (launch, _cleanup) = match &sandbox {
+            Some(sandbox) => sandbox.launch(&argv, &config.places.cwd, &env)?,
+            None => (Launch::new(command), Cleanup::default()),
+        };
         let written = agents::shell_command(&argv);
         // Claude Code's own scripts lack the wrapper that it puts around the model's.
         let is_helper =
             env::var_os("CLAUDE_PROJECT_DIR").is_some() && agents::is_helper_shell(&["claude".into()], &argv);
         let role = if is_helper || written.is_none() { Role::AgentHelper } else { Role::AgentShell };
+        let speaks = role == Role::AgentShell && mode != Mode::Joined;
         let shown = written.or(script).unwrap_or_else(|| argv.join(OsStr::new(" ")));
-        let launch = launch.unwrap_or_else(|| Launch::new(command));
         let job = Job {
             session: agents::session_from_env(),
             ..Job::foreground(launch, &config, &shown, mode, &prediction)
         };
-        capture::run_as(&role, job, &mut Unattended { config: &config, held: None })
-            .map(|done| Status::of(done.ending).exit())
+        let done = capture::run_as(&role, job, &mut Unattended { config: &config, held: None })?;
+        if speaks && let Some(held) = held_space(&done.summary, false) {
+            output::say(&held);
+        }
+        Ok(Status::of(done.ending).exit())
+    }
+
+    fn arguments_for(&self, shell: &Path) -> Vec<OsString> {
+        let in_its_words = |word: &OsString| match word.to_str() {
+            Some("--norc" | "--noprofile") if shell.ends_with("zsh") => "--no-rcs".into(),
+            _ => word.clone(),
+        };
+        let mut arguments: Vec<OsString> = self.arguments.iter().map(in_its_words).collect();
+        let options = arguments.iter().take_while(|word| word.as_bytes().starts_with(b"-")).count();
+        // bash wants its long options first.
+        arguments[..options].sort_by_key(|word| !is_long_option(word));
+        arguments
     }
 
     /// The shell that the script was written for, and never guard itself.
@@ -121,15 +122,19 @@ impl Invocation {
             wanted.map_or(SHELLS.iter().any(|it| shell.ends_with(it)), |it| shell.ends_with(it))
         });
         let name = wanted.unwrap_or("bash");
-        let path = env::var_os("PATH").unwrap_or_default();
-        let folders = env::split_paths(&path).chain(["/bin".into(), "/usr/bin".into()]);
+        let path = env::var_os("PATH");
+        let listed =
+            [path.as_deref(), None].into_iter().flat_map(|path| programs::all_in(path, name.as_ref()));
         let guard = env::current_exe().and_then(|guard| guard.canonicalize()).ok();
-        let is_real = |shell: &PathBuf| {
-            shell.is_absolute() && shell.canonicalize().is_ok_and(|real| Some(real) != guard)
-        };
-        users.into_iter().chain(folders.map(|folder| folder.join(name))).find(is_real).ok_or_else(|| {
+        let is_real = |shell: &PathBuf| shell.canonicalize().is_ok_and(|real| Some(real) != guard);
+        let users = users.filter(|shell| shell.is_absolute() && programs::runs(shell));
+        users.into_iter().chain(listed).find(is_real).ok_or_else(|| {
             Error::new(format!("cannot run the command: there is no {name} on PATH"))
                 .with_hint("install it, or set SHELL")
         })
     }
+}
+
+fn is_long_option(word: &OsStr) -> bool {
+    LONG_OPTIONS.iter().any(|option| word == *option)
 }

@@ -1,7 +1,6 @@
 //! `guard run`: a whole agent under one supervisor.
 
 use std::ffi::{OsStr, OsString};
-use std::io::IsTerminal;
 use std::path::Path;
 use std::process::Command;
 
@@ -13,11 +12,11 @@ use crate::disk::Time;
 use crate::error::{Error, Result};
 use crate::exit::Exit;
 use crate::preview::Prediction;
-use crate::run::report::Status;
-use crate::run::sandbox::Sandbox;
-use crate::store::{self, Store};
-use crate::ui::output;
-use crate::words;
+use crate::run::report::{Status, held_space};
+use crate::run::sandbox::{Cleanup, Sandbox};
+use crate::store::{self, Kind, Operation, Store, Summary};
+use crate::ui::{history, output};
+use crate::words::count;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -46,17 +45,15 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let shown = words.join(OsStr::new(" "));
     let mut argv = args.agent;
     agents::keep_work_in_process(&mut argv).into_iter().for_each(output::say);
-    let launch = match &mut sandbox {
+    let (launch, _cleanup) = match &mut sandbox {
         Some(sandbox) => {
-            if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
-                sandbox.use_terminal();
-            }
+            sandbox.inherit_streams();
             sandbox.launch(&argv, &config.places.cwd, &std::env::vars_os().collect::<Vec<_>>())?
         }
         None => {
             let mut command = Command::new(argv.first().cloned().unwrap_or_default());
             command.args(argv.iter().skip(1));
-            Launch::new(command)
+            (Launch::new(command), Cleanup::default())
         }
     };
     let (session, began, is_joined) = (store::new_id(), Time::now(), mode == Mode::Joined);
@@ -77,26 +74,21 @@ fn sum_up(config: &Config, session: &str, began: Time) -> Result<()> {
     let recent =
         store.history()?.flatten().take_while(|operation| operation.begin.at.plus_seconds(60) >= began);
     let own = recent.filter(|operation| operation.begin.session.as_deref() == Some(session));
-    let (mut operations, mut counts) = (0, [0; 4]);
-    for operation in own.filter(|it| it.reverted_by.is_none() && it.begin.kind != store::Kind::Rollback) {
-        let summary = operation.summary;
-        let modified = summary.modified + summary.appended + summary.metadata;
-        let added = [summary.deleted, modified, summary.moved, summary.created];
-        counts.iter_mut().zip(added).for_each(|(count, more)| *count += more);
-        operations += u64::from(summary.total() > 0);
-    }
-    if operations == 0 {
+    let stands = |it: &Operation| it.reverted_by.is_none() && it.begin.kind != Kind::Rollback;
+    let standing: Vec<Operation> = own.filter(|it| stands(it) && it.summary.total() > 0).collect();
+    if standing.is_empty() {
         output::say("the agent changed no files");
         return Ok(());
     }
-    let parts =
-        counts.into_iter().zip(["deleted", "modified", "moved", "created"]).filter(|(count, _)| *count > 0);
-    let parts: Vec<String> = parts.map(|(count, verb)| format!("{} {verb}", words::grouped(count))).collect();
-    output::say(&format!(
-        "session {session}: {}, in {}",
-        parts.join(", "),
-        words::count(operations, "operation")
-    ));
+    let (counts, operations) =
+        (history::counts_in_words(&standing), count(standing.len() as u64, "operation"));
+    let mut total = Summary::default();
+    for Operation { summary, .. } in &standing {
+        total.saved_bytes += summary.saved_bytes;
+        total.deleted_trees += summary.deleted_trees;
+    }
+    let held = held_space(&total, true).map(|held| format!("; {held}")).unwrap_or_default();
+    output::say(&format!("session {session}: {counts}, in {operations}{held}"));
     output::hint(&format!(
         "`guard diff --session {session}` shows it; `guard rollback --session {session}` undoes it"
     ));

@@ -8,7 +8,7 @@ use crate::change::{Change, ChangeKind};
 use crate::config::Config;
 use crate::policy::{Decision, Reason, Risk, Tripwires, Verdict};
 use crate::run::pending;
-use crate::ui::{output, prompt};
+use crate::ui::{output, prompt, report};
 
 const MOST_HELD: usize = 20;
 
@@ -39,13 +39,11 @@ impl Watcher for Unattended<'_> {
             return true;
         }
         let decision = Decision { verdict: Verdict::Ask, risk: Risk::Medium, reasons: vec![reason.clone()] };
-        let id = pending::request(self.config, &request, &decision, &changes).unwrap_or_default();
+        let id = pending::request(self.config, &request, &decision, &changes).ok();
         if self.held.is_none() {
             let path = self.config.places.show(path);
             output::say(&format!("refused to destroy {path}: {}", reason.message));
-            output::hint(&format!(
-                "a person can run `guard approve {id}` in a terminal; then repeat the command"
-            ));
+            report::how_to_approve(id.as_deref());
         }
         false
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use crate::capture::Mode;
 use crate::change::{Change, ChangeKind};
+use crate::escape::escape;
 use crate::places::Places;
 use crate::policy::{Decision, Reason, Risk, Verdict};
 use crate::preview::{self, Prediction};
@@ -128,7 +129,7 @@ impl Assessment {
         }
         for action in &self.prediction.actions {
             let program = action.argv.first().filter(|_| !action.understood && action.unknown.is_empty());
-            let program = program.map(|name| format!("what `{}` changes", crate::escape::escape(&name.text)));
+            let program = program.map(|name| format!("what `{}` changes", escape(&name.text)));
             for part in action.unknown.iter().cloned().chain(program) {
                 if parts.len() < 8 && !parts.contains(&part) {
                     parts.push(part);

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::assessment::Assessment;
+use super::forecast::THOROUGH_BUDGET;
 use super::output::{self, Stream};
-use super::pipeline::{Pipeline, THOROUGH_BUDGET};
+use super::pipeline::Pipeline;
 use super::report::{Report, Status};
 use super::request::Request;
 use super::sandbox::Sandbox;

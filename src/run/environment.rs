@@ -8,7 +8,7 @@ use crate::secrets;
 #[derive(Debug, Default)]
 pub struct Environment {
     pub passed: Vec<(OsString, OsString)>,
-    pub withheld: Vec<OsString>,
+    withheld: Vec<OsString>,
 }
 
 impl Environment {

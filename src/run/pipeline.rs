@@ -1,7 +1,6 @@
 //! Predict, judge, approve, run, report.
 
 use std::borrow::Cow;
-use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
@@ -13,7 +12,7 @@ use super::environment::Environment;
 use super::report::{Report, Status};
 use super::request::Request;
 use super::sandbox::Sandbox;
-use super::{output, pending};
+use super::{forecast, output, pending};
 use crate::capture::{self, Capture, Mode, Watcher};
 use crate::change::Change;
 use crate::config::Config;
@@ -23,8 +22,6 @@ use crate::policy::{self, Reason, Risk, Verdict};
 use crate::preview::{self, QUICK_BUDGET, Setting};
 use crate::store::{Store, Summary};
 
-/// For when the prediction is all there is: static capture saves only what it lists.
-pub(super) const THOROUGH_BUDGET: Duration = Duration::from_secs(20);
 /// A command that fails a call for each file of a tree would otherwise fill the report.
 const MOST_WARNINGS: usize = 20;
 
@@ -54,11 +51,8 @@ pub struct Pipeline {
 impl Pipeline {
     pub fn new(config: Config, wiring: Wiring) -> Result<Self> {
         let mut sandbox = Sandbox::from_config(&config)?;
-        if let (Some(sandbox), Wiring::Inherited) = (&mut sandbox, wiring)
-            && io::stdin().is_terminal()
-            && io::stdout().is_terminal()
-        {
-            sandbox.use_terminal();
+        if let (Some(sandbox), Wiring::Inherited) = (&mut sandbox, wiring) {
+            sandbox.inherit_streams();
         }
         Ok(Self {
             capture: Capture::Auto,
@@ -121,11 +115,13 @@ impl Pipeline {
                 .with_hint("write it as an escape, as in printf '\\0'"));
         }
         let setting = Setting { places: &config.places, env: &self.environment.passed, budget };
-        let prediction = preview::predict(&request.command, &setting);
-        let mode = self.choose_mode(&prediction)?;
-        if prediction.partial && matches!(mode, Some(Mode::Static(_))) && budget < THOROUGH_BUDGET {
-            return self.assess(request, config, THOROUGH_BUDGET);
-        }
+        let (prediction, mode) = if self.backend.is_local() {
+            let (prediction, mode) =
+                forecast::of(&request.command, &setting, self.sandbox.as_ref(), self.capture)?;
+            (prediction, Some(mode))
+        } else {
+            (preview::predict(&request.command, &setting), None)
+        };
         let decision = policy::judge(&prediction, config, !matches!(mode, Some(Mode::Static(_))));
         let mut assessment = Assessment {
             command: request.command.clone(),
@@ -150,18 +146,6 @@ impl Pipeline {
             assessment.conceal(|path| !sandbox.may_read(path));
         }
         Ok(assessment)
-    }
-
-    fn choose_mode(&self, prediction: &preview::Prediction) -> Result<Option<Mode>> {
-        if !self.backend.is_local() {
-            return Ok(None);
-        }
-        match (self.sandbox.as_ref().and_then(Sandbox::blinds_capture), self.capture) {
-            (Some(why), Capture::Syscall) => Err(Error::new(format!("cannot use syscall capture: {why}"))
-                .with_hint("leave out `--capture syscall`, or choose another sandbox")),
-            (Some(why), _) => Ok(Some(Mode::Static(Some(why.to_owned())))),
-            (None, wanted) => capture::choose(wanted, prediction).map(Some),
-        }
     }
 
     /// The command that may run, which the approver may have edited, or the report of its refusal.
@@ -242,6 +226,9 @@ impl Pipeline {
                 Ok(changes) => report.changes = changes,
                 Err(error) => listener.warn(&format!("the changes cannot be listed: {error}")),
             }
+        }
+        if let Some(held) = report.held_space() {
+            listener.warn(&held);
         }
         if let (Status::TimedOut, Some(limit)) = (&report.status, self.timeout_for(request)) {
             report.message = Some(format!(

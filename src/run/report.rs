@@ -14,6 +14,10 @@ use crate::escape::for_json;
 use crate::exit::Exit;
 use crate::policy::{Reason, Risk, Verdict};
 use crate::store::{Ending, Summary};
+use crate::words;
+
+/// From here on, someone may have deleted in order to free space.
+const MUCH_SPACE: u64 = 100 << 20;
 
 /// How a request ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -102,7 +106,8 @@ pub struct Report {
     pub message: Option<String>,
     /// What to pass to `guard approve`, after [`Status::NeedsApproval`].
     pub approval_id: Option<String>,
-    /// Calls that were refused, changes that were not captured, variables that were withheld.
+    /// Calls that were refused, changes that were not captured, variables that were withheld, space
+    /// that the trash still holds.
     pub warnings: Vec<String>,
     pub(crate) mode: Option<Mode>,
     pub(crate) summary: Summary,
@@ -145,6 +150,11 @@ impl Report {
     /// Whether the command ran and exited with 0.
     pub fn succeeded(&self) -> bool {
         self.status == Status::Exited(0)
+    }
+
+    /// The outer guard speaks for a joined command.
+    pub(crate) fn held_space(&self) -> Option<String> {
+        held_space(&self.summary, self.destroys_by_name).filter(|_| self.mode != Some(Mode::Joined))
     }
 
     pub(super) fn set_output(&mut self, [stdout, stderr]: [Shown; 2]) {
@@ -201,6 +211,25 @@ impl Serialize for Report {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.to_json().serialize(serializer)
     }
+}
+
+/// Tells whoever may have meant to free space that the trash still holds it.
+///
+/// A build replaces its own output all day. That counts only if it was `named`, or is mostly deleted.
+pub fn held_space(summary: &Summary, named: bool) -> Option<String> {
+    let is_meant = named || !is_routine(summary) || summary.deleted > summary.created + summary.modified;
+    let amount = match summary {
+        _ if !is_meant => return None,
+        Summary { deleted_trees: 1.., .. } => "the space".into(),
+        Summary { saved_bytes: MUCH_SPACE.., .. } => words::bytes(summary.saved_bytes),
+        _ => return None,
+    };
+    Some(format!("the trash holds {amount} until `guard trash empty`"))
+}
+
+/// Whether all that was destroyed lay in `.git`, caches or build output.
+pub fn is_routine(summary: &Summary) -> bool {
+    summary.deleted + summary.modified <= summary.routine
 }
 
 /// The fields that every report has, as they are when nothing ran.

@@ -12,7 +12,9 @@ use super::backend::{Execution, Job};
 use super::environment::Environment;
 use super::output::{self, Stream};
 use super::pipeline::Wiring;
+use super::programs;
 use super::report::Status;
+use super::sandbox::Cleanup;
 use crate::capture::{self, Launch, Watcher};
 use crate::error::{Context, Error, Result};
 use crate::policy::Reason;
@@ -27,7 +29,7 @@ pub fn run(job: Job<'_>) -> Result<Execution> {
         Some(mode) => mode.clone(),
         None => capture::choose(pipeline.capture, &assessment.prediction)?,
     };
-    let mut launch = launch(&job)?;
+    let (mut launch, _cleanup) = launch(&job)?;
     if pipeline.wiring == Wiring::Detached {
         launch.command.stdin(Stdio::null());
         session::start_in_new_session(&mut launch.command);
@@ -60,7 +62,7 @@ pub fn run(job: Job<'_>) -> Result<Execution> {
     Ok(Execution { status: Status::of(outcome.ending), stdout, stderr, recorded: Some(outcome) })
 }
 
-fn launch(job: &Job<'_>) -> Result<Launch> {
+fn launch(job: &Job<'_>) -> Result<(Launch, Cleanup)> {
     let (environment, cwd) = (&job.pipeline.environment, job.cwd());
     let arguments = bash_arguments(job.command());
     if let Some(sandbox) = &job.pipeline.sandbox {
@@ -71,24 +73,17 @@ fn launch(job: &Job<'_>) -> Result<Launch> {
         return sandbox.launch(&[vec!["bash".into()], arguments].concat(), cwd, &environment.passed);
     }
     let mut command = Command::new(find_bash(environment)?);
-    command.arg0("bash").args(arguments);
-    for name in &environment.withheld {
-        command.env_remove(name);
-    }
+    // Not this process's variables as they are now: a program that embeds guard may have set a secret since.
+    command.arg0("bash").args(arguments).env_clear().envs(environment.passed.iter().cloned());
     // The folder that guard stands in may be deleted, or lie under one that it cannot enter.
     if std::env::current_dir().map_or_else(|_| cwd.is_dir(), |here| here != cwd) {
         command.current_dir(cwd);
     }
-    Ok(Launch::new(command))
+    Ok((Launch::new(command), Cleanup::default()))
 }
 
-/// Skips relative entries of PATH, so that a file named `bash` in the workspace is not the shell.
 fn find_bash(environment: &Environment) -> Result<PathBuf> {
-    let path = environment.get("PATH").unwrap_or(OsStr::new("/usr/local/bin:/usr/bin:/bin"));
-    let folders = std::env::split_paths(path).filter(|folder| folder.is_absolute());
-    let runs =
-        |file: &PathBuf| rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok() && file.is_file();
-    folders.map(|folder| folder.join("bash")).find(runs).ok_or_else(|| {
+    programs::all_in(environment.get("PATH"), "bash".as_ref()).next().ok_or_else(|| {
         Error::new("cannot run the command: there is no bash on PATH")
             .with_hint("install bash, or add its folder to PATH")
     })

@@ -12,15 +12,13 @@ use crate::escape::{escape, escape_lines};
 use crate::exit::Exit;
 use crate::history::git_folder_of;
 use crate::places::Places;
-use crate::policy::Verdict;
+use crate::policy::{Reason, Verdict};
 use crate::preview::overlay;
 use crate::run::dry_run::DryRun;
-use crate::run::report::{Report, Status};
+use crate::run::report::{Report, Status, is_routine};
 use crate::store::Summary;
 use crate::words;
 
-/// From here on, someone may have deleted in order to free space.
-const MUCH_SPACE: u64 = 100 << 20;
 const LONGEST_BATCH_COMMAND: usize = 100;
 const MOST_DIFFS: usize = 50;
 const LARGEST_DIFFED_FILE: u64 = 4 << 20;
@@ -28,41 +26,46 @@ const LARGEST_DIFFED_FILE: u64 = 4 << 20;
 /// Says why a command was refused or stopped, or what it destroyed. Otherwise nothing.
 pub fn conclude(report: &Report) {
     match report.status {
-        Status::Denied => explain_denial(report),
+        Status::Denied => explain_denial(&report.reasons),
         Status::Declined => output::say("not run"),
         Status::NeedsApproval => {
             output::say("not run: this needs approval, and there is no terminal to ask on");
-            output::hint(&match &report.approval_id {
-                Some(id) => {
-                    format!("a person can run `guard approve {id}` in a terminal; then repeat the command")
-                }
-                None => "run it in a terminal".into(),
-            });
+            how_to_approve(report.approval_id.as_deref());
         }
         Status::TimedOut => output::say("timed out: the command and every process it started were ended"),
         _ => {}
     }
-    // The outer guard speaks for a joined command.
-    if report.mode != Some(Mode::Joined)
-        // git and build tools replace their own files all day, and the preview names none of that.
-&& (report.destroys_by_name || report.summary.deleted + report.summary.modified > report.summary.routine)
-&& let Some(line) = report.id.as_ref().and_then(|id| destruction(id, &report.summary))
+    let held = report.held_space();
+    // git and build tools replace their own files all day, and the preview names none of that.
+    let is_news = report.destroys_by_name || !is_routine(&report.summary) || held.is_some();
+    if is_news
+        && report.mode != Some(Mode::Joined)
+        && let (Some(id), Some(destroyed)) = (&report.id, destruction(&report.summary))
     {
-        output::say(&line);
+        let held = held.map(|held| format!("; {held}")).unwrap_or_default();
+        output::say(&format!("{destroyed}; undo with `guard rollback {id}`{held}"));
     }
 }
 
-fn explain_denial(report: &Report) {
-    for (index, reason) in report.reasons.iter().take(3).enumerate() {
+/// `id` is that of the request, if one could be filed.
+pub fn how_to_approve(id: Option<&str>) {
+    output::hint(&match id {
+        Some(id) => format!("a person can run `guard approve {id}` in a terminal; then repeat the command"),
+        None => "run it in a terminal".into(),
+    });
+}
+
+pub fn explain_denial(reasons: &[Reason]) {
+    for (index, reason) in reasons.iter().take(3).enumerate() {
         let lead = if index == 0 { "denied" } else { "also" };
         output::say(&format!("{lead}: {} [{}]", reason.message, reason.rule));
     }
-    if let Some(safer) = report.reasons.iter().find_map(|reason| reason.safer.as_ref()) {
+    if let Some(safer) = reasons.iter().find_map(|reason| reason.safer.as_ref()) {
         output::hint(safer);
     }
 }
 
-fn destruction(id: &str, summary: &Summary) -> Option<String> {
+fn destruction(summary: &Summary) -> Option<String> {
     let counted = |n: u64, noun: &str| (n > 0).then(|| words::count(n, noun));
     let files = summary.deleted.saturating_sub(summary.deleted_folders);
     let deleted = [counted(files, "file"), counted(summary.deleted_folders, "folder")];
@@ -72,17 +75,7 @@ fn destruction(id: &str, summary: &Summary) -> Option<String> {
         parts.push(format!("deleted {}", deleted.join(" and ")));
     }
     parts.extend(counted(summary.modified, "file").map(|files| format!("overwrote {files}")));
-    if parts.is_empty() {
-        return None;
-    }
-    let held = match summary {
-        Summary { deleted_trees: 1.., .. } => "; the trash holds the space until `guard trash empty`".into(),
-        Summary { saved_bytes: MUCH_SPACE.., .. } => {
-            format!("; the trash holds {} until `guard trash empty`", words::bytes(summary.saved_bytes))
-        }
-        _ => String::new(),
-    };
-    Some(format!("{}; undo with `guard rollback {id}`{held}", parts.join(", ")))
+    (!parts.is_empty()).then(|| parts.join(", "))
 }
 
 /// What became of one command of a batch. `exit` is `None` if its turn never came.

@@ -1,4 +1,4 @@
-//! `guard init`, `hook`, `approve` and `doctor`.
+//! `guard init`, `hook`, `approve`, `run`, `-c` and `doctor`.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -9,6 +9,8 @@ mod hook;
 mod init;
 #[cfg(target_os = "linux")]
 mod run;
+#[cfg(target_os = "linux")]
+mod shell;
 
 use std::fs;
 

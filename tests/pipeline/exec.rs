@@ -36,6 +36,25 @@ fn says_that_deleting_has_freed_no_space() {
 }
 
 #[test]
+fn every_way_in_says_so_even_of_build_output() {
+    let scratch =
+        Scratch::new("mkdir target; head -c 110M /dev/zero > target/big; echo 'rm target/big' > clean");
+    let clean = |way: &[&str]| {
+        let done = scratch.guard(way).ok();
+        scratch.guard(&["rollback", "--yes"]).ok();
+        done
+    };
+    for way in [&["exec", "sh clean"][..], &["-c", "sh clean"], &["run", "--", "sh", "clean"]] {
+        clean(way).says("the trash holds 110.0 MB").says("guard trash empty");
+    }
+    let warnings = clean(&["exec", "--json", "sh clean"]).json()["warnings"].to_string();
+    assert!(warnings.contains("110.0 MB") && warnings.contains("guard trash empty"), "{warnings}");
+
+    scratch.bash("echo 'rm target/big; touch target/new' > rebuild").ok();
+    assert_eq!(clean(&["exec", "sh rebuild"]).stderr, "");
+}
+
+#[test]
 fn several_words_keep_their_quoting() {
     let scratch = Scratch::new("touch a.txt");
     let words = ["exec", "printf", "[%s]", "two words", "*.txt", "$HOME", "it's", "", ";", "--json"];

@@ -160,6 +160,30 @@ async fn rollback_never_forces() {
 }
 
 #[tokio::test]
+async fn rollback_is_not_done_when_nothing_can_come_back() {
+    let scratch = Scratch::new("echo 1 > a");
+    let client = Client::start(&scratch, Protocol::Old, false, &["--yes"]).await;
+    client.exec("rm a").await;
+    scratch.guard(&["trash", "empty", "--yes"]).ok();
+    let result = client.call("rollback", json!({})).await;
+    assert!(result["is_error"] == true && result["message"].to_string().contains("expired"), "{result}");
+}
+
+#[tokio::test]
+async fn a_container_that_times_out_is_removed_while_the_server_goes_on() {
+    let docker = r#"#!/bin/sh\n[ $1 = run ] && exec sleep 600; echo "$@" > ~/removed\n"#;
+    let scratch =
+        Scratch::new(&format!("mkdir ../bin; printf '{docker}' > ../bin/docker; chmod +x ../bin/docker"));
+    let mut server = scratch.command(GUARD);
+    server.args(["mcp", "--yes", "--sandbox", "docker", "--image", "any"]);
+    server.env("PATH", format!("{}/bin:/usr/bin:/bin", scratch.root.display()));
+    let client = Client::connect(server, Protocol::Old, false).await;
+    let report = client.call("exec", json!({"command": "true", "timeout_seconds": 0.1})).await;
+    assert_eq!(report["status"], "timed_out");
+    assert!(scratch.read("../home/removed").starts_with("rm --force guard-"));
+}
+
+#[tokio::test]
 async fn rolling_back_anothers_operation_by_id_asks() {
     let scratch = Scratch::new("");
     let theirs = scratch.guard(&["exec", "--json", "touch theirs"]).ok().json();

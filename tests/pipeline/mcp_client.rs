@@ -79,6 +79,10 @@ impl Client {
     pub async fn start(scratch: &Scratch, protocol: Protocol, elicitation: bool, flags: &[&str]) -> Self {
         let mut command = scratch.command(GUARD);
         command.arg("mcp").args(flags).env("SOME_TOKEN", "s3cr3t");
+        Self::connect(command, protocol, elicitation).await
+    }
+
+    pub async fn connect(command: std::process::Command, protocol: Protocol, elicitation: bool) -> Self {
         let transport = TokioChildProcess::new(tokio::process::Command::from(command)).unwrap();
         let server_pid = transport.id().unwrap();
         let (answers, questions, progress) = Default::default();

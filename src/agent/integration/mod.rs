@@ -8,7 +8,8 @@ mod settings;
 pub mod setup;
 pub mod status;
 
-pub use recipe::on_path;
+/// The shells that guard can stand in for.
+pub const SHELLS: [&str; 3] = ["bash", "zsh", "sh"];
 
 /// The coding agents that guard knows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -10,6 +10,7 @@ use super::files::Content;
 use crate::error::{Context, Error, Result};
 use crate::escape::escape;
 use crate::places::Places;
+use crate::run::programs::on_path;
 
 /// In each file that guard adds, so that it never replaces or removes one of the user's.
 pub const SIGNATURE: &str = "Written by `guard init`";
@@ -137,13 +138,6 @@ pub fn guard_in_plugin(text: &str) -> Option<PathBuf> {
 fn is_guard(program: &str) -> bool {
     let name = Path::new(program).file_name();
     name == Some("guard".as_ref()) || env::current_exe().is_ok_and(|own| own.file_name() == name)
-}
-
-/// The first `program` on PATH.
-pub fn on_path(program: impl AsRef<Path>) -> Option<PathBuf> {
-    let path = env::var_os("PATH")?;
-    let folders = env::split_paths(&path).filter(|folder| folder.is_absolute());
-    folders.map(|folder| folder.join(&program)).find(|file| file.is_file())
 }
 
 /// This program, by its name on PATH if it has one: a package manager's link outlives an upgrade.

@@ -6,19 +6,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Agent;
 use super::files::{Content, Edit, follow};
 use super::recipe::{Recipe, SIGNATURE, Shell, guard_in_shell};
 use super::settings::Settings;
+use super::{Agent, SHELLS};
 use crate::capture;
 use crate::config::{Config, Overrides};
 use crate::error::{Context, Error, Result};
 use crate::escape::escape;
 use crate::places::Places;
 use crate::store::{self, Store};
-
-/// The shells that guard can stand in front of.
-const PLAIN_SHELLS: [&str; 3] = ["bash", "zsh", "sh"];
 
 /// Changes that are worked out, but not yet made.
 #[derive(Debug, Default)]
@@ -107,7 +104,7 @@ impl Setup {
     fn take_over_shell(&mut self, agent: Agent, shell: &Shell, settings: &Settings) -> Result<()> {
         let key = shell.key.join(".");
         let is_plain = |value: &str| {
-            agent == Agent::Opencode && PLAIN_SHELLS.iter().any(|name| Path::new(value).ends_with(name))
+            agent == Agent::Opencode && SHELLS.iter().any(|name| Path::new(value).ends_with(name))
         };
         let current = settings.string(shell.key)?.filter(|value| !value.is_empty());
         let is_guards = current.as_deref().is_some_and(|value| guard_in_shell(value).is_some());

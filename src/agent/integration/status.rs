@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::Agent;
 use super::files::{Content, follow};
-use super::recipe::{Recipe, guard_in_hook, guard_in_plugin, guard_in_shell, on_path};
+use super::recipe::{Recipe, guard_in_hook, guard_in_plugin, guard_in_shell};
 use super::settings::Settings;
 use crate::error::Result;
 use crate::escape::escape;
 use crate::places::Places;
+use crate::run::programs::on_path;
 
 pub const CODEX_TRUST: &str =
     "Codex skips a new or changed hook until you trust it: start Codex, or type /hooks in it";

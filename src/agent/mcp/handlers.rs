@@ -16,6 +16,7 @@ use super::result::bounded;
 use crate::agent::proposal;
 use crate::change::Change;
 use crate::error::{Context, Error, Result};
+use crate::escape::escape;
 use crate::plan::{self, Outcome, Page, Plan, ScanOptions};
 use crate::policy::{Decision, Verdict};
 use crate::run::approver::Approval;
@@ -162,7 +163,7 @@ pub fn seek_approval(
         return Ok(None);
     }
     let mut message = question.to_owned() + &changeset::render(changes, &config.places, false);
-    message.extend(decision.reasons.iter().map(|reason| crate::escape::escape(&reason.message) + "\n"));
+    message.extend(decision.reasons.iter().map(|reason| escape(&reason.message) + "\n"));
     Ok(match form::confirm(client, &message, decision.risk) {
         Approval::Yes => None,
         Approval::Unavailable => {

@@ -1,7 +1,5 @@
 //! The `log` and `rollback` tools.
 
-use std::path::PathBuf;
-
 use rmcp::model::{CallToolResult, JsonObject};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -12,7 +10,6 @@ use super::result::bounded;
 use crate::error::{Error, Result};
 use crate::escape::{escape, for_json};
 use crate::policy::{Decision, Risk, Verdict};
-use crate::preview::overlay::Access;
 use crate::rollback::{self, Plan, Replayed, Request, Rollback, Selector};
 use crate::run::pipeline::Pipeline;
 use crate::store::{Operation, Store};
@@ -83,6 +80,10 @@ pub fn rollback(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> 
     if !plan.conflicts.is_empty() {
         return Ok(conflict(&plan));
     }
+    if plan.changes.is_empty() && !plan.expired.is_empty() {
+        let why = plan.warnings(&config.places).join("; ");
+        return Err(Error::new(format!("nothing there can be rolled back: {why}")));
+    }
     // An id can name any work of the user's, in any folder.
     let foreign =
         plan.operations.iter().find(|operation| is_named && operation.begin.session != pipeline.session);
@@ -106,14 +107,11 @@ pub fn rollback(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> 
 
 fn check_sandbox(pipeline: &Pipeline, plan: &Plan) -> Result<()> {
     let Some(sandbox) = &pipeline.sandbox else { return Ok(()) };
-    let may_write = |path: &PathBuf| {
-        let fences = sandbox.fences();
-        let around = fences.iter().rfind(|fence| path.starts_with(&fence.path));
-        let inside = fences.iter().filter(|fence| fence.path.starts_with(path));
-        around.into_iter().chain(inside).all(|fence| fence.access == Access::Write)
-    };
     let changed = plan.changes.iter().flat_map(|change| change.from.iter().chain([&change.path]));
-    if changed.chain(plan.conflicts.iter().map(|conflict| &conflict.path)).all(may_write) {
+    if changed
+        .chain(plan.conflicts.iter().map(|conflict| &conflict.path))
+        .all(|path| sandbox.may_change_all_of(path))
+    {
         return Ok(());
     }
     Err(Error::new("that rollback would change files that the sandbox protects")

@@ -10,6 +10,7 @@ use super::{Check, Health};
 use crate::capture::{self, Capture};
 use crate::error::{Context, Error, Result};
 use crate::preview::Prediction;
+use crate::run::programs::on_path;
 
 const FILE: &str = "probe";
 const CONTENT: &str = "written by guard doctor\n";
@@ -51,7 +52,7 @@ pub fn sandboxes(chosen: Option<&str>) -> Vec<Check> {
         Err(error) => Check::failed(name, lacking(name), &error),
     });
     // Trying one of these could pull an image.
-    let containers = ["docker", "podman"].map(|name| match crate::agent::integration::on_path(name) {
+    let containers = ["docker", "podman"].map(|name| match on_path(name) {
         Some(_) => Check::new(name, Health::Absent, "on PATH, but not tried"),
         None => Check::new(name, lacking(name), "not on PATH"),
     });

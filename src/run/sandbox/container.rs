@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::{Mutex, PoisonError};
+use std::process::Command;
 
 use super::description::Description;
 use super::{Backend, Program, confined, find_program};
@@ -26,8 +25,6 @@ pub enum Engine {
 pub struct Container {
     engine: Engine,
     client: PathBuf,
-    /// The names of the containers started so far.
-    started: Mutex<Vec<String>>,
 }
 
 impl Container {
@@ -45,47 +42,43 @@ impl Container {
             Error::new(format!("{name} is not installed"))
                 .with_hint(format!("install it, or use `--sandbox {}`", super::built_in()))
         })?;
-        Ok(Self { engine, client, started: Mutex::default() })
+        Ok(Self { engine, client })
     }
 }
 
 impl Backend for Container {
     fn launch(&self, allowed: &Description, program: &Program<'_>) -> Result<Launch> {
-        let name = format!("guard-{:016x}", fastrand::u64(..));
         let ids = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
         let mut command = program.command(&self.client);
-        command.args(arguments(self.engine, &name, ids, allowed, program)?);
-        self.started.lock().unwrap_or_else(PoisonError::into_inner).push(name);
+        command.args(arguments(self.engine, ids, allowed, program)?);
         Ok(confined(command, program))
     }
 
     fn blinds_capture(&self) -> Option<&'static str> {
         Some("guard cannot see into a container, so only the changes in the preview can be undone")
     }
+
+    /// A timeout ends only the client, and the container would go on.
+    fn remover(&self, program: &Program<'_>) -> Option<Command> {
+        let mut remove = Command::new(&self.client);
+        remove.args(["rm", "--force", &name_of(program)]);
+        Some(remove)
+    }
 }
 
-impl Drop for Container {
-    /// A timeout ends only the client, and the container would go on.
-    fn drop(&mut self) {
-        let names = self.started.get_mut().unwrap_or_else(PoisonError::into_inner);
-        if !names.is_empty() {
-            let mut remove = Command::new(&self.client);
-            remove.args(["rm", "--force"]).args(names);
-            let _ = remove.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status();
-        }
-    }
+fn name_of(program: &Program<'_>) -> String {
+    format!("guard-{:016x}", program.id)
 }
 
 fn arguments(
     engine: Engine,
-    name: &str,
     (uid, gid): (u32, u32),
     allowed: &Description,
     program: &Program<'_>,
 ) -> Result<Vec<OsString>> {
     let fixed = "run --rm --interactive --init --read-only --cap-drop=ALL --security-opt=no-new-privileges";
     let mut args: Vec<String> = fixed.split(' ').map(String::from).collect();
-    args.extend([format!("--name={name}"), format!("--user={uid}:{gid}")]);
+    args.extend([format!("--name={}", name_of(program)), format!("--user={uid}:{gid}")]);
     args.extend((engine == Engine::Podman && uid != 0).then(|| "--userns=keep-id".into()));
     args.extend(program.on_terminal.then(|| "--tty".into()));
     args.extend((!allowed.network).then(|| "--network=none".into()));
@@ -185,6 +178,7 @@ mod tests {
         let env = [("PATH".into(), "/bin".into()), ("TOKEN".into(), "hunter2".into())];
         let (name, args) = ("bash".into(), ["-c".into(), "make".into()]);
         let program = Program {
+            id: 1,
             name: &name,
             args: &args,
             cwd: &places.cwd,
@@ -192,7 +186,7 @@ mod tests {
             temp: Path::new("/t"),
             on_terminal: false,
         };
-        let args = arguments(engine, "guard-1", (1000, 100), &Description::new(&config, &places)?, &program)?;
+        let args = arguments(engine, (1000, 100), &Description::new(&config, &places)?, &program)?;
         Ok(args.join(OsStr::new("\n")).to_str().unwrap().replace(places.home.to_str().unwrap(), "~"))
     }
 
@@ -208,7 +202,7 @@ mod tests {
         --read-only
         --cap-drop=ALL
         --security-opt=no-new-privileges
-        --name=guard-1
+        --name=guard-0000000000000001
         --user=1000:100
         --network=none
         --memory=1073741824

@@ -1,7 +1,6 @@
 //! What a sandbox allows, whichever back end enforces it.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::limits::Limits;
@@ -11,6 +10,7 @@ use crate::error::{Context, Error, Result};
 use crate::escape::escape;
 use crate::places::{self, Places};
 use crate::preview::overlay::{Access, Fence};
+use crate::store;
 
 #[derive(Debug, Clone)]
 pub struct Description {
@@ -172,9 +172,7 @@ impl Description {
     /// Makes the missing caches, and checks that what the user named can be fenced.
     pub fn prepare(&self) -> Result<()> {
         for folder in self.own_folders.iter().filter(|folder| !folder.exists()) {
-            use std::os::unix::fs::DirBuilderExt;
-            (fs::DirBuilder::new().recursive(true).mode(0o700).create(folder))
-                .context(|| format!("cannot create {}", escape(folder)))?;
+            store::private_folder(folder).context(|| format!("cannot create {}", escape(folder)))?;
         }
         for fence in
             self.fences.iter().filter(|fence| self.named.contains(&fence.path) && !fence.path.exists())
@@ -193,6 +191,8 @@ impl Description {
 
 #[cfg(test)]
 pub mod tests {
+    use std::fs;
+
     use super::*;
 
     /// A home with `files` in it (a trailing slash makes a folder), and `ws` as the workspace.
@@ -243,7 +243,7 @@ pub mod tests {
 
     #[test]
     fn a_trash_above_the_workspace_is_hidden() {
-        let trash = format!("{}{}/", places::TRASH_PREFIX, rustix::process::geteuid().as_raw());
+        let trash = format!("{}/", places::trash_name());
         let (_folder, places) = scratch(&[&trash]);
         let description = Description::new(&SandboxConfig::default(), &places).unwrap();
         assert_eq!(description.access(&places.home.join(trash)), Hidden);

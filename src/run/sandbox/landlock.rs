@@ -16,6 +16,7 @@ use super::description::Description;
 use super::{Backend, Program, confined};
 use crate::capture::Launch;
 use crate::error::{Error, Result};
+use crate::escape::escape;
 use crate::preview::overlay::Access;
 use crate::sys::confine::filter::{Filter, When};
 use crate::sys::confine::isolate::{FILE_CAPABILITIES, keep_capabilities};
@@ -95,7 +96,7 @@ fn check_nesting(allowed: &Description) -> Result<()> {
     for inner in allowed.existing().filter(|fence| fence.access != Access::Write) {
         if let Some(outer) = allowed.around(inner).filter(|outer| outer.access == Access::Write) {
             let verb = if inner.access == Access::Hidden { "hide" } else { "write-protect" };
-            let (inner, outer) = (allowed.places.show(&inner.path), crate::escape::escape(&outer.path));
+            let (inner, outer) = (allowed.places.show(&inner.path), escape(&outer.path));
             return Err(Error::new(format!(
                 "landlock cannot {verb} {inner} inside the writable folder {outer}"
             ))

@@ -12,13 +12,15 @@ mod seatbelt;
 mod temp;
 
 use std::ffi::OsString;
+use std::io::{IsTerminal, stdin, stdout};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 use self::description::Description;
 pub use self::presets::PRESETS;
 use self::temp::PrivateTemp;
+use super::programs;
 use crate::capture::{self, Launch};
 use crate::config::{Config, Overrides, SandboxConfig};
 use crate::error::{Error, Result};
@@ -37,10 +39,29 @@ trait Backend: Send + Sync {
     fn blinds_capture(&self) -> Option<&'static str> {
         None
     }
+
+    /// What removes whatever of the program may outlive the process that `launch` starts.
+    fn remover(&self, _program: &Program<'_>) -> Option<Command> {
+        None
+    }
+}
+
+/// Kept until the command has ended. Dropping it removes what the back end has left of it.
+#[derive(Default)]
+pub struct Cleanup(Option<Command>);
+
+impl Drop for Cleanup {
+    fn drop(&mut self) {
+        if let Some(remover) = &mut self.0 {
+            let _ = remover.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status();
+        }
+    }
 }
 
 /// What to start.
 struct Program<'a> {
+    /// Tells this start from any other.
+    id: u64,
     name: &'a OsString,
     args: &'a [OsString],
     cwd: &'a Path,
@@ -90,9 +111,9 @@ impl Sandbox {
         Ok(Some(Self { backend, allowed, temp: OnceLock::new(), on_terminal: false }))
     }
 
-    /// Says that commands will have a terminal for stdin and stdout.
-    pub fn use_terminal(&mut self) {
-        self.on_terminal = true;
+    /// Says that commands will get this process's stdin and stdout, which may be a terminal.
+    pub fn inherit_streams(&mut self) {
+        self.on_terminal = stdin().is_terminal() && stdout().is_terminal();
     }
 
     /// Why syscall capture cannot see inside this back end, where it cannot.
@@ -110,9 +131,20 @@ impl Sandbox {
         self.allowed.access(&self.allowed.resolve(path)) != Access::Hidden
     }
 
+    /// Whether a resolved path, and all that is under it, is writable.
+    pub fn may_change_all_of(&self, path: &Path) -> bool {
+        let mut inside = self.fences().iter().filter(|fence| fence.path.starts_with(path));
+        self.allowed.access(path) == Access::Write && inside.all(|fence| fence.access == Access::Write)
+    }
+
     /// `argv` inside the sandbox, with exactly the variables in `env`, TMPDIR and a marker.
     /// The caller sets stdio.
-    pub fn launch(&self, argv: &[OsString], cwd: &Path, env: &[(OsString, OsString)]) -> Result<Launch> {
+    pub fn launch(
+        &self,
+        argv: &[OsString],
+        cwd: &Path,
+        env: &[(OsString, OsString)],
+    ) -> Result<(Launch, Cleanup)> {
         let (name, args) = argv.split_first().ok_or_else(|| Error::new("there is no program to run"))?;
         if !self.may_read(cwd) {
             return Err(Error::new(format!("the sandbox hides the current folder, {}", escape(cwd)))
@@ -127,8 +159,17 @@ impl Sandbox {
             }
         };
         let env = &[env, marker(cwd).as_slice()].concat();
-        let program = Program { name, args, cwd, env, temp: temp.path(), on_terminal: self.on_terminal };
-        self.backend.launch(&self.allowed.with_writable(program.temp), &program)
+        let program = Program {
+            id: fastrand::u64(..),
+            name,
+            args,
+            cwd,
+            env,
+            temp: temp.path(),
+            on_terminal: self.on_terminal,
+        };
+        let launch = self.backend.launch(&self.allowed.with_writable(program.temp), &program)?;
+        Ok((launch, Cleanup(self.backend.remover(&program))))
     }
 }
 
@@ -179,17 +220,13 @@ fn backend(name: &str, allowed: &Description) -> Result<Box<dyn Backend>> {
 
 /// Finds a back end's program on PATH, passing over any that a sandboxed command could have put there.
 fn find_program(name: &str, allowed: &Description) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
-    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
-    folders.map(|folder| folder.join(name)).find(|program| {
-        let is_planted = |path: &Path| {
-            let fence = allowed.fence_of(&allowed.resolve(path));
-            fence.access == Access::Write && fence.path.parent().is_some()
-        };
-        program.is_file()
-            && rustix::fs::access(program, rustix::fs::Access::EXEC_OK).is_ok()
-            && !program.ancestors().take(2).any(is_planted)
-    })
+    let is_planted = |path: &Path| {
+        let fence = allowed.fence_of(&allowed.resolve(path));
+        fence.access == Access::Write && fence.path.parent().is_some()
+    };
+    let path = std::env::var_os("PATH");
+    programs::all_in(path.as_deref(), name.as_ref())
+        .find(|program| !program.ancestors().take(2).any(is_planted))
 }
 
 fn confined(command: Command, program: &Program<'_>) -> Launch {

@@ -1,0 +1,23 @@
+//! Finding a program on PATH.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, access};
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// Each `name` that can be run. Skips relative entries of `path`, so that no file in the workspace is taken.
+pub fn all_in(path: Option<&OsStr>, name: &Path) -> impl Iterator<Item = PathBuf> {
+    let folders = std::env::split_paths(path.unwrap_or(DEFAULT_PATH.as_ref()));
+    folders.filter(|folder| folder.is_absolute()).map(move |folder| folder.join(name)).filter(|it| runs(it))
+}
+
+/// The first `name` on this process's PATH.
+pub fn on_path(name: impl AsRef<Path>) -> Option<PathBuf> {
+    all_in(std::env::var_os("PATH").as_deref(), name.as_ref()).next()
+}
+
+pub fn runs(file: &Path) -> bool {
+    access(file, Access::EXEC_OK).is_ok() && file.is_file()
+}
