@@ -1,9 +1,7 @@
 //! `guard apply`.
 
 use std::fmt::Write;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use owo_colors::OwoColorize;
 use serde::Serialize;
@@ -11,7 +9,7 @@ use serde::Serialize;
 use super::sandbox_flags::SandboxFlags;
 use crate::change::{Change, ChangeKind};
 use crate::config::{Config, Overrides};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::escape::escape;
 use crate::exit::Exit;
 use crate::places::Places;
@@ -20,12 +18,13 @@ use crate::policy::{Reason, Verdict};
 use crate::preview::Prediction;
 use crate::preview::overlay::Fence;
 use crate::run::pending;
+use crate::run::report::held_space;
 use crate::run::sandbox::{self, Sandbox};
 use crate::sys::signals;
 use crate::ui::progress::Progress;
 use crate::ui::prompt::{self, Answer};
-use crate::ui::{changeset, output};
-use crate::words::{self, count, grouped};
+use crate::ui::{changeset, input, output};
+use crate::words::{count, grouped};
 
 /// About 400,000 steps.
 const MAX_PLAN_BYTES: u64 = 64 << 20;
@@ -110,7 +109,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     args.sandbox.apply_to(&mut config)?;
     let sandbox = Sandbox::from_config(&config)?;
     let fences = sandbox::fences(sandbox.as_ref());
-    let plan = match Plan::parse(&read(&args.plan)?) {
+    let plan = match Plan::parse(&input::read(&args.plan, MAX_PLAN_BYTES, "plan")?) {
         Ok(plan) => plan,
         Err(error) => return Report::because(Status::Invalid, &error).deliver(args.json),
     };
@@ -127,18 +126,6 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         report.reasons = &checked.decision.reasons;
     }
     report.deliver(args.json)
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    let failed = || format!("cannot read the plan {}", escape(path));
-    let source: Box<dyn Read> =
-        if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path).context(failed)?) };
-    let mut input = Vec::new();
-    if source.take(MAX_PLAN_BYTES).read_to_end(&mut input).context(failed)? as u64 == MAX_PLAN_BYTES {
-        return Err(Error::new(format!("{}: it is over {}", failed(), words::bytes(MAX_PLAN_BYTES)))
-            .with_hint("split it into several plans"));
-    }
-    Ok(input)
 }
 
 fn invalid(problems: Vec<Problem>, plan: &Plan) -> Report<'static> {
@@ -216,10 +203,11 @@ fn apply(checked: &Checked, config: &Config) -> Result<Report<'static>> {
     let outcome =
         checked.apply(None, config, signals::catch_interrupts(), &mut |done, total| bar.set(done, total))?;
     Ok(match outcome {
-        Outcome::Applied { id: None } => {
+        Outcome::Applied { id: None, .. } => {
             Report { message: Some("the plan has nothing to change".into()), ..Report::new(Status::Applied) }
         }
-        Outcome::Applied { id: Some(id) } => Report {
+        Outcome::Applied { id: Some(id), summary } => Report {
+            hint: held_space(&summary, true),
             message: Some(format!("{}; `guard rollback {id}` undoes it", tally(&checked.changes))),
             id: Some(id),
             ..Report::new(Status::Applied)

@@ -13,8 +13,7 @@ use crate::escape::{escape, for_json};
 use crate::exit::Exit;
 use crate::policy::rules::{self, Rule};
 use crate::policy::{self, Risk, SHORT_ID};
-use crate::ui::output;
-use crate::ui::prompt::{self, Answer};
+use crate::ui::{output, prompt};
 
 /// Origins line up after settings up to this wide.
 const SETTING_COLUMN: usize = 44;
@@ -239,16 +238,9 @@ fn trust(overrides: &Overrides, yes: bool, as_json: bool) -> Result<Exit> {
         |setting| matches!(&setting.origin, Origin::File(path, _) if paths.contains(&path.as_path())),
     );
     // AGENT_AUTO_CONFIRM answers for commands, not for who may set the rules.
-    let answer = if yes {
-        Answer::Yes
-    } else {
-        prompt::confirm(&lines(own, &config), "Trust these settings?", Risk::Medium)
-    };
-    if answer != Answer::Yes {
-        output::say("nothing was trusted");
-        if answer == Answer::NoTerminal {
-            output::hint("there is no terminal to ask on; `guard config trust --yes` goes ahead");
-        }
+    if !yes
+        && !prompt::agrees(&lines(own, &config), "Trust these settings?", Risk::Medium, "nothing was trusted")
+    {
         return Ok(Exit::Refused);
     }
     candidates.trust(&config.places)?;

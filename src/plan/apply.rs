@@ -14,7 +14,7 @@ use crate::store::{self, Begin, Editor, Store, Summary};
 #[derive(Debug)]
 pub enum Outcome {
     /// There is no operation, and so no id, if the plan had nothing to change.
-    Applied { id: Option<String> },
+    Applied { id: Option<String>, summary: Summary },
     /// It stopped midway, and what it had done was put back.
     Undone { id: String, why: String, interrupted: bool },
 }
@@ -30,14 +30,14 @@ impl Checked {
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<Outcome> {
         if self.edits.is_empty() {
-            return Ok(Outcome::Applied { id: None });
+            return Ok(Outcome::Applied { id: None, summary: Summary::default() });
         }
         let store = Store::open(config)?;
         let begin = Begin { session, ..Begin::new(store::Kind::Apply, self.title(), &config.places) };
         let mut editor = store.edit_as(begin)?;
         let id = editor.id().to_owned();
         let Err(why) = self.perform(&mut editor, &config.places, cancel, progress) else {
-            return editor.finish(0).map(|_| Outcome::Applied { id: Some(id) });
+            return editor.finish(0).map(|summary| Outcome::Applied { id: Some(id), summary });
         };
         // The journal is whole without its seal, and a disk too full for one must not stop the undo.
         let sealed = editor.finish(Exit::Failure.code());

@@ -99,6 +99,13 @@ fn what_changes_while_the_question_waits_stops_the_plan() {
 }
 
 #[test]
+fn says_when_the_trash_still_holds_the_space() {
+    let scratch = Scratch::new("mkdir d; touch d/f small");
+    assert!(!apply(&scratch, &["delete small"]).ok().stderr.contains("trash holds"));
+    apply(&scratch, &["delete d"]).ok().says("until `guard trash empty`");
+}
+
+#[test]
 fn a_move_keeps_the_inode() {
     let scratch = Scratch::new("touch a");
     let inode = |name| scratch.workspace.join(name).metadata().unwrap().ino();

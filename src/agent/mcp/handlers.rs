@@ -140,7 +140,7 @@ fn apply(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<
     }
     let progress = &mut |done, total| client.report_progress(done, total);
     Ok(match checked.apply(pipeline.session.clone(), config, &client.cancel, progress)? {
-        Outcome::Applied { id } => {
+        Outcome::Applied { id, .. } => {
             bounded(json!({"status": "applied", "id": id.unwrap_or_default(), "changes": changes}), false)
         }
         Outcome::Undone { why, .. } => {
