@@ -1,7 +1,9 @@
 //! How paths are written in scans and plans.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
+
+use unicode_normalization::UnicodeNormalization;
 
 use crate::escape::for_json;
 
@@ -25,6 +27,16 @@ pub fn raw_name(name: &str) -> Option<OsString> {
     }
     let raw = OsString::from_vec(bytes);
     (raw != name && for_json(&raw).eq_ignore_ascii_case(name)).then_some(raw)
+}
+
+/// The form that all spellings of a name's accents share. `None` for a name that has only one spelling.
+pub fn composed(name: &OsStr) -> Option<String> {
+    name.to_str().filter(|name| !name.is_ascii()).map(|name| name.nfc().collect())
+}
+
+/// Whether two names differ at most in how their accents are encoded.
+pub fn read_alike(one: &OsStr, other: &OsStr) -> bool {
+    one == other || composed(one).is_some_and(|one| Some(one) == composed(other))
 }
 
 #[cfg(test)]

@@ -52,7 +52,7 @@ fn names_every_bad_step() {
             ("copy pipe pipe2", "a pipe"),
             ("delete locked/f", "no permission"),
             ("chmod b", "unknown action"),
-            ("delete caf\u{e9}.txt", r#"did you mean "cafe\u0301.txt"?"#),
+            ("delete cafe\u{300}.txt", r#"did you mean "cafe\u0301.txt"?"#),
         ],
     );
     scratch.bash("chmod 755 locked").ok();
@@ -60,6 +60,46 @@ fn names_every_bad_step() {
         .exits(1)
         .says("1 of 2 steps")
         .says("step 2: gone does not exist");
+}
+
+/// Linux keeps apart the names that differ only in how an accent is encoded.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_name_is_found_however_its_accents_are_encoded() {
+    for (on_disk, in_plan) in [("\u{e9}", "e\u{301}"), ("e\u{301}", "\u{e9}")] {
+        let spell = |text: &str| text.replace('D', on_disk).replace('P', in_plan);
+        for (steps, wanted) in [
+            (&["delete dP/fP"][..], "a dD"),
+            (&["move dP/fP ."], "a dD fD"),
+            (&["move a dP/"], "dD dD/a dD/fD"),
+            (&["move a dP/fP !"], "dD dD/fD"),
+            (&["mkdir dP"], "a dD dD/fD"),
+            (&["move dP n/dP/"], "a n n/dP n/dP/fD"),
+            (&["move dD dP"], "a dP dP/fD"),
+            (&["mkdir nD", "move a nP/"], "dD dD/fD nD nD/a"),
+        ] {
+            let scratch = Scratch::new(&spell("mkdir dD; touch a dD/fD"));
+            apply(&scratch, &steps.iter().map(|step| spell(step)).collect::<Vec<_>>()).ok();
+            assert_eq!(listing(&scratch), spell(wanted), "{steps:?}");
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_name_that_reads_like_another_is_never_a_guess() {
+    let scratch = Scratch::new("mkdir d; touch a \u{e9} e\u{301} \u{1ec7} e\u{323}\u{302} \u{f1} d/n\u{303}");
+    assert_problems(
+        &scratch,
+        "",
+        &[
+            ("delete \u{e9}", ""),
+            ("delete \u{e9}", "gone after step 1"),
+            ("delete \u{1eb9}\u{302}", r#"could mean "\u1ec7" or "e\u0323\u0302""#),
+            ("move a n\u{303}", "exists; add"),
+            ("move \u{f1} d/", "exists; add"),
+        ],
+    );
 }
 
 #[test]

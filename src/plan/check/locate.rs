@@ -12,7 +12,7 @@ use crate::error::describe;
 use crate::escape::{escape, for_json};
 use crate::plan::read::{Form, Target};
 use crate::plan::rules::Use;
-use crate::plan::spelling::{looks_like_variable, raw_name};
+use crate::plan::spelling::{looks_like_variable, raw_name, read_alike};
 use crate::preview::Kind;
 
 impl Checker<'_> {
@@ -29,17 +29,17 @@ impl Checker<'_> {
         };
         let mut place = Tree::root();
         self.tree.walk(&mut place, start)?;
-        if !rest.contains('\\') {
+        if rest.is_ascii() && !rest.contains('\\') {
             self.tree.walk(&mut place, Path::new(rest.trim_start_matches('/')))?;
             return Ok(place);
         }
-        rest.split('/').try_fold(place, |place, name| self.enter(place, name))
+        rest.split('/').filter(|name| *name != ".").try_fold(place, |place, name| self.enter(place, name))
     }
 
     /// `\xNN` stands for a byte, unless a file has that very text in its name.
     fn enter(&mut self, mut place: Place, name: &str) -> io::Result<Place> {
         let mut literal = place.clone();
-        let found = self.tree.walk(&mut literal, Path::new(name));
+        let found = self.go_to(&mut literal, name.as_ref());
         let Some(raw) = raw_name(name) else { return found.map(|()| literal) };
         self.tree.walk(&mut place, Path::new(&raw))?;
         match (found.ok().and(literal.node()), place.node()) {
@@ -47,6 +47,38 @@ impl Checker<'_> {
             (Some(_), None) => Ok(literal),
             (None, _) => Ok(place),
         }
+    }
+
+    /// Goes to `name`, or else to the one entry that reads the same: macOS writes `é` as two characters, and
+    /// models as one.
+    fn go_to(&mut self, place: &mut Place, name: &OsStr) -> io::Result<()> {
+        self.tree.walk(place, Path::new(name))?;
+        // A name that an earlier step took away must not come to mean its twin.
+        if place.node().is_some() || place.vacated_by().is_some() || !self.rules.may_see(&place.path) {
+            return Ok(());
+        }
+        match &self.tree.other_spellings(place)[..] {
+            [] => {}
+            [spelling] => {
+                let twin = self.beside(place, spelling)?;
+                if twin.node().is_some() {
+                    *place = twin;
+                }
+            }
+            several => {
+                let mut names: Vec<_> = several.iter().map(|name| as_ascii_json(&for_json(name))).collect();
+                names.sort();
+                return Err(io::Error::other(format!("it could mean {}", names.join(" or "))));
+            }
+        }
+        Ok(())
+    }
+
+    /// Exactly `name`, in the folder that holds `place`.
+    fn beside(&mut self, place: &Place, name: &OsStr) -> io::Result<Place> {
+        let mut other = place.clone();
+        other.go_up();
+        self.tree.walk(&mut other, Path::new(name)).map(|()| other)
     }
 
     /// An entry that exists. A symlink stands for itself.
@@ -108,11 +140,16 @@ impl Checker<'_> {
         // A name that is spelled as the source's is the source's, whether its `\xNN` is a byte or text.
         if text.contains('\\') && place.node().is_none() && for_json(place.name()) == for_json(source.name())
         {
-            place.go_up();
-            self.tree.walk(&mut place, Path::new(source.name())).map_err(unusable)?;
+            place = self.beside(&place, source.name()).map_err(unusable)?;
+        }
+        // A move may be there to change how a name's accents are encoded.
+        if place.path == source.path
+            && let Some(written) = Path::new(text).file_name().filter(|name| read_alike(name, source.name()))
+        {
+            place = self.beside(&place, written).map_err(unusable)?;
         }
         if target.form != Form::Sibling && self.means_inside(&place, text, source, source_text) {
-            self.tree.walk(&mut place, Path::new(source.name())).map_err(unusable)?;
+            self.go_to(&mut place, source.name()).map_err(unusable)?;
         } else if target.form == Form::Rename
             && !text.contains('/')
             && place.path.parent() != source.path.parent()
@@ -128,7 +165,7 @@ impl Checker<'_> {
     /// meant to give `Sorted/photos/photos`.
     fn means_inside(&mut self, place: &Place, text: &str, source: &Place, source_text: &str) -> bool {
         let moves_folder = self.tree.kind_at(source) == Some(Kind::Folder);
-        if moves_folder && place.name() == source.name() {
+        if moves_folder && read_alike(place.name(), source.name()) {
             return false;
         }
         if place.node().is_none() {

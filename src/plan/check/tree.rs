@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use rustix::fs::{Access, AtFlags, CWD, accessat};
 use rustix::io::Errno;
 
+use crate::plan::spelling::composed;
 use crate::preview::Kind;
 
 /// As in Linux.
@@ -31,11 +32,37 @@ pub struct Node {
     /// Overrides what the disk holds under `origin`.
     children: FxHashMap<OsString, Slot>,
     writable: Option<bool>,
+    /// Every name that it holds or has held, by its composed form. Listed when first needed.
+    spellings: Option<FxHashMap<String, Vec<OsString>>>,
 }
 
 impl Node {
     fn new(kind: Kind, bytes: u64, origin: Option<PathBuf>) -> Self {
-        Self { kind, bytes, placed_by: None, origin, children: FxHashMap::default(), writable: None }
+        Self {
+            kind,
+            bytes,
+            placed_by: None,
+            origin,
+            children: FxHashMap::default(),
+            writable: None,
+            spellings: None,
+        }
+    }
+
+    fn place(&mut self, name: &OsStr, child: NodeId) {
+        self.children.insert(name.into(), Slot::Taken(child));
+        self.note_spelling(name);
+    }
+
+    fn note_spelling(&mut self, name: &OsStr) {
+        if let Some(spellings) = &mut self.spellings
+            && let Some(form) = composed(name)
+        {
+            let known = spellings.entry(form).or_default();
+            if !known.iter().any(|known| known == name) {
+                known.push(name.into());
+            }
+        }
     }
 }
 
@@ -229,11 +256,11 @@ impl Tree {
         made.reverse();
         for name in made.iter().filter_map(|path| path.file_name()) {
             let new = self.make(Kind::Folder);
-            self.nodes[folder.0].children.insert(name.into(), Slot::Taken(new));
+            self.nodes[folder.0].place(name, new);
             folder = new;
         }
         self.nodes[node.0].placed_by = Some(step);
-        self.nodes[folder.0].children.insert(place.name().into(), Slot::Taken(node));
+        self.nodes[folder.0].place(place.name(), node);
         made
     }
 
@@ -253,6 +280,25 @@ impl Tree {
     pub fn neighbours(&self, place: &Place) -> impl Iterator<Item = OsString> {
         let listing = place.holder().and_then(|folder| fs::read_dir(self[folder].origin.as_ref()?).ok());
         listing.into_iter().flatten().flatten().map(|entry| entry.file_name())
+    }
+
+    /// The names beside `place`, now or before some step, that differ from its own only in how accents are encoded.
+    pub fn other_spellings(&mut self, place: &Place) -> Vec<OsString> {
+        let (Some(folder), Some(form), 1) = (place.holder(), composed(place.name()), place.missing()) else {
+            return Vec::new();
+        };
+        if self[folder].spellings.is_none() {
+            let names: Vec<_> = self.neighbours(place).chain(self[folder].children.keys().cloned()).collect();
+            let node = &mut self.nodes[folder.0];
+            node.spellings = Some(FxHashMap::default());
+            names.iter().for_each(|name| node.note_spelling(name));
+        }
+        self[folder]
+            .spellings
+            .as_ref()
+            .and_then(|spellings| spellings.get(&form))
+            .cloned()
+            .unwrap_or_default()
     }
 
     /// Visits everything below `folder`, by its path from there. Breaks with an error where it cannot look.
