@@ -45,9 +45,8 @@ impl Places {
             Some(home) => std::path::absolute(home).context(|| "cannot use GUARD_HOME")?,
             None => base.data_dir().join("guard"),
         };
-        let work_tree = cwd.ancestors().find(|folder| folder.join(".git").symlink_metadata().is_ok());
         Ok(Self {
-            workspace: work_tree.unwrap_or(&cwd).to_owned(),
+            workspace: work_tree(&cwd).unwrap_or(&cwd).to_owned(),
             home: resolve(base.home_dir()),
             store: resolve(&store),
             config_dir: resolve(&base.config_dir().join("guard")),
@@ -65,6 +64,11 @@ impl Places {
             _ => escape(path),
         }
     }
+}
+
+/// The top of the git work tree that `folder` lies in.
+pub fn work_tree(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| folder.join(".git").symlink_metadata().is_ok())
 }
 
 /// A command may have deleted the folder that the user stands in, and `rollback` must work from there.

@@ -3,6 +3,8 @@
 
 #[cfg(target_os = "linux")]
 pub mod bpf;
+#[cfg(target_os = "linux")]
+pub mod calls;
 pub mod confine;
 pub mod files;
 pub mod outer;

@@ -104,6 +104,13 @@ impl Listener {
     }
 }
 
+/// For one that another process installed and sent over.
+impl From<OwnedFd> for Listener {
+    fn from(fd: OwnedFd) -> Self {
+        Self(fd)
+    }
+}
+
 impl AsFd for Listener {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()

@@ -6,12 +6,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Instant;
 
-use super::calls::{At, Call, Last, WRITING};
 use super::resolve::{Target, Unresolved, unreadable};
 use super::{Monitor, Trap, shortcuts};
 use crate::disk::{self, Stat};
 use crate::error::describe;
 use crate::store::{Recorder, Spot, Touch, Trouble};
+use crate::sys::calls::{At, Call, Last, WRITING};
 use crate::sys::seccomp::Reply;
 
 /// From this size a copy is made on another thread.

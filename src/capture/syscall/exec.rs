@@ -5,7 +5,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::calls::{At, I386_ARCH};
 use super::operations::Live;
 use super::{FIRST, Monitor, Trap};
 use crate::capture::{Role, agents};
@@ -13,6 +12,7 @@ use crate::places::Places;
 use crate::policy::{self, Reason, Tripwires, Verdict};
 use crate::preview::{self, Setting};
 use crate::store::{Begin, Kind};
+use crate::sys::calls::{At, I386_ARCH};
 use crate::sys::seccomp::Reply;
 
 impl Monitor<'_> {

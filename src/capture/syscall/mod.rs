@@ -3,7 +3,6 @@
 
 mod admission;
 mod caller;
-mod calls;
 mod changes;
 mod copies;
 mod exec;
@@ -24,7 +23,6 @@ use rustix::event::PollFlags;
 pub use support::why_unavailable;
 
 use self::caller::Caller;
-use self::calls::Call;
 use self::copies::Copies;
 use self::operations::Live;
 use self::resolve::Resolver;
@@ -36,6 +34,7 @@ use crate::disk::Stat;
 use crate::error::{Context, Result, describe};
 use crate::policy::Tripwires;
 use crate::store::{Begin, Ending, Kind, Store, Summary, retention};
+use crate::sys::calls::{self, Call};
 use crate::sys::outer;
 use crate::sys::seccomp::{self, Listener, Notification, Reply};
 

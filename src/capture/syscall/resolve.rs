@@ -10,9 +10,9 @@ use std::{fs, io};
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, openat, openat2, readlinkat, statat};
 
 use super::caller::Caller;
-use super::calls::Last;
 use super::host::{self, Located};
 use crate::disk::{self, Stat};
+use crate::sys::calls::Last;
 
 const MOST_SYMLINKS: u32 = 40;
 /// How long a folder is taken to keep its path, though an unguarded process could move it.

@@ -6,13 +6,13 @@ use std::path::{Component, Path};
 use std::{fs, io};
 
 use super::caller::Caller;
-use super::calls::Last;
 use super::resolve::Target;
 use super::{Monitor, Trap};
 use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat, content, mounts};
 use crate::store::{Recorder, Spot, Touch};
 use crate::sys::bpf::NATIVE_ARCH;
+use crate::sys::calls::Last;
 
 /// Below these, the ordinary way is quick enough, and closer to what bash does.
 const BIG_FILE: u64 = 1 << 20;

@@ -1,7 +1,7 @@
 //! The calls that change files: their numbers, when they are trapped, and what their arguments mean.
 
-use crate::sys::bpf::NATIVE_ARCH;
-use crate::sys::seccomp::Notification;
+use super::bpf::NATIVE_ARCH;
+use super::seccomp::Notification;
 
 pub const I386_ARCH: u32 = 0x4000_0003;
 
@@ -88,7 +88,7 @@ pub struct Syscall {
     pub native: Option<u32>,
     i386: &'static [u32],
     pub when: When,
-    decode: fn(&[u64; 6]) -> Call,
+    pub decode: fn(&[u64; 6]) -> Call,
 }
 
 fn path(path: u64, last: Last) -> At {
