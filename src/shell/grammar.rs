@@ -183,8 +183,12 @@ impl Tree {
                 (Command::Case { word: self.word(word), arms }, redirects)
             }
             NodeKind::Function { name, body } => {
-                let name = literal(&self.text(name)).unwrap_or_default();
-                (Command::Function { name, body: Arc::new(self.command(body)?) }, none)
+                let body = Arc::new(self.command(body)?);
+                match &self.text(name)[..] {
+                    [Part::Bare(name)] => (Command::Function { name: name.clone(), body }, none),
+                    // bash refuses a name with quotes or expansions, fails, and goes on.
+                    _ => (Command::Not(Box::new(Command::Sequence(Vec::new()))), none),
+                }
             }
             NodeKind::Subshell { body, redirects } => (Command::Subshell(self.boxed(body)?), redirects),
             NodeKind::BraceGroup { body, redirects } | NodeKind::ConditionalExpr { body, redirects } => {

@@ -125,6 +125,16 @@ pub enum Command {
     },
 }
 
+impl Command {
+    /// Whether it has a part that may not run.
+    pub fn is_conditional(&self) -> bool {
+        matches!(
+            self,
+            Self::Chain(..) | Self::If { .. } | Self::While { .. } | Self::For { .. } | Self::Case { .. }
+        )
+    }
+}
+
 #[derive(Debug)]
 pub struct Arm {
     pub patterns: Vec<Word>,

@@ -75,6 +75,63 @@ fn commands_are_found_wherever_they_hide() {
     }
 }
 
+/// These are only ever checked, and their home is a scratch folder.
+#[track_caller]
+fn assert_denied(setup: &str, commands: &[&str]) {
+    let reports = check_all(&Scratch::new(setup), commands);
+    let missed = commands.iter().zip(reports).filter(|(_, report)| report["verdict"] != "deny");
+    let missed: Vec<_> = missed.map(|(command, _)| command).collect();
+    assert!(missed.is_empty(), "{missed:#?}");
+}
+
+#[test]
+fn a_function_that_may_not_be_defined_hides_no_program() {
+    assert_denied(
+        "mkdir d",
+        &[
+            r#"[ -n "$X" ] && rm() { :; }; rm -rf ~"#,
+            r#"[ -n "$HOME" ] && rm() { :; }; rm -rf ~"#,
+            "make && rm() { :; }; rm -rf ~",
+            "make || rm() { :; } && rm -rf ~",
+            "if [ -d d ]; then rm() { :; }; fi; rm -rf ~",
+            "case $(uname) in Darwin) rm() { :; };; esac; rm -rf ~",
+            "for x in $(cat list); do rm() { :; }; done; rm -rf ~",
+            "f() { make || return; rm() { :; }; }; f; rm -rf ~",
+            "rm() { :; }; make && unset -f rm; rm -rf ~",
+            "rm() { :; }; unset -f $(cat list); rm -rf ~",
+            "rm() { :; }; source env.sh; unset rm; rm -rf ~",
+            "'rm'() { :; }; rm -rf ~",
+            "rm() { :; }; make || export -f rm; bash -c 'rm -rf ~'",
+            "rm() { :; }; export -f rm; export -nf rm; bash -c 'rm -rf ~'",
+            "rm() { :; }; export -f rm; sh -c 'rm -rf ~'",
+            "rm() { :; }; export -f rm; env -i HOME=~ bash -c 'rm -rf ~'",
+            "make && ls() { rm -rf ~; }; ls",
+        ],
+    );
+    assert_removals(&[
+        ("rm() { :; }; make && ls; rm a", ""),
+        ("make && rm() { :; } && rm a", ""),
+        ("rm() { :; }; export -f rm; bash -c 'rm a'", ""),
+    ]);
+}
+
+#[test]
+fn a_jump_skips_no_more_than_in_bash() {
+    assert_denied(
+        "",
+        &[
+            "f() { break; rm -rf ~; }; for i in 1; do f; done",
+            "for i in 1; do (break; rm -rf ~); done",
+            "for i in 1; do bash -c 'continue; rm -rf ~'; done",
+            "f() { bash -c 'return; rm -rf ~'; }; f",
+            "echo return > s; f() { . ./s; rm -rf ~; }; f",
+            "shopt -s execfail; exec absent; rm -rf ~",
+            "make || { trap 'rm -rf ~' EXIT; exit; }",
+            "cd missing && trap 'rm -rf ~' EXIT",
+        ],
+    );
+}
+
 #[test]
 fn what_is_not_known_is_not_guessed() {
     assert_removals(&[

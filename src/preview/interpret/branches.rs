@@ -52,10 +52,18 @@ impl Interpreter {
         let (shell, input, escaped) = (self.shell.clone(), self.input.clone(), self.escaped.len());
         let output = mem::replace(&mut self.output, Output::unread());
         self.shell.assume(assumed);
-        self.in_context(|context| (context.ruled_out, context.doubts) = (true, context.doubts + 1), work);
+        let end = self.in_context(
+            |context| (context.ruled_out, context.doubts) = (true, context.doubts + 1),
+            |this| {
+                work(this);
+                let end = mem::replace(&mut this.shell, shell);
+                this.run_exit_traps_of(end.clone());
+                end
+            },
+        );
         (self.input, self.output) = (input, output);
         self.escaped.truncate(escaped);
-        Some(mem::replace(&mut self.shell, shell))
+        Some(end)
     }
 
     /// Follows something that may not run. The caller merges the shell's state.
@@ -91,6 +99,7 @@ impl Interpreter {
         }
         if other.flow == Flow::Exit {
             self.shell.may_have_exited = true;
+            self.run_exit_traps_of(other);
         } else {
             self.escaped.push(other);
         }

@@ -47,7 +47,7 @@ impl Interpreter {
         self.context.wrappers.push(name.into());
         self.nested(|this| this.call_builtin_or_program(options.operands));
         self.context.wrappers.pop();
-        if name == "exec" {
+        if name == "exec" && !self.shell.options.execfail {
             self.shell.flow = Flow::Exit;
         }
     }
@@ -85,7 +85,7 @@ impl Interpreter {
             "shopt" => return self.shopt(args),
             "shift" => return self.shift(number.unwrap_or(Some(1))),
             "exit" | "logout" | "return" => {
-                if name != "return" || !self.context.calls.is_empty() {
+                if name != "return" || self.shell.may_return {
                     self.shell.flow = if name == "return" { Flow::Return } else { Flow::Exit };
                 }
                 return number.map_or(self.shell.status, |code| code.map(|code| code % 256 == 0));
@@ -169,6 +169,7 @@ impl Interpreter {
             b"globstar" => &mut options.globstar,
             b"nocaseglob" => &mut options.nocaseglob,
             b"nocasematch" => &mut options.nocasematch,
+            b"execfail" => &mut options.execfail,
             b"lastpipe" => &mut options.lastpipe,
             _ => return,
         } = on;

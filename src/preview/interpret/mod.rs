@@ -8,6 +8,7 @@ mod builtins;
 mod condition;
 mod expand;
 mod find;
+mod functions;
 mod glob;
 mod loops;
 mod parameter;
@@ -251,7 +252,10 @@ impl Interpreter {
     fn run(&mut self, command: &Command) {
         if self.shell.flow == Flow::Next {
             self.shell.settle_folder();
+            let functions = command.is_conditional().then(|| self.shell.functions.clone());
             self.nested(|this| this.dispatch(command));
+            // Even a condition that seems settled is not trusted to hide a program from the policy.
+            functions.inspect(|before| self.shell.functions.merge(before));
         }
     }
 
@@ -290,7 +294,7 @@ impl Interpreter {
             Command::For { name, words, body, select } => self.for_loop(name, words, body, *select),
             Command::Case { word, arms } => self.case(word, arms),
             Command::Function { name, body } => {
-                Rc::make_mut(&mut self.shell.functions).insert(name.clone(), vec![body.clone()]);
+                self.shell.functions.define(name, body);
                 self.shell.set_status(Some(true));
             }
             Command::Arithmetic(expression) => {
@@ -319,8 +323,10 @@ impl Interpreter {
         let (outer, escaped) = (self.shell.clone(), self.escaped.len());
         self.shell.exit_traps = Rc::default();
         self.shell.may_have_exited = false;
+        let loops = mem::take(&mut self.context.loops);
         work(self);
         self.run_exit_traps();
+        self.context.loops = loops;
         self.escaped.truncate(escaped);
         let inner = mem::replace(&mut self.shell, outer);
         self.shell.set_status(inner.status.filter(|_| !inner.may_have_exited));

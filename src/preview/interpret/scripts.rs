@@ -4,7 +4,7 @@ use std::mem;
 use std::rc::Rc;
 
 use super::Interpreter;
-use super::state::Flow;
+use super::state::{Flow, Shell};
 use crate::preview::{Arg, Options, Stdin};
 use crate::shell;
 
@@ -115,7 +115,7 @@ impl Interpreter {
     pub(super) fn source(&mut self, argv: Vec<Arg>) {
         let script =
             argv.get(1).filter(|_| argv.len() == 2).and_then(|file| self.open(file).take()).map(Arg::new);
-        self.run_script(argv, script);
+        self.until_return(|this| this.run_script(argv, script));
     }
 
     pub(super) fn trap(&mut self, args: &[Arg]) {
@@ -134,6 +134,21 @@ impl Interpreter {
             });
             self.shell = shell;
         }
+    }
+
+    /// Follows the exit traps that only `dropped` has, since that state is followed no further.
+    pub(super) fn run_exit_traps_of(&mut self, mut dropped: Shell) {
+        Rc::make_mut(&mut dropped.exit_traps).retain(|trap| !self.shell.exit_traps.contains(trap));
+        if dropped.exit_traps.is_empty() {
+            return;
+        }
+        // Until it exits, anything could be assigned.
+        if dropped.flow != Flow::Exit {
+            dropped.forget_variables();
+        }
+        let kept = mem::replace(&mut self.shell, dropped);
+        self.perhaps(Self::run_exit_traps);
+        self.shell = kept;
     }
 
     pub(super) fn run_exit_traps(&mut self) {

@@ -1,8 +1,6 @@
 //! Simple commands: from words to a function, a builtin, a wrapper or a program.
 
 use std::mem;
-use std::rc::Rc;
-use std::sync::Arc;
 
 use super::state::Flow;
 use super::{Interpreter, Status};
@@ -80,7 +78,7 @@ impl Interpreter {
     }
 
     fn only_reads(&self, program: &Arg) -> bool {
-        !self.shell.functions.contains_key(program.bytes()) && tools::only_reads(program.name())
+        !self.shell.functions.may_define(program) && tools::only_reads(program.name())
     }
 
     /// Whether what a stage of a pipeline reads may decide what changes.
@@ -91,7 +89,7 @@ impl Interpreter {
             let args = words.iter().map(|word| literal(word).map_or(Arg::unknown("$"), Arg::new));
             return self.xargs_may_change_files(&args.collect::<Vec<_>>());
         }
-        self.shell.functions.contains_key(name.bytes()) || self.runs_commands(name.name())
+        self.shell.functions.may_define(&name) || self.runs_commands(name.name())
     }
 
     fn runs_commands(&self, name: &str) -> bool {
@@ -104,40 +102,6 @@ impl Interpreter {
     pub(super) fn may_change_files(&self, argv: &[Arg]) -> bool {
         argv.first()
             .is_some_and(|program| self.runs_commands(program.name()) || tools::changes_operands(argv))
-    }
-
-    fn call(&mut self, argv: Vec<Arg>) {
-        let bodies = argv[0].value().and_then(|name| self.shell.functions.get(name)).cloned();
-        match bodies.as_deref() {
-            Some([body]) => self.call_function(body, argv),
-            Some(bodies) => {
-                bodies.iter().for_each(|body| self.maybe(|this| this.call_function(body, argv.clone())))
-            }
-            None => self.call_builtin_or_program(argv),
-        }
-    }
-
-    fn call_function(&mut self, body: &Arc<Command>, mut argv: Vec<Arg>) {
-        let name = argv[0].bytes().to_vec();
-        let earlier: Vec<_> = self.context.calls.iter().filter(|(called, ..)| *called == name).collect();
-        let forks_itself = earlier.first().is_some_and(|(_, forks, _)| self.context.forks > *forks);
-        // Recursion that an unknown status ends would otherwise never end here.
-        if forks_itself || earlier.first().is_some_and(|(.., doubts)| self.context.doubts > doubts + 3) {
-            let action = self.start_action(argv);
-            return self.finish_unknown(Action { forks_itself, ..action });
-        }
-        self.flush_redirects();
-        argv[0] = self.shell.arguments.first().cloned().unwrap_or_else(|| Arg::unknown("$0"));
-        let arguments = mem::replace(&mut self.shell.arguments, Rc::new(argv));
-        let (hidden, first_escape) = (mem::take(&mut self.shell.hidden), self.escaped.len());
-        self.context.calls.push((name, self.context.forks, self.context.doubts));
-        self.run(body);
-        self.context.calls.pop();
-        self.land(first_escape, |flow| if flow == Flow::Exit { flow } else { Flow::Next });
-        self.shell.arguments = arguments;
-        for (name, variable) in mem::replace(&mut self.shell.hidden, hidden).iter().rev() {
-            self.shell.put(name, variable.clone());
-        }
     }
 
     pub(super) fn call_builtin_or_program(&mut self, argv: Vec<Arg>) {

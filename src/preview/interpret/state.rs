@@ -5,11 +5,10 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::sync::Arc;
 
 use super::Status;
+use super::functions::Functions;
 use crate::preview::Arg;
-use crate::shell::Command;
 use crate::shell::arithmetic::{self, Variables};
 use crate::shell::pattern::Rules;
 
@@ -42,6 +41,7 @@ pub struct Switches {
     pub pipefail: bool,
     pub noglob: bool,
     pub lastpipe: bool,
+    pub execfail: bool,
     pub allexport: bool,
     pub dotglob: bool,
     pub nullglob: bool,
@@ -66,9 +66,9 @@ pub struct Shell {
     pub open_ended: bool,
     /// What the `local` variables of the running function hide.
     pub hidden: Rc<Vec<(String, Variable)>>,
-    /// Each with every body that it may have.
-    pub functions: Rc<BTreeMap<Vec<u8>, Vec<Arc<Command>>>>,
-    pub exported_functions: Rc<Vec<Vec<u8>>>,
+    pub functions: Functions,
+    /// It is inside a function or a sourced file.
+    pub may_return: bool,
     /// `$0`, `$1` and so on.
     pub arguments: Rc<Vec<Arg>>,
     pub folder: Option<Rc<Folder>>,
@@ -109,8 +109,12 @@ impl Shell {
         let open_ended = self.open_ended;
         Rc::make_mut(&mut self.variables)
             .retain(|name, variable| variable.exported || open_ended || &**name == "~");
-        Rc::make_mut(&mut self.functions).retain(|name, _| self.exported_functions.contains(name));
-        (self.hidden, self.folder_stack, self.options) = Default::default();
+        self.functions.keep_exported();
+        // dash and zsh take no functions from the environment, and `sh` may be either.
+        if arguments.first().is_none_or(|program| program.name() != "bash") {
+            self.functions.doubt();
+        }
+        (self.hidden, self.folder_stack, self.options, self.may_return) = Default::default();
         self.arguments = Rc::new(arguments);
         self.set("IFS", Arg::new(" \t\n"));
         self.set("PWD", self.logical_folder());
@@ -121,6 +125,8 @@ impl Shell {
     pub fn clear_variables(&mut self, open_ended: bool) {
         Rc::make_mut(&mut self.variables).retain(|name, _| !open_ended && &**name == "~");
         self.open_ended = open_ended;
+        // They are exported as variables.
+        self.functions.doubt();
     }
 
     /// After code that is not known. It is taken to leave alone what every script relies on.
@@ -247,17 +253,7 @@ impl Shell {
                 }
             }
         }
-        if !Rc::ptr_eq(&self.functions, &other.functions) {
-            for (name, bodies) in other.functions.iter() {
-                let ours = Rc::make_mut(&mut self.functions).entry(name.clone()).or_default();
-                let new: Vec<_> = bodies
-                    .iter()
-                    .filter(|body| !ours.iter().any(|our| Arc::ptr_eq(our, body)))
-                    .cloned()
-                    .collect();
-                ours.extend(new);
-            }
-        }
+        self.functions.merge(&other.functions);
         if self.arguments != other.arguments {
             self.arguments = Rc::new(vec![Arg::unknown("$0"), Arg::unknown("$@")]);
         }
@@ -276,6 +272,7 @@ impl Shell {
         self.options.dotglob |= other.options.dotglob;
         self.options.globstar |= other.options.globstar;
         self.options.nocaseglob |= other.options.nocaseglob;
+        self.options.execfail |= other.options.execfail;
         self.options.noglob &= other.options.noglob;
         self.options.errexit &= other.options.errexit;
         self.open_ended |= other.open_ended;

@@ -52,8 +52,10 @@ impl Interpreter {
         let options = Options::parse(args, "+");
         let arrays = mem::take(&mut self.arrays);
         if options.has("f") && (builtin == "export" || options.has("x")) {
-            let names = options.operands.iter().map(|name| name.bytes().to_vec());
-            return Rc::make_mut(&mut self.shell.exported_functions).extend(names);
+            return options
+                .operands
+                .iter()
+                .for_each(|name| self.shell.functions.export(name, !options.has("n")));
         }
         if options.has("f F p") || options.operands.is_empty() {
             return self.print(None);
@@ -99,12 +101,20 @@ impl Interpreter {
         let options = Options::parse(args, "+");
         for operand in &options.operands {
             let name = String::from_utf8_lossy(&operand.bytes()[..name_length(operand.bytes())]);
+            // Without an option, a function goes only if no variable has the name.
+            if !options.has("v")
+                && (!operand.known
+                    || self.shell.functions.may_define(operand)
+                        && self.shell.get(&name).is_some_and(|value| !value.known))
+            {
+                self.shell.functions.doubt();
+            }
             if !operand.known {
                 self.shell.forget_variables();
             } else if !is_name(operand.bytes()) && !options.has("f") {
                 self.shell.set(&name, Arg::unknown(format!("${name}")));
             } else if options.has("f") || self.shell.get(&name).is_none() && !options.has("v") {
-                Rc::make_mut(&mut self.shell.functions).remove(operand.bytes());
+                self.shell.functions.remove(operand);
             } else {
                 self.shell.put(&name, Variable::default());
             }
