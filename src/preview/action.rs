@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::change::Change;
 
@@ -50,6 +50,17 @@ impl Arg {
     pub(super) fn name(&self) -> &str {
         let name = self.bytes().rsplit(|&byte| byte == b'/').next();
         name.and_then(|name| str::from_utf8(name).ok()).unwrap_or("")
+    }
+
+    /// The last part of the path as it was written, without trailing slashes.
+    pub(super) fn last_part(&self) -> &[u8] {
+        self.bytes().rsplit(|&byte| byte == b'/').find(|part| !part.is_empty()).unwrap_or_default()
+    }
+
+    /// The path without its last part; `None` if it has only one.
+    pub(super) fn parent(&self) -> Option<Self> {
+        let parent = Path::new(&self.text).parent().filter(|parent| !parent.as_os_str().is_empty())?;
+        Some(self.with_text(parent.as_os_str().as_bytes()))
     }
 
     /// Other text of the same origin.

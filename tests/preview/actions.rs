@@ -36,6 +36,7 @@ fn wrappers_come_off() {
         ("sudo -u root -E X=1 ionice -c 3 nohup stdbuf -oL rm a", "sudo ionice nohup stdbuf: a"),
         ("su - root -c 'rm a'", "su sh: a"),
         ("time exec busybox rm a", "exec busybox: a"),
+        ("chronic -v rm a", "chronic: a"),
         ("watch -n 1 rm a", "watch sh: a"),
         ("parallel rm ::: a 'b c'", "parallel sh: a | parallel sh: b c"),
         ("ssh -p 22 host \"OLD=/srv; rm -r $OLD/*\"", "ssh sh@host: -r /*"),
@@ -145,6 +146,9 @@ fn what_is_not_known_is_not_guessed() {
         ("make && cd d && rm *", ": a"),
         ("cat list | xargs -I% sh -c 'rm %'", "xargs sh: % ?"),
         ("find d -name none -exec rm {} +", "find: d/{} ?"),
+        ("ls | tail -n+2 | xargs rm", "xargs: {} ?"),
+        ("make; find d -name '*.o' | while read f; do rm $f; done", ": $f ?"),
+        ("make; for f in $(ls out/); do rm $f; done", ": $(ls out/) ?"),
         ("ls | head -1 | xargs rm", "xargs: {} ?"),
         ("[ -n \"$x\" ] && rm -r \"$x\"/*", ""),
     ]);

@@ -129,6 +129,7 @@ fn finding_and_wrapping() {
         r#"find . -name cache -o -name log -prune -exec rm -rf {} +
         find . \( -name cache -o -name log \) -prune -exec rm -rf {} \;
         find . -path ./src -prune -o -type f -name '*.txt' -print0 | xargs -0 rm
+        cd src; find ./ -delete
         find . -name '*.txt' ! -name 'a*' -delete
         find . -type d -empty -delete; find . -type f -mtime +7 -delete; find log -delete
         find . -mindepth 2 -maxdepth 2 -regex '.*/\(a\|x\).*' -execdir mv {} {}.old \;
@@ -154,6 +155,8 @@ fn git() {
         git -C src checkout -- a.txt
         git checkout HEAD~1 notes.txt
         git checkout .
+        git checkout HEAD~1 -- .
+        git checkout --no-overlay HEAD~1 -- later
         git restore top.txt docs
         git rm -qf notes.txt; git mv later sooner
         git stash -u

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use super::files::parent_of;
 use super::{Tool, Writing};
 use crate::change::ChangeKind;
 use crate::preview::disk::Kind;
@@ -63,7 +62,7 @@ fn with_dashes(args: &[Arg]) -> Vec<Arg> {
 
 fn extract(tool: &mut Tool<'_>, folder: &Arg, name: &[u8], kind: Kind, keeps_old: bool) {
     let path = Arg::join([folder, &Arg::new(name.strip_suffix(b"/").unwrap_or(name))], b"/");
-    parent_of(&path).inspect(|parent| tool.create_folders(parent));
+    path.parent().inspect(|parent| tool.create_folders(parent));
     match tool.locate(&path, false) {
         Some(place) if place.is_folder() => tool.edit(&place, ChangeKind::Metadata),
         Some(place) if !(keeps_old && place.exists()) => tool.create(&place, kind, None),

@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use super::files::{last_part, parent_of};
 use super::{Tool, Writing};
 use crate::change::ChangeKind;
 use crate::preview::disk::{Kind, Place, is_device};
@@ -38,7 +37,7 @@ fn pairs(tool: &mut Tool<'_>, options: &Options, follows: bool) -> Vec<(Arg, Arg
         return Vec::new();
     }
     let inside = |source: &Arg| {
-        let name = if options.has("parents") { source.bytes() } else { last_part(source) };
+        let name = if options.has("parents") { source.bytes() } else { source.last_part() };
         Arg { known: source.known, ..target.with_text([target.bytes(), b"/", name].concat()) }
     };
     sources
@@ -109,7 +108,7 @@ pub fn mv(tool: &mut Tool<'_>, args: &[Arg]) {
             overwrite_with_unknown(tool, &options, &target);
             continue;
         };
-        if !from.exists() || matches!(last_part(&source), b"." | b"..") {
+        if !from.exists() || matches!(source.last_part(), b"." | b"..") {
             tool.fail();
             overwrite_with_unknown(tool, &options, &target);
             continue;
@@ -165,7 +164,7 @@ pub fn cp(tool: &mut Tool<'_>, args: &[Arg]) {
             tool.fail();
             continue;
         }
-        parent_of(&target).filter(|_| options.has("parents")).inspect(|parent| tool.create_folders(parent));
+        target.parent().filter(|_| options.has("parents")).inspect(|parent| tool.create_folders(parent));
         let mut work = Vec::from_iter(destination(tool, &target, &from).map(|to| (from, to)));
         while let Some((from, to)) = work.pop().filter(|_| tool.disk.budget.spend_late()) {
             work.extend(copy_one(tool, &options, &from, to));
@@ -208,7 +207,7 @@ pub fn install(tool: &mut Tool<'_>, args: &[Arg]) {
         }
         return;
     }
-    let folder = options.value("t").cloned().or_else(|| parent_of(options.operands.last()?));
+    let folder = options.value("t").cloned().or_else(|| options.operands.last()?.parent());
     folder.filter(|_| options.has("D")).inspect(|folder| tool.create_folders(folder));
     for (source, target) in pairs(tool, &options, true) {
         replace(tool, &options, &source, &target, Kind::File, None);

@@ -1,6 +1,5 @@
 //! Programs that write a stream or an edit into a file.
 
-use super::files::last_part;
 use super::{Tool, Writing};
 use crate::change::ChangeKind;
 use crate::preview::disk::Kind;
@@ -174,7 +173,7 @@ pub fn uniq(tool: &mut Tool<'_>, args: &[Arg]) {
 /// The name that a download gets from its address.
 fn remote_name(url: &Arg) -> Arg {
     let path = url.bytes().split(|byte| b"?#".contains(byte)).next().unwrap_or_default();
-    url.with_text(last_part(&url.with_text(path)))
+    url.with_text(url.with_text(path).last_part())
 }
 
 pub fn curl(tool: &mut Tool<'_>, args: &[Arg]) {
@@ -193,9 +192,7 @@ pub fn curl(tool: &mut Tool<'_>, args: &[Arg]) {
     for file in options.values("o").cloned().chain(named).filter(|file| file.text != "-") {
         let file =
             options.value("output-dir").map_or(file.clone(), |folder| Arg::join([folder, &file], b"/"));
-        super::files::parent_of(&file)
-            .filter(|_| options.has("create-dirs"))
-            .inspect(|folder| tool.create_folders(folder));
+        file.parent().filter(|_| options.has("create-dirs")).inspect(|folder| tool.create_folders(folder));
         tool.write(&file, Writing::Overwrite);
     }
     for option in ["D", "c", "trace", "trace-ascii", "stderr", "etag-save"] {

@@ -1,22 +1,9 @@
 //! Programs that delete, make or relabel the paths they are given.
 
-use std::path::Path;
-
 use super::{Tool, Writing};
 use crate::change::ChangeKind;
 use crate::preview::disk::{Kind, Place};
 use crate::preview::{Arg, Options};
-
-/// The last part of a path as it was written, without trailing slashes.
-pub fn last_part(arg: &Arg) -> &[u8] {
-    arg.bytes().rsplit(|&byte| byte == b'/').find(|part| !part.is_empty()).unwrap_or_default()
-}
-
-/// Without its last part; `None` if it has only one.
-pub fn parent_of(arg: &Arg) -> Option<Arg> {
-    let parent = Path::new(&arg.text).parent().filter(|parent| !parent.as_os_str().is_empty())?;
-    Some(arg.with_text(parent.as_os_str().as_encoded_bytes()))
-}
 
 pub fn rm(tool: &mut Tool<'_>, args: &[Arg]) {
     let options = Options::parse(
@@ -34,7 +21,7 @@ pub fn rm(tool: &mut Tool<'_>, args: &[Arg]) {
                 .is_some_and(|link| link.kind == Some(Kind::Link));
         let may_go =
             !place.is_folder() || options.has("r") || options.has("d") && tool.disk.is_empty(&place.path);
-        if !may_go || matches!(last_part(operand), b"." | b"..") {
+        if !may_go || matches!(operand.last_part(), b"." | b"..") {
             tool.fail();
         } else if through_link && place.is_folder() {
             tool.empty(&place);
@@ -51,11 +38,11 @@ pub fn rmdir(tool: &mut Tool<'_>, args: &[Arg]) {
     let options = Options::parse(args, "p|parents");
     for operand in &options.operands {
         for folder in
-            std::iter::successors(Some(operand.clone()), |path| parent_of(path).filter(|_| options.has("p")))
+            std::iter::successors(Some(operand.clone()), |path| path.parent().filter(|_| options.has("p")))
         {
             match tool.existing(&folder, false) {
                 Some(place)
-                    if place.is_folder() && last_part(&folder) != b"." && tool.disk.is_empty(&place.path) =>
+                    if place.is_folder() && folder.last_part() != b"." && tool.disk.is_empty(&place.path) =>
                 {
                     tool.remove(&place)
                 }

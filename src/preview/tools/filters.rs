@@ -46,7 +46,8 @@ fn list(tool: &mut Tool<'_>, options: &Options) -> Option<Vec<Vec<u8>>> {
             }
         }
     }
-    Some(names)
+    // An earlier program may have filled the folder.
+    (!names.is_empty() || tool.disk.is_certain()).then_some(names)
 }
 
 pub fn cat(tool: &mut Tool<'_>, args: &[Arg]) {
@@ -62,12 +63,12 @@ pub fn cat(tool: &mut Tool<'_>, args: &[Arg]) {
 /// Known only where every line gets through, since the order of lines from `ls` or `find` is not.
 pub fn head_or_tail(tool: &mut Tool<'_>, args: &[Arg]) {
     tool.status = None;
+    // `+2` would parse as a number too, but means "from the second line on".
+    let number = |text: &str| text.parse().ok().filter(|_| !text.starts_with('+'));
     let count = match args {
         [] => Some(10),
-        [count] => {
-            count.lossy().strip_prefix('-').and_then(|count| count.trim_start_matches('n').parse().ok())
-        }
-        [flag, count] if flag.text == "-n" && !count.bytes().starts_with(b"+") => count.lossy().parse().ok(),
+        [count] => count.lossy().strip_prefix('-').and_then(|count| number(count.trim_start_matches('n'))),
+        [flag, count] if flag.text == "-n" => number(&count.lossy()),
         _ => None,
     };
     if let Some(count) = count {

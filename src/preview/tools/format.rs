@@ -1,7 +1,6 @@
 //! Programs whose output follows from their arguments alone.
 
 use super::Tool;
-use super::files::last_part;
 use crate::preview::{Arg, Options};
 use crate::shell::escapes::{self, Dialect};
 
@@ -90,7 +89,7 @@ pub fn basename(tool: &mut Tool<'_>, args: &[Arg]) {
         [path, suffix] => (path, suffix.bytes()),
         _ => return,
     };
-    let name = match last_part(path) {
+    let name = match path.last_part() {
         [] => &path.bytes()[..path.text.len().min(1)],
         name => name.strip_suffix(suffix).filter(|stem| !stem.is_empty()).unwrap_or(name),
     };

@@ -1,7 +1,8 @@
 //! What git does to the files of a work tree. Its own records in `.git` are not predicted.
 
+use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Tool, Writing, copying, files};
 use crate::preview::disk::{Kind, Place};
@@ -136,7 +137,13 @@ impl Git<'_, '_> {
                 self.restore(Some(source.first().unwrap_or(&Arg::new("HEAD"))), &[])
             }
             (_, []) => Some(()),
-            (source, paths) => self.restore(source.first(), paths),
+            (source, paths) if options.has("no-overlay") => self.restore(source.first(), paths),
+            (source, paths) => {
+                // Unlike `git restore`, it leaves the files that the commit lacks.
+                let paths = self.differences(source.first(), paths)?;
+                paths.iter().filter(|(_, is_there)| **is_there).for_each(|(path, _)| self.put_back(path));
+                Some(())
+            }
         }
     }
 
@@ -161,19 +168,21 @@ impl Git<'_, '_> {
 
     /// Makes the work tree match a commit, or else the index.
     fn restore(&mut self, source: Option<&Arg>, paths: &[Arg]) -> Option<()> {
-        source.is_none_or(|source| source.known).then_some(())?;
-        for (path, stays) in
-            self.repository(paths)?.differences(source.map(|source| source.text.as_os_str()))?
-        {
-            if !stays {
-                self.remove(&path);
-                continue;
-            }
-            let path = Arg::new(path.as_os_str().as_bytes());
-            files::parent_of(&path).inspect(|parent| self.tool.create_folders(parent));
-            self.tool.locate(&path, false).inspect(|place| self.tool.create(place, Kind::File, None));
+        for (path, is_there) in self.differences(source, paths)? {
+            if is_there { self.put_back(&path) } else { self.remove(&path) }
         }
         Some(())
+    }
+
+    fn differences(&mut self, source: Option<&Arg>, paths: &[Arg]) -> Option<BTreeMap<PathBuf, bool>> {
+        source.is_none_or(|source| source.known).then_some(())?;
+        self.repository(paths)?.differences(source.map(|source| source.text.as_os_str()))
+    }
+
+    fn put_back(&mut self, path: &Path) {
+        let path = Arg::new(path.as_os_str().as_bytes());
+        path.parent().inspect(|parent| self.tool.create_folders(parent));
+        self.tool.locate(&path, false).inspect(|place| self.tool.create(place, Kind::File, None));
     }
 
     fn remove(&mut self, path: &Path) {

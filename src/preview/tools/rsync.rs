@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
-use super::files::last_part;
 use super::{Tool, Writing};
 use crate::change::ChangeKind;
 use crate::preview::disk::{Kind, Place};
@@ -76,9 +75,9 @@ pub fn rsync(tool: &mut Tool<'_>, args: &[Arg]) {
             tool.create(&to, Kind::Folder, None);
             to.kind = to.has_parent.then_some(Kind::Folder);
         }
-        let is_contents = source.bytes().ends_with(b"/") || matches!(last_part(source), b"." | b"..");
+        let is_contents = source.bytes().ends_with(b"/") || matches!(source.last_part(), b"." | b"..");
         if to.is_folder() && !is_contents {
-            to = tool.disk.child(&to, OsStr::from_bytes(last_part(source)));
+            to = tool.disk.child(&to, OsStr::from_bytes(source.last_part()));
         }
         let mut work = vec![(from, to, is_contents)];
         while let Some((from, to, at_top)) = work.pop().filter(|_| tool.disk.budget.spend_late()) {

@@ -53,6 +53,7 @@ impl Interpreter {
         let changes_files =
             search.deletes || search.commands.iter().any(|command| self.may_change_files(&command.argv));
         let matters = changes_files || search.prints && self.output.wanted;
+        let printed = self.output.text.as_ref().map(Vec::len);
         let batches = vec![(Vec::new(), false); search.commands.len()];
         let mut walk =
             Walk { search: &search, action, root: &search.roots[0], batches, pruned: false, unsure: false };
@@ -72,6 +73,10 @@ impl Interpreter {
                 let unknown = any_match(&search.roots[0]);
                 self.start_for_nothing("find", with_path(command, &unknown), unknown);
             }
+        }
+        // An earlier program may make what it is looking for, and a loop over nothing would hide its body.
+        if search.prints && !self.disk.is_certain() && self.output.text.as_ref().map(Vec::len) == printed {
+            self.print(None);
         }
         if walk.unsure && changes_files {
             self.as_find(action, |tool| tool.note("find may select fewer files than are listed".into()));
@@ -117,7 +122,7 @@ impl Interpreter {
             && !search.one_filesystem
             && !search.follows_links
         {
-            let keeps_root = search.min_depth == 1 || walk.root.name() == ".";
+            let keeps_root = search.min_depth == 1 || walk.root.last_part() == b".";
             self.as_find(walk.action, |tool| if keeps_root { tool.empty(&root) } else { tool.remove(&root) });
             return true;
         }
