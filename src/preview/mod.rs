@@ -3,11 +3,11 @@
 mod action;
 mod budget;
 mod disk;
+pub mod git;
 mod interpret;
 mod measure;
 mod options;
 pub mod overlay;
-mod repository;
 mod tools;
 
 use std::ffi::{OsStr, OsString};
@@ -16,10 +16,10 @@ use std::time::Duration;
 
 pub use action::{Action, Arg, Stdin};
 pub use disk::Kind;
+pub use git::repository::{Unsaved, unsaved_work};
 use interpret::Interpreter;
 pub use measure::measure;
 pub use options::Options;
-pub use repository::{Unsaved, unsaved_work};
 
 use crate::change::Change;
 use crate::places::Places;

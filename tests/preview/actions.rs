@@ -44,6 +44,19 @@ fn wrappers_come_off() {
         ("ssh host <<E\nrm a\nE", "ssh sh@host: a"),
         ("docker compose exec -u me db rm a", "docker@db: a"),
         ("kubectl -n prod exec pod -c app -- rm -r a", "kubectl@pod: -r a"),
+        ("chroot --userspec me:us d rm a", "chroot@d: a"),
+        ("sudo -R d rm a", "sudo@d: a"),
+        ("echo 'rm a' | chroot d", "chroot sh@d: a"),
+        ("chroot / rm a", "chroot: a"),
+        ("git rebase -i --exec 'rm a' -x 'rm b' main", "git-rebase sh: a | git-rebase sh: b"),
+        ("git bisect run rm 'a b'", "git-bisect: a b"),
+        (
+            "git submodule -q foreach --recursive 'rm -r $toplevel/$sm_path'",
+            "git-submodule sh: -r $toplevel/$sm_path ?",
+        ),
+        ("git submodule foreach rm -r a", "git-submodule sh: -r a"),
+        ("ssh host \"git -c 'alias.x=!rm' x a\"", "ssh sh git-alias sh@host: a"),
+        ("git -c 'alias.status=!rm a' status; git -c 'alias.xy=!rm a' x; git bisect start rm a", ""),
         ("uv run --with x rm a", "uv: a"),
         ("guard exec --yes 'rm a'", "bash: a"),
         ("command -v rm; echo rm a; sudo -l rm a; bash -n -c 'rm a'; cat <<'E'\n$(rm a)\nE", ""),
@@ -114,6 +127,30 @@ fn a_function_that_may_not_be_defined_hides_no_program() {
         ("make && rm() { :; } && rm a", ""),
         ("rm() { :; }; export -f rm; bash -c 'rm a'", ""),
     ]);
+}
+
+#[test]
+fn neither_git_nor_chroot_hides_a_catastrophe() {
+    assert_denied(
+        "git init -q . && git config alias.wipe '!rm -rf ~'",
+        &[
+            "git wipe",
+            "git config alias.new '!rm -rf ~' && git new",
+            "git config --global alias.wipe status; git wipe",
+            "git -c alias.a='!git b' -c alias.b='!rm -rf ~' a",
+            "git rebase -x 'rm -rf ~' main",
+            "git bisect run sh -c 'rm -rf ~'",
+            "git submodule foreach 'rm -rf ~'",
+            "chroot / rm -rf ~",
+        ],
+    );
+}
+
+#[test]
+fn what_changes_under_another_root_is_unknown() {
+    let report = check_all(&Scratch::new("mkdir d; touch a d/a"), &["chroot d rm a"]).remove(0);
+    assert!(list(&report["changes"]).is_empty() && report["verdict"] == "ask", "{report}");
+    assert_eq!(strings(&report["unknown"]), ["chroot into d"]);
 }
 
 #[test]

@@ -25,6 +25,7 @@ fn past_a_cap_nothing_is_allowed() {
         format!("echo {}", "{a,b}".repeat(40)),
         "echo {1..9999999999}".into(),
         "f() { f; }; f".into(),
+        "git -c alias.a=a a".into(),
         format!("x=ab; {}", "x=$x$x; ".repeat(60)),
         "echo 'open".into(),
         "bash -c 'if'".into(),

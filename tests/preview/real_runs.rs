@@ -165,6 +165,24 @@ fn git() {
 }
 
 #[test]
+fn what_git_starts() {
+    let aliases = r#"git config --global alias.undo 'reset -q --hard'; git config --global alias.drop '!rm .env'
+        git config alias.drop '!f() { rm -r "$GIT_PREFIX$1"; }; f'; git config alias.again undo"#;
+    assert_predicted(
+        &format!("{TREE}\n{REPOSITORY}\n{aliases}"),
+        "git -c alias.x='!rm -rf docs' x
+        cd src; git -c alias.X='!rm' x top.txt
+        git -C src drop lib
+        git again HEAD~1
+        git config alias.new '!rm top.txt'; git new",
+    );
+    assert_predicted(
+        &format!("{TREE}\n{REPOSITORY}; git commit -qam three"),
+        "cd src; git rebase -x 'rm -r cache' HEAD~1",
+    );
+}
+
+#[test]
 #[ignore = "needs rsync"]
 fn rsync() {
     assert_predicted(

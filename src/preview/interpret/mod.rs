@@ -9,6 +9,7 @@ mod condition;
 mod expand;
 mod find;
 mod functions;
+mod git;
 mod glob;
 mod loops;
 mod parameter;
@@ -20,6 +21,7 @@ mod variables;
 mod wrappers;
 mod xargs;
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::mem;
 use std::path::Path;
@@ -63,6 +65,8 @@ pub struct Interpreter {
     substitutions: usize,
     /// The arrays in the arguments of a `declare`, which name them by index.
     arrays: Vec<Vec<Arg>>,
+    /// The git aliases that the command has set, by their keys in lower case.
+    new_aliases: BTreeMap<Vec<u8>, Arg>,
     depth: usize,
     steps: usize,
     expanded_bytes: usize,
@@ -82,6 +86,8 @@ struct Context {
     ruled_out: bool,
     /// Text, such as `{}`, that stands for something unknown in a script.
     placeholder: Option<Arg>,
+    /// The values of `git -c`, which reach every git that it starts.
+    git_settings: Vec<Arg>,
     /// The status is tested, so `set -e` does not apply.
     tested: bool,
     /// The words being expanded go to a program that changes nothing.
@@ -153,6 +159,7 @@ impl Interpreter {
             last_pipe: Input::default(),
             substitutions: 0,
             arrays: Vec::new(),
+            new_aliases: BTreeMap::new(),
             depth: 0,
             steps: 0,
             expanded_bytes: 0,

@@ -118,6 +118,7 @@ impl Interpreter {
             "find" | "gfind" => this.find(argv),
             "xargs" => this.xargs(argv),
             "parallel" => this.parallel(argv),
+            "git" => this.start_git(argv),
             "guard" => this.start_guard(argv),
             "test" | "[" => this.test(argv),
             _ if super::scripts::is_shell(&name) => this.start_shell(argv),
@@ -126,7 +127,7 @@ impl Interpreter {
         });
     }
 
-    fn start_tool(&mut self, name: &str, argv: Vec<Arg>) {
+    pub(super) fn start_tool(&mut self, name: &str, argv: Vec<Arg>) {
         let mut action = self.start_action(argv);
         let Some(model) = tools::model_of(&action.argv[0]) else { return self.finish_unknown(action) };
         let args = mem::take(&mut action.argv);

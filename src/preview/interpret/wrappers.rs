@@ -50,6 +50,7 @@ const WRAPPERS: &[Wrapper] = &[
     plain("pkexec", "+u|user=", 0, ""),
     plain("su runuser", "c|command|session-command= s|shell= g|group= G= w= u|user= l|login", 0, ""),
     plain("env genv", "+u|unset= C|chdir= S|split-string= a|argv0= P= i|ignore-environment", 0, ""),
+    plain("chroot", "+userspec= groups= skip-chdir u= g= G=", 1, ""),
     plain("time", "+f|format= o|output= a|append", 0, ""),
     plain("timeout gtimeout", "+s|signal= k|kill-after=", 1, ""),
     plain("nice", "+n|adjustment=", 0, ""),
@@ -108,8 +109,17 @@ fn read(wrapper: &Wrapper, args: &[Arg]) -> Option<Options> {
     Some(options)
 }
 
-fn shell_running(script: Arg) -> Vec<Arg> {
+pub fn shell_running(script: Arg) -> Vec<Arg> {
     vec![Arg::new("sh"), Arg::new("-c"), script]
+}
+
+/// Splits a line at blanks, minding quotes, as `env -S` and git's aliases do.
+pub fn split_words(line: &Arg) -> Vec<Arg> {
+    let words = shlex::bytes::split(line.bytes()).unwrap_or_default();
+    words
+        .iter()
+        .map(|word| Arg { known: line.known && !word.contains(&b'$'), ..line.with_text(word) })
+        .collect()
 }
 
 impl Interpreter {
@@ -150,8 +160,12 @@ impl Interpreter {
         match name {
             "sudo" | "doas" | "pkexec" if !command.is_empty() => {
                 self.become_user(options.value("u"), options.has("i") || name == "pkexec");
-                self.enter_folder(options.value("D").or(options.has("R").then_some(&Arg::unknown("/"))));
-                self.export_leading(command).to_vec()
+                self.enter_folder(options.value("D"));
+                let command = self.export_leading(command).to_vec();
+                match options.value("R") {
+                    Some(root) => self.change_root(root, !options.has("D"), command),
+                    None => command,
+                }
             }
             "sudo" if options.has("s i") => self.shell_on_input(),
             "su" | "runuser" => {
@@ -165,6 +179,11 @@ impl Interpreter {
                     None if options.has("u") => command.to_vec(),
                     None => self.shell_on_input(),
                 }
+            }
+            "chroot" => {
+                let Some(root) = options.operands.first() else { return Vec::new() };
+                let command = if command.is_empty() { self.shell_on_input() } else { command.to_vec() };
+                self.change_root(root, !options.has("skip-chdir"), command)
             }
             "env" | "genv" => self.prepare_env(options, command),
             "time" => {
@@ -230,11 +249,7 @@ impl Interpreter {
         options.values("u").for_each(|name| self.shell.put(&name.lossy(), Variable::default()));
         self.enter_folder(options.value("C"));
         let Some(line) = options.value("S") else { return self.export_leading(command).to_vec() };
-        let words = shlex::bytes::split(line.bytes()).unwrap_or_default();
-        let words = words
-            .iter()
-            .map(|word| Arg { known: line.known && !word.contains(&b'$'), ..line.with_text(word) });
-        let mut argv: Vec<_> = words.chain(command.iter().cloned()).collect();
+        let mut argv = [&split_words(line), command].concat();
         if argv.first().is_some_and(|first| first.bytes().starts_with(b"-")) {
             argv.insert(0, Arg::new("env"));
         }
@@ -267,7 +282,7 @@ impl Interpreter {
         self.shell.set("HOME", home);
     }
 
-    fn enter_folder(&mut self, folder: Option<&Arg>) {
+    pub(super) fn enter_folder(&mut self, folder: Option<&Arg>) {
         if let Some(folder) = folder {
             self.go_to(folder, true);
             self.shell.assume(true);
@@ -277,6 +292,21 @@ impl Interpreter {
     /// A shell, if there is input for it to run.
     fn shell_on_input(&self) -> Vec<Arg> {
         Vec::from_iter((self.input.source != Stdin::Inherited).then(|| Arg::new("sh")))
+    }
+
+    /// Under another root every path means something else, so the command is judged as in a container.
+    fn change_root(&mut self, root: &Arg, enters: bool, command: Vec<Arg>) -> Vec<Arg> {
+        if root.text == "/" || self.locate(root, true).is_some_and(|place| place.path.parent().is_none()) {
+            self.enter_folder(enters.then_some(&Arg::new("/")));
+            return command;
+        }
+        if !command.is_empty() {
+            // Unlike a container's, its files are this machine's, and what happens to them is not listed.
+            let mut action = self.start_action(vec![Arg::new("chroot"), root.clone()]);
+            self.use_tool(&mut action, "chroot", |tool| tool.note_about("into", root));
+            self.finish_unknown(action);
+        }
+        self.go_remote(root, command)
     }
 
     fn go_remote(&mut self, host: &Arg, command: Vec<Arg>) -> Vec<Arg> {

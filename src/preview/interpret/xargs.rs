@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use super::wrappers::shell_running;
 use super::{Input, Interpreter, MAX_WORDS};
 use crate::preview::{Arg, Options};
 use crate::shell::escapes::{self, Dialect};
@@ -33,10 +34,11 @@ impl Interpreter {
         command.first().is_some_and(|program| !program.known) || self.may_change_files(&command)
     }
 
-    /// Starts a command on behalf of `xargs`, `parallel` or `find`.
+    /// Starts a command on behalf of `xargs`, `parallel`, `find` or git.
     pub(super) fn start_for(&mut self, wrapper: &str, argv: Vec<Arg>, placeholder: Option<Arg>) {
         self.count_bytes(argv.iter().map(|arg| arg.text.len()).sum());
-        let input = if wrapper == "find" { self.input.clone() } else { mem::take(&mut self.input) };
+        let uses_up_input = ["xargs", "parallel"].contains(&wrapper);
+        let input = if uses_up_input { mem::take(&mut self.input) } else { self.input.clone() };
         self.in_context(
             |context| {
                 context.wrappers.push(wrapper.into());
@@ -163,7 +165,7 @@ impl Interpreter {
                 item if item.known => substitute(&script, marker, &quote(item)),
                 _ => script.clone(),
             };
-            vec![Arg::new("sh"), Arg::new("-c"), script]
+            shell_running(script)
         };
         let unknown = input.unknown(if has_other_markers { b"{" } else { marker });
         let items =

@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 
 use super::{Tool, Writing, copying, files};
 use crate::preview::disk::{Kind, Place};
-use crate::preview::repository::Repository;
+use crate::preview::git::GLOBAL_OPTIONS;
+use crate::preview::git::repository::Repository;
 use crate::preview::{Arg, Options};
 
-const GLOBAL: &str = "+C= c= git-dir= work-tree= namespace= config-env= exec-path? literal-pathspecs";
 const READERS: &str = "status log diff show blame annotate grep shortlog describe rev-parse rev-list ls-files ls-tree \
     ls-remote cat-file show-ref for-each-ref merge-base name-rev whatchanged diff-tree diff-index diff-files \
     check-ignore count-objects version";
 
 pub fn git(tool: &mut Tool<'_>, args: &[Arg]) {
-    let global = Options::parse(args, GLOBAL);
+    let global = Options::parse(args, GLOBAL_OPTIONS);
     let Some((subcommand, args)) = global.operands.split_first() else { return };
     for folder in global.values("C").filter(|folder| !folder.text.is_empty()) {
         tool.cwd = tool.peek(folder, true).map(|place| place.path);

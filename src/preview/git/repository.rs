@@ -10,9 +10,10 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use super::Options;
-use super::budget::Budget;
 use crate::change::Change;
+use crate::places::work_tree;
+use crate::preview::Options;
+use crate::preview::budget::Budget;
 use crate::shell::escapes::{self, Dialect};
 
 /// How long past the budget git may take: an answer cannot be partial, and is worth a short wait.
@@ -59,10 +60,6 @@ pub fn unsaved_work(changes: &[Change], budget: Duration) -> Vec<(PathBuf, Unsav
         }
     }
     unsaved
-}
-
-fn work_tree(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|folder| folder.join(".git").symlink_metadata().is_ok())
 }
 
 fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
