@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use crate::change::Change;
 use crate::error::Result;
-use crate::places::{Places, TRASH_PREFIX};
+use crate::places::{Places, trash_name};
 
 /// What a command did on the overlays, which are gone by now.
 #[derive(Debug)]
@@ -50,7 +50,7 @@ pub struct Fence {
 impl Fence {
     /// Hides the trashes on the way to `path`, which is where guard keeps that of another filesystem.
     pub fn around_trashes(path: &Path) -> impl Iterator<Item = Self> {
-        let name = format!("{TRASH_PREFIX}{}", rustix::process::geteuid().as_raw());
+        let name = trash_name();
         let trashes = path.ancestors().map(move |folder| folder.join(&name));
         let existing = trashes.filter(|trash| trash.symlink_metadata().is_ok_and(|info| info.is_dir()));
         existing.map(|path| Self { path, access: Access::Hidden })

@@ -1,19 +1,13 @@
 //! Seccomp filters that refuse calls, or hold them until a listener has had a look.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
-use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W, c_long, sock_filter};
+use libc::{BPF_JEQ, BPF_JGE, BPF_JSET, c_long};
 
-/// The kernel's `AUDIT_ARCH_*` for this build. All are little-endian, which [`load_argument`] relies on.
-const ARCHITECTURE: Option<u32> = if cfg!(target_arch = "x86_64") {
-    Some(0xc000_003e)
-} else if cfg!(target_arch = "aarch64") {
-    Some(0xc000_00b7)
-} else {
-    None
+use crate::sys::bpf::{
+    ALLOW, Instruction, LOAD_ARCH, LOAD_NUMBER, NATIVE_ARCH, NOTIFY, X32_BIT, fail, jump, load_argument,
 };
-const X32_CALLS: u32 = 0x4000_0000;
+use crate::sys::seccomp::{self, Listener};
 
 /// A test on the low 32 bits of the argument at an index.
 #[derive(Debug, Clone, Copy)]
@@ -25,22 +19,21 @@ pub enum When {
 }
 
 #[derive(Debug, Clone)]
-pub struct Filter(Vec<sock_filter>);
+pub struct Filter(Vec<Instruction>);
 
 impl Filter {
     /// Allows every native call. Those of another ABI have other numbers, and would pass every rule.
     pub fn new() -> Self {
-        let unknown = give(libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32);
-        let native = jump(BPF_JEQ, ARCHITECTURE.unwrap_or(0), 1, 0);
-        Self(vec![load(4), native, unknown, load(0), jump(BPF_JGE, X32_CALLS, 0, 1), unknown])
+        let (native, absent) = (jump(BPF_JEQ, NATIVE_ARCH, 1, 0), fail(libc::ENOSYS));
+        Self(vec![LOAD_ARCH, native, absent, LOAD_NUMBER, jump(BPF_JGE, X32_BIT, 0, 1), absent])
     }
 
     pub fn refuse(&mut self, call: c_long, when: When, errno: i32) {
-        self.add(call, when, libc::SECCOMP_RET_ERRNO | errno as u32);
+        self.add(call, when, fail(errno));
     }
 
     pub fn hold(&mut self, call: c_long, when: When) {
-        self.add(call, when, libc::SECCOMP_RET_USER_NOTIF);
+        self.add(call, when, NOTIFY);
     }
 
     /// Refuses the ways out that neither namespaces nor Landlock close.
@@ -61,91 +54,39 @@ impl Filter {
         self.refuse(libc::SYS_socket, When::IsNoneOf(0, local), libc::EAFNOSUPPORT);
     }
 
-    fn add(&mut self, call: c_long, when: When, action: u32) {
+    fn add(&mut self, call: c_long, when: When, action: Instruction) {
         let test = match when {
             When::Always => Vec::new(),
             When::HasAny(index, bits) => vec![load_argument(index), jump(BPF_JSET, bits, 0, 1)],
             When::Is(index, value) => vec![load_argument(index), jump(BPF_JEQ, value, 0, 1)],
             When::IsNoneOf(index, values) => {
-                let skips = (1..=values.len() as u8).rev();
+                let skips = (1..=values.len()).rev();
                 let tests =
                     values.iter().zip(skips).map(|(value, skip)| jump(BPF_JEQ, *value as u32, skip, 0));
                 std::iter::once(load_argument(index)).chain(tests).collect()
             }
         };
-        self.0.extend([load(0), jump(BPF_JEQ, call as u32, 0, test.len() as u8 + 1)]);
+        self.0.extend([LOAD_NUMBER, jump(BPF_JEQ, call as u32, 0, test.len() + 1)]);
         self.0.extend(test);
-        self.0.push(give(action));
+        self.0.push(action);
     }
 
     /// Binds the calling thread and all that it starts.
     pub fn install(&self) -> io::Result<()> {
-        self.install_with(0).map(drop)
+        seccomp::add_filter(&self.prepare()?, 0).map(drop)
     }
 
-    /// As [`Self::install`]; held calls come to the returned descriptor. `EBUSY` if one listens already.
-    pub fn listen(&self) -> io::Result<OwnedFd> {
-        let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
-        let fd = (self.install_with(flags | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV))
-            .or_else(|_| self.install_with(flags))?;
-        // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
-        Ok(unsafe { OwnedFd::from_raw_fd(fd) })
+    /// As [`Self::install`]; held calls come to the listener. `EBUSY` if one listens already.
+    pub fn listen(&self) -> io::Result<Listener> {
+        seccomp::install(&self.prepare()?)
     }
 
-    fn install_with(&self, flags: libc::c_ulong) -> io::Result<i32> {
-        ARCHITECTURE.ok_or(io::ErrorKind::Unsupported)?;
+    /// Gives up new privileges, as root too, and returns the whole program.
+    fn prepare(&self) -> io::Result<Vec<Instruction>> {
+        if NATIVE_ARCH == 0 {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
         rustix::thread::set_no_new_privs(true)?;
-        let mut code = [&self.0[..], &[give(libc::SECCOMP_RET_ALLOW)]].concat();
-        let program = libc::sock_fprog { len: code.len() as u16, filter: code.as_mut_ptr() };
-        // SAFETY: `program` describes `code`, and both outlive the call.
-        match unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) } {
-            -1 => Err(io::Error::last_os_error()),
-            result => Ok(result as i32),
-        }
-    }
-}
-
-fn load(offset: u32) -> sock_filter {
-    sock_filter { code: (BPF_LD | BPF_W | BPF_ABS) as u16, jt: 0, jf: 0, k: offset }
-}
-
-fn load_argument(index: u32) -> sock_filter {
-    load(16 + 8 * index)
-}
-
-fn jump(test: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
-    sock_filter { code: (BPF_JMP | test) as u16, jt, jf, k }
-}
-
-fn give(action: u32) -> sock_filter {
-    sock_filter { code: BPF_RET as u16, jt: 0, jf: 0, k: action }
-}
-
-/// A call that waits for its answer.
-#[derive(Debug)]
-pub struct Held {
-    id: u64,
-    pub pid: u32,
-    pub call: c_long,
-    pub args: [u64; 6],
-}
-
-impl Held {
-    pub fn receive(listener: BorrowedFd<'_>) -> io::Result<Self> {
-        // SAFETY: the structure is plain integers, and the kernel wants it zeroed.
-        let mut notice: libc::seccomp_notif = unsafe { std::mem::zeroed() };
-        // SAFETY: the request writes one `seccomp_notif`.
-        if unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut notice) } < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        Ok(Self { id: notice.id, pid: notice.pid, call: notice.data.nr.into(), args: notice.data.args })
-    }
-
-    /// Lets the kernel make the call, or fails it with `errno`. The caller may have died meanwhile.
-    pub fn answer(self, listener: impl AsFd, errno: Option<i32>) {
-        let flags = if errno.is_some() { 0 } else { libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32 };
-        let answer = libc::seccomp_notif_resp { id: self.id, val: 0, error: -errno.unwrap_or(0), flags };
-        // SAFETY: the request reads one `seccomp_notif_resp`.
-        unsafe { libc::ioctl(listener.as_fd().as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &answer) };
+        Ok([&self.0[..], &[ALLOW]].concat())
     }
 }

@@ -4,11 +4,12 @@ use std::ffi::CString;
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use rustix::process::{Pid, Signal};
 use rustix::thread::{CapabilitySet, UnshareFlags};
+
+use crate::sys::{check, process};
 
 /// What root needs to work on anyone's files, and no more.
 pub const FILE_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
@@ -18,20 +19,16 @@ pub const FILE_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
 
 /// Runs `work` in a child process that dies with the calling thread, and exits with its result.
 ///
-/// The child has default signal handling, and of the descriptors from 3 up only those in `keep`. Other
-/// threads may have held locks at the fork, so `work` must not use stdio or anything they share. It may
-/// allocate: the C libraries make `malloc` safe across `fork`.
+/// The child has default signal handling, and of the descriptors from 3 up only those in `keep`. `work` is
+/// bound by the rules of [`process::fork`].
 pub fn fork(keep: &[RawFd], work: impl FnOnce() -> u8) -> io::Result<Pid> {
-    // SAFETY: the child never returns into the caller's frames, and takes none of its locks.
-    let child = unsafe { libc::fork() };
-    if child != 0 {
-        return Pid::from_raw(child.max(0)).ok_or_else(io::Error::last_os_error);
-    }
-    let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
-    reset_signals();
-    let status = if close_all_but(keep) { catch_unwind(AssertUnwindSafe(work)).unwrap_or(125) } else { 125 };
-    // SAFETY: ends the child without running the parent's exit handlers.
-    unsafe { libc::_exit(status.into()) }
+    process::fork(|| {
+        let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
+        reset_signals();
+        let status = if close_all_but(keep) { work() } else { 125 };
+        // SAFETY: ends the child without running the parent's exit handlers.
+        unsafe { libc::_exit(status.into()) }
+    })
 }
 
 fn reset_signals() {
@@ -67,10 +64,8 @@ pub fn set_read_only(path: &Path, read_only: bool) -> io::Result<()> {
     let change = libc::mount_attr { attr_set: set, attr_clr: clear, propagation: 0, userns_fd: 0 };
     let (call, size) = (libc::SYS_mount_setattr, size_of_val(&change));
     // SAFETY: the call reads the path and `size` bytes of `change`.
-    match unsafe { libc::syscall(call, libc::AT_FDCWD, path.as_ptr(), libc::AT_RECURSIVE, &change, size) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
+    check(unsafe { libc::syscall(call, libc::AT_FDCWD, path.as_ptr(), libc::AT_RECURSIVE, &change, size) })
+        .map(drop)
 }
 
 /// Turns on the loopback interface of a new network namespace.
@@ -82,10 +77,7 @@ pub fn raise_loopback() -> io::Result<()> {
     request.ifr_name[..2].copy_from_slice(&[b'l' as libc::c_char, b'o' as libc::c_char]);
     request.ifr_ifru.ifru_flags = libc::IFF_UP as libc::c_short;
     // SAFETY: the request reads one `ifreq`.
-    match unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
+    check(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) }).map(drop)
 }
 
 /// Gives up every other capability, for the calling thread and all that it starts.

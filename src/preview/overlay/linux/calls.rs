@@ -7,16 +7,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use libc::c_long;
 use rustix::fs::{Mode, OFlags};
 
-use crate::sys::confine::filter::{Filter, Held, When};
-
-const WRITING: i32 = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
-// Newer calls have one number on every architecture, and libc lacks names for some.
-const SYS_FCHMODAT2: c_long = 452;
-const SYS_SETXATTRAT: c_long = 463;
-const SYS_REMOVEXATTRAT: c_long = 466;
+use crate::sys::calls::{self, At, Call, Last, SYSCALLS, WRITING};
+use crate::sys::confine::filter::{Filter, When};
+use crate::sys::seccomp::Notification;
 
 /// What a call is about to do. Paths are absolute, with symlinks resolved as the call would.
 #[derive(Debug)]
@@ -32,140 +27,64 @@ pub enum Intent {
     ConnectToSocket(PathBuf),
 }
 
-/// Which arguments name a file.
-#[derive(Clone, Copy)]
-enum Name {
-    Path(usize),
-    /// A folder's descriptor, then a path.
-    At(usize),
-    Descriptor,
-}
-
-/// Whether a symlink at the end of the path is followed.
-#[derive(Clone, Copy)]
-enum Follow {
-    Yes,
-    No,
-    UnlessFlagIn(usize),
-}
-
-#[derive(Clone, Copy)]
-enum Shape {
-    /// With the index of the flags, where there are any.
-    Open(Name, Option<usize>),
-    Attributes(Name, Follow),
-    /// With the index of the user id.
-    Owner(Name, Follow, usize),
-    Add(Name),
-    Remove(Name),
-    Rename(Name, Name),
-    Link(Name, Name),
-    Connect,
-}
-
-use Follow::{No, UnlessFlagIn, Yes};
-use Name::{At, Descriptor};
-
-const FIRST: Name = Name::Path(0);
-const SECOND: Name = Name::Path(1);
-
-const CALLS: &[(c_long, Shape)] = &[
-    (libc::SYS_openat, Shape::Open(At(0), Some(2))),
-    (libc::SYS_openat2, Shape::Open(At(0), None)),
-    (libc::SYS_truncate, Shape::Open(FIRST, None)),
-    (libc::SYS_fchmod, Shape::Attributes(Descriptor, Yes)),
-    (libc::SYS_fchmodat, Shape::Attributes(At(0), Yes)),
-    (SYS_FCHMODAT2, Shape::Attributes(At(0), UnlessFlagIn(3))),
-    (libc::SYS_utimensat, Shape::Attributes(At(0), UnlessFlagIn(3))),
-    (libc::SYS_setxattr, Shape::Attributes(FIRST, Yes)),
-    (libc::SYS_lsetxattr, Shape::Attributes(FIRST, No)),
-    (libc::SYS_fsetxattr, Shape::Attributes(Descriptor, Yes)),
-    (SYS_SETXATTRAT, Shape::Attributes(At(0), UnlessFlagIn(2))),
-    (libc::SYS_removexattr, Shape::Attributes(FIRST, Yes)),
-    (libc::SYS_lremovexattr, Shape::Attributes(FIRST, No)),
-    (libc::SYS_fremovexattr, Shape::Attributes(Descriptor, Yes)),
-    (SYS_REMOVEXATTRAT, Shape::Attributes(At(0), UnlessFlagIn(2))),
-    (libc::SYS_fchown, Shape::Owner(Descriptor, Yes, 1)),
-    (libc::SYS_fchownat, Shape::Owner(At(0), UnlessFlagIn(4), 2)),
-    (libc::SYS_mkdirat, Shape::Add(At(0))),
-    (libc::SYS_mknodat, Shape::Add(At(0))),
-    (libc::SYS_symlinkat, Shape::Add(At(1))),
-    (libc::SYS_unlinkat, Shape::Remove(At(0))),
-    (libc::SYS_renameat, Shape::Rename(At(0), At(2))),
-    (libc::SYS_renameat2, Shape::Rename(At(0), At(2))),
-    (libc::SYS_linkat, Shape::Link(At(0), At(2))),
-    (libc::SYS_connect, Shape::Connect),
-];
-
-#[cfg(target_arch = "x86_64")]
-const OLD_CALLS: &[(c_long, Shape)] = &[
-    (libc::SYS_open, Shape::Open(FIRST, Some(1))),
-    (libc::SYS_creat, Shape::Open(FIRST, None)),
-    (libc::SYS_chmod, Shape::Attributes(FIRST, Yes)),
-    (libc::SYS_utime, Shape::Attributes(FIRST, Yes)),
-    (libc::SYS_utimes, Shape::Attributes(FIRST, Yes)),
-    (libc::SYS_futimesat, Shape::Attributes(At(0), Yes)),
-    (libc::SYS_chown, Shape::Owner(FIRST, Yes, 1)),
-    (libc::SYS_lchown, Shape::Owner(FIRST, No, 1)),
-    (libc::SYS_mkdir, Shape::Add(FIRST)),
-    (libc::SYS_mknod, Shape::Add(FIRST)),
-    (libc::SYS_symlink, Shape::Add(SECOND)),
-    (libc::SYS_unlink, Shape::Remove(FIRST)),
-    (libc::SYS_rmdir, Shape::Remove(FIRST)),
-    (libc::SYS_rename, Shape::Rename(FIRST, SECOND)),
-    (libc::SYS_link, Shape::Link(FIRST, SECOND)),
-];
-#[cfg(not(target_arch = "x86_64"))]
-const OLD_CALLS: &[(c_long, Shape)] = &[];
-
 pub fn filter() -> Filter {
+    use Call::{Create, Link, Meta, Mkdir, Open, OpenHow, Remove, Rename, Rewrite};
     let mut filter = Filter::new();
     filter.close_side_doors();
     filter.keep_sockets_in_namespace();
-    for (call, shape) in CALLS.iter().chain(OLD_CALLS) {
-        match shape {
-            Shape::Open(_, Some(flags)) => filter.hold(*call, When::HasAny(*flags as u32, WRITING as u32)),
-            _ => filter.hold(*call, When::Always),
+    filter.hold(libc::SYS_connect, When::Always);
+    for call in SYSCALLS {
+        // Which kind of call it is does not depend on its arguments.
+        if let Open(..) | OpenHow(..) | Rewrite(_) | Meta(_) | Create(_) | Mkdir(_) | Remove(..) | Rename(..)
+        | Link(..) = (call.decode)(&[0; 6])
+            && let Some(number) = call.native
+        {
+            let when = match call.when {
+                calls::When::AnyBit(index, bits) => When::HasAny(index, bits),
+                _ => When::Always,
+            };
+            filter.hold(number.into(), when);
         }
     }
     filter
 }
 
 /// `None` for a call that changes nothing, or that will fail for a bad path.
-pub fn intent(held: &Held) -> Option<Intent> {
-    let (_, shape) = CALLS.iter().chain(OLD_CALLS).find(|(call, _)| *call == held.call)?;
-    let caller = Caller { held, memory: File::open(format!("/proc/{}/mem", held.pid)).ok()? };
-    let args = held.args;
-    Some(match *shape {
-        Shape::Open(name, index) => {
-            let flags = match index {
-                Some(index) => args[index] as i32,
-                None if held.call == libc::SYS_openat2 => i32::from_ne_bytes(caller.read(args[2])?),
-                None => libc::O_WRONLY,
-            };
-            let follow = if flags & (libc::O_NOFOLLOW | libc::O_EXCL) == 0 { Yes } else { No };
-            let path = caller.path(name, follow).filter(|_| flags & WRITING != 0)?;
-            Intent::Write { path, truncates: flags & libc::O_TRUNC != 0 }
-        }
-        Shape::Attributes(name, follow) => Intent::SetAttributes(caller.path(name, follow)?),
-        Shape::Owner(name, follow, ids) => Intent::SetOwner {
-            path: caller.path(name, follow)?,
-            uid: args[ids] as u32,
-            gid: args[ids + 1] as u32,
+pub fn intent(held: &Notification) -> Option<Intent> {
+    let own = PathBuf::from(format!("/proc/{}", held.tid));
+    let caller = Caller { memory: File::open(own.join("mem")).ok()?, own };
+    if libc::c_long::from(held.number) == libc::SYS_connect {
+        return caller.connection(held.args[1]);
+    }
+    Some(match calls::decode(held)? {
+        Call::Open(name, flags) => caller.opening(name, flags)?,
+        Call::OpenHow(name, how) => caller.opening(name, i32::from_ne_bytes(caller.read(how)?))?,
+        Call::Rewrite(name) => caller.opening(name, libc::O_WRONLY)?,
+        Call::Meta(name) => match new_owner(held) {
+            Some((uid, gid)) => Intent::SetOwner { path: caller.path(name)?, uid, gid },
+            None => Intent::SetAttributes(caller.path(name)?),
         },
-        Shape::Add(name) => Intent::Add(caller.path(name, No)?),
-        Shape::Remove(name) => Intent::Remove(caller.path(name, No)?),
-        Shape::Rename(from, to) => {
-            let exchanges = held.call == libc::SYS_renameat2 && args[4] as u32 & libc::RENAME_EXCHANGE != 0;
-            Intent::Rename { from: caller.path(from, No)?, to: caller.path(to, No)?, exchanges }
+        Call::Create(name) | Call::Mkdir(name) => Intent::Add(caller.path(name)?),
+        Call::Remove(name, _) => Intent::Remove(caller.path(name)?),
+        Call::Rename(from, to, flags) => {
+            let exchanges = flags & libc::RENAME_EXCHANGE != 0;
+            Intent::Rename { from: caller.path(from)?, to: caller.path(to)?, exchanges }
         }
-        Shape::Link(from, to) => Intent::Link { from: caller.path(from, No)?, to: caller.path(to, No)? },
-        Shape::Connect => match i32::from(u16::from_ne_bytes(caller.read(args[1])?)) {
-            libc::AF_INET | libc::AF_INET6 => Intent::ConnectToNetwork,
-            libc::AF_UNIX => Intent::ConnectToSocket(resolve(&caller.text(args[1] + 2)?)?),
-            _ => return None,
-        },
+        Call::Link(from, to) => Intent::Link { from: caller.path(from)?, to: caller.path(to)? },
+        _ => return None,
     })
+}
+
+/// The user and group that a `chown` asks for.
+fn new_owner(held: &Notification) -> Option<(u32, u32)> {
+    let first = match libc::c_long::from(held.number) {
+        libc::SYS_fchownat => 2,
+        libc::SYS_fchown => 1,
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_chown | libc::SYS_lchown => 1,
+        _ => return None,
+    };
+    Some((held.args[first] as u32, held.args[first + 1] as u32))
 }
 
 /// As `canonicalize`, in three system calls however deep the path is.
@@ -174,24 +93,37 @@ fn resolve(path: &Path) -> Option<PathBuf> {
     std::fs::read_link(format!("/proc/1/fd/{}", file.as_raw_fd())).ok().filter(|path| path.is_absolute())
 }
 
-struct Caller<'a> {
-    held: &'a Held,
+struct Caller {
+    /// Its folder in /proc.
+    own: PathBuf,
     memory: File,
 }
 
-impl Caller<'_> {
+impl Caller {
     fn read<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
         let mut bytes = [0; N];
         self.memory.read_exact_at(&mut bytes, address).ok().map(|()| bytes)
     }
 
-    /// The path at `address`, made absolute with the caller's current folder.
-    fn text(&self, address: u64) -> Option<PathBuf> {
-        self.text_in(libc::AT_FDCWD, address)
+    fn opening(&self, name: At, flags: i32) -> Option<Intent> {
+        let last = if flags & (libc::O_NOFOLLOW | libc::O_EXCL) == 0 { name.last } else { Last::NoFollow };
+        let path = self.path(At { last, ..name }).filter(|_| flags as u32 & WRITING != 0)?;
+        Some(Intent::Write { path, truncates: flags & libc::O_TRUNC != 0 })
     }
 
+    fn connection(&self, address: u64) -> Option<Intent> {
+        match i32::from(u16::from_ne_bytes(self.read(address)?)) {
+            libc::AF_INET | libc::AF_INET6 => Some(Intent::ConnectToNetwork),
+            libc::AF_UNIX => {
+                resolve(&self.text_in(libc::AT_FDCWD, address + 2)?).map(Intent::ConnectToSocket)
+            }
+            _ => None,
+        }
+    }
+
+    /// The path at `address`, made absolute with the descriptor `folder`.
     fn text_in(&self, folder: i32, address: u64) -> Option<PathBuf> {
-        let own = PathBuf::from(format!("/proc/{}", self.held.pid));
+        let own = &self.own;
         let base = if folder == libc::AT_FDCWD { own.join("cwd") } else { own.join(format!("fd/{folder}")) };
         let mut bytes = [0; libc::PATH_MAX as usize];
         let length = if address == 0 { 0 } else { self.memory.read_at(&mut bytes, address).ok()? };
@@ -203,21 +135,11 @@ impl Caller<'_> {
         Some(aliased.unwrap_or_else(|| base.join(path)).components().collect())
     }
 
-    fn path(&self, name: Name, follow: Follow) -> Option<PathBuf> {
-        let args = self.held.args;
-        let path = match name {
-            Name::Path(index) => self.text(args[index])?,
-            At(index) => self.text_in(args[index] as i32, args[index + 1])?,
-            Descriptor => self.text_in(args[0] as i32, 0)?,
-        };
-        let follows = match follow {
-            Yes => true,
-            No => false,
-            UnlessFlagIn(index) => args[index] as i32 & libc::AT_SYMLINK_NOFOLLOW == 0,
-        };
+    fn path(&self, name: At) -> Option<PathBuf> {
+        let path = self.text_in(name.fd, name.path)?;
         let unfollowed = || Some(resolve(path.parent()?)?.join(path.file_name()?));
         match unfollowed() {
-            Some(entry) if !follows && !entry.starts_with("/proc") => Some(entry),
+            Some(entry) if name.last != Last::Follow && !entry.starts_with("/proc") => Some(entry),
             entry => resolve(&path).or(entry),
         }
     }

@@ -201,13 +201,9 @@ impl Comparison<'_> {
     /// Whether the folder no longer shows the real one's contents through. Where it still does, a name
     /// that is missing from it was added by someone else meanwhile.
     fn is_replaced(&self, folder: &Visit) -> bool {
-        let world = &self.mender.world;
-        let is_marked = |path: &Path| {
-            let upper = world.upper_path(path).unwrap_or_default();
-            let has = |name: &str| rustix::fs::lgetxattr(&upper, name, &mut [0u8; 0][..]).is_ok();
-            has(if world.rootless.is_some() { "user.overlay.opaque" } else { "trusted.overlay.opaque" })
-        };
-        folder.path != folder.place || folder.origin != folder.place || folder.path.ancestors().any(is_marked)
+        folder.path != folder.place
+            || folder.origin != folder.place
+            || self.mender.world.is_opaque(&folder.path)
     }
 
     /// How what is at `path` differs from the real file or folder at `place`.
@@ -248,9 +244,7 @@ impl Comparison<'_> {
         place: &Path,
         old: &Metadata,
     ) -> Option<ChangeKind> {
-        let upper_path = self.mender.world.upper_path(path)?;
-        let has_old_data =
-            rustix::fs::lgetxattr(upper_path, "trusted.overlay.metacopy", &mut [0u8; 0][..]).is_ok();
+        let has_old_data = self.mender.world.has_mark(path, "metacopy");
         let Some(growth) = upper.len().checked_sub(old.len()) else { return Some(ChangeKind::Modify) };
         let keeps_old = if self.mender.hollow.contains(&upper.ino()) {
             let room_for_growth = if growth == 0 { 0 } else { growth + 2 * upper.blksize() };
@@ -278,7 +272,8 @@ impl Comparison<'_> {
         }
         // Without root, the other kinds cannot be copied faithfully.
         for xattrs in [&mut new_xattrs, &mut old_xattrs] {
-            xattrs.retain(|name, _| {
+            xattrs.retain(|(name, _)| {
+                let name = name.0.as_encoded_bytes();
                 name.starts_with(b"user.") || !is_foreign(old) && name.starts_with(b"system.")
             });
         }

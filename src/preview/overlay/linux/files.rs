@@ -3,7 +3,6 @@
 //! Init's root is the overlaid world, but its current folder is the real root, mounted read-only. So an
 //! absolute path names what the command sees, and a relative one the real thing.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
@@ -13,8 +12,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps, XattrFlags};
 use rustix::io::Errno;
 
-/// The kernel's limit, for a value and for the list of names.
-const MAX_XATTR: usize = 1 << 16;
+use crate::disk::meta::{self, Xattrs};
 
 pub fn real(path: impl AsRef<Path>) -> PathBuf {
     let path = path.as_ref();
@@ -57,17 +55,11 @@ pub fn mode_for_copy(path: &Path, info: &Metadata) -> u32 {
 }
 
 /// The extended attributes that are the user's business.
-pub fn xattrs(path: &Path) -> BTreeMap<Vec<u8>, Vec<u8>> {
-    let mut list = [0; MAX_XATTR];
-    let length = rustix::fs::llistxattr(path, &mut list[..]).unwrap_or(0);
+pub fn xattrs(path: &Path) -> Xattrs {
     let ours: [&[u8]; 3] = [b"user.overlay.", b"trusted.overlay.", b"security.selinux"];
-    let names = list[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty());
-    let pairs = names.filter(|name| !ours.iter().any(|prefix| name.starts_with(prefix))).map(|name| {
-        let mut value = [0; MAX_XATTR];
-        let length = rustix::fs::lgetxattr(path, name, &mut value[..]).unwrap_or(0);
-        (name.to_vec(), value[..length].to_vec())
-    });
-    pairs.collect()
+    let mut xattrs = meta::xattrs(path);
+    xattrs.retain(|(name, _)| !ours.iter().any(|prefix| name.0.as_encoded_bytes().starts_with(prefix)));
+    xattrs
 }
 
 pub fn set_times(path: &Path, like: &Metadata) -> io::Result<()> {
@@ -96,7 +88,7 @@ pub fn imitate(from: &Path, info: &Metadata, to: &Path, mode: u32, hollow: bool)
         kind => rustix::fs::mknodat(CWD, to, kind, Mode::empty(), info.rdev())?,
     }
     for (name, value) in xattrs(from) {
-        let _ = rustix::fs::lsetxattr(to, &name[..], &value, XattrFlags::empty());
+        let _ = rustix::fs::lsetxattr(to, &name.0, value.0.as_encoded_bytes(), XattrFlags::empty());
     }
     fs::set_permissions(to, Permissions::from_mode(mode))?;
     set_times(to, info)

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, IoSlice, IoSliceMut, PipeWriter, Read, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -21,8 +21,9 @@ use super::report::{Findings, Preparation, Report};
 use super::watch::{Answer, Watcher};
 use super::{Attempt, calls, compare, fences, wait_for};
 use crate::error::{Context, Error, Result, describe};
-use crate::sys::confine::filter::Held;
+use crate::exit::Exit;
 use crate::sys::confine::isolate;
+use crate::sys::seccomp::{Listener, Reply};
 
 /// How long background jobs may go on once the shell has ended.
 const GRACE: Duration = Duration::from_secs(2);
@@ -122,7 +123,7 @@ fn detach(report: &PipeWriter) -> io::Result<()> {
 }
 
 /// Starts bash under the filter. The child sends back its listener, then why it failed, if it does.
-fn start(attempt: &Attempt<'_>, rootless: Option<Rootless>, pipes: &Pipes) -> io::Result<(Pid, OwnedFd)> {
+fn start(attempt: &Attempt<'_>, rootless: Option<Rootless>, pipes: &Pipes) -> io::Result<(Pid, Listener)> {
     let (mut ours, theirs) = UnixStream::pair()?;
     let keep = [theirs.as_raw_fd(), pipes.stdout.as_raw_fd(), pipes.stderr.as_raw_fd()];
     let shell = isolate::fork(&keep, move || {
@@ -136,7 +137,7 @@ fn start(attempt: &Attempt<'_>, rootless: Option<Rootless>, pipes: &Pipes) -> io
     let mut failure = String::new();
     ours.read_to_string(&mut failure)?;
     let listener = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut fds) if failure.is_empty() => fds.next(),
+        RecvAncillaryMessage::ScmRights(mut fds) if failure.is_empty() => fds.next().map(Listener::from),
         _ => None,
     });
     Ok((shell, listener.ok_or_else(|| io::Error::other(failure.trim()))?))
@@ -177,7 +178,12 @@ fn become_shell(
 }
 
 /// Answers held calls until every process has ended or time is up.
-fn serve(attempt: &Attempt<'_>, shell: Pid, listener: &OwnedFd, watcher: &mut Watcher) -> io::Result<Ending> {
+fn serve(
+    attempt: &Attempt<'_>,
+    shell: Pid,
+    listener: &Listener,
+    watcher: &mut Watcher,
+) -> io::Result<Ending> {
     let shell_end = rustix::process::pidfd_open(shell, PidfdFlags::empty())?;
     let mut exited: Option<(u8, Instant)> = None;
     loop {
@@ -186,19 +192,19 @@ fn serve(attempt: &Attempt<'_>, shell: Pid, listener: &OwnedFd, watcher: &mut Wa
         rustix::io::retry_on_intr(|| rustix::event::poll(waits, Some(&TICK)))?;
         if !waits[0].revents().contains(PollFlags::IN) {
             watcher.check_space();
-        } else if let Ok(held) = Held::receive(listener.as_fd()) {
+        } else if let Some(held) = listener.receive() {
             match watcher.look_at(&held) {
-                Answer::Proceed => held.answer(listener, None),
-                Answer::Fail(errno) => held.answer(listener, Some(errno)),
+                Answer::Proceed => listener.reply(held.id, Reply::Continue),
+                Answer::Fail(errno) => listener.reply(held.id, Reply::Fail(errno)),
                 Answer::Restart(preparation) => return Ok(Ending::Restart(preparation)),
             }
         }
         loop {
             match rustix::process::wait(WaitOptions::NOHANG) {
                 Ok(Some((pid, status))) if pid == shell => {
-                    let code =
-                        status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
-                    exited = Some((code.unwrap_or(125) as u8, Instant::now()));
+                    let signal = status.terminating_signal().map_or(Exit::GuardFailed, Exit::Signal);
+                    exited =
+                        Some((status.exit_status().map_or(signal.code(), |code| code as u8), Instant::now()));
                 }
                 Ok(Some(_)) => {}
                 Err(Errno::CHILD) => return Ok(Ending::Finished(exited.map(|(code, _)| code))),

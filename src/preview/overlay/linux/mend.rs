@@ -12,6 +12,7 @@ use rustix::fs::Access;
 
 use super::files::{self, is_foreign, real, stat, unreal};
 use super::mounts::{SCRATCH, World};
+use crate::error::describe;
 use crate::escape::escape;
 use crate::places::Places;
 
@@ -180,14 +181,10 @@ impl Mender {
 
     /// Without root, the kernel will not rename a folder that is also in the lower layer.
     pub fn needs_rebuild(&self, path: &Path) -> bool {
-        let is_opaque = |folder: &Path| {
-            let (upper, mut value) = (self.world.upper_path(folder).unwrap_or_default(), [0u8]);
-            rustix::fs::lgetxattr(upper, "user.overlay.opaque", &mut value[..]).is_ok() && value == *b"y"
-        };
         self.world.rootless.is_some()
             && !self.world.layers.contains_key(path)
             && [path, &real(path)].iter().all(|path| stat(path).is_some_and(|info| info.is_dir()))
-            && !path.ancestors().any(is_opaque)
+            && !self.world.is_opaque(path)
     }
 
     /// Readies `path` for a rename, and notes where it came from.
@@ -195,13 +192,8 @@ impl Mender {
         let origin = self.origin(path);
         let Some(info) = stat(path).filter(|_| stat(real(&origin)).is_some()) else { return };
         if self.needs_rebuild(path) {
-            let rebuilt = self.rebuild(path);
-            if let Err(error) = rebuilt {
-                self.caveat(format!(
-                    "{} could not be moved: {}",
-                    escape(path),
-                    crate::error::describe(&error)
-                ));
+            if let Err(error) = self.rebuild(path) {
+                self.caveat(format!("{} could not be moved: {}", escape(path), describe(&error)));
             }
         }
         self.copy_up(path, Purpose::Name);

@@ -4,11 +4,10 @@
 //! nothing outside.
 
 use std::collections::BTreeMap;
-use std::ffi::{CString, OsString};
+use std::ffi::CString;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
@@ -19,6 +18,7 @@ use super::files::{self, is_foreign, real, stat};
 use super::init::Rootless;
 use super::report::Preparation;
 use super::{Attempt, fences};
+use crate::disk::mounts::{self, Mount};
 use crate::error::{Context, Error, Result};
 use crate::escape::escape;
 use crate::sys::confine::isolate::set_read_only;
@@ -33,11 +33,6 @@ const MAX_REPLICATED_BYTES: u64 = 128 << 20;
 const MAX_ADOPTION_WALK: usize = 50_000;
 /// Filesystems that hold no live socket or FIFO, and so are safe to show without an overlay.
 const INERT: [&str; 6] = ["vfat", "msdos", "exfat", "iso9660", "udf", "squashfs"];
-
-struct Mount {
-    kind: String,
-    read_only: bool,
-}
 
 pub struct Layer {
     /// Holds what changed.
@@ -68,7 +63,8 @@ pub fn staged(path: impl AsRef<Path>) -> PathBuf {
 impl World {
     /// Leaves this process inside the new root, with the real one as its current folder.
     pub fn build(attempt: &Attempt<'_>, rootless: Option<Rootless>) -> Result<Self> {
-        let mounts = read_mounts().context(|| "cannot list the mounts")?;
+        let mounts = mounts::own().context(|| "cannot list the mounts")?;
+        let mounts = mounts.into_iter().map(|mount| (mount.point.clone(), mount)).collect();
         make_scratch().context(|| "cannot mount scratch space")?;
         if rootless.is_some()
             && rustix::fs::setxattr(SCRATCH, "user.guard", b"", XattrFlags::empty()).is_err()
@@ -109,6 +105,18 @@ impl World {
     /// What the upper layer has at `path`, if the command has touched it.
     pub fn upper(&self, path: &Path) -> Option<fs::Metadata> {
         stat(self.upper_path(path)?)
+    }
+
+    /// Whether the upper layer's entry at `path` bears one of the overlay's own marks, such as `opaque`.
+    pub fn has_mark(&self, path: &Path, mark: &str) -> bool {
+        let name = format!("{}.overlay.{mark}", if self.rootless.is_some() { "user" } else { "trusted" });
+        self.upper_path(path)
+            .is_some_and(|upper| rustix::fs::lgetxattr(upper, name, &mut [0u8; 0][..]).is_ok())
+    }
+
+    /// Whether nothing of the real tree shows through at `path`, because a folder on the way was replaced.
+    pub fn is_opaque(&self, path: &Path) -> bool {
+        path.ancestors().any(|folder| self.has_mark(folder, "opaque"))
     }
 
     /// Overlays the folder `path` and every mount below it.
@@ -296,27 +304,4 @@ fn folders_to_adopt(attempt: &Attempt<'_>) -> Vec<PathBuf> {
     }
     folders.retain(|folder| folder.canonicalize().is_ok_and(|real| real == *folder && real.is_dir()));
     folders
-}
-
-/// The mounts by path. Of those stacked on one point, the last is the visible one.
-fn read_mounts() -> io::Result<BTreeMap<PathBuf, Mount>> {
-    let table = fs::read("/proc/self/mountinfo")?;
-    let mounts = table.split(|byte| *byte == b'\n').filter_map(|line| {
-        let fields: Vec<&[u8]> = line.split(|byte| *byte == b' ').collect();
-        let kind = fields.iter().skip_while(|field| **field != b"-").nth(1)?;
-        let read_only = fields.get(5)?.starts_with(b"ro");
-        Some((unescape(fields.get(4)?), Mount { kind: String::from_utf8_lossy(kind).into(), read_only }))
-    });
-    Ok(mounts.collect())
-}
-
-/// The mount table spells blanks and backslashes as three octal digits.
-fn unescape(field: &[u8]) -> PathBuf {
-    let mut pieces = field.split(|byte| *byte == b'\\');
-    let mut path = pieces.next().unwrap_or_default().to_vec();
-    for (digits, rest) in pieces.filter_map(|piece| piece.split_at_checked(3)) {
-        path.push(digits.iter().fold(0, |byte, digit| byte << 3 | (digit & 7)));
-        path.extend(rest);
-    }
-    OsString::from_vec(path).into()
 }

@@ -12,7 +12,8 @@ use super::mend::{Mender, Purpose};
 use super::mounts::{SCRATCH, World};
 use super::report::Preparation;
 use crate::escape::escape;
-use crate::sys::confine::filter::Held;
+use crate::preview::disk::is_device;
+use crate::sys::seccomp::Notification;
 use crate::words;
 
 /// The C library asks these about user names, and does as well without them.
@@ -44,7 +45,7 @@ impl Watcher {
         Self { mender, prepared: attempt.preparations.to_vec(), may_restart: attempt.may_restart }
     }
 
-    pub fn look_at(&mut self, held: &Held) -> Answer {
+    pub fn look_at(&mut self, held: &Notification) -> Answer {
         calls::intent(held).and_then(|intent| self.clear(intent).err()).unwrap_or(Answer::Proceed)
     }
 
@@ -126,8 +127,7 @@ impl Watcher {
             self.mender.caveat(caveat);
             return Ok(());
         }
-        if ["/proc", "/sys", "/dev"].iter().any(|own| path.starts_with(own)) && !path.starts_with("/dev/shm")
-        {
+        if is_device(path) {
             let is_absent_device =
                 path.starts_with("/dev") && stat(path).is_none() && stat(real(path)).is_some();
             if is_absent_device || path.starts_with("/sys") || path.starts_with("/proc/sys") {
