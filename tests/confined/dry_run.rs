@@ -1,7 +1,9 @@
 //! What a dry run lists.
 
-use crate::common::finish;
-use crate::{Place, User};
+use rustix::process::{Signal, kill_process};
+
+use crate::common::{finish, wait_until};
+use crate::{Place, User, sleeper};
 
 const TREE: &str = "mkdir -p src/lib docs; echo one > src/a; echo two > src/lib/b; echo note > docs/n
     echo top > top; echo same > left; ln left docs/right; ln -s top link; echo out > ../outside
@@ -102,11 +104,30 @@ fn covers_a_mount_inside_the_workspace_and_what_lies_beside_it() {
         let mut command = place.detached("unshare");
         command.args(["--mount", "bash", "-c", script, "-"]).args(place.guard_words());
         command.args(["exec", "--dry-run", "--json", "rm -r 'a disk/f' build; echo 2 >> top"]);
-        let mut report = finish(&mut command, b"").ok().says("1\n").json();
-        // Without root, the folders above a mount are copies, and other tests come and go in the temp folder.
-        let is_ours = |path: &str| std::path::Path::new(path).starts_with(&place.root);
-        report["changes"].as_array_mut().unwrap().retain(|change| is_ours(change["path"].as_str().unwrap()));
+        let report = finish(&mut command, b"").ok().says("1\n").json();
         assert_eq!(place.listed(&report), "append top, delete a disk/f, delete build", "{report:#}");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn what_others_do_beside_a_mount_is_not_listed() {
+    for user in [User::Current, User::Nobody] {
+        let place =
+            Place::new(user, "mkdir -p disk gone/deep swapped opened; echo 1 | tee top old edited gone/f");
+        let seconds = format!("60.3{}", std::process::id());
+        let mut command = place.detached("unshare");
+        command.args(["--mount", "bash", "-c", "mount -t tmpfs none disk && \"$@\"", "-"]);
+        command.args(place.guard_words()).args(["exec", "--dry-run", "--json"]);
+        command.arg(format!("rm top; sleep {seconds}; touch made"));
+        let running = std::thread::spawn(move || finish(&mut command, b""));
+        wait_until("the command runs", || sleeper(&seconds).is_some());
+        place
+            .bash("rm -r gone swapped old; touch swapped new; mkdir fresh; echo 2 > edited; chmod 777 opened")
+            .ok();
+        kill_process(sleeper(&seconds).unwrap(), Signal::TERM).unwrap();
+        let report = running.join().unwrap().json();
+        assert_eq!(place.listed(&report), "create made, delete top", "{report:#}");
     }
 }
 

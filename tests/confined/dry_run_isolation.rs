@@ -9,7 +9,7 @@ use std::process::Stdio;
 use rustix::process::{Pid, Signal};
 
 use crate::common::{GUARD, wait_until};
-use crate::{Place, User};
+use crate::{Place, User, sleeper};
 
 fn reaches_nothing_outside(user: User) {
     let place = Place::new(user, "mkfifo pipe; mkdir ../store; echo saved > ../store/secret");
@@ -63,14 +63,6 @@ fn a_socket_in_the_workspace_leads_nowhere() {
     }
 }
 
-/// Whether a process runs `sleep` for this many seconds.
-fn is_sleeping(seconds: &str) -> bool {
-    let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
-    let wanted = format!("sleep\0{seconds}\0");
-    processes
-        .any(|process| std::fs::read(process.path().join("cmdline")).is_ok_and(|it| it == wanted.as_bytes()))
-}
-
 #[test]
 fn a_timeout_ends_everything_and_keeps_the_changes_so_far() {
     let place = Place::new(User::Current, "");
@@ -79,7 +71,7 @@ fn a_timeout_ends_everything_and_keeps_the_changes_so_far() {
     let report = place.guard(&["exec", "--dry-run", "--json", "--timeout", "2", &command]).json();
     assert_eq!(place.listed(&report), "create made");
     assert!(report["warnings"].to_string().contains("timed out"));
-    assert!(!is_sleeping(&seconds));
+    assert!(sleeper(&seconds).is_none());
 }
 
 #[test]
@@ -90,10 +82,10 @@ fn killing_guard_ends_everything() {
         let mut guard = place.command(GUARD);
         guard.args(["exec", "--dry-run", &format!("touch made; setsid sleep {seconds} & wait")]);
         let mut guard = guard.env("TMPDIR", place.root.join("tmp")).stderr(Stdio::null()).spawn().unwrap();
-        wait_until("the command runs", || is_sleeping(&seconds));
+        wait_until("the command runs", || sleeper(&seconds).is_some());
         rustix::process::kill_process(Pid::from_child(&guard), signal).unwrap();
         guard.wait().unwrap();
-        wait_until("the command has ended", || !is_sleeping(&seconds));
+        wait_until("the command has ended", || sleeper(&seconds).is_none());
         assert_eq!(place.bash("find . ../tmp -mindepth 1").ok().stdout, "");
     }
 }

@@ -8,6 +8,7 @@ mod dry_run_isolation;
 mod sandbox;
 
 use common::{Done, GUARD, Scratch, finish};
+use rustix::process::Pid;
 
 /// Who runs guard.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,4 +79,14 @@ impl Place {
         changes.sort();
         changes.join(", ")
     }
+}
+
+/// The process that runs `sleep` for this many seconds, which each test makes a number of its own.
+fn sleeper(seconds: &str) -> Option<Pid> {
+    let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
+    let wanted = format!("sleep\0{seconds}\0");
+    let found = processes.find(|process| {
+        std::fs::read(process.path().join("cmdline")).is_ok_and(|it| it == wanted.as_bytes())
+    })?;
+    Pid::from_raw(found.file_name().to_str()?.parse().ok()?)
 }

@@ -105,6 +105,10 @@ impl Comparison<'_> {
     fn visit(&mut self, visit: &Visit) -> io::Result<()> {
         let Visit { path, place, within, .. } = visit;
         let old = if within.is_some() { None } else { stat_real(place) };
+        // The command can neither make nor replace the top of a layer, so someone else took the real one away.
+        if self.mender.world.layers.contains_key(path) && !old.as_ref().is_some_and(Metadata::is_dir) {
+            return self.descend(visit);
+        }
         let new = match fs::symlink_metadata(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 self.losses.extend(old.map(|old| (place.clone(), change(ChangeKind::Delete, place, &old))));
