@@ -20,6 +20,20 @@ pub fn in_trash(path: &Path) -> bool {
     names.any(|name| name.starts_with(TRASH_PREFIX.as_bytes()))
 }
 
+/// `Path::starts_with` for paths in normal form, at a fraction of its cost.
+pub fn is_within(path: &Path, folder: &Path) -> bool {
+    below(path.as_os_str().as_encoded_bytes(), folder.as_os_str().as_encoded_bytes()).is_some()
+}
+
+/// What is left of `path` below `folder`. Both are in normal form, so bytes can be compared.
+pub fn below<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
+    match path.strip_prefix(folder)? {
+        [b'/', rest @ ..] => Some(rest),
+        rest if rest.is_empty() || folder.ends_with(b"/") || folder.is_empty() => Some(rest),
+        _ => None,
+    }
+}
+
 /// All absolute, with symlinks resolved as far as the folders exist.
 #[derive(Debug, Clone)]
 pub struct Places {

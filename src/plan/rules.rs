@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use crate::config::Config;
-use crate::policy::{Zones, is_within};
+use crate::places::is_within;
+use crate::policy::Zones;
 use crate::preview::overlay::{Access, Fence};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

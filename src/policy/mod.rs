@@ -19,7 +19,7 @@ pub use always::{SHORT_ID, always_allow};
 pub use judge::{judge, judge_changes};
 pub use tripwire::Tripwires;
 pub use user::misspelt_rules;
-pub use zones::{Zones, is_within};
+pub use zones::Zones;
 
 /// What guard does with a command.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
 
 use crate::config::{Config, PathPattern, WORKSPACE_FILES};
-use crate::places::{Places, in_trash, resolve};
+use crate::places::{Places, below, in_trash, is_within, resolve};
 
 /// Losing one of these whole wrecks the machine.
 #[rustfmt::skip]
@@ -113,22 +113,8 @@ fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
-/// What is left of `path` below `folder`. Both are in normal form, so bytes can be compared.
-fn below<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
-    match path.strip_prefix(folder)? {
-        [b'/', rest @ ..] => Some(rest),
-        rest if rest.is_empty() || folder.ends_with(b"/") || folder.is_empty() => Some(rest),
-        _ => None,
-    }
-}
-
 fn listed(path: &[u8], list: &[&'static str]) -> Option<&'static str> {
     list.iter().copied().find(|entry| below(path, entry.as_bytes()).is_some())
-}
-
-/// `Path::starts_with` for paths in normal form, at a fraction of its cost.
-pub fn is_within(path: &Path, folder: &Path) -> bool {
-    below(bytes(path), bytes(folder)).is_some()
 }
 
 /// Without `.`, `..` and doubled slashes, going by the text alone.
