@@ -4,6 +4,7 @@ use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Unlock, insisting, reach};
 
@@ -32,12 +33,20 @@ pub fn reflink(_source: &File, _target: &File, _length: u64) -> bool {
 }
 
 /// Fills the empty `target` with the first `length` bytes of `source`.
-pub fn copy(source: &File, target: &File, length: u64) -> io::Result<()> {
+pub fn copy(source: &File, target: &File, length: u64, cancel: &AtomicBool) -> io::Result<()> {
     if reflink(source, target, length) {
         return Ok(());
     }
-    each_block(source, length, |offset, block| target.write_all_at(block, offset))?;
+    each_block(source, length, |offset, block| {
+        unless_cancelled(cancel)?;
+        target.write_all_at(block, offset)
+    })?;
     target.set_len(length)
+}
+
+/// Not `Interrupted`, which callers take as a reason to try again.
+pub fn unless_cancelled(cancel: &AtomicBool) -> io::Result<()> {
+    if cancel.load(Ordering::Relaxed) { Err(io::Error::from_raw_os_error(libc::ECANCELED)) } else { Ok(()) }
 }
 
 /// Hashes the first `length` bytes, and writes them to the empty `copy_to` on the way.

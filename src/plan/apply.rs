@@ -59,7 +59,7 @@ impl Checked {
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<(), String> {
         for (done, (step, edit)) in (1..).zip(&self.edits) {
-            let result = edit.perform(editor);
+            let result = edit.perform(editor, cancel);
             if cancel.load(Ordering::Relaxed) {
                 return Err(format!("interrupted at step {step}"));
             }
@@ -73,12 +73,12 @@ impl Checked {
 }
 
 impl Edit {
-    fn perform(&self, editor: &mut Editor) -> io::Result<()> {
+    fn perform(&self, editor: &mut Editor, cancel: &AtomicBool) -> io::Result<()> {
         match self {
             Self::Mkdir(path) => editor.mkdir(path),
             Self::Remove(path) => editor.remove(path),
-            Self::Move { from, to } => editor.rename(from, to),
-            Self::Copy { from, to } => editor.copy(from, to),
+            Self::Move { from, to } => editor.rename_until(from, to, cancel),
+            Self::Copy { from, to } => editor.copy_until(from, to, cancel),
         }
     }
 

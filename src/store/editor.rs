@@ -5,6 +5,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
 
 use rustc_hash::FxHashMap;
 
@@ -15,6 +16,9 @@ use super::recorder::{Recorder, Spot};
 use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat, Time, Unlock, content};
 use crate::error::{Context, Result};
+
+/// For work that nothing cancels.
+static NEVER: AtomicBool = AtomicBool::new(false);
 
 /// Paths are absolute, with no symlink in their parents. Nothing is ever overwritten: a taken target is
 /// `AlreadyExists`.
@@ -61,12 +65,17 @@ impl Editor {
 
     /// Across filesystems it copies with metadata, then removes.
     pub fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        self.rename_until(from, to, &NEVER)
+    }
+
+    /// As [`Self::rename`], with any copying done by [`Self::copy_until`].
+    pub fn rename_until(&mut self, from: &Path, to: &Path, cancel: &AtomicBool) -> io::Result<()> {
         let (source, stat) = self.present(from)?;
         let target = self.claim(to, Touch::Fill)?;
         self.recorder.touch(&source, Touch::Vacate);
         match self.move_inode(from, to) {
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
-                self.copy(from, to)?;
+                self.copy_until(from, to, cancel)?;
                 self.remove(from)
             }
             // The outcome is known, which spares two looks at the disk for each of many moves.
@@ -104,10 +113,16 @@ impl Editor {
 
     /// Copies a file or a tree, with metadata and hard links, symlinks as symlinks.
     pub fn copy(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        self.copy_until(from, to, &NEVER)
+    }
+
+    /// As [`Self::copy`], but fails as soon as `cancel` is set. The part that was made is in the journal.
+    pub fn copy_until(&mut self, from: &Path, to: &Path, cancel: &AtomicBool) -> io::Result<()> {
         let mut first_links = FxHashMap::<_, std::path::PathBuf>::default();
         let mut folders = Vec::new();
         let mut pending = vec![(from.to_owned(), to.to_owned())];
         while let Some((from, to)) = pending.pop() {
+            content::unless_cancelled(cancel)?;
             let stat = disk::lstat(&from)?.ok_or(io::ErrorKind::NotFound)?;
             let patch = Patch::all_of(&stat, Some(&meta::xattrs(&from)));
             if stat.is_dir() {
@@ -120,7 +135,7 @@ impl Editor {
             } else {
                 let target =
                     stat.is_symlink().then(|| disk::reach(&from, |from| fs::read_link(from))).transpose()?;
-                self.create(&to, &stat, Some(target.as_deref().unwrap_or(&from)))?;
+                self.create_until(&to, &stat, Some(target.as_deref().unwrap_or(&from)), cancel)?;
                 patch.apply(&to)?;
                 first_links.extend((stat.links > 1).then_some((stat.inode(), to)));
             }
@@ -136,12 +151,22 @@ impl Editor {
     /// Makes something of the type and size of `like`, private until its metadata is set. `source` is a
     /// file's content or a symlink's target.
     pub fn create(&mut self, path: &Path, like: &Stat, source: Option<&Path>) -> io::Result<()> {
+        self.create_until(path, like, source, &NEVER)
+    }
+
+    fn create_until(
+        &mut self,
+        path: &Path,
+        like: &Stat,
+        source: Option<&Path>,
+        cancel: &AtomicBool,
+    ) -> io::Result<()> {
         self.claim(path, Touch::Fill)?;
         self.act(path, Unlock::Way, |path| match source {
             _ if like.is_dir() => fs::DirBuilder::new().mode(0o700).create(path),
             Some(target) if like.is_symlink() => std::os::unix::fs::symlink(target, path),
             Some(source) if like.is_file() => {
-                content::copy(&content::open(source)?, &content::create_private(path)?, like.size)
+                content::copy(&content::open(source)?, &content::create_private(path)?, like.size, cancel)
             }
             _ => crate::sys::files::make_node(path, like.file_type() | 0o600, like.size),
         })
@@ -165,7 +190,7 @@ impl Editor {
         };
         let file = self.act(path, Unlock::Target, open)?;
         match source {
-            Some(source) => file.set_len(0).and_then(|()| content::copy(&source, &file, length)),
+            Some(source) => file.set_len(0).and_then(|()| content::copy(&source, &file, length, &NEVER)),
             None => file.set_len(length),
         }
     }

@@ -11,12 +11,17 @@ const MOVES: usize = 20_000;
 fn frozen_midway(scratch: &Scratch) -> (Terminal, Pid) {
     let moves = (0..MOVES).map(|n| format!("move {} {}", name(n), name(n + 1)));
     let steps: Vec<_> = ["delete junk".into(), "move new old !".into()].into_iter().chain(moves).collect();
-    let command = format!("echo $$ > ../pid; exec guard apply --yes {}", save_plan(scratch, &steps));
+    let frozen = frozen_once(scratch, &steps, || !scratch.has(&name(0)));
+    assert!(!scratch.has(&name(MOVES)), "the plan ended too soon");
+    frozen
+}
+
+fn frozen_once(scratch: &Scratch, steps: &[String], has_begun: impl FnMut() -> bool) -> (Terminal, Pid) {
+    let command = format!("echo $$ > ../pid; exec guard apply --yes {}", save_plan(scratch, steps));
     let terminal = Terminal::start(scratch, &["bash", "-c", &command]);
-    wait_until("the first move is made", || !scratch.has(&name(0)));
+    wait_until("the plan has begun", has_begun);
     let pid = Pid::from_raw(scratch.read("../pid").trim().parse().unwrap()).unwrap();
     kill_process(pid, Signal::STOP).unwrap();
-    assert!(!scratch.has(&name(MOVES)), "the plan ended too soon");
     (terminal, pid)
 }
 
@@ -49,6 +54,28 @@ fn ctrl_c_puts_everything_back() {
     kill_process(pid, Signal::CONT).unwrap();
     assert_eq!(terminal.expect("interrupted at step").expect("put back").wait(), 130);
     scratch.snapshot().assert_is(&before);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn ctrl_c_does_not_wait_for_a_large_copy() {
+    const SIZE: u64 = 512 << 20;
+    let scratch = Scratch::new(&format!("head -c {SIZE} /dev/zero > big"));
+    for action in ["copy", "move"] {
+        // On another filesystem, so that the bytes cannot be shared.
+        let far = tempfile::tempdir_in("/dev/shm").unwrap();
+        let target = far.path().join("big");
+        let steps = [format!("{action} big {}", target.display())];
+        let (mut terminal, pid) = frozen_once(&scratch, &steps, || target.exists());
+        let part = std::fs::File::open(&target).unwrap();
+        terminal.send("\x03").expect("^C");
+        kill_process(pid, Signal::CONT).unwrap();
+        assert_eq!(terminal.expect("interrupted at step 1").expect("put back").wait(), 130);
+        let copied = part.metadata().unwrap().len();
+        scratch.guard(&["trash", "empty", "--yes"]).ok();
+        assert!(copied < SIZE && !target.exists(), "{action}");
+        assert_eq!(scratch.workspace.join("big").metadata().unwrap().len(), SIZE);
+    }
 }
 
 #[test]
