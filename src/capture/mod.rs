@@ -7,6 +7,7 @@ mod channel;
 mod front;
 mod predicted;
 mod processes;
+mod start;
 mod supervisor;
 #[cfg(target_os = "linux")]
 mod syscall;

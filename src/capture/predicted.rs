@@ -22,8 +22,7 @@ pub struct Predicted {
 }
 
 impl Predicted {
-    pub fn save(job: &Job<'_>) -> Result<Self> {
-        let store = Store::open(job.config)?;
+    pub fn save(job: &Job<'_>, store: &Store) -> Result<Self> {
         let begin = Begin { static_capture: true, ..job.begin() };
         let mut recorder = store.begin(begin).map_err(|error| store.unwritable(error))?;
         let mut moves: Vec<(&Path, &Path)> = Vec::new();

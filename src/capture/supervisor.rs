@@ -2,24 +2,21 @@
 //! starts, so it may read their memory, and it outlives them, in a session of its own.
 
 use std::fs::File;
-use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::path::Path;
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
 
 use super::channel::{Channel, ToFront, ToSupervisor};
-use super::front::FORWARDED;
-use super::{Job, Mode, Role, predicted, processes, wait_for};
+use super::start::{Started, start};
+use super::{Job, Role, processes, wait_for};
 use crate::config::Config;
-use crate::error::{Context, Error, Result};
-use crate::escape::escape;
+use crate::error::Result;
 use crate::policy::Reason;
 use crate::store::{Ending, Store, Summary, retention};
-use crate::sys::process::{open_descriptors, release_descriptor};
+use crate::sys::process::Inherited;
 use crate::sys::signals::SignalPipe;
 
 /// How long a stopped command gets to clean up, and how long its processes then get to die.
@@ -101,39 +98,36 @@ struct Supervisor<'a> {
     stopping: Option<(Instant, Ending)>,
     drain: Vec<OwnedFd>,
     config: &'a Config,
-    /// What the operation saved, which may make a clean-up due. `None` under an outer guard.
-    saved: Option<(Store, Summary)>,
+    /// `None` under an outer guard.
+    store: Option<Store>,
+    /// It has more to do once the front has its answer.
+    stays: bool,
 }
 
-pub fn supervise(job: Job<'_>, role: &Role, channel: Channel) {
-    let mut inherited = open_descriptors();
-    inherited.retain(|fd| {
-        *fd != channel.as_fd().as_raw_fd() && job.drain.iter().all(|own| own.as_raw_fd() != *fd)
-    });
+pub fn supervise(mut job: Job<'_>, role: &Role, channel: Channel) {
+    let inherited = Inherited::note();
+    let (drain, config, wrapped) = (std::mem::take(&mut job.drain), job.config, job.launch.wrapped);
+    let kept: Vec<RawFd> =
+        drain.iter().map(AsRawFd::as_raw_fd).chain([channel.as_fd().as_raw_fd()]).collect();
     let mut front = Front { channel: Some(channel), listening: true, queued: Vec::new() };
-    let (deadline, wrapped) =
-        (job.timeout.and_then(|limit| Instant::now().checked_add(limit)), job.launch.wrapped);
-    let mut job = job;
-    let (drain, config, is_joined) = (std::mem::take(&mut job.drain), job.config, job.mode == Mode::Joined);
+    let deadline = job.timeout.and_then(|limit| Instant::now().checked_add(limit));
     match start(job, role, &mut front) {
-        Ok((recording, wakes, program)) => {
-            detach(&inherited);
-            let saved = (!is_joined)
-                .then(|| Store::open(config).ok())
-                .flatten()
-                .map(|store| (store, Summary::default()));
+        Ok(Started { recording, wakes, program, store }) => {
+            detach(inherited, &kept);
+            let (ending, stopping, stays) = (None, None, true);
             Supervisor {
                 front,
                 recording,
                 wakes,
                 program,
                 wrapped,
-                ending: None,
+                ending,
                 deadline,
-                stopping: None,
+                stopping,
                 drain,
                 config,
-                saved,
+                store,
+                stays,
             }
             .run();
         }
@@ -143,79 +137,12 @@ pub fn supervise(job: Job<'_>, role: &Role, channel: Channel) {
     }
 }
 
-/// The program is started by a thread of its own, which alone takes on the filter and the sandbox.
-fn start<'a>(
-    mut job: Job<'a>,
-    role: &'a Role,
-    front: &mut Front,
-) -> Result<(Box<dyn Recording + 'a>, SignalPipe, Pid)> {
-    let signals = [&FORWARDED[..], &[libc::SIGCHLD, libc::SIGIO, libc::SIGXFSZ, libc::SIGPIPE]].concat();
-    let wakes = SignalPipe::catch(&signals).context(|| "cannot start the supervisor")?;
-    processes::adopt_orphans();
-    let program = job.launch.command.get_program().to_owned();
-    let confine = job.launch.confine.take();
-    let mut command = std::mem::replace(&mut job.launch.command, std::process::Command::new(&program));
-    let (mut recording, filter): (Box<dyn Recording + 'a>, Option<Filter>) = match job.mode {
-        #[cfg(target_os = "linux")]
-        Mode::Syscall => super::syscall::Monitor::new(job, role)
-            .map(|(monitor, filter)| (Box::new(monitor) as _, Some(filter)))?,
-        Mode::Joined => (Box::new(predicted::Joined), None),
-        _ => (Box::new(predicted::Predicted::save(&job)?), None),
-    };
-    let ((report, outcome), (go, may_go)) = (mpsc::channel(), mpsc::channel());
-    let mut wake = wakes.writer.try_clone().context(|| "cannot start the supervisor")?;
-    let launcher = move || {
-        let confined = confine.map_or(Ok(()), |confine| confine()).context(|| "cannot enter the sandbox");
-        let filtered = confined.and_then(|()| {
-            filter.map_or(Ok(()), |filter| filter()).context(|| "cannot capture system calls")
-        });
-        if may_go.recv().is_err() {
-            return std::mem::forget(command);
-        }
-        let _ = report
-            .send(filtered.and_then(|()| command.spawn().map_err(|error| cannot_start(&program, error))));
-        // What it owns is the front process's to drop.
-        std::mem::forget(command);
-        let _ = io::Write::write(&mut wake, &[0; 8]);
-    };
-    let launched =
-        std::thread::Builder::new().spawn(launcher).context(|| "cannot start a thread").and_then(|_| {
-            recording.open()?;
-            let _ = go.send(());
-            loop {
-                // The program's own `execve` is the first call to be answered.
-                let (sources, limit) = recording.sources();
-                let own = sources.len();
-                let ready = wait_for(&[&sources[..], &[wakes.as_fd()]].concat(), limit);
-                recording.serve(&ready[..own], front);
-                match outcome.try_recv() {
-                    Err(mpsc::TryRecvError::Empty) if !ready[own].is_empty() => drop(wakes.take()),
-                    Err(mpsc::TryRecvError::Empty) => {}
-                    result => break result.unwrap_or_else(|_| Err(Error::new("cannot start the command"))),
-                }
-            }
-        });
-    let child = launched.inspect_err(|_| recording.discard())?;
-    Ok((recording, wakes, Pid::from_child(&child)))
-}
-
-/// Installs the seccomp filter on the thread that calls it.
-pub type Filter = Box<dyn FnOnce() -> io::Result<()> + Send>;
-
-fn cannot_start(program: &std::ffi::OsStr, cause: io::Error) -> Error {
-    let hint = match cause.kind() {
-        io::ErrorKind::ArgumentListTooLong => "put the command in a file, and run that",
-        _ => "check that it is installed, executable and on PATH",
-    };
-    Error::caused(format!("cannot start {}", escape(program)), cause).with_hint(hint)
-}
-
 /// Holds none of the caller's pipes, nor its folder, and is out of reach of signals to its group.
-fn detach(inherited: &[RawFd]) {
+fn detach(inherited: Inherited, kept: &[RawFd]) {
     let _ = rustix::process::setsid();
     let _ = std::env::set_current_dir("/");
     if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
-        inherited.iter().for_each(|fd| release_descriptor(*fd, null.as_fd()));
+        inherited.release(kept, null.as_fd());
     }
 }
 
@@ -235,25 +162,21 @@ impl Supervisor<'_> {
             }
         }
         self.recording.finish();
-        if let Some((store, summary)) = &self.saved {
-            if retention::is_due(store, self.config, summary) {
-                let _ = rustix::process::nice(19);
-            }
-            retention::tidy_if_due(store, self.config, summary);
+        if let Some(store) =
+            self.store.as_ref().filter(|store| self.stays && retention::is_due(store, self.config))
+        {
+            let _ = rustix::process::nice(19);
+            retention::tidy_unattended(store, self.config);
         }
-        // What the job owns is the front process's to drop.
-        std::mem::forget(self.recording);
+        // What the job owns is the front process's to drop, and the rest ends with this process.
+        std::mem::forget(self);
     }
 
     fn report(&mut self, alone: bool) {
         let ending = self.stopping.take().map(|(_, why)| why).or(self.ending).unwrap_or(Ending::Cancelled);
         let (id, summary) = self.recording.program_ended(ending, alone, &mut self.front);
-        let is_due = self.saved.as_mut().is_some_and(|(store, saved)| {
-            saved.clone_from(&summary);
-            retention::is_due(store, self.config, saved)
-        });
-        let stays = !alone || is_due;
-        self.front.send(&ToFront::Done { id, ending, summary, stays });
+        self.stays = !alone || self.store.as_ref().is_some_and(|store| retention::is_due(store, self.config));
+        self.front.send(&ToFront::Done { id, ending, summary, stays: self.stays });
         (self.front.listening, self.deadline) = (false, None);
     }
 
@@ -274,7 +197,7 @@ impl Supervisor<'_> {
             Some(_) => {}
             None => {
                 let mut ready = ready[own + 1..].iter();
-                let is_open = |pipe: &OwnedFd| rustix::io::read(pipe, &mut [0; 1 << 16]) != Ok(0);
+                let is_open = |pipe: &OwnedFd| rustix::io::read(pipe, &mut vec![0; 1 << 16][..]) != Ok(0);
                 self.drain.retain(|pipe| ready.next().is_none_or(PollFlags::is_empty) || is_open(pipe));
             }
         }

@@ -21,7 +21,7 @@ use crate::run::request::{Request, parse_timeout};
 use crate::ui::approval::TerminalApprover;
 use crate::ui::{output, prompt, report};
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct Args {
     /// Approve whatever guard would ask about; a denied command stays denied
     #[arg(short, long)]
@@ -52,6 +52,19 @@ pub struct Args {
     command: Vec<OsString>,
     #[command(flatten)]
     sandbox: SandboxFlags,
+}
+
+impl Args {
+    /// Reads `exec [--yes] CMD`, the form that runs all day, without the cost of setting clap up.
+    pub fn of_plain_call(argv: &[OsString]) -> Option<Self> {
+        let (yes, command) = match argv {
+            [_, exec, command] if exec == "exec" => (false, command),
+            [_, exec, yes, command] if exec == "exec" && (yes == "--yes" || yes == "-y") => (true, command),
+            _ => return None,
+        };
+        let is_flag = command.as_bytes().starts_with(b"-");
+        (!is_flag).then(|| Self { yes, command: vec![command.clone()], ..Self::default() })
+    }
 }
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
@@ -183,4 +196,24 @@ fn quote(word: &[u8]) -> Vec<u8> {
     }
     let pieces: Vec<&[u8]> = word.split(|byte| *byte == b'\'').collect();
     [b"'", &pieces.join(&br"'\''"[..])[..], b"'"].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cli::{Cli, Command};
+
+    #[test]
+    fn a_plain_call_reads_as_clap_reads_it() {
+        let argv =
+            |words: &[&str]| ["guard", "exec"].iter().chain(words).map(OsString::from).collect::<Vec<_>>();
+        for words in [&["ls -l"][..], &["--yes", "rm a"], &["-y", "help"], &[""]] {
+            let plain = Command::Exec(Args::of_plain_call(&argv(words)).unwrap());
+            let plain = Cli { profile: None, config: None, command: plain };
+            assert_eq!(format!("{plain:?}"), format!("{:?}", Cli::parse_from(argv(words))));
+        }
+        for words in [&["--help"][..], &["--yes"], &["--yes", "-n"], &["--json", "ls"], &["ls", "-l"]] {
+            assert!(Args::of_plain_call(&argv(words)).is_none(), "{words:?}");
+        }
+    }
 }

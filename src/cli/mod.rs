@@ -106,7 +106,10 @@ pub fn main() -> ExitCode {
     let argv: Vec<OsString> = std::env::args_os().collect();
     let outcome = match as_shell::Invocation::recognize(&argv) {
         Some(invocation) => invocation.run(),
-        None => dispatch(Cli::parse_from(argv)),
+        None => match exec::Args::of_plain_call(&argv) {
+            Some(args) => exec::run(args, &Overrides::default()),
+            None => dispatch(Cli::parse_from(argv)),
+        },
     };
     let exit = outcome.unwrap_or_else(|error| {
         if error.io_kind() == Some(ErrorKind::BrokenPipe) {

@@ -1,8 +1,7 @@
 //! Takes a plan's steps. The plan is in the store meanwhile, so that another process can finish it.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -44,10 +43,9 @@ pub struct Replayed {
 impl Replay {
     pub fn write(store: &Store, places: &Places, parts: Vec<Part>) -> Result<Self> {
         let batch = store::new_id();
-        let path = store.root().join("replays").join(&batch);
+        let path = store.replays().join(&batch);
         let line = Line::Plan(places.workspace.clone(), parts);
-        let written =
-            store::private_folder(&store.root().join("replays")).and_then(|()| append(store, &path, &line));
+        let written = store::private_folder(&store.replays()).and_then(|()| append(store, &path, &line));
         written.inspect_err(|_| drop(fs::remove_file(&path))).map_err(|error| store.unwritable(error))?;
         let Line::Plan(workspace, parts) = line else { unreachable!("it was made above") };
         Ok(Self { path, batch, workspace, parts, started: Vec::new() })
@@ -55,7 +53,7 @@ impl Replay {
 
     /// A replay that concerns `workspace` and was not finished. The caller holds the store's lock.
     pub fn interrupted(store: &Store, workspace: &Path) -> Option<Self> {
-        let files = fs::read_dir(store.root().join("replays")).ok()?.flatten();
+        let files = fs::read_dir(store.replays()).ok()?.flatten();
         files.filter_map(|file| Self::read(file.path())).find(|replay| {
             let mut steps = replay.parts.iter().flat_map(|part| &part.steps);
             replay.workspace == workspace || steps.any(|step| step.path.starts_with(workspace))
@@ -170,7 +168,7 @@ fn settle(
 fn append(store: &Store, path: &Path, line: &Line) -> io::Result<()> {
     let mut bytes = vec![b'\n'];
     lines::encode(line, &mut bytes);
-    let mut file: File = OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
+    let mut file = store::private_log(path)?;
     file.write_all(&bytes)?;
     if store.syncs() { file.sync_data().and_then(|()| store::sync_folder_of(path)) } else { Ok(()) }
 }

@@ -221,11 +221,8 @@ impl Editor {
     pub fn finish(mut self, exit_code: u8) -> Result<Summary> {
         let id = self.id().to_owned();
         let ended = self.recorder.end(Time::now(), Some(Ending::Exited(exit_code)));
-        let store = self.recorder.store.clone();
         let closed = ended.and_then(|()| self.recorder.close());
-        closed
-            .inspect(|summary| super::retention::count(&store, summary))
-            .context(|| format!("cannot finish the journal of {id}"))
+        closed.context(|| format!("cannot finish the journal of {id}"))
     }
 
     fn present<'a>(&mut self, path: &'a Path) -> io::Result<(Spot<'a>, Stat)> {

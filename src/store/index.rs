@@ -1,8 +1,8 @@
 //! The ids of all operations, one a line, oldest first. Read from its end, so its length costs nothing.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 pub const ID_LENGTH: usize = 6;
@@ -23,7 +23,7 @@ pub fn is_id(text: &[u8]) -> bool {
 }
 
 pub fn append(path: &Path, id: &str, sync: bool) -> io::Result<()> {
-    let mut file = OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
+    let mut file = super::private_log(path)?;
     file.write_all(format!("{id}\n").as_bytes())?;
     if sync { file.sync_data() } else { Ok(()) }
 }

@@ -2,6 +2,9 @@
 
 mod editor;
 mod effect;
+mod files;
+mod format;
+mod history;
 mod index;
 mod journal;
 mod ledger;
@@ -18,12 +21,13 @@ pub mod verify;
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use editor::Editor;
 pub use effect::{Effect, Fault};
+pub use files::{private_folder, private_log, sync_folder_of};
 pub use index::new_id;
 pub use ledger::Ledger;
 pub use operation::{Begin, Ending, Event, Kind, Operation, Progress, Reverts};
@@ -34,14 +38,10 @@ pub use trash::CopyJob;
 
 use self::journal::Journal;
 use self::operation::Head;
-use crate::change::Change;
-use crate::config::Config;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::escape::escape;
 use crate::sys::outer;
 
-const FORMAT: u32 = 1;
-const FORMAT_PREFIX: &str = "guard store ";
 /// A supervisor notices a request to close within a fraction of this.
 const CLOSE_WAIT: Duration = Duration::from_secs(20);
 
@@ -52,57 +52,9 @@ pub struct Store {
 }
 
 impl Store {
-    /// Opens the store, creating it (mode 0700) if need be.
-    pub fn open(config: &Config) -> Result<Self> {
-        let store = Self { root: config.places.store.clone(), sync: config.store.sync };
-        let marker = store.root.join("format");
-        let text = match fs::read(&marker) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                return store.create(&marker).map_err(|error| store.unwritable(error)).map(|()| store);
-            }
-            text => text.context(|| format!("cannot open the store {}", escape(&store.root))).map_err(
-                |error| error.with_hint("check its owner and mode, or point GUARD_HOME at another folder"),
-            )?,
-        };
-        let version =
-            str::from_utf8(&text).ok().and_then(|text| text.trim().strip_prefix(FORMAT_PREFIX)?.parse().ok());
-        match version {
-            Some(FORMAT) => Ok(store),
-            Some(newer @ 2..) => Err(Error::new(format!(
-                "the store {} has format {newer}, and this guard reads only format {FORMAT}",
-                escape(&store.root)
-            ))
-            .with_hint("a newer guard wrote it: upgrade guard, or point GUARD_HOME at another folder")),
-            _ => Err(Error::new(format!("{} does not name a store format", escape(&marker))).with_hint(
-                format!("if this is guard's store, that file should read `{FORMAT_PREFIX}{FORMAT}`"),
-            )),
-        }
-    }
-
-    fn create(&self, marker: &Path) -> io::Result<()> {
-        self.root.parent().map_or(Ok(()), fs::create_dir_all)?;
-        private_folder(&self.root.join("ops"))?;
-        fs::set_permissions(&self.root, fs::Permissions::from_mode(0o700))?;
-        private_folder(&self.root.join("trash"))?;
-        for name in ["index", "lock"] {
-            self.open_or_create(name)?;
-        }
-        retention::create_files(self)?;
-        // Renamed into place, since other guards may be opening the store this instant.
-        let mut draft = tempfile::NamedTempFile::new_in(&self.root)?;
-        io::Write::write_all(&mut draft, format!("{FORMAT_PREFIX}{FORMAT}\n").as_bytes())?;
-        draft.as_file().sync_data()?;
-        draft.persist(marker).map_err(|failure| failure.error)?;
-        if self.sync { sync_folder_of(marker).and_then(|()| sync_folder_of(&self.root)) } else { Ok(()) }
-    }
-
-    fn open_or_create(&self, name: &str) -> io::Result<File> {
-        OpenOptions::new().append(true).create(true).mode(0o600).open(self.root.join(name))
-    }
-
     /// Locked shared to append to the index, and exclusively to replace it.
     fn index_gate(&self) -> io::Result<File> {
-        File::open(self.root.join("ops"))
+        File::open(self.heads())
     }
 
     pub fn unwritable(&self, cause: io::Error) -> Error {
@@ -123,8 +75,33 @@ impl Store {
         self.sync
     }
 
+    /// False once somebody has deleted it.
+    pub fn exists(&self) -> bool {
+        self.heads().is_dir()
+    }
+
+    pub fn replays(&self) -> PathBuf {
+        self.root.join("replays")
+    }
+
+    fn heads(&self) -> PathBuf {
+        self.root.join("ops")
+    }
+
+    fn own_trash(&self) -> PathBuf {
+        self.root.join("trash")
+    }
+
+    fn index_path(&self) -> PathBuf {
+        self.root.join("index")
+    }
+
+    fn lock_path(&self) -> PathBuf {
+        self.root.join("lock")
+    }
+
     fn head_path(&self, id: &str) -> PathBuf {
-        self.root.join("ops").join(id)
+        self.heads().join(id)
     }
 
     fn journal_path(&self, id: &str) -> PathBuf {
@@ -133,7 +110,7 @@ impl Store {
 
     /// The operation's folder in the store's own trash.
     pub fn trash_of(&self, id: &str) -> PathBuf {
-        self.root.join("trash").join(id)
+        self.own_trash().join(id)
     }
 
     /// Starts an operation. It counts as running for as long as the recorder lives.
@@ -155,7 +132,7 @@ impl Store {
             }
             let gate = self.index_gate()?;
             gate.lock_shared()?;
-            let appended = index::append(&self.root.join("index"), &id, self.sync);
+            let appended = index::append(&self.index_path(), &id, self.sync);
             // Explicitly, since a process forked meanwhile may hold the descriptor too.
             gate.unlock().and(appended)
         };
@@ -232,67 +209,6 @@ impl Store {
             .map_err(|error| self.unwritable(error))
     }
 
-    /// Every operation, newest first. One whose head is damaged is an error in its place.
-    pub fn history(&self) -> Result<impl Iterator<Item = Result<Operation>>> {
-        let path = self.root.join("index");
-        let ids = index::Newest::open(&path).context(|| format!("cannot read {}", escape(&path)))?;
-        Ok(ids.filter_map(|id| self.load(&id).transpose()))
-    }
-
-    /// The operation whose id starts with `id`.
-    pub fn find(&self, id: &str) -> Result<Operation> {
-        let mut matches = vec![id.to_owned()];
-        if !index::is_id(id.as_bytes()) {
-            let ids = index::Newest::open(&self.root.join("index")).into_iter().flatten();
-            matches =
-                ids.filter(|known| known.starts_with(id) && self.head_path(known).exists()).take(5).collect();
-        }
-        let found = match matches.as_slice() {
-            [only] if !id.is_empty() => self.load(only)?,
-            [_, _, ..] if !id.is_empty() => {
-                return Err(Error::new(format!("more than one operation starts with {}", escape(id)))
-                    .with_hint(format!("it could be {}", matches.join(", "))));
-            }
-            _ => None,
-        };
-        found.ok_or_else(|| {
-            Error::new(format!("no operation has the id {}", escape(id))).with_hint("`guard log` lists them")
-        })
-    }
-
-    /// `None` if it has been forgotten.
-    fn load(&self, id: &str) -> Result<Option<Operation>> {
-        let path = self.head_path(id);
-        let mut operation = match Operation::read(id, &path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            read => read.context(|| format!("cannot read {}", escape(&path)))?.ok_or_else(|| {
-                journal::damaged(self, id, &format!("the first line of {} is damaged", escape(&path)))
-            })?,
-        };
-        if operation.progress != Progress::Closed {
-            // One that cannot be read must not pass for one that changed nothing.
-            let unknown = || (Summary { modified: 1, ..Summary::default() }, None);
-            (operation.summary, operation.root) =
-                self.ledger(&operation).map_or_else(|_| unknown(), |ledger| Summary::of(&ledger));
-        }
-        Ok(Some(operation))
-    }
-
-    /// What the journal says. What it has not yet recorded of the outcome is read off the disk.
-    pub fn ledger(&self, operation: &Operation) -> Result<Ledger> {
-        let mut journal = Journal::read(self, &operation.id, false)?;
-        observe::observe(&mut journal, &operation.begin, &|_| false);
-        if operation.summary.total() > 0 && journal.ledger.effects().is_empty() {
-            let fault = format!("{} is missing or cut short", escape(self.journal_path(&operation.id)));
-            return Err(journal::damaged(self, &operation.id, &fault));
-        }
-        Ok(journal.ledger)
-    }
-
-    pub fn changes(&self, operation: &Operation) -> Result<Vec<Change>> {
-        Ok(self.ledger(operation)?.changes())
-    }
-
     /// Deletes an operation and all that it saved. Its id stays in the index, where it is passed over.
     fn forget(&self, id: &str, other_trashes: &[PathBuf]) -> io::Result<()> {
         other_trashes.iter().try_for_each(|folder| trash::destroy(folder))?;
@@ -303,15 +219,7 @@ impl Store {
 
     /// Held by whoever takes files out of the trash, so that two never do at once.
     pub fn lock(&self) -> Result<File> {
-        let locked = self.open_or_create("lock").and_then(|file| file.lock().map(|()| file));
+        let locked = private_log(&self.lock_path()).and_then(|file| file.lock().map(|()| file));
         locked.map_err(|error| self.unwritable(error))
     }
-}
-
-pub fn private_folder(path: &Path) -> io::Result<()> {
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-pub fn sync_folder_of(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
 }

@@ -316,6 +316,7 @@ impl Recorder {
         ))?;
         // Explicitly, since a process forked meanwhile may hold the descriptor too.
         self.head.file.unlock()?;
+        super::retention::count(&self.store, &summary);
         Ok(summary)
     }
 

@@ -8,11 +8,10 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::journal::Journal;
-use super::retention::{ids_in, needed_by_replays};
-use super::{Effect, Fault, Operation, Progress, Store, index};
+use super::retention::{all_ids, needed_by_replays};
+use super::{Effect, Fault, Operation, Progress, Store};
 use crate::disk;
-use crate::error::{Context, Result, describe};
-use crate::escape::escape;
+use crate::error::{Result, describe};
 
 /// How many of the newest operations [`quick`] reads.
 const QUICK: usize = 20;
@@ -82,17 +81,16 @@ impl Report {
 
 /// Reads every head, journal and saved copy. `progress` gets operations done and in all.
 pub fn all(store: &Store, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> {
-    let mut ids = ids_in(&store.root().join("ops"))?;
-    ids.append(&mut ids_in(&store.root().join("trash"))?);
+    let ids = all_ids(store)?;
     let mut report = Report::default();
-    let mut listed: FxHashSet<String> = listed(store)?.collect();
+    let mut listed: FxHashSet<String> = store.listed()?.collect();
     for (done, id) in (1..).zip(&ids) {
         let mut checked = check(store, id, &listed, true)?;
         if checked.faults().next().is_some() {
             // A rollback or a clean-up may have been at work. Under the lock, none is.
             let _lock = crate::sys::outer::operation().is_none().then(|| store.lock());
             if !listed.contains(id) {
-                listed = self::listed(store)?.collect();
+                listed = store.listed()?.collect();
             }
             checked = check(store, id, &listed, true)?;
         }
@@ -106,7 +104,7 @@ pub fn all(store: &Store, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> 
 
 /// The heads of the newest operations only, so that it takes no time on a store of any size.
 pub fn quick(store: &Store) -> Result<Report> {
-    let listed: FxHashSet<String> = listed(store)?.take(QUICK).collect();
+    let listed: FxHashSet<String> = store.listed()?.take(QUICK).collect();
     let mut report = Report::default();
     for id in listed.iter().chain(&needed_by_replays(store)?).collect::<BTreeSet<_>>() {
         let mut checked = check(store, id, &FxHashSet::from_iter([id.clone()]), false)?;
@@ -114,11 +112,6 @@ pub fn quick(store: &Store) -> Result<Report> {
         report.findings.append(&mut checked.findings);
     }
     Ok(report)
-}
-
-fn listed(store: &Store) -> Result<index::Newest> {
-    let path = store.root().join("index");
-    index::Newest::open(&path).context(|| format!("cannot read {}", escape(&path)))
 }
 
 struct Check<'a> {

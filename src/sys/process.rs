@@ -16,6 +16,12 @@ pub fn fork(child: impl FnOnce()) -> io::Result<Pid> {
     match Pid::from_raw(check(unsafe { libc::fork() })?) {
         Some(pid) => Ok(pid),
         None => {
+            // A heap of its own for each thread takes longer to set up than it would ever save.
+            #[cfg(target_env = "gnu")]
+            // SAFETY: it only sets a parameter of the allocator.
+            unsafe {
+                libc::mallopt(libc::M_ARENA_MAX, 1)
+            };
             let panicked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(child)).is_err();
             // SAFETY: ends the process, without flushing buffers that belong to the parent.
             unsafe { libc::_exit(i32::from(panicked)) }
@@ -23,20 +29,41 @@ pub fn fork(child: impl FnOnce()) -> io::Result<Pid> {
     }
 }
 
-/// The descriptors that are open now.
-pub fn open_descriptors() -> Vec<RawFd> {
-    let listing = std::fs::read_dir(if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" });
-    let names = listing.into_iter().flatten().flatten().map(|entry| entry.file_name());
-    let mut numbers: Vec<RawFd> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();
-    // SAFETY: the command only reads flags. It drops the listing's own descriptor, closed by now.
-    numbers.retain(|fd| unsafe { libc::fcntl(*fd, libc::F_GETFD) } >= 0);
-    numbers
+/// The descriptors that were open at one moment. Listing them is slow, so most of that waits for later.
+pub struct Inherited {
+    low: Vec<RawFd>,
+    /// New descriptors take the lowest free numbers, so whatever is open from here on is an old one.
+    high: RawFd,
 }
 
-/// Lets go of what `fd` refers to. The number stays open, on `null`, for whatever still owns it.
-pub fn release_descriptor(fd: RawFd, null: BorrowedFd<'_>) {
-    // SAFETY: `fd` is open before and after, so no owner is left with a dangling number.
-    unsafe { libc::dup2(null.as_raw_fd(), fd) };
+impl Inherited {
+    /// Far more than the supervisor opens before it calls [`Self::release`].
+    const ROOM: usize = 64;
+
+    pub fn note() -> Self {
+        let (mut low, mut high) = (Vec::new(), 0);
+        while (high as usize) < low.len() + Self::ROOM {
+            // SAFETY: the command only reads flags.
+            low.extend((unsafe { libc::fcntl(high, libc::F_GETFD) } >= 0).then_some(high));
+            high += 1;
+        }
+        Self { low, high }
+    }
+
+    /// Lets go of all but `kept`. The numbers stay open, on `null`, for whatever still owns them.
+    pub fn release(self, kept: &[RawFd], null: BorrowedFd<'_>) {
+        let listing = std::fs::read_dir(if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" });
+        let open = listing
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        let high: Vec<RawFd> = open.filter(|fd| *fd >= self.high).collect();
+        for fd in self.low.into_iter().chain(high).filter(|fd| !kept.contains(fd)) {
+            // SAFETY: `fd` is open before and after, so no owner is left with a dangling number.
+            unsafe { libc::dup2(null.as_raw_fd(), fd) };
+        }
+    }
 }
 
 #[cfg(target_os = "linux")]

@@ -96,7 +96,7 @@ impl Monitor<'_> {
             Err(Stop::Trouble(trouble)) => io::Error::from(trouble),
         };
         // Somebody deleted it first, as the kernel is about to say.
-        if error.kind() == io::ErrorKind::NotFound && self.store.root().join("ops").is_dir() {
+        if error.kind() == io::ErrorKind::NotFound && self.store.exists() {
             return Some(Reply::Continue);
         }
         let full = matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);

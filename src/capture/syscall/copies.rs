@@ -1,9 +1,10 @@
 //! Big copies, made on threads of their own so that the command's other processes go on meanwhile.
 
-use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::net::UnixStream;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, mpsc};
+
+use rustix::event::{EventfdFlags, eventfd};
 
 use super::operations::Live;
 use crate::store::{Content, CopyJob, NodeId};
@@ -13,10 +14,9 @@ use crate::sys::seccomp::Notification;
 type Key = (String, NodeId);
 
 #[derive(Clone)]
-pub struct Waker(Arc<UnixStream>);
+pub struct Waker(Arc<OwnedFd>);
 
 pub struct Copies {
-    wakes: UnixStream,
     waker: Waker,
     sender: mpsc::Sender<(Key, io::Result<Content>)>,
     results: mpsc::Receiver<(Key, io::Result<Content>)>,
@@ -28,15 +28,15 @@ pub struct Copies {
 
 impl Waker {
     pub fn wake(&self) {
-        let _ = (&*self.0).write(&[0]);
+        let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
     }
 }
 
 impl Copies {
     pub fn new() -> io::Result<(Waker, Self)> {
-        let (wakes, writer) = UnixStream::pair()?;
-        let (waker, (sender, results)) = (Waker(Arc::new(writer)), mpsc::channel());
-        Ok((waker.clone(), Self { wakes, waker, sender, results, waiting: Vec::new(), failures: Vec::new() }))
+        let counter = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        let (waker, (sender, results)) = (Waker(Arc::new(counter)), mpsc::channel());
+        Ok((waker.clone(), Self { waker, sender, results, waiting: Vec::new(), failures: Vec::new() }))
     }
 
     /// The call is handled again once the copy is made.
@@ -60,7 +60,7 @@ impl Copies {
 
     /// Records the copies that are done, and returns the calls that waited for them.
     pub fn collect(&mut self, operations: &mut [Live]) -> Vec<Notification> {
-        let _ = self.wakes.read(&mut [0; 64]);
+        let _ = rustix::io::read(&self.waker.0, &mut [0; 8]);
         let mut released = Vec::new();
         for (key, result) in self.results.try_iter() {
             let calls = self.waiting.extract_if(.., |(known, _)| *known == key).flat_map(|(_, calls)| calls);
@@ -83,6 +83,6 @@ impl Copies {
 
 impl AsFd for Copies {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.wakes.as_fd()
+        self.waker.0.as_fd()
     }
 }

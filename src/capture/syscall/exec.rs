@@ -99,8 +99,8 @@ impl Monitor<'_> {
         self.commands_begun += 1;
         // Without a tag it is still captured, as the agent's own work.
         let ((_, shell), tag) = trap.caller.pidfd().zip(trap.caller.set_tag(self.commands_begun).ok())?;
-        let edits = self.operations[FIRST].close();
-        self.tidy_after(edits);
+        let _ = self.operations[FIRST].close();
+        self.tidy_if_due();
         let mut live = Live::new(
             Begin { session: self.job.session.clone(), ..Begin::new(Kind::Exec, command, &places) },
             tripwires,

@@ -28,7 +28,8 @@ use self::operations::Live;
 use self::resolve::Resolver;
 use self::shortcuts::Peers;
 use super::agents::AgentState;
-use super::supervisor::{Filter, Front, Recording};
+use super::start::Filter;
+use super::supervisor::{Front, Recording};
 use super::{Job, Role, wait_for};
 use crate::disk::Stat;
 use crate::error::{Context, Result, describe};
@@ -78,8 +79,7 @@ struct Trap<'t> {
 }
 
 impl<'a> Monitor<'a> {
-    pub fn new(job: Job<'a>, role: &'a Role) -> Result<(Self, Filter)> {
-        let store = Store::open(job.config)?;
+    pub fn new(job: Job<'a>, role: &'a Role, store: Store) -> Result<(Self, Filter)> {
         let mut tripwires = Tripwires::new(job.config);
         job.prediction.actions.iter().for_each(|action| tripwires.announce(&action.changes));
         let kind = if matches!(role, Role::Agent(_)) { Kind::Edits } else { Kind::Exec };
@@ -254,19 +254,16 @@ impl<'a> Monitor<'a> {
             |live: &mut Live| live.tag.is_some() && live.ended.is_some() && live.members(&tags).is_empty();
         for mut live in self.operations.extract_if(.., is_over).collect::<Vec<_>>() {
             self.last_rename = None;
-            self.tidy_after(live.close());
+            let _ = live.close();
+            self.tidy_if_due();
         }
     }
 
     /// An agent may run for days, so clean-up cannot wait for its end.
-    fn tidy_after(&self, closed: std::io::Result<Summary>) {
-        let Ok(summary) = closed else { return };
-        if retention::is_due(&self.store, self.job.config, &summary) {
+    fn tidy_if_due(&self) {
+        if retention::is_due(&self.store, self.job.config) {
             let (store, config) = (self.store.clone(), self.job.config.clone());
-            let _ =
-                std::thread::Builder::new().spawn(move || retention::tidy_if_due(&store, &config, &summary));
-        } else {
-            retention::tidy_if_due(&self.store, self.job.config, &summary);
+            let _ = std::thread::Builder::new().spawn(move || retention::tidy_unattended(&store, &config));
         }
     }
 

@@ -12,8 +12,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 pub(super) use schedule::{count, create_files};
-pub use schedule::{is_due, tidy_if_due};
-pub(super) use survey::{ids_in, needed_by_replays};
+pub use schedule::{is_due, tidy_unattended};
+pub(super) use survey::{all_ids, needed_by_replays};
 
 use self::choose::Choice;
 use self::survey::Survey;

@@ -29,7 +29,7 @@ pub fn forget_old(store: &Store, limits: &StoreConfig, survey: &Survey, dry_run:
         return;
     }
     let forgotten = old.chunks(256).try_for_each(|batch| forget(store, batch, &mut report.forgotten));
-    let path = store.root().join("index");
+    let path = store.index_path();
     let rewritten = rewrite_index(store, survey).context(|| format!("cannot rewrite {}", escape(&path)));
     report.failures.extend([forgotten, rewritten].into_iter().filter_map(|it| Some(it.err()?.to_string())));
 }
@@ -69,7 +69,7 @@ fn forget(store: &Store, batch: &[&Entry], count: &mut u64) -> Result<()> {
 
 /// Drops the ids of forgotten operations, and puts back any that a crash kept out.
 fn rewrite_index(store: &Store, survey: &Survey) -> io::Result<()> {
-    let path = store.root().join("index");
+    let path = store.index_path();
     let listed: Vec<String> = index::Newest::open(&path)?.collect();
     let known: FxHashSet<&str> = listed.iter().map(String::as_str).collect();
     let exists = |id: &str| store.head_path(id).exists();

@@ -5,7 +5,7 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use super::choose::Floor;
@@ -13,7 +13,7 @@ use super::{Report, survey};
 use crate::config::Config;
 use crate::disk::{Stat, Time};
 use crate::error::Result;
-use crate::store::{Store, Summary};
+use crate::store::{Store, Summary, private_log};
 
 const HOUR: u64 = 3600;
 /// What a tree that was trashed whole counts as, until a clean-up walks it.
@@ -38,10 +38,9 @@ fn tally_path(store: &Store) -> PathBuf {
 
 /// Made with the store, so that a clean-up in the background never adds to a store that is being deleted.
 pub fn create_files(store: &Store) -> io::Result<()> {
-    let create = |path: &Path| OpenOptions::new().append(true).create(true).mode(0o600).open(path);
-    create(&store.root().join(survey::SIZES))?;
-    create(&store.root().join(RESERVE))?;
-    let mut tally = create(&tally_path(store))?;
+    private_log(&store.root().join(survey::SIZES))?;
+    private_log(&store.root().join(RESERVE))?;
+    let mut tally = private_log(&tally_path(store))?;
     if tally.metadata()?.len() == 0 {
         tally.write_all(format!("at {}\n", Time::now().0).as_bytes())?;
     }
@@ -81,16 +80,15 @@ impl Tally {
         let _ = file.and_then(|mut file| file.write_all(format!("{word} {bytes}\n").as_bytes()));
     }
 
-    /// `more` is what has been saved, and is not in the tally yet.
-    fn is_due(&self, store: &Store, config: &Config, more: u64, has_saved: bool) -> bool {
-        let (limits, saved) = (&config.store, self.saved.saturating_add(more));
+    fn is_due(&self, store: &Store, config: &Config) -> bool {
+        let (limits, saved) = (&config.store, self.saved);
         let waited = Time::now().0.abs_diff(self.at);
         // A store at its limit may overshoot a little, or every deletion would start a clean-up.
         let too_big = saved > limits.max_size / 20 && self.held.saturating_add(saved) > limits.max_size;
         let is_low = |folder: &Path| Floor::at(folder, limits).is_some_and(|floor| floor.lacking > 0);
         waited > limits.max_age.as_secs().min(HOUR)
             || too_big
-            || (has_saved
+            || (saved > 0
                 && (saved >= LOW_DISK_STEP.0 || waited >= LOW_DISK_STEP.1)
                 && (is_low(store.root()) || is_low(&config.places.workspace)))
     }
@@ -104,10 +102,8 @@ fn weight(summary: &Summary) -> u64 {
         .saturating_add(summary.deleted_trees.saturating_mul(TREE_GUESS))
 }
 
-/// Whether [`tidy_if_due`] would set to work after this operation. Writes nothing.
-pub fn is_due(store: &Store, config: &Config, summary: &Summary) -> bool {
-    let saved = weight(summary);
-    Tally::read(store).is_some_and(|tally| tally.is_due(store, config, saved, saved > 0))
+pub fn is_due(store: &Store, config: &Config) -> bool {
+    Tally::read(store).is_some_and(|tally| tally.is_due(store, config))
 }
 
 /// Adds what an operation saved to the tally, for the next command's clean-up to see.
@@ -118,15 +114,11 @@ pub fn count(store: &Store, summary: &Summary) {
     }
 }
 
-/// For each operation, once it is closed. Takes long only if [`is_due`], and then nobody should wait for it.
-pub fn tidy_if_due(store: &Store, config: &Config, summary: &Summary) {
-    count(store, summary);
-    let has_saved = weight(summary) > 0;
-    let is_due = || Tally::read(store).is_some_and(|tally| tally.is_due(store, config, 0, has_saved));
-    // Asked twice, since whoever had the turn before may have done the work.
-    if is_due()
-        && let Ok(turn) = Turn::wait(store)
-        && is_due()
+/// For when [`is_due`]. Nobody should wait for it.
+pub fn tidy_unattended(store: &Store, config: &Config) {
+    // Asked again, since whoever had the turn before may have done the work.
+    if let Ok(turn) = Turn::wait(store)
+        && is_due(store, config)
     {
         // There is nobody to tell. `guard gc` meets the same failure, and reports it.
         let _ = turn.tidy(store, config);

@@ -70,15 +70,13 @@ struct Sizes(String, Stamp, Vec<Lot>);
 
 impl Survey {
     pub fn take(store: &Store) -> Result<Self> {
-        let own_root = store.root().join("trash");
-        let mut ids = ids_in(&store.root().join("ops"))?;
-        ids.append(&mut ids_in(&own_root)?);
+        let ids = all_ids(store)?;
         let remembered = fs::read(store.root().join(SIZES)).unwrap_or_default();
         let mut sizes = (lines::split(&remembered).filter_map(lines::decode))
             .map(|Sizes(id, stamp, lots)| (id, (stamp, lots)))
             .collect();
         let replayed = needed_by_replays(store)?;
-        let mut survey = Self { roots: vec![own_root], ..Self::default() };
+        let mut survey = Self { roots: vec![store.own_trash()], ..Self::default() };
         for id in ids {
             let is_replayed = replayed.contains(&id);
             let failure = survey.add(store, id, is_replayed, &mut sizes).err();
@@ -188,8 +186,12 @@ fn folders_of(store: &Store, id: &str, operation: Option<&Operation>) -> Vec<Pat
     folders
 }
 
-/// The operations that have a file or folder in `folder`.
-pub fn ids_in(folder: &Path) -> Result<BTreeSet<String>> {
+/// Every operation that has a record or saved files, whether or not the index lists it.
+pub fn all_ids(store: &Store) -> Result<BTreeSet<String>> {
+    Ok(&ids_in(&store.heads())? | &ids_in(&store.own_trash())?)
+}
+
+fn ids_in(folder: &Path) -> Result<BTreeSet<String>> {
     let names = match disk::names_in(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
         names => names.context(|| format!("cannot read {}", escape(folder)))?,
@@ -213,7 +215,7 @@ struct ReplayPart {
 
 /// The operations that unfinished rollbacks are undoing, and those that they are recorded in.
 pub fn needed_by_replays(store: &Store) -> Result<FxHashSet<String>> {
-    let folder = store.root().join("replays");
+    let folder = store.replays();
     let mut needed = FxHashSet::default();
     for path in ids_in(&folder)?.into_iter().map(|batch| folder.join(batch)) {
         let bytes = match fs::read(&path) {

@@ -1,0 +1,87 @@
+//! The supervisor's first job: to set the recording up, and start the program under it.
+
+use std::io;
+use std::sync::mpsc;
+
+use rustix::process::Pid;
+use std::os::fd::AsFd;
+
+use super::front::FORWARDED;
+use super::supervisor::{Front, Recording};
+use super::{Job, Mode, Role, predicted, processes, wait_for};
+use crate::error::{Context, Error, Result};
+use crate::escape::escape;
+use crate::store::Store;
+use crate::sys::signals::SignalPipe;
+
+pub struct Started<'a> {
+    pub recording: Box<dyn Recording + 'a>,
+    pub wakes: SignalPipe,
+    pub program: Pid,
+    /// `None` under an outer guard.
+    pub store: Option<Store>,
+}
+
+/// The program is started by a thread of its own, which alone takes on the filter and the sandbox.
+pub fn start<'a>(mut job: Job<'a>, role: &'a Role, front: &mut Front) -> Result<Started<'a>> {
+    let signals = [&FORWARDED[..], &[libc::SIGCHLD, libc::SIGIO, libc::SIGXFSZ, libc::SIGPIPE]].concat();
+    let wakes = SignalPipe::catch(&signals).context(|| "cannot start the supervisor")?;
+    processes::adopt_orphans();
+    let program = job.launch.command.get_program().to_owned();
+    let confine = job.launch.confine.take();
+    let mut command = std::mem::replace(&mut job.launch.command, std::process::Command::new(&program));
+    let store = (job.mode != Mode::Joined).then(|| Store::open(job.config)).transpose()?;
+    let (mut recording, filter): (Box<dyn Recording + 'a>, Option<Filter>) = match &store {
+        None => (Box::new(predicted::Joined), None),
+        #[cfg(target_os = "linux")]
+        Some(store) if job.mode == Mode::Syscall => super::syscall::Monitor::new(job, role, store.clone())
+            .map(|(monitor, filter)| (Box::new(monitor) as _, Some(filter)))?,
+        Some(store) => (Box::new(predicted::Predicted::save(&job, store)?), None),
+    };
+    let ((report, outcome), (go, may_go)) = (mpsc::channel(), mpsc::channel());
+    let mut wake = wakes.writer.try_clone().context(|| "cannot start the supervisor")?;
+    let launcher = move || {
+        let confined = confine.map_or(Ok(()), |confine| confine()).context(|| "cannot enter the sandbox");
+        let filtered = confined.and_then(|()| {
+            filter.map_or(Ok(()), |filter| filter()).context(|| "cannot capture system calls")
+        });
+        if may_go.recv().is_err() {
+            return std::mem::forget(command);
+        }
+        let _ = report
+            .send(filtered.and_then(|()| command.spawn().map_err(|error| cannot_start(&program, error))));
+        // What it owns is the front process's to drop.
+        std::mem::forget(command);
+        let _ = io::Write::write(&mut wake, &[0; 8]);
+    };
+    let launched =
+        std::thread::Builder::new().spawn(launcher).context(|| "cannot start a thread").and_then(|_| {
+            recording.open()?;
+            let _ = go.send(());
+            loop {
+                // The program's own `execve` is the first call to be answered.
+                let (sources, limit) = recording.sources();
+                let own = sources.len();
+                let ready = wait_for(&[&sources[..], &[wakes.as_fd()]].concat(), limit);
+                recording.serve(&ready[..own], front);
+                match outcome.try_recv() {
+                    Err(mpsc::TryRecvError::Empty) if !ready[own].is_empty() => drop(wakes.take()),
+                    Err(mpsc::TryRecvError::Empty) => {}
+                    result => break result.unwrap_or_else(|_| Err(Error::new("cannot start the command"))),
+                }
+            }
+        });
+    let child = launched.inspect_err(|_| recording.discard())?;
+    Ok(Started { recording, wakes, program: Pid::from_child(&child), store })
+}
+
+/// Installs the seccomp filter on the thread that calls it.
+pub type Filter = Box<dyn FnOnce() -> io::Result<()> + Send>;
+
+fn cannot_start(program: &std::ffi::OsStr, cause: io::Error) -> Error {
+    let hint = match cause.kind() {
+        io::ErrorKind::ArgumentListTooLong => "put the command in a file, and run that",
+        _ => "check that it is installed, executable and on PATH",
+    };
+    Error::caused(format!("cannot start {}", escape(program)), cause).with_hint(hint)
+}

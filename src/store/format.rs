@@ -1,0 +1,58 @@
+//! Opens a store of a known format, or makes a new one.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::{fs, io};
+
+use super::{Store, private_folder, private_log, retention, sync_folder_of};
+use crate::config::Config;
+use crate::error::{Context, Error, Result};
+use crate::escape::escape;
+
+const FORMAT: u32 = 1;
+const FORMAT_PREFIX: &str = "guard store ";
+
+impl Store {
+    /// Opens the store, creating it (mode 0700) if need be.
+    pub fn open(config: &Config) -> Result<Self> {
+        let store = Self { root: config.places.store.clone(), sync: config.store.sync };
+        let marker = store.root.join("format");
+        let text = match fs::read(&marker) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return store.create(&marker).map_err(|error| store.unwritable(error)).map(|()| store);
+            }
+            text => text.context(|| format!("cannot open the store {}", escape(&store.root))).map_err(
+                |error| error.with_hint("check its owner and mode, or point GUARD_HOME at another folder"),
+            )?,
+        };
+        let version =
+            str::from_utf8(&text).ok().and_then(|text| text.trim().strip_prefix(FORMAT_PREFIX)?.parse().ok());
+        match version {
+            Some(FORMAT) => Ok(store),
+            Some(newer @ 2..) => Err(Error::new(format!(
+                "the store {} has format {newer}, and this guard reads only format {FORMAT}",
+                escape(&store.root)
+            ))
+            .with_hint("a newer guard wrote it: upgrade guard, or point GUARD_HOME at another folder")),
+            _ => Err(Error::new(format!("{} does not name a store format", escape(&marker))).with_hint(
+                format!("if this is guard's store, that file should read `{FORMAT_PREFIX}{FORMAT}`"),
+            )),
+        }
+    }
+
+    fn create(&self, marker: &Path) -> io::Result<()> {
+        self.root.parent().map_or(Ok(()), fs::create_dir_all)?;
+        private_folder(&self.heads())?;
+        fs::set_permissions(&self.root, fs::Permissions::from_mode(0o700))?;
+        private_folder(&self.own_trash())?;
+        private_log(&self.index_path())?;
+        private_log(&self.lock_path())?;
+        retention::create_files(self)?;
+        // Renamed into place, since other guards may be opening the store this instant.
+        let mut draft = tempfile::NamedTempFile::new_in(&self.root)?;
+        io::Write::write_all(&mut draft, format!("{FORMAT_PREFIX}{FORMAT}\n").as_bytes())?;
+        draft.as_file().sync_data()?;
+        draft.persist(marker).map_err(|failure| failure.error)?;
+        if self.sync { sync_folder_of(marker).and_then(|()| sync_folder_of(&self.root)) } else { Ok(()) }
+    }
+}
