@@ -25,6 +25,12 @@ pub enum ChangeKind {
     Metadata,
 }
 
+impl ChangeKind {
+    /// The gravest first.
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Delete, Self::Modify, Self::Metadata, Self::Move, Self::Append, Self::Create];
+}
+
 /// How much a change covers.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]

@@ -70,12 +70,28 @@ impl Places {
 
     /// A path as a person would write it here, escaped for a terminal.
     pub fn show(&self, path: &Path) -> String {
-        match (path.strip_prefix(&self.cwd), path.strip_prefix(&self.home)) {
-            (Ok(inside), _) if inside.as_os_str().is_empty() => ".".into(),
-            (Ok(inside), _) if inside.starts_with("~") => format!("./{}", escape(inside)),
-            (Ok(inside), _) => escape(inside),
-            (_, Ok(inside)) if self.home.parent().is_some() => format!("~/{}", escape(inside)),
-            _ => escape(path),
+        match path.strip_prefix(&self.cwd) {
+            Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
+            Ok(inside) if inside.starts_with("~") => format!("./{}", escape(inside)),
+            Ok(inside) => escape(inside),
+            Err(_) => self.show_in_full(path),
+        }
+    }
+
+    /// As [`show`](Self::show), by a name that means the same in any folder.
+    pub fn show_in_full(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.home).ok().filter(|_| self.home.parent().is_some()) {
+            Some(inside) => format!("~/{}", escape(inside)),
+            None => escape(path),
+        }
+    }
+
+    /// Symlinks above it are resolved, and the path itself is not: it may be the symlink that was deleted.
+    pub fn absolute(&self, path: &Path) -> PathBuf {
+        let path = self.cwd.join(path);
+        match path.parent().zip(path.file_name()) {
+            Some((parent, name)) => resolve(parent).join(name),
+            None => resolve(&path),
         }
     }
 }

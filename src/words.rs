@@ -1,4 +1,4 @@
-//! Numbers in the words that messages use.
+//! Numbers and long texts as messages give them.
 
 /// "1 file", "20,000 files".
 pub fn count(n: u64, noun: &str) -> String {
@@ -20,6 +20,13 @@ pub fn bytes(n: u64) -> String {
         0 => format!("{n} B"),
         power => format!("{:.1} {}", n as f64 / 1024f64.powi(power as i32), units[power as usize]),
     }
+}
+
+/// Cut after this many characters, with an ellipsis if anything went.
+pub fn shortened(text: &str, characters: usize) -> String {
+    text.char_indices()
+        .nth(characters)
+        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 #[cfg(test)]

@@ -15,9 +15,9 @@ use crate::exit::Exit;
 use crate::places::Places;
 use crate::preview::{Action, Prediction};
 use crate::run::pending::{self, APPROVAL_LIFE, Pending};
-use crate::ui::layout::shortened;
 use crate::ui::prompt::{self, Answer};
 use crate::ui::{approval, changeset, history, output};
+use crate::words::shortened;
 
 /// The list gives this much of each command.
 const LISTED_CHARACTERS: usize = 100;
@@ -130,7 +130,7 @@ fn describe(request: &Pending, places: &Places, all: bool) -> String {
 }
 
 fn folder(request: &Pending, places: &Places) -> String {
-    history::folder(Path::new(&request.question.cwd), places)
+    places.show_in_full(Path::new(&request.question.cwd))
 }
 
 fn state(request: &Pending) -> String {

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::rollback::absolute;
 use crate::config::{Config, Overrides};
 use crate::error::Result;
 use crate::escape::for_json;
@@ -43,7 +42,7 @@ pub struct Args {
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load_for_recovery(overrides, None)?;
     let (store, places) = (&Store::open(&config)?, &config.places);
-    let only: Vec<PathBuf> = args.path.iter().map(|path| absolute(path, places)).collect();
+    let only: Vec<PathBuf> = args.path.iter().map(|path| places.absolute(path)).collect();
     let operations = match &args.session {
         Some(name) => {
             history::of_session(store, &session_named(store, &places.workspace, name)?, output::report_error)?

@@ -11,7 +11,7 @@ use crate::escape::escape;
 use crate::exit::Exit;
 use crate::places::Places;
 use crate::policy::Risk;
-use crate::ui::{diff, history, output, prompt};
+use crate::ui::{diff, output, prompt};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -90,6 +90,6 @@ fn render(edit: &Edit, places: &Places) -> String {
         Content::Text(text) => Some(text.clone().into_bytes()),
         Content::Link(target) => Some(format!("a link to {}\n", escape(target)).into_bytes()),
     };
-    let name = history::folder(&edit.path, places);
+    let name = places.show_in_full(&edit.path);
     diff::render(&name, bytes(&edit.before).as_deref(), bytes(&edit.after).as_deref())
 }

@@ -120,7 +120,7 @@ impl Log<'_> {
                 passed_over += 1;
                 continue;
             }
-            let folder = args.all.then(|| history::folder(&operation.begin.cwd, self.places));
+            let folder = args.all.then(|| self.places.show_in_full(&operation.begin.cwd));
             let batch = batch_of(&operation).map(String::from);
             let mut entry = vec![operation];
             let is_companion = |next: &Operation| batch.is_some() && batch_of(next) == batch.as_deref();

@@ -1,6 +1,6 @@
 //! `guard rollback`, and the part of it that `guard redo` shares.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::json;
 
@@ -9,12 +9,12 @@ use crate::disk::Time;
 use crate::error::{Error, Result};
 use crate::escape::{escape, for_json};
 use crate::exit::Exit;
-use crate::places::{self, Places};
+use crate::places::Places;
 use crate::policy::Risk;
 use crate::rollback::{Plan, Replayed, Request, Rollback, Selector};
 use crate::store::{Kind, Operation, Store};
 use crate::ui::progress::Progress;
-use crate::ui::{changeset, layout, output, prompt};
+use crate::ui::{changeset, output, prompt};
 use crate::words;
 
 const MOST_NAMED: usize = 10;
@@ -67,20 +67,11 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     )
 }
 
-/// Symlinks above it are resolved, and the path itself is not: it may be the symlink that was deleted.
-pub fn absolute(path: &Path, places: &Places) -> PathBuf {
-    let path = places.cwd.join(path);
-    match path.parent().zip(path.file_name()) {
-        Some((parent, name)) => places::resolve(parent).join(name),
-        None => places::resolve(&path),
-    }
-}
-
 pub fn undo(selector: Selector, paths: &[PathBuf], flags: &Flags, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load_for_recovery(overrides, None)?;
     let (store, places) = (Store::open(&config)?, &config.places);
-    let only = paths.iter().map(|path| absolute(path, places)).collect();
-    let request = Request { selector, only, force: flags.force, ..Request::default() };
+    let only = paths.iter().map(|path| places.absolute(path)).collect();
+    let request = Request { selector, only, force: flags.force };
     let rollback = Rollback::new(&store, &config, &request)?;
     let mut progress = Progress::new("restoring");
     if flags.dry_run && rollback.is_interrupted()? {
@@ -139,7 +130,7 @@ fn nothing_to_undo(request: &Request, places: &Places) -> Error {
 }
 
 fn title(operation: &Operation) -> String {
-    let command = layout::shortened(&escape(&operation.begin.command), 60);
+    let command = words::shortened(&escape(&operation.begin.command), 60);
     match operation.begin.kind {
         Kind::Edits => format!("{} (edits by {command})", operation.origin()),
         _ => format!("{} `{command}`", operation.origin()),

@@ -31,8 +31,6 @@ pub struct Request {
     /// Absolute. If there are any, nothing else is touched.
     pub only: Vec<PathBuf>,
     pub force: bool,
-    /// Chooses among this session's operations only.
-    pub within_session: Option<String>,
 }
 
 /// What a rollback would do. Where there are conflicts, that is what `--force` would do.
@@ -93,8 +91,12 @@ impl<'a> Rollback<'a> {
     }
 
     fn scope(&self) -> Scope<'_> {
-        let own = self.own.clone().or(self.request.within_session.clone());
-        Scope { store: self.store, workspace: &self.places.workspace, only: &self.request.only, own }
+        Scope {
+            store: self.store,
+            workspace: &self.places.workspace,
+            only: &self.request.only,
+            own: self.own.clone(),
+        }
     }
 
     /// Changes nothing. `None` if no operation fits the request.
@@ -174,8 +176,9 @@ impl Plan {
         let verb = self.verb();
         let mut message = format!("cannot {verb} {}: {}", first.id, line(first));
         for conflict in self.conflicts.iter().skip(1).take(MOST) {
-            message += &format!("\n  nor {}: {}", conflict.id, line(conflict))
-                .replace(&format!("nor {}: ", first.id), "");
+            let other =
+                if conflict.id == first.id { String::new() } else { format!("nor {}: ", conflict.id) };
+            message += &format!("\n  {other}{}", line(conflict));
         }
         if let Some(more) = self.conflicts.len().checked_sub(MOST + 1).filter(|more| *more > 0) {
             message += &format!("\n  and {more} more, which `--dry-run --json` lists");
@@ -224,10 +227,21 @@ impl Plan {
     }
 }
 
-/// Rolls back one operation without asking and without force. `progress` gets steps done and in all.
+/// Rolls back one operation in full or not at all, without asking. `progress` gets steps done and in all.
 pub fn undo(store: &Store, config: &Config, id: &str, progress: &mut dyn FnMut(u64, u64)) -> Result<()> {
     let request = Request { selector: Selector::Id(id.into()), ..Request::default() };
     let rollback = Rollback::new(store, config, &request)?;
     let Some(plan) = rollback.plan()? else { return Ok(()) };
+    if let Some(lost) = plan.expired.first() {
+        let lost = config.places.show(lost);
+        return Err(Error::new(format!(
+            "cannot roll back {}: what was saved of {lost} has expired",
+            escape(id)
+        ))
+        .with_hint(format!(
+            "nothing was changed. `guard rollback {}` undoes what it still can",
+            escape(id)
+        )));
+    }
     rollback.run(plan, false, progress)?.map(drop).map_err(|refused| refused.refusal(&config.places))
 }

@@ -11,7 +11,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Value, json};
 
 use super::assessment::has_grown;
 use crate::change::{Change, ChangeKind, Size};
@@ -35,7 +36,7 @@ pub struct Question {
     key: String,
     pub command: String,
     pub cwd: String,
-    #[serde(with = "StoredRisk")]
+    #[serde(deserialize_with = "read_risk")]
     pub risk: Risk,
     pub reasons: Vec<Reason>,
     changes: Vec<StoredChange>,
@@ -221,7 +222,7 @@ fn sweep(folder: &Path) {
 
 #[derive(Debug, Serialize, Deserialize)]
 struct StoredChange {
-    #[serde(with = "StoredKind")]
+    #[serde(deserialize_with = "read_kind")]
     kind: ChangeKind,
     path: String,
     from: Option<String>,
@@ -252,21 +253,19 @@ impl StoredChange {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "ChangeKind", rename_all = "lowercase")]
-enum StoredKind {
-    Create,
-    Delete,
-    Modify,
-    Append,
-    Move,
-    Metadata,
+fn read_kind<'de, D: Deserializer<'de>>(from: D) -> Result<ChangeKind, D::Error> {
+    read_one_of(ChangeKind::ALL, from)
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Risk", rename_all = "lowercase")]
-enum StoredRisk {
-    Low,
-    Medium,
-    High,
+fn read_risk<'de, D: Deserializer<'de>>(from: D) -> Result<Risk, D::Error> {
+    read_one_of([Risk::Low, Risk::Medium, Risk::High], from)
+}
+
+/// For public enums, where a derived `Deserialize` would become part of the library.
+fn read_one_of<'de, D: Deserializer<'de>, T: Serialize>(
+    all: impl IntoIterator<Item = T>,
+    from: D,
+) -> Result<T, D::Error> {
+    let written = Value::deserialize(from)?;
+    all.into_iter().find(|one| json!(one) == written).ok_or_else(|| serde::de::Error::custom("unknown name"))
 }

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use owo_colors::OwoColorize;
 
-use super::layout::shortened;
 use super::prompt::{self, Answer};
 use super::{changeset, output};
 use crate::capture::Mode;
@@ -14,7 +13,7 @@ use crate::places::Places;
 use crate::policy::{Reason, Risk};
 use crate::run::approver::{Approval, Approver};
 use crate::run::assessment::Assessment;
-use crate::words;
+use crate::words::{self, shortened};
 
 /// A model's reason must not push the preview off the screen.
 const LONGEST_REASON: usize = 400;

@@ -21,16 +21,6 @@ const NAME_COLUMN: usize = 48;
 /// A call-out names this many examples.
 const EXAMPLES: usize = 3;
 
-/// The gravest first.
-const KINDS: [ChangeKind; 6] = [
-    ChangeKind::Delete,
-    ChangeKind::Modify,
-    ChangeKind::Metadata,
-    ChangeKind::Move,
-    ChangeKind::Append,
-    ChangeKind::Create,
-];
-
 fn look(kind: ChangeKind) -> (&'static str, Style) {
     match kind {
         ChangeKind::Delete => ("delete", Style::new().red()),
@@ -51,7 +41,7 @@ struct Row {
 /// Lines with ANSI colours, which `output` strips where they are unwanted. Folds long lists unless `all`.
 pub fn render(changes: &[Change], places: &Places, all: bool) -> String {
     let (mut rows, mut totals) = (Vec::new(), Vec::new());
-    for kind in KINDS {
+    for kind in ChangeKind::ALL {
         let same: Vec<&Change> = changes.iter().filter(|change| change.kind == kind).collect();
         if same.is_empty() {
             continue;
@@ -156,7 +146,9 @@ fn folded(kind: ChangeKind, changes: &[&Change], places: &Places) -> Vec<Row> {
 
 /// Whether [`render`] leaves paths out unless it is told to list all.
 pub fn is_long(changes: &[Change]) -> bool {
-    KINDS.iter().any(|kind| changes.iter().filter(|change| change.kind == *kind).count() > ROWS_PER_KIND)
+    ChangeKind::ALL
+        .iter()
+        .any(|kind| changes.iter().filter(|change| change.kind == *kind).count() > ROWS_PER_KIND)
 }
 
 /// Whether [`preview`] does, which also lists the files in a deleted folder.

@@ -2,12 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::layout::shortened;
 use crate::config::Config;
 use crate::escape::escape;
 use crate::places::Places;
 use crate::store::retention::{Cause, Expiry, Pin, Report};
-use crate::words::{bytes, count};
+use crate::words::{bytes, count, shortened};
 
 const MOST_LISTED: usize = 20;
 

@@ -1,21 +1,19 @@
 //! Operations as `log` and `show` present them, to people and as JSON.
 
 use std::fmt::Write;
-use std::path::Path;
 
 use chrono::{DateTime, Local, SecondsFormat};
 use owo_colors::OwoColorize;
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
-use super::layout::shortened;
 use crate::disk::Time;
 use crate::escape::{escape, escape_lines, for_json};
 use crate::history::{Extent, Standing, entry_of};
 use crate::places::Places;
 use crate::run::report::Status;
 use crate::store::{Ending, Kind, Operation, Store, Summary};
-use crate::words::{count, grouped};
+use crate::words::{count, grouped, shortened};
 
 const LONGEST_COMMAND: usize = 100;
 
@@ -148,21 +146,12 @@ pub fn log_row(store: &Store, entry: &[Operation], folder: Option<String>, now: 
     vec![shown.id.yellow().to_string(), age(shown.begin.at, now).green().to_string(), what, notes.join("  ")]
 }
 
-/// A folder by a name that means the same from anywhere.
-pub fn folder(path: &Path, places: &Places) -> String {
-    match path.strip_prefix(&places.home) {
-        Ok(inside) if inside.as_os_str().is_empty() => "~".into(),
-        Ok(inside) if places.home.parent().is_some() => format!("~/{}", escape(inside)),
-        _ => escape(path),
-    }
-}
-
 /// All that `show` says above the changes.
 pub fn heading(store: &Store, operation: &Operation, places: &Places) -> String {
     let (begin, standing) = (&operation.begin, Standing::of(store, operation));
     let mut text = format!("{}\n", format_args!("operation {}", operation.id).yellow());
     let mut field = |name: &str, value: String| text += &format!("{:<9}{value}\n", format!("{name}:"));
-    field("Folder", folder(&begin.cwd, places));
+    field("Folder", places.show_in_full(&begin.cwd));
     let date = local(begin.at).format("%a %b %-d %H:%M:%S %Y %z");
     field("Date", format!("{date} ({})", age(begin.at, Time::now())));
     begin.session.iter().for_each(|session| field("Session", escape(session)));

@@ -1,4 +1,4 @@
-//! Fitting text to the room there is.
+//! Coloured text, as a terminal lays it out.
 
 use std::fmt::Write;
 
@@ -10,12 +10,6 @@ const WIDEST_COLUMN: usize = 44;
 /// Without its colour codes.
 pub fn plain(text: &str) -> String {
     anstream::adapter::strip_str(text).to_string()
-}
-
-pub fn shortened(text: &str, characters: usize) -> String {
-    text.char_indices()
-        .nth(characters)
-        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// Lines up rows of cells, which may hold colour codes.

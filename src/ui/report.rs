@@ -5,7 +5,7 @@ use std::path::Path;
 
 use owo_colors::OwoColorize;
 
-use super::{approval, changeset, diff, layout, output};
+use super::{approval, changeset, diff, output};
 use crate::capture::Mode;
 use crate::change::{Change, ChangeKind};
 use crate::escape::{escape, escape_lines};
@@ -87,7 +87,7 @@ pub fn batch_entry(number: usize, total: usize, command: &OsStr, exit: Option<Ex
         Some(exit) if exit.code() == 0 => "ok".into(),
         Some(exit) => format!("failed with {}", exit.code()),
     };
-    format!("[{number}/{total}] {outcome}: {}", layout::shortened(&escape(command), LONGEST_BATCH_COMMAND))
+    format!("[{number}/{total}] {outcome}: {}", words::shortened(&escape(command), LONGEST_BATCH_COMMAND))
 }
 
 /// A dry run for people, in colour.

@@ -43,3 +43,10 @@ fn fails_when_something_is_broken() {
     write_config(&scratch, "profile = ");
     scratch.guard(&["doctor"]).exits(1).prints("FAIL").prints("config.toml");
 }
+
+#[test]
+fn warns_of_less_free_space_than_was_configured() {
+    let scratch = Scratch::new("");
+    write_config(&scratch, "[store]\nmin_free = '100000G'");
+    assert_eq!(status(&scratch.guard(&["doctor", "--json"]).ok(), "store"), "warning");
+}

@@ -83,3 +83,15 @@ fn a_sandbox_is_never_dropped_for_another_back_end() {
         assert!(error.to_string().contains("outside it"), "{error}");
     });
 }
+
+#[test]
+fn a_rollback_that_cannot_bring_the_files_back_is_an_error() {
+    in_scratch_home(|| {
+        let scratch = Scratch::new("echo 1 > a");
+        let guard = builder(&scratch).build().unwrap();
+        let id = guard.exec("rm a; touch made", &mut never_asked).unwrap().id.unwrap();
+        scratch.guard(&["trash", "empty", "--yes"]).ok();
+        let error = guard.rollback(&id).unwrap_err();
+        assert!(error.to_string().contains("expired") && scratch.has("made"), "{error}");
+    });
+}

@@ -10,8 +10,9 @@ use crate::error::{Error, Result};
 use crate::policy::{self, Decision, Verdict};
 use crate::preview::{self, Prediction, QUICK_BUDGET, Setting};
 use crate::run::pending;
-use crate::ui::layout::{plain, shortened};
+use crate::ui::layout::plain;
 use crate::ui::{changeset, prompt};
+use crate::words::shortened;
 
 /// An agent's prompt has little room, and its model pays for every word.
 const LONGEST_PART: usize = 3000;

@@ -14,7 +14,7 @@ use crate::rollback::{self, Plan, Replayed, Request, Rollback, Selector};
 use crate::run::pipeline::Pipeline;
 use crate::store::{Operation, Store};
 use crate::ui::history;
-use crate::ui::layout::shortened;
+use crate::words::shortened;
 
 const DEFAULT_ENTRIES: usize = 20;
 const MOST_ENTRIES: usize = 100;

@@ -4,7 +4,7 @@ use rmcp::model::CallToolResult;
 use serde_json::{Map, Value, json};
 
 use crate::error::Error;
-use crate::ui::layout::shortened;
+use crate::words::shortened;
 
 /// Characters of JSON for each list in a result.
 const LIST_BUDGET: usize = 5000;

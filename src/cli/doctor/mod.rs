@@ -17,6 +17,7 @@ use crate::error::{Context, Error, Result};
 use crate::escape::escape;
 use crate::exit::Exit;
 use crate::places::Places;
+use crate::store::retention::Floor;
 use crate::store::{Store, verify};
 use crate::ui::output;
 use crate::words::{bytes, count};
@@ -111,7 +112,7 @@ fn store_check(config: &Config) -> Result<Check> {
     Ok(if mode & 0o077 != 0 {
         Check::new("store", Health::Warning, detail + ", open to other users")
             .with_hint(format!("chmod 700 {name}"))
-    } else if free < config.store.min_free.min(disk.f_blocks.saturating_mul(disk.f_frsize) / 10) {
+    } else if Floor::at(root, &config.store).is_some_and(|floor| floor.lacking > 0) {
         Check::new("store", Health::Warning, detail)
             .with_hint("the disk is nearly full: `guard gc` releases old data")
     } else {

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use owo_colors::OwoColorize;
 use serde_json::json;
 
-use crate::cli::rollback::absolute;
 use crate::disk::Time;
 use crate::error::Result;
 use crate::escape::{escape, for_json};
@@ -35,7 +34,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, store: &Store, places: &Places) -> Result<Exit> {
-    let wanted = args.path.as_ref().map(|path| absolute(path, places));
+    let wanted = args.path.as_ref().map(|path| places.absolute(path));
     let is_bounded = args.limit.is_none() && !args.all && !args.json;
     let query = Query {
         path: wanted.as_deref(),

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::cli::rollback::absolute;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::escape::for_json;
@@ -42,7 +41,7 @@ pub struct Args {
 
 pub fn run(args: &Args, store: &Store, config: &Config) -> Result<Exit> {
     let places = &config.places;
-    let named = |typed| Named { path: absolute(typed, places), typed };
+    let named = |typed| Named { path: places.absolute(typed), typed };
     let request = Request {
         paths: args.paths.iter().map(PathBuf::as_path).map(named).collect(),
         from: args.from.as_deref(),

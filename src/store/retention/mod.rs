@@ -11,6 +11,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+pub use choose::Floor;
 pub(super) use schedule::{count, create_files};
 pub use schedule::{is_due, tidy_unattended};
 pub(super) use survey::{all_ids, needed_by_replays};
