@@ -191,10 +191,10 @@ impl Mender {
     pub fn make_movable(&mut self, path: &Path) {
         let origin = self.origin(path);
         let Some(info) = stat(path).filter(|_| stat(real(&origin)).is_some()) else { return };
-        if self.needs_rebuild(path) {
-            if let Err(error) = self.rebuild(path) {
-                self.caveat(format!("{} could not be moved: {}", escape(path), describe(&error)));
-            }
+        if self.needs_rebuild(path)
+            && let Err(error) = self.rebuild(path)
+        {
+            self.caveat(format!("{} could not be moved: {}", escape(path), describe(&error)));
         }
         self.copy_up(path, Purpose::Name);
         if self.world.upper(path).is_none() {
