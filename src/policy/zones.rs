@@ -1,12 +1,13 @@
-//! What each part of the filesystem means to policy. Only `new` and `linked_dotfile` look at the disk.
+//! What each part of the filesystem means to policy. Only `with_scratch` and `linked_dotfile` look at the disk.
 
+use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
-use std::{env, fs};
 
 use crate::config::{Config, PathPattern, WORKSPACE_FILES};
 use crate::places::{Places, below, in_trash, is_within, resolve};
+use crate::preview::git::common_folder;
 
 /// Losing one of these whole wrecks the machine.
 #[rustfmt::skip]
@@ -150,7 +151,8 @@ impl Zones {
     pub fn with_scratch(mut self) -> Self {
         let named = SCRATCH_VARIABLES.iter().filter_map(env::var_os).map(PathBuf::from);
         let folders = named.filter(|folder| folder.is_absolute()).map(|folder| resolve(&folder));
-        let folders = folders.chain(git_common_dir(&self.places.workspace));
+        let is_linked = self.places.workspace.join(".git").is_file();
+        let folders = folders.chain(is_linked.then(|| common_folder(&self.places.workspace)).flatten());
         self.scratch = folders.filter(|folder| !self.is_vital(folder)).collect();
         self
     }
@@ -291,17 +293,4 @@ impl Zones {
         };
         path.parent().is_some_and(is_temp) && !self.in_workspace(path)
     }
-}
-
-/// Where git keeps the objects and refs of a linked worktree or a submodule.
-fn git_common_dir(workspace: &Path) -> Option<PathBuf> {
-    let small_file = |path: PathBuf| {
-        fs::metadata(&path).ok().filter(|info| info.is_file() && info.len() < 8192)?;
-        fs::read(path).ok()
-    };
-    let pointer = small_file(workspace.join(".git"))?;
-    let own = workspace.join(as_path(pointer.strip_prefix(b"gitdir:")?.trim_ascii()));
-    let common =
-        small_file(own.join("commondir")).map_or(own.clone(), |rest| own.join(as_path(rest.trim_ascii())));
-    (common.join("HEAD").is_file() && common.join("objects").is_dir()).then(|| resolve(&common))
 }

@@ -219,7 +219,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "remote.destroy", level: Grave, matcher: Code(destroys_remotely),
-        does: "destroys files on another machine",
+        does: "destroys files on another machine or in a container",
         safer: Some("list them there first, and move them aside rather than delete them"),
         examples: &[
             "ssh host 'rm -rf /srv/app'", "ssh host 'cd app && sed -i s/a/b/ conf'",

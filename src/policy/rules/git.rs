@@ -49,8 +49,6 @@ pub const RULES: &[Rule] = &[
             "git restore -W|--worktree", "git checkout-index -f|--force",
             "git read-tree -u --reset", "git worktree remove -f|--force", "git submodule deinit -f|--force",
             "git rm -f|--force !--cached !-n",
-            "git submodule foreach .. *reset*--hard*|*clean*-*f*",
-            "git submodule foreach git reset|clean --hard|-f",
             "hg revert|purge", "hg update -C|--clean", "svn revert",
         ]),
         does: "throws away uncommitted work",
@@ -58,7 +56,8 @@ pub const RULES: &[Rule] = &[
         examples: &[
             "git reset --hard", "git reset HEAD~1 --har", "git checkout -- .", "git checkout .",
             "git -C src checkout -- a.txt", "git restore src", "git restore -SW src", "git switch -f main",
-            "git submodule foreach 'git reset --hard'", "git submodule foreach git clean -fdx"],
+            "git submodule foreach 'git reset --hard'",
+        ],
         near_misses: &[
             "git reset --soft HEAD~1", "git reset top.txt", "git checkout -b feature",
             "git restore src --staged", "git switch main", "git checkout main --",
@@ -68,7 +67,10 @@ pub const RULES: &[Rule] = &[
         id: "git.clean", level: Destroys, matcher: patterns(&["git clean !-n"]),
         does: "deletes files that git has no copy of",
         safer: Some("`git clean -n` lists them first"),
-        examples: &["git clean -fdx", "git clean -fd -- drafts --dry-run", "git clean -f -e -n"],
+        examples: &[
+            "git clean -fdx", "git clean -fd -- drafts --dry-run", "git clean -f -e -n",
+            "git submodule foreach git clean -fdx",
+        ],
         near_misses: &["git clean -ndx", "git clean --dry-run -f", "git log clean"],
     },
     Rule {
