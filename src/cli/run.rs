@@ -71,9 +71,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
 
 fn sum_up(config: &Config, session: &str, began: Time) -> Result<()> {
     let store = Store::open(config)?;
-    let recent =
-        store.history()?.flatten().take_while(|operation| operation.begin.at.plus_seconds(60) >= began);
-    let own = recent.filter(|operation| operation.begin.session.as_deref() == Some(session));
+    let own = store.since(began)?.filter(|operation| operation.begin.session.as_deref() == Some(session));
     let stands = |it: &Operation| it.reverted_by.is_none() && it.begin.kind != Kind::Rollback;
     let standing: Vec<Operation> = own.filter(|it| stands(it) && it.summary.total() > 0).collect();
     if standing.is_empty() {

@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::escape::escape;
 use crate::places::Places;
 use crate::preview::{self, QUICK_BUDGET};
-use crate::rollback::{changed, concerns};
+use crate::rollback::{batch_of, changed, concerns};
 use crate::store::{Operation, Store};
 
 const LONGEST_BATCH_SECONDS: i64 = 3600;
@@ -67,11 +67,6 @@ pub fn of_session(store: &Store, session: &str, on_damage: OnDamage) -> Result<V
     }
     standing.sort_by_key(|one| one.begin.at);
     Ok(standing)
-}
-
-/// What is shared by all that one `rollback` or `redo` did.
-pub fn batch_of(operation: &Operation) -> Option<&str> {
-    operation.begin.reverts.as_ref().map(|reverts| reverts.batch.as_str())
 }
 
 /// The entry of the log that the operation belongs to, oldest first.

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use conflict::Conflict;
 pub use replay::Replayed;
-pub use select::{Selector, changed, concerns, session_named};
+pub use select::{Selector, batch_of, changed, concerns, session_named};
 
 use self::replay::Replay;
 use self::select::Scope;

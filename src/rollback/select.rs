@@ -70,6 +70,11 @@ pub fn session_named(store: &Store, workspace: &Path, name: &str) -> Result<Stri
     })
 }
 
+/// What is shared by all that one `rollback` or `redo` did.
+pub fn batch_of(operation: &Operation) -> Option<&str> {
+    operation.begin.reverts.as_ref().map(|reverts| reverts.batch.as_str())
+}
+
 impl Scope<'_> {
     /// In the order to undo them.
     pub fn select(&self, selector: &Selector) -> Result<Vec<Operation>> {
@@ -100,10 +105,7 @@ impl Scope<'_> {
                 }
             }
             Selector::Since(time) => {
-                let history = self.store.history()?.flatten();
-                // Guards that start together may reach the index out of order.
-                let recent = history.take_while(|operation| operation.begin.at.plus_seconds(60) >= *time);
-                chosen.extend(recent.filter(|one| one.begin.at >= *time && forward(one) && here(one)));
+                chosen.extend(self.store.since(*time)?.filter(|one| forward(one) && here(one)));
             }
             Selector::Session(name) => {
                 let session = Some(session_named(self.store, self.workspace, name)?);
@@ -115,16 +117,16 @@ impl Scope<'_> {
                 );
             }
             Selector::Redo => {
-                let batch_of =
-                    |operation: &Operation| operation.begin.reverts.as_ref().map(|it| it.batch.clone());
                 let is_rollback =
                     |operation: &Operation| operation.begin.kind == Kind::Rollback && stands(operation);
                 let mut history = self.store.history()?.flatten();
                 chosen.extend(history.find(|operation| is_rollback(operation) && here(operation)));
-                if let Some(batch) = chosen.first().map(batch_of) {
+                if let Some(batch) = chosen.first().and_then(batch_of).map(String::from) {
                     // Rollbacks hold a lock, so no other one lies between those of a batch.
                     let reverting = history.filter(|one| one.begin.reverts.is_some());
-                    chosen.extend(reverting.take_while(|one| batch_of(one) == batch).filter(is_rollback));
+                    chosen.extend(
+                        reverting.take_while(|one| batch_of(one) == Some(&batch)).filter(is_rollback),
+                    );
                 }
             }
         }
