@@ -1,16 +1,17 @@
 //! Where saved files go: a trash on their own filesystem, so that no bytes need be copied.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::private_folder;
 use super::record::{Content, NodeId, TrashId};
-use crate::disk::{self, content};
+use crate::disk::{self, Unlock, content};
 use crate::places::trash_name;
 
 /// Beside the operations' folders in each trash: one link to each distinct copy, named by its hash.
 pub const BLOBS: &str = "blobs";
+const GITIGNORE: &str = ".gitignore";
 
 /// The trash for `folder`, which is not on the store's mount: as high up on its own as the user may write.
 pub fn root_near(folder: &Path) -> Option<PathBuf> {
@@ -22,12 +23,27 @@ pub fn root_near(folder: &Path) -> Option<PathBuf> {
         let root = parent.join(&name);
         if disk::lstat(&root).ok()?.is_none() {
             disk::keeping_mtime(parent, || private_folder(&root)).ok()?;
-            let _ = fs::write(root.join(".gitignore"), "*\n");
+            hide_from_git(&root);
         }
         // In a shared folder, somebody else may have taken the name.
         let stat = disk::lstat(&root).ok()??;
         (stat.is_dir() && stat.is_mine()).then_some(root)
     })
+}
+
+fn hide_from_git(root: &Path) {
+    let _ = fs::write(root.join(GITIGNORE), "*\n");
+}
+
+/// For a trash outside the store. Ends with `rmdir`, which fails if an operation has begun to use it meanwhile.
+pub fn remove_if_empty(root: &Path) {
+    let _ = fs::remove_dir(root.join(BLOBS));
+    let is_empty = || disk::names_in(root).is_ok_and(|names| names.iter().all(|name| name == GITIGNORE));
+    let Some(parent) = root.parent().filter(|_| is_empty()) else { return };
+    let _ = fs::remove_file(root.join(GITIGNORE));
+    if disk::keeping_mtime(parent, || fs::remove_dir(root)).is_err() {
+        hide_from_git(root);
+    }
 }
 
 /// A copy that is ready to be made, on any thread.
@@ -89,34 +105,65 @@ impl CopyJob {
 /// Removes a copy, and its blob if no other copy shares that.
 pub fn drop_copy(copy: &Path, hash: Option<&str>) {
     let _ = fs::remove_file(copy);
-    if let Some(blob) = copy.ancestors().nth(2).zip(hash).map(|(root, hash)| root.join(BLOBS).join(hash))
-        && disk::lstat(&blob).is_ok_and(|stat| stat.is_some_and(|stat| stat.links == 1))
-    {
+    if let Some((root, hash)) = copy.ancestors().nth(2).zip(hash) {
+        drop_blob_if_unshared(&root.join(BLOBS).join(hash));
+    }
+}
+
+pub fn drop_blob_if_unshared(blob: &Path) {
+    if disk::lstat(blob).is_ok_and(|stat| stat.is_some_and(|stat| stat.links == 1)) {
         let _ = fs::remove_file(blob);
     }
 }
 
-/// Deletes a saved file or tree for good, whatever its modes and depth.
-pub fn destroy(path: &Path) -> io::Result<()> {
-    let remove = |path: &Path, act: fn(&Path) -> io::Result<()>| {
-        disk::insisting(&[path], disk::Unlock::Way, || disk::reach(path, act))
-    };
-    let mount = path.parent().and_then(|parent| disk::mount_of(parent).ok());
-    let mut pending = vec![(path.to_owned(), false)];
-    while let Some((path, emptied)) = pending.pop() {
-        match disk::lstat(&path)? {
-            None => {}
-            Some(_) if emptied => remove(&path, |path| fs::remove_dir(path))?,
-            Some(stat) if stat.is_dir() && Some(disk::mount_of(&path)?) != mount => {
+/// Visits `top`, and what is in each folder for which `visit` says so. It enters no other mount, and
+/// goes on past a failure, which it returns at the end.
+pub fn walk(top: &Path, visit: &mut dyn FnMut(&Path, &Metadata) -> bool) -> io::Result<()> {
+    let mount = disk::mount_of(top.parent().unwrap_or(top))?;
+    let mut outcome = Ok(());
+    let mut pending = vec![top.to_owned()];
+    while let Some(path) = pending.pop() {
+        let lstat = || disk::reach(&path, |path| fs::symlink_metadata(path));
+        let step = disk::insisting(&[&path], Unlock::Way, lstat).and_then(|info| {
+            if info.is_dir() && !is_same_mount(disk::mount_of(&path)?, mount) {
                 return Err(io::Error::other("a filesystem is mounted inside it"));
             }
-            Some(stat) if stat.is_dir() => {
-                let names = disk::names_in(&path)?;
-                pending.push((path.clone(), true));
-                pending.extend(names.into_iter().map(|name| (path.join(name), false)));
+            if visit(&path, &info) && info.is_dir() {
+                pending.extend(disk::names_in(&path)?.into_iter().map(|name| path.join(name)));
             }
-            Some(_) => remove(&path, |path| fs::remove_file(path))?,
+            Ok(())
+        });
+        if step.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::NotFound) {
+            outcome = step;
         }
     }
-    Ok(())
+    outcome
+}
+
+/// Where mounts have ids, those decide: the device differs for a btrfs subvolume, and not for a bind mount.
+fn is_same_mount(one: (u64, u64), other: (u64, u64)) -> bool {
+    one.1 == other.1 && (one.1 != 0 || one.0 == other.0)
+}
+
+/// Deletes a saved file or tree for good, whatever its modes and depth. It is walked first, since a tree
+/// can reach the trash with something mounted in it.
+pub fn destroy(top: &Path) -> io::Result<()> {
+    if disk::lstat(top)?.is_none() {
+        return Ok(());
+    }
+    walk(top, &mut |_, _| true)?;
+    let remove = |path: &Path, act: fn(&Path) -> io::Result<()>| {
+        disk::insisting(&[path], Unlock::Way, || disk::reach(path, act))
+    };
+    let mut folders = Vec::new();
+    let mut failure = None;
+    walk(top, &mut |path, info| {
+        match info.is_dir() {
+            true => folders.push(path.to_owned()),
+            false => failure = failure.take().or(remove(path, |path| fs::remove_file(path)).err()),
+        }
+        true
+    })?;
+    failure.map_or(Ok(()), Err)?;
+    folders.iter().rev().try_for_each(|folder| remove(folder, |path| fs::remove_dir(path)))
 }

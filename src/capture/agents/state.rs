@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::places::{Places, resolve};
+use crate::places::{Places, below, resolve};
 
 const IN_HOME: [&str; 11] = [
     ".claude",
@@ -137,13 +137,9 @@ impl AgentState {
     }
 }
 
-/// The first name in `path` after `folder`: empty for the folder itself. Compares bytes, for speed.
+/// The first name in `path` after `folder`: empty for the folder itself.
 fn first_name_under<'a>(folder: &Path, path: &'a Path) -> Option<&'a [u8]> {
-    match path.as_os_str().as_bytes().strip_prefix(folder.as_os_str().as_bytes())? {
-        [] => Some(&[]),
-        [b'/', rest @ ..] => rest.split(|byte| *byte == b'/').next(),
-        _ => None,
-    }
+    below(path.as_os_str().as_bytes(), folder.as_os_str().as_bytes())?.split(|byte| *byte == b'/').next()
 }
 
 /// Names in a temp folder. They are matched closely, since `/tmp/claude-notes.md` is a user's.

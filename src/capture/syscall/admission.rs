@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::changes::{Handled, PASS, Stop};
-use super::resolve::{Target, is_within};
+use super::resolve::Target;
 use super::{Monitor, Trap};
-use crate::places::in_trash;
+use crate::places::{in_trash, is_within};
 use crate::store::Spot;
 use crate::sys::seccomp::Reply;
 

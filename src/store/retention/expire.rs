@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::choose::{Choice, Doomed};
-use super::measure::{Piece, measure, walk};
+use super::measure::{Piece, measure};
 use super::survey::{Holder, Survey, has_expired_whole, needed_by_replays};
 use super::{Expiry, Pin, Report, schedule};
 use crate::bytes_json::Bytes;
@@ -118,10 +118,8 @@ fn hide(saved: &Path, root: &Path) -> Result<Option<PathBuf>> {
     }
 }
 
-/// Walks it first, since a tree can reach the trash with something mounted in it.
 fn destroy(path: &Path) -> Result<()> {
-    let destroyed = walk(path, &mut |_, _| true).and_then(|()| trash::destroy(path));
-    destroyed.context(|| format!("cannot delete {}", escape(path)))
+    trash::destroy(path).context(|| format!("cannot delete {}", escape(path)))
 }
 
 /// Removes what nothing refers to: leftovers of a killed clean-up, unshared blobs and empty trashes.
@@ -138,25 +136,9 @@ pub fn sweep(survey: &Survey, report: &mut Report) {
             let failure = destroy(leftover).err().map(|error| error.to_string());
             report.failures.extend(failure.filter(|failure| !report.failures.contains(failure)));
         }
-        for blob in paths_in(&root.join(trash::BLOBS)) {
-            if disk::lstat(&blob).is_ok_and(|stat| stat.is_some_and(|stat| stat.links == 1)) {
-                let _ = fs::remove_file(blob);
-            }
-        }
+        paths_in(&root.join(trash::BLOBS)).iter().for_each(|blob| trash::drop_blob_if_unshared(blob));
         if number > 0 {
-            remove_if_empty(root);
+            trash::remove_if_empty(root);
         }
-    }
-}
-
-/// Ends with `rmdir`, which fails if an operation has begun to use it meanwhile.
-fn remove_if_empty(root: &Path) {
-    let _ = fs::remove_dir(root.join(trash::BLOBS));
-    let is_empty = || disk::names_in(root).is_ok_and(|names| names.iter().all(|name| name == ".gitignore"));
-    let Some(parent) = root.parent().filter(|_| is_empty()) else { return };
-
-    let _ = fs::remove_file(root.join(".gitignore"));
-    if disk::keeping_mtime(parent, || fs::remove_dir(root)).is_err() {
-        let _ = fs::write(root.join(".gitignore"), "*\n");
     }
 }

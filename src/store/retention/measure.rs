@@ -1,16 +1,15 @@
 //! How much an operation holds in the trash, and which of that a tool could make again.
 
 use std::ffi::OsStr;
-use std::fs::{self, Metadata};
-use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{self, Unlock};
+use crate::disk;
 use crate::store::summary::is_derived;
+use crate::store::trash::walk;
 use crate::store::{Operation, Progress, Store};
 
 /// What expires together: an operation's source files, or its derived ones, in one of its trash folders.
@@ -80,31 +79,6 @@ fn add(lots: &mut [Measured; 2], derived: bool, piece: Piece) {
     });
     lots[usize::from(derived)].pieces.push(piece);
     caches.into_iter().for_each(|cache| add(lots, true, cache));
-}
-
-/// Visits `top`, and what is in each folder for which `visit` says so. It enters no other mount, and
-/// goes on past a failure, which it returns at the end.
-pub fn walk(top: &Path, visit: &mut dyn FnMut(&Path, &Metadata) -> bool) -> io::Result<()> {
-    let mount = disk::mount_of(top.parent().unwrap_or(top))?;
-    let mut outcome = Ok(());
-    let mut pending = vec![top.to_owned()];
-    while let Some(path) = pending.pop() {
-        let lstat = || disk::reach(&path, |path| fs::symlink_metadata(path));
-        let step = disk::insisting(&[&path], Unlock::Way, lstat).and_then(|info| {
-            // By mount and not by device, which differs for a btrfs subvolume and not for a bind mount.
-            if info.is_dir() && disk::mount_of(&path)?.1 != mount.1 {
-                return Err(io::Error::other("a filesystem is mounted inside it"));
-            }
-            if visit(&path, &info) && info.is_dir() {
-                pending.extend(disk::names_in(&path)?.into_iter().map(|name| path.join(name)));
-            }
-            Ok(())
-        });
-        if step.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::NotFound) {
-            outcome = step;
-        }
-    }
-    outcome
 }
 
 struct Origin {
