@@ -3,7 +3,7 @@
 use std::io;
 
 use super::journal::{self, Journal};
-use super::observe::observe;
+use super::observe::{Adoption, observe};
 use super::{Ledger, Operation, Progress, Store, Summary, index};
 use crate::change::Change;
 use crate::disk::Time;
@@ -74,7 +74,7 @@ impl Store {
     /// What the journal says. What it has not yet recorded of the outcome is read off the disk.
     pub fn ledger(&self, operation: &Operation) -> Result<Ledger> {
         let mut journal = Journal::read(self, &operation.id, false)?;
-        observe(&mut journal, &operation.begin, &|_| false);
+        observe(&mut journal, Adoption::of(&operation.begin, operation.interrupted), &|_| false);
         if operation.summary.total() > 0 && journal.ledger.effects().is_empty() {
             let fault = format!("{} is missing or cut short", escape(self.journal_path(&operation.id)));
             return Err(journal::damaged(self, &operation.id, &fault));

@@ -4,12 +4,16 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use super::ledger::Ledger;
 use super::record::Record;
 use super::{Store, lines};
 use crate::error::{Context, Error, Result};
 use crate::escape::escape;
+
+/// Records are held back only this soon after a write, so the file's mtime dates those that a crash loses.
+const HOLD_BACK: Duration = Duration::from_millis(20);
 
 pub struct Journal {
     pub ledger: Ledger,
@@ -20,6 +24,7 @@ pub struct Journal {
     file: Option<File>,
     length: u64,
     unwritten: Vec<Record>,
+    written_at: Option<Instant>,
     writable: bool,
     sync: bool,
 }
@@ -33,6 +38,7 @@ impl Journal {
             file: None,
             length: 0,
             unwritten: Vec::new(),
+            written_at: None,
             writable: true,
             sync: store.sync,
         }
@@ -77,6 +83,13 @@ impl Journal {
         }
     }
 
+    /// Whether the newest record starts a slot, and can wait for the next write.
+    pub fn may_hold_back_slot(&self) -> bool {
+        !self.sync
+            && matches!(self.unwritten.last(), Some(Record::Slot(..)))
+            && self.written_at.is_some_and(|at| at.elapsed() < HOLD_BACK)
+    }
+
     /// Writes out a long run of records in pieces, so that memory stays flat. Failures wait for `flush`.
     pub fn spill(&mut self) {
         if !self.unwritten.is_empty() && self.unwritten.len().is_multiple_of(512) {
@@ -89,7 +102,7 @@ impl Journal {
         if self.unwritten.is_empty() {
             return Ok(());
         }
-        let mut line = Vec::with_capacity(256);
+        let mut line = Vec::with_capacity(128 * self.unwritten.len());
         lines::encode(&self.unwritten, &mut line);
         let file = match &self.file {
             Some(file) => file,
@@ -102,6 +115,7 @@ impl Journal {
         }
         self.length += line.len() as u64;
         self.unwritten.clear();
+        self.written_at = Some(Instant::now());
         Ok(())
     }
 

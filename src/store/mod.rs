@@ -175,11 +175,12 @@ impl Store {
             self.append(&operation.id, &Event::CloseRequested)?;
         }
         if operation.progress != Progress::Closed {
-            let recorder = self.take_over(operation)?;
+            let mut recorder = self.take_over(operation)?;
             let latest = self.find(&operation.id)?;
             if latest.closed.is_none() {
                 let last_alive = operation.interrupted.unwrap_or_else(crate::disk::Time::now);
                 self.append(&operation.id, &Event::Interrupted(last_alive))?;
+                recorder.interrupted = Some(last_alive);
                 recorder.close().map_err(|error| self.unwritable(error))?;
             }
         }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::journal::Journal;
 use super::ledger::{Ledger, ROOT};
-use super::operation::Begin;
+use super::operation::{Begin, Kind};
 use super::record::{Content, Details, NodeId, Record, SlotId, State, Touch};
 use crate::disk::{self, Stat, Time, content, git_index, meta};
 
@@ -15,14 +15,50 @@ use crate::disk::{self, Stat, Time, content, git_index, meta};
 const FILES_TO_HASH: u32 = 256;
 const BYTES_TO_HASH: u64 = 4 << 20;
 
+/// Which files in a folder that the operation made count as its work, though the journal does not name them.
+#[derive(Clone, Copy)]
+pub enum Adoption {
+    Nothing,
+    /// Static capture sees no calls, so it takes all that is newer than its start.
+    NewSince(Time),
+    /// A supervisor that died may have held back the records of its last moment.
+    BornAround(Time),
+}
+
+impl Adoption {
+    pub fn of(begin: &Begin, interrupted: Option<Time>) -> Self {
+        match interrupted {
+            _ if begin.static_capture => Self::NewSince(begin.at),
+            Some(last_alive) if matches!(begin.kind, Kind::Exec | Kind::Edits) => {
+                Self::BornAround(last_alive)
+            }
+            _ => Self::Nothing,
+        }
+    }
+
+    fn takes(self, stat: &Stat, is_known: bool) -> bool {
+        // File times come from a clock that lags a little.
+        const LAG: i64 = 20_000_000;
+        match self {
+            Self::Nothing => false,
+            Self::NewSince(start) => is_known || stat.born == 0 || stat.born >= start.nanos() - LAG,
+            Self::BornAround(last_alive) => {
+                let born = if stat.born == 0 { stat.ctime } else { stat.born };
+                !is_known
+                    && (last_alive.plus_seconds(-1).nanos()..last_alive.plus_seconds(1).nanos())
+                        .contains(&born)
+            }
+        }
+    }
+}
+
 /// Slots whose node `is_busy` stay touched, to be looked at again.
-pub fn observe(journal: &mut Journal, begin: &Begin, is_busy: &dyn Fn(&Stat) -> bool) {
+pub fn observe(journal: &mut Journal, adoption: Adoption, is_busy: &dyn Fn(&Stat) -> bool) {
     let mut waiting = std::mem::take(&mut journal.ledger.touched);
     let mut observer = Observer {
         journal,
         is_busy,
-        // File times come from a clock that lags a little.
-        adopts_since: begin.static_capture.then(|| begin.at.nanos() - 20_000_000),
+        adoption,
         adopted: Vec::new(),
         files_to_hash: FILES_TO_HASH,
         bytes_to_hash: BYTES_TO_HASH,
@@ -71,8 +107,7 @@ fn settled_path(ledger: &Ledger, folder: NodeId) -> Option<PathBuf> {
 struct Observer<'a> {
     journal: &'a mut Journal,
     is_busy: &'a dyn Fn(&Stat) -> bool,
-    /// Static capture sees no calls, so it takes what is new in a new folder for the operation's work.
-    adopts_since: Option<i64>,
+    adoption: Adoption,
     adopted: Vec<SlotId>,
     files_to_hash: u32,
     bytes_to_hash: u64,
@@ -110,10 +145,9 @@ impl Observer<'_> {
             // Nothing, or something that the operation cannot have put there.
             _ => Record::Seen(id, None, None),
         };
-        let new_folder = matches!(&record, Record::Found(_, state) if state.stat.is_dir());
         self.journal.record(record);
-        if let Some((path, since)) = path.filter(|_| new_folder).zip(self.adopts_since) {
-            self.adopt(id, path, since);
+        if let Some(path) = path.filter(|_| !matches!(self.adoption, Adoption::Nothing)) {
+            self.adopt(id, path);
         }
         if is_busy && self.journal.ledger.slot(id).now.is_some() {
             self.journal.record(Record::Touch(id, Touch::Alter));
@@ -121,18 +155,25 @@ impl Observer<'_> {
         self.journal.spill();
     }
 
-    fn adopt(&mut self, slot: SlotId, path: &Path, since: i64) {
-        let Some(folder) = self.journal.ledger.slot(slot).now else { return };
+    fn adopt(&mut self, slot: SlotId, path: &Path) {
+        let ledger = &self.journal.ledger;
+        let is_made_folder = |id: &NodeId| ledger.node(*id).was.is_none() && ledger.node(*id).is_dir();
+        let Some(folder) = ledger.slot(slot).now.filter(is_made_folder) else { return };
         for name in disk::names_in(path).unwrap_or_default() {
-            let Ok(Some(stat)) = disk::lstat(&path.join(&name)) else { continue };
-            if stat.born == 0 || stat.born >= since || self.journal.ledger.node_of(&stat).is_some() {
-                let id = self.journal.ledger.slots.len() as SlotId;
+            let ledger = &self.journal.ledger;
+            if ledger.slot_of(folder, &name).is_none()
+                && let Ok(Some(stat)) = disk::lstat(&path.join(&name))
+                && self.adoption.takes(&stat, ledger.node_of(&stat).is_some())
+            {
+                let id = ledger.slots.len() as SlotId;
                 self.journal.record(Record::Slot(folder, name, None));
                 self.journal.record(Record::Touch(id, Touch::Fill));
                 self.adopted.push(id);
             }
         }
-        self.adopted.push(slot);
+        if self.journal.ledger.slot(slot).touch.is_some() {
+            self.adopted.push(slot);
+        }
     }
 
     fn state(&mut self, slot: SlotId, id: Option<NodeId>, path: &Path, stat: Stat) -> State {

@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use super::journal::Journal;
 use super::ledger::{Ledger, ROOT};
-use super::observe::observe;
+use super::observe::{Adoption, observe};
 use super::operation::{Begin, Ending, Event, Head};
 use super::record::{NodeId, Record, SlotId, Touch, TrashId};
 use super::{Effect, Store, Summary};
@@ -28,6 +28,8 @@ pub struct Recorder {
     /// For each mount met so far, its trash, if it can have one.
     pub(super) trashes: Vec<((u64, u64), Option<TrashId>)>,
     pub(super) last_trash: Option<(NodeId, Option<TrashId>)>,
+    /// When its first recorder was last alive, if that died.
+    pub(super) interrupted: Option<Time>,
     gaps: Vec<String>,
 }
 
@@ -82,6 +84,7 @@ impl Recorder {
             journal,
             trashes: Vec::new(),
             last_trash: None,
+            interrupted: None,
             gaps: Vec::new(),
         }
     }
@@ -262,6 +265,16 @@ impl Recorder {
         self.journal.flush()
     }
 
+    /// Whether the making of this spot may go ahead before [`Self::flush`]. It must be a new name in a
+    /// folder that the operation made and is known to be filling, for after a crash `observe` looks there.
+    pub fn may_hold_back(&self, spot: &Spot<'_>) -> bool {
+        let folder = self.ledger().node(self.ledger().slot(spot.slot).folder);
+        spot.found.is_none()
+            && folder.was.is_none()
+            && self.ledger().slot(folder.last_slot).touch.is_some()
+            && self.journal.may_hold_back_slot()
+    }
+
     /// Notes something that was not captured. False if it has been noted before, or too much has.
     pub fn gap(&mut self, what: &str) -> bool {
         let is_new = self.gaps.len() < MOST_GAPS && !self.gaps.iter().any(|gap| gap == what);
@@ -288,7 +301,7 @@ impl Recorder {
 
     /// Records how the touched paths are now, so that what others do to them from here on is a conflict.
     pub fn checkpoint(&mut self, is_busy: &dyn Fn(&Stat) -> bool) -> io::Result<()> {
-        observe(&mut self.journal, &self.begin, is_busy);
+        observe(&mut self.journal, Adoption::of(&self.begin, self.interrupted), is_busy);
         self.flush()
     }
 

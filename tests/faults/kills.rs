@@ -171,6 +171,23 @@ fn exec_rolls_back_after_its_supervisor_is_killed() {
 }
 
 #[test]
+fn new_files_whose_records_die_with_the_supervisor_roll_back_and_others_stay() {
+    let scratch = Scratch::new("echo old > old; mkfifo ../go");
+    // Builtins only, so that the last files are made within a moment of the kill.
+    let fill = "mkdir out out/early; read < ../go; mkdir -p out/a/b; ln old out/link
+        for n in {1..300}; do : > out/$n; : > out/early/$n; : > out/a/b/$n; done; kill -9 $PPID";
+    let mut guard =
+        scratch.command(GUARD).args(["exec", "--yes", fill]).stderr(Stdio::null()).spawn().unwrap();
+    wait_until("the folder is made", || scratch.has("out/early"));
+    scratch.bash("echo mine > out/early/notes; sleep 1.1; echo > ../go").ok();
+    assert_eq!(guard.wait().unwrap().code(), Some(125));
+    scratch.bash("sleep 1.1; echo mine > out/early/later").ok();
+    scratch.guard(&["rollback", "--yes"]).ok();
+    let left = scratch.bash("find * | sort").stdout;
+    assert_eq!(left, "old\nout\nout/early\nout/early/later\nout/early/notes\n");
+}
+
+#[test]
 fn a_killed_rollback_is_finished_by_the_next_even_after_gc() {
     rounds(Victim::Group, &["rollback", "--yes"], wrecked, finish_rollback);
 }

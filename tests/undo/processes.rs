@@ -63,6 +63,15 @@ fn a_background_job_stays_captured_and_holds_nothing_up() {
 }
 
 #[test]
+fn a_supervisor_that_stays_holds_none_of_the_callers_descriptors() {
+    let scratch = Scratch::new("mkfifo ../go");
+    // Each `cat` ends only once nobody holds its pipe.
+    let job = "cat ../go > /dev/null 2>&1 5>&- 250>&- &";
+    scratch.bash(&format!("guard exec --yes 'echo high >&250; {job}' 5>&1 250>&1 | cat")).ok().prints("high");
+    scratch.bash("echo > ../go").ok();
+}
+
+#[test]
 fn a_job_that_outlives_its_rollback_goes_on_in_a_new_operation() {
     let scratch = Scratch::new(&format!("{TREE}; mkfifo ../go"));
     scratch.exec("rm top; (read < ../go; rm top docs/n) > /dev/null 2>&1 &").ok();

@@ -3,20 +3,16 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::time::Instant;
 
+use super::contents::Write;
 use super::resolve::{Target, Unresolved, unreadable};
-use super::{Monitor, Trap, shortcuts};
-use crate::disk::{self, Stat};
+use super::{Monitor, Trap};
+use crate::disk::Stat;
 use crate::error::describe;
-use crate::store::{Recorder, Spot, Touch, Trouble};
+use crate::store::{Recorder, Spot, Trouble};
 use crate::sys::calls::{At, Call, Last, WRITING};
 use crate::sys::seccomp::Reply;
-
-/// From this size a copy is made on another thread.
-const SLOW_COPY: u64 = 4 << 20;
-const BLOCK_DEVICE: u32 = 0o060_000;
 
 /// Why a call is not simply saved and continued.
 pub(super) enum Stop {
@@ -50,13 +46,6 @@ pub(super) const PASS: Stop = Stop::Reply(Reply::Continue);
 
 pub(super) type Handled<T = ()> = Result<T, Stop>;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Write {
-    Append,
-    InPlace,
-    Truncate,
-}
-
 impl Monitor<'_> {
     pub(super) fn change(&mut self, trap: &mut Trap<'_>, call: Call) -> Option<Reply> {
         let mut handled = self.save_for(trap, call);
@@ -75,7 +64,8 @@ impl Monitor<'_> {
             handled = self.save_for(trap, call);
         }
         let live = &mut self.operations[trap.operation];
-        let error = match handled.and_then(|()| Ok(live.open_recorder().map_or(Ok(()), Recorder::flush)?)) {
+        let recorder = live.open_recorder().filter(|_| !trap.record_may_wait);
+        let error = match handled.and_then(|()| Ok(recorder.map_or(Ok(()), Recorder::flush)?)) {
             Ok(()) => {
                 live.in_flight.insert(trap.notification);
                 return Some(Reply::Continue);
@@ -193,7 +183,7 @@ impl Monitor<'_> {
         }
     }
 
-    fn target(&mut self, trap: &Trap<'_>, at: At) -> Handled<Target> {
+    pub(super) fn target(&mut self, trap: &Trap<'_>, at: At) -> Handled<Target> {
         let text = self.text(trap, at)?;
         if (text == "/dev/null" || text == "/dev/tty")
             && at.last == Last::Follow
@@ -229,200 +219,4 @@ impl Monitor<'_> {
         }
         Ok((recorder, spot))
     }
-
-    fn open(&mut self, trap: &mut Trap<'_>, at: At, flags: i32) -> Handled {
-        let has = |flag: i32| flags & flag == flag;
-        let exclusive = has(libc::O_CREAT | libc::O_EXCL);
-        let last = if exclusive {
-            Last::Entry
-        } else if has(libc::O_NOFOLLOW) {
-            Last::NoFollow
-        } else {
-            Last::Follow
-        };
-        if has(libc::O_PATH) || has(libc::O_DIRECTORY) {
-            return Err(PASS);
-        }
-        let target = self.target(trap, At { last, ..at })?;
-        let writes = flags & (libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) != 0;
-        let Some(found) = target.found.filter(|_| writes && !exclusive) else {
-            return if has(libc::O_CREAT) { self.create(trap, &target) } else { Err(PASS) };
-        };
-        if found.file_type() == BLOCK_DEVICE {
-            return Err(Stop::Reply(
-                self.gap(trap, &format!("opened the disk {} for writing", target.path.display())),
-            ));
-        }
-        // touch opens a file only to date it, and copying a huge one for that would be absurd.
-        if has(libc::O_NOCTTY | libc::O_NONBLOCK)
-            && !has(libc::O_TRUNC)
-            && trap.caller.is_system_tool("touch")
-        {
-            return self.alter(trap, &target).map(drop);
-        }
-        let how = match () {
-            () if has(libc::O_TRUNC) => Write::Truncate,
-            () if has(libc::O_APPEND) && !has(libc::O_RDWR) => Write::Append,
-            () => Write::InPlace,
-        };
-        self.write(trap, &target, how)?;
-        // Another process may be deleting it this instant, in which case this call makes it anew.
-        if has(libc::O_CREAT) { self.create(trap, &target).or(Ok(())) } else { Ok(()) }
-    }
-
-    fn create(&mut self, trap: &mut Trap<'_>, target: &Target) -> Handled {
-        if target.found.is_some() {
-            let recorder = self.operations[trap.operation].open_recorder();
-            recorder.filter(|recorder| recorder.is_vacating(&target.path)).ok_or(PASS)?;
-        }
-        self.admit(trap, target)?;
-        let (recorder, spot) = self.spot(trap, target)?;
-        recorder.touch(&spot, Touch::Fill);
-        Ok(())
-    }
-
-    fn write(&mut self, trap: &mut Trap<'_>, target: &Target, how: Write) -> Handled {
-        let found = target.found.filter(Stat::is_file).ok_or(PASS)?;
-        self.admit(trap, target)?;
-        // In a user namespace a caller can overrule the mode of its owner's files, and no others'.
-        if !found.is_mine() && !disk::is_writable(&target.path) {
-            return Err(PASS);
-        }
-        let (_, spot) = self.spot(trap, target)?;
-        if how != Write::Append {
-            self.pass_tripwire(trap, &spot)?;
-        }
-        let may_swap =
-            how == Write::Truncate && shortcuts::is_worth_swapping(&found) && self.may_act_for(trap, target);
-        let recorder = self.operations[trap.operation].open_recorder().ok_or(PASS)?;
-        if may_swap && shortcuts::swap_inode(recorder, &spot)? {
-            return Ok(());
-        }
-        match recorder.prepare_copy(&spot, how == Write::Append)? {
-            Some(job) if job.length >= SLOW_COPY => {
-                self.copies.start(recorder.id(), job, trap.notification)?;
-                return Err(Stop::Later);
-            }
-            Some(job) => recorder.copied(job.node, job.run()?),
-            None => {}
-        }
-        Ok(())
-    }
-
-    /// Returns whether the file is older than the operation.
-    fn alter(&mut self, trap: &mut Trap<'_>, target: &Target) -> Handled<bool> {
-        target.found.ok_or(PASS)?;
-        self.admit(trap, target)?;
-        let (recorder, spot) = self.spot(trap, target)?;
-        recorder.save_meta(&spot);
-        Ok(spot.holds_old())
-    }
-
-    fn remove(&mut self, trap: &mut Trap<'_>, at: At, flags: i32) -> Handled {
-        let target = self.target(trap, at)?;
-        let found = target
-            .found
-            .filter(|found| flags == if found.is_dir() { libc::AT_REMOVEDIR } else { 0 })
-            .ok_or(PASS)?;
-        // A sweep such as `git clean -x` would succeed if guard had put no trash in its way.
-        if crate::places::in_trash(&target.path) {
-            self.tell_once(
-                trap,
-                "kept guard's trash, which commands cannot delete; `guard trash empty` does that",
-            );
-            return Err(Stop::Reply(Reply::Return(0)));
-        }
-        self.admit(trap, &target)?;
-        let (_, spot) = self.spot(trap, &target)?;
-        if spot.holds_old() && !found.is_mine() && !may_change_entry(&target.path) {
-            return Err(PASS);
-        }
-        self.pass_tripwire(trap, &spot)?;
-        let may_move = spot.holds_old() && !found.is_dir() && self.may_act_for(trap, &target);
-        let recorder = self.operations[trap.operation].open_recorder().ok_or(PASS)?;
-        // One rename is quicker than a link and an unlink, and the kernel checks it the same way.
-        if may_move && recorder.move_to_trash(&spot, false)? {
-            return Err(Stop::Reply(Reply::Return(0)));
-        }
-        Ok(recorder.save_inode(&spot)?)
-    }
-
-    fn rename(&mut self, trap: &mut Trap<'_>, from: At, to: At, flags: u32) -> Handled {
-        let (from, to) = (self.target(trap, from)?, self.target(trap, to)?);
-        let moved = from.found.ok_or(PASS)?;
-        self.resolver.forget();
-        let exchanges = flags & libc::RENAME_EXCHANGE != 0;
-        for (path, real) in [(&from.path, &from.path), (&to.path, &from.path), (&to.path, &to.path)] {
-            if self.is_guards_own(path) || (!moved.is_file() && self.holds_guards_own(path, real)) {
-                return Err(self.refuse_own(trap, path));
-            }
-        }
-        let (takes_source, takes_target) = (self.admit(trap, &from), self.admit(trap, &to));
-        if let Err(stop @ Stop::Reply(Reply::Fail(_))) = takes_source {
-            return Err(stop);
-        }
-        match takes_target {
-            // Into a place that is not recorded, so to the journal it is a deletion.
-            Err(Stop::Reply(Reply::Continue)) if takes_source.is_ok() && moved.is_dir() => {
-                return Err(Stop::Reply(Reply::Fail(libc::EXDEV)));
-            }
-            Err(Stop::Reply(Reply::Continue)) if takes_source.is_ok() => {
-                let (recorder, source) = self.spot(trap, &from)?;
-                recorder.save_content(&source, false)?;
-                recorder.touch(&source, Touch::Fill);
-                return Ok(());
-            }
-            other => other?,
-        }
-        let replaces = to.found.is_some() && flags & libc::RENAME_NOREPLACE == 0;
-        let (_, target) = self.spot(trap, &to)?;
-        if replaces && !to.found.is_some_and(|found| found.is_mine()) && !may_change_entry(&to.path) {
-            return Err(PASS);
-        }
-        if takes_source.is_ok() {
-            let (_, source) = self.spot(trap, &from)?;
-            self.pass_tripwire(trap, &source)?;
-            let recorder = self.operations[trap.operation].open_recorder().ok_or(PASS)?;
-            recorder.touch(
-                &source,
-                if flags & !libc::RENAME_NOREPLACE == 0 { Touch::Vacate } else { Touch::Fill },
-            );
-            if source.holds_old() || moved.is_dir() {
-                self.last_rename = Some((trap.caller.tid, trap.operation, from.path.clone(), moved));
-            }
-        }
-        // Again, since the operation may have been closed in between.
-        let target = if takes_source.is_ok() { self.spot(trap, &to)?.1 } else { target };
-        if replaces {
-            self.pass_tripwire(trap, &target)?;
-        }
-        let recorder = self.operations[trap.operation].open_recorder().ok_or(PASS)?;
-        if replaces && !exchanges {
-            recorder.save_inode(&target)?;
-        }
-        recorder.touch(&target, Touch::Fill);
-        Ok(())
-    }
-
-    fn link(&mut self, trap: &mut Trap<'_>, from: At, to: At) -> Handled {
-        let to = self.target(trap, to)?;
-        // Without a name, as after O_TMPFILE, the source is new.
-        if let Some(from) =
-            self.target(trap, from).ok().filter(|from| from.found.is_some() && !from.is_nameless)
-        {
-            if self.is_guards_own(&from.path) {
-                return Err(self.refuse_own(trap, &from.path));
-            }
-            if to.found.is_none() && self.admit(trap, &to).is_ok() {
-                self.spot(trap, &from)?;
-            }
-        }
-        self.create(trap, &to)
-    }
-}
-
-/// False where the kernel will refuse anyway, so that there is nothing to save.
-fn may_change_entry(path: &Path) -> bool {
-    let is_mine = |folder: &Path| disk::lstat(folder).ok().flatten().is_some_and(|stat| stat.is_mine());
-    path.parent().is_some_and(|folder| disk::is_writable(folder) || is_mine(folder))
 }

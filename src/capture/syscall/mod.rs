@@ -4,7 +4,9 @@
 mod admission;
 mod caller;
 mod changes;
+mod contents;
 mod copies;
+mod entries;
 mod exec;
 mod filter;
 mod host;
@@ -19,7 +21,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use rustix::event::PollFlags;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 pub use support::why_unavailable;
 
 use self::caller::Caller;
@@ -43,6 +45,8 @@ use crate::sys::seccomp::{self, Listener, Notification, Reply};
 const QUIET: Duration = Duration::from_millis(50);
 /// How often open operations are looked after.
 const TICK: Duration = Duration::from_millis(250);
+/// For this long calls are answered in a row. Then signals, copies and time limits get their turn.
+const BURST: Duration = Duration::from_millis(5);
 /// The index of the command's operation or, under an agent, of the agent's own.
 const FIRST: usize = 0;
 
@@ -76,6 +80,8 @@ struct Trap<'t> {
     caller: Caller,
     operation: usize,
     front: &'t mut Front,
+    /// It may go ahead before the journal is written.
+    record_may_wait: bool,
 }
 
 impl<'a> Monitor<'a> {
@@ -119,13 +125,35 @@ impl<'a> Monitor<'a> {
         self.operations.iter().filter_map(|live| live.tag).collect()
     }
 
+    /// Calls come in runs, and waiting for the next one alone is cheaper than a full round.
+    fn handle_burst(&mut self, front: &mut Front) {
+        let start = Instant::now();
+        while let Some(notification) = self.listener.get().and_then(Listener::receive) {
+            self.handle(notification, front);
+            let is_changing_files = self.changed >= Some(start);
+            if !is_changing_files || start.elapsed() > BURST || !self.next_is_a_call() {
+                return;
+            }
+        }
+    }
+
+    /// False if none comes soon, or if one of an agent's shells has exited, which must be seen first.
+    fn next_is_a_call(&self) -> bool {
+        let Some(listener) = self.listener.get() else { return false };
+        let sources = std::iter::once(listener.as_fd()).chain(self.running_shells());
+        let mut polled: Vec<PollFd<'_>> =
+            sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        poll(&mut polled, Timespec::try_from(BURST).ok().as_ref()) == Ok(1)
+            && polled[0].revents().contains(PollFlags::IN)
+    }
+
     fn handle(&mut self, notification: Notification, front: &mut Front) {
         let caller = Caller { tid: notification.tid };
         let tag = (self.operations.len() > 1).then(|| caller.tag());
         let operation = self.operations.iter().position(|live| live.tag == tag).unwrap_or(FIRST);
         self.await_rename(caller);
         self.operations[operation].in_flight.remove(caller.tid);
-        let reply = self.decide(&mut Trap { notification, caller, operation, front });
+        let reply = self.decide(&mut Trap { notification, caller, operation, front, record_may_wait: false });
         if let Some((listener, reply)) = self.listener.get().zip(reply) {
             listener.reply(notification.id, reply);
         }
@@ -308,10 +336,8 @@ impl Recording for Monitor<'_> {
                 self.handle(notification, front);
             }
         }
-        if ready.get(1).is_some_and(|events| events.contains(PollFlags::IN))
-            && let Some(notification) = self.listener.get().and_then(Listener::receive)
-        {
-            self.handle(notification, front);
+        if ready.get(1).is_some_and(|events| events.contains(PollFlags::IN)) {
+            self.handle_burst(front);
         }
         self.has_hung_up |= ready.get(1) == Some(&PollFlags::HUP);
         self.look_after_operations();

@@ -93,6 +93,7 @@ impl Live {
         if !self.recorder.as_ref().is_some_and(Recorder::has_unobserved) {
             return true;
         }
+        let _ = self.recorder.as_mut().map(Recorder::flush);
         if !self.in_flight.is_empty() {
             return false;
         }

@@ -12,6 +12,7 @@ use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, openat, ope
 use super::caller::Caller;
 use super::host::{self, Located};
 use crate::disk::{self, Stat};
+use crate::places::is_within;
 use crate::sys::calls::Last;
 
 const MOST_SYMLINKS: u32 = 40;
@@ -47,11 +48,13 @@ pub struct Resolver {
 }
 
 struct Folder {
-    /// How the caller came to it, as a path that the supervisor can follow.
+    /// How it was asked for: from whose descriptor, unless from the root, and by which text.
+    start: Option<(Caller, i32)>,
+    folders: Vec<u8>,
+    /// The same, as a path that the supervisor can follow.
     way: PathBuf,
-    path: PathBuf,
-    stat: Stat,
-    checked: Instant,
+    /// Its own path, what it is, and when that was checked.
+    found: Option<(PathBuf, Stat, Instant)>,
 }
 
 /// A call that the kernel is about to refuse, or that concerns no file, resolves to nothing.
@@ -84,19 +87,27 @@ impl Resolver {
         if self.views_differ || matches!(name, b"" | b"." | b"..") {
             return None;
         }
-        let start = if text.starts_with(b"/") { PathBuf::from("/") } else { caller.link_to(fd) };
-        let way = start.join(OsStr::from_bytes(folders));
-        let stat = Stat::from(fs::metadata(&way).ok()?);
-        let is_it = |it: &Folder| {
-            it.way.as_os_str() == way.as_os_str()
-                && it.stat.is_same_inode(&stat)
-                && it.checked.elapsed() < TRUSTED
+        let start = (!text.starts_with(b"/")).then_some((caller, fd));
+        let start_path = || start.map_or_else(|| "/".into(), |_| caller.link_to(fd));
+        let mut folder = match self.recent.take().filter(|it| it.start == start && it.folders == folders) {
+            Some(recent) => recent,
+            None => Folder {
+                start,
+                folders: folders.into(),
+                way: start_path().join(OsStr::from_bytes(folders)),
+                found: None,
+            },
         };
-        if !self.recent.as_ref().is_some_and(is_it) {
-            let path = plain_path(start, folders, &stat)?;
-            self.recent = Some(Folder { way, path, stat, checked: Instant::now() });
+        let stat = Stat::from(fs::metadata(&folder.way).ok()?);
+        folder
+            .found
+            .take_if(|(_, known, checked)| !known.is_same_inode(&stat) || checked.elapsed() >= TRUSTED);
+        if folder.found.is_none() {
+            folder.found = Some((plain_path(start_path(), folders, &stat)?, stat, Instant::now()));
         }
-        let path = self.recent.as_ref()?.path.join(OsStr::from_bytes(name));
+        let (folder_path, ..) = self.recent.insert(folder).found.as_ref()?;
+        let mut path = PathBuf::with_capacity(folder_path.as_os_str().len() + 1 + name.len());
+        path.extend([folder_path.as_os_str(), OsStr::from_bytes(name)]);
         let found = match fs::symlink_metadata(&path) {
             Ok(info) if info.is_symlink() && last == Last::Follow => return None,
             Ok(info) => Some(info.into()),
@@ -239,9 +250,4 @@ fn walk(caller: Caller, mut here: OwnedFd, text: &[u8], last: Last) -> io::Resul
         };
     }
     Ok(Reached::Object(here))
-}
-
-/// As `Path::starts_with`, and far quicker to say no. Both paths have been resolved.
-pub fn is_within(path: &Path, folder: &Path) -> bool {
-    path.as_os_str().as_bytes().starts_with(folder.as_os_str().as_bytes()) && path.starts_with(folder)
 }

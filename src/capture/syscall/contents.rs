@@ -1,0 +1,97 @@
+//! Calls that change what a file holds, or its metadata.
+
+use super::changes::{Handled, PASS, Stop};
+use super::resolve::Target;
+use super::{Monitor, Trap, shortcuts};
+use crate::disk::{self, Stat};
+use crate::sys::calls::{At, Last};
+
+/// From this size a copy is made on another thread.
+const SLOW_COPY: u64 = 4 << 20;
+const BLOCK_DEVICE: u32 = 0o060_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Write {
+    Append,
+    InPlace,
+    Truncate,
+}
+
+impl Monitor<'_> {
+    pub(super) fn open(&mut self, trap: &mut Trap<'_>, at: At, flags: i32) -> Handled {
+        let has = |flag: i32| flags & flag == flag;
+        let exclusive = has(libc::O_CREAT | libc::O_EXCL);
+        let last = if exclusive {
+            Last::Entry
+        } else if has(libc::O_NOFOLLOW) {
+            Last::NoFollow
+        } else {
+            Last::Follow
+        };
+        if has(libc::O_PATH) || has(libc::O_DIRECTORY) {
+            return Err(PASS);
+        }
+        let target = self.target(trap, At { last, ..at })?;
+        let writes = flags & (libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) != 0;
+        let Some(found) = target.found.filter(|_| writes && !exclusive) else {
+            return if has(libc::O_CREAT) { self.create(trap, &target) } else { Err(PASS) };
+        };
+        if found.file_type() == BLOCK_DEVICE {
+            return Err(Stop::Reply(
+                self.gap(trap, &format!("opened the disk {} for writing", target.path.display())),
+            ));
+        }
+        // touch opens a file only to date it, and copying a huge one for that would be absurd.
+        if has(libc::O_NOCTTY | libc::O_NONBLOCK)
+            && !has(libc::O_TRUNC)
+            && trap.caller.is_system_tool("touch")
+        {
+            return self.alter(trap, &target).map(drop);
+        }
+        let how = match () {
+            () if has(libc::O_TRUNC) => Write::Truncate,
+            () if has(libc::O_APPEND) && !has(libc::O_RDWR) => Write::Append,
+            () => Write::InPlace,
+        };
+        self.write(trap, &target, how)?;
+        // Another process may be deleting it this instant, in which case this call makes it anew.
+        if has(libc::O_CREAT) { self.create(trap, &target).or(Ok(())) } else { Ok(()) }
+    }
+
+    pub(super) fn write(&mut self, trap: &mut Trap<'_>, target: &Target, how: Write) -> Handled {
+        let found = target.found.filter(Stat::is_file).ok_or(PASS)?;
+        self.admit(trap, target)?;
+        // In a user namespace a caller can overrule the mode of its owner's files, and no others'.
+        if !found.is_mine() && !disk::is_writable(&target.path) {
+            return Err(PASS);
+        }
+        let (_, spot) = self.spot(trap, target)?;
+        if how != Write::Append {
+            self.pass_tripwire(trap, &spot)?;
+        }
+        let may_swap =
+            how == Write::Truncate && shortcuts::is_worth_swapping(&found) && self.may_act_for(trap, target);
+        let recorder = self.operations[trap.operation].open_recorder().ok_or(PASS)?;
+        if may_swap && shortcuts::swap_inode(recorder, &spot)? {
+            return Ok(());
+        }
+        match recorder.prepare_copy(&spot, how == Write::Append)? {
+            Some(job) if job.length >= SLOW_COPY => {
+                self.copies.start(recorder.id(), job, trap.notification)?;
+                return Err(Stop::Later);
+            }
+            Some(job) => recorder.copied(job.node, job.run()?),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Returns whether the file is older than the operation.
+    pub(super) fn alter(&mut self, trap: &mut Trap<'_>, target: &Target) -> Handled<bool> {
+        target.found.ok_or(PASS)?;
+        self.admit(trap, target)?;
+        let (recorder, spot) = self.spot(trap, target)?;
+        recorder.save_meta(&spot);
+        Ok(spot.holds_old())
+    }
+}
