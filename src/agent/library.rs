@@ -50,8 +50,8 @@ impl Guard {
     /// Undoes what the operation [`Report::id`] did to files. `guard redo` reverses that.
     ///
     /// # Errors
-    /// If there is no such operation, one of its files has been changed since, or what was saved of one has
-    /// expired. Nothing is changed then.
+    /// If there is no such operation, or one of its files has been changed since. Nothing is changed then.
+    /// Also if what was saved of a file has expired; the rest is undone all the same.
     pub fn rollback(&self, id: &str) -> Result<()> {
         let config = &self.pipeline.config;
         rollback::undo(&Store::open(config)?, config, id, &mut |_, _| {})

@@ -227,21 +227,22 @@ impl Plan {
     }
 }
 
-/// Rolls back one operation in full or not at all, without asking. `progress` gets steps done and in all.
+/// Rolls back one operation without asking and without force. `progress` gets steps done and in all.
 pub fn undo(store: &Store, config: &Config, id: &str, progress: &mut dyn FnMut(u64, u64)) -> Result<()> {
     let request = Request { selector: Selector::Id(id.into()), ..Request::default() };
     let rollback = Rollback::new(store, config, &request)?;
     let Some(plan) = rollback.plan()? else { return Ok(()) };
-    if let Some(lost) = plan.expired.first() {
-        let lost = config.places.show(lost);
-        return Err(Error::new(format!(
-            "cannot roll back {}: what was saved of {lost} has expired",
+    let lost = plan.expired.first().map(|path| config.places.show(path));
+    let mut outcome = "nothing was changed";
+    if lost.is_none() || !plan.changes.is_empty() {
+        rollback.run(plan, false, progress)?.map_err(|refused| refused.refusal(&config.places))?;
+        outcome = "the rest was undone";
+    }
+    lost.map_or(Ok(()), |lost| {
+        Err(Error::new(format!(
+            "cannot roll back all of {}: what was saved of {lost} has expired",
             escape(id)
         ))
-        .with_hint(format!(
-            "nothing was changed. `guard rollback {}` undoes what it still can",
-            escape(id)
-        )));
-    }
-    rollback.run(plan, false, progress)?.map(drop).map_err(|refused| refused.refusal(&config.places))
+        .with_hint(outcome))
+    })
 }

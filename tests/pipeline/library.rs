@@ -92,6 +92,6 @@ fn a_rollback_that_cannot_bring_the_files_back_is_an_error() {
         let id = guard.exec("rm a; touch made", &mut never_asked).unwrap().id.unwrap();
         scratch.guard(&["trash", "empty", "--yes"]).ok();
         let error = guard.rollback(&id).unwrap_err();
-        assert!(error.to_string().contains("expired") && scratch.has("made"), "{error}");
+        assert!(error.to_string().contains("expired") && !scratch.has("made"), "{error}");
     });
 }
