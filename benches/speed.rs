@@ -90,13 +90,7 @@ fn tree(bench: &Bench) {
             );
         }
     }
-    let mut copies = 0;
-    bench.compare("cp -r of the tree", 7, "cp -r tree copy", || {
-        // Moved aside, since ext4 is slow to reuse the inodes of files that were just deleted.
-        copies += 1;
-        let _ = fs::rename(bench.workspace.join("copy"), bench.root.join(format!("copy-{copies}")));
-        rustix::fs::sync();
-    });
+    bench.compare("cp -r of the tree", 15, "cp -r tree copy", || bench.set_aside("copy"));
     bench.compare("shutil.rmtree of the tree", 7, RMTREE, || bench.make_tree(FILES));
 }
 
@@ -109,27 +103,26 @@ fn big(bench: &Bench) {
 }
 
 fn scale(bench: &Bench) {
-    // The command's parent is the supervisor. It is read after a pause, in which that observes the changes.
-    let peak = "sleep 3; awk '/VmHWM/ { print $2 }' /proc/$PPID/status > ../peak";
     // In this order, since the copy leaves the large tree behind.
     for (name, work) in [("rmtree", RMTREE), ("cp -r", "cp -r tree copy")] {
         let [small, large] = [FILES, 10 * FILES].map(|files| {
-            bench.make_tree(files);
-            let _ = fs::rename(bench.workspace.join("copy"), bench.root.join(format!("copy-{files}")));
-            let seconds = timed(&mut bench.guard(&["exec", "--yes", &format!("{work}; {peak}")])) - 3.0;
-            (
-                seconds,
-                fs::read_to_string(bench.root.join("home/peak")).unwrap().trim().parse::<f64>().unwrap()
-                    / 1024.0,
-            )
+            let prepare = || {
+                bench.set_aside("copy");
+                bench.make_tree(files);
+            };
+            let times = bench.alternate(3, work, prepare);
+            prepare();
+            (times, bench.peak_memory(work))
         });
-        report(&format!("{name}: 200,000 files against 20,000"), [(small.0, large.0)].into_iter());
+        let rounds = || small.0.iter().zip(&large.0);
+        report(&format!("{name}: 200,000 files against 20,000"), rounds().map(|(few, many)| (few.1, many.1)));
+        report("  the same in bash alone", rounds().map(|(few, many)| (few.0, many.0)));
+        report("  against bash, on 200,000", large.0.iter().copied());
+        let (few, many) = (small.1, large.1);
         println!(
-            "{:<44} {:>8.1} MB {:>8.1} MB {:>7.2}x",
+            "{:<44} {few:>8.1} MB {many:>8.1} MB {:>7.3}x",
             "  the supervisor's peak memory",
-            small.1,
-            large.1,
-            large.1 / small.1
+            many / few
         );
     }
 }
@@ -179,16 +172,11 @@ fn real(bench: &Bench) {
         "{toolchain} cargo build -q --offline --manifest-path '{}' --target-dir target -p clap",
         manifest.display()
     );
-    bench
-        .compare("cargo build of clap", 3, &cargo, || _ = fs::remove_dir_all(bench.workspace.join("target")));
+    bench.compare("cargo build of clap", 5, &cargo, || bench.set_aside("target"));
     fs::write(bench.workspace.join("package.json"), "{}").unwrap();
     timed(&mut bench.bash("npm install --silent express@4 eslint@8 lodash@4"));
-    let mut installs = 0;
-    bench.compare("npm install from a warm cache", 5, "npm install --silent --offline --no-audit", || {
-        installs += 1;
-        fs::rename(bench.workspace.join("node_modules"), bench.root.join(format!("modules-{installs}")))
-            .unwrap();
-    });
+    let install = "npm install --silent --offline --no-audit";
+    bench.compare("npm install from a warm cache", 9, install, || bench.set_aside("node_modules"));
 }
 
 impl Bench {
@@ -215,15 +203,30 @@ impl Bench {
         command
     }
 
-    fn compare(&self, name: &str, rounds: usize, script: &str, mut prepare: impl FnMut()) {
-        let mut run = |mut command: Command| {
+    fn compare(&self, name: &str, rounds: usize, script: &str, prepare: impl Fn()) {
+        report(name, self.alternate(rounds, script, prepare).into_iter());
+    }
+
+    /// The seconds that bash took, and guard, in each round.
+    fn alternate(&self, rounds: usize, script: &str, prepare: impl Fn()) -> Vec<(f64, f64)> {
+        let run = |mut command: Command| {
             prepare();
             timed(&mut command)
         };
-        report(
-            name,
-            (0..rounds).map(|_| (run(self.bash(script)), run(self.guard(&["exec", "--yes", script])))),
-        );
+        (0..rounds).map(|_| (run(self.bash(script)), run(self.guard(&["exec", "--yes", script])))).collect()
+    }
+
+    /// The supervisor's, in MB, read after a pause in which it observes the changes. It is the shell's parent.
+    fn peak_memory(&self, script: &str) -> f64 {
+        let script = format!("{script}; sleep 5; awk '/VmHWM/ {{ print $2 }}' /proc/$PPID/status > ../peak");
+        timed(&mut self.guard(&["exec", "--yes", &script]));
+        fs::read_to_string(self.root.join("home/peak")).unwrap().trim().parse::<f64>().unwrap() / 1024.0
+    }
+
+    /// Instead of deleting it, since ext4 is slow to reuse the inodes of files that were just deleted.
+    fn set_aside(&self, name: &str) {
+        let _ = fs::rename(self.workspace.join(name), self.root.join(format!("aside-{}", fastrand::u64(..))));
+        rustix::fs::sync();
     }
 
     /// `tree`, with files of 2 KB in folders of 100, written out to the disk.
