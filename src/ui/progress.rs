@@ -1,24 +1,29 @@
 //! A progress bar that appears only on a terminal, and only once the work proves slow.
+//!
+//! Drawn here, since indicatif would make every command load the maths library.
 
-use std::io::{IsTerminal, stderr};
+use std::io::{IsTerminal, Write, stderr};
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use crate::words::grouped;
 
 const QUIET_START: Duration = Duration::from_millis(300);
 const REDRAW_EVERY: Duration = Duration::from_millis(80);
+const BAR_WIDTH: usize = 30;
+const ERASE_LINE: &str = "\r\x1b[K";
 
 /// Draws on stderr, and wipes itself when dropped.
 pub struct Progress {
     label: &'static str,
-    /// `None` where stderr is no terminal.
+    /// `None` where stderr is no terminal that can redraw a line.
     next_draw: Option<Instant>,
-    bar: Option<ProgressBar>,
+    is_drawn: bool,
 }
 
 impl Progress {
     pub fn new(label: &'static str) -> Self {
-        Self { label, next_draw: stderr().is_terminal().then(|| Instant::now() + QUIET_START), bar: None }
+        let can_draw = stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        Self { label, next_draw: can_draw.then(|| Instant::now() + QUIET_START), is_drawn: false }
     }
 
     /// `total` is 0 while it is not known. Cheap enough to call for every file.
@@ -26,26 +31,37 @@ impl Progress {
         if self.next_draw.is_none_or(|due| Instant::now() < due) {
             return;
         }
-        self.next_draw = Some(Instant::now() + REDRAW_EVERY);
-        let bar = self.bar.get_or_insert_with(|| {
-            ProgressBar::no_length().with_prefix(self.label).with_finish(ProgressFinish::AndClear)
-        });
-        if bar.length() != Some(total) {
-            bar.set_style(style(total));
-        }
-        bar.update(|state| {
-            state.set_len(total);
-            state.set_pos(done);
-        });
+        (self.next_draw, self.is_drawn) = (Some(Instant::now() + REDRAW_EVERY), true);
+        // A line that wraps could not be erased.
+        let columns = rustix::termios::tcgetwinsize(stderr()).map_or(0, |size| usize::from(size.ws_col));
+        let room = columns.checked_sub(1).unwrap_or(79);
+        let _ =
+            stderr().write_all(format!("{ERASE_LINE}{:.room$}", line(self.label, done, total)).as_bytes());
     }
 }
 
-fn style(total: u64) -> ProgressStyle {
-    let template = match total {
-        0 => "{prefix} {spinner} {human_pos}",
-        _ => "{prefix} [{bar:30}] {human_pos}/{human_len}",
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.is_drawn {
+            let _ = stderr().write_all(ERASE_LINE.as_bytes());
+        }
+    }
+}
+
+fn line(label: &str, done: u64, total: u64) -> String {
+    let Some(filled) = done.min(total).saturating_mul(BAR_WIDTH as u64).checked_div(total) else {
+        return format!("{label} {}", grouped(done));
     };
-    ProgressStyle::with_template(template)
-        .unwrap_or_else(|_| ProgressStyle::default_bar())
-        .progress_chars("=> ")
+    format!("{label} [{:BAR_WIDTH$}] {}/{}", "=".repeat(filled as usize), grouped(done), grouped(total))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shows_a_bar_once_the_total_is_known() {
+        assert_eq!(line("scanning", 1500, 0), "scanning 1,500");
+        assert_eq!(line("moving", 1000, 3000), "moving [==========                    ] 1,000/3,000");
+    }
 }
