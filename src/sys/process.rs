@@ -38,7 +38,7 @@ pub struct Inherited {
 
 impl Inherited {
     /// Far more than the supervisor opens before it calls [`Self::release`].
-    const ROOM: usize = 64;
+    const ROOM: usize = 32;
 
     pub fn note() -> Self {
         let (mut low, mut high) = (Vec::new(), 0);

@@ -92,7 +92,9 @@ impl Shell {
             let items = Rc::new(vec![Arg::new(value.as_bytes())]);
             Some((name.to_str()?.into(), Variable { items, exported: true, opaque: false }))
         });
-        let mut shell = Self { variables: Rc::new(inherited.collect()), ..Self::default() };
+        let mut shell = Self::default();
+        // `collect` would sort first, which is a lot of code for every command to load.
+        Rc::make_mut(&mut shell.variables).extend(inherited);
         // With no HOME, `~` still expands but `$HOME` does not. No variable can have this name.
         shell.set("~", home.map_or(Arg::unknown("~"), |home| Arg::new(home.as_os_str().as_bytes())));
         let logical = shell.get("PWD").map(|pwd| PathBuf::from(pwd.text));
