@@ -145,16 +145,17 @@ fn is_same_mount(one: (u64, u64), other: (u64, u64)) -> bool {
     one.1 == other.1 && (one.1 != 0 || one.0 == other.0)
 }
 
-/// Deletes a saved file or tree for good, whatever its modes and depth. It is walked first, since a tree
+/// Deletes a saved file or tree for good, whatever its modes and depth. A tree is walked first, since it
 /// can reach the trash with something mounted in it.
 pub fn destroy(top: &Path) -> io::Result<()> {
-    if disk::lstat(top)?.is_none() {
-        return Ok(());
-    }
-    walk(top, &mut |_, _| true)?;
     let remove = |path: &Path, act: fn(&Path) -> io::Result<()>| {
         disk::insisting(&[path], Unlock::Way, || disk::reach(path, act))
     };
+    match disk::lstat(top)? {
+        None => return Ok(()),
+        Some(stat) if !stat.is_dir() => return remove(top, |path| fs::remove_file(path)),
+        Some(_) => walk(top, &mut |_, _| true)?,
+    }
     let mut folders = Vec::new();
     let mut failure = None;
     walk(top, &mut |path, info| {
