@@ -5,7 +5,7 @@ mod common;
 use std::collections::BTreeSet;
 use std::fs;
 
-use common::{GUARD, Scratch, wait_until};
+use common::{GUARD, Scratch, run, wait_until};
 use serde_json::{Value, json};
 
 const DAY: i64 = 86_400;
@@ -13,10 +13,6 @@ const DAY: i64 = 86_400;
 /// Each of `paths` becomes a file of 1 MB that is like no other.
 fn with_files(paths: &str) -> Scratch {
     Scratch::new(&format!("for f in {paths}; do mkdir -p $(dirname $f); yes $f | head -c 1M > $f; done"))
-}
-
-fn run(scratch: &Scratch, command: &str) -> String {
-    scratch.guard(&["exec", "--yes", "--json", command]).ok().json()["id"].as_str().unwrap().into()
 }
 
 /// The limits hold for this one `gc`, so that no clean-up in the background comes first.

@@ -182,3 +182,9 @@ pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(5));
     }
 }
+
+/// Runs a command that must succeed, and returns its operation's id.
+#[track_caller]
+pub fn run(scratch: &Scratch, command: &str) -> String {
+    scratch.guard(&["exec", "--yes", "--json", command]).ok().json()["id"].as_str().unwrap().into()
+}

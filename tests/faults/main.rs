@@ -9,14 +9,10 @@ mod disks;
 mod format;
 mod kills;
 
-use common::Scratch;
+use common::{Scratch, run};
 
 /// Runs `command` under guard, and returns the operation's id.
 #[track_caller]
-fn run(scratch: &Scratch, command: &str) -> String {
-    scratch.guard(&["exec", "--yes", "--json", command]).ok().json()["id"].as_str().unwrap().into()
-}
-
 /// Returns the flags that apply these `[store]` settings to one command.
 fn limits(scratch: &Scratch, settings: &str) -> [&'static str; 2] {
     std::fs::write(scratch.root.join("limits.toml"), format!("[store]\n{settings}\n")).unwrap();

@@ -16,8 +16,7 @@ impl Scratch {
     /// Runs `command` under guard, and returns its id.
     #[track_caller]
     fn did(&self, command: &str) -> String {
-        let report = self.guard(&["exec", "--yes", "--json", command]).ok().json();
-        report["id"].as_str().unwrap().into()
+        common::run(self, command)
     }
 
     /// `guard` with these words.
