@@ -67,6 +67,11 @@ impl Change {
         Self { kind, path: path.into(), from: None, is_dir: false, size: None, backup: None }
     }
 
+    /// The path that it comes from, if it moves, and then its own.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.from.iter().chain([&self.path])
+    }
+
     /// Whether data that existed is gone afterwards.
     pub fn destroys(&self) -> bool {
         matches!(self.kind, ChangeKind::Delete | ChangeKind::Modify)

@@ -1,10 +1,10 @@
 //! The supervisor's first job: to set the recording up, and start the program under it.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::sync::mpsc;
 
 use rustix::process::Pid;
-use std::os::fd::AsFd;
 
 use super::front::FORWARDED;
 use super::supervisor::{Front, Recording};

@@ -19,8 +19,6 @@ const DEFAULT_ENTRIES: usize = 20;
 const PATIENCE: usize = 500;
 /// Rows are lined up, and printed, this many at a time.
 const PAGE: usize = 200;
-/// Guards that start together may reach the index out of order, by up to this many seconds.
-const DISORDER: i64 = 60;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -65,8 +63,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         };
         operation.inspect_err(report).ok()
     });
-    let recent =
-        sound.take_while(|one| args.since.is_none_or(|since| one.begin.at.plus_seconds(DISORDER) >= since));
+    let recent = sound.take_while(|one| args.since.is_none_or(|since| !one.is_well_before(since)));
     if args.json { log.print_json(recent) } else { log.print(recent) }?;
     Ok(exit)
 }

@@ -178,11 +178,6 @@ impl<'a> Scene<'a> {
     }
 }
 
-/// The path that a change is to, after the one it comes from.
-pub fn touched(change: &Change) -> impl Iterator<Item = &PathBuf> {
-    change.from.iter().chain([&change.path])
-}
-
 /// The path whose old contents are no longer there after a change.
 pub fn emptied(change: &Change) -> Option<&PathBuf> {
     change.from.as_ref().or(change.destroys().then_some(&change.path))

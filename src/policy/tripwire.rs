@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::call::Call;
 use super::judge::{denied_by_user, is_in_container, subject};
 use super::rules::{self, Level, Rule};
-use super::scene::{Scene, touched};
+use super::scene::Scene;
 use super::zones::Zones;
 use super::{Reason, user};
 use crate::change::{Change, ChangeKind};
@@ -46,7 +46,7 @@ impl Tripwires {
         for change in changes {
             // Agreeing to an append, a chmod or a new folder is not agreeing to lose what is there.
             if change.destroys() || change.kind == ChangeKind::Move {
-                self.announced.extend(touched(change).cloned());
+                self.announced.extend(change.paths().cloned());
             }
         }
     }

@@ -190,6 +190,11 @@ impl Plan {
         ))
     }
 
+    /// Whether expiry has left it nothing to do.
+    pub fn has_expired_whole(&self) -> bool {
+        self.changes.is_empty() && !self.expired.is_empty()
+    }
+
     pub fn is_redo(&self) -> bool {
         self.operations.first().is_some_and(|operation| operation.begin.kind == crate::store::Kind::Rollback)
     }
@@ -234,7 +239,7 @@ pub fn undo(store: &Store, config: &Config, id: &str, progress: &mut dyn FnMut(u
     let Some(plan) = rollback.plan()? else { return Ok(()) };
     let lost = plan.expired.first().map(|path| config.places.show(path));
     let mut outcome = "nothing was changed";
-    if lost.is_none() || !plan.changes.is_empty() {
+    if !plan.has_expired_whole() {
         rollback.run(plan, false, progress)?.map_err(|refused| refused.refusal(&config.places))?;
         outcome = "the rest was undone";
     }

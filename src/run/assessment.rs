@@ -94,8 +94,7 @@ impl Assessment {
             has_looked_inside |= hidden && !is_typed();
             hidden
         };
-        let mut is_visible =
-            |change: &Change| !change.from.iter().chain([&change.path]).any(|path| hides(path));
+        let mut is_visible = |change: &Change| !change.paths().any(|path| hides(path));
         self.prediction.changes.retain(&mut is_visible);
         self.prediction.actions.iter_mut().for_each(|action| action.changes.retain(&mut is_visible));
         for action in &self.prediction.actions {

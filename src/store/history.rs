@@ -10,9 +10,6 @@ use crate::disk::Time;
 use crate::error::{Context, Error, Result};
 use crate::escape::escape;
 
-/// Guards that start together may reach the index out of order, by less than this many seconds.
-const DISORDER: i64 = 60;
-
 impl Store {
     /// The ids in the index, newest first.
     pub(super) fn listed(&self) -> Result<index::Newest> {
@@ -27,8 +24,7 @@ impl Store {
 
     /// The readable operations that began at `time` or later, newest first.
     pub fn since(&self, time: Time) -> Result<impl Iterator<Item = Operation>> {
-        let near =
-            self.history()?.flatten().take_while(move |one| one.begin.at.plus_seconds(DISORDER) >= time);
+        let near = self.history()?.flatten().take_while(move |one| !one.is_well_before(time));
         Ok(near.filter(move |one| one.begin.at >= time))
     }
 

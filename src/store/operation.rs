@@ -194,6 +194,12 @@ impl Operation {
         }
     }
 
+    /// Whether all that the index lists before it began before `time` too. Guards that start together may
+    /// reach the index out of order, by less than a minute.
+    pub fn is_well_before(&self, time: Time) -> bool {
+        self.begin.at.plus_seconds(60) < time
+    }
+
     /// What groups it with the operations that a guarded process may call its own.
     pub fn session_or_id(&self) -> String {
         self.begin.session.as_ref().unwrap_or(&self.id).clone()

@@ -238,7 +238,7 @@ pub fn warnings(prediction: &Prediction, places: &Places) -> Vec<String> {
         call_out("uncommitted changes would be lost", paths(Unsaved::Uncommitted));
         call_out("untracked, so git has no copy", paths(Unsaved::Untracked));
     }
-    let touched = prediction.changes.iter().flat_map(|change| change.from.iter().chain([&change.path]));
+    let touched = prediction.changes.iter().flat_map(Change::paths);
     let outside = touched.filter(|path| !path.starts_with(&places.workspace));
     call_out("outside the workspace", outside.map(AsRef::as_ref).collect());
     if prediction.partial {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::call::Client;
 use super::handlers::{parse, seek_approval};
 use super::result::bounded;
+use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::escape::{escape, for_json};
 use crate::policy::{Decision, Risk, Verdict};
@@ -80,7 +81,7 @@ pub fn rollback(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> 
     if !plan.conflicts.is_empty() {
         return Ok(conflict(&plan));
     }
-    if plan.changes.is_empty() && !plan.expired.is_empty() {
+    if plan.has_expired_whole() {
         let why = plan.warnings(&config.places).join("; ");
         return Err(Error::new(format!("nothing there can be rolled back: {why}")));
     }
@@ -107,7 +108,7 @@ pub fn rollback(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> 
 
 fn check_sandbox(pipeline: &Pipeline, plan: &Plan) -> Result<()> {
     let Some(sandbox) = &pipeline.sandbox else { return Ok(()) };
-    let changed = plan.changes.iter().flat_map(|change| change.from.iter().chain([&change.path]));
+    let changed = plan.changes.iter().flat_map(Change::paths);
     if changed
         .chain(plan.conflicts.iter().map(|conflict| &conflict.path))
         .all(|path| sandbox.may_change_all_of(path))

@@ -7,7 +7,7 @@ use super::Matcher::Code;
 use super::{Rule, when};
 use crate::change::{Change, ChangeKind};
 use crate::policy::call::Call;
-use crate::policy::scene::{Scene, emptied, exists, touched};
+use crate::policy::scene::{Scene, emptied, exists};
 use crate::preview::Arg;
 
 /// How many entries of a doomed folder are compared with the user's wildcards.
@@ -176,7 +176,7 @@ fn touches_protected(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         return None;
     }
     let named = targets(call, scene);
-    let mut paths = changes.iter().flat_map(touched).chain(&call.action.redirects_to).chain(&named);
+    let mut paths = changes.iter().flat_map(Change::paths).chain(&call.action.redirects_to).chain(&named);
     if let Some(path) = paths.find(|path| zones.is_protected(path)) {
         return Some(scene.show(path));
     }

@@ -8,7 +8,7 @@ use super::files::{is_deleter, is_rewriter};
 use super::{Rule, patterns};
 use crate::places::in_trash;
 use crate::policy::call::{Call, Role};
-use crate::policy::scene::{Scene, emptied, exists, touched};
+use crate::policy::scene::{Scene, emptied, exists};
 
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[
@@ -67,7 +67,8 @@ fn changes_own_files(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         [&places.store, &places.config_dir].iter().any(|own| own.starts_with(tree) && exists(own))
     };
     let changed = call.action.changes.iter().find_map(|change| {
-        touched(change)
+        change
+            .paths()
             .find(|path| zones.is_guards_own(path) && (!in_trash(path) || names_trash()))
             .or(emptied(change).filter(|tree| holds_own(tree)))
     });
