@@ -86,9 +86,18 @@ impl Spellings {
     }
 }
 
+pub fn is_there(path: &Path) -> bool {
+    presence(path).unwrap_or(false)
+}
+
+/// Not the opposite of [`is_there`]: a name that cannot be looked up is neither.
+pub fn is_gone(path: &Path) -> bool {
+    presence(path).is_ok_and(|is_there| !is_there)
+}
+
 /// Asks the disk itself. When a file goes under one spelling, Linux may go on answering for the others
 /// from its cache for a second.
-pub fn is_there(path: &Path) -> bool {
+fn presence(path: &Path) -> std::io::Result<bool> {
     #[cfg(target_os = "linux")]
     {
         use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
@@ -96,10 +105,10 @@ pub fn is_there(path: &Path) -> bool {
         if statx(CWD, path, uncached, StatxFlags::BASIC_STATS)
             .is_err_and(|error| error == rustix::io::Errno::NOENT)
         {
-            return false;
+            return Ok(false);
         }
     }
-    matches!(lstat(path), Ok(Some(_)))
+    lstat(path).map(|found| found.is_some())
 }
 
 /// For a name that `lstat` has found. If only Linux's cache has it, this waits until that forgets it, since

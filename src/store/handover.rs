@@ -4,13 +4,12 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::ledger::Node;
 use super::observe::observe_some;
 use super::record::{Content, NodeId, Record, SlotId, Touch};
 use super::recorder::{Recorder, Spot, Trouble};
 use super::{Kind, Operation, OperationId, Progress, Store, replace_private};
 use crate::disk::{self, Stat, Time};
-use crate::error::OrLog;
+use crate::error::{OrLog, describe};
 
 /// A held file that the operation took over, rather than opened.
 pub(super) struct Carried {
@@ -19,21 +18,31 @@ pub(super) struct Carried {
     only_appends: bool,
 }
 
+/// What an operation does at a path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stake {
+    /// It writes to a file that was there. Several that do so at once can still be undone exactly.
+    Writes,
+    More,
+}
+
 impl Recorder {
     /// Whether the operation has saved this file or made it, and so answers for what is written to it.
-    pub fn covers(&self, path: &Path, stat: &Stat) -> bool {
+    pub fn covers(&self, path: &Path, stat: &Stat) -> io::Result<bool> {
         let ledger = self.ledger();
         match ledger.node_of(stat).map(|node| ledger.node(node)) {
-            Some(node) => node.was.is_none() || node.content().is_some(),
+            Some(node) => Ok(node.was.is_none() || node.content().is_some()),
             None => self.is_filling(path),
         }
     }
 
-    /// Whether a change to what is at `path`, in `folder`, would build on what this operation has done.
-    pub fn has_stake_in(&mut self, folder: &Stat, path: &Path, found: Option<&Stat>) -> bool {
+    /// How a change to what is at `path`, in `folder`, would build on what this operation has done.
+    pub fn stake_in(&mut self, folder: &Stat, path: &Path, found: Option<&Stat>) -> Option<Stake> {
         let Some(folder) = self.ledger().node_of(folder) else {
             // It may have made the folder, and put nothing in it yet.
-            return self.has_unobserved() && path.parent().is_some_and(|parent| self.is_filling(parent));
+            let may_be_filling = |parent| self.is_filling(parent).unwrap_or(true);
+            return (self.has_unobserved() && path.parent().is_some_and(may_be_filling))
+                .then_some(Stake::More);
         };
         let slot = path.file_name().and_then(|name| self.ledger().slot_of(folder, name));
         // Lock files come and go, and leave no stake.
@@ -45,28 +54,30 @@ impl Recorder {
             let slot = ledger.slot(slot);
             slot.now != slot.before || slot.touch > Some(Touch::Alter)
         };
-        let has_worked_on = |node: &Node| node.is_dir() || node.saved.is_some() || node.was.is_none();
         let mut way_up = std::iter::successors(Some(folder), |node| {
             (*node != NodeId::ROOT).then(|| ledger.slot(ledger.node(*node).last_slot).folder)
         })
         .take(ledger.nodes.len());
-        slot.is_some_and(is_changed)
-            || way_up.any(|node| is_changed(ledger.node(node).last_slot))
-            || found
-                .and_then(|stat| ledger.node_of(stat))
-                .is_some_and(|node| has_worked_on(ledger.node(node)))
+        if slot.is_some_and(is_changed) || way_up.any(|node| is_changed(ledger.node(node).last_slot)) {
+            return Some(Stake::More);
+        }
+        let node = ledger.node(ledger.node_of(found?)?);
+        match node.content() {
+            Some(_) => Some(Stake::Writes),
+            None if node.saved.is_some() || node.kept.is_some() => Some(Stake::More),
+            None => (node.is_dir() || node.was.is_none()).then_some(Stake::More),
+        }
     }
 
-    fn is_filling(&self, path: &Path) -> bool {
-        let slot = self.slot_at(path).map(|slot| self.ledger().slot(slot));
-        slot.is_some_and(|slot| slot.touch >= Some(Touch::Fill))
+    fn is_filling(&self, path: &Path) -> io::Result<bool> {
+        Ok(self.slot_at(path)?.is_some_and(|slot| self.ledger().slot(slot).touch >= Some(Touch::Fill)))
     }
 
     /// Saves a file that one of the operation's processes holds open.
     pub fn carry(&mut self, path: &Path, only_appends: bool) -> Result<(), Trouble> {
         let spot = self.look(path)?;
         let Some(stat) = spot.found else { return Ok(()) };
-        let is_new_here = !self.covers(path, &stat);
+        let is_new_here = !self.covers(path, &stat)?;
         self.save_content(&spot, only_appends)?;
         if is_new_here {
             if !std::mem::replace(&mut self.has_carried, true) {
@@ -112,14 +123,24 @@ impl Recorder {
     }
 
     /// What a rollback did to a carried file is not this operation's change, so the file starts afresh.
-    pub fn follow_rollbacks(&mut self) -> Result<(), Trouble> {
+    /// After a failure it can be tried again.
+    pub fn follow_rollbacks(&mut self) -> io::Result<()> {
         if self.carried.is_empty() {
             return Ok(());
         }
-        let restored = self.store.restored_since(self.begin.at, &mut self.followed_up_to)?;
-        if restored.is_empty() {
-            return Ok(());
+        let mut read_up_to = self.followed_up_to.clone();
+        let restored = self.store.restored_since(self.begin.at, &mut read_up_to)?;
+        self.followed_up_to = read_up_to;
+        if !restored.is_empty()
+            && let Err(trouble) = self.carry_afresh(&restored)
+        {
+            let cause = describe(&trouble.into());
+            self.gap(&format!("a file held open was not saved after a rollback: {cause}"));
         }
+        Ok(())
+    }
+
+    fn carry_afresh(&mut self, restored: &[PathBuf]) -> Result<(), Trouble> {
         for carried in std::mem::take(&mut self.carried) {
             let ledger = self.ledger();
             let (slot, path) = (ledger.slot(carried.slot), ledger.path_after(carried.slot));
@@ -163,7 +184,8 @@ impl Store {
         for id in self.listed().map_err(io::Error::other)?.take_while(|id| id != read_up_to) {
             match Operation::read(&id, &self.head_path(&id)) {
                 Ok(Some(operation)) if operation.is_well_before(time) => break,
-                operation => newer.push((id, operation.ok().flatten())),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => newer.push((id, None)),
+                operation => newer.push((id, operation?)),
             }
         }
         let mut paths = Vec::new();

@@ -115,6 +115,10 @@ impl Journal {
         }
     }
 
+    pub fn stamp_anew(&mut self) {
+        self.is_stamped = false;
+    }
+
     fn stamp(&mut self) {
         let Some(sequence) = &self.sequence else { return };
         if std::mem::replace(&mut self.is_stamped, true) {
@@ -143,7 +147,7 @@ impl Journal {
 
     /// Appends what was recorded, as one line. After a failure it is still held, and tried again.
     pub fn flush(&mut self) -> io::Result<()> {
-        self.is_stamped = false;
+        self.stamp_anew();
         if self.unwritten.is_empty() {
             return Ok(());
         }

@@ -44,6 +44,7 @@ use std::time::{Duration, Instant};
 pub use editor::Editor;
 pub use effect::{Effect, Fault};
 pub use files::{private_folder, private_log, replace_private, sync_folder_of};
+pub use handover::Stake;
 pub use ids::{NodeId, OperationId, SessionId, TurnId};
 pub use index::new_id;
 pub use ledger::Ledger;

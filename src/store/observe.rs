@@ -57,8 +57,15 @@ impl Adoption {
     }
 }
 
-/// Slots whose node `is_busy` stay touched, to be looked at again. Returns the files that were written.
-pub fn observe(journal: &mut Journal, adoption: Adoption, is_busy: &dyn Fn(&Stat) -> bool) -> Vec<Left> {
+pub struct Observed {
+    /// The files that were written.
+    pub left: Vec<Left>,
+    /// Why some slot could not be looked at. It stays touched.
+    pub failure: Option<std::io::Error>,
+}
+
+/// Slots whose node `is_busy` stay touched, to be looked at again.
+pub fn observe(journal: &mut Journal, adoption: Adoption, is_busy: &dyn Fn(&Stat) -> bool) -> Observed {
     observe_due(journal, adoption, is_busy, &|_| true)
 }
 
@@ -67,7 +74,7 @@ pub fn observe_some(
     journal: &mut Journal,
     is_busy: &dyn Fn(&Stat) -> bool,
     is_due: &dyn Fn(SlotId) -> bool,
-) -> Vec<Left> {
+) -> Observed {
     observe_due(journal, Adoption::Nothing, is_busy, is_due)
 }
 
@@ -76,7 +83,7 @@ fn observe_due(
     adoption: Adoption,
     is_busy: &dyn Fn(&Stat) -> bool,
     is_due: &dyn Fn(SlotId) -> bool,
-) -> Vec<Left> {
+) -> Observed {
     let mut waiting = std::mem::take(&mut journal.ledger.touched);
     journal.ledger.touched.extend(waiting.extract_if(.., |slot| !is_due(*slot)));
     let is_partial = !journal.ledger.touched.is_empty();
@@ -87,7 +94,7 @@ fn observe_due(
         adopted: Vec::new(),
         left: Vec::new(),
         spellings: Spellings::default(),
-        has_failed: false,
+        failure: None,
     };
     let mut folders = FxHashMap::default();
     waiting.sort_unstable();
@@ -113,13 +120,13 @@ fn observe_due(
         waiting.append(&mut observer.adopted);
     }
     // Their folders are gone, unless one is on its way to a slot that has not been seen.
-    if is_partial || observer.has_failed {
+    if is_partial || observer.failure.is_some() {
         observer.journal.ledger.touched.append(&mut waiting);
     }
     for slot in waiting {
         observer.record(slot, None, None);
     }
-    observer.left
+    Observed { left: observer.left, failure: observer.failure }
 }
 
 fn settled_path(ledger: &Ledger, folder: NodeId) -> Option<PathBuf> {
@@ -143,7 +150,7 @@ struct Observer<'a> {
     adoption: Adoption,
     adopted: Vec<SlotId>,
     left: Vec<Left>,
-    has_failed: bool,
+    failure: Option<std::io::Error>,
     spellings: Spellings,
 }
 
@@ -155,7 +162,7 @@ impl Observer<'_> {
         let mut found = disk::lstat(path);
         if matches!(found, Ok(Some(_))) {
             // First, since the name would be found again if another spelling of it were made meanwhile.
-            if may_be_deleted && !spelling::is_there(path) {
+            if may_be_deleted && spelling::is_gone(path) {
                 return self.record(id, Some(path), None);
             }
             if let Some(own) = self.spellings.respelt(path)
@@ -177,7 +184,7 @@ impl Observer<'_> {
             Err(error) => {
                 log::warn!("cannot observe {}: {error}", path.display());
                 self.journal.ledger.touched.push(id);
-                self.has_failed = true;
+                self.failure = Some(error);
             }
         }
     }

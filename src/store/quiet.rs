@@ -43,6 +43,8 @@ impl Recorder {
     /// The time of the touches that follow.
     pub fn set_time(&mut self, now: Instant) {
         self.touches.now = Some(now);
+        // Records may still wait from an earlier call, and another operation may have come between.
+        self.journal.stamp_anew();
     }
 
     pub fn waiting(&self, quiet_since: Instant) -> Waiting {
@@ -64,9 +66,9 @@ impl Recorder {
         is_busy: &dyn Fn(&Stat) -> bool,
     ) -> io::Result<()> {
         let touches = &self.touches;
-        let left = observe_some(&mut self.journal, is_busy, &|slot| touches.of(slot) <= Some(quiet_since));
+        let seen = observe_some(&mut self.journal, is_busy, &|slot| touches.of(slot) <= Some(quiet_since));
         self.touches.looked_until = self.touches.looked_until.max(Some(quiet_since));
-        self.store.keep_written(&self.id, &self.begin, left);
+        self.store.keep_written(&self.id, &self.begin, seen.left);
         self.flush()
     }
 }

@@ -17,12 +17,14 @@ use super::record::{NodeId, Record, SlotId, Touch};
 use super::{Effect, OperationId, Store, Summary};
 use crate::disk::spelling::{self, Spellings};
 use crate::disk::{self, Stat, Time, git_index};
-use crate::error::OrLog;
+use crate::error::{OrLog, describe};
 use crate::text::bytes_json::Bytes;
 use crate::text::escape::escape;
 
 /// A command that defeats capture in a loop must not fill the disk with saying so.
 const MOST_GAPS: usize = 20;
+/// How often in a row an operation tries to see and record its paths, before it gives up.
+const PATIENCE_WITH_LOOKS: usize = 4;
 
 pub struct Recorder {
     pub(super) store: Store,
@@ -39,6 +41,7 @@ pub struct Recorder {
     /// The newest operation that is known not to have put a carried file back.
     pub(super) followed_up_to: OperationId,
     gaps: Vec<String>,
+    failed_looks: usize,
     spellings: Spellings,
 }
 
@@ -98,6 +101,7 @@ impl Recorder {
             disks: Disks::default(),
             interrupted: None,
             gaps: Vec::new(),
+            failed_looks: 0,
             spellings: Spellings::default(),
         }
     }
@@ -191,7 +195,7 @@ impl Recorder {
         found: Option<Stat>,
     ) -> Result<(SlotId, Option<NodeId>), Trouble> {
         let Some(own) = found.and_then(|_| self.spellings.respelt(path)) else {
-            let is_only_cached = || self.spellings.is_blind_at(path) && !spelling::is_there(path);
+            let is_only_cached = || self.spellings.is_blind_at(path) && spelling::is_gone(path);
             if found.is_none() || is_only_cached() {
                 self.spellings.expect(path);
                 return self.enter_as_spelt(folder, name, path, None);
@@ -260,7 +264,8 @@ impl Recorder {
         let node = self.ledger().node(id);
         let seen = node.now.as_ref().map(|state| &state.stat).or(node.was.as_deref());
         // Through another link, the operation may have changed it since.
-        stat.is_dir() || stat.links > 1 || seen.is_some_and(|seen| seen.looks_like(stat))
+        let has_other_links = stat.links > 1 + u32::from(node.kept.is_some());
+        stat.is_dir() || has_other_links || seen.is_some_and(|seen| seen.looks_like(stat))
     }
 
     pub(super) fn start_slot(
@@ -317,12 +322,13 @@ impl Recorder {
 
     /// Whether nothing was at `path` before the operation set out to make something there.
     pub fn is_making(&self, path: &Path) -> bool {
-        self.slot_at(path).is_some_and(|slot| self.ledger().slot(slot).before.is_none())
+        matches!(self.slot_at(path), Ok(Some(slot)) if self.ledger().slot(slot).before.is_none())
     }
 
     /// Records nothing.
-    pub(super) fn slot_at(&self, path: &Path) -> Option<SlotId> {
-        self.slot_in(&disk::lstat(path.parent()?).ok()??, path)
+    pub(super) fn slot_at(&self, path: &Path) -> io::Result<Option<SlotId>> {
+        let folder = path.parent().map_or(Ok(None), disk::lstat)?;
+        Ok(folder.and_then(|folder| self.slot_in(&folder, path)))
     }
 
     fn slot_in(&self, folder: &Stat, path: &Path) -> Option<SlotId> {
@@ -375,13 +381,28 @@ impl Recorder {
     }
 
     /// Records how the touched paths are now, so that what others do to them from here on is a conflict.
-    pub fn checkpoint(&mut self, is_busy: &dyn Fn(&Stat) -> bool) -> io::Result<()> {
-        let left = observe(&mut self.journal, Adoption::of(&self.begin, self.interrupted), is_busy);
+    /// It fails if one cannot be looked at, until that has proved to last. Then it is a gap.
+    pub fn settle(&mut self, is_busy: &dyn Fn(&Stat) -> bool) -> io::Result<()> {
+        let failure = self.observe_all(is_busy);
+        self.failed_looks = if failure.is_some() { self.failed_looks + 1 } else { 0 };
+        self.flush()?;
+        match failure {
+            Some(error) if self.failed_looks < PATIENCE_WITH_LOOKS => return Err(error),
+            Some(error) => {
+                _ = self.gap(&format!("what became of a file that it changed: {}", describe(&error)))
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn observe_all(&mut self, is_busy: &dyn Fn(&Stat) -> bool) -> Option<io::Error> {
+        let seen = observe(&mut self.journal, Adoption::of(&self.begin, self.interrupted), is_busy);
         // What is there long after a crash need not be the operation's.
         if self.interrupted.is_none() {
-            self.store.keep_written(&self.id, &self.begin, left);
+            self.store.keep_written(&self.id, &self.begin, seen.left);
         }
-        self.flush()
+        seen.failure
     }
 
     pub fn end(&mut self, at: Time, ending: Option<Ending>) -> io::Result<()> {
@@ -398,10 +419,12 @@ impl Recorder {
 
     /// If this fails the operation stays abandoned, and still rolls back.
     pub fn close(mut self) -> io::Result<Summary> {
-        self.checkpoint(&|_| false)?;
-        if self.has_unobserved() {
-            self.checkpoint(&|_| false)?;
+        for _ in 0..PATIENCE_WITH_LOOKS {
+            if self.settle(&|_| false).is_ok() && !self.has_unobserved() {
+                break;
+            }
         }
+        self.flush()?;
         // Closed like this, it would pass for one that changed nothing. Left open, it is read off the disk.
         let is_supervised = self.interrupted.is_none() && matches!(self.begin.kind, Kind::Exec | Kind::Edits);
         if self.has_unobserved() && is_supervised {
@@ -434,7 +457,7 @@ impl Recorder {
 
     /// Closes it, and takes it out of the log if it has nothing to show.
     pub fn close_or_discard(mut self) -> io::Result<Summary> {
-        self.checkpoint(&|_| false)?;
+        self.observe_all(&|_| false);
         let matters =
             |effect: &Effect<'_>| !effect.is_incidental() || !effect.stayed() || !effect.patch().is_empty();
         if !self.gaps.is_empty() || self.has_unobserved() || self.ledger().effects().iter().any(matters) {

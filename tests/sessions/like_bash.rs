@@ -96,3 +96,11 @@ fn the_debug_log_says_what_was_saved_and_holds_no_secret() {
     assert!(log.contains("saved the content of") && log.contains("/ws/b to the trash"), "{log}");
     assert!(!log.contains("private-"), "{log}");
 }
+
+#[test]
+fn a_path_through_a_file_is_not_a_directory() {
+    let scratch = Scratch::new("touch file other");
+    for command in ["echo x > file/inside", "mkdir file/inside", "ln -s other file/inside"] {
+        scratch.exec(command).exits(1).says("Not a directory");
+    }
+}

@@ -82,7 +82,7 @@ impl Monitor<'_> {
             Err(Stop::Unresolved(Unresolved::Failed(error))) => error,
             Err(Stop::Reply(reply)) => return Some(reply),
             Err(Stop::Later) => return None,
-            Err(Stop::Unresolved(Unresolved::NoFolder)) => return Some(Reply::Fail(libc::ENOENT)),
+            Err(Stop::Unresolved(Unresolved::NoFolder(errno))) => return Some(Reply::Fail(errno)),
             Err(Stop::Unresolved(_))
                 if self.job.launch.may_change.is_some() && matches!(call, Call::Meta(_)) =>
             {
@@ -241,11 +241,11 @@ impl Monitor<'_> {
         target: &'p Target,
     ) -> Handled<(&mut Recorder, Spot<'p>)> {
         log::trace!("{} is about to change {}", trap.caller.name(), target.path.display());
-        if self.operations.all().len() > 1
+        if self.operations.may_be_in_the_way()
             && !target.is_nameless
-            && let Some(folder) = target.folder()
+            && let Some(folder) = target.folder()?
         {
-            self.operations.make_way(trap.operation, folder, &target.path, target.found);
+            self.operations.make_way((trap.operation, trap.stake), folder, &target.path, target.found)?;
         }
         let recorder = self.operations.for_change(trap.operation)?;
         let spot = match target.found {

@@ -4,7 +4,7 @@ use super::changes::{Handled, PASS, Stop};
 use super::resolve::Target;
 use super::{Monitor, Trap, shortcuts};
 use crate::disk::{self, Stat};
-use crate::store::Threshold;
+use crate::store::{Stake, Threshold};
 use crate::sys::calls::{At, Last};
 use crate::sys::seccomp::Reply;
 
@@ -65,12 +65,13 @@ impl Monitor<'_> {
         if !found.is_mine() && disk::refuses_writing(&target.path) {
             return Err(PASS);
         }
+        let may_swap =
+            how == Write::Truncate && shortcuts::is_worth_swapping(&found) && self.may_act_for(trap, target);
+        trap.stake = if may_swap { Stake::More } else { Stake::Writes };
         let (_, spot) = self.spot(trap, target)?;
         if how != Write::Append {
             self.pass_tripwire(trap, &spot)?;
         }
-        let may_swap =
-            how == Write::Truncate && shortcuts::is_worth_swapping(&found) && self.may_act_for(trap, target);
         let recorder = self.operations[trap.operation].open_recorder().ok_or(PASS)?;
         if may_swap && shortcuts::swap_inode(recorder, &spot)? {
             log::debug!("swapped {} for an empty twin, since it is big", target.path.display());

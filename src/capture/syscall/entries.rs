@@ -14,7 +14,7 @@ impl Monitor<'_> {
     pub(super) fn create(&mut self, trap: &mut Trap<'_>, target: &Target) -> Handled {
         if target.found.is_some() {
             let recorder = self.operations[trap.operation].open_recorder();
-            let known = recorder.zip(target.folder());
+            let known = recorder.zip(target.folder()?);
             known.filter(|(recorder, folder)| recorder.is_vacating(folder, &target.path)).ok_or(PASS)?;
         }
         self.admit(trap, target)?;
@@ -118,7 +118,7 @@ impl Monitor<'_> {
         let to = self.target(trap, to)?;
         // Without a name, as after O_TMPFILE, the source is new.
         let from = match self.target(trap, from) {
-            Err(failure @ Stop::Unresolved(Unresolved::Failed(_) | Unresolved::NoFolder)) => {
+            Err(failure @ Stop::Unresolved(Unresolved::Failed(_) | Unresolved::NoFolder(_))) => {
                 return Err(failure);
             }
             from => from.ok(),

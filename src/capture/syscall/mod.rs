@@ -45,7 +45,7 @@ use super::supervisor::{Front, Recording};
 use super::{Job, Role, wait_for};
 use crate::disk::Stat;
 use crate::error::{Context, OrLog, Result, describe};
-use crate::store::{Begin, Ending, Kind, OperationId, Store, Summary, retention};
+use crate::store::{Begin, Ending, Kind, OperationId, Stake, Store, Summary, retention};
 use crate::sys::calls::{self, Call};
 use crate::sys::outer;
 use crate::sys::seccomp::{self, Listener, Notification, Reply};
@@ -90,6 +90,7 @@ struct Trap<'t> {
     front: &'t mut Front,
     /// It may go ahead before the journal is written.
     record_may_wait: bool,
+    stake: Stake,
 }
 
 impl<'a> Monitor<'a> {
@@ -169,7 +170,9 @@ impl<'a> Monitor<'a> {
         let operation = if has_commands { self.operations.of_tag(caller.tag()) } else { FIRST };
         self.await_rename(caller);
         self.operations.surroundings.in_flight.remove(caller.tid);
-        let reply = self.decide(&mut Trap { notification, caller, operation, front, record_may_wait: false });
+        let mut trap =
+            Trap { notification, caller, operation, front, record_may_wait: false, stake: Stake::More };
+        let reply = self.decide(&mut trap);
         if let Some((listener, reply)) = self.listener.get().zip(reply) {
             listener.reply(notification.id, reply);
         }

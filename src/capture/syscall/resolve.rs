@@ -32,8 +32,11 @@ pub struct Target {
 
 impl Target {
     /// The folder that it is in.
-    pub fn folder(&self) -> Option<Stat> {
-        self.folder.or_else(|| disk::lstat(self.path.parent()?).ok()?)
+    pub fn folder(&self) -> Result<Option<Stat>, Unresolved> {
+        match self.path.parent() {
+            Some(parent) if self.folder.is_none() => Ok(unless_own(disk::lstat(parent))?.flatten()),
+            _ => Ok(self.folder),
+        }
     }
 }
 
@@ -42,9 +45,9 @@ pub enum Unresolved {
     Unreadable,
     /// The file exists, but at no path that the supervisor can use.
     OutOfReach,
-    /// A folder on the way is not there. guard answers that itself: were the call let through, another
-    /// thread could make the folder first, and the call would succeed unseen.
-    NoFolder,
+    /// A folder on the way is not there, or is a file. guard answers with this errno itself: were the call
+    /// let through, another thread could make the folder first, and the call would succeed unseen.
+    NoFolder(i32),
     /// The supervisor's own failure, which the call would not meet.
     Failed(io::Error),
 }
@@ -97,11 +100,7 @@ impl Resolver {
             None => {
                 // This call may be the one that puts something else in the remembered folder's place.
                 self.forget();
-                // A folder that was missing on the walk may have been made by the time that is checked.
-                match by_walking(caller, fd, text.as_bytes(), last)? {
-                    None if text.as_bytes().contains(&b'/') => by_walking(caller, fd, text.as_bytes(), last)?,
-                    target => target,
-                }
+                by_walking(caller, fd, text.as_bytes(), last)?
             }
         };
         let is_pseudo =
@@ -147,10 +146,19 @@ fn by_walking(caller: Caller, fd: i32, text: &[u8], last: Last) -> Resolved {
     };
     let target =
         |path, found| Some(Target { path, found, folder: None, is_direct: false, is_nameless: false });
-    let object = match walk(caller, start, text, last) {
+    let mut reached = walk(caller, start.try_clone().map_err(Unresolved::Failed)?, text, last);
+    if reached.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+        if lacks_folder() {
+            return Err(Unresolved::NoFolder(libc::ENOENT));
+        }
+        // The folder that was missing has been made since.
+        reached = walk(caller, start, text, last);
+    }
+    let object = match reached {
         Ok(Reached::Name(folder, name)) => {
             let theirs = match statat(&folder, &name, AtFlags::SYMLINK_NOFOLLOW) {
                 Err(rustix::io::Errno::NAMETOOLONG) => return Ok(None),
+                Err(rustix::io::Errno::NOTDIR) => return Err(Unresolved::NoFolder(libc::ENOTDIR)),
                 found => unless_own(found.map_err(Into::into))?.map(|stat| (stat.st_dev, stat.st_ino)),
             };
             let is_writable = !host::is_read_only(&folder);
@@ -168,9 +176,6 @@ fn by_walking(caller: Caller, fd: i32, text: &[u8], last: Last) -> Resolved {
             unless_own(open_path(&folder, &name, OFlags::NOFOLLOW))?
         }
         Ok(Reached::Object(object)) => Some(object),
-        Err(error) if error.kind() == io::ErrorKind::NotFound && lacks_folder() => {
-            return Err(Unresolved::NoFolder);
-        }
         Err(error) => unless_own(Err(error))?,
     };
     let Some(object) = object.filter(|object| last != Last::Entry && !host::is_read_only(object)) else {

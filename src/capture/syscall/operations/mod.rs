@@ -18,7 +18,7 @@ use super::live::Live;
 use crate::disk::Stat;
 use crate::disk::places::in_trash;
 use crate::error::{OrLog, describe};
-use crate::store::{Recorder, Store, Summary, Trouble};
+use crate::store::{Recorder, Stake, Store, Summary, Trouble};
 use crate::text::escape::escape;
 
 /// The index of the command's operation or, under an agent, of the agent's own.
@@ -29,9 +29,11 @@ const QUIET: Duration = Duration::from_millis(50);
 const BURST: (usize, Duration) = (256, Duration::from_secs(2));
 /// After such a pause, what the agent itself changes is a new operation.
 const PAUSE: Duration = Duration::from_secs(2);
-/// How many operations may close in a row to make way for another, and how often after that. Beyond this
-/// they overlap, or two jobs that take turns at one log would fill the history.
-const MAKING_WAY: (u32, Duration) = (64, Duration::from_secs(1));
+/// Each operation that closes to make way for another uses up this much of an allowance, which comes back
+/// as time passes. Without one they overlap, or two jobs that take turns at one file would fill the history.
+const COST_OF_WAY: Duration = Duration::from_secs(1);
+/// How many may close in a row where both only write, and otherwise.
+const MOST_WAYS: (u32, u32) = (64, 1024);
 /// How often open operations are asked whether a rollback waits for them.
 const TICK: Duration = Duration::from_millis(250);
 
@@ -80,6 +82,8 @@ pub struct Operations<S> {
     must_poll: bool,
     /// Each making of way moves this on, and none is made while it lies too far ahead.
     way_made_until: Instant,
+    /// Files that two open operations have written to.
+    shared: FxHashSet<PathBuf>,
 }
 
 /// What passes to another operation when one closes, other than held files to their holders'.
@@ -119,6 +123,7 @@ impl<S: Surroundings> Operations<S> {
             may_be_released: false,
             must_poll: false,
             way_made_until: next_tick,
+            shared: FxHashSet::default(),
         }
     }
 
@@ -159,30 +164,54 @@ impl<S: Surroundings> Operations<S> {
         self.all[index].recorder(&self.store, now)
     }
 
-    /// Before an operation changes what is at `path`, closes any other that has worked on it.
-    pub fn make_way(&mut self, index: usize, folder: Stat, path: &Path, found: Option<Stat>) {
+    pub fn may_be_in_the_way(&self) -> bool {
+        self.all.len() > 1 || !self.shared.is_empty()
+    }
+
+    /// Before an operation changes what is at `path`, closes any other that has worked on it. If that
+    /// fails, so must the change.
+    pub fn make_way(
+        &mut self,
+        (index, stake): (usize, Stake),
+        folder: Stat,
+        path: &Path,
+        found: Option<Stat>,
+    ) -> io::Result<()> {
         for other in (0..self.all.len()).filter(|other| *other != index) {
             let Some(recorder) = self.all[other].open_recorder() else { continue };
             // A call that it has under way may be about to make the file.
             if found.is_none() && recorder.is_vacating(&folder, path) {
                 self.surroundings.await_calls(self.all[other].tag);
             }
-            let has_stake = |recorder: &mut Recorder| recorder.has_stake_in(&folder, path, found.as_ref());
-            if self.all[other].open_recorder().is_some_and(has_stake) && self.may_make_way() {
-                log::debug!(
-                    "{} closes, since another is about to change {}",
-                    self.all[other].id,
-                    path.display()
-                );
-                self.split_with(other, Bequest::Held(index, path)).or_log("close an operation to make way");
+            let recorder = self.all[other].open_recorder();
+            let Some(theirs) = recorder.and_then(|it| it.stake_in(&folder, path, found.as_ref())) else {
+                continue;
+            };
+            let only_write = (stake, theirs) == (Stake::Writes, Stake::Writes);
+            if self.may_make_way(if only_write { MOST_WAYS.0 } else { MOST_WAYS.1 }) {
+                let id = &self.all[other].id;
+                log::debug!("{id} closes, since another is about to change {}", path.display());
+                self.split_with(other, Bequest::Held(index, path))?;
+            } else if only_write {
+                self.shared.insert(path.to_owned());
+            } else {
+                self.open(index)?
+                    .gap(&format!("the order in which it and another job changed {}", escape(path)));
             }
         }
+        // Its earlier writes lie among another's, and this change must come after them all.
+        let is_affected = |file: &PathBuf| stake == Stake::More && file.starts_with(path);
+        if self.shared.iter().any(is_affected) {
+            self.split_with(index, Bequest::Held(index, path))?;
+            self.shared.retain(|file| !is_affected(file));
+        }
+        Ok(())
     }
 
-    fn may_make_way(&mut self) -> bool {
+    fn may_make_way(&mut self, most_in_a_row: u32) -> bool {
         let now = self.surroundings.now();
-        let until = self.way_made_until.max(now) + MAKING_WAY.1;
-        let is_allowed = until <= now + MAKING_WAY.1 * MAKING_WAY.0;
+        let until = self.way_made_until.max(now) + COST_OF_WAY;
+        let is_allowed = until <= now + COST_OF_WAY * most_in_a_row;
         if is_allowed {
             self.way_made_until = until;
         }
@@ -221,7 +250,7 @@ impl<S: Surroundings> Operations<S> {
     }
 
     fn tick(&mut self, now: Instant) {
-        self.follow_rollbacks();
+        self.follow_rollbacks().or_log("look for rollbacks yet");
         for index in 0..self.all.len() {
             let live = &mut self.all[index];
             let has_paused = live.is_agents() && live.active.is_some_and(|active| now >= active + PAUSE);
@@ -284,8 +313,7 @@ impl<S: Surroundings> Operations<S> {
             self.must_poll = true;
             return;
         };
-        let held = || holders.iter().flat_map(|holder| holder.files.iter().flatten());
-        let busy: FxHashSet<(u64, u64)> = held().map(|file| file.stat.inode()).collect();
+        let busy = held_inodes(&holders);
         for (index, until) in due {
             // It may be writing to anything.
             if holders.iter().any(|holder| holder.files.is_none() && self.of_tag(holder.tag) == *index) {
@@ -296,10 +324,10 @@ impl<S: Surroundings> Operations<S> {
             recorder
                 .checkpoint_quiet(*until, &|stat| busy.contains(&stat.inode()))
                 .or_log("write the journal yet");
-            for path in
-                held().filter_map(|file| file.path.as_ref().filter(|path| recorder.covers(path, &file.stat)))
-            {
-                self.must_poll |= !self.surroundings.watch(path);
+            for (path, file) in held(&holders).filter_map(|file| Some((file.path.as_ref()?, file))) {
+                if recorder.covers(path, &file.stat).unwrap_or(true) {
+                    self.must_poll |= !self.surroundings.watch(path);
+                }
             }
         }
     }
@@ -336,17 +364,12 @@ impl<S: Surroundings> Operations<S> {
         }
     }
 
-    fn follow_rollbacks(&mut self) {
+    fn follow_rollbacks(&mut self) -> io::Result<()> {
         let now = self.surroundings.now();
-        for recorder in self.all.iter_mut().filter_map(Live::open_recorder) {
+        self.all.iter_mut().filter_map(Live::open_recorder).try_for_each(|recorder| {
             recorder.set_time(now);
-            if let Err(trouble) = recorder.follow_rollbacks() {
-                recorder.gap(&format!(
-                    "a file held open was not saved after a rollback: {}",
-                    describe(&trouble.into())
-                ));
-            }
-        }
+            recorder.follow_rollbacks()
+        })
     }
 
     fn follow_workspace(&mut self) {
@@ -355,19 +378,29 @@ impl<S: Surroundings> Operations<S> {
         }
     }
 
-    /// Closes the operation, unless the files that are held open cannot be saved for the next.
+    /// Closes the operation, unless its paths cannot be looked at, or the files that are held open cannot be
+    /// saved for the next.
     pub fn split(&mut self, index: usize) -> io::Result<()> {
         self.split_with(index, Bequest::Nothing)
     }
 
     pub fn split_with(&mut self, index: usize, bequest: Bequest<'_>) -> io::Result<()> {
-        let Some(mut old) = self.detach(index) else { return Ok(()) };
+        self.catch_up(index)?;
+        let Some(mut old) = self.all[index].take_recorder() else { return Ok(()) };
         let draft = match bequest {
             Bequest::Draft(draft) if old.disown(draft) => Some(draft),
             _ => None,
         };
-        let adopted = draft.map_or(Ok(()), |draft| Ok(self.open(index)?.adopt(draft)?));
-        match adopted.and_then(|()| self.hand_over(index, &old, bequest).map_err(|(_, error)| error)) {
+        let mut pass_on = || {
+            let holders = self.holders_for(&old)?;
+            let busy = held_inodes(&holders);
+            old.settle(&|stat| busy.contains(&stat.inode()))?;
+            if let Some(draft) = draft {
+                self.open(index)?.adopt(draft)?;
+            }
+            self.hand_over(index, &old, holders, bequest).map_err(|(_, error)| error)
+        };
+        match pass_on() {
             Ok(()) => self.all[index].finish(old).map(drop),
             Err(error) => {
                 if let Some(draft) = draft {
@@ -382,7 +415,9 @@ impl<S: Surroundings> Operations<S> {
     /// Closes the operation whatever happens. A held file that cannot be saved for the next is a gap.
     pub fn close(&mut self, index: usize) -> io::Result<Summary> {
         let Some(mut old) = self.detach(index) else { return Ok(Summary::default()) };
-        if let Err((what, error)) = self.hand_over(index, &old, Bequest::Nothing) {
+        let holders = self.holders_for(&old).map_err(|error| ("files held open".to_owned(), error));
+        if let Err((what, error)) = holders.and_then(|all| self.hand_over(index, &old, all, Bequest::Nothing))
+        {
             old.gap(&format!("later writes to {what}, which could not be saved again: {}", describe(&error)));
         }
         self.all[index].finish(old)
@@ -393,13 +428,27 @@ impl<S: Surroundings> Operations<S> {
         self.detach(index).map_or(Ok(Summary::default()), |old| self.all[index].finish(old))
     }
 
-    fn detach(&mut self, index: usize) -> Option<Recorder> {
-        if self.all[index].has_unobserved() {
-            self.surroundings.await_calls(self.all[index].tag);
-            self.follow_workspace();
-            self.follow_rollbacks();
+    /// Brings an operation up to date for its last look.
+    fn catch_up(&mut self, index: usize) -> io::Result<()> {
+        if !self.all[index].has_unobserved() {
+            return Ok(());
         }
-        self.all[index].take_recorder()
+        self.surroundings.await_calls(self.all[index].tag);
+        self.follow_workspace();
+        self.follow_rollbacks()
+    }
+
+    fn detach(&mut self, index: usize) -> Option<Recorder> {
+        let caught_up = self.catch_up(index);
+        let mut recorder = self.all[index].take_recorder()?;
+        if let Err(error) = caught_up {
+            recorder.gap(&format!("what a rollback may have done to files held open: {}", describe(&error)));
+        }
+        Some(recorder)
+    }
+
+    fn holders_for(&mut self, old: &Recorder) -> io::Result<Vec<Holder>> {
+        if old.may_cover_held() { self.surroundings.holders() } else { Ok(Vec::new()) }
     }
 
     /// Saves each held file that `old` covers in an operation that stays open. This comes before `old` has
@@ -408,31 +457,31 @@ impl<S: Surroundings> Operations<S> {
         &mut self,
         index: usize,
         old: &Recorder,
+        mut holders: Vec<Holder>,
         bequest: Bequest<'_>,
     ) -> Result<(), (String, io::Error)> {
-        if !old.may_cover_held() {
-            return Ok(());
-        }
-        let mut holders =
-            self.surroundings.holders().map_err(|error| ("files held open".to_owned(), error))?;
         // A child that is about to start a program still holds all that its parent does.
         holders.sort_by_key(|holder| self.of_tag(holder.tag) != index);
-        let (mut outcome, mut heirs) = (Ok(()), Vec::new());
+        let (mut outcome, mut heirs) = (Ok(()), Vec::<((u64, u64), usize, &PathBuf)>::new());
         for holder in &holders {
             for file in holder.files.iter().flatten() {
                 let Some(path) = &file.path else { continue };
-                if path.starts_with(self.store.root()) || in_trash(path) || !old.covers(path, &file.stat) {
+                let covered = old.covers(path, &file.stat);
+                if path.starts_with(self.store.root()) || in_trash(path) || matches!(covered, Ok(false)) {
                     continue;
                 }
-                let known = heirs.iter().find(|(inode, _)| *inode == file.stat.inode());
+                let known = heirs.iter().find(|(inode, ..)| *inode == file.stat.inode());
                 let heir = match bequest {
                     Bequest::Held(taker, wanted) if path.starts_with(wanted) => taker,
-                    _ => known.map_or(self.of_tag(holder.tag), |(_, heir)| *heir),
+                    _ => known.map_or(self.of_tag(holder.tag), |(_, heir, _)| *heir),
                 };
-                heirs.push((file.stat.inode(), heir));
-                outcome = outcome
-                    .and(self.carry(heir, path, file.only_appends).map_err(|error| (escape(path), error)));
+                heirs.push((file.stat.inode(), heir, path));
+                let carried = covered.and_then(|_| self.carry(heir, path, file.only_appends));
+                outcome = outcome.and(carried.map_err(|error| (escape(path), error)));
             }
+        }
+        if outcome.is_err() {
+            self.shared.extend(heirs.into_iter().map(|(.., path)| path.clone()));
         }
         outcome
     }
@@ -446,6 +495,14 @@ impl<S: Surroundings> Operations<S> {
         }
         Ok(carried?)
     }
+}
+
+fn held(holders: &[Holder]) -> impl Iterator<Item = &Held> {
+    holders.iter().flat_map(|holder| holder.files.iter().flatten())
+}
+
+fn held_inodes(holders: &[Holder]) -> FxHashSet<(u64, u64)> {
+    held(holders).map(|file| file.stat.inode()).collect()
 }
 
 /// `until`, or earlier if a call from before it may still be under way.

@@ -95,6 +95,14 @@ impl Stage {
         Ok(recorder.flush()?)
     }
 
+    /// The same, with other operations about.
+    fn change(&mut self, index: usize, name: &str, stake: Stake) -> Result<(), Trouble> {
+        let stat = |name| Stat::from(self.path(name).metadata().unwrap());
+        let (folder, path, found) = (stat(""), self.path(name), stat(name));
+        self.books.make_way((index, stake), folder, &path, Some(found))?;
+        self.open(index, name)
+    }
+
     fn write(&self, name: &str, text: &str) {
         fs::write(self.path(name), text).unwrap();
     }
@@ -175,6 +183,32 @@ fn an_operation_stays_open_if_nobody_can_tell_what_is_held() {
     stage.pass(3000);
     stage.write("data", "destroyed");
     assert_eq!(stage.saved("data"), ["old"]);
+}
+
+#[test]
+fn a_change_fails_if_the_operation_in_its_way_cannot_close() {
+    let mut stage = Stage::new();
+    let (job, command) = (stage.command(1), stage.command(2));
+    stage.open(job, "data").unwrap();
+    stage.books.surroundings.is_short_of_descriptors = true;
+    assert!(stage.change(command, "data", Stake::Writes).is_err());
+    stage.books.surroundings.is_short_of_descriptors = false;
+    stage.change(command, "data", Stake::Writes).unwrap();
+    assert!(!stage.books[job].is_open());
+}
+
+#[test]
+fn jobs_that_take_turns_come_to_overlap_which_is_a_gap_unless_they_only_write() {
+    for (stake, most, has_gap) in [(Stake::Writes, MOST_WAYS.0, false), (Stake::More, MOST_WAYS.1, true)] {
+        let mut stage = Stage::new();
+        let jobs = [stage.command(1), stage.command(2)];
+        for job in jobs.into_iter().cycle().take(most as usize + 10) {
+            stage.change(job, "log", stake).unwrap();
+        }
+        let history: Vec<_> = stage.books.store.history().unwrap().flatten().collect();
+        assert_eq!(history.len(), most as usize + 1);
+        assert_eq!(history.iter().any(|operation| !operation.gaps.is_empty()), has_gap);
+    }
 }
 
 #[test]
