@@ -36,6 +36,8 @@ pub struct Role<'a> {
     is_superseded: bool,
     /// Somebody else changed it between two of them.
     is_broken: bool,
+    /// For the last to be undone, the visit that found the path as it must then be.
+    restores: Option<Visit<'a>>,
 }
 
 pub type Roles<'a> = FxHashMap<PathBuf, Role<'a>>;
@@ -75,39 +77,61 @@ pub fn sorted(mut subjects: Vec<Subject>) -> Vec<Subject> {
         return subjects;
     }
     let mut followers = vec![FxHashSet::default(); subjects.len()];
-    let mut waits_for = vec![0usize; subjects.len()];
-    for (first, then) in constraints(&subjects) {
-        if first != then && followers[first].insert(then) {
-            waits_for[then] += 1;
+    // For each operation, how many others must go first, and how many should.
+    let mut waits_for = vec![[0usize; 2]; subjects.len()];
+    for (first, then, need) in constraints(&subjects) {
+        if first != then && followers[first].insert((then, need)) {
+            waits_for[then][need as usize] += 1;
         }
     }
     let mut waiting: BTreeSet<usize> = (0..subjects.len()).collect();
     let mut subjects: Vec<Option<Subject>> = subjects.into_iter().map(Some).collect();
     let mut sorted = Vec::new();
-    // If each waits for another, the paths disagree, and the last to change anything goes first.
-    while let Some(next) = waiting.iter().find(|at| waits_for[**at] == 0).or(waiting.first()).copied() {
+    loop {
+        let free = || waiting.iter().find(|at| waits_for[**at] == [0, 0]);
+        let nearly_free = || waiting.iter().find(|at| waits_for[**at][Need::Must as usize] == 0);
+        // If each waits for another, the paths disagree, and the last to change anything goes first.
+        let Some(next) = free().or_else(nearly_free).or(waiting.first()).copied() else { return sorted };
         waiting.remove(&next);
-        followers[next].iter().for_each(|follower| waits_for[*follower] -= 1);
+        followers[next].iter().for_each(|(follower, need)| waits_for[*follower][*need as usize] -= 1);
         sorted.extend(subjects[next].take());
     }
-    sorted
 }
 
-/// Pairs of operations of which the first should be undone first.
-fn constraints(subjects: &[Subject]) -> Vec<(usize, usize)> {
+/// Writes to a file that stays in its place can be undone in any order, as a tangle.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Need {
+    Must,
+    Should,
+}
+
+/// Pairs of operations of which the first is to be undone first.
+fn constraints(subjects: &[Subject]) -> Vec<(usize, usize, Need)> {
     let (files, folders) = (visits(subjects, false), visits(subjects, true));
     let mut pairs = Vec::new();
-    for (path, visits) in files.iter().chain(&folders) {
+    // A file may also have taken a folder's place.
+    let all = files.iter().map(|file| (file, 0)).chain(folders.iter().map(|folder| (folder, 1)));
+    for ((path, visits), nearest_folder) in all {
         let mut latest_first = visits.clone();
         latest_first.sort_by_key(|visit| Reverse(visit.began));
-        pairs.extend(latest_first.windows(2).map(|pair| (pair[0].at, pair[1].at)));
-        for folder in path.ancestors().skip(1).filter_map(|up| folders.get(up)).flatten() {
-            // A folder is first touched when its contents are, so its going shows only when that is seen.
-            let came_or_went = if folder.new.is_some() { folder.began } else { folder.seen };
-            let pair = |inner: &Visit<'_>| {
-                if inner.began > came_or_went { (inner.at, folder.at) } else { (folder.at, inner.at) }
-            };
-            pairs.extend(visits.iter().map(pair));
+        let runs: Vec<_> = latest_first.chunk_by(|one, next| one.stays() && next.stays()).collect();
+        for run in &runs {
+            pairs.extend(run.windows(2).map(|pair| (pair[0].at, pair[1].at, Need::Should)));
+        }
+        for (later, earlier) in runs.iter().zip(&runs[1..]) {
+            pairs.extend(
+                later.iter().flat_map(|one| earlier.iter().map(|other| (one.at, other.at, Need::Must))),
+            );
+        }
+        for up in path.ancestors().skip(nearest_folder) {
+            for folder in folders.get(up).into_iter().flatten() {
+                let came_or_went =
+                    folder.came_or_went(files.get(up).into_iter().chain(folders.get(up)).flatten());
+                let pair = |inner: &Visit<'_>| {
+                    if inner.began >= came_or_went { (inner.at, folder.at) } else { (folder.at, inner.at) }
+                };
+                pairs.extend(visits.iter().map(pair).map(|(first, then)| (first, then, Need::Must)));
+            }
         }
     }
     pairs
@@ -124,11 +148,13 @@ pub fn roles(subjects: &[Subject]) -> Vec<Roles<'_>> {
             let last = tangle.iter().max_by_key(|visit| visit.seen).copied();
             let earliest =
                 tangle.iter().filter(|visit| visit.knows_content()).min_by_key(|visit| visit.began);
+            let first = tangle.iter().min_by_key(|visit| visit.began).copied();
             let is_broken = is_broken(tangle);
             for (number, visit) in tangle.iter().enumerate() {
                 let is_superseded = earliest.is_some_and(|earliest| earliest.at < visit.at);
                 let checks = if number == 0 { last } else { None };
-                roles[visit.at].insert(path.clone(), Role { checks, is_superseded, is_broken });
+                let restores = if number + 1 == tangle.len() { first } else { None };
+                roles[visit.at].insert(path.clone(), Role { checks, is_superseded, is_broken, restores });
             }
         }
     }
@@ -168,6 +194,20 @@ fn is_broken(tangle: &[Visit<'_>]) -> bool {
 }
 
 impl Visit<'_> {
+    /// A folder is first touched when its contents are. So its going shows only when that is seen, or when
+    /// one of the other visits to its path puts something in its place.
+    fn came_or_went<'v>(&self, to_its_path: impl Iterator<Item = &'v Visit<'v>>) -> Stamp {
+        if self.new.is_some() {
+            return self.began;
+        }
+        let successors = to_its_path.filter(|other| other.old.is_none() && other.began > self.began);
+        successors.map(|other| other.began).fold(self.seen, Stamp::min)
+    }
+
+    fn stays(&self) -> bool {
+        self.old.is_some_and(|effect| effect.stayed())
+    }
+
     /// Whether undoing it settles what the path holds, and not only its mode.
     fn knows_content(&self) -> bool {
         self.old.is_none_or(|effect| !effect.stayed() || effect.is_rewritten())
@@ -212,6 +252,37 @@ impl Planner<'_, '_> {
         for item in items.iter_mut().filter(|item| !item.effect.is_dir()) {
             if item.to.as_ref().is_some_and(|to| self.overrides.contains(to)) {
                 item.if_changed = IfChanged::Prevail;
+            }
+        }
+    }
+
+    /// Once all of a tangle is undone, its path must be as the first of them found it. Metadata can be put
+    /// right. Anything more is owned up to.
+    pub(super) fn finish_tangles(&mut self) {
+        for (path, first) in self.roles.iter().filter_map(|(path, role)| Some((path, role.restores?))) {
+            let is_undone =
+                self.shared.untangled.get(path).is_some_and(|alone| *alone || self.shared.request.force);
+            if !is_undone || self.shared.reach.left(path).is_some() || self.git.repository_of(path).is_some()
+            {
+                continue;
+            }
+            let found = self.shared.view.find(path).map(|handle| (handle, self.shared.view.stat(handle)));
+            match (first.old.and_then(|old| Some((old, old.was()?))), found) {
+                (None, None) => {}
+                (Some((old, was)), Some((handle, now)))
+                    if (was.file_type(), was.size) == (now.file_type(), now.size)
+                        && (was.mtime == now.mtime || !old.stayed() || old.content().is_some()) =>
+                {
+                    if (was.mode, was.uid, was.gid, was.mtime) != (now.mode, now.uid, now.gid, now.mtime) {
+                        self.set_meta(path, handle, old.old_meta());
+                    }
+                }
+                _ => {
+                    let path = self.shared.places.show(path);
+                    let doubt =
+                        format!("several operations changed {path} at once, so it may not be as it was");
+                    self.shared.plan.doubts.push(doubt);
+                }
             }
         }
     }

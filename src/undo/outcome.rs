@@ -170,6 +170,8 @@ fn nothing_to_do(plan: &Plan, request: &Request) -> Option<Error> {
         )
     } else if !plan.caches.is_empty() && plan.stale.is_empty() {
         (ErrorKind::NotFound, "`--path FOLDER` rolls back a shared cache")
+    } else if !plan.doubts.is_empty() && !matches!(request.selector, Selector::Id(_) | Selector::Redo) {
+        (ErrorKind::NotFound, "what was changed was not captured")
     } else {
         return None;
     };

@@ -71,7 +71,7 @@ pub fn plan(store: &Store, places: &Places, request: &Request, subjects: Vec<Sub
         let merge = plan.conflicts.iter().any(|conflict| conflict.merges);
         plan.remedy = Remedy { merge, keep_git, leaves_some: !trial.conflicts.is_empty() };
     }
-    plan.doubts = subjects.iter().flat_map(Subject::doubts).collect();
+    plan.doubts.extend(subjects.iter().flat_map(Subject::doubts));
     plan.operations = subjects.into_iter().map(|subject| subject.operation).collect();
     plan
 }

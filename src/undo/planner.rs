@@ -22,10 +22,10 @@ use super::request::Request;
 use super::step::{Action, Step, expect};
 use super::triage::{IfChanged, Item, unsettled_folders};
 use super::view::{Handle, Source, View};
-use crate::disk::Stat;
 use crate::disk::change::{Change, ChangeKind, Size};
 use crate::disk::meta::{self, Patch};
 use crate::disk::places::Places;
+use crate::disk::{Stat, Time};
 use crate::store::{Content, Effect, Fault, Ledger, NodeId, Operation, Store};
 use crate::text::bytes_json::Bytes;
 
@@ -43,6 +43,8 @@ pub struct Shared<'a> {
     pub repositories: git::Repositories,
     /// For each tangled path, whether only the plan's operations have changed it.
     pub untangled: FxHashMap<PathBuf, bool>,
+    /// Old times that could not be given back yet, since the folder has a later change.
+    folder_times: FxHashMap<Handle, Time>,
     /// Folders that are made only for what has to pass through them, outermost first.
     scaffolds: Vec<PathBuf>,
 }
@@ -87,6 +89,7 @@ impl<'a> Shared<'a> {
             resumed: FxHashSet::default(),
             repositories: git::Repositories::default(),
             untangled: FxHashMap::default(),
+            folder_times: FxHashMap::default(),
             scaffolds: Vec::new(),
         }
     }
@@ -120,6 +123,7 @@ impl<'a> Shared<'a> {
         planner.rewrite_files(&mut items);
         let parked = planner.take_away(&mut items);
         planner.put_back(&mut items, parked);
+        planner.finish_tangles();
         planner.finish_git();
         planner.remove_scaffolds();
         planner.finish_folders(&items);
@@ -586,11 +590,19 @@ impl Planner<'_, '_> {
             let undisturbed =
                 effect.now().is_some_and(|left| left.stat.mtime == now) || patch.mtime == Some(now);
             patch.mtime = match self.shared.view.planned_mtime(found) {
-                Some(_) if undisturbed => patch.mtime,
+                _ if undisturbed => patch.mtime.or(Some(now)),
                 Some(planned) => effect.was().map(|was| was.mtime.min(planned)).or(patch.mtime),
-                None if undisturbed => patch.mtime.or(Some(now)),
                 None => None,
             };
+            // The later change may prove to be the work of an operation that overlapped this one.
+            let owed = self.shared.folder_times.remove(&found);
+            match patch.mtime {
+                Some(time) => patch.mtime = Some(owed.map_or(time, |owed| owed.min(time))),
+                None => {
+                    let earliest = owed.into_iter().chain(effect.was().map(|was| was.mtime)).min();
+                    self.shared.folder_times.extend(earliest.map(|time| (found, time)));
+                }
+            }
             if effect.stayed() && !effect.is_incidental() {
                 self.report(ChangeKind::Metadata, path, None, found);
             }

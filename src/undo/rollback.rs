@@ -8,7 +8,7 @@ use super::select::{Scope, Selection};
 use crate::config::Config;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Progress, SessionId, Store};
+use crate::store::{Operation, Progress, SessionId, Store};
 
 pub struct Rollback<'a> {
     store: &'a Store,
@@ -54,9 +54,9 @@ impl<'a> Rollback<'a> {
         let mut scope = self.scope();
         loop {
             let selection = scope.select(selector)?;
-            let changed_something = selection.operations.iter().any(|it| it.summary.total() > 0);
             let is_named = matches!(selector, Selector::Id(_) | Selector::Redo);
-            if selection.operations.is_empty() || !(changed_something || is_named) {
+            let counts = |it: &Operation| is_named || it.summary.total() > 0 || !it.gaps.is_empty();
+            if !selection.operations.iter().any(counts) {
                 return Ok(None);
             }
             let plan = self.plan_for(selection)?;

@@ -162,6 +162,11 @@ impl<'a> Scope<'a> {
             let comes_along = operation.summary.total() == 0 && !selection.operations.is_empty();
             if counts || comes_along {
                 selection.operations.push(operation);
+            } else if let Some(gap) = operation.gaps.first() {
+                let (id, gap) = (operation.id, escape(gap));
+                selection
+                    .remarks
+                    .push(format!("passed over {id}, which is newer and was not captured: {gap}"));
             }
             wanted = wanted.saturating_sub(usize::from(counts));
             if wanted == 0 {

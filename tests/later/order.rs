@@ -19,11 +19,14 @@ fn each_path_gets_its_earliest_state() {
         ("pause; echo job > f", "rm f"),
         ("echo job > f; pause; echo job > g", "echo other > f; echo other > g"),
         ("exec 3>> f; echo one >&3; pause; echo two >&3", "echo other >> f"),
+        ("chmod 700 f; exec 3>> f; pause", "echo other > f"),
+        ("echo job > g; rm -r d; pause; echo job >> g", "echo other > d"),
+        ("echo job > g; rm -r d; pause; echo job >> g", "mkdir d; echo other > d/file"),
         ("pause; echo job > made/file", "mkdir made"),
         ("mkdir made; pause; rm -r made", "mv f made/f"),
     ] {
         eprintln!("{job}, and meanwhile {meanwhile}");
-        let scratch = Scratch::new("echo f > f; echo g > g");
+        let scratch = Scratch::new("echo f > f; echo g > g; mkdir d; echo inside > d/file");
         let before = scratch.snapshot().without_times();
         overlap(&scratch, job, meanwhile);
         let after = scratch.snapshot().without_times();

@@ -45,7 +45,7 @@ fn step(random: &mut Rng) -> String {
 }
 
 fn work(scratch: &Scratch) -> Tree {
-    tree::snapshot(&scratch.workspace.join("work")).without_folder_times()
+    tree::snapshot(&scratch.workspace.join("work"))
 }
 
 /// The user's edit of a page that the agent writes too ends an operation while its files are held.
@@ -101,7 +101,7 @@ const FAILURES: [(&str, &str); 3] = [
 /// From now on every so many of the supervisor's calls fail.
 fn sabotage(scratch: &Scratch, supervisor: &str, random: &mut Rng) -> Child {
     let (error, calls) = FAILURES[random.usize(..FAILURES.len())];
-    let injection = format!("inject={calls}:error={error}:when={}+{}", random.u32(1..9), random.u32(5..40));
+    let injection = format!("inject={calls}:error={error}:when={}+{}", random.u32(1..9), random.u32(5..90));
     eprintln!("{injection}");
     let mut strace = scratch.command("strace");
     strace.args(["-f", "-o", "../strace.log", "-e", &format!("trace={calls}"), "-e", &injection]);
@@ -111,32 +111,59 @@ fn sabotage(scratch: &Scratch, supervisor: &str, random: &mut Rng) -> Child {
     strace
 }
 
+/// Returns whether the rollback claimed to be whole. Then it must be.
+fn rolls_back_or_says_so(scratch: &Scratch, before: &Tree) -> bool {
+    let done = scratch.roll_back_session(&["--force", "--json"]);
+    eprintln!("{}", done.stderr);
+    let is_whole = done.json()["complete"] == true;
+    if is_whole {
+        work(scratch).assert_is(before);
+    }
+    is_whole
+}
+
+fn take_steps(agent: &mut Puppet<'_>, seed: u64, random: &mut Rng) {
+    for _ in 0..40 {
+        let step = step(random);
+        eprintln!("seed {seed}: {step}: {}", agent.tries(&step));
+    }
+}
+
 #[test]
 #[ignore = "needs root, python3 and strace"]
 fn a_session_whose_supervisor_meets_errors_rolls_back_or_says_what_did_not() {
-    let mut exact = 0;
+    let mut whole = 0;
     for seed in seeds() {
         let (mut random, scratch) = (Rng::with_seed(seed), Scratch::new(START));
-        let before = work(&scratch).without_times();
+        let before = work(&scratch);
         let mut agent = Puppet::start_with(&scratch, &[], &[SCALE]);
         let mut strace = sabotage(&scratch, &agent.supervisor(), &mut random);
-        for _ in 0..40 {
-            let step = step(&mut random);
-            eprintln!("seed {seed}: {step}: {}", agent.tries(&step));
-        }
+        take_steps(&mut agent, seed, &mut random);
         kill_process(Pid::from_child(&strace), Signal::TERM).unwrap();
         strace.wait().unwrap();
         assert!(scratch.read("../strace.log").contains("(INJECTED)"));
+        // So that there is something to roll back, however much was refused.
+        agent.runs("echo last > both/page");
         agent.ends();
-        let done = scratch.roll_back_session(&[]);
-        eprintln!("{}", done.stderr);
-        let admissions = ["cannot roll back", "rolled back part of", "rolled back only what is recorded"];
-        // An operation that has a gap and no recorded change is not rolled back, so only the log tells of it.
-        let has_gap = scratch.guard(&["log"]).stdout.contains("incomplete");
-        if !has_gap && !admissions.iter().any(|admission| done.stderr.contains(admission)) {
-            work(&scratch).without_times().assert_is(&before);
-            exact += 1;
-        }
+        whole += usize::from(rolls_back_or_says_so(&scratch, &before));
     }
-    assert!(exact > 0, "no rollback claimed to be whole");
+    assert!(whole * 2 > seeds().count(), "only {whole} rollbacks were whole");
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn jobs_that_no_longer_make_way_for_each_others_writes_roll_back_or_say_what_did_not() {
+    let mut whole = 0;
+    for seed in seeds() {
+        let (mut random, scratch) = (Rng::with_seed(seed), Scratch::new(START));
+        let before = work(&scratch);
+        let mut agent = Puppet::start_with(&scratch, &[], &[SCALE]);
+        for job in ["job1", "job2"].into_iter().cycle().take(70) {
+            agent.has_job(job, "save('both/page', 'mine')");
+        }
+        take_steps(&mut agent, seed, &mut random);
+        agent.ends();
+        whole += usize::from(rolls_back_or_says_so(&scratch, &before));
+    }
+    assert!(whole * 2 > seeds().count(), "only {whole} rollbacks were whole");
 }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::common::Scratch;
+use crate::common::{Scratch, seeds};
 
 const START: &str = "mkdir -p a/a a/b b/c; for f in c a/c a/a/a a/b/c b/a; do echo $f > $f; done
     seq 60000 > b/b; ln c b/c/a; ln -s ../c a/a/b; mkfifo a/a/c.fifo
@@ -69,12 +69,6 @@ fn check(make: fn(&str) -> Scratch, seed: u64) {
     scratch.rollback(&["--last", &ROUNDS.to_string()]).ok();
     scratch.snapshot().assert_is(&trees[0]);
     scratch.bash("chmod -R u+rwx ..");
-}
-
-fn seeds() -> std::ops::Range<u64> {
-    let Ok(range) = std::env::var("GUARD_SEEDS") else { return 0..10 };
-    let (start, end) = range.split_once("..").unwrap();
-    start.parse().unwrap()..end.parse().unwrap()
 }
 
 #[test]

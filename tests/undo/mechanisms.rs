@@ -197,7 +197,7 @@ END"#,
 #[ignore = "needs a C compiler"]
 fn a_program_that_hides_from_guard_is_reported_or_refused() {
     let scratch = Scratch::unprivileged(
-        r#"touch one two; cc -x c -o ../hider - <<'END'
+        r#"touch one two three; cc -x c -o ../hider - <<'END'
         #include <sys/prctl.h>
         #include <unistd.h>
         int main(int argc, char **argv) { prctl(PR_SET_DUMPABLE, 0); return unlink(argv[1]) != 0; }
@@ -205,6 +205,10 @@ END"#,
     );
     scratch.exec("../hider one").ok().says("not captured");
     scratch.guard(&["log"]).ok().prints("incomplete");
+    scratch.rollback(&["--since", "1h"]).exits(1).says("does not let guard see which");
+    scratch.exec("touch new").ok();
+    scratch.exec("../hider three").ok();
+    scratch.rollback(&[]).ok().says("which is newer and was not captured");
     scratch.bash("echo 'safe_commands = [\"../hider\"]' > ../strict.toml").ok();
     scratch
         .guard(&["--profile", "strict", "--config", "../strict.toml", "exec", "--yes", "../hider two"])
