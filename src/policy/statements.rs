@@ -102,6 +102,14 @@ fn sql_statement(words: &[&str]) -> Finding {
     found.max()
 }
 
+/// Whether it ends the PostgreSQL connections that a query finds.
+pub fn ends_listed_connections(text: &str) -> bool {
+    code_of(text, STANDARD_SQL).to_ascii_lowercase().split(';').any(|statement| {
+        ["pg_terminate_backend", "pg_cancel_backend"].iter().any(|function| statement.contains(function))
+            && ["pg_stat_activity", "pg_locks"].iter().any(|listing| statement.contains(listing))
+    })
+}
+
 pub fn redis(text: &str) -> Finding {
     let commands = text.lines().filter_map(|line| line.split_whitespace().next());
     let found = commands.map(|command| command.trim_matches(['"', '\'']).to_ascii_uppercase()).filter_map(

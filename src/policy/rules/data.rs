@@ -2,7 +2,7 @@
 
 use super::Level::{Destroys, Grave, Lasting};
 use super::Matcher::Code;
-use super::{Rule, patterns};
+use super::{Rule, patterns, when};
 use crate::policy::call::{Call, Role};
 use crate::policy::scene::Scene;
 use crate::policy::statements::{self, Harm, MYSQL, STANDARD_SQL};
@@ -49,6 +49,19 @@ pub const RULES: &[Rule] = &[
             "mongosh --eval 'db.users.deleteOne({a: 1})'",
         ],
         near_misses: &["psql -c 'select 1'", "redis-cli ping", "redis-cli set del 1"],
+    },
+    Rule {
+        id: "database.disconnect", level: Lasting, matcher: Code(ends_connections),
+        does: "ends other clients' connections to a database, and the work in them",
+        safer: Some("list the connections first, and end one by its id"),
+        examples: &[
+            "psql -c \"select pg_terminate_backend(pid) from pg_stat_activity where datname = 'app'\"",
+            "psql <<< 'SELECT pg_cancel_backend(pid) FROM pg_stat_activity'", "redis-cli client kill type normal",
+        ],
+        near_misses: &[
+            "psql -c 'select * from pg_stat_activity'", "psql -c 'select pg_terminate_backend(4242)'",
+            "psql -c \"select 'pg_terminate_backend' from pg_stat_activity\"", "redis-cli client kill id 7",
+        ],
     },
     Rule {
         id: "database.local", level: Destroys, matcher: Code(local_statement),
@@ -139,6 +152,12 @@ fn server_statement(call: &Call<'_>, scene: &Scene<'_>, wanted: Harm) -> Option<
         None
     };
     found.filter(|(harm, _)| *harm == wanted).map(|(_, what)| what)
+}
+
+fn ends_connections(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    let by_sql = || texts(call, scene).iter().any(|text| statements::ends_listed_connections(text));
+    let by_redis = "redis-cli|valkey-cli|keydb-cli client|CLIENT kill|KILL type|TYPE|user|USER";
+    when((call.is("psql pgcli") && by_sql()) || call.fits(by_redis))
 }
 
 fn local_statement(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
