@@ -5,15 +5,15 @@ use std::ffi::{OsStr, OsString};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::mpsc;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use rustc_hash::FxHashMap;
 
 use crate::disk::budget::Budget;
 use crate::disk::change::Change;
+use crate::disk::git;
 use crate::disk::places::work_tree;
 use crate::error::OrLog;
 use crate::preview::{Arg, Options};
@@ -28,7 +28,6 @@ pub struct Repository {
     folder: PathBuf,
     paths: Vec<OsString>,
     literal: bool,
-    settings: Vec<(OsString, &'static str)>,
     deadline: Instant,
 }
 
@@ -119,16 +118,7 @@ impl Repository {
         }
         let root = work_tree(folder)?.to_owned();
         let deadline = Instant::now() + budget.left().min(Duration::from_secs(60)) + PATIENCE;
-        let settings =
-            [("core.fsmonitor", "false"), ("core.hooksPath", "/dev/null"), ("clean.requireForce", "false")];
-        let settings = settings.map(|(key, value)| (key.into(), value)).into();
-        let mut repository =
-            Self { root, folder: folder.into(), paths: Vec::new(), literal: false, settings, deadline };
-        // Comparing a file runs its filter, and filters can only be switched off by name.
-        let keys = repository.run(&["config", "--list", "--name-only", "-z"].map(OsStr::new))?;
-        let filters = fields(&keys).filter(|key| key.starts_with(b"filter."));
-        repository.settings.extend(filters.map(|key| (OsStr::from_bytes(key).into(), "")));
-        Some(repository)
+        Some(Self { root, folder: folder.into(), paths: Vec::new(), literal: false, deadline })
     }
 
     pub fn limited_to(self, paths: Vec<OsString>, literal: bool) -> Self {
@@ -136,35 +126,9 @@ impl Repository {
     }
 
     fn run(&self, args: &[&OsStr]) -> Option<Vec<u8>> {
-        let mut git = Command::new("git");
-        for (name, _) in env::vars_os().filter(|(name, _)| name.as_bytes().starts_with(b"GIT_")) {
-            git.env_remove(name);
-        }
-        // A relative entry would find a `git` that the repository supplies.
-        let search_path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-        git.env(
-            "PATH",
-            env::join_paths(env::split_paths(&search_path).filter(|folder| folder.is_absolute())).ok()?,
-        );
-        git.envs([
-            ("GIT_OPTIONAL_LOCKS", "0"),
-            ("GIT_NO_LAZY_FETCH", "1"),
-            ("GIT_ALLOW_PROTOCOL", ""),
-            ("LC_ALL", "C"),
-        ]);
+        let mut git = git::command();
         git.env("GIT_LITERAL_PATHSPECS", if self.literal { "1" } else { "0" });
-        for (key, value) in &self.settings {
-            // `-c` works in every version of git, but cannot carry a key with `=` in it.
-            if key.as_bytes().contains(&b'=') {
-                return None;
-            }
-            git.arg("-c").arg([key.as_os_str(), OsStr::new(value)].join(OsStr::new("=")));
-        }
-        git.args(args)
-            .current_dir(&self.folder)
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null());
+        git.args(args).current_dir(&self.folder);
         let mut child = git.spawn().ok()?;
         let (sender, receiver) = mpsc::channel();
         let mut stdout = child.stdout.take()?;
@@ -183,15 +147,37 @@ impl Repository {
     }
 
     fn run_on_paths(&self, words: &str, more: &[&OsStr]) -> Option<Vec<u8>> {
+        self.run(&self.with_paths(words, more))
+    }
+
+    fn with_paths<'a>(&'a self, words: &'a str, more: &[&'a OsStr]) -> Vec<&'a OsStr> {
         let args = words.split(' ').map(OsStr::new).chain(more.iter().copied()).chain([OsStr::new("--")]);
-        self.run(&args.chain(self.paths.iter().map(OsString::as_os_str)).collect::<Vec<_>>())
+        args.chain(self.paths.iter().map(OsString::as_os_str)).collect()
+    }
+
+    /// The options for a git that compares files. That runs their filters, which only go off by name.
+    fn without_filters(&self) -> Option<Vec<OsString>> {
+        let keys = self.run(&["config", "--list", "--name-only", "-z"].map(OsStr::new))?;
+        let mut options = Vec::new();
+        for key in fields(&keys).filter(|key| key.starts_with(b"filter.")) {
+            // `-c` works in every version of git, but cannot carry a key with `=` in it.
+            if key.contains(&b'=') {
+                return None;
+            }
+            options.extend(["-c".into(), OsStr::from_bytes(&[key, b"="].concat()).into()]);
+        }
+        Some(options)
     }
 
     /// Each path that differs, with git's letters for the index and the work tree.
     fn status(&self, with_untracked: bool) -> Option<Vec<(PathBuf, [u8; 2])>> {
         let untracked = OsStr::new(if with_untracked { "-uall" } else { "-uno" });
-        let output =
-            self.run_on_paths("status --porcelain -z --no-renames --ignore-submodules=all", &[untracked])?;
+        let options = self.without_filters()?;
+        let mut args: Vec<&OsStr> = options.iter().map(OsString::as_os_str).collect();
+        args.extend(
+            self.with_paths("status --porcelain -z --no-renames --ignore-submodules=all", &[untracked]),
+        );
+        let output = self.run(&args)?;
         fields(&output)
             .map(|line| Some((self.root.join(OsStr::from_bytes(line.get(3..)?)), *line.first_chunk()?)))
             .collect()
@@ -241,8 +227,10 @@ impl Repository {
                 flags.push(value.as_ref().filter(|pattern| pattern.known)?.text.clone());
             }
         }
-        let output =
-            self.run_on_paths("clean --dry-run", &flags.iter().map(OsString::as_os_str).collect::<Vec<_>>())?;
+        let output = self.run_on_paths(
+            "-c clean.requireForce=false clean --dry-run",
+            &flags.iter().map(OsString::as_os_str).collect::<Vec<_>>(),
+        )?;
         let names =
             output.split(|&byte| byte == b'\n').filter_map(|line| line.strip_prefix(b"Would remove "));
         let unquote = |name: &[u8]| match name {
