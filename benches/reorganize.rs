@@ -3,12 +3,17 @@
 //! Run it with `cargo bench --bench reorganize`. The files go in the temp folder and take about 400 MB.
 //! guard is timed as a whole process, and the plain loops inside this one.
 
+#[path = "common/figures.rs"]
+mod figures;
+
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
+
+use figures::medians;
 
 const FILES: usize = 100_000;
 const FOLDERS: usize = 100;
@@ -59,9 +64,8 @@ fn main() {
         "median", "plain", "guard", "ratio", "at most", "peak memory"
     );
     for ((name, args, limit), pairs) in commands.into_iter().zip(samples) {
-        let plain = median(pairs.iter().map(|pair| pair.0 * 1000.0));
-        let guarded = median(pairs.iter().map(|pair| pair.1 * 1000.0));
-        let ratio = median(pairs.iter().map(|(plain, guarded)| guarded / plain));
+        let (plain, guarded, ratio) = medians(&pairs);
+        let (plain, guarded) = (plain * 1000.0, guarded * 1000.0);
         let memory = peak_memory(&root, args);
         println!("{name:<12} {plain:>6.0} ms {guarded:>6.0} ms {ratio:>5.2}x {limit:>7.0}x {memory:>12}");
     }
@@ -149,10 +153,4 @@ fn seconds(work: impl FnOnce()) -> f64 {
     let start = Instant::now();
     work();
     start.elapsed().as_secs_f64()
-}
-
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<_> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }

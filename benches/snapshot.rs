@@ -3,10 +3,15 @@
 //! `cargo bench --bench snapshot` runs the groups `first`, `calls`, `scale` and `space`; name some after
 //! `--` to run only those. It needs git and python3.
 
+#[path = "common/figures.rs"]
+mod figures;
+
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
+
+use figures::{heading, report};
 
 const GUARD: &str = env!("CARGO_BIN_EXE_guard");
 const FILES: usize = 20_000;
@@ -21,7 +26,7 @@ struct Bench {
 fn main() {
     let named: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let groups: [(&str, Group); 4] = [("first", first), ("calls", calls), ("scale", scale), ("space", space)];
-    println!("{:<52} {:>11} {:>11} {:>8}", "median", "baseline", "measured", "ratio");
+    heading("median");
     for (name, group) in groups {
         if named.is_empty() || named.iter().any(|wanted| wanted == name) {
             let scratch = tempfile::tempdir().unwrap();
@@ -40,7 +45,7 @@ fn first(bench: &Bench) {
         rustix::fs::sync();
         (git, bench.hook("PreToolUse"))
     };
-    report("first snapshot, against git's", (0..5).map(round).collect());
+    report("first snapshot, against git's", (0..5).map(round));
 }
 
 fn calls(bench: &Bench) {
@@ -49,12 +54,12 @@ fn calls(bench: &Bench) {
     bench.call(|| {});
     rustix::fs::sync();
     let idle = (0..40).map(|_| (bench.shadow_snapshot(), bench.call(|| {})));
-    report("both hooks, no change, against one git snapshot", idle.collect());
+    report("both hooks, no change, against one git snapshot", idle);
     let editing = (0..40).map(|round| {
         let guard = bench.call(|| bench.change_a_line(round));
         (bench.shadow_snapshot(), guard)
     });
-    report("both hooks, one file, against one git snapshot", editing.collect());
+    report("both hooks, one file, against one git snapshot", editing);
 }
 
 fn scale(bench: &Bench) {
@@ -70,7 +75,7 @@ fn scale(bench: &Bench) {
     });
     for (step, name) in ["first call", "no change", "one file"].into_iter().enumerate() {
         let pairs = few.0.iter().zip(&many.0).map(|(few, many)| (few[step], many[step]));
-        report(&format!("{name}: 200,000 files against 20,000"), pairs.collect());
+        report(&format!("{name}: 200,000 files against 20,000"), pairs);
     }
     for (step, name) in ["  peak memory, first call", "  peak memory, one file"].into_iter().enumerate() {
         let (few, many) = (few.1[step], many.1[step]);
@@ -183,15 +188,4 @@ impl Bench {
         rustix::fs::sync();
         std::thread::sleep(Duration::from_secs(1));
     }
-}
-
-fn report(name: &str, pairs: Vec<(f64, f64)>) {
-    let median = |of: fn(&(f64, f64)) -> f64| {
-        let mut values: Vec<f64> = pairs.iter().map(of).collect();
-        values.sort_by(f64::total_cmp);
-        values[values.len() / 2]
-    };
-    let (baseline, measured, ratio) =
-        (median(|it| it.0 * 1000.0), median(|it| it.1 * 1000.0), median(|it| it.1 / it.0));
-    println!("{name:<52} {baseline:>8.2} ms {measured:>8.2} ms {ratio:>7.3}x");
 }

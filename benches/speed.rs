@@ -6,6 +6,8 @@
 //!
 //! trash-cli and rip2 are measured too if `trash-put` and `rip` are on PATH.
 
+#[path = "common/figures.rs"]
+mod figures;
 #[path = "common/history.rs"]
 mod history;
 
@@ -14,6 +16,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
+
+use figures::{heading, report};
 
 const GUARD: &str = env!("CARGO_BIN_EXE_guard");
 const FILES: usize = 20_000;
@@ -39,7 +43,7 @@ fn main() {
         ("history", history),
         ("real", real),
     ];
-    println!("{:<44} {:>11} {:>11} {:>8}", "median", "baseline", "measured", "ratio");
+    heading("median");
     for (name, group) in groups {
         if named.iter().any(|wanted| wanted == name) || (named.is_empty() && name != "real") {
             let scratch = tempfile::tempdir().unwrap();
@@ -160,7 +164,7 @@ fn scale(bench: &Bench) {
         report("  against bash, on 200,000", large.0.iter().copied());
         let (few, many) = (small.1, large.1);
         println!(
-            "{:<44} {few:>8.1} MB {many:>8.1} MB {:>7.3}x",
+            "{:<52} {few:>8.1} MB {many:>8.1} MB {:>7.3}x",
             "  the supervisor's peak memory",
             many / few
         );
@@ -231,7 +235,7 @@ impl Bench {
     }
 
     fn compare(&self, name: &str, rounds: usize, script: &str, prepare: impl Fn()) {
-        report(name, self.alternate(rounds, script, prepare).into_iter());
+        report(name, self.alternate(rounds, script, prepare));
     }
 
     /// The seconds that bash took, and guard, in each round.
@@ -285,16 +289,4 @@ fn timed(command: &mut Command) -> f64 {
     let seconds = start.elapsed().as_secs_f64();
     assert!(status.success(), "{command:?}: {status}");
     seconds
-}
-
-fn report(name: &str, pairs: impl Iterator<Item = (f64, f64)>) {
-    let pairs: Vec<(f64, f64)> = pairs.collect();
-    let median = |of: fn(&(f64, f64)) -> f64| {
-        let mut values: Vec<f64> = pairs.iter().map(of).collect();
-        values.sort_by(f64::total_cmp);
-        values[values.len() / 2]
-    };
-    let (baseline, measured, ratio) =
-        (median(|it| it.0 * 1000.0), median(|it| it.1 * 1000.0), median(|it| it.1 / it.0));
-    println!("{name:<44} {baseline:>8.2} ms {measured:>8.2} ms {ratio:>7.3}x");
 }

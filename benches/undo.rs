@@ -2,10 +2,15 @@
 //!
 //! `cargo bench --bench undo`. In each session, 1,000 commands change 10 files each.
 
+#[path = "common/figures.rs"]
+mod figures;
+
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
+
+use figures::{heading, report};
 
 const GUARD: &str = env!("CARGO_BIN_EXE_guard");
 const OPERATIONS: usize = 1000;
@@ -20,19 +25,16 @@ const SESSIONS: [(&str, &str); 3] = [
 ];
 
 fn main() {
-    println!("{:<44} {:>11} {:>11} {:>8}", "median", "cp -r", "rollback", "ratio");
+    heading("median, against cp -r");
     // Deleted only at the end, since ext4 is slow to reuse the inodes of files that were just deleted.
     let scratch = tempfile::tempdir().unwrap();
     for (number, (name, command)) in SESSIONS.into_iter().enumerate() {
         let root = |round: usize| scratch.path().join(format!("{number}-{round}"));
-        let mut rounds: Vec<(f64, f64)> = (0..ROUNDS).map(|round| measure(&root(round), command)).collect();
-        rounds.sort_by(|one, other| (one.1 / one.0).total_cmp(&(other.1 / other.0)));
-        let (copy, rollback) = rounds[ROUNDS / 2];
-        println!("{name:<44} {copy:>8.0} ms {rollback:>8.0} ms {:>7.2}x", rollback / copy);
+        report(name, (0..ROUNDS).map(|round| measure(&root(round), command)));
     }
 }
 
-/// The milliseconds of the copy, and of the rollback.
+/// The seconds of the copy, and of the rollback.
 fn measure(root: &Path, command: &str) -> (f64, f64) {
     for number in 0..OPERATIONS * FILES_EACH {
         let folder = root.join(format!("work/tree/{}", number / FILES_EACH));
@@ -56,5 +58,5 @@ fn timed(root: &Path, words: &[&str]) -> f64 {
     let start = Instant::now();
     let output = command.output().unwrap();
     assert!(output.status.success(), "{words:?}: {output:?}");
-    start.elapsed().as_secs_f64() * 1000.0
+    start.elapsed().as_secs_f64()
 }

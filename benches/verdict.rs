@@ -3,10 +3,15 @@
 //! Run it with `cargo bench --bench verdict`. Commands are only judged, never run. The events name no tool
 //! call, so the hook's time is that of its verdict, without a snapshot.
 
+#[path = "common/figures.rs"]
+mod figures;
+
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
+
+use figures::medians;
 
 const FOLDERS: usize = 200;
 const FILES_PER_FOLDER: usize = 100;
@@ -47,9 +52,7 @@ fn main() {
                 (milliseconds(in_workspace(&root, "bash").args(["-c", "true"])), milliseconds(&mut hook()))
             })
             .collect();
-        let (bash, guard) =
-            (median(pairs.iter().map(|pair| pair.0)), median(pairs.iter().map(|pair| pair.1)));
-        let ratio = median(pairs.iter().map(|(bash, guard)| guard / bash));
+        let (bash, guard, ratio) = medians(&pairs);
         let name = format!("{profile}: {command}");
         println!("{name:<52} {bash:>5.1} ms {guard:>6.1} ms {ratio:>6.2}x {aim:>8}");
     }
@@ -85,10 +88,4 @@ fn milliseconds(command: &mut Command) -> f64 {
     let start = Instant::now();
     assert!(command.stdout(Stdio::null()).status().unwrap().success(), "{command:?}");
     start.elapsed().as_secs_f64() * 1000.0
-}
-
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
