@@ -12,6 +12,9 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use figures::{heading, report};
+use rayon::prelude::*;
+use rustix::fs::{AtFlags, statat};
+use serde_json::{Value, json};
 
 const GUARD: &str = env!("CARGO_BIN_EXE_guard");
 const FILES: usize = 20_000;
@@ -60,6 +63,16 @@ fn calls(bench: &Bench) {
         (bench.shadow_snapshot(), guard)
     });
     report("both hooks, one file, against one git snapshot", editing);
+    let by_tool = (0..40).map(|round| {
+        let input = json!({"file_path": bench.file(round)});
+        let before = bench.hook_for("PreToolUse", "Edit", &input);
+        bench.change_a_line(round);
+        let guard = before + bench.hook_for("PostToolUse", "Edit", &input);
+        (bench.shadow_snapshot(), guard)
+    });
+    report("  the same for an edit tool", by_tool);
+    let least = (0..40).map(|_| (bench.shadow_snapshot(), bench.stat_all() + bench.stat_all()));
+    report("nothing but two stats of each file, on all cores", least);
 }
 
 fn scale(bench: &Bench) {
@@ -133,9 +146,13 @@ impl Bench {
 
     /// For a program that the preview does not know, so that it may change anything.
     fn hook(&self, name: &str) -> f64 {
-        let event = serde_json::json!({
+        self.hook_for(name, "Bash", &json!({"command": "./tool"}))
+    }
+
+    fn hook_for(&self, name: &str, tool: &str, input: &Value) -> f64 {
+        let event = json!({
             "session_id": "bench", "cwd": self.workspace, "hook_event_name": name, "prompt": "go on",
-            "tool_name": "Bash", "tool_use_id": "call", "tool_input": {"command": "./tool"},
+            "tool_name": tool, "tool_use_id": "call", "tool_input": input,
         });
         let path = self.root.join("event");
         fs::write(&path, event.to_string()).unwrap();
@@ -151,8 +168,24 @@ impl Bench {
         before + self.hook("PostToolUse")
     }
 
+    /// The least that a hook around a command can do. It starts no process, and knows every name.
+    fn stat_all(&self) -> f64 {
+        let start = Instant::now();
+        (0..FILES / 100).into_par_iter().for_each(|folder| {
+            let handle = fs::File::open(self.workspace.join(format!("tree/{folder}"))).unwrap();
+            for number in folder * 100..(folder + 1) * 100 {
+                statat(&handle, format!("file-{number}.txt"), AtFlags::SYMLINK_NOFOLLOW).unwrap();
+            }
+        });
+        start.elapsed().as_secs_f64()
+    }
+
+    fn file(&self, number: usize) -> PathBuf {
+        self.workspace.join(format!("tree/{}/file-{number}.txt", number / 100))
+    }
+
     fn change_a_line(&self, round: usize) {
-        let file = self.workspace.join(format!("tree/0/file-{round}.txt"));
+        let file = self.file(round);
         let text = fs::read_to_string(&file).unwrap();
         fs::write(file, format!("{:>63}\n{}", fastrand::u64(..), &text[64..])).unwrap();
     }
@@ -178,12 +211,12 @@ impl Bench {
     /// Distinct files of 4 KB, in folders of 100, and old enough that git does not read them again.
     fn make_tree(&self, files: usize) {
         for number in 0..files {
-            let folder = self.workspace.join(format!("tree/{}", number / 100));
+            let file = self.file(number);
             if number % 100 == 0 {
-                fs::create_dir_all(&folder).unwrap();
+                fs::create_dir_all(file.parent().unwrap()).unwrap();
             }
             let lines: String = (0..64).map(|line| format!("{:>63}\n", number * 64 + line)).collect();
-            fs::write(folder.join(format!("file-{number}.txt")), lines).unwrap();
+            fs::write(file, lines).unwrap();
         }
         rustix::fs::sync();
         std::thread::sleep(Duration::from_secs(1));

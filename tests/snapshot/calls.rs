@@ -101,14 +101,60 @@ fn another_sessions_prompt_leaves_a_running_call_open() {
     assert_eq!(scratch.read("top"), "top\n");
 }
 
+fn edit_event(scratch: &Scratch, name: &str, file: &str) {
+    let event = serde_json::json!({
+        "session_id": "s1", "cwd": scratch.workspace, "hook_event_name": name, "tool_use_id": file,
+        "tool_name": "Edit", "tool_input": {"file_path": scratch.workspace.join(file)},
+    });
+    scratch.guard_with_input(&["hook", "claude"], event.to_string().as_bytes()).ok();
+}
+
+#[test]
+fn an_edit_is_undone_exactly_with_no_snapshot_of_the_workspace() {
+    let scratch = Scratch::new(TREE);
+    let before = scratch.snapshot();
+    for (file, edit) in
+        [("src/a", "sed -i s/one/1/ src/a"), ("new/deep/file", "mkdir -p new/deep; touch $_/file")]
+    {
+        edit_event(&scratch, "PreToolUse", file);
+        scratch.bash(edit).ok();
+        edit_event(&scratch, "PostToolUse", file);
+    }
+    assert_eq!(scratch.bash("find ../store/snapshots -name workspace").ok().stdout, "");
+    assert!(!scratch.guard(&["log"]).ok().stdout.contains("static"));
+    scratch.rollback(&["--session", "s1"]).ok();
+    scratch.snapshot().assert_is(&before);
+}
+
+#[test]
+fn a_command_that_begins_during_an_edit_costs_neither_it_nor_the_user_anything() {
+    for has_old_snapshot in [false, true] {
+        for (early, late) in
+            [("echo new > top", ":"), (": > top", "echo new >> top"), (":", "echo new > top")]
+        {
+            let scratch = Scratch::new(TREE);
+            if has_old_snapshot {
+                scratch.before("old");
+                scratch.after("old");
+            }
+            scratch.bash("echo mine > top; echo mine > src/a").ok();
+            let before = scratch.snapshot();
+            edit_event(&scratch, "PreToolUse", "top");
+            scratch.bash(early).ok();
+            scratch.before("command");
+            scratch.bash(&format!("{late}; rm src/b")).ok();
+            edit_event(&scratch, "PostToolUse", "top");
+            scratch.after("command");
+            scratch.rollback(&["--session", "s1"]).ok();
+            scratch.snapshot().assert_is(&before);
+        }
+    }
+}
+
 #[test]
 fn a_refused_edit_claims_only_its_own_file() {
     let scratch = Scratch::new(TREE);
-    let event = serde_json::json!({
-        "session_id": "s1", "cwd": scratch.workspace, "hook_event_name": "PreToolUse", "tool_use_id": "t",
-        "tool_name": "Edit", "tool_input": {"file_path": scratch.workspace.join("top")},
-    });
-    scratch.guard_with_input(&["hook", "claude"], event.to_string().as_bytes()).ok();
+    edit_event(&scratch, "PreToolUse", "top");
     scratch.bash("echo mine > src/a; rm src/b").ok();
     scratch.event("s1", "UserPromptSubmit", None);
     scratch.rollback(&[]).exits(1).says("nothing to roll back");

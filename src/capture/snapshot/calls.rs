@@ -57,7 +57,7 @@ pub struct OpenCall {
 pub struct Calls {
     #[serde(with = "bytes_json")]
     pub workspace: PathBuf,
-    /// False where the workspace gets no snapshot, and only named paths do.
+    /// False while the workspace needs no snapshot or gets none, and only named paths do.
     pub is_whole: bool,
     /// Oldest first.
     pub open: Vec<OpenCall>,

@@ -44,7 +44,7 @@ pub struct Call {
     pub begin: Begin,
     /// Absolute. These are covered wherever they are.
     pub named: Vec<PathBuf>,
-    /// It can change nothing else, so that what else changes meanwhile is somebody else's doing.
+    /// It can change nothing else. So it needs no walk, and what else changes meanwhile is somebody else's doing.
     pub names_all: bool,
 }
 
@@ -93,7 +93,8 @@ pub fn open(
     detached(&store, config, wait, "the snapshot before this call", |seen| {
         let mut tracker = Tracker::lock(&store, &config.places, seen)?;
         let key = call.key.clone();
-        let warnings = tracker.open(call, why_not(&config.places))?;
+        let why_not = if call.names_all { None } else { why_not(&config.places) };
+        let warnings = tracker.open(call, why_not)?;
         if matches!(wait, Wait::Until(deadline) if Instant::now() > deadline) {
             tracker.add_gap(
                 &key,

@@ -35,6 +35,19 @@ pub(super) struct Cut {
 }
 
 impl<'a> Tracker<'a> {
+    /// From here on, cuts take in the whole workspace.
+    pub(super) fn cover_workspace(&mut self) -> io::Result<()> {
+        // Calls that began without its snapshot must not be measured against what that held long ago.
+        if !self.calls.is_whole && !self.calls.open.is_empty() {
+            let mut shelf = self.shelf(&self.area.workspace())?;
+            if shelf.stage(shelf.scan(&[&self.places.workspace], &self.rules(false))?)? {
+                shelf.commit()?;
+            }
+        }
+        self.calls.is_whole = true;
+        Ok(())
+    }
+
     pub(super) fn cut_for_claimant(&mut self) -> io::Result<Option<Shelf>> {
         let claimant = self.calls.claimant();
         let cut = self.cut(claimant.map_or(Claim::Nobody, Claim::Running))?;
@@ -149,7 +162,8 @@ impl<'a> Tracker<'a> {
         updates: &[Update],
     ) -> io::Result<(Option<Recorder>, Closed)> {
         let mut pairs = Vec::new();
-        for Update { shelf, scan } in updates.iter().filter(|update| update.scan.differs) {
+        // The named paths go first, since the workspace may have been looked at only in the middle of an edit.
+        for Update { shelf, scan } in updates.iter().rev().filter(|update| update.scan.differs) {
             let earlier: rustc_hash::FxHashMap<_, _> =
                 shelf.trees.iter().map(|tree| (tree.top(), tree)).collect();
             for new in &scan.trees {

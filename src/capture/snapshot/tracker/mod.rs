@@ -77,8 +77,12 @@ impl<'a> Tracker<'a> {
     }
 
     fn add(&mut self, mut call: OpenCall, why_not: Option<String>) -> io::Result<()> {
-        // Calls that are open already keep the snapshot that they have.
-        self.calls.is_whole = why_not.is_none() || (self.calls.is_whole && !self.calls.open.is_empty());
+        if why_not.is_none() && !call.names_all {
+            self.cover_workspace()?;
+        } else {
+            // Calls that are open already keep the snapshot that they have.
+            self.calls.is_whole &= !self.calls.open.is_empty();
+        }
         let workspace = self.cut_for_claimant()?;
         let workspace = workspace.as_ref().and_then(|shelf| shelf.trees.first());
         self.give_up_orphans(call.begin.session.as_deref());
@@ -101,7 +105,7 @@ impl<'a> Tracker<'a> {
             return Err(io::Error::from_raw_os_error(libc::ENOSPC));
         }
         self.tell_what_is_left_out(&call, &left_out, why_not);
-        call.begin.static_capture = !self.calls.is_whole;
+        call.begin.static_capture = !self.calls.is_whole && !call.names_all;
         self.calls.open.push(call);
         self.save()
     }
@@ -243,8 +247,7 @@ impl<'a> Tracker<'a> {
 
     /// The workspace as it is now, for as long as this tracker holds the lock.
     pub fn snapshot(&mut self) -> Result<Shelf> {
-        self.calls.is_whole = true;
-        let shelf = self.cut_for_claimant().and_then(|shelf| {
+        let shelf = self.cover_workspace().and_then(|()| self.cut_for_claimant()).and_then(|shelf| {
             self.save()?;
             shelf.ok_or_else(|| io::Error::other("the snapshot is damaged"))
         });
