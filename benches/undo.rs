@@ -18,32 +18,38 @@ const FILES_EACH: usize = 10;
 const ROUNDS: usize = 5;
 
 /// What a command does in the folder `$0`.
-const SESSIONS: [(&str, &str); 3] = [
-    ("files overwritten", "for file in $0/*; do echo new > $file; done"),
-    ("files replaced, as by sed -i", "sed -i s/^/new/ $0/*"),
-    ("files deleted", "rm $0/*"),
+const OVERWRITES: &str = "for file in $0/*; do echo new > $file; done";
+const REPLACES: &str = "sed -i s/^/new/ $0/*";
+const DELETES: &str = "rm $0/*";
+
+/// The commands of a session take turns.
+const SESSIONS: [(&str, &[&str]); 4] = [
+    ("a third each of the following", &[DELETES, REPLACES, OVERWRITES]),
+    ("files deleted", &[DELETES]),
+    ("files replaced, as by sed -i", &[REPLACES]),
+    ("files overwritten", &[OVERWRITES]),
 ];
 
 fn main() {
     heading("median, against cp -r");
     // Deleted only at the end, since ext4 is slow to reuse the inodes of files that were just deleted.
     let scratch = tempfile::tempdir().unwrap();
-    for (number, (name, command)) in SESSIONS.into_iter().enumerate() {
+    for (number, (name, commands)) in SESSIONS.into_iter().enumerate() {
         let root = |round: usize| scratch.path().join(format!("{number}-{round}"));
-        report(name, (0..ROUNDS).map(|round| measure(&root(round), command)));
+        report(name, (0..ROUNDS).map(|round| measure(&root(round), commands)));
     }
 }
 
 /// The seconds of the copy, and of the rollback.
-fn measure(root: &Path, command: &str) -> (f64, f64) {
+fn measure(root: &Path, commands: &[&str]) -> (f64, f64) {
     for number in 0..OPERATIONS * FILES_EACH {
         let folder = root.join(format!("work/tree/{}", number / FILES_EACH));
         fs::create_dir_all(&folder).unwrap();
         fs::write(folder.join(format!("file-{number}.txt")), format!("{number:>63}\n").repeat(32)).unwrap();
     }
     let copy = timed(root, &["cp", "-r", "tree", "../copy"]);
-    let agent = format!("for folder in tree/*; do bash -c '{command}' $folder; done; true");
-    timed(root, &[GUARD, "run", "--", "bash", "-c", &agent]);
+    let agent = r#"for folder in tree/*; do bash -c "${@:n++ % $# + 1:1}" $folder; done; true"#;
+    timed(root, &[&[GUARD, "run", "--", "bash", "-c", agent, "agent"], commands].concat());
     let rollback = timed(root, &[GUARD, "rollback", "--session", "last", "--yes"]);
     timed(root, &["diff", "-r", "tree", "../copy"]);
     (copy, rollback)

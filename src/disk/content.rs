@@ -108,8 +108,11 @@ pub fn start_alike(one: &File, other: &File, length: u64) -> bool {
         .is_ok()
     };
     let long_enough = |file: &File| file.metadata().is_ok_and(|info| info.len() >= length);
+    if length <= BLOCK {
+        return covers(one, other);
+    }
     // Both ways round, since each walk skips its own file's holes.
-    long_enough(one) && long_enough(other) && covers(one, other) && (length <= BLOCK || covers(other, one))
+    long_enough(one) && long_enough(other) && covers(one, other) && covers(other, one)
 }
 
 fn each_block(

@@ -46,12 +46,16 @@ impl Patch {
             where_permitted(insisting(&[path], unlock, || reach(path, act)))
         };
         // The owner comes first, since changing it clears setuid bits and capabilities.
-        if let Some((uid, gid)) = self.owner.filter(|owner| *owner != (stat.uid, stat.gid)) {
+        let new_owner = self.owner.filter(|owner| *owner != (stat.uid, stat.gid));
+        let mut may_have_new_mode = new_owner.is_some();
+        if let Some((uid, gid)) = new_owner {
             let chown = |path: &Path, uid| std::os::unix::fs::lchown(path, uid, Some(gid));
             set(Unlock::Way, &|path| chown(path, Some(uid)).or_else(|_| chown(path, None)))?;
         }
         if let Some(wanted) = &self.xattrs {
             let present = xattrs(path);
+            // An ACL sets the mode too.
+            may_have_new_mode |= present != *wanted;
             for (name, _) in present.iter().filter(|(name, _)| wanted.iter().all(|(other, _)| other != name))
             {
                 set(Unlock::Target, &|path| Ok(rustix::fs::lremovexattr(path, &name.0)?))?;
@@ -65,6 +69,7 @@ impl Patch {
         }
         if let Some(mode) = self.mode
             && !stat.is_symlink()
+            && (may_have_new_mode || mode != stat.permissions())
         {
             set(Unlock::Way, &|path| fs::set_permissions(path, fs::Permissions::from_mode(mode)))?;
         }

@@ -13,6 +13,7 @@ pub mod measure;
 pub mod meta;
 #[cfg(target_os = "linux")]
 pub mod mounts;
+pub mod parallel;
 pub mod places;
 pub mod spelling;
 mod stat;

@@ -102,10 +102,10 @@ fn presence(path: &Path) -> std::io::Result<bool> {
     {
         use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
         let uncached = AtFlags::SYMLINK_NOFOLLOW | AtFlags::STATX_FORCE_SYNC;
-        if statx(CWD, path, uncached, StatxFlags::BASIC_STATS)
-            .is_err_and(|error| error == rustix::io::Errno::NOENT)
-        {
-            return Ok(false);
+        match statx(CWD, path, uncached, StatxFlags::BASIC_STATS) {
+            Ok(_) => return Ok(true),
+            Err(rustix::io::Errno::NOENT) => return Ok(false),
+            Err(_) => {}
         }
     }
     lstat(path).map(|found| found.is_some())

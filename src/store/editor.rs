@@ -200,7 +200,7 @@ impl Editor {
             let mut bytes = vec![0; length as usize];
             source.read_exact_at(&mut bytes, 0)?;
             file.write_all_at(&bytes, 0)?;
-            return file.set_len(length);
+            return if file.metadata()?.len() > length { file.set_len(length) } else { Ok(()) };
         }
         file.set_len(0)?;
         content::copy(&source, &file, length, &NEVER)

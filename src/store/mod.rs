@@ -90,6 +90,11 @@ impl Store {
         Self { background: Some(Arc::default()), ..self }
     }
 
+    /// For editors that never work on one path at the same time, so that they need no order among themselves.
+    pub fn for_disjoint_edits(&self) -> Self {
+        Self { sequence: Arc::new(self.sequence.for_disjoint_writers()), ..self.clone() }
+    }
+
     pub fn has_background_work(&self) -> bool {
         self.background.as_ref().is_some_and(|background| background.is_busy())
     }

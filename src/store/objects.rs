@@ -77,8 +77,6 @@ pub struct CopyJob {
 
 impl CopyJob {
     pub fn run(&self) -> io::Result<Content> {
-        // An interrupted try may have left one.
-        super::trash::destroy(&self.target)?;
         let hash = self.link_or_copy().inspect_err(|_| {
             super::trash::destroy(&self.target).or_log("remove half a copy");
         })?;
@@ -138,6 +136,8 @@ impl CopyJob {
 
     /// A reflink is not read, and so has no hash.
     fn copy(&self) -> io::Result<Option<String>> {
+        // An interrupted try may have left one, which is also why no link could be made.
+        super::trash::destroy(&self.target)?;
         // `clonefile` makes its target itself, so it cannot be a case of `reflink`.
         if cfg!(target_os = "macos") && crate::sys::files::clone_file(&self.source, &self.target).is_ok() {
             return File::options().write(true).open(&self.target)?.set_len(self.length).map(|()| None);

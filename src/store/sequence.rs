@@ -32,12 +32,25 @@ impl Stamp {
 #[derive(Debug)]
 pub struct Sequence {
     path: PathBuf,
-    file: Mutex<Option<File>>,
+    /// Its users keep their stamps while only they count.
+    has_disjoint_writers: bool,
+    counter: Mutex<Option<Counter>>,
+}
+
+#[derive(Debug)]
+struct Counter {
+    file: File,
+    /// The first and last of the latest counts in a row that were made here.
+    own_run: (u64, u64),
 }
 
 impl Sequence {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, file: Mutex::new(None) }
+        Self { path, has_disjoint_writers: false, counter: Mutex::new(None) }
+    }
+
+    pub fn for_disjoint_writers(&self) -> Self {
+        Self { has_disjoint_writers: true, ..Self::new(self.path.clone()) }
     }
 
     /// The stamp for a change that is made now, by one whose last had `last`.
@@ -50,24 +63,26 @@ impl Sequence {
     }
 
     fn count(&self, last: Option<Stamp>, least: Stamp) -> io::Result<Stamp> {
-        let mut opened = self.file.lock().map_err(|_| io::Error::other("a thread panicked"))?;
-        let file = match &mut *opened {
-            Some(file) => file,
+        let mut opened = self.counter.lock().map_err(|_| io::Error::other("a thread panicked"))?;
+        let Counter { file, own_run } = match &mut *opened {
+            Some(counter) => counter,
             None => {
                 let mut options = OpenOptions::new();
-                opened.insert(options.read(true).write(true).create(true).mode(0o600).open(&self.path)?)
+                let file = options.read(true).write(true).create(true).mode(0o600).open(&self.path)?;
+                opened.insert(Counter { file, own_run: (u64::MAX, u64::MAX) })
             }
         };
-        if let Some(last) = last
-            && last.at.0 == least.at.0
-            && read(file)? == last.order
-        {
-            return Ok(last);
+        if let Some(last) = last.filter(|last| last.at.0 == least.at.0) {
+            let is_in_own_run = self.has_disjoint_writers && last.order >= own_run.0;
+            if read(file)? == if is_in_own_run { own_run.1 } else { last.order } {
+                return Ok(last);
+            }
         }
         file.lock()?;
         let counted = read(file).and_then(|count| {
             let order = least.order.max(count.saturating_add(1));
             file.write_all_at(format!("{order:0DIGITS$}\n").as_bytes(), 0)?;
+            *own_run = (if count == own_run.1 { own_run.0 } else { order }, order);
             Ok(Stamp { order, ..least })
         });
         file.unlock().and(counted)
@@ -99,5 +114,18 @@ mod tests {
 
         std::fs::write(&path, "").unwrap();
         assert!(one.after(Some(third)) > third);
+    }
+
+    #[test]
+    fn disjoint_writers_keep_their_stamps_until_somebody_else_counts() {
+        let folder = tempfile::tempdir().unwrap();
+        let other = Sequence::new(folder.path().join("sequence"));
+        let shared = other.for_disjoint_writers();
+        // A fixed time, since each new second brings a new stamp.
+        let count = |sequence: &Sequence, last| sequence.count(last, Stamp::default()).unwrap();
+        let (first, second) = (count(&shared, None), count(&shared, None));
+        assert!(second > first && count(&shared, Some(first)) == first);
+        let foreign = count(&other, None);
+        assert!(count(&shared, Some(second)) > foreign && count(&shared, Some(first)) > foreign);
     }
 }

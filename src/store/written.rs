@@ -4,6 +4,7 @@
 //! Nothing here is needed to undo, so it is done beside the command's return rather than before it, and a
 //! failure only loses a hash. `written/ID` is locked meanwhile, and readers wait for that.
 
+use std::cell::LazyCell;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -196,9 +197,10 @@ impl Job {
     }
 
     fn run(mut self) {
-        let appraiser = Appraiser::new(&self.workspace, &self.store.home);
+        let appraiser = LazyCell::new(|| Appraiser::new(&self.workspace, &self.store.home));
         let is_work = |file: &Left| {
-            file.stat.size <= LARGEST_KEPT
+            self.may_keep.0 > 0
+                && file.stat.size <= LARGEST_KEPT
                 && !is_git_object(&file.path)
                 && appraiser.value(&file.path, false).is_work()
         };

@@ -9,6 +9,7 @@ mod earlier;
 mod git;
 pub mod history;
 mod keeping;
+mod lanes;
 pub mod merge;
 mod order;
 mod outcome;

@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::caches::Worth;
 use super::earlier::Earlier;
@@ -17,9 +17,10 @@ use super::reach::{Left, Reach};
 use super::request::{Hunk, Request};
 use super::view::View;
 use crate::disk::change::ChangeKind;
+use crate::disk::parallel;
 use crate::disk::places::Places;
 use crate::error::Result;
-use crate::store::{Ledger, Operation, Store};
+use crate::store::{Effect, Ledger, NodeId, Operation, Progress, Store, Threshold};
 use crate::text::escape::escape;
 
 /// An operation to undo, with its records.
@@ -27,6 +28,8 @@ pub struct Subject {
     pub operation: Operation,
     pub ledger: Ledger,
     pub earlier: Earlier,
+    /// The small files whose saved copies have been checked already.
+    pub sound_copies: FxHashSet<NodeId>,
 }
 
 /// A path that the next pass is to leave alone.
@@ -38,8 +41,22 @@ pub struct Leave {
 }
 
 impl Subject {
-    pub fn read(store: &Store, operation: Operation) -> Result<Self> {
-        Ok(Self { ledger: store.ledger(&operation)?, earlier: Earlier::of(store, &operation), operation })
+    pub fn read_all(store: &Store, operations: Vec<Operation>, request: &Request) -> Vec<Result<Self>> {
+        // Of the others, the outcome is read off the disk, which may mean opening up a locked folder.
+        let are_closed = operations.iter().all(|operation| operation.progress == Progress::Closed);
+        let read = |operation| Self::read(store, operation, request);
+        if are_closed { parallel::map(operations, read) } else { operations.into_iter().map(read).collect() }
+    }
+
+    fn read(store: &Store, operation: Operation, request: &Request) -> Result<Self> {
+        let ledger = store.ledger(&operation)?;
+        let is_sound = |effect: &Effect<'_>| {
+            let is_small = effect.was().is_some_and(|was| was.size < Threshold::Large.bytes());
+            is_small && effect.is_rewritten() && effect.copy_fault().is_none()
+        };
+        let due = if request.only.is_empty() { ledger.effects() } else { Vec::new() };
+        let sound_copies = due.into_iter().filter(is_sound).map(|effect| effect.node).collect();
+        Ok(Self { ledger, earlier: Earlier::of(store, &operation), operation, sound_copies })
     }
 
     pub fn is_idle(&self) -> bool {
@@ -108,6 +125,7 @@ fn settle(store: &Store, places: &Places, request: &Request, subjects: &[Subject
         if is_settled {
             plan.remarks.append(&mut remarks);
             plan.tidy();
+            plan.has_plain_paths = view.has_plain_paths();
             if request.lists_texts {
                 plan.texts = texts(&plan, &mut view);
             }

@@ -49,6 +49,8 @@ pub struct Plan {
     /// Each text file that stays in its place, as it is and as it would be. Only if the request asks.
     pub texts: Vec<Hunk>,
     pub(super) parts: Vec<Part>,
+    /// As the view says of itself.
+    pub(super) has_plain_paths: bool,
 }
 
 /// The steps that undo one operation.

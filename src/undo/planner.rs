@@ -55,6 +55,7 @@ pub struct Planner<'a, 's> {
     pub(super) operation: &'a Operation,
     ledger: &'a Ledger,
     pub(super) earlier: &'a Earlier,
+    pub(super) sound_copies: &'a FxHashSet<NodeId>,
     pub(super) worth: &'a Worth<'a>,
     pub(super) roles: &'a Roles<'a>,
     /// Paths where what is in the way is the doing of another operation of the plan.
@@ -96,7 +97,7 @@ impl<'a> Shared<'a> {
 
     pub fn add(
         &mut self,
-        Subject { operation, ledger, earlier }: &Subject,
+        Subject { operation, ledger, earlier, sound_copies }: &Subject,
         roles: &Roles<'_>,
         worth: &Worth<'_>,
     ) {
@@ -105,6 +106,7 @@ impl<'a> Shared<'a> {
             operation,
             ledger,
             earlier,
+            sound_copies,
             worth,
             roles,
             overrides: FxHashSet::default(),

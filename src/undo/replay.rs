@@ -3,11 +3,14 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 
+use super::lanes::{self, Work};
 use super::plan::Part;
 use super::step::Step;
+use crate::disk::parallel;
 use crate::disk::places::Places;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result, describe};
 use crate::store::{
@@ -34,6 +37,24 @@ pub struct Replay {
     workspace: PathBuf,
     parts: Vec<Part>,
     started: Vec<OperationId>,
+    threads: usize,
+}
+
+/// A replay that is under way.
+struct Run<'a> {
+    replay: &'a Replay,
+    store: Store,
+    places: &'a Places,
+    force: bool,
+    steps_done: AtomicU64,
+}
+
+/// A part that has its operation.
+struct Started {
+    target: Operation,
+    by: OperationId,
+    /// `None` if an earlier run has finished it.
+    editor: Option<Editor>,
 }
 
 #[derive(Debug, Default)]
@@ -47,7 +68,8 @@ pub struct Replayed {
 }
 
 impl Replay {
-    pub fn write(store: &Store, places: &Places, parts: Vec<Part>) -> Result<Self> {
+    /// Parts may run side by side if the plan `has_plain_paths`.
+    pub fn write(store: &Store, places: &Places, parts: Vec<Part>, has_plain_paths: bool) -> Result<Self> {
         let batch = store::new_id();
         let path = store.replays().join(&batch);
         let line = Line::Plan(places.workspace.clone(), parts);
@@ -57,7 +79,8 @@ impl Replay {
             return Err(store.unwritable(error));
         }
         let Line::Plan(workspace, parts) = line else { unreachable!("it was made above") };
-        Ok(Self { path, batch, workspace, parts, started: Vec::new() })
+        let threads = if has_plain_paths && parts.len() > 1 { parallel::threads() } else { 1 };
+        Ok(Self { path, batch, workspace, parts, started: Vec::new(), threads })
     }
 
     /// A replay that concerns `workspace` and was not finished. The caller holds the store's lock.
@@ -79,7 +102,14 @@ impl Replay {
         };
         let started =
             lines.filter_map(|line| if let Line::Started(id) = line { Some(id) } else { None }).collect();
-        Some(Self { batch: path.file_name()?.to_str()?.to_owned(), path, workspace, parts, started })
+        Some(Self {
+            batch: path.file_name()?.to_str()?.to_owned(),
+            path,
+            workspace,
+            parts,
+            started,
+            threads: 1,
+        })
     }
 
     pub fn targets(&self) -> impl Iterator<Item = &str> {
@@ -94,48 +124,17 @@ impl Replay {
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<Replayed> {
         let total = self.parts.iter().map(|part| part.steps.len() as u64).sum();
-        let mut done = 0;
+        let steps_done = AtomicU64::new(0);
+        let run = Run { replay: &self, store: store.for_disjoint_edits(), places, force, steps_done };
+        log::debug!("replaying on {} threads", self.threads);
+        let mut tick = || progress(run.steps_done.load(Relaxed), total);
         let mut replayed = Replayed::default();
-        for (number, part) in self.parts.iter().enumerate() {
-            let target = store.find(&part.target)?;
-            let earlier = self.started.get(number).map(|id| store.find(id)).transpose()?;
-            let editor = match &earlier {
-                Some(finished) if finished.progress == Progress::Closed && finished.ended.is_some() => None,
-                Some(unfinished) => Some(store.resume(unfinished)?),
-                None => Some(self.start(store, places, &target)?),
-            };
-            let by = editor
-                .as_ref()
-                .map(Editor::id)
-                .or(earlier.as_ref().map(|it| &it.id))
-                .cloned()
-                .unwrap_or_default();
-            let failures = replayed.failures.len();
-            if let Some(mut editor) = editor {
-                if number + MOST_PARTS_KEPT < self.parts.len() {
-                    editor.keep_no_content();
-                }
-                let reached = editor.last_step();
-                for (index, step) in part.steps.iter().enumerate().skip(reached.unwrap_or(0)) {
-                    editor.mark_step(index);
-                    let result = match reached {
-                        Some(reached) if reached == index => step.retake(&mut editor),
-                        _ if !self.started.is_empty() && !force && step.is_outdated() => {
-                            Err(io::Error::other("it was edited after the rollback began"))
-                        }
-                        _ => step.take(&mut editor),
-                    };
-                    replayed.failures.extend(settle(result, step, &mut editor, places, force)?);
-                    done += 1;
-                    progress(done, total);
-                }
-                editor.finish(u8::from(replayed.failures.len() > failures))?;
-            }
-            let partly = !part.complete || replayed.failures.len() > failures;
-            store.append(&target.id, &Event::Reverted { by, partly })?;
-            replayed.partly |= partly;
-            replayed.targets.push(target);
+        for mut part in lanes::run(&self.parts, self.threads, &run, &mut tick)? {
+            replayed.targets.append(&mut part.targets);
+            replayed.failures.append(&mut part.failures);
+            replayed.partly |= part.partly;
         }
+        tick();
         fs::remove_file(&self.path).context(|| format!("cannot remove {}", escape(&self.path)))?;
         store.await_holders();
         Ok(replayed)
@@ -154,6 +153,52 @@ impl Replay {
         append(store, &self.path, &Line::Started(editor.id().clone()))
             .map_err(|error| store.unwritable(error))?;
         Ok(editor)
+    }
+}
+
+impl Work for Run<'_> {
+    type Started = Started;
+    type Done = Replayed;
+
+    fn start(&self, number: usize) -> Result<Started> {
+        let (store, replay) = (&self.store, self.replay);
+        let target = store.find(&replay.parts[number].target)?;
+        let editor = match replay.started.get(number).map(|id| store.find(id)).transpose()? {
+            Some(finished) if finished.progress == Progress::Closed && finished.ended.is_some() => {
+                return Ok(Started { target, by: finished.id, editor: None });
+            }
+            Some(unfinished) => store.resume(&unfinished)?,
+            None => replay.start(store, self.places, &target)?,
+        };
+        Ok(Started { target, by: editor.id().clone(), editor: Some(editor) })
+    }
+
+    fn finish(&self, number: usize, started: Started, tick: &mut dyn FnMut()) -> Result<Replayed> {
+        let (Started { target, by, editor }, parts) = (started, &self.replay.parts);
+        let mut failures = Vec::new();
+        if let Some(mut editor) = editor {
+            if number + MOST_PARTS_KEPT < parts.len() {
+                editor.keep_no_content();
+            }
+            let (reached, is_resumed) = (editor.last_step(), !self.replay.started.is_empty());
+            for (index, step) in parts[number].steps.iter().enumerate().skip(reached.unwrap_or(0)) {
+                editor.mark_step(index);
+                let result = match reached {
+                    Some(reached) if reached == index => step.retake(&mut editor),
+                    _ if is_resumed && !self.force && step.is_outdated() => {
+                        Err(io::Error::other("it was edited after the rollback began"))
+                    }
+                    _ => step.take(&mut editor),
+                };
+                failures.extend(settle(result, step, &mut editor, self.places, self.force)?);
+                self.steps_done.fetch_add(1, Relaxed);
+                tick();
+            }
+            editor.finish(u8::from(!failures.is_empty()))?;
+        }
+        let partly = !parts[number].complete || !failures.is_empty();
+        self.store.append(&target.id, &Event::Reverted { by, partly })?;
+        Ok(Replayed { targets: vec![target], failures, partly })
     }
 }
 

@@ -84,8 +84,8 @@ impl<'a> Rollback<'a> {
         }
         let (mut subjects, mut failures) = (Vec::new(), Vec::new());
         let is_one_of_many = operations.len() > 1;
-        for operation in operations {
-            match Subject::read(self.store, operation) {
+        for subject in Subject::read_all(self.store, operations, self.request) {
+            match subject {
                 Ok(subject) if is_one_of_many && subject.is_idle() => {}
                 Ok(subject) => subjects.push(subject),
                 Err(error) => failures.push(error),
@@ -137,7 +137,9 @@ impl<'a> Rollback<'a> {
         if !plan.conflicts.is_empty() && !self.request.force {
             return Ok(Err(plan));
         }
-        let replay = Replay::write(self.store, self.places, std::mem::take(&mut plan.parts))?;
+        let has_plain_paths = plan.has_plain_paths && plan.conflicts.is_empty();
+        let replay =
+            Replay::write(self.store, self.places, std::mem::take(&mut plan.parts), has_plain_paths)?;
         let replayed = replay.run(self.store, self.places, self.request.force, progress)?;
         Ok(Ok((plan, replayed)))
     }

@@ -211,6 +211,7 @@ impl Planner<'_, '_> {
 
     fn has_sound_copy(&mut self, effect: &Effect<'_>, path: &Path) -> bool {
         if effect.is_rewritten()
+            && !self.sound_copies.contains(&effect.node)
             && let Some(fault) = effect.copy_fault()
         {
             self.cannot_restore(path, fault);

@@ -48,6 +48,7 @@ pub struct View {
     linked: FxHashMap<(u64, u64), usize>,
     root: Option<Handle>,
     spellings: Spellings,
+    has_plain_paths: bool,
 }
 
 impl View {
@@ -58,9 +59,16 @@ impl View {
             linked: FxHashMap::default(),
             root: None,
             spellings: Spellings::default(),
+            has_plain_paths: true,
         };
         view.root = view.load("/".into());
         view
+    }
+
+    /// Whether steps in different folders have nothing to do with each other. That ends with a file of several
+    /// names, and with a folder that must be opened up for each step below it.
+    pub fn has_plain_paths(&self) -> bool {
+        self.has_plain_paths
     }
 
     /// Symlinks are never followed: what lies behind one is not at this path.
@@ -82,11 +90,12 @@ impl View {
             return None;
         }
         let real = self.origin(folder).map(|real| real.join(name));
+        let found = real.and_then(|real| Some((disk::lstat(&real).ok()??, real)));
         // On a disk that ignores case, another spelling leads wherever the file's own name does by now.
-        if let Some(own) = real.as_deref().and_then(|real| self.spellings.respelt(real)) {
+        if let Some(own) = found.as_ref().and_then(|(_, real)| self.spellings.respelt(real)) {
             return self.child(folder, own.file_name()?);
         }
-        let child = real.and_then(|real| self.load(real));
+        let child = found.map(|(stat, real)| self.add_real(real, stat));
         self.entries[folder.0].children.insert(name.into(), child);
         child
     }
@@ -173,14 +182,17 @@ impl View {
 
     /// Something real, not yet at any path of the view.
     pub fn load(&mut self, real: PathBuf) -> Option<Handle> {
-        let stat = disk::lstat(&real).ok()??;
+        disk::lstat(&real).ok()?.map(|stat| self.add_real(real, stat))
+    }
+
+    fn add_real(&mut self, real: PathBuf, stat: Stat) -> Handle {
         let next = self.inodes.len();
         let has_links = stat.links > 1 && !stat.is_dir();
         let inode = if has_links { *self.linked.entry(stat.inode()).or_insert(next) } else { next };
         if inode == next {
             self.inodes.push(Inode { stat, planned: false, source: None });
         }
-        Some(self.add(Some(real), inode))
+        self.add(Some(real), inode)
     }
 
     pub fn invent(&mut self, stat: Stat) -> Handle {
@@ -203,6 +215,7 @@ impl View {
         stat.mode = stat.file_type() | patch.mode.unwrap_or(stat.permissions());
         (stat.uid, stat.gid) = patch.owner.unwrap_or((stat.uid, stat.gid));
         stat.mtime = patch.mtime.unwrap_or(stat.mtime);
+        self.has_plain_paths &= is_plain(stat);
     }
 
     /// Gives a file the first `size` bytes of `source`, or of itself.
@@ -219,9 +232,14 @@ impl View {
     }
 
     fn add(&mut self, real: Option<PathBuf>, inode: usize) -> Handle {
+        self.has_plain_paths &= is_plain(&self.inodes[inode].stat);
         self.entries.push(Entry { real, inode, children: FxHashMap::default() });
         Handle(self.entries.len() - 1)
     }
+}
+
+fn is_plain(stat: &Stat) -> bool {
+    if stat.is_dir() { stat.mode & 0o700 == 0o700 || !stat.is_mine() } else { stat.links <= 1 }
 }
 
 /// The first `length` bytes of a file that was just opened. `None` if they are more than `limit`, or it has fewer.

@@ -224,6 +224,28 @@ fn a_killed_gc_leaves_each_tree_whole_or_says_that_it_expired() {
     });
 }
 
+#[test]
+fn a_session_whose_operations_are_undone_side_by_side_survives_a_kill() {
+    let prepare = |scratch: &Scratch| {
+        scratch.bash("rm d?/hard").ok();
+        let before = scratch.snapshot();
+        let session =
+            "for command in 'echo new > a; mv c d; chmod 600 e' 'sed -i s/n/N/ a; rm -r sub; mv d sub'; do
+            for d in d?; do (cd $d; bash -c \"$command\"); done; done";
+        scratch.guard(&["run", "--", "bash", "-c", session]).ok();
+        (before, scratch.snapshot())
+    };
+    let rollback = ["rollback", "--session", "last", "--yes"];
+    rounds(Victim::Guard, &rollback, prepare, |scratch, (before, after)| {
+        let done = scratch.guard(&rollback);
+        assert!(done.code == 0 || done.stderr.contains("nothing to"), "{done:#?}");
+        assert_sound(scratch);
+        scratch.snapshot().assert_is(&before);
+        scratch.guard(&["redo", "--yes"]).ok();
+        scratch.snapshot().assert_is(&after);
+    });
+}
+
 /// Chance rarely hits the instant between a record and its call, so strace kills guard before each in turn.
 fn before_every_call<T>(args: &str, prepare: impl Fn(&Scratch) -> T, recover: impl Fn(&Scratch, T)) {
     let mut kills = 0;

@@ -44,3 +44,17 @@ fn my_edit_to_a_file_that_both_wrote_is_still_a_conflict() {
     scratch.user("echo mine >> f");
     scratch.refuses("rollback --since 1h").says("f was edited");
 }
+
+#[test]
+fn operations_in_different_folders_keep_their_order_where_a_link_or_a_lock_joins_them() {
+    for setup in ["ln top/a/file top/b/file", "echo b > top/b/file; chmod 500 top"] {
+        let scratch = Scratch::new(&format!("mkdir -p top/a top/b; echo a > top/a/file; {setup}"));
+        let before = scratch.snapshot();
+        for (round, folder) in ["a", "b", "a", "b"].into_iter().enumerate() {
+            scratch.agent(&format!("echo {round} > top/{folder}/file"));
+        }
+        scratch.bash("GUARD_LOG=../log guard rollback --since 1h --yes").ok();
+        scratch.snapshot().assert_is(&before);
+        assert!(scratch.read("../log").contains("replaying on 1 threads"), "{setup}");
+    }
+}

@@ -23,8 +23,6 @@ use crate::disk::spelling::Spellings;
 use crate::disk::value::{Appraiser, Value};
 use crate::disk::{self, Stat, Time, content, meta};
 
-/// More only wait for one another in the kernel.
-const MOST_THREADS: usize = 8;
 /// A thread is given no fewer entries of one folder than this.
 const BATCH: usize = 256;
 /// Reading racy files again is cheaper than writing the index, up to this much. Each counts as a page more.
@@ -55,9 +53,7 @@ pub(super) fn scan(
     contents: &Contents,
     rules: &Rules<'_>,
 ) -> io::Result<Scan> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-    // Not rayon's global pool, whose threads would be missing after a fork.
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(io::Error::other)?;
+    let pool = disk::parallel::pool()?;
     let earlier: FxHashMap<&Path, &Tree> = earlier.iter().map(|tree| (tree.top(), tree)).collect();
     let tally = Tally::default();
     let mut scan = Scan { differs: tops.len() != earlier.len(), ..Scan::default() };
