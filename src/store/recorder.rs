@@ -263,9 +263,10 @@ impl Recorder {
     fn is_as_seen(&self, id: NodeId, stat: &Stat) -> bool {
         let node = self.ledger().node(id);
         let seen = node.now.as_ref().map(|state| &state.stat).or(node.was.as_deref());
-        // Through another link, the operation may have changed it since.
+        // Through another link, even one that is gone by now, the operation may have changed it since.
         let has_other_links = stat.links > 1 + u32::from(node.kept.is_some());
-        stat.is_dir() || has_other_links || seen.is_some_and(|seen| seen.looks_like(stat))
+        let had_other_links = node.saved.is_some() && node.was.as_ref().is_some_and(|was| was.links > 1);
+        stat.is_dir() || has_other_links || had_other_links || seen.is_some_and(|seen| seen.looks_like(stat))
     }
 
     pub(super) fn start_slot(

@@ -182,5 +182,10 @@ fn auto_falls_back_to_it() {
 
 #[test]
 fn a_link_comes_back_though_its_other_name_is_locked_away() {
-    round_trip(Scratch::unprivileged, "mkdir d; echo x > one; ln one d/other", "snapshot", "rm one; chmod 0 d");
+    round_trip(
+        Scratch::unprivileged,
+        "mkdir d; echo x > one; ln one d/other",
+        "snapshot",
+        "rm one; chmod 0 d",
+    );
 }

@@ -70,6 +70,7 @@ fn roll_back_exactly() {
 /// Each of these writes to a hard-linked file and deletes one of its names.
 #[test]
 fn roll_back_exactly_with_hard_links() {
+    check(Scratch::new, 13);
     check(Scratch::new, 15);
     check(Scratch::unprivileged, 1_000_051);
 }
