@@ -109,3 +109,11 @@ fn check(seed: u64) {
 fn git_stays_sound() {
     seeds().for_each(check);
 }
+
+#[test]
+fn a_reflog_that_is_in_the_way_is_named_by_its_branch() {
+    let scratch = Scratch::new(LAYOUTS[0].1);
+    scratch.agent("git branch -m renamed");
+    scratch.user("git branch main; git pack-refs --all");
+    scratch.run("rollback").exits(1).says("the reflog of branch main was created after it ran");
+}

@@ -71,6 +71,11 @@ pub fn log_of(name: &Path) -> PathBuf {
     folder.join("logs").join(own)
 }
 
+pub fn ref_of_log(log: &Path) -> PathBuf {
+    let (folder, own) = split_off_work_tree(log);
+    folder.join(own.strip_prefix("logs").unwrap_or(own))
+}
+
 /// The innermost git folder that is or holds `path`. `known` has the answers so far.
 pub fn folder_around(
     view: &mut View,
