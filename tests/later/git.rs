@@ -262,3 +262,18 @@ fn a_push_to_a_bare_repository_is_undone_unless_another_has_followed() {
     scratch.refuses("rollback").says("hub.git, branch main was moved").says("my own work");
     assert_eq!(subjects(), "my own work\nagent\none");
 }
+
+#[test]
+#[ignore = "needs git 2.45"]
+fn in_the_reftable_format_a_branch_stays_once_another_work_tree_has_checked_it_out() {
+    let scratch = Scratch::new(
+        "git init -q --ref-format=reftable .; git commit -q --allow-empty -m one; git worktree add -q ../linked",
+    );
+    let state = scratch.bash(STATE).stdout;
+    scratch.agent("git branch new");
+    scratch.run("rollback").ok();
+    assert_eq!(scratch.bash(STATE).stdout, state);
+    scratch.run("redo").ok();
+    scratch.user("git -C ../linked checkout -q new");
+    scratch.run("rollback").exits(1).says("git's refs were changed after it ran");
+}

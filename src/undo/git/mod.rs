@@ -219,6 +219,7 @@ impl Planner<'_, '_> {
         let name = path.strip_prefix(folder).ok().filter(|name| name.file_name().is_some())?;
         let what = match place_of(name) {
             Place::Ref => refs::in_words(name),
+            Place::Table => "git's table of refs".into(),
             Place::Log => format!("the reflog of {}", refs::in_words(&layout::ref_of_log(name))),
             _ => format!("git's {}", escape(name)),
         };

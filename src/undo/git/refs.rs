@@ -17,6 +17,7 @@ use crate::undo::triage::Item;
 use crate::undo::view::View;
 
 pub const PACKED: &str = "packed-refs";
+const TABLE_LIST: &str = "reftable/tables.list";
 pub const STASH: &str = "refs/stash";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -170,10 +171,22 @@ struct Packs {
 }
 
 impl Planner<'_, '_> {
+    /// Each work tree has tables of its own, whose `HEAD` may name a branch in the others.
+    fn has_later_tables(&mut self, repository: &Repository<'_>) -> bool {
+        let changed = repository.changed(Place::Table);
+        if changed.is_empty() {
+            return false;
+        }
+        let (view, began) = (&mut self.shared.view, self.operation.begin.at);
+        let lists = heads(view, &repository.folder).into_iter().map(|head| head.with_file_name(TABLE_LIST));
+        let mut others = lists.filter(|list| !changed.contains(list));
+        others.any(|list| view.stat_at(&repository.folder.join(list)).is_some_and(|it| it.mtime > began))
+            || !changed.iter().all(|name| self.is_as_left(repository, name))
+    }
+
     pub(super) fn sort_out_refs(&mut self, repository: &mut Repository<'_>) {
         let folder = repository.folder.clone();
-        let tables = repository.changed(Place::Table);
-        if !tables.iter().all(|name| self.is_as_left(repository, name)) {
+        if self.has_later_tables(repository) {
             let account = "git's refs were changed after it ran".into();
             self.git_conflict(&folder, Path::new("HEAD"), account, Force::Cannot);
         }
