@@ -18,7 +18,7 @@ const FILES_PER_FOLDER: usize = 100;
 const ROUNDS: usize = 101;
 
 /// The profile, the command, whether it is asked about, and the aim.
-const ROWS: [(&str, &str, bool, &str); 10] = [
+const ROWS: [(&str, &str, bool, &str); 11] = [
     ("default", "git status && cargo test 2>&1 | tail -20", false, "2x"),
     ("default", "npm test", false, "2x"),
     ("default", "make test", false, "2x"),
@@ -29,6 +29,8 @@ const ROWS: [(&str, &str, bool, &str); 10] = [
     ("balanced", "rm -r src/7", false, "30 ms"),
     ("balanced", "rm draft.md", true, "30 ms"),
     ("balanced", "git reset --hard", false, "30 ms"),
+    // With changes to lose.
+    ("balanced", "git reset --hard", true, "30 ms"),
 ];
 
 fn main() {
@@ -37,6 +39,9 @@ fn main() {
     make_repository(&root);
     println!("{:<52} {:>8} {:>9} {:>7} {:>8}", "median", "bash", "the hook", "ratio", "at most");
     for (profile, command, asks, aim) in ROWS {
+        if asks && command.starts_with("git") {
+            fs::write(root.join("home/app/src/7/7.js"), "// an edit of some length\n").unwrap();
+        }
         let event = serde_json::json!({"cwd": ".", "tool_name": "Bash", "tool_input": {"command": command}});
         fs::write(root.join("event"), event.to_string()).unwrap();
         let hook = || {
@@ -53,7 +58,7 @@ fn main() {
             })
             .collect();
         let (bash, guard, ratio) = medians(&pairs);
-        let name = format!("{profile}: {command}");
+        let name = format!("{profile}: {command}{}", if asks { ", asked" } else { "" });
         println!("{name:<52} {bash:>5.1} ms {guard:>6.1} ms {ratio:>6.2}x {aim:>8}");
     }
 }

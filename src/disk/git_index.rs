@@ -3,6 +3,7 @@
 //! `git status`, which shell prompts and editors run all the time, rewrites the index to refresh that
 //! cache. That is neither a change worth reporting nor a conflict. gitformat-index(5) has the layout.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::Path;
 
@@ -13,11 +14,12 @@ pub const LARGEST: u64 = 64 << 20;
 const NAME_LENGTH: u16 = 0xfff;
 /// The bits of their first byte that tell the sides of a merge apart.
 const STAGE: u8 = 0x30;
+const SHORTEST_ENTRY: usize = 64;
 const SUBMODULE: u32 = 0o160_000;
 
 /// One staged path.
 pub struct Entry<'a> {
-    pub name: Vec<u8>,
+    pub name: Cow<'a, [u8]>,
     /// ctime, mtime, device, inode, mode, owner, group and size: ten big-endian words.
     pub stat: &'a [u8],
     /// The id of its content, and its flags.
@@ -64,13 +66,13 @@ pub fn digest_of(bytes: &[u8], home: &Path) -> Option<u32> {
 
 /// The paths that it stages, relative to the work tree.
 pub fn tracked_names(path: &Path) -> Option<Vec<Vec<u8>>> {
-    with_whole(&read(path)?, path, |index| index.entries.into_iter().map(|entry| entry.name).collect())
+    with_whole(&read(path)?, path, |index| index.entries.into_iter().map(|entry| entry.name.into()).collect())
 }
 
 /// The ids of the objects that a repository must have for the index that is, or was, at `home`.
 pub fn objects(bytes: &[u8], home: &Path) -> Option<Vec<String>> {
     with_whole(bytes, home, |index| {
-        let files = index.entries.iter().filter(|entry| entry.mode() != SUBMODULE.to_be_bytes());
+        let files = index.entries.iter().filter(|entry| !entry.is_submodule());
         let ids = files.map(|entry| &entry.id_and_flags[..index.id_length]);
         ids.chain(index.cached_trees().unwrap_or_default()).map(hex).collect()
     })
@@ -100,10 +102,10 @@ pub fn has_index_name(path: &Path) -> bool {
 
 /// `None` if it is no index.
 pub fn read(path: &Path) -> Option<Vec<u8>> {
-    let mut file = content::open(path).ok()?.take(LARGEST);
+    let mut file = content::open(path).ok()?;
     let mut bytes = vec![0; 4];
     file.read_exact(&mut bytes).ok()?;
-    if bytes != b"DIRC" {
+    if bytes != b"DIRC" || file.metadata().ok()?.len() > LARGEST {
         return None;
     }
     file.read_to_end(&mut bytes).ok()?;
@@ -113,6 +115,23 @@ pub fn read(path: &Path) -> Option<Vec<u8>> {
 impl Entry<'_> {
     fn mode(&self) -> &[u8] {
         &self.stat[24..28]
+    }
+
+    /// The words of `stat`.
+    pub fn cached(&self) -> [u32; 10] {
+        let (words, _) = self.stat.as_chunks();
+        std::array::from_fn(|at| u32::from_be_bytes(words[at]))
+    }
+
+    pub fn is_submodule(&self) -> bool {
+        self.mode() == SUBMODULE.to_be_bytes()
+    }
+
+    /// Any but the length of its name.
+    pub fn has_flags(&self) -> bool {
+        // An id is 20 or 32 bytes long, and its flags 2 or 4.
+        let id_length = if self.id_and_flags.len() < 32 { 20 } else { 32 };
+        self.id_and_flags[id_length] & 0xf0 != 0
     }
 }
 
@@ -125,20 +144,22 @@ impl<'a> Index<'a> {
     fn parse_with(bytes: &'a [u8], id_length: usize) -> Option<Self> {
         let word = |at: usize| Some(u32::from_be_bytes(bytes.get(at..at + 4)?.try_into().ok()?));
         let has_compressed_names = word(4)? == 4;
-        let mut index = Self { entries: Vec::new(), extensions: Vec::new(), id_length };
+        let entries = Vec::with_capacity((word(8)? as usize).min(bytes.len() / SHORTEST_ENTRY));
+        let mut index = Self { entries, extensions: Vec::new(), id_length };
         let mut at = 12;
         for _ in 0..word(8)? {
             let (id, flags) = (at + 40, at + 40 + id_length);
             let flags_end = flags + if bytes.get(flags)? & 0x40 == 0 { 2 } else { 4 };
-            let (mut name, mut start) = (Vec::new(), flags_end);
+            let (mut shared, mut start) = (&[][..], flags_end);
             if has_compressed_names {
                 let previous = index.entries.last().map_or(&[][..], |entry| &entry.name);
                 let (dropped, length) = varint(bytes.get(start..)?)?;
-                name.extend_from_slice(&previous[..previous.len().saturating_sub(dropped)]);
+                shared = &previous[..previous.len().saturating_sub(dropped)];
                 start += length;
             }
             let end = start + bytes.get(start..)?.iter().position(|byte| *byte == 0)?;
-            name.extend_from_slice(&bytes[start..end]);
+            let own = &bytes[start..end];
+            let name = if shared.is_empty() { own.into() } else { [shared, own].concat().into() };
             index.entries.push(Entry { name, stat: &bytes[at..id], id_and_flags: &bytes[id..flags_end] });
             at = if has_compressed_names { end + 1 } else { at + (end - at + 8) / 8 * 8 };
         }

@@ -18,7 +18,7 @@ pub use crate::programs::arg::Arg;
 pub use crate::programs::options::Options;
 pub use action::{Action, Stdin};
 pub use disk::{Kind, is_device};
-pub use git::repository::{Standing, Unsaved, are_held_elsewhere, standings, unsaved_work};
+pub use git::saved::{Standing, Unsaved, are_held_elsewhere, standings, unsaved_work};
 use interpret::Interpreter;
 pub use interpret::MAY_SELECT_FEWER;
 

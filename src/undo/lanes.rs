@@ -3,13 +3,13 @@
 
 use std::path::Path;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread;
 use std::time::Duration;
 
 use super::plan::Part;
 use super::step::{Action, Step};
+use crate::disk::parallel;
 use crate::disk::spelling::folded;
-use crate::error::{OrLog, Result};
+use crate::error::Result;
 
 /// How often the calling thread comes back to show progress while it waits.
 const TICK: Duration = Duration::from_millis(100);
@@ -79,24 +79,15 @@ pub fn run<W: Work>(
     work: &W,
     tick: &mut dyn FnMut(),
 ) -> Result<Vec<W::Done>> {
-    let helpers = threads.min(parts.len()).saturating_sub(1);
-    let footprint = |part: &Part| Footprint::of(if helpers == 0 { &[] } else { &part.steps });
+    let threads = threads.min(parts.len());
+    let footprint = |part: &Part| Footprint::of(if threads <= 1 { &[] } else { &part.steps });
     let lanes = Lanes {
         footprints: parts.iter().map(footprint).collect(),
         queue: Mutex::default(),
         part_ended: Condvar::new(),
     };
-    let mut results = thread::scope(|scope| {
-        let spawn = |_| thread::Builder::new().spawn_scoped(scope, || lanes.take_parts(work, &mut || {}));
-        let helpers: Vec<_> = (0..helpers).map(spawn).filter_map(|it| it.or_log("start a thread")).collect();
-        let mut results = lanes.take_parts(work, tick);
-        for helper in helpers {
-            results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        results
-    });
-    results.sort_by_key(|(number, _)| *number);
-    results.into_iter().map(|(_, result)| result).collect()
+    let helper = || lanes.take_parts(work, &mut || {});
+    parallel::gather(threads, || lanes.take_parts(work, tick), helper).into_iter().collect()
 }
 
 impl Lanes {
@@ -194,7 +185,7 @@ mod tests {
         }
 
         fn finish(&self, number: usize, (): (), _: &mut dyn FnMut()) -> Result<usize> {
-            thread::sleep(Duration::from_micros(number as u64 % 5 * 100));
+            std::thread::sleep(Duration::from_micros(number as u64 % 5 * 100));
             self.events.lock().unwrap().push((number, false));
             if self.fails == Some(number) { Err(Error::of(ErrorKind::Io, "it failed")) } else { Ok(number) }
         }

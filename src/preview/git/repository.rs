@@ -1,27 +1,28 @@
 //! Read-only questions to git, asked so that no program named by a repository can run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::process::Child;
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
-
+use super::cached::{self, Look};
 use crate::disk::budget::Budget;
-use crate::disk::change::Change;
 use crate::disk::git;
 use crate::disk::places::work_tree;
 use crate::error::OrLog;
-use crate::preview::{Arg, Options};
+use crate::preview::Options;
 use crate::shell::escapes::{self, Dialect};
 
 /// How long past the budget git may take: an answer cannot be partial, and is worth a short wait.
 const PATIENCE: Duration = Duration::from_millis(700);
+pub(super) const MAX_NAMED: usize = 200;
 
+#[derive(Clone)]
 pub struct Repository {
     root: PathBuf,
     /// Where git is started, which relative paths depend on.
@@ -31,80 +32,12 @@ pub struct Repository {
     deadline: Instant,
 }
 
-/// Work that git has no copy of.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Unsaved {
-    Uncommitted,
-    Untracked,
-}
-
-/// The files that `changes` would destroy and that no commit holds. Ignored files do not count.
-pub fn unsaved_work(changes: &[Change], budget: Duration) -> Vec<(PathBuf, Unsaved)> {
-    let budget = Budget::new(budget);
-    let mut roots = BTreeMap::new();
-    let mut victims: BTreeMap<&Path, BTreeSet<&Path>> = BTreeMap::new();
-    for change in changes.iter().filter(|change| change.destroys()) {
-        let folder = if change.is_dir { &change.path } else { change.path.parent().unwrap_or(&change.path) };
-        if let Some(root) = *roots.entry(folder).or_insert_with(|| work_tree(folder)) {
-            victims.entry(root).or_default().insert(&change.path);
-        }
-    }
-    let mut unsaved = Vec::new();
-    for (root, victims) in victims {
-        let paths = pathspecs(&Vec::from_iter(victims.iter().copied()));
-        let status = Repository::around(root, &budget)
-            .and_then(|repository| repository.limited_to(paths, true).status(true));
-        for (path, [staged, edited]) in status.into_iter().flatten() {
-            if staged != b'D' && edited != b'D' && path.ancestors().any(|path| victims.contains(path)) {
-                unsaved.push((path, if staged == b'?' { Unsaved::Untracked } else { Unsaved::Uncommitted }));
-            }
-        }
-    }
-    unsaved
-}
+/// A path that differs, with git's letters for the index and the work tree.
+pub(super) type Difference = (PathBuf, [u8; 2]);
 
 /// Naming the paths saves git a look at the rest, while they fit on a command line.
-fn pathspecs(paths: &[&Path]) -> Vec<OsString> {
-    const MAX_NAMED: usize = 200;
+pub(super) fn pathspecs(paths: &[&Path]) -> Vec<OsString> {
     if paths.len() > MAX_NAMED { Vec::new() } else { paths.iter().map(Into::into).collect() }
-}
-
-/// How a tracked file compares with the last commit.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
-    Committed,
-    Changed,
-}
-
-/// Each tracked file at or below `paths` in the work tree `root`. `None` if git does not say.
-pub fn standings(root: &Path, paths: &[&Path], budget: Duration) -> Option<FxHashMap<OsString, Standing>> {
-    let repository = Repository::around(root, &Budget::new(budget))?.limited_to(pathspecs(paths), true);
-    let listed = repository.run_on_paths("ls-files -z -v", &[])?;
-    let mut standings = FxHashMap::default();
-    for line in fields(&listed) {
-        // Any other tag marks a conflict, or a file whose changes git has been told to overlook.
-        let standing = if line.starts_with(b"H") { Standing::Committed } else { Standing::Changed };
-        standings.insert(root.join(OsStr::from_bytes(line.get(2..)?)).into_os_string(), standing);
-    }
-    if !standings.is_empty() {
-        standings
-            .extend(repository.status(false)?.into_iter().map(|(path, _)| (path.into(), Standing::Changed)));
-    }
-    Some(standings)
-}
-
-/// Whether other branches, tags or remotes hold every commit of these branches.
-pub fn are_held_elsewhere(folder: &Path, branches: &[Arg], budget: Duration) -> bool {
-    let named = |prefix: &str, branch: &Arg| [OsStr::new(prefix), &branch.text].join(OsStr::new(""));
-    let mut args: Vec<OsString> = vec!["rev-list".into(), "--max-count=1".into()];
-    args.extend(branches.iter().map(|branch| named("refs/heads/", branch)));
-    args.push("--not".into());
-    args.extend(branches.iter().map(|branch| named("--exclude=", branch)));
-    args.extend(["--branches", "--remotes", "--tags", "--"].map(Into::into));
-    let args: Vec<&OsStr> = args.iter().map(OsString::as_os_str).collect();
-    let own_commits =
-        Repository::around(folder, &Budget::new(budget)).and_then(|repository| repository.run(&args));
-    own_commits.is_some_and(|commits| commits.is_empty())
 }
 
 fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -125,11 +58,17 @@ impl Repository {
         Self { paths, literal, ..self }
     }
 
-    fn run(&self, args: &[&OsStr]) -> Option<Vec<u8>> {
+    pub(super) fn run(&self, args: &[&OsStr]) -> Option<Vec<u8>> {
+        self.answer_of(self.start(args)?)
+    }
+
+    fn start(&self, args: &[&OsStr]) -> Option<Child> {
         let mut git = git::command();
         git.env("GIT_LITERAL_PATHSPECS", if self.literal { "1" } else { "0" });
-        git.args(args).current_dir(&self.folder);
-        let mut child = git.spawn().ok()?;
+        git.args(args).current_dir(&self.folder).spawn().ok()
+    }
+
+    fn answer_of(&self, mut child: Child) -> Option<Vec<u8>> {
         let (sender, receiver) = mpsc::channel();
         let mut stdout = child.stdout.take()?;
         let reader = thread::Builder::new().spawn(move || {
@@ -169,8 +108,64 @@ impl Repository {
         Some(options)
     }
 
-    /// Each path that differs, with git's letters for the index and the work tree.
-    fn status(&self, with_untracked: bool) -> Option<Vec<(PathBuf, [u8; 2])>> {
+    fn path_of(&self, name: &[u8]) -> PathBuf {
+        self.root.join(OsStr::from_bytes(name))
+    }
+
+    /// The paths, relative to the root. `None` if git is better at matching them.
+    fn plain_tops(&self) -> Option<Vec<PathBuf>> {
+        let top_of = |text: &OsString| {
+            let is_pattern = !self.literal && text.as_bytes().iter().any(|byte| b"*?[\\:".contains(byte));
+            let path = self.folder.join(text);
+            let top = path.strip_prefix(&self.root).ok()?;
+            let is_plain = !is_pattern && !text.is_empty() && !top.iter().any(|name| name == "..");
+            is_plain.then(|| top.iter().collect())
+        };
+        (self.paths.len() <= MAX_NAMED).then(|| self.paths.iter().map(top_of).collect())?
+    }
+
+    pub(super) fn looks(&self, is_wanted: fn(Look) -> bool) -> Option<Vec<(PathBuf, Look)>> {
+        cached::looks(&self.root, &self.plain_tops()?, self.deadline, is_wanted)
+    }
+
+    /// As [`Self::status`] of the tracked files, but git looks only at those that its index does not settle.
+    fn changes(&self) -> Option<Vec<Difference>> {
+        self.changes_given(|| self.looks(|look| look != Look::Unchanged))
+    }
+
+    pub(super) fn changes_given(
+        &self,
+        looks: impl FnOnce() -> Option<Vec<(PathBuf, Look)>>,
+    ) -> Option<Vec<Difference>> {
+        let words = "diff-index --cached -z --name-status --no-renames --ignore-submodules HEAD";
+        let staging = self.start(&self.with_paths(words, &[]));
+        let looks = looks();
+        // There may be no commit yet.
+        let Some((staged, looks)) = staging.and_then(|git| self.answer_of(git)).zip(looks) else {
+            return self.status(false);
+        };
+        let mut changes: BTreeMap<PathBuf, [u8; 2]> =
+            self.named_letters(&staged).map(|(path, letter)| (path, [letter, b' '])).collect();
+        let mut is_settled = true;
+        for (path, look) in looks.into_iter().filter(|(_, look)| *look != Look::Unchanged) {
+            changes.entry(path).or_insert(*b"  ")[1] = b'M';
+            is_settled &= look == Look::Resized;
+        }
+        match pathspecs(&Vec::from_iter(changes.keys().map(PathBuf::as_path))) {
+            _ if is_settled => Some(changes.into_iter().collect()),
+            too_many if too_many.is_empty() => self.status(false),
+            suspects => self.clone().limited_to(suspects, true).status(false),
+        }
+    }
+
+    /// Reads what `-z --name-status` prints.
+    fn named_letters(&self, output: &[u8]) -> impl Iterator<Item = (PathBuf, u8)> {
+        let mut fields = fields(output);
+        std::iter::from_fn(move || fields.next().zip(fields.next()))
+            .map(|(letter, name)| (self.path_of(name), letter[0]))
+    }
+
+    pub(super) fn status(&self, with_untracked: bool) -> Option<Vec<Difference>> {
         let untracked = OsStr::new(if with_untracked { "-uall" } else { "-uno" });
         let options = self.without_filters()?;
         let mut args: Vec<&OsStr> = options.iter().map(OsString::as_os_str).collect();
@@ -178,9 +173,7 @@ impl Repository {
             self.with_paths("status --porcelain -z --no-renames --ignore-submodules=all", &[untracked]),
         );
         let output = self.run(&args)?;
-        fields(&output)
-            .map(|line| Some((self.root.join(OsStr::from_bytes(line.get(3..)?)), *line.first_chunk()?)))
-            .collect()
+        fields(&output).map(|line| Some((self.path_of(line.get(3..)?), *line.first_chunk()?))).collect()
     }
 
     pub fn has_commit(&self, name: &OsStr) -> bool {
@@ -190,8 +183,8 @@ impl Repository {
 
     /// The paths that differ from a commit, or else from the index, and whether each exists there.
     pub fn differences(&self, commit: Option<&OsStr>) -> Option<BTreeMap<PathBuf, bool>> {
-        let changed =
-            self.status(false)?.into_iter().filter(|(_, [_, edited])| commit.is_some() || *edited != b' ');
+        let changes = self.changes()?;
+        let changed = changes.into_iter().filter(|(_, [_, edited])| commit.is_some() || *edited != b' ');
         let mut paths: BTreeMap<_, _> =
             changed.map(|(path, [staged, _])| (path, commit.is_none() || staged != b'A')).collect();
         if let Some(commit) = commit.filter(|commit| *commit != "HEAD") {
@@ -200,10 +193,7 @@ impl Repository {
             }
             let words = "diff-tree -r -z --name-status --no-renames --ignore-submodules HEAD";
             let output = self.run_on_paths(words, &[commit])?;
-            let mut fields = fields(&output);
-            while let Some((letter, path)) = fields.next().zip(fields.next()) {
-                paths.insert(self.root.join(OsStr::from_bytes(path)), letter != b"D");
-            }
+            paths.extend(self.named_letters(&output).map(|(path, letter)| (path, letter != b'D')));
         }
         Some(paths)
     }
@@ -242,5 +232,67 @@ impl Repository {
                 .map(|name| self.folder.join(OsStr::from_bytes(&unquote(name))).components().collect())
                 .collect(),
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    fn step(random: &mut fastrand::Rng) -> String {
+        let file = ["a", "b", "d/a", "d/e/a", "d-e"][random.usize(..5)];
+        let steps = [
+            "echo $RANDOM$RANDOM > @",
+            "printf X 1<> @",
+            ": > @",
+            "touch @",
+            "rm -f @",
+            "chmod +x @",
+            "ln -sf a @",
+            "git add @",
+            "git add -N @",
+            "git rm -q --cached @",
+            "git update-index --chmod=+x @",
+            "git update-index --assume-unchanged @",
+            "git update-index --split-index",
+            "git status",
+            "git add -A",
+            "git commit -qm next",
+            "git add -A; git commit -qm all",
+            "git stash; echo x >> @; git commit -qam x; git stash pop",
+        ];
+        steps[random.usize(..steps.len())].replace('@', file)
+    }
+
+    #[test]
+    fn the_index_leads_to_the_changes_that_git_status_finds() {
+        for seed in 0..6 {
+            let (mut random, folder) = (fastrand::Rng::with_seed(seed), tempfile::tempdir().unwrap());
+            let root = folder.path().canonicalize().unwrap();
+            let mut script = "git init -q; git config user.name a; git config user.email a@example.invalid
+                mkdir -p d/e; for f in a b d/a d/e/a d-e; do echo $f > $f; done; touch -t 202001010000 a d/a; git add ."
+                .to_owned();
+            for _ in 0..20 {
+                let mut bash = Command::new("bash");
+                bash.args(["-c", &script]).current_dir(&root).env("HOME", &root).output().unwrap();
+                for (folder, paths) in [("", &[][..]), ("", &["d", "./b"]), ("d", &["."]), ("d", &[])] {
+                    let Some(repository) =
+                        Repository::around(&root.join(folder), &Budget::new(Duration::from_secs(30)))
+                    else {
+                        continue;
+                    };
+                    let repository = repository.limited_to(paths.iter().map(Into::into).collect(), false);
+                    let status = repository.status(false).map(BTreeMap::from_iter);
+                    let found = repository.changes().map(BTreeMap::from_iter);
+                    assert!(
+                        found == status && (found.is_some() || folder == "d"),
+                        "seed {seed}, {script}: {found:?}, {status:?}"
+                    );
+                }
+                script = step(&mut random);
+            }
+        }
     }
 }

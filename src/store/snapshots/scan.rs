@@ -53,7 +53,9 @@ pub(super) fn scan(
     contents: &Contents,
     rules: &Rules<'_>,
 ) -> io::Result<Scan> {
-    let pool = disk::parallel::pool()?;
+    // Not rayon's global pool, whose threads would be missing after a fork.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(disk::parallel::threads()).build();
+    let pool = pool.map_err(io::Error::other)?;
     let earlier: FxHashMap<&Path, &Tree> = earlier.iter().map(|tree| (tree.top(), tree)).collect();
     let tally = Tally::default();
     let mut scan = Scan { differs: tops.len() != earlier.len(), ..Scan::default() };

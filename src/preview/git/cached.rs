@@ -1,0 +1,93 @@
+//! Compares a work tree with the sizes and times that its index has cached. That settles nearly every file, and
+//! sooner than git can be started and asked.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use rustix::fs::{AtFlags, statat};
+
+use crate::disk::git_index::{self, Entry};
+use crate::disk::places::below;
+use crate::disk::{self, Time, git, parallel};
+
+/// A thread is given no more files of one folder than this.
+const BATCH: usize = 256;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Look {
+    Unchanged,
+    /// git too takes this for a change, without reading the file.
+    Resized,
+    /// Only git can tell.
+    Unsure,
+    /// In conflict, only meant to be added, or a file whose changes git has been told to overlook.
+    Flagged,
+}
+
+/// Each tracked file at or below `tops` whose look `is_wanted`. They are relative to `root`, and none means all.
+/// `None` if the index cannot be read.
+pub fn looks(
+    root: &Path,
+    tops: &[PathBuf],
+    deadline: Instant,
+    is_wanted: fn(Look) -> bool,
+) -> Option<Vec<(PathBuf, Look)>> {
+    let path = git::own_folder(root).join("index");
+    // Before it is read, since a later time would vouch for too much.
+    let Some(written) = disk::lstat(&path).ok()?.map(|stat| stat.mtime) else { return Some(Vec::new()) };
+    git_index::with_whole(&git_index::read(&path)?, &path, |mut index| {
+        let is_below = |name: &[u8], top: &PathBuf| below(name, top.as_os_str().as_bytes()).is_some();
+        index.entries.retain(|entry| tops.is_empty() || tops.iter().any(|top| is_below(&entry.name, top)));
+        let folders = index.entries.chunk_by(|one, other| split(&one.name).0 == split(&other.name).0);
+        let looks = parallel::map(folders.flat_map(|folder| folder.chunks(BATCH)).collect(), |entries| {
+            let folder = root.join(split(&entries[0].name).0);
+            let open =
+                || File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(folder);
+            let folder = (Instant::now() < deadline).then(open).and_then(Result::ok);
+            let looks = entries.iter().map(|entry| (entry, look(entry, folder.as_ref(), written)));
+            let wanted = looks.filter(|(_, look)| is_wanted(*look));
+            Vec::from_iter(wanted.map(|(entry, look)| (root.join(OsStr::from_bytes(&entry.name)), look)))
+        });
+        looks.into_iter().flatten().collect()
+    })
+}
+
+fn split(name: &[u8]) -> (&OsStr, &OsStr) {
+    let start = name.iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1);
+    (OsStr::from_bytes(&name[..start.saturating_sub(1)]), OsStr::from_bytes(&name[start..]))
+}
+
+#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
+fn look(entry: &Entry<'_>, folder: Option<&File>, index_written: Time) -> Look {
+    if entry.has_flags() {
+        return Look::Flagged;
+    }
+    if entry.is_submodule() {
+        return Look::Unchanged;
+    }
+    let now = folder.and_then(|folder| statat(folder, split(&entry.name).1, AtFlags::SYMLINK_NOFOLLOW).ok());
+    let Some(now) = now else { return Look::Unsure };
+    let [ctime, ctime_nanos, mtime, mtime_nanos, _, inode, mode, _, _, size] = entry.cached();
+    let kind_of = |mode: u32| if mode & 0o170_000 == 0o100_000 { mode & 0o170_100 } else { mode & 0o170_000 };
+    // git caches a size of 0 for a file that it means to read again.
+    if kind_of(mode) != kind_of(now.st_mode as u32) || (size == 0 && now.st_size != 0) {
+        return Look::Unsure;
+    }
+    if size != now.st_size as u32 {
+        return Look::Resized;
+    }
+    let is_as_cached = [ctime, ctime_nanos, mtime, mtime_nanos, inode]
+        == [
+            now.st_ctime as u32,
+            now.st_ctime_nsec as u32,
+            now.st_mtime as u32,
+            now.st_mtime_nsec as u32,
+            now.st_ino as u32,
+        ];
+    let is_racy = Time(mtime.into(), mtime_nanos) >= index_written;
+    if is_as_cached && !is_racy { Look::Unchanged } else { Look::Unsure }
+}

@@ -1,0 +1,92 @@
+//! Whether git could bring back what a command is about to destroy.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
+use super::cached::Look;
+use super::repository::{MAX_NAMED, Repository, pathspecs};
+use crate::disk::budget::Budget;
+use crate::disk::change::Change;
+use crate::disk::places::work_tree;
+use crate::preview::Arg;
+
+/// Work that git has no copy of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unsaved {
+    Uncommitted,
+    Untracked,
+}
+
+/// The files that `changes` would destroy and that no commit holds. Ignored files do not count.
+pub fn unsaved_work(changes: &[Change], budget: Duration) -> Vec<(PathBuf, Unsaved)> {
+    let budget = Budget::new(budget);
+    let mut roots = BTreeMap::new();
+    let mut victims: BTreeMap<&Path, BTreeSet<&Path>> = BTreeMap::new();
+    for change in changes.iter().filter(|change| change.destroys()) {
+        let folder = if change.is_dir { &change.path } else { change.path.parent().unwrap_or(&change.path) };
+        if let Some(root) = *roots.entry(folder).or_insert_with(|| work_tree(folder)) {
+            victims.entry(root).or_default().insert(&change.path);
+        }
+    }
+    let mut unsaved = Vec::new();
+    for (root, victims) in victims {
+        let paths = pathspecs(&Vec::from_iter(victims.iter().copied()));
+        let Some(repository) = Repository::around(root, &budget) else { continue };
+        let repository = repository.limited_to(paths, true);
+        let is_plainly_changed =
+            |(path, look): &(PathBuf, Look)| *look == Look::Resized && victims.contains(&**path);
+        let tracked = if victims.len() > MAX_NAMED { None } else { repository.looks(|_| true) };
+        if tracked.is_some_and(|tracked| {
+            tracked.iter().filter(|it| is_plainly_changed(it)).count() == victims.len()
+        }) {
+            unsaved.extend(victims.iter().map(|path| (path.into(), Unsaved::Uncommitted)));
+            continue;
+        }
+        let status = repository.status(true);
+        for (path, [staged, edited]) in status.into_iter().flatten() {
+            if staged != b'D' && edited != b'D' && path.ancestors().any(|path| victims.contains(path)) {
+                unsaved.push((path, if staged == b'?' { Unsaved::Untracked } else { Unsaved::Uncommitted }));
+            }
+        }
+    }
+    unsaved
+}
+
+/// How a tracked file compares with the last commit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    Committed,
+    Changed,
+}
+
+/// Each tracked file at or below `paths` in the work tree `root`. `None` if git does not say.
+pub fn standings(root: &Path, paths: &[&Path], budget: Duration) -> Option<FxHashMap<OsString, Standing>> {
+    let repository = Repository::around(root, &Budget::new(budget))?.limited_to(pathspecs(paths), true);
+    let tracked = repository.looks(|_| true)?;
+    let is_settled = tracked.iter().all(|(_, look)| *look == Look::Resized);
+    let changes = if is_settled { Vec::new() } else { repository.changes_given(|| Some(tracked.clone()))? };
+    let standing = |look| {
+        if matches!(look, Look::Flagged | Look::Resized) { Standing::Changed } else { Standing::Committed }
+    };
+    let tracked = tracked.into_iter().map(|(path, look)| (path, standing(look)));
+    let changed = changes.into_iter().map(|(path, _)| (path, Standing::Changed));
+    Some(tracked.chain(changed).map(|(path, standing)| (path.into(), standing)).collect())
+}
+
+/// Whether other branches, tags or remotes hold every commit of these branches.
+pub fn are_held_elsewhere(folder: &Path, branches: &[Arg], budget: Duration) -> bool {
+    let named = |prefix: &str, branch: &Arg| [OsStr::new(prefix), &branch.text].join(OsStr::new(""));
+    let mut args: Vec<OsString> = vec!["rev-list".into(), "--max-count=1".into()];
+    args.extend(branches.iter().map(|branch| named("refs/heads/", branch)));
+    args.push("--not".into());
+    args.extend(branches.iter().map(|branch| named("--exclude=", branch)));
+    args.extend(["--branches", "--remotes", "--tags", "--"].map(Into::into));
+    let args: Vec<&OsStr> = args.iter().map(OsString::as_os_str).collect();
+    let own_commits =
+        Repository::around(folder, &Budget::new(budget)).and_then(|repository| repository.run(&args));
+    own_commits.is_some_and(|commits| commits.is_empty())
+}
