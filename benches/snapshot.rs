@@ -1,7 +1,7 @@
 //! Snapshot capture beside a shadow git repository, as other tools keep one. Prints median ratios.
 //!
 //! `cargo bench --bench snapshot` runs the groups `first`, `calls`, `scale` and `space`; name some after
-//! `--` to run only those. It needs git and python3.
+//! `--` to run only those. It needs git, tar and python3.
 
 #[path = "common/figures.rs"]
 mod figures;
@@ -80,13 +80,14 @@ fn scale(bench: &Bench) {
         bench.make_tree(files);
         let round = |round| {
             bench.start_afresh();
-            [bench.call(|| {}), bench.call(|| {}), bench.call(|| bench.change_a_line(round))]
+            let [first, idle] = [(); 2].map(|()| bench.call(|| {}));
+            [first, bench.archive(), idle, bench.call(|| bench.change_a_line(round))]
         };
-        let times: Vec<[f64; 3]> = (0..3).map(round).collect();
+        let times: Vec<[f64; 4]> = (0..3).map(round).collect();
         bench.start_afresh();
         (times, ["true", "echo x >> tree/0/file-0.txt"].map(|command| bench.peak_memory(command)))
     });
-    for (step, name) in ["first call", "no change", "one file"].into_iter().enumerate() {
+    for (step, name) in ["first call", "  tar c alone", "no change", "one file"].into_iter().enumerate() {
         let pairs = few.0.iter().zip(&many.0).map(|(few, many)| (few[step], many[step]));
         report(&format!("{name}: 200,000 files against 20,000"), pairs);
     }
@@ -166,6 +167,12 @@ impl Bench {
         let before = self.hook("PreToolUse");
         work();
         before + self.hook("PostToolUse")
+    }
+
+    /// Reads and writes as much as a first snapshot, which shows how the machine itself scales.
+    fn archive(&self) -> f64 {
+        let archive = self.root.join(format!("archive-{}", fastrand::u64(..)));
+        self.timed(self.command("tar").arg("cf").arg(archive).arg("tree")).0
     }
 
     /// The least that a hook around a command can do. It starts no process, and knows every name.

@@ -5,14 +5,15 @@ use std::io;
 use super::journal::{self, Journal};
 use super::observe::{Adoption, observe};
 use super::{Begin, Ledger, Operation, OperationId, Progress, Store, Summary, index};
-use crate::disk::Time;
 use crate::disk::change::Change;
 use crate::disk::value::Appraiser;
+use crate::disk::{Time, parallel};
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::text::escape::escape;
 
 /// How many operations before a time are searched for jobs that changed files only after it.
 const LONG_JOBS_WITHIN: usize = 1000;
+const READ_AT_ONCE: usize = 2048;
 
 impl Store {
     /// The ids in the index, newest first.
@@ -24,6 +25,15 @@ impl Store {
     /// Every operation, newest first. One whose head is damaged is an error in its place.
     pub fn history(&self) -> Result<impl Iterator<Item = Result<Operation>>> {
         Ok(self.listed()?.filter_map(|id| self.load(&id).transpose()))
+    }
+
+    /// The same, sooner for one who reads it to the end.
+    pub fn whole_history(&self) -> Result<impl Iterator<Item = Result<Operation>>> {
+        let mut ids = self.listed()?;
+        let next_batch =
+            move || Some(Vec::from_iter(ids.by_ref().take(READ_AT_ONCE))).filter(|ids| !ids.is_empty());
+        let load = |ids| parallel::map(ids, |id| self.load(&id).transpose());
+        Ok(std::iter::from_fn(next_batch).flat_map(load).flatten())
     }
 
     /// The history, newest first, as far back as an operation that is since `time` may lie.

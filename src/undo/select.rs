@@ -180,7 +180,7 @@ impl<'a> Scope<'a> {
     fn all(&self, belongs: impl Fn(&Operation) -> bool) -> Result<Selection> {
         let mut selection = Selection::default();
         let (mut damaged, mut follows_one) = (Vec::new(), false);
-        for operation in self.store.history()? {
+        for operation in self.store.whole_history()? {
             match operation {
                 Ok(operation) => {
                     follows_one = self.is_forward(&operation) && belongs(&operation);
