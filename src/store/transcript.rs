@@ -307,7 +307,11 @@ impl Transcript<'_> {
     /// that, so that the old time comes back with the rest, but is no change worth reporting.
     fn explain_folder_time(&mut self, old_at: usize, new: &Side<'_>) -> Option<SlotId> {
         let (old, (_, node)) = (&self.comparison.before[old_at], self.old[old_at]?);
-        let is_listed = old.is_watched() && old.left_out().is_none() && new.left_out().is_none();
+        // An edit tool's call lists no folder, but those on the way to its file are as good as watched.
+        let begin = &self.recorder.begin;
+        let is_watched =
+            old.is_watched() || (!begin.static_capture && old.path.starts_with(&begin.workspace));
+        let is_listed = is_watched && old.left_out().is_none() && new.left_out().is_none();
         let has_new_time = old.stat.is_dir() && old.stat.mtime != new.stat.mtime && !was_dated(new);
         if !is_listed || !has_new_time || self.recorder.ledger().node(node).entries_touched {
             return None;

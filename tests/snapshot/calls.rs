@@ -113,9 +113,11 @@ fn edit_event(scratch: &Scratch, name: &str, file: &str) {
 fn an_edit_is_undone_exactly_with_no_snapshot_of_the_workspace() {
     let scratch = Scratch::new(TREE);
     let before = scratch.snapshot();
-    for (file, edit) in
-        [("src/a", "sed -i s/one/1/ src/a"), ("new/deep/file", "mkdir -p new/deep; touch $_/file")]
-    {
+    for (file, edit) in [
+        ("src/a", "sed -i s/one/1/ src/a"),
+        ("docs/n", "touch temp; echo new > docs/n; rm temp"),
+        ("new/deep/file", "mkdir -p new/deep; touch $_/file"),
+    ] {
         edit_event(&scratch, "PreToolUse", file);
         scratch.bash(edit).ok();
         edit_event(&scratch, "PostToolUse", file);
