@@ -19,6 +19,7 @@ mod planner;
 mod reach;
 mod replay;
 mod request;
+mod restoring;
 mod rollback;
 mod select;
 mod step;

@@ -5,7 +5,6 @@
 //! shallowest first. Folders get their modes and times last.
 
 use std::cmp::Reverse;
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -23,7 +22,7 @@ use super::step::{Action, Step, expect};
 use super::triage::{IfChanged, Item, unsettled_folders};
 use super::view::{Handle, Source, View};
 use crate::disk::change::{Change, ChangeKind, Size};
-use crate::disk::meta::{self, Patch};
+use crate::disk::meta::Patch;
 use crate::disk::places::Places;
 use crate::disk::{Stat, Time};
 use crate::store::{Content, Effect, Fault, Ledger, NodeId, Operation, Store};
@@ -69,12 +68,12 @@ pub struct Planner<'a, 's> {
     pub(super) mended: FxHashSet<(NodeId, usize)>,
     pub(super) git: git::Pending,
     steps: Vec<Step>,
-    folder_patches: Vec<(PathBuf, Patch)>,
+    pub(super) folder_patches: Vec<(PathBuf, Patch)>,
     /// Folders that the operation made, and that stay because others have put something in them.
-    kept_folders: FxHashSet<PathBuf>,
+    pub(super) kept_folders: FxHashSet<PathBuf>,
     /// What the folders that come or go in one rename hold.
     sizes: FxHashMap<Handle, Size>,
-    quiet: bool,
+    pub(super) quiet: bool,
 }
 
 impl<'a> Shared<'a> {
@@ -134,7 +133,7 @@ impl<'a> Shared<'a> {
     }
 }
 
-fn depth(path: &Option<PathBuf>) -> usize {
+pub(super) fn depth(path: &Option<PathBuf>) -> usize {
     path.as_ref()
         .map_or(0, |path| path.as_os_str().as_encoded_bytes().iter().filter(|byte| **byte == b'/').count())
 }
@@ -168,7 +167,7 @@ impl Planner<'_, '_> {
     }
 
     /// Leaves all of the build folder that `path` lies in, if any, since half a build is of no use.
-    fn leave_if_built(&mut self, path: &Path, is_dir: bool) -> bool {
+    pub(super) fn leave_if_built(&mut self, path: &Path, is_dir: bool) -> bool {
         if self.insists_on(path) || self.shared.reach.left(path).is_some() {
             return false;
         }
@@ -241,7 +240,7 @@ impl Planner<'_, '_> {
         self.report(ChangeKind::Delete, path, None, handle);
     }
 
-    fn place(&mut self, path: &Path, handle: Handle, action: Action) {
+    pub(super) fn place(&mut self, path: &Path, handle: Handle, action: Action) {
         self.shared.view.put(path, Some(handle));
         self.step(path, action);
         self.report(ChangeKind::Create, path, None, handle);
@@ -279,7 +278,7 @@ impl Planner<'_, '_> {
     }
 
     /// The same, but that a file in the way is no conflict if it `is_alike` what comes back.
-    fn make_room_unless(&mut self, path: &Path, is_alike: impl Fn(&View, Handle) -> bool) {
+    pub(super) fn make_room_unless(&mut self, path: &Path, is_alike: impl Fn(&View, Handle) -> bool) {
         if let Some(twin) = self.shared.view.find(path).filter(|found| is_alike(&self.shared.view, *found)) {
             self.remove(path, twin);
         }
@@ -326,7 +325,7 @@ impl Planner<'_, '_> {
     }
 
     /// Makes it anew from what the journal and the copy hold.
-    fn rebuild(&mut self, path: &Path, effect: &Effect<'_>, was: &Stat) -> Handle {
+    pub(super) fn rebuild(&mut self, path: &Path, effect: &Effect<'_>, was: &Stat) -> Handle {
         let source = match effect.content() {
             Some(Content::Target(target)) => Some(target.clone()),
             _ => effect.copy(),
@@ -342,7 +341,7 @@ impl Planner<'_, '_> {
     }
 
     /// False if its start was not saved, and is no longer as it was.
-    fn rewrite(&mut self, path: &Path, handle: Handle, effect: &Effect<'_>, was: &Stat) -> bool {
+    pub(super) fn rewrite(&mut self, path: &Path, handle: Handle, effect: &Effect<'_>, was: &Stat) -> bool {
         if let Some((length, ends)) = effect.needed_prefix()
             && !conflict::has_prefix(&self.shared.view, handle, length, ends)
         {
@@ -447,137 +446,6 @@ impl Planner<'_, '_> {
         }
         self.quiet = false;
         parked
-    }
-
-    fn put_back(&mut self, items: &mut [Item<'_>], mut parked: FxHashMap<PathBuf, PathBuf>) {
-        items.reverse();
-        items.sort_by_cached_key(|item| depth(&item.from));
-        let homes: FxHashSet<&Path> = items.iter().filter_map(|item| item.from.as_deref()).collect();
-        for item in items.iter().filter(|item| !item.effect.stayed()) {
-            let (effect, Some(home), Some(was)) = (&item.effect, &item.from, item.effect.was()) else {
-                continue;
-            };
-            self.quiet = effect.is_incidental();
-            if let Some(place) = parked.remove(home) {
-                self.make_room(home);
-                self.shared.view.put(&place, None);
-                self.shared.view.put(home, item.found);
-                self.step(home, Action::MoveFrom(place));
-            } else if effect.is_gone() && was.is_dir() {
-                self.restore_folder(home, item, was, &homes);
-            } else if effect.is_gone() {
-                self.restore_file(home, item, was);
-            }
-        }
-        self.quiet = false;
-        for folder in std::mem::take(&mut self.kept_folders) {
-            let is_explained =
-                self.shared.reach.holds_left(&folder) || self.git.repository_of(&folder).is_some();
-            if !is_explained && !self.leave_if_built(&folder, true) {
-                self.shared.plan.kept.push(folder);
-            }
-        }
-    }
-
-    fn restore_file(&mut self, home: &Path, item: &Item<'_>, was: &Stat) {
-        let effect = &item.effect;
-        self.make_room_unless(home, |view, found| conflict::is_as_before(view, found, effect, item.found));
-        if let Some((twin, handle)) = self.restored.get(&effect.node).cloned() {
-            return self.place(home, handle, Action::LinkTo(twin));
-        }
-        let handle = match item.found.zip(effect.kept()) {
-            None => self.rebuild(home, effect, was),
-            Some((handle, kept)) => {
-                self.place(home, handle, Action::TakeBack(kept));
-                // Through another of its names, it may have been rewritten already.
-                let pending =
-                    effect.is_altered() && self.mended.insert((effect.node, self.shared.view.inode(handle)));
-                if pending && effect.is_rewritten() {
-                    self.rewrite(home, handle, effect, was);
-                } else if pending {
-                    self.set_meta(home, handle, effect.old_meta());
-                }
-                handle
-            }
-        };
-        self.restored.insert(effect.node, (home.into(), handle));
-    }
-
-    fn restore_folder(&mut self, home: &Path, item: &Item<'_>, was: &Stat, homes: &FxHashSet<&Path>) {
-        let effect = &item.effect;
-        if item.found.is_some() && self.operation.partly_reverted_by.is_empty() {
-            self.make_room_for_repository(home);
-        }
-        // A folder that is in the way is merged with, so that what others put there stays.
-        let merges = self.shared.view.has_folder(home);
-        let is_due = |view: &mut View, name: &OsStr| {
-            homes.contains(&*home.join(name))
-                || item.found.is_some_and(|tree| view.child(tree, name).is_some())
-        };
-        if !merges {
-            self.make_room(home);
-        } else if !self.kept_folders.remove(home) && !self.may_share(home, is_due) {
-            self.conflict(home, Why::Created);
-        }
-        match item.found.zip(effect.kept()) {
-            Some((tree, kept)) => {
-                let expired = self.operation.expired.iter().filter(|expired| expired.starts_with(home));
-                self.shared.plan.expired.extend(expired.cloned());
-                self.check_trashed_tree(home, tree, was);
-                self.restore_tree(home, tree, kept, Action::TakeBack);
-                if effect.is_altered() {
-                    self.folder_patches.push((home.into(), effect.old_meta()));
-                }
-            }
-            None if merges => self.folder_patches.push((home.into(), effect.old_meta())),
-            None => _ = self.rebuild(home, effect, was),
-        }
-    }
-
-    /// Whether a deleted folder may come back into one that has been made at its path since, so that only the
-    /// files in it can be in conflict. `is_due` says whether something comes back under a name.
-    fn may_share(&mut self, folder: &Path, is_due: impl Fn(&mut View, &OsStr) -> bool) -> bool {
-        let request = self.shared.request;
-        if !self.operation.partly_reverted_by.is_empty() || self.git.repository_of(folder).is_some() {
-            return true;
-        }
-        if self.worth.build_folder(folder, true).is_some() {
-            return false; // Two builds must not be mixed.
-        }
-        let view = &mut self.shared.view;
-        let names = view.find(folder).map(|it| view.names(it)).unwrap_or_default();
-        let mut is_foreign =
-            |name: &OsStr| !is_due(view, name) && self.worth.build_folder(&folder.join(name), true).is_none();
-        request.merge || request.skip_conflicts || !names.iter().any(|name| is_foreign(name))
-    }
-
-    /// In one rename where it can be; piece by piece into a folder that is there, or for part of it.
-    fn restore_tree(&mut self, home: &Path, saved: Handle, kept: PathBuf, whole: fn(PathBuf) -> Action) {
-        if let Some((top, why)) = self.shared.reach.left(home) {
-            return self.note_left(top, why);
-        }
-        let stat = self.shared.view.stat(saved);
-        let merges = stat.is_dir() && self.shared.view.has_folder(home);
-        if !merges && self.git.gives_way(home) && self.shared.view.find(home).is_some() {
-            return;
-        }
-        if !merges {
-            self.make_room_unless(home, |view, found| conflict::are_alike(view, found, saved));
-            let reach = &self.shared.reach;
-            if !stat.is_dir() || (reach.is_asked_for(home) && !reach.holds_left(home)) {
-                return self.place(home, saved, whole(kept));
-            }
-            let handle = self.shared.view.invent(stat);
-            self.place(home, handle, Action::Create(Box::new(stat), None));
-        }
-        self.folder_patches.push((home.into(), Patch::all_of(&stat, Some(&meta::xattrs(&kept)))));
-        for name in self.shared.view.names(saved) {
-            let (home, kept) = (home.join(&name), kept.join(&name));
-            let is_wanted = self.shared.reach.is_asked_for(&home) || self.shared.reach.leads_to_asked(&home);
-            if is_wanted && let Some(child) = self.shared.view.child(saved, &name) {
-                self.restore_tree(&home, child, kept, Action::TakeOutOfTree);
-            }
-        }
     }
 
     fn finish_folders(&mut self, items: &[Item<'_>]) {

@@ -43,6 +43,7 @@ pub struct Replay {
 /// A replay that is under way.
 struct Run<'a> {
     replay: &'a Replay,
+    targets: &'a [Operation],
     store: Store,
     places: &'a Places,
     force: bool,
@@ -51,7 +52,6 @@ struct Run<'a> {
 
 /// A part that has its operation.
 struct Started {
-    target: Operation,
     by: OperationId,
     /// `None` if an earlier run has finished it.
     editor: Option<Editor>,
@@ -116,8 +116,10 @@ impl Replay {
         self.parts.iter().map(|part| part.target.as_str())
     }
 
+    /// `targets` are the operations that [`Self::targets`] names.
     pub fn run(
         self,
+        targets: &[Operation],
         store: &Store,
         places: &Places,
         force: bool,
@@ -125,14 +127,14 @@ impl Replay {
     ) -> Result<Replayed> {
         let total = self.parts.iter().map(|part| part.steps.len() as u64).sum();
         let steps_done = AtomicU64::new(0);
-        let run = Run { replay: &self, store: store.for_disjoint_edits(), places, force, steps_done };
+        let run =
+            Run { replay: &self, targets, store: store.for_disjoint_edits(), places, force, steps_done };
         log::debug!("replaying on {} threads", self.threads);
         let mut tick = || progress(run.steps_done.load(Relaxed), total);
-        let mut replayed = Replayed::default();
-        for mut part in lanes::run(&self.parts, self.threads, &run, &mut tick)? {
-            replayed.targets.append(&mut part.targets);
-            replayed.failures.append(&mut part.failures);
-            replayed.partly |= part.partly;
+        let mut replayed = Replayed { targets: targets.into(), ..Replayed::default() };
+        for (failures, partly) in lanes::run(&self.parts, self.threads, &run, &mut tick)? {
+            replayed.failures.extend(failures);
+            replayed.partly |= partly;
         }
         tick();
         fs::remove_file(&self.path).context(|| format!("cannot remove {}", escape(&self.path)))?;
@@ -158,23 +160,23 @@ impl Replay {
 
 impl Work for Run<'_> {
     type Started = Started;
-    type Done = Replayed;
+    /// The steps that failed, and whether anything was left.
+    type Done = (Vec<String>, bool);
 
     fn start(&self, number: usize) -> Result<Started> {
         let (store, replay) = (&self.store, self.replay);
-        let target = store.find(&replay.parts[number].target)?;
         let editor = match replay.started.get(number).map(|id| store.find(id)).transpose()? {
             Some(finished) if finished.progress == Progress::Closed && finished.ended.is_some() => {
-                return Ok(Started { target, by: finished.id, editor: None });
+                return Ok(Started { by: finished.id, editor: None });
             }
             Some(unfinished) => store.resume(&unfinished)?,
-            None => replay.start(store, self.places, &target)?,
+            None => replay.start(store, self.places, &self.targets[number])?,
         };
-        Ok(Started { target, by: editor.id().clone(), editor: Some(editor) })
+        Ok(Started { by: editor.id().clone(), editor: Some(editor) })
     }
 
-    fn finish(&self, number: usize, started: Started, tick: &mut dyn FnMut()) -> Result<Replayed> {
-        let (Started { target, by, editor }, parts) = (started, &self.replay.parts);
+    fn finish(&self, number: usize, started: Started, tick: &mut dyn FnMut()) -> Result<Self::Done> {
+        let (Started { by, editor }, parts) = (started, &self.replay.parts);
         let mut failures = Vec::new();
         if let Some(mut editor) = editor {
             if number + MOST_PARTS_KEPT < parts.len() {
@@ -197,8 +199,8 @@ impl Work for Run<'_> {
             editor.finish(u8::from(!failures.is_empty()))?;
         }
         let partly = !parts[number].complete || !failures.is_empty();
-        self.store.append(&target.id, &Event::Reverted { by, partly })?;
-        Ok(Replayed { targets: vec![target], failures, partly })
+        self.store.append(&parts[number].target, &Event::Reverted { by, partly })?;
+        Ok((failures, partly))
     }
 }
 

@@ -38,10 +38,9 @@ impl<'a> Rollback<'a> {
     pub fn finish_interrupted(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Option<Replayed>> {
         let _lock = self.store.lock()?;
         let Some(replay) = Replay::interrupted(self.store, &self.places.workspace) else { return Ok(None) };
-        for target in replay.targets() {
-            self.scope().check_own(&self.store.find(target)?)?;
-        }
-        replay.run(self.store, self.places, self.request.force, progress).map(Some)
+        let targets = replay.targets().map(|id| self.store.find(id)).collect::<Result<Vec<_>>>()?;
+        targets.iter().try_for_each(|target| self.scope().check_own(target))?;
+        replay.run(&targets, self.store, self.places, self.request.force, progress).map(Some)
     }
 
     fn scope(&self) -> Scope<'_> {
@@ -140,7 +139,7 @@ impl<'a> Rollback<'a> {
         let has_plain_paths = plan.has_plain_paths && plan.conflicts.is_empty();
         let replay =
             Replay::write(self.store, self.places, std::mem::take(&mut plan.parts), has_plain_paths)?;
-        let replayed = replay.run(self.store, self.places, self.request.force, progress)?;
+        let replayed = replay.run(&plan.operations, self.store, self.places, self.request.force, progress)?;
         Ok(Ok((plan, replayed)))
     }
 }
