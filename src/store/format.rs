@@ -22,6 +22,7 @@ impl Store {
             home: places.home.clone(),
             is_outdated: false,
             keeps_content: true,
+            making_trash: Default::default(),
             sequence: Arc::new(Sequence::new(places.store.join("sequence"))),
             whereabouts: Arc::new(Whereabouts::seen_from(&places.workspace)),
             background: None,

@@ -38,7 +38,7 @@ use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 pub use editor::Editor;
@@ -82,6 +82,8 @@ pub struct Store {
     sequence: Arc<Sequence>,
     whereabouts: Arc<Whereabouts>,
     background: Option<Arc<Background>>,
+    /// Two threads that made a trash at once would each put back a different time of its parent.
+    making_trash: Arc<Mutex<()>>,
 }
 
 impl Store {

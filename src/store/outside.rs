@@ -2,7 +2,6 @@
 //! store may go first: a dev container is rebuilt, and its workspace stays.
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::{fs, io};
 
 use super::operation::{Event, Operation};
@@ -50,9 +49,6 @@ fn is_lent(_folder: &Path) -> bool {
 
 /// The trash for `folder`, which is not on the store's mount: as high up on its own as the user may write.
 pub fn root_near(folder: &Path) -> Option<PathBuf> {
-    // Two threads that made it at once would each put back a different time of its parent.
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _turn = ONE_AT_A_TIME.lock();
     way_down_to(folder).into_iter().find_map(|parent| {
         let root = parent.join(trash_name());
         if disk::lstat(&root).ok()?.is_none() {

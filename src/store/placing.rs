@@ -103,7 +103,9 @@ impl Recorder {
     }
 
     fn open_trash_on(&mut self, folder: &Path) -> io::Result<Option<TrashId>> {
+        let turn = self.store.making_trash.lock();
         let Some(root) = outside::root_near(folder) else { return Ok(None) };
+        drop(turn);
         // Several stores may share it, so the id alone is not unique.
         let own = root.join(format!("{}-{:x}", self.id, self.begin.at.nanos()));
         self.head.append(&Event::Trash(Bytes(own.clone().into())))?;

@@ -1,21 +1,28 @@
 //! Compares a work tree with the sizes and times that its index has cached. That settles nearly every file, and
 //! sooner than git can be started and asked.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::Instant;
 
 use rustix::fs::{AtFlags, statat};
 
 use crate::disk::git_index::{self, Entry};
 use crate::disk::places::below;
-use crate::disk::{self, Time, git, parallel};
+use crate::disk::{self, Stat, Time, git, parallel};
 
 /// A thread is given no more files of one folder than this.
 const BATCH: usize = 256;
+const MOST_REMEMBERED: usize = 200;
+
+/// Each with the state of its index and its own. One verdict asks about a changed file up to three times, and
+/// a big index is slow to read.
+static LAST_RESIZED: Mutex<BTreeMap<PathBuf, [Stat; 2]>> = Mutex::new(BTreeMap::new());
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Look {
@@ -38,8 +45,36 @@ pub fn looks(
 ) -> Option<Vec<(PathBuf, Look)>> {
     let path = git::own_folder(root).join("index");
     // Before it is read, since a later time would vouch for too much.
-    let Some(written) = disk::lstat(&path).ok()?.map(|stat| stat.mtime) else { return Some(Vec::new()) };
-    git_index::with_whole(&git_index::read(&path)?, &path, |mut index| {
+    let Some(index) = disk::lstat(&path).ok()? else { return Some(Vec::new()) };
+    // Never waited for, since a fork may have left it locked.
+    let (mut shared, mut own) = (LAST_RESIZED.try_lock().ok(), BTreeMap::new());
+    let resized = shared.as_deref_mut().unwrap_or(&mut own);
+    let is_still_resized = |top: &PathBuf| {
+        let file = root.join(top);
+        resized.get(&file).is_some_and(|then| stamp(index, &file) == Some(*then))
+    };
+    if !tops.is_empty() && tops.iter().all(is_still_resized) && is_wanted(Look::Resized) {
+        return Some(tops.iter().map(|top| (root.join(top), Look::Resized)).collect());
+    }
+    let looks = read_looks(root, &path, tops, index.mtime, deadline, is_wanted)?;
+    let found = looks.iter().filter(|(_, look)| *look == Look::Resized).take(MOST_REMEMBERED);
+    *resized = found.filter_map(|(file, _)| Some((file.clone(), stamp(index, file)?))).collect();
+    Some(looks)
+}
+
+fn stamp(index: Stat, file: &Path) -> Option<[Stat; 2]> {
+    Some([index, disk::lstat(file).ok()??])
+}
+
+fn read_looks(
+    root: &Path,
+    path: &Path,
+    tops: &[PathBuf],
+    written: Time,
+    deadline: Instant,
+    is_wanted: fn(Look) -> bool,
+) -> Option<Vec<(PathBuf, Look)>> {
+    git_index::with_whole(&git_index::read(path)?, path, |mut index| {
         let is_below = |name: &[u8], top: &PathBuf| below(name, top.as_os_str().as_bytes()).is_some();
         index.entries.retain(|entry| tops.is_empty() || tops.iter().any(|top| is_below(&entry.name, top)));
         let folders = index.entries.chunk_by(|one, other| split(&one.name).0 == split(&other.name).0);

@@ -277,7 +277,9 @@ mod tests {
             for _ in 0..20 {
                 let mut bash = Command::new("bash");
                 bash.args(["-c", &script]).current_dir(&root).env("HOME", &root).output().unwrap();
-                for (folder, paths) in [("", &[][..]), ("", &["d", "./b"]), ("d", &["."]), ("d", &[])] {
+                for (folder, paths) in
+                    [("", &[][..]), ("", &["a"]), ("", &["d", "./b"]), ("d", &["."]), ("d", &[])]
+                {
                     let Some(repository) =
                         Repository::around(&root.join(folder), &Budget::new(Duration::from_secs(30)))
                     else {

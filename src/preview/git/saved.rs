@@ -37,23 +37,23 @@ pub fn unsaved_work(changes: &[Change], budget: Duration) -> Vec<(PathBuf, Unsav
         let paths = pathspecs(&Vec::from_iter(victims.iter().copied()));
         let Some(repository) = Repository::around(root, &budget) else { continue };
         let repository = repository.limited_to(paths, true);
-        let is_plainly_changed =
-            |(path, look): &(PathBuf, Look)| *look == Look::Resized && victims.contains(&**path);
-        let tracked = if victims.len() > MAX_NAMED { None } else { repository.looks(|_| true) };
-        if tracked.is_some_and(|tracked| {
-            tracked.iter().filter(|it| is_plainly_changed(it)).count() == victims.len()
-        }) {
+        if are_all_resized(&repository, &victims) {
             unsaved.extend(victims.iter().map(|path| (path.into(), Unsaved::Uncommitted)));
             continue;
         }
-        let status = repository.status(true);
-        for (path, [staged, edited]) in status.into_iter().flatten() {
+        for (path, [staged, edited]) in repository.status(true).into_iter().flatten() {
             if staged != b'D' && edited != b'D' && path.ancestors().any(|path| victims.contains(path)) {
                 unsaved.push((path, if staged == b'?' { Unsaved::Untracked } else { Unsaved::Uncommitted }));
             }
         }
     }
     unsaved
+}
+
+fn are_all_resized(repository: &Repository, files: &BTreeSet<&Path>) -> bool {
+    let resized = || repository.looks(|look| look == Look::Resized).unwrap_or_default();
+    files.len() <= MAX_NAMED
+        && resized().iter().filter(|(path, _)| files.contains(&**path)).count() == files.len()
 }
 
 /// How a tracked file compares with the last commit.
