@@ -105,10 +105,13 @@ pub fn read(path: &Path) -> Option<Vec<u8>> {
     let mut file = content::open(path).ok()?;
     let mut bytes = vec![0; 4];
     file.read_exact(&mut bytes).ok()?;
-    if bytes != b"DIRC" || file.metadata().ok()?.len() > LARGEST {
+    let length = file.metadata().ok()?.len();
+    if bytes != b"DIRC" || length > LARGEST {
         return None;
     }
-    file.read_to_end(&mut bytes).ok()?;
+    bytes.reserve(length as usize);
+    // A FIFO has no length, and a file may grow.
+    file.take(LARGEST - 4).read_to_end(&mut bytes).ok()?;
     Some(bytes)
 }
 
@@ -128,9 +131,7 @@ impl Entry<'_> {
     }
 
     /// Any but the length of its name.
-    pub fn has_flags(&self) -> bool {
-        // An id is 20 or 32 bytes long, and its flags 2 or 4.
-        let id_length = if self.id_and_flags.len() < 32 { 20 } else { 32 };
+    pub fn has_flags(&self, id_length: usize) -> bool {
         self.id_and_flags[id_length] & 0xf0 != 0
     }
 }

@@ -21,6 +21,7 @@ pub mod value;
 pub mod worktrees;
 
 use std::ffi::OsString;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::{fs, io};
 
@@ -33,6 +34,11 @@ pub use stat::{Stat, Time, births_move, lstat, mount_of};
 pub fn names_in(folder: &Path) -> io::Result<Vec<OsString>> {
     let list = |folder: &Path| fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect();
     insisting(&[folder], Unlock::Target, || reach(folder, list))
+}
+
+/// For `statat` on the names in it. Never follows a symlink.
+pub fn open_folder(folder: &Path) -> io::Result<fs::File> {
+    fs::File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(folder)
 }
 
 /// Renames, unless something is at `to`.

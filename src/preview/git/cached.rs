@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Instant;
@@ -80,10 +79,9 @@ fn read_looks(
         let folders = index.entries.chunk_by(|one, other| split(&one.name).0 == split(&other.name).0);
         let looks = parallel::map(folders.flat_map(|folder| folder.chunks(BATCH)).collect(), |entries| {
             let folder = root.join(split(&entries[0].name).0);
-            let open =
-                || File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(folder);
-            let folder = (Instant::now() < deadline).then(open).and_then(Result::ok);
-            let looks = entries.iter().map(|entry| (entry, look(entry, folder.as_ref(), written)));
+            let folder = (Instant::now() < deadline).then(|| disk::open_folder(&folder).ok()).flatten();
+            let looks =
+                entries.iter().map(|entry| (entry, look(entry, index.id_length, folder.as_ref(), written)));
             let wanted = looks.filter(|(_, look)| is_wanted(*look));
             Vec::from_iter(wanted.map(|(entry, look)| (root.join(OsStr::from_bytes(&entry.name)), look)))
         });
@@ -97,8 +95,8 @@ fn split(name: &[u8]) -> (&OsStr, &OsStr) {
 }
 
 #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
-fn look(entry: &Entry<'_>, folder: Option<&File>, index_written: Time) -> Look {
-    if entry.has_flags() {
+fn look(entry: &Entry<'_>, id_length: usize, folder: Option<&File>, index_written: Time) -> Look {
+    if entry.has_flags(id_length) {
         return Look::Flagged;
     }
     if entry.is_submodule() {

@@ -244,7 +244,7 @@ mod tests {
     fn step(random: &mut fastrand::Rng) -> String {
         let file = ["a", "b", "d/a", "d/e/a", "d-e"][random.usize(..5)];
         let steps = [
-            "echo $RANDOM$RANDOM > @",
+            "echo # > @",
             "printf X 1<> @",
             ": > @",
             "touch @",
@@ -263,7 +263,8 @@ mod tests {
             "git add -A; git commit -qm all",
             "git stash; echo x >> @; git commit -qam x; git stash pop",
         ];
-        steps[random.usize(..steps.len())].replace('@', file)
+        let text = "x".repeat(random.usize(1..12));
+        steps[random.usize(..steps.len())].replace('@', file).replace('#', &text)
     }
 
     #[test]
@@ -280,11 +281,8 @@ mod tests {
                 for (folder, paths) in
                     [("", &[][..]), ("", &["a"]), ("", &["d", "./b"]), ("d", &["."]), ("d", &[])]
                 {
-                    let Some(repository) =
-                        Repository::around(&root.join(folder), &Budget::new(Duration::from_secs(30)))
-                    else {
-                        continue;
-                    };
+                    let budget = Budget::new(Duration::from_secs(30));
+                    let repository = Repository::around(&root.join(folder), &budget).unwrap();
                     let repository = repository.limited_to(paths.iter().map(Into::into).collect(), false);
                     let status = repository.status(false).map(BTreeMap::from_iter);
                     let found = repository.changes().map(BTreeMap::from_iter);

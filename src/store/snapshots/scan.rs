@@ -7,7 +7,6 @@ use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -190,8 +189,7 @@ impl<'a> Scanner<'a> {
             }
         };
         // Without it, each entry is looked at by its path, which also gets past long names and locks.
-        let handle =
-            File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(&path).ok();
+        let handle = disk::open_folder(&path).ok();
         let look = |(at, name): (usize, &Cow<'_, OsStr>)| {
             let old = known.get(at).filter(|old| old.name == **name).or_else(|| find(known, name));
             match old.zip(handle.as_ref()) {
