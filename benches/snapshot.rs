@@ -9,10 +9,11 @@ mod figures;
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use figures::{heading, report};
-use rayon::prelude::*;
 use rustix::fs::{AtFlags, statat};
 use serde_json::{Value, json};
 
@@ -177,12 +178,22 @@ impl Bench {
 
     /// The least that a hook around a command can do. It starts no process, and knows every name.
     fn stat_all(&self) -> f64 {
-        let start = Instant::now();
-        (0..FILES / 100).into_par_iter().for_each(|folder| {
-            let handle = fs::File::open(self.workspace.join(format!("tree/{folder}"))).unwrap();
-            for number in folder * 100..(folder + 1) * 100 {
-                statat(&handle, format!("file-{number}.txt"), AtFlags::SYMLINK_NOFOLLOW).unwrap();
+        let (start, next) = (Instant::now(), AtomicUsize::new(0));
+        let folders =
+            || std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|it| *it < FILES / 100);
+        let share = || {
+            for folder in folders() {
+                let handle = fs::File::open(self.workspace.join(format!("tree/{folder}"))).unwrap();
+                for number in folder * 100..(folder + 1) * 100 {
+                    statat(&handle, format!("file-{number}.txt"), AtFlags::SYMLINK_NOFOLLOW).unwrap();
+                }
             }
+        };
+        thread::scope(|scope| {
+            for _ in 1..thread::available_parallelism().unwrap().get() {
+                scope.spawn(share);
+            }
+            share();
         });
         start.elapsed().as_secs_f64()
     }
@@ -226,6 +237,6 @@ impl Bench {
             fs::write(file, lines).unwrap();
         }
         rustix::fs::sync();
-        std::thread::sleep(Duration::from_secs(1));
+        thread::sleep(Duration::from_secs(1));
     }
 }

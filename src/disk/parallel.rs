@@ -1,7 +1,9 @@
 //! Threads for work on many files. All have ended when a call returns, since the process may go on to fork.
 
+use std::sync::mpsc::{self, Sender};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
+use std::time::Duration;
 
 use crate::error::OrLog;
 
@@ -23,6 +25,35 @@ pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec
     gather(threads, share, share)
 }
 
+/// For items that lead to more, as folders do. The results come in no set order.
+pub fn explore<T: Send, R: Send>(mut items: Vec<T>, work: impl Fn(T) -> (R, Vec<T>) + Sync) -> Vec<R> {
+    /// Each holds the queue open, so that it closes when the last one is done.
+    struct Job<T>(T, Sender<Job<T>>);
+    let enqueue = |items: Vec<T>, queue: Sender<Job<T>>| {
+        // The other end outlives every job.
+        items.into_iter().for_each(|item| drop(queue.send(Job(item, queue.clone()))));
+    };
+    let mut results = Vec::new();
+    while items.len() <= 1 {
+        let Some(only) = items.pop() else { return results };
+        let (result, more) = work(only);
+        results.push(result);
+        items = more;
+    }
+    let (queue, jobs) = mpsc::channel();
+    enqueue(items, queue);
+    let jobs = Mutex::new(jobs);
+    let next = || jobs.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
+    let run = |Job(item, queue)| {
+        let (result, more) = work(item);
+        enqueue(more, queue);
+        (0, result)
+    };
+    let share = || std::iter::from_fn(next).map(run).collect();
+    results.extend(gather(threads(), share, share));
+    results
+}
+
 /// Runs `own` here and `helper` on each further thread, and sorts their results by the number that each bears.
 pub fn gather<R: Send>(
     threads: usize,
@@ -30,8 +61,22 @@ pub fn gather<R: Send>(
     helper: impl Fn() -> Vec<(usize, R)> + Sync,
 ) -> Vec<R> {
     let mut results = thread::scope(|scope| {
-        let spawn = |_| thread::Builder::new().spawn_scoped(scope, &helper).or_log("start a thread");
+        // Linux often starts a thread on its maker's core, where one of the two waits for the next clock
+        // tick. One that wakes from a sleep is given an idle core. So all sleep once before they begin.
+        let (starting, all_started) = mpsc::channel::<()>();
+        let helper = &helper;
+        let spawn = move |_| {
+            let starting = starting.clone();
+            let run = move || {
+                thread::sleep(Duration::from_micros(1));
+                drop(starting);
+                helper()
+            };
+            thread::Builder::new().spawn_scoped(scope, run).or_log("start a thread")
+        };
         let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
+        // It fails once every sender is gone, which is the signal.
+        let _ = all_started.recv();
         let mut results = own();
         for helper in helpers {
             results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
@@ -40,4 +85,32 @@ pub fn gather<R: Send>(
     });
     results.sort_by_key(|(number, _)| *number);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each number leads to its double and the one after that, as in a heap.
+    fn children(number: u32) -> Vec<u32> {
+        [2 * number, 2 * number + 1].into_iter().filter(|child| *child < 5000).collect()
+    }
+
+    #[test]
+    fn exploring_reaches_each_item_once() {
+        let mut reached = explore(vec![1], |number| (number, children(number)));
+        reached.sort_unstable();
+        assert_eq!(reached, (1..5000).collect::<Vec<_>>());
+        assert_eq!(
+            explore(vec![3_u32], |number| (number, Vec::from_iter(number.checked_sub(1)))),
+            [3, 2, 1, 0]
+        );
+        assert_eq!(explore(Vec::new(), |number| (number, children(number))), [0; 0]);
+    }
+
+    #[test]
+    #[should_panic = "a bug"]
+    fn a_panic_while_exploring_leaves_no_thread_waiting() {
+        explore(vec![1], |number| (assert_ne!(number, 70, "a bug"), children(number)));
+    }
 }

@@ -6,6 +6,8 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use memmap2::{Mmap, MmapOptions};
+
 use super::check;
 
 /// Makes a FIFO, a socket's name or a device.
@@ -13,6 +15,13 @@ pub fn make_node(path: &Path, mode: u32, device: u64) -> io::Result<()> {
     let path = CString::new(path.as_os_str().as_bytes())?;
     // SAFETY: the path is a C string that outlives the call.
     check(unsafe { libc::mknod(path.as_ptr(), mode as libc::mode_t, device as libc::dev_t) }).map(drop)
+}
+
+/// The bytes of a file in the store that is only ever replaced whole, without the cost of a copy.
+pub fn map_own_file(file: &File) -> io::Result<Mmap> {
+    // SAFETY: guard never writes to such a file, and its folder is closed to other users. The map is a
+    // private one, since some FUSE and 9p mounts refuse any other.
+    unsafe { MmapOptions::new().populate().map_copy_read_only(file) }
 }
 
 /// Makes `target`, a new file that shares the blocks of `source`. Fails where the disk cannot.

@@ -9,7 +9,6 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -182,6 +181,7 @@ fn add_differences<'a>(
     let is_wanted = |path: PathBuf| {
         only.is_none_or(|only| only.iter().any(|it| path.starts_with(it) || it.starts_with(&path)))
     };
+    let to_enter = folders_to_enter(old.tree, new.tree);
     // The flag says that the folder is another inode, so that even what looks the same in it has moved.
     let mut pending = vec![(PathBuf::new(), old.tree.root.as_ref(), new.tree.root.as_ref(), false)];
     while let Some((inside, was, now, has_moved)) = pending.pop() {
@@ -200,13 +200,13 @@ fn add_differences<'a>(
             pair => pair,
         };
         let is_replaced = was.zip(now).is_some_and(|(was, now)| was.stat.inode() != now.stat.inode());
-        let is_shared = matches!((old_names, new_names),
-            (Some(Listing::Entries(old)), Some(Listing::Entries(new))) if Arc::ptr_eq(old, new));
+        let is_shared = old_names.zip(new_names).is_some_and(|(old, new)| old.is_shared_with(new));
         let [old_names, new_names] = [old_names, new_names].map(|it| it.map_or(&[][..], Listing::entries));
         for was in old_names {
             let now = if is_shared { Some(was) } else { find(new_names, &was.name) };
             let is_same = is_shared || now.is_some_and(|now| was.is_like(now));
-            if is_replaced || !is_same || was.stat.is_dir() {
+            let leads_on = || was.stat.is_dir() && to_enter.contains(&*inside.join(&was.name));
+            if is_replaced || !is_same || leads_on() {
                 pending.push((inside.join(&was.name), Some(was), now, is_replaced));
             }
         }
@@ -215,6 +215,21 @@ fn add_differences<'a>(
             pending.extend(added.map(|now| (inside.join(&now.name), None, Some(now), false)));
         }
     }
+}
+
+/// Those in which something may differ, and those that lead to them.
+fn folders_to_enter<'a>(old: &Tree, new: &'a Tree) -> FxHashSet<&'a Path> {
+    let mut folders = FxHashSet::default();
+    for (inside, listing) in &new.folders {
+        if !old.folders.get(inside).is_some_and(|earlier| earlier.is_shared_with(listing)) {
+            for folder in Path::new(inside).ancestors() {
+                if !folders.insert(folder) {
+                    break;
+                }
+            }
+        }
+    }
+    folders
 }
 
 fn add_folders_above<'a>(old: View<'a>, new: View<'a>, before: &mut Sides<'a>, after: &mut Sides<'a>) {

@@ -58,9 +58,8 @@ pub fn left_out(places: &Places, path: &Path) -> Option<String> {
 
 /// Whether a workspace has grown past the limits since its first snapshot.
 pub fn is_too_large(places: &Places, tree: &Tree) -> bool {
-    let copied = tree.entries().filter(|entry| entry.stat.is_file() && entry.stat.size <= LARGEST_FILE);
-    let may_be = tree.entries().count() as u64 > MOST_ENTRIES
-        || copied.map(|entry| entry.stat.size).sum::<u64>() > MOST_BYTES;
+    let totals = tree.totals();
+    let may_be = totals.count > MOST_ENTRIES || totals.copied_bytes > MOST_BYTES;
     // Cloning is tried on a file, which the survey finds.
     may_be && survey(places, tree.top(), LARGEST_FILE).is_too_large
 }

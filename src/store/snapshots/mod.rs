@@ -3,9 +3,13 @@
 //! A snapshot only serves to fill in a journal afterwards. Whatever a rollback needs is then copied to
 //! the trash, so apart from checkpoints all that lies under `snapshots/` can be deleted and taken again.
 
+mod build_output;
 mod compare;
 mod contents;
+mod entries;
+mod index;
 mod limits;
+mod reader;
 mod scan;
 mod shelf;
 mod tree;

@@ -6,22 +6,26 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::compare::View;
 use super::contents::{Contents, file_name};
+use super::entries::Entries;
+use super::index::Index;
 use super::scan::{self, Rules, Scan};
-use super::tree::{Held, Tree, Why};
+use super::tree::{Entry, Held, Tree, Why};
 use crate::disk;
 use crate::error::OrLog;
 use crate::store::private_folder;
+use crate::sys::files::map_own_file;
 
-const HEADER: &[u8] = b"guard snapshot 1\n";
 const INDEX: &str = "index";
 const STAGED: &str = "index.next";
 /// A pack may hold this much that nothing refers to, or as much as its live content if that is more.
 const MOST_WASTE: u64 = 16 << 20;
+const WRITTEN_AT_ONCE: usize = 256 << 10;
 
 pub struct Shelf {
     folder: PathBuf,
@@ -35,12 +39,12 @@ impl Shelf {
     pub fn read(folder: &Path, syncs: bool) -> io::Result<Option<Self>> {
         // One that a dead writer left must never be committed in a later one's place.
         unless_missing(fs::remove_file(folder.join(STAGED)))?;
-        let bytes = match fs::read(folder.join(INDEX)) {
+        let bytes = match File::open(folder.join(INDEX)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            bytes => bytes?,
+            file => map_own_file(&file?)?,
         };
         let damaged = || io::Error::new(io::ErrorKind::InvalidData, "the snapshot is damaged");
-        let (pack_number, pack_length, trees) = decode(&bytes).ok_or_else(damaged)?;
+        let Index { pack_number, pack_length, trees } = Index::decode(bytes).ok_or_else(damaged)?;
         let contents = match Contents::open(folder, pack_number) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(damaged()),
             contents => contents?,
@@ -74,7 +78,7 @@ impl Shelf {
     }
 
     /// Saves what is new under `tops`. The shelf's own trees stay as they are.
-    pub fn scan(&self, tops: &[&Path], rules: &Rules<'_>) -> io::Result<Scan> {
+    pub fn scan(&self, tops: &[&Path], rules: &Rules<'_>) -> Scan {
         scan::scan(tops, &self.trees, &self.contents, rules)
     }
 
@@ -103,7 +107,9 @@ impl Shelf {
         let mut needed: FxHashSet<String> = self.numbers().map(file_name).collect();
         needed.insert(INDEX.into());
         for name in disk::names_in(&self.folder)? {
-            if !name.to_str().is_some_and(|name| needed.contains(name)) {
+            // On NFS the earlier index lingers under a hidden name, and cannot be deleted while it is mapped.
+            let is_hidden = name.as_encoded_bytes().starts_with(b".");
+            if !is_hidden && !name.to_str().is_some_and(|name| needed.contains(name)) {
                 fs::remove_file(self.folder.join(name))?;
             }
         }
@@ -136,32 +142,36 @@ impl Shelf {
     }
 
     fn repack(&mut self) -> io::Result<()> {
-        let (fresh, mut trees) = (Contents::create(&self.folder)?, self.trees.clone());
+        let fresh = Contents::create(&self.folder)?;
         let mut copied = FxHashMap::default();
-        for entry in trees.iter_mut().flat_map(Tree::entries_mut) {
-            let Held::Packed { hash, .. } = entry.held else { continue };
+        let mut carry_over = |mut entry: Entry| -> io::Result<Entry> {
+            let Held::Packed { hash, .. } = entry.held else { return Ok(entry) };
             if let std::collections::hash_map::Entry::Vacant(place) = copied.entry(hash) {
                 let bytes = self.contents.read(&entry.held, entry.stat.size, entry.stat.size)?;
                 place.insert(fresh.add_to_pack(&bytes, hash)?);
             }
             entry.held = copied[&hash].clone();
+            Ok(entry)
+        };
+        let mut trees = Vec::new();
+        for mut tree in self.trees.iter().cloned() {
+            tree.root = tree.root.map(&mut carry_over).transpose()?;
+            trees.push(tree.try_map(|entries| {
+                let carried = entries.records().filter_map(|record| record.unpack()).map(&mut carry_over);
+                carried.collect::<io::Result<Vec<_>>>().map(|entries| Arc::new(Entries::pack(entries)))
+            })?);
         }
         (self.contents, self.trees) = (fresh, trees);
         Ok(())
     }
 
     fn packed_bytes(&self) -> u64 {
-        let entries = self.trees.iter().flat_map(Tree::entries);
-        entries.filter(|entry| matches!(entry.held, Held::Packed { .. })).map(|entry| entry.stat.size).sum()
+        self.trees.iter().map(|tree| tree.totals().packed_bytes).sum()
     }
 
     /// Of the files that the index refers to.
     fn numbers(&self) -> impl Iterator<Item = u64> {
-        let whole = self.trees.iter().flat_map(Tree::entries).filter_map(|entry| match entry.held {
-            Held::Whole(number) => Some(number),
-            _ => None,
-        });
-        whole.chain([self.contents.pack_number()])
+        self.trees.iter().flat_map(|tree| tree.totals().whole).chain([self.contents.pack_number()])
     }
 
     fn write_staged(&self) -> io::Result<()> {
@@ -169,26 +179,15 @@ impl Shelf {
             self.numbers().try_for_each(|number| File::open(self.contents.path_of(number))?.sync_data())?;
         }
         let pack_length = self.contents.pack().metadata()?.len();
-        let index = (self.contents.pack_number(), pack_length, &self.trees);
-        let body = postcard::to_stdvec(&index).map_err(io::Error::other)?;
+        let index =
+            Index { pack_number: self.contents.pack_number(), pack_length, trees: self.trees.clone() };
         let path = self.folder.join(STAGED);
-        let mut file =
-            BufWriter::new(File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?);
-        for part in [HEADER, &crc32fast::hash(&body).to_le_bytes(), &body] {
-            file.write_all(part)?;
-        }
+        let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
+        let mut file = BufWriter::with_capacity(WRITTEN_AT_ONCE, file);
+        index.write(&mut file)?;
         file.flush()?;
         if self.syncs { file.get_ref().sync_data() } else { Ok(()) }
     }
-}
-
-/// The pack's number and length, and the trees.
-fn decode(bytes: &[u8]) -> Option<(u64, u64, Vec<Tree>)> {
-    let (checksum, body) = bytes.strip_prefix(HEADER)?.split_first_chunk()?;
-    if crc32fast::hash(body) != u32::from_le_bytes(*checksum) {
-        return None;
-    }
-    postcard::from_bytes(body).ok()
 }
 
 /// For a step that has nothing to do if its file is not there.

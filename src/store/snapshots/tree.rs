@@ -1,16 +1,16 @@
 //! What a snapshot knows of one file or folder, and of all below it.
 //!
-//! These types are written with postcard, which goes by position. Checkpoints outlive releases, so a
-//! change here needs a new header in `shelf.rs`, and a reader for the old one.
+//! These types are part of the format in `index.rs`.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
+use super::entries::{Entries, Record, Totals};
 use super::limits::LARGEST_FILE;
 use crate::disk::Stat;
 use crate::disk::meta::Xattrs;
@@ -18,21 +18,22 @@ use crate::disk::places::below;
 use crate::text::bytes_json::Bytes;
 use crate::text::words;
 
+/// `E` stands for a folder's entries, which the index file holds in another form.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Tree {
+pub struct Tree<E = Arc<Entries>> {
     top: OsString,
     /// The folders above the top, from its parent up to `/`.
     pub(super) above: Vec<Stat>,
     /// `None` if nothing is there.
     pub(super) root: Option<Entry>,
     /// By path below the top, whose own is empty. Flat, so that no depth of folders needs a deep stack.
-    pub(super) folders: FxHashMap<OsString, Listing>,
+    pub(super) folders: FxHashMap<OsString, Listing<E>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Listing {
-    /// Sorted by name. Shared with the earlier snapshot where nothing changed.
-    Entries(Arc<Vec<Entry>>),
+pub enum Listing<E = Arc<Entries>> {
+    /// Shared with the earlier snapshot where nothing changed.
+    Entries(E),
     LeftOut(Why),
 }
 
@@ -100,17 +101,32 @@ impl Entry {
         self.stat == other.stat && self.xattrs == other.xattrs && same_content
     }
 
+    /// Whether it still holds for as long as the file's times stay.
+    pub(super) fn is_dependable(&self) -> bool {
+        let may_succeed_now = matches!(self.held, Held::LeftOut(why) if why != Why::LargeFile);
+        !self.is_racy && !may_succeed_now
+    }
+
     fn is_left_out(&self) -> bool {
         matches!(self.held, Held::LeftOut(_))
     }
 }
 
 impl Listing {
-    pub(super) fn entries(&self) -> &[Entry] {
+    pub(super) fn packed(&self) -> Option<&Arc<Entries>> {
         match self {
-            Self::Entries(entries) => entries,
-            Self::LeftOut(_) => &[],
+            Self::Entries(entries) => Some(entries),
+            Self::LeftOut(_) => None,
         }
+    }
+
+    pub(super) fn entries(&self) -> &[Entry] {
+        self.packed().map_or(&[], |entries| entries.unpacked())
+    }
+
+    /// Whether a scan took the one from the other, so that all in it is the same.
+    pub(super) fn is_shared_with(&self, other: &Self) -> bool {
+        self.packed().zip(other.packed()).is_some_and(|(one, other)| Arc::ptr_eq(one, other))
     }
 
     pub(super) fn left_out(&self) -> Option<Why> {
@@ -123,6 +139,23 @@ impl Listing {
 
 pub(super) fn find<'a>(entries: &'a [Entry], name: &OsStr) -> Option<&'a Entry> {
     entries.binary_search_by(|entry| entry.name.as_os_str().cmp(name)).ok().map(|at| &entries[at])
+}
+
+impl<E> Tree<E> {
+    pub(super) fn try_map<F, Error>(
+        self,
+        mut change: impl FnMut(E) -> Result<F, Error>,
+    ) -> Result<Tree<F>, Error> {
+        let mut folders = FxHashMap::with_capacity_and_hasher(self.folders.len(), FxBuildHasher);
+        for (inside, listing) in self.folders {
+            let listing = match listing {
+                Listing::Entries(entries) => Listing::Entries(change(entries)?),
+                Listing::LeftOut(why) => Listing::LeftOut(why),
+            };
+            folders.insert(inside, listing);
+        }
+        Ok(Tree { top: self.top, above: self.above, root: self.root, folders })
+    }
 }
 
 impl Tree {
@@ -148,20 +181,21 @@ impl Tree {
         self.folders.get(inside.as_os_str())
     }
 
-    pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.root.iter().chain(self.folders.values().flat_map(Listing::entries))
+    /// Of all that lies below the top.
+    pub(super) fn records(&self) -> impl Iterator<Item = Record<'_>> {
+        self.folders.values().filter_map(Listing::packed).flat_map(|entries| entries.records())
     }
 
-    pub(super) fn entries_mut(&mut self) -> impl Iterator<Item = &mut Entry> {
-        let listed = self.folders.values_mut().filter_map(|listing| match listing {
-            Listing::Entries(entries) => Some(Arc::make_mut(entries)),
-            Listing::LeftOut(_) => None,
-        });
-        self.root.iter_mut().chain(listed.flatten())
+    pub(super) fn totals(&self) -> Totals {
+        let mut totals = Totals::default();
+        self.root.iter().for_each(|root| totals.add(root));
+        self.folders.values().filter_map(Listing::packed).for_each(|entries| totals.merge(&entries.totals));
+        totals
     }
 
     pub fn files(&self) -> u64 {
-        self.entries().filter(|entry| !entry.stat.is_dir()).count() as u64
+        let stats = self.root.iter().map(|root| root.stat).chain(self.records().map(|record| record.stat));
+        stats.filter(|stat| !stat.is_dir()).count() as u64
     }
 
     /// What is not in it, by path.
@@ -175,7 +209,8 @@ impl Tree {
         for (inside, listing) in &self.folders {
             let folder = || self.path_of(Path::new(inside));
             found.extend(listing.left_out().map(|why| (folder(), why)));
-            for entry in listing.entries() {
+            let has_some = listing.packed().filter(|entries| entries.totals.has_left_out);
+            for entry in has_some.into_iter().flat_map(|entries| entries.unpacked()) {
                 found.extend(why_of(entry).map(|why| (folder().join(&entry.name), why)));
             }
         }

@@ -40,7 +40,7 @@ impl<'a> Tracker<'a> {
         // Calls that began without its snapshot must not be measured against what that held long ago.
         if !self.calls.is_whole && !self.calls.open.is_empty() {
             let mut shelf = self.shelf(&self.area.workspace())?;
-            if shelf.stage(shelf.scan(&[&self.places.workspace], &self.rules(false))?)? {
+            if shelf.stage(shelf.scan(&[&self.places.workspace], &self.rules(false)))? {
                 shelf.commit()?;
             }
         }
@@ -130,7 +130,7 @@ impl<'a> Tracker<'a> {
             }
         }
         let tops: Vec<&Path> = tops.iter().map(PathBuf::as_path).collect();
-        let scan = shelf.scan(&tops, &self.rules(are_named))?;
+        let scan = shelf.scan(&tops, &self.rules(are_named));
         Ok(Update { shelf, scan })
     }
 

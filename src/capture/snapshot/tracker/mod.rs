@@ -143,7 +143,7 @@ impl<'a> Tracker<'a> {
         // Those of other calls have just been looked at, and a change since then is theirs.
         let is_new = |top: &&Path| shelf.trees.iter().all(|tree| tree.top() != *top);
         let tops: Vec<&Path> = new_tops.iter().map(PathBuf::as_path).filter(is_new).collect();
-        let mut scan = shelf.scan(&tops, &self.rules(true))?;
+        let mut scan = shelf.scan(&tops, &self.rules(true));
         scan.trees.append(&mut shelf.trees);
         if shelf.stage(scan)? {
             shelf.commit()?;

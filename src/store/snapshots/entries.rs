@@ -1,0 +1,148 @@
+//! The entries of one folder, packed as the index has them.
+//!
+//! Between two calls nearly every folder stays as it was, and unpacking them all would take a third as long
+//! as the walk. So a scan reads them in place, and only those that are compared are unpacked.
+
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::{Arc, OnceLock};
+
+use memmap2::Mmap;
+use serde::{Deserialize, Serialize};
+
+use super::limits::LARGEST_FILE;
+use super::tree::{Entry, Held};
+use crate::disk::{Stat, Time};
+
+/// Sorted by name.
+#[derive(Debug)]
+pub struct Entries {
+    bytes: Bytes,
+    pub(super) totals: Totals,
+    unpacked: OnceLock<Vec<Entry>>,
+}
+
+#[derive(Debug)]
+enum Bytes {
+    InIndex(Arc<Mmap>, Range<usize>),
+    New(Box<[u8]>),
+}
+
+/// What is asked of all entries at each call.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Totals {
+    pub count: u64,
+    pub packed_bytes: u64,
+    /// Of the files that are saved even where the disk cannot clone.
+    pub copied_bytes: u64,
+    /// The numbers of the contents that have a file of their own.
+    pub whole: Vec<u64>,
+    pub has_left_out: bool,
+}
+
+/// A packed entry. What tells whether it still holds can be read without unpacking the rest.
+pub struct Record<'a> {
+    name: &'a [u8],
+    pub stat: Stat,
+    pub is_dependable: bool,
+    rest: &'a [u8],
+}
+
+impl Entries {
+    pub fn pack(entries: impl IntoIterator<Item = Entry>) -> Self {
+        let (mut buffer, mut totals) = (Vec::new(), Totals::default());
+        for entry in entries {
+            totals.add(&entry);
+            buffer = Record::pack(&entry, buffer);
+        }
+        Self { bytes: Bytes::New(buffer.into()), totals, unpacked: OnceLock::new() }
+    }
+
+    /// `None` if the index has no such span.
+    pub fn within(index: &Arc<Mmap>, span: Range<usize>, totals: Totals) -> Option<Self> {
+        index.get(span.clone())?;
+        Some(Self { bytes: Bytes::InIndex(Arc::clone(index), span), totals, unpacked: OnceLock::new() })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        match &self.bytes {
+            Bytes::InIndex(index, span) => &index[span.clone()],
+            Bytes::New(bytes) => bytes,
+        }
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
+        let mut bytes = self.bytes();
+        std::iter::from_fn(move || Record::take(&mut bytes))
+    }
+
+    pub fn unpacked(&self) -> &[Entry] {
+        self.unpacked.get_or_init(|| self.records().filter_map(|record| record.unpack()).collect())
+    }
+}
+
+impl Totals {
+    pub fn add(&mut self, entry: &Entry) {
+        let Stat { size, .. } = entry.stat;
+        self.count += 1;
+        if entry.stat.is_file() && size <= LARGEST_FILE {
+            self.copied_bytes += size;
+        }
+        match entry.held {
+            Held::Packed { .. } => self.packed_bytes += size,
+            Held::Whole(number) => self.whole.push(number),
+            Held::LeftOut(_) => self.has_left_out = true,
+            Held::Nothing | Held::Target(_) => {}
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.count += other.count;
+        self.packed_bytes += other.packed_bytes;
+        self.copied_bytes += other.copied_bytes;
+        self.whole.extend(&other.whole);
+        self.has_left_out |= other.has_left_out;
+    }
+}
+
+impl<'a> Record<'a> {
+    /// The `stat` has a fixed width, since postcard's short numbers are slow to read.
+    fn pack(entry: &Entry, mut buffer: Vec<u8>) -> Vec<u8> {
+        let Stat { dev, ino, born, mode, uid, gid, links, size, mtime: Time(seconds, nanos), ctime } =
+            entry.stat;
+        buffer.extend([dev, ino, size].map(u64::to_le_bytes).as_flattened());
+        buffer.extend([born, seconds, ctime].map(i64::to_le_bytes).as_flattened());
+        buffer.extend([mode, uid, gid, links, nanos].map(u32::to_le_bytes).as_flattened());
+        let rest = append(&(&entry.xattrs, &entry.held, entry.is_racy), Vec::new());
+        append(&(entry.name.as_bytes(), entry.is_dependable(), rest), buffer)
+    }
+
+    fn take(bytes: &mut &'a [u8]) -> Option<Self> {
+        let [dev, ino, size] = take_numbers(bytes)?.map(u64::from_le_bytes);
+        let [born, seconds, ctime] = take_numbers(bytes)?.map(i64::from_le_bytes);
+        let [mode, uid, gid, links, nanos] = take_numbers(bytes)?.map(u32::from_le_bytes);
+        let stat = Stat { dev, ino, born, mode, uid, gid, links, size, mtime: Time(seconds, nanos), ctime };
+        let ((name, is_dependable, rest), after) = postcard::take_from_bytes(bytes).ok()?;
+        *bytes = after;
+        Some(Self { name, stat, is_dependable, rest })
+    }
+
+    pub fn name(&self) -> &'a OsStr {
+        OsStr::from_bytes(self.name)
+    }
+
+    /// `None` only for bytes that guard did not write, which the index's checksum keeps out.
+    pub fn unpack(&self) -> Option<Entry> {
+        let (xattrs, held, is_racy) = postcard::from_bytes(self.rest).ok()?;
+        Some(Entry { name: self.name().into(), stat: self.stat, xattrs, held, is_racy })
+    }
+}
+
+fn take_numbers<const WIDTH: usize, const COUNT: usize>(bytes: &mut &[u8]) -> Option<[[u8; WIDTH]; COUNT]> {
+    bytes.split_off(..WIDTH * COUNT)?.as_chunks().0.try_into().ok()
+}
+
+pub(super) fn append(value: &impl Serialize, buffer: Vec<u8>) -> Vec<u8> {
+    postcard::to_extend(value, buffer).expect("every list in an index knows its length")
+}
