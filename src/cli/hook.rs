@@ -1,5 +1,6 @@
 //! `guard hook`. However it fails, the agent gets an answer in time: a command is blocked, and all else goes on.
 
+use std::ffi::OsString;
 use std::io::Read;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -9,6 +10,7 @@ use crate::agents::Agent;
 use crate::agents::hook::answer::{Answer, BLOCK, Reply};
 use crate::agents::hook::event::Event;
 use crate::agents::hook::{self, Hooks, undo};
+use crate::agents::known::ALL;
 use crate::config::Overrides;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::sys::exit::Exit;
@@ -28,6 +30,18 @@ static EVENT: OnceLock<Event> = OnceLock::new();
 pub struct Args {
     /// The agent whose event is on stdin
     agent: &'static Agent,
+}
+
+impl Args {
+    /// Reads `hook AGENT`, which runs twice for each tool call, without the cost of setting clap up.
+    pub fn of_plain_call(argv: &[OsString]) -> Option<Self> {
+        match argv {
+            [_, hook, name] if hook == "hook" => {
+                ALL.into_iter().find(|it| name == it.name).map(|agent| Self { agent })
+            }
+            _ => None,
+        }
+    }
 }
 
 pub fn run(Args { agent }: Args, overrides: &Overrides) -> Result<Exit> {

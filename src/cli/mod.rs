@@ -148,6 +148,9 @@ fn run(argv: Vec<OsString>) -> Result<Exit> {
     if let Some(args) = exec::Args::of_plain_call(&argv) {
         return exec::run(args, &Overrides::default());
     }
+    if let Some(args) = hook::Args::of_plain_call(&argv) {
+        return hook::run(args, &Overrides::default());
+    }
     let matches = Cli::command().get_matches_from(argv);
     match dispatch(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())) {
         Err(error) if wants_json(&matches) && error.io_kind() != Some(ErrorKind::BrokenPipe) => {

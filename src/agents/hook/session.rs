@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 
 use serde::{Deserialize, Serialize};
 
@@ -76,13 +77,16 @@ impl Session {
     /// Runs `change` while no other hook of the conversation can.
     pub fn remember<T>(&self, change: impl FnOnce(&mut Memory) -> Result<T>) -> Result<T> {
         let unwritable = |error| self.store.unwritable(error);
-        let (mut file, before) = self.lock().map_err(unwritable)?;
+        let (file, text) = self.lock().map_err(unwritable)?;
+        let before: Memory = serde_json::from_slice(&text).unwrap_or_default();
         let mut memory = before.clone();
         let outcome = change(&mut memory);
         if memory != before {
-            let mut write = || {
-                file.set_len(0)?;
-                file.write_all(&serde_json::to_vec(&memory)?)
+            let write = || {
+                let mut next = serde_json::to_vec(&memory)?;
+                // Padded, since ext4 flushes a file that was cut short and written again.
+                next.resize(next.len().max(text.len()), b' ');
+                file.write_all_at(&next, 0)
             };
             write().or_log("save a hook's memory");
         }
@@ -91,13 +95,14 @@ impl Session {
         outcome
     }
 
-    fn lock(&self) -> io::Result<(File, Memory)> {
+    fn lock(&self) -> io::Result<(File, Vec<u8>)> {
         let path = self.store.session_file(&self.conversation, "hook");
         path.parent().map_or(Ok(()), store::private_folder)?;
-        let file = store::private_log(&path)?;
+        let mut file =
+            File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)?;
         file.lock()?;
         let mut text = Vec::new();
-        File::open(&path)?.read_to_end(&mut text)?;
-        Ok((file, serde_json::from_slice(&text).unwrap_or_default()))
+        file.read_to_end(&mut text)?;
+        Ok((file, text))
     }
 }
