@@ -119,7 +119,7 @@ impl Journal {
         self.is_stamped = false;
     }
 
-    fn stamp(&mut self) {
+    pub(super) fn stamp(&mut self) {
         let Some(sequence) = &self.sequence else { return };
         if std::mem::replace(&mut self.is_stamped, true) {
             return;

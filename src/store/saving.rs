@@ -26,6 +26,7 @@ impl Recorder {
 
     /// Before a file is written. The caller runs the job, and hands its result to [`Self::copied`].
     pub fn prepare_copy(&mut self, spot: &Spot<'_>, only_appends: bool) -> io::Result<Option<CopyJob>> {
+        let spot = &self.as_of_its_stamp(*spot);
         self.save_meta(spot);
         let Some((node, stat)) = spot.existing.zip(spot.found).filter(|(_, stat)| stat.is_file()) else {
             return Ok(None);
@@ -64,6 +65,26 @@ impl Recorder {
         };
         let (standby, sync) = (self.store.standby(), self.store.sync);
         Ok(Some(CopyJob { node, length, source, trash, target, objects, standby, sync }))
+    }
+
+    /// Another guard may write between the look at a file and its stamp, which would put the two changes in the
+    /// wrong order. So the file is looked at once more after the stamp.
+    fn as_of_its_stamp<'a>(&mut self, mut spot: Spot<'a>) -> Spot<'a> {
+        const TRIES: usize = 5;
+        if spot.existing.is_none() || self.ledger().slot(spot.slot).began.is_some() {
+            return spot;
+        }
+        for _ in 0..TRIES {
+            self.journal.stamp();
+            match spot.found.zip(disk::lstat(spot.path).ok().flatten()) {
+                Some((was, now)) if was.is_file() && was.is_same_inode(&now) && was != now => {
+                    spot.found = Some(now)
+                }
+                _ => break,
+            }
+            self.journal.stamp_anew();
+        }
+        spot
     }
 
     pub fn copied(&mut self, node: NodeId, content: Content) {

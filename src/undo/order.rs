@@ -30,8 +30,10 @@ struct Visit<'a> {
 
 /// One operation's part in a tangle.
 pub struct Role<'a> {
-    /// For the first to be undone, the visit whose outcome must still be there.
-    checks: Option<Visit<'a>>,
+    /// For the first to be undone, the visits of which one's outcome must still be there.
+    checks: Vec<Visit<'a>>,
+    /// One that is undone later puts back an earlier state.
+    is_passing: bool,
     /// The path has an earlier state back already.
     is_superseded: bool,
     /// Somebody else changed it between two of them.
@@ -145,16 +147,17 @@ pub fn roles(subjects: &[Subject]) -> Vec<Roles<'_>> {
     }
     for (path, visits) in visits(subjects, false) {
         for tangle in tangles(&visits).into_iter().filter(|tangle| tangle.len() > 1) {
-            let last = tangle.iter().max_by_key(|visit| visit.seen).copied();
             let earliest =
                 tangle.iter().filter(|visit| visit.knows_content()).min_by_key(|visit| visit.began);
             let first = tangle.iter().min_by_key(|visit| visit.began).copied();
             let is_broken = is_broken(tangle);
             for (number, visit) in tangle.iter().enumerate() {
                 let is_superseded = earliest.is_some_and(|earliest| earliest.at < visit.at);
-                let checks = if number == 0 { last } else { None };
+                let is_passing = earliest.is_some_and(|earliest| earliest.at > visit.at);
+                let checks = if number == 0 { maybe_last(tangle).copied().collect() } else { Vec::new() };
                 let restores = if number + 1 == tangle.len() { first } else { None };
-                roles[visit.at].insert(path.clone(), Role { checks, is_superseded, is_broken, restores });
+                let role = Role { checks, is_passing, is_superseded, is_broken, restores };
+                roles[visit.at].insert(path.clone(), role);
             }
         }
     }
@@ -181,16 +184,23 @@ fn tangles<'v, 'a>(visits: &'v [Visit<'a>]) -> Vec<&'v [Visit<'a>]> {
 fn is_broken(tangle: &[Visit<'_>]) -> bool {
     let mut in_order = tangle.to_vec();
     in_order.sort_by_key(|visit| visit.began);
-    let mut last = in_order[0];
-    in_order.into_iter().skip(1).any(|next| {
-        let left = last.new.and_then(|effect| effect.now()).map(|left| (left.stat.size, left.stat.mtime));
+    let mut last_seen = Stamp::default();
+    (1..in_order.len()).any(|count| {
+        let (earlier, next) = (&in_order[..count], in_order[count]);
+        last_seen = last_seen.max(earlier[count - 1].seen);
         let found = next.old.and_then(|effect| effect.was()).map(|was| (was.size, was.mtime));
-        let has_gap = last.seen <= next.began && left != found;
-        if next.seen > last.seen {
-            last = next;
-        }
-        has_gap
+        let left_it = |last: &Visit<'_>| {
+            last.new.and_then(|effect| effect.now()).map(|left| (left.stat.size, left.stat.mtime)) == found
+        };
+        last_seen <= next.began && !maybe_last(earlier).any(left_it)
     })
+}
+
+/// Those that were still at work when the last of them began. A file is seen a moment before that is stamped,
+/// so the latest stamp need not have the latest state.
+fn maybe_last<'v, 'a>(visits: &'v [Visit<'a>]) -> impl Iterator<Item = &'v Visit<'a>> {
+    let last_began = visits.iter().map(|visit| visit.began).max().unwrap_or_default();
+    visits.iter().filter(move |visit| visit.seen >= last_began)
 }
 
 impl Visit<'_> {
@@ -224,14 +234,15 @@ impl Planner<'_, '_> {
         let paths: FxHashSet<&PathBuf> = items.iter().flat_map(Item::ends).collect();
         let mut superseded = FxHashSet::default();
         for (path, role) in roles.iter().filter(|(path, _)| paths.contains(path)) {
-            if let Some(last) = role.checks {
+            if !role.checks.is_empty() {
                 let view = &mut self.shared.view;
-                let is_as_left = match (view.find(path), last.new) {
+                let found = view.find(path);
+                let is_as_left = role.checks.iter().any(|last| match (found, last.new) {
                     (Some(found), Some(left)) => {
                         conflict::difference(view, path, found, &left, last.operation).is_none()
                     }
                     (found, left) => found.is_none() && left.is_none(),
-                };
+                });
                 self.shared.untangled.insert(path.clone(), is_as_left && !role.is_broken);
             }
             // Otherwise somebody else has been at it, and each operation has to see for itself.
@@ -249,11 +260,24 @@ impl Planner<'_, '_> {
         items.retain(|item| {
             item.effect.is_dir() || item.is_move() || !item.ends().any(|end| superseded.contains(end))
         });
+        items.retain(|item| !self.is_cut_back_already(item));
         for item in items.iter_mut().filter(|item| !item.effect.is_dir()) {
             if item.to.as_ref().is_some_and(|to| self.overrides.contains(to)) {
                 item.if_changed = IfChanged::Prevail;
             }
         }
+    }
+
+    /// Whether it is an append that went with the undoing of another, on the way to an earlier state still.
+    fn is_cut_back_already(&self, item: &Item<'_>) -> bool {
+        let (Some(path), Some(found), Some((length, _))) =
+            (&item.to, item.found, item.effect.needed_prefix())
+        else {
+            return false;
+        };
+        let is_passing =
+            self.overrides.contains(path) && self.roles.get(path).is_some_and(|role| role.is_passing);
+        is_passing && item.effect.stayed() && self.shared.view.stat(found).size < length
     }
 
     /// Once all of a tangle is undone, its path must be as the first of them found it. Metadata can be put

@@ -11,8 +11,6 @@ mod kills;
 
 use common::{Scratch, run};
 
-/// Runs `command` under guard, and returns the operation's id.
-#[track_caller]
 /// Returns the flags that apply these `[store]` settings to one command.
 fn limits(scratch: &Scratch, settings: &str) -> [&'static str; 2] {
     std::fs::write(scratch.root.join("limits.toml"), format!("[store]\n{settings}\n")).unwrap();
