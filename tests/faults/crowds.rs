@@ -38,7 +38,7 @@ fn thirty_two_guards_on_one_log_roll_back() {
 
 /// `hold` locks the store's counter. `freeze` stops the guard that then waits for it, between its look at a file
 /// and the stamp for that, until `thaw`.
-const FREEZING: &str = r#"set -e; mkfifo ../{opened,first,second}; touch $GUARD_HOME/sequence
+const FREEZING: &str = r#"set -e; mkfifo ../{ready,go}{1,2}; touch $GUARD_HOME/sequence
     hold() { exec 9< $GUARD_HOME/sequence; flock 9; }
     freeze() {
         counter=$(stat -c %i $GUARD_HOME/sequence)
@@ -54,9 +54,10 @@ fn a_guard_that_is_held_up_between_a_look_and_its_stamp_keeps_its_place() {
     let before_its_write = "hold; guard exec --yes 'echo slow >> log' & freeze
         guard exec --yes 'echo one >> log'; guard exec --yes 'echo two >> log'; thaw";
     let after_its_write = "
-        guard exec --yes 'exec 3>> log; echo slow >&3; echo > ../opened; read < ../first' & read < ../opened
-        guard exec --yes 'exec 3>> log; echo > ../opened; read < ../second; echo one >&3' & read < ../opened
-        other=$!; hold; echo > ../first; freeze; echo > ../second; wait $other; thaw";
+        guard exec --yes 'exec 3>> log; echo slow >&3; echo > ../ready1; read < ../go1; echo >&3' &
+        read < ../ready1
+        guard exec --yes 'exec 3>> log; echo > ../ready2; read < ../go2; echo one >&3' & read < ../ready2
+        other=$!; hold; echo > ../go1; freeze; echo > ../go2; wait $other; thaw";
     for script in [before_its_write, after_its_write] {
         for lines in [3, 100_000] {
             let scratch = Scratch::new(&format!("seq {lines} > log; guard exec --yes true"));
@@ -73,12 +74,12 @@ fn a_guard_that_is_held_up_between_a_look_and_its_stamp_keeps_its_place() {
 
 #[test]
 fn appends_to_two_large_files_in_opposite_orders_roll_back() {
-    let scratch = Scratch::new("seq 100000 | tee f > g; mkfifo ../{ready,first,second}");
+    let scratch = Scratch::new("seq 100000 | tee f > g; mkfifo ../{ready,go}{1,2}");
     let before = scratch.snapshot();
     let script = "set -e
-        guard exec --yes 'exec 3>> f; echo a >&3; echo > ../ready; read < ../first' & a=$!; read < ../ready
-        guard exec --yes 'echo b >> f; echo > ../ready; read < ../second; echo b >> g' & read < ../ready
-        echo > ../first; wait $a; guard exec --yes 'echo c | tee -a f >> g'; echo > ../second; wait";
+        guard exec --yes 'exec 3>> f; echo a >&3; echo > ../ready1; read < ../go1' & a=$!; read < ../ready1
+        guard exec --yes 'echo b >> f; echo > ../ready2; read < ../go2; echo b >> g' & read < ../ready2
+        echo > ../go1; wait $a; guard exec --yes 'echo c | tee -a f >> g'; echo > ../go2; wait";
     scratch.bash(script).ok();
     scratch.guard(&["rollback", "--since", "1h", "--yes"]).ok();
     scratch.snapshot().assert_is(&before);
