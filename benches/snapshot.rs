@@ -55,6 +55,7 @@ fn first(bench: &Bench) {
 fn calls(bench: &Bench) {
     bench.start_afresh();
     bench.shadow_snapshot();
+    bench.hook("UserPromptSubmit");
     bench.call(|| {});
     rustix::fs::sync();
     let idle = (0..40).map(|_| (bench.shadow_snapshot(), bench.call(|| {})));

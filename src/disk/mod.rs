@@ -21,7 +21,6 @@ pub mod value;
 pub mod worktrees;
 
 use std::ffi::OsString;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::{fs, io};
 
@@ -38,7 +37,13 @@ pub fn names_in(folder: &Path) -> io::Result<Vec<OsString>> {
 
 /// For `statat` on the names in it. Never follows a symlink.
 pub fn open_folder(folder: &Path) -> io::Result<fs::File> {
-    fs::File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(folder)
+    use rustix::fs::{Mode, OFlags};
+    #[cfg(target_os = "linux")]
+    let access = OFlags::PATH;
+    #[cfg(not(target_os = "linux"))]
+    let access = OFlags::RDONLY;
+    let flags = access | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(folder, flags, Mode::empty())?.into())
 }
 
 /// Renames, unless something is at `to`.

@@ -77,6 +77,12 @@ impl Entries {
         std::iter::from_fn(move || Record::take(&mut bytes))
     }
 
+    pub fn all_records(&self) -> Vec<Record<'_>> {
+        let mut all = Vec::with_capacity(self.bytes().len().min(self.totals.count as usize));
+        all.extend(self.records());
+        all
+    }
+
     pub fn unpacked(&self) -> &[Entry] {
         self.unpacked.get_or_init(|| self.records().filter_map(|record| record.unpack()).collect())
     }

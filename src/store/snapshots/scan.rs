@@ -26,7 +26,7 @@ use crate::disk::{self, Stat, Time, parallel};
 /// Threads share a large folder in batches of this many entries.
 const BATCH: usize = 32;
 /// Up to this many entries, a folder is first tried as a whole on one thread.
-const SMALL_FOLDER: u64 = 512;
+const SMALL_FOLDER: usize = 512;
 /// Reading racy files again is cheaper than writing the index, up to this much.
 const CHEAP_TO_READ_AGAIN: u64 = 1 << 20;
 
@@ -99,7 +99,7 @@ impl Scanner<'_> {
             return tree;
         }
         let is_unchanged = self.old.root.as_ref().is_some_and(|old| old.stat == root.stat && !old.is_racy);
-        let root = Folder::new(PathBuf::new(), &root.stat, is_unchanged, None);
+        let root = Folder::top(&root.stat, is_unchanged);
         // A locked folder is opened up for the moment of each call, which only one thread can do.
         let by_lock = |folders: Vec<Folder>| folders.into_iter().partition(|folder| folder.is_locked);
         let (mut locked, open): (Vec<_>, _) = by_lock(vec![root]);
@@ -142,13 +142,18 @@ impl Scanner<'_> {
         let path = self.old.path_of(&folder.inside);
         // Without it, each entry is looked at by its path, which also gets past long names and locks.
         let handle = disk::open_folder(&path).ok();
+        let known = earlier.map_or_else(Vec::new, |entries| entries.all_records());
+        // The usual case, which needs nothing gathered.
         if let Some((earlier, handle)) = earlier.zip(handle.as_ref())
-            && let Some(below) = folder.if_all_is_current(earlier, handle)
+            && folder.is_unchanged
+            && known.len() <= SMALL_FOLDER
+            && known.iter().all(|record| is_current(record, handle))
         {
-            self.rules.seen.fetch_add(earlier.totals.count, Relaxed);
-            return (Listing::Entries(Arc::clone(earlier)), below);
+            self.rules.seen.fetch_add(known.len() as u64, Relaxed);
+            let folders = known.iter().filter(|record| record.stat.is_dir());
+            let below = folders.map(|record| folder.child(record.name(), &record.stat, true));
+            return (Listing::Entries(Arc::clone(earlier)), below.collect());
         }
-        let known: Vec<Record<'_>> = earlier.map_or_else(Vec::new, |entries| entries.records().collect());
         let names: Vec<Cow<'_, OsStr>> = if folder.is_unchanged && earlier.is_some() {
             known.iter().map(|record| Cow::Borrowed(record.name())).collect()
         } else {
@@ -180,7 +185,7 @@ impl Scanner<'_> {
         let folders = found.iter().map(Found::name_and_stat).filter(|(_, stat)| stat.is_dir());
         let below = folders.map(|(name, stat)| {
             let is_unchanged = find(name).is_some_and(|old| old.stat == *stat && old.is_dependable);
-            Folder::new(folder.inside.join(name), stat, is_unchanged, Some(folder))
+            folder.child(name, stat, is_unchanged)
         });
         let below = below.collect();
         let is_same = found.len() == known.len() && found.iter().all(|it| matches!(it, Found::Same(_)));
@@ -232,32 +237,20 @@ impl Found<'_> {
 }
 
 impl Folder {
-    fn new(inside: PathBuf, stat: &Stat, has_same_stat: bool, parent: Option<&Self>) -> Self {
-        let shuts_out = stat.mode & 0o500 != 0o500 && stat.is_mine();
+    fn top(stat: &Stat, has_same_stat: bool) -> Self {
         Self {
-            inside,
+            inside: PathBuf::new(),
             // Disks with round times may not date a folder at all when its names change.
             is_unchanged: has_same_stat && !has_round_times(stat),
-            is_locked: shuts_out || parent.is_some_and(|parent| parent.is_locked),
-            saves_content: parent.is_none_or(|parent| parent.saves_content),
+            is_locked: stat.mode & 0o500 != 0o500 && stat.is_mine(),
+            saves_content: true,
         }
     }
 
-    /// The folders in it, in the usual case that it is small and as it was. This gathers nothing else.
-    fn if_all_is_current(&self, earlier: &Entries, handle: &File) -> Option<Vec<Self>> {
-        if !self.is_unchanged || earlier.totals.count > SMALL_FOLDER {
-            return None;
-        }
-        let mut below = Vec::new();
-        for record in earlier.records() {
-            if !is_current(&record, handle) {
-                return None;
-            }
-            if record.stat.is_dir() {
-                below.push(Self::new(self.inside.join(record.name()), &record.stat, true, Some(self)));
-            }
-        }
-        Some(below)
+    fn child(&self, name: &OsStr, stat: &Stat, has_same_stat: bool) -> Self {
+        let own = Self::top(stat, has_same_stat);
+        let is_locked = own.is_locked || self.is_locked;
+        Self { inside: self.inside.join(name), is_locked, saves_content: self.saves_content, ..own }
     }
 }
 
