@@ -69,3 +69,12 @@ fn a_store_of_format_2_rolls_back() {
         .prints("tidy")
         .prints("mine\nlast\n");
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_checkpoint_with_the_first_kind_of_index_leads_back() {
+    let script = "grep -q 'guard snapshot 1' $GUARD_HOME/snapshots/checkpoints/*/shelf/index
+        guard rollback --yes --to tidy; tail -n 1 killed; head -n 1 edited
+        guard trash empty --yes > /dev/null; rm -r made; guard rollback --yes --to tidy; cat made/file";
+    on_image("store-format-2/disk.img.gz", script).ok().prints("killed 20\nedited 1\nnew\n");
+}

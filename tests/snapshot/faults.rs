@@ -12,9 +12,15 @@ const SHELF: &str = "cd $GUARD_HOME/snapshots/areas/*/workspace";
 
 #[test]
 fn damage_between_commands_costs_nothing() {
-    for damage in
-        ["printf X 1<> index", "truncate -s 40 index", ": > index", "truncate -s 3 [0-9a-f]*", "rm [0-9a-f]*"]
-    {
+    for damage in [
+        "printf X 1<> index",
+        "sed -i s/top/tip/ index",
+        "truncate -s 40 index",
+        "truncate -s -1 index",
+        ": > index",
+        "truncate -s 3 [0-9a-f]*",
+        "rm [0-9a-f]*",
+    ] {
         let scratch = Scratch::new(TREE);
         let before = scratch.snapshot();
         scratch.snap("true").ok();

@@ -77,3 +77,59 @@ impl Index {
         body().try_for_each(|part| file.write_all(part))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::path::Path;
+
+    use super::*;
+    use crate::sys::files::map_own_file;
+
+    /// Of one folder, made by `fixtures/snapshot-index/make.sh` with the guard of each format.
+    const SAMPLES: [&[u8]; 2] = [
+        include_bytes!("../../../fixtures/snapshot-index/1"),
+        include_bytes!("../../../fixtures/snapshot-index/2"),
+    ];
+
+    fn decode(bytes: &[u8]) -> Option<Index> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, bytes).unwrap();
+        Index::decode(map_own_file(file.as_file()).unwrap())
+    }
+
+    fn entries(index: &Index) -> Vec<Entry> {
+        ["", "src"]
+            .iter()
+            .flat_map(|it| index.trees[0].listing(Path::new(it)).unwrap().entries())
+            .cloned()
+            .collect()
+    }
+
+    #[test]
+    fn each_format_gives_the_same_entries_and_is_written_again_whole() {
+        let [first, second] = SAMPLES.map(|sample| decode(sample).unwrap());
+        let wanted = entries(&first);
+        assert_eq!(wanted.iter().map(|entry| &entry.name).collect::<Vec<_>>(), ["link", "src", "a.txt"]);
+        assert_eq!(wanted[2].xattrs, [("user.note".into(), "kept".into())]);
+        assert_eq!(entries(&second), wanted);
+        for index in [first, second] {
+            let mut bytes = Vec::new();
+            index.write(&mut bytes).unwrap();
+            let again = decode(&bytes).unwrap();
+            assert_eq!(entries(&again), wanted);
+            assert_eq!((again.trees[0].files(), again.trees[0].totals().packed_bytes), (2, 6));
+        }
+    }
+
+    #[test]
+    fn a_changed_or_missing_byte_is_damage() {
+        for sample in SAMPLES {
+            for at in 0..sample.len() {
+                let mut changed = sample.to_vec();
+                changed[at] ^= 0x10;
+                assert!(decode(&changed).is_none() && decode(&sample[..at]).is_none(), "{at}");
+            }
+        }
+    }
+}
