@@ -32,8 +32,9 @@ impl Store {
         let mut ids = self.listed()?;
         let next_batch =
             move || Some(Vec::from_iter(ids.by_ref().take(READ_AT_ONCE))).filter(|ids| !ids.is_empty());
-        let load = |ids| parallel::map(ids, |id| self.load(&id).transpose());
-        Ok(std::iter::from_fn(next_batch).flat_map(load).flatten())
+        let read = |ids| parallel::map(ids, |id| self.read_head(&id).transpose());
+        let heads = std::iter::from_fn(next_batch).flat_map(read).flatten();
+        Ok(heads.map(|head| head.map(|operation| self.with_outcome(operation))))
     }
 
     /// The history, newest first, as far back as an operation that is since `time` may lie.
@@ -79,6 +80,10 @@ impl Store {
 
     /// `None` if it has been forgotten.
     fn load(&self, id: &OperationId) -> Result<Option<Operation>> {
+        Ok(self.read_head(id)?.map(|operation| self.with_outcome(operation)))
+    }
+
+    fn read_head(&self, id: &OperationId) -> Result<Option<Operation>> {
         let path = self.head_path(id);
         let mut operation = match Operation::read(id, &path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -87,6 +92,12 @@ impl Store {
             })?,
         };
         self.locate(&mut operation);
+        Ok(Some(operation))
+    }
+
+    /// Unless it is closed, that is read off the disk. It may mean opening up a locked folder, which only one
+    /// thread can do.
+    fn with_outcome(&self, mut operation: Operation) -> Operation {
         if operation.progress != Progress::Closed {
             match self.outline(&operation) {
                 Ok(ledger) => {
@@ -98,7 +109,7 @@ impl Store {
                 Err(_) => operation.summary = Summary { modified: 1, ..Summary::default() },
             }
         }
-        Ok(Some(operation))
+        operation
     }
 
     /// What the journal says, with the hash of each file that it left. It waits for those to be taken.
