@@ -6,7 +6,7 @@ use super::*;
 use crate::config::Config;
 use crate::disk::places::Places;
 use crate::policy::Tripwires;
-use crate::store::{Begin, Event, Kind, Touch};
+use crate::store::{Begin, Event, Kind, Touch, Trouble};
 
 struct Played {
     now: Instant,
