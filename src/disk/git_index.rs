@@ -272,6 +272,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_index_past_the_limit_is_not_read() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "DIRC").unwrap();
+        assert_eq!(read(file.path()).unwrap(), b"DIRC");
+        file.as_file().set_len(LARGEST + 1).unwrap();
+        assert!(read(file.path()).is_none());
+    }
+
+    #[test]
     fn the_digest_depends_on_what_is_staged_and_not_on_the_layout() {
         let folder = tempfile::tempdir().unwrap();
         let digest_after = |script: &str| {
@@ -286,7 +295,9 @@ mod tests {
             assert_eq!(digest_after(&format!("git update-index {layout}")), plain, "{layout}");
             assert_eq!(digest_after("touch -d 2020-01-01 d/7 d/150; git status > /dev/null"), plain);
         }
-        let split = digest_after("echo x > d/9; git rm -qf d/100; echo y > d/new; git add d; git write-tree");
+        let split = digest_after(
+            "echo x > d/9; git rm -qf d/100; echo y > d/new; git add d; git write-tree > /dev/null",
+        );
         assert_ne!(split, plain);
         assert_eq!(digest_after("git update-index --no-split-index"), split);
 

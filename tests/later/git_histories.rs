@@ -7,7 +7,7 @@ use crate::git::{LAYOUTS, STATE};
 
 /// Prints what git finds wrong. A work tree that its repository has forgotten is just a folder.
 const FAULTS: &str = "exec 2>&1
-    git fsck --no-dangling --no-progress | grep -v '^notice:'
+    git fsck --no-dangling --no-progress
     git log --all --reflog --raw > /dev/null; git stash list --stat > /dev/null
     git worktree list --porcelain | sed -n 's/^worktree //p' | while read -r tree; do
         if [ -e $tree/.git ]; then git -C $tree diff --cached > /dev/null; fi

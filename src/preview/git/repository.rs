@@ -269,6 +269,15 @@ mod tests {
 
     #[test]
     fn the_index_leads_to_the_changes_that_git_status_finds() {
+        // git gets this process's environment, so the test starts itself again in a scratch home.
+        if std::env::var_os("IN_SCRATCH_HOME").is_none() {
+            let (home, mut again) =
+                (tempfile::tempdir().unwrap(), Command::new(std::env::current_exe().unwrap()));
+            again.arg("the_index_leads_to_the_changes").env("IN_SCRATCH_HOME", "1");
+            let output = again.env("HOME", home.path()).env_remove("XDG_CONFIG_HOME").output().unwrap();
+            let printed = String::from_utf8_lossy(&output.stdout);
+            return assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
+        }
         for seed in 0..6 {
             let (mut random, folder) = (fastrand::Rng::with_seed(seed), tempfile::tempdir().unwrap());
             let root = folder.path().canonicalize().unwrap();
