@@ -14,6 +14,7 @@ use crate::agents::known::ALL;
 use crate::config::Overrides;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::sys::exit::Exit;
+use crate::sys::process::share_one_heap;
 use crate::text::words::bytes;
 use crate::ui::output;
 
@@ -52,6 +53,7 @@ pub fn run(Args { agent }: Args, overrides: &Overrides) -> Result<Exit> {
             fail(agent, &Error::new(format!("a bug in guard: {panic}")));
         }
     }));
+    share_one_heap();
     let respond = || {
         let watchdog = thread::Builder::new().spawn(move || {
             thread::sleep(PATIENCE);

@@ -17,17 +17,21 @@ pub fn fork(child: impl FnOnce()) -> io::Result<Pid> {
     match Pid::from_raw(check(unsafe { libc::fork() })?) {
         Some(pid) => Ok(pid),
         None => {
-            // A heap of its own for each thread takes longer to set up than it would ever save.
-            #[cfg(target_env = "gnu")]
-            // SAFETY: it only sets a parameter of the allocator.
-            unsafe {
-                libc::mallopt(libc::M_ARENA_MAX, 1)
-            };
+            share_one_heap();
             let panicked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(child)).is_err();
             // SAFETY: ends the process, without flushing buffers that belong to the parent.
             unsafe { libc::_exit(i32::from(panicked)) }
         }
     }
+}
+
+/// In a process that is soon over, a heap of its own for each thread takes longer to set up than it saves.
+pub fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only sets a parameter of the allocator.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
 }
 
 /// The id of a process's group, or of this one's. It is 0 if the group's leader lives outside this

@@ -137,7 +137,8 @@ impl Job<'_> {
             None
         });
         let route = self.route(session.as_ref(), &config.places);
-        let cover = self.cover(route, &prediction, &config.places)?;
+        let recording = self.recording_config();
+        let cover = self.cover(route, &prediction, &config.places, recording.as_ref().ok())?;
         let session = session.as_ref();
         let mut hearing = Hearing {
             event,
@@ -162,9 +163,7 @@ impl Job<'_> {
             return Ok(reply);
         }
         let named = snapshot::named_by(&hearing.prediction);
-        let opened =
-            self.recording_config().and_then(|config| self.open(&config, session, call, command, named));
-        match opened {
+        match recording.and_then(|config| self.open(&config, session, call, command, named)) {
             Ok(()) => Ok(reply),
             // The verdict counted on the snapshot.
             Err(error) => {
@@ -279,7 +278,13 @@ impl Job<'_> {
         if has_old_settings { Route::Nobody } else { Route::Hooks }
     }
 
-    fn cover(&self, route: Route, prediction: &Prediction, places: &Places) -> Result<Cover> {
+    fn cover(
+        &self,
+        route: Route,
+        prediction: &Prediction,
+        places: &Places,
+        recording: Option<&Config>,
+    ) -> Result<Cover> {
         let only_named = match route {
             Route::Supervisor => return Ok(Cover::of(Coverage::Everything)),
             Route::Nobody => return Ok(Cover::nothing(self.how_to_record())),
@@ -288,8 +293,8 @@ impl Job<'_> {
                 Mode::Snapshot(_) => None,
                 Mode::Static(why) => why,
             },
-            Route::Hooks => match self.recording_config() {
-                Ok(config) if config.places.cwd.starts_with(&config.places.workspace) => {
+            Route::Hooks => match recording {
+                Some(config) if config.places.cwd.starts_with(&config.places.workspace) => {
                     snapshot::why_not(&config.places)
                 }
                 _ => Some("it runs outside the workspace".into()),
