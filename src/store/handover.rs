@@ -78,6 +78,7 @@ impl Recorder {
         let spot = self.look(path)?;
         let Some(stat) = spot.found else { return Ok(()) };
         let is_new_here = !self.covers(path, &stat)?;
+        let spot = self.as_of_its_stamp(spot);
         self.save_content(&spot, only_appends)?;
         if is_new_here {
             if !std::mem::replace(&mut self.has_carried, true) {

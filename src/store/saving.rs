@@ -26,7 +26,6 @@ impl Recorder {
 
     /// Before a file is written. The caller runs the job, and hands its result to [`Self::copied`].
     pub fn prepare_copy(&mut self, spot: &Spot<'_>, only_appends: bool) -> io::Result<Option<CopyJob>> {
-        let spot = &self.as_of_its_stamp(*spot);
         self.save_meta(spot);
         let Some((node, stat)) = spot.existing.zip(spot.found).filter(|(_, stat)| stat.is_file()) else {
             return Ok(None);
@@ -69,7 +68,7 @@ impl Recorder {
 
     /// Another guard may write between the look at a file and its stamp, which would put the two changes in the
     /// wrong order. So the file is looked at once more after the stamp.
-    fn as_of_its_stamp<'a>(&mut self, mut spot: Spot<'a>) -> Spot<'a> {
+    pub fn as_of_its_stamp<'a>(&mut self, mut spot: Spot<'a>) -> Spot<'a> {
         const TRIES: usize = 5;
         if spot.existing.is_none() || self.ledger().slot(spot.slot).began.is_some() {
             return spot;

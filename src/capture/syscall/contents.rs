@@ -77,6 +77,7 @@ impl Monitor<'_> {
             log::debug!("swapped {} for an empty twin, since it is big", target.path.display());
             return Ok(());
         }
+        let spot = recorder.as_of_its_stamp(spot);
         match recorder.prepare_copy(&spot, how == Write::Append)? {
             Some(job) if job.length >= Threshold::SlowCopy.bytes() => {
                 self.copies.start(recorder.id(), job, trap.notification)?;
