@@ -12,6 +12,7 @@ use super::trash;
 use super::{Threshold, private_folder, sync_folder_of};
 use crate::disk::{self, Stat, Unlock, content, meta};
 use crate::error::OrLog;
+use crate::text::escape::escape;
 
 impl Recorder {
     /// Before a change to mode, owner, times or xattrs.
@@ -32,15 +33,21 @@ impl Recorder {
         };
         let old = self.ledger().node(node);
         let length = old.was.as_ref().map_or(stat.size, |was| was.size);
-        let is_first = match old.content() {
-            None => true,
-            Some(Content::Prefix { .. }) if !only_appends => false,
+        let ends = match old.content() {
+            None => None,
+            Some(Content::Prefix { ends }) if !only_appends => Some(*ends),
             Some(_) => return Ok(None),
         };
         let source = match spot.path.starts_with("/proc") {
             true => fs::File::open(spot.path)?,
             false => content::open(spot.path)?,
         };
+        let has_new_start = ends.is_some_and(|ends| content::ends(&source, length).ok() != Some(ends));
+        if has_new_start {
+            let path = escape(self.path_of(node));
+            self.gap(&format!("what {path} first held: another program overwrote it after an append"));
+        }
+        let is_first = ends.is_none() || has_new_start;
         if is_first && length != stat.size {
             // Somebody else wrote to it since its metadata was saved.
             self.journal.record(Record::Meta(node, stat, meta::xattrs(spot.path)));

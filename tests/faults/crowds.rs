@@ -86,6 +86,18 @@ fn appends_to_two_large_files_in_opposite_orders_roll_back() {
 }
 
 #[test]
+fn a_start_that_was_overwritten_between_an_append_and_a_rewrite_is_owned_up_to() {
+    let scratch = Scratch::new("seq 100000 > f; mkfifo ../ready ../go");
+    let script = "set -e
+        guard exec --yes 'exec 3>> f; echo a >&3; echo > ../ready; read < ../go; echo new > f' & read < ../ready
+        guard exec --yes 'printf X 1<> f'; echo > ../go; wait";
+    scratch.bash(script).ok();
+    let report = scratch.guard(&["rollback", "--since", "1h", "--yes", "--force", "--json"]).json();
+    assert!(report["complete"] == false || scratch.bash("seq 100000 | cmp - f").code == 0, "{report}");
+    assert!(scratch.read("f").contains("\n2\n3\n"));
+}
+
+#[test]
 fn clean_ups_and_checks_do_not_disturb_commands_and_rollbacks() {
     let scratch = Scratch::new("mkdir -p tree/build; seq 999 | tee file tree/a tree/build/b");
     let before = scratch.snapshot();

@@ -167,3 +167,20 @@ fn jobs_that_no_longer_make_way_for_each_others_writes_roll_back_or_say_what_did
     }
     assert!(whole * 2 > seeds().count(), "only {whole} rollbacks were whole");
 }
+
+#[test]
+#[ignore = "needs python3"]
+fn an_append_keeps_its_start_when_an_overlapping_job_overwrites_it() {
+    let scratch = Scratch::new(START);
+    let before = work(&scratch);
+    let mut agent = Puppet::start_with(&scratch, &[], &[SCALE]);
+    // This uses up the allowance for making way.
+    for job in ["job1", "job2"].into_iter().cycle().take(70) {
+        agent.has_job(job, "save('both/page', 'mine')");
+    }
+    agent.has_job("job1", "log = open('work/b', 'ab', 0); log.write(b'more')");
+    agent.has_job("job2", "file = open('work/b', 'r+b', 0); file.write(b'over')");
+    agent.has_job("job1", "write('work/b', 'new')");
+    agent.ends();
+    assert!(rolls_back_or_says_so(&scratch, &before));
+}
