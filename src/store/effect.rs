@@ -165,6 +165,11 @@ impl<'a> Effect<'a> {
         }
     }
 
+    /// When that copy was made, if until then the operation had only appended.
+    pub fn copied_late(&self) -> Option<Stamp> {
+        self.ledger.stamp(self.inode().saved.as_ref()?.copied_late)
+    }
+
     /// Where the end that was cut off it is, and at which offset that began.
     pub fn tail(&self) -> Option<(PathBuf, u64)> {
         match self.content()? {

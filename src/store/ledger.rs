@@ -36,6 +36,8 @@ pub struct Node {
 pub struct Saved {
     pub xattrs: Xattrs,
     pub content: Option<Content>,
+    /// When a copy took the place of [`Content::Prefix`], as a count of the ledger's stamps.
+    pub(super) copied_late: Option<u32>,
 }
 
 pub struct Slot {
@@ -248,10 +250,14 @@ impl Ledger {
                     _ => stat.mtime,
                 };
                 node.was = Some(Box::new(Stat { mtime, ..*stat }));
-                node.saved = Some(Box::new(Saved { xattrs: xattrs.clone(), content: None }));
+                node.saved =
+                    Some(Box::new(Saved { xattrs: xattrs.clone(), content: None, copied_late: None }));
             }
             Record::Content(node, content) => {
-                self.nodes[node.index()].saved.as_mut()?.content = Some(content.clone());
+                let saved = self.nodes[node.index()].saved.as_mut()?;
+                if let Some(Content::Prefix { .. }) = saved.content.replace(content.clone()) {
+                    saved.copied_late = Some(self.stamps.len() as u32);
+                }
             }
             Record::Kept(node, trash) => self.nodes[node.index()].kept = Some(*trash),
             Record::Released(node) => self.nodes[node.index()].kept = None,

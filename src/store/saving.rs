@@ -95,6 +95,11 @@ impl Recorder {
 
     pub fn copied(&mut self, node: NodeId, content: Content) {
         log::debug!("saved the content of {}: {content:?}", self.path_of(node).display());
+        if self.ledger().node(node).content().is_some() {
+            // What others wrote until now is in this copy.
+            self.journal.stamp_anew();
+            self.journal.stamp();
+        }
         self.journal.record(Record::Content(node, content));
     }
 

@@ -14,6 +14,7 @@ use super::conflict::{self, Why};
 use super::passes::Subject;
 use super::planner::Planner;
 use super::triage::{IfChanged, Item};
+use crate::disk::content;
 use crate::store::{Effect, Operation, Stamp};
 
 /// All that one operation did at one path.
@@ -38,6 +39,8 @@ pub struct Role<'a> {
     is_superseded: bool,
     /// Somebody else changed it between two of them.
     is_broken: bool,
+    /// The earliest had only appended when another overwrote the file, so undoing it may not bring the start back.
+    is_start_in_doubt: bool,
     /// For the last to be undone, the visit that found the path as it must then be.
     restores: Option<Visit<'a>>,
 }
@@ -151,12 +154,14 @@ pub fn roles(subjects: &[Subject]) -> Vec<Roles<'_>> {
                 tangle.iter().filter(|visit| visit.knows_content()).min_by_key(|visit| visit.began);
             let first = tangle.iter().min_by_key(|visit| visit.began).copied();
             let is_broken = is_broken(tangle);
+            let is_start_in_doubt =
+                earliest.is_some_and(|earliest| tangle.iter().any(|other| earliest.may_lose_start_to(other)));
             for (number, visit) in tangle.iter().enumerate() {
                 let is_superseded = earliest.is_some_and(|earliest| earliest.at < visit.at);
                 let is_passing = earliest.is_some_and(|earliest| earliest.at > visit.at);
                 let checks = if number == 0 { maybe_last(tangle).copied().collect() } else { Vec::new() };
                 let restores = if number + 1 == tangle.len() { first } else { None };
-                let role = Role { checks, is_passing, is_superseded, is_broken, restores };
+                let role = Role { checks, is_passing, is_superseded, is_broken, is_start_in_doubt, restores };
                 roles[visit.at].insert(path.clone(), role);
             }
         }
@@ -216,6 +221,18 @@ impl Visit<'_> {
 
     fn stays(&self) -> bool {
         self.old.is_some_and(|effect| effect.stayed())
+    }
+
+    fn may_lose_start_to(&self, other: &Self) -> bool {
+        let Some((mine, theirs)) = self.old.zip(other.old) else { return false };
+        let Some((was, their_copy)) = mine.was().zip(theirs.copy()) else { return false };
+        let Some((copied, copy)) = mine.copied_late().zip(mine.copy()) else {
+            // An overwrite that is undone first gives the start back.
+            return mine.needed_prefix().is_some() && theirs.is_rewritten() && other.at > self.at;
+        };
+        let copies = || content::open(&copy).ok().zip(content::open(&their_copy).ok());
+        theirs.copied_late().unwrap_or(other.began) < copied
+            && !copies().is_some_and(|(mine, theirs)| content::start_alike(&mine, &theirs, was.size))
     }
 
     /// Whether undoing it settles what the path holds, and not only its mode.
@@ -283,7 +300,8 @@ impl Planner<'_, '_> {
     /// Once all of a tangle is undone, its path must be as the first of them found it. Metadata can be put
     /// right. Anything more is owned up to.
     pub(super) fn finish_tangles(&mut self) {
-        for (path, first) in self.roles.iter().filter_map(|(path, role)| Some((path, role.restores?))) {
+        for (path, role) in self.roles {
+            let Some(first) = role.restores else { continue };
             let is_undone =
                 self.shared.untangled.get(path).is_some_and(|alone| *alone || self.shared.request.force);
             if !is_undone || self.shared.reach.left(path).is_some() || self.git.repository_of(path).is_some()
@@ -294,7 +312,8 @@ impl Planner<'_, '_> {
             match (first.old.and_then(|old| Some((old, old.was()?))), found) {
                 (None, None) => {}
                 (Some((old, was)), Some((handle, now)))
-                    if (was.file_type(), was.size) == (now.file_type(), now.size)
+                    if !role.is_start_in_doubt
+                        && (was.file_type(), was.size) == (now.file_type(), now.size)
                         && (was.mtime == now.mtime || !old.stayed() || old.content().is_some()) =>
                 {
                     if (was.mode, was.uid, was.gid, was.mtime) != (now.mode, now.uid, now.gid, now.mtime) {
