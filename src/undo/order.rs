@@ -6,7 +6,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -39,7 +39,7 @@ pub struct Role<'a> {
     is_superseded: bool,
     /// Somebody else changed it between two of them.
     is_broken: bool,
-    /// The earliest had only appended when another overwrote the file, so undoing it may not bring the start back.
+    /// Undoing the earliest may not bring back how the file began, which size and mtime would not show.
     is_start_in_doubt: bool,
     /// For the last to be undone, the visit that found the path as it must then be.
     restores: Option<Visit<'a>>,
@@ -57,10 +57,9 @@ fn overlap(subjects: &[Subject]) -> bool {
 }
 
 /// For each path, its visits in the order of the list.
-fn visits(subjects: &[Subject], of_folders: bool) -> FxHashMap<PathBuf, Vec<Visit<'_>>> {
+fn visits(subjects: &[Subject], counts: fn(&Effect<'_>) -> bool) -> FxHashMap<PathBuf, Vec<Visit<'_>>> {
     let mut visits: FxHashMap<PathBuf, Vec<Visit<'_>>> = FxHashMap::default();
     for (at, Subject { operation, ledger, .. }) in subjects.iter().enumerate() {
-        let counts = |effect: &Effect<'_>| effect.is_dir() == of_folders && !(of_folders && effect.stayed());
         for effect in ledger.effects().into_iter().filter(counts) {
             for (path, is_new) in [(effect.path_before(), false), (effect.path_after(), true)] {
                 let Some(path) = path else { continue };
@@ -112,7 +111,9 @@ enum Need {
 
 /// Pairs of operations of which the first is to be undone first.
 fn constraints(subjects: &[Subject]) -> Vec<(usize, usize, Need)> {
-    let (files, folders) = (visits(subjects, false), visits(subjects, true));
+    // A folder that only got a new mode takes its turn as a file does.
+    let files = visits(subjects, |effect| !effect.is_dir() || (effect.stayed() && !effect.is_incidental()));
+    let folders = visits(subjects, |effect| effect.is_dir() && !effect.stayed());
     let mut pairs = Vec::new();
     // A file may also have taken a folder's place.
     let all = files.iter().map(|file| (file, 0)).chain(folders.iter().map(|folder| (folder, 1)));
@@ -148,7 +149,7 @@ pub fn roles(subjects: &[Subject]) -> Vec<Roles<'_>> {
     if !overlap(subjects) {
         return roles;
     }
-    for (path, visits) in visits(subjects, false) {
+    for (path, visits) in visits(subjects, |effect| !effect.is_dir()) {
         for tangle in tangles(&visits).into_iter().filter(|tangle| tangle.len() > 1) {
             let earliest =
                 tangle.iter().filter(|visit| visit.knows_content()).min_by_key(|visit| visit.began);
@@ -223,6 +224,7 @@ impl Visit<'_> {
         self.old.is_some_and(|effect| effect.stayed())
     }
 
+    /// Whether it had only appended, and so saved no content, when the other overwrote the file.
     fn may_lose_start_to(&self, other: &Self) -> bool {
         let Some((mine, theirs)) = self.old.zip(other.old) else { return false };
         let Some((was, their_copy)) = mine.was().zip(theirs.copy()) else { return false };
@@ -277,7 +279,7 @@ impl Planner<'_, '_> {
         items.retain(|item| {
             item.effect.is_dir() || item.is_move() || !item.ends().any(|end| superseded.contains(end))
         });
-        items.retain(|item| !self.is_cut_back_already(item));
+        items.retain(|item| !self.is_overtaken_append(item));
         for item in items.iter_mut().filter(|item| !item.effect.is_dir()) {
             if item.to.as_ref().is_some_and(|to| self.overrides.contains(to)) {
                 item.if_changed = IfChanged::Prevail;
@@ -285,16 +287,42 @@ impl Planner<'_, '_> {
         }
     }
 
-    /// Whether it is an append that went with the undoing of another, on the way to an earlier state still.
-    fn is_cut_back_already(&self, item: &Item<'_>) -> bool {
-        let (Some(path), Some(found), Some((length, _))) =
+    /// Whether an operation that is undone later settles what the path holds.
+    pub(super) fn is_passing(&self, path: &Path) -> bool {
+        self.overrides.contains(path) && self.roles.get(path).is_some_and(|role| role.is_passing)
+    }
+
+    /// Whether it is an append to a start that is gone, on the way to an earlier state still.
+    fn is_overtaken_append(&self, item: &Item<'_>) -> bool {
+        let (Some(path), Some(found), Some((length, ends))) =
             (&item.to, item.found, item.effect.needed_prefix())
         else {
             return false;
         };
-        let is_passing =
-            self.overrides.contains(path) && self.roles.get(path).is_some_and(|role| role.is_passing);
-        is_passing && item.effect.stayed() && self.shared.view.stat(found).size < length
+        self.is_passing(path)
+            && item.effect.stayed()
+            && !conflict::has_prefix(&self.shared.view, found, length, ends)
+    }
+
+    /// A file that is moved back from a tangled path may be another than the one that was moved there.
+    pub(super) fn check_moves(&mut self, items: &[Item<'_>]) {
+        for item in items.iter().filter(|item| item.is_move() && !item.effect.is_dir()) {
+            if let (Some(home), Some(to), Some(was)) = (&item.from, &item.to, item.effect.was())
+                && self.overrides.contains(to)
+                && !self.is_passing(home)
+                && !self.shared.view.stat_at(home).is_some_and(|now| now.looks_like(was))
+            {
+                self.doubt(home);
+            }
+        }
+    }
+
+    fn doubt(&mut self, path: &Path) {
+        let path = self.shared.places.show(path);
+        let doubt = format!("several operations changed {path} at once, so it may not be as it was");
+        if !self.shared.plan.doubts.contains(&doubt) {
+            self.shared.plan.doubts.push(doubt);
+        }
     }
 
     /// Once all of a tangle is undone, its path must be as the first of them found it. Metadata can be put
@@ -320,12 +348,7 @@ impl Planner<'_, '_> {
                         self.set_meta(path, handle, old.old_meta());
                     }
                 }
-                _ => {
-                    let path = self.shared.places.show(path);
-                    let doubt =
-                        format!("several operations changed {path} at once, so it may not be as it was");
-                    self.shared.plan.doubts.push(doubt);
-                }
+                _ => self.doubt(path),
             }
         }
     }

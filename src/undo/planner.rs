@@ -124,6 +124,7 @@ impl<'a> Shared<'a> {
         planner.rewrite_files(&mut items);
         let parked = planner.take_away(&mut items);
         planner.put_back(&mut items, parked);
+        planner.check_moves(&items);
         planner.finish_tangles();
         planner.finish_git();
         planner.remove_scaffolds();

@@ -192,6 +192,7 @@ impl Planner<'_, '_> {
             && effect.kept_fault(Some(self.shared.view.stat(kept))).is_some()
             // git sets the time of an object that it finds it has already, through any link.
             && item.if_changed != IfChanged::Yield
+            && !self.is_passing(path)
         {
             self.conflict(path, Why::SavedAltered);
         }

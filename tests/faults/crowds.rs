@@ -1,7 +1,5 @@
 //! Many guards at once, on a store that none of them finds ready.
 
-use serde_json::Value;
-
 use crate::common::Scratch;
 
 fn all_at_once(scratch: &Scratch, command: &str) {
@@ -85,42 +83,6 @@ fn appends_to_two_large_files_in_opposite_orders_roll_back() {
     scratch.bash(script).ok();
     scratch.guard(&["rollback", "--since", "1h", "--yes"]).ok();
     scratch.snapshot().assert_is(&before);
-}
-
-/// Another guard overwrites one byte of a big file while the `first` command `waits`.
-fn roll_back_an_overwrite_within(first: &str, offset: u32) -> (Scratch, Value) {
-    let scratch = Scratch::new("seq 1000000 > f; mkfifo ../ready ../go");
-    let first = first.replace("waits", "echo > ../ready; read < ../go");
-    let script = format!(
-        "set -e
-        guard exec --yes '{first}' & read < ../ready
-        guard exec --yes 'printf X | dd of=f bs=1 seek={offset} conv=notrunc'; echo > ../go; wait"
-    );
-    scratch.bash(&script).ok();
-    let report = scratch.guard(&["rollback", "--since", "1h", "--yes", "--force", "--json"]).json();
-    (scratch, report)
-}
-
-#[test]
-fn an_overwrite_between_an_append_and_a_rewrite_is_owned_up_to() {
-    for offset in [0, 3_000_000] {
-        let (scratch, report) =
-            roll_back_an_overwrite_within("exec 3>> f; echo a >&3; waits; echo new > f", offset);
-        assert_eq!(report["complete"], false, "{report}");
-        assert!(scratch.read("f").contains("\n2\n3\n"));
-    }
-}
-
-#[test]
-fn an_overwrite_after_a_rewrite_or_between_appends_rolls_back() {
-    for first in [
-        "exec 3>> f; echo a >&3; echo new > f; waits; echo b >&3",
-        "exec 3>> f; echo a >&3; waits; echo b >&3",
-    ] {
-        let (scratch, report) = roll_back_an_overwrite_within(first, 3_000_000);
-        assert_eq!(report["complete"], true, "{report}");
-        scratch.bash("seq 1000000 | cmp - f").ok();
-    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod damage;
 mod disks;
 mod format;
 mod kills;
+mod overlaps;
 
 use common::{Scratch, run};
 
