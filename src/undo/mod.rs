@@ -23,6 +23,7 @@ mod restoring;
 mod rollback;
 mod select;
 mod step;
+mod tangles;
 pub mod trash;
 mod trees;
 mod triage;

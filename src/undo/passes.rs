@@ -10,12 +10,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::caches::Worth;
 use super::earlier::Earlier;
 use super::merge::{self, LARGEST_TEXT};
-use super::order;
 use super::plan::{Plan, Remedy};
 use super::planner::Shared;
 use super::reach::{Left, Reach};
 use super::request::{Hunk, Request};
 use super::view::View;
+use super::{order, tangles};
 use crate::disk::change::ChangeKind;
 use crate::disk::parallel;
 use crate::disk::places::Places;
@@ -101,7 +101,7 @@ fn settle(store: &Store, places: &Places, request: &Request, subjects: &[Subject
     for hunk in &request.hunks {
         reach.leave(&hunk.path, Left::Picked);
     }
-    let roles = order::roles(subjects);
+    let roles = tangles::roles(subjects);
     let mut remarks = Vec::new();
     // One for each workspace, since it may have to read git's index.
     let mut appraisers = FxHashMap::default();
