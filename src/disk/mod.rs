@@ -4,6 +4,7 @@ mod access;
 pub mod budget;
 pub mod case;
 pub mod change;
+pub mod clock;
 pub mod content;
 pub mod git;
 pub mod git_index;

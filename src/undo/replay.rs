@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::lanes::{self, Work};
 use super::plan::Part;
 use super::step::Step;
-use crate::disk::parallel;
 use crate::disk::places::Places;
+use crate::disk::{clock, parallel};
 use crate::error::{Context, Error, ErrorKind, OrLog, Result, describe};
 use crate::store::{
     self, Begin, Editor, Event, Kind, Operation, OperationId, Progress, Reverts, Store, lines,
@@ -139,6 +139,8 @@ impl Replay {
         tick();
         fs::remove_file(&self.path).context(|| format!("cannot remove {}", escape(&self.path)))?;
         store.await_holders();
+        // Only its time shows that a file was changed after its tree came or went in one rename.
+        clock::await_tick();
         Ok(replayed)
     }
 

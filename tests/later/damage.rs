@@ -11,10 +11,19 @@ fn a_tree_that_was_altered_in_the_trash_is_not_passed_off_as_the_original() {
     for harm in ["echo changed > twin", "rm $(find $GUARD_HOME/trash -name 77)"] {
         let scratch = Scratch::new(&format!("{BIG_TREE}; ln big/sub/f twin"));
         scratch.agent("rm -rf big");
-        scratch.user(&format!("sleep 0.02; {harm}"));
+        scratch.user(harm);
         scratch.refuses("rollback").says("has been altered");
         scratch.run("rollback --force").exits(1).says("cannot be restored").says("part of");
         assert_eq!(scratch.read("big/1"), "1\n");
+    }
+}
+
+#[test]
+fn a_write_in_the_instant_after_a_tree_went_to_the_trash_is_noticed() {
+    for _ in 0..10 {
+        let scratch = Scratch::new(BIG_TREE);
+        scratch.bash("guard exec --yes 'rm -rf big; echo changed >&3' 3>> big/1").ok();
+        scratch.refuses("rollback").says("has been altered");
     }
 }
 
@@ -24,7 +33,7 @@ fn any_change_inside_a_restored_tree_stops_the_redo() {
         let scratch = Scratch::new(BIG_TREE);
         scratch.agent("rm -rf big");
         scratch.run("rollback").ok();
-        scratch.user(&format!("sleep 0.02; {later}"));
+        scratch.user(later);
         scratch.refuses("redo").says("cannot redo");
     }
 }

@@ -92,7 +92,7 @@ fn an_edit_inside_a_restored_tree_stops_the_redo() {
     let scratch = Scratch::new(BIG_TREE);
     scratch.exec("rm -rf big").ok();
     scratch.rollback(&[]).ok();
-    scratch.bash("sleep 0.02; echo mine > big/sub/f").ok();
+    scratch.bash("echo mine > big/sub/f").ok();
     scratch.redo().exits(1).says("big/sub/f was edited");
 }
 

@@ -9,7 +9,7 @@ use super::caller::Caller;
 use super::resolve::Target;
 use super::{Monitor, Trap};
 use crate::disk::meta::{self, Patch};
-use crate::disk::{self, Stat, content, mounts};
+use crate::disk::{self, Stat, clock, content, mounts};
 use crate::error::OrLog;
 use crate::store::{Recorder, Spot, Threshold, Touch};
 use crate::sys::bpf::NATIVE_ARCH;
@@ -106,6 +106,7 @@ impl Monitor<'_> {
         if asks {
             return;
         }
+        let mut has_moved_any = false;
         for operand in operands {
             let name = operand.as_bytes();
             let name = OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name));
@@ -121,11 +122,17 @@ impl Monitor<'_> {
             }
             self.resolver.forget();
             let Ok((recorder, spot)) = self.spot(trap, &target) else { continue };
+            let is_moved = recorder.move_to_trash(&spot, false).unwrap_or(false);
+            has_moved_any |= is_moved;
             // Without -f, rm must find something to remove.
-            if recorder.move_to_trash(&spot, false).is_ok_and(|moved| moved && !forced) {
+            if is_moved && !forced {
                 recorder.touch(&spot, Touch::Fill);
                 recorder.flush().and_then(|()| fs::create_dir(&target.path)).or_log("leave rm a folder");
             }
+        }
+        if has_moved_any {
+            // Only its time shows that a file was written after its tree went to the trash.
+            clock::await_tick();
         }
     }
 
