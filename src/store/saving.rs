@@ -183,6 +183,10 @@ impl Recorder {
         Ok(true)
     }
 
+    pub fn has_kept_inodes(&self) -> bool {
+        self.ledger().nodes.iter().any(|node| node.kept.is_some())
+    }
+
     /// Whether nothing of the spot's inode is saved yet, and nothing in it has been touched.
     pub fn is_pristine(&self, spot: &Spot<'_>) -> bool {
         spot.existing.is_some_and(|id| {

@@ -37,6 +37,22 @@ fn calls_that_overlap_or_repeat_record_each_change_once() {
 }
 
 #[test]
+fn hard_links_that_overlapping_calls_delete_come_back_as_links() {
+    for between in [Scratch::before, Scratch::after] {
+        let scratch = Scratch::new("echo a > a; ln a b");
+        let before = scratch.snapshot();
+        scratch.before("one");
+        scratch.before("two");
+        scratch.bash("rm a").ok();
+        between(&scratch, "two");
+        scratch.bash("rm b").ok();
+        scratch.after("one");
+        scratch.rollback(&["--since", "1h"]).ok();
+        scratch.snapshot().assert_is(&before);
+    }
+}
+
+#[test]
 fn hooks_that_run_at_once_lose_nothing() {
     let scratch = Scratch::new("for n in {0..5}; do echo $n > $n; done");
     let before = scratch.snapshot().without_times();

@@ -97,3 +97,34 @@ fn lead_back_to_a_checkpoint() {
         }
     }
 }
+
+/// The calls of two agents begin and end in any order.
+#[test]
+fn of_calls_that_overlap_roll_back_exactly() {
+    for seed in seeds() {
+        let (mut random, scratch) = (Rng::with_seed(seed + 3_000_000), Scratch::new(START));
+        let hook = |name: &str, call: usize| {
+            eprintln!("seed {seed}: {name} of {call}");
+            scratch.event(["s1", "s2"][call % 2], name, Some((&call.to_string(), "./tool")));
+        };
+        scratch.snap("true").ok();
+        scratch.bash(&command(&mut random, seed));
+        let (before, mut open) = (scratch.snapshot(), Vec::new());
+        for call in 0..8 {
+            hook("PreToolUse", call);
+            open.push(call);
+            while !open.is_empty() && (call == 7 || random.bool()) {
+                scratch.bash(&command(&mut random, seed));
+                hook("PostToolUse", open.swap_remove(random.usize(..open.len())));
+            }
+            if !open.is_empty() {
+                scratch.bash(&command(&mut random, seed));
+            }
+        }
+        let after = scratch.snapshot();
+        scratch.rollback(&["--since", "1h"]).ok();
+        scratch.snapshot().assert_is(&before);
+        scratch.guard(&["redo", "--yes"]).ok();
+        scratch.snapshot().assert_is(&after);
+    }
+}

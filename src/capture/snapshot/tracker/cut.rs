@@ -85,6 +85,7 @@ impl<'a> Tracker<'a> {
             Claim::Nobody => (None, Closed::default()),
             Claim::Running(at) | Claim::Ended(at, _) => self.transcribe(at, claim, &updates)?,
         };
+        let has_linked = recorder.as_ref().is_some_and(Recorder::has_kept_inodes);
 
         let mut shelves = Vec::new();
         let staged = updates.into_iter().try_for_each(|Update { mut shelf, scan }| {
@@ -110,6 +111,14 @@ impl<'a> Tracker<'a> {
             // More of it may be. Reading every file again is the only way to be sure.
             self.put_aside(&self.area.workspace())?;
             return self.cut(Claim::Nobody).map(|cut| Cut { closed, differs, ..cut });
+        }
+        // A file that was linked into the trash has a name more than this snapshot says, which matters to
+        // the calls that go on from it.
+        if let Claim::Running(at) | Claim::Ended(at, _) = claim
+            && has_linked
+            && (matches!(claim, Claim::Running(_)) || self.calls.open.len() > 1)
+        {
+            return self.cut(Claim::Running(at)).map(|cut| Cut { closed, differs, ..cut });
         }
         let workspace = if self.calls.is_whole { shelves.into_iter().next() } else { None };
         if let Some((shelf, true)) = &workspace
