@@ -118,6 +118,17 @@ fn current_dir() -> Result<PathBuf> {
         .context(|| "cannot tell the current folder")
 }
 
+/// Where a write to `path` lands, even through a symlink that dangles. `None` if links form a loop.
+pub fn follow(path: &Path) -> Option<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut real = resolve(path);
+    for _ in 0..MOST_LINKS {
+        let Ok(target) = real.read_link() else { return Some(real) };
+        real = resolve(&real.parent().unwrap_or(&real).join(target));
+    }
+    None
+}
+
 /// Resolves the symlinks in the part of an absolute path that exists, and `..` in the rest.
 pub fn resolve(path: &Path) -> PathBuf {
     for existing in path.ancestors() {

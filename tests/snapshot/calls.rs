@@ -170,6 +170,36 @@ fn a_command_that_begins_during_an_edit_costs_neither_it_nor_the_user_anything()
 }
 
 #[test]
+fn an_edit_through_a_symlink_is_undone_where_it_lands() {
+    for target in ["top", "src/new", "../outside", "chain"] {
+        let scratch = Scratch::new(&format!("{TREE}; ln -s docs/new chain; ln -s {target} link"));
+        let before = scratch.snapshot();
+        edit_event(&scratch, "PreToolUse", "link");
+        scratch.bash("echo new > link").ok();
+        edit_event(&scratch, "PostToolUse", "link");
+        scratch.rollback(&[]).ok();
+        scratch.snapshot().assert_is(&before);
+        assert!(!scratch.has("../outside"));
+    }
+}
+
+#[test]
+fn an_edit_owns_the_folders_that_it_makes_after_a_command_removed_them() {
+    let scratch = Scratch::new(TREE);
+    let before = scratch.snapshot();
+    edit_event(&scratch, "PreToolUse", "src/lib/new");
+    scratch.before("command");
+    scratch.bash("rm -r src").ok();
+    scratch.after("command");
+    scratch.bash("mkdir -p src/lib; echo new > src/lib/new").ok();
+    edit_event(&scratch, "PostToolUse", "src/lib/new");
+    scratch.rollback(&[]).ok();
+    assert!(!scratch.has("src"));
+    scratch.rollback(&["--session", "s1"]).ok();
+    scratch.snapshot().assert_is(&before);
+}
+
+#[test]
 fn a_refused_edit_claims_only_its_own_file() {
     let scratch = Scratch::new(TREE);
     edit_event(&scratch, "PreToolUse", "top");

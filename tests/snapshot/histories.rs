@@ -1,6 +1,7 @@
 //! Random histories under snapshot capture. `GUARD_SEEDS=100..2000` runs more of them.
 
 use fastrand::Rng;
+use serde_json::json;
 
 use crate::common::{Scratch, seeds};
 
@@ -10,12 +11,13 @@ const START: &str = "mkdir -p a/a a/b b/c; for f in c a/c a/a/a a/b/c b/a; do ec
 const ROUNDS: usize = 4;
 
 /// So few names that commands collide, and that the disk hands the same inode numbers out again.
+fn path(random: &mut Rng) -> String {
+    let names: Vec<&str> = (0..random.usize(1..=3)).map(|_| ["a", "b", "c"][random.usize(..3)]).collect();
+    names.join("/")
+}
+
 fn step(random: &mut Rng) -> String {
-    let mut path = || {
-        let names: Vec<&str> = (0..random.usize(1..=3)).map(|_| ["a", "b", "c"][random.usize(..3)]).collect();
-        names.join("/")
-    };
-    let (one, other, text) = (path(), path(), random.u32(..));
+    let (one, other, text) = (path(random), path(random), random.u32(..));
     let mode = ["700", "555", "640", "0", "u+rwx", "-R u+rwX"][random.usize(..6)];
     let steps = [
         format!("mv {one} {other}"),
@@ -98,27 +100,55 @@ fn lead_back_to_a_checkpoint() {
     }
 }
 
-/// The calls of two agents begin and end in any order.
+/// An agent's call: a command, or an edit tool's of one file.
+struct Call {
+    number: usize,
+    file: Option<String>,
+}
+
+impl Call {
+    fn send(&self, scratch: &Scratch, name: &str) {
+        let Self { number, file } = self;
+        eprintln!("{name} of {number}, for {file:?}");
+        let (tool, input) = match file {
+            Some(file) => ("Write", json!({"file_path": scratch.workspace.join(file), "content": ""})),
+            None => ("Bash", json!({"command": "./tool"})),
+        };
+        let event = json!({
+            "session_id": format!("s{}", number % 2), "cwd": scratch.workspace, "hook_event_name": name,
+            "tool_name": tool, "tool_use_id": number.to_string(), "tool_input": input,
+        });
+        scratch.guard_with_input(&["hook", "claude"], event.to_string().as_bytes()).ok();
+    }
+}
+
 #[test]
-fn of_calls_that_overlap_roll_back_exactly() {
+fn of_two_agents_whose_calls_overlap_roll_back_exactly() {
+    const CALLS: usize = 8;
     for seed in seeds() {
         let (mut random, scratch) = (Rng::with_seed(seed + 3_000_000), Scratch::new(START));
-        let hook = |name: &str, call: usize| {
-            eprintln!("seed {seed}: {name} of {call}");
-            scratch.event(["s1", "s2"][call % 2], name, Some((&call.to_string(), "./tool")));
-        };
         scratch.snap("true").ok();
         scratch.bash(&command(&mut random, seed));
         let (before, mut open) = (scratch.snapshot(), Vec::new());
-        for call in 0..8 {
-            hook("PreToolUse", call);
+        for number in 0..CALLS {
+            let call =
+                Call { number, file: (number > 0 && random.usize(..3) == 0).then(|| path(&mut random)) };
+            call.send(&scratch, "PreToolUse");
             open.push(call);
-            while !open.is_empty() && (call == 7 || random.bool()) {
-                scratch.bash(&command(&mut random, seed));
-                hook("PostToolUse", open.swap_remove(random.usize(..open.len())));
-            }
-            if !open.is_empty() {
-                scratch.bash(&command(&mut random, seed));
+            while !open.is_empty() {
+                if open.iter().any(|call| call.file.is_none()) {
+                    scratch.bash(&command(&mut random, seed));
+                }
+                if number + 1 < CALLS && random.bool() {
+                    break;
+                }
+                let call = open.swap_remove(random.usize(..open.len()));
+                if let Some(file) = &call.file {
+                    // A symlink may have come since the call named its file.
+                    let write = format!("mkdir -p $(dirname {file}); echo {} > {file}", call.number);
+                    scratch.bash(&format!("[ $(realpath -m {file}) = $PWD/{file} ] && {{ {write}; }}"));
+                }
+                call.send(&scratch, "PostToolUse");
             }
         }
         let after = scratch.snapshot();

@@ -16,7 +16,7 @@ use crate::agents::under_guard::AgentState;
 use crate::capture::{self, Capture, Mode, snapshot};
 use crate::config::Config;
 use crate::disk::Time;
-use crate::disk::places::{Places, resolve, work_tree};
+use crate::disk::places::{Places, work_tree};
 use crate::error::{Error, ErrorKind, OrLog, Result};
 use crate::policy::Coverage;
 use crate::preview::{self, Prediction, QUICK_BUDGET, Setting};
@@ -190,10 +190,6 @@ impl Job<'_> {
             // A folder among an unknown tool's arguments is as likely one to search, and may be huge.
             _ => named.retain(|path| !path.is_dir()),
         }
-        // A tool writes through a symlink.
-        let targets: Vec<PathBuf> =
-            named.iter().filter(|path| path.is_symlink()).map(|path| resolve(path)).collect();
-        named.extend(targets);
         if let Some(session) = Session::of(self.event, &config)?
             && self.route(Some(&session), places) == Route::Hooks
         {

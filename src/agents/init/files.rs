@@ -5,12 +5,11 @@ use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown, symlink};
 use std::path::{Path, PathBuf};
 
-use crate::disk::places::resolve;
+use crate::disk::places;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::text::escape::escape;
 
 /// As many as the kernel follows.
-const MOST_LINKS: usize = 40;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Content {
@@ -41,14 +40,10 @@ impl Content {
     }
 }
 
-/// Where the content of `path` lives, even if a link to it dangles. Writing there keeps the link.
+/// Where the content of `path` lives. Writing there keeps a link to it.
 pub fn follow(path: &Path) -> Result<PathBuf> {
-    let mut real = resolve(path);
-    for _ in 0..MOST_LINKS {
-        let Ok(target) = fs::read_link(&real) else { return Ok(real) };
-        real = resolve(&real.parent().unwrap_or(&real).join(target));
-    }
-    Err(Error::of(ErrorKind::Config, format!("cannot read {}: its symbolic links form a loop", escape(path))))
+    let message = || format!("cannot read {}: its symbolic links form a loop", escape(path));
+    places::follow(path).ok_or_else(|| Error::of(ErrorKind::Config, message()))
 }
 
 #[derive(Debug)]

@@ -89,6 +89,10 @@ impl Scanner<'_> {
         let mut tree = Tree::empty(top);
         let above = top.ancestors().skip(1).map(|folder| disk::lstat(folder).ok().flatten());
         tree.above = above.flatten().filter(Stat::is_dir).collect();
+        // A named file that is not there yet shows no change when its folder goes.
+        if tree.above.len() != self.old.above.len() {
+            self.reader.tally.differs.store(true, Relaxed);
+        }
         if !self.rules.are_named || spellings.respelt(top).is_none() {
             tree.root = self.reader.read(top, OsStr::new(""), self.old.root.as_ref(), true);
         }

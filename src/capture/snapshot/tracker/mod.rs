@@ -11,7 +11,7 @@ use self::cut::Claim;
 use super::calls::{Caller, Calls, OpenCall};
 use super::{Closed, Errand};
 use crate::disk;
-use crate::disk::places::{Places, resolve};
+use crate::disk::places::{Places, follow};
 use crate::disk::spelling::Spellings;
 use crate::error::{ErrorKind, OrLog, Result};
 use crate::store::snapshots::{Area, Shelf, Tree, Why};
@@ -114,7 +114,7 @@ impl<'a> Tracker<'a> {
     fn aliases_of(&self, path: &Path, spellings: &mut Spellings) -> Vec<PathBuf> {
         let path = self.places.absolute(path);
         let is_link_to_file = path.is_symlink() && !path.is_dir();
-        let target = is_link_to_file.then(|| resolve(&path));
+        let target = is_link_to_file.then(|| follow(&path)).flatten();
         spellings.respelt(&path).into_iter().chain(target).chain([path]).collect()
     }
 
