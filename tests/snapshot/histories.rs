@@ -1,5 +1,7 @@
 //! Random histories under snapshot capture. `GUARD_SEEDS=100..2000` runs more of them.
 
+use std::path::Path;
+
 use fastrand::Rng;
 use serde_json::json;
 
@@ -130,9 +132,13 @@ fn of_two_agents_whose_calls_overlap_roll_back_exactly() {
         scratch.snap("true").ok();
         scratch.bash(&command(&mut random, seed));
         let (before, mut open) = (scratch.snapshot(), Vec::new());
+        // A symlink that comes or goes during an edit would send it to a file that it did not name.
+        let is_direct = |file: &str| !scratch.workspace.join(file).ancestors().any(Path::is_symlink);
         for number in 0..CALLS {
-            let call =
-                Call { number, file: (number > 0 && random.usize(..3) == 0).then(|| path(&mut random)) };
+            let call = Call {
+                number,
+                file: Some(path(&mut random)).filter(|file| random.usize(..3) == 0 && is_direct(file)),
+            };
             call.send(&scratch, "PreToolUse");
             open.push(call);
             while !open.is_empty() {
@@ -143,10 +149,8 @@ fn of_two_agents_whose_calls_overlap_roll_back_exactly() {
                     break;
                 }
                 let call = open.swap_remove(random.usize(..open.len()));
-                if let Some(file) = &call.file {
-                    // A symlink may have come since the call named its file.
-                    let write = format!("mkdir -p $(dirname {file}); echo {} > {file}", call.number);
-                    scratch.bash(&format!("[ $(realpath -m {file}) = $PWD/{file} ] && {{ {write}; }}"));
+                if let Some(file) = call.file.as_ref().filter(|file| is_direct(file)) {
+                    scratch.bash(&format!("mkdir -p $(dirname {file}); echo {} > {file}", call.number));
                 }
                 call.send(&scratch, "PostToolUse");
             }
