@@ -8,7 +8,6 @@ mod damage;
 mod disks;
 mod format;
 mod kills;
-mod overlaps;
 
 use common::{Scratch, run};
 

@@ -5,8 +5,14 @@ use crate::common::{Scratch, wait_until};
 /// Starts `job` in the background, runs `meanwhile` as another operation when the job reaches `pause`, and
 /// lets the job finish.
 fn overlap(scratch: &Scratch, job: &str, meanwhile: &str) {
+    overlap_after(scratch, ":", job, meanwhile);
+}
+
+/// The same, where the command that starts the job does something `first`.
+fn overlap_after(scratch: &Scratch, first: &str, job: &str, meanwhile: &str) {
     scratch.user("mkfifo ../paused ../go");
-    scratch.agent(&format!("pause() {{ echo > ../paused; read < ../go; }}; ({job}) > /dev/null 2>&1 &"));
+    let pause = "pause() { echo > ../paused; read < ../go; }";
+    scratch.agent(&format!("{first}; {pause}; ({job}) > /dev/null 2>&1 &"));
     scratch.user("read < ../paused");
     scratch.agent(meanwhile);
     scratch.user("echo > ../go");
@@ -35,6 +41,52 @@ fn each_path_gets_its_earliest_state() {
         scratch.run("redo").ok();
         scratch.snapshot().without_times().assert_is(&after);
     }
+}
+
+/// Of `big`, an append saves only the length.
+const FILES: &str = "seq 1000000 > big; echo a > a; echo b > b; mkdir d";
+const OVERWRITE_MIDDLE: &str = "printf X | dd of=big bs=1 seek=3000000 conv=notrunc";
+
+#[test]
+fn what_an_earlier_state_replaces_anyway_is_not_missed() {
+    for (job, meanwhile) in [
+        ("exec 3>> big; echo a >&3; echo new > big; pause; echo b >&3", OVERWRITE_MIDDLE),
+        ("exec 3>> big; echo a >&3; pause; echo b >&3", OVERWRITE_MIDDLE),
+        ("exec 3<> big; pause; echo new >&3", "echo more >> big"),
+        ("exec 3<> a; pause; echo new >&3", "mv b a"),
+    ] {
+        let scratch = Scratch::new(FILES);
+        let before = scratch.snapshot();
+        overlap(&scratch, job, meanwhile);
+        assert_eq!(scratch.run("rollback --since 1h --json").ok().json()["complete"], true, "{job}");
+        scratch.snapshot().assert_is(&before);
+    }
+}
+
+#[test]
+fn what_may_come_back_wrong_is_owned_up_to() {
+    let rewrite = "exec 3>> big; echo a >&3; pause; echo new > big";
+    for (job, meanwhile, words) in [
+        (rewrite, "printf X 1<> big", "another program overwrote it after an append"),
+        (rewrite, OVERWRITE_MIDDLE, "changed big at once"),
+        ("exec 3> new; pause; mv a new", "echo more > new", "changed a at once"),
+    ] {
+        let scratch = Scratch::new(FILES);
+        overlap(&scratch, job, meanwhile);
+        let after = scratch.snapshot().without_folder_times();
+        assert_eq!(scratch.run("rollback --since 1h --force --json").says(words).json()["complete"], false);
+        scratch.run("redo").ok();
+        scratch.snapshot().without_folder_times().assert_is(&after);
+    }
+}
+
+#[test]
+fn a_folder_gets_its_mode_back_after_it_has_come_back() {
+    let scratch = Scratch::new(FILES);
+    let before = scratch.snapshot();
+    overlap_after(&scratch, "chmod 700 d", "pause; echo more >> a", "rmdir d");
+    scratch.run("rollback --since 1h").ok();
+    scratch.snapshot().assert_is(&before);
 }
 
 #[test]
