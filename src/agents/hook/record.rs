@@ -137,8 +137,8 @@ impl Job<'_> {
             None
         });
         let route = self.route(session.as_ref(), &config.places);
-        let recording = self.recording_config();
-        let cover = self.cover(route, &prediction, &config.places, recording.as_ref().ok())?;
+        let recording = (route == Route::Hooks).then(|| self.recording_config());
+        let cover = self.cover(route, &prediction, &config.places, recording.iter().flatten().next())?;
         let session = session.as_ref();
         let mut hearing = Hearing {
             event,
@@ -159,9 +159,7 @@ impl Job<'_> {
             Ok(())
         });
         noted.or_log("note what a command names");
-        if route != Route::Hooks {
-            return Ok(reply);
-        }
+        let Some(recording) = recording else { return Ok(reply) };
         let named = snapshot::named_by(&hearing.prediction);
         match recording.and_then(|config| self.open(&config, session, call, command, named)) {
             Ok(()) => Ok(reply),
