@@ -204,23 +204,3 @@ fn quote(word: &[u8]) -> Vec<u8> {
     let pieces: Vec<&[u8]> = word.split(|byte| *byte == b'\'').collect();
     [b"'", &pieces.join(&br"'\''"[..])[..], b"'"].concat()
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::cli::{Cli, Command};
-
-    #[test]
-    fn a_plain_call_reads_as_clap_reads_it() {
-        let argv =
-            |words: &[&str]| ["guard", "exec"].iter().chain(words).map(OsString::from).collect::<Vec<_>>();
-        for words in [&["ls -l"][..], &["--yes", "rm a"], &["-y", "help"], &[""]] {
-            let plain = Command::Exec(Args::of_plain_call(&argv(words)).unwrap());
-            let plain = Cli { profile: None, config: None, command: plain };
-            assert_eq!(format!("{plain:?}"), format!("{:?}", Cli::parse_from(argv(words))));
-        }
-        for words in [&["--help"][..], &["--yes"], &["--yes", "-n"], &["--json", "ls"], &["ls", "-l"]] {
-            assert!(Args::of_plain_call(&argv(words)).is_none(), "{words:?}");
-        }
-    }
-}

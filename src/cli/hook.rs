@@ -110,25 +110,3 @@ fn fail(agent: &Agent, error: &Error) -> ! {
     send(&answer).or_log("answer the agent");
     process::exit(answer.status.into())
 }
-
-#[cfg(test)]
-mod tests {
-    use clap::Parser;
-
-    use super::*;
-    use crate::cli::{Cli, Command};
-
-    #[test]
-    fn a_plain_call_reads_as_clap_reads_it() {
-        let argv =
-            |words: &[&str]| ["guard", "hook"].iter().chain(words).map(OsString::from).collect::<Vec<_>>();
-        for agent in ALL {
-            let plain = Command::Hook(Args::of_plain_call(&argv(&[agent.name])).unwrap());
-            let plain = Cli { profile: None, config: None, command: plain };
-            assert_eq!(format!("{plain:?}"), format!("{:?}", Cli::parse_from(argv(&[agent.name]))));
-        }
-        for words in [&[][..], &["--help"], &["nobody"], &["claude", "--profile", "strict"]] {
-            assert!(Args::of_plain_call(&argv(words)).is_none(), "{words:?}");
-        }
-    }
-}

@@ -199,3 +199,41 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Generate(args) => generate::run(args, &overrides),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agents::known::ALL;
+
+    /// Whether it is read without clap. Then it must read as clap reads it.
+    fn is_plain(command: &str, words: &[&str]) -> bool {
+        let argv: Vec<_> = ["guard", command].iter().chain(words).map(OsString::from).collect();
+        let exec = exec::Args::of_plain_call(&argv).map(Command::Exec);
+        let Some(command) = exec.or(hook::Args::of_plain_call(&argv).map(Command::Hook)) else {
+            return false;
+        };
+        let plain = Cli { profile: None, config: None, command };
+        assert_eq!(format!("{plain:?}"), format!("{:?}", Cli::parse_from(argv)));
+        true
+    }
+
+    #[test]
+    fn a_plain_exec_reads_as_clap_reads_it() {
+        for words in [&["ls -l"][..], &["--yes", "rm a"], &["-y", "help"], &[""]] {
+            assert!(is_plain("exec", words), "{words:?}");
+        }
+        for words in [&["--help"][..], &["--yes"], &["--yes", "-n"], &["--json", "ls"], &["ls", "-l"]] {
+            assert!(!is_plain("exec", words), "{words:?}");
+        }
+    }
+
+    #[test]
+    fn a_plain_hook_reads_as_clap_reads_it() {
+        for agent in ALL {
+            assert!(is_plain("hook", &[agent.name]), "{}", agent.name);
+        }
+        for words in [&[][..], &["--help"], &["nobody"], &["claude", "--profile", "strict"]] {
+            assert!(!is_plain("hook", words), "{words:?}");
+        }
+    }
+}

@@ -120,6 +120,7 @@ fn current_dir() -> Result<PathBuf> {
 
 /// Where a write to `path` lands, even through a symlink that dangles. `None` if links form a loop.
 pub fn follow(path: &Path) -> Option<PathBuf> {
+    /// As many as the kernel follows.
     const MOST_LINKS: usize = 40;
     let mut real = resolve(path);
     for _ in 0..MOST_LINKS {

@@ -1,6 +1,16 @@
 //! Many guards at once, on a store that none of them finds ready.
 
 use crate::common::Scratch;
+use crate::common::tree::Tree;
+
+#[track_caller]
+fn rolls_back_and_redoes(scratch: &Scratch, [flag, value]: [&str; 2], before: &Tree) {
+    let after = scratch.snapshot();
+    scratch.guard(&["rollback", flag, value, "--yes"]).ok();
+    scratch.snapshot().assert_is(before);
+    scratch.guard(&["redo", "--yes"]).ok();
+    scratch.snapshot().assert_is(&after);
+}
 
 fn all_at_once(scratch: &Scratch, command: &str) {
     let script = format!(
@@ -16,11 +26,7 @@ fn thirty_two_guards_on_their_own_files_roll_back() {
     let scratch = Scratch::new("for n in $(seq 32); do mkdir d$n; echo same | tee a$n b$n d$n/f; done");
     let before = scratch.snapshot();
     all_at_once(&scratch, "echo $n > a$n; rm b$n; rm -rf d$n; echo $n > new$n");
-    let after = scratch.snapshot();
-    scratch.guard(&["rollback", "--last", "32", "--yes"]).ok();
-    scratch.snapshot().assert_is(&before);
-    scratch.guard(&["redo", "--yes"]).ok();
-    scratch.snapshot().assert_is(&after);
+    rolls_back_and_redoes(&scratch, ["--last", "32"], &before);
 }
 
 #[test]
@@ -63,11 +69,7 @@ fn a_guard_that_is_held_up_between_a_look_and_its_stamp_keeps_its_place() {
             let scratch = Scratch::new(&format!("seq {lines} > log; guard exec --yes true"));
             let before = scratch.snapshot();
             scratch.bash(&format!("{FREEZING}\n{script}")).ok();
-            let after = scratch.snapshot();
-            scratch.guard(&["rollback", "--since", "1h", "--yes"]).ok();
-            scratch.snapshot().assert_is(&before);
-            scratch.guard(&["redo", "--yes"]).ok();
-            scratch.snapshot().assert_is(&after);
+            rolls_back_and_redoes(&scratch, ["--since", "1h"], &before);
         }
     }
 }

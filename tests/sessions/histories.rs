@@ -122,6 +122,13 @@ fn rolls_back_or_says_so(scratch: &Scratch, before: &Tree) -> bool {
     is_whole
 }
 
+/// From then on, the operations of its jobs overlap.
+fn use_up_making_way(agent: &mut Puppet<'_>) {
+    for job in ["job1", "job2"].into_iter().cycle().take(70) {
+        agent.has_job(job, "save('both/page', 'mine')");
+    }
+}
+
 fn take_steps(agent: &mut Puppet<'_>, seed: u64, random: &mut Rng) {
     for _ in 0..40 {
         let step = step(random);
@@ -158,9 +165,7 @@ fn jobs_that_no_longer_make_way_for_each_others_writes_roll_back_or_say_what_did
         let (mut random, scratch) = (Rng::with_seed(seed), Scratch::new(START));
         let before = work(&scratch);
         let mut agent = Puppet::start_with(&scratch, &[], &[SCALE]);
-        for job in ["job1", "job2"].into_iter().cycle().take(70) {
-            agent.has_job(job, "save('both/page', 'mine')");
-        }
+        use_up_making_way(&mut agent);
         take_steps(&mut agent, seed, &mut random);
         agent.ends();
         whole += usize::from(rolls_back_or_says_so(&scratch, &before));
@@ -174,10 +179,7 @@ fn an_append_keeps_its_start_when_an_overlapping_job_overwrites_it() {
     let scratch = Scratch::new(START);
     let before = work(&scratch);
     let mut agent = Puppet::start_with(&scratch, &[], &[SCALE]);
-    // This uses up the allowance for making way.
-    for job in ["job1", "job2"].into_iter().cycle().take(70) {
-        agent.has_job(job, "save('both/page', 'mine')");
-    }
+    use_up_making_way(&mut agent);
     agent.has_job("job1", "log = open('work/b', 'ab', 0); log.write(b'more')");
     agent.has_job("job2", "file = open('work/b', 'r+b', 0); file.write(b'over')");
     agent.has_job("job1", "write('work/b', 'new')");

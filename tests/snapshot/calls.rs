@@ -118,11 +118,8 @@ fn another_sessions_prompt_leaves_a_running_call_open() {
 }
 
 fn edit_event(scratch: &Scratch, name: &str, file: &str) {
-    let event = serde_json::json!({
-        "session_id": "s1", "cwd": scratch.workspace, "hook_event_name": name, "tool_use_id": file,
-        "tool_name": "Edit", "tool_input": {"file_path": scratch.workspace.join(file)},
-    });
-    scratch.guard_with_input(&["hook", "claude"], event.to_string().as_bytes()).ok();
+    let input = serde_json::json!({"file_path": scratch.workspace.join(file)});
+    scratch.tool_event("s1", name, Some((file, "Edit", input)));
 }
 
 #[test]

@@ -116,11 +116,7 @@ impl Call {
             Some(file) => ("Write", json!({"file_path": scratch.workspace.join(file), "content": ""})),
             None => ("Bash", json!({"command": "./tool"})),
         };
-        let event = json!({
-            "session_id": format!("s{}", number % 2), "cwd": scratch.workspace, "hook_event_name": name,
-            "tool_name": tool, "tool_use_id": number.to_string(), "tool_input": input,
-        });
-        scratch.guard_with_input(&["hook", "claude"], event.to_string().as_bytes()).ok();
+        scratch.tool_event(&format!("s{}", number % 2), name, Some((&number.to_string(), tool, input)));
     }
 }
 

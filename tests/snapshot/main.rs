@@ -44,12 +44,18 @@ impl Scratch {
     /// Sends one of Claude Code's events. `call` is a tool call's id and command.
     #[track_caller]
     fn event(&self, session: &str, name: &str, call: Option<(&str, &str)>) -> Done {
+        self.tool_event(session, name, call.map(|(id, command)| (id, "Bash", json!({"command": command}))))
+    }
+
+    /// The same, where `call` is an id, a tool and its input.
+    #[track_caller]
+    fn tool_event(&self, session: &str, name: &str, call: Option<(&str, &str, Value)>) -> Done {
         let mut event =
             json!({"session_id": session, "cwd": self.workspace, "hook_event_name": name, "prompt": "go"});
-        if let Some((id, command)) = call {
-            event["tool_name"] = "Bash".into();
+        if let Some((id, tool, input)) = call {
+            event["tool_name"] = tool.into();
             event["tool_use_id"] = id.into();
-            event["tool_input"] = json!({"command": command});
+            event["tool_input"] = input;
         }
         self.guard_with_input(&["hook", "claude"], event.to_string().as_bytes()).ok()
     }

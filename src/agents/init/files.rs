@@ -9,8 +9,6 @@ use crate::disk::places;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::text::escape::escape;
 
-/// As many as the kernel follows.
-
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Content {
     Absent,
