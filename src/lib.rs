@@ -40,6 +40,7 @@
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, unused_variables))]
 
 mod agents;
+mod api;
 mod capture;
 mod cli;
 mod config;
@@ -50,6 +51,7 @@ mod error;
 #[doc(hidden)]
 pub mod fuzzing;
 mod pipeline;
+mod platform;
 mod policy;
 mod preview;
 mod programs;
@@ -57,12 +59,11 @@ mod reorganize;
 mod sandbox;
 mod shell;
 mod store;
-mod sys;
 mod text;
 mod ui;
 mod undo;
 
-pub use agents::library::{Builder, Guard, Undo, Undone};
+pub use api::library::{Builder, Guard, Undo, Undone};
 #[doc(hidden)]
 pub use cli::main;
 pub use config::Profile;

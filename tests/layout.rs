@@ -4,9 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each row may import from the rows below it, and from itself.
-const LAYERS: [&[&str]; 17] = [
+const LAYERS: [&[&str]; 18] = [
     &["cli", "fuzzing"],
     &["ui"],
+    &["api"],
     &["agents"],
     &["pipeline"],
     &["reorganize"],
@@ -20,7 +21,7 @@ const LAYERS: [&[&str]; 17] = [
     &["store"],
     &["programs"],
     &["config", "disk", "text"],
-    &["sys"],
+    &["platform"],
     &["error"],
 ];
 
@@ -59,9 +60,9 @@ fn imports_point_down() {
 }
 
 #[test]
-fn only_sys_is_unsafe_and_only_shell_uses_the_parser() {
+fn only_platform_is_unsafe_and_only_shell_uses_the_parser() {
     for (module, file, text) in sources() {
-        assert!(module == "sys" || !text.contains("unsafe_code"), "{}", file.display());
+        assert!(module == "platform" || !text.contains("unsafe_code"), "{}", file.display());
         assert!(module == "shell" || !text.contains("rable::"), "{}", file.display());
     }
 }

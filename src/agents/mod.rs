@@ -1,12 +1,8 @@
-//! All that knows an agent by name, and what agents and models talk to.
+//! All that knows an agent by name: its hooks, its set-up and its state folders.
 
 pub mod hook;
 pub mod init;
 pub mod known;
-pub mod library;
-pub mod mcp;
-pub mod proposal;
-pub mod tools;
 pub mod typed;
 pub mod under_guard;
 

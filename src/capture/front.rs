@@ -10,7 +10,7 @@ use super::channel::{Channel, ToFront, ToSupervisor};
 use super::witness::Witness;
 use super::{Outcome, Watcher, wait_for};
 use crate::error::{Error, OrLog, Result};
-use crate::sys::signals::SignalPipe;
+use crate::platform::signals::SignalPipe;
 
 pub const FORWARDED: [i32; 7] =
     [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM];

@@ -30,12 +30,12 @@ use self::syscall::why_unavailable;
 use crate::config::Config;
 use crate::disk::places::Places;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
+use crate::platform::signals::SignalPipe;
+use crate::platform::{outer, process};
 use crate::policy::{Coverage, Reason};
 use crate::preview::Prediction;
 pub use crate::store::Ending;
 use crate::store::{Begin, Kind, OperationId, SessionId, Summary};
-use crate::sys::signals::SignalPipe;
-use crate::sys::{outer, process};
 
 /// Programs that are of no use without their setuid bit.
 const GAIN_PRIVILEGES: [&str; 7] = ["sudo", "doas", "su", "pkexec", "sudoedit", "crontab", "passwd"];

@@ -10,9 +10,9 @@ use super::front::FORWARDED;
 use super::supervisor::{Front, Recording};
 use super::{Job, Mode, predicted, processes, wait_for};
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
+use crate::platform::outer;
+use crate::platform::signals::SignalPipe;
 use crate::store::{Ending, OperationId, Store, Summary};
-use crate::sys::outer;
-use crate::sys::signals::SignalPipe;
 use crate::text::escape::escape;
 
 pub struct Started<'a> {

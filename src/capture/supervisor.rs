@@ -15,10 +15,10 @@ use super::start::{Started, start};
 use super::{Job, processes, wait_for};
 use crate::config::Config;
 use crate::error::{OrLog, Result};
+use crate::platform::process::{Inherited, group_of};
+use crate::platform::signals::SignalPipe;
 use crate::policy::Reason;
 use crate::store::{Ending, OperationId, Store, Summary, retention};
-use crate::sys::process::{Inherited, group_of};
-use crate::sys::signals::SignalPipe;
 
 /// How long a stopped command gets to clean up, and how long its processes then get to die.
 const GRACE: Duration = Duration::from_millis(500);

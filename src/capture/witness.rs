@@ -11,8 +11,8 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 
 use super::front::FORWARDED;
 use crate::error::OrLog;
-use crate::sys::process::{self, Inherited};
-use crate::sys::signals::{Caught, SignalPipe};
+use crate::platform::process::{self, Inherited};
+use crate::platform::signals::{Caught, SignalPipe};
 
 /// It answers at once, unless somebody has stopped it.
 const PATIENCE: Duration = Duration::from_millis(500);

@@ -14,12 +14,12 @@ use crate::config::{Config, Overrides};
 use crate::error::{Error, ErrorKind, Result};
 use crate::pipeline::forecast;
 use crate::pipeline::report::{Status, held_space};
+use crate::platform::exit::Exit;
 use crate::policy::{self, Verdict};
 use crate::preview::{QUICK_BUDGET, Setting};
 use crate::programs::search;
 use crate::programs::shells::STANDS_IN_FOR;
 use crate::sandbox::Sandbox;
-use crate::sys::exit::Exit;
 use crate::text::escape::escape;
 use crate::ui::{output, report};
 

@@ -12,9 +12,9 @@ use crate::config::{Config, Overrides};
 use crate::disk::change::Change;
 use crate::error::{Context, Result};
 use crate::pipeline::describe::changeset;
+use crate::platform::exit::Exit;
 use crate::policy::{self, Decision, Reason, Risk, Verdict};
 use crate::preview::{self, Action, Prediction, QUICK_BUDGET, Setting};
-use crate::sys::exit::Exit;
 use crate::text::escape::for_json;
 use crate::ui::output;
 

@@ -30,7 +30,7 @@ pub fn start() -> Result<()> {
     let file = file.context(|| format!("cannot write the log that GUARD_LOG names, {}", escape(&setting)))?;
     let descriptor = file.as_raw_fd();
     if log::set_boxed_logger(Box::new(DebugLog(file))).is_ok() {
-        crate::sys::process::ALWAYS_KEPT.get_or_init(|| descriptor);
+        crate::platform::process::ALWAYS_KEPT.get_or_init(|| descriptor);
         log::set_max_level(level);
     }
     Ok(())

@@ -9,8 +9,8 @@ use clap::Parser;
 use serde_json::{Value, json};
 
 use super::sandbox_flags::SandboxFlags;
-use crate::agents::proposal::Proposal;
 use crate::agents::under_guard::session_from_env;
+use crate::api::proposal::Proposal;
 use crate::capture::Capture;
 use crate::config::{Config, Overrides};
 use crate::error::{Error, ErrorKind, Result};
@@ -18,7 +18,7 @@ use crate::pipeline::approver::auto_confirmed;
 use crate::pipeline::report::{base_json, error_json};
 use crate::pipeline::request::{Request, parse_timeout};
 use crate::pipeline::stages::{Pipeline, Wiring};
-use crate::sys::exit::Exit;
+use crate::platform::exit::Exit;
 use crate::text::escape::{escape, for_json};
 use crate::ui::approval::TerminalApprover;
 use crate::ui::{output, progress, report};

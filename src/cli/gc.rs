@@ -4,9 +4,9 @@ use serde_json::json;
 
 use crate::config::{Config, Overrides};
 use crate::error::Result;
+use crate::platform::exit::Exit;
 use crate::store::Store;
 use crate::store::retention::{self, Report};
-use crate::sys::exit::Exit;
 use crate::text::escape::for_json;
 use crate::ui::{expiry, output};
 

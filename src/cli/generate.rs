@@ -8,7 +8,7 @@ use clap_complete::Shell;
 
 use crate::config::Overrides;
 use crate::error::{Context, Result};
-use crate::sys::exit::Exit;
+use crate::platform::exit::Exit;
 use crate::text::escape::escape;
 
 #[derive(Debug, clap::Args)]

@@ -13,8 +13,8 @@ use crate::agents::hook::{self, Hooks, undo};
 use crate::agents::known::ALL;
 use crate::config::Overrides;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
-use crate::sys::exit::Exit;
-use crate::sys::process::share_one_heap;
+use crate::platform::exit::Exit;
+use crate::platform::process::share_one_heap;
 use crate::text::words::bytes;
 use crate::ui::output;
 

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::sandbox_flags::SandboxFlags;
-use crate::agents::mcp;
 use crate::agents::under_guard::session_from_env;
+use crate::api::mcp;
 use crate::capture::Capture;
 use crate::config::{Config, Overrides};
 use crate::error::Result;
 use crate::pipeline::approver::auto_confirmed;
 use crate::pipeline::request::parse_timeout;
 use crate::pipeline::stages::{Pipeline, Wiring};
-use crate::sys::exit::Exit;
+use crate::platform::exit::Exit;
 use crate::ui::output;
 
 #[derive(Debug, clap::Args)]

@@ -45,8 +45,8 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 use crate::agents::typed::Marker;
 use crate::config::{Overrides, Profile};
 use crate::error::Result;
-use crate::sys::exit::Exit;
-use crate::sys::signals;
+use crate::platform::exit::Exit;
+use crate::platform::signals;
 use crate::ui::output;
 
 /// Previews, checks and undoes what shell commands and AI agents do to files

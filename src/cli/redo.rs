@@ -3,7 +3,7 @@
 use super::rollback::{self, Flags};
 use crate::config::Overrides;
 use crate::error::Result;
-use crate::sys::exit::Exit;
+use crate::platform::exit::Exit;
 use crate::undo::{Request, Selector};
 
 #[derive(Debug, clap::Args)]

@@ -16,10 +16,10 @@ use crate::error::Result;
 use crate::pipeline::describe::history;
 use crate::pipeline::forecast;
 use crate::pipeline::report::{Status, held_space};
+use crate::platform::exit::Exit;
 use crate::preview::Prediction;
 use crate::sandbox::Sandbox;
 use crate::store::{self, Kind, Operation, Store, Summary};
-use crate::sys::exit::Exit;
 use crate::text::words::count;
 use crate::ui::{output, progress};
 

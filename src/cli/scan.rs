@@ -7,10 +7,10 @@ use super::sandbox_flags::SandboxFlags;
 use crate::config::{Config, Overrides};
 use crate::dry_run::Fence;
 use crate::error::{Context, Result};
+use crate::platform::exit::Exit;
 use crate::reorganize;
 use crate::reorganize::{Page, ScanOptions};
 use crate::sandbox::{self, Sandbox};
-use crate::sys::exit::Exit;
 use crate::ui::progress::Progress;
 use crate::ui::{self, output};
 

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use crate::agents::tools::{Dialect, definitions};
+use crate::api::tools::{Dialect, definitions};
 use crate::config::{Config, Overrides};
 use crate::error::Result;
+use crate::platform::exit::Exit;
 use crate::reorganize;
-use crate::sys::exit::Exit;
 use crate::ui::output;
 
 #[derive(Debug, clap::Args)]

@@ -7,8 +7,8 @@ use crate::capture::snapshot::Wait;
 use crate::capture::{Ending, Mode};
 use crate::config::Config;
 use crate::error::Result;
+use crate::platform::exit::Exit;
 use crate::store::SessionId;
-use crate::sys::exit::Exit;
 use crate::ui::{output, progress};
 
 pub fn run(marker: Marker) -> Result<Exit> {

@@ -2,8 +2,8 @@
 
 use crate::config::{Config, Overrides};
 use crate::error::Result;
+use crate::platform::exit::Exit;
 use crate::store::Store;
-use crate::sys::exit::Exit;
 use crate::ui::timeline;
 
 #[derive(Debug, clap::Args)]

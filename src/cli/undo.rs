@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::rollback::{self, Flags};
 use crate::config::Overrides;
 use crate::error::Result;
-use crate::sys::exit::Exit;
+use crate::platform::exit::Exit;
 use crate::undo::Request;
 
 #[derive(Debug, clap::Args)]

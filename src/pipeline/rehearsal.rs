@@ -11,10 +11,10 @@ use super::stages::Pipeline;
 use crate::disk::change::Change;
 use crate::dry_run;
 use crate::error::{Error, ErrorKind, Result};
+use crate::platform::exit::Exit;
 use crate::policy::Verdict;
 use crate::preview::QUICK_BUDGET;
 use crate::sandbox::Sandbox;
-use crate::sys::exit::Exit;
 
 pub struct DryRun {
     pub assessment: Assessment,

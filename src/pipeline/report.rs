@@ -10,9 +10,9 @@ use super::output::Shown;
 use crate::capture::Mode;
 use crate::disk::change::Change;
 use crate::error::Error;
+use crate::platform::exit::Exit;
 use crate::policy::{Reason, Risk, Verdict};
 use crate::store::{Ending, Summary};
-use crate::sys::exit::Exit;
 use crate::text::escape::for_json;
 use crate::text::words;
 

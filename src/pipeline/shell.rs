@@ -15,9 +15,9 @@ use super::report::Status;
 use super::stages::Wiring;
 use crate::capture::{self, Launch, Watcher};
 use crate::error::{Context, Error, ErrorKind, Result};
+use crate::platform::session;
 use crate::policy::Reason;
 use crate::programs::search;
-use crate::sys::session;
 
 /// Linux takes at most 128 KB in one argument.
 const LONGEST_ARGUMENT: usize = 128 * 1024 - 1;

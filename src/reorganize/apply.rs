@@ -7,8 +7,8 @@ use super::check::{Checked, Edit};
 use crate::config::Config;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result, describe};
+use crate::platform::exit::Exit;
 use crate::store::{self, Begin, Editor, OperationId, SessionId, Store, Summary};
-use crate::sys::exit::Exit;
 use crate::undo;
 
 #[derive(Debug)]

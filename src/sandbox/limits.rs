@@ -6,7 +6,7 @@ use rustix::process::Resource;
 
 use crate::config::SandboxConfig;
 use crate::error::{Error, ErrorKind, Result};
-use crate::sys::confine::limit;
+use crate::platform::confine::limit;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {

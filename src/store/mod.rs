@@ -64,7 +64,7 @@ use self::sequence::Sequence;
 use self::whereabouts::Whereabouts;
 use crate::disk::identity::Identity;
 use crate::error::{Error, ErrorKind, OrLog, Result};
-use crate::sys::outer;
+use crate::platform::outer;
 use crate::text::escape::escape;
 
 /// A supervisor notices a request to close within a fraction of this.

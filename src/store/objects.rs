@@ -139,7 +139,8 @@ impl CopyJob {
         // An interrupted try may have left one, which is also why no link could be made.
         super::trash::destroy(&self.target)?;
         // `clonefile` makes its target itself, so it cannot be a case of `reflink`.
-        if cfg!(target_os = "macos") && crate::sys::files::clone_file(&self.source, &self.target).is_ok() {
+        if cfg!(target_os = "macos") && crate::platform::files::clone_file(&self.source, &self.target).is_ok()
+        {
             return File::options().write(true).open(&self.target)?.set_len(self.length).map(|()| None);
         }
         let copy = content::create_private(&self.target)?;

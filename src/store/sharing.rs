@@ -53,7 +53,7 @@ impl Store {
         let (kept, copy) = (journal.ledger.kept_path(node, 0), journal.ledger.copy_path(node, 0));
         let mut convert = || {
             // Whoever still has it open could write to it, and so to every copy that shares it.
-            let is_closed = crate::sys::files::take_lease(&content::open(&kept)?);
+            let is_closed = crate::platform::files::take_lease(&content::open(&kept)?);
             let file = content::open(&kept)?;
             let found = Stat::from(file.metadata()?);
             let was = journal.ledger.node(node).was.as_deref().copied();

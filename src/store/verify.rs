@@ -88,7 +88,7 @@ pub fn all(store: &Store, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> 
         let mut checked = check(store, id, &listed, true)?;
         if checked.faults().next().is_some() {
             // A rollback or a clean-up may have been at work. Under the lock, none is.
-            let _lock = crate::sys::outer::operation().is_none().then(|| store.lock());
+            let _lock = crate::platform::outer::operation().is_none().then(|| store.lock());
             if !listed.contains(id) {
                 listed = store.listed()?.collect();
             }

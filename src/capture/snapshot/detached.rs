@@ -15,8 +15,8 @@ use crate::capture::channel::Channel;
 use crate::capture::{supervisor, wait_for};
 use crate::config::Config;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
+use crate::platform::process::{self, Inherited};
 use crate::store::{Store, retention};
-use crate::sys::process::{self, Inherited};
 
 /// How long the caller waits.
 #[derive(Clone, Copy)]

@@ -6,8 +6,8 @@ use super::changes::{Handled, PASS, Stop};
 use super::resolve::Target;
 use super::{Monitor, Trap};
 use crate::disk::places::is_within;
+use crate::platform::seccomp::Reply;
 use crate::store::{Spot, outside};
-use crate::sys::seccomp::Reply;
 
 impl Monitor<'_> {
     /// Refuses a change to guard's own files, and passes one that is none of guard's business.

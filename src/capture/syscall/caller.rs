@@ -18,7 +18,7 @@ use super::resolve::{Unresolved, is_own_failure};
 use crate::capture::processes::unless_gone;
 use crate::disk::Stat;
 use crate::error::OrLog;
-use crate::sys::process::{lock_limit, read_memory};
+use crate::platform::process::{lock_limit, read_memory};
 use crate::text::escape::escape;
 
 const PAGE: u64 = 4096;

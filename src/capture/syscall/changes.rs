@@ -13,9 +13,9 @@ use super::resolve::{Target, Unresolved, unless_own, unreadable};
 use super::{Monitor, Trap};
 use crate::disk::Stat;
 use crate::error::describe;
+use crate::platform::calls::{At, Call, Last, WRITING};
+use crate::platform::seccomp::Reply;
 use crate::store::{Recorder, Spot, Trouble};
-use crate::sys::calls::{At, Call, Last, WRITING};
-use crate::sys::seccomp::Reply;
 
 /// How often a call is looked at again when its file vanishes meanwhile.
 const VANISHING_TRIES: usize = 3;

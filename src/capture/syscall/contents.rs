@@ -8,9 +8,9 @@ use super::resolve::Target;
 use super::{Monitor, Trap, shortcuts};
 use crate::disk::{self, Stat};
 use crate::error::OrLog;
+use crate::platform::calls::{At, Last};
+use crate::platform::seccomp::Reply;
 use crate::store::{Stake, Threshold};
-use crate::sys::calls::{At, Last};
-use crate::sys::seccomp::Reply;
 
 const BLOCK_DEVICE: u32 = 0o060_000;
 

@@ -7,8 +7,8 @@ use std::sync::{Arc, mpsc};
 use rustix::event::{EventfdFlags, eventfd};
 
 use super::live::Live;
+use crate::platform::seccomp::Notification;
 use crate::store::{Content, CopyJob, NodeId, OperationId};
-use crate::sys::seccomp::Notification;
 
 /// A node of an operation.
 type Key = (OperationId, NodeId);

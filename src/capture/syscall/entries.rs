@@ -6,9 +6,9 @@ use super::changes::{Handled, PASS, Stop};
 use super::resolve::{Target, Unresolved};
 use super::{Monitor, Trap};
 use crate::disk;
+use crate::platform::calls::At;
+use crate::platform::seccomp::Reply;
 use crate::store::Touch;
-use crate::sys::calls::At;
-use crate::sys::seccomp::Reply;
 
 impl Monitor<'_> {
     pub(super) fn create(&mut self, trap: &mut Trap<'_>, target: &Target) -> Handled {

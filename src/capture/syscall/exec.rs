@@ -11,11 +11,11 @@ use crate::capture::{Job, Role};
 use crate::config::Config;
 use crate::disk::places::Places;
 use crate::error::OrLog;
+use crate::platform::calls::{At, I386_ARCH};
+use crate::platform::seccomp::Reply;
 use crate::policy::{self, Reason, Start, Tripwires, Verdict};
 use crate::preview::{self, Prediction, Setting};
 use crate::store::{Begin, Kind};
-use crate::sys::calls::{At, I386_ARCH};
-use crate::sys::seccomp::Reply;
 use crate::text::escape::escape;
 
 impl Monitor<'_> {

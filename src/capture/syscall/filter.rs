@@ -2,10 +2,10 @@
 
 use libc::{BPF_JEQ, BPF_JGE, BPF_JSET};
 
-use crate::sys::bpf::{
+use crate::platform::bpf::{
     ALLOW, Instruction, LOAD_ARCH, LOAD_NUMBER, NATIVE_ARCH, NOTIFY, X32_BIT, fail, jump, load_argument,
 };
-use crate::sys::calls::{SYSCALLS, When};
+use crate::platform::calls::{SYSCALLS, When};
 
 /// Every call of another architecture goes to the supervisor. That slows 32-bit programs, which are rare,
 /// and halves the time that every command waits for this program to be compiled.

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::caller::Caller;
 use super::resolve::is_own_failure;
-use crate::sys::seccomp::Notification;
+use crate::platform::seccomp::Notification;
 
 const PATIENCE: Duration = Duration::from_millis(500);
 const MOST_THREADS: usize = 512;

@@ -137,7 +137,7 @@ impl Live {
     /// Only its parent is told. Others can read it while it is a zombie, and from Linux 6.15 after that too.
     fn ending_of_shell(&self) -> Option<Ending> {
         let shell = self.shell.as_ref()?;
-        let reaped = || crate::sys::process::wait_status(shell.pidfd.as_fd());
+        let reaped = || crate::platform::process::wait_status(shell.pidfd.as_fd());
         reaped().or_else(|| processes::zombie_status(shell.pid)).or_else(reaped).map(processes::ending)
     }
 

@@ -45,10 +45,10 @@ use super::supervisor::{Front, Recording};
 use super::{Job, Role, wait_for};
 use crate::disk::Stat;
 use crate::error::{Context, OrLog, Result, describe};
+use crate::platform::calls::{self, Call};
+use crate::platform::outer;
+use crate::platform::seccomp::{self, Listener, Notification, Reply};
 use crate::store::{Begin, Ending, Kind, OperationId, Stake, Store, Summary, retention};
-use crate::sys::calls::{self, Call};
-use crate::sys::outer;
-use crate::sys::seccomp::{self, Listener, Notification, Reply};
 
 /// For this long calls are answered in a row. Then signals, copies and time limits get their turn.
 const BURST: Duration = Duration::from_millis(5);

@@ -15,7 +15,7 @@ use rustix::path::DecInt;
 use super::caller::Caller;
 use super::resolve::{Target, open_path, open_without_symlinks};
 use crate::disk::Stat;
-use crate::sys::calls::Last;
+use crate::platform::calls::Last;
 
 /// How long a folder is taken to keep its path, though an unguarded process could move it.
 const TRUSTED: Duration = Duration::from_millis(2);

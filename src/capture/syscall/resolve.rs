@@ -13,7 +13,7 @@ use super::host::{self, Located};
 use super::recent::Recent;
 use crate::disk::places::is_within;
 use crate::disk::{self, Stat};
-use crate::sys::calls::Last;
+use crate::platform::calls::Last;
 
 const MOST_SYMLINKS: u32 = 40;
 /// What lives here is the kernel's state, and no file.

@@ -11,9 +11,9 @@ use super::{Monitor, Trap};
 use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat, clock, content, mounts};
 use crate::error::OrLog;
+use crate::platform::bpf::NATIVE_ARCH;
+use crate::platform::calls::Last;
 use crate::store::{Recorder, Spot, Threshold, Touch};
-use crate::sys::bpf::NATIVE_ARCH;
-use crate::sys::calls::Last;
 
 /// Below this, the ordinary way is quick enough, and closer to what bash does.
 const BIG_TREE: usize = 100;
@@ -64,7 +64,7 @@ pub fn swap_inode(recorder: &mut Recorder, spot: &Spot<'_>) -> io::Result<bool> 
         return Ok(false);
     }
     // Whoever else has it open must see the truncation, so then it is copied instead.
-    let lease = content::open(spot.path).ok().filter(crate::sys::files::take_lease);
+    let lease = content::open(spot.path).ok().filter(crate::platform::files::take_lease);
     if lease.is_none() || !disk::is_writable(spot.path) || !disk::is_writable(folder) {
         return Ok(false);
     }

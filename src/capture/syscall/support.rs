@@ -2,8 +2,8 @@
 
 use super::filter;
 use crate::error::describe;
-use crate::sys::bpf::NATIVE_ARCH;
-use crate::sys::seccomp;
+use crate::platform::bpf::NATIVE_ARCH;
+use crate::platform::seccomp;
 
 /// The first with `openat2`, continued calls, and mount ids in `statx`.
 const OLDEST_KERNEL: (u32, u32) = (5, 8);

@@ -7,8 +7,8 @@ mod restore;
 use crate::capture::snapshot::Errand;
 use crate::config::{Config, Overrides};
 use crate::error::Result;
+use crate::platform::exit::Exit;
 use crate::store::{Store, retention};
-use crate::sys::exit::Exit;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

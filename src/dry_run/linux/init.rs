@@ -21,9 +21,9 @@ use super::report::{Findings, Preparation, Report};
 use super::watch::{Answer, Watcher};
 use super::{Attempt, calls, compare, fences, wait_for};
 use crate::error::{Context, Error, Result, describe};
-use crate::sys::confine::isolate;
-use crate::sys::exit::Exit;
-use crate::sys::seccomp::{Listener, Reply};
+use crate::platform::confine::isolate;
+use crate::platform::exit::Exit;
+use crate::platform::seccomp::{Listener, Reply};
 
 /// How long background jobs may go on once the shell has ended.
 const GRACE: Duration = Duration::from_secs(2);

@@ -29,8 +29,8 @@ use self::report::{Preparation, Report};
 use super::{DryRun, Fence};
 use crate::disk::places::Places;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
-use crate::sys::confine::filter::Filter;
-use crate::sys::confine::isolate;
+use crate::platform::confine::filter::Filter;
+use crate::platform::confine::isolate;
 
 /// Of each output stream, this much of the start and of the end is kept.
 const KEPT_OUTPUT: usize = 512 << 10;

@@ -11,8 +11,8 @@ use super::files::{self, is_foreign, real, stat};
 use super::mend::{Mender, Purpose};
 use super::mounts::{SCRATCH, World};
 use super::report::Preparation;
+use crate::platform::seccomp::Notification;
 use crate::preview::is_device;
-use crate::sys::seccomp::Notification;
 use crate::text::escape::escape;
 use crate::text::words;
 

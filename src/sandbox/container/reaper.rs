@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{self, Child, Command, Stdio};
 
 use crate::error::{Context, OrLog, Result};
-use crate::sys::session;
+use crate::platform::session;
 
 /// A line says that the client has ended. With none, guard was killed, and the client may yet start the
 /// container, say after a long pull. It cannot once the temp folder that it mounts is gone.

@@ -24,7 +24,7 @@ use self::survey::Survey;
 use super::{Operation, OperationId, Store};
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, Result};
-use crate::sys::outer;
+use crate::platform::outer;
 
 /// Picks operations. Without one, all of the trash is meant, even what no readable operation accounts for.
 pub type Filter<'a> = Option<&'a dyn Fn(&Operation) -> bool>;

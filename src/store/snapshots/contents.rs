@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use super::tree::{Held, Why};
 use crate::disk::content;
 use crate::error::OrLog;
-use crate::sys::files::clone_file;
+use crate::platform::files::clone_file;
 
 pub const LARGEST_PACKED: u64 = 256 << 10;
 

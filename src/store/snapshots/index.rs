@@ -84,7 +84,7 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::sys::files::map_own_file;
+    use crate::platform::files::map_own_file;
 
     /// Of one folder, made by `fixtures/snapshot-index/make.sh` with the guard of each format.
     const SAMPLES: [&[u8]; 2] = [

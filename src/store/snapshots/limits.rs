@@ -12,8 +12,8 @@ use crate::disk::places::{Places, TRASH_PREFIX, is_within};
 use crate::disk::value::Appraiser;
 use crate::disk::{self, Stat, content};
 use crate::error::OrLog;
+use crate::platform::files::clone_file;
 use crate::store::private_folder;
-use crate::sys::files::clone_file;
 use crate::text::words;
 
 /// A larger file is saved only if it can be cloned, or the command names it.

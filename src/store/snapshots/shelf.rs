@@ -18,8 +18,8 @@ use super::scan::{self, Rules, Scan};
 use super::tree::{Entry, Held, Tree, Why};
 use crate::disk;
 use crate::error::OrLog;
+use crate::platform::files::map_own_file;
 use crate::store::private_folder;
-use crate::sys::files::map_own_file;
 
 const INDEX: &str = "index";
 const STAGED: &str = "index.next";

@@ -25,7 +25,7 @@ impl Terminal {
     /// `None` where nobody could answer, or where asking would stop this process or steal another's keys.
     pub fn open() -> Option<Self> {
         let file = File::options().read(true).write(true).open("/dev/tty").ok()?;
-        if Some(tcgetpgrp(&file).ok()?.as_raw_pid()) != crate::sys::process::group_of(None) {
+        if Some(tcgetpgrp(&file).ok()?.as_raw_pid()) != crate::platform::process::group_of(None) {
             return None;
         }
         let original = tcgetattr(&file).ok()?;

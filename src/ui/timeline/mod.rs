@@ -23,8 +23,8 @@ use self::app::App;
 use self::theme::Theme;
 use crate::config::Config;
 use crate::error::{Context, Error, ErrorKind, Result};
+use crate::platform::signals;
 use crate::store::Store;
-use crate::sys::signals;
 
 /// How often the store is checked for what an agent has done meanwhile.
 const REFRESH: Duration = Duration::from_millis(400);

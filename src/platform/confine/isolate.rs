@@ -9,7 +9,7 @@ use std::path::Path;
 use rustix::process::{Pid, Signal};
 use rustix::thread::{CapabilitySet, UnshareFlags};
 
-use crate::sys::{check, process};
+use crate::platform::{check, process};
 
 /// What root needs to work on anyone's files, and no more.
 pub const FILE_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN

@@ -13,7 +13,7 @@ use super::call::Client;
 use super::form::{self, FormApprover};
 use super::result::bounded;
 use super::{history, undoing};
-use crate::agents::proposal;
+use crate::api::proposal;
 use crate::disk::change::Change;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::pipeline::approver::Approval;

@@ -26,7 +26,7 @@ use self::call::{Call, Question, Step};
 use super::tools::{self, Dialect};
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::pipeline::stages::Pipeline;
-use crate::sys::signals;
+use crate::platform::signals;
 
 /// How long a call waits for a client that was told to come back with the user's answer.
 const PATIENCE: Duration = Duration::from_secs(3600);

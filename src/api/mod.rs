@@ -1,0 +1,6 @@
+//! What other programs talk to: the Rust library, the MCP server, and the tool definitions for models.
+
+pub mod library;
+pub mod mcp;
+pub mod proposal;
+pub mod tools;
