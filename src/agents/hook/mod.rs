@@ -8,6 +8,7 @@ mod damage;
 pub mod event;
 mod input;
 mod news;
+mod other_hooks;
 mod record;
 mod session;
 pub mod tool;
@@ -31,6 +32,10 @@ use crate::error::Result;
 pub struct Hooks {
     /// The events that `guard init` subscribes to.
     pub events: &'static [(&'static str, Moment)],
+    /// Events that `guard init` does not subscribe to, whose hooks also run after a tool.
+    pub other_after_events: &'static [&'static str],
+    /// The files in a project that may hold hooks, or folders of such files. An earlier file overrides a later one.
+    pub project_settings: &'static [&'static str],
     pub tools: Tools,
     /// What `guard init` writes.
     pub recipe: fn(&Site<'_>) -> Result<Recipe>,
@@ -72,6 +77,8 @@ impl Hooks {
             ("PostToolUse", Moment::After),
             ("Stop", Moment::Stop),
         ],
+        other_after_events: &[],
+        project_settings: &[],
         tools: Tools { shell: &[], edit: &[], read: "" },
         recipe: |_| Ok(Recipe::default()),
         inspect: |_, _| {},

@@ -6,11 +6,11 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::answer::Reply;
+use super::event::Event;
 use super::session::{Heard, Session};
-use super::tool::{Call, Work};
+use super::tool::{ToolCall, Work};
 use super::verdict::{Cover, Hearing};
 use super::{Job, damage, news, undo};
-use crate::agents::Agent;
 use crate::agents::init::status::Status;
 use crate::agents::under_guard::AgentState;
 use crate::capture::{self, Capture, Mode, snapshot};
@@ -108,6 +108,10 @@ impl Job<'_> {
     }
 
     pub(super) fn stop(&mut self) -> Result<Reply> {
+        // A subagent may be in the middle of a call.
+        if self.event.has_background_work {
+            return Ok(Reply::Silence);
+        }
         let config = self.recording_config()?;
         if let Some(session) = Session::of(self.event, &config)? {
             self.close_calls(&config, &session)?;
@@ -131,7 +135,7 @@ impl Job<'_> {
         let event = self.event;
         // An agent whose folder was deleted must still be able to leave it.
         let config = Config::load(self.overrides, event.cwd.as_deref().filter(|cwd| cwd.is_dir()))?;
-        let prediction = predict(command, event.sender, &config.places);
+        let prediction = predict(command, event, &config.places);
         let session = Session::of(event, &config).unwrap_or_else(|error| {
             self.warnings.push(unrecorded(&error));
             None
@@ -200,7 +204,7 @@ impl Job<'_> {
         &mut self,
         config: &Config,
         session: &Session,
-        call: &Call,
+        call: &ToolCall,
         shown: &str,
         named: Vec<PathBuf>,
     ) -> Result<()> {
@@ -326,10 +330,11 @@ impl Job<'_> {
     }
 }
 
-fn predict(command: &str, agent: &Agent, places: &Places) -> Prediction {
+fn predict(command: &str, event: &Event, places: &Places) -> Prediction {
     let env: Vec<(OsString, OsString)> = std::env::vars_os().collect();
-    let shell = match std::env::var_os("SHELL") {
-        Some(users) if !agent.shells.always_bash => users,
+    let shell = match (event.call.as_ref().and_then(|call| call.shell), std::env::var_os("SHELL")) {
+        (Some(named), _) => named.into(),
+        (None, Some(users)) if !event.sender.shells.always_bash => users,
         _ => "bash".into(),
     };
     preview::predict_in(

@@ -15,6 +15,9 @@ const COMMAND_KEYS: [&str; 3] = ["command", "cmd", "command_line"];
 const FOLDER_KEYS: [&str; 5] = ["cwd", "dir_path", "workdir", "directory", "working_directory"];
 const PATH_KEYS: [&str; 8] =
     ["file_path", "filePath", "path", "notebook_path", "target_file", "files", "source", "destination"];
+/// Arguments that, when true, let a command go on running after its call has returned.
+const BACKGROUND_KEYS: [&str; 5] =
+    ["run_in_background", "is_background", "isBackground", "background", "detach"];
 /// The lines of an `apply_patch` text that name a file.
 const PATCH_HEADS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
 /// The tools of `guard mcp` that change files. They record that themselves.
@@ -40,8 +43,9 @@ pub enum Work {
     Nothing,
 }
 
+/// One use of a tool by an agent, as its before-event or its after-event describes it.
 #[derive(Debug)]
-pub struct Call {
+pub struct ToolCall {
     pub tool: String,
     /// The agent's id for it, if it gives one.
     pub id: Option<String>,
@@ -49,9 +53,17 @@ pub struct Call {
     /// Where a command runs, if its arguments say.
     pub folder: Option<PathBuf>,
     pub exit_code: Option<u8>,
+    /// Whether the after-event says that the tool failed.
+    #[expect(dead_code, reason = "recording does not look at failures yet")]
+    pub failed: bool,
+    /// Whether the command goes on running after the call has returned.
+    #[expect(dead_code, reason = "recording does not look at background jobs yet")]
+    pub in_background: bool,
+    /// The program name of the shell that runs the command, if the tool's name tells it.
+    pub shell: Option<&'static str>,
 }
 
-impl Call {
+impl ToolCall {
     /// The error completes the sentence "the hook's input …".
     pub fn read(fields: &Fields<'_>, hooks: &Hooks) -> Result<Self, String> {
         let tool = match (fields.server, fields.tool) {
@@ -76,7 +88,18 @@ impl Call {
             let is_edit = hooks.tools.edit.iter().any(|name| is_named(name)) && !paths.is_empty();
             if is_edit { Work::Edit(paths) } else { Work::Unknown(paths) }
         };
-        Ok(Self { tool, id: fields.call_id.map(Into::into), work, folder, exit_code: fields.exit_code })
+        let asks_for_background =
+            BACKGROUND_KEYS.iter().any(|key| input[key] == true) || input["mode"] == "async";
+        Ok(Self {
+            id: fields.call_id.map(Into::into),
+            folder,
+            exit_code: fields.exit_code,
+            failed: fields.failed,
+            in_background: matches!(work, Work::Command(_)) && (fields.in_background || asks_for_background),
+            shell: is_named("powershell").then_some("pwsh"),
+            work,
+            tool,
+        })
     }
 
     /// The same before and after the call, and however often its event comes.

@@ -27,6 +27,8 @@ pub struct Recipe {
     /// The files that the agent may keep its settings in, the one it prefers first.
     pub settings: Vec<PathBuf>,
     pub hooks: Vec<Hook>,
+    /// A folder in which the agent loads every file as a hook file or a plugin, the user's own among them.
+    pub hook_folder: Option<PathBuf>,
     /// Events that an earlier `guard init` subscribed to.
     pub retired_events: &'static [&'static str],
     /// Whether the settings must state their format's version.

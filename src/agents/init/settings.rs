@@ -101,6 +101,16 @@ impl Settings {
         Ok(self.calls(event)?.iter().any(|call| call.narrow_matcher().is_none()))
     }
 
+    /// The matcher of each hook on `event` that does not call guard. A hook with no matcher gives an empty one.
+    pub fn matchers_of_other_hooks(&self, event: &str) -> Vec<String> {
+        // Agents that load one another's files spell the same event with or without a capital.
+        let names = self.names(&["hooks"]).into_iter().filter(|name| name.eq_ignore_ascii_case(event));
+        let entries = names.flat_map(|name| self.entries(&name).unwrap_or_default());
+        let others = entries.filter(|(entry, group)| Call::of(entry.clone(), group.as_ref()).is_none());
+        let matcher_of = |holder: CstObject| string_in(&holder.get("matcher")?.value()?);
+        others.map(|(entry, group)| matcher_of(group.unwrap_or(entry)).unwrap_or_default()).collect()
+    }
+
     pub fn state_version(&self) -> Result<()> {
         if self.property(&["version"])?.is_none() {
             self.object_or_new(&[]).insert(0, "version", 1usize.into());
@@ -144,20 +154,27 @@ impl Settings {
     }
 
     fn calls(&self, event: &str) -> Result<Vec<Call>> {
+        let entries = self.entries(event)?.into_iter();
+        Ok(entries.filter_map(|(entry, group)| Call::of(entry, group.as_ref())).collect())
+    }
+
+    /// Each hook entry of `event`, with the group around it in the agents that have groups.
+    fn entries(&self, event: &str) -> Result<Vec<(CstObject, Option<CstObject>)>> {
         let key = ["hooks", event];
         let Some(list) = self.value(&key)? else { return Ok(Vec::new()) };
         let list = list.as_array().ok_or_else(|| self.wrong_type(&key, "a list"))?;
         let objects =
             |list: &CstArray| list.elements().iter().filter_map(CstNode::as_object).collect::<Vec<_>>();
-        let mut calls = Vec::new();
+        let mut entries = Vec::new();
         for object in objects(&list) {
             match object.array_value("hooks") {
-                Some(inner) => calls
-                    .extend(objects(&inner).into_iter().filter_map(|entry| Call::of(entry, Some(&object)))),
-                None => calls.extend(Call::of(object, None)),
+                Some(inner) => {
+                    entries.extend(objects(&inner).into_iter().map(|entry| (entry, Some(object.clone()))))
+                }
+                None => entries.push((object, None)),
             }
         }
-        Ok(calls)
+        Ok(entries)
     }
 
     /// Removes `key`, then its parents, while they are empty and `original` did not have them.

@@ -38,8 +38,9 @@ pub static AGENT: Agent = Agent {
             ("PostToolUseFailure", Moment::After),
             ("Stop", Moment::Stop),
         ],
+        project_settings: PROJECT_SETTINGS,
         tools: Tools {
-            shell: &["Bash", "Monitor"],
+            shell: &["Bash", "PowerShell", "Monitor"],
             edit: &["Edit", "MultiEdit", "Write", "NotebookEdit"],
             // A subagent's calls have events of their own.
             read: "Read Glob Grep LS LSP NotebookRead WebFetch WebSearch ToolSearch Agent Task Workflow Skill \
@@ -147,17 +148,17 @@ fn read(event: &Value) -> Fields<'_> {
     // `cwd` follows the model's `cd`.
     let project = env::var("CLAUDE_PROJECT_DIR").ok();
     if project.as_ref().zip(fields.cwd).is_some_and(|(project, cwd)| Path::new(cwd).starts_with(project)) {
-        fields.project = project;
+        fields.roots.extend(project.map(Into::into));
     }
     fields.unattended = env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|attended| attended == "0");
-    let has_background_work = event["background_tasks"].as_array().is_some_and(|tasks| !tasks.is_empty());
+    // It also moves a command to the background when that runs too long, or when the user asks.
+    fields.in_background =
+        fields.tool == Some("Monitor") || event["tool_response"].get("backgroundTaskId").is_some();
     match fields.name {
-        Some("PostToolUse") if event["tool_response"].get("backgroundTaskId").is_none() => {
+        Some("PostToolUse") if !fields.in_background => {
             fields.exit_code = Some(0);
         }
         Some("PostToolUseFailure") => fields.exit_code = number_after(&event["error"], "Exit code "),
-        // A subagent may be in the middle of a call.
-        Some("Stop") if has_background_work => fields.is_noise = true,
         // It announces the end of background work with a prompt of its own.
         Some("UserPromptSubmit") => {
             fields.is_noise = fields.prompt.is_some_and(|prompt| prompt.starts_with("<task-notification>"));

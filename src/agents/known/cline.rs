@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Agent;
 use crate::agents::hook::Hooks;
 use crate::agents::hook::answer::{Answer, Reply};
-use crate::agents::hook::event::{Fields, Moment, text};
+use crate::agents::hook::event::{Fields, Moment, paths_in, text};
 use crate::agents::hook::tool::Tools;
 use crate::agents::init::files::Content;
 use crate::agents::init::recipe::{Recipe, SIGNATURE, Site, quote};
@@ -29,6 +29,7 @@ pub static AGENT: Agent = Agent {
             ("TaskComplete", Moment::Stop),
             ("TaskCancel", Moment::Stop),
         ],
+        project_settings: &[".clinerules/hooks", ".cline/hooks"],
         tools: Tools {
             shell: &["run_commands", "execute_command"],
             edit: &["editor", "write_to_file", "replace_in_file", "apply_patch"],
@@ -87,17 +88,20 @@ fn read(event: &Value) -> Fields<'_> {
     // Only the terminal sends this. `parameters` has every value as a string.
     let call = event.get("tool_call").unwrap_or(&event["tool_result"]);
     let prompt = text(&part["prompt"]).or(text(&part["taskMetadata"]["initialTask"])).map(without_tag);
-    let is_subagents = !event["parent_agent_id"].is_null() && matches!(moment, Moment::Prompt | Moment::Stop);
+    let parent = text(&event["parent_agent_id"]);
     Fields {
         moment: Some(moment),
         session: text(&event["sessionContext"]["rootSessionId"]).or(text(&event["taskId"])),
-        cwd: text(&event["workspaceRoots"][0]),
+        // The main agent has an `agent_id` too, but no parent.
+        subagent: parent.and(text(&event["agent_id"]).or(parent)),
+        roots: paths_in(&event["workspaceRoots"]),
+        failed: part["success"] == false,
         prompt,
         server: text(&part["parameters"]["server_name"]),
         tool: text(&part["parameters"]["tool_name"]).or(text(&part["toolName"])),
         call_id: text(&call["id"]),
         input: call.get("input").unwrap_or(&part["parameters"]),
-        is_noise: is_subagents || prompt.is_some_and(|prompt| prompt.starts_with("[SYSTEM]")),
+        is_noise: prompt.is_some_and(|prompt| prompt.starts_with("[SYSTEM]")),
         ..Fields::common(event)
     }
 }

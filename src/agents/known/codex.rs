@@ -30,6 +30,7 @@ pub static AGENT: Agent = Agent {
             ("PostToolUse", Moment::After),
             ("Stop", Moment::Stop),
         ],
+        project_settings: &[".codex/hooks.json"],
         tools: Tools {
             shell: &["Bash", "shell", "exec_command", "shell_command"],
             edit: &["apply_patch"],

@@ -23,8 +23,9 @@ pub static AGENT: Agent = Agent {
     signs: &[".copilot/config.json"],
     hooks: Some(Hooks {
         events: EVENTS,
+        project_settings: &[".github/hooks"],
         tools: Tools {
-            shell: &["bash"],
+            shell: &["bash", "powershell"],
             edit: &["edit", "create", "apply_patch"],
             read: "view grep glob rg web_fetch web_search skill task sql session_store_sql read_agent list_agents \
                 write_agent list_bash ask_user report_intent update_todo fetch_copilot_cli_documentation",
@@ -72,6 +73,7 @@ pub(super) fn recipe_in(folder: &Path, site: &Site<'_>) -> Recipe {
         settings: vec![folder.join("hooks/guard.json")],
         hooks: site
             .hooks(|command, _| json!({"type": "command", "bash": command, "timeoutSec": HOOK_SECONDS})),
+        hook_folder: Some(folder.join("hooks")),
         versioned: true,
         ..Recipe::default()
     }
@@ -98,6 +100,7 @@ fn read(event: &Value) -> Fields<'_> {
         tool: text(&event["toolName"]),
         input: &event["toolArgs"],
         exit_code: number_after(&event["toolResult"]["textResultForLlm"], "with exit code "),
+        failed: has("error") || text(&event["toolResult"]["resultType"]).is_some_and(|it| it != "success"),
         ..common
     }
 }

@@ -26,6 +26,8 @@ pub static AGENT: Agent = Agent {
             ("postToolUseFailure", Moment::After),
             ("stop", Moment::Stop),
         ],
+        other_after_events: &["afterFileEdit"],
+        project_settings: &[".cursor/hooks.json"],
         tools: Tools {
             shell: &["Shell"],
             edit: &["Write", "Edit", "StrReplace", "Delete"],
@@ -65,7 +67,7 @@ fn read(event: &Value) -> Fields<'_> {
     let common = Fields::common(event);
     Fields {
         session: text(&event["conversation_id"]).or(common.session),
-        project: text(&event["workspace_roots"][0]).map(Into::into),
+        subagent: text(&event["subagent_id"]),
         prompt_id: text(&event["generation_id"]),
         ..common
     }

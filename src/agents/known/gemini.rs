@@ -15,6 +15,8 @@ use crate::agents::under_guard::{Shells, StateFiles};
 use crate::error::Result;
 use crate::programs::search::on_path;
 
+const PROJECT_SETTINGS: &[&str] = &[".gemini/settings.json"];
+
 pub static AGENT: Agent = Agent {
     name: "gemini",
     aliases: &[],
@@ -29,6 +31,7 @@ pub static AGENT: Agent = Agent {
             ("AfterTool", Moment::After),
             ("AfterAgent", Moment::Stop),
         ],
+        project_settings: PROJECT_SETTINGS,
         tools: Tools {
             shell: &["run_shell_command"],
             edit: &["replace", "write_file"],
@@ -85,7 +88,7 @@ fn inspect(found: &Found<'_>, status: &mut Status) {
     if !status.hook {
         return;
     }
-    if found.flag_in_force(&[".gemini/settings.json"], &["hooksConfig", "enabled"]) == Some(false) {
+    if found.flag_in_force(PROJECT_SETTINGS, &["hooksConfig", "enabled"]) == Some(false) {
         status.skips_hook = Some("`hooksConfig.enabled` is false in its settings, or in this project's");
     } else if found.settings.lists_guard(&["hooksConfig", "disabled"]) {
         status.skips_hook =
@@ -96,7 +99,7 @@ fn inspect(found: &Found<'_>, status: &mut Status) {
 fn read(event: &Value) -> Fields<'_> {
     // It states only a status that is not 0, which cannot be told from a command that was cancelled.
     let exit_code = number_after(&event["tool_response"]["llmContent"], "\nExit Code: ");
-    Fields { exit_code, ..Fields::common(event) }
+    Fields { exit_code, failed: !event["tool_response"]["error"].is_null(), ..Fields::common(event) }
 }
 
 fn answer(reply: &Reply, event: &str) -> Answer {

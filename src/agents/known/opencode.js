@@ -11,6 +11,7 @@ export const Guard = async ({ client, directory }) => {
 
   const send = (name, session, fields) => {
     const event = { hook_event_name: name, session_id: rootOf(session), cwd: directory, ...fields }
+    if (parents.has(session)) event.agent_id = session
     const done = spawnSync(guard, ["hook", "opencode"], { input: JSON.stringify(event), encoding: "utf8" })
     const failure = `guard could not check this: ${done.error ?? done.stderr}`
     const answer = done.stdout ? JSON.parse(done.stdout) : done.status === 0 ? {} : { decision: "deny", reason: failure }

@@ -19,6 +19,8 @@ pub static AGENT: Agent = Agent {
     signs: &[".config/opencode", ".opencode"],
     // A plugin cannot ask.
     hooks: Some(Hooks {
+        other_after_events: &["tool.execute.after", "file.edited"],
+        project_settings: &[".opencode/plugins", ".opencode/plugin"],
         tools: Tools {
             shell: &["bash"],
             edit: &["edit", "multiedit", "write", "patch", "apply_patch"],
@@ -59,6 +61,7 @@ fn recipe(site: &Site<'_>) -> Result<Recipe> {
     };
     Ok(Recipe {
         settings: vec![folder.join("opencode.jsonc"), folder.join("opencode.json")],
+        hook_folder: Some(folder.join("plugins")),
         shell: Some(shell),
         plugins: vec![(folder.join("plugins/guard.js"), site.plugin(include_str!("opencode.js")))],
         ..Recipe::default()

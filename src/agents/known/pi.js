@@ -48,7 +48,7 @@ export default function (pi) {
     if (decision) return { block: true, reason }
   })
   pi.on("tool_result", (event, ctx) => {
-    const { context } = send("PostToolUse", ctx, { ...call(event), exit_code: event.isError ? undefined : 0 })
+    const { context } = send("PostToolUse", ctx, { ...call(event), is_error: event.isError, exit_code: event.isError ? undefined : 0 })
     if (context) return { content: [...event.content, { type: "text", text: context }] }
   })
   pi.on("agent_end", (_, ctx) => void send("Stop", ctx))

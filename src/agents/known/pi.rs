@@ -14,10 +14,13 @@ pub static AGENT: Agent = Agent {
     program: Some("pi"),
     signs: &[".pi/agent"],
     hooks: Some(Hooks {
+        other_after_events: &["tool_result"],
+        project_settings: &[".pi/extensions"],
         tools: Tools { shell: &["bash"], edit: &["edit", "write"], read: "read grep find ls" },
         recipe: |site| {
-            let path = site.folder("PI_CODING_AGENT_DIR", ".pi/agent").join("extensions/guard.js");
-            Ok(Recipe { plugins: vec![(path, site.plugin(include_str!("pi.js")))], ..Recipe::default() })
+            let folder = site.folder("PI_CODING_AGENT_DIR", ".pi/agent").join("extensions");
+            let plugins = vec![(folder.join("guard.js"), site.plugin(include_str!("pi.js")))];
+            Ok(Recipe { plugins, hook_folder: Some(folder), ..Recipe::default() })
         },
         answer: Answer::for_plugin,
         can_ask: true,

@@ -27,6 +27,7 @@ pub static AGENT: Agent = Agent {
             ("post_mcp_tool_use", Moment::After),
             ("post_cascade_response", Moment::Stop),
         ],
+        project_settings: &[".windsurf/hooks.json"],
         tools: Tools { shell: &["run_command"], edit: &["write_code"], read: "read_code" },
         recipe: |site| {
             Ok(Recipe {
@@ -54,7 +55,7 @@ fn read(event: &Value) -> Fields<'_> {
         session: text(&event["trajectory_id"]),
         cwd: text(&info["cwd"]),
         // It starts hooks at the top of the workspace.
-        project: std::env::current_dir().ok().and_then(|folder| folder.into_os_string().into_string().ok()),
+        roots: std::env::current_dir().into_iter().collect(),
         prompt: text(&info["user_prompt"]),
         prompt_id: text(&event["execution_id"]),
         server: text(&info["mcp_server_name"]),

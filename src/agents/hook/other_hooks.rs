@@ -1,0 +1,148 @@
+//! Finds the user's own hooks that run after a tool, such as a formatter.
+//!
+//! Such a hook runs at the same time as guard's, so what it writes may appear after guard has closed the call.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use regex_lite::Regex;
+
+use super::event::{Event, Moment};
+use crate::agents::Agent;
+use crate::agents::init::recipe::{Recipe, SIGNATURE};
+use crate::agents::init::settings::Settings;
+use crate::agents::known::ALL;
+use crate::disk::git::small_file;
+use crate::disk::places::Places;
+use crate::error::OrLog;
+
+/// Whether the sender of `event` has an after-tool hook for the event's tool, other than guard's.
+pub fn exist_after(event: &Event, places: &Places) -> bool {
+    let Some(call) = &event.call else { return false };
+    let event_names = after_event_names(event);
+    // Codex lets a matcher call its one edit tool by Claude Code's names.
+    let tool_names: &[&str] =
+        if call.tool == "apply_patch" { &["apply_patch", "Edit", "Write"] } else { &[&call.tool] };
+    let has_hook = |path: &PathBuf| {
+        let Some(text) = small_file(path) else { return false };
+        let text = String::from_utf8_lossy(&text);
+        if path.extension().is_some_and(|extension| extension == "json" || extension == "jsonc") {
+            let Some(settings) = Settings::parse(path, &text).or_log("parse an agent's settings") else {
+                return false;
+            };
+            let mut matchers = event_names.iter().flat_map(|name| settings.matchers_of_other_hooks(name));
+            return matchers.any(|matcher| tool_names.iter().any(|tool| matches(&matcher, tool)));
+        }
+        // A script is named after its event, and a plugin names its events in its text.
+        let is_named_for = |name: &&str| path.file_stem().is_some_and(|stem| stem == *name);
+        !text.contains(SIGNATURE)
+            && (event_names.iter().any(is_named_for)
+                || event.hooks.other_after_events.iter().any(|name| text.contains(name)))
+    };
+    let loaded = ALL.into_iter().filter(|agent| event.hooks.also_loads.contains(&agent.name));
+    loaded
+        .chain([event.sender])
+        .flat_map(|agent| hook_files(agent, event, places))
+        .any(|path| has_hook(&path))
+}
+
+/// The names under which a hook may be listed that runs after the tool of `event`.
+fn after_event_names(event: &Event) -> Vec<&str> {
+    let mut names = event.hooks.other_after_events.to_vec();
+    if event.moment == Some(Moment::After) && !event.name.is_empty() {
+        names.push(&event.name);
+    } else {
+        let after_events = event.hooks.events.iter().filter(|(_, moment)| *moment == Moment::After);
+        names.extend(after_events.map(|(name, _)| *name));
+    }
+    names
+}
+
+/// The files in home and in the project that may hold hooks of `agent`.
+fn hook_files(agent: &Agent, event: &Event, places: &Places) -> Vec<PathBuf> {
+    let recipe = Recipe::new(agent, places).or_log("find an agent's settings").unwrap_or_default();
+    let mut paths: Vec<PathBuf> = recipe.settings.into_iter().chain(recipe.hook_folder).collect();
+    for root in event.roots.iter().chain([&places.workspace]) {
+        paths.extend(agent.hooks.iter().flat_map(|hooks| hooks.project_settings).map(|name| root.join(name)));
+    }
+    paths.sort();
+    paths.dedup();
+    paths.iter().flat_map(|path| files_at(path)).collect()
+}
+
+/// The entries of a folder, or else the path itself.
+fn files_at(path: &Path) -> Vec<PathBuf> {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
+        Err(_) => vec![path.to_owned()],
+    }
+}
+
+/// A matcher is a list of names such as `Edit|Write`, or else a regular expression.
+fn matches(matcher: &str, tool: &str) -> bool {
+    if matches!(matcher, "" | "*") {
+        return true;
+    }
+    if matcher.chars().all(|it| it.is_ascii_alphanumeric() || "_|, ".contains(it)) {
+        return matcher.split(['|', ',']).any(|name| name.trim().eq_ignore_ascii_case(tool));
+    }
+    Regex::new(matcher).is_ok_and(|pattern| pattern.is_match(tool))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// Whether `agent` has another hook after `tool`, when the scratch folder holds `text` at `file`.
+    fn finds_one(agent: &str, event_name: &str, tool: &str, file: &str, text: &str) -> bool {
+        let scratch = tempfile::tempdir().unwrap();
+        let [home, workspace, path] = ["home", "project", file].map(|name| scratch.path().join(name));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+        let input = json!({"file_path": "a", "command": "ls"});
+        let event =
+            json!({"hook_event_name": event_name, "cwd": workspace, "tool_name": tool, "tool_input": input});
+        let agent = ALL.into_iter().find(|known| known.name == agent).unwrap();
+        let event = Event::read(agent, event.to_string().as_bytes()).unwrap();
+        let (store, config_dir) = (home.join("store"), home.join("config"));
+        exist_after(&event, &Places { cwd: workspace.clone(), home, workspace, store, config_dir })
+    }
+
+    fn grouped(matcher: Value, command: &str) -> String {
+        json!({"hooks": {"PostToolUse": [{"matcher": matcher, "hooks": [{"command": command}]}]}}).to_string()
+    }
+
+    #[test]
+    fn a_hook_counts_if_it_is_not_guards_and_its_matcher_takes_the_tool() {
+        for (matcher, command, wanted) in [
+            (json!("Edit|Write"), "prettier -w", true),
+            (json!("Ed.*"), "prettier -w", true),
+            (Value::Null, "prettier -w", true),
+            (json!("NotebookEdit"), "prettier -w", false),
+            (json!("("), "prettier -w", false),
+            (Value::Null, "/bin/guard hook claude || exit 1", false),
+        ] {
+            let (file, text) = ("project/.claude/settings.local.json", grouped(matcher, command));
+            assert_eq!(finds_one("claude", "PostToolUse", "Edit", file, &text), wanted, "{text}");
+        }
+    }
+
+    #[test]
+    fn finds_a_formatter_in_each_kind_of_file() {
+        let formatter = grouped(json!("Edit|Write"), "ruff format");
+        let flat = json!({"hooks": {"afterFileEdit": [{"command": "./format.sh"}]}}).to_string();
+        for (agent, event_name, tool, file, text) in [
+            ("codex", "PostToolUse", "apply_patch", "project/.codex/hooks.json", &*formatter),
+            ("cursor", "postToolUse", "Write", "home/.cursor/hooks.json", &flat),
+            ("cursor", "postToolUse", "Write", "project/.claude/settings.json", &formatter),
+            ("copilot", "postToolUse", "edit", "project/.github/hooks/format.json", &formatter),
+            ("cline", "PostToolUse", "editor", "project/.clinerules/hooks/PostToolUse", "#!/bin/sh"),
+            ("pi", "PostToolUse", "edit", "project/.pi/extensions/a.ts", "pi.on('tool_result', format)"),
+        ] {
+            assert!(finds_one(agent, event_name, tool, file, text), "{agent} {file}");
+            assert!(!finds_one(agent, event_name, tool, "project/other.json", text), "{agent}");
+        }
+    }
+}
