@@ -1,7 +1,6 @@
 //! The process that starts the command and records it. It is the ancestor of all that the command
 //! starts, so it may read their memory, and it outlives them, in a session of its own.
 
-use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -15,7 +14,7 @@ use super::start::{Started, start};
 use super::{Job, processes, wait_for};
 use crate::config::Config;
 use crate::error::{OrLog, Result};
-use crate::platform::process::{Inherited, group_of};
+use crate::platform::process::{Inherited, detach_keeping, group_of};
 use crate::platform::signals::SignalPipe;
 use crate::policy::Reason;
 use crate::store::{Ending, OperationId, Store, Summary, retention};
@@ -138,7 +137,7 @@ pub fn supervise(mut job: Job<'_>, channel: Channel) {
     match start(job, &mut front) {
         Ok(Started { recording, wakes, program, store }) => {
             let front_ids = (getppid(), group_of(None));
-            detach(inherited, &kept);
+            detach_keeping(inherited, &kept);
             processes::raise_descriptor_limit();
             let (ending, stopping, stays) = (None, None, true);
             Supervisor {
@@ -164,15 +163,6 @@ pub fn supervise(mut job: Job<'_>, channel: Channel) {
         Err(error) => {
             front.send(&ToFront::Failed { message: error.to_string(), hint: error.hint().map(Into::into) })
         }
-    }
-}
-
-/// Holds none of the caller's pipes, nor its folder, and is out of reach of signals to its group.
-pub(super) fn detach(inherited: Inherited, kept: &[RawFd]) {
-    rustix::process::setsid().or_log("leave the session");
-    std::env::set_current_dir("/").or_log("leave the folder");
-    if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
-        inherited.release(kept, null.as_fd());
     }
 }
 

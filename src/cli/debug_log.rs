@@ -3,13 +3,13 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::{AsFd, AsRawFd};
+use std::io::Write;
 use std::path::Path;
 
 use log::{LevelFilter, Log, Metadata, Record};
 
 use crate::error::{Context, Result};
+use crate::platform::process;
 use crate::text::escape::{escape, escape_lines};
 use crate::text::secrets;
 
@@ -24,13 +24,12 @@ pub fn start() -> Result<()> {
         (crate::store::private_log(Path::new(&setting)), LevelFilter::Debug)
     } else {
         let level = setting.to_string_lossy().parse().unwrap_or(LevelFilter::Debug);
-        // A descriptor of its own, since the supervisor gives up its stderr.
-        (io::stderr().as_fd().try_clone_to_owned().map(File::from), level)
+        // A descriptor of its own, since the supervisor and workers give up their stderr.
+        (process::duplicate_stderr(), level)
     };
     let file = file.context(|| format!("cannot write the log that GUARD_LOG names, {}", escape(&setting)))?;
-    let descriptor = file.as_raw_fd();
+    process::keep_log_open(&file);
     if log::set_boxed_logger(Box::new(DebugLog(file))).is_ok() {
-        crate::platform::process::ALWAYS_KEPT.get_or_init(|| descriptor);
         log::set_max_level(level);
     }
     Ok(())

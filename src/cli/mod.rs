@@ -34,6 +34,7 @@ mod trash;
 mod unattended;
 mod undo;
 mod verify;
+mod worker;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -46,7 +47,7 @@ use crate::agents::typed::Marker;
 use crate::config::{Overrides, Profile};
 use crate::error::Result;
 use crate::platform::exit::Exit;
-use crate::platform::signals;
+use crate::platform::{self, signals};
 use crate::ui::output;
 
 /// Previews, checks and undoes what shell commands and AI agents do to files
@@ -123,6 +124,7 @@ enum Command {
 
 /// The `guard` binary.
 pub fn main() -> ExitCode {
+    platform::worker::enable_subcommand();
     // Only a warning, so that a hook still gives its verdict.
     debug_log::start().unwrap_or_else(|error| output::report_error(&error));
     let exit = run(std::env::args_os().collect()).unwrap_or_else(|error| {
@@ -139,6 +141,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run(argv: Vec<OsString>) -> Result<Exit> {
+    if let Some(kind) = worker::kind_in(&argv) {
+        return worker::run(kind);
+    }
     if let Some(invocation) = as_shell::Invocation::recognize(&argv) {
         return invocation.run();
     }

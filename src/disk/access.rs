@@ -1,32 +1,13 @@
 //! Reaching files whose paths are too long for one call, or whose modes shut their owner out.
 
-use crate::error::OrLog;
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-/// Leaves room under PATH_MAX for one more name.
-const LONGEST: usize = 3800;
-
-/// Calls `act` with a path to the same place that is short enough for the kernel.
-pub fn reach<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-    if path.as_os_str().len() < LONGEST || !cfg!(target_os = "linux") {
-        return act(path);
-    }
-    let mut short = PathBuf::new();
-    let mut _anchor = None;
-    for part in path.components() {
-        if short.as_os_str().len() + part.as_os_str().len() >= LONGEST {
-            let folder = File::open(&short)?;
-            short = format!("/proc/self/fd/{}", folder.as_raw_fd()).into();
-            _anchor = Some(folder);
-        }
-        short.push(part);
-    }
-    act(&short)
-}
+use super::Stat;
+use crate::error::OrLog;
+pub use crate::platform::files::with_short_path as reach;
+use crate::platform::{files, metadata};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Unlock {
@@ -44,7 +25,7 @@ pub fn insisting<T>(
     mut act: impl FnMut() -> io::Result<T>,
 ) -> io::Result<T> {
     let denied = match act() {
-        Err(error) if error.raw_os_error() == Some(libc::EACCES) => error,
+        Err(error) if files::is_denied_by_mode(&error) => error,
         result => return result,
     };
     let mut opened = Vec::new();
@@ -63,11 +44,11 @@ pub fn insisting<T>(
 fn open_up(path: &Path) -> io::Result<Option<(File, Permissions)>> {
     let info = fs::symlink_metadata(path)?;
     let needed = if info.is_dir() { 0o700 } else { 0o600 };
-    let mine = info.uid() == rustix::process::geteuid().as_raw();
-    if !mine || info.mode() & needed == needed || !(info.is_dir() || info.is_file()) {
+    let stat = Stat::from(&info);
+    if !stat.is_mine() || stat.mode & needed == needed || !(info.is_dir() || info.is_file()) {
         return Ok(None);
     }
-    fs::set_permissions(path, Permissions::from_mode(info.mode() | needed))?;
+    metadata::set_mode(path, stat.permissions() | needed)?;
     let file = File::open(path).inspect_err(|_| drop(fs::set_permissions(path, info.permissions())))?;
     Ok(Some((file, info.permissions())))
 }

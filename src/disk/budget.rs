@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use rustix::time::{ClockId, clock_gettime};
+use crate::platform::clock::thread_cpu_time;
 
 /// How long `check` and hooks may spend looking at the disk.
 pub const QUICK_BUDGET: Duration = Duration::from_millis(200);
@@ -22,13 +22,9 @@ pub struct Budget {
     pub partial: bool,
 }
 
-fn time_worked() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
-}
-
 impl Budget {
     pub fn new(time: Duration) -> Self {
-        Self { start: Instant::now(), worked_before: time_worked(), time, looks: 0, partial: false }
+        Self { start: Instant::now(), worked_before: thread_cpu_time(), time, looks: 0, partial: false }
     }
 
     /// Whether one more entry may be looked at.
@@ -55,7 +51,7 @@ impl Budget {
     /// As [`Self::is_overdue_by`], but not counting time spent waiting for a busy machine.
     pub fn is_overworked_by(&self, grace: Duration) -> bool {
         self.is_overdue_by(grace)
-            && time_worked().saturating_sub(self.worked_before) > self.time.saturating_add(grace)
+            && thread_cpu_time().saturating_sub(self.worked_before) > self.time.saturating_add(grace)
     }
 
     pub fn left(&self) -> Duration {

@@ -3,14 +3,15 @@
 //! No flag says so everywhere, so this asks the disk, by looking a name up in another case.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::Stat;
 use super::spelling::Spellings;
 
 /// `folder` need not exist yet.
 pub fn ignores_case(folder: &Path) -> bool {
-    let mut existing = folder.ancestors().filter_map(|folder| Some((folder, folder.metadata().ok()?.dev())));
+    let mut existing =
+        folder.ancestors().filter_map(|folder| Some((folder, Stat::from(folder.metadata().ok()?).dev)));
     let Some((nearest, device)) = existing.next() else { return false };
     // The folder's own name saves listing it, unless that name lies on another disk.
     let parent = existing.next().filter(|(_, other)| *other == device).map(|(parent, _)| parent);

@@ -2,14 +2,8 @@
 
 use std::time::Duration;
 
-use rustix::time::{ClockId, clock_gettime};
-
 use super::Time;
-
-#[cfg(target_os = "linux")]
-const FILE_CLOCK: ClockId = ClockId::RealtimeCoarse;
-#[cfg(not(target_os = "linux"))]
-const FILE_CLOCK: ClockId = ClockId::Realtime;
+use crate::platform::clock::file_time;
 
 const STEP: Duration = Duration::from_micros(250);
 /// In case the clock is set back meanwhile.
@@ -19,8 +13,7 @@ const MOST_STEPS: usize = 100;
 pub fn await_tick() {
     let start = Time::now();
     for _ in 0..MOST_STEPS {
-        let now = clock_gettime(FILE_CLOCK);
-        if Time(now.tv_sec, now.tv_nsec as u32) > start {
+        if file_time() > start {
             return;
         }
         std::thread::sleep(STEP);

@@ -2,34 +2,27 @@
 
 use std::fs::{File, OpenOptions};
 use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Unlock, insisting, reach};
+use crate::platform::files::{self, FileExt, Holes};
 
 const BLOCK: u64 = 64 * 1024;
 
-/// Opens a file to read, whatever its mode. Never follows a symlink, and never waits on a FIFO.
+/// Opens a file to read, whatever its mode. It never follows a symlink, waits on a FIFO or starts a download.
 pub fn open(path: &Path) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    options.read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
-    insisting(&[path], Unlock::Target, || reach(path, |path| options.open(path)))
+    let open = |path: &Path| files::open_no_follow(path, OpenOptions::new().read(true));
+    insisting(&[path], Unlock::Target, || reach(path, open))
 }
 
 pub fn create_private(path: &Path) -> io::Result<File> {
-    reach(path, |path| OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path))
+    reach(path, |path| files::private_options().read(true).write(true).create_new(true).open(path))
 }
 
 /// Makes the empty `target` share the first `length` bytes of `source`, where the filesystem can.
-#[cfg(target_os = "linux")]
 pub fn reflink(source: &File, target: &File, length: u64) -> bool {
-    rustix::fs::ioctl_ficlone(target, source).is_ok() && target.set_len(length).is_ok()
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn reflink(_source: &File, _target: &File, _length: u64) -> bool {
-    false
+    files::clone_into(source, target).is_ok() && target.set_len(length).is_ok()
 }
 
 /// Fills the empty `target` with the first `length` bytes of `source`.
@@ -44,9 +37,9 @@ pub fn copy(source: &File, target: &File, length: u64, cancel: &AtomicBool) -> i
     target.set_len(length)
 }
 
-/// Not `Interrupted`, which callers take as a reason to try again.
+/// Fails once `cancel` is set.
 pub fn unless_cancelled(cancel: &AtomicBool) -> io::Result<()> {
-    if cancel.load(Ordering::Relaxed) { Err(io::Error::from_raw_os_error(libc::ECANCELED)) } else { Ok(()) }
+    if cancel.load(Ordering::Relaxed) { Err(files::cancelled()) } else { Ok(()) }
 }
 
 /// Hashes the first `length` bytes, and writes them to the empty `copy_to` on the way.
@@ -122,13 +115,11 @@ fn each_block(
 ) -> io::Result<()> {
     let mut buffer = vec![0; length.min(BLOCK) as usize];
     let mut offset = 0;
+    let holes = (length > BLOCK).then(|| Holes::of(file));
     while offset < length {
-        if length > BLOCK {
-            offset = match rustix::fs::seek(file, rustix::fs::SeekFrom::Data(offset)) {
-                Ok(data) if data < length => data / BLOCK * BLOCK,
-                Ok(_) | Err(rustix::io::Errno::NXIO) => break,
-                Err(_) => offset,
-            };
+        match holes.as_ref().map_or(Some(offset), |holes| holes.next_data(offset)) {
+            Some(data) if data < length => offset = data / BLOCK * BLOCK,
+            _ => break,
         }
         let block = &mut buffer[..(length - offset).min(BLOCK) as usize];
         file.read_exact_at(block, offset)?;

@@ -1,7 +1,7 @@
 //! Where git keeps its files, learnt without running it, and how to run it without trusting a repository.
 
+use crate::platform::bytes::OsStrExt;
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};

@@ -1,10 +1,11 @@
 //! Which folder this is, whatever its name, with no marker written into it.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
+
+use super::Stat;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Identity {
@@ -20,7 +21,8 @@ impl Identity {
     pub fn of(path: &Path) -> Option<Self> {
         let info = path.symlink_metadata().ok().filter(|info| info.is_dir())?;
         let born = info.created().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-        Some(Self { dev: info.dev(), ino: info.ino(), born: born.map_or(0, |since| since.as_nanos() as i64) })
+        let Stat { dev, ino, .. } = info.into();
+        Some(Self { dev, ino, born: born.map_or(0, |since| since.as_nanos() as i64) })
     }
 
     /// Proof enough to follow it to another name. An inode number alone may have been used again.

@@ -1,15 +1,12 @@
 //! Reading and setting mode, owner, mtime and extended attributes.
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::PermissionsExt;
+use std::io;
 use std::path::Path;
-use std::{fs, io};
 
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, XattrFlags};
 use serde::{Deserialize, Serialize};
 
 use super::{Stat, Time, Unlock, insisting, lstat, reach};
+use crate::platform::metadata;
 use crate::text::bytes_json::Bytes;
 
 /// Names and values, sorted by name.
@@ -49,8 +46,7 @@ impl Patch {
         let new_owner = self.owner.filter(|owner| *owner != (stat.uid, stat.gid));
         let mut may_have_new_mode = new_owner.is_some();
         if let Some((uid, gid)) = new_owner {
-            let chown = |path: &Path, uid| std::os::unix::fs::lchown(path, uid, Some(gid));
-            set(Unlock::Way, &|path| chown(path, Some(uid)).or_else(|_| chown(path, None)))?;
+            set(Unlock::Way, &|path| metadata::set_owner(path, uid, gid))?;
         }
         if let Some(wanted) = &self.xattrs {
             let present = xattrs(path);
@@ -58,62 +54,36 @@ impl Patch {
             may_have_new_mode |= present != *wanted;
             for (name, _) in present.iter().filter(|(name, _)| wanted.iter().all(|(other, _)| other != name))
             {
-                set(Unlock::Target, &|path| Ok(rustix::fs::lremovexattr(path, &name.0)?))?;
+                set(Unlock::Target, &|path| metadata::remove_xattr(path, &name.0))?;
             }
             for (name, value) in wanted.iter().filter(|pair| !present.contains(pair)) {
-                let flags = XattrFlags::empty();
-                set(Unlock::Target, &|path| {
-                    Ok(rustix::fs::lsetxattr(path, &name.0, value.0.as_bytes(), flags)?)
-                })?;
+                set(Unlock::Target, &|path| metadata::set_xattr(path, &name.0, &value.0))?;
             }
         }
         if let Some(mode) = self.mode
             && !stat.is_symlink()
             && (may_have_new_mode || mode != stat.permissions())
         {
-            set(Unlock::Way, &|path| fs::set_permissions(path, fs::Permissions::from_mode(mode)))?;
+            set(Unlock::Way, &|path| metadata::set_mode(path, mode))?;
         }
         self.mtime.map_or(Ok(()), |mtime| set(Unlock::Way, &|path| set_mtime(path, mtime)))
     }
 }
 
 fn where_permitted(result: io::Result<()>) -> io::Result<()> {
-    match result.as_ref().err().and_then(io::Error::raw_os_error) {
-        Some(libc::EPERM | libc::EACCES | libc::ENOTSUP | libc::EINVAL) => Ok(()),
-        _ => result,
-    }
+    result.or_else(|error| if metadata::is_not_permitted(&error) { Ok(()) } else { Err(error) })
 }
 
 pub fn set_mtime(path: &Path, mtime: Time) -> io::Result<()> {
-    let times = Timestamps {
-        last_access: Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_OMIT },
-        last_modification: Timespec { tv_sec: mtime.0, tv_nsec: mtime.1.into() },
-    };
-    reach(path, |path| Ok(rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)?))
+    reach(path, |path| metadata::set_mtime(path, mtime))
 }
 
-/// Those that can be read; none on a filesystem without them.
+/// The extended attributes that can be read. A filesystem without them has none.
 pub fn xattrs(path: &Path) -> Xattrs {
-    let fetch = |call: &dyn Fn(&Path, &mut [u8]) -> rustix::io::Result<usize>| {
-        let sized = |path: &Path| {
-            let mut buffer = vec![0; 256];
-            let length = loop {
-                match call(path, &mut buffer) {
-                    Err(rustix::io::Errno::RANGE) if buffer.len() < 1 << 26 => {
-                        buffer.resize(buffer.len() * 16, 0)
-                    }
-                    length => break length?,
-                }
-            };
-            buffer.truncate(length);
-            Ok(buffer)
-        };
-        insisting(&[path], Unlock::Target, || reach(path, sized)).ok()
-    };
-    let names = fetch(&|path, buffer| rustix::fs::llistxattr(path, buffer)).unwrap_or_default();
-    let pairs = names.split(|byte| *byte == 0).filter(|name| !name.is_empty()).filter_map(|name| {
-        let value = fetch(&|path, buffer| rustix::fs::lgetxattr(path, name, buffer))?;
-        Some((Bytes(OsStr::from_bytes(name).into()), Bytes(OsString::from_vec(value))))
+    let names = insisting(&[path], Unlock::Target, || reach(path, metadata::xattr_names));
+    let pairs = names.unwrap_or_default().into_iter().filter_map(|name| {
+        let value = insisting(&[path], Unlock::Target, || reach(path, |path| metadata::xattr(path, &name)));
+        Some((Bytes(name), Bytes(value.ok()?)))
     });
     let mut pairs: Xattrs = pairs.collect();
     pairs.sort();

@@ -1,7 +1,7 @@
 //! Linux's table of mounts.
 
+use crate::platform::bytes::OsStringExt;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 

@@ -1,4 +1,4 @@
-//! Threads for work on many files. All have ended when a call returns, since the process may go on to fork.
+//! Threads for work on many files. All have ended when a call returns.
 
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Mutex, PoisonError};

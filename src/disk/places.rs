@@ -4,6 +4,8 @@ use std::env;
 use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Context, Error, ErrorKind, Result};
+use crate::platform::user;
+use crate::text::bytes_json;
 use crate::text::escape::escape;
 
 /// The name of a trash outside the store starts with this, and ends with the user's id.
@@ -11,7 +13,7 @@ pub const TRASH_PREFIX: &str = ".guard-trash-";
 
 /// The name of this user's trash outside the store.
 pub fn trash_name() -> String {
-    format!("{TRASH_PREFIX}{}", rustix::process::geteuid().as_raw())
+    format!("{TRASH_PREFIX}{}", user::id())
 }
 
 /// Whether `path` is, or lies in, such a trash.
@@ -35,13 +37,18 @@ pub fn below<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
 }
 
 /// All absolute, with symlinks resolved as far as the folders exist.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Places {
+    #[serde(with = "bytes_json")]
     pub cwd: PathBuf,
+    #[serde(with = "bytes_json")]
     pub home: PathBuf,
+    #[serde(with = "bytes_json")]
     pub workspace: PathBuf,
+    #[serde(with = "bytes_json")]
     pub store: PathBuf,
     /// Holds the user's config.toml.
+    #[serde(with = "bytes_json")]
     pub config_dir: PathBuf,
 }
 

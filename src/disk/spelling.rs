@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{lstat, names_in};
+use crate::platform::metadata;
 
 const LONGEST_CACHED: Duration = Duration::from_secs(3);
 
@@ -98,17 +99,7 @@ pub fn is_gone(path: &Path) -> bool {
 /// Asks the disk itself. When a file goes under one spelling, Linux may go on answering for the others
 /// from its cache for a second.
 fn presence(path: &Path) -> std::io::Result<bool> {
-    #[cfg(target_os = "linux")]
-    {
-        use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
-        let uncached = AtFlags::SYMLINK_NOFOLLOW | AtFlags::STATX_FORCE_SYNC;
-        match statx(CWD, path, uncached, StatxFlags::BASIC_STATS) {
-            Ok(_) => return Ok(true),
-            Err(rustix::io::Errno::NOENT) => return Ok(false),
-            Err(_) => {}
-        }
-    }
-    lstat(path).map(|found| found.is_some())
+    metadata::exists_uncached(path).map_or_else(|| lstat(path).map(|found| found.is_some()), Ok)
 }
 
 /// For a name that `lstat` has found. If only Linux's cache has it, this waits until that forgets it, since

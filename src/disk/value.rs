@@ -2,9 +2,9 @@
 //!
 //! Being ignored by git says nothing here, since `.env` is ignored too.
 
+use crate::platform::bytes::OsStrExt;
 use std::cell::{OnceCell, RefCell};
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 

@@ -1,7 +1,7 @@
 //! The other work trees of a repository, which belong to the same project.
 
+use crate::platform::bytes::OsStrExt;
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::git::{common_folder, small_file};

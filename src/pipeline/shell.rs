@@ -15,7 +15,7 @@ use super::report::Status;
 use super::stages::Wiring;
 use crate::capture::{self, Launch, Watcher};
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::platform::session;
+use crate::platform::command::start_in_new_session;
 use crate::policy::Reason;
 use crate::programs::search;
 
@@ -31,7 +31,7 @@ pub fn run(job: Job<'_>) -> Result<Execution> {
     let mut launch = launch(&job)?;
     if pipeline.wiring == Wiring::Detached {
         launch.command.stdin(Stdio::null());
-        session::start_in_new_session(&mut launch.command);
+        start_in_new_session(&mut launch.command);
     }
     let mut watcher = Collecting { watcher: job.watcher, reader: None, streams: Default::default() };
     let mut drain = Vec::new();

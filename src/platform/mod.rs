@@ -1,21 +1,24 @@
-//! The only `unsafe` in guard, behind safe functions.
+//! Everything that differs between operating systems, and the only `unsafe` in guard.
+//!
+//! The rest of guard uses the modules that are exported here, and never `std::os`, `rustix` or `libc`. The
+//! folder `unix` implements them for Linux and macOS, and takes what differs between those two from `linux`
+//! or `macos`. Another system needs one more folder that exports the same modules.
 #![allow(unsafe_code)]
+#![allow(dead_code, unused_imports, reason = "callers are moving to this layer")]
 
-#[cfg(target_os = "linux")]
-pub mod bpf;
-#[cfg(target_os = "linux")]
-pub mod calls;
-pub mod confine;
 pub mod exit;
-pub mod files;
-pub mod outer;
-pub mod process;
 #[cfg(target_os = "linux")]
-pub mod seccomp;
-pub mod session;
-pub mod signals;
+pub mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+pub mod outer;
+mod types;
+#[cfg(unix)]
+mod unix;
+pub mod worker;
 
-/// The result of a C call that returns -1 and sets errno.
-fn check<T: PartialOrd + Default>(result: T) -> std::io::Result<T> {
-    if result < T::default() { Err(std::io::Error::last_os_error()) } else { Ok(result) }
-}
+#[cfg(target_os = "linux")]
+pub use linux::{bpf, calls, seccomp};
+pub use types::{Access, DiskSpace, ProcessId, ProcessInfo, ProcessState, SpecialFile, Stat, Time};
+#[cfg(unix)]
+pub use unix::{bytes, clock, command, files, metadata, process, signals, terminal, user};

@@ -17,8 +17,8 @@ use super::{Backend, Program, confined};
 use crate::capture::Launch;
 use crate::dry_run::Access;
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::confine::filter::{Filter, When};
-use crate::platform::confine::isolate::{FILE_CAPABILITIES, keep_capabilities};
+use crate::platform::linux::filter::{Filter, When};
+use crate::platform::linux::isolate::{FILE_CAPABILITIES, keep_capabilities};
 use crate::text::escape::escape;
 
 /// The newest version whose rights this file knows how to grant.

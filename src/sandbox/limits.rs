@@ -6,7 +6,7 @@ use rustix::process::Resource;
 
 use crate::config::SandboxConfig;
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::confine::limit;
+use crate::platform::command::limit;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {

@@ -168,7 +168,7 @@ impl Editor {
             Some(source) if like.is_file() => {
                 content::copy(&content::open(source)?, &content::create_private(path)?, like.size, cancel)
             }
-            _ => crate::platform::files::make_node(path, like.file_type() | 0o600, like.size),
+            _ => crate::platform::files::make_special(path, like).map(drop),
         })
     }
 

@@ -1,10 +1,10 @@
 //! A command or a whole agent that guard starts itself, between two snapshots.
 
 use super::calls::{Caller, OpenCall};
-use super::detached::{Wait, detached};
+use super::detached::{Task, Wait, detached};
 use super::meter::metered;
 use super::tracker::Tracker;
-use super::{Call, SESSION_VARIABLE, named_by};
+use super::{Call, Closed, SESSION_VARIABLE, named_by};
 use crate::capture::{Job, Outcome, Role, Watcher, supervised};
 use crate::error::{OrLog, Result};
 use crate::store::{Begin, Kind, OperationId, Store};
@@ -32,15 +32,8 @@ pub fn record(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     let ran = supervised(job, watcher);
     let ending = ran.as_ref().ok().map(|outcome| outcome.ending);
     let has_jobs = ran.as_ref().is_ok_and(|outcome| outcome.has_jobs);
-    // Only from here on, since a thread would not survive the fork.
-    let store = store.with_background();
-    let closed = detached(&store, config, wait, "the record of this command", |seen| {
-        let mut tracker = Tracker::lock(&store, places, seen)?;
-        if has_jobs {
-            tracker.add_gap(&key, "it left a background job, whose later changes are not recorded")?;
-        }
-        tracker.close(&key, ending)
-    });
+    let task = Task::Close { places: places.clone(), key, ending, has_jobs };
+    let closed = detached::<Option<Closed>>(config, wait, "the record of this command", task);
     let mut outcome = ran?;
     // The command has run, so its status must not be lost to an error here.
     match closed {

@@ -2,21 +2,23 @@
 //! deadline can interrupt a read from a hung disk, so the hook waits only as long as it may and the work
 //! goes on without it.
 
-use std::os::fd::{AsFd, AsRawFd};
 use std::sync::atomic::AtomicU64;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use rustix::process::{WaitOptions, waitpid};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
+use super::calls::OpenCall;
 use super::meter::{Meter, reporting};
-use crate::capture::channel::Channel;
-use crate::capture::{supervisor, wait_for};
-use crate::config::Config;
-use crate::error::{Context, Error, ErrorKind, OrLog, Result};
-use crate::platform::process::{self, Inherited};
-use crate::store::{Store, retention};
+use super::tracker::Tracker;
+use super::why_not;
+use crate::config::{Config, StoreConfig};
+use crate::disk::Time;
+use crate::disk::places::Places;
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::platform::worker::{self, Received, Worker};
+use crate::store::{Ending, Store, retention};
 
 /// How long the caller waits.
 #[derive(Clone, Copy)]
@@ -34,77 +36,128 @@ impl From<Instant> for Wait {
 }
 
 #[derive(Serialize, Deserialize)]
-enum Message<T> {
-    FilesSeen(u64),
-    Done(Answer<T>),
+pub enum Task {
+    Open(Box<OpenCall>),
+    Close { places: Places, key: String, ending: Option<Ending>, has_jobs: bool },
+    CloseSession { workspaces: Vec<Places>, session: String },
+}
+
+/// A task, with the settings that the worker needs for it.
+#[derive(Serialize, Deserialize)]
+pub struct Request {
+    task: Task,
+    places: Places,
+    /// The fields of [`StoreConfig`], in their order.
+    limits: (Duration, u64, u64, bool),
+    /// When the caller stops waiting, in nanoseconds since 1970.
+    deadline: Option<i64>,
+    reports_progress: bool,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Answer<T> {
-    /// A failure is its message and its hint.
-    outcome: Result<T, (String, Option<String>)>,
-    /// Whether the process goes on to hash files or clean up.
-    stays: bool,
+pub enum Message {
+    FilesSeen(u64),
+    Done {
+        /// A failure is its message and its hint.
+        outcome: Result<Value, (String, Option<String>)>,
+        /// Whether the worker goes on to hash files or clean up.
+        stays: bool,
+    },
 }
 
-/// `what` names the work's result in an error.
-pub fn detached<T: Serialize + DeserializeOwned>(
-    store: &Store,
-    config: &Config,
-    wait: Wait,
-    what: &str,
-    work: impl FnOnce(&AtomicU64) -> Result<T>,
-) -> Result<T> {
+impl Worker for Request {
+    const KIND: &'static str = "snapshot";
+    type Reply = Message;
+
+    fn run(self, reply: &(dyn Fn(Message) + Sync)) {
+        let failure = |error: Error| (error.to_string(), error.hint().map(String::from));
+        let (max_age, max_size, min_free, sync) = self.limits;
+        let store = StoreConfig { max_age, max_size, min_free, sync };
+        let config = Config { store, ..Config::defaults(self.places) };
+        let store = match Store::open(&config) {
+            Ok(store) => store.with_background(),
+            Err(error) => return reply(Message::Done { outcome: Err(failure(error)), stays: false }),
+        };
+        let report = self.reports_progress.then_some(|files| reply(Message::FilesSeen(files)));
+        let outcome = reporting(report, |seen| self.task.run(&store, &config.places, self.deadline, seen));
+        let is_due = retention::is_due(&store, &config);
+        let stays = is_due || store.has_background_work();
+        reply(Message::Done { outcome: outcome.map_err(failure), stays });
+        store.finish_background();
+        if is_due {
+            worker::lower_priority();
+            retention::tidy_unattended(&store, &config);
+        }
+    }
+}
+
+impl Task {
+    fn run(self, store: &Store, here: &Places, deadline: Option<i64>, seen: &AtomicU64) -> Result<Value> {
+        match self {
+            Self::Open(call) => {
+                let mut tracker = Tracker::lock(store, here, seen)?;
+                let key = call.key.clone();
+                let why_not = if call.names_all { None } else { why_not(here) };
+                let warnings = tracker.open(*call, why_not)?;
+                if deadline.is_some_and(|deadline| Time::now().nanos() > deadline) {
+                    let gap = "it began before the snapshot was ready, so its first changes may be missing";
+                    tracker.add_gap(&key, gap)?;
+                }
+                Ok(json!(warnings))
+            }
+            Self::Close { places, key, ending, has_jobs } => {
+                let mut tracker = Tracker::lock(store, &places, seen)?;
+                if has_jobs {
+                    tracker
+                        .add_gap(&key, "it left a background job, whose later changes are not recorded")?;
+                }
+                Ok(json!(tracker.close(&key, ending)?))
+            }
+            Self::CloseSession { workspaces, session } => {
+                let close = |places| Tracker::lock(store, places, seen)?.close_session(&session);
+                workspaces.iter().try_for_each(close).map(|()| Value::Null)
+            }
+        }
+    }
+}
+
+/// `what` names the task's result in an error.
+pub fn detached<T: DeserializeOwned>(config: &Config, wait: Wait, what: &str, task: Task) -> Result<T> {
     let (deadline, meter) = match wait {
         Wait::Until(deadline) => (Some(deadline), None),
         Wait::Shown(meter) => (None, meter),
     };
-    let starting = || format!("cannot start on {what}");
-    let (mut ours, mut theirs) = Channel::pair().context(starting)?;
-    let worker = process::fork(move || {
-        supervisor::detach(Inherited::note(), &[theirs.as_fd().as_raw_fd()]);
-        let report = meter.is_some().then_some(|files| theirs.send(&Message::<T>::FilesSeen(files)));
-        let outcome =
-            reporting(report, work).map_err(|error| (error.to_string(), error.hint().map(String::from)));
-        let is_due = retention::is_due(store, config);
-        theirs.send(&Message::Done(Answer { outcome, stays: is_due || store.has_background_work() }));
-        store.finish_background();
-        if is_due {
-            rustix::process::nice(19).or_log("lower the clean-up's priority");
-            retention::tidy_unattended(store, config);
-        }
-    });
-    let worker = worker.context(starting)?;
-    let reap = move || {
-        waitpid(Some(worker), WaitOptions::empty()).or_log("wait for a snapshot");
+    let StoreConfig { max_age, max_size, min_free, sync } = config.store;
+    let nanos_until = |then: Instant| then.saturating_duration_since(Instant::now()).as_nanos() as i64;
+    let request = Request {
+        task,
+        places: config.places.clone(),
+        limits: (max_age, max_size, min_free, sync),
+        deadline: deadline.map(|deadline| Time::now().nanos().saturating_add(nanos_until(deadline))),
+        reports_progress: meter.is_some(),
     };
-    let reap_later = || drop(std::thread::Builder::new().spawn(reap).or_log("start a thread"));
-
-    let time_left = || deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+    let running = worker::start(&request).context(|| format!("cannot start on {what}"))?;
     let mut show = meter.map(|meter| meter());
-    let answer: Option<Answer<T>> = loop {
-        if ours.has_buffered() || !wait_for(&[ours.as_fd()], time_left())[0].is_empty() {
-            match ours.receive() {
-                Some(Message::FilesSeen(files)) => show.iter_mut().for_each(|show| show(files)),
-                Some(Message::Done(answer)) => break Some(answer),
-                None => break None,
+    loop {
+        match running.receive(deadline) {
+            Received::Reply(Message::FilesSeen(files)) => show.iter_mut().for_each(|show| show(files)),
+            Received::Reply(Message::Done { outcome, stays }) => {
+                if !stays {
+                    running.receive(deadline);
+                }
+                let value = outcome.map_err(|(message, hint)| {
+                    hint.into_iter().fold(Error::of(ErrorKind::Store, message), Error::with_hint)
+                })?;
+                return serde_json::from_value(value).context(|| format!("cannot read {what}"));
             }
-        } else if time_left().is_some_and(|left| left.is_zero()) {
-            reap_later();
-            let message = format!("{what} is not ready in time; guard finishes it in the background");
-            return Err(Error::of(ErrorKind::Io, message));
+            Received::TimedOut => {
+                let message = format!("{what} is not ready in time; guard finishes it in the background");
+                return Err(Error::of(ErrorKind::Io, message));
+            }
+            Received::Ended => {
+                return Err(Error::of(ErrorKind::Io, format!("guard was killed while it made {what}"))
+                    .with_hint("nothing is lost: the next guard command finishes it"));
+            }
         }
-    };
-    if answer.as_ref().is_some_and(|answer| answer.stays) {
-        reap_later();
-    } else {
-        reap();
     }
-    let Some(Answer { outcome, .. }) = answer else {
-        return Err(Error::of(ErrorKind::Io, format!("guard was killed while it made {what}"))
-            .with_hint("nothing is lost: the next guard command finishes it"));
-    };
-    outcome.map_err(|(message, hint)| {
-        hint.into_iter().fold(Error::of(ErrorKind::Store, message), Error::with_hint)
-    })
 }

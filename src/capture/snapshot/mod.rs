@@ -18,12 +18,12 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 pub(super) use command::record;
-pub use detached::Wait;
+pub use detached::{Request, Wait};
 pub use meter::Meter;
 pub use refusal::RefusalSign;
 
 use self::calls::{Caller, Calls, OpenCall};
-use self::detached::detached;
+use self::detached::{Task, detached};
 use self::tracker::Tracker;
 use crate::config::Config;
 use crate::disk::change::ChangeKind;
@@ -86,23 +86,10 @@ pub fn open(
     refusal: Option<RefusalSign>,
     wait: impl Into<Wait>,
 ) -> Result<Vec<String>> {
-    let wait = wait.into();
-    let store = Store::open(config)?.with_background();
+    let store = Store::open(config)?;
     let mut call = OpenCall::new(call, Caller::Hook, calls::agent_of_this_hook(), &store, config);
     call.refusal = refusal;
-    detached(&store, config, wait, "the snapshot before this call", |seen| {
-        let mut tracker = Tracker::lock(&store, &config.places, seen)?;
-        let key = call.key.clone();
-        let why_not = if call.names_all { None } else { why_not(&config.places) };
-        let warnings = tracker.open(call, why_not)?;
-        if matches!(wait, Wait::Until(deadline) if Instant::now() > deadline) {
-            tracker.add_gap(
-                &key,
-                "it began before the snapshot was ready, so its first changes may be missing",
-            )?;
-        }
-        Ok(warnings)
-    })
+    detached(config, wait.into(), "the snapshot before this call", Task::Open(Box::new(call)))
 }
 
 /// After a tool call. `None` if no such call is open.
@@ -115,10 +102,8 @@ pub fn close(
     let has_it = |calls: &Calls| calls.open.iter().any(|call| call.key == key);
     // If it is in no list, its snapshot may still be under way here.
     let places = workspaces_with(&config.places, has_it).pop().unwrap_or_else(|| config.places.clone());
-    let store = Store::open(config)?.with_background();
-    detached(&store, config, wait.into(), "the record of this call", |seen| {
-        Tracker::lock(&store, &places, seen)?.close(key, ending)
-    })
+    let task = Task::Close { places, key: key.into(), ending, has_jobs: false };
+    detached(config, wait.into(), "the record of this call", task)
 }
 
 /// At a prompt, or the end of a turn: whatever the session left open will never report its end.
@@ -130,10 +115,8 @@ pub fn close_session(config: &Config, session: &str, deadline: Instant) -> Resul
     if workspaces.is_empty() {
         return Ok(());
     }
-    let store = Store::open(config)?.with_background();
-    detached(&store, config, deadline.into(), "the record of an unfinished call", |seen| {
-        workspaces.iter().try_for_each(|places| Tracker::lock(&store, places, seen)?.close_session(session))
-    })
+    let task = Task::CloseSession { workspaces, session: session.into() };
+    detached(config, deadline.into(), "the record of an unfinished call", task)
 }
 
 /// What a guard command is about to do, which decides what becomes of the calls that are open here.

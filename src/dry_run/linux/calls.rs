@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags};
 
 use crate::platform::calls::{self, At, Call, Last, SYSCALLS, WRITING};
-use crate::platform::confine::filter::{Filter, When};
+use crate::platform::linux::filter::{Filter, When};
 use crate::platform::seccomp::Notification;
 
 /// What a call is about to do. Paths are absolute, with symlinks resolved as the call would.

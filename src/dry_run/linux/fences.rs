@@ -12,7 +12,7 @@ use super::Request;
 use super::files::stat;
 use super::mounts::{SCRATCH, staged};
 use crate::dry_run::{Access, Fence};
-use crate::platform::confine::isolate::set_read_only;
+use crate::platform::linux::isolate::set_read_only;
 
 /// Stands in for a sandbox's private temp folder.
 pub const PRIVATE_TEMP: &str = "/dev/tmp";

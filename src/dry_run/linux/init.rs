@@ -21,8 +21,8 @@ use super::report::{Findings, Preparation, Report};
 use super::watch::{Answer, Watcher};
 use super::{Attempt, calls, compare, fences, wait_for};
 use crate::error::{Context, Error, Result, describe};
-use crate::platform::confine::isolate;
 use crate::platform::exit::Exit;
+use crate::platform::linux::isolate;
 use crate::platform::seccomp::{Listener, Reply};
 
 /// How long background jobs may go on once the shell has ended.

@@ -29,8 +29,8 @@ use self::report::{Preparation, Report};
 use super::{DryRun, Fence};
 use crate::disk::places::Places;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
-use crate::platform::confine::filter::Filter;
-use crate::platform::confine::isolate;
+use crate::platform::linux::filter::Filter;
+use crate::platform::linux::isolate;
 
 /// Of each output stream, this much of the start and of the end is kept.
 const KEPT_OUTPUT: usize = 512 << 10;

@@ -20,7 +20,7 @@ use super::report::Preparation;
 use super::{Attempt, fences};
 use crate::disk::mounts::{self, Mount};
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::platform::confine::isolate::set_read_only;
+use crate::platform::linux::isolate::set_read_only;
 use crate::text::escape::escape;
 
 /// The scratch space is mounted over a folder that every system has and the dry run does not need.

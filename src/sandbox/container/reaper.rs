@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{self, Child, Command, Stdio};
 
 use crate::error::{Context, OrLog, Result};
-use crate::platform::session;
+use crate::platform::command::start_in_new_session;
 
 /// A line says that the client has ended. With none, guard was killed, and the client may yet start the
 /// container, say after a long pull. It cannot once the temp folder that it mounts is gone.
@@ -34,7 +34,7 @@ impl Reaper {
         // Not as arguments, where a kill of all that is named "guard" would match them.
         shell.env("REAPER_CLIENT", client).env("REAPER_CONTAINER", container).env("REAPER_TEMP", temp);
         shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        session::start_in_new_session(&mut shell);
+        start_in_new_session(&mut shell);
         let shell = shell.spawn().context(|| "cannot start /bin/sh, which removes the container")?;
         Ok(Self { shell, owner: process::id() })
     }

@@ -1,14 +1,34 @@
-//! What confining a program takes: resource limits, namespaces, capabilities and seccomp filters.
+//! The ways of starting a program that the standard library's `Command` has no portable method for.
 
-#[cfg(target_os = "linux")]
-pub mod filter;
-#[cfg(target_os = "linux")]
-pub mod isolate;
-
+use std::ffi::OsStr;
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+pub use rustix::process::Resource;
+use rustix::process::{Rlimit, getrlimit, setrlimit};
+
+/// Sets the name that the program sees as its own.
+pub fn set_name(command: &mut Command, name: impl AsRef<OsStr>) -> &mut Command {
+    command.arg0(name)
+}
+
+/// Runs the program in this process's place, and returns only if it could not be started.
+pub fn replace_this_process(command: &mut Command) -> io::Error {
+    command.exec()
+}
+
+/// The program will have no controlling terminal, and its `kill 0` will not reach the caller.
+pub fn start_in_new_session(command: &mut Command) {
+    // SAFETY: setsid is async-signal-safe, and the closure neither allocates nor takes a lock.
+    unsafe {
+        command.pre_exec(|| {
+            // It fails only for a group leader, which a sandbox's own set-up has already detached.
+            let _ = rustix::process::setsid();
+            Ok(())
+        });
+    }
+}
 
 /// Lowers a limit for the program, hard limit included, so that it cannot be raised again.
 pub fn limit(command: &mut Command, resource: Resource, value: u64) {

@@ -4,10 +4,10 @@ use std::io;
 
 use libc::{BPF_JEQ, BPF_JGE, BPF_JSET, c_long};
 
-use crate::platform::bpf::{
+use super::bpf::{
     ALLOW, Instruction, LOAD_ARCH, LOAD_NUMBER, NATIVE_ARCH, NOTIFY, X32_BIT, fail, jump, load_argument,
 };
-use crate::platform::seccomp::{self, Listener};
+use super::seccomp::{self, Listener};
 
 /// A test on the low 32 bits of the argument at an index.
 #[derive(Debug, Clone, Copy)]

@@ -9,7 +9,8 @@ use std::path::Path;
 use rustix::process::{Pid, Signal};
 use rustix::thread::{CapabilitySet, UnshareFlags};
 
-use crate::platform::{check, process};
+use super::check;
+use crate::platform::process;
 
 /// What root needs to work on anyone's files, and no more.
 pub const FILE_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN

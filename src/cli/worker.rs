@@ -1,0 +1,39 @@
+//! `guard __worker KIND`: the hidden subcommand by which guard starts its own background work.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+
+use crate::capture::snapshot;
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::platform::exit::Exit;
+use crate::platform::worker::{self, Worker};
+use crate::text::escape::escape;
+
+/// Every kind of worker. A kind that is missing here would run in a thread, and end with its caller.
+const KINDS: &[Kind] = &[Kind::of::<snapshot::Request>()];
+
+struct Kind {
+    name: &'static str,
+    serve: fn() -> io::Result<()>,
+}
+
+impl Kind {
+    const fn of<W: Worker>() -> Self {
+        Self { name: W::KIND, serve: worker::serve::<W> }
+    }
+}
+
+/// The kind of worker that a command line asks for, if it asks for one.
+pub fn kind_in(argv: &[OsString]) -> Option<&OsStr> {
+    match argv {
+        [_, subcommand, kind] if subcommand == worker::SUBCOMMAND => Some(kind),
+        _ => None,
+    }
+}
+
+pub fn run(name: &OsStr) -> Result<Exit> {
+    let unknown = || Error::of(ErrorKind::Input, format!("there is no worker called `{}`", escape(name)));
+    let kind = KINDS.iter().find(|kind| name == kind.name).ok_or_else(unknown)?;
+    (kind.serve)().context(|| "cannot read the worker's request")?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,149 @@
+//! The calls on files that Linux makes in its own way. `unix::files` and `unix::metadata` say what each is for.
+
+use std::ffi::OsStr;
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, CWD, OFlags, SeekFrom, StatxFlags, makedev, statx};
+use rustix::io::Errno;
+
+use crate::platform::files::private_options;
+use crate::platform::{DiskSpace, Stat, Time};
+
+/// This opens a folder for looking names up even if its mode forbids listing it.
+pub const FOLDER_ACCESS: OFlags = OFlags::PATH;
+
+/// Linux sets no extended attribute by itself that a restore should leave alone.
+pub const SYSTEM_XATTRS: [&str; 0] = [];
+
+pub fn is_dataless(_info: &Metadata) -> bool {
+    false
+}
+
+pub fn is_dataless_path(_path: &Path) -> bool {
+    false
+}
+
+pub fn with_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    /// This leaves room under PATH_MAX for one more name.
+    const LONGEST: usize = 3800;
+    if path.as_os_str().len() < LONGEST {
+        return act(path);
+    }
+    let mut short = PathBuf::new();
+    let mut _anchor = None;
+    for part in path.components() {
+        if short.as_os_str().len() + part.as_os_str().len() >= LONGEST {
+            let folder = File::open(&short)?;
+            short = format!("/proc/self/fd/{}", folder.as_raw_fd()).into();
+            _anchor = Some(folder);
+        }
+        short.push(part);
+    }
+    act(&short)
+}
+
+pub fn clone_file(source: &File, target: &Path) -> io::Result<()> {
+    let clone = private_options().write(true).create_new(true).open(target)?;
+    clone_into(source, &clone).or_else(|refusal| {
+        std::fs::remove_file(target)?;
+        Err(refusal)
+    })
+}
+
+pub fn clone_into(source: &File, target: &File) -> io::Result<()> {
+    Ok(rustix::fs::ioctl_ficlone(target, source)?)
+}
+
+pub fn may_have_holes(info: &Metadata) -> bool {
+    info.blocks().saturating_mul(512) < info.len()
+}
+
+pub fn next_data(file: &File, offset: u64) -> Option<u64> {
+    match rustix::fs::seek(file, SeekFrom::Data(offset)) {
+        Ok(data) => Some(data),
+        // A wrong "no more data" would turn the rest of the file into zeros, so a second call must agree.
+        Err(Errno::NXIO) if rustix::fs::seek(file, SeekFrom::Hole(offset)) == Ok(offset) => None,
+        Err(_) => Some(offset),
+    }
+}
+
+pub fn sync(file: &File) -> io::Result<()> {
+    file.sync_all()
+}
+
+pub fn sync_data(file: &File) -> io::Result<()> {
+    file.sync_data()
+}
+
+pub fn space(path: &Path) -> io::Result<DiskSpace> {
+    let disk = rustix::fs::statvfs(path)?;
+    let [total, available] =
+        [disk.f_blocks, disk.f_bavail].map(|blocks| blocks.saturating_mul(disk.f_frsize));
+    Ok(DiskSpace { total, available })
+}
+
+pub fn mount_id(folder: &Path) -> io::Result<(u64, u64)> {
+    let info = statx(CWD, folder, AtFlags::empty(), StatxFlags::MNT_ID)?;
+    Ok((makedev(info.stx_dev_major, info.stx_dev_minor), info.stx_mnt_id))
+}
+
+pub fn exists_uncached(path: &Path) -> Option<bool> {
+    match statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW | AtFlags::STATX_FORCE_SYNC, StatxFlags::BASIC_STATS) {
+        Ok(_) => Some(true),
+        Err(Errno::NOENT) => Some(false),
+        Err(_) => None,
+    }
+}
+
+pub fn is_virtual_device(device: u64) -> bool {
+    rustix::fs::major(device) == 0
+}
+
+pub fn stat_in(folder: &File, name: &OsStr) -> io::Result<Stat> {
+    let wanted = StatxFlags::BASIC_STATS | StatxFlags::BTIME;
+    let info = match statx(folder, name, AtFlags::SYMLINK_NOFOLLOW, wanted) {
+        // Old kernels lack the call, and old container engines forbid it.
+        Err(Errno::NOSYS | Errno::PERM) => {
+            return crate::platform::unix::metadata::stat_at(folder, name, |_| 0);
+        }
+        info => info?,
+    };
+    let time = |at: rustix::fs::StatxTimestamp| Time(at.tv_sec, at.tv_nsec);
+    let has_birth = info.stx_mask & StatxFlags::BTIME.bits() != 0 && info.stx_dev_major != 0;
+    let stat = Stat {
+        dev: makedev(info.stx_dev_major, info.stx_dev_minor),
+        ino: info.stx_ino,
+        born: if has_birth { time(info.stx_btime).nanos().max(0) } else { 0 },
+        mode: info.stx_mode.into(),
+        uid: info.stx_uid,
+        gid: info.stx_gid,
+        links: info.stx_nlink,
+        size: info.stx_size,
+        mtime: time(info.stx_mtime),
+        ctime: time(info.stx_ctime).nanos(),
+    };
+    Ok(if stat.is_device() {
+        Stat { size: makedev(info.stx_rdev_major, info.stx_rdev_minor), ..stat }
+    } else {
+        stat
+    })
+}
+
+pub fn dates_mapped_writes(file: &File) -> bool {
+    const EXT4_XFS_BTRFS_F2FS: [u32; 4] = [0xef53, 0x5846_5342, 0x9123_683e, 0xf2f5_2010];
+    rustix::fs::fstatfs(file).is_ok_and(|info| EXT4_XFS_BTRFS_F2FS.contains(&(info.f_type as u32)))
+}
+
+/// Succeeds only if nobody else has the file open. Closing the file gives the lease up.
+pub fn take_lease(file: &File) -> bool {
+    // If somebody opens the file meanwhile, this process gets a signal. SIGIO could kill it, and this cannot.
+    const F_SETSIG: i32 = 10;
+    // SAFETY: the descriptor is open, and the command takes an integer.
+    unsafe { libc::fcntl(file.as_raw_fd(), F_SETSIG, libc::SIGURG) };
+    // SAFETY: as above.
+    unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_WRLCK) == 0 }
+}

@@ -1,0 +1,11 @@
+//! What Linux does in its own way, and the kernel features that only the Linux-only modules use.
+
+pub mod bpf;
+pub mod calls;
+pub mod files;
+pub mod filter;
+pub mod isolate;
+pub mod process;
+pub mod seccomp;
+
+use super::unix::check;

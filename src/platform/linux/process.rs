@@ -1,0 +1,71 @@
+//! Looking into other processes, through `/proc` and through calls that only Linux has.
+
+use std::ffi::OsString;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::{fs, io};
+
+use super::check;
+use crate::platform::{ProcessId, ProcessInfo, ProcessState};
+
+pub fn info(pid: u32) -> Option<ProcessInfo> {
+    let fields = stat_fields(pid)?;
+    let state = match fields.first()?.as_str() {
+        // The first thread shows as ended while the other threads still run.
+        "Z" | "X" if fields.get(17)?.parse::<u32>().ok()? <= 1 => ProcessState::Ended,
+        "T" => ProcessState::Stopped,
+        _ => ProcessState::Running,
+    };
+    let (parent, started) = (fields.get(1)?.parse().ok()?, fields.get(19)?.parse().ok()?);
+    Some(ProcessInfo { id: ProcessId { pid, started }, parent, state })
+}
+
+/// The fields of `/proc/PID/stat` from the third on. The second is a name in brackets, which may hold anything.
+pub fn stat_fields(pid: u32) -> Option<Vec<String>> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    Some(String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().map(Into::into).collect())
+}
+
+pub fn arguments(pid: u32) -> Option<Vec<OsString>> {
+    strings_in(pid, "cmdline")
+}
+
+fn strings_in(pid: u32, file: &str) -> Option<Vec<OsString>> {
+    let bytes = fs::read(format!("/proc/{pid}/{file}")).ok()?;
+    let strings = bytes.strip_suffix(b"\0").unwrap_or(&bytes).split(|byte| *byte == 0);
+    Some(strings.map(|string| OsString::from_vec(string.into())).collect())
+}
+
+/// Reads up to the first page that is not mapped.
+pub fn read_memory(pid: i32, address: u64, buffer: &mut [u8]) -> io::Result<usize> {
+    let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+    let remote = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: buffer.len() };
+    // SAFETY: `local` covers exactly `buffer`, and `remote` is only an address in another process.
+    check(unsafe { libc::process_vm_readv(pid, &local, 1, &remote, 1, 0) }).map(|length| length as usize)
+}
+
+/// Another process's limit on file locks, soft and hard, after setting it to `new` if that is given.
+pub fn lock_limit(pid: i32, new: Option<(u64, u64)>) -> io::Result<(u64, u64)> {
+    let new = new.map(|(rlim_cur, rlim_max)| libc::rlimit64 { rlim_cur, rlim_max });
+    let mut old = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
+    let new = new.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
+    // SAFETY: both pointers are null or point to a limit that outlives the call.
+    check(unsafe { libc::prlimit64(pid, libc::RLIMIT_LOCKS, new, &mut old) })?;
+    Ok((old.rlim_cur, old.rlim_max))
+}
+
+/// The wait status of somebody else's child, once it is reaped. Needs Linux 6.15.
+pub fn wait_status(pidfd: BorrowedFd<'_>) -> Option<i32> {
+    const PIDFD_GET_INFO: u32 = 0xc040_ff0b;
+    const INFO_EXIT: u64 = 1 << 3;
+    #[repr(C)]
+    struct Info {
+        mask: u64,
+        _ids: [u32; 13],
+        exit_code: i32,
+    }
+    let mut info = Info { mask: INFO_EXIT, _ids: [0; 13], exit_code: 0 };
+    // SAFETY: the request names a structure of 64 bytes, which `info` is.
+    check(unsafe { libc::ioctl(pidfd.as_raw_fd(), PIDFD_GET_INFO as _, &mut info) }).ok()?;
+    (info.mask & INFO_EXIT != 0).then_some(info.exit_code)
+}

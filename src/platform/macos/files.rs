@@ -1,0 +1,119 @@
+//! The calls on files that macOS makes in its own way. `unix::files` and `unix::metadata` say what each is for.
+
+use std::ffi::{CString, OsStr};
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::macos::fs::MetadataExt;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use rustix::fs::{CWD, CloneFlags, OFlags};
+
+use super::check;
+use crate::platform::{DiskSpace, Stat, Time, metadata};
+
+pub const FOLDER_ACCESS: OFlags = OFlags::RDONLY;
+
+/// macOS sets these when a file is merely opened or written, and lets no program remove the first two.
+pub const SYSTEM_XATTRS: [&str; 3] = ["com.apple.provenance", "com.apple.macl", "com.apple.lastuseddate#PS"];
+
+/// The flag of a file or folder whose content iCloud, or another file provider, has evicted from the disk.
+const SF_DATALESS: u32 = 0x4000_0000;
+
+pub fn is_dataless(info: &Metadata) -> bool {
+    info.st_flags() & SF_DATALESS != 0
+}
+
+pub fn is_dataless_path(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|info| is_dataless(&info))
+}
+
+/// macOS has no path that starts from an open folder, so a path beyond PATH_MAX fails.
+pub fn with_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    act(path)
+}
+
+pub fn clone_file(source: &File, target: &Path) -> io::Result<()> {
+    rustix::fs::fclonefileat(source, CWD, target, CloneFlags::NOOWNERCOPY)?;
+    // A clone takes on its source's flags and mode, and a locked clone could never be deleted.
+    unlock(target)
+        .and_then(|()| metadata::set_mode(target, 0o600))
+        .inspect_err(|_| drop(fs::remove_file(target)))
+}
+
+/// Clears only the flags that lock a file. Clearing `UF_COMPRESSED` would leave a compressed file empty.
+fn unlock(path: &Path) -> io::Result<()> {
+    const LOCKS: u32 = libc::UF_IMMUTABLE | libc::UF_APPEND | libc::SF_IMMUTABLE | libc::SF_APPEND;
+    let flags = fs::symlink_metadata(path)?.st_flags();
+    if flags & LOCKS == 0 {
+        return Ok(());
+    }
+    let path = CString::new(path.as_os_str().as_bytes())?;
+    // SAFETY: the path is a C string that outlives the call.
+    check(unsafe { libc::chflags(path.as_ptr(), flags & !LOCKS) }).map(drop)
+}
+
+/// APFS clones only into a file that does not exist yet.
+pub fn clone_into(_source: &File, _target: &File) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// `SEEK_DATA` from inside data may skip to the next data region here, so every byte is read.
+pub fn may_have_holes(_info: &Metadata) -> bool {
+    false
+}
+
+pub fn next_data(_file: &File, offset: u64) -> Option<u64> {
+    Some(offset)
+}
+
+/// `fsync` leaves the data in the drive's cache, and `F_FULLFSYNC` empties that. Network filesystems refuse
+/// `F_FULLFSYNC`, which makes the standard library's `sync_all` fail on them.
+pub fn sync(file: &File) -> io::Result<()> {
+    // SAFETY: the descriptor is open, and the command takes no argument.
+    match check(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_FULLFSYNC) }) {
+        Err(error) if error.raw_os_error() == Some(libc::EIO) => Err(error),
+        Err(_) => Ok(rustix::fs::fsync(file)?),
+        Ok(_) => Ok(()),
+    }
+}
+
+pub fn sync_data(file: &File) -> io::Result<()> {
+    sync(file)
+}
+
+/// `statvfs` counts blocks in 32 bits here, which is too few for a large disk.
+pub fn space(path: &Path) -> io::Result<DiskSpace> {
+    let disk = rustix::fs::statfs(path)?;
+    let bytes = |blocks: u64| blocks.saturating_mul(disk.f_bsize.into());
+    Ok(DiskSpace { total: bytes(disk.f_blocks), available: bytes(disk.f_bavail) })
+}
+
+pub fn mount_id(folder: &Path) -> io::Result<(u64, u64)> {
+    Ok((fs::metadata(folder)?.st_dev(), 0))
+}
+
+pub fn exists_uncached(_path: &Path) -> Option<bool> {
+    None
+}
+
+/// macOS has no overlays.
+pub fn is_virtual_device(_device: u64) -> bool {
+    false
+}
+
+pub fn stat_in(folder: &File, name: &OsStr) -> io::Result<Stat> {
+    let born =
+        |info: &rustix::fs::Stat| Time(info.st_birthtime, info.st_birthtime_nsec as u32).nanos().max(0);
+    crate::platform::unix::metadata::stat_at(folder, name, born)
+}
+
+pub fn dates_mapped_writes(_file: &File) -> bool {
+    false
+}
+
+/// macOS has no leases, so there is no telling whether another process has the file open.
+pub fn take_lease(_file: &File) -> bool {
+    false
+}

@@ -1,0 +1,191 @@
+//! The plain values that the platform layer takes and returns. They are the same on every system.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use super::{metadata, process, user};
+
+pub(super) const TYPE_BITS: u32 = 0o170_000;
+
+/// Seconds and nanoseconds since 1970.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Time(pub i64, pub u32);
+
+impl Time {
+    pub fn now() -> Self {
+        let since = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        Self(since.as_secs() as i64, since.subsec_nanos())
+    }
+
+    pub fn plus_seconds(self, seconds: i64) -> Self {
+        Self(self.0.saturating_add(seconds), self.1)
+    }
+
+    pub fn nanos(self) -> i64 {
+        self.0.saturating_mul(1_000_000_000).saturating_add(self.1.into())
+    }
+}
+
+/// What the system reports about one file, without following a symlink. `Stat::from` makes one from the
+/// standard library's `Metadata`. The bits of `mode` have their Unix meaning on every system.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Row", into = "Row")]
+pub struct Stat {
+    pub dev: u64,
+    pub ino: u64,
+    /// Birth time in nanoseconds, which tells a reused inode number from its last owner. 0 if unknown.
+    pub born: i64,
+    pub mode: u32,
+    pub uid: u32,
+    pub gid: u32,
+    pub links: u32,
+    /// For a device, its number.
+    pub size: u64,
+    pub mtime: Time,
+    /// In nanoseconds.
+    pub ctime: i64,
+}
+
+/// A bare array keeps the journal small.
+type Row = (u64, u64, i64, u32, u32, u32, u32, u64, Time, i64);
+
+impl From<Row> for Stat {
+    fn from((dev, ino, born, mode, uid, gid, links, size, mtime, ctime): Row) -> Self {
+        Self { dev, ino, born, mode, uid, gid, links, size, mtime, ctime }
+    }
+}
+
+impl From<Stat> for Row {
+    fn from(stat: Stat) -> Self {
+        let Stat { dev, ino, born, mode, uid, gid, links, size, mtime, ctime } = stat;
+        (dev, ino, born, mode, uid, gid, links, size, mtime, ctime)
+    }
+}
+
+impl Stat {
+    pub fn file_type(&self) -> u32 {
+        self.mode & TYPE_BITS
+    }
+
+    pub fn permissions(&self) -> u32 {
+        self.mode & !TYPE_BITS
+    }
+
+    pub fn is_dir(&self) -> bool {
+        self.file_type() == 0o040_000
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.file_type() == 0o100_000
+    }
+
+    pub fn is_symlink(&self) -> bool {
+        self.file_type() == 0o120_000
+    }
+
+    pub fn is_socket(&self) -> bool {
+        self.file_type() == 0o140_000
+    }
+
+    pub fn is_block_device(&self) -> bool {
+        self.file_type() == 0o060_000
+    }
+
+    /// Whether this is a block device or a character device.
+    pub fn is_device(&self) -> bool {
+        self.is_block_device() || self.file_type() == 0o020_000
+    }
+
+    pub fn inode(&self) -> (u64, u64) {
+        (self.dev, self.ino)
+    }
+
+    pub fn is_same_inode(&self, other: &Self) -> bool {
+        let has_same_number = (self.inode(), self.file_type()) == (other.inode(), other.file_type());
+        has_same_number && (self.born == other.born || metadata::births_move())
+    }
+
+    /// Whether nothing tells the two apart but which inode they are. Only files and symlinks have a
+    /// size and an mtime that mean anything.
+    pub fn looks_like(&self, other: &Self) -> bool {
+        let has_content = self.is_file() || self.is_symlink();
+        (self.mode, self.uid, self.gid) == (other.mode, other.uid, other.gid)
+            && (!has_content || (self.size, self.mtime) == (other.size, other.mtime))
+    }
+
+    pub fn is_mine(&self) -> bool {
+        self.uid == user::id()
+    }
+}
+
+/// Something that a process may or may not be allowed to do with a file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    Execute,
+}
+
+/// The size of a filesystem, in bytes. `total` is 0 for a filesystem that reports no size.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct DiskSpace {
+    pub total: u64,
+    /// The free space that an ordinary user may fill.
+    pub available: u64,
+}
+
+/// What became of a request to make a FIFO, a socket or a device.
+#[must_use]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SpecialFile {
+    Made,
+    /// The system cannot make this socket, so nothing is at its path. A socket holds no data, and its
+    /// server makes a new one when it starts, so the caller can go on without it.
+    SkippedSocket,
+}
+
+/// Names one process for good. The system reuses a pid, but not together with the same start time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ProcessId {
+    pub pid: u32,
+    /// When the process started, in a unit of the system's choosing, or 0 if the system would not say.
+    pub started: u64,
+}
+
+impl ProcessId {
+    pub fn current() -> Self {
+        Self::of(std::process::id())
+    }
+
+    /// The process that has this pid now.
+    pub fn of(pid: u32) -> Self {
+        process::info(pid).map_or(Self { pid, started: 0 }, |info| info.id)
+    }
+
+    /// Whether the process has not ended. Where start times are hidden, any process with this pid counts.
+    pub fn is_alive(self) -> bool {
+        match process::info(self.pid) {
+            Some(now) => now.state != ProcessState::Ended && (self.started == 0 || now.id == self),
+            None => process::exists(self.pid),
+        }
+    }
+}
+
+/// One row of the system's table of processes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ProcessInfo {
+    pub id: ProcessId,
+    /// The parent's pid, or 0 if the parent lives outside this process's container.
+    pub parent: u32,
+    pub state: ProcessState,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ProcessState {
+    Running,
+    /// A signal such as Ctrl-Z's has suspended the process.
+    Stopped,
+    /// The process has exited, and its parent has not yet waited for it.
+    Ended,
+}

@@ -1,0 +1,243 @@
+//! Opening, making, cloning, renaming and syncing files.
+
+use std::ffi::CString;
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+/// Reads and writes at an offset: `read_at`, `read_exact_at` and `write_all_at`. They may move the file's
+/// cursor on some systems, so do not mix them with `Read` and `Write` on one handle.
+pub use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::net::UnixDatagram;
+use std::path::Path;
+
+use memmap2::{Mmap, MmapOptions};
+use rustix::fs::{CWD, Mode, OFlags, RenameFlags};
+use rustix::io::Errno;
+
+use super::{check, metadata, os};
+use crate::platform::{Access, DiskSpace, SpecialFile, Stat};
+
+/// Options with which a new file can be read and written by its owner alone.
+pub fn private_options() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.mode(0o600);
+    options
+}
+
+/// A builder whose new folders can be entered by their owner alone.
+pub fn private_folder() -> DirBuilder {
+    let mut builder = DirBuilder::new();
+    builder.mode(0o700);
+    builder
+}
+
+/// Opens whatever is at `path` itself. It fails on a symlink, and never waits for the other end of a FIFO.
+/// It also fails, with an error that [`is_not_downloaded`] knows, on a file that reading would download.
+pub fn open_no_follow(path: &Path, options: &OpenOptions) -> io::Result<File> {
+    refuse_dataless(path)?;
+    options.clone().custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
+}
+
+/// Opens a file to read, following symlinks, and never waits for the other end of a FIFO.
+pub fn open_without_blocking(path: &Path) -> io::Result<File> {
+    OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
+}
+
+/// Opens a folder for [`metadata::stat_in`]. It fails on a symlink.
+pub fn open_folder(path: &Path) -> io::Result<File> {
+    let flags = os::files::FOLDER_ACCESS | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
+}
+
+/// Whether the content of a file or folder is only in the cloud, so that reading or listing it would download it.
+pub fn is_dataless(info: &Metadata) -> bool {
+    os::files::is_dataless(info)
+}
+
+/// Fails, with an error that [`is_not_downloaded`] knows, if `path` is dataless. It costs nothing on Linux.
+pub fn refuse_dataless(path: &Path) -> io::Result<()> {
+    if os::files::is_dataless_path(path) { Err(io::Error::other(NotDownloaded)) } else { Ok(()) }
+}
+
+pub fn is_not_downloaded(error: &io::Error) -> bool {
+    error.get_ref().is_some_and(|cause| cause.is::<NotDownloaded>())
+}
+
+#[derive(Debug)]
+struct NotDownloaded;
+
+impl std::fmt::Display for NotDownloaded {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("its content is only in the cloud, and guard does not download it")
+    }
+}
+
+impl std::error::Error for NotDownloaded {}
+
+/// Whether a call failed because of a file's mode, which its owner can change, and not for lack of a privilege.
+pub fn is_denied_by_mode(error: &io::Error) -> bool {
+    error.raw_os_error() == Some(libc::EACCES)
+}
+
+/// The error of work that was cancelled. Its kind is not `Interrupted`, which callers take as a reason to retry.
+pub fn cancelled() -> io::Error {
+    io::Error::from_raw_os_error(libc::ECANCELED)
+}
+
+/// Succeeds if the file's mode and its mount allow `access`. A refusal has the kind `PermissionDenied` or
+/// `ReadOnlyFilesystem`.
+pub fn check_access(path: &Path, access: Access) -> io::Result<()> {
+    let wanted = match access {
+        Access::Read => rustix::fs::Access::READ_OK,
+        Access::Write => rustix::fs::Access::WRITE_OK,
+        Access::Execute => rustix::fs::Access::EXEC_OK,
+    };
+    Ok(rustix::fs::access(path, wanted)?)
+}
+
+/// Calls `act` with a path to the same place that is short enough for the system, where it has such paths.
+pub fn with_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    os::files::with_short_path(path, act)
+}
+
+/// Makes a symlink at `link` that leads to `target`.
+pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
+/// Makes a FIFO, a socket or a device of the same type as `like`. Only root can make a device.
+pub fn make_special(path: &Path, like: &Stat) -> io::Result<SpecialFile> {
+    let name = CString::new(path.as_os_str().as_bytes())?;
+    let mode = (like.file_type() | 0o600) as libc::mode_t;
+    // SAFETY: the path is a C string that outlives the call.
+    match check(unsafe { libc::mknod(name.as_ptr(), mode, like.size as libc::dev_t) }) {
+        Ok(_) => Ok(SpecialFile::Made),
+        // The `mknod` of macOS makes no sockets. Binding one does, if its path has at most 103 bytes.
+        Err(error) if like.is_socket() && metadata::is_not_permitted(&error) => {
+            match UnixDatagram::bind(path) {
+                Ok(_) => Ok(SpecialFile::Made),
+                Err(error) if error.kind() == io::ErrorKind::AddrInUse => Err(Errno::EXIST.into()),
+                Err(_) if is_denied_by_mode(&error) => Err(error),
+                Err(_) => Ok(SpecialFile::SkippedSocket),
+            }
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// Renames `from`, and fails with `AlreadyExists` if something is at `to`.
+pub fn rename_no_replace(from: &Path, to: &Path) -> io::Result<()> {
+    match rustix::fs::renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+        // Network filesystems lack the flag.
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => match fs::symlink_metadata(to) {
+            Ok(_) => Err(io::ErrorKind::AlreadyExists.into()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => fs::rename(from, to),
+            Err(error) => Err(error),
+        },
+        result => Ok(result?),
+    }
+}
+
+/// Makes `target`, a new private file that shares the blocks of `source`. It fails, and leaves nothing at
+/// `target`, where the filesystem cannot do that.
+pub fn clone_file(source: &File, target: &Path) -> io::Result<()> {
+    os::files::clone_file(source, target)
+}
+
+/// Makes the open, empty `target` share the blocks of `source`. Fewer systems can do this than [`clone_file`].
+pub fn clone_into(source: &File, target: &File) -> io::Result<()> {
+    os::files::clone_into(source, target)
+}
+
+/// Tells a reader which parts of a sparse file it can skip. On a system that cannot be trusted to say, and
+/// for a file that is not sparse, it skips nothing.
+pub struct Holes<'a>(Option<&'a File>);
+
+impl<'a> Holes<'a> {
+    pub fn of(file: &'a File) -> Self {
+        Self(file.metadata().is_ok_and(|info| os::files::may_have_holes(&info)).then_some(file))
+    }
+
+    /// The first offset from `offset` on that may hold data, or `None` if only zeros follow. It may move
+    /// the file's cursor.
+    pub fn next_data(&self, offset: u64) -> Option<u64> {
+        self.0.map_or(Some(offset), |file| os::files::next_data(file, offset))
+    }
+}
+
+/// Returns once the file's content and metadata would survive a power cut. Use it in place of `sync_all`.
+pub fn sync(file: &File) -> io::Result<()> {
+    os::files::sync(file)
+}
+
+/// Does as [`sync`] does, but may leave out the file's times. Use it in place of `File::sync_data`.
+pub fn sync_data(file: &File) -> io::Result<()> {
+    os::files::sync_data(file)
+}
+
+/// Returns once the names that were made or removed in `folder` would survive a power cut.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    sync(&File::open(folder)?)
+}
+
+/// The size and the free space of the filesystem that `path` lies on.
+pub fn space(path: &Path) -> io::Result<DiskSpace> {
+    os::files::space(path)
+}
+
+/// Maps a file in the store that is only ever replaced whole, which saves copying its bytes.
+pub fn map_own_file(file: &File) -> io::Result<Mmap> {
+    // SAFETY: guard never writes to such a file, and its folder is closed to other users. The map is a
+    // private one, since some FUSE and 9p mounts refuse any other.
+    unsafe { MmapOptions::new().populate().map_copy_read_only(file) }
+}
+
+/// Returns true only if nobody else has the file open. That holds until `file` is closed.
+pub fn take_lease(file: &File) -> bool {
+    os::files::take_lease(file)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stat(path: &Path) -> Stat {
+        fs::symlink_metadata(path).unwrap().into()
+    }
+
+    #[test]
+    fn opening_follows_no_link_and_waits_for_no_writer() {
+        let folder = tempfile::tempdir().unwrap();
+        let [file, link, fifo] = ["file", "link", "fifo"].map(|name| folder.path().join(name));
+        private_options().write(true).create_new(true).open(&file).unwrap();
+        symlink(&file, &link).unwrap();
+        let like_a_fifo = Stat { mode: 0o010_600, size: 0, ..stat(&file) };
+        assert_eq!(make_special(&fifo, &like_a_fifo).unwrap(), SpecialFile::Made);
+        let opens = |path| open_no_follow(path, OpenOptions::new().read(true)).is_ok();
+        assert_eq!([&file, &link, &fifo].map(|path| opens(path)), [true, false, true]);
+        assert!(open_without_blocking(&link).is_ok());
+        assert_eq!(stat(&file).permissions(), 0o600);
+    }
+
+    #[test]
+    fn a_rename_replaces_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let [one, two, three] = ["one", "two", "three"].map(|name| folder.path().join(name));
+        fs::write(&one, "1").unwrap();
+        fs::write(&two, "2").unwrap();
+        assert_eq!(rename_no_replace(&one, &two).unwrap_err().kind(), io::ErrorKind::AlreadyExists);
+        rename_no_replace(&one, &three).unwrap();
+        assert_eq!([two, three].map(|path| fs::read_to_string(path).unwrap()), ["2", "1"]);
+    }
+
+    #[test]
+    fn no_data_is_taken_for_a_hole() {
+        let file = tempfile::tempfile().unwrap();
+        file.write_all_at(&[1; 200_000], 0).unwrap();
+        file.write_all_at(b"end", 9 << 20).unwrap();
+        let holes = Holes::of(&file);
+        assert_eq!([0, 70_000, 9 << 20].map(|at| holes.next_data(at)), [0, 70_000, 9 << 20].map(Some));
+        assert!(holes.next_data(1 << 20).is_some_and(|data| data <= 9 << 20));
+    }
+}

@@ -1,0 +1,220 @@
+//! Reading and setting a file's mode, owner, times and extended attributes. Only [`set_mode`] follows a symlink.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, DirEntry, File, Metadata, Permissions};
+use std::io;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{DirEntryExt, MetadataExt, PermissionsExt};
+use std::path::Path;
+use std::sync::LazyLock;
+use std::time::{Duration, UNIX_EPOCH};
+
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, XattrFlags};
+use rustix::io::Errno;
+
+use super::os;
+use crate::platform::{Stat, Time};
+
+impl From<Metadata> for Stat {
+    fn from(info: Metadata) -> Self {
+        Self::from(&info)
+    }
+}
+
+impl From<&Metadata> for Stat {
+    fn from(info: &Metadata) -> Self {
+        // An overlay, which has no device of its own, gives a file a new birth time when it copies it up.
+        let born = info.created().ok().filter(|_| !is_virtual_device(info.dev()));
+        let born = born.and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+        let stat = Self {
+            dev: info.dev(),
+            ino: info.ino(),
+            born: born.map_or(0, |since| since.as_nanos() as i64),
+            mode: info.mode(),
+            uid: info.uid(),
+            gid: info.gid(),
+            links: info.nlink() as u32,
+            size: info.size(),
+            mtime: Time(info.mtime(), info.mtime_nsec() as u32),
+            ctime: Time(info.ctime(), info.ctime_nsec() as u32).nanos(),
+        };
+        if stat.is_device() { Self { size: info.rdev(), ..stat } } else { stat }
+    }
+}
+
+/// Asks about one name in a folder that `files::open_folder` opened, which is quicker than asking by path.
+pub fn stat_in(folder: &File, name: &OsStr) -> io::Result<Stat> {
+    os::files::stat_in(folder, name)
+}
+
+#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
+pub(in crate::platform) fn stat_at(
+    folder: &File,
+    name: &OsStr,
+    birth_of: fn(&rustix::fs::Stat) -> i64,
+) -> io::Result<Stat> {
+    let info = rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
+    let stat = Stat {
+        dev: info.st_dev as u64,
+        ino: info.st_ino as u64,
+        born: birth_of(&info),
+        mode: info.st_mode as u32,
+        uid: info.st_uid,
+        gid: info.st_gid,
+        links: info.st_nlink as u32,
+        size: info.st_size as u64,
+        mtime: Time(info.st_mtime as i64, info.st_mtime_nsec as u32),
+        ctime: Time(info.st_ctime as i64, info.st_ctime_nsec as u32).nanos(),
+    };
+    Ok(if stat.is_device() { Stat { size: info.st_rdev as u64, ..stat } } else { stat })
+}
+
+/// Whether something is at `path`, by the filesystem's word and not its cache's. Returns `None` if the system
+/// has no such way to ask, or if asking failed.
+pub fn exists_uncached(path: &Path) -> Option<bool> {
+    os::files::exists_uncached(path)
+}
+
+/// The bytes that a file takes up on its disk. A sparse or compressed file takes up less than its length.
+pub fn allocated_bytes(info: &Metadata) -> u64 {
+    info.blocks().saturating_mul(512)
+}
+
+/// The inode number that a folder's listing gives for an entry.
+pub fn inode_of(entry: &DirEntry) -> u64 {
+    entry.ino()
+}
+
+/// Whether [`Stat::dev`] names a filesystem with no disk of its own, such as an overlay.
+pub fn is_virtual_device(device: u64) -> bool {
+    os::files::is_virtual_device(device)
+}
+
+/// A value that is equal for two folders if a file can be renamed from one to the other.
+pub fn mount_id(folder: &Path) -> io::Result<(u64, u64)> {
+    os::files::mount_id(folder)
+}
+
+/// Whether a write through a shared mapping moves this file's ctime. In memory and on overlays it may not.
+pub fn dates_mapped_writes(file: &File) -> bool {
+    os::files::dates_mapped_writes(file)
+}
+
+/// Whether this system lowers a file's birth time to any older mtime that the file is given, as macOS does.
+/// A birth time then proves nothing. APFS makes up for that by never reusing an inode's number.
+pub fn births_move() -> bool {
+    fn try_out() -> io::Result<bool> {
+        let (file, long_ago) = (tempfile::tempfile()?, UNIX_EPOCH + Duration::from_secs(1_000_000_000));
+        file.set_modified(long_ago)?;
+        Ok(file.metadata()?.created()? == long_ago)
+    }
+    static ANSWER: LazyLock<bool> = LazyLock::new(|| cfg!(target_os = "macos") || try_out().unwrap_or(false));
+    *ANSWER
+}
+
+/// Whether a change failed because this user may not make it, or because the filesystem has no such thing.
+pub fn is_not_permitted(error: &io::Error) -> bool {
+    // The last two are one number on Linux, and two on macOS.
+    let refusals = [libc::EPERM, libc::EACCES, libc::EINVAL, libc::ENOTSUP, libc::EOPNOTSUPP];
+    error.raw_os_error().is_some_and(|number| refusals.contains(&number))
+}
+
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+pub fn set_file_mode(file: &File, mode: u32) -> io::Result<()> {
+    file.set_permissions(Permissions::from_mode(mode))
+}
+
+/// Sets the owner and the group, or only the group if this user may not give the file away.
+pub fn set_owner(path: &Path, user: u32, group: u32) -> io::Result<()> {
+    let chown = |user| std::os::unix::fs::lchown(path, user, Some(group));
+    chown(Some(user)).or_else(|_| chown(None))
+}
+
+pub fn set_mtime(path: &Path, mtime: Time) -> io::Result<()> {
+    let times = Timestamps {
+        last_access: Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_OMIT },
+        last_modification: Timespec { tv_sec: mtime.0, tv_nsec: mtime.1.into() },
+    };
+    Ok(rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)?)
+}
+
+/// The names of a file's extended attributes, without those that the system keeps up by itself.
+pub fn xattr_names(path: &Path) -> io::Result<Vec<OsString>> {
+    let list = read_whole(|buffer| rustix::fs::llistxattr(path, buffer))?;
+    let names = list.split(|byte| *byte == 0).filter(|name| !name.is_empty()).map(OsStr::from_bytes);
+    Ok(names.filter(|name| os::files::SYSTEM_XATTRS.iter().all(|own| name != own)).map(Into::into).collect())
+}
+
+pub fn xattr(path: &Path, name: &OsStr) -> io::Result<OsString> {
+    read_whole(|buffer| rustix::fs::lgetxattr(path, name, buffer)).map(OsString::from_vec)
+}
+
+pub fn set_xattr(path: &Path, name: &OsStr, value: &OsStr) -> io::Result<()> {
+    // macOS writes over the start of a resource fork, and would keep the end of a longer one.
+    if name == "com.apple.ResourceFork" {
+        // There may be none to remove, and any other failure shows in the next call.
+        let _ = remove_xattr(path, name);
+    }
+    Ok(rustix::fs::lsetxattr(path, name, value.as_bytes(), XattrFlags::empty())?)
+}
+
+pub fn remove_xattr(path: &Path, name: &OsStr) -> io::Result<()> {
+    Ok(rustix::fs::lremovexattr(path, name)?)
+}
+
+/// Calls `read` with ever larger buffers until one has room to spare. A buffer that is too short usually gives
+/// ERANGE, but macOS fills it with the start of a resource fork and reports success.
+fn read_whole(read: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> io::Result<Vec<u8>> {
+    const LARGEST_BUFFER: usize = 1 << 28;
+    let mut size = 256;
+    while size <= LARGEST_BUFFER {
+        let mut buffer = vec![0; size];
+        match read(&mut buffer) {
+            Ok(length) if length < size => {
+                buffer.truncate(length);
+                return Ok(buffer);
+            }
+            Ok(_) | Err(Errno::RANGE) => size *= 16,
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Err(io::ErrorKind::FileTooLarge.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::platform::files;
+
+    #[test]
+    fn a_value_is_read_whole_whether_a_short_buffer_is_refused_or_filled() {
+        for length in [0, 255, 256, 257, 4096, 70_000] {
+            let value: Vec<u8> = (0..length).map(|at| at as u8).collect();
+            let cutting = |buffer: &mut [u8]| {
+                let length = value.len().min(buffer.len());
+                buffer[..length].copy_from_slice(&value[..length]);
+                Ok(length)
+            };
+            let refusing = |buffer: &mut [u8]| {
+                if buffer.len() < value.len() { Err(Errno::RANGE) } else { cutting(buffer) }
+            };
+            assert_eq!(read_whole(cutting).unwrap(), value);
+            assert_eq!(read_whole(refusing).unwrap(), value);
+        }
+    }
+
+    #[test]
+    fn asking_by_name_and_by_path_agree() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("file"), "text").unwrap();
+        files::symlink("file", folder.path().join("link")).unwrap();
+        let opened = files::open_folder(folder.path()).unwrap();
+        for name in ["file", "link"] {
+            let by_path = Stat::from(fs::symlink_metadata(folder.path().join(name)).unwrap());
+            assert_eq!(stat_in(&opened, name.as_ref()).unwrap(), by_path);
+        }
+    }
+}

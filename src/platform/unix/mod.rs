@@ -1,0 +1,22 @@
+//! The platform layer for Linux and macOS.
+
+pub mod bytes;
+pub mod clock;
+pub mod command;
+mod descriptors;
+pub mod files;
+pub mod metadata;
+pub mod process;
+pub mod signals;
+pub mod terminal;
+pub mod user;
+
+#[cfg(target_os = "linux")]
+use super::linux as os;
+#[cfg(target_os = "macos")]
+use super::macos as os;
+
+/// Turns the result of a C call that returns -1 and sets errno into an error.
+pub(super) fn check<T: PartialOrd + Default>(result: T) -> std::io::Result<T> {
+    if result < T::default() { Err(std::io::Error::last_os_error()) } else { Ok(result) }
+}

@@ -1,0 +1,113 @@
+//! Asking about processes, and changing this one.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::path::PathBuf;
+
+use rustix::process::Pid;
+
+use super::descriptors::ALWAYS_KEPT;
+pub use super::descriptors::Inherited;
+use super::{check, os};
+use crate::error::OrLog;
+use crate::platform::ProcessInfo;
+#[cfg(target_os = "linux")]
+pub use crate::platform::linux::process::{lock_limit, read_memory, wait_status};
+
+/// Returns `None` if there is no such process, or if the system hides it from this user.
+pub fn info(pid: u32) -> Option<ProcessInfo> {
+    os::process::info(pid)
+}
+
+/// The words that a process was started with, beginning with its own name.
+pub fn arguments(pid: u32) -> Option<Vec<OsString>> {
+    os::process::arguments(pid)
+}
+
+/// The pid of this process's parent, or 0 if the parent lives outside this process's container.
+pub fn parent() -> u32 {
+    std::os::unix::process::parent_id()
+}
+
+/// Whether any process has this pid, another user's included.
+pub fn exists(pid: u32) -> bool {
+    to_pid(pid).is_some_and(|pid| rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH))
+}
+
+pub(super) fn to_pid(pid: u32) -> Option<Pid> {
+    Pid::from_raw(pid.try_into().ok()?)
+}
+
+/// Lets every other process go first. Only a worker should call this, since it cannot be taken back.
+pub fn lower_priority() {
+    rustix::process::nice(19).or_log("lower this process's priority");
+}
+
+/// A path that starts the program that this process runs.
+pub fn own_program() -> io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    // Linux keeps the running program within reach after an upgrade has deleted it.
+    Ok(if cfg!(target_os = "linux") && !path.exists() { "/proc/self/exe".into() } else { path })
+}
+
+/// A second handle on this process's stderr, which stays open when the process detaches.
+pub fn duplicate_stderr() -> io::Result<File> {
+    io::stderr().as_fd().try_clone_to_owned().map(File::from)
+}
+
+/// Exempts the debug log's file from [`detach`].
+pub fn keep_log_open(log: &File) {
+    ALWAYS_KEPT.get_or_init(|| log.as_raw_fd());
+}
+
+/// Cuts this process off from its caller's terminal, signals, current folder and open files, so that it
+/// can outlive the caller without holding it up. Returns what was stdout, as the only way left to answer.
+pub fn detach() -> io::Result<File> {
+    let answers = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    detach_keeping(Inherited::note(), &[answers.as_raw_fd()]);
+    Ok(answers)
+}
+
+/// Does as [`detach`] does, but gives up only the `inherited` descriptors, and of those not the `kept`.
+pub fn detach_keeping(inherited: Inherited, kept: &[RawFd]) {
+    rustix::process::setsid().or_log("leave the session");
+    std::env::set_current_dir("/").or_log("leave the folder");
+    if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
+        inherited.release(kept, null.as_fd());
+    }
+}
+
+/// In a process that is soon over, a heap of its own for each thread takes longer to set up than it saves.
+pub fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only sets a parameter of the allocator.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
+}
+
+/// The id of a process's group, or of this one's. It is 0 if the group's leader lives outside this
+/// namespace, as under `docker exec`, which rustix does not allow for.
+pub fn group_of(pid: Option<Pid>) -> Option<i32> {
+    // SAFETY: the call takes and returns plain numbers.
+    check(unsafe { libc::getpgid(Pid::as_raw(pid)) }).ok()
+}
+
+/// Runs `child` in a copy of this process, which never returns or runs destructors.
+///
+/// Of a process with several threads only the calling one is copied, so `child` must not take a lock
+/// that another may hold. The allocator's are safe, and guard's supervisor takes no others.
+pub fn fork(child: impl FnOnce()) -> io::Result<Pid> {
+    // SAFETY: the child keeps to the rule above, and leaves through `_exit`.
+    match Pid::from_raw(check(unsafe { libc::fork() })?) {
+        Some(pid) => Ok(pid),
+        None => {
+            share_one_heap();
+            let panicked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(child)).is_err();
+            // SAFETY: ends the process, without flushing buffers that belong to the parent.
+            unsafe { libc::_exit(i32::from(panicked)) }
+        }
+    }
+}
