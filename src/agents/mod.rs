@@ -1,9 +1,24 @@
 //! All that knows an agent by name: its hooks, its set-up and its state folders.
+//!
+//! Imports point down this list:
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `hook` | answers an agent's hook events |
+//! | `under_guard`, `typed` | serve `guard run` and `guard -c`, for an agent and for a person |
+//! | `init` | adds guard to an agent's settings, and reports how they stand |
+//! | `known` | describes each agent, one file each |
+//! | `spec` | defines the types that such a description is made of |
+//! | `settings` | reads and edits agents' settings files |
+//! | `tokens` | splits the shell text that agents generate |
 
 pub mod hook;
 pub mod init;
 pub mod known;
+pub mod settings;
+pub mod spec;
+mod tokens;
 pub mod typed;
 pub mod under_guard;
 
-pub use known::Agent;
+pub use spec::Agent;

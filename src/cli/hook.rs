@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use std::{panic, process, thread};
 
 use crate::agents::Agent;
-use crate::agents::hook::answer::{Answer, BLOCK, Reply};
 use crate::agents::hook::event::Event;
-use crate::agents::hook::{self, Hooks, undo};
+use crate::agents::hook::{self, subagents, undo};
 use crate::agents::known::ALL;
+use crate::agents::spec::answer::{Answer, BLOCK, Reply};
+use crate::agents::spec::hooks::Hooks;
 use crate::config::Overrides;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::platform::exit::Exit;
@@ -24,7 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(25);
 const RECORDING_TIME: Duration = Duration::from_secs(20);
 const LONGEST_INPUT: u64 = 1 << 30;
 
-/// Once it is read, a failure on any thread knows what is at stake.
+/// The event, once it has been read. A failure on any thread looks here to decide whether to block the tool.
 static EVENT: OnceLock<Event> = OnceLock::new();
 
 #[derive(Debug, clap::Args)]
@@ -60,7 +61,8 @@ pub fn run(Args { agent }: Args, overrides: &Overrides) -> Result<Exit> {
             fail(agent, &Error::new(format!("no answer within {} s", PATIENCE.as_secs())));
         });
         watchdog.context(|| "cannot start a thread")?;
-        let event = Event::read(agent, &read_input()?)?;
+        let mut event = Event::read(agent, &read_input()?)?;
+        subagents::join_conversation(&mut event);
         send(&hook::handle(EVENT.get_or_init(|| event), overrides, deadline)?)
     };
     respond().or_else(|error| fail(agent, &error))
@@ -86,7 +88,7 @@ fn send(answer: &Answer) -> Result<Exit> {
     Ok(Exit::Code(answer.status))
 }
 
-/// Says why in both places, since some agents read only stdout and some only stderr.
+/// Answers the agent after a failure, and exits. The reason goes to both streams, since some agents read only stdout and some only stderr.
 fn fail(agent: &Agent, error: &Error) -> ! {
     let hint = error.hint().unwrap_or("`guard doctor` checks the set-up");
     let answer = match EVENT.get() {

@@ -1,10 +1,10 @@
 //! `guard init`.
 
 use crate::agents::Agent;
-use crate::agents::init::files::{Content, Edit};
 use crate::agents::init::setup::Setup;
 use crate::agents::init::status::{Status, is_installed};
 use crate::agents::known::ALL;
+use crate::agents::settings::files::{Content, Edit};
 use crate::capture;
 use crate::config::{Config, Overrides, Profile};
 use crate::disk::places::Places;

@@ -174,7 +174,7 @@ fn cline_gets_a_turn_with_or_without_the_prompts_text() {
 }
 
 #[test]
-fn clines_scripts_block_only_tools_once_guard_is_gone() {
+fn clines_scripts_work_from_an_odd_path_until_guard_is_gone() {
     let scratch =
         Scratch::new("mkdir \"it's \\$here\"; cp $(type -P guard) it*/; it*/guard init cline --yes");
     let run = |script| {
@@ -185,6 +185,6 @@ fn clines_scripts_block_only_tools_once_guard_is_gone() {
     };
     assert_eq!(run("PreToolUse")["cancel"], false);
     scratch.bash("rm -r it*").ok();
-    assert_eq!((run("PreToolUse")["cancel"].clone(), run("UserPromptSubmit")), (json!(true), json!({})));
+    assert_eq!(run("PreToolUse")["cancel"], true);
     scratch.guard(&["doctor"]).exits(1).prints("`guard init cline` mends this");
 }

@@ -68,6 +68,26 @@ fn says_where_hooks_do_not_run_or_do_not_see() {
 }
 
 #[test]
+fn knows_where_gemini_cli_distrusts_the_folder() {
+    let scratch = Scratch::new("guard init gemini --yes");
+    let (above, here, beside) = (&scratch.root, &scratch.workspace, scratch.workspace.join("inside"));
+    let protection = |rules: &[(&std::path::PathBuf, &str)], variables: &str| {
+        let rules: std::collections::BTreeMap<_, _> = rules.iter().copied().collect();
+        write_in_home(&scratch, ".gemini/trustedFolders.json", &serde_json::json!(rules).to_string());
+        let report = scratch.bash(&format!("{variables} guard status --json")).ok().json();
+        let gemini = report["by"].as_array().unwrap().iter().find(|agent| agent["name"] == "gemini");
+        gemini.unwrap()["protection"].clone()
+    };
+    assert_eq!(protection(&[(above, "DO_NOT_TRUST")], ""), "none");
+    assert_eq!(protection(&[(above, "TRUST_FOLDER"), (here, "DO_NOT_TRUST")], ""), "none");
+    assert_eq!(protection(&[(here, "TRUST_FOLDER")], "GEMINI_RESTRICTED_MODE=true"), "none");
+    assert_eq!(protection(&[(above, "DO_NOT_TRUST"), (&beside, "TRUST_PARENT")], ""), "full");
+    assert_eq!(protection(&[(here, "DO_NOT_TRUST")], "GEMINI_CLI_TRUST_WORKSPACE=true"), "full");
+    scratch.guard(&["doctor"]).prints("does not trust this folder");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 #[ignore = "needs root"]
 fn warns_root_of_a_missing_ptrace_capability() {
     let done = Scratch::new("").bash("setpriv --bounding-set -sys_ptrace guard doctor --json");

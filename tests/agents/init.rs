@@ -119,7 +119,7 @@ fn keeps_a_link_and_the_mode_and_follows_the_agents_variables() {
     let scratch =
         Scratch::new("cd; mkdir dots c; echo {} > dots/s; chmod 640 dots/s; ln -s ../dots/s c/settings.json");
     scratch.bash("CLAUDE_CONFIG_DIR=~/c guard init claude --yes && test -L ~/c/settings.json").ok();
-    scratch.bash("stat -c %a ~/dots/s; cat ~/dots/s").prints("640\n").prints("hook claude");
+    scratch.bash("ls -l ~/dots/s; cat ~/dots/s").prints("-rw-r-----").prints("hook claude");
     scratch
         .bash("chmod 440 ~/dots/s; CLAUDE_CONFIG_DIR=~/c guard init claude --remove -y")
         .exits(125)
@@ -154,7 +154,7 @@ fn the_installed_commands_work_from_an_odd_path_and_block_once_guard_is_gone() {
     scratch.guard(&["doctor"]).exits(1).prints("`guard init claude` mends this");
     scratch.guard(&["init", "claude", "--yes"]).ok();
     call_hook().ok();
-    assert_eq!(read(&scratch, CLAUDE).matches("hook claude || exit 2").count(), 1);
+    assert_eq!(read(&scratch, CLAUDE).matches("hook claude || {").count(), 1);
 }
 
 #[test]
@@ -178,14 +178,17 @@ fn a_guarded_process_cannot_remove_guard() {
 }
 
 #[test]
-fn brings_an_earlier_set_up_up_to_date() {
+fn completes_hooks_that_miss_events_or_tools() {
     let scratch = Scratch::new("");
     let old = json!({"type": "command", "command": format!("{GUARD} hook claude || exit 2"), "timeout": 45});
     let mine = json!({"type": "command", "command": "my-linter"});
     for entries in [json!([old]), json!([mine, old])] {
         let settings = json!({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": entries}]}});
         write_in_home(&scratch, CLAUDE, &settings.to_string());
-        scratch.guard(&["doctor"]).prints("`guard init claude` brings it up to date");
+        scratch
+            .guard(&["doctor"])
+            .prints("hooks are incomplete")
+            .prints("`guard init claude` brings it up to date");
         scratch.guard(&["init", "claude", "--yes"]).ok();
         let groups = parsed(&scratch, CLAUDE)["hooks"]["PreToolUse"].as_array().unwrap().clone();
         for group in &groups {
@@ -194,10 +197,30 @@ fn brings_an_earlier_set_up_up_to_date() {
         assert_eq!(groups.len(), entries.as_array().unwrap().len());
         assert!(!scratch.guard(&["doctor"]).stdout.contains("up to date"));
     }
-    let cursor = json!({"version": 1, "hooks": {"beforeShellExecution": [{"command": format!("{GUARD} hook cursor")}]}});
-    write_in_home(&scratch, ".cursor/hooks.json", &cursor.to_string());
+}
+
+#[test]
+fn a_hook_keeps_the_users_options_and_is_removed_from_any_event() {
+    let scratch = Scratch::new("");
+    let hook = json!([{"command": format!("{GUARD} --profile auto hook cursor || exit 2"), "timeout": 45}]);
+    let settings = json!({"hooks": {"preToolUse": hook, "beforeReadFile": hook}});
+    write_in_home(&scratch, ".cursor/hooks.json", &settings.to_string());
     scratch.guard(&["init", "cursor", "--yes"]).ok();
-    assert!(!read(&scratch, ".cursor/hooks.json").contains("beforeShellExecution"));
+    let entry = &parsed(&scratch, ".cursor/hooks.json")["hooks"]["preToolUse"][0];
+    assert!(entry["command"].as_str().unwrap().contains("--profile auto hook cursor || {"), "{entry}");
+    assert_eq!(entry["timeout"], 45);
+    scratch.guard(&["init", "cursor", "--remove", "--yes"]).ok();
+    assert!(!read(&scratch, ".cursor/hooks.json").contains("hook cursor"));
+}
+
+#[test]
+fn claude_codes_powershell_tool_reaches_the_hook() {
+    let scratch = Scratch::new("guard init claude --yes");
+    assert_eq!(parsed(&scratch, CLAUDE)["hooks"]["PreToolUse"][0].get("matcher"), None);
+    let mut event = event(&scratch, "claude", "git push --force origin main");
+    event["tool_name"] = "PowerShell".into();
+    let done = scratch.guard_with_input(&["hook", "claude"], event.to_string().as_bytes()).ok();
+    assert_eq!(decision("claude", &done).0, "ask");
 }
 
 #[test]
@@ -216,7 +239,7 @@ fn with_no_name_it_takes_each_agent_that_it_finds() {
     init("").says("nothing was changed");
     init("--yes").ok().says("Claude Code is set up").says("profile = \"balanced\"");
     init("--remove --yes").ok();
-    assert_eq!(scratch.bash("find ~ ! -type d -printf %P").stdout, CLAUDE);
+    assert_eq!(scratch.bash("cd; find . ! -type d").stdout, format!("./{CLAUDE}\n"));
 }
 
 #[test]

@@ -9,11 +9,13 @@ mod dialects;
 mod doctor;
 mod hook;
 mod init;
+mod missing;
 mod record;
 #[cfg(target_os = "linux")]
 mod run;
 #[cfg(target_os = "linux")]
 mod shell;
+mod subagents;
 mod tell;
 
 use std::fs;

@@ -1,123 +1,41 @@
-//! An agent's event, in words that are the same for every agent.
+//! An agent's event, in a form that is the same for every agent.
 
 use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::answer::{Answer, Reply};
+use super::input;
+use super::other_hooks::AfterHookSearch;
 use super::tool::{ToolCall, Work};
-use super::{Hooks, input, other_hooks};
-use crate::agents::known::{ALL, Agent};
+use crate::agents::known::every_agent;
+use crate::agents::spec::Agent;
+use crate::agents::spec::answer::{Answer, Reply};
+pub use crate::agents::spec::fields::Moment;
+use crate::agents::spec::hooks::Hooks;
 use crate::agents::under_guard::is_plain_id;
 use crate::capture::snapshot::RefusalSign;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::SessionId;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Moment {
-    /// The user has sent a prompt.
-    Prompt,
-    /// A tool is about to run.
-    Before,
-    /// It has run, or failed.
-    After,
-    /// The agent has finished its answer.
-    Stop,
-}
-
-/// What an agent's own file picks out of its JSON.
-pub struct Fields<'a> {
-    pub name: Option<&'a str>,
-    /// For an event whose name does not tell it.
-    pub moment: Option<Moment>,
-    /// The event needs neither a verdict nor a record.
-    pub is_noise: bool,
-    pub session: Option<&'a str>,
-    /// The id of the subagent that sent the event, if one did.
-    pub subagent: Option<&'a str>,
-    pub cwd: Option<&'a str>,
-    /// The folders that the agent was opened in.
-    pub roots: Vec<PathBuf>,
-    pub transcript: Option<&'a str>,
-    pub prompt: Option<&'a str>,
-    pub prompt_id: Option<&'a str>,
-    /// An MCP tool's server, where the tool's name does not hold it.
-    pub server: Option<&'a str>,
-    pub tool: Option<&'a str>,
-    pub call_id: Option<&'a str>,
-    pub input: &'a Value,
-    pub exit_code: Option<u8>,
-    /// The event says that its tool failed.
-    pub failed: bool,
-    /// The event says that its command goes on running, whatever the tool's arguments asked for.
-    pub in_background: bool,
-    /// Subagents or background commands are still at work when the answer ends.
-    pub has_background_work: bool,
-    /// Nobody is there to answer a question.
-    pub unattended: bool,
-}
-
-impl<'a> Fields<'a> {
-    /// By the names that most agents use.
-    pub fn common(event: &'a Value) -> Self {
-        let either = |first: &str, second: &str| text(&event[first]).or(text(&event[second]));
-        let name = either("hook_event_name", "hookEventName");
-        Self {
-            name,
-            moment: None,
-            // Codex sends this for a command that it only reviews. Nothing runs, and no after-event follows.
-            is_noise: event["review_only"] == true,
-            subagent: either("agent_id", "agentId"),
-            session: either("session_id", "sessionId"),
-            cwd: text(&event["cwd"]),
-            roots: paths_in(&event["workspace_roots"]),
-            transcript: text(&event["transcript_path"]),
-            prompt: text(&event["prompt"]),
-            prompt_id: text(&event["prompt_id"]),
-            server: None,
-            tool: text(&event["tool_name"]),
-            call_id: text(&event["tool_use_id"]),
-            input: event.get("tool_input").unwrap_or(event),
-            exit_code: event["exit_code"].as_u64().and_then(|code| code.try_into().ok()),
-            failed: name.is_some_and(|name| name.ends_with("Failure")) || event["is_error"] == true,
-            in_background: false,
-            has_background_work: event["background_tasks"].as_array().is_some_and(|tasks| !tasks.is_empty()),
-            unattended: event["unattended"] == true,
-        }
-    }
-}
-
-/// The value, if it is a string with something in it.
-pub fn text(value: &Value) -> Option<&str> {
-    value.as_str().filter(|text| !text.is_empty())
-}
-
-/// The paths in a list of strings.
-pub fn paths_in(list: &Value) -> Vec<PathBuf> {
-    list.as_array().into_iter().flatten().filter_map(text).map(PathBuf::from).collect()
-}
-
-/// The exit status after the last `label` in a tool's output.
-pub fn number_after(output: &Value, label: &str) -> Option<u8> {
-    let (_, rest) = output.as_str()?.rsplit_once(label)?;
-    rest.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok()
-}
-
+/// One hook event. An event before a tool always has a `call`, and an event with no `moment` needs only an empty
+/// answer.
 pub struct Event {
-    /// The agent whose hook file it came through.
+    /// The agent whose hook file the event came through.
     pub via: &'static Agent,
-    /// The agent that sent it, which may have loaded another's file.
+    /// The agent that sent the event, which may have loaded another agent's hook file.
     pub sender: &'static Agent,
+    /// The sender's hook protocol.
     pub hooks: &'static Hooks,
     pub name: String,
     /// `None` if there is nothing to do.
     pub moment: Option<Moment>,
     /// The agent's conversation. Without one, the event gets a verdict and no record.
     pub session: Option<SessionId>,
-    /// The id of the subagent that sent the event, if one did. Its session is its parent's.
-    #[expect(dead_code, reason = "recording does not tell subagents apart yet")]
+    /// The id of the subagent that sent the event, if one did. `session` is then the main conversation.
     pub subagent: Option<String>,
+    /// The session that started the subagent, if the event gives the subagent a session of its own.
+    pub(super) parent_session: Option<SessionId>,
     /// The folder that the call runs in, or else the agent's current folder.
     pub cwd: Option<PathBuf>,
     /// The one of `roots` that holds `cwd`, or else the first.
@@ -149,11 +67,11 @@ impl Event {
         let stated = fields.moment.or_else(|| moment_named(fields.name?));
         let names_a_call = fields.tool.is_some() || fields.input.get("command").is_some();
         let moment = match stated {
-            _ if fields.is_noise => None,
+            _ if fields.is_ignored => None,
             // A subagent's task is no prompt of the user's, and its end does not end the turn.
             Some(Moment::Prompt | Moment::Stop) if fields.subagent.is_some() => None,
             Some(moment) => Some(moment),
-            // It is taken for a call, so that an event which guard does not know lets no command by.
+            // An unknown event that names a tool is treated as a call, so that no command goes unchecked.
             None if names_a_call || fields.name.is_none() => Some(Moment::Before),
             None => None,
         };
@@ -176,9 +94,10 @@ impl Event {
             hooks,
             name: fields.name.unwrap_or_default().into(),
             moment,
-            // Nothing would end the record of an event that guard does not know.
+            // An unknown event gets no record, since no after-event would close it.
             session: stated.and(fields.session).map(session_id),
             subagent: fields.subagent.map(Into::into),
+            parent_session: fields.parent_session.map(session_id),
             cwd,
             project,
             roots,
@@ -191,7 +110,7 @@ impl Event {
         })
     }
 
-    /// The text of its call, if that is a shell command.
+    /// The text of the event's call, if that is a shell command.
     pub fn command(&self) -> Option<&str> {
         match &self.call.as_ref()?.work {
             Work::Command(command) => Some(command),
@@ -199,7 +118,7 @@ impl Event {
         }
     }
 
-    /// How it will show if the user refuses its call.
+    /// What will appear in the agent's transcript if the user refuses the call.
     pub fn refusal_sign(&self) -> Option<RefusalSign> {
         let marks = self.hooks.refusal_marks?(self.call.as_ref()?.id.as_ref()?);
         Some(RefusalSign::new(self.transcript.clone()?, marks))
@@ -209,11 +128,15 @@ impl Event {
     /// a formatter. It reads those settings each time.
     #[expect(dead_code, reason = "recording does not allow for formatters yet")]
     pub fn has_other_after_hook(&self, places: &Places) -> bool {
-        other_hooks::exist_after(self, places)
+        let Some(call) = &self.call else { return false };
+        let event_name = (self.moment == Some(Moment::After) && !self.name.is_empty()).then_some(&*self.name);
+        AfterHookSearch { agent: self.sender, event_name, tool: &call.tool, roots: &self.roots }
+            .finds_one(places)
     }
 
     pub fn needs_verdict(&self) -> bool {
-        self.moment == Some(Moment::Before) && self.command().is_some()
+        let has_command = |call: &ToolCall| self.command().is_some() || call.possible_command.is_some();
+        self.moment == Some(Moment::Before) && self.call.as_ref().is_some_and(has_command)
     }
 
     pub fn answer(&self, reply: &Reply, warnings: &[String]) -> Answer {
@@ -223,18 +146,21 @@ impl Event {
 
 /// The agent that sent `event` through a hook file of `owner`'s, if that is another one.
 fn borrower_of(owner: &Agent, event: &Value) -> Option<(&'static Agent, &'static Hooks)> {
-    // From the end of the list, where the narrower tests are.
-    let mut with_hooks = ALL.iter().rev().filter_map(|agent| Some((*agent, agent.hooks.as_ref()?)));
+    // The search starts at the end of the list, where the agents that are easier to recognise are.
+    let mut with_hooks = every_agent().rev().filter_map(|agent| Some((agent, agent.hooks.as_ref()?)));
     with_hooks.find(|(_, hooks)| hooks.also_loads.contains(&owner.name) && (hooks.sent)(event))
 }
 
-/// Agents load one another's hooks, so each name is known for all of them.
+/// Agents load one another's hooks, so any agent's name for an event counts, in camel case or with underscores.
 fn moment_named(name: &str) -> Option<Moment> {
-    let mut events = ALL.iter().flat_map(|agent| &agent.hooks).flat_map(|hooks| hooks.events);
-    events.find(|(known, _)| *known == name).map(|(_, moment)| *moment)
+    fn letters(name: &str) -> impl Iterator<Item = u8> {
+        name.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase())
+    }
+    let mut events = every_agent().flat_map(|agent| &agent.hooks).flat_map(|hooks| hooks.events);
+    events.find(|(known, _)| letters(known).eq(letters(name))).map(|(_, moment)| *moment)
 }
 
-/// The id as it is, so that the agent's commands under `guard -c` join the same session.
+/// A plain id stays as it is, so that the agent's commands under `guard -c` join the same session.
 fn session_id(id: &str) -> SessionId {
     if is_plain_id(id) { id.into() } else { blake3::hash(id.as_bytes()).to_hex()[..16].into() }
 }

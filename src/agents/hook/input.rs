@@ -1,4 +1,4 @@
-//! A hook's input as JSON, less its bulk.
+//! Parses a hook's input as JSON, leaving out values that are too large or too deep to matter.
 //!
 //! An event can carry a tool's whole output, and JavaScript can cut that in the middle of a character.
 //! Neither may fail the hook, so values are skimmed first, and only those of a sane size are decoded.
@@ -39,7 +39,8 @@ fn decode(raw: &RawValue, depth: usize) -> Value {
         Some(b'"') => serde_json::Deserializer::from_str(text).deserialize_bytes(LossyText),
         _ => serde_json::from_str(text),
     };
-    // The syntax is sound, so this is a number out of range or a name that guard would not look for.
+    // The syntax was checked already, so an error here means a number that is out of range, or a key that is not
+    // valid text. guard needs neither.
     decoded.unwrap_or_default()
 }
 

@@ -7,67 +7,79 @@ use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
-use super::event::{Event, Moment};
-use crate::agents::Agent;
-use crate::agents::init::recipe::{Recipe, SIGNATURE};
-use crate::agents::init::settings::Settings;
+use crate::agents::init::recipe::recipe_for;
 use crate::agents::known::ALL;
+use crate::agents::settings::json::Settings;
+use crate::agents::spec::Agent;
+use crate::agents::spec::fields::Moment;
+use crate::agents::spec::hooks::Hooks;
+use crate::agents::spec::recipe::SIGNATURE;
 use crate::disk::git::small_file;
 use crate::disk::places::Places;
 use crate::error::OrLog;
 
-/// Whether the sender of `event` has an after-tool hook for the event's tool, other than guard's.
-pub fn exist_after(event: &Event, places: &Places) -> bool {
-    let Some(call) = &event.call else { return false };
-    let event_names = after_event_names(event);
-    // Codex lets a matcher call its one edit tool by Claude Code's names.
-    let tool_names: &[&str] =
-        if call.tool == "apply_patch" { &["apply_patch", "Edit", "Write"] } else { &[&call.tool] };
-    let has_hook = |path: &PathBuf| {
+/// A search of an agent's settings for a hook, other than guard's, that runs after one tool.
+pub struct AfterHookSearch<'a> {
+    pub agent: &'static Agent,
+    /// The name of the tool's after-event. If that is not known, hooks on any after-event count.
+    pub event_name: Option<&'a str>,
+    pub tool: &'a str,
+    /// The folders that the agent was opened in.
+    pub roots: &'a [PathBuf],
+}
+
+impl AfterHookSearch<'_> {
+    pub fn finds_one(&self, places: &Places) -> bool {
+        let Some(hooks) = &self.agent.hooks else { return false };
+        let loaded = ALL.into_iter().filter(|agent| hooks.also_loads.contains(&agent.name));
+        let mut files = loaded.chain([self.agent]).flat_map(|agent| self.hook_files(agent, places));
+        files.any(|path| self.is_in_file(&path, hooks))
+    }
+
+    fn is_in_file(&self, path: &Path, hooks: &Hooks) -> bool {
         let Some(text) = small_file(path) else { return false };
-        let text = String::from_utf8_lossy(&text);
-        if path.extension().is_some_and(|extension| extension == "json" || extension == "jsonc") {
-            let Some(settings) = Settings::parse(path, &text).or_log("parse an agent's settings") else {
-                return false;
-            };
-            let mut matchers = event_names.iter().flat_map(|name| settings.matchers_of_other_hooks(name));
-            return matchers.any(|matcher| tool_names.iter().any(|tool| matches(&matcher, tool)));
+        let (text, event_names) = (String::from_utf8_lossy(&text), self.event_names(hooks));
+        if !path.extension().is_some_and(|extension| extension == "json" || extension == "jsonc") {
+            // A script is named after its event, and a plugin names its events in its text.
+            let is_named_for = |name: &&str| path.file_stem().is_some_and(|stem| stem == *name);
+            return !text.contains(SIGNATURE)
+                && (event_names.iter().any(is_named_for)
+                    || hooks.other_after_events.iter().any(|name| text.contains(name)));
         }
-        // A script is named after its event, and a plugin names its events in its text.
-        let is_named_for = |name: &&str| path.file_stem().is_some_and(|stem| stem == *name);
-        !text.contains(SIGNATURE)
-            && (event_names.iter().any(is_named_for)
-                || event.hooks.other_after_events.iter().any(|name| text.contains(name)))
-    };
-    let loaded = ALL.into_iter().filter(|agent| event.hooks.also_loads.contains(&agent.name));
-    loaded
-        .chain([event.sender])
-        .flat_map(|agent| hook_files(agent, event, places))
-        .any(|path| has_hook(&path))
-}
-
-/// The names under which a hook may be listed that runs after the tool of `event`.
-fn after_event_names(event: &Event) -> Vec<&str> {
-    let mut names = event.hooks.other_after_events.to_vec();
-    if event.moment == Some(Moment::After) && !event.name.is_empty() {
-        names.push(&event.name);
-    } else {
-        let after_events = event.hooks.events.iter().filter(|(_, moment)| *moment == Moment::After);
-        names.extend(after_events.map(|(name, _)| *name));
+        let Some(settings) = Settings::parse(path, &text).or_log("parse an agent's settings") else {
+            return false;
+        };
+        // Agents with other names for their edit tools let a matcher use Claude Code's names too.
+        let is_renamed_edit = hooks.tools.edit.contains(&self.tool) && !hooks.tools.edit.contains(&"Edit");
+        let tool_names: &[&str] = if is_renamed_edit { &[self.tool, "Edit", "Write"] } else { &[self.tool] };
+        let mut matchers = event_names.iter().flat_map(|name| settings.matchers_of_other_hooks(name));
+        matchers.any(|matcher| tool_names.iter().any(|tool| matches(&matcher, tool)))
     }
-    names
-}
 
-/// The files in home and in the project that may hold hooks of `agent`.
-fn hook_files(agent: &Agent, event: &Event, places: &Places) -> Vec<PathBuf> {
-    let recipe = Recipe::new(agent, places).or_log("find an agent's settings").unwrap_or_default();
-    let mut paths: Vec<PathBuf> = recipe.settings.into_iter().chain(recipe.hook_folder).collect();
-    for root in event.roots.iter().chain([&places.workspace]) {
-        paths.extend(agent.hooks.iter().flat_map(|hooks| hooks.project_settings).map(|name| root.join(name)));
+    /// The names under which a hook that runs after the tool may be listed.
+    fn event_names(&self, hooks: &Hooks) -> Vec<&str> {
+        let mut names = hooks.other_after_events.to_vec();
+        let after_events = hooks.events.iter().filter(|(_, moment)| *moment == Moment::After);
+        match self.event_name {
+            Some(name) => names.push(name),
+            None => names.extend(after_events.map(|(name, _)| *name)),
+        }
+        names
     }
-    paths.sort();
-    paths.dedup();
-    paths.iter().flat_map(|path| files_at(path)).collect()
+
+    /// The files in home and in the project that may hold hooks of `agent`.
+    fn hook_files(&self, agent: &Agent, places: &Places) -> Vec<PathBuf> {
+        let recipe = recipe_for(agent, places).or_log("find an agent's settings").unwrap_or_default();
+        let mut paths: Vec<PathBuf> = recipe.settings.into_iter().chain(recipe.hook_folder).collect();
+        for root in self.roots.iter().chain([&places.workspace]) {
+            paths.extend(
+                agent.hooks.iter().flat_map(|hooks| hooks.project_settings).map(|name| root.join(name)),
+            );
+        }
+        paths.sort();
+        paths.dedup();
+        paths.iter().flat_map(|path| files_at(path)).collect()
+    }
 }
 
 /// The entries of a folder, or else the path itself.
@@ -101,13 +113,10 @@ mod tests {
         let [home, workspace, path] = ["home", "project", file].map(|name| scratch.path().join(name));
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
-        let input = json!({"file_path": "a", "command": "ls"});
-        let event =
-            json!({"hook_event_name": event_name, "cwd": workspace, "tool_name": tool, "tool_input": input});
         let agent = ALL.into_iter().find(|known| known.name == agent).unwrap();
-        let event = Event::read(agent, event.to_string().as_bytes()).unwrap();
+        let search = AfterHookSearch { agent, event_name: Some(event_name), tool, roots: &[] };
         let (store, config_dir) = (home.join("store"), home.join("config"));
-        exist_after(&event, &Places { cwd: workspace.clone(), home, workspace, store, config_dir })
+        search.finds_one(&Places { cwd: workspace.clone(), home, workspace, store, config_dir })
     }
 
     fn grouped(matcher: Value, command: &str) -> String {

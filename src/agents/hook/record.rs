@@ -2,16 +2,15 @@
 //!
 //! A call is recorded once. The hooks take snapshots around it only if no supervisor sees it.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::answer::Reply;
-use super::event::Event;
+use super::job::Job;
 use super::session::{Heard, Session};
 use super::tool::{ToolCall, Work};
-use super::verdict::{Cover, Hearing};
-use super::{Job, damage, news, undo};
+use super::verdict::{Cover, Hearing, predict};
+use super::{damage, news, undo};
 use crate::agents::init::status::Status;
+use crate::agents::spec::answer::Reply;
 use crate::agents::under_guard::AgentState;
 use crate::capture::{self, Capture, Mode, snapshot};
 use crate::config::Config;
@@ -19,7 +18,7 @@ use crate::disk::Time;
 use crate::disk::places::{Places, work_tree};
 use crate::error::{Error, ErrorKind, OrLog, Result};
 use crate::policy::Coverage;
-use crate::preview::{self, Prediction, QUICK_BUDGET, Setting};
+use crate::preview::{self, Prediction};
 use crate::store::{Begin, Ending, Kind};
 use crate::text::bytes_json::Bytes;
 use crate::text::words::shortened;
@@ -270,10 +269,10 @@ impl Job<'_> {
             return Route::Shell;
         }
         let Some(session) = session else { return Route::Nobody };
-        // Old settings send no event after a call, so its snapshot would take in the user's own edits.
-        let has_old_settings = session.store.current_turn(&session.id).is_none()
-            && Status::of(event.via, places).is_ok_and(|status| status.hook && !status.records);
-        if has_old_settings { Route::Nobody } else { Route::Hooks }
+        // Incomplete hooks may send no event after a call, whose snapshot would then take in the user's own edits.
+        let has_incomplete_hooks = session.store.current_turn(&session.id).is_none()
+            && Status::of(event.via, places).is_ok_and(|status| status.is_incomplete());
+        if has_incomplete_hooks { Route::Nobody } else { Route::Hooks }
     }
 
     fn cover(
@@ -312,7 +311,7 @@ impl Job<'_> {
     fn how_to_record(&self) -> String {
         let agent = self.event.sender;
         let run = agent.program.map(|program| format!("`guard run -- {program}` or ")).unwrap_or_default();
-        format!("guard is not recording this agent: undo needs {run}`guard init {}`.", agent.name)
+        format!("guard is not recording this agent: undo needs {run}`guard init {}`.", self.event.via.name)
     }
 
     /// The workspace is the call's repository, or else the folder that the agent was opened in: a `cd`
@@ -328,20 +327,6 @@ impl Job<'_> {
         }
         Ok(config)
     }
-}
-
-fn predict(command: &str, event: &Event, places: &Places) -> Prediction {
-    let env: Vec<(OsString, OsString)> = std::env::vars_os().collect();
-    let shell = match (event.call.as_ref().and_then(|call| call.shell), std::env::var_os("SHELL")) {
-        (Some(named), _) => named.into(),
-        (None, Some(users)) if !event.sender.shells.always_bash => users,
-        _ => "bash".into(),
-    };
-    preview::predict_in(
-        Path::new(&shell),
-        command.as_ref(),
-        &Setting { places, env: &env, budget: QUICK_BUDGET },
-    )
 }
 
 /// A path as a tool takes it.

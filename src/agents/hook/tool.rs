@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::Hooks;
-use super::event::{Fields, text};
 use super::input::LONGEST_VALUE;
 use crate::agents::known::ALL;
+use crate::agents::spec::fields::{Fields, text};
+use crate::agents::spec::hooks::Hooks;
 use crate::text::words::bytes;
 
 const COMMAND_KEYS: [&str; 3] = ["command", "cmd", "command_line"];
@@ -23,23 +23,16 @@ const PATCH_HEADS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Delete
 /// The tools of `guard mcp` that change files. They record that themselves.
 const GUARDS_OWN: [&str; 5] = ["exec", "apply", "rollback", "undo", "redo"];
 
-/// One agent's tools, by name. Any other may write anywhere, as an MCP server's may.
-pub struct Tools {
-    /// They run a shell command.
-    pub shell: &'static [&'static str],
-    /// They change only the files that their arguments name.
-    pub edit: &'static [&'static str],
-    /// They change no file of the user's. Separated by spaces.
-    pub read: &'static str,
-}
-
+/// What a call may do to files.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Work {
+    /// The call runs this shell command.
     Command(String),
-    /// It changes only these, as the agent spelt them.
+    /// The call changes only these paths, which are as the agent spelt them.
     Edit(Vec<PathBuf>),
-    /// It may change these, and anything else.
+    /// The call may change these paths, and any others.
     Unknown(Vec<PathBuf>),
+    /// The call changes no file.
     Nothing,
 }
 
@@ -47,9 +40,13 @@ pub enum Work {
 #[derive(Debug)]
 pub struct ToolCall {
     pub tool: String,
-    /// The agent's id for it, if it gives one.
+    /// The agent's id for the call, if the agent gives one.
     pub id: Option<String>,
     pub work: Work,
+    /// The `command` argument of a tool that guard does not know. It gets a verdict, since the tool may be a shell.
+    pub possible_command: Option<String>,
+    /// The task that the call hands to a subagent, if that task will arrive as a prompt event.
+    pub task: Option<String>,
     /// Where a command runs, if its arguments say.
     pub folder: Option<PathBuf>,
     pub exit_code: Option<u8>,
@@ -73,10 +70,10 @@ impl ToolCall {
         let input = decoded(fields.input);
         let is_named = |name: &str| name.eq_ignore_ascii_case(&tool);
         // Agents load one another's hooks, so a shell is known by any agent's name for it.
-        let mut shells = ALL.iter().flat_map(|agent| &agent.hooks).flat_map(|hooks| hooks.tools.shell);
-        let mut folder = None;
+        let protocols = ALL.iter().flat_map(|agent| &agent.hooks).chain([hooks]);
+        let mut shells = protocols.flat_map(|hooks| hooks.tools.shell);
+        let mut possible_command = None;
         let work = if tool.is_empty() || shells.any(|name| is_named(name)) {
-            folder = FOLDER_KEYS.iter().find_map(|key| text(&input[key])).map(PathBuf::from);
             let missing = || format!("holds no command, or one over {}", bytes(LONGEST_VALUE as u64));
             Work::Command(command_in(&input).ok_or_else(missing)?)
         } else if hooks.tools.read.split_whitespace().any(is_named) || is_guards_own(&tool) {
@@ -85,14 +82,25 @@ impl ToolCall {
             let mut paths = Vec::new();
             find_paths(&input, false, &mut paths);
             paths.dedup();
-            let is_edit = hooks.tools.edit.iter().any(|name| is_named(name)) && !paths.is_empty();
-            if is_edit { Work::Edit(paths) } else { Work::Unknown(paths) }
+            let is_edit = hooks.tools.edit.iter().any(|name| is_named(name));
+            if !is_edit {
+                possible_command = command_in(&input).filter(|command| !is_patch(command));
+            }
+            if is_edit && !paths.is_empty() { Work::Edit(paths) } else { Work::Unknown(paths) }
         };
+        let runs_command = matches!(work, Work::Command(_)) || possible_command.is_some();
+        let folder = FOLDER_KEYS.iter().find_map(|key| text(&input[key])).filter(|_| runs_command);
         let asks_for_background =
             BACKGROUND_KEYS.iter().any(|key| input[key] == true) || input["mode"] == "async";
         Ok(Self {
             id: fields.call_id.map(Into::into),
-            folder,
+            possible_command,
+            task: hooks
+                .subagent_tool
+                .filter(|name| is_named(name))
+                .and(text(&input["prompt"]))
+                .map(Into::into),
+            folder: folder.map(PathBuf::from),
             exit_code: fields.exit_code,
             failed: fields.failed,
             in_background: matches!(work, Work::Command(_)) && (fields.in_background || asks_for_background),
@@ -102,7 +110,7 @@ impl ToolCall {
         })
     }
 
-    /// The same before and after the call, and however often its event comes.
+    /// Identifies the call. The key is the same before and after the call, and however often an event is sent.
     pub fn key(&self, session: &str) -> String {
         match &self.id {
             Some(id) => format!("{session} {id}"),
@@ -113,7 +121,7 @@ impl ToolCall {
     }
 }
 
-/// Some agents encode arguments twice.
+/// Decodes arguments that an agent has sent as JSON inside a string.
 fn decoded(value: &Value) -> Cow<'_, Value> {
     let inner = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
     inner.filter(|inner| inner.is_object() || inner.is_array()).map_or(Cow::Borrowed(value), Cow::Owned)
@@ -133,7 +141,7 @@ fn command_in(input: &Value) -> Option<String> {
     }
 }
 
-/// Commands that each get a shell of their own, as one script.
+/// Joins a list of commands into one script, in which each command has a subshell of its own.
 fn batch(list: &Value) -> Option<String> {
     let one = |entry: &Value| entry.as_str().map(Into::into).or_else(|| command_in(entry));
     match list.as_array().map(Vec::as_slice) {
@@ -152,12 +160,12 @@ fn find_paths(value: &Value, is_path: bool, found: &mut Vec<PathBuf>) {
                 .for_each(|(key, value)| find_paths(value, PATH_KEYS.contains(&key.as_str()), found));
         }
         Value::Array(items) => items.iter().for_each(|item| find_paths(item, is_path, found)),
-        Value::String(patch) if patch.trim_start().starts_with("*** Begin Patch") => {
+        Value::String(patch) if is_patch(patch) => {
             let named =
                 |line: &str| Some(PATCH_HEADS.iter().find_map(|head| line.strip_prefix(head))?.trim().into());
             found.extend(patch.lines().map(str::trim).filter_map(named));
         }
-        // `source` can as well be a program's text.
+        // The limits keep out a `source` argument that holds a program's text.
         Value::String(path) if is_path && !path.is_empty() && !path.contains('\0') && path.len() < 4096 => {
             found.push(path.into());
         }
@@ -165,7 +173,11 @@ fn find_paths(value: &Value, is_path: bool, found: &mut Vec<PathBuf>) {
     }
 }
 
-/// Each agent joins a server's name to its tool's in a way of its own.
+fn is_patch(text: &str) -> bool {
+    text.trim_start().starts_with("*** Begin Patch")
+}
+
+/// Whether the tool is one of [`GUARDS_OWN`]. Each agent joins a server's name to its tool's in a way of its own.
 fn is_guards_own(tool: &str) -> bool {
     let mut words = tool.rsplit(['_', '-', ':', '/', '.']).filter(|word| !word.is_empty());
     words.next().is_some_and(|last| GUARDS_OWN.contains(&last)) && words.next() == Some("guard")

@@ -1,27 +1,68 @@
-//! The policy's word on a command that an agent is about to run.
+//! The policy's verdict on a command that an agent is about to run.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
 
-use super::answer::Reply;
 use super::event::Event;
 use super::session::Session;
-use crate::config::Config;
-use crate::error::Result;
+use crate::agents::spec::answer::Reply;
+use crate::config::{Config, Overrides};
+use crate::disk::places::Places;
+use crate::error::{OrLog, Result};
 use crate::pipeline::approver::auto_confirmed;
 use crate::pipeline::describe::changeset;
 use crate::pipeline::pending;
 use crate::policy::{self, Context, Coverage, Decision, Verdict};
-use crate::preview::{self, Prediction, QUICK_BUDGET};
+use crate::preview::{self, Prediction, QUICK_BUDGET, Setting};
+use crate::text::escape::escape;
 use crate::text::layout::plain;
 use crate::text::words::shortened;
 
-/// An agent's prompt has little room, and its model pays for every word.
+/// The most characters in the reasons, and in the preview. An agent's permission prompt has little room.
 const LONGEST_PART: usize = 3000;
+
+/// Judges the `command` argument of a tool that guard does not know. The reply is silence if there is none.
+///
+/// The tool may run its command on another machine, or may not run it at all, so the verdict promises no undo.
+pub fn on_unknown_tool(event: &Event, overrides: &Overrides) -> Result<Reply> {
+    let Some(call) = &event.call else { return Ok(Reply::Silence) };
+    let Some(command) = &call.possible_command else { return Ok(Reply::Silence) };
+    let config = Config::load(overrides, event.cwd.as_deref().filter(|cwd| cwd.is_dir()))?;
+    let session = Session::of(event, &config).or_log("open the conversation's record").flatten();
+    let mut hearing = Hearing {
+        event,
+        config: &config,
+        session: session.as_ref(),
+        command: command.as_ref(),
+        prediction: predict(command, event, &config.places),
+        approved: false,
+    };
+    let why = format!(
+        "guard does not know where the tool {} runs this, so cannot promise undo.",
+        escape(&call.tool)
+    );
+    hearing.reply(&Cover::nothing(why))
+}
+
+/// Previews a command as the shell of the event's tool would run it.
+pub fn predict(command: &str, event: &Event, places: &Places) -> Prediction {
+    let env: Vec<(OsString, OsString)> = std::env::vars_os().collect();
+    let shell = match (event.call.as_ref().and_then(|call| call.shell), std::env::var_os("SHELL")) {
+        (Some(named), _) => named.into(),
+        (None, Some(users)) if !event.sender.shells.always_bash => users,
+        _ => "bash".into(),
+    };
+    preview::predict_in(
+        Path::new(&shell),
+        command.as_ref(),
+        &Setting { places, env: &env, budget: QUICK_BUDGET },
+    )
+}
 
 /// What could be undone of a command.
 pub struct Cover {
     pub coverage: Coverage,
-    /// Why nothing could, in a sentence.
+    /// A sentence that says why nothing could be undone.
     pub lack: Option<String>,
 }
 
@@ -35,13 +76,14 @@ impl Cover {
     }
 }
 
+/// A command that awaits its verdict, with all that the verdict depends on.
 pub struct Hearing<'a> {
     pub event: &'a Event,
     pub config: &'a Config,
     pub session: Option<&'a Session>,
     pub command: &'a OsStr,
     pub prediction: Prediction,
-    /// A person has approved it, whatever can be undone.
+    /// A person has approved the command, whether or not it can be undone.
     pub approved: bool,
 }
 
@@ -82,7 +124,8 @@ impl Hearing<'_> {
         Ok(if can_ask { Reply::Ask(text) } else { Reply::Deny(text) })
     }
 
-    /// An approval is for one call, whose event may come twice.
+    /// Uses up a person's approval of the command, if there is one. The approval then holds for this one call, even
+    /// if the call's event is sent twice.
     fn redeem_approval(&self) -> Result<bool> {
         let redeem = || pending::redeem(self.config, self.command, &self.prediction.changes);
         let call_id = self.event.call.as_ref().and_then(|call| call.id.as_ref());

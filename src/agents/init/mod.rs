@@ -1,8 +1,6 @@
-//! `guard init`: fits guard under an agent by editing its settings.
+//! `guard init`: adds guard to an agent by editing the agent's settings.
 
-pub mod files;
 pub mod program;
 pub mod recipe;
-pub mod settings;
 pub mod setup;
 pub mod status;

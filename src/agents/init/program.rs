@@ -1,5 +1,5 @@
 //! The path by which an agent's settings call guard. It must outlive an upgrade: a missing guard blocks
-//! every tool.
+//! every tool that may write.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -14,15 +14,15 @@ use crate::text::escape::escape;
 const CACHES: [&str; 4] = ["_npx", ".cache", "Caches", "archive-v0"];
 
 /// Whether `path` leads to the program that is running.
-fn is_this_one(path: &Path) -> bool {
+fn is_running_program(path: &Path) -> bool {
     running().is_ok_and(|own| path.canonicalize().is_ok_and(|real| real == own))
 }
 
-/// This program by its name on PATH, since a package manager's link outlives an upgrade, or else where it
-/// lies. If that will not last, a copy in the store.
+/// Chooses a path that will last. The first choice is guard's entry on PATH, since a package manager's link outlives
+/// an upgrade, and the second is the running program. If an upgrade may delete that, the path is a copy in the store.
 pub fn lasting_path(places: &Places) -> Result<PathBuf> {
-    let path = on_path("guard").filter(|listed| is_this_one(listed)).map_or_else(running, Ok)?;
-    Ok(if is_fleeting(&path) { copy_path(places) } else { path })
+    let path = on_path("guard").filter(|listed| is_running_program(listed)).map_or_else(running, Ok)?;
+    Ok(if may_be_deleted(&path) { copy_path(places) } else { path })
 }
 
 pub fn copy_path(places: &Places) -> PathBuf {
@@ -35,7 +35,7 @@ pub fn is_copy_stale(places: &Places) -> Result<bool> {
     Ok(!fs::read(copy_path(places)).is_ok_and(|copy| copy == own))
 }
 
-/// One rename, since hooks may be running the old copy.
+/// Replaces the copy by one rename, since hooks may be running the old copy.
 pub fn renew_copy(places: &Places) -> Result<()> {
     let (own, path) = (running()?, copy_path(places));
     let copy = || -> io::Result<()> {
@@ -54,7 +54,7 @@ fn running() -> Result<PathBuf> {
 }
 
 /// An upgrade deletes a folder that is named for a version, whether guard's or node's, and caches get cleared.
-fn is_fleeting(path: &Path) -> bool {
+fn may_be_deleted(path: &Path) -> bool {
     let has_version = |name: &str| {
         let mut numbers = name.split(|it: char| !it.is_ascii_digit() && it != '.');
         numbers.any(|number| number.split('.').filter(|part| !part.is_empty()).count() >= 3)

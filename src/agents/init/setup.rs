@@ -1,16 +1,17 @@
 //! Works out what `guard init` changes, and what `--remove` puts back.
 
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{Content, Edit, follow};
 use super::program;
-use super::recipe::{Recipe, SIGNATURE, Shell, guard_in_shell};
-use super::settings::Settings;
-use crate::agents::Agent;
+use super::recipe::recipe_for;
+use crate::agents::settings::commands::guard_in_shell;
+use crate::agents::settings::files::{Content, Edit, follow};
+use crate::agents::settings::json::Settings;
+use crate::agents::spec::Agent;
+use crate::agents::spec::recipe::{Recipe, SIGNATURE, ShellSetting};
 use crate::capture;
 use crate::config::{Config, Overrides, Profile};
 use crate::disk::places::Places;
@@ -22,11 +23,11 @@ use crate::text::escape::escape;
 /// Changes that are worked out, but not yet made.
 #[derive(Debug, Default)]
 pub struct Setup {
-    /// In the order in which they keep the agent working at every step.
+    /// The edits, in an order that keeps the agent working after each one.
     pub edits: Vec<Edit>,
     /// What the user should know about their own settings.
     pub notes: Vec<String>,
-    /// Written before the edits, or removed after them.
+    /// The changes to [`Receipt`] files. A receipt is written before the edits, or removed after them.
     receipts: Vec<Edit>,
     /// The settings call the store's copy of guard, which is missing or another build.
     renews_copy: bool,
@@ -41,7 +42,7 @@ struct Receipt {
 
 impl Setup {
     pub fn install(agent: &Agent, places: &Places) -> Result<Self> {
-        let recipe = Recipe::new(agent, places)?;
+        let recipe = recipe_for(agent, places)?;
         let mut setup = Self::default();
         let copy = program::copy_path(places);
         if agent.hooks.is_some() && program::lasting_path(places)? == copy && program::is_copy_stale(places)?
@@ -72,9 +73,6 @@ impl Setup {
             settings.state_version()?;
         }
         recipe.hooks.iter().try_for_each(|hook| settings.add_hook(hook))?;
-        for event in recipe.retired_events {
-            settings.remove_hook(event, &Settings::parse(&path, before.text().unwrap_or_default())?)?;
-        }
         let after = settings.text();
         let receipt = Receipt { before: before.text().map(Into::into), after: Some(after.clone()) };
         let receipt = serde_json::to_string(&receipt).context(|| "cannot write JSON")?;
@@ -84,7 +82,7 @@ impl Setup {
     }
 
     pub fn remove(agent: &Agent, places: &Places) -> Result<Self> {
-        let recipe = Recipe::new(agent, places)?;
+        let recipe = recipe_for(agent, places)?;
         let mut setup = Self::default();
         for path in &recipe.settings {
             let path = follow(path)?;
@@ -118,7 +116,8 @@ impl Setup {
         !self.edits.is_empty() || self.renews_copy
     }
 
-    /// Loads guard's config only to add guard, so that a broken one never keeps it from being removed.
+    /// Makes the changes. guard's config is loaded only when guard is added, so that a broken config never stops
+    /// `--remove`.
     pub fn apply(&self, overrides: &Overrides) -> Result<()> {
         self.edits.iter().try_for_each(Edit::check)?;
         let (spent, new): (Vec<&Edit>, Vec<&Edit>) =
@@ -142,8 +141,8 @@ impl Setup {
         Ok(())
     }
 
-    /// Leaves alone a wrapper of the user's, which may be there to confine or audit the agent.
-    fn take_over_shell(&mut self, shell: &Shell, settings: &Settings) -> Result<()> {
+    /// Makes guard the agent's shell. It leaves alone a wrapper of the user's, which may be there to confine or audit the agent.
+    fn take_over_shell(&mut self, shell: &ShellSetting, settings: &Settings) -> Result<()> {
         let key = shell.key.join(".");
         let is_plain = |value: &str| {
             shell.names_a_shell && STANDS_IN_FOR.iter().any(|name| Path::new(value).ends_with(name))
@@ -220,7 +219,7 @@ fn without_guard(recipe: &Recipe, path: &Path, current: &Content, places: &Place
     }
     let settings = Settings::parse(path, text)?;
     let original = Settings::parse(path, receipt.before.as_deref().unwrap_or_default())?;
-    recipe.all_events().try_for_each(|event| settings.remove_hook(event, &original))?;
+    settings.events().iter().try_for_each(|event| settings.remove_hook(event, &original))?;
     if let Some(shell) = &recipe.shell
         && settings.string(shell.key)?.is_some_and(|value| guard_in_shell(&value).is_some())
     {
@@ -243,5 +242,5 @@ fn receipts(places: &Places) -> PathBuf {
 
 fn receipt_path(settings: &Path, places: &Places) -> PathBuf {
     receipts(places)
-        .join(format!("{:.16}.json", blake3::hash(settings.as_os_str().as_bytes()).to_hex().as_str()))
+        .join(format!("{:.16}.json", blake3::hash(settings.as_os_str().as_encoded_bytes()).to_hex().as_str()))
 }

@@ -1,56 +1,38 @@
 //! How an agent is set up now.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::files::{Content, follow};
-use super::recipe::{Recipe, guard_in_hook, guard_in_line, guard_in_shell};
-use super::settings::Settings;
-use crate::agents::Agent;
+use super::recipe::recipe_for;
+use crate::agents::settings::commands::{guard_in_hook, guard_in_line, guard_in_shell};
+use crate::agents::settings::files::Content;
+use crate::agents::settings::json::Settings;
+use crate::agents::spec::Agent;
+use crate::agents::spec::inspection::AgentSettings;
 use crate::disk::places::Places;
-use crate::error::{OrLog, Result};
+use crate::error::Result;
 use crate::programs::search::on_path;
 use crate::text::escape::escape;
 
+/// How far one agent's settings connect it to guard, as seen from the current folder.
 #[derive(Debug, Default)]
 pub struct Status {
     /// Whether any hook calls guard.
     pub hook: bool,
-    /// Whether the hooks send every event that recording needs. Those of an earlier `guard init` do not.
+    /// Whether the hooks send every event that recording needs, for every tool.
     pub records: bool,
-    /// Whether guard is its shell.
+    /// Whether guard is the agent's shell.
     pub shell: bool,
-    /// The programs that its settings call.
+    /// The guard programs that the settings call.
     pub guards: Vec<PathBuf>,
-    /// Why what is set up cannot work.
+    /// Each reason why the set-up cannot work.
     pub faults: Vec<String>,
-    /// Why the agent will skip the hook, until the user does something in the agent.
+    /// Why the agent will skip guard's hooks, and what the user can do about that.
     pub skips_hook: Option<&'static str>,
-}
-
-/// An agent's settings, for the checks that are its own.
-pub struct Found<'a> {
-    pub path: &'a Path,
-    pub settings: &'a Settings,
-    /// The value of its shell setting, if that names guard.
-    pub shell: Option<&'a str>,
-    workspace: &'a Path,
-}
-
-impl Found<'_> {
-    /// A switch as the agent sees it here: from the first of the workspace's `files` that sets it, or else the user's.
-    pub fn flag_in_force(&self, files: &[&str], key: &[&str]) -> Option<bool> {
-        let in_project = |file: &&str| {
-            let path = follow(&self.workspace.join(file)).or_log("find a project's settings")?;
-            let content = Content::read(&path).or_log("read a project's settings")?;
-            Settings::parse(&path, content.text()?).or_log("parse a project's settings")?.flag(key)
-        };
-        files.iter().find_map(in_project).or_else(|| self.settings.flag(key))
-    }
 }
 
 impl Status {
     pub fn of(agent: &Agent, places: &Places) -> Result<Self> {
-        let recipe = Recipe::new(agent, places)?;
+        let recipe = recipe_for(agent, places)?;
         let mut status = Self { records: true, ..Self::default() };
         let mut guards: Vec<PathBuf> = Vec::new();
         for (path, wanted) in &recipe.plugins {
@@ -61,30 +43,41 @@ impl Status {
         }
         status.hook = !guards.is_empty();
         if let Some((path, hooks)) = recipe.settings_in_use().zip(agent.hooks.as_ref()) {
-            let settings = Settings::parse(path, Content::read(&follow(path)?)?.text().unwrap_or_default())?;
-            for event in recipe.all_events() {
-                guards
-                    .extend(settings.guard_hooks(event)?.iter().filter_map(|command| guard_in_hook(command)));
-            }
+            let settings = Settings::read(path)?;
+            guards.extend(settings.guard_hooks().iter().filter_map(|command| guard_in_hook(command)));
             for hook in &recipe.hooks {
                 status.records &= settings.sends_all(hook.event)?;
             }
-            status.hook = !guards.is_empty();
+            let has_hook = !guards.is_empty();
             let shell = recipe.shell.as_ref().map(|shell| settings.string(shell.key)).transpose()?.flatten();
             let shell = shell.as_deref().filter(|value| guard_in_shell(value).is_some());
-            guards.extend(shell.and_then(guard_in_shell));
+            if let Some((value, setting)) = shell.zip(recipe.shell.as_ref()) {
+                guards.extend(guard_in_shell(value));
+                // The setting may name a script of guard's, which in turn names guard.
+                for (path, _) in &setting.files {
+                    guards.extend(lines(&Content::read(path)?).find_map(guard_in_line));
+                }
+            }
+            let findings =
+                (hooks.inspect)(&AgentSettings { path, settings: &settings, has_hook, shell, places });
+            status.hook = has_hook || findings.has_plugin;
+            status.records |= findings.has_plugin;
             status.shell = shell.is_some();
-            (hooks.inspect)(
-                &Found { path, settings: &settings, shell, workspace: &places.workspace },
-                &mut status,
-            );
+            status.faults = findings.faults;
+            status.skips_hook = findings.skips_hook;
         }
         status.records &= status.hook;
+        guards.sort();
         guards.dedup();
         for missing in guards.iter().filter(|guard| !guard.is_file() && on_path(guard).is_none()) {
             status.faults.push(format!("it calls {}, which is not there", escape(missing)));
         }
         Ok(Self { guards, ..status })
+    }
+
+    /// Whether some hooks call guard, but not all that `guard init` would set up.
+    pub fn is_incomplete(&self) -> bool {
+        self.hook && !self.records
     }
 }
 
@@ -95,5 +88,5 @@ fn lines(content: &Content) -> std::str::Lines<'_> {
 /// Whether the agent seems to be on this machine.
 pub fn is_installed(agent: &Agent, places: &Places) -> bool {
     agent.program.and_then(on_path).is_some()
-        || agent.signs.iter().any(|sign| places.home.join(sign).exists())
+        || agent.installed_paths.iter().any(|path| places.home.join(path).exists())
 }

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
-use super::Agent;
-use crate::agents::under_guard::{Shells, StateFiles};
+use crate::agents::spec::Agent;
+use crate::agents::spec::shells::Shells;
+use crate::agents::spec::state::StateFiles;
 
 pub static AGENT: Agent = Agent {
     name: "aider",
     aliases: &[],
     title: "Aider",
     program: Some("aider"),
-    signs: &[],
+    installed_paths: &[],
     hooks: None,
     shells: Shells::PLAIN,
     state: StateFiles { in_home: &[".aider"], is_in_workspace: is_history, ..StateFiles::NONE },

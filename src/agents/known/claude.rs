@@ -5,15 +5,16 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::Agent;
-use crate::agents::hook::Hooks;
-use crate::agents::hook::event::{Fields, Moment, number_after, text};
-use crate::agents::hook::tool::Tools;
-use crate::agents::init::files::Content;
-use crate::agents::init::recipe::{Recipe, SIGNATURE, Shell, Site, guard_in_shell, utf8};
-use crate::agents::init::status::{Found, Status};
-use crate::agents::under_guard::tokens::{self, Token, contains, file_name, is_one_of, last_script};
-use crate::agents::under_guard::{Shells, StateFiles, is_hex};
+use crate::agents::settings::commands::{guard_in_shell, quote};
+use crate::agents::settings::files::Content;
+use crate::agents::spec::Agent;
+use crate::agents::spec::fields::{Fields, Moment, number_after, text};
+use crate::agents::spec::hooks::{Hooks, Tools};
+use crate::agents::spec::inspection::{AgentSettings, Findings};
+use crate::agents::spec::recipe::{Recipe, RecipeContext, SIGNATURE, ShellSetting, path_from_env, utf8};
+use crate::agents::spec::shells::Shells;
+use crate::agents::spec::state::{StateFiles, is_hex};
+use crate::agents::tokens::{self, Token, contains, file_name, is_one_of, last_script};
 use crate::error::Result;
 use crate::programs::search::on_path;
 
@@ -21,7 +22,7 @@ const SHELL_PREFIX: &str = "CLAUDE_CODE_SHELL_PREFIX";
 const PLUGINS: &str = "enabledPlugins";
 const PROJECT_SETTINGS: &[&str] = &[".claude/settings.local.json", ".claude/settings.json"];
 const SANDBOX: &[&str] = &["sandbox", "enabled"];
-/// Its own sandbox wraps its wrapper in three more shells.
+/// The most shells that may be nested around a command. Claude Code's sandbox alone adds three.
 const MAX_NESTING: usize = 6;
 
 pub static AGENT: Agent = Agent {
@@ -29,7 +30,7 @@ pub static AGENT: Agent = Agent {
     aliases: &["claude-code"],
     title: "Claude Code",
     program: Some("claude"),
-    signs: &[".claude"],
+    installed_paths: &[".claude"],
     hooks: Some(Hooks {
         events: &[
             ("UserPromptSubmit", Moment::Prompt),
@@ -42,7 +43,6 @@ pub static AGENT: Agent = Agent {
         tools: Tools {
             shell: &["Bash", "PowerShell", "Monitor"],
             edit: &["Edit", "MultiEdit", "Write", "NotebookEdit"],
-            // A subagent's calls have events of their own.
             read: "Read Glob Grep LS LSP NotebookRead WebFetch WebSearch ToolSearch Agent Task Workflow Skill \
                 ListAgents SendMessage ReportFindings ScheduleWakeup TodoWrite TaskCreate TaskGet TaskList \
                 TaskUpdate TaskOutput TaskStop BashOutput KillShell AskUserQuestion EnterPlanMode ExitPlanMode \
@@ -52,10 +52,11 @@ pub static AGENT: Agent = Agent {
         read,
         can_ask: true,
         undo: Some("/guard:undo"),
-        // The variable, not the settings: a project's may override the user's.
+        // This reads the variable and not the user's settings, since a project's settings may override those.
         shell_is_guard: |_| env::var(SHELL_PREFIX).is_ok_and(|value| guard_in_shell(&value).is_some()),
         inspect,
-        // It sends no event for a refusal. A tool's output cannot forge these, since there quotes are escaped.
+        // Claude Code sends no event for a refusal. A tool's output cannot forge these marks, since the transcript
+        // escapes the quotes in it.
         refusal_marks: Some(|id| {
             vec![format!(r#""tool_use_id":"{id}""#), r#""toolDenialBeforeRun":true"#.into()]
         }),
@@ -65,7 +66,7 @@ pub static AGENT: Agent = Agent {
         command_in,
         only_command_in,
         is_probe,
-        // Its own scripts lack the wrapper that it puts around the model's.
+        // Claude Code's own scripts lack the wrapper that it puts around the model's commands.
         is_helper: |shell, script| shell == b"sh" || !contains(script, "pwd -P >"),
         helper_variable: Some("CLAUDE_PROJECT_DIR"),
         session_variables: &[("CLAUDE_CODE_SESSION_ID", "")],
@@ -77,16 +78,16 @@ pub static AGENT: Agent = Agent {
         moved_by: &[("CLAUDE_CONFIG_DIR", "")],
         in_xdg: &["claude", "claude-cli-nodejs", "anthropic", "applications/claude-code-url-handler.desktop"],
         temp_variables: &["CLAUDE_CODE_TMPDIR"],
-        // With its lock, backups and temporary copies.
+        // The longer names are the file's lock, backups and temporary copies.
         is_in_home: |name| name == ".claude.json" || name.starts_with(".claude.json."),
         is_in_temp,
         ..StateFiles::NONE
     },
 };
 
-fn recipe(site: &Site<'_>) -> Result<Recipe> {
-    let folder = site.folder("CLAUDE_CONFIG_DIR", ".claude");
-    // These only make the commands known to it. The hook answers them before the model is called.
+fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
+    let folder = path_from_env(context.places, "CLAUDE_CONFIG_DIR", ".claude");
+    // These files only make the commands known to Claude Code. The hook answers them before the model is called.
     let command = |verb: &str, description: &str| {
         let text = format!(
             "---\n# {SIGNATURE}.\ndescription: {description}\ndisable-model-invocation: true\n---\n\
@@ -96,56 +97,68 @@ fn recipe(site: &Site<'_>) -> Result<Recipe> {
         (folder.join(format!("commands/guard/{verb}.md")), Content::Text(text))
     };
     Ok(Recipe {
-        settings: vec![folder.join("settings.json")],
-        hooks: site.grouped_hooks(1),
-        shell: Some(shell(&folder, site.guard)?),
+        shell: Some(shell(&folder, context.guard)?),
         extras: vec![
             command("undo", "Take back what the last prompt did to files, or the turn with this id"),
             command("redo", "Bring back what was last undone"),
         ],
-        ..Recipe::default()
+        ..context.grouped_hooks_in(folder.join("settings.json"), 1)
     })
 }
 
-/// For commands Claude Code splits its prefix into a program and ` -c`, but for MCP servers it starts the
-/// whole string as one program. So the prefix names a link to guard, beside a script called `guard -c`.
-fn shell(folder: &Path, guard: &str) -> Result<Shell> {
-    let (link, launcher) = (folder.join("guard/guard"), folder.join("guard/guard -c"));
+/// For commands and hooks, Claude Code splits its shell prefix into a program and ` -c`. For MCP servers it starts
+/// the whole string as one program. So the prefix names a script called `guard`, beside a script called `guard -c`.
+fn shell(folder: &Path, guard: &str) -> Result<ShellSetting> {
+    let (for_commands, launcher) = (folder.join("guard/guard"), folder.join("guard/guard -c"));
+    let start_guard = format!(
+        r#"#!/bin/sh
+# {SIGNATURE}. Claude Code runs its commands and hooks through this file.
+guard={}
+[ -x "$guard" ] && exec "$guard" "$@"
+# guard has gone. Its hooks must still run, since they block commands and say why.
+case $SHELL in */bash | */zsh) exec "$SHELL" "$@" ;; esac
+exec /bin/sh "$@"
+"#,
+        quote(guard)
+    );
     let script = format!(
         "#!/bin/sh\n# {SIGNATURE}. Claude Code starts its MCP servers through this file.\nexec /bin/sh -c \"exec $1\"\n"
     );
-    Ok(Shell {
+    Ok(ShellSetting {
         key: &["env", SHELL_PREFIX],
         value: utf8(&launcher)?.into(),
-        files: vec![(link, Content::Link(guard.into())), (launcher, Content::Text(script))],
+        files: vec![(for_commands, Content::Text(start_guard)), (launcher, Content::Text(script))],
         names_a_shell: false,
         sandbox_key: Some(SANDBOX),
     })
 }
 
-fn inspect(found: &Found<'_>, status: &mut Status) {
-    // guard's plugin brings every hook, and finds guard on PATH.
+fn inspect(found: &AgentSettings<'_>) -> Findings {
     let is_on = |name: &str| found.settings.flag(&[PLUGINS, name]) == Some(true);
-    if found.settings.names(&[PLUGINS]).iter().any(|name| name.starts_with("guard@") && is_on(name)) {
-        (status.hook, status.records) = (true, true);
-        if on_path("guard").is_none() {
-            status.skips_hook = Some("its guard plugin blocks every tool until `guard` is on PATH");
-        }
+    let has_plugin =
+        found.settings.names(&[PLUGINS]).iter().any(|name| name.starts_with("guard@") && is_on(name));
+    let mut findings = Findings { has_plugin, ..Findings::default() };
+    if has_plugin && on_path("guard").is_none() {
+        findings.skips_hook =
+            Some("its guard plugin blocks every tool that may write until `guard` is on PATH");
     }
     if found.shell.is_some_and(|prefix| !Path::new(prefix).is_file()) {
-        status.faults.push("its MCP servers cannot start through this shell prefix".into());
+        findings.faults.push("its MCP servers cannot start through this shell prefix".into());
     }
     if found.shell.is_some() && found.settings.flag(SANDBOX) == Some(true) {
-        status.faults.push("guard cannot be the shell inside its own sandbox, which is on".into());
+        findings.faults.push("guard cannot be the shell inside its own sandbox, which is on".into());
     }
-    if status.hook && found.flag_in_force(PROJECT_SETTINGS, &["disableAllHooks"]) == Some(true) {
-        status.skips_hook = Some("`disableAllHooks` is on in its settings, or in this project's");
+    if (found.has_hook || has_plugin)
+        && found.flag_in_force(PROJECT_SETTINGS, &["disableAllHooks"]) == Some(true)
+    {
+        findings.skips_hook = Some("`disableAllHooks` is on in its settings, or in this project's");
     }
+    findings
 }
 
 fn read(event: &Value) -> Fields<'_> {
     let mut fields = Fields::common(event);
-    // `cwd` follows the model's `cd`.
+    // `cwd` follows the model's `cd`, so the project folder comes from the environment.
     let project = env::var("CLAUDE_PROJECT_DIR").ok();
     if project.as_ref().zip(fields.cwd).is_some_and(|(project, cwd)| Path::new(cwd).starts_with(project)) {
         fields.roots.extend(project.map(Into::into));
@@ -161,17 +174,17 @@ fn read(event: &Value) -> Fields<'_> {
         Some("PostToolUseFailure") => fields.exit_code = number_after(&event["error"], "Exit code "),
         // It announces the end of background work with a prompt of its own.
         Some("UserPromptSubmit") => {
-            fields.is_noise = fields.prompt.is_some_and(|prompt| prompt.starts_with("<task-notification>"));
+            fields.is_ignored = fields.prompt.is_some_and(|prompt| prompt.starts_with("<task-notification>"));
         }
         // A plugin may bind its commands to this event.
         Some("UserPromptExpansion") => {
             fields.moment = Some(Moment::Prompt);
-            fields.is_noise = !text(&event["command_name"]).is_some_and(|name| name.starts_with("guard:"));
+            fields.is_ignored = !text(&event["command_name"]).is_some_and(|name| name.starts_with("guard:"));
         }
         _ => {}
     }
     // Monitor can also watch a socket.
-    fields.is_noise |= fields.tool == Some("Monitor") && fields.input.get("command").is_none();
+    fields.is_ignored |= fields.tool == Some("Monitor") && fields.input.get("command").is_none();
     fields
 }
 
@@ -205,7 +218,7 @@ fn only_command_in(script: &[u8]) -> Option<Vec<u8>> {
     only_sets_up(preamble).then(|| command.to_vec())
 }
 
-/// Claude Code's wrapper, inside however many `… -c 'WRAPPER'` its shell prefix and sandbox add.
+/// Finds the command in Claude Code's wrapper, inside however many `… -c 'WRAPPER'` its shell prefix and sandbox add.
 fn command_in(script: &[u8]) -> Option<Vec<u8>> {
     let mut script = might_be_wrapped(script)?.to_vec();
     for _ in 0..MAX_NESTING {
@@ -218,12 +231,12 @@ fn command_in(script: &[u8]) -> Option<Vec<u8>> {
     None
 }
 
-/// Spares other scripts the lexing.
+/// A quick test, which saves splitting most scripts into tokens.
 fn might_be_wrapped(script: &[u8]) -> Option<&[u8]> {
     contains(&script[script.len().saturating_sub(1024)..], "pwd -P >").then_some(script)
 }
 
-/// `PREAMBLE && eval 'COMMAND' [< /dev/null] && pwd -P >| FILE`, as the preamble and the command.
+/// Splits `PREAMBLE && eval 'COMMAND' [< /dev/null] && pwd -P >| FILE` into the preamble and the command.
 fn split_wrapper(tokens: &[Token]) -> Option<(&[Token], &[u8])> {
     let [rest @ .., and, pwd, physical, Token::Redirect(_), file] = tokens else { return None };
     let file = file.literal()?;

@@ -2,14 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::Agent;
-use crate::agents::hook::Hooks;
-use crate::agents::hook::answer::{Answer, Reply};
-use crate::agents::hook::event::{Fields, Moment, paths_in, text};
-use crate::agents::hook::tool::Tools;
-use crate::agents::init::files::Content;
-use crate::agents::init::recipe::{Recipe, SIGNATURE, Site, quote};
-use crate::agents::under_guard::{Shells, StateFiles};
+use crate::agents::settings::commands::{cannot_run, quote, reading_event_pattern};
+use crate::agents::settings::files::Content;
+use crate::agents::spec::Agent;
+use crate::agents::spec::answer::{Answer, Reply};
+use crate::agents::spec::fields::{Fields, Moment, paths_in, text};
+use crate::agents::spec::hooks::{Hooks, Tools};
+use crate::agents::spec::recipe::{Recipe, RecipeContext, SIGNATURE};
+use crate::agents::spec::shells::Shells;
+use crate::agents::spec::state::StateFiles;
 use crate::error::Result;
 
 pub static AGENT: Agent = Agent {
@@ -17,10 +18,10 @@ pub static AGENT: Agent = Agent {
     aliases: &[],
     title: "Cline",
     program: Some("cline"),
-    signs: &[".cline", "Documents/Cline"],
+    installed_paths: &[".cline", "Documents/Cline"],
     hooks: Some(Hooks {
         events: &[
-            // In a terminal, these two may be all that it says of a prompt.
+            // In a terminal, these two events may be the only sign of a prompt.
             ("TaskStart", Moment::Prompt),
             ("TaskResume", Moment::Prompt),
             ("UserPromptSubmit", Moment::Prompt),
@@ -40,7 +41,7 @@ pub static AGENT: Agent = Agent {
         recipe,
         read,
         answer,
-        // In a terminal it does not wait for the prompt's hook.
+        // In a terminal, Cline does not wait for the prompt's hook.
         hears_at_prompt: false,
         undo: None,
         warning_field: None,
@@ -52,22 +53,30 @@ pub static AGENT: Agent = Agent {
     state: StateFiles { in_home: &[".cline"], moved_by: &[("CLINE_DIR", "")], ..StateFiles::NONE },
 };
 
-fn recipe(site: &Site<'_>) -> Result<Recipe> {
+fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
+    let folder = context.places.home.join("Documents/Cline/Hooks");
+    let message = cannot_run(&format!("delete its scripts from {}", context.places.show_in_full(&folder)));
+    let refusal = quote(&json!({"cancel": true, "errorMessage": message}).to_string());
     let script = |(event, moment): &(&str, Moment)| {
         let on_failure = match moment {
+            // A guard that did not start has left the event on stdin.
             Moment::Before => {
-                r#"{"cancel": true, "errorMessage": "guard could not check this: run guard doctor"}"#
+                format!("{{ answer='{{}}'; grep -Eiq {} || answer={refusal}; }}", reading_event_pattern())
             }
-            _ => "{}",
+            _ => "answer='{}'".into(),
         };
         let text = format!(
-            "#!/bin/sh\n# {SIGNATURE}.\nguard={}\nanswer=$(\"$guard\" hook cline) || answer='{on_failure}'\n\
+            "#!/bin/sh\n# {SIGNATURE}.\nguard={}\nanswer=$(\"$guard\" hook cline) || [ -n \"$answer\" ] || {on_failure}\n\
              printf '%s\\n' \"$answer\"\n",
-            quote(site.guard)
+            quote(context.guard)
         );
-        (site.places.home.join("Documents/Cline/Hooks").join(event), Content::Text(text))
+        (folder.join(event), Content::Text(text))
     };
-    Ok(Recipe { plugins: site.events.iter().map(script).collect(), ..Recipe::default() })
+    Ok(Recipe {
+        plugins: context.events.iter().map(script).collect(),
+        hook_folder: Some(context.places.home.join(".cline/hooks")),
+        ..Recipe::default()
+    })
 }
 
 /// The editor and the terminal name events differently, but give them the same fields.
@@ -83,9 +92,9 @@ fn read(event: &Value) -> Fields<'_> {
     ];
     let Some((part, moment)) = parts.into_iter().find_map(|(key, moment)| Some((event.get(key)?, moment)))
     else {
-        return Fields { is_noise: event.get("hookName").is_some(), ..Fields::common(event) };
+        return Fields { is_ignored: event.get("hookName").is_some(), ..Fields::common(event) };
     };
-    // Only the terminal sends this. `parameters` has every value as a string.
+    // Only the terminal sends the call itself. In `parameters`, every value has been turned into a string.
     let call = event.get("tool_call").unwrap_or(&event["tool_result"]);
     let prompt = text(&part["prompt"]).or(text(&part["taskMetadata"]["initialTask"])).map(without_tag);
     let parent = text(&event["parent_agent_id"]);
@@ -101,12 +110,12 @@ fn read(event: &Value) -> Fields<'_> {
         tool: text(&part["parameters"]["tool_name"]).or(text(&part["toolName"])),
         call_id: text(&call["id"]),
         input: call.get("input").unwrap_or(&part["parameters"]),
-        is_noise: prompt.is_some_and(|prompt| prompt.starts_with("[SYSTEM]")),
+        is_ignored: prompt.is_some_and(|prompt| prompt.starts_with("[SYSTEM]")),
         ..Fields::common(event)
     }
 }
 
-/// It wraps what the user typed in `<user_input mode="…">`.
+/// Cline wraps what the user typed in `<user_input mode="…">`.
 fn without_tag(prompt: &str) -> &str {
     let inside = || prompt.strip_prefix("<user_input")?.split_once('>')?.1.strip_suffix("</user_input>");
     inside().unwrap_or(prompt)

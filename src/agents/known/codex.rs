@@ -5,42 +5,44 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::Agent;
-use crate::agents::hook::Hooks;
-use crate::agents::hook::event::Moment;
-use crate::agents::hook::tool::Tools;
-use crate::agents::init::recipe::Recipe;
-use crate::agents::init::status::{Found, Status};
-use crate::agents::under_guard::tokens::{self, contains, last_script};
-use crate::agents::under_guard::{Shells, StateFiles};
+use serde_json::Value;
+
+use crate::agents::spec::Agent;
+use crate::agents::spec::fields::Fields;
+use crate::agents::spec::hooks::{Hooks, Tools};
+use crate::agents::spec::inspection::{AgentSettings, Findings};
+use crate::agents::spec::recipe::path_from_env;
+use crate::agents::spec::shells::Shells;
+use crate::agents::spec::state::StateFiles;
+use crate::agents::tokens::{self, contains, last_script};
 
 const TRUST: &str = "Codex skips a new or changed hook until you trust it: start Codex, or type /hooks in it";
+
+const READ_ONLY_TOOLS: &str = "view_image update_plan web_search tool_search request_user_input sleep spawn_agent \
+    send_input send_message followup_task wait_agent interrupt_agent resume_agent close_agent list_agents \
+    list_agent_models list_mcp_resources list_mcp_resource_templates read_mcp_resource";
 
 pub static AGENT: Agent = Agent {
     name: "codex",
     aliases: &[],
     title: "Codex",
     program: Some("codex"),
-    signs: &[".codex"],
-    // It cannot ask: with nobody there, it would run the command.
+    installed_paths: &[".codex"],
+    // Codex cannot ask: with nobody there, it would run the command.
     hooks: Some(Hooks {
-        events: &[
-            ("UserPromptSubmit", Moment::Prompt),
-            ("PreToolUse", Moment::Before),
-            ("PostToolUse", Moment::After),
-            ("Stop", Moment::Stop),
-        ],
         project_settings: &[".codex/hooks.json"],
         tools: Tools {
             shell: &["Bash", "shell", "exec_command", "shell_command"],
             edit: &["apply_patch"],
-            read: "view_image update_plan web_search tool_search request_user_input spawn_agent send_input \
-                wait_agent close_agent list_agent_models list_mcp_resources read_mcp_resource",
+            read: READ_ONLY_TOOLS,
         },
-        recipe: |site| {
-            let settings = vec![site.folder("CODEX_HOME", ".codex").join("hooks.json")];
-            Ok(Recipe { settings, hooks: site.grouped_hooks(1), ..Recipe::default() })
+        recipe: |context| {
+            Ok(context.grouped_hooks_in(
+                path_from_env(context.places, "CODEX_HOME", ".codex").join("hooks.json"),
+                1,
+            ))
         },
+        read,
         inspect,
         after_a_change: Some(TRUST),
         gap: Some("what it types into a running shell (write_stdin) reaches no hook, so is not checked"),
@@ -63,14 +65,23 @@ pub static AGENT: Agent = Agent {
     },
 };
 
-fn inspect(found: &Found<'_>, status: &mut Status) {
-    let events: &[&str] = match status.records {
-        true => &["user_prompt_submit", "pre_tool_use", "post_tool_use", "stop"],
-        false => &["pre_tool_use"],
-    };
-    if status.hook && !trusts(found.path, events) {
-        status.skips_hook = Some(TRUST);
+fn read(event: &Value) -> Fields<'_> {
+    let common = Fields::common(event);
+    // A tool's namespace is joined to its name with no separator, as in `collaborationwait_agent`.
+    let without_namespace = |tool: &str| READ_ONLY_TOOLS.split_whitespace().find(|name| tool.ends_with(name));
+    let built_in = common.tool.filter(|tool| !tool.starts_with("mcp__"));
+    Fields {
+        tool: built_in.and_then(without_namespace).or(common.tool),
+        // `cwd` is the command's `workdir`, but the hook itself starts in the folder that Codex was opened in.
+        roots: std::env::current_dir().into_iter().collect(),
+        ..common
     }
+}
+
+fn inspect(found: &AgentSettings<'_>) -> Findings {
+    let events = ["user_prompt_submit", "pre_tool_use", "post_tool_use", "stop"];
+    let is_skipped = found.has_hook && !trusts(found.path, &events);
+    Findings { skips_hook: is_skipped.then_some(TRUST), ..Findings::default() }
 }
 
 /// Codex notes each hook that the user has trusted in config.toml, under the file's name and the event.
@@ -86,7 +97,7 @@ fn trusts(hooks: &Path, events: &[&str]) -> bool {
     })
 }
 
-/// It hands its work to a background server, which may have been started outside guard. Versions without
+/// Codex hands its work to a background server, which may have been started outside guard. Versions without
 /// the server refuse the flag.
 fn in_process_flag(program: &[OsString]) -> Option<&'static str> {
     const FLAG: &str = "--no-daemon";

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::Agent;
-use crate::agents::hook::Hooks;
-use crate::agents::hook::answer::{Answer, Reply};
-use crate::agents::hook::event::{Fields, Moment, number_after, text};
-use crate::agents::hook::tool::Tools;
-use crate::agents::init::recipe::{HOOK_SECONDS, Recipe, Site};
-use crate::agents::under_guard::tokens::contains;
-use crate::agents::under_guard::{Shells, StateFiles};
+use crate::agents::spec::Agent;
+use crate::agents::spec::answer::{Answer, Reply};
+use crate::agents::spec::fields::{Fields, Moment, number_after, text};
+use crate::agents::spec::hooks::{Hooks, Tools};
+use crate::agents::spec::recipe::{HOOK_SECONDS, Recipe, RecipeContext, path_from_env};
+use crate::agents::spec::shells::Shells;
+use crate::agents::spec::state::StateFiles;
+use crate::agents::tokens::contains;
 use crate::disk::git::small_file;
 
 pub static AGENT: Agent = Agent {
@@ -20,7 +20,7 @@ pub static AGENT: Agent = Agent {
     aliases: &[],
     title: "Copilot CLI",
     program: Some("copilot"),
-    signs: &[".copilot/config.json"],
+    installed_paths: &[".copilot/config.json"],
     hooks: Some(Hooks {
         events: EVENTS,
         project_settings: &[".github/hooks"],
@@ -28,9 +28,10 @@ pub static AGENT: Agent = Agent {
             shell: &["bash", "powershell"],
             edit: &["edit", "create", "apply_patch"],
             read: "view grep glob rg web_fetch web_search skill task sql session_store_sql read_agent list_agents \
-                write_agent list_bash ask_user report_intent update_todo fetch_copilot_cli_documentation",
+                write_agent list_bash read_bash stop_bash list_powershell read_powershell stop_powershell \
+                ask_user report_intent update_todo fetch_copilot_cli_documentation",
         },
-        recipe: |site| Ok(recipe_in(&site.folder("COPILOT_HOME", ".copilot"), site)),
+        recipe: |context| Ok(recipe_in(&path_from_env(context.places, "COPILOT_HOME", ".copilot"), context)),
         read,
         answer,
         can_ask: true,
@@ -45,7 +46,7 @@ pub static AGENT: Agent = Agent {
     shells: Shells {
         always_bash: true,
         is_probe: |script| script.trim_ascii_start().starts_with(b"printf %s '__copilot_login_env_snapshot_"),
-        // It never gives the model's commands to `sh`.
+        // Copilot CLI never gives the model's commands to `sh`.
         is_helper: |shell, _| shell == b"sh",
         session_variables: &[("COPILOT_AGENT_SESSION_ID", "")],
         ..Shells::PLAIN
@@ -66,22 +67,20 @@ const EVENTS: &[(&str, Moment)] = &[
     ("agentStop", Moment::Stop),
 ];
 
-/// VS Code reads the same file.
-pub(super) fn recipe_in(folder: &Path, site: &Site<'_>) -> Recipe {
-    let site = Site { name: AGENT.name, events: EVENTS, ..*site };
+/// The hook file in `folder`, which VS Code reads as well.
+pub(super) fn recipe_in(folder: &Path, context: &RecipeContext<'_>) -> Recipe {
+    let context = RecipeContext { name: AGENT.name, events: EVENTS, ..*context };
+    let entry = |command: &str, _| json!({"type": "command", "bash": command, "timeoutSec": HOOK_SECONDS});
     Recipe {
-        settings: vec![folder.join("hooks/guard.json")],
-        hooks: site
-            .hooks(|command, _| json!({"type": "command", "bash": command, "timeoutSec": HOOK_SECONDS})),
         hook_folder: Some(folder.join("hooks")),
         versioned: true,
-        ..Recipe::default()
+        ..context.hooks_in(folder.join("hooks/guard.json"), entry)
     }
 }
 
 fn read(event: &Value) -> Fields<'_> {
     let common = Fields::common(event);
-    if common.name.is_some() || common.tool.is_some() {
+    if common.name.is_some() || event.get("tool_name").is_some() {
         return common;
     }
     let has = |field| event.get(field).is_some();
@@ -94,12 +93,13 @@ fn read(event: &Value) -> Fields<'_> {
     } else {
         has("stopReason").then_some(Moment::Stop)
     };
+    let output = &event["toolResult"]["textResultForLlm"];
     Fields {
         moment,
         prompt_id: None,
-        tool: text(&event["toolName"]),
+        parent_session: text(&event["parentAgentId"]),
         input: &event["toolArgs"],
-        exit_code: number_after(&event["toolResult"]["textResultForLlm"], "with exit code "),
+        exit_code: number_after(output, "with exit code "),
         failed: has("error") || text(&event["toolResult"]["resultType"]).is_some_and(|it| it != "success"),
         ..common
     }

@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::Agent;
-use crate::agents::hook::Hooks;
-use crate::agents::hook::answer::{Answer, Reply};
-use crate::agents::hook::event::{Fields, Moment, text};
-use crate::agents::hook::tool::Tools;
-use crate::agents::init::recipe::{HOOK_SECONDS, Recipe, Site};
-use crate::agents::under_guard::{Shells, StateFiles};
+use crate::agents::spec::Agent;
+use crate::agents::spec::answer::{Answer, Reply};
+use crate::agents::spec::fields::{Fields, Moment, text};
+use crate::agents::spec::hooks::{Hooks, Tools};
+use crate::agents::spec::recipe::{HOOK_SECONDS, Recipe, RecipeContext};
+use crate::agents::spec::shells::Shells;
+use crate::agents::spec::state::StateFiles;
 use crate::error::Result;
 
 pub static AGENT: Agent = Agent {
@@ -16,8 +16,8 @@ pub static AGENT: Agent = Agent {
     aliases: &[],
     title: "Cursor",
     program: Some("cursor-agent"),
-    signs: &[".cursor"],
-    // It does not enforce an "ask" from `preToolUse`.
+    installed_paths: &[".cursor"],
+    // Cursor does not enforce an "ask" from `preToolUse`.
     hooks: Some(Hooks {
         events: &[
             ("beforeSubmitPrompt", Moment::Prompt),
@@ -52,15 +52,9 @@ pub static AGENT: Agent = Agent {
     },
 };
 
-fn recipe(site: &Site<'_>) -> Result<Recipe> {
+fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
     let entry = |command: &str, moment| json!({"command": command, "timeout": HOOK_SECONDS, "failClosed": moment == Moment::Before});
-    Ok(Recipe {
-        settings: vec![site.places.home.join(".cursor/hooks.json")],
-        hooks: site.hooks(entry),
-        retired_events: &["beforeShellExecution"],
-        versioned: true,
-        ..Recipe::default()
-    })
+    Ok(Recipe { versioned: true, ..context.hooks_in(context.places.home.join(".cursor/hooks.json"), entry) })
 }
 
 fn read(event: &Value) -> Fields<'_> {

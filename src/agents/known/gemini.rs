@@ -1,18 +1,24 @@
 //! Gemini CLI. Its events carry no call id, and its timeouts are in milliseconds.
 
+use std::env;
+use std::path::{Path, PathBuf};
+
 use serde_json::{Value, json};
 
-use super::Agent;
-use crate::agents::hook::Hooks;
-use crate::agents::hook::answer::{Answer, Reply};
-use crate::agents::hook::event::{Fields, Moment, number_after};
-use crate::agents::hook::tool::Tools;
-use crate::agents::init::files::Content;
-use crate::agents::init::recipe::{Recipe, SIGNATURE, Site, leads_to_guard};
-use crate::agents::init::status::{Found, Status};
-use crate::agents::under_guard::tokens::{self, Token};
-use crate::agents::under_guard::{Shells, StateFiles};
-use crate::error::Result;
+use crate::agents::settings::commands::leads_to_guard;
+use crate::agents::settings::files::Content;
+use crate::agents::settings::json::Settings;
+use crate::agents::spec::Agent;
+use crate::agents::spec::answer::{Answer, Reply};
+use crate::agents::spec::fields::{Fields, Moment, number_after};
+use crate::agents::spec::hooks::{Hooks, Tools};
+use crate::agents::spec::inspection::{AgentSettings, Findings};
+use crate::agents::spec::recipe::{Recipe, RecipeContext, SIGNATURE, path_from_env};
+use crate::agents::spec::shells::Shells;
+use crate::agents::spec::state::StateFiles;
+use crate::agents::tokens::{self, Token};
+use crate::disk::places::resolve;
+use crate::error::{OrLog, Result};
 use crate::programs::search::on_path;
 
 const PROJECT_SETTINGS: &[&str] = &[".gemini/settings.json"];
@@ -22,8 +28,8 @@ pub static AGENT: Agent = Agent {
     aliases: &[],
     title: "Gemini CLI",
     program: Some("gemini"),
-    signs: &[".gemini"],
-    // It cannot ask: with nobody there, it would hang.
+    installed_paths: &[".gemini"],
+    // Gemini CLI cannot ask: with nobody there, it would hang.
     hooks: Some(Hooks {
         events: &[
             ("BeforeAgent", Moment::Prompt),
@@ -46,6 +52,7 @@ pub static AGENT: Agent = Agent {
         // The user may have put a link to guard first on PATH.
         shell_is_guard: |_| on_path("bash").is_some_and(|bash| leads_to_guard(&bash)),
         inspect,
+        gap: Some("it runs no hook in a folder that you do not trust"),
         ..Hooks::COMMON
     }),
     shells: Shells {
@@ -64,9 +71,9 @@ pub static AGENT: Agent = Agent {
     },
 };
 
-fn recipe(site: &Site<'_>) -> Result<Recipe> {
-    let folder = site.folder("GEMINI_CLI_HOME", "").join(".gemini");
-    // Each expands to a prompt that the hook answers before the model is called.
+fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
+    let folder = path_from_env(context.places, "GEMINI_CLI_HOME", "").join(".gemini");
+    // Each command expands to a prompt that the hook answers before the model is called.
     let command = |verb: &str, description: &str| {
         let text = format!(
             "# {SIGNATURE}.\ndescription = \"{description}\"\nprompt = \"guard {verb} {{{{args}}}}\"\n"
@@ -74,30 +81,62 @@ fn recipe(site: &Site<'_>) -> Result<Recipe> {
         (folder.join(format!("commands/guard/{verb}.toml")), Content::Text(text))
     };
     Ok(Recipe {
-        settings: vec![folder.join("settings.json")],
-        hooks: site.grouped_hooks(1000),
         extras: vec![
             command("undo", "Take back what the last prompt did to files, or the turn with this id"),
             command("redo", "Bring back what was last undone"),
         ],
-        ..Recipe::default()
+        ..context.grouped_hooks_in(folder.join("settings.json"), 1000)
     })
 }
 
-fn inspect(found: &Found<'_>, status: &mut Status) {
-    if !status.hook {
-        return;
-    }
-    if found.flag_in_force(PROJECT_SETTINGS, &["hooksConfig", "enabled"]) == Some(false) {
-        status.skips_hook = Some("`hooksConfig.enabled` is false in its settings, or in this project's");
+fn inspect(found: &AgentSettings<'_>) -> Findings {
+    let skips_hook = if !found.has_hook {
+        None
+    } else if found.flag_in_force(PROJECT_SETTINGS, &["hooksConfig", "enabled"]) == Some(false) {
+        Some("`hooksConfig.enabled` is false in its settings, or in this project's")
     } else if found.settings.lists_guard(&["hooksConfig", "disabled"]) {
-        status.skips_hook =
-            Some("`hooksConfig.disabled` lists guard's hook: type /hooks enable-all in Gemini CLI");
+        Some("`hooksConfig.disabled` lists guard's hook: type /hooks enable-all in Gemini CLI")
+    } else if distrusts_this_folder(found) {
+        Some(
+            "Gemini CLI does not trust this folder: trust it with /permissions, or use `guard run -- gemini`",
+        )
+    } else {
+        None
+    };
+    Findings { skips_hook, ..Findings::default() }
+}
+
+/// Whether Gemini CLI has been told not to trust the current folder. In a folder that has no rule yet, it asks the
+/// user before it does anything.
+fn distrusts_this_folder(found: &AgentSettings<'_>) -> bool {
+    let variable = |name| env::var(name).unwrap_or_default();
+    match (&*variable("GEMINI_RESTRICTED_MODE"), &*variable("GEMINI_CLI_TRUST_WORKSPACE")) {
+        ("true", _) | (_, "false") => return true,
+        (_, "true") => return false,
+        _ if found.settings.flag(&["security", "folderTrust", "enabled"]) == Some(false) => return false,
+        _ => {}
     }
+    let moved = env::var_os("GEMINI_CLI_TRUSTED_FOLDERS_PATH").filter(|path| !path.is_empty());
+    let path = moved.map_or_else(|| found.path.with_file_name("trustedFolders.json"), PathBuf::from);
+    let Some(rules) = Settings::read(&path).or_log("read the folders that Gemini CLI trusts") else {
+        return false;
+    };
+    let level_here = |rule: String| {
+        let level = rules.string(&[&rule]).ok()??;
+        let folder = if level == "TRUST_PARENT" { Path::new(&rule).parent()? } else { Path::new(&rule) };
+        found.places.cwd.starts_with(resolve(folder)).then_some((rule.len(), level))
+    };
+    // The rule with the longest path decides.
+    rules
+        .names(&[])
+        .into_iter()
+        .filter_map(level_here)
+        .max()
+        .is_some_and(|(_, level)| level == "DO_NOT_TRUST")
 }
 
 fn read(event: &Value) -> Fields<'_> {
-    // It states only a status that is not 0, which cannot be told from a command that was cancelled.
+    // Gemini CLI states a status only if it is not 0. No status may also mean that the command was cancelled.
     let exit_code = number_after(&event["tool_response"]["llmContent"], "\nExit Code: ");
     Fields { exit_code, failed: !event["tool_response"]["error"].is_null(), ..Fields::common(event) }
 }

@@ -1,4 +1,4 @@
-//! The coding agents that guard knows: one file each, and this list.
+//! The coding agents that guard knows, one file each.
 //!
 //! Nothing outside this folder names an agent. docs/agents/adding.md says how to add one.
 
@@ -8,7 +8,9 @@ mod cline;
 mod codex;
 mod copilot;
 mod cursor;
+mod devin;
 mod gemini;
+mod grok;
 mod opencode;
 mod pi;
 mod vscode;
@@ -16,9 +18,9 @@ mod windsurf;
 
 use clap::builder::PossibleValue;
 
-use super::hook::Hooks;
-use super::under_guard::{Shells, StateFiles};
+use super::spec::Agent;
 
+/// The agents that `guard init` and `guard hook` take by name.
 pub static ALL: [&Agent; 11] = [
     &claude::AGENT,
     &codex::AGENT,
@@ -33,31 +35,12 @@ pub static ALL: [&Agent; 11] = [
     &aider::AGENT,
 ];
 
-/// All that guard knows of one agent.
-pub struct Agent {
-    /// As guard's command line spells it.
-    pub name: &'static str,
-    pub aliases: &'static [&'static str],
-    pub title: &'static str,
-    /// The program that starts it in a terminal. One that lives in an editor has none.
-    pub program: Option<&'static str>,
-    /// Paths in home that show it is installed, where its program is not on PATH.
-    pub signs: &'static [&'static str],
-    pub hooks: Option<Hooks>,
-    pub shells: Shells,
-    pub state: StateFiles,
-}
+/// The agents that reach guard only by loading another agent's hook file, and so have no set-up of their own.
+static WITHOUT_SETUP: [&Agent; 2] = [&devin::AGENT, &grok::AGENT];
 
-impl PartialEq for Agent {
-    fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
-    }
-}
-
-impl std::fmt::Debug for Agent {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(self.name)
-    }
+/// Every agent that guard knows. An agent whose events are easier to recognise comes later.
+pub fn every_agent() -> impl DoubleEndedIterator<Item = &'static Agent> {
+    ALL.into_iter().chain(WITHOUT_SETUP)
 }
 
 impl clap::ValueEnum for &'static Agent {

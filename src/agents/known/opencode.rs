@@ -1,22 +1,27 @@
 //! OpenCode. It has plugins in place of hooks, so `opencode.js` turns their events into the common ones.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::Agent;
-use crate::agents::hook::Hooks;
-use crate::agents::hook::answer::Answer;
-use crate::agents::hook::tool::Tools;
-use crate::agents::init::recipe::{Recipe, Shell, Site};
-use crate::agents::init::status::Status;
-use crate::agents::under_guard::{Shells, StateFiles};
+use crate::agents::settings::commands::guard_in_shell;
+use crate::agents::settings::json::Settings;
+use crate::agents::spec::Agent;
+use crate::agents::spec::answer::Answer;
+use crate::agents::spec::hooks::{Hooks, Tools};
+use crate::agents::spec::recipe::{Recipe, RecipeContext, ShellSetting, first_existing, path_from_env};
+use crate::agents::spec::shells::Shells;
+use crate::agents::spec::state::StateFiles;
+use crate::disk::places::Places;
 use crate::error::Result;
+use crate::programs::search::on_path;
+
+const SHELL_KEY: &[&str] = &["shell"];
 
 pub static AGENT: Agent = Agent {
     name: "opencode",
     aliases: &[],
     title: "OpenCode",
     program: Some("opencode"),
-    signs: &[".config/opencode", ".opencode"],
+    installed_paths: &[".config/opencode", ".opencode"],
     // A plugin cannot ask.
     hooks: Some(Hooks {
         other_after_events: &["tool.execute.after", "file.edited"],
@@ -29,13 +34,11 @@ pub static AGENT: Agent = Agent {
         },
         recipe,
         answer: Answer::for_plugin,
-        shell_is_guard: |places| {
-            Status::of(&AGENT, places).is_ok_and(|status| status.shell && status.faults.is_empty())
-        },
+        shell_is_guard,
         ..Hooks::COMMON
     }),
     shells: Shells {
-        // The plugin sets the first. By itself OpenCode passes on only its process id.
+        // The plugin sets the first variable. By itself, OpenCode passes on only its process id.
         session_variables: &[("OPENCODE_SESSION_ID", ""), ("OPENCODE_PID", "opencode-")],
         server_words: &["attach", "--attach"],
         ..Shells::PLAIN
@@ -50,20 +53,42 @@ pub static AGENT: Agent = Agent {
     },
 };
 
-fn recipe(site: &Site<'_>) -> Result<Recipe> {
-    let folder = site.folder("XDG_CONFIG_HOME", ".config").join("opencode");
-    let shell = Shell {
-        key: &["shell"],
-        value: site.guard.into(),
+fn config_folder(places: &Places) -> PathBuf {
+    path_from_env(places, "XDG_CONFIG_HOME", ".config").join("opencode")
+}
+
+fn settings_files(places: &Places) -> Vec<PathBuf> {
+    ["opencode.jsonc", "opencode.json"].map(|name| config_folder(places).join(name)).into()
+}
+
+fn shell_is_guard(places: &Places) -> bool {
+    let guard = || {
+        let settings = Settings::read(first_existing(&settings_files(places))?).ok()?;
+        guard_in_shell(&settings.string(SHELL_KEY).ok()??)
+    };
+    guard().is_some_and(|guard| guard.is_file() || on_path(guard).is_some())
+}
+
+fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
+    let (folder, show) = (config_folder(context.places), |path: &Path| context.places.show_in_full(path));
+    let plugin = folder.join("plugins/guard.js");
+    let way_out = format!(
+        "delete {} and the `shell` setting in {}",
+        show(&plugin),
+        show(&folder.join("opencode.json"))
+    );
+    let shell = ShellSetting {
+        key: SHELL_KEY,
+        value: context.guard.into(),
         files: Vec::new(),
         names_a_shell: true,
         sandbox_key: None,
     };
     Ok(Recipe {
-        settings: vec![folder.join("opencode.jsonc"), folder.join("opencode.json")],
+        settings: settings_files(context.places),
         hook_folder: Some(folder.join("plugins")),
         shell: Some(shell),
-        plugins: vec![(folder.join("plugins/guard.js"), site.plugin(include_str!("opencode.js")))],
+        plugins: vec![(plugin, context.plugin(include_str!("opencode.js"), &way_out))],
         ..Recipe::default()
     })
 }

@@ -1,7 +1,9 @@
-// Written by `guard init`. Shows guard each prompt and tool call. A tool that guard cannot check is blocked.
+// Written by `guard init`. Shows guard each prompt and tool call. If guard cannot run, only tools that read may.
 import { spawnSync } from "node:child_process"
 
 const guard = "GUARD"
+const cannotRun = "CANNOT_RUN"
+const onlyReads = /^(READING_TOOLS)$/i
 
 export default function (pi) {
   const show = (ctx, text, level) => (ctx.hasUI ? ctx.ui.notify(text, level) : console.error(text))
@@ -10,8 +12,8 @@ export default function (pi) {
     const session = { session_id: ctx.sessionManager.getSessionId(), cwd: ctx.cwd, unattended: !ctx.hasUI }
     const input = JSON.stringify({ hook_event_name: name, ...session, ...fields })
     const done = spawnSync(guard, ["hook", "pi"], { input, encoding: "utf8" })
-    const failure = `guard could not check this: ${done.error ?? done.stderr}`
-    const answer = done.stdout ? JSON.parse(done.stdout) : done.status === 0 ? {} : { decision: "deny", reason: failure }
+    const mayGoOn = done.status === 0 || onlyReads.test(fields?.tool_name ?? "")
+    const answer = done.stdout ? JSON.parse(done.stdout) : mayGoOn ? {} : { decision: "deny", reason: cannotRun }
     if (answer.systemMessage) show(ctx, answer.systemMessage, "warning")
     return answer
   }
@@ -29,8 +31,18 @@ export default function (pi) {
   }
 
   let news
+  // A prompt that is typed while pi works waits in a queue. Its turn begins when the model gets it.
+  let queued = 0
+  pi.on("message_start", ({ message }, ctx) => {
+    if (message.role !== "user" || queued === 0) return
+    queued--
+    const parts = typeof message.content === "string" ? [message.content] : message.content.map((part) => part.text ?? "")
+    news = send("UserPromptSubmit", ctx, { prompt: parts.join("") }).context ?? news
+  })
   pi.on("input", (event, ctx) => {
     if (event.source === "extension") return
+    queued = event.streamingBehavior ? queued + 1 : 0
+    if (queued > 0) return
     const answer = send("UserPromptSubmit", ctx, { prompt: event.text })
     news = answer.context ?? news
     if (answer.decision !== "handled") return

@@ -1,25 +1,31 @@
 //! pi. It has extensions in place of hooks, so `pi.js` turns their events into the common ones.
 
-use super::Agent;
-use crate::agents::hook::Hooks;
-use crate::agents::hook::answer::Answer;
-use crate::agents::hook::tool::Tools;
-use crate::agents::init::recipe::Recipe;
-use crate::agents::under_guard::{Shells, StateFiles};
+use crate::agents::spec::Agent;
+use crate::agents::spec::answer::Answer;
+use crate::agents::spec::hooks::{Hooks, Tools};
+use crate::agents::spec::recipe::{Recipe, path_from_env};
+use crate::agents::spec::shells::Shells;
+use crate::agents::spec::state::StateFiles;
 
 pub static AGENT: Agent = Agent {
     name: "pi",
     aliases: &[],
     title: "pi",
     program: Some("pi"),
-    signs: &[".pi/agent"],
+    installed_paths: &[".pi/agent"],
     hooks: Some(Hooks {
         other_after_events: &["tool_result"],
         project_settings: &[".pi/extensions"],
-        tools: Tools { shell: &["bash"], edit: &["edit", "write"], read: "read grep find ls" },
-        recipe: |site| {
-            let folder = site.folder("PI_CODING_AGENT_DIR", ".pi/agent").join("extensions");
-            let plugins = vec![(folder.join("guard.js"), site.plugin(include_str!("pi.js")))];
+        tools: Tools {
+            shell: &["bash", "powershell"],
+            edit: &["edit", "write"],
+            read: "read grep find ls codemode tool_search",
+        },
+        recipe: |context| {
+            let folder = path_from_env(context.places, "PI_CODING_AGENT_DIR", ".pi/agent").join("extensions");
+            let path = folder.join("guard.js");
+            let way_out = format!("delete {}", context.places.show_in_full(&path));
+            let plugins = vec![(path, context.plugin(include_str!("pi.js"), &way_out))];
             Ok(Recipe { plugins, hook_folder: Some(folder), ..Recipe::default() })
         },
         answer: Answer::for_plugin,
@@ -31,7 +37,7 @@ pub static AGENT: Agent = Agent {
     state: StateFiles {
         in_home: &[".pi"],
         moved_by: &[("PI_CODING_AGENT_DIR", ""), ("PI_CODING_AGENT_SESSION_DIR", "")],
-        // It compiles its extensions with jiti.
+        // pi compiles its extensions with jiti.
         is_in_temp: |name| name == "jiti" || name.starts_with("pi-bash-"),
         ..StateFiles::NONE
     },

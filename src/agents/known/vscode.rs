@@ -2,23 +2,25 @@
 
 use serde_json::Value;
 
-use super::{Agent, copilot};
-use crate::agents::hook::Hooks;
-use crate::agents::hook::event::Fields;
-use crate::agents::hook::tool::Tools;
-use crate::agents::under_guard::{Shells, StateFiles};
+use super::copilot;
+use crate::agents::spec::Agent;
+use crate::agents::spec::fields::Fields;
+use crate::agents::spec::hooks::{Hooks, Tools};
+use crate::agents::spec::shells::Shells;
+use crate::agents::spec::state::StateFiles;
 
 const TERMINAL: &str = "run_in_terminal";
+const NEW_TASK: &str = "create_and_run_task";
 
 pub static AGENT: Agent = Agent {
     name: "vscode",
     aliases: &["code"],
     title: "VS Code",
     program: None,
-    signs: &[".vscode", ".vscode-server", ".vscode-insiders"],
+    installed_paths: &[".vscode", ".vscode-server", ".vscode-insiders"],
     hooks: Some(Hooks {
         tools: Tools {
-            shell: &[TERMINAL, "runInTerminal", "runTerminalCommand", "send_to_terminal"],
+            shell: &[TERMINAL, "runInTerminal", "runTerminalCommand", "send_to_terminal", NEW_TASK],
             edit: &[
                 "create_file",
                 "replace_string_in_file",
@@ -32,13 +34,16 @@ pub static AGENT: Agent = Agent {
                 get_changed_files fetch_webpage github_repo manage_todo_list runSubagent search_workspace_symbols \
                 vscode_listCodeUsages terminal_selection terminal_last_command read_notebook_cell_output \
                 search_subagent explore_subagent execution_subagent skill github_text_search read_project_structure \
-                get_vscode_api vscode_askQuestions",
+                get_vscode_api vscode_askQuestions get_terminal_output kill_terminal get_task_output test_search \
+                testFailure memory resolve_memory_file_uri tool_search switch_agent session_store_sql \
+                copilot_getNotebookSummary vscode_reviewPlan vscode_get_confirmation \
+                vscode_get_confirmation_with_options vscode_get_terminal_confirmation",
         },
-        recipe: |site| Ok(copilot::recipe_in(&site.places.home.join(".copilot"), site)),
+        recipe: |context| Ok(copilot::recipe_in(&context.places.home.join(".copilot"), context)),
+        subagent_tool: Some("runSubagent"),
         also_loads: &["claude", "copilot"],
         sent,
-        // An event that came through both files has one timestamp.
-        read: |event| Fields { prompt_id: event["timestamp"].as_str(), ..Fields::common(event) },
+        read,
         can_ask: true,
         saves_edits_late: true,
         after_a_change: Some("VS Code and Copilot CLI read the same hook file, so this holds for both"),
@@ -49,7 +54,17 @@ pub static AGENT: Agent = Agent {
     state: StateFiles::NONE,
 };
 
-/// Claude Code's events have no timestamp, and Copilot CLI's a number.
+fn read(event: &Value) -> Fields<'_> {
+    let common = Fields::common(event);
+    Fields {
+        // A prompt that came through both hook files has the same timestamp each time.
+        prompt_id: event["timestamp"].as_str(),
+        input: if common.tool == Some(NEW_TASK) { &common.input["task"] } else { common.input },
+        ..common
+    }
+}
+
+/// VS Code's timestamp is a string. Claude Code's events have none, and Copilot CLI's is a number.
 fn sent(event: &Value) -> bool {
     event["timestamp"].is_string() || event["tool_name"] == TERMINAL
 }

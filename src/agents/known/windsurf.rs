@@ -2,20 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::Agent;
-use crate::agents::hook::Hooks;
-use crate::agents::hook::answer::{Answer, BLOCK, Reply};
-use crate::agents::hook::event::{Fields, Moment, text};
-use crate::agents::hook::tool::Tools;
-use crate::agents::init::recipe::Recipe;
-use crate::agents::under_guard::{Shells, StateFiles};
+use crate::agents::spec::Agent;
+use crate::agents::spec::answer::{Answer, BLOCK, Reply};
+use crate::agents::spec::fields::{Fields, Moment, text};
+use crate::agents::spec::hooks::{Hooks, Tools};
+use crate::agents::spec::shells::Shells;
+use crate::agents::spec::state::StateFiles;
 
 pub static AGENT: Agent = Agent {
     name: "windsurf",
     aliases: &[],
     title: "Windsurf",
     program: None,
-    signs: &[".codeium/windsurf"],
+    installed_paths: &[".codeium/windsurf"],
     hooks: Some(Hooks {
         events: &[
             ("pre_user_prompt", Moment::Prompt),
@@ -29,12 +28,9 @@ pub static AGENT: Agent = Agent {
         ],
         project_settings: &[".windsurf/hooks.json"],
         tools: Tools { shell: &["run_command"], edit: &["write_code"], read: "read_code" },
-        recipe: |site| {
-            Ok(Recipe {
-                settings: vec![site.places.home.join(".codeium/windsurf/hooks.json")],
-                hooks: site.hooks(|command, _| json!({"command": command})),
-                ..Recipe::default()
-            })
+        recipe: |context| {
+            let settings = context.places.home.join(".codeium/windsurf/hooks.json");
+            Ok(context.hooks_in(settings, |command, _| json!({"command": command})))
         },
         read,
         answer,
@@ -54,14 +50,14 @@ fn read(event: &Value) -> Fields<'_> {
         name,
         session: text(&event["trajectory_id"]),
         cwd: text(&info["cwd"]),
-        // It starts hooks at the top of the workspace.
+        // Windsurf starts hooks at the top of the workspace.
         roots: std::env::current_dir().into_iter().collect(),
         prompt: text(&info["user_prompt"]),
         prompt_id: text(&event["execution_id"]),
         server: text(&info["mcp_server_name"]),
         tool: text(&info["mcp_tool_name"]).or(kind),
         input: info,
-        is_noise: name.is_some_and(|name| !is_ours(name)),
+        is_ignored: name.is_some_and(|name| !is_ours(name)),
         ..Fields::common(event)
     }
 }

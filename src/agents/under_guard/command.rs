@@ -4,8 +4,10 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use super::tokens::{self, Token, contains, file_name, is_one_of};
-use crate::agents::known::{ALL, Agent};
+use crate::agents::known::ALL;
+use crate::agents::settings::commands::is_on_failure;
+use crate::agents::spec::Agent;
+use crate::agents::tokens::{self, Token, contains, file_name, is_one_of};
 use crate::programs::shells::is_shell;
 
 /// The command as the model wrote it, if `argv` starts a shell on a command. `None` for other programs,
@@ -38,12 +40,9 @@ pub fn is_guard_hook(script: &OsStr) -> bool {
         return false;
     };
     let is_guard = |word: &Token| word.literal().is_some_and(|path| file_name(path) == b"guard");
-    let is_failure = |status: &Token| status.is("1") || status.is("2");
-    let call = match tokens.as_slice() {
-        [call @ .., or, exit, status] if or.is("||") && exit.is("exit") && is_failure(status) => call,
-        call => call,
-    };
+    let (call, ending) = tokens.split_at(tokens.len().min(3));
     match call {
+        _ if !ending.is_empty() && !is_on_failure(ending) => false,
         [guard, flag, inner] if flag.is("-c") => {
             is_guard(guard) && inner.literal().is_some_and(|inner| is_guard_hook(OsStr::from_bytes(inner)))
         }
@@ -58,7 +57,7 @@ pub fn is_helper_of(agent: &Agent, argv: &[OsString]) -> bool {
         .is_some_and(|script| (agent.shells.is_helper)(file_name(argv[0].as_bytes()), script.as_bytes()))
 }
 
-/// The same, for the agent that was started with the words `started_as`.
+/// As [`is_helper_of`], for the agent that the command line `started_as` started.
 pub fn is_helper_shell(started_as: &[OsString], argv: &[OsString]) -> bool {
     agent_in(started_as).is_some_and(|agent| is_helper_of(agent, argv))
 }
@@ -105,7 +104,7 @@ pub fn script_of(argv: &[OsString]) -> Option<&OsStr> {
 /// Launchers such as npx start the agent through a shell, which must not make the whole run one command.
 fn starts_an_agent(script: &[u8]) -> bool {
     let mut programs = ALL.iter().filter_map(|agent| agent.program);
-    // Spares other scripts the lexing.
+    // This quick search saves splitting most scripts into tokens.
     if !programs.clone().any(|program| contains(script, program)) {
         return false;
     }
@@ -199,6 +198,16 @@ mod tests {
         }
         for other in [&["bash", "build.sh", "-c", "x"][..], &["git", "-c", "a=b"], &["bash", "-c"], &[]] {
             assert_eq!(command_in(other), None, "{other:?}");
+        }
+    }
+
+    #[test]
+    fn a_hook_is_housekeeping_only_while_it_does_nothing_else() {
+        let hook = crate::agents::settings::commands::blocking_hook("/my bin/guard", "claude", "~/it's $a");
+        assert!(is_guard_hook(hook.as_ref()));
+        for more in [hook.replace("echo {}", "rm a"), hook.replace("echo '", "echo `rm a`'"), hook + "; rm a"]
+        {
+            assert!(!is_guard_hook(more.as_ref()), "{more}");
         }
     }
 

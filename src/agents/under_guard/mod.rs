@@ -3,64 +3,24 @@
 mod command;
 mod launch;
 mod state;
-pub mod tokens;
 
 pub use command::{is_guard_hook, script_of, shell_command, unwrap_script};
 pub use launch::keep_work_in_process;
-pub use state::{AgentState, StateFiles, is_hex};
+pub use state::AgentState;
 
 use std::ffi::OsString;
 use std::path::Path;
 
 use super::init::status::Status;
-use super::known::{ALL, Agent};
+use super::known::ALL;
+use super::spec::Agent;
 use crate::capture::AgentWays;
 use crate::disk::places::Places;
 use crate::store::SessionId;
 
-/// How one agent starts shells.
-pub struct Shells {
-    /// Whether it runs commands with bash, whatever the user's own shell is.
-    pub always_bash: bool,
-    /// The model's command inside the agent's wrapper, for the log.
-    pub command_in: fn(script: &[u8]) -> Option<Vec<u8>>,
-    /// The same, but only if the wrapper does nothing else, so that rules can be applied to the result.
-    pub only_command_in: fn(script: &[u8]) -> Option<Vec<u8>>,
-    /// Whether the script only takes stock of the user's environment.
-    pub is_probe: fn(script: &[u8]) -> bool,
-    /// Whether the agent runs this for itself: a user's hook, a status line.
-    pub is_helper: fn(shell: &[u8], script: &[u8]) -> bool,
-    /// A variable that it sets for such helpers, where guard is its shell.
-    pub helper_variable: Option<&'static str>,
-    /// Programs that confine the command after their `--`.
-    pub sandbox_helpers: &'static [&'static str],
-    /// Variables that name the session to a command, each with what guard puts before its value.
-    pub session_variables: &'static [(&'static str, &'static str)],
-    /// Arguments that send its work to a server outside the run.
-    pub server_words: &'static [&'static str],
-    /// A flag that keeps its work in its own processes, given the words that start it.
-    pub in_process_flag: fn(program: &[OsString]) -> Option<&'static str>,
-}
-
-impl Shells {
-    /// It hands each command to a shell as the model wrote it.
-    pub const PLAIN: Self = Self {
-        always_bash: false,
-        command_in: |_| None,
-        only_command_in: |_| None,
-        is_probe: |_| false,
-        is_helper: |_, _| false,
-        helper_variable: None,
-        sandbox_helpers: &[],
-        session_variables: &[],
-        server_words: &[],
-        in_process_flag: |_| None,
-    };
-}
-
-/// One agent, as capture sees it.
+/// Answers capture's questions about an agent: which shells run the model's commands, and which files are its own.
 pub struct Ways {
-    /// The words that started it, where guard did that.
+    /// The command line that started the agent. It is empty unless `guard run` started it.
     started_as: Vec<OsString>,
     state: AgentState,
     places: Places,

@@ -4,39 +4,11 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::agents::known::ALL;
+use crate::agents::known::every_agent;
+use crate::agents::spec::state::{StateFiles, is_hex};
 use crate::disk::places::{Places, below, resolve};
 
-/// Where one agent keeps its conversations, settings, caches and scratch data.
-pub struct StateFiles {
-    pub in_home: &'static [&'static str],
-    /// Variables that name a folder, each with the path of its state inside that.
-    pub moved_by: &'static [(&'static str, &'static str)],
-    /// Paths under any of the XDG config, cache, data and state folders.
-    pub in_xdg: &'static [&'static str],
-    /// Variables that name a temp folder.
-    pub temp_variables: &'static [&'static str],
-    /// For a name in home that a list cannot give.
-    pub is_in_home: fn(&str) -> bool,
-    /// For a name in a temp folder. Match closely: `/tmp/claude-notes.md` is a user's.
-    pub is_in_temp: fn(&str) -> bool,
-    /// For a path from the top of the workspace.
-    pub is_in_workspace: fn(&Path) -> bool,
-}
-
-impl StateFiles {
-    pub const NONE: Self = Self {
-        in_home: &[],
-        moved_by: &[],
-        in_xdg: &[],
-        temp_variables: &[],
-        is_in_home: |_| false,
-        is_in_temp: |_| false,
-        is_in_workspace: |_| false,
-    };
-}
-
-/// An agent started with npx runs from here.
+/// An agent that is started with npx runs from these folders.
 const NPX_FOLDERS: [&str; 2] = [".npm/_npx", ".npm/_logs"];
 
 const XDG_FOLDERS: [(&str, &str); 4] = [
@@ -49,7 +21,7 @@ const XDG_FOLDERS: [(&str, &str); 4] = [
 /// Agents keep checkouts of the user's work in these, among their own files.
 const CHECKOUTS: [&str; 2] = ["worktrees", "worktree"];
 
-/// What stays the agent's when its folder is itself the workspace.
+/// The names that stay the agent's when the user opens the agent's own folder as a workspace.
 const CONVERSATIONS: [&str; 8] = [
     "projects",
     "sessions",
@@ -61,7 +33,8 @@ const CONVERSATIONS: [&str; 8] = [
     "tmp",
 ];
 
-/// The state of all agents together, since one may start another.
+/// The paths that hold agents' own state, which a rollback leaves alone. It covers all agents together, since one
+/// agent may start another.
 #[derive(Debug, Clone)]
 pub struct AgentState {
     folders: Vec<PathBuf>,
@@ -81,7 +54,7 @@ impl AgentState {
         let mut folders: Vec<PathBuf> = NPX_FOLDERS.iter().map(|name| places.home.join(name)).collect();
         let mut temp_variables = vec!["TMPDIR", "XDG_RUNTIME_DIR"];
         let xdg = XDG_FOLDERS.map(|(name, default)| named(name).unwrap_or_else(|| places.home.join(default)));
-        for files in each_agents() {
+        for files in state_of_each_agent() {
             folders.extend(files.in_home.iter().map(|name| places.home.join(name)));
             folders
                 .extend(files.moved_by.iter().filter_map(|(name, inside)| Some(named(name)?.join(inside))));
@@ -137,8 +110,8 @@ fn first_name_under<'a>(folder: &Path, path: &'a Path) -> Option<&'a [u8]> {
     below(path.as_os_str().as_bytes(), folder.as_os_str().as_bytes())?.split(|byte| *byte == b'/').next()
 }
 
-fn each_agents() -> impl Iterator<Item = &'static StateFiles> {
-    ALL.iter().map(|agent| &agent.state)
+fn state_of_each_agent() -> impl Iterator<Item = &'static StateFiles> {
+    every_agent().map(|agent| &agent.state)
 }
 
 fn is_scratch_name(name: &[u8]) -> bool {
@@ -148,20 +121,15 @@ fn is_scratch_name(name: &[u8]) -> bool {
         name.strip_suffix(".node").or(name.strip_suffix(".so")).and_then(|stem| stem.strip_prefix('.'));
     module.is_some_and(|stem| is_hex(stem.strip_prefix("bun-").unwrap_or(stem)))
         || name == "node-compile-cache"
-        || each_agents().any(|files| (files.is_in_temp)(name))
+        || state_of_each_agent().any(|files| (files.is_in_temp)(name))
 }
 
 fn is_state_in_home(name: &[u8]) -> bool {
-    str::from_utf8(name).is_ok_and(|name| each_agents().any(|files| (files.is_in_home)(name)))
+    str::from_utf8(name).is_ok_and(|name| state_of_each_agent().any(|files| (files.is_in_home)(name)))
 }
 
 fn is_state_in_workspace(inside: &Path) -> bool {
-    each_agents().any(|files| (files.is_in_workspace)(inside))
-}
-
-/// Whether `text` looks like the random part of a name.
-pub fn is_hex(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+    state_of_each_agent().any(|files| (files.is_in_workspace)(inside))
 }
 
 #[cfg(test)]

@@ -55,12 +55,6 @@ fn check(agent: &Agent, places: &Places) -> Check {
             Health::Ok,
             "hooks: commands are checked; prompts, edits and commands are recorded by snapshot",
         ),
-        Status { hook: true, shell: true, .. } => {
-            lacking("an older set-up: commands are checked and recorded, but prompts and edits are not")
-        }
-        Status { hook: true, .. } => {
-            lacking("an older set-up: commands are checked, but nothing is recorded")
-        }
-        _ => lacking("shell only: commands are recorded, but not prompts or edits, and guard never asks"),
+        _ => lacking("its hooks are incomplete, so not all of its work is checked and recorded"),
     }
 }

@@ -6,13 +6,14 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
-use super::recipe::{Hook, guard_in_hook};
+use super::commands::{guard_in_hook, updated_hook};
+use super::files::{Content, follow};
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::escape::escape;
 
 const BOM: &str = "\u{feff}";
 
-/// Comments and trailing commas, and nothing else that plain JSON forbids.
+/// Allows comments and trailing commas, and nothing else that plain JSON forbids.
 const JSONC: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
@@ -26,6 +27,16 @@ const JSONC: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
+/// An entry that `guard init` adds to the list `hooks.EVENT`.
+pub struct HookEntry {
+    pub event: &'static str,
+    pub json: Value,
+    /// The command that `json` holds.
+    pub command: String,
+}
+
+/// One settings file as a syntax tree. Edits change the tree in memory, and [`text`](Self::text) gives the file's
+/// new content. A `key` is the list of property names that leads to a value.
 pub struct Settings {
     name: String,
     bom: &'static str,
@@ -33,6 +44,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// A file that does not exist gives empty settings.
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(path, Content::read(&follow(path)?)?.text().unwrap_or_default())
+    }
+
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
         let name = escape(path);
         let (bom, text) = text.strip_prefix(BOM).map_or(("", text), |rest| (BOM, rest));
@@ -60,7 +76,8 @@ impl Settings {
 
     /// The names in the object at `key`.
     pub fn names(&self, key: &[&str]) -> Vec<String> {
-        let object = self.value(key).ok().flatten().and_then(|value| value.as_object());
+        let value = if key.is_empty() { self.root.value() } else { self.value(key).ok().flatten() };
+        let object = value.and_then(|value| value.as_object());
         object.iter().flat_map(CstObject::properties).filter_map(|it| it.decoded_name()).collect()
     }
 
@@ -91,24 +108,32 @@ impl Settings {
         self.prune(&key[..key.len() - 1], original)
     }
 
-    /// The commands that call guard on `event`.
-    pub fn guard_hooks(&self, event: &str) -> Result<Vec<String>> {
-        Ok(self.calls(event)?.into_iter().map(|call| call.command).collect())
+    /// The events that have a list of hooks.
+    pub fn events(&self) -> Vec<String> {
+        let has_list = |event: &String| self.entries(event).is_ok();
+        self.names(&["hooks"]).into_iter().filter(has_list).collect()
+    }
+
+    /// The commands that call guard, on any event.
+    pub fn guard_hooks(&self) -> Vec<String> {
+        let calls =
+            self.events().into_iter().flat_map(|event| self.guard_entries(&event).unwrap_or_default());
+        calls.map(|call| call.command).collect()
     }
 
     /// Whether guard is called on `event` for every tool.
     pub fn sends_all(&self, event: &str) -> Result<bool> {
-        Ok(self.calls(event)?.iter().any(|call| call.narrow_matcher().is_none()))
+        Ok(self.guard_entries(event)?.iter().any(|call| call.takes_every_tool()))
     }
 
     /// The matcher of each hook on `event` that does not call guard. A hook with no matcher gives an empty one.
     pub fn matchers_of_other_hooks(&self, event: &str) -> Vec<String> {
-        // Agents that load one another's files spell the same event with or without a capital.
-        let names = self.names(&["hooks"]).into_iter().filter(|name| name.eq_ignore_ascii_case(event));
+        // Agents that load one another's files spell the same event with or without capitals and underscores.
+        let is_event = |name: &String| name.replace('_', "").eq_ignore_ascii_case(&event.replace('_', ""));
+        let names = self.events().into_iter().filter(is_event);
         let entries = names.flat_map(|name| self.entries(&name).unwrap_or_default());
-        let others = entries.filter(|(entry, group)| Call::of(entry.clone(), group.as_ref()).is_none());
-        let matcher_of = |holder: CstObject| string_in(&holder.get("matcher")?.value()?);
-        others.map(|(entry, group)| matcher_of(group.unwrap_or(entry)).unwrap_or_default()).collect()
+        let others = entries.filter(|(entry, group)| GuardEntry::of(entry.clone(), group.as_ref()).is_none());
+        others.map(|(entry, group)| matcher_in(&group.unwrap_or(entry))).collect()
     }
 
     pub fn state_version(&self) -> Result<()> {
@@ -118,44 +143,35 @@ impl Settings {
         Ok(())
     }
 
-    /// An entry that is there already keeps whatever the user has changed in it, but for a stale path, and
-    /// a matcher that would hide tools from guard.
-    pub fn add_hook(&self, hook: &Hook) -> Result<()> {
-        for call in self.calls(hook.event)? {
-            if guard_in_hook(&call.command) != guard_in_hook(&hook.command) {
-                call.property.set_value(hook.command.as_str().into());
-            }
-            match call.narrow_matcher() {
-                // The user's own hooks in the group still need it.
-                Some(_) if call.shares_its_group() => call.entry.remove(),
-                Some(matcher) => matcher.remove(),
-                None => {}
+    /// Makes sure that guard is called on the hook's event for every tool. An entry that does so already gets the
+    /// current command, and keeps whatever else the user has changed in it.
+    pub fn add_hook(&self, hook: &HookEntry) -> Result<()> {
+        for call in self.guard_entries(hook.event)? {
+            let command = updated_hook(&call.command, &hook.command);
+            if !call.takes_every_tool() {
+                call.remove();
+            } else if command != call.command {
+                call.property.set_value(command.into());
             }
         }
-        if self.calls(hook.event)?.is_empty() {
-            self.object_or_new(&["hooks"]).array_value_or_set(hook.event).append(to_input(&hook.entry));
+        if self.guard_entries(hook.event)?.is_empty() {
+            self.object_or_new(&["hooks"]).array_value_or_set(hook.event).append(to_input(&hook.json));
         }
         Ok(())
     }
 
     pub fn remove_hook(&self, event: &str, original: &Self) -> Result<()> {
-        let calls = self.calls(event)?;
+        let calls = self.guard_entries(event)?;
         if calls.is_empty() {
             return Ok(());
         }
-        for call in calls {
-            let is_alone = !call.shares_its_group();
-            match call.group {
-                Some(group) if is_alone => group.remove(),
-                _ => call.entry.remove(),
-            }
-        }
+        calls.into_iter().for_each(GuardEntry::remove);
         self.prune(&["hooks", event], original)
     }
 
-    fn calls(&self, event: &str) -> Result<Vec<Call>> {
+    fn guard_entries(&self, event: &str) -> Result<Vec<GuardEntry>> {
         let entries = self.entries(event)?.into_iter();
-        Ok(entries.filter_map(|(entry, group)| Call::of(entry, group.as_ref())).collect())
+        Ok(entries.filter_map(|(entry, group)| GuardEntry::of(entry, group.as_ref())).collect())
     }
 
     /// Each hook entry of `event`, with the group around it in the agents that have groups.
@@ -217,32 +233,43 @@ impl Settings {
 }
 
 /// A hook entry that calls guard.
-struct Call {
+struct GuardEntry {
     command: String,
     property: CstObjectProp,
     entry: CstObject,
-    /// The matcher's object around it, in the agents that have those.
+    /// The object that holds the entry and its matcher, in the agents that group their hooks.
     group: Option<CstObject>,
 }
 
-impl Call {
+impl GuardEntry {
     fn of(entry: CstObject, group: Option<&CstObject>) -> Option<Self> {
         let property = entry.get("command").or_else(|| entry.get("bash"))?;
         let command = string_in(&property.value()?)?;
         guard_in_hook(&command).map(|_| Self { command, property, entry, group: group.cloned() })
     }
 
-    /// Its matcher, unless that takes every tool.
-    fn narrow_matcher(&self) -> Option<CstObjectProp> {
-        let matcher = self.group.as_ref().unwrap_or(&self.entry).get("matcher")?;
-        let pattern = string_in(&matcher.value()?)?;
-        (!matches!(pattern.as_str(), "" | "*" | ".*")).then_some(matcher)
+    fn takes_every_tool(&self) -> bool {
+        matches!(matcher_in(self.group.as_ref().unwrap_or(&self.entry)).as_str(), "" | "*" | ".*")
+    }
+
+    /// Removes the entry, and its group too unless the user has other hooks in that.
+    fn remove(self) {
+        let is_alone = !self.shares_its_group();
+        match self.group {
+            Some(group) if is_alone => group.remove(),
+            _ => self.entry.remove(),
+        }
     }
 
     fn shares_its_group(&self) -> bool {
         let entries = self.group.as_ref().and_then(|group| group.array_value("hooks"));
         entries.is_some_and(|entries| entries.elements().len() > 1)
     }
+}
+
+/// The pattern that picks the tools for a hook or a group of hooks. It is empty if there is none.
+fn matcher_in(object: &CstObject) -> String {
+    object.get("matcher").and_then(|matcher| string_in(&matcher.value()?)).unwrap_or_default()
 }
 
 fn string_in(node: &CstNode) -> Option<String> {

@@ -2,13 +2,14 @@
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use crate::disk::places;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::text::escape::escape;
 
+/// What is at a path, or what should be there.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Content {
     Absent,
@@ -17,7 +18,7 @@ pub enum Content {
 }
 
 impl Content {
-    /// What is at `path` itself.
+    /// Reads `path` itself, without following a symlink.
     pub fn read(path: &Path) -> Result<Self> {
         let content = path.symlink_metadata().and_then(|info| match info.file_type() {
             kind if kind.is_symlink() => fs::read_link(path).map(Self::Link),
@@ -38,12 +39,13 @@ impl Content {
     }
 }
 
-/// Where the content of `path` lives. Writing there keeps a link to it.
+/// Follows the symlinks at `path`. Writing to the result keeps those links, as a dotfile manager needs.
 pub fn follow(path: &Path) -> Result<PathBuf> {
     let message = || format!("cannot read {}: its symbolic links form a loop", escape(path));
     places::follow(path).ok_or_else(|| Error::of(ErrorKind::Config, message()))
 }
 
+/// A planned change to one file.
 #[derive(Debug)]
 pub struct Edit {
     pub path: PathBuf,
@@ -66,17 +68,13 @@ impl Edit {
         Ok(())
     }
 
-    /// One rename, so that a running agent never reads half a file.
+    /// Replaces the file by one rename, so that a running agent never reads half a file.
     pub fn apply(&self) -> Result<()> {
         let folder = self.path.parent().unwrap_or(&self.path);
         let write = || match &self.after {
             Content::Absent => fs::remove_file(&self.path),
             Content::Text(text) => fs::create_dir_all(folder).and_then(|()| self.write_text(folder, text)),
-            Content::Link(target) => {
-                fs::create_dir_all(folder)?;
-                let draft = tempfile::Builder::new().make_in(folder, |path| symlink(target, path))?;
-                Ok(draft.persist(&self.path)?)
-            }
+            Content::Link(_) => Err(io::Error::other("guard writes no symbolic links")),
         };
         write().context(|| format!("cannot write {}", escape(&self.path)))
     }
@@ -85,14 +83,14 @@ impl Edit {
         let mut draft = tempfile::NamedTempFile::new_in(folder)?;
         draft.write_all(text.as_bytes())?;
         let file = draft.as_file();
-        match self.path.metadata() {
-            Ok(old) => {
+        match self.path.symlink_metadata() {
+            Ok(old) if old.is_file() => {
                 // Only root can give a file away; for anyone else it is theirs already, or becomes so.
                 let _ = fchown(file, Some(old.uid()), Some(old.gid()));
                 file.set_permissions(old.permissions())?;
             }
-            Err(_) if text.starts_with("#!") => file.set_permissions(Permissions::from_mode(0o700))?,
-            Err(_) => {}
+            _ if text.starts_with("#!") => file.set_permissions(Permissions::from_mode(0o700))?,
+            _ => {}
         }
         file.sync_all()?;
         Ok(draft.persist(&self.path).map(drop)?)

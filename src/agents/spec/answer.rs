@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 /// The one status that stops the command in every agent. Any other failure lets it run.
 pub const BLOCK: u8 = 2;
 
-/// There is no "allow": that would override the user's own rules in the agent.
+/// guard's reply to an event, before it is put in one agent's form. There is no "allow", since that would override the user's own rules in the agent.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Reply {
     Silence,
@@ -17,7 +17,7 @@ pub enum Reply {
     Handled(String),
 }
 
-/// A reply in one agent's words.
+/// A reply in the form that one agent expects: the hook's output and exit status.
 #[derive(Debug, Default)]
 pub struct Answer {
     /// For stdout.
@@ -31,7 +31,7 @@ impl Answer {
         Self { json: Some(json), ..Self::default() }
     }
 
-    /// In the dialect that most agents share.
+    /// Puts a reply in Claude Code's form, which most agents share.
     pub fn common(reply: &Reply, event: &str) -> Self {
         let verdict = |decision: &str, reason: &str| {
             json!({"hookSpecificOutput": {
@@ -51,7 +51,7 @@ impl Answer {
         })
     }
 
-    /// For the plugins that `guard init` writes.
+    /// Puts a reply in the form that is read by the plugins which `guard init` writes.
     pub fn for_plugin(reply: &Reply, _event: &str) -> Self {
         Self::json(match reply {
             Reply::Silence => return Self::default(),
@@ -62,8 +62,8 @@ impl Answer {
         })
     }
 
-    /// They go to stderr, and to `field` of the JSON if the agent shows that.
-    pub(super) fn with_warnings(mut self, warnings: &[String], field: Option<&str>) -> Self {
+    /// Adds warnings to stderr, and also to `field` of the JSON if the agent shows such a field.
+    pub fn with_warnings(mut self, warnings: &[String], field: Option<&str>) -> Self {
         if warnings.is_empty() {
             return self;
         }

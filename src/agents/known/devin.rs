@@ -1,0 +1,57 @@
+//! Devin CLI. It runs Claude Code's hooks, with tool names of its own.
+
+use std::env;
+
+use serde_json::Value;
+
+use crate::agents::spec::Agent;
+use crate::agents::spec::answer::{Answer, Reply};
+use crate::agents::spec::fields::Fields;
+use crate::agents::spec::hooks::{Hooks, Tools};
+use crate::agents::spec::shells::Shells;
+use crate::agents::spec::state::StateFiles;
+
+const SHELL_TOOL: &str = "exec";
+const PROJECT_VARIABLE: &str = "DEVIN_PROJECT_DIR";
+
+pub static AGENT: Agent = Agent {
+    name: "devin",
+    aliases: &[],
+    title: "Devin CLI",
+    program: Some("devin"),
+    installed_paths: &[],
+    // Its manual names no "ask".
+    hooks: Some(Hooks {
+        tools: Tools {
+            shell: &[SHELL_TOOL],
+            edit: &["edit", "write", "notebook_edit"],
+            read: "read grep glob",
+        },
+        also_loads: &["claude"],
+        sent,
+        read: |event| Fields {
+            roots: env::var_os(PROJECT_VARIABLE).into_iter().map(Into::into).collect(),
+            ..Fields::common(event)
+        },
+        answer,
+        ..Hooks::COMMON
+    }),
+    shells: Shells::PLAIN,
+    state: StateFiles::NONE,
+};
+
+/// A Claude Code that Devin started may inherit the variable, but Claude Code always names its transcript.
+fn sent(event: &Value) -> bool {
+    event["tool_name"] == SHELL_TOOL
+        || (env::var_os(PROJECT_VARIABLE).is_some() && event.get("transcript_path").is_none())
+}
+
+/// A refusal carries the two fields that Devin's manual names, as well as Claude Code's.
+fn answer(reply: &Reply, event: &str) -> Answer {
+    let mut answer = Answer::common(reply, event);
+    if let (Reply::Deny(reason), Some(json)) = (reply, &mut answer.json) {
+        json["decision"] = "block".into();
+        json["reason"] = reason.as_str().into();
+    }
+    answer
+}

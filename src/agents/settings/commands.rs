@@ -1,0 +1,110 @@
+//! Writes and recognises the commands by which an agent's settings call guard.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use crate::agents::tokens::{self, Token};
+
+/// Follows every hook but the one before a tool, since nothing may block a prompt or the end of a turn.
+const OR_WARN: &str = " || exit 1";
+
+/// Follows the hook before a tool. Status 2 is guard's own refusal, and any other failure means that guard is
+/// missing or was killed. Only tools that read may then go on. Agents block a tool on status 2 and on no other.
+const OR_BLOCK: &str =
+    " || { test $? = 2 && exit 2; echo MESSAGE >&2; grep -Eiq PATTERN || exit 2; echo {}; }";
+
+/// Matches the names that agents give their tools for reading and searching files, in any case.
+pub const READING_TOOLS: &str = "read|view|grep|glob|find|ls|rg|(read|list|grep|search)_[a-z_]+";
+
+/// The command for a hook that must not hold the agent up.
+pub fn observing_hook(guard: &str, agent: &str) -> String {
+    format!("{} hook {agent}{OR_WARN}", quote(guard))
+}
+
+/// The command for the hook before a tool, which the file `settings` will hold.
+pub fn blocking_hook(guard: &str, agent: &str, settings: &str) -> String {
+    let message = quote(&cannot_run(&format!("delete its hooks from {settings}")));
+    let on_failure = OR_BLOCK.replace("PATTERN", &reading_event_pattern()).replacen("MESSAGE", &message, 1);
+    format!("{} hook {agent}{on_failure}", quote(guard))
+}
+
+/// A quoted pattern for `grep -Ei`, which matches the event of a tool that only reads.
+pub fn reading_event_pattern() -> String {
+    quote(&format!(r#""tool_?name": ?"({READING_TOOLS})""#))
+}
+
+/// What an agent's user is told when guard has gone. `way_out` says how to take guard out of the agent by hand.
+pub fn cannot_run(way_out: &str) -> String {
+    format!("guard cannot run, so tools that may write are blocked. Install guard again, or {way_out}")
+}
+
+/// Splits a hook's command into the call itself and what follows it in case of failure.
+fn split_at_failure(command: &str) -> (&str, &str) {
+    let is_guards = |ending: &str| tokens::split(ending.as_bytes()).is_some_and(|it| is_on_failure(&it));
+    let mut splits = command.match_indices(" || ").map(|(at, _)| command.split_at(at));
+    splits.find(|(_, ending)| is_guards(ending)).unwrap_or((command, ""))
+}
+
+/// Whether `ending` only handles a failure of the hook, in one of the ways that guard writes.
+pub fn is_on_failure(ending: &[Token]) -> bool {
+    let fits = |template: &str| {
+        let template = tokens::split(template.as_bytes()).unwrap_or_default();
+        let is_blank = |token: &Token| token.is("MESSAGE") || token.is("PATTERN");
+        let agrees = |(wanted, found): (&Token, &Token)| {
+            wanted == found || (is_blank(wanted) && found.literal().is_some())
+        };
+        template.len() == ending.len() && template.iter().zip(ending).all(agrees)
+    };
+    [OR_WARN, " || exit 2", OR_BLOCK].into_iter().any(fits)
+}
+
+/// The command to put in the place of `current`. If that calls the same guard as `wanted`, it keeps the options
+/// that the user has added.
+pub fn updated_hook(current: &str, wanted: &str) -> String {
+    if guard_in_hook(current) != guard_in_hook(wanted) {
+        return wanted.into();
+    }
+    [split_at_failure(current).0, split_at_failure(wanted).1].concat()
+}
+
+/// The path of the guard that a hook's command calls, if calling guard is all that the command does.
+pub fn guard_in_hook(command: &str) -> Option<PathBuf> {
+    let words = shlex::split(split_at_failure(command).0)?;
+    let (program, arguments) = words.split_first()?;
+    let is_plain = |word: &String| !word.contains([';', '&', '|']);
+    let calls_hook = arguments.iter().any(|word| word == "hook") && arguments.iter().all(is_plain);
+    (calls_hook && is_guard(program)).then(|| program.into())
+}
+
+/// The path of the guard that the value of a shell setting names, if it names one.
+pub fn guard_in_shell(value: &str) -> Option<PathBuf> {
+    let program = value.strip_suffix(" -c").unwrap_or(value);
+    is_guard(program).then(|| program.into())
+}
+
+/// The path of the guard that one line of a plugin or script names, in JavaScript or in sh.
+pub fn guard_in_line(line: &str) -> Option<PathBuf> {
+    match line.strip_prefix("const guard = ") {
+        Some(literal) => serde_json::from_str(literal).ok(),
+        None => shlex::split(line.strip_prefix("guard=")?)?.pop().map(Into::into),
+    }
+}
+
+/// Whether `path` leads to a guard, which need not be the one that is running.
+pub fn leads_to_guard(path: &Path) -> bool {
+    path.canonicalize().is_ok_and(|real| is_guard(&real.to_string_lossy()))
+}
+
+fn is_guard(program: &str) -> bool {
+    let name = Path::new(program).file_name();
+    name == Some("guard".as_ref()) || env::current_exe().is_ok_and(|own| own.file_name() == name)
+}
+
+/// Quotes a word for any Unix shell. The quotes are closed and reopened after a `$`, since some agents expand
+/// `$NAME` anywhere in their settings.
+pub fn quote(word: &str) -> String {
+    if word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-+@".contains(&byte)) {
+        return word.to_owned();
+    }
+    format!("'{}'", word.replace('\'', r"'\''").replace('$', "$''"))
+}

@@ -1,0 +1,96 @@
+//! How one agent's hooks work.
+
+use serde_json::Value;
+
+use super::answer::{Answer, Reply};
+use super::fields::{Fields, Moment};
+use super::inspection::{AgentSettings, Findings};
+use super::recipe::{Recipe, RecipeContext};
+use crate::disk::places::Places;
+use crate::error::Result;
+
+/// An agent's hook protocol: which events it sends, how to read and answer them, and where they are set up.
+/// An agent's file starts from [`Hooks::COMMON`], and states only what differs.
+pub struct Hooks {
+    /// The events that `guard init` subscribes to.
+    pub events: &'static [(&'static str, Moment)],
+    /// Events that `guard init` does not subscribe to, whose hooks also run after a tool.
+    pub other_after_events: &'static [&'static str],
+    /// The files in a project that may hold hooks, or folders of such files. An earlier file overrides a later one.
+    pub project_settings: &'static [&'static str],
+    pub tools: Tools,
+    /// The tool that starts a subagent, in an agent whose subagents' events do not say who started them.
+    pub subagent_tool: Option<&'static str>,
+    /// Works out what `guard init` writes.
+    pub recipe: fn(&RecipeContext<'_>) -> Result<Recipe>,
+    /// Looks for settings of this agent that keep guard from working.
+    pub inspect: fn(&AgentSettings<'_>) -> Findings,
+    /// Picks the fields that guard needs out of an event.
+    pub read: fn(&Value) -> Fields<'_>,
+    /// Turns a reply to the named event into the output that the agent expects.
+    pub answer: fn(&Reply, &str) -> Answer,
+    /// The names of the agents whose hook files this agent loads as well.
+    pub also_loads: &'static [&'static str],
+    /// Whether this agent sent an event that came through one of the files in `also_loads`.
+    pub sent: fn(&Value) -> bool,
+    /// Whether the agent puts an "ask" to its user, and refuses the command when nobody is there.
+    pub can_ask: bool,
+    /// Whether the prompt's hook can add text for the model. If not, that text waits for the next tool call.
+    pub hears_at_prompt: bool,
+    /// Whether an edit may reach the disk after its after-event. The edit's call then lasts until the answer ends.
+    pub saves_edits_late: bool,
+    /// What a user types in the agent to undo. It is `None` if a hook cannot keep a prompt from the model.
+    pub undo: Option<&'static str>,
+    /// The field of an answer that the agent shows to its user.
+    pub warning_field: Option<&'static str>,
+    /// Whether the agent that started this process runs its commands through `guard -c`.
+    pub shell_is_guard: fn(&Places) -> bool,
+    /// Given a call's id, the parts of the transcript line which shows that the user refused the call.
+    pub refusal_marks: Option<fn(&str) -> Vec<String>>,
+    /// What the user must be told once `guard init` has changed the agent's hooks.
+    pub after_a_change: Option<&'static str>,
+    /// What the agent's hooks do not cover, for `guard init` and `guard doctor` to say.
+    pub gap: Option<&'static str>,
+}
+
+impl Hooks {
+    /// Claude Code's protocol, which most agents have copied.
+    pub const COMMON: Self = Self {
+        events: &[
+            ("UserPromptSubmit", Moment::Prompt),
+            ("PreToolUse", Moment::Before),
+            ("PostToolUse", Moment::After),
+            ("Stop", Moment::Stop),
+        ],
+        other_after_events: &[],
+        project_settings: &[],
+        tools: Tools { shell: &[], edit: &[], read: "" },
+        subagent_tool: None,
+        recipe: |_| Ok(Recipe::default()),
+        inspect: |_| Findings::default(),
+        read: |event| Fields::common(event),
+        answer: Answer::common,
+        also_loads: &[],
+        sent: |_| false,
+        can_ask: false,
+        hears_at_prompt: true,
+        saves_edits_late: false,
+        undo: Some("guard undo"),
+        warning_field: Some("systemMessage"),
+        shell_is_guard: |_| false,
+        refusal_marks: None,
+        after_a_change: None,
+        gap: None,
+    };
+}
+
+/// One agent's tools, by name. guard assumes that any other tool may write anywhere, as an MCP server's may.
+pub struct Tools {
+    /// The tools that run a shell command.
+    pub shell: &'static [&'static str],
+    /// The tools that change only the files that their arguments name.
+    pub edit: &'static [&'static str],
+    /// The tools that change no file of the user's, separated by spaces. A tool that starts a subagent belongs
+    /// here, since the subagent's calls have events of their own. So does a tool that only waits.
+    pub read: &'static str,
+}

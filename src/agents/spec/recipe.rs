@@ -1,0 +1,124 @@
+//! What `guard init` puts in an agent's settings.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::fields::Moment;
+use crate::agents::settings::commands::{READING_TOOLS, blocking_hook, cannot_run, observing_hook};
+use crate::agents::settings::files::Content;
+use crate::agents::settings::json::HookEntry;
+use crate::disk::places::Places;
+use crate::error::{Error, ErrorKind, Result};
+use crate::text::escape::escape;
+
+/// Each file that guard adds holds this text, so that guard never replaces or removes a file of the user's.
+pub const SIGNATURE: &str = "Written by `guard init`";
+/// How long an agent is told to wait for a hook.
+pub const HOOK_SECONDS: u32 = 30;
+
+/// The settings and files that connect one agent to guard. A recipe only describes them: `init::setup` compares
+/// it with the disk and makes the edits.
+#[derive(Default)]
+pub struct Recipe {
+    /// The files that the agent may keep its settings in. The file that it prefers comes first.
+    pub settings: Vec<PathBuf>,
+    pub hooks: Vec<HookEntry>,
+    /// A folder in which the agent loads every file as a hook file or a plugin, the user's own among them.
+    pub hook_folder: Option<PathBuf>,
+    /// Whether the settings must state their format's version.
+    pub versioned: bool,
+    pub shell: Option<ShellSetting>,
+    /// Files of guard's own that call the hook, for an agent whose settings cannot.
+    pub plugins: Vec<(PathBuf, Content)>,
+    /// Files that guard can do without, such as slash commands. A user's file of the same name stays.
+    pub extras: Vec<(PathBuf, Content)>,
+}
+
+/// The setting that makes guard the agent's shell.
+pub struct ShellSetting {
+    pub key: &'static [&'static str],
+    pub value: String,
+    /// Files of guard's own that the setting relies on.
+    pub files: Vec<(PathBuf, Content)>,
+    /// Whether the setting names the shell itself, in which case guard may replace a plain `bash` or `zsh`.
+    pub names_a_shell: bool,
+    /// The switch of the agent's own sandbox, inside which guard cannot reach its store.
+    pub sandbox_key: Option<&'static [&'static str]>,
+}
+
+/// What an agent's file makes its recipe from.
+#[derive(Clone, Copy)]
+pub struct RecipeContext<'a> {
+    pub places: &'a Places,
+    /// The path by which the settings call guard.
+    pub guard: &'a str,
+    /// The agent's name, for `guard hook`.
+    pub name: &'static str,
+    pub events: &'static [(&'static str, Moment)],
+}
+
+impl RecipeContext<'_> {
+    /// A recipe with a hook in the file `settings` for each event. `wrap` puts a command into the agent's JSON.
+    pub fn hooks_in(&self, settings: PathBuf, wrap: impl Fn(&str, Moment) -> Value) -> Recipe {
+        let entry = |&(event, moment): &(&'static str, Moment)| {
+            let command = match moment {
+                Moment::Before => blocking_hook(self.guard, self.name, &self.places.show_in_full(&settings)),
+                _ => observing_hook(self.guard, self.name),
+            };
+            HookEntry { event, json: wrap(&command, moment), command }
+        };
+        Recipe {
+            hooks: self.events.iter().map(entry).collect(),
+            settings: vec![settings],
+            ..Recipe::default()
+        }
+    }
+
+    /// As [`hooks_in`](Self::hooks_in), in Claude Code's form. The agent counts timeouts in units of which
+    /// `units_per_second` make a second.
+    pub fn grouped_hooks_in(&self, settings: PathBuf, units_per_second: u32) -> Recipe {
+        let timeout = HOOK_SECONDS * units_per_second;
+        self.hooks_in(
+            settings,
+            |command, _| json!({"hooks": [{"type": "command", "command": command, "timeout": timeout}]}),
+        )
+    }
+
+    /// A JavaScript plugin with its three placeholders filled in. `way_out` tells the user how to take guard out
+    /// of the agent by hand.
+    pub fn plugin(&self, source: &str, way_out: &str) -> Content {
+        let text = source
+            .replace("READING_TOOLS", READING_TOOLS)
+            .replace("\"CANNOT_RUN\"", &json!(cannot_run(way_out)).to_string())
+            .replace("\"GUARD\"", &json!(self.guard).to_string());
+        Content::Text(text)
+    }
+}
+
+impl Recipe {
+    /// The settings file that the agent reads.
+    pub fn settings_in_use(&self) -> Option<&PathBuf> {
+        first_existing(&self.settings)
+    }
+}
+
+/// The first of `paths` that exists, or else the last.
+pub fn first_existing(paths: &[PathBuf]) -> Option<&PathBuf> {
+    paths.iter().find(|path| path.symlink_metadata().is_ok()).or(paths.last())
+}
+
+/// The path that the environment variable names, or else `default` in home.
+pub fn path_from_env(places: &Places, variable: &str, default: &str) -> PathBuf {
+    let named = env::var_os(variable).filter(|path| !path.is_empty());
+    named.map_or_else(|| places.home.join(default), |path| places.cwd.join(path))
+}
+
+pub fn utf8(path: &Path) -> Result<&str> {
+    path.to_str().ok_or_else(|| {
+        let message = format!("the path {} is not UTF-8, so JSON settings cannot hold it", escape(path));
+        Error::of(ErrorKind::Config, message)
+            .with_hint("move it, or use `guard run`, which needs no settings")
+    })
+}
