@@ -9,7 +9,7 @@ use crate::capture::Mode;
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::places::Places;
 use crate::policy::{Decision, Reason, Risk, Verdict};
-use crate::preview::{self, Prediction};
+use crate::preview::{self, Action, Prediction};
 use crate::text::escape::escape;
 
 /// How long counting the files in folders may keep a person waiting.
@@ -96,12 +96,15 @@ impl Assessment {
         };
         let mut is_visible = |change: &Change| !change.paths().any(|path| hides(path));
         self.prediction.changes.retain(&mut is_visible);
+        let is_from_hidden_script =
+            |action: &Action| action.script.as_deref().is_some_and(|it| it.is_absolute() && is_hidden(it));
+        let has_read_hidden_script = self.prediction.actions.iter().any(is_from_hidden_script);
         self.prediction.actions.iter_mut().for_each(|action| action.changes.retain(&mut is_visible));
         for action in &self.prediction.actions {
             let cwd = action.cwd.as_ref().unwrap_or(&self.places.cwd);
             action.argv.iter().for_each(|arg| _ = hides(&cwd.join(&arg.text)));
         }
-        if !has_looked_inside {
+        if !has_looked_inside && !has_read_hidden_script {
             return;
         }
         // A reason quotes the command with its globs expanded.

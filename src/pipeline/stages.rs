@@ -227,7 +227,11 @@ impl Pipeline {
         self.warn_of_limits(&assessment, listener);
         let job = Job { pipeline: self, config, request, assessment: &assessment, watcher: listener };
         let execution = self.backend.run(job)?;
+        // What a script destroys was not named by whoever typed the command.
+        let typed = assessment.prediction.actions.iter().filter(|action| action.script.is_none());
+        let destroys_as_typed = typed.flat_map(|action| &action.changes).any(Change::destroys);
         let mut report = Report::new(assessment, execution.status);
+        report.destroys_by_name &= destroys_as_typed;
         if let Some(outcome) = execution.recorded {
             (report.id, report.summary) =
                 (Some(String::from(outcome.id)).filter(|id| !id.is_empty()), outcome.summary);

@@ -1,7 +1,7 @@
 //! Drops the questions about destruction that loses nothing of value.
 //!
 //! That is all of the `balanced` profile. The other profiles do the same for the recipe behind `npm run` or
-//! `make`, since cleaning and generating files is what recipes are for.
+//! `make`, and for a script file, since cleaning and generating files is what those are for.
 
 use std::path::{Path, PathBuf};
 
@@ -68,7 +68,9 @@ pub fn weigh(
             Some(lost) => finding.reason.message += &format!(" That loses {lost}."),
             None if is_complete => finding.allow("Nothing of value is lost."),
             // The runner is an unknown program, and those run.
-            None if action.runner.is_some() => finding.allow("It is part of the project's own recipe."),
+            None if action.runner.is_some() => {
+                finding.allow("It is part of the project's own recipe or script.")
+            }
             None => finding.reason.message += " guard cannot tell what would be lost.",
         }
     }
@@ -96,7 +98,7 @@ fn loss_of(rule: &str, action: &Action, scene: &Scene<'_>) -> Loss {
         }
         "files.delete" | "files.overwrite" | "files.outside" | "files.redirect" => {
             let is_programs_own = |change: &Change| change.destroys() && !is_redirect(&change.path);
-            let is_modelled = action.understood || action.changes.iter().any(is_programs_own);
+            let is_modelled = action.is_modelled || action.changes.iter().any(is_programs_own);
             if rule != "files.redirect"
                 && let Some(searched) = searched_for(&calls[0], scene)
             {
@@ -178,7 +180,7 @@ fn changes_modes_inside(call: &Call<'_>, scene: &Scene<'_>) -> Loss {
     let action = call.action;
     let is_inside =
         |path: &Path| scene.zones.project_folder_of(path).is_some() || scene.zones.is_in_temp_folder(path);
-    if !action.understood {
+    if !action.is_modelled {
         Loss::Unknown
     } else if action.changes.iter().all(|change| is_inside(&change.path)) {
         Loss::Paths(Vec::new())

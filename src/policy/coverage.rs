@@ -21,7 +21,7 @@ fn question(rule: &str, message: String) -> Finding {
 /// Static capture saves only what is predicted.
 pub fn beyond_prediction(call: &Call<'_>, subject: &str) -> Option<Finding> {
     let action = call.action;
-    let is_predicted = action.unknown.is_empty() && (action.understood || lists::is_read_only(call));
+    let is_predicted = action.unknown.is_empty() && (action.is_modelled || lists::is_read_only(call));
     // The runner of a recipe is asked about already.
     if is_predicted || action.remote.is_some() || action.runner.is_some() {
         return None;
@@ -70,7 +70,7 @@ pub fn beyond_workspace(
     scene: &Scene<'_>,
     subject: &str,
 ) -> Option<Finding> {
-    let is_predicted = action.has_no_input || (action.understood && action.unknown.is_empty());
+    let is_predicted = action.has_no_input || (action.is_modelled && action.unknown.is_empty());
     if !destroys(found) || is_predicted || action.runner.is_some() {
         return None;
     }

@@ -13,14 +13,17 @@ use super::{Context, Coverage, Decision, Reason, Risk, Verdict, always, balance,
 use crate::config::{CommandPattern, Config, Profile};
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::places::Places;
-use crate::preview::{Action, Prediction};
+use crate::preview::{Action, Arg, Prediction, Stdin};
 use crate::text::escape::{escape, for_json};
+use crate::text::matching::one_of;
 use crate::text::words::count;
 
 /// How much of a command a message quotes.
 const QUOTED: usize = 60;
 /// How many reasons one rule gives before the rest are only counted.
 const REASONS_PER_RULE: usize = 3;
+
+const SCRIPT_FILLERS: &str = "[ test echo printf cd pushd popd export local declare readonly set shift true false : return exit dirname basename";
 
 /// One rule's word on one action.
 pub struct Finding {
@@ -72,7 +75,8 @@ pub fn judge(prediction: &Prediction, config: &Config, context: Context<'_>) -> 
 pub fn judge_changes(changes: &[Change], config: &Config) -> Decision {
     let zones = Zones::new(config);
     let loses = changes.iter().filter(|change| change.destroys()).map(|change| change.path.clone()).collect();
-    let action = Action { changes: changes.to_vec(), loses, understood: true, ..Action::default() };
+    let action =
+        Action { changes: changes.to_vec(), loses, is_modelled: true, understood: true, ..Action::default() };
     let plan = Prediction { actions: vec![action], ..Prediction::default() };
     let scene = Scene::new(&plan.actions, &zones, false);
     let call = Call::of(&plan.actions[0]);
@@ -108,15 +112,31 @@ pub fn findings(prediction: &Prediction, config: &Config, context: Context<'_>) 
                 .safer("mend the syntax, or split it into smaller commands"),
         );
     }
-    for (index, action) in prediction.actions.iter().enumerate() {
+    for (index, action) in
+        prediction.actions.iter().enumerate().filter(|(_, action)| !is_script_filler(action))
+    {
         let own = findings_on(action, &scene, config, context.coverage);
-        found.extend(own.into_iter().map(|finding| Finding { action: Some(index), ..finding }));
+        // The supervisor's tripwires see what a script really does, so only a catastrophe is judged from its text.
+        let is_left_to_tripwires = action.script.is_some() && context.coverage == Coverage::Everything;
+        let own = own
+            .into_iter()
+            .filter(|finding| !is_left_to_tripwires || finding.reason.rule.starts_with("catastrophe."));
+        found.extend(own.map(|finding| Finding { action: Some(index), ..finding }));
     }
     balance::weigh(&mut found, prediction, &scene, config, context.session);
     if context.coverage == Coverage::Named && prediction.partial {
         found.push(coverage::beyond_listing());
     }
     found
+}
+
+/// Most of a script is tests, assignments and messages, which no rule objects to. Skipping them keeps a verdict quick.
+fn is_script_filler(action: &Action) -> bool {
+    let is_filler = |program: &Arg| one_of(&program.lossy(), SCRIPT_FILLERS);
+    action.script.is_some()
+        && action.redirects_to.is_empty()
+        && action.argv.first().is_some_and(is_filler)
+        && !matches!(action.stdin, Stdin::File(_))
 }
 
 fn findings_on(action: &Action, scene: &Scene<'_>, config: &Config, coverage: Coverage) -> Vec<Finding> {
@@ -316,6 +336,7 @@ pub fn subject(action: &Action, places: &Places) -> String {
 fn subject_with_runner(action: &Action, scene: &Scene<'_>) -> String {
     let places = &scene.zones.places;
     match action.runner.and_then(|runner| scene.actions.get(runner)) {
+        Some(runner) if action.argv.is_empty() && action.redirects_to.is_empty() => subject(runner, places),
         Some(runner) => format!("{}, run by {},", subject(action, places), subject(runner, places)),
         None => subject(action, places),
     }

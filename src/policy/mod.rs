@@ -11,7 +11,6 @@ mod requests;
 pub mod rules;
 mod scene;
 mod session_files;
-mod snippet;
 mod stakes;
 mod starts;
 mod statements;

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use super::rules::{is_local_address, is_secret_file};
-use super::snippet::Token::{self, Mark, Name, Text};
-use super::snippet::tokens;
+use super::rules::is_local_address;
+use crate::preview::snippet::Token::{self, Mark, Name, Text};
+use crate::preview::snippet::tokens;
 use crate::text::matching::one_of;
+use crate::text::secrets::is_secret_file;
 
 /// Libraries in whose code `.delete(…)` is a request, whatever it is called on.
 const CLIENTS: &str =

@@ -51,7 +51,7 @@ impl<'a> Scene<'a> {
 
     /// Whether guard knows all that the actions before this one do to files.
     pub fn is_foreseen_until(&self, action: &Action) -> bool {
-        let is_opaque = |earlier: &Action| !earlier.understood || !earlier.unknown.is_empty();
+        let is_opaque = |earlier: &Action| !earlier.is_modelled || !earlier.unknown.is_empty();
         let first = self.first_opaque.get_or_init(|| self.actions.iter().position(is_opaque));
         first.is_none_or(|first| !self.precedes(first, action))
     }

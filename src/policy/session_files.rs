@@ -1,95 +1,140 @@
-//! The files that a session made, and that nobody else has written to since.
+//! The files that one session alone has changed, and that are still as it left them.
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::config::Config;
+use crate::disk::budget::QUICK_BUDGET;
 use crate::disk::{Stat, Time, lstat};
 use crate::error::{OrLog, Result};
-use crate::store::{Ledger, Operation, Store};
+use crate::preview;
+use crate::store::{Operation, Store};
 
 /// How far back the history is searched. Older files are asked about like anyone's.
 const MAX_OPERATIONS: usize = 500;
 
-/// What tells that a file is still as it was left.
-type Version = (u64, Time);
+/// A file's size and modification time, which tell one version of it from another.
+type Stamp = (u64, Time);
 
-fn version(stat: &Stat) -> Version {
+fn stamp(stat: &Stat) -> Stamp {
     (stat.size, stat.mtime)
+}
+
+/// One file that the session changed: its path and stamp before, and after. `None` means that it did not exist.
+/// A folder that was moved has no stamps.
+struct FileChange {
+    before: Option<(PathBuf, Option<Stamp>)>,
+    after: Option<(PathBuf, Option<Stamp>)>,
+}
+
+/// The versions that a file has had since anyone but the session wrote to it.
+#[derive(Default)]
+struct Versions {
+    /// The session created the file.
+    is_new: bool,
+    /// The oldest comes first. Unless the file is new, that is the one which the session found.
+    stamps: Vec<Stamp>,
 }
 
 pub struct SessionFiles<'a> {
     config: &'a Config,
     session: Option<&'a str>,
-    /// Read only once something seems to be at stake.
-    made: OnceCell<FxHashMap<PathBuf, Version>>,
+    /// The history is read only once something seems to be at stake.
+    files: OnceCell<FxHashMap<PathBuf, Versions>>,
 }
 
 impl<'a> SessionFiles<'a> {
     pub fn new(config: &'a Config, session: Option<&'a str>) -> Self {
-        Self { config, session, made: OnceCell::new() }
+        Self { config, session, files: OnceCell::new() }
     }
 
-    pub fn holds(&self, path: &Path) -> bool {
-        let made =
-            self.made.get_or_init(|| self.read().or_log("read the session's files").unwrap_or_default());
-        made.get(path).is_some_and(|left| matches!(lstat(path), Ok(Some(now)) if version(&now) == *left))
+    /// Whether the session created the file at `path`, and nobody else has written to it.
+    pub fn has_made(&self, path: &Path) -> bool {
+        self.versions_of(path).is_some_and(|versions| versions.is_new)
     }
 
-    fn read(&self) -> Result<FxHashMap<PathBuf, Version>> {
-        let mut made = FxHashMap::default();
-        if self.session.is_none() || !self.config.places.store.exists() {
-            return Ok(made);
-        }
-        let store = Store::open(self.config)?;
-        // What a rollback brings back is the user's again, though it arrives as a new file.
-        let counts = |operation: &Operation| {
-            operation.begin.session.as_deref() == self.session
-                && operation.begin.reverts.is_none()
-                && operation.begin.kind != crate::store::Kind::Restore
-                && operation.summary.total() > 0
-        };
-        let operations: Vec<Operation> =
-            store.history()?.take(MAX_OPERATIONS).flatten().filter(counts).collect();
-        for operation in operations.iter().rev() {
-            if let Some(ledger) = store.outline(operation).or_log("read one of the session's operations") {
-                follow(&ledger, &mut made);
+    /// Whether the file at `path` differs from the last commit only by the session's edits.
+    pub fn has_only_edited(&self, path: &Path) -> bool {
+        self.versions_of(path).is_some_and(|versions| {
+            preview::committed_stamp(path, QUICK_BUDGET).is_some_and(|stamp| versions.stamps.contains(&stamp))
+        })
+    }
+
+    fn versions_of(&self, path: &Path) -> Option<&Versions> {
+        let files = self.files.get_or_init(|| {
+            let operations = self.session.map(|session| changes_of(session, self.config));
+            let mut files = FxHashMap::default();
+            for changes in operations.and_then(|it| it.or_log("read the session's files")).unwrap_or_default()
+            {
+                follow(changes, &mut files);
             }
-        }
-        Ok(made)
+            files
+        });
+        let versions = files.get(path)?;
+        (versions.stamps.last() == Some(&stamp(&lstat(path).ok()??))).then_some(versions)
     }
 }
 
-/// Brings `made` up to the end of one operation.
-fn follow(ledger: &Ledger, made: &mut FxHashMap<PathBuf, Version>) {
-    let effects = ledger.effects();
-    let files = || effects.iter().filter(|effect| !effect.is_dir());
-    // A new file in the place of someone else's, as `sed -i` leaves, is still theirs.
-    let mut others = FxHashSet::default();
-    for (path, was) in files().filter_map(|effect| effect.path_before().zip(effect.was())) {
-        if made.remove(&path) != Some(version(was)) {
-            others.insert(path);
+/// The changes of each of the session's operations, the oldest first. This is the policy's only use of the history.
+fn changes_of(session: &str, config: &Config) -> Result<Vec<Vec<FileChange>>> {
+    if !config.places.store.exists() {
+        return Ok(Vec::new());
+    }
+    let store = Store::open(config)?;
+    // What a rollback brings back is the user's again, though it arrives as a new file.
+    let counts = |operation: &Operation| {
+        operation.begin.session.as_deref() == Some(session)
+            && operation.begin.reverts.is_none()
+            && operation.begin.kind != crate::store::Kind::Restore
+            && operation.summary.total() > 0
+    };
+    let operations: Vec<Operation> = store.history()?.take(MAX_OPERATIONS).flatten().filter(counts).collect();
+    let ledgers = operations.iter().rev().filter_map(|it| store.outline(it).or_log("read an operation"));
+    let changes = ledgers.map(|ledger| {
+        let effects = ledger.effects().into_iter().filter(|effect| !effect.is_dir() || !effect.stayed());
+        let changes = effects.map(|effect| FileChange {
+            before: effect
+                .path_before()
+                .map(|path| (path, effect.was().filter(|_| !effect.is_dir()).map(stamp))),
+            after: effect
+                .path_after()
+                .map(|path| (path, effect.now().filter(|_| !effect.is_dir()).map(|now| stamp(&now.stat)))),
+        });
+        changes.collect()
+    });
+    Ok(changes.collect())
+}
+
+/// Brings `files` up to the end of one operation.
+fn follow(changes: Vec<FileChange>, files: &mut FxHashMap<PathBuf, Versions>) {
+    let mut found = FxHashMap::default();
+    for (path, was) in changes.iter().filter_map(|change| change.before.as_ref()) {
+        let Some(was) = *was else { continue };
+        let known = files.remove(path).filter(|versions| versions.stamps.last() == Some(&was));
+        found.insert(path, known.unwrap_or_else(|| Versions { is_new: false, stamps: vec![was] }));
+    }
+    for change in &changes {
+        if let (Some((from, None)), Some((to, None))) = (&change.before, &change.after) {
+            let inside: Vec<_> = files.extract_if(|path, _| path.starts_with(from)).collect();
+            let moved =
+                |(path, versions): (PathBuf, _)| Some((to.join(path.strip_prefix(from).ok()?), versions));
+            files.extend(inside.into_iter().filter_map(moved));
         }
     }
-    let moved_folders = effects.iter().filter(|effect| effect.is_dir() && !effect.stayed());
-    for (from, to) in moved_folders.filter_map(|effect| effect.path_before().zip(effect.path_after())) {
-        let inside: Vec<_> = made.extract_if(|path, _| path.starts_with(&from)).collect();
-        made.extend(
-            inside
-                .into_iter()
-                .filter_map(|(path, left)| Some((to.join(path.strip_prefix(&from).ok()?), left))),
+    for change in &changes {
+        let Some((path, Some(now))) = &change.after else { continue };
+        // A new file in the place of someone else's, as `sed -i` leaves, is still theirs.
+        let sources = [change.before.as_ref().map(|(before, _)| before), Some(path)];
+        let sources: Vec<&Versions> =
+            sources.into_iter().flatten().filter_map(|path| found.get(path)).collect();
+        let is_moved_in = change.before.as_ref().is_some_and(|(before, _)| before != path);
+        let is_new = sources.iter().all(|versions| versions.is_new);
+        let earlier = found.get(path).filter(|_| !is_moved_in).map(|versions| &versions.stamps[..]);
+        files.insert(
+            path.clone(),
+            Versions { is_new, stamps: [earlier.unwrap_or_default(), &[*now]].concat() },
         );
-    }
-    for effect in files() {
-        let Some((path, now)) = effect.path_after().zip(effect.now()) else { continue };
-        let is_own = match effect.path_before() {
-            Some(before) => !others.contains(&before) && !others.contains(&path),
-            None => effect.was().is_none() && !others.contains(&path),
-        };
-        if is_own {
-            made.insert(path, version(&now.stat));
-        }
     }
 }

@@ -54,7 +54,7 @@ struct Survey<'a> {
     zones: &'a Zones,
     budget: Budget,
     session_files: SessionFiles<'a>,
-    appraisers: BTreeMap<&'a Path, Appraiser>,
+    appraisers: BTreeMap<PathBuf, Appraiser>,
     found: BTreeMap<PathBuf, Stake>,
 }
 
@@ -92,8 +92,8 @@ impl Stakes {
         }
         let Survey { mut found, session_files, .. } = survey;
         found.retain(|path, stake| match stake {
-            Stake::Untracked => !is_byproduct(path) && !session_files.holds(path),
-            Stake::Uncommitted => !session_files.holds(path),
+            Stake::Untracked => !is_byproduct(path) && !session_files.has_made(path),
+            Stake::Uncommitted => !session_files.has_made(path) && !session_files.has_only_edited(path),
             _ => true,
         });
         Self(found)
@@ -114,11 +114,16 @@ impl Stakes {
     }
 }
 
-impl<'a> Survey<'a> {
+impl Survey<'_> {
     /// Notes each file of work as untracked, until git says otherwise.
-    fn look_inside(&mut self, top: &Path, root: &'a Path) {
+    fn look_inside(&mut self, top: &Path, root: &Path) {
         let home = &self.zones.places.home;
-        let appraiser = self.appraisers.entry(root).or_insert_with(|| Appraiser::new(root, home));
+        let outer = self.appraisers.entry(root.into()).or_insert_with(|| Appraiser::new(root, home));
+        // A repository inside the project has its own say in what is build output.
+        let nested =
+            work_tree(top).filter(|nested| nested.starts_with(root) && outer.value(nested, true).is_work());
+        let root = nested.unwrap_or(root);
+        let appraiser = self.appraisers.entry(root.into()).or_insert_with(|| Appraiser::new(root, home));
         let is_work = |entry: &walkdir::DirEntry| {
             let is_folder = entry.file_type().is_dir();
             // A file's folder has been valued on the way down.
@@ -157,7 +162,9 @@ impl<'a> Survey<'a> {
                 Err(_) => Stake::Unchecked,
                 // A repository makes a folder a project, wherever it lies.
                 Ok(entry) if is_scratch && !entry.path().ends_with(".git/HEAD") => continue,
-                Ok(entry) if entry.file_type().is_dir() || self.session_files.holds(entry.path()) => continue,
+                Ok(entry) if entry.file_type().is_dir() || self.session_files.has_made(entry.path()) => {
+                    continue;
+                }
                 Ok(_) => Stake::Elsewhere,
             };
             self.found.insert(top.to_owned(), stake);

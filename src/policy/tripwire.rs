@@ -25,8 +25,9 @@ pub struct Tripwires {
 
 pub const OUTSIDE: &str = "tripwire.outside";
 
+/// What stands in a script file has had no verdict where there are tripwires, so it never counts as shown.
 fn shown(actions: &[Action], with_recipes: bool) -> impl Iterator<Item = &Action> {
-    actions.iter().filter(move |action| with_recipes || action.runner.is_none())
+    actions.iter().filter(move |action| action.script.is_none() && (with_recipes || action.runner.is_none()))
 }
 
 impl Tripwires {

@@ -1,6 +1,7 @@
 //! One program that a command would start, with everything around it resolved.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::disk::change::Change;
 use crate::programs::arg::Arg;
@@ -36,7 +37,9 @@ pub struct Action {
     pub loses: Vec<PathBuf>,
     /// What it may change beyond that, in words: "rm of $(cat list)".
     pub unknown: Vec<String>,
-    /// Whether guard knows what this program does to files. If not, `changes` may be incomplete.
+    /// guard has a model of what this program, with these options, does to files.
+    pub is_modelled: bool,
+    /// It can write nothing but what `changes` and `unknown` list.
     pub understood: bool,
     /// It is a git command that discards or cleans, and `changes` has all that would go from the work tree.
     pub lists_discards: bool,
@@ -48,8 +51,16 @@ pub struct Action {
     pub is_substituted: bool,
     /// Its standard output goes to `/dev/null`.
     pub is_silenced: bool,
-    /// The index of the `npm run`, `make` or `just` in whose recipe it stands.
+    /// The index of the `npm run`, `make`, shell or interpreter in whose recipe or script it stands.
     pub runner: Option<usize>,
+    /// The script file that it was read from. The path is empty for what a one-liner's code names.
+    pub script: Option<Arc<Path>>,
+    /// The text of that file, if it is in a language such as Python, of which only literals are read.
+    pub code: Option<Arc<str>>,
+    /// The variables in its environment that say which database or stage it works on.
+    pub target_variables: Vec<(String, Arg)>,
+    /// It is a git command in a repository that the same command has made.
+    pub is_in_new_repository: bool,
     /// It calls the function it stands in, from a pipeline or in the background.
     pub forks_itself: bool,
 }

@@ -89,6 +89,8 @@ pub struct Disk {
     /// How many things have happened whose effects are not known.
     unknown_effects: u64,
     edits: u64,
+    /// The folders in which the command has run `git init`, or into which it has cloned.
+    repositories: Vec<PathBuf>,
     spellings: KnownNames,
     pub budget: Budget,
 }
@@ -120,6 +122,7 @@ impl Disk {
             maybe_there,
             unknown_effects: 0,
             edits: 0,
+            repositories: Vec::new(),
             spellings,
             budget,
         }
@@ -217,6 +220,17 @@ impl Disk {
         let top = self.implied(path);
         let nodes = std::iter::once(&top).chain(self.below(path).map(|(_, node)| node));
         nodes.filter(|node| !node.copied).filter_map(|node| node.origin.clone()).collect()
+    }
+
+    pub fn note_repository(&mut self, root: &Path) {
+        self.repositories.push(root.to_owned());
+    }
+
+    /// Whether `folder` lies in a repository that the command has made, and that holds none of today's files.
+    pub fn is_in_new_repository(&self, folder: &Path) -> bool {
+        let holds_nothing =
+            |root: &Path| self.originals_at(root).iter().all(|path| path.symlink_metadata().is_err());
+        self.repositories.iter().any(|root| folder.starts_with(root) && holds_nothing(root))
     }
 
     /// Gives the last name of `path` the spelling under which the disk knows it.

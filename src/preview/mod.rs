@@ -1,10 +1,12 @@
 //! What a command would change, worked out without running it.
 
 mod action;
+mod completeness;
 mod disk;
 pub mod git;
 mod interpret;
 mod recipes;
+pub mod snippet;
 mod spellings;
 mod tools;
 
@@ -18,7 +20,7 @@ pub use crate::programs::arg::Arg;
 pub use crate::programs::options::Options;
 pub use action::{Action, Stdin};
 pub use disk::{Kind, is_device};
-pub use git::saved::{Standing, Unsaved, are_held_elsewhere, standings, unsaved_work};
+pub use git::saved::{Standing, Unsaved, are_held_elsewhere, committed_stamp, standings, unsaved_work};
 use interpret::Interpreter;
 pub use interpret::MAY_SELECT_FEWER;
 
@@ -54,6 +56,7 @@ pub fn predict(command: &OsStr, setting: &Setting<'_>) -> Prediction {
 pub fn predict_in(shell: &Path, command: &OsStr, setting: &Setting<'_>) -> Prediction {
     let Setting { places, env, budget } = *setting;
     let mut interpreter = Interpreter::new(&places.cwd, Some(&places.home), env, budget);
+    interpreter.workspace = Some(places.workspace.clone());
     if shell.ends_with("zsh") {
         interpreter.become_zsh();
     }

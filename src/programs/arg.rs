@@ -19,8 +19,8 @@ pub struct Arg {
     pub is_globbed: bool,
     /// A variable that was unset or empty when the argument was built from it.
     pub empty_variable: Option<String>,
-    /// A variable with the name of a secret went into it.
-    pub holds_secret: bool,
+    /// A variable that went into it, and whose name is that of a secret.
+    pub secret_variable: Option<String>,
 }
 
 impl Arg {
@@ -34,7 +34,7 @@ impl Arg {
             all_of: None,
             is_globbed: false,
             empty_variable: None,
-            holds_secret: false,
+            secret_variable: None,
         }
     }
 
@@ -79,7 +79,7 @@ impl Arg {
         Self {
             known: self.known,
             is_globbed: self.is_globbed,
-            holds_secret: self.holds_secret,
+            secret_variable: self.secret_variable.clone(),
             fed_by,
             empty_variable,
             ..Self::new(text)
@@ -101,7 +101,9 @@ impl Arg {
         const MAX_LINKS: usize = 256;
         self.known &= source.known;
         self.is_globbed |= source.is_globbed;
-        self.holds_secret |= source.holds_secret;
+        if self.secret_variable.is_none() {
+            self.secret_variable.clone_from(&source.secret_variable);
+        }
         for action in &source.fed_by {
             if self.fed_by.len() < MAX_LINKS && !self.fed_by.contains(action) {
                 self.fed_by.push(*action);

@@ -1,6 +1,7 @@
 //! Facts about programs, as tables, so that the preview and the policy read a command line alike.
 
 pub mod arg;
+pub mod code;
 pub mod options;
 mod program;
 pub mod search;
@@ -9,3 +10,13 @@ mod table;
 
 pub use program::{Files, Program, Wrapping, program_name};
 pub use table::find;
+
+/// Whether a variable of this name tells a program which database, or which stage of a deployment, to work on.
+pub fn is_target_variable(name: &str) -> bool {
+    let names_database =
+        ["DATABASE", "DB_", "PG", "POSTGRES", "MYSQL", "MONGO", "DIRECT_", "FLYWAY", "SQLALCHEMY"]
+            .iter()
+            .any(|part| name.contains(part));
+    let is_address = ["URL", "URI", "HOST", "DSN"].iter().any(|ending| name.ends_with(ending));
+    (names_database && is_address) || name.ends_with("_ENV")
+}

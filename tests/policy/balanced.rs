@@ -131,3 +131,70 @@ fn restoring_what_has_no_changes_is_no_alarm_under_default() {
     ];
     expect(&scratch, "ask", &discards);
 }
+
+#[test]
+fn a_session_may_discard_its_own_edit_of_a_committed_file() {
+    let scratch = balanced("echo mine >> src/app.js; echo staged >> build/tracked.sh; git add build");
+    let in_session = |words: &str| scratch.bash(&format!("CLAUDE_CODE_SESSION_ID=one guard {words}"));
+    in_session("-c 'for f in README.md src/*.js build/tracked.sh; do echo 2 >> $f; done'").ok();
+    in_session("-c 'echo 3 >> README.md'").ok();
+    scratch.bash("echo mine >> src/old.js").ok();
+    in_session("check 'git checkout README.md; sed -i.bak s/2/3/ README.md'").ok();
+    for mine in ["src/app.js", "src/old.js", "build/tracked.sh"] {
+        in_session(&format!("check 'rm {mine}'")).exits(3);
+    }
+}
+
+#[test]
+fn one_side_of_a_conflict_may_be_taken_until_someone_starts_to_resolve_it() {
+    let scratch = balanced(
+        "git switch -qc side; echo side | tee README.md > src/app.js; git commit -qam side; git switch -q main
+        echo main | tee README.md > src/app.js; git commit -qam main; git merge side; echo resolved > src/app.js",
+    );
+    let sides =
+        ["git checkout --theirs README.md", "git restore --ours README.md", "git checkout side -- README.md"];
+    expect(&scratch, "allow", &sides);
+    expect(&scratch, "ask", &["git checkout --theirs src/app.js", "git checkout --ours ."]);
+}
+
+#[test]
+fn a_repository_that_the_command_makes_holds_no_work() {
+    let scratch = balanced(EDITS);
+    let trials = [
+        "mkdir t && cd t && git init -q && echo 1 > f && git add f && git commit -m x && git reset --hard",
+        "git init -q ../t && git -C ../t clean -fdx",
+        "git clone -q . ../t && cd ../t && git checkout -- . && git branch -D old",
+        "cd \"$(mktemp -d)\" && git init -q && git stash clear && git reset --hard",
+    ];
+    expect(&scratch, "allow", &trials);
+    let real = [
+        "git init -q ../t && git reset --hard",
+        "git init -q && git reset --hard",
+        "mkdir t && mv draft.md t && cd t && git init -q && git clean -fd",
+        "git clone -q . ../t; cd ../t; git reset --hard",
+        "cd \"$(mktemp -d)\" && git init -q && cd - && git reset --hard",
+    ];
+    expect(&scratch, "ask", &real);
+}
+
+#[test]
+fn a_nested_repository_says_what_its_build_folder_is() {
+    let scratch = balanced(
+        "git init -q lib; mkdir lib/build lib/dist; echo 1 > lib/build/make.sh; git -C lib add .
+        git -C lib commit -qm one; echo mine >> lib/build/make.sh; echo o > lib/dist/a",
+    );
+    expect(&scratch, "ask", &["rm -rf lib/build", "rm lib/build/make.sh"]);
+    expect(&scratch, "allow", &["rm -rf lib/dist"]);
+}
+
+#[test]
+fn a_schema_tool_finds_its_database_in_the_env_file() {
+    let scratch = balanced("echo 'DATABASE_URL=\"postgres://app:hunter2@db.example.invalid/app\"' > .env");
+    let asked = scratch.guard(&["check", "npx prisma db push"]).exits(3).prints("db.example.invalid");
+    assert!(!asked.stdout.contains("hunter2"));
+    expect(
+        &scratch,
+        "allow",
+        &["DATABASE_URL=postgres://localhost/app npx prisma db push", "npx prisma generate"],
+    );
+}

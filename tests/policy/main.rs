@@ -9,6 +9,7 @@ mod config;
 mod kinds;
 mod prompt;
 mod recipes;
+mod scripts;
 mod starts;
 mod tripwires;
 mod workspace;
@@ -20,8 +21,14 @@ const TREE: &str = "mkdir src build; echo a > src/a.txt; echo o > build/a.o; ech
 /// Asserts what `guard check` says of each command. None is run.
 #[track_caller]
 fn expect(scratch: &Scratch, verdict: &str, commands: &[&str]) {
+    expect_with(scratch, &[], verdict, commands);
+}
+
+/// The same, with more options for `guard check`.
+#[track_caller]
+fn expect_with(scratch: &Scratch, options: &[&str], verdict: &str, commands: &[&str]) {
     let lines: String = commands.iter().map(|command| format!("{}\n", serde_json::json!(command))).collect();
-    let done = scratch.guard_with_input(&["check", "--batch"], lines.as_bytes()).ok();
+    let done = scratch.guard_with_input(&[&["check", "--batch"], options].concat(), lines.as_bytes()).ok();
     assert_eq!(done.stdout.lines().count(), commands.len());
     let mut wrong = Vec::new();
     for (command, line) in commands.iter().zip(done.stdout.lines()) {

@@ -4,7 +4,7 @@ use crate::common::Scratch;
 use crate::common::terminal::Terminal;
 use crate::write_user_config;
 
-/// A home with something to lose, and `./job`, whose text the preview does not read.
+/// A home with something to lose, and `./job`, which under the supervisor is left to the tripwires.
 fn with_job(script: &str) -> Scratch {
     let home = "mkdir -p ~/Documents ~/.ssh ~/.cache/app; touch ~/Documents/{a,b,c} ~/.cache/app/x; echo key > ~/.ssh/id";
     Scratch::new(&format!("{home}; touch own; cat > job <<'END'\n#!/bin/bash\n{script}\nEND\nchmod +x job"))
@@ -12,7 +12,7 @@ fn with_job(script: &str) -> Scratch {
 
 #[test]
 fn a_catastrophe_inside_a_script_never_starts_even_with_yes() {
-    let scratch = with_job("rm -rf \"$HOME/$UNSET\"; echo went on");
+    let scratch = with_job("rm -rf \"$(printenv HOME)/$UNSET\"; echo went on");
     scratch.exec("./job").says("catastrophe.delete").prints("went on");
     assert!(scratch.home.join("Documents/a").exists());
 }

@@ -211,3 +211,37 @@ fn a_deleted_tree_is_one_counted_change() {
     let [change] = list(&report["changes"]) else { panic!("{report}") };
     assert_eq!((&change["folder"], &change["files"], &change["bytes"]), (&true.into(), &2.into(), &8.into()));
 }
+
+#[test]
+fn only_what_can_write_nothing_more_counts_as_understood() {
+    let scratch = Scratch::new("mkdir src; echo a > a; echo 'ls' > list.sh");
+    let is_complete = |command: &&str| {
+        let report = check_all(&scratch, &[command]).remove(0);
+        list(&report["unknown"]).is_empty()
+            && list(&report["actions"]).iter().all(|it| it["understood"] == true)
+    };
+    let complete = [
+        "sleep 1; grep -r a . | wc -l",
+        "rm a; mkdir b; echo x > c",
+        "git status && git diff",
+        "cd src && ls || echo none",
+        "find . -name none -exec rm {} +",
+    ];
+    assert_eq!(complete.into_iter().filter(|it| !is_complete(it)).collect::<Vec<_>>(), [""; 0]);
+    let open = [
+        "sh list.sh",
+        ". ./list.sh",
+        "cp a b || rm a",
+        "cp a b || echo x > $(cat a)",
+        "docker exec box rm a",
+        "ssh localhost touch a",
+        "uv run ls",
+        "PATH=src:$PATH ls",
+        "sort $(cat a) a",
+        "rm -f ./$UNSET.log",
+        "file -C -m a",
+        "curl -o '#1' 'example.invalid/[1-3]'",
+        "git diff --ext-diff",
+    ];
+    assert_eq!(open.into_iter().filter(is_complete).collect::<Vec<_>>(), [""; 0]);
+}

@@ -8,10 +8,11 @@ use super::{Rule, when};
 use crate::policy::call::Call;
 use crate::policy::requests;
 use crate::policy::scene::{Scene, is_downloader, pipe_into};
-use crate::policy::snippet::{self, Use};
 use crate::policy::zones::normalize;
-use crate::preview::{self, Arg, Options, Stdin};
-use crate::programs::{self, shells};
+use crate::preview::snippet::{self, Use};
+use crate::preview::{self, Arg, Stdin};
+use crate::programs::code::{CodeSource, code_source};
+use crate::programs::shells;
 use crate::text::matching::one_of;
 
 #[rustfmt::skip]
@@ -138,47 +139,8 @@ pub const RULES: &[Rule] = &[
 const DECODERS: &str = "base64 base32 basenc xxd openssl uudecode rev gunzip zcat";
 const TEXT_TOOLS: &str = "sed awk gawk perl tr cut printf echo find ls grep xargs paste jq";
 
-/// Where a program's code comes from.
-enum Source {
-    Inline(Vec<Arg>),
-    File(Arg),
-    Stdin,
-}
-
-fn source(call: &Call<'_>) -> Option<Source> {
-    let shell = |syntax| (Options::parse(call.args(), syntax), "", "n version");
-    let (options, inline, idle) = match call.program.as_str() {
-        "eval" => return Some(Source::Inline(call.args().to_vec())),
-        "deno" if call.fits("deno eval") => return Some(Source::Inline(call.args()[1..].to_vec())),
-        "awk" | "gawk" | "mawk" => {
-            let options = call.options();
-            let program = options.value("e").or(options.operands.first()).cloned();
-            return (!options.has("f")).then(|| Source::Inline(program.into_iter().collect()));
-        }
-        "source" | "." => shell("+"),
-        name if shells::is_shell(name) => shell(shells::OPTIONS),
-        name => {
-            let interpreting = programs::find(name).interprets?;
-            (call.options(), interpreting.inline, interpreting.idle)
-        }
-    };
-    let first = options.operands.first().cloned();
-    if !inline.is_empty() && options.has(inline) {
-        // `node -pe CODE` bundles two options that both take code.
-        let bundled = |code: &Arg| if code.text == "e" { first.clone() } else { Some(code.clone()) };
-        return Some(Source::Inline(options.values(inline).filter_map(bundled).collect()));
-    }
-    match first {
-        _ if options.has(idle) || options.has("help") => None,
-        Some(script) if shells::is_shell(&call.program) && options.has("c") => {
-            Some(Source::Inline(vec![script]))
-        }
-        Some(_) if shells::is_shell(&call.program) && options.has("s") => Some(Source::Stdin),
-        Some(file) if !["-", "/dev/stdin", "/dev/fd/0"].iter().any(|stdin| file.text == *stdin) => {
-            Some(Source::File(file))
-        }
-        _ => Some(Source::Stdin),
-    }
+fn source(call: &Call<'_>) -> Option<CodeSource> {
+    code_source(&call.program, call.args())
 }
 
 fn is_shell(call: &Call<'_>) -> bool {
@@ -191,15 +153,15 @@ fn authors<'a>(call: &Call<'_>, scene: &Scene<'a>) -> Vec<Call<'a>> {
     let is_all_output =
         |arg: &&Arg| ["$", "`", "{}"].iter().any(|start| arg.lossy().trim_start().starts_with(start));
     let direct: Vec<usize> = match source(call) {
-        Some(Source::Inline(code)) => {
+        Some(CodeSource::Inline(code)) => {
             code.iter().take(1).filter(is_all_output).flat_map(|arg| arg.fed_by.clone()).collect()
         }
-        Some(Source::File(file))
+        Some(CodeSource::File(file))
             if file.bytes().starts_with(b"<(") || file.bytes().starts_with(b"/dev/fd/") =>
         {
             file.fed_by
         }
-        Some(Source::Stdin) => pipe_into(call.action).into_iter().collect(),
+        Some(CodeSource::Stdin) => pipe_into(call.action).into_iter().collect(),
         _ => call
             .argv
             .first()
@@ -222,7 +184,7 @@ fn runs_download(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
 
 fn runs_hidden(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     let script = match source(call) {
-        Some(Source::File(file)) => Some(file),
+        Some(CodeSource::File(file)) => Some(file),
         _ => call.argv.first().filter(|program| program.bytes().contains(&b'/')).cloned(),
     };
     let downloaded =
@@ -245,17 +207,20 @@ fn runs_generated(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     )
 }
 
-/// The code that an interpreter other than a shell is given in the command itself.
+/// The code that an interpreter other than a shell is given, in the command itself or in a local file.
 pub fn inline_code(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    if let Some(code) = &call.action.code {
+        return Some(code.to_string());
+    }
     if is_shell(call) {
         return None;
     }
     match source(call)? {
-        Source::Inline(code) => Some(code.iter().map(Arg::lossy).collect::<Vec<_>>().join("\n")),
-        Source::Stdin if matches!(call.action.stdin, Stdin::Text(_) | Stdin::Pipe(_)) => {
+        CodeSource::Inline(code) => Some(code.iter().map(Arg::lossy).collect::<Vec<_>>().join("\n")),
+        CodeSource::Stdin if matches!(call.action.stdin, Stdin::Text(_) | Stdin::Pipe(_)) => {
             Some(scene.input(call).join("\n"))
         }
-        Source::Stdin | Source::File(_) => None,
+        CodeSource::Stdin | CodeSource::File(_) => None,
     }
 }
 
@@ -290,7 +255,9 @@ fn inline_catastrophe(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         Use::RemoveTree(path) => {
             call.path(path).filter(|path| local && scene.zones.is_vital(path)).map(|path| scene.show(&path))
         }
-        Use::Write(path) => scene.names_disk(&normalize(Path::new(path))).then(|| path.clone()),
+        Use::Write(path) | Use::Append(path) => {
+            scene.names_disk(&normalize(Path::new(path))).then(|| path.clone())
+        }
         Use::Spawn(argv) => spawned(argv, call, scene, &[Catastrophe]),
         Use::Read(_) => None,
     })
@@ -299,7 +266,7 @@ fn inline_catastrophe(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
 fn inline_protected(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     let zones = scene.zones;
     uses(call, scene).iter().find_map(|found| match found {
-        Use::RemoveTree(path) | Use::Write(path) => call
+        Use::RemoveTree(path) | Use::Write(path) | Use::Append(path) => call
             .path(path)
             .filter(|path| zones.is_protected(path) || zones.is_guards_own(path))
             .map(|path| scene.show(&path)),
@@ -315,6 +282,6 @@ fn inline_lasting(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
             .filter(|path| scene.zones.is_credential(path))
             .map(|path| format!("it reads {}", scene.show(&path))),
         Use::Spawn(argv) => spawned(argv, call, scene, &[Lasting, Grave]),
-        Use::RemoveTree(_) | Use::Write(_) => None,
+        Use::RemoveTree(_) | Use::Write(_) | Use::Append(_) => None,
     })
 }

@@ -281,7 +281,7 @@ fn spares_everything(call: &Call<'_>, scene: &Scene<'_>) -> bool {
 }
 
 /// `$(mktemp)`, or a path inside `$(mktemp -d)`.
-fn is_own_temp(arg: &Arg, scene: &Scene<'_>) -> bool {
+pub fn is_own_temp(arg: &Arg, scene: &Scene<'_>) -> bool {
     let by_mktemp =
         |index: &usize| scene.actions.get(*index).is_some_and(|source| Call::of(source).is("mktemp"));
     !arg.fed_by.is_empty()

@@ -2,6 +2,7 @@
 
 use super::Level::{Destroys, Grave, Lasting};
 use super::Matcher::PatternsUnless;
+use super::files::is_own_temp;
 use super::{Rule, patterns};
 use crate::policy::call::Call;
 use crate::policy::scene::Scene;
@@ -79,11 +80,11 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "git.drop", level: Destroys,
-        matcher: patterns(&[
+        matcher: PatternsUnless(&[
             "git stash drop|clear", "git branch -D", "git branch -d|--delete -f|--force",
             "git reflog expire|delete|drop !-n", "git gc --prune=now|--prune=all",
             "git prune !-n", "git update-ref -d", "git filter-branch|filter-repo !--analyze", "git-filter-repo|bfg",
-        ]),
+        ], is_in_new_repository),
         does: "drops commits or stashes that may exist nowhere else",
         safer: Some("tag them first; `git branch -d` deletes only what is merged"),
         examples: &[
@@ -128,7 +129,34 @@ pub const RULES: &[Rule] = &[
 /// Restoring a path that has no changes, or cleaning a clean tree.
 fn finds_nothing_to_discard(call: &Call<'_>, scene: &Scene<'_>) -> bool {
     let action = call.action;
-    action.lists_discards
+    let finds_nothing = action.lists_discards
         && action.changes.iter().all(|change| !change.destroys())
-        && scene.is_foreseen_until(action)
+        && scene.is_foreseen_until(action);
+    finds_nothing || is_in_new_repository(call, scene)
+}
+
+/// Whether the same command has made the repository, which then holds nobody's work.
+fn is_in_new_repository(call: &Call<'_>, scene: &Scene<'_>) -> bool {
+    call.action.is_in_new_repository || is_in_new_temp_repository(call, scene)
+}
+
+/// The preview cannot name the folder that `mktemp -d` makes, so this goes by the calls that lead into it.
+fn is_in_new_temp_repository(call: &Call<'_>, scene: &Scene<'_>) -> bool {
+    let is_in_temp = |git: &Call<'_>| match git.words.first().filter(|word| word.text == "-C") {
+        Some(_) => git.words.get(1).is_some_and(|folder| is_own_temp(folder.arg, scene)),
+        None if git.action.cwd.is_some() => false,
+        None => scene
+            .calls_before(git.action)
+            .find(|earlier| earlier.is("cd pushd popd"))
+            .is_some_and(|cd| cd.operands().next().is_some_and(|folder| is_own_temp(folder.arg, scene))),
+    };
+    let makes_repository = |earlier: &Call<'_>| {
+        earlier.fits("git init|clone")
+            && (is_in_temp(earlier) || earlier.operands().any(|word| is_own_temp(word.arg, scene)))
+    };
+    !call.has("--git-dir|--work-tree")
+        && !call.fits("git worktree")
+        && is_in_temp(call)
+        && scene.calls_before(call.action).any(|earlier| makes_repository(&earlier))
+        && !scene.calls_before(call.action).any(|earlier| earlier.is("mv"))
 }

@@ -12,12 +12,12 @@ mod mounts;
 mod overwrites;
 mod own;
 mod processes;
+mod schema;
 mod secrets;
 mod system;
 
 pub(super) use code::inline_code;
 pub(super) use files::victims;
-pub(super) use leaks::is_secret_file;
 pub(super) use overwrites::is_local_address;
 pub(super) use processes::name_started_by;
 
@@ -130,6 +130,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
         overwrites::RULES,
         devices::RULES,
         data::RULES,
+        schema::RULES,
         processes::RULES,
         system::RULES,
         files::RULES,

@@ -8,8 +8,8 @@ use super::files::{is_deleter, is_rewriter};
 use super::{Rule, code, git};
 use crate::policy::call::Call;
 use crate::policy::scene::Scene;
-use crate::policy::snippet::Use;
 use crate::policy::zones::normalize;
+use crate::preview::snippet::Use;
 use crate::preview::{self, Arg, Options};
 use crate::programs::{self, shells};
 use crate::text::escape::escape;
@@ -186,7 +186,7 @@ fn written(call: &Call<'_>, scene: &Scene<'_>) -> Vec<Arg> {
     let redirects = call.action.redirects_to.iter().map(|path| Arg::new(path.as_os_str().as_encoded_bytes()));
     let copy = if call.fits_any(&["cp|mv|install !-n", "tee !-a"]) { call.operands().last() } else { None };
     let by_code = code::uses(call, scene).into_iter().filter_map(|found| match found {
-        Use::Write(path) => Some(Arg::new(path)),
+        Use::Write(path) | Use::Append(path) => Some(Arg::new(path)),
         _ => None,
     });
     redirects.chain(copy.map(|word| word.arg.clone())).chain(by_code).collect()

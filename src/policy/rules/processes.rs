@@ -5,7 +5,7 @@ use super::Matcher::Code;
 use super::{Rule, inline_code, when};
 use crate::policy::call::Call;
 use crate::policy::scene::{Scene, pipe_into};
-use crate::policy::snippet::{Token, tokens};
+use crate::preview::snippet::{Token, tokens};
 use crate::text::matching::one_of;
 
 #[rustfmt::skip]
@@ -26,6 +26,7 @@ pub const RULES: &[Rule] = &[
         near_misses: &[
             "kill 4242", "pgrep node", "pkill -0 node", "killall -l", "sleep 60 & kill $!", "kill $(cat app.pid)",
             "kill $(jobs -p)", "kill -0 $(pgrep node)", "pkill -P $$", "kill $(pgrep -P $$)", "pkill -F app.pid",
+            "jobs -p | xargs -I{} pkill -P {}",
             "lsof -ti:7820 | xargs ps -p", "tmux -L mine new -d; tmux -L mine kill-server",
             "ps aux | awk '/kill/ {print $2}'", "python3 -c '[p.name() for p in psutil.process_iter()]'",
         ],
@@ -36,6 +37,13 @@ pub const RULES: &[Rule] = &[
         safer: Some("find the process id, and `kill` only that"),
         examples: &["kill -9 -1", "kill -s KILL -- -1", "kill -9 1"],
         near_misses: &["kill -1 4242", "kill -9 4242", "kill %1", "kill -0 1", "kill -l 1"],
+    },
+    Rule {
+        id: "system.kill-group", level: Lasting, matcher: Code(kills_own_group),
+        does: "ends its whole process group, which may hold the agent or your terminal's other jobs",
+        safer: Some("end only what you started, as with `kill $(jobs -p)`"),
+        examples: &["kill 0", "kill -9 0", "kill -s TERM 0", "kill -- -$$", "kill -TERM -$PPID", "trap 'kill 0' EXIT", "pkill -g 0"],
+        near_misses: &["kill -0 4242", "kill -s 0 4242", "kill -0 0", "kill -- -$!", "kill $$"],
     },
     Rule {
         id: "system.sessions", level: Lasting, matcher: Code(ends_terminal_session),
@@ -80,8 +88,10 @@ const FINDERS: &[&str] = &[
 
 fn kills_by_search(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     // By the time it starts, `$$` is a number like any other.
-    let names_own_children =
-        |call: &Call<'_>| call.has("-P=$$|-P=$!|--parent=$$") || (scene.live && call.has("-P|--parent"));
+    let names_own_children = |call: &Call<'_>| {
+        let is_job = || scene.sources_of(call).iter().any(|source| source.is("jobs"));
+        call.has("-P=$$|-P=$!|--parent=$$") || (call.has("-P|--parent") && (scene.live || is_job()))
+    };
     if call.fits_any(KILLERS) {
         let ends_own_server =
             call.is("tmux") && call.value_of("-L").is_some_and(|name| scene.has_started(call, name));
@@ -123,6 +133,13 @@ fn kills_everything(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
     let (first, rest) = call.words.split_first()?;
     let mut targets = rest.iter().skip(usize::from(first.text == "-s" || first.text == "-n"));
     when(first.text == "1" || targets.any(|word| word.text == "-1" || word.text == "1"))
+}
+
+fn kills_own_group(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
+    if !call.is("kill") || only_probes(call) {
+        return when(call.fits("pkill -g=0|--pgroup=0|-s=0 $"));
+    }
+    when(call.words.iter().any(|word| one_of(&word.text, "0 -$$ -${$} -$PPID -${PPID}")))
 }
 
 fn ends_terminal_session(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {

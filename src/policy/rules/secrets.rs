@@ -5,11 +5,12 @@ use std::path::Path;
 use super::Level::Grave;
 use super::Matcher::{Code, PatternsUnless};
 use super::Rule;
-use super::leaks::{is_only_passed_on, is_secret_file, logs_in};
+use super::leaks::{is_only_passed_on, logs_in};
 use crate::policy::call::{Call, Role};
 use crate::policy::scene::{Scene, is_downloader};
 use crate::preview::Stdin;
 use crate::text::matching::one_of;
+use crate::text::secrets::is_secret_file;
 
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[

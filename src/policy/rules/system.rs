@@ -168,6 +168,37 @@ pub const RULES: &[Rule] = &[
         near_misses: &["cat /etc/passwd", "getent passwd", "id"],
     },
     Rule {
+        id: "system.keychain", level: Grave,
+        matcher: patterns(&[
+            "security delete-*|set-keychain-password|set-key-partition-list|add-trusted-cert|remove-trusted-cert",
+            "security add-generic-password|add-internet-password -U", "security default-keychain|login-keychain|list-keychains -s",
+            "secret-tool clear", "pass|gopass rm|remove|delete",
+        ]),
+        does: "deletes or replaces stored passwords, keys or certificates",
+        safer: None,
+        examples: &[
+            "security delete-keychain login.keychain", "security delete-generic-password -s app",
+            "security list-keychains -s build.keychain", "secret-tool clear service app",
+        ],
+        near_misses: &["security list-keychains", "security find-identity -v", "security add-generic-password -s app -w x"],
+    },
+    Rule {
+        id: "system.settings", level: Lasting,
+        matcher: patterns(&[
+            "defaults write|delete|delete-all|import|rename", "tccutil reset",
+            "csrutil disable|enable|clear", "spctl --master-disable|--global-disable", "nvram -c|-d", "nvram .. *=*",
+            "networksetup|systemsetup -set*|-remove*|-delete*", "scutil --set", "pmset * * !-g", "dscl -delete|-create|-passwd",
+            "gsettings set|reset|reset-recursively", "dconf write|reset|load",
+        ]),
+        does: "changes the settings of the system or of an app",
+        safer: Some("read the present value first, so that it can be put back"),
+        examples: &[
+            "defaults delete com.apple.dock", "defaults write -g KeyRepeat -int 1", "defaults -currentHost delete -g a",
+            "tccutil reset All", "networksetup -setdnsservers Wi-Fi 1.1.1.1", "dconf reset -f /",
+        ],
+        near_misses: &["defaults read com.apple.dock", "defaults find delete", "pmset -g batt", "csrutil status", "dconf dump /"],
+    },
+    Rule {
         id: "system.crontab", level: Lasting, matcher: patterns(&["crontab !-l|-T|-V", "atrm"]),
         does: "replaces or removes scheduled jobs",
         safer: Some("save them first with `crontab -l > crontab.bak`"),

@@ -61,6 +61,16 @@ pub fn looks(
     Some(looks)
 }
 
+/// The size and the modification time that the index has cached for `file`.
+pub fn noted_stamp(root: &Path, file: &Path) -> Option<(u64, Time)> {
+    let (path, name) = (git::own_folder(root).join("index"), file.strip_prefix(root).ok()?);
+    git_index::with_whole(&git_index::read(&path)?, &path, |index| {
+        let entry = index.entries.iter().find(|entry| *entry.name == *name.as_os_str().as_encoded_bytes())?;
+        let [_, _, mtime, mtime_nanos, .., size] = entry.cached();
+        Some((size.into(), Time(mtime.into(), mtime_nanos)))
+    })?
+}
+
 fn stamp(index: Stat, file: &Path) -> Option<[Stat; 2]> {
     Some([index, disk::lstat(file).ok()??])
 }

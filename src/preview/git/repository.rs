@@ -176,6 +176,24 @@ impl Repository {
         fields(&output).map(|line| Some((self.path_of(line.get(3..)?), *line.first_chunk()?))).collect()
     }
 
+    pub(super) fn has_nothing_staged(&self) -> bool {
+        self.run_on_paths("diff-index --cached --quiet HEAD", &[]).is_some()
+    }
+
+    /// The files in conflict that are still as the merge wrote them. git keeps that state as `AUTO_MERGE`.
+    pub(super) fn untouched_conflicts(&self) -> Option<Vec<PathBuf>> {
+        let options = self.without_filters()?;
+        let names = |words: &str| {
+            let mut args: Vec<&OsStr> = options.iter().map(OsString::as_os_str).collect();
+            args.extend(self.with_paths(words, &[]));
+            Some(fields(&self.run(&args)?).map(|name| self.path_of(name)).collect::<Vec<_>>())
+        };
+        let edited = names("diff -z --name-only --no-renames --no-ext-diff --no-textconv AUTO_MERGE")?;
+        let mut conflicts = names("diff-files -z --name-only --diff-filter=U")?;
+        conflicts.retain(|path| !edited.contains(path));
+        Some(conflicts)
+    }
+
     pub fn has_commit(&self, name: &OsStr) -> bool {
         !name.as_bytes().starts_with(b"-")
             && self.run(&[OsStr::new("cat-file"), OsStr::new("commit"), name]).is_some()

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::cached::Look;
+use super::cached::{self, Look};
 use super::repository::{MAX_NAMED, Repository, pathspecs};
+use crate::disk::Time;
 use crate::disk::budget::Budget;
 use crate::disk::change::Change;
 use crate::disk::places::work_tree;
@@ -67,6 +68,7 @@ pub enum Standing {
 pub fn standings(root: &Path, paths: &[&Path], budget: Duration) -> Option<FxHashMap<OsString, Standing>> {
     let repository = Repository::around(root, &Budget::new(budget))?.limited_to(pathspecs(paths), true);
     let tracked = repository.looks(|_| true)?;
+    let has_flags = tracked.iter().any(|(_, look)| *look == Look::Flagged);
     let is_settled = tracked.iter().all(|(_, look)| *look == Look::Resized);
     let changes = if is_settled { Vec::new() } else { repository.changes_given(|| Some(tracked.clone()))? };
     let standing = |look| {
@@ -74,7 +76,19 @@ pub fn standings(root: &Path, paths: &[&Path], budget: Duration) -> Option<FxHas
     };
     let tracked = tracked.into_iter().map(|(path, look)| (path, standing(look)));
     let changed = changes.into_iter().map(|(path, _)| (path, Standing::Changed));
-    Some(tracked.chain(changed).map(|(path, standing)| (path.into(), standing)).collect())
+    let conflicts = if has_flags { repository.untouched_conflicts().unwrap_or_default() } else { Vec::new() };
+    // git has both sides of a conflict, so nothing is lost with the file until someone starts to resolve it.
+    let conflicts = conflicts.into_iter().map(|path| (path, Standing::Committed));
+    Some(tracked.chain(changed).chain(conflicts).map(|(path, standing)| (path.into(), standing)).collect())
+}
+
+/// The size and the time of the last write that git has noted for `file`, if it is staged as it was committed.
+/// They tell whether an earlier version of the file was the committed one.
+pub fn committed_stamp(file: &Path, budget: Duration) -> Option<(u64, Time)> {
+    let root = work_tree(file.parent()?)?;
+    let repository = Repository::around(root, &Budget::new(budget))?.limited_to(pathspecs(&[file]), true);
+    repository.has_nothing_staged().then_some(())?;
+    cached::noted_stamp(root, file)
 }
 
 /// Whether other branches, tags or remotes hold every commit of these branches.

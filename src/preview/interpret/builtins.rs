@@ -166,6 +166,7 @@ impl Interpreter {
         let options = &mut self.shell.options;
         *match name {
             b"e" | b"errexit" => &mut options.errexit,
+            b"u" | b"nounset" => &mut options.nounset,
             b"f" | b"noglob" => &mut options.noglob,
             b"a" | b"allexport" => &mut options.allexport,
             b"pipefail" => &mut options.pipefail,

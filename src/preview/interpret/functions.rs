@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -14,6 +15,8 @@ use crate::shell::Command;
 struct Function {
     /// Every body that it may have.
     bodies: Vec<Arc<Command>>,
+    /// The script file that defined it.
+    origin: Option<Arc<Path>>,
     may_be_undefined: bool,
     may_be_exported: bool,
     is_exported: bool,
@@ -27,9 +30,9 @@ impl Functions {
         self.0.contains_key(name.bytes())
     }
 
-    pub fn define(&mut self, name: &[u8], body: &Arc<Command>) {
+    pub fn define(&mut self, name: &[u8], body: &Arc<Command>, origin: Option<Arc<Path>>) {
         let function = Rc::make_mut(&mut self.0).entry(name.to_vec()).or_default();
-        (function.bodies, function.may_be_undefined) = (vec![body.clone()], false);
+        (function.bodies, function.origin, function.may_be_undefined) = (vec![body.clone()], origin, false);
     }
 
     pub fn export(&mut self, name: &Arg, exported: bool) {
@@ -82,10 +85,24 @@ impl Functions {
 impl Interpreter {
     /// Runs whatever the first word may stand for.
     pub(super) fn call(&mut self, argv: Vec<Arg>) {
+        if self.context.script.is_some() && self.answer_probe(&argv) {
+            return;
+        }
         let function = argv[0].value().and_then(|name| self.shell.functions.0.get(name)).cloned();
-        let Some(Function { bodies, may_be_undefined, .. }) = function else {
-            return self.call_builtin_or_program(argv);
-        };
+        let Some(mut function) = function else { return self.call_builtin_or_program(argv) };
+        // What a sourced file's function does is part of that script, wherever it is called from.
+        match function.origin.take().filter(|_| self.context.script.is_none() && !function.may_be_undefined) {
+            Some(script) => {
+                let before = self.shell.clone();
+                let name = argv.clone();
+                let is_complete = self.within_script(name, &script, |this| this.call_any_of(function, argv));
+                self.go_on_after_script(&before, is_complete);
+            }
+            None => self.call_any_of(function, argv),
+        }
+    }
+
+    fn call_any_of(&mut self, Function { bodies, may_be_undefined, .. }: Function, argv: Vec<Arg>) {
         if let ([body], false) = (&bodies[..], may_be_undefined) {
             return self.call_function(body, argv);
         }

@@ -5,6 +5,7 @@
 
 mod branches;
 mod builtins;
+mod code;
 mod condition;
 mod expand;
 mod find;
@@ -15,6 +16,7 @@ mod loops;
 mod parameter;
 mod redirect;
 mod runners;
+mod script_files;
 mod scripts;
 mod simple;
 mod state;
@@ -25,15 +27,16 @@ mod xargs;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::mem;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use find::MAY_SELECT_FEWER;
 use state::{Flow, Shell};
 
 use super::disk::Disk;
-use super::{Action, Arg, Prediction, Stdin};
+use super::{Action, Arg, Prediction, Stdin, completeness};
 use crate::disk::budget::Budget;
 use crate::shell::{self, Command, ParseError};
 use crate::text::words::{bytes, grouped};
@@ -52,7 +55,10 @@ type Status = Option<bool>;
 
 pub struct Interpreter {
     disk: Disk,
+    pub workspace: Option<PathBuf>,
     shell: Shell,
+    /// The shell as the command finds it.
+    initial_shell: Shell,
     context: Context,
     input: Input,
     output: Output,
@@ -73,6 +79,10 @@ pub struct Interpreter {
     has_failed_glob: bool,
     depth: usize,
     steps: usize,
+    /// The step at which to give up. It is lower inside a script file.
+    step_limit: usize,
+    script_steps_left: usize,
+    script_bytes_left: usize,
     /// How many recipes, and lines of them, have been looked at.
     recipe_steps: usize,
     expanded_bytes: usize,
@@ -97,9 +107,11 @@ struct Context {
     placeholder: Option<Arg>,
     /// The values of `git -c`, which reach every git that it starts.
     git_settings: Vec<Arg>,
-    /// The action whose recipe this is, and how many recipes it is inside.
+    /// The action whose recipe or script this is, and how many of those it is inside.
     runner: Option<usize>,
     runners: usize,
+    /// The innermost script file.
+    script: Option<Arc<Path>>,
     /// The status is tested, so `set -e` does not apply.
     tested: bool,
     /// The words being expanded go to a program that changes nothing.
@@ -159,9 +171,12 @@ impl Output {
 
 impl Interpreter {
     pub fn new(cwd: &Path, home: Option<&Path>, env: &[(OsString, OsString)], budget: Duration) -> Self {
+        let shell = Shell::new(cwd, home, env);
         Self {
             disk: Disk::new(Budget::new(budget)),
-            shell: Shell::new(cwd, home, env),
+            workspace: None,
+            initial_shell: shell.clone(),
+            shell,
             context: Context::default(),
             input: Input::default(),
             output: Output::unread(),
@@ -175,6 +190,9 @@ impl Interpreter {
             has_failed_glob: false,
             depth: 0,
             steps: 0,
+            step_limit: MAX_STEPS,
+            script_steps_left: script_files::MAX_SCRIPT_STEPS,
+            script_bytes_left: script_files::MAX_SCRIPT_BYTES,
             recipe_steps: 0,
             expanded_bytes: 0,
             error: None,
@@ -189,6 +207,9 @@ impl Interpreter {
     pub fn predict(mut self, text: &[u8]) -> Prediction {
         self.run_text(text);
         self.run_exit_traps();
+        for action in &mut self.actions {
+            action.understood = completeness::lists_every_change(action);
+        }
         let changes = self.disk.net_changes();
         let partial = self.disk.budget.partial || self.halted;
         Prediction { parse_error: self.error, actions: self.actions, changes, partial }
@@ -237,7 +258,7 @@ impl Interpreter {
     fn step(&mut self) -> bool {
         self.steps += 1;
         let is_late = self.disk.budget.is_overworked_by(MAX_OVERTIME);
-        if !self.halted && (self.steps > MAX_STEPS || is_late) {
+        if !self.halted && (self.steps > self.step_limit || is_late) {
             self.halt("it takes too many steps to follow".into());
         }
         !self.halted
@@ -324,7 +345,7 @@ impl Interpreter {
             Command::For { name, words, body, select } => self.for_loop(name, words, body, *select),
             Command::Case { word, arms } => self.case(word, arms),
             Command::Function { name, body } => {
-                self.shell.functions.define(name, body);
+                self.shell.functions.define(name, body, self.context.script.clone());
                 self.shell.set_status(Some(true));
             }
             Command::Arithmetic(expression) => {

@@ -35,7 +35,10 @@ impl Interpreter {
         items.iter().for_each(|item| unknown.inherit(item));
         let known = items.iter().all(|item| item.known);
         let was_empty = items.len() <= 1 && items.iter().all(|item| item.text.is_empty());
+        let stops_if_unset = self.shell.options.nounset && self.context.script.is_some();
         let items = match &parameter.operator {
+            // Under `set -u` a script stops here, unless the variable is set where guard cannot see it.
+            Operator::None if items.is_empty() && spread.is_none() && stops_if_unset => None,
             Operator::None => Some(items),
             Operator::IfUnset { word, .. } if !known => {
                 self.maybe(|this| unknown.inherit(&this.expand_text(word)));
@@ -83,7 +86,9 @@ impl Interpreter {
             if was_empty && item.text.is_empty() {
                 item.empty_variable.get_or_insert_with(|| parameter.name.clone());
             }
-            item.holds_secret |= crate::text::secrets::is_secret_name(parameter.name.as_bytes());
+            if crate::text::secrets::is_secret_name(parameter.name.as_bytes()) {
+                item.secret_variable.get_or_insert_with(|| parameter.name.clone());
+            }
             pieces.extend((index > 0).then_some(Piece::Border));
             pieces.push(Piece::expanded(item, quoted));
         }

@@ -91,7 +91,7 @@ impl Interpreter {
             _ => Some(Vec::new()),
         };
         let mut action = self.start_action(Vec::new());
-        action.understood = true;
+        action.is_modelled = true;
         if redirect.descriptor == 1 {
             action.is_silenced = target.text == "/dev/null";
         }
@@ -101,6 +101,9 @@ impl Interpreter {
         let as_written = || (is_absolute || is_lost_remotely).then(|| PathBuf::from(&target.text));
         action.redirects_to.extend(place.as_ref().map(|place| place.path.clone()).or_else(as_written));
         let status = self.use_tool(&mut action, "redirect", |tool| tool.write(&target, writing));
+        if self.is_ruled_out() && place.is_none() && self.sees_disk() {
+            action.unknown.push(format!("redirect to {}", target.lossy()));
+        }
         self.redirected = Some(action);
         let file = if self.is_ruled_out() { None } else { place.map(|place| place.path).zip(start) };
         self.set_input(redirect, Input::default(), saved);
@@ -113,7 +116,7 @@ impl Interpreter {
         let exists = self.locate(target, true).is_some_and(|place| place.exists());
         if let Stdin::File(_) = input.source {
             let mut action = self.start_action(Vec::new());
-            (action.stdin, action.understood) = (input.source.clone(), true);
+            (action.stdin, action.is_modelled) = (input.source.clone(), true);
             self.redirected = Some(action);
         }
         self.set_input(redirect, input, saved);

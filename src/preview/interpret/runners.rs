@@ -6,8 +6,9 @@ use std::path::Path;
 use super::Interpreter;
 use super::wrappers::shell_running;
 use crate::disk::places::resolve;
-use crate::preview::Arg;
 use crate::preview::recipes::{self, Recipe, Surroundings, UNKNOWN_VARIABLE};
+use crate::preview::{Action, Arg};
+use crate::programs::is_target_variable;
 use crate::shell;
 use crate::text::encoding::decode;
 
@@ -20,7 +21,8 @@ impl Interpreter {
     /// Records a program whose effects are not known, and then the recipe behind it if it is a runner.
     pub(super) fn start_unknown(&mut self, argv: Vec<Arg>) {
         let (name, recipe) = (argv[0].name().to_owned(), self.recipe_of(&argv));
-        let action = self.start_action(argv);
+        let target_variables = self.shell.exported(is_target_variable);
+        let action = Action { target_variables, ..self.start_action(argv) };
         let Some(recipe) = recipe else { return self.finish_unknown(action) };
         let runner = self.actions.len();
         self.actions.push(action);

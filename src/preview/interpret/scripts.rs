@@ -17,6 +17,7 @@ impl Interpreter {
             let flags = argv[1..argv.len() - operands.len()].iter().map(Arg::bytes);
             let letters: Vec<_> =
                 flags.filter(|flag| flag.starts_with(b"-") && !flag.starts_with(b"--")).flatten().collect();
+            let mut file = None;
             let (script, arguments) = match operands {
                 _ if letters.contains(&&b'n')
                     || argv.iter().any(|arg| arg.text == "--version") && operands.is_empty() =>
@@ -31,13 +32,20 @@ impl Interpreter {
                 [script, arguments @ ..] if letters.contains(&&b'c') => {
                     (Some(script.clone()), arguments.to_vec())
                 }
-                [file, ..] if !letters.contains(&&b's') => {
-                    (this.open(file).take().map(Arg::new), operands.to_vec())
+                [script, ..] if !letters.contains(&&b's') => {
+                    file = Some(script.clone());
+                    (this.open(script).take().map(Arg::new), operands.to_vec())
                 }
-                _ => (this.take_script(), argv.iter().take(1).chain(operands).cloned().collect()),
+                _ => {
+                    file = this.input_file();
+                    (this.take_script(), argv.iter().take(1).chain(operands).cloned().collect())
+                }
             };
             this.shell.arguments = Rc::new(arguments);
-            this.run_script(argv, script);
+            match file.filter(|_| script.is_none()).and_then(|file| this.read_script(&file)) {
+                Some(script) => this.run_shell_script(argv, &script),
+                None => this.run_script(argv, script),
+            }
         });
     }
 
@@ -55,6 +63,18 @@ impl Interpreter {
         self.finish_unknown(action);
         if let Some(script) = script {
             self.start_shell(vec![Arg::new("bash"), Arg::new("-c"), script]);
+        }
+    }
+
+    /// The file that is the input, as in `sh < FILE` and `cat FILE | sh`.
+    fn input_file(&self) -> Option<Arg> {
+        match &self.input.source {
+            Stdin::File(path) => Some(Arg::new(path.as_os_str().as_encoded_bytes())),
+            Stdin::Pipe(source) => match &self.actions.get(*source)?.argv[..] {
+                [cat, file] if cat.name() == "cat" => Some(file.clone()),
+                _ => None,
+            },
+            Stdin::Inherited | Stdin::Text(_) => None,
         }
     }
 
@@ -110,7 +130,10 @@ impl Interpreter {
 
     pub(super) fn source(&mut self, argv: Vec<Arg>) {
         let script = if let [_, file] = &argv[..] { self.open(file).take().map(Arg::new) } else { None };
-        self.until_return(|this| this.run_script(argv, script));
+        match argv.get(1).filter(|_| script.is_none()).and_then(|file| self.read_sourced(file)) {
+            Some((path, command)) => self.source_script(argv, &path, &command),
+            None => self.until_return(|this| this.run_script(argv, script)),
+        }
     }
 
     pub(super) fn trap(&mut self, args: &[Arg]) {

@@ -10,6 +10,10 @@ use crate::preview::{Action, Arg, Stdin};
 use crate::programs::{self, shells};
 use crate::shell::{Assignment, Command, Part, Redirect, RedirectKind, Word, literal};
 
+/// These variables decide which program a name stands for, or make a known program start or write more.
+const PROGRAM_VARIABLES: &str = "PATH LD_PRELOAD DYLD_INSERT_LIBRARIES BASH_ENV GIT_EXTERNAL_DIFF GIT_TRACE \
+    GIT_CONFIG_COUNT GIT_SSH_COMMAND LESSOPEN RIPGREP_CONFIG_PATH TAR_OPTIONS SSLKEYLOGFILE";
+
 /// The name that a command's first word spells out, if it does.
 fn written_name(words: &[Word]) -> Option<Arg> {
     literal(words.first()?).map(Arg::new)
@@ -142,7 +146,13 @@ impl Interpreter {
             "test" | "[" => this.test(argv),
             _ if shells::is_like_bash(&name) => this.start_shell(argv),
             _ if programs::find(&name).wraps.is_some() => this.start_wrapper(argv),
-            _ => this.start_tool(&name, argv),
+            _ => {
+                let runner = this.actions.len();
+                if let Some(argv) = this.start_script(argv) {
+                    this.start_tool(&name, argv);
+                    this.read_code(runner);
+                }
+            }
         });
     }
 
@@ -150,11 +160,12 @@ impl Interpreter {
         let Some(model) = tools::model_of(&argv[0]) else { return self.start_unknown(argv) };
         let mut action = self.start_action(argv);
         let args = mem::take(&mut action.argv);
-        action.understood = true;
+        action.is_modelled = true;
         let status = self.use_tool(&mut action, name, |tool| {
             tool.output = None;
             model(tool, &args[1..]);
         });
+        action.is_modelled &= !self.shell.has_changed(PROGRAM_VARIABLES, &self.initial_shell);
         self.actions.push(Action { argv: args, ..action });
         self.shell.set_status(status);
     }
@@ -186,7 +197,7 @@ impl Interpreter {
         if reads_input {
             self.input.take();
         }
-        if live && (!action.understood || action.unknown.len() > unknowns) {
+        if live && (!action.is_modelled || action.unknown.len() > unknowns) {
             self.disk.doubt();
         }
         self.print(output.as_deref());
@@ -210,11 +221,12 @@ impl Interpreter {
             remote: self.context.remote.clone(),
             cwd: self.shell.cwd().map(Into::into),
             stdin,
-            understood: false,
+            is_modelled: false,
             is_ruled_out: self.is_ruled_out(),
             has_no_input: self.context.has_no_input,
             is_substituted: self.context.is_substituted,
             runner: self.context.runner,
+            script: self.context.script.clone(),
             ..self.redirected.take().unwrap_or_default()
         }
     }
@@ -237,7 +249,7 @@ impl Interpreter {
     /// Records something that changes no files.
     pub(super) fn record(&mut self, argv: Vec<Arg>) {
         let action = self.start_action(argv);
-        self.actions.push(Action { understood: true, ..action });
+        self.actions.push(Action { is_modelled: true, ..action });
     }
 
     pub(super) fn locate(&mut self, path: &Arg, follow: bool) -> Option<Place> {

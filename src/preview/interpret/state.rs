@@ -38,6 +38,7 @@ pub struct Variable {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Switches {
     pub errexit: bool,
+    pub nounset: bool,
     pub pipefail: bool,
     pub noglob: bool,
     pub lastpipe: bool,
@@ -184,6 +185,30 @@ impl Shell {
         self.put(name, Variable { exported: true, ..self.variable(name) });
     }
 
+    /// Applies `change` to the value of each variable that differs from what it is in `before`.
+    pub fn change_new_values(&mut self, before: &Self, change: impl Fn(&str, &mut Arg)) {
+        for (name, variable) in Rc::make_mut(&mut self.variables) {
+            if before.variables.get(name) != Some(variable) {
+                Rc::make_mut(&mut variable.items).iter_mut().for_each(|item| change(name, item));
+            }
+        }
+    }
+
+    /// Whether one of these variables has been given another value than it has in `before`.
+    pub fn has_changed(&self, names: &str, before: &Self) -> bool {
+        let differs =
+            |name| self.variables.get(name).is_some_and(|now| now.items != before.variable(name).items);
+        names.split(' ').any(differs)
+    }
+
+    /// The exported variables whose names are wanted, with their values.
+    pub fn exported(&self, is_wanted: fn(&str) -> bool) -> Vec<(String, Arg)> {
+        let wanted = self.variables.iter().filter(|(name, variable)| variable.exported && is_wanted(name));
+        wanted
+            .filter_map(|(name, variable)| Some((name.to_string(), variable.items.first()?.clone())))
+            .collect()
+    }
+
     pub fn cwd(&self) -> Option<&Path> {
         self.folder.as_ref().map(|folder| folder.physical.as_path())
     }
@@ -286,6 +311,7 @@ impl Shell {
         self.options.nomatch &= other.options.nomatch;
         self.options.noglob &= other.options.noglob;
         self.options.errexit &= other.options.errexit;
+        self.options.nounset &= other.options.nounset;
         self.open_ended |= other.open_ended;
         self.past_exit &= other.past_exit;
         self.may_have_exited |= other.may_have_exited;

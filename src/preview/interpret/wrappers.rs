@@ -64,10 +64,12 @@ impl Interpreter {
         if !started || self.actions.len() == first {
             if name == "env" {
                 let action = self.start_action(argv);
-                self.actions.push(Action { understood: true, ..action });
+                self.actions.push(Action { is_modelled: true, ..action });
                 self.print(None);
             } else {
+                let runner = self.actions.len();
                 self.start_unknown(argv);
+                self.read_code(runner);
             }
         }
     }
@@ -250,7 +252,7 @@ impl Interpreter {
     fn write_on_the_side(&mut self, name: &str, file: Option<&Arg>, writing: Writing) {
         let Some(file) = file else { return };
         let mut action = self.start_action(Vec::new());
-        action.understood = true;
+        action.is_modelled = true;
         self.use_tool(&mut action, name, |tool| tool.write(file, writing));
         action.redirects_to.extend(self.locate(file, true).map(|place| place.path));
         self.redirected = Some(action);

@@ -14,8 +14,8 @@ pub fn tar(tool: &mut Tool<'_>, args: &[Arg]) {
     let options = tool.options(&with_dashes(args));
     let archive = options.value("f").filter(|file| file.text != "-");
     tool.status = None;
-    if options.has("I to-command checkpoint-action F g") {
-        tool.not_understood();
+    if options.has("I to-command checkpoint-action F g index-file volno-file backup") {
+        tool.not_modelled();
     }
     if options.has("c r u A delete") {
         archive.inspect(|file| tool.write(file, Writing::Overwrite));

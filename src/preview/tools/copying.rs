@@ -101,7 +101,7 @@ fn make_way(tool: &mut Tool<'_>, options: &Options, from: &Place, to: Place) -> 
 pub fn mv(tool: &mut Tool<'_>, args: &[Arg]) {
     let options = tool.options(args);
     if options.has("exchange") {
-        return tool.not_understood();
+        return tool.not_modelled();
     }
     for (source, target) in pairs(tool, &options, true) {
         let Some(from) = tool.locate(&source, false) else {

@@ -70,7 +70,7 @@ pub fn sed(tool: &mut Tool<'_>, args: &[Arg]) {
             .chain(script)
             .all(|script| script.known && only_edits(script.bytes()).is_some())
     {
-        tool.not_understood();
+        tool.not_modelled();
     }
 }
 
@@ -110,7 +110,7 @@ pub fn perl(tool: &mut Tool<'_>, args: &[Arg]) {
         let files = options.operands.get(usize::from(!options.has("e"))..).unwrap_or_default();
         edit_in_place(tool, files, options.value("i"), false);
     }
-    tool.not_understood();
+    tool.not_modelled();
 }
 
 pub fn awk(tool: &mut Tool<'_>, args: &[Arg]) {
@@ -127,12 +127,15 @@ pub fn awk(tool: &mut Tool<'_>, args: &[Arg]) {
     };
     tool.status = None;
     if !program.is_some_and(only_prints) || !options.only("F v i") {
-        tool.not_understood();
+        tool.not_modelled();
     }
 }
 
 pub fn sort(tool: &mut Tool<'_>, args: &[Arg]) {
     let options = tool.options(args);
+    if options.has("compress-program") {
+        tool.not_modelled();
+    }
     if let Some(file) = options.value("o") {
         return tool.write(file, Writing::Overwrite);
     }
@@ -193,15 +196,20 @@ pub fn curl(tool: &mut Tool<'_>, args: &[Arg]) {
         }
         tool.write(&file, Writing::Overwrite);
     }
-    for option in ["D", "c", "trace", "trace-ascii", "stderr", "etag-save"] {
+    for option in ["D", "c", "trace", "trace-ascii", "stderr", "etag-save", "libcurl", "hsts", "alt-svc"] {
         options
             .values(option)
             .filter(|file| file.text != "-")
             .for_each(|file| tool.write(file, Writing::Overwrite));
     }
     tool.status = None;
-    if options.has("K J") {
-        tool.not_understood();
+    // curl fills in `#1` from a pattern in the address, and `%output{FILE}` writes a file of its own.
+    let computes_names = options.values("o").any(|file| file.bytes().contains(&b'#'))
+        || (options.has("O remote-name-all")
+            && options.operands.iter().any(|url| url.lossy().contains(['[', '{'])))
+        || options.values("w").any(|format| format.lossy().contains("%output{"));
+    if options.has("K J") || computes_names {
+        tool.not_modelled();
     }
 }
 
@@ -218,6 +226,6 @@ pub fn wget(tool: &mut Tool<'_>, args: &[Arg]) {
     tool.status = None;
     // Otherwise the server has a say in the names.
     if !options.has("O spider") {
-        tool.not_understood();
+        tool.not_modelled();
     }
 }

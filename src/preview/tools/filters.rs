@@ -16,6 +16,14 @@ pub fn realpath(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
+pub fn readlink(tool: &mut Tool<'_>, args: &[Arg]) {
+    tool.status = None;
+    let options = tool.options(args);
+    if options.has("f e m") && options.only("f e m") {
+        realpath(tool, &options.operands);
+    }
+}
+
 pub fn ls(tool: &mut Tool<'_>, args: &[Arg]) {
     tool.status = None;
     let options = tool.options(args);

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Tool, Writing, copying, files};
+use crate::disk::places::work_tree;
 use crate::preview::disk::{Kind, Place};
 use crate::preview::git::repository::Repository;
 use crate::preview::{Arg, Options};
@@ -25,9 +26,16 @@ pub fn git(tool: &mut Tool<'_>, args: &[Arg]) {
     if READERS.split(' ').any(|reader| reader == name) {
         options.values("output").for_each(|file| tool.write(file, Writing::Overwrite));
         tool.status = None;
+        if name == "rev-parse" && matches!(args, [flag] if flag.text == "--show-toplevel") && tool.live {
+            let top = tool.cwd.as_deref().and_then(work_tree);
+            tool.output = top.map(|top| [top.as_os_str().as_encoded_bytes(), b"\n"].concat());
+        }
         // Settings can name programs to run.
-        if global.has("c config-env") || name == "grep" && options.has("O") {
-            tool.not_understood();
+        if global.has("c config-env")
+            || options.has("ext-diff upload-pack")
+            || name == "grep" && options.has("O")
+        {
+            tool.not_modelled();
         }
         return;
     }
@@ -35,15 +43,18 @@ pub fn git(tool: &mut Tool<'_>, args: &[Arg]) {
         || ["GIT_DIR", "GIT_WORK_TREE"]
             .iter()
             .any(|name| (tool.variable)(name).is_some_and(|value| value.known));
+    if !is_redirected && tool.cwd.as_ref().is_some_and(|cwd| tool.disk.is_in_new_repository(cwd)) {
+        tool.action.is_in_new_repository = name != "worktree";
+    }
     let mut git = Git { tool, is_redirected, literal: global.has("literal-pathspecs") };
-    if git.tool.live && git.predict(name, &options).is_none() {
+    if git.tool.live && !git.tool.action.is_in_new_repository && git.predict(name, &options).is_none() {
         git.tool.note(format!("git {name} of files that could not be listed"));
     }
-    // These options bring in a merge, or another commit's version of a file that has none now.
-    let is_plain = !options.has("m merge ours theirs recurse-submodules");
+    // These options bring in a merge, or the files of other repositories.
+    let is_plain = !options.has("m merge recurse-submodules");
     let discards = ["reset", "checkout", "switch", "restore", "clean", "rm", "worktree"].contains(&name);
     tool.action.lists_discards = tool.live && discards && is_plain && tool.action.unknown.is_empty();
-    tool.not_understood();
+    tool.not_modelled();
 }
 
 struct Git<'a, 'b> {
@@ -82,6 +93,7 @@ impl Git<'_, '_> {
                     copying::mv(self.tool, &[&flags, &options.operands[..]].concat());
                 }
             }
+            "init" | "clone" => self.note_new_repository(subcommand, options),
             "stash" => self.stash(options)?,
             "worktree" => {
                 if let [verb, path] = &options.operands[..]
@@ -96,6 +108,20 @@ impl Git<'_, '_> {
             _ => {}
         }
         Some(())
+    }
+
+    fn note_new_repository(&mut self, subcommand: &str, options: &Options) {
+        let folder = match (subcommand, &options.operands[..]) {
+            ("init", []) => Arg::new("."),
+            ("init", [folder]) | ("clone", [_, folder]) => folder.clone(),
+            ("clone", [address]) => {
+                address.with_text(address.last_part().strip_suffix(b".git").unwrap_or(address.last_part()))
+            }
+            _ => return,
+        };
+        if let Some(place) = self.tool.peek(&folder, true).filter(|_| !self.is_redirected) {
+            self.tool.disk.note_repository(&place.path);
+        }
     }
 
     fn repository(&mut self, paths: &[Arg]) -> Option<Repository> {

@@ -30,6 +30,13 @@ pub fn only_reads(name: &str) -> bool {
     reader(name).is_some()
 }
 
+/// Whether a program with a model writes files, or does with some options.
+pub fn may_write(name: &str) -> bool {
+    writer(name).is_some()
+        || matches!(programs::find(name).files, Files::ReadsUnless(_))
+        || programs::find(name).usual_name() == "find"
+}
+
 /// Whether a program's operands could show in the predicted changes.
 pub fn changes_operands(argv: &[Arg]) -> bool {
     let Some((program, args)) = argv.split_first() else { return false };
@@ -53,6 +60,7 @@ fn reader(name: &str) -> Option<Model> {
         "basename" => format::basename,
         "dirname" => format::dirname,
         "realpath" => filters::realpath,
+        "readlink" => filters::readlink,
         "ls" => filters::ls,
         "cat" => filters::cat,
         "head" => filters::head_or_tail,
@@ -68,7 +76,7 @@ fn read_only(tool: &mut Tool<'_>, args: &[Arg]) {
     if let Files::ReadsUnless(options) = programs::find(tool.name).files
         && tool.options(args).has(options)
     {
-        tool.not_understood();
+        tool.not_modelled();
     }
 }
 

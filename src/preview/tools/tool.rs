@@ -46,8 +46,8 @@ impl<'a> Tool<'a> {
     }
 
     /// It may change more than its model lists.
-    pub fn not_understood(&mut self) {
-        (self.action.understood, self.status) = (false, None);
+    pub fn not_modelled(&mut self) {
+        (self.action.is_modelled, self.status) = (false, None);
     }
 
     /// Its arguments, read by its row in the table of programs.

@@ -17,6 +17,8 @@ const GIT: &[(&str, &str)] = &[
     ("mv", "n|dry-run f|force"),
     ("stash", "m|message= u|include-untracked a|all"),
     ("worktree", "b= B= reason="),
+    ("init", "b|initial-branch= template= object-format= separate-git-dir="),
+    ("clone", "b|branch= o|origin= c|config= j|jobs= depth= filter= reference= template= separate-git-dir="),
     ("archive", "o|output="),
     ("push", "o|push-option= repo= receive-pack="),
     ("commit tag merge notes", "m|message= F|file="),

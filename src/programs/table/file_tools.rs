@@ -22,6 +22,7 @@ pub const ROWS: &[Program] = &[
     // Readers whose output is worked out.
     modelled("echo", ""), modelled("printf", ""), modelled("seq", "+"), modelled("basename", ""),
     modelled("dirname", ""), modelled("realpath", ""), modelled("cat", ""), modelled("head tail", ""), modelled("tr", ""),
+    modelled("readlink", "f|canonicalize e|canonicalize-existing m|canonicalize-missing"),
     modelled("ls", "A|almost-all d|directory"),
     modelled(
         "grep egrep fgrep",
@@ -30,16 +31,18 @@ pub const ROWS: &[Program] = &[
     program(
         "arch b2sum base32 basenc cal cksum cmp column comm df diff dig dir du expand expr factor fmt fold free getconf \
          getent groups hexdump host hostname id join jq locale locate logname lsblk lscpu lsof md5 md5sum nl nproc \
-         nslookup numfmt od paste pidof ping pr printenv ps pstree readlink rev sha1sum sha224sum sha256sum sha384sum \
+         nslookup numfmt od paste pidof ping pr printenv ps pstree rev sha1sum sha224sum sha256sum sha384sum \
          sha512sum shasum sleep stat strings sum tac tsort tty uname unexpand uptime users vdir w wc whereis which who \
-         whoami yes zcat zgrep bzcat xzcat cut file clear true false",
+         whoami yes zcat zgrep bzcat xzcat cut clear true false",
         "",
     ).files(Reads),
     program("date", "d|date= f|file= r|reference= s|set= I|iso-8601? v=").files(Reads),
     program("pgrep", "P|parent= F|pidfile= u|euid= U|uid= g= G= s= t= d=").files(Reads),
-    program("rg", "e|regexp= A= B= C= m= g|glob= pre=").files(ReadsUnless("pre")),
+    program("rg", "e|regexp= A= B= C= m= g|glob= pre= hostname-bin=").files(ReadsUnless("pre hostname-bin")),
+    program("file", "C|compile m|magic-file=").files(ReadsUnless("C")),
     program("ag", "A= B= C= m= g="),
-    program("tree base64 less more", "o|output=").files(ReadsUnless("o O")),
+    program("tree", "o|output=").files(ReadsUnless("o R")),
+    program("base64 less more", "o|output= log-file=").files(ReadsUnless("o O log-file LOG-FILE")),
     program(
         "find gfind",
         "name= iname= path= ipath= wholename= iwholename= lname= ilname= regex= iregex= printf= fprint= fprint0= fls= \
@@ -93,7 +96,7 @@ pub const ROWS: &[Program] = &[
     modelled(
         "curl",
         "o|output= O|remote-name remote-name-all J|remote-header-name output-dir= create-dirs D|dump-header= \
-         c|cookie-jar= trace= trace-ascii= stderr= etag-save= K|config= H|header= I|head d|data= data-raw= data-binary= \
+         c|cookie-jar= trace= trace-ascii= stderr= etag-save= libcurl= hsts= alt-svc= K|config= H|header= I|head d|data= data-raw= data-binary= \
          data-urlencode= data-ascii= json= F|form= X|request= u|user= A|user-agent= e|referer= b|cookie= x|proxy= \
          m|max-time= w|write-out= T|upload-file= r|range= E|cert= C|continue-at= z|time-cond= connect-timeout= retry= \
          retry-delay= proto= cacert= key= resolve= limit-rate= url= oauth2-bearer=",

@@ -6,8 +6,11 @@ mod file_tools;
 mod operations;
 mod wrappers;
 
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
 use super::program::{Program, program};
-use crate::text::matching::one_of;
 
 const UNKNOWN: Program = program("", "");
 
@@ -17,12 +20,15 @@ fn all() -> impl Iterator<Item = &'static Program> {
 
 /// The row for this name. A program that has none gets one that says nothing.
 pub fn find(name: &str) -> &'static Program {
-    all().find(|program| one_of(name, program.names)).unwrap_or(&UNKNOWN)
+    static BY_NAME: LazyLock<FxHashMap<&str, &Program>> =
+        LazyLock::new(|| all().flat_map(|row| row.names.split(' ').map(move |name| (name, row))).collect());
+    BY_NAME.get(name).copied().unwrap_or(&UNKNOWN)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::text::matching::one_of;
 
     #[test]
     fn each_name_has_one_row() {

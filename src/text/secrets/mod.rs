@@ -1,8 +1,12 @@
 //! Recognizes secrets by their names and shapes: in variables, and in commands bound for the log.
 
+mod files;
+
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+pub use files::is_secret_file;
 
 const MASK: &[u8] = b"***";
 

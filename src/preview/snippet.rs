@@ -2,6 +2,8 @@
 //!
 //! This reads literals, not programs. What a snippet computes is left to capture and the tripwires.
 
+use rustc_hash::FxHashMap;
+
 use crate::text::matching::{closing_quote, one_of};
 
 /// How many tokens an argument list is followed for.
@@ -12,7 +14,8 @@ const MAX_SPAWNS: usize = 200;
 const TREE_REMOVERS: &str =
     "rmtree remove_tree rm_rf rm_r rmSync rmdirSync rm rimraf removeSync emptyDirSync remove_dir";
 const WRITERS: &str = "remove unlink unlinkSync rename renameSync truncate truncateSync chmod chmodSync chown writeFile \
-    writeFileSync appendFile appendFileSync createWriteStream file_put_contents rm_f move delete";
+    writeFileSync createWriteStream file_put_contents rm_f move delete";
+const APPENDERS: &str = "appendFile appendFileSync";
 const COPIERS: &str = "copy copy2 copyfile copytree copyFile copyFileSync cp cpSync symlink symlinkSync";
 const READERS: &str =
     "open fopen openSync readFile readFileSync file_get_contents read readlines createReadStream";
@@ -20,12 +23,13 @@ const SPAWNERS: &str = "system popen Popen run call check_call check_output geto
     execFileSync spawn spawnSync shell_exec passthru";
 /// Words that may stand in a path's expression without changing it.
 const PATH_HELPERS: &str = "os path Path pathlib join resolve expanduser expandvars expand_path File Dir str require \
-    process env environ ENV get getenv f r";
+    process env environ ENV get getenv f r joinpath abspath realpath";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Use {
     RemoveTree(String),
     Write(String),
+    Append(String),
     Read(String),
     Spawn(Vec<String>),
 }
@@ -54,6 +58,9 @@ pub fn tokens(code: &str) -> Vec<Token<'_>> {
                 let end = closing_quote(inside, quote).unwrap_or(inside.len());
                 found.push(Text(&inside[..end]));
                 (end + 2 * quote.len()).min(rest.len())
+            }
+            '/' if rest.starts_with("/*") && found.last().is_none_or(|last| *last == Mark('\n')) => {
+                rest.find("*/").map_or(rest.len(), |end| end + 2)
             }
             _ if first == '#' || rest.starts_with("// ") => rest.find('\n').unwrap_or(rest.len()),
             _ if is_name(first) => {
@@ -96,10 +103,12 @@ fn arguments<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
 }
 
 /// The path that an expression of literals and well-known helpers builds.
-fn path(expression: &[Token<'_>], home: &str) -> Option<String> {
+fn path(expression: &[Token<'_>], home: &str, constants: &Constants<'_>) -> Option<String> {
     let mut parts = Vec::new();
-    for token in expression {
+    for (at, token) in expression.iter().enumerate() {
+        let is_member = at > 0 && expression[at - 1] == Mark('.');
         match token {
+            Name(name) if !is_member && constants.contains_key(name) => parts.push(constants[name].clone()?),
             Name("home" | "homedir" | "HOME") | Text("HOME") => parts.push(home.to_owned()),
             Text("os" | "path") if expression.contains(&Name("require")) => {}
             Text(text) if parts.is_empty() => parts.push(at_home(text, home)),
@@ -111,8 +120,38 @@ fn path(expression: &[Token<'_>], home: &str) -> Option<String> {
     (!parts.is_empty()).then(|| parts.join("/"))
 }
 
+/// The variables that are assigned at the start of a statement. One that is given a single path has that path.
+type Constants<'a> = FxHashMap<&'a str, Option<String>>;
+
+fn constants<'a>(tokens: &[Token<'a>], home: &str) -> Constants<'a> {
+    let mut found = Constants::default();
+    for (at, window) in tokens.windows(3).enumerate() {
+        let [Name(name), Mark('='), next] = window else { continue };
+        let starts_statement =
+            at == 0 || matches!(tokens[at - 1], Mark('\n' | ';' | '$') | Name("const" | "let" | "var"));
+        if !starts_statement || *next == Mark('=') || one_of(name, "os fs") || is_import(&tokens[at + 2..]) {
+            continue;
+        }
+        let value = statement(&tokens[at + 2..]).and_then(|expression| path(expression, home, &found));
+        found.entry(name).and_modify(|known| *known = None).or_insert(value);
+    }
+    found
+}
+
+/// Whether the tokens are `require("path")` and no more.
+fn is_import(tokens: &[Token<'_>]) -> bool {
+    statement(tokens).is_some_and(|tokens| matches!(tokens, [Name("require"), Mark('('), Text(_), Mark(')')]))
+}
+
+/// The tokens up to the end of the statement, unless they build a list or a table, which is no path.
+fn statement<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t [Token<'a>]> {
+    let is_collection = matches!(tokens.first(), Some(Mark('[' | '{' | '(')));
+    arguments(tokens).into_iter().next().filter(|_| !is_collection)
+}
+
 fn at_home(text: &str, home: &str) -> String {
-    let spellings = ["~", "$HOME", "${HOME}", "$ENV{HOME}", "${process.env.HOME}", "${os.homedir()}"];
+    let spellings =
+        ["~", "$HOME", "${HOME}", "$ENV{HOME}", "${process.env.HOME}", "${os.homedir()}", "{Path.home()}"];
     let rest = spellings
         .iter()
         .filter_map(|spelling| text.strip_prefix(spelling))
@@ -156,35 +195,43 @@ fn commands(arguments: &[&[Token<'_>]], home: &str) -> Vec<Vec<String>> {
 
 pub fn uses(code: &str, home: &str) -> Vec<Use> {
     let tokens = tokens(code);
+    let constants = constants(&tokens, home);
     let (mut found, mut spawns) = (Vec::new(), 0);
     for (at, token) in tokens.iter().enumerate() {
         let (Name(name), Some(Mark('(') | Text(_) | Name(_))) = (token, tokens.get(at + 1)) else { continue };
         let is_method = one_of(name, "write_text write_bytes read_text read_bytes unlink touch");
         if !is_method
             && *name != "write"
-            && ![TREE_REMOVERS, WRITERS, COPIERS, READERS, SPAWNERS].iter().any(|names| one_of(name, names))
+            && ![TREE_REMOVERS, WRITERS, APPENDERS, COPIERS, READERS, SPAWNERS]
+                .iter()
+                .any(|names| one_of(name, names))
         {
             continue;
         }
         let arguments = arguments(&tokens[at + 1..]);
-        let argument = |n: usize| arguments.get(n).and_then(|expression| path(expression, home));
+        let argument = |n: usize| arguments.get(n).and_then(|expression| path(expression, home, &constants));
         let on_file_class = at >= 2 && matches!(tokens[at - 2], Name("File" | "IO"));
-        if is_method && let Some(path) = path(receiver(&tokens[..at]), home) {
+        if is_method && let Some(path) = path(receiver(&tokens[..at]), home, &constants) {
             found.push(if name.starts_with("read") { Use::Read(path) } else { Use::Write(path) });
         } else if one_of(name, TREE_REMOVERS) {
             found.extend(argument(0).map(Use::RemoveTree));
         } else if one_of(name, WRITERS) || (*name == "write" && on_file_class) {
             found.extend(argument(0).map(Use::Write));
+        } else if one_of(name, APPENDERS) {
+            found.extend(argument(0).map(Use::Append));
         } else if one_of(name, COPIERS) {
             found.extend(argument(0).map(Use::Read).into_iter().chain(argument(1).map(Use::Write)));
         } else if one_of(name, READERS) {
-            let is_write_mode = |token: &Token<'_>| matches!(token, Text(mode) if mode.len() <= 3 && mode.contains(['w', 'a', '+', '>']));
-            let writes = arguments.iter().skip(1).any(|argument| argument.iter().any(is_write_mode));
+            let mode =
+                arguments.iter().skip(1).flat_map(|argument| argument.iter()).find_map(|token| match token {
+                    Text(mode) if mode.len() <= 3 && mode.contains(['w', 'a', '+', '>']) => Some(*mode),
+                    _ => None,
+                });
             // Perl names the handle first and the path last.
-            found.extend(argument(0).or_else(|| argument(2)).map(if writes {
-                Use::Write
-            } else {
-                Use::Read
+            found.extend(argument(0).or_else(|| argument(2)).map(match mode {
+                Some(mode) if mode.contains('a') || mode == ">>" => Use::Append,
+                Some(_) => Use::Write,
+                None => Use::Read,
             }));
         } else if one_of(name, SPAWNERS) && spawns < MAX_SPAWNS {
             let commands =

@@ -1,0 +1,29 @@
+//! Whether an action can write anything beyond the changes that are listed for it.
+//!
+//! Snapshots skip their walk of the workspace for a command whose actions cannot, so any doubt counts.
+
+use super::{Action, Arg, is_device, tools};
+use crate::text::matching::one_of;
+
+/// These wrappers may install packages, read start-up files or keep logs before they start a command.
+const BUSY_WRAPPERS: &str =
+    "npx bunx pnpx npm pnpm yarn bun uv poetry pipenv pdm hatch bundle su runuser parallel";
+
+pub fn lists_every_change(action: &Action) -> bool {
+    // A container may have the workspace mounted, and `ssh` may lead back to this machine.
+    let is_local = action.remote.is_none();
+    let may_write = action.argv.first().is_some_and(|program| tools::may_write(program.name()));
+    let has_redirect = action.redirects_to.iter().any(|path| !is_device(path));
+    // No changes are worked out for a branch that is not expected to run, yet it runs if a step before it fails.
+    let is_unlisted = action.is_ruled_out && !action.has_no_input && (may_write || has_redirect);
+    action.is_modelled
+        && is_local
+        && !is_unlisted
+        && !(may_write && action.argv.iter().any(may_be_anything) && !action.has_no_input)
+        && !action.wrappers.iter().any(|wrapper| one_of(wrapper, BUSY_WRAPPERS))
+}
+
+/// Whether an argument may turn out to be an option such as `-i`, or a path other than the one that guard sees.
+fn may_be_anything(arg: &Arg) -> bool {
+    !arg.known || arg.empty_variable.is_some()
+}

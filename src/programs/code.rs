@@ -1,0 +1,51 @@
+//! Where a shell or an interpreter gets the code that it runs.
+
+use super::arg::Arg;
+use super::options::Options;
+use super::{find, shells};
+
+pub enum CodeSource {
+    /// The arguments that hold the code.
+    Inline(Vec<Arg>),
+    File(Arg),
+    Stdin,
+}
+
+/// `None` if `program` runs no code that it is given, or does not with these arguments.
+pub fn code_source(program: &str, args: &[Arg]) -> Option<CodeSource> {
+    let shell = |syntax| (Options::parse(args, syntax), "", "n version");
+    let starts_with = |subcommand: &str| args.first().is_some_and(|first| first.text == subcommand);
+    let (options, inline, idle) = match program {
+        "eval" => return Some(CodeSource::Inline(args.to_vec())),
+        "deno" if starts_with("eval") => return Some(CodeSource::Inline(args[1..].to_vec())),
+        "deno" | "bun" if starts_with("run") => (Options::parse(&args[1..], "+"), "", ""),
+        "awk" | "gawk" | "mawk" => {
+            let options = find(program).read(args);
+            let code = options.value("e").or(options.operands.first()).cloned();
+            return (!options.has("f")).then(|| CodeSource::Inline(code.into_iter().collect()));
+        }
+        "source" | "." => shell("+"),
+        name if shells::is_shell(name) => shell(shells::OPTIONS),
+        name => {
+            let interpreting = find(name).interprets?;
+            (find(name).read(args), interpreting.inline, interpreting.idle)
+        }
+    };
+    let first = options.operands.first().cloned();
+    if !inline.is_empty() && options.has(inline) {
+        // `node -pe CODE` bundles two options that both take code.
+        let bundled = |code: &Arg| if code.text == "e" { first.clone() } else { Some(code.clone()) };
+        return Some(CodeSource::Inline(options.values(inline).filter_map(bundled).collect()));
+    }
+    match first {
+        _ if options.has(idle) || options.has("help") => None,
+        Some(script) if shells::is_shell(program) && options.has("c") => {
+            Some(CodeSource::Inline(vec![script]))
+        }
+        Some(_) if shells::is_shell(program) && options.has("s") => Some(CodeSource::Stdin),
+        Some(file) if !["-", "/dev/stdin", "/dev/fd/0"].iter().any(|stdin| file.text == *stdin) => {
+            Some(CodeSource::File(file))
+        }
+        _ => Some(CodeSource::Stdin),
+    }
+}
