@@ -2,8 +2,6 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -14,6 +12,8 @@ use crate::config::{Config, Overrides};
 use crate::error::{Error, ErrorKind, Result};
 use crate::pipeline::forecast;
 use crate::pipeline::report::{Status, held_space};
+use crate::platform::bytes::OsStrExt;
+use crate::platform::command::{replace_this_process, set_name};
 use crate::platform::exit::Exit;
 use crate::policy::{self, Verdict};
 use crate::preview::{QUICK_BUDGET, Setting};
@@ -54,9 +54,10 @@ impl Invocation {
         let shell = self.real_shell(script.as_deref().unwrap_or_default())?;
         let arguments = self.arguments_for(&shell);
         let mut command = Command::new(&shell);
-        command.arg0(shell.file_name().unwrap_or_default()).args(&arguments);
-        let become_shell =
-            |mut command: Command| Error::caused(format!("cannot start {}", escape(&shell)), command.exec());
+        set_name(&mut command, shell.file_name().unwrap_or_default()).args(&arguments);
+        let become_shell = |mut command: Command| {
+            Error::caused(format!("cannot start {}", escape(&shell)), replace_this_process(&mut command))
+        };
         if script.as_deref().is_some_and(under_guard::is_guard_hook)
             || (script.is_none() && capture::is_guarded())
         {

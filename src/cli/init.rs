@@ -1,6 +1,10 @@
-//! `guard init`.
+//! `guard init`: sets agents up, tries the hooks in a scratch project, and says what protection that gives.
 
+use std::cell::OnceCell;
+
+use super::doctor::{self, Check, Health};
 use crate::agents::Agent;
+use crate::agents::init::program;
 use crate::agents::init::setup::Setup;
 use crate::agents::init::status::{Status, is_installed};
 use crate::agents::known::ALL;
@@ -40,7 +44,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         output::report_error(&error.with_hint("a person can run this in another terminal"));
         return Ok(Exit::Refused);
     }
-    let init = Init { args: &args, overrides, places: &Places::find(None)? };
+    let init = Init { args: &args, overrides, places: &Places::find(None)?, trial: OnceCell::new() };
     let exit = match args.agent {
         Some(agent) => init.one(agent, "Make this change?")?,
         None => init.each()?,
@@ -55,10 +59,12 @@ struct Init<'a> {
     args: &'a Args,
     overrides: &'a Overrides,
     places: &'a Places,
+    /// The result of the hook trial, which runs once for all agents.
+    trial: OnceCell<Check>,
 }
 
 impl Init<'_> {
-    /// One agent's broken settings do not keep the others from being set up.
+    /// Handles every agent that is found. One agent's broken settings do not keep the others from being set up.
     fn each(&self) -> Result<Exit> {
         let is_set_up =
             |agent| Status::of(agent, self.places).map_or(true, |status| !status.guards.is_empty());
@@ -85,7 +91,8 @@ impl Init<'_> {
             })
         };
         let exits: Vec<Exit> = agents.iter().map(outcome).collect();
-        let gravest = [Exit::GuardFailed, Exit::Success].into_iter().find(|exit| exits.contains(exit));
+        let gravest =
+            [Exit::GuardFailed, Exit::Failure, Exit::Success].into_iter().find(|exit| exits.contains(exit));
         Ok(gravest.unwrap_or(Exit::Refused))
     }
 
@@ -114,21 +121,42 @@ impl Init<'_> {
             (false, false) => format!("{title} is already set up"),
             (false, true) => format!("{title} is set up; restart it if it is running"),
         });
-        if !args.remove {
-            self.explain(agent, !setup.edits.is_empty())?;
+        if args.remove || args.dry_run {
+            Ok(Exit::Success)
+        } else {
+            self.explain(agent, !setup.edits.is_empty())
         }
-        Ok(Exit::Success)
+    }
+
+    /// Tries the program that the hooks call, and reports the result the first time.
+    fn trial(&self) -> Result<&Check> {
+        let guard = program::lasting_path(self.places)?;
+        Ok(self.trial.get_or_init(|| {
+            let check = doctor::try_hooks(&guard);
+            let outcome = if check.status == Health::Broken { "failed" } else { "of the hooks" };
+            output::say(&format!("trial {outcome}: {}", escape(&check.detail)));
+            check.hint.iter().for_each(|hint| output::hint(&escape(hint)));
+            check
+        }))
     }
 
     /// Says how much protection the set-up gives, and what is left for the user to do.
-    fn explain(&self, agent: &Agent, has_changed: bool) -> Result<()> {
+    fn explain(&self, agent: &Agent, has_changed: bool) -> Result<Exit> {
         let Some(hooks) = &agent.hooks else {
             let name = agent.program.unwrap_or(agent.name);
             output::say(&format!(
                 "start it with `guard run -- {name}`, which records its edits and commands for undo"
             ));
-            return Ok(());
+            return Ok(Exit::Success);
         };
+        if self.trial()?.status == Health::Broken {
+            output::say(&format!("do not rely on guard to undo what {} does on this machine", agent.title));
+            output::hint(&format!(
+                "`guard doctor` checks more; `guard init {} --remove` takes guard out",
+                agent.name
+            ));
+            return Ok(Exit::Failure);
+        }
         let status = Status::of(agent, self.places)?;
         let inside = hooks.undo.map(|typed| format!(", as does typing `{typed}` in {}", agent.title));
         let when = if status.skips_hook.is_some() { "once it runs the hooks, " } else { "" };
@@ -142,10 +170,11 @@ impl Init<'_> {
         hooks.gap.into_iter().for_each(output::say);
         let to_do = if has_changed { status.skips_hook.or(hooks.after_a_change) } else { status.skips_hook };
         status.faults.iter().map(String::as_str).chain(to_do).for_each(output::hint);
-        Ok(())
+        Ok(Exit::Success)
     }
 
-    /// Only a person at a terminal can take the offer, since it loosens the policy: `--yes` gets a hint.
+    /// Offers the `balanced` profile. It loosens the policy, so only a person at a terminal can accept, and `--yes`
+    /// gets a hint instead.
     fn offer_balanced(&self) -> Result<()> {
         let Ok(config) = Config::load(self.overrides, None) else { return Ok(()) };
         if config.settings.iter().any(|setting| setting.key == "profile") {

@@ -15,6 +15,7 @@ fn proves_capture_and_leaves_no_trace() {
     scratch.guard(&["init", "codex", "--yes"]).ok();
     let done = scratch.bash("TMPDIR=~/tmp guard doctor --json").ok();
     for (name, wanted) in [
+        ("hooks", "ok"),
         ("static", "ok"),
         ("snapshot", "ok"),
         ("in use here", "ok"),
@@ -48,6 +49,29 @@ fn fails_when_something_is_broken() {
 
     write_config(&scratch, "profile = ");
     scratch.guard(&["doctor"]).exits(1).prints("FAIL").prints("config.toml");
+}
+
+#[test]
+fn init_promises_undo_only_after_a_trial_has_passed() {
+    let promise = "`guard undo` takes back the last prompt";
+    let scratch = Scratch::new("mkdir no-git bad-git");
+    scratch.guard(&["init", "gemini", "--yes"]).ok().says("a large file and git was undone").says(promise);
+    let with_path =
+        |folder, words| scratch.bash(&format!("G=$(type -P guard); PATH=$PWD/{folder} $G {words}"));
+    with_path("no-git", "init gemini").ok().says("git is not installed").says(promise);
+
+    // When asked about the history, this git damages a file outside any call, so undo cannot bring it all back.
+    let git = scratch.bash("type -P git").stdout;
+    let script =
+        format!("#!/bin/sh\ncase $* in *rev-list*) echo x >> tidy.sh ;; esac\nexec {} \"$@\"\n", git.trim());
+    std::fs::write(scratch.workspace.join("bad-git/git"), script).unwrap();
+    scratch.bash("chmod +x bad-git/git").ok();
+    let done = with_path("bad-git:$PATH", "init gemini")
+        .exits(1)
+        .says("left tidy.sh wrong")
+        .says("do not rely on guard");
+    assert!(!done.stderr.contains(promise), "{done:?}");
+    assert_eq!(status(&with_path("bad-git:$PATH", "doctor --json").exits(1), "hooks"), "broken");
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn is_safe_to_repeat_and_remove_gives_back_the_same_bytes() {
                 !original.contains('\r') || !installed.replace("\r\n", "").contains('\n'),
                 "{installed:?}"
             );
-            scratch.guard(&["init", agent]).ok().says("already");
+            scratch.guard(&["init", agent, "--dry-run"]).ok().says("already");
             assert_eq!(read(&scratch, path), installed);
             scratch.guard(&["init", agent, "--remove", "--yes"]).ok();
             assert_eq!(read(&scratch, path), original);

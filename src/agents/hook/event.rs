@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::input;
 use super::other_hooks::AfterHookSearch;
 use super::tool::{ToolCall, Work};
+use super::{input, process};
 use crate::agents::known::every_agent;
 use crate::agents::spec::Agent;
 use crate::agents::spec::answer::{Answer, Reply};
@@ -16,6 +16,7 @@ use crate::agents::under_guard::is_plain_id;
 use crate::capture::snapshot::RefusalSign;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
+use crate::platform::ProcessId;
 use crate::store::SessionId;
 
 /// One hook event. An event before a tool always has a `call`, and an event with no `moment` needs only an empty
@@ -132,6 +133,12 @@ impl Event {
         let event_name = (self.moment == Some(Moment::After) && !self.name.is_empty()).then_some(&*self.name);
         AfterHookSearch { agent: self.sender, event_name, tool: &call.tool, roots: &self.roots }
             .finds_one(places)
+    }
+
+    /// The process of the agent that sent the event. It is `None` if the system hides that process from guard.
+    #[expect(dead_code, reason = "recording does not ask for the agent's process here yet")]
+    pub fn agent_process(&self) -> Option<ProcessId> {
+        process::agent_above(std::process::id(), self.hooks)
     }
 
     pub fn needs_verdict(&self) -> bool {

@@ -9,6 +9,7 @@ mod input;
 mod job;
 mod news;
 mod other_hooks;
+mod process;
 mod record;
 mod session;
 pub mod subagents;

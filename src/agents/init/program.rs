@@ -6,6 +6,7 @@ use std::{env, fs, io};
 
 use crate::disk::places::Places;
 use crate::error::{Context, Result};
+use crate::platform::files;
 use crate::programs::search::on_path;
 use crate::store;
 use crate::text::escape::escape;
@@ -43,7 +44,7 @@ pub fn renew_copy(places: &Places) -> Result<()> {
         store::private_folder(folder)?;
         let draft = tempfile::NamedTempFile::new_in(folder)?;
         fs::copy(own, draft.path())?;
-        draft.as_file().sync_all()?;
+        files::sync(draft.as_file())?;
         Ok(draft.persist(&path).map(drop)?)
     };
     copy().context(|| format!("cannot copy guard to {}", escape(&path)))

@@ -35,6 +35,9 @@ pub static ALL: [&Agent; 11] = [
     &aider::AGENT,
 ];
 
+/// The agent whose hook protocol most others have copied. `guard doctor` sends the events of its trial in this form.
+pub static COMMON_PROTOCOL: &Agent = &claude::AGENT;
+
 /// The agents that reach guard only by loading another agent's hook file, and so have no set-up of their own.
 static WITHOUT_SETUP: [&Agent; 2] = [&devin::AGENT, &grok::AGENT];
 

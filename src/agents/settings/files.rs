@@ -1,12 +1,12 @@
 //! Reads and replaces the few files that `guard init` touches.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use crate::disk::places;
-use crate::error::{Context, Error, ErrorKind, Result};
+use crate::error::{Context, Error, ErrorKind, OrLog, Result};
+use crate::platform::{Stat, files, metadata};
 use crate::text::escape::escape;
 
 /// What is at a path, or what should be there.
@@ -85,14 +85,15 @@ impl Edit {
         let file = draft.as_file();
         match self.path.symlink_metadata() {
             Ok(old) if old.is_file() => {
-                // Only root can give a file away; for anyone else it is theirs already, or becomes so.
-                let _ = fchown(file, Some(old.uid()), Some(old.gid()));
+                // Only root can give a file away. For anyone else, the new file stays their own.
+                let Stat { uid, gid, .. } = Stat::from(&old);
+                metadata::set_owner(draft.path(), uid, gid).or_log("keep the owner of a settings file");
                 file.set_permissions(old.permissions())?;
             }
-            _ if text.starts_with("#!") => file.set_permissions(Permissions::from_mode(0o700))?,
+            _ if text.starts_with("#!") => metadata::set_file_mode(file, 0o700)?,
             _ => {}
         }
-        file.sync_all()?;
+        files::sync(file)?;
         Ok(draft.persist(&self.path).map(drop)?)
     }
 }

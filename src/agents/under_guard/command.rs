@@ -1,13 +1,13 @@
 //! Finds the model's command inside the shells that an agent starts.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use crate::agents::known::ALL;
 use crate::agents::settings::commands::is_on_failure;
 use crate::agents::spec::Agent;
 use crate::agents::tokens::{self, Token, contains, file_name, is_one_of};
+use crate::platform::bytes::{OsStrExt, OsStringExt};
 use crate::programs::shells::is_shell;
 
 /// The command as the model wrote it, if `argv` starts a shell on a command. `None` for other programs,

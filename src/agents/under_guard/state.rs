@@ -1,7 +1,6 @@
 //! The files that belong to an agent rather than to its user.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::agents::known::every_agent;
@@ -107,7 +106,9 @@ impl AgentState {
 
 /// The first name in `path` after `folder`: empty for the folder itself.
 fn first_name_under<'a>(folder: &Path, path: &'a Path) -> Option<&'a [u8]> {
-    below(path.as_os_str().as_bytes(), folder.as_os_str().as_bytes())?.split(|byte| *byte == b'/').next()
+    below(path.as_os_str().as_encoded_bytes(), folder.as_os_str().as_encoded_bytes())?
+        .split(|byte| *byte == b'/')
+        .next()
 }
 
 fn state_of_each_agent() -> impl Iterator<Item = &'static StateFiles> {

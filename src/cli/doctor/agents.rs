@@ -1,6 +1,6 @@
 //! What each agent's set-up gives, in words that promise no more than that.
 
-use super::{Check, Health};
+use super::check::{Check, Health};
 use crate::agents::Agent;
 use crate::agents::init::program;
 use crate::agents::init::status::{Status, is_installed};

@@ -1,17 +1,25 @@
 //! What the kernel says it offers. The trials show whether guard can really use it.
 
-use super::{Check, Health};
+use std::env::consts;
+use std::process::Command;
+
+use super::check::{Check, Health};
 
 pub fn checks() -> Vec<Check> {
-    let system = rustix::system::uname();
-    let names = [system.sysname(), system.release(), system.machine()].map(|name| name.to_string_lossy());
-    let mut checks = vec![Check::new("system", Health::Ok, names.join(" "))];
+    let mut checks = vec![Check::new("system", Health::Ok, system_name())];
     if cfg!(target_os = "linux") {
         checks.extend([seccomp(), ptrace_scope(), user_namespaces()]);
+        checks.extend(ptrace_capability());
     }
-    #[cfg(target_os = "linux")]
-    checks.extend(ptrace_capability());
     checks
+}
+
+/// The system's name, release and processor, without the release if there is no `uname` to ask.
+fn system_name() -> String {
+    match Command::new("uname").arg("-srm").output() {
+        Ok(done) if done.status.success() => String::from_utf8_lossy(&done.stdout).trim().into(),
+        _ => format!("{} {}", consts::OS, consts::ARCH),
+    }
 }
 
 fn sysctl(name: &str) -> Option<String> {
@@ -42,16 +50,21 @@ fn ptrace_scope() -> Check {
     }
 }
 
-/// Only a process that can change its user can slip out of the supervisor's sight that way.
-#[cfg(target_os = "linux")]
+/// Without CAP_SYS_PTRACE, the supervisor loses sight of a command that switches to another user. There is no
+/// check for a process that cannot switch users.
 fn ptrace_capability() -> Option<Check> {
-    use rustix::thread::{CapabilitySet, capabilities};
     const NAME: &str = "CAP_SYS_PTRACE";
-    let held = capabilities(None).ok()?.effective;
-    if !held.intersects(CapabilitySet::SETUID | CapabilitySet::SETGID) {
+    // The bits of the capabilities, from linux/capability.h.
+    const SETGID: u64 = 1 << 6;
+    const SETUID: u64 = 1 << 7;
+    const SYS_PTRACE: u64 = 1 << 19;
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let held =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("CapEff:")?.trim(), 16).ok())?;
+    if held & (SETUID | SETGID) == 0 {
         return None;
     }
-    if held.contains(CapabilitySet::SYS_PTRACE) {
+    if held & SYS_PTRACE != 0 {
         return Some(Check::new(NAME, Health::Ok, "guard can follow a command that changes its user"));
     }
     let detail = "missing, so guard cannot see what a command changes after it switches to another user";

@@ -1,19 +1,23 @@
-//! `guard doctor`.
+//! `guard doctor`: checks the system, the store and each agent's set-up, and tries guard out in scratch folders.
 
 mod agents;
+mod check;
+mod hook_trial;
 mod kernel;
+mod scratch;
 mod trial;
-
-use std::os::unix::fs::PermissionsExt;
 
 use owo_colors::{OwoColorize, Style};
 
 pub(super) use self::agents::describe_agent;
+pub(super) use self::check::{Check, Health};
+pub(super) use self::trial::hooks as try_hooks;
 use crate::capture;
 use crate::config::{Config, Overrides};
 use crate::disk::places::Places;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 use crate::platform::exit::Exit;
+use crate::platform::{Stat, files};
 use crate::store::retention::Floor;
 use crate::store::{Store, verify};
 use crate::text::escape::escape;
@@ -26,41 +30,6 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Health {
-    Ok,
-    /// Something optional is not there.
-    Absent,
-    /// guard works, but protects less than it could.
-    Warning,
-    Broken,
-}
-
-#[derive(Debug, serde::Serialize)]
-struct Check {
-    section: &'static str,
-    name: &'static str,
-    status: Health,
-    detail: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    hint: Option<String>,
-}
-
-impl Check {
-    fn new(name: &'static str, status: Health, detail: impl Into<String>) -> Self {
-        Self { section: "", name, status, detail: detail.into(), hint: None }
-    }
-
-    fn failed(name: &'static str, status: Health, error: &Error) -> Self {
-        Self { hint: error.hint().map(Into::into), ..Self::new(name, status, error.to_string()) }
-    }
-
-    fn with_hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
-    }
 }
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
@@ -104,9 +73,8 @@ fn store_check(config: &Config) -> Result<Check> {
     capture::borrow_store()?;
     Store::open(config)?;
     tempfile::tempfile_in(root).context(|| format!("cannot write in {name}"))?;
-    let disk = rustix::fs::statvfs(root).context(|| format!("cannot measure {name}"))?;
-    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
-    let mode = root.metadata().context(|| format!("cannot read {name}"))?.permissions().mode();
+    let free = files::space(root).context(|| format!("cannot measure {name}"))?.available;
+    let mode = Stat::from(root.metadata().context(|| format!("cannot read {name}"))?).permissions();
     let detail = format!("{name}, {} free", bytes(free));
     Ok(if mode & 0o077 != 0 {
         Check::new("store", Health::Warning, detail + ", open to other users")

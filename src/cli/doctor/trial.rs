@@ -1,26 +1,29 @@
-//! Proof by doing: this very program, run on a scratch workspace with a scratch home and store.
+//! Tries each capture mode and sandbox by running this program in a scratch workspace.
 
 use std::fs;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Check, Health};
+use super::check::{Check, Health};
+use super::hook_trial;
+use super::scratch::Scratch;
 use crate::capture::{self, Capture, Mode, snapshot};
 use crate::disk::places::Places;
 use crate::error::{Context, Error, Result};
+use crate::platform::process::own_program;
 use crate::preview::Prediction;
 use crate::programs::search::on_path;
 
 const FILE: &str = "probe";
 const CONTENT: &str = "written by guard doctor\n";
-/// A script, so that no preview can tell what it deletes.
+/// The script works out the file's name as it runs, so that no preview can tell what it deletes.
+const DELETE_SCRIPT: &str = "rm \"$(echo PROBE | tr '[:upper:]' '[:lower:]')\"\n";
 const UNFORESEEN_DELETE: &str = "sh ./delete";
 
 pub fn capture(places: &Places) -> Vec<Check> {
     if capture::is_guarded() {
-        return vec![not_under_a_guard("syscall")];
+        return vec![not_under_a_guard("hooks"), not_under_a_guard("syscall")];
     }
     let proved = |name, outcome: Result<()>, what: &str| match outcome {
         Ok(()) => {
@@ -36,7 +39,16 @@ pub fn capture(places: &Places) -> Vec<Check> {
             .with_hint("guard falls back to snapshots, which cover the workspace and what a command names"),
     };
     let named = proved("static", delete_and_restore(&["--capture", "static", "rm probe"]), "rm");
-    vec![in_use(places), syscall, unforeseen("snapshot"), named, dry_run()]
+    let hooks = match own_program().context(|| "cannot tell where guard is") {
+        Ok(guard) => hooks(&guard),
+        Err(error) => Check::failed("hooks", Health::Broken, &error),
+    };
+    vec![in_use(places), hooks, syscall, unforeseen("snapshot"), named, dry_run()]
+}
+
+/// Tries a whole turn through the hooks of the program at `guard`.
+pub fn hooks(guard: &Path) -> Check {
+    if capture::is_guarded() { not_under_a_guard("hooks") } else { hook_trial::check(guard) }
 }
 
 /// The capture that commands and hooks get in this folder, and why.
@@ -67,7 +79,7 @@ fn in_use(places: &Places) -> Check {
     }
 }
 
-/// `chosen` is the back end that the config asks for, which therefore must work.
+/// Tries each sandbox. `chosen` is the back end that the config asks for, which therefore must work.
 pub fn sandboxes(chosen: Option<&str>) -> Vec<Check> {
     if capture::is_guarded() {
         return vec![not_under_a_guard("sandboxes")];
@@ -95,13 +107,13 @@ fn not_under_a_guard(name: &'static str) -> Check {
 }
 
 fn delete_and_restore(command: &[&str]) -> Result<()> {
-    let scratch = Scratch::new()?;
+    let scratch = scratch_with_file()?;
     let file = scratch.workspace.join(FILE);
-    scratch.guard(&[&["exec", "--yes"], command].concat())?;
+    scratch.run_guard(&[&["exec", "--yes"], command].concat())?;
     if file.exists() {
         return Err(Error::new("the command did not delete the scratch file"));
     }
-    scratch.guard(&["rollback", "--yes"])?;
+    scratch.run_guard(&["rollback", "--yes"])?;
     match fs::read_to_string(file).context(|| "rollback did not restore the scratch file")? == CONTENT {
         true => Ok(()),
         false => Err(Error::new("rollback restored the scratch file with other content")),
@@ -110,8 +122,8 @@ fn delete_and_restore(command: &[&str]) -> Result<()> {
 
 fn dry_run() -> Check {
     let attempt = || -> Result<Check> {
-        let scratch = Scratch::new()?;
-        let report = scratch.guard(&["exec", "--dry-run", "--json", UNFORESEEN_DELETE])?;
+        let scratch = scratch_with_file()?;
+        let report = scratch.run_guard(&["exec", "--dry-run", "--json", UNFORESEEN_DELETE])?;
         let report: Value = serde_json::from_slice(&report).context(|| "cannot read the dry run's report")?;
         if !scratch.workspace.join(FILE).exists() {
             return Err(Error::new("a dry run really deleted the scratch file"));
@@ -126,48 +138,15 @@ fn dry_run() -> Check {
 
 fn confines(sandbox: &str) -> Result<bool> {
     let scratch = Scratch::new()?;
-    scratch.guard(&["exec", "--yes", "--sandbox", sandbox, "touch ../home/outside; touch inside"])?;
-    Ok(scratch.workspace.join("inside").exists() && !scratch.folder.path().join("home/outside").exists())
+    scratch.run_guard(&["exec", "--yes", "--sandbox", sandbox, "touch ../home/outside; touch inside"])?;
+    Ok(scratch.workspace.join("inside").exists() && !scratch.home.join("outside").exists())
 }
 
-struct Scratch {
-    folder: tempfile::TempDir,
-    workspace: PathBuf,
-}
-
-impl Scratch {
-    fn new() -> Result<Self> {
-        let create = || -> std::io::Result<Self> {
-            let folder = tempfile::Builder::new().prefix("guard-doctor-").tempdir()?;
-            let workspace = folder.path().join("workspace");
-            fs::create_dir(folder.path().join("home"))?;
-            // With a .git of its own, it is the workspace even where the temp folder lies in a work tree.
-            fs::create_dir_all(workspace.join(".git"))?;
-            fs::write(workspace.join(FILE), CONTENT)?;
-            fs::write(workspace.join("delete"), format!("rm {FILE}\n"))?;
-            Ok(Self { folder, workspace })
-        };
-        create().context(|| "cannot create a scratch folder")
+/// A scratch workspace that holds [`FILE`], and a script that deletes it.
+fn scratch_with_file() -> Result<Scratch> {
+    let scratch = Scratch::new()?;
+    for (name, text) in [(FILE, CONTENT), ("delete", DELETE_SCRIPT)] {
+        fs::write(scratch.workspace.join(name), text).context(|| "cannot write a scratch file")?;
     }
-
-    /// Its stdout; if it fails, its own words as the error.
-    fn guard(&self, args: &[&str]) -> Result<Vec<u8>> {
-        let mut command = Command::new(std::env::current_exe().context(|| "cannot tell where guard is")?);
-        command.args(args).current_dir(&self.workspace).stdin(Stdio::null()).env_clear();
-        command.envs(["PATH", "TMPDIR"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        command
-            .env("HOME", self.folder.path().join("home"))
-            .env("GUARD_HOME", self.folder.path().join("store"));
-        let done = command.output().context(|| "cannot start guard")?;
-        if done.status.success() {
-            return Ok(done.stdout);
-        }
-        let said = String::from_utf8_lossy(&done.stderr);
-        let line = |prefix| said.lines().rev().find_map(|line| line.strip_prefix(prefix));
-        let error = match line("guard: ").or(said.lines().last()) {
-            Some(message) => Error::new(message),
-            None => Error::new(format!("`guard {}` ended with {}", args[0], done.status)),
-        };
-        Err(line("hint: ").into_iter().fold(error, Error::with_hint))
-    }
+    Ok(scratch)
 }

@@ -1,0 +1,71 @@
+//! Finds the agent's process from inside a hook, so that guard can tell later whether the agent is still alive.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::agents::spec::hooks::Hooks;
+use crate::agents::under_guard::script_of;
+use crate::platform::{ProcessId, process};
+
+/// Far more shells than any agent puts around a hook. The limit only ends a search that has gone wrong.
+const MOST_SHELLS: usize = 8;
+
+/// The nearest ancestor of `pid` that does more than start a hook.
+///
+/// A hook's parent is seldom the agent. The shell that runs the hook's command stays to handle a failure, and
+/// exits when the hook does.
+pub fn agent_above(pid: u32, hooks: &Hooks) -> Option<ProcessId> {
+    let parent_of = |pid| process::info(process::info(pid)?.parent).map(|info| info.id);
+    let mut agent = parent_of(pid)?;
+    for _ in 0..MOST_SHELLS {
+        let is_shell = process::arguments(agent.pid).is_some_and(|argv| only_starts_a_hook(&argv, hooks));
+        match parent_of(agent.pid) {
+            Some(parent) if is_shell => agent = parent,
+            _ => break,
+        }
+    }
+    Some(agent)
+}
+
+/// Whether `argv` is a shell that runs a `-c` command, or a script that is named after a hook event.
+fn only_starts_a_hook(argv: &[OsString], hooks: &Hooks) -> bool {
+    let is_hook_script = |script| hooks.events.iter().any(|(event, _)| Path::new(script).ends_with(event));
+    script_of(argv).is_some() || matches!(argv, [_, script] if is_hook_script(script))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    /// Stands in for guard: it prints its pid, and waits until its stdin is closed.
+    const HOOK: &str = "sh -c 'echo $$; exec cat' || exit 2";
+
+    /// Starts `sh` with these arguments, and returns its pid and the process that is found above the hook.
+    fn found_above(arguments: &[&str]) -> (u32, u32) {
+        let mut shell =
+            Command::new("sh").args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut line = String::new();
+        BufReader::new(shell.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        let found = agent_above(line.trim().parse().unwrap(), &Hooks::COMMON).unwrap();
+        shell.wait().unwrap();
+        (shell.id(), found.pid)
+    }
+
+    #[test]
+    fn looks_past_the_shells_that_start_a_hook_and_no_further() {
+        let folder = tempfile::tempdir().unwrap();
+        let [hook_script, agent_script] = ["PreToolUse", "agent"].map(|name| {
+            let path = folder.path().join(name);
+            std::fs::write(&path, HOOK).unwrap();
+            path.into_os_string().into_string().unwrap()
+        });
+        for arguments in [&["-c", HOOK][..], &["-c", "sh -c \"$0\" || exit 2", HOOK], &[&hook_script]] {
+            assert_eq!(found_above(arguments).1, std::process::id(), "{arguments:?}");
+        }
+        let (agent, found) = found_above(&[&agent_script]);
+        assert_eq!(found, agent);
+    }
+}

@@ -1,0 +1,74 @@
+//! A throwaway workspace, home and store, in which a trial runs guard without touching the user's own.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::{env, fs, io};
+
+use crate::error::{Context, Error, Result};
+use crate::platform::process::own_program;
+
+/// The temp folder may be on a small disk, which says nothing about the disk of the user's store.
+const CONFIG: &str = "[store]\nmin_free = \"0B\"\n";
+
+/// The folders are deleted when this value is dropped.
+pub struct Scratch {
+    _folder: tempfile::TempDir,
+    pub workspace: PathBuf,
+    pub home: PathBuf,
+    store: PathBuf,
+    /// The program under trial.
+    pub guard: PathBuf,
+}
+
+impl Scratch {
+    /// For a trial of the program that is running.
+    pub fn new() -> Result<Self> {
+        Self::for_program(&own_program().context(|| "cannot tell where guard is")?)
+    }
+
+    pub fn for_program(guard: &Path) -> Result<Self> {
+        let create = || -> io::Result<Self> {
+            let folder = tempfile::Builder::new().prefix("guard-doctor-").tempdir()?;
+            let root = folder.path().canonicalize()?;
+            let [workspace, home, store] = ["workspace", "home", "store"].map(|name| root.join(name));
+            fs::create_dir(&home)?;
+            crate::store::private_folder(&store)?;
+            fs::write(store.join("config.toml"), CONFIG)?;
+            // With a .git of its own, the folder is the workspace even if the temp folder lies in a work tree.
+            fs::create_dir_all(workspace.join(".git"))?;
+            fs::write(workspace.join(".git/HEAD"), "ref: refs/heads/main\n")?;
+            Ok(Self { _folder: folder, workspace, home, store, guard: guard.into() })
+        };
+        create().context(|| "cannot create a scratch folder")
+    }
+
+    /// A command that starts in the workspace, and sees none of the user's settings.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.workspace).stdin(Stdio::null()).env_clear();
+        command.envs(["PATH", "TMPDIR"].iter().filter_map(|name| Some((name, env::var_os(name)?))));
+        command.env("HOME", &self.home).env("GUARD_HOME", &self.store);
+        command
+    }
+
+    /// Runs guard and returns its stdout.
+    pub fn run_guard(&self, args: &[&str]) -> Result<Vec<u8>> {
+        let done = self.command(&self.guard).args(args).output().context(|| "cannot start guard")?;
+        stdout_of(done, &format!("guard {}", args[0]))
+    }
+}
+
+/// The stdout of a run of guard. If the run failed, guard's own message and hint become the error.
+pub fn stdout_of(done: Output, what: &str) -> Result<Vec<u8>> {
+    if done.status.success() {
+        return Ok(done.stdout);
+    }
+    let said = String::from_utf8_lossy(&done.stderr);
+    let line = |prefix| said.lines().rev().find_map(|line| line.strip_prefix(prefix));
+    let error = match line("guard: ").or(said.lines().last()) {
+        Some(message) => Error::new(message),
+        None => Error::new(format!("`{what}` ended with {}", done.status)),
+    };
+    Err(line("hint: ").into_iter().fold(error, Error::with_hint))
+}
