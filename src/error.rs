@@ -83,7 +83,14 @@ impl Error {
     }
 
     pub(crate) fn caused(message: impl Into<String>, cause: io::Error) -> Self {
-        Self { cause: Some(cause), ..Self::of(ErrorKind::Io, message) }
+        /// macOS gives this error number for a folder that its privacy controls protect, and for a locked file.
+        const NOT_PERMITTED: i32 = 1;
+        let hint = (cfg!(target_os = "macos") && cause.raw_os_error() == Some(NOT_PERMITTED)).then(|| {
+            "unlock the file in Finder, or give the app that started guard access to its folder in System \
+             Settings > Privacy & Security"
+                .into()
+        });
+        Self { cause: Some(cause), hint, ..Self::of(ErrorKind::Io, message) }
     }
 
     pub(crate) fn io_kind(&self) -> Option<io::ErrorKind> {

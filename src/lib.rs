@@ -36,8 +36,6 @@
 //! # }
 //! ```
 #![warn(missing_docs)]
-// Much of the code serves syscall capture and the Linux sandboxes. The Linux build finds what is really dead.
-#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, unused_variables))]
 
 mod agents;
 mod api;
@@ -52,12 +50,15 @@ mod error;
 pub mod fuzzing;
 mod pipeline;
 mod platform;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, reason = "parts serve the supervisor"))]
 mod policy;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, reason = "parts serve the supervisor"))]
 mod preview;
 mod programs;
 mod reorganize;
 mod sandbox;
 mod shell;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, reason = "parts serve the supervisor"))]
 mod store;
 mod text;
 mod ui;

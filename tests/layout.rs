@@ -25,6 +25,42 @@ const LAYERS: [&[&str]; 18] = [
     &["error"],
 ];
 
+/// The source files that are built only for Linux, and so may call it directly.
+const LINUX_ONLY: [&str; 11] = [
+    "capture/channel.rs",
+    "capture/front.rs",
+    "capture/processes.rs",
+    "capture/start.rs",
+    "capture/supervisor.rs",
+    "capture/syscall",
+    "capture/witness.rs",
+    "disk/mounts.rs",
+    "dry_run/linux",
+    "sandbox/bwrap.rs",
+    "sandbox/landlock.rs",
+];
+
+/// The files and folders that still call Unix directly. Nothing may be added here.
+const NOT_YET_MOVED: &[&str] = &[
+    "agents",
+    "api",
+    "capture/snapshot",
+    "cli",
+    "config",
+    "fuzzing.rs",
+    "pipeline/describe",
+    "pipeline/report.rs",
+    "pipeline/stages.rs",
+    "policy",
+    "preview",
+    "programs",
+    "shell",
+    "store",
+    "text",
+    "ui",
+    "undo",
+];
+
 /// Each source file, with the top-level module that it belongs to.
 fn sources() -> Vec<(String, PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
@@ -64,5 +100,36 @@ fn only_platform_is_unsafe_and_only_shell_uses_the_parser() {
     for (module, file, text) in sources() {
         assert!(module == "platform" || !text.contains("unsafe_code"), "{}", file.display());
         assert!(module == "shell" || !text.contains("rable::"), "{}", file.display());
+    }
+}
+
+#[test]
+fn only_platform_and_linux_only_modules_call_the_system() {
+    let calls = [
+        "os::unix",
+        "os::fd",
+        "os::linux",
+        "os::macos",
+        "os::windows",
+        "rustix::",
+        "libc::",
+        "platform::linux",
+    ];
+    for (_, file, text) in sources() {
+        let mut exempt = ["platform"].iter().chain(&LINUX_ONLY).chain(NOT_YET_MOVED);
+        if !exempt.any(|place| file.starts_with(place)) {
+            let found = calls.iter().find(|call| text.contains(*call));
+            assert_eq!(found, None, "{} must go through `platform`", file.display());
+        }
+    }
+}
+
+#[test]
+fn linux_only_modules_are_built_only_for_linux() {
+    for place in LINUX_ONLY {
+        let (parent, name) = place.trim_end_matches(".rs").split_once('/').unwrap();
+        let declarations = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(parent).join("mod.rs");
+        let text = fs::read_to_string(declarations).unwrap().replace("pub mod", "mod");
+        assert!(text.contains(&format!("#[cfg(target_os = \"linux\")]\nmod {name};")), "{place}");
     }
 }

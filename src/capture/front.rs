@@ -1,24 +1,59 @@
 //! The process that the user started. It stays in the terminal's foreground group, beside the command.
 
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, waitpid};
 
 use super::channel::{Channel, ToFront, ToSupervisor};
 use super::witness::Witness;
-use super::{Outcome, Watcher, wait_for};
-use crate::error::{Error, OrLog, Result};
-use crate::platform::signals::SignalPipe;
+use super::{Job, Mode, Outcome, Watcher, supervisor};
+use crate::error::{Context, Error, OrLog, Result};
+use crate::platform::linux::process;
+use crate::platform::pipes;
+use crate::platform::signals::{FORWARDED, SignalPipe};
 
-pub const FORWARDED: [i32; 7] =
-    [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM];
 const CANCEL_CHECK: Duration = Duration::from_millis(20);
 /// Most commands have ended by then, and need no witness.
 const WITNESS_AFTER: Duration = Duration::from_millis(20);
 
-pub fn attend(
+/// Syscall capture and the Linux sandboxes cannot do without a supervisor. For other jobs its one merit is that
+/// it adopts orphans, and so knows exactly which processes belong to the command.
+pub fn needs_supervisor(job: &Job<'_>) -> bool {
+    matches!(job.mode, Mode::Syscall | Mode::Joined)
+        || job.launch.confine.is_some()
+        || job.launch.wrapped
+        || process::can_adopt_orphans()
+}
+
+/// Forks the supervisor, and attends to it until the program has ended.
+pub fn run(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
+    let starting = || "cannot start the supervisor";
+    let (ours, theirs) = Channel::pair().context(starting)?;
+    let (cancel, forwards_signals) = (job.cancel, job.forward_signals);
+    let mut job = Some(job);
+    let child_job = &mut job;
+    let supervisor =
+        process::fork(move || child_job.take().map_or((), |job| supervisor::supervise(job, theirs)));
+    let supervisor = supervisor.context(starting)?;
+    // The rest of the job lives on, since a sandbox may own things in it.
+    if let Some(job) = &mut job {
+        job.launch.command.stdout(Stdio::null()).stderr(Stdio::null());
+    }
+    let signals = forwards_signals.then(|| SignalPipe::catch(&FORWARDED).ok()).flatten();
+    attend(ours, supervisor, signals, cancel, watcher)
+}
+
+/// What each source has to report. None has anything if the time is up or a signal came.
+pub fn wait_for(sources: &[BorrowedFd<'_>], limit: Option<Duration>) -> Vec<PollFlags> {
+    // After a failure, as after a signal, the caller comes round again.
+    pipes::wait_for(sources, limit).unwrap_or_else(|_| vec![PollFlags::empty(); sources.len()])
+}
+
+fn attend(
     mut channel: Channel,
     supervisor: Pid,
     signals: Option<SignalPipe>,

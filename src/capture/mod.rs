@@ -1,44 +1,55 @@
 //! Runs a program so that every change it makes is saved and journaled first.
 //!
-//! The process that the user started, the *front*, forks a *supervisor*, which starts the program.
+//! On Linux the process that the user started, the *front*, forks a *supervisor*, which starts the program.
+//! Elsewhere the front starts the program itself, in `direct`.
 
+#[cfg(target_os = "linux")]
 mod channel;
+mod direct;
+#[cfg(target_os = "linux")]
 mod front;
 mod predicted;
+#[cfg(target_os = "linux")]
 mod processes;
 pub mod snapshot;
+#[cfg(target_os = "linux")]
 mod start;
+#[cfg(target_os = "linux")]
 mod supervisor;
 #[cfg(target_os = "linux")]
 mod syscall;
+#[cfg(target_os = "linux")]
 mod witness;
 
 use std::ffi::{OsStr, OsString};
-use std::io;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::io::{self, PipeReader};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, poll};
-
-use self::channel::Channel;
 use self::snapshot::Errand;
 #[cfg(target_os = "linux")]
-use self::syscall::why_unavailable;
+use self::{front::wait_for, syscall::why_unavailable};
 use crate::config::Config;
 use crate::disk::places::Places;
-use crate::error::{Context, Error, ErrorKind, OrLog, Result};
-use crate::platform::signals::SignalPipe;
-use crate::platform::{outer, process};
+use crate::error::{Error, ErrorKind, OrLog, Result};
+use crate::platform::exit::Termination;
+use crate::platform::{outer, user};
 use crate::policy::{Coverage, Reason};
 use crate::preview::Prediction;
 pub use crate::store::Ending;
 use crate::store::{Begin, Kind, OperationId, SessionId, Summary};
+use crate::text::escape::escape;
 
 /// Programs that are of no use without their setuid bit.
 const GAIN_PRIVILEGES: [&str; 7] = ["sudo", "doas", "su", "pkexec", "sudoedit", "crontab", "passwd"];
+
+/// How long a command that is being ended gets to clean up, before its processes are killed.
+const GRACE: Duration = Duration::from_millis(500);
+/// How long guard waits in all for those processes to die, and how often it looks meanwhile.
+const KILL_WAIT: Duration = Duration::from_secs(3);
+const KILL_ROUND: Duration = Duration::from_millis(10);
 
 /// How changes are recorded.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -106,8 +117,10 @@ pub enum Line {
 /// What capture must know of an agent, without knowing any by name.
 pub trait AgentWays {
     /// The model's command, if the agent starts a shell for one with these words.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn command_in(&self, argv: &[OsString]) -> Option<OsString>;
     /// What a person's shell, in an agent's place, reports by starting a program with these words.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn line_in(&self, _argv: &[OsString]) -> Option<Line> {
         None
     }
@@ -118,8 +131,10 @@ pub trait AgentWays {
     /// Whether this is the agent's own state rather than its user's work.
     fn owns(&self, path: &Path) -> bool;
     /// Whether the agent may have to create this folder to hold its state.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn leads_to(&self, path: &Path) -> bool;
     /// Whether guard's hook has shown each command's preview, and asked, before the agent runs it.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn is_asked_beforehand(&self) -> bool {
         false
     }
@@ -171,7 +186,7 @@ fn needs_privileges(prediction: &Prediction) -> Option<String> {
         action.wrappers.iter().map(String::as_str).chain(program)
     });
     let name = names.find(|name| GAIN_PRIVILEGES.contains(name))?;
-    if rustix::process::geteuid().is_root() {
+    if user::is_root() {
         return None;
     }
     Some(format!("{name} cannot gain privileges under syscall capture"))
@@ -194,14 +209,17 @@ pub type PathFilter = Box<dyn Fn(&Path) -> bool + Send + Sync>;
 pub struct Launch {
     pub command: Command,
     /// Runs on the short-lived thread that starts the program, so that Landlock binds only that.
+    #[cfg(target_os = "linux")]
     pub confine: Option<Box<dyn FnOnce() -> io::Result<()> + Send>>,
     /// In a sandbox the supervisor only saves and observes: it takes no short cuts on the command's behalf.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor reads it"))]
     pub sandboxed: bool,
     /// Changes to other paths are refused by the supervisor: Landlock does not govern modes and times.
     pub may_change: Option<PathFilter>,
     /// A folder that ends with the command, so that nothing in it is recorded.
     pub scratch: Option<PathBuf>,
     /// The program passes no signal on, so they go to its grandchild.
+    #[cfg(target_os = "linux")]
     pub wrapped: bool,
     /// Dropped as soon as the program has ended, before a snapshot looks at what it left.
     #[expect(dead_code, reason = "it is only held, and dropped")]
@@ -212,10 +230,12 @@ impl Launch {
     pub fn new(command: Command) -> Self {
         Self {
             command,
+            #[cfg(target_os = "linux")]
             confine: None,
             sandboxed: false,
             may_change: None,
             scratch: None,
+            #[cfg(target_os = "linux")]
             wrapped: false,
             held: None,
         }
@@ -240,7 +260,7 @@ pub struct Job<'a> {
     /// Passes this process's signals on to the program. For a CLI that runs one command.
     pub forward_signals: bool,
     /// Read ends of output pipes, drained after `run` returns so that background jobs get no SIGPIPE.
-    pub drain: Vec<OwnedFd>,
+    pub drain: Vec<PipeReader>,
     /// Shows how a slow snapshot is getting on.
     pub meter: Option<snapshot::Meter>,
 }
@@ -282,8 +302,10 @@ pub trait Watcher {
     /// Something the user must know at once: a change that was not captured, a call that was refused.
     fn warn(&mut self, message: &str);
     /// A tripwire: may the program destroy `path`? The call fails unless this is true.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn allow(&mut self, path: &Path, reason: &Reason) -> bool;
     /// A tripwire: may the program start `command`, which cannot be undone? `execve` fails unless this is true.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn allow_program(&mut self, _command: &OsStr, _reason: &Reason) -> bool {
         false
     }
@@ -297,7 +319,7 @@ pub struct Outcome {
     pub id: OperationId,
     pub ending: Ending,
     pub summary: Summary,
-    /// Whether the supervisor stays on. Under snapshot capture only background jobs make it do so.
+    /// Under snapshot capture, whether the program left background jobs running.
     has_jobs: bool,
 }
 
@@ -323,28 +345,26 @@ pub fn run(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     }
 }
 
+/// Runs the program under a supervisor wherever that can do more than this process could do itself.
 fn supervised(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
-    let starting = || "cannot start the supervisor";
-    let (ours, theirs) = Channel::pair().context(starting)?;
-    let (cancel, forwards_signals) = (job.cancel, job.forward_signals);
-    let mut job = Some(job);
-    let child_job = &mut job;
-    let supervisor =
-        process::fork(move || child_job.take().map_or((), |job| supervisor::supervise(job, theirs)));
-    let supervisor = supervisor.context(starting)?;
-    // The rest of the job lives on, since a sandbox may own things in it.
-    if let Some(job) = &mut job {
-        job.launch.command.stdout(Stdio::null()).stderr(Stdio::null());
+    #[cfg(target_os = "linux")]
+    if front::needs_supervisor(&job) {
+        return front::run(job, watcher);
     }
-    let signals = forwards_signals.then(|| SignalPipe::catch(&front::FORWARDED).ok()).flatten();
-    front::attend(ours, supervisor, signals, cancel, watcher)
+    direct::run(job, watcher)
 }
 
-/// What each source has to report. None has anything if the time is up or a signal came.
-fn wait_for(sources: &[BorrowedFd<'_>], limit: Option<Duration>) -> Vec<PollFlags> {
-    let mut polled: Vec<PollFd<'_>> =
-        sources.iter().map(|fd| PollFd::from_borrowed_fd(*fd, PollFlags::IN)).collect();
-    // After a failure, as after a signal, no source has anything and the caller comes round again.
-    let _ = poll(&mut polled, limit.and_then(|limit| limit.try_into().ok()).as_ref());
-    polled.iter().map(PollFd::revents).collect()
+fn ending_of(termination: Termination) -> Ending {
+    match termination {
+        Termination::Exited(code) => Ending::Exited(code),
+        Termination::Signaled(signal) => Ending::Signaled(signal),
+    }
+}
+
+fn cannot_start(program: &OsStr, cause: io::Error) -> Error {
+    let hint = match cause.kind() {
+        io::ErrorKind::ArgumentListTooLong => "put the command in a file, and run that",
+        _ => "check that it is installed, executable and on PATH",
+    };
+    Error::caused(format!("cannot start {}", escape(program)), cause).with_hint(hint)
 }

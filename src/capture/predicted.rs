@@ -7,6 +7,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+#[cfg(target_os = "linux")]
 use super::supervisor::{Front, Recording};
 use super::{Job, Role};
 use crate::disk::change::{Change, ChangeKind};
@@ -189,8 +190,8 @@ fn is_folder(path: &Path) -> bool {
     disk::lstat(path).is_ok_and(|stat| stat.is_some_and(|stat| stat.is_dir()))
 }
 
-impl Recording for Predicted {
-    fn program_ended(&mut self, ending: Ending, alone: bool, front: &mut Front) -> (OperationId, Summary) {
+impl Predicted {
+    pub fn end(&mut self, ending: Ending, alone: bool, warn: &mut dyn FnMut(&str)) -> (OperationId, Summary) {
         let Some(mut recorder) = self.recorder.take() else { return Default::default() };
         let id = recorder.id().to_owned();
         let ended = recorder.end(Time::now(), Some(ending));
@@ -200,9 +201,22 @@ impl Recording for Predicted {
         } else {
             ended.map(|()| self.recorder.insert(recorder).summary_so_far())
         };
-        let summary = summary
-            .inspect_err(|error| front.warn(&format!("cannot finish the journal: {}", describe(error))));
+        let summary =
+            summary.inspect_err(|error| warn(&format!("cannot finish the journal: {}", describe(error))));
         (id, summary.unwrap_or_default())
+    }
+
+    pub fn discard(&mut self) {
+        if let Some(recorder) = self.recorder.take() {
+            recorder.discard().or_log("discard an operation that never ran");
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+impl Recording for Predicted {
+    fn program_ended(&mut self, ending: Ending, alone: bool, front: &mut Front) -> (OperationId, Summary) {
+        self.end(ending, alone, &mut |message| front.warn(message))
     }
 
     fn finish(&mut self) {
@@ -214,8 +228,6 @@ impl Recording for Predicted {
     }
 
     fn discard(&mut self) {
-        if let Some(recorder) = self.recorder.take() {
-            recorder.discard().or_log("discard an operation that never ran");
-        }
+        Self::discard(self);
     }
 }

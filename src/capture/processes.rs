@@ -6,11 +6,12 @@ use std::os::unix::process::ExitStatusExt;
 use rustix::process::{Pid, Resource, Rlimit, Signal, getpid, getrlimit, kill_process, setrlimit};
 
 use crate::error::OrLog;
+use crate::platform::linux::process::{all, info, stat_fields};
+use crate::platform::process::termination;
 use crate::store::Ending;
 
 /// Keeps daemons and other orphans below this process, where the system can.
 pub fn adopt_orphans() {
-    #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(getpid())).or_log("adopt orphans");
 }
 
@@ -23,18 +24,14 @@ pub fn raise_descriptor_limit() {
 }
 
 pub fn ending(wait_status: i32) -> Ending {
-    let status = std::process::ExitStatus::from_raw(wait_status);
-    status.signal().map_or(Ending::Exited(status.code().unwrap_or(0) as u8), Ending::Signaled)
+    super::ending_of(termination(std::process::ExitStatus::from_raw(wait_status)))
 }
 
 /// The wait status of a process that has exited, and that its parent has not yet waited for.
-#[cfg(target_os = "linux")]
 pub fn zombie_status(pid: i32) -> Option<i32> {
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+    let fields = stat_fields(pid.try_into().ok()?)?;
     // The third field is its state, and the 52nd its status.
-    (fields.first() == Some(&"Z")).then(|| fields.get(49)?.parse().ok())?
+    (fields.first()? == "Z").then(|| fields.get(49)?.parse().ok())?
 }
 
 pub fn signal_all(signal: Signal) {
@@ -94,21 +91,8 @@ impl Family {
         if std::path::Path::new("/proc/thread-self/children").exists() {
             return Self::Listed;
         }
-        let lines: Vec<String> = if cfg!(target_os = "linux") {
-            let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-            let stats = processes.filter_map(|process| std::fs::read(process.path().join("stat")).ok());
-            // The name, in brackets, may hold anything.
-            let without_name =
-                |stat: &str| Some(format!("{} {}", stat.split_once('(')?.0, stat.rsplit_once(')')?.1));
-            stats.filter_map(|stat| without_name(&String::from_utf8_lossy(&stat))).collect()
-        } else {
-            let listing = std::process::Command::new("/bin/ps").args(["-axo", "pid=,ppid="]).output();
-            String::from_utf8_lossy(&listing.map(|done| done.stdout).unwrap_or_default())
-                .lines()
-                .map(Into::into)
-                .collect()
-        };
-        Self::Table(lines.iter().filter_map(|line| pair(line)).collect())
+        let to_pid = |pid: u32| Pid::from_raw(pid.try_into().ok()?);
+        Self::Table(all().into_iter().filter_map(|pid| to_pid(pid).zip(to_pid(info(pid)?.parent))).collect())
     }
 
     fn children(&self, parent: Pid) -> io::Result<Vec<Pid>> {
@@ -124,9 +108,4 @@ impl Family {
         }
         Ok(children)
     }
-}
-
-fn pair(line: &str) -> Option<(Pid, Pid)> {
-    let mut numbers = numbers(line);
-    Pid::from_raw(numbers.next()?).zip(Pid::from_raw(numbers.next()?))
 }

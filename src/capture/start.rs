@@ -6,14 +6,12 @@ use std::sync::mpsc;
 
 use rustix::process::Pid;
 
-use super::front::FORWARDED;
 use super::supervisor::{Front, Recording};
-use super::{Job, Mode, predicted, processes, wait_for};
+use super::{Job, Mode, cannot_start, predicted, processes, wait_for};
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::platform::outer;
-use crate::platform::signals::SignalPipe;
+use crate::platform::signals::{FORWARDED, SignalPipe};
 use crate::store::{Ending, OperationId, Store, Summary};
-use crate::text::escape::escape;
 
 pub struct Started<'a> {
     pub recording: Box<dyn Recording + 'a>,
@@ -35,7 +33,6 @@ pub fn start<'a>(mut job: Job<'a>, front: &mut Front) -> Result<Started<'a>> {
     let store = records.then(|| Store::open(job.config).map(Store::with_background)).transpose()?;
     let (mut recording, filter): (Box<dyn Recording + 'a>, Option<Filter>) = match &store {
         None => (Box::new(Elsewhere), None),
-        #[cfg(target_os = "linux")]
         Some(store) if job.mode == Mode::Syscall => super::syscall::Monitor::new(job, store.clone())
             .map(|(monitor, filter)| (Box::new(monitor) as _, Some(filter)))?,
         Some(store) => (Box::new(predicted::Predicted::save(&job, store)?), None),
@@ -92,11 +89,3 @@ impl Recording for Elsewhere {
 
 /// Installs the seccomp filter on the thread that calls it.
 pub type Filter = Box<dyn FnOnce() -> io::Result<()> + Send>;
-
-fn cannot_start(program: &std::ffi::OsStr, cause: io::Error) -> Error {
-    let hint = match cause.kind() {
-        io::ErrorKind::ArgumentListTooLong => "put the command in a file, and run that",
-        _ => "check that it is installed, executable and on PATH",
-    };
-    Error::caused(format!("cannot start {}", escape(program)), cause).with_hint(hint)
-}

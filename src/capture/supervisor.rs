@@ -1,7 +1,8 @@
 //! The process that starts the command and records it. It is the ancestor of all that the command
 //! starts, so it may read their memory, and it outlives them, in a session of its own.
 
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::io::PipeReader;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -9,20 +10,14 @@ use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal, WaitOptions, getppid, kill_process, wait};
 
 use super::channel::{Channel, ToFront, ToSupervisor};
-use super::front::FORWARDED;
 use super::start::{Started, start};
-use super::{Job, processes, wait_for};
+use super::{GRACE, Job, KILL_ROUND, KILL_WAIT, processes, wait_for};
 use crate::config::Config;
 use crate::error::{OrLog, Result};
-use crate::platform::process::{Inherited, detach_keeping, group_of};
-use crate::platform::signals::SignalPipe;
+use crate::platform::process::{Inherited, detach_keeping, group_of, lower_priority};
+use crate::platform::signals::{FORWARDED, SignalPipe};
 use crate::policy::Reason;
 use crate::store::{Ending, OperationId, Store, Summary, retention};
-
-/// How long a stopped command gets to clean up, and how long its processes then get to die.
-const GRACE: Duration = Duration::from_millis(500);
-const KILL_WAIT: Duration = Duration::from_secs(3);
-const KILL_ROUND: Duration = Duration::from_millis(10);
 
 /// One way of recording what a command does.
 pub trait Recording {
@@ -83,7 +78,6 @@ impl Front {
         self.await_answer(&ToFront::Ask(path.into(), reason.clone()))
     }
 
-    #[cfg(target_os = "linux")]
     pub fn ask_to_start(&mut self, command: &std::ffi::OsStr, reason: &Reason) -> bool {
         self.await_answer(&ToFront::AskToStart(command.into(), reason.clone()))
     }
@@ -111,7 +105,7 @@ struct Supervisor<'a> {
     deadline: Option<Instant>,
     /// Since when the whole tree is being ended, and why.
     stopping: Option<(Instant, Ending)>,
-    drain: Vec<OwnedFd>,
+    drain: Vec<PipeReader>,
     config: &'a Config,
     /// `None` under an outer guard.
     store: Option<Store>,
@@ -187,7 +181,7 @@ impl Supervisor<'_> {
         if let Some(store) =
             self.store.as_ref().filter(|store| self.stays && retention::is_due(store, self.config))
         {
-            rustix::process::nice(19).or_log("step back");
+            lower_priority();
             retention::tidy_unattended(store, self.config);
         }
         // What the job owns is the front process's to drop, and the rest ends with this process.
@@ -225,7 +219,7 @@ impl Supervisor<'_> {
             Some(_) => {}
             None => {
                 let mut ready = ready[own + 1..].iter();
-                let is_open = |pipe: &OwnedFd| rustix::io::read(pipe, &mut vec![0; 1 << 16][..]) != Ok(0);
+                let is_open = |pipe: &PipeReader| rustix::io::read(pipe, &mut vec![0; 1 << 16][..]) != Ok(0);
                 self.drain.retain(|pipe| ready.next().is_none_or(PollFlags::is_empty) || is_open(pipe));
             }
         }

@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 
-use super::front::FORWARDED;
 use crate::error::OrLog;
-use crate::platform::process::{self, Inherited};
-use crate::platform::signals::{Caught, SignalPipe};
+use crate::platform::linux::process;
+use crate::platform::process::Inherited;
+use crate::platform::signals::{Caught, FORWARDED, SignalPipe};
 
 /// It answers at once, unless somebody has stopped it.
 const PATIENCE: Duration = Duration::from_millis(500);

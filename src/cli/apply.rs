@@ -103,7 +103,7 @@ impl Report<'_> {
             Status::Applied | Status::DryRun => Exit::Success,
             Status::Invalid | Status::Failed => Exit::Failure,
             Status::Refused => Exit::Refused,
-            Status::Interrupted => Exit::Signal(libc::SIGINT),
+            Status::Interrupted => Exit::Signal(signals::INTERRUPT),
         })
     }
 }

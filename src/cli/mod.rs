@@ -129,7 +129,7 @@ pub fn main() -> ExitCode {
     debug_log::start().unwrap_or_else(|error| output::report_error(&error));
     let exit = run(std::env::args_os().collect()).unwrap_or_else(|error| {
         if error.io_kind() == Some(ErrorKind::BrokenPipe) {
-            return Exit::Signal(libc::SIGPIPE);
+            return Exit::Signal(signals::BROKEN_PIPE);
         }
         output::report_error(&error);
         Exit::GuardFailed

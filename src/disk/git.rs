@@ -1,12 +1,13 @@
 //! Where git keeps its files, learnt without running it, and how to run it without trusting a repository.
 
-use crate::platform::bytes::OsStrExt;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use super::places::resolve;
+use crate::platform::bytes::OsStrExt;
+use crate::platform::programs;
 
 /// Where git keeps the objects, refs and config of a work tree. For a linked one or a submodule, that lies
 /// outside it.
@@ -51,11 +52,7 @@ pub fn command() -> Command {
     for (name, _) in env::vars_os().filter(|(name, _)| name.as_bytes().starts_with(b"GIT_")) {
         git.env_remove(name);
     }
-    // A relative entry would find a `git` that the repository supplies.
-    let search_path = env::var_os("PATH").unwrap_or_default();
-    let folders = env::split_paths(&search_path).filter(|folder| folder.is_absolute());
-    let search_path = env::join_paths(folders).ok().filter(|joined| !joined.is_empty());
-    git.env("PATH", search_path.unwrap_or_else(|| "/usr/bin:/bin".into()));
+    git.env("PATH", search_path(env::var_os("PATH").as_deref(), programs::is_install_prompt));
     git.envs([
         ("GIT_OPTIONAL_LOCKS", "0"),
         ("GIT_NO_LAZY_FETCH", "1"),
@@ -65,4 +62,32 @@ pub fn command() -> Command {
     git.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]);
     git.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     git
+}
+
+/// The folders in which git is looked for. A relative one is left out, since it would find a `git` that the
+/// repository supplies. So is one whose `git` would open a dialog in the middle of an agent's turn.
+fn search_path(inherited: Option<&OsStr>, is_install_prompt: fn(&Path) -> bool) -> OsString {
+    let mut folders: Vec<_> =
+        inherited.into_iter().flat_map(env::split_paths).filter(|it| it.is_absolute()).collect();
+    if folders.is_empty() {
+        folders = vec!["/usr/bin".into(), "/bin".into()];
+    }
+    folders.retain(|folder| !is_install_prompt(&folder.join("git")));
+    // An empty PATH would mean the current folder.
+    env::join_paths(folders).ok().filter(|joined| !joined.is_empty()).unwrap_or_else(|| "/bin".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn git_is_not_looked_for_in_the_repository_or_where_it_opens_a_dialog() {
+        let without_tools =
+            |inherited: &str| search_path(Some(inherited.as_ref()), |it| it == "/usr/bin/git");
+        assert_eq!(without_tools(".:/opt/bin:/usr/bin/:bin"), "/opt/bin");
+        assert_eq!(without_tools("/usr/bin"), "/bin");
+        assert_eq!(without_tools(""), "/bin");
+        assert_eq!(search_path(None, |_| false), "/usr/bin:/bin");
+    }
 }

@@ -58,6 +58,7 @@ pub fn is_writable(path: &Path) -> bool {
 
 /// Whether writing to `path` is forbidden. That is not the opposite of [`is_writable`]: after any other
 /// failure, both are false.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
 pub fn refuses_writing(path: &Path) -> bool {
     use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
     let asked = reach(path, |path| files::check_access(path, Access::Write));

@@ -1,9 +1,10 @@
 //! Linux's table of mounts.
 
-use crate::platform::bytes::OsStringExt;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
+
+use crate::platform::bytes::OsStringExt;
 
 pub struct Mount {
     pub id: u64,

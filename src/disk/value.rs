@@ -2,7 +2,6 @@
 //!
 //! Being ignored by git says nothing here, since `.env` is ignored too.
 
-use crate::platform::bytes::OsStrExt;
 use std::cell::{OnceCell, RefCell};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -12,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::places::below;
 use super::{git, git_index};
+use crate::platform::bytes::OsStrExt;
 
 const BUILD_FOLDERS: &str = "node_modules bower_components target build dist __pycache__ .cache .gradle .venv \
     venv .tox .nox .next .nuxt .svelte-kit .astro .angular .vite .turbo .parcel-cache .pytest_cache \

@@ -1,11 +1,11 @@
 //! The other work trees of a repository, which belong to the same project.
 
-use crate::platform::bytes::OsStrExt;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::git::{common_folder, small_file};
 use super::places::resolve;
+use crate::platform::bytes::OsStrExt;
 
 /// The main work tree and each linked one, without `work_tree` itself.
 pub fn siblings_of(work_tree: &Path) -> Vec<PathBuf> {

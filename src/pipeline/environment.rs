@@ -1,8 +1,8 @@
 //! The variables that a command gets: all but the secrets.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 
+use crate::platform::bytes::OsStrExt;
 use crate::text::pattern::Pattern;
 use crate::text::secrets;
 

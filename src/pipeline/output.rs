@@ -4,8 +4,7 @@ use std::collections::VecDeque;
 use std::io::{ErrorKind, PipeReader, Read};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-
+use crate::platform::pipes::{wait_readable, waiting_bytes};
 use crate::text::words;
 
 /// How long stragglers such as `> >(tee log)` may go on printing after the shell has ended.
@@ -133,21 +132,14 @@ pub fn collect(pipes: [PipeReader; 2], ended: &PipeReader, limit: usize) -> [Str
     while open.iter().any(Option::is_some) {
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let watched = open.iter().flatten().chain(deadline.is_none().then_some(ended));
-        let mut watched: Vec<_> = watched.map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
-        match poll(&mut watched, left.and_then(|left| Timespec::try_from(left).ok()).as_ref()) {
-            Ok(_) => {}
-            Err(rustix::io::Errno::INTR) => continue,
-            Err(_) => break,
-        }
-        let ready: Vec<bool> = watched.iter().map(|pipe| !pipe.revents().is_empty()).collect();
+        let Ok(ready) = wait_readable(&watched.collect::<Vec<_>>(), left) else { break };
         let mut ready = ready.into_iter();
         let is_last_round = left == Some(Duration::ZERO);
         for (slot, stream) in open.iter_mut().zip(&mut streams) {
             let Some(pipe) = slot.as_mut().filter(|_| ready.next() == Some(true)) else { continue };
             if is_last_round {
                 // A command can enlarge its pipe, and all that is in there may be the shell's own.
-                let waiting = rustix::io::ioctl_fionread(&*pipe).unwrap_or(0);
-                buffer.resize(CHUNK.max(waiting as usize), 0);
+                buffer.resize(CHUNK.max(waiting_bytes(pipe)), 0);
             }
             match pipe.read(&mut buffer) {
                 Ok(length @ 1..) => stream.push(&buffer[..length], room),

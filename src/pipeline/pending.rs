@@ -7,7 +7,6 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -19,6 +18,7 @@ use crate::capture;
 use crate::config::Config;
 use crate::disk::change::{Change, ChangeKind, Size};
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
+use crate::platform::bytes::OsStrExt;
 use crate::policy::{Decision, Reason, Risk, Verdict};
 use crate::preview::Prediction;
 use crate::store::{self, Store};

@@ -2,8 +2,6 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeReader, PipeWriter};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread::{self, JoinHandle};
@@ -15,7 +13,8 @@ use super::report::Status;
 use super::stages::Wiring;
 use crate::capture::{self, Launch, Watcher};
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::platform::command::start_in_new_session;
+use crate::platform::bytes::OsStrExt;
+use crate::platform::command::{set_name, start_in_new_session};
 use crate::policy::Reason;
 use crate::programs::search;
 
@@ -39,7 +38,7 @@ pub fn run(job: Job<'_>) -> Result<Execution> {
         let collecting = || "cannot collect the command's output";
         let pipes = pipe_output(&mut launch.command).context(collecting)?;
         for pipe in &pipes {
-            drain.push(pipe.try_clone().context(collecting)?.into());
+            drain.push(pipe.try_clone().context(collecting)?);
         }
         watcher.start(pipes, config.max_output_length).context(collecting)?;
     }
@@ -76,7 +75,7 @@ fn launch(job: &Job<'_>) -> Result<Launch> {
     }
     let mut command = Command::new(find_bash(environment)?);
     // Not this process's variables as they are now: a program that embeds guard may have set a secret since.
-    command.arg0("bash").args(arguments).env_clear().envs(environment.passed.iter().cloned());
+    set_name(&mut command, "bash").args(arguments).env_clear().envs(environment.passed.iter().cloned());
     // The folder that guard stands in may be deleted, or lie under one that it cannot enter.
     if std::env::current_dir().map_or_else(|_| cwd.is_dir(), |here| here != cwd) {
         command.current_dir(cwd);

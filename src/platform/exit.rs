@@ -34,3 +34,10 @@ impl Exit {
         }
     }
 }
+
+/// How a process ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Termination {
+    Exited(u8),
+    Signaled(i32),
+}

@@ -4,7 +4,7 @@
 //! folder `unix` implements them for Linux and macOS, and takes what differs between those two from `linux`
 //! or `macos`. Another system needs one more folder that exports the same modules.
 #![allow(unsafe_code)]
-#![allow(dead_code, unused_imports, reason = "callers are moving to this layer")]
+#![allow(dead_code, reason = "the modules that tests/layout.rs lists as not yet moved will call the rest")]
 
 pub mod exit;
 #[cfg(target_os = "linux")]
@@ -19,6 +19,10 @@ pub mod worker;
 
 #[cfg(target_os = "linux")]
 pub use linux::{bpf, calls, seccomp};
-pub use types::{Access, DiskSpace, ProcessId, ProcessInfo, ProcessState, SpecialFile, Stat, Time};
+pub use types::{
+    Access, DiskSpace, FileKind, LookupFailure, ProcessId, ProcessInfo, ProcessState, SpecialFile, Stat, Time,
+};
 #[cfg(unix)]
-pub use unix::{bytes, clock, command, files, metadata, process, signals, terminal, user};
+pub use unix::{
+    bytes, clock, command, files, folder, metadata, pipes, process, programs, signals, terminal, tree, user,
+};

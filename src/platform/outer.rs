@@ -3,6 +3,7 @@
 
 use crate::error::{Error, ErrorKind, Result};
 
+#[cfg(target_os = "linux")]
 pub const MAGIC_FD: i32 = -0x6775;
 /// Which operation am I in?
 pub const IDENTIFY: i32 = 0x10_0000;

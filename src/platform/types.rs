@@ -119,12 +119,31 @@ impl Stat {
     }
 }
 
+/// The type of an entry in a folder.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FileKind {
+    File,
+    Folder,
+    Symlink,
+    /// A FIFO, a socket or a device.
+    Special,
+}
+
 /// Something that a process may or may not be allowed to do with a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Read,
     Write,
     Execute,
+}
+
+/// Why a path cannot be looked up.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LookupFailure {
+    NotFound,
+    NotAFolder,
+    TooManyLinks,
+    TooLong,
 }
 
 /// The size of a filesystem, in bytes. `total` is 0 for a filesystem that reports no size.

@@ -1,10 +1,10 @@
 //! How paths are written in scans and plans.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStringExt;
 
 use unicode_normalization::UnicodeNormalization;
 
+use crate::platform::bytes::OsStringExt;
 use crate::text::escape::for_json;
 
 /// Whether a path's first name is one that a shell would have expanded.

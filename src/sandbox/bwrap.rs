@@ -13,8 +13,8 @@ use super::{Backend, Program, confined, find_program};
 use crate::capture::Launch;
 use crate::dry_run::Access;
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::platform::command::ignore_signals;
 use crate::platform::linux::filter::Filter;
+use crate::platform::linux::isolate::ignore_signals;
 use crate::text::escape::escape;
 
 /// Daemons that would act for the command, and whose sockets may be bound in another network namespace.

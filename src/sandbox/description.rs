@@ -153,6 +153,7 @@ impl Description {
     }
 
     /// The existing fences strictly inside `folder`.
+    #[cfg(target_os = "linux")]
     pub fn below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a Fence> {
         let inside =
             self.fences.iter().filter(move |fence| fence.path.starts_with(folder) && fence.path != folder);

@@ -2,11 +2,10 @@
 
 use std::process::Command;
 
-use rustix::process::Resource;
-
 use crate::config::SandboxConfig;
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::command::limit;
+use crate::platform::command::{Resource, limit};
+use crate::platform::user;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -32,9 +31,7 @@ impl Limits {
         let why = match (self.processes, self.memory_bytes) {
             (Some(_), _) if on_macos => "processes",
             (_, Some(_)) if on_macos => "memory",
-            (Some(_), _) if rustix::process::getuid().is_root() => {
-                "processes for root, whom the kernel exempts"
-            }
+            (Some(_), _) if user::is_root() => "processes for root, whom the kernel exempts",
             _ => return Ok(()),
         };
         Err(Error::of(ErrorKind::Unsupported, format!("{backend} cannot limit {why}"))
@@ -59,7 +56,7 @@ impl Limits {
 
 /// The kernel counts all of a user's threads against the limit, those outside the sandbox too.
 fn own_threads() -> u64 {
-    let uid = u64::from(rustix::process::getuid().as_raw());
+    let uid = u64::from(user::id());
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     let processes =
         entries.filter(|entry| entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit));

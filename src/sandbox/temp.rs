@@ -1,13 +1,12 @@
 //! A sandbox's private temp folder.
 
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rustix::fs::{AtFlags, Dir, Mode, OFlags};
-
 use crate::error::{Context, OrLog, Result};
+use crate::platform::folder::Folder;
+use crate::platform::{Stat, files, metadata};
 use crate::text::escape::escape;
 
 const PREFIX: &str = ".guard-sandbox-";
@@ -28,12 +27,9 @@ impl PrivateTemp {
         sweep(&parent);
         let create = || -> std::io::Result<Self> {
             let mut builder = tempfile::Builder::new();
-            let path = builder
-                .prefix(PREFIX)
-                .rand_bytes(RANDOM_LENGTH)
-                .permissions(Permissions::from_mode(0o700))
-                .tempdir_in(&parent)?
-                .keep();
+            builder.prefix(PREFIX).rand_bytes(RANDOM_LENGTH).disable_cleanup(true);
+            let path =
+                builder.make_in(&parent, |path| files::private_folder().create(path))?.path().to_owned();
             let folder = File::open(&path)?;
             folder.try_lock().or_log("lock a temp folder");
             Ok(Self { path, folder })
@@ -49,21 +45,22 @@ impl PrivateTemp {
 impl Drop for PrivateTemp {
     fn drop(&mut self) {
         if fs::remove_dir_all(&self.path).is_err() {
-            unlock_folders(&self.folder, MAX_DEPTH).or_log("open up a temp folder");
+            metadata::set_file_mode(&self.folder, 0o700).or_log("open up a temp folder");
+            Folder::open(&self.path)
+                .and_then(|top| unlock_folders(&top, MAX_DEPTH))
+                .or_log("open up a temp folder");
             fs::remove_dir_all(&self.path).or_log("remove a temp folder");
         }
     }
 }
 
 /// Tools such as Go leave read-only folders. This goes by descriptor, so no symlink leads it outside.
-fn unlock_folders(folder: &File, depth: usize) -> std::io::Result<()> {
-    folder.set_permissions(Permissions::from_mode(0o700))?;
-    for entry in Dir::read_from(folder)?.flatten().filter(|entry| ![c".", c".."].contains(&entry.file_name()))
-    {
-        let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        match rustix::fs::openat(folder, entry.file_name(), flags, Mode::empty()) {
-            Ok(inner) if depth > 0 => drop(unlock_folders(&inner.into(), depth - 1)),
-            _ => drop(rustix::fs::unlinkat(folder, entry.file_name(), AtFlags::REMOVEDIR)),
+fn unlock_folders(folder: &Folder, depth: usize) -> std::io::Result<()> {
+    folder.set_mode(0o700)?;
+    for (name, _) in folder.entries()? {
+        match folder.open_folder(&name) {
+            Ok(inner) if depth > 0 => drop(unlock_folders(&inner, depth - 1)),
+            _ => drop(folder.remove_empty_folder(&name)),
         }
     }
     Ok(())
@@ -75,9 +72,7 @@ fn sweep(parent: &Path) {
     for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())) {
         let is_ours_and_old = entry.metadata().is_ok_and(|info| {
             let age = info.modified().ok().and_then(|time| time.elapsed().ok());
-            info.is_dir()
-                && info.uid() == rustix::process::geteuid().as_raw()
-                && age > Some(MIN_ABANDONED_AGE)
+            info.is_dir() && Stat::from(&info).is_mine() && age > Some(MIN_ABANDONED_AGE)
         });
         if is_ours_and_old
             && entry.file_name().len() == PREFIX.len() + RANDOM_LENGTH

@@ -2,6 +2,11 @@
 #![allow(dead_code, reason = "each test binary uses its own part of the harness")]
 
 pub mod agent;
+/// The product's own way to start a program in a new session, which takes `unsafe`.
+#[allow(unsafe_code, unused_imports, reason = "this is a file of the platform layer")]
+#[path = "../../src/platform/unix/command.rs"]
+mod command;
+pub mod mac;
 pub mod terminal;
 pub mod tree;
 
@@ -10,7 +15,11 @@ use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
+
+/// Shell words that run the words after them in a new session. macOS has no `setsid` program.
+pub const IN_NEW_SESSION: &str = "perl -MPOSIX -e 'setsid; exec @ARGV'";
 
 pub const GUARD: &str = env!("CARGO_BIN_EXE_guard");
 
@@ -82,6 +91,7 @@ impl Scratch {
 
     #[track_caller]
     fn create(setup: &str, user: Option<u32>) -> Self {
+        stop_ignoring_signals();
         let folder = tempfile::Builder::new().prefix("guard-test-").tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         let [home, store, workspace] = ["home", "store", "ws"].map(|name| root.join(name));
@@ -107,7 +117,13 @@ impl Scratch {
         let bin = self.guard.parent().unwrap().display();
         command.current_dir(&self.workspace).env_clear().stdin(Stdio::null());
         command.env("PATH", format!("{bin}:{}", std::env::var("PATH").unwrap()));
-        command.env("HOME", &self.home).env("GUARD_HOME", &self.store).env("LC_ALL", "C.UTF-8");
+        command.env("HOME", &self.home).env("GUARD_HOME", &self.store);
+        if cfg!(target_os = "macos") {
+            // Older versions of macOS have no C.UTF-8.
+            command.env("LC_CTYPE", "en_US.UTF-8");
+        } else {
+            command.env("LC_ALL", "C.UTF-8");
+        }
         if let Some(user) = self.user {
             command.uid(user).gid(user);
         }
@@ -121,8 +137,8 @@ impl Scratch {
 
     /// As `command`, in a session of its own, so that there is no terminal to ask on.
     pub fn detached(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = self.command("setsid");
-        command.arg(program);
+        let mut command = self.command(program);
+        command::start_in_new_session(&mut command);
         command
     }
 
@@ -152,9 +168,33 @@ impl Scratch {
         self.workspace.join(path).symlink_metadata().is_ok()
     }
 
+    /// Whether the process whose id is in the workspace's `file` has not ended.
+    #[track_caller]
+    pub fn is_running(&self, file: &str) -> bool {
+        let pid = self.read(file).trim().to_owned();
+        let state = if cfg!(target_os = "linux") {
+            let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+            stat.rsplit_once(") ").map(|(_, rest)| rest.to_owned()).unwrap_or_default()
+        } else {
+            finish(self.command("ps").args(["-o", "state=", "-p", &pid]), b"").stdout
+        };
+        !state.trim().is_empty() && !state.trim().starts_with('Z')
+    }
+
     pub fn snapshot(&self) -> tree::Tree {
         tree::snapshot(&self.workspace)
     }
+}
+
+/// A script's background job starts with SIGINT and SIGQUIT ignored, and `nohup` adds SIGHUP. Programs inherit
+/// an ignored signal but not a handler, so this installs handlers that act as the default would.
+fn stop_ignoring_signals() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
+            signal_hook::flag::register_conditional_default(signal, Arc::new(true.into())).unwrap();
+        }
+    });
 }
 
 /// Runs `command` to its end, with `input` on stdin.

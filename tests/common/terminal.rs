@@ -31,12 +31,18 @@ impl Terminal {
         let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
         rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC).unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
-        tcsetwinsize(&master, Winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
         let name = ptsname(&master, Vec::new()).unwrap();
+        let name = OsStr::from_bytes(name.as_bytes());
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let slave = rustix::fs::open(OsStr::from_bytes(name.as_bytes()), flags, Mode::empty()).unwrap();
-        let mut command = scratch.command("setsid");
-        command.arg("--ctty").args(argv).env("TERM", "xterm");
+        let slave = rustix::fs::open(name, flags, Mode::empty()).unwrap();
+        // macOS refuses this until the other side is open.
+        tcsetwinsize(&master, Winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        if let Some(user) = scratch.user {
+            std::os::unix::fs::fchown(&slave, Some(user), None).unwrap();
+        }
+        // The first terminal that a session's leader opens becomes the session's controlling terminal.
+        let mut command = scratch.detached("/bin/sh");
+        command.args(["-c", r#"exec "$@" <> "$0""#]).arg(name).args(argv).env("TERM", "xterm");
         command.stdin(slave.try_clone().unwrap()).stdout(slave.try_clone().unwrap()).stderr(slave);
         Self {
             master: master.into(),

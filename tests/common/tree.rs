@@ -84,6 +84,8 @@ fn xattrs(path: &Path) -> BTreeMap<Vec<u8>, Vec<u8>> {
     let mut buffer = [0; 4096];
     let length = rustix::fs::llistxattr(path, &mut buffer[..]).unwrap_or(0);
     let names = buffer[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty());
+    // macOS sets this one by itself.
+    let names = names.filter(|name| *name != b"com.apple.provenance");
     let pairs = names.map(|name| {
         let mut value = [0; 4096];
         let length = rustix::fs::lgetxattr(path, name, &mut value[..]).unwrap_or(0);

@@ -30,15 +30,17 @@ fn one_line_says_what_was_destroyed_and_how_to_undo_it() {
 
 #[test]
 fn says_that_deleting_has_freed_no_space() {
-    let scratch = Scratch::new("head -c 110M /dev/zero > big; mkdir -p tree/sub; touch tree/sub/{1..2000}");
+    let scratch =
+        Scratch::new("head -c $((110 << 20)) /dev/zero > big; mkdir -p tree/sub; touch tree/sub/{1..2000}");
     scratch.exec("rm big").ok().says("110.0 MB").says("guard trash empty");
     scratch.exec("rm -rf tree").ok().says("guard trash empty");
 }
 
 #[test]
 fn every_way_in_says_so_even_of_build_output() {
-    let scratch =
-        Scratch::new("mkdir target; head -c 110M /dev/zero > target/big; echo 'rm target/big' > clean");
+    let scratch = Scratch::new(
+        "mkdir target; head -c $((110 << 20)) /dev/zero > target/big; echo 'rm target/big' > clean",
+    );
     let clean = |way: &[&str]| {
         let done = scratch.guard(way).ok();
         scratch.guard(&["rollback", "--yes"]).ok();

@@ -101,7 +101,7 @@ fn an_undo_reports_what_it_merged_and_skipped() {
     in_scratch_home(|| {
         let scratch = Scratch::new("seq 30 > lines; echo old | tee clash > left");
         let guard = builder(&scratch).session("talk").build().unwrap();
-        guard.exec("sed -i s/^3$/agent/ lines", &mut never_asked).unwrap();
+        guard.exec("perl -pi -e 's/^3$/agent/' lines", &mut never_asked).unwrap();
         guard.exec("echo agent | tee clash > left", &mut never_asked).unwrap();
         scratch.bash("echo mine >> lines; echo mine > clash").ok();
         let error = guard.undo(Undo::session("talk").merge()).unwrap_err();

@@ -5,17 +5,12 @@ mod approval;
 mod common;
 mod exec;
 mod library;
+mod mac;
 mod mcp;
 mod mcp_client;
 mod mcp_history;
 mod proposals;
 mod reports;
-
-/// Whether the process whose id is in the workspace's `file` still runs.
-fn is_running(scratch: &common::Scratch, file: &str) -> bool {
-    let stat = std::fs::read_to_string(format!("/proc/{}/stat", scratch.read(file).trim()));
-    stat.is_ok_and(|stat| !stat.contains(") Z "))
-}
 
 /// The `kind path` of each change, with paths relative to the workspace.
 fn listed(scratch: &common::Scratch, changes: &serde_json::Value) -> Vec<String> {

@@ -5,9 +5,9 @@ use rmcp::service::PeerRequestOptions;
 use serde_json::{Value, json};
 
 use crate::common::terminal::Terminal;
-use crate::common::{GUARD, Scratch};
+use crate::common::{GUARD, IN_NEW_SESSION, Scratch};
+use crate::listed;
 use crate::mcp_client::{BOTH, Client, Protocol, request, yes};
-use crate::{is_running, listed};
 
 async fn until(mut happened: impl FnMut() -> bool) {
     let waiting = async {
@@ -132,9 +132,9 @@ async fn without_elicitation_a_person_approves_from_a_terminal() {
 async fn commands_get_no_stdin_no_secrets_and_a_session_of_their_own() {
     let scratch = Scratch::new("");
     let client = Client::start(&scratch, Protocol::Old, false, &["--yes"]).await;
-    let command =
-        "cat; env | grep -c s3cr3t; read -a stat < /proc/$$/stat; echo $((stat[5] - $$)) ${stat[6]}";
-    assert_eq!(client.exec(command).await["stdout"], "0\n0 0\n");
+    // Only the leader of a session is refused a move to the group that it leads already.
+    let command = r#"cat; env | grep -c s3cr3t; exec perl -e 'setpgrp(0, 0) or print $!'"#;
+    assert_eq!(client.exec(command).await["stdout"], "0\nOperation not permitted");
 }
 
 #[tokio::test]
@@ -207,7 +207,7 @@ async fn a_server_that_is_told_to_end_ends_its_commands() {
         client.service.send_cancellable_request(long, PeerRequestOptions::no_options()).await.unwrap();
     until(|| scratch.has("pid")).await;
     scratch.bash(&format!("kill -TERM {}", client.server_pid)).ok();
-    until(|| !is_running(&scratch, "pid")).await;
+    until(|| !scratch.is_running("pid")).await;
 }
 
 #[tokio::test]
@@ -253,19 +253,20 @@ async fn reports_progress_serves_others_meanwhile_and_can_be_cancelled() {
     for protocol in BOTH {
         let scratch = Scratch::new("");
         let client = Client::start(&scratch, protocol, false, &["--yes"]).await;
-        let long = json!({"command": "setsid sleep 600 & echo $! > pid; wait", "timeout_seconds": 600});
+        let long = json!({"command": format!("{IN_NEW_SESSION} sleep 600 & echo $! > pid; wait"), "timeout_seconds": 600});
         let long = ClientRequest::CallToolRequest(CallToolRequest::new(request("exec", long)));
         let running =
             client.service.send_cancellable_request(long, PeerRequestOptions::no_options()).await.unwrap();
         until(|| client.user.progress.lock().unwrap().len() >= 2 && scratch.has("pid")).await;
         assert!(client.user.progress.lock().unwrap().is_sorted());
         assert_eq!(client.exec("echo meanwhile").await["stdout"], "meanwhile\n");
-        assert!(is_running(&scratch, "pid"));
+        assert!(scratch.is_running("pid"));
         running.cancel(None).await.unwrap();
-        until(|| !is_running(&scratch, "pid")).await;
+        until(|| !scratch.is_running("pid")).await;
     }
 }
 
+#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn the_sandbox_binds_every_tool() {
     let scratch = Scratch::new("mkdir ../vault ../other; touch ../vault/plans a ../other/kept");

@@ -10,7 +10,7 @@ use crate::mcp_client::{Client, Protocol, yes};
 async fn undo_merges_and_says_what_it_merged_and_skipped() {
     let scratch = Scratch::new("seq 20 > far; echo 1 > near");
     let client = Client::start(&scratch, Protocol::New, true, &["--yes"]).await;
-    client.exec("sed -i 's/^2$/theirs/' far; echo theirs > near").await;
+    client.exec("perl -pi -e 's/^2$/theirs/' far; echo theirs > near").await;
     scratch.bash("echo mine >> far; echo mine > near").ok();
     let before = scratch.snapshot();
     let refusal = client.call("undo", json!({})).await;
@@ -29,7 +29,7 @@ async fn undo_merges_and_says_what_it_merged_and_skipped() {
 async fn rollback_merges_only_when_asked() {
     let scratch = Scratch::new("seq 20 > a");
     let client = Client::start(&scratch, Protocol::Old, false, &["--yes"]).await;
-    client.exec("sed -i 's/^2$/theirs/' a").await;
+    client.exec("perl -pi -e 's/^2$/theirs/' a").await;
     scratch.bash("echo mine >> a").ok();
     assert_eq!(client.call("rollback", json!({})).await["conflicts"][0]["merges"], true);
     assert_eq!(client.call("rollback", json!({"merge": true})).await["status"], "done");

@@ -1,7 +1,7 @@
 use serde_json::Value;
 
-use crate::common::{Scratch, wait_until};
-use crate::{is_running, listed};
+use crate::common::{IN_NEW_SESSION, Scratch, wait_until};
+use crate::listed;
 
 fn report(scratch: &Scratch, args: &[&str]) -> Value {
     let done = scratch.guard(&[&["exec", "--json"], args].concat());
@@ -47,20 +47,23 @@ fn binary_output_is_summarised() {
     assert!(report["stdout"].as_str().unwrap().starts_with("[binary output: 300,000 bytes"));
 }
 
+/// macOS does not hold a process to this limit.
+#[cfg(target_os = "linux")]
 #[test]
 fn endless_output_takes_bounded_memory() {
-    let done = Scratch::new("").bash("ulimit -d 200000; guard exec --json 'yes | head -c 1G'").ok();
+    let done = Scratch::new("").bash("ulimit -d 200000; guard exec --json 'yes | head -c 1073741824'").ok();
     assert_eq!(done.json()["stdout_bytes"], 1 << 30);
 }
 
 #[test]
 fn a_timeout_ends_the_whole_tree_and_stays_undoable() {
     let scratch = Scratch::new("echo 1 > a; echo 'command_timeout = 3' > ../quick.toml");
-    let command = "rm a; setsid bash -c 'echo $$ > pid; exec sleep 600' & echo begun; sleep 600";
+    let command =
+        &format!("rm a; {IN_NEW_SESSION} bash -c 'echo $$ > pid; exec sleep 600' & echo begun; sleep 600");
     let report = report(&scratch, &["--yes", "--config", "../quick.toml", command]);
     assert_eq!([&report["status"], &report["stdout"]], ["timed_out", "begun\n"]);
     assert_eq!(report["exit_code"], 124);
-    wait_until("the detached child is gone", || !is_running(&scratch, "pid"));
+    wait_until("the detached child is gone", || !scratch.is_running("pid"));
     scratch.guard(&["rollback", "--yes"]).ok();
     assert_eq!(scratch.read("a"), "1\n");
 }

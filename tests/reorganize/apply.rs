@@ -1,7 +1,9 @@
 use std::os::unix::fs::MetadataExt;
 
 use crate::common::terminal::Terminal;
-use crate::common::{GUARD, Scratch, tree};
+#[cfg(target_os = "linux")]
+use crate::common::tree;
+use crate::common::{GUARD, Scratch};
 use crate::{DOWNLOADS, apply, listing, save_plan};
 
 fn fixture(name: &str) -> String {

@@ -36,7 +36,7 @@ fn scratch() -> Scratch {
 #[test]
 fn a_failure_midway_puts_everything_back() {
     let scratch = scratch();
-    scratch.bash("yes | head -c 4M > big").ok();
+    scratch.bash("yes | head -c $((4 << 20)) > big").ok();
     let before = scratch.snapshot();
     let plan =
         save_plan(&scratch, &["delete junk", "move new old !", "move d0 x/y", "copy big x/big", "mkdir z"]);

@@ -35,16 +35,15 @@ fn save_plan(scratch: &Scratch, lines: &[impl AsRef<str>]) -> &'static str {
 
 /// Every path in the workspace, on one line.
 fn listing(scratch: &Scratch) -> String {
-    scratch
-        .bash("find . -mindepth 1 -printf '%P\\n' | sort | paste -sd ' '")
-        .ok()
-        .stdout
-        .trim_end()
-        .to_owned()
+    scratch.bash("find . -mindepth 1 | cut -c 3- | sort | paste -sd ' ' -").ok().stdout.trim_end().to_owned()
 }
 
 /// Runs `script` without the capabilities that let root ignore permissions.
 fn bash_unprivileged(scratch: &Scratch, script: &str) -> Done {
-    let drop = if rustix::process::geteuid().is_root() { "setpriv --bounding-set -all" } else { "" };
+    let drop = if cfg!(target_os = "linux") && rustix::process::geteuid().is_root() {
+        "setpriv --bounding-set -all"
+    } else {
+        ""
+    };
     scratch.bash(&format!("{drop} {script}"))
 }

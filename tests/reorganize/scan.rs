@@ -11,8 +11,8 @@ fn entry<'a>(scan: &'a Value, path: &str) -> &'a Value {
 #[test]
 fn describes_each_file_by_its_content() {
     let scratch = Scratch::new(
-        r"mkdir d; printf 'Dear  Ada,\n\n\033[2Jhello' > d/Letter.TXT; touch -d @86400 d/Letter.TXT
-          printf '\x89PNG\r\n\x1a\n\0' > d/picture.txt; touch -d @-86400 d/empty; seq 1000 > d/long",
+        r"mkdir d; printf 'Dear  Ada,\n\n\033[2Jhello' > d/Letter.TXT; touch -d 1970-01-02T00:00:00Z d/Letter.TXT
+          printf '\x89PNG\r\n\x1a\n\0' > d/picture.txt; touch -d 1969-12-31T00:00:00Z d/empty; seq 1000 > d/long",
     );
     let scan = scratch.guard(&["scan", "d", "--json"]).ok().json();
     assert_eq!(
@@ -47,6 +47,8 @@ fn follows_no_symlink_opens_no_pipe_and_skips_the_trash() {
     assert!(!scan.to_string().contains("outside"));
 }
 
+/// Only Linux can read a file and leave its access time alone.
+#[cfg(target_os = "linux")]
 #[test]
 fn changes_nothing_not_even_access_times() {
     let scratch = Scratch::new("mkdir d; echo a > d/a; echo a > d/b; touch -a -d @1000 d/a d");
@@ -101,9 +103,10 @@ fn keeps_out_of_what_the_sandbox_hides() {
 #[test]
 fn duplicates_are_identical_to_the_last_byte() {
     let scratch = Scratch::new(
-        "truncate -s 1M sparse; echo end >> sparse; cp --sparse=never sparse dense; ln dense linked
-         truncate -s 1M late; echo End >> late; truncate -s 512K shifted; echo end >> shifted
-         truncate -s 1048580 shifted; echo one > alone; ln alone same-inode; touch empty1 empty2",
+        "grow() { dd if=/dev/null of=$1 bs=1 seek=$2; }
+         grow sparse 1048576; echo end >> sparse; cat sparse | cat > dense; ln dense linked
+         grow late 1048576; echo End >> late; grow shifted 524288; echo end >> shifted
+         grow shifted 1048580; echo one > alone; ln alone same-inode; touch empty1 empty2",
     );
     let scan = scratch.guard(&["scan", "--json", "--duplicates"]).ok().json();
     let paths = ["dense", "linked", "sparse"];
@@ -137,6 +140,8 @@ fn pages_stay_within_their_bound_and_add_up_to_the_whole() {
     scratch.guard(&["scan", "--json", "--max-chars", "50"]).exits(125).says("allow at least");
 }
 
+/// APFS refuses a name that is not UTF-8.
+#[cfg(target_os = "linux")]
 #[test]
 fn a_plan_can_quote_back_any_name() {
     let scratch = Scratch::new(

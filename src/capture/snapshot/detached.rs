@@ -16,7 +16,7 @@ use super::why_not;
 use crate::config::{Config, StoreConfig};
 use crate::disk::Time;
 use crate::disk::places::Places;
-use crate::error::{Context, Error, ErrorKind, Result};
+use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::platform::worker::{self, Received, Worker};
 use crate::store::{Ending, Store, retention};
 
@@ -38,8 +38,18 @@ impl From<Instant> for Wait {
 #[derive(Serialize, Deserialize)]
 pub enum Task {
     Open(Box<OpenCall>),
-    Close { places: Places, key: String, ending: Option<Ending>, has_jobs: bool },
-    CloseSession { workspaces: Vec<Places>, session: String },
+    Close {
+        places: Places,
+        key: String,
+        ending: Option<Ending>,
+        has_jobs: bool,
+    },
+    CloseSession {
+        workspaces: Vec<Places>,
+        session: String,
+    },
+    /// Only the clean-up that follows every task.
+    Tidy,
 }
 
 /// A task, with the settings that the worker needs for it.
@@ -113,11 +123,19 @@ impl Task {
                 }
                 Ok(json!(tracker.close(&key, ending)?))
             }
+            Self::Tidy => Ok(Value::Null),
             Self::CloseSession { workspaces, session } => {
                 let close = |places| Tracker::lock(store, places, seen)?.close_session(&session);
                 workspaces.iter().try_for_each(close).map(|()| Value::Null)
             }
         }
+    }
+}
+
+/// Starts the store's clean-up in the background, if it is due.
+pub fn tidy_if_due(store: &Store, config: &Config) {
+    if retention::is_due(store, config) {
+        detached::<()>(config, Wait::Shown(None), "the clean-up", Task::Tidy).or_log("start the clean-up");
     }
 }
 

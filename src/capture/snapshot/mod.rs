@@ -18,7 +18,7 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 pub(super) use command::record;
-pub use detached::{Request, Wait};
+pub use detached::{Request, Wait, tidy_if_due};
 pub use meter::Meter;
 pub use refusal::RefusalSign;
 

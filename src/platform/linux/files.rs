@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -16,6 +16,8 @@ use crate::platform::{DiskSpace, Stat, Time};
 /// This opens a folder for looking names up even if its mode forbids listing it.
 pub const FOLDER_ACCESS: OFlags = OFlags::PATH;
 
+pub const KEEP_ACCESS_TIME: OFlags = OFlags::NOATIME;
+
 /// Linux sets no extended attribute by itself that a restore should leave alone.
 pub const SYSTEM_XATTRS: [&str; 0] = [];
 
@@ -23,7 +25,7 @@ pub fn is_dataless(_info: &Metadata) -> bool {
     false
 }
 
-pub fn is_dataless_path(_path: &Path) -> bool {
+pub fn is_dataless_at(_folder: BorrowedFd<'_>, _name: &OsStr) -> bool {
     false
 }
 
@@ -58,15 +60,23 @@ pub fn clone_into(source: &File, target: &File) -> io::Result<()> {
     Ok(rustix::fs::ioctl_ficlone(target, source)?)
 }
 
-pub fn may_have_holes(info: &Metadata) -> bool {
+/// A folder that a Mac shares with a Linux container gives the Mac's answers to `SEEK_DATA`, which may skip
+/// data. So the call is tried once from inside the file's first data, where it must stay put.
+pub fn reports_holes(file: &File) -> bool {
+    let Ok(info) = file.metadata() else { return false };
+    let seek = |offset| rustix::fs::seek(file, SeekFrom::Data(offset));
+    let stays_put = |first: u64| {
+        let inside = (first + 1).min(info.len() - 1);
+        seek(inside) == Ok(inside)
+    };
     info.blocks().saturating_mul(512) < info.len()
+        && seek(0).map_or_else(|error| error == Errno::NXIO, stays_put)
 }
 
 pub fn next_data(file: &File, offset: u64) -> Option<u64> {
     match rustix::fs::seek(file, SeekFrom::Data(offset)) {
         Ok(data) => Some(data),
-        // A wrong "no more data" would turn the rest of the file into zeros, so a second call must agree.
-        Err(Errno::NXIO) if rustix::fs::seek(file, SeekFrom::Hole(offset)) == Ok(offset) => None,
+        Err(Errno::NXIO) => None,
         Err(_) => Some(offset),
     }
 }

@@ -4,13 +4,14 @@ use std::ffi::CString;
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 
 use rustix::process::{Pid, Signal};
 use rustix::thread::{CapabilitySet, UnshareFlags};
 
-use super::check;
-use crate::platform::process;
+use super::{check, process};
 
 /// What root needs to work on anyone's files, and no more.
 pub const FILE_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
@@ -91,4 +92,17 @@ pub fn keep_capabilities(kept: CapabilitySet) -> io::Result<()> {
     sets.permitted &= kept;
     sets.inheritable &= kept;
     Ok(rustix::thread::set_capabilities(None, sets)?)
+}
+
+/// Starts the program with these signals ignored.
+pub fn ignore_signals(command: &mut Command, signals: &'static [i32]) {
+    let ignore = move || {
+        for signal in signals {
+            // SAFETY: no handler is installed, and `signal` is async-signal-safe.
+            unsafe { libc::signal(*signal, libc::SIG_IGN) };
+        }
+        Ok(())
+    };
+    // SAFETY: the closure only makes system calls.
+    unsafe { command.pre_exec(ignore) };
 }

@@ -1,12 +1,44 @@
-//! Looking into other processes, through `/proc` and through calls that only Linux has.
+//! Forking the supervisor, and looking into other processes through `/proc` and calls that only Linux has.
 
 use std::ffi::OsString;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
 use std::{fs, io};
 
+use rustix::process::Pid;
+
 use super::check;
+use crate::platform::process::share_one_heap;
 use crate::platform::{ProcessId, ProcessInfo, ProcessState};
+
+/// Runs `child` in a copy of this process, which never returns or runs destructors. Only the Linux-only modules
+/// may do this, and all other background work is a `worker`.
+///
+/// Of a process with several threads only the calling one is copied, so `child` must not take a lock
+/// that another may hold. The allocator's are safe, and guard's supervisor takes no others.
+pub fn fork(child: impl FnOnce()) -> io::Result<Pid> {
+    // SAFETY: the child keeps to the rule above, and leaves through `_exit`.
+    match Pid::from_raw(check(unsafe { libc::fork() })?) {
+        Some(pid) => Ok(pid),
+        None => {
+            share_one_heap();
+            let panicked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(child)).is_err();
+            // SAFETY: ends the process, without flushing buffers that belong to the parent.
+            unsafe { libc::_exit(i32::from(panicked)) }
+        }
+    }
+}
+
+/// Whether the kernel lets a process adopt the orphans among its descendants. Asking changes nothing.
+pub fn can_adopt_orphans() -> bool {
+    rustix::process::child_subreaper().and_then(rustix::process::set_child_subreaper).is_ok()
+}
+
+pub fn all() -> Vec<u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
 
 pub fn info(pid: u32) -> Option<ProcessInfo> {
     let fields = stat_fields(pid)?;
@@ -28,6 +60,16 @@ pub fn stat_fields(pid: u32) -> Option<Vec<String>> {
 
 pub fn arguments(pid: u32) -> Option<Vec<OsString>> {
     strings_in(pid, "cmdline")
+}
+
+/// The variables that a process was started with, each as `NAME=VALUE`.
+pub fn variables(pid: u32) -> Option<Vec<OsString>> {
+    strings_in(pid, "environ")
+}
+
+/// A value that is equal for two processes if they hold the same pipe under the number `descriptor`.
+pub fn pipe_identity(pid: u32, descriptor: i32) -> Option<(u64, u64)> {
+    fs::metadata(format!("/proc/{pid}/fd/{descriptor}")).ok().map(|pipe| (pipe.dev(), pipe.ino()))
 }
 
 fn strings_in(pid: u32, file: &str) -> Option<Vec<OsString>> {

@@ -3,17 +3,19 @@
 use std::ffi::{CString, OsStr};
 use std::fs::{self, File, Metadata};
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::macos::fs::MetadataExt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rustix::fs::{CWD, CloneFlags, OFlags};
+use rustix::fs::{AtFlags, CWD, CloneFlags, OFlags};
 
 use super::check;
 use crate::platform::{DiskSpace, Stat, Time, metadata};
 
 pub const FOLDER_ACCESS: OFlags = OFlags::RDONLY;
+
+pub const KEEP_ACCESS_TIME: OFlags = OFlags::empty();
 
 /// macOS sets these when a file is merely opened or written, and lets no program remove the first two.
 pub const SYSTEM_XATTRS: [&str; 3] = ["com.apple.provenance", "com.apple.macl", "com.apple.lastuseddate#PS"];
@@ -25,8 +27,9 @@ pub fn is_dataless(info: &Metadata) -> bool {
     info.st_flags() & SF_DATALESS != 0
 }
 
-pub fn is_dataless_path(path: &Path) -> bool {
-    fs::symlink_metadata(path).is_ok_and(|info| is_dataless(&info))
+pub fn is_dataless_at(folder: BorrowedFd<'_>, name: &OsStr) -> bool {
+    rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)
+        .is_ok_and(|info| info.st_flags & SF_DATALESS != 0)
 }
 
 /// macOS has no path that starts from an open folder, so a path beyond PATH_MAX fails.
@@ -60,7 +63,7 @@ pub fn clone_into(_source: &File, _target: &File) -> io::Result<()> {
 }
 
 /// `SEEK_DATA` from inside data may skip to the next data region here, so every byte is read.
-pub fn may_have_holes(_info: &Metadata) -> bool {
+pub fn reports_holes(_file: &File) -> bool {
     false
 }
 

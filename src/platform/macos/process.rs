@@ -7,6 +7,18 @@ use std::ptr::null_mut;
 use super::check;
 use crate::platform::{ProcessId, ProcessInfo, ProcessState};
 
+pub fn all() -> Vec<u32> {
+    /// Processes may start between the two calls.
+    const SPARE_ROOM: usize = 256;
+    // SAFETY: with no buffer, the call only counts.
+    let count = unsafe { libc::proc_listallpids(null_mut(), 0) };
+    let mut pids = vec![0_u32; usize::try_from(count).unwrap_or(0) + SPARE_ROOM];
+    // SAFETY: the call writes at most the given number of bytes, and returns a number of pids.
+    let count = unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as i32) };
+    pids.truncate(count.try_into().unwrap_or(0));
+    pids
+}
+
 pub fn info(pid: u32) -> Option<ProcessInfo> {
     /// With this argument the kernel also describes a process that has exited.
     const FIND_ZOMBIES: u64 = 1;
@@ -30,6 +42,34 @@ pub fn arguments(pid: u32) -> Option<Vec<OsString>> {
     let (mut strings, count) = start_strings(pid)?;
     strings.truncate(count);
     Some(strings)
+}
+
+/// The variables that a process was started with, each as `NAME=VALUE`. The kernel leaves them out for a
+/// restricted program, such as one of the system's own.
+pub fn variables(pid: u32) -> Option<Vec<OsString>> {
+    let (strings, count) = start_strings(pid)?;
+    Some(strings.into_iter().skip(count).collect())
+}
+
+/// A value that is equal for two processes if they hold the same pipe under the number `descriptor`.
+pub fn pipe_identity(pid: u32, descriptor: i32) -> Option<u64> {
+    const PROC_PIDFDPIPEINFO: i32 = 6;
+    /// `struct pipe_fdinfo` of `<sys/proc_info.h>`.
+    #[repr(C)]
+    struct PipeInfo {
+        _file: [u64; 3],
+        _stat: libc::vinfo_stat,
+        handle: u64,
+        _peer_handle: u64,
+        _status: [i32; 2],
+    }
+    // SAFETY: the structure is plain data, for which zeros are valid.
+    let mut info: PipeInfo = unsafe { std::mem::zeroed() };
+    let (pid, size) = (pid.try_into().ok()?, size_of_val(&info) as i32);
+    // SAFETY: the call writes at most `size` bytes, which is the size of `info`.
+    let written =
+        unsafe { libc::proc_pidfdinfo(pid, descriptor, PROC_PIDFDPIPEINFO, (&raw mut info).cast(), size) };
+    (written == size && info.handle != 0).then_some(info.handle)
 }
 
 /// Returns the arguments of a process followed by its variables, and the number of arguments. The kernel

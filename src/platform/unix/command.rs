@@ -38,16 +38,3 @@ pub fn limit(command: &mut Command, resource: Resource, value: u64) {
     // SAFETY: the closure makes one system call and allocates nothing.
     unsafe { command.pre_exec(move || Ok(setrlimit(resource, new)?)) };
 }
-
-/// Starts the program with these signals ignored.
-pub fn ignore_signals(command: &mut Command, signals: &'static [i32]) {
-    let ignore = move || {
-        for signal in signals {
-            // SAFETY: no handler is installed, and `signal` is async-signal-safe.
-            unsafe { libc::signal(*signal, libc::SIG_IGN) };
-        }
-        Ok(())
-    };
-    // SAFETY: the closure only makes system calls.
-    unsafe { command.pre_exec(ignore) };
-}

@@ -1,7 +1,5 @@
 //! Letting go of the descriptors that a background process inherited, so that nobody waits for it to close them.
 
-use std::fs::File;
-use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::sync::OnceLock;
 

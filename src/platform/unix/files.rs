@@ -1,8 +1,9 @@
 //! Opening, making, cloning, renaming and syncing files.
 
-use std::ffi::CString;
+use std::ffi::{CString, OsStr};
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 /// Reads and writes at an offset: `read_at`, `read_exact_at` and `write_all_at`. They may move the file's
 /// cursor on some systems, so do not mix them with `Read` and `Write` on one handle.
@@ -16,7 +17,7 @@ use rustix::fs::{CWD, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
 use super::{check, metadata, os};
-use crate::platform::{Access, DiskSpace, SpecialFile, Stat};
+use crate::platform::{Access, DiskSpace, LookupFailure, SpecialFile, Stat};
 
 /// Options with which a new file can be read and written by its owner alone.
 pub fn private_options() -> OpenOptions {
@@ -57,7 +58,11 @@ pub fn is_dataless(info: &Metadata) -> bool {
 
 /// Fails, with an error that [`is_not_downloaded`] knows, if `path` is dataless. It costs nothing on Linux.
 pub fn refuse_dataless(path: &Path) -> io::Result<()> {
-    if os::files::is_dataless_path(path) { Err(io::Error::other(NotDownloaded)) } else { Ok(()) }
+    refuse_dataless_at(CWD, path.as_os_str())
+}
+
+pub(super) fn refuse_dataless_at(folder: BorrowedFd<'_>, name: &OsStr) -> io::Result<()> {
+    if os::files::is_dataless_at(folder, name) { Err(io::Error::other(NotDownloaded)) } else { Ok(()) }
 }
 
 pub fn is_not_downloaded(error: &io::Error) -> bool {
@@ -83,6 +88,16 @@ pub fn is_denied_by_mode(error: &io::Error) -> bool {
 /// The error of work that was cancelled. Its kind is not `Interrupted`, which callers take as a reason to retry.
 pub fn cancelled() -> io::Error {
     io::Error::from_raw_os_error(libc::ECANCELED)
+}
+
+/// The error that the system itself would give for a path that cannot be looked up.
+pub fn lookup_error(failure: LookupFailure) -> io::Error {
+    io::Error::from(match failure {
+        LookupFailure::NotFound => Errno::NOENT,
+        LookupFailure::NotAFolder => Errno::NOTDIR,
+        LookupFailure::TooManyLinks => Errno::LOOP,
+        LookupFailure::TooLong => Errno::NAMETOOLONG,
+    })
 }
 
 /// Succeeds if the file's mode and its mount allow `access`. A refusal has the kind `PermissionDenied` or
@@ -156,7 +171,7 @@ pub struct Holes<'a>(Option<&'a File>);
 
 impl<'a> Holes<'a> {
     pub fn of(file: &'a File) -> Self {
-        Self(file.metadata().is_ok_and(|info| os::files::may_have_holes(&info)).then_some(file))
+        Self(os::files::reports_holes(file).then_some(file))
     }
 
     /// The first offset from `offset` on that may hold data, or `None` if only zeros follow. It may move

@@ -5,10 +5,14 @@ pub mod clock;
 pub mod command;
 mod descriptors;
 pub mod files;
+pub mod folder;
 pub mod metadata;
+pub mod pipes;
 pub mod process;
+pub mod programs;
 pub mod signals;
 pub mod terminal;
+pub mod tree;
 pub mod user;
 
 #[cfg(target_os = "linux")]

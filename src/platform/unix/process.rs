@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
+use std::process::ExitStatus;
 
 use rustix::process::Pid;
 
@@ -13,6 +15,7 @@ pub use super::descriptors::Inherited;
 use super::{check, os};
 use crate::error::OrLog;
 use crate::platform::ProcessInfo;
+use crate::platform::exit::Termination;
 #[cfg(target_os = "linux")]
 pub use crate::platform::linux::process::{lock_limit, read_memory, wait_status};
 
@@ -38,6 +41,10 @@ pub fn exists(pid: u32) -> bool {
 
 pub(super) fn to_pid(pid: u32) -> Option<Pid> {
     Pid::from_raw(pid.try_into().ok()?)
+}
+
+pub fn termination(status: ExitStatus) -> Termination {
+    status.signal().map_or(Termination::Exited(status.code().unwrap_or(0) as u8), Termination::Signaled)
 }
 
 /// Lets every other process go first. Only a worker should call this, since it cannot be taken back.
@@ -93,21 +100,4 @@ pub fn share_one_heap() {
 pub fn group_of(pid: Option<Pid>) -> Option<i32> {
     // SAFETY: the call takes and returns plain numbers.
     check(unsafe { libc::getpgid(Pid::as_raw(pid)) }).ok()
-}
-
-/// Runs `child` in a copy of this process, which never returns or runs destructors.
-///
-/// Of a process with several threads only the calling one is copied, so `child` must not take a lock
-/// that another may hold. The allocator's are safe, and guard's supervisor takes no others.
-pub fn fork(child: impl FnOnce()) -> io::Result<Pid> {
-    // SAFETY: the child keeps to the rule above, and leaves through `_exit`.
-    match Pid::from_raw(check(unsafe { libc::fork() })?) {
-        Some(pid) => Ok(pid),
-        None => {
-            share_one_heap();
-            let panicked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(child)).is_err();
-            // SAFETY: ends the process, without flushing buffers that belong to the parent.
-            unsafe { libc::_exit(i32::from(panicked)) }
-        }
-    }
 }

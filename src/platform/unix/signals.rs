@@ -5,6 +5,15 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 
+/// The signal of Ctrl-C.
+pub const INTERRUPT: i32 = libc::SIGINT;
+/// The signal of writing to a pipe that nobody reads.
+pub const BROKEN_PIPE: i32 = libc::SIGPIPE;
+
+/// The signals that guard passes on to the program that it runs.
+pub const FORWARDED: [i32; 7] =
+    [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM];
+
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 extern "C" fn note_interrupt(_signal: libc::c_int) {
@@ -44,6 +53,7 @@ static PIPE: AtomicI32 = AtomicI32::new(-1);
 pub struct SignalPipe {
     reader: UnixStream,
     /// Also wakes the reader from another thread.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor writes to it"))]
     pub writer: UnixStream,
     replaced: Vec<(i32, libc::sigaction)>,
 }
@@ -51,7 +61,8 @@ pub struct SignalPipe {
 #[derive(Debug, Clone, Copy)]
 pub struct Caught {
     pub signal: i32,
-    /// The process that sent it. 0 for the kernel, as when a terminal signals its foreground group.
+    /// The process that sent it. Linux gives 0 for a terminal's signal, and macOS the terminal program's pid.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor reads it"))]
     pub sender: i32,
 }
 

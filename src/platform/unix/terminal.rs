@@ -1,7 +1,92 @@
 //! The user's terminal.
 
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+
+use rustix::termios::{
+    InputModes, LocalModes, OptionalActions, OutputModes, QueueSelector, SpecialCodeIndex, Termios, tcflush,
+    tcgetattr, tcgetpgrp, tcsetattr,
+};
+
+use super::process::group_of;
+use crate::error::OrLog;
+
+const CTRL_C: u8 = 0x03;
+const CTRL_BACKSLASH: u8 = 0x1c;
+
 /// The width of the terminal that stderr leads to, if it leads to one that knows its width.
 pub fn stderr_columns() -> Option<usize> {
     let size = rustix::termios::tcgetwinsize(std::io::stderr()).ok()?;
     (size.ws_col > 0).then_some(size.ws_col.into())
+}
+
+/// This process's controlling terminal, opened for asking a question.
+pub struct Console {
+    file: File,
+    original: Termios,
+}
+
+impl Console {
+    /// Returns `None` where nobody could answer, or where asking would stop this process or steal another's keys.
+    pub fn open() -> Option<Self> {
+        let file = File::options().read(true).write(true).open("/dev/tty").ok()?;
+        if Some(tcgetpgrp(&file).ok()?.as_raw_pid()) != group_of(None) {
+            return None;
+        }
+        let original = tcgetattr(&file).ok()?;
+        let attached = io::stdin().is_terminal() || io::stdout().is_terminal() || io::stderr().is_terminal();
+        // A full-screen program, such as an agent, started this process on pipes and kept the terminal.
+        if !attached && !original.local_modes.contains(LocalModes::ICANON) {
+            return None;
+        }
+        Some(Self { file, original })
+    }
+
+    /// The handle that writes to the terminal.
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// Whether a line must end in `\r\n`, as it must while another program has the terminal in raw mode.
+    pub fn needs_carriage_returns(&self) -> bool {
+        !self.original.output_modes.contains(OutputModes::OPOST | OutputModes::ONLCR)
+    }
+
+    /// Calls `show_prompt`, and returns one line that was typed after that, or `None` on Ctrl-C or end of input.
+    pub fn ask(&self, show_prompt: impl FnOnce()) -> Option<Vec<u8>> {
+        tcsetattr(&self.file, OptionalActions::Now, &self.line_mode()).ok()?;
+        // Keys typed before the question was there to read are no answer to it.
+        let line = tcflush(&self.file, QueueSelector::IFlush).ok().and_then(|()| {
+            show_prompt();
+            self.read_line()
+        });
+        tcsetattr(&self.file, OptionalActions::Now, &self.original).or_log("restore the terminal");
+        line
+    }
+
+    /// The kernel edits the line. Ctrl-C ends it instead of sending a signal, which would also hit the
+    /// command that a tripwire is holding.
+    fn line_mode(&self) -> Termios {
+        let mut mode = self.original.clone();
+        mode.local_modes
+            .insert(LocalModes::ICANON | LocalModes::ECHO | LocalModes::ECHOE | LocalModes::IEXTEN);
+        mode.local_modes.remove(LocalModes::ISIG);
+        mode.input_modes.insert(InputModes::ICRNL);
+        mode.input_modes.remove(InputModes::IGNCR | InputModes::INLCR);
+        mode.output_modes.insert(OutputModes::OPOST | OutputModes::ONLCR);
+        mode.special_codes[SpecialCodeIndex::VEOL] = CTRL_C;
+        mode.special_codes[SpecialCodeIndex::VEOL2] = CTRL_BACKSLASH;
+        mode
+    }
+
+    fn read_line(&self) -> Option<Vec<u8>> {
+        let mut buffer = [0; 4096];
+        let length = loop {
+            match (&self.file).read(&mut buffer) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                other => break other.ok()?,
+            }
+        };
+        buffer[..length].strip_suffix(b"\n").map(<[u8]>::to_vec)
+    }
 }

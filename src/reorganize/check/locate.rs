@@ -2,13 +2,13 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::Checker;
 use super::tree::{NodeId, Place, Tree};
 use crate::config::below_home;
 use crate::error::describe;
+use crate::platform::bytes::OsStrExt;
 use crate::preview::Kind;
 use crate::reorganize::read::{Form, Target};
 use crate::reorganize::rules::Use;

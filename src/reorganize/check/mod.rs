@@ -5,7 +5,6 @@ mod tree;
 
 use std::ffi::OsString;
 use std::ops::ControlFlow;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -16,6 +15,7 @@ use crate::config::{Config, Profile};
 use crate::disk::change::{Change, ChangeKind, Size};
 use crate::dry_run::Fence;
 use crate::error::{Error, ErrorKind, Result, describe};
+use crate::platform::bytes::OsStrExt;
 use crate::policy::{self, Decision, Verdict};
 use crate::preview::Kind;
 use crate::text::words::count;

@@ -7,9 +7,9 @@ use std::ops::ControlFlow;
 use std::path::{Component, Path, PathBuf};
 
 use rustc_hash::FxHashMap;
-use rustix::fs::{Access, AtFlags, CWD, accessat};
-use rustix::io::Errno;
 
+use crate::platform::files::{check_access, lookup_error};
+use crate::platform::{Access, LookupFailure};
 use crate::preview::Kind;
 use crate::reorganize::spelling::composed;
 
@@ -169,8 +169,8 @@ impl Tree {
             self.follow_within(place, links_left)?;
             match (part, self.kind_at(place)) {
                 (Component::RootDir, _) => *place = Self::root(),
-                (_, Some(Kind::File | Kind::Special)) => return Err(Errno::NOTDIR.into()),
-                (Component::ParentDir, None) => return Err(Errno::NOENT.into()),
+                (_, Some(Kind::File | Kind::Special)) => return Err(lookup_error(LookupFailure::NotAFolder)),
+                (Component::ParentDir, None) => return Err(lookup_error(LookupFailure::NotFound)),
                 (Component::ParentDir, _) => place.go_up(),
                 (Component::Normal(name), _) => self.go_down(place, name)?,
                 _ => {}
@@ -181,7 +181,8 @@ impl Tree {
 
     fn follow_within(&mut self, place: &mut Place, links_left: &mut u32) -> io::Result<()> {
         while let Some(Node { kind: Kind::Link, origin: Some(link), .. }) = place.node().map(|it| &self[it]) {
-            *links_left = links_left.checked_sub(1).ok_or(Errno::LOOP)?;
+            *links_left =
+                links_left.checked_sub(1).ok_or_else(|| lookup_error(LookupFailure::TooManyLinks))?;
             let target = fs::read_link(link)?;
             place.go_up();
             self.walk_within(place, &target, links_left)?;
@@ -193,7 +194,7 @@ impl Tree {
 
     fn go_down(&mut self, place: &mut Place, name: &OsStr) -> io::Result<()> {
         if name.len() > MAX_NAME_BYTES || place.path.as_os_str().len() + name.len() >= MAX_PATH_BYTES {
-            return Err(Errno::NAMETOOLONG.into());
+            return Err(lookup_error(LookupFailure::TooLong));
         }
         let slot = place.node().map_or(Ok(Slot::Free), |folder| self.child(folder, name))?;
         place.path.push(name);
@@ -268,12 +269,12 @@ impl Tree {
     pub fn may_change(&mut self, place: &Place) -> bool {
         let Some(folder) = place.holder() else { return false };
         let Node { writable, origin, .. } = &mut self.nodes[folder.0];
-        *writable.get_or_insert_with(|| origin.as_ref().is_none_or(|path| allows(path, Access::WRITE_OK)))
+        *writable.get_or_insert_with(|| origin.as_ref().is_none_or(|path| allows(path, &[Access::Write])))
     }
 
     pub fn may_open(&self, node: NodeId) -> bool {
         let Node { kind, origin, .. } = &self[node];
-        *kind == Kind::Link || origin.as_ref().is_none_or(|path| allows(path, Access::READ_OK))
+        *kind == Kind::Link || origin.as_ref().is_none_or(|path| allows(path, &[Access::Read]))
     }
 
     /// The names that the disk holds beside `place`.
@@ -343,6 +344,6 @@ impl Tree {
     }
 }
 
-fn allows(path: &Path, access: Access) -> bool {
-    accessat(CWD, path, access, AtFlags::empty()).is_ok()
+fn allows(path: &Path, wanted: &[Access]) -> bool {
+    wanted.iter().all(|access| check_access(path, *access).is_ok())
 }

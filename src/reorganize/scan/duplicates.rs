@@ -1,17 +1,15 @@
 //! Finds identical files, reading no more than it takes to tell them apart.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
-use rustix::fs::{CWD, OFlags, SeekFrom, seek};
-use rustix::io::Errno;
-
-use super::walk::{Identity, open};
+use super::walk::Identity;
 use super::{Duplicates, Tick, cancelled};
 use crate::error::{Result, describe};
+use crate::platform::Stat;
+use crate::platform::files::{FileExt, Holes};
+use crate::platform::folder::open_untouched;
 
 const BLOCK: u64 = 64 * 1024;
 /// Most files of one size differ within their first page.
@@ -82,13 +80,13 @@ impl Search<'_> {
 
     /// Blocks of zeros are left out, so that holes need no reading. `None` if cancelled.
     fn digest(&mut self, candidate: &Candidate, length: u64) -> io::Result<Option<blake3::Hash>> {
-        let file = File::from(open(CWD, &candidate.real, OFlags::empty())?);
-        let info = file.metadata()?;
-        if ((info.dev(), info.ino()), info.len()) != (candidate.identity, candidate.size) {
+        let file = open_untouched(&candidate.real)?;
+        let stat = Stat::from(file.metadata()?);
+        if (stat.inode(), stat.size) != (candidate.identity, candidate.size) {
             return Err(io::Error::other("it changed during the scan"));
         }
         let mut hasher = blake3::Hasher::new();
-        let mut at = 0;
+        let (holes, mut at) = (Holes::of(&file), 0);
         while at < length {
             if !(self.progress)(self.done, self.total) {
                 return Ok(None);
@@ -100,11 +98,7 @@ impl Search<'_> {
                 hasher.update(&at.to_le_bytes()).update(block);
                 continue;
             }
-            at = match seek(&file, SeekFrom::Data(at)) {
-                Ok(data) => at.max(data - data % BLOCK),
-                Err(Errno::NXIO) => length,
-                Err(_) => at,
-            };
+            at = holes.next_data(at).map_or(length, |data| at.max(data - data % BLOCK));
         }
         Ok(Some(hasher.finalize()))
     }

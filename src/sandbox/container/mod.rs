@@ -16,6 +16,7 @@ use super::{Backend, Program, confined, find_program};
 use crate::capture::Launch;
 use crate::dry_run::Access;
 use crate::error::{Error, ErrorKind, Result};
+use crate::platform::user;
 use crate::text::escape::escape;
 
 /// Variables that describe this machine, and would mislead programs in the image.
@@ -61,7 +62,7 @@ impl Container {
 
 impl Backend for Container {
     fn launch(&self, allowed: &Description, program: &Program<'_>) -> Result<Launch> {
-        let ids = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
+        let ids = (user::id(), user::group_id());
         let mut command = program.command(&self.client);
         command.args(arguments(self.traits()?, ids, allowed, program)?);
         let reaper = Reaper::start(&self.client, &name_of(program), program.temp)?;

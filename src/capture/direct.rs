@@ -1,0 +1,66 @@
+//! Runs a program as this process's own child, where no supervisor could adopt its orphans, as on macOS.
+//!
+//! Nothing is recorded while the program runs. Static capture saves its files beforehand, and snapshot capture
+//! compares the workspace once this has returned.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use super::predicted::Predicted;
+use super::{Ending, GRACE, Job, KILL_ROUND, KILL_WAIT, Mode, Outcome, Watcher, cannot_start, snapshot};
+use crate::error::{Context, OrLog, Result};
+use crate::platform::pipes;
+use crate::platform::tree::ProcessTree;
+use crate::store::Store;
+
+const CANCEL_CHECK: Duration = Duration::from_millis(20);
+
+pub fn run(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
+    let store = matches!(job.mode, Mode::Static(_)).then(|| Store::open(job.config)).transpose()?;
+    let mut saved = store.as_ref().map(|store| Predicted::save(&job, store)).transpose()?;
+    let program = job.launch.command.get_program().to_owned();
+    let deadline = job.timeout.and_then(|limit| Instant::now().checked_add(limit));
+    let mut tree = ProcessTree::start(job.launch.command, job.forward_signals).map_err(|error| {
+        saved.iter_mut().for_each(Predicted::discard);
+        cannot_start(&program, error)
+    })?;
+    let ending = wait(&mut tree, deadline, job.cancel)?;
+    let has_jobs = tree.is_running();
+    if has_jobs && matches!(ending, Ending::TimedOut | Ending::Cancelled) {
+        watcher.warn("some of the command's processes could not be ended, and still run");
+    }
+    let ended = saved.map(|mut saved| saved.end(ending, !has_jobs, &mut |message| watcher.warn(message)));
+    watcher.ended();
+    for pipe in job.drain {
+        pipes::discard_rest(pipe).or_log("keep reading the output of background jobs");
+    }
+    if let Some(store) = store {
+        snapshot::tidy_if_due(&store, job.config);
+    }
+    let (id, summary) = ended.unwrap_or_default();
+    Ok(Outcome { id, ending, summary, has_jobs })
+}
+
+/// Waits for the program to end. Once `deadline` has passed or `cancel` is set, it ends the whole tree.
+fn wait(tree: &mut ProcessTree, deadline: Option<Instant>, cancel: Option<&AtomicBool>) -> Result<Ending> {
+    let why = loop {
+        let time_left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let limit = time_left.into_iter().chain(cancel.map(|_| CANCEL_CHECK)).min();
+        if let Some(termination) = tree.wait(limit).context(|| "cannot tell how the command ended")? {
+            return Ok(super::ending_of(termination));
+        } else if cancel.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+            break Ending::Cancelled;
+        } else if time_left == Some(Duration::ZERO) {
+            break Ending::TimedOut;
+        }
+    };
+    let since = Instant::now();
+    tree.terminate();
+    while tree.is_running() && since.elapsed() < KILL_WAIT {
+        if since.elapsed() > GRACE {
+            tree.kill();
+        }
+        std::thread::sleep(KILL_ROUND);
+    }
+    Ok(why)
+}

@@ -1,0 +1,80 @@
+//! Finds the processes that a program has started, on a system that gives orphans to `init`.
+//!
+//! An orphan's parent says nothing about where it came from, so the program gets two marks that its descendants
+//! inherit. One is an open descriptor, which Python and Node close in their children. The other is a variable,
+//! which `env -i` clears and which macOS hides in its own programs. A process with either mark is a member, and
+//! so is a child of a member. No process is ever taken for a member on a guess, since members get killed.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use crate::platform::unix::{check, os};
+use crate::platform::{ProcessId, ProcessInfo, ProcessState};
+
+/// Scripts name low descriptors and round numbers, and macOS allows 256 by default.
+const LOWEST_DESCRIPTOR: i32 = 137;
+
+pub struct Marks {
+    /// One end of a pipe that is never used. Holding it keeps the system from reusing the pipe's identity.
+    descriptor: OwnedFd,
+    /// `NAME=1`. The name is unique, so that the marks of nested guards add up.
+    variable: OsString,
+}
+
+impl Marks {
+    pub fn put_on(command: &mut Command) -> io::Result<Self> {
+        let (pipe, _) = io::pipe()?;
+        let descriptor =
+            rustix::io::fcntl_dupfd_cloexec(&pipe, LOWEST_DESCRIPTOR).unwrap_or_else(|_| pipe.into());
+        let number = descriptor.as_raw_fd();
+        // SAFETY: the closure makes one system call, on a descriptor that stays open until the program has started.
+        unsafe { command.pre_exec(move || check(libc::fcntl(number, libc::F_SETFD, 0)).map(drop)) };
+        let name = format!("GUARD_JOB_{}_{:08X}", std::process::id(), fastrand::u32(..));
+        command.env(&name, "1");
+        Ok(Self { descriptor, variable: format!("{name}=1").into() })
+    }
+
+    fn are_on(&self, pid: u32) -> bool {
+        let pipe_in = |pid| os::process::pipe_identity(pid, self.descriptor.as_raw_fd());
+        pipe_in(pid).is_some_and(|pipe| pipe_in(std::process::id()) == Some(pipe))
+            || os::process::variables(pid).is_some_and(|variables| variables.contains(&self.variable))
+    }
+}
+
+pub struct Members {
+    program: ProcessId,
+    marks: Marks,
+    /// The members at the last look. One without marks stays a member after its parent has died.
+    known: Vec<ProcessId>,
+}
+
+impl Members {
+    pub fn new(program: ProcessId, marks: Marks) -> Self {
+        Self { program, marks, known: vec![program] }
+    }
+
+    /// The members that have not ended.
+    pub fn list(&mut self) -> Vec<ProcessId> {
+        let own = std::process::id();
+        // Another child of this process holds the descriptor for a moment while it is being started.
+        let may_be_member = |it: &ProcessInfo| {
+            it.state != ProcessState::Ended
+                && it.id.started >= self.program.started
+                && it.id.pid != own
+                && (it.parent != own || it.id == self.program)
+        };
+        let all = os::process::all().into_iter().filter_map(os::process::info).filter(may_be_member);
+        let (mut members, mut others): (Vec<_>, Vec<_>) =
+            all.partition(|it| self.known.contains(&it.id) || self.marks.are_on(it.id.pid));
+        let mut next = 0;
+        while let Some(parent) = members.get(next).map(|member| member.id.pid) {
+            members.extend(others.extract_if(.., |other| other.parent == parent));
+            next += 1;
+        }
+        self.known = members.into_iter().map(|member| member.id).collect();
+        self.known.clone()
+    }
+}
