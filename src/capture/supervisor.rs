@@ -13,6 +13,7 @@ use super::channel::{Channel, ToFront, ToSupervisor};
 use super::start::{Started, start};
 use super::{GRACE, Job, KILL_ROUND, KILL_WAIT, processes, wait_for};
 use crate::config::Config;
+use crate::disk::clock;
 use crate::error::{OrLog, Result};
 use crate::platform::process::{Inherited, detach_keeping, group_of, lower_priority};
 use crate::platform::signals::{FORWARDED, SignalPipe};
@@ -191,6 +192,10 @@ impl Supervisor<'_> {
     fn report(&mut self, alone: bool) {
         let ending = self.stopping.take().map(|(_, why)| why).or(self.ending).unwrap_or(Ending::Cancelled);
         let (id, summary) = self.recording.program_ended(ending, alone, &mut self.front);
+        if summary.deleted_trees > 0 {
+            // A change to a tree in the trash shows only if its time is later than the operation's end.
+            clock::await_tick();
+        }
         let has_more_to_do =
             |store: &Store| store.has_background_work() || retention::is_due(store, self.config);
         self.stays = !alone || self.store.as_ref().is_some_and(has_more_to_do);
