@@ -37,6 +37,7 @@
 //! ```
 #![warn(missing_docs)]
 
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "parts serve the supervisor"))]
 mod agents;
 mod api;
 mod capture;

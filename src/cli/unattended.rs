@@ -15,6 +15,7 @@ use crate::ui::{output, report};
 const MOST_HELD: usize = 20;
 
 pub struct Unattended<'a> {
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor has tripwires"))]
     pub config: &'a Config,
     /// Where messages wait while a full-screen program runs. Without it they are printed at once.
     pub held: Option<Vec<String>>,
@@ -49,6 +50,7 @@ impl Watcher for Unattended<'_> {
 
 impl Unattended<'_> {
     /// Uses up a person's approval of `request`. Without one, files it and says `refusal`.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor has tripwires"))]
     fn is_approved(&self, request: &OsStr, reason: &Reason, changes: &[Change], refusal: &str) -> bool {
         let redeem = || pending::redeem(self.config, request, changes).or_log("use an approval");
         if auto_confirmed(false) || redeem() == Some(true) {
