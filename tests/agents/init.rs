@@ -158,6 +158,13 @@ fn the_installed_commands_work_from_an_odd_path_and_block_once_guard_is_gone() {
 }
 
 #[test]
+fn claude_codes_shell_prefix_passes_the_whole_environment_on() {
+    let scratch = Scratch::new("guard init claude --yes");
+    let command = "greet() { echo hello; }; export -f greet; env a.b=1 ~/.claude/guard/guard -c 'greet; env'";
+    scratch.bash(command).ok().prints("hello\n").prints("a.b=1");
+}
+
+#[test]
 fn asks_first() {
     let scratch = Scratch::new("");
     scratch.guard(&["init", "gemini"]).exits(126).says("BeforeTool").says("--yes");

@@ -36,7 +36,11 @@ fn reading_goes_on_and_the_refusal_names_the_file() {
             let send = |event| run(&scratch, shell, &["-c", &command], &event);
             assert_eq!(send(json!({key: reading_tool})).ok().json(), json!({}));
             let quoting_a_read = json!({"command": json!({key: reading_tool}).to_string()});
-            send(json!({key: "Bash", "tool_input": quoting_a_read})).exits(2).says(&format!("~/{file}"));
+            let done =
+                send(json!({key: "Bash", "tool_input": quoting_a_read})).exits(2).says(&format!("~/{file}"));
+            if ["copilot", "cursor"].contains(&agent) {
+                assert!(crate::decision(agent, &done).1.contains(file), "{done:?}");
+            }
         }
     }
 }

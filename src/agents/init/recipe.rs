@@ -10,5 +10,11 @@ use crate::error::Result;
 pub fn recipe_for(agent: &Agent, places: &Places) -> Result<Recipe> {
     let Some(hooks) = &agent.hooks else { return Ok(Recipe::default()) };
     let guard = program::lasting_path(places)?;
-    (hooks.recipe)(&RecipeContext { places, guard: utf8(&guard)?, name: agent.name, events: hooks.events })
+    (hooks.recipe)(&RecipeContext {
+        places,
+        guard: utf8(&guard)?,
+        name: agent.name,
+        events: hooks.events,
+        json_answer: None,
+    })
 }

@@ -110,8 +110,10 @@ fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
 /// the whole string as one program. So the prefix names a script called `guard`, beside a script called `guard -c`.
 fn shell(folder: &Path, guard: &str) -> Result<ShellSetting> {
     let (for_commands, launcher) = (folder.join("guard/guard"), folder.join("guard/guard -c"));
+    // Debian's sh would drop exported functions and oddly named variables. With `-p`, bash reads no start-up file.
+    let interpreter = if Path::new("/bin/bash").is_file() { "/bin/bash -p" } else { "/bin/sh" };
     let start_guard = format!(
-        r#"#!/bin/sh
+        r#"#!{interpreter}
 # {SIGNATURE}. Claude Code runs its commands and hooks through this file.
 guard={}
 [ -x "$guard" ] && exec "$guard" "$@"

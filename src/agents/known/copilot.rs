@@ -69,7 +69,7 @@ const EVENTS: &[(&str, Moment)] = &[
 
 /// The hook file in `folder`, which VS Code reads as well.
 pub(super) fn recipe_in(folder: &Path, context: &RecipeContext<'_>) -> Recipe {
-    let context = RecipeContext { name: AGENT.name, events: EVENTS, ..*context };
+    let context = RecipeContext { name: AGENT.name, events: EVENTS, json_answer: Some(answer), ..*context };
     let entry = |command: &str, _| json!({"type": "command", "bash": command, "timeoutSec": HOOK_SECONDS});
     Recipe {
         hook_folder: Some(folder.join("hooks")),

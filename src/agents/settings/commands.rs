@@ -8,11 +8,6 @@ use crate::agents::tokens::{self, Token};
 /// Follows every hook but the one before a tool, since nothing may block a prompt or the end of a turn.
 const OR_WARN: &str = " || exit 1";
 
-/// Follows the hook before a tool. Status 2 is guard's own refusal, and any other failure means that guard is
-/// missing or was killed. Only tools that read may then go on. Agents block a tool on status 2 and on no other.
-const OR_BLOCK: &str =
-    " || { test $? = 2 && exit 2; echo MESSAGE >&2; grep -Eiq PATTERN || exit 2; echo {}; }";
-
 /// Matches the names that agents give their tools for reading and searching files, in any case.
 pub const READING_TOOLS: &str = "read|view|grep|glob|find|ls|rg|(read|list|grep|search)_[a-z_]+";
 
@@ -21,11 +16,20 @@ pub fn observing_hook(guard: &str, agent: &str) -> String {
     format!("{} hook {agent}{OR_WARN}", quote(guard))
 }
 
-/// The command for the hook before a tool, which the file `settings` will hold.
-pub fn blocking_hook(guard: &str, agent: &str, settings: &str) -> String {
-    let message = quote(&cannot_run(&format!("delete its hooks from {settings}")));
-    let on_failure = OR_BLOCK.replace("PATTERN", &reading_event_pattern()).replacen("MESSAGE", &message, 1);
+/// The command for the hook before a tool. If guard cannot run, the command prints `message` to stderr, and
+/// `refusal` to stdout for an agent that shows only the reason in a JSON answer.
+pub fn blocking_hook(guard: &str, agent: &str, message: &str, refusal: Option<&str>) -> String {
+    let on_failure = or_block(&reading_event_pattern(), &quote(message), refusal.map(quote).as_deref());
     format!("{} hook {agent}{on_failure}", quote(guard))
+}
+
+/// Follows the hook before a tool. Status 2 is guard's own refusal, and any other failure means that guard is
+/// missing or was killed. Only tools that read may then go on. Status 2 is the one that blocks a tool in every agent.
+fn or_block(pattern: &str, message: &str, refusal: Option<&str>) -> String {
+    let answer = refusal.map(|refusal| format!("echo {refusal}; ")).unwrap_or_default();
+    format!(
+        " || {{ test $? = 2 && exit 2; grep -Eiq {pattern} && echo {{}} && exit 0; {answer}echo {message} >&2; exit 2; }}"
+    )
 }
 
 /// A quoted pattern for `grep -Ei`, which matches the event of a tool that only reads.
@@ -47,15 +51,17 @@ fn split_at_failure(command: &str) -> (&str, &str) {
 
 /// Whether `ending` only handles a failure of the hook, in one of the ways that guard writes.
 pub fn is_on_failure(ending: &[Token]) -> bool {
+    /// Stands in a template for any word that the shell takes literally.
+    const BLANK: &str = "BLANK";
     let fits = |template: &str| {
         let template = tokens::split(template.as_bytes()).unwrap_or_default();
-        let is_blank = |token: &Token| token.is("MESSAGE") || token.is("PATTERN");
         let agrees = |(wanted, found): (&Token, &Token)| {
-            wanted == found || (is_blank(wanted) && found.literal().is_some())
+            wanted == found || (wanted.is(BLANK) && found.literal().is_some())
         };
         template.len() == ending.len() && template.iter().zip(ending).all(agrees)
     };
-    [OR_WARN, " || exit 2", OR_BLOCK].into_iter().any(fits)
+    let [plain, with_answer] = [None, Some(BLANK)].map(|refusal| or_block(BLANK, BLANK, refusal));
+    [OR_WARN, " || exit 2", &plain, &with_answer].into_iter().any(fits)
 }
 
 /// The command to put in the place of `current`. If that calls the same guard as `wanted`, it keeps the options

@@ -203,7 +203,8 @@ mod tests {
 
     #[test]
     fn a_hook_is_housekeeping_only_while_it_does_nothing_else() {
-        let hook = crate::agents::settings::commands::blocking_hook("/my bin/guard", "claude", "~/it's $a");
+        let hook =
+            crate::agents::settings::commands::blocking_hook("/my bin/guard", "claude", "~/it's $a", None);
         assert!(is_guard_hook(hook.as_ref()));
         for more in [hook.replace("echo {}", "rm a"), hook.replace("echo '", "echo `rm a`'"), hook + "; rm a"]
         {

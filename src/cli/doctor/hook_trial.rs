@@ -55,7 +55,8 @@ struct Trial {
 
 impl Trial {
     fn set_up(scratch: Scratch) -> Result<Self> {
-        let hook_command = blocking_hook(utf8(&scratch.guard)?, COMMON_PROTOCOL.name, "the agent's settings");
+        let hook_command =
+            blocking_hook(utf8(&scratch.guard)?, COMMON_PROTOCOL.name, "guard cannot run", None);
         let mut trial = Self { scratch, hook_command, has_git: false, calls: 0, warning: None };
         let workspace = trial.scratch.workspace.clone();
         let failed = || "cannot write the scratch project";
