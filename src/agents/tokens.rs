@@ -2,7 +2,7 @@
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Token {
-    /// With its quotes taken off. `expands` is whether the shell would substitute anything in it.
+    /// A word with its quotes taken off. `expands` says whether the shell would substitute anything in it.
     Word { text: Vec<u8>, expands: bool },
     /// A run of `&`, `|`, `;`, parentheses and line feeds.
     Separator(Vec<u8>),
@@ -25,7 +25,7 @@ impl Token {
     }
 }
 
-/// `None` if a quote is left open.
+/// Splits shell text into tokens. Returns `None` if a quote is left open.
 pub fn split(mut rest: &[u8]) -> Option<Vec<Token>> {
     let mut tokens = Vec::new();
     while let Some(&first) = rest.first() {

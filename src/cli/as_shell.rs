@@ -25,6 +25,7 @@ use crate::ui::{output, report};
 
 const LONG_OPTIONS: [&str; 5] = ["--norc", "--noprofile", "--login", "--posix", "--no-rcs"];
 
+/// A call of guard with the arguments of a shell, such as `-lc COMMAND`.
 pub struct Invocation {
     /// The shell whose name guard was called by, as through a shim on PATH.
     posing_as: Option<&'static str>,
@@ -87,7 +88,7 @@ impl Invocation {
         let is_helper = under_guard::is_callers_helper(&argv);
         let role = if is_helper || written.is_none() { Role::AgentHelper } else { Role::AgentShell };
         match &mode {
-            // A status line runs all the time, and must not be put down for what others change meanwhile.
+            // A status line runs all the time. With a snapshot, it would be blamed for what others change meanwhile.
             Mode::Snapshot(_) if is_helper => mode = Mode::Static(None),
             Mode::Static(Some(why)) if !is_helper => {
                 output::say(&format!("only what the command names can be undone: {why}"));
@@ -110,6 +111,7 @@ impl Invocation {
         Ok(Status::of(done.ending).exit())
     }
 
+    /// The arguments as `shell` spells and orders them.
     fn arguments_for(&self, shell: &Path) -> Vec<OsString> {
         let in_its_words = |word: &OsString| match word.to_str() {
             Some("--norc" | "--noprofile") if shell.ends_with("zsh") => "--no-rcs".into(),
@@ -122,7 +124,7 @@ impl Invocation {
         arguments
     }
 
-    /// The shell that the script was written for, and never guard itself.
+    /// Finds the shell that the script was written for. A link to guard that poses as that shell is skipped.
     fn real_shell(&self, script: &OsStr) -> Result<PathBuf> {
         let start = String::from_utf8_lossy(&script.as_bytes()[..script.len().min(1000)]);
         let in_snapshot =

@@ -19,9 +19,10 @@ use crate::platform::process::share_one_heap;
 use crate::text::words::bytes;
 use crate::ui::output;
 
-/// An agent that tires of waiting runs the command, so guard gives up first. `guard init` allows 30 s.
-const PATIENCE: Duration = Duration::from_secs(25);
-/// Recording gives up sooner, which leaves time for a verdict that does not count on it.
+/// When a hook times out, agents run the command unchecked. So guard gives up and blocks the command before the
+/// 30 s that `guard init` allows.
+const TIME_LIMIT: Duration = Duration::from_secs(25);
+/// Recording gives up sooner, which leaves time for a verdict that promises no undo.
 const RECORDING_TIME: Duration = Duration::from_secs(20);
 const LONGEST_INPUT: u64 = 1 << 30;
 
@@ -57,8 +58,8 @@ pub fn run(Args { agent }: Args, overrides: &Overrides) -> Result<Exit> {
     share_one_heap();
     let respond = || {
         let watchdog = thread::Builder::new().spawn(move || {
-            thread::sleep(PATIENCE);
-            fail(agent, &Error::new(format!("no answer within {} s", PATIENCE.as_secs())));
+            thread::sleep(TIME_LIMIT);
+            fail(agent, &Error::new(format!("no answer within {} s", TIME_LIMIT.as_secs())));
         });
         watchdog.context(|| "cannot start a thread")?;
         let mut event = Event::read(agent, &read_input()?)?;

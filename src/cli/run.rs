@@ -1,4 +1,4 @@
-//! `guard run`: a whole agent under one supervisor, or between snapshots.
+//! `guard run`: records all that an agent does, with one supervisor or else with snapshots.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -102,7 +102,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         shell_line::finish(shell, &config, ending);
     }
     if let Some(warning) = &unrecorded {
-        // A full-screen agent has wiped it.
+        // The warning is repeated, since a full-screen agent has wiped it off the screen.
         output::say(warning);
     } else if !is_joined {
         sum_up(&config, &session, began, who).unwrap_or_else(|error| output::report_error(&error));
@@ -110,6 +110,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     Ok(Status::of(ending).exit())
 }
 
+/// Says what the session changed, and how to see or undo that.
 fn sum_up(config: &Config, session: &str, began: Time, who: &str) -> Result<()> {
     let store = Store::open(config)?;
     let own = store.since(began)?.filter(|operation| operation.begin.session.as_deref() == Some(session));

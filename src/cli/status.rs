@@ -60,7 +60,7 @@ struct Report {
     no_snapshot: Option<String>,
     checkpoints: Vec<checkpoint::Checkpoint>,
     latest: Latest,
-    /// Those of `latest.change`.
+    /// The files that `latest.change` changed.
     changes: Vec<Change>,
 }
 
@@ -84,7 +84,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
 }
 
 impl Protector {
-    /// `None` for one that is neither on this machine nor set up.
+    /// Returns `None` for an agent that is neither on this machine nor set up.
     fn agent(agent: &Agent, places: &Places, has_snapshot: bool) -> Option<Self> {
         // Settings that cannot be read protect nothing, and the check says why.
         let status = Status::of(agent, places).unwrap_or_default();
@@ -170,7 +170,7 @@ impl Report {
         text + &changeset::render(&self.changes, places, false)
     }
 
-    /// Names whom it holds for, since nothing protects a folder from a program that guard does not see.
+    /// The headline names the agents that it holds for, since nothing protects a folder from a program that guard does not see.
     fn headline(&self, places: &Places) -> String {
         let best = self.protectors.iter().filter(|it| it.protection == self.protection());
         let mut names: Vec<&str> = best.map(|it| it.name.as_str()).collect();
@@ -216,7 +216,7 @@ impl Report {
     }
 }
 
-/// What a command that is run through guard gets.
+/// Describes what is recorded of a command that is run through guard.
 fn capture_in_words(mode: &Mode) -> String {
     let (reach, why) = match mode {
         Mode::Syscall | Mode::Joined => {

@@ -11,9 +11,9 @@ use serde::de::Visitor;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-/// A longer string or list reads as null.
+/// A string or list with more bytes than this is read as null.
 pub const LONGEST_VALUE: usize = 16 << 20;
-/// No field that guard reads lies deeper.
+/// A value that is nested more deeply than this is read as null. guard needs no such value.
 const DEEPEST: usize = 6;
 
 /// Fails unless `input` is one JSON object.

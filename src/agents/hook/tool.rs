@@ -20,7 +20,7 @@ const BACKGROUND_KEYS: [&str; 5] =
     ["run_in_background", "is_background", "isBackground", "background", "detach"];
 /// The lines of an `apply_patch` text that name a file.
 const PATCH_HEADS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
-/// The tools of `guard mcp` that change files. They record that themselves.
+/// The tools of `guard mcp` that change files. They record their own changes, so the hooks do not.
 const GUARDS_OWN: [&str; 5] = ["exec", "apply", "rollback", "undo", "redo"];
 
 /// What a call may do to files.
@@ -61,7 +61,7 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
-    /// The error completes the sentence "the hook's input …".
+    /// Reads the call from an event's fields. The error completes the sentence "the hook's input …".
     pub fn read(fields: &Fields<'_>, hooks: &Hooks) -> Result<Self, String> {
         let tool = match (fields.server, fields.tool) {
             (Some(server), Some(tool)) => format!("mcp__{server}__{tool}"),
@@ -151,7 +151,7 @@ fn batch(list: &Value) -> Option<String> {
     }
 }
 
-/// `is_path` is whether `value` stands under one of [`PATH_KEYS`].
+/// Collects the paths that a tool's arguments name. `is_path` says whether `value` stands under one of [`PATH_KEYS`].
 fn find_paths(value: &Value, is_path: bool, found: &mut Vec<PathBuf>) {
     match value {
         Value::Object(fields) => {

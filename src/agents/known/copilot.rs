@@ -94,12 +94,15 @@ fn read(event: &Value) -> Fields<'_> {
         has("stopReason").then_some(Moment::Stop)
     };
     let output = &event["toolResult"]["textResultForLlm"];
+    let exit_code = number_after(output, "with exit code ");
     Fields {
         moment,
         prompt_id: None,
         parent_session: text(&event["parentAgentId"]),
         input: &event["toolArgs"],
-        exit_code: number_after(output, "with exit code "),
+        exit_code,
+        // The result of a command that is still running names its shell, but no exit code.
+        in_background: exit_code.is_none() && text(output).is_some_and(|output| output.contains("shellId")),
         failed: has("error") || text(&event["toolResult"]["resultType"]).is_some_and(|it| it != "success"),
         ..common
     }

@@ -14,16 +14,17 @@ use crate::store::{Begin, Kind, SessionId};
 const WORD: &str = "shell-line";
 const UNKNOWN_TEXT: &str = ": a line that is kept out of the shell's history";
 
+/// One call of `guard shell-line`, which says that a typed line starts or ends.
 pub struct Marker {
     pub(super) session: SessionId,
-    /// Empty where a supervisor records, and the marker has nothing to do but start.
+    /// The folder to take snapshots of. It is empty if a supervisor records, since that needs only to see the marker run.
     workspace: PathBuf,
     pub(super) line: Line,
     pub(super) history: PathBuf,
 }
 
 impl Marker {
-    /// What the shell adds the rest to.
+    /// The words that every marker of this shell begins with. The shell adds the other three.
     pub(super) fn first_words(guard: &Path, session: &SessionId, workspace: Option<&Path>) -> [OsString; 4] {
         [guard.into(), WORD.into(), session.as_str().into(), workspace.unwrap_or(Path::new("")).into()]
     }
@@ -50,7 +51,7 @@ impl Marker {
             Line::Starts(text) => text,
             Line::Ends(ending) => return end_line(&config, &self.session, Some(ending), wait),
         };
-        // Several lines that are pasted at once have no prompt between them.
+        // The previous line may still be open, since lines that are pasted at once have no prompt between them.
         let mut warnings = end_line(&config, &self.session, None, wait)?;
         let env: Vec<_> = std::env::vars_os().collect();
         let setting = Setting { places: &config.places, env: &env, budget: preview::QUICK_BUDGET };
@@ -62,7 +63,7 @@ impl Marker {
         Ok(warnings)
     }
 
-    /// The snapshot follows the person into another project, but not into any folder that they look at.
+    /// The workspace is the git work tree that the person stands in, or else the folder that the shell started in.
     fn config(&self) -> Result<Config> {
         let cwd = Places::find(None).map_or_else(|_| self.workspace.clone(), |places| places.cwd);
         // The workspace may have been deleted.
@@ -74,7 +75,7 @@ impl Marker {
     }
 }
 
-/// Does nothing if no line is open.
+/// Closes the call of the line that is open, if one is. Returns warnings for the person.
 pub(super) fn end_line(
     config: &Config,
     session: &SessionId,

@@ -1,4 +1,4 @@
-//! A person at a shell's prompt, in an agent's place: each line that they type is an operation.
+//! `guard run -- bash` and `guard run -- zsh`: records each line that a person types as an operation.
 //!
 //! The shell runs a *marker*, `guard shell-line`, before and after each line. A supervisor sees its words at
 //! `execve`. Where there is none, the marker takes the snapshots itself.
@@ -17,12 +17,13 @@ use crate::capture::{AgentWays, Line};
 use crate::disk::places::{Places, resolve};
 use crate::store::SessionId;
 
-/// A person's shell, as capture sees it.
+/// Answers capture's questions about a person's shell: where each line begins and ends, and which files are the
+/// shell's own.
 pub struct Ways<'a> {
-    /// The person may start an agent, whose state is still its own.
+    /// The person may start an agent, whose state files must stay out of a rollback too.
     agents: &'a dyn AgentWays,
     session: SessionId,
-    /// The usual ones, and each that a marker has named.
+    /// The shell's history files: the usual two, and each file that a marker has named.
     histories: RefCell<Vec<PathBuf>>,
 }
 
@@ -34,7 +35,7 @@ impl<'a> Ways<'a> {
 }
 
 impl AgentWays for Ways<'_> {
-    /// A shell that the prompt starts is no line of the person's.
+    /// Only markers begin operations here, so a `sh -c` that a line or the prompt starts begins none.
     fn command_in(&self, _argv: &[OsString]) -> Option<OsString> {
         None
     }
@@ -43,7 +44,7 @@ impl AgentWays for Ways<'_> {
         let marker = Marker::parse(argv).filter(|marker| marker.session == self.session)?;
         let mut histories = self.histories.borrow_mut();
         if marker.history.is_absolute() {
-            // It may be a symlink, and the lock lies beside that.
+            // The history file may be a symlink. Its lock then lies beside the link, and not beside the target.
             let beside = marker.history.parent().zip(marker.history.file_name());
             histories.extend(beside.map(|(folder, name)| resolve(folder).join(name)));
             histories.push(resolve(&marker.history));
@@ -68,7 +69,7 @@ impl AgentWays for Ways<'_> {
     }
 }
 
-/// Whether `path` is this history file, its lock or a draft of it.
+/// Whether `path` is this history file, its lock, or a temporary copy of it.
 fn belongs_to(history: &Path, path: &Path) -> bool {
     match path.as_os_str().as_encoded_bytes().strip_prefix(history.as_os_str().as_encoded_bytes()) {
         Some(b"" | b".LOCK" | b".new") => true,

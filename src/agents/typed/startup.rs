@@ -13,16 +13,17 @@ use crate::config::Config;
 use crate::error::{Context, Result};
 use crate::store::SessionId;
 
-/// What bash would have read, had it not been given a file.
+/// Reads the start-up files that bash skips when it is given `--rcfile`.
 const BASH_RC: &str = "[[ ! -r ~/.bashrc ]] || . ~/.bashrc\n";
 const BASH_LOGIN: &str = "[[ ! -r /etc/profile ]] || . /etc/profile
 for __guard_file in ~/.bash_profile ~/.bash_login ~/.profile; do
     if [[ -r $__guard_file ]]; then . \"$__guard_file\"; break; fi
 done\n";
 
-/// Lives as long as the shell does.
+/// guard's start-up file for one shell, and the command line that makes the shell read it. Dropping this value
+/// deletes the file, so it must live as long as the shell does.
 pub struct Startup {
-    /// The words that start the shell, in the place of those given.
+    /// The command line to start the shell with, in place of the user's.
     pub argv: Vec<OsString>,
     pub variable: Option<(&'static str, OsString)>,
     session: SessionId,
@@ -44,7 +45,7 @@ impl Startup {
             && (has_terminal || has(flags, &["-i"]))
     }
 
-    /// For words that [`Self::is_wanted`].
+    /// Writes the start-up file. `argv` must have passed [`Self::is_wanted`].
     pub fn new(argv: &[OsString], session: &SessionId, mode: &Mode, config: &Config) -> Result<Self> {
         let failed = || "cannot write the shell's start-up file";
         let folder = tempfile::Builder::new().prefix("guard-shell-").tempdir().context(failed)?;
@@ -82,7 +83,7 @@ impl Startup {
         Ok(Self { argv, variable, session: session.clone(), is_supervised, _folder: folder })
     }
 
-    /// No prompt follows the line that ends the shell. Returns warnings for the person.
+    /// Closes the line that ended the shell, since no marker follows that line. Returns warnings for the person.
     pub fn finish(self, config: &Config, ending: Ending) -> Result<Vec<String>> {
         if self.is_supervised {
             Ok(Vec::new())

@@ -101,7 +101,8 @@ pub fn script_of(argv: &[OsString]) -> Option<&OsStr> {
     has_command.then_some(operand)
 }
 
-/// Launchers such as npx start the agent through a shell, which must not make the whole run one command.
+/// Whether the script only starts an agent. Launchers such as npx do that through a shell, and the agent's whole
+/// run must not become one command.
 fn starts_an_agent(script: &[u8]) -> bool {
     let mut programs = ALL.iter().filter_map(|agent| agent.program);
     // This quick search saves splitting most scripts into tokens.

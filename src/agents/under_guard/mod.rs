@@ -72,7 +72,7 @@ pub fn is_plain_id(id: &str) -> bool {
         && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
 }
 
-/// Whether the agent whose shell this process is runs `argv` for itself.
+/// For `guard -c`: whether the agent that called guard runs `argv` for itself, as a hook or a status line.
 pub fn is_callers_helper(argv: &[OsString]) -> bool {
     ALL.iter()
         .any(|agent| agent.shells.helper_variable.is_some_and(is_set) && command::is_helper_of(agent, argv))
