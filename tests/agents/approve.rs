@@ -78,7 +78,10 @@ fn a_request_is_private_and_holds_no_secret() {
     let command = "API_TOKEN=hunter2hunter2 rm b # \x1b[2J";
     let id = request(&scratch, command);
     scratch.bash("grep -r hunter2 $GUARD_HOME").exits(1);
-    assert_eq!(scratch.bash("stat -c %a $GUARD_HOME/pending{,/*}").stdout, "700\n600\n");
+    assert_eq!(
+        scratch.bash("ls -ld $GUARD_HOME/pending{,/*} | cut -c 1-10").stdout,
+        "drwx------\n-rw-------\n"
+    );
     scratch.guard(&["approve", "--show", &id]).ok().prints(r"rm b # \x1b[2J");
     scratch.guard(&["approve", &id, "--yes"]).ok();
     assert!(!passes(&scratch, &command.replace("hunter2", "hunter3")) && passes(&scratch, command));
