@@ -35,7 +35,14 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
-      - run: cargo test --locked --no-fail-fast
+      - run: cargo clippy --locked --all-targets -- -D warnings
+      - name: Delete and undo in a git repository, by hooks
+        run: |
+          cargo build --locked
+          PATH=$PWD/target/debug:$PATH scripts/smoke
+      - run: target/debug/guard doctor
+      # The other test programs expect the supervisor or GNU tools.
+      - run: cargo test --locked --no-fail-fast --lib --test layout --test pipeline --test reorganize --test usage
 
   release:
     if: github.ref_type == 'tag' || github.event_name == 'workflow_dispatch'
@@ -69,16 +76,11 @@ jobs:
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 10
     steps:
+      - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
         with:
           name: dist
       - name: Install with npm, delete and undo
         run: |
           npm install --global --offline ./guard-undo-[0-9]*.tgz ./guard-undo-darwin-${{ matrix.cpu }}-*.tgz
-          mkdir -p work/src
-          cd work
-          echo precious > src/file
-          guard exec --yes 'rm -r src'
-          test ! -e src
-          guard undo --yes
-          grep -qx precious src/file
+          scripts/smoke

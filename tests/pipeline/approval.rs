@@ -3,6 +3,7 @@ use crate::common::{GUARD, Scratch, finish};
 
 const PROMPT: &str = "Run it?";
 /// Destroys a file in the scratch home, where no preview can see it.
+#[cfg(target_os = "linux")]
 const SNEAKY: &str =
     "mkdir ~/papers; echo draft > ~/papers/thesis; echo 'rm ~/papers/thesis' > tool; chmod +x tool";
 
@@ -91,6 +92,7 @@ fn approval_in_advance_covers_an_ask_but_not_a_deny() {
     assert!(scratch.home.join("kept").exists());
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_tripwire_asks_while_the_command_waits() {
     let scratch = Scratch::new(SNEAKY);

@@ -28,6 +28,8 @@ fn one_line_says_what_was_destroyed_and_how_to_undo_it() {
     scratch.snapshot().assert_is(&before);
 }
 
+/// Only the supervisor moves a whole tree to the trash.
+#[cfg(target_os = "linux")]
 #[test]
 fn says_that_deleting_has_freed_no_space() {
     let scratch =
@@ -36,6 +38,8 @@ fn says_that_deleting_has_freed_no_space() {
     scratch.exec("rm -rf tree").ok().says("guard trash empty");
 }
 
+/// Snapshots leave large build output out.
+#[cfg(target_os = "linux")]
 #[test]
 fn every_way_in_says_so_even_of_build_output() {
     let scratch = Scratch::new(
@@ -138,6 +142,7 @@ fn a_typed_secret_reaches_the_command_but_not_the_store() {
     scratch.bash("grep -r hunter2 \"$GUARD_HOME\"").exits(1);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 #[ignore = "needs user namespaces"]
 fn an_exact_dry_run_sees_inside_scripts() {

@@ -1,9 +1,8 @@
 use std::sync::{Arc, Mutex};
 
-use guard::{
-    Approval, Assessment, Backend, Builder, Execution, Guard, Job, Profile, Request, Status, Undo, Verdict,
-};
+use guard::{Approval, Assessment, Backend, Builder, Execution, Guard, Job, Profile, Status, Undo, Verdict};
 
+use crate::common::mac::like_a_mac;
 use crate::common::{Scratch, finish};
 
 /// The library reads this process's environment, so the test runs again in a process with a scratch one.
@@ -35,6 +34,23 @@ impl Backend for Mock {
 }
 
 #[test]
+fn with_no_supervisor_and_no_guard_binary_a_command_is_still_recorded() {
+    in_scratch_home(|| {
+        like_a_mac(|| {
+            let scratch = Scratch::new("git init -q .; seq 200000 > data");
+            let before = scratch.read("data");
+            let guard = builder(&scratch).build().unwrap();
+            let report = guard.exec("rm data; echo gone", &mut |_: &Assessment| Approval::Yes).unwrap();
+            assert_eq!((report.stdout.as_str(), report.changes.len()), ("gone\n", 1));
+            guard.rollback(&report.id.unwrap()).unwrap();
+            assert!(scratch.read("data") == before);
+        });
+    });
+}
+
+/// Only the supervisor knows which of several running commands made a change.
+#[cfg(target_os = "linux")]
+#[test]
 fn threads_share_a_guard_and_each_undoes_its_own() {
     in_scratch_home(|| {
         let scratch = Scratch::new("for n in 0 1 2 3; do mkdir d$n; echo $n > d$n/file; done");
@@ -44,7 +60,7 @@ fn threads_share_a_guard_and_each_undoes_its_own() {
             for number in 0..4 {
                 let guard = &guard;
                 scope.spawn(move || {
-                    let request = Request::new("cat file; rm file").cwd(format!("d{number}"));
+                    let request = guard::Request::new("cat file; rm file").cwd(format!("d{number}"));
                     let report = guard.exec(request, &mut never_asked).unwrap();
                     assert_eq!((report.stdout, report.changes.len()), (format!("{number}\n"), 1));
                     guard.rollback(&report.id.unwrap()).unwrap();

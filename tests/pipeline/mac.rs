@@ -9,7 +9,7 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group
 
 use crate::common::mac::like_a_mac;
 use crate::common::terminal::Terminal;
-use crate::common::{GUARD, IN_NEW_SESSION, Scratch, wait_until};
+use crate::common::{GUARD, IN_NEW_SESSION, Scratch, finish, wait_until};
 
 /// Starts `guard exec` as the leader of a group, and returns once the command has made the file `pid`.
 fn start(scratch: &Scratch, command: &str) -> (Child, Pid) {
@@ -136,4 +136,12 @@ fn a_worker_refuses_what_guard_did_not_send() {
         .guard_with_input(&["__worker", "snapshot"], b"{")
         .exits(125)
         .says("cannot read the worker's request");
+}
+
+#[test]
+fn the_smoke_test_passes() {
+    like_a_mac(|| {
+        let smoke = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/smoke");
+        finish(&mut Scratch::new("").detached(smoke), b"").ok().prints("Every file came back.");
+    });
 }

@@ -79,6 +79,7 @@ async fn high_risk_needs_the_word() {
     }
 }
 
+#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn asks_again_about_growth_and_at_a_tripwire() {
     for protocol in BOTH {

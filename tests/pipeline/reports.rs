@@ -98,6 +98,7 @@ fn a_refusal_says_why_and_what_to_do() {
     assert!(denied["message"].as_str().unwrap().contains(denied["reasons"][0]["message"].as_str().unwrap()));
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_tripwire_that_nobody_answers_is_explained() {
     let scratch = Scratch::new("touch ~/thesis; echo 'rm ~/thesis' > tool; chmod +x tool");

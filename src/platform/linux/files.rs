@@ -56,6 +56,10 @@ pub fn clone_file(source: &File, target: &Path) -> io::Result<()> {
     })
 }
 
+pub fn must_be_replaced(_file: &File) -> bool {
+    false
+}
+
 pub fn clone_into(source: &File, target: &File) -> io::Result<()> {
     Ok(rustix::fs::ioctl_ficlone(target, source)?)
 }

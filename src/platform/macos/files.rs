@@ -1,11 +1,11 @@
 //! The calls on files that macOS makes in its own way. `unix::files` and `unix::metadata` say what each is for.
 
-use std::ffi::{CString, OsStr};
+use std::ffi::OsStr;
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::macos::fs::MetadataExt;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use rustix::fs::{AtFlags, CWD, CloneFlags, OFlags};
@@ -37,24 +37,25 @@ pub fn with_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>)
     act(path)
 }
 
+/// A clone takes on its source's flags, and they cannot be cleared: only root may clear some of the locks, and
+/// clearing `UF_COMPRESSED` would leave a compressed file empty. So a locked file is not cloned at all.
 pub fn clone_file(source: &File, target: &Path) -> io::Result<()> {
+    const SF_NOUNLINK: u32 = 0x0010_0000;
+    const LOCKS: u32 =
+        libc::UF_IMMUTABLE | libc::UF_APPEND | libc::SF_IMMUTABLE | libc::SF_APPEND | SF_NOUNLINK;
+    if source.metadata()?.st_flags() & LOCKS != 0 {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
     rustix::fs::fclonefileat(source, CWD, target, CloneFlags::NOOWNERCOPY)?;
-    // A clone takes on its source's flags and mode, and a locked clone could never be deleted.
-    unlock(target)
-        .and_then(|()| metadata::set_mode(target, 0o600))
-        .inspect_err(|_| drop(fs::remove_file(target)))
+    metadata::set_mode(target, 0o600).inspect_err(|_| drop(fs::remove_file(target)))
 }
 
-/// Clears only the flags that lock a file. Clearing `UF_COMPRESSED` would leave a compressed file empty.
-fn unlock(path: &Path) -> io::Result<()> {
-    const LOCKS: u32 = libc::UF_IMMUTABLE | libc::UF_APPEND | libc::SF_IMMUTABLE | libc::SF_APPEND;
-    let flags = fs::symlink_metadata(path)?.st_flags();
-    if flags & LOCKS == 0 {
-        return Ok(());
-    }
-    let path = CString::new(path.as_os_str().as_bytes())?;
-    // SAFETY: the path is a C string that outlives the call.
-    check(unsafe { libc::chflags(path.as_ptr(), flags & !LOCKS) }).map(drop)
+/// The kernel remembers the signature of code that has run, by inode, and kills a program that no longer fits it.
+pub fn must_be_replaced(file: &File) -> bool {
+    const MACH_O: [u8; 4] = [0xcf, 0xfa, 0xed, 0xfe];
+    const UNIVERSAL: [u8; 4] = [0xca, 0xfe, 0xba, 0xbe];
+    let mut magic = [0; 4];
+    file.read_exact_at(&mut magic, 0).is_ok() && [MACH_O, UNIVERSAL].contains(&magic)
 }
 
 /// APFS clones only into a file that does not exist yet.

@@ -165,6 +165,12 @@ pub fn clone_into(source: &File, target: &File) -> io::Result<()> {
     os::files::clone_into(source, target)
 }
 
+/// Whether writing new content into this file would break it, so that a new file must take its place. That
+/// holds for programs and libraries on macOS. `file` must be open for reading.
+pub fn must_be_replaced(file: &File) -> bool {
+    os::files::must_be_replaced(file)
+}
+
 /// Tells a reader which parts of a sparse file it can skip. On a system that cannot be trusted to say, and
 /// for a file that is not sparse, it skips nothing.
 pub struct Holes<'a>(Option<&'a File>);
