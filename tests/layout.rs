@@ -42,19 +42,18 @@ const LINUX_ONLY: [&str; 11] = [
 
 /// The files and folders that still call Unix directly. Nothing may be added here.
 const NOT_YET_MOVED: &[&str] = &[
-    "agents",
-    "api",
+    "agents/hook/session.rs",
     "capture/snapshot",
-    "cli",
+    "cli/blame.rs",
+    "cli/exec.rs",
+    "cli/show.rs",
     "config",
     "fuzzing.rs",
-    "pipeline/describe",
     "pipeline/report.rs",
     "pipeline/stages.rs",
     "policy",
     "preview",
     "programs",
-    "shell",
     "store",
     "text",
     "ui",
