@@ -9,12 +9,12 @@ use crate::disk::places::Places;
 use crate::policy::{self, Verdict};
 use crate::preview::{self, QUICK_BUDGET, Setting, Stdin};
 
-/// Takes `command` from text to verdict, with `scratch` as its home and workspace. Nothing is run.
+/// Takes a `command` for `shell` from text to verdict, with `scratch` as its home and workspace. Nothing is run.
 ///
 /// # Panics
 ///
 /// Where the outcome breaks a promise.
-pub fn text_to_verdict(command: &[u8], scratch: &Path) {
+pub fn text_to_verdict(shell: &str, command: &[u8], scratch: &Path) {
     let places = Places {
         cwd: scratch.into(),
         home: scratch.into(),
@@ -24,7 +24,7 @@ pub fn text_to_verdict(command: &[u8], scratch: &Path) {
     };
     let env = [("HOME".into(), scratch.into()), ("LANG".into(), "C.UTF-8".into())];
     let setting = Setting { places: &places, env: &env, budget: QUICK_BUDGET };
-    let prediction = preview::predict(OsStr::from_bytes(command), &setting);
+    let prediction = preview::predict_in(shell.as_ref(), OsStr::from_bytes(command), &setting);
     for action in &prediction.actions {
         let pipe = if let Stdin::Pipe(index) = &action.stdin { Some(index) } else { None };
         let mut links = action.argv.iter().flat_map(|arg| &arg.fed_by).chain(pipe);

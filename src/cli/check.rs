@@ -15,6 +15,7 @@ use crate::pipeline::describe::changeset;
 use crate::platform::exit::Exit;
 use crate::policy::{self, Decision, Reason, Risk, Verdict};
 use crate::preview::{self, Action, Prediction, QUICK_BUDGET, Setting};
+use crate::programs::shells::Language;
 use crate::text::escape::for_json;
 use crate::ui::output;
 
@@ -36,6 +37,9 @@ pub struct Args {
     /// Judge as if it ran with this capture
     #[arg(long, value_enum, default_value_t)]
     capture: Capture,
+    /// The language that the command is written in [default: bash, or powershell on Windows]
+    #[arg(long, value_enum, default_value_t, hide_default_value = true)]
+    shell: Language,
 }
 
 #[derive(Serialize)]
@@ -55,12 +59,14 @@ struct Checker {
     config: Config,
     env: Vec<(OsString, OsString)>,
     capture: Capture,
+    shell: Language,
 }
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load(overrides, None)?;
     super::config::report_idle_rules(&config);
-    let checker = Checker { config, env: std::env::vars_os().collect(), capture: args.capture };
+    let checker =
+        Checker { config, env: std::env::vars_os().collect(), capture: args.capture, shell: args.shell };
     let Some(command) = args.command else { return checker.batch() };
     let (prediction, decision) = checker.check(&command)?;
     if args.json {
@@ -85,7 +91,7 @@ impl Checker {
     fn check(&self, command: &OsStr) -> Result<(Prediction, Decision)> {
         let started = std::time::Instant::now();
         let setting = Setting { places: &self.config.places, env: &self.env, budget: QUICK_BUDGET };
-        let mut prediction = preview::predict(command, &setting);
+        let mut prediction = preview::predict_in(self.shell.shell().as_ref(), command, &setting);
         let coverage = capture::choose(self.capture, &prediction, &self.config.places)?.coverage();
         let session = under_guard::session_from_env();
         let decision = policy::judge(
@@ -140,6 +146,7 @@ fn describe(action: &Action) -> serde_json::Value {
     json!({
         "program": argv.first(),
         "argv": argv,
+        "written": action.written,
         "resolved": action.argv.iter().all(|arg| arg.known),
         "understood": action.understood,
         "wrappers": action.wrappers,

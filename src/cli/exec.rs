@@ -19,6 +19,8 @@ use crate::pipeline::report::{base_json, error_json};
 use crate::pipeline::request::{Request, parse_timeout};
 use crate::pipeline::stages::{Pipeline, Wiring};
 use crate::platform::exit::Exit;
+use crate::programs::search;
+use crate::programs::shells::Language;
 use crate::text::escape::{escape, for_json};
 use crate::ui::approval::TerminalApprover;
 use crate::ui::{output, progress, report};
@@ -49,7 +51,10 @@ pub struct Args {
     /// Take the command from a model's JSON: {command, reason, risk}, or a batch under "commands"
     #[arg(long, value_name = "FILE|-", conflicts_with = "command")]
     proposal: Option<PathBuf>,
-    /// One argument is bash text; several are a program and its arguments, taken literally
+    /// The language that the command is written in [default: bash, or powershell on Windows]
+    #[arg(long, value_enum, default_value_t, hide_default_value = true)]
+    shell: Language,
+    /// One argument is shell text; several are a program and its arguments, taken literally
     #[arg(value_name = "CMD", trailing_var_arg = true, required_unless_present = "proposal")]
     command: Vec<OsString>,
     #[command(flatten)]
@@ -93,7 +98,7 @@ fn execute(args: &Args, overrides: &Overrides) -> Result<Exit> {
     pipeline.meter = Some(progress::snapshot_meter);
     pipeline.approved = auto_confirmed(args.yes);
     let (exit, report) = match args.proposal.as_deref().map(Proposal::read).transpose()? {
-        None => run_one(&pipeline, args, Request::new(shell_text(&args.command)))?,
+        None => run_one(&pipeline, args, Request::new(text_in(args.shell, &args.command)?))?,
         Some(Proposal::One(request)) => run_one(&pipeline, args, request)?,
         Some(Proposal::Batch(requests)) => run_batch(&pipeline, args, requests),
     };
@@ -134,7 +139,8 @@ fn run_one(pipeline: &Pipeline, args: &Args, request: Request) -> Result<(Exit, 
         (Some(base), Some(own)) => Some(base.join(own)),
         (base, own) => own.or_else(|| base.clone()),
     };
-    let request = Request { cwd, timeout: args.timeout.or(request.timeout), ..request };
+    let command = for_bash(args.shell, request.command)?;
+    let request = Request { command, cwd, timeout: args.timeout.or(request.timeout), ..request };
     if args.dry_run {
         let dry_run = pipeline.dry_run(&request)?;
         if args.json {
@@ -171,6 +177,35 @@ fn with_flags_first(words: &[OsString]) -> Result<Option<super::Cli>> {
         _ => Err(Error::of(ErrorKind::Input, format!("unexpected {} after the command", escape(&rest[0])))
             .with_hint("put the whole command in one pair of quotes, and guard's options before it")),
     }
+}
+
+/// Only bash has a way to take several words as they are.
+fn text_in(language: Language, words: &[OsString]) -> Result<OsString> {
+    if language == Language::Bash || words.len() == 1 {
+        return Ok(shell_text(words));
+    }
+    Err(Error::of(ErrorKind::Input, format!("a command for {} must be one argument", language.shell()))
+        .with_hint("put the whole command in one pair of quotes"))
+}
+
+/// The bash command that hands `text` to its own shell. The verdict, the log and a sandbox all see that command.
+fn for_bash(language: Language, text: OsString) -> Result<OsString> {
+    let (programs, options): (&[&str], &[&str]) = match language {
+        Language::Bash => return Ok(text),
+        Language::PowerShell => {
+            (&["pwsh", "pwsh.exe", "powershell.exe"], &["-NoProfile", "-NonInteractive", "-Command"])
+        }
+        Language::Cmd => (&["cmd.exe"], &["/d", "/s", "/c"]),
+    };
+    let program = programs.iter().find(|program| search::on_path(program).is_some()).ok_or_else(|| {
+        Error::of(
+            ErrorKind::Unsupported,
+            format!("cannot run the command: there is no {} on PATH", programs[0]),
+        )
+        .with_hint("`guard check --shell` judges a command without its shell")
+    })?;
+    let words: Vec<OsString> = [program].into_iter().chain(options).map(Into::into).chain([text]).collect();
+    Ok(shell_text(&words))
 }
 
 /// Several words have been through the user's shell already, so each is quoted to stay one word.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::zones::normalize;
 use crate::preview::{Action, Arg, Options};
 use crate::programs::options::{Takes, takes};
+use crate::programs::windows::bare_name;
 use crate::programs::{self, Program, program_name};
 use crate::text::matching::{one_of, wildcard};
 
@@ -229,6 +230,21 @@ impl<'a> Call<'a> {
 
     pub fn fits_any(&self, patterns: &[&str]) -> bool {
         patterns.iter().any(|pattern| self.fits(pattern))
+    }
+
+    /// The same for a Windows program or a cmdlet, whose names and switches ignore case.
+    pub fn fits_any_in_lower_case(&self, patterns: &[&str]) -> bool {
+        let program = self.program.to_lowercase();
+        let program = bare_name(&program);
+        if !patterns
+            .iter()
+            .any(|pattern| pattern.split(' ').next().is_some_and(|names| any_of(names, program)))
+        {
+            return false;
+        }
+        let args = self.args().iter().map(|arg| arg.with_text(arg.lossy().to_lowercase()));
+        let argv: Vec<Arg> = [Arg::new(program)].into_iter().chain(args).collect();
+        Call::new(self.action, &argv).fits_any(patterns) && !argv.iter().any(|arg| arg.text == "/?")
     }
 
     /// Whether the call fits a built-in rule's pattern, whose tokens are separated by spaces:

@@ -357,7 +357,8 @@ pub fn quoted(action: &Action, places: &Places, width: usize) -> String {
             action.changes.iter().any(|change| change.path == *path && change.kind == ChangeKind::Append);
         format!("{} {}", if appends { ">>" } else { ">" }, places.show(path))
     });
-    let line = elevated.chain(args).chain(redirects).take(width).collect::<Vec<_>>().join(" ");
+    let restated = || elevated.chain(args).chain(redirects).take(width).collect::<Vec<_>>().join(" ");
+    let line = action.written.clone().unwrap_or_else(restated);
     match line.char_indices().nth(width) {
         Some((end, _)) => format!("{}...", escape(&line[..end])),
         None => escape(line),

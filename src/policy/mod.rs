@@ -18,6 +18,7 @@ mod statements;
 mod tests;
 mod tripwire;
 mod user;
+mod windows_zones;
 mod zones;
 
 pub use always::{SHORT_ID, always_allow};

@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
 
+use super::windows_zones;
 use crate::config::{Config, PathPattern, WORKSPACE_FILES};
 use crate::disk::case::ignores_case;
 use crate::disk::git::common_folder;
@@ -48,12 +49,14 @@ const PROTECTED_IN_HOME: &[&str] = &[
     ".zprofile", ".zlogin", ".zlogout", ".kshrc", ".cshrc", ".tcshrc", ".login", ".xprofile", ".xinitrc",
     ".pam_environment", ".config/fish/config.fish", ".config/fish/conf.d", ".config/autostart",
     ".config/environment.d", ".config/systemd/user", "Library/LaunchAgents",
+    ".config/powershell", "AppData/Roaming/Microsoft/Windows/Start Menu/Programs/Startup",
 ];
 
 /// Their own programs rewrite these all day, so only a command that names them is asked about.
 #[rustfmt::skip]
 const SETTINGS_IN_HOME: &[&str] = &[
     ".gitconfig", ".git-credentials", ".npmrc", ".pypirc", ".kube/config", ".docker/config.json",
+    "Documents/PowerShell", "Documents/WindowsPowerShell",
 ];
 
 /// Treated as those are. One path a line, kept beside all else that is known of agents.
@@ -97,8 +100,16 @@ const SCRATCH_VARIABLES: &[&str] = &[
     "GRADLE_USER_HOME",
 ];
 
-const CACHES_IN_HOME: &[&str] =
-    &["go/pkg", "Library/Caches", "Library/Logs", "Library/Developer/Xcode/DerivedData"];
+/// Below home on Windows. They hold the settings and the data of every program.
+const APP_DATA: [&str; 3] = ["AppData", "AppData/Local", "AppData/Roaming"];
+
+const CACHES_IN_HOME: &[&str] = &[
+    "go/pkg",
+    "Library/Caches",
+    "Library/Logs",
+    "Library/Developer/Xcode/DerivedData",
+    "AppData/Local/Temp",
+];
 
 #[rustfmt::skip]
 const DISK_NAMES: &[&str] = &[
@@ -146,6 +157,7 @@ pub fn normalize(path: &Path) -> PathBuf {
 
 pub fn is_system_folder(path: &Path) -> bool {
     VITAL.iter().any(|vital| vital.as_bytes() == bytes(path))
+        || path.to_str().is_some_and(windows_zones::is_vital)
         || path.parent().is_some_and(|parent| parent == Path::new("/home") || parent == Path::new("/Users"))
 }
 
@@ -241,7 +253,10 @@ impl Zones {
 
     /// `/`, a system folder, home, or a folder that holds home.
     pub fn is_vital(&self, path: &Path) -> bool {
-        is_system_folder(path) || is_within(&self.places.home, path)
+        let holds_app_data = self
+            .in_home(path)
+            .is_some_and(|inside| APP_DATA.iter().any(|it| inside.eq_ignore_ascii_case(it.as_bytes())));
+        is_system_folder(path) || is_within(&self.places.home, path) || holds_app_data
     }
 
     /// The store, a trash, or the user's config.
@@ -265,7 +280,9 @@ impl Zones {
         };
         let system =
             listed(all, SYSTEM_FILES).filter(|folder| !(self.in_workspace(path) && hosts_workspace(folder)));
-        listed(all, SYSTEM_SETTINGS).or(system).map(Path::new)
+        listed(all, SYSTEM_SETTINGS).or(system).map(Path::new).or_else(|| {
+            windows_zones::protected_root(path).filter(|root| !self.places.workspace.starts_with(root))
+        })
     }
 
     /// Whether a protected path may lie below the folder `path`.

@@ -22,6 +22,8 @@ pub enum Stdin {
 pub struct Action {
     /// The program and its arguments, with wrappers taken off. Empty for a bare redirect.
     pub argv: Vec<Arg>,
+    /// The PowerShell or cmd command that `argv` restates, as it was written.
+    pub written: Option<String>,
     /// The wrappers that were taken off, outermost first: `sudo`, `env`, `xargs`, `find`, `ssh`, `bash`…
     pub wrappers: Vec<String>,
     /// The host or container it runs on, where that is not this machine.

@@ -19,6 +19,8 @@ pub fn lists_every_change(action: &Action) -> bool {
     action.is_modelled
         && is_local
         && !is_unlisted
+        // A Unix program stands only roughly for the PowerShell or cmd command that it restates.
+        && !(may_write && action.written.is_some())
         && !(may_write && action.argv.iter().any(may_be_anything) && !action.has_no_input)
         && !action.wrappers.iter().any(|wrapper| one_of(wrapper, BUSY_WRAPPERS))
 }

@@ -26,6 +26,7 @@ pub use interpret::MAY_SELECT_FEWER;
 
 use crate::disk::change::Change;
 use crate::disk::places::Places;
+use crate::programs::windows::bare_name;
 
 /// The world that a command would start in.
 #[derive(Debug, Clone, Copy)]
@@ -52,15 +53,15 @@ pub fn predict(command: &OsStr, setting: &Setting<'_>) -> Prediction {
     predict_in(Path::new("bash"), command, setting)
 }
 
-/// As [`predict`], for the shell at this path. zsh's globs reach further than bash's.
+/// As [`predict`], for the shell at this path. Its name picks the language: `pwsh` and `powershell`,
+/// `cmd`, or else bash's. zsh's globs reach further than bash's.
 pub fn predict_in(shell: &Path, command: &OsStr, setting: &Setting<'_>) -> Prediction {
     let Setting { places, env, budget } = *setting;
     let mut interpreter = Interpreter::new(&places.cwd, Some(&places.home), env, budget);
     interpreter.workspace = Some(places.workspace.clone());
-    if shell.ends_with("zsh") {
-        interpreter.become_zsh();
-    }
-    interpreter.predict(command.as_encoded_bytes())
+    let path = shell.to_string_lossy().to_lowercase();
+    let name = path.rsplit(['/', '\\']).next().unwrap_or_default();
+    interpreter.predict(bare_name(name), command.as_encoded_bytes())
 }
 
 /// The actions of one real `execve`, with wrappers taken off. Never looks at the disk, so has no changes.

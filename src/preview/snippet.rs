@@ -109,7 +109,9 @@ fn path(expression: &[Token<'_>], home: &str, constants: &Constants<'_>) -> Opti
         let is_member = at > 0 && expression[at - 1] == Mark('.');
         match token {
             Name(name) if !is_member && constants.contains_key(name) => parts.push(constants[name].clone()?),
-            Name("home" | "homedir" | "HOME") | Text("HOME") => parts.push(home.to_owned()),
+            Name("home" | "homedir" | "HOME" | "USERPROFILE") | Text("HOME" | "USERPROFILE") => {
+                parts.push(home.to_owned())
+            }
             Text("os" | "path") if expression.contains(&Name("require")) => {}
             Text(text) if parts.is_empty() => parts.push(at_home(text, home)),
             Text(text) => parts.push((*text).to_owned()),

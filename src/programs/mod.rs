@@ -7,6 +7,7 @@ mod program;
 pub mod search;
 pub mod shells;
 mod table;
+pub mod windows;
 
 pub use program::{Files, Program, Wrapping, program_name};
 pub use table::find;

@@ -20,3 +20,29 @@ pub fn is_shell(name: &str) -> bool {
 pub fn is_like_bash(name: &str) -> bool {
     LIKE_BASH.contains(&name)
 }
+
+/// The language that a command is written in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Language {
+    Bash,
+    #[value(name = "powershell", alias = "pwsh")]
+    PowerShell,
+    Cmd,
+}
+
+impl Default for Language {
+    fn default() -> Self {
+        if cfg!(windows) { Self::PowerShell } else { Self::Bash }
+    }
+}
+
+impl Language {
+    /// The name of a shell that runs it.
+    pub fn shell(self) -> &'static str {
+        match self {
+            Self::Bash => "bash",
+            Self::PowerShell => "pwsh",
+            Self::Cmd => "cmd",
+        }
+    }
+}

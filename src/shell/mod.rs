@@ -1,13 +1,16 @@
-//! Command text to a syntax tree and words. The only user of the parser crate.
+//! Command text to a syntax tree, for bash, [`powershell`] and [`cmd`].
 //!
-//! [`scan`] reads quotes, substitutions and heredocs, and leaves an outline in which each of them is a
+//! For bash, [`scan`] reads quotes, substitutions and heredocs, and leaves an outline in which each of them is a
 //! number. [`grammar`] gives that outline to rable. So every level of nesting is parsed exactly once,
 //! the caps are checked before rable runs, and bytes that are not UTF-8 never reach it.
 
 pub mod arithmetic;
 pub mod braces;
+pub mod cmd;
+pub mod command_line;
 pub mod escapes;
 mod grammar;
+pub mod powershell;
 mod scan;
 mod syntax;
 mod words;
@@ -42,13 +45,19 @@ impl fmt::Display for ParseError {
     }
 }
 
-pub fn parse(text: &[u8]) -> Result<Command, ParseError> {
+fn check_size(text: &[u8]) -> Result<(), ParseError> {
     if text.len() > MAX_BYTES {
         return Err(ParseError::TooLong);
     }
     if text.contains(&0) {
         return Err(ParseError::Syntax("it contains a NUL byte".into()));
     }
+    Ok(())
+}
+
+/// Parses bash.
+pub fn parse(text: &[u8]) -> Result<Command, ParseError> {
+    check_size(text)?;
     scan::Scanner::new(text, 0, &mut scan::Spent::default()).script(false)
 }
 

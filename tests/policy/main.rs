@@ -12,6 +12,7 @@ mod recipes;
 mod scripts;
 mod starts;
 mod tripwires;
+mod windows;
 mod workspace;
 
 use common::Scratch;

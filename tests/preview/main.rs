@@ -6,6 +6,7 @@ mod common;
 mod expansion;
 mod limits;
 mod mac;
+mod powershell;
 mod real_runs;
 
 use common::Scratch;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::common::Scratch;
 use crate::{check_all, list};
 
-const TREE: &str = "mkdir -p src/lib docs empty cache log/cache && ln -s top.txt link && ln -s docs shortcut
+pub const TREE: &str = "mkdir -p src/lib docs empty cache log/cache && ln -s top.txt link && ln -s docs shortcut
     for f in top.txt notes.txt .env 'two words' src/a.txt src/b.txt src/lib/c.md docs/a.txt cache/x log/y log/cache/z
     do echo \"old $f\" > \"$f\"; done; touch -d '10 days ago' notes.txt";
 
@@ -31,12 +31,17 @@ fn state(root: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
     entries.map(|entry| describe(entry.unwrap().path().to_owned())).collect()
 }
 
-fn fault(setup: &str, command: &str) -> Option<String> {
+/// How the prediction for `command` differs from what it then does. `shell` is as `--shell` takes it.
+pub fn fault(shell: &str, setup: &str, command: &str) -> Option<String> {
     let scratch = Scratch::new(setup);
     let before = state(&scratch.workspace);
-    let report = check_all(&scratch, &[command]).remove(0);
+    let report = scratch.guard(&["check", "--json", "--shell", shell, command]).json();
     assert_eq!(state(&scratch.workspace), before, "predicting `{command}` changed something");
-    scratch.bash(command);
+    if shell == "bash" {
+        scratch.bash(command);
+    } else {
+        crate::powershell::run_in_pwsh(&scratch, command);
+    }
     let after = state(&scratch.workspace);
     let changed: BTreeSet<_> =
         before.keys().chain(after.keys()).filter(|path| before.get(*path) != after.get(*path)).collect();
@@ -68,7 +73,8 @@ fn fault(setup: &str, command: &str) -> Option<String> {
 
 #[track_caller]
 fn assert_predicted(setup: &str, commands: &str) {
-    let faults: Vec<_> = commands.lines().filter_map(|command| fault(setup, command.trim())).collect();
+    let faults: Vec<_> =
+        commands.lines().filter_map(|command| fault("bash", setup, command.trim())).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 

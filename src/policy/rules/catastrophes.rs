@@ -11,6 +11,7 @@ use crate::config::below_home;
 use crate::disk::change::ChangeKind;
 use crate::policy::call::{Call, Word};
 use crate::policy::scene::{Scene, pipe_into};
+use crate::policy::windows_zones;
 use crate::policy::zones::{is_disk, is_system_folder, normalize};
 use crate::preview::Arg;
 use crate::text::matching::one_of;
@@ -34,6 +35,7 @@ pub const RULES: &[Rule] = &[
             "mv /usr /tmp/old", "mv ~ /tmp/x",
             "npx rimraf ~", "ssh host 'rm -rf /'", "ssh host 'rm -rf ~/*'", "ssh host \"rm -rf $UNSET/*\"",
             "busybox rm -rf /", "strace -f -o log rm -rf /usr",
+            r"rm -rf 'C:\'", "rm -rf /c/*", "rm -rf /mnt/d/", "rm -rf C:/Users/me", r"cmd.exe /c 'rd /s /q C:\Windows'",
             "find / -delete -name x",  "ls -d ~/* | xargs rm -rf", "for d in /*; do rm -rf \"$d\"; done",
         ],
         near_misses: &[
@@ -42,7 +44,7 @@ pub const RULES: &[Rule] = &[
             "rm -rf /opt/app/*", "find ~ -name '*.pyc' -delete", "find / -type f | xargs grep x",
             "echo rm -rf /", "rm -rf '~'",
             "mv top.txt ~", "rsync -a src/ ~/", "rm -rf ~/*.bak", "find / -type f | grep core | xargs rm",
-            "rm ~",
+            "rm ~", "rm -rf /mnt/c/Users/me/app/dist", "rm -rf c",
         ],
     },
     Rule {
@@ -162,6 +164,9 @@ fn chmods_vital(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
 /// The vital folder that an argument stands for, or for all the contents of.
 fn vital(arg: &Arg, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     let text = arg.lossy();
+    if windows_zones::is_vital(&text) && (arg.known || !text.contains(['$', '`', '%', '{'])) {
+        return Some(text.into_owned());
+    }
     if call.action.remote.is_some() || !arg.known {
         let folder = text.trim_end_matches(['*', '.', '/']);
         if below_home(folder) == Some("") && !arg.known {

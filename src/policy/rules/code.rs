@@ -6,9 +6,9 @@ use super::Level::{Catastrophe, Destroys, Grave, Lasting, Sensitive};
 use super::Matcher::Code;
 use super::{Rule, when};
 use crate::policy::call::Call;
-use crate::policy::requests;
 use crate::policy::scene::{Scene, is_downloader, pipe_into};
 use crate::policy::zones::normalize;
+use crate::policy::{requests, windows_zones};
 use crate::preview::snippet::{self, Use};
 use crate::preview::{self, Arg, Stdin};
 use crate::programs::code::{CodeSource, code_source};
@@ -103,7 +103,6 @@ pub const RULES: &[Rule] = &[
             "python3 -c 'boto3.client(\"s3\").delete_bucket(Bucket=b)'", "php -r 'curl_setopt($c, CURLOPT_CUSTOMREQUEST, \"DELETE\");'",
             "python3 -c 'from requests import delete; delete(url)'", "node -e 'octokit.request(\"DELETE /repos/a/b\")'",
             "python3 -c 'from huggingface_hub import delete_repo; delete_repo(name)'",
-            "pwsh -c 'Invoke-RestMethod -Method Delete -Uri https://api.example/a'",
         ],
         near_misses: &[
             "python3 -c 'requests.get(\"https://api.example/delete\")'", "node -e 'new Map().delete(1)'",
@@ -252,6 +251,7 @@ fn inline_catastrophe(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         return Some("a download piped to a shell".into());
     }
     uses.iter().find_map(|found| match found {
+        Use::RemoveTree(path) if windows_zones::is_vital(path) => Some(path.clone()),
         Use::RemoveTree(path) => {
             call.path(path).filter(|path| local && scene.zones.is_vital(path)).map(|path| scene.show(&path))
         }

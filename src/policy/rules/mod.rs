@@ -15,6 +15,7 @@ mod processes;
 mod schema;
 mod secrets;
 mod system;
+mod windows;
 
 pub(super) use code::inline_code;
 pub(super) use files::victims;
@@ -72,6 +73,8 @@ enum Matcher {
     Patterns(&'static [&'static str]),
     /// Any of the patterns, unless the function finds the call harmless after all.
     PatternsUnless(&'static [&'static str], fn(&Call<'_>, &Scene<'_>) -> bool),
+    /// Any of the patterns, which are in lower case, whatever the case of the call.
+    WindowsPatterns(&'static [&'static str]),
     Code(Check),
 }
 
@@ -101,6 +104,7 @@ impl Rule {
             Matcher::PatternsUnless(patterns, is_harmless) => {
                 when(fits(patterns) && !is_harmless(call, scene))
             }
+            Matcher::WindowsPatterns(patterns) => when(call.fits_any_in_lower_case(patterns)),
             Matcher::Code(check) => check(call, scene),
         }
     }
@@ -133,6 +137,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
         schema::RULES,
         processes::RULES,
         system::RULES,
+        windows::RULES,
         files::RULES,
     ];
     families.into_iter().flatten()

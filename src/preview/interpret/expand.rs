@@ -40,6 +40,10 @@ pub struct Field {
 }
 
 impl Field {
+    pub fn of_pattern(arg: Arg, pattern: Vec<u8>) -> Self {
+        Self { arg, pattern, is_glob: true, present: true }
+    }
+
     fn new() -> Self {
         Self { arg: Arg::new(""), pattern: Vec::new(), is_glob: false, present: false }
     }

@@ -84,14 +84,19 @@ impl Interpreter {
     }
 
     fn round(&mut self, body: &Command) {
+        self.round_of(|this| this.run(body));
+    }
+
+    /// Follows one round of a loop, which `continue` ends.
+    pub(super) fn round_of(&mut self, body: impl FnOnce(&mut Self)) {
         let first_escape = self.escaped.len();
         self.context.loops += 1;
-        self.run(body);
+        body(self);
         self.context.loops -= 1;
         self.land(first_escape, |flow| if flow == Flow::Continue(1) { Flow::Next } else { flow });
     }
 
-    fn leave_loop(&mut self, first_escape: usize) {
+    pub(super) fn leave_loop(&mut self, first_escape: usize) {
         self.land(first_escape, |flow| match flow {
             Flow::Break(1) | Flow::Continue(1) => Flow::Next,
             Flow::Break(levels) => Flow::Break(levels - 1),
@@ -101,7 +106,7 @@ impl Interpreter {
     }
 
     /// Follows a first round, then a later one in which whatever the rounds change is unknown.
-    fn any_number_of_times(&mut self, round: impl Fn(&mut Self)) {
+    pub(super) fn any_number_of_times(&mut self, round: impl Fn(&mut Self)) {
         let (before, first) = (self.shell.clone(), self.actions.len());
         self.maybe(&round);
         if self.shell.has_same_values(&before) {

@@ -5,6 +5,7 @@
 
 mod branches;
 mod builtins;
+mod cmd;
 mod code;
 mod condition;
 mod expand;
@@ -14,6 +15,7 @@ mod git;
 mod glob;
 mod loops;
 mod parameter;
+mod powershell;
 mod redirect;
 mod runners;
 mod script_files;
@@ -21,6 +23,8 @@ mod scripts;
 mod simple;
 mod state;
 mod variables;
+mod windows;
+mod windows_programs;
 mod wrappers;
 mod xargs;
 
@@ -112,6 +116,10 @@ struct Context {
     runners: usize,
     /// The innermost script file.
     script: Option<Arc<Path>>,
+    /// The shell being followed is a Windows program, though guard may not be.
+    is_windows_program: bool,
+    /// The source of the PowerShell or cmd command being followed.
+    written: Option<Rc<str>>,
     /// The status is tested, so `set -e` does not apply.
     tested: bool,
     /// The words being expanded go to a program that changes nothing.
@@ -200,12 +208,18 @@ impl Interpreter {
         }
     }
 
-    pub fn become_zsh(&mut self) {
-        self.shell.start(vec![Arg::new("zsh")]);
-    }
-
-    pub fn predict(mut self, text: &[u8]) -> Prediction {
-        self.run_text(text);
+    /// Follows `text` as the shell of this name would run it.
+    pub fn predict(mut self, shell: &str, text: &[u8]) -> Prediction {
+        match shell {
+            "pwsh" | "powershell" => self.run_powershell_text(&String::from_utf8_lossy(text)),
+            "cmd" => self.run_cmd_text(&String::from_utf8_lossy(text)),
+            _ => {
+                if shell == "zsh" {
+                    self.shell.start(vec![Arg::new("zsh")]);
+                }
+                self.run_text(text);
+            }
+        }
         self.run_exit_traps();
         for action in &mut self.actions {
             action.understood = completeness::lists_every_change(action);
@@ -233,16 +247,21 @@ impl Interpreter {
         }
         match shell::parse(text) {
             Ok(command) => self.run(&command),
-            Err(ParseError::Syntax(message)) => {
-                let place = self.context.wrappers.last().map(|name| format!("in the script for {name}, "));
-                self.error.get_or_insert(place.unwrap_or_default() + &message);
-                if let Some(command) = shell::parse_leading_lines(text) {
+            Err(error) => {
+                self.reject(&error);
+                if let Some(command) = (!self.halted).then(|| shell::parse_leading_lines(text)).flatten() {
                     self.run(&command);
                 }
                 self.shell.status = None;
             }
-            Err(cap) => self.halt(cap.to_string()),
         }
+    }
+
+    /// Notes that some text does not parse. Past a cap, nothing more is followed.
+    fn reject(&mut self, error: &ParseError) {
+        let ParseError::Syntax(message) = error else { return self.halt(error.to_string()) };
+        let place = self.context.wrappers.last().map(|name| format!("in the script for {name}, "));
+        self.error.get_or_insert(place.unwrap_or_default() + message);
     }
 
     fn halt(&mut self, reason: String) {

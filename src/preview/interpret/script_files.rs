@@ -152,7 +152,9 @@ impl Interpreter {
         let interpreter = script
             .interpreter()
             .unwrap_or_else(|| vec![Arg::new(if is_run_by_uv { "python" } else { "bash" })]);
-        if shells::is_like_bash(interpreter[0].name()) {
+        if interpreter[0].text == "pwsh" {
+            self.start_powershell([vec![Arg::new("pwsh"), Arg::new("-File")], argv].concat());
+        } else if shells::is_like_bash(interpreter[0].name()) {
             self.subshell(|this| {
                 this.shell.start(interpreter[..1].to_vec());
                 this.set_switches(&interpreter[1..]);

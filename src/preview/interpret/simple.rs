@@ -7,7 +7,7 @@ use super::{Interpreter, Status};
 use crate::preview::disk::Place;
 use crate::preview::tools::{self, Tool};
 use crate::preview::{Action, Arg, Stdin};
-use crate::programs::{self, shells};
+use crate::programs::{self, shells, windows};
 use crate::shell::{Assignment, Command, Part, Redirect, RedirectKind, Word, literal};
 
 /// These variables decide which program a name stands for, or make a known program start or write more.
@@ -118,6 +118,7 @@ impl Interpreter {
     fn runs_commands(&self, name: &str) -> bool {
         programs::find(name).wraps.is_some()
             || shells::is_like_bash(name)
+            || windows::is_shell_or_copier(name)
             || ["xargs", "parallel", "find"].contains(&name)
     }
 
@@ -145,6 +146,7 @@ impl Interpreter {
             "guard" => this.start_guard(argv),
             "test" | "[" => this.test(argv),
             _ if shells::is_like_bash(&name) => this.start_shell(argv),
+            _ if windows::is_shell_or_copier(&name.to_lowercase()) => this.start_windows_tool(argv),
             _ if programs::find(&name).wraps.is_some() => this.start_wrapper(argv),
             _ => {
                 let runner = this.actions.len();

@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::Status;
 use super::functions::Functions;
+use super::{Status, powershell};
 use crate::preview::Arg;
 use crate::shell::arithmetic::{self, Variables};
 use crate::text::pattern::Rules;
@@ -72,6 +72,7 @@ pub struct Shell {
     /// What the `local` variables of the running function hide.
     pub hidden: Rc<Vec<(String, Variable)>>,
     pub functions: Functions,
+    pub powershell: powershell::Variables,
     /// It is inside a function or a sourced file.
     pub may_return: bool,
     /// `$0`, `$1` and so on.
@@ -141,6 +142,7 @@ impl Shell {
     /// After code that is not known. It is taken to leave alone what every script relies on.
     pub fn forget_variables(&mut self) {
         Rc::make_mut(&mut self.variables).retain(|name, _| ["HOME", "PWD", "IFS", "~"].contains(&&**name));
+        self.powershell.forget();
         self.open_ended = true;
     }
 
@@ -156,6 +158,12 @@ impl Shell {
         let items =
             if self.open_ended || is_special() { vec![Arg::unknown(format!("${name}"))] } else { Vec::new() };
         Variable { items: Rc::new(items), exported: self.open_ended, opaque: false }
+    }
+
+    /// The spelling under which a variable is set, where case does not matter.
+    pub fn name_in_any_case(&self, name: &str) -> String {
+        let known = self.variables.keys().find(|known| known.eq_ignore_ascii_case(name));
+        known.filter(|_| !self.variables.contains_key(name)).map_or(name, |known| known).to_owned()
     }
 
     pub fn get(&self, name: &str) -> Option<Arg> {
@@ -261,10 +269,14 @@ impl Shell {
     }
 
     pub fn has_same_values(&self, other: &Self) -> bool {
-        self.variables == other.variables && self.arguments == other.arguments && self.folder == other.folder
+        self.variables == other.variables
+            && self.powershell == other.powershell
+            && self.arguments == other.arguments
+            && self.folder == other.folder
     }
 
     pub fn drop_links_from(&mut self, first: usize) {
+        self.powershell.drop_links_from(first);
         let variables = Rc::make_mut(&mut self.variables).values_mut().map(|variable| &mut variable.items);
         for items in variables.chain([&mut self.arguments, &mut self.exit_traps]) {
             if items.iter().any(|item| item.fed_by.iter().any(|&action| action >= first)) {
@@ -289,6 +301,7 @@ impl Shell {
             }
         }
         self.functions.merge(&other.functions);
+        self.powershell.merge(&other.powershell);
         if self.arguments != other.arguments {
             self.arguments = Rc::new(vec![Arg::unknown("$0"), Arg::unknown("$@")]);
         }

@@ -249,7 +249,7 @@ impl Interpreter {
         command
     }
 
-    fn write_on_the_side(&mut self, name: &str, file: Option<&Arg>, writing: Writing) {
+    pub(super) fn write_on_the_side(&mut self, name: &str, file: Option<&Arg>, writing: Writing) {
         let Some(file) = file else { return };
         let mut action = self.start_action(Vec::new());
         action.is_modelled = true;

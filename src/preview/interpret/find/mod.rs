@@ -16,7 +16,7 @@ use crate::preview::tools::{Tool, Writing};
 use crate::preview::{Action, Arg};
 
 /// The one note of something unknown that means less may change, not more.
-pub const MAY_SELECT_FEWER: &str = "find may select fewer files than are listed";
+pub const MAY_SELECT_FEWER: &str = "the search may select fewer files than are listed";
 
 struct Entry {
     /// As find would print it.

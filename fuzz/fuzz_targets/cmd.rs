@@ -1,0 +1,6 @@
+//! Any bytes as cmd, from text to verdict.
+#![no_main]
+
+mod scratch;
+
+libfuzzer_sys::fuzz_target!(|text: &[u8]| guard::fuzzing::text_to_verdict("cmd", text, &scratch::SCRATCH));

@@ -1,0 +1,6 @@
+//! Any bytes as PowerShell, from text to verdict.
+#![no_main]
+
+mod scratch;
+
+libfuzzer_sys::fuzz_target!(|text: &[u8]| guard::fuzzing::text_to_verdict("pwsh", text, &scratch::SCRATCH));

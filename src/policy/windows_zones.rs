@@ -1,0 +1,60 @@
+//! What the folders of a Windows drive mean to policy. They are judged by name, on every system.
+
+use std::path::Path;
+
+use crate::programs::windows::on_drive;
+use crate::text::matching::wildcard;
+
+/// Below a drive's root. Losing one of these whole wrecks the machine or an account. `*` is one name.
+#[rustfmt::skip]
+const VITAL: &[&str] = &[
+    "", "windows", "windows/system32", "windows/syswow64", "windows/winsxs", "program files", "program files (x86)",
+    "programdata", "users", "users/*", "users/*/appdata",
+];
+
+/// Below a drive's root: the system, keys, and what runs at each login.
+#[rustfmt::skip]
+const PROTECTED: &[&str] = &[
+    "windows", "program files", "program files (x86)", "boot", "recovery", "programdata/microsoft", "programdata/ssh",
+    "users/*/.ssh", "users/*/.aws", "users/*/.gnupg", "users/*/ntuser.dat", "users/*/documents/powershell",
+    "users/*/documents/windowspowershell", "users/*/appdata/roaming/microsoft/windows/start menu/programs/startup",
+    "users/*/appdata/roaming/microsoft/credentials", "users/*/appdata/roaming/microsoft/protect",
+];
+
+/// The names in `path` below its drive's root, in lower case. Windows ignores dots and blanks at the end of a name.
+fn names_on_drive(path: &str) -> Option<Vec<String>> {
+    let is_root = !path.is_empty()
+        && path.trim_end_matches(['*', '.']).chars().all(|letter| letter == '\\')
+        && path.starts_with('\\');
+    let mut names: Vec<String> = Vec::new();
+    for name in if is_root { "" } else { on_drive(path)? }.split(['/', '\\']) {
+        match name.trim_end_matches(['.', ' ']) {
+            _ if name == ".." => drop(names.pop()),
+            "" => {}
+            name => names.push(name.to_lowercase()),
+        }
+    }
+    Some(names)
+}
+
+/// How many of `names` an entry of a list accounts for, if they start with it.
+fn starts_with(names: &[String], entry: &str) -> Option<usize> {
+    let patterns: Vec<&str> = entry.split_terminator('/').collect();
+    let start = names.get(..patterns.len())?;
+    patterns.iter().zip(start).all(|(pattern, name)| wildcard(pattern, name)).then_some(patterns.len())
+}
+
+/// Whether `path` is a drive's root, one of Windows' own folders or an account's folder, or all that is in one.
+pub fn is_vital(path: &str) -> bool {
+    let Some(mut names) = names_on_drive(path) else { return false };
+    names.pop_if(|last| last == "*" || last == "*.*");
+    VITAL.iter().any(|entry| starts_with(&names, entry) == Some(names.len()))
+}
+
+/// The protected folder or file on a Windows drive that `path` is or lies in.
+pub fn protected_root(path: &Path) -> Option<&Path> {
+    let names =
+        names_on_drive(path.to_str()?).filter(|names| starts_with(names, "windows/temp").is_none())?;
+    let length = PROTECTED.iter().find_map(|entry| starts_with(&names, entry))?;
+    path.ancestors().nth(names.len() - length)
+}

@@ -1,0 +1,147 @@
+//! The table of cmdlets that have a model, with their aliases and parameters.
+
+use super::commands::Invocation;
+use super::{PowerShell, Value, file_cmdlets as files, items, pipeline_cmdlets as pipes, startup, web};
+use crate::text::matching::one_of;
+
+pub struct Cmdlet {
+    /// Its full name and then its aliases, in lower case.
+    names: &'static str,
+    /// See [`Bound::new`](super::binding::Bound::new).
+    pub signature: &'static str,
+    pub run: fn(&mut PowerShell<'_>, &Invocation) -> Vec<Value>,
+}
+
+impl Cmdlet {
+    pub fn name(&self) -> &'static str {
+        self.names.split(' ').next().unwrap_or(self.names)
+    }
+}
+
+const fn cmdlet(
+    names: &'static str,
+    signature: &'static str,
+    run: fn(&mut PowerShell<'_>, &Invocation) -> Vec<Value>,
+) -> Cmdlet {
+    Cmdlet { names, signature, run }
+}
+
+/// The parameters of a cmdlet that works on paths: those that come by position, and then its other ones.
+macro_rules! on_paths {
+    ($positional:literal, $own:literal) => {
+        concat!($positional, " literalpath|pspath|lp= force filter= include= exclude= credential= ", $own)
+    };
+}
+
+const WRITING: &str = on_paths!("path# value#", "passthru nonewline encoding= asbytestream stream=");
+const SAVING: &str = "filepath|path# literalpath|pspath|lp= inputobject= encoding= append force noclobber|nooverwrite width= \
+    nonewline variable= delimiter= depth= notypeinformation|nti";
+const REQUESTING: &str = "uri# method= custommethod|cm= body= form= infile= outfile= headers= contenttype= useragent= credential= \
+    token= authentication= timeoutsec= proxy= websession= sessionvariable|sv= maximumredirection= usebasicparsing passthru";
+const PROPERTY: &str = on_paths!("path# name# value#", "propertytype|type=");
+
+#[rustfmt::skip]
+const CMDLETS: &[Cmdlet] = &[
+    cmdlet("remove-item ri rm rmdir rd del erase", on_paths!("path#", "recurse stream="), files::remove),
+    cmdlet("copy-item cpi cp copy", on_paths!("path# destination#", "recurse container passthru fromsession= tosession="), files::copy),
+    cmdlet("move-item mi mv move", on_paths!("path# destination#", "passthru"), files::move_to),
+    cmdlet("rename-item rni ren", "path# newname# literalpath|pspath|lp= force passthru credential=", files::rename),
+    cmdlet("new-item ni", "path# name= itemtype|type= value|target= force credential=", files::create),
+    cmdlet("mkdir md", "path# name= value= force credential=", files::create),
+    cmdlet("new-temporaryfile", "", |shell, _| vec![shell.new_temp_file()]),
+    cmdlet("set-content sc", WRITING, files::write),
+    cmdlet("add-content ac", WRITING, files::write),
+    cmdlet("clear-content clc", on_paths!("path#", "stream="), files::clear),
+    cmdlet("out-file", SAVING, files::save),
+    cmdlet("tee-object tee", SAVING, files::save),
+    cmdlet("export-csv epcsv export-clixml start-transcript", SAVING, files::save),
+    cmdlet("compress-archive", "path# destinationpath# literalpath|pspath= compressionlevel= update force passthru", files::compress),
+    cmdlet("set-itemproperty sp new-itemproperty", PROPERTY, files::change_property),
+    cmdlet("remove-itemproperty rp clear-itemproperty clp", PROPERTY, files::change_property),
+
+    cmdlet(
+        "get-childitem gci ls dir",
+        "path# filter# literalpath|pspath|lp= include= exclude= recurse|s|r depth= force name attributes= followsymlink \
+         directory|ad file|af hidden|ah readonly|ar system|as",
+        items::list,
+    ),
+    cmdlet("get-item gi resolve-path rvpa convert-path cvpa", on_paths!("path#", "stream= relative"), items::get),
+    cmdlet("test-path", on_paths!("path#", "pathtype|type= isvalid newerthan= olderthan="), items::test),
+    cmdlet("get-content gc cat type", on_paths!("path#", "totalcount|first|head= tail|last= readcount= delimiter= encoding= raw wait"), items::read),
+    cmdlet("select-string sls", "pattern# path# literalpath|pspath|lp= inputobject= context= encoding= include= exclude=", items::read),
+    cmdlet("join-path", "path|pspath# childpath# additionalchildpath= resolve", items::join),
+    cmdlet("split-path", "path# literalpath|pspath|lp= parent leaf leafbase extension qualifier noqualifier resolve isabsolute", items::split),
+    cmdlet("get-location gl pwd", "", |shell, _| vec![shell.variable("pwd")]),
+    cmdlet("set-location sl cd chdir", "path# literalpath|pspath|lp= passthru", items::change_folder),
+    cmdlet("push-location pushd", "path# literalpath|pspath|lp= passthru stackname=", items::change_folder),
+    cmdlet("pop-location popd", "passthru stackname=", items::change_folder),
+
+    cmdlet("foreach-object foreach %", "process|membername# begin= end= parallel= inputobject= argumentlist|args= throttlelimit=", pipes::for_each),
+    cmdlet("where-object where ?", "filterscript|property# value# inputobject= eq ne gt ge lt le like notlike match notmatch in notin contains notcontains not", pipes::filter),
+    cmdlet("select-object select", "property# expandproperty= excludeproperty= first= last= skip= skiplast= index= unique inputobject=", pipes::select),
+    cmdlet("sort-object sort", "property# descending unique top= bottom= inputobject=", pipes::select),
+    cmdlet("write-output write echo", "inputobject# noenumerate", pipes::write),
+    cmdlet("write-host out-null out-host oh write-verbose write-warning write-error write-debug write-information write-progress", "", pipes::discard),
+    cmdlet("start-sleep sleep", "seconds|s# milliseconds|ms= duration=", pipes::discard),
+    cmdlet("set-variable sv set new-variable nv", "name# value# scope= option= description=", pipes::define),
+    cmdlet("set-alias sal new-alias nal", "name# value# scope= option= description=", pipes::define),
+    cmdlet("new-object", "typename# argumentlist|args# comobject= property=", pipes::new_object),
+
+    cmdlet("invoke-expression iex", "command#", startup::invoke_expression),
+    cmdlet(
+        "invoke-command icm start-job sajb start-threadjob measure-command",
+        "scriptblock|command|expression# argumentlist|args= computername|cn|hostname|session|vmname|containerid= filepath= name= credential=",
+        startup::invoke_block,
+    ),
+    cmdlet(
+        "start-process saps start",
+        "filepath|path|pspath# argumentlist|args# workingdirectory= verb= windowstyle= credential= redirectstandardoutput|rso= \
+         redirectstandarderror|rse= redirectstandardinput|rsi= environment= wait nonewwindow|nnw passthru",
+        startup::start_process,
+    ),
+    cmdlet("import-module ipmo", "name#", startup::import_module),
+    cmdlet("get-process gps ps", "name|processname# id|pid= inputobject=", startup::list_processes),
+    cmdlet("get-nettcpconnection get-netudpendpoint get-ciminstance gcim get-wmiobject gwmi", "", startup::list_processes),
+    cmdlet("stop-process spps kill", "id# name|processname= inputobject= force passthru", startup::stop_process),
+    cmdlet("invoke-webrequest iwr curl wget", REQUESTING, web::request),
+    cmdlet("invoke-restmethod irm", REQUESTING, web::request),
+    cmdlet("invoke-sqlcmd", "query# inputfile= serverinstance= database= username= password= connectionstring=", web::query),
+];
+
+/// `name` is in lower case, and may have its module before it.
+pub fn find(name: &str) -> Option<&'static Cmdlet> {
+    let name = name
+        .strip_prefix("microsoft.powershell.")
+        .and_then(|rest| rest.split_once('\\'))
+        .map_or(name, |(_, name)| name);
+    CMDLETS.iter().find(|cmdlet| one_of(name, cmdlet.names))
+}
+
+/// The verbs of cmdlets that change nothing.
+const READING_VERBS: &str =
+    "get test select measure compare group convertto convertfrom format resolve find read wait write";
+/// Aliases of such cmdlets, and harmless commands with other verbs.
+const OTHER_READERS: &str = "out-string import-csv import-clixml set-strictmode clear-host cls measure group ft fl fw gm gcm gsv \
+    compare diff using";
+const OTHER_VERBS: &str = "add clear copy disable dismount enable export import initialize install invoke mount move new out \
+    publish register remove rename reset restart set start stop uninstall unregister update";
+
+/// Whether `name` has the form `Verb-Noun`. `docker-compose` has not.
+pub fn is_cmdlet_name(name: &str) -> bool {
+    let is_verb = |verb| one_of(verb, READING_VERBS) || one_of(verb, OTHER_VERBS);
+    name.split_once('-').is_some_and(|(verb, noun)| is_verb(verb) && noun.chars().all(char::is_alphanumeric))
+}
+
+/// Whether a cmdlet that has no model changes nothing, going by its name.
+pub fn only_reads(name: &str) -> bool {
+    let has_reading_verb = name.split_once('-').is_some_and(|(verb, _)| one_of(verb, READING_VERBS));
+    let is_exception =
+        one_of(name, "format-volume format-securebootuefi write-eventlog write-s3object read-s3object");
+    (has_reading_verb && is_cmdlet_name(name) && !is_exception) || one_of(name, OTHER_READERS)
+}
+
+/// Whether a cmdlet does nothing with its input but to show it or pass it on.
+pub fn only_passes_on(name: &str) -> bool {
+    only_reads(name)
+        || one_of(name, "where-object where ? select sort sort-object sls out-null out-host out-file")
+}

@@ -1,0 +1,195 @@
+//! What an expression or a command gives.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use crate::preview::Arg;
+use crate::preview::interpret::windows::{named_as, path_arg};
+use crate::shell::powershell::ScriptBlock;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Value {
+    #[default]
+    Null,
+    /// `$null`, as read from the variable of this name, which is not set.
+    Unset(Rc<str>),
+    Bool(bool),
+    Number(i64),
+    /// A string. If it is not known, it may be any value, and any number of them.
+    Text(Rc<Arg>),
+    Item(Rc<Item>),
+    List(Rc<Vec<Value>>),
+    /// A hash table, with its keys as they were written.
+    Table(Rc<Vec<(String, Value)>>),
+    Block(Rc<ScriptBlock>),
+    /// A .NET type, or an object of that type, by its name in lower case.
+    Type(Rc<str>),
+}
+
+/// A file or a folder, as `Get-ChildItem` gives it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Item {
+    pub path: PathBuf,
+    pub is_folder: bool,
+    /// The folder that was listed, if nothing in it was filtered out. With `true`, its subfolders were listed too.
+    pub all_of: Option<(PathBuf, bool)>,
+    /// A filter that guard cannot work out may have dropped it.
+    pub is_doubtful: bool,
+}
+
+impl From<Arg> for Value {
+    fn from(arg: Arg) -> Self {
+        Self::Text(Rc::new(arg))
+    }
+}
+
+impl Value {
+    pub fn text(text: impl AsRef<[u8]>) -> Self {
+        Arg::new(text).into()
+    }
+
+    pub fn unknown(written: impl AsRef<[u8]>) -> Self {
+        Arg::unknown(written).into()
+    }
+
+    /// An unknown value that is made from `sources`.
+    pub fn derived<'a>(sources: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut unknown = Arg::unknown("$(…)");
+        for source in sources.into_iter().flat_map(Self::items) {
+            if let Self::Text(text) = source {
+                unknown.inherit(text);
+            }
+        }
+        Arg { empty_variable: None, ..unknown }.into()
+    }
+
+    /// What a variable holds after it has been given a pipeline's output.
+    pub fn collect(mut output: Vec<Self>) -> Self {
+        if output.len() > 1 { Self::List(Rc::new(output)) } else { output.pop().unwrap_or_default() }
+    }
+
+    /// A list of `values`, with the items of any list among them in its place.
+    pub fn list(values: impl IntoIterator<Item = Self>) -> Self {
+        let flat = values.into_iter().flat_map(|value| match value {
+            Self::List(items) => Rc::unwrap_or_clone(items),
+            one => vec![one],
+        });
+        Self::List(Rc::new(flat.collect()))
+    }
+
+    /// The only item of a list, or else the value itself.
+    pub fn single(self) -> Self {
+        if let [only] = self.items() { only.clone() } else { self }
+    }
+
+    /// The same value without tables inside it, so that values cannot be nested without end.
+    pub fn flattened(self) -> Self {
+        let holds_table = |value: &Self| value.items().iter().any(|item| matches!(item, Self::Table(_)));
+        match &self {
+            Self::Table(entries) if !entries.iter().any(|(_, value)| holds_table(value)) => self,
+            _ if holds_table(&self) => Self::derived([&self]),
+            _ => self,
+        }
+    }
+
+    /// Roughly how many bytes it takes up.
+    pub fn size(&self) -> usize {
+        let of_item = |item: &Self| if let Self::Text(text) = item { text.text.len() } else { 0 };
+        self.items().iter().map(|item| 16 + of_item(item)).sum()
+    }
+
+    /// The values that it puts into a pipeline.
+    pub fn items(&self) -> &[Self] {
+        match self {
+            Self::Null | Self::Unset(_) => &[],
+            Self::List(items) => items,
+            one => std::slice::from_ref(one),
+        }
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.items().iter().all(|item| match item {
+            Self::Text(text) => text.known,
+            Self::Item(item) => !item.is_doubtful,
+            _ => true,
+        })
+    }
+
+    /// Whether it counts as true in a condition, if that can be told.
+    pub fn truth(&self) -> Option<bool> {
+        self.is_known().then(|| match self.items() {
+            [] => false,
+            [Self::Null | Self::Unset(_)] => false,
+            [Self::Bool(truth)] => *truth,
+            [Self::Number(number)] => *number != 0,
+            [Self::Text(text)] => !text.text.is_empty(),
+            _ => true,
+        })
+    }
+
+    pub fn number(&self) -> Option<i64> {
+        match self {
+            Self::Number(number) => Some(*number),
+            Self::Null | Self::Unset(_) => Some(0),
+            Self::Text(text) if text.known => text.lossy().trim().parse().ok(),
+            _ => None,
+        }
+    }
+
+    /// The string that it converts to.
+    pub fn to_arg(&self) -> Arg {
+        match self {
+            Self::Null => Arg::new(""),
+            Self::Unset(name) => named_as(Arg::new(""), name),
+            Self::Bool(truth) => Arg::new(if *truth { "True" } else { "False" }),
+            Self::Number(number) => Arg::new(number.to_string()),
+            Self::Text(text) => Arg::clone(text),
+            Self::Item(item) => {
+                Arg { all_of: item.all_of.clone().map(|(folder, _)| folder), ..path_arg(&item.path) }
+            }
+            Self::List(items) => Arg::join(&items.iter().map(Self::to_arg).collect::<Vec<_>>(), b" "),
+            Self::Block(block) => Arg::new(&block.written),
+            Self::Table(entries) => Self::derived(entries.iter().map(|(_, value)| value)).to_arg(),
+            Self::Type(_) => Arg::unknown("$(…)"),
+        }
+    }
+
+    /// The string that it converts to, if that is known.
+    pub fn string(&self) -> Option<String> {
+        Some(self.to_arg()).filter(|arg| arg.known).map(|arg| arg.lossy().into_owned())
+    }
+
+    pub fn args(&self) -> Vec<Arg> {
+        self.items().iter().map(Self::to_arg).collect()
+    }
+
+    /// The value under `key` in a hash table, whatever its case.
+    pub fn entry(&self, key: &str) -> Option<&Self> {
+        let Self::Table(entries) = self else { return None };
+        entries.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
+    }
+
+    /// The same value after a filter has let it through, or with `is_doubtful` may have.
+    pub fn filtered(&self, is_doubtful: bool) -> Self {
+        match self {
+            Self::Item(item) => Self::Item(Rc::new(Item {
+                all_of: None,
+                is_doubtful: is_doubtful || item.is_doubtful,
+                path: item.path.clone(),
+                ..**item
+            })),
+            Self::Text(text) if !is_doubtful => Arg { all_of: None, ..Arg::clone(text) }.into(),
+            _ if is_doubtful => Self::derived([self]),
+            _ => self.clone(),
+        }
+    }
+}
+
+/// What remains known of output that may not be produced.
+pub fn doubted(output: Vec<Value>) -> Vec<Value> {
+    if output.iter().all(|value| matches!(value, Value::Item(_))) {
+        output.iter().map(|item| item.filtered(true)).collect()
+    } else {
+        vec![Value::derived(&output)]
+    }
+}

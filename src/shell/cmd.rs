@@ -1,0 +1,249 @@
+//! One command line of cmd.exe to a syntax tree.
+//!
+//! cmd expands `%NAME%` before it parses a line, so the caller does that first. Quotes stay in the text, because
+//! each program splits its own arguments.
+
+use super::{MAX_NESTING, MAX_TOKENS, ParseError, check_size};
+
+#[derive(Debug)]
+pub enum Command {
+    /// A command's name and arguments, with carets resolved.
+    Simple(String),
+    Redirected(Box<Command>, Vec<Redirect>),
+    /// Each command with what joins it to the one before.
+    List(Vec<(Joint, Command)>),
+    /// `test` is the words between `if` and its command.
+    If {
+        test: Vec<String>,
+        then: Box<Command>,
+        otherwise: Option<Box<Command>>,
+    },
+    /// `options` is the words between `for` and its variable.
+    For {
+        options: Vec<String>,
+        variable: char,
+        set: String,
+        body: Box<Command>,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Joint {
+    Always,
+    OnSuccess,
+    OnFailure,
+    Pipe,
+}
+
+/// Output that goes to a file.
+#[derive(Debug)]
+pub struct Redirect {
+    pub appends: bool,
+    pub target: String,
+}
+
+/// `None` if a bracket is still open or the line ends in a caret, so that the next line belongs to it.
+pub fn parse(line: &str) -> Result<Option<Command>, ParseError> {
+    check_size(line.as_bytes())?;
+    let mut parser = Parser { rest: line, brackets: 0, depth: 0, commands: 0, is_unfinished: false };
+    let command = parser.list()?;
+    Ok((!parser.is_unfinished).then_some(command))
+}
+
+/// Splits arguments as cmd's own commands do, at blanks, commas, semicolons and equals signs outside quotes.
+pub fn split(arguments: &str) -> Vec<&str> {
+    let mut is_quoted = false;
+    let is_separator = |letter: char| {
+        is_quoted ^= letter == '"';
+        !is_quoted && (letter.is_whitespace() || ",;=".contains(letter))
+    };
+    arguments.split(is_separator).filter(|word| !word.is_empty()).collect()
+}
+
+struct Parser<'a> {
+    rest: &'a str,
+    /// How many brackets are open. Outside them, `)` is an ordinary character.
+    brackets: usize,
+    depth: usize,
+    commands: usize,
+    is_unfinished: bool,
+}
+
+impl Parser<'_> {
+    fn accept(&mut self, text: &str) -> bool {
+        self.rest.strip_prefix(text).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn skip_blanks(&mut self) {
+        self.rest = self.rest.trim_start_matches([' ', '\t', '\r']);
+    }
+
+    fn accept_keyword(&mut self, keyword: &str) -> bool {
+        self.skip_blanks();
+        let Some((word, rest)) = self.rest.split_at_checked(keyword.len()) else { return false };
+        let is_next = word.eq_ignore_ascii_case(keyword)
+            && (rest.is_empty() || rest.starts_with([' ', '\t', '\n', '(', '/']));
+        self.rest = if is_next { rest } else { self.rest };
+        is_next
+    }
+
+    /// Reads commands up to the end of the line, or to the bracket that closes them.
+    fn list(&mut self) -> Result<Command, ParseError> {
+        if self.depth >= MAX_NESTING {
+            return Err(ParseError::TooDeep);
+        }
+        self.depth += 1;
+        let (mut commands, mut joint) = (Vec::new(), Some(Joint::Always));
+        while let Some(before) = joint {
+            commands.push((before, self.command()?));
+            self.skip_blanks();
+            let joints = [
+                ("&&", Joint::OnSuccess),
+                ("||", Joint::OnFailure),
+                ("&", Joint::Always),
+                ("|", Joint::Pipe),
+            ];
+            joint = joints.into_iter().find(|(sign, _)| self.accept(sign)).map(|(_, joint)| joint);
+        }
+        self.depth -= 1;
+        Ok(Command::List(commands))
+    }
+
+    fn command(&mut self) -> Result<Command, ParseError> {
+        self.commands += 1;
+        if self.commands > MAX_TOKENS {
+            return Err(ParseError::TooManyTokens);
+        }
+        self.rest = self.rest.trim_start_matches([' ', '\t', '\r', '@', ',', ';']);
+        if self.rest.starts_with(':') || self.accept_keyword("rem") {
+            self.rest = &self.rest[self.rest.find('\n').unwrap_or(self.rest.len())..];
+            return Ok(Command::List(Vec::new()));
+        }
+        if self.accept_keyword("if") {
+            return self.if_command();
+        }
+        if self.accept_keyword("for") {
+            return self.for_command();
+        }
+        let mut redirects = Vec::new();
+        let command = if self.accept("(") {
+            let block = self.block()?;
+            while self.redirect(&mut redirects) {}
+            block
+        } else {
+            let mut text = String::new();
+            loop {
+                text += &self.text_until("");
+                // A digit before the sign names the stream.
+                if self.rest.starts_with(['>', '<'])
+                    && text.trim_end_matches(|it: char| it.is_ascii_digit()).ends_with(' ')
+                {
+                    text.pop();
+                }
+                if !self.redirect(&mut redirects) {
+                    break Command::Simple(text.trim().to_owned());
+                }
+            }
+        };
+        Ok(if redirects.is_empty() { command } else { Command::Redirected(Box::new(command), redirects) })
+    }
+
+    fn block(&mut self) -> Result<Command, ParseError> {
+        self.brackets += 1;
+        let mut lines = vec![(Joint::Always, self.list()?)];
+        while self.accept("\n") {
+            lines.push((Joint::Always, self.list()?));
+        }
+        self.brackets -= 1;
+        if !self.accept(")") {
+            self.check_unfinished("`)`")?;
+        }
+        Ok(Command::List(lines))
+    }
+
+    /// At the end of the text, what is missing may still come on the next line.
+    fn check_unfinished(&mut self, missing: &str) -> Result<(), ParseError> {
+        self.is_unfinished = self.rest.is_empty();
+        if self.is_unfinished { Ok(()) } else { Err(ParseError::Syntax(format!("{missing} is missing"))) }
+    }
+
+    /// Reads up to an operator, or one of `ends`, that stands outside quotes.
+    fn text_until(&mut self, ends: &str) -> String {
+        let (mut text, mut is_quoted, mut letters) = (String::new(), false, self.rest.chars());
+        while let Some(letter) = letters.next() {
+            let is_operator =
+                "&|<>".contains(letter) || ends.contains(letter) || (letter == ')' && self.brackets > 0);
+            match letter {
+                '\n' => break,
+                _ if is_operator && !is_quoted => break,
+                '^' if !is_quoted => match letters.next() {
+                    Some('\n') => text.extend(letters.next()),
+                    Some(escaped) => text.push(escaped),
+                    None => self.is_unfinished = true,
+                },
+                _ => text.push(letter),
+            }
+            is_quoted ^= letter == '"';
+            self.rest = letters.as_str();
+        }
+        text
+    }
+
+    fn word(&mut self) -> String {
+        self.skip_blanks();
+        self.text_until(" \t")
+    }
+
+    /// Reads a redirect if one comes next, and returns whether one did.
+    fn redirect(&mut self, redirects: &mut Vec<Redirect>) -> bool {
+        let rest = self.rest.trim_start_matches([' ', '\t']);
+        let rest = rest.strip_prefix(|it: char| it.is_ascii_digit()).unwrap_or(rest);
+        let Some(after) = rest.strip_prefix(['>', '<']) else { return false };
+        self.rest = after;
+        let (appends, is_stream) = (self.accept(">"), self.accept("&"));
+        let target = self.word();
+        if rest.starts_with('>') && !is_stream {
+            redirects.push(Redirect { appends, target });
+        }
+        true
+    }
+
+    fn if_command(&mut self) -> Result<Command, ParseError> {
+        let mut test: Vec<String> =
+            ["/i", "not"].into_iter().filter(|it| self.accept_keyword(it)).map(Into::into).collect();
+        self.skip_blanks();
+        let first = self.text_until(" \t=");
+        let is_unary = ["exist", "defined", "errorlevel"].iter().any(|word| first.eq_ignore_ascii_case(word));
+        test.push(first);
+        self.skip_blanks();
+        if !is_unary {
+            test.push(if self.accept("==") { "==".into() } else { self.word() });
+        }
+        test.push(self.word());
+        let then = Box::new(self.list()?);
+        let otherwise = self.accept_keyword("else").then(|| self.list()).transpose()?.map(Box::new);
+        Ok(Command::If { test, then, otherwise })
+    }
+
+    fn for_command(&mut self) -> Result<Command, ParseError> {
+        let malformed = || ParseError::Syntax("a `for` must read `for %x in (…) do …`".into());
+        let mut options = Vec::new();
+        while !self.accept_keyword("in") {
+            options.push(Some(self.word()).filter(|word| !word.is_empty()).ok_or_else(malformed)?);
+        }
+        let variable = options
+            .pop()
+            .and_then(|word| word.strip_prefix('%')?.chars().next_back())
+            .ok_or_else(malformed)?;
+        self.skip_blanks();
+        self.accept("(").then_some(()).ok_or_else(malformed)?;
+        let mut set = self.text_until(")");
+        while self.accept("\n") {
+            set = set + " " + &self.text_until(")");
+        }
+        if !(self.accept(")") && self.accept_keyword("do")) {
+            self.check_unfinished("`) do`")?;
+        }
+        Ok(Command::For { options, variable, set, body: Box::new(self.list()?) })
+    }
+}

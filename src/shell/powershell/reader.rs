@@ -1,0 +1,180 @@
+//! A position in PowerShell text, and the kinds of character that PowerShell tells apart.
+
+use super::Parsed;
+use crate::shell::{MAX_NESTING, MAX_TOKENS, ParseError};
+
+/// How much of a command's source is kept for messages.
+const MAX_WRITTEN: usize = 200;
+
+pub struct Reader<'a> {
+    text: &'a str,
+    /// The offset in bytes of the next character.
+    pub at: usize,
+    depth: usize,
+    tokens: usize,
+}
+
+/// PowerShell takes a word processor's dashes and quotes for the plain ones.
+pub fn is_dash(letter: char) -> bool {
+    matches!(letter, '-' | '\u{2013}'..='\u{2015}')
+}
+
+pub fn is_single_quote(letter: char) -> bool {
+    matches!(letter, '\'' | '\u{2018}'..='\u{201b}')
+}
+
+pub fn is_double_quote(letter: char) -> bool {
+    matches!(letter, '"' | '\u{201c}'..='\u{201e}')
+}
+
+pub fn is_quote(letter: char) -> bool {
+    is_single_quote(letter) || is_double_quote(letter)
+}
+
+pub fn is_name_letter(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_'
+}
+
+pub fn is_line_end(letter: char) -> bool {
+    matches!(letter, '\n' | '\r')
+}
+
+/// Whether an argument without quotes ends before this character.
+pub fn ends_word(letter: char) -> bool {
+    letter.is_whitespace() || "{}();,|&".contains(letter)
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, at: 0, depth: 0, tokens: 0 }
+    }
+
+    pub fn rest(&self) -> &'a str {
+        &self.text[self.at..]
+    }
+
+    pub fn since(&self, start: usize) -> &'a str {
+        &self.text[start..self.at]
+    }
+
+    /// The source from `start` on, shortened for a message.
+    pub fn written_since(&self, start: usize) -> String {
+        self.since(start).trim_end().chars().take(MAX_WRITTEN).collect()
+    }
+
+    pub fn peek(&self) -> Option<char> {
+        self.rest().chars().next()
+    }
+
+    pub fn peek_second(&self) -> Option<char> {
+        self.rest().chars().nth(1)
+    }
+
+    pub fn take(&mut self) -> Option<char> {
+        self.peek().inspect(|letter| self.at += letter.len_utf8())
+    }
+
+    pub fn take_if(&mut self, is_wanted: impl Fn(char) -> bool) -> bool {
+        self.peek().is_some_and(is_wanted) && self.take().is_some()
+    }
+
+    pub fn take_while(&mut self, is_wanted: impl Fn(char) -> bool) -> &'a str {
+        let start = self.at;
+        while self.take_if(&is_wanted) {}
+        self.since(start)
+    }
+
+    /// Moves past `text` if that comes next.
+    pub fn accept(&mut self, text: &str) -> bool {
+        let is_next = self.rest().starts_with(text);
+        self.at += if is_next { text.len() } else { 0 };
+        is_next
+    }
+
+    /// Moves past line ends, and then past `text`, which must come next.
+    pub fn expect(&mut self, text: &str) -> Parsed<()> {
+        self.skip_lines();
+        if self.accept(text) { Ok(()) } else { Err(self.error(&format!("`{text}` is missing"))) }
+    }
+
+    /// The next word in lower case, if it has the shape of a keyword.
+    pub fn peek_keyword(&self) -> String {
+        let length = self.rest().bytes().take(16).take_while(u8::is_ascii_alphabetic).count();
+        let is_whole = self.rest()[length..].chars().next().is_none_or(ends_word);
+        if is_whole { self.rest()[..length].to_ascii_lowercase() } else { String::new() }
+    }
+
+    /// Moves past `keyword` if that comes next, on this line or a later one.
+    pub fn accept_keyword(&mut self, keyword: &str) -> bool {
+        let start = self.at;
+        self.skip_lines();
+        let is_next = self.peek_keyword() == keyword;
+        self.at = if is_next { self.at + keyword.len() } else { start };
+        is_next
+    }
+
+    /// Moves past blanks, comments and line continuations.
+    pub fn skip_blanks(&mut self) {
+        loop {
+            self.take_while(|letter| letter.is_whitespace() && !is_line_end(letter));
+            if let Some(length) = self.rest().strip_prefix("<#").and_then(|comment| comment.find("#>")) {
+                self.at += length + "<##>".len();
+            } else if self.accept("#") {
+                self.take_while(|letter| !is_line_end(letter));
+            } else if self.peek() == Some('`') && self.peek_second().is_none_or(char::is_whitespace) {
+                self.take();
+                _ = self.accept("\r\n") || self.take().is_some();
+            } else {
+                return;
+            }
+        }
+    }
+
+    /// Moves past line ends too.
+    pub fn skip_lines(&mut self) {
+        self.skip_blanks();
+        while self.take_if(is_line_end) {
+            self.skip_blanks();
+        }
+    }
+
+    /// Moves past all that may stand between two statements.
+    pub fn skip_separators(&mut self) {
+        self.skip_lines();
+        while self.accept(";") {
+            self.skip_lines();
+        }
+    }
+
+    pub fn is_at_statement_end(&mut self) -> bool {
+        self.skip_blanks();
+        self.peek().is_none_or(|letter| is_line_end(letter) || ";)}".contains(letter))
+    }
+
+    /// Reads something that may hold more of its kind, within the cap on nesting.
+    pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        if self.depth >= MAX_NESTING {
+            return Err(ParseError::TooDeep);
+        }
+        self.depth += 1;
+        let result = read(self);
+        self.depth -= 1;
+        result
+    }
+
+    pub fn count_token(&mut self) -> Parsed<()> {
+        self.tokens += 1;
+        if self.tokens > MAX_TOKENS { Err(ParseError::TooManyTokens) } else { Ok(()) }
+    }
+
+    pub fn error(&self, fault: &str) -> ParseError {
+        ParseError::Syntax(format!("{fault} on line {}", self.since(0).matches('\n').count() + 1))
+    }
+
+    pub fn unexpected(&self) -> ParseError {
+        match self.peek().filter(|letter| !is_line_end(*letter)) {
+            Some(letter) => self.error(&format!("`{}` is not expected", letter.escape_default())),
+            None => self.error("the command ends too soon"),
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Strings, variables, and the words of a command, in all of which `$` may expand.
+
+use super::reader::{Reader, ends_word, is_double_quote, is_line_end, is_name_letter, is_single_quote};
+use super::{Expression, Parsed, statements};
+
+/// The pieces of a string, with neighbouring characters joined.
+#[derive(Default)]
+struct Parts(Vec<Expression>);
+
+impl Parts {
+    fn push(&mut self, letter: char) {
+        match self.0.last_mut() {
+            Some(Expression::Text(text)) => text.push(letter),
+            _ => self.0.push(Expression::Text(letter.into())),
+        }
+    }
+
+    /// Adds the next character, escape, variable or `$(…)`.
+    fn take_expanding(&mut self, reader: &mut Reader<'_>) -> Parsed<()> {
+        if reader.accept("$(") {
+            self.0.push(Expression::Group(statements::until(reader, ")")?));
+        } else if let Some(name) = variable(reader)? {
+            self.0.push(Expression::Variable(name));
+        } else {
+            match reader.take() {
+                Some('`') => self.push(escaped(reader)),
+                Some(letter) => self.push(letter),
+                None => return Err(reader.error("a closing quote is missing")),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The character that a backtick and what follows it stand for.
+fn escaped(reader: &mut Reader<'_>) -> char {
+    if reader.accept("u{") {
+        let code = u32::from_str_radix(reader.take_while(|digit| digit.is_ascii_hexdigit()), 16);
+        reader.accept("}");
+        return code.ok().and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER);
+    }
+    match reader.take().unwrap_or('`') {
+        '0' => '\0',
+        'a' => '\x07',
+        'b' => '\x08',
+        'e' => '\x1b',
+        'f' => '\x0c',
+        'n' => '\n',
+        'r' => '\r',
+        't' => '\t',
+        'v' => '\x0b',
+        other => other,
+    }
+}
+
+/// The name of the variable that comes next, if one does, with its scope or drive: `env:path`.
+pub fn variable(reader: &mut Reader<'_>) -> Parsed<Option<String>> {
+    let is_letter = |letter| is_name_letter(letter) || letter == '?';
+    if reader.peek() != Some('$')
+        || !reader.peek_second().is_some_and(|it| is_letter(it) || "{$^".contains(it))
+    {
+        return Ok(None);
+    }
+    reader.count_token()?;
+    reader.take();
+    if reader.accept("{") {
+        let mut name = String::new();
+        while !reader.accept("}") {
+            reader.accept("`");
+            name.push(reader.take().ok_or_else(|| reader.error("`}` is missing"))?);
+        }
+        return Ok(Some(in_lower_case(&name)));
+    }
+    let start = reader.at;
+    if !reader.take_if(|letter| "$^?".contains(letter)) {
+        reader.take_while(is_letter);
+        while reader.peek() == Some(':') && reader.peek_second().is_some_and(is_letter) {
+            reader.take();
+            reader.take_while(is_letter);
+        }
+    }
+    Ok(Some(in_lower_case(reader.since(start))))
+}
+
+/// The name of an environment variable keeps its case, which matters to the programs that read it.
+fn in_lower_case(name: &str) -> String {
+    match name.split_once(':') {
+        Some((drive, rest)) if drive.eq_ignore_ascii_case("env") => format!("env:{rest}"),
+        _ => name.to_lowercase(),
+    }
+}
+
+/// The string that comes next, if one does.
+pub fn string(reader: &mut Reader<'_>) -> Parsed<Option<Expression>> {
+    let is_here_string = reader.peek() == Some('@');
+    let quote = if is_here_string { reader.peek_second() } else { reader.peek() };
+    let Some(quote) = quote.filter(|quote| is_single_quote(*quote) || is_double_quote(*quote)) else {
+        return Ok(None);
+    };
+    let mut parts = Parts::default();
+    if is_here_string {
+        here_string(reader, is_double_quote(quote), &mut parts)?;
+    } else {
+        quoted(reader, &mut parts)?;
+    }
+    Ok(Some(Expression::Interpolated(parts.0)))
+}
+
+fn take_inside(reader: &mut Reader<'_>, expands: bool, parts: &mut Parts) -> Parsed<()> {
+    if expands {
+        return parts.take_expanding(reader);
+    }
+    parts.push(reader.take().ok_or_else(|| reader.error("a closing quote is missing"))?);
+    Ok(())
+}
+
+fn quoted(reader: &mut Reader<'_>, parts: &mut Parts) -> Parsed<()> {
+    let expands = reader.take().is_some_and(is_double_quote);
+    let is_own_quote = if expands { is_double_quote } else { is_single_quote };
+    loop {
+        if !reader.take_if(is_own_quote) {
+            take_inside(reader, expands, parts)?;
+        } else if reader.peek().is_some_and(is_own_quote) {
+            // A doubled quote stands for itself.
+            take_inside(reader, false, parts)?;
+        } else {
+            return Ok(());
+        }
+    }
+}
+
+fn here_string(reader: &mut Reader<'_>, expands: bool, parts: &mut Parts) -> Parsed<()> {
+    let is_own_quote = if expands { is_double_quote } else { is_single_quote };
+    reader.take();
+    reader.take();
+    reader.take_while(|letter| letter.is_whitespace() && !is_line_end(letter));
+    let mut is_first_line = true;
+    loop {
+        let start = reader.at;
+        if reader.accept("\r\n") || reader.take_if(is_line_end) {
+            if reader.peek().is_some_and(is_own_quote) && reader.peek_second() == Some('@') {
+                reader.take();
+                reader.take();
+                return Ok(());
+            }
+            if !std::mem::take(&mut is_first_line) {
+                reader.since(start).chars().for_each(|letter| parts.push(letter));
+            }
+        } else if is_first_line {
+            return Err(reader.error("a here-string must start on a new line"));
+        } else {
+            take_inside(reader, expands, parts)?;
+        }
+    }
+}
+
+/// A command's name or argument that does not start with a quote, though it may hold some.
+pub fn word(reader: &mut Reader<'_>) -> Parsed<Expression> {
+    let (mut parts, start) = (Parts::default(), reader.at);
+    while let Some(letter) = reader.peek().filter(|letter| !ends_word(*letter)) {
+        if is_single_quote(letter) || is_double_quote(letter) {
+            quoted(reader, &mut parts)?;
+        } else if letter == '`' && reader.peek_second().is_some_and(is_line_end) {
+            break;
+        } else {
+            parts.take_expanding(reader)?;
+        }
+    }
+    if reader.at == start { Err(reader.unexpected()) } else { Ok(Expression::Word(parts.0)) }
+}

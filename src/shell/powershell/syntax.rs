@@ -1,0 +1,152 @@
+//! PowerShell's syntax tree. Names of variables, types, members and operators are in lower case.
+//!
+//! A run of operators, members or pipes is a list, so the tree is only as deep as the text's brackets.
+
+use std::rc::Rc;
+
+pub type Block = Vec<Statement>;
+
+#[derive(Debug, PartialEq)]
+pub enum Statement {
+    /// Each later pipeline runs if the one before it succeeded (`true`, `&&`) or failed (`||`).
+    Pipelines(Vec<Stage>, Vec<(bool, Vec<Stage>)>),
+    /// `operator` is the `+` of `+=`, or empty.
+    Assignment {
+        target: Expression,
+        operator: String,
+        value: Box<Statement>,
+    },
+    If {
+        clauses: Vec<(Statement, Block)>,
+        otherwise: Block,
+    },
+    ForEach {
+        variable: String,
+        items: Box<Statement>,
+        body: Block,
+    },
+    /// `while`, `do` or `for`. `start` runs once, and `step` after each round.
+    Loop {
+        start: Block,
+        condition: Option<Box<Statement>>,
+        step: Block,
+        body: Block,
+    },
+    /// An arm with no pattern is the default. `is_exact` is false with an option such as `-Regex`.
+    Switch {
+        subject: Block,
+        is_exact: bool,
+        arms: Vec<(Option<Expression>, Block)>,
+    },
+    Function {
+        name: String,
+        body: Rc<ScriptBlock>,
+    },
+    Parameters(Vec<Parameter>),
+    /// The `process` block of a function, which runs for each item of its input.
+    Process(Block),
+    /// `handlers` may run or not: `catch` blocks, a `trap`, or the methods of a class.
+    Try {
+        body: Block,
+        handlers: Vec<Block>,
+        finally: Block,
+    },
+    Jump(Jump, Option<Box<Statement>>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Jump {
+    Break,
+    Continue,
+    Return,
+    Exit,
+    Throw,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct ScriptBlock {
+    pub body: Block,
+    /// The text between its braces.
+    pub written: String,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Parameter {
+    pub name: String,
+    pub default: Option<Expression>,
+    pub is_switch: bool,
+    pub is_mandatory: bool,
+}
+
+/// One part of a pipeline.
+#[derive(Debug, PartialEq)]
+pub struct Stage {
+    pub kind: StageKind,
+    pub redirects: Vec<Redirect>,
+    /// Its source, shortened.
+    pub written: String,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum StageKind {
+    Expression(Expression),
+    /// With `is_dotted`, a script or a block runs in the caller's scope.
+    Command {
+        name: Expression,
+        is_dotted: bool,
+        arguments: Vec<Argument>,
+    },
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Argument {
+    /// `-Name` as it was written, or `-Name:value`.
+    Parameter(String, Option<Expression>),
+    Value(Expression),
+    /// `@name`.
+    Splat(String),
+    /// The rest of the line after `--%`.
+    Verbatim(String),
+}
+
+/// A redirect to a file, or to `$null`.
+#[derive(Debug, PartialEq)]
+pub struct Redirect {
+    pub takes_output: bool,
+    pub appends: bool,
+    pub target: Expression,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Expression {
+    Text(String),
+    /// The parts of a string in double quotes.
+    Interpolated(Vec<Expression>),
+    /// The parts of an argument that does not start with a quote.
+    Word(Vec<Expression>),
+    /// `None` for a fraction, or a number too big to work with.
+    Number(Option<i64>),
+    Variable(String),
+    List(Vec<Expression>),
+    /// `(…)` or `$(…)`.
+    Group(Block),
+    /// `@(…)`.
+    Array(Block),
+    Table(Vec<(Expression, Statement)>),
+    Block(Rc<ScriptBlock>),
+    Type(String),
+    Cast(String, Box<Expression>),
+    Unary(String, Box<Expression>),
+    /// Binary operators, to be applied from left to right.
+    Operations(Box<Expression>, Vec<(String, Expression)>),
+    Ternary(Box<[Expression; 3]>),
+    /// Members and indices, to be applied from left to right, with the source of the whole.
+    Access(Box<Expression>, Vec<Accessor>, String),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Accessor {
+    Property(Expression),
+    Method(Expression, Vec<Expression>),
+    Index(Expression),
+}
