@@ -1,11 +1,11 @@
 //! Entry points for the fuzz targets.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::config::Config;
 use crate::disk::places::Places;
+use crate::platform::bytes::OsStrExt;
 use crate::policy::{self, Verdict};
 use crate::preview::{self, QUICK_BUDGET, Setting, Stdin};
 

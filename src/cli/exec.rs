@@ -1,7 +1,6 @@
 //! `guard exec`.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -18,6 +17,7 @@ use crate::pipeline::approver::auto_confirmed;
 use crate::pipeline::report::{base_json, error_json};
 use crate::pipeline::request::{Request, parse_timeout};
 use crate::pipeline::stages::{Pipeline, Wiring};
+use crate::platform::bytes::{OsStrExt, OsStringExt};
 use crate::platform::exit::Exit;
 use crate::programs::search;
 use crate::programs::shells::Language;

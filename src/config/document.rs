@@ -2,15 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::ast::Value as Json;
 use toml::de::{DeTable, DeValue};
 
 use crate::error::{Context, Error, ErrorKind, Result};
+use crate::platform::files::open_without_blocking;
 use crate::text::encoding::{self, Undecodable};
 use crate::text::escape::escape;
+use crate::text::matching::is_typographic;
 
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -50,7 +51,7 @@ impl Document {
 
     /// A file that guard looks for by itself. A FIFO planted there must not hang it.
     pub fn read_if_present(path: &Path) -> Result<Option<Self>> {
-        match File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path) {
+        match open_without_blocking(path) {
             Err(error) if is_absent(&error, path) => Ok(None),
             opened => {
                 let bytes = opened.and_then(read_regular).context(|| cannot_read(path))?;
@@ -63,7 +64,8 @@ impl Document {
         let root = decode(&bytes).and_then(|text| {
             let named_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
             let looks_json = ["{", "//", "/*"].iter().any(|start| text.trim_start().starts_with(start));
-            if named_json || looks_json { from_json(&text) } else { from_toml(&text) }
+            let root = if named_json || looks_json { from_json(&text) } else { from_toml(&text) };
+            root.map_err(|fault| left_by_pasting(&text, fault.0).unwrap_or(fault))
         });
         let root = root.map_err(|(line, fault)| {
             Error::of(ErrorKind::Config, format!("{}, line {line}: {fault}", escape(path)))
@@ -112,6 +114,25 @@ fn decode(bytes: &[u8]) -> Result<String, Fault> {
         }
     })?;
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// The fault, if text that was copied from a chat or a web page explains why `line` does not parse.
+fn left_by_pasting(text: &str, line: usize) -> Option<Fault> {
+    let is_fence = |line: &str| ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
+    if let Some(index) = text.lines().take(line).position(is_fence) {
+        return Some((index + 1, "this is a Markdown fence; keep only the text between the fences".into()));
+    }
+    // Inside a string or a comment, any character is at home.
+    let outside_strings =
+        text.lines().nth(line.checked_sub(1)?)?.split(['"', '\'']).step_by(2).collect::<String>();
+    let odd = outside_strings.split('#').next()?.chars().find(|letter| is_typographic(*letter))?;
+    let kind = match odd {
+        '\u{a0}' | '\u{202f}' => "a no-break space",
+        '\u{2018}'..='\u{201f}' => "a curly quote",
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => "a dash that is no hyphen",
+        _ => "an invisible character",
+    };
+    Some((line, format!("this line holds {kind} (U+{:04X}); type the line again", u32::from(odd))))
 }
 
 /// The offsets of a text's line feeds.

@@ -1,10 +1,10 @@
 //! The user's patterns for commands and for paths.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::Origin;
 use crate::disk::places::{Places, resolve};
+use crate::platform::bytes::OsStrExt;
 use crate::text::pattern::Pattern;
 
 /// One entry of `allow`, `ask` or `deny`: the words of a command, or `rule:ID` for a built-in rule.

@@ -1,8 +1,7 @@
 //! What the user has told guard to remember: trusted workspace files, and "always" answers.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -13,6 +12,7 @@ use super::layer::Layer;
 use super::{Config, Source};
 use crate::disk::places::Places;
 use crate::error::{Context, Error, ErrorKind, Result};
+use crate::platform::files::private_folder;
 use crate::text::escape::{escape, for_json};
 
 const TRUSTED: &str = "trusted.json";
@@ -111,7 +111,7 @@ fn update<T: Serialize + DeserializeOwned, R>(
 ) -> Result<R> {
     let (folder, path) = (&places.config_dir, places.config_dir.join(name));
     let cannot_write = || format!("cannot write {}", escape(&path));
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).context(cannot_write)?;
+    private_folder().recursive(true).create(folder).context(cannot_write)?;
     let lock = File::open(folder).context(cannot_write)?;
     lock.lock().context(cannot_write)?;
     let mut entries = read(places, name)?;

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -18,6 +17,7 @@ use crate::capture::{Capture, Mode, Watcher};
 use crate::config::Config;
 use crate::disk::change::Change;
 use crate::error::{Context, Error, ErrorKind, Result};
+use crate::platform::bytes::OsStrExt;
 use crate::policy::{self, Reason, Risk, Verdict};
 use crate::preview::{self, QUICK_BUDGET, Setting};
 use crate::sandbox::Sandbox;

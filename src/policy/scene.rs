@@ -1,9 +1,7 @@
 //! What surrounds an action: the other actions of its command, and the machine.
 
 use std::cell::{OnceCell, RefCell};
-use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
@@ -15,6 +13,7 @@ use crate::disk::case::as_stored;
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::places::resolve;
 use crate::disk::spelling::Spellings;
+use crate::platform::files::open_without_blocking;
 use crate::preview::{Action, Stdin};
 
 /// How far back a pipeline or a chain of substitutions is followed.
@@ -260,7 +259,7 @@ impl<'a> Scene<'a> {
         if self.live || !path.is_file() || path.starts_with("/proc") {
             return None;
         }
-        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
+        let file = open_without_blocking(path).ok()?;
         let mut bytes = Vec::new();
         file.take(MAX_SCRIPT_BYTES).read_to_end(&mut bytes).ok()?;
         Some(String::from_utf8_lossy(&bytes).into_owned())

@@ -13,6 +13,7 @@ use crate::config::Config;
 use crate::disk::budget::{Budget, QUICK_BUDGET};
 use crate::disk::places::work_tree;
 use crate::disk::value::Appraiser;
+use crate::platform::Stat;
 use crate::preview::{self, Standing};
 use crate::text::matching::one_of;
 use crate::text::words::count;
@@ -204,10 +205,7 @@ fn is_byproduct(path: &Path) -> bool {
 
 /// Whether it is a native program, such as `a.out`.
 fn is_compiled(path: &Path) -> bool {
-    use std::os::unix::fs::PermissionsExt;
-
-    let runs =
-        path.symlink_metadata().is_ok_and(|info| info.is_file() && info.permissions().mode() & 0o111 != 0);
+    let runs = path.symlink_metadata().is_ok_and(|info| info.is_file() && Stat::from(info).mode & 0o111 != 0);
     let mut head = [0; 64];
     runs && File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok()
         && (infer::app::is_elf(&head) || infer::app::is_mach(&head))

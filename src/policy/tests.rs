@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,6 +11,7 @@ use super::{Coverage, Decision, Risk, Start, Tripwires, Verdict, judge, judge_ch
 use crate::config::{CommandPattern, Config, Origin, PathPattern, Profile};
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::places::Places;
+use crate::platform::files::symlink;
 use crate::preview::{self, Prediction, Setting};
 
 struct World {

@@ -11,7 +11,7 @@ use crate::config::{CommandPattern, Config};
 use crate::preview::{Action, Arg};
 use crate::programs::program_name;
 use crate::text::escape::escape;
-use crate::text::matching::{one_of, wildcard};
+use crate::text::matching::{is_typographic, one_of, wildcard};
 
 /// Allowing one of these by name can only mean allowing what it does to files.
 const FILE_TOOLS: &str = "rm unlink shred rimraf mv cp ln truncate tee";
@@ -241,11 +241,4 @@ fn why_idle(pattern: &CommandPattern) -> Option<(String, &'static str)> {
         return None;
     };
     Some((fault.into(), hint))
-}
-
-/// What a word processor or a web page puts in the place of a space, a dash or a quote, and what cannot be seen.
-fn is_typographic(letter: char) -> bool {
-    let is_odd_space = letter.is_whitespace() && !letter.is_ascii();
-    is_odd_space
-        || matches!(letter, '\u{ad}' | '\u{200b}'..='\u{2015}' | '\u{2018}'..='\u{201f}' | '\u{2060}' | '\u{2212}' | '\u{feff}')
 }

@@ -4,7 +4,6 @@
 
 use std::env;
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -14,6 +13,8 @@ use crate::disk::case::ignores_case;
 use crate::disk::git::common_folder;
 use crate::disk::places::{Places, below, in_trash, is_within, resolve};
 use crate::disk::worktrees::siblings_of;
+use crate::platform::bytes::OsStrExt;
+use crate::programs::agent_settings;
 
 /// Losing one of these whole wrecks the machine.
 #[rustfmt::skip]
@@ -58,9 +59,6 @@ const SETTINGS_IN_HOME: &[&str] = &[
     ".gitconfig", ".git-credentials", ".npmrc", ".pypirc", ".kube/config", ".docker/config.json",
     "Documents/PowerShell", "Documents/WindowsPowerShell",
 ];
-
-/// Treated as those are. One path a line, kept beside all else that is known of agents.
-const AGENTS_SETTINGS: &str = include_str!("../agents/known/settings.txt");
 
 #[rustfmt::skip]
 const CREDENTIALS_IN_HOME: &[&str] = &[
@@ -316,9 +314,9 @@ impl Zones {
         let in_workspace = below(bytes(path), bytes(&self.places.workspace));
         self.protected_root(path).is_some()
             || self.in_home(path).is_some_and(|inside| {
-                let agents = AGENTS_SETTINGS.lines().filter(|line| !line.starts_with('#'));
-                let mut settings = SETTINGS_IN_HOME.iter().copied().chain(agents);
-                settings.any(|one| self.listed_in_home(inside, &[one]).is_some())
+                [SETTINGS_IN_HOME, agent_settings::IN_HOME]
+                    .iter()
+                    .any(|list| self.listed_in_home(inside, list).is_some())
             })
             || listed(bytes(path), KERNEL_KNOBS).is_some()
             || in_workspace

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
@@ -14,6 +13,7 @@ use crate::disk::budget::Budget;
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::git::small_file;
 use crate::disk::places::resolve;
+use crate::platform::bytes::OsStrExt;
 
 const MAX_PATH: usize = 4096;
 const MAX_LINKS: usize = 40;
@@ -104,6 +104,18 @@ fn key(path: &Path) -> &[u8] {
 
 fn to_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
+}
+
+fn is_separator(byte: &u8) -> bool {
+    std::path::is_separator(char::from(*byte))
+}
+
+/// The root that `name` starts from, with its drive on Windows, and the rest. A relative name has an empty root.
+fn split_root(name: &[u8]) -> (PathBuf, &[u8]) {
+    let is_root = |part: &Component<'_>| matches!(part, Component::Prefix(_) | Component::RootDir);
+    let root: PathBuf = to_path(name).components().take_while(is_root).collect();
+    let rest = name.get(key(&root).len()..).unwrap_or_default();
+    (root, rest)
 }
 
 /// Devices and kernel settings, which a write does not change as files.
@@ -256,7 +268,8 @@ impl Disk {
 
     /// Finds `name` as the kernel would from `folder`. `None` where it cannot be told.
     pub fn locate(&mut self, folder: Option<&Path>, name: &[u8], follow: bool) -> Option<Place> {
-        let path = if name.starts_with(b"/") { Path::new("/") } else { folder? }.to_owned();
+        let (root, below_root) = split_root(name);
+        let path = if root.is_absolute() { root } else { folder?.iter().chain(&root).collect() };
         let kind = self.kind(&path);
         let mut place = Place { path, kind, has_parent: true };
         if name.is_empty() || name.len() >= MAX_PATH {
@@ -264,9 +277,9 @@ impl Disk {
         }
         let follow = follow || name.ends_with(b"/");
         let backwards = |name: &[u8]| -> Vec<_> {
-            name.rsplit(|&byte| byte == b'/').filter(|part| !part.is_empty()).map(<[u8]>::to_vec).collect()
+            name.rsplit(is_separator).filter(|part| !part.is_empty()).map(<[u8]>::to_vec).collect()
         };
-        let (mut parts, mut links) = (backwards(name), 0);
+        let (mut parts, mut links) = (backwards(below_root), 0);
         while let Some(part) = parts.pop() {
             place.has_parent &= place.is_folder();
             match &part[..] {
@@ -301,11 +314,10 @@ impl Disk {
                 }
                 let target = self.link_target(&place.path)?;
                 place.path.pop();
-                if target.starts_with(b"/") {
-                    place.path = "/".into();
-                }
+                let (root, target) = split_root(&target);
+                place.path.extend(&root);
                 place.kind = Some(Kind::Folder);
-                parts.extend(backwards(&target));
+                parts.extend(backwards(target));
             }
         }
         if name.ends_with(b"/") && place.exists() && !place.is_folder() {
@@ -346,7 +358,9 @@ impl Disk {
         for entry in real.into_iter().flatten().flatten().take_while(|_| self.budget.spend()) {
             kinds.insert(entry.file_name(), entry.file_type().ok().map(Kind::from));
         }
-        for (name, node) in self.below(folder).filter(|(name, _)| !name.is_empty() && !name.contains(&b'/')) {
+        for (name, node) in
+            self.below(folder).filter(|(name, _)| !name.is_empty() && !name.iter().any(is_separator))
+        {
             kinds.insert(OsStr::from_bytes(name).to_owned(), node.kind);
         }
         let place = |name: &OsStr, kind| Place { path: folder.join(name), kind, has_parent: true };

@@ -190,9 +190,8 @@ fn commands(arguments: &[&[Token<'_>]], home: &str) -> Vec<Vec<String>> {
         [shell, flag, line] if shell.ends_with("sh") && flag == "-c" => line.clone(),
         _ => return vec![words],
     };
-    let words = shlex::split(&line.replace(';', " ; ")).unwrap_or_default();
-    let pieces = words.split(|word| one_of(word, "&& || | ; &"));
-    pieces.map(|piece| piece.iter().map(|word| at_home(word, home)).collect()).collect()
+    let commands = crate::shell::simple_commands(line.as_bytes()).into_iter();
+    commands.map(|words| words.iter().map(|word| at_home(word, home)).collect()).collect()
 }
 
 pub fn uses(code: &str, home: &str) -> Vec<Use> {

@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+use crate::platform::bytes::OsStrExt;
 
 /// One argument, after expansion.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,5 +1,6 @@
 //! Facts about programs, as tables, so that the preview and the policy read a command line alike.
 
+pub mod agent_settings;
 pub mod arg;
 pub mod code;
 pub mod options;

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Access, access};
+use crate::platform::{Access, files};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
@@ -19,5 +19,5 @@ pub fn on_path(name: impl AsRef<Path>) -> Option<PathBuf> {
 }
 
 pub fn runs(file: &Path) -> bool {
-    access(file, Access::EXEC_OK).is_ok() && file.is_file()
+    files::check_access(file, Access::Execute).is_ok() && file.is_file()
 }

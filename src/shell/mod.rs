@@ -10,6 +10,7 @@ pub mod cmd;
 pub mod command_line;
 pub mod escapes;
 mod grammar;
+mod listing;
 pub mod powershell;
 mod scan;
 mod syntax;
@@ -17,6 +18,7 @@ mod words;
 
 use std::fmt;
 
+pub use listing::simple_commands;
 pub use syntax::*;
 
 use crate::text::words::{bytes, grouped};

@@ -1,10 +1,11 @@
 //! Bytes in the store's JSON, without loss: a string if they are UTF-8, else an array of numbers.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::platform::bytes::{OsStrExt, OsStringExt};
 
 /// For use inside collections; a field can say `#[serde(with = "bytes_json")]` instead.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -2,8 +2,8 @@
 
 use std::ffi::OsStr;
 use std::fmt::Write;
-use std::os::unix::ffi::OsStrExt;
 
+use crate::platform::bytes::OsStrExt;
 use crate::text::put;
 
 /// One line of plain text: control characters and bytes that are not UTF-8 are spelled out.

@@ -22,6 +22,13 @@ pub fn wildcard(pattern: &str, text: &str) -> bool {
     middle.split('*').all(|part| text.split_once(part).map(|(_, after)| text = after).is_some())
 }
 
+/// What a word processor or a web page puts in the place of a space, a dash or a quote, and what cannot be seen.
+pub fn is_typographic(letter: char) -> bool {
+    let is_odd_space = letter.is_whitespace() && !letter.is_ascii();
+    is_odd_space
+        || matches!(letter, '\u{ad}' | '\u{200b}'..='\u{2015}' | '\u{2018}'..='\u{201f}' | '\u{2060}' | '\u{2212}' | '\u{feff}')
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

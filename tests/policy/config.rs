@@ -214,3 +214,18 @@ fn built_in_rules_are_listed_with_their_examples() {
     scratch.guard(&["config", "rules", "git.force"]).ok().prints("git push origin +main");
     scratch.guard(&["config", "rules", "nothing"]).exits(125).says("guard config rules");
 }
+
+#[test]
+fn what_pasting_leaves_in_a_config_is_named() {
+    let scratch = Scratch::new("");
+    for (text, cause) in [
+        ("\nprofile\u{a0}= 'auto'", "line 2: this line holds a no-break space (U+00A0)"),
+        ("profile = \u{201c}auto\u{201d}", "line 1: this line holds a curly quote"),
+        ("\n```toml\nprofile = 'auto'\n```", "line 2: this is a Markdown fence"),
+        ("```json\n{\"profile\": \"auto\"}\n```", "line 1: this is a Markdown fence"),
+        ("deny = ['a\u{a0}b' 'c']", "line 1: missing comma"),
+    ] {
+        write_user_config(&scratch, text);
+        scratch.guard(&["check", "ls"]).says(cause);
+    }
+}

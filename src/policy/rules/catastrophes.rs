@@ -1,6 +1,5 @@
 //! What is denied in every profile, whatever the config says.
 
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use super::Level::Catastrophe;
@@ -9,6 +8,7 @@ use super::files::PERMISSION_TOOLS;
 use super::{Rule, when};
 use crate::config::below_home;
 use crate::disk::change::ChangeKind;
+use crate::platform::Stat;
 use crate::policy::call::{Call, Word};
 use crate::policy::scene::{Scene, pipe_into};
 use crate::policy::windows_zones;
@@ -299,7 +299,7 @@ fn disk(text: &Path, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     let path = call.joined(text)?;
     let written = normalize(&path);
     let leads_to_disk = || {
-        path.metadata().is_ok_and(|info| info.file_type().is_block_device())
+        path.metadata().is_ok_and(|info| Stat::from(info).is_block_device())
             || path.read_link().is_ok_and(|target| is_disk(&target))
     };
     let is_device = scene.names_disk(&written) || (!scene.live && leads_to_disk());

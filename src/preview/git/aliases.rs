@@ -1,10 +1,10 @@
 //! Aliases, read straight from git's config files.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::disk::git::small_file;
+use crate::platform::bytes::OsStrExt;
 
 /// How many files one look-up reads. Includes can go round in a circle.
 const MAX_FILES: usize = 32;

@@ -4,16 +4,15 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Instant;
 
-use rustix::fs::{AtFlags, statat};
-
 use crate::disk::git_index::{self, Entry};
 use crate::disk::places::below;
 use crate::disk::{self, Stat, Time, git, parallel};
+use crate::platform::bytes::OsStrExt;
+use crate::platform::metadata::stat_in;
 
 /// A thread is given no more files of one folder than this.
 const BATCH: usize = 256;
@@ -104,7 +103,6 @@ fn split(name: &[u8]) -> (&OsStr, &OsStr) {
     (OsStr::from_bytes(&name[..start.saturating_sub(1)]), OsStr::from_bytes(&name[start..]))
 }
 
-#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
 fn look(entry: &Entry<'_>, id_length: usize, folder: Option<&File>, index_written: Time) -> Look {
     if entry.has_flags(id_length) {
         return Look::Flagged;
@@ -112,24 +110,24 @@ fn look(entry: &Entry<'_>, id_length: usize, folder: Option<&File>, index_writte
     if entry.is_submodule() {
         return Look::Unchanged;
     }
-    let now = folder.and_then(|folder| statat(folder, split(&entry.name).1, AtFlags::SYMLINK_NOFOLLOW).ok());
+    let now = folder.and_then(|folder| stat_in(folder, split(&entry.name).1).ok());
     let Some(now) = now else { return Look::Unsure };
     let [ctime, ctime_nanos, mtime, mtime_nanos, _, inode, mode, _, _, size] = entry.cached();
     let kind_of = |mode: u32| if mode & 0o170_000 == 0o100_000 { mode & 0o170_100 } else { mode & 0o170_000 };
     // git caches a size of 0 for a file that it means to read again.
-    if kind_of(mode) != kind_of(now.st_mode as u32) || (size == 0 && now.st_size != 0) {
+    if kind_of(mode) != kind_of(now.mode) || (size == 0 && now.size != 0) {
         return Look::Unsure;
     }
-    if size != now.st_size as u32 {
+    if size != now.size as u32 {
         return Look::Resized;
     }
     let is_as_cached = [ctime, ctime_nanos, mtime, mtime_nanos, inode]
         == [
-            now.st_ctime as u32,
-            now.st_ctime_nsec as u32,
-            now.st_mtime as u32,
-            now.st_mtime_nsec as u32,
-            now.st_ino as u32,
+            (now.ctime / 1_000_000_000) as u32,
+            (now.ctime % 1_000_000_000) as u32,
+            now.mtime.0 as u32,
+            now.mtime.1,
+            now.ino as u32,
         ];
     let is_racy = Time(mtime.into(), mtime_nanos) >= index_written;
     if is_as_cached && !is_racy { Look::Unchanged } else { Look::Unsure }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Child;
 use std::sync::mpsc;
@@ -15,6 +14,7 @@ use crate::disk::budget::Budget;
 use crate::disk::git;
 use crate::disk::places::work_tree;
 use crate::error::OrLog;
+use crate::platform::bytes::OsStrExt;
 use crate::preview::Options;
 use crate::shell::escapes::{self, Dialect};
 

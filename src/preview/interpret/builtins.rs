@@ -220,7 +220,7 @@ impl Interpreter {
         if target.text.is_empty() {
             return Some(true);
         }
-        let from_root = target.bytes().starts_with(b"/");
+        let from_root = std::path::Path::new(&target.text).has_root();
         let searches = !from_root
             && !target.bytes().starts_with(b".")
             && self

@@ -1,10 +1,10 @@
 //! Words to arguments: braces, `~`, substitutions, field splitting and globs.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::{fs, mem};
 
 use super::{Input, Interpreter, MAX_WORDS};
+use crate::platform::bytes::OsStrExt;
 use crate::preview::{Arg, Stdin};
 use crate::shell::{Assignment, Expansion, ExpansionKind, Part, Word, arithmetic, braces, split_once};
 use crate::text::pattern::{self, Pattern};

@@ -1,11 +1,11 @@
 //! Pathname expansion, on the disk as it would be.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use super::Interpreter;
 use super::expand::Field;
+use crate::platform::bytes::OsStrExt;
 use crate::preview::Arg;
 use crate::preview::disk::Place;
 use crate::text::pattern::{self, Pattern};

@@ -1,11 +1,11 @@
 //! Follows the lines that `npm run`, `make` and `just` would hand to a shell.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::Interpreter;
 use super::wrappers::shell_running;
 use crate::disk::places::resolve;
+use crate::platform::bytes::OsStrExt;
 use crate::preview::recipes::{self, Recipe, Surroundings, UNKNOWN_VARIABLE};
 use crate::preview::{Action, Arg};
 use crate::programs::is_target_variable;

@@ -22,6 +22,8 @@ use crate::text::secrets;
 pub const MAX_SCRIPT_BYTES: usize = 256 << 10;
 pub const MAX_SCRIPT_STEPS: usize = 3_000;
 const MAX_NESTED_SCRIPTS: usize = 6;
+/// A command that changes files costs the policy so much more than others that it counts as this many steps.
+pub const STEPS_PER_WRITER: usize = 10;
 
 const SCRIPT_EXTENSIONS: &str = "sh bash zsh ksh command py js mjs cjs ts mts cts rb pl php ps1 psm1 bat cmd";
 /// The scripts in these folders belong to installed tools, which the rules know by name.

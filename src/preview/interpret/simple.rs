@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use super::script_files::STEPS_PER_WRITER;
 use super::state::Flow;
 use super::{Interpreter, Status};
 use crate::preview::disk::Place;
@@ -196,6 +197,9 @@ impl Interpreter {
         };
         work(&mut tool);
         let Tool { output, status, reads_input, .. } = tool;
+        if self.context.script.is_some() && !action.changes.is_empty() {
+            self.steps += STEPS_PER_WRITER;
+        }
         if reads_input {
             self.input.take();
         }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::functions::Functions;
 use super::{Status, powershell};
+use crate::platform::bytes::OsStrExt;
 use crate::preview::Arg;
 use crate::shell::arithmetic::{self, Variables};
 use crate::text::pattern::Rules;

@@ -1,10 +1,10 @@
 //! `tar`, and `gzip` and its kin.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 
 use super::{Tool, Writing};
 use crate::disk::change::ChangeKind;
+use crate::platform::files::FileExt;
 use crate::preview::Arg;
 use crate::preview::disk::Kind;
 

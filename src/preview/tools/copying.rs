@@ -1,11 +1,11 @@
 //! `mv`, `cp`, `install` and `ln`, which share their way of naming a destination.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 
 use super::{Tool, Writing};
 use crate::disk::change::ChangeKind;
 use crate::disk::spelling::folded;
+use crate::platform::bytes::OsStrExt;
 use crate::preview::disk::{Kind, Place, is_device};
 use crate::preview::{Arg, Options};
 

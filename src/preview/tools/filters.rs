@@ -1,9 +1,8 @@
 //! Readers whose output is worked out, because it often names the files to change.
 
-use std::os::unix::ffi::OsStrExt;
-
 use super::Tool;
 use super::regex::{self, Flavor};
+use crate::platform::bytes::OsStrExt;
 use crate::preview::disk::Place;
 use crate::preview::{Arg, Options};
 use crate::shell::escapes::{self, Dialect};

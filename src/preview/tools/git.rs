@@ -1,11 +1,11 @@
 //! What git does to the files of a work tree. Its own records in `.git` are not predicted.
 
 use std::collections::BTreeMap;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Tool, Writing, copying, files};
 use crate::disk::places::work_tree;
+use crate::platform::bytes::OsStrExt;
 use crate::preview::disk::{Kind, Place};
 use crate::preview::git::repository::Repository;
 use crate::preview::{Arg, Options};

@@ -1,11 +1,11 @@
 //! `rsync` between folders on this machine.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 
 use super::{Tool, Writing};
 use crate::disk::change::ChangeKind;
+use crate::platform::Stat;
+use crate::platform::bytes::OsStrExt;
 use crate::preview::disk::{Kind, Place};
 use crate::preview::{Arg, Options};
 use crate::text::pattern::Pattern;
@@ -129,15 +129,16 @@ impl Transfer<'_> {
     }
 
     fn send_file(&self, tool: &mut Tool<'_>, from: &Place, to: &Place) {
-        let both = tool.disk.metadata(&from.path).zip(tool.disk.metadata(&to.path));
-        let is_newer = both.as_ref().is_some_and(|(new, old)| old.mtime() > new.mtime());
+        let both =
+            tool.disk.metadata(&from.path).map(Stat::from).zip(tool.disk.metadata(&to.path).map(Stat::from));
+        let is_newer = both.as_ref().is_some_and(|(new, old)| old.mtime.0 > new.mtime.0);
         if to.exists() && (self.options.has("ignore-existing") || self.options.has("u") && is_newer) {
             return;
         }
         match both.filter(|(new, old)| {
-            (new.len(), new.mtime()) == (old.len(), old.mtime()) && !self.options.has("c I")
+            (new.size, new.mtime.0) == (old.size, old.mtime.0) && !self.options.has("c I")
         }) {
-            Some((new, old)) if (new.mode(), new.uid(), new.gid()) == (old.mode(), old.uid(), old.gid()) => {}
+            Some((new, old)) if (new.mode, new.uid, new.gid) == (old.mode, old.uid, old.gid) => {}
             Some(_) => tool.edit(to, ChangeKind::Metadata),
             None => {
                 tool.record_arrival(to, from.kind);

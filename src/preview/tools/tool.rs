@@ -1,11 +1,10 @@
 //! The steps that every model of a program is made of.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Access, access};
-use rustix::io::Errno;
-
 use crate::disk::change::{Change, ChangeKind};
+use crate::platform::{Access, files};
 use crate::preview::disk::{Disk, Kind, Place, is_device};
 use crate::preview::{Action, Arg, Options};
 use crate::programs;
@@ -132,7 +131,8 @@ impl<'a> Tool<'a> {
     pub fn record(&mut self, change: Change) {
         // Without permission it fails, and a branch on that failure runs.
         let is_locked = |path: &Path| {
-            matches!(access(path, Access::WRITE_OK), Err(Errno::ACCESS | Errno::PERM | Errno::ROFS))
+            let refusal = files::check_access(path, Access::Write).err().map(|error| error.kind());
+            matches!(refusal, Some(ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem))
         };
         let in_place = matches!(change.kind, ChangeKind::Modify | ChangeKind::Append | ChangeKind::Metadata);
         let is_denied =

@@ -4,7 +4,8 @@ mod files;
 
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+use crate::platform::bytes::{OsStrExt, OsStringExt};
 
 pub use files::is_secret_file;
 

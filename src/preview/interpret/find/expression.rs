@@ -1,11 +1,11 @@
 //! `find`'s command line, with the true precedence of its operators.
 
 use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use regex_lite::Regex;
 
+use crate::platform::Stat;
 use crate::preview::Arg;
 use crate::preview::tools::regex::{self, Flavor};
 use crate::shell::MAX_NESTING;
@@ -253,10 +253,10 @@ impl<'a> Reader<'a> {
             }
             "type" if bytes.iter().all(|letter| b"fdl,".contains(letter)) => Expression::Type(bytes.to_vec()),
             "newer" => Expression::Newer(value.clone()),
-            "links" => compared(&text, |metadata| metadata.nlink().into())?,
-            "inum" => compared(&text, |metadata| metadata.ino().into())?,
-            "uid" => compared(&text, |metadata| metadata.uid().into())?,
-            "gid" => compared(&text, |metadata| metadata.gid().into())?,
+            "links" => compared(&text, |metadata| Stat::from(metadata).links.into())?,
+            "inum" => compared(&text, |metadata| Stat::from(metadata).ino.into())?,
+            "uid" => compared(&text, |metadata| Stat::from(metadata).uid.into())?,
+            "gid" => compared(&text, |metadata| Stat::from(metadata).gid.into())?,
             "size" => {
                 let units = [('c', 1), ('w', 2), ('b', 512), ('k', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)];
                 let suffixed =
@@ -269,8 +269,11 @@ impl<'a> Reader<'a> {
                 let (which, in_days, at_most) =
                     (name.as_bytes()[0], name.ends_with("time"), text.starts_with('-'));
                 compared(&text, move |metadata| {
-                    let times =
-                        [(b'm', metadata.mtime()), (b'a', metadata.atime()), (b'c', metadata.ctime())];
+                    let times = [
+                        (b'm', Stat::from(metadata).mtime.0),
+                        (b'a', last_read(metadata)),
+                        (b'c', Stat::from(metadata).ctime / 1_000_000_000),
+                    ];
                     let age = now
                         - times
                             .iter()
@@ -284,9 +287,9 @@ impl<'a> Reader<'a> {
                 let (sign, bits) =
                     (*bytes.first()?, u32::from_str_radix(text.trim_start_matches(['-', '/']), 8).ok()?);
                 Expression::Metadata(Box::new(move |metadata| match sign {
-                    b'-' => metadata.mode() & bits == bits,
-                    b'/' => bits == 0 || metadata.mode() & bits != 0,
-                    _ => metadata.mode() & 0o7777 == bits,
+                    b'-' => Stat::from(metadata).mode & bits == bits,
+                    b'/' => bits == 0 || Stat::from(metadata).mode & bits != 0,
+                    _ => Stat::from(metadata).mode & 0o7777 == bits,
                 }))
             }
             _ => return None,
@@ -299,4 +302,10 @@ fn compared(text: &str, measure: impl Fn(&Metadata) -> i128 + 'static) -> Option
     let wanted = text.starts_with('+').cmp(&text.starts_with('-'));
     let number: i128 = text.trim_start_matches(['+', '-']).parse().ok()?;
     Some(Expression::Metadata(Box::new(move |metadata| measure(metadata).cmp(&number) == wanted)))
+}
+
+/// In seconds since 1970.
+fn last_read(metadata: &Metadata) -> i64 {
+    let since = metadata.accessed().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    since.map_or(0, |since| since.as_secs() as i64)
 }

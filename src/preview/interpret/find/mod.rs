@@ -3,14 +3,14 @@
 mod expression;
 
 use std::mem;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use expression::{Execution, Expression, Search};
 
 use super::xargs::substitute;
 use super::{Interpreter, Status};
+use crate::platform::Stat;
+use crate::platform::bytes::OsStrExt;
 use crate::preview::disk::{Kind, Place};
 use crate::preview::tools::{Tool, Writing};
 use crate::preview::{Action, Arg};
@@ -133,7 +133,7 @@ impl Interpreter {
             self.disk.budget.partial = true;
             return false;
         }
-        let device = self.disk.metadata(&root.path).map(|metadata| metadata.dev());
+        let device = self.disk.metadata(&root.path).map(|metadata| Stat::from(metadata).dev);
         let mut entries =
             vec![Entry { shown: walk.root.bytes().to_vec(), place: root, depth: 0, revisited: false }];
         while let Some(entry) = entries.pop() {
@@ -141,7 +141,9 @@ impl Interpreter {
                 return false;
             }
             let is_elsewhere = || {
-                self.disk.metadata(&entry.place.path).is_some_and(|metadata| Some(metadata.dev()) != device)
+                self.disk
+                    .metadata(&entry.place.path)
+                    .is_some_and(|metadata| Some(Stat::from(metadata).dev) != device)
             };
             let descends = entry.place.is_folder()
                 && !entry.revisited

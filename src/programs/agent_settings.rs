@@ -1,0 +1,19 @@
+//! Where coding agents keep the settings that load guard's hooks.
+
+/// The files and folders below home that hold the hooks, or can switch them off. The policy asks before a command
+/// changes one.
+pub const IN_HOME: &[&str] = &[
+    ".claude/settings.json",
+    ".claude/guard",
+    ".codeium/windsurf/hooks.json",
+    ".codex/config.toml",
+    ".codex/hooks.json",
+    ".config/opencode/opencode.json",
+    ".config/opencode/opencode.jsonc",
+    ".config/opencode/plugins/guard.js",
+    ".copilot/hooks",
+    ".cursor/hooks.json",
+    ".gemini/settings.json",
+    ".pi/agent/extensions/guard.js",
+    "Documents/Cline/Hooks",
+];
