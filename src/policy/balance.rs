@@ -123,7 +123,7 @@ fn loss_of(rule: &str, action: &Action, scene: &Scene<'_>) -> Loss {
 
 /// The folders that were searched, if all that a call destroys is named by one search, as in
 /// `grep -rl old src | xargs sed -i s/old/new/`.
-fn searched_for(call: &Call<'_>, scene: &Scene<'_>) -> Option<Vec<PathBuf>> {
+pub fn searched_for(call: &Call<'_>, scene: &Scene<'_>) -> Option<Vec<PathBuf>> {
     let victims = rules::victims(call)?;
     let [names] = victims[..] else { return None };
     let is_only_output = !names.known

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::balance::searched_for;
 use super::call::Call;
 use super::judge::Finding;
 use super::rules::Level;
@@ -96,7 +97,11 @@ pub fn beyond_workspace(
     let stays = starts_inside
         && !generates_commands
         && action.argv.iter().skip(1).filter(may_be_path).all(stays_inside);
-    if stays || is_opaque_redirect_only {
+    let is_found_inside = || {
+        searched_for(&Call::of(action), scene)
+            .is_some_and(|folders| folders.iter().all(|it| it.starts_with(workspace)))
+    };
+    if stays || is_opaque_redirect_only || is_found_inside() {
         return None;
     }
     let says = "may destroy files outside the workspace that guard cannot predict, and a snapshot does not hold those";

@@ -320,6 +320,7 @@ fn a_snapshot_covers_unknown_programs_but_not_unknown_victims() {
         "cat list | xargs rm",
         "cd \"$(cat list)\" && rm -r src",
         "rm -r ../$(cat list)",
+        "grep -rl a ~/Documents | xargs sed -i.bak s/a/b/",
     ] {
         let decision = judged(command);
         assert_eq!(decision.verdict, Verdict::Ask, "{command}");
@@ -329,6 +330,7 @@ fn a_snapshot_covers_unknown_programs_but_not_unknown_victims() {
         "./cleanup.sh",
         "rm -r src ~/Documents",
         "rm build/$(cat list)",
+        "grep -rl a src | xargs sed -i.bak s/a/b/",
         "git reset --hard",
         "./x ~ > top.txt",
     ];

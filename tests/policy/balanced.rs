@@ -110,10 +110,10 @@ fn a_session_may_destroy_what_it_made_and_nobody_has_touched() {
     let scratch = balanced(EDITS);
     let in_session =
         |name: &str, words: &str| scratch.bash(&format!("CLAUDE_CODE_SESSION_ID={name} guard {words}"));
-    let made = "mkdir t; echo 1 > t/a; echo 1 > own.py; echo 1 > shared.py; sed -i s/m/M/ draft.md";
+    let made = "mkdir t; echo 1 > t/a; echo 1 > own.py; echo 1 > shared.py; perl -pi -e s/m/M/ draft.md";
     in_session("one", &format!("-c '{made}'")).ok();
     scratch.bash("echo mine >> shared.py").ok();
-    in_session("one", "-c 'sed -i s/1/2/ own.py shared.py; mv t u'").ok();
+    in_session("one", "-c 'perl -pi -e s/1/2/ own.py shared.py; mv t u'").ok();
     in_session("one", "check 'rm -r u; echo 3 > own.py'").ok();
     in_session("two", "check 'rm own.py'").exits(3);
     in_session("one", "check 'rm shared.py'").exits(3);

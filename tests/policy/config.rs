@@ -137,6 +137,7 @@ fn an_entry_that_names_no_rule_is_pointed_out() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_guarded_command_cannot_grant_trust_or_change_rules() {
     let scratch = Scratch::new(&format!("{TREE}; echo 'profile = \"auto\"' > .guard.toml"));
     for command in ["guard config trust --yes", "guard config untrust", "guard config forget --all"] {

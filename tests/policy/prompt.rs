@@ -104,7 +104,7 @@ fn an_edit_is_judged_afresh() {
 #[test]
 fn a_script_is_edited_in_the_editor_and_a_dumb_terminal_retypes() {
     let scratch = Scratch::new(TREE);
-    let mut terminal = in_shell(&scratch, "EDITOR='sed -i s/rm/ls/' guard exec $'true\\nrm -r src'");
+    let mut terminal = in_shell(&scratch, "EDITOR='perl -pi -e s/rm/ls/' guard exec $'true\\nrm -r src'");
     assert_eq!(terminal.expect(QUESTION).send("e\r").expect("a.txt").wait(), 0);
     let mut terminal = in_shell(&scratch, "echo 'rm -r build' | TERM=dumb guard exec 'rm -r src'");
     assert_eq!(terminal.expect(QUESTION).send("e\r").expect("new command> ").send("touch new\r").wait(), 0);

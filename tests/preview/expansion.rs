@@ -1,4 +1,5 @@
-//! Random words must expand to the same arguments as in bash.
+//! Random words must expand to the same arguments as in bash. macOS has bash 3.2, which lacks many expansions.
+#![cfg(target_os = "linux")]
 
 use fastrand::Rng;
 

@@ -62,6 +62,7 @@ fn bsd_tools_read_their_arguments_in_their_own_way() {
             ("export OSTYPE=darwin24; cp -R src dst", "create dst/src"),
             ("export OSTYPE=darwin24 PATH=/opt/gnubin; cp -R src/ dst", "create dst/src"),
             ("export OSTYPE=darwin24; sed -i .bak s/a/b/ a", "modify a, create a.bak"),
+            ("export OSTYPE=darwin24; sed -i s/a/b/ a", "modify a"),
             ("sed -i '' s/a/b/ a", "modify a"),
             ("sed -i '' -e s/a/b/ a", "modify a"),
         ],

@@ -1,4 +1,6 @@
 //! Each command is predicted and then really run: the same files must appear, go and change.
+//!
+//! The tests that are only for Linux use options of GNU's tools.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -10,7 +12,7 @@ use crate::{check_all, list};
 
 pub const TREE: &str = "mkdir -p src/lib docs empty cache log/cache && ln -s top.txt link && ln -s docs shortcut
     for f in top.txt notes.txt .env 'two words' src/a.txt src/b.txt src/lib/c.md docs/a.txt cache/x log/y log/cache/z
-    do echo \"old $f\" > \"$f\"; done; touch -d '10 days ago' notes.txt";
+    do echo \"old $f\" > \"$f\"; done; touch -t 202001010000 notes.txt";
 
 const REPOSITORY: &str = "git init -q . && echo cache > .gitignore && git add -A && git commit -qm one
     echo two > notes.txt && echo two > later && git add -A && git commit -qm two
@@ -79,6 +81,7 @@ fn assert_predicted(setup: &str, commands: &str) {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn deleting_moving_and_copying() {
     assert_predicted(
         TREE,
@@ -110,6 +113,7 @@ fn deleting_moving_and_copying() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn writing() {
     assert_predicted(
         TREE,
@@ -129,6 +133,7 @@ fn writing() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn finding_and_wrapping() {
     assert_predicted(
         TREE,
@@ -203,7 +208,7 @@ fn rsync() {
 fn asking_git_runs_nothing_that_the_repository_names() {
     let scratch = Scratch::new(&format!(
         "{TREE}\n{REPOSITORY}
-        echo '* filter=spy' > .git/info/attributes; touch -d tomorrow notes.txt
+        echo '* filter=spy' > .git/info/attributes; touch -t 203701010000 notes.txt
         for key in filter.spy.clean filter.spy.process core.fsmonitor; do git config $key 'touch ran; false'; done
         git config filter.spy.required true"
     ));

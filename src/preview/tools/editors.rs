@@ -55,8 +55,11 @@ pub fn sed(tool: &mut Tool<'_>, args: &[Arg]) {
     let options = tool.options(args);
     let mut operands = &options.operands[..];
     let mut suffix = options.value("i");
-    // BSD's sed takes the suffix as an argument of its own.
-    let is_suffix = |arg: &Arg| arg.text.is_empty() || tool.is_bsd();
+    // BSD's sed takes the suffix as an argument of its own. A line that fails that way is read as GNU's sed
+    // reads it, since that may be the one on PATH.
+    let leaves_a_file = operands.len() > if options.has("e f") { 1 } else { 2 };
+    let is_suffix =
+        |arg: &Arg| arg.text.is_empty() || (tool.is_bsd() && leaves_a_file && !arg.bytes().contains(&b'/'));
     if options.has("i") && suffix.is_none() && operands.first().is_some_and(is_suffix) {
         suffix = operands.split_off_first();
     }

@@ -194,6 +194,7 @@ impl Cmd<'_> {
             folder = if switch == "d" { words.next().map(path_of) } else { folder };
         }
         let Some(first) = words.next() else { return self.host.restate_as_harmless() };
+        // `first` is a slice of `text`, and the command is the rest of `text` from there, as it was written.
         let command = &text[first.as_ptr() as usize - text.as_ptr() as usize..];
         let scope = self.scope;
         self.host.subshell(|host| {

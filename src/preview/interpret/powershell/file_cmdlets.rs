@@ -4,7 +4,7 @@ use super::commands::Invocation;
 use super::items::provider_of;
 use super::{PowerShell, Value};
 use crate::preview::disk::Kind;
-use crate::preview::interpret::windows::child_path;
+use crate::preview::interpret::windows::{Wildcards, child_path};
 use crate::preview::{Arg, MAY_SELECT_FEWER};
 
 impl PowerShell<'_> {
@@ -74,39 +74,31 @@ impl PowerShell<'_> {
 /// `Remove-Item`.
 pub fn remove(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let mut paths = shell.chosen_paths(call);
-    let given = || call.bound.values().chain(&call.input).flat_map(Value::items);
-    let is_whole_tree =
-        |value: &Value| matches!(value, Value::Item(item) if matches!(item.all_of, Some((_, true))));
-    // Deleting each file of a tree empties it as `-Recurse` would.
-    let is_file = |value: &Value| !matches!(value, Value::Item(item) if item.is_folder);
-    let empties_tree = given().any(is_whole_tree) && given().all(is_file);
-    if given().any(is_whole_tree) && !empties_tree && !call.bound.has("recurse") {
+    let lists_tree = |value: &Value| matches!(value, Value::Item(item) if item.all_of.as_ref().is_some_and(|it| it.is_deep));
+    let is_given_tree = call.bound.values().chain(&call.input).flat_map(Value::items).any(lists_tree);
+    if call.bound.has("recurse") {
+        paths = paths.into_iter().flat_map(|path| contents_if_dots(shell, path)).collect();
+    } else if is_given_tree {
+        // Deleting each file of a tree empties it as `-Recurse` would, but for the folders that hold something.
         paths.retain(|path| {
-            shell.host.kind_at(path) != Some(Kind::Folder)
-                || shell.host.locate(path, false).is_some_and(|it| shell.host.disk.is_empty(&it.path))
+            shell
+                .host
+                .locate(path, false)
+                .is_none_or(|it| !it.is_folder() || shell.host.disk.is_empty(&it.path))
         });
-        shell.restate_on(call, "rm -r --", paths);
-        return Vec::new();
     }
-    // Unlike `rm`, it takes `.` and `..` for the folders that they are, if it can.
-    for path in paths.iter_mut().filter(|path| matches!(path.last_part(), b"." | b"..")) {
-        *path = child_path(path, &Arg::new("*"));
-    }
-    let wildcards =
-        crate::preview::interpret::windows::Wildcards { shows_hidden: true, ..Default::default() };
-    let paths = paths.into_iter().flat_map(|path| {
-        match path.bytes().ends_with(b"./*") && call.bound.has("recurse") {
-            true => shell.host.matching_paths(&path, wildcards),
-            false => vec![path],
-        }
-    });
-    let paths = paths.collect();
-    shell.restate_on(
-        call,
-        if call.bound.has("recurse") || empties_tree { "rm -r --" } else { "rm -d --" },
-        paths,
-    );
+    let program = if call.bound.has("recurse") || is_given_tree { "rm -r --" } else { "rm -d --" };
+    shell.restate_on(call, program, paths);
     Vec::new()
+}
+
+/// `rm` refuses `.` and `..`, whereas `Remove-Item` may empty them.
+fn contents_if_dots(shell: &mut PowerShell<'_>, path: Arg) -> Vec<Arg> {
+    if !matches!(path.last_part(), b"." | b"..") {
+        return vec![path];
+    }
+    let wildcards = Wildcards { shows_hidden: true, ..Wildcards::default() };
+    shell.host.matching_paths(&child_path(&path, &Arg::new("*")), wildcards)
 }
 
 /// `Copy-Item`. Without `-Recurse` a folder is copied without what it holds.

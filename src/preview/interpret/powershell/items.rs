@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::commands::Invocation;
 use super::operators::is_like;
-use super::value::Item;
+use super::value::{Item, Listing};
 use super::{PowerShell, Value};
 use crate::preview::Arg;
 use crate::preview::disk::Kind;
@@ -68,7 +68,7 @@ impl PowerShell<'_> {
     pub(super) fn item_at(&mut self, path: &Arg) -> Value {
         match self.host.locate(&self.path(path), false) {
             Some(place) => {
-                let all_of = path.all_of.clone().map(|folder| (folder, false));
+                let all_of = path.all_of.clone().map(|folder| Listing { folder, is_deep: false });
                 Value::Item(Rc::new(Item {
                     is_folder: place.is_folder(),
                     path: place.path,
@@ -142,9 +142,33 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
+    /// What is listed for one of the paths that `Get-ChildItem` is given.
+    fn values_at(&self, shell: &mut PowerShell<'_>, top: &Arg) -> Vec<Value> {
+        // A folder that a wildcard has matched is listed itself, unless the walk goes deep.
+        let is_entered = !top.is_globbed || self.depth > 0;
+        match (shell.host.locate(top, true), shell.host.exists(top)) {
+            (Some(place), _) if place.is_folder() && is_entered => {
+                self.items_in(shell, &place.path).into_iter().map(|item| Value::Item(item.into())).collect()
+            }
+            (Some(place), _) if place.exists() => {
+                let item = shell.item_at(top);
+                let item = if self.filter.is_empty() { item } else { item.filtered(false) };
+                Vec::from_iter(self.filter.admits(&String::from_utf8_lossy(top.last_part())).then_some(item))
+            }
+            (_, Some(false)) => Vec::new(),
+            // The folder is not known, is on a drive that is not here, or may be made by then.
+            (place, _) => {
+                let all_of = top.all_of.clone().or(place.map(|place| place.path));
+                let all_of = all_of.filter(|_| self.filter.is_empty());
+                vec![Arg { known: false, all_of, ..child_path(top, &Arg::new("*")) }.into()]
+            }
+        }
+    }
+
     fn items_in(&self, shell: &mut PowerShell<'_>, top: &Path) -> Vec<Item> {
         let (mut found, mut folders) = (Vec::new(), vec![(top.to_owned(), 0)]);
-        let all_of = self.filter.is_empty().then(|| (top.to_owned(), self.depth > 0));
+        let all_of =
+            self.filter.is_empty().then(|| Listing { folder: top.to_owned(), is_deep: self.depth > 0 });
         while let Some((folder, depth)) = folders.pop() {
             let mut inside: Vec<(PathBuf, usize)> = Vec::new();
             for (name, place) in shell.host.disk.list(&folder) {
@@ -173,6 +197,29 @@ impl Walk<'_> {
     }
 }
 
+/// The paths at which `Get-ChildItem` starts. With a path that is `$null`, that is the current folder.
+fn starting_paths(
+    shell: &mut PowerShell<'_>,
+    call: &Invocation,
+    recurses: bool,
+    filter: &mut NameFilter,
+) -> Vec<Arg> {
+    let (paths, literal_paths) = (call.bound.args("path"), call.bound.args("literalpath"));
+    if paths.is_empty() && literal_paths.is_empty() && call.input.is_none() {
+        return vec![Arg::new(".")];
+    }
+    let ([path], true) = (&paths[..], recurses) else { return shell.given_paths(call) };
+    let path = shell.path(path);
+    let name = path.with_text(path.last_part());
+    // With `-Recurse`, a last part that is a wildcard or names nothing is looked for at every depth.
+    if !path.known || !(has_wildcards(&name, true) || shell.host.exists(&path) == Some(false)) {
+        return shell.given_paths(call);
+    }
+    filter.wanted.extend((name.text != "*").then(|| vec![name]));
+    let wildcards = Wildcards { has_sets: true, ..Wildcards::default() };
+    shell.host.matching_paths(&path.parent().unwrap_or_else(|| Arg::new(".")), wildcards)
+}
+
 /// `Get-ChildItem`.
 pub fn list(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let (bound, first) = (&call.bound, shell.host.actions.len());
@@ -184,54 +231,21 @@ pub fn list(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     if !shell.host.output.wanted {
         return vec![shell.output_since(first)];
     }
-    let depth = bound
-        .get("depth")
-        .map(|depth| depth.number().and_then(|it| it.try_into().ok()).unwrap_or(usize::MAX));
-    let depth = depth.unwrap_or(if bound.has("recurse") { usize::MAX } else { 0 });
-    let (mut filter, mut found) = (NameFilter::new(call), Vec::new());
-    let is_here = bound
-        .get("path")
-        .or(bound.get("literalpath"))
-        .or(call.input.as_ref())
-        .is_none_or(|path| path.items().is_empty() && call.input.is_none());
-    let mut tops = if is_here { vec![Arg::new(".")] } else { shell.given_paths(call) };
-    // With `-Recurse`, the last part of a path that is no folder is a pattern to look for at every depth.
-    if let ([path], true) = (&bound.args("path")[..], depth > 0)
-        && let path = shell.path(path)
-        && path.known
-        && (has_wildcards(&path.with_text(path.last_part()), true)
-            || shell.host.kind_at(&path).is_none() && shell.host.exists(&path).is_some())
-    {
-        filter.wanted.extend((path.last_part() != b"*").then(|| vec![path.with_text(path.last_part())]));
-        let wildcards = Wildcards { has_sets: true, ..Wildcards::default() };
-        tops = shell.host.matching_paths(&path.parent().unwrap_or_else(|| Arg::new(".")), wildcards);
-    }
+    let depth = match bound.get("depth") {
+        Some(depth) => depth.number().and_then(|depth| depth.try_into().ok()).unwrap_or(usize::MAX),
+        None if bound.has("recurse") => usize::MAX,
+        None => 0,
+    };
+    let mut filter = NameFilter::new(call);
+    let tops = starting_paths(shell, call, depth > 0, &mut filter);
     let walk = Walk { filter: &filter, depth, shows_hidden: shell.shows_hidden(call) };
-    for top in tops {
-        let is_matched = top.is_globbed && depth == 0;
-        match (shell.host.locate(&top, true), shell.host.exists(&top)) {
-            (Some(place), _) if place.is_folder() && !is_matched => {
-                found.extend(
-                    walk.items_in(shell, &place.path).into_iter().map(|item| Value::Item(item.into())),
-                );
-            }
-            (Some(place), _) if place.exists() => {
-                let item = shell.item_at(&top);
-                let is_admitted = filter.admits(&String::from_utf8_lossy(top.last_part()));
-                found
-                    .extend(is_admitted.then(|| if filter.is_empty() { item } else { item.filtered(false) }));
-            }
-            (_, Some(false)) => {}
-            // The folder is not known, is on a drive that is not here, or may be made by then.
-            (place, _) => {
-                let all_of =
-                    top.all_of.clone().or(place.map(|place| place.path)).filter(|_| filter.is_empty());
-                found.push(Arg { known: false, all_of, ..child_path(&top, &Arg::new("*")) }.into());
-            }
-        }
-    }
-    let is_of_kind = |value: &Value| !matches!(value, Value::Item(item) if bound.surely_has(if item.is_folder { "file" } else { "directory" }));
-    found.retain(is_of_kind);
+    let mut found: Vec<Value> = tops.iter().flat_map(|top| walk.values_at(shell, top)).collect();
+    let (only_files, only_folders) = (bound.surely_has("file"), bound.surely_has("directory"));
+    found.retain(|value| match value {
+        Value::Item(item) if item.is_folder => !only_files,
+        Value::Item(_) => !only_folders,
+        _ => true,
+    });
     if ["attributes", "hidden", "readonly", "system"].iter().any(|name| bound.has(name)) {
         found = found.iter().map(|item| item.filtered(true)).collect();
     }

@@ -31,10 +31,17 @@ pub enum Value {
 pub struct Item {
     pub path: PathBuf,
     pub is_folder: bool,
-    /// The folder that was listed, if nothing in it was filtered out. With `true`, its subfolders were listed too.
-    pub all_of: Option<(PathBuf, bool)>,
+    /// The listing that it comes from, if nothing was filtered out of that.
+    pub all_of: Option<Listing>,
     /// A filter that guard cannot work out may have dropped it.
     pub is_doubtful: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Listing {
+    pub folder: PathBuf,
+    /// The contents of its subfolders are listed too.
+    pub is_deep: bool,
 }
 
 impl From<Arg> for Value {
@@ -145,7 +152,7 @@ impl Value {
             Self::Number(number) => Arg::new(number.to_string()),
             Self::Text(text) => Arg::clone(text),
             Self::Item(item) => {
-                Arg { all_of: item.all_of.clone().map(|(folder, _)| folder), ..path_arg(&item.path) }
+                Arg { all_of: item.all_of.clone().map(|listing| listing.folder), ..path_arg(&item.path) }
             }
             Self::List(items) => Arg::join(&items.iter().map(Self::to_arg).collect::<Vec<_>>(), b" "),
             Self::Block(block) => Arg::new(&block.written),
