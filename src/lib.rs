@@ -49,6 +49,7 @@ mod error;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod history;
 mod pipeline;
 mod platform;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, reason = "parts serve the supervisor"))]
@@ -77,3 +78,4 @@ pub use pipeline::backend::{Backend, Execution, Job};
 pub use pipeline::report::{Report, Status};
 pub use pipeline::request::Request;
 pub use policy::{Reason, Risk, Verdict};
+pub use store::{SideEffect, SideEffectKind};

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each row may import from the rows below it, and from itself.
-const LAYERS: [&[&str]; 18] = [
+const LAYERS: [&[&str]; 19] = [
     &["cli", "fuzzing"],
     &["ui"],
     &["api"],
@@ -18,6 +18,7 @@ const LAYERS: [&[&str]; 18] = [
     &["preview"],
     &["shell"],
     &["undo"],
+    &["history"],
     &["store"],
     &["programs"],
     &["config", "disk", "text"],

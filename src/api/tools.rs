@@ -131,7 +131,7 @@ fn tools(config: &Config) -> [Tool; 8] {
                 .into(),
             properties: json!({
                 "id": {"type": "string", "description": "An id from `exec`, `apply` or `log`."},
-                "checkpoint": {"type": "string", "description": "In place of an id: go back to this checkpoint, if the user agrees."},
+                "checkpoint": {"type": "string", "description": "In place of an id: go back to this checkpoint or turn, if the user agrees."},
                 "merge": {"type": "boolean", "description": "Keep later edits to other lines of the same files."},
                 "skip_conflicts": skip_conflicts,
                 "keep_git": keep_git,
@@ -194,10 +194,14 @@ fn tools(config: &Config) -> [Tool; 8] {
                           made since. With no id it takes the newest turn that changed work, or where there are \
                           no turns, the newest such operation; call it again to go further back. If a later edit \
                           overlaps, it names the conflict and changes nothing. Read the files in `changes` again \
-                          before you edit them."
+                          before you edit them. `stays` lists what no undo reaches, such as a push."
                 .into(),
             properties: json!({
                 "turn": {"type": "string", "description": "An id from the `turns` of `log`."},
+"since": {"type": "string", "description": "In place of `turn`: this turn and all after it."},
+"with_later": {"type": "boolean", "description": "Also undo the later turns that conflict with it."},
+"markers": {"type": "boolean", "description": "Write git's conflict markers where lines overlap."},
+"include_unsure": {"type": "boolean", "description": "Also take the files in `unsure`, if the user agrees."},
                 "skip_conflicts": skip_conflicts,
                 "keep_git": keep_git,
                 "exclude": exclude,

@@ -1,43 +1,32 @@
 //! Runs a program as this process's own child, where no supervisor could adopt its orphans, as on macOS.
 //!
-//! Nothing is recorded while the program runs. Static capture saves its files beforehand, and snapshot capture
-//! compares the workspace once this has returned.
+//! Nothing is recorded while the program runs. Snapshots compare the files once this has returned.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::predicted::Predicted;
-use super::{Ending, GRACE, Job, KILL_ROUND, KILL_WAIT, Mode, Outcome, Watcher, cannot_start, snapshot};
+use super::{Ending, GRACE, Job, KILL_ROUND, KILL_WAIT, Outcome, Watcher, cannot_start};
 use crate::error::{Context, OrLog, Result};
 use crate::platform::pipes;
 use crate::platform::tree::ProcessTree;
-use crate::store::Store;
 
 const CANCEL_CHECK: Duration = Duration::from_millis(20);
 
 pub fn run(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
-    let store = matches!(job.mode, Mode::Static(_)).then(|| Store::open(job.config)).transpose()?;
-    let mut saved = store.as_ref().map(|store| Predicted::save(&job, store)).transpose()?;
     let program = job.launch.command.get_program().to_owned();
     let deadline = job.timeout.and_then(|limit| Instant::now().checked_add(limit));
-    let mut tree = ProcessTree::start(job.launch.command, job.forward_signals).map_err(|error| {
-        saved.iter_mut().for_each(Predicted::discard);
-        cannot_start(&program, error)
-    })?;
+    let mut tree = ProcessTree::start(job.launch.command, job.forward_signals)
+        .map_err(|error| cannot_start(&program, error))?;
     let ending = wait(&mut tree, deadline, job.cancel)?;
     let has_jobs = tree.is_running();
     if has_jobs && matches!(ending, Ending::TimedOut | Ending::Cancelled) {
         watcher.warn("some of the command's processes could not be ended, and still run");
     }
-    let ended = saved.map(|mut saved| saved.end(ending, !has_jobs, &mut |message| watcher.warn(message)));
     watcher.ended();
     for pipe in job.drain {
         pipes::discard_rest(pipe).or_log("keep reading the output of background jobs");
     }
-    if let Some(store) = store {
-        snapshot::tidy_if_due(&store, job.config);
-    }
-    let (id, summary) = ended.unwrap_or_default();
+    let (id, summary) = Default::default();
     Ok(Outcome { id, ending, summary, has_jobs })
 }
 

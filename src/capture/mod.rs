@@ -8,7 +8,7 @@ mod channel;
 mod direct;
 #[cfg(target_os = "linux")]
 mod front;
-mod predicted;
+
 #[cfg(target_os = "linux")]
 mod processes;
 pub mod snapshot;
@@ -28,15 +28,14 @@ use std::process::Command;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use self::snapshot::Errand;
 #[cfg(target_os = "linux")]
 use self::{front::wait_for, syscall::why_unavailable};
 use crate::config::Config;
 use crate::disk::places::Places;
-use crate::error::{Error, ErrorKind, OrLog, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::platform::exit::Termination;
 use crate::platform::{outer, user};
-use crate::policy::{Coverage, Reason};
+use crate::policy::{Coverage, Reason, outlook};
 use crate::preview::Prediction;
 pub use crate::store::Ending;
 use crate::store::{Begin, Kind, OperationId, SessionId, Summary};
@@ -293,7 +292,16 @@ impl<'a> Job<'a> {
     }
 
     fn begin(&self) -> Begin {
-        Begin { session: self.session.clone(), ..Begin::new(Kind::Exec, self.shown, &self.config.places) }
+        let side_effects = if self.mode == Mode::Syscall {
+            outlook::side_effects(self.prediction, self.config)
+        } else {
+            Vec::new()
+        };
+        Begin {
+            session: self.session.clone(),
+            side_effects,
+            ..Begin::new(Kind::Exec, self.shown, &self.config.places)
+        }
     }
 }
 
@@ -332,16 +340,9 @@ pub fn run(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
         )
         .with_hint("use `--sandbox bwrap`"));
     }
-    match (&job.mode, job.role) {
-        (Mode::Snapshot(_), _) => snapshot::record(job, watcher),
-        (Mode::Syscall | Mode::Static(_), Role::Command) => {
-            // An agent's hooks may be recording the tool call that started this guard.
-            let settled =
-                snapshot::settle(&job.config.places, Errand::ChangesFiles, || Ok(job.config.clone()));
-            let _settled = settled.or_log("settle the open calls");
-            supervised(job, watcher)
-        }
-        _ => supervised(job, watcher),
+    match job.mode {
+        Mode::Snapshot(_) | Mode::Static(_) => snapshot::record(job, watcher),
+        Mode::Syscall | Mode::Joined => supervised(job, watcher),
     }
 }
 

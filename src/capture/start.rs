@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use rustix::process::Pid;
 
 use super::supervisor::{Front, Recording};
-use super::{Job, Mode, cannot_start, predicted, processes, wait_for};
+use super::{Job, Mode, cannot_start, processes, wait_for};
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::platform::outer;
 use crate::platform::signals::{FORWARDED, SignalPipe};
@@ -29,13 +29,12 @@ pub fn start<'a>(mut job: Job<'a>, front: &mut Front) -> Result<Started<'a>> {
     let program = job.launch.command.get_program().to_owned();
     let confine = job.launch.confine.take();
     let mut command = std::mem::replace(&mut job.launch.command, std::process::Command::new(&program));
-    let records = matches!(job.mode, Mode::Syscall | Mode::Static(_));
+    let records = job.mode == Mode::Syscall;
     let store = records.then(|| Store::open(job.config).map(Store::with_background)).transpose()?;
     let (mut recording, filter): (Box<dyn Recording + 'a>, Option<Filter>) = match &store {
         None => (Box::new(Elsewhere), None),
-        Some(store) if job.mode == Mode::Syscall => super::syscall::Monitor::new(job, store.clone())
+        Some(store) => super::syscall::Monitor::new(job, store.clone())
             .map(|(monitor, filter)| (Box::new(monitor) as _, Some(filter)))?,
-        Some(store) => (Box::new(predicted::Predicted::save(&job, store)?), None),
     };
     let ((report, outcome), (go, may_go)) = (mpsc::channel(), mpsc::channel());
     let mut wake = wakes.writer.try_clone().context(|| "cannot start the supervisor")?;

@@ -76,16 +76,22 @@ impl Invocation {
             report::explain_denial(&decision.reasons);
             return Ok(Exit::Refused);
         }
-        if mode == Mode::Joined && sandbox.is_none() {
+        let argv = [&[shell.clone().into()], &arguments[..]].concat();
+        let is_helper = under_guard::is_callers_helper(&argv);
+        let is_recorded_elsewhere = match mode {
+            Mode::Syscall => false,
+            Mode::Joined => true,
+            _ if is_helper => prediction.changes.is_empty(),
+            _ => session.as_ref().is_some_and(|session| capture::snapshot::do_hooks_record(&config, session)),
+        };
+        if is_recorded_elsewhere && sandbox.is_none() {
             return Err(become_shell(command));
         }
-        let argv = [&[shell.into()], &arguments[..]].concat();
         let launch = match &sandbox {
             Some(sandbox) => sandbox.launch(&argv, &config.places.cwd, &env)?,
             None => Launch::new(command),
         };
         let written = under_guard::shell_command(&argv);
-        let is_helper = under_guard::is_callers_helper(&argv);
         let role = if is_helper || written.is_none() { Role::AgentHelper } else { Role::AgentShell };
         match &mode {
             // A status line runs all the time. With a snapshot, it would be blamed for what others change meanwhile.

@@ -11,6 +11,9 @@ use unicode_width::UnicodeWidthStr;
 use crate::config::{Config, Overrides};
 use crate::disk::Time;
 use crate::error::Result;
+use crate::history::blame::{Blame, blame};
+use crate::history::lines;
+use crate::history::names::turn_of;
 use crate::pipeline::describe::history;
 use crate::platform::exit::Exit;
 use crate::store::{Operation, Store, Turn};
@@ -18,9 +21,6 @@ use crate::text::escape::for_json;
 use crate::text::words::{count, shortened};
 use crate::ui::diff::spelled;
 use crate::ui::output;
-use crate::undo::history::blame::{Blame, blame};
-use crate::undo::history::entries::turn_of;
-use crate::undo::history::lines;
 
 const LONGEST_CAUSE: usize = 32;
 

@@ -1,4 +1,4 @@
-//! `guard checkpoint`, and the part of `guard rollback --to` that finds the way back.
+//! `guard checkpoint`.
 
 use serde_json::{Value, json};
 
@@ -14,7 +14,6 @@ use crate::text::escape::{escape, for_json};
 use crate::text::layout::table;
 use crate::text::words::count;
 use crate::ui::{output, progress};
-use crate::undo::Selector;
 
 const MOST_NAMED: usize = 10;
 
@@ -58,33 +57,6 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     } else {
         let workspace = if args.all { None } else { Some(places.workspace.as_path()) };
         list(&checkpoint::list(&store, workspace)?, &args, places)?;
-    }
-    Ok(Exit::Success)
-}
-
-/// The flags of `rollback` that bear on finding the way back.
-pub struct Way {
-    pub force: bool,
-    pub as_json: bool,
-}
-
-/// Has `roll_back` undo all that changed since the checkpoint, whoever changed it.
-pub fn go_back(
-    name: &str,
-    overrides: &Overrides,
-    Way { force, as_json }: Way,
-    roll_back: impl FnOnce(Selector) -> Result<Exit>,
-) -> Result<Exit> {
-    let config = Config::load_for_recovery(overrides, None)?;
-    let store = Store::open(&config)?;
-    if let Some(way_back) = checkpoint::way_back(&store, &config.places, name, force)? {
-        return roll_back(Selector::Id(way_back.id.to_string()));
-    }
-    output::say(&format!("nothing has changed since the checkpoint {}", escape(name)));
-    if as_json {
-        let nothing =
-            json!({"status": "done", "operations": [], "changes": [], "conflicts": [], "expired": []});
-        output::print_json(&nothing)?;
     }
     Ok(Exit::Success)
 }

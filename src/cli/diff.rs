@@ -8,9 +8,13 @@ use crate::config::{Config, Overrides};
 use crate::disk::Time;
 use crate::disk::places::Places;
 use crate::error::Result;
+use crate::history::delta::{self, Delta};
+use crate::history::entries::Entry;
+use crate::history::names::session_named;
+use crate::history::{self, Extent, Standing};
 use crate::pipeline::describe::history::title;
 use crate::platform::exit::Exit;
-use crate::store::{Kind, Operation, Store};
+use crate::store::{Operation, Store};
 use crate::text::escape::for_json;
 use crate::text::layout;
 use crate::text::words::count;
@@ -18,11 +22,6 @@ use crate::ui::diff::overview::{self, Folded};
 use crate::ui::diff::patch::{self, Patch};
 use crate::ui::diff::{self, appliable};
 use crate::ui::output;
-use crate::undo::history::delta::{self, Delta};
-use crate::undo::history::entries::Entry;
-use crate::undo::history::finder::Finder;
-use crate::undo::history::{self, Extent, Standing};
-use crate::undo::session_named;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -56,12 +55,11 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let (store, places) = (&Store::open(&config)?, &config.places);
     let only: Vec<PathBuf> = args.path.iter().map(|path| places.absolute(path)).collect();
     let operations = choose(&args, store, places, &only)?;
-    let finder = Finder::new(store, &operations);
-    let mut deltas = delta::net(store, &operations, &finder, &only)?;
+    let mut deltas = delta::net(store, &operations, &only)?;
     if args.patch {
-        introduce(store, &operations, args.is_guess());
+        introduce(&operations, args.is_guess());
         if let Some(last) = operations.last() {
-            delta::spell_out_moves(&mut deltas, last, &finder, &only);
+            delta::spell_out_moves(&mut deltas, last, &only);
         }
     }
     let mut folded = Folded::default();
@@ -77,9 +75,9 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     }
     if args.patch {
         folded.regenerated_lines(places).iter().for_each(|line| output::say(&format!("left out: {line}")));
-        return print_patch(deltas, &finder, places);
+        return print_patch(deltas, store, places);
     }
-    let patches = deltas.iter().filter_map(|delta| Some((delta, patch::of(delta, &finder, places)?)));
+    let patches = deltas.iter().filter_map(|delta| Some((delta, patch::of(delta, store, places)?)));
     if args.json {
         let files = patches.map(|(delta, patch)| file_json(delta, Some(patch)));
         let summed_up = folded.deltas().map(|delta| file_json(delta, None));
@@ -87,7 +85,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         output::print_json(&json!({"operations": ids, "files": files.chain(summed_up).collect::<Vec<_>>()}))?;
         return Ok(Exit::Success);
     }
-    introduce(store, &operations, args.is_guess());
+    introduce(&operations, args.is_guess());
     let mut printed = 0;
     let mut patches = patches.inspect(|_| printed += 1);
     if args.stat {
@@ -125,13 +123,13 @@ fn choose(args: &Args, store: &Store, places: &Places, only: &[PathBuf]) -> Resu
     }
     Ok(match &args.id {
         Some(name) => Entry::named(store, name, output::report_error)?.to_compare(),
-        None => history::entry_of(store, &history::newest(store, places, only, output::report_error)?),
+        None => vec![history::newest(store, places, only, output::report_error)?],
     })
 }
 
 /// Fails if the patch lacks something that it should hold, so that no script takes it for the whole.
-fn print_patch(deltas: Vec<Delta>, finder: &Finder<'_>, places: &Places) -> Result<Exit> {
-    let caveats = appliable::write(deltas, finder, places, diff::print_exactly)?;
+fn print_patch(deltas: Vec<Delta>, store: &Store, places: &Places) -> Result<Exit> {
+    let caveats = appliable::write(deltas, store, places, diff::print_exactly)?;
     if caveats.outside > 0 {
         output::say(&format!("left out: {} outside the workspace", count(caveats.outside as u64, "change")));
     }
@@ -143,19 +141,14 @@ fn print_patch(deltas: Vec<Delta>, finder: &Finder<'_>, places: &Places) -> Resu
 }
 
 /// Says on stderr what the diff is of, where that is not plain.
-fn introduce(store: &Store, operations: &[Operation], was_guessed: bool) {
+fn introduce(operations: &[Operation], was_guessed: bool) {
     if let [only] = operations {
-        let states = Standing::of(store, only).states(only);
+        let states = Standing::of(only).states();
         let remark = if states.is_empty() { String::new() } else { format!(" ({})", states.join(", ")) };
         if was_guessed || !states.is_empty() {
             output::say(&format!("{} {}{remark}", only.id, title(only)));
         }
-    } else if let Some(last) = operations.last().filter(|last| last.begin.reverts.is_some()) {
-        let what = if last.begin.kind == Kind::Redo { "redo" } else { "rollback" };
-        output::say(&format!("{} {what} of several operations", last.id));
-    } else if operations
-        .iter()
-        .any(|one| one.summary.total() > 0 && Standing::of(store, one).undone != Extent::Not)
+    } else if operations.iter().any(|one| one.summary.total() > 0 && Standing::of(one).undone != Extent::Not)
     {
         output::say("this is what was done; it has since been rolled back, in whole or in part");
     }

@@ -9,6 +9,8 @@ use crate::config::{Config, Overrides};
 use crate::disk::Time;
 use crate::disk::places::Places;
 use crate::error::{Context, Result};
+use crate::history::entries::{Entries, Filter, is_idle, is_mark};
+use crate::history::names::session_named;
 use crate::pipeline::describe::history::{self, TurnsJson};
 use crate::pipeline::describe::log::{Log, fold_together};
 use crate::platform::exit::Exit;
@@ -16,8 +18,6 @@ use crate::store::{Operation, Store};
 use crate::text::escape::escape;
 use crate::text::words;
 use crate::ui::output;
-use crate::undo::history::entries::{Entries, Filter, is_idle};
-use crate::undo::session_named;
 
 const DEFAULT_ENTRIES: usize = 20;
 /// With no bound given, the search for more entries ends after this many operations in a row elsewhere.
@@ -42,7 +42,10 @@ pub struct Args {
     /// Only operations that changed something
     #[arg(long)]
     changed: bool,
-    /// List every command; fold none away
+    /// Also list the changes that were made outside any command or call, such as your own edits
+    #[arg(long)]
+    outside: bool,
+    /// List every command and every undo; fold none away
     #[arg(long, short)]
     verbose: bool,
     /// Every workspace, not only this one
@@ -65,6 +68,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let path = args.path.as_ref().map(|path| places.absolute(path));
     let mut filter = Filter::new(store, workspace, session, path.as_deref());
     (filter.since, filter.only_changed) = (args.since, args.changed);
+    filter.with_outside |= args.outside;
 
     let mut exit = Exit::Success;
     let judged = filter.judge_history()?.filter_map(|judged| {
@@ -86,7 +90,7 @@ fn print_json(args: &Args, store: &Store, judged: impl Iterator<Item = Judged>) 
         let mut turns = TurnsJson::default();
         out.write_all(b"{\"operations\":[")?;
         for (index, operation) in wanted.take(args.limit.unwrap_or(usize::MAX)).enumerate() {
-            write!(out, "{}{}", if index == 0 { "" } else { "," }, history::json(store, &operation))?;
+            write!(out, "{}{}", if index == 0 { "" } else { "," }, history::json(&operation))?;
             turns.add(store, &operation);
         }
         writeln!(out, "],\"turns\":{}}}", Value::from(turns.turns))?;
@@ -107,7 +111,8 @@ fn print(args: &Args, store: &Store, places: &Places, judged: impl Iterator<Item
     let (mut found, mut passed_over, mut has_more) = (0, 0, false);
     for (operation, is_wanted) in judged {
         entries.note(&operation);
-        let is_listed = is_wanted && !is_idle(&operation);
+        let is_shown_as_mark = || log.folds && args.path.is_none() && is_mark(store, &operation);
+        let is_listed = is_wanted && !is_idle(&operation) && !is_shown_as_mark();
         if is_listed && entries.awaits(&operation) {
             entries.add(store, operation);
             passed_over = 0;

@@ -1,7 +1,7 @@
 //! `guard redo`.
 
 use super::rollback::{self, Flags};
-use crate::config::Overrides;
+use crate::config::{Config, Overrides};
 use crate::error::Result;
 use crate::platform::exit::Exit;
 use crate::undo::{Request, Selector};
@@ -17,5 +17,5 @@ pub struct Args {
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let request = Request { selector: Selector::Redo, merge: args.merge, ..Request::default() };
-    rollback::undo(request, &args.flags, overrides)
+    rollback::undo(request, &args.flags, &Config::load_for_recovery(overrides, None)?)
 }

@@ -2,20 +2,23 @@
 
 use std::path::PathBuf;
 
-use super::checkpoint;
+use serde_json::json;
+
+use crate::capture::snapshot::checkpoint;
 use crate::config::{Config, Overrides};
 use crate::disk::Time;
 use crate::error::Result;
 use crate::pipeline::approver::auto_confirmed;
 use crate::platform::exit::Exit;
 use crate::store::Store;
-use crate::ui::output;
+use crate::text::escape::escape;
 use crate::ui::prompt::undo::{Asking, Console};
-use crate::undo::{self, Outcome, Request, Selector, Status};
+use crate::ui::{output, progress};
+use crate::undo::{self, Leaving, Outcome, Request, Selector, Status};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The operation; by default the newest one here that changed something
+    /// The operation or turn; by default the newest one here that changed something
     #[arg(group = "selector")]
     id: Option<String>,
     /// The newest N operations that changed something
@@ -27,8 +30,8 @@ pub struct Args {
     /// A whole agent session; `last` is the newest one here
     #[arg(long, group = "selector")]
     session: Option<String>,
-    /// Back to a checkpoint, whoever changed the files since
-    #[arg(long, value_name = "NAME", group = "selector")]
+    /// Back to a checkpoint, or to when a turn's prompt was given, whoever changed the files since
+    #[arg(long, value_name = "NAME|TURN", group = "selector")]
     to: Option<String>,
     /// Only this file or folder; may be repeated
     #[arg(long)]
@@ -42,15 +45,8 @@ pub struct Args {
 
 #[derive(Debug, clap::Args)]
 pub struct Flags {
-    /// Leave this file or folder as it is; may be repeated
-    #[arg(long, value_name = "PATH")]
-    exclude: Vec<PathBuf>,
-    /// Leave what is in conflict as it is, and do the rest
-    #[arg(long, conflicts_with = "force")]
-    skip_conflicts: bool,
-    /// Leave all of .git as it is: commits, branches and the index
-    #[arg(long)]
-    keep_git: bool,
+    #[command(flatten)]
+    leaving: Leaving,
     /// Choose hunk by hunk, at a terminal
     #[arg(long, short)]
     patch: bool,
@@ -58,7 +54,7 @@ pub struct Flags {
     #[arg(long, short = 'n')]
     dry_run: bool,
     /// Go ahead despite later changes, which are saved first
-    #[arg(long, short)]
+    #[arg(long, short, conflicts_with = "skip_conflicts")]
     force: bool,
     /// Do not ask
     #[arg(long, short)]
@@ -69,39 +65,52 @@ pub struct Flags {
 }
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
-    let roll_back = |selector| {
-        let request = Request { selector, only: args.path, merge: args.merge, ..Request::default() };
-        undo(request, &args.flags, overrides)
+    let config = Config::load_for_recovery(overrides, None)?;
+    let selector = match &args.to {
+        Some(name) => match checkpoint::way_back(
+            &Store::open(&config)?,
+            &config.places,
+            name,
+            args.flags.force,
+            Some(progress::snapshot_meter),
+        )? {
+            Some(way_back) => Selector::Checkpoint(way_back.into()),
+            None => return nothing_has_changed(name, &args.flags),
+        },
+        None => {
+            let last = args.last.map(|count| Selector::Last(count as usize));
+            let selector = args.id.map(Selector::Id).or(last).or(args.since.map(Selector::Since));
+            selector.or(args.session.map(Selector::Session)).unwrap_or_default()
+        }
     };
-    if let Some(name) = &args.to {
-        let way = checkpoint::Way { force: args.flags.force, as_json: args.flags.json };
-        return checkpoint::go_back(name, overrides, way, roll_back);
-    }
-    let last = args.last.map(|count| Selector::Last(count as usize));
-    let selector = args.id.map(Selector::Id).or(last).or(args.since.map(Selector::Since));
-    roll_back(selector.or(args.session.map(Selector::Session)).unwrap_or_default())
+    let only = args.path.iter().map(|path| config.places.absolute(path)).collect();
+    undo(Request { selector, only, merge: args.merge, ..Request::default() }, &args.flags, &config)
 }
 
-/// The request's paths are as the user typed them.
-pub fn undo(request: Request, flags: &Flags, overrides: &Overrides) -> Result<Exit> {
-    let config = Config::load_for_recovery(overrides, None)?;
-    let (store, places) = (Store::open(&config)?, &config.places);
-    let absolute = |paths: &[PathBuf]| paths.iter().map(|path| places.absolute(path)).collect();
+fn nothing_has_changed(name: &str, flags: &Flags) -> Result<Exit> {
+    output::say(&format!("nothing has changed since the checkpoint {}", escape(name)));
+    if flags.json {
+        output::print_json(
+            &json!({"status": "done", "complete": true, "operations": [], "changes": [], "conflicts": [], "expired": []}),
+        )?;
+    }
+    Ok(Exit::Success)
+}
+
+pub fn undo(request: Request, flags: &Flags, config: &Config) -> Result<Exit> {
+    let (store, places) = (Store::open(config)?, &config.places);
     let request = Request {
-        only: absolute(&request.only),
-        exclude: absolute(&flags.exclude),
         // Each hunk is shown as it would be merged, so merging hides nothing there.
         merge: request.merge || flags.patch,
-        skip_conflicts: flags.skip_conflicts,
-        keep_git: flags.keep_git,
         force: flags.force,
         dry_run: flags.dry_run,
         lists_texts: flags.patch,
         ..request
     };
+    let request = flags.leaving.apply_to(request, places);
     let asking = if auto_confirmed(flags.yes) { Asking::Never } else { Asking::First };
     let mut console = Console::new(places, asking, !flags.json);
-    let outcome = undo::perform(&store, &config, request, &mut console)?;
+    let outcome = undo::perform(&store, config, request, &mut console)?;
     let said = console.finish();
     if outcome.was_carried_out() || outcome.status == Status::Nothing {
         let news = outcome.warnings(places).into_iter().filter(|warning| !said.contains(warning));

@@ -19,7 +19,7 @@ use crate::pipeline::report::{Status, held_space};
 use crate::platform::exit::Exit;
 use crate::preview::Prediction;
 use crate::sandbox::Sandbox;
-use crate::store::{self, Kind, Operation, Store, Summary};
+use crate::store::{self, Operation, Store, Summary};
 use crate::text::words::count;
 use crate::ui::{output, progress};
 
@@ -114,7 +114,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
 fn sum_up(config: &Config, session: &str, began: Time, who: &str) -> Result<()> {
     let store = Store::open(config)?;
     let own = store.since(began)?.filter(|operation| operation.begin.session.as_deref() == Some(session));
-    let stands = |it: &Operation| it.reverted_by.is_none() && it.begin.kind != Kind::Rollback;
+    let stands = |it: &Operation| it.is_forward() && !it.is_undone();
     let standing: Vec<Operation> = own.filter(|it| stands(it) && it.summary.total() > 0).collect();
     if standing.is_empty() {
         output::say(&format!("the {who} changed no files"));

@@ -10,6 +10,9 @@ use crate::config::{Config, Overrides};
 use crate::disk::change::Change;
 use crate::disk::places::Places;
 use crate::error::Result;
+use crate::history;
+use crate::history::entries::Entry;
+use crate::history::file::{self, Side};
 use crate::pipeline::describe;
 use crate::pipeline::describe::changeset;
 use crate::pipeline::describe::log::Log;
@@ -17,9 +20,6 @@ use crate::platform::exit::Exit;
 use crate::store::Store;
 use crate::text::escape::for_json;
 use crate::ui::{diff, output};
-use crate::undo::history;
-use crate::undo::history::entries::Entry;
-use crate::undo::history::file::{self, Side};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -44,7 +44,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         None => history::newest(store, places, &[], output::report_error)?,
         Some(name) => match Entry::named(store, &name, output::report_error)? {
             entry if entry.turn.is_some() => return show_turn(store, places, &entry, &args),
-            _ => store.find(&name)?,
+            mut entry => entry.operations.remove(0),
         },
     };
     if !args.json {
@@ -53,7 +53,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     }
     let changes = history::changes(store, &operation)?;
     if args.json {
-        let mut shown = describe::history::json(store, &operation);
+        let mut shown = describe::history::json(&operation);
         shown["changes"] = changes.iter().map(change_json).collect();
         output::print_json(&shown)?;
     } else if changes.is_empty() {
@@ -71,9 +71,7 @@ fn show_turn(store: &Store, places: &Places, entry: &Entry, args: &Args) -> Resu
     if let (Some(turn), false) = (&entry.turn, args.json) {
         let mut log = Log::new(store, places);
         (log.folds, log.rows_per_turn) = (false, usize::MAX);
-        output::print(
-            &(describe::history::turn_heading(store, entry, turn) + &log.render_operations(entry)),
-        )?;
+        output::print(&(describe::history::turn_heading(entry, turn) + &log.render_operations(entry)))?;
     }
     let changes = history::net_changes(store, &entry.to_compare())?;
     if args.json {

@@ -15,6 +15,8 @@ use crate::disk::Time;
 use crate::disk::change::Change;
 use crate::disk::places::Places;
 use crate::error::Result;
+use crate::history::entries::Entry;
+use crate::history::{self, latest::Latest};
 use crate::pipeline::describe::log::Log;
 use crate::pipeline::describe::{changeset, history as describe};
 use crate::platform::exit::Exit;
@@ -23,8 +25,6 @@ use crate::store::{Begin, Kind, Store};
 use crate::text::escape::{escape, for_json};
 use crate::text::layout;
 use crate::ui::output;
-use crate::undo::history::entries::Entry;
-use crate::undo::history::{self, latest::Latest};
 
 const CHECKPOINTS_NAMED: usize = 3;
 
@@ -76,7 +76,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     if report.protection() == Protection::None {
         output::hint("`guard init AGENT` sets an agent up once; `guard run -- PROGRAM` records one run");
     }
-    if let Some(entry) = report.latest.change.as_ref().filter(|entry| entry.can_undo(&store)) {
+    if let Some(entry) = report.latest.change.as_ref().filter(|entry| entry.can_undo()) {
         let (id, verb) = (entry.id(), if entry.turn.is_some() { "undo" } else { "rollback" });
         output::hint(&format!("`guard diff {id}` shows it; `guard {verb} {id}` takes it back"));
     }
@@ -136,7 +136,7 @@ impl Report {
 
     fn json(&self, store: &Store, config: &Config) -> Value {
         let change = |entry: &Entry| {
-            let operations: Vec<Value> = entry.changed().map(|it| describe::json(store, it)).collect();
+            let operations: Vec<Value> = entry.changed().map(|it| describe::json(it)).collect();
             json!({"turn": describe::turn_json(store, entry), "operations": operations, "changes": self.changes})
         };
         json!({

@@ -23,6 +23,11 @@ pub fn own_folder(work_tree: &Path) -> PathBuf {
     named_in(&own, b"gitdir:").unwrap_or(own)
 }
 
+/// Whether `folder` is the top of a work tree that `git worktree add` made.
+pub fn is_linked_work_tree(folder: &Path) -> bool {
+    named_in(&folder.join(".git"), b"gitdir:").is_some_and(|own| own.join("commondir").is_file())
+}
+
 /// If `path` is the file of a branch or tag, what `packed-refs` has under that name: an id, or an empty text.
 /// The next `git gc` overwrites it, and then nothing says where a ref with no reflog was.
 pub fn packed_value(path: &Path) -> Option<String> {
@@ -33,6 +38,37 @@ pub fn packed_value(path: &Path) -> Option<String> {
     let mut lines = packed.split(|byte| *byte == b'\n');
     let id = lines.find_map(|line| line.strip_suffix(name.as_bytes())?.strip_suffix(b" "));
     Some(String::from_utf8_lossy(id.unwrap_or_default()).into_owned())
+}
+
+/// The ref that a work tree has checked out, such as `refs/heads/main`. `None` if its `HEAD` is detached.
+pub fn branch_of(work_tree: &Path) -> Option<String> {
+    branch_in(&own_folder(work_tree))
+}
+
+/// The same for the folder that holds the work tree's `HEAD`.
+pub fn branch_in(folder: &Path) -> Option<String> {
+    String::from_utf8(small_file(&folder.join("HEAD"))?.strip_prefix(b"ref:")?.trim_ascii().into()).ok()
+}
+
+/// The rest of a path after the first folder called `.git`.
+pub fn name_in_git_folder(path: &Path) -> Option<&Path> {
+    let mut names = path.iter();
+    names.any(|name| name == ".git").then(|| names.as_path())
+}
+
+/// Whether a path lies among git's objects, which never change and which nobody merges.
+pub fn is_object(path: &Path) -> bool {
+    name_in_git_folder(path).is_some_and(|inside| inside.iter().any(|name| name == "objects"))
+}
+
+/// Whether people notice a change to this file of a git folder. They do not notice what a fetch or
+/// `git status` writes.
+pub fn is_noticed(inside: &Path) -> bool {
+    let is_upkeep = |name: &OsStr| {
+        ["objects", "remotes", "FETCH_HEAD", "ORIG_HEAD"].iter().any(|known| name == *known)
+            || name.as_encoded_bytes().starts_with(b"sharedindex.")
+    };
+    !inside.iter().any(is_upkeep)
 }
 
 fn named_in(file: &Path, prefix: &[u8]) -> Option<PathBuf> {

@@ -35,6 +35,23 @@ impl Patch {
         self.is_at_most_mtime() && self.mtime.is_none()
     }
 
+    /// What `stat` would be once this is applied.
+    pub fn applied_to(&self, stat: Stat) -> Stat {
+        let (uid, gid) = self.owner.unwrap_or((stat.uid, stat.gid));
+        let mode = stat.file_type() | self.mode.unwrap_or(stat.permissions());
+        Stat { mode, uid, gid, mtime: self.mtime.unwrap_or(stat.mtime), ..stat }
+    }
+
+    /// Only the parts that would change the file at `path`, which `stat` describes.
+    pub fn without_what_holds(self, path: &Path, stat: &Stat) -> Self {
+        Self {
+            mode: self.mode.filter(|mode| *mode != stat.permissions()),
+            owner: self.owner.filter(|owner| *owner != (stat.uid, stat.gid)),
+            mtime: self.mtime.filter(|mtime| *mtime != stat.mtime),
+            xattrs: self.xattrs.filter(|wanted| *wanted != xattrs(path)),
+        }
+    }
+
     /// What is not permitted or not supported is left as it is: nobody can give away a file, or date
     /// somebody else's folder.
     pub fn apply(&self, path: &Path) -> io::Result<()> {

@@ -8,6 +8,7 @@ pub mod clock;
 pub mod content;
 pub mod git;
 pub mod git_index;
+pub mod hash;
 pub mod identity;
 pub mod input;
 pub mod measure;
@@ -15,9 +16,11 @@ pub mod meta;
 #[cfg(target_os = "linux")]
 pub mod mounts;
 pub mod parallel;
+pub mod path_map;
 pub mod places;
 pub mod spelling;
 mod stat;
+pub mod transfer;
 pub mod value;
 pub mod worktrees;
 
@@ -32,7 +35,6 @@ pub use access::{Unlock, insisting, reach};
 pub use stat::{lstat, mount_of};
 
 pub use crate::platform::files::open_folder;
-pub use crate::platform::metadata::{births_move, dates_mapped_writes};
 pub use crate::platform::{Stat, Time};
 
 /// The names in a folder, whatever its mode. It fails for a folder that listing would download.
@@ -73,4 +75,10 @@ pub fn keeping_mtime<T>(folder: &Path, change: impl FnOnce() -> T) -> T {
         meta::set_mtime(folder, before.mtime).or_log("keep the mtime of a folder");
     }
     result
+}
+
+/// The target of the symlink that `stat` describes. Returns `None` for anything else, or if it cannot be read.
+pub fn read_link(path: &Path, stat: &Stat) -> Option<std::path::PathBuf> {
+    stat.is_symlink()
+        .then(|| insisting(&[path], Unlock::Way, || reach(path, |link| fs::read_link(link))).ok())?
 }

@@ -67,9 +67,10 @@ impl Places {
             Some(home) => std::path::absolute(home).context(|| "cannot use GUARD_HOME")?,
             None => base.data_dir().join("guard"),
         };
+        let home = resolve(base.home_dir());
         Ok(Self {
-            workspace: work_tree(&cwd).unwrap_or(&cwd).to_owned(),
-            home: resolve(base.home_dir()),
+            workspace: project_of(&cwd, &home).unwrap_or(&cwd).to_owned(),
+            home,
             store: resolve(&store),
             config_dir: resolve(&base.config_dir().join("guard")),
             cwd,
@@ -102,6 +103,11 @@ impl Places {
             None => resolve(&path),
         }
     }
+}
+
+/// As [`work_tree`], but a repository of dotfiles does not make all of home one project.
+pub fn project_of<'a>(folder: &'a Path, home: &Path) -> Option<&'a Path> {
+    work_tree(folder).filter(|top| !home.starts_with(top))
 }
 
 /// The top of the git work tree that `folder` lies in. Some agents' sandboxes leave an empty `.git` behind,

@@ -134,7 +134,28 @@ pub fn has_build_name(name: &OsStr) -> bool {
 
 fn has_output_name(name: &OsStr) -> bool {
     [".coverage", ".eslintcache", ".stylelintcache"].iter().any(|known| name == *known)
-        || Path::new(name).extension().is_some_and(|ending| ending == "pyc" || ending == "tsbuildinfo")
+        || Path::new(name).extension().is_some_and(|ending| ending == "tsbuildinfo")
+        || is_litter(Path::new(name))
+}
+
+/// Whether programs leave this file behind by themselves, so that it is never worth a conflict: bytecode,
+/// what file managers note in a folder, and editors' swap and lock files.
+pub fn is_litter(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_bytes();
+    let is_swap_file =
+        name.starts_with(b".") && [b".swp", b".swo", b".swx"].iter().any(|end| name.ends_with(*end));
+    [&b".DS_Store"[..], b"Thumbs.db", b"desktop.ini", b"__pycache__"].contains(&name)
+        || name.ends_with(b".pyc")
+        || name.starts_with(b".#")
+        || is_swap_file
+}
+
+/// Whether a path in build output belongs to an installed package, as opposed to a cache or a build product.
+pub fn is_installed_package(path: &Path) -> bool {
+    const HOMES: [&str; 5] = ["node_modules", "bower_components", "site-packages", ".venv", "venv"];
+    let mut names = path.iter().skip_while(|name| !HOMES.iter().any(|home| name == home));
+    let is_cache = |name: &OsStr| name.as_bytes().starts_with(b".vite") || name == ".cache" || name == ".tmp";
+    names.next().is_some() && !names.any(is_cache) && !is_litter(path)
 }
 
 fn has_cache_tag(folder: &Path) -> bool {

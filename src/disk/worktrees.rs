@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::git::{common_folder, small_file};
+use super::git::{branch_of, common_folder, own_folder, small_file};
 use super::places::resolve;
 use crate::platform::bytes::OsStrExt;
 
@@ -19,4 +19,22 @@ pub fn siblings_of(work_tree: &Path) -> Vec<PathBuf> {
     // A record outlives its work tree, and another project may have the path by now.
     let leads_back = |tree: &PathBuf| tree != work_tree && common_folder(tree).as_ref() == Some(&common);
     common.parent().map(Path::to_owned).into_iter().chain(linked).filter(leads_back).collect()
+}
+
+/// The paths that are the business of `tree` alone, as its sibling `work_tree` sees them: its files if they lie
+/// inside, git's files for it, and the branch that it has checked out.
+pub fn own_paths(tree: &Path, work_tree: &Path) -> Vec<PathBuf> {
+    const OF_MAIN_TREE: &str = "HEAD index logs/HEAD ORIG_HEAD COMMIT_EDITMSG MERGE_HEAD MERGE_MSG MERGE_MODE AUTO_MERGE \
+        CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD rebase-merge rebase-apply sequencer";
+    let (Some(common), own) = (common_folder(tree), resolve(&own_folder(tree))) else { return Vec::new() };
+    let mut paths = if own == common {
+        OF_MAIN_TREE.split_whitespace().map(|name| own.join(name)).collect()
+    } else {
+        vec![own]
+    };
+    paths.extend(
+        branch_of(tree).iter().flat_map(|branch| [common.join(branch), common.join("logs").join(branch)]),
+    );
+    paths.extend(tree.starts_with(work_tree).then(|| tree.to_owned()));
+    paths
 }

@@ -9,7 +9,7 @@ use super::{metadata, process, user};
 pub(super) const TYPE_BITS: u32 = 0o170_000;
 
 /// Seconds and nanoseconds since 1970.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Time(pub i64, pub u32);
 
 impl Time {
@@ -112,6 +112,12 @@ impl Stat {
         let has_content = self.is_file() || self.is_symlink();
         (self.mode, self.uid, self.gid) == (other.mode, other.uid, other.gid)
             && (!has_content || (self.size, self.mtime) == (other.size, other.mtime))
+    }
+
+    /// Describes a regular file that is yet to be made.
+    pub fn of_new_file(size: u64) -> Self {
+        let (mtime, uid) = (Time::now(), user::id());
+        Self { dev: 0, ino: 0, born: 0, mode: 0o100_644, uid, gid: 0, links: 1, size, mtime, ctime: 0 }
     }
 
     pub fn is_mine(&self) -> bool {

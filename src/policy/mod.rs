@@ -7,6 +7,7 @@ mod context;
 mod coverage;
 mod judge;
 mod lists;
+pub mod outlook;
 mod requests;
 pub mod rules;
 mod scene;

@@ -10,7 +10,7 @@ use crate::disk::budget::QUICK_BUDGET;
 use crate::disk::{Stat, Time, lstat};
 use crate::error::{OrLog, Result};
 use crate::preview;
-use crate::store::{Operation, Store};
+use crate::store::{Author, Operation, PathChange, Store, Version};
 
 /// How far back the history is searched. Older files are asked about like anyone's.
 const MAX_OPERATIONS: usize = 500;
@@ -91,16 +91,17 @@ fn changes_of(session: &str, config: &Config) -> Result<Vec<Vec<FileChange>>> {
             && operation.summary.total() > 0
     };
     let operations: Vec<Operation> = store.history()?.take(MAX_OPERATIONS).flatten().filter(counts).collect();
-    let ledgers = operations.iter().rev().filter_map(|it| store.outline(it).or_log("read an operation"));
-    let changes = ledgers.map(|ledger| {
-        let effects = ledger.effects().into_iter().filter(|effect| !effect.is_dir() || !effect.stayed());
-        let changes = effects.map(|effect| FileChange {
-            before: effect
-                .path_before()
-                .map(|path| (path, effect.was().filter(|_| !effect.is_dir()).map(stamp))),
-            after: effect
-                .path_after()
-                .map(|path| (path, effect.now().filter(|_| !effect.is_dir()).map(|now| stamp(&now.stat)))),
+    let journals = operations.iter().rev().filter_map(|it| store.outline(it).or_log("read an operation"));
+    let side = |path: &Path, version: &Version| {
+        (path.to_owned(), (!version.stat.is_dir()).then(|| stamp(&version.stat)))
+    };
+    let changes = journals.map(|journal| {
+        let is_its_own = |change: &&PathChange| {
+            change.author != Author::Unsure && (!change.is_dir() || change.from.is_some())
+        };
+        let changes = journal.changes.iter().filter(is_its_own).map(|change| FileChange {
+            before: change.before.as_ref().map(|old| side(change.path_before(), old)),
+            after: change.after.as_ref().map(|new| side(&change.path, new)),
         });
         changes.collect()
     });

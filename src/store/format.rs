@@ -1,15 +1,20 @@
 //! Opens a store of a known format, or makes a new one.
 
-use std::os::unix::fs::PermissionsExt;
+use std::io::Write;
 use std::sync::Arc;
 use std::{fs, io};
 
-use super::{Sequence, Store, Whereabouts, private_folder, private_log, retention, sync_folder_of};
+use super::files::replace_with;
+use super::{
+    ContentStore, Sequence, Store, Whereabouts, migrate, private_folder, private_log, retention,
+    sync_folder_of,
+};
 use crate::config::Config;
 use crate::error::{Context, Error, ErrorKind, Result};
+use crate::platform::metadata;
 use crate::text::escape::escape;
 
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 const FORMAT_PREFIX: &str = "guard store ";
 
 impl Store {
@@ -18,11 +23,10 @@ impl Store {
         let places = &config.places;
         let store = Self {
             root: places.store.clone(),
-            sync: config.store.sync,
+            limits: config.store.clone(),
+            content: ContentStore::new(places.store.join("content"), config.store.sync),
             home: places.home.clone(),
-            is_outdated: false,
-            keeps_content: true,
-            making_trash: Default::default(),
+
             sequence: Arc::new(Sequence::new(places.store.join("sequence"))),
             whereabouts: Arc::new(Whereabouts::seen_from(&places.workspace)),
             background: None,
@@ -44,9 +48,8 @@ impl Store {
             str::from_utf8(&text).ok().and_then(|text| text.trim().strip_prefix(FORMAT_PREFIX)?.parse().ok());
         match version {
             Some(FORMAT) => Ok(store),
-            // Format 2 only adds, and each operation says which it has, so there is nothing to convert.
-            Some(1) => Ok(Self { is_outdated: true, ..store }),
-            Some(newer @ 3..) => Err(Error::of(
+            Some(1..FORMAT) => migrate::convert_store(&store).map(|()| store),
+            Some(newer @ 4..) => Err(Error::of(
                 ErrorKind::Store,
                 format!(
                     "the store {} has format {newer}, and this guard reads only up to format {FORMAT}",
@@ -63,10 +66,12 @@ impl Store {
         }
     }
 
-    fn create(&self) -> io::Result<()> {
+    /// Makes whatever the store lacks, and marks it as being of this format.
+    pub(super) fn create(&self) -> io::Result<()> {
         self.root.parent().map_or(Ok(()), fs::create_dir_all)?;
         private_folder(&self.heads())?;
-        fs::set_permissions(&self.root, fs::Permissions::from_mode(0o700))?;
+        metadata::set_mode(&self.root, 0o700)?;
+        private_folder(self.content.folder())?;
         private_folder(&self.own_trash())?;
         private_log(&self.index_path())?;
         private_log(&self.lock_path())?;
@@ -76,13 +81,9 @@ impl Store {
         self.write_marker()
     }
 
-    pub(super) fn write_marker(&self) -> io::Result<()> {
-        let marker = &self.root.join("format");
+    fn write_marker(&self) -> io::Result<()> {
         // Renamed into place, since other guards may be opening the store this instant.
-        let mut draft = tempfile::NamedTempFile::new_in(&self.root)?;
-        io::Write::write_all(&mut draft, format!("{FORMAT_PREFIX}{FORMAT}\n").as_bytes())?;
-        draft.as_file().sync_data()?;
-        draft.persist(marker).map_err(|failure| failure.error)?;
-        if self.sync { sync_folder_of(marker).and_then(|()| sync_folder_of(&self.root)) } else { Ok(()) }
+        replace_with(&self.root.join("format"), true, |file| writeln!(file, "{FORMAT_PREFIX}{FORMAT}"))?;
+        if self.syncs() { sync_folder_of(&self.root) } else { Ok(()) }
     }
 }

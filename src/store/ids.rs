@@ -15,7 +15,7 @@ macro_rules! text_id {
 
         impl $name {
             pub fn random() -> Self {
-                Self(super::index::new_id())
+                Self(super::new_id())
             }
 
             pub fn as_str(&self) -> &str {
@@ -82,28 +82,4 @@ text_id! {
 text_id! {
     /// All that an agent did for one prompt.
     TurnId
-}
-
-/// An inode, within one journal. Nodes are numbered in the order they appear.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct NodeId(u32);
-
-impl NodeId {
-    /// The folder `/`.
-    pub const ROOT: Self = Self(0);
-
-    pub(super) fn at(index: usize) -> Self {
-        Self(index as u32)
-    }
-
-    pub(super) fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-impl fmt::Display for NodeId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
 }

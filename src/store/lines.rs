@@ -16,6 +16,12 @@ pub fn encode(value: &impl Serialize, out: &mut Vec<u8>) {
     out.push(b'\n');
 }
 
+pub fn encoded(value: &impl Serialize) -> Vec<u8> {
+    let mut line = Vec::new();
+    encode(value, &mut line);
+    line
+}
+
 /// `None` for a line that is torn or altered. `line` includes its line feed.
 pub fn decode<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
     let (checksum, json) = line.strip_suffix(b"\n")?.split_at_checked(9)?;

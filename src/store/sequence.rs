@@ -1,9 +1,9 @@
 //! The order of changes. One counter serves every guard that uses the store, so the order holds between
 //! operations that overlap, and whatever the clock does.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::disk::Time;
 use crate::error::OrLog;
+use crate::platform::files::{FileExt, private_options};
 
 const DIGITS: usize = 20;
 
@@ -23,7 +24,7 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    /// For what has only a time, as in format 1. The counter never runs behind the clock, so the two mix.
+    /// For an event that has only a time. The counter never runs behind the clock, so the two mix.
     pub fn of_time(at: Time) -> Self {
         Self { order: at.nanos().try_into().unwrap_or(0), at }
     }
@@ -32,25 +33,12 @@ impl Stamp {
 #[derive(Debug)]
 pub struct Sequence {
     path: PathBuf,
-    /// Its users keep their stamps while only they count.
-    has_disjoint_writers: bool,
-    counter: Mutex<Option<Counter>>,
-}
-
-#[derive(Debug)]
-struct Counter {
-    file: File,
-    /// The first and last of the latest counts in a row that were made here.
-    own_run: (u64, u64),
+    counter: Mutex<Option<File>>,
 }
 
 impl Sequence {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, has_disjoint_writers: false, counter: Mutex::new(None) }
-    }
-
-    pub fn for_disjoint_writers(&self) -> Self {
-        Self { has_disjoint_writers: true, ..Self::new(self.path.clone()) }
+        Self { path, counter: Mutex::new(None) }
     }
 
     /// The stamp for a change that is made now, by one whose last had `last`.
@@ -64,25 +52,21 @@ impl Sequence {
 
     fn count(&self, last: Option<Stamp>, least: Stamp) -> io::Result<Stamp> {
         let mut opened = self.counter.lock().map_err(|_| io::Error::other("a thread panicked"))?;
-        let Counter { file, own_run } = match &mut *opened {
-            Some(counter) => counter,
-            None => {
-                let mut options = OpenOptions::new();
-                let file = options.read(true).write(true).create(true).mode(0o600).open(&self.path)?;
-                opened.insert(Counter { file, own_run: (u64::MAX, u64::MAX) })
-            }
+        let file = match &mut *opened {
+            Some(file) => file,
+            None => opened.insert(
+                private_options().read(true).write(true).create(true).truncate(false).open(&self.path)?,
+            ),
         };
-        if let Some(last) = last.filter(|last| last.at.0 == least.at.0) {
-            let is_in_own_run = self.has_disjoint_writers && last.order >= own_run.0;
-            if read(file)? == if is_in_own_run { own_run.1 } else { last.order } {
-                return Ok(last);
-            }
+        if let Some(last) = last.filter(|last| last.at.0 == least.at.0)
+            && read(file)? == last.order
+        {
+            return Ok(last);
         }
         file.lock()?;
         let counted = read(file).and_then(|count| {
             let order = least.order.max(count.saturating_add(1));
             file.write_all_at(format!("{order:0DIGITS$}\n").as_bytes(), 0)?;
-            *own_run = (if count == own_run.1 { own_run.0 } else { order }, order);
             Ok(Stamp { order, ..least })
         });
         file.unlock().and(counted)
@@ -114,18 +98,5 @@ mod tests {
 
         std::fs::write(&path, "").unwrap();
         assert!(one.after(Some(third)) > third);
-    }
-
-    #[test]
-    fn disjoint_writers_keep_their_stamps_until_somebody_else_counts() {
-        let folder = tempfile::tempdir().unwrap();
-        let other = Sequence::new(folder.path().join("sequence"));
-        let shared = other.for_disjoint_writers();
-        // A fixed time, since each new second brings a new stamp.
-        let count = |sequence: &Sequence, last| sequence.count(last, Stamp::default()).unwrap();
-        let (first, second) = (count(&shared, None), count(&shared, None));
-        assert!(second > first && count(&shared, Some(first)) == first);
-        let foreign = count(&other, None);
-        assert!(count(&shared, Some(second)) > foreign && count(&shared, Some(first)) > foreign);
     }
 }

@@ -4,9 +4,7 @@ use std::sync::LazyLock;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Threshold {
-    /// Up to this a file is copied even for an append, which keeps it safe from later edits too.
-    CopyOnAppend,
-    /// From this a copy stays on its own filesystem, which may have reflinks, and is reused while it fits.
+    /// From this a file is cloned where its filesystem can, and its hash is remembered while it stays the same.
     Large,
     /// From this a copy is made on another thread.
     SlowCopy,
@@ -24,7 +22,6 @@ static SCALE: LazyLock<u64> = LazyLock::new(|| {
 impl Threshold {
     pub fn bytes(self) -> u64 {
         let bytes: u64 = match self {
-            Self::CopyOnAppend => 64 << 10,
             Self::Large => 1 << 20,
             Self::SlowCopy => 4 << 20,
             Self::Swap => 64 << 20,

@@ -1,17 +1,24 @@
-//! Checks that the store still holds what its records say. Changes nothing.
+//! Checks that the store still holds what its records say. It repairs nothing, but once it has found
+//! damaged content, the next snapshot stores every file anew.
 
 use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::journal::Journal;
+use super::content::Marks;
+use super::files::paths_in;
 use super::retention::{all_ids, needed_by_replays};
-use super::{Effect, Fault, Operation, OperationId, Progress, Store};
-use crate::disk;
-use crate::error::{Result, describe};
+use super::snapshots::checkpoints::Checkpoint;
+use super::snapshots::{SnapshotDir, frozen};
+use super::{Content, Fault, Operation, OperationId, Progress, Store, Version};
+use crate::disk::hash::Hash;
+use crate::disk::{self, parallel};
+use crate::error::{Context, Result, describe};
+use crate::text::escape::escape;
+use crate::text::words::count;
 
 /// How many of the newest operations [`quick`] reads.
 const QUICK: usize = 20;
@@ -31,10 +38,13 @@ pub enum Kind {
     /// Its recorder died. It rolls back like any other.
     Interrupted,
     UnfinishedRollback,
+    DamagedCheckpoint,
+    DamagedSnapshot,
 }
 
 #[derive(Debug)]
 pub struct Finding {
+    /// Empty if it is about a snapshot or a checkpoint.
     pub id: OperationId,
     pub kind: Kind,
     /// The user's file, if it is about one.
@@ -66,6 +76,8 @@ impl Kind {
             Self::Missing | Self::Altered => {
                 "`guard rollback ID --force` restores the rest; `--path` picks single files"
             }
+            Self::DamagedCheckpoint => "`guard rollback --to NAME --force` restores the files that are sound",
+            Self::DamagedSnapshot => "the next snapshot stores the files again",
             Self::Unlisted => "`guard gc` puts it back in the log",
             Self::Interrupted => "`guard rollback ID` undoes what it changed until then",
             Self::UnfinishedRollback => "`guard rollback`, in the folder where it ran, finishes it",
@@ -84,21 +96,28 @@ pub fn all(store: &Store, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> 
     let ids = all_ids(store)?;
     let mut report = Report::default();
     let mut listed: FxHashSet<OperationId> = store.listed()?.collect();
+    let mut checked_content = Checked::default();
     for (done, id) in (1..).zip(&ids) {
-        let mut checked = check(store, id, &listed, true)?;
+        let mut checked = check(store, id, &listed, Some(&mut checked_content))?;
         if checked.faults().next().is_some() {
             // A rollback or a clean-up may have been at work. Under the lock, none is.
             let _lock = crate::platform::outer::operation().is_none().then(|| store.lock());
             if !listed.contains(id) {
                 listed = store.listed()?.collect();
             }
-            checked = check(store, id, &listed, true)?;
+            checked = check(store, id, &listed, Some(&mut Checked::default()))?;
         }
         report.operations += checked.operations;
         report.saved_files += checked.saved_files;
         report.findings.append(&mut checked.findings);
         progress(done, ids.len() as u64);
     }
+    check_trees(store, &mut checked_content, &mut report, progress)
+        .context(|| "cannot list the snapshots")?;
+    if checked_content.0.values().any(Option::is_some) && crate::platform::outer::operation().is_none() {
+        store.content.note_damage();
+    }
+
     Ok(report)
 }
 
@@ -107,7 +126,7 @@ pub fn quick(store: &Store) -> Result<Report> {
     let listed: FxHashSet<OperationId> = store.listed()?.take(QUICK).collect();
     let mut report = Report::default();
     for id in listed.iter().chain(&needed_by_replays(store)?).collect::<BTreeSet<_>>() {
-        let mut checked = check(store, id, &FxHashSet::from_iter([id.clone()]), false)?;
+        let mut checked = check(store, id, &FxHashSet::from_iter([id.clone()]), None)?;
         report.operations += checked.operations;
         report.findings.append(&mut checked.findings);
     }
@@ -120,7 +139,12 @@ struct Check<'a> {
     report: Report,
 }
 
-fn check(store: &Store, id: &OperationId, listed: &FxHashSet<OperationId>, deep: bool) -> Result<Report> {
+fn check(
+    store: &Store,
+    id: &OperationId,
+    listed: &FxHashSet<OperationId>,
+    deep: Option<&mut Checked>,
+) -> Result<Report> {
     let mut check = Check { store, id, report: Report::default() };
     let (head, is_listed) = (store.head_path(id), listed.contains(id));
     let Some(operation) = check.head(is_listed) else { return Ok(check.report) };
@@ -129,17 +153,17 @@ fn check(store: &Store, id: &OperationId, listed: &FxHashSet<OperationId>, deep:
         return Ok(check.report);
     }
     let is_replayed = needed_by_replays(store)?.contains(id);
-    let has_journal = store.journal_path(id).exists();
-    if is_replayed && operation.reverted_by.is_none() && operation.progress == Progress::Closed {
-        check.note(Kind::UnfinishedRollback, &head, "a rollback that involves it was interrupted".into());
+    let has_journal = store.has_changes(id);
+    if store.replays().join(id.as_str()).exists() {
+        check.note(Kind::UnfinishedRollback, &head, "this rollback was interrupted".into());
     } else if operation.progress == Progress::Abandoned && has_journal && !is_replayed {
         check.note(Kind::Interrupted, &head, "guard was killed while it ran".into());
     }
     if !is_listed && has_journal {
         check.note(Kind::Unlisted, &head, "the index does not list it".into());
     }
-    if deep {
-        check.journal(&operation, is_replayed);
+    if let Some(checked) = deep {
+        check.journal(&operation, is_replayed, checked);
     }
     Ok(check.report)
 }
@@ -162,7 +186,7 @@ impl Check<'_> {
             Ok(Some(mut operation)) => {
                 self.store.locate(&mut operation);
                 if operation.damaged_lines > 0 && operation.progress != Progress::Running {
-                    let lines = crate::text::words::count(operation.damaged_lines as u64, "line");
+                    let lines = count(operation.damaged_lines as u64, "line");
                     self.note(Kind::DamagedHead, &path, format!("{lines} of its record cannot be read"));
                 }
                 return Some(operation);
@@ -181,70 +205,120 @@ impl Check<'_> {
         None
     }
 
-    fn journal(&mut self, operation: &Operation, is_replayed: bool) {
-        let path = self.store.journal_path(self.id);
-        let torn = Journal::read(self.store, operation, false).is_ok_and(|journal| journal.torn);
-        if torn {
-            self.note(Kind::TornJournal, &path, "its journal ends in a torn line".into());
-        }
-        let ledger = match self.store.outline(operation) {
-            Ok(ledger) => ledger,
+    fn journal(&mut self, operation: &Operation, is_replayed: bool, checked: &mut Checked) {
+        let (store, path) = (self.store, self.store.journal_path(self.id));
+        let journal = match store.outline(operation) {
+            Ok(journal) => journal,
             Err(error) => return self.note(Kind::DamagedJournal, &path, error.to_string()),
         };
-        if !torn && ledger.torn {
+        if journal.is_torn {
             self.note(Kind::TornJournal, &path, "its journal has lost its last lines".into());
         }
-        if operation.reverted_by.is_some() || is_replayed {
-            return;
+        let changes = || {
+            (0..).zip(&journal.changes).filter(|(_, change)| !operation.has_expired_at(change.path_before()))
+        };
+        checked.add(store, changes().flat_map(|(_, change)| change.versions()).filter_map(Version::hash));
+        for (at, change) in changes() {
+            let fault_of = |version: &Version| match &version.content {
+                Content::Blob(hash) => checked.0[hash],
+                // A rollback takes the file itself out of the trash.
+                Content::Trashed(_) if is_replayed || !operation.still_has(at) => Some(Fault::Missing),
+                _ => store.fault_of(version),
+            };
+            let saved = change.destroyed().filter(|old| old.hash().is_some() || old.trashed().is_some());
+            let is_taken =
+                |old: &Version| old.trashed().is_some() && (is_replayed || !operation.reversals.is_empty());
+            let written = change.after.as_ref().and_then(fault_of).filter(|fault| *fault == Fault::Altered);
+            self.report.saved_files +=
+                u64::from(saved.is_some_and(|old| fault_of(old) != Some(Fault::Missing)));
+            let (kind, message) = match (saved.and_then(fault_of), written) {
+                (Some(Fault::Missing), _) if !saved.is_some_and(is_taken) => {
+                    (Kind::Missing, "its saved copy is missing")
+                }
+                (Some(Fault::Altered), _) => (Kind::Altered, "its saved copy has been altered"),
+                (_, Some(_)) => (Kind::Altered, "the copy of what was written to it has been altered"),
+                _ => continue,
+            };
+            let file = saved.and_then(Version::trashed).unwrap_or(store.content.folder()).into();
+            let (id, path) = (self.id.clone(), Some(change.path_before().into()));
+            self.report.findings.push(Finding { id, kind, path, file, message: message.into() });
         }
-        let taken_back = self.taken_back(operation);
-        let mut seen = FxHashSet::default();
-        for effect in ledger.effects().iter().filter(|effect| seen.insert(effect.node)) {
-            let Some(original) = effect.path_before() else { continue };
-            let is_excused = operation.expired.iter().any(|expired| original.starts_with(expired))
-                || original.ancestors().any(|path| taken_back.contains(path));
-            for (file, fault) in saved_files(effect) {
-                self.report.saved_files += u64::from(fault != Some(Fault::Missing));
-                let (kind, message) = match fault {
-                    Some(Fault::Missing) if !is_excused => (Kind::Missing, "its saved copy is missing"),
-                    Some(Fault::Altered) => (Kind::Altered, "its saved copy has been altered"),
-                    _ => continue,
-                };
-                let (id, path) = (self.id.clone(), Some(original.clone()));
-                self.report.findings.push(Finding { id, kind, path, file, message: message.into() });
-            }
-        }
-    }
-
-    /// Where partial rollbacks have put something.
-    fn taken_back(&self, operation: &Operation) -> FxHashSet<PathBuf> {
-        let mut paths = FxHashSet::default();
-        for id in &operation.partly_reverted_by {
-            match self.store.find(id).and_then(|rollback| self.store.ledger(&rollback)) {
-                Ok(ledger) => paths.extend(
-                    ledger.effects().iter().filter(|effect| !effect.stayed()).filter_map(Effect::path_after),
-                ),
-                // Nobody knows any more what it took.
-                Err(_) => paths.extend([PathBuf::from("/")]),
-            }
-        }
-        paths
     }
 }
 
-/// The files in the trash that undoing it needs, each with what is wrong with it.
-fn saved_files(effect: &Effect<'_>) -> Vec<(PathBuf, Option<Fault>)> {
-    let mut saved = Vec::new();
-    if let Some(kept) = effect.kept()
-        && effect.is_gone()
-    {
-        let fault = effect.kept_fault(disk::lstat(&kept).ok().flatten());
-        saved.push((kept, fault));
+/// What is wrong with each piece of content that has been read, so that none is read twice.
+#[derive(Default)]
+struct Checked(FxHashMap<Hash, Option<Fault>>);
+
+impl Checked {
+    fn add(&mut self, store: &Store, hashes: impl Iterator<Item = Hash>) {
+        let unread: BTreeSet<Hash> = hashes.filter(|hash| !self.0.contains_key(hash)).collect();
+        self.0.extend(parallel::map(Vec::from_iter(unread), |hash| (hash, store.fault_of_content(hash))));
     }
-    if let Some(copy) = effect.copy().or(effect.tail().map(|(tail, _)| tail))
-        && effect.is_rewritten()
-    {
-        saved.push((copy, effect.copy_fault()));
+
+    /// Reads `hashes`, and returns how many of them are missing or damaged.
+    fn count_faults(&mut self, store: &Store, hashes: &[Hash], progress: &mut dyn FnMut(u64, u64)) -> u64 {
+        for (done, part) in (0..).step_by(1024).zip(hashes.chunks(1024)) {
+            self.add(store, part.iter().copied());
+            progress(done, hashes.len() as u64);
+        }
+        hashes.iter().filter(|hash| self.0[*hash].is_some()).count() as u64
     }
-    saved
+}
+
+/// Checks the content of every checkpoint and snapshot.
+fn check_trees(
+    store: &Store,
+    checked: &mut Checked,
+    report: &mut Report,
+    progress: &mut dyn FnMut(u64, u64),
+) -> io::Result<()> {
+    let mut note = |kind, file: &Path, message| {
+        report.findings.push(Finding {
+            id: OperationId::default(),
+            kind,
+            path: None,
+            file: file.into(),
+            message,
+        });
+    };
+    let mut sound = Marks::default();
+    for file in
+        [paths_in(&store.named_checkpoints_folder())?, paths_in(&store.prompt_checkpoints_folder())?].concat()
+    {
+        let Some(checkpoint) = Checkpoint::read(&file) else {
+            if file.exists() {
+                note(Kind::DamagedCheckpoint, &file, "the record of a checkpoint is damaged".into());
+            }
+            continue;
+        };
+        let mut hashes = Vec::new();
+        let is_whole = frozen::each_hash(checkpoint.trees, &store.content, &mut sound, &mut |hash, marks| {
+            store.content.mark(hash, marks);
+            hashes.push(hash);
+        });
+        let faults = checked.count_faults(store, &hashes, progress).max(u64::from(!is_whole));
+        if faults > 0 && file.exists() {
+            let message =
+                format!("the checkpoint {} has {}", escape(&checkpoint.name), count(faults, "damaged file"));
+            note(Kind::DamagedCheckpoint, &file, message);
+            // The next checkpoint may share the damaged folders, which must then be read again.
+            sound = Marks::default();
+        }
+    }
+    for dir in SnapshotDir::all(store)? {
+        let faults = dir.read().map_or(1, |snapshot| {
+            let hashes: Vec<Hash> =
+                snapshot.iter().flat_map(|it| &it.trees).flat_map(|tree| tree.hashes()).collect();
+            checked.count_faults(store, &hashes, progress)
+        });
+        if faults > 0 {
+            note(
+                Kind::DamagedSnapshot,
+                &dir.file("index"),
+                format!("a snapshot has {}", count(faults, "damaged file")),
+            );
+        }
+    }
+    Ok(())
 }

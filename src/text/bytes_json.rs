@@ -8,18 +8,57 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::platform::bytes::{OsStrExt, OsStringExt};
 
 /// For use inside collections; a field can say `#[serde(with = "bytes_json")]` instead.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Bytes(#[serde(with = "self")] pub OsString);
 
+impl std::borrow::Borrow<OsStr> for Bytes {
+    fn borrow(&self) -> &OsStr {
+        &self.0
+    }
+}
+
 pub fn serialize<S: Serializer>(bytes: &impl AsRef<OsStr>, serializer: S) -> Result<S::Ok, S::Error> {
-    match bytes.as_ref().to_str() {
+    match bytes.as_ref().to_str().filter(|_| serializer.is_human_readable()) {
         Some(text) => serializer.serialize_str(text),
         None => serializer.collect_seq(bytes.as_ref().as_bytes()),
     }
 }
 
 pub fn deserialize<'de, D: Deserializer<'de>, T: From<OsString>>(deserializer: D) -> Result<T, D::Error> {
+    if !deserializer.is_human_readable() {
+        return Vec::deserialize(deserializer).map(|bytes| OsString::from_vec(bytes).into());
+    }
     deserializer.deserialize_any(Either).map(T::from)
+}
+
+/// The same for a path that may be absent.
+pub mod option {
+    use std::path::PathBuf;
+
+    use super::{Bytes, Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
+        path.clone().map(|path| Bytes(path.into())).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
+        Ok(Option::<Bytes>::deserialize(deserializer)?.map(|bytes| bytes.0.into()))
+    }
+}
+
+/// The same for a list of paths.
+pub mod list {
+    use std::path::PathBuf;
+
+    use super::{Bytes, Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(paths.iter().map(|path| Bytes(path.into())))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+        Ok(Vec::<Bytes>::deserialize(deserializer)?.into_iter().map(|bytes| bytes.0.into()).collect())
+    }
 }
 
 struct Either;

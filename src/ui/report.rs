@@ -10,6 +10,7 @@ use crate::capture::Mode;
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::places::Places;
 use crate::dry_run;
+use crate::history::git_folder_of;
 use crate::pipeline::describe::approval;
 use crate::pipeline::describe::changeset;
 use crate::pipeline::rehearsal::DryRun;
@@ -19,7 +20,6 @@ use crate::policy::{Reason, Verdict};
 use crate::store::Summary;
 use crate::text::escape::{escape, escape_lines};
 use crate::text::words;
-use crate::undo::history::git_folder_of;
 
 const LONGEST_BATCH_COMMAND: usize = 100;
 const MOST_DIFFS: usize = 50;

@@ -1,37 +1,34 @@
 //! Undoes operations: plans against the disk as it is, then replays as one more operation.
 //!
-//! [`perform`] is the way in. `select` finds the operations, `passes` plans for them all, and for each one
-//! `triage` decides what is to be undone and `planner` turns that into steps, which `replay` takes.
+//! [`perform`] is the way in. `select` finds the operations, and `subjects` adds their changes up into one track
+//! for each file. `resolve` works out what each file should become, `arrange` turns that into steps, and `replay`
+//! takes them.
 
-mod caches;
+mod arrange;
+mod compare;
 mod conflict;
-mod earlier;
 mod git;
-pub mod history;
-mod keeping;
-mod lanes;
+mod later;
+mod marks;
 pub mod merge;
-mod order;
+mod options;
 mod outcome;
-mod passes;
 mod plan;
 mod planner;
+mod prompts;
 mod reach;
 mod replay;
 mod request;
-mod restoring;
+mod resolve;
 mod rollback;
 mod select;
 mod step;
-mod tangles;
+mod subjects;
 pub mod trash;
 mod trees;
-mod triage;
 mod view;
 
-pub use outcome::{
-    Frontend, Outcome, Review, Status, perform, perform_after_unfinished, title_of, title_of_turn, undo,
-};
+pub use options::{Leaving, Which};
+pub use outcome::{Frontend, Outcome, Review, Status, perform, perform_after_unfinished, undo};
 pub use plan::Plan;
-pub use request::{Hunk, Request, Selector};
-pub use select::{batch_of, changed, concerns, session_named};
+pub use request::{Hunk, Request, Selector, WayBack};

@@ -9,15 +9,14 @@ use serde_json::{Value, json};
 use super::plan::Plan;
 use super::replay::Replayed;
 use super::request::{Request, Selector};
-use super::rollback::Rollback;
+use super::rollback::{Ran, Rollback};
 use crate::config::Config;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Kind, Operation, Store};
+use crate::history::names::{title_of, title_of_turn};
+use crate::store::{Kind, Operation, SideEffectKind, Store};
 use crate::text::escape::{escape, for_json};
 use crate::text::words;
-
-const LONGEST_TITLE: usize = 60;
 
 /// Whoever asked for the undo. `()` is one who has no more to say.
 pub trait Frontend {
@@ -81,20 +80,29 @@ pub fn perform(
     if request.dry_run && rollback.is_interrupted()? {
         return Ok(Outcome::unchanged(Status::Interrupted, Plan::default(), &request));
     }
-    if let Some(replayed) = rollback.finish_interrupted(&mut |done, total| frontend.progress(done, total))? {
-        return Ok(Outcome { only_finished: true, ..Outcome::of(Plan::default(), replayed, &request) });
+    if let Some((plan, replayed)) =
+        rollback.finish_interrupted(&mut |done, total| frontend.progress(done, total))?
+    {
+        return Ok(Outcome { only_finished: true, ..Outcome::of(plan, replayed, &request) });
     }
-    let mut waited = false;
+    let mut replanned = None;
     loop {
-        let rollback = Rollback::new(store, config, &request)?;
-        let Some(plan) = rollback.plan()? else {
-            return Ok(Outcome::nothing(Plan::default(), &request, nothing_fits(&request, places)));
+        let mut rollback = Rollback::new(store, config, &request)?;
+        let plan = match replanned.take().map_or_else(|| rollback.plan(), |plan| Ok(Ok(plan)))? {
+            Ok(plan) => plan,
+            Err(already_undone) => {
+                return Ok(Outcome::nothing(
+                    Plan::default(),
+                    &request,
+                    nothing_fits(&request, places, already_undone),
+                ));
+            }
         };
         if let Some(error) = nothing_to_do(&plan, &request) {
             return Ok(Outcome::nothing(plan, &request, error));
         }
         let is_refused = !plan.conflicts.is_empty() && !request.force;
-        match frontend.review(&plan, &request)? {
+        let was_confirmed = match frontend.review(&plan, &request)? {
             Review::Instead(other) => {
                 request = other;
                 continue;
@@ -102,13 +110,13 @@ pub fn perform(
             _ if is_refused => return Ok(Outcome::conflict(plan, &request, places)),
             Review::Stop => return Ok(Outcome::unchanged(Status::Refused, plan, &request)),
             _ if request.dry_run => return Ok(Outcome::unchanged(Status::DryRun, plan, &request)),
-            Review::Confirmed => waited = true,
-            Review::Proceed => {}
+            Review::Confirmed => true,
+            Review::Proceed => false,
+        };
+        match rollback.run(plan, was_confirmed, &mut |done, total| frontend.progress(done, total))? {
+            Ran::Done(plan, replayed) => return Ok(Outcome::of(plan, replayed, &request)),
+            Ran::Replanned(plan) => replanned = Some(plan),
         }
-        return Ok(match rollback.run(plan, waited, &mut |done, total| frontend.progress(done, total))? {
-            Ok((plan, replayed)) => Outcome::of(plan, replayed, &request),
-            Err(plan) => Outcome::conflict(plan, &request, places),
-        });
     }
 }
 
@@ -142,11 +150,14 @@ pub fn perform_after_unfinished(
     }
 }
 
-fn nothing_fits(request: &Request, places: &Places) -> Error {
+fn nothing_fits(request: &Request, places: &Places, already_undone: Option<String>) -> Error {
+    if let Some(message) = already_undone {
+        return Error::of(ErrorKind::Conflict, message).with_hint("`guard redo` reverses the newest undo");
+    }
     let place = request.only.first().unwrap_or(&places.workspace);
     let verb = match request.selector {
         Selector::Redo => "redo",
-        Selector::Turn(_) | Selector::LastTurnOf(_) => "undo",
+        Selector::Turn(_) | Selector::SinceTurn(_) => "undo",
         _ => "roll back",
     };
     Error::of(ErrorKind::NotFound, format!("nothing to {verb} in {}", escape(place)))
@@ -155,22 +166,27 @@ fn nothing_fits(request: &Request, places: &Places) -> Error {
 
 /// Carrying out such a plan would only mark its operations as undone.
 fn nothing_to_do(plan: &Plan, request: &Request) -> Option<Error> {
-    if !plan.changes.is_empty() || !plan.conflicts.is_empty() {
+    let report = &plan.report;
+    if !plan.is_empty() || matches!(request.selector, Selector::Checkpoint(_)) {
         return None;
     }
-    let (kind, hint) = if !plan.expired.is_empty() {
+    let (kind, hint) = if !report.expired.is_empty() {
         (
             ErrorKind::Damaged,
             "`guard log` shows what has expired; `guard rollback ID` undoes another operation",
         )
-    } else if !plan.skipped.is_empty() || !request.only.is_empty() {
+    } else if !report.skipped.is_empty() || !request.only.is_empty() {
         (
             ErrorKind::NotFound,
             "`guard show` lists what it changed; `guard rollback ID` undoes another operation",
         )
-    } else if !plan.caches.is_empty() && plan.stale.is_empty() {
+    } else if request.selector.is_by_turn() || plan.other_branch.is_some() {
+        return Some(nothing_in_turn(plan, request));
+    } else if !report.caches.is_empty() && report.stale.is_empty() {
         (ErrorKind::NotFound, "`--path FOLDER` rolls back a shared cache")
-    } else if !plan.doubts.is_empty() && !matches!(request.selector, Selector::Id(_) | Selector::Redo) {
+    } else if !report.lost.is_empty()
+        || (!report.doubts.is_empty() && !matches!(request.selector, Selector::Id(_) | Selector::Redo))
+    {
         (ErrorKind::NotFound, "what was changed was not captured")
     } else {
         return None;
@@ -178,11 +194,36 @@ fn nothing_to_do(plan: &Plan, request: &Request) -> Option<Error> {
     Some(Error::of(kind, "nothing there can be rolled back").with_hint(hint))
 }
 
+fn nothing_in_turn(plan: &Plan, request: &Request) -> Error {
+    let what = plan
+        .turn
+        .as_ref()
+        .map(title_of_turn)
+        .or_else(|| plan.operations.first().map(title_of))
+        .unwrap_or_default();
+    let report = &plan.report;
+    let is_out_of_reach = !(report.stays.is_empty()
+        && report.doubts.is_empty()
+        && report.lost.is_empty()
+        && report.stale.is_empty());
+    let why = match &plan.other_branch {
+        Some(branch) => format!("its work is on the branch {}", escape(branch)),
+        None if !report.unsure.is_empty() => "all that changed may be somebody else's work".into(),
+        None if is_out_of_reach => "what it did is out of guard's reach".into(),
+        None => "its files are already as they were, so its work was stashed or taken back".into(),
+    };
+    let hint = match request.selector {
+        Selector::Turn(None) => "nothing was changed. Undo once more to go on to the one before it",
+        _ => "nothing was changed",
+    };
+    Error::of(ErrorKind::NotFound, format!("there is nothing to take back of {what}: {why}")).with_hint(hint)
+}
+
 impl Outcome {
     /// Of a plan that was carried out.
     fn of(plan: Plan, replayed: Replayed, request: &Request) -> Self {
         let mut outcome = Self { replayed, ..Self::unchanged(Status::Done, plan, request) };
-        if outcome.has_failed() || !outcome.plan.doubts.is_empty() {
+        if outcome.has_failed() || !outcome.plan.report.doubts.is_empty() {
             outcome.status = Status::Incomplete;
         }
         outcome
@@ -207,12 +248,20 @@ impl Outcome {
 
     /// Whether something that was due to come back is known not to have.
     pub fn has_failed(&self) -> bool {
-        !self.replayed.failures.is_empty() || !self.plan.lost.is_empty() || !self.plan.unreadable.is_empty()
+        !self.replayed.failures.is_empty()
+            || !self.plan.report.lost.is_empty()
+            || !self.plan.report.unreadable.is_empty()
     }
 
-    /// Whether all that the operations did is undone, but for build output and caches.
+    /// Whether all that the operations did is undone, but for build output, caches and installed packages.
     pub fn is_complete(&self) -> bool {
-        self.status == Status::Done && !self.replayed.partly && self.plan.expired.is_empty()
+        let report = &self.plan.report;
+        let only_packages_stay = report.stays.iter().all(|effect| effect.kind == SideEffectKind::Packages);
+        self.status == Status::Done
+            && !self.replayed.partly
+            && report.expired.is_empty()
+            && report.unsure.is_empty()
+            && only_packages_stay
     }
 
     /// What was rolled back, or else what would have been.
@@ -236,24 +285,40 @@ impl Outcome {
         let (done, back) = match self.selector {
             _ if is_redo && self.plan.turn.is_some() => ("redid", "`guard undo` takes it back"),
             _ if is_redo => ("redid", "`guard rollback` undoes this"),
-            Selector::Turn(_) | Selector::LastTurnOf(_) => ("undid", "`guard redo` brings it back"),
+            Selector::Turn(_) | Selector::SinceTurn(_) => ("undid", "`guard redo` brings it back"),
             _ => ("rolled back", "`guard redo` undoes this"),
         };
-        let is_partial = self.replayed.partly || self.has_failed() || !self.plan.expired.is_empty();
+        let is_partial = self.replayed.partly || self.has_failed() || !self.plan.report.expired.is_empty();
         let extent = match self.status {
             _ if is_partial => "part of ",
             Status::Incomplete => "only what is recorded of ",
             _ => "",
         };
-        let but = match (self.plan.stale.is_empty(), self.plan.caches.is_empty()) {
-            (true, true) => "",
-            (false, true) => ", but for build output",
-            (true, false) => ", but for shared caches",
-            (false, false) => ", but for build output and shared caches",
-        };
+        let report = &self.plan.report;
+        let rest = [
+            (report.stale.is_empty(), "build output"),
+            (report.caches.is_empty(), "shared caches"),
+            (report.unsure.is_empty(), "what may be somebody else's"),
+            (report.stays.is_empty(), "what it did beyond files"),
+        ];
+        let rest: Vec<&str> =
+            rest.into_iter().filter_map(|(is_none, what)| (!is_none).then_some(what)).collect();
+        let but = if rest.is_empty() { String::new() } else { format!(", but for {}", rest.join(" and ")) };
+        if let Selector::Checkpoint(way_back) = &self.selector {
+            let part = if is_partial { " in part" } else { "" };
+            return format!("went back{part} to {}{but}; {back}", way_back.title);
+        }
         let counted: Vec<&Operation> = self.operations().iter().filter(|it| it.summary.total() > 0).collect();
         let what = match (&self.plan.turn, counted.as_slice(), self.operations()) {
+            (Some(turn), ..) if self.plan.turn_count > 1 => format!(
+                "{} and {}",
+                title_of_turn(turn),
+                words::count(self.plan.turn_count as u64 - 1, "later turn")
+            ),
             (Some(turn), ..) => title_of_turn(turn),
+            (None, &[only], _) if only.origins().len() > 1 && only.checkpoint().is_none() => {
+                words::count(only.origins().len() as u64, "operation")
+            }
             (None, &[only], _) | (None, [], [only]) => title_of(only),
             (None, ..) => words::count(counted.len() as u64, "operation"),
         };
@@ -286,32 +351,19 @@ impl Outcome {
             "status": self.status,
             "complete": self.is_complete(),
             "turn": plan.turn.as_ref().map(|turn| json!({"id": turn.id, "prompt": turn.prompt})),
-            "operations": self.operations().iter().map(Operation::origin).collect::<Vec<_>>(),
+            "operations": self.operations().iter().filter(|it| it.summary.total() > 0 || !it.gaps.is_empty() || self.operations().len() == 1).flat_map(Operation::origins).collect::<Vec<_>>(),
             "changes": plan.changes,
             "conflicts": conflicts.collect::<Vec<_>>(),
-            "merged": paths(&plan.merged),
-            "skipped": paths(&plan.skipped),
-            "stale": paths(&plan.stale),
-            "caches": paths(&plan.caches),
-            "expired": paths(&plan.expired),
-            "lost": paths(&plan.lost),
+            "merged": paths(&plan.report.merged),
+            "skipped": paths(&plan.report.skipped),
+            "marked": paths(&plan.report.marked),
+        "unsure": paths(&plan.report.unsure),
+        "stays": plan.report.stays,
+        "stale": paths(&plan.report.stale),
+            "caches": paths(&plan.report.caches),
+            "expired": paths(&plan.report.expired),
+            "lost": paths(&plan.report.lost),
             "warnings": self.warnings(places),
         })
     }
-}
-
-/// "k3f9 `rm -rf build`".
-pub fn title_of(operation: &Operation) -> String {
-    let command = words::shortened(&escape(&operation.begin.command), LONGEST_TITLE);
-    match operation.begin.kind {
-        Kind::Edits => format!("{} (edits by {command})", operation.origin()),
-        _ => format!("{} `{command}`", operation.origin()),
-    }
-}
-
-/// "turn x7ma "split it up"".
-pub fn title_of_turn(turn: &crate::store::Turn) -> String {
-    let Some(prompt) = &turn.prompt else { return format!("turn {}", turn.id) };
-    let line = prompt.split_whitespace().collect::<Vec<_>>().join(" ");
-    format!("turn {} \"{}\"", turn.id, words::shortened(&escape(line), LONGEST_TITLE))
 }

@@ -2,15 +2,19 @@
 
 use std::path::PathBuf;
 
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+use super::arrange::Script;
 use super::conflict::{Conflict, Why};
 use super::request::Hunk;
-use super::step::Step;
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind};
-use crate::store::{Kind, Operation, OperationId, Progress, Turn};
+use crate::store::tracks::Source;
+use crate::store::{Kind, Operation, OperationId, Progress, SideEffect, Turn};
+use crate::text::bytes_json::list;
+use crate::text::escape::escape;
 
 const MOST_CONFLICTS_NAMED: usize = 20;
 const MOST_PATHS_NAMED: usize = 3;
@@ -18,47 +22,71 @@ const MOST_PATHS_NAMED: usize = 3;
 /// Where there are conflicts, it is what `--force` would do.
 #[derive(Debug, Default)]
 pub struct Plan {
-    /// In the order that they are undone.
+    /// Newest first.
     pub operations: Vec<Operation>,
-    /// If it is about one turn.
+    /// If it is about turns, the oldest of them.
     pub turn: Option<Turn>,
+    pub turn_count: usize,
     pub changes: Vec<Change>,
     pub conflicts: Vec<Conflict>,
     pub remedy: Remedy,
-    /// Keep their later edits.
+    /// The titles of the later turns and commands that the conflicts come from.
+    pub in_the_way: Vec<String>,
+    /// The branch that the operations ran on, if another is checked out now.
+    pub other_branch: Option<String>,
+    pub report: Report,
+    /// Each text file that stays in its place, as it is and as it would be. Only if the request asks.
+    pub texts: Vec<Hunk>,
+    pub(super) script: Script,
+    /// The changes that are not undone, in order, each with whether that keeps its operation standing.
+    pub(super) left: Vec<(Source, bool)>,
+    /// The operations whose journals cannot be read.
+    pub(super) unread: Vec<OperationId>,
+    /// The operations switched branch themselves.
+    pub(super) moves_head: bool,
+}
+
+/// All that a plan does not simply take back. It is stored with the steps, so that a rollback which another
+/// process finishes says the same.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Report {
+    /// Files that keep their later edits.
+    #[serde(with = "list")]
     pub merged: Vec<PathBuf>,
-    /// Left out, and can be rolled back later.
+    /// Files that get conflict markers.
+    #[serde(with = "list")]
+    pub marked: Vec<PathBuf>,
+    /// Paths that are left out, and can be rolled back later.
+    #[serde(with = "list")]
     pub skipped: Vec<PathBuf>,
-    /// Build folders that have changed since, and stay.
+    /// Files that somebody else may have written while a command ran, and that stay.
+    #[serde(with = "list")]
+    pub unsure: Vec<PathBuf>,
+    /// Build folders that have changed since, or were not saved, and stay.
+    #[serde(with = "list")]
     pub stale: Vec<PathBuf>,
     /// Shared caches, which stay.
+    #[serde(with = "list")]
     pub caches: Vec<PathBuf>,
-    /// Cannot come back, since what was saved of them has expired.
+    /// Paths that cannot come back, since what was saved of them has expired.
+    #[serde(with = "list")]
     pub expired: Vec<PathBuf>,
-    /// Cannot come back as they were, since what was saved of them is gone or altered.
+    /// Paths that cannot come back as they were, since they were not saved, or their copy is gone or altered.
+    #[serde(with = "list")]
     pub lost: Vec<PathBuf>,
     /// Folders that the operation made, and that stay for what others have put in them.
+    #[serde(with = "list")]
     pub kept: Vec<PathBuf>,
-    /// Deleted from an agent's own state, and restored only when asked for by path.
+    /// Files that were deleted from an agent's own state, and are restored only when asked for by path.
+    #[serde(with = "list")]
     pub spared: Vec<PathBuf>,
+    /// What the commands did beyond files.
+    pub stays: Vec<SideEffect>,
     /// Why the records may not tell all that was changed.
     pub doubts: Vec<String>,
     /// Why some of the operations cannot be undone at all.
     pub unreadable: Vec<String>,
     pub remarks: Vec<String>,
-    /// Each text file that stays in its place, as it is and as it would be. Only if the request asks.
-    pub texts: Vec<Hunk>,
-    pub(super) parts: Vec<Part>,
-    /// As the view says of itself.
-    pub(super) has_plain_paths: bool,
-}
-
-/// The steps that undo one operation.
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Part {
-    pub target: OperationId,
-    pub steps: Vec<Step>,
-    pub complete: bool,
 }
 
 /// What would settle a plan's conflicts.
@@ -68,6 +96,10 @@ pub struct Remedy {
     pub merge: bool,
     /// Leaving git alone settles some.
     pub keep_git: bool,
+    /// Undoing the later turns too settles all.
+    pub with_later: bool,
+    /// Conflict markers settle all.
+    pub markers: bool,
     /// Some remain all the same.
     pub leaves_some: bool,
 }
@@ -89,17 +121,36 @@ impl Plan {
             }
             is_one_edit
         });
-        for paths in [
-            &mut self.merged,
-            &mut self.skipped,
-            &mut self.stale,
-            &mut self.caches,
-            &mut self.lost,
-            &mut self.kept,
-        ] {
+        let Report { merged, marked, skipped, unsure, stale, caches, lost, kept, .. } = &mut self.report;
+        for paths in [merged, marked, skipped, unsure, stale, caches, lost, kept] {
             paths.sort();
             paths.dedup_by(|inner, outer| inner.starts_with(outer));
         }
+    }
+
+    /// Whether there is nothing to take back. An index that another branch now owns is no more than that.
+    pub(super) fn is_empty(&self) -> bool {
+        let is_elsewhere = self.other_branch.is_some()
+            && !self.conflicts.is_empty()
+            && self.conflicts.iter().all(|it| it.why == Why::Git);
+        let is_gits = |change: &Change| crate::disk::git::name_in_git_folder(&change.path).is_some();
+        (self.changes.is_empty() && self.conflicts.is_empty())
+            || (is_elsewhere && self.changes.iter().all(is_gits))
+    }
+
+    /// Whether it changes or overrides a path that the user was not shown in `shown`.
+    pub(super) fn does_more_than(&self, shown: &Self) -> bool {
+        let changed: FxHashSet<&PathBuf> = shown.changes.iter().map(|change| &change.path).collect();
+        let overridden: FxHashSet<&PathBuf> = shown.conflicts.iter().map(|conflict| &conflict.path).collect();
+        self.changes.iter().any(|it| !changed.contains(&it.path))
+            || self.conflicts.iter().any(|it| !overridden.contains(&it.path))
+    }
+
+    /// What was learnt in choosing the operations still holds when they are planned again.
+    pub(super) fn take_over_from(&mut self, mut earlier: Self) {
+        (self.turn, self.turn_count) = (earlier.turn, earlier.turn_count);
+        earlier.report.doubts.retain(|doubt| !self.report.doubts.contains(doubt));
+        self.report.doubts.append(&mut earlier.report.doubts);
     }
 
     /// The refusal that its conflicts call for.
@@ -107,17 +158,41 @@ impl Plan {
         let Some(first) = self.conflicts.first() else {
             return Error::of(ErrorKind::Conflict, "nothing is in conflict");
         };
-        let mut message = format!("cannot {} {}: {}", self.verb(), first.id, first.describe(places));
+        // The user knows a turn by its own id, and not by those of its operations.
+        let (verb, id) = match &self.turn {
+            Some(turn) => (if self.is_redo() { "redo turn" } else { "undo turn" }, turn.id.as_str()),
+            None => (self.verb(), first.id.as_str()),
+        };
+        let mut message = format!("cannot {}: {}", format!("{verb} {id}").trim_end(), first.describe(places));
         for conflict in self.conflicts.iter().skip(1).take(MOST_CONFLICTS_NAMED) {
-            let other =
-                if conflict.id == first.id { String::new() } else { format!("nor {}: ", conflict.id) };
+            let other = if conflict.id == first.id || self.turn.is_some() {
+                String::new()
+            } else {
+                format!("nor {}: ", conflict.id)
+            };
             message += &format!("\n  {other}{}", conflict.describe(places));
         }
         let more = self.conflicts.len().saturating_sub(MOST_CONFLICTS_NAMED + 1);
         if more > 0 {
             message += &format!("\n  and {more} more, which `--dry-run --json` lists");
         }
-        let mut hint = format!("nothing was changed. `guard diff {}` shows what it did", first.id);
+        if !self.in_the_way.is_empty() {
+            message += &format!(
+                "\n  changed since by {}",
+                self.in_the_way[..self.in_the_way.len().min(MOST_PATHS_NAMED)].join(", and by ")
+            );
+        }
+        if let Some(branch) = &self.other_branch {
+            message += &format!(
+                "\n  it ran on the branch {}, and another has been checked out since",
+                escape(branch)
+            );
+        }
+        let mut hint = if id.is_empty() {
+            "nothing was changed".into()
+        } else {
+            format!("nothing was changed. `guard diff {id}` shows what it did")
+        };
         for (flag, effect) in self.ways_on() {
             hint += &format!("\n  {flag:<16}  {effect}");
         }
@@ -129,6 +204,12 @@ impl Plan {
         let mut ways = Vec::new();
         if self.remedy.merge {
             ways.push(("--merge", "keeps your edits where they do not overlap its own".into()));
+        }
+        if self.remedy.with_later {
+            ways.push(("--with-later", "also takes back what is in the way, and nothing else".into()));
+        }
+        if self.remedy.markers {
+            ways.push(("--markers", "goes ahead, with git's conflict markers where lines overlap".into()));
         }
         if self.remedy.keep_git {
             ways.push((
@@ -158,24 +239,38 @@ impl Plan {
 
     /// What should come back and will not, or may not.
     pub fn shortfalls(&self, places: &Places) -> Vec<String> {
-        let lists = [("expired, and cannot come back", &self.expired), ("cannot be restored", &self.lost)];
+        let lists = [
+            ("expired, and cannot come back", &self.report.expired),
+            ("cannot be restored", &self.report.lost),
+        ];
         let lists = lists.into_iter().filter_map(|(what, paths)| listed(what, paths, places));
-        lists.chain(self.unreadable.iter().chain(&self.doubts).cloned()).collect()
+        lists.chain(self.report.unreadable.iter().chain(&self.report.doubts).cloned()).collect()
     }
 
     /// What the user must know beforehand, beyond the changes.
     pub fn warnings(&self, places: &Places) -> Vec<String> {
         let mut warnings = self.shortfalls(places);
         let lists = [
-            ("merged with later edits", &self.merged),
-            ("skipped, and left for later", &self.skipped),
-            ("build output that has changed since stays as it is; rebuild it", &self.stale),
-            ("a shared cache stays as it is, unless --path names it", &self.caches),
-            ("kept, for what others have put there", &self.kept),
-            ("the agent's own state comes back only with --path", &self.spared),
+            ("merged with later edits", &self.report.merged),
+            ("conflict markers are in", &self.report.marked),
+            (
+                "left, since somebody else may have written it while a command ran (--include-unsure takes it)",
+                &self.report.unsure,
+            ),
+            ("skipped, and left for later", &self.report.skipped),
+            ("build output stays as it is; rebuild it", &self.report.stale),
+            ("a shared cache stays as it is, unless --path names it", &self.report.caches),
+            ("kept, for what others have put there", &self.report.kept),
+            ("the agent's own state comes back only with --path", &self.report.spared),
         ];
         warnings.extend(lists.into_iter().filter_map(|(what, paths)| listed(what, paths, places)));
-        warnings.extend(self.remarks.iter().cloned());
+        warnings.extend(self.report.stays.iter().map(|SideEffect { message, command, .. }| match command {
+            Some(command) => {
+                format!("this stays: {} To mend it, run `{}`.", escape(message), escape(command))
+            }
+            None => format!("this stays: {}", escape(message)),
+        }));
+        warnings.extend(self.report.remarks.iter().cloned());
         for Operation { id, .. } in self.operations.iter().filter(|it| it.progress == Progress::Running) {
             warnings
                 .push(format!("{id} is still running; what it changes from now on will be a new operation"));

@@ -1,492 +1,411 @@
-//! Turns an operation's effects into steps.
+//! Makes a plan from tracks.
 //!
-//! Files get their content back where they stand. Then what the operation made or moved is taken away,
-//! deepest first, so that each path is still the one it left. Then what it moved or deleted is put back,
-//! shallowest first. Folders get their modes and times last.
+//! A path that is left out can bring up new conflicts, and can settle others. So each pass plans from the start,
+//! until one finds nothing more to leave.
 
-use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::caches::Worth;
-use super::conflict::{self, Conflict, Why};
-use super::earlier::Earlier;
+use super::arrange::Script;
+use super::compare::Comparer;
+use super::conflict::{Conflict, Why};
 use super::git;
-use super::passes::{Leave, Subject};
-use super::plan::{Part, Plan};
+use super::later::Later;
+use super::plan::Plan;
 use super::reach::{Left, Reach};
 use super::request::Request;
-use super::step::{Action, Step, expect};
-use super::tangles::Roles;
-use super::triage::{IfChanged, Item, unsettled_folders};
-use super::view::{Handle, Source, View};
-use crate::disk::change::{Change, ChangeKind, Size};
-use crate::disk::meta::Patch;
+use super::subjects::Subjects;
+use super::view::{Handle, View};
+use crate::disk::change::Size;
+use crate::disk::hash::Hash;
+use crate::disk::parallel;
+use crate::disk::path_map::{PathMap, rebased};
 use crate::disk::places::Places;
-use crate::disk::{Stat, Time};
-use crate::store::{Content, Effect, Fault, Ledger, NodeId, Operation, Store};
-use crate::text::bytes_json::Bytes;
+use crate::disk::value::{self, Appraiser, Value};
+use crate::store::tracks::{self, FolderMoves, Source, Track};
+use crate::store::{Fault, Operation, Store, Version};
 
-/// What lasts from one operation of a plan to the next.
-pub struct Shared<'a> {
+/// What all passes share.
+pub struct Setting<'a> {
     pub store: &'a Store,
     pub places: &'a Places,
-    pub request: &'a Request,
-    pub reach: Reach<'a>,
-    pub plan: Plan,
-    pub view: View,
-    pub leave: Vec<Leave>,
-    /// Files of which some hunks are undone, so that the rest has to be merged.
-    pub resumed: FxHashSet<PathBuf>,
-    pub repositories: git::Repositories,
-    /// For each tangled path, whether only the plan's operations have changed it.
-    pub untangled: FxHashMap<PathBuf, bool>,
-    /// Old times that could not be given back yet, since the folder has a later change.
-    folder_times: FxHashMap<Handle, Time>,
-    /// Folders that are made only for what has to pass through them, outermost first.
-    scaffolds: Vec<PathBuf>,
+    pub operations: &'a [Operation],
+    pub subjects: &'a Subjects,
+    pub later: &'a Later<'a>,
+    /// What is wrong with the saved content that the tracks begin with.
+    pub faults: FxHashMap<Hash, Option<Fault>>,
+    /// For changes that belong to no operation.
+    own_appraiser: Appraiser,
 }
 
-/// Plans for one operation.
-pub struct Planner<'a, 's> {
-    pub(super) shared: &'a mut Shared<'s>,
-    pub(super) operation: &'a Operation,
-    ledger: &'a Ledger,
-    pub(super) earlier: &'a Earlier,
-    pub(super) sound_copies: &'a FxHashSet<NodeId>,
-    pub(super) worth: &'a Worth<'a>,
-    pub(super) roles: &'a Roles<'a>,
-    /// Paths where what is in the way is the doing of another operation of the plan.
-    pub(super) overrides: FxHashSet<PathBuf>,
-    /// Nothing of it is left to be rolled back later.
-    pub(super) complete: bool,
-    pub(super) left_alone: FxHashSet<PathBuf>,
-    /// Inodes that are back, for their other names to link to.
-    pub(super) restored: FxHashMap<NodeId, (PathBuf, Handle)>,
-    /// Nodes whose content and metadata are back, each with the inode that got them.
-    pub(super) mended: FxHashSet<(NodeId, usize)>,
-    pub(super) git: git::Pending,
-    steps: Vec<Step>,
-    pub(super) folder_patches: Vec<(PathBuf, Patch)>,
-    /// Folders that the operation made, and that stay because others have put something in them.
-    pub(super) kept_folders: FxHashSet<PathBuf>,
-    /// What the folders that come or go in one rename hold.
-    sizes: FxHashMap<Handle, Size>,
-    pub(super) quiet: bool,
+/// One track to undo.
+pub struct Item<'a> {
+    pub track: std::borrow::Cow<'a, Track>,
+    /// Where it goes back to. That is its origin, unless that lies in a moved folder that stays where it is.
+    pub home: PathBuf,
+    /// What is at the track's path. For a deleted file, that is what has been put in its place.
+    pub found: Option<Handle>,
+    pub is_moved: bool,
+    pub if_changed: IfChanged,
 }
 
-impl<'a> Shared<'a> {
-    pub fn new(store: &'a Store, places: &'a Places, request: &'a Request, reach: Reach<'a>) -> Self {
+/// What to do about an item whose path has been changed since.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfChanged {
+    Conflict,
+    /// Leave it, without a word.
+    Yield,
+    /// Undo it all the same. A folder that the operation made goes with all that is in it.
+    Prevail,
+}
+
+/// A path that the next pass is to leave alone.
+struct Leave {
+    path: PathBuf,
+    why: Left,
+    /// What to tell the user of it, beyond its name.
+    remark: Option<String>,
+}
+
+/// One pass.
+pub struct Planner<'a> {
+    pub(super) setting: &'a Setting<'a>,
+    pub(super) request: &'a Request,
+    pub(super) reach: Reach<'a>,
+    pub(super) view: View,
+    pub(super) plan: Plan,
+    pub(super) git: git::Repositories,
+    pub(super) script: Script,
+    /// The moves of folders that are undone.
+    pub(super) moves: FolderMoves,
+    /// What the folders that come or go in one rename hold, by the paths that are reported.
+    pub(super) sizes: FxHashMap<PathBuf, Size>,
+    /// The operation that the track at hand was last changed by, as its place in the list.
+    pub(super) current: usize,
+    left: Vec<(Source, bool)>,
+    leave: Vec<Leave>,
+}
+
+impl<'a> Setting<'a> {
+    pub fn new(
+        store: &'a Store,
+        places: &'a Places,
+        operations: &'a [Operation],
+        subjects: &'a Subjects,
+        later: &'a Later<'a>,
+    ) -> Self {
+        let needed = subjects.tracks.iter().filter(|track| track.is_rewritten()).filter_map(Track::before);
+        let needed: FxHashMap<Hash, &Version> = needed.filter_map(|old| Some((old.hash()?, old))).collect();
+        let faults = parallel::map(Vec::from_iter(needed), |(hash, old)| (hash, store.fault_of(old)));
+        let own_appraiser = Appraiser::new(&places.workspace, &places.home);
         Self {
             store,
             places,
-            request,
-            reach,
-            plan: Plan::default(),
-            view: View::new(),
-            leave: Vec::new(),
-            resumed: FxHashSet::default(),
-            repositories: git::Repositories::default(),
-            untangled: FxHashMap::default(),
-            folder_times: FxHashMap::default(),
-            scaffolds: Vec::new(),
+            operations,
+            subjects,
+            later,
+            faults: faults.into_iter().collect(),
+            own_appraiser,
         }
     }
 
-    pub fn add(
-        &mut self,
-        Subject { operation, ledger, earlier, sound_copies }: &Subject,
-        roles: &Roles<'_>,
-        worth: &Worth<'_>,
-    ) {
-        let mut planner = Planner {
-            shared: self,
-            operation,
-            ledger,
-            earlier,
-            sound_copies,
-            worth,
-            roles,
-            overrides: FxHashSet::default(),
-            complete: true,
-            left_alone: FxHashSet::default(),
-            restored: FxHashMap::default(),
-            mended: FxHashSet::default(),
-            git: git::Pending::default(),
-            steps: Vec::new(),
-            folder_patches: Vec::new(),
-            kept_folders: FxHashSet::default(),
-            sizes: FxHashMap::default(),
-            quiet: false,
-        };
-        let mut items = planner.triage(ledger.effects());
-        planner.rewrite_files(&mut items);
-        let parked = planner.take_away(&mut items);
-        planner.put_back(&mut items, parked);
-        planner.check_moves(&items);
-        planner.finish_tangles();
-        planner.finish_git();
-        planner.remove_scaffolds();
-        planner.finish_folders(&items);
-        let Planner { steps, complete, .. } = planner;
-        self.plan.parts.push(Part { target: operation.id.clone(), steps, complete });
+    pub fn plan(&'a self, request: &'a Request) -> Plan {
+        let mut reach = Reach::new(&request.only);
+        request.exclude.iter().for_each(|path| _ = reach.leave(path, Left::Skipped));
+        request.hunks.iter().for_each(|hunk| _ = reach.leave(&hunk.path, Left::Picked));
+        let mut remarks = Vec::new();
+        loop {
+            let mut planner = Planner::new(self, request, reach.clone());
+            planner.run();
+            let leave = std::mem::take(&mut planner.leave);
+            // Leaving build output may settle conflicts that would otherwise be skipped.
+            let has_new_stale =
+                leave.iter().any(|it| it.why == Left::Stale && reach.left(&it.path).is_none());
+            let mut is_settled = true;
+            for Leave { path, why, remark } in
+                leave.into_iter().filter(|it| !has_new_stale || it.why == Left::Stale)
+            {
+                is_settled &= !reach.leave(&path, why);
+                remarks.extend(remark.filter(|remark| !remarks.contains(remark)));
+            }
+            if is_settled {
+                planner.plan.report.remarks.append(&mut remarks);
+                return planner.finish();
+            }
+        }
     }
 }
 
-pub(super) fn depth(path: &Option<PathBuf>) -> usize {
-    path.as_ref()
-        .map_or(0, |path| path.as_os_str().as_encoded_bytes().iter().filter(|byte| **byte == b'/').count())
-}
+impl<'a> Planner<'a> {
+    pub(super) fn new(setting: &'a Setting<'a>, request: &'a Request, reach: Reach<'a>) -> Self {
+        let (view, git, script, moves, sizes, leave) = Default::default();
+        let plan = Plan { report: setting.subjects.report.clone(), ..Plan::default() };
+        Self {
+            setting,
+            request,
+            reach,
+            view,
+            plan,
+            git,
+            script,
+            moves,
+            sizes,
+            current: 0,
+            left: setting.subjects.left.clone(),
+            leave,
+        }
+    }
 
-impl Planner<'_, '_> {
+    fn run(&mut self) {
+        let mut tracks = self.open_trees();
+        self.leave_both_ends(&tracks);
+        let all_moves = FolderMoves::of(tracks.iter().map(|track| &**track));
+        tracks.retain(|track| self.is_wanted(track));
+        self.moves = FolderMoves::of(tracks.iter().map(|track| &**track));
+        let items = self.locate(tracks, &all_moves);
+        let items = self.sort_out_git(items);
+        let mut goals = self.resolve(items);
+        self.finish_git(&mut goals);
+        self.arrange(goals);
+    }
+
+    pub(super) fn finish(mut self) -> Plan {
+        self.plan.changes = self.script.reported(&self.sizes);
+        self.plan.script = self.script;
+        self.left.sort_unstable();
+        self.plan.left = self.left;
+        self.plan.tidy();
+        self.plan
+    }
+
+    /// Takes apart each tree in the trash that cannot come back in one rename.
+    fn open_trees(&mut self) -> Vec<std::borrow::Cow<'a, Track>> {
+        let all = &self.setting.subjects.tracks;
+        let is_saved_tree =
+            |track: &Track| track.before().is_some_and(|old| old.is_tree() && old.trashed().is_some());
+        all.iter().filter(|track| is_saved_tree(track)).for_each(|tree| self.check_trashed_tree(tree));
+        let mut tracks: Vec<_> = all.iter().map(std::borrow::Cow::Borrowed).collect();
+        loop {
+            let moves = FolderMoves::of(tracks.iter().map(|track| &**track));
+            let mut pieces = Vec::new();
+            let mut has_opened = false;
+            for tree in tracks.iter_mut().filter(|track| is_saved_tree(track)) {
+                if self.must_open(tree, &moves) {
+                    pieces.extend(tree.to_mut().split_trashed_tree());
+                    has_opened |= !is_saved_tree(tree);
+                }
+            }
+            if !has_opened {
+                return tracks;
+            }
+            let owned = tracks.into_iter().map(std::borrow::Cow::into_owned).chain(pieces);
+            tracks = tracks::join(owned.collect()).into_iter().map(std::borrow::Cow::Owned).collect();
+        }
+    }
+
+    fn must_open(&mut self, tree: &Track, moves: &FolderMoves) -> bool {
+        let (home, reach) = (&tree.origin, &self.reach);
+        let is_wanted_in_part =
+            reach.holds_left(home) || (!reach.is_asked_for(home) && reach.leads_to_asked(home));
+        // A folder that has been made in its place is merged with, so that what others put there stays.
+        let meets_a_folder = match tree.after() {
+            Some(successor) => successor.stat.is_dir() && !successor.is_tree(),
+            None => {
+                !home.ends_with(".git")
+                    && place_now(moves, home).is_some_and(|place| self.view.has_folder(&place))
+            }
+        };
+        is_wanted_in_part || meets_a_folder
+    }
+
+    /// A move is undone whole or not at all. If it stays, so does all else that happened at its ends.
+    fn leave_both_ends(&mut self, tracks: &[std::borrow::Cow<'a, Track>]) {
+        let (reach, folders) = (&mut self.reach, FolderMoves::of(tracks.iter().map(|track| &**track)));
+        let is_chosen = |why: Left| matches!(why, Left::Skipped | Left::Picked);
+        let mut moves: Vec<_> = tracks.iter().filter(|track| is_move(track, &folders)).collect();
+        loop {
+            let count = moves.len();
+            moves.retain(|track| {
+                let stays = [&track.origin, &track.path].into_iter().any(|end| {
+                    reach.left(end).is_some_and(|(_, why)| is_chosen(why))
+                        || (reach.holds_left(end) && reach.left_in(end).any(|(_, why)| is_chosen(why)))
+                });
+                for end in [&track.origin, &track.path].into_iter().filter(|_| stays) {
+                    reach.leave(end, Left::Skipped);
+                }
+                !stays
+            });
+            if moves.len() == count {
+                return;
+            }
+        }
+    }
+
+    fn is_wanted(&mut self, track: &Track) -> bool {
+        let (reach, ends) = (&self.reach, [&track.origin, &track.path]);
+        if !ends.iter().any(|end| reach.is_asked_for(end)) {
+            // The folders above a wanted path are needed too, if they are gone. The rest of them may follow later.
+            let leads_there =
+                track.is_dir() && track.after().is_none() && reach.leads_to_asked(&track.origin);
+            self.leave_standing(track, track.is_reported);
+            return leads_there;
+        }
+        let lefts = ends.map(|end| reach.left(end));
+        let Some((top, why)) = lefts.iter().rev().flatten().next().copied() else {
+            if track.is_dir() && reach.holds_left(&track.path) {
+                self.leave_standing(track, false);
+            }
+            return true;
+        };
+        // Work that was moved into a build folder, or out of one, is still moved back.
+        if why == Left::Stale && (lefts.contains(&None) || self.setting.subjects.edited.contains(&track.path))
+        {
+            return true;
+        }
+        self.note_left(track, top, why);
+        false
+    }
+
+    /// Finds what is on the disk for each track.
+    fn locate(&mut self, tracks: Vec<std::borrow::Cow<'a, Track>>, all_moves: &FolderMoves) -> Vec<Item<'a>> {
+        let mut items: Vec<Item<'a>> = Vec::with_capacity(tracks.len());
+        for mut track in tracks {
+            let mut found = track.after().and_then(|_| self.view.find(&track.path));
+            if found.is_none()
+                && let Some(renamed) = self.find_renamed(&track)
+            {
+                found = self.view.find(&renamed);
+                (track.to_mut().origin, track.to_mut().path) = (renamed.clone(), renamed);
+            }
+            let yields = !track.is_reported || value::is_litter(&track.path);
+            items.push(Item {
+                home: self.home_of(&track, all_moves),
+                found,
+                is_moved: is_move(&track, all_moves),
+                if_changed: if yields { IfChanged::Yield } else { IfChanged::Conflict },
+                track,
+            });
+        }
+        // What is where a deleted file was may be another track's, or lie in a tree that is about to go.
+        let claimed: FxHashSet<Handle> = items.iter().filter_map(|item| item.found).collect();
+        let trees = items.iter().filter(|item| item.track.after().is_some_and(Version::is_tree));
+        let trees: PathMap<()> = trees.map(|item| (item.track.path.clone(), ())).collect();
+        for item in items.iter_mut().filter(|item| item.track.after().is_none()) {
+            let place =
+                place_now(all_moves, &item.track.origin).filter(|place| trees.nearest(place).is_none());
+            item.found =
+                place.and_then(|place| self.view.find(&place)).filter(|found| !claimed.contains(found));
+        }
+        items
+    }
+
+    fn home_of(&self, track: &Track, all_moves: &FolderMoves) -> PathBuf {
+        let moved_folder = track.origin.parent().and_then(|folder| all_moves.new_paths.nearest(folder));
+        match moved_folder.filter(|(from, _)| !self.moves.new_paths.contains(from)) {
+            Some((from, to)) => rebased(&track.origin, from, &self.moves.old_paths.follow(to)),
+            None => track.origin.clone(),
+        }
+    }
+
+    pub(super) fn comparer(&self) -> Comparer<'a> {
+        Comparer { store: self.setting.store, later: self.setting.later }
+    }
+
+    pub(super) fn take_up(&mut self, track: &Track) {
+        self.current = track.sources.last().map_or(0, |(list, _)| *list);
+    }
+
+    /// The operations that changed the track, oldest first.
+    pub(super) fn operations_of<'t>(
+        &self,
+        track: &'t Track,
+    ) -> impl Iterator<Item = &'a Operation> + use<'a, 't> {
+        let operations = self.setting.operations;
+        track.sources.iter().filter_map(|(list, _)| operations.get(*list))
+    }
+
+    fn value_of(&self, path: &Path, is_dir: bool) -> Value {
+        let Setting { subjects, operations, own_appraiser, .. } = self.setting;
+        let appraiser =
+            operations.get(self.current).and_then(|it| subjects.appraisers.get(&it.begin.workspace));
+        if subjects.edited.contains(path) {
+            Value::Work
+        } else {
+            appraiser.unwrap_or(own_appraiser).value(path, is_dir)
+        }
+    }
+
+    /// The build folder that is, or holds, `path`.
+    pub(super) fn build_folder(&self, path: &Path, is_dir: bool) -> Option<PathBuf> {
+        if let Value::BuildOutput(folder) = self.value_of(path, is_dir) { Some(folder) } else { None }
+    }
+
     /// Notes a conflict, and what the next pass is to leave alone because of it.
     pub(super) fn conflict(&mut self, path: &Path, why: Why) {
-        let request = self.shared.request;
         let repository = self.git.repository_of(path);
-        let is_dir = self.shared.view.stat_at(path).is_none_or(|stat| stat.is_dir());
+        let is_dir = self.view.stat_at(path).is_none_or(|stat| stat.is_dir());
         // Build output and caches never block.
-        let is_cache = !self.insists_on(path) && self.worth.is_in_cache(path);
-        if !self.leave_if_built(path, is_dir) && (request.skip_conflicts || is_cache) {
+        let is_cache = !self.insists_on(path) && matches!(self.value_of(path, false), Value::SharedCache(_));
+        if !self.leave_if_built(path, is_dir) && (self.request.skip_conflicts || is_cache) {
             match &repository {
                 Some(repository) => self.leave(repository, Left::Git, None),
                 None => self.leave(path, Left::Skipped, None),
             }
         }
         if why.is_loss() {
-            self.shared.plan.lost.push(path.to_owned());
+            self.plan.report.lost.push(path.to_owned());
         }
-        let id = self.operation.origin().clone();
+        let id = self.setting.operations.get(self.current).map(|it| it.origin().clone()).unwrap_or_default();
         let account = repository.as_ref().and_then(|folder| self.account_of_file(folder, path, why));
-        let conflict = Conflict { id, path: path.into(), why, merges: false, repository, account };
-        self.shared.plan.conflicts.push(conflict);
+        self.plan.conflicts.push(Conflict { id, path: path.into(), why, merges: false, repository, account });
     }
 
     /// `--force` and `--path` ask even for build output and caches as they were.
     fn insists_on(&self, path: &Path) -> bool {
-        self.shared.request.force || self.shared.reach.names(path)
+        self.request.force || self.reach.names(path)
     }
 
     /// Leaves all of the build folder that `path` lies in, if any, since half a build is of no use.
     pub(super) fn leave_if_built(&mut self, path: &Path, is_dir: bool) -> bool {
-        if self.insists_on(path) || self.shared.reach.left(path).is_some() {
+        if self.insists_on(path) || self.reach.left(path).is_some() {
             return false;
         }
-        let Some(folder) = self.worth.build_folder(path, is_dir) else { return false };
+        let Some(folder) = self.build_folder(path, is_dir) else { return false };
         self.leave(&folder, Left::Stale, None);
         true
     }
 
     pub(super) fn leave(&mut self, path: &Path, why: Left, remark: Option<String>) {
-        self.shared.leave.push(Leave { path: path.to_owned(), why, remark });
+        self.leave.push(Leave { path: path.to_owned(), why, remark });
     }
 
-    /// Reports that something of this operation's at or under `top` stays.
-    pub(super) fn note_left(&mut self, top: &Path, why: Left) {
-        let plan = &mut self.shared.plan;
-        let paths = if why == Left::Stale { &mut plan.stale } else { &mut plan.skipped };
-        if paths.last().is_none_or(|last| last != top) {
+    /// Reports that a track stays, along with all else at or under `top`.
+    pub(super) fn note_left(&mut self, track: &Track, top: &Path, why: Left) {
+        let report = &mut self.plan.report;
+        let paths = if why == Left::Stale { &mut report.stale } else { &mut report.skipped };
+        if track.is_reported && paths.last().is_none_or(|last| last != top) {
             paths.push(top.to_owned());
         }
-        self.complete &= why == Left::Stale;
+        self.leave_standing(track, track.is_reported && why != Left::Stale);
     }
 
-    pub(super) fn step(&mut self, path: &Path, action: Action) {
-        self.steps.push(Step { path: path.into(), action });
+    /// Notes that the track's changes can still be undone later. If that `matters`, so can their operations.
+    pub(super) fn leave_standing(&mut self, track: &Track, matters: bool) {
+        self.left.extend(track.sources.iter().map(|source| (*source, matters)));
     }
+}
 
-    pub(super) fn has_step_for(&self, path: &Path) -> bool {
-        self.steps.iter().any(|step| step.path == path)
-    }
+fn is_move(track: &Track, folders: &FolderMoves) -> bool {
+    track.before().is_some() && track.after().is_some() && folders.has_moved(track)
+}
 
-    fn size_of(&self, handle: Handle) -> Option<Size> {
-        let stat = self.shared.view.stat(handle);
-        if stat.is_dir() {
-            self.sizes.get(&handle).copied()
-        } else {
-            Some(Size { files: 1, bytes: stat.size, partial: false })
-        }
+/// Where the name that was at `origin` is now. It is nowhere if another folder has moved to the place of its own.
+pub(super) fn place_now(moves: &FolderMoves, origin: &Path) -> Option<PathBuf> {
+    if moves.new_paths.is_empty() {
+        return Some(origin.to_owned());
     }
-
-    /// Notes that `folder` comes or goes with these in it.
-    pub(super) fn count(&mut self, folder: Handle, inside: impl Iterator<Item = Handle>) {
-        let mut total = Size::default();
-        for size in inside.filter_map(|handle| self.size_of(handle)) {
-            total.files += size.files;
-            total.bytes += size.bytes;
-        }
-        if total.files > 0 {
-            self.sizes.insert(folder, total);
-        }
-    }
-
-    pub(super) fn report(&mut self, kind: ChangeKind, path: &Path, from: Option<&Path>, handle: Handle) {
-        let stat = self.shared.view.stat(handle);
-        let size = self.size_of(handle);
-        let change =
-            Change { from: from.map(Into::into), is_dir: stat.is_dir(), size, ..Change::new(kind, path) };
-        if !self.quiet {
-            self.shared.plan.changes.push(change);
-        }
-    }
-
-    pub(super) fn set_meta(&mut self, path: &Path, handle: Handle, patch: Patch) {
-        self.shared.view.change(handle, &patch);
-        self.step(path, Action::SetMeta(patch));
-    }
-
-    pub(super) fn remove(&mut self, path: &Path, handle: Handle) {
-        self.shared.view.put(path, None);
-        self.step(path, Action::Remove(expect(&self.shared.view.stat(handle))));
-        self.report(ChangeKind::Delete, path, None, handle);
-    }
-
-    pub(super) fn place(&mut self, path: &Path, handle: Handle, action: Action) {
-        self.shared.view.put(path, Some(handle));
-        self.step(path, action);
-        self.report(ChangeKind::Create, path, None, handle);
-    }
-
-    /// Removes a tree that arrived whole, but for the paths in it that are to stay.
-    fn remove_around(&mut self, path: &Path, handle: Handle) {
-        if let Some((top, why)) = self.shared.reach.left(path) {
-            return self.note_left(top, why);
-        }
-        if !self.shared.reach.holds_left(path) || !self.shared.view.stat(handle).is_dir() {
-            return self.remove(path, handle);
-        }
-        for name in self.shared.view.names(handle) {
-            if let Some(child) = self.shared.view.child(handle, &name) {
-                self.remove_around(&path.join(name), child);
-            }
-        }
-        if self.shared.view.names(handle).is_empty() {
-            self.remove(path, handle);
-        }
-    }
-
-    /// Sees to it that `path` is free, and has a parent.
-    pub(super) fn make_room(&mut self, path: &Path) {
-        self.make_parent(path);
-        let Some(obstacle) = self.shared.view.find(path) else { return };
-        if !self.overrides.contains(path) || self.shared.view.stat(obstacle).is_dir() {
-            self.conflict(path, Why::Created);
-        }
-        if self.shared.reach.holds_left(path) && self.shared.request.force {
-            self.leave(path, Left::Skipped, None);
-        }
-        self.remove(path, obstacle);
-    }
-
-    /// The same, but that a file in the way is no conflict if it `is_alike` what comes back.
-    pub(super) fn make_room_unless(&mut self, path: &Path, is_alike: impl Fn(&View, Handle) -> bool) {
-        if let Some(twin) = self.shared.view.find(path).filter(|found| is_alike(&self.shared.view, *found)) {
-            self.remove(path, twin);
-        }
-        self.make_room(path);
-    }
-
-    fn make_parent(&mut self, path: &Path) {
-        let missing: Vec<&Path> =
-            path.ancestors().skip(1).take_while(|up| !self.shared.view.has_folder(up)).collect();
-        let Some(top) = missing.last() else { return };
-        // Somebody else had put the file into a folder that the operation made and removed.
-        let was_passing = self.ledger.passing_folders().iter().any(|folder| folder == top);
-        if was_passing {
-            self.shared.scaffolds.extend(missing.iter().rev().map(|folder| folder.to_path_buf()));
-        }
-        // git removes its own empty folders.
-        let is_missed =
-            !was_passing && !self.shared.reach.is_limited() && self.git.repository_of(top).is_none();
-        if is_missed || self.shared.view.find(top).is_some() {
-            self.conflict(top, Why::Removed);
-        }
-        for folder in missing.into_iter().rev() {
-            if let Some(obstacle) = self.shared.view.find(folder) {
-                self.remove(folder, obstacle);
-            }
-            if let Some(like) = folder.parent().and_then(|parent| self.shared.view.stat_at(parent)) {
-                let handle = self.shared.view.invent(like);
-                self.place(folder, handle, Action::Mkdir);
-            }
-        }
-    }
-
-    fn remove_scaffolds(&mut self) {
-        for folder in self.shared.scaffolds.clone().iter().rev() {
-            let view = &mut self.shared.view;
-            let is_spent = |view: &View, found| view.origin(found).is_none() && view.names(found).is_empty();
-            if let Some(found) =
-                view.find(folder).filter(|found| view.stat(*found).is_dir() && is_spent(view, *found))
-            {
-                self.remove(folder, found);
-                self.shared.scaffolds.retain(|other| other != folder);
-            }
-        }
-    }
-
-    /// Makes it anew from what the journal and the copy hold.
-    pub(super) fn rebuild(&mut self, path: &Path, effect: &Effect<'_>, was: &Stat) -> Handle {
-        let source = match effect.content() {
-            Some(Content::Target(target)) => Some(target.clone()),
-            _ => effect.copy(),
-        };
-        let handle = self.shared.view.invent(*was);
-        self.shared.view.fill(handle, effect.copy().map(Source::File), was.size);
-        self.place(path, handle, Action::Create(Box::new(*was), source.map(|source| Bytes(source.into()))));
-        match was.is_dir() {
-            true => self.folder_patches.push((path.into(), effect.old_meta())),
-            false => self.set_meta(path, handle, effect.old_meta()),
-        }
-        handle
-    }
-
-    /// False if its start was not saved, and is no longer as it was.
-    pub(super) fn rewrite(&mut self, path: &Path, handle: Handle, effect: &Effect<'_>, was: &Stat) -> bool {
-        if let Some((length, ends)) = effect.needed_prefix()
-            && !conflict::has_prefix(&self.shared.view, handle, length, ends)
-        {
-            self.cannot_restore(path, Fault::Missing);
-            return false;
-        }
-        let expected = expect(&self.shared.view.stat(handle));
-        if let Some((tail, start)) = effect.tail() {
-            self.step(path, Action::Extend { tail, start, expected });
-            self.shared.view.fill(handle, Some(Source::Extended), was.size);
-        } else {
-            let copy = effect.copy().map(|copy| Bytes(copy.into()));
-            self.step(path, Action::Rewrite { copy, was: Box::new(*was), expected });
-            self.shared.view.fill(handle, effect.copy().map(Source::File), was.size);
-        }
-        self.set_meta(path, handle, effect.old_meta());
-        true
-    }
-
-    fn rewrite_files(&mut self, items: &mut [Item<'_>]) {
-        for item in items.iter_mut().filter(|item| !item.effect.is_dir() && item.effect.is_altered()) {
-            let (effect, Some(path), Some(was)) = (&item.effect, &item.to, item.effect.was()) else {
-                continue;
-            };
-            let same_type =
-                item.found.filter(|found| self.shared.view.stat(*found).file_type() == was.file_type());
-            match same_type {
-                Some(found) if !self.mended.insert((effect.node, self.shared.view.inode(found))) => {}
-                Some(found) if effect.is_rewritten() => {
-                    let is_back = self.rewrite(path, found, effect, was);
-                    if is_back {
-                        self.report(ChangeKind::Modify, path, None, found);
-                    }
-                }
-                Some(found) if !effect.patch().is_empty() => {
-                    self.set_meta(path, found, effect.patch());
-                    self.report(ChangeKind::Metadata, path, None, found);
-                }
-                None if effect.is_rewritten() && effect.copy().is_some() => {
-                    self.make_room(path);
-                    item.found = Some(self.rebuild(path, effect, was));
-                }
-                _ => {}
-            }
-        }
-    }
-
-    /// Returns where each moved node waits whose old place is not ready for it, by its old path.
-    fn take_away(&mut self, items: &mut [Item<'_>]) -> FxHashMap<PathBuf, PathBuf> {
-        let unsettled = unsettled_folders(items);
-        let is_settled =
-            |folder: &Path| unsettled.is_empty() || !folder.ancestors().any(|up| unsettled.contains(up));
-        let made_folders = items.iter().filter(|item| item.from.is_none() && item.effect.is_dir());
-        // What is to go from each made folder. If that proves to be everything, it goes in one rename.
-        let mut doomed: FxHashMap<PathBuf, Vec<(PathBuf, Handle)>> =
-            made_folders.filter_map(|item| Some((item.to.clone()?, Vec::new()))).collect();
-        let mut parked = FxHashMap::default();
-        items.sort_by_cached_key(|item| Reverse(depth(&item.to)));
-        for item in items.iter().filter(|item| !item.effect.stayed()) {
-            let (Some(path), Some(found)) = (&item.to, item.found) else { continue };
-            self.quiet = item.effect.is_incidental();
-            if let Some(home) = &item.from {
-                let ready = home.parent().is_some_and(|up| is_settled(up) && self.shared.view.has_folder(up));
-                let mut place = home.clone();
-                if !ready || self.shared.view.find(home).is_some() {
-                    let shelter =
-                        path.ancestors().skip(1).find(|up| is_settled(up)).unwrap_or(Path::new("/"));
-                    place = shelter.join(format!(".guard-{}-{}", self.operation.id, parked.len()));
-                    parked.insert(home.clone(), place.clone());
-                }
-                self.shared.view.put(path, None);
-                self.shared.view.put(&place, Some(found));
-                self.step(&place, Action::MoveFrom(path.clone()));
-                self.report(ChangeKind::Move, home, Some(path), found);
-                continue;
-            }
-            let goes_whole = item.effect.is_grafted() || item.if_changed == IfChanged::Prevail;
-            let inside = doomed.remove(path).unwrap_or_default();
-            if item.effect.is_dir()
-                && self.shared.view.stat(found).is_dir()
-                && (!goes_whole || self.shared.reach.holds_left(path))
-                && !self.shared.view.names(found).is_empty()
-            {
-                inside.into_iter().for_each(|(path, handle)| self.remove(&path, handle));
-                if goes_whole {
-                    self.remove_around(path, found);
-                } else {
-                    self.kept_folders.insert(path.clone());
-                }
-                continue;
-            }
-            self.count(found, inside.into_iter().map(|(_, handle)| handle));
-            // A redo must find each ref and reflog in the journal, to apply git's rules to it.
-            let goes_singly = !goes_whole && self.git.repository_of(path).is_some();
-            match path.parent().and_then(|parent| doomed.get_mut(parent)) {
-                Some(siblings) if !goes_singly => {
-                    siblings.push((path.clone(), found));
-                    self.shared.view.put(path, None);
-                }
-                _ => self.remove(path, found),
-            }
-        }
-        self.quiet = false;
-        parked
-    }
-
-    fn finish_folders(&mut self, items: &[Item<'_>]) {
-        for item in items.iter().filter(|item| item.effect.is_dir() && !item.effect.is_gone()) {
-            let (effect, Some(found)) = (&item.effect, item.found) else { continue };
-            let Some(path) = item.ends().find(|path| self.shared.view.find(path) == Some(found)) else {
-                continue;
-            };
-            let mut patch = effect.patch();
-            // If others have changed the folder since, its time must go on saying so.
-            let now = self.shared.view.stat(found).mtime;
-            let undisturbed =
-                effect.now().is_some_and(|left| left.stat.mtime == now) || patch.mtime == Some(now);
-            patch.mtime = match self.shared.view.planned_mtime(found) {
-                _ if undisturbed => patch.mtime.or(Some(now)),
-                Some(planned) => effect.was().map(|was| was.mtime.min(planned)).or(patch.mtime),
-                None => None,
-            };
-            // The later change may prove to be the work of an operation that overlapped this one.
-            let owed = self.shared.folder_times.remove(&found);
-            match patch.mtime {
-                Some(time) => patch.mtime = Some(owed.map_or(time, |owed| owed.min(time))),
-                None => {
-                    let earliest = owed.into_iter().chain(effect.was().map(|was| was.mtime)).min();
-                    self.shared.folder_times.extend(earliest.map(|time| (found, time)));
-                }
-            }
-            if effect.stayed() && !effect.is_incidental() {
-                self.report(ChangeKind::Metadata, path, None, found);
-            }
-            if !patch.is_empty() {
-                self.folder_patches.push((path.clone(), patch));
-            }
-        }
-        let mut patches = std::mem::take(&mut self.folder_patches);
-        patches.sort_by_key(|(path, _)| Reverse(path.as_os_str().len()));
-        for (path, patch) in patches {
-            if let Some(handle) = self.shared.view.find(&path) {
-                self.set_meta(&path, handle, patch);
-            }
-        }
-    }
+    let (folder, name) = origin.parent().zip(origin.file_name())?;
+    let now = moves.new_paths.follow(folder);
+    (moves.old_paths.follow(&now) == folder).then(|| now.join(name))
 }

@@ -1,65 +1,51 @@
-//! Takes a plan's steps. The plan is in the store meanwhile, so that another process can finish it.
+//! Takes a plan's steps, as one operation. They are in the store meanwhile, so that another process can finish them.
+//!
+//! `replays/ID` holds the steps and what the plan reports, and `replays/ID.step` the number of the last step that
+//! was begun. The operation's journal is written before the first step, as it will be if all goes well.
 
-use std::fs;
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{self, Work};
-use super::plan::Part;
-use super::step::Step;
+use super::arrange::Script;
+use super::marks;
+use super::merge::LARGEST_TEXT;
+use super::plan::Report;
+use super::step::{Action, Step};
 use crate::disk::places::Places;
-use crate::disk::{clock, parallel};
+use crate::disk::{self, Time, clock, content, git, parallel, transfer};
 use crate::error::{Context, Error, ErrorKind, OrLog, Result, describe};
+use crate::platform::files::{self, FileExt};
+use crate::store::content::Writer;
+use crate::store::files::{paths_in, replace_with, unless_missing};
+use crate::store::trash::Trashes;
 use crate::store::{
-    self, Begin, Editor, Event, Kind, Operation, OperationId, Progress, Reverts, Store, lines,
+    Begin, Content, Ending, Event, Head, Operation, PathChange, Progress, Store, Trashed, Unsaved, Version,
+    lines, private_folder, retention, span_of,
 };
-use crate::text::bytes_json;
-use crate::text::escape::escape;
-
-/// Keeping what a rollback writes lets its redo merge, and costs a copy. So only the last parts of a long
-/// one do.
-const MOST_PARTS_KEPT: usize = 100;
 
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Line {
-    Plan(#[serde(with = "bytes_json")] PathBuf, Vec<Part>),
-    /// The next part is being carried out by this operation.
-    Started(OperationId),
+struct Stored {
+    report: Report,
+    steps: Vec<Step>,
 }
 
-pub struct Replay {
-    path: PathBuf,
-    batch: String,
-    workspace: PathBuf,
-    parts: Vec<Part>,
-    started: Vec<OperationId>,
-    threads: usize,
-}
-
-/// A replay that is under way.
-struct Run<'a> {
-    replay: &'a Replay,
-    targets: &'a [Operation],
-    store: Store,
-    places: &'a Places,
-    force: bool,
-    steps_done: AtomicU64,
-}
-
-/// A part that has its operation.
-struct Started {
-    by: OperationId,
-    /// `None` if an earlier run has finished it.
-    editor: Option<Editor>,
+pub struct Replay<'a> {
+    store: &'a Store,
+    head: Head,
+    trashes: Trashes,
+    changes: Vec<PathChange>,
+    /// `None` if the file with the steps is damaged.
+    stored: Option<Stored>,
+    /// The last step that an earlier process is known to have begun. `None` if there was no such process.
+    resumed_at: Option<usize>,
 }
 
 #[derive(Debug, Default)]
 pub struct Replayed {
-    /// What was rolled back, or for a redo, the rollbacks that were undone.
+    /// What was rolled back, or for a redo, the rollback that was undone.
     pub targets: Vec<Operation>,
     /// Steps that failed, and that `--force` passed over.
     pub failures: Vec<String>,
@@ -67,170 +53,323 @@ pub struct Replayed {
     pub partly: bool,
 }
 
-impl Replay {
-    /// Parts may run side by side if the plan `has_plain_paths`.
-    pub fn write(store: &Store, places: &Places, parts: Vec<Part>, has_plain_paths: bool) -> Result<Self> {
-        let batch = store::new_id();
-        let path = store.replays().join(&batch);
-        let line = Line::Plan(places.workspace.clone(), parts);
-        let written = store::private_folder(&store.replays()).and_then(|()| append(store, &path, &line));
-        if let Err(error) = written {
-            fs::remove_file(&path).or_log("remove an unfinished plan");
-            return Err(store.unwritable(error));
-        }
-        let Line::Plan(workspace, parts) = line else { unreachable!("it was made above") };
-        let threads = if has_plain_paths && parts.len() > 1 { parallel::threads() } else { 1 };
-        Ok(Self { path, batch, workspace, parts, started: Vec::new(), threads })
-    }
+impl<'a> Replay<'a> {
+    /// Saves all that the steps will write over, and stores them. The caller holds the store's lock.
+    pub fn prepare(store: &'a Store, begin: Begin, script: Script, report: Report) -> Result<Self> {
+        let Script { mut steps, changes, texts } = script;
+        let head = Head::create(store, begin).map_err(|error| store.unwritable(error))?;
+        let mut replay =
+            Self { store, head, trashes: Trashes::default(), changes, stored: None, resumed_at: None };
+        let mut prepare = || {
+            let writer = store.content().writer()?;
+            texts.iter().try_for_each(|text| writer.put_bytes(text).map(drop))?;
+            replay.save(&mut steps, &writer)?;
+            writer.commit()?;
+            retention::count_bytes(store, writer.written());
 
-    /// A replay that concerns `workspace` and was not finished. The caller holds the store's lock.
-    pub fn interrupted(store: &Store, workspace: &Path) -> Option<Self> {
-        let files = fs::read_dir(store.replays()).ok()?.flatten();
-        files.filter_map(|file| Self::read(file.path())).find(|replay| {
-            let mut steps = replay.parts.iter().flat_map(|part| &part.steps);
-            replay.workspace == workspace || steps.any(|step| step.path.starts_with(workspace))
-        })
-    }
-
-    fn read(path: PathBuf) -> Option<Self> {
-        let bytes = fs::read(&path).ok()?;
-        let mut lines = lines::split(&bytes).filter_map(lines::decode::<Line>);
-        let Some(Line::Plan(workspace, parts)) = lines.next() else {
-            // Torn while it was being written, so no step was taken.
-            fs::remove_file(&path).or_log("remove a torn plan");
-            return None;
+            let order = (store.stamp().order, u64::MAX);
+            replay.changes.iter_mut().for_each(|change| change.order = order);
+            let stored =
+                replay.stored.insert(Stored { report: report.clone(), steps: std::mem::take(&mut steps) });
+            private_folder(&store.replays())?;
+            let line = lines::encoded(stored);
+            replace_with(&replay.path(), store.syncs(), |file| io::Write::write_all(file, &line))?;
+            replay.write_journal()
         };
-        let started =
-            lines.filter_map(|line| if let Line::Started(id) = line { Some(id) } else { None }).collect();
-        Some(Self {
-            batch: path.file_name()?.to_str()?.to_owned(),
-            path,
-            workspace,
-            parts,
-            started,
-            threads: 1,
-        })
+        match prepare() {
+            Ok(()) => Ok(replay),
+            Err(error) => {
+                replay.discard().or_log("take back a rollback that never began");
+                Err(store.unwritable(error))
+            }
+        }
     }
 
-    pub fn targets(&self) -> impl Iterator<Item = &str> {
-        self.parts.iter().map(|part| part.target.as_str())
+    /// Gives each file that is to go a place in the trash, and stores each that is to be written over.
+    fn save(&mut self, steps: &mut [Step], writer: &Writer) -> io::Result<()> {
+        for (number, change) in self.changes.iter_mut().enumerate() {
+            let path = change.path_before().to_owned();
+            let Some(Version { content: Content::Trashed(trashed), stat, .. }) = &mut change.before else {
+                continue;
+            };
+            if trashed.place.as_os_str().is_empty() || !self.store.reopen_place(&trashed.place) {
+                let place = self
+                    .trashes
+                    .folder_for(self.store, &mut self.head, &path, stat)?
+                    .join(number.to_string());
+                *trashed = Trashed { place, mtime: stat.mtime };
+            }
+        }
+        let put = |path: &Path, size: u64| {
+            let file = content::open(path)?;
+            writer
+                .put_without_copy(path, &file, size)
+                .map_or_else(|| writer.put_file(&file, size), Ok)
+                .map(Content::Blob)
+        };
+        let save = |change: &mut PathChange| {
+            let (path, is_rewritten) = (change.path_before().to_owned(), change.rewritten);
+            if let Some(old) =
+                change.before.as_mut().filter(|old| is_rewritten && old.unsaved() == Some(Unsaved::Unread))
+            {
+                old.content = put(&path, old.stat.size)?;
+            }
+            io::Result::Ok(())
+        };
+        // A file that shuts its owner out is opened up for a moment, which only one thread may do. So what fails
+        // is tried again.
+        let failed = parallel::map(self.changes.iter_mut().filter(|it| it.rewritten).collect(), |it| {
+            save(it).err().map(|_| it)
+        });
+        failed.into_iter().flatten().try_for_each(save)?;
+
+        // With a copy of what it writes, the rollback can be merged when it is redone.
+        for Step { change, action, .. } in steps {
+            if let Action::Write(source) | Action::Create(source) = action
+                && let Content::Trashed(trashed) = source
+                && let Some(new) = self.changes[*change as usize].after.as_mut()
+                && new.stat.is_file()
+                && new.stat.size <= LARGEST_TEXT
+            {
+                new.content = put(&trashed.place, new.stat.size)?;
+            }
+        }
+        Ok(())
     }
 
-    /// `targets` are the operations that [`Self::targets`] names.
+    /// The rollbacks that concern `workspace` and were not finished. The caller holds the store's lock.
+    pub fn interrupted(store: &Store, workspace: &Path) -> Option<Operation> {
+        let files = paths_in(&store.replays()).or_log("list the replays")?;
+        let ids =
+            files.iter().filter_map(|file| file.file_name()?.to_str()).filter(|name| !name.contains('.'));
+        let mut operations = ids.filter_map(|id| store.find(id).ok());
+        operations.find(|operation| operation.begin.workspace == workspace || operation.is_near(workspace))
+    }
+
+    /// Returns `None` if the rollback was killed before its first step, and so has been forgotten.
+    pub fn resume(store: &'a Store, operation: &Operation) -> Result<Option<Self>> {
+        let head = Head::take_over(store, &operation.id, &operation.begin)?;
+        let mut replay = Self {
+            store,
+            head,
+            trashes: Trashes::default(),
+            changes: Vec::new(),
+            stored: None,
+            resumed_at: None,
+        };
+        let counter = fs::read(replay.counter_path());
+        if counter.is_err() && !store.has_changes(&operation.id) && operation.progress != Progress::Closed {
+            return replay.discard().map(|()| None).map_err(|error| store.unwritable(error));
+        }
+        replay.changes = store.outline(operation)?.changes;
+        replay.stored = fs::read(replay.path()).ok().and_then(|line| lines::decode(&line));
+        replay.resumed_at = match counter.unwrap_or_default() {
+            _ if operation.progress == Progress::Closed => Some(usize::MAX),
+            line if line.is_empty() => Some(0),
+            line => lines::decode::<String>(&line).and_then(|number| number.parse().ok()),
+        };
+        let fits =
+            |stored: &Stored| stored.steps.iter().all(|step| (step.change as usize) < replay.changes.len());
+        if replay.resumed_at.is_none()
+            || (operation.progress != Progress::Closed && !replay.stored.as_ref().is_some_and(fits))
+        {
+            (replay.stored, replay.resumed_at) = (None, Some(0));
+        }
+        Ok(Some(replay))
+    }
+
+    fn path(&self) -> PathBuf {
+        self.store.replays().join(self.head.id.as_str())
+    }
+
+    fn counter_path(&self) -> PathBuf {
+        self.path().with_extension("step")
+    }
+
+    fn write_journal(&self) -> io::Result<()> {
+        self.store.write_journal(&self.head.id, &self.head.begin.workspace, &self.changes)
+    }
+
+    fn discard(&self) -> io::Result<()> {
+        self.store.forget(&self.head.id, &Vec::from_iter(self.trashes.folders().cloned()))?;
+        unless_missing(fs::remove_file(self.path()))
+    }
+
+    /// A failed step stops the replay, which stays to be finished. With `force` it is only reported.
     pub fn run(
-        self,
-        targets: &[Operation],
-        store: &Store,
+        mut self,
         places: &Places,
         force: bool,
         progress: &mut dyn FnMut(u64, u64),
-    ) -> Result<Replayed> {
-        let total = self.parts.iter().map(|part| part.steps.len() as u64).sum();
-        let steps_done = AtomicU64::new(0);
-        let run =
-            Run { replay: &self, targets, store: store.for_disjoint_edits(), places, force, steps_done };
-        log::debug!("replaying on {} threads", self.threads);
-        let mut tick = || progress(run.steps_done.load(Relaxed), total);
-        let mut replayed = Replayed { targets: targets.into(), ..Replayed::default() };
-        for (failures, partly) in lanes::run(&self.parts, self.threads, &run, &mut tick)? {
-            replayed.failures.extend(failures);
-            replayed.partly |= partly;
+    ) -> Result<(Report, Replayed)> {
+        let store = self.store;
+        let is_damaged = self.stored.is_none() && self.resumed_at != Some(usize::MAX);
+        let Stored { report, steps } =
+            self.stored.take().unwrap_or(Stored { report: Report::default(), steps: Vec::new() });
+        let counter =
+            files::private_options().write(true).create(true).truncate(false).open(self.counter_path());
+        let counter = counter.map_err(|error| store.unwritable(error))?;
+
+        let (mut failures, mut failed_changes) = (Vec::new(), Vec::new());
+        let mut may_be_taken = self.resumed_at.is_some();
+        for (number, step) in steps.iter().enumerate().skip(self.resumed_at.unwrap_or(0)) {
+            // The earlier process would have noted a later step that the trash does not show.
+            may_be_taken &= step.is_evident() || Some(number) == self.resumed_at;
+            if !step.is_evident() || number == 0 || !steps[number - 1].is_evident() {
+                self.note_step(&counter, number).map_err(|error| store.unwritable(error))?;
+            }
+            if !failed_changes.contains(&step.change)
+                && let Err(error) = self.take(step, may_be_taken, force)
+            {
+                let failure = format!("cannot restore {}: {}", places.show(&step.path), describe(&error));
+                if !force || error.kind() == io::ErrorKind::StorageFull {
+                    return Err(Error::of(ErrorKind::Io, failure).with_hint(
+                        "nothing is lost: once that is mended, `guard rollback` finishes the job; with `--force` it passes over what fails",
+                    ));
+                }
+                failures.push(failure);
+                failed_changes.push(step.change);
+            }
+            progress(number as u64 + 1, steps.len() as u64);
         }
-        tick();
-        fs::remove_file(&self.path).context(|| format!("cannot remove {}", escape(&self.path)))?;
+        if is_damaged {
+            failures.push(
+                "the plan of an interrupted rollback is damaged, so it ends here; run it again for the rest"
+                    .into(),
+            );
+        }
+        let id = self.head.id.clone();
+        let replayed =
+            self.close(&steps, failures).context(|| format!("cannot finish the journal of {id}"))?;
         store.await_holders();
-        // Only its time shows that a file was changed after its tree came or went in one rename.
-        clock::await_tick();
-        Ok(replayed)
+        Ok((report, replayed))
     }
 
-    fn start(&self, store: &Store, places: &Places, target: &Operation) -> Result<Editor> {
-        let kind = if target.begin.kind == Kind::Rollback { Kind::Redo } else { Kind::Rollback };
-        let reverts =
-            Reverts { target: target.id.clone(), origin: target.origin().clone(), batch: self.batch.clone() };
-        let begin = Begin::new(kind, &target.begin.command, places);
-        let editor = store.edit_as(Begin {
-            session: target.begin.session.clone(),
-            reverts: Some(reverts),
-            ..begin
-        })?;
-        append(store, &self.path, &Line::Started(editor.id().clone()))
-            .map_err(|error| store.unwritable(error))?;
-        Ok(editor)
-    }
-}
-
-impl Work for Run<'_> {
-    type Started = Started;
-    /// The steps that failed, and whether anything was left.
-    type Done = (Vec<String>, bool);
-
-    fn start(&self, number: usize) -> Result<Started> {
-        let (store, replay) = (&self.store, self.replay);
-        let editor = match replay.started.get(number).map(|id| store.find(id)).transpose()? {
-            Some(finished) if finished.progress == Progress::Closed && finished.ended.is_some() => {
-                return Ok(Started { by: finished.id, editor: None });
-            }
-            Some(unfinished) => store.resume(&unfinished)?,
-            None => replay.start(store, self.places, &self.targets[number])?,
-        };
-        Ok(Started { by: editor.id().clone(), editor: Some(editor) })
+    fn note_step(&self, counter: &File, number: usize) -> io::Result<()> {
+        counter.write_all_at(&lines::encoded(&format!("{number:012}")), 0)?;
+        if self.store.syncs() { files::sync_data(counter) } else { Ok(()) }
     }
 
-    fn finish(&self, number: usize, started: Started, tick: &mut dyn FnMut()) -> Result<Self::Done> {
-        let (Started { by, editor }, parts) = (started, &self.replay.parts);
-        let mut failures = Vec::new();
-        if let Some(mut editor) = editor {
-            if number + MOST_PARTS_KEPT < parts.len() {
-                editor.keep_no_content();
+    fn take(&mut self, step: &Step, may_be_taken: bool, force: bool) -> io::Result<()> {
+        let (store, change) = (self.store, &self.changes[step.change as usize]);
+        let may_be_half_written = may_be_taken && matches!(step.action, Action::Write(_));
+        // What goes to the trash is safe there, but what is written over must be what was saved.
+        let is_checked = self.resumed_at.is_some() || matches!(step.action, Action::Write(_));
+        if is_checked && step.is_outdated(change) {
+            if !force && !may_be_half_written {
+                return Err(io::Error::other("it was edited after the rollback began"));
             }
-            let (reached, is_resumed) = (editor.last_step(), !self.replay.started.is_empty());
-            for (index, step) in parts[number].steps.iter().enumerate().skip(reached.unwrap_or(0)) {
-                editor.mark_step(index);
-                let result = match reached {
-                    Some(reached) if reached == index => step.retake(&mut editor),
-                    _ if is_resumed && !self.force && step.is_outdated() => {
-                        Err(io::Error::other("it was edited after the rollback began"))
-                    }
-                    _ => step.take(&mut editor),
-                };
-                failures.extend(settle(result, step, &mut editor, self.places, self.force)?);
-                self.steps_done.fetch_add(1, Relaxed);
-                tick();
-            }
-            editor.finish(u8::from(!failures.is_empty()))?;
+            self.save_again(step, may_be_half_written)?;
         }
-        let partly = !parts[number].complete || !failures.is_empty();
-        self.store.append(&parts[number].target, &Event::Reverted { by, partly })?;
-        Ok((failures, partly))
+        let change = &self.changes[step.change as usize];
+        match if may_be_taken { step.retake(store, change) } else { step.take(store, change) } {
+            Err(error)
+                if force
+                    && error.kind() == io::ErrorKind::AlreadyExists
+                    && !matches!(step.action, Action::Trash) =>
+            {
+                self.set_aside(&step.path, true)?;
+                step.take(store, &self.changes[step.change as usize])
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// For a file that has changed since it was saved. A half-written one may hold somebody's edit too.
+    fn save_again(&mut self, step: &Step, is_half_written: bool) -> io::Result<()> {
+        if is_half_written {
+            return self.set_aside(&step.path, false);
+        }
+        let stat = disk::lstat(&step.path)?.ok_or(io::ErrorKind::NotFound)?;
+        let writer = self.store.content().writer()?;
+        if let Some(old) = &mut self.changes[step.change as usize].before {
+            old.stat = stat;
+            match &mut old.content {
+                Content::Trashed(trashed) => trashed.mtime = stat.mtime,
+                content => *content = Content::Blob(writer.put_file(&content::open(&step.path)?, stat.size)?),
+            }
+        }
+        writer.commit().and_then(|()| self.write_journal())
+    }
+
+    /// Moves something unforeseen to the trash, as a change of its own. Without `moves`, it leaves a copy there.
+    fn set_aside(&mut self, path: &Path, moves: bool) -> io::Result<()> {
+        let stat = disk::lstat(path)?.ok_or(io::ErrorKind::NotFound)?;
+        let place =
+            self.trashes.folder_for(self.store, &mut self.head, path, &stat)?.join(crate::store::new_id());
+        if !moves {
+            return transfer::copy_tree(path, &place);
+        }
+        let old = Version {
+            stat,
+            content: Content::Trashed(Trashed { place: place.clone(), mtime: stat.mtime }),
+            xattrs: None,
+        };
+        let order = self.changes.first().map_or((0, 0), |first| first.order);
+        self.changes.push(PathChange::between(path.to_owned(), Some(old), None, order));
+        self.write_journal().and_then(|()| transfer::move_tree(path, &place))
+    }
+
+    /// Brings the journal in line with the disk, and marks what was undone.
+    fn close(mut self, steps: &[Step], failures: Vec<String>) -> io::Result<Replayed> {
+        let store = self.store;
+        let is_whole = failures.is_empty();
+        if self.resumed_at != Some(usize::MAX) {
+            // A file that only came out of the trash is known already.
+            let mut is_known = vec![false; self.changes.len()];
+            steps.iter().for_each(|step| is_known[step.change as usize] = is_whole && step.is_evident());
+            let (end, is_resumed) = (store.stamp().order, self.resumed_at.is_some());
+            let mut is_known = is_known.into_iter();
+            self.changes.retain_mut(|change| {
+                change.order.1 = end;
+                (is_known.next() == Some(true) && !change.is_dir()) || observe(change, is_whole, is_resumed)
+            });
+            self.write_journal()?;
+            self.head.append(&Event::Ended(Time::now(), Some(Ending::Exited(u8::from(!is_whole)))))?;
+            self.head.close(store, &self.changes, span_of(&self.changes, self.head.begin.at))?;
+            self.trashes.describe(store, &self.head.id);
+        }
+        let targets = marks::mark_targets(store, &self.head.id, &self.head.begin, is_whole)
+            .map_err(io::Error::other)?;
+        let partly = !is_whole
+            || self.head.begin.reverts.iter().flat_map(|it| &it.targets).any(|it| it.remainder.partly);
+        [self.path(), self.counter_path()]
+            .iter()
+            .try_for_each(|file| unless_missing(fs::remove_file(file)))?;
+        // Only its time shows that a file was changed after its tree came or went in one rename.
+        if self.changes.iter().any(|change| change.versions().any(Version::is_tree)) {
+            clock::await_tick();
+        }
+        Ok(Replayed { targets, failures, partly })
     }
 }
 
-/// A failed step stops the replay, which stays to be finished. With `force` it is only reported.
-fn settle(
-    mut result: io::Result<()>,
-    step: &Step,
-    editor: &mut Editor,
-    places: &Places,
-    force: bool,
-) -> Result<Option<String>> {
-    if force && result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists) {
-        result = editor.remove(&step.path).and_then(|()| step.take(editor));
+/// Notes what the change left. Returns false if it was not made, which can only be unless the replay `is_whole`.
+fn observe(change: &mut PathChange, is_whole: bool, is_resumed: bool) -> bool {
+    let is_in_trash = |old: &Version| old.trashed().is_some_and(|place| place.symlink_metadata().is_ok());
+    let (old, found) = (change.before.as_ref(), disk::lstat(&change.path).ok().flatten());
+    let Some(new) = &mut change.after else { return is_whole || old.is_some_and(is_in_trash) };
+    let is_untouched = |now: &disk::Stat| old.is_some_and(|old| old.stat == *now);
+    let is_new = |now: &disk::Stat| {
+        now.file_type() == new.stat.file_type() && (!now.is_file() || now.size == new.stat.size)
+    };
+    match found.filter(|now| is_new(now) && (is_whole || !is_untouched(now))) {
+        // After a kill it may hold somebody's edit, so its times must not vouch for its content.
+        Some(now) => {
+            new.stat = disk::Stat { ctime: if is_resumed && now.is_file() { 0 } else { now.ctime }, ..now }
+        }
+        None if is_whole => {}
+        None => {
+            (change.after, change.rewritten, change.kind) =
+                (None, false, Some(disk::change::ChangeKind::Delete));
+            change.path = change.from.take().unwrap_or_else(|| change.path.clone());
+            return old.is_some_and(is_in_trash);
+        }
     }
-    let Err(error) = result else { return Ok(None) };
-    let failure = format!("cannot restore {}: {}", places.show(&step.path), describe(&error));
-    if force && error.kind() != io::ErrorKind::StorageFull {
-        return Ok(Some(failure));
+    if old.is_none()
+        && let Some(hidden) = git::packed_value(&change.path)
+    {
+        change.extra_mut().hidden_ref = Some(hidden);
     }
-    Err(Error::of(ErrorKind::Io, failure).with_hint(
-        "nothing is lost: once that is mended, `guard rollback` finishes the job; with `--force` it passes over what fails",
-    ))
-}
-
-fn append(store: &Store, path: &Path, line: &Line) -> io::Result<()> {
-    let mut bytes = vec![b'\n'];
-    lines::encode(line, &mut bytes);
-    let mut file = store::private_log(path)?;
-    file.write_all(&bytes)?;
-    if store.syncs() { file.sync_data().and_then(|()| store::sync_folder_of(path)) } else { Ok(()) }
+    true
 }

@@ -1,21 +1,41 @@
 //! The two halves of an undo: making a plan, which changes nothing, and carrying it out under the store's lock.
 
-use super::passes::{self, Subject};
-use super::plan::Plan;
+use std::path::Path;
+
+use super::conflict::Why;
+use super::later::Later;
+use super::marks;
+use super::plan::{Plan, Remedy};
+use super::planner::Setting;
 use super::replay::{Replay, Replayed};
 use super::request::{Request, Selector};
 use super::select::{Scope, Selection};
+use super::subjects::Subjects;
 use crate::config::Config;
-use crate::disk::places::Places;
+use crate::disk::git;
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Operation, Progress, SessionId, Store};
+use crate::history::names::{title_of, title_of_turn, turn_of};
+use crate::store::{Operation, Progress, SideEffectKind, Store, Turn};
+
+/// With more later prompts than this in the way, guard does not work out which of them can stay.
+const MOST_LATER_TRIED: usize = 12;
 
 pub struct Rollback<'a> {
-    store: &'a Store,
-    places: &'a Places,
-    request: &'a Request,
-    /// For a guarded process, the only session or operation that it may undo.
-    own: Option<SessionId>,
+    scope: Scope<'a>,
+}
+
+/// How [`Rollback::run`] ended.
+pub enum Ran {
+    Done(Plan, Replayed),
+    /// Files have changed since the plan was made, and this is the plan now. Nothing was done.
+    Replanned(Plan),
+}
+
+/// A later turn, or a later command outside any turn.
+#[derive(Clone)]
+enum Blocker {
+    Turn(Turn),
+    Alone(Box<Operation>),
 }
 
 impl<'a> Rollback<'a> {
@@ -25,121 +45,259 @@ impl<'a> Rollback<'a> {
             return Err(Error::of(ErrorKind::Refused, "a guarded command may not use --force")
                 .with_hint("run `guard rollback --force` yourself, in a terminal outside guard"));
         }
-        Ok(Self { store, places: &config.places, request, own })
+        Ok(Self {
+            scope: Scope { store, places: &config.places, request, own, passed_over: Default::default() },
+        })
     }
 
     /// Whether an earlier rollback or redo here was cut short. It must be finished before anything else.
     pub fn is_interrupted(&self) -> Result<bool> {
-        let _lock = self.store.lock()?;
-        Ok(Replay::interrupted(self.store, &self.places.workspace).is_some())
+        let _lock = self.scope.store.lock()?;
+        Ok(Replay::interrupted(self.scope.store, &self.scope.places.workspace).is_some())
     }
 
-    /// `None` if there was nothing to finish.
-    pub fn finish_interrupted(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Option<Replayed>> {
-        let _lock = self.store.lock()?;
-        let Some(replay) = Replay::interrupted(self.store, &self.places.workspace) else { return Ok(None) };
-        let targets = replay.targets().map(|id| self.store.find(id)).collect::<Result<Vec<_>>>()?;
-        targets.iter().try_for_each(|target| self.scope().check_own(target))?;
-        replay.run(&targets, self.store, self.places, self.request.force, progress).map(Some)
+    /// Returns `None` if there was nothing to finish.
+    pub fn finish_interrupted(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Option<(Plan, Replayed)>> {
+        let Scope { store, places, request, .. } = self.scope;
+        let _lock = store.lock()?;
+        let Some(operation) = Replay::interrupted(store, &places.workspace) else { return Ok(None) };
+        self.scope.check_own(&operation)?;
+        let Some(replay) = Replay::resume(store, &operation)? else { return Ok(None) };
+        let (report, replayed) = replay.run(places, request.force, progress)?;
+        let turn = operation.begin.reverts.and_then(|reverts| store.turn(&reverts.turn?));
+        Ok(Some((Plan { report, turn, ..Plan::default() }, replayed)))
     }
 
-    fn scope(&self) -> Scope<'_> {
-        Scope::new(self.store, self.places, &self.request.only, self.own.clone())
-    }
-
-    /// Changes nothing. `None` if no operation fits the request.
-    pub fn plan(&self) -> Result<Option<Plan>> {
-        let selector = &self.request.selector;
-        let mut scope = self.scope();
+    /// Changes no file. The inner error says why nothing fits the request.
+    pub fn plan(&mut self) -> Result<Result<Plan, Option<String>>> {
+        let selector = &self.scope.request.selector;
         loop {
-            let selection = scope.select(selector)?;
+            let selection = self.scope.select()?;
             let is_named = matches!(selector, Selector::Id(_) | Selector::Redo);
-            let counts = |it: &Operation| is_named || it.summary.total() > 0 || !it.gaps.is_empty();
-            if !selection.operations.iter().any(counts) {
-                return Ok(None);
+            let counts = |it: &Operation| {
+                is_named || it.summary.total() > 0 || !it.gaps.is_empty() || !it.begin.side_effects.is_empty()
+            };
+            if !selection.operations.iter().any(counts) && !matches!(selector, Selector::Checkpoint(_)) {
+                return Ok(Err(selection.already_undone));
             }
-            let plan = self.plan_for(selection)?;
-            // Repeating a rollback walks back, also past what it has undone as far as this request goes.
-            let was_begun = plan.operations.iter().any(|it| !it.partly_reverted_by.is_empty());
-            let is_spent = plan.changes.is_empty() && plan.conflicts.is_empty() && plan.expired.is_empty();
-            if !(selector.walks_back() && was_begun && is_spent) {
-                return Ok(Some(plan));
+            let plan = self.plan_with_ways_on(selection)?;
+            // Repeating an undo walks back, also past what it has undone as far as this request goes.
+            let was_begun =
+                plan.operations.iter().any(|it| !it.reversals.is_empty()) && plan.report.expired.is_empty();
+            if !selector.walks_back()
+                || !plan.is_empty()
+                || !(was_begun || self.scope.has_been_told(&plan.operations))
+            {
+                return Ok(Ok(plan));
             }
-            scope.passed_over.extend(plan.operations.into_iter().map(|operation| operation.id));
+            self.scope.passed_over.extend(plan.operations.into_iter().map(|operation| operation.id));
         }
     }
 
-    fn plan_for(&self, Selection { mut operations, turn, doubts, remarks }: Selection) -> Result<Plan> {
-        self.store.align(&mut operations);
-        if let Some(foreign) = operations.iter().find(|it| it.is_foreign && it.summary.total() > 0)
-            && !self.request.force
+    fn plan_with_ways_on(&self, selection: Selection) -> Result<Plan> {
+        let request = self.scope.request;
+        let mut plan = self.plan_for(selection.clone(), request)?;
+        if plan.conflicts.is_empty() || (request.force && !request.with_later) {
+            return Ok(plan);
+        }
+        let (blockers, with_later) = self.blockers(&selection, &plan)?;
+        let settles_all = with_later.as_ref().is_some_and(|plan| plan.conflicts.is_empty());
+        if let Some(with_later) = with_later.filter(|_| request.with_later) {
+            plan = with_later;
+        }
+        if plan.conflicts.is_empty() || request.force {
+            return Ok(plan);
+        }
+        let keep_git = plan.has_conflict_in_git() && !request.keep_git;
+        let gentler = Request {
+            merge: true,
+            keep_git: keep_git || request.keep_git,
+            lists_texts: false,
+            ..request.clone()
+        };
+        let trial = self.plan_for(selection, &gentler)?;
+        for conflict in &mut plan.conflicts {
+            let remains = trial.conflicts.binary_search_by(|it| it.path.cmp(&conflict.path)).is_ok();
+            conflict.merges = !request.merge && !remains && conflict.repository.is_none();
+        }
+        plan.remedy = Remedy {
+            merge: plan.conflicts.iter().any(|conflict| conflict.merges),
+            keep_git,
+            with_later: settles_all && !request.with_later && !plan.is_redo(),
+            markers: request.merge && plan.conflicts.iter().all(|conflict| conflict.why == Why::Overlaps),
+            leaves_some: !trial.conflicts.is_empty(),
+        };
+        let title = |blocker: &Blocker| match blocker {
+            Blocker::Turn(turn) => title_of_turn(turn),
+            Blocker::Alone(operation) => title_of(operation),
+        };
+        plan.in_the_way = blockers.iter().filter(|_| !request.with_later).map(title).collect();
+        Ok(plan)
+    }
+
+    /// The fewest later turns that must go too for the plan's conflicts to end, and the plan that takes them.
+    fn blockers(&self, selection: &Selection, plan: &Plan) -> Result<(Vec<Blocker>, Option<Plan>)> {
+        let request = Request { force: false, lists_texts: false, ..self.scope.request.clone() };
+        let plan_with = |blockers: &[Blocker], request: &Request| {
+            self.plan_for(self.along_with(selection, blockers)?, request)
+        };
+        let (mut blockers, mut latest): (Vec<Blocker>, Option<Plan>) = (Vec::new(), None);
+        loop {
+            let plan = latest.as_ref().unwrap_or(plan);
+            let found = self.later_than(plan);
+            if found.is_empty() || (blockers.len() + found.len() > MOST_LATER_TRIED && !request.with_later) {
+                let is_too_many = !found.is_empty();
+                blockers.extend(found);
+                if is_too_many || latest.is_none() {
+                    return Ok((blockers, None));
+                }
+                break;
+            }
+            blockers.extend(found);
+            latest = Some(plan_with(&blockers, &request)?);
+        }
+        let fewest = latest.map_or(0, |plan| plan.conflicts.len());
+        for at in (0..blockers.len()).rev() {
+            let spared = blockers.remove(at);
+            if plan_with(&blockers, &request)?.conflicts.len() > fewest {
+                blockers.insert(at, spared);
+            }
+        }
+        let plan = plan_with(&blockers, self.scope.request)?;
+        Ok((blockers, Some(plan)))
+    }
+
+    /// The later turns and commands that have changed what is in conflict.
+    fn later_than(&self, plan: &Plan) -> Vec<Blocker> {
+        let paths: Vec<&Path> =
+            plan.conflicts.iter().filter(|it| !it.why.is_loss()).map(|it| it.path.as_path()).collect();
+        let (later, mut blockers) = (Later::new(self.scope.store, &plan.operations), Vec::new());
+        for operation in later.that_changed(&paths).into_iter().filter(|it| self.scope.stands(it)) {
+            match turn_of(self.scope.store, operation) {
+                Some(turn)
+                    if blockers
+                        .iter()
+                        .any(|known| matches!(known, Blocker::Turn(it) if it.id == turn.id)) => {}
+                Some(turn) => blockers.push(Blocker::Turn(turn)),
+                None => blockers.push(Blocker::Alone(Box::new(operation.clone()))),
+            }
+        }
+        blockers
+    }
+
+    fn along_with(&self, selection: &Selection, blockers: &[Blocker]) -> Result<Selection> {
+        let turns = blockers
+            .iter()
+            .filter_map(|it| if let Blocker::Turn(turn) = it { Some(turn.clone()) } else { None });
+        let mut all = self.scope.turns(turns.collect())?;
+        all.operations.extend(
+            blockers
+                .iter()
+                .filter_map(|it| if let Blocker::Alone(one) = it { Some((**one).clone()) } else { None }),
+        );
+        all.operations.retain(|later| selection.operations.iter().all(|own| own.id != later.id));
+        all.operations.extend(selection.operations.iter().cloned());
+        all.turns.extend(selection.turns.iter().cloned());
+        all.doubts.extend(selection.doubts.iter().cloned());
+        Ok(all)
+    }
+
+    fn plan_for(&self, selection: Selection, request: &Request) -> Result<Plan> {
+        let Selection { mut operations, mut turns, doubts, remarks, .. } = selection;
+        let Scope { store, places, .. } = self.scope;
+        store.align(&mut operations);
+        if let Some(foreign) =
+            operations.iter().find(|it| it.is_foreign && it.summary.total() > 0 && !request.force)
         {
-            let place = self.places.show_in_full(&foreign.begin.workspace);
+            let place = places.show_in_full(&foreign.begin.workspace);
             let message =
                 format!("cannot roll back {}: another project lies at {place} now", foreign.origin());
             return Err(Error::of(ErrorKind::Conflict, message).with_hint(
                 "run this in the folder where its project is now; `--force` puts its files into this one",
             ));
         }
-        let (mut subjects, mut failures) = (Vec::new(), Vec::new());
-        let is_one_of_many = operations.len() > 1;
-        for subject in Subject::read_all(self.store, operations, self.request) {
-            match subject {
-                Ok(subject) if is_one_of_many && subject.is_idle() => {}
-                Ok(subject) => subjects.push(subject),
-                Err(error) => failures.push(error),
-            }
-        }
+        let (read, checkpoint) = match &request.selector {
+            Selector::Checkpoint(way_back) => (&[][..], Some(way_back)),
+            _ => (&operations[..], None),
+        };
+        let later = Later::new(store, read);
+        let mut subjects = checkpoint.map_or_else(
+            || Subjects::read(store, read, request, &later),
+            |it| Subjects::of_changes(&it.changes),
+        );
         // A record that cannot be read blocks only itself.
-        if !failures.is_empty() && subjects.iter().all(|it| it.operation.summary.total() == 0) {
+        let (unread, mut failures): (Vec<_>, Vec<_>) = subjects.failures.drain(..).unzip();
+        if !failures.is_empty()
+            && operations.iter().all(|it| it.summary.total() == 0 || unread.contains(&it.id))
+        {
             return Err(failures.remove(0));
         }
-        let mut plan = passes::plan(self.store, self.places, self.request, subjects);
-        plan.unreadable = failures.iter().map(Error::to_string).collect();
-        plan.doubts.extend(doubts);
-        plan.remarks.extend(remarks);
-        plan.turn = turn;
-        Ok(plan)
+        let mut plan = Setting::new(store, places, read, &subjects, &later).plan(request);
+        drop(later);
+        plan.report.unreadable = failures.iter().map(Error::to_string).collect();
+        plan.report.doubts.extend(doubts);
+        plan.report.remarks.extend(remarks);
+        for operation in operations.iter().rev() {
+            // Packages do not stay if all that the install wrote goes back.
+            let are_packages_back = operation.summary.changed_packages
+                && plan.report.stale.is_empty()
+                && plan.report.lost.is_empty();
+            let stays = operation
+                .begin
+                .side_effects
+                .iter()
+                .filter(|it| it.kind != SideEffectKind::Packages || !are_packages_back);
+            let stays: Vec<_> = stays.filter(|effect| !plan.report.stays.contains(effect)).cloned().collect();
+            plan.report.stays.extend(stays);
+        }
+        plan.other_branch =
+            operations.iter().find_map(branch_left).filter(|_| checkpoint.is_none() && !plan.moves_head);
+        plan.turn_count = turns.len();
+        plan.turn = turns.pop();
+        Ok(Plan { operations, unread, ..plan })
     }
 
-    /// Carries out the plan. If it `may_be_stale`, as after a prompt, it is made again first.
-    /// The inner error is a plan that was not carried out, because of its conflicts.
+    /// Carries out the plan. If it `was_confirmed`, time has passed, so it is made again first.
     pub fn run(
         &self,
         mut plan: Plan,
-        may_be_stale: bool,
+        was_confirmed: bool,
         progress: &mut dyn FnMut(u64, u64),
-    ) -> Result<std::result::Result<(Plan, Replayed), Plan>> {
-        let _lock = self.store.lock()?;
-        let mut latest = Vec::new();
-        let mut stale = may_be_stale;
+    ) -> Result<Ran> {
+        let Scope { store, places, request, .. } = self.scope;
+        let _lock = store.lock()?;
+        let (mut latest, mut is_stale) = (Vec::new(), was_confirmed);
         for operation in &plan.operations {
-            let now = self.store.close(operation)?;
-            if now.reverted_by.is_some() {
-                let message = format!("{} was rolled back meanwhile", now.origin());
-                return Err(Error::of(ErrorKind::Conflict, message));
+            let now = store.close(operation)?;
+            if now.is_undone() && !operation.is_undone() {
+                return Err(Error::of(
+                    ErrorKind::Conflict,
+                    format!("{} was rolled back meanwhile", now.origin()),
+                ));
             }
-            stale |= operation.progress != Progress::Closed
-                || !now.expired.is_empty()
-                || now.partly_reverted_by != operation.partly_reverted_by;
+            is_stale |= operation.progress != Progress::Closed
+                || now.expired != operation.expired
+                || now.reversals != operation.reversals;
             latest.push(now);
         }
-        if stale {
-            let (mut earlier, selection) = (plan, Selection { operations: latest, ..Selection::default() });
-            plan = self.plan_for(selection)?;
-            // What was learnt in choosing the operations still holds.
-            plan.turn = earlier.turn;
-            plan.unreadable.append(&mut earlier.unreadable);
-            earlier.doubts.retain(|doubt| !plan.doubts.contains(doubt));
-            plan.doubts.append(&mut earlier.doubts);
+        if is_stale {
+            let earlier = std::mem::replace(&mut plan, self.plan_for(Selection::of(latest), request)?);
+            let does_more = plan.does_more_than(&earlier);
+            plan.take_over_from(earlier);
+            if (was_confirmed && does_more) || (!plan.conflicts.is_empty() && !request.force) {
+                return Ok(Ran::Replanned(plan));
+            }
         }
-        if !plan.conflicts.is_empty() && !self.request.force {
-            return Ok(Err(plan));
-        }
-        let has_plain_paths = plan.has_plain_paths && plan.conflicts.is_empty();
-        let replay =
-            Replay::write(self.store, self.places, std::mem::take(&mut plan.parts), has_plain_paths)?;
-        let replayed = replay.run(&plan.operations, self.store, self.places, self.request.force, progress)?;
-        Ok(Ok((plan, replayed)))
+        let begin = marks::begin_of(&plan, request, places, self.scope.own.clone());
+        let replay = Replay::prepare(store, begin, std::mem::take(&mut plan.script), plan.report.clone())?;
+        let (_, replayed) = replay.run(places, request.force, progress)?;
+        Ok(Ran::Done(plan, replayed))
     }
+}
+
+/// The branch that the operation ran on, if another is checked out now.
+fn branch_left(operation: &Operation) -> Option<String> {
+    let branch = operation.begin.branch.as_ref().filter(|_| operation.is_forward())?;
+    let is_left = git::branch_of(&operation.begin.workspace).is_some_and(|now| now != *branch);
+    is_left.then(|| branch.trim_start_matches("refs/heads/").to_owned())
 }

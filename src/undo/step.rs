@@ -1,132 +1,238 @@
 //! The steps of a rollback. They are written to the store before the first is taken.
 
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 
 use serde::{Deserialize, Serialize};
 
-use crate::disk::meta::Patch;
-use crate::disk::{self, Stat, Time};
-use crate::store::Editor;
-use crate::text::bytes_json::{self, Bytes};
+use crate::disk::meta::{self, Patch};
+use crate::disk::{self, Stat, Unlock, content, transfer};
+use crate::platform::files;
+use crate::store::{Content, PathChange, Store, Trashed, Version};
+use crate::text::bytes_json;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Step {
+    /// The place in the rollback's journal of the change that it belongs to.
+    pub change: u32,
+    /// The file's path at that point of the rollback.
     #[serde(with = "bytes_json")]
     pub path: PathBuf,
     pub action: Action,
 }
 
-/// The size and mtime of a file when the plan was made.
-pub type Expected = Option<(u64, Time)>;
-
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
-    Remove(Expected),
+    /// To the place that the change's old version names.
+    Trash,
+    /// From the place that the change was `taken_from`.
+    TakeBack,
     MoveFrom(#[serde(with = "bytes_json")] PathBuf),
-    /// Out of the trash.
-    TakeBack(#[serde(with = "bytes_json")] PathBuf),
-    /// Out of a tree in the trash, whose folders must keep their times.
-    TakeOutOfTree(#[serde(with = "bytes_json")] PathBuf),
     LinkTo(#[serde(with = "bytes_json")] PathBuf),
-    /// With a file's saved copy, or a symlink's target.
-    Create(Box<Stat>, Option<Bytes>),
+    /// A new file, folder or symlink like the change's new version.
+    Create(Content),
     /// A parent folder that is needed, and of which nothing is known.
     Mkdir,
-    Rewrite {
-        copy: Option<Bytes>,
-        was: Box<Stat>,
-        expected: Expected,
-    },
-    /// A file keeps its bytes up to `start`, and gets a saved tail after them.
-    Extend {
-        #[serde(with = "bytes_json")]
-        tail: PathBuf,
-        start: u64,
-        expected: Expected,
-    },
-    /// A file gets these bytes, or is made with them.
-    Write {
-        bytes: Bytes,
-        expected: Expected,
-    },
+    /// Over the change's old version, which has been saved.
+    Write(Content),
+    /// Over a file that has just come out of the trash with later content in it.
+    Refill(Content),
     SetMeta(Patch),
 }
 
-pub fn expect(stat: &Stat) -> Expected {
-    stat.is_file().then_some((stat.size, stat.mtime))
+fn exists(path: &Path) -> io::Result<bool> {
+    disk::lstat(path).map(|found| found.is_some())
+}
+
+fn trashed_by(change: &PathChange) -> io::Result<&Trashed> {
+    match change.before.as_ref().map(|old| &old.content) {
+        Some(Content::Trashed(trashed)) => Ok(trashed),
+        _ => Err(io::ErrorKind::InvalidData.into()),
+    }
+}
+
+fn taken_by(change: &PathChange) -> io::Result<&Path> {
+    let taken = change.extra.as_ref().and_then(|extra| extra.taken_from.as_ref());
+    taken.map(|taken| taken.place.as_path()).ok_or(io::ErrorKind::InvalidData.into())
 }
 
 impl Step {
-    pub fn take(&self, editor: &mut Editor) -> io::Result<()> {
-        let path = &self.path;
-        match &self.action {
-            Action::Remove(_) => editor.remove(path),
-            Action::MoveFrom(from) => editor.rename(from, path),
-            Action::TakeBack(saved) => editor.take_back(saved, path),
-            Action::TakeOutOfTree(saved) => {
-                disk::keeping_mtime(saved.parent().unwrap_or(saved), || editor.take_back(saved, path))
-            }
-            Action::LinkTo(existing) => editor.link(existing, path),
-            Action::Create(like, source) => editor.create(path, like, as_path(source)),
-            Action::Mkdir => editor.mkdir(path),
-            Action::Rewrite { copy, was, .. } => match editor.rewrite(path, as_path(copy), was.size) {
-                // A running program, or somebody else's file in the user's folder, can only be replaced.
+    /// Whether the trash shows if the step has been taken. No other note of it is then needed.
+    pub fn is_evident(&self) -> bool {
+        matches!(self.action, Action::Trash | Action::TakeBack)
+    }
+
+    pub fn take(&self, store: &Store, change: &PathChange) -> io::Result<()> {
+        let path = self.path.as_path();
+        let make = |make: &dyn Fn(&Path) -> io::Result<()>| {
+            let attempt = || disk::insisting(&[path], Unlock::Way, || disk::reach(path, make));
+            match attempt() {
                 Err(error)
-                    if copy.is_some()
-                        && matches!(error.raw_os_error(), Some(libc::ETXTBSY | libc::EACCES)) =>
+                    if error.kind() == io::ErrorKind::AlreadyExists
+                        && disk::spelling::was_only_cached(path) =>
                 {
-                    editor.remove(path)?;
-                    editor.create(path, was, as_path(copy))
+                    attempt()
                 }
-                result => result,
-            },
-            Action::Extend { tail, start, .. } => editor.extend(path, tail, *start),
-            Action::Write { bytes, .. } => editor.write(path, bytes.0.as_encoded_bytes()),
-            Action::SetMeta(patch) => editor.set_meta(path, patch),
+                outcome => outcome,
+            }
+        };
+        match &self.action {
+            Action::Trash => {
+                let Trashed { place, mtime } = trashed_by(change)?;
+                in_trash(store, place, || transfer::move_tree(path, place))?;
+                let has_other_time = change.before.as_ref().is_some_and(|old| old.stat.mtime != *mtime);
+                if has_other_time { meta::set_mtime(place, *mtime) } else { Ok(()) }
+            }
+            Action::TakeBack => {
+                let place = taken_by(change)?;
+                in_trash(store, place, || transfer::move_tree(place, path))
+            }
+            Action::MoveFrom(from) => transfer::move_tree(from, path),
+            Action::LinkTo(existing) => {
+                disk::insisting(&[existing, path], Unlock::Way, || disk::hard_link(existing, path))
+            }
+            Action::Mkdir => make(&|path| fs::create_dir(path)),
+            Action::Create(source) => {
+                let like = change.after.as_ref().ok_or(io::ErrorKind::InvalidData)?;
+                make(&|path| create(store, path, like, source))
+            }
+            Action::Write(source) | Action::Refill(source) => write(store, path, source, change),
+            // Not every system can make a socket.
+            Action::SetMeta(_)
+                if change.after.as_ref().is_some_and(|new| new.stat.is_socket()) && !exists(path)? =>
+            {
+                Ok(())
+            }
+            Action::SetMeta(patch) => patch.apply(path),
         }
     }
 
-    /// Takes the step that a dead rollback was in the middle of: it may be undone, half done or done.
-    pub fn retake(&self, editor: &mut Editor) -> io::Result<()> {
-        let exists = |path: &Path| disk::lstat(path).map(|stat| stat.is_some());
-        let there = exists(&self.path)?;
+    /// Takes a step that a dead rollback may have taken, or been in the middle of.
+    pub fn retake(&self, store: &Store, change: &PathChange) -> io::Result<()> {
+        let is_there = exists(&self.path)?;
         match &self.action {
-            Action::Remove(_) if !there => return Ok(()),
-            Action::LinkTo(_) | Action::Mkdir if there => return Ok(()),
-            Action::MoveFrom(from) | Action::TakeBack(from) | Action::TakeOutOfTree(from)
-                if there && !exists(from)? =>
+            Action::Trash if exists(&trashed_by(change)?.place)? => {
+                let is_copied_only = change
+                    .before
+                    .as_ref()
+                    .zip(disk::lstat(&self.path)?)
+                    .is_some_and(|(old, now)| now.is_same_inode(&old.stat));
+                return if is_copied_only {
+                    transfer::remove_copied(&self.path, &trashed_by(change)?.place)
+                } else {
+                    Ok(())
+                };
+            }
+            Action::Trash if !is_there => return Ok(()),
+            Action::TakeBack if !exists(taken_by(change)?)? => return Ok(()),
+            Action::TakeBack
+                if is_there && change.after.as_ref().is_some_and(|new| is_like(&self.path, &new.stat)) =>
             {
                 return Ok(());
             }
-            Action::Create(..) | Action::TakeBack(_) | Action::TakeOutOfTree(_)
-                if editor.made(&self.path) =>
-            {
-                editor.remove(&self.path)?;
-            }
-            Action::Rewrite { copy, was, .. } if !there => {
-                return editor.create(&self.path, was, as_path(copy));
+            Action::MoveFrom(from) if is_there && !exists(from)? => return Ok(()),
+            Action::LinkTo(_) | Action::Mkdir if is_there => return Ok(()),
+            Action::Create(source) if is_there && self.may_be_half_made(store, change, source) => {
+                let is_file = change.after.as_ref().is_some_and(|new| new.stat.is_file());
+                return if is_file { write(store, &self.path, source, change) } else { Ok(()) };
             }
             _ => {}
         }
-        self.take(editor)
+        self.take(store, change)
+    }
+
+    /// Whether what is at the path is the start of what the step makes, as opposed to somebody's new file.
+    fn may_be_half_made(&self, store: &Store, change: &PathChange, source: &Content) -> bool {
+        let Some((new, found)) = change.after.as_ref().zip(disk::lstat(&self.path).ok().flatten()) else {
+            return false;
+        };
+        let starts_so = || {
+            let whole = tempfile::tempfile_in(store.root())?;
+            fill(store, &whole, source)?;
+            io::Result::Ok(content::start_alike(&content::open(&self.path)?, &whole, found.size))
+        };
+        found.file_type() == new.stat.file_type() && (!found.is_file() || starts_so().unwrap_or(false))
     }
 
     /// Whether somebody has changed the file that it destroys since the plan was made.
-    pub fn is_outdated(&self) -> bool {
-        let (Action::Remove(expected)
-        | Action::Rewrite { expected, .. }
-        | Action::Extend { expected, .. }
-        | Action::Write { expected, .. }) = &self.action
-        else {
-            return false;
+    pub fn is_outdated(&self, change: &PathChange) -> bool {
+        let Some(old) = change.before.as_ref().filter(|old| old.stat.is_file()) else { return false };
+        let has_changed = |now: Stat| (now.size, now.mtime) != (old.stat.size, old.stat.mtime);
+        let is_pending = match self.action {
+            Action::Trash => !old.trashed().is_some_and(|place| exists(place).unwrap_or(false)),
+            _ => matches!(self.action, Action::Write(_)),
         };
-        let found = disk::lstat(&self.path).ok().flatten();
-        expected.zip(found).is_some_and(|(expected, stat)| (stat.size, stat.mtime) != expected)
+        is_pending && disk::lstat(&self.path).ok().flatten().is_some_and(has_changed)
     }
 }
 
-fn as_path(bytes: &Option<Bytes>) -> Option<&Path> {
-    bytes.as_ref().map(|bytes| Path::new(&bytes.0))
+fn is_like(path: &Path, stat: &Stat) -> bool {
+    disk::lstat(path).is_ok_and(|found| found.is_some_and(|found| found.looks_like(stat)))
+}
+
+/// A place may lie in a saved tree, whose folders must come back with their times.
+fn in_trash(store: &Store, place: &Path, change: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    match place.parent().filter(|folder| !store.is_trash_folder(folder)) {
+        Some(folder) => disk::keeping_mtime(folder, change),
+        None => change(),
+    }
+}
+
+fn create(store: &Store, path: &Path, like: &Version, source: &Content) -> io::Result<()> {
+    match source {
+        Content::Target(target) => files::symlink(target, path),
+        Content::Trashed(trashed) if !like.stat.is_file() => transfer::copy_tree(&trashed.place, path),
+        _ if like.stat.is_dir() => files::private_folder().create(path),
+        _ if like.stat.is_file() => {
+            let file = File::options().write(true).create_new(true).open(path);
+            // Until it has its own mode, nobody else may read what could be a secret.
+            let file = file.and_then(|file| {
+                if like.stat.mode & 0o004 == 0 {
+                    crate::platform::metadata::set_mode(path, 0o600).map(|()| file)
+                } else {
+                    Ok(file)
+                }
+            })?;
+            fill(store, &file, source).inspect_err(|_| drop(fs::remove_file(path)))
+        }
+        _ => files::make_special(path, &like.stat).map(drop),
+    }
+}
+
+fn write(store: &Store, path: &Path, source: &Content, change: &PathChange) -> io::Result<()> {
+    let open = |path: &Path| {
+        let file = files::open_no_follow(path, File::options().read(true).write(true))?;
+        if files::must_be_replaced(&file) { Err(io::ErrorKind::ExecutableFileBusy.into()) } else { Ok(file) }
+    };
+    match disk::insisting(&[path], Unlock::Target, || disk::reach(path, open)) {
+        Ok(file) => fill(store, &file, source),
+        // A running program, or somebody else's file in the user's folder, can only be replaced.
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::ExecutableFileBusy | io::ErrorKind::PermissionDenied | io::ErrorKind::NotFound
+            ) =>
+        {
+            let like = change.after.as_ref().ok_or(error)?;
+            crate::store::files::unless_missing(disk::reach(path, |path| fs::remove_file(path)))?;
+            disk::reach(path, |path| create(store, path, like, source))?;
+            Patch { mode: Some(like.stat.permissions()), ..Patch::default() }.apply(path)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn fill(store: &Store, file: &File, source: &Content) -> io::Result<()> {
+    match source {
+        Content::Blob(hash) => store.content().copy_to(*hash, file),
+        Content::Trashed(trashed) => {
+            let saved = content::open(&trashed.place)?;
+            file.set_len(0)?;
+            content::copy(&saved, file, saved.metadata()?.len(), &AtomicBool::new(false))
+        }
+        _ => Err(io::ErrorKind::InvalidData.into()),
+    }
 }

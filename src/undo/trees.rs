@@ -8,38 +8,25 @@ use rustc_hash::FxHashSet;
 use super::conflict::Why;
 use super::planner::Planner;
 use super::reach::Left;
-use super::triage::Item;
-use super::view::{Handle, View};
-use crate::disk::Stat;
+use super::view::Handle;
+use crate::disk::change::Size;
+use crate::disk::path_map::rebased;
+use crate::disk::{Stat, value};
 use crate::error::OrLog;
-
-struct Found {
-    path: PathBuf,
-    handle: Handle,
-    stat: Stat,
-    /// Its folder's place in the list.
-    folder: usize,
-}
+use crate::store::tracks::Track;
+use crate::store::trash;
 
 /// The tree and all that it holds, each folder before its contents.
-fn walk(view: &mut View, path: &Path, handle: Handle) -> Vec<Found> {
-    let mut all = vec![Found { path: path.to_owned(), handle, stat: view.stat(handle), folder: 0 }];
-    let mut next = 0;
-    while next < all.len() {
-        if all[next].stat.is_dir() {
-            for name in view.names(all[next].handle) {
-                let Some(handle) = view.child(all[next].handle, &name) else { continue };
-                all.push(Found {
-                    path: all[next].path.join(name),
-                    handle,
-                    stat: view.stat(handle),
-                    folder: next,
-                });
-            }
-        }
-        next += 1;
-    }
-    all
+fn walk(top: &Path) -> (Vec<(PathBuf, Stat)>, Size) {
+    let (mut all, mut size) = (Vec::new(), Size::default());
+    let mut visit = |path: &Path, info: &std::fs::Metadata| {
+        all.push((path.to_owned(), Stat::from(info)));
+        size.files += u64::from(!info.is_dir());
+        size.bytes += if info.is_dir() { 0 } else { info.len() };
+        true
+    };
+    trash::walk(top, &mut visit).or_log("look through a tree");
+    (all, size)
 }
 
 /// A write sets both times. An mtime beyond the ctime is only a date in the future.
@@ -47,84 +34,72 @@ fn is_written(stat: &Stat, since: i64) -> bool {
     stat.mtime.nanos() > since && stat.mtime.nanos() <= stat.ctime
 }
 
-impl Planner<'_, '_> {
+impl Planner<'_> {
     /// A file in the trash can still be written, through another link or a descriptor that was open.
-    pub(super) fn check_trashed_tree(&mut self, home: &Path, tree: Handle, was: &Stat) {
-        let operation = self.operation;
-        let top = self.shared.view.stat(tree);
+    pub(super) fn check_trashed_tree(&mut self, track: &Track) {
+        let Some((old, place)) = track.before().and_then(|old| Some((old, old.trashed()?))) else { return };
+        let ((all, size), operation) = (walk(place), self.operations_of(track).next());
+        let Some((_, top)) = all.first() else { return };
+        self.take_up(track);
+        self.sizes.insert(track.origin.clone(), size);
+        let expired = operation.iter().flat_map(|operation| &operation.expired);
+        self.plan
+            .report
+            .expired
+            .extend(expired.filter(|expired| expired.starts_with(&track.origin)).cloned());
+
         // Taking a part out, or expiry, changes folders and gives the top a new ctime.
-        let is_whole = operation.partly_reverted_by.is_empty() && operation.expired.is_empty();
-        let since = match operation.closed {
-            Some(closed) if !is_whole || top.mtime != was.mtime => top.ctime.min(closed.nanos()),
+        let is_whole =
+            operation.is_none_or(|operation| operation.reversals.is_empty() && operation.expired.is_empty());
+        let since = match operation.and_then(|operation| operation.closed) {
+            Some(closed) if !is_whole || top.mtime != old.stat.mtime => top.ctime.min(closed.nanos()),
             _ => top.ctime,
         };
-        let all = walk(&mut self.shared.view, home, tree);
-        self.count(tree, all.iter().skip(1).map(|found| found.handle));
-        for Found { path, stat, .. } in all {
-            let reach = &self.shared.reach;
-            let comes_back = || reach.is_asked_for(&path) && reach.left(&path).is_none();
-            if is_written(&stat, since) && (is_whole || !stat.is_dir()) && comes_back() {
+        for (saved, _) in
+            all.iter().filter(|(_, stat)| is_written(stat, since) && (is_whole || !stat.is_dir()))
+        {
+            let path = rebased(saved, place, &track.origin);
+            if self.reach.is_asked_for(&path) && self.reach.left(&path).is_none() {
                 self.conflict(&path, Why::SavedAltered);
             }
         }
     }
 
-    /// Notes what has changed in a tree that the operation brought in whole, and that is about to go again.
-    pub(super) fn check_grafted_tree(&mut self, item: &Item<'_>) {
-        let (Some(top), Some(tree), Some(left)) = (&item.to, item.found, item.effect.now()) else { return };
+    /// Notes what has changed in a tree that arrived whole, and that is about to go again.
+    pub(super) fn check_arrived_tree(&mut self, track: &Track, tree: Handle) {
+        let Some((top, left)) = self.view.real(tree).map(Path::to_owned).zip(track.after()) else { return };
         // A command may have filled a folder that a snapshot leaves out, until the snapshot was taken.
-        let filled_until =
-            if self.operation.begin.reverts.is_none() { item.effect.seen().at.nanos() } else { 0 };
-        let since = left.stat.ctime.max(filled_until);
-        let all = walk(&mut self.shared.view, top, tree);
-        self.count(tree, all.iter().skip(1).map(|found| found.handle));
-        // A new file explains the new time of its folder.
-        let explained: FxHashSet<usize> =
-            all.iter().skip(1).filter(|it| it.stat.ctime > since).map(|it| it.folder).collect();
-        let mut by_guard = None;
-        for (at, Found { path, handle, stat, .. }) in all.iter().enumerate() {
-            if self.shared.request.keep_git && path.ends_with(".git") {
-                self.shared.reach.leave(path, Left::Git);
-            }
-            if stat.ctime <= since || self.shared.reach.left(path).is_some() {
-                continue;
-            }
-            let is_changed = if stat.is_dir() {
-                is_written(stat, since) && !explained.contains(&at)
-            } else if is_written(stat, since) {
-                true
-            } else {
-                // Its mode or its name has changed, or it was written and dated back. But a new link sets the
-                // ctime too, and so do a change that guard has since undone and guard's reading a closed file.
-                let is_plain = stat.links == 1 && stat.mode & 0o400 != 0;
-                // In a tree that came back from a backup, every ctime is new.
-                is_plain
-                    && all[0].stat.is_same_inode(&left.stat)
-                    && self.shared.view.real(*handle).is_some()
-                    && !by_guard
-                        .get_or_insert_with(|| self.changed_by_later_operations(top))
-                        .contains(&stat.inode())
-            };
-            if is_changed {
-                self.conflict_in_tree(path, stat.is_dir());
-            }
-        }
-    }
+        let is_commands =
+            self.operations_of(track).last().is_none_or(|operation| operation.begin.reverts.is_none());
+        let since =
+            left.stat.ctime.max(if is_commands { track.order().1.try_into().unwrap_or(0) } else { 0 });
+        let (all, size) = walk(&top);
+        self.sizes.insert(top, size);
 
-    /// By inode, since they may have been moved, or lie in the trash.
-    fn changed_by_later_operations(&self, tree: &Path) -> FxHashSet<(u64, u64)> {
-        let store = self.shared.store;
-        let history = store.history().or_log("list the operations").into_iter().flatten().flatten();
-        let later = history.take_while(|one| one.id != self.operation.id);
-        let near = later
-            .filter(|one| one.root.as_ref().is_some_and(|it| it.starts_with(tree) || tree.starts_with(it)));
-        let mut inodes = FxHashSet::default();
-        for ledger in near.filter_map(|one| store.outline(&one).or_log("read a later operation")) {
-            for effect in ledger.effects() {
-                inodes.extend(effect.was().map(Stat::inode));
-                inodes.extend(effect.now().map(|left| left.stat.inode()));
+        // A new file explains the new time of its folder.
+        let explained: FxHashSet<&Path> =
+            all.iter().filter(|(_, stat)| stat.ctime > since).filter_map(|(path, _)| path.parent()).collect();
+        let restored = std::cell::LazyCell::new(|| self.setting.later.restored_files());
+        let mut changed = Vec::new();
+        for (path, stat) in &all {
+            if self.request.keep_git && path.ends_with(".git") {
+                self.reach.leave(path, Left::Git);
             }
+            let is_changed = match stat.is_dir() {
+                _ if stat.ctime <= since || self.reach.left(path).is_some() || value::is_litter(path) => {
+                    false
+                }
+                true => is_written(stat, since) && !explained.contains(path.as_path()),
+                false if restored.contains(&(stat.inode(), stat.mtime)) => false,
+                // Its mode or its name may have changed, or it was written and dated back. But a new link sets the
+                // ctime too, as does guard's reading a closed file. In a tree from a backup, every ctime is new.
+                false => {
+                    is_written(stat, since)
+                        || (stat.links == 1 && stat.mode & 0o400 != 0 && all[0].1.is_same_inode(&left.stat))
+                }
+            };
+            changed.extend(is_changed.then_some((path, stat.is_dir())));
         }
-        inodes
+        changed.into_iter().for_each(|(path, is_dir)| self.conflict_in_tree(path, is_dir));
     }
 }

@@ -13,11 +13,10 @@ use crate::disk::change::ChangeKind;
 use crate::disk::places::Places;
 use crate::disk::value::Appraiser;
 use crate::error::Result;
+use crate::history::delta::{self, Delta};
 use crate::preview::Prediction;
 use crate::store::{Kind, Operation, Store};
 use crate::text::secrets;
-use crate::undo::history::delta::{self, Delta};
-use crate::undo::history::finder::Finder;
 
 /// Past this, a file is not read to see how much of it is left.
 const LARGEST_COMPARED: u64 = 1 << 20;
@@ -80,12 +79,11 @@ pub fn report(
             && !state.contains(path)
             && appraiser.value(path, delta.is_dir()).is_work()
     };
-    let finder = Finder::new(store, operations);
     let (mut deleted, mut overwritten) = (Vec::new(), Vec::new());
-    for delta in delta::net(store, operations, &finder, &[])?.iter().filter(is_news) {
+    for delta in delta::net(store, operations, &[])?.iter().filter(is_news) {
         match delta.kind() {
             ChangeKind::Delete => deleted.push(topmost_gone(delta.path())),
-            ChangeKind::Modify if lost_most(delta, &finder) => overwritten.push(delta.path().to_owned()),
+            ChangeKind::Modify if lost_most(delta, store) => overwritten.push(delta.path().to_owned()),
             _ => {}
         }
     }
@@ -117,13 +115,13 @@ fn is_users(path: &Path, places: &Places) -> bool {
 }
 
 /// Whether under half of its words are left. A formatter or a search and replace destroys nothing.
-fn lost_most(delta: &Delta, finder: &Finder<'_>) -> bool {
+fn lost_most(delta: &Delta, store: &Store) -> bool {
     let Some((old, new)) = delta.old.as_ref().zip(delta.new.as_ref()) else { return false };
     let has_halved = new.stat.size < old.stat.size / 2;
     if old.stat.size.max(new.stat.size) > LARGEST_COMPARED {
         return has_halved;
     }
-    let Some((old, new)) = finder.read(old).zip(finder.read(new)) else { return has_halved };
+    let Some((old, new)) = old.read(store).zip(new.read(store)) else { return has_halved };
     let (old, new) = (words(&old), words(&new));
     old.intersection(&new).count() * 2 < old.len()
 }

@@ -7,11 +7,10 @@ use crate::disk::Time;
 use crate::disk::change::ChangeKind;
 use crate::disk::places::Places;
 use crate::error::Result;
-use crate::store::{Kind, Operation, Store};
+use crate::history::delta::{self, Delta};
+use crate::store::{Kind, Operation, OperationId, Store};
 use crate::text::escape::escape;
 use crate::text::words::{count, shortened};
-use crate::undo::history::delta::{self, Delta};
-use crate::undo::history::finder::Finder;
 
 /// The model pays for every word.
 const MOST_PATHS: usize = 15;
@@ -29,7 +28,7 @@ pub fn since(time: Time, store: &Store, places: &Places) -> Result<Option<String
     operations.reverse();
     // The net change, so that what was undone and then redone goes unsaid.
     let mut groups: BTreeMap<&str, Vec<PathBuf>> = BTreeMap::new();
-    for delta in delta::net(store, &operations, &Finder::new(store, &operations), &[])? {
+    for delta in delta::net(store, &operations, &[])? {
         let group = match delta.kind() {
             _ if delta.path().iter().any(|name| name == ".git") => continue,
             ChangeKind::Metadata => continue,
@@ -56,18 +55,18 @@ pub fn since(time: Time, store: &Store, places: &Places) -> Result<Option<String
     Ok(Some(text + "\nRead these files again before you rely on them, and do not reverse this unless asked."))
 }
 
-/// A rollback brings back a file's time along with its content.
 fn is_as_before(delta: &Delta) -> bool {
-    delta.old.as_ref().zip(delta.new.as_ref()).is_some_and(|(old, new)| old.has_stamp_of(&new.stat))
+    delta.old.as_ref().zip(delta.new.as_ref()).is_some_and(|(old, new)| old.has_content_of(new))
 }
 
 /// The prompts whose work `operations` revert, as the end of a sentence.
 fn prompts(operations: &[Operation], store: &Store) -> String {
-    let prompt_of = |operation: &Operation| {
-        let turn = store.find(operation.origin()).ok()?.begin.turn?;
+    let prompt_of = |origin: &OperationId| {
+        let turn = store.find(origin).ok()?.begin.turn?;
         Some(format!("\"{}\"", escape(shortened(&store.turn(&turn)?.prompt?, LONGEST_QUOTE))))
     };
-    let mut prompts: Vec<String> = operations.iter().filter_map(prompt_of).collect();
+    let mut prompts: Vec<String> =
+        operations.iter().flat_map(Operation::origins).filter_map(prompt_of).collect();
     prompts.dedup();
     prompts.truncate(MOST_PROMPTS);
     if prompts.is_empty() { String::new() } else { format!(" (those made for {})", prompts.join(", ")) }

@@ -12,19 +12,24 @@ use super::{damage, news, undo};
 use crate::agents::init::status::Status;
 use crate::agents::spec::answer::Reply;
 use crate::agents::under_guard::AgentState;
-use crate::capture::{self, Capture, Mode, snapshot};
+use crate::capture::{self, Capture, snapshot};
 use crate::config::Config;
 use crate::disk::Time;
-use crate::disk::places::{Places, work_tree};
+use crate::disk::git::is_linked_work_tree;
+use crate::disk::places::{Places, project_of};
 use crate::error::{Error, ErrorKind, OrLog, Result};
 use crate::policy::Coverage;
+use crate::policy::outlook::{self, Writes};
 use crate::preview::{self, Prediction};
-use crate::store::{Begin, Ending, Kind};
+use crate::store::{Begin, Ending, Finished, Kind};
 use crate::text::bytes_json::Bytes;
 use crate::text::words::shortened;
 
 /// A prompt may hold a pasted file. Its start is what people know it by.
 const LONGEST_PROMPT: usize = 8000;
+
+/// How many ended calls a session remembers.
+const ENDS_REMEMBERED: usize = 32;
 
 /// Who records a call.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,7 +71,8 @@ impl Job<'_> {
                     .with_hint("run `guard undo` or `guard redo` there"));
             }
         };
-        if let Err(error) = self.close_calls(&config, &session) {
+        // The user may type while a subagent is at work.
+        if let Err(error) = self.close_calls(&config, &session, true) {
             self.warnings.push(unrecorded(&error));
         }
         let digest = blake3::hash(format!("{:?} {text}", event.prompt_id).as_bytes()).to_string();
@@ -91,9 +97,12 @@ impl Job<'_> {
             if session.has_own_turns() {
                 let kept = shortened(text, LONGEST_PROMPT);
                 let keeps = config.keep_prompts && !kept.is_empty();
-                session.store.begin_turn(&session.id, keeps.then_some(kept.as_str()))?;
+                session.store.finish_turn(&session.id, None)?;
+                let turn = session.store.begin_turn(&session.id, keeps.then_some(kept.as_str()))?;
+                snapshot::begin_checkpoint(&config, turn.id, self.roots(), self.deadline)
+                    .or_log("take the checkpoint of a prompt");
             }
-            memory.running.clear();
+            memory.running.retain(|_, (began, _)| began.plus_seconds(3600) > Time::now());
             let news = match memory.prompted.replace(Time::now()) {
                 Some(since) => news::since(since, &session.store, &config.places)?,
                 None => None,
@@ -107,26 +116,24 @@ impl Job<'_> {
     }
 
     pub(super) fn stop(&mut self) -> Result<Reply> {
+        let (config, has_background_work) = (self.recording_config()?, self.event.has_background_work);
+        let Some(session) = Session::of(self.event, &config)? else { return Ok(Reply::Silence) };
         // A subagent may be in the middle of a call.
-        if self.event.has_background_work {
-            return Ok(Reply::Silence);
-        }
-        let config = self.recording_config()?;
-        if let Some(session) = Session::of(self.event, &config)? {
-            self.close_calls(&config, &session)?;
-            session.remember(|memory| {
-                memory.heard = None;
-                Ok(())
-            })?;
-        }
+        self.close_calls(&config, &session, has_background_work)?;
+        session.remember(|memory| {
+            memory.heard = None;
+            memory.running.retain(|_, _| has_background_work);
+            let oldest_call = memory.running.values().map(|(began, _)| *began).min();
+            if session.has_own_turns() { session.store.finish_turn(&session.id, oldest_call) } else { Ok(()) }
+        })?;
         Ok(Reply::Silence)
     }
 
     /// Ends the calls whose after-event never came.
-    fn close_calls(&self, config: &Config, session: &Session) -> Result<()> {
+    fn close_calls(&self, config: &Config, session: &Session, spares_subagents: bool) -> Result<()> {
         match session.outer {
             Some(_) => Ok(()),
-            None => snapshot::close_session(config, &session.id, self.deadline),
+            None => snapshot::close_session(config, &session.id, spares_subagents, self.deadline),
         }
     }
 
@@ -139,9 +146,9 @@ impl Job<'_> {
             self.warnings.push(unrecorded(&error));
             None
         });
-        let route = self.route(session.as_ref(), &config.places);
+        let route = self.route(session.as_ref(), &prediction, &config.places);
         let recording = (route == Route::Hooks).then(|| self.recording_config());
-        let cover = self.cover(route, &prediction, &config.places, recording.iter().flatten().next())?;
+        let cover = self.cover(route, &prediction, recording.iter().flatten().next());
         let session = session.as_ref();
         let mut hearing = Hearing {
             event,
@@ -162,11 +169,30 @@ impl Job<'_> {
             Ok(())
         });
         noted.or_log("note what a command names");
-        let Some(recording) = recording else { return Ok(reply) };
-        let named = snapshot::named_by(&hearing.prediction);
-        match recording.and_then(|config| self.open(&config, session, call, command, named)) {
-            Ok(()) => Ok(reply),
-            // The verdict counted on the snapshot.
+        let Some(recording) = recording else {
+            if outlook::writes(&hearing.prediction) != Writes::Listed
+                || !hearing.prediction.changes.is_empty()
+            {
+                snapshot::await_checkpoint(&self.recording_config()?.places, self.deadline);
+            }
+            return Ok(reply);
+        };
+        if (event.hooks.shell_is_guard)(&config.places) {
+            snapshot::note_recording(&session.store, &session.id);
+        }
+        let opened = recording.and_then(|recording| {
+            let begin = self.begin_of(Kind::Exec, command, session, &recording);
+            self.open(
+                &recording,
+                snapshot::Call::of_command(call.key(&session.id), begin, &hearing.prediction, &config),
+            )
+        });
+        // The verdict counted on the snapshot.
+        match opened {
+            Ok(Some(lack)) if cover.lack.is_none() => {
+                hearing.reply(&Cover::nothing(format!("guard cannot undo all of this, since {lack}.")))
+            }
+            Ok(_) => Ok(reply),
             Err(error) => {
                 self.warnings.push(unrecorded(&error));
                 hearing.reply(&Cover::nothing(format!("guard could not take a snapshot first: {error}.")))
@@ -175,48 +201,100 @@ impl Job<'_> {
     }
 
     pub(super) fn before_tool(&mut self) -> Result<Reply> {
-        let Some(call) = &self.event.call else { return Ok(Reply::Silence) };
-        let (Work::Edit(paths) | Work::Unknown(paths)) = &call.work else { return Ok(Reply::Silence) };
-        if self.event.session.is_none() || capture::is_guarded() {
+        let Some(call) = self
+            .event
+            .call
+            .as_ref()
+            .filter(|call| call.work != Work::Nothing && self.event.session.is_some())
+        else {
             return Ok(Reply::Silence);
-        }
+        };
         let config = self.recording_config()?;
-        let (places, state) = (&config.places, AgentState::new(&config.places));
-        let mut named: Vec<PathBuf> = paths.iter().map(|path| absolute(path, places)).collect();
-        named.retain(|path| !state.contains(path));
-        let mut shown = call.tool.clone();
-        match call.work {
-            Work::Edit(_) if named.is_empty() => return Ok(Reply::Silence),
-            Work::Edit(_) => named.iter().for_each(|path| shown += &format!(" {}", places.show(path))),
-            // A folder among an unknown tool's arguments is as likely one to search, and may be huge.
-            _ => named.retain(|path| !path.is_dir()),
-        }
-        if let Some(session) = Session::of(self.event, &config)?
-            && self.route(Some(&session), places) == Route::Hooks
+        if capture::is_guarded() {
+            snapshot::await_checkpoint(&config.places, self.deadline);
+        } else if let Some(session) = Session::of(self.event, &config)?
+            && let Some(call) = self.tool_call(call, &session, &config)
+            && self.route(Some(&session), &Prediction::default(), &config.places) == Route::Hooks
         {
-            self.open(&config, &session, call, &shown, named)?;
+            self.open(&config, call)?;
         }
         Ok(Reply::Silence)
     }
 
-    fn open(
-        &mut self,
-        config: &Config,
-        session: &Session,
-        call: &ToolCall,
-        shown: &str,
-        named: Vec<PathBuf>,
-    ) -> Result<()> {
-        let kind = if matches!(call.work, Work::Command(_)) { Kind::Exec } else { Kind::Edits };
-        let begin = Begin {
+    /// Describes a call of a tool that is no shell. Returns `None` if it changes none of the user's files.
+    fn tool_call(&self, call: &ToolCall, session: &Session, config: &Config) -> Option<snapshot::Call> {
+        let (Work::Edit(paths) | Work::Unknown(paths)) = &call.work else { return None };
+        let (places, state, is_edit) =
+            (&config.places, AgentState::new(&config.places), matches!(call.work, Work::Edit(_)));
+        let named = paths.iter().map(|path| absolute(path, places)).filter(|path| !state.contains(path));
+        // A folder among an unknown tool's arguments is as likely one to search, and may be huge.
+        let named: Vec<PathBuf> = named.filter(|path| is_edit || !path.is_dir()).collect();
+        let shown = named
+            .iter()
+            .filter(|_| is_edit)
+            .fold(call.tool.clone(), |shown, path| format!("{shown} {}", places.show(path)));
+        let begin = Begin { is_edit_tool: is_edit, ..self.begin_of(Kind::Edits, &shown, session, config) };
+        let writes = if is_edit { Writes::Listed } else { Writes::Anything };
+        Some(snapshot::Call { named, writes, ..snapshot::Call::new(call.key(&session.id), begin) })
+            .filter(|call| !call.writes_nothing())
+    }
+
+    fn begin_of(&self, kind: Kind, shown: &str, session: &Session, config: &Config) -> Begin {
+        Begin {
             session: Some(session.id.clone()),
             turn: session.store.current_turn(&session.id),
             ..Begin::new(kind, shown, &config.places)
+        }
+    }
+
+    /// Returns why not all that the call changes has been saved, if that is so.
+    fn open(&mut self, config: &Config, call: snapshot::Call) -> Result<Option<String>> {
+        let event = self.event;
+        let (owner, is_subagents, refusal) =
+            (event.agent_process(), event.subagent.is_some(), event.refusal_sign());
+        let opened = snapshot::open(
+            config,
+            snapshot::Call { roots: self.roots(), owner, is_subagents, refusal, ..call },
+            self.deadline,
+        )?;
+        self.warnings.extend(opened.warnings);
+        Ok(opened.lack)
+    }
+
+    /// The folders that the agent was opened in.
+    fn roots(&self) -> Vec<PathBuf> {
+        self.event.roots.iter().filter_map(|root| root.canonicalize().ok()).collect()
+    }
+
+    /// For the end of a call whose beginning was never heard. Its turn must not pass for whole.
+    fn note_unheard(&self, call: &ToolCall, session: &Session, config: &Config) -> Result<()> {
+        let prediction = self
+            .event
+            .command()
+            .map(|command| predict(command, self.event, &config.places))
+            .unwrap_or_default();
+        let unheard = match self.event.command() {
+            Some(command) => Some(snapshot::Call::of_command(
+                String::new(),
+                self.begin_of(Kind::Exec, command, session, config),
+                &prediction,
+                config,
+            )),
+            None => self.tool_call(call, session, config).filter(|_| !call.failed),
         };
-        let names_all = matches!(call.work, Work::Edit(_));
-        let call = snapshot::Call { key: call.key(&session.id), begin, named, names_all };
-        self.warnings.extend(snapshot::open(config, call, self.event.refusal_sign(), self.deadline)?);
-        Ok(())
+        let is_recorded_here = || self.route(Some(session), &prediction, &config.places) == Route::Hooks;
+        let Some(unheard) = unheard.filter(|call| !call.writes_nothing() && is_recorded_here()) else {
+            return Ok(());
+        };
+        let gaps =
+            vec!["guard did not hear of it before it ran, so its changes count as outside ones".into()];
+        let finished = Finished {
+            begin: unheard.begin,
+            changes: Vec::new(),
+            gaps,
+            ending: call.exit_code.map(Ending::Exited),
+        };
+        session.store.record(finished).map(drop).map_err(|error| session.store.unwritable(error))
     }
 
     pub(super) fn after_tool(&mut self) -> Result<Reply> {
@@ -238,8 +316,19 @@ impl Job<'_> {
             memory.heard = None;
             let mut closed = None;
             if session.outer.is_none() && has_ended {
-                let ending = event.command().and(call.exit_code).map(Ending::Exited);
-                closed = snapshot::close(&config, &key, ending, self.deadline)?;
+                let is_edit = matches!(call.work, Work::Edit(_));
+                let end = snapshot::End {
+                    ending: event.command().and(call.exit_code).map(Ending::Exited),
+                    was_not_made: is_edit && call.failed,
+                    lingers: call.in_background
+                        || (is_edit && !call.failed && event.has_other_after_hook(&config.places)),
+                };
+                closed = snapshot::close(&config, &key, end, self.deadline)?;
+                if closed.is_none() && !memory.running.contains_key(&key) && !memory.ended.contains(&key) {
+                    self.note_unheard(call, &session, &config)?;
+                }
+                memory.ended.push_front(key.clone());
+                memory.ended.truncate(ENDS_REMEMBERED);
             }
             Ok((closed, memory.running.remove(&key), memory.untold.take()))
         })?;
@@ -260,12 +349,14 @@ impl Job<'_> {
         Ok(paragraphs([untold, damage]).map_or(Reply::Silence, Reply::Tell))
     }
 
-    fn route(&self, session: Option<&Session>, places: &Places) -> Route {
+    fn route(&self, session: Option<&Session>, prediction: &Prediction, places: &Places) -> Route {
         let event = self.event;
         if capture::is_guarded() {
             return Route::Supervisor;
         }
-        if event.command().is_some() && (event.hooks.shell_is_guard)(places) {
+        // With no supervisor, the hooks know more than the shell: when a call returns, and which subagent made it.
+        let is_supervised = || capture::choose(Capture::Syscall, prediction, places).is_ok();
+        if event.command().is_some() && (event.hooks.shell_is_guard)(places) && is_supervised() {
             return Route::Shell;
         }
         let Some(session) = session else { return Route::Nobody };
@@ -275,37 +366,26 @@ impl Job<'_> {
         if has_incomplete_hooks { Route::Nobody } else { Route::Hooks }
     }
 
-    fn cover(
-        &self,
-        route: Route,
-        prediction: &Prediction,
-        places: &Places,
-        recording: Option<&Config>,
-    ) -> Result<Cover> {
-        let only_named = match route {
-            Route::Supervisor => return Ok(Cover::of(Coverage::Everything)),
-            Route::Nobody => return Ok(Cover::nothing(self.how_to_record())),
-            Route::Shell => match capture::choose(Capture::Auto, prediction, places)? {
-                Mode::Syscall | Mode::Joined => return Ok(Cover::of(Coverage::Everything)),
-                Mode::Snapshot(_) => None,
-                Mode::Static(why) => why,
-            },
-            Route::Hooks => match recording {
-                Some(config) if config.places.cwd.starts_with(&config.places.workspace) => {
-                    snapshot::why_not(&config.places)
-                }
-                _ => Some("it runs outside the workspace".into()),
-            },
+    fn cover(&self, route: Route, prediction: &Prediction, recording: Option<&Config>) -> Cover {
+        let only_named = match (route, recording) {
+            (Route::Supervisor | Route::Shell, _) => return Cover::of(Coverage::Everything),
+            (Route::Nobody, _) => return Cover::nothing(self.how_to_record()),
+            // It needs no snapshot, and finding out whether there can be one may take a walk.
+            _ if outlook::writes(prediction) == Writes::Listed && prediction.changes.is_empty() => None,
+            (_, Some(config)) if config.places.cwd.starts_with(&config.places.workspace) => {
+                snapshot::why_not(&config.places)
+            }
+            _ => Some("it runs outside the workspace".into()),
         };
         let is_foreseen = |action: &preview::Action| action.understood && action.unknown.is_empty();
-        Ok(match only_named {
+        match only_named {
             None => Cover::of(Coverage::Workspace),
             Some(_) if !prediction.partial && prediction.actions.iter().all(is_foreseen) => {
                 Cover::of(Coverage::Named)
             }
             // Not `Named`, under which every build and test run would need approval.
             Some(why) => Cover::nothing(format!("guard saves only the files listed here, since {why}.")),
-        })
+        }
     }
 
     fn how_to_record(&self) -> String {
@@ -314,17 +394,22 @@ impl Job<'_> {
         format!("guard is not recording this agent: undo needs {run}`guard init {}`.", self.event.via.name)
     }
 
-    /// The workspace is the call's repository, or else the folder that the agent was opened in: a `cd`
-    /// must not shrink it. A broken `.guard.toml` is skipped, so that the agent can mend it.
+    /// The workspace is the folder that the agent was opened in, so that a `cd` does not shrink it. A repository
+    /// elsewhere, and a linked work tree, are workspaces of their own. A broken `.guard.toml` is skipped, so that the
+    /// agent can mend it.
     fn recording_config(&self) -> Result<Config> {
         let [cwd, project] =
             [&self.event.cwd, &self.event.project].map(|it| it.as_ref()?.canonicalize().ok());
-        let in_repository = cwd.as_deref().filter(|cwd| work_tree(cwd).is_some());
-        let root = in_repository.or(project.as_deref()).or(cwd.as_deref());
-        let mut config = Config::load_for_recovery(self.overrides, root)?;
-        if let Some(cwd) = cwd {
-            config.places.cwd = cwd;
+        let mut config = Config::load_for_recovery(self.overrides, project.as_deref().or(cwd.as_deref()))?;
+        let Some(cwd) = cwd else { return Ok(config) };
+        let Places { workspace, home, .. } = &config.places;
+        let is_apart = |top: &&Path| {
+            !top.starts_with(workspace) || is_linked_work_tree(top) || snapshot::is_refused(&config.places)
+        };
+        if let Some(top) = project_of(&cwd, home).filter(|top| top != workspace).filter(is_apart) {
+            config = Config::load_for_recovery(self.overrides, Some(top))?;
         }
+        config.places.cwd = cwd;
         Ok(config)
     }
 }

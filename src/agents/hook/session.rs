@@ -1,9 +1,8 @@
 //! The session that an event belongs to, and what one hook process leaves for the next.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
 
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +11,7 @@ use crate::capture::{self, snapshot};
 use crate::config::Config;
 use crate::disk::Time;
 use crate::error::{OrLog, Result};
+use crate::platform::files::{FileExt, private_options};
 use crate::store::{self, Kind, Operation, SessionId, Store};
 use crate::text::bytes_json::Bytes;
 
@@ -38,6 +38,8 @@ pub struct Memory {
     pub approved: Option<String>,
     /// For each running command, by its key, when it began and what its text says it destroys.
     pub running: BTreeMap<String, (Time, Vec<Bytes>)>,
+    /// The keys of the last few calls that ended, since an agent may report one end twice.
+    pub ended: VecDeque<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -98,8 +100,7 @@ impl Session {
     fn lock(&self) -> io::Result<(File, Vec<u8>)> {
         let path = self.store.session_file(&self.conversation, "hook");
         path.parent().map_or(Ok(()), store::private_folder)?;
-        let mut file =
-            File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)?;
+        let mut file = private_options().read(true).write(true).create(true).truncate(false).open(path)?;
         file.lock()?;
         let mut text = Vec::new();
         file.read_to_end(&mut text)?;

@@ -51,10 +51,8 @@ pub struct ToolCall {
     pub folder: Option<PathBuf>,
     pub exit_code: Option<u8>,
     /// Whether the after-event says that the tool failed.
-    #[expect(dead_code, reason = "recording does not look at failures yet")]
     pub failed: bool,
     /// Whether the command goes on running after the call has returned.
-    #[expect(dead_code, reason = "recording does not look at background jobs yet")]
     pub in_background: bool,
     /// The program name of the shell that runs the command, if the tool's name tells it.
     pub shell: Option<&'static str>,

@@ -1,20 +1,38 @@
 //! `/guard:undo` and `/guard:redo`: prompts that guard answers itself, with no call to the model.
 
+use std::path::PathBuf;
+
+use clap::Parser;
+
 use super::event::{Event, Moment};
 use super::news::listed;
 use super::session::Session;
 use crate::capture::snapshot::{self, Errand};
 use crate::config::Config;
+use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
+use crate::history::git_folder_of;
+use crate::text::escape::escape;
 use crate::undo::{self, Selector, Status};
 
 /// An id is no longer than this.
 const LONGEST_ID: usize = 12;
 
-pub enum Request {
-    /// The turn whose id starts so, or else the last one.
-    Undo(Option<String>),
-    Redo,
+/// The options that an undo takes inside an agent. Nobody can be asked there, so `--force` is not among them.
+#[derive(Debug, clap::Parser)]
+#[command(name = "undo", no_binary_name = true, disable_help_flag = true)]
+struct Options {
+    #[command(flatten)]
+    which: undo::Which,
+    #[command(flatten)]
+    leaving: undo::Leaving,
+    #[arg(long, short = 'n')]
+    dry_run: bool,
+}
+
+pub struct Request {
+    is_redo: bool,
+    words: Vec<String>,
 }
 
 impl Request {
@@ -24,44 +42,68 @@ impl Request {
         if event.moment != Some(Moment::Prompt) || event.hooks.undo.is_none() {
             return None;
         }
-        let words: Vec<&str> = event.prompt.as_ref()?.split_whitespace().take(4).collect();
+        let prompt = event.prompt.as_deref()?;
+        let words: Vec<&str> = prompt.split_whitespace().take(4).collect();
         let is_id =
             |word: &str| word.len() <= LONGEST_ID && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        match words[..] {
-            ["/guard:redo", ..] | ["guard", "redo"] => Some(Self::Redo),
-            ["/guard:undo"] | ["guard", "undo"] => Some(Self::Undo(None)),
-            ["/guard:undo", id, ..] => Some(Self::Undo(Some(id.into()))),
-            ["guard", "undo", id] if is_id(id) => Some(Self::Undo(Some(id.into()))),
-            _ => None,
-        }
+        let (verb, skipped) = match words[..] {
+            [verb @ ("/guard:undo" | "/guard:redo"), ..] => (verb, 1),
+            ["guard", verb @ ("undo" | "redo")] => (verb, 2),
+            ["guard", "undo", id] if is_id(id) => ("undo", 2),
+            ["guard", verb @ ("undo" | "redo"), option, ..] if option.starts_with("--") => (verb, 2),
+            ["guard", "undo", id, option] if is_id(id) && option.starts_with("--") => ("undo", 2),
+            _ => return None,
+        };
+        let words =
+            shlex::split(prompt).unwrap_or_else(|| prompt.split_whitespace().map(Into::into).collect());
+        Some(Self { is_redo: verb.ends_with("redo"), words: words.into_iter().skip(skipped).collect() })
     }
 
-    /// Returns the text for the user. Nobody can be asked here, so it never forces.
+    fn parse(&self, session: &Session, places: &Places) -> Result<undo::Request> {
+        let Options { which, leaving, dry_run } = Options::try_parse_from(&self.words).map_err(|error| {
+            let fault =
+                error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
+            Error::of(ErrorKind::Input, escape(fault))
+                .with_hint("`guard undo --help` lists the options; `--force` and `--patch` need a terminal")
+        })?;
+        let mut request = undo::Request { dry_run, ..leaving.apply_to(which.request(places), places) };
+        // Another conversation may have worked here since, and its user did not ask.
+        request.conversation = Some(session.id.clone());
+        request.selector = if self.is_redo { Selector::Redo } else { request.selector };
+        Ok(request)
+    }
+
+    /// Returns the text for the user.
     pub(super) fn carry_out(&self, session: &Session, config: &Config) -> Result<String> {
         let places = &config.places;
-        let request = match self {
-            Self::Undo(Some(id)) => undo::Request::turn(Some(id.clone())),
-            // Another conversation may have worked here since, and its user did not ask.
-            Self::Undo(None) => undo::Request {
-                selector: Selector::LastTurnOf(session.id.clone()),
-                ..undo::Request::turn(None)
-            },
-            Self::Redo => undo::Request { selector: Selector::Redo, merge: true, ..Default::default() },
-        };
-        let _settled = snapshot::settle(places, Errand::ChangesFiles, || Ok(config.clone()))?;
+        let request = self.parse(session, places)?;
+        let is_bare = matches!(request.selector, Selector::Turn(None));
+        snapshot::settle(places, Errand::Undoes, || Ok(config.clone()))?;
         let mut outcome = undo::perform(&session.store, config, request, &mut ())?;
         if let Some(refusal) = outcome.refusal.take() {
             let found_no_turn = outcome.status == Status::Nothing && outcome.plan.operations.is_empty();
-            if found_no_turn && matches!(self, Self::Undo(None)) {
+            if found_no_turn && is_bare {
                 let reach = if session.is_a_run() { "`guard run`" } else { "conversation" };
                 return Err(Error::of(ErrorKind::NotFound, format!("nothing to undo in this {reach}"))
                     .with_hint("`guard undo` takes back the newest turn of any conversation here"));
             }
-            return Err(refusal);
+            let warnings =
+                if outcome.status == Status::Nothing { outcome.warnings(places) } else { Vec::new() };
+            let message = [vec![refusal.to_string()], warnings].concat().join("\n");
+            return Err(refusal
+                .hint()
+                .into_iter()
+                .fold(Error::of(refusal.kind(), message), Error::with_hint));
         }
-        let mut lines = vec![format!("guard: {}", outcome.headline())];
+        let headline = if outcome.was_carried_out() {
+            outcome.headline()
+        } else {
+            "nothing was changed, since this was a dry run".into()
+        };
+        let mut lines = vec![format!("guard: {headline}")];
         let changed = outcome.plan.changes.iter().flat_map(|change| change.paths());
-        let files: Vec<_> = changed.chain(&outcome.plan.merged).cloned().collect();
+        let shown = |path: &PathBuf| git_folder_of(path).unwrap_or(path).to_owned();
+        let files: Vec<_> = changed.chain(&outcome.plan.report.merged).map(shown).collect();
         if !files.is_empty() {
             lines.push(format!("files: {}", listed(files, places)));
         }
@@ -72,6 +114,6 @@ impl Request {
 
 /// The text for the user when a request fails.
 pub fn failure(error: &Error) -> String {
-    let hint = error.hint().map(|hint| format!("\nhint, for a terminal: {hint}")).unwrap_or_default();
+    let hint = error.hint().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
     format!("guard: {error}{hint}")
 }

@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::capture::snapshot::{self, Call, Wait};
+use crate::capture::snapshot::{self, Call, End, Wait};
 use crate::capture::{Ending, Line};
 use crate::config::{Config, Overrides};
-use crate::disk::places::{Places, work_tree};
+use crate::disk::places::{Places, project_of};
 use crate::error::Result;
+use crate::policy::outlook::Writes;
 use crate::preview::{self, Setting};
 use crate::store::{Begin, Kind, SessionId};
 
@@ -55,11 +56,14 @@ impl Marker {
         let mut warnings = end_line(&config, &self.session, None, wait)?;
         let env: Vec<_> = std::env::vars_os().collect();
         let setting = Setting { places: &config.places, env: &env, budget: preview::QUICK_BUDGET };
-        let named = snapshot::named_by(&preview::predict(&text, &setting));
+        let prediction = preview::predict(&text, &setting);
         let begin =
             Begin { session: Some(self.session.clone()), ..Begin::new(Kind::Exec, text, &config.places) };
-        let call = Call { key: key_of(&self.session), begin, named, names_all: false };
-        warnings.extend(snapshot::open(&config, call, None, wait)?);
+        let call = Call {
+            writes: Writes::Anything,
+            ..Call::of_command(key_of(&self.session), begin, &prediction, &config)
+        };
+        warnings.extend(snapshot::open(&config, call, wait)?.warnings);
         Ok(warnings)
     }
 
@@ -70,7 +74,7 @@ impl Marker {
         let folder =
             [&cwd, &self.workspace].into_iter().find(|it| it.is_dir()).map_or(Path::new("/"), |it| it);
         let mut config = Config::load_for_recovery(&Overrides::default(), Some(folder))?;
-        config.places.workspace = work_tree(&cwd).unwrap_or(&self.workspace).into();
+        config.places.workspace = project_of(&cwd, &config.places.home).unwrap_or(&self.workspace).into();
         Ok(config)
     }
 }
@@ -82,7 +86,7 @@ pub(super) fn end_line(
     ending: Option<Ending>,
     wait: Wait,
 ) -> Result<Vec<String>> {
-    let closed = snapshot::close(config, &key_of(session), ending, wait)?;
+    let closed = snapshot::close(config, &key_of(session), End { ending, ..End::default() }, wait)?;
     Ok(closed.map(|closed| closed.gaps).unwrap_or_default())
 }
 

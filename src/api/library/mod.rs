@@ -68,7 +68,7 @@ impl Guard {
     pub fn undo(&self, undo: Undo) -> Result<Undone> {
         let config = &self.pipeline.config;
         let (store, places) = (Store::open(config)?, &config.places);
-        let _settled = snapshot::settle(places, Errand::ChangesFiles, || Ok(config.clone()))?;
+        snapshot::settle(places, Errand::RollsBack, || Ok(config.clone()))?;
         let outcome = perform_after_unfinished(&store, config, &undo.into_request(places), &mut ())?;
         Ok(Undone::of(outcome.into_result(places)?, places))
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::disk::change::Change;
 use crate::disk::places::Places;
+use crate::store::SideEffect;
 use crate::undo::{self, Outcome, Selector};
 
 /// What [`Guard::undo`](crate::Guard::undo) is to take back, and what to do about later changes.
@@ -20,6 +21,34 @@ impl Undo {
     /// All that was filed under this [session](crate::Builder::session).
     pub fn session(id: impl Into<String>) -> Self {
         Self(undo::Request { selector: Selector::Session(id.into()), ..undo::Request::default() })
+    }
+
+    /// All that an agent did for the prompt with this id, keeping later edits to other lines.
+    pub fn turn(id: impl Into<String>) -> Self {
+        Self(undo::Request::turn(Some(id.into())))
+    }
+
+    /// As [`turn`](Self::turn), for that prompt and all after it.
+    pub fn since(turn: impl Into<String>) -> Self {
+        Self(undo::Request { selector: Selector::SinceTurn(turn.into()), ..undo::Request::turn(None) })
+    }
+
+    /// Also takes back the later prompts and commands that conflict with it, and no others.
+    pub fn with_later(mut self) -> Self {
+        self.0.with_later = true;
+        self
+    }
+
+    /// Merges, and writes git's conflict markers where lines overlap.
+    pub fn markers(mut self) -> Self {
+        (self.0.merge, self.0.markers) = (true, true);
+        self
+    }
+
+    /// Also takes back the files in [`Undone::unsure`].
+    pub fn include_unsure(mut self) -> Self {
+        self.0.include_unsure = true;
+        self
     }
 
     /// Keeps later edits to other lines of the same files.
@@ -63,6 +92,12 @@ pub struct Undone {
     pub merged: Vec<PathBuf>,
     /// Files and folders that were left out, and can be undone later.
     pub skipped: Vec<PathBuf>,
+    /// Files that stay, since somebody else may have written them while a command ran.
+    pub unsure: Vec<PathBuf>,
+    /// What the commands did beyond files.
+    pub stays: Vec<SideEffect>,
+    /// Whether all that they did is undone, but for build output, caches and installed packages.
+    pub complete: bool,
     /// All else that was left as it is, such as build output that has changed since, in words.
     pub warnings: Vec<String>,
 }
@@ -70,7 +105,15 @@ pub struct Undone {
 impl Undone {
     pub(super) fn of(outcome: Outcome, places: &Places) -> Self {
         let warnings = outcome.warnings(places);
-        let plan = outcome.plan;
-        Self { changes: plan.changes, merged: plan.merged, skipped: plan.skipped, warnings }
+        let (complete, changes, report) = (outcome.is_complete(), outcome.plan.changes, outcome.plan.report);
+        Self {
+            changes,
+            merged: report.merged,
+            skipped: report.skipped,
+            unsure: report.unsure,
+            stays: report.stays,
+            complete,
+            warnings,
+        }
     }
 }

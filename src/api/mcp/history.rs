@@ -11,13 +11,13 @@ use super::handlers::parse;
 use super::result::bounded;
 use crate::capture::snapshot::checkpoint::{self, Checkpoint};
 use crate::error::Result;
+use crate::history::concerns;
+use crate::history::entries::Filter;
 use crate::pipeline::describe::history::{self, TurnsJson};
 use crate::pipeline::stages::Pipeline;
 use crate::store::{Operation, Store};
 use crate::text::escape::for_json;
 use crate::text::words::shortened;
-use crate::undo::concerns;
-use crate::undo::history::entries::Filter;
 
 const DEFAULT_ENTRIES: usize = 20;
 const MOST_ENTRIES: usize = 100;
@@ -40,7 +40,7 @@ pub fn log(pipeline: &Pipeline, arguments: JsonObject, _client: &Client) -> Resu
         judged.flatten().filter(|(one, is_wanted)| *is_wanted && concerns(store, one, &places.workspace));
     let (mut operations, mut turns) = (Vec::new(), TurnsJson::default());
     for (operation, _) in wanted.take(limit.unwrap_or(DEFAULT_ENTRIES).min(MOST_ENTRIES)) {
-        operations.push(entry(store, &operation));
+        operations.push(entry(&operation));
         turns.add(store, &operation);
     }
     turns.turns.iter_mut().for_each(shorten_prompt);
@@ -54,8 +54,8 @@ pub fn shorten_prompt(turn: &mut Value) {
 }
 
 /// As in `guard log --json`, less what would only fill a model's context.
-fn entry(store: &Store, operation: &Operation) -> Value {
-    let mut entry = history::json(store, operation);
+fn entry(operation: &Operation) -> Value {
+    let mut entry = history::json(operation);
     entry["command"] = json!(shortened(&for_json(&operation.begin.command), LONGEST_TEXT));
     if let Some(counts) = entry["counts"].as_object_mut() {
         counts.retain(|_, count| *count != 0);

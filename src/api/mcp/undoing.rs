@@ -13,13 +13,12 @@ use super::result::bounded;
 use crate::capture::snapshot::{Errand, checkpoint, settle};
 use crate::disk::change::Change;
 use crate::error::{Error, ErrorKind, OrLog, Result};
+use crate::history::names::{title_of, title_of_turn};
 use crate::pipeline::stages::Pipeline;
 use crate::policy::{Decision, Risk, Verdict};
 use crate::store::Store;
 use crate::text::escape::escape;
-use crate::undo::{
-    Frontend, Outcome, Plan, Request, Review, Selector, Status, perform, title_of, title_of_turn,
-};
+use crate::undo::{Frontend, Outcome, Plan, Request, Review, Selector, Status, perform};
 
 pub fn rollback(pipeline: &Pipeline, mut arguments: JsonObject, client: &Client) -> Result<CallToolResult> {
     #[derive(Deserialize)]
@@ -38,12 +37,13 @@ pub fn rollback(pipeline: &Pipeline, mut arguments: JsonObject, client: &Client)
     match (given(id), given(checkpoint)) {
         (id, None) => call.run(&store, request(id.map(Selector::Id).unwrap_or_default())),
         (None, Some(name)) => {
-            let Some(way_back) = checkpoint::way_back(&store, &pipeline.config.places, &name, false)? else {
+            let Some(way_back) = checkpoint::way_back(&store, &pipeline.config.places, &name, false, None)?
+            else {
                 let message = "Nothing has changed since that checkpoint.";
                 return Ok(bounded(json!({"status": "done", "message": message, "changes": []}), false));
             };
             call.checkpoint = Some(name);
-            call.run(&store, request(Selector::Id(way_back.id.to_string())))
+            call.run(&store, request(Selector::Checkpoint(way_back.into())))
         }
         _ => Err(Error::of(ErrorKind::Input, "invalid arguments: give `id` or `checkpoint`, not both")),
     }
@@ -55,14 +55,17 @@ pub fn undo(pipeline: &Pipeline, mut arguments: JsonObject, client: &Client) -> 
     struct Arguments {
         #[serde(alias = "id")]
         turn: Option<String>,
+        since: Option<String>,
     }
     let base = leaving_out(&mut arguments, pipeline)?;
-    let Arguments { turn } = parse(arguments)?;
+    let Arguments { turn, since } = parse(arguments)?;
+    let selector = match (given(turn), given(since)) {
+        (turn, None) => Selector::Turn(turn),
+        (None, Some(first)) => Selector::SinceTurn(first),
+        _ => return Err(Error::of(ErrorKind::Input, "invalid arguments: give `turn` or `since`, not both")),
+    };
     let call = Call { pipeline, client, checkpoint: None, refusal: None };
-    call.run(
-        &Store::open(&pipeline.config)?,
-        Request { selector: Selector::Turn(given(turn)), merge: true, ..base },
-    )
+    call.run(&Store::open(&pipeline.config)?, Request { selector, merge: true, ..base })
 }
 
 /// Takes out the arguments that both tools share. serde cannot both flatten a struct and refuse unknown fields.
@@ -72,13 +75,26 @@ fn leaving_out(arguments: &mut JsonObject, pipeline: &Pipeline) -> Result<Reques
     struct Arguments {
         skip_conflicts: bool,
         keep_git: bool,
+        with_later: bool,
+        markers: bool,
+        include_unsure: bool,
         exclude: Vec<PathBuf>,
     }
-    let shared =
-        ["skip_conflicts", "keep_git", "exclude"].into_iter().filter_map(|key| arguments.remove_entry(key));
-    let Arguments { skip_conflicts, keep_git, exclude } = parse(shared.collect())?;
+    let shared = ["skip_conflicts", "keep_git", "with_later", "markers", "include_unsure", "exclude"]
+        .into_iter()
+        .filter_map(|key| arguments.remove_entry(key));
+    let Arguments { skip_conflicts, keep_git, with_later, markers, include_unsure, exclude } =
+        parse(shared.collect())?;
     let exclude = exclude.iter().map(|path| pipeline.config.places.absolute(path)).collect();
-    Ok(Request { skip_conflicts, keep_git, exclude, ..Request::default() })
+    Ok(Request {
+        skip_conflicts,
+        keep_git,
+        with_later,
+        markers,
+        include_unsure,
+        exclude,
+        ..Request::default()
+    })
 }
 
 /// Some models send an empty string for what they leave out.
@@ -103,9 +119,8 @@ impl Call<'_> {
             return Err(Error::of(ErrorKind::Refused, message)
                 .with_hint("ask the user to finish it with `guard rollback`"));
         }
-        // An agent's hooks may be recording this very call, if they do not know the server for guard's.
-        let _settled = settle(&config.places, Errand::ChangesFiles, || Ok(config.clone()))
-            .or_log("settle the open calls");
+        // The model may be in the middle of a call, which goes on.
+        settle(&config.places, Errand::OpensTrash, || Ok(config.clone())).or_log("settle the open calls");
         let outcome = perform(store, config, request, &mut self)?;
         self.refusal.take().map_or_else(|| self.report(outcome), Ok)
     }
@@ -120,9 +135,10 @@ impl Call<'_> {
         let mut object = outcome.json(places);
         shorten_prompt(&mut object["turn"]);
         if outcome.status == Status::Conflict {
+            object["in_the_way"] = json!(outcome.plan.in_the_way);
             object["message"] = json!(
                 "Nothing was changed, since these files were changed afterwards. Where `merges` is true, `merge` \
-                 keeps those edits; `skip_conflicts` undoes the other files. Or undo the later operations first, \
+                 keeps those edits; `skip_conflicts` undoes the other files. `with_later` also undoes what is `in_the_way`, \
                  or ask the user, who can force it."
             );
             // They are what forcing would do, and a model would take them for what was done.
@@ -154,7 +170,15 @@ impl Call<'_> {
             );
             return Some((question, format!("guard rollback --to {name}")));
         }
-        if matches!(request.selector, Selector::Newest | Selector::Turn(None)) {
+        if request.include_unsure {
+            let id = plan.turn.as_ref().map_or_else(
+                || plan.operations.first().map_or("", |it| it.id.as_str()),
+                |turn| turn.id.as_str(),
+            );
+            let question = "Also take back files that you may have written yourself while a command ran?\n\n";
+            return Some((question.into(), format!("guard undo --include-unsure {id}")));
+        }
+        if matches!(request.selector, Selector::Newest | Selector::Turn(None)) && !request.with_later {
             return None;
         }
         let foreign = plan.operations.iter().find(|it| it.begin.session != self.pipeline.session)?;

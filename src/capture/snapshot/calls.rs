@@ -1,24 +1,55 @@
-//! The calls that are open in one workspace, and which of them a change is put down to.
-//!
-//! A snapshot cannot tell who wrote. So each change goes to exactly one open call, the likeliest, and a
-//! change made while none is open is the user's.
+//! The calls that have begun and not ended. Each has a file in the store, since another process may end it.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 
-use super::{Call, RefusalSign, outer_session, paths};
+use super::{RefusalSign, outer_session};
 use crate::config::Config;
-use crate::disk::Time;
+use crate::disk::change::ChangeKind;
+use crate::disk::hash::Hash;
+use crate::disk::identity::Identity;
+use crate::disk::path_map::rebased;
+use crate::disk::{Time, git};
 use crate::error::OrLog;
-use crate::store::snapshots::{self, unless_missing};
+use crate::platform::ProcessId;
+use crate::policy::outlook::{self, Writes};
+use crate::preview::{Action, Prediction};
+use crate::store::content::Writer;
+use crate::store::files::{paths_in, unless_missing};
+use crate::store::snapshots::{self, Position, SnapshotDir, frozen};
 use crate::store::{Begin, OperationId, Store, lines, replace_private};
 use crate::text::bytes_json;
+use crate::text::escape::escape;
 
 /// No agent waits this long for a tool.
 const LONGEST_CALL_SECONDS: i64 = 60 * 60;
+
+/// A command that lists more files than this is quicker to cover by a walk.
+const MOST_SAVED_ALONE: usize = 32;
+
+/// A command, or one call of an agent's tool.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Call {
+    /// Unique in the store. Opening it twice does nothing.
+    pub key: String,
+    pub begin: Begin,
+    /// Absolute. These are covered wherever they are.
+    #[serde(with = "bytes_json::list")]
+    pub named: Vec<PathBuf>,
+    pub writes: Writes,
+    /// What it may change beyond `named`, in words.
+    pub unlisted: Vec<String>,
+    /// The other folders that the agent was opened in.
+    #[serde(with = "bytes_json::list")]
+    pub roots: Vec<PathBuf>,
+    /// The process that waits for it.
+    pub owner: Option<ProcessId>,
+    /// A subagent's call goes on while the user gives the next prompt.
+    pub is_subagents: bool,
+    pub refusal: Option<RefusalSign>,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -31,92 +62,141 @@ pub enum Caller {
     Run,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Running,
+    /// It has ended, but a formatter or a background job may yet change the files that it names.
+    Lingering,
+    /// It has been taken for finished. It claims no more changes, unless it reports its end after all.
+    Lapsed,
+}
+
+/// The named paths of a call that the workspace's snapshot does not hold.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Frozen {
+    pub trees: Hash,
+    pub position: Position,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct OpenCall {
-    pub key: String,
-    pub begin: Begin,
+    #[serde(flatten)]
+    pub call: Call,
     pub caller: Caller,
-    /// The process that will close it.
-    owner: i32,
-    #[serde(with = "paths")]
-    pub named: Vec<PathBuf>,
-    pub names_all: bool,
-    /// The trees on the shelf of named paths that it needs.
-    #[serde(with = "paths")]
-    pub tops: Vec<PathBuf>,
-    /// It claims no more changes, unless it reports its end after all.
-    pub has_lapsed: bool,
-    /// The operation with what it had done when last asked.
+    pub state: State,
+    /// The user has asked for it by name, as with `guard exec`.
+    pub is_by_hand: bool,
+    /// Whether it is measured against the workspace's snapshot.
+    pub walks: bool,
+    pub frozen: Option<Frozen>,
+    /// The operation with what it had done at the last look.
     pub recorded_as: Option<OperationId>,
     /// For its next operation.
     pub gaps: Vec<String>,
-    pub refusal: Option<RefusalSign>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Calls {
-    #[serde(with = "bytes_json")]
-    pub workspace: PathBuf,
-    /// False while the workspace needs no snapshot or gets none, and only named paths do.
-    pub is_whole: bool,
-    /// Oldest first.
-    pub open: Vec<OpenCall>,
-    /// The operation that is being written. Whoever finds one here finishes a dead writer's job.
-    pub writing: Option<OperationId>,
-}
-
-impl OpenCall {
-    pub fn new(call: Call, caller: Caller, owner: i32, store: &Store, config: &Config) -> Self {
-        let Call { key, mut begin, mut named, names_all } = call;
-        if !names_all {
-            named.extend(config.added_folders.iter().cloned());
-        }
-        // Its operation may be written after the next prompt has come.
-        if begin.turn.is_none() {
-            begin.turn = begin.session.as_ref().and_then(|session| store.current_turn(session));
-        }
-        if caller != Caller::Run {
-            begin.session = outer_session().or(begin.session);
-        }
-        begin.command = crate::text::secrets::mask(&begin.command);
-        let (tops, gaps) = (Vec::new(), Vec::new());
+impl Call {
+    /// A call that may write anything, and of which nothing more is known.
+    pub fn new(key: String, begin: Begin) -> Self {
+        let (named, unlisted, roots) = Default::default();
         Self {
             key,
             begin,
-            caller,
-            owner,
             named,
-            names_all,
-            tops,
-            has_lapsed: false,
-            recorded_as: None,
-            gaps,
+            writes: Writes::Anything,
+            unlisted,
+            roots,
+            owner: None,
+            is_subagents: false,
             refusal: None,
         }
     }
 
-    pub fn claims(&self) -> bool {
-        !self.has_lapsed
+    pub fn of_command(key: String, begin: Begin, prediction: &Prediction, config: &Config) -> Self {
+        let local = || prediction.actions.iter().filter(|action| action.remote.is_none());
+        // `mkdir -p ~` is no reason to save all of home.
+        let changes = local().flat_map(|action| &action.changes);
+        let real = changes.filter(|change| change.kind != ChangeKind::Create || !change.path.is_dir());
+        let named =
+            real.flat_map(|change| change.paths()).filter(|path| can_hold_files(path)).cloned().collect();
+        let program = |action: &Action| {
+            let is_opaque = !action.understood && action.runner.is_none();
+            action
+                .argv
+                .first()
+                .filter(|_| is_opaque)
+                .map(|program| format!("what {} does", escape(&program.text)))
+        };
+        let unlisted =
+            local().flat_map(|action| program(action).into_iter().chain(action.unknown.iter().map(escape)));
+        let is_unread = prediction.partial || prediction.parse_error.is_some();
+        let unlisted = unlisted.chain(is_unread.then(|| "all that the command changes".into())).collect();
+        let begin = Begin { side_effects: outlook::side_effects(prediction, config), ..begin };
+        Self { named, writes: outlook::writes(prediction), unlisted, ..Self::new(key, begin) }
     }
 
-    pub fn ends_with(&self, session: &str) -> bool {
-        let own = self.begin.session.as_deref();
-        self.caller == Caller::Hook
-            && (own == Some(session) || (own.is_some() && own == outer_session().as_deref()))
+    pub fn writes_nothing(&self) -> bool {
+        self.writes == Writes::Listed && self.named.is_empty()
+    }
+}
+
+impl OpenCall {
+    pub fn new(mut call: Call, caller: Caller, store: &Store, config: &Config) -> Self {
+        let begin = &mut call.begin;
+        if caller != Caller::Run {
+            begin.session = outer_session().or(begin.session.take());
+        }
+        // Its operation is written at its end, when there may be another prompt, branch or folder.
+        begin.turn = begin.session.as_ref().and_then(|session| store.current_turn(session));
+        (begin.identity, begin.branch) = (Identity::of(&begin.workspace), git::branch_of(&begin.workspace));
+        begin.command = crate::text::secrets::mask(&begin.command);
+        call.roots.extend(config.added_folders.iter().cloned());
+
+        let is_small =
+            || call.named.len() <= MOST_SAVED_ALONE && !call.named.iter().any(|path| path.is_dir());
+        let is_known =
+            call.writes_nothing() || (call.writes == Writes::Listed && caller == Caller::Hook && is_small());
+        let walks = !is_known && !call.begin.static_capture && !call.begin.is_edit_tool;
+        Self {
+            call,
+            caller,
+            state: State::Running,
+            is_by_hand: false,
+            walks,
+            frozen: None,
+            recorded_as: None,
+            gaps: Vec::new(),
+        }
+    }
+
+    pub fn session(&self) -> Option<&str> {
+        self.call.begin.session.as_deref()
+    }
+
+    pub fn is_of_session(&self, session: &str) -> bool {
+        let own = self.session();
+        own == Some(session) || (own.is_some() && own == outer_session().as_deref())
+    }
+
+    /// Whether it can have changed anything that is not on record yet.
+    pub fn is_pending(&self) -> bool {
+        self.frozen.is_some() || (self.walks && self.state == State::Running)
     }
 
     /// Whether nobody is likely to report its end.
     pub fn is_orphaned(&self) -> bool {
-        let is_dead = |owner| test_kill_process(owner) == Err(rustix::io::Errno::SRCH);
-        self.is_overdue() || Pid::from_raw(self.owner.max(0)).is_some_and(is_dead)
+        self.is_overdue()
+            || (self.state != State::Lingering && self.call.owner.is_some_and(|owner| !owner.is_alive()))
     }
 
     pub fn is_overdue(&self) -> bool {
-        self.caller == Caller::Hook && self.begin.at.plus_seconds(LONGEST_CALL_SECONDS) < Time::now()
+        let may_be_forgotten = self.caller == Caller::Hook || self.state == State::Lingering;
+        may_be_forgotten && self.call.begin.at.plus_seconds(LONGEST_CALL_SECONDS) < Time::now()
     }
 
     pub fn was_refused(&self) -> bool {
-        self.refusal.as_ref().is_some_and(RefusalSign::has_appeared)
+        self.call.refusal.as_ref().is_some_and(RefusalSign::has_appeared)
     }
 
     pub fn add_gap(&mut self, gap: &str) {
@@ -124,79 +204,68 @@ impl OpenCall {
             self.gaps.push(gap.into());
         }
     }
-}
 
-/// The parent, or if that is a shell which only starts this hook, the one above. Where there is no `/proc`
-/// to ask, `sh` is bash, which steps aside by itself.
-pub fn agent_of_this_hook() -> i32 {
-    let parent = Pid::as_raw(rustix::process::getppid());
-    let above_shell = || {
-        let words = fs::read(format!("/proc/{parent}/cmdline")).ok()?;
-        let mut words = words.split(|byte| *byte == 0);
-        let is_shell = words.next()?.ends_with(b"sh")
-            && words.any(|word| word.starts_with(b"-") && word.ends_with(b"c"));
-        if !is_shell {
-            return None;
+    /// The workspace gets no snapshot, so only the named paths are covered.
+    pub fn make_static(&mut self) {
+        (self.walks, self.call.begin.static_capture) = (false, true);
+        for what in std::mem::take(&mut self.call.unlisted) {
+            self.add_gap(&format!("static capture does not cover {what}"));
         }
-        let status = fs::read_to_string(format!("/proc/{parent}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
-    };
-    above_shell().unwrap_or(parent)
-}
+    }
 
-impl Calls {
-    /// `None` if no call is open, and `InvalidData` if the list is damaged.
-    pub fn read(path: &Path) -> io::Result<Option<Self>> {
-        match fs::read(path) {
+    /// For a workspace that has been renamed.
+    pub fn rebase(&mut self, from: &Path, to: &Path, store: &Store, writer: &Writer) -> io::Result<()> {
+        let Call { begin, named, roots, .. } = &mut self.call;
+        for path in [&mut begin.workspace, &mut begin.cwd].into_iter().chain(named).chain(roots) {
+            *path = rebased(path, from, to);
+        }
+        if let Some(saved) = &mut self.frozen {
+            let mut trees = frozen::thaw(saved.trees, store.content())?;
+            trees.iter_mut().for_each(|tree| tree.rebase(from, to));
+            saved.trees = frozen::freeze(&trees, writer)?;
+        }
+        writer.commit()
+    }
+
+    pub fn file(&self, store: &Store) -> PathBuf {
+        SnapshotDir::of(store.root(), &self.call.begin.workspace).call_file(store.root(), &self.call.key)
+    }
+
+    pub fn write(&self, store: &Store) -> io::Result<()> {
+        replace_private(&self.file(store), &lines::encoded(self))
+    }
+
+    pub fn remove(&self, store: &Store) -> io::Result<()> {
+        unless_missing(fs::remove_file(self.file(store)))
+    }
+
+    /// Returns `None` if the call has ended, and `InvalidData` if its file is damaged.
+    pub fn read(file: &Path) -> io::Result<Option<Self>> {
+        match fs::read(file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             line => lines::decode(&line?).map(Some).ok_or(io::ErrorKind::InvalidData.into()),
         }
     }
 
+    /// The calls of every workspace. It costs one `readdir` if there are none.
     pub fn all(store_root: &Path) -> Vec<Self> {
-        let lists = snapshots::inside(&snapshots::open_calls(store_root)).or_log("list the open calls");
-        // A name with a dot is a draft.
-        let is_list =
-            |path: &&PathBuf| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."));
-        lists
+        let files =
+            paths_in(&snapshots::open_calls(store_root)).or_log("list the open calls").unwrap_or_default();
+        files.iter().filter_map(|file| Self::read(file).or_log("read an open call")?).collect()
+    }
+
+    /// A call is looked for in every workspace, since it may have changed the agent's folder.
+    pub fn find(store_root: &Path, key: &str) -> Option<Self> {
+        let (files, name) = (paths_in(&snapshots::open_calls(store_root)).ok()?, snapshots::call_name(key));
+        files
             .iter()
-            .flatten()
-            .filter(is_list)
-            .filter_map(|path| Self::read(path).or_log("read open calls")?)
-            .collect()
+            .filter(|file| file.extension().is_some_and(|it| *it == *name))
+            .find_map(|file| Self::read(file).ok()?)
     }
+}
 
-    pub fn write(&self, path: &Path) -> io::Result<()> {
-        if self.open.is_empty() {
-            return unless_missing(fs::remove_file(path));
-        }
-        let mut line = Vec::new();
-        lines::encode(self, &mut line);
-        replace_private(path, &line)
-    }
-
-    pub fn position(&self, key: &str) -> Option<usize> {
-        self.open.iter().position(|call| call.key == key)
-    }
-
-    /// Who gets the changes since the last look, if no call has just ended.
-    pub fn claimant(&self) -> Option<usize> {
-        let claiming = self.open.iter().enumerate().filter(|(_, call)| call.claims());
-        claiming.max_by_key(|(_, call)| (call.caller != Caller::Run, !call.names_all)).map(|(at, _)| at)
-    }
-
-    /// The only paths that open calls can have changed, if each of them names all of its own.
-    pub fn reach(&self, claimant: usize) -> Option<Vec<PathBuf>> {
-        let mut paths = Vec::new();
-        for (at, call) in self.open.iter().enumerate() {
-            if at != claimant && !call.claims() {
-                continue;
-            }
-            if !call.names_all {
-                return None;
-            }
-            paths.extend(call.named.iter().chain(&call.tops).cloned());
-        }
-        Some(paths)
-    }
+/// `/dev/null` and its like are named all the time, and their times change by themselves.
+pub fn can_hold_files(path: &Path) -> bool {
+    let is_virtual = ["/dev", "/proc", "/sys"].iter().any(|system| path.starts_with(system));
+    path.parent().is_some() && (!is_virtual || path.starts_with("/dev/shm"))
 }

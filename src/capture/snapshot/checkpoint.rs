@@ -1,71 +1,28 @@
-//! Checkpoints: snapshots with a name, which never expire.
+//! Checkpoints: the workspace as it was when it was given a name, or when a prompt was given.
 //!
-//! Going back to one needs no machinery of its own. What differs since is written down as one operation,
-//! and that is rolled back like any other, so it is previewed, saved first, and open to `redo`.
+//! Going back to one needs no machinery of its own. What differs since is a list of changes, which is rolled back
+//! like any other, so it is previewed, saved first, and open to `redo`.
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::{fs, io};
 
-use serde::{Deserialize, Serialize};
-
 use super::meter::{Meter, metered};
 use super::tracker::Tracker;
 use super::why_not;
 use crate::capture::is_guarded;
-use crate::disk::Time;
 use crate::disk::identity::Identity;
 use crate::disk::places::Places;
-use crate::error::{Error, ErrorKind, OrLog, Result};
-use crate::store::snapshots::{self, Comparison, Shelf, Tree, Why, unless_missing};
-use crate::store::{Begin, Kind, OperationId, Store, lines, replace_private};
-use crate::text::bytes_json;
+use crate::disk::{Time, worktrees};
+use crate::error::{Error, ErrorKind, Result};
+use crate::history::names::turn_named;
+pub use crate::store::snapshots::checkpoints::Checkpoint;
+use crate::store::snapshots::{Difference, Tree, frozen};
+use crate::store::{Store, TurnId, Unsaved};
 use crate::text::escape::escape;
+use crate::undo::WayBack;
 
 const LONGEST_NAME: usize = 100;
-/// Written last, so a folder without it is a checkpoint that was never finished.
-const ABOUT: &str = "about";
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Checkpoint {
-    pub name: String,
-    pub at: Time,
-    #[serde(with = "bytes_json")]
-    pub workspace: PathBuf,
-    identity: Option<Identity>,
-    pub files: u64,
-    /// What it does not hold and why, in words.
-    pub left_out: Vec<String>,
-}
-
-impl Checkpoint {
-    /// It follows its folder through a rename.
-    pub fn is_of(&self, workspace: &Path) -> bool {
-        self.workspace == workspace
-            || self.identities(workspace).is_some_and(|(then, now)| then.is_surely(now))
-    }
-
-    /// Whether it was made of another folder, which had this one's path.
-    pub fn is_foreign_to(&self, workspace: &Path) -> bool {
-        // An overlay gives a folder a new birth time when it is first written to.
-        let is_another = |(then, now): (Identity, Identity)| {
-            let is_copied_up = then.ino == now.ino && rustix::fs::major(now.dev as _) == 0;
-            then.is_surely_not(now) && !is_copied_up
-        };
-        self.identities(workspace).is_some_and(is_another)
-    }
-
-    fn identities(&self, workspace: &Path) -> Option<(Identity, Identity)> {
-        self.identity.zip(Identity::of(workspace))
-    }
-}
-
-/// An operation that stands for all that changed since a checkpoint. Unless it has been rolled back by
-/// the time this is dropped, it leaves the log again.
-pub struct WayBack<'a> {
-    store: &'a Store,
-    pub id: OperationId,
-}
 
 /// With `replaces`, one of the same name gives way.
 pub fn create(
@@ -82,121 +39,154 @@ pub fn create(
     }
     store.borrow()?;
     let _lock = store.lock_checkpoints().map_err(|error| store.unwritable(error))?;
-    let earlier = find(store, places, name);
-    if earlier.is_ok() && !replaces {
+    let earlier = find(store, places, name)?;
+    if earlier.is_some() && !replaces {
         return Err(Error::of(
             ErrorKind::Conflict,
             format!("there is a checkpoint called {} already", escape(name)),
         )
         .with_hint("choose another name, or replace it with `guard checkpoint --force`"));
     }
-    if earlier.is_ok() {
+    if earlier.is_some() {
         refuse_if_guarded()?;
     }
-    let folder = store.checkpoints().join(OperationId::random().as_str());
-    let checkpoint = metered(meter, |seen| {
-        let mut tracker = Tracker::lock(store, places, seen)?;
-        save(&tracker.snapshot()?, &folder, name, places).map_err(|error| {
-            unless_missing(fs::remove_dir_all(&folder)).or_log("remove half a checkpoint");
-            store.unwritable(error)
-        })
-    })?;
+    let keep = |checkpoint: &Checkpoint, is_whole| {
+        if is_whole { store.add_named_checkpoint(checkpoint) } else { Err(io::ErrorKind::StorageFull.into()) }
+    };
+    let checkpoint = metered(meter, |seen| take(&mut Tracker::lock(store, places, seen)?, name, &[], keep))?;
     // Only now, so that a failure leaves the earlier one.
-    let unfinished = all(store)?.into_iter().map(|(folder, _)| folder).filter(|it| !it.join(ABOUT).exists());
-    for stale in unfinished.chain(earlier.ok().map(|(folder, _)| folder)) {
-        remove(&stale).map_err(|error| store.unwritable(error))?;
-    }
+    earlier.map_or(Ok(()), |(file, _)| fs::remove_file(file)).map_err(|error| store.unwritable(error))?;
     Ok(checkpoint)
 }
 
-fn save(shelf: &Shelf, folder: &Path, name: &str, places: &Places) -> io::Result<Checkpoint> {
-    let left_out: Vec<_> = shelf.trees.iter().flat_map(Tree::left_out).collect();
-    if left_out.iter().any(|(_, why)| *why == Why::NoSpace) {
-        return Err(io::Error::from_raw_os_error(libc::ENOSPC));
+pub(super) fn take_for_prompt(tracker: &mut Tracker<'_>, turn: &TurnId, roots: &[PathBuf]) -> Result<()> {
+    let store = tracker.store;
+    if why_not(&tracker.places).is_some() {
+        return Ok(());
     }
-    let left_out =
-        left_out.iter().map(|(path, why)| format!("{} {}", places.show(path), why.in_words())).collect();
-    let files = shelf.trees.iter().map(Tree::files).sum();
-    let (workspace, identity) = (places.workspace.clone(), Identity::of(&places.workspace));
-    let checkpoint = Checkpoint { name: name.into(), at: Time::now(), workspace, identity, files, left_out };
-    shelf.copy_to(&snapshots::shelf_in(folder))?;
-    let mut line = Vec::new();
-    lines::encode(&checkpoint, &mut line);
-    replace_private(&folder.join(ABOUT), &line).map(|()| checkpoint)
+    take(tracker, turn, roots, |checkpoint, _| store.add_prompt_checkpoint(checkpoint)).map(drop)
 }
 
-/// Those of one workspace or of all, newest first.
+/// `keep` stores the record, and is told whether there was room for every file.
+fn take(
+    tracker: &mut Tracker<'_>,
+    name: &str,
+    roots: &[PathBuf],
+    keep: impl FnOnce(&Checkpoint, bool) -> io::Result<()>,
+) -> Result<Checkpoint> {
+    let (places, at) = (tracker.places.clone(), Time::now());
+    tracker.writing(|tracker, writer| {
+        let trees = tracker.snapshot(roots, writer)?;
+        let left_out: Vec<_> = trees.iter().flat_map(Tree::left_out).collect();
+        let checkpoint = Checkpoint {
+            name: name.into(),
+            at,
+            identity: Identity::of(&places.workspace),
+            files: trees.iter().map(Tree::files).sum(),
+            left_out: left_out
+                .iter()
+                .map(|(path, why)| format!("{} {}", places.show(path), why.in_words()))
+                .collect(),
+            trees: frozen::freeze(trees, writer)?,
+            workspace: places.workspace,
+        };
+        writer.commit()?;
+        keep(&checkpoint, left_out.iter().all(|(_, why)| *why != Unsaved::NoSpace)).map(|()| checkpoint)
+    })
+}
+
+/// The named ones of one workspace or of all, newest first.
 pub fn list(store: &Store, workspace: Option<&Path>) -> Result<Vec<Checkpoint>> {
-    let known = all(store)?.into_iter().filter_map(|(_, about)| about);
+    let known = store
+        .named_checkpoints()
+        .map_err(|error| store.unwritable(error))?
+        .into_iter()
+        .filter_map(|(_, it)| it);
     Ok(known.filter(|it| workspace.is_none_or(|workspace| it.is_of(workspace))).collect())
 }
 
 pub fn discard(store: &Store, places: &Places, name: &str) -> Result<()> {
     refuse_if_guarded()?;
     let _lock = store.lock_checkpoints().map_err(|error| store.unwritable(error))?;
-    remove(&find(store, places, name)?.0).map_err(|error| store.unwritable(error))
+    let (file, _) = find(store, places, name)?.ok_or_else(|| not_found(name, places))?;
+    fs::remove_file(file)
+        .and_then(|()| crate::store::retention::sweep_content(store))
+        .map_err(|error| store.unwritable(error))
 }
 
-/// `None` if nothing differs.
-pub fn way_back<'a>(
-    store: &'a Store,
+/// `name` is that of a checkpoint, or the id of a turn. Returns `None` if nothing differs.
+pub fn way_back(
+    store: &Store,
     places: &Places,
     name: &str,
     force: bool,
-) -> Result<Option<WayBack<'a>>> {
+    meter: Option<Meter>,
+) -> Result<Option<WayBack>> {
     if is_guarded() {
         return Err(Error::of(ErrorKind::Refused, "a guarded command may roll back only its own operations")
             .with_hint("run `guard rollback --to` yourself, in a terminal outside guard"));
     }
-    let _lock = store.lock_checkpoints().map_err(|error| store.unwritable(error))?;
-    let (folder, checkpoint) = find(store, places, name)?;
-    if checkpoint.is_foreign_to(&places.workspace) && !force {
-        let message = format!("{} was made of an earlier folder at this path", escape(name));
-        return Err(Error::of(ErrorKind::Conflict, message)
-            .with_hint("`--force` puts its files here all the same, and saves the present ones first"));
-    }
-    let damaged = || {
-        Error::of(ErrorKind::Damaged, format!("the checkpoint {} is damaged", escape(name)))
-            .with_hint("`guard log` lists what can still be rolled back")
+    let (checkpoint, title) = match find(store, places, name)? {
+        Some((_, checkpoint)) => (checkpoint, format!("the checkpoint {}", escape(name))),
+        None => of_prompt(store, places, name)?,
     };
-    let mut then = match Shelf::read(&snapshots::shelf_in(&folder), false) {
-        Err(error) if error.kind() == io::ErrorKind::InvalidData => return Err(damaged()),
-        shelf => shelf.map_err(|error| store.unwritable(error))?.ok_or_else(damaged)?,
-    };
-    let seen = AtomicU64::new(0);
-    let mut tracker = Tracker::lock(store, places, &seen)?;
-    let now = tracker.snapshot()?;
-    let ([old], [new]) = (&mut then.trees[..], &now.trees[..]) else { return Err(damaged()) };
-    old.move_to(new);
-    let comparison = Comparison::of(&[(then.view(&then.trees[0]), now.view(new))], None);
-    if comparison.is_empty() {
-        return Ok(None);
-    }
-    let begin = Begin::new(Kind::Exec, format!("changes since checkpoint {}", checkpoint.name), places);
-    let mut recorder = store.begin(begin).map_err(|error| store.unwritable(error))?;
-    let way_back = WayBack { store, id: recorder.id().clone() };
-    let written = recorder.transcribe(&comparison, places).and_then(|gaps| {
-        for gap in &gaps {
-            recorder.gap(gap);
+    let places = &Places {
+        workspace: if checkpoint.is_of(&places.workspace) {
+            &places.workspace
+        } else {
+            &checkpoint.workspace
         }
-        recorder.end(Time::now(), None)?;
-        Ok(recorder.close()?.total() > 0 || !gaps.is_empty())
-    });
-    let has_changes = written.map_err(|error| store.unwritable(error))?;
-    Ok(has_changes.then_some(way_back))
+        .clone(),
+        ..places.clone()
+    };
+    if checkpoint.is_foreign_to(&places.workspace) && !force {
+        return Err(Error::of(
+            ErrorKind::Conflict,
+            format!("{} was made of an earlier folder at this path", escape(name)),
+        )
+        .with_hint("`--force` puts its files here all the same, and saves the present ones first"));
+    }
+    let then = frozen::thaw(checkpoint.trees, store.content()).ok().filter(|trees| !trees.is_empty());
+    let mut then = then.ok_or_else(|| {
+        Error::of(ErrorKind::Damaged, format!("{title} is damaged"))
+            .with_hint("`guard log` lists what can still be rolled back")
+    })?;
+    then.iter_mut().for_each(|tree| tree.rebase(&checkpoint.workspace, &places.workspace));
+
+    let changes = metered(meter, |seen: &AtomicU64| {
+        Tracker::lock(store, places, seen)?.writing(|tracker, writer| {
+            let mut difference = Difference::between(&then, tracker.snapshot_again(writer)?, 0);
+            // Other work trees go their own way, even if they lie in this one.
+            let is_older =
+                |tree: &PathBuf| Identity::of(tree).is_none_or(|it| it.born < checkpoint.at.nanos());
+            for tree in worktrees::siblings_of(&places.workspace)
+                .iter()
+                .filter(|tree| is_older(tree) || !tree.starts_with(&places.workspace))
+            {
+                worktrees::own_paths(tree, &places.workspace).iter().for_each(|path| difference.ignore(path));
+            }
+            Ok(difference.into_changes(store, store.stamp().order))
+        })
+    })?;
+    Ok(changes.iter().any(|change| change.kind.is_some()).then_some(WayBack {
+        title,
+        at: checkpoint.at,
+        changes,
+    }))
 }
 
-impl Drop for WayBack<'_> {
-    fn drop(&mut self) {
-        let Some(operation) = self.store.find(&self.id).or_log("find the changes since a checkpoint") else {
-            return;
-        };
-        // A rollback that was cut short has no mark on it yet, and needs it to finish.
-        let is_replaying = snapshots::inside(&self.store.replays()).is_ok_and(|replays| !replays.is_empty());
-        if operation.reverted_by.is_none() && operation.partly_reverted_by.is_empty() && !is_replaying {
-            self.store.withdraw(&operation).or_log("withdraw the changes since a checkpoint");
-        }
-    }
+fn of_prompt(store: &Store, places: &Places, name: &str) -> Result<(Checkpoint, String)> {
+    let turn = turn_named(store, name)?.ok_or_else(|| not_found(name, places))?;
+    // It may still be under way.
+    super::await_checkpoint(places, std::time::Instant::now() + std::time::Duration::from_secs(600));
+    let checkpoint = store.prompt_checkpoint(&turn.id).ok_or_else(|| {
+        Error::of(
+            ErrorKind::NotFound,
+            format!("turn {} has no checkpoint: it has expired, or its folder gets no snapshot", turn.id),
+        )
+        .with_hint(format!("`guard undo --since {}` takes back the prompts from there on", turn.id))
+    })?;
+    Ok((checkpoint, format!("the start of turn {}", turn.id)))
 }
 
 fn check_name(name: &str) -> Result<()> {
@@ -216,24 +206,16 @@ fn refuse_if_guarded() -> Result<()> {
         .with_hint("run this yourself, in a terminal outside guard"))
 }
 
-fn find(store: &Store, places: &Places, name: &str) -> Result<(PathBuf, Checkpoint)> {
-    let mut known = all(store)?.into_iter().filter_map(|(folder, about)| Some((folder, about?)));
-    known.find(|(_, about)| about.name == name && about.is_of(&places.workspace)).ok_or_else(|| {
-        let message = format!("no checkpoint is called {} in {}", escape(name), escape(&places.workspace));
-        Error::of(ErrorKind::NotFound, message).with_hint("`guard checkpoint --list` lists them")
-    })
+/// The named checkpoint, and its file.
+fn find(store: &Store, places: &Places, name: &str) -> Result<Option<(PathBuf, Checkpoint)>> {
+    let all = store.named_checkpoints().map_err(|error| store.unwritable(error))?.into_iter();
+    Ok(all
+        .filter_map(|(file, it)| Some((file, it?)))
+        .find(|(_, it)| it.name == name && it.is_of(&places.workspace)))
 }
 
-/// Newest first.
-fn all(store: &Store) -> Result<Vec<(PathBuf, Option<Checkpoint>)>> {
-    let folders = snapshots::inside(&store.checkpoints()).map_err(|error| store.unwritable(error))?;
-    let about = |folder: &Path| lines::decode::<Checkpoint>(&fs::read(folder.join(ABOUT)).ok()?);
-    let mut all: Vec<_> = folders.into_iter().map(|folder| (folder.clone(), about(&folder))).collect();
-    all.sort_by_key(|(_, about)| std::cmp::Reverse(about.as_ref().map(|about| about.at)));
-    Ok(all)
-}
-
-fn remove(folder: &Path) -> io::Result<()> {
-    unless_missing(fs::remove_file(folder.join(ABOUT)))?;
-    fs::remove_dir_all(folder)
+fn not_found(name: &str, places: &Places) -> Error {
+    let message = format!("no checkpoint is called {} in {}", escape(name), escape(&places.workspace));
+    Error::of(ErrorKind::NotFound, message)
+        .with_hint("`guard checkpoint --list` lists them, and `guard log` the turns")
 }

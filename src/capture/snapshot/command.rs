@@ -1,45 +1,79 @@
 //! A command or a whole agent that guard starts itself, between two snapshots.
 
-use super::calls::{Caller, OpenCall};
+use super::calls::{Call, Caller, OpenCall};
 use super::detached::{Task, Wait, detached};
 use super::meter::metered;
 use super::tracker::Tracker;
-use super::{Call, Closed, SESSION_VARIABLE, named_by};
-use crate::capture::{Job, Outcome, Role, Watcher, supervised};
-use crate::error::{OrLog, Result};
-use crate::store::{Begin, Kind, OperationId, Store};
+use super::{Closed, End, SESSION_VARIABLE};
+use crate::capture::{Job, Mode, Outcome, Role, Watcher, supervised};
+use crate::disk::change::ChangeKind;
+use crate::error::{Error, OrLog, Result};
+use crate::platform::ProcessId;
+use crate::policy::outlook::Writes;
+use crate::store::{Kind, OperationId, Store};
 
 pub fn record(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     let (config, places) = (job.config, &job.config.places);
     let store = Store::open(config)?;
-    let (mut caller, mut begin, mut _running) = (Caller::Command, job.begin(), None);
+    store.borrow()?;
+    let key = format!("guard {}", OperationId::random());
+    let mut call = Call::of_command(key.clone(), job.begin(), job.prediction, config);
+    (call.owner, call.begin.static_capture) =
+        (Some(ProcessId::current()), matches!(job.mode, Mode::Static(_)));
+    // An agent's shell writes scratch files for each command. Only deleting its state is worth a record.
+    let is_deleted = |path: &std::path::Path| {
+        job.prediction.changes.iter().any(|it| it.kind == ChangeKind::Delete && path.starts_with(&it.path))
+    };
+    let is_housekeeping = |path| {
+        job.agent.is_some_and(|agent| agent.owns(path))
+            && (job.role == Role::AgentHelper || !is_deleted(path))
+    };
+    let named = std::mem::take(&mut call.named);
+    let is_scratch =
+        |path: &std::path::Path| job.launch.scratch.iter().any(|scratch| path.starts_with(scratch));
+    call.named = named.iter().filter(|path| !is_housekeeping(path) && !is_scratch(path)).cloned().collect();
+
+    let (mut caller, mut _running) = (Caller::Command, None);
     if let (Role::Agent, Some(session)) = (job.role, &job.session) {
-        (caller, begin) = (Caller::Run, Begin { kind: Kind::Edits, ..begin });
+        (caller, call.begin.kind, call.writes) = (Caller::Run, Kind::Edits, Writes::Anything);
         job.launch.command.env(SESSION_VARIABLE, session.as_str());
         _running = store.hold_session(session).or_log("hold the session");
     }
-    let mut named = named_by(job.prediction);
-    named.retain(|path| !job.launch.scratch.iter().any(|scratch| path.starts_with(scratch)));
-    let key = format!("guard {}", OperationId::random());
-    let call = Call { key: key.clone(), begin, named, names_all: false };
-    let call = OpenCall::new(call, caller, rustix::process::getpid().as_raw_pid(), &store, config);
-
+    let mut open = OpenCall::new(call, caller, &store, config);
+    open.is_by_hand = job.role == Role::Command;
+    let is_static = open.call.begin.static_capture;
     // In this process, so that Ctrl-C ends it and leaves no call open.
-    let opened = metered(job.meter, |seen| Tracker::lock(&store, places, seen)?.open(call, None));
-    opened?.iter().for_each(|warning| watcher.warn(warning));
+    let opened = metered(job.meter, |seen| Tracker::lock(&store, places, seen)?.open(open));
+    let not_run = |error: Error| {
+        let hint = error.hint().unwrap_or_default().to_owned();
+        Error::of(error.kind(), format!("cannot save what it would change, so nothing was run: {error}"))
+            .with_hint(hint)
+    };
+    opened.map_err(not_run)?.warnings.iter().for_each(|warning| watcher.warn(warning));
 
     let wait = Wait::Shown(job.meter);
     let ran = supervised(job, watcher);
-    let ending = ran.as_ref().ok().map(|outcome| outcome.ending);
     let has_jobs = ran.as_ref().is_ok_and(|outcome| outcome.has_jobs);
-    let task = Task::Close { places: places.clone(), key, ending, has_jobs };
+    let end = End {
+        ending: ran.as_ref().ok().map(|outcome| outcome.ending),
+        was_not_made: false,
+        lingers: has_jobs,
+    };
+    let gap = (has_jobs && !is_static)
+        .then(|| "it left a background job, whose later changes are not its own".into());
+    let task = Task::Close { places: places.clone(), key, end, gap };
     let closed = detached::<Option<Closed>>(config, wait, "the record of this command", task);
     let mut outcome = ran?;
     // The command has run, so its status must not be lost to an error here.
     match closed {
         Ok(closed) => {
             let closed = closed.unwrap_or_default();
-            closed.gaps.iter().for_each(|gap| watcher.warn(gap));
+            // That static capture is limited has been said before the command ran.
+            closed
+                .gaps
+                .iter()
+                .filter(|gap| !gap.starts_with("static capture"))
+                .for_each(|gap| watcher.warn(gap));
             (outcome.id, outcome.summary) = (closed.id, closed.summary);
         }
         Err(error) => {

@@ -2,6 +2,7 @@
 //! deadline can interrupt a read from a hung disk, so the hook waits only as long as it may and the work
 //! goes on without it.
 
+use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
@@ -12,19 +13,25 @@ use serde_json::{Value, json};
 use super::calls::OpenCall;
 use super::meter::{Meter, reporting};
 use super::tracker::Tracker;
-use super::why_not;
+use super::{End, checkpoint};
 use crate::config::{Config, StoreConfig};
 use crate::disk::Time;
 use crate::disk::places::Places;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::platform::worker::{self, Received, Worker};
-use crate::store::{Ending, Store, retention};
+use crate::store::{Store, TurnId, retention};
+use crate::text::bytes_json;
+
+/// A small workspace's checkpoint is done within this time, and then no later edit can slip into it.
+const BRIEF_WAIT: Duration = Duration::from_millis(25);
 
 /// How long the caller waits.
 #[derive(Clone, Copy)]
 pub enum Wait {
     /// A hook has only so long.
     Until(Instant),
+    /// The same, but only a little longer than the work takes to begin.
+    Begun(Instant),
     /// A person waits to the end, and has Ctrl-C.
     Shown(Option<Meter>),
 }
@@ -41,15 +48,19 @@ pub enum Task {
     Close {
         places: Places,
         key: String,
-        ending: Option<Ending>,
-        has_jobs: bool,
+        end: End,
+        gap: Option<String>,
     },
     CloseSession {
         workspaces: Vec<Places>,
         session: String,
+        spares_subagents: bool,
     },
-    /// Only the clean-up that follows every task.
-    Tidy,
+    Checkpoint {
+        turn: TurnId,
+        #[serde(with = "bytes_json::list")]
+        roots: Vec<PathBuf>,
+    },
 }
 
 /// A task, with the settings that the worker needs for it.
@@ -66,11 +77,13 @@ pub struct Request {
 
 #[derive(Serialize, Deserialize)]
 pub enum Message {
+    /// The workspace is locked, so whoever comes next waits for this task.
+    Begun,
     FilesSeen(u64),
     Done {
         /// A failure is its message and its hint.
         outcome: Result<Value, (String, Option<String>)>,
-        /// Whether the worker goes on to hash files or clean up.
+        /// Whether the worker goes on to clean up.
         stays: bool,
     },
 }
@@ -84,16 +97,16 @@ impl Worker for Request {
         let (max_age, max_size, min_free, sync) = self.limits;
         let store = StoreConfig { max_age, max_size, min_free, sync };
         let config = Config { store, ..Config::defaults(self.places) };
-        let store = match Store::open(&config) {
-            Ok(store) => store.with_background(),
+        let store = match Store::open(&config).and_then(|store| store.borrow().map(|_| store)) {
+            Ok(store) => store,
             Err(error) => return reply(Message::Done { outcome: Err(failure(error)), stays: false }),
         };
         let report = self.reports_progress.then_some(|files| reply(Message::FilesSeen(files)));
-        let outcome = reporting(report, |seen| self.task.run(&store, &config.places, self.deadline, seen));
-        let is_due = retention::is_due(&store, &config);
-        let stays = is_due || store.has_background_work();
-        reply(Message::Done { outcome: outcome.map_err(failure), stays });
-        store.finish_background();
+        let outcome = reporting(report, |seen| {
+            self.task.run(&store, &config.places, self.deadline, seen, &|| reply(Message::Begun))
+        });
+        let is_due = retention::is_due(&store, &config) && !crate::capture::is_guarded();
+        reply(Message::Done { outcome: outcome.map_err(failure), stays: is_due });
         if is_due {
             worker::lower_priority();
             retention::tidy_unattended(&store, &config);
@@ -102,47 +115,51 @@ impl Worker for Request {
 }
 
 impl Task {
-    fn run(self, store: &Store, here: &Places, deadline: Option<i64>, seen: &AtomicU64) -> Result<Value> {
+    fn run(
+        self,
+        store: &Store,
+        here: &Places,
+        deadline: Option<i64>,
+        seen: &AtomicU64,
+        begun: &dyn Fn(),
+    ) -> Result<Value> {
         match self {
             Self::Open(call) => {
                 let mut tracker = Tracker::lock(store, here, seen)?;
-                let key = call.key.clone();
-                let why_not = if call.names_all { None } else { why_not(here) };
-                let warnings = tracker.open(*call, why_not)?;
-                if deadline.is_some_and(|deadline| Time::now().nanos() > deadline) {
+                let (key, saves) = (call.call.key.clone(), !call.call.writes_nothing());
+                let opened = tracker.open(*call)?;
+                if saves && deadline.is_some_and(|deadline| Time::now().nanos() > deadline) {
                     let gap = "it began before the snapshot was ready, so its first changes may be missing";
                     tracker.add_gap(&key, gap)?;
                 }
-                Ok(json!(warnings))
+                Ok(json!(opened))
             }
-            Self::Close { places, key, ending, has_jobs } => {
+            Self::Close { places, key, end, gap } => {
                 let mut tracker = Tracker::lock(store, &places, seen)?;
-                if has_jobs {
-                    tracker
-                        .add_gap(&key, "it left a background job, whose later changes are not recorded")?;
-                }
-                Ok(json!(tracker.close(&key, ending)?))
+                gap.map_or(Ok(()), |gap| tracker.add_gap(&key, &gap))?;
+                Ok(json!(tracker.close(&key, end)?))
             }
-            Self::Tidy => Ok(Value::Null),
-            Self::CloseSession { workspaces, session } => {
-                let close = |places| Tracker::lock(store, places, seen)?.close_session(&session);
+            Self::Checkpoint { turn, roots } => {
+                let mut tracker = Tracker::lock(store, here, seen)?;
+                begun();
+                // Only a checkpoint is lost, and the next call says what is wrong.
+                checkpoint::take_for_prompt(&mut tracker, &turn, &roots)
+                    .or_log("take the checkpoint of a prompt");
+                Ok(Value::Null)
+            }
+            Self::CloseSession { workspaces, session, spares_subagents } => {
+                let close =
+                    |places| Tracker::lock(store, places, seen)?.close_session(&session, spares_subagents);
                 workspaces.iter().try_for_each(close).map(|()| Value::Null)
             }
         }
     }
 }
 
-/// Starts the store's clean-up in the background, if it is due.
-pub fn tidy_if_due(store: &Store, config: &Config) {
-    if retention::is_due(store, config) {
-        detached::<()>(config, Wait::Shown(None), "the clean-up", Task::Tidy).or_log("start the clean-up");
-    }
-}
-
 /// `what` names the task's result in an error.
 pub fn detached<T: DeserializeOwned>(config: &Config, wait: Wait, what: &str, task: Task) -> Result<T> {
-    let (deadline, meter) = match wait {
-        Wait::Until(deadline) => (Some(deadline), None),
+    let (mut deadline, meter) = match wait {
+        Wait::Until(deadline) | Wait::Begun(deadline) => (Some(deadline), None),
         Wait::Shown(meter) => (None, meter),
     };
     let StoreConfig { max_age, max_size, min_free, sync } = config.store;
@@ -158,6 +175,10 @@ pub fn detached<T: DeserializeOwned>(config: &Config, wait: Wait, what: &str, ta
     let mut show = meter.map(|meter| meter());
     loop {
         match running.receive(deadline) {
+            Received::Reply(Message::Begun) => deadline = Some(Instant::now() + BRIEF_WAIT),
+            Received::TimedOut if matches!(wait, Wait::Begun(_)) => {
+                return serde_json::from_value(Value::Null).context(|| format!("cannot read {what}"));
+            }
             Received::Reply(Message::FilesSeen(files)) => show.iter_mut().for_each(|show| show(files)),
             Received::Reply(Message::Done { outcome, stays }) => {
                 if !stays {

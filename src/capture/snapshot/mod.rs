@@ -1,51 +1,65 @@
-//! Snapshot capture: the workspace is compared before and after a call, with no help from the kernel.
+//! Snapshot capture: files are compared before and after a call, with no help from the kernel.
 //!
-//! A call opens in one process and may close in another, as between an agent's two hooks, so the store
-//! holds all that is known of it. Its operation is written only once there is something to compare.
+//! A call opens in one process and may close in another, as between an agent's two hooks, so the store holds all
+//! that is known of it. Static capture is the same with no walk: only the paths that a call names are compared.
 
+mod authors;
 mod calls;
 pub mod checkpoint;
 mod command;
+mod cut;
 mod detached;
 mod meter;
+mod records;
 mod refusal;
 mod tracker;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+pub use calls::Call;
 pub(super) use command::record;
-pub use detached::{Request, Wait, tidy_if_due};
+pub use detached::{Request, Wait};
 pub use meter::Meter;
 pub use refusal::RefusalSign;
 
-use self::calls::{Caller, Calls, OpenCall};
+use self::calls::{Caller, OpenCall, State};
 use self::detached::{Task, detached};
 use self::tracker::Tracker;
 use crate::config::Config;
-use crate::disk::change::ChangeKind;
 use crate::disk::places::Places;
 use crate::error::{OrLog, Result};
-use crate::preview::Prediction;
-pub use crate::store::snapshots::why_not;
-use crate::store::{Begin, Ending, OperationId, SessionId, Store, Summary};
-use crate::text::bytes_json;
+use crate::store::snapshots::SnapshotDir;
+pub use crate::store::snapshots::{is_refused, why_not};
+use crate::store::{
+    Begin, Ending, Finished, Lock, OperationId, SessionId, Store, Summary, TurnId, replace_private,
+};
 
 /// `guard run` sets it where no supervisor can be asked.
 const SESSION_VARIABLE: &str = "GUARD_RUN_SESSION";
 
-/// A command, or one call of an agent's tool.
-pub struct Call {
-    /// Unique in the store. Opening it twice does nothing.
-    pub key: String,
-    pub begin: Begin,
-    /// Absolute. These are covered wherever they are.
-    pub named: Vec<PathBuf>,
-    /// It can change nothing else. So it needs no walk, and what else changes meanwhile is somebody else's doing.
-    pub names_all: bool,
+/// An agent starts a background command's shell within this time of its hook.
+const SHELL_FOLLOWS_WITHIN: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Opened {
+    /// For the user.
+    pub warnings: Vec<String>,
+    /// Why what the call is about to change has not all been saved, if that is so.
+    pub lack: Option<String>,
+}
+
+/// How a call ended.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct End {
+    pub ending: Option<Ending>,
+    /// It is an edit that failed, so whatever happened to its files was somebody else's doing.
+    pub was_not_made: bool,
+    /// A formatter or a background job may yet change the files that it names.
+    pub lingers: bool,
 }
 
 /// What a call did.
@@ -57,15 +71,6 @@ pub struct Closed {
     pub gaps: Vec<String>,
 }
 
-/// The paths that a command is predicted to change.
-pub fn named_by(prediction: &Prediction) -> Vec<PathBuf> {
-    let local = prediction.actions.iter().filter(|action| action.remote.is_none());
-    // `mkdir -p ~` is no reason to save all of home.
-    let changes = local.flat_map(|action| &action.changes);
-    let real = changes.filter(|change| change.kind != ChangeKind::Create || !change.path.is_dir());
-    real.flat_map(|change| change.paths()).map(|path| path.to_path_buf()).collect()
-}
-
 /// The session of the `guard run` that this process runs under, if that captures by snapshot.
 pub fn outer_session() -> Option<SessionId> {
     std::env::var(SESSION_VARIABLE).ok().filter(|id| !id.is_empty()).map(SessionId::from)
@@ -73,111 +78,171 @@ pub fn outer_session() -> Option<SessionId> {
 
 /// The beginnings of the `guard run`s that capture this workspace by snapshot right now.
 pub fn runs_in(places: &Places) -> Vec<Begin> {
-    let here = Calls::all(&places.store).into_iter().filter(|calls| calls.workspace == places.workspace);
-    let runs =
-        here.flat_map(|calls| calls.open).filter(|call| call.caller == Caller::Run && !call.is_orphaned());
-    runs.map(|call| call.begin).collect()
+    let is_run = |open: &OpenCall| {
+        open.caller == Caller::Run && open.call.begin.workspace == places.workspace && !open.is_orphaned()
+    };
+    OpenCall::all(&places.store).into_iter().filter(is_run).map(|open| open.call.begin).collect()
 }
 
-/// Before a tool call. Returns warnings for the user. After an error the call is not covered.
-pub fn open(
-    config: &Config,
-    call: Call,
-    refusal: Option<RefusalSign>,
-    wait: impl Into<Wait>,
-) -> Result<Vec<String>> {
+/// Before a tool call. After an error the call is not covered.
+pub fn open(config: &Config, call: Call, wait: impl Into<Wait>) -> Result<Opened> {
     let store = Store::open(config)?;
-    let mut call = OpenCall::new(call, Caller::Hook, calls::agent_of_this_hook(), &store, config);
-    call.refusal = refusal;
-    detached(config, wait.into(), "the snapshot before this call", Task::Open(Box::new(call)))
+    let open = OpenCall::new(call, Caller::Hook, &store, config);
+    if open.call.writes_nothing() && !is_anybody_waiting(&store, &open) {
+        return open.write(&store).map(|()| Opened::default()).map_err(|error| store.unwritable(error));
+    }
+    detached(config, wait.into(), "the snapshot before this call", Task::Open(Box::new(open)))
 }
 
-/// After a tool call. `None` if no such call is open.
-pub fn close(
+/// Whether another call of the session claims changes only until its next one.
+fn is_anybody_waiting(store: &Store, next: &OpenCall) -> bool {
+    let waits = |open: &OpenCall| {
+        open.state == State::Lingering || (open.caller == Caller::Run && open.state == State::Running)
+    };
+    OpenCall::all(store.root()).iter().any(|open| open.session() == next.session() && waits(open))
+}
+
+/// After a tool call. Returns `None` if no such call is open.
+pub fn close(config: &Config, key: &str, end: End, wait: impl Into<Wait>) -> Result<Option<Closed>> {
+    let places = match OpenCall::find(&config.places.store, key) {
+        Some(open) if open.call.writes_nothing() => {
+            return close_unchanged(&Store::open(config)?, open, end).map(Some);
+        }
+        Some(open) => Places { workspace: open.call.begin.workspace, ..config.places.clone() },
+        // Its snapshot may still be under way here.
+        None if is_busy(&config.places) => config.places.clone(),
+        None => return Ok(None),
+    };
+    detached(
+        config,
+        wait.into(),
+        "the record of this call",
+        Task::Close { places, key: key.into(), end, gap: None },
+    )
+}
+
+/// A command that can write nothing needs no look at the disk.
+fn close_unchanged(store: &Store, open: OpenCall, end: End) -> Result<Closed> {
+    let finished = Finished {
+        begin: open.call.begin.clone(),
+        changes: Vec::new(),
+        gaps: Vec::new(),
+        ending: end.ending,
+    };
+    let (id, summary) = store
+        .record(finished)
+        .and_then(|recorded| open.remove(store).map(|()| recorded))
+        .map_err(|error| store.unwritable(error))?;
+    Ok(Closed { id, summary, gaps: Vec::new() })
+}
+
+fn is_busy(places: &Places) -> bool {
+    matches!(Lock::try_exclusive(&SnapshotDir::of(&places.store, &places.workspace).file("lock")), Ok(None))
+}
+
+/// For a call that a supervisor records. It must not change files while a prompt's checkpoint is being taken.
+pub fn await_checkpoint(places: &Places, deadline: Instant) {
+    while is_busy(places) && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// At the end of a turn: whatever the session left open will never report its end. With `spares_subagents`, the
+/// calls of its subagents go on.
+pub fn close_session(
     config: &Config,
-    key: &str,
-    ending: Option<Ending>,
-    wait: impl Into<Wait>,
-) -> Result<Option<Closed>> {
-    let has_it = |calls: &Calls| calls.open.iter().any(|call| call.key == key);
-    // If it is in no list, its snapshot may still be under way here.
-    let places = workspaces_with(&config.places, has_it).pop().unwrap_or_else(|| config.places.clone());
-    let task = Task::Close { places, key: key.into(), ending, has_jobs: false };
-    detached(config, wait.into(), "the record of this call", task)
-}
-
-/// At a prompt, or the end of a turn: whatever the session left open will never report its end.
-pub fn close_session(config: &Config, session: &str, deadline: Instant) -> Result<()> {
-    let is_concerned = |calls: &Calls| {
-        calls.open.iter().any(|call| call.ends_with(session) || (call.claims() && call.is_orphaned()))
+    session: &str,
+    spares_subagents: bool,
+    deadline: Instant,
+) -> Result<()> {
+    let is_concerned = |open: &OpenCall| {
+        let is_own = open.caller == Caller::Hook
+            && open.is_of_session(session)
+            && !(spares_subagents && open.call.is_subagents);
+        is_own || (open.state == State::Running && open.is_orphaned())
     };
     let workspaces = workspaces_with(&config.places, is_concerned);
     if workspaces.is_empty() {
         return Ok(());
     }
-    let task = Task::CloseSession { workspaces, session: session.into() };
+    let task = Task::CloseSession { workspaces, session: session.into(), spares_subagents };
     detached(config, deadline.into(), "the record of an unfinished call", task)
 }
 
-/// What a guard command is about to do, which decides what becomes of the calls that are open here.
+/// Takes the checkpoint of a prompt. In a large workspace it goes on in the background, while the model thinks.
+pub fn begin_checkpoint(config: &Config, turn: TurnId, roots: Vec<PathBuf>, deadline: Instant) -> Result<()> {
+    detached(config, Wait::Begun(deadline), "the checkpoint of this prompt", Task::Checkpoint { turn, roots })
+}
+
+/// Tells `guard -c` that the session's hooks record its next command, so that it need not.
+pub fn note_recording(store: &Store, session: &SessionId) {
+    replace_private(&store.session_file(session, "recorded"), b"").or_log("note that hooks record");
+}
+
+pub fn do_hooks_record(config: &Config, session: &SessionId) -> bool {
+    let session = &outer_session().unwrap_or_else(|| session.clone());
+    let noted =
+        Store::open(config).ok().and_then(|store| store.session_file(session, "recorded").metadata().ok());
+    let is_running = |open: &OpenCall| {
+        open.caller == Caller::Hook
+            && open.is_of_session(session)
+            && open.state == State::Running
+            && !open.call.begin.is_edit_tool
+    };
+    let is_recent = |note: std::fs::Metadata| {
+        note.modified().is_ok_and(|at| at.elapsed().is_ok_and(|age| age < SHELL_FOLLOWS_WITHIN))
+    };
+    noted.is_some_and(|note| is_recent(note) || OpenCall::all(&config.places.store).iter().any(is_running))
+}
+
+/// What a guard command is about to do, which decides what it needs to know first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Errand {
     ReadsHistory,
-    ChangesFiles,
+    /// It needs what the user has deleted.
+    OpensTrash,
     EmptiesTrash,
+    RollsBack,
+    /// It follows what the user has renamed.
+    Undoes,
 }
 
-/// Records what open calls have done so far, since their end may never be reported. What guard itself
-/// changes until the result is dropped is kept out of them. One `readdir` if no call is open.
-pub fn settle(places: &Places, errand: Errand, load: impl FnOnce() -> Result<Config>) -> Result<Settled> {
-    let is_here = |calls: &Calls| {
-        calls.workspace.starts_with(&places.workspace) || places.cwd.starts_with(&calls.workspace)
+impl Errand {
+    /// Whether the workspace is walked even if no call is open.
+    fn walks(self) -> bool {
+        matches!(self, Self::OpensTrash | Self::Undoes)
+    }
+}
+
+/// Records what open calls have done so far, since their end may never be reported. It ends none of them.
+pub fn settle(places: &Places, errand: Errand, load: impl FnOnce() -> Result<Config>) -> Result<()> {
+    let is_here = |open: &OpenCall| {
+        let workspace = &open.call.begin.workspace;
+        errand == Errand::EmptiesTrash
+            || workspace.starts_with(&places.workspace)
+            || places.cwd.starts_with(workspace)
+            || !workspace.exists()
     };
-    let workspaces = workspaces_with(places, is_here);
+    let mut workspaces = workspaces_with(places, |open| !open.call.writes_nothing() && is_here(open));
+    let has_snapshot =
+        |folder: &&std::path::Path| errand.walks() && SnapshotDir::of(&places.store, folder).has_snapshot();
+    let nearest = places
+        .workspace
+        .ancestors()
+        .find(has_snapshot)
+        .filter(|folder| workspaces.iter().all(|it| it.workspace != *folder));
+    workspaces.extend(nearest.map(|folder| Places { workspace: folder.into(), ..places.clone() }));
     // Under a supervisor the store is read-only, and no hook opens a call.
     if workspaces.is_empty() || super::is_guarded() {
-        return Ok(Settled(None));
+        return Ok(());
     }
     let store = Store::open(&load()?)?;
-    for places in &workspaces {
-        Tracker::lock(&store, places, &AtomicU64::new(0))?.settle(errand)?;
-    }
-    Ok(Settled((errand == Errand::ChangesFiles).then_some((store, workspaces))))
+    workspaces.iter().try_for_each(|places| Tracker::lock(&store, places, &AtomicU64::new(0))?.settle(errand))
 }
 
-#[must_use]
-pub struct Settled(Option<(Store, Vec<Places>)>);
-
-impl Drop for Settled {
-    fn drop(&mut self) {
-        let Some((store, workspaces)) = &self.0 else { return };
-        for places in workspaces {
-            let seen = AtomicU64::new(0);
-            let passed =
-                Tracker::lock(store, places, &seen).and_then(|mut tracker| tracker.pass_over_changes());
-            passed.or_log("keep guard's own changes out of the open calls");
-        }
-    }
-}
-
-/// A call is looked for in every workspace, since it may have changed the agent's folder.
-fn workspaces_with(places: &Places, is_wanted: impl Fn(&Calls) -> bool) -> Vec<Places> {
-    let wanted = Calls::all(&places.store).into_iter().filter(is_wanted);
-    wanted.map(|calls| Places { workspace: calls.workspace, ..places.clone() }).collect()
-}
-
-/// Paths are bytes, which serde's own form of a path refuses.
-mod paths {
-    use serde::{Deserializer, Serializer};
-
-    use super::bytes_json::Bytes;
-    use super::{Deserialize, Path, PathBuf};
-
-    pub fn serialize<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(paths.iter().map(|path| Bytes(Path::as_os_str(path).into())))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
-        Ok(Vec::<Bytes>::deserialize(deserializer)?.into_iter().map(|bytes| bytes.0.into()).collect())
-    }
+fn workspaces_with(places: &Places, is_wanted: impl Fn(&OpenCall) -> bool) -> Vec<Places> {
+    let wanted = OpenCall::all(&places.store).into_iter().filter(is_wanted);
+    let workspaces: std::collections::BTreeSet<PathBuf> =
+        wanted.map(|open| open.call.begin.workspace).collect();
+    workspaces.into_iter().map(|workspace| Places { workspace, ..places.clone() }).collect()
 }

@@ -7,7 +7,8 @@ use super::resolve::Target;
 use super::{Monitor, Trap};
 use crate::disk::places::is_within;
 use crate::platform::seccomp::Reply;
-use crate::store::{Spot, outside};
+use crate::store::Spot;
+use crate::store::trash::outside;
 
 impl Monitor<'_> {
     /// Refuses a change to guard's own files, and passes one that is none of guard's business.

@@ -192,13 +192,9 @@ impl Caller {
         if !stat.is_file() {
             return Ok(None);
         }
-        let info = fs::read_to_string(self.proc("fdinfo").join(link.file_name()))?;
-        let flags =
-            info.lines().find_map(|line| i32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
-        let only_appends = access == 0o200 && flags.is_some_and(|flags| flags & libc::O_APPEND != 0);
         let flags = OFlags::PATH | OFlags::CLOEXEC;
         let path = self.path_of(&rustix::fs::open(link.path(), flags, Mode::empty())?)?;
-        Ok(Some(Held { path, stat, only_appends }))
+        Ok(Some(Held { path, stat }))
     }
 
     /// A shared mapping counts even while it is read-only, since `mprotect` is not trapped.
@@ -218,7 +214,7 @@ impl Caller {
                 Ok(file) => {
                     let path = self.path_of(&file)?;
                     let stat = Stat::from(File::from(file).metadata()?);
-                    return Ok(stat.is_file().then_some(Held { path, stat, only_appends: false }));
+                    return Ok(stat.is_file().then_some(Held { path, stat }));
                 }
                 Err(error) if is_own_failure(&error) => return Err(error),
                 Err(_) => {}

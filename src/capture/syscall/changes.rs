@@ -7,11 +7,9 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::contents::Write;
-use super::live::Live;
 use super::operations::Bequest;
 use super::resolve::{Target, Unresolved, unless_own, unreadable};
 use super::{Monitor, Trap};
-use crate::disk::Stat;
 use crate::error::describe;
 use crate::platform::calls::{At, Call, Last, WRITING};
 use crate::platform::seccomp::Reply;
@@ -180,19 +178,6 @@ impl Monitor<'_> {
             Call::Rewrite(at) => {
                 let target = self.target(trap, at)?;
                 self.write(trap, &target, Write::InPlace)
-            }
-            Call::StopAppending(at) => {
-                let stat =
-                    Stat::from(unless_own(std::fs::metadata(trap.caller.link_to(at.fd)))?.ok_or(PASS)?);
-                // The descriptor may have been inherited from another operation.
-                let mut recorders = self.operations.all_mut().iter_mut().filter_map(Live::open_recorder);
-                let keeps_appending = trap.notification.args[1] as i32 == libc::F_SETFL
-                    && trap.notification.args[2] as i32 & libc::O_APPEND != 0;
-                if keeps_appending || !recorders.any(|recorder| recorder.has_only_length_of(&stat)) {
-                    Err(PASS)
-                } else {
-                    self.save_for(trap, Call::Rewrite(at))
-                }
             }
             Call::Meta(at) | Call::SetFlags(at) => {
                 let target = self.target(trap, at)?;

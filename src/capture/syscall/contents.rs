@@ -1,13 +1,9 @@
 //! Calls that change what a file holds, or its metadata.
 
-use std::io;
-use std::path::Path;
-
 use super::changes::{Handled, PASS, Stop};
 use super::resolve::Target;
 use super::{Monitor, Trap, shortcuts};
 use crate::disk::{self, Stat};
-use crate::error::OrLog;
 use crate::platform::calls::{At, Last};
 use crate::platform::seccomp::Reply;
 use crate::store::{Stake, Threshold};
@@ -75,7 +71,6 @@ impl Monitor<'_> {
         let (_, spot) = self.spot(trap, target)?;
         if how != Write::Append {
             self.pass_tripwire(trap, &spot)?;
-            self.copy_for_appenders(trap.operation, &target.path, &found);
         }
         let recorder = self.operations[trap.operation].open_recorder().ok_or(PASS)?;
         if may_swap && shortcuts::swap_inode(recorder, &spot)? {
@@ -83,7 +78,7 @@ impl Monitor<'_> {
             return Ok(());
         }
         let spot = recorder.as_of_its_stamp(spot);
-        match recorder.prepare_copy(&spot, how == Write::Append)? {
+        match recorder.prepare_copy(&spot)? {
             Some(job) if job.length >= Threshold::SlowCopy.bytes() => {
                 self.copies.start(recorder.id(), job, trap.notification)?;
                 return Err(Stop::Later);
@@ -105,19 +100,5 @@ impl Monitor<'_> {
         let (recorder, spot) = self.spot(trap, target)?;
         recorder.save_meta(&spot);
         Ok(spot.holds_old())
-    }
-
-    /// Another open operation that has only appended to the file counts on its start to stay.
-    fn copy_for_appenders(&mut self, writer: usize, path: &Path, file: &Stat) {
-        let others = self.operations.all_mut().iter_mut().enumerate().filter(|(index, _)| *index != writer);
-        for other in others.filter_map(|(_, live)| live.open_recorder()) {
-            if other.has_only_length_of(file) {
-                let spot = other.look(path).map_err(io::Error::from);
-                let saved =
-                    spot.and_then(|spot| other.save_content(&spot, false)).and_then(|()| other.flush());
-                // Its rollback then finds the start changed, and says so.
-                saved.or_log("copy a file for an operation that appended to it");
-            }
-        }
     }
 }

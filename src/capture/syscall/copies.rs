@@ -8,7 +8,7 @@ use rustix::event::{EventfdFlags, eventfd};
 
 use super::live::Live;
 use crate::platform::seccomp::Notification;
-use crate::store::{Content, CopyJob, NodeId, OperationId};
+use crate::store::{Copied, CopyJob, NodeId, OperationId};
 
 /// A node of an operation.
 type Key = (OperationId, NodeId);
@@ -18,8 +18,8 @@ pub struct Waker(Arc<OwnedFd>);
 
 pub struct Copies {
     waker: Waker,
-    sender: mpsc::Sender<(Key, io::Result<Content>)>,
-    results: mpsc::Receiver<(Key, io::Result<Content>)>,
+    sender: mpsc::Sender<(Key, io::Result<Copied>)>,
+    results: mpsc::Receiver<(Key, io::Result<Copied>)>,
     /// The calls that wait for each copy.
     waiting: Vec<(Key, Vec<Notification>)>,
     /// Why a copy failed, for each call that waited for it.

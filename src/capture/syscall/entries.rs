@@ -50,7 +50,7 @@ impl Monitor<'_> {
         let may_move = spot.holds_old() && !found.is_dir() && self.may_act_for(trap, &target);
         let recorder = self.operations[trap.operation].open_recorder().ok_or(PASS)?;
         // One rename is quicker than a link and an unlink, and the kernel checks it the same way.
-        if may_move && recorder.move_to_trash(&spot, false)? {
+        if may_move && recorder.move_to_trash(&spot)? {
             recorder.saw_emptied(&spot);
             return Err(Stop::Reply(Reply::Return(0)));
         }
@@ -78,7 +78,7 @@ impl Monitor<'_> {
             }
             Err(Stop::Reply(Reply::Continue)) if takes_source.is_ok() => {
                 let (recorder, source) = self.spot(trap, &from)?;
-                recorder.save_content(&source, false)?;
+                recorder.save_content(&source)?;
                 recorder.touch(&source, Touch::Fill);
                 return Ok(());
             }

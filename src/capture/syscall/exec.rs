@@ -150,7 +150,11 @@ impl Monitor<'_> {
         let tag = trap.caller.set_tag(self.commands_begun).or_log("mark a command")?;
         self.tidy_if_due();
         let mut live = Live::new(
-            Begin { session: self.job.session.clone(), ..Begin::new(Kind::Exec, command, places) },
+            Begin {
+                session: self.job.session.clone(),
+                side_effects: policy::outlook::side_effects(prediction, config),
+                ..Begin::new(Kind::Exec, command, places)
+            },
             tripwires,
         );
         (live.tag, live.shell) = (Some(tag), Some(Shell { pid, pidfd }));

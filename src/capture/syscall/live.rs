@@ -77,12 +77,16 @@ impl Live {
         let recorder = match &mut self.recorder {
             Some(recorder) => recorder,
             vacant @ None => {
+                // A command's jobs stay with the prompt that started them, for as long as its turn lasts.
+                let session = self.begin.session.as_ref();
+                if is_agents || self.id.is_empty() {
+                    self.begin.turn = session.and_then(|session| store.current_turn(session));
+                } else if self.begin.turn != session.and_then(|session| store.unfinished_turn(session)) {
+                    self.begin.turn = None;
+                }
                 let recorder = store.begin(Begin { at: self.last_change, ..self.begin.clone() })?;
                 self.id = recorder.id().clone();
-                // A command's jobs stay with the prompt that started them.
-                if !is_agents {
-                    self.begin.turn = recorder.turn().cloned();
-                }
+                self.begin.side_effects.clear();
                 vacant.insert(recorder)
             }
         };
@@ -143,6 +147,9 @@ impl Live {
 
     /// From here on its processes are recorded in a new operation.
     pub(super) fn take_recorder(&mut self) -> Option<Recorder> {
+        if self.recorder.as_ref().is_some_and(Recorder::has_outlived_its_turn) {
+            self.begin.turn = None;
+        }
         self.recorder.take()
     }
 

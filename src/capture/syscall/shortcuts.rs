@@ -122,7 +122,7 @@ impl Monitor<'_> {
             }
             self.resolver.forget();
             let Ok((recorder, spot)) = self.spot(trap, &target) else { continue };
-            let is_moved = recorder.move_to_trash(&spot, false).unwrap_or(false);
+            let is_moved = recorder.move_to_trash(&spot).unwrap_or(false);
             has_moved_any |= is_moved;
             // Without -f, rm must find something to remove.
             if is_moved && !forced {

@@ -92,7 +92,7 @@ fn journal_check(config: &Config) -> Result<Check> {
     let report = verify::quick(&store)?;
     // The quick check reads no journals.
     for operation in store.history()?.take(report.operations as usize).flatten() {
-        store.ledger(&operation)?;
+        store.outline(&operation)?;
     }
     let Some(finding) = report.faults().next().or(report.findings.first()) else {
         let detail = match report.operations {

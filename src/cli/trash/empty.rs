@@ -9,6 +9,7 @@ use crate::capture::snapshot::checkpoint::{self, Checkpoint};
 use crate::disk::Time;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
+use crate::history::entries::Entry;
 use crate::pipeline::approver::auto_confirmed;
 use crate::platform::exit::Exit;
 use crate::policy::Risk;
@@ -20,7 +21,7 @@ use crate::ui::{expiry, output, prompt};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Only what these operations saved; by default all, of every workspace
+    /// Only what these operations or turns saved; by default all, of every workspace
     #[arg(value_name = "ID")]
     ids: Vec<String>,
     /// Only what was saved in this workspace
@@ -42,7 +43,12 @@ pub fn run(args: &Args, store: &Store, places: &Places) -> Result<Exit> {
         );
         return conclude("refused", &Report::default(), &[], args).map(|()| Exit::Refused);
     }
-    let named = args.ids.iter().map(|id| store.find(id)).collect::<Result<Vec<_>>>()?;
+    let entries = args
+        .ids
+        .iter()
+        .map(|id| Entry::named(store, id, output::report_error))
+        .collect::<Result<Vec<_>>>()?;
+    let named: Vec<Operation> = entries.into_iter().flat_map(|entry| entry.operations).collect();
     let workspaces: Option<Vec<PathBuf>> = match (args.here, named.is_empty()) {
         (true, _) => Some(vec![places.workspace.clone()]),
         (false, true) => None,
@@ -50,7 +56,8 @@ pub fn run(args: &Args, store: &Store, places: &Places) -> Result<Exit> {
     };
     let start = Time::now();
     let is_meant = |one: &Operation| {
-        let is_named = named.is_empty() || named.iter().any(|it| it.id == one.id || it.id == *one.origin());
+        let is_named =
+            named.is_empty() || named.iter().any(|it| one.origins().contains(&it.id) || it.id == one.id);
         one.begin.at <= start && is_named && (!args.here || one.begin.workspace == places.workspace)
     };
     let mut filter: Filter<'_> = if workspaces.is_none() { None } else { Some(&is_meant) };
@@ -77,7 +84,7 @@ pub fn run(args: &Args, store: &Store, places: &Places) -> Result<Exit> {
             filter = Some(&is_meant);
         }
     }
-    let report = retention::empty(store, filter, workspaces.as_deref())?;
+    let report = retention::empty(store, filter, workspaces.as_deref(), named.is_empty())?;
     let mut checkpoints = checkpoint::list(store, None)?;
     checkpoints.retain(|it| workspaces.as_ref().is_none_or(|only| only.iter().any(|one| it.is_of(one))));
     tell(&report, &checkpoints, places);
@@ -90,7 +97,9 @@ fn tell(report: &Report, checkpoints: &[Checkpoint], places: &Places) {
     expiry::kept(report).for_each(|line| output::say(&line));
     if report.snapshots_in_use > 0 {
         let snapshots = count(report.snapshots_in_use, "snapshot");
-        output::say(&format!("kept {snapshots} in use, which may hold deleted files; try again later"));
+        output::say(&format!(
+            "kept {snapshots} that a running call needs; it holds only files that still exist"
+        ));
     }
     for Checkpoint { name, workspace, .. } in checkpoints {
         let (name, workspace) = (escape(name), places.show_in_full(workspace));

@@ -67,7 +67,7 @@ fn how(was_deleted: bool) -> &'static str {
 
 fn row(Entry { operation, saved, size }: &Entry, places: &Places, now: Time) -> Vec<String> {
     let (mut name, mut amount) = (places.show(&saved.path), bytes(size.bytes));
-    if saved.stat.is_dir() {
+    if saved.stat().is_dir() {
         name.push('/');
         amount =
             format!("{}{}, {amount}", if size.partial { "at least " } else { "" }, count(size.files, "file"));
@@ -88,8 +88,8 @@ fn to_json(Entry { operation, saved, size }: &Entry) -> serde_json::Value {
         "time": history::timestamp(operation.begin.at),
         "how": how(saved.deleted),
         "original_path": for_json(&saved.path),
-        "backup_path": saved.backup().map(for_json),
-        "folder": saved.stat.is_dir(),
+        "backup_path": saved.version.trashed().map(for_json),
+        "folder": saved.stat().is_dir(),
         "files": size.files,
         "bytes": size.bytes,
         "partial": size.partial,

@@ -29,8 +29,7 @@ enum Command {
 impl Args {
     pub fn errand(&self) -> Errand {
         match self.command {
-            Command::List(_) => Errand::ReadsHistory,
-            Command::Restore(_) => Errand::ChangesFiles,
+            Command::List(_) | Command::Restore(_) => Errand::OpensTrash,
             Command::Empty(_) => Errand::EmptiesTrash,
         }
     }

@@ -52,7 +52,7 @@ pub fn run(args: &Args, store: &Store, config: &Config) -> Result<Exit> {
         Ok(jobs) => jobs,
         Err(absence) => return refuse("nothing", &absence, args),
     };
-    let altered = restore::altered(&jobs, store)?;
+    let altered = restore::altered(&jobs, store);
     let altered =
         altered.iter().map(|path| format!("the saved copy of {} has been altered", places.show(path)));
     if args.force {

@@ -4,31 +4,39 @@ use std::path::Path;
 
 use chrono::{DateTime, Local, SecondsFormat};
 use owo_colors::OwoColorize;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use crate::disk::Time;
 use crate::disk::places::Places;
+use crate::history::entries::{Entry, Key, is_idle};
+use crate::history::names::turn_of;
+use crate::history::{Extent, Standing, git_folder_of};
 use crate::pipeline::report::Status;
 use crate::store::{Ending, Kind, Operation, Store, Summary, Turn, TurnId};
 use crate::text::escape::{escape, escape_lines, for_json};
 use crate::text::words::{count, grouped, shortened};
-use crate::undo::history::entries::{Entry, Key, is_idle, turn_of};
-use crate::undo::history::{Extent, Standing, entry_of, git_folder_of};
 
 const LONGEST_COMMAND: usize = 100;
 const LONGEST_PROMPT: usize = 72;
 const FILES_NAMED: usize = 3;
 
 /// One operation, without its list of changes.
-pub fn json(store: &Store, operation: &Operation) -> Value {
-    let (begin, standing) = (&operation.begin, Standing::of(store, operation));
+pub fn json(operation: &Operation) -> Value {
+    let (begin, standing) = (&operation.begin, Standing::of(operation));
     let (exit_code, signal) = match operation.ending {
         Some(Ending::Exited(code)) => (Some(code), None),
         Some(Ending::Signaled(signal)) => (None, Some(signal)),
         _ => (None, None),
     };
-    let counts = counts(&operation.summary).map(|(name, n)| (name.to_owned(), Value::from(n)));
+    let counts = Summary::KINDS
+        .iter()
+        .zip(operation.summary.counts())
+        .map(|((_, name), n)| ((*name).to_owned(), Value::from(n)));
+    let reverts = begin.reverts.as_ref().map(|_| {
+let targets: Vec<_> = operation.targets().iter().map(|target| &target.id).collect();
+json!({"target": targets.first().unwrap_or(&&operation.id), "origin": operation.origin(), "batch": operation.id, "targets": targets})
+});
     json!({
         "id": operation.id,
         "kind": begin.kind,
@@ -43,10 +51,12 @@ pub fn json(store: &Store, operation: &Operation) -> Value {
         "exit_code": exit_code,
         "signal": signal,
         "counts": Value::from_iter(counts),
-        "states": standing.states(operation).iter().map(|state| state.replace(' ', "_")).collect::<Vec<_>>(),
-        "can_undo": standing.can_undo(operation),
+        "states": standing.states().iter().map(|state| state.replace(' ', "_")).collect::<Vec<_>>(),
+        "can_undo": standing.can_undo(),
         "gaps": operation.gaps,
-        "reverts": begin.reverts,
+        "reverts": reverts,
+    "commits": operation.summary.commits,
+    "stays": begin.side_effects,
     })
 }
 
@@ -68,7 +78,7 @@ impl TurnsJson {
         if let Some(operations) = turn["operations"].as_array_mut() {
             operations.push(json!(operation.id));
         }
-        if Standing::of(store, operation).can_undo(operation) {
+        if Standing::of(operation).can_undo() {
             turn["can_undo"] = json!(true);
         }
     }
@@ -100,6 +110,12 @@ pub fn timestamp(time: Time) -> String {
     local(time).to_utc().to_rfc3339_opts(SecondsFormat::Millis, true)
 }
 
+/// "14:05" today, and "Jan 2 14:05" on other days.
+pub fn clock_time(time: Time, now: Time) -> String {
+    let is_today = local(time).date_naive() == local(now).date_naive();
+    local(time).format(if is_today { "%H:%M" } else { "%b %-d %H:%M" }).to_string()
+}
+
 /// "3 hours ago".
 pub fn age(time: Time, now: Time) -> String {
     ago(u64::try_from(now.0.saturating_sub(time.0)).unwrap_or(0))
@@ -114,25 +130,23 @@ pub fn ago(seconds: u64) -> String {
     unit.map_or_else(|| "just now".into(), |(length, name)| format!("{} ago", count(seconds / length, name)))
 }
 
-fn counts(summary: &Summary) -> [(&'static str, u64); 6] {
-    [
-        ("deleted", summary.deleted),
-        ("modified", summary.modified),
-        ("appended", summary.appended),
-        ("moved", summary.moved),
-        ("created", summary.created),
-        ("metadata", summary.metadata),
-    ]
-}
-
-/// "2 deleted, 1 created".
+/// "2 deleted, 1 created, 1 commit". It counts work, and names the rest.
 pub fn counts_in_words(operations: &[Operation]) -> String {
-    let mut totals = counts(&Summary::default());
-    for operation in operations {
-        totals.iter_mut().zip(counts(&operation.summary)).for_each(|(total, (_, n))| total.1 += n);
-    }
-    let parts = totals.iter().filter(|(_, n)| *n > 0).map(|(name, n)| format!("{} {name}", grouped(*n)));
-    parts.collect::<Vec<_>>().join(", ")
+    let total = |part: &dyn Fn(&Summary) -> u64| {
+        operations.iter().map(|operation| part(&operation.summary)).sum::<u64>()
+    };
+    let work = (0..).zip(Summary::KINDS).map(|(at, (_, name))| (total(&|summary| summary.work[at]), name));
+    let mut parts: Vec<String> =
+        work.filter(|(n, _)| *n > 0).map(|(n, name)| format!("{} {name}", grouped(n))).collect();
+    let (commits, has_work) = (total(&|summary| summary.commits), !parts.is_empty());
+    parts.extend((commits > 0).then(|| count(commits, "commit")));
+    let rest = [
+        (commits == 0 && total(&|summary| summary.changed_git.into()) > 0, "git"),
+        (total(&|summary| summary.changed_packages.into()) > 0, "packages"),
+        (!has_work && total(&|summary| summary.changed_build_output.into()) > 0, "build output"),
+    ];
+    parts.extend(rest.into_iter().filter(|(has_changed, _)| *has_changed).map(|(_, what)| what.into()));
+    if parts.is_empty() && total(&Summary::total) > 0 { "caches".into() } else { parts.join(", ") }
 }
 
 fn ending_in_words(ending: Ending) -> String {
@@ -147,9 +161,10 @@ fn ending_in_words(ending: Ending) -> String {
 fn described(operation: &Operation, command: &str) -> String {
     match operation.begin.kind {
         Kind::Edits => format!("edits by {command}"),
+        Kind::Rollback if operation.checkpoint().is_some() => command.into(),
         Kind::Rollback => format!("rollback of {}: {command}", operation.origin()),
         Kind::Redo => format!("redo of {}: {command}", operation.origin()),
-        Kind::Exec | Kind::Apply | Kind::Restore => command.into(),
+        Kind::Exec | Kind::Apply | Kind::Restore | Kind::Outside => command.into(),
     }
 }
 
@@ -201,33 +216,28 @@ pub fn entry_title(store: &Store, entry: &Entry, places: &Places) -> String {
         Kind::Redo => "redo",
         _ => return title_with_files(store, entry.lead(), places),
     };
-    let origins: FxHashSet<&str> = entry.changed().map(|one| one.origin().as_str()).collect();
-    match only_turn_among(store, &origins) {
+    let lead = entry.lead();
+    match lead.begin.reverts.as_ref().and_then(|reverts| store.turn(reverts.turn.as_ref()?)) {
         Some(turn) => format!("{verb} of {}: {}", turn.id, prompt_line(&turn)),
-        None if origins.len() > 1 => format!("{verb} of {}", count(origins.len() as u64, "operation")),
-        None => title(entry.lead()),
+        None if lead.origins().len() > 1 && lead.checkpoint().is_none() => {
+            format!("{verb} of {}", count(lead.origins().len() as u64, "operation"))
+        }
+        None => title(lead),
     }
 }
 
-fn only_turn_among(store: &Store, operations: &FxHashSet<&str>) -> Option<Turn> {
-    let mut operations = operations.iter().map(|id| store.find(id).ok());
-    let first = operations.next()??;
-    let turn = turn_of(store, &first)?;
-    operations.all(|other| other.is_some_and(|other| other.begin.turn == first.begin.turn)).then_some(turn)
-}
-
 /// How it failed, if it did, and what has become of it.
-pub fn operation_states(store: &Store, operation: &Operation) -> Vec<String> {
+pub fn operation_states(operation: &Operation) -> Vec<String> {
     let failure = operation.ending.filter(|ending| *ending != Ending::Exited(0)).map(ending_in_words);
-    let states = Standing::of(store, operation).states(operation);
+    let states = Standing::of(operation).states();
     failure.into_iter().chain(states.into_iter().map(String::from)).collect()
 }
 
-pub fn entry_states(store: &Store, entry: &Entry) -> Vec<String> {
+pub fn entry_states(entry: &Entry) -> Vec<String> {
     let mut states: Vec<String> = Vec::new();
     // An agent that waits for its next prompt has an operation open, but its turn is not running.
     let telling = entry.operations.iter().filter(|operation| entry.turn.is_none() || !is_idle(operation));
-    for state in telling.flat_map(|operation| operation_states(store, operation)) {
+    for state in telling.flat_map(|operation| operation_states(operation)) {
         if !states.contains(&state) {
             states.push(state);
         }
@@ -238,13 +248,13 @@ pub fn entry_states(store: &Store, entry: &Entry) -> Vec<String> {
     // A failed command is no failed turn, and a turn is rolled back or expired only if all of it is.
     let has_expired = states.iter().any(|state| state.ends_with("expired"));
     states.retain(|state| ["running", "interrupted", "incomplete", "damaged"].contains(&state.as_str()));
-    match entry.undone(store) {
+    match entry.undone() {
         Extent::Not => {}
         Extent::Partly => states.push("partly rolled back".into()),
         Extent::Wholly => states.push("rolled back".into()),
     }
     if has_expired {
-        states.push(if entry.can_undo(store) { "partly expired" } else { "expired" }.into());
+        states.push(if entry.can_undo() { "partly expired" } else { "expired" }.into());
     }
     states
 }
@@ -263,15 +273,15 @@ fn indented(text: &str) -> String {
 }
 
 /// All that `show` says above a turn's operations.
-pub fn turn_heading(store: &Store, entry: &Entry, turn: &Turn) -> String {
+pub fn turn_heading(entry: &Entry, turn: &Turn) -> String {
     let mut text = format!("{}\n", format_args!("turn {}", turn.id).yellow());
     text += &field("Date", &date(turn.at));
     text += &field("Session", &escape(&turn.session));
-    let states = entry_states(store, entry);
+    let states = entry_states(entry);
     if !states.is_empty() {
         text += &field("Status", &states.join(", "));
     }
-    if entry.can_undo(store) {
+    if entry.can_undo() {
         text += &field("Undo", &format!("guard undo {}", turn.id));
     }
     text + &indented(&turn.prompt.as_ref().map_or_else(|| prompt_line(turn), escape_lines))
@@ -279,7 +289,7 @@ pub fn turn_heading(store: &Store, entry: &Entry, turn: &Turn) -> String {
 
 /// All that `show` says above the changes.
 pub fn heading(store: &Store, operation: &Operation, places: &Places) -> String {
-    let (begin, standing) = (&operation.begin, Standing::of(store, operation));
+    let (begin, standing) = (&operation.begin, Standing::of(operation));
     let mut text = format!("{}\n", format_args!("operation {}", operation.id).yellow());
     let mut field = |name: &str, value: String| text += &self::field(name, &value);
     field("Folder", places.show_in_full(&begin.cwd));
@@ -288,16 +298,17 @@ pub fn heading(store: &Store, operation: &Operation, places: &Places) -> String 
     if let Some(turn) = turn_of(store, operation) {
         field("Turn", format!("{}  {}", turn.id, prompt_line(&turn)));
     }
-    let others = entry_of(store, operation).into_iter().map(|one| one.id).filter(|id| *id != operation.id);
+    let others = operation.origins().iter().skip(1).map(|id| id.as_str());
     let others = others.collect::<Vec<_>>().join(" ");
     if !others.is_empty() {
         field("With", shortened(&others, LONGEST_COMMAND));
     }
     let mut status: Vec<String> = operation.ending.map(ending_in_words).into_iter().collect();
-    status.extend(standing.states(operation).into_iter().map(String::from));
+    status.extend(standing.states().into_iter().map(String::from));
     if !status.is_empty() {
         field("Status", status.join(", "));
     }
+    begin.side_effects.iter().for_each(|effect| field("Stays", escape(&effect.message)));
     operation.gaps.iter().for_each(|gap| field("Gap", escape(gap).red().to_string()));
     if standing.expired == Extent::Partly {
         operation.expired.iter().take(10).for_each(|path| field("Expired", places.show(path)));
@@ -305,7 +316,7 @@ pub fn heading(store: &Store, operation: &Operation, places: &Places) -> String 
             field("Expired", format!("and {} more", grouped(more as u64)));
         }
     }
-    if standing.can_undo(operation) {
+    if standing.can_undo() {
         field("Undo", format!("guard rollback {}", operation.id));
     }
     text + &indented(&described(operation, &escape_lines(&begin.command)))

@@ -13,12 +13,12 @@ use owo_colors::OwoColorize;
 use super::history::{age, counts_in_words, entry_states, entry_title, operation_states, title_with_files};
 use crate::disk::Time;
 use crate::disk::places::Places;
+use crate::history::Extent;
+use crate::history::entries::{Entry, is_idle, is_quiet};
 use crate::store::{Ending, Operation, Progress, SessionId, Store};
 use crate::text::escape::escape;
 use crate::text::layout;
 use crate::text::words::{count, grouped};
-use crate::undo::history::Extent;
-use crate::undo::history::entries::{Entry, is_idle, is_quiet};
 
 /// So that one long turn does not push the others off the screen.
 pub const ROWS_PER_TURN: usize = 12;
@@ -57,8 +57,8 @@ pub fn fold_together(one: &Operation, other: &Operation) -> bool {
 }
 
 /// Tells at a glance, and without colour, whether an entry's changes stand.
-pub fn mark(store: &Store, entry: &Entry) -> &'static str {
-    match entry.undone(store) {
+pub fn mark(entry: &Entry) -> &'static str {
+    match entry.undone() {
         _ if entry.changed().next().is_none() => "○",
         Extent::Not => "●",
         Extent::Partly => "◐",
@@ -122,13 +122,13 @@ impl<'a> Log<'a> {
     fn entry_row(&self, entry: &Entry) -> Row {
         let mut id = entry.id().yellow().to_string();
         if entry.session().is_some() {
-            id = format!("{} {id}", mark(self.store, entry));
+            id = format!("{} {id}", mark(entry));
         }
         let mut title = entry_title(self.store, entry, self.places);
         if entry.turn.is_some() {
             title = title.bold().to_string();
         }
-        let mut notes = notes(&entry.operations, &entry_states(self.store, entry));
+        let mut notes = notes(&entry.operations, &entry_states(entry));
         if self.names_folders {
             notes.push(
                 format!("in {}", self.places.show_in_full(&entry.lead().begin.cwd)).dimmed().to_string(),
@@ -148,7 +148,7 @@ impl<'a> Log<'a> {
                 format!("│ {}", operation.id.dimmed()),
                 String::new(),
                 format!("  {}", title_with_files(self.store, operation, self.places)),
-                notes(std::slice::from_ref(operation), &operation_states(self.store, operation)).join("  "),
+                notes(std::slice::from_ref(operation), &operation_states(operation)).join("  "),
             ]));
         }
         if listed.len() > self.rows_per_turn {

@@ -6,7 +6,6 @@ use super::seccomp::Notification;
 pub const I386_ARCH: u32 = 0x4000_0003;
 
 pub const WRITING: u32 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u32;
-const RWF_NOAPPEND: u32 = 0x20;
 /// `FS_IOC_SETFLAGS` and `FS_IOC_FSSETXATTR`, which `chattr` uses.
 const SET_FLAGS: &[u32] = &[0x4008_6602, 0x401c_5820];
 
@@ -44,8 +43,6 @@ pub enum Call {
     },
     /// Cuts, or punches a hole in, a file.
     Rewrite(At),
-    /// Lets a descriptor that only appended write anywhere.
-    StopAppending(At),
     Meta(At),
     SetFlags(At),
     OpenByHandle,
@@ -162,8 +159,6 @@ pub static SYSCALLS: &[Syscall] = &[
     always(libc::SYS_truncate, &[92, 193], |a| Rewrite(path(a[0], Follow))),
     always(libc::SYS_ftruncate, &[93, 194], |a| Rewrite(descriptor(a[0]))),
     always(libc::SYS_fallocate, &[324], |a| Rewrite(descriptor(a[0]))),
-    only(When::OneOf(1, &[libc::F_SETFL as u32]), libc::SYS_fcntl, &[55, 221], |a| Call::StopAppending(descriptor(a[0]))),
-    only(When::AnyBit(5, RWF_NOAPPEND), libc::SYS_pwritev2, &[379], |a| Call::StopAppending(descriptor(a[0]))),
     always(legacy!(SYS_chmod), &[15], |a| Meta(path(a[0], Follow))),
     always(libc::SYS_fchmod, &[94], |a| Meta(descriptor(a[0]))),
     always(libc::SYS_fchmodat, &[306], |a| Meta(at(a[0], a[1], Follow))),

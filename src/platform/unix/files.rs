@@ -202,6 +202,16 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
     sync(&File::open(folder)?)
 }
 
+/// Returns once all that was written to the filesystem of `folder` would survive a power cut. That is quicker
+/// than syncing many small files.
+pub fn sync_filesystem(folder: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::fs::syncfs(File::open(folder)?)?;
+    #[cfg(not(target_os = "linux"))]
+    rustix::fs::sync();
+    sync_folder(folder)
+}
+
 /// The size and the free space of the filesystem that `path` lies on.
 pub fn space(path: &Path) -> io::Result<DiskSpace> {
     os::files::space(path)
@@ -261,4 +271,10 @@ mod tests {
         assert_eq!([0, 70_000, 9 << 20].map(|at| holes.next_data(at)), [0, 70_000, 9 << 20].map(Some));
         assert!(holes.next_data(1 << 20).is_some_and(|data| data <= 9 << 20));
     }
+}
+
+/// As [`map_own_file`], for a file of which only a few pages will be read.
+pub fn map_for_lookups(file: &File) -> io::Result<Mmap> {
+    // SAFETY: as in `map_own_file`.
+    unsafe { MmapOptions::new().map_copy_read_only(file) }
 }

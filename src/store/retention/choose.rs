@@ -7,29 +7,44 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::measure::Lot;
-use super::survey::{Holder, Survey, has_expired_whole};
+use super::survey::{Held, Holder, Survey};
 use super::{Cause, Filter, Pin, Usage};
 use crate::config::StoreConfig;
 use crate::disk::Time;
+use crate::platform::{DiskSpace, files};
+use crate::store::snapshots::SnapshotDir;
+use crate::store::{Operation, Store};
+
+/// A snapshot can be taken again, so it goes once it has not been used for this long.
+const IDLE_SNAPSHOT: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// How a filesystem stands to `min_free`.
 pub struct Floor {
     pub lacking: u64,
     /// This much of the trash stays even so.
     spared: u64,
+    /// How much more guard may write.
+    room: u64,
 }
 
 impl Floor {
     pub fn at(folder: &Path, limits: &StoreConfig) -> Option<Self> {
-        let disk = rustix::fs::statvfs(folder).ok().filter(|disk| disk.f_blocks > 0)?;
-        let [size, free] = [disk.f_blocks, disk.f_bavail].map(|blocks| blocks.saturating_mul(disk.f_frsize));
-        if limits.min_free != StoreConfig::default().min_free {
-            return Some(Self { lacking: limits.min_free.saturating_sub(free), spared: 0 });
-        }
+        let DiskSpace { total, available: free } = files::space(folder).ok().filter(|disk| disk.total > 0)?;
         // Nobody chose the default, so it must not end all undo on a disk that is small, or full of other things.
-        let floor = limits.min_free.min(size / 10);
-        Some(Self { lacking: floor.saturating_sub(free), spared: floor / 16 })
+        let is_default = limits.min_free == StoreConfig::default().min_free;
+        let floor = if is_default { limits.min_free.min(total / 10) } else { limits.min_free };
+        let spared = if is_default { floor / 16 } else { 0 };
+        Some(Self {
+            lacking: floor.saturating_sub(free),
+            spared,
+            room: free.saturating_sub(floor).max(spared.min(free / 4)),
+        })
     }
+}
+
+/// How many bytes one snapshot may add to the store.
+pub fn room(store: &Store) -> u64 {
+    Floor::at(store.root(), &store.limits).map_or(u64::MAX, |floor| floor.room).min(store.limits.max_size)
 }
 
 /// The lots of one holder that go.
@@ -74,7 +89,7 @@ impl<'a> Choice<'a> {
         let mut left = Usage { bytes: self.held.values().sum(), ..Usage::default() };
         for (number, holder) in self.holders.iter().enumerate() {
             let (lots, files) = self.doomed.get(&number).map_or((0, 0), |it| (it.lots.len(), it.files));
-            left.operations += u64::from(lots < holder.lots.len());
+            left.operations += u64::from(lots < holder.lots.len() && holder.has_saved_files());
             left.files += holder.lots.iter().map(|lot| lot.files).sum::<u64>() - files;
         }
         left
@@ -82,23 +97,30 @@ impl<'a> Choice<'a> {
 
     /// What the picked operations alone hold.
     pub fn held_by(mut self, filter: Filter<'_>) -> Usage {
-        for (holder, lot) in self.lots(|holder, _| is_picked(holder, filter)) {
+        for (holder, lot) in self.lots(|holder, _| is_picked(holder, filter, &[])) {
             self.doom(holder, lot, Cause::Emptied);
         }
         let sum = |part: fn(&Doomed) -> u64| self.doomed.values().map(part).sum();
-        Usage { operations: sum(|_| 1), files: sum(|it| it.files), bytes: sum(|it| it.bytes) }
+        let operations = self.doomed.keys().filter(|at| self.holders[**at].has_saved_files()).count() as u64;
+        Usage { operations, files: sum(|it| it.files), bytes: sum(|it| it.bytes) }
     }
 
-    pub fn everything(mut self, filter: Filter<'_>) -> Self {
-        self.take(Cause::Emptied, |holder, _| is_picked(holder, filter), |_| true);
+    /// With a filter, only the `snapshots` go along with the picked operations.
+    pub fn everything(mut self, filter: Filter<'_>, snapshots: &[SnapshotDir]) -> Self {
+        self.take(Cause::Emptied, |holder, _| is_picked(holder, filter, snapshots), |_| true);
         self
     }
 
     pub fn within(mut self, limits: &StoreConfig) -> Self {
         let at_first = self.held.clone();
-        let is_marked = |holder: &Holder, _: &Lot| holder.operation.as_ref().is_some_and(has_expired_whole);
+        let is_marked =
+            |holder: &Holder, _: &Lot| holder.operation.as_ref().is_some_and(Operation::has_expired_whole);
         self.take(Cause::Unfinished, is_marked, |_| true);
-        self.take(Cause::MaxAge, |holder, _| is_older(holder.at, limits.max_age), |_| true);
+        let is_old = |holder: &Holder, _: &Lot| {
+            let is_snapshot = matches!(holder.held, Held::Snapshot(_));
+            is_older(holder.at, if is_snapshot { limits.max_age.min(IDLE_SNAPSHOT) } else { limits.max_age })
+        };
+        self.take(Cause::MaxAge, is_old, |_| true);
         // If the pinned alone are over the limit, no expiry can meet it. The rest are then held to it apart.
         let pinned = self.pinned_bytes();
         let goal =
@@ -221,8 +243,9 @@ impl<'a> Choice<'a> {
     }
 }
 
-fn is_picked(holder: &Holder, filter: Filter<'_>) -> bool {
-    filter.is_none_or(|filter| holder.operation.as_ref().is_some_and(filter))
+fn is_picked(holder: &Holder, filter: Filter<'_>, snapshots: &[SnapshotDir]) -> bool {
+    let is_named = matches!(&holder.held, Held::Snapshot(dir) if snapshots.contains(dir));
+    is_named || filter.is_none_or(|filter| holder.operation.as_ref().is_some_and(filter))
 }
 
 pub fn is_older(at: Time, age: Duration) -> bool {

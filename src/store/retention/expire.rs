@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 
 use super::choose::{Choice, Doomed};
 use super::measure::{Piece, measure};
-use super::survey::{Holder, Survey, has_expired_whole, needed_by_replays};
-use super::{Expiry, Pin, Report, objects, schedule};
+use super::survey::{Held, Holder, Survey, needed_by_replays};
+use super::{Expiry, Pin, Report, content, schedule};
 use crate::disk::{self, Unlock};
 use crate::error::{Context, Error, Result};
-use crate::store::{Event, OperationId, Store, new_id, outside, trash};
+use crate::store::files::unless_missing;
+use crate::store::trash::{self, outside};
+use crate::store::{Event, OperationId, Store, new_id};
 use crate::text::bytes_json::Bytes;
 use crate::text::escape::escape;
 
@@ -24,23 +26,26 @@ const MOST_PATHS: usize = 500;
 
 pub fn carry_out(store: &Store, survey: &Survey, choice: &Choice<'_>, dry_run: bool) -> Report {
     let mut report = Report { left: choice.left(), failures: survey.failures.clone(), ..Report::default() };
-    report
-        .pinned
-        .extend(choice.pinned.iter().map(|(holder, pin)| (survey.holders[*holder].id.clone(), *pin)));
+    for (holder, pin) in choice.pinned.iter().map(|(holder, pin)| (&survey.holders[*holder], *pin)) {
+        report.snapshots_in_use += u64::from(matches!(holder.held, Held::Snapshot(_)));
+        report.pinned.extend(holder.has_saved_files().then(|| (holder.id.clone(), pin)));
+    }
     for (holder, doomed) in choice.doomed.iter().map(|(holder, doomed)| (&survey.holders[*holder], doomed)) {
         let (pieces, paths) = pieces_of(store, holder, doomed);
         let outcome = if dry_run { Ok(true) } else { expire(store, holder, &pieces, &paths) };
         let side = if matches!(outcome, Ok(true)) { &mut report.freed } else { &mut report.left };
-        side.operations += 1;
+        side.operations += u64::from(holder.has_saved_files());
         side.files += doomed.files;
         side.bytes += doomed.bytes;
         match outcome {
-            Ok(true) => report.expired.extend(holder.operation.clone().map(|operation| Expiry {
-                operation,
-                cause: doomed.cause,
-                paths,
-                bytes: doomed.bytes,
-            })),
+            Ok(true) => report.expired.extend(
+                holder.operation.clone().filter(|_| holder.has_saved_files()).map(|operation| Expiry {
+                    operation,
+                    cause: doomed.cause,
+                    paths,
+                    bytes: doomed.bytes,
+                }),
+            ),
             Ok(false) => report.pinned.push((holder.id.clone(), Pin::Replay)),
             Err(error) => report.failures.push(error.to_string()),
         }
@@ -66,6 +71,11 @@ fn pieces_of(store: &Store, holder: &Holder, doomed: &Doomed) -> (Vec<(PathBuf, 
             }
         }
     }
+    let stored = holder.operation.iter().flat_map(|operation| content::stored_by(store, operation)).flatten();
+    let is_doomed = |derived| {
+        doomed.lots.iter().any(|lot| (holder.lots[*lot].folder, holder.lots[*lot].derived) == (0, derived))
+    };
+    paths.extend(stored.filter(|stored| is_doomed(stored.is_derived)).map(|stored| stored.original));
     while paths.len() > MOST_PATHS {
         let deepest = paths.iter().map(|path| path.iter().count()).max().unwrap_or(0);
         paths = paths.iter().map(|path| path.iter().take(deepest - 1).collect()).collect();
@@ -75,8 +85,17 @@ fn pieces_of(store: &Store, holder: &Holder, doomed: &Doomed) -> (Vec<(PathBuf, 
 
 /// False if a rollback has come between.
 fn expire(store: &Store, holder: &Holder, pieces: &[(PathBuf, PathBuf)], paths: &[PathBuf]) -> Result<bool> {
-    let mut unmarked = holder.operation.as_ref().filter(|operation| !has_expired_whole(operation));
-    for batch in pieces.chunks(RENAMES_PER_LOCK) {
+    let removed = match &holder.held {
+        Held::Operation => None,
+        Held::Snapshot(dir) => Some(dir.remove(store.root())),
+        Held::Prompt(checkpoint) => Some(unless_missing(fs::remove_file(checkpoint))),
+    };
+    if let Some(removed) = removed {
+        return removed.map(|()| true).context(|| "cannot delete a snapshot");
+    }
+    let mut unmarked = holder.operation.as_ref().filter(|operation| !operation.has_expired_whole());
+    // Content has no pieces. The mark alone gives it up.
+    for batch in pieces.chunks(RENAMES_PER_LOCK).chain(pieces.is_empty().then_some(pieces)) {
         let lock = store.lock()?;
         if needed_by_replays(store)?.contains(&holder.id) {
             return Ok(false);
@@ -122,7 +141,7 @@ fn destroy(path: &Path) -> Result<()> {
     trash::destroy(path).context(|| format!("cannot delete {}", escape(path)))
 }
 
-/// Removes what nothing refers to: leftovers of a killed clean-up, objects and empty trashes.
+/// Removes what nothing refers to: leftovers of a killed clean-up, content and empty trashes.
 pub fn sweep(store: &Store, survey: &Survey, report: &mut Report) {
     // It fails for one that an operation has begun to use meanwhile.
     survey.empty_folders.iter().for_each(|folder| drop(fs::remove_dir(folder)));
@@ -135,7 +154,9 @@ pub fn sweep(store: &Store, survey: &Survey, report: &mut Report) {
             report.failures.extend(failure.filter(|failure| !report.failures.contains(failure)));
         }
     }
-    objects::sweep(store, &roots);
+    let swept =
+        content::sweep(store).context(|| format!("cannot clean up {}", escape(store.content.folder())));
+    report.failures.extend(swept.err().map(|error| error.to_string()));
     roots.iter().filter(|root| ***root != store.own_trash()).for_each(|root| outside::remove_if_empty(root));
 }
 

@@ -1,13 +1,13 @@
 //! How much an operation holds in the trash, and which of that a tool could make again.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::disk;
 use crate::disk::value::{Appraiser, has_build_name};
+use crate::disk::{self, Stat};
+use crate::platform::metadata::allocated_bytes;
 use crate::store::trash::walk;
 use crate::store::{Operation, Progress, Store};
 
@@ -73,10 +73,11 @@ fn add(lots: &mut [Measured; 2], appraiser: Option<&Appraiser>, derived: bool, p
             caches.push(Piece { saved: path.into(), original: Some(original.join(inside)) });
             return false;
         }
-        let (lot, bytes) = (&mut lots[usize::from(derived)].lot, info.blocks() * 512);
+        let (lot, bytes) = (&mut lots[usize::from(derived)].lot, allocated_bytes(info));
         lot.files += u64::from(!info.is_dir());
-        match info.nlink() > 1 && !info.is_dir() {
-            true => lot.shared.push((info.ino(), bytes)),
+        let stat = Stat::from(info);
+        match stat.links > 1 && !stat.is_dir() {
+            true => lot.shared.push((stat.ino, bytes)),
             false => lot.bytes += bytes,
         }
         true
@@ -93,11 +94,13 @@ struct Origin {
 /// By saved path. Without a readable journal nothing is known, and so all counts as source.
 fn origins(store: &Store, operation: &Operation, appraiser: &Appraiser) -> FxHashMap<PathBuf, Origin> {
     let mut origins = FxHashMap::<PathBuf, Origin>::default();
-    let ledger = (operation.progress != Progress::Running).then(|| store.outline(operation).ok()).flatten();
-    for effect in ledger.iter().flat_map(|ledger| ledger.effects()) {
-        let Some(path) = effect.path_before() else { continue };
-        let cache = appraiser.value(&path, effect.is_dir()).folder().map(Path::to_owned);
-        for saved in effect.kept().into_iter().chain(effect.copy()).chain(effect.tail().map(|(tail, _)| tail))
+    let journal = (operation.progress != Progress::Running).then(|| store.outline(operation).ok()).flatten();
+    for change in journal.iter().flat_map(|journal| &journal.changes) {
+        let path = change.path_before().to_owned();
+        let cache = appraiser.value(&path, change.is_dir()).folder().map(Path::to_owned);
+        let kept = change.extra.as_ref().and_then(|extra| extra.kept_inode.clone());
+        for saved in
+            change.before.iter().filter_map(|before| before.trashed().map(Path::to_owned)).chain(kept)
         {
             // An inode with several names is derived only if all of them are.
             if origins.get(&saved).is_none_or(|known| known.cache.is_some()) {

@@ -1,26 +1,28 @@
 //! Keeps the store within its limits: measures what is saved, chooses what must go, and deletes that.
 
 mod choose;
+mod content;
 mod expire;
 mod measure;
-mod objects;
 mod pins;
+mod prompts;
 mod records;
 mod schedule;
-mod snapshots;
 mod survey;
 
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-pub use choose::Floor;
-pub(super) use schedule::{count, count_bytes, create_files};
-pub use schedule::{is_due, tidy_unattended};
+pub use choose::{Floor, room};
+pub use content::sweep as sweep_content;
+pub(super) use schedule::{count, create_files};
+pub use schedule::{count_bytes, is_due, tidy_unattended};
 pub(super) use survey::{all_ids, needed_by_replays};
 
 use self::choose::Choice;
 use self::survey::Survey;
+use super::snapshots::SnapshotDir;
 use super::{Operation, OperationId, Store};
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, Result};
@@ -93,14 +95,34 @@ pub fn usage(store: &Store, filter: Filter<'_>) -> Result<Usage> {
 }
 
 /// Deletes saved data for good, the newest too. Only what is running or half rolled back stays.
-/// The snapshots of `workspaces` go with it, or without that list all of them.
-pub fn empty(store: &Store, filter: Filter<'_>, workspaces: Option<&[PathBuf]>) -> Result<Report> {
+/// The snapshots and the prompts' checkpoints of `workspaces` go with it, or without that list all of them.
+/// With `whole_sessions`, so do all prompts of the picked operations' sessions.
+pub fn empty(
+    store: &Store,
+    filter: Filter<'_>,
+    workspaces: Option<&[PathBuf]>,
+    whole_sessions: bool,
+) -> Result<Report> {
     refuse_if_guarded()?;
     let _turn = schedule::Turn::wait(store).map_err(|error| store.unwritable(error))?;
     let survey = Survey::take(store)?;
-    let mut report = expire::carry_out(store, &survey, &Choice::new(&survey).everything(filter), false);
-    objects::release_picked(store, &survey, filter, &mut report);
-    snapshots::release(store, workspaces, &mut report);
+    let snapshots = match workspaces {
+        Some(workspaces) => {
+            workspaces.iter().map(|workspace| SnapshotDir::of(store.root(), workspace)).collect()
+        }
+        None => SnapshotDir::all(store).map_err(|error| store.unwritable(error))?,
+    };
+    let mut report =
+        expire::carry_out(store, &survey, &Choice::new(&survey).everything(filter, &snapshots), false);
+    prompts::forget_picked(store, &survey, filter, whole_sessions);
+    // Any of these may hold a file that a picked operation deleted.
+    for checkpoint in store.turn_ids().iter().filter_map(|id| store.prompt_checkpoint(id)) {
+        if workspaces.is_none_or(|workspaces| workspaces.iter().any(|workspace| checkpoint.is_of(workspace)))
+        {
+            store.drop_prompt_checkpoint(&checkpoint.name.into()).map_err(|error| store.unwritable(error))?;
+        }
+    }
+    content::release_standby(store);
     expire::sweep(store, &survey, &mut report);
     Ok(report)
 }
@@ -125,15 +147,13 @@ pub fn collect(store: &Store, config: &Config, dry_run: bool) -> Result<Report> 
 }
 
 fn tidy(store: &Store, config: &Config, dry_run: bool) -> Result<Report> {
-    // First, since the space that this frees may spare an operation.
-    let failure = if dry_run { None } else { snapshots::release_idle(store, &config.store) };
     let survey = Survey::take(store)?;
     let choice = Choice::new(&survey).within(&config.store);
     let mut report = expire::carry_out(store, &survey, &choice, dry_run);
-    report.failures.extend(failure);
+
     records::forget_old(store, &config.store, &survey, dry_run, &mut report);
     if !dry_run {
-        objects::release_old(store, &config.store, &survey, &mut report);
+        prompts::forget_old(store, config.store.max_age);
         expire::sweep(store, &survey, &mut report);
         survey.remember_sizes(store);
     }

@@ -10,7 +10,7 @@ use super::Pin;
 use super::choose::is_older;
 use super::survey::Survey;
 use crate::disk;
-use crate::store::{Operation, Progress, SessionId, Store};
+use crate::store::{Kind, Operation, Progress, SessionId, Store};
 
 /// A session that hooks record has no process to ask. It counts as running this long after its last prompt.
 const BETWEEN_PROMPTS: Duration = Duration::from_secs(3600);
@@ -22,8 +22,14 @@ pub fn pin_sessions(store: &Store, survey: &mut Survey) {
         .chain(operations().filter(|it| it.progress == Progress::Running).map(Operation::session_or_id))
         .collect();
 
-    let holding = survey.holders.iter().rev().filter_map(|holder| holder.operation.as_ref());
-    let finished = holding.filter(|it| !running.contains(&it.session_or_id()));
+    let holding = survey
+        .holders
+        .iter()
+        .rev()
+        .filter(|holder| holder.may_hold_saved_files())
+        .filter_map(|holder| holder.operation.as_ref());
+    let finished =
+        holding.filter(|it| it.begin.kind != Kind::Outside && !running.contains(&it.session_or_id()));
     // A `git status` or a build saves files too, and must not make the deletion before it fair game.
     let destroyed_work = |it: &&Operation| {
         it.progress == Progress::Abandoned || it.summary.deleted + it.summary.modified > it.summary.routine
@@ -44,10 +50,10 @@ pub fn pin_sessions(store: &Store, survey: &mut Survey) {
     }
 }
 
-/// What is undone in one go: a session, a lone command, or all of one rollback.
+/// What is undone in one go: a session, a lone command, or a rollback.
 fn unit_of(operation: &Operation) -> SessionId {
     match &operation.begin.reverts {
-        Some(reverts) => reverts.batch.as_str().into(),
+        Some(_) => operation.id.as_str().into(),
         None => operation.session_or_id(),
     }
 }

@@ -14,7 +14,8 @@ use super::{Report, pins};
 use crate::config::StoreConfig;
 use crate::disk;
 use crate::error::{Context, OrLog, Result};
-use crate::store::{OperationId, Store, index, sync_folder_of};
+use crate::store::operations::index;
+use crate::store::{Lock, OperationId, Store, sync_folder_of};
 use crate::text::escape::escape;
 
 const DAY: u64 = 86_400;
@@ -66,8 +67,7 @@ fn forget(store: &Store, batch: &[&Entry], count: &mut u64) -> Result<()> {
     let needed = needed_by_replays(store)?;
     for Entry { id, .. } in batch.iter().filter(|entry| !needed.contains(&entry.id)) {
         // The head goes first: left without its journal, it would look damaged.
-        let files = [store.head_path(id), store.journal_path(id), store.written_path(id)];
-        let removed = files.iter().try_for_each(|file| crate::store::trash::destroy(file));
+        let removed = store.records_of(id).iter().try_for_each(|file| crate::store::trash::destroy(file));
         removed.context(|| format!("cannot forget {id}"))?;
         *count += 1;
     }
@@ -116,10 +116,9 @@ pub fn rewrite_index(store: &Store, survey: &Survey) -> io::Result<()> {
     crate::store::trash::destroy(&draft_path)?;
     let mut draft: File = crate::disk::content::create_private(&draft_path)?;
     draft.write_all(ids.iter().flat_map(|id| [id.as_str(), "\n"]).collect::<String>().as_bytes())?;
-    draft.sync_data()?;
+    crate::platform::files::sync_data(&draft)?;
     let written: FxHashSet<&OperationId> = ids.into_iter().collect();
-    let gate = store.index_gate()?;
-    gate.lock()?;
+    let _gate = Lock::exclusive(&store.index_gate())?;
     let mut late: Vec<OperationId> =
         index::Newest::open(&path)?.take_while(|id| Some(id) != listed.first()).collect();
     late.retain(|id| !written.contains(id));

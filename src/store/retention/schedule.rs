@@ -5,7 +5,7 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+
 use std::path::{Path, PathBuf};
 
 use super::choose::Floor;
@@ -13,6 +13,7 @@ use super::{Report, survey};
 use crate::config::Config;
 use crate::disk::{Stat, Time};
 use crate::error::{OrLog, Result};
+use crate::platform::files::FileExt;
 use crate::store::{Store, Summary, private_log};
 
 const HOUR: u64 = 3600;

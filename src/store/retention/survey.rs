@@ -3,26 +3,43 @@
 use std::collections::BTreeSet;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::de::IgnoredAny;
+
 use serde::{Deserialize, Serialize};
 
+use super::choose::is_older;
 use super::measure::{Lot, measure};
-use super::{Pin, objects, pins};
+use super::{Pin, content, pins};
 use crate::disk::places::TRASH_PREFIX;
 use crate::disk::{self, Stat, Time};
 use crate::error::{Context, OrLog, Result};
-use crate::store::{self, Operation, OperationId, Progress, Store, index, lines};
+use crate::platform::metadata::allocated_bytes;
+use crate::store::files::paths_in;
+use crate::store::operations::index;
+use crate::store::snapshots::SnapshotDir;
+use crate::store::{self, Operation, OperationId, Progress, Store, lines};
 use crate::text::escape::escape;
 
 /// The sizes found last time, so that no tree is walked twice.
 pub const SIZES: &str = "sizes";
 
-/// An operation that has something in the trash.
+/// An open call keeps its workspace's snapshot until the workspace has been quiet for this long.
+const LONGEST_CALL: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
+
+pub enum Held {
+    Operation,
+    Snapshot(SnapshotDir),
+    /// The checkpoint of a prompt, by its file.
+    Prompt(PathBuf),
+}
+
+/// Something that keeps files in the trash or in the content store.
 pub struct Holder {
+    pub held: Held,
+    /// Empty unless it is an operation.
     pub id: OperationId,
     /// `None` if its head is lost or damaged.
     pub operation: Option<Operation>,
@@ -34,13 +51,51 @@ pub struct Holder {
     pub lots: Vec<Lot>,
     pub pin: Option<Pin>,
     stamp: Stamp,
+    /// Its lots without their content, which is shared and so is counted anew each time.
+    in_trash: Vec<Lot>,
 }
 
 impl Holder {
+    fn other(held: Held, at: Time, pin: Option<Pin>, store: &Store, device: u64) -> Self {
+        let (id, stamp, lots, in_trash) = Default::default();
+        Self {
+            held,
+            id,
+            operation: None,
+            at,
+            folders: vec![store.own_trash()],
+            devices: vec![device],
+            lots,
+            pin,
+            stamp,
+            in_trash,
+        }
+    }
+
+    /// Whether it is an operation that could not be undone without what it holds.
+    pub fn has_saved_files(&self) -> bool {
+        !self.in_trash.is_empty() || self.lots.iter().any(|lot| lot.files > 0)
+    }
+
+    /// The same, as far as can be told before its content has been counted.
+    pub fn may_hold_saved_files(&self) -> bool {
+        let has_saved = |it: &Operation| it.summary.has_destroyed() && !it.has_expired_whole();
+        !self.in_trash.is_empty() || self.operation.as_ref().is_some_and(has_saved)
+    }
+
+    /// Adds content, which counts as lying in the store's own trash.
+    pub fn add(&mut self, content: Lot) {
+        match self.lots.iter_mut().find(|lot| (lot.folder, lot.derived) == (0, content.derived)) {
+            Some(lot) => (lot.files, lot.bytes) = (lot.files + content.files, lot.bytes + content.bytes),
+            None => self.lots.push(content),
+        }
+    }
+
     /// Nothing adds to its trash, or takes from it, at present.
     pub fn is_settled(&self) -> bool {
         let is_running = self.operation.as_ref().is_some_and(|it| it.progress == Progress::Running);
-        !is_running && self.pin != Some(Pin::Replay)
+        let is_in_use = matches!(self.held, Held::Snapshot(_)) && self.pin.is_some();
+        !is_running && !is_in_use && self.pin != Some(Pin::Replay)
     }
 }
 
@@ -91,19 +146,39 @@ impl Survey {
             let failure = survey.add(store, id, is_replayed, &mut sizes).err();
             survey.failures.extend(failure.map(|error| error.to_string()));
         }
+        survey.add_snapshots(store).context(|| "cannot list the snapshots")?;
         let order = |operation: &Option<Operation>, at| {
             operation.as_ref().map_or(store::Stamp::of_time(at), Operation::last_change)
         };
         survey.holders.sort_by_key(|holder| order(&holder.operation, holder.at));
         survey.entries.sort_by_key(|entry| order(&entry.operation, entry.at));
-        survey.roots.extend(
-            objects::standby_roots(store)
-                .into_iter()
-                .filter(|root| !survey.roots.contains(root))
-                .collect::<Vec<_>>(),
-        );
+        // The pins come first, since shared content is charged to a pinned holder if it has one.
         pins::pin_sessions(store, &mut survey);
+        content::charge(store, &mut survey.holders);
+        survey.holders.retain(|holder| !holder.lots.is_empty());
+        let holding: FxHashSet<&OperationId> =
+            survey.holders.iter().filter(|it| it.has_saved_files()).map(|it| &it.id).collect();
+        survey.entries.iter_mut().for_each(|entry| entry.in_use |= holding.contains(&entry.id));
         Ok(survey)
+    }
+
+    fn add_snapshots(&mut self, store: &Store) -> io::Result<()> {
+        let device = Stat::from(store.root().metadata()?).dev;
+        for dir in SnapshotDir::all(store)? {
+            let (at, has_calls) =
+                (dir.last_used().unwrap_or_default(), !dir.call_files(store.root())?.is_empty());
+            let pin = (has_calls && !is_older(at, LONGEST_CALL)).then_some(Pin::Running);
+            if has_calls || dir.has_snapshot() {
+                self.holders.push(Holder::other(Held::Snapshot(dir), at, pin, store, device));
+            }
+        }
+        for file in paths_in(&store.prompt_checkpoints_folder())? {
+            let at = disk::lstat(&file)?.map(|stat| stat.mtime).unwrap_or_default();
+            self.holders.push(Holder::other(Held::Prompt(file), at, None, store, device));
+        }
+        // An operation that has only content has no trash folder to tell its device.
+        self.holders.iter_mut().for_each(|holder| holder.devices[0] = device);
+        Ok(())
     }
 
     fn add(
@@ -122,7 +197,8 @@ impl Survey {
         let folders = folders_of(store, &id, operation.as_ref());
         let found: Vec<Option<Stat>> =
             folders.iter().map(|folder| disk::lstat(folder).ok().flatten().filter(Stat::is_dir)).collect();
-        let files = [head, store.journal_path(&id)].map(|file| file.metadata().ok());
+        let files = store.records_of(&id).map(|file| file.metadata().ok());
+        let changed_something = files[1..].iter().any(Option::is_some);
         let at = match &operation {
             Some(operation) => operation.interrupted.or(operation.closed).unwrap_or_else(Time::now),
             None => {
@@ -148,20 +224,31 @@ impl Survey {
             let is_empty = found[number].is_some() && lots.iter().all(|lot| lot.folder != number);
             self.empty_folders.extend((is_empty && pin.is_none()).then(|| folder.clone()));
         }
-        let may_have_saved = |it: &Operation| it.reverted_by.is_none() && !has_expired_whole(it);
+        let may_have_saved = |it: &Operation| !it.is_undone() && !it.has_expired_whole();
         self.entries.push(Entry {
             id: id.clone(),
             operation: operation.clone(),
             pin,
             at,
-            bytes: files.iter().flatten().map(|info| info.blocks() * 512).sum(),
-            changed_something: files[1].is_some(),
+            bytes: files.iter().flatten().map(allocated_bytes).sum(),
+            changed_something,
             in_use: pin.is_some() || !lots.is_empty(),
             has_absent_trash: found[1..].contains(&None) && operation.as_ref().is_some_and(may_have_saved),
         });
-        if !lots.is_empty() {
+        if !lots.is_empty() || changed_something {
             let devices = found.iter().map(|stat| stat.map_or(0, |stat| stat.dev)).collect();
-            self.holders.push(Holder { id, operation, at, folders, devices, lots, pin, stamp });
+            self.holders.push(Holder {
+                held: Held::Operation,
+                id,
+                operation,
+                at,
+                folders,
+                devices,
+                in_trash: lots.clone(),
+                lots,
+                pin,
+                stamp,
+            });
         }
         Ok(())
     }
@@ -169,16 +256,16 @@ impl Survey {
     /// Written in place: a line that is torn, or mixed with another writer's, only fails its checksum.
     pub fn remember_sizes(&self, store: &Store) {
         let mut bytes = Vec::new();
-        for holder in self.holders.iter().filter(|holder| holder.is_settled()) {
-            lines::encode(&Sizes(holder.id.clone(), holder.stamp.clone(), holder.lots.clone()), &mut bytes);
+        for holder in self.holders.iter().filter(|holder| holder.is_settled() && !holder.in_trash.is_empty())
+        {
+            lines::encode(
+                &Sizes(holder.id.clone(), holder.stamp.clone(), holder.in_trash.clone()),
+                &mut bytes,
+            );
         }
         let file = OpenOptions::new().write(true).truncate(true).open(store.root().join(SIZES));
         file.and_then(|mut file| file.write_all(&bytes)).or_log("remember sizes");
     }
-}
-
-pub fn has_expired_whole(operation: &Operation) -> bool {
-    operation.expired.iter().any(|path| path.parent().is_none())
 }
 
 /// A folder that a head names is ever deleted only if it looks like the operation's own.
@@ -206,38 +293,19 @@ fn ids_in(folder: &Path) -> Result<BTreeSet<OperationId>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
         names => names.context(|| format!("cannot read {}", escape(folder)))?,
     };
-    let stems = names.iter().filter_map(|name| name.to_str().map(|name| name.trim_end_matches(".journal")));
+    let stems = names.iter().filter_map(|name| name.to_str()?.split('.').next());
     Ok(stems.filter(|stem| index::is_id(stem.as_bytes())).map(Into::into).collect())
 }
 
-/// Of the lines of a replay, only the parts that name operations.
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum ReplayLine {
-    Plan(IgnoredAny, Vec<ReplayPart>),
-    Started(OperationId),
-}
-
-#[derive(Deserialize)]
-struct ReplayPart {
-    target: OperationId,
-}
-
-/// The operations that unfinished rollbacks are undoing, and those that they are recorded in.
+/// The unfinished rollbacks, and the operations that those are undoing.
 pub fn needed_by_replays(store: &Store) -> Result<FxHashSet<OperationId>> {
-    let folder = store.replays();
     let mut needed = FxHashSet::default();
-    for path in ids_in(&folder)?.into_iter().map(|batch| folder.join(batch.as_str())) {
-        let bytes = match fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-            bytes => bytes.context(|| format!("cannot read {}", escape(&path)))?,
-        };
-        for line in lines::split(&bytes).filter_map(lines::decode) {
-            match line {
-                ReplayLine::Plan(_, parts) => needed.extend(parts.into_iter().map(|part| part.target)),
-                ReplayLine::Started(id) => drop(needed.insert(id)),
-            }
-        }
+    for id in ids_in(&store.replays())? {
+        let reverts =
+            Operation::read(&id, &store.head_path(&id)).ok().flatten().and_then(|it| it.begin.reverts);
+        needed.extend(
+            reverts.into_iter().flat_map(|reverts| reverts.targets).map(|target| target.id).chain([id]),
+        );
     }
     Ok(needed)
 }

@@ -1,51 +1,54 @@
-//! Tells a scan which folders are build output that is too big to save.
+//! Finds the build output that is too big to save, and keeps an outline of it instead.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use walkdir::WalkDir;
 
 use super::limits;
-use super::tree::{Listing, Tree};
-use crate::disk::places::Places;
+use super::tree::Listing;
 use crate::disk::value::{Appraiser, Value};
-
-#[derive(PartialEq, Eq)]
-pub enum Treatment {
-    Save,
-    /// It has grown big. It is listed this once more, so that it can be compared.
-    ListOnly,
-    LeaveOut,
-}
+use crate::disk::{self, Time};
+use crate::platform::metadata::stat_in;
+use crate::text::bytes_json::Bytes;
 
 pub struct BuildOutput {
     appraiser: Appraiser,
     is_big: FxHashMap<PathBuf, bool>,
-    /// The tops of what is only listed.
-    pub outgrown: Vec<PathBuf>,
 }
 
 impl BuildOutput {
-    pub fn new(places: &Places) -> Self {
-        let appraiser = Appraiser::new(&places.workspace, &places.home);
-        Self { appraiser, is_big: FxHashMap::default(), outgrown: Vec::new() }
+    pub fn new(workspace: &Path, home: &Path) -> Self {
+        Self { appraiser: Appraiser::new(workspace, home), is_big: FxHashMap::default() }
     }
 
-    /// For a folder in the tree of which `old` is the earlier snapshot.
-    pub fn treatment(&mut self, old: &Tree, inside: &Path) -> Treatment {
-        let Value::BuildOutput(build) = self.appraiser.value(&old.path_of(inside), true) else {
-            return Treatment::Save;
-        };
-        // A command that names something inside it gets that much saved.
-        let Ok(inside) = build.strip_prefix(old.top()) else { return Treatment::Save };
-        if !*self.is_big.entry(build.clone()).or_insert_with(|| limits::is_big_build_output(&build)) {
-            return Treatment::Save;
-        }
-        if !matches!(old.listing(inside), Some(Listing::Entries(_))) {
-            return Treatment::LeaveOut;
-        }
-        if !self.outgrown.contains(&build) {
-            self.outgrown.push(build);
-        }
-        Treatment::ListOnly
+    /// Whether `folder`, in the tree at `top`, is or lies in big build output.
+    pub fn is_left_out(&mut self, top: &Path, folder: &Path) -> bool {
+        let Value::BuildOutput(build) = self.appraiser.value(folder, true) else { return false };
+        // A command that names something inside build output gets that much saved.
+        build.starts_with(top) && *self.is_big.entry(build).or_insert_with_key(|it| limits::is_big(it))
     }
+
+    /// The tops of the big build output that has been met.
+    pub fn big_folders(self) -> impl Iterator<Item = PathBuf> {
+        self.is_big.into_iter().filter_map(|(folder, is_big)| is_big.then_some(folder))
+    }
+}
+
+/// Lists the folders in `top`, each with its mtime. If all those in `earlier` are as they were, it lists none.
+pub fn outline(top: &Path, earlier: Option<&Arc<[(Bytes, Time)]>>) -> Listing {
+    if let Some((earlier, handle)) = earlier.zip(disk::open_folder(top).ok())
+        && earlier
+            .iter()
+            .all(|(inside, mtime)| stat_in(&handle, &inside.0).is_ok_and(|now| now.mtime == *mtime))
+    {
+        return Listing::Outline(Arc::clone(earlier));
+    }
+    let folders = WalkDir::new(top).into_iter().flatten().filter(|entry| entry.file_type().is_dir());
+    let dated = folders.filter_map(|folder| {
+        let inside = Path::new(".").join(folder.path().strip_prefix(top).ok()?);
+        Some((Bytes(inside.into()), disk::lstat(folder.path()).ok()??.mtime))
+    });
+    Listing::Outline(dated.collect())
 }

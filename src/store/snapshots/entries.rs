@@ -5,15 +5,15 @@
 
 use std::ffi::OsStr;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
+
 use std::sync::{Arc, OnceLock};
 
 use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 
-use super::limits::LARGEST_FILE;
-use super::tree::{Entry, Held};
+use super::tree::Entry;
 use crate::disk::{Stat, Time};
+use crate::platform::bytes::OsStrExt;
 
 /// Sorted by name.
 #[derive(Debug)]
@@ -33,11 +33,7 @@ enum Bytes {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Totals {
     pub count: u64,
-    pub packed_bytes: u64,
-    /// Of the files that are saved even where the disk cannot clone.
-    pub copied_bytes: u64,
-    /// The numbers of the contents that have a file of their own.
-    pub whole: Vec<u64>,
+    pub has_symlinks: bool,
     pub has_left_out: bool,
 }
 
@@ -56,7 +52,11 @@ impl Entries {
             totals.add(&entry);
             buffer = Record::pack(&entry, buffer);
         }
-        Self { bytes: Bytes::New(buffer.into()), totals, unpacked: OnceLock::new() }
+        Self::of_packed(buffer.into(), totals)
+    }
+
+    pub fn of_packed(bytes: Box<[u8]>, totals: Totals) -> Self {
+        Self { bytes: Bytes::New(bytes), totals, unpacked: OnceLock::new() }
     }
 
     /// `None` if the index has no such span.
@@ -89,26 +89,10 @@ impl Entries {
 }
 
 impl Totals {
-    pub fn add(&mut self, entry: &Entry) {
-        let Stat { size, .. } = entry.stat;
+    fn add(&mut self, entry: &Entry) {
         self.count += 1;
-        if entry.stat.is_file() && size <= LARGEST_FILE {
-            self.copied_bytes += size;
-        }
-        match entry.held {
-            Held::Packed { .. } => self.packed_bytes += size,
-            Held::Whole(number) => self.whole.push(number),
-            Held::LeftOut(_) => self.has_left_out = true,
-            Held::Nothing | Held::Target(_) => {}
-        }
-    }
-
-    pub fn merge(&mut self, other: &Self) {
-        self.count += other.count;
-        self.packed_bytes += other.packed_bytes;
-        self.copied_bytes += other.copied_bytes;
-        self.whole.extend(&other.whole);
-        self.has_left_out |= other.has_left_out;
+        self.has_symlinks |= entry.stat.is_symlink();
+        self.has_left_out |= entry.unsaved().is_some();
     }
 }
 
@@ -120,15 +104,12 @@ impl<'a> Record<'a> {
         buffer.extend([dev, ino, size].map(u64::to_le_bytes).as_flattened());
         buffer.extend([born, seconds, ctime].map(i64::to_le_bytes).as_flattened());
         buffer.extend([mode, uid, gid, links, nanos].map(u32::to_le_bytes).as_flattened());
-        let rest = append(&(&entry.xattrs, &entry.held, entry.is_racy), Vec::new());
+        let rest = append(&(&entry.xattrs, &entry.content, entry.is_racy), Vec::new());
         append(&(entry.name.as_bytes(), entry.is_dependable(), rest), buffer)
     }
 
     fn take(bytes: &mut &'a [u8]) -> Option<Self> {
-        let [dev, ino, size] = take_numbers(bytes)?.map(u64::from_le_bytes);
-        let [born, seconds, ctime] = take_numbers(bytes)?.map(i64::from_le_bytes);
-        let [mode, uid, gid, links, nanos] = take_numbers(bytes)?.map(u32::from_le_bytes);
-        let stat = Stat { dev, ino, born, mode, uid, gid, links, size, mtime: Time(seconds, nanos), ctime };
+        let stat = take_stat(bytes)?;
         let ((name, is_dependable, rest), after) = postcard::take_from_bytes(bytes).ok()?;
         *bytes = after;
         Some(Self { name, stat, is_dependable, rest })
@@ -140,9 +121,16 @@ impl<'a> Record<'a> {
 
     /// `None` only for bytes that guard did not write, which the index's checksum keeps out.
     pub fn unpack(&self) -> Option<Entry> {
-        let (xattrs, held, is_racy) = postcard::from_bytes(self.rest).ok()?;
-        Some(Entry { name: self.name().into(), stat: self.stat, xattrs, held, is_racy })
+        let (xattrs, content, is_racy) = postcard::from_bytes(self.rest).ok()?;
+        Some(Entry { name: self.name().into(), stat: self.stat, xattrs, content, is_racy })
     }
+}
+
+pub fn take_stat(bytes: &mut &[u8]) -> Option<Stat> {
+    let [dev, ino, size] = take_numbers(bytes)?.map(u64::from_le_bytes);
+    let [born, seconds, ctime] = take_numbers(bytes)?.map(i64::from_le_bytes);
+    let [mode, uid, gid, links, nanos] = take_numbers(bytes)?.map(u32::from_le_bytes);
+    Some(Stat { dev, ino, born, mode, uid, gid, links, size, mtime: Time(seconds, nanos), ctime })
 }
 
 fn take_numbers<const WIDTH: usize, const COUNT: usize>(bytes: &mut &[u8]) -> Option<[[u8; WIDTH]; COUNT]> {

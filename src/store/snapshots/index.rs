@@ -1,135 +1,122 @@
-//! A shelf's index as a file: a header, a checksum of the rest, a table of the folders, and their entries.
-//!
-//! Nothing in it is labelled, and all goes by position. Checkpoints outlive releases, so a change to any
-//! type in it needs a new header, and a reader for the old one.
+//! A workspace's current snapshot as a file: a header, a checksum of the rest, a table of the folders, and
+//! their entries. The file is mapped into memory and read in place, so an unchanged folder is never unpacked.
 
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use memmap2::Mmap;
+use serde::{Deserialize, Serialize};
 
+use super::SnapshotDir;
 use super::entries::{Entries, Totals, append};
-use super::tree::{Entry, Tree};
+use super::tree::Tree;
+use crate::platform::files::map_own_file;
+use crate::store::files::{replace_with, unless_missing};
+use crate::store::{OperationId, Stamp, lines, replace_private};
 
-const HEADER: &[u8] = b"guard snapshot 2\n";
-/// It has each folder's entries in the table itself, unpacked.
-const FIRST_HEADER: &[u8] = b"guard snapshot 1\n";
+const HEADER: &[u8] = b"guard snapshot 3\n";
+const WRITTEN_AT_ONCE: usize = 256 << 10;
 
 /// A folder's totals, and where its entries lie after the table.
 type Place = (Totals, Range<usize>);
 
-pub struct Index {
-    pub pack_number: u64,
-    pub pack_length: u64,
+/// Where a snapshot stands in history, which tells the recorded changes that it does not show yet.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Position {
+    /// The stamps from just before its scan, and from just after.
+    pub began: Stamp,
+    pub ended: Stamp,
+    /// The newest operation in the index when the scan began.
+    pub newest: Option<OperationId>,
+    /// Older operations that had not closed by then.
+    pub pending: Vec<OperationId>,
+    /// The tops of its trees, but for those that only a symlink leads to.
+    #[serde(with = "crate::text::bytes_json::list")]
+    pub roots: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+pub struct Snapshot {
+    pub position: Position,
     pub trees: Vec<Tree>,
 }
 
-impl Index {
-    /// `None` if it is damaged.
-    pub fn decode(file: Mmap) -> Option<Self> {
-        let file = Arc::new(file);
-        let (header, rest) = file.split_at_checked(HEADER.len())?;
-        let (checksum, body) = rest.split_first_chunk()?;
-        if crc32fast::hash(body) != u32::from_le_bytes(*checksum) {
-            return None;
+impl Snapshot {
+    /// For a workspace that has been renamed.
+    pub fn rebase(&mut self, from: &Path, to: &Path) {
+        self.trees.iter_mut().for_each(|tree| tree.rebase(from, to));
+        self.position
+            .roots
+            .iter_mut()
+            .for_each(|root| *root = crate::disk::path_map::rebased(root, from, to));
+    }
+}
+
+impl SnapshotDir {
+    /// Returns `None` if there is no snapshot, and `InvalidData` if it is damaged.
+    pub fn read(&self) -> io::Result<Option<Snapshot>> {
+        let file = match File::open(self.index()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            file => Arc::new(map_own_file(&file?)?),
+        };
+        let decode = || {
+            let (checksum, body) = file.strip_prefix(HEADER)?.split_first_chunk()?;
+            (crc32fast::hash(body) == u32::from_le_bytes(*checksum)).then_some(())?;
+            let ((position, trees), after): ((Position, Vec<Tree<Place>>), _) =
+                postcard::take_from_bytes(body).ok()?;
+            let base = file.len() - after.len();
+            let entries_at = |(totals, span): Place| {
+                Entries::within(&file, base + span.start..base + span.end, totals).map(Arc::new).ok_or(())
+            };
+            let trees =
+                trees.into_iter().map(|tree| tree.try_map(entries_at)).collect::<Result<_, _>>().ok()?;
+            Some(Snapshot { position, trees })
+        };
+        let mut snapshot =
+            decode().ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "the snapshot is damaged"))?;
+        let later: Option<Position> =
+            fs::read(self.file("position")).ok().and_then(|line| lines::decode(&line));
+        if let Some(later) = later.filter(|later| later.began > snapshot.position.began) {
+            snapshot.position = later;
         }
-        match header {
-            HEADER => {
-                let (table, after) = postcard::take_from_bytes(body).ok()?;
-                let base = file.len() - after.len();
-                Self::from_table(table, |(totals, span): Place| {
-                    Entries::within(&file, base.checked_add(span.start)?..base.checked_add(span.end)?, totals)
-                })
-            }
-            FIRST_HEADER => Self::from_table(postcard::from_bytes(body).ok()?, |list: Vec<Entry>| {
-                Some(Entries::pack(list))
-            }),
-            _ => None,
-        }
+        Ok(Some(snapshot))
     }
 
-    fn from_table<E>(
-        (pack_number, pack_length, trees): (u64, u64, Vec<Tree<E>>),
-        entries_of: impl Fn(E) -> Option<Entries>,
-    ) -> Option<Self> {
-        let trees = trees.into_iter().map(|tree| tree.try_map(|it| entries_of(it).map(Arc::new).ok_or(())));
-        Some(Self { pack_number, pack_length, trees: trees.collect::<Result<_, _>>().ok()? })
-    }
-
-    pub fn write(self, file: &mut impl Write) -> io::Result<()> {
+    pub fn write(&self, snapshot: &Snapshot, syncs: bool) -> io::Result<()> {
         let (mut folders, mut length) = (Vec::new(), 0);
         let mut place = |entries: Arc<Entries>| -> io::Result<Place> {
-            let span = length..length + entries.bytes().len();
-            let totals = entries.totals.clone();
+            let (span, totals) = (length..length + entries.bytes().len(), entries.totals.clone());
             length = span.end;
             folders.push(entries);
             Ok((totals, span))
         };
-        let trees = self.trees.into_iter().map(|tree| tree.try_map(&mut place));
-        let trees = trees.collect::<io::Result<Vec<_>>>()?;
-        let table = append(&(self.pack_number, self.pack_length, trees), Vec::new());
+        let trees = snapshot
+            .trees
+            .iter()
+            .map(|tree| tree.clone().try_map(&mut place))
+            .collect::<io::Result<Vec<_>>>()?;
+        let table = append(&(&snapshot.position, trees), Vec::new());
         let body = || [&table[..]].into_iter().chain(folders.iter().map(|entries| entries.bytes()));
         let mut checksum = crc32fast::Hasher::new();
         body().for_each(|part| checksum.update(part));
-        file.write_all(HEADER)?;
-        file.write_all(&checksum.finalize().to_le_bytes())?;
-        body().try_for_each(|part| file.write_all(part))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::fs;
-    use std::path::Path;
-
-    use super::*;
-    use crate::platform::files::map_own_file;
-
-    /// Of one folder, made by `fixtures/snapshot-index/make.sh` with the guard of each format.
-    const SAMPLES: [&[u8]; 2] = [
-        include_bytes!("../../../fixtures/snapshot-index/1"),
-        include_bytes!("../../../fixtures/snapshot-index/2"),
-    ];
-
-    fn decode(bytes: &[u8]) -> Option<Index> {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&file, bytes).unwrap();
-        Index::decode(map_own_file(file.as_file()).unwrap())
+        replace_with(&self.index(), syncs, |file| {
+            let mut file = BufWriter::with_capacity(WRITTEN_AT_ONCE, file);
+            file.write_all(HEADER)?;
+            file.write_all(&checksum.finalize().to_le_bytes())?;
+            body().try_for_each(|part| file.write_all(part))?;
+            file.flush()
+        })
     }
 
-    fn entries(index: &Index) -> Vec<Entry> {
-        ["", "src"]
-            .iter()
-            .flat_map(|it| index.trees[0].listing(Path::new(it)).unwrap().entries())
-            .cloned()
-            .collect()
+    /// Notes that the snapshot on the disk still held at a later position, which spares writing it again.
+    pub fn advance(&self, position: &Position) -> io::Result<()> {
+        replace_private(&self.file("position"), &lines::encoded(position))
     }
 
-    #[test]
-    fn each_format_gives_the_same_entries_and_is_written_again_whole() {
-        let [first, second] = SAMPLES.map(|sample| decode(sample).unwrap());
-        let wanted = entries(&first);
-        assert_eq!(wanted.iter().map(|entry| &entry.name).collect::<Vec<_>>(), ["link", "src", "a.txt"]);
-        assert_eq!(wanted[2].xattrs, [("user.note".into(), "kept".into())]);
-        assert_eq!(entries(&second), wanted);
-        for index in [first, second] {
-            let mut bytes = Vec::new();
-            index.write(&mut bytes).unwrap();
-            let again = decode(&bytes).unwrap();
-            assert_eq!(entries(&again), wanted);
-            assert_eq!((again.trees[0].files(), again.trees[0].totals().packed_bytes), (2, 6));
-        }
-    }
-
-    #[test]
-    fn a_changed_or_missing_byte_is_damage() {
-        for sample in SAMPLES {
-            for at in 0..sample.len() {
-                let mut changed = sample.to_vec();
-                changed[at] ^= 0x10;
-                assert!(decode(&changed).is_none() && decode(&sample[..at]).is_none(), "{at}");
-            }
-        }
+    /// The next scan then starts from nothing.
+    pub fn remove_snapshot(&self) -> io::Result<()> {
+        unless_missing(fs::remove_file(self.index()))
     }
 }

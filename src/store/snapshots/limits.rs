@@ -6,76 +6,86 @@ use std::{fs, io};
 
 use walkdir::WalkDir;
 
-use super::Area;
-use super::tree::{Tree, Why};
-use crate::disk::places::{Places, TRASH_PREFIX, is_within};
-use crate::disk::value::Appraiser;
-use crate::disk::{self, Stat, content};
+use super::SnapshotDir;
+use crate::disk::places::{Places, TRASH_PREFIX};
+use crate::disk::value::{Appraiser, Value};
 use crate::error::OrLog;
-use crate::platform::files::clone_file;
-use crate::store::private_folder;
+use crate::platform::{Access, files};
+use crate::store::{Threshold, Unsaved, replace_private};
 use crate::text::words;
 
-/// A larger file is saved only if it can be cloned, or the command names it.
-pub const LARGEST_FILE: u64 = 100 << 20;
-pub const MOST_ENTRIES: u64 = 400_000;
-/// Clones do not count.
-pub const MOST_BYTES: u64 = 2 << 30;
-const MOST_BUILD_ENTRIES: usize = 5_000;
-const MOST_BUILD_BYTES: u64 = 64 << 20;
-/// Finding that a folder is too large takes seconds, so the answer is kept this long.
-const TOO_LARGE_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+const MOST_ENTRIES: u64 = 400_000;
+/// Build output, or a folder behind a symlink, counts as big past either of these.
+const BIG_ENTRIES: usize = 5_000;
+const BIG_BYTES: u64 = 64 << 20;
+/// Finding that a workspace does not fit takes seconds, so the answer is kept this long.
+const REFUSED_FOR: Duration = Duration::from_secs(3600);
 
 /// Why this workspace gets no snapshot. Until its first one, that takes a walk.
 pub fn why_not(places: &Places) -> Option<String> {
+    let dir = SnapshotDir::of(&places.store, &places.workspace);
+    let has_too_many = || !dir.has_snapshot() && survey(places, &places.workspace, None).is_too_large;
+    known_refusal(places).or_else(|| has_too_many().then(|| dir.refuse_for_entries()))
+}
+
+/// Whether it is known without a walk that the workspace gets no snapshot.
+pub fn is_refused(places: &Places) -> bool {
+    known_refusal(places).is_some()
+}
+
+fn known_refusal(places: &Places) -> Option<String> {
     if places.home.starts_with(&places.workspace) {
         return Some("guard takes no snapshot of home or a folder above it".into());
     }
     if places.workspace.starts_with(&places.store) {
         return Some("guard takes no snapshot of its own store".into());
     }
-    let area = Area::of(&places.store, &places.workspace);
-    let marked = fs::metadata(area.too_large_mark()).and_then(|mark| mark.modified());
-    if !marked.is_ok_and(|at| at.elapsed().is_ok_and(|age| age < TOO_LARGE_FOR)) {
-        if area.workspace().exists() || !survey(places, &places.workspace, LARGEST_FILE).is_too_large {
-            return None;
-        }
-        area.mark_too_large().or_log("note that the workspace is too large");
+    let dir = SnapshotDir::of(&places.store, &places.workspace);
+    let refused_at = fs::metadata(dir.file("refused")).and_then(|note| note.modified());
+    let is_recent = refused_at.is_ok_and(|at| at.elapsed().is_ok_and(|age| age < REFUSED_FOR));
+    is_recent.then(|| fs::read_to_string(dir.file("refused")).ok())?
+}
+
+impl SnapshotDir {
+    /// Notes why the workspace gets no snapshot for now.
+    pub fn refuse(&self, why: &str) -> io::Result<()> {
+        replace_private(&self.file("refused"), why.as_bytes())
     }
-    let (entries, bytes) = (words::grouped(MOST_ENTRIES), words::bytes(MOST_BYTES));
-    Some(format!("the workspace is too large for a snapshot: over {entries} files, or {bytes} to copy"))
+
+    /// Refuses further snapshots if the workspace has grown to so many entries.
+    pub fn check_entries(&self, count: u64) {
+        if count > MOST_ENTRIES {
+            self.refuse_for_entries();
+        }
+    }
+
+    fn refuse_for_entries(&self) -> String {
+        let why =
+            format!("the workspace is too large for a snapshot: over {} files", words::grouped(MOST_ENTRIES));
+        self.refuse(&why).or_log("note that the workspace is too large");
+        why
+    }
 }
 
 /// Why a snapshot could not bring back all of `path`, if a command that names it destroyed it.
 pub fn left_out(places: &Places, path: &Path) -> Option<String> {
-    let is_listed = is_within(path, &places.workspace) && path.is_dir();
-    let found = survey(places, path, if is_listed { LARGEST_FILE } else { MOST_BYTES });
-    if found.is_too_large {
-        return Some(format!("{} {}", places.show(path), Why::TooMuch.in_words()));
-    }
-    found.first_left_out
+    let found = survey(places, path, None);
+    let too_much =
+        found.is_too_large.then(|| format!("{} {}", places.show(path), Unsaved::TooMuch.in_words()));
+    too_much.or(found.first_left_out)
 }
 
-/// Whether a workspace has grown past the limits since its first snapshot.
-pub fn is_too_large(places: &Places, tree: &Tree) -> bool {
-    let totals = tree.totals();
-    let may_be = totals.count > MOST_ENTRIES || totals.copied_bytes > MOST_BYTES;
-    // Cloning is tried on a file, which the survey finds.
-    may_be && survey(places, tree.top(), LARGEST_FILE).is_too_large
+/// Whether `top` has too many entries, or more than `room` bytes. Huge files do not count, since each of those
+/// can be left out by itself.
+pub fn exceeds(places: &Places, top: &Path, room: u64) -> bool {
+    survey(places, top, Some(room)).is_too_large
 }
 
-impl Area {
-    pub fn mark_too_large(&self) -> io::Result<()> {
-        private_folder(&self.folder)?;
-        fs::write(self.too_large_mark(), "\n")
-    }
-}
-
-pub(super) fn is_big_build_output(folder: &Path) -> bool {
+pub(super) fn is_big(folder: &Path) -> bool {
     let mut bytes = 0;
     WalkDir::new(folder).into_iter().flatten().enumerate().any(|(count, entry)| {
         bytes += entry.metadata().map_or(0, |info| info.len());
-        count > MOST_BUILD_ENTRIES || bytes > MOST_BUILD_BYTES
+        count > BIG_ENTRIES || bytes > BIG_BYTES
     })
 }
 
@@ -86,65 +96,41 @@ pub(super) fn is_guards_own(places: &Places, path: &Path) -> bool {
 }
 
 #[derive(Default)]
-pub(super) struct Survey {
-    pub is_too_large: bool,
+struct Survey {
+    is_too_large: bool,
     first_left_out: Option<String>,
 }
 
 /// Goes through `top` as a snapshot would, but reads no file.
-pub(super) fn survey(places: &Places, top: &Path, largest_file: u64) -> Survey {
+fn survey(places: &Places, top: &Path, room: Option<u64>) -> Survey {
     let appraiser = Appraiser::new(&places.workspace, &places.home);
-    let mut found = Survey::default();
-    let (mut entries, mut bytes, mut clones) = (0, 0, None);
+    let is_build_top =
+        |folder: &Path| matches!(appraiser.value(folder, true), Value::BuildOutput(top) if top == folder);
+    let (mut found, mut entries, mut bytes) = (Survey::default(), 0, 0);
     let mut walk = WalkDir::new(top).follow_root_links(false).into_iter();
-    while let Some(entry) = walk.next() {
+    while let Some(entry) = walk.next().filter(|_| !found.is_too_large) {
         // An unreadable folder has been noted when it was met.
         let Ok(entry) = entry else { continue };
-        let Ok(stat) = fs::symlink_metadata(entry.path()).map(Stat::from) else { continue };
-        let path = entry.path();
-        let mut can_clone = || *clones.get_or_insert_with(|| can_clone(places, path));
-        let mut why = None;
+        let Ok(Some(stat)) = crate::disk::lstat(entry.path()) else { continue };
+        let (path, mut why) = (entry.path(), None);
         if stat.is_dir() && is_guards_own(places, path) {
             walk.skip_current_dir();
-        } else if stat.is_dir() && is_build_top(&appraiser, path) && is_big_build_output(path) {
+        } else if stat.is_dir() && is_build_top(path) && is_big(path) {
             walk.skip_current_dir();
-            why = Some(Why::BuildOutput);
-        } else if (stat.is_dir() || stat.is_file()) && !stat.is_mine() && !is_readable(path) {
-            why = Some(Why::Unreadable);
-        } else if stat.is_file() && stat.size > largest_file {
-            if !can_clone() {
-                why = Some(Why::LargeFile);
-            }
-        } else if stat.is_file() {
+            why = Some(Unsaved::BuildOutput);
+        } else if (stat.is_dir() || stat.is_file())
+            && !stat.is_mine()
+            && files::check_access(path, Access::Read).is_err()
+        {
+            why = Some(Unsaved::Unreadable);
+        } else if stat.is_file() && stat.size < Threshold::Swap.bytes() {
             bytes += stat.size;
-            found.is_too_large = bytes > MOST_BYTES && !can_clone();
         }
         if let (Some(why), None) = (why, &found.first_left_out) {
             found.first_left_out = Some(format!("{} {}", places.show(path), why.in_words()));
         }
         entries += 1;
-        found.is_too_large |= entries > MOST_ENTRIES;
-        if found.is_too_large {
-            break;
-        }
+        found.is_too_large = entries > MOST_ENTRIES || room.is_some_and(|room| bytes > room);
     }
     found
-}
-
-fn is_build_top(appraiser: &Appraiser, folder: &Path) -> bool {
-    matches!(appraiser.value(folder, true), disk::value::Value::BuildOutput(top) if top == folder)
-}
-
-fn is_readable(path: &Path) -> bool {
-    rustix::fs::access(path, rustix::fs::Access::READ_OK).is_ok()
-}
-
-/// Only trying tells: XFS, for one, can be made with or without.
-fn can_clone(places: &Places, file: &Path) -> bool {
-    let try_out = || {
-        private_folder(&places.store)?;
-        let scratch = tempfile::tempdir_in(&places.store)?;
-        clone_file(&content::open(file)?, &scratch.path().join("clone"))
-    };
-    try_out().is_ok()
 }

@@ -1,121 +1,111 @@
-//! Snapshots: what a folder held at one moment, with the content of its files.
+//! Snapshots: what some folders held at one moment, with the content of their files in the content store.
 //!
-//! A snapshot only serves to fill in a journal afterwards. Whatever a rollback needs is then copied to
-//! the trash, so apart from checkpoints all that lies under `snapshots/` can be deleted and taken again.
+//! Each workspace has one current snapshot, which the next scan starts from. A checkpoint is a copy of a
+//! snapshot that is kept in the content store, where it shares every unchanged folder with the others.
 
 mod build_output;
-mod compare;
-mod contents;
+pub mod checkpoints;
+mod difference;
 mod entries;
+pub mod frozen;
 mod index;
 mod limits;
+mod pairing;
 mod reader;
 mod scan;
-mod shelf;
 mod tree;
-mod upkeep;
 
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-pub use compare::{Comparison, Side};
-pub use limits::{is_too_large, left_out, why_not};
-pub use scan::{Rules, Scan};
-pub use shelf::{Shelf, unless_missing};
-pub use tree::{Held, Tree, Why};
-pub use upkeep::{collect, inside, purge};
+pub use difference::Difference;
+pub(super) use entries::{Entries, take_stat};
+pub use index::{Position, Snapshot};
+pub use limits::{is_refused, left_out, why_not};
+pub use scan::{Rules, Tops, scan};
+pub use tree::Tree;
+pub(super) use tree::{Entry, Listing};
 
-use super::{Operation, Store, private_folder, private_log};
+use super::files::{paths_in, unless_missing};
+use super::{Lock, Store, private_folder};
+use crate::disk::{self, Time};
 
-/// All that is kept about one workspace.
-pub struct Area {
-    folder: PathBuf,
-    calls: PathBuf,
-}
+/// The folder in the store with one workspace's current snapshot.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SnapshotDir(PathBuf);
 
-impl Area {
+impl SnapshotDir {
     pub fn of(store_root: &Path, workspace: &Path) -> Self {
         let hash = blake3::hash(workspace.as_os_str().as_encoded_bytes());
-        Self::named(store_root, Path::new(&hash.to_hex()[..32]))
+        Self(store_root.join("snapshots/workspaces").join(&hash.to_hex()[..32]))
     }
 
-    fn named(store_root: &Path, name: &Path) -> Self {
-        Self { folder: areas(store_root).join(name), calls: open_calls(store_root).join(name) }
+    pub fn all(store: &Store) -> io::Result<Vec<Self>> {
+        Ok(paths_in(&store.root.join("snapshots/workspaces"))?.into_iter().map(Self).collect())
     }
 
-    /// Held by whoever reads or changes anything in the area.
-    pub fn lock(&self) -> io::Result<File> {
-        let file = self.lock_file()?;
-        file.lock()?;
-        // Its date says when the area was last used.
-        file.set_modified(SystemTime::now())?;
-        Ok(file)
+    /// Held by whoever scans the workspace or changes its snapshot. Its date says when that last was.
+    pub fn lock(&self) -> io::Result<Lock> {
+        private_folder(&self.0)?;
+        let lock = Lock::exclusive(&self.file("lock"))?;
+        lock.file().set_modified(std::time::SystemTime::now()).map(|()| lock)
     }
 
-    fn lock_file(&self) -> io::Result<File> {
-        private_folder(&self.folder)?;
-        private_log(&self.folder.join("lock"))
+    pub fn has_snapshot(&self) -> bool {
+        self.index().exists()
     }
 
-    /// The shelf with the workspace itself.
-    pub fn workspace(&self) -> PathBuf {
-        self.folder.join("workspace")
+    /// When a scan last began.
+    pub fn last_used(&self) -> Option<Time> {
+        Some(disk::lstat(&self.file("lock")).ok()??.mtime)
     }
 
-    /// The shelf with what open calls name beyond that.
-    pub fn named_paths(&self) -> PathBuf {
-        self.folder.join("named")
+    /// The bytes that the snapshot takes beside its content.
+    pub fn size(&self) -> u64 {
+        self.index().metadata().map_or(0, |info| info.len())
     }
 
-    /// The list of open calls, which exists only while there are some.
-    pub fn calls(&self) -> &Path {
-        &self.calls
+    /// The file of the open call that has this key.
+    pub fn call_file(&self, store_root: &Path, key: &str) -> PathBuf {
+        open_calls(store_root).join(self.name()).with_extension(call_name(key))
     }
 
-    /// Where a damaged shelf is put aside, since its pack may still help a recovery by hand.
-    pub fn damaged(&self) -> PathBuf {
-        self.folder.join("damaged")
+    /// The files of the calls that are open in the workspace.
+    pub fn call_files(&self, store_root: &Path) -> io::Result<Vec<PathBuf>> {
+        let mut files = paths_in(&open_calls(store_root))?;
+        files.retain(|file| file.file_stem() == Some(self.name()));
+        Ok(files)
     }
 
-    /// What the user was last told to be left out.
-    pub fn last_warning(&self) -> PathBuf {
-        self.folder.join("last-warning")
+    /// Deletes the snapshot, and the calls that depend on it. It waits for a scan that is under way.
+    pub(super) fn remove(&self, store_root: &Path) -> io::Result<()> {
+        let _lock = Lock::exclusive(&self.file("lock"))?;
+        let files = paths_in(&self.0)?.into_iter().filter(|file| !file.ends_with("lock"));
+        self.call_files(store_root)?
+            .into_iter()
+            .chain(files)
+            .try_for_each(|file| unless_missing(std::fs::remove_file(file)))
     }
 
-    fn too_large_mark(&self) -> PathBuf {
-        self.folder.join("too-large")
+    fn name(&self) -> &std::ffi::OsStr {
+        self.0.file_name().unwrap_or_default()
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    pub(super) fn index(&self) -> PathBuf {
+        self.file("index")
     }
 }
 
-fn areas(store_root: &Path) -> PathBuf {
-    store_root.join("snapshots/areas")
-}
-
-/// Holds each [`Area::calls`], so that one look tells whether any call is open.
+/// Holds a file for each call that has begun and not ended. Each names the frozen trees that it needs.
 pub fn open_calls(store_root: &Path) -> PathBuf {
     store_root.join("snapshots/calls")
 }
 
-pub fn shelf_in(checkpoint: &Path) -> PathBuf {
-    checkpoint.join("shelf")
-}
-
-impl Store {
-    /// Holds a folder for each checkpoint.
-    pub fn checkpoints(&self) -> PathBuf {
-        self.root.join("snapshots/checkpoints")
-    }
-
-    /// Takes an operation out of the log that was made from snapshots, and can be made from them again.
-    pub fn withdraw(&self, operation: &Operation) -> io::Result<()> {
-        self.forget(&operation.id, &operation.trashes)
-    }
-
-    pub fn lock_checkpoints(&self) -> io::Result<File> {
-        private_folder(&self.checkpoints())?;
-        let file = private_log(&self.checkpoints().with_extension("lock"))?;
-        file.lock().map(|()| file)
-    }
+/// The extension of the file of the call with this key, in whichever workspace it is open.
+pub fn call_name(key: &str) -> String {
+    blake3::hash(key.as_bytes()).to_hex()[..24].into()
 }

@@ -1,49 +1,47 @@
 //! Reads one file for a scan, and saves its content unless the earlier snapshot has that.
 
 use std::ffi::OsStr;
+use std::io;
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::{fs, io};
 
 use rustc_hash::FxHashMap;
 
-use super::contents::{Contents, LARGEST_PACKED};
 use super::entries::Record;
-use super::limits::{LARGEST_FILE, MOST_BYTES};
-use super::tree::{Entry, Held, Tree, Why};
-use crate::disk::{self, Stat, Time, content, meta};
+use super::scan::Rules;
+use super::tree::{Entry, Tree};
+use crate::disk::{self, Stat, Time, content, git, meta};
+use crate::platform::{files, metadata};
+use crate::store::{Content, Threshold, Unsaved};
 
 const TRIES: usize = 3;
 
-/// Of a whole scan.
+/// What a whole scan has found so far.
 #[derive(Default)]
 pub struct Tally {
     pub differs: AtomicBool,
     /// Bytes, with a page more for each file.
     pub read: AtomicU64,
-    copied: AtomicU64,
 }
 
 pub struct Reader<'a> {
     old: &'a Tree,
     /// Finds the saved content of a file that has moved.
     by_inode: OnceLock<FxHashMap<(u64, u64), Record<'a>>>,
-    contents: &'a Contents,
-    /// The largest file that is worth a copy.
-    largest: u64,
+    rules: &'a Rules<'a>,
     began: i64,
     pub tally: &'a Tally,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(old: &'a Tree, contents: &'a Contents, largest: u64, tally: &'a Tally) -> Self {
-        Self { old, by_inode: OnceLock::new(), contents, largest, began: Time::now().nanos(), tally }
+    pub fn new(old: &'a Tree, rules: &'a Rules<'a>, tally: &'a Tally) -> Self {
+        Self { old, by_inode: OnceLock::new(), rules, began: Time::now().nanos(), tally }
     }
 
     pub fn note(&self, old: Option<&Entry>, new: Option<&Entry>) {
         let is_same = match (old, new) {
-            (Some(old), Some(new)) => old.is_like(new) && old.held == new.held,
+            (Some(old), Some(new)) => old.is_like(new) && old.content == new.content,
             (old, new) => old.is_none() && new.is_none(),
         };
         if !is_same {
@@ -51,29 +49,29 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// `None` if nothing is there.
-    pub fn read(&self, path: &Path, name: &OsStr, old: Option<&Entry>, saves_content: bool) -> Option<Entry> {
+    /// Returns `None` if nothing is there.
+    pub fn read(&self, path: &Path, name: &OsStr, old: Option<&Entry>) -> Option<Entry> {
         let mut entry = None;
         for _ in 0..TRIES {
-            let stat = match disk::lstat(path) {
+            let mut stat = match disk::lstat(path) {
                 Ok(stat) => stat?,
                 // A failing disk or a dead mount is no deletion.
                 Err(_) => return old.cloned(),
             };
-            let held = if stat.is_file() && saves_content {
-                self.save(path, &stat, old)
-            } else if stat.is_file() {
-                Held::LeftOut(Why::BuildOutput)
-            } else if stat.is_symlink() {
-                let target =
-                    disk::insisting(&[path], disk::Unlock::Way, || disk::reach(path, |it| fs::read_link(it)));
-                target.map_or(Held::LeftOut(Why::Changing), |target| Held::Target(target.into()))
-            } else {
-                Held::Nothing
+            let content = match disk::read_link(path, &stat) {
+                Some(target) => Content::Target(target),
+                None if stat.is_symlink() => Content::NotSaved(Unsaved::Changing),
+                None if stat.is_file() => self.save(path, &mut stat, old),
+                None => Content::None,
             };
-            let is_settled = held != Held::LeftOut(Why::Changing);
-            let xattrs = meta::xattrs(path).into_iter().map(|(name, value)| (name.0, value.0)).collect();
-            entry = Some(Entry { name: name.into(), stat, xattrs, held, is_racy: self.is_racy(&stat) });
+            let is_settled = content != Content::NotSaved(Unsaved::Changing);
+            entry = Some(Entry {
+                name: name.into(),
+                stat,
+                xattrs: meta::xattrs(path),
+                content,
+                is_racy: self.is_racy(&stat),
+            });
             if is_settled {
                 break;
             }
@@ -88,46 +86,58 @@ impl<'a> Reader<'a> {
         stat.ctime > self.began - tick
     }
 
-    fn save(&self, path: &Path, stat: &Stat, old: Option<&Entry>) -> Held {
-        let is_it = |entry: &&Entry| entry.stat.inode() == stat.inode();
-        let moved = if old.is_some_and(|old| is_it(&old)) { None } else { self.moved(stat) };
-        let earlier = moved.as_ref().or(old);
-        let earlier = earlier.filter(|it| it.stat.is_file() && it.stat.size == stat.size);
-        if let Some(it) = earlier.filter(|it| it.stat == *stat && it.is_dependable()) {
-            return it.held.clone();
+    fn save(&self, path: &Path, stat: &mut Stat, old: Option<&Entry>) -> Content {
+        let moved =
+            if old.is_some_and(|old| old.stat.inode() == stat.inode()) { None } else { self.moved(stat) };
+        let earlier = moved.as_ref().or(old).filter(|it| it.stat.is_file() && it.unsaved().is_none());
+        if let Some(earlier) = earlier.filter(|it| self.rules.trusts_earlier && is_unwritten(path, it, stat))
+        {
+            return earlier.content.clone();
         }
-        let source = match content::open(path) {
-            Ok(source) => source,
-            Err(error) if is_gone(&error) => return Held::LeftOut(Why::Changing),
-            Err(_) => return Held::LeftOut(Why::Unreadable),
-        };
-        self.tally.read.fetch_add(stat.size + 4096, Relaxed);
-        if stat.size <= LARGEST_PACKED {
-            return self.contents.save_small(&source, stat.size, earlier.map(|it| &it.held));
-        }
-        if let Some(it @ Entry { held: Held::Whole(number), .. }) = earlier {
-            // Reading gigabytes again after each rename or chmod would stall the command.
-            let is_unwritten =
-                stat.size > LARGEST_FILE && is_it(&it) && it.stat.mtime == stat.mtime && !it.is_racy;
-            if is_unwritten || self.contents.matches(*number, &source, stat.size) {
-                return it.held.clone();
+        let store = |stat: &mut Stat| {
+            let (source, writer) = (content::open(path)?, self.rules.writer);
+            if let Some(hash) = writer.put_without_copy(path, &source, stat.size) {
+                // A link moves the file's ctime.
+                *stat = Stat::from(source.metadata()?);
+                return Ok(hash);
             }
-        }
-        if let Some(clone) = self.contents.save_clone(&source) {
-            return clone;
-        }
-        if stat.size > self.largest {
-            return Held::LeftOut(Why::LargeFile);
-        }
-        if self.tally.copied.fetch_add(stat.size, Relaxed) + stat.size > MOST_BYTES {
-            return Held::LeftOut(Why::TooMuch);
-        }
-        self.contents.save_copy(&source, stat.size)
+            // One huge file must not crowd out all the small ones. Most of a known file is stored already.
+            let is_huge_and_new = stat.size >= Threshold::Large.bytes() && earlier.is_none();
+            if is_huge_and_new && metadata::allocated_bytes(&source.metadata()?) > writer.room() / 4 * 3 {
+                return Err(io::ErrorKind::StorageFull.into());
+            }
+            self.tally.read.fetch_add(stat.size + 4096, Relaxed);
+            writer.put_file(&source, stat.size)
+        };
+        store(stat).map_or_else(|error| Content::NotSaved(why_unsaved(&error)), Content::Blob)
     }
 
     fn moved(&self, stat: &Stat) -> Option<Entry> {
         let table = || self.old.records().map(|record| (record.stat.inode(), record)).collect();
         self.by_inode.get_or_init(table).get(&stat.inode())?.unpack()
+    }
+}
+
+/// Whether the file surely holds what it held at the earlier scan.
+fn is_unwritten(path: &Path, earlier: &Entry, now: &Stat) -> bool {
+    let is_same_file = (earlier.stat.inode(), earlier.stat.size) == (now.inode(), now.size);
+    // Reading gigabytes again after each rename or chmod would stall the command. git dates a pack anew whenever
+    // it finds that it has an object already.
+    let is_only_touched = now.size >= Threshold::Swap.bytes() && earlier.stat.mtime == now.mtime;
+    let is_git_pack = || path.extension().is_some_and(|it| it == "pack") && git::is_object(path);
+    let stayed_read_only = (earlier.stat.mode | now.mode) & 0o222 == 0 && earlier.stat.born == now.born;
+    is_same_file
+        && ((!earlier.is_racy && (earlier.stat == *now || is_only_touched))
+            || (stayed_read_only && is_git_pack()))
+}
+
+fn why_unsaved(error: &io::Error) -> Unsaved {
+    match error.kind() {
+        _ if files::is_not_downloaded(error) => Unsaved::NotDownloaded,
+        _ if is_gone(error) => Unsaved::Changing,
+        io::ErrorKind::UnexpectedEof => Unsaved::Changing,
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Unsaved::NoSpace,
+        _ => Unsaved::Unreadable,
     }
 }
 

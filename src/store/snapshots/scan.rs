@@ -11,17 +11,19 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use rustc_hash::FxHashMap;
-
-use super::build_output::{BuildOutput, Treatment};
-use super::contents::Contents;
+use super::build_output::{BuildOutput, outline};
 use super::entries::{Entries, Record};
-use super::limits::{self, LARGEST_FILE, MOST_BYTES};
+use super::limits;
 use super::reader::{Reader, Tally, has_round_times, is_gone};
-use super::tree::{Entry, Listing, Tree, Why};
+use super::tree::{Entry, Listing, Tree};
+use crate::disk::path_map::PathMap;
 use crate::disk::places::Places;
 use crate::disk::spelling::Spellings;
-use crate::disk::{self, Stat, Time, parallel};
+use crate::disk::{self, Stat, parallel};
+use crate::platform::metadata::stat_in;
+use crate::store::Unsaved;
+use crate::store::content::Writer;
+use crate::text::bytes_json::Bytes;
 
 /// Threads share a large folder in batches of this many entries.
 const BATCH: usize = 32;
@@ -30,12 +32,26 @@ const SMALL_FOLDER: usize = 512;
 /// Reading racy files again is cheaper than writing the index, up to this much.
 const CHEAP_TO_READ_AGAIN: u64 = 1 << 20;
 
+#[derive(Clone, Copy)]
 pub struct Rules<'a> {
     pub places: &'a Places,
-    /// The tops were named by a command, so that even large files are worth a copy.
-    pub are_named: bool,
+    pub writer: &'a Writer,
+    pub tops_are: Tops,
+    /// False after damage to the store, so that every file is read and stored again.
+    pub trusts_earlier: bool,
     /// Counts the files that have been looked at.
     pub seen: &'a AtomicU64,
+}
+
+/// Why the tops of a scan are wanted, which decides how much of them is saved.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tops {
+    /// Each is a project, with build output of its own.
+    Workspaces,
+    /// A command names them. Each is saved if it fits.
+    Named,
+    /// Symlinks lead to them. Each is saved if it is not big.
+    Linked,
 }
 
 #[derive(Default)]
@@ -43,27 +59,26 @@ pub struct Scan {
     pub trees: Vec<Tree>,
     /// Whether any of them says something other than the earlier one did.
     pub differs: bool,
-    pub(super) is_worth_saving: bool,
-    /// Build output that has grown big. It is listed this once more, so that it can be compared.
-    pub(super) outgrown: Vec<PathBuf>,
+    /// Whether storing them would spare the next scan much reading.
+    pub has_read_much: bool,
 }
 
-pub(super) fn scan(tops: &[&Path], earlier: &[Tree], contents: &Contents, rules: &Rules<'_>) -> Scan {
-    let earlier: FxHashMap<&Path, &Tree> = earlier.iter().map(|tree| (tree.top(), tree)).collect();
-    let (tally, builds) = (Tally::default(), Mutex::new(BuildOutput::new(rules.places)));
-    let largest = if rules.are_named { MOST_BYTES } else { LARGEST_FILE };
-    let mut scan = Scan { differs: tops.len() != earlier.len(), ..Scan::default() };
-    let mut spellings = Spellings::default();
+/// Looks at each of `tops`, and stores the files that the `earlier` trees do not have as they now are.
+pub fn scan(tops: &[PathBuf], earlier: &[Tree], rules: &Rules<'_>) -> Scan {
+    let earlier: PathMap<&Tree> = earlier.iter().map(|tree| (tree.top().to_owned(), tree)).collect();
+    let (tally, mut spellings, mut scan) = (Tally::default(), Spellings::default(), Scan::default());
     for top in tops {
         let nothing = Tree::empty(top);
         let old = earlier.get(top).copied().unwrap_or(&nothing);
-        scan.differs |= !earlier.contains_key(top);
-        let reader = Reader::new(old, contents, largest, &tally);
-        scan.trees.push(Scanner { old, reader, rules, builds: &builds }.tree(&mut spellings));
+        let workspace = if rules.tops_are == Tops::Named { &rules.places.workspace } else { top };
+        let builds = Mutex::new(BuildOutput::new(workspace, &rules.places.home));
+        scan.differs |= !earlier.contains(top);
+        scan.trees.push(
+            Scanner { old, reader: Reader::new(old, rules, &tally), rules, builds }.tree(&mut spellings),
+        );
     }
-    scan.outgrown = builds.into_inner().unwrap_or_else(PoisonError::into_inner).outgrown;
     scan.differs |= tally.differs.into_inner();
-    scan.is_worth_saving = scan.differs || tally.read.into_inner() > CHEAP_TO_READ_AGAIN;
+    scan.has_read_much = tally.read.into_inner() > CHEAP_TO_READ_AGAIN;
     scan
 }
 
@@ -71,7 +86,7 @@ struct Scanner<'a> {
     old: &'a Tree,
     reader: Reader<'a>,
     rules: &'a Rules<'a>,
-    builds: &'a Mutex<BuildOutput>,
+    builds: Mutex<BuildOutput>,
 }
 
 /// A folder that is yet to be listed.
@@ -80,11 +95,10 @@ struct Folder {
     is_unchanged: bool,
     /// Its mode, or that of a folder above, shuts its owner out.
     is_locked: bool,
-    saves_content: bool,
 }
 
 impl Scanner<'_> {
-    fn tree(&self, spellings: &mut Spellings) -> Tree {
+    fn tree(self, spellings: &mut Spellings) -> Tree {
         let top = self.old.top();
         let mut tree = Tree::empty(top);
         let above = top.ancestors().skip(1).map(|folder| disk::lstat(folder).ok().flatten());
@@ -93,59 +107,72 @@ impl Scanner<'_> {
         if tree.above.len() != self.old.above.len() {
             self.reader.tally.differs.store(true, Relaxed);
         }
-        if !self.rules.are_named || spellings.respelt(top).is_none() {
-            tree.root = self.reader.read(top, OsStr::new(""), self.old.root.as_ref(), true);
+        if self.rules.tops_are != Tops::Named || spellings.respelt(top).is_none() {
+            tree.root = self.reader.read(top, OsStr::new(""), self.old.root.as_ref());
         }
         self.reader.note(self.old.root.as_ref(), tree.root.as_ref());
         let Some(root) = tree.root.as_ref().filter(|root| root.stat.is_dir()) else { return tree };
-        if self.rules.are_named && limits::survey(self.rules.places, top, MOST_BYTES).is_too_large {
-            tree.leave_out(Path::new(""), Why::TooMuch);
+        let is_unchanged = self.old.root.as_ref().is_some_and(|old| old.stat == root.stat && !old.is_racy);
+        let earlier = self.old.listing(Path::new(""));
+        let is_too_much = match self.rules.tops_are {
+            Tops::Workspaces => false,
+            _ if is_unchanged && earlier.is_some() => {
+                matches!(earlier, Some(Listing::LeftOut(Unsaved::TooMuch)))
+            }
+            Tops::Named => {
+                earlier.is_none() && limits::exceeds(self.rules.places, top, self.rules.writer.room())
+            }
+            Tops::Linked => limits::is_big(top),
+        };
+        if is_too_much {
+            tree.leave_out(Path::new(""), Listing::LeftOut(Unsaved::TooMuch));
             return tree;
         }
-        let is_unchanged = self.old.root.as_ref().is_some_and(|old| old.stat == root.stat && !old.is_racy);
         let root = Folder::top(&root.stat, is_unchanged);
         // A locked folder is opened up for the moment of each call, which only one thread can do.
         let by_lock = |folders: Vec<Folder>| folders.into_iter().partition(|folder| folder.is_locked);
         let (mut locked, open): (Vec<_>, _) = by_lock(vec![root]);
-        let visits = parallel::explore(open, |mut folder| {
-            let (listing, below) = self.visit(&mut folder);
+        let visits = parallel::explore(open, |folder| {
+            let (listing, below) = self.visit(&folder);
             let (locked, open) = by_lock(below);
             ((folder.inside, listing, locked), open)
         });
         for (inside, listing, locked_below) in visits {
-            tree.folders.insert(inside.into(), listing);
+            tree.folders.insert(Bytes(inside.into()), listing);
             locked.extend(locked_below);
         }
-        while let Some(mut folder) = locked.pop() {
-            let (listing, below) = self.visit(&mut folder);
-            tree.folders.insert(folder.inside.into(), listing);
+        while let Some(folder) = locked.pop() {
+            let (listing, below) = self.visit(&folder);
+            tree.folders.insert(Bytes(folder.inside.into()), listing);
             locked.extend(below);
+        }
+        for build in self.builds.into_inner().unwrap_or_else(PoisonError::into_inner).big_folders() {
+            tree.leave_out(build.strip_prefix(top).unwrap_or(&build), outline(&build, None));
+            self.reader.tally.differs.store(true, Relaxed);
         }
         tree
     }
 
     /// Also returns the folders in it.
-    fn visit(&self, folder: &mut Folder) -> (Listing, Vec<Folder>) {
-        let earlier = self.old.listing(&folder.inside);
-        // Only a folder that has changed is asked about, so that an idle workspace pays nothing for this.
-        let treatment = match earlier.filter(|_| folder.is_unchanged) {
-            Some(Listing::LeftOut(Why::BuildOutput)) => Treatment::LeaveOut,
-            Some(_) => Treatment::Save,
-            None => {
-                self.builds.lock().unwrap_or_else(PoisonError::into_inner).treatment(self.old, &folder.inside)
-            }
-        };
-        if treatment == Treatment::LeaveOut {
-            return (Listing::LeftOut(Why::BuildOutput), Vec::new());
+    fn visit(&self, folder: &Folder) -> (Listing, Vec<Folder>) {
+        let (earlier, path) = (self.old.listing(&folder.inside), self.old.path_of(&folder.inside));
+        if let Some(known @ Listing::Outline(times)) = earlier.filter(|_| folder.is_unchanged) {
+            let listing = outline(&path, Some(times));
+            self.reader.tally.differs.fetch_or(!listing.is_shared_with(known), Relaxed);
+            return (listing, Vec::new());
         }
-        folder.saves_content &= treatment == Treatment::Save;
-        self.list(folder, earlier.and_then(Listing::packed))
+        // Only a folder that has changed is asked about, so that an idle workspace pays nothing for this.
+        let is_big =
+            || self.builds.lock().unwrap_or_else(PoisonError::into_inner).is_left_out(self.old.top(), &path);
+        if (!folder.is_unchanged || earlier.is_none()) && is_big() {
+            return (Listing::LeftOut(Unsaved::BuildOutput), Vec::new());
+        }
+        self.list(folder, &path, earlier.and_then(Listing::packed))
     }
 
-    fn list(&self, folder: &Folder, earlier: Option<&Arc<Entries>>) -> (Listing, Vec<Folder>) {
-        let path = self.old.path_of(&folder.inside);
+    fn list(&self, folder: &Folder, path: &Path, earlier: Option<&Arc<Entries>>) -> (Listing, Vec<Folder>) {
         // Without it, each entry is looked at by its path, which also gets past long names and locks.
-        let handle = disk::open_folder(&path).ok();
+        let handle = disk::open_folder(path).ok().filter(|_| self.rules.trusts_earlier);
         let known = earlier.map_or_else(Vec::new, |entries| entries.all_records());
         // The usual case, which needs nothing gathered.
         if let Some((earlier, handle)) = earlier.zip(handle.as_ref())
@@ -161,9 +188,9 @@ impl Scanner<'_> {
         let names: Vec<Cow<'_, OsStr>> = if folder.is_unchanged && earlier.is_some() {
             known.iter().map(|record| Cow::Borrowed(record.name())).collect()
         } else {
-            match self.names_in(&path) {
+            match self.names_in(path) {
                 Ok(names) => names.into_iter().map(Cow::Owned).collect(),
-                Err(_) => return (Listing::LeftOut(Why::Unreadable), Vec::new()),
+                Err(_) => return (Listing::LeftOut(Unsaved::Unreadable), Vec::new()),
             }
         };
         let find = |name: &OsStr| known.binary_search_by_key(&name, Record::name).ok().map(|at| &known[at]);
@@ -173,7 +200,7 @@ impl Scanner<'_> {
                 Some((old, handle)) if is_current(old, handle) => Some(Found::Same(old)),
                 _ => {
                     let old = old.and_then(Record::unpack);
-                    let new = self.reader.read(&path.join(name), name, old.as_ref(), folder.saves_content);
+                    let new = self.reader.read(&path.join(name), name, old.as_ref());
                     self.reader.note(old.as_ref(), new.as_ref());
                     new.map(|new| Found::Read(Box::new(new)))
                 }
@@ -247,27 +274,19 @@ impl Folder {
             // Disks with round times may not date a folder at all when its names change.
             is_unchanged: has_same_stat && !has_round_times(stat),
             is_locked: stat.mode & 0o500 != 0o500 && stat.is_mine(),
-            saves_content: true,
         }
     }
 
     fn child(&self, name: &OsStr, stat: &Stat, has_same_stat: bool) -> Self {
         let own = Self::top(stat, has_same_stat);
         let is_locked = own.is_locked || self.is_locked;
-        Self { inside: self.inside.join(name), is_locked, saves_content: self.saves_content, ..own }
+        Self { inside: self.inside.join(name), is_locked, ..own }
     }
 }
 
 /// The one call that an unchanged file costs.
-#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
 fn is_current(record: &Record<'_>, folder: &File) -> bool {
-    let Ok(now) = rustix::fs::statat(folder, record.name(), rustix::fs::AtFlags::SYMLINK_NOFOLLOW) else {
-        return false;
-    };
-    let was = &record.stat;
+    let telling = |stat: &Stat| (stat.inode(), stat.size, stat.mode, stat.mtime, stat.ctime);
     record.is_dependable
-        && (now.st_dev as u64, now.st_ino as u64, now.st_size as u64) == (was.dev, was.ino, was.size)
-        && now.st_mode as u32 == was.mode
-        && Time(now.st_mtime as i64, now.st_mtime_nsec as u32) == was.mtime
-        && Time(now.st_ctime as i64, now.st_ctime_nsec as u32).nanos() == was.ctime
+        && stat_in(folder, record.name()).is_ok_and(|now| telling(&now) == telling(&record.stat))
 }

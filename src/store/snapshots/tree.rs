@@ -1,138 +1,97 @@
 //! What a snapshot knows of one file or folder, and of all below it.
 //!
-//! These types are part of the format in `index.rs`.
+//! These types are stored by position, so a change to any of them is a change of the store's format.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
-use super::entries::{Entries, Record, Totals};
-use super::limits::LARGEST_FILE;
-use crate::disk::Stat;
+use super::entries::{Entries, Record};
+use crate::disk::hash::Hash;
 use crate::disk::meta::Xattrs;
 use crate::disk::places::below;
-use crate::text::bytes_json::Bytes;
-use crate::text::words;
+use crate::disk::{Stat, Time};
+use crate::store::{Content, Unsaved, Version};
+use crate::text::bytes_json::{self, Bytes};
 
-/// `E` stands for a folder's entries, which the index file holds in another form.
+/// One file or folder, the *top*, with all below it. `E` stands for a folder's entries, which the index file
+/// holds in another form.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Tree<E = Arc<Entries>> {
-    top: OsString,
-    /// The folders above the top, from its parent up to `/`.
-    pub(super) above: Vec<Stat>,
+    #[serde(with = "bytes_json")]
+    pub(in crate::store) top: PathBuf,
+    /// The folders above the top, from its parent upwards.
+    pub(in crate::store) above: Vec<Stat>,
     /// `None` if nothing is there.
-    pub(super) root: Option<Entry>,
+    pub(in crate::store) root: Option<Entry>,
     /// By path below the top, whose own is empty. Flat, so that no depth of folders needs a deep stack.
-    pub(super) folders: FxHashMap<OsString, Listing<E>>,
+    pub(in crate::store) folders: FxHashMap<Bytes, Listing<E>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Listing<E = Arc<Entries>> {
     /// Shared with the earlier snapshot where nothing changed.
     Entries(E),
-    LeftOut(Why),
+    LeftOut(Unsaved),
+    /// Big build output, of which only each folder's mtime is known. That shows whether a file came or went.
+    Outline(Arc<[(Bytes, Time)]>),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
+    #[serde(with = "bytes_json")]
     pub name: OsString,
     pub stat: Stat,
-    pub xattrs: Vec<(OsString, OsString)>,
-    pub held: Held,
+    pub xattrs: Xattrs,
+    pub content: Content,
     /// It was read so soon after a change that another might leave its times as they are.
     pub is_racy: bool,
 }
 
-/// Where an entry's content is.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Held {
-    /// It has none: a folder, a FIFO, a device.
-    Nothing,
-    Packed {
-        offset: u64,
-        hash: [u8; 16],
-    },
-    /// In a file of its own, by this number.
-    Whole(u64),
-    Target(OsString),
-    LeftOut(Why),
-}
-
-/// Why something is not in a snapshot.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Why {
-    BuildOutput,
-    LargeFile,
-    TooMuch,
-    Unreadable,
-    Changing,
-    NoSpace,
-}
-
-impl Why {
-    /// Follows the path in a sentence.
-    pub fn in_words(self) -> String {
-        match self {
-            Self::BuildOutput => "is big build output".into(),
-            Self::LargeFile => {
-                format!("is over {}, and this disk cannot clone it", words::bytes(LARGEST_FILE))
-            }
-            Self::TooMuch => "is more than a snapshot holds".into(),
-            Self::Unreadable => "cannot be read".into(),
-            Self::Changing => "kept changing while it was read".into(),
-            Self::NoSpace => "could not be written to the store".into(),
-        }
-    }
-}
-
 impl Entry {
-    pub fn xattrs(&self) -> Xattrs {
-        self.xattrs.iter().map(|(name, value)| (Bytes(name.clone()), Bytes(value.clone()))).collect()
-    }
-
     /// Whether both say the same of the disk.
     pub(super) fn is_like(&self, other: &Self) -> bool {
         // What could not be saved before may be saved by now, which changes nothing on the disk.
-        let same_content = self.held == other.held || self.is_left_out() || other.is_left_out();
+        let same_content = self.content == other.content || self.unsaved().or(other.unsaved()).is_some();
         self.stat == other.stat && self.xattrs == other.xattrs && same_content
     }
 
     /// Whether it still holds for as long as the file's times stay.
     pub(super) fn is_dependable(&self) -> bool {
-        let may_succeed_now = matches!(self.held, Held::LeftOut(why) if why != Why::LargeFile);
-        !self.is_racy && !may_succeed_now
+        !self.is_racy && self.unsaved().is_none()
     }
 
-    fn is_left_out(&self) -> bool {
-        matches!(self.held, Held::LeftOut(_))
+    pub(super) fn unsaved(&self) -> Option<Unsaved> {
+        if let Content::NotSaved(why) = self.content { Some(why) } else { None }
     }
 }
 
 impl Listing {
     pub(super) fn packed(&self) -> Option<&Arc<Entries>> {
-        match self {
-            Self::Entries(entries) => Some(entries),
-            Self::LeftOut(_) => None,
-        }
+        if let Self::Entries(entries) = self { Some(entries) } else { None }
     }
 
     pub(super) fn entries(&self) -> &[Entry] {
         self.packed().map_or(&[], |entries| entries.unpacked())
     }
 
-    /// Whether a scan took the one from the other, so that all in it is the same.
+    /// Whether a scan took one from the other, so that all in it is the same.
     pub(super) fn is_shared_with(&self, other: &Self) -> bool {
-        self.packed().zip(other.packed()).is_some_and(|(one, other)| Arc::ptr_eq(one, other))
+        match (self, other) {
+            (Self::Entries(one), Self::Entries(other)) => Arc::ptr_eq(one, other),
+            (Self::Outline(one), Self::Outline(other)) => Arc::ptr_eq(one, other),
+            _ => false,
+        }
     }
 
-    pub(super) fn left_out(&self) -> Option<Why> {
+    pub(super) fn left_out(&self) -> Option<Unsaved> {
         match self {
             Self::Entries(_) => None,
             Self::LeftOut(why) => Some(*why),
+            Self::Outline(_) => Some(Unsaved::BuildOutput),
         }
     }
 }
@@ -151,6 +110,7 @@ impl<E> Tree<E> {
             let listing = match listing {
                 Listing::Entries(entries) => Listing::Entries(change(entries)?),
                 Listing::LeftOut(why) => Listing::LeftOut(why),
+                Listing::Outline(times) => Listing::Outline(times),
             };
             folders.insert(inside, listing);
         }
@@ -159,26 +119,48 @@ impl<E> Tree<E> {
 }
 
 impl Tree {
-    pub(super) fn empty(top: &Path) -> Self {
+    pub(in crate::store) fn empty(top: &Path) -> Self {
         Self { top: top.into(), above: Vec::new(), root: None, folders: FxHashMap::default() }
     }
 
     pub fn top(&self) -> &Path {
-        Path::new(&self.top)
+        &self.top
     }
 
-    /// For a workspace that has been renamed since. `now` is a later snapshot of it.
-    pub fn move_to(&mut self, now: &Self) {
-        (self.top, self.above) = (now.top.clone(), now.above.clone());
+    /// For a folder that has been renamed since: if the top lay in `from`, it now lies in `to`.
+    pub fn rebase(&mut self, from: &Path, to: &Path) {
+        self.top = crate::disk::path_map::rebased(&self.top, from, to);
     }
 
     /// `Path::join` would end the top's own path with a slash.
     pub(super) fn path_of(&self, inside: &Path) -> PathBuf {
-        if inside.as_os_str().is_empty() { self.top().to_owned() } else { self.top().join(inside) }
+        if inside.as_os_str().is_empty() { self.top.clone() } else { self.top.join(inside) }
     }
 
     pub(super) fn listing(&self, inside: &Path) -> Option<&Listing> {
         self.folders.get(inside.as_os_str())
+    }
+
+    pub(super) fn entry_at(&self, inside: &Path) -> Option<&Entry> {
+        match inside.parent().zip(inside.file_name()) {
+            Some((folder, name)) => find(self.listing(folder)?.entries(), name),
+            None => self.root.as_ref(),
+        }
+    }
+
+    /// A folder that is left out stands for all in it, and has the mtime of the newest folder in its outline.
+    pub(super) fn version_at(&self, inside: &Path) -> Option<Version> {
+        let entry = self.entry_at(inside)?;
+        let mut version =
+            Version { stat: entry.stat, content: entry.content.clone(), xattrs: Some(entry.xattrs.clone()) };
+        let listing = self.listing(inside).filter(|_| entry.stat.is_dir());
+        if let Some(why) = listing.and_then(Listing::left_out) {
+            version.content = Content::NotSaved(why);
+        }
+        if let Some(Listing::Outline(times)) = listing {
+            version.stat.mtime = times.iter().map(|(_, mtime)| *mtime).max().unwrap_or(entry.stat.mtime);
+        }
+        Some(version)
     }
 
     /// Of all that lies below the top.
@@ -186,11 +168,8 @@ impl Tree {
         self.folders.values().filter_map(Listing::packed).flat_map(|entries| entries.records())
     }
 
-    pub(super) fn totals(&self) -> Totals {
-        let mut totals = Totals::default();
-        self.root.iter().for_each(|root| totals.add(root));
-        self.folders.values().filter_map(Listing::packed).for_each(|entries| totals.merge(&entries.totals));
-        totals
+    pub fn entry_count(&self) -> u64 {
+        self.folders.values().filter_map(Listing::packed).map(|entries| entries.totals.count).sum()
     }
 
     pub fn files(&self) -> u64 {
@@ -198,38 +177,65 @@ impl Tree {
         stats.filter(|stat| !stat.is_dir()).count() as u64
     }
 
+    /// The hash of each file.
+    pub fn hashes(&self) -> impl Iterator<Item = Hash> {
+        let entries = self.root.iter().cloned().chain(self.records().filter_map(|record| record.unpack()));
+        entries.filter_map(|entry| if let Content::Blob(hash) = entry.content { Some(hash) } else { None })
+    }
+
     /// What is not in it, by path.
-    pub fn left_out(&self) -> Vec<(PathBuf, Why)> {
-        let why_of = |entry: &Entry| match entry.held {
-            Held::LeftOut(why) => Some(why),
-            _ => None,
-        };
-        let mut found: Vec<_> =
-            self.root.iter().filter_map(why_of).map(|why| (self.top().into(), why)).collect();
+    pub fn left_out(&self) -> Vec<(PathBuf, Unsaved)> {
+        let mut found =
+            Vec::from_iter(self.root.as_ref().and_then(Entry::unsaved).map(|why| (self.top.clone(), why)));
         for (inside, listing) in &self.folders {
-            let folder = || self.path_of(Path::new(inside));
+            let folder = || self.path_of(Path::new(&inside.0));
             found.extend(listing.left_out().map(|why| (folder(), why)));
             let has_some = listing.packed().filter(|entries| entries.totals.has_left_out);
             for entry in has_some.into_iter().flat_map(|entries| entries.unpacked()) {
-                found.extend(why_of(entry).map(|why| (folder().join(&entry.name), why)));
+                found.extend(entry.unsaved().map(|why| (folder().join(&entry.name), why)));
             }
         }
         found.sort_by(|one, other| one.0.cmp(&other.0));
         found
     }
 
-    /// Whether naming `path` would add nothing: this tree has it, or has left it out for good.
-    pub fn answers_for(&self, path: &Path) -> bool {
-        let Ok(inside) = path.strip_prefix(self.top()) else { return false };
-        let Some((parent, name)) = inside.parent().zip(inside.file_name()) else { return true };
-        let Some(nearest) = parent.ancestors().find_map(|folder| self.listing(folder)) else { return false };
-        let entry = self.listing(parent).and_then(|listing| find(listing.entries(), name));
-        let is_large = entry.is_some_and(|entry| entry.held == Held::LeftOut(Why::LargeFile));
-        nearest.left_out().is_none() && !is_large
+    /// The symlinks whose text may lead out of the tree.
+    pub fn outward_links(&self) -> Vec<PathBuf> {
+        let mut links = Vec::new();
+        for (inside, listing) in &self.folders {
+            let Some(entries) = listing.packed().filter(|entries| entries.totals.has_symlinks) else {
+                continue;
+            };
+            let inside = Path::new(&inside.0);
+            for entry in entries.records().filter(|it| it.stat.is_symlink()).filter_map(|it| it.unpack()) {
+                let climbs = |target: &Path| {
+                    target.iter().filter(|name| *name == "..").count() > inside.iter().count()
+                };
+                if matches!(&entry.content, Content::Target(target) if target.has_root() || climbs(target)) {
+                    links.push(self.path_of(inside).join(entry.name));
+                }
+            }
+        }
+        links
     }
 
-    pub(super) fn leave_out(&mut self, inside: &Path, why: Why) {
-        self.folders.retain(|folder, _| below(folder.as_bytes(), inside.as_os_str().as_bytes()).is_none());
-        self.folders.insert(inside.into(), Listing::LeftOut(why));
+    /// Whether this tree would show a change at `path`.
+    pub fn covers(&self, path: &Path) -> bool {
+        path.starts_with(&self.top) && self.left_out_above(path).is_none()
+    }
+
+    /// The folder above `path` whose content is left out, if there is one.
+    pub(super) fn left_out_above(&self, path: &Path) -> Option<PathBuf> {
+        let inside = path.strip_prefix(&self.top).ok()?;
+        let (folder, listing) = inside.ancestors().skip(1).find_map(|up| Some((up, self.listing(up)?)))?;
+        listing.left_out().map(|_| self.path_of(folder))
+    }
+
+    /// Puts `listing` in the place of a folder's own, and of all below it.
+    pub(super) fn leave_out(&mut self, inside: &Path, listing: Listing) {
+        let inside = inside.as_os_str();
+        self.folders
+            .retain(|folder, _| below(folder.0.as_encoded_bytes(), inside.as_encoded_bytes()).is_none());
+        self.folders.insert(Bytes(inside.into()), listing);
     }
 }

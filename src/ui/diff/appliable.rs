@@ -9,9 +9,10 @@ use super::patch::contents;
 use crate::disk::change::ChangeKind;
 use crate::disk::places::Places;
 use crate::error::Result;
-use crate::undo::history::delta::Delta;
-use crate::undo::history::finder::{Finder, Version};
-use crate::undo::history::git_folder_of;
+use crate::history::delta::Delta;
+use crate::history::delta::Placed;
+use crate::history::git_folder_of;
+use crate::store::Store;
 use crate::undo::merge::merge;
 
 /// Both sides of a file are held in memory.
@@ -33,7 +34,7 @@ type Contents = [Option<Vec<u8>>; 2];
 /// Hands `write` each file's part. git's own files are never in it, since `git apply` refuses them.
 pub fn write(
     mut deltas: Vec<Delta>,
-    finder: &Finder<'_>,
+    store: &Store,
     places: &Places,
     mut write: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<Caveats> {
@@ -42,7 +43,7 @@ pub fn write(
     deltas.retain(|delta| !delta.sides().any(|side| is_gits(&side.path)));
     for delta in &mut deltas {
         // A move across the edge of the workspace is, seen from inside, a file that came or went.
-        let is_outside = |side: &mut Version| !side.path.starts_with(&places.workspace);
+        let is_outside = |side: &mut Placed| !side.path.starts_with(&places.workspace);
         let crossed = [delta.old.take_if(is_outside), delta.new.take_if(is_outside)];
         delta.rewritten |= crossed.iter().any(Option::is_some);
     }
@@ -58,7 +59,7 @@ pub fn write(
     };
     for run in deltas.chunk_by(is_one_file) {
         let (first, last) = (&run[0], &run[run.len() - 1]);
-        match joined(run, finder) {
+        match joined(run, store) {
             Err(why) => caveats.unknown.push(format!("{}: {why}", places.show(first.path()))),
             Ok(_) if first.is_dir() => {}
             Ok(([old, new], is_mixed)) => {
@@ -73,10 +74,10 @@ pub fn write(
 }
 
 /// The file before the first delta, and with every delta applied. Also whether other edits had to come along.
-fn joined(run: &[Delta], finder: &Finder<'_>) -> Result<(Contents, bool), String> {
+fn joined(run: &[Delta], store: &Store) -> Result<(Contents, bool), String> {
     let (mut so_far, mut is_mixed): (Contents, _) = ([None, None], false);
     for (index, delta) in run.iter().enumerate() {
-        let [old, new] = contents(delta, finder, LARGEST_PATCHED)?;
+        let [old, new] = contents(delta, store, LARGEST_PATCHED)?;
         match (&so_far[1], &old, &new) {
             _ if !delta.rewritten => {}
             _ if !run[..index].iter().any(|earlier| earlier.rewritten) => so_far = [old, new],
@@ -91,7 +92,7 @@ fn joined(run: &[Delta], finder: &Finder<'_>) -> Result<(Contents, bool), String
     Ok((so_far, is_mixed))
 }
 
-fn side<'a>(version: &'a Version, content: Option<&'a [u8]>, places: &Places) -> Side<'a> {
+fn side<'a>(version: &'a Placed, content: Option<&'a [u8]>, places: &Places) -> Side<'a> {
     Side {
         name: version.path.strip_prefix(&places.workspace).unwrap_or(&version.path),
         stat: &version.stat,

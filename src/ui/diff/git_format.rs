@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::disk::Stat;
-use crate::undo::history::lines;
+use crate::history::lines;
 
 /// git's own limit on the bytes that one line of a binary patch holds.
 const BYTES_PER_LINE: usize = 52;

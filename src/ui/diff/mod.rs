@@ -13,9 +13,9 @@ use owo_colors::{OwoColorize, Style};
 
 use super::output;
 use crate::error::{Context, Result};
+use crate::history::lines::{self, Hunk, Sign, is_binary};
 use crate::text::escape::{escape, escape_lines};
 use crate::text::words;
-use crate::undo::history::lines::{self, Hunk, Sign, is_binary};
 
 /// The diff of one file, or a one-line summary if either side is binary. `None` is an absent file.
 /// Empty if the two sides are the same.

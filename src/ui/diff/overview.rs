@@ -10,11 +10,11 @@ use super::patch::Patch;
 use crate::disk::change::Change;
 use crate::disk::places::Places;
 use crate::disk::value::Appraiser;
+use crate::history::delta::Delta;
+use crate::history::git_folder_of;
 use crate::pipeline::describe::changeset;
 use crate::text::layout;
 use crate::text::words::{count, grouped};
-use crate::undo::history::delta::Delta;
-use crate::undo::history::git_folder_of;
 
 /// With more files than this, the fullest folders are summed up.
 const MOST_FILES: usize = 100;

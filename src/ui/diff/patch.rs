@@ -5,10 +5,11 @@ use owo_colors::OwoColorize;
 use super::{compare, label};
 use crate::disk::Stat;
 use crate::disk::places::Places;
+use crate::history::delta::Delta;
+use crate::history::delta::Placed;
+use crate::history::lines::LARGEST_COMPARED;
+use crate::store::Store;
 use crate::text::words::bytes;
-use crate::undo::history::delta::Delta;
-use crate::undo::history::finder::{Finder, Version};
-use crate::undo::history::lines::LARGEST_COMPARED;
 
 #[derive(Default)]
 pub struct Patch {
@@ -21,11 +22,11 @@ pub struct Patch {
 }
 
 /// `None` if the file ended up as it began.
-pub fn of(delta: &Delta, finder: &Finder<'_>, places: &Places) -> Option<Patch> {
+pub fn of(delta: &Delta, store: &Store, places: &Places) -> Option<Patch> {
     let (name, old_name) = (places.show(delta.path()), places.show(delta.from().unwrap_or(delta.path())));
     let facts = facts(delta, &old_name, &name);
     let (mut patch, mut body) = (Patch::default(), String::new());
-    match contents(delta, finder, LARGEST_COMPARED) {
+    match contents(delta, store, LARGEST_COMPARED) {
         Err(note) => patch.note = Some(note),
         Ok([old, new]) if old != new => {
             (body, patch.lines) = compare([&old_name, &name], old.as_deref(), new.as_deref());
@@ -85,7 +86,7 @@ pub fn sizes(delta: &Delta) -> String {
 }
 
 /// The old and the new content, or why they cannot be compared.
-pub fn contents(delta: &Delta, finder: &Finder<'_>, largest: u64) -> Result<[Option<Vec<u8>>; 2], String> {
+pub fn contents(delta: &Delta, store: &Store, largest: u64) -> Result<[Option<Vec<u8>>; 2], String> {
     if delta.has_unknown_files {
         return Err("its files are not all shown: some have expired, or were changed later".into());
     }
@@ -98,8 +99,8 @@ pub fn contents(delta: &Delta, finder: &Finder<'_>, largest: u64) -> Result<[Opt
     if delta.sides().any(|version| version.stat.size > largest) {
         return Err(format!("too large to compare, {}", sizes(delta)));
     }
-    let read = |side: &Option<Version>, lack: &str| {
-        let read = |version| finder.read(version).ok_or_else(|| format!("{lack}; {}", sizes(delta)));
+    let read = |side: &Option<Placed>, lack: &str| {
+        let read = |version: &Placed| version.read(store).ok_or_else(|| format!("{lack}; {}", sizes(delta)));
         side.as_ref().map(read).transpose()
     };
     Ok([

@@ -6,12 +6,13 @@ use super::hunks;
 use super::terminal::Terminal;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
+use crate::history::names::{title_of, title_of_turn};
 use crate::pipeline::describe::changeset;
 use crate::policy::Risk;
 use crate::text::words;
 use crate::ui::output;
 use crate::ui::progress::Progress;
-use crate::undo::{Frontend, Plan, Request, Review, title_of, title_of_turn};
+use crate::undo::{Frontend, Plan, Request, Review, Selector};
 
 const MOST_NAMED: usize = 10;
 
@@ -47,6 +48,10 @@ impl<'a> Console<'a> {
         let verb = if request.selector.is_by_turn() { "undo" } else { plan.verb() };
         let mut text = String::new();
         let mut indented_verb = format!("{verb} ");
+        if let Selector::Checkpoint(way_back) = &request.selector {
+            text = format!("go back to {}\n", way_back.title.bold());
+            indented_verb = "  ".into();
+        }
         if let Some(turn) = &plan.turn {
             text = format!("{verb} {}\n", title_of_turn(turn).bold());
             indented_verb = "  ".into();
@@ -73,6 +78,20 @@ impl<'a> Console<'a> {
                 "merge",
                 "keep your edits, and take back only its lines",
                 Request { merge: true, ..request.clone() },
+            ));
+        }
+        if remedy.with_later {
+            ways.push((
+                "later",
+                "also take back what is in the way",
+                Request { with_later: true, ..request.clone() },
+            ));
+        }
+        if remedy.markers {
+            ways.push((
+                "conflict-markers",
+                "go ahead, and mark the lines that overlap as git does",
+                Request { markers: true, ..request.clone() },
             ));
         }
         if remedy.keep_git {

@@ -8,8 +8,8 @@ use super::feed::Feed;
 use super::undoing::{Proposal, Target};
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::history::entries::Entry;
 use crate::store::Store;
-use crate::undo::history::entries::Entry;
 
 /// The longest that reading may keep a key or a frame waiting.
 const SLICE: Duration = Duration::from_millis(15);
@@ -214,6 +214,14 @@ impl<'a> App<'a> {
             (_, Some(file), _) => Target::File(entry, file),
         };
         self.ask(Proposal::new(self.store, self.config, &target));
+    }
+
+    /// Asks whether to undo the selected turn and all after it.
+    pub fn propose_going_back(&mut self) {
+        let Some(entry) = self.entry().filter(|entry| entry.turn.is_some()) else {
+            return self.notice = Some("that is not a prompt; u undoes it".into());
+        };
+        self.ask(Proposal::new(self.store, self.config, &Target::Since(entry)));
     }
 
     pub fn propose_redo(&mut self) {

@@ -3,15 +3,14 @@
 use super::cursor::Cursor;
 use crate::disk::places::Places;
 use crate::error::Result;
+use crate::history::delta::{self, Delta};
+use crate::history::entries::{Entry, Key};
+use crate::history::lines::{self, LARGEST_COMPARED, Sign};
 use crate::store::Store;
 use crate::text::layout::plain;
 use crate::text::words::shortened;
 use crate::ui::diff::overview::Folded;
 use crate::ui::diff::{patch, spelled};
-use crate::undo::history::delta::{self, Delta};
-use crate::undo::history::entries::{Entry, Key};
-use crate::undo::history::finder::Finder;
-use crate::undo::history::lines::{self, LARGEST_COMPARED, Sign};
 
 /// Minified code has lines of megabytes.
 pub const LONGEST_ROW: usize = 2000;
@@ -25,7 +24,7 @@ pub struct Detail<'a> {
     pub cursor: Cursor,
     /// Of the selected file, once it has been compared.
     pub diff: Option<FileDiff>,
-    finder: Finder<'a>,
+    store: &'a Store,
 }
 
 pub struct FileDiff {
@@ -54,15 +53,14 @@ pub enum RowKind {
 impl<'a> Detail<'a> {
     pub fn of(store: &'a Store, places: &Places, entry: &Entry) -> Self {
         let operations = entry.to_compare();
-        let finder = Finder::new(store, &operations);
-        let listed: Result<_> = delta::net(store, &operations, &finder, &[]).map(|mut files| {
+        let listed: Result<_> = delta::net(store, &operations, &[]).map(|mut files| {
             let mut folded = Folded::default();
             folded.take_git(&mut files, &[]);
             folded.take_regenerated(&mut files, &[], places);
             (files, plain(&folded.render(places)).lines().map(String::from).collect())
         });
         let (files, remarks) = listed.unwrap_or_else(|error| (Vec::new(), vec![error.to_string()]));
-        Self { key: entry.key(), files, remarks, cursor: Cursor::default(), diff: None, finder }
+        Self { key: entry.key(), files, remarks, cursor: Cursor::default(), diff: None, store }
     }
 
     pub fn file(&self) -> Option<&Delta> {
@@ -71,7 +69,7 @@ impl<'a> Detail<'a> {
 
     pub fn compare(&mut self, places: &Places) {
         if self.diff.is_none() {
-            self.diff = self.file().map(|delta| FileDiff::of(delta, &self.finder, places));
+            self.diff = self.file().map(|delta| FileDiff::of(delta, self.store, places));
         }
     }
 
@@ -93,12 +91,12 @@ impl<'a> Detail<'a> {
 }
 
 impl FileDiff {
-    fn of(delta: &Delta, finder: &Finder<'_>, places: &Places) -> Self {
+    fn of(delta: &Delta, store: &Store, places: &Places) -> Self {
         let remark = |text: String| Row { kind: RowKind::Remark, text, hunk: None };
         let (name, old_name) = (places.show(delta.path()), places.show(delta.from().unwrap_or(delta.path())));
         let mut rows: Vec<Row> = patch::facts(delta, &old_name, &name).into_iter().map(remark).collect();
         let mut sides = None;
-        match patch::contents(delta, finder, LARGEST_COMPARED) {
+        match patch::contents(delta, store, LARGEST_COMPARED) {
             Err(why) => rows.push(remark(why)),
             Ok(both) if both.iter().flatten().any(|side| lines::is_binary(side)) => {
                 rows.push(remark(format!("binary, {}", patch::sizes(delta))));

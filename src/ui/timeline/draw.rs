@@ -14,16 +14,18 @@ use super::theme::Theme;
 use crate::disk::Time;
 use crate::disk::change::ChangeKind;
 use crate::disk::places::Places;
-use crate::pipeline::describe::history::{age, entry_states, entry_title};
+use crate::history::delta::Delta;
+use crate::history::entries::Entry;
+use crate::history::lines::Sign;
+use crate::pipeline::describe::history::{clock_time, entry_states, entry_title};
 use crate::pipeline::describe::log::mark;
 use crate::text::escape::{escape, escape_lines};
 use crate::text::words::{count, grouped, shortened};
-use crate::undo::history::delta::Delta;
-use crate::undo::history::entries::Entry;
-use crate::undo::history::lines::Sign;
 
 /// On a narrower screen, the turns and what they changed take turns at the whole width.
 const NARROWEST_SPLIT: u16 = 80;
+/// On a narrower screen, the footer leaves a key to the help.
+const ROOMY_FOOTER: u16 = 100;
 const LINES_PER_ENTRY: usize = 2;
 const PROMPT_LINES: u16 = 4;
 const LONGEST_PROMPT: usize = 2000;
@@ -122,16 +124,16 @@ fn entry_lines(
     is_selected: bool,
     theme: &Theme,
 ) -> [Line<'static>; LINES_PER_ENTRY] {
-    let name = format!("{} {}", mark(app.store, entry), entry_title(app.store, entry, &app.config.places));
-    let stands = entry.can_undo(app.store);
+    let name = format!("{} {}", mark(entry), entry_title(app.store, entry, &app.config.places));
+    let stands = entry.can_undo();
     let style = if stands || is_selected { emphasis(is_selected) } else { theme.remark };
-    let states = entry_states(app.store, entry).join(", ");
+    let states = entry_states(entry).join(", ");
     let mut facts = vec![pointer(is_selected, theme), Span::styled(format!("  {} ", entry.id()), theme.id)];
-    // On a narrow pane the state matters more than the age.
+    // On a narrow pane the state matters more than the time.
     if !states.is_empty() {
         facts.push(Span::styled(format!("({states}) "), theme.state));
     }
-    facts.push(Span::styled(age(entry.at(), Time::now()), theme.age));
+    facts.push(Span::styled(clock_time(entry.at(), Time::now()), theme.age));
     [Line::from(vec![pointer(is_selected, theme), Span::styled(name, style)]), Line::from(facts)]
 }
 
@@ -277,7 +279,10 @@ fn footer(app: &App<'_>, theme: &Theme, width: u16) -> Line<'static> {
         hints = hints.split_off(if query.is_empty() { 4 } else { 3 });
     }
     hints.extend(
-        [("u", undo), ("r", "redo"), ("?", "keys"), ("q", "quit")].map(|(key, does)| (key, does.to_owned())),
+        [("u", undo), ("U", "back to here"), ("r", "redo"), ("?", "keys"), ("q", "quit")]
+            .into_iter()
+            .filter(|(key, _)| *key != "U" || width >= ROOMY_FOOTER)
+            .map(|(key, does)| (key, does.to_owned())),
     );
     let spans = hints.into_iter().map(|(key, does)| {
         [Span::styled(format!(" {key}"), theme.accent.bold()), Span::raw(format!(" {does} "))]

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use crate::disk::places::Places;
 use crate::error::Result;
-use crate::store::{Operation, OperationId, Progress, Store};
-use crate::undo::concerns;
-use crate::undo::history::entries::{Entries, Entry, Key, is_idle, is_quiet};
+use crate::history::concerns;
+use crate::history::entries::{Entries, Entry, Key, is_idle, is_mark, is_quiet};
+use crate::store::{Kind, Operation, OperationId, Progress, Store};
 
 pub struct Feed<'a> {
     store: &'a Store,
@@ -93,7 +93,11 @@ impl<'a> Feed<'a> {
             self.running.push(operation.clone());
         }
         // A prompt is a landmark even if nothing came of it. A lone command is not.
-        if is_idle(&operation) || (is_quiet(&operation) && !matches!(key, Key::Turn(_))) {
+        if is_idle(&operation)
+            || operation.begin.kind == Kind::Outside
+            || is_mark(self.store, &operation)
+            || (is_quiet(&operation) && !matches!(key, Key::Turn(_)))
+        {
             return;
         }
         let matches = self.row_of(&key).is_some() || self.operation_matches(&operation);

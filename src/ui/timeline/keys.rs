@@ -6,7 +6,7 @@ use super::app::{App, Mode, Pane};
 
 const SIDEWAYS: i16 = 16;
 
-pub const HELP: [(&str, &str); 12] = [
+pub const HELP: [(&str, &str); 13] = [
     ("↑ ↓  k j", "move"),
     ("PgUp PgDn  b space", "move a page"),
     ("Home End  g G", "go to the first or the last"),
@@ -16,6 +16,7 @@ pub const HELP: [(&str, &str); 12] = [
     ("/", "search prompts, commands and file names"),
     ("esc", "go back; end the search"),
     ("u", "undo the turn, file or hunk in focus"),
+    ("U", "go back to before this prompt, keeping your edits"),
     ("r", "redo what was undone last"),
     ("?", "show these keys"),
     ("q", "quit"),
@@ -80,6 +81,7 @@ fn browse(app: &mut App<'_>, key: KeyCode) {
             app.search();
         }
         Char('u') => app.propose_undo(),
+        Char('U') => app.propose_going_back(),
         Char('r') => app.propose_redo(),
         Char('?') => app.mode = Mode::Help,
         _ => {}

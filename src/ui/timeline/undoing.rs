@@ -3,21 +3,22 @@
 use crate::capture::snapshot::{Errand, settle};
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, OrLog, Result};
+use crate::history::delta::Delta;
+use crate::history::entries::Entry;
+use crate::history::lines;
+use crate::history::names::{title_of, title_of_turn};
 use crate::pipeline::describe::changeset;
 use crate::pipeline::describe::history::entry_title;
 use crate::store::{Kind, OperationId, Store};
 use crate::text::layout::plain;
-use crate::undo::history::delta::Delta;
-use crate::undo::history::entries::Entry;
-use crate::undo::history::lines;
-use crate::undo::{
-    Frontend, Hunk, Outcome, Plan, Request, Review, Selector, Status, perform, title_of, title_of_turn,
-};
+use crate::undo::{Frontend, Hunk, Outcome, Plan, Request, Review, Selector, Status, perform};
 
 const CONFLICTS_NAMED: usize = 8;
 
 pub enum Target<'a> {
     Entry(&'a Entry),
+    /// A turn and all after it.
+    Since(&'a Entry),
     File(&'a Entry, &'a Delta),
     /// `number` counts the hunks between the file's two sides from 0.
     Hunk {
@@ -63,6 +64,9 @@ impl Target<'_> {
         match self {
             Self::Redo => Request { selector: Selector::Redo, merge: true, ..Request::default() },
             Self::Entry(entry) => of_entry(entry),
+            Self::Since(entry) => {
+                Request { selector: Selector::SinceTurn(entry.id().into()), ..Request::turn(None) }
+            }
             Self::File(entry, file) => Request { only: vec![file.path().to_owned()], ..of_entry(entry) },
             Self::Hunk { entry, file, sides: [old, new], number } => {
                 let wanted =
@@ -76,6 +80,7 @@ impl Target<'_> {
     fn question(&self) -> String {
         match self {
             Self::Redo => "Redo?".into(),
+            Self::Since(_) => "Go back to before this prompt?".into(),
             Self::Entry(entry) if entry.turn.is_some() => "Undo this turn?".into(),
             Self::Entry(entry) if entry.lead().begin.kind == Kind::Rollback => "Undo this rollback?".into(),
             Self::Entry(_) => "Undo this operation?".into(),
@@ -86,7 +91,10 @@ impl Target<'_> {
 
     fn title(&self, store: &Store, config: &Config, plan: &Plan) -> String {
         match (self, &plan.turn) {
-            (Self::Entry(entry) | Self::File(entry, _) | Self::Hunk { entry, .. }, _) => {
+            (
+                Self::Entry(entry) | Self::Since(entry) | Self::File(entry, _) | Self::Hunk { entry, .. },
+                _,
+            ) => {
                 format!("{}  {}", entry.id(), entry_title(store, entry, &config.places))
             }
             (Self::Redo, Some(turn)) => title_of_turn(turn),
@@ -98,8 +106,7 @@ impl Target<'_> {
 impl Proposal {
     /// Changes nothing. An error says why it cannot be done.
     pub fn new(store: &Store, config: &Config, target: &Target<'_>) -> Result<Self> {
-        let _settled = settle(&config.places, Errand::ReadsHistory, || Ok(config.clone()))
-            .or_log("settle the open calls");
+        settle(&config.places, Errand::ReadsHistory, || Ok(config.clone())).or_log("settle the open calls");
         let rehearse =
             |request: &Request| perform(store, config, Request { dry_run: true, ..request.clone() }, &mut ());
         let (mut request, mut question) = (target.request(), target.question());
@@ -137,9 +144,7 @@ impl Proposal {
 
     /// Says what was done. An error may be of one that was done in part.
     pub fn carry_out(mut self, store: &Store, config: &Config) -> Result<String> {
-        // An agent may be in the middle of a tool call, which must not be given these changes as its own.
-        let _settled = settle(&config.places, Errand::ChangesFiles, || Ok(config.clone()))
-            .or_log("settle the open calls");
+        settle(&config.places, Errand::RollsBack, || Ok(config.clone())).or_log("settle the open calls");
         let outcome = perform(store, config, self.request, &mut self.shown)?;
         let headline = outcome.headline();
         // What follows names the command that reverses it, where here a key does.

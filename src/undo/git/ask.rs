@@ -7,6 +7,8 @@ use std::{env, fs};
 
 use crate::disk::git;
 use crate::error::OrLog;
+use crate::platform::files::symlink;
+use crate::store::{Store, Version};
 use crate::text::escape::escape;
 use crate::text::words::shortened;
 
@@ -24,13 +26,13 @@ impl Git {
 
     /// Whether it has these objects and all that they lead to, counting those that are `returning`.
     /// `None` if git is not there, or cannot read the repository.
-    pub fn has_all(&self, ids: &[String], returning: &[(PathBuf, PathBuf)]) -> Option<bool> {
+    pub fn has_all(&self, ids: &[String], returning: &[(PathBuf, Version)], store: &Store) -> Option<bool> {
         let has_them_now = self.has_all_with(ids, &[])?;
         if has_them_now || returning.is_empty() {
             return Some(has_them_now);
         }
         let scratch = tempfile::tempdir().or_log("make a folder for git")?;
-        let stores = link_as_stores(returning, scratch.path()).or_log("show saved objects to git")?;
+        let stores = link_as_stores(returning, scratch.path(), store).or_log("show saved objects to git")?;
         self.has_all_with(ids, &stores)
     }
 
@@ -86,19 +88,26 @@ impl Git {
 }
 
 /// Lays saved objects out as git expects them. A folder gets a store of its own, so that no link is made through it.
-fn link_as_stores(returning: &[(PathBuf, PathBuf)], scratch: &Path) -> io::Result<Vec<PathBuf>> {
+fn link_as_stores(
+    returning: &[(PathBuf, Version)],
+    scratch: &Path,
+    saved_in: &Store,
+) -> io::Result<Vec<PathBuf>> {
     let mut stores = vec![scratch.join("files")];
     fs::create_dir(&stores[0])?;
     for (number, (name, saved)) in returning.iter().enumerate() {
-        let store = if saved.is_dir() { scratch.join(number.to_string()) } else { stores[0].clone() };
+        let store = if saved.is_tree() { scratch.join(number.to_string()) } else { stores[0].clone() };
         let link: PathBuf = store.join(name).components().collect();
         fs::create_dir_all(link.parent().unwrap_or(scratch))?;
-        if saved.exists() && !link.exists() {
-            std::os::unix::fs::symlink(saved, link)?;
+        match (saved.trashed(), saved.hash()) {
+            _ if link.exists() => {}
+            (Some(place), _) if place.exists() => symlink(place, link)?,
+            (_, Some(hash)) => {
+                _ = saved_in.content().copy_to(hash, &fs::File::create(link)?).or_log("show git an object")
+            }
+            _ => {}
         }
-        if saved.is_dir() {
-            stores.push(store);
-        }
+        stores.extend(saved.is_tree().then_some(store));
     }
     Ok(stores)
 }

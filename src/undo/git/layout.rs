@@ -61,9 +61,9 @@ pub fn is_shared_index(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"sharedindex."))
 }
 
-/// Whether git rewrites this file even for a command that changes nothing, such as `git status`.
-pub fn is_upkeep(path: &Path) -> bool {
-    is_shared_index(path) || path.ends_with("FETCH_HEAD")
+/// Whether it is a remote's branch or its reflog, which record what git has seen of that remote.
+pub fn is_remotes(name: &Path) -> bool {
+    name.starts_with("refs/remotes") || name.starts_with("logs/refs/remotes")
 }
 
 pub fn log_of(name: &Path) -> PathBuf {

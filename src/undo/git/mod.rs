@@ -4,6 +4,8 @@
 //! - an object that the operation added stays, and one that it destroyed comes back;
 //! - a ref is compared and restored by its value, whichever file holds that now;
 //! - nothing comes back that names an object which git has pruned since;
+//! - a remote-tracking ref is never rewound, since the remote is not;
+//! - one branch's index is never put under another;
 //! - a repository is undone whole or left whole.
 
 mod ask;
@@ -17,59 +19,44 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::ask::Git;
-pub use self::layout::is_upkeep;
 use self::layout::{Place, place_of};
 use self::update::Update;
-use super::conflict::{self, Why};
-use super::planner::Planner;
+use super::conflict::Why;
+use super::planner::{IfChanged, Item, Planner, place_now};
 use super::reach::Left;
-use super::triage::{IfChanged, Item};
+use crate::disk::git;
 use crate::disk::git_index::{self, Index, LARGEST};
+use crate::store::Version;
 use crate::text::escape::escape;
 
-/// What the operations planned so far do to each repository, by its git folder.
-pub type Repositories = FxHashMap<PathBuf, Planned>;
-
+/// The repositories that a plan changes.
 #[derive(Default)]
-pub struct Planned {
-    /// Objects and folders of them that come back: the path below `objects`, and where they are now.
-    returning: Vec<(PathBuf, PathBuf)>,
-    /// Damaged objects are mended, so that git's word on what it has now means nothing.
-    is_mended: bool,
-    /// The account of a ref that `--force` takes later commits off.
-    overridden: Option<String>,
-}
-
-/// What one operation did to repositories.
-#[derive(Default)]
-pub struct Pending {
+pub struct Repositories {
     folders: Vec<PathBuf>,
     updates: Vec<Update>,
 }
 
-impl Pending {
+impl Repositories {
     /// The innermost git folder that is or holds `path`.
     pub fn repository_of(&self, path: &Path) -> Option<PathBuf> {
         let around = self.folders.iter().filter(|folder| path.starts_with(folder));
         around.max_by_key(|folder| folder.as_os_str().len()).cloned()
     }
-
-    /// Whether a file that git has put at `path` since is as good as the one that would come back.
-    pub fn gives_way(&self, path: &Path) -> bool {
-        let name = self.repository_of(path).and_then(|folder| path.strip_prefix(folder).ok());
-        name.is_some_and(|name| matches!(place_of(name), Place::Object | Place::Log | Place::Scratch))
-    }
 }
 
-/// One operation's items in one git folder.
+/// The items in one git folder.
 struct Repository<'e> {
     folder: PathBuf,
     items: Vec<Item<'e>>,
     /// For each file, by its path inside the folder, the item that has its old state, and its new one.
     old: BTreeMap<PathBuf, usize>,
     new: BTreeMap<PathBuf, usize>,
-    /// The operation made it.
+    /// The path inside the folder that each item has now, or had last.
+    names: Vec<PathBuf>,
+    /// The operations made it.
     is_made: bool,
+    /// They replaced it, or deleted it.
+    is_replaced: bool,
     /// Files to leave as they are.
     untouched: FxHashSet<PathBuf>,
     /// Refs are restored by value, since their files are no longer as the operation left them.
@@ -77,17 +64,36 @@ struct Repository<'e> {
 }
 
 impl<'e> Repository<'e> {
-    fn new(folder: PathBuf, items: Vec<Item<'e>>) -> Self {
-        let (mut old, mut new) = (BTreeMap::new(), BTreeMap::new());
-        for (at, item) in items.iter().enumerate().filter(|(_, item)| !item.effect.is_dir()) {
-            let from = if item.effect.stayed() { &item.to } else { &item.from };
-            let inside = |end: &Option<PathBuf>| Some(end.as_ref()?.strip_prefix(&folder).ok()?.to_owned());
-            old.extend(inside(from).map(|name| (name, at)));
-            new.extend(inside(&item.to).map(|name| (name, at)));
+    fn new(folder: PathBuf, items: Vec<Item<'e>>, moves: &crate::store::tracks::FolderMoves) -> Self {
+        let (mut old, mut new, mut names) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        for (at, Item { track, .. }) in items.iter().enumerate() {
+            let inside = |path: &Path| path.strip_prefix(&folder).ok().map(Path::to_owned);
+            let from = track.before().and_then(|_| inside(&place_now(moves, &track.origin)?));
+            let to = track.after().and_then(|_| inside(&track.path));
+            names.push(to.clone().or(from.clone()).unwrap_or_default());
+            if !track.is_dir() {
+                old.extend(from.map(|name| (name, at)));
+                new.extend(to.map(|name| (name, at)));
+            }
         }
-        let made = |name| items.iter().any(|item| item.from.is_none() && item.to == Some(folder.join(name)));
-        let is_made = made("objects") && made("HEAD");
-        Self { folder, items, old, new, is_made, untouched: FxHashSet::default(), rewrites_refs: false }
+        let track_of = |name: &str| {
+            items.iter().zip(&names).find(|(_, own)| *own == Path::new(name)).map(|(item, _)| &item.track)
+        };
+        let is_made = ["objects", "HEAD"]
+            .iter()
+            .all(|name| track_of(name).is_some_and(|track| track.before().is_none()));
+        let is_replaced = track_of("objects").is_some_and(|track| track.is_rewritten());
+        Self {
+            folder,
+            items,
+            old,
+            new,
+            names,
+            is_made,
+            is_replaced,
+            untouched: FxHashSet::default(),
+            rewrites_refs: false,
+        }
     }
 
     fn old(&self, name: &Path) -> Option<&Item<'e>> {
@@ -110,23 +116,25 @@ impl<'e> Repository<'e> {
 
     /// The items that are to be undone as files, each told what to do if its path has changed since.
     fn into_items(self) -> impl Iterator<Item = Item<'e>> {
-        let Self { folder, items, old, is_made, untouched, rewrites_refs, .. } = self;
-        items.into_iter().filter_map(move |mut item| {
-            let name = item.ends().last()?.strip_prefix(&folder).ok()?;
-            let (place, is_dir) = (place_of(name), item.effect.is_dir());
-            let is_new = item.to.is_some() && !item.effect.stayed() && !old.contains_key(name);
-            let is_from_outside = item.from.as_ref().is_none_or(|from| !from.starts_with(&folder));
-            let goes_whole = is_dir && item.from.is_none() && (is_made || layout::is_work_tree_folder(name));
+        let Self { folder, items, old, names, is_made, is_replaced, untouched, rewrites_refs, .. } = self;
+        items.into_iter().zip(names).filter_map(move |(mut item, name)| {
+            let (place, track) = (place_of(&name), &item.track);
+            let is_new = track.before().is_none()
+                || (item.is_moved && !old.contains_key(&name) && !track.origin.starts_with(&folder));
+            let goes_whole =
+                track.is_dir() && track.before().is_none() && (is_made || layout::is_work_tree_folder(&name));
             item.if_changed = match place {
-                _ if untouched.contains(name) => return None,
-                _ if item.effect.is_grafted() && place != Place::Object => IfChanged::Conflict,
+                _ if untouched.contains(&name) => return None,
+                _ if track.after().is_some_and(Version::is_tree) && place != Place::Object => {
+                    IfChanged::Conflict
+                }
                 _ if goes_whole => IfChanged::Prevail,
                 Place::Other | Place::Table => item.if_changed,
                 _ if is_made => IfChanged::Prevail,
-                Place::Object if is_new && is_from_outside => return None,
+                Place::Object if is_new && !is_replaced => return None,
                 Place::Ref | Place::Packed if rewrites_refs => return None,
                 Place::Object | Place::Log | Place::Scratch => IfChanged::Yield,
-                Place::Index if !item.effect.is_incidental() => IfChanged::Prevail,
+                Place::Index if track.is_reported => IfChanged::Prevail,
                 Place::Ref | Place::Packed | Place::Index => item.if_changed,
             };
             Some(item)
@@ -141,53 +149,79 @@ enum Force {
     Cannot,
 }
 
-impl Planner<'_, '_> {
+impl<'a> Planner<'a> {
     /// Applies git's rules to the items that lie in a repository.
-    pub(super) fn sort_out_git(&mut self, items: &mut Vec<Item<'_>>) {
-        let mut known = FxHashMap::default();
-        let mut by_folder: BTreeMap<PathBuf, Vec<Item<'_>>> = BTreeMap::new();
-        for item in std::mem::take(items) {
-            let Some(path) = item.ends().last() else { continue };
-            let nearest = if item.effect.is_dir() { path } else { path.parent().unwrap_or(path) };
-            let folder = layout::folder_around(&mut self.shared.view, nearest, &mut known);
+    pub(super) fn sort_out_git(&mut self, all: Vec<Item<'a>>) -> Vec<Item<'a>> {
+        let (mut items, mut known) = (Vec::with_capacity(all.len()), FxHashMap::default());
+        let mut by_folder: BTreeMap<PathBuf, Vec<Item<'a>>> = BTreeMap::new();
+        for item in all {
+            let path = &item.track.path;
+            let nearest = if item.track.is_dir() { path } else { path.parent().unwrap_or(path) };
+            let folder = layout::folder_around(&mut self.view, nearest, &mut known);
             if let Some(top) = self.kept_git_at(&item, path, folder.as_deref()) {
-                if !item.effect.is_incidental() {
-                    self.note_left(&top, Left::Git);
-                }
-                self.shared.reach.leave(&top, Left::Git);
+                self.note_left(&item.track, &top, Left::Git);
+                self.reach.leave(&top, Left::Git);
             } else if let Some(folder) = folder {
                 by_folder.entry(folder).or_default().push(item);
             } else {
                 items.push(item);
             }
         }
-        self.git.folders = by_folder.keys().cloned().collect();
+        self.git.folders.extend(by_folder.keys().cloned());
         for (folder, own) in by_folder {
-            let mut repository = Repository::new(folder, own);
-            self.note_returning_objects(&repository);
-            let conflicts = self.shared.plan.conflicts.len();
+            let mut repository = Repository::new(folder, own, &self.moves);
+            self.current = repository
+                .items
+                .iter()
+                .flat_map(|item| &item.track.sources)
+                .map(|(list, _)| *list)
+                .min()
+                .unwrap_or(0);
+            self.plan.moves_head |=
+                repository.new.keys().any(|name| layout::split_off_work_tree(name).1 == Path::new("HEAD"));
+            self.check_deleted_repository(&mut repository);
+            let conflicts = self.plan.conflicts.len();
             self.sort_out_refs(&mut repository);
             self.sort_out_logs(&mut repository);
-            self.sort_out_indexes(&mut repository, self.shared.plan.conflicts.len() > conflicts);
+            self.sort_out_indexes(&mut repository, self.plan.conflicts.len() > conflicts);
             items.extend(repository.into_items());
         }
+        items
+    }
+
+    /// What the item's file held before. Returns `None` if that is not known.
+    fn bytes_before(&self, item: &Item<'_>) -> Option<Vec<u8>> {
+        let saved = self.setting.store.read(item.track.before()?, LARGEST);
+        saved.or_else(|| (!item.track.is_rewritten()).then(|| self.bytes_after(item))?)
+    }
+
+    /// What the operations left in the item's file.
+    fn bytes_after(&self, item: &Item<'_>) -> Option<Vec<u8>> {
+        match item.found.filter(|_| self.is_as_left(item)) {
+            Some(found) => self.view.read(found, LARGEST),
+            None => self.bytes_left(item.track.after()?, &item.track.path),
+        }
+    }
+
+    /// Whether it undoes a rollback or a redo, as opposed to what git itself did.
+    fn undoes_guard(&self) -> bool {
+        self.setting.operations.iter().any(|operation| operation.begin.reverts.is_some())
     }
 
     /// What of git's is to stay as it is, if `path` lies in such.
     fn kept_git_at(&self, item: &Item<'_>, path: &Path, folder: Option<&Path>) -> Option<PathBuf> {
-        if self.shared.request.keep_git {
+        if self.request.keep_git {
             return path.ancestors().filter(|up| up.ends_with(".git")).last().or(folder).map(Into::into);
         }
         // The file that ties a linked work tree or a submodule to its repository shares that one's fate.
-        let is_tie = !item.effect.is_dir() && path.ends_with(".git");
-        let follows = is_tie && self.shared.reach.left_in(Path::new("/")).any(|(_, why)| why == Left::Git);
+        let is_tie = !item.track.is_dir() && path.ends_with(".git");
+        let follows = is_tie && self.reach.left_in(Path::new("/")).any(|(_, why)| why == Left::Git);
         follows.then(|| path.into())
     }
 
     /// Notes a change at `path`, in a tree that is about to go whole.
     pub(super) fn conflict_in_tree(&mut self, path: &Path, is_dir: bool) {
-        let Some(folder) = layout::folder_around(&mut self.shared.view, path, &mut FxHashMap::default())
-        else {
+        let Some(folder) = layout::folder_around(&mut self.view, path, &mut FxHashMap::default()) else {
             return self.conflict(path, Why::Edited);
         };
         if !self.git.folders.contains(&folder) {
@@ -203,15 +237,31 @@ impl Planner<'_, '_> {
         }
     }
 
-    /// A git folder that was deleted whole is never mixed with one that has been made in its place.
-    pub(super) fn make_room_for_repository(&mut self, home: &Path) {
-        if self.git.folders.iter().any(|folder| folder == home)
-            && let Some(newer) = self.shared.view.find(home)
-        {
-            let account = "a new repository was made after it ran".into();
-            self.git_conflict(home, Path::new("HEAD"), account, Force::Can);
-            self.remove(home, newer);
+    /// A git folder that was deleted is never mixed with one that has been made in its place.
+    fn check_deleted_repository(&mut self, repository: &mut Repository<'_>) {
+        let is_top = |(_, name): &(&mut Item<'_>, &PathBuf)| name.as_os_str().is_empty();
+        let Some((top, _)) = repository.items.iter_mut().zip(&repository.names).find(is_top) else { return };
+        let is_resumed = self.operations_of(&top.track).any(|operation| !operation.reversals.is_empty());
+        let is_back = top
+            .found
+            .zip(top.track.before())
+            .is_some_and(|(found, old)| self.view.stat(found).is_same_inode(&old.stat));
+        if top.track.after().is_some() || top.found.is_none() || is_resumed || is_back {
+            return;
         }
+        top.if_changed = IfChanged::Prevail;
+        let folder = repository.folder.clone();
+        self.git_conflict(
+            &folder,
+            Path::new("HEAD"),
+            "a new repository was made after it ran".into(),
+            Force::Can,
+        );
+        // The newer one goes whole, so nothing in it is in the way.
+        for (item, _) in repository.items.iter_mut().zip(&repository.names).filter(|pair| !is_top(pair)) {
+            item.found = None;
+        }
+        (repository.old, repository.new) = Default::default();
     }
 
     /// A conflict at one of git's own files, in git's terms.
@@ -228,7 +278,7 @@ impl Planner<'_, '_> {
 
     /// Says which repository an account is of, unless that is the workspace's.
     fn located(&self, folder: &Path, account: String) -> String {
-        let places = self.shared.places;
+        let places = self.setting.places;
         if folder.parent() == Some(&places.workspace) {
             return account;
         }
@@ -241,40 +291,19 @@ impl Planner<'_, '_> {
 
     fn git_conflict(&mut self, folder: &Path, name: &Path, account: String, force: Force) {
         let account = self.located(folder, account);
-        if force == Force::Cannot && self.shared.request.force {
+        if force == Force::Cannot && self.request.force {
             let remark = format!("{account}; so git is left as it is, even with --force");
             self.leave(folder, Left::Git, Some(remark));
         }
         self.conflict(&folder.join(name), Why::Git);
-        if let Some(conflict) = self.shared.plan.conflicts.last_mut() {
+        if let Some(conflict) = self.plan.conflicts.last_mut() {
             conflict.account = Some(account);
         }
     }
 
-    fn note_returning_objects(&mut self, repository: &Repository<'_>) {
-        let objects = repository.folder.join("objects");
-        let planned = self.shared.repositories.entry(repository.folder.clone()).or_default();
-        for item in &repository.items {
-            let Some(name) = item.from.as_ref().and_then(|from| from.strip_prefix(&objects).ok()) else {
-                continue;
-            };
-            if item.effect.is_gone() {
-                let saved = item.effect.copy().or_else(|| item.effect.kept());
-                planned.returning.extend(saved.map(|saved| (name.to_owned(), saved)));
-            }
-            let successor = repository.left(&Path::new("objects").join(name)).and_then(|it| it.found);
-            let kept = if item.effect.is_gone() { item.found } else { None };
-            let is_object = !name.starts_with("info") && !name.ends_with("multi-pack-index");
-            planned.is_mended |= is_object
-                && (item.effect.is_gone() || item.effect.is_rewritten())
-                && successor
-                    .is_some_and(|now| !conflict::is_as_before(&self.shared.view, now, &item.effect, kept));
-        }
-    }
-
     fn git_in(&mut self, folder: &Path) -> Option<Git> {
-        let handle = self.shared.view.find(folder)?;
-        Some(Git::new(self.shared.view.origin(handle)?))
+        let handle = self.view.find(folder)?;
+        Some(Git::new(self.view.real(handle)?))
     }
 
     /// Whether the repository will have these objects, and all that they lead to. True if git cannot say.
@@ -282,18 +311,52 @@ impl Planner<'_, '_> {
         if ids.is_empty() || repository.is_made {
             return true;
         }
-        let git = self.git_in(&repository.folder);
-        let Some((git, planned)) = git.zip(self.shared.repositories.get(&repository.folder)) else {
-            return true;
+        let objects = || {
+            repository
+                .items
+                .iter()
+                .zip(&repository.names)
+                .filter_map(|(item, name)| Some((item, name.strip_prefix("objects").ok()?)))
         };
-        planned.is_mended || git.has_all(ids, &planned.returning).unwrap_or(true)
+        // If damaged objects are mended, git's word on what it has now means nothing.
+        let is_mended = objects().any(|(item, name)| {
+            let is_object = !name.starts_with("info") && !name.ends_with("multi-pack-index");
+            is_object
+                && !item.track.is_dir()
+                && item.track.before().zip(item.track.after()).is_some_and(|(old, new)| {
+                    old.stat.size != new.stat.size
+                        || old.hash().zip(new.hash()).is_some_and(|(old, new)| old != new)
+                })
+        });
+        let gone = objects().filter(|(item, _)| item.track.after().is_none());
+        let returning: Vec<_> =
+            gone.filter_map(|(item, name)| Some((name.to_owned(), item.track.before()?.clone()))).collect();
+        is_mended
+            || self
+                .git_in(&repository.folder)
+                .and_then(|git| git.has_all(ids, &returning, self.setting.store))
+                .unwrap_or(true)
+    }
+
+    /// Whether the work tree that an index belongs to is on another branch than the item's last operation left it on.
+    fn has_switched_branch(&self, repository: &Repository<'_>, index: &Path) -> Option<String> {
+        let own_folder = repository.folder.join(layout::split_off_work_tree(index).0);
+        let operation = self.operations_of(&repository.left(index)?.track).last()?;
+        let is_its_own = crate::disk::places::resolve(&git::own_folder(&operation.begin.workspace))
+            == own_folder.components().collect::<PathBuf>();
+        let branch = operation
+            .begin
+            .branch
+            .clone()
+            .filter(|_| is_its_own && !repository.has_changed(&index.with_file_name("HEAD")))?;
+        (git::branch_in(&own_folder).as_ref() != Some(&branch)).then_some(branch)
     }
 
     /// Whether the file, or its absence, is as the operation left it.
-    fn is_as_left(&mut self, repository: &Repository<'_>, name: &Path) -> bool {
+    fn is_file_as_left(&mut self, repository: &Repository<'_>, name: &Path) -> bool {
         match repository.left(name) {
-            Some(item) => self.difference(item).is_none(),
-            None => self.shared.view.find(&repository.folder.join(name)).is_none(),
+            Some(item) => self.is_as_left(item),
+            None => self.view.find(&repository.folder.join(name)).is_none(),
         }
     }
 
@@ -301,17 +364,26 @@ impl Planner<'_, '_> {
     fn sort_out_indexes(&mut self, repository: &mut Repository<'_>, is_explained: bool) {
         for name in repository.changed(Place::Index) {
             let home = repository.folder.join(&name);
-            let old = repository.old(&name).and_then(|item| self.bytes_before(item, LARGEST));
-            let now = self.shared.view.read_at(&home, LARGEST);
-            let is_refresh = repository.left(&name).is_some_and(|item| item.effect.is_incidental());
-            let is_as_left = now.is_none() || self.is_as_left(repository, &name);
+            let old = repository.old(&name).and_then(|item| self.bytes_before(item));
+            let now = self.view.read_at(&home, LARGEST);
+            let is_refresh = repository.left(&name).is_some_and(|item| !item.track.is_reported);
+            let is_as_left = now.is_none() || self.is_file_as_left(repository, &name);
             let digest = |bytes: &Option<Vec<u8>>| git_index::digest_of(bytes.as_ref()?, &home);
             let is_as_before = !is_as_left && digest(&old).is_some() && digest(&old) == digest(&now);
             if is_as_before || (is_refresh && !is_as_left) {
                 repository.untouched.insert(name);
                 continue;
             }
-            if !is_as_left && !is_explained {
+            let left_branch = self
+                .has_switched_branch(repository, &name)
+                .filter(|branch| !is_as_left || repository.has_changed(Path::new(branch)));
+            if let Some(branch) = left_branch {
+                let account = format!(
+                    "it ran on {}, and git's index belongs to another by now",
+                    refs::in_words(Path::new(&branch))
+                );
+                self.git_conflict(&repository.folder, &name, account, Force::Cannot);
+            } else if !is_as_left && !is_explained {
                 let account =
                     "git's index was changed after it ran, by staging, a commit or a checkout".into();
                 self.git_conflict(&repository.folder, &name, account, Force::Can);

@@ -4,16 +4,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
+
 use std::path::{Path, PathBuf};
 
-use super::layout::{Place, log_of, place_of, split_off_work_tree};
+use super::layout::{Place, is_remotes, log_of, place_of, split_off_work_tree};
 use super::update::Update;
 use super::{Force, Repository};
 use crate::disk::git_index::LARGEST;
+use crate::platform::bytes::OsStrExt;
 use crate::text::escape::escape;
-use crate::undo::planner::Planner;
-use crate::undo::triage::Item;
+use crate::undo::planner::{Item, Planner};
+
 use crate::undo::view::View;
 
 pub const PACKED: &str = "packed-refs";
@@ -36,13 +37,15 @@ pub struct Shift {
     pub before: Value,
     pub after: Value,
     pub now: Value,
+    /// Somebody else moved it between two of the operations.
+    is_interleaved: bool,
 }
 
 /// The lines of a `packed-refs`. `None` if they are not known.
 pub struct Packed(Option<BTreeMap<PathBuf, String>>);
 
 impl Value {
-    fn parse(bytes: Option<Vec<u8>>) -> Self {
+    pub fn parse(bytes: Option<Vec<u8>>) -> Self {
         let text = bytes.as_deref().unwrap_or_default().trim_ascii();
         match text.strip_prefix(b"ref:") {
             Some(name) => Self::Link(OsStr::from_bytes(name.trim_ascii()).into()),
@@ -73,12 +76,12 @@ pub fn log_entries(log: &[u8]) -> impl DoubleEndedIterator<Item = [Value; 2]> {
 impl Shift {
     /// Whether somebody has given it a value of their own since.
     pub fn has_moved_on(&self) -> bool {
-        self.now != self.after && self.now != self.before
+        (self.now != self.after || self.is_interleaved) && self.now != self.before
     }
 }
 
 impl Packed {
-    fn parse(bytes: Option<Vec<u8>>) -> Self {
+    pub fn parse(bytes: Option<Vec<u8>>) -> Self {
         let entry = |line: &[u8]| {
             let space = line.iter().position(|byte| *byte == b' ')?;
             Some((OsStr::from_bytes(&line[space + 1..]).into(), id_in(&line[..space])?))
@@ -138,17 +141,23 @@ fn loose_under(view: &mut View, folder: &Path, top: &Path) -> Vec<PathBuf> {
 }
 
 /// Whether the operation gave a ref a file and packed that away again, as a commit followed by `git gc` does.
-/// That shows only in the time of the file's folder.
+
 fn had_passing_file(view: &mut View, repository: &Repository<'_>, name: &Path) -> bool {
     let path = repository.folder.join(name);
-    let packed = repository.left(Path::new(PACKED)).and_then(|item| item.effect.now());
+    let packed = repository.left(Path::new(PACKED)).and_then(|item| item.track.after());
     let has_older_file = view
         .stat_at(&path)
         .zip(packed)
         .is_some_and(|(file, packed)| file.is_file() && file.mtime < packed.stat.mtime);
-    let refs = repository.folder.join("refs");
-    let mut folders = repository.items.iter().filter(|item| item.effect.is_dir()).flat_map(Item::ends);
-    !has_older_file && folders.any(|folder| folder.starts_with(&refs) && path.starts_with(folder))
+    // A packed ref's own file would be among the changes, if it had been there before.
+    !has_older_file
+        && (view.stat_at(&path).is_none()
+            || repository.names.iter().any(|folder| folder.starts_with("refs") && name.starts_with(folder)))
+}
+
+fn was_appended_to(log: &Item<'_>) -> bool {
+    let sides = log.track.before().zip(log.track.after()).filter(|_| !log.is_moved);
+    sides.is_some_and(|(old, new)| old.stat.inode() == new.stat.inode() && old.stat.size <= new.stat.size)
 }
 
 /// "branch main".
@@ -170,18 +179,21 @@ struct Packs {
     changed: Option<(Packed, Packed)>,
 }
 
-impl Planner<'_, '_> {
+impl Planner<'_> {
     /// Each work tree has tables of its own, whose `HEAD` may name a branch in the others.
     fn has_later_tables(&mut self, repository: &Repository<'_>) -> bool {
         let changed = repository.changed(Place::Table);
         if changed.is_empty() {
             return false;
         }
-        let (view, began) = (&mut self.shared.view, self.operation.begin.at);
+        let (view, began) = (
+            &mut self.view,
+            self.setting.operations.iter().map(|it| it.begin.at).max().unwrap_or_else(crate::disk::Time::now),
+        );
         let lists = heads(view, &repository.folder).into_iter().map(|head| head.with_file_name(TABLE_LIST));
         let mut others = lists.filter(|list| !changed.contains(list));
         others.any(|list| view.stat_at(&repository.folder.join(list)).is_some_and(|it| it.mtime > began))
-            || !changed.iter().all(|name| self.is_as_left(repository, name))
+            || !changed.iter().all(|name| self.is_file_as_left(repository, name))
     }
 
     pub(super) fn sort_out_refs(&mut self, repository: &mut Repository<'_>) {
@@ -201,54 +213,68 @@ impl Planner<'_, '_> {
             let uncovers_packed = repository.old(&shift.name).is_none() && packs.changed.is_none();
             !uncovers_packed || shift.before == Value::Unknown || packs.now.get(&shift.name) == shift.before
         };
+        // A remote keeps what was pushed to it, and git must go on knowing that. Only a deleted one comes back.
+        let is_kept = |shift: &mut Shift| {
+            is_remotes(&shift.name)
+                && shift.now != Value::Absent
+                && !repository.is_made
+                && !repository.is_replaced
+        };
+        let kept: Vec<Shift> = shifts.extract_if(.., is_kept).collect();
+        let has_repacked_remotes =
+            packs.changed.is_some() && kept.iter().any(|shift| shift.now != shift.before);
+        let mut untouched = Vec::new();
+        for shift in kept.iter().filter(|shift| shift.now != shift.before) {
+            let names = [log_of(&shift.name), shift.name.clone()];
+            untouched.extend(
+                names
+                    .iter()
+                    .flat_map(|name| name.ancestors())
+                    .filter(|name| is_remotes(name))
+                    .map(Path::to_owned),
+            );
+        }
         let is_exact = !could_lose_refs
-            && shifts.iter().all(|shift| shift.now == shift.after && shows_old_value(shift))
-            && files.iter().all(|name| self.is_as_left(repository, name));
+            && !has_repacked_remotes
+            && shifts
+                .iter()
+                .all(|shift| shift.now == shift.after && !shift.is_interleaved && shows_old_value(shift))
+            && files.iter().all(|name| untouched.contains(name) || self.is_file_as_left(repository, name));
         repository.rewrites_refs = !is_exact;
+        repository.untouched.extend(untouched);
 
-        // A remote's branches are git's cache of what it has seen there, and any fetch moves them.
-        shifts.retain(|shift| {
-            shift.now != shift.before && !(shift.has_moved_on() && shift.name.starts_with("refs/remotes"))
-        });
+        shifts
+            .retain(|shift| shift.now != shift.before && !(shift.has_moved_on() && is_remotes(&shift.name)));
         if !repository.is_made {
             shifts.retain(|shift| shift.before != shift.after || shift.before == Value::Unknown);
         }
         self.check_stash(repository, &shifts);
         for shift in &shifts {
             if let Some((account, force)) = self.objection(repository, shift, &shifts, &packs.now) {
-                if force == Force::Can && self.shared.request.force {
-                    self.shared.repositories.entry(folder.clone()).or_default().overridden =
-                        Some(account.clone());
-                }
                 self.git_conflict(&folder, &shift.name, account, force);
             }
         }
         self.check_objects(repository, &shifts);
-        let overridden = self.shared.repositories.get(&folder).and_then(|it| it.overridden.clone());
-        match overridden {
-            // Their reflog would go with the repository.
-            Some(account) if repository.is_made => {
-                self.git_conflict(&folder, Path::new("HEAD"), account, Force::Cannot)
-            }
-            _ if repository.is_made => {}
-            _ => self.git.updates.push(Update { folder, shifts, writes_refs: !is_exact }),
+        if !repository.is_made {
+            self.git.updates.push(Update { folder, shifts, writes_refs: !is_exact });
         }
     }
 
     fn packs(&mut self, repository: &Repository<'_>) -> Packs {
         let name = Path::new(PACKED);
         let changed = repository.has_changed(name).then(|| {
-            let before = repository.old(name).map(|item| Packed::parse(self.bytes_before(item, LARGEST)));
-            let after = repository.left(name).map(|item| Packed::parse(self.bytes_after(item, LARGEST)));
+            let before = repository.old(name).map(|item| Packed::parse(self.bytes_before(item)));
+            let after = repository.left(name).map(|item| Packed::parse(self.bytes_after(item)));
             (before.unwrap_or_else(Packed::none), after.unwrap_or_else(Packed::none))
         });
-        Packs { now: Packed::now(&mut self.shared.view, &repository.folder), changed }
+        Packs { now: Packed::now(&mut self.view, &repository.folder), changed }
     }
 
     /// Every ref that the operation may have changed; in a repository that it made, every ref. Also says
     /// whether the old `packed-refs` lacks a ref that has no other home by now.
     fn shifts(&mut self, repository: &Repository<'_>, packs: &Packs) -> (Vec<Shift>, bool) {
-        let (view, folder) = (&mut self.shared.view, &repository.folder);
+        let undoes_guard = self.undoes_guard();
+        let (view, folder) = (&mut self.view, &repository.folder);
         let mut names: BTreeSet<PathBuf> = repository.changed(Place::Ref).into_iter().collect();
         let mut could_lose_refs = false;
         if repository.is_made {
@@ -262,7 +288,7 @@ impl Planner<'_, '_> {
                 }
                 // Otherwise git has only packed a ref that had a file, and left the file.
                 let is_new_value = after.get(name) == Value::Absent
-                    || self.operation.begin.reverts.is_some()
+                    || undoes_guard
                     || had_passing_file(view, repository, name);
                 if is_new_value {
                     names.insert(name.clone());
@@ -273,26 +299,30 @@ impl Planner<'_, '_> {
         }
         let shift = |name: PathBuf| {
             let after = match (repository.left(&name), &packs.changed) {
-                (Some(item), _) => Value::parse(self.bytes_after(item, LARGEST)),
+                (Some(item), _) => Value::parse(self.bytes_after(item)),
                 (None, Some((_, after))) => after.get(&name),
                 (None, None) => self.packed_under_deleted(repository, &name, &packs.now),
             };
             let before = match (repository.old(&name), &packs.changed) {
-                (Some(item), _) => Value::parse(self.bytes_before(item, LARGEST)),
+                (Some(item), _) => Value::parse(self.bytes_before(item)),
                 (None, Some((before, _))) => before.get(&name),
                 (None, None) if repository.is_made => Value::Absent,
                 (None, None) => self.packed_under_made(repository, &name, &after, &packs.now),
             };
-            let now = value_now(&mut self.shared.view, folder, &name, &packs.now);
-            Shift { name, before, after, now }
+            let now = value_now(&mut self.view, folder, &name, &packs.now);
+            let is_interleaved = repository
+                .left(&name)
+                .or(repository.old(&name))
+                .is_some_and(|item| item.track.runs.len() > 1);
+            Shift { name, before, after, now, is_interleaved }
         };
         (names.into_iter().map(shift).collect(), could_lose_refs)
     }
 
     /// What showed once the operation had deleted a ref's file: a packed value, if that is the older.
     fn packed_under_deleted(&mut self, repository: &Repository<'_>, name: &Path, packed: &Packed) -> Value {
-        let deleted = repository.old(name).and_then(|item| item.effect.was());
-        let pack = self.shared.view.stat_at(&repository.folder.join(PACKED));
+        let deleted = repository.old(name).and_then(|item| Some(item.track.before()?.stat));
+        let pack = self.view.stat_at(&repository.folder.join(PACKED));
         let was_there = deleted.zip(pack).is_some_and(|(deleted, pack)| pack.mtime <= deleted.mtime);
         if was_there { packed.get(name) } else { Value::Absent }
     }
@@ -306,13 +336,12 @@ impl Planner<'_, '_> {
         packed: &Packed,
     ) -> Value {
         if let Some(hidden) =
-            repository.left(name).and_then(|item| item.effect.now()?.details().packed.as_ref())
+            repository.left(name).and_then(|item| item.track.extra.as_ref()?.hidden_ref.as_ref())
         {
             return id_in(hidden.as_bytes()).map_or(Value::Absent, Value::Id);
         }
         // The record does not say, if it is an old one, or `packed-refs` is very long.
-        let is_renamed =
-            repository.left(&log_of(name)).is_some_and(|log| log.from.is_some() && !log.effect.stayed());
+        let is_renamed = repository.left(&log_of(name)).is_some_and(|log| log.is_moved);
         match (self.first_logged(repository, &log_of(name)), packed.get(name)) {
             (Some([before, _]), _) => before,
             (None, packed) if packed != *after && self.has_own_file(repository, name) => packed,
@@ -325,20 +354,19 @@ impl Planner<'_, '_> {
     }
 
     fn has_own_file(&self, repository: &Repository<'_>, name: &Path) -> bool {
-        repository.left(name).is_some_and(|item| self.difference(item).is_none())
+        repository.left(name).is_some_and(|item| self.is_as_left(item))
     }
 
     /// The first line that the operation added to a reflog.
     fn first_logged(&self, repository: &Repository<'_>, log: &Path) -> Option<[Value; 2]> {
         let item = repository.left(log)?;
         // Otherwise it was rewritten, or came with a branch that was renamed or brought back.
-        let is_fresh =
-            item.from.is_none() && repository.old(log).is_none() && self.operation.begin.reverts.is_none();
-        if !is_fresh && !item.effect.stayed() {
+        let is_fresh = item.track.before().is_none() && repository.old(log).is_none() && !self.undoes_guard();
+        if !is_fresh && !was_appended_to(item) {
             return None;
         }
-        let start = item.effect.was().map_or(0, |was| was.size as usize);
-        log_entries(self.bytes_after(item, LARGEST)?.get(start..)?).next()
+        let start = item.track.before().map_or(0, |old| old.stat.size as usize);
+        log_entries(self.bytes_after(item)?.get(start..)?).next()
     }
 
     /// What stands against giving the ref its old value.
@@ -399,9 +427,9 @@ impl Planner<'_, '_> {
 
     /// Undoing a first commit leaves `HEAD` on a branch that is not there, as it was. Nothing else may.
     fn was_checked_out_since(&mut self, repository: &Repository<'_>, shift: &Shift, packed: &Packed) -> bool {
-        let (view, folder) = (&mut self.shared.view, &repository.folder);
+        let (view, folder) = (&mut self.view, &repository.folder);
         let made = repository.left(&shift.name).or(repository.left(Path::new(PACKED)));
-        let made_at = made.and_then(|item| item.effect.now()).map(|left| left.stat.ctime);
+        let made_at = made.and_then(|item| item.track.after()).map(|left| left.stat.ctime);
         heads(view, folder).iter().filter(|head| !repository.has_changed(head)).any(|head| {
             value_now(view, folder, head, packed) == Value::Link(shift.name.clone())
                 && view.stat_at(&folder.join(head)).map(|stat| stat.mtime.nanos()) > made_at
@@ -417,7 +445,7 @@ impl Planner<'_, '_> {
         branch: &Path,
         packed: &Packed,
     ) -> bool {
-        let (view, folder) = (&mut self.shared.view, &repository.folder);
+        let (view, folder) = (&mut self.view, &repository.folder);
         if !branch.starts_with("refs/heads")
             || repository.has_changed(branch)
             || value_now(view, folder, branch, packed) != Value::Absent
@@ -425,7 +453,7 @@ impl Planner<'_, '_> {
             return false;
         }
         let branches_at = view.stat_at(&folder.join("refs/heads")).map(|stat| stat.mtime.nanos());
-        let left = repository.items.iter().filter_map(|item| item.effect.now());
+        let left = repository.items.iter().filter_map(|item| item.track.after());
         match self.first_logged(repository, &log_of(head)) {
             Some([old, _]) => old != Value::Absent,
             None => branches_at > left.map(|left| left.stat.ctime).max(),
@@ -443,7 +471,7 @@ impl Planner<'_, '_> {
         if shift.now != Value::Absent {
             return None;
         }
-        let view = &mut self.shared.view;
+        let view = &mut self.view;
         let mut others = loose_under(view, folder, &shift.name);
         others.extend(packed.names().filter(|name| name.starts_with(&shift.name)).cloned());
         let above =
@@ -457,11 +485,11 @@ impl Planner<'_, '_> {
     /// The stash's reflog is the list of stashes itself, so it may neither be cut nor passed over.
     fn check_stash(&mut self, repository: &mut Repository<'_>, shifts: &[Shift]) {
         let (name, log) = (Path::new(STASH), log_of(Path::new(STASH)));
-        if repository.is_made || !repository.has_changed(&log) || self.is_as_left(repository, &log) {
+        if repository.is_made || !repository.has_changed(&log) || self.is_file_as_left(repository, &log) {
             return;
         }
-        let old = repository.old(&log).and_then(|item| self.bytes_before(item, LARGEST));
-        let now = self.shared.view.read_at(&repository.folder.join(&log), LARGEST);
+        let old = repository.old(&log).and_then(|item| self.bytes_before(item));
+        let now = self.view.read_at(&repository.folder.join(&log), LARGEST);
         let stashes = |log: &Option<Vec<u8>>| -> Vec<Value> {
             log_entries(log.as_deref().unwrap_or_default()).map(|[_, new]| new).collect()
         };
@@ -497,8 +525,7 @@ impl Planner<'_, '_> {
     pub(super) fn sort_out_logs(&mut self, repository: &mut Repository<'_>) {
         for name in repository.changed(Place::Log) {
             let Some(item) = repository.old(&name) else { continue };
-            let was_appended_to = item.effect.now().is_some_and(|left| left.details().keeps_old);
-            let is_still_there = was_appended_to || !(item.effect.is_gone() || item.effect.is_rewritten());
+            let is_still_there = was_appended_to(item) || !item.track.is_rewritten();
             if is_still_there || repository.untouched.contains(&name) {
                 continue;
             }
@@ -508,8 +535,8 @@ impl Planner<'_, '_> {
                     .filter_map(|value| value.id().map(Into::into))
                     .collect()
             };
-            let old = ids(self.bytes_before(item, LARGEST));
-            let now = ids(self.shared.view.read_at(&repository.folder.join(&name), LARGEST));
+            let old = ids(self.bytes_before(item));
+            let now = ids(self.view.read_at(&repository.folder.join(&name), LARGEST));
             if self.will_have(repository, &old.difference(&now).cloned().collect::<Vec<_>>()) {
                 continue;
             }

@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use rustc_hash::FxHashMap;
+
 use super::layout::log_of;
-use super::refs::{PACKED, Packed, STASH, Shift, Value, heads, log_entries, value_now};
+use super::refs::{PACKED, Packed, STASH, Shift, Value, heads, log_entries};
 use crate::disk::Time;
 use crate::disk::git_index::LARGEST;
 use crate::undo::planner::Planner;
+use crate::undo::resolve::{Goal, Want};
 
 pub struct Update {
     pub folder: PathBuf,
@@ -15,96 +18,125 @@ pub struct Update {
     pub writes_refs: bool,
 }
 
-impl Planner<'_, '_> {
-    /// Once the operation's other files are back.
-    pub(in crate::undo) fn finish_git(&mut self) {
-        for Update { folder, shifts, writes_refs } in std::mem::take(&mut self.git.updates) {
+/// One git folder as the goals so far would leave it.
+struct Folder<'p, 'a> {
+    planner: &'p mut Planner<'a>,
+    path: PathBuf,
+    goals: &'p mut Vec<Goal>,
+    /// The goal of each file that has one, by its path inside the folder.
+    goal_of: FxHashMap<PathBuf, usize>,
+}
+
+impl Planner<'_> {
+    /// Adds to `goals` once those of the repositories' other files are known.
+    pub(in crate::undo) fn finish_git(&mut self, goals: &mut Vec<Goal>) {
+        for Update { folder: path, shifts, writes_refs } in std::mem::take(&mut self.git.updates) {
+            let home = self.moves.old_paths.follow(&path);
+            let inside =
+                |(at, goal): (usize, &Goal)| Some((goal.home.strip_prefix(&home).ok()?.to_owned(), at));
+            let goal_of = goals.iter().enumerate().filter_map(inside).collect();
+            let mut folder = Folder { planner: self, path, goals, goal_of };
             if writes_refs {
-                self.delete_refs(&folder, &shifts);
-                shifts.iter().for_each(|shift| self.write_ref(&folder, shift));
+                folder.write_refs(&shifts);
             }
-            let packed = Packed::now(&mut self.shared.view, &folder);
+            let packed = Packed::parse(Some(folder.read(Path::new(PACKED)).unwrap_or_default()));
             for shift in shifts.iter().filter(|shift| shift.name != Path::new(STASH)) {
-                self.log_shift(&folder, shift, &packed);
+                folder.log_shift(shift, &packed);
             }
         }
     }
+}
 
-    fn delete_refs(&mut self, folder: &Path, shifts: &[Shift]) {
+impl Folder<'_, '_> {
+    fn read(&mut self, name: &Path) -> Option<Vec<u8>> {
+        let Some(goal) = self.goal_of.get(name).map(|at| &self.goals[*at]) else {
+            return self.planner.view.read_at(&self.path.join(name), LARGEST);
+        };
+        match &goal.want {
+            Want::Nothing => None,
+            Want::Found => self.planner.view.read(goal.found?, LARGEST),
+            Want::Saved(version) => self.planner.setting.store.read(version, LARGEST),
+            Want::Text(bytes) => Some(bytes.clone()),
+        }
+    }
+
+    /// With no `bytes`, the file goes.
+    fn write(&mut self, name: &Path, bytes: Option<Vec<u8>>) {
+        let (planner, path) = (&mut *self.planner, self.path.join(name));
+        let at = *self.goal_of.entry(name.to_owned()).or_insert_with(|| {
+            let found = planner.view.find(&path).filter(|found| !planner.view.stat(*found).is_dir());
+            self.goals.push(Goal::new(planner.moves.old_paths.follow(&path), found));
+            self.goals.len() - 1
+        });
+        let goal = &mut self.goals[at];
+        (goal.want, goal.patch, goal.returns_to) =
+            (bytes.map_or(Want::Nothing, Want::Text), Default::default(), None);
+    }
+
+    fn value(&mut self, name: &Path, packed: &Packed) -> Value {
+        self.read(name).map_or_else(|| packed.get(name), |bytes| Value::parse(Some(bytes)))
+    }
+
+    fn write_refs(&mut self, shifts: &[Shift]) {
         let doomed: Vec<&Path> =
             shifts.iter().filter(|it| it.before == Value::Absent).map(|it| &*it.name).collect();
-        // As git does, the packed value goes first, lest it show for a moment.
-        if let Some(packed) = self.shared.view.read_at(&folder.join(PACKED), LARGEST) {
-            let rest = without_refs(&packed, &doomed);
-            if rest != packed {
-                self.write(&folder.join(PACKED), rest);
-            }
+        if let Some(packed) = self.read(Path::new(PACKED)).filter(|_| !doomed.is_empty()) {
+            self.write(Path::new(PACKED), Some(without_refs(&packed, &doomed)));
         }
-        for path in doomed.iter().flat_map(|name| [folder.join(name), folder.join(log_of(name))]) {
-            if let Some(file) = self.shared.view.find(&path).filter(|it| !self.shared.view.stat(*it).is_dir())
-            {
-                self.remove(&path, file);
+        for Shift { name, before, .. } in shifts {
+            match before {
+                Value::Id(id) => self.write(name, Some([id.as_bytes(), b"\n"].concat())),
+                Value::Link(target) => {
+                    self.write(name, Some([b"ref: ", target.as_os_str().as_encoded_bytes(), b"\n"].concat()))
+                }
+                Value::Absent => [name.clone(), log_of(name)].iter().for_each(|file| self.write(file, None)),
+                Value::Unknown => {}
             }
         }
     }
 
-    fn write_ref(&mut self, folder: &Path, shift: &Shift) {
-        let line = match &shift.before {
-            Value::Id(id) => [id.as_bytes(), b"\n"].concat(),
-            Value::Link(name) => [b"ref: ", name.as_os_str().as_encoded_bytes(), b"\n"].concat(),
-            Value::Absent | Value::Unknown => return,
-        };
-        let path = folder.join(&shift.name);
-        // What a deleted `a/b` leaves in the way of `a`.
-        if let Some(empty) = self.shared.view.find(&path).filter(|it| self.shared.view.stat(*it).is_dir()) {
-            self.remove(&path, empty);
-        }
-        self.write(&path, line);
-    }
-
-    fn log_shift(&mut self, folder: &Path, shift: &Shift, packed: &Packed) {
-        let view = &mut self.shared.view;
-        let mut logged = heads(view, folder);
-        logged.retain(|head| value_now(view, folder, head, packed) == Value::Link(shift.name.clone()));
+    fn log_shift(&mut self, shift: &Shift, packed: &Packed) {
+        let mut logged = heads(&mut self.planner.view, &self.path);
+        logged.retain(|head| self.value(head, packed) == Value::Link(shift.name.clone()));
         if shift.has_moved_on()
             && let Some(tip) = shift.now.id()
         {
             // A deleted ref takes its reflog with it, so that of HEAD has to hold on to the commits.
             let keeper = if shift.before == Value::Absent { Path::new("HEAD") } else { &shift.name };
-            self.log_tip(folder, keeper, Some(tip), packed);
+            self.log_tip(keeper, Some(tip), packed);
             let remark = "the commits that --force takes off stay in `git reflog --all`".to_owned();
-            if self.shared.request.force && !self.shared.plan.remarks.contains(&remark) {
-                self.shared.plan.remarks.push(remark);
+            if self.planner.request.force && !self.planner.plan.report.remarks.contains(&remark) {
+                self.planner.plan.report.remarks.push(remark);
             }
         }
         for name in logged.iter().chain([&shift.name]) {
-            let log = folder.join(log_of(name));
-            if !self.has_step_for(&log) && self.shared.view.stat_at(&log).is_some_and(|stat| stat.is_file()) {
-                self.log_tip(folder, name, None, packed);
+            if !self.goal_of.contains_key(&log_of(name)) && self.read(&log_of(name)).is_some() {
+                self.log_tip(name, None, packed);
             }
         }
     }
 
     /// Makes a ref's log end with where the ref now is, and before that with `via`.
-    fn log_tip(&mut self, folder: &Path, name: &Path, via: Option<&str>, packed: &Packed) {
-        let (view, path) = (&mut self.shared.view, folder.join(log_of(name)));
-        let tip = match value_now(view, folder, name, packed) {
-            Value::Link(target) => value_now(view, folder, &target, packed),
+    fn log_tip(&mut self, name: &Path, via: Option<&str>, packed: &Packed) {
+        let tip = match self.value(name, packed) {
+            Value::Link(target) => self.value(&target, packed),
             value => value,
         };
-        let log = view.find(&path).map_or(Some(Vec::new()), |file| view.read(file, LARGEST));
-        let Some(mut log) = log else { return };
-        let length = log.len();
+        let mut log = self.read(&log_of(name)).unwrap_or_default();
+        let (length, undone) =
+            (log.len(), self.planner.setting.operations.first().map_or("changes", |it| it.origin()));
         for new in via.into_iter().chain(tip.id()) {
             let last = log_entries(&log).next_back().and_then(|[_, new]| new.id().map(str::to_owned));
             let old = last.unwrap_or_else(|| "0".repeat(new.len()));
             if old != new {
-                let (at, id) = (Time::now().0, self.operation.origin());
-                log.extend(format!("{old} {new} guard <guard> {at} +0000\tguard: undo of {id}\n").bytes());
+                log.extend(
+                    format!("{old} {new} guard <guard> {} +0000\tguard: undo of {undone}\n", Time::now().0)
+                        .bytes(),
+                );
             }
         }
         if log.len() > length {
-            self.write(&path, log);
+            self.write(&log_of(name), Some(log));
         }
     }
 }

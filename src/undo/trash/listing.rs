@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use super::saved::{self, Saved, Source};
+use super::saved::{self, Saved};
 use crate::disk::change::Size;
 use crate::error::Result;
 use crate::store::{Operation, Store};
-use crate::undo::concerns;
-use crate::undo::history::{OnDamage, git_folder_of, readable, sizes_of};
+
+use crate::history::{OnDamage, concerns, git_folder_of, readable, sizes_of};
 
 /// A search that may give up does so after this many operations in a row without an entry.
 const PATIENCE: usize = 1000;
@@ -31,7 +31,7 @@ pub struct Entry {
 /// Also tells whether there may be more.
 pub fn list(store: &Store, query: &Query<'_>, on_damage: OnDamage) -> Result<(Vec<Entry>, bool)> {
     let is_here = |operation: &Operation| match query.path {
-        Some(path) => saved::is_near(operation, path),
+        Some(path) => operation.is_near(path),
         None => query.workspace.is_none_or(|workspace| concerns(store, operation, workspace)),
     };
     let shows_git =
@@ -63,19 +63,24 @@ pub fn list(store: &Store, query: &Query<'_>, on_damage: OnDamage) -> Result<(Ve
 fn entries_of(operation: Operation, mut saved: Vec<Saved>, wanted: Option<&Path>) -> Vec<Entry> {
     if let Some(wanted) = wanted {
         // A folder that is asked for by name gives way to what it held, as with `ls`.
-        let opened = |it: Saved| if it.path == wanted && it.stat.is_dir() { it.children() } else { vec![it] };
+        let opened =
+            |it: Saved| if it.path == wanted && it.stat().is_dir() { it.children() } else { vec![it] };
         let narrowed = saved.into_iter().filter_map(|it| it.narrowed_to(wanted));
         saved = narrowed.flat_map(opened).collect();
     }
     let operation = Rc::new(operation);
     let mut entries: Vec<Entry> = Vec::new();
     for saved in saved {
-        let is_file = !saved.stat.is_dir();
-        let mut size =
-            Size { files: is_file.into(), bytes: if is_file { saved.stat.size } else { 0 }, partial: false };
+        let is_file = !saved.stat().is_dir();
+        let mut size = Size {
+            files: is_file.into(),
+            bytes: if is_file { saved.stat().size } else { 0 },
+            partial: false,
+        };
         match entries.last_mut() {
             Some(folder)
-                if matches!(folder.saved.source, Source::Shell)
+                if folder.saved.stat().is_dir()
+                    && folder.saved.tree().is_none()
                     && saved.path.starts_with(&folder.saved.path) =>
             {
                 size.partial = saved.tree().is_some();

@@ -1,20 +1,24 @@
 //! The two ways out of the trash. Both are journaled.
 
 use std::ffi::OsStr;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
 use super::restore::{Item, Job};
-use super::saved::Source;
 use crate::config::Config;
 use crate::disk;
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Begin, Editor, Kind, Progress, Store};
-use crate::undo::rollback::Rollback;
+use crate::store::{Begin, Fault, Kind, Progress, Store};
+use crate::undo::later::Later;
+use crate::undo::planner::{Planner, Setting};
+use crate::undo::reach::Reach;
+use crate::undo::replay::Replay;
+use crate::undo::resolve::{Goal, Want};
+use crate::undo::rollback::{Ran, Rollback};
+use crate::undo::subjects::Subjects;
 use crate::undo::{Request, Selector};
 
 /// A rollback compares each change with each path that it is limited to.
@@ -24,7 +28,7 @@ const MOST_PATHS: usize = 2000;
 /// be rolled back. False, with nothing changed, where that would do more than bring these files back.
 pub fn by_rollback(store: &Store, config: &Config, job: &Job, force: bool) -> Result<bool> {
     let operation = &job.operation;
-    let stands = operation.reverted_by.is_none() && operation.begin.kind != Kind::Rollback;
+    let stands = !operation.is_undone() && operation.is_forward();
     // A rollback would close an operation that is still running.
     if !stands || operation.progress == Progress::Running {
         return Ok(false);
@@ -40,19 +44,21 @@ pub fn by_rollback(store: &Store, config: &Config, job: &Job, force: bool) -> Re
     for only in [job.wanted.clone(), exact].into_iter().filter(|only| only.len() <= MOST_PATHS) {
         let request =
             Request { selector: Selector::Id(operation.id.to_string()), only, force, ..Request::default() };
-        let rollback = Rollback::new(store, config, &request)?;
+        let mut rollback = Rollback::new(store, config, &request)?;
         if rollback.is_interrupted()? {
             return Err(Error::of(ErrorKind::Conflict, "a rollback was interrupted here")
                 .with_hint("`guard rollback` finishes it"));
         }
-        let Some(plan) = rollback.plan()? else { continue };
+        let Ok(plan) = rollback.plan()? else { continue };
         let returning: FxHashSet<&Path> = plan.changes.iter().map(|change| change.path.as_path()).collect();
         let is_complete = paths.iter().all(|path| path.ancestors().any(|up| returning.contains(up)));
         if !is_complete || !plan.changes.iter().all(is_asked_for) || !(force || plan.conflicts.is_empty()) {
             continue;
         }
-        let (_, replayed) =
-            rollback.run(plan, false, &mut |_, _| {})?.map_err(|plan| plan.refusal(&config.places))?;
+        let replayed = match rollback.run(plan, false, &mut |_, _| {})? {
+            Ran::Done(_, replayed) => replayed,
+            Ran::Replanned(plan) => return Err(plan.refusal(&config.places)),
+        };
         return match replayed.failures.is_empty() {
             true => Ok(true),
             false => Err(Error::of(ErrorKind::Io, replayed.failures.join("\n  "))),
@@ -70,42 +76,39 @@ pub fn obstacle(to: &Path) -> Option<&Path> {
     existing.find(|(path, stat)| *path == to || !stat.is_dir()).map(|(path, _)| path)
 }
 
-/// Copies, as an operation of its own, and leaves the trash as it is.
-pub fn by_copying(store: &Store, places: &Places, shown: &OsStr, items: &[&Item], force: bool) -> Result<()> {
+/// Copies, as an operation of its own, and leaves the trash as it is. Whatever is in the way goes to the trash.
+pub fn by_copying(store: &Store, places: &Places, shown: &OsStr, items: &[&Item]) -> Result<()> {
+    let is_damaged = |item: &&&Item| {
+        item.saved.version.hash().is_some() && store.fault_of(&item.saved.version) == Some(Fault::Altered)
+    };
+    if let Some(item) = items.iter().find(is_damaged) {
+        let message = format!("cannot restore {}: its saved copy is damaged", places.show(&item.saved.path));
+        return Err(Error::of(ErrorKind::Damaged, message)
+            .with_hint("`guard trash list PATH` shows whether there are other versions"));
+    }
     let _lock = store.lock()?;
-    let mut editor = store.edit_as(Begin::new(Kind::Restore, shown, places))?;
-    let mut copied =
-        items.iter().try_for_each(|item| copy(&mut editor, item, force).map_err(|error| (*item, error)));
-    // Folders last and deepest first, since filling one changes its time and may need a mode it lacked.
-    for item in items.iter().rev().filter(|item| matches!(item.saved.source, Source::Shell)) {
-        copied =
-            copied.and_then(|()| editor.set_meta(&item.to, &item.saved.meta).map_err(|error| (*item, error)));
+    let (request, subjects, later) =
+        (Request { force: true, ..Request::default() }, Subjects::default(), Later::new(store, &[]));
+    let setting = Setting::new(store, places, &[], &subjects, &later);
+    let mut planner = Planner::new(&setting, &request, Reach::new(&[]));
+    let goal_of = |Item { saved, to }: &&Item| Goal {
+        want: Want::Saved(Box::new(saved.version.clone())),
+        patch: saved.version.metadata(),
+        was_replaced: !saved.deleted && *to == saved.path,
+        ..Goal::new(to.clone(), None)
+    };
+    planner.arrange(items.iter().map(goal_of).collect());
+    let plan = planner.finish();
+    let session = store.borrow()?.map(|outer| outer.session_or_id());
+    let replay = Replay::prepare(
+        store,
+        Begin { session, ..Begin::new(Kind::Restore, shown, places) },
+        plan.script,
+        Default::default(),
+    )?;
+    match replay.run(places, true, &mut |_, _| {})?.1.failures {
+        failures if failures.is_empty() => Ok(()),
+        failures => Err(Error::of(ErrorKind::Io, failures.join("\n  "))
+            .with_hint("the trash still holds it; `--to DEST` restores it somewhere else")),
     }
-    let id = editor.id().to_owned();
-    let summary = editor.finish(u8::from(copied.is_err()))?;
-    copied.map_err(|(item, cause)| {
-        Error::caused(format!("cannot restore {}", places.show(&item.to)), cause).with_hint(
-            match summary.total() {
-                0 => "nothing was changed; `--to DEST` restores it somewhere else".into(),
-                _ => {
-                    format!("the trash still holds it; `guard rollback {id}` takes back what was done so far")
-                }
-            },
-        )
-    })
-}
-
-fn copy(editor: &mut Editor, Item { saved, to }: &Item, force: bool) -> io::Result<()> {
-    if let Some(obstacle) = obstacle(to).filter(|_| force) {
-        editor.remove(obstacle)?;
-    }
-    let missing: Vec<&Path> =
-        to.ancestors().skip(1).take_while(|up| matches!(disk::lstat(up), Ok(None))).collect();
-    missing.into_iter().rev().try_for_each(|folder| editor.mkdir(folder))?;
-    match &saved.source {
-        Source::Shell => return editor.create(to, &saved.stat, None),
-        Source::Kept(kept) => editor.copy(kept, to)?,
-        Source::Copy(source) | Source::Target(source) => editor.create(to, &saved.stat, Some(source))?,
-    }
-    editor.set_meta(to, &saved.meta)
 }

@@ -10,11 +10,13 @@ use super::put_back;
 use super::saved::{self, Saved};
 use crate::config::Config;
 use crate::disk;
+use crate::disk::path_map::rebased;
 use crate::disk::places::{self, Places};
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Kind, Operation, OperationId, Store};
+use crate::history::names::{self, Named as Id};
+use crate::history::{OnDamage, readable};
+use crate::store::{Fault, Operation, OperationId, Store};
 use crate::text::escape::escape;
-use crate::undo::history::{OnDamage, readable, rebased};
 
 pub struct Request<'a> {
     pub paths: Vec<Named<'a>>,
@@ -69,14 +71,13 @@ pub fn plan(
     Ok(Ok(jobs))
 }
 
-/// The paths whose saved copies are no longer as they were saved.
-pub fn altered(jobs: &[Job], store: &Store) -> Result<Vec<PathBuf>> {
-    let mut altered = Vec::new();
-    for job in jobs {
-        let paths = job.items.iter().map(|item| item.saved.path.as_path()).collect();
-        altered.extend(saved::altered(store, &job.operation, &paths)?);
-    }
-    Ok(altered)
+/// The paths whose saved copies are no longer as they were saved. It reads those through.
+pub fn altered(jobs: &[Job], store: &Store) -> Vec<PathBuf> {
+    let saved = jobs.iter().flat_map(|job| &job.items).map(|item| &item.saved);
+    saved
+        .filter(|saved| store.fault_of(&saved.version) == Some(Fault::Altered))
+        .map(|saved| saved.path.clone())
+        .collect()
 }
 
 /// What is in the way.
@@ -103,7 +104,7 @@ pub fn carry_out(
         }
     }
     if !copies.is_empty() {
-        put_back::by_copying(store, &config.places, shown, &copies, request.force)?;
+        put_back::by_copying(store, &config.places, shown, &copies)?;
     }
     Ok(match (rollbacks, copies.len()) {
         (0, _) => Some("rollback"),
@@ -120,7 +121,7 @@ fn jobs(
     places: &Places,
     on_damage: OnDamage,
 ) -> Result<Result<Vec<Job>>> {
-    let from = request.from.map(|id| store.find(id)).transpose()?;
+    let from = request.from.map(|id| names::find(store, id, false)).transpose()?;
     let mut jobs: Vec<Job> = Vec::new();
     let mut taken = FxHashSet::default();
     let mut named: Vec<(PathBuf, &Path)> =
@@ -137,10 +138,10 @@ fn jobs(
                 typed.to_str().filter(|id| id.len() >= 3).and_then(|id| store.find(id).ok())
         {
             (wanted, is_operation) = (operation.root.clone().unwrap_or_default(), true);
-            found = search.newest(&wanted, Some(&operation))?;
+            found = search.newest(&wanted, Some(&Id::Operation(Box::new(operation))))?;
         }
         let Some((operation, saved)) = found else {
-            let by = from.as_ref().map(|from| format!(" from {}", from.id)).unwrap_or_default();
+            let by = request.from.map(|from| format!(" from {}", escape(from))).unwrap_or_default();
             let absence =
                 Error::of(ErrorKind::NotFound, format!("the trash holds nothing of {}{by}", escape(typed)));
             return Ok(Err(
@@ -177,15 +178,13 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// What the newest operation that saved anything of `wanted` holds of it.
-    fn newest(&mut self, wanted: &Path, from: Option<&Operation>) -> Result<Option<(Operation, Vec<Saved>)>> {
-        // A redo holds the files of the operation that it brought back.
-        let is_meant = |one: &Operation| {
-            from.is_none_or(|from| {
-                one.id == from.id || (one.begin.kind == Kind::Redo && *one.origin() == from.id)
-            })
+    fn newest(&mut self, wanted: &Path, from: Option<&Id>) -> Result<Option<(Operation, Vec<Saved>)>> {
+        let is_meant = |one: &Operation| match from {
+            Some(Id::Operation(from)) => one.id == from.id,
+            Some(Id::Turn(turn)) => one.begin.turn.as_ref() == Some(&turn.id),
+            None => true,
         };
-        let may_have_it =
-            |one: &Operation| saved::may_hold(one) && is_meant(one) && saved::is_near(one, wanted);
+        let may_have_it = |one: &Operation| saved::may_hold(one) && is_meant(one) && one.is_near(wanted);
         for operation in readable(self.store, self.on_damage)?.filter(may_have_it) {
             let all = match self.read.entry(operation.id.clone()) {
                 Entry::Occupied(known) => known.into_mut(),
@@ -253,7 +252,7 @@ fn check_leave(request: &Request<'_>, store: &Store, places: &Places, jobs: &[Jo
 fn merged(item: Item) -> Vec<Item> {
     let (mut items, mut pending) = (Vec::new(), vec![item]);
     while let Some(Item { saved, to }) = pending.pop() {
-        if !saved.stat.is_dir() || !matches!(disk::lstat(&to), Ok(Some(stat)) if stat.is_dir()) {
+        if !saved.stat().is_dir() || !matches!(disk::lstat(&to), Ok(Some(stat)) if stat.is_dir()) {
             items.push(Item { saved, to });
             continue;
         }

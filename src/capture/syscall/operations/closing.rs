@@ -108,7 +108,7 @@ impl<S: Surroundings> Operations<S> {
                     _ => known.map_or(self.of_tag(holder.tag), |(_, heir, _)| *heir),
                 };
                 heirs.push((file.stat.inode(), heir, path));
-                let carried = covered.and_then(|_| self.carry(heir, path, file.only_appends));
+                let carried = covered.and_then(|_| self.carry(heir, path));
                 outcome = outcome.and(carried.map_err(|error| (escape(path), error)));
             }
         }
@@ -118,12 +118,12 @@ impl<S: Surroundings> Operations<S> {
         outcome
     }
 
-    fn carry(&mut self, heir: usize, path: &Path, only_appends: bool) -> io::Result<()> {
+    fn carry(&mut self, heir: usize, path: &Path) -> io::Result<()> {
         self.next_look.get_or_insert(self.surroundings.now() + QUIET);
-        let mut carried = self.open(heir)?.carry(path, only_appends);
+        let mut carried = self.open(heir)?.carry(path);
         if matches!(carried, Err(Trouble::Overtaken(_))) {
             self.split(heir)?;
-            carried = self.open(heir)?.carry(path, only_appends);
+            carried = self.open(heir)?.carry(path);
         }
         Ok(carried?)
     }

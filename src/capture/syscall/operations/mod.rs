@@ -43,7 +43,6 @@ pub struct Held {
     /// `None` once it has been deleted.
     pub path: Option<PathBuf>,
     pub stat: Stat,
-    pub only_appends: bool,
 }
 
 /// A guarded process.

@@ -89,7 +89,7 @@ impl Stage {
         let recorder = self.books.for_change(index)?;
         let spot = recorder.look(&path)?;
         match spot.found {
-            Some(_) => recorder.save_content(&spot, false)?,
+            Some(_) => recorder.save_content(&spot)?,
             None => recorder.touch(&spot, Touch::Fill),
         }
         Ok(recorder.flush()?)
@@ -109,7 +109,7 @@ impl Stage {
 
     fn hold(&mut self, tag: u64, name: &str) {
         let path = self.path(name);
-        let file = Held { stat: path.metadata().unwrap().into(), path: Some(path), only_appends: false };
+        let file = Held { stat: path.metadata().unwrap().into(), path: Some(path) };
         self.books.surroundings.holders.push(Holder { tag, files: Some(vec![file]) });
     }
 
@@ -131,11 +131,14 @@ impl Stage {
     fn saved(&mut self, name: &str) -> Vec<String> {
         (0..self.books.all().len()).for_each(|index| _ = self.books.close_alone(index).unwrap());
         let store = &self.books.store;
-        let changes =
-            store.history().unwrap().flat_map(|operation| store.changes(&operation.unwrap()).unwrap());
-        let backups =
-            changes.filter(|change| change.path == self.path(name)).filter_map(|change| change.backup);
-        let mut versions: Vec<String> = backups.map(|backup| fs::read_to_string(backup).unwrap()).collect();
+        let changes = store
+            .history()
+            .unwrap()
+            .flat_map(|operation| store.journal(&operation.unwrap()).unwrap().changes);
+        let saved = changes
+            .filter(|change| change.path == self.path(name))
+            .filter_map(|it| store.read(it.destroyed()?, 99));
+        let mut versions: Vec<String> = saved.map(|bytes| String::from_utf8(bytes).unwrap()).collect();
         versions.reverse();
         versions
     }

@@ -1,0 +1,85 @@
+//! Finds the changes that other guards have recorded since a snapshot, so that it does not record them again.
+
+use std::path::Path;
+
+use crate::disk;
+use crate::error::OrLog;
+use crate::store::snapshots::{Position, Tree};
+use crate::store::tracks::numbered;
+use crate::store::{Kind, Operation, OperationId, PathChange, Progress, Store};
+
+/// How far back a first snapshot looks for operations that are still running.
+const RUNNING_WITHIN: usize = 32;
+
+/// If the operation that a position names has been forgotten, the search ends after this many older ones.
+const MOST_OLDER: usize = 200;
+
+/// The position of a scan that is about to begin.
+pub fn position_now(store: &Store) -> Position {
+    let newest = store.listed().or_log("list the operations").and_then(|mut ids| ids.next());
+    let began = store.stamp();
+    Position { began, ended: began, newest, ..Position::default() }
+}
+
+/// For a scan that has no earlier one.
+pub fn running(store: &Store) -> Vec<OperationId> {
+    let recent = store.listed().into_iter().flatten().take(RUNNING_WITHIN);
+    recent
+        .filter(|id| {
+            store.head_of(id).is_ok_and(|head| head.is_some_and(|it| it.progress == Progress::Running))
+        })
+        .collect()
+}
+
+/// Returns the changes of each operation that has changed `trees` since `earlier`, and notes in `later` which
+/// operations may change more.
+pub fn since(
+    store: &Store,
+    workspace: &Path,
+    trees: &[Tree],
+    earlier: &Position,
+    later: &mut Position,
+) -> Vec<Vec<(u32, PathChange)>> {
+    let (mut lists, mut older) = (Vec::new(), 0);
+    let newer = store.listed().into_iter().flatten().take_while(|id| Some(id) != earlier.newest.as_ref());
+    for id in earlier.pending.iter().cloned().chain(newer.filter(|id| !earlier.pending.contains(id))) {
+        let Ok(Some(operation)) = store.head_of(&id) else { continue };
+        let is_open = operation.progress != Progress::Closed;
+        older += usize::from(!is_open && operation.closed < Some(earlier.began.at));
+        if older > MOST_OLDER {
+            break;
+        }
+        // One that closed during the scan may have changed a file that the scan had passed.
+        let is_unfinished_rollback = is_open && operation.begin.reverts.is_some();
+        if operation.progress == Progress::Running
+            || is_unfinished_rollback
+            || (!is_open && operation.last_change() > later.began)
+        {
+            later.pending.push(id);
+        }
+        // What another workspace's snapshot found no author for may be this one's doing.
+        let is_unclaimed = operation.begin.kind == Kind::Outside && operation.begin.workspace != workspace;
+        let may_matter = || {
+            operation.last_change() > earlier.began
+                && (operation.root.is_none() || trees.iter().any(|tree| operation.is_near(tree.top())))
+        };
+        if !is_unclaimed && (is_open || may_matter()) {
+            lists.push(changes_since(store, &operation, earlier));
+        }
+    }
+    lists
+}
+
+fn changes_since(store: &Store, operation: &Operation, earlier: &Position) -> Vec<(u32, PathChange)> {
+    let mut changes =
+        numbered(store.journal(operation).or_log("read an operation").unwrap_or_default().changes);
+    // A file that is held open is written with no new stamp.
+    let is_current = |change: &PathChange| {
+        let left = change.after.as_ref().filter(|left| {
+            left.stat.is_file() && change.from.is_none() && operation.progress != Progress::Closed
+        });
+        left.is_some_and(|left| disk::lstat(&change.path).is_ok_and(|found| found == Some(left.stat)))
+    };
+    changes.retain(|(_, change)| change.order.1 > earlier.began.order || is_current(change));
+    changes
+}

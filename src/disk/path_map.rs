@@ -1,0 +1,102 @@
+//! A map from absolute paths, which can also be asked for all that lies below a folder.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::ops::Range;
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+
+/// Its keys must be in normal form, since they are compared as bytes. A folder comes before what it holds.
+#[derive(Debug, Clone)]
+pub struct PathMap<T>(BTreeMap<OsString, T>);
+
+impl<T> Default for PathMap<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> PathMap<T> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn get(&self, path: &Path) -> Option<&T> {
+        self.0.get(path.as_os_str())
+    }
+
+    pub fn contains(&self, path: &Path) -> bool {
+        self.get(path).is_some()
+    }
+
+    pub fn insert(&mut self, path: PathBuf, value: T) -> Option<T> {
+        self.0.insert(path.into(), value)
+    }
+
+    pub fn remove(&mut self, path: &Path) -> Option<T> {
+        self.0.remove(path.as_os_str())
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&Path, &T)> {
+        self.0.iter().map(|(path, value)| (Path::new(path), value))
+    }
+
+    pub fn into_entries(self) -> impl DoubleEndedIterator<Item = (PathBuf, T)> {
+        self.0.into_iter().map(|(path, value)| (path.into(), value))
+    }
+
+    /// The entry of `path` itself, or else of the innermost folder above it.
+    pub fn nearest<'p>(&self, path: &'p Path) -> Option<(&'p Path, &T)> {
+        if self.is_empty() {
+            return None;
+        }
+        path.ancestors().find_map(|up| Some((up, self.get(up)?)))
+    }
+
+    /// The entries below `folder`, without its own.
+    pub fn below(&self, folder: &Path) -> impl Iterator<Item = (&Path, &T)> {
+        self.0.range(range_below(folder)).map(|(path, value)| (Path::new(path), value))
+    }
+
+    pub fn has_below(&self, folder: &Path) -> bool {
+        !self.is_empty() && self.below(folder).next().is_some()
+    }
+
+    pub fn take_below(&mut self, folder: &Path) -> Vec<(PathBuf, T)> {
+        self.0
+            .extract_if(range_below(folder), |_, _| true)
+            .map(|(path, value)| (path.into(), value))
+            .collect()
+    }
+}
+
+impl<T> FromIterator<(PathBuf, T)> for PathMap<T> {
+    fn from_iter<I: IntoIterator<Item = (PathBuf, T)>>(entries: I) -> Self {
+        Self(entries.into_iter().map(|(path, value)| (path.into(), value)).collect())
+    }
+}
+
+fn range_below(folder: &Path) -> Range<OsString> {
+    let stem = if folder.parent().is_none() { OsStr::new("") } else { folder.as_os_str() };
+    let ending_in = |character: u8| {
+        let mut text = stem.to_owned();
+        text.push(char::from(character).encode_utf8(&mut [0; 4]));
+        text
+    };
+    ending_in(MAIN_SEPARATOR as u8)..ending_in(MAIN_SEPARATOR as u8 + 1)
+}
+
+/// Where `path` is once `from`, which is or holds it, has become `to`. Any other path stays as it is.
+pub fn rebased(path: &Path, from: &Path, to: &Path) -> PathBuf {
+    match path.strip_prefix(from) {
+        Ok(inside) if inside.as_os_str().is_empty() => to.to_owned(),
+        Ok(inside) => to.join(inside),
+        Err(_) => path.to_owned(),
+    }
+}
+
+impl PathMap<PathBuf> {
+    /// Takes the map as a list of moves, and returns where `path` goes.
+    pub fn follow(&self, path: &Path) -> PathBuf {
+        self.nearest(path).map_or_else(|| path.to_owned(), |(from, to)| rebased(path, from, to))
+    }
+}

@@ -1,0 +1,103 @@
+//! Moves and copies files and whole trees, with their metadata and hard links.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::{fs, io};
+
+use rustc_hash::FxHashMap;
+
+use super::meta::{self, Patch};
+use super::{Unlock, content, hard_link, insisting, lstat, names_in, reach, read_link, rename_new, spelling};
+use crate::platform::files;
+
+/// Renames `from`, unless something is at `to`. Across filesystems it copies, and removes `from` only once all
+/// of it is at `to`.
+pub fn move_tree(from: &Path, to: &Path) -> io::Result<()> {
+    // A folder that moves to another parent must be writable itself.
+    let rename = || insisting(&[from, to], Unlock::Target, || rename_new(from, to));
+    match rename() {
+        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+            copy_tree(from, to).and_then(|()| remove_copied(from, to))
+        }
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists && spelling::was_only_cached(to) => {
+            rename()
+        }
+        outcome => outcome,
+    }
+}
+
+/// Nothing is at `to` until the copy is whole.
+pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+    let name = blake3::hash(to.as_os_str().as_encoded_bytes()).to_hex();
+    let draft = to.with_file_name(format!(".guard-{}", &name[..12]));
+    // An interrupted try may have left one.
+    remove_where(&draft, &|_| true)?;
+    let copied =
+        copy_all(from, &draft).and_then(|()| insisting(&[&draft], Unlock::Target, || rename_new(&draft, to)));
+    copied.inspect_err(|_| drop(remove_where(&draft, &|_| true)))
+}
+
+fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
+    let (mut first_links, mut folders) = (FxHashMap::<_, PathBuf>::default(), Vec::new());
+    let mut pending = vec![(from.to_owned(), to.to_owned())];
+    while let Some((from, to)) = pending.pop() {
+        let stat = lstat(&from)?.ok_or(io::ErrorKind::NotFound)?;
+        let patch = Patch::all_of(&stat, Some(&meta::xattrs(&from)));
+        let make =
+            |make: &dyn Fn(&Path) -> io::Result<()>| insisting(&[&to], Unlock::Way, || reach(&to, make));
+        if stat.is_dir() {
+            make(&|to| files::private_folder().create(to))?;
+            pending.extend(names_in(&from)?.into_iter().map(|name| (from.join(&name), to.join(&name))));
+            folders.push((to, patch));
+            continue;
+        }
+        if let Some(first) = first_links.get(&stat.inode()) {
+            hard_link(first, &to)?;
+            continue;
+        }
+        make(&|to| match read_link(&from, &stat) {
+            Some(target) => files::symlink(target, to),
+            None if stat.is_file() => content::copy(
+                &content::open(&from)?,
+                &content::create_private(to)?,
+                stat.size,
+                &AtomicBool::new(false),
+            ),
+            None => files::make_special(to, &stat).map(drop),
+        })?;
+        // A socket that cannot be made is left out.
+        if lstat(&to)?.is_some() {
+            patch.apply(&to)?;
+        }
+        first_links.extend((stat.links > 1).then_some((stat.inode(), to)));
+    }
+    folders.iter().rev().try_for_each(|(folder, patch)| patch.apply(folder))
+}
+
+/// Removes the files of `original` that are in `copy` too. It fails if that leaves any.
+pub fn remove_copied(original: &Path, copy: &Path) -> io::Result<()> {
+    remove_where(original, &|path| {
+        let stats =
+            [path, &super::path_map::rebased(path, original, copy)].map(|path| lstat(path).ok().flatten());
+        // Not every filesystem keeps a time to the nanosecond.
+        matches!(stats, [Some(one), Some(other)] if one.size == other.size && one.mtime.0.abs_diff(other.mtime.0) <= 2)
+            || stats[0].is_some_and(|stat| stat.is_socket())
+    })
+}
+
+fn remove_where(top: &Path, may_go: &dyn Fn(&Path) -> bool) -> io::Result<()> {
+    let mut pending = vec![(top.to_owned(), false)];
+    while let Some((path, is_emptied)) = pending.pop() {
+        let Some(stat) = lstat(&path)? else { continue };
+        if stat.is_dir() && !is_emptied {
+            let inside: Vec<_> = names_in(&path)?.into_iter().map(|name| (path.join(name), false)).collect();
+            pending.extend([(path, true)].into_iter().chain(inside));
+        } else if stat.is_dir() || may_go(&path) {
+            let remove = |path: &Path| if is_emptied { fs::remove_dir(path) } else { fs::remove_file(path) };
+            insisting(&[&path], Unlock::Way, || reach(&path, remove))?;
+        } else {
+            return Err(io::Error::other("it was changed while it was being moved"));
+        }
+    }
+    Ok(())
+}

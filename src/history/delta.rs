@@ -1,0 +1,258 @@
+//! Each file before and after one operation, or a run of them.
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashSet;
+
+use crate::disk::change::{Change, ChangeKind, Size};
+use crate::disk::path_map::{PathMap, rebased};
+use crate::disk::{self, Stat, Time};
+use crate::error::Result;
+use crate::store::tracks::{self, Track};
+use crate::store::{Content, Operation, PathChange, Store, Trashed, Unsaved, Version};
+
+/// A version, and the path that it had.
+#[derive(Debug, Clone)]
+pub struct Placed {
+    pub path: PathBuf,
+    pub version: Version,
+}
+
+/// At least one side is there.
+pub struct Delta {
+    pub old: Option<Placed>,
+    pub new: Option<Placed>,
+    /// False if at most its name and metadata changed.
+    pub rewritten: bool,
+    /// For a folder that came or went whole: some of what it held can no longer be told.
+    pub has_unknown_files: bool,
+    /// Its place in the store's sequence.
+    pub order: u64,
+}
+
+impl Deref for Placed {
+    type Target = Version;
+
+    fn deref(&self) -> &Version {
+        &self.version
+    }
+}
+
+impl Placed {
+    /// A file's bytes or a symlink's target, if they are saved or still on the disk.
+    pub fn read(&self, store: &Store) -> Option<Vec<u8>> {
+        if self.stat.size == 0 { Some(Vec::new()) } else { store.read_or_find(self, &self.path, u64::MAX) }
+    }
+}
+
+impl Delta {
+    pub fn sides(&self) -> impl Iterator<Item = &Placed> {
+        self.new.iter().chain(&self.old)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.sides().next().map_or(Path::new(""), |version| &version.path)
+    }
+
+    /// Where it was, if it has moved.
+    pub fn from(&self) -> Option<&Path> {
+        self.old.as_ref().map(|old| old.path.as_path()).filter(|old| *old != self.path())
+    }
+
+    pub fn is_dir(&self) -> bool {
+        self.sides().any(|version| version.stat.is_dir())
+    }
+
+    pub fn kind(&self) -> ChangeKind {
+        match (&self.old, &self.new) {
+            (None, _) => ChangeKind::Create,
+            (_, None) => ChangeKind::Delete,
+            _ if self.from().is_some() => ChangeKind::Move,
+            _ if self.rewritten => ChangeKind::Modify,
+            _ => ChangeKind::Metadata,
+        }
+    }
+
+    pub fn to_change(&self) -> Change {
+        let file = if self.is_dir() { None } else { self.sides().next() };
+        Change {
+            from: self.from().map(Path::to_owned),
+            is_dir: self.is_dir(),
+            size: file.map(|file| Size { files: 1, bytes: file.stat.size, partial: false }),
+            ..Change::new(self.kind(), self.path())
+        }
+    }
+
+    /// No paths stand for all.
+    fn is_among(&self, only: &[PathBuf]) -> bool {
+        let may_hold_it = self.has_unknown_files || (self.is_dir() && self.from().is_some());
+        let concerns = |wanted: &PathBuf| {
+            self.sides()
+                .any(|side| side.path.starts_with(wanted) || (may_hold_it && wanted.starts_with(&side.path)))
+        };
+        only.is_empty() || only.iter().any(concerns)
+    }
+}
+
+/// The net change of `operations`, by path. A file that somebody else edited between two of them has a delta on
+/// each side of that edit. If `only` holds any paths, the rest is left out.
+pub fn net(store: &Store, operations: &[Operation], only: &[PathBuf]) -> Result<Vec<Delta>> {
+    let mut deltas = all(store, operations, only)?;
+    // As in git, a folder that came or went is spoken for by the files in it.
+    let sides = deltas.iter().flat_map(Delta::sides);
+    let parents: FxHashSet<PathBuf> =
+        sides.filter_map(|side| side.path.parent().map(Path::to_owned)).collect();
+    deltas.retain(|delta| {
+        let came_or_went = matches!(delta.kind(), ChangeKind::Create | ChangeKind::Delete);
+        !(delta.is_dir() && came_or_went && !delta.has_unknown_files && parents.contains(delta.path()))
+    });
+    Ok(deltas)
+}
+
+/// As [`net`], with every folder.
+pub(super) fn all(store: &Store, operations: &[Operation], only: &[PathBuf]) -> Result<Vec<Delta>> {
+    let mut lists = Vec::new();
+    for operation in operations.iter().filter(|operation| operation.summary.total() > 0) {
+        let mut changes = store.journal(operation)?.changes;
+        changes.retain(|change| change.is_reported() || (change.kind.is_none() && operations.len() > 1));
+        // A file may have another name by the last operation, so `only` can spare a walk only for a single one.
+        let wanted = if operations.len() == 1 { only } else { &[] };
+        let inside: Vec<_> =
+            changes.iter_mut().flat_map(|change| open_trees(change, operation, wanted)).collect();
+        lists.push(tracks::numbered([changes, inside].concat()));
+    }
+    let tracks = tracks::compose(lists, Vec::new()).into_iter().filter(|track| track.is_reported);
+    let mut deltas: Vec<Delta> = tracks.flat_map(deltas_of).filter(|delta| delta.is_among(only)).collect();
+    deltas.sort_by(|one, other| (one.path(), one.order).cmp(&(other.path(), other.order)));
+    Ok(deltas)
+}
+
+fn deltas_of(track: Track) -> Vec<Delta> {
+    let mut deltas = Vec::new();
+    for (at, run) in track.runs.into_iter().enumerate() {
+        let old = run.before.map(|version| Placed {
+            path: if at == 0 { &track.origin } else { &track.path }.clone(),
+            version,
+        });
+        let new = run.after.map(|version| Placed { path: track.path.clone(), version });
+        let delta = |old: Option<Placed>, new: Option<Placed>| {
+            let has_unknown_files = old.iter().chain(&new).any(|side| side.is_tree());
+            let rewritten = run.rewritten || old.is_none() || new.is_none();
+            Delta { old, new, rewritten, has_unknown_files, order: run.order.0 }
+        };
+        match (old, new) {
+            (None, None) => {}
+            (Some(old), Some(new)) if old.stat.is_dir() != new.stat.is_dir() => {
+                deltas.extend([delta(Some(old), None), delta(None, Some(new))]);
+            }
+            (Some(old), Some(new))
+                if old.stat.is_dir()
+                    && old.path == new.path
+                    && old.is_like(&new)
+                    && !new.is_tree()
+                    && !old.is_tree() => {}
+            (old, new) => deltas.push(delta(old, new)),
+        }
+    }
+    deltas
+}
+
+/// Returns a change for each file of a folder that came or went in one piece. If those are surely all, the
+/// folder becomes a plain one.
+fn open_trees(change: &mut PathChange, operation: &Operation, only: &[PathBuf]) -> Vec<PathChange> {
+    let (order, old_path) = (change.order, change.path_before().to_owned());
+    let mut inside = Vec::new();
+    for (tree, path, is_old) in
+        [(&mut change.before, &old_path, true), (&mut change.after, &change.path, false)]
+    {
+        let can_be_listed =
+            |tree: &&mut Version| tree.is_tree() && tree.unsaved().is_none_or(|why| why == Unsaved::Unlisted);
+        let Some(tree) = tree.as_mut().filter(can_be_listed) else { continue };
+        let (files, are_all) = files_of(tree, path, operation, only);
+        if are_all {
+            tree.content = Content::None;
+        }
+        inside.extend(files.into_entries().map(|(path, file)| match is_old {
+            true => PathChange::between(path, Some(file), None, order),
+            false => PathChange::between(path, None, Some(file), order),
+        }));
+    }
+    inside
+}
+
+/// Adds a move for each file that only went along with its folder, since git knows nothing of folders.
+/// `last` is the newest of the operations that the deltas are of.
+pub fn spell_out_moves(deltas: &mut Vec<Delta>, last: &Operation, only: &[PathBuf]) {
+    let mut accounted: FxHashSet<PathBuf> =
+        deltas.iter().filter_map(|delta| Some(delta.new.as_ref()?.path.clone())).collect();
+    let mut moves = Vec::new();
+    // Backwards, so that a folder that moved inside another claims its files first.
+    for delta in deltas.iter_mut().rev().filter(|delta| delta.is_dir()) {
+        let (Some(from), Some(tree)) = (delta.from(), &delta.new) else { continue };
+        // A rollback may have moved the folder back.
+        let place =
+            [&tree.path, from].into_iter().find(|place| is_at(place, &tree.stat)).unwrap_or(&tree.path);
+        let (files, are_all) = files_of(tree, place, last, &[]);
+        for (path, version) in files.into_entries().filter(|(_, file)| !file.stat.is_dir()) {
+            let [old, new] = [from, &tree.path]
+                .map(|top| Placed { path: rebased(&path, place, top), version: version.clone() });
+            if accounted.insert(new.path.clone()) {
+                let (old, new, order) = (Some(old), Some(new), delta.order);
+                moves.push(Delta { old, new, rewritten: false, has_unknown_files: false, order });
+            }
+        }
+        delta.has_unknown_files |= !are_all;
+    }
+    deltas.extend(moves.into_iter().filter(|delta| delta.is_among(only)));
+}
+
+fn is_at(place: &Path, folder: &Stat) -> bool {
+    matches!(disk::lstat(place), Ok(Some(stat)) if stat.is_same_inode(folder))
+}
+
+/// What a folder held that is known as one piece, and whether that is surely all. It is read from the trash, or
+/// from `path` while it is there.
+fn files_of(
+    tree: &Version,
+    path: &Path,
+    operation: &Operation,
+    only: &[PathBuf],
+) -> (PathMap<Version>, bool) {
+    let saved = tree.trashed().filter(|place| matches!(disk::lstat(place), Ok(Some(stat)) if stat.is_dir()));
+    // A rollback may have taken single files out of it, into a new folder.
+    let is_in_pieces = saved.is_some() && !operation.reversals.is_empty();
+    let places: Vec<&Path> =
+        saved.into_iter().chain((is_in_pieces || is_at(path, &tree.stat)).then_some(path)).collect();
+    let end = operation.closed.or(operation.interrupted).unwrap_or_else(Time::now);
+    let is_wanted =
+        |path: &Path| only.is_empty() || only.iter().any(|it| it.starts_with(path) || path.starts_with(it));
+
+    let mut are_all = !places.is_empty() && !operation.expired.iter().any(|lost| lost.starts_with(path));
+    let mut files = PathMap::default();
+    for top in places {
+        let mut pending = vec![top.to_owned()];
+        while let Some(place) = pending.pop() {
+            let original = rebased(&place, top, path);
+            let Some(stat) = is_wanted(&original).then(|| disk::lstat(&place).ok().flatten()).flatten()
+            else {
+                continue;
+            };
+            let is_newer = stat.mtime > end && stat.ctime > end.nanos();
+            are_all &= !is_newer || (stat.is_dir() && saved.is_some());
+            if stat.is_dir() {
+                let names = disk::names_in(&place).inspect_err(|_| are_all = false).unwrap_or_default();
+                pending.extend(names.into_iter().map(|name| place.join(name)));
+            }
+            if place != top && (!is_newer || stat.is_dir()) && !files.contains(&original) {
+                let content = if stat.is_dir() {
+                    Content::None
+                } else {
+                    Content::Trashed(Trashed { place, mtime: stat.mtime })
+                };
+                files.insert(original, Version { stat, content, xattrs: None });
+            }
+        }
+    }
+    (files, are_all)
+}

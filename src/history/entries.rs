@@ -1,0 +1,251 @@
+//! The history as people think of it: a turn is one entry, however many operations it took, and so is a
+//! lone command.
+//!
+//! Operations are read from the newest back, and sessions interleave. So an entry is handed its operations one
+//! by one, and a reader may stop as soon as the entries that it wants are whole.
+
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
+
+use super::file::Trail;
+use super::names::{self, Named, turn_of};
+use super::{Extent, OnDamage, Standing, concerns};
+use crate::disk::Time;
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::{Kind, Operation, OperationId, Progress, SessionId, Store, Turn, TurnId};
+
+/// What an entry's operations have in common. It stays the same as more of them run.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Key {
+    Turn(TurnId),
+
+    Alone(OperationId),
+}
+
+impl Key {
+    pub fn of(operation: &Operation) -> Self {
+        let turn = operation.begin.turn.clone().filter(|_| operation.begin.reverts.is_none());
+        turn.map_or_else(|| Self::Alone(operation.id.clone()), Self::Turn)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub turn: Option<Turn>,
+    /// Newest first, and never empty.
+    pub operations: Vec<Operation>,
+}
+
+/// Whether it is an undo or redo of turns, which shows as a mark on those and needs no entry of its own.
+pub fn is_mark(store: &Store, operation: &Operation) -> bool {
+    let is_of_turn =
+        |id| store.head_of(id).is_ok_and(|origin| origin.is_some_and(|it| it.begin.turn.is_some()));
+    operation.begin.reverts.is_some()
+        && operation.checkpoint().is_none()
+        && operation.progress == Progress::Closed
+        && is_of_turn(operation.origin())
+}
+
+/// Whether there is nothing to say of an operation but that it ran.
+pub fn is_quiet(operation: &Operation) -> bool {
+    operation.summary.total() == 0
+        && operation.gaps.is_empty()
+        && operation.begin.side_effects.is_empty()
+        && operation.damaged_lines == 0
+}
+
+/// An agent that `guard run` watches has an operation open for its own edits, whether or not it makes any.
+pub fn is_idle(operation: &Operation) -> bool {
+    operation.begin.kind == Kind::Edits && is_quiet(operation)
+}
+
+impl Entry {
+    /// The turn or operation whose id starts with `name`.
+    pub fn named(store: &Store, name: &str, on_damage: OnDamage) -> Result<Self> {
+        let turn = match names::find(store, name, false)? {
+            Named::Operation(operation) => return Ok(Self { turn: None, operations: vec![*operation] }),
+            Named::Turn(turn) => turn,
+        };
+        let readable =
+            names::back_to(store, &turn)?.filter_map(|operation| operation.inspect_err(on_damage).ok());
+        let operations: Vec<_> =
+            readable.filter(|operation| Key::of(operation) == Key::Turn(turn.id.clone())).collect();
+        if operations.is_empty() {
+            return Err(Error::of(ErrorKind::NotFound, format!("nothing ran in turn {}", turn.id))
+                .with_hint("`guard log` lists the turns"));
+        }
+        Ok(Self { turn: Some(turn), operations })
+    }
+
+    pub fn key(&self) -> Key {
+        Key::of(&self.operations[0])
+    }
+
+    /// The operation that speaks for it: the newest that changed something.
+    pub fn lead(&self) -> &Operation {
+        self.changed().next().unwrap_or(&self.operations[0])
+    }
+
+    pub fn changed(&self) -> impl DoubleEndedIterator<Item = &Operation> {
+        self.operations.iter().filter(|operation| operation.summary.total() > 0)
+    }
+
+    /// Those that a diff is of, oldest first.
+    pub fn to_compare(&self) -> Vec<Operation> {
+        if let [only] = self.operations.as_slice() {
+            return vec![only.clone()];
+        }
+        let mut operations: Vec<_> =
+            self.operations.iter().rev().filter(|it| !is_quiet(it)).cloned().collect();
+        operations.sort_by_key(Operation::first_change);
+        operations
+    }
+
+    pub fn id(&self) -> &str {
+        self.turn.as_ref().map_or(self.lead().id.as_str(), |turn| turn.id.as_str())
+    }
+
+    pub fn at(&self) -> Time {
+        self.turn.as_ref().map_or(self.lead().begin.at, |turn| turn.at)
+    }
+
+    pub fn session(&self) -> Option<&SessionId> {
+        self.lead().begin.session.as_ref()
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.operations.iter().any(|operation| operation.progress == Progress::Running)
+    }
+
+    pub fn undone(&self) -> Extent {
+        let each = self.changed().map(|operation| Standing::of(operation).undone);
+        each.reduce(|one, other| if one == other { one } else { Extent::Partly }).unwrap_or(Extent::Not)
+    }
+
+    pub fn can_undo(&self) -> bool {
+        self.changed().any(|operation| Standing::of(operation).can_undo())
+    }
+}
+
+/// Entries under construction, newest first.
+#[derive(Default)]
+pub struct Entries {
+    pub list: Vec<Entry>,
+    places: FxHashMap<Key, usize>,
+    /// How far back the reading has come, in the whole store and in each session.
+    reached: Option<Time>,
+    reached_in: FxHashMap<SessionId, Time>,
+}
+
+impl Entries {
+    /// Must be told of every operation that is read, wanted or not.
+    pub fn note(&mut self, operation: &Operation) {
+        self.reached = Some(operation.closed.unwrap_or(operation.begin.at));
+        if let Some(session) = &operation.begin.session {
+            self.reached_in.insert(session.clone(), operation.closed.unwrap_or(operation.begin.at));
+        }
+    }
+
+    pub fn place_of(&self, key: &Key) -> Option<usize> {
+        self.places.get(key).copied()
+    }
+
+    /// Whether it belongs to an entry that is already in the list.
+    pub fn awaits(&self, operation: &Operation) -> bool {
+        let key = Key::of(operation);
+        !matches!(key, Key::Alone(_)) && self.places.contains_key(&key)
+    }
+
+    /// Returns the place of its entry in the list.
+    pub fn add(&mut self, store: &Store, operation: Operation) -> usize {
+        let key = Key::of(&operation);
+        if self.awaits(&operation) {
+            self.list[self.places[&key]].operations.push(operation);
+        } else {
+            self.places.insert(key.clone(), self.list.len());
+            self.list.push(Entry { turn: turn_of(store, &operation), operations: vec![operation] });
+        }
+        self.places[&key]
+    }
+
+    /// Whether no operation that is yet to be read can belong to it.
+    pub fn is_whole(&self, entry: &Entry) -> bool {
+        let Some(time) = &self.reached else { return false };
+        let Some(turn) = &entry.turn else { return true };
+        // Guards that start together may reach the index out of order, by less than a minute.
+        time.plus_seconds(60) < turn.at
+            || self.reached_in.get(&turn.session).is_some_and(|time| *time < turn.at)
+    }
+
+    pub fn are_whole(&self) -> bool {
+        self.list.iter().rev().all(|entry| self.is_whole(entry))
+    }
+
+    /// Empties it, for a reader that prints as it goes.
+    pub fn take(&mut self) -> Vec<Entry> {
+        self.places.clear();
+        std::mem::take(&mut self.list)
+    }
+}
+
+/// Which operations a reader wants.
+pub struct Filter<'a> {
+    store: &'a Store,
+    /// `None` for every workspace.
+    workspace: Option<PathBuf>,
+    session: Option<SessionId>,
+    file: Option<Trail<'a>>,
+    pub since: Option<Time>,
+    pub only_changed: bool,
+    /// Whether outside operations are wanted. They are for one file.
+    pub with_outside: bool,
+}
+
+impl<'a> Filter<'a> {
+    /// A session or a file is looked for in every workspace.
+    pub fn new(
+        store: &'a Store,
+        workspace: Option<&Path>,
+        session: Option<SessionId>,
+        file: Option<&Path>,
+    ) -> Self {
+        let workspace =
+            if session.is_some() || file.is_some() { None } else { workspace.map(Path::to_owned) };
+        let file = file.map(|path| Trail::new(store, path));
+        Self {
+            store,
+            workspace,
+            session,
+            with_outside: file.is_some(),
+            file,
+            since: None,
+            only_changed: false,
+        }
+    }
+
+    /// Each operation, newest first, and whether it is wanted. The others are given too, so that a reader can
+    /// tell how far back it has come, and give up.
+    pub fn judge_history(mut self) -> Result<impl Iterator<Item = Result<(Operation, bool)>>> {
+        let recent = self.store.back_to(self.since)?;
+        Ok(recent.map(move |operation| {
+            let operation = operation?;
+            let is_wanted = self.wants(&operation)?;
+            Ok((operation, is_wanted))
+        }))
+    }
+
+    fn wants(&mut self, operation: &Operation) -> Result<bool> {
+        // First, since the trail must see each rename, whoever made it.
+        if let Some(trail) = &mut self.file
+            && trail.step(operation)?.is_none()
+        {
+            return Ok(false);
+        }
+        Ok(self.since.is_none_or(|since| operation.is_since(since))
+            && (self.with_outside || operation.begin.kind != Kind::Outside)
+            && (!self.only_changed || operation.summary.total() > 0)
+            && (self.session.is_none() || operation.begin.session == self.session)
+            && self.workspace.as_ref().is_none_or(|workspace| concerns(self.store, operation, workspace)))
+    }
+}

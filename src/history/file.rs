@@ -1,0 +1,216 @@
+//! One file through time: the operations that changed it, under whatever names it had, and its versions.
+
+use std::path::{Path, PathBuf};
+
+use super::delta::{self, Placed};
+use super::{OnDamage, readable};
+use crate::disk::path_map::rebased;
+use crate::disk::places::Places;
+use crate::disk::{self, Time};
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::store::{Operation, PathChange, Store, Version};
+
+/// `show` holds a version in memory to prove that it is the right one.
+const LARGEST_SHOWN: u64 = 256 << 20;
+
+/// Follows a file or folder back through its renames. It must be shown operations newest first.
+pub struct Trail<'a> {
+    store: &'a Store,
+    /// Its name before the last operation that was shown.
+    path: PathBuf,
+}
+
+/// The names that a file had on either side of an operation that changed it.
+#[derive(Debug, Clone)]
+pub struct Names {
+    pub before: PathBuf,
+    pub after: PathBuf,
+}
+
+impl<'a> Trail<'a> {
+    pub fn new(store: &'a Store, path: &Path) -> Self {
+        Self { store, path: path.to_owned() }
+    }
+
+    /// `None` if the operation left the file alone.
+    pub fn step(&mut self, operation: &Operation) -> Result<Option<Names>> {
+        // The head tells which folder holds every change, which spares reading most journals.
+        if !operation.is_near(&self.path) {
+            return Ok(None);
+        }
+        let changes = self.store.outline(operation)?.changes;
+        if !changes.iter().any(|change| change.is_reported() && change.reaches(&self.path)) {
+            return Ok(None);
+        }
+        let before = self.name_before(&changes);
+        Ok(Some(Names { after: std::mem::replace(&mut self.path, before.clone()), before }))
+    }
+
+    fn name_before(&self, changes: &[PathChange]) -> PathBuf {
+        // After `mv new.tmp file`, the history that people mean is still that of `file`.
+        let is_replaced = changes.iter().any(|it| it.after.is_none() && it.path == self.path);
+        let moves = changes.iter().filter(|change| self.path.starts_with(&change.path));
+        let nearest = moves.filter_map(|it| Some((&it.path, it.from.as_ref()?))).max();
+        match nearest {
+            Some((to, from)) if !is_replaced => rebased(&self.path, to, from),
+            _ => self.path.clone(),
+        }
+    }
+}
+
+/// Every operation that changed the file, oldest first.
+pub fn operations_on(store: &Store, path: &Path, on_damage: OnDamage) -> Result<Vec<(Operation, Names)>> {
+    let mut trail = Trail::new(store, path);
+    let mut found = Vec::new();
+    for operation in readable(store, on_damage)? {
+        match trail.step(&operation) {
+            Ok(Some(names)) => found.push((operation, names)),
+            Ok(None) => {}
+            Err(error) => on_damage(&error),
+        }
+    }
+    found.reverse();
+    Ok(found)
+}
+
+/// A file on either side of an operation. `None` is a side on which it did not exist.
+pub struct Revision {
+    /// Its place in the store's sequence.
+    pub order: u64,
+    pub old: Option<Placed>,
+    pub new: Option<Placed>,
+}
+
+impl Revision {
+    /// `None` if the operation changed neither the file's content nor its own entry, as when only a folder
+    /// above it moved.
+    pub fn of(store: &Store, operation: &Operation, names: &Names) -> Result<Option<Self>> {
+        let wanted = [names.before.clone(), names.after.clone()];
+        let mut revision = Self { order: operation.last_change().order, old: None, new: None };
+        for delta in delta::all(store, std::slice::from_ref(operation), &wanted)? {
+            let old = delta.old.filter(|old| old.path == names.before);
+            let new = delta.new.filter(|new| new.path == names.after);
+            if old.is_some() || new.is_some() {
+                let order = revision.order.min(delta.order);
+                revision = Self { order, old: old.or(revision.old), new: new.or(revision.new) };
+            }
+        }
+        Ok((revision.old.is_some() || revision.new.is_some()).then_some(revision))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Before,
+    After,
+}
+
+/// The file as it was before the first of `operations`, or after the last. They are oldest first, and `name`
+/// is what the user called them.
+pub fn content_at(
+    store: &Store,
+    places: &Places,
+    (name, operations): (&str, &[Operation]),
+    side: Side,
+    path: &Path,
+    on_damage: OnDamage,
+) -> Result<Vec<u8>> {
+    let shown = places.show(path);
+    let when = format!("{} {name}", if side == Side::Before { "before" } else { "after" });
+    let failure = |message: String| {
+        Error::of(ErrorKind::NotFound, message)
+            .with_hint(format!("`guard log {shown}` lists the operations that changed it"))
+    };
+
+    let version = match own_version(store, operations, side, path)? {
+        Some(own) => own,
+        None => match version_by_trail(store, operations, side, path, on_damage)? {
+            Some(found) => found,
+            None => {
+                return Err(failure(format!(
+                    "{name} did not change {shown}, and guard cannot tell what it held"
+                )));
+            }
+        },
+    };
+    let Some(version) = version else { return Err(failure(format!("{shown} did not exist {when}"))) };
+    if !version.stat.is_file() && !version.stat.is_symlink() {
+        return Err(failure(format!("{shown} was not a regular file {when}")));
+    }
+    if version.stat.size > LARGEST_SHOWN {
+        return Err(Error::of(ErrorKind::Input, format!("{shown} is too large to show"))
+            .with_hint("`guard trash restore PATH --from ID --to DEST` copies a saved version"));
+    }
+    let saved_later = || saved_later(store, &version, path, on_damage);
+    version
+        .read(store)
+        .or_else(saved_later)
+        .ok_or_else(|| failure(format!("guard has no copy of {shown} as it was {when}")))
+}
+
+/// The outer `None`: none of them changed a file of that name. The inner: it did not exist then.
+fn own_version(
+    store: &Store,
+    operations: &[Operation],
+    side: Side,
+    path: &Path,
+) -> Result<Option<Option<Placed>>> {
+    let mut nearest_first: Vec<&Operation> = operations.iter().collect();
+    if side == Side::After {
+        nearest_first.reverse();
+    }
+    for operation in nearest_first {
+        let Some(names) = Trail::new(store, path).step(operation)? else { continue };
+        if let Some(revision) = Revision::of(store, operation, &names)? {
+            return Ok(Some(revision.side(side)));
+        }
+    }
+    Ok(None)
+}
+
+/// For a file that has been renamed since, or that the operations left alone.
+fn version_by_trail(
+    store: &Store,
+    operations: &[Operation],
+    side: Side,
+    path: &Path,
+
+    on_damage: OnDamage,
+) -> Result<Option<Option<Placed>>> {
+    let Some(start) = operations.first().map(|first| first.begin.at) else { return Ok(None) };
+    let trail = operations_on(store, path, on_damage)?;
+    let mut own = trail.iter().filter(|(one, _)| operations.iter().any(|named| named.id == one.id));
+    if let Some((operation, names)) = if side == Side::Before { own.next() } else { own.next_back() }
+        && let Some(revision) = Revision::of(store, operation, names)?
+    {
+        return Ok(Some(revision.side(side)));
+    }
+    // The next version that guard saw is the one that is meant, if nothing has touched its inode since.
+    for (operation, names) in trail.iter().filter(|(one, _)| one.begin.at > start) {
+        if let Some(revision) = Revision::of(store, operation, names)? {
+            return Ok(revision.old.filter(|old| is_older(old, start)).map(Some));
+        }
+    }
+    let live = disk::lstat(path).context(|| "cannot look at the file")?;
+    let live = live.map(|stat| Placed { path: path.to_owned(), version: Version::unread(path, stat) });
+    Ok(live.filter(|live| is_older(live, start)).map(Some))
+}
+
+/// A version that was only moved was not saved then, but whatever overwrote it later may have saved it.
+fn saved_later(store: &Store, version: &Version, path: &Path, on_damage: OnDamage) -> Option<Vec<u8>> {
+    let trail = operations_on(store, path, on_damage).ok()?;
+    let revisions =
+        trail.iter().filter_map(|(operation, names)| Revision::of(store, operation, names).ok()?);
+    let later = revisions.filter_map(|revision| revision.old).filter(|old| old.has_content_of(version));
+    later.into_iter().find_map(|old| old.read(store)).or_else(|| store.read_or_find(version, path, u64::MAX))
+}
+
+fn is_older(version: &Version, time: Time) -> bool {
+    version.stat.ctime <= time.nanos()
+}
+
+impl Revision {
+    fn side(self, side: Side) -> Option<Placed> {
+        if side == Side::Before { self.old } else { self.new }
+    }
+}

@@ -1,0 +1,55 @@
+//! The newest happenings in a workspace, found without reading a long history to its end.
+
+use std::path::Path;
+
+use super::entries::{Entries, Entry, Key};
+use super::{OnDamage, concerns, readable};
+use crate::error::Result;
+use crate::store::{Operation, Progress, Store};
+
+/// The search for a change gives up after this many operations.
+const PATIENCE: usize = 5000;
+/// A running agent begins a new operation now and then, so its own is among the newest.
+const RUNNING_WITHIN: usize = 200;
+
+#[derive(Default)]
+pub struct Latest {
+    /// The newest turn, unless a command outside any turn has changed something since.
+    pub turn: Option<Entry>,
+    /// The newest turn or lone command that changed something. Rollbacks show in its state.
+    pub change: Option<Entry>,
+    pub running: Vec<Operation>,
+}
+
+impl Latest {
+    pub fn of(store: &Store, workspace: &Path, on_damage: OnDamage) -> Result<Self> {
+        let (mut entries, mut running, mut has_change) = (Entries::default(), Vec::new(), false);
+        for (read, operation) in readable(store, on_damage)?.enumerate() {
+            let has_enough = read >= if has_change { RUNNING_WITHIN } else { PATIENCE };
+            if has_enough && entries.are_whole() {
+                break;
+            }
+            entries.note(&operation);
+            let is_awaited = entries.awaits(&operation);
+            if !is_awaited && (has_enough || !concerns(store, &operation, workspace)) {
+                continue;
+            }
+            if operation.progress == Progress::Running {
+                running.push(operation.clone());
+            }
+            let changes = operation.summary.total() > 0;
+            let is_candidate = match Key::of(&operation) {
+                Key::Turn(_) => true,
+                Key::Alone(_) => changes && operation.is_forward(),
+            };
+            if is_awaited || (is_candidate && !has_change) {
+                has_change |= changes;
+                entries.add(store, operation);
+            }
+        }
+        let list = entries.take();
+        let turn = list.first().filter(|entry| entry.turn.is_some()).cloned();
+        let change = list.into_iter().find(|entry| entry.changed().next().is_some());
+        Ok(Self { turn, change, running })
+    }
+}

@@ -1,0 +1,117 @@
+//! Finds the session, turn or operation that an id stands for, and gives each a title.
+
+use std::path::Path;
+
+use super::concerns;
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::{Kind, Operation, SessionId, Store, Turn, TurnId};
+use crate::text::escape::escape;
+use crate::text::words::shortened;
+
+const LONGEST_TITLE: usize = 60;
+
+/// Guards that overlap reach the index out of order, so a search goes on past this many older operations.
+const OVERLAP: usize = 200;
+
+/// What an id stands for. The log shows both kinds, so every command takes either.
+pub enum Named {
+    Operation(Box<Operation>),
+    Turn(Turn),
+}
+
+/// `name` is an id, or the start of one. `prefers_turn` decides if it is the start of both kinds.
+pub fn find(store: &Store, name: &str, prefers_turn: bool) -> Result<Named> {
+    let operation = store.find(name);
+    if !prefers_turn && !operation.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+        return operation.map(|operation| Named::Operation(Box::new(operation)));
+    }
+    match (turn_named(store, name)?, operation) {
+        (Some(turn), _) => Ok(Named::Turn(turn)),
+        (None, Err(error)) if prefers_turn && error.kind() == ErrorKind::NotFound => Err(no_turn(name)),
+        (None, operation) => operation.map(|operation| Named::Operation(Box::new(operation))),
+    }
+}
+
+pub fn no_turn(name: &str) -> Error {
+    Error::of(ErrorKind::NotFound, format!("no turn has the id {}", escape(name)))
+        .with_hint("`guard log` lists them")
+}
+
+/// The turn whose id starts with `name`.
+pub fn turn_named(store: &Store, name: &str) -> Result<Option<Turn>> {
+    if let Some(turn) = store.turn(&name.into()) {
+        return Ok(Some(turn));
+    }
+    let fits = |id: &TurnId| !name.is_empty() && id.starts_with(name);
+    let mut turns: Vec<Turn> =
+        store.turn_ids().iter().filter(|id| fits(id)).filter_map(|id| store.turn(id)).collect();
+    if turns.is_empty() && store.find(name).is_err() {
+        // A turn whose record is lost is still known by its operations.
+        let members =
+            store.whole_history()?.flatten().filter(|one| one.begin.turn.as_ref().is_some_and(fits));
+        turns.extend(members.filter_map(|member| turn_of(store, &member)));
+        turns.sort_by(|one, other| (&one.id, one.at).cmp(&(&other.id, other.at)));
+        turns.dedup_by(|one, other| one.id == other.id);
+    }
+    if turns.len() > 1 {
+        let some: Vec<&str> = turns.iter().take(5).map(|turn| turn.id.as_str()).collect();
+        let error = Error::of(ErrorKind::Input, format!("more than one turn starts with {}", escape(name)));
+        return Err(error.with_hint(format!("it could be {}", some.join(", "))));
+    }
+    Ok(turns.pop())
+}
+
+/// The turn that an operation was part of. If its record is lost, only the prompt is missing.
+pub fn turn_of(store: &Store, operation: &Operation) -> Option<Turn> {
+    let id = operation.begin.turn.as_ref().filter(|_| operation.begin.reverts.is_none())?;
+    store
+        .turn(id)
+        .or_else(|| Some(Turn::without_record(id.clone(), operation.session_or_id(), operation.begin.at)))
+}
+
+/// The history, newest first, as far back as an operation of `turn` or of a later turn may lie.
+pub fn back_to<'a>(
+    store: &'a Store,
+    turn: &Turn,
+) -> Result<impl Iterator<Item = Result<Operation>> + use<'a>> {
+    let (start, mut earlier) = (turn.order, 0);
+    Ok(store.history()?.take_while(move |one| {
+        earlier += usize::from(
+            one.as_ref().is_ok_and(|one| one.summary.total() > 0 && one.last_change().order < start),
+        );
+        earlier <= OVERLAP
+    }))
+}
+
+/// The session that `name` stands for: an id, the start of one, or `last` for the newest one here.
+pub fn session_named(store: &Store, workspace: &Path, name: &str) -> Result<SessionId> {
+    let fits = |operation: &Operation| match &operation.begin.session {
+        Some(_) if name == "last" => operation.is_forward() && concerns(store, operation, workspace),
+        session => session.as_ref().is_some_and(|session| session.starts_with(name)),
+    };
+    store.history()?.flatten().find(fits).and_then(|operation| operation.begin.session).ok_or_else(|| {
+        let message = match name {
+            "last" => format!("no agent session has run in {}", escape(workspace)),
+            _ => format!("no session has the id {}", escape(name)),
+        };
+        Error::of(ErrorKind::NotFound, message).with_hint("`guard log` shows the session of each operation")
+    })
+}
+
+/// "k3f9 `rm -rf build`".
+pub fn title_of(operation: &Operation) -> String {
+    let command = shortened(&escape(&operation.begin.command), LONGEST_TITLE);
+    match operation.begin.kind {
+        _ if operation.checkpoint().is_some() => format!("{} ({command})", operation.id),
+        Kind::Edits => format!("{} (edits by {command})", operation.origin()),
+        Kind::Outside => format!("{} ({command})", operation.origin()),
+        _ => format!("{} `{command}`", operation.origin()),
+    }
+}
+
+/// "turn x7ma "split it up"".
+pub fn title_of_turn(turn: &Turn) -> String {
+    let Some(prompt) = &turn.prompt else { return format!("turn {}", turn.id) };
+    let line = prompt.split_whitespace().collect::<Vec<_>>().join(" ");
+    format!("turn {} \"{}\"", turn.id, shortened(&escape(line), LONGEST_TITLE))
+}

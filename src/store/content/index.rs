@@ -1,0 +1,168 @@
+//! Finds an object by its hash, at a cost that does not grow with the store.
+//!
+//! `sorted` holds most entries, in order, and is searched in place. `recent` holds the newest ones as they
+//! came, and is merged into `sorted` once it is long. Each entry has a checksum of its own.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use memmap2::Mmap;
+use rustc_hash::FxHashMap;
+
+use crate::disk::hash::Hash;
+use crate::disk::{self, Stat};
+use crate::platform::files::{self, FileExt};
+
+const SORTED: &str = "sorted";
+const RECENT: &str = "recent";
+const ENTRY: usize = 32;
+/// Every process that uses the store reads all of `recent`, so it is kept about this short.
+const MOST_RECENT: usize = 4096;
+const CHUNK_LIST_FLAG: u32 = 1 << 31;
+
+/// Where an object's record is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Location {
+    pub pack: u32,
+    pub offset: u32,
+    pub length: u32,
+    pub is_chunk_list: bool,
+}
+
+impl Location {
+    /// The object is a plain file, and in no pack.
+    pub const PLAIN: Self = Self { pack: u32::MAX, offset: 0, length: 0, is_chunk_list: false };
+
+    pub fn is_plain(self) -> bool {
+        self == Self::PLAIN
+    }
+}
+
+pub fn join_length(length: u32, is_chunk_list: bool) -> u32 {
+    if is_chunk_list { length | CHUNK_LIST_FLAG } else { length }
+}
+
+pub fn split_length(field: u32) -> (u32, bool) {
+    (field & !CHUNK_LIST_FLAG, field & CHUNK_LIST_FLAG != 0)
+}
+
+fn encode(hash: Hash, at: Location) -> [u8; ENTRY] {
+    let mut entry = [0; ENTRY];
+    entry[..16].copy_from_slice(&hash.0);
+    let numbers = [at.pack, at.offset, join_length(at.length, at.is_chunk_list)];
+    entry[16..28].copy_from_slice(numbers.map(u32::to_le_bytes).as_flattened());
+    let checksum = crc32fast::hash(&entry[..28]);
+    entry[28..].copy_from_slice(&checksum.to_le_bytes());
+    entry
+}
+
+fn decode(entry: &[u8; ENTRY]) -> Option<(Hash, Location)> {
+    let (hash, numbers) = entry.split_first_chunk()?;
+    let numbers: [[u8; 4]; 4] = numbers.as_chunks().0.try_into().ok()?;
+    let [pack, offset, length, checksum] = numbers.map(u32::from_le_bytes);
+    let (length, is_chunk_list) = split_length(length);
+    let location = Location { pack, offset, length, is_chunk_list };
+    (crc32fast::hash(&entry[..28]) == checksum).then_some((Hash(*hash), location))
+}
+
+/// This process's view of the two files.
+#[derive(Debug, Default)]
+pub struct Index {
+    sorted: Option<Mmap>,
+    recent: FxHashMap<Hash, Location>,
+    /// The open `recent`, its inode, and how much of it has been read.
+    log: Option<(File, (u64, u64))>,
+    bytes_read: u64,
+}
+
+impl Index {
+    pub fn get(&self, hash: Hash) -> Option<Location> {
+        let in_sorted = || {
+            let entries = self.sorted_entries();
+            let at = entries.binary_search_by(|entry| entry[..16].cmp(&hash.0)).ok()?;
+            Some(decode(&entries[at])?.1)
+        };
+        self.recent.get(&hash).copied().or_else(in_sorted)
+    }
+
+    fn sorted_entries(&self) -> &[[u8; ENTRY]] {
+        self.sorted.as_deref().unwrap_or_default().as_chunks().0
+    }
+
+    /// All sound entries, in order of hash.
+    pub fn entries(&self) -> Vec<(Hash, Location)> {
+        let older = self.sorted_entries().iter().filter_map(decode);
+        let mut entries: Vec<_> = older.filter(|(hash, _)| !self.recent.contains_key(hash)).collect();
+        entries.extend(self.recent.iter().map(|(hash, at)| (*hash, *at)));
+        entries.sort_by_key(|(hash, _)| *hash);
+        entries
+    }
+
+    pub fn refresh(&mut self, folder: &Path) -> io::Result<()> {
+        let path = folder.join(RECENT);
+        let found = disk::lstat(&path)?;
+        let is_same_log = |stat: Stat| {
+            self.log.as_ref().is_some_and(|(_, inode)| *inode == stat.inode()) && stat.size >= self.bytes_read
+        };
+        if !found.is_some_and(is_same_log) {
+            // A merge replaces `sorted` first, so opening `recent` first can miss no entry.
+            *self = Self::default();
+            if let Some(file) = open_if_there(&path)? {
+                let inode = Stat::from(file.metadata()?).inode();
+                self.log = Some((file, inode));
+            }
+            self.sorted =
+                open_if_there(&folder.join(SORTED))?.map(|it| files::map_for_lookups(&it)).transpose()?;
+        } else if found.is_some_and(|stat| stat.size == self.bytes_read) {
+            return Ok(());
+        }
+        let Some((file, _)) = &self.log else { return Ok(()) };
+        let mut added =
+            vec![0; file.metadata()?.len().saturating_sub(self.bytes_read) as usize / ENTRY * ENTRY];
+        file.read_exact_at(&mut added, self.bytes_read)?;
+        self.recent.extend(added.as_chunks().0.iter().filter_map(decode));
+        self.bytes_read += added.len() as u64;
+        Ok(())
+    }
+
+    /// The caller holds the [`Appender`](super::pack::Appender).
+    pub fn add(&mut self, folder: &Path, entries: &[(Hash, Location)], syncs: bool) -> io::Result<()> {
+        self.refresh(folder)?;
+        let bytes: Vec<u8> = entries.iter().flat_map(|(hash, at)| encode(*hash, *at)).collect();
+        let file =
+            files::private_options().write(true).create(true).truncate(false).open(folder.join(RECENT))?;
+        // This overwrites an entry that a crash left unfinished.
+        file.write_all_at(&bytes, self.bytes_read)?;
+        if syncs {
+            files::sync_data(&file)?;
+        }
+        self.recent.extend(entries.iter().copied());
+        self.bytes_read += bytes.len() as u64;
+        Ok(())
+    }
+
+    /// The bound grows with the store, since a merge rewrites all of `sorted`.
+    pub fn needs_merge(&self) -> bool {
+        self.recent.len() > MOST_RECENT.max(self.sorted_entries().len() / 64)
+    }
+
+    /// Makes `entries`, which are in order of hash, the whole index. The caller holds the appender.
+    pub fn replace(&mut self, folder: &Path, entries: &[(Hash, Location)]) -> io::Result<()> {
+        let (sorted, recent) =
+            (tempfile::NamedTempFile::new_in(folder)?, tempfile::NamedTempFile::new_in(folder)?);
+        let mut output = BufWriter::with_capacity(1 << 18, sorted.as_file());
+        entries.iter().try_for_each(|(hash, at)| output.write_all(&encode(*hash, *at)))?;
+        files::sync_data(output.into_inner()?)?;
+        sorted.persist(folder.join(SORTED))?;
+        recent.persist(folder.join(RECENT))?;
+        self.refresh(folder)
+    }
+}
+
+fn open_if_there(path: &Path) -> io::Result<Option<File>> {
+    match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        file => file.map(Some),
+    }
+}

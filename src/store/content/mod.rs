@@ -1,0 +1,186 @@
+//! The content store: the bytes of every saved file, kept once for all workspaces under their hash.
+//!
+//! A small file is one compressed *object* in a *pack*. A large file is cut into chunks at boundaries that
+//! depend on its content, and its own object lists them, so a row added to a database costs one chunk. A
+//! file that can be cloned or linked for free is kept as a plain file instead. Every read checks the hash.
+
+mod index;
+mod pack;
+mod sweep;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::sweep::Marks;
+pub use self::writer::Writer;
+
+use self::index::{Index, Location};
+use crate::disk::hash::Hash;
+use crate::disk::{self, Time, content};
+use crate::error::OrLog;
+use crate::platform::files::FileExt;
+
+/// A handle on the content store. Clones share one view of its index.
+#[derive(Debug, Clone)]
+pub struct ContentStore {
+    folder: PathBuf,
+    /// Whether each commit waits for the disk.
+    syncs: bool,
+    index: Arc<RwLock<Index>>,
+}
+
+/// The object of a large file. What no chunk covers is zeros.
+#[derive(Serialize, Deserialize)]
+struct ChunkList {
+    length: u64,
+    /// Each chunk's offset in the file, and its hash.
+    chunks: Vec<(u64, Hash)>,
+}
+
+/// What the store holds under one hash.
+enum Object {
+    Bytes(Vec<u8>),
+    Chunks(ChunkList),
+    Plain(File, u64),
+}
+
+fn damaged() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, "its saved copy is damaged")
+}
+
+fn missing() -> io::Error {
+    io::Error::new(io::ErrorKind::NotFound, "its saved copy is missing")
+}
+
+impl ContentStore {
+    /// Touches nothing on the disk until content is read or written.
+    pub fn new(folder: PathBuf, syncs: bool) -> Self {
+        Self { folder, syncs, index: Arc::default() }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Returns all the bytes of a file. The error is `NotFound` if it is not stored, and `InvalidData` if it
+    /// is damaged.
+    pub fn read(&self, hash: Hash) -> io::Result<Vec<u8>> {
+        match self.object(hash)? {
+            Object::Bytes(bytes) => Ok(bytes),
+            Object::Chunks(list) => {
+                let mut bytes = Vec::new();
+                self.each_chunk(&list, |offset, chunk| {
+                    bytes.resize(offset as usize, 0);
+                    bytes.extend(chunk);
+                    Ok(())
+                })?;
+                bytes.resize(list.length as usize, 0);
+                Ok(bytes)
+            }
+            Object::Plain(file, length) => {
+                let mut bytes = vec![0; length as usize];
+                file.read_exact_at(&mut bytes, 0).map(|()| bytes)
+            }
+        }
+    }
+
+    /// Makes `target` hold a stored file, with little memory whatever its size.
+    pub fn copy_to(&self, hash: Hash, target: &File) -> io::Result<()> {
+        match self.object(hash)? {
+            // ext4 writes a file out at once if it was emptied and filled again, so this does not empty it.
+            Object::Bytes(bytes) => {
+                target.write_all_at(&bytes, 0).and_then(|()| target.set_len(bytes.len() as u64))
+            }
+            Object::Chunks(list) => {
+                target.set_len(0)?;
+                self.each_chunk(&list, |offset, chunk| target.write_all_at(chunk, offset))?;
+                target.set_len(list.length)
+            }
+            Object::Plain(file, length) => {
+                target.set_len(0)?;
+                content::copy(&file, target, length, &AtomicBool::new(false))
+            }
+        }
+    }
+
+    /// Reads a stored file through, and fails as [`Self::read`] would.
+    pub fn check(&self, hash: Hash) -> io::Result<()> {
+        match self.object(hash)? {
+            Object::Chunks(list) => self.each_chunk(&list, |_, _| Ok(())),
+            Object::Bytes(_) | Object::Plain(..) => Ok(()),
+        }
+    }
+
+    /// Asks only the index.
+    pub fn contains(&self, hash: Hash) -> bool {
+        self.locate(hash).is_some() || (self.refresh().is_ok() && self.locate(hash).is_some())
+    }
+
+    /// Notes that stored content was found damaged. Snapshots then read every file again, which stores a
+    /// sound copy of whatever is still on the disk.
+    pub fn note_damage(&self) {
+        fs::write(self.folder.join("damaged"), Time::now().nanos().to_string()).or_log("note damage");
+    }
+
+    /// When damage was last noted.
+    pub fn damaged_at(&self) -> Option<Time> {
+        Some(disk::lstat(&self.folder.join("damaged")).ok()??.mtime)
+    }
+
+    fn each_chunk(
+        &self,
+        list: &ChunkList,
+        mut visit: impl FnMut(u64, &[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        list.chunks.iter().try_for_each(|(offset, hash)| visit(*offset, &self.read(*hash)?))
+    }
+
+    fn object(&self, hash: Hash) -> io::Result<Object> {
+        let read = || self.object_at(hash, self.locate(hash).ok_or_else(missing)?);
+        // Another process may have added the object, or a clean-up may have moved it to another pack.
+        read().or_else(|_| self.refresh().and_then(|()| read()))
+    }
+
+    fn object_at(&self, hash: Hash, location: Location) -> io::Result<Object> {
+        if location.is_plain() {
+            let file = content::open(&self.plain_path(hash))?;
+            let length = file.metadata()?.len();
+            let is_sound = Hash::of_file(&file, length)? == hash;
+            return is_sound.then_some(Object::Plain(file, length)).ok_or_else(damaged);
+        }
+        let bytes = pack::decompress(&pack::read_record(&self.folder, hash, location)?)?;
+        if location.is_chunk_list {
+            return postcard::from_bytes(&bytes).map(Object::Chunks).map_err(|_| damaged());
+        }
+        (Hash::of_bytes(&bytes) == hash).then_some(Object::Bytes(bytes)).ok_or_else(damaged)
+    }
+
+    fn locate(&self, hash: Hash) -> Option<Location> {
+        self.index.read().unwrap_or_else(PoisonError::into_inner).get(hash)
+    }
+
+    /// Takes in what other processes have added or removed.
+    fn refresh(&self) -> io::Result<()> {
+        self.with_index(|index| index.refresh(&self.folder))
+    }
+
+    fn with_index<T>(&self, act: impl FnOnce(&mut Index) -> T) -> T {
+        act(&mut self.index.write().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn plain_folder(&self) -> PathBuf {
+        self.folder.join("plain")
+    }
+
+    fn plain_path(&self, hash: Hash) -> PathBuf {
+        self.plain_folder().join(hash.to_string())
+    }
+}

@@ -1,0 +1,143 @@
+//! Deletes the content that nothing refers to, by mark and sweep.
+
+use std::collections::BTreeMap;
+use std::{fs, io};
+
+use rustc_hash::FxHashSet;
+
+use super::index::Location;
+use super::pack::{self, Appender, Batch};
+use super::{ContentStore, Object};
+use crate::disk::hash::Hash;
+use crate::disk::{self, Stat};
+use crate::platform::metadata::allocated_bytes;
+use crate::store::files::{Lock, unless_missing};
+
+/// The objects that have been found to be in use.
+#[derive(Default)]
+pub struct Marks(FxHashSet<Hash>);
+
+impl Marks {
+    pub fn contains(&self, hash: Hash) -> bool {
+        self.0.contains(&hash)
+    }
+}
+
+/// A sweep that has begun. No writer lives meanwhile, so every stored hash that is in use is on the disk.
+pub struct Sweep<'a> {
+    store: &'a ContentStore,
+    lease: Lock,
+}
+
+impl ContentStore {
+    /// Marks a file and its chunks. Returns the bytes that those take which were not marked before, or `None`
+    /// if the file is not stored.
+    pub fn mark(&self, hash: Hash, marks: &mut Marks) -> Option<u64> {
+        if marks.contains(hash) {
+            return Some(0);
+        }
+        let location = self.locate(hash).or_else(|| self.refresh().ok().and(self.locate(hash)))?;
+        marks.0.insert(hash);
+        if location.is_plain() {
+            // A git pack that its repository still has takes no space of its own.
+            let info = self.plain_path(hash).metadata().ok()?;
+            return Some(if Stat::from(info.clone()).links > 1 { 0 } else { allocated_bytes(&info) });
+        }
+        let chunks = match location.is_chunk_list.then(|| self.object(hash)) {
+            Some(Ok(Object::Chunks(list))) => list.chunks,
+            Some(_) => {
+                marks.0.remove(&hash);
+                return None;
+            }
+            None => Vec::new(),
+        };
+        let chunk_bytes: u64 = chunks.into_iter().filter_map(|(_, chunk)| self.mark(chunk, marks)).sum();
+        Some(u64::from(location.length) + chunk_bytes)
+    }
+
+    /// The bytes that a stored file takes, shared or not.
+    pub fn stored_size(&self, hash: Hash) -> Option<u64> {
+        self.mark(hash, &mut Marks::default())
+    }
+
+    /// Builds the index again from the packs, for when it has lost an object that should be there.
+    pub fn rebuild_index(&self) -> io::Result<()> {
+        let _appender = Appender::lock(&self.folder)?;
+        let mut entries = BTreeMap::new();
+        for number in pack::numbers(&self.folder)? {
+            entries.extend(pack::scan(&self.folder, number)?);
+        }
+        let plain = disk::names_in(&self.plain_folder()).unwrap_or_default();
+        entries
+            .extend(plain.iter().filter_map(|name| Some((Hash::from_hex(name.to_str()?)?, Location::PLAIN))));
+        self.with_index(|index| index.replace(&self.folder, &Vec::from_iter(entries)))
+    }
+
+    /// Waits until no writer is at work, and keeps new ones waiting.
+    pub fn begin_sweep(&self) -> io::Result<Sweep<'_>> {
+        let lease = Lock::exclusive(&self.lease_path())?;
+        self.refresh()?;
+        Ok(Sweep { store: self, lease })
+    }
+}
+
+impl Sweep<'_> {
+    /// Deletes all that is not marked. Writers go on as soon as the index has forgotten it.
+    pub fn finish(self, marks: &Marks) -> io::Result<()> {
+        let (store, folder) = (self.store, &self.store.folder);
+        let mut appender = Appender::lock(folder)?;
+        let all = store.with_index(|index| index.refresh(folder).map(|()| index.entries()))?;
+        let live: Vec<_> = all.iter().copied().filter(|(hash, _)| marks.contains(*hash)).collect();
+
+        for name in disk::names_in(&store.plain_folder()).unwrap_or_default() {
+            if !name.to_str().and_then(Hash::from_hex).is_some_and(|hash| marks.contains(hash)) {
+                fs::remove_file(store.plain_folder().join(name))?;
+            }
+        }
+        let mut by_pack: BTreeMap<u32, Vec<(Hash, Location)>> =
+            pack::numbers(folder)?.into_iter().map(|number| (number, Vec::new())).collect();
+        for (hash, location) in &live {
+            by_pack.entry(location.pack).and_modify(|entries| entries.push((*hash, *location)));
+        }
+        // Packs with nothing in use go first, since on a full disk the rest needs their space.
+        let mut wasteful = Vec::new();
+        for (number, entries) in by_pack {
+            let (path, used) =
+                (pack::path_of(folder, number), entries.iter().map(|(_, at)| u64::from(at.length)));
+            if entries.is_empty() {
+                fs::remove_file(path)?;
+            } else if used.sum::<u64>() < path.metadata()?.len() {
+                wasteful.push((number, entries));
+            }
+        }
+        if live.len() < all.len() {
+            store.with_index(|index| index.replace(folder, &live))?;
+        }
+        if wasteful.iter().any(|(number, _)| *number == appender.current()) {
+            appender.start_new_pack()?;
+        }
+        drop((appender, self.lease));
+        wasteful.into_iter().try_for_each(|(number, entries)| repack(store, number, entries))
+    }
+}
+
+/// Moves the records that are in use out of a pack, and deletes it.
+fn repack(store: &ContentStore, number: u32, mut entries: Vec<(Hash, Location)>) -> io::Result<()> {
+    let (folder, mut batch) = (&store.folder, Batch::default());
+    entries.sort_by_key(|(_, location)| location.offset);
+    for (hash, location) in entries {
+        match pack::read_record(folder, hash, location) {
+            Ok(record) => batch.push(hash, &record, location.is_chunk_list),
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => store.note_damage(),
+            Err(error) => return Err(error),
+        }
+    }
+    let mut appender = Appender::lock(folder)?;
+    while appender.current() == number {
+        appender.start_new_pack()?;
+    }
+    // The old records may have been safe on the disk for months, so the new ones are flushed first.
+    let placed = appender.append(&batch, true)?;
+    store.with_index(|index| index.add(folder, &placed, true))?;
+    unless_missing(fs::remove_file(pack::path_of(folder, number)))
+}

@@ -1,0 +1,209 @@
+//! Adds content to the store.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use fastcdc::v2020::FastCDC;
+
+use super::index::Location;
+use super::pack::{self, Appender, Batch};
+use super::{ChunkList, ContentStore};
+use crate::disk::content::each_block;
+use crate::disk::hash::{Hash, Hasher};
+use crate::disk::{self, parallel};
+use crate::error::OrLog;
+use crate::platform::files::{self, FileExt};
+use crate::store::files::{Lock, private_folder};
+use crate::store::{Threshold, new_id};
+
+/// The smallest, usual and largest size of a chunk. A file of up to the largest is one object.
+const SMALLEST_CHUNK: usize = 16 << 10;
+const USUAL_CHUNK: usize = 64 << 10;
+const LARGEST_CHUNK: usize = 256 << 10;
+/// This much of a large file is in memory at a time.
+const WINDOW: usize = 4 << 20;
+const FULL_BATCH: usize = 1 << 20;
+
+/// Stores files, from any number of threads. They are safe once [`Writer::commit`] has returned.
+///
+/// No clean-up deletes anything while a writer lives. So keep it until a journal or a snapshot that names the
+/// new hashes is on the disk, and no longer.
+pub struct Writer {
+    store: ContentStore,
+    _lease: Lock,
+    batch: Mutex<Batch>,
+    limit: u64,
+    written: AtomicU64,
+}
+
+impl ContentStore {
+    pub fn writer(&self) -> io::Result<Writer> {
+        self.writer_within(u64::MAX)
+    }
+
+    /// Makes a writer that fails with `StorageFull` rather than add more than `limit` bytes.
+    pub fn writer_within(&self, limit: u64) -> io::Result<Writer> {
+        let lease = Lock::shared(&self.lease_path())?;
+        self.refresh()?;
+        Ok(Writer { store: self.clone(), _lease: lease, batch: Mutex::default(), limit, written: 0.into() })
+    }
+
+    pub(super) fn lease_path(&self) -> std::path::PathBuf {
+        self.folder.join("lease")
+    }
+}
+
+impl Writer {
+    /// How many bytes this writer has added to the disk.
+    pub fn written(&self) -> u64 {
+        self.written.load(Relaxed)
+    }
+
+    /// How many more bytes it may add.
+    pub fn room(&self) -> u64 {
+        self.limit.saturating_sub(self.written())
+    }
+
+    pub fn put_bytes(&self, bytes: &[u8]) -> io::Result<Hash> {
+        let hash = Hash::of_bytes(bytes);
+        if bytes.len() <= LARGEST_CHUNK {
+            return self.put_object(hash, bytes, false).map(|()| hash);
+        }
+        let mut list = ChunkList { length: bytes.len() as u64, chunks: Vec::new() };
+        self.put_chunks(bytes, 0, true, &mut list)?;
+        self.put_list(hash, &list)
+    }
+
+    /// Stores the first `length` bytes of `file`. The error is `UnexpectedEof` if it has fewer.
+    pub fn put_file(&self, file: &File, length: u64) -> io::Result<Hash> {
+        if length <= LARGEST_CHUNK as u64 {
+            let mut bytes = vec![0; length as usize];
+            file.read_exact_at(&mut bytes, 0)?;
+            return self.put_bytes(&bytes);
+        }
+        let (mut hasher, mut list) = (Hasher::default(), ChunkList { length, chunks: Vec::new() });
+        // The window holds a run of blocks that are not all zeros, from the offset `start` on.
+        let (mut window, mut start) = (Vec::new(), 0);
+        each_block(file, length, |offset, block| {
+            if !hasher.add_block(offset, block) {
+                return Ok(());
+            }
+            let is_new_run = offset != start + window.len() as u64;
+            if is_new_run || window.len() >= WINDOW {
+                let stored = self.put_chunks(&window, start, is_new_run, &mut list)?;
+                window.drain(..stored);
+                start = if is_new_run { offset } else { start + stored as u64 };
+            }
+            window.extend_from_slice(block);
+            Ok(())
+        })?;
+        self.put_chunks(&window, start, true, &mut list)?;
+        self.put_list(hasher.finish(length), &list)
+    }
+
+    /// Stores a file without copying it, where that is possible: a git pack by a hard link, since git never
+    /// changes one, and a huge file by a clone.
+    pub fn put_without_copy(&self, path: &Path, file: &File, length: u64) -> Option<Hash> {
+        let is_git_pack = length >= Threshold::Large.bytes()
+            && path.extension().is_some_and(|it| it == "pack")
+            && path.parent().is_some_and(|folder| folder.ends_with("objects/pack"));
+        if !is_git_pack && length < Threshold::Swap.bytes() {
+            return None;
+        }
+        let draft = self.store.plain_folder().join(new_id());
+        private_folder(&self.store.plain_folder()).ok()?;
+        let link = |refusal| if is_git_pack { disk::hard_link(path, &draft) } else { Err(refusal) };
+        files::clone_file(file, &draft).or_else(link).ok()?;
+        let adopt = || {
+            let kept = File::open(&draft)?;
+            (kept.metadata()?.len() == length).then_some(()).ok_or(io::ErrorKind::UnexpectedEof)?;
+            let hash = Hash::of_file(&kept, length)?;
+            if self.store.check(hash).is_err() {
+                fs::rename(&draft, self.store.plain_path(hash))?;
+                let (_appender, store) = (Appender::lock(&self.store.folder)?, &self.store);
+                store
+                    .with_index(|index| index.add(&store.folder, &[(hash, Location::PLAIN)], store.syncs))?;
+            }
+            io::Result::Ok(hash)
+        };
+        let hash = adopt().or_log("keep a clone");
+        crate::store::files::unless_missing(fs::remove_file(&draft)).or_log("remove a spare clone");
+        hash
+    }
+
+    /// Writes out all that waits in memory.
+    pub fn commit(&self) -> io::Result<()> {
+        self.flush(&mut self.batch())?;
+        let store = &self.store;
+        if store.with_index(|index| index.needs_merge()) {
+            let _appender = Appender::lock(&store.folder)?;
+            let merged = store.with_index(|index| {
+                index.refresh(&store.folder)?;
+                index.replace(&store.folder, &index.entries())
+            });
+            merged.or_log("merge the content index");
+        }
+        Ok(())
+    }
+
+    /// Stores the chunks of `bytes`, and returns how many bytes that was. The last chunk waits for more
+    /// bytes unless this `is_end`.
+    fn put_chunks(&self, bytes: &[u8], start: u64, is_end: bool, list: &mut ChunkList) -> io::Result<usize> {
+        let mut chunks: Vec<_> = FastCDC::new(bytes, SMALLEST_CHUNK, USUAL_CHUNK, LARGEST_CHUNK).collect();
+        let stored = chunks.pop_if(|_| !is_end).map_or(bytes.len(), |last| last.offset);
+        let put = |chunk: fastcdc::v2020::Chunk| {
+            let hash = self.put_bytes(&bytes[chunk.offset..][..chunk.length])?;
+            io::Result::Ok((start + chunk.offset as u64, hash))
+        };
+        for chunk in parallel::map(chunks, put) {
+            list.chunks.push(chunk?);
+        }
+        Ok(stored)
+    }
+
+    fn put_list(&self, hash: Hash, list: &ChunkList) -> io::Result<Hash> {
+        self.put_object(hash, &postcard::to_stdvec(list).map_err(io::Error::other)?, true).map(|()| hash)
+    }
+
+    fn put_object(&self, hash: Hash, bytes: &[u8], is_chunk_list: bool) -> io::Result<()> {
+        // The stored record is checked, so that one damaged object does not spoil every later copy.
+        let is_sound = |at| pack::read_record(&self.store.folder, hash, at).is_ok();
+        if self.store.locate(hash).is_some_and(is_sound) {
+            return Ok(());
+        }
+        let record = pack::encode(hash, bytes, is_chunk_list)?;
+        let mut batch = self.batch();
+        if batch.hashes.contains(&hash) {
+            return Ok(());
+        }
+        if record.len() as u64 > self.room() {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        if batch.bytes.len() >= FULL_BATCH {
+            self.flush(&mut batch)?;
+        }
+        self.written.fetch_add(record.len() as u64, Relaxed);
+        batch.push(hash, &record, is_chunk_list);
+        Ok(())
+    }
+
+    /// After a failure the batch is kept, so a later commit either stores it or fails too.
+    fn flush(&self, batch: &mut Batch) -> io::Result<()> {
+        if batch.entries.is_empty() {
+            return Ok(());
+        }
+        let store = &self.store;
+        let mut appender = Appender::lock(&store.folder)?;
+        let entries = appender.append(batch, store.syncs)?;
+        store.with_index(|index| index.add(&store.folder, &entries, store.syncs))?;
+        *batch = Batch::default();
+        Ok(())
+    }
+
+    fn batch(&self) -> MutexGuard<'_, Batch> {
+        self.batch.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

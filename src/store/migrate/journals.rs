@@ -1,0 +1,248 @@
+//! Converts an old journal. That was a log of names and inodes, much as today's write-ahead log is, but it kept
+//! old content in other ways.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Staging;
+use crate::disk::content::{self, BLOCK};
+use crate::disk::hash::Hash;
+use crate::disk::path_map::rebased;
+use crate::platform::files::FileExt;
+use crate::store::content::Writer;
+use crate::store::wal::ledger::Ledger;
+use crate::store::wal::log::Wal;
+use crate::store::wal::observe::observe;
+use crate::store::wal::record::{NodeId, OldContent, Record, TrashId};
+use crate::store::wal::reduce::Reduction;
+use crate::store::{Content, Operation, PathChange, Store, Unsaved, Version, lines};
+
+/// Stands for old content that has not been found.
+const UNKNOWN: Hash = Hash([0; 16]);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum OldForm {
+    /// `<node>.copy` in a trash. A clone has no hash.
+    Copy { trash: TrashId, hash: Option<Hash> },
+    /// The start of the file itself, which was only appended to. `ends` is a checksum of its first and last block.
+    Prefix { ends: u32 },
+    /// The first `start` bytes of the file itself, and then `<node>.tail` in a trash.
+    Tail { trash: TrashId, start: u64, ends: u32 },
+}
+
+/// What the operations that have been converted so far, which are the later ones, did with each path.
+#[derive(Default)]
+pub struct Later {
+    /// Newest first, as are `moves`.
+    saved: FxHashMap<PathBuf, Vec<Version>>,
+    /// A tree that went to the trash counts as moved there.
+    moves: Vec<(PathBuf, PathBuf)>,
+}
+
+struct Converter<'a> {
+    store: &'a Store,
+    writer: &'a Writer,
+    later: &'a Later,
+    obsolete: &'a mut Vec<PathBuf>,
+}
+
+/// Returns `None` if the journal is damaged. It makes the operation's paths those of today.
+pub fn convert(
+    store: &Store,
+    operation: &mut Operation,
+    writer: &Writer,
+    later: &mut Later,
+    staging: &mut Staging,
+) -> io::Result<Option<Vec<PathChange>>> {
+    let bytes = match fs::read(store.journal_path(&operation.id)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            return Ok((operation.summary.total() == 0).then(Vec::new));
+        }
+        bytes => bytes?,
+    };
+    let recorded = operation.clone();
+    store.locate(operation);
+    let (mut wal, mut forms) = (Wal::in_memory(store, operation), FxHashMap::default());
+    let mut hashes = FxHashMap::default();
+    for line in lines::split(&bytes).filter(|line| line.ends_with(b"\n")) {
+        let apply = |json: Value| apply(&json, &mut wal.ledger, &mut forms, &mut hashes);
+        if lines::decode::<Vec<Value>>(line)
+            .and_then(|records| records.into_iter().try_for_each(apply))
+            .is_none()
+        {
+            *operation = recorded;
+            return Ok(None);
+        }
+    }
+    wal.follow_moves(operation);
+    observe(&mut wal, operation.interrupted, &|_| false);
+    hashes.extend(written_hashes(store, operation));
+
+    let mut converter = Converter { store, writer, later, obsolete: &mut staging.obsolete };
+    for hash in hashes.values().filter_map(|(_, hash)| *hash) {
+        converter.put_file(&converter.object(hash))?;
+    }
+    for (node, form) in forms {
+        let written = hashes.get(&node).and_then(|(_, hash)| *hash);
+        let content = converter.old_content(&wal.ledger, node, form, written)?;
+        wal.ledger.apply(&Record::Content(node, content));
+    }
+    writer.commit()?;
+    let mut reduction = Reduction::of(&wal.ledger, operation.interrupted);
+    reduction.add_written(&hashes);
+    for before in reduction.changes.iter_mut().flat_map(|change| &mut change.before) {
+        if before.hash() == Some(UNKNOWN) {
+            before.content = Content::NotSaved(Unsaved::Unread);
+        }
+    }
+    later.add(&reduction.changes);
+    Ok(Some(reduction.changes))
+}
+
+/// Returns `None` if the record makes no sense.
+fn apply(
+    json: &Value,
+    ledger: &mut Ledger,
+    forms: &mut FxHashMap<NodeId, OldForm>,
+    hashes: &mut FxHashMap<NodeId, (i64, Option<Hash>)>,
+) -> Option<()> {
+    if json.get("step").is_some() {
+        return Some(());
+    }
+    if let Ok((node, form)) = <(NodeId, OldForm)>::deserialize(&json["content"]) {
+        let is_known = |trash: &TrashId| usize::from(*trash) < ledger.trashes.len();
+        (!matches!(&form, OldForm::Copy { trash, .. } | OldForm::Tail { trash, .. } if !is_known(trash)))
+            .then_some(())?;
+        forms.insert(node, form);
+        return ledger.apply(&Record::Content(node, OldContent::Blob(UNKNOWN)));
+    }
+    let record = Record::deserialize(json).ok()?;
+    ledger.apply(&record)?;
+    // Format 1 has the hash of a written file in the journal.
+    let (node, state, old_state) = match &record {
+        Record::Seen(_, Some(node), Some(state)) => (*node, state, &json["seen"][2]),
+        Record::Found(_, state) => (NodeId::at(ledger.nodes.len() - 1), state, &json["found"][1]),
+        _ => return Some(()),
+    };
+    if let Some(hash) = old_state["details"]["hash"].as_str() {
+        hashes.insert(node, (state.stat.ctime, Hash::from_hex(hash)));
+    }
+    Some(())
+}
+
+/// Format 2 has those hashes in `written/ID`.
+fn written_hashes(store: &Store, operation: &Operation) -> Vec<(NodeId, (i64, Option<Hash>))> {
+    type Entry = (NodeId, i64, String, Option<u64>);
+    let bytes = fs::read(store.root.join("written").join(operation.id.as_str())).unwrap_or_default();
+    let lists = lines::split(&bytes).filter_map(lines::decode::<Value>);
+    let entries = lists.filter_map(|line| Vec::<Entry>::deserialize(&line["files"]).ok()).flatten();
+    entries.map(|(node, ctime, hash, _)| (node, (ctime, Hash::from_hex(&hash)))).collect()
+}
+
+impl Converter<'_> {
+    fn object(&self, hash: Hash) -> PathBuf {
+        self.store.root.join("objects").join(hash.to_string())
+    }
+
+    /// Returns `None` if the file is not there.
+    fn put_file(&self, path: &Path) -> io::Result<Option<Hash>> {
+        let Ok(file) = content::open(path) else { return Ok(None) };
+        self.writer.put_file(&file, file.metadata()?.len()).map(Some)
+    }
+
+    /// `written` is the hash of what the operation left in the file.
+    fn old_content(
+        &mut self,
+        ledger: &Ledger,
+        id: NodeId,
+        form: OldForm,
+        written: Option<Hash>,
+    ) -> io::Result<OldContent> {
+        let node = ledger.node(id);
+        let (start, ends, tail) = match form {
+            OldForm::Copy { trash, hash: None } => return Ok(OldContent::Clone(trash)),
+            OldForm::Copy { trash, hash: Some(hash) } => {
+                let copy = ledger.copy_path(id, trash);
+                // A damaged copy stays in the trash, where it may still be of use to somebody.
+                if self.put_file(&copy)? == Some(hash) {
+                    self.obsolete.push(copy);
+                }
+                return Ok(OldContent::Blob(hash));
+            }
+            _ if !node.is_rewritten() => return Ok(OldContent::Blob(UNKNOWN)),
+            OldForm::Prefix { ends } => (node.was.as_ref().map_or(0, |was| was.size), ends, None),
+            OldForm::Tail { trash, start, ends } => {
+                (start, ends, Some(ledger.copy_path(id, trash).with_extension("tail")))
+            }
+        };
+        let kept = node.kept.map(|trash| ledger.kept_path(id, trash));
+        let nearby = kept
+            .into_iter()
+            .chain(written.map(|hash| self.object(hash)))
+            .filter_map(|it| content::open(&it).ok());
+        let mut candidates =
+            nearby.chain(self.later.versions_of(self.store, ledger.path_after(node.last_slot)));
+        let Some(head) =
+            candidates.find(|file| checksum_of_ends(file, start).is_ok_and(|found| found == ends))
+        else {
+            return Ok(OldContent::Blob(UNKNOWN));
+        };
+        let Some(tail) = tail else { return self.writer.put_file(&head, start).map(OldContent::Blob) };
+        let Ok(end) = content::open(&tail) else { return Ok(OldContent::Blob(UNKNOWN)) };
+        let mut whole = tempfile::tempfile_in(self.store.content.folder())?;
+        let length = io::copy(&mut head.take(start).chain(end), &mut whole)?;
+        self.obsolete.push(tail);
+        self.writer.put_file(&whole, length).map(OldContent::Blob)
+    }
+}
+
+fn checksum_of_ends(file: &File, length: u64) -> io::Result<u32> {
+    let (mut hasher, mut block) = (crc32fast::Hasher::new(), vec![0; length.min(BLOCK) as usize]);
+    for offset in [0, length.saturating_sub(BLOCK)] {
+        file.read_exact_at(&mut block, offset)?;
+        hasher.update(&block);
+    }
+    Ok(hasher.finalize())
+}
+
+impl Later {
+    fn add(&mut self, changes: &[PathChange]) {
+        for change in changes {
+            let (path, old) = (change.path_before().to_owned(), change.destroyed());
+            match old.and_then(Version::trashed).filter(|_| change.is_dir()) {
+                Some(place) => self.moves.push((path.clone(), place.to_owned())),
+                None => self.moves.extend(change.from.clone().map(|from| (from, change.path.clone()))),
+            }
+            if let Some(file) = old.filter(|old| old.stat.is_file()) {
+                self.saved.entry(path).or_default().push(file.clone());
+            }
+        }
+    }
+
+    /// Opens what the file at `path` has held since, oldest first.
+    fn versions_of(&self, store: &Store, path: PathBuf) -> impl Iterator<Item = File> {
+        let mut places = vec![path];
+        for (from, to) in self.moves.iter().rev() {
+            let moved =
+                places.last().filter(|place| place.starts_with(from)).map(|place| rebased(place, from, to));
+            places.extend(moved);
+        }
+        let open = move |version: &Version| match version.hash() {
+            Some(hash) => {
+                let copy = tempfile::tempfile_in(store.content.folder()).ok()?;
+                store.content.copy_to(hash, &copy).ok().map(|()| copy)
+            }
+            None => content::open(version.trashed()?).ok(),
+        };
+        places.into_iter().flat_map(move |place| {
+            let saved = self.saved.get(&place).into_iter().flatten().rev();
+            saved.filter_map(open).chain(content::open(&place).ok())
+        })
+    }
+}

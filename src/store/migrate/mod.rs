@@ -1,0 +1,102 @@
+//! Converts what formats 1 and 2 stored. No other module knows those formats.
+//!
+//! The new records are first written to `migration/`, and nothing old is touched until all of them are there. A
+//! file called `ready` then lists what is to be deleted, and from that moment any guard can finish the job. So a
+//! kill or a full disk leaves either the old store or a conversion that only needs renames.
+
+mod heads;
+mod journals;
+mod shelves;
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::files::{paths_in, replace_with, unless_missing};
+use super::{Lock, Store, lines, private_folder, trash};
+use crate::error::{Error, ErrorKind, Result};
+use crate::text::bytes_json::Bytes;
+use crate::text::escape::escape;
+
+const READY: &str = "ready";
+
+/// What only the older formats used. A supervisor of such a format writes to the first two while it runs.
+const OLD_FOLDERS: [&str; 4] = ["objects", "written", "snapshots/areas", "snapshots/checkpoints"];
+
+/// The new files, each at the path that it will have in the store.
+struct Staging {
+    /// A store whose root is `migration/`.
+    store: Store,
+    obsolete: Vec<PathBuf>,
+}
+
+/// Converts a store whose marker names an older format.
+pub fn convert_store(store: &Store) -> Result<()> {
+    let convert = || {
+        // An older guard's rollback holds this, and must not add to a head while that is converted.
+        let _no_rollbacks = Lock::exclusive(&store.lock_path())?;
+        convert_operations(store).and_then(|()| store.create())
+    };
+    convert().map_err(|cause| {
+        Error::caused(format!("cannot convert the store {} to its new format", escape(&store.root)), cause)
+            .with_kind(ErrorKind::Store)
+            .with_hint("nothing is lost; guard tries again the next time that it runs")
+    })
+}
+
+/// Converts every old operation that is not running. An older supervisor may add more for as long as it lives.
+pub fn convert_operations(store: &Store) -> io::Result<()> {
+    let _lock = Lock::exclusive(&store.root.join("migration.lock"))?;
+    let folder = staging_folder(store);
+    if !folder.join(READY).exists() {
+        trash::destroy(&folder)?;
+        stage(store, &folder).inspect_err(|_| drop(trash::destroy(&folder)))?;
+    }
+    install(store, &folder)
+}
+
+/// While this is true, stored content may be in use although no record in the store names it.
+pub fn is_under_way(store: &Store) -> bool {
+    staging_folder(store).exists()
+}
+
+fn staging_folder(store: &Store) -> PathBuf {
+    store.root.join("migration")
+}
+
+fn stage(store: &Store, folder: &Path) -> io::Result<()> {
+    private_folder(&folder.join("ops"))?;
+    private_folder(store.content.folder())?;
+    // The old copies are deleted afterwards, so the new ones must be on the disk whatever `sync` says.
+    let content = super::ContentStore::new(store.content.folder().into(), true);
+    let writer = content.writer()?;
+    let mut staging = Staging { store: Store { root: folder.into(), ..store.clone() }, obsolete: Vec::new() };
+    let has_running = heads::convert_all(store, &writer, &mut staging)?;
+    shelves::convert_all(store, &writer, &mut staging)?;
+    writer.commit()?;
+
+    let unused = OLD_FOLDERS.iter().skip(if has_running { 2 } else { 0 });
+    staging.obsolete.extend(unused.map(|name| store.root.join(name)));
+    staging
+        .obsolete
+        .extend(paths_in(&store.root.join("standby"))?.into_iter().filter(|note| note.is_symlink()));
+    let obsolete: Vec<Bytes> = staging.obsolete.into_iter().map(|path| Bytes(path.into())).collect();
+    crate::platform::files::sync_filesystem(folder)?;
+    replace_with(&folder.join(READY), true, |file| io::Write::write_all(file, &lines::encoded(&obsolete)))
+}
+
+fn install(store: &Store, folder: &Path) -> io::Result<()> {
+    let obsolete: Vec<Bytes> = lines::decode(&fs::read(folder.join(READY))?).unwrap_or_default();
+    let entries = walkdir::WalkDir::new(folder).min_depth(2).into_iter().collect::<Result<Vec<_>, _>>()?;
+    let mut staged: Vec<&Path> =
+        entries.iter().filter(|it| it.file_type().is_file()).map(|it| it.path()).collect();
+    // Journals go first, since a new head says that its journal is new too.
+    staged.sort_by_key(|path| path.extension().is_none());
+    for path in staged {
+        let target = crate::disk::path_map::rebased(path, folder, &store.root);
+        private_folder(target.parent().unwrap_or(&target))?;
+        unless_missing(fs::rename(path, target))?;
+    }
+    crate::platform::files::sync_folder(&store.heads())?;
+    obsolete.iter().try_for_each(|path| trash::destroy(Path::new(&path.0)))?;
+    trash::destroy(folder)
+}

@@ -1,0 +1,214 @@
+//! Converts old snapshots. Each was a *shelf*: a folder with an index, one pack of small files, and a file for
+//! each large one.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Staging;
+use crate::disk::{Stat, content};
+use crate::platform::bytes::OsStrExt;
+use crate::platform::files::FileExt;
+use crate::store::content::Writer;
+use crate::store::files::paths_in;
+use crate::store::snapshots::checkpoints::Checkpoint;
+use crate::store::snapshots::{
+    Entries, Entry, Listing, Position, Snapshot, SnapshotDir, Tree, frozen, open_calls, take_stat,
+};
+use crate::store::{Content, Stamp, Store, Unsaved, lines};
+use crate::text::bytes_json::Bytes;
+
+/// `E` is a folder's entries in format 1, and where they lie after the table in format 2.
+#[derive(Deserialize)]
+struct OldTree<E> {
+    top: OsString,
+    above: Vec<Stat>,
+    root: Option<OldEntry>,
+    folders: FxHashMap<OsString, OldListing<E>>,
+}
+
+#[derive(Deserialize)]
+enum OldListing<E> {
+    Entries(E),
+    LeftOut(Why),
+}
+
+#[derive(Deserialize)]
+struct OldEntry {
+    name: OsString,
+    stat: Stat,
+    xattrs: Vec<(OsString, OsString)>,
+    held: Held,
+    is_racy: bool,
+}
+
+#[derive(Deserialize)]
+enum Held {
+    Nothing,
+    Packed { offset: u64, hash: [u8; 16] },
+    Whole(u64),
+    Target(OsString),
+    LeftOut(Why),
+}
+
+#[derive(Clone, Copy, Deserialize)]
+enum Why {
+    BuildOutput,
+    LargeFile,
+    TooMuch,
+    Unreadable,
+    Changing,
+    NoSpace,
+}
+
+/// The totals of a folder, which are not needed, and where its entries lie.
+type Place = ((u64, u64, u64, Vec<u64>, bool), Range<usize>);
+
+struct Shelf<'a> {
+    folder: &'a Path,
+    pack: Option<File>,
+    writer: &'a Writer,
+}
+
+pub fn convert_all(store: &Store, writer: &Writer, staging: &mut Staging) -> io::Result<()> {
+    let json_in = |file: &Path| lines::decode::<Value>(&fs::read(file).ok()?);
+    for folder in paths_in(&store.root.join("snapshots/checkpoints"))? {
+        let Some(mut about) = json_in(&folder.join("about")).filter(Value::is_object) else { continue };
+        // With no trees, it is still listed, and is reported as damaged when it is needed.
+        let trees = read(&folder.join("shelf"), writer)?.unwrap_or_default();
+        about["trees"] = frozen::freeze(&trees, writer)?.to_string().into();
+        let file = staging.store.named_checkpoints_folder().join(folder.file_name().unwrap_or_default());
+        Checkpoint::deserialize(&about).map_or(Ok(()), |checkpoint| checkpoint.write(&file, false))?;
+    }
+    // A workspace's snapshot can be taken again, unless a call has deleted files since and is still open.
+    for list in paths_in(&open_calls(&store.root))?.into_iter().filter(|list| list.extension().is_none()) {
+        let shelf =
+            store.root.join("snapshots/areas").join(list.file_name().unwrap_or_default()).join("workspace");
+        if let Some(trees) = read(&shelf, writer)?.filter(|trees| trees.len() == 1) {
+            let (stamp, dir) = (
+                Stamp::of_time(crate::disk::Time::now()),
+                SnapshotDir::of(&staging.store.root, trees[0].top()),
+            );
+            let newest = store.listed().map_err(io::Error::other)?.next();
+            let position = Position {
+                began: stamp,
+                ended: stamp,
+                newest,
+                pending: Vec::new(),
+                roots: vec![trees[0].top().into()],
+            };
+            dir.lock().and_then(|_lock| dir.write(&Snapshot { position, trees }, false))?;
+        }
+        staging.obsolete.push(list);
+    }
+    Ok(())
+}
+
+/// Returns `None` if the shelf's index is missing or damaged.
+fn read(folder: &Path, writer: &Writer) -> io::Result<Option<Vec<Tree>>> {
+    let bytes = fs::read(folder.join("index")).unwrap_or_default();
+    let Some((pack, trees)) = decode(&bytes) else { return Ok(None) };
+    let shelf = Shelf { folder, pack: File::open(folder.join(format!("{pack:016x}"))).ok(), writer };
+    trees.into_iter().map(|tree| shelf.convert_tree(tree)).collect::<io::Result<_>>().map(Some)
+}
+
+/// Returns the number of the pack, and the trees.
+fn decode(index: &[u8]) -> Option<(u64, Vec<OldTree<Vec<OldEntry>>>)> {
+    let (header, rest) = index.split_at_checked(b"guard snapshot 1\n".len())?;
+    let (checksum, body) = rest.split_first_chunk()?;
+    (crc32fast::hash(body) == u32::from_le_bytes(*checksum)).then_some(())?;
+    if header == b"guard snapshot 1\n" {
+        let (pack, _length, trees): (u64, u64, _) = postcard::from_bytes(body).ok()?;
+        return Some((pack, trees));
+    }
+    let ((pack, _length, trees), packed): ((u64, u64, Vec<OldTree<Place>>), _) =
+        postcard::take_from_bytes(body).ok()?;
+    let unpack_listing = |(inside, listing)| match listing {
+        OldListing::Entries((_, span)) => {
+            Some((inside, OldListing::Entries(unpack(packed.get::<Range<usize>>(span)?)?)))
+        }
+        OldListing::LeftOut(why) => Some((inside, OldListing::LeftOut(why))),
+    };
+    let unpack_tree = |OldTree { top, above, root, folders }: OldTree<Place>| {
+        Some(OldTree {
+            top,
+            above,
+            root,
+            folders: folders.into_iter().map(unpack_listing).collect::<Option<_>>()?,
+        })
+    };
+    Some((pack, trees.into_iter().map(unpack_tree).collect::<Option<_>>()?))
+}
+
+fn unpack(mut bytes: &[u8]) -> Option<Vec<OldEntry>> {
+    let mut entries = Vec::new();
+    while !bytes.is_empty() {
+        let stat = take_stat(&mut bytes)?;
+        let ((name, _, rest), after): ((&[u8], bool, &[u8]), _) = postcard::take_from_bytes(bytes).ok()?;
+        let (xattrs, held, is_racy) = postcard::from_bytes(rest).ok()?;
+        entries.push(OldEntry { name: OsStr::from_bytes(name).into(), stat, xattrs, held, is_racy });
+        bytes = after;
+    }
+    Some(entries)
+}
+
+impl Why {
+    fn converted(self) -> Unsaved {
+        match self {
+            Self::BuildOutput => Unsaved::BuildOutput,
+            Self::LargeFile | Self::TooMuch => Unsaved::TooMuch,
+            Self::Unreadable => Unsaved::Unreadable,
+            Self::Changing => Unsaved::Changing,
+            Self::NoSpace => Unsaved::NoSpace,
+        }
+    }
+}
+
+impl Shelf<'_> {
+    fn convert_tree(&self, old: OldTree<Vec<OldEntry>>) -> io::Result<Tree> {
+        let root = old.root.map(|root| self.convert_entry(root)).transpose()?;
+        let mut tree = Tree { above: old.above, root, ..Tree::empty(Path::new(&old.top)) };
+        for (inside, listing) in old.folders {
+            let listing = match listing {
+                OldListing::LeftOut(why) => Listing::LeftOut(why.converted()),
+                OldListing::Entries(entries) => {
+                    let entries = entries.into_iter().map(|entry| self.convert_entry(entry));
+                    Listing::Entries(Arc::new(Entries::pack(entries.collect::<io::Result<Vec<_>>>()?)))
+                }
+            };
+            tree.folders.insert(Bytes(inside), listing);
+        }
+        Ok(tree)
+    }
+
+    fn convert_entry(&self, OldEntry { name, stat, xattrs, held, is_racy }: OldEntry) -> io::Result<Entry> {
+        let lost = Content::NotSaved(Unsaved::Unread);
+        let content = match held {
+            Held::Nothing => Content::None,
+            Held::Target(target) => Content::Target(PathBuf::from(target)),
+            Held::LeftOut(why) => Content::NotSaved(why.converted()),
+            Held::Packed { offset, hash } => {
+                let mut bytes = vec![0; stat.size as usize];
+                let is_read =
+                    self.pack.as_ref().is_some_and(|pack| pack.read_exact_at(&mut bytes, offset).is_ok());
+                let is_sound = is_read && blake3::hash(&bytes).as_bytes().starts_with(&hash);
+                if is_sound { Content::Blob(self.writer.put_bytes(&bytes)?) } else { lost }
+            }
+            Held::Whole(number) => match content::open(&self.folder.join(format!("{number:016x}"))) {
+                Ok(file) if file.metadata()?.len() >= stat.size => {
+                    Content::Blob(self.writer.put_file(&file, stat.size)?)
+                }
+                _ => lost,
+            },
+        };
+        let xattrs = xattrs.into_iter().map(|(name, value)| (Bytes(name), Bytes(value))).collect();
+        Ok(Entry { name, stat, xattrs, content, is_racy })
+    }
+}

@@ -1,0 +1,176 @@
+//! Writes an operation's head. Its writer holds a lock on it, by which readers know that it still runs.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::index;
+use super::operation::{Begin, Ending, Event};
+use super::summary::Summary;
+use crate::disk::identity::Identity;
+use crate::disk::{Time, git};
+use crate::error::{Error, ErrorKind, OrLog, Result};
+use crate::platform::files;
+use crate::store::files::Lock;
+use crate::store::{OperationId, PathChange, Stamp, Store, lines, retention};
+use crate::text::bytes_json::Bytes;
+
+/// A supervisor notices a request to close within a fraction of this.
+const CLOSE_WAIT: Duration = Duration::from_secs(20);
+
+/// The head of an operation that this process is recording.
+pub struct Head {
+    pub id: OperationId,
+    pub begin: Begin,
+    file: File,
+    /// How long the file is if nobody else has appended to it.
+    length: u64,
+}
+
+impl Head {
+    /// Starts an operation, and lists it in the index.
+    pub fn create(store: &Store, begin: Begin) -> io::Result<Self> {
+        let head = Self::create_unlisted(store, begin)?;
+        head.add_to_index(store).inspect_err(|_| drop(fs::remove_file(store.head_path(&head.id))))?;
+        Ok(head)
+    }
+
+    fn create_unlisted(store: &Store, mut begin: Begin) -> io::Result<Self> {
+        begin.identity = Identity::of(&begin.workspace).or(begin.identity);
+        begin.branch = begin.branch.or_else(|| git::branch_of(&begin.workspace));
+        begin.command = crate::text::secrets::mask(&begin.command);
+        let (id, file) = loop {
+            let id = OperationId::random();
+            match files::private_options().append(true).create_new(true).open(store.head_path(&id)) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                file => break (id, file?),
+            }
+        };
+        let mut head = Self { id, begin: begin.clone(), file, length: 0 };
+        head.file.lock().and_then(|()| head.append(&Event::Begin(begin))).inspect_err(|_| {
+            fs::remove_file(store.head_path(&head.id)).or_log("remove half a head");
+        })?;
+        log::debug!("began {}, {:?}", head.id, head.begin.kind);
+        Ok(head)
+    }
+
+    fn add_to_index(&self, store: &Store) -> io::Result<()> {
+        if store.syncs() {
+            files::sync_data(&self.file)?;
+        }
+        let _gate = Lock::shared(&store.index_gate())?;
+        index::append(&store.index_path(), &self.id, store.syncs())
+    }
+
+    /// Takes over an operation whose writer has died, or has been asked to close it.
+    pub fn take_over(store: &Store, id: &OperationId, begin: &Begin) -> Result<Self> {
+        let opened = File::options().append(true).open(store.head_path(id));
+        let file = opened.map_err(|error| store.unwritable(error))?;
+        let start = Instant::now();
+        while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+            if start.elapsed() > CLOSE_WAIT {
+                let message = format!("{id} is still changing files, and does not answer");
+                return Err(Error::of(ErrorKind::Conflict, message)
+                    .with_hint("it may be waiting at a prompt; try again once it has ended"));
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        let length = file.metadata().map_err(|error| store.unwritable(error))?.len();
+        Ok(Self { id: id.clone(), begin: begin.clone(), file, length })
+    }
+
+    pub fn append(&mut self, event: &Event) -> io::Result<()> {
+        self.length += append_to(&self.file, event, self.length == 0)?;
+        Ok(())
+    }
+
+    /// Whether another process has added an event, which is how it asks for the operation to be closed.
+    pub fn was_appended_to(&self) -> bool {
+        self.file.metadata().is_ok_and(|info| info.len() > self.length)
+    }
+
+    /// Dates the head, so that after a crash later edits can be told from the operation's own.
+    pub fn heartbeat(&self) {
+        self.file.set_modified(std::time::SystemTime::now()).or_log("date a head");
+    }
+
+    /// Records that the operation made these changes and no more. `span` dates the first and the last.
+    pub fn close(
+        &mut self,
+        store: &Store,
+        changes: &[PathChange],
+        span: Option<(Stamp, Stamp)>,
+    ) -> io::Result<Summary> {
+        let (summary, root) = Summary::of(changes, store, &self.begin);
+        if let Some((first, last)) = span {
+            self.append(&Event::Span(first, last))?;
+        }
+        self.append(&Event::Closed(Time::now(), summary.clone(), root.map(|root| Bytes(root.into()))))?;
+        retention::count(store, &summary);
+        store.whereabouts.forget();
+        log::debug!("closed {}: {summary:?}", self.id);
+        Ok(summary)
+    }
+}
+
+impl Drop for Head {
+    fn drop(&mut self) {
+        // Closing the file is not enough, since a supervisor that was forked meanwhile holds it too.
+        self.file.unlock().or_log("unlock a head");
+    }
+}
+
+/// Returns how many bytes it wrote.
+fn append_to(mut file: &File, event: &Event, is_first: bool) -> io::Result<u64> {
+    // The leading line feed keeps a torn line from swallowing this one.
+    let mut line = if is_first { Vec::new() } else { vec![b'\n'] };
+    lines::encode(event, &mut line);
+    file.write_all(&line).map(|()| line.len() as u64)
+}
+
+/// An operation whose changes are all known already, as after a snapshot.
+pub struct Finished {
+    pub begin: Begin,
+    pub changes: Vec<PathChange>,
+    pub gaps: Vec<String>,
+    pub ending: Option<Ending>,
+}
+
+impl Store {
+    /// Adds a finished operation to the history. No reader sees it until all of it is written.
+    pub fn record(
+        &self,
+        Finished { begin, changes, gaps, ending }: Finished,
+    ) -> io::Result<(OperationId, Summary)> {
+        let mut head = Head::create_unlisted(self, begin)?;
+        let mut write = || {
+            if !changes.is_empty() {
+                self.write_journal(&head.id, &head.begin.workspace, &changes)?;
+            }
+            gaps.iter().try_for_each(|gap| head.append(&Event::Gap(gap.clone())))?;
+            head.append(&Event::Ended(Time::now(), ending))?;
+            let summary = head.close(self, &changes, span_of(&changes, head.begin.at))?;
+            head.add_to_index(self).map(|()| summary)
+        };
+        let summary =
+            write().inspect_err(|_| _ = self.forget(&head.id, &[]).or_log("remove half an operation"))?;
+        Ok((head.id.clone(), summary))
+    }
+
+    /// Adds an event to the head of an operation that another process wrote.
+    pub fn append(&self, id: &OperationId, event: &Event) -> Result<()> {
+        let append = |path: &Path| {
+            let file = File::options().append(true).open(path)?;
+            append_to(&file, event, false)?;
+            if self.syncs() { files::sync_data(&file) } else { Ok(()) }
+        };
+        append(&self.head_path(id)).map_err(|error| self.unwritable(error))
+    }
+}
+
+/// The stamps of changes that were made between `began` and now.
+pub fn span_of(changes: &[PathChange], began: Time) -> Option<(Stamp, Stamp)> {
+    let first = Stamp { order: changes.iter().map(|change| change.order.0).min()?, at: began };
+    Some((first, Stamp { order: changes.iter().map(|change| change.order.1).max()?, at: Time::now() }))
+}

@@ -1,0 +1,92 @@
+//! The ids of all operations, one a line, oldest first. Read from its end, so its length costs nothing.
+
+use std::fs::File;
+use std::io::{self, Write};
+
+use std::path::Path;
+
+use crate::platform::files::FileExt;
+use crate::store::OperationId;
+
+pub const ID_LENGTH: usize = 6;
+/// Without the letters and digits that look alike.
+const ALPHABET: &[u8] = b"abcdefghjkmnpqrstuvwxyz23456789";
+const CHUNK: u64 = 4096;
+
+/// Starts with a letter, so that no id reads as a number.
+pub fn new_id() -> String {
+    // Seeded afresh, since a forked supervisor would repeat its parent's sequence.
+    let seed = crate::disk::Time::now().nanos() as u64 ^ u64::from(std::process::id()) << 40;
+    let mut random = fastrand::Rng::with_seed(seed ^ fastrand::u64(..));
+    (0..ID_LENGTH).map(|at| char::from(ALPHABET[random.usize(..if at == 0 { 23 } else { 31 })])).collect()
+}
+
+pub fn is_id(text: &[u8]) -> bool {
+    text.len() == ID_LENGTH && text.iter().all(|byte| ALPHABET.contains(byte))
+}
+
+pub fn append(path: &Path, id: &str, sync: bool) -> io::Result<()> {
+    let mut file = crate::store::private_log(path)?;
+    file.write_all(format!("{id}\n").as_bytes())?;
+    if sync { file.sync_data() } else { Ok(()) }
+}
+
+/// The ids, newest first.
+pub struct Newest {
+    file: Option<File>,
+    unread: u64,
+    buffer: Vec<u8>,
+}
+
+impl Newest {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let file = match File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            file => Some(file?),
+        };
+        let unread = file.as_ref().map_or(Ok(0), |file| file.metadata().map(|info| info.len()))?;
+        Ok(Self { file, unread, buffer: Vec::new() })
+    }
+
+    fn read_more(&mut self) -> Option<()> {
+        let mut chunk = vec![0; self.unread.min(CHUNK) as usize];
+        self.unread -= chunk.len() as u64;
+        self.file.as_ref()?.read_exact_at(&mut chunk, self.unread).ok()?;
+        self.buffer.splice(..0, chunk);
+        Some(())
+    }
+}
+
+impl Iterator for Newest {
+    type Item = OperationId;
+
+    /// Takes the end of each line, since a torn one leaves its stump before the next id.
+    fn next(&mut self) -> Option<OperationId> {
+        loop {
+            if self.buffer.len() <= ID_LENGTH && self.unread > 0 {
+                self.read_more()?;
+            }
+            if self.buffer.pop()? == b'\n' {
+                let id = &self.buffer[self.buffer.len().saturating_sub(ID_LENGTH)..];
+                if is_id(id) {
+                    return Some(String::from_utf8_lossy(id).into_owned().into());
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_backwards_across_chunks_and_torn_lines() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("index");
+        let ids: Vec<String> = (0..2000).map(|_| new_id()).collect();
+        let text = format!("{}\nab{}\nxy", ids[..900].join("\n"), ids[900..].join("\n"));
+        std::fs::write(&path, text).unwrap();
+        assert!(Newest::open(&path).unwrap().eq(ids.into_iter().rev().map(OperationId::from)));
+    }
+}

@@ -1,0 +1,139 @@
+//! An operation's journal: the list of its changes, written once it has closed.
+//!
+//! The first line says how many changes follow, so a journal that has lost its end is noticed. Paths in the
+//! workspace are stored relative to it, and places in the store's trash relative to the store, so that either
+//! can be moved.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::disk::parallel;
+use crate::disk::path_map::rebased;
+use crate::disk::places::below;
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::platform::bytes::OsStrExt;
+use crate::store::files::replace_with;
+use crate::store::version::{Content, PathChange};
+use crate::store::{Operation, OperationId, Store, lines};
+use crate::text::escape::escape;
+
+const CHANGES_PER_LINE: usize = 128;
+
+#[derive(Debug, Default)]
+pub struct Journal {
+    pub changes: Vec<PathChange>,
+    /// Its end is lost, so the operation may have changed more.
+    pub is_torn: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    changes: usize,
+}
+
+impl Store {
+    /// Replaces the operation's journal whole. `workspace` is where the operation's workspace is now.
+    pub fn write_journal(
+        &self,
+        id: &OperationId,
+        workspace: &Path,
+        changes: &[PathChange],
+    ) -> io::Result<()> {
+        self.write_journal_at(&self.journal_path(id), workspace, changes)
+    }
+
+    pub(in crate::store) fn write_journal_at(
+        &self,
+        path: &Path,
+        workspace: &Path,
+        changes: &[PathChange],
+    ) -> io::Result<()> {
+        let encode = |changes: &[PathChange]| {
+            let mut stored = changes.to_vec();
+            for change in &mut stored {
+                map_paths(
+                    change,
+                    |path| make_relative(path, workspace),
+                    |place| make_relative(place, &self.root),
+                );
+            }
+            lines::encoded(&stored)
+        };
+        replace_with(path, self.syncs(), |file| {
+            file.write_all(&lines::encoded(&Header { changes: changes.len() }))?;
+            // A part at a time, so that a huge journal is never in memory twice.
+            for part in changes.chunks(128 * CHANGES_PER_LINE) {
+                file.write_all(&parallel::map(part.chunks(CHANGES_PER_LINE).collect(), encode).concat())?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Returns `None` if the operation has no journal.
+    pub(in crate::store) fn read_journal(&self, operation: &Operation) -> Result<Option<Journal>> {
+        let path = self.journal_path(&operation.id);
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            bytes => bytes.context(|| format!("cannot read {}", escape(&path)))?,
+        };
+        let fault = |number: usize| {
+            damaged(self, &operation.id, &format!("line {number} of {} is damaged", escape(&path)))
+        };
+        let mut all_lines = lines::split(&bytes);
+        let header: Header = all_lines.next().and_then(lines::decode).ok_or_else(|| fault(1))?;
+        let workspace = &operation.begin.workspace;
+        let locate_place = |place: &mut PathBuf| match &operation.moved_from {
+            Some(old_workspace) if place.is_absolute() => *place = rebased(place, old_workspace, workspace),
+            _ => make_absolute(place, &self.root),
+        };
+        let decode = |line: &[u8]| {
+            let mut changes: Vec<PathChange> = lines::decode(line)?;
+            for change in &mut changes {
+                map_paths(change, |path| make_absolute(path, workspace), locate_place);
+            }
+            Some(changes)
+        };
+        let mut changes = Vec::new();
+        let whole_lines = all_lines.filter(|line| line.ends_with(b"\n")).collect();
+        for (number, line) in (2..).zip(parallel::map(whole_lines, decode)) {
+            changes.extend(line.ok_or_else(|| fault(number))?);
+        }
+        Ok(Some(Journal { is_torn: changes.len() < header.changes, changes }))
+    }
+}
+
+fn map_paths(change: &mut PathChange, on_path: impl Fn(&mut PathBuf), on_place: impl Fn(&mut PathBuf)) {
+    change.from.iter_mut().chain([&mut change.path]).for_each(on_path);
+    for version in change.before.iter_mut().chain(&mut change.after) {
+        if let Content::Trashed(trashed) = &mut version.content {
+            on_place(&mut trashed.place);
+        }
+    }
+    if let Some(extra) = &mut change.extra {
+        extra
+            .taken_from
+            .iter_mut()
+            .map(|trashed| &mut trashed.place)
+            .chain(&mut extra.kept_inode)
+            .for_each(on_place);
+    }
+}
+
+fn make_relative(path: &mut PathBuf, root: &Path) {
+    if let Some(inside) = below(path.as_os_str().as_bytes(), root.as_os_str().as_bytes()) {
+        *path = std::ffi::OsStr::from_bytes(inside).into();
+    }
+}
+
+fn make_absolute(path: &mut PathBuf, root: &Path) {
+    *path = if path.as_os_str().is_empty() { root.to_owned() } else { root.join(&*path) };
+}
+
+pub fn damaged(store: &Store, id: &OperationId, fault: &str) -> Error {
+    Error::of(ErrorKind::Damaged, format!("cannot read the journal of {id}: {fault}")).with_hint(format!(
+        "the files that it deleted may still be in {}; `guard verify` checks the rest of the store",
+        escape(store.trash_of(id))
+    ))
+}

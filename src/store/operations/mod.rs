@@ -1,0 +1,13 @@
+//! Operations: what ran, what it changed, and what has become of it.
+//!
+//! `ops/ID` is an operation's *head*, a small list of events. `ops/ID.journal` lists its changes, and `index`
+//! lists the operations in order.
+
+pub(super) mod head;
+pub(super) mod index;
+pub(super) mod journal;
+mod lookup;
+pub(super) mod operation;
+pub(super) mod summary;
+pub(super) mod whereabouts;
+pub(super) mod worth;

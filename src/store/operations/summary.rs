@@ -1,0 +1,166 @@
+//! What an operation changed, in numbers. The head holds this, so that listing history reads no journal.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::worth::Worth;
+use crate::disk::change::ChangeKind;
+use crate::disk::places::is_within;
+use crate::disk::value::{self, Value};
+use crate::disk::{content, git};
+use crate::platform::metadata::allocated_bytes;
+use crate::store::{Author, Begin, PathChange, Store, Threshold, Version};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    pub created: u64,
+    pub deleted: u64,
+    pub modified: u64,
+    pub appended: u64,
+    pub moved: u64,
+    pub metadata: u64,
+    /// How many of `deleted` are folders.
+    pub deleted_folders: u64,
+    /// Folders that went to the trash whole, whose contents `deleted` does not count.
+    pub deleted_trees: u64,
+    /// How many of `deleted` and `modified` lie inside `.git`, caches and build output.
+    pub routine: u64,
+    /// Bytes that the store holds for it, not counting `deleted_trees`.
+    pub saved_bytes: u64,
+    /// The changes to work outside `.git`, in the order of [`Summary::KINDS`].
+    pub work: [u64; 6],
+    pub commits: u64,
+    /// It changed a branch, the index or something else of git's that people notice.
+    pub changed_git: bool,
+    /// It changed the packages that are installed in the workspace.
+    pub changed_packages: bool,
+    /// It changed build output or a cache in the workspace.
+    pub changed_build_output: bool,
+}
+
+impl Summary {
+    pub const KINDS: [(ChangeKind, &'static str); 6] = [
+        (ChangeKind::Delete, "deleted"),
+        (ChangeKind::Modify, "modified"),
+        (ChangeKind::Append, "appended"),
+        (ChangeKind::Move, "moved"),
+        (ChangeKind::Create, "created"),
+        (ChangeKind::Metadata, "metadata"),
+    ];
+
+    /// The summary of an operation whose changes cannot be read.
+    pub fn unknown() -> Self {
+        Self { modified: 1, work: [0, 1, 0, 0, 0, 0], ..Self::default() }
+    }
+
+    /// All changes, in the order of [`Self::KINDS`].
+    pub fn counts(&self) -> [u64; 6] {
+        [self.deleted, self.modified, self.appended, self.moved, self.created, self.metadata]
+    }
+
+    pub fn total(&self) -> u64 {
+        self.counts().iter().sum()
+    }
+
+    /// Whether undoing it needs something that was saved.
+    pub fn has_destroyed(&self) -> bool {
+        self.deleted + self.modified + self.appended > 0
+    }
+
+    /// Whether it changed anything but caches and build products.
+    pub fn changed_work(&self) -> bool {
+        self.work != [0; 6] || self.changed_git || self.changed_packages
+    }
+
+    /// Also gives the deepest folder that holds every change.
+    pub(in crate::store) fn of(
+        changes: &[PathChange],
+        store: &Store,
+        begin: &Begin,
+    ) -> (Self, Option<PathBuf>) {
+        let (mut summary, mut root) = (Self::default(), None::<PathBuf>);
+        let appraiser = store.appraiser(begin);
+        let worth = Worth::new(store, begin, &appraiser);
+        for change in changes {
+            for folder in change.paths().map(|path| path.parent().unwrap_or(path)) {
+                // What nobody would notice must not widen the root of what they would.
+                if change.is_reported() {
+                    let root = root.get_or_insert_with(|| folder.to_owned());
+                    while !is_within(folder, root) && root.pop() {}
+                }
+            }
+            let Some(kind) = change.kind.filter(|_| change.is_reported()) else { continue };
+            let is_work = summary.weigh(change, &worth);
+            summary.count(kind, is_work);
+            if kind == ChangeKind::Move && change.rewritten {
+                summary.count(ChangeKind::Modify, is_work);
+            }
+            match change.destroyed() {
+                Some(old) if old.stat.is_dir() => {
+                    summary.deleted_folders += u64::from(change.after.is_none());
+                    summary.deleted_trees += u64::from(old.trashed().is_some());
+                }
+                Some(old) => summary.saved_bytes += space_taken(old, store),
+                None => {}
+            }
+        }
+        (summary, root)
+    }
+
+    /// Notes what sort of change it is, and returns whether it is one to work outside `.git`.
+    fn weigh(&mut self, change: &PathChange, worth: &Worth<'_>) -> bool {
+        if let Some(inside) = git::name_in_git_folder(&change.path) {
+            self.changed_git |= git::is_noticed(inside) || change.after.is_none();
+            self.commits += if inside.ends_with("logs/HEAD") { commits_logged(change) } else { 0 };
+            return false;
+        }
+        match worth.of(change) {
+            Value::Work => return change.author != Author::AgentState,
+            Value::BuildOutput(_) if value::is_installed_package(&change.path) => {
+                self.changed_packages = true
+            }
+            Value::BuildOutput(_) => self.changed_build_output = true,
+            Value::SharedCache(_) => {}
+        }
+        false
+    }
+
+    fn count(&mut self, kind: ChangeKind, is_work: bool) {
+        *match kind {
+            ChangeKind::Create => &mut self.created,
+            ChangeKind::Delete => &mut self.deleted,
+            ChangeKind::Modify => &mut self.modified,
+            ChangeKind::Append => &mut self.appended,
+            ChangeKind::Move => &mut self.moved,
+            ChangeKind::Metadata => &mut self.metadata,
+        } += 1;
+        for (count, _) in self.work.iter_mut().zip(Self::KINDS).filter(|(_, (own, _))| *own == kind) {
+            *count += u64::from(is_work);
+        }
+        self.routine += u64::from(!is_work && matches!(kind, ChangeKind::Modify | ChangeKind::Delete));
+    }
+}
+
+/// Counts the commits among the lines that the change added to the reflog of `HEAD`.
+fn commits_logged(change: &PathChange) -> u64 {
+    let [start, end] = [&change.before, &change.after].map(|side| side.as_ref().map_or(0, |it| it.stat.size));
+    let read = |log: &Path| {
+        let (mut file, mut added) = (content::open(log)?, Vec::new());
+        file.seek(SeekFrom::Start(start))?;
+        file.take(end.saturating_sub(start)).read_to_end(&mut added).map(|_| added)
+    };
+    String::from_utf8_lossy(&read(&change.path).unwrap_or_default()).matches("\tcommit").count() as u64
+}
+
+/// A big file may be mostly holes, or compress well.
+fn space_taken(version: &Version, store: &Store) -> u64 {
+    let size = if version.stat.is_file() && version.unsaved().is_none() { version.stat.size } else { 0 };
+    if size < Threshold::Large.bytes() {
+        return size;
+    }
+    let in_trash = version.trashed().and_then(|place| Some(allocated_bytes(&place.symlink_metadata().ok()?)));
+    in_trash.or_else(|| store.content.stored_size(version.hash()?)).map_or(size, |taken| taken.min(size))
+}

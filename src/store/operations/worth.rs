@@ -1,0 +1,91 @@
+//! Tells whether a change is to work, to build output, or to a cache that other projects share.
+
+use std::cell::OnceCell;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use crate::disk::places::resolve;
+use crate::disk::value::{Appraiser, Value};
+use crate::platform::bytes::OsStrExt;
+use crate::store::{Begin, Kind, PathChange, Store};
+
+/// Values the changes of one operation. Beyond what an [`Appraiser`] says of a path, it weighs intent: what a
+/// command set out to change is work.
+pub struct Worth<'a> {
+    home: &'a Path,
+    begin: &'a Begin,
+    appraiser: &'a Appraiser,
+    named: OnceCell<Vec<PathBuf>>,
+}
+
+impl Store {
+    /// Tells work from build output and caches, as the operation's workspace has them.
+    pub fn appraiser(&self, begin: &Begin) -> Appraiser {
+        Appraiser::new(&begin.workspace, &self.home)
+    }
+}
+
+impl<'a> Worth<'a> {
+    /// `appraiser` is that of the operation's workspace.
+    pub fn new(store: &'a Store, begin: &'a Begin, appraiser: &'a Appraiser) -> Self {
+        Self { home: &store.home, begin, appraiser, named: OnceCell::new() }
+    }
+
+    /// A move is work if it is so at either end.
+    pub fn of(&self, change: &PathChange) -> Value {
+        let takes_away = change.from.is_some() || change.after.is_none();
+        let mut value = Value::Work;
+        for path in change.paths().filter(|_| !self.begin.is_edit_tool) {
+            value = match self.appraiser.value(path, change.is_dir()) {
+                Value::SharedCache(cache) if self.is_on_purpose(path, &cache, takes_away) => {
+                    return Value::Work;
+                }
+                Value::Work => return Value::Work,
+                other => other,
+            };
+        }
+        value
+    }
+
+    fn is_on_purpose(&self, path: &Path, cache: &Path, takes_away: bool) -> bool {
+        if !matches!(self.begin.kind, Kind::Exec | Kind::Edits) {
+            return true;
+        }
+        let named = self.named.get_or_init(|| self.paths_in(self.begin.command.as_bytes()));
+        // `rm -r ~` means the caches too, and `cd ~ && npm install` does not.
+        named.iter().any(|word| path.starts_with(word) && (takes_away || word.starts_with(cache)))
+    }
+
+    /// The paths that the words of a command could stand for. A pattern stands for the folder that it starts in.
+    fn paths_in(&self, command: &[u8]) -> Vec<PathBuf> {
+        let words: Vec<Vec<u8>> = shlex::bytes::Shlex::new(command).collect();
+        let mut paths = Vec::new();
+        for (at, word) in words.iter().enumerate() {
+            let is_script = at >= 2 && words[at - 2].ends_with(b"sh") && words[at - 1].ends_with(b"c");
+            if is_script {
+                paths.extend(self.paths_in(word));
+            } else {
+                let pieces = word.split(|byte| b";&|<>()=".contains(byte)).filter(|piece| !piece.is_empty());
+                // Inside the text of a program, such as `python -c`'s, a path would have quotes around it.
+                paths.extend(pieces.map(|piece| self.path_of(Path::new(OsStr::from_bytes(piece)))));
+            }
+        }
+        paths
+    }
+
+    fn path_of(&self, word: &Path) -> PathBuf {
+        let mut path = self.begin.cwd.clone();
+        for (at, name) in word.iter().enumerate() {
+            let variable =
+                name.to_str().and_then(|name| name.strip_prefix('$')).map(|it| it.trim_matches(['{', '}']));
+            match variable {
+                _ if at == 0 && name == "~" => path = self.home.to_owned(),
+                Some("HOME") => path = self.home.to_owned(),
+                Some(variable) if at == 0 => path.push(std::env::var_os(variable).unwrap_or(name.into())),
+                _ if name.as_bytes().iter().any(|byte| b"*?[{$".contains(byte)) => break,
+                _ => path.push(name),
+            }
+        }
+        resolve(&path)
+    }
+}

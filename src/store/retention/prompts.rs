@@ -1,0 +1,36 @@
+//! Deletes the text of prompts. People paste secrets into them, so they go when saved files do.
+
+use std::time::Duration;
+
+use rustc_hash::FxHashSet;
+
+use super::Filter;
+use super::choose::is_older;
+use super::survey::Survey;
+use crate::error::OrLog;
+use crate::store::{Store, Turn};
+
+pub fn forget_old(store: &Store, max_age: Duration) {
+    forget(store, |turn| is_older(turn.at, max_age));
+}
+
+/// Forgets the prompts of the picked operations. With `whole_sessions`, it forgets all of their sessions' prompts,
+/// since a prompt that ran nothing has no operation.
+pub fn forget_picked(store: &Store, survey: &Survey, filter: Filter<'_>, whole_sessions: bool) {
+    let Some(filter) = filter else { return forget(store, |_| true) };
+    let picked =
+        || survey.entries.iter().filter_map(|entry| entry.operation.as_ref()).filter(|it| filter(it));
+    let turns: FxHashSet<_> = picked().filter_map(|operation| operation.begin.turn.as_ref()).collect();
+    let sessions: FxHashSet<_> = picked().filter_map(|operation| operation.begin.session.as_ref()).collect();
+    forget(store, |turn| turns.contains(&turn.id) || (whole_sessions && sessions.contains(&turn.session)));
+}
+
+/// The turn itself stays, since it gives the order of prompts.
+fn forget(store: &Store, is_doomed: impl Fn(&Turn) -> bool) {
+    for turn in store.turn_ids().iter().filter_map(|id| store.turn(id)).filter(is_doomed) {
+        store.drop_prompt_checkpoint(&turn.id).or_log("drop the checkpoint of a prompt");
+        if turn.prompt.is_some() {
+            store.write_turn(&Turn { prompt: None, ..turn }).or_log("forget a prompt");
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The records of checkpoints. A named one never expires, and a prompt's expires with its turn.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+
+use crate::disk::Time;
+use crate::disk::hash::Hash;
+use crate::disk::identity::Identity;
+use crate::platform::metadata::is_virtual_device;
+use crate::store::files::{paths_in, replace_with, unless_missing};
+use crate::store::{Lock, Store, TurnId, lines, new_id, private_folder};
+use crate::text::bytes_json;
+
+/// A workspace as it was at one moment.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Checkpoint {
+    /// For a prompt's checkpoint, the id of its turn.
+    pub name: String,
+    pub at: Time,
+    #[serde(with = "bytes_json")]
+    pub workspace: PathBuf,
+    pub identity: Option<Identity>,
+    pub files: u64,
+    /// What it does not hold and why, in words.
+    pub left_out: Vec<String>,
+    /// Its frozen trees.
+    pub trees: Hash,
+}
+
+impl Checkpoint {
+    /// It follows its folder through a rename.
+    pub fn is_of(&self, workspace: &Path) -> bool {
+        self.workspace == workspace
+            || self.identities(workspace).is_some_and(|(then, now)| then.is_surely(now))
+    }
+
+    /// Whether it was made of another folder, which had this one's path.
+    pub fn is_foreign_to(&self, workspace: &Path) -> bool {
+        // An overlay gives a folder a new birth time when it is first written to.
+        let is_another = |(then, now): (Identity, Identity)| {
+            then.is_surely_not(now) && !(then.ino == now.ino && is_virtual_device(now.dev))
+        };
+        self.identities(workspace).is_some_and(is_another)
+    }
+
+    fn identities(&self, workspace: &Path) -> Option<(Identity, Identity)> {
+        self.identity.zip(Identity::of(workspace))
+    }
+
+    pub(in crate::store) fn read(file: &Path) -> Option<Self> {
+        lines::decode(&fs::read(file).ok()?)
+    }
+
+    pub(in crate::store) fn write(&self, file: &Path, syncs: bool) -> io::Result<()> {
+        private_folder(file.parent().unwrap_or(file))?;
+        replace_with(file, syncs, |file| io::Write::write_all(file, &lines::encoded(self)))
+    }
+}
+
+impl Store {
+    pub(in crate::store) fn named_checkpoints_folder(&self) -> PathBuf {
+        self.root.join("snapshots/named")
+    }
+
+    pub(in crate::store) fn prompt_checkpoints_folder(&self) -> PathBuf {
+        self.root.join("snapshots/prompts")
+    }
+
+    /// Held by whoever adds or drops a named checkpoint.
+    pub fn lock_checkpoints(&self) -> io::Result<Lock> {
+        private_folder(&self.named_checkpoints_folder())?;
+        Lock::exclusive(&self.named_checkpoints_folder().with_extension("lock"))
+    }
+
+    /// Each named checkpoint with its file, newest first. A damaged record is `None`.
+    pub fn named_checkpoints(&self) -> io::Result<Vec<(PathBuf, Option<Checkpoint>)>> {
+        let files = paths_in(&self.named_checkpoints_folder())?.into_iter();
+        let mut all: Vec<_> = files.map(|file| (file.clone(), Checkpoint::read(&file))).collect();
+        all.sort_by_key(|(_, checkpoint)| std::cmp::Reverse(checkpoint.as_ref().map(|it| it.at)));
+        Ok(all)
+    }
+
+    pub fn add_named_checkpoint(&self, checkpoint: &Checkpoint) -> io::Result<()> {
+        checkpoint.write(&self.named_checkpoints_folder().join(new_id()), true)
+    }
+
+    pub fn prompt_checkpoint(&self, turn: &TurnId) -> Option<Checkpoint> {
+        Checkpoint::read(&self.prompt_checkpoints_folder().join(turn.as_str()))
+    }
+
+    pub fn add_prompt_checkpoint(&self, checkpoint: &Checkpoint) -> io::Result<()> {
+        checkpoint.write(&self.prompt_checkpoints_folder().join(&checkpoint.name), self.syncs())
+    }
+
+    pub(in crate::store) fn drop_prompt_checkpoint(&self, turn: &TurnId) -> io::Result<()> {
+        unless_missing(fs::remove_file(self.prompt_checkpoints_folder().join(turn.as_str())))
+    }
+}

@@ -1,0 +1,214 @@
+//! What differs between two snapshots, less what the history already accounts for.
+
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashSet;
+
+use super::index::Position;
+use super::pairing;
+use super::tree::{Entry, Listing, Tree, find};
+use crate::disk::path_map::{PathMap, rebased};
+use crate::store::tracks::Track;
+use crate::store::{Content, PathChange, Store, Version};
+
+/// The versions, on each side, of every path that may have changed between two lists of trees.
+pub struct Difference<'a> {
+    /// The earlier and the later tree of each top that both snapshots have.
+    pairs: Vec<(&'a Tree, &'a Tree)>,
+    /// Each with the place in the sequence at which it was seen.
+    before: PathMap<(Version, u64)>,
+    after: PathMap<Version>,
+    /// The paths whose versions have been put in the maps.
+    entered: FxHashSet<PathBuf>,
+    since: u64,
+}
+
+impl<'a> Difference<'a> {
+    /// `since` is the place in the sequence at which the earlier trees were scanned.
+    pub fn between(old: &'a [Tree], new: &'a [Tree], since: u64) -> Self {
+        let earlier: PathMap<&Tree> = old.iter().map(|tree| (tree.top().to_owned(), tree)).collect();
+        let pairs: Vec<_> = new.iter().filter_map(|new| Some((*earlier.get(new.top())?, new))).collect();
+        let (before, after, entered) = Default::default();
+        let mut difference = Self { pairs: pairs.clone(), before, after, entered, since };
+        pairs.into_iter().for_each(|(old, new)| difference.compare(old, new));
+        difference
+    }
+
+    fn compare(&mut self, old: &Tree, new: &Tree) {
+        let to_enter = folders_to_enter(old, new);
+        let mut pending = vec![(PathBuf::new(), old.root.as_ref(), new.root.as_ref())];
+        while let Some((inside, was, now)) = pending.pop() {
+            let [old_listing, new_listing] = [(old, was), (new, now)]
+                .map(|(tree, entry)| entry.filter(|it| it.stat.is_dir()).and(tree.listing(&inside)));
+            let is_left_out =
+                [old_listing, new_listing].into_iter().flatten().any(|it| it.left_out().is_some());
+            if is_left_out
+                || !was.zip(now).map_or(was.is_none() && now.is_none(), |(was, now)| is_same(was, now))
+            {
+                self.enter_from(old, new, &inside);
+            }
+            // What lies inside a folder cannot be compared if one side leaves that out.
+            if is_left_out && old_listing.is_some() && new_listing.is_some() {
+                continue;
+            }
+            let is_shared = old_listing.zip(new_listing).is_some_and(|(old, new)| old.is_shared_with(new));
+            let [old_names, new_names] =
+                [old_listing, new_listing].map(|it| it.map_or(&[][..], Listing::entries));
+            for was in old_names {
+                let now = if is_shared { Some(was) } else { find(new_names, &was.name) };
+                let differs = !is_shared && !now.is_some_and(|now| was.is_like(now));
+                if differs || (was.stat.is_dir() && to_enter.contains(&*inside.join(&was.name))) {
+                    pending.push((inside.join(&was.name), Some(was), now));
+                }
+            }
+            if !is_shared {
+                let added = new_names.iter().filter(|now| find(old_names, &now.name).is_none());
+                pending.extend(added.map(|now| (inside.join(&now.name), None, Some(now))));
+            }
+        }
+        // The folders above the top may have gone along with it.
+        let gone = old.above.len().saturating_sub(new.above.len());
+        let above = old.top().ancestors().skip(1);
+        let existing = above.clone().count().saturating_sub(old.above.len());
+        for (folder, stat) in above.skip(existing).zip(&old.above).take(gone) {
+            self.before.insert(
+                folder.into(),
+                (Version { stat: *stat, content: Content::None, xattrs: None }, self.since),
+            );
+        }
+    }
+
+    fn enter_from(&mut self, old: &Tree, new: &Tree, inside: &Path) {
+        let path = old.path_of(inside);
+        if self.entered.insert(path.clone()) {
+            old.version_at(inside).map(|version| self.before.insert(path.clone(), (version, self.since)));
+            new.version_at(inside).map(|version| self.after.insert(path, version));
+        }
+    }
+
+    /// Puts a path's versions in the maps even if they are alike. Returns false if no tree covers the path.
+    fn enter(&mut self, path: &Path) -> bool {
+        let covering = self.pairs.iter().find(|(old, new)| old.covers(path) && new.covers(path)).copied();
+        if let Some((old, new)) = covering {
+            self.enter_from(old, new, path.strip_prefix(old.top()).unwrap_or(path));
+        }
+        covering.is_some()
+    }
+
+    /// Forgets whatever differs at or below `path`.
+    pub fn ignore(&mut self, path: &Path) {
+        self.entered.insert(path.to_owned());
+        self.before.remove(path);
+        self.before.take_below(path);
+        self.after.remove(path);
+        self.after.take_below(path);
+    }
+
+    /// Takes out what `tracks` explain, which are the changes on record since the earlier snapshot. The earlier
+    /// side then shows what those left, so only what happened after them remains.
+    ///
+    /// Returns what happened before them, or between two of them, and is on no record.
+    pub fn account_for(&mut self, tracks: &[Track], earlier: &Position, later: &Position) -> Vec<PathChange> {
+        let covered: Vec<_> =
+            tracks.iter().map(|track| [self.enter(&track.origin), self.enter(&track.path)]).collect();
+        let (mut unrecorded, mut seen) = (Vec::new(), vec![None; tracks.len()]);
+        // A file that was there leaves its path before a new one can take it.
+        for had_a_file in [true, false] {
+            for (at, track) in tracks.iter().enumerate().filter(|(_, it)| it.before().is_some() == had_a_file)
+            {
+                if covered[at][0] {
+                    seen[at] = self.before.remove(&track.origin).map(|(version, _)| version);
+                    unrecorded.extend(gaps_in(track, seen[at].as_ref(), earlier.ended.order));
+                }
+            }
+        }
+        let mut carried = Vec::new();
+        for (at, track) in tracks.iter().enumerate().rev().filter(|(_, track)| track.is_dir()) {
+            let has_moved = track.is_lasting_folder() && track.origin != track.path;
+            if has_moved || track.before().is_some_and(Version::is_tree) {
+                let inside =
+                    self.before.take_below(&track.origin).into_iter().filter(|_| has_moved && covered[at][1]);
+                carried.extend(
+                    inside.map(|(path, version)| (rebased(&path, &track.origin, &track.path), version)),
+                );
+            }
+        }
+        for (path, version) in carried {
+            self.enter(&path);
+            self.before.insert(path, version);
+        }
+        for ((track, seen), covered) in tracks.iter().zip(seen).zip(&covered) {
+            let Some(left) = track.after().filter(|_| covered[1]) else { continue };
+            // A change that only moved the file did not save it, but the earlier snapshot did.
+            let saved =
+                seen.filter(|seen| left.unsaved().is_some() && !left.is_tree() && seen.has_content_of(left));
+            let content = saved.map_or_else(|| left.content.clone(), |seen| seen.content);
+            self.before.insert(track.path.clone(), (Version { content, ..left.clone() }, track.order().1));
+        }
+        for (track, covered) in tracks.iter().zip(covered) {
+            let arrived_whole =
+                track.after().is_some_and(|it| it.is_tree() || (track.is_lasting_folder() && !covered[0]));
+            // The scan may have seen any state of a file that was changing meanwhile. The next scan settles it.
+            if track.order().1 > later.began.order && !track.is_lasting_folder() {
+                self.ignore(&track.origin);
+                self.ignore(&track.path);
+            } else if arrived_whole && covered[1] {
+                self.ignore(&track.path);
+            }
+            let mut trees = self.pairs.iter().flat_map(|(old, new)| [old, new]).filter(|_| !covered[1]);
+            let left_out = trees.find_map(|tree| tree.left_out_above(&track.path));
+            drop(trees);
+            if let Some(left_out) = left_out {
+                self.ignore(&left_out);
+            }
+        }
+        unrecorded
+    }
+
+    /// `seen` is the place in the sequence at which the later trees were scanned.
+    pub fn into_changes(self, store: &Store, seen: u64) -> Vec<PathChange> {
+        pairing::pair(self.before, self.after, store, seen)
+    }
+}
+
+/// A folder's times follow the names in it, which are compared one by one.
+fn is_same(was: &Entry, now: &Entry) -> bool {
+    let own = |entry: &Entry| (entry.stat.inode(), entry.stat.mode, entry.stat.uid, entry.stat.gid);
+    if was.stat.is_dir() { own(was) == own(now) && was.xattrs == now.xattrs } else { was.is_like(now) }
+}
+
+/// What somebody else did to a file before each run of its track. `seen` is the file in the earlier snapshot,
+/// which is known to be older only than the runs that began after `since`.
+fn gaps_in(track: &Track, seen: Option<&Version>, since: u64) -> Vec<PathChange> {
+    let outcomes = track.runs.iter().map(|run| (run.after.as_ref(), run.order.1));
+    let starts = [(seen, since)].into_iter().chain(outcomes).zip(&track.runs);
+    let gap = |((left, at), run): ((Option<&Version>, u64), &crate::store::tracks::Run)| {
+        let found = run.before.as_ref();
+        let are_folders = [left, found].iter().all(|side| side.is_some_and(|it| it.stat.is_dir()));
+        let is_same =
+            left.zip(found).map_or(left.is_none() && found.is_none(), |(left, found)| left.is_like(found));
+        // The trash belongs to the operation that filled it.
+        let found = found.map(|found| match found.content {
+            Content::Trashed(_) => Version { xattrs: None, ..Version::unread(Path::new(""), found.stat) },
+            _ => found.clone(),
+        });
+        let is_gap = at >= since && run.order.0 > at && !is_same && !are_folders;
+        is_gap.then(|| PathChange::between(track.origin.clone(), left.cloned(), found, (at, at)))
+    };
+    starts.filter_map(gap).collect()
+}
+
+/// The folders in which something may differ, and those that lead to them.
+fn folders_to_enter<'a>(old: &Tree, new: &'a Tree) -> FxHashSet<&'a Path> {
+    let mut folders = FxHashSet::default();
+    for (inside, listing) in &new.folders {
+        if !old.folders.get(inside).is_some_and(|earlier| earlier.is_shared_with(listing)) {
+            for folder in Path::new(&inside.0).ancestors() {
+                if !folders.insert(folder) {
+                    break;
+                }
+            }
+        }
+    }
+    folders
+}

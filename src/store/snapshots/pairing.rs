@@ -1,0 +1,179 @@
+//! Works out which file of a later snapshot is which of the earlier one, and so makes changes of versions.
+//!
+//! An inode's number is used again after a delete, macOS lowers birth times, and FUSE and overlays change
+//! numbers as they please. So a match takes more than a number. A wrong guess costs only words: a move that is
+//! missed is undone as a deletion and a creation, and content is compared whatever is matched.
+
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
+
+use crate::disk::change::ChangeKind;
+use crate::disk::hash::Hash;
+use crate::disk::path_map::{PathMap, rebased};
+use crate::disk::{content, git, git_index};
+use crate::store::tracks::FolderMoves;
+use crate::store::{PathChange, Store, Version};
+
+/// A larger file that has grown is not read again to see whether it was only appended to.
+const LARGEST_CHECKED_FOR_APPEND: u64 = 16 << 20;
+
+struct Pairing {
+    /// The earlier versions that have no successor yet.
+    before: PathMap<(Version, u64)>,
+    moves: FolderMoves,
+}
+
+pub fn pair(
+    before: PathMap<(Version, u64)>,
+    after: PathMap<Version>,
+    store: &Store,
+    seen: u64,
+) -> Vec<PathChange> {
+    let mut pairing = Pairing { before, moves: FolderMoves::default() };
+    let mut origins = pairing.match_by_inode(&after);
+    for ((path, new), origin) in after.iter().zip(&mut origins).filter(|(_, origin)| origin.is_none()) {
+        let place = pairing.moves.old_place_of(path).filter(|old| {
+            pairing.before.get(old).is_some_and(|(old, _)| old.stat.is_dir() == new.stat.is_dir())
+        });
+        *origin = place.and_then(|place| pairing.take(place));
+    }
+    pairing.match_by_content(&after, &mut origins);
+
+    let mut changes = Vec::new();
+    for ((path, new), origin) in after.into_entries().zip(origins) {
+        let Some((from, old, since)) = origin else {
+            let mut change = PathChange::between(path, None, Some(new), (seen, seen));
+            git::packed_value(&change.path)
+                .into_iter()
+                .for_each(|it| change.extra_mut().hidden_ref = Some(it));
+            changes.push(change);
+            continue;
+        };
+        let has_moved = pairing.moves.old_place_of(&path).is_none_or(|place| place != from);
+        let from = Some(from).filter(|from| *from != path);
+        let change = PathChange { from, ..PathChange::between(path, Some(old), Some(new), (since, seen)) };
+        changes.extend(classify(change, has_moved, store));
+    }
+    let deletion = |(path, (old, since))| PathChange::between(path, Some(old), None, (since, seen));
+    changes.extend(pairing.before.into_entries().map(deletion));
+    changes
+}
+
+type Origin = Option<(PathBuf, Version, u64)>;
+
+impl Pairing {
+    fn take(&mut self, path: PathBuf) -> Origin {
+        self.before.remove(&path).map(|(version, since)| (path, version, since))
+    }
+
+    /// Goes through `after` from the top down, so that a folder's move is known before its files are met.
+    fn match_by_inode(&mut self, after: &PathMap<Version>) -> Vec<Origin> {
+        let is_same_inode = |one: &Version, other: &Version| {
+            (one.stat.inode(), one.stat.file_type()) == (other.stat.inode(), other.stat.file_type())
+        };
+        let mut departed: FxHashMap<(u64, u64), Vec<PathBuf>> = FxHashMap::default();
+        for (path, (old, _)) in self
+            .before
+            .iter()
+            .filter(|(path, (old, _))| !after.get(path).is_some_and(|new| is_same_inode(old, new)))
+        {
+            departed.entry(old.stat.inode()).or_default().push(path.to_owned());
+        }
+        let origin_of = |(path, new): (&Path, &Version)| {
+            let fits = |from: &PathBuf| self.before.get(from).is_some_and(|(old, _)| is_same_inode(old, new));
+            if let Some(place) = self.moves.old_place_of(path).filter(fits) {
+                return self.take(place);
+            }
+            let has_moved_here = |from: &&PathBuf| {
+                let holds_the_same = || {
+                    let is_kept = |(inner, (old, _)): (&Path, &(Version, u64))| {
+                        after.get(&rebased(inner, from, path)).is_some_and(|new| is_same_inode(old, new))
+                    };
+                    self.before.below(from).any(is_kept)
+                };
+                fits(from)
+                    && self
+                        .before
+                        .get(from)
+                        .is_some_and(|(old, _)| may_have_moved(old, new) || holds_the_same())
+            };
+            let from = departed.get(&new.stat.inode())?.iter().find(has_moved_here)?.clone();
+            if new.stat.is_dir() {
+                self.moves.add(&from, path);
+            }
+            self.take(from)
+        };
+        after.iter().map(origin_of).collect()
+    }
+
+    /// A file that is gone, and a new one with the same bytes, are a rename if nothing else has those bytes.
+    fn match_by_content(&mut self, after: &PathMap<Version>, origins: &mut [Origin]) {
+        let telling =
+            |version: &Version| version.hash().filter(|_| version.stat.size > 0 && version.stat.links == 1);
+        let mut ends: FxHashMap<Hash, (Vec<PathBuf>, Vec<usize>)> = FxHashMap::default();
+        for (path, hash) in self.before.iter().filter_map(|(path, (old, _))| Some((path, telling(old)?))) {
+            ends.entry(hash).or_default().0.push(path.to_owned());
+        }
+        for (at, (path, new)) in after.iter().enumerate().filter(|(at, _)| origins[*at].is_none()) {
+            // git's files are undone by their meaning, which their bytes do not tell.
+            if let Some((_, arrivals)) = telling(new).and_then(|hash| ends.get_mut(&hash))
+                && git::name_in_git_folder(path).is_none()
+            {
+                arrivals.push(at);
+            }
+        }
+        for (departures, arrivals) in ends.into_values() {
+            if let ([from], [at]) = (&departures[..], &arrivals[..]) {
+                origins[*at] = self.take(from.clone());
+            }
+        }
+    }
+}
+
+/// Whether anything but the inode's number speaks for a move.
+fn may_have_moved(old: &Version, new: &Version) -> bool {
+    let (was, now) = (&old.stat, &new.stat);
+    let has_same_bytes = was.size > 0 && old.hash().is_some() && old.hash() == new.hash();
+    (was.born != 0 && was.born == now.born)
+        || (was.size, was.mtime) == (now.size, now.mtime)
+        || has_same_bytes
+}
+
+/// Refines the kind of a change between two versions. Returns `None` if there is no change after all.
+fn classify(mut change: PathChange, has_moved: bool, store: &Store) -> Option<PathChange> {
+    let (old, new) = change.before.as_ref().zip(change.after.as_ref())?;
+    let (was, now) = (&old.stat, &new.stat);
+    let is_linked = old.has_other_names() || new.has_other_names();
+    change.rewritten |= (old.is_tree() || new.is_tree()) && was.mtime != now.mtime;
+    let has_new_metadata = !old.is_like(new)
+        || (was.mtime != now.mtime && !was.is_dir())
+        || old.xattrs.as_ref().zip(new.xattrs.as_ref()).is_some_and(|(old, new)| old != new);
+    change.kind = match () {
+        () if has_moved => Some(ChangeKind::Move),
+        () if git_index::has_index_name(&change.path) && stages_the_same(old, new, &change.path, store) => {
+            None
+        }
+        () if change.rewritten && has_only_grown(old, new, &change.path) => Some(ChangeKind::Append),
+        () if change.rewritten || (is_linked && was.inode() != now.inode()) => Some(ChangeKind::Modify),
+        () if has_new_metadata => Some(ChangeKind::Metadata),
+        // An undo links the file's lost names to this one again.
+        () if is_linked && was.links != now.links => None,
+        () => return None,
+    };
+    Some(change)
+}
+
+fn stages_the_same(old: &Version, new: &Version, path: &Path, store: &Store) -> bool {
+    let digest = |index| git_index::digest_of(&store.read(index, git_index::LARGEST)?, path);
+    digest(old).is_some_and(|old| Some(old) == digest(new))
+}
+
+fn has_only_grown(old: &Version, new: &Version, path: &Path) -> bool {
+    let (length, is_same_file) = (old.stat.size, old.stat.inode() == new.stat.inode() && new.stat.is_file());
+    let start = || Hash::of_file(&content::open(path).ok()?, length).ok();
+    is_same_file
+        && length < new.stat.size.min(LARGEST_CHECKED_FOR_APPEND)
+        && old.hash().is_some()
+        && start() == old.hash()
+}

@@ -1,0 +1,427 @@
+//! Adds up the changes of several operations, file by file.
+//!
+//! A file's first `before` is where it came from, and its last `after` is what should be there now. Where one
+//! change does not start from what the previous one left, somebody else edited the file in between. Undo,
+//! `diff` and snapshots all read history through this.
+
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashSet;
+
+use super::version::{Author, Content, Extra, PathChange, Unsaved, Version};
+use crate::disk;
+use crate::disk::change::ChangeKind;
+use crate::disk::path_map::{PathMap, rebased};
+
+/// Names one change: which list it is in, and its place in that operation's journal.
+pub type Source = (usize, u32);
+
+/// One file or folder, followed through its renames.
+#[derive(Debug, Clone)]
+pub struct Track {
+    /// Its path before the first change.
+    pub origin: PathBuf,
+    /// Its path after the last change. For a deleted file, that is where it would be.
+    pub path: PathBuf,
+    /// Oldest first, and never empty. Somebody else changed the file between any two.
+    pub runs: Vec<Run>,
+    pub sources: Vec<Source>,
+    pub author: Author,
+    /// False if nobody would notice any of its changes.
+    pub is_reported: bool,
+    pub extra: Option<Box<Extra>>,
+}
+
+/// Changes to one file that follow each other with nobody else's edit in between.
+#[derive(Debug, Clone)]
+pub struct Run {
+    pub before: Option<Version>,
+    pub after: Option<Version>,
+    /// Whether the file had other content at some point, or was gone.
+    pub rewritten: bool,
+    pub order: (u64, u64),
+    /// What operations that overlapped the last one saw at their end. Any of these may be the real outcome.
+    pub also_seen: Vec<Option<Version>>,
+}
+
+/// The renames of an operation that is not among those being added up. The tracks follow them.
+pub struct Renames {
+    pub order: u64,
+    pub moves: Vec<(PathBuf, PathBuf)>,
+    /// It is a rollback or a redo, which may have moved a file back that a track had moved.
+    pub is_reversal: bool,
+}
+
+impl Renames {
+    /// A rename counts only if nothing took the file's place. An editor that saves by renaming the old file
+    /// to a backup has edited the file, not moved it.
+    pub fn of(changes: &[PathChange], is_reversal: bool) -> Option<Self> {
+        let moves = || changes.iter().filter(|change| change.kind == Some(ChangeKind::Move));
+        let order = moves().map(|change| change.order.0).min()?;
+        let came_or_went = changes.iter().filter(|change| change.before.is_none() != change.after.is_none());
+        let replaced: FxHashSet<&PathBuf> = came_or_went.map(|change| &change.path).collect();
+        let plain = moves().filter(|change| is_reversal || !change.paths().any(|end| replaced.contains(end)));
+        let moves = plain.map(|change| (change.path_before().to_owned(), change.path.clone())).collect();
+        Some(Self { order, moves, is_reversal })
+    }
+}
+
+/// Gives each change of a whole journal its place.
+pub fn numbered(changes: Vec<PathChange>) -> Vec<(u32, PathChange)> {
+    (0..).zip(changes).collect()
+}
+
+/// Each list holds changes of one operation. Files that came and went again are left out.
+pub fn compose(lists: Vec<Vec<(u32, PathChange)>>, renames: Vec<Renames>) -> Vec<Track> {
+    let mut timed = Vec::new();
+    for (list, changes) in lists.into_iter().enumerate() {
+        let moves = || changes.iter().map(|(_, change)| change).filter(|change| change.from.is_some());
+        let first_move = moves().map(|change| change.order.0).min();
+        let ends: PathMap<()> = moves().flat_map(PathChange::paths).map(|end| (end.clone(), ())).collect();
+        for (index, change) in changes {
+            // Paths at or below a move only make sense together with that move.
+            let is_tied = change.paths().any(|path| ends.nearest(path).is_some());
+            timed.push((first_move.filter(|_| is_tied).unwrap_or(change.order.0), (list, index), change));
+        }
+    }
+    timed.sort_by_key(|(order, source, _)| (*order, *source));
+    let mut renames = renames;
+    renames.sort_by_key(|renames| std::cmp::Reverse(renames.order));
+
+    let (mut composer, mut timed) = (Composer::default(), timed.into_iter().peekable());
+    while let Some(&(order, (list, _), _)) = timed.peek() {
+        while let Some(earlier) = renames.pop_if(|renames| renames.order < order) {
+            composer.follow(&earlier);
+        }
+        let batch = std::iter::from_fn(|| timed.next_if(|(at, source, _)| (*at, source.0) == (order, list)));
+        composer.apply(batch.map(|(_, source, change)| (source, change)).collect());
+    }
+    renames.iter().rev().for_each(|later| composer.follow(later));
+    join(composer.tracks)
+}
+
+/// Makes one track of a file that was deleted and the file that took its place.
+pub fn join(mut tracks: Vec<Track>) -> Vec<Track> {
+    tracks.retain(|track| track.runs.len() > 1 || track.before().is_some() || track.after().is_some());
+    let is_created = |track: &Track| track.before().is_none() && track.after().is_some();
+    if !tracks.iter().any(is_created) {
+        return tracks;
+    }
+    let moves = FolderMoves::of(&tracks);
+    let deleted = (0..).zip(&tracks).filter(|(_, track)| track.before().is_some() && track.after().is_none());
+    let mut deleted: PathMap<usize> = deleted.map(|(at, track)| (track.origin.clone(), at)).collect();
+    let mut tracks: Vec<Option<Track>> = tracks.into_iter().map(Some).collect();
+    for at in 0..tracks.len() {
+        let created = tracks[at].as_ref().filter(|track| is_created(track));
+        let Some(old) = created.and_then(|track| deleted.remove(&moves.old_place_of(&track.path)?)) else {
+            continue;
+        };
+        if let Some((new, old)) = tracks[at].take().zip(tracks[old].as_mut()) {
+            old.continue_with(new);
+        }
+    }
+    tracks.into_iter().flatten().collect()
+}
+
+/// The folders that have moved, to translate between the paths before and after.
+#[derive(Default)]
+pub struct FolderMoves {
+    pub old_paths: PathMap<PathBuf>,
+    pub new_paths: PathMap<PathBuf>,
+}
+
+impl FolderMoves {
+    pub fn of<'a>(tracks: impl IntoIterator<Item = &'a Track>) -> Self {
+        let mut moves = Self::default();
+        for track in
+            tracks.into_iter().filter(|track| track.is_lasting_folder() && track.origin != track.path)
+        {
+            moves.add(&track.origin, &track.path);
+        }
+        moves
+    }
+
+    pub fn add(&mut self, from: &Path, to: &Path) {
+        self.old_paths.insert(to.to_owned(), from.to_owned());
+        self.new_paths.insert(from.to_owned(), to.to_owned());
+    }
+
+    /// The old path of the same name in the same folder. There is none if that folder is a new one in the
+    /// place of a folder that has moved away.
+    pub fn old_place_of(&self, path: &Path) -> Option<PathBuf> {
+        if self.old_paths.is_empty() {
+            return Some(path.to_owned());
+        }
+        let (folder, name) = path.parent().zip(path.file_name())?;
+        let old_folder = self.old_paths.follow(folder);
+        (self.new_paths.follow(&old_folder) == folder).then(|| old_folder.join(name))
+    }
+
+    /// Whether the file has another name, or another folder, and was not only carried along with its own.
+    pub fn has_moved(&self, track: &Track) -> bool {
+        let is_unmoved = self.old_paths.is_empty() && track.origin.as_os_str() == track.path.as_os_str();
+        !is_unmoved && self.old_place_of(&track.path).is_none_or(|place| place != track.origin)
+    }
+}
+
+impl Track {
+    pub fn of(change: PathChange, sources: Vec<Source>) -> Self {
+        let (origin, is_reported) = (change.path_before().to_owned(), change.kind.is_some());
+        let PathChange { path, before, after, rewritten, order, author, extra, .. } = change;
+        let runs = vec![Run { before, after, rewritten, order, also_seen: Vec::new() }];
+        Self { origin, path, runs, sources, author, is_reported, extra }
+    }
+
+    pub fn before(&self) -> Option<&Version> {
+        self.runs.first()?.before.as_ref()
+    }
+
+    pub fn after(&self) -> Option<&Version> {
+        self.runs.last()?.after.as_ref()
+    }
+
+    pub fn order(&self) -> (u64, u64) {
+        let (first, last) = (self.runs.first(), self.runs.last());
+        (first.map_or(0, |run| run.order.0), last.map_or(0, |run| run.order.1))
+    }
+
+    pub fn is_dir(&self) -> bool {
+        self.before().or(self.after()).is_some_and(|version| version.stat.is_dir())
+    }
+
+    /// Whether it is a folder both before and after.
+    pub fn is_lasting_folder(&self) -> bool {
+        [self.before(), self.after()].iter().all(|side| side.is_some_and(|version| version.stat.is_dir()))
+    }
+
+    pub fn is_rewritten(&self) -> bool {
+        self.runs.iter().any(|run| run.rewritten || run.before.is_none() != run.after.is_none())
+    }
+
+    /// The whole track as one change. What others did between its runs becomes part of that.
+    pub fn flattened(&self) -> PathChange {
+        let (before, after) = (self.before().cloned(), self.after().cloned());
+        let path = if after.is_some() { &self.path } else { &self.origin };
+        let mut change = PathChange::between(path.clone(), before, after, self.order());
+        change.from = Some(self.origin.clone()).filter(|origin| change.before.is_some() && origin != path);
+        change.kind =
+            change.from.as_ref().and(Some(ChangeKind::Move)).or(change.kind).filter(|_| self.is_reported);
+        PathChange { author: self.author, extra: self.extra.clone(), ..change }
+    }
+
+    /// If it began as a tree that is now in the trash, makes it a plain folder, and returns a track for each
+    /// thing that it held.
+    pub fn split_trashed_tree(&mut self) -> Vec<Self> {
+        let order = self.order();
+        let Some(tree) = self.runs.first_mut().and_then(|run| run.before.as_mut()) else { return Vec::new() };
+        let track_of = |(name, version): (PathBuf, Version)| Self {
+            path: self.path.join(&name),
+            author: self.author,
+            ..Self::of(
+                PathChange::between(self.origin.join(name), Some(version), None, order),
+                self.sources.clone(),
+            )
+        };
+        open_tree(tree).into_iter().map(track_of).collect()
+    }
+
+    fn continue_with(&mut self, later: Self) {
+        let mut runs = later.runs.into_iter();
+        if let Some((last, first)) = self.runs.last_mut().zip(runs.next()) {
+            let broken = last.absorb(first);
+            self.runs.extend(broken);
+        }
+        self.runs.extend(runs);
+        self.path = later.path;
+        self.sources.extend(later.sources);
+        self.is_reported |= later.is_reported;
+        if later.author == Author::Operation && later.is_reported {
+            self.author = Author::Operation;
+        }
+        if let Some(later) = later.extra {
+            let extra = self.extra.get_or_insert_default();
+            extra.taken_from = later.taken_from;
+            extra.kept_inode = extra.kept_inode.take().or(later.kept_inode);
+        }
+    }
+}
+
+/// Turns a trashed tree into a plain folder, and returns the name and version of each thing in it.
+fn open_tree(tree: &mut Version) -> Vec<(PathBuf, Version)> {
+    let Some(place) = tree.trashed().filter(|_| tree.stat.is_dir()).map(Path::to_owned) else {
+        return Vec::new();
+    };
+    let Ok(names) = disk::names_in(&place) else { return Vec::new() };
+    tree.xattrs.get_or_insert_with(|| disk::meta::xattrs(&place));
+    tree.content = Content::None;
+    names
+        .into_iter()
+        .filter_map(|name| Some((PathBuf::from(&name), Version::in_trash(place.join(name))?)))
+        .collect()
+}
+
+fn are_alike(one: Option<&Version>, other: Option<&Version>) -> bool {
+    one.zip(other).map_or(one.is_none() && other.is_none(), |(one, other)| one.is_like(other))
+}
+
+impl Run {
+    /// Each state that the run may have left the file in.
+    pub fn outcomes(&self) -> impl Iterator<Item = Option<&Version>> {
+        [&self.after].into_iter().chain(&self.also_seen).map(Option::as_ref)
+    }
+
+    /// Takes in the next run, or returns it if somebody else changed the file in between.
+    fn absorb(&mut self, mut next: Self) -> Option<Self> {
+        let overlaps = next.order.0 < self.order.1;
+        let follows = self.outcomes().any(|left| are_alike(left, next.before.as_ref()));
+        if !overlaps && !follows {
+            return Some(next);
+        }
+        let kept_its_content = !self.rewritten && self.after.is_some();
+        // A change that only moved the file did not save it, but the next one may have.
+        if let Some((first, saved)) = self.before.as_mut().zip(next.before.as_ref())
+            && (first.unsaved().is_some() || saved.is_tree())
+            && saved.unsaved().is_none()
+            && (kept_its_content || (overlaps && first.has_content_of(saved)))
+        {
+            first.content = saved.content.clone();
+        }
+        if let Some((left, unread)) = self.after.as_ref().zip(next.after.as_mut())
+            && !next.rewritten
+            && !overlaps
+            && unread.unsaved() == Some(Unsaved::Unread)
+        {
+            unread.content = left.content.clone();
+        }
+        let ends_last = next.order.1 >= self.order.1 || !overlaps;
+        self.rewritten |= next.rewritten
+            || (self.after.is_none() && next.after.is_some())
+            || (overlaps && !are_alike(self.before.as_ref(), next.after.as_ref()));
+        let superseded = if ends_last { std::mem::replace(&mut self.after, next.after) } else { next.after };
+        if overlaps {
+            self.also_seen.push(superseded);
+        } else {
+            self.also_seen = next.also_seen;
+        }
+        self.order.1 = self.order.1.max(next.order.1);
+        None
+    }
+}
+
+#[derive(Default)]
+struct Composer {
+    tracks: Vec<Track>,
+    /// The track at each path so far, or the one that was deleted there.
+    at: PathMap<usize>,
+    has_moved_folders: bool,
+}
+
+impl Composer {
+    /// Applies changes that happen at once. All leave their old paths before any arrives, since two files may
+    /// have swapped names.
+    fn apply(&mut self, mut batch: Vec<(Source, PathChange)>) {
+        self.split_trees(&mut batch);
+        let origins: Vec<PathBuf> =
+            batch.iter().map(|(_, change)| self.first_path(change.path_before())).collect();
+        let (mut arrivals, mut creations, mut moves) = (Vec::new(), Vec::new(), PathMap::default());
+        for ((source, change), origin) in batch.into_iter().zip(origins) {
+            if let Some(from) = change.from.clone().filter(|_| change.is_dir()) {
+                moves.insert(from, change.path.clone());
+            }
+            let earlier = change.before.as_ref().map(|_| self.at.remove(change.path_before()));
+            let track = Track { origin, ..Track::of(change, vec![source]) };
+            match earlier {
+                None => creations.push(track),
+                Some(earlier) if track.after().is_some() => arrivals.push(self.enter(earlier, track)),
+                Some(earlier) => {
+                    let deleted = self.enter(earlier, track);
+                    self.place(deleted);
+                }
+            }
+        }
+        self.has_moved_folders |= !moves.is_empty();
+        self.carry_along(&moves).into_iter().chain(arrivals).for_each(|track| self.place(track));
+        for track in creations {
+            let earlier = self.at.get(&track.path).copied();
+            let created = self.enter(earlier, track);
+            self.place(created);
+        }
+    }
+
+    /// A tree that went to the trash whole is taken apart wherever an earlier change lies inside it.
+    fn split_trees(&self, batch: &mut Vec<(Source, PathChange)>) {
+        let mut next = 0;
+        while let Some((source, change)) = batch.get_mut(next) {
+            next += 1;
+            let (source, path, order) = (*source, change.path_before().to_owned(), change.order);
+            let Some(tree) = change.before.as_mut().filter(|it| it.is_tree() && self.at.has_below(&path))
+            else {
+                continue;
+            };
+            let deletion =
+                |(name, version)| (source, PathChange::between(path.join(name), Some(version), None, order));
+            let inside: Vec<_> = open_tree(tree).into_iter().map(deletion).collect();
+            batch.extend(inside);
+        }
+    }
+
+    /// The path that `path` had before the folders above it were moved.
+    fn first_path(&self, path: &Path) -> PathBuf {
+        let folder_at =
+            |up: &Path| self.at.get(up).map(|at| &self.tracks[*at]).filter(|it| it.is_lasting_folder());
+        let moved = path.ancestors().skip(1).take_while(|_| self.has_moved_folders).find_map(folder_at);
+        moved.map_or_else(|| path.to_owned(), |folder| rebased(path, &folder.path, &folder.origin))
+    }
+
+    fn enter(&mut self, earlier: Option<usize>, mut track: Track) -> usize {
+        let Some(earlier) = earlier else {
+            self.tracks.push(track);
+            return self.tracks.len() - 1;
+        };
+        // Only the inode itself can come back as a link to its other names.
+        let linked = track.before().filter(|version| version.has_other_names()).and_then(Version::trashed);
+        if let Some(place) = linked.map(Path::to_owned) {
+            track.extra.get_or_insert_default().kept_inode = Some(place);
+        }
+        self.tracks[earlier].continue_with(track);
+        earlier
+    }
+
+    fn place(&mut self, track: usize) {
+        self.at.insert(self.tracks[track].path.clone(), track);
+    }
+
+    /// Gives their new paths to the tracks inside moved folders, and returns them to be placed again.
+    fn carry_along(&mut self, moves: &PathMap<PathBuf>) -> Vec<usize> {
+        let inside: Vec<_> = moves.iter().flat_map(|(from, _)| self.at.take_below(from)).collect();
+        let carry = |(path, track): (PathBuf, usize)| {
+            self.tracks[track].path = moves.follow(&path);
+            track
+        };
+        inside.into_iter().map(carry).collect()
+    }
+
+    /// Somebody else's rename stays, so a track's origin moves along with it.
+    fn follow(&mut self, renames: &Renames) {
+        let moves: PathMap<PathBuf> = renames.moves.iter().cloned().collect();
+        let mut moved = self.carry_along(&moves);
+        for track in &moved {
+            self.tracks[*track].origin = moves.follow(&self.tracks[*track].origin);
+        }
+        for (from, to) in &renames.moves {
+            let Some(&at) = self.at.get(from) else { continue };
+            let track = &mut self.tracks[at];
+            let kept_its_name = track.origin == track.path || track.before().is_none();
+            // Two renames of one file contradict each other, so that is left to be a conflict.
+            if track.after().is_some() && (kept_its_name || renames.is_reversal) {
+                if kept_its_name {
+                    track.origin.clone_from(to);
+                }
+                track.path.clone_from(to);
+                self.at.remove(from);
+                moved.push(at);
+            }
+        }
+        moved.into_iter().for_each(|track| self.place(track));
+    }
+}

@@ -1,0 +1,183 @@
+//! Trashes outside the store. Each says that it is one, and holds the records of its operations, since the
+//! store may go first: a dev container is rebuilt, and its workspace stays.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::{destroy, is_same_mount};
+use crate::disk;
+use crate::disk::identity::Identity;
+use crate::disk::places::{in_trash, trash_name};
+use crate::error::{Context, OrLog, Result};
+use crate::store::operations::index;
+use crate::store::{
+    Event, Fault, Operation, OperationId, PathChange, Store, private_folder, replace_private,
+};
+use crate::text::bytes_json::Bytes;
+use crate::text::escape::escape;
+
+const GITIGNORE: &str = ".gitignore";
+/// The trash's own identity. Neither a copy of it nor a folder that came with a clone has the right one.
+const LABEL: &str = "label";
+/// For each operation's folder: its head, its journal, and which store has them.
+const RECORDS: &str = "records";
+/// The extensions of the files that say what an operation changed.
+const LOGS: [&str; 2] = ["journal", "wal"];
+
+/// The folders of `folder`'s mount that lead to it, from the top down.
+fn way_down_to(folder: &Path) -> Vec<&Path> {
+    let Ok(mount) = disk::mount_of(folder) else { return Vec::new() };
+    let is_on_it = |up: &&Path| disk::mount_of(up).is_ok_and(|other| is_same_mount(other, mount));
+    let mut way: Vec<&Path> = folder.ancestors().take_while(is_on_it).collect();
+    way.reverse();
+    way
+}
+
+/// Whether the trash for `folder` would lie inside a project.
+pub fn would_be_exposed(folder: &Path, workspace: &Path) -> bool {
+    let parent = way_down_to(folder).into_iter().find(|up| disk::is_writable(up));
+    parent.is_some_and(|parent| parent.starts_with(workspace) || is_lent(parent))
+}
+
+/// A folder that is bound into a container is somebody's project, whatever the workspace is.
+#[cfg(target_os = "linux")]
+fn is_lent(folder: &Path) -> bool {
+    let mounts = disk::mounts::own().unwrap_or_default();
+    mounts.iter().rfind(|mount| mount.point == folder).is_some_and(|mount| mount.root != Path::new("/"))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_lent(_folder: &Path) -> bool {
+    false
+}
+
+/// The trash for `folder`, which is not on the store's mount: as high up on its own as the user may write.
+pub fn root_near(folder: &Path) -> Option<PathBuf> {
+    way_down_to(folder).into_iter().find_map(|parent| {
+        let root = parent.join(trash_name());
+        if disk::lstat(&root).ok()?.is_none() {
+            disk::keeping_mtime(parent, || private_folder(&root)).ok()?;
+        }
+        // In a shared folder, somebody else may have taken the name.
+        disk::lstat(&root).ok()?.filter(|stat| stat.is_dir() && stat.is_mine())?;
+        if is_original(&root) != Some(true) {
+            label(&root).or_log("label a trash");
+        }
+        Some(root)
+    })
+}
+
+fn label(root: &Path) -> io::Result<()> {
+    fs::write(root.join(GITIGNORE), "*\n")?;
+    replace_private(&root.join(LABEL), &serde_json::to_vec(&Identity::of(root))?)
+}
+
+/// False for a copy of a trash. `None` if it has no label.
+pub fn is_original(root: &Path) -> Option<bool> {
+    let labelled: Identity = serde_json::from_slice(&fs::read(root.join(LABEL)).ok()?).ok()?;
+    let found = Identity::of(root)?;
+    // Some filesystems have no birth times, and some number inodes anew at each mount.
+    Some(labelled.born == found.born && (labelled.born != 0 || labelled.ino == found.ino))
+}
+
+/// The folder with a trash's name that `path` is, or lies in.
+pub fn root_of(path: &Path) -> Option<&Path> {
+    path.ancestors().take_while(|up| in_trash(up)).last()
+}
+
+/// Ends with `rmdir`, which fails if an operation has begun to use it meanwhile.
+pub fn remove_if_empty(root: &Path) {
+    for name in disk::names_in(&root.join(RECORDS)).unwrap_or_default() {
+        let record = root.join(RECORDS).join(&name);
+        let is_draft = name.as_encoded_bytes().starts_with(b".");
+        if !is_draft && !root.join(name).with_extension("").exists() {
+            destroy(&record).or_log("drop the record of what has left a trash");
+        }
+    }
+    // This fails while the folder holds something.
+    _ = fs::remove_dir(root.join(RECORDS));
+    let is_empty = disk::names_in(root).is_ok_and(|all| all.iter().all(|it| it == GITIGNORE || it == LABEL));
+    let (true, Some(parent)) = (is_empty, root.parent()) else { return };
+    [GITIGNORE, LABEL].iter().try_for_each(|name| destroy(&root.join(name))).or_log("clear an empty trash");
+    if disk::keeping_mtime(parent, || fs::remove_dir(root)).is_err() {
+        label(root).or_log("label a trash");
+    }
+}
+
+fn record_of(folder: &Path) -> Option<PathBuf> {
+    Some(folder.with_file_name(RECORDS).join(folder.file_name()?))
+}
+
+impl Store {
+    /// Leaves the operation's records, as they are now, beside its `folder` in a trash outside the store.
+    pub(in crate::store) fn describe(&self, id: &OperationId, folder: &Path) -> io::Result<()> {
+        let record = record_of(folder).ok_or(io::ErrorKind::InvalidInput)?;
+        let owner = (Bytes(self.root.clone().into()), Identity::of(&self.root));
+        replace_private(&record.with_extension("store"), &serde_json::to_vec(&owner)?)?;
+        for extension in LOGS {
+            match fs::read(self.head_path(id).with_extension(extension)) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    destroy(&record.with_extension(extension))?
+                }
+                bytes => replace_private(&record.with_extension(extension), &bytes?)?,
+            }
+        }
+        replace_private(&record, &fs::read(self.head_path(id))?)
+    }
+
+    /// Takes in the operations that a lost store left in the trashes above `folder`, and returns how many.
+    /// They are not yet in the index.
+    pub(in crate::store) fn adopt_above(&self, folder: &Path) -> Result<usize> {
+        let mut adopted = 0;
+        for root in folder.ancestors().map(|up| up.join(trash_name())) {
+            // A journal can direct a rollback anywhere, so none is taken from a folder that guard did not make.
+            let is_mine = matches!(disk::lstat(&root), Ok(Some(stat)) if stat.is_mine());
+            if !is_mine || is_original(&root) != Some(true) {
+                continue;
+            }
+            for name in disk::names_in(&root).unwrap_or_default() {
+                adopted += usize::from(self.adopt(&root.join(name))?);
+            }
+        }
+        Ok(adopted)
+    }
+
+    fn adopt(&self, folder: &Path) -> Result<bool> {
+        let id = folder.file_name().and_then(|name| name.to_str()?.split_once('-')).map(|(id, _)| id);
+        let Some((id, record)) = id.filter(|id| index::is_id(id.as_bytes())).zip(record_of(folder)) else {
+            return Ok(false);
+        };
+        let id = OperationId::from(id);
+        if self.head_path(&id).exists() || has_living_store(&record) {
+            return Ok(false);
+        }
+        let Ok(head) = fs::read(&record) else { return Ok(false) };
+        let failed = || format!("cannot take in the trash {}", escape(folder));
+        for extension in LOGS {
+            if let Ok(bytes) = fs::read(record.with_extension(extension)) {
+                replace_private(&self.head_path(&id).with_extension(extension), &bytes).context(failed)?;
+            }
+        }
+        replace_private(&self.head_path(&id), &head).context(failed)?;
+        log::debug!("took in {id} from {}", folder.display());
+
+        self.expire_what_is_lost(&self.find(&id)?).map(|()| true)
+    }
+
+    /// What lay in the lost store is gone for good, which is no fault of this one.
+    fn expire_what_is_lost(&self, operation: &Operation) -> Result<()> {
+        let Ok(journal) = self.journal(operation) else { return Ok(()) };
+        let is_lost = |change: &&PathChange| {
+            change.destroyed().and_then(|old| self.fault_of(old)) == Some(Fault::Missing)
+        };
+        let lost: Vec<_> =
+            journal.changes.iter().filter(is_lost).map(|it| Bytes(it.path_before().into())).collect();
+        if lost.is_empty() { Ok(()) } else { self.append(&operation.id, &Event::Expired(lost)) }
+    }
+}
+
+fn has_living_store(record: &Path) -> bool {
+    let owner = fs::read(record.with_extension("store")).unwrap_or_default();
+    let Ok((path, identity)) = serde_json::from_slice::<(Bytes, Identity)>(&owner) else { return false };
+    Identity::of(Path::new(&path.0)).is_some_and(|found| !identity.is_surely_not(found))
+}

@@ -1,0 +1,159 @@
+//! Chooses the trash that a deleted file goes to.
+//!
+//! A trash on the file's own filesystem takes it without a copy. But a trash inside a project is found by
+//! `grep -r`, `tar` and a Docker build, so it gets only what would be slow to copy.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::{is_same_mount, outside};
+use crate::disk::{self, Stat};
+use crate::error::OrLog;
+use crate::store::{Event, Head, OperationId, Store, Threshold, private_folder, sync_folder_of};
+use crate::text::bytes_json::Bytes;
+
+/// Build output of so many entries is moved whole even into a project's trash.
+const BULKY_TREE: usize = 1000;
+
+/// The trash folders of one operation, which are made as they are needed.
+#[derive(Default)]
+pub struct Trashes {
+    mounts: Vec<Mount>,
+    /// The last folder that was asked about, and its place in `mounts`.
+    last: Option<(PathBuf, usize)>,
+}
+
+struct Mount {
+    id: (u64, u64),
+    is_stores: bool,
+    /// Its trash would lie inside a project.
+    is_exposed: bool,
+    /// `None` until it is first needed. Then the operation's folder there, if it can have one.
+    trash: Option<Option<PathBuf>>,
+}
+
+impl Trashes {
+    /// The folders that have been made.
+    pub fn folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.mounts.iter().filter_map(|mount| mount.trash.as_ref()?.as_ref())
+    }
+
+    /// The workspace has been renamed, and with it any trash that lies inside.
+    pub fn follow_workspace(&mut self, from: &Path, to: &Path) {
+        for folder in self.mounts.iter_mut().filter_map(|mount| mount.trash.as_mut()?.as_mut()) {
+            *folder = disk::path_map::rebased(folder, from, to);
+        }
+    }
+
+    /// A folder that the file at `path` can be moved or linked to. Returns `None` if it must be copied.
+    pub fn near(
+        &mut self,
+        store: &Store,
+        head: &mut Head,
+        path: &Path,
+        found: &Stat,
+    ) -> io::Result<Option<&Path>> {
+        let Some(folder) = path.parent().filter(|folder| !folder.starts_with("/proc")) else {
+            return Ok(None);
+        };
+        let place = self.mount_of(store, head, folder)?;
+        let mount = &mut self.mounts[place];
+        if mount.is_exposed && !is_unfit_to_copy(store, head, path, found) {
+            return Ok(None);
+        }
+        if mount.trash.is_none() {
+            mount.trash = Some(if mount.is_stores {
+                make_own(store, head)?
+            } else {
+                make_outside(store, head, folder)?
+            });
+        }
+        Ok(mount.trash.as_ref().and_then(Option::as_deref))
+    }
+
+    /// The folder for a file that must go to a trash, even if that takes a copy.
+    pub fn folder_for(
+        &mut self,
+        store: &Store,
+        head: &mut Head,
+        path: &Path,
+        found: &Stat,
+    ) -> io::Result<PathBuf> {
+        let near = self.near(store, head, path, found)?.map(Path::to_owned);
+        near.map_or_else(|| make_own(store, head).map(Option::unwrap_or_default), Ok)
+    }
+
+    /// Leaves the operation's records beside its folders outside the store.
+    pub fn describe(&self, store: &Store, id: &OperationId) {
+        for folder in self.folders().filter(|folder| !folder.starts_with(store.root())) {
+            store.describe(id, folder).or_log("describe a trash");
+        }
+    }
+
+    fn mount_of(&mut self, store: &Store, head: &Head, folder: &Path) -> io::Result<usize> {
+        if let Some((_, place)) =
+            self.last.as_ref().filter(|(last, _)| last.as_os_str() == folder.as_os_str())
+        {
+            return Ok(*place);
+        }
+        let id = disk::mount_of(folder)?;
+        let known = self.mounts.iter().position(|mount| is_same_mount(mount.id, id));
+        let place = known.unwrap_or(self.mounts.len());
+        if known.is_none() {
+            let is_stores = is_same_mount(disk::mount_of(store.root())?, id);
+            let is_exposed = !is_stores && outside::would_be_exposed(folder, &head.begin.workspace);
+            self.mounts.push(Mount { id, is_stores, is_exposed, trash: None });
+        }
+        self.last = Some((folder.to_owned(), place));
+        Ok(place)
+    }
+}
+
+impl Store {
+    /// Whether `folder` is an operation's folder in a trash, as opposed to a saved tree.
+    pub fn is_trash_folder(&self, folder: &Path) -> bool {
+        folder.parent().is_some_and(|root| root == self.own_trash() || outside::root_of(root) == Some(root))
+    }
+
+    /// Returns whether a file can be put back at a place in a trash that it was taken from. A clean-up may have
+    /// removed the emptied folder since, which is then made again.
+    pub fn reopen_place(&self, place: &Path) -> bool {
+        let Some(folder) = place.parent() else { return false };
+        if !folder.is_dir() && self.is_trash_folder(folder) {
+            outside::root_of(folder).and_then(Path::parent).and_then(outside::root_near);
+            private_folder(folder).or_log("make a trash folder again");
+        }
+        folder.is_dir() && matches!(disk::lstat(place), Ok(None))
+    }
+}
+
+fn is_unfit_to_copy(store: &Store, head: &Head, path: &Path, found: &Stat) -> bool {
+    if !found.is_dir() {
+        // A copy would come back cut off from its other names, and a file that cannot be read has no copy.
+        let is_unreadable = found.is_file() && disk::content::open(path).is_err();
+        return found.size >= Threshold::Swap.bytes() || found.links > 1 || is_unreadable;
+    }
+    let is_work = store.appraiser(&head.begin).value(path, true).is_work();
+    !is_work && walkdir::WalkDir::new(path).into_iter().nth(BULKY_TREE).is_some()
+}
+
+fn make_own(store: &Store, head: &Head) -> io::Result<Option<PathBuf>> {
+    let folder = store.trash_of(&head.id);
+    private_folder(&folder)?;
+    if store.syncs() {
+        sync_folder_of(&folder)?;
+    }
+    Ok(Some(folder))
+}
+
+fn make_outside(store: &Store, head: &mut Head, near: &Path) -> io::Result<Option<PathBuf>> {
+    let Some(root) = outside::root_near(near) else { return Ok(None) };
+    // Several stores may share the trash, so the id alone is not unique.
+    let folder = root.join(format!("{}-{:x}", head.id, head.begin.at.nanos()));
+    head.append(&Event::Trash(Bytes(folder.clone().into())))?;
+    if private_folder(&folder).or_log("make a trash on another disk").is_none() {
+        return Ok(None);
+    }
+    store.describe(&head.id, &folder).or_log("describe a trash");
+    Ok(Some(folder))
+}

@@ -1,0 +1,374 @@
+//! The model of history: a version of a file, and a change from one version to the next.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Store;
+use crate::disk::change::{Change, ChangeKind, Size};
+use crate::disk::hash::Hash;
+use crate::disk::meta::{self, Patch, Xattrs};
+use crate::disk::{self, Stat, Time, content};
+use crate::text::bytes_json;
+
+/// A file, folder or symlink as it was at one moment. It does not know its own path.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Version {
+    pub stat: Stat,
+    pub content: Content,
+    /// `None` if they were not read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub xattrs: Option<Xattrs>,
+}
+
+/// Where the content of a [`Version`] is. Snapshots store this by position, so new variants go at the end.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Content {
+    /// It has none. A folder's files have versions of their own.
+    None,
+    /// The hash of a file's bytes. The content store has them, unless they have expired or are build output
+    /// that was only written.
+    Blob(Hash),
+    /// The target of a symlink.
+    Target(#[serde(with = "bytes_json")] PathBuf),
+    Trashed(Trashed),
+    NotSaved(Unsaved),
+}
+
+/// A file that was moved to a trash. A folder lies there with all that it held.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trashed {
+    #[serde(with = "bytes_json")]
+    pub place: PathBuf,
+    /// Its mtime there. Another one means that it has been written since, as through a hard link.
+    pub mtime: Time,
+}
+
+/// Why guard does not have a version's content.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unsaved {
+    /// There was no need to read it, as for a file that only moved. Its size and mtime identify it.
+    Unread,
+    /// It is a folder that arrived in one piece, and stands for all that it held then.
+    Unlisted,
+    /// Somebody else replaced it before guard could read it, so nothing is known to match it.
+    Overwritten,
+    BuildOutput,
+    TooMuch,
+    Unreadable,
+    Changing,
+    NoSpace,
+    NotDownloaded,
+}
+
+impl Unsaved {
+    /// Follows the path in a sentence.
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Unread | Self::Unlisted => "was not saved",
+            Self::Overwritten => "was changed again before guard could read it",
+            Self::BuildOutput => "is big build output",
+            Self::TooMuch => "is more than a snapshot holds",
+            Self::Unreadable => "cannot be read",
+            Self::Changing => "kept changing while it was read",
+            Self::NoSpace => "does not fit within the store's limits or on its disk",
+            Self::NotDownloaded => "is only in the cloud",
+        }
+    }
+}
+
+/// Whose doing a change is. It is a label: the versions are kept whatever it says.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Author {
+    /// The operation that records it.
+    #[default]
+    Operation,
+    /// That operation, or somebody who worked at the same time. An undo takes it back only if it is a deletion.
+    Unsure,
+    /// The agent, in its own state folder. An undo takes it back only if `--path` names it.
+    AgentState,
+}
+
+/// What one operation did at one path. Every way of recording produces a list of these.
+///
+/// All changes of an operation happen at once: `from` and the path of a deletion are paths from before the
+/// operation, and every other path is one from after it. A moved folder is one change.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PathChange {
+    #[serde(with = "bytes_json")]
+    pub path: PathBuf,
+    /// Where the file was before, if it or a folder above it has moved.
+    #[serde(default, with = "bytes_json::option", skip_serializing_if = "Option::is_none")]
+    pub from: Option<PathBuf>,
+    /// What people are told. `None` for a change that nobody would notice, such as git refreshing its index.
+    pub kind: Option<ChangeKind>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before: Option<Version>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<Version>,
+    /// Whether both versions exist and their content may differ.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rewritten: bool,
+    /// The places in the store's sequence at which `before` and `after` were seen.
+    pub order: (u64, u64),
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub author: Author,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extra: Option<Box<Extra>>,
+}
+
+/// What only a few changes need.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Extra {
+    /// Where in a trash a rollback took the file from. A redo puts it back there, so that the operation
+    /// which deleted it finds it again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub taken_from: Option<Trashed>,
+    /// Where the inode is, if a file with several names was written and then deleted.
+    #[serde(with = "bytes_json::option", skip_serializing_if = "Option::is_none")]
+    pub kept_inode: Option<PathBuf>,
+    /// For a git ref that got a file, the value in `packed-refs` which that file hides. Empty if it hides none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hidden_ref: Option<String>,
+}
+
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Version {
+    /// Describes what is at `path` without reading a file's bytes.
+    pub fn unread(path: &Path, stat: Stat) -> Self {
+        let content = match disk::read_link(path, &stat) {
+            Some(target) => Content::Target(target),
+            None if stat.is_file() || stat.is_symlink() => Content::NotSaved(Unsaved::Unread),
+            None => Content::None,
+        };
+        Self { stat, content, xattrs: None }
+    }
+
+    /// Describes the file or tree that lies at `place` in a trash.
+    pub fn in_trash(place: PathBuf) -> Option<Self> {
+        let stat = disk::lstat(&place).ok()??;
+        Some(Self {
+            stat,
+            xattrs: Some(meta::xattrs(&place)),
+            content: Content::Trashed(Trashed { place, mtime: stat.mtime }),
+        })
+    }
+
+    pub fn hash(&self) -> Option<Hash> {
+        if let Content::Blob(hash) = self.content { Some(hash) } else { None }
+    }
+
+    pub fn trashed(&self) -> Option<&Path> {
+        if let Content::Trashed(trashed) = &self.content { Some(&trashed.place) } else { None }
+    }
+
+    pub fn unsaved(&self) -> Option<Unsaved> {
+        if let Content::NotSaved(why) = self.content { Some(why) } else { None }
+    }
+
+    /// Whether it is a folder that stands for everything in it.
+    pub fn is_tree(&self) -> bool {
+        self.stat.is_dir() && self.content != Content::None
+    }
+
+    pub fn has_other_names(&self) -> bool {
+        self.stat.links > 1 && !self.stat.is_dir()
+    }
+
+    pub fn metadata(&self) -> Patch {
+        Patch::all_of(&self.stat, self.xattrs.as_ref())
+    }
+
+    /// Whether both are known to have the same type and content, without reading anything.
+    pub fn has_content_of(&self, other: &Self) -> bool {
+        let (one, two) = (&self.stat, &other.stat);
+        if one.file_type() != two.file_type() {
+            return false;
+        }
+        match (&self.content, &other.content) {
+            (Content::NotSaved(Unsaved::Overwritten), _) | (_, Content::NotSaved(Unsaved::Overwritten)) => {
+                false
+            }
+            (Content::Blob(one), Content::Blob(two)) => one == two,
+            (Content::Target(one), Content::Target(two)) => one == two,
+            _ if one.is_file() || one.is_symlink() => (one.size, one.mtime) == (two.size, two.mtime),
+            _ => one.is_dir() || one.size == two.size,
+        }
+    }
+
+    /// Whether both have the same content, mode and owner.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let access = |stat: &Stat| (stat.mode, stat.uid, stat.gid);
+        self.has_content_of(other) && access(&self.stat) == access(&other.stat)
+    }
+}
+
+impl PathChange {
+    /// Makes a change that is known by its two versions, and works out its kind.
+    pub fn between(
+        path: PathBuf,
+        before: Option<Version>,
+        after: Option<Version>,
+        order: (u64, u64),
+    ) -> Self {
+        let both = before.as_ref().zip(after.as_ref());
+        let rewritten = both.is_some_and(|(before, after)| !before.has_content_of(after));
+        let kind = match (&before, &after) {
+            (None, None) => None,
+            (None, Some(_)) => Some(ChangeKind::Create),
+            (Some(_), None) => Some(ChangeKind::Delete),
+            _ if rewritten => Some(ChangeKind::Modify),
+            _ => Some(ChangeKind::Metadata),
+        };
+        Self {
+            path,
+            from: None,
+            kind,
+            before,
+            after,
+            rewritten,
+            order,
+            author: Author::Operation,
+            extra: None,
+        }
+    }
+
+    pub fn path_before(&self) -> &Path {
+        self.from.as_ref().unwrap_or(&self.path)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.from.iter().chain([&self.path])
+    }
+
+    pub fn versions(&self) -> impl Iterator<Item = &Version> {
+        self.before.iter().chain(&self.after)
+    }
+
+    pub fn is_dir(&self) -> bool {
+        self.versions().next().is_some_and(|version| version.stat.is_dir())
+    }
+
+    /// The old version, if the change deleted or overwrote it.
+    pub fn destroyed(&self) -> Option<&Version> {
+        self.before.as_ref().filter(|_| self.rewritten || self.after.is_none())
+    }
+
+    /// Whether it bears on `path`: it happened there, below it, or to a whole folder above it.
+    pub fn reaches(&self, path: &Path) -> bool {
+        let covers_its_files =
+            self.is_dir() && (self.from.is_some() || self.versions().any(Version::is_tree));
+        self.paths().any(|own| own.starts_with(path) || (covers_its_files && path.starts_with(own)))
+    }
+
+    pub fn extra_mut(&mut self) -> &mut Extra {
+        self.extra.get_or_insert_default()
+    }
+
+    /// The change as reports list it. A file that was moved and edited is listed twice.
+    pub fn reported(&self) -> impl Iterator<Item = Change> {
+        let version = self.versions().next().filter(|_| self.is_reported());
+        let change = self.kind.zip(version).map(|(kind, version)| Change {
+            from: self.from.clone().filter(|_| kind == ChangeKind::Move),
+            is_dir: version.stat.is_dir(),
+            size: (!version.stat.is_dir()).then_some(Size {
+                files: 1,
+                bytes: version.stat.size,
+                partial: false,
+            }),
+            backup: self.destroyed().and_then(Version::trashed).map(Path::to_owned),
+            ..Change::new(kind, &self.path)
+        });
+        let moved_and_edited =
+            change.as_ref().filter(|change| change.kind == ChangeKind::Move && self.rewritten);
+        let edit =
+            moved_and_edited.map(|change| Change { kind: ChangeKind::Modify, from: None, ..change.clone() });
+        change.into_iter().chain(edit)
+    }
+
+    /// Of an agent's own state, only deletions are worth a word.
+    pub fn is_reported(&self) -> bool {
+        self.kind.is_some_and(|kind| kind == ChangeKind::Delete || self.author != Author::AgentState)
+    }
+}
+
+/// What is wrong with a saved version.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    Missing,
+    Altered,
+}
+
+impl Trashed {
+    /// `found` is what is at the place now. A file in the trash was never read, so only its size and mtime can
+    /// show a write through another link.
+    pub fn fault(&self, was: &Stat, found: Option<Stat>) -> Option<Fault> {
+        let Some(found) = found else { return Some(Fault::Missing) };
+        let is_written = was.is_file() && (found.size, found.mtime) != (was.size, self.mtime);
+        (found.file_type() != was.file_type() || is_written).then_some(Fault::Altered)
+    }
+}
+
+impl Store {
+    /// Checks that a version can be brought back as it was. It reads a blob through.
+    pub fn fault_of(&self, version: &Version) -> Option<Fault> {
+        match &version.content {
+            Content::None | Content::Target(_) => None,
+            Content::NotSaved(_) => Some(Fault::Missing),
+            Content::Blob(hash) => self.fault_of_content(*hash),
+            Content::Trashed(trashed) => {
+                trashed.fault(&version.stat, disk::lstat(&trashed.place).ok().flatten())
+            }
+        }
+    }
+
+    pub(super) fn fault_of_content(&self, hash: Hash) -> Option<Fault> {
+        let is_damaged = self.content.check(hash).err()?.kind() == io::ErrorKind::InvalidData;
+        Some(if is_damaged { Fault::Altered } else { Fault::Missing })
+    }
+
+    /// Returns a file's bytes or a symlink's target, if they are saved and no longer than `limit`.
+    pub fn read(&self, version: &Version, limit: u64) -> Option<Vec<u8>> {
+        match &version.content {
+            _ if version.stat.size > limit => None,
+            Content::Blob(hash) => self.content.read(*hash).ok(),
+            Content::Target(target) => Some(target.as_os_str().as_encoded_bytes().into()),
+            Content::Trashed(Trashed { place, mtime }) => read_if_unchanged(
+                place,
+                &Version { stat: Stat { mtime: *mtime, ..version.stat }, ..version.clone() },
+            ),
+            Content::None | Content::NotSaved(_) => None,
+        }
+    }
+
+    /// As [`Self::read`], but a version that was not saved is also found at `path` while it is still there.
+    pub fn read_or_find(&self, version: &Version, path: &Path, limit: u64) -> Option<Vec<u8>> {
+        let on_disk = || (version.stat.size <= limit).then(|| read_if_unchanged(path, version))?;
+        self.read(version, limit).or_else(on_disk)
+    }
+}
+
+/// Reads the file or symlink at `path` if it proves to hold the content of `version`.
+fn read_if_unchanged(path: &Path, version: &Version) -> Option<Vec<u8>> {
+    let found = Version::unread(path, disk::lstat(path).ok()??);
+    let is_likely = version.hash().is_some() || found.has_content_of(version);
+    if !is_likely
+        || (found.stat.file_type(), found.stat.size) != (version.stat.file_type(), version.stat.size)
+    {
+        return None;
+    }
+    if let Content::Target(target) = found.content {
+        return Some(target.into_os_string().into_encoded_bytes());
+    }
+    let mut bytes = Vec::new();
+    content::open(path).ok()?.take(found.stat.size).read_to_end(&mut bytes).ok()?;
+    version.hash().is_none_or(|hash| Hash::of_bytes(&bytes) == hash).then_some(bytes)
+}

@@ -1,0 +1,107 @@
+//! Saves a file's content before it is written, on any thread.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::record::{NodeId, OldContent, TrashId};
+use crate::disk::hash::Hash;
+use crate::disk::{self, Stat, Time};
+use crate::error::OrLog;
+use crate::platform::{files, metadata};
+use crate::store::content::Writer;
+use crate::store::files::paths_in;
+use crate::store::{Store, Threshold, replace_private, sync_folder_of, trash};
+
+/// A write through a mapping moves a file's ctime only once for each write-back, about twice a minute.
+const WRITE_BACK_SECONDS: i64 = 60;
+
+pub struct CopyJob {
+    pub node: NodeId,
+    pub length: u64,
+    pub(super) source: File,
+    /// Where to put a clone, on the source's filesystem. A clone is quicker than reading a large file.
+    pub(super) clone_to: Option<(TrashId, PathBuf)>,
+    pub(super) store: Store,
+    pub(super) writer: Arc<Writer>,
+}
+
+/// What a [`CopyJob`] saved. Its writer keeps a clean-up away until the log names the content.
+pub struct Copied {
+    pub(super) content: OldContent,
+    pub(super) writer: Arc<Writer>,
+}
+
+impl CopyJob {
+    pub fn run(&self) -> io::Result<Copied> {
+        let content = match &self.clone_to {
+            Some((trash, target)) if self.make_clone(target).is_ok() => OldContent::Clone(*trash),
+            _ => OldContent::Blob(self.store_content()?),
+        };
+        Ok(Copied { content, writer: Arc::clone(&self.writer) })
+    }
+
+    fn make_clone(&self, target: &std::path::Path) -> io::Result<()> {
+        // An interrupted try may have left one.
+        trash::destroy(target)?;
+        files::clone_file(&self.source, target)?;
+        if self.store.syncs() {
+            files::sync(&File::open(target)?).and_then(|()| sync_folder_of(target))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A database is opened for writing by every query, and must not be read for each. So a note in `standby/`
+    /// remembers the hash of a large file for as long as its ctime stays.
+    fn store_content(&self) -> io::Result<Hash> {
+        let save = || {
+            self.writer
+                .put_file(&self.source, self.length)
+                .and_then(|hash| self.writer.commit().map(|()| hash))
+        };
+        if self.length < Threshold::Large.bytes() {
+            return save();
+        }
+        let (stat, now) = (Stat::from(self.source.metadata()?), Time::now());
+        let note =
+            standby(&self.store).join(format!("{}-{}-{}-{}", stat.dev, stat.ino, stat.ctime, self.length));
+        let is_current =
+            disk::lstat(&note)?.is_some_and(|noted| ctime_tells_all(&self.source, &stat, noted.mtime));
+        let known = read_note(&note).filter(|hash| is_current && self.store.content.contains(*hash));
+        let hash = known.map_or_else(save, Ok)?;
+        replace_private(&note, hash.to_string().as_bytes())
+            .and_then(|()| disk::meta::set_mtime(&note, now))
+            .or_log("note a copy for reuse");
+        Ok(hash)
+    }
+}
+
+/// Whether no write since `then` can have left the file's ctime as it is.
+pub fn ctime_tells_all(file: &File, stat: &Stat, then: Time) -> bool {
+    stat.ctime < then.plus_seconds(-WRITE_BACK_SECONDS).nanos() && metadata::dates_mapped_writes(file)
+}
+
+fn standby(store: &Store) -> PathBuf {
+    store.root.join("standby")
+}
+
+fn read_note(note: &std::path::Path) -> Option<Hash> {
+    Hash::from_hex(&fs::read_to_string(note).ok()?)
+}
+
+/// Deletes the notes that were last used over `age` ago, and returns the hashes in the others, newest first.
+pub fn standby_hashes(store: &Store, age: Duration) -> Vec<Hash> {
+    let mut hashes = Vec::new();
+    for note in paths_in(&standby(store)).unwrap_or_default() {
+        let used = note.metadata().and_then(|info| info.modified()).ok();
+        match used.filter(|used| used.elapsed().unwrap_or_default() < age).zip(read_note(&note)) {
+            Some(known) => hashes.push(known),
+            None => _ = fs::remove_file(note).or_log("drop the note of a copy"),
+        }
+    }
+    hashes.sort();
+    hashes.into_iter().rev().map(|(_, hash)| hash).collect()
+}

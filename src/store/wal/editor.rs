@@ -1,0 +1,180 @@
+//! Changes that guard makes itself, each journaled first: the steps of `guard apply`.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::{fs, io};
+
+use rustc_hash::FxHashMap;
+
+use super::record::{Record, State, Touch};
+use super::recorder::{Recorder, Spot};
+use crate::disk::meta::{self, Patch};
+use crate::disk::{self, Stat, Time, content};
+use crate::error::{Context, Result};
+use crate::platform::files;
+use crate::store::{Ending, OperationId, Summary};
+
+/// Paths are absolute, with no symlink in their parents. Nothing is ever overwritten: a taken target is
+/// `AlreadyExists`.
+pub struct Editor {
+    recorder: Recorder,
+    /// The folders met since one was last moved or removed.
+    folders: FxHashMap<OsString, Stat>,
+}
+
+impl Editor {
+    pub(super) fn new(recorder: Recorder) -> Self {
+        Self { recorder, folders: FxHashMap::default() }
+    }
+
+    pub fn id(&self) -> &OperationId {
+        self.recorder.id()
+    }
+
+    /// Moves a file or a whole tree to the trash.
+    pub fn remove(&mut self, path: &Path) -> io::Result<()> {
+        let mut pending = vec![(path.to_owned(), false)];
+        while let Some((path, emptied)) = pending.pop() {
+            let (spot, stat) = self.present(&path)?;
+            if !emptied && self.recorder.move_to_trash(&spot)? {
+                continue;
+            }
+            if stat.is_dir() && !emptied {
+                let names = disk::names_in(&path)?;
+                pending.push((path.clone(), true));
+                pending.extend(names.into_iter().map(|name| (path.join(name), false)));
+                continue;
+            }
+            self.recorder.save_inode(&spot)?;
+            self.act(&path, |path| if emptied { fs::remove_dir(path) } else { fs::remove_file(path) })?;
+        }
+        Ok(())
+    }
+
+    /// Across filesystems it copies with [`Self::copy_until`], and then removes.
+    pub fn rename_until(&mut self, from: &Path, to: &Path, cancel: &AtomicBool) -> io::Result<()> {
+        let (source, stat) = self.present(from)?;
+        let target = self.claim(to, Touch::Fill)?;
+        self.recorder.touch(&source, Touch::Vacate);
+        match self.recorder.flush().and_then(|()| disk::rename_new(from, to)) {
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+                self.copy_until(from, to, cancel)?;
+                self.remove(from)
+            }
+            // The outcome is known, which spares two looks at the disk for each of many moves.
+            Ok(()) if stat.is_file() => {
+                let unaltered =
+                    source.existing.filter(|node| self.recorder.ledger().node(*node).saved.is_none());
+                if unaltered.is_some() {
+                    self.recorder.wal.record(Record::Seen(source.slot, None, None));
+                    self.recorder.wal.record(Record::Seen(
+                        target.slot,
+                        unaltered,
+                        Some(State { stat, details: None }),
+                    ));
+                }
+                Ok(())
+            }
+            result => result,
+        }
+    }
+
+    /// Copies a file or a tree, with metadata and hard links. It fails as soon as `cancel` is set.
+    pub fn copy_until(&mut self, from: &Path, to: &Path, cancel: &AtomicBool) -> io::Result<()> {
+        let mut first_links = FxHashMap::<_, std::path::PathBuf>::default();
+        let mut folders = Vec::new();
+        let mut pending = vec![(from.to_owned(), to.to_owned())];
+        while let Some((from, to)) = pending.pop() {
+            content::unless_cancelled(cancel)?;
+            let stat = disk::lstat(&from)?.ok_or(io::ErrorKind::NotFound)?;
+            let patch = Patch::all_of(&stat, Some(&meta::xattrs(&from)));
+            if stat.is_dir() {
+                let names = disk::names_in(&from)?;
+                self.create_until(&to, &stat, None, cancel)?;
+                pending.extend(names.into_iter().map(|name| (from.join(&name), to.join(&name))));
+                folders.push((to, patch));
+            } else if let Some(first) = first_links.get(&stat.inode()) {
+                self.link(first, &to)?;
+            } else {
+                let target =
+                    stat.is_symlink().then(|| disk::reach(&from, |from| fs::read_link(from))).transpose()?;
+                self.create_until(&to, &stat, Some(target.as_deref().unwrap_or(&from)), cancel)?;
+                patch.apply(&to)?;
+                first_links.extend((stat.links > 1).then_some((stat.inode(), to)));
+            }
+        }
+        folders.iter().rev().try_for_each(|(folder, patch)| patch.apply(folder))
+    }
+
+    pub fn mkdir(&mut self, path: &Path) -> io::Result<()> {
+        self.claim(path, Touch::Fill)?;
+        self.act(path, |path| fs::create_dir(path))
+    }
+
+    fn create_until(
+        &mut self,
+        path: &Path,
+        like: &Stat,
+        source: Option<&Path>,
+        cancel: &AtomicBool,
+    ) -> io::Result<()> {
+        self.claim(path, Touch::Fill)?;
+        self.act(path, |path| match source {
+            _ if like.is_dir() => files::private_folder().create(path),
+            Some(target) if like.is_symlink() => files::symlink(target, path),
+            Some(source) if like.is_file() => {
+                content::copy(&content::open(source)?, &content::create_private(path)?, like.size, cancel)
+            }
+            _ => files::make_special(path, like).map(drop),
+        })
+    }
+
+    fn link(&mut self, existing: &Path, to: &Path) -> io::Result<()> {
+        let (source, _) = self.present(existing)?;
+        self.recorder.touch(&source, Touch::Alter);
+        self.claim(to, Touch::Fill)?;
+        self.recorder.flush().and_then(|()| disk::hard_link(existing, to))
+    }
+
+    /// Seals the operation.
+    pub fn finish(mut self, exit_code: u8) -> Result<Summary> {
+        let id = self.id().to_owned();
+        let ended = self.recorder.end(Time::now(), Some(Ending::Exited(exit_code)));
+        let closed = ended.and_then(|()| self.recorder.close());
+        closed.context(|| format!("cannot finish the journal of {id}"))
+    }
+
+    fn present<'a>(&mut self, path: &'a Path) -> io::Result<(Spot<'a>, Stat)> {
+        let stat = disk::lstat(path)?.ok_or(io::ErrorKind::NotFound)?;
+        let spot = self.spot(path, Some(stat))?;
+        if stat.is_dir() {
+            self.folders.clear();
+        }
+        Ok((spot, stat))
+    }
+
+    fn spot<'a>(&mut self, path: &'a Path, found: Option<Stat>) -> io::Result<Spot<'a>> {
+        let parent = path.parent().unwrap_or(path);
+        let mut folder = self.folders.get(parent.as_os_str()).copied();
+        if folder.is_none() {
+            folder = disk::lstat(parent)?.filter(Stat::is_dir);
+            self.folders.extend(folder.map(|stat| (parent.into(), stat)));
+        }
+        Ok(self.recorder.spot_in(folder.as_ref(), path, found)?)
+    }
+
+    fn claim<'a>(&mut self, path: &'a Path, touch: Touch) -> io::Result<Spot<'a>> {
+        if disk::lstat(path)?.is_some() && !disk::spelling::was_only_cached(path) {
+            return Err(io::ErrorKind::AlreadyExists.into());
+        }
+        let spot = self.spot(path, None)?;
+        self.recorder.touch(&spot, touch);
+        Ok(spot)
+    }
+
+    fn act<T>(&mut self, path: &Path, act: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
+        self.recorder.flush()?;
+        disk::reach(path, act)
+    }
+}

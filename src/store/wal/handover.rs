@@ -1,0 +1,208 @@
+//! What passes from one operation to the next while their processes run on. A file that is held open can
+//! be written with no call that the supervisor sees, so it must be saved before its operation closes.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::observe::observe_some;
+use super::record::{NodeId, OldContent, Record, SlotId, Touch};
+use super::recorder::{Recorder, Spot, Trouble};
+use crate::disk::{self, Stat, Time};
+use crate::error::{OrLog, describe};
+use crate::store::{Kind, Operation, OperationId, Progress, Store, replace_private};
+
+/// A held file that the operation took over, rather than opened.
+pub(super) struct Carried {
+    slot: SlotId,
+    inode: (u64, u64),
+}
+
+/// What an operation does at a path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stake {
+    /// It writes to a file that was there. Several that do so at once can still be undone exactly.
+    Writes,
+    More,
+}
+
+impl Recorder {
+    /// Whether the operation has saved this file or made it, and so answers for what is written to it.
+    pub fn covers(&self, path: &Path, stat: &Stat) -> io::Result<bool> {
+        let ledger = self.ledger();
+        match ledger.node_of(stat).map(|node| ledger.node(node)) {
+            Some(node) => Ok(node.was.is_none() || node.content().is_some()),
+            None => self.is_filling(path),
+        }
+    }
+
+    /// How a change to what is at `path`, in `folder`, would build on what this operation has done.
+    pub fn stake_in(&mut self, folder: &Stat, path: &Path, found: Option<&Stat>) -> Option<Stake> {
+        let Some(folder) = self.ledger().node_of(folder) else {
+            // It may have made the folder, and put nothing in it yet.
+            let may_be_filling = |parent| self.is_filling(parent).unwrap_or(true);
+            return (self.has_unobserved() && path.parent().is_some_and(may_be_filling))
+                .then_some(Stake::More);
+        };
+        let slot = path.file_name().and_then(|name| self.ledger().slot_of(folder, name));
+        // Lock files come and go, and leave no stake.
+        if let (Some(slot), None) = (slot, found) {
+            observe_some(&mut self.wal, &|_| false, &|other| other == slot);
+        }
+        let ledger = self.ledger();
+        let is_changed = |slot: SlotId| {
+            let slot = ledger.slot(slot);
+            slot.now != slot.before || slot.touch > Some(Touch::Alter)
+        };
+        let mut way_up = std::iter::successors(Some(folder), |node| {
+            (*node != NodeId::ROOT).then(|| ledger.slot(ledger.node(*node).last_slot).folder)
+        })
+        .take(ledger.nodes.len());
+        if slot.is_some_and(is_changed) || way_up.any(|node| is_changed(ledger.node(node).last_slot)) {
+            return Some(Stake::More);
+        }
+        let node = ledger.node(ledger.node_of(found?)?);
+        match node.content() {
+            Some(_) => Some(Stake::Writes),
+            None if node.saved.is_some() || node.kept.is_some() => Some(Stake::More),
+            None => (node.is_dir() || node.was.is_none()).then_some(Stake::More),
+        }
+    }
+
+    fn is_filling(&self, path: &Path) -> io::Result<bool> {
+        Ok(self.slot_at(path)?.is_some_and(|slot| self.ledger().slot(slot).touch >= Some(Touch::Fill)))
+    }
+
+    /// Saves a file that one of the operation's processes holds open.
+    pub fn carry(&mut self, path: &Path) -> Result<(), Trouble> {
+        let spot = self.look(path)?;
+        let Some(stat) = spot.found else { return Ok(()) };
+        let is_new_here = !self.covers(path, &stat)?;
+        let spot = self.as_of_its_stamp(spot);
+        self.save_content(&spot)?;
+        if is_new_here {
+            if !std::mem::replace(&mut self.has_carried, true) {
+                let note = self.store.holders().join(self.head.id.as_str());
+                replace_private(&note, b"").or_log("note that files are held");
+            }
+            log::debug!("{} takes over {}", self.head.id, path.display());
+            self.carried.push(Carried { slot: spot.slot, inode: stat.inode() });
+        }
+        Ok(self.flush()?)
+    }
+
+    /// Whether it took the file over, and has a whole copy. Such a file is deleted for good: were its inode
+    /// to come back, its holder would write to it again, unseen.
+    pub(super) fn has_copy_of_held(&self, spot: &Spot<'_>) -> bool {
+        let Some((node, stat)) = spot.existing.zip(spot.found) else { return false };
+        stat.links == 1
+            && matches!(self.ledger().node(node).content(), Some(OldContent::Blob(_) | OldContent::Clone(_)))
+            && self.carried.iter().any(|carried| carried.inode == stat.inode())
+    }
+
+    /// Whether a process may still hold a file that it covers. What is held is never observed.
+    pub fn may_cover_held(&self) -> bool {
+        self.has_carried || self.has_unobserved()
+    }
+
+    /// Gives up a file that the operation made, for the next one to [`Self::adopt`]. False for any other.
+    pub fn disown(&mut self, path: &Path) -> bool {
+        let Ok(spot) = self.look(path) else { return false };
+        let is_own_file = spot.found.is_some_and(|stat| stat.is_file())
+            && !spot.holds_old()
+            && self.ledger().slot(spot.slot).before.is_none();
+        if is_own_file {
+            self.wal.record(Record::Seen(spot.slot, None, None));
+        }
+        is_own_file
+    }
+
+    pub fn adopt(&mut self, path: &Path) -> Result<(), Trouble> {
+        let spot = self.spot(path, None)?;
+        self.touch(&spot, Touch::Fill);
+        Ok(self.flush()?)
+    }
+
+    /// What a rollback did to a carried file is not this operation's change, so the file starts afresh.
+    /// After a failure it can be tried again.
+    pub fn follow_rollbacks(&mut self) -> io::Result<()> {
+        if self.carried.is_empty() {
+            return Ok(());
+        }
+        let mut read_up_to = self.followed_up_to.clone();
+        let restored = self.store.restored_since(self.head.begin.at, &mut read_up_to)?;
+        self.followed_up_to = read_up_to;
+        if !restored.is_empty()
+            && let Err(trouble) = self.carry_afresh(&restored)
+        {
+            let cause = describe(&trouble.into());
+            self.gap(&format!("a file held open was not saved after a rollback: {cause}"));
+        }
+        Ok(())
+    }
+
+    fn carry_afresh(&mut self, restored: &[PathBuf]) -> Result<(), Trouble> {
+        for carried in std::mem::take(&mut self.carried) {
+            let ledger = self.ledger();
+            let (slot, path) = (ledger.slot(carried.slot), ledger.path_after(carried.slot));
+            let was_only_written = slot.now == slot.before && slot.touch <= Some(Touch::Alter);
+            if !was_only_written || !restored.iter().any(|restored| path.starts_with(restored)) {
+                self.carried.push(carried);
+                continue;
+            }
+            let (folder, name) = (slot.folder, slot.name.clone());
+            let found = disk::lstat(&path)?;
+            self.start_slot(folder, &name, found, None);
+            if found.is_some_and(|stat| stat.inode() == carried.inode) {
+                self.carry(&path)?;
+            }
+        }
+        Ok(self.flush()?)
+    }
+}
+
+impl Store {
+    /// Has an empty file for each running operation that has taken over a held one.
+    pub(in crate::store) fn holders(&self) -> PathBuf {
+        self.root.join("holders")
+    }
+
+    /// After guard has put files back, returns once those that are held open have been saved anew. Until
+    /// then a write to one would pass for part of what was put back.
+    pub fn await_holders(&self) {
+        for id in disk::names_in(&self.holders()).unwrap_or_default() {
+            let holder = id.to_str().and_then(|id| self.find(id).ok());
+            if let Some(running) = holder.filter(|holder| holder.progress == Progress::Running) {
+                self.close(&running).or_log("have held files saved again");
+            }
+            std::fs::remove_file(self.holders().join(id)).or_log("drop the note of held files");
+        }
+    }
+
+    /// The paths that guard itself has put back after `time`. `read_up_to` spares reading a head twice.
+    fn restored_since(&self, time: Time, read_up_to: &mut OperationId) -> io::Result<Vec<PathBuf>> {
+        let mut newer = Vec::new();
+        for id in self.listed().map_err(io::Error::other)?.take_while(|id| id != read_up_to) {
+            match Operation::read(&id, &self.head_path(&id)) {
+                Ok(Some(operation)) if operation.is_well_before(time) => break,
+                Err(error) if error.kind() == io::ErrorKind::NotFound => newer.push((id, None)),
+                operation => newer.push((id, operation?)),
+            }
+        }
+        let mut paths = Vec::new();
+        for (id, operation) in newer.into_iter().rev() {
+            let puts_back =
+                |it: &Operation| matches!(it.begin.kind, Kind::Rollback | Kind::Redo | Kind::Restore);
+            if let Some(operation) = operation.filter(|it| puts_back(it) && it.begin.at >= time) {
+                if operation.progress == Progress::Running {
+                    break;
+                }
+                let changes = self.changes(&operation).map_err(io::Error::other)?;
+                let content_changes =
+                    changes.into_iter().filter(|it| !it.is_dir || it.destroys() || it.from.is_some());
+                paths.extend(content_changes.flat_map(|change| [Some(change.path), change.from]).flatten());
+            }
+            *read_up_to = id;
+        }
+        Ok(paths)
+    }
+}

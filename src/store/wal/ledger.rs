@@ -1,0 +1,340 @@
+//! A journal's records, added up. Its writer and its readers build the same ledger.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::record::{NodeId, OldContent, Record, SlotId, State, Touch, TrashId};
+
+use crate::disk::identity::Identity;
+use crate::disk::meta::Xattrs;
+use crate::disk::path_map::rebased;
+use crate::disk::{self, Stat};
+use crate::store::Stamp;
+
+/// The slot of the folder `/`.
+pub const ROOT: SlotId = 0;
+
+#[derive(Default)]
+pub struct Node {
+    /// `None` if the operation made it.
+    pub was: Option<Box<Stat>>,
+    pub now: Option<Box<State>>,
+    pub saved: Option<Box<Saved>>,
+    pub kept: Option<TrashId>,
+    /// Where it was first met, and last.
+    pub first_slot: Option<SlotId>,
+    pub last_slot: SlotId,
+    /// Names in this folder were changed.
+    pub entries_touched: bool,
+    /// It arrived with everything in it.
+    pub grafted: bool,
+}
+
+/// What was put aside because the node itself was about to change.
+pub struct Saved {
+    pub xattrs: Xattrs,
+    pub content: Option<OldContent>,
+}
+
+pub struct Slot {
+    pub folder: NodeId,
+    pub name: Arc<OsStr>,
+    pub before: Option<NodeId>,
+    /// As last observed.
+    pub now: Option<NodeId>,
+    /// The most that may have happened since then.
+    pub touch: Option<Touch>,
+    pub spared: bool,
+    /// When it was first touched, and last observed, as counts of the ledger's stamps.
+    pub began: Option<u32>,
+    pub seen: Option<u32>,
+}
+
+pub struct Ledger {
+    pub nodes: Vec<Node>,
+    pub slots: Vec<Slot>,
+    pub trashes: Vec<PathBuf>,
+    /// Every slot with a `touch`, and some that have lost it since.
+    pub touched: Vec<SlotId>,
+
+    pub stamps: Vec<Stamp>,
+    /// For a journal that has no stamps: when its operation began and ended.
+    pub times: (Stamp, Stamp),
+    /// The inode of a workspace that somebody else has renamed, and its path now.
+    anchor: Option<((u64, u64), PathBuf)>,
+    by_inode: FxHashMap<(u64, u64), NodeId>,
+    by_name: FxHashMap<NodeId, FxHashMap<Arc<OsStr>, SlotId>>,
+}
+
+impl Node {
+    pub fn stat(&self) -> Option<&Stat> {
+        self.was.as_deref().or(self.now.as_ref().map(|state| &state.stat))
+    }
+
+    pub fn is_dir(&self) -> bool {
+        self.stat().is_some_and(Stat::is_dir)
+    }
+
+    pub fn content(&self) -> Option<&OldContent> {
+        self.saved.as_ref()?.content.as_ref()
+    }
+}
+
+impl Ledger {
+    pub fn new(own_trash: PathBuf) -> Self {
+        Self {
+            nodes: Vec::new(),
+            slots: Vec::new(),
+            trashes: vec![own_trash],
+            touched: Vec::new(),
+
+            stamps: Vec::new(),
+            times: Default::default(),
+            anchor: None,
+            by_inode: FxHashMap::default(),
+            by_name: FxHashMap::default(),
+        }
+    }
+
+    pub fn node(&self, id: NodeId) -> &Node {
+        &self.nodes[id.index()]
+    }
+
+    pub fn numbered_nodes(&self) -> impl Iterator<Item = (NodeId, &Node)> {
+        self.nodes.iter().enumerate().map(|(index, node)| (NodeId::at(index), node))
+    }
+
+    pub fn slot(&self, id: SlotId) -> &Slot {
+        &self.slots[id as usize]
+    }
+
+    pub fn node_of(&self, stat: &Stat) -> Option<NodeId> {
+        let id = *self.by_inode.get(&stat.inode())?;
+        self.node(id).stat()?.is_same_inode(stat).then_some(id)
+    }
+
+    pub fn slot_of(&self, folder: NodeId, name: &OsStr) -> Option<SlotId> {
+        self.by_name.get(&folder)?.get(name).copied()
+    }
+
+    pub fn has_slots_in(&self, folder: NodeId) -> bool {
+        self.by_name.contains_key(&folder)
+    }
+
+    /// The known node that `stat`, found in `slot`, is. A new file may have got the inode number of one
+    /// that the operation made and deleted, so those count only where the operation could have put them.
+    pub fn occupant(&self, slot: SlotId, stat: &Stat) -> Option<NodeId> {
+        let slot = self.slot(slot);
+        let plausible =
+            |id| self.node(id).was.is_some() || slot.now == Some(id) || slot.touch >= Some(Touch::Fill);
+        self.node_of(stat).filter(|id| plausible(*id))
+    }
+
+    pub fn kept_path(&self, node: NodeId, trash: TrashId) -> PathBuf {
+        self.trashes[usize::from(trash)].join(node.to_string())
+    }
+
+    pub fn copy_path(&self, node: NodeId, trash: TrashId) -> PathBuf {
+        self.trashes[usize::from(trash)].join(format!("{node}.copy"))
+    }
+
+    /// The slot's path before the operation.
+    pub fn path_before(&self, slot: SlotId) -> PathBuf {
+        self.path(slot, |folder| folder.first_slot.unwrap_or(folder.last_slot))
+    }
+
+    /// The slot's path after it.
+    pub fn path_after(&self, slot: SlotId) -> PathBuf {
+        self.path(slot, |folder| folder.last_slot)
+    }
+
+    fn path(&self, slot: SlotId, place: impl Fn(&Node) -> SlotId) -> PathBuf {
+        let upward = std::iter::successors(Some(slot), |id| Some(place(self.node(self.slot(*id).folder))));
+        // Folders that others moved meanwhile could form a ring.
+        let (mut top, mut names) = (Path::new("/"), Vec::new());
+        let anchor = self.anchored();
+        for id in upward.take_while(|id| *id != ROOT).take(self.slots.len()) {
+            if let Some((_, path)) = anchor.filter(|(slot, _)| *slot == id) {
+                top = path;
+                break;
+            }
+            names.push(&*self.slot(id).name);
+        }
+        let length = top.as_os_str().len() + names.iter().map(|name| name.len() + 1).sum::<usize>();
+        let mut path = PathBuf::with_capacity(length);
+        path.push(top);
+        path.extend(names.into_iter().rev());
+        path
+    }
+
+    /// Every path below the workspace follows, since each slot is relative to its folder.
+    pub fn move_workspace(&mut self, identity: Identity, from: &Path, to: &Path) {
+        self.anchor = Some(((identity.dev, identity.ino), to.to_owned()));
+        self.trashes[1..].iter_mut().for_each(|trash| *trash = rebased(trash, from, to));
+    }
+
+    /// The slot of a renamed workspace, and its path now. `None` if the operation itself moved it.
+    pub fn anchored(&self) -> Option<(SlotId, &Path)> {
+        let (inode, path) = self.anchor.as_ref()?;
+        let node = *self.by_inode.get(inode)?;
+        let id = self.node(node).first_slot?;
+        let slot = self.slot(id);
+        let stayed = slot.before == Some(node) && slot.now == Some(node) && slot.touch <= Some(Touch::Alter);
+        stayed.then_some((id, path))
+    }
+
+    /// A disk may come back under another device number. Its topmost folder tells which.
+    pub fn follow_devices(&mut self) {
+        let mut devices = FxHashMap::default();
+        for node in &self.nodes {
+            if let Some((was, slot)) = node.was.as_deref().zip(node.first_slot)
+                && was.is_dir()
+                && !devices.contains_key(&was.dev)
+                && let Ok(Some(now)) = disk::lstat(&self.path_before(slot))
+                && was.is_same_inode(&Stat { dev: was.dev, ..now })
+            {
+                devices.insert(was.dev, now.dev);
+            }
+        }
+        devices.retain(|old, new| old != new);
+        if devices.is_empty() {
+            return;
+        }
+        let follow = |dev: &mut u64| *dev = devices.get(dev).copied().unwrap_or(*dev);
+        for node in &mut self.nodes {
+            node.was.iter_mut().for_each(|was| follow(&mut was.dev));
+            node.now.iter_mut().for_each(|now| follow(&mut now.stat.dev));
+        }
+        self.anchor.iter_mut().for_each(|((dev, _), _)| follow(dev));
+        self.by_inode =
+            self.numbered_nodes().filter_map(|(id, node)| Some((node.stat()?.inode(), id))).collect();
+    }
+
+    /// `None` for a journal without stamps.
+    pub fn stamp(&self, count: Option<u32>) -> Option<Stamp> {
+        self.stamps.get((count? as usize).checked_sub(1)?).copied()
+    }
+
+    /// `None`, with nothing changed, if the record speaks of something that no earlier one introduced.
+    pub fn apply(&mut self, record: &Record) -> Option<()> {
+        self.refers_to_known(record).then_some(())?;
+        match record {
+            Record::Node(stat) => _ = self.add(stat, Node { was: Some(Box::new(*stat)), ..Node::default() }),
+            Record::Slot(folder, name, held) => self.add_slot(*folder, name, *held),
+            Record::Made(slot, stat) => _ = self.add_made(*slot, &State { stat: *stat, details: None }),
+            Record::Touch(slot, touch) => self.touch(*slot, *touch),
+            Record::Spare(slot) => self.slots[*slot as usize].spared = true,
+            Record::Meta(node, stat, xattrs) => {
+                let node = &mut self.nodes[node.index()];
+                // The operation's own changes in a folder have moved its time already.
+                let mtime = match &node.was {
+                    Some(was) if node.entries_touched => was.mtime,
+                    _ => stat.mtime,
+                };
+                node.was = Some(Box::new(Stat { mtime, ..*stat }));
+                node.saved = Some(Box::new(Saved { xattrs: xattrs.clone(), content: None }));
+            }
+            Record::Content(node, content) => {
+                self.nodes[node.index()].saved.as_mut()?.content = Some(content.clone())
+            }
+            Record::Kept(node, trash) => self.nodes[node.index()].kept = Some(*trash),
+            Record::Released(node) => self.nodes[node.index()].kept = None,
+            Record::Trash(path) => self.trashes.push(path.clone()),
+            Record::Seen(slot, node, state) => {
+                if let Some(node) = node {
+                    self.nodes[node.index()].now = state.clone().map(Box::new);
+                }
+                self.see(*slot, *node);
+            }
+            Record::Found(slot, state) => {
+                let node = self.add_made(*slot, state);
+                self.see(*slot, Some(node));
+            }
+
+            Record::Stamp(stamp) => self.stamps.push(*stamp),
+            Record::Optional(..) => {}
+        }
+        Some(())
+    }
+
+    fn refers_to_known(&self, record: &Record) -> bool {
+        let node = |id: &NodeId| id.index() < self.nodes.len();
+        let slot = |id: &SlotId| (*id as usize) < self.slots.len();
+        let trash = |id: &TrashId| usize::from(*id) < self.trashes.len();
+        match record {
+            Record::Node(_) | Record::Trash(_) | Record::Stamp(_) | Record::Optional(..) => true,
+            Record::Slot(folder, _, held) => node(folder) && held.as_ref().is_none_or(node),
+            Record::Made(id, _) | Record::Touch(id, _) | Record::Spare(id) | Record::Found(id, _) => slot(id),
+            Record::Content(id, OldContent::Clone(place)) | Record::Kept(id, place) => {
+                node(id) && trash(place)
+            }
+            Record::Meta(id, ..) | Record::Content(id, _) | Record::Released(id) => node(id),
+            Record::Seen(id, held, _) => slot(id) && held.as_ref().is_none_or(node),
+        }
+    }
+
+    fn add(&mut self, stat: &Stat, node: Node) -> NodeId {
+        let id = NodeId::at(self.nodes.len());
+        self.by_inode.insert(stat.inode(), id);
+        self.nodes.push(node);
+        id
+    }
+
+    fn add_made(&mut self, slot: SlotId, state: &State) -> NodeId {
+        let grafted = self.slot(slot).touch == Some(Touch::Graft);
+        self.add(
+            &state.stat,
+            Node { now: Some(Box::new(state.clone())), last_slot: slot, grafted, ..Node::default() },
+        )
+    }
+
+    fn add_slot(&mut self, folder: NodeId, name: &OsStr, held: Option<NodeId>) {
+        let name: Arc<OsStr> = name.into();
+        let next = self.slots.len() as SlotId;
+        let id = *self.by_name.entry(folder).or_default().entry(name.clone()).or_insert(next);
+        let slot = Slot {
+            folder,
+            name,
+            before: held,
+            now: held,
+            touch: None,
+            spared: false,
+            began: None,
+            seen: None,
+        };
+        match self.slots.get_mut(id as usize) {
+            Some(known) => *known = slot,
+            None => self.slots.push(slot),
+        }
+        if let Some(node) = held.map(|held| &mut self.nodes[held.index()]) {
+            node.first_slot.get_or_insert(id);
+            node.last_slot = id;
+        }
+    }
+
+    fn touch(&mut self, id: SlotId, touch: Touch) {
+        let slot = &mut self.slots[id as usize];
+        if slot.touch.is_none() {
+            self.touched.push(id);
+        }
+        slot.touch = slot.touch.max(Some(touch));
+        slot.began.get_or_insert(self.stamps.len() as u32);
+        if touch > Touch::Alter {
+            let folder = &mut self.nodes[slot.folder.index()];
+            folder.entries_touched = true;
+            let place = folder.last_slot;
+            self.touch(place, Touch::Alter);
+        }
+    }
+
+    fn see(&mut self, id: SlotId, node: Option<NodeId>) {
+        let slot = &mut self.slots[id as usize];
+        (slot.now, slot.touch, slot.seen) = (node, None, Some(self.stamps.len() as u32));
+        if let Some(node) = node {
+            self.nodes[node.index()].last_slot = id;
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! One operation's log file, with the ledger that it adds up to.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::ledger::Ledger;
+use super::record::Record;
+use crate::error::{Context, OrLog, Result};
+use crate::platform::files::{self, FileExt};
+use crate::store::operations::journal::damaged;
+use crate::store::sequence::Sequence;
+use crate::store::{Operation, OperationId, Store, lines, sync_folder_of};
+use crate::text::escape::escape;
+
+/// Records are held back only this soon after a write, so the file's mtime dates those that a crash loses.
+const HOLD_BACK: Duration = Duration::from_millis(20);
+
+pub struct Wal {
+    pub ledger: Ledger,
+    /// It ends in an unfinished line. The call that the line was for never went ahead.
+    pub torn: bool,
+    path: PathBuf,
+    /// Created by the first write, since most commands change nothing.
+    file: Option<File>,
+    length: u64,
+    unwritten: Vec<Record>,
+    written_at: Option<Instant>,
+    writable: bool,
+    sync: bool,
+    /// `None` once nothing changes under it any more: what is then observed happened at its last stamp.
+    sequence: Option<Arc<Sequence>>,
+    /// The records since the last write have their stamp.
+    is_stamped: bool,
+}
+
+impl Wal {
+    pub fn create(store: &Store, id: &OperationId) -> Self {
+        Self {
+            ledger: Ledger::new(store.trash_of(id)),
+            torn: false,
+            path: store.wal_path(id),
+            file: None,
+            length: 0,
+            unwritten: Vec::new(),
+            written_at: None,
+            writable: true,
+            sync: store.syncs(),
+            sequence: Some(Arc::clone(&store.sequence)),
+            is_stamped: false,
+        }
+    }
+
+    /// Makes a log for an operation that is over. Records that are added to it stay in memory.
+    pub fn in_memory(store: &Store, operation: &Operation) -> Self {
+        let mut wal = Self { writable: false, sequence: None, ..Self::create(store, &operation.id) };
+        wal.ledger.times = (operation.first_change(), operation.last_change());
+        wal
+    }
+
+    /// Returns `None` if the operation has no log. Records reach the disk only if it is `writable`.
+    pub fn read(store: &Store, operation: &Operation, writable: bool) -> Result<Option<Self>> {
+        let (id, mut wal) = (&operation.id, Self { writable, ..Self::in_memory(store, operation) });
+        let path = wal.path.clone();
+        let reading = || format!("cannot read {}", escape(&path));
+        let mut reader = match File::open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            file => BufReader::with_capacity(1 << 16, file.context(reading)?),
+        };
+        let mut line = Vec::new();
+        for number in 1u64.. {
+            line.clear();
+            if reader.read_until(b'\n', &mut line).context(reading)? == 0 {
+                break;
+            }
+            let records = lines::decode::<Vec<Record>>(&line);
+            if records.is_none() && !line.ends_with(b"\n") {
+                wal.torn = true;
+                break;
+            }
+            if records.and_then(|records| records.iter().try_for_each(|one| wal.ledger.apply(one))).is_none()
+            {
+                return Err(damaged(store, id, &format!("line {number} of {} is damaged", escape(&path))));
+            }
+            wal.length += line.len() as u64;
+        }
+        wal.follow_moves(operation);
+        Ok(Some(wal))
+    }
+
+    /// Makes its paths and device numbers those of today.
+    pub fn follow_moves(&mut self, operation: &Operation) {
+        if let Some((identity, from)) = operation.begin.identity.zip(operation.moved_from.as_ref()) {
+            self.ledger.move_workspace(identity, from, &operation.begin.workspace);
+        }
+        self.ledger.follow_devices();
+    }
+
+    /// Whether anything has been written to the disk.
+    pub fn exists(&self) -> bool {
+        self.length > 0
+    }
+
+    pub fn record(&mut self, record: Record) {
+        if matches!(record, Record::Touch(..) | Record::Seen(..) | Record::Found(..)) {
+            self.stamp();
+        }
+        self.record_unstamped(record);
+    }
+
+    /// For what belongs to the same moment as the last record.
+    pub fn record_unstamped(&mut self, record: Record) {
+        let applied = self.ledger.apply(&record);
+        debug_assert!(applied.is_some(), "{record:?} refers to nothing");
+        if self.writable && applied.is_some() {
+            self.unwritten.push(record);
+        }
+    }
+
+    pub fn stamp_anew(&mut self) {
+        self.is_stamped = false;
+    }
+
+    pub(super) fn stamp(&mut self) {
+        let Some(sequence) = &self.sequence else { return };
+        if std::mem::replace(&mut self.is_stamped, true) {
+            return;
+        }
+        let last = self.ledger.stamps.last().copied();
+        let stamp = sequence.after(last);
+        if Some(stamp) != last {
+            self.record(Record::Stamp(stamp));
+        }
+    }
+
+    /// Whether the newest record starts a slot, and can wait for the next write.
+    pub fn may_hold_back_slot(&self) -> bool {
+        !self.sync
+            && matches!(self.unwritten.last(), Some(Record::Slot(..)))
+            && self.written_at.is_some_and(|at| at.elapsed() < HOLD_BACK)
+    }
+
+    /// Writes out a long run of records in pieces, so that memory stays flat. Failures wait for `flush`.
+    pub fn spill(&mut self) {
+        if !self.unwritten.is_empty() && self.unwritten.len().is_multiple_of(512) {
+            self.flush().or_log("write the journal yet");
+        }
+    }
+
+    /// Appends what was recorded, as one line. After a failure it is still held, and tried again.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.stamp_anew();
+        if self.unwritten.is_empty() {
+            return Ok(());
+        }
+        let mut line = Vec::with_capacity(128 * self.unwritten.len());
+        lines::encode(&self.unwritten, &mut line);
+        let file = match &self.file {
+            Some(file) => file,
+            None => self.file.insert(self.open()?),
+        };
+        // A half-written line is overwritten by the next try, which begins with the same records.
+        file.write_all_at(&line, self.length)?;
+        if self.sync {
+            files::sync_data(file)?;
+        }
+        self.length += line.len() as u64;
+        self.unwritten.clear();
+        self.written_at = Some(Instant::now());
+        Ok(())
+    }
+
+    fn open(&self) -> io::Result<File> {
+        let file = files::private_options().write(true).create(true).truncate(false).open(&self.path)?;
+        if self.torn {
+            file.set_len(self.length)?;
+        }
+        if self.sync {
+            sync_folder_of(&self.path)?;
+        }
+        Ok(file)
+    }
+}

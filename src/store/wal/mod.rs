@@ -1,0 +1,146 @@
+//! The write-ahead log of a running operation, for the supervisor and for `guard apply`.
+//!
+//! The supervisor is never told whether a call succeeded, so the log does not list calls. It records what each
+//! touched name and inode was before its first change, and what was there afterwards. When the operation
+//! closes, or is recovered after a crash, that is reduced to a journal of changes and the log is deleted.
+
+mod copy;
+mod editor;
+mod handover;
+pub(super) mod ledger;
+pub(super) mod log;
+pub(super) mod observe;
+mod quiet;
+pub(super) mod record;
+mod recorder;
+pub(super) mod reduce;
+mod saving;
+mod written;
+
+use std::fs::{self, File};
+use std::io;
+
+pub use copy::{Copied, CopyJob, standby_hashes};
+pub use editor::Editor;
+pub use handover::Stake;
+pub use record::{NodeId, Touch};
+pub use recorder::{Recorder, Spot, Trouble};
+
+use self::log::Wal;
+use self::observe::observe;
+use self::record::OldContent;
+use self::reduce::Reduction;
+use super::{Begin, Event, Head, Journal, Operation, OperationId, Progress, Stamp, Store};
+use crate::disk::Time;
+use crate::disk::hash::Hash;
+use crate::error::{OrLog, Result};
+
+impl Store {
+    /// Starts an operation. It counts as running for as long as the recorder lives.
+    pub fn begin(&self, begin: Begin) -> io::Result<Recorder> {
+        let head = Head::create(self, begin)?;
+        let wal = Wal::create(self, &head.id);
+        Ok(Recorder::new(self, head, wal))
+    }
+
+    /// Starts an operation in which guard itself changes files, step by step.
+    pub fn edit_as(&self, mut begin: Begin) -> Result<Editor> {
+        begin.session = begin.session.or(self.borrow()?.map(|outer| outer.session_or_id()));
+        begin.turn = begin.session.as_ref().and_then(|session| self.current_turn(session));
+        Ok(Editor::new(self.begin(begin).map_err(|error| self.unwritable(error))?))
+    }
+
+    fn wal_path(&self, id: &OperationId) -> std::path::PathBuf {
+        self.head_path(id).with_extension("wal")
+    }
+}
+
+/// Waits until a running operation has closed, or closes one whose recorder has died.
+pub(super) fn close_for_its_recorder(store: &Store, operation: &Operation) -> Result<()> {
+    let mut head = Head::take_over(store, &operation.id, &operation.begin)?;
+    if store.find(&operation.id)?.closed.is_some() {
+        return Ok(());
+    }
+    let last_alive = operation.interrupted.unwrap_or_else(Time::now);
+    head.append(&Event::Interrupted(last_alive)).map_err(|error| store.unwritable(error))?;
+    let wal = Wal::read(store, operation, true)?.unwrap_or_else(|| Wal::create(store, &operation.id));
+    let mut recorder = Recorder::new(store, head, wal);
+    recorder.interrupted = Some(last_alive);
+    recorder.close().map(drop).map_err(|error| store.unwritable(error))
+}
+
+/// Reduces the log in memory. What it has not yet recorded of the outcome is read off the disk.
+fn reduce_now(store: &Store, operation: &Operation) -> Result<Option<(Reduction, bool)>> {
+    let Some(mut wal) = Wal::read(store, operation, false)? else { return Ok(None) };
+    // Closing leaves nothing touched, so then lines are gone from the end.
+    let is_cut = wal.torn || wal.ledger.slots.iter().any(|slot| slot.touch.is_some());
+    observe(&mut wal, operation.interrupted, &|_| false);
+    Ok(Some((
+        Reduction::of(&wal.ledger, operation.interrupted),
+        is_cut && operation.progress == Progress::Closed,
+    )))
+}
+
+/// Returns `None` if the operation has no log.
+pub(super) fn outline_of(store: &Store, operation: &Operation) -> Result<Option<Journal>> {
+    Ok(reduce_now(store, operation)?
+        .map(|(reduction, is_torn)| Journal { changes: reduction.changes, is_torn }))
+}
+
+/// As [`outline_of`], with hashes. If the operation is closed, this also finishes the job of a supervisor that
+/// died before it had written the journal.
+pub(super) fn journal_of(store: &Store, operation: &Operation) -> Result<Option<Journal>> {
+    let is_closed = operation.progress == Progress::Closed;
+    let _reducing = is_closed.then(|| lock_log(store, &operation.id));
+    let Some((mut reduction, is_torn)) = reduce_now(store, operation)? else { return Ok(None) };
+    reduction.add_written(&written::read(store, &operation.id));
+    if is_closed && !is_torn && crate::platform::outer::operation().is_none() {
+        persist(store, &operation.id, &operation.begin, &mut reduction, &operation.trashes)
+            .or_log("write a journal");
+    }
+    Ok(Some(Journal { changes: reduction.changes, is_torn }))
+}
+
+pub(super) fn span_so_far(store: &Store, operation: &Operation) -> Option<(Stamp, Stamp)> {
+    reduce_now(store, operation).ok()??.0.span
+}
+
+/// Every hash that an operation's log names. A file may be saved long before it changes.
+pub(super) fn hashes_in_use(store: &Store, operation: &Operation) -> Result<Vec<Hash>> {
+    let Some(wal) = Wal::read(store, operation, false)? else { return Ok(Vec::new()) };
+    let saved = wal.ledger.nodes.iter().filter_map(|node| match node.content()? {
+        OldContent::Blob(hash) => Some(*hash),
+        _ => None,
+    });
+    Ok(saved
+        .chain(written::read_now(store, &operation.id).into_values().filter_map(|(_, hash)| hash))
+        .collect())
+}
+
+/// Whoever turns the log of a closed operation into its journal holds this.
+fn lock_log(store: &Store, id: &OperationId) -> Option<File> {
+    File::open(store.wal_path(id)).and_then(|log| log.lock().map(|()| log)).ok()
+}
+
+/// Writes the journal, and deletes the log.
+fn persist(
+    store: &Store,
+    id: &OperationId,
+    begin: &Begin,
+    reduction: &mut Reduction,
+    trashes: &[std::path::PathBuf],
+) -> io::Result<()> {
+    let writer = store.content.writer()?;
+    let ingested = reduction.ingest_large_copies(&writer);
+    writer.commit()?;
+    if !reduction.changes.is_empty() {
+        store.write_journal(id, &begin.workspace, &reduction.changes)?;
+    }
+    fs::remove_file(store.wal_path(id))?;
+    super::files::unless_missing(fs::remove_file(written::path(store, id)))?;
+    ingested.iter().try_for_each(fs::remove_file)?;
+    for folder in trashes.iter().filter(|folder| folder.is_dir()) {
+        store.describe(id, folder).or_log("describe a trash");
+    }
+    Ok(())
+}

@@ -1,0 +1,294 @@
+//! Looks at every touched slot, and records what is there now.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
+
+use super::copy::ctime_tells_all;
+use super::ledger::Ledger;
+use super::log::Wal;
+use super::record::{Details, NodeId, OldContent, Record, SlotId, State, Touch};
+use super::written::Written;
+use crate::disk::hash::Hash;
+use crate::disk::spelling::{self, Spellings};
+use crate::disk::{self, Stat, Time, content, git, git_index, meta};
+use crate::platform::metadata::is_virtual_device;
+use crate::store::Threshold;
+
+/// A supervisor that died may have held back the records of its last moment. So in a folder that the operation
+/// made, a file that was born around then counts as its work.
+fn was_born_around(stat: &Stat, last_alive: Time) -> bool {
+    let born = if stat.born == 0 { stat.ctime } else { stat.born };
+    (last_alive.plus_seconds(-1).nanos()..last_alive.plus_seconds(1).nanos()).contains(&born)
+}
+
+pub struct Observed {
+    /// The files that were written.
+    pub left: Vec<Written>,
+    /// Why some slot could not be looked at. It stays touched.
+    pub failure: Option<std::io::Error>,
+}
+
+/// Slots whose node `is_busy` stay touched, to be looked at again. `interrupted` is when the log's writer was
+/// last alive, if it died.
+pub fn observe(wal: &mut Wal, interrupted: Option<Time>, is_busy: &dyn Fn(&Stat) -> bool) -> Observed {
+    observe_due(wal, interrupted, is_busy, &|_| true)
+}
+
+/// The same while the operation runs: slots that are not due stay touched as well.
+pub fn observe_some(
+    wal: &mut Wal,
+    is_busy: &dyn Fn(&Stat) -> bool,
+    is_due: &dyn Fn(SlotId) -> bool,
+) -> Observed {
+    observe_due(wal, None, is_busy, is_due)
+}
+
+fn observe_due(
+    wal: &mut Wal,
+    interrupted: Option<Time>,
+    is_busy: &dyn Fn(&Stat) -> bool,
+    is_due: &dyn Fn(SlotId) -> bool,
+) -> Observed {
+    let mut waiting = std::mem::take(&mut wal.ledger.touched);
+    wal.ledger.touched.extend(waiting.extract_if(.., |slot| !is_due(*slot)));
+    let is_partial = !wal.ledger.touched.is_empty();
+    let mut observer = Observer {
+        wal,
+        is_busy,
+        interrupted,
+        adopted: Vec::new(),
+        left: Vec::new(),
+        spellings: Spellings::default(),
+        failure: None,
+    };
+    let mut folders = FxHashMap::default();
+    waiting.sort_unstable();
+    waiting.dedup();
+    waiting.retain(|slot| observer.wal.ledger.slot(*slot).touch.is_some());
+    // A folder that moved has a path only once its new slot is seen, so this takes several rounds.
+    loop {
+        let count = waiting.len();
+        folders.retain(|_, path: &mut Option<PathBuf>| path.is_some());
+        waiting.retain(|id| {
+            let ledger = &observer.wal.ledger;
+            let slot = ledger.slot(*id);
+            let folder = folders.entry(slot.folder).or_insert_with(|| settled_path(ledger, slot.folder));
+            let path = match ledger.anchored() {
+                Some((workspace, path)) if workspace == *id => Some(path.to_owned()),
+                _ => folder.as_ref().map(|folder| folder.join(&*slot.name)),
+            };
+            path.map(|path| observer.see(*id, &path)).is_none()
+        });
+        if waiting.len() == count {
+            break;
+        }
+        waiting.append(&mut observer.adopted);
+    }
+    // Their folders are gone, unless one is on its way to a slot that has not been seen.
+    if is_partial || observer.failure.is_some() {
+        observer.wal.ledger.touched.append(&mut waiting);
+    }
+    for slot in waiting {
+        observer.record(slot, None, None);
+    }
+    Observed { left: observer.left, failure: observer.failure }
+}
+
+fn settled_path(ledger: &Ledger, folder: NodeId) -> Option<PathBuf> {
+    let mut node = folder;
+    for _ in 0..ledger.nodes.len() {
+        if node == NodeId::ROOT {
+            return Some(ledger.path_after(ledger.node(folder).last_slot));
+        }
+        let slot = ledger.slot(ledger.node(node).last_slot);
+        if slot.now != Some(node) || slot.touch > Some(Touch::Alter) {
+            break;
+        }
+        node = slot.folder;
+    }
+    None
+}
+
+struct Observer<'a> {
+    wal: &'a mut Wal,
+    is_busy: &'a dyn Fn(&Stat) -> bool,
+    interrupted: Option<Time>,
+    adopted: Vec<SlotId>,
+    left: Vec<Written>,
+    failure: Option<std::io::Error>,
+    spellings: Spellings,
+}
+
+impl Observer<'_> {
+    fn see(&mut self, id: SlotId, path: &Path) {
+        let slot = self.wal.ledger.slot(id);
+        let may_be_renamed = slot.touch > Some(Touch::Alter);
+        let may_be_deleted = may_be_renamed && slot.now.is_some();
+        let mut found = disk::lstat(path);
+        if matches!(found, Ok(Some(_))) {
+            // First, since the name would be found again if another spelling of it were made meanwhile.
+            if may_be_deleted && spelling::is_gone(path) {
+                return self.record(id, Some(path), None);
+            }
+            if let Some(own) = self.spellings.respelt(path)
+                && may_be_renamed
+            {
+                return self.see_respelt(id, path, &own);
+            }
+            // After a write under another spelling, the first answer may have come from a stale cache.
+            if self.spellings.is_blind_at(path) && spelling::is_there(path) {
+                found = disk::lstat(path);
+            }
+        }
+        match found {
+            Ok(found) => self.record(id, Some(path), found),
+            Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+                self.wal.record(Record::Seen(id, self.wal.ledger.slot(id).now, None));
+            }
+            // It stays touched, to be looked at again. If the operation closes first, rollback says so.
+            Err(error) => {
+                log::warn!("cannot observe {}: {error}", path.display());
+                self.wal.ledger.touched.push(id);
+                self.failure = Some(error);
+            }
+        }
+    }
+
+    /// On a disk that ignores case, what `path` finds is the file of another name, `own`.
+    fn see_respelt(&mut self, id: SlotId, path: &Path, own: &Path) {
+        let ledger = &self.wal.ledger;
+        let (slot, name) = (ledger.slot(id), own.file_name().unwrap_or_default());
+        if slot.touch >= Some(Touch::Fill) && ledger.slot_of(slot.folder, name).is_none() {
+            let (folder, added) = (slot.folder, ledger.slots.len() as SlotId);
+            self.wal.record(Record::Slot(folder, name.into(), None));
+            self.wal.record(Record::Touch(added, Touch::Fill));
+            self.adopted.push(added);
+        }
+        self.record(id, Some(path), None);
+    }
+
+    fn record(&mut self, id: SlotId, path: Option<&Path>, found: Option<Stat>) {
+        let slot = self.wal.ledger.slot(id);
+        let (held, touch @ Some(_)) = (slot.now, slot.touch) else { return };
+        // An overlay gives a file with several names a new inode when it is first written.
+        let was_copied_up = |node: &NodeId| {
+            let node = self.wal.ledger.node(*node);
+            let is_linked_in_overlay =
+                node.was.as_ref().is_some_and(|it| it.links > 1 && is_virtual_device(it.dev));
+            touch == Some(Touch::Alter) && node.saved.is_some() && is_linked_in_overlay
+        };
+        let known = found.and_then(|stat| self.wal.ledger.occupant(id, &stat).or(held.filter(was_copied_up)));
+        let is_busy = found.is_some_and(|stat| (self.is_busy)(&stat));
+        // A server may hold a file open for days, and looking at it again and again would say nothing.
+        if is_busy && touch == Some(Touch::Alter) && known == held {
+            return self.wal.ledger.touched.push(id);
+        }
+        let record = match (path.zip(found), known) {
+            _ if touch == Some(Touch::Alter) && (known.is_none() || known != held) => {
+                // Somebody else removed or replaced it. A made node keeps its state, which no longer fits.
+                let made = held.map(|node| self.wal.ledger.node(node)).filter(|node| node.was.is_none());
+                Record::Seen(id, held, made.and_then(|node| node.now.as_deref().cloned()))
+            }
+            (Some((path, stat)), Some(node)) => {
+                Record::Seen(id, known, Some(self.state(id, Some(node), path, stat)))
+            }
+            (Some((path, stat)), None) if touch >= Some(Touch::Fill) => {
+                Record::Found(id, self.state(id, None, path, stat))
+            }
+            // Nothing, or something that the operation cannot have put there.
+            _ => Record::Seen(id, None, None),
+        };
+        let has_new_state = matches!(record, Record::Found(..)) || (known.is_some() && found.is_some());
+        self.wal.record(record);
+        if has_new_state && !is_busy {
+            self.note_written(id, path);
+        }
+        if let Some((path, last_alive)) = path.zip(self.interrupted) {
+            self.adopt(id, path, last_alive);
+        }
+        if is_busy && self.wal.ledger.slot(id).now.is_some() {
+            self.wal.record(Record::Touch(id, Touch::Alter));
+        }
+        self.wal.spill();
+    }
+
+    fn note_written(&mut self, slot: SlotId, path: Option<&Path>) {
+        let ledger = &self.wal.ledger;
+        let Some((node, path)) = ledger.slot(slot).now.zip(path) else { return };
+        log::debug!("observed {}", path.display());
+        self.left.extend(Written::of(ledger, node, path));
+    }
+
+    fn adopt(&mut self, slot: SlotId, path: &Path, last_alive: Time) {
+        let ledger = &self.wal.ledger;
+        let is_made_folder = |id: &NodeId| ledger.node(*id).was.is_none() && ledger.node(*id).is_dir();
+        let Some(folder) = ledger.slot(slot).now.filter(is_made_folder) else { return };
+        for name in disk::names_in(path).unwrap_or_default() {
+            let ledger = &self.wal.ledger;
+            if ledger.slot_of(folder, &name).is_none()
+                && let Ok(Some(stat)) = disk::lstat(&path.join(&name))
+                && ledger.node_of(&stat).is_none()
+                && was_born_around(&stat, last_alive)
+            {
+                let id = ledger.slots.len() as SlotId;
+                self.wal.record(Record::Slot(folder, name, None));
+                self.wal.record(Record::Touch(id, Touch::Fill));
+                self.adopted.push(id);
+            }
+        }
+        if self.wal.ledger.slot(slot).touch.is_some() {
+            self.adopted.push(slot);
+        }
+    }
+
+    fn state(&mut self, slot: SlotId, id: Option<NodeId>, path: &Path, stat: Stat) -> State {
+        let ledger = &self.wal.ledger;
+        let node = id.map(|id| ledger.node(id));
+        let mut details = Details::default();
+        if node.is_some_and(|node| node.saved.is_some()) {
+            details.xattrs = meta::xattrs(path);
+        }
+        let written =
+            stat.is_file() && node.is_none_or(|node| node.was.is_none() || node.content().is_some());
+        if written && git_index::has_index_name(path) {
+            details.staged = git_index::staged_digest(path);
+        }
+        if written && ledger.slot(slot).before.is_none() {
+            details.packed = git::packed_value(path);
+        }
+        details.link = disk::read_link(path, &stat);
+        if details.staged.is_some() && node.is_none_or(|node| node.was.is_none()) {
+            let old =
+                ledger.slot(slot).before.and_then(|old| Some(ledger.kept_path(old, ledger.node(old).kept?)));
+            details.keeps_old = old.and_then(|old| git_index::staged_digest_as(&old, path)) == details.staged;
+        }
+        if let Some(id) = id
+            && written
+            && ledger.node(id).content().is_some()
+            && let Ok(file) = content::open(path)
+        {
+            details.keeps_old |= keeps_old_content(ledger, id, &file, &stat);
+        }
+        State { stat, details: (details != Details::default()).then(|| Box::new(details)) }
+    }
+}
+
+/// Whether the file still begins with all that it held before.
+fn keeps_old_content(ledger: &Ledger, id: NodeId, file: &File, now: &Stat) -> bool {
+    let node = ledger.node(id);
+    let Some(was) = node.was.as_deref().filter(|was| was.size <= now.size) else { return false };
+    let saved_at = ledger.stamp(node.first_slot.and_then(|slot| ledger.slot(slot).began));
+    let is_surely_unchanged = was.ctime == now.ctime
+        && was.size >= Threshold::Large.bytes()
+        && was.looks_like(now)
+        && saved_at.is_some_and(|stamp| ctime_tells_all(file, now, stamp.at));
+    match node.content() {
+        Some(OldContent::Blob(_) | OldContent::Clone(_)) if is_surely_unchanged => true,
+        Some(OldContent::Blob(hash)) => Hash::of_file(file, was.size).is_ok_and(|found| found == *hash),
+        Some(OldContent::Clone(trash)) => content::open(&ledger.copy_path(id, *trash))
+            .is_ok_and(|copy| content::start_alike(&copy, file, was.size)),
+        Some(OldContent::Target(_)) | None => false,
+    }
+}

@@ -1,0 +1,503 @@
+//! Writes one operation: finds the slots that a change touches, and opens and closes its head.
+//!
+//! The order is always: save, [`Recorder::flush`], and only then let the change happen.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use super::handover::Carried;
+use super::ledger::{Ledger, ROOT};
+use super::log::Wal;
+use super::observe::observe;
+use super::quiet::Touches;
+use super::record::{NodeId, Record, SlotId, Touch};
+use super::reduce::Reduction;
+use super::written;
+use crate::disk::spelling::{self, Spellings};
+use crate::disk::{self, Stat, Time, git_index};
+use crate::error::{OrLog, describe};
+use crate::store::content::Writer;
+use crate::store::trash::Trashes;
+use crate::store::{Ending, Event, Head, Kind, OperationId, Store, Summary, TurnId};
+use crate::text::escape::escape;
+
+/// A command that defeats capture in a loop must not fill the disk with saying so.
+const MOST_GAPS: usize = 20;
+/// How often in a row an operation tries to see and record its paths, before it gives up.
+const PATIENCE_WITH_LOOKS: usize = 4;
+
+/// A journal of up to this many changes is written before the command returns.
+const FEW_CHANGES: usize = 64;
+
+/// Records one running operation in its write-ahead log.
+pub struct Recorder {
+    pub(super) store: Store,
+
+    pub(super) head: Head,
+    pub(super) wal: Wal,
+    pub(super) trashes: Trashes,
+    /// Held from the first copy until the log names it.
+    pub(super) writer: Option<Arc<Writer>>,
+    /// When its first recorder was last alive, if that died.
+    pub(super) interrupted: Option<Time>,
+    pub(super) touches: Touches,
+    pub(super) carried: Vec<Carried>,
+    pub(super) has_carried: bool,
+    /// The newest operation that is known not to have put a carried file back.
+    pub(super) followed_up_to: OperationId,
+    gaps: Vec<String>,
+    failed_looks: usize,
+    spellings: Spellings,
+}
+
+/// A path that is about to change, and what is there.
+#[derive(Clone, Copy)]
+pub struct Spot<'a> {
+    pub path: &'a Path,
+    pub found: Option<Stat>,
+    /// It has been deleted, and `path` is only a way to its inode.
+    pub is_nameless: bool,
+    pub(super) slot: SlotId,
+    /// `None` if nothing is there, or the operation made it.
+    pub(super) existing: Option<NodeId>,
+}
+
+impl Spot<'_> {
+    /// Whether it holds something from before the operation.
+    pub fn holds_old(&self) -> bool {
+        self.existing.is_some()
+    }
+}
+
+#[derive(Debug)]
+pub enum Trouble {
+    /// Somebody else changed this path after the operation did. Going on would lose their version.
+    Overtaken(PathBuf),
+    Io(io::Error),
+}
+
+impl From<io::Error> for Trouble {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+impl From<Trouble> for io::Error {
+    fn from(trouble: Trouble) -> Self {
+        match trouble {
+            Trouble::Overtaken(path) => Self::other(format!("another process changed {}", escape(path))),
+            Trouble::Io(error) => error,
+        }
+    }
+}
+
+impl Recorder {
+    pub(super) fn new(store: &Store, head: Head, wal: Wal) -> Self {
+        Self {
+            store: store.clone(),
+            touches: Touches::default(),
+            carried: Vec::new(),
+            has_carried: false,
+            followed_up_to: head.id.clone(),
+            head,
+            wal,
+            trashes: Trashes::default(),
+            writer: None,
+            interrupted: None,
+            gaps: Vec::new(),
+            failed_looks: 0,
+            spellings: Spellings::default(),
+        }
+    }
+
+    pub fn id(&self) -> &OperationId {
+        &self.head.id
+    }
+
+    pub fn began(&self) -> Time {
+        self.head.begin.at
+    }
+
+    pub fn turn(&self) -> Option<&TurnId> {
+        self.head.begin.turn.as_ref()
+    }
+
+    /// The workspace has been renamed while the operation runs.
+    pub fn follow_workspace(&mut self, to: &Path) {
+        let from = std::mem::replace(&mut self.head.begin.workspace, to.to_owned());
+        if let Some(identity) = self.head.begin.identity {
+            self.wal.ledger.move_workspace(identity, &from, to);
+            self.trashes.follow_workspace(&from, to);
+        }
+    }
+
+    pub(super) fn ledger(&self) -> &Ledger {
+        &self.wal.ledger
+    }
+
+    pub fn look<'a>(&mut self, path: &'a Path) -> Result<Spot<'a>, Trouble> {
+        self.spot(path, disk::lstat(path)?)
+    }
+
+    /// `path` is absolute, with no symlink or `..` above it; `found` is what `lstat` just said of it.
+    pub fn spot<'a>(&mut self, path: &'a Path, found: Option<Stat>) -> Result<Spot<'a>, Trouble> {
+        self.spot_in(None, path, found)
+    }
+
+    /// The same, a call quicker for one who knows the folder that it is in.
+    pub fn spot_in<'a>(
+        &mut self,
+        folder: Option<&Stat>,
+        path: &'a Path,
+        found: Option<Stat>,
+    ) -> Result<Spot<'a>, Trouble> {
+        if self.ledger().slots.is_empty() {
+            self.wal.record(Record::Node(fs::metadata("/")?.into()));
+            self.wal.record(Record::Slot(NodeId::ROOT, "".into(), Some(NodeId::ROOT)));
+        }
+        let Some((parent, name)) = path.parent().zip(path.file_name()) else {
+            return Ok(Spot { path, found, is_nameless: false, slot: ROOT, existing: Some(NodeId::ROOT) });
+        };
+        let known = folder.and_then(|folder| self.ledger().node_of(folder));
+        let folder = known.map_or_else(|| self.folder(parent), Ok)?;
+        let (slot, node) = self.enter(folder, name, path, found)?;
+        Ok(Spot {
+            path,
+            found,
+            is_nameless: false,
+            slot,
+            existing: node.filter(|node| self.ledger().node(*node).was.is_some()),
+        })
+    }
+
+    /// The node of a folder, found by its inode, so that renames in flight cannot mislead.
+    fn folder(&mut self, path: &Path) -> Result<NodeId, Trouble> {
+        let mut unknown = Vec::new();
+        let mut node = NodeId::ROOT;
+        for step in path.ancestors() {
+            let stat =
+                disk::lstat(step)?.filter(Stat::is_dir).ok_or(io::Error::from(io::ErrorKind::NotFound))?;
+            match (self.ledger().node_of(&stat), step.file_name()) {
+                (None, Some(name)) => unknown.push((step, name, stat)),
+                (known, _) => {
+                    node = known.unwrap_or(NodeId::ROOT);
+                    break;
+                }
+            }
+        }
+        for (step, name, stat) in unknown.into_iter().rev() {
+            node = self.enter(node, name, step, Some(stat))?.1.unwrap_or(node);
+        }
+        Ok(node)
+    }
+
+    /// The slot, and its node. A file that the operation made has none until it is observed.
+    fn enter(
+        &mut self,
+        folder: NodeId,
+        name: &OsStr,
+        path: &Path,
+        found: Option<Stat>,
+    ) -> Result<(SlotId, Option<NodeId>), Trouble> {
+        let Some(own) = found.and_then(|_| self.spellings.respelt(path)) else {
+            let is_only_cached = || self.spellings.is_blind_at(path) && spelling::is_gone(path);
+            if found.is_none() || is_only_cached() {
+                self.spellings.expect(path);
+                return self.enter_as_spelt(folder, name, path, None);
+            }
+            return self.enter_as_spelt(folder, name, path, found);
+        };
+        // On a disk that ignores case, a rename may leave either spelling.
+        let (other, _) = self.enter_as_spelt(folder, name, path, None)?;
+        self.touch_slot(other, Touch::Fill);
+        // FUSE gives each spelling an inode number of its own, and may give this one another at any time.
+        let found = disk::lstat(&own)?.or(found);
+        let (slot, node) = self.enter_as_spelt(folder, own.file_name().unwrap_or(name), &own, found)?;
+        self.touch_slot(slot, Touch::Fill);
+        Ok((slot, node))
+    }
+
+    fn enter_as_spelt(
+        &mut self,
+        folder: NodeId,
+        name: &OsStr,
+        path: &Path,
+        found: Option<Stat>,
+    ) -> Result<(SlotId, Option<NodeId>), Trouble> {
+        let ledger = self.ledger();
+        let Some(id) = ledger.slot_of(folder, name) else {
+            let known =
+                found.and_then(|stat| ledger.node_of(&stat).filter(|id| ledger.node(*id).was.is_some()));
+            let id = ledger.slots.len() as SlotId;
+            return Ok((id, self.start_slot(folder, name, found, known)));
+        };
+        let slot = ledger.slot(id);
+        let node = found.and_then(|stat| ledger.occupant(id, &stat));
+        let as_expected = match (slot.touch, found) {
+            (Some(Touch::Fill | Touch::Graft), _) | (Some(Touch::Vacate), None) => true,
+            (Some(_), _) => node == slot.now,
+            (None, None) => slot.now.is_none(),
+            (None, Some(stat)) => {
+                node.is_some_and(|node| slot.now == Some(node) && self.is_as_seen(node, &stat))
+            }
+        };
+        if as_expected {
+            if let Some(stat) = found.filter(|stat| stat.is_dir() && node.is_none()) {
+                self.wal.record(Record::Made(id, stat));
+                return Ok((id, self.ledger().node_of(&stat)));
+            }
+            return Ok((id, node));
+        }
+        let held = slot.now.map(|node| ledger.node(node));
+        let staged = held.and_then(|node| node.now.as_ref()?.details().staged);
+        if staged.is_some() && git_index::staged_digest(path) == staged {
+            // Only `git status` was here: its index counts as the operation's own.
+            self.touch_slot(id, Touch::Fill);
+            return Ok((id, None));
+        }
+        let unchanged = slot.now == slot.before
+            && held.is_none_or(|node| node.saved.is_none() && node.kept.is_none() && !node.entries_touched)
+            && !slot.now.is_some_and(|node| ledger.has_slots_in(node));
+        if unchanged {
+            Ok((id, self.start_slot(folder, name, found, None)))
+        } else {
+            Err(Trouble::Overtaken(path.into()))
+        }
+    }
+
+    fn is_as_seen(&self, id: NodeId, stat: &Stat) -> bool {
+        let node = self.ledger().node(id);
+        let seen = node.now.as_ref().map(|state| &state.stat).or(node.was.as_deref());
+        // Through another link, even one that is gone by now, the operation may have changed it since.
+        let has_other_links = stat.links > 1 + u32::from(node.kept.is_some());
+        let had_other_links = node.saved.is_some() && node.was.as_ref().is_some_and(|was| was.links > 1);
+        stat.is_dir() || has_other_links || had_other_links || seen.is_some_and(|seen| seen.looks_like(stat))
+    }
+
+    pub(super) fn start_slot(
+        &mut self,
+        folder: NodeId,
+        name: &OsStr,
+        found: Option<Stat>,
+        known: Option<NodeId>,
+    ) -> Option<NodeId> {
+        let held = known.or_else(|| found.map(|stat| self.add_node(stat)));
+        self.wal.record(Record::Slot(folder, name.into(), held));
+        held
+    }
+
+    pub(super) fn add_node(&mut self, stat: Stat) -> NodeId {
+        self.wal.record(Record::Node(stat));
+        NodeId::at(self.ledger().nodes.len() - 1)
+    }
+
+    /// The spot of an old inode that is known, but has no name any more.
+    pub fn nameless<'a>(&self, way_to_it: &'a Path, stat: Stat) -> Option<Spot<'a>> {
+        let node = self.ledger().node_of(&stat).filter(|node| self.ledger().node(*node).was.is_some())?;
+        let slot = self.ledger().node(node).last_slot;
+        Some(Spot { path: way_to_it, found: Some(stat), is_nameless: true, slot, existing: Some(node) })
+    }
+
+    pub fn touch(&mut self, spot: &Spot<'_>, touch: Touch) {
+        self.touch_slot(spot.slot, touch);
+    }
+
+    fn touch_slot(&mut self, slot: SlotId, touch: Touch) {
+        self.touches.note(slot);
+        if touch > Touch::Alter {
+            let ledger = &self.wal.ledger;
+            self.touches.note(ledger.node(ledger.slot(slot).folder).last_slot);
+        }
+        if self.ledger().slot(slot).touch < Some(touch) {
+            self.wal.record(Record::Touch(slot, touch));
+        }
+    }
+
+    /// For a file that guard itself has just moved to the trash, which spares a look at the disk later.
+    pub fn saw_emptied(&mut self, spot: &Spot<'_>) {
+        // Unless a call that is still under way may fill it.
+        if self.ledger().slot(spot.slot).touch == Some(Touch::Vacate) {
+            self.wal.record_unstamped(Record::Seen(spot.slot, None, None));
+        }
+    }
+
+    /// Whether a deletion of what is there has been let through since the last observation.
+    pub fn is_vacating(&self, folder: &Stat, path: &Path) -> bool {
+        self.slot_in(folder, path).is_some_and(|slot| self.ledger().slot(slot).touch >= Some(Touch::Vacate))
+    }
+
+    /// Whether nothing was at `path` before the operation set out to make something there.
+    pub fn is_making(&self, path: &Path) -> bool {
+        matches!(self.slot_at(path), Ok(Some(slot)) if self.ledger().slot(slot).before.is_none())
+    }
+
+    /// Records nothing.
+    pub(super) fn slot_at(&self, path: &Path) -> io::Result<Option<SlotId>> {
+        let folder = path.parent().map_or(Ok(None), disk::lstat)?;
+        Ok(folder.and_then(|folder| self.slot_in(&folder, path)))
+    }
+
+    fn slot_in(&self, folder: &Stat, path: &Path) -> Option<SlotId> {
+        self.ledger().slot_of(self.ledger().node_of(folder)?, path.file_name()?)
+    }
+
+    pub fn spare(&mut self, spot: &Spot<'_>) {
+        if !self.ledger().slot(spot.slot).spared {
+            self.wal.record(Record::Spare(spot.slot));
+        }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.wal.flush().map(|()| self.writer = None)
+    }
+
+    /// Whether the making of this spot may go ahead before [`Self::flush`]. It must be a new name in a
+    /// folder that the operation made and is known to be filling, for after a crash `observe` looks there.
+    pub fn may_hold_back(&self, spot: &Spot<'_>) -> bool {
+        let folder = self.ledger().node(self.ledger().slot(spot.slot).folder);
+        spot.found.is_none()
+            && folder.was.is_none()
+            && self.ledger().slot(folder.last_slot).touch.is_some()
+            && self.wal.may_hold_back_slot()
+    }
+
+    /// Notes something that was not captured. False if it has been noted before, or too much has.
+    pub fn gap(&mut self, what: &str) -> bool {
+        let is_new = self.gaps.len() < MOST_GAPS && !self.gaps.iter().any(|gap| gap == what);
+        if is_new {
+            self.gaps.push(what.to_owned());
+            log::warn!("not captured in {}: {what}", self.head.id);
+            self.head.append(&Event::Gap(what.to_owned())).or_log("record a gap");
+        }
+        is_new
+    }
+
+    pub fn has_unobserved(&self) -> bool {
+        !self.ledger().touched.is_empty()
+    }
+
+    /// Whether another process has asked for this operation to be closed.
+    pub fn must_close(&self) -> bool {
+        self.head.was_appended_to()
+    }
+
+    /// Whether it has been told that it is a background job, and that its turn is over.
+    pub fn has_outlived_its_turn(&self) -> bool {
+        self.must_close()
+            && matches!(self.store.head_of(self.id()), Ok(Some(head)) if head.has_outlived_its_turn)
+    }
+
+    pub fn heartbeat(&self) {
+        self.head.heartbeat();
+    }
+
+    /// Records how the touched paths are now, so that what others do to them from here on is a conflict.
+    /// It fails if one cannot be looked at, until that has proved to last. Then it is a gap.
+    pub fn settle(&mut self, is_busy: &dyn Fn(&Stat) -> bool) -> io::Result<()> {
+        let failure = self.observe_all(is_busy);
+        self.failed_looks = if failure.is_some() { self.failed_looks + 1 } else { 0 };
+        self.flush()?;
+        match failure {
+            Some(error) if self.failed_looks < PATIENCE_WITH_LOOKS => return Err(error),
+            Some(error) => {
+                _ = self.gap(&format!("what became of a file that it changed: {}", describe(&error)))
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn observe_all(&mut self, is_busy: &dyn Fn(&Stat) -> bool) -> Option<io::Error> {
+        let seen = observe(&mut self.wal, self.interrupted, is_busy);
+        // What is there long after a crash need not be the operation's.
+        if self.interrupted.is_none() {
+            written::keep(&self.store, &self.head.id, &self.head.begin, seen.left);
+        }
+        seen.failure
+    }
+
+    pub fn end(&mut self, at: Time, ending: Option<Ending>) -> io::Result<()> {
+        self.head.append(&Event::Ended(at, ending))
+    }
+
+    /// Records nothing: what has not been observed is read off the disk, as any reader would.
+    pub fn summary_so_far(&self) -> Summary {
+        if !self.has_unobserved() {
+            return Summary::of(&Reduction::of(self.ledger(), None).changes, &self.store, &self.head.begin).0;
+        }
+        self.store.find(&self.head.id).map(|operation| operation.summary).unwrap_or_default()
+    }
+
+    /// If this fails the operation stays abandoned, and still rolls back.
+    pub fn close(mut self) -> io::Result<Summary> {
+        for _ in 0..PATIENCE_WITH_LOOKS {
+            if self.settle(&|_| false).is_ok() && !self.has_unobserved() {
+                break;
+            }
+        }
+        self.flush()?;
+        // Closed like this, it would pass for one that changed nothing. Left open, it is read off the disk.
+        let is_supervised =
+            self.interrupted.is_none() && matches!(self.head.begin.kind, Kind::Exec | Kind::Edits);
+        if self.has_unobserved() && is_supervised {
+            return Err(io::Error::other("some of the files that it changed cannot be looked at"));
+        }
+        // What could not be observed may be gone, and then what was saved of it is all that is left.
+        if !self.has_unobserved() {
+            self.release_unneeded()?;
+        }
+        let reduction = Reduction::of(self.ledger(), self.interrupted);
+        // Taken first, so that a reader of the closed operation waits for its journal.
+        let reducing = self.wal.exists().then(|| super::lock_log(&self.store, &self.head.id)).flatten();
+        let summary = self.head.close(&self.store, &reduction.changes, reduction.span)?;
+        if let Some(lock) = reducing {
+            self.write_journal(reduction, lock);
+        }
+        Ok(summary)
+    }
+
+    /// If this fails the log stays, and the next reader tries again.
+    fn write_journal(&self, mut reduction: Reduction, lock: fs::File) {
+        let is_quick = reduction.changes.len() <= FEW_CHANGES
+            && !self.store.has_background_work()
+            && !reduction.changes.iter().any(Reduction::may_ingest);
+        let (store, id, begin) = (self.store.clone(), self.head.id.clone(), self.head.begin.clone());
+        let trashes = self.ledger().trashes[1..].to_vec();
+        let mut job = move || {
+            reduction.add_written(&written::read(&store, &id));
+            super::persist(&store, &id, &begin, &mut reduction, &trashes).or_log("write a journal");
+            lock.unlock().or_log("unlock a log");
+        };
+        match self.store.background.as_ref().filter(|_| !is_quick) {
+            Some(background) => background.run(job),
+            None => job(),
+        }
+    }
+
+    /// Closes it, and takes it out of the log if it has nothing to show.
+    pub fn close_or_discard(mut self) -> io::Result<Summary> {
+        self.observe_all(&|_| false);
+        let has_changes =
+            || Reduction::of(self.ledger(), None).changes.iter().any(|it| it.kind.is_some() || it.rewritten);
+        if !self.gaps.is_empty() || self.has_unobserved() || has_changes() {
+            return self.close();
+        }
+        self.discard().map(|()| Summary::default())
+    }
+
+    /// For an operation that changed nothing.
+    pub fn discard(self) -> io::Result<()> {
+        self.store.forget(&self.head.id, &self.ledger().trashes[1..])
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        if self.has_carried {
+            fs::remove_file(self.store.holders().join(self.head.id.as_str()))
+                .or_log("drop the note of held files");
+        }
+    }
+}

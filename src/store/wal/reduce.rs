@@ -1,0 +1,283 @@
+//! Reduces a log of names and inodes to a list of changes by path.
+
+use std::path::PathBuf;
+
+use rustc_hash::FxHashMap;
+
+use super::ledger::{Ledger, Node};
+use super::record::{NodeId, OldContent, SlotId};
+use super::written::Hashes;
+use crate::disk::change::ChangeKind;
+use crate::disk::{self, Stat, Time, content};
+use crate::error::OrLog;
+use crate::platform::files::take_lease;
+use crate::store::content::Writer;
+use crate::store::{Author, Content, PathChange, Stamp, Threshold, Trashed, Unsaved, Version};
+
+/// How long after its last sign of life a killed recorder's command may still have written.
+const LAST_WRITES_SECONDS: i64 = 2;
+/// A replaced file of up to this size is moved from the trash to the content store.
+const LARGEST_INGESTED: u64 = 256 << 20;
+
+/// What became of one name of one inode.
+#[derive(Clone, Copy)]
+pub struct Effect {
+    pub node: NodeId,
+    pub from: Option<SlotId>,
+    pub to: Option<SlotId>,
+}
+
+/// An operation's changes, as its log gives them.
+pub struct Reduction {
+    pub changes: Vec<PathChange>,
+    /// For each change, the nodes of its two versions.
+    pub nodes: Vec<[Option<NodeId>; 2]>,
+    /// The stamps of the first change, and of the last look at one.
+    pub span: Option<(Stamp, Stamp)>,
+}
+
+impl Ledger {
+    pub fn effects(&self) -> Vec<Effect> {
+        let numbered = || (0..).zip(&self.slots);
+        let mut arrivals: FxHashMap<NodeId, Vec<SlotId>> = FxHashMap::default();
+        let mut effects = Vec::new();
+        for (id, slot) in numbered().filter(|(_, slot)| slot.now != slot.before) {
+            match slot.now {
+                Some(node) if self.node(node).was.is_some() => arrivals.entry(node).or_default().push(id),
+                Some(node) => effects.push(Effect { node, from: None, to: Some(id) }),
+                None => {}
+            }
+        }
+        for (id, slot) in numbered() {
+            let Some(node) = slot.before else { continue };
+            if slot.now != slot.before {
+                effects.push(Effect { node, from: Some(id), to: arrivals.get_mut(&node).and_then(Vec::pop) });
+            } else if self.node(node).saved.is_some() {
+                effects.push(Effect { node, from: Some(id), to: Some(id) });
+            }
+        }
+        for (node, new_links) in arrivals {
+            effects.extend(new_links.into_iter().map(|slot| Effect { node, from: None, to: Some(slot) }));
+        }
+        effects
+    }
+
+    /// When the first of these slots was touched, and when the last was seen.
+    fn span_of(&self, slots: impl Iterator<Item = SlotId> + Clone) -> (Stamp, Stamp) {
+        let seen = slots.clone().filter_map(|slot| self.slot(slot).seen);
+        let began = self.stamp(slots.filter_map(|slot| self.slot(slot).began).min());
+        (
+            began.or(self.stamp(seen.clone().min())).unwrap_or(self.times.0),
+            self.stamp(seen.max()).unwrap_or(self.times.1),
+        )
+    }
+}
+
+impl Node {
+    /// Whether its bytes may differ from what they were.
+    pub fn is_rewritten(&self) -> bool {
+        let is_same = |was: &Stat| {
+            self.now.as_ref().is_some_and(|now| now.details().keeps_old && now.stat.size == was.size)
+        };
+        self.content().is_some() && self.was.as_ref().is_some_and(|was| was.is_file() && !is_same(was))
+    }
+}
+
+impl Reduction {
+    /// `interrupted` is when the log's writer was last alive, if it died.
+    pub fn of(ledger: &Ledger, interrupted: Option<Time>) -> Self {
+        let (mut reduction, effects) =
+            (Self { changes: Vec::new(), nodes: Vec::new(), span: None }, ledger.effects());
+        let is_file = |effect: &&Effect| !ledger.node(effect.node).is_dir();
+        let deleted = effects.iter().filter(is_file).filter(|effect| effect.to.is_none());
+        let mut deleted: FxHashMap<SlotId, NodeId> =
+            deleted.filter_map(|it| Some((it.from?, it.node))).collect();
+        // A new file in the place of an old one is one modification, as after `sed -i`.
+        let made = effects.iter().filter(is_file).filter(|effect| ledger.node(effect.node).was.is_none());
+        let replaced: FxHashMap<SlotId, NodeId> =
+            made.filter_map(|it| deleted.remove_entry(&it.to?)).collect();
+
+        for Effect { node, from, to } in effects {
+            let (old, from) = match to.and_then(|slot| replaced.get(&slot)) {
+                Some(old) => (Some(*old), to),
+                None if to.is_none() && from.is_some_and(|slot| replaced.contains_key(&slot)) => continue,
+                None => (from.and(Some(node)), from),
+            };
+            let (began, seen) = ledger.span_of(from.into_iter().chain(to));
+            let change = change_of(ledger, old.zip(from), to.map(|slot| (node, slot)), interrupted);
+            if change.kind.is_some() {
+                let (first, last) = reduction.span.unwrap_or((began, seen));
+                reduction.span = Some((first.min(began), last.max(seen)));
+            }
+            // If nothing shows, another guard may still have met the file in a passing state.
+            if change.kind.is_some() || change.rewritten || began != seen {
+                reduction.changes.push(PathChange { order: (began.order, seen.order), ..change });
+                reduction.nodes.push([old, to.and(Some(node))]);
+            }
+        }
+        reduction.add_passing_files(ledger);
+        reduction
+    }
+
+    /// Notes the files that came and went while somebody else was counting in the sequence too. If another
+    /// guard deleted such a file, it must not come back as if it had always been there.
+    fn add_passing_files(&mut self, ledger: &Ledger) {
+        for (id, slot) in
+            (0..).zip(&ledger.slots).filter(|(_, slot)| slot.before.is_none() && slot.now.is_none())
+        {
+            let (began, seen) = ledger.span_of([id].into_iter());
+            if slot.began.is_some() && began != seen && !ledger.stamps.is_empty() {
+                self.changes.push(PathChange::between(
+                    ledger.path_after(id),
+                    None,
+                    None,
+                    (began.order, seen.order),
+                ));
+                self.nodes.push([None, None]);
+            }
+        }
+    }
+
+    pub fn add_written(&mut self, hashes: &Hashes) {
+        for (change, [_, node]) in self.changes.iter_mut().zip(&self.nodes) {
+            if let Some((after, (ctime, hash))) =
+                change.after.as_mut().zip(node.and_then(|node| hashes.get(&node)))
+                && after.stat.ctime == *ctime
+            {
+                after.content = hash.map_or(Content::NotSaved(Unsaved::Overwritten), Content::Blob);
+            }
+        }
+    }
+
+    pub fn may_ingest(change: &PathChange) -> bool {
+        let is_large = |old: &Version| (Threshold::Large.bytes()..=LARGEST_INGESTED).contains(&old.stat.size);
+        change.rewritten
+            && change
+                .before
+                .as_ref()
+                .is_some_and(|old| old.stat.is_file() && old.trashed().is_some() && is_large(old))
+    }
+
+    /// Moves the old versions of large files from the trash to the content store, so that a file which is
+    /// written again and again is kept once. Returns the places that are then not needed.
+    pub fn ingest_large_copies(&mut self, writer: &Writer) -> Vec<PathBuf> {
+        let mut ingested = FxHashMap::default();
+        for old in self
+            .changes
+            .iter_mut()
+            .filter(|change| Self::may_ingest(change))
+            .flat_map(|change| &mut change.before)
+        {
+            let Content::Trashed(Trashed { place, mtime }) = old.content.clone() else { continue };
+            let ingest = || {
+                // Whoever still has the file open, or has another name for it, could write to it.
+                let is_closed = take_lease(&content::open(&place).ok()?);
+                let found = disk::lstat(&place).ok()??;
+                let is_settled =
+                    is_closed && (found.links, found.size, found.mtime) == (1, old.stat.size, mtime);
+                let file = content::open(&place).ok().filter(|_| is_settled)?;
+                writer.put_file(&file, found.size).or_log("store a large file")
+            };
+            let known = ingested.get(&place).copied();
+            if let Some(hash) = known.or_else(ingest) {
+                old.xattrs.get_or_insert_with(|| disk::meta::xattrs(&place));
+                old.content = Content::Blob(hash);
+                ingested.insert(place, hash);
+            }
+        }
+        ingested.into_keys().collect()
+    }
+}
+
+/// Each side is a node, and the slot that it was in.
+fn change_of(
+    ledger: &Ledger,
+    old: Option<(NodeId, SlotId)>,
+    new: Option<(NodeId, SlotId)>,
+    interrupted: Option<Time>,
+) -> PathChange {
+    let is_same_node = old.zip(new).is_some_and(|(old, new)| old.0 == new.0);
+    let before = old.and_then(|(node, _)| version_before(ledger, node, !is_same_node));
+    let mut after = new.and_then(|(node, _)| version_after(ledger.node(node), interrupted));
+    let details = new.and_then(|(node, _)| Some(ledger.node(node).now.as_ref()?.details()));
+    let rewritten =
+        old.zip(new).is_some_and(|((node, _), _)| !is_same_node || ledger.node(node).is_rewritten());
+    let keeps_old = details.is_some_and(|details| details.keeps_old);
+    let kind = match (&before, &mut after) {
+        (None, _) => Some(ChangeKind::Create),
+        (_, None) => Some(ChangeKind::Delete),
+        _ if old.map(|(_, slot)| slot) != new.map(|(_, slot)| slot) => Some(ChangeKind::Move),
+        // git has only refreshed its index.
+        _ if keeps_old && details.is_some_and(|details| details.staged.is_some()) && rewritten => None,
+        _ if rewritten => Some(if keeps_old { ChangeKind::Append } else { ChangeKind::Modify }),
+        (Some(before), Some(after)) => has_new_metadata(before, after).then_some(ChangeKind::Metadata),
+    };
+    let (from, to) =
+        (old.map(|(_, slot)| ledger.path_before(slot)), new.map(|(_, slot)| ledger.path_after(slot)));
+    let path = to.or_else(|| from.clone()).unwrap_or_default();
+    let is_spared = old.into_iter().chain(new).any(|(_, slot)| ledger.slot(slot).spared);
+    let author = if is_spared { Author::AgentState } else { Author::Operation };
+    let from = from.filter(|from| *from != path);
+    let mut change =
+        PathChange { path, from, kind, before, after, rewritten, order: (0, 0), author, extra: None };
+    if let Some(hidden) = details.and_then(|details| details.packed.clone()) {
+        change.extra_mut().hidden_ref = Some(hidden);
+    }
+    if let Some((node, _)) = old.filter(|(node, _)| !is_same_node && ledger.node(*node).is_rewritten())
+        && let Some(trash) =
+            ledger.node(node).kept.filter(|_| change.before.as_ref().is_some_and(Version::has_other_names))
+    {
+        change.extra_mut().kept_inode = Some(ledger.kept_path(node, trash));
+    }
+    change
+}
+
+/// A folder's mtime follows the names in it, so it is no change of the folder's own.
+fn has_new_metadata(before: &Version, after: &Version) -> bool {
+    let (was, now) = (&before.stat, &after.stat);
+    (was.mode, was.uid, was.gid) != (now.mode, now.uid, now.gid)
+        || (was.mtime != now.mtime && !was.is_dir())
+        || before.xattrs != after.xattrs
+}
+
+fn version_before(ledger: &Ledger, id: NodeId, is_gone: bool) -> Option<Version> {
+    let node = ledger.node(id);
+    let stat = **node.was.as_ref()?;
+    let in_trash = |place: PathBuf, may_have_another_time: bool| {
+        let found = may_have_another_time.then(|| disk::lstat(&place).ok().flatten()).flatten();
+        Content::Trashed(Trashed { mtime: found.unwrap_or(stat).mtime, place })
+    };
+    let kept = node.kept.filter(|_| is_gone).map(|trash| ledger.kept_path(id, trash));
+    let content = match (node.content().filter(|_| node.is_rewritten() || !stat.is_file()), kept) {
+        (Some(OldContent::Blob(hash)), _) => Content::Blob(*hash),
+        (Some(OldContent::Clone(trash)), _) => in_trash(ledger.copy_path(id, *trash), true),
+        (_, Some(place)) => in_trash(place, node.saved.is_some()),
+        (Some(OldContent::Target(target)), None) => Content::Target(target.clone()),
+        (None, None) if stat.is_file() || stat.is_symlink() => Content::NotSaved(Unsaved::Unread),
+        (None, None) => Content::None,
+    };
+    Some(Version { stat, content, xattrs: node.saved.as_ref().map(|saved| saved.xattrs.clone()) })
+}
+
+fn version_after(node: &Node, interrupted: Option<Time>) -> Option<Version> {
+    let overwritten = |stat| Version { stat, content: Content::NotSaved(Unsaved::Overwritten), xattrs: None };
+    let Some(now) = &node.now else { return node.stat().copied().map(overwritten) };
+    let (stat, details) = (now.stat, now.details());
+    // After a crash the outcome was read off the disk later, and may hold somebody's edit.
+    let is_too_late =
+        |alive: Time| stat.mtime.nanos().min(stat.ctime) > alive.plus_seconds(LAST_WRITES_SECONDS).nanos();
+    let content = match &details.link {
+        _ if stat.is_dir() => {
+            if node.grafted {
+                Content::NotSaved(Unsaved::Unlisted)
+            } else {
+                Content::None
+            }
+        }
+        _ if interrupted.is_some_and(is_too_late) => return Some(overwritten(stat)),
+        Some(target) => Content::Target(target.clone()),
+        None if stat.is_file() || stat.is_symlink() => Content::NotSaved(Unsaved::Unread),
+        None => Content::None,
+    };
+    Some(Version { stat, content, xattrs: node.saved.as_ref().map(|_| details.xattrs.clone()) })
+}

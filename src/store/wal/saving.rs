@@ -1,0 +1,201 @@
+//! What the recorder puts aside before each kind of change.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{fs, io};
+
+use rustc_hash::FxHashSet;
+
+use super::copy::{Copied, CopyJob};
+use super::record::{NodeId, OldContent, Record, Touch, TrashId};
+use super::recorder::{Recorder, Spot};
+use crate::disk::{self, Unlock, content, meta};
+use crate::error::OrLog;
+use crate::store::{Threshold, retention, sync_folder_of};
+
+impl Recorder {
+    /// Before a change to mode, owner, times or xattrs.
+    pub fn save_meta(&mut self, spot: &Spot<'_>) {
+        self.touch(spot, Touch::Alter);
+        if let Some((node, stat)) = spot.existing.zip(spot.found)
+            && self.ledger().node(node).saved.is_none()
+        {
+            self.wal.record(Record::Meta(node, stat, meta::xattrs(spot.path)));
+        }
+    }
+
+    /// Before a file is written. The caller runs the job, and hands its result to [`Self::copied`].
+    pub fn prepare_copy(&mut self, spot: &Spot<'_>) -> io::Result<Option<CopyJob>> {
+        self.save_meta(spot);
+        let unsaved = spot.existing.filter(|node| self.ledger().node(*node).content().is_none());
+        let Some((node, stat)) = unsaved.zip(spot.found).filter(|(_, stat)| stat.is_file()) else {
+            return Ok(None);
+        };
+        let source = if spot.path.starts_with("/proc") {
+            fs::File::open(spot.path)
+        } else {
+            content::open(spot.path)
+        }?;
+        if self.ledger().node(node).was.as_ref().is_some_and(|was| was.size != stat.size) {
+            // Somebody else wrote to it since its metadata was saved.
+            self.wal.record(Record::Meta(node, stat, meta::xattrs(spot.path)));
+        }
+        let near = if stat.size >= Threshold::Large.bytes() { self.trash_near(spot)? } else { None };
+        let clone_to = near.map(|trash| (trash, self.ledger().copy_path(node, trash)));
+        let writer = match &self.writer {
+            Some(writer) => Arc::clone(writer),
+            None => Arc::new(self.store.content.writer()?),
+        };
+        Ok(Some(CopyJob { node, length: stat.size, source, clone_to, store: self.store.clone(), writer }))
+    }
+
+    /// A trash that the file can be moved or linked to. Returns `None` if it must be copied.
+    fn trash_near(&mut self, spot: &Spot<'_>) -> io::Result<Option<TrashId>> {
+        let Some(found) = spot.found else { return Ok(None) };
+        let Some(folder) = self.trashes.near(&self.store, &mut self.head, spot.path, &found)? else {
+            return Ok(None);
+        };
+        let known = self.wal.ledger.trashes.iter().position(|known| known.as_os_str() == folder.as_os_str());
+        if known.is_none() {
+            self.wal.record(Record::Trash(folder.to_owned()));
+        }
+        Ok(TrashId::try_from(known.unwrap_or(self.wal.ledger.trashes.len() - 1)).ok())
+    }
+
+    /// A path in the trash of the file's own filesystem, for a file that is about to be renamed away.
+    pub fn scratch_near(&mut self, spot: &Spot<'_>) -> io::Result<Option<PathBuf>> {
+        Ok(self.trash_near(spot)?.map(|trash| self.ledger().trashes[usize::from(trash)].join("scratch")))
+    }
+
+    /// Another guard may write between the look at a file and its stamp, which would put the two changes in the
+    /// wrong order. So the file is looked at once more after the stamp.
+    pub fn as_of_its_stamp<'a>(&mut self, mut spot: Spot<'a>) -> Spot<'a> {
+        const TRIES: usize = 5;
+        if spot.existing.is_none() || self.ledger().slot(spot.slot).began.is_some() {
+            return spot;
+        }
+        for _ in 0..TRIES {
+            self.wal.stamp();
+            match spot.found.zip(disk::lstat(spot.path).ok().flatten()) {
+                Some((was, now)) if was.is_file() && was.is_same_inode(&now) && was != now => {
+                    spot.found = Some(now)
+                }
+                _ => break,
+            }
+            self.wal.stamp_anew();
+        }
+        spot
+    }
+
+    pub fn copied(&mut self, node: NodeId, Copied { content, writer }: Copied) {
+        self.writer = Some(writer);
+        self.wal.record(Record::Content(node, content));
+    }
+
+    pub fn save_content(&mut self, spot: &Spot<'_>) -> io::Result<()> {
+        if let Some(job) = self.prepare_copy(spot)? {
+            let content = job.run()?;
+            self.copied(job.node, content);
+        }
+        Ok(())
+    }
+
+    /// Before a name is deleted or renamed over: the inode gets a link in the trash.
+    pub fn save_inode(&mut self, spot: &Spot<'_>) -> io::Result<()> {
+        self.touch(spot, Touch::Vacate);
+        let Some((node, stat)) = spot.existing.zip(spot.found) else { return Ok(()) };
+        if stat.is_dir() {
+            self.save_meta(spot);
+            return Ok(());
+        }
+        if self.has_copy_of_held(spot) {
+            return Ok(());
+        }
+        if self.ledger().node(node).kept.is_some() || self.link_into_trash(spot)? {
+            return Ok(());
+        }
+        if stat.is_symlink() {
+            self.save_meta(spot);
+            self.wal.record(Record::Content(
+                node,
+                OldContent::Target(disk::reach(spot.path, |path| fs::read_link(path))?),
+            ));
+        }
+        self.save_content(spot)
+    }
+
+    /// False where that cannot be: no trash on its filesystem, no hard links, or somebody else's file.
+    pub fn link_into_trash(&mut self, spot: &Spot<'_>) -> io::Result<bool> {
+        let Some((node, trash)) = spot.existing.zip(self.trash_near(spot)?) else { return Ok(false) };
+        let kept = self.ledger().kept_path(node, trash);
+        if let Err(error) = disk::insisting(&[spot.path], Unlock::Way, || disk::hard_link(spot.path, &kept)) {
+            log::debug!("cannot link {} into the trash, so it is copied: {error}", spot.path.display());
+            return Ok(false);
+        }
+        log::debug!("linked {} into the trash", spot.path.display());
+        if self.store.syncs() {
+            sync_folder_of(&kept)?;
+        }
+        self.wal.record(Record::Kept(node, trash));
+        Ok(true)
+    }
+
+    /// Whether nothing of the spot's inode is saved yet, and nothing in it has been touched.
+    pub fn is_pristine(&self, spot: &Spot<'_>) -> bool {
+        spot.existing.is_some_and(|id| {
+            let node = self.ledger().node(id);
+            node.kept.is_none() && node.content().is_none() && !self.ledger().has_slots_in(id)
+        })
+    }
+
+    /// Deletes a file or a whole tree by renaming it into the trash. False if that cannot be done.
+    pub fn move_to_trash(&mut self, spot: &Spot<'_>) -> io::Result<bool> {
+        let can_move =
+            |node: &NodeId| self.ledger().node(*node).kept.is_none() && !self.ledger().has_slots_in(*node);
+        let Some(node) = spot.existing.filter(can_move) else { return Ok(false) };
+        if self.has_copy_of_held(spot) {
+            return Ok(false);
+        }
+        let Some(trash) = self.trash_near(spot)? else { return Ok(false) };
+        self.touch(spot, Touch::Vacate);
+        self.wal.record(Record::Kept(node, trash));
+        let kept = self.ledger().kept_path(node, trash);
+        let moved = self.flush().map(|()| disk::rename_new(spot.path, &kept).is_ok());
+        log::debug!("moved {} to the trash: {moved:?}", spot.path.display());
+        if !matches!(moved, Ok(true)) {
+            self.wal.record(Record::Released(node));
+        }
+        moved
+    }
+
+    /// Drops what was saved for changes that never happened. Only once no call can be in flight.
+    pub(super) fn release_unneeded(&mut self) -> io::Result<()> {
+        let ledger = self.ledger();
+        let gone: FxHashSet<NodeId> =
+            ledger.effects().iter().filter(|it| it.to.is_none()).map(|it| it.node).collect();
+        let (mut links, mut copies, mut lingering) = (Vec::new(), Vec::new(), 0);
+        for (id, node) in ledger.numbered_nodes() {
+            match node.content().filter(|_| !node.is_rewritten()) {
+                Some(OldContent::Clone(trash)) => copies.push(ledger.copy_path(id, *trash)),
+                Some(OldContent::Blob(_)) => lingering += node.stat().map_or(0, |stat| stat.size),
+                _ => {}
+            }
+            if let Some(trash) = node.kept
+                && !gone.contains(&id)
+                && node.now.is_some()
+            {
+                links.push((id, ledger.kept_path(id, trash)));
+            }
+        }
+        links.iter().for_each(|(node, _)| self.wal.record(Record::Released(*node)));
+        self.flush()?;
+        for unneeded in links.iter().map(|(_, link)| link).chain(&copies) {
+            fs::remove_file(unneeded).or_log("drop what was saved in vain");
+        }
+        // Blobs that nothing names stay until the next clean-up.
+        retention::count_bytes(&self.store, lingering);
+        // Only the empty ones go.
+        self.trashes.folders().for_each(|folder| drop(fs::remove_dir(folder)));
+        Ok(())
+    }
+}

@@ -1,0 +1,173 @@
+//! Hashes the files that an operation wrote, and stores those that are work. Merges, `diff` and the rule that
+//! the same bytes are no conflict rest on this.
+//!
+//! An undo needs none of it, so it is done beside the command's return, and a failure only loses a hash.
+//! `ops/ID.written` holds the results until the journal takes them in. It is locked while files are read.
+
+use std::cell::LazyCell;
+use std::fs::{File, TryLockError};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+
+use super::ledger::Ledger;
+use super::record::NodeId;
+use crate::disk::hash::Hash;
+use crate::disk::value::has_build_name;
+use crate::disk::{Stat, content, git};
+use crate::error::OrLog;
+use crate::store::content::Writer;
+use crate::store::{Begin, OperationId, Store, lines, private_log, retention};
+
+/// A bigger file is not merged, so only its hash is kept.
+const LARGEST_KEPT: u64 = 16 << 20;
+/// A bigger file is known by its size and mtime alone.
+const LARGEST_HASHED: u64 = 256 << 20;
+/// What one look at a command's files may add to the store.
+const MOST_KEPT_BYTES: u64 = 256 << 20;
+/// So few files and bytes are read at once, since a thread would take longer to start.
+const FILES_AT_ONCE: usize = 8;
+const BYTES_AT_ONCE: u64 = 256 << 10;
+/// So much work is read before the command returns, so that not even a script can edit it first.
+const FILES_READ_AHEAD: usize = 256;
+const BYTES_READ_AHEAD: u64 = 4 << 20;
+const READER_PATIENCE: Duration = Duration::from_secs(30);
+
+/// For each written node, its ctime and its hash. There is no hash if somebody rewrote it before it was read.
+pub type Hashes = FxHashMap<NodeId, (i64, Option<Hash>)>;
+
+/// A file as an operation left it.
+pub struct Written {
+    node: NodeId,
+    path: PathBuf,
+    stat: Stat,
+    bytes: Option<Vec<u8>>,
+}
+
+impl Written {
+    /// Returns `None` unless the node, as just seen at `path`, is a file that needs a hash.
+    pub(super) fn of(ledger: &Ledger, node: NodeId, path: &Path) -> Option<Self> {
+        let inode = ledger.node(node);
+        let now = inode.now.as_ref()?;
+        let is_as_before =
+            now.details().keeps_old && inode.was.as_ref().is_some_and(|was| was.size == now.stat.size);
+        // A moved file's bytes stay as they are when it is moved back, so they need no hash.
+        let is_written = inode.was.is_none() || (inode.content().is_some() && !is_as_before);
+        let needs_hash = now.stat.is_file() && is_written && now.stat.size <= LARGEST_HASHED;
+        needs_hash.then(|| Self { node, path: path.to_owned(), stat: now.stat, bytes: None })
+    }
+
+    fn is_untouched(&self, opened: &File) -> bool {
+        let Ok(now) = opened.metadata().map(Stat::from) else { return false };
+        // guard moves the ctime itself when it opens up a file that shuts its owner out.
+        let may_have_been_opened_up = self.stat.mode & 0o600 != 0o600;
+        now.inode() == self.stat.inode()
+            && (now.ctime == self.stat.ctime || (may_have_been_opened_up && now.looks_like(&self.stat)))
+    }
+
+    fn read_ahead(&mut self) -> Option<()> {
+        let (mut opened, mut bytes) = (content::open(&self.path).ok()?, vec![0; self.stat.size as usize]);
+        opened.read_exact(&mut bytes).ok()?;
+        self.bytes = self.is_untouched(&opened).then_some(bytes);
+        Some(())
+    }
+
+    /// With a `writer`, the content is stored too. Returns `None` if a later change shows without a hash.
+    fn hash(&self, writer: Option<&Writer>) -> Option<Option<Hash>> {
+        if let Some(bytes) = &self.bytes {
+            return Some(Some(
+                writer.and_then(|it| it.put_bytes(bytes).ok()).unwrap_or_else(|| Hash::of_bytes(bytes)),
+            ));
+        }
+        let (opened, size) = (content::open(&self.path).ok()?, self.stat.size);
+        let stored = writer.and_then(|writer| writer.put_file(&opened, size).ok());
+        let hash = stored.or_else(|| Hash::of_file(&opened, size).ok())?;
+        let now = Stat::from(opened.metadata().ok()?);
+        let looks_the_same = now.looks_like(&self.stat) && now.links == self.stat.links;
+        looks_the_same.then(|| self.is_untouched(&opened).then_some(hash))
+    }
+}
+
+pub fn path(store: &Store, id: &OperationId) -> PathBuf {
+    store.head_path(id).with_extension("written")
+}
+
+pub fn keep(store: &Store, id: &OperationId, begin: &Begin, mut files: Vec<Written>) {
+    if files.is_empty() {
+        return;
+    }
+    let log = private_log(&path(store, id)).and_then(|log| log.lock_shared().map(|()| log));
+    let Some(log) = log.or_log("record what was written") else { return };
+    let is_little =
+        files.len() <= FILES_AT_ONCE && files.iter().map(|it| it.stat.size).sum::<u64>() <= BYTES_AT_ONCE;
+    let background = store.background.as_ref().filter(|_| !is_little);
+    if background.is_some() {
+        read_ahead(&mut files, &begin.workspace);
+    }
+    let (store, begin) = (store.clone(), begin.clone());
+    let job = move || {
+        hash_all(&store, &begin, &files, &log).or_log("record what was written");
+        // Closing the file is not enough, since a process forked meanwhile may hold it too.
+        log.unlock().or_log("unlock what was written");
+    };
+    match background {
+        Some(background) => background.run(job),
+        None => job(),
+    }
+}
+
+fn read_ahead(files: &mut [Written], workspace: &Path) {
+    let mut room = BYTES_READ_AHEAD;
+    let is_likely_work = |file: &&mut Written| {
+        let inside = file.path.strip_prefix(workspace).unwrap_or(&file.path);
+        !inside.iter().any(has_build_name) && !git::is_object(inside)
+    };
+    for file in files.iter_mut().filter(is_likely_work).take(FILES_READ_AHEAD) {
+        if let Some(rest) = room.checked_sub(file.stat.size) {
+            room = rest;
+            file.read_ahead();
+        }
+    }
+}
+
+fn hash_all(store: &Store, begin: &Begin, files: &[Written], mut log: &File) -> io::Result<()> {
+    let appraiser = LazyCell::new(|| store.appraiser(begin));
+    let is_kept = |file: &&Written| {
+        file.stat.size <= LARGEST_KEPT
+            && !git::is_object(&file.path)
+            && appraiser.value(&file.path, false).is_work()
+    };
+    // Work goes first, since that is what people edit next.
+    let (work, rest): (Vec<_>, Vec<_>) = files.iter().partition(is_kept);
+    let room = || retention::room(store).min(MOST_KEPT_BYTES);
+    let writer = (!work.is_empty()).then(|| store.content.writer_within(room())).transpose()?;
+    let all =
+        work.into_iter().map(|file| (file, writer.as_ref())).chain(rest.into_iter().map(|file| (file, None)));
+    let entries: Vec<_> =
+        all.filter_map(|(file, writer)| Some((file.node, (file.stat.ctime, file.hash(writer)?)))).collect();
+    if let Some(writer) = &writer {
+        writer.commit().or_log("keep what was written");
+        retention::count_bytes(store, writer.written());
+    }
+    // The leading line feed keeps a torn line from swallowing this one.
+    log.write_all(&[&b"\n"[..], &lines::encoded(&entries)].concat())
+}
+
+/// Waits for the files that are still being read.
+pub fn read(store: &Store, id: &OperationId) -> Hashes {
+    if let Ok(log) = File::open(path(store, id)) {
+        let start = Instant::now();
+        while matches!(log.try_lock(), Err(TryLockError::WouldBlock)) && start.elapsed() < READER_PATIENCE {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        log.unlock().or_log("unlock what was written");
+    }
+    read_now(store, id)
+}
+
+pub fn read_now(store: &Store, id: &OperationId) -> Hashes {
+    let bytes = std::fs::read(path(store, id)).unwrap_or_default();
+    lines::split(&bytes).filter_map(lines::decode::<Vec<_>>).flatten().collect()
+}

@@ -1,0 +1,494 @@
+//! Turns goals into steps, and into the changes that those steps make.
+//!
+//! Files get their content back where they stand. Then what the operations made or moved is taken away, deepest
+//! first, so that each path is still the one that they left. Then what they moved or deleted is put back,
+//! shallowest first. Folders get their modes and times last.
+
+use std::cmp::Reverse;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::conflict::Why;
+use super::merge::{self, LARGEST_TEXT};
+use super::planner::Planner;
+use super::reach::Left;
+use super::request::Hunk;
+use super::resolve::{Goal, Want};
+use super::step::{Action, Step};
+use super::view::Handle;
+use crate::disk::change::{Change, ChangeKind, Size};
+use crate::disk::hash::Hash;
+use crate::disk::meta::Patch;
+use crate::disk::{self, Stat, Time, git, value};
+use crate::store::{Content, PathChange, Trashed, Unsaved, Version, new_id};
+
+/// The steps of a rollback, and its journal.
+#[derive(Debug, Default)]
+pub struct Script {
+    pub steps: Vec<Step>,
+    /// A file that is to go to the rollback's own trash has an empty place so far, and one that is to be written
+    /// over has not been read.
+    pub changes: Vec<PathChange>,
+    /// Merged texts, which are not in the content store yet.
+    pub texts: Vec<Vec<u8>>,
+}
+
+/// What the three rounds tell one another.
+#[derive(Default)]
+struct Arrangement {
+    /// The change that each goal has so far.
+    change_of: FxHashMap<usize, usize>,
+    /// Where each moved file waits whose old place is not ready for it.
+    parked: FxHashMap<usize, PathBuf>,
+    /// The paths that files have been taken away from.
+    vacated: FxHashSet<PathBuf>,
+    /// Where each old inode with several names is, for its other names to link to.
+    linked: FxHashMap<(u64, u64), PathBuf>,
+    written: FxHashSet<(u64, u64)>,
+    taken_from_trash: FxHashSet<PathBuf>,
+    /// Folders that the operations made, and that stay because others have put something in them.
+    kept_folders: Vec<PathBuf>,
+    folder_patches: Vec<Step>,
+}
+
+impl Script {
+    fn add(&mut self, change: PathChange, is_quiet: bool) -> usize {
+        self.changes.push(PathChange { kind: change.kind.filter(|_| !is_quiet), ..change });
+        self.changes.len() - 1
+    }
+
+    fn step(&mut self, change: usize, path: &Path, action: Action) {
+        self.steps.push(Step { change: change as u32, path: path.to_owned(), action });
+    }
+
+    pub fn reported(&self, sizes: &FxHashMap<PathBuf, Size>) -> Vec<Change> {
+        let with_size = |change: Change| {
+            let size = change.size.or_else(|| sizes.get(&change.path).copied().filter(|size| size.files > 0));
+            Change { size, backup: None, ..change }
+        };
+        self.changes.iter().flat_map(PathChange::reported).map(with_size).collect()
+    }
+}
+
+fn depth(path: &Path) -> usize {
+    path.as_os_str()
+        .as_encoded_bytes()
+        .iter()
+        .filter(|byte| std::path::is_separator(char::from(**byte)))
+        .count()
+}
+
+impl Planner<'_> {
+    pub(super) fn arrange(&mut self, mut goals: Vec<Goal>) {
+        let mut state = Arrangement::default();
+        goals.sort_by_cached_key(|goal| depth(&goal.home));
+        for (at, goal) in goals.iter_mut().enumerate() {
+            self.change_in_place(at, goal, &mut state);
+        }
+        self.take_away(&goals, &mut state);
+        for (at, goal) in goals.iter().enumerate() {
+            self.current = goal.operation;
+            self.put_back(at, goal, &mut state);
+        }
+        for folder in state.kept_folders {
+            let is_explained = self.reach.holds_left(&folder) || self.git.repository_of(&folder).is_some();
+            if !is_explained && !self.leave_if_built(&folder, true) {
+                self.plan.report.kept.push(folder);
+            }
+        }
+        state.folder_patches.sort_by_key(|step| Reverse(depth(&step.path)));
+        self.script.steps.append(&mut state.folder_patches);
+    }
+
+    fn found_of(&self, goal: &Goal) -> Option<(Handle, PathBuf, Stat)> {
+        goal.found.and_then(|found| Some((found, self.view.real(found)?.to_owned(), self.view.stat(found))))
+    }
+
+    /// Plans for a file that keeps its inode. The goal then wants that file, wherever it is to go.
+    fn change_in_place(&mut self, at: usize, goal: &mut Goal, state: &mut Arrangement) {
+        let Some((found, path, stat)) = self.found_of(goal) else { return };
+        if self.request.lists_texts && !goal.is_moved {
+            self.list_text(found, &path, &goal.want);
+        }
+        let (size, source) = match &goal.want {
+            Want::Found => (stat.size, None),
+            Want::Text(bytes) if self.view.read(found, LARGEST_TEXT).as_ref() == Some(bytes) => {
+                (stat.size, None)
+            }
+            Want::Text(bytes) => (bytes.len() as u64, Some(Content::Blob(Hash::of_bytes(bytes)))),
+            // What was written in place is undone in place, for the sake of other names and open descriptors.
+            Want::Saved(old) if stat.is_file() && old.stat.is_file() && old.stat.inode() == stat.inode() => {
+                (old.stat.size, Some(old.content.clone()))
+            }
+            Want::Saved(_) | Want::Nothing => return,
+        };
+        if let Want::Text(bytes) = std::mem::replace(&mut goal.want, Want::Found) {
+            self.script.texts.push(bytes);
+        }
+        if stat.links > 1 && !stat.is_dir() || goal.is_quiet {
+            state.linked.insert(stat.inode(), goal.home.clone());
+        }
+        let patch = match source {
+            Some(_) => self.with_new_time(goal),
+            None => goal.patch.clone().without_what_holds(&path, &stat),
+        };
+        if source.is_none() && patch.is_empty() && !goal.is_moved {
+            return;
+        }
+        let xattrs = patch.xattrs.as_ref().map(|_| disk::meta::xattrs(&path));
+        let before = Version { xattrs, ..Version::unread(&path, stat) };
+        let content =
+            source.as_ref().map_or_else(|| before.content.clone(), |source| content_from(source, &stat));
+        let after =
+            Version { stat: Stat { size, ..patch.applied_to(stat) }, content, xattrs: patch.xattrs.clone() };
+        let kind = match source {
+            _ if goal.is_moved => ChangeKind::Move,
+            Some(_) => ChangeKind::Modify,
+            None => ChangeKind::Metadata,
+        };
+        let from = Some(path.clone()).filter(|path| *path != goal.home);
+        let change = PathChange::between(goal.home.clone(), Some(before), Some(after), (0, 0));
+        let change = self
+            .script
+            .add(PathChange { from, kind: Some(kind), rewritten: source.is_some(), ..change }, goal.is_quiet);
+        state.change_of.insert(at, change);
+        if let Some(source) = source.filter(|_| state.written.insert(stat.inode())) {
+            self.script.step(change, &path, Action::Write(source));
+        }
+        self.set_metadata(change, if stat.is_dir() { &goal.home } else { &path }, &stat, patch, state);
+    }
+
+    fn list_text(&mut self, found: Handle, path: &Path, want: &Want) {
+        let wanted = match want {
+            Want::Text(bytes) => Some(bytes.clone()),
+            Want::Saved(old) if old.stat.is_file() => self.setting.store.read(old, LARGEST_TEXT),
+            _ => None,
+        };
+        let texts = self.view.read(found, LARGEST_TEXT).zip(wanted);
+        let texts = texts.filter(|(written, wanted)| {
+            written != wanted && merge::is_text(written) && merge::is_text(wanted)
+        });
+        self.plan.texts.extend(texts.map(|(written, wanted)| Hunk {
+            path: path.to_owned(),
+            written,
+            wanted,
+        }));
+    }
+
+    /// make, cargo and reloaders go by mtime, so a file that takes the place of other content must look new. git's
+    /// own files keep their times, since git compares the index's with those of the work tree.
+    fn with_new_time(&self, goal: &Goal) -> Patch {
+        let is_gits =
+            git::name_in_git_folder(&goal.home).is_some() || self.git.repository_of(&goal.home).is_some();
+        Patch { mtime: goal.patch.mtime.filter(|_| is_gits), ..goal.patch.clone() }
+    }
+
+    fn set_metadata(
+        &mut self,
+        change: usize,
+        path: &Path,
+        stat: &Stat,
+        patch: Patch,
+        state: &mut Arrangement,
+    ) {
+        if !patch.is_empty() {
+            let steps = if stat.is_dir() { &mut state.folder_patches } else { &mut self.script.steps };
+            steps.push(Step { change: change as u32, path: path.to_owned(), action: Action::SetMeta(patch) });
+        }
+    }
+
+    fn take_away(&mut self, goals: &[Goal], state: &mut Arrangement) {
+        let leaves = |(_, goal): &(usize, &Goal)| goal.is_moved || !matches!(goal.want, Want::Found);
+        let leaving =
+            goals.iter().enumerate().filter(leaves).filter_map(|(at, goal)| Some((at, self.found_of(goal)?)));
+        let mut leaving: Vec<_> = leaving.collect();
+        leaving.sort_by_cached_key(|(_, (_, path, _))| Reverse(depth(path)));
+
+        // The folders whose own place changes, by their paths before and after.
+        let is_new_folder = |goal: &&Goal| matches!(&goal.want, Want::Saved(old) if old.stat.is_dir());
+        let mut unsettled: FxHashSet<&Path> =
+            goals.iter().filter(is_new_folder).map(|goal| goal.home.as_path()).collect();
+        // What is to go from each folder that goes. If that proves to be everything, it all goes in one rename.
+        let mut doomed: FxHashMap<&Path, Vec<(usize, &Path, Handle)>> = FxHashMap::default();
+        for (at, (_, path, _)) in leaving.iter().filter(|(_, (_, _, stat))| stat.is_dir()) {
+            unsettled.extend([path.as_path(), &goals[*at].home]);
+            doomed.extend((!matches!(goals[*at].want, Want::Found)).then_some((path.as_path(), Vec::new())));
+        }
+        let is_settled =
+            |folder: &Path| unsettled.is_empty() || !folder.ancestors().any(|up| unsettled.contains(up));
+
+        for (at, (found, path, stat)) in &leaving {
+            let goal = &goals[*at];
+            self.current = goal.operation;
+            state.vacated.extend((!stat.is_dir()).then(|| self.moves.old_paths.follow(path)));
+            if matches!(goal.want, Want::Found) {
+                let is_ready =
+                    goal.home.parent().is_some_and(|up| is_settled(up) && self.view.has_folder(up));
+                let mut place = goal.home.clone();
+                if !is_ready || self.view.find(&place).is_some() {
+                    let shelter = path.ancestors().skip(1).find(|up| is_settled(up)).unwrap_or(path);
+                    place = shelter.join(format!(".guard-{}-{at}", new_id()));
+                    state.parked.insert(*at, place.clone());
+                }
+                self.view.put(path, None);
+                self.view.put(&place, Some(*found));
+                self.script.step(state.change_of[at], &place, Action::MoveFrom(path.clone()));
+                continue;
+            }
+            let inside = doomed.remove(path.as_path()).unwrap_or_default();
+            let has_work = |names: Vec<OsString>| names.iter().any(|name| !value::is_litter(name.as_ref()));
+            if stat.is_dir()
+                && (!goal.goes_whole || self.reach.holds_left(path))
+                && has_work(self.view.names(*found))
+            {
+                inside
+                    .into_iter()
+                    .for_each(|(at, path, handle)| self.remove_for(at, &goals[at], path, handle, state));
+                if goal.goes_whole {
+                    self.remove_around(path, *found)
+                } else {
+                    state.kept_folders.push(path.clone())
+                }
+                continue;
+            }
+            self.count(path, inside.iter().map(|(_, path, handle)| (*path, *handle)));
+            // A redo must find each ref and reflog in the journal, to apply git's rules to it.
+            let goes_singly =
+                goal.returns_to.is_some() || (!goal.goes_whole && self.git.repository_of(path).is_some());
+            match path.parent().and_then(|parent| doomed.get_mut(parent)) {
+                Some(siblings) if !goes_singly => {
+                    siblings.push((*at, path, *found));
+                    self.view.put(path, None);
+                }
+                _ => self.remove_for(*at, goal, path, *found, state),
+            }
+        }
+    }
+
+    /// Notes that `folder` goes with these in it.
+    fn count<'p>(&mut self, folder: &Path, inside: impl Iterator<Item = (&'p Path, Handle)>) {
+        let mut total = Size::default();
+        for (path, stat) in inside.map(|(path, handle)| (path, self.view.stat(handle))) {
+            let size = if stat.is_dir() {
+                self.sizes.get(path).copied().unwrap_or_default()
+            } else {
+                Size { files: 1, bytes: stat.size, partial: false }
+            };
+            (total.files, total.bytes) = (total.files + size.files, total.bytes + size.bytes);
+        }
+        self.sizes.extend((total.files > 0).then(|| (folder.to_owned(), total)));
+    }
+
+    fn remove_for(&mut self, at: usize, goal: &Goal, path: &Path, found: Handle, state: &mut Arrangement) {
+        let change = self.remove(path, found, goal.returns_to.clone(), goal.is_quiet);
+        state.change_of.insert(at, change);
+    }
+
+    /// Returns the change.
+    fn remove(&mut self, path: &Path, handle: Handle, place: Option<Trashed>, is_quiet: bool) -> usize {
+        let stat = self.view.stat(handle);
+        let content = Content::Trashed(place.unwrap_or(Trashed { place: PathBuf::new(), mtime: stat.mtime }));
+        let real = self.view.real(handle).unwrap_or(path).to_owned();
+        let change = PathChange::between(real, Some(Version { stat, content, xattrs: None }), None, (0, 0));
+        let change = self.script.add(change, is_quiet);
+        self.script.step(change, path, Action::Trash);
+        self.view.put(path, None);
+        change
+    }
+
+    /// Removes a tree that arrived whole, but for the paths in it that are to stay.
+    fn remove_around(&mut self, path: &Path, handle: Handle) {
+        if let Some((top, why)) = self.reach.left(path) {
+            let report = &mut self.plan.report;
+            return if why == Left::Stale { &mut report.stale } else { &mut report.skipped }
+                .push(top.to_owned());
+        }
+        let is_kept_in_part = self.reach.holds_left(path) && self.view.stat(handle).is_dir();
+        for name in self.view.names(handle).into_iter().filter(|_| is_kept_in_part) {
+            if let Some(child) = self.view.child(handle, &name) {
+                self.remove_around(&path.join(name), child);
+            }
+        }
+        if !is_kept_in_part || self.view.names(handle).is_empty() {
+            self.remove(path, handle, None, false);
+        }
+    }
+
+    fn put_back(&mut self, at: usize, goal: &Goal, state: &mut Arrangement) {
+        let home = &goal.home;
+        let was_replaced = |state: &Arrangement| goal.was_replaced || state.vacated.contains(home);
+        let (old, source) = match &goal.want {
+            Want::Nothing => return,
+            Want::Found => {
+                let Some((found, change)) =
+                    goal.found.zip(state.change_of.get(&at).copied()).filter(|_| goal.is_moved)
+                else {
+                    return;
+                };
+                if let Some(place) = state.parked.remove(&at) {
+                    self.make_room(home);
+                    self.view.put(&place, None);
+                    self.view.put(home, Some(found));
+                    self.script.step(change, home, Action::MoveFrom(place));
+                }
+                let stat = self.view.stat(found);
+                if stat.is_file() && was_replaced(state) && git::name_in_git_folder(home).is_none() {
+                    self.set_metadata(
+                        change,
+                        home,
+                        &stat,
+                        Patch { mtime: Some(Time::now()), ..Patch::default() },
+                        state,
+                    );
+                }
+                return;
+            }
+            Want::Saved(old) => (old.stat, old.content.clone()),
+            Want::Text(bytes) => {
+                self.script.texts.push(bytes.clone());
+                (Stat::of_new_file(bytes.len() as u64), Content::Blob(Hash::of_bytes(bytes)))
+            }
+        };
+        if old.is_dir() && source == Content::None && state.kept_folders.contains(home) {
+            return state.kept_folders.retain(|kept| kept != home);
+        }
+        self.make_room(home);
+        let is_new = old.is_file() && was_replaced(state);
+        let (action, taken_from) = self.way_back(goal, &old, &source, is_new, state);
+        let mut patch = if is_new { self.with_new_time(goal) } else { goal.patch.clone() };
+        let mut stat = Stat { size: old.size, ..patch.applied_to(old) };
+        if let Some((taken, found)) = taken_from.as_ref().zip(goal.in_trash) {
+            patch.mtime = patch.mtime.or(is_new.then(Time::now));
+            patch = patch.without_what_holds(&taken.place, &found);
+            stat = patch.applied_to(found);
+        }
+        let real = source_path(&source).filter(|_| old.is_dir());
+        let handle = self.view.add(real.map(Path::to_owned), stat);
+        self.view.put(home, Some(handle));
+
+        let after = Version { stat, content: content_from(&source, &old), xattrs: patch.xattrs.clone() };
+        let change = self.arrive(at, goal, after, state);
+        let rewrites_kept_inode =
+            taken_from.as_ref().is_some_and(|taken| Some(&*taken.place) != source_path(&source));
+        self.script.changes[change].extra = taken_from
+            .map(|taken| Box::new(crate::store::Extra { taken_from: Some(taken), ..Default::default() }));
+        let is_link = matches!(action, Action::LinkTo(_));
+        self.script.step(change, home, action);
+        if rewrites_kept_inode {
+            self.script.step(change, home, Action::Refill(source));
+            patch = goal.patch.clone();
+        }
+        if old.links > 1 && !old.is_dir() {
+            state.linked.entry(old.inode()).or_insert_with(|| home.clone());
+        }
+        if !is_link {
+            self.set_metadata(change, home, &old, patch, state);
+        }
+    }
+
+    /// How a saved version comes back, and the place in the trash that this empties.
+    fn way_back(
+        &self,
+        goal: &Goal,
+        old: &Stat,
+        source: &Content,
+        is_new: bool,
+        state: &mut Arrangement,
+    ) -> (Action, Option<Trashed>) {
+        let has_other_names = old.links > 1 && !old.is_dir();
+        if let (Content::Trashed(trashed), Some(found)) = (source, goal.in_trash) {
+            // A small file that was replaced is copied. If it is merged into afterwards, a redo still has the original.
+            let is_copied = is_new && old.size <= LARGEST_TEXT && !has_other_names;
+            let is_shared_copy = old.is_file() && found.links > 1 && found.inode() != old.inode();
+            if !is_copied
+                && !is_shared_copy
+                && (!has_other_names || state.taken_from_trash.insert(trashed.place.clone()))
+            {
+                return (Action::TakeBack, Some(trashed.clone()));
+            }
+        }
+        if let Some(twin) = state.linked.get(&old.inode()).filter(|_| has_other_names) {
+            return (Action::LinkTo(twin.clone()), None);
+        }
+        match goal.kept_inode.as_ref().and_then(|place| Some((place, disk::lstat(place).ok()??))) {
+            Some((place, kept)) if kept.inode() == old.inode() => {
+                (Action::TakeBack, Some(Trashed { place: place.clone(), mtime: kept.mtime }))
+            }
+            _ => (Action::Create(source.clone()), None),
+        }
+    }
+
+    /// Notes that `after` comes to the goal's home. A file that takes the place of one that went is one change.
+    fn arrive(&mut self, at: usize, goal: &Goal, after: Version, state: &Arrangement) -> usize {
+        let went = state
+            .change_of
+            .get(&at)
+            .copied()
+            .filter(|went| !self.script.changes[*went].is_dir() && !after.stat.is_dir());
+        let Some(went) = went else {
+            return self
+                .script
+                .add(PathChange::between(goal.home.clone(), None, Some(after), (0, 0)), goal.is_quiet);
+        };
+        let change = &mut self.script.changes[went];
+        let from =
+            Some(std::mem::replace(&mut change.path, goal.home.clone())).filter(|from| *from != goal.home);
+        let kind = change.kind.map(|_| if goal.is_moved { ChangeKind::Move } else { ChangeKind::Modify });
+        (change.from, change.kind, change.after, change.rewritten) = (from, kind, Some(after), true);
+        went
+    }
+
+    /// Sees to it that `path` is free, and has a parent.
+    fn make_room(&mut self, path: &Path) {
+        self.make_parent(path);
+        let Some(obstacle) = self.view.find(path) else { return };
+        // What a deleted ref `a/b` leaves in the way of `a`.
+        let is_leftover = self.git.repository_of(path).is_some() && self.view.stat(obstacle).is_dir();
+        if !is_leftover && !value::is_litter(path) {
+            self.conflict(path, Why::Created);
+        }
+        if self.reach.holds_left(path) && self.request.force {
+            self.leave(path, Left::Skipped, None);
+        }
+        self.remove(path, obstacle, None, false);
+    }
+
+    fn make_parent(&mut self, path: &Path) {
+        let missing: Vec<&Path> =
+            path.ancestors().skip(1).take_while(|up| !self.view.has_folder(up)).collect();
+        let Some(top) = missing.last() else { return };
+        // git removes its own empty folders.
+        let is_missed =
+            !self.reach.is_limited() && self.git.repository_of(top).is_none() && !value::is_litter(top);
+        if is_missed || self.view.find(top).is_some() {
+            self.conflict(top, Why::Removed);
+        }
+        for folder in missing.into_iter().rev() {
+            if let Some(obstacle) = self.view.find(folder) {
+                self.remove(folder, obstacle, None, false);
+            }
+            let Some(stat) = folder.parent().and_then(|parent| self.view.stat_at(parent)) else { continue };
+            let handle = self.view.add(None, stat);
+            self.view.put(folder, Some(handle));
+            let made = Version { stat, content: Content::None, xattrs: None };
+            let change =
+                self.script.add(PathChange::between(folder.to_owned(), None, Some(made), (0, 0)), false);
+            self.script.step(change, folder, Action::Mkdir);
+        }
+    }
+}
+
+fn source_path(source: &Content) -> Option<&Path> {
+    if let Content::Trashed(trashed) = source { Some(&trashed.place) } else { None }
+}
+
+/// What the journal knows of content that comes from `source`. The trash belongs to the operation that filled it.
+fn content_from(source: &Content, stat: &Stat) -> Content {
+    match source_path(source) {
+        None => source.clone(),
+        Some(_) if stat.is_dir() => Content::NotSaved(Unsaved::Unlisted),
+        Some(place) => Version::unread(place, *stat).content,
+    }
+}

@@ -1,0 +1,166 @@
+//! What has happened since the operations that are being undone.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::disk::value::has_build_name;
+use crate::disk::{self, Stat, Time};
+use crate::error::OrLog;
+use crate::store::tracks::Renames;
+use crate::store::{Kind, Operation, OperationId, PathChange, Store, Version};
+
+/// Operations that overlap reach the index out of order, so the search goes on past this many older ones.
+const OVERLAP: usize = 20;
+
+/// The search for a renamed file gives up after this many entries.
+const MOST_SEARCHED: usize = 200_000;
+
+/// The other operations from the first of those on. Each part is read only when it is first needed.
+pub struct Later<'a> {
+    store: &'a Store,
+    undone: &'a [Operation],
+    operations: OnceCell<Vec<(Operation, OnceCell<Vec<PathChange>>)>>,
+    /// By size and mtime.
+    saved: OnceCell<FxHashMap<(u64, Time), Version>>,
+    arrivals: OnceCell<Vec<(PathBuf, Stat)>>,
+}
+
+impl<'a> Later<'a> {
+    pub fn new(store: &'a Store, undone: &'a [Operation]) -> Self {
+        Self { store, undone, operations: OnceCell::new(), saved: OnceCell::new(), arrivals: OnceCell::new() }
+    }
+
+    /// Those that changed something near the undone ones, newest first.
+    fn operations(&self) -> &[(Operation, OnceCell<Vec<PathChange>>)] {
+        self.operations.get_or_init(|| {
+            let Some(start) = self.undone.iter().map(Operation::first_change).min() else {
+                return Vec::new();
+            };
+            let ids: FxHashSet<&OperationId> = self.undone.iter().map(|operation| &operation.id).collect();
+            let roots: FxHashSet<&PathBuf> =
+                self.undone.iter().filter_map(|operation| operation.root.as_ref()).collect();
+            let (mut later, mut unmet, mut past) = (Vec::new(), ids.len(), 0);
+            for id in self.store.listed().or_log("list the operations").into_iter().flatten() {
+                past += usize::from(unmet == 0);
+                if past > OVERLAP {
+                    break;
+                } else if ids.contains(&id) {
+                    unmet = unmet.saturating_sub(1);
+                } else if let Ok(operation) = self.store.find(&id)
+                    && operation.last_change() > start
+                    && roots.iter().any(|root| operation.is_near(root))
+                {
+                    later.push((operation, OnceCell::new()));
+                }
+            }
+            later
+        })
+    }
+
+    fn changes_of(
+        &self,
+        is_wanted: impl Fn(&Operation) -> bool,
+    ) -> impl Iterator<Item = (&Operation, &[PathChange])> {
+        self.operations().iter().filter(move |(operation, _)| is_wanted(operation)).map(
+            |(operation, changes)| {
+                let read = || {
+                    self.store.outline(operation).or_log("read a later operation").unwrap_or_default().changes
+                };
+                (operation, &changes.get_or_init(read)[..])
+            },
+        )
+    }
+
+    /// The renames that the undone changes must follow. Those of rollbacks always count, and with `of_anybody`
+    /// all do. A file in `created` that the user has renamed has become theirs, so it is not followed.
+    pub fn renames(&self, of_anybody: bool, created: &dyn Fn(&Path) -> bool) -> Vec<Renames> {
+        let is_later = |id: &OperationId| self.operations().iter().any(|(operation, _)| operation.id == *id);
+        let counts = |operation: &Operation| match operation.targets() {
+            _ if operation.summary.moved == 0 || operation.is_undone() => false,
+            [] => of_anybody,
+            // It cancels out with what it undid, unless that came earlier.
+            targets => !targets.iter().all(|target| is_later(&target.id)),
+        };
+        let renames_of = |(operation, changes): (&Operation, &[PathChange])| {
+            let is_adoption =
+                |change: &PathChange| operation.begin.kind == Kind::Outside && created(change.path_before());
+            let standing =
+                (0..).zip(changes).filter(|(at, change)| operation.still_has(*at) && !is_adoption(change));
+            Renames::of(
+                &Vec::from_iter(standing.map(|(_, change)| change.clone())),
+                operation.begin.reverts.is_some(),
+            )
+        };
+        self.changes_of(counts).filter_map(renames_of).collect()
+    }
+
+    /// The same version as a later operation saved it.
+    pub fn saved_copy_of(&self, version: &Version) -> Option<Version> {
+        let saved = self.saved.get_or_init(|| {
+            let changes = self
+                .changes_of(|operation| operation.summary.has_destroyed())
+                .flat_map(|(_, changes)| changes);
+            let files = changes.filter_map(PathChange::destroyed).filter(|old| old.unsaved().is_none());
+            files.map(|old| ((old.stat.size, old.stat.mtime), old.clone())).collect()
+        });
+        saved
+            .get(&(version.stat.size, version.stat.mtime))
+            .filter(|saved| saved.has_content_of(version))
+            .cloned()
+    }
+
+    /// The inode and mtime of each file as it was before an operation that has been undone, or as its undo left it.
+    pub fn restored_files(&self) -> FxHashSet<((u64, u64), Time)> {
+        let changes = self.changes_of(|it| it.is_undone() || it.begin.kind == Kind::Rollback);
+        let versions = changes.flat_map(|(operation, changes)| {
+            changes
+                .iter()
+                .flat_map(|change| if operation.is_undone() { &change.before } else { &change.after })
+        });
+        versions.map(|version| (version.stat.inode(), version.stat.mtime)).collect()
+    }
+
+    /// The files in `workspace` that have been written or renamed since, outside `.git` and build folders.
+    pub fn arrivals(&self, workspace: &Path) -> &[(PathBuf, Stat)] {
+        self.arrivals.get_or_init(|| {
+            let since =
+                self.undone.iter().filter_map(|operation| operation.ended).max().unwrap_or_else(Time::now);
+            let is_searched = |entry: &walkdir::DirEntry| {
+                entry.depth() == 0 || (entry.file_name() != ".git" && !has_build_name(entry.file_name()))
+            };
+            let entries =
+                walkdir::WalkDir::new(workspace).same_file_system(true).into_iter().filter_entry(is_searched);
+            let files = entries.flatten().take(MOST_SEARCHED).filter(|entry| entry.file_type().is_file());
+            let found = files.filter_map(|file| Some((disk::lstat(file.path()).ok()??, file.into_path())));
+            // File times come from a clock that lags a little.
+            found
+                .filter(|(stat, _)| stat.ctime > since.nanos() - 20_000_000)
+                .map(|(stat, path)| (path, stat))
+                .collect()
+        })
+    }
+
+    /// The commands and tool calls that still stand, and have changed one of `paths`. Newest first.
+    pub fn that_changed(&self, paths: &[&Path]) -> Vec<&Operation> {
+        let stands =
+            |it: &Operation| it.is_forward() && !it.is_undone() && paths.iter().any(|path| it.is_near(path));
+        let changed_one = |(_, changes): &(&Operation, &[PathChange])| {
+            changes.iter().any(|change| change.is_reported() && paths.iter().any(|path| change.reaches(path)))
+        };
+        self.changes_of(stands).filter(changed_one).map(|(operation, _)| operation).collect()
+    }
+
+    /// The files that partial rollbacks of the undone operations have rewritten, as when hunks were chosen.
+    pub fn rewritten_in_part(&self) -> FxHashSet<PathBuf> {
+        let partial: FxHashSet<&OperationId> =
+            self.undone.iter().flat_map(|it| &it.reversals).map(|(by, _)| by).collect();
+        if partial.is_empty() {
+            return FxHashSet::default();
+        }
+        let changes =
+            self.changes_of(|operation| partial.contains(&operation.id)).flat_map(|(_, changes)| changes);
+        changes.filter(|change| change.rewritten).map(|change| change.path.clone()).collect()
+    }
+}

@@ -1,0 +1,129 @@
+//! The three-way merge of lines that lets an undo keep later edits. A merge that is wrong in silence is worse than
+//! a refusal, so it gives a text only where there is one way to read the edits.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+use similar::DiffTag;
+
+use crate::history::lines;
+
+/// Beyond this a file is data, and comparing its lines would keep the user waiting.
+pub const LARGEST_TEXT: u64 = 16 << 20;
+
+type Lines<'a> = [&'a [u8]];
+
+/// A stretch of the base text, and what each side has in its place.
+struct Region<'a> {
+    base: &'a Lines<'a>,
+    kept: &'a Lines<'a>,
+    wanted: &'a Lines<'a>,
+}
+
+/// As git tells text from binary. The encoding does not matter, since lines are compared as bytes.
+pub fn is_text(bytes: &[u8]) -> bool {
+    !bytes.contains(&0)
+}
+
+/// Makes the changes from `base` to `wanted` in `kept`, which is `base` as somebody has edited it. Returns `None`
+/// if the two overlap or touch, or if any of the three is binary.
+pub fn merge(base: &[u8], kept: &[u8], wanted: &[u8]) -> Option<Vec<u8>> {
+    if ![base, kept, wanted].into_iter().all(is_text) {
+        return None;
+    }
+    let mut texts = [base, kept, wanted].map(lines::split);
+    let forwards = merge_lines(&texts)?.concat();
+    // Among lines that repeat, a diff can put an edit in several places, and it tends to the end of the file. If
+    // the place matters, the same merge from the other end gives another text.
+    texts.iter_mut().for_each(|lines| lines.reverse());
+    let mut backwards = merge_lines(&texts)?;
+    backwards.reverse();
+    (forwards == backwards.concat()).then_some(forwards)
+}
+
+/// As [`merge`], with git's conflict markers wherever that would refuse.
+pub fn with_markers(base: &[u8], kept: &[u8], wanted: &[u8]) -> Vec<u8> {
+    let texts = [base, kept, wanted].map(lines::split);
+    let regions = regions(&texts);
+    let is_clean = regions.iter().all(|region| region.resolve().is_some());
+    let line_end: &[u8] =
+        if texts[1].first().is_some_and(|line| line.ends_with(b"\r\n")) { b"\r\n" } else { b"\n" };
+    let mut text = Vec::new();
+    for region in regions {
+        // If the doubt is where an edit belongs, every edit of the undo is marked.
+        if let Some(lines) = region.resolve().filter(|_| !is_clean || region.base == region.wanted) {
+            text.extend(lines.concat());
+            continue;
+        }
+        for (marker, lines) in
+            [("<<<<<<< now", region.kept), ("=======", region.wanted), (">>>>>>> undone", &[])]
+        {
+            if !text.is_empty() && !text.ends_with(b"\n") {
+                text.extend(line_end);
+            }
+            text.extend([marker.as_bytes(), line_end, &lines.concat()].concat());
+        }
+    }
+    text
+}
+
+fn merge_lines<'a>(texts: &'a [Vec<&'a [u8]>; 3]) -> Option<Vec<&'a [u8]>> {
+    let regions = regions(texts);
+    // Lines that the undo would take out, and that are gone from their place, may have been moved elsewhere.
+    let wanted: FxHashSet<&[u8]> = texts[2].iter().copied().collect();
+    let gone = regions.iter().filter(|region| region.kept == region.wanted && region.base != region.kept);
+    let gone: FxHashSet<&[u8]> =
+        gone.flat_map(|region| region.base).copied().filter(|line| !wanted.contains(line)).collect();
+    let mut added = regions.iter().filter(|region| region.base != region.kept).flat_map(|region| region.kept);
+    if added.any(|line| gone.contains(line)) {
+        return None;
+    }
+    regions.iter().map(Region::resolve).collect::<Option<Vec<_>>>().map(|parts| parts.concat())
+}
+
+/// Cuts the texts wherever both sides have the same line of the base.
+fn regions<'a>([base, kept, wanted]: &'a [Vec<&'a [u8]>; 3]) -> Vec<Region<'a>> {
+    let places_in = |side: &Lines<'_>| {
+        let mut places = vec![None; base.len()];
+        for edit in lines::edits(base, side).iter().filter(|edit| edit.tag() == DiffTag::Equal) {
+            edit.old_range().zip(edit.new_range()).for_each(|(old, new)| places[old] = Some(new));
+        }
+        places
+    };
+    let shared = (0..).zip(places_in(kept).into_iter().zip(places_in(wanted)));
+    let shared = shared.filter_map(|(at, (kept, wanted))| Some([at, kept?, wanted?]));
+    let region = |[one, two, three]: [Range<usize>; 3]| Region {
+        base: &base[one],
+        kept: &kept[two],
+        wanted: &wanted[three],
+    };
+    let (mut regions, mut start) = (Vec::new(), [0; 3]);
+    for line in shared {
+        regions.extend((line != start).then(|| region([0, 1, 2].map(|side| start[side]..line[side]))));
+        regions.push(region(line.map(|at| at..at + 1)));
+        start = line.map(|at| at + 1);
+    }
+    regions.push(region([start[0]..base.len(), start[1]..kept.len(), start[2]..wanted.len()]));
+    regions
+}
+
+impl<'a> Region<'a> {
+    fn resolve(&self) -> Option<Vec<&'a [u8]>> {
+        let Self { base, kept, wanted } = *self;
+        if base == wanted || kept == wanted {
+            return Some(kept.into());
+        } else if base == kept {
+            return Some(wanted.into());
+        } else if !wanted.is_empty() {
+            return None;
+        }
+        // Inserted lines that are still intact can be taken out from beside a later insertion.
+        let mut starts =
+            (0..).zip(kept.windows(base.len())).filter(|(_, lines)| *lines == base).map(|(at, _)| at);
+        let start = starts.next().filter(|_| starts.next().is_none())?;
+        Some([&kept[..start], &kept[start + base.len()..]].concat())
+    }
+}
+
+#[cfg(test)]
+mod tests;

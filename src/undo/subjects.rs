@@ -1,0 +1,128 @@
+//! Reads the operations that are to be undone, and adds up those of their changes that an undo takes.
+
+use std::path::{Path, PathBuf};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::later::Later;
+use super::plan::Report;
+use super::request::Request;
+use crate::disk::change::ChangeKind;
+use crate::disk::parallel;
+use crate::disk::places::is_within;
+use crate::disk::value::{Appraiser, Value};
+use crate::error::{Error, Result};
+use crate::store::tracks::{self, Source, Track};
+use crate::store::{Author, Journal, Operation, OperationId, PathChange, Progress, Store, Worth};
+use crate::text::escape::escape;
+
+/// What a plan starts from.
+#[derive(Default)]
+pub struct Subjects {
+    /// Each [`Source`] names an operation by its place in the list that was read.
+    pub tracks: Vec<Track>,
+    /// The changes that are not taken, each with whether that keeps its operation standing.
+    pub left: Vec<(Source, bool)>,
+    /// What is known already of what stays.
+    pub report: Report,
+    /// The files of edit tools, which are work wherever they lie.
+    pub edited: FxHashSet<PathBuf>,
+    /// One for each workspace, since it may have to read git's index.
+    pub appraisers: FxHashMap<PathBuf, Appraiser>,
+    /// The operations whose journals could not be read, and why.
+    pub failures: Vec<(OperationId, Error)>,
+}
+
+impl Subjects {
+    pub fn read(store: &Store, operations: &[Operation], request: &Request, later: &Later<'_>) -> Self {
+        // The outcome of an operation that has not closed is read off the disk, which only one thread may do.
+        let read = |operation: &Operation| store.journal(operation);
+        let journals: Vec<Result<Journal>> = match operations.iter().all(|it| it.progress == Progress::Closed)
+        {
+            true => parallel::map(operations.iter().collect(), read),
+            false => operations.iter().map(read).collect(),
+        };
+        let (mut subjects, mut lists) = (Self::default(), Vec::new());
+        for (list, (operation, journal)) in operations.iter().zip(journals).enumerate() {
+            let journal = journal.unwrap_or_else(|error| {
+                subjects.failures.push((operation.id.clone(), error));
+                Journal::default()
+            });
+            subjects.note_doubts(operation, &journal);
+            lists.push(subjects.sort_out(store, (list, operation), journal.changes, request));
+        }
+        let made = lists.iter().flatten().map(|(_, change)| change).filter(|change| change.before.is_none());
+        let made =
+            std::cell::LazyCell::new(|| FxHashSet::from_iter(made.map(|change| change.path.as_path())));
+        let renames = later.renames(request.merge, &|path| made.contains(path));
+        drop(made);
+        subjects.tracks = tracks::compose(lists, renames);
+        subjects.report.unsure.retain(|path| path.symlink_metadata().is_ok());
+        subjects
+    }
+
+    /// For changes that belong to no operation.
+    pub fn of_changes(changes: &[PathChange]) -> Self {
+        Self {
+            tracks: tracks::compose(vec![tracks::numbered(changes.into())], Vec::new()),
+            ..Self::default()
+        }
+    }
+
+    fn note_doubts(&mut self, operation: &Operation, journal: &Journal) {
+        let id = operation.origin();
+        self.report
+            .doubts
+            .extend(operation.gaps.iter().map(|gap| format!("{id} is incomplete: {}", escape(gap))));
+        self.report.doubts.extend(journal.is_torn.then(|| {
+            format!("the end of {id}'s journal is cut off, so it may have changed more; `guard verify` checks the store")
+        }));
+    }
+
+    /// Returns the changes that are taken, each with its place in the journal.
+    fn sort_out(
+        &mut self,
+        store: &Store,
+        (list, operation): (usize, &Operation),
+        changes: Vec<PathChange>,
+        request: &Request,
+    ) -> Vec<(u32, PathChange)> {
+        let begin = &operation.begin;
+        let appraiser =
+            self.appraisers.entry(begin.workspace.clone()).or_insert_with(|| store.appraiser(begin));
+        let worth = Worth::new(store, begin, appraiser);
+        let is_named =
+            |path: &Path| request.only.iter().any(|only| path.starts_with(only) || only.starts_with(path));
+        let mut taken = Vec::with_capacity(changes.len());
+        for (at, change) in (0..).zip(changes).filter(|(at, _)| operation.still_has(*at)) {
+            let is_asked_for = change.paths().any(|path| is_named(path));
+            let is_inside = change.paths().any(|path| is_within(path, &begin.workspace));
+            let (list_of_paths, path) = match change.author {
+                // Bringing back what was deleted harms nobody.
+                Author::Unsure if change.after.is_some() && !request.include_unsure => {
+                    (&mut self.report.unsure, change.kind.filter(|_| !change.is_dir()).map(|_| change.path))
+                }
+                _ if is_asked_for => {
+                    taken.push((at, change));
+                    continue;
+                }
+                Author::AgentState => (
+                    &mut self.report.spared,
+                    (change.kind == Some(ChangeKind::Delete)).then_some(change.path),
+                ),
+                _ if !is_inside && let Value::SharedCache(cache) = worth.of(&change) => {
+                    (&mut self.report.caches, change.kind.map(|_| cache))
+                }
+                _ => {
+                    self.edited.extend(begin.is_edit_tool.then(|| change.path.clone()));
+                    taken.push((at, change));
+                    continue;
+                }
+            };
+            list_of_paths
+                .extend(path.filter(|path| request.only.is_empty() && list_of_paths.last() != Some(path)));
+            self.left.push(((list, at), false));
+        }
+        taken
+    }
+}
