@@ -37,7 +37,6 @@
 //! ```
 #![warn(missing_docs)]
 
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "parts serve the supervisor"))]
 mod agents;
 mod api;
 mod capture;
@@ -46,21 +45,18 @@ mod config;
 mod disk;
 mod dry_run;
 mod error;
-#[cfg(feature = "fuzzing")]
+#[cfg(any(test, feature = "fuzzing"))]
 #[doc(hidden)]
 pub mod fuzzing;
 mod history;
 mod pipeline;
 mod platform;
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, reason = "parts serve the supervisor"))]
 mod policy;
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, reason = "parts serve the supervisor"))]
 mod preview;
 mod programs;
 mod reorganize;
 mod sandbox;
 mod shell;
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, reason = "parts serve the supervisor"))]
 mod store;
 mod text;
 mod ui;

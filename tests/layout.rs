@@ -41,26 +41,6 @@ const LINUX_ONLY: [&str; 11] = [
     "sandbox/landlock.rs",
 ];
 
-/// The files and folders that still call Unix directly. Nothing may be added here.
-const NOT_YET_MOVED: &[&str] = &[
-    "agents/hook/session.rs",
-    "capture/snapshot",
-    "cli/blame.rs",
-    "cli/exec.rs",
-    "cli/show.rs",
-    "config",
-    "fuzzing.rs",
-    "pipeline/report.rs",
-    "pipeline/stages.rs",
-    "policy",
-    "preview",
-    "programs",
-    "store",
-    "text",
-    "ui",
-    "undo",
-];
-
 /// Each source file, with the top-level module that it belongs to.
 fn sources() -> Vec<(String, PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
@@ -116,7 +96,7 @@ fn only_platform_and_linux_only_modules_call_the_system() {
         "platform::linux",
     ];
     for (_, file, text) in sources() {
-        let mut exempt = ["platform"].iter().chain(&LINUX_ONLY).chain(NOT_YET_MOVED);
+        let mut exempt = ["platform"].iter().chain(&LINUX_ONLY);
         if !exempt.any(|place| file.starts_with(place)) {
             let found = calls.iter().find(|call| text.contains(*call));
             assert_eq!(found, None, "{} must go through `platform`", file.display());

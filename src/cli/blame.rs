@@ -1,7 +1,6 @@
 //! `guard blame`.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use owo_colors::OwoColorize;
@@ -15,6 +14,7 @@ use crate::history::blame::{Blame, blame};
 use crate::history::lines;
 use crate::history::names::turn_of;
 use crate::pipeline::describe::history;
+use crate::platform::bytes::OsStrExt;
 use crate::platform::exit::Exit;
 use crate::store::{Operation, Store, Turn};
 use crate::text::escape::for_json;

@@ -1,7 +1,6 @@
 //! `guard show`.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -16,6 +15,7 @@ use crate::history::file::{self, Side};
 use crate::pipeline::describe;
 use crate::pipeline::describe::changeset;
 use crate::pipeline::describe::log::Log;
+use crate::platform::bytes::OsStrExt;
 use crate::platform::exit::Exit;
 use crate::store::Store;
 use crate::text::escape::for_json;

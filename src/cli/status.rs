@@ -136,7 +136,7 @@ impl Report {
 
     fn json(&self, store: &Store, config: &Config) -> Value {
         let change = |entry: &Entry| {
-            let operations: Vec<Value> = entry.changed().map(|it| describe::json(it)).collect();
+            let operations: Vec<Value> = entry.changed().map(describe::json).collect();
             json!({"turn": describe::turn_json(store, entry), "operations": operations, "changes": self.changes})
         };
         json!({

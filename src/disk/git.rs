@@ -53,7 +53,7 @@ pub fn branch_in(folder: &Path) -> Option<String> {
 /// The rest of a path after the first folder called `.git`.
 pub fn name_in_git_folder(path: &Path) -> Option<&Path> {
     let mut names = path.iter();
-    names.any(|name| name == ".git").then(|| names.as_path())
+    names.any(|name| name == ".git").then_some(names.as_path())
 }
 
 /// Whether a path lies among git's objects, which never change and which nobody merges.

@@ -11,6 +11,7 @@ use crate::capture::Mode;
 use crate::disk::change::Change;
 use crate::error::Error;
 use crate::platform::exit::Exit;
+use crate::platform::signals;
 use crate::policy::{Reason, Risk, Verdict};
 use crate::store::{Ending, Summary};
 use crate::text::escape::for_json;
@@ -54,7 +55,7 @@ impl Status {
             Self::Exited(code) => Exit::Code(*code),
             Self::Signaled(signal) => Exit::Signal(*signal),
             Self::TimedOut => Exit::TimedOut,
-            Self::Cancelled => Exit::Signal(libc::SIGINT),
+            Self::Cancelled => Exit::Signal(signals::INTERRUPT),
             Self::Denied | Self::Declined | Self::NeedsApproval => Exit::Refused,
         }
     }

@@ -4,7 +4,6 @@
 //! folder `unix` implements them for Linux and macOS, and takes what differs between those two from `linux`
 //! or `macos`. Another system needs one more folder that exports the same modules.
 #![allow(unsafe_code)]
-#![allow(dead_code, reason = "the modules that tests/layout.rs lists as not yet moved will call the rest")]
 
 pub mod exit;
 #[cfg(target_os = "linux")]

@@ -13,10 +13,12 @@ pub mod rules;
 mod scene;
 mod session_files;
 mod stakes;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "parts serve only the supervisor"))]
 mod starts;
 mod statements;
 #[cfg(test)]
 mod tests;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "parts serve only the supervisor"))]
 mod tripwire;
 mod user;
 mod windows_zones;
@@ -25,6 +27,7 @@ mod zones;
 pub use always::{SHORT_ID, always_allow};
 pub use context::{Context, Coverage};
 pub use judge::{judge, judge_changes};
+#[cfg_attr(not(target_os = "linux"), allow(unused_imports, reason = "only the supervisor uses it"))]
 pub use starts::Start;
 pub use tripwire::Tripwires;
 pub use user::idle_rules;

@@ -178,6 +178,7 @@ impl Zones {
     }
 
     /// Also learns the scratch folders that the environment and the workspace's `.git` file name.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn with_scratch(mut self) -> Self {
         let named = SCRATCH_VARIABLES.iter().filter_map(env::var_os).map(PathBuf::from);
         let folders = named.filter(|folder| folder.is_absolute()).map(|folder| resolve(&folder));
@@ -330,6 +331,7 @@ impl Zones {
     }
 
     /// Lock files, caches and host lists, which ssh, gpg and aws replace in the course of their work.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn is_upkeep(&self, path: &Path) -> bool {
         let Some(inside) = self.in_home(path) else { return false };
         let holds_keys = |name: &[u8]| {

@@ -17,6 +17,10 @@ pub mod trash;
 mod turns;
 pub mod verify;
 mod version;
+#[cfg_attr(
+    not(target_os = "linux"),
+    allow(dead_code, unused_imports, reason = "parts serve only the supervisor")
+)]
 mod wal;
 
 use std::io;
@@ -37,7 +41,9 @@ pub use sequence::Stamp;
 pub use thresholds::Threshold;
 pub use turns::Turn;
 pub use version::{Author, Content, Extra, Fault, PathChange, Trashed, Unsaved, Version};
-pub use wal::{Copied, CopyJob, Editor, NodeId, Recorder, Spot, Stake, Touch, Trouble};
+pub use wal::Editor;
+#[cfg(target_os = "linux")]
+pub use wal::{Copied, CopyJob, NodeId, Recorder, Spot, Stake, Touch, Trouble};
 
 use self::background::Background;
 use self::content::ContentStore;
@@ -62,6 +68,7 @@ pub struct Store {
 
 impl Store {
     /// For a supervisor: hashing goes on beside its work. It must call [`Self::finish_background`].
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn with_background(self) -> Self {
         Self { background: Some(Arc::default()), ..self }
     }
@@ -70,6 +77,7 @@ impl Store {
         self.background.as_ref().is_some_and(|background| background.is_busy())
     }
 
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn finish_background(&self) {
         self.background.iter().for_each(|background| background.finish());
     }
@@ -96,11 +104,6 @@ impl Store {
 
     pub fn syncs(&self) -> bool {
         self.limits.sync
-    }
-
-    /// False once somebody has deleted it.
-    pub fn exists(&self) -> bool {
-        self.heads().is_dir()
     }
 
     /// Takes the next place in the order of all changes.

@@ -7,6 +7,7 @@ pub enum Threshold {
     /// From this a file is cloned where its filesystem can, and its hash is remembered while it stays the same.
     Large,
     /// From this a copy is made on another thread.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     SlowCopy,
     /// From this a truncated file gets a new inode. Watchers and bind mounts lose it, so this is high.
     Swap,

@@ -6,6 +6,7 @@ use std::io::{IsTerminal, Write, stderr};
 use std::time::{Duration, Instant};
 
 use crate::error::OrLog;
+use crate::platform::terminal::stderr_columns;
 use crate::text::words::grouped;
 
 const QUIET_START: Duration = Duration::from_millis(300);
@@ -34,8 +35,7 @@ impl Progress {
         }
         (self.next_draw, self.is_drawn) = (Some(Instant::now() + REDRAW_EVERY), true);
         // A line that wraps could not be erased.
-        let columns = rustix::termios::tcgetwinsize(stderr()).map_or(0, |size| usize::from(size.ws_col));
-        let room = columns.checked_sub(1).unwrap_or(79);
+        let room = stderr_columns().unwrap_or(80) - 1;
         stderr()
             .write_all(format!("{ERASE_LINE}{:.room$}", line(self.label, done, total)).as_bytes())
             .or_log("draw progress");

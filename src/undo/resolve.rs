@@ -3,7 +3,6 @@
 //! It starts from the file as it is, and takes back the runs of its track from the newest to the oldest. Where the
 //! file is not as a run left it, somebody has changed it since, and that change is merged or is a conflict.
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
@@ -154,7 +153,7 @@ impl<'a> Planner<'a> {
             let only_moves = !run.rewritten && run.before.is_some() && run.after.is_some() && item.is_moved;
             match item.if_changed {
                 _ if !only_moves
-                    && !(item.if_changed == IfChanged::Prevail && track.is_dir())
+                    && (item.if_changed != IfChanged::Prevail || !track.is_dir())
                     && self.is_like(&path, &goal, run.before.as_ref()) =>
                 {
                     continue;
@@ -429,7 +428,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Looks for a file that was edited, and that somebody has since renamed with no guard to see it.
-    pub(super) fn find_renamed(&self, track: &Cow<'_, Track>) -> Option<PathBuf> {
+    pub(super) fn find_renamed(&self, track: &Track) -> Option<PathBuf> {
         let left =
             track.after().filter(|left| left.stat.is_file() && left.stat.size > 0 && self.request.merge)?;
         if track.before().is_none()

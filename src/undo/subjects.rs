@@ -97,6 +97,10 @@ impl Subjects {
         for (at, change) in (0..).zip(changes).filter(|(at, _)| operation.still_has(*at)) {
             let is_asked_for = change.paths().any(|path| is_named(path));
             let is_inside = change.paths().any(|path| is_within(path, &begin.workspace));
+            let shared_cache = match (!is_asked_for && !is_inside).then(|| worth.of(&change)) {
+                Some(Value::SharedCache(cache)) => Some(cache),
+                _ => None,
+            };
             let (list_of_paths, path) = match change.author {
                 // Bringing back what was deleted harms nobody.
                 Author::Unsure if change.after.is_some() && !request.include_unsure => {
@@ -110,9 +114,7 @@ impl Subjects {
                     &mut self.report.spared,
                     (change.kind == Some(ChangeKind::Delete)).then_some(change.path),
                 ),
-                _ if !is_inside && let Value::SharedCache(cache) = worth.of(&change) => {
-                    (&mut self.report.caches, change.kind.map(|_| cache))
-                }
+                _ if shared_cache.is_some() => (&mut self.report.caches, change.kind.and(shared_cache)),
                 _ => {
                     self.edited.extend(begin.is_edit_tool.then(|| change.path.clone()));
                     taken.push((at, change));

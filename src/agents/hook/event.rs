@@ -127,7 +127,6 @@ impl Event {
 
     /// Whether the user's or the project's settings run a hook besides guard's after this event's tool, such as
     /// a formatter. It reads those settings each time.
-
     pub fn has_other_after_hook(&self, places: &Places) -> bool {
         let Some(call) = &self.call else { return false };
         let event_name = (self.moment == Some(Moment::After) && !self.name.is_empty()).then_some(&*self.name);
@@ -136,7 +135,6 @@ impl Event {
     }
 
     /// The process of the agent that sent the event. It is `None` if the system hides that process from guard.
-
     pub fn agent_process(&self) -> Option<ProcessId> {
         process::agent_above(std::process::id(), self.hooks)
     }

@@ -21,6 +21,7 @@ pub struct Marker {
     /// The folder to take snapshots of. It is empty if a supervisor records, since that needs only to see the marker run.
     workspace: PathBuf,
     pub(super) line: Line,
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub(super) history: PathBuf,
 }
 

@@ -22,6 +22,7 @@ use crate::store::SessionId;
 pub struct Ways<'a> {
     /// The person may start an agent, whose state files must stay out of a rollback too.
     agents: &'a dyn AgentWays,
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     session: SessionId,
     /// The shell's history files: the usual two, and each file that a marker has named.
     histories: RefCell<Vec<PathBuf>>,

@@ -58,6 +58,7 @@ pub fn is_helper_of(agent: &Agent, argv: &[OsString]) -> bool {
 }
 
 /// As [`is_helper_of`], for the agent that the command line `started_as` started.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
 pub fn is_helper_shell(started_as: &[OsString], argv: &[OsString]) -> bool {
     agent_in(started_as).is_some_and(|agent| is_helper_of(agent, argv))
 }

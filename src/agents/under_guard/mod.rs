@@ -21,8 +21,10 @@ use crate::store::SessionId;
 /// Answers capture's questions about an agent: which shells run the model's commands, and which files are its own.
 pub struct Ways {
     /// The command line that started the agent. It is empty unless `guard run` started it.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     started_as: Vec<OsString>,
     state: AgentState,
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     places: Places,
 }
 

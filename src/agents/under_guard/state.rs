@@ -92,6 +92,7 @@ impl AgentState {
     }
 
     /// Whether an agent may have to create this folder to hold its own, as `~/.cache` in a new home.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn leads_to(&self, path: &Path) -> bool {
         !path.starts_with(&self.workspace) && self.folders.iter().any(|folder| folder.starts_with(path))
     }

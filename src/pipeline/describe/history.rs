@@ -237,7 +237,7 @@ pub fn entry_states(entry: &Entry) -> Vec<String> {
     let mut states: Vec<String> = Vec::new();
     // An agent that waits for its next prompt has an operation open, but its turn is not running.
     let telling = entry.operations.iter().filter(|operation| entry.turn.is_none() || !is_idle(operation));
-    for state in telling.flat_map(|operation| operation_states(operation)) {
+    for state in telling.flat_map(operation_states) {
         if !states.contains(&state) {
             states.push(state);
         }

@@ -1,7 +1,7 @@
 //! The calls on files that Linux makes in its own way. `unix::files` and `unix::metadata` say what each is for.
 
 use std::ffi::OsStr;
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
@@ -20,10 +20,6 @@ pub const KEEP_ACCESS_TIME: OFlags = OFlags::NOATIME;
 
 /// Linux sets no extended attribute by itself that a restore should leave alone.
 pub const SYSTEM_XATTRS: [&str; 0] = [];
-
-pub fn is_dataless(_info: &Metadata) -> bool {
-    false
-}
 
 pub fn is_dataless_at(_folder: BorrowedFd<'_>, _name: &OsStr) -> bool {
     false

@@ -1,7 +1,7 @@
 //! The calls on files that macOS makes in its own way. `unix::files` and `unix::metadata` say what each is for.
 
 use std::ffi::OsStr;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::macos::fs::MetadataExt;
@@ -22,10 +22,6 @@ pub const SYSTEM_XATTRS: [&str; 3] = ["com.apple.provenance", "com.apple.macl", 
 
 /// The flag of a file or folder whose content iCloud, or another file provider, has evicted from the disk.
 const SF_DATALESS: u32 = 0x4000_0000;
-
-pub fn is_dataless(info: &Metadata) -> bool {
-    info.st_flags() & SF_DATALESS != 0
-}
 
 pub fn is_dataless_at(folder: BorrowedFd<'_>, name: &OsStr) -> bool {
     rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)

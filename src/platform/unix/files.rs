@@ -1,7 +1,7 @@
 //! Opening, making, cloning, renaming and syncing files.
 
 use std::ffi::{CString, OsStr};
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
@@ -49,11 +49,6 @@ pub fn open_without_blocking(path: &Path) -> io::Result<File> {
 pub fn open_folder(path: &Path) -> io::Result<File> {
     let flags = os::files::FOLDER_ACCESS | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
-}
-
-/// Whether the content of a file or folder is only in the cloud, so that reading or listing it would download it.
-pub fn is_dataless(info: &Metadata) -> bool {
-    os::files::is_dataless(info)
 }
 
 /// Fails, with an error that [`is_not_downloaded`] knows, if `path` is dataless. It costs nothing on Linux.
@@ -229,6 +224,12 @@ pub fn take_lease(file: &File) -> bool {
     os::files::take_lease(file)
 }
 
+/// As [`map_own_file`], for a file of which only a few pages will be read.
+pub fn map_for_lookups(file: &File) -> io::Result<Mmap> {
+    // SAFETY: as in `map_own_file`.
+    unsafe { MmapOptions::new().map_copy_read_only(file) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -271,10 +272,4 @@ mod tests {
         assert_eq!([0, 70_000, 9 << 20].map(|at| holes.next_data(at)), [0, 70_000, 9 << 20].map(Some));
         assert!(holes.next_data(1 << 20).is_some_and(|data| data <= 9 << 20));
     }
-}
-
-/// As [`map_own_file`], for a file of which only a few pages will be read.
-pub fn map_for_lookups(file: &File) -> io::Result<Mmap> {
-    // SAFETY: as in `map_own_file`.
-    unsafe { MmapOptions::new().map_copy_read_only(file) }
 }

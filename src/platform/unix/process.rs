@@ -29,11 +29,6 @@ pub fn arguments(pid: u32) -> Option<Vec<OsString>> {
     os::process::arguments(pid)
 }
 
-/// The pid of this process's parent, or 0 if the parent lives outside this process's container.
-pub fn parent() -> u32 {
-    std::os::unix::process::parent_id()
-}
-
 /// Whether any process has this pid, another user's included.
 pub fn exists(pid: u32) -> bool {
     to_pid(pid).is_some_and(|pid| rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH))

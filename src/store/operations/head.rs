@@ -86,11 +86,13 @@ impl Head {
     }
 
     /// Whether another process has added an event, which is how it asks for the operation to be closed.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn was_appended_to(&self) -> bool {
         self.file.metadata().is_ok_and(|info| info.len() > self.length)
     }
 
     /// Dates the head, so that after a crash later edits can be told from the operation's own.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn heartbeat(&self) {
         self.file.set_modified(std::time::SystemTime::now()).or_log("date a head");
     }

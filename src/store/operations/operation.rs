@@ -339,10 +339,6 @@ impl Operation {
         self.reversals.iter().any(|(_, remainder)| !remainder.partly)
     }
 
-    pub fn is_partly_undone(&self) -> bool {
-        !self.reversals.is_empty() && !self.is_undone()
-    }
-
     /// Whether the change at this place in its journal has not been undone.
     pub fn still_has(&self, change: u32) -> bool {
         self.reversals.iter().all(|(_, remainder)| remainder.leaves(change))

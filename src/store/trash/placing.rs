@@ -39,6 +39,7 @@ impl Trashes {
     }
 
     /// The workspace has been renamed, and with it any trash that lies inside.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn follow_workspace(&mut self, from: &Path, to: &Path) {
         for folder in self.mounts.iter_mut().filter_map(|mount| mount.trash.as_mut()?.as_mut()) {
             *folder = disk::path_map::rebased(folder, from, to);

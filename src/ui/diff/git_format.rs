@@ -1,10 +1,10 @@
 //! A change as a patch that `git apply` takes: the very bytes, where the other diffs spell them out for people.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::disk::Stat;
 use crate::history::lines;
+use crate::platform::bytes::OsStrExt;
 
 /// git's own limit on the bytes that one line of a binary patch holds.
 const BYTES_PER_LINE: usize = 52;

@@ -7,13 +7,13 @@ pub mod patch;
 
 use std::ffi::OsStr;
 use std::io::{IsTerminal, Write};
-use std::os::unix::ffi::OsStrExt;
 
 use owo_colors::{OwoColorize, Style};
 
 use super::output;
 use crate::error::{Context, Result};
 use crate::history::lines::{self, Hunk, Sign, is_binary};
+use crate::platform::bytes::OsStrExt;
 use crate::text::escape::{escape, escape_lines};
 use crate::text::words;
 

@@ -1,7 +1,6 @@
 //! Editing a command at the prompt.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::process::Command;
 use std::{env, fs, io};
 
@@ -9,6 +8,7 @@ use rustyline::{Behavior, DefaultEditor};
 
 use super::terminal::Terminal;
 use crate::error::describe;
+use crate::platform::bytes::{OsStrExt, OsStringExt};
 use crate::text::escape::escape;
 
 const PROMPT: &str = "edit> ";

@@ -141,7 +141,6 @@ fn loose_under(view: &mut View, folder: &Path, top: &Path) -> Vec<PathBuf> {
 }
 
 /// Whether the operation gave a ref a file and packed that away again, as a commit followed by `git gc` does.
-
 fn had_passing_file(view: &mut View, repository: &Repository<'_>, name: &Path) -> bool {
     let path = repository.folder.join(name);
     let packed = repository.left(Path::new(PACKED)).and_then(|item| item.track.after());
