@@ -1,4 +1,4 @@
-//! The folder that the targets predict in.
+//! The folder that the targets work in.
 
 use std::fs;
 use std::path::PathBuf;
