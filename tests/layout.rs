@@ -1,5 +1,6 @@
 //! The source keeps the layout that docs/architecture.md describes.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -27,10 +28,11 @@ const LAYERS: [&[&str]; 19] = [
 ];
 
 /// The source files that are built only for Linux, and so may call it directly.
-const LINUX_ONLY: [&str; 11] = [
+const LINUX_ONLY: [&str; 12] = [
     "capture/channel.rs",
     "capture/front.rs",
     "capture/processes.rs",
+    "capture/recording.rs",
     "capture/start.rs",
     "capture/supervisor.rs",
     "capture/syscall",
@@ -39,6 +41,18 @@ const LINUX_ONLY: [&str; 11] = [
     "dry_run/linux",
     "sandbox/bwrap.rs",
     "sandbox/landlock.rs",
+];
+
+/// The folders whose files may import each other in a circle.
+const MAY_HAVE_CIRCLES: [&str; 5] = [
+    // A grammar is recursive: a statement holds expressions, and an expression can hold statements.
+    "shell/powershell",
+    // `unix` takes from `linux` or `macos` what differs between the two, and both use its helpers.
+    "platform",
+    // These circles have yet to be broken.
+    "capture/snapshot",
+    "store",
+    "undo",
 ];
 
 /// Each source file, with the top-level module that it belongs to.
@@ -112,4 +126,89 @@ fn linux_only_modules_are_built_only_for_linux() {
         let text = fs::read_to_string(declarations).unwrap().replace("pub mod", "mod");
         assert!(text.contains(&format!("#[cfg(target_os = \"linux\")]\nmod {name};")), "{place}");
     }
+}
+
+/// The path of the module in a source file, as in `["policy", "rules"]` for `policy/rules/mod.rs`.
+fn module_path(file: &Path) -> Vec<String> {
+    let names = file.with_extension("");
+    names.iter().map(|name| name.to_str().unwrap().to_owned()).filter(|name| name != "mod").collect()
+}
+
+/// The paths in `code` that start with `crate` or `super`. A group in braces gives one path for each member.
+fn named_paths(code: &str) -> Vec<Vec<&str>> {
+    let token = regex_lite::Regex::new(r"::\{|::|\w+|\S").unwrap();
+    let (mut paths, mut path, mut groups) = (Vec::new(), Vec::new(), Vec::new());
+    let mut expects_name = false;
+    for token in token.find_iter(code).map(|found| found.as_str()) {
+        match token {
+            "crate" | "super" if path.is_empty() => path.push(token),
+            _ if path.is_empty() || token == "::" => {}
+            "::{" => groups.push(path.clone()),
+            _ if expects_name && token != "}" => path.push(token),
+            _ => {
+                paths.push(path);
+                if token == "}" {
+                    groups.pop();
+                }
+                path = groups.last().cloned().unwrap_or_default();
+            }
+        }
+        expects_name = token.starts_with("::") || (token == "," && !groups.is_empty());
+    }
+    paths
+}
+
+/// Returns the modules that import themselves by way of their siblings. A folder counts as one module among its
+/// siblings. A parent and its children may use each other, as when `mod.rs` defines the type that they share.
+fn modules_in_circles(files: &[(PathBuf, String)]) -> BTreeSet<String> {
+    let mut imports: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for (file, text) in files.iter().filter(|(file, _)| !file.ends_with("tests.rs")) {
+        let own = module_path(file);
+        let lines = text.lines().take_while(|line| *line != "mod tests {");
+        let code = Vec::from_iter(lines.filter(|line| !line.trim_start().starts_with("//"))).join("\n");
+        for path in named_paths(&code) {
+            let mut target = own.clone();
+            for name in path {
+                match name {
+                    "crate" => target.clear(),
+                    "super" => drop(target.pop()),
+                    name => target.push(name.into()),
+                }
+            }
+            if let Some(depth) = own.iter().zip(&target).position(|(one, other)| one != other) {
+                imports.entry(own[..=depth].join("/")).or_default().insert(target[..=depth].join("/"));
+            }
+        }
+    }
+    let reaches_itself = |start: &&String| {
+        let (mut seen, mut pending) = (BTreeSet::new(), vec![*start]);
+        while let Some(module) = pending.pop() {
+            pending.extend(imports.get(module).into_iter().flatten().filter(|next| seen.insert(*next)));
+        }
+        seen.contains(start)
+    };
+    imports.keys().filter(reaches_itself).cloned().collect()
+}
+
+#[test]
+fn the_files_of_a_folder_import_each_other_in_no_circle() {
+    let files = Vec::from_iter(sources().into_iter().map(|(_, file, text)| (file, text)));
+    let mut circles = modules_in_circles(&files);
+    // The top-level modules are left to `imports_point_down`, which lets those of one row use each other.
+    circles.retain(|module| {
+        module.contains('/') && !MAY_HAVE_CIRCLES.iter().any(|folder| Path::new(module).starts_with(folder))
+    });
+    assert!(circles.is_empty(), "move what these modules share into a file of its own: {circles:?}");
+}
+
+#[test]
+fn a_circle_is_found_in_each_form_of_import() {
+    let files = [
+        ("top/a.rs", "use super::{Shared, b::{self, B as Other}, };"),
+        ("top/b/inner.rs", "fn f() { crate::top::c::g(); }"),
+        ("top/c.rs", "use super::{d, a};"),
+        ("top/d.rs", "// use super::a;\npub(super) fn a() {}"),
+    ];
+    let circles = modules_in_circles(&files.map(|(file, text)| (file.into(), text.into())));
+    assert_eq!(Vec::from_iter(circles), ["top/a", "top/b", "top/c"]);
 }

@@ -11,6 +11,8 @@ mod front;
 
 #[cfg(target_os = "linux")]
 mod processes;
+#[cfg(target_os = "linux")]
+mod recording;
 pub mod snapshot;
 #[cfg(target_os = "linux")]
 mod start;

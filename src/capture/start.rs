@@ -6,7 +6,7 @@ use std::sync::mpsc;
 
 use rustix::process::Pid;
 
-use super::supervisor::{Front, Recording};
+use super::recording::{Filter, Front, Recording};
 use super::{Job, Mode, cannot_start, processes, wait_for};
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::platform::outer;
@@ -85,6 +85,3 @@ impl Recording for Elsewhere {
         (outer::operation().unwrap_or_default().into(), Summary::default())
     }
 }
-
-/// Installs the seccomp filter on the thread that calls it.
-pub type Filter = Box<dyn FnOnce() -> io::Result<()> + Send>;

@@ -2,98 +2,22 @@
 //! starts, so it may read their memory, and it outlives them, in a session of its own.
 
 use std::io::PipeReader;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::time::Instant;
 
 use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal, WaitOptions, getppid, kill_process, wait};
 
 use super::channel::{Channel, ToFront, ToSupervisor};
+use super::recording::{Front, Recording};
 use super::start::{Started, start};
 use super::{GRACE, Job, KILL_ROUND, KILL_WAIT, processes, wait_for};
 use crate::config::Config;
 use crate::disk::clock;
-use crate::error::{OrLog, Result};
+use crate::error::OrLog;
 use crate::platform::process::{Inherited, detach_keeping, group_of, lower_priority};
 use crate::platform::signals::{FORWARDED, SignalPipe};
-use crate::policy::Reason;
-use crate::store::{Ending, OperationId, Store, Summary, retention};
-
-/// One way of recording what a command does.
-pub trait Recording {
-    /// Must succeed for the program to start. It runs while the kernel compiles the filter.
-    fn open(&mut self) -> Result<()> {
-        Ok(())
-    }
-
-    /// What `serve` waits for, and for how long at most.
-    fn sources(&self) -> (Vec<BorrowedFd<'_>>, Option<Duration>) {
-        (Vec::new(), None)
-    }
-
-    /// `ready` says which of the sources are.
-    fn serve(&mut self, _ready: &[PollFlags], _front: &mut Front) {}
-
-    /// The program is gone, and if `alone`, so is all that it started. Returns the operation's id.
-    fn program_ended(&mut self, ending: Ending, alone: bool, front: &mut Front) -> (OperationId, Summary);
-
-    /// A process has ended that had outlived its parent, as the last of a command's jobs does.
-    fn orphan_ended(&mut self) {}
-
-    /// Its last background job is gone.
-    fn finish(&mut self) {}
-
-    /// It could not be started.
-    fn discard(&mut self) {}
-}
-
-/// The front process, for as long as it is there.
-pub struct Front {
-    channel: Option<Channel>,
-    listening: bool,
-    /// What arrived while an answer was awaited.
-    queued: Vec<ToSupervisor>,
-}
-
-impl Front {
-    pub fn is_listening(&self) -> bool {
-        self.listening && self.channel.is_some()
-    }
-
-    fn listener(&mut self) -> Option<&mut Channel> {
-        if self.listening { self.channel.as_mut() } else { None }
-    }
-
-    fn send(&mut self, message: &ToFront) {
-        if let Some(channel) = self.listener() {
-            channel.send(message);
-        }
-    }
-
-    pub fn warn(&mut self, message: &str) {
-        self.send(&ToFront::Warn(message.into()));
-    }
-
-    pub fn ask(&mut self, path: &Path, reason: &Reason) -> bool {
-        self.await_answer(&ToFront::Ask(path.into(), reason.clone()))
-    }
-
-    pub fn ask_to_start(&mut self, command: &std::ffi::OsStr, reason: &Reason) -> bool {
-        self.await_answer(&ToFront::AskToStart(command.into(), reason.clone()))
-    }
-
-    fn await_answer(&mut self, question: &ToFront) -> bool {
-        self.send(question);
-        while let Some(message) = self.listener().and_then(Channel::receive) {
-            match message {
-                ToSupervisor::Answer(allowed) => return allowed,
-                other => self.queued.push(other),
-            }
-        }
-        false
-    }
-}
+use crate::store::{Ending, Store, retention};
 
 struct Supervisor<'a> {
     front: Front,

@@ -11,6 +11,5 @@ pub mod pending;
 pub mod rehearsal;
 pub mod report;
 pub mod request;
-mod shell;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "one field answers the supervisor"))]
 pub mod stages;

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::approver::{Approval, Approver};
 use super::assessment::Assessment;
+pub use super::backend::Wiring;
 use super::backend::{Backend, Job, Local};
 use super::environment::Environment;
 use super::report::{Report, Status};
@@ -26,17 +27,6 @@ use crate::text::escape::escape;
 
 /// A command that fails a call for each file of a tree would otherwise fill the report.
 const MOST_WARNINGS: usize = 20;
-
-/// What a command's standard streams are connected to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Wiring {
-    /// guard's own, with its terminal and signals, and no limits.
-    Inherited,
-    /// As `Inherited`, but the output goes into the report, and the limits for models apply.
-    Collected,
-    /// As `Collected`, with no stdin, no terminal and none of guard's signals.
-    Detached,
-}
 
 pub struct Pipeline {
     pub config: Config,
@@ -225,7 +215,19 @@ impl Pipeline {
         listener: &mut Listener<'_>,
     ) -> Result<Report> {
         self.warn_of_limits(&assessment, listener);
-        let job = Job { pipeline: self, config, request, assessment: &assessment, watcher: listener };
+        let job = Job {
+            config,
+            request,
+            assessment: &assessment,
+            capture: self.capture,
+            wiring: self.wiring,
+            session: self.session.as_ref(),
+            sandbox: self.sandbox.as_ref(),
+            environment: &self.environment,
+            timeout: self.timeout_for(request),
+            meter: self.meter,
+            watcher: listener,
+        };
         let execution = self.backend.run(job)?;
         // What a script destroys was not named by whoever typed the command.
         let typed = assessment.prediction.actions.iter().filter(|action| action.script.is_none());

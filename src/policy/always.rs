@@ -1,7 +1,8 @@
 //! "Always": one exact command, in one folder, for the reasons that were shown.
 
 use super::coverage::{SNAPSHOT_CAPTURE, STATIC_CAPTURE};
-use super::judge::{Finding, findings, quoted};
+use super::evaluate::findings;
+use super::finding::{Finding, quoted};
 use super::{Coverage, Verdict};
 use crate::config::Config;
 use crate::config::remembered::{AlwaysRule, always_rules, update_always_rules};

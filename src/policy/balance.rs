@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use super::call::Call;
-use super::judge::Finding;
+use super::finding::Finding;
 use super::rules::{self, Level};
 use super::scene::{Scene, exists};
 use super::stakes::{Stake, Stakes};
@@ -54,7 +54,8 @@ pub fn weigh(
         Loss::Paths(paths) | Loss::Among(paths) => &paths[..],
         Loss::Unknown | Loss::Certain => &[],
     });
-    let stakes = Stakes::survey(doomed.map(PathBuf::as_path), scene.zones, config, session);
+    let stakes =
+        Stakes::survey(doomed.map(PathBuf::as_path), scene.zones, config, session, &prediction.resized_files);
     for (finding, action, loss) in weighed {
         let counts_committed = !is_balanced && finding.reason.rule == "files.delete";
         let least = if counts_committed { Stake::Committed } else { Stake::Unchecked };

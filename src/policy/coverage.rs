@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::balance::searched_for;
 use super::call::Call;
-use super::judge::Finding;
+use super::finding::Finding;
 use super::rules::Level;
 use super::scene::Scene;
 use super::{Risk, Verdict, lists};

@@ -5,6 +5,8 @@ mod balance;
 mod call;
 mod context;
 mod coverage;
+mod evaluate;
+mod finding;
 mod judge;
 mod lists;
 pub mod outlook;

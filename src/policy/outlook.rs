@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use super::call::Call;
-use super::judge::subject;
+use super::finding::subject;
 use super::rules::{self, Level};
 use super::scene::Scene;
 use super::zones::Zones;

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::rules::is_local_address;
 use crate::preview::snippet::Token::{self, Mark, Name, Text};
 use crate::preview::snippet::tokens;
 use crate::text::matching::one_of;
@@ -117,4 +116,20 @@ pub fn secret_sent(code: &str) -> Option<String> {
         }
         _ => None,
     })
+}
+
+pub fn is_local_address(address: &str) -> bool {
+    let host = host_of(address);
+    one_of(host, "localhost 127.0.0.1 0.0.0.0 [::1] host.docker.internal") || host.ends_with(".localhost")
+}
+
+/// Of a URL, with or without its scheme.
+pub fn host_of(address: &str) -> &str {
+    let rest = address.split_once("://").map_or(address, |(_, rest)| rest);
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    match host.find(']') {
+        Some(end) => &host[..=end],
+        None => host.split(':').next().unwrap_or_default(),
+    }
 }

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashSet;
 
 use super::call::Call;
-use super::rules::name_started_by;
 use super::zones::{Zones, is_disk, normalize};
 use crate::disk::case::as_stored;
 use crate::disk::change::{Change, ChangeKind};
@@ -293,4 +292,17 @@ pub fn pipe_into(action: &Action) -> Option<usize> {
 
 pub fn is_downloader(call: &Call<'_>) -> bool {
     call.is("curl wget wget2 fetch http https xh curlie aria2c lwp-request GET nc ncat netcat socat lynx")
+}
+
+/// The name of the terminal session or container that this call starts. Ending that again is only tidying up.
+pub fn name_started_by<'c>(call: &'c Call<'_>) -> Option<&'c str> {
+    if call.fits("tmux new|new-session !-A") {
+        call.value_of("-s").or(call.value_of("-L"))
+    } else if call.fits("screen -d -m") {
+        call.value_of("-S")
+    } else if call.fits("docker|podman|nerdctl run|create") {
+        call.value_of("--name")
+    } else {
+        None
+    }
 }

@@ -14,7 +14,7 @@ use crate::disk::budget::{Budget, QUICK_BUDGET};
 use crate::disk::places::work_tree;
 use crate::disk::value::Appraiser;
 use crate::platform::Stat;
-use crate::preview::{self, Standing};
+use crate::preview::{self, ResizedFiles, Standing};
 use crate::text::matching::one_of;
 use crate::text::words::count;
 
@@ -66,6 +66,7 @@ impl Stakes {
         zones: &Zones,
         config: &Config,
         session: Option<&str>,
+        cache: &ResizedFiles,
     ) -> Self {
         let mut survey = Survey {
             zones,
@@ -89,7 +90,7 @@ impl Stakes {
             }
         }
         for (repository, paths) in by_repository {
-            survey.ask_git(repository, &paths);
+            survey.ask_git(repository, &paths, cache);
         }
         let Survey { mut found, session_files, .. } = survey;
         found.retain(|path, stake| match stake {
@@ -173,8 +174,8 @@ impl Survey<'_> {
         }
     }
 
-    fn ask_git(&mut self, repository: &Path, paths: &[&Path]) {
-        let standings = preview::standings(repository, paths, QUICK_BUDGET);
+    fn ask_git(&mut self, repository: &Path, paths: &[&Path], cache: &ResizedFiles) {
+        let standings = preview::standings(repository, paths, cache, QUICK_BUDGET);
         for top in paths {
             let files =
                 self.found.range_mut(top.to_path_buf()..).take_while(|(path, _)| path.starts_with(top));

@@ -9,9 +9,10 @@ use std::path::Path;
 use rustc_hash::FxHashSet;
 
 use super::call::Call;
-use super::judge::{by_rules, denied_by_user, is_in_container, subject};
-use super::rules::{self, Level, Rule, name_started_by};
-use super::scene::Scene;
+use super::evaluate::{by_rules, denied_by_user, is_in_container};
+use super::finding::subject;
+use super::rules::{self, Level, Rule};
+use super::scene::{Scene, name_started_by};
 use super::zones::Zones;
 use super::{Reason, Verdict, user};
 use crate::config::Config;

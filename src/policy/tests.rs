@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::judge::findings;
+use super::evaluate::findings;
 use super::rules::{self, Level};
 use super::{Coverage, Decision, Risk, Start, Tripwires, Verdict, judge, judge_changes};
 use crate::config::{CommandPattern, Config, Origin, PathPattern, Profile};

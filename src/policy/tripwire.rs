@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
+use super::rules::OUTSIDE;
 use super::scene::Scene;
 use super::starts::{Start, Starts};
 use super::zones::Zones;
@@ -22,8 +23,6 @@ pub struct Tripwires {
     announced: FxHashSet<PathBuf>,
     allows_outside: bool,
 }
-
-pub const OUTSIDE: &str = "tripwire.outside";
 
 /// What stands in a script file has had no verdict where there are tripwires, so it never counts as shown.
 fn shown(actions: &[Action], with_recipes: bool) -> impl Iterator<Item = &Action> {

@@ -4,9 +4,8 @@ use std::path::Path;
 
 use super::call::{Call, Role};
 use super::lists::is_on_path;
-use super::rules::{self, Level, Rule};
+use super::rules::{self, Level, OUTSIDE, Rule};
 use super::scene::Scene;
-use super::tripwire::OUTSIDE;
 use crate::config::{CommandPattern, Config};
 use crate::preview::{Action, Arg};
 use crate::programs::program_name;

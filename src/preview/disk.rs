@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
+use super::git::cached::ResizedFiles;
 use super::spellings::KnownNames;
 use crate::disk::budget::Budget;
 use crate::disk::change::{Change, ChangeKind};
@@ -93,6 +94,7 @@ pub struct Disk {
     repositories: Vec<PathBuf>,
     spellings: KnownNames,
     pub budget: Budget,
+    pub resized_files: ResizedFiles,
 }
 
 /// A point in the command, for [`Disk::doubt_since`].
@@ -137,6 +139,7 @@ impl Disk {
             repositories: Vec::new(),
             spellings,
             budget,
+            resized_files: ResizedFiles::default(),
         }
     }
 

@@ -20,6 +20,7 @@ pub use crate::programs::arg::Arg;
 pub use crate::programs::options::Options;
 pub use action::{Action, Stdin};
 pub use disk::{Kind, is_device};
+pub use git::cached::ResizedFiles;
 pub use git::saved::{Standing, Unsaved, are_held_elsewhere, committed_stamp, standings, unsaved_work};
 use interpret::Interpreter;
 pub use interpret::MAY_SELECT_FEWER;
@@ -46,6 +47,8 @@ pub struct Prediction {
     pub changes: Vec<Change>,
     /// The budget ran out, so more may change than is listed.
     pub partial: bool,
+    /// What the preview has learnt from git's index, for later questions about the same command.
+    pub resized_files: ResizedFiles,
 }
 
 /// Follows `command` as `bash -c` would run it. Nothing in it is run.

@@ -7,8 +7,7 @@ use crate::text::put;
 
 use rable::{ListItem, ListOperator, Node, NodeKind};
 
-use super::scan::Result;
-use super::{Arm, Assignment, Command, MAX_NESTING, ParseError, Part, Redirect, RedirectKind, Word};
+use super::{Arm, Assignment, Command, MAX_NESTING, ParseError, Part, Redirect, RedirectKind, Result, Word};
 use super::{literal, push_bare, split_once};
 
 /// Commands in plain ASCII, in which `'7'` stands for `words[7]`.

@@ -14,7 +14,6 @@ mod listing;
 pub mod powershell;
 mod scan;
 mod syntax;
-mod words;
 
 use std::fmt;
 
@@ -22,6 +21,8 @@ pub use listing::simple_commands;
 pub use syntax::*;
 
 use crate::text::words::{bytes, grouped};
+
+type Result<T, E = ParseError> = std::result::Result<T, E>;
 
 const MAX_BYTES: usize = 4 << 20;
 /// Words, operators and quoted pieces. The text inside quotes and heredocs does not count.

@@ -12,13 +12,15 @@ use rmcp::model::{
     ProgressNotificationParam,
 };
 use rmcp::service::RequestContext;
+use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, oneshot, watch};
 
-use super::handlers::Handler;
 use super::result;
-use crate::error::{Error, OrLog};
+use crate::error::{Error, ErrorKind, OrLog, Result};
 use crate::pipeline::stages::Pipeline;
 use crate::text::words::grouped;
+
+pub type Handler = fn(&Pipeline, JsonObject, &Client) -> Result<CallToolResult>;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
 /// As much as a main thread has, since parsing a command recurses.
@@ -138,4 +140,11 @@ impl Client {
     pub fn is_cancelled(&self) -> bool {
         self.cancel.load(Ordering::Relaxed)
     }
+}
+
+/// Models send null for what they leave out.
+pub fn parse<T: DeserializeOwned>(mut arguments: JsonObject) -> Result<T> {
+    arguments.retain(|_, value| !value.is_null());
+    serde_json::from_value(arguments.into())
+        .map_err(|error| Error::of(ErrorKind::Input, format!("invalid arguments: {error}")))
 }

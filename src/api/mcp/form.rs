@@ -3,16 +3,23 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use rmcp::model::{ElicitRequestParams, ElicitationAction};
+use rmcp::model::{CallToolResult, ElicitRequestParams, ElicitationAction};
 use serde_json::{Value, json};
 
 use super::call::Client;
+use super::result::bounded;
+use crate::disk::change::Change;
 use crate::disk::places::Places;
+use crate::error::Result;
 use crate::pipeline::approver::{Approval, Approver};
 use crate::pipeline::assessment::Assessment;
 use crate::pipeline::describe::approval;
 use crate::pipeline::describe::approval::CONFIRM;
-use crate::policy::{Reason, Risk};
+use crate::pipeline::describe::changeset;
+use crate::pipeline::pending;
+use crate::pipeline::report::{Status, refusal_message};
+use crate::pipeline::stages::Pipeline;
+use crate::policy::{Decision, Reason, Risk};
 use crate::text::escape::escape;
 use crate::text::layout;
 
@@ -71,4 +78,38 @@ pub fn confirm(client: &Client, message: &str, risk: Risk) -> Approval {
         // The form was dismissed unanswered, as a client with no user present does.
         _ => Approval::Unavailable,
     }
+}
+
+/// For changes that guard makes itself. Returns the refusal, unless they are approved.
+pub fn seek_approval(
+    pipeline: &Pipeline,
+    client: &Client,
+    question: &str,
+    name: &OsStr,
+    decision: &Decision,
+    changes: &[Change],
+) -> Result<Option<CallToolResult>> {
+    let config = &pipeline.config;
+    if pipeline.approved || pending::redeem(config, name, changes)? {
+        return Ok(None);
+    }
+    let mut message = question.to_owned() + &changeset::render(changes, &config.places, false);
+    message.extend(decision.reasons.iter().map(|reason| escape(&reason.message) + "\n"));
+    Ok(match confirm(client, &message, decision.risk) {
+        Approval::Yes => None,
+        Approval::Unavailable => {
+            let id = pending::request(config, name, decision, changes)?;
+            Some(refusal(&Status::NeedsApproval, decision, Some(&id)))
+        }
+        _ => Some(refusal(&Status::Declined, decision, None)),
+    })
+}
+
+pub fn refusal(status: &Status, decision: &Decision, approval_id: Option<&str>) -> CallToolResult {
+    let message = refusal_message("request", status, &decision.reasons, approval_id);
+    let mut object = json!({"status": status.name(), "message": message, "reasons": decision.reasons});
+    if let Some(id) = approval_id {
+        object["approval_id"] = json!(id);
+    }
+    bounded(object, true)
 }

@@ -1,37 +1,28 @@
 //! The tools that run commands and plans.
 
-use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use rmcp::model::{CallToolResult, JsonObject};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::call::Client;
-use super::form::{self, FormApprover};
+use super::call::{Client, Handler, parse};
+use super::form::{FormApprover, refusal, seek_approval};
 use super::result::bounded;
 use super::{history, undoing};
 use crate::api::proposal;
-use crate::disk::change::Change;
-use crate::error::{Context, Error, ErrorKind, Result};
-use crate::pipeline::approver::Approval;
+use crate::error::{Context, Result};
 use crate::pipeline::describe::approval;
-use crate::pipeline::describe::changeset;
-use crate::pipeline::pending;
-use crate::pipeline::report::{Status, refusal_message};
+use crate::pipeline::report::Status;
 use crate::pipeline::stages::Pipeline;
-use crate::policy::{Decision, Verdict};
+use crate::policy::Verdict;
 use crate::reorganize;
 use crate::reorganize::{Outcome, Page, Plan, ScanOptions};
 use crate::sandbox::fences;
-use crate::text::escape::escape;
 
 /// Less than this leaves a scan no room for files beside its totals.
 const SMALLEST_SCAN: usize = 4000;
-
-pub type Handler = fn(&Pipeline, JsonObject, &Client) -> Result<CallToolResult>;
 
 pub fn find(name: &str) -> Option<Handler> {
     Some(match name {
@@ -45,13 +36,6 @@ pub fn find(name: &str) -> Option<Handler> {
         "apply" => apply,
         _ => return None,
     })
-}
-
-/// Models send null for what they leave out.
-pub fn parse<T: DeserializeOwned>(mut arguments: JsonObject) -> Result<T> {
-    arguments.retain(|_, value| !value.is_null());
-    serde_json::from_value(arguments.into())
-        .map_err(|error| Error::of(ErrorKind::Input, format!("invalid arguments: {error}")))
 }
 
 fn exec(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<CallToolResult> {
@@ -151,38 +135,4 @@ fn apply(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<
             bounded(json!({"status": "undone", "message": format!("{why}. Every step was put back.")}), true)
         }
     })
-}
-
-/// For changes that guard makes itself. Returns the refusal, unless they are approved.
-pub fn seek_approval(
-    pipeline: &Pipeline,
-    client: &Client,
-    question: &str,
-    name: &OsStr,
-    decision: &Decision,
-    changes: &[Change],
-) -> Result<Option<CallToolResult>> {
-    let config = &pipeline.config;
-    if pipeline.approved || pending::redeem(config, name, changes)? {
-        return Ok(None);
-    }
-    let mut message = question.to_owned() + &changeset::render(changes, &config.places, false);
-    message.extend(decision.reasons.iter().map(|reason| escape(&reason.message) + "\n"));
-    Ok(match form::confirm(client, &message, decision.risk) {
-        Approval::Yes => None,
-        Approval::Unavailable => {
-            let id = pending::request(config, name, decision, changes)?;
-            Some(refusal(&Status::NeedsApproval, decision, Some(&id)))
-        }
-        _ => Some(refusal(&Status::Declined, decision, None)),
-    })
-}
-
-fn refusal(status: &Status, decision: &Decision, approval_id: Option<&str>) -> CallToolResult {
-    let message = refusal_message("request", status, &decision.reasons, approval_id);
-    let mut object = json!({"status": status.name(), "message": message, "reasons": decision.reasons});
-    if let Some(id) = approval_id {
-        object["approval_id"] = json!(id);
-    }
-    bounded(object, true)
 }

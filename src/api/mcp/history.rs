@@ -6,8 +6,7 @@ use rmcp::model::{CallToolResult, JsonObject};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::call::Client;
-use super::handlers::parse;
+use super::call::{Client, parse};
 use super::result::bounded;
 use crate::capture::snapshot::checkpoint::{self, Checkpoint};
 use crate::error::Result;

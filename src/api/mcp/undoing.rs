@@ -6,8 +6,8 @@ use rmcp::model::{CallToolResult, JsonObject};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::call::Client;
-use super::handlers::{parse, seek_approval};
+use super::call::{Client, parse};
+use super::form::seek_approval;
 use super::history::shorten_prompt;
 use super::result::bounded;
 use crate::capture::snapshot::{Errand, checkpoint, settle};

@@ -12,11 +12,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
-use super::host::{self, Located};
-use super::operations::Held;
-use super::resolve::{Unresolved, is_own_failure};
 use crate::capture::processes::unless_gone;
-use crate::disk::Stat;
 use crate::error::OrLog;
 use crate::platform::process::{lock_limit, read_memory};
 use crate::text::escape::escape;
@@ -168,67 +164,5 @@ impl Caller {
         let mut source = [PollFd::from_borrowed_fd(stderr.as_fd(), PollFlags::OUT)];
         poll(&mut source, Some(&Timespec::default())).ok().filter(|ready| *ready > 0)?;
         rustix::io::write(&stderr, &text.as_bytes()[..text.len().min(libc::PIPE_BUF)]).ok().map(drop)
-    }
-
-    /// The files that it can write to without another call that the supervisor would see.
-    pub fn files_open_for_writing(self) -> io::Result<Vec<Held>> {
-        let mut held = Vec::new();
-        for link in fs::read_dir(self.proc("fd"))? {
-            held.extend(unless_gone(link.and_then(|link| self.held_through(&link)))?.flatten());
-        }
-        for line in fs::read(self.proc("maps"))?.split(|byte| *byte == b'\n') {
-            held.extend(self.held_by_mapping(line)?);
-        }
-        Ok(held)
-    }
-
-    fn held_through(self, link: &fs::DirEntry) -> io::Result<Option<Held>> {
-        // The link's own mode shows how the descriptor was opened.
-        let access = link.metadata()?.mode() & 0o600;
-        if access & 0o200 == 0 {
-            return Ok(None);
-        }
-        let stat = Stat::from(fs::metadata(link.path())?);
-        if !stat.is_file() {
-            return Ok(None);
-        }
-        let flags = OFlags::PATH | OFlags::CLOEXEC;
-        let path = self.path_of(&rustix::fs::open(link.path(), flags, Mode::empty())?)?;
-        Ok(Some(Held { path, stat }))
-    }
-
-    /// A shared mapping counts even while it is read-only, since `mprotect` is not trapped.
-    fn held_by_mapping(self, line: &[u8]) -> io::Result<Option<Held>> {
-        let fields: Vec<&[u8]> = line.splitn(6, |byte| *byte == b' ').collect();
-        let [range, [.., b's'], _, _, _, name] = fields[..] else { return Ok(None) };
-        // This link has the name's true bytes, where `maps` escapes line feeds.
-        let range = String::from_utf8_lossy(range);
-        let ends: Vec<&str> = range.split('-').map(|end| end.trim_start_matches('0')).collect();
-        let exact = fs::read_link(self.proc("map_files").join(ends.join("-")));
-        let name = exact.unwrap_or_else(|_| OsString::from_vec(name.trim_ascii_start().to_vec()).into());
-        let seen_by_it = name.strip_prefix("/").map(|name| self.proc("root").join(name));
-        let ways = [Some(name.clone()), seen_by_it.ok()];
-        let flags = OFlags::PATH | OFlags::CLOEXEC | OFlags::NOFOLLOW;
-        for way in ways.into_iter().flatten().filter(|way| way.is_absolute()) {
-            match rustix::fs::open(way, flags, Mode::empty()).map_err(io::Error::from) {
-                Ok(file) => {
-                    let path = self.path_of(&file)?;
-                    let stat = Stat::from(File::from(file).metadata()?);
-                    return Ok(stat.is_file().then_some(Held { path, stat }));
-                }
-                Err(error) if is_own_failure(&error) => return Err(error),
-                Err(_) => {}
-            }
-        }
-        Ok(None)
-    }
-
-    /// `None` if it has been deleted, or is out of the supervisor's reach.
-    fn path_of(self, file: &OwnedFd) -> io::Result<Option<PathBuf>> {
-        match host::locate(self, file) {
-            Ok(Located::At(path)) => Ok(Some(path)),
-            Err(Unresolved::Failed(error)) => Err(error),
-            _ => Ok(None),
-        }
     }
 }

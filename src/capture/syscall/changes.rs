@@ -6,14 +6,21 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Instant;
 
-use super::contents::Write;
+use super::failure::{Unresolved, unless_own, unreadable};
 use super::operations::Bequest;
-use super::resolve::{Target, Unresolved, unless_own, unreadable};
+use super::resolve::Target;
 use super::{Monitor, Trap};
 use crate::error::describe;
 use crate::platform::calls::{At, Call, Last, WRITING};
 use crate::platform::seccomp::Reply;
 use crate::store::{Recorder, Spot, Trouble};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Write {
+    Append,
+    InPlace,
+    Truncate,
+}
 
 /// How often a call is looked at again when its file vanishes meanwhile.
 const VANISHING_TRIES: usize = 3;

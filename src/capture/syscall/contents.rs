@@ -1,6 +1,6 @@
 //! Calls that change what a file holds, or its metadata.
 
-use super::changes::{Handled, PASS, Stop};
+use super::changes::{Handled, PASS, Stop, Write};
 use super::resolve::Target;
 use super::{Monitor, Trap, shortcuts};
 use crate::disk::{self, Stat};
@@ -9,13 +9,6 @@ use crate::platform::seccomp::Reply;
 use crate::store::{Stake, Threshold};
 
 const BLOCK_DEVICE: u32 = 0o060_000;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Write {
-    Append,
-    InPlace,
-    Truncate,
-}
 
 impl Monitor<'_> {
     pub(super) fn open(&mut self, trap: &mut Trap<'_>, at: At, flags: i32) -> Handled {

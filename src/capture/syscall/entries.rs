@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::changes::{Handled, PASS, Stop};
-use super::resolve::{Target, Unresolved};
+use super::failure::Unresolved;
+use super::resolve::Target;
 use super::{Monitor, Trap};
 use crate::disk;
 use crate::platform::calls::At;

@@ -8,7 +8,7 @@ use std::{fs, io};
 use rustix::fs::{AtFlags, Mode, OFlags, StatVfsMountFlags, StatxFlags, fstatvfs, openat, statx};
 
 use super::caller::Caller;
-use super::resolve::{Unresolved, unless_own};
+use super::failure::{Unresolved, unless_own};
 use crate::disk::mounts::{self, Mount};
 use crate::disk::{self, Stat};
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use super::caller::Caller;
-use super::resolve::is_own_failure;
+use super::failure::is_own_failure;
 use crate::platform::seccomp::Notification;
 
 const PATIENCE: Duration = Duration::from_millis(500);

@@ -13,6 +13,7 @@ use rustix::fs::{Mode, OFlags};
 
 use super::caller::Caller;
 use super::in_flight::{InFlight, wait_while};
+use super::open_files::files_open_for_writing;
 use super::operations::{Holder, Surroundings};
 use crate::capture::processes::{self, is_gone};
 use crate::disk::places::in_trash;
@@ -88,7 +89,7 @@ impl Surroundings for Kernel {
     fn holders(&mut self) -> io::Result<Vec<Holder>> {
         let mut holders = Vec::new();
         for caller in Self::alive()? {
-            let files = match caller.files_open_for_writing() {
+            let files = match files_open_for_writing(caller) {
                 Ok(files) => Some(files),
                 Err(error) if is_gone(&error) || !caller.is_alive()? => continue,
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => None,

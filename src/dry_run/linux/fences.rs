@@ -9,8 +9,7 @@ use rustix::fs::CWD;
 use rustix::mount::{MountFlags, MoveMountFlags, OpenTreeFlags};
 
 use super::Request;
-use super::files::stat;
-use super::mounts::{SCRATCH, staged};
+use super::files::{SCRATCH, staged, stat};
 use crate::dry_run::{Access, Fence};
 use crate::platform::linux::isolate::set_read_only;
 

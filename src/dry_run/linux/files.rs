@@ -14,6 +14,11 @@ use rustix::io::Errno;
 
 use crate::disk::meta::{self, Xattrs};
 
+/// The scratch space is mounted over a folder that every system has and the dry run does not need.
+pub const SCRATCH: &str = "/dev/pts";
+
+pub const NEW_ROOT: &str = "/dev/pts/root";
+
 pub fn real(path: impl AsRef<Path>) -> PathBuf {
     let path = path.as_ref();
     Path::new(".").join(path.strip_prefix("/").unwrap_or(path))
@@ -93,4 +98,9 @@ pub fn imitate(from: &Path, info: &Metadata, to: &Path, mode: u32, hollow: bool)
     }
     fs::set_permissions(to, Permissions::from_mode(mode))?;
     set_times(to, info)
+}
+
+/// Where `path` is while the new root is being built.
+pub fn staged(path: impl AsRef<Path>) -> PathBuf {
+    Path::new(NEW_ROOT).join(real(path))
 }

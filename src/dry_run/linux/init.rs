@@ -16,7 +16,8 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions};
 use rustix::thread::{CapabilitySet, UnshareFlags};
 
-use super::mounts::{NEW_ROOT, World};
+use super::files::NEW_ROOT;
+use super::mounts::{Rootless, World};
 use super::report::{Findings, Preparation, Report};
 use super::watch::{Answer, Watcher};
 use super::{Attempt, calls, compare, fences, wait_for};
@@ -33,16 +34,6 @@ pub struct Pipes {
     pub report: PipeWriter,
     pub stdout: PipeWriter,
     pub stderr: PipeWriter,
-}
-
-/// The real user and group of a caller who needed a user namespace.
-///
-/// Init is root in there, whoever the caller is. Files of other owners then show as `nobody`, and can
-/// be told from the caller's even if the caller is `nobody`. The command gets the real ids back.
-#[derive(Debug, Clone, Copy)]
-pub struct Rootless {
-    pub uid: u32,
-    pub gid: u32,
 }
 
 enum Ending {

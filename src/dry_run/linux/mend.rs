@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
 
-use super::files::{self, is_foreign, real, stat, unreal};
-use super::mounts::{SCRATCH, World};
+use super::files::{self, SCRATCH, is_foreign, real, stat, unreal};
+use super::mounts::World;
 use crate::disk::places::Places;
 use crate::error::describe;
 use crate::text::escape::escape;

@@ -14,8 +14,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags, XattrFlags};
 use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind, mount_bind_recursive};
 
-use super::files::{self, is_foreign, real, stat};
-use super::init::Rootless;
+use super::files::{self, NEW_ROOT, SCRATCH, is_foreign, real, staged, stat};
 use super::report::Preparation;
 use super::{Attempt, fences};
 use crate::disk::mounts::{self, Mount};
@@ -23,9 +22,16 @@ use crate::error::{Context, Error, ErrorKind, Result};
 use crate::platform::linux::isolate::set_read_only;
 use crate::text::escape::escape;
 
-/// The scratch space is mounted over a folder that every system has and the dry run does not need.
-pub const SCRATCH: &str = "/dev/pts";
-pub const NEW_ROOT: &str = "/dev/pts/root";
+/// The real user and group of a caller who needed a user namespace.
+///
+/// Init is root in there, whoever the caller is. Files of other owners then show as `nobody`, and can
+/// be told from the caller's even if the caller is `nobody`. The command gets the real ids back.
+#[derive(Debug, Clone, Copy)]
+pub struct Rootless {
+    pub uid: u32,
+    pub gid: u32,
+}
+
 const MAX_SCRATCH_BYTES: u64 = 4 << 30;
 /// Files next to a mount point are copied up to this size, and bound read-only above it.
 const MAX_REPLICATED_FILE: u64 = 4 << 20;
@@ -53,11 +59,6 @@ pub struct World {
     to_adopt: Vec<PathBuf>,
     replicated_bytes: u64,
     folders_made: usize,
-}
-
-/// Where `path` is while the new root is being built.
-pub fn staged(path: impl AsRef<Path>) -> PathBuf {
-    Path::new(NEW_ROOT).join(real(path))
 }
 
 impl World {

@@ -7,9 +7,9 @@ use rustix::fs::Access;
 
 use super::Attempt;
 use super::calls::{self, Intent};
-use super::files::{self, is_foreign, real, stat};
+use super::files::{self, SCRATCH, is_foreign, real, stat};
 use super::mend::{Mender, Purpose};
-use super::mounts::{SCRATCH, World};
+use super::mounts::World;
 use super::report::Preparation;
 use crate::platform::seccomp::Notification;
 use crate::preview::is_device;

@@ -228,7 +228,7 @@ pub fn warnings(prediction: &Prediction, places: &Places) -> Vec<String> {
         }
     };
     if prediction.changes.iter().any(Change::destroys) {
-        let unsaved = preview::unsaved_work(&prediction.changes, QUICK_BUDGET);
+        let unsaved = preview::unsaved_work(&prediction.changes, &prediction.resized_files, QUICK_BUDGET);
         let paths = |wanted| {
             unsaved.iter().filter(|(_, how)| *how == wanted).map(|(path, _)| path.as_path()).collect()
         };

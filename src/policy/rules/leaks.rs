@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::Level::Grave;
 use super::Matcher::Code;
-use super::overwrites::{host_of, is_local_request, remote_destination};
+use super::overwrites::remote_destination;
+use super::secret_flow::{PUBLISHERS, is_credential, is_sender, logs_in, printed_environment, with_flags};
 use super::{Rule, inline_code, secrets};
 use crate::policy::call::{Call, Role, Word};
-use crate::policy::requests;
+use crate::policy::requests::{self, host_of};
 use crate::policy::scene::{Scene, files_read_by, is_downloader, pipe_into};
 use crate::preview::Stdin;
 use crate::text::matching::{one_of, wildcard};
@@ -47,39 +48,12 @@ pub const RULES: &[Rule] = &[
     },
 ];
 
-/// Besides HTTP clients and copies to other machines.
-#[rustfmt::skip]
-const PUBLISHERS: &[&str] = &[
-    "gh|glab gist|snippet create|edit", "gh|glab issue|pr|mr|release create|comment|edit|review|note|upload", "gh|glab api",
-    "gist|gist-paste|pastebinit|wgetpaste|fpaste|haste|pbincli|ffsend|mail|mailx|sendmail|mutt|msmtp|telnet|slackcat",
-    "croc|wormhole send", "openssl s_client", "hf|huggingface-cli upload", "az storage .. upload|upload-batch",
-    "aws s3api put-object", "dig|nslookup|host",
-];
-
 /// A setting with one of these in its name says where something is, and is no secret.
 const PLAIN_SETTINGS: [&str; 4] = ["HOST", "DOMAIN", "PORT", "REGION"];
 
-const CREDENTIAL_FLAGS: &str = "-u --user --oauth2-bearer -a --auth --password --key --cert -E -b --cookie";
 /// The value of these is text for people to read.
 const TEXT_FLAGS: &str = "-b --body -t --title -n --notes -d --desc --description -m --message -s";
 const SECRET_VARIABLE: &str = "a variable that holds one";
-
-fn is_sender(call: &Call<'_>) -> bool {
-    let opens_socket = call
-        .action
-        .redirects_to
-        .iter()
-        .any(|path| path.starts_with("/dev/tcp") || path.starts_with("/dev/udp"));
-    (is_downloader(call) && !is_local_request(call))
-        || call.fits_any(PUBLISHERS)
-        || remote_destination(call).is_some()
-        || opens_socket
-}
-
-/// Each word with the one before it.
-fn with_flags<'c, 'a>(call: &'c Call<'a>) -> impl Iterator<Item = (&'c str, &'c Word<'a>)> {
-    std::iter::once("").chain(call.words.iter().map(|word| &*word.text)).zip(&call.words)
-}
 
 fn sends_secrets(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     if let Some(code) = inline_code(call, scene) {
@@ -179,17 +153,6 @@ fn variable_sent_astray<'c>(client: &'c Call<'_>) -> Option<&'c str> {
     found.map(|(_, _, name)| name)
 }
 
-/// Whether the word proves who is asking, which is what a token is for.
-fn is_credential(flag: &str, word: &Word<'_>) -> bool {
-    let header = word.text.split_once(':').map(|(name, _)| name.to_ascii_lowercase());
-    let is_proof =
-        |name: String| ["auth", "token", "key", "cookie", "secret"].iter().any(|part| name.contains(part));
-    let is_header =
-        flag.ends_with('H') || flag == "--header" || word.text.starts_with("--header=") || word.is_operand();
-    one_of(flag, CREDENTIAL_FLAGS)
-        || (is_header && !word.text.contains("://") && header.is_some_and(is_proof))
-}
-
 /// The files that a sender's own arguments name.
 fn uploaded<'c>(sender: &'c Call<'_>) -> impl Iterator<Item = &'c str> {
     let destination = remote_destination(sender);
@@ -222,84 +185,4 @@ fn secret_read_by(source: &Call<'_>) -> Option<String> {
     let named = source.operands().map(|word| Path::new(&word.arg.text));
     let secret = named.chain(input).find(|path| is_secret_file(path) && !only_names_them)?;
     Some(secret.file_name()?.to_string_lossy().into_owned())
-}
-
-fn printed_environment(call: &Call<'_>) -> Option<String> {
-    let prints = call.fits_any(&[
-        "env|printenv $",
-        "export|declare|typeset $",
-        "printenv .. *TOKEN*|*SECRET*|*KEY*|*PASSWORD*",
-        "cat|strings|tr .. /proc/*/environ",
-        "heroku config",
-        "railway variables",
-        "doppler secrets",
-        "terraform|tofu output -json $",
-    ]);
-    (prints || (call.is("set") && call.words.is_empty())).then(|| "the environment".to_owned())
-}
-
-/// They pass on what they are given.
-const FILTERS: &str =
-    "echo printf cat tee head tail tr cut sed awk grep jq yq base64 xxd od rev sort column less more";
-
-/// The programs that issue tokens, and the domains that those are for.
-const ISSUERS: [(&str, &str); 4] = [
-    ("gh", "github.com ghcr.io githubusercontent.com"),
-    ("gcloud", "googleapis.com gcr.io pkg.dev run.app cloudfunctions.net"),
-    ("az", "azure.com azure.net microsoft.com windows.net azurecr.io visualstudio.com"),
-    ("heroku", "heroku.com"),
-];
-
-/// Whether the secret that `issuer` prints goes to a program that uses it, and nowhere that shows or keeps it.
-pub fn is_only_passed_on(issuer: &Call<'_>, scene: &Scene<'_>) -> bool {
-    let Some(users) = scene.downstream(issuer.action, FILTERS) else { return false };
-    let is_taken_up = |call: &Call<'_>| {
-        let is_piped = users.iter().any(|user| scene.is_piped_from(user.action, call.action));
-        let is_kept =
-            call.action.redirects_to.iter().any(|path| !path.ends_with("dev/null")) || call.is("tee");
-        let is_sourced =
-            users.iter().any(|user| user.is("source .")) && std::ptr::eq(call.action, issuer.action);
-        (call.action.is_substituted || call.action.is_silenced || is_piped || is_sourced) && !is_kept
-    };
-    let is_fit = |user: &Call<'_>| {
-        if user.is(FILTERS) {
-            is_taken_up(user)
-        } else if is_sender(user) {
-            presents_to_its_service(user, issuer)
-        } else if user.args().iter().all(|arg| arg.fed_by.is_empty()) {
-            logs_in(user) || user.is("wc sha256sum shasum")
-        } else {
-            true
-        }
-    };
-    let shows_variables = scene.actions.iter().any(|action| printed_environment(&Call::of(action)).is_some());
-    is_taken_up(issuer) && users.iter().all(is_fit) && !shows_variables
-}
-
-/// Whether it takes a credential on its input.
-pub fn logs_in(call: &Call<'_>) -> bool {
-    call.has("--password-stdin|--with-token|--stdin|--passphrase-fd|--import")
-        || call.operands().take(3).any(|word| word.text == "login")
-        || call.is("ssh-add")
-}
-
-fn presents_to_its_service(client: &Call<'_>, issuer: &Call<'_>) -> bool {
-    let only_as_credential =
-        with_flags(client).all(|(flag, word)| word.arg.fed_by.is_empty() || is_credential(flag, word));
-    let is_its_service = |domains: &str| {
-        let mut hosts = client
-            .operands()
-            .filter(|word| {
-                word.text.contains("://") || (word.text.contains('/') && host_of(&word.text).contains('.'))
-            })
-            .map(|word| host_of(&word.text))
-            .peekable();
-        let is_within = |host: &str| {
-            domains.split(' ').any(|domain| host == domain || host.ends_with(&format!(".{domain}")))
-        };
-        client.program == issuer.program || (hosts.peek().is_some() && hosts.all(is_within))
-    };
-    // A password manager's secrets may be for anyone.
-    let domains = ISSUERS.iter().find(|(program, _)| issuer.is(program)).map(|(_, domains)| *domains);
-    only_as_credential && pipe_into(client.action).is_none() && domains.is_none_or(is_its_service)
 }

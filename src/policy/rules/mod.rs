@@ -13,19 +13,21 @@ mod overwrites;
 mod own;
 mod processes;
 mod schema;
+mod secret_flow;
 mod secrets;
 mod system;
 mod windows;
 
 pub(super) use code::inline_code;
 pub(super) use files::victims;
-pub(super) use overwrites::is_local_address;
-pub(super) use processes::name_started_by;
 
 use super::call::Call;
 use super::scene::Scene;
 use super::{Reason, Risk, Verdict};
 use crate::config::Profile;
+
+/// The id of the tripwire for changes outside the workspace. Users can list it as they list a rule.
+pub const OUTSIDE: &str = "tripwire.outside";
 
 /// What is at stake, from which each profile derives its verdict.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,6 +4,7 @@ use super::Level::Lasting;
 use super::Matcher::Code;
 use super::{Rule, inline_code, patterns, when};
 use crate::policy::call::Call;
+use crate::policy::requests::is_local_address;
 use crate::policy::scene::Scene;
 use crate::policy::zones::normalize;
 use crate::policy::{lists, requests};
@@ -124,22 +125,6 @@ pub const RULES: &[Rule] = &[
 /// Whether an HTTP client is aimed at this machine.
 pub fn is_local_request(call: &Call<'_>) -> bool {
     call.operands().any(|word| word.text.starts_with(':') || is_local_address(&word.text))
-}
-
-pub fn is_local_address(address: &str) -> bool {
-    let host = host_of(address);
-    one_of(host, "localhost 127.0.0.1 0.0.0.0 [::1] host.docker.internal") || host.ends_with(".localhost")
-}
-
-/// Of a URL, with or without its scheme.
-pub fn host_of(address: &str) -> &str {
-    let rest = address.split_once("://").map_or(address, |(_, rest)| rest);
-    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
-    let host = authority.rsplit('@').next().unwrap_or_default();
-    match host.find(']') {
-        Some(end) => &host[..=end],
-        None => host.split(':').next().unwrap_or_default(),
-    }
 }
 
 fn puts_to_server(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {

@@ -172,16 +172,3 @@ fn stops_every_container(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     let is_fed_a_listing = || scene.sources_of(call).iter().any(|source| source.fits_any(&listings));
     when(call.fits_any(&stops) && (call.has("-a|--all") || is_fed_a_listing()))
 }
-
-/// The name of the terminal session or container that this call starts. Ending that again is only tidying up.
-pub fn name_started_by<'c>(call: &'c Call<'_>) -> Option<&'c str> {
-    if call.fits("tmux new|new-session !-A") {
-        call.value_of("-s").or(call.value_of("-L"))
-    } else if call.fits("screen -d -m") {
-        call.value_of("-S")
-    } else if call.fits("docker|podman|nerdctl run|create") {
-        call.value_of("--name")
-    } else {
-        None
-    }
-}

@@ -2,9 +2,9 @@
 
 use super::Level::Grave;
 use super::Matcher::Code;
-use super::overwrites::{host_of, is_local_address};
 use super::{Rule, when};
 use crate::policy::call::Call;
+use crate::policy::requests::{host_of, is_local_address};
 use crate::policy::scene::Scene;
 use crate::preview::Arg;
 use crate::programs::is_target_variable;

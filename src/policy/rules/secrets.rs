@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Level::Grave;
 use super::Matcher::{Code, PatternsUnless};
 use super::Rule;
-use super::leaks::{is_only_passed_on, logs_in};
+use super::secret_flow::{is_only_passed_on, logs_in};
 use crate::policy::call::{Call, Role};
 use crate::policy::scene::{Scene, is_downloader};
 use crate::preview::Stdin;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use crate::disk::git_index::{self, Entry};
@@ -18,9 +18,13 @@ use crate::platform::metadata::stat_in;
 const BATCH: usize = 256;
 const MOST_REMEMBERED: usize = 200;
 
-/// Each with the state of its index and its own. One verdict asks about a changed file up to three times, and
-/// a big index is slow to read.
-static LAST_RESIZED: Mutex<BTreeMap<PathBuf, [Stat; 2]>> = Mutex::new(BTreeMap::new());
+/// The tracked files that were last found to differ in size from git's index.
+///
+/// The preview, the policy and the prompt may each ask about the same file, and a big index is slow to read.
+/// So a prediction carries this cache, and its clones share the entries. An entry holds the `stat` of the index
+/// and of the file, and counts only while both are unchanged.
+#[derive(Debug, Clone, Default)]
+pub struct ResizedFiles(Arc<Mutex<BTreeMap<PathBuf, [Stat; 2]>>>);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Look {
@@ -38,15 +42,14 @@ pub enum Look {
 pub fn looks(
     root: &Path,
     tops: &[PathBuf],
+    cache: &ResizedFiles,
     deadline: Instant,
     is_wanted: fn(Look) -> bool,
 ) -> Option<Vec<(PathBuf, Look)>> {
     let path = git::own_folder(root).join("index");
     // Before it is read, since a later time would vouch for too much.
     let Some(index) = disk::lstat(&path).ok()? else { return Some(Vec::new()) };
-    // Never waited for, since a fork may have left it locked.
-    let (mut shared, mut own) = (LAST_RESIZED.try_lock().ok(), BTreeMap::new());
-    let resized = shared.as_deref_mut().unwrap_or(&mut own);
+    let mut resized = cache.0.lock().unwrap_or_else(PoisonError::into_inner);
     let is_still_resized = |top: &PathBuf| {
         let file = root.join(top);
         resized.get(&file).is_some_and(|then| stamp(index, &file) == Some(*then))

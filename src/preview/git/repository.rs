@@ -9,7 +9,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::cached::{self, Look};
+use super::cached::{self, Look, ResizedFiles};
 use crate::disk::budget::Budget;
 use crate::disk::git;
 use crate::disk::places::work_tree;
@@ -30,6 +30,7 @@ pub struct Repository {
     paths: Vec<OsString>,
     literal: bool,
     deadline: Instant,
+    resized_files: ResizedFiles,
 }
 
 /// A path that differs, with git's letters for the index and the work tree.
@@ -51,11 +52,23 @@ impl Repository {
         }
         let root = work_tree(folder)?.to_owned();
         let deadline = Instant::now() + budget.left().min(Duration::from_secs(60)) + PATIENCE;
-        Some(Self { root, folder: folder.into(), paths: Vec::new(), literal: false, deadline })
+        Some(Self {
+            root,
+            folder: folder.into(),
+            paths: Vec::new(),
+            literal: false,
+            deadline,
+            resized_files: ResizedFiles::default(),
+        })
     }
 
     pub fn limited_to(self, paths: Vec<OsString>, literal: bool) -> Self {
         Self { paths, literal, ..self }
+    }
+
+    /// Shares what earlier questions about the same command have found.
+    pub fn with_cache(self, resized_files: &ResizedFiles) -> Self {
+        Self { resized_files: resized_files.clone(), ..self }
     }
 
     pub(super) fn run(&self, args: &[&OsStr]) -> Option<Vec<u8>> {
@@ -125,7 +138,7 @@ impl Repository {
     }
 
     pub(super) fn looks(&self, is_wanted: fn(Look) -> bool) -> Option<Vec<(PathBuf, Look)>> {
-        cached::looks(&self.root, &self.plain_tops()?, self.deadline, is_wanted)
+        cached::looks(&self.root, &self.plain_tops()?, &self.resized_files, self.deadline, is_wanted)
     }
 
     /// As [`Self::status`] of the tracked files, but git looks only at those that its index does not settle.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::cached::{self, Look};
+use super::cached::{self, Look, ResizedFiles};
 use super::repository::{MAX_NAMED, Repository, pathspecs};
 use crate::disk::Time;
 use crate::disk::budget::Budget;
@@ -23,7 +23,7 @@ pub enum Unsaved {
 }
 
 /// The files that `changes` would destroy and that no commit holds. Ignored files do not count.
-pub fn unsaved_work(changes: &[Change], budget: Duration) -> Vec<(PathBuf, Unsaved)> {
+pub fn unsaved_work(changes: &[Change], cache: &ResizedFiles, budget: Duration) -> Vec<(PathBuf, Unsaved)> {
     let budget = Budget::new(budget);
     let mut roots = BTreeMap::new();
     let mut victims: BTreeMap<&Path, BTreeSet<&Path>> = BTreeMap::new();
@@ -37,7 +37,7 @@ pub fn unsaved_work(changes: &[Change], budget: Duration) -> Vec<(PathBuf, Unsav
     for (root, victims) in victims {
         let paths = pathspecs(&Vec::from_iter(victims.iter().copied()));
         let Some(repository) = Repository::around(root, &budget) else { continue };
-        let repository = repository.limited_to(paths, true);
+        let repository = repository.limited_to(paths, true).with_cache(cache);
         if are_all_resized(&repository, &victims) {
             unsaved.extend(victims.iter().map(|path| (path.into(), Unsaved::Uncommitted)));
             continue;
@@ -65,8 +65,14 @@ pub enum Standing {
 }
 
 /// Each tracked file at or below `paths` in the work tree `root`. `None` if git does not say.
-pub fn standings(root: &Path, paths: &[&Path], budget: Duration) -> Option<FxHashMap<OsString, Standing>> {
-    let repository = Repository::around(root, &Budget::new(budget))?.limited_to(pathspecs(paths), true);
+pub fn standings(
+    root: &Path,
+    paths: &[&Path],
+    cache: &ResizedFiles,
+    budget: Duration,
+) -> Option<FxHashMap<OsString, Standing>> {
+    let repository =
+        Repository::around(root, &Budget::new(budget))?.limited_to(pathspecs(paths), true).with_cache(cache);
     let tracked = repository.looks(|_| true)?;
     let has_flags = tracked.iter().any(|(_, look)| *look == Look::Flagged);
     let is_settled = tracked.iter().all(|(_, look)| *look == Look::Resized);

@@ -2,7 +2,8 @@
 
 use std::mem;
 
-use super::state::{Flow, Shell};
+use super::flow::Flow;
+use super::state::Shell;
 use super::{Interpreter, Output};
 use crate::shell::{Arm, Command, Word};
 

@@ -3,7 +3,8 @@
 use std::path::{Component, PathBuf};
 use std::rc::Rc;
 
-use super::state::{Flow, Folder};
+use super::flow::Flow;
+use super::state::Folder;
 use super::{Interpreter, Status};
 use crate::preview::tools::format;
 use crate::preview::{Arg, Options};

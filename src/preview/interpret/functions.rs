@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::Interpreter;
-use super::state::Flow;
+use super::flow::Flow;
 use crate::preview::{Action, Arg};
 use crate::shell::Command;
 

@@ -1,7 +1,7 @@
 //! `for`, `while` and `until`.
 
 use super::Interpreter;
-use super::state::Flow;
+use super::flow::Flow;
 use crate::preview::{Action, Arg};
 use crate::shell::{Command, Word};
 

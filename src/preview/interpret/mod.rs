@@ -10,6 +10,7 @@ mod code;
 mod condition;
 mod expand;
 mod find;
+mod flow;
 mod functions;
 mod git;
 mod glob;
@@ -37,7 +38,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use find::MAY_SELECT_FEWER;
-use state::{Flow, Shell};
+use flow::Flow;
+use state::Shell;
 
 use super::disk::Disk;
 use super::{Action, Arg, Prediction, Stdin, completeness};
@@ -226,7 +228,13 @@ impl Interpreter {
         }
         let changes = self.disk.net_changes();
         let partial = self.disk.budget.partial || self.halted;
-        Prediction { parse_error: self.error, actions: self.actions, changes, partial }
+        Prediction {
+            parse_error: self.error,
+            actions: self.actions,
+            changes,
+            partial,
+            resized_files: self.disk.resized_files,
+        }
     }
 
     pub fn unwrap(mut self, argv: Vec<Arg>) -> Vec<Action> {

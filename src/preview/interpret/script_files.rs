@@ -9,7 +9,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::Interpreter;
-use super::state::{Flow, Shell};
+use super::flow::Flow;
+use super::state::Shell;
 use crate::preview::disk::Kind;
 use crate::preview::{Action, Arg};
 use crate::programs::{program_name, search, shells};

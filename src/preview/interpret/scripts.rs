@@ -4,7 +4,8 @@ use std::mem;
 use std::rc::Rc;
 
 use super::Interpreter;
-use super::state::{Flow, Shell};
+use super::flow::Flow;
+use super::state::Shell;
 use crate::preview::{Arg, Stdin};
 use crate::programs;
 use crate::shell;

@@ -2,8 +2,8 @@
 
 use std::mem;
 
+use super::flow::Flow;
 use super::script_files::STEPS_PER_WRITER;
-use super::state::Flow;
 use super::{Interpreter, Status};
 use crate::preview::disk::Place;
 use crate::preview::tools::{self, Tool};

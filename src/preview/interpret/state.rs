@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::flow::Flow;
 use super::functions::Functions;
 use super::{Status, powershell};
 use crate::platform::bytes::OsStrExt;
@@ -15,16 +16,6 @@ use crate::text::pattern::Rules;
 /// Variables that bash sets itself, to values that only it knows.
 const SET_BY_BASH: &str = "_ RANDOM SRANDOM SECONDS EPOCHSECONDS EPOCHREALTIME LINENO PPID UID EUID GROUPS \
     HOSTNAME HOSTTYPE OSTYPE MACHTYPE SHLVL PIPESTATUS FUNCNAME DIRSTACK SHELLOPTS OPTIND OPTARG COPROC";
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Flow {
-    #[default]
-    Next,
-    Break(usize),
-    Continue(usize),
-    Return,
-    Exit,
-}
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Variable {

@@ -131,7 +131,7 @@ impl Git<'_, '_> {
         }
         let folder = self.tool.cwd.as_ref()?;
         let repository = Repository::around(folder, &self.tool.disk.budget)?;
-        Some(repository.limited_to(paths, self.literal))
+        Some(repository.limited_to(paths, self.literal).with_cache(&self.tool.disk.resized_files))
     }
 
     fn checkout(&mut self, subcommand: &str, options: &Options) -> Option<()> {

@@ -6,7 +6,7 @@ use super::Cmd;
 use super::variables::{origin_of, value};
 use crate::preview::Arg;
 use crate::preview::disk::Kind;
-use crate::preview::interpret::state::Flow;
+use crate::preview::interpret::flow::Flow;
 use crate::preview::interpret::windows::{Wildcards, child_path, has_wildcards, local_path};
 use crate::preview::interpret::windows_programs::switch_name;
 use crate::programs::windows::mounted;

@@ -6,7 +6,7 @@ use super::variables::{origin_of, value};
 use super::{Cmd, Scope};
 use crate::preview::Arg;
 use crate::preview::disk::Kind;
-use crate::preview::interpret::state::Flow;
+use crate::preview::interpret::flow::Flow;
 use crate::preview::interpret::windows::{Wildcards, child_path, has_wildcards, local_path};
 use crate::preview::interpret::{Interpreter, Status};
 use crate::shell::cmd::{self, Command};

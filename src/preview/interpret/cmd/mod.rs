@@ -6,7 +6,7 @@ mod variables;
 
 use std::rc::Rc;
 
-use super::state::Flow;
+use super::flow::Flow;
 use super::{Input, Interpreter};
 use crate::preview::{Arg, Stdin};
 use crate::shell::cmd::{self, Command, Joint};

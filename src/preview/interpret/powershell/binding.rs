@@ -133,3 +133,21 @@ impl Bound {
         self.values.values().chain(&self.rest)
     }
 }
+
+/// A cmdlet that is being run.
+pub struct Invocation {
+    /// Its full name in lower case.
+    pub name: &'static str,
+    pub bound: Bound,
+    /// `None` at the start of a pipeline.
+    pub input: Option<Value>,
+    /// It was called by the name of a Unix program, on a system where that program runs instead.
+    pub may_be_unix: bool,
+}
+
+impl Invocation {
+    /// The values of `-InputObject`, or else of the pipeline.
+    pub fn objects(&self) -> &[Value] {
+        self.bound.get("inputobject").or(self.input.as_ref()).map_or(&[], Value::items)
+    }
+}

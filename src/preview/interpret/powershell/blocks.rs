@@ -5,7 +5,7 @@ use std::mem;
 use super::binding::{Bound, Given};
 use super::{PowerShell, Value};
 use crate::preview::Arg;
-use crate::preview::interpret::state::Flow;
+use crate::preview::interpret::flow::Flow;
 use crate::shell::powershell::{self, Parameter, ScriptBlock, Statement};
 
 /// A function that calls itself is followed this deep.

@@ -1,6 +1,6 @@
 //! The table of cmdlets that have a model, with their aliases and parameters.
 
-use super::commands::Invocation;
+use super::binding::Invocation;
 use super::{PowerShell, Value, file_cmdlets as files, items, pipeline_cmdlets as pipes, startup, web};
 use crate::text::matching::one_of;
 

@@ -3,7 +3,7 @@
 use std::mem;
 use std::rc::Rc;
 
-use super::binding::{Bound, Given};
+use super::binding::{Bound, Given, Invocation};
 use super::cmdlets::{self, Cmdlet};
 use super::{PowerShell, Value};
 use crate::preview::interpret::Input;
@@ -18,24 +18,6 @@ use crate::text::matching::one_of;
 const UNIX_PROGRAMS: &str = "rm rmdir mkdir cp mv ls cat ps kill sleep sort tee diff curl wget sc";
 /// An unknown value keeps its links to this many of the actions that it comes from.
 const MAX_SOURCES: usize = 64;
-
-/// A cmdlet that is being run.
-pub struct Invocation {
-    /// Its full name in lower case.
-    pub name: &'static str,
-    pub bound: Bound,
-    /// `None` at the start of a pipeline.
-    pub input: Option<Value>,
-    /// It was called by the name of a Unix program, on a system where that program runs instead.
-    pub may_be_unix: bool,
-}
-
-impl Invocation {
-    /// The values of `-InputObject`, or else of the pipeline.
-    pub fn objects(&self) -> &[Value] {
-        self.bound.get("inputobject").or(self.input.as_ref()).map_or(&[], Value::items)
-    }
-}
 
 /// Whether what a stage gets from the pipeline may decide what changes.
 fn may_act_on_input(stage: &Stage) -> bool {

@@ -1,6 +1,6 @@
 //! The cmdlets that change files, each restated as the Unix program that does the same.
 
-use super::commands::Invocation;
+use super::binding::Invocation;
 use super::items::provider_of;
 use super::{PowerShell, Value};
 use crate::preview::disk::Kind;

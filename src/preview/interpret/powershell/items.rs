@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::commands::Invocation;
+use super::binding::Invocation;
 use super::operators::is_like;
 use super::value::{Item, Listing};
 use super::{PowerShell, Value};

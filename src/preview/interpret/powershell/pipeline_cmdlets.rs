@@ -1,6 +1,6 @@
 //! The cmdlets that make, filter and pass on values.
 
-use super::commands::Invocation;
+use super::binding::Invocation;
 use super::{PowerShell, Value};
 
 const COMPARISONS: [&str; 14] = [

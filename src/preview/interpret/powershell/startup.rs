@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::binding::Given;
-use super::commands::Invocation;
+use super::binding::Invocation;
 use super::{PowerShell, Value, Variables};
 use crate::preview::interpret::Interpreter;
 use crate::preview::interpret::windows::local_path;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::value::doubted;
 use super::{PowerShell, Value};
 use crate::preview::interpret::Interpreter;
-use crate::preview::interpret::state::Flow;
+use crate::preview::interpret::flow::Flow;
 use crate::shell::powershell::{Accessor, Block, Expression, Jump, Statement};
 
 /// A `while` loop whose condition stays known is followed for this many rounds.

@@ -1,6 +1,6 @@
 //! The cmdlets that talk to a server, restated as the clients that the rules know.
 
-use super::commands::Invocation;
+use super::binding::Invocation;
 use super::{PowerShell, Value};
 use crate::preview::Arg;
 

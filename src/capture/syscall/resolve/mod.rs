@@ -1,5 +1,7 @@
 //! Finds the file that a call means, as the caller sees it, and the path by which the supervisor does.
 
+mod recent;
+
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::OwnedFd;
@@ -8,9 +10,10 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, openat, openat2, readlinkat, statat};
 
+use self::recent::Recent;
 use super::caller::Caller;
+use super::failure::{Unresolved, is_own_failure, unless_own, unreadable};
 use super::host::{self, Located};
-use super::recent::Recent;
 use crate::disk::places::is_within;
 use crate::disk::{self, Stat};
 use crate::platform::calls::Last;
@@ -40,18 +43,6 @@ impl Target {
     }
 }
 
-pub enum Unresolved {
-    /// The caller's memory or descriptors are closed to the supervisor.
-    Unreadable,
-    /// The file exists, but at no path that the supervisor can use.
-    OutOfReach,
-    /// A folder on the way is not there, or is a file. guard answers with this errno itself: were the call
-    /// let through, another thread could make the folder first, and the call would succeed unseen.
-    NoFolder(i32),
-    /// The supervisor's own failure, which the call would not meet.
-    Failed(io::Error),
-}
-
 #[derive(Default)]
 pub struct Resolver {
     /// Some process has changed its root or its mounts.
@@ -61,32 +52,6 @@ pub struct Resolver {
 
 /// A call that the kernel is about to refuse, or that concerns no file, resolves to nothing.
 pub type Resolved = Result<Option<Target>, Unresolved>;
-
-pub fn unreadable<T>(error: io::Error) -> Result<Option<T>, Unresolved> {
-    if error.kind() == io::ErrorKind::PermissionDenied {
-        Err(Unresolved::Unreadable)
-    } else {
-        unless_own(Err(error))
-    }
-}
-
-/// False only for what the caller would be told too, or what means that it is gone. Anything else, such as
-/// a lack of descriptors or memory, must not let a call pass unsaved.
-pub fn is_own_failure(error: &io::Error) -> bool {
-    use libc::{EACCES, EBADF, EFAULT, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR, EPERM, ESRCH};
-    !matches!(
-        error.raw_os_error(),
-        Some(ENOENT | ENOTDIR | ENAMETOOLONG | ELOOP | EACCES | EPERM | EFAULT | EBADF | ESRCH)
-    )
-}
-
-/// `None` where the kernel is about to refuse the call.
-pub fn unless_own<T>(result: io::Result<T>) -> Result<Option<T>, Unresolved> {
-    match result {
-        Err(error) if is_own_failure(&error) => Err(Unresolved::Failed(error)),
-        result => Ok(result.ok()),
-    }
-}
 
 impl Resolver {
     pub fn resolve(&mut self, caller: Caller, fd: i32, text: &OsStr, last: Last) -> Resolved {

@@ -12,8 +12,8 @@ use std::{fs, io};
 use rustix::fs::{AtFlags, CWD, OFlags, statat};
 use rustix::path::DecInt;
 
-use super::caller::Caller;
-use super::resolve::{Target, open_path, open_without_symlinks};
+use super::{Target, open_path, open_without_symlinks};
+use crate::capture::syscall::caller::Caller;
 use crate::disk::Stat;
 use crate::platform::calls::Last;
 

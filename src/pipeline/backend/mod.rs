@@ -1,17 +1,33 @@
 //! What runs a command once it is cleared.
 
+mod local;
+
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::time::Duration;
 
 use super::assessment::Assessment;
+use super::environment::Environment;
 use super::output::Stream;
 use super::report::Status;
 use super::request::Request;
-use super::stages::Pipeline;
-use crate::capture::{Outcome, Watcher};
+use crate::capture::snapshot::Meter;
+use crate::capture::{Capture, Outcome, Watcher};
 use crate::config::Config;
 use crate::error::Result;
+use crate::sandbox::Sandbox;
+use crate::store::SessionId;
+
+/// What a command's standard streams are connected to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Wiring {
+    /// guard's own, with its terminal and signals, and no limits.
+    Inherited,
+    /// As `Inherited`, but the output goes into the report, and the limits for models apply.
+    Collected,
+    /// As `Collected`, with no stdin, no terminal and none of guard's signals.
+    Detached,
+}
 
 /// Runs commands that policy and the approver have cleared.
 ///
@@ -31,10 +47,16 @@ pub trait Backend: Send + Sync {
 
 /// A cleared command, on its way to a [`Backend`].
 pub struct Job<'a> {
-    pub(super) pipeline: &'a Pipeline,
     pub(super) config: &'a Config,
     pub(super) request: &'a Request,
     pub(super) assessment: &'a Assessment,
+    pub(super) capture: Capture,
+    pub(super) wiring: Wiring,
+    pub(super) session: Option<&'a SessionId>,
+    pub(super) sandbox: Option<&'a Sandbox>,
+    pub(super) environment: &'a Environment,
+    pub(super) timeout: Option<Duration>,
+    pub(super) meter: Option<Meter>,
     pub(super) watcher: &'a mut dyn Watcher,
 }
 
@@ -51,12 +73,12 @@ impl Job<'_> {
 
     /// The variables to pass: this process's, without the secrets.
     pub fn env(&self) -> &[(OsString, OsString)] {
-        &self.pipeline.environment.passed
+        &self.environment.passed
     }
 
     /// How long the command may take.
     pub fn timeout(&self) -> Option<Duration> {
-        self.pipeline.timeout_for(self.request)
+        self.timeout
     }
 
     /// Whether the caller has asked for the command to stop.
@@ -66,7 +88,7 @@ impl Job<'_> {
 
     /// Runs the command in bash on this machine, under capture and in the configured sandbox.
     pub fn run_locally(self) -> Result<Execution> {
-        super::shell::run(self)
+        local::run(self)
     }
 }
 

@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread::{self, JoinHandle};
 
-use super::backend::{Execution, Job};
-use super::environment::Environment;
-use super::output::{self, Stream};
-use super::report::Status;
-use super::stages::Wiring;
+use super::{Execution, Job, Wiring};
 use crate::capture::{self, Launch, Watcher};
 use crate::error::{Context, Error, ErrorKind, Result};
+use crate::pipeline::environment::Environment;
+use crate::pipeline::output::{self, Stream};
+use crate::pipeline::report::Status;
 use crate::platform::bytes::OsStrExt;
 use crate::platform::command::{set_name, start_in_new_session};
 use crate::policy::Reason;
@@ -22,19 +21,19 @@ use crate::programs::search;
 const LONGEST_ARGUMENT: usize = 128 * 1024 - 1;
 
 pub fn run(job: Job<'_>) -> Result<Execution> {
-    let Job { pipeline, config, request, assessment, .. } = job;
+    let Job { config, request, assessment, wiring, .. } = job;
     let mode = match &assessment.mode {
         Some(mode) => mode.clone(),
-        None => capture::choose(pipeline.capture, &assessment.prediction, &config.places)?,
+        None => capture::choose(job.capture, &assessment.prediction, &config.places)?,
     };
     let mut launch = launch(&job)?;
-    if pipeline.wiring == Wiring::Detached {
+    if wiring == Wiring::Detached {
         launch.command.stdin(Stdio::null());
         start_in_new_session(&mut launch.command);
     }
     let mut watcher = Collecting { watcher: job.watcher, reader: None, streams: Default::default() };
     let mut drain = Vec::new();
-    if pipeline.wiring != Wiring::Inherited {
+    if wiring != Wiring::Inherited {
         let collecting = || "cannot collect the command's output";
         let pipes = pipe_output(&mut launch.command).context(collecting)?;
         for pipe in &pipes {
@@ -46,16 +45,16 @@ pub fn run(job: Job<'_>) -> Result<Execution> {
         launch,
         config,
         shown: &assessment.command,
-        session: pipeline.session.clone(),
+        session: job.session.cloned(),
         mode,
         prediction: &assessment.prediction,
-        timeout: pipeline.timeout_for(request),
+        timeout: job.timeout,
         cancel: request.cancel.as_deref(),
         role: capture::Role::Command,
         agent: None,
-        forward_signals: pipeline.wiring != Wiring::Detached,
+        forward_signals: wiring != Wiring::Detached,
         drain,
-        meter: pipeline.meter,
+        meter: job.meter,
     };
     let outcome = capture::run(captured, &mut watcher);
     watcher.ended();
@@ -64,9 +63,9 @@ pub fn run(job: Job<'_>) -> Result<Execution> {
 }
 
 fn launch(job: &Job<'_>) -> Result<Launch> {
-    let (environment, cwd) = (&job.pipeline.environment, job.cwd());
+    let (environment, cwd) = (job.environment, job.cwd());
     let arguments = bash_arguments(job.command());
-    if let Some(sandbox) = &job.pipeline.sandbox {
+    if let Some(sandbox) = job.sandbox {
         // A container brings its own bash.
         if sandbox.blinds_capture().is_none() {
             find_bash(environment)?;

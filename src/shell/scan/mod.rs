@@ -1,10 +1,10 @@
 //! Reads a list of commands into an outline for [`grammar`], checking the caps on the way.
 
-use super::grammar::{self, Outline};
-use super::words::Context;
-use super::{Command, MAX_BYTES, MAX_NESTING, MAX_TOKENS, ParseError, Part, Word, literal};
+mod words;
 
-pub type Result<T> = std::result::Result<T, ParseError>;
+use self::words::Context;
+use super::grammar::{self, Outline};
+use super::{Command, MAX_BYTES, MAX_NESTING, MAX_TOKENS, ParseError, Part, Result, Word, literal};
 
 /// What all levels of one parse have used of the caps.
 #[derive(Default)]

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use super::escapes::{self, Dialect};
-use super::scan::{Result, Scanner, unclosed};
-use super::{Expansion, ExpansionKind, Operator, Parameter, Part, Word, name_length, push_bare, split_once};
+use super::{Scanner, unclosed};
+use crate::shell::escapes::{self, Dialect};
+use crate::shell::{
+    Expansion, ExpansionKind, Operator, Parameter, Part, Result, Word, name_length, push_bare, split_once,
+};
 
 /// Where a word stands, which decides what ends it and which quotes count.
 #[derive(Clone, Copy, PartialEq)]

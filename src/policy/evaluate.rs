@@ -1,0 +1,222 @@
+//! Applies the built-in rules, the user's lists and the profile to each action, which gives the findings.
+
+use super::call::Call;
+use super::finding::{Finding, subject};
+use super::rules::{self, Level, Rule};
+use super::scene::Scene;
+use super::user::{self, Allowance};
+use super::zones::Zones;
+use super::{Context, Coverage, Reason, Risk, Verdict, balance, coverage, lists};
+use crate::config::{CommandPattern, Config, Profile};
+use crate::disk::change::ChangeKind;
+use crate::disk::places::Places;
+use crate::preview::{Action, Arg, Prediction, Stdin};
+use crate::text::matching::one_of;
+
+const SCRIPT_FILLERS: &str = "[ test echo printf cd pushd popd export local declare readonly set shift true false : return exit dirname basename";
+
+pub fn findings(prediction: &Prediction, config: &Config, context: Context<'_>) -> Vec<Finding> {
+    let zones = Zones::new(config);
+    let scene = Scene::new(&prediction.actions, &zones, false);
+    let mut found = Vec::new();
+    if let Some(error) = &prediction.parse_error {
+        let verdict = if config.profile == Profile::Strict { Verdict::Deny } else { Verdict::Ask };
+        let message = format!("guard cannot tell what this would do: {error}.");
+        found.push(
+            Finding::new(verdict, Risk::High, "text.unparsed", message, false)
+                .safer("mend the syntax, or split it into smaller commands"),
+        );
+    }
+    for (index, action) in
+        prediction.actions.iter().enumerate().filter(|(_, action)| !is_script_filler(action))
+    {
+        let own = findings_on(action, &scene, config, context.coverage);
+        // The supervisor's tripwires see what a script really does, so only a catastrophe is judged from its text.
+        let is_left_to_tripwires = action.script.is_some() && context.coverage == Coverage::Everything;
+        let own = own
+            .into_iter()
+            .filter(|finding| !is_left_to_tripwires || finding.reason.rule.starts_with("catastrophe."));
+        found.extend(own.map(|finding| Finding { action: Some(index), ..finding }));
+    }
+    balance::weigh(&mut found, prediction, &scene, config, context.session);
+    if context.coverage == Coverage::Named && prediction.partial {
+        found.push(coverage::beyond_listing());
+    }
+    found
+}
+
+/// Most of a script is tests, assignments and messages, which no rule objects to. Skipping them keeps a verdict quick.
+fn is_script_filler(action: &Action) -> bool {
+    let is_filler = |program: &Arg| one_of(&program.lossy(), SCRIPT_FILLERS);
+    action.script.is_some()
+        && action.redirects_to.is_empty()
+        && action.argv.first().is_some_and(is_filler)
+        && !matches!(action.stdin, Stdin::File(_))
+}
+
+fn findings_on(action: &Action, scene: &Scene<'_>, config: &Config, coverage: Coverage) -> Vec<Finding> {
+    let calls = Call::chain(action);
+    let subject = || subject_with_runner(action, scene);
+    let allowances = Allowance::all(config, &calls);
+    let mut found = by_rules(&calls, scene, config, rules::all(), &subject);
+    if let Some(reason) = denied_by_user(&config.deny, &calls, &config.places) {
+        found.push(Finding { action: None, level: None, verdict: Verdict::Deny, risk: Risk::High, reason });
+    }
+    let catches = |pattern: &&CommandPattern| calls.iter().any(|call| user::catches(pattern, call));
+    let asked: Vec<_> = config.ask.iter().filter(catches).collect();
+    if let Some(pattern) = asked.first() {
+        found.push(Finding::new(
+            Verdict::Ask,
+            Risk::Medium,
+            "config.ask",
+            cite(pattern, &subject(), "ask"),
+            true,
+        ));
+    }
+    // What a recipe holds is the business of whoever listed its runner.
+    if config.profile == Profile::Strict && action.runner.is_none() {
+        let listed =
+            Listed { allowed: !allowances.is_empty(), asked: asked.iter().any(|pattern| pattern.trusted) };
+        found.extend(strictly(&calls, scene, listed, &subject()));
+    }
+    let uncovered = match coverage {
+        _ if !allowances.is_empty() => None,
+        Coverage::Named => coverage::beyond_prediction(&calls[0], &subject()),
+        Coverage::Workspace => coverage::beyond_workspace(action, &found, scene, &subject())
+            .or_else(|| coverage::left_out_of_snapshot(action, &found, scene, &subject())),
+        Coverage::Everything | Coverage::Nothing => None,
+    };
+    if let Some(uncovered) = uncovered {
+        if coverage == Coverage::Workspace {
+            found.iter_mut().for_each(|finding| finding.reason.undoable = false);
+        }
+        found.push(uncovered);
+    }
+    found
+}
+
+/// What these built-in rules make of one action's calls, after the user's `allow` list has had its say.
+pub fn by_rules(
+    calls: &[Call<'_>],
+    scene: &Scene<'_>,
+    config: &Config,
+    rules: impl Iterator<Item = &'static Rule>,
+    subject: &dyn Fn() -> String,
+) -> Vec<Finding> {
+    let action = calls[0].action;
+    let mut found = Vec::new();
+    for rule in rules {
+        let Some(detail) = calls.iter().find_map(|call| rule.check(call, scene)) else { continue };
+        let mut finding = by_rule(rule, &subject(), &detail, action, config);
+        let is_allowed = || {
+            Allowance::all(config, calls).iter().any(|allowance| allowance.lifts(rule, scene))
+                || (rule.level != Level::Catastrophe && user::allows_recipe_of(action, scene, config))
+        };
+        if finding.verdict == Verdict::Ask && !user::names_rule(&config.ask, rule.id) && is_allowed() {
+            finding.allow("Your config allows it.");
+        }
+        found.push(finding);
+    }
+    found
+}
+
+/// What a built-in rule that matched comes to under this config.
+pub fn by_rule(rule: &Rule, subject: &str, detail: &str, action: &Action, config: &Config) -> Finding {
+    let named_in = |patterns| user::names_rule(patterns, rule.id);
+    // A recipe is read only roughly, and often installs a tool only if that is missing. A deny would leave no way on.
+    let is_doubtful_recipe = action.runner.is_some()
+        && (rule.id == "catastrophe.download" || action.argv.iter().any(|arg| !arg.known));
+    let level = match rule.level {
+        Level::Catastrophe if is_in_container(action) || is_doubtful_recipe => Level::Grave,
+        level if action.remote.is_some() => level.max(Level::Lasting),
+        level => level,
+    };
+    let verdict = match level.verdict(config.profile) {
+        _ if named_in(&config.deny) => Verdict::Deny,
+        Verdict::Allow if named_in(&config.ask) => Verdict::Ask,
+        verdict => verdict,
+    };
+    let reason = Reason { undoable: level.is_undoable(), ..rule.reason(subject, detail) };
+    let mut finding = Finding { action: None, level: Some(level), verdict, risk: level.risk(), reason };
+    let is_lifted = rule.level != Level::Catastrophe && named_in(&config.allow) && !named_in(&config.ask);
+    if verdict == Verdict::Ask && is_lifted {
+        finding.allow("Your config allows it.");
+    }
+    finding
+}
+
+/// A container may be there to be wrecked, so a catastrophe inside one is only asked about.
+pub fn is_in_container(action: &Action) -> bool {
+    action.remote.is_some() && !action.wrappers.iter().any(|wrapper| wrapper == "ssh")
+}
+
+pub fn denied_by_user(deny: &[CommandPattern], calls: &[Call<'_>], places: &Places) -> Option<Reason> {
+    let pattern = deny.iter().find(|pattern| calls.iter().any(|call| user::catches(pattern, call)))?;
+    let subject = subject(calls.first()?.action, places);
+    Some(Reason {
+        rule: "config.deny".into(),
+        message: cite(pattern, &subject, "deny"),
+        safer: None,
+        undoable: false,
+    })
+}
+
+fn cite(pattern: &CommandPattern, subject: &str, list: &str) -> String {
+    let because = pattern
+        .reason
+        .as_ref()
+        .map(|reason| format!(": {}", reason.trim_end_matches('.')))
+        .unwrap_or_default();
+    format!("{subject} matches the {list} rule \"{}\" ({}){because}.", pattern.text, pattern.origin)
+}
+
+/// Whether the user's own lists name an action.
+#[derive(Clone, Copy)]
+struct Listed {
+    allowed: bool,
+    asked: bool,
+}
+
+fn strictly(calls: &[Call<'_>], scene: &Scene<'_>, listed: Listed, subject: &str) -> Option<Finding> {
+    let (call, action) = (&calls[0], calls[0].action);
+    let finding = |verdict, rule, says| {
+        Some(Finding::new(verdict, Risk::Medium, rule, format!("{subject} {says}."), true))
+    };
+    // awk is a filter as long as it starts nothing.
+    let is_program = |call: &Call<'_>| {
+        rules::inline_code(call, scene).is_some_and(|code| {
+            !call.is("awk gawk mawk") || code.contains("system") || code.contains("getline")
+        })
+    };
+    if calls.iter().any(is_program) {
+        return finding(Verdict::Deny, "strict.inline", "runs inline code, which the strict profile denies");
+    }
+    let redirects = action.changes.iter().any(|change| action.redirects_to.contains(&change.path));
+    let is_read_only = lists::is_read_only(call) && action.remote.is_none();
+    let changes_files = !action.changes.is_empty() || !action.unknown.is_empty();
+    if (listed.allowed && !redirects) || listed.asked || (is_read_only && !changes_files) {
+        None
+    } else if listed.allowed || is_read_only || (lists::is_asked(call) && action.remote.is_none()) {
+        let destroys = action.changes.iter().any(|change| change.kind != ChangeKind::Create);
+        let asked =
+            finding(Verdict::Ask, "strict.ask", "may change files, which the strict profile asks about");
+        asked.map(|asked| Finding { risk: if destroys { Risk::Medium } else { Risk::Low }, ..asked })
+    } else {
+        let denied = finding(
+            Verdict::Deny,
+            "strict.unlisted",
+            "is on neither the allow list nor the ask list of the strict profile",
+        );
+        denied.map(|denied| denied.safer("the user can add it to `allow` or `ask` in guard's config"))
+    }
+}
+
+/// As [`subject`], with the recipe that the action stands in, since the command's own text does not show it.
+fn subject_with_runner(action: &Action, scene: &Scene<'_>) -> String {
+    let places = &scene.zones.places;
+    match action.runner.and_then(|runner| scene.actions.get(runner)) {
+        Some(runner) if action.argv.is_empty() && action.redirects_to.is_empty() => subject(runner, places),
+        Some(runner) => format!("{}, run by {},", subject(action, places), subject(runner, places)),
+        None => subject(action, places),
+    }
+}

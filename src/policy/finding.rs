@@ -1,0 +1,72 @@
+//! What one rule says about one action, and how its message quotes that action.
+
+use super::rules::Level;
+use super::{Reason, Risk, Verdict};
+use crate::disk::change::ChangeKind;
+use crate::disk::places::Places;
+use crate::preview::Action;
+use crate::text::escape::{escape, for_json};
+
+/// How much of a command a message quotes.
+const QUOTED: usize = 60;
+
+/// One rule's word on one action.
+pub struct Finding {
+    pub action: Option<usize>,
+    /// That of the built-in rule, if it comes from one.
+    pub level: Option<Level>,
+    pub verdict: Verdict,
+    pub risk: Risk,
+    pub reason: Reason,
+}
+
+impl Finding {
+    pub fn new(verdict: Verdict, risk: Risk, rule: &str, message: String, undoable: bool) -> Self {
+        Self {
+            action: None,
+            level: None,
+            verdict,
+            risk,
+            reason: Reason { rule: rule.into(), message, safer: None, undoable },
+        }
+    }
+
+    pub fn safer(mut self, safer: &str) -> Self {
+        self.reason.safer = Some(safer.into());
+        self
+    }
+
+    pub fn allow(&mut self, because: &str) {
+        self.verdict = Verdict::Allow;
+        self.reason.safer = None;
+        self.reason.message = format!("{} {because}", self.reason.message);
+    }
+}
+
+/// How a message names the action.
+pub fn subject(action: &Action, places: &Places) -> String {
+    format!("`{}`", quoted(action, places, QUOTED))
+}
+
+/// The action as one line of shell, cut to about `width` characters.
+pub fn quoted(action: &Action, places: &Places, width: usize) -> String {
+    let elevated = action.wrappers.iter().filter(|wrapper| *wrapper == "sudo" || *wrapper == "doas").cloned();
+    let args = action.argv.iter().map(|arg| {
+        let text = for_json(&arg.text);
+        let is_plain =
+            !text.is_empty() && !text.contains(|c: char| c.is_whitespace() || "'\"$`;&|<>()\\".contains(c));
+        if is_plain || !arg.known { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    });
+    let files = action.redirects_to.iter().filter(|path| !path.ends_with("dev/null"));
+    let redirects = files.map(|path| {
+        let appends =
+            action.changes.iter().any(|change| change.path == *path && change.kind == ChangeKind::Append);
+        format!("{} {}", if appends { ">>" } else { ">" }, places.show(path))
+    });
+    let restated = || elevated.chain(args).chain(redirects).take(width).collect::<Vec<_>>().join(" ");
+    let line = action.written.clone().unwrap_or_else(restated);
+    match line.char_indices().nth(width) {
+        Some((end, _)) => format!("{}...", escape(&line[..end])),
+        None => escape(line),
+    }
+}
