@@ -12,7 +12,7 @@ const DAY: i64 = 86_400;
 
 /// Each of `paths` becomes a file of 1 MB that is like no other.
 fn with_files(paths: &str) -> Scratch {
-    Scratch::new(&format!("for f in {paths}; do mkdir -p $(dirname $f); yes $f | head -c 1M > $f; done"))
+    Scratch::new(&format!("for f in {paths}; do mkdir -p $(dirname $f); head -c 1M /dev/urandom > $f; done"))
 }
 
 /// The limits hold for this one `gc`, so that no clean-up in the background comes first.
@@ -26,7 +26,13 @@ fn expired(report: &Value) -> Vec<&str> {
 }
 
 fn megabytes_in_trash(scratch: &Scratch) -> u64 {
-    scratch.bash("du -sk ../store/trash | cut -f1").stdout.trim().parse::<u64>().unwrap() / 1024
+    scratch
+        .bash("du -skc ../store/trash ../store/content | tail -1 | cut -f1")
+        .stdout
+        .trim()
+        .parse::<u64>()
+        .unwrap()
+        / 1024
 }
 
 /// Rewrites the times in an operation's head.
@@ -168,11 +174,12 @@ fn rewriting_the_index_loses_no_operation_that_begins_meanwhile() {
 
 #[test]
 fn identical_copies_and_hard_links_are_stored_and_counted_once() {
-    let scratch = Scratch::new("yes | head -c 1M > a; cp a b; cp a c; yes l | head -c 1M > l; ln l m");
+    let scratch =
+        Scratch::new("head -c 1M /dev/urandom > a; cp a b; cp a c; head -c 1M /dev/urandom > l; ln l m");
     let [a, ..] = ["truncate -s 5 a", "truncate -s 6 b", "rm l", "rm m", "truncate -s 7 c"]
         .map(|command| run(&scratch, command));
     assert_eq!(megabytes_in_trash(&scratch), 2);
-    assert_eq!(gc(&scratch, "max_size = '2.5MB'", &[])["left"]["bytes"], 2 << 20);
+    assert_eq!(gc(&scratch, "max_size = '2.5MB'", &[])["left"]["bytes"].as_u64().unwrap() >> 20, 2);
 
     backdate(&scratch, &a, 31 * DAY);
     assert_eq!(gc(&scratch, "", &[])["freed"], json!({"operations": 1, "files": 1, "bytes": 0}));

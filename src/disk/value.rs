@@ -2,14 +2,14 @@
 //!
 //! Being ignored by git says nothing here, since `.env` is ignored too.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::places::below;
+use super::places::{below, work_tree};
 use super::{git, git_index};
 use crate::platform::bytes::OsStrExt;
 
@@ -56,8 +56,8 @@ pub struct Appraiser {
     workspace: PathBuf,
     caches: Vec<PathBuf>,
     folders: RefCell<FxHashMap<PathBuf, bool>>,
-    /// Sorted, and read only once a folder looks like build output.
-    tracked: OnceCell<Vec<Vec<u8>>>,
+    /// The sorted names that each repository tracks. They are read only once a path in it looks like build output.
+    tracked: RefCell<FxHashMap<PathBuf, Vec<Vec<u8>>>>,
 }
 
 impl Appraiser {
@@ -72,7 +72,7 @@ impl Appraiser {
             workspace: workspace.to_owned(),
             caches,
             folders: RefCell::default(),
-            tracked: OnceCell::new(),
+            tracked: RefCell::default(),
         }
     }
 
@@ -92,7 +92,7 @@ impl Appraiser {
             }
         }
         let is_made_file = !is_dir && path.file_name().is_some_and(has_output_name);
-        if is_made_file && !self.is_tracked(inside.as_os_str().as_bytes(), <[u8]>::eq) {
+        if is_made_file && !self.is_tracked(path, false) {
             return Value::BuildOutput(path.to_owned());
         }
         Value::Work
@@ -103,25 +103,26 @@ impl Appraiser {
             return *known;
         }
         let looks_so = folder.file_name().is_some_and(has_build_name) || has_cache_tag(folder);
-        let is_output = looks_so && !self.holds_tracked_file(folder);
+        let is_output = looks_so && !self.is_tracked(folder, true);
         self.folders.borrow_mut().insert(folder.to_owned(), is_output);
         is_output
     }
 
-    fn holds_tracked_file(&self, folder: &Path) -> bool {
-        let inside = below(folder.as_os_str().as_bytes(), self.workspace.as_os_str().as_bytes());
-        self.is_tracked(&[inside.unwrap_or_default(), b"/"].concat(), <[u8]>::starts_with)
-    }
-
-    /// Whether the first tracked name from `wanted` on `fits` it.
-    fn is_tracked(&self, wanted: &[u8], fits: fn(&[u8], &[u8]) -> bool) -> bool {
-        let tracked = self.tracked.get_or_init(|| {
-            let index = git::own_folder(&self.workspace).join("index");
-            let mut names = git_index::tracked_names(&index).unwrap_or_default();
+    /// Whether git tracks the file, or any file in the folder. The repository may be nested in the workspace, or
+    /// enclose it.
+    fn is_tracked(&self, path: &Path, is_dir: bool) -> bool {
+        let Some(top) = path.parent().and_then(work_tree) else { return false };
+        let mut tracked = self.tracked.borrow_mut();
+        let names = tracked.entry(top.to_owned()).or_insert_with(|| {
+            let mut names = git_index::tracked_names(&git::own_folder(top).join("index")).unwrap_or_default();
             names.sort_unstable();
             names
         });
-        tracked.get(tracked.partition_point(|name| name[..] < *wanted)).is_some_and(|name| fits(name, wanted))
+        let name = below(path.as_os_str().as_bytes(), top.as_os_str().as_bytes()).unwrap_or_default();
+        let inside = [name, b"/"].concat();
+        let first_inside = names.get(names.partition_point(|other| *other < inside));
+        names.binary_search_by(|other| other[..].cmp(name)).is_ok()
+            || (is_dir && first_inside.is_some_and(|other| other.starts_with(&inside)))
     }
 }
 

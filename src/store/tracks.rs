@@ -6,7 +6,7 @@
 
 use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::version::{Author, Content, Extra, PathChange, Unsaved, Version};
 use crate::disk;
@@ -97,7 +97,39 @@ pub fn compose(lists: Vec<Vec<(u32, PathChange)>>, renames: Vec<Renames>) -> Vec
         composer.apply(batch.map(|(_, source, change)| (source, change)).collect());
     }
     renames.iter().rev().for_each(|later| composer.follow(later));
+    share_runs_of_links(&mut composer.tracks);
     join(composer.tracks)
+}
+
+/// A write through one hard link shows through all. So each name of such a file gets the runs of them all, or
+/// they would take each other's writes for somebody else's.
+fn share_runs_of_links(tracks: &mut [Track]) {
+    let mut names: FxHashMap<(u64, u64), Vec<&mut Track>> = FxHashMap::default();
+    for track in tracks {
+        let Some(inode) = track.before().filter(|it| it.has_other_names()).map(|it| it.stat.inode()) else {
+            continue;
+        };
+        let is_it =
+            |side: &Option<Version>| side.as_ref().is_some_and(|version| version.stat.inode() == inode);
+        if track.runs.iter().all(|run| is_it(&run.before) && is_it(&run.after)) {
+            names.entry(inode).or_default().push(track);
+        }
+    }
+    for names in names.into_values().filter(|names| names.len() > 1) {
+        let mut all: Vec<Run> = names.iter().flat_map(|track| track.runs.clone()).collect();
+        all.sort_by_key(|run| (run.order.0, !run.rewritten));
+        let stat = |version: &Option<Version>| version.as_ref().map(|version| version.stat);
+        all.dedup_by(|later, earlier| stat(&later.after) == stat(&earlier.after));
+        let mut runs: Vec<Run> = Vec::new();
+        for run in all {
+            let broken = match runs.last_mut() {
+                Some(last) => last.absorb(run),
+                None => Some(run),
+            };
+            runs.extend(broken);
+        }
+        names.into_iter().for_each(|track| track.runs.clone_from(&runs));
+    }
 }
 
 /// Makes one track of a file that was deleted and the file that took its place.
@@ -133,11 +165,12 @@ pub struct FolderMoves {
 impl FolderMoves {
     pub fn of<'a>(tracks: impl IntoIterator<Item = &'a Track>) -> Self {
         let mut moves = Self::default();
-        for track in
-            tracks.into_iter().filter(|track| track.is_lasting_folder() && track.origin != track.path)
-        {
-            moves.add(&track.origin, &track.path);
-        }
+        let folders = tracks.into_iter().filter(|track| track.is_lasting_folder());
+        let (moved, mut others): (Vec<_>, Vec<_>) = folders.partition(|track| track.origin != track.path);
+        moved.iter().for_each(|track| moves.add(&track.origin, &track.path));
+        // A folder can be back at its old path, though its old parent has moved away.
+        others.retain(|track| moves.has_moved(track));
+        others.iter().for_each(|track| moves.add(&track.origin, &track.path));
         moves
     }
 
@@ -293,7 +326,10 @@ impl Run {
         {
             unread.content = left.content.clone();
         }
-        let ends_last = next.order.1 >= self.order.1 || !overlaps;
+        // Whatever is written to a deleted file through an open descriptor does not bring it back.
+        let inode = |version: &Option<Version>| version.as_ref().map(|version| version.stat.inode());
+        let deletes_it = next.after.is_none() && inode(&next.before) == inode(&self.after);
+        let ends_last = next.order.1 >= self.order.1 || !overlaps || deletes_it;
         self.rewritten |= next.rewritten
             || (self.after.is_none() && next.after.is_some())
             || (overlaps && !are_alike(self.before.as_ref(), next.after.as_ref()));
@@ -325,8 +361,8 @@ impl Composer {
             batch.iter().map(|(_, change)| self.first_path(change.path_before())).collect();
         let (mut arrivals, mut creations, mut moves) = (Vec::new(), Vec::new(), PathMap::default());
         for ((source, change), origin) in batch.into_iter().zip(origins) {
-            if let Some(from) = change.from.clone().filter(|_| change.is_dir()) {
-                moves.insert(from, change.path.clone());
+            if change.is_dir() && (change.from.is_some() || change.kind == Some(ChangeKind::Move)) {
+                moves.insert(change.path_before().to_owned(), change.path.clone());
             }
             let earlier = change.before.as_ref().map(|_| self.at.remove(change.path_before()));
             let track = Track { origin, ..Track::of(change, vec![source]) };

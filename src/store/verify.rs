@@ -226,8 +226,13 @@ impl Check<'_> {
                 _ => store.fault_of(version),
             };
             let saved = change.destroyed().filter(|old| old.hash().is_some() || old.trashed().is_some());
-            let is_taken =
-                |old: &Version| old.trashed().is_some() && (is_replayed || !operation.reversals.is_empty());
+            let is_taken = |old: &Version| {
+                // A redo puts files back in the trash of the operation that first deleted them.
+                let is_own = |place: &Path| {
+                    place.iter().any(|name| name.as_encoded_bytes().starts_with(self.id.as_bytes()))
+                };
+                old.trashed().is_some_and(|place| is_replayed || !operation.still_has(at) || !is_own(place))
+            };
             let written = change.after.as_ref().and_then(fault_of).filter(|fault| *fault == Fault::Altered);
             self.report.saved_files +=
                 u64::from(saved.is_some_and(|old| fault_of(old) != Some(Fault::Missing)));

@@ -112,6 +112,7 @@ impl Planner<'_> {
         if self.request.lists_texts && !goal.is_moved {
             self.list_text(found, &path, &goal.want);
         }
+        let is_still_shared = goal.kept_its_inode && goal.shared_inode.is_some() && stat.links > 1;
         let (size, source) = match &goal.want {
             Want::Found => (stat.size, None),
             Want::Text(bytes) if self.view.read(found, LARGEST_TEXT).as_ref() == Some(bytes) => {
@@ -119,7 +120,11 @@ impl Planner<'_> {
             }
             Want::Text(bytes) => (bytes.len() as u64, Some(Content::Blob(Hash::of_bytes(bytes)))),
             // What was written in place is undone in place, for the sake of other names and open descriptors.
-            Want::Saved(old) if stat.is_file() && old.stat.is_file() && old.stat.inode() == stat.inode() => {
+            Want::Saved(old)
+                if stat.is_file()
+                    && old.stat.is_file()
+                    && (old.stat.inode() == stat.inode() || is_still_shared) =>
+            {
                 (old.stat.size, Some(old.content.clone()))
             }
             Want::Saved(_) | Want::Nothing => return,
@@ -127,9 +132,7 @@ impl Planner<'_> {
         if let Want::Text(bytes) = std::mem::replace(&mut goal.want, Want::Found) {
             self.script.texts.push(bytes);
         }
-        if stat.links > 1 && !stat.is_dir() || goal.is_quiet {
-            state.linked.insert(stat.inode(), goal.home.clone());
-        }
+        state.linked.extend(goal.shared_inode.map(|inode| (inode, goal.home.clone())));
         let patch = match source {
             Some(_) => self.with_new_time(goal),
             None => goal.patch.clone().without_what_holds(&path, &stat),
@@ -401,6 +404,10 @@ impl Planner<'_> {
         if let (Content::Trashed(trashed), Some(found)) = (source, goal.in_trash) {
             // A small file that was replaced is copied. If it is merged into afterwards, a redo still has the original.
             let is_copied = is_new && old.size <= LARGEST_TEXT && !has_other_names;
+            // The file's other names may be asked for later, and need the same place.
+            if has_other_names && !self.reach.is_everything() {
+                return (Action::LinkTo(trashed.place.clone()), None);
+            }
             let is_shared_copy = old.is_file() && found.links > 1 && found.inode() != old.inode();
             if !is_copied
                 && !is_shared_copy

@@ -56,6 +56,10 @@ impl<'a> Reach<'a> {
         self.left.iter().filter(move |(path, _)| path.starts_with(folder)).map(|(path, why)| (path, *why))
     }
 
+    pub fn is_everything(&self) -> bool {
+        self.only.is_empty() && self.left.is_empty()
+    }
+
     pub fn is_limited(&self) -> bool {
         !self.only.is_empty()
     }

@@ -44,6 +44,10 @@ pub struct Goal {
     pub returns_to: Option<Trashed>,
     /// Where the inode is, if a file with several names was written and then deleted.
     pub kept_inode: Option<PathBuf>,
+    /// The inode that the file had, if it had other names too. It may have another by now, after a rollback and a redo.
+    pub shared_inode: Option<(u64, u64)>,
+    /// The undone operations left it the same inode.
+    pub kept_its_inode: bool,
     /// What is at the place in the trash that a saved version names.
     pub in_trash: Option<Stat>,
     /// The undone operations had put other content at its path.
@@ -65,6 +69,8 @@ impl Goal {
             goes_whole: false,
             returns_to: None,
             kept_inode: None,
+            shared_inode: None,
+            kept_its_inode: false,
             in_trash: None,
             was_replaced: false,
             operation: 0,
@@ -130,6 +136,11 @@ impl<'a> Planner<'a> {
             is_quiet: !track.is_reported,
             goes_whole: item.if_changed == IfChanged::Prevail || track.after().is_some_and(Version::is_tree),
             kept_inode: track.extra.as_ref().and_then(|extra| extra.kept_inode.clone()),
+            shared_inode: track.before().filter(|old| old.has_other_names()).map(|old| old.stat.inode()),
+            kept_its_inode: track
+                .before()
+                .zip(track.after())
+                .is_some_and(|(old, new)| old.stat.inode() == new.stat.inode()),
             operation: self.current,
             ..Goal::new(item.home.clone(), item.found)
         };
@@ -343,7 +354,10 @@ impl<'a> Planner<'a> {
         };
         let is_unsaved = track.is_lasting_folder()
             && track.is_rewritten()
-            && track.before().into_iter().chain(track.after()).any(is_left_out);
+            && (track.before().is_some_and(is_left_out)
+                || track
+                    .after()
+                    .is_some_and(|new| is_left_out(new) && new.unsaved() != Some(Unsaved::BuildOutput)));
         let is_built = track
             .before()
             .into_iter()

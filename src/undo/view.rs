@@ -7,9 +7,10 @@ use std::path::{Component, Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
-use crate::disk::spelling::Spellings;
+use crate::disk::spelling::{self, Spellings};
 use crate::disk::{self, Stat, content};
 use crate::error::OrLog;
+use crate::platform::metadata::is_virtual_device;
 
 /// One thing in the view. It keeps its handle when it moves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -66,6 +67,8 @@ impl View {
         }
         let real = self.real(folder).filter(|_| self.stat(folder).is_dir()).map(|real| real.join(name));
         let found = real.and_then(|real| Some((disk::lstat(&real).ok()??, real)));
+        // After a deletion under another spelling, Linux may go on answering for a FUSE disk from its cache.
+        let found = found.filter(|(stat, real)| !is_virtual_device(stat.dev) || !spelling::is_gone(real));
         // On a disk that ignores case, another spelling leads wherever the file's own name does by now.
         if let Some(own) = found.as_ref().and_then(|(_, real)| self.spellings.respelt(real)) {
             return self.child(folder, own.file_name()?);

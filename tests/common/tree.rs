@@ -5,6 +5,12 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::UNIX_EPOCH;
+
+/// A moment before the first snapshot. It leaves room for disks whose times are whole seconds.
+static STARTED: LazyLock<(i64, i64)> =
+    LazyLock::new(|| (UNIX_EPOCH.elapsed().unwrap().as_secs() as i64 - 3, 0));
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Entry {
@@ -17,31 +23,59 @@ pub struct Entry {
     mtime: (i64, i64),
 }
 
+impl Entry {
+    fn is_file(&self) -> bool {
+        self.mode.len() == 6 && self.mode.starts_with("10")
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Tree(BTreeMap<PathBuf, Entry>);
 
 impl Tree {
-    /// Asserts equality, and names only the paths that differ.
+    /// Asserts that an undo has brought back `wanted`, and names only the paths that differ. A file may have a
+    /// later mtime, since one whose content changes must look new. [`Self::assert_times`] is exact about that.
     #[track_caller]
     pub fn assert_is(&self, wanted: &Tree) {
+        let differs = |path: &&PathBuf| match (self.0.get(*path), wanted.0.get(*path)) {
+            (Some(is), Some(wanted)) if is.is_file() && is.mtime != wanted.mtime => {
+                is.mtime < *STARTED || *is != Entry { mtime: is.mtime, ..wanted.clone() }
+            }
+            (is, wanted) => is != wanted,
+        };
         let paths: std::collections::BTreeSet<_> = self.0.keys().chain(wanted.0.keys()).collect();
-        let differences: Vec<_> = (paths.into_iter().filter(|path| self.0.get(*path) != wanted.0.get(*path)))
+        let differences: Vec<_> = (paths.into_iter().filter(differs))
             .map(|path| format!("{path:?}\n  is   {:?}\n  want {:?}", self.0.get(path), wanted.0.get(path)))
             .collect();
         assert!(differences.is_empty(), "{}", differences[..differences.len().min(10)].join("\n"));
     }
 
-    pub fn paths(&self) -> Vec<&PathBuf> {
-        self.0.keys().collect()
+    /// After an undo from `undone` to `wanted`, a file that was missing has its old mtime, and one that had other
+    /// content has a new one. Hard links share a time, so they are passed over.
+    #[track_caller]
+    pub fn assert_times(&self, undone: &Tree, wanted: &Tree) {
+        let is_linked = |path: &PathBuf, is: &Entry| {
+            self.0.iter().any(|(other, entry)| other != path && entry.first_link == is.first_link)
+        };
+        let is_git = |path: &PathBuf| path.iter().any(|name| name == ".git");
+        for (path, is) in
+            self.0.iter().filter(|(path, is)| is.is_file() && !is_git(path) && !is_linked(path, is))
+        {
+            match undone.0.get(path) {
+                // A file that was moved and edited is rewritten too.
+                None if undone.0.keys().all(|path| wanted.0.contains_key(path)) => {
+                    assert_eq!(is.mtime, wanted.0[path].mtime, "{path:?} lost its time");
+                }
+                Some(was) if was.is_file() && was.content != is.content => {
+                    assert!(is.mtime >= *STARTED, "{path:?} looks old");
+                }
+                _ => {}
+            }
+        }
     }
 
-    /// A folder that two overlapping operations changed may keep a later time.
-    pub fn without_folder_times(mut self) -> Self {
-        self.0
-            .values_mut()
-            .filter(|entry| entry.mode.starts_with('4'))
-            .for_each(|entry| entry.mtime = (0, 0));
-        self
+    pub fn paths(&self) -> Vec<&PathBuf> {
+        self.0.keys().collect()
     }
 
     /// For comparing two separate runs, whose clocks differ.
@@ -52,6 +86,7 @@ impl Tree {
 }
 
 pub fn snapshot(root: &Path) -> Tree {
+    LazyLock::force(&STARTED);
     let mut first_links = BTreeMap::new();
     let found = walkdir::WalkDir::new(root).sort_by_file_name().into_iter().filter_map(Result::ok);
     let entries = found.filter_map(|found| {
@@ -69,7 +104,8 @@ pub fn snapshot(root: &Path) -> Tree {
             xattrs: xattrs(path),
 
             first_link: first_links.entry((info.dev(), info.ino())).or_insert(name.clone()).clone(),
-            mtime: (info.mtime(), info.mtime_nsec()),
+            // A folder's time follows the names in it, and no undo sets it back.
+            mtime: if info.is_dir() { (0, 0) } else { (info.mtime(), info.mtime_nsec()) },
         };
         Some((name, entry))
     });

@@ -50,28 +50,29 @@ fn a_stump_after_the_journal_costs_nothing() {
     let before = scratch.snapshot();
     let id = run(&scratch, "rm a; echo new > b");
     scratch.bash(&format!("printf '1234abcd [{{\"node\\0\\0\\0' >> ../store/ops/{id}.journal")).ok();
-    assert_eq!(faults(&scratch), ["torn_journal"]);
+    scratch.guard(&["verify"]).ok();
     scratch.guard(&["rollback", "--yes"]).ok();
     scratch.snapshot().assert_is(&before);
 }
 
 #[test]
-fn a_journal_that_lost_its_tail_still_rolls_back() {
+fn a_journal_that_lost_its_tail_rolls_back_what_is_left_and_says_so() {
     for cut in ["truncate -s -9", "sed -i '$d'"] {
-        let scratch = scratch();
-        let before = scratch.snapshot();
-        let id = run(&scratch, "rm a; echo new > b; mv c d");
-        scratch.bash(&format!("{cut} ../store/ops/{id}.journal")).ok();
+        let scratch = Scratch::new("for f in {1..200}; do echo old $f > $f; done");
+        let id = run(&scratch, "for f in *; do rm $f; done");
+        scratch.bash(&format!("guard verify && {cut} ../store/ops/{id}.journal")).ok();
         assert_eq!(faults(&scratch), ["torn_journal"]);
-        scratch.guard(&["rollback", "--yes"]).ok();
-        scratch.snapshot().assert_is(&before);
+        let done = scratch.guard(&["rollback", "--yes", "--json"]).says("cut off");
+        assert_eq!(done.json()["status"], "incomplete");
+        // A line of the journal holds that many changes. The other files are still in the trash.
+        scratch.bash(&format!("ls | wc -l; ls ../store/trash/{id} | wc -l")).prints("128\n72\n");
     }
 }
 
 #[test]
 fn a_damaged_record_spoils_only_its_own_operation() {
     for (harm, fault) in [
-        ("sed -i 1s/node/nope/ $op.journal", "damaged_journal"),
+        ("sed -i 1s/changes/chances/ $op.journal", "damaged_journal"),
         ("rm $op.journal", "damaged_journal"),
         ("sed -i 1s/exec/oops/ $op", "damaged_head"),
         (": > $op", "damaged_head"),
@@ -98,14 +99,13 @@ fn a_damaged_record_spoils_only_its_own_operation() {
 fn a_missing_or_altered_saved_file_is_named_and_the_rest_comes_back() {
     for (file, harm, fault) in [
         ("a", "rm $f", "missing"),
-        ("b", "rm $f", "missing"),
         ("a", "echo more >> $f", "altered"),
-        // Only the hash can tell.
-        ("b", "touch -r $f ../time; printf X 1<> $f; touch -r ../time $f", "altered"),
+        ("b", "rm $pack", "missing"),
+        ("b", "sed -i 's/old b/old X/' $pack", "altered"),
     ] {
         let scratch = scratch();
         let id = run(&scratch, "rm a c; echo new > b");
-        harm_saved(&scratch, &id, &format!("old {file}"), harm);
+        harm_saved(&scratch, &id, "old a", &format!("pack=../store/content/0.pack && {harm}"));
         assert_eq!(faults(&scratch), [fault], "{harm}");
         scratch.guard(&["verify"]).exits(1).prints(&format!("{id}  {file}: its saved copy")).says("--force");
 
@@ -156,13 +156,13 @@ fn the_helper_files_of_a_store_can_be_lost_or_garbled() {
 fn a_newer_format_is_refused_by_name_and_left_alone() {
     let scratch = scratch();
     run(&scratch, "rm a");
-    fs::write(scratch.store.join("format"), "guard store 3\n").unwrap();
+    fs::write(scratch.store.join("format"), "guard store 4\n").unwrap();
     let before = tree::snapshot(&scratch.root);
     for args in [&["exec", "--yes", "rm b"][..], &["rollback", "--yes"], &["gc"], &["verify"]] {
         scratch
             .guard(args)
             .exits(125)
-            .says("has format 3, and this guard reads only up to format 2")
+            .says("has format 4, and this guard reads only up to format 3")
             .says("upgrade");
     }
     tree::snapshot(&scratch.root).assert_is(&before);

@@ -67,7 +67,7 @@ fn finds_what_was_written_after_later_operations() {
 #[test]
 fn shows_what_was_written_and_never_a_later_edit() {
     let scratch = Scratch::new("echo old > a; seq 30000 > grown; echo old > big");
-    let id = scratch.did("echo mine > a; echo mine >> grown; yes mine | head -c 2M > big");
+    let id = scratch.did("echo mine > a; echo mine >> grown; yes mine | head -c 17M > big");
     scratch.run("diff --stat").ok().prints("3 files changed");
     scratch.bash("cp -p a ../time; echo hers > a; touch -r ../time a; sed -i s/^29999/hers/ grown; echo hers > big").ok();
     scratch.did("touch unrelated");

@@ -177,11 +177,16 @@ fn show_gives_each_change_with_its_backup() {
     let changes = || scratch.run(&format!("show {} --json", &id[..5])).ok().json()["changes"].take();
     let [a, c, n] = [0, 1, 2].map(|index| changes()[index].take());
     assert_eq!([&a["action"], &c["action"], &n["action"]], ["modify", "create", "move"]);
-    assert_eq!(std::fs::read_to_string(a["backup_path"].as_str().unwrap()).unwrap(), "old\n");
+    // Overwritten content is compressed, so it has no path of its own.
+    assert_eq!(a["backup_path"], json!(null));
+    assert_eq!(scratch.run(&format!("show {id}^:a")).ok().stdout, "old\n");
+    scratch.did("rm c");
+    let deleted = || scratch.run("show --json").ok().json()["changes"][0]["backup_path"].take();
+    assert!(std::path::Path::new(deleted().as_str().unwrap()).is_file());
     assert_eq!((&n["original_path"], &c["backup_path"]), (&json!(scratch.workspace.join("m")), &json!(null)));
 
     scratch.run("trash empty --yes").ok();
-    assert_eq!(changes()[0]["backup_path"], json!(null));
+    assert_eq!(deleted(), json!(null));
     scratch.run("show nosuch").exits(125).says("no operation has the id").says("hint:");
 }
 

@@ -40,9 +40,11 @@ fn any_change_inside_a_restored_tree_stops_the_redo() {
 
 #[test]
 fn a_torn_journal_never_ends_in_a_plain_success() {
-    let scratch = Scratch::new("echo a > a; echo b > b");
-    let id = scratch.agent("rm a; echo new > b");
-    scratch.user(&format!("cd $GUARD_HOME/ops; grep . {id}.journal | head -1 > cut; mv cut {id}.journal"));
+    let scratch = Scratch::new("touch {1..200}");
+    let id = scratch.agent("rm *");
+    scratch.user(&format!(
+        "guard verify; cd $GUARD_HOME/ops; grep . {id}.journal | head -2 > cut; mv cut {id}.journal"
+    ));
     let done = scratch.run("rollback --json").says("cut off").never_says(&format!("rolled back {id}"));
     assert_eq!((&done.json()["status"], &done.json()["complete"]), (&"incomplete".into(), &false.into()));
 }
@@ -51,7 +53,7 @@ fn a_torn_journal_never_ends_in_a_plain_success() {
 fn content_that_is_gone_is_named_even_with_force() {
     let scratch = Scratch::new("seq 100000 > log; echo a > a");
     scratch.agent("echo x >> log; rm a");
-    scratch.user(": > log");
+    scratch.user("guard verify; : > log; rm $GUARD_HOME/content/*.pack");
     scratch.run("rollback --force").exits(1).says("cannot be restored: log").says("part of");
     assert_eq!(scratch.user("cat log a"), "a");
 }
@@ -68,7 +70,7 @@ fn an_empty_record_blocks_only_itself() {
 }
 
 #[test]
-fn undoing_appends_saves_only_their_tails() {
+fn a_file_that_is_appended_to_again_and_again_is_stored_once() {
     let scratch = Scratch::new("head -c 8M /dev/urandom > log; cp log ../old");
     for _ in 0..5 {
         scratch.agent("echo x >> log");
@@ -79,7 +81,7 @@ fn undoing_appends_saves_only_their_tails() {
         scratch.user(&format!("cmp log ../{wanted}"));
     }
     let kilobytes: u64 = scratch.user("du -sk $GUARD_HOME | cut -f1").parse().unwrap();
-    assert!(kilobytes < 2048, "{kilobytes} KB");
+    assert!(kilobytes < 11 << 10, "{kilobytes} KB");
 }
 
 #[test]

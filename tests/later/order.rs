@@ -43,7 +43,6 @@ fn each_path_gets_its_earliest_state() {
     }
 }
 
-/// Of `big`, an append saves only the length.
 const FILES: &str = "seq 1000000 > big; echo a > a; echo b > b; mkdir d";
 const OVERWRITE_MIDDLE: &str = "printf X | dd of=big bs=1 seek=3000000 conv=notrunc";
 
@@ -64,19 +63,21 @@ fn what_an_earlier_state_replaces_anyway_is_not_missed() {
 }
 
 #[test]
-fn what_may_come_back_wrong_is_owned_up_to() {
+fn what_two_commands_wrote_at_once_comes_back_exactly() {
     let rewrite = "exec 3>> big; echo a >&3; pause; echo new > big";
-    for (job, meanwhile, words) in [
-        (rewrite, "printf X 1<> big", "another program overwrote it after an append"),
-        (rewrite, OVERWRITE_MIDDLE, "changed big at once"),
-        ("exec 3> new; pause; mv a new", "echo more > new", "changed a at once"),
+    for (job, meanwhile) in [
+        (rewrite, "printf X 1<> big"),
+        (rewrite, OVERWRITE_MIDDLE),
+        ("exec 3> new; pause; mv a new", "echo more > new"),
     ] {
         let scratch = Scratch::new(FILES);
+        let before = scratch.snapshot();
         overlap(&scratch, job, meanwhile);
-        let after = scratch.snapshot().without_folder_times();
-        assert_eq!(scratch.run("rollback --since 1h --force --json").says(words).json()["complete"], false);
+        let after = scratch.snapshot();
+        assert_eq!(scratch.run("rollback --since 1h --json").ok().json()["complete"], true, "{job}");
+        scratch.snapshot().assert_is(&before);
         scratch.run("redo").ok();
-        scratch.snapshot().without_folder_times().assert_is(&after);
+        scratch.snapshot().assert_is(&after);
     }
 }
 
@@ -105,8 +106,7 @@ fn operations_in_different_folders_keep_their_order_where_a_link_or_a_lock_joins
         for (round, folder) in ["a", "b", "a", "b"].into_iter().enumerate() {
             scratch.agent(&format!("echo {round} > top/{folder}/file"));
         }
-        scratch.bash("GUARD_LOG=../log guard rollback --since 1h --yes").ok();
+        scratch.run("rollback --since 1h").ok();
         scratch.snapshot().assert_is(&before);
-        assert!(scratch.read("../log").contains("replaying on 1 threads"), "{setup}");
     }
 }

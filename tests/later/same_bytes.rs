@@ -48,7 +48,7 @@ fn a_second_build_stays_and_blocks_nothing() {
         scratch.agent(&format!("echo bad > a; {build}"));
         let built = scratch.user(&format!("{build}; cat dist/app.js"));
         let done = scratch.run("rollback --json").ok().says("rebuild").says("but for build output");
-        assert_eq!(scratch.paths(&done.json()["stale"]), [".coverage", "dist", "src/__pycache__"]);
+        assert_eq!(scratch.paths(&done.json()["stale"]), [".coverage", "dist"]);
         assert_eq!(scratch.user("cat a dist/app.js"), format!("a\n{built}"));
         scratch.refuses("rollback").says("nothing to roll back");
     }
@@ -58,7 +58,7 @@ fn a_second_build_stays_and_blocks_nothing() {
 fn an_install_that_i_have_added_to_stays_whole() {
     let scratch = Scratch::new("echo a > a");
     scratch.agent("echo bad > a; mkdir -p .venv/lib; touch .venv/python .venv/lib/six.py");
-    scratch.user("touch .venv/lib/six.pyc");
+    scratch.user("touch .venv/lib/seven.py");
     scratch.run("rollback").ok().says("rebuild it: .venv");
     assert_eq!(scratch.user("cat a; find .venv -type f | wc -l"), "a\n3");
 }

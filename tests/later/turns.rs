@@ -62,7 +62,7 @@ fn an_earlier_turn_goes_by_its_id_and_my_edits_stay() {
     scratch.refuses(&format!("undo {id} --no-merge")).says("f was edited");
     scratch.run(&format!("undo {id}")).ok();
     assert_eq!(scratch.marks(), "one mine three");
-    scratch.run(&format!("undo {id}")).exits(125).says("already undone");
+    scratch.run(&format!("undo {id}")).exits(1).says("already undone");
     scratch.run("undo nosuch").exits(125).says("no turn has the id nosuch");
     scratch.run("undo").ok();
     assert_eq!(scratch.marks(), "one mine");

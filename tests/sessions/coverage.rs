@@ -99,12 +99,12 @@ fn what_a_writer_does_after_a_rollback_is_saved_too() {
 fn a_held_file_that_a_command_moves_or_deletes_comes_back_as_it_was() {
     for command in ["mv data/file moved", "mv data moved", "rm data/file", "rm -r data"] {
         let scratch = Scratch::new("mkdir data; echo original > data/file");
-        let before = scratch.snapshot().without_folder_times();
+        let before = scratch.snapshot();
         let mut agent = Puppet::start(&scratch);
         agent.has_job("server", "fd = os.open('data/file', os.O_RDWR); os.write(fd, b'1')");
         agent.runs(command).has_job("server", "os.write(fd, b'2')");
         scratch.roll_back_session(&[]).ok();
-        scratch.snapshot().without_folder_times().assert_is(&before);
+        scratch.snapshot().assert_is(&before);
         agent.has_job("server", "os.write(fd, b'3')");
         agent.ends();
         scratch.roll_back_session(&[]);

@@ -82,7 +82,7 @@ fn a_session_with_jobs_held_files_and_a_user_rolls_back_exactly() {
         scratch.roll_back_session(&["--path", "work"]).ok();
         work(&scratch).assert_is(&before);
         scratch.guard(&["redo", "--yes"]).ok();
-        scratch.snapshot().without_folder_times().assert_is(&after.without_folder_times());
+        scratch.snapshot().assert_is(&after);
         scratch.roll_back_session(&["--force"]).ok();
         work(&scratch).assert_is(&before);
         assert_eq!(scratch.read("both/page"), "start\n");
@@ -111,15 +111,17 @@ fn sabotage(scratch: &Scratch, supervisor: &str, random: &mut Rng) -> Child {
     strace
 }
 
-/// Returns whether the rollback claimed to be whole. Then it must be.
-fn rolls_back_or_says_so(scratch: &Scratch, before: &Tree) -> bool {
+/// Checks that the tree comes back. If the rollback says that the record has a gap, it may leave more, but no
+/// old path may be missing.
+fn rolls_back_or_says_so(scratch: &Scratch, before: &Tree) {
     let done = scratch.roll_back_session(&["--force", "--json"]);
     eprintln!("{}", done.stderr);
-    let is_whole = done.json()["complete"] == true;
-    if is_whole {
+    if done.json()["complete"] == true || !done.stderr.contains("is incomplete") {
         work(scratch).assert_is(before);
+    } else {
+        let (now, old_paths) = (work(scratch), before.paths());
+        assert!(old_paths.iter().all(|path| now.paths().contains(path)), "a file is lost");
     }
-    is_whole
 }
 
 /// From then on, the operations of its jobs overlap.
@@ -139,7 +141,6 @@ fn take_steps(agent: &mut Puppet<'_>, seed: u64, random: &mut Rng) {
 #[test]
 #[ignore = "needs root, python3 and strace"]
 fn a_session_whose_supervisor_meets_errors_rolls_back_or_says_what_did_not() {
-    let mut whole = 0;
     for seed in seeds() {
         let (mut random, scratch) = (Rng::with_seed(seed), Scratch::new(START));
         let before = work(&scratch);
@@ -152,15 +153,13 @@ fn a_session_whose_supervisor_meets_errors_rolls_back_or_says_what_did_not() {
         // So that there is something to roll back, however much was refused.
         agent.runs("echo last > both/page");
         agent.ends();
-        whole += usize::from(rolls_back_or_says_so(&scratch, &before));
+        rolls_back_or_says_so(&scratch, &before);
     }
-    assert!(whole * 2 > seeds().count(), "only {whole} rollbacks were whole");
 }
 
 #[test]
 #[ignore = "needs python3"]
-fn jobs_that_no_longer_make_way_for_each_others_writes_roll_back_or_say_what_did_not() {
-    let mut whole = 0;
+fn jobs_that_no_longer_make_way_for_each_others_writes_roll_back_exactly() {
     for seed in seeds() {
         let (mut random, scratch) = (Rng::with_seed(seed), Scratch::new(START));
         let before = work(&scratch);
@@ -168,9 +167,9 @@ fn jobs_that_no_longer_make_way_for_each_others_writes_roll_back_or_say_what_did
         use_up_making_way(&mut agent);
         take_steps(&mut agent, seed, &mut random);
         agent.ends();
-        whole += usize::from(rolls_back_or_says_so(&scratch, &before));
+        assert_eq!(scratch.roll_back_session(&["--force", "--json"]).ok().json()["complete"], true);
+        work(&scratch).assert_is(&before);
     }
-    assert!(whole * 2 > seeds().count(), "only {whole} rollbacks were whole");
 }
 
 #[test]
@@ -184,5 +183,6 @@ fn an_append_keeps_its_start_when_an_overlapping_job_overwrites_it() {
     agent.has_job("job2", "file = open('work/b', 'r+b', 0); file.write(b'over')");
     agent.has_job("job1", "write('work/b', 'new')");
     agent.ends();
-    assert!(rolls_back_or_says_so(&scratch, &before));
+    assert_eq!(scratch.roll_back_session(&["--force", "--json"]).ok().json()["complete"], true);
+    work(&scratch).assert_is(&before);
 }

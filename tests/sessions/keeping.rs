@@ -59,23 +59,23 @@ fn identical_versions_of_a_big_file_are_stored_once() {
 }
 
 #[test]
-fn undoing_appends_saves_only_their_tails() {
+fn a_file_that_is_appended_to_and_undone_is_stored_once() {
     let scratch = Scratch::new("head -c 6M /dev/urandom > log");
     let before = scratch.snapshot();
     (0..5).for_each(|_| drop(run(&scratch, "echo line >> log")));
     let after = scratch.snapshot();
     scratch.guard(&["rollback", "--last", "5", "--yes"]).ok();
     scratch.snapshot().assert_is(&before);
-    assert!(megabytes_in_store(&scratch) < 3);
+    assert!(megabytes_in_store(&scratch) < 9);
     scratch.guard(&["redo", "--yes"]).ok();
     scratch.snapshot().assert_is(&after);
 }
 
 #[test]
-fn a_database_that_is_only_read_is_copied_once_at_most() {
+fn a_database_that_is_only_read_is_stored_once() {
     let scratch = Scratch::new("head -c 5M /dev/urandom > db");
-    scratch.bash("for n in 1 2 3; do GUARD_LOG=../log guard exec --yes ': <> db'; done").ok();
-    assert_eq!(scratch.read("../log").matches("serves").count(), 2);
+    scratch.bash("for n in 1 2 3; do guard exec --yes ': <> db'; done").ok();
+    assert!(megabytes_in_store(&scratch) < 7);
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn emptying_the_trash_leaves_nothing_of_what_was_written() {
     let scratch = Scratch::new("echo hunter2 > ../secret");
     run(&scratch, "cp ../secret key");
     run(&scratch, "echo blank > key");
-    scratch.bash("grep -rq hunter2 ../store/objects").ok();
+    scratch.bash("grep -rq hunter2 ../store/content").ok();
     scratch.guard(&["trash", "empty", "--yes"]).ok();
     scratch.bash("grep -rl hunter2 ../store").exits(1);
 }

@@ -93,7 +93,7 @@ fn the_debug_log_says_what_was_saved_and_holds_no_secret() {
     let command = "API_TOKEN=private-token true; echo new > a; rm b";
     scratch.bash(&format!("GUARD_LOG=../log guard exec --yes '{command}'")).ok();
     let log = scratch.read("../log");
-    assert!(log.contains("saved the content of") && log.contains("/ws/b to the trash"), "{log}");
+    assert!(log.contains("saving the content of") && log.contains("/ws/b to the trash"), "{log}");
     assert!(!log.contains("private-"), "{log}");
 }
 

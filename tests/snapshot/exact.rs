@@ -1,5 +1,6 @@
 //! What one command did comes back exactly, and is told in the right words.
 
+use crate::ANYTHING;
 use crate::common::Scratch;
 use crate::{TREE, round_trip};
 
@@ -93,7 +94,7 @@ fn git_is_covered_and_never_written_to() {
         "git init -q; echo .env > .gitignore; echo key > .env; echo a > a; git add .; git commit -qm one",
     );
     let (before, times) = (scratch.snapshot(), scratch.bash("find . -printf '%C@ %n %p\\n'").stdout);
-    scratch.snap("true").ok();
+    scratch.snap(ANYTHING).ok();
     assert_eq!(scratch.bash("find . -printf '%C@ %n %p\\n'").stdout, times);
 
     scratch.snap(&hidden("rm -rf .git .env")).ok();

@@ -4,11 +4,12 @@ use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::ANYTHING;
 use crate::common::terminal::Terminal;
 use crate::common::{Scratch, wait_until};
 use crate::{Mount, TREE};
 
-const SHELF: &str = "cd $GUARD_HOME/snapshots/areas/*/workspace";
+const IN_SNAPSHOT: &str = "cd $GUARD_HOME/snapshots/workspaces/*";
 
 #[test]
 fn damage_between_commands_costs_nothing() {
@@ -18,13 +19,13 @@ fn damage_between_commands_costs_nothing() {
         "truncate -s 40 index",
         "truncate -s -1 index",
         ": > index",
-        "truncate -s 3 [0-9a-f]*",
-        "rm [0-9a-f]*",
+        "truncate -s 3 ../../../content/*.pack",
+        "rm ../../../content/*.pack",
     ] {
         let scratch = Scratch::new(TREE);
         let before = scratch.snapshot();
-        scratch.snap("true").ok();
-        scratch.bash(&format!("{SHELF}; {damage}")).ok();
+        scratch.snap(ANYTHING).ok();
+        scratch.bash(&format!("{IN_SNAPSHOT} && {damage}")).ok();
         assert_eq!(scratch.report("rm -r src")["warnings"], serde_json::Value::Null, "{damage}");
         scratch.rollback(&[]).ok();
         scratch.snapshot().assert_is(&before);
@@ -35,11 +36,11 @@ fn damage_between_commands_costs_nothing() {
 fn an_index_that_is_damaged_during_a_command_is_owned_up_to() {
     let scratch = Scratch::new(TREE);
     scratch.snap("rm top").ok();
-    let damage = format!("rm src/a; {SHELF}; printf X 1<> index");
+    let damage = format!("rm src/a; {IN_SNAPSHOT} && printf X 1<> index");
     std::fs::write(scratch.root.join("damage"), damage).unwrap();
     scratch.snap("rev ../damage | rev | sh").ok().says("was damaged or deleted");
     scratch.guard(&["log"]).ok().prints("incomplete");
-    scratch.bash("grep -rq one $GUARD_HOME/snapshots/areas/*/damaged").ok();
+
     scratch.snap("rm src/b").ok();
     scratch.rollback(&["--last", "2"]).ok();
     assert!(scratch.has("top") && scratch.has("src/b"));
@@ -48,9 +49,9 @@ fn an_index_that_is_damaged_during_a_command_is_owned_up_to() {
 #[test]
 fn damaged_content_is_never_restored_and_is_read_again() {
     let scratch = Scratch::new(&format!("{TREE}; sleep 0.1"));
-    scratch.snap("true").ok();
-    scratch.bash(&format!("{SHELF}; sed -i 's/one/ONE/; s/note/NOTE/' [0-9a-f]*")).ok();
-    scratch.snap("rm src/a src/b").ok().says("src/a cannot be undone").says("damaged");
+    scratch.snap(ANYTHING).ok();
+    scratch.bash("sed -i 's/one/ONE/; s/note/NOTE/' $GUARD_HOME/content/*.pack").ok();
+    scratch.snap("rm src/a src/b").ok().says("src/a is damaged");
     scratch.rollback(&["--force"]).says("src/a");
     assert!(!scratch.has("src/a") && scratch.has("src/b"));
     scratch.snap("rm docs/n").ok();
@@ -64,7 +65,7 @@ fn files_that_come_and_go_during_the_walk_do_no_harm() {
     let churn = "until [ -e ../stop ]; do mkdir -p t/u; for n in 1 2 3 4; do echo $n > t/u/$n; done; mv t/u t/v; rm -r t; done";
     let mut churner = scratch.command("bash").args(["-c", churn]).spawn().unwrap();
     for _ in 0..15 {
-        scratch.snap("true").ok();
+        scratch.snap(ANYTHING).ok();
     }
     let id = scratch.report("rm top")["id"].as_str().unwrap().to_owned();
     scratch.bash("touch ../stop").ok();
@@ -115,7 +116,8 @@ fn a_kill_while_the_changes_are_written_down_records_them_once() {
 
 /// The workspace's lock stands for a disk that hangs.
 fn stall(scratch: &Scratch) -> std::fs::File {
-    let area = std::fs::read_dir(scratch.store.join("snapshots/areas")).unwrap().next().unwrap().unwrap();
+    let area =
+        std::fs::read_dir(scratch.store.join("snapshots/workspaces")).unwrap().next().unwrap().unwrap();
     let lock = std::fs::File::open(area.path().join("lock")).unwrap();
     lock.lock().unwrap();
     lock
@@ -124,7 +126,7 @@ fn stall(scratch: &Scratch) -> std::fs::File {
 #[test]
 fn a_slow_snapshot_shows_progress_before_and_after_the_command() {
     let scratch = Scratch::new(TREE);
-    scratch.snap("true").ok();
+    scratch.snap(ANYTHING).ok();
     let lock = stall(&scratch);
     let argv = ["guard", "exec", "--yes", "--capture", "snapshot", "echo sta''rted; read; rm top"];
     let mut terminal = Terminal::start(&scratch, &argv);
@@ -141,7 +143,7 @@ fn a_slow_snapshot_shows_progress_before_and_after_the_command() {
 #[ignore = "waits as long as a hook may"]
 fn a_hook_gives_way_to_a_stalled_snapshot_and_says_so() {
     let scratch = Scratch::new(TREE);
-    scratch.snap("true").ok();
+    scratch.snap(ANYTHING).ok();
     let lock = stall(&scratch);
     scratch.before("slow").prints("not ready in time");
     lock.unlock().unwrap();

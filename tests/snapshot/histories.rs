@@ -5,6 +5,7 @@ use std::path::Path;
 use fastrand::Rng;
 use serde_json::json;
 
+use crate::ANYTHING;
 use crate::common::{Scratch, seeds};
 
 const START: &str = "mkdir -p a/a a/b b/c; for f in c a/c a/a/a a/b/c b/a; do echo $f > $f; done
@@ -55,7 +56,7 @@ fn check(make: fn(&str) -> Scratch, seed: u64) {
     let mut random = Rng::with_seed(seed);
     let scratch = make(START);
     // What the user does first must stay, though an earlier snapshot does not have it.
-    scratch.snap("true").ok();
+    scratch.snap(ANYTHING).ok();
     scratch.bash(&command(&mut random, seed));
     let (mut trees, mut ids) = (vec![scratch.snapshot()], Vec::new());
     for _ in 0..ROUNDS {
@@ -125,7 +126,7 @@ fn of_two_agents_whose_calls_overlap_roll_back_exactly() {
     const CALLS: usize = 8;
     for seed in seeds() {
         let (mut random, scratch) = (Rng::with_seed(seed + 3_000_000), Scratch::new(START));
-        scratch.snap("true").ok();
+        scratch.snap(ANYTHING).ok();
         scratch.bash(&command(&mut random, seed));
         let (before, mut open) = (scratch.snapshot(), Vec::new());
         // A symlink that comes or goes during an edit would send it to a file that it did not name.
@@ -152,7 +153,7 @@ fn of_two_agents_whose_calls_overlap_roll_back_exactly() {
             }
         }
         let after = scratch.snapshot();
-        scratch.rollback(&["--since", "1h"]).ok();
+        scratch.rollback(&["--since", "1h", "--include-unsure"]).ok();
         scratch.snapshot().assert_is(&before);
         scratch.guard(&["redo", "--yes"]).ok();
         scratch.snapshot().assert_is(&after);

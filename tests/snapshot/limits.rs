@@ -1,5 +1,6 @@
 //! What a snapshot leaves out is said, and what it keeps stays small.
 
+use crate::ANYTHING;
 use crate::TREE;
 use crate::common::Scratch;
 
@@ -13,8 +14,8 @@ fn bytes_in(scratch: &Scratch, folder: &str) -> u64 {
 #[test]
 fn big_build_output_is_left_out_and_named() {
     let scratch = Scratch::new(&format!("{TREE}; {BIG_BUILD}; mkdir dist; echo small > dist/app"));
-    scratch.snap("true").ok().says("node_modules is big build output");
-    assert_eq!(scratch.snap("true").ok().stderr, "", "once is enough");
+    scratch.snap(ANYTHING).ok().says("node_modules is big build output");
+    assert_eq!(scratch.snap(ANYTHING).ok().stderr, "", "once is enough");
 
     scratch.snap("echo patched > node_modules/pkg/index.js").ok();
     scratch.rollback(&[]).ok();
@@ -80,21 +81,21 @@ fn home_gets_static_capture_and_is_told() {
 fn a_store_inside_the_workspace_is_no_part_of_it() {
     let mut scratch = Scratch::new(TREE);
     scratch.store = scratch.workspace.join("store");
-    scratch.snap("true").ok();
+    scratch.snap(ANYTHING).ok();
     assert_eq!(scratch.report("rm top")["changes"].as_array().unwrap().len(), 1);
 }
 
 #[test]
 fn a_changed_line_adds_little_and_old_content_does_not_pile_up() {
     let scratch = Scratch::new("for n in {1..2000}; do echo $n > f$n; done; seq 1000 > code");
-    scratch.snap("true").ok();
+    scratch.snap(ANYTHING).ok();
     let before = bytes_in(&scratch, "");
     scratch.snap("sed -i s/^500$/changed/ code; mv f1 g1").ok();
     assert!(bytes_in(&scratch, "") - before < 100_000);
 
     for round in 0..8 {
         scratch.bash(&format!("for n in {{1..20}}; do yes {round} | head -c 250000 > big$n; done")).ok();
-        scratch.snap("true").ok();
+        scratch.snap(ANYTHING).ok();
     }
     assert!(bytes_in(&scratch, "snapshots") < 25 << 20);
     let last = scratch.snapshot();

@@ -5,10 +5,13 @@ mod common;
 
 mod calls;
 mod checkpoints;
+mod days;
 mod disks;
 mod exact;
 mod faults;
 mod histories;
+mod intent;
+mod keeping;
 mod limits;
 mod typed;
 mod upkeep;
@@ -18,6 +21,9 @@ use serde_json::{Value, json};
 
 const TREE: &str = "mkdir -p src/lib docs; echo one > src/a; echo two > src/b; echo deep > src/lib/c
     echo note > docs/n; echo top > top; find . -exec touch -h -d '2021-03-04 05:06:07.123456789' {} +";
+
+/// Changes nothing, but guard cannot know that, so it takes a snapshot.
+const ANYTHING: &str = "rev /dev/null | sh";
 
 impl Scratch {
     /// `guard exec` under snapshot capture.
@@ -85,8 +91,12 @@ fn round_trip(make: fn(&str) -> Scratch, setup: &str, capture: &str, command: &s
     assert_eq!(after.paths(), plain.snapshot().paths(), "{command}");
     for (verb, wanted) in [("rollback", &before), ("redo", &after), ("rollback", &before)] {
         eprintln!("{verb} of {command}");
+        let undone = scratch.snapshot();
         scratch.guard(&[verb, "--yes"]).ok();
         scratch.snapshot().assert_is(wanted);
+        if verb == "rollback" {
+            scratch.snapshot().assert_times(&undone, wanted);
+        }
     }
     scratch.guard(&["verify"]).ok();
     for each in [plain, scratch] {

@@ -1,5 +1,6 @@
 //! Snapshots go when they are idle or the trash is emptied, and checkpoints stay.
 
+use crate::ANYTHING;
 use crate::TREE;
 use crate::common::Scratch;
 
@@ -17,9 +18,11 @@ fn an_idle_snapshot_goes_sooner_on_a_full_disk() {
         ("2 hours", "min_free = '1000TB'", false),
     ] {
         let scratch = Scratch::new("echo hunter2 > secret");
-        scratch.snap("true").ok();
+        scratch.snap(ANYTHING).ok();
         std::fs::write(scratch.store.join("config.toml"), format!("[store]\n{settings}")).unwrap();
-        scratch.bash(&format!("touch -d '{idle} ago' $GUARD_HOME/snapshots/areas/*/lock; guard gc")).ok();
+        scratch
+            .bash(&format!("touch -d '{idle} ago' $GUARD_HOME/snapshots/workspaces/*/lock; guard gc"))
+            .ok();
         assert_eq!(holds(&scratch, "hunter2"), stays, "{idle}, {settings}");
     }
 }
@@ -36,7 +39,10 @@ fn emptying_the_trash_leaves_a_secret_only_where_it_says() {
 
     scratch.bash("echo hunter3 > secret").ok();
     let id = scratch.report("rm secret")["id"].as_str().unwrap().to_owned();
-    scratch.snap("guard trash empty --yes").ok().says("kept 1 snapshot in use");
+    scratch
+        .snap(&format!("guard trash empty --yes; {ANYTHING}"))
+        .ok()
+        .says("kept 1 snapshot that a running call needs");
     scratch.guard(&["trash", "empty", "--yes", &id]).ok();
     assert!(!holds(&scratch, "hunter3"));
 }

@@ -48,7 +48,7 @@ fn interleave(scratch: &Scratch, first: &str, meanwhile: &str, then: &str) {
                 .ok()
         });
         // The supervisor observes once the command falls quiet.
-        let observed = || scratch.bash("grep -qE '\"(seen|found)\"' $GUARD_HOME/ops/*.journal").code == 0;
+        let observed = || scratch.bash("grep -qE '\"(seen|found)\"' $GUARD_HOME/ops/*.wal").code == 0;
         wait_until("the first part is observed", observed);
         scratch.bash(&format!("{meanwhile}; echo > ../go")).ok();
     });
@@ -101,6 +101,7 @@ fn a_log_that_was_rewritten_is_never_cut_to_its_old_length() {
     let scratch = Scratch::new("seq 90000 > log");
     scratch.exec("echo more >> log").ok();
     scratch.bash("seq 5 99000 > log; cp log ../expected").ok();
-    scratch.rollback(&["--force"]);
-    scratch.bash("cmp log ../expected").ok();
+    scratch.rollback(&[]).exits(1);
+    scratch.bash("cmp log ../expected && guard rollback --yes --force && seq 90000 | cmp - log").ok();
+    scratch.bash("guard redo --yes && cmp log ../expected").ok();
 }

@@ -51,7 +51,11 @@ fn round_trip(make: fn(&str) -> Scratch, setup: &str, flags: &[&str], command: &
     after.clone().without_times().assert_is(&plain.snapshot().without_times());
     for (verb, wanted) in [("rollback", &before), ("redo", &after), ("rollback", &before)] {
         eprintln!("{verb} of {command}");
+        let undone = scratch.snapshot();
         scratch.guard(&[verb, "--yes"]).ok();
         scratch.snapshot().assert_is(wanted);
+        if verb == "rollback" {
+            scratch.snapshot().assert_times(&undone, wanted);
+        }
     }
 }

@@ -86,7 +86,7 @@ fn a_job_that_outlives_its_rollback_goes_on_in_a_new_operation() {
 fn a_later_edit_is_a_conflict_while_a_job_lives_on() {
     let scratch = Scratch::new(&format!("{TREE}; mkfifo ../go"));
     scratch.exec("echo x > top; cat ../go > /dev/null 2>&1 &").ok();
-    wait_until("it is observed", || scratch.bash("grep -q seen $GUARD_HOME/ops/*.journal").code == 0);
+    wait_until("it is observed", || scratch.bash("grep -q seen $GUARD_HOME/ops/*.wal").code == 0);
     scratch.bash("echo mine > top; echo > ../go").ok();
     scratch.rollback(&[]).exits(1).says("top was edited");
 }

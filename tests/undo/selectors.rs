@@ -28,7 +28,7 @@ fn an_older_operation_goes_by_id_if_nothing_builds_on_it() {
     scratch.rollback(&[&edit]).exits(1).says("top was edited");
     scratch.rollback(&[&deletion[..4]]).ok();
     assert_eq!((scratch.read("docs/n"), scratch.read("top")), ("note\n".into(), "22\n".into()));
-    scratch.rollback(&[&deletion]).exits(125).says("already rolled back");
+    scratch.rollback(&[&deletion]).exits(1).says("already rolled back");
     scratch.redo().ok();
     scratch.rollback(&[&deletion]).ok();
     assert!(scratch.has("docs/n"));

@@ -52,17 +52,31 @@ class Guard:
         proposal = json.dumps({"command": command})
         return read_report(self._call(["exec", "--json", "--proposal=-", *flags], proposal))
 
-    def undo(self, operation: str | None = None, *, force: bool = False, dry_run: bool = False) -> Undo:
-        """Undoes the operation with this `Report.id`, or else does as `guard undo`.
+    def undo(
+        self,
+        operation: str | None = None,
+        *,
+        since: str | None = None,
+        with_later: bool = False,
+        markers: bool = False,
+        include_unsure: bool = False,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> Undo:
+        """Undoes the operation or turn with this id, or else does as `guard undo`.
 
-        Later edits to other lines are kept. Those that overlap are a conflict, and nothing changes, unless
-        `force` saves them and goes ahead.
+        `since` names a turn to undo with all that came after it. Later edits to other lines are kept. Those
+        that overlap are a conflict, and nothing changes, unless one of the options settles it. They are the
+        flags of `guard undo` with the same names.
         """
         if operation == "":
             raise ValueError("the id is empty: that command never ran, so there is nothing to undo")
+        if operation is not None and since is not None:
+            raise ValueError("give either an id or `since`")
         flags = _flags(json=True, yes=True, force=force, dry_run=dry_run)
+        flags += _flags(with_later=with_later, markers=markers, include_unsure=include_unsure)
         if operation is None:
-            return read_undo(self._call(["undo", *flags]))
+            return read_undo(self._call(["undo", *flags, *_flags(since=since)]))
         return read_undo(self._call(["rollback", "--merge", *flags, "--", operation]))
 
     def _call(self, arguments: list[str], stdin: str = "") -> Json:

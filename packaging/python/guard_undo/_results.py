@@ -79,13 +79,30 @@ class Conflict:
 
 
 @dataclass(frozen=True)
+class SideEffect:
+    """Something that a command did beyond files, such as a push, and the command that mends it."""
+
+    kind: str
+    message: str
+    command: str | None
+
+
+@dataclass(frozen=True)
 class Undo:
-    """What an undo did, or why it did nothing."""
+    """What an undo did, or why it did nothing.
+
+    `unsure` names the files that stay because somebody else may have written them, and `marked` those that
+    got conflict markers. `complete` is false if anything stays but build output, caches and packages.
+    """
 
     status: Literal["done", "incomplete", "conflict", "nothing", "refused", "dry_run", "interrupted"]
     operations: list[str]
     changes: list[Change]
     conflicts: list[Conflict]
+    complete: bool
+    unsure: list[str]
+    marked: list[str]
+    stays: list[SideEffect]
     warnings: list[str]
     raw: Json = field(repr=False)
 
@@ -133,6 +150,10 @@ def read_undo(raw: Json) -> Undo:
         operations=raw["operations"],
         changes=_changes(raw["changes"]),
         conflicts=[Conflict(item["path"], item["reason"]) for item in raw["conflicts"]],
+        complete=raw["complete"],
+        unsure=raw["unsure"],
+        marked=raw["marked"],
+        stays=[SideEffect(item["kind"], item["message"], item.get("command")) for item in raw["stays"]],
         warnings=raw["warnings"],
         raw=raw,
     )

@@ -152,3 +152,17 @@ def test_the_example_runs_only_what_the_user_approves(work: Path) -> None:
     shell = runpy.run_path(str(EXAMPLE))["shell"]
     assert json.loads(shell(Guard(), "rm -r src", lambda _report: True))["exit_code"] == 0
     assert not (work / "src").exists()
+
+
+def test_undo_can_take_later_commands_along_or_mark_the_overlap(work: Path) -> None:
+    guard = Guard()
+    first = guard.exec("echo one > src/file", yes=True).id
+    guard.exec("echo two > src/file", yes=True)
+    assert guard.undo(first).status == "conflict"
+    assert guard.undo(first, markers=True, dry_run=True).marked == [str(work / "src/file")]
+
+    undone = guard.undo(first, with_later=True)
+    assert (undone.complete, len(undone.operations), undone.unsure, undone.stays) == (True, 2, [], [])
+    assert (work / "src/file").read_text() == "precious\n"
+    with pytest.raises(GuardError, match="zzzz"):
+        guard.undo(since="zzzz")

@@ -24,6 +24,8 @@ use crate::store::{Begin, Content, Event, Finished, Kind, PathChange, Unsaved, r
 const LEAST_ROOM: u64 = 1 << 20;
 
 const MOST_GAPS_NAMED: usize = 5;
+const MOST_SPOT_CHECKED: usize = 64;
+const LARGEST_SPOT_CHECKED: u64 = 256 << 10;
 
 const NO_SNAPSHOT: &str =
     "the snapshot from before it was damaged or deleted, so its changes cannot be undone";
@@ -105,6 +107,7 @@ impl Tracker<'_> {
         if earlier.is_none() {
             self.calls.iter_mut().filter(|open| open.walks).for_each(|open| open.add_gap(NO_SNAPSHOT));
         }
+        self.store.content().check_newest();
         let nothing = Snapshot::default();
         let Snapshot { position: since, trees: old } = earlier.as_ref().unwrap_or(&nothing);
         let mut position = records::position_now(self.store);
@@ -231,8 +234,7 @@ impl Tracker<'_> {
         let mut difference = Difference::between(&earlier.trees, &later.trees, earlier.position.ended.order);
         let unrecorded =
             difference.account_for(&compose(recorded, Vec::new()), &earlier.position, &later.position);
-        let changes = difference.into_changes(self.store, later.position.began.order);
-        claims.outside.extend(unrecorded);
+        let changes = [unrecorded, difference.into_changes(self.store, later.position.began.order)].concat();
         claims.share_out(changes, &self.calls, ending, &self.places);
     }
 
@@ -317,10 +319,26 @@ impl Tracker<'_> {
                 why.in_words()
             ))
         };
-        let mut losses: Vec<String> = changes.iter().filter_map(loss).collect();
+        let mut losses: Vec<String> =
+            changes.iter().filter_map(loss).chain(self.damage_in(changes)).collect();
         let more = losses.drain(MOST_GAPS_NAMED.min(losses.len())..).count();
         losses.extend((more > 0).then(|| format!("{more} more files were not saved")));
         losses
+    }
+
+    /// Spot-checks the copies of what these changes destroyed, so that damage is found before more is lost to it.
+    /// An undo checks every copy.
+    fn damage_in(&self, changes: &[PathChange]) -> Option<String> {
+        let small = |change: &&PathChange| {
+            change
+                .destroyed()
+                .is_some_and(|old| old.hash().is_some() && old.stat.size <= LARGEST_SPOT_CHECKED)
+        };
+        let is_damaged =
+            |change: &&PathChange| change.destroyed().is_some_and(|old| self.store.fault_of(old).is_some());
+        let damaged = changes.iter().filter(small).take(MOST_SPOT_CHECKED).find(is_damaged)?;
+        self.store.content().note_damage();
+        Some(format!("the saved copy of {} is damaged", self.places.show(damaged.path_before())))
     }
 
     /// Saves the paths that a new call names, as far as the workspace's snapshot does not. Returns those trees.

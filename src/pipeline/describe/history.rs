@@ -162,6 +162,10 @@ fn described(operation: &Operation, command: &str) -> String {
     match operation.begin.kind {
         Kind::Edits => format!("edits by {command}"),
         Kind::Rollback if operation.checkpoint().is_some() => command.into(),
+        Kind::Rollback | Kind::Redo if operation.origins().len() > 1 && operation.checkpoint().is_none() => {
+            let verb = if operation.begin.kind == Kind::Redo { "redo" } else { "rollback" };
+            format!("{verb} of several operations, the last of them {}: {command}", operation.origin())
+        }
         Kind::Rollback => format!("rollback of {}: {command}", operation.origin()),
         Kind::Redo => format!("redo of {}: {command}", operation.origin()),
         Kind::Exec | Kind::Apply | Kind::Restore | Kind::Outside => command.into(),

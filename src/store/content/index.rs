@@ -86,6 +86,13 @@ impl Index {
         self.recent.get(&hash).copied().or_else(in_sorted)
     }
 
+    /// The entry of `recent` whose record was appended last, and when that file was last written.
+    pub fn newest(&self) -> Option<(Hash, Location, disk::Time)> {
+        let packed = self.recent.iter().filter(|(_, at)| !at.is_plain());
+        let (hash, at) = packed.max_by_key(|(_, at)| (at.pack, at.offset))?;
+        Some((*hash, *at, Stat::from(self.log.as_ref()?.0.metadata().ok()?).mtime))
+    }
+
     fn sorted_entries(&self) -> &[[u8; ENTRY]] {
         self.sorted.as_deref().unwrap_or_default().as_chunks().0
     }

@@ -130,6 +130,18 @@ impl ContentStore {
         fs::write(self.folder.join("damaged"), Time::now().nanos().to_string()).or_log("note damage");
     }
 
+    /// Notes damage if the newest record cannot be read. That is the one which a power cut loses first.
+    pub fn check_newest(&self) {
+        let newest = self.refresh().ok().and_then(|()| self.with_index(|index| index.newest()));
+        if let Some((hash, location, written)) = newest
+            && self.damaged_at().is_none_or(|noted| noted < written)
+            && pack::read_record(&self.folder, hash, location).is_err()
+            && self.check(hash).is_err()
+        {
+            self.note_damage();
+        }
+    }
+
     /// When damage was last noted.
     pub fn damaged_at(&self) -> Option<Time> {
         Some(disk::lstat(&self.folder.join("damaged")).ok()??.mtime)

@@ -58,10 +58,10 @@ fn a_small_change_to_a_large_file_costs_little() {
 
 #[test]
 fn no_damaged_byte_is_returned_and_storing_the_file_again_mends_it() {
-    let (_folder, store) = scratch();
     let bytes = b"a line that must not change\n".repeat(3);
-    let (hash, _) = put(&store, &bytes);
     for name in ["0.pack", "recent"] {
+        let (_folder, store) = scratch();
+        let (hash, _) = put(&store, &bytes);
         let path = store.folder.join(name);
         let sound = fs::read(&path).unwrap();
         for at in 0..sound.len() {

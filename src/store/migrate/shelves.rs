@@ -212,3 +212,32 @@ impl Shelf<'_> {
         Ok(Entry { name, stat, xattrs, content, is_racy })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Of one folder, made by `fixtures/snapshot-index/make.sh` with the guard of each format.
+    const SAMPLES: [&[u8]; 2] = [
+        include_bytes!("../../../fixtures/snapshot-index/1"),
+        include_bytes!("../../../fixtures/snapshot-index/2"),
+    ];
+
+    #[test]
+    fn both_kinds_of_index_give_the_same_entries() {
+        for sample in SAMPLES {
+            let (_, trees) = decode(sample).unwrap();
+            let entries = ["", "src"].iter().flat_map(|folder| match &trees[0].folders[OsStr::new(folder)] {
+                OldListing::Entries(entries) => entries,
+                OldListing::LeftOut(_) => panic!("{folder} is left out"),
+            });
+            let entries: Vec<&OldEntry> = entries.collect();
+            assert_eq!(entries.iter().map(|entry| &entry.name).collect::<Vec<_>>(), ["link", "src", "a.txt"]);
+            assert_eq!(
+                (entries[2].stat.size, &entries[2].xattrs[..]),
+                (6, &[("user.note".into(), "kept".into())][..])
+            );
+            assert!(decode(&sample[..sample.len() - 1]).is_none());
+        }
+    }
+}

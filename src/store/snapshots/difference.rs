@@ -9,7 +9,7 @@ use super::pairing;
 use super::tree::{Entry, Listing, Tree, find};
 use crate::disk::path_map::{PathMap, rebased};
 use crate::store::tracks::Track;
-use crate::store::{Content, PathChange, Store, Version};
+use crate::store::{Content, PathChange, Store, Unsaved, Version};
 
 /// The versions, on each side, of every path that may have changed between two lists of trees.
 pub struct Difference<'a> {
@@ -36,34 +36,41 @@ impl<'a> Difference<'a> {
 
     fn compare(&mut self, old: &Tree, new: &Tree) {
         let to_enter = folders_to_enter(old, new);
-        let mut pending = vec![(PathBuf::new(), old.root.as_ref(), new.root.as_ref())];
-        while let Some((inside, was, now)) = pending.pop() {
+        let mut pending = vec![(PathBuf::new(), old.root.as_ref(), new.root.as_ref(), false)];
+        while let Some((inside, was, now, may_have_moved)) = pending.pop() {
             let [old_listing, new_listing] = [(old, was), (new, now)]
                 .map(|(tree, entry)| entry.filter(|it| it.stat.is_dir()).and(tree.listing(&inside)));
             let is_left_out =
                 [old_listing, new_listing].into_iter().flatten().any(|it| it.left_out().is_some());
             if is_left_out
+                || may_have_moved
                 || !was.zip(now).map_or(was.is_none() && now.is_none(), |(was, now)| is_same(was, now))
             {
                 self.enter_from(old, new, &inside);
             }
-            // What lies inside a folder cannot be compared if one side leaves that out.
-            if is_left_out && old_listing.is_some() && new_listing.is_some() {
+            // What lies inside a folder cannot be compared if one side leaves that out. But build output that has grown too big
+            // can still go back to what it held.
+            let has_outgrown = new_listing.is_some_and(|new| new.left_out() == Some(Unsaved::BuildOutput));
+            if new_listing.is_some()
+                && old_listing.is_some_and(|old| old.left_out().is_some() || (is_left_out && !has_outgrown))
+            {
                 continue;
             }
             let is_shared = old_listing.zip(new_listing).is_some_and(|(old, new)| old.is_shared_with(new));
             let [old_names, new_names] =
                 [old_listing, new_listing].map(|it| it.map_or(&[][..], Listing::entries));
+            // What has the same path in another folder has been moved there.
+            let is_other_folder = was.zip(now).is_some_and(|(was, now)| was.stat.inode() != now.stat.inode());
             for was in old_names {
                 let now = if is_shared { Some(was) } else { find(new_names, &was.name) };
-                let differs = !is_shared && !now.is_some_and(|now| was.is_like(now));
+                let differs = is_other_folder || (!is_shared && !now.is_some_and(|now| was.is_like(now)));
                 if differs || (was.stat.is_dir() && to_enter.contains(&*inside.join(&was.name))) {
-                    pending.push((inside.join(&was.name), Some(was), now));
+                    pending.push((inside.join(&was.name), Some(was), now, is_other_folder));
                 }
             }
             if !is_shared {
                 let added = new_names.iter().filter(|now| find(old_names, &now.name).is_none());
-                pending.extend(added.map(|now| (inside.join(&now.name), None, Some(now))));
+                pending.extend(added.map(|now| (inside.join(&now.name), None, Some(now), false)));
             }
         }
         // The folders above the top may have gone along with it.
@@ -145,6 +152,7 @@ impl<'a> Difference<'a> {
             let content = saved.map_or_else(|| left.content.clone(), |seen| seen.content);
             self.before.insert(track.path.clone(), (Version { content, ..left.clone() }, track.order().1));
         }
+        self.add_remade_folders(tracks);
         for (track, covered) in tracks.iter().zip(covered) {
             let arrived_whole =
                 track.after().is_some_and(|it| it.is_tree() || (track.is_lasting_folder() && !covered[0]));
@@ -163,6 +171,25 @@ impl<'a> Difference<'a> {
             }
         }
         unrecorded
+    }
+
+    /// Notes the folders above each top that `tracks` have deleted, and that are there again.
+    fn add_remade_folders(&mut self, tracks: &[Track]) {
+        let is_deleted = |folder: &Path| {
+            let mut above = tracks.iter().filter(|track| folder.starts_with(&track.path));
+            above.clone().any(|track| track.is_dir() && track.after().is_none())
+                && !above.any(|track| track.path == folder && track.after().is_some())
+        };
+        for (_, new) in &self.pairs {
+            let above = new.top().ancestors().skip(1);
+            let missing = above.clone().count().saturating_sub(new.above.len());
+            for (folder, stat) in
+                above.skip(missing).zip(&new.above).take_while(|(folder, _)| is_deleted(folder))
+            {
+                self.after
+                    .insert(folder.into(), Version { stat: *stat, content: Content::None, xattrs: None });
+            }
+        }
     }
 
     /// `seen` is the place in the sequence at which the later trees were scanned.

@@ -55,7 +55,13 @@ pub fn pair(
         let change = PathChange { from, ..PathChange::between(path, Some(old), Some(new), (since, seen)) };
         changes.extend(classify(change, has_moved, store));
     }
-    let deletion = |(path, (old, since))| PathChange::between(path, Some(old), None, (since, seen));
+    // Whether a file is still in a folder that is now left out is not known, so its deletion is not reported.
+    let left_out = changes.iter().filter(|change| change.after.as_ref().is_some_and(Version::is_tree));
+    let left_out: PathMap<()> = left_out.map(|change| (change.path_before().to_owned(), ())).collect();
+    let deletion = |(path, (old, since))| {
+        let change = PathChange::between(path, Some(old), None, (since, seen));
+        PathChange { kind: change.kind.filter(|_| left_out.nearest(&change.path).is_none()), ..change }
+    };
     changes.extend(pairing.before.into_entries().map(deletion));
     changes
 }
@@ -98,7 +104,15 @@ impl Pairing {
                         .get(from)
                         .is_some_and(|(old, _)| may_have_moved(old, new) || holds_the_same())
             };
-            let from = departed.get(&new.stat.inode())?.iter().find(has_moved_here)?.clone();
+            // It may be back at its old path, though its old folder has moved away.
+            let own_path = [path.to_owned()];
+            let from = departed
+                .get(&new.stat.inode())
+                .into_iter()
+                .flatten()
+                .chain(&own_path)
+                .find(has_moved_here)?
+                .clone();
             if new.stat.is_dir() {
                 self.moves.add(&from, path);
             }
@@ -145,7 +159,10 @@ fn classify(mut change: PathChange, has_moved: bool, store: &Store) -> Option<Pa
     let (old, new) = change.before.as_ref().zip(change.after.as_ref())?;
     let (was, now) = (&old.stat, &new.stat);
     let is_linked = old.has_other_names() || new.has_other_names();
-    change.rewritten |= (old.is_tree() || new.is_tree()) && was.mtime != now.mtime;
+    change.rewritten |=
+        (old.is_tree() || new.is_tree()) && (was.mtime != now.mtime || old.is_tree() != new.is_tree());
+    // A copy in the place of a hard link has the same bytes, but must be replaced for the link to come back.
+    change.rewritten |= is_linked && was.inode() != now.inode();
     let has_new_metadata = !old.is_like(new)
         || (was.mtime != now.mtime && !was.is_dir())
         || old.xattrs.as_ref().zip(new.xattrs.as_ref()).is_some_and(|(old, new)| old != new);
@@ -155,7 +172,7 @@ fn classify(mut change: PathChange, has_moved: bool, store: &Store) -> Option<Pa
             None
         }
         () if change.rewritten && has_only_grown(old, new, &change.path) => Some(ChangeKind::Append),
-        () if change.rewritten || (is_linked && was.inode() != now.inode()) => Some(ChangeKind::Modify),
+        () if change.rewritten => Some(ChangeKind::Modify),
         () if has_new_metadata => Some(ChangeKind::Metadata),
         // An undo links the file's lost names to this one again.
         () if is_linked && was.links != now.links => None,

@@ -71,6 +71,7 @@ impl CopyJob {
         let is_current =
             disk::lstat(&note)?.is_some_and(|noted| ctime_tells_all(&self.source, &stat, noted.mtime));
         let known = read_note(&note).filter(|hash| is_current && self.store.content.contains(*hash));
+
         let hash = known.map_or_else(save, Ok)?;
         replace_private(&note, hash.to_string().as_bytes())
             .and_then(|()| disk::meta::set_mtime(&note, now))

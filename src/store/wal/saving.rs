@@ -40,6 +40,7 @@ impl Recorder {
             // Somebody else wrote to it since its metadata was saved.
             self.wal.record(Record::Meta(node, stat, meta::xattrs(spot.path)));
         }
+        log::debug!("saving the content of {}", spot.path.display());
         let near = if stat.size >= Threshold::Large.bytes() { self.trash_near(spot)? } else { None };
         let clone_to = near.map(|trash| (trash, self.ledger().copy_path(node, trash)));
         let writer = match &self.writer {
@@ -102,6 +103,18 @@ impl Recorder {
 
     /// Before a name is deleted or renamed over: the inode gets a link in the trash.
     pub fn save_inode(&mut self, spot: &Spot<'_>) -> io::Result<()> {
+        let is_untouched = self.is_pristine(spot) && self.ledger().slot(spot.slot).began.is_none();
+        let saved = self.touch_and_save_inode(spot);
+        // Somebody else has just deleted it, so that deletion is not this operation's.
+        if is_untouched && saved.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+            let slot = self.ledger().slot(spot.slot);
+            let (folder, name) = (slot.folder, slot.name.clone());
+            self.start_slot(folder, &name, None, None);
+        }
+        saved
+    }
+
+    fn touch_and_save_inode(&mut self, spot: &Spot<'_>) -> io::Result<()> {
         self.touch(spot, Touch::Vacate);
         let Some((node, stat)) = spot.existing.zip(spot.found) else { return Ok(()) };
         if stat.is_dir() {

@@ -209,10 +209,14 @@ impl Scanner<'_> {
 /// Where the value starts, if `name` is followed by `=`, or by the colon of a header, JSON or YAML.
 fn assigned_value(text: &[u8], name: Range<usize>, in_curl: bool) -> Option<usize> {
     let end = name.end;
-    // In prose, such as a commit message, "token: refresh it early" gives nothing away.
-    let ends_line = |start| {
+    // In prose, such as a commit message, "token: refresh it early" gives nothing away. A password may be a plain
+    // word, though, and a token has more than letters in it.
+    let is_password = text[name.clone()].to_ascii_lowercase().ends_with(b"password");
+    let may_be_secret = |start| {
         let word_end = span(text, start, |byte| !byte.is_ascii_whitespace() && !b"\"'".contains(&byte));
-        text.get(word_end) != Some(&b' ')
+        is_password
+            || text.get(word_end) != Some(&b' ')
+            || text[start..word_end].iter().any(u8::is_ascii_digit)
     };
     let is_header = in_curl || is(&text[name], "authorization");
     let unquoted = span(text, end, |byte| b"\\\"'".contains(&byte));
@@ -222,7 +226,8 @@ fn assigned_value(text: &[u8], name: Range<usize>, in_curl: bool) -> Option<usiz
         [b'=', ..] => Some(unquoted + 1),
         [b' ', b'=', b' ', ..] => Some(skip_blanks(unquoted + 2)),
         [b':', ..] if unquoted > end || is_header => Some(skip_blanks(unquoted + 1)),
-        [b':', b' ', ..] => Some(skip_blanks(unquoted + 1)).filter(|start| ends_line(*start)),
+        [b':', b' ', ..] => Some(skip_blanks(unquoted + 1)).filter(|start| may_be_secret(*start)),
+        [b':', ..] if is_password => Some(unquoted + 1),
         _ => None,
     }
 }

@@ -53,6 +53,8 @@ fn masks_each_way_of_typing_a_secret() {
     ] {
         assert_eq!(masked(&template.replace('§', "hunter2hunter2")), template.replace('§', "***"));
     }
+    assert_eq!(masked("log in with password: swordfish and go"), "log in with password: *** and go");
+    assert_eq!(masked("Password:swordfish, token: a1b2c3 then"), "Password:*** token: *** then");
     assert_eq!(masked("PASSWORD='two words' x"), "PASSWORD='***' x");
     assert_eq!(masked(&format!("echo ghp_{} > t", "aB3".repeat(12))), "echo *** > t");
     let pem = |body| format!("echo '-----BEGIN RSA PRIVATE KEY-----{body}-----END RSA PRIVATE KEY-----'");

@@ -10,8 +10,10 @@ use std::path::{Path, PathBuf};
 use super::layout::{Place, is_remotes, log_of, place_of, split_off_work_tree};
 use super::update::Update;
 use super::{Force, Repository};
+use crate::disk::Stat;
 use crate::disk::git_index::LARGEST;
 use crate::platform::bytes::OsStrExt;
+use crate::store::Version;
 use crate::text::escape::escape;
 use crate::undo::planner::{Item, Planner};
 
@@ -141,17 +143,20 @@ fn loose_under(view: &mut View, folder: &Path, top: &Path) -> Vec<PathBuf> {
 }
 
 /// Whether the operation gave a ref a file and packed that away again, as a commit followed by `git gc` does.
+/// Otherwise it packed a ref whose older file it left, and which a later `git gc` may have removed.
 fn had_passing_file(view: &mut View, repository: &Repository<'_>, name: &Path) -> bool {
     let path = repository.folder.join(name);
-    let packed = repository.left(Path::new(PACKED)).and_then(|item| item.track.after());
-    let has_older_file = view
-        .stat_at(&path)
-        .zip(packed)
-        .is_some_and(|(file, packed)| file.is_file() && file.mtime < packed.stat.mtime);
-    // A packed ref's own file would be among the changes, if it had been there before.
-    !has_older_file
-        && (view.stat_at(&path).is_none()
-            || repository.names.iter().any(|folder| folder.starts_with("refs") && name.starts_with(folder)))
+    let Some(packed) = repository.left(Path::new(PACKED)).map(|item| &item.track) else { return false };
+    let own_file = view.stat_at(&path).filter(Stat::is_file);
+    if own_file.zip(packed.after()).is_some_and(|(file, packed)| file.mtime < packed.stat.mtime) {
+        return false;
+    }
+    let size = |log: Option<&Version>| log.map_or(0, |log| log.stat.size);
+    let was_logged =
+        repository.left(&log_of(name)).is_some_and(|log| size(log.track.after()) > size(log.track.before()));
+    let folder = path.ancestors().skip(1).find_map(|folder| view.stat_at(folder));
+    let ended = i64::try_from(packed.order().1).unwrap_or(i64::MAX);
+    was_logged || folder.is_some_and(|folder| folder.mtime.nanos() <= ended)
 }
 
 fn was_appended_to(log: &Item<'_>) -> bool {

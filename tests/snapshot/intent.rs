@@ -1,0 +1,127 @@
+//! An undo takes back the prompt that was meant, and nobody else's work.
+
+use serde_json::{Value, json};
+
+use crate::common::Scratch;
+use crate::common::agent::Agent;
+
+const REPOSITORY: &str = "git init -q -b main .; echo a > a; seq 30 > f; git add .; git commit -qm one";
+
+#[track_caller]
+fn undo(scratch: &Scratch, args: &[&str]) -> Value {
+    scratch.guard(&[&["undo", "--yes", "--json"], args].concat()).json()
+}
+
+fn mark(agent: &Agent<'_>, line: u32, word: &str) -> String {
+    agent.hears(word).edits("f", &format!("sed -i '{line}s/.*/{word}/' f")).stops()
+}
+
+fn marks(scratch: &Scratch) -> String {
+    scratch.bash("tr -d 0-9 < f | xargs").ok().stdout.trim().into()
+}
+
+#[test]
+fn a_command_that_only_reads_claims_nothing() {
+    for command in ["sleep 60", "git log --oneline | head", "grep -r word . | wc -l"] {
+        let scratch = Scratch::new(REPOSITORY);
+        let agent = Agent::new(&scratch, "s");
+        let call =
+            agent.hears("go").edits("new", "echo bad > new").begins("Bash", json!({"command": command}));
+        agent.finishes(call, "echo mine > a; git commit -qam mine").stops();
+        assert_eq!(undo(&scratch, &[])["complete"], true, "{command}");
+        assert!(!scratch.has("new"));
+        scratch.bash("git show HEAD:a; cat a").ok().prints("mine\nmine\n");
+    }
+}
+
+#[test]
+fn what_i_write_while_its_tests_run_stays_and_is_named() {
+    let scratch = Scratch::new(REPOSITORY);
+    let agent = Agent::new(&scratch, "s");
+    let call = agent.hears("go").begins("Bash", json!({"command": "cargo test"}));
+    let turn = agent.finishes(call, "rm f; echo mine > a").stops();
+    let done = undo(&scratch, &[]);
+    assert_eq!((&done["unsure"], &done["complete"]), (&json!([scratch.workspace.join("a")]), &json!(false)));
+    assert!(scratch.has("f") && scratch.read("a") == "mine\n");
+    undo(&scratch, &["--include-unsure", &turn]);
+    assert_eq!(scratch.read("a"), "a\n");
+}
+
+#[test]
+fn a_bare_undo_never_slips_to_the_prompt_before() {
+    let scratch = Scratch::new(REPOSITORY);
+    let agent = Agent::new(&scratch, "s");
+    mark(&agent, 3, "good");
+    agent.hears("wipe").finishes(agent.begins("Bash", json!({"command": "redis-cli flushall"})), "").stops();
+    agent.turn("what did you do?", "git status");
+    scratch.guard(&["undo", "--yes"]).exits(1).says("flushall");
+    assert_eq!(marks(&scratch), "good");
+    scratch.guard(&["undo", "--yes"]).ok();
+    assert_eq!(marks(&scratch), "");
+}
+
+#[test]
+fn a_refusal_names_the_later_prompt_and_each_way_on_works() {
+    for (flag, left) in
+        [("--with-later", "third"), ("--markers", "<<<<<<< now second ======= >>>>>>> undone third")]
+    {
+        let scratch = Scratch::new(REPOSITORY);
+        let agent = Agent::new(&scratch, "s");
+        let [first, second, _] =
+            [(3, "first"), (3, "second"), (20, "third")].map(|(line, word)| mark(&agent, line, word));
+        scratch.guard(&["undo", "--yes", &first]).exits(1).says(&second).says(flag);
+        scratch.guard(&["undo", "--yes", &first, flag]).ok();
+        assert_eq!(marks(&scratch), left);
+    }
+}
+
+#[test]
+fn since_takes_a_prompt_and_all_after_it_but_not_my_edits() {
+    let scratch = Scratch::new(REPOSITORY);
+    let agent = Agent::new(&scratch, "s");
+    mark(&agent, 3, "first");
+    let second = mark(&agent, 10, "second");
+    scratch.bash("sed -i 15s/.*/mine/ f").ok();
+    mark(&agent, 20, "third");
+    undo(&scratch, &["--since", &second]);
+    assert_eq!(marks(&scratch), "first mine");
+    scratch.guard(&["redo", "--yes"]).ok();
+    assert_eq!(marks(&scratch), "first second mine third");
+}
+
+#[test]
+fn an_undo_follows_a_later_rename_by_anybody() {
+    for is_mine in [false, true] {
+        let scratch = Scratch::new(REPOSITORY);
+        let agent = Agent::new(&scratch, "s");
+        let turn = mark(&agent, 3, "first");
+        let rename = "mkdir d; mv f d/g";
+        if is_mine {
+            scratch.bash(rename).ok();
+        } else {
+            agent.turn("rename", rename);
+        }
+        assert_eq!(undo(&scratch, &[&turn])["complete"], true);
+        scratch.bash("seq 30 | cmp - d/g && test ! -e f").ok();
+    }
+}
+
+#[test]
+fn a_push_is_said_to_stay_and_git_still_knows_of_it() {
+    let scratch = Scratch::new(&format!(
+        "{REPOSITORY}; git init -q --bare ../remote; git remote add origin ../remote; git push -qu origin main"
+    ));
+    Agent::new(&scratch, "s").turn("ship", "echo bad > a; git commit -qam bad; git push -q");
+    let done = undo(&scratch, &[]);
+    assert_eq!((&done["stays"][0]["kind"], &done["complete"]), (&json!("push"), &json!(false)));
+    scratch.bash("git log -1 --format=%s; git log -1 --format=%s origin/main").ok().prints("one\nbad\n");
+}
+
+#[test]
+fn the_log_counts_work_and_shows_an_undo_as_a_mark_on_its_turn() {
+    let scratch = Scratch::new(REPOSITORY);
+    Agent::new(&scratch, "s").turn("commit", "echo b > a; git commit -qam two");
+    undo(&scratch, &[]);
+    let log = scratch.guard(&["log"]).ok().prints("1 commit").prints("undone");
+    assert!(!log.stdout.contains("created") && !log.stdout.contains("rollback of"), "{log:#?}");
+}
