@@ -15,6 +15,7 @@ const LARGEST_PROPOSAL: u64 = 16 << 20;
 const SHAPE: &str =
     r#"send {"command": "…", "reason": "…", "risk": "low"}, or a list of those under "commands""#;
 
+/// One command or a batch of commands, as a model proposed them in JSON.
 #[derive(Debug)]
 pub enum Proposal {
     One(Request),
@@ -58,7 +59,7 @@ impl Proposal {
 
 const COMMAND: &[&str] = &["command", "cmd"];
 
-/// What the batch as a whole says holds for each entry that does not say otherwise.
+/// Reads one entry of a batch. The batch's own fields are the defaults for those that the entry lacks.
 fn batch_entry(entry: &Value, shared: &Map<String, Value>) -> Result<Request> {
     let own = match entry {
         Value::String(command) => Request::new(command),
@@ -75,7 +76,7 @@ fn batch_entry(entry: &Value, shared: &Map<String, Value>) -> Result<Request> {
     })
 }
 
-/// One proposed command. The arguments of the `exec` tool have the same shape.
+/// Reads one proposed command. The arguments of the `exec` tool have the same shape.
 pub fn request(fields: &Map<String, Value>) -> Result<Request> {
     match text(fields, COMMAND)? {
         Some(command) => with_details(Request::new(command), fields),
@@ -84,7 +85,7 @@ pub fn request(fields: &Map<String, Value>) -> Result<Request> {
 }
 
 fn with_details(mut request: Request, fields: &Map<String, Value>) -> Result<Request> {
-    // Other unknown keys are harmless to pass over; this one was meant to hold the command back.
+    // Other unknown keys are ignored. Ignoring this one would run a command that the model meant only to try.
     if field(fields, &["dry_run", "dryRun", "dry-run"]).is_some_and(|value| value != false) {
         return Err(Error::of(
             ErrorKind::Input,
@@ -105,7 +106,7 @@ fn with_details(mut request: Request, fields: &Map<String, Value>) -> Result<Req
     Ok(request)
 }
 
-/// Only the first word counts, as in "High: this deletes the backups".
+/// Parses the risk that a model claims. Only the first word counts, as in "High: this deletes the backups".
 fn risk(claim: &str) -> Result<Risk> {
     let word = claim.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()).unwrap_or_default();
     match word.to_lowercase().as_str() {

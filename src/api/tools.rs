@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::config::Config;
 use crate::reorganize;
 
-/// Whose way of writing a tool down.
+/// The API whose format a tool definition is written in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     OpenAiChat,
@@ -26,12 +26,12 @@ struct Tool {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
     Reads,
-    /// It changes nothing that exists.
+    /// The tool adds something, and changes nothing that exists.
     Adds,
     Changes,
 }
 
-/// The descriptions state the limits that `config` sets.
+/// Returns the definition of every tool. Their descriptions state the limits that `config` sets.
 pub fn definitions(dialect: Dialect, config: &Config) -> Vec<Value> {
     tools(config).into_iter().map(|tool| tool.written_as(dialect)).collect()
 }
@@ -45,7 +45,7 @@ impl Tool {
                 "type": "function",
                 "function": {"name": name, "description": description, "parameters": schema},
             }),
-            // Strict mode has no optional arguments.
+            // Strict mode is off, because it does not allow optional arguments.
             Dialect::OpenAiResponses => json!({
                 "type": "function", "name": name, "description": description, "parameters": schema, "strict": false,
             }),

@@ -1,4 +1,4 @@
-//! `guard apply`.
+//! `guard apply`: checks a plan of file moves and other steps, and carries it out.
 
 use std::path::PathBuf;
 
@@ -30,7 +30,7 @@ use crate::ui::output;
 use crate::ui::progress::Progress;
 use crate::ui::prompt::{self, Answer};
 
-/// About 400,000 steps.
+/// The largest plan that is read, which is about 400,000 steps.
 const MAX_PLAN_BYTES: u64 = 64 << 20;
 const REASONS_SHOWN: usize = 10;
 
@@ -139,7 +139,7 @@ fn invalid(problems: Vec<Problem>, plan: &Plan) -> Report<'static> {
     Report { message: Some(message), problems, ..Report::new(Status::Invalid) }
 }
 
-/// `None` if the plan may go ahead.
+/// Applies the policy to the plan, and asks if needed. Returns `None` if the plan may go ahead.
 fn permission(
     args: &Args,
     plan: &Plan,

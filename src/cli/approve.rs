@@ -1,4 +1,4 @@
-//! `guard approve`.
+//! `guard approve`: lets a person answer the requests that guard could not ask about at the time.
 
 use std::path::Path;
 use std::time::SystemTime;
@@ -21,7 +21,7 @@ use crate::text::words::shortened;
 use crate::ui::output;
 use crate::ui::prompt::{self, Answer};
 
-/// The list gives this much of each command.
+/// The list shows this many characters of each command.
 const LISTED_CHARACTERS: usize = 100;
 
 #[derive(Debug, clap::Args)]
@@ -126,7 +126,7 @@ fn describe(request: &Pending, places: &Places, all: bool) -> String {
         partial: question.partial,
         ..Prediction::default()
     };
-    // Paths read as they would in the command's own folder, wherever the person is.
+    // Paths are shown relative to the command's own folder, wherever the person is.
     let there = Places::find(Some(Path::new(&question.cwd))).unwrap_or_else(|_| places.clone());
     text + &changeset::preview(&prediction, &question.decision(), &there, all)
 }

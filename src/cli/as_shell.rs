@@ -27,13 +27,13 @@ const LONG_OPTIONS: [&str; 5] = ["--norc", "--noprofile", "--login", "--posix", 
 
 /// A call of guard with the arguments of a shell, such as `-lc COMMAND`.
 pub struct Invocation {
-    /// The shell whose name guard was called by, as through a shim on PATH.
+    /// The shell whose name guard was started under, as happens through a link on PATH.
     posing_as: Option<&'static str>,
     arguments: Vec<OsString>,
 }
 
 impl Invocation {
-    /// `None` unless guard was called the way a shell is.
+    /// Recognises a shell's command line. Returns `None` if guard was called in any other way.
     pub fn recognize(argv: &[OsString]) -> Option<Self> {
         let (program, arguments) = argv.split_first()?;
         let posing_as = STANDS_IN_FOR.into_iter().find(|shell| Path::new(program).ends_with(shell));
@@ -94,7 +94,8 @@ impl Invocation {
         let written = under_guard::shell_command(&argv);
         let role = if is_helper || written.is_none() { Role::AgentHelper } else { Role::AgentShell };
         match &mode {
-            // A status line runs all the time. With a snapshot, it would be blamed for what others change meanwhile.
+            // An agent's own helper, such as its status line, gets no snapshot. It runs all the time, and would be
+            // blamed for what others change meanwhile.
             Mode::Snapshot(_) if is_helper => mode = Mode::Static(None),
             Mode::Static(Some(why)) if !is_helper => {
                 output::say(&format!("only what the command names can be undone: {why}"));
@@ -117,7 +118,7 @@ impl Invocation {
         Ok(Status::of(done.ending).exit())
     }
 
-    /// The arguments as `shell` spells and orders them.
+    /// Returns the arguments with the spelling and the order that `shell` expects.
     fn arguments_for(&self, shell: &Path) -> Vec<OsString> {
         let in_its_words = |word: &OsString| match word.to_str() {
             Some("--norc" | "--noprofile") if shell.ends_with("zsh") => "--no-rcs".into(),

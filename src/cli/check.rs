@@ -1,4 +1,4 @@
-//! `guard check`.
+//! `guard check`: gives the verdict and the preview for a command, without running it.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, BufRead};
@@ -99,14 +99,14 @@ impl Checker {
             &self.config,
             policy::Context { coverage, session: session.as_deref() },
         );
-        // Nobody waits to hear how big a folder is that will not be touched.
+        // A denied command will touch nothing, so its folders are not worth measuring.
         if decision.verdict != Verdict::Deny {
             preview::measure(&mut prediction.changes, QUICK_BUDGET.saturating_sub(started.elapsed()));
         }
         Ok((prediction, decision))
     }
 
-    /// Every line gets an answer, so that the caller can pair them up.
+    /// Checks each line of stdin. Every line gets an answer, so that the caller can pair them up.
     fn batch(&self) -> Result<Exit> {
         for line in io::stdin().lock().split(b'\n') {
             let line = line.context(|| "cannot read stdin")?;

@@ -1,4 +1,4 @@
-//! `guard checkpoint`.
+//! `guard checkpoint`: saves a named state of the workspace to go back to.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! `guard config`.
+//! `guard config`: shows the settings and the rules, and manages what guard trusts and remembers.
 
 use owo_colors::OwoColorize;
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ use crate::text::escape::{escape, for_json};
 use crate::text::put_line;
 use crate::ui::{output, prompt};
 
-/// Origins line up after settings up to this wide.
+/// The origin of each setting is aligned at this column, unless the setting is wider.
 const SETTING_COLUMN: usize = 44;
 
 #[derive(Debug, clap::Args)]
@@ -140,10 +140,10 @@ fn lines<'a>(settings: impl Iterator<Item = &'a Setting>, config: &Config) -> St
     text
 }
 
-/// What the default, balanced and auto profiles do.
+/// Returns the rule's verdicts under the default, balanced and auto profiles.
 fn verdicts(rule: &Rule) -> [&'static str; 3] {
     let [default, auto] = [Profile::Default, Profile::Auto].map(|profile| rule.level.verdict(profile).name());
-    // There the answer depends on what would be lost.
+    // "weigh" means that the balanced profile's verdict depends on what would be lost.
     let balanced = if default == auto || rule.id == "files.repository" { default } else { "weigh" };
     [default, balanced, auto]
 }
@@ -231,7 +231,8 @@ fn forget(config: &Config, ids: &[String], all: bool, as_json: bool) -> Result<(
 }
 
 fn trust(overrides: &Overrides, yes: bool, as_json: bool) -> Result<Exit> {
-    // Read before what is shown, so that an edit in between spoils the trust instead of gaining it.
+    // The files are read for trusting before they are read for showing. An edit in between then makes the trust
+    // invalid, instead of being trusted unseen.
     let candidates = Candidates::find(&Config::load_for_recovery(overrides, None)?)?;
     let config = Config::load(overrides, None)?;
     let paths = candidates.paths();
@@ -243,7 +244,7 @@ fn trust(overrides: &Overrides, yes: bool, as_json: bool) -> Result<Exit> {
     let own = config.settings.iter().filter(
         |setting| matches!(&setting.origin, Origin::File(path, _) if paths.contains(&path.as_path())),
     );
-    // AGENT_AUTO_CONFIRM answers for commands, not for who may set the rules.
+    // `AGENT_AUTO_CONFIRM` does not apply here. It approves commands, not changes to the rules.
     if !yes
         && !prompt::agrees(&lines(own, &config), "Trust these settings?", Risk::Medium, "nothing was trusted")
     {

@@ -15,7 +15,8 @@ use crate::text::secrets;
 
 struct DebugLog(File);
 
-/// A level, such as `debug`, logs to stderr. A path logs everything but `trace` to that file.
+/// Starts the log that `GUARD_LOG` asks for. A level, such as `debug`, logs to stderr. A path logs everything but
+/// `trace` to that file.
 pub fn start() -> Result<()> {
     let Some(setting) = std::env::var_os("GUARD_LOG").filter(|setting| !setting.is_empty()) else {
         return Ok(());
@@ -24,7 +25,7 @@ pub fn start() -> Result<()> {
         (crate::store::private_log(Path::new(&setting)), LevelFilter::Debug)
     } else {
         let level = setting.to_string_lossy().parse().unwrap_or(LevelFilter::Debug);
-        // A descriptor of its own, since the supervisor and workers give up their stderr.
+        // The log gets a descriptor of its own, since the supervisor and the workers give up their stderr.
         (process::duplicate_stderr(), level)
     };
     let file = file.context(|| format!("cannot write the log that GUARD_LOG names, {}", escape(&setting)))?;
@@ -36,7 +37,7 @@ pub fn start() -> Result<()> {
 }
 
 impl Log for DebugLog {
-    /// What other crates log may hold a command's text.
+    /// Enables only guard's own messages, since those of other crates may hold a command's text.
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
         metadata.target().starts_with("guard")
     }
@@ -54,7 +55,7 @@ impl Log for DebugLog {
             record.target().trim_start_matches("guard::"),
             escape_lines(&message),
         );
-        // A log that cannot be written has nowhere to say so.
+        // A failure to write the log is ignored, since there is nowhere to report it.
         let _ = (&self.0).write_all(line.as_bytes());
     }
 

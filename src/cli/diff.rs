@@ -1,4 +1,4 @@
-//! `guard diff`.
+//! `guard diff`: shows what operations changed inside files.
 
 use std::path::PathBuf;
 
@@ -65,7 +65,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let mut folded = Folded::default();
     if !args.all {
         folded.take_git(&mut deltas, &only);
-        // Programs that read the JSON choose for themselves.
+        // Build output is folded only for people. Programs that read the JSON can filter it themselves.
         if !args.json {
             folded.take_regenerated(&mut deltas, &only, places);
         }
@@ -109,7 +109,7 @@ impl Args {
     }
 }
 
-/// Oldest first.
+/// Returns the operations that the arguments select, oldest first.
 fn choose(args: &Args, store: &Store, places: &Places, only: &[PathBuf]) -> Result<Vec<Operation>> {
     if let Some(name) = &args.session {
         return history::of_session(
@@ -127,7 +127,7 @@ fn choose(args: &Args, store: &Store, places: &Places, only: &[PathBuf]) -> Resu
     })
 }
 
-/// Fails if the patch lacks something that it should hold, so that no script takes it for the whole.
+/// Prints a patch for `git apply`. It fails if the patch lacks a change, so that no script takes it for complete.
 fn print_patch(deltas: Vec<Delta>, store: &Store, places: &Places) -> Result<Exit> {
     let caveats = appliable::write(deltas, store, places, diff::print_exactly)?;
     if caveats.outside > 0 {
@@ -140,7 +140,7 @@ fn print_patch(deltas: Vec<Delta>, store: &Store, places: &Places) -> Result<Exi
     Ok(if caveats.unknown.is_empty() { Exit::Success } else { Exit::Failure })
 }
 
-/// Says on stderr what the diff is of, where that is not plain.
+/// Says on stderr which operations the diff covers, where that is not obvious.
 fn introduce(operations: &[Operation], was_guessed: bool) {
     if let [only] = operations {
         let states = Standing::of(only).states();

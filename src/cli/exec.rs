@@ -1,4 +1,4 @@
-//! `guard exec`.
+//! `guard exec`: checks a command, asks if needed, runs it and records its changes.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -108,7 +108,8 @@ fn execute(args: &Args, overrides: &Overrides) -> Result<Exit> {
     Ok(exit)
 }
 
-/// Stops at the first failure or refusal, and accounts for every entry.
+/// Runs a batch of commands. It stops at the first failure or refusal, and reports on every entry, including those
+/// that were skipped.
 fn run_batch(pipeline: &Pipeline, args: &Args, requests: Vec<Request>) -> (Exit, Value) {
     let (mut exit, mut results, total) = (Exit::Success, Vec::new(), requests.len());
     for (number, request) in (1..).zip(requests) {
@@ -133,7 +134,7 @@ fn run_batch(pipeline: &Pipeline, args: &Args, requests: Vec<Request>) -> (Exit,
     (exit, json!({"exit_code": exit.code(), "results": results}))
 }
 
-/// Returns the JSON report too, if one is wanted.
+/// Runs one command, and returns its exit status with the JSON report, if one is wanted.
 fn run_one(pipeline: &Pipeline, args: &Args, request: Request) -> Result<(Exit, Value)> {
     let cwd = match (&args.cwd, request.cwd) {
         (Some(base), Some(own)) => Some(base.join(own)),
@@ -157,8 +158,8 @@ fn run_one(pipeline: &Pipeline, args: &Args, request: Request) -> Result<(Exit, 
     Ok((report.status.exit(), Value::Null))
 }
 
-/// In `guard exec "rm -rf x" --dry-run` the flag can only be meant for guard: no program is called
-/// `rm -rf x`. This parses the command line again with such flags in front.
+/// Parses the command line again with trailing flags moved to the front. In `guard exec "rm -rf x" --dry-run` the
+/// flag can only be meant for guard, since no program is called `rm -rf x`.
 fn with_flags_first(words: &[OsString]) -> Result<Option<super::Cli>> {
     let [script, rest @ ..] = words else { return Ok(None) };
     let is_script = script.as_bytes().iter().any(|byte| b" \t\n;|&<>".contains(byte));
@@ -179,7 +180,8 @@ fn with_flags_first(words: &[OsString]) -> Result<Option<super::Cli>> {
     }
 }
 
-/// Only bash has a way to take several words as they are.
+/// Returns the command's text. Several words are accepted only for bash, since only bash has a way to quote them
+/// exactly.
 fn text_in(language: Language, words: &[OsString]) -> Result<OsString> {
     if language == Language::Bash || words.len() == 1 {
         return Ok(shell_text(words));
@@ -188,7 +190,8 @@ fn text_in(language: Language, words: &[OsString]) -> Result<OsString> {
         .with_hint("put the whole command in one pair of quotes"))
 }
 
-/// The bash command that hands `text` to its own shell. The verdict, the log and a sandbox all see that command.
+/// Returns the bash command that hands `text` to the shell of its language. The verdict, the log and a sandbox all
+/// see that command.
 fn for_bash(language: Language, text: OsString) -> Result<OsString> {
     let (programs, options): (&[&str], &[&str]) = match language {
         Language::Bash => return Ok(text),
@@ -208,7 +211,8 @@ fn for_bash(language: Language, text: OsString) -> Result<OsString> {
     Ok(shell_text(&words))
 }
 
-/// Several words have been through the user's shell already, so each is quoted to stay one word.
+/// Joins words into a command. Several words have been through the user's shell already, so each is quoted to stay
+/// one word.
 fn shell_text(words: &[OsString]) -> OsString {
     if let [text] = words {
         return text.clone();

@@ -1,4 +1,4 @@
-//! `guard gc`.
+//! `guard gc`: deletes saved files that are past the store's limits.
 
 use serde_json::json;
 
@@ -21,7 +21,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
-    // Not the lenient load: with a broken config, the defaults could delete what the user meant to keep.
+    // A broken config is an error here, unlike in `undo`, because the default limits could delete what the user
+    // meant to keep.
     let config = Config::load(overrides, None)?;
     let store = Store::open(&config)?;
     if !args.dry_run {

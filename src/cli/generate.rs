@@ -1,4 +1,4 @@
-//! `guard generate`.
+//! `guard generate`: writes the shell completions and the man pages.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -25,7 +25,7 @@ pub fn run(args: Args, _overrides: &Overrides) -> Result<Exit> {
 fn write_all(folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder.join("man"))?;
     for (shell, name) in [(Shell::Bash, "guard.bash"), (Shell::Zsh, "_guard"), (Shell::Fish, "guard.fish")] {
-        // Through memory, since the generator panics on a failed write.
+        // The script is generated into memory first, since the generator panics if a write fails.
         let mut script = Vec::new();
         clap_complete::generate(
             shell,

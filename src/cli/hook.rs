@@ -1,4 +1,7 @@
-//! `guard hook`. However it fails, the agent gets an answer in time: a command is blocked, and all else goes on.
+//! `guard hook`: answers one event from an agent.
+//!
+//! The agent gets an answer in time however guard fails. A failure blocks a shell command, and lets any other
+//! event go on.
 
 use std::ffi::OsString;
 use std::io::Read;

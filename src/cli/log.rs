@@ -1,4 +1,4 @@
-//! `guard log`.
+//! `guard log`: lists the history, newest first.
 
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
@@ -20,8 +20,8 @@ use crate::text::words;
 use crate::ui::output;
 
 const DEFAULT_ENTRIES: usize = 20;
-/// With no bound given, the search for more entries ends after this many operations in a row elsewhere.
-/// With one, it goes on, but what was found so far is printed.
+/// Unless the user gave a bound, the search ends after this many operations in a row that do not match. With a
+/// bound it goes on, but first prints what it has found so far.
 const PATIENCE: usize = 500;
 /// Rows are lined up, and printed, this many at a time.
 const PAGE: usize = 200;
@@ -82,7 +82,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     Ok(exit)
 }
 
-/// Written as it is read, so that a long history takes little memory.
+/// Prints the log as JSON while reading it, so that a long history takes little memory.
 fn print_json(args: &Args, store: &Store, judged: impl Iterator<Item = Judged>) -> Result<()> {
     let wanted = judged.filter_map(|(operation, is_wanted)| is_wanted.then_some(operation));
     let write = || {
@@ -122,7 +122,8 @@ fn print(args: &Args, store: &Store, places: &Places, judged: impl Iterator<Item
         if (is_long || passed_over == PATIENCE) && entries.are_whole() {
             output::print(&log.render(&entries.take()))?;
         }
-        // Folded commands share a line, and count as one entry up to a page of them. With `-n`, each counts.
+        // Folded commands share a line, so up to a page of them count as one entry. With `-n`, each command
+        // counts.
         let may_fold = log.folds && args.limit.is_none() && !is_long;
         let folds = may_fold && entries.list.last().is_some_and(|it| fold_together(it.lead(), &operation));
         if is_listed && (found < limit || folds) {
@@ -132,7 +133,7 @@ fn print(args: &Args, store: &Store, places: &Places, judged: impl Iterator<Item
         }
         passed_over += 1;
         has_more |= is_listed;
-        // One file's operations lie far apart as a rule, so the search for those goes on.
+        // The search for one file's operations never gives up, since those usually lie far apart.
         let gives_up = is_bounded && args.path.is_none() && found > 0 && passed_over > PATIENCE;
         if (has_more || gives_up) && entries.are_whole() {
             has_more = true;

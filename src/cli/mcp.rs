@@ -1,4 +1,4 @@
-//! `guard mcp`.
+//! `guard mcp`: serves guard's tools to an MCP client.
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -39,7 +39,8 @@ pub struct Args {
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let mut config = Config::load(overrides, args.cwd.as_deref())?;
-    // Where a client happens to start its servers says nothing; a configured workspace does.
+    // A client starts its servers in an arbitrary folder, so commands run in the configured workspace if that
+    // folder lies outside it.
     if !config.places.cwd.starts_with(&config.places.workspace) {
         config.places.cwd.clone_from(&config.places.workspace);
     }

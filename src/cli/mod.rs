@@ -64,7 +64,7 @@ struct Cli {
     command: Command,
 }
 
-// Deferred, so that start-up builds the arguments of only the subcommand that is used.
+// The subcommands are deferred, so that clap builds the arguments of only the one that is used.
 #[derive(Debug, clap::Subcommand)]
 #[command(defer = true)]
 enum Command {
@@ -122,10 +122,10 @@ enum Command {
     Generate(generate::Args),
 }
 
-/// The `guard` binary.
+/// Runs the `guard` program, and returns its exit status.
 pub fn main() -> ExitCode {
     platform::worker::enable_subcommand();
-    // Only a warning, so that a hook still gives its verdict.
+    // A log that cannot be opened only causes a warning, so that a hook still gives its verdict.
     debug_log::start().unwrap_or_else(|error| output::report_error(&error));
     let exit = run(std::env::args_os().collect()).unwrap_or_else(|error| {
         if error.io_kind() == Some(ErrorKind::BrokenPipe) {
@@ -210,7 +210,8 @@ mod tests {
     use super::*;
     use crate::agents::known::ALL;
 
-    /// Whether it is read without clap. Then it must read as clap reads it.
+    /// Returns whether guard reads these arguments without clap, and if so checks that clap reads them the same
+    /// way.
     fn is_plain(command: &str, words: &[&str]) -> bool {
         let argv: Vec<_> = ["guard", command].iter().chain(words).map(OsString::from).collect();
         let exec = exec::Args::of_plain_call(&argv).map(Command::Exec);

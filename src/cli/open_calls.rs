@@ -1,5 +1,5 @@
-//! An agent may be killed between its two hooks. So a command that reads or changes the history first
-//! records what the tool calls that are still open here have done.
+//! Records what unfinished tool calls have done so far, before a subcommand reads or changes the history. An agent
+//! may be killed between its two hooks, and then never reports the end of a call.
 
 use super::Command;
 use crate::capture::snapshot::{self, Errand};
@@ -7,7 +7,8 @@ use crate::config::{Config, Overrides};
 use crate::disk::places::Places;
 use crate::ui::output;
 
-/// A failure is only reported: it must not keep the user from undoing what is on record.
+/// Records the open calls if `command` needs that. A failure is only reported, since it must not keep the user
+/// from undoing what is on record.
 pub fn settle_for(command: &Command, overrides: &Overrides) {
     let errand = match command {
         Command::Undo(_) => Errand::Undoes,
@@ -17,7 +18,7 @@ pub fn settle_for(command: &Command, overrides: &Overrides) {
         Command::Status(_) | Command::Timeline(_) => Errand::ReadsHistory,
         _ => return,
     };
-    // The command itself will say why there are no places.
+    // If the places cannot be found, the subcommand itself will report why.
     let Ok(places) = Places::find(None) else { return };
     if let Err(error) = snapshot::settle(&places, errand, || Config::load_for_recovery(overrides, None)) {
         output::say(&format!("an unfinished tool call is not on record yet: {error}"));

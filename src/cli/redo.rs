@@ -1,4 +1,4 @@
-//! `guard redo`.
+//! `guard redo`: reverses an undo or a rollback.
 
 use super::rollback::{self, Flags};
 use crate::config::{Config, Overrides};

@@ -100,7 +100,7 @@ fn nothing_has_changed(name: &str, flags: &Flags) -> Result<Exit> {
 pub fn undo(request: Request, flags: &Flags, config: &Config) -> Result<Exit> {
     let (store, places) = (Store::open(config)?, &config.places);
     let request = Request {
-        // Each hunk is shown as it would be merged, so merging hides nothing there.
+        // `--patch` implies merging, since the user then sees each hunk as it would be merged.
         merge: request.merge || flags.patch,
         force: flags.force,
         dry_run: flags.dry_run,

@@ -51,7 +51,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     }
     let session = store::SessionId::random();
     let shell = shell_line::set_up(&args.agent, &session, &mode, sandbox.is_some(), &config)?;
-    // Static capture saves what a command names, and an agent names nothing.
+    // Static capture saves only the files that a command names, and an agent's command line names none.
     let unrecorded = match &mode {
         Mode::Static(why) if shell.is_none() => {
             let why = why.as_deref().unwrap_or("static capture sees none of its commands");

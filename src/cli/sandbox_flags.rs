@@ -49,10 +49,10 @@ pub struct SandboxFlags {
 }
 
 impl SandboxFlags {
-    /// Lays the flags over the `[sandbox]` table.
+    /// Applies the flags on top of the config's `[sandbox]` table.
     pub fn apply_to(&self, config: &mut Config) -> Result<()> {
         let Config { sandbox, places, .. } = config;
-        // A slip in one of these would leave the real path unprotected.
+        // A path that does not exist is refused, since a typo would leave the intended path unprotected.
         if let Some(path) = self.ro.iter().chain(&self.hide).find(|path| !absolute(path, places).exists()) {
             return Err(Error::of(
                 ErrorKind::Input,
@@ -71,7 +71,7 @@ impl SandboxFlags {
         sandbox.cpu_seconds = self.cpu.or(sandbox.cpu_seconds);
         sandbox.processes = self.processes.or(sandbox.processes);
         if self.sandbox.is_some() && self.sandbox != sandbox.backend && sandbox.backend.is_some() {
-            // The configured image was meant for the configured back end.
+            // The configured image is dropped if the flag chooses a back end that is not a container.
             sandbox.image.take_if(|_| !matches!(self.sandbox.as_deref(), Some("docker" | "podman")));
         }
         sandbox.image = self.image.clone().or(sandbox.image.take());
@@ -80,7 +80,8 @@ impl SandboxFlags {
     }
 }
 
-/// No shell expands the `~` of `--ro=~/x`, or of an MCP server's arguments.
+/// Makes a path absolute, and expands a leading `~`. No shell does that for `--ro=~/x`, or for an MCP server's
+/// arguments.
 pub(super) fn absolute(path: &Path, places: &Places) -> PathBuf {
     let from_here = || std::env::current_dir().unwrap_or_else(|_| places.cwd.clone()).join(path);
     places::resolve(&path.strip_prefix("~").map_or_else(|_| from_here(), |inside| places.home.join(inside)))

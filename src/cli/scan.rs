@@ -1,4 +1,4 @@
-//! `guard scan`.
+//! `guard scan`: lists and sums up the files in a folder, as a basis for a plan.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -68,7 +68,7 @@ fn progress(wanted: bool) -> impl FnMut(u64, u64) -> bool {
     }
 }
 
-/// The same object as a page, written as the walk goes, with the totals last.
+/// Prints the scan as JSON while the walk goes on. The object has the same shape as a page, with the totals last.
 fn stream_json(args: &Args, config: &Config, fences: &[Fence]) -> Result<()> {
     const OPENING: &[u8] = b"{\"entries\":[";
     let failed = || "cannot write to stdout";

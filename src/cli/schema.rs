@@ -1,4 +1,4 @@
-//! `guard schema`.
+//! `guard schema`: prints JSON definitions for other programs, such as those of guard's tools.
 
 use serde_json::Value;
 

@@ -19,7 +19,8 @@ pub fn run(marker: Marker) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-/// `None` unless the words start a shell for a person, whose lines can be told apart.
+/// Prepares to record each line of an interactive shell. Returns `None` unless `argv` starts such a shell and its
+/// lines can be told apart.
 pub fn set_up(
     argv: &[OsString],
     session: &SessionId,
@@ -37,7 +38,7 @@ pub fn set_up(
     Startup::new(argv, session, mode, config).map(Some)
 }
 
-/// A failure is only reported, so that the shell's status is not lost to it.
+/// Ends the recording of a shell. A failure is only reported, so that guard still exits with the shell's status.
 pub fn finish(shell: Startup, config: &Config, ending: Ending) {
     match shell.finish(config, ending) {
         Ok(warnings) => warnings.iter().for_each(|warning| output::say(warning)),

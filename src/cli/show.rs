@@ -1,4 +1,4 @@
-//! `guard show`.
+//! `guard show`: describes one operation or turn, or prints a saved version of a file.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -48,7 +48,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         },
     };
     if !args.json {
-        // First, so that what ran can be read even if its journal cannot.
+        // The heading is printed first, so that the user sees what ran even if the journal cannot be read.
         output::print(&describe::history::heading(store, &operation, places))?;
     }
     let changes = history::changes(store, &operation)?;
@@ -84,7 +84,7 @@ fn show_turn(store: &Store, places: &Places, entry: &Entry, args: &Args) -> Resu
     Ok(Exit::Success)
 }
 
-/// Takes `ID:PATH` or `ID^:PATH` apart. An id holds no colon, though a path may.
+/// Splits `ID:PATH` or `ID^:PATH` at the first colon. An id holds no colon, though a path may.
 fn as_version(text: &OsStr) -> Option<(String, Side, &Path)> {
     let bytes = text.as_bytes();
     let colon = bytes.iter().position(|byte| *byte == b':')?;

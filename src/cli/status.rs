@@ -56,7 +56,8 @@ struct Protector {
 struct Report {
     protectors: Vec<Protector>,
     capture: Mode,
-    /// Why hooks save only the files that a call names.
+    /// The reason why the folder gets no snapshot, if it gets none. Hooks then save only the files that a call
+    /// names.
     no_snapshot: Option<String>,
     checkpoints: Vec<checkpoint::Checkpoint>,
     latest: Latest,
@@ -170,7 +171,8 @@ impl Report {
         text + &changeset::render(&self.changes, places, false)
     }
 
-    /// The headline names the agents that it holds for, since nothing protects a folder from a program that guard does not see.
+    /// Returns the first line of the report. It names the agents that it applies to, since nothing protects a
+    /// folder from a program that guard does not see.
     fn headline(&self, places: &Places) -> String {
         let best = self.protectors.iter().filter(|it| it.protection == self.protection());
         let mut names: Vec<&str> = best.map(|it| it.name.as_str()).collect();

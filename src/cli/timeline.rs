@@ -1,4 +1,4 @@
-//! `guard timeline`.
+//! `guard timeline`: opens the history on a full screen.
 
 use crate::config::{Config, Overrides};
 use crate::error::Result;

@@ -1,4 +1,5 @@
-//! Tripwires under an agent, which owns the terminal: guard cannot ask, so `guard approve` answers.
+//! Handles tripwires while an agent owns the terminal. guard cannot ask there, so it refuses and files a request
+//! for `guard approve`.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -14,10 +15,12 @@ use crate::ui::{output, report};
 
 const MOST_HELD: usize = 20;
 
+/// Answers the supervisor's questions when no person can be asked.
 pub struct Unattended<'a> {
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor has tripwires"))]
     pub config: &'a Config,
-    /// Where messages wait while a full-screen program runs. Without it they are printed at once.
+    /// The messages that wait until a full-screen program has ended. If this is `None`, messages are printed at
+    /// once.
     pub held: Option<Vec<String>>,
 }
 
@@ -49,7 +52,8 @@ impl Watcher for Unattended<'_> {
 }
 
 impl Unattended<'_> {
-    /// Uses up a person's approval of `request`. Without one, files it and says `refusal`.
+    /// Returns whether a person has approved `request`, and uses that approval up. Otherwise it files the request
+    /// and prints `refusal`.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor has tripwires"))]
     fn is_approved(&self, request: &OsStr, reason: &Reason, changes: &[Change], refusal: &str) -> bool {
         let redeem = || pending::redeem(self.config, request, changes).or_log("use an approval");

@@ -1,4 +1,5 @@
-//! `guard undo`: a rollback that goes by prompts, and merges.
+//! `guard undo`: takes back what an agent did for a prompt. Unlike `guard rollback`, it merges with later edits by
+//! default.
 
 use super::rollback::{self, Flags};
 use crate::config::{Config, Overrides};

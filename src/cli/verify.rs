@@ -1,4 +1,4 @@
-//! `guard verify`.
+//! `guard verify`: checks that the store still holds what its records say.
 
 use std::collections::BTreeSet;
 

@@ -9,7 +9,8 @@ use crate::platform::exit::Exit;
 use crate::platform::worker::{self, Worker};
 use crate::text::escape::escape;
 
-/// Every kind of worker. A kind that is missing here would run in a thread, and end with its caller.
+/// Every kind of worker. A kind that is missing here would run in a thread instead of a process, and so end when
+/// its caller does.
 const KINDS: &[Kind] = &[Kind::of::<snapshot::Request>()];
 
 struct Kind {

@@ -1,4 +1,4 @@
-//! A TOML or JSON file as one kind of tree, in which every value knows its line.
+//! Parses a TOML or JSON file into one kind of tree, in which every value has its line number.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -15,6 +15,7 @@ use crate::text::matching::is_typographic;
 
 const MAX_BYTES: u64 = 4 << 20;
 
+/// A parsed config file, with the bytes that it was parsed from.
 pub struct Document {
     pub path: PathBuf,
     pub root: Table,
@@ -23,12 +24,14 @@ pub struct Document {
 
 pub type Table = Vec<(String, Node)>;
 
+/// A value and the line on which it stands.
 #[derive(Debug)]
 pub struct Node {
     pub line: usize,
     pub value: Value,
 }
 
+/// A value of any type that TOML or JSON has.
 #[derive(Debug)]
 pub enum Value {
     Null,
@@ -39,17 +42,17 @@ pub enum Value {
     Table(Table),
 }
 
-/// A line, and what is wrong there.
+/// A line number, and a message that says what is wrong on that line.
 type Fault = (usize, String);
 
 impl Document {
-    /// A file that the user named, which may be a pipe.
+    /// Reads a file that the user named. It may be a pipe.
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = File::open(path).and_then(read_capped).context(|| cannot_read(path))?;
         Self::parse(&std::path::absolute(path).context(|| cannot_read(path))?, bytes)
     }
 
-    /// A file that guard looks for by itself. A FIFO planted there must not hang it.
+    /// Reads a file that guard looks for by itself. It does not block, so a FIFO at that path cannot hang guard.
     pub fn read_if_present(path: &Path) -> Result<Option<Self>> {
         match open_without_blocking(path) {
             Err(error) if is_absent(&error, path) => Ok(None),
@@ -74,13 +77,15 @@ impl Document {
         Ok(Self { path: path.to_owned(), root, bytes })
     }
 
-    /// Of the very bytes that were parsed, so that trust cannot be raced.
+    /// Returns a hash of the bytes that were parsed. Reading the file again would let someone swap it after the
+    /// user has seen it.
     pub fn digest(&self) -> String {
         blake3::hash(&self.bytes).to_string()
     }
 }
 
-/// A folder that this user cannot enter, such as another account's home, holds no settings of theirs.
+/// Returns whether the error means that there is no such file. A folder that this user cannot enter, such as
+/// another account's home, counts as holding none.
 fn is_absent(error: &io::Error, path: &Path) -> bool {
     match error.kind() {
         io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => true,
@@ -105,7 +110,7 @@ fn read_capped(file: File) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// With any kind of line end made a line feed.
+/// Decodes the file's text, and turns every kind of line ending into a line feed.
 fn decode(bytes: &[u8]) -> Result<String, Fault> {
     let text = encoding::decode(bytes).map_err(|why| match why {
         Undecodable::Binary => (1, "this is binary, or damaged UTF-16".to_owned()),
@@ -116,13 +121,13 @@ fn decode(bytes: &[u8]) -> Result<String, Fault> {
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// The fault, if text that was copied from a chat or a web page explains why `line` does not parse.
+/// Explains why `line` does not parse, if the cause is something that was pasted from a chat or a web page.
 fn left_by_pasting(text: &str, line: usize) -> Option<Fault> {
     let is_fence = |line: &str| ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
     if let Some(index) = text.lines().take(line).position(is_fence) {
         return Some((index + 1, "this is a Markdown fence; keep only the text between the fences".into()));
     }
-    // Inside a string or a comment, any character is at home.
+    // Any character is valid inside a string or a comment, so those are skipped.
     let outside_strings =
         text.lines().nth(line.checked_sub(1)?)?.split(['"', '\'']).step_by(2).collect::<String>();
     let odd = outside_strings.split('#').next()?.chars().find(|letter| is_typographic(*letter))?;

@@ -1,4 +1,4 @@
-//! The keys that guard knows, and which of them a misspelling means.
+//! The config keys that guard knows, and suggestions for misspelt ones.
 
 use serde_json::{Value, json};
 
@@ -7,9 +7,10 @@ use super::units::show_duration;
 use crate::text::escape::for_json;
 use crate::text::words;
 
+/// A config key, by its full dotted name.
 pub struct Key {
     pub name: &'static str,
-    /// Lists add up across files; other values replace each other.
+    /// Whether the key holds a list. Lists add up across files, while any other value replaces the earlier one.
     pub is_list: bool,
 }
 
@@ -50,7 +51,7 @@ pub const KEYS: &[Key] = &[
 
 const ALIASES: [(&str, &str); 2] = [("safe_commands", "allow"), ("dangerous_commands", "ask")];
 
-/// Tables of guard's own.
+/// The tables that hold guard's own keys.
 pub const SECTIONS: [&str; 3] = ["sandbox", "store", "history"];
 
 /// Tables whose keys count as if they stood at the top.
@@ -65,7 +66,7 @@ fn names() -> impl Iterator<Item = &'static str> {
     KEYS.iter().map(|key| key.name).chain(ALIASES.map(|(alias, _)| alias))
 }
 
-/// Edits apart, not counting case or separators.
+/// Returns the edit distance between two names, ignoring case and separators.
 fn distance(typed: &str, name: &str) -> usize {
     let plain = |text: &str| text.to_lowercase().replace(['_', '-', ' '], "");
     if typed.len() > 100 { usize::MAX } else { strsim::damerau_levenshtein(&plain(typed), &plain(name)) }
@@ -75,7 +76,7 @@ fn last_part(name: &str) -> &str {
     name.rsplit('.').next().unwrap_or(name)
 }
 
-/// Close enough that it can hardly be another program's word.
+/// Returns whether `typed` is so close to `name` that it must be a typo, and not another program's key.
 fn is_slip(typed: &str, name: &str) -> bool {
     let allowed = match last_part(name).len() {
         0..4 => 0,
@@ -85,12 +86,12 @@ fn is_slip(typed: &str, name: &str) -> bool {
     distance(typed, name) <= allowed
 }
 
-/// The key that `typed` is surely a slip for.
+/// Returns the key that `typed` is surely a typo for.
 pub fn slip_for(typed: &str) -> Option<&'static str> {
     names().filter(|name| is_slip(typed, name)).min_by_key(|name| distance(typed, name))
 }
 
-/// The table that `typed` is surely a slip for.
+/// Returns the table that `typed` is surely a typo for.
 pub fn slip_for_table(typed: &str) -> Option<&'static str> {
     SECTIONS.into_iter().chain(ENVELOPES).find(|name| is_slip(typed, name))
 }

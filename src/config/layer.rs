@@ -1,4 +1,4 @@
-//! One file's settings, laid over those before it. The trust rule lives here.
+//! Applies one config file on top of the earlier ones, and limits what an untrusted file may set.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -17,24 +17,25 @@ use crate::text::escape::{escape, for_json};
 pub const NEEDS_TRUST: &str = "it could loosen your settings, and the file is not trusted";
 const USER_ONLY: &str = "a workspace cannot set it";
 
-/// Back ends that take nothing away: capture still sees inside them.
+/// The sandbox back ends that an untrusted file may choose, because capture still works inside them.
 const TIGHTENING_BACKENDS: [&str; 3] = ["landlock", "bwrap", "seatbelt"];
 
+/// The settings of one config file, ready to be applied to a [`Config`].
 pub struct Layer<'a> {
     document: &'a Document,
     source: Source,
     entries: Vec<(&'static Key, &'a Node)>,
 }
 
-/// What is wrong with a value.
+/// A parsed value, or a message that says what is wrong with it.
 type Parsed<T> = Result<T, String>;
 
 impl<'a> Layer<'a> {
-    /// Fails on a key that is misspelt.
+    /// Collects the file's settings. Fails if a key is misspelt.
     pub fn new(document: &'a Document, source: Source) -> Result<Self> {
         let mut layer = Self { document, source, entries: Vec::new() };
         layer.collect(&document.root, "")?;
-        // Other paths are relative to the workspace.
+        // `workspace` is applied first, because the other paths are relative to it.
         layer.entries.sort_by_key(|(key, _)| key.name != "workspace");
         Ok(layer)
     }
@@ -80,7 +81,7 @@ impl<'a> Layer<'a> {
         }
         match &node.value {
             Value::List(items) if key.is_list => self.entries.extend(items.iter().map(|item| (key, item))),
-            // "ls, cat" could be one item or two.
+            // Text is refused where a list is due, because "ls, cat" could be one item or two.
             Value::Text(_) if key.is_list => {
                 let fault = format!("`{name}` must be a list");
                 return Err(self
@@ -144,9 +145,9 @@ impl<'a> Layer<'a> {
                     (!tightens(key.name, &trial, config)).then_some(NEEDS_TRUST)
                 }
             };
-            // The user's choice of workspace was made before, and `--config` may have outranked it.
+            // The user's `workspace` was applied earlier, and `--config` may have overridden it since.
             let is_settled = self.source == Source::User && key.name == "workspace";
-            // A value that has no effect is checked all the same, on a copy.
+            // A value that has no effect is still checked, by setting it on a throwaway config.
             let value = match ignored.is_some() || is_settled {
                 true => set(&mut Config::defaults(config.places.clone()))?,
                 false => set(config)?,
@@ -219,7 +220,7 @@ impl<'a> Layer<'a> {
         if folder.is_dir() { Ok(folder) } else { Err(format!("{} is not a folder", for_json(folder))) }
     }
 
-    /// `"git push"`, or `{ command = "git push", reason = "…" }`.
+    /// Parses a rule, which is either `"git push"` or `{ command = "git push", reason = "…" }`.
     fn rule(&self, node: &Node, places: &Places) -> Parsed<CommandPattern> {
         let trusted = self.source != Source::UntrustedWorkspace;
         let Value::Table(fields) = &node.value else {
@@ -239,14 +240,16 @@ fn holds_our_keys(table: &Table, section: &str) -> bool {
     table.iter().any(|(word, _)| keys::slip_for(&format!("{prefix}{word}")).is_some())
 }
 
-/// Whether the one value set in `new` leaves a command no freer than it is under `old`.
+/// Returns whether the key `name` is at least as strict in `new` as in `old`.
 fn tightens(name: &str, new: &Config, old: &Config) -> bool {
     let lower = |new: Option<u64>, old: Option<u64>| old.is_none() || new <= old;
     match name {
-        // Under strict, an `ask` rule would turn a deny into a question; `CommandPattern::trusted` stops that.
+        // Under the strict profile an `ask` rule could loosen a deny into a question. `CommandPattern::trusted`
+        // prevents that.
         "ask" | "deny" | "protected_paths" | "sandbox.hide" => true,
         "profile" => looseness(new.profile) <= looseness(old.profile),
-        // Another workspace could escape the user's own relative `protected_paths`, so even a smaller one waits.
+        // Any other workspace needs trust, even a smaller one, because it could escape the user's relative
+        // `protected_paths`.
         "workspace" => new.places.workspace == old.places.workspace,
         "command_timeout" => new.command_timeout <= old.command_timeout,
         "max_output_length" => new.max_output_length <= old.max_output_length,
@@ -259,7 +262,7 @@ fn tightens(name: &str, new: &Config, old: &Config) -> bool {
         "sandbox.cpu_time" => lower(new.sandbox.cpu_seconds, old.sandbox.cpu_seconds),
         "sandbox.processes" => lower(new.sandbox.processes, old.sandbox.processes),
         "history.prompts" => !new.keep_prompts || old.keep_prompts,
-        // Even `sandbox.ro` loosens: it can uncover a hidden path.
+        // Every other key can loosen the settings. Even `sandbox.ro` can uncover a hidden path.
         _ => false,
     }
 }
@@ -285,7 +288,7 @@ fn text(node: &Node) -> Parsed<&str> {
     }
 }
 
-/// A number, whether or not it is in quotes, or a number with a unit.
+/// Returns the text of a number, which may be in quotes and may have a unit.
 fn scalar(node: &Node) -> Parsed<String> {
     match &node.value {
         Value::Number(number) => Ok(number.to_string()),
@@ -294,7 +297,7 @@ fn scalar(node: &Node) -> Parsed<String> {
     }
 }
 
-/// `max_age = 30`, meant as days and read as seconds, would empty the trash.
+/// Refuses a number without a unit. `max_age = 30`, meant as days and read as seconds, would empty the trash.
 fn with_unit<'t>(text: &'t str, example: &str) -> Parsed<&'t str> {
     match text.parse::<f64>() {
         Ok(number) if number != 0.0 => Err(format!("{text} needs a unit, as in \"{example}\"")),

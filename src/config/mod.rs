@@ -1,4 +1,4 @@
-//! The user's and the workspace's configuration, resolved once.
+//! Loads guard's settings from the user's files, the workspace's files and the command line.
 
 mod document;
 mod keys;
@@ -54,23 +54,28 @@ impl Profile {
     }
 }
 
-/// What the command line says, which outranks every file.
+/// The settings from the command line, which override those of every file.
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
     pub profile: Option<Profile>,
     pub config_file: Option<PathBuf>,
 }
 
+/// All of guard's settings for one command, with the places that it works in.
+///
+/// [`Self::load`] starts from the defaults and applies each file in turn, and then the command line. A workspace's
+/// file can only tighten the settings until the user trusts it.
 #[derive(Debug, Clone)]
 pub struct Config {
     pub places: Places,
     /// Folders that count as part of the workspace, from `--add-dir`.
     pub added_folders: Vec<PathBuf>,
     pub profile: Profile,
-    /// Limits for reports to models (`--json`, MCP). Plain `exec` has neither.
+    /// The time limit for a command whose report goes to a model (`--json`, MCP). Plain `exec` has no limit on
+    /// time or output.
     pub command_timeout: Duration,
     pub max_output_length: usize,
-    /// Names (globs) of secret-looking variables that commands get all the same.
+    /// Globs for the names of variables that commands get even though they look like secrets.
     pub pass_env: Vec<String>,
     pub sandbox: SandboxConfig,
     pub store: StoreConfig,
@@ -80,23 +85,24 @@ pub struct Config {
     pub ask: Vec<CommandPattern>,
     pub deny: Vec<CommandPattern>,
     pub protected_paths: Vec<PathPattern>,
-    /// The files that were read, weakest first.
+    /// The files that were read, from the lowest priority to the highest.
     pub files: Vec<(PathBuf, Source)>,
-    /// Where the workspace's own files were looked for. One that is trusted may then have named another workspace.
+    /// The paths at which the workspace's own files were looked for. A trusted file may since have named another
+    /// workspace.
     pub workspace_files: Vec<PathBuf>,
-    /// Every value that a file or a flag gave, weakest first.
+    /// Every value that a file or a flag gave, from the lowest priority to the highest.
     pub settings: Vec<Setting>,
 }
 
-/// Whose word a file is.
+/// Where a config file comes from, which decides how far it is trusted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Source {
     User,
     TrustedWorkspace,
-    /// It may only tighten what the user chose.
+    /// A workspace file that the user has not trusted. It may only tighten the user's settings.
     UntrustedWorkspace,
-    /// Named with `--config`, and perhaps shared with other programs.
+    /// A file that was named with `--config`. Other programs may keep their settings in it too.
     Flag,
 }
 
@@ -106,10 +112,11 @@ pub struct Setting {
     pub key: &'static str,
     pub value: serde_json::Value,
     pub origin: Origin,
-    /// Why it has no effect.
+    /// Why the value has no effect, if it has none.
     pub ignored: Option<&'static str>,
 }
 
+/// Where a setting was given. A file comes with the line number.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Origin {
     Default,
@@ -139,7 +146,7 @@ pub struct SandboxConfig {
     pub memory_bytes: Option<u64>,
     pub cpu_seconds: Option<u64>,
     pub processes: Option<u64>,
-    /// For docker and podman.
+    /// The container image for the docker and podman back ends.
     pub image: Option<String>,
 }
 
@@ -160,7 +167,7 @@ impl Default for StoreConfig {
 }
 
 impl Config {
-    /// What holds when no file says otherwise.
+    /// Returns the settings that apply when no file sets anything.
     pub fn defaults(places: Places) -> Self {
         Self {
             places,
@@ -211,7 +218,8 @@ impl Config {
             own.iter().map(|document| Layer::new(document, Source::User)).collect::<Result<_>>()?;
         let named = overrides.config_file.as_deref().map(Document::read).transpose()?;
         let named = named.as_ref().map(|document| Layer::new(document, Source::Flag)).transpose()?;
-        // The workspace is settled first: paths in every file are relative to it, and it has a file of its own.
+        // The workspace is chosen first, because paths in every file are relative to it and it has a config file
+        // of its own.
         for layer in own.iter().chain(&named) {
             layer.choose_workspace(&mut config)?;
         }
@@ -233,7 +241,8 @@ impl Config {
         Ok(config)
     }
 
-    /// The variable that tells an agent's hooks, which load their own configuration, about `--add-dir`.
+    /// Returns the environment variable that passes `--add-dir` on to an agent's hooks, which load their own
+    /// configuration.
     pub fn for_inner_guards(&self) -> Option<(&'static str, OsString)> {
         // The variable cannot carry a name with a colon in it. The hooks then ask about that folder.
         let carried =
@@ -242,7 +251,7 @@ impl Config {
         (!folders.is_empty()).then_some((ADDED_FOLDERS, folders))
     }
 
-    /// Where the user's settings may be, weakest first.
+    /// Lists the files that may hold the user's settings, from the lowest priority to the highest.
     pub fn user_files(&self) -> Vec<PathBuf> {
         let mut files = vec![self.places.config_dir.join(USER_FILE)];
         if std::env::var_os("GUARD_HOME").is_some_and(|home| !home.is_empty()) {

@@ -11,11 +11,11 @@ use crate::text::pattern::Pattern;
 #[derive(Debug, Clone)]
 pub struct CommandPattern {
     pub text: String,
-    /// Each may hold `*`. Empty for `rule:ID`.
+    /// The words of the command, each of which may hold `*`. The list is empty for `rule:ID`.
     pub words: Vec<String>,
     pub reason: Option<String>,
     pub origin: Origin,
-    /// False if it comes from a workspace that the user has not trusted.
+    /// False if the pattern comes from a workspace that the user has not trusted.
     pub trusted: bool,
 }
 
@@ -43,13 +43,14 @@ impl CommandPattern {
         Ok(Self { text: text.to_owned(), words, reason: reason.map(str::to_owned), origin, trusted })
     }
 
-    /// The id, perhaps with `*`, of the built-in rules that it names.
+    /// Returns the id after `rule:`, which may hold `*` to name several built-in rules.
     pub fn rule_id(&self) -> Option<&str> {
         self.text.strip_prefix("rule:").map(str::trim)
     }
 }
 
-/// Splits a word at the no-break spaces that come with text copied from a web page. A file's name may hold one.
+/// Splits a word at the no-break spaces that come with text copied from a web page. A path is left whole, since a
+/// file's name may hold such a space.
 fn at_pasted_spaces(word: &str) -> Vec<String> {
     let is_pasted_space = |letter: char| letter.is_whitespace() && !letter.is_ascii();
     if word.contains(['/', '.']) || !word.contains(is_pasted_space) {
@@ -66,11 +67,11 @@ pub struct PathPattern {
     rest: Vec<Step>,
 }
 
-/// What stands between two slashes.
+/// The part of a path pattern between two slashes.
 #[derive(Debug, Clone)]
 enum Step {
     Name(Pattern),
-    /// `**`
+    /// `**`, which matches any number of folders.
     AnyFolders,
 }
 
@@ -80,7 +81,7 @@ impl Step {
             "**" => Ok(Self::AnyFolders),
             _ if text.contains("**") => Err("** must stand alone between slashes"),
             _ if text.rfind('[') > text.rfind(']') => Err("a [ is not closed"),
-            // A backslash in a name is only a backslash.
+            // A backslash in a name is a plain character, so it is escaped for the matcher.
             _ => Ok(Self::Name(Pattern::plain(text.replace('\\', r"\\").as_bytes(), false))),
         }
     }
@@ -109,7 +110,7 @@ impl PathPattern {
     /// The protected file or folder that `path` is, or lies in.
     pub fn covering<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         let mut names = path.strip_prefix(&self.base).ok()?.iter();
-        // For each number of steps, whether the names so far can have taken that many.
+        // `reached[n]` says whether the names so far can match the first `n` steps of the pattern.
         let mut reached = vec![false; self.rest.len() + 1];
         reached[0] = true;
         loop {
@@ -122,7 +123,7 @@ impl PathPattern {
             let name = names.next()?;
             for (at, step) in self.rest.iter().enumerate().rev() {
                 if let Step::Name(pattern) = step {
-                    // What is too costly to tell stays protected.
+                    // A name that is too costly to match counts as a match, so that it stays protected.
                     reached[at + 1] |= reached[at] && pattern.matches(name.as_bytes()) != Some(false);
                     reached[at] = false;
                 }
@@ -130,12 +131,12 @@ impl PathPattern {
         }
     }
 
-    /// Where matches can be.
+    /// Returns the folder that holds every match.
     pub fn base(&self) -> &Path {
         &self.base
     }
 
-    /// Whether it names one path, with no wildcard.
+    /// Returns whether the pattern names one path, with no wildcard.
     pub fn is_literal(&self) -> bool {
         self.rest.is_empty()
     }
@@ -147,7 +148,7 @@ pub fn below_home(text: &str) -> Option<&str> {
     matches!(first, "~" | "$HOME" | "${HOME}").then(|| rest.trim_start_matches('/'))
 }
 
-/// What such a path means.
+/// Expands a path that starts with `~` or `$HOME`. Returns `None` for any other path.
 pub fn under_home(text: &str, places: &Places) -> Option<PathBuf> {
     // A slash at the end stays as it was written, since a pattern's words are compared as text.
     below_home(text)

@@ -27,11 +27,11 @@ struct Trusted {
 /// One exact command that runs in one folder without asking.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AlwaysRule {
-    /// A digest of the folder, the arguments, the redirects and the input. Listings show its start.
+    /// A hash of the folder, the arguments, the redirects and the input. Listings show its first characters.
     pub id: String,
     pub command: String,
     pub folder: String,
-    /// The rules that were answered. Any other still asks.
+    /// The ids of the rules that the user answered. Any other rule still asks.
     pub lifts: Vec<String>,
 }
 
@@ -42,7 +42,8 @@ pub(super) fn is_trusted(places: &Places, document: &Document) -> Result<bool> {
         .any(|entry| entry.file == file && entry.digest == document.digest()))
 }
 
-/// The workspace's files as they are now, checked, so that the user trusts the very text they were shown.
+/// The workspace's config files, read and checked once, so that the user trusts exactly the text that they were
+/// shown.
 pub struct Candidates(Vec<Document>);
 
 impl Candidates {
@@ -72,7 +73,7 @@ impl Candidates {
     }
 }
 
-/// Returns the files that were trusted.
+/// Withdraws trust from the workspace's files, and returns those that were trusted.
 pub fn untrust(config: &Config) -> Result<Vec<PathBuf>> {
     update(&config.places, TRUSTED, |entries: &mut Vec<Trusted>| {
         let was_trusted =
@@ -103,7 +104,8 @@ fn read<T: DeserializeOwned>(places: &Places, name: &str) -> Result<Vec<T>> {
     }
 }
 
-/// Under a lock, and through a rename, so that guards running at once lose none of each other's entries.
+/// Edits a file of entries. It takes a lock and replaces the file by a rename, so that guards running at once lose
+/// none of each other's entries.
 fn update<T: Serialize + DeserializeOwned, R>(
     places: &Places,
     name: &str,

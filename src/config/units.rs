@@ -1,11 +1,12 @@
-//! Sizes and durations as people write them.
+//! Parses sizes and durations as people write them.
 
 use std::time::Duration;
 
-/// Beyond this, adding a duration to the clock could overflow.
+/// The longest duration that is accepted. Adding a longer one to the clock could overflow.
 const LONGEST: Duration = Duration::from_secs(1000 * 365 * 86_400);
 
-/// "512", "64K", "1.5 GB", "2GiB". Every unit is a power of 1024, as in guard's own output.
+/// Parses a size such as "512", "64K", "1.5 GB" or "2GiB". Every unit is a power of 1024, as in guard's own
+/// output.
 pub fn parse_size(text: &str) -> Result<u64, String> {
     let wrong = || format!("{text:?} is not a size such as 500MB or 2GB");
     let lower = text.trim().to_ascii_lowercase();
@@ -22,7 +23,8 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
     if (0.0..=i64::MAX as f64).contains(&bytes) { Ok(bytes as u64) } else { Err(wrong()) }
 }
 
-/// "30" and "0.5" are seconds; "90s", "5m", "1h 30m" and "2 weeks" say their unit.
+/// Parses a duration such as "90s", "5m", "1h 30m" or "2 weeks". A plain number such as "30" or "0.5" means
+/// seconds.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let duration = match text.trim().parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),

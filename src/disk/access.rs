@@ -9,16 +9,17 @@ use crate::error::OrLog;
 pub use crate::platform::files::with_short_path as reach;
 use crate::platform::{files, metadata};
 
+/// What [`insisting`] may give the owner access to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Unlock {
-    /// The folders above the path.
+    /// Only the folders above the path are unlocked.
     Way,
-    /// Those, and the file or folder itself.
+    /// The folders above the path are unlocked, and so is the file or folder itself.
     Target,
 }
 
-/// Runs `act`. If permission is denied, runs it again with the user's own files on `paths` opened up
-/// for that moment: a command may leave `chmod 000` behind, and must still be undone.
+/// Runs `act`. If permission is denied, it gives the user access to their own files along `paths`, runs `act`
+/// again, and puts the modes back. A command may leave `chmod 000` behind, and must still be undone.
 pub fn insisting<T>(
     paths: &[&Path],
     unlock: Unlock,
@@ -34,7 +35,7 @@ pub fn insisting<T>(
         opened.extend(way.into_iter().rev().filter_map(|step| reach(step, open_up).ok().flatten()));
     }
     let result = if opened.is_empty() { Err(denied) } else { act() };
-    // By descriptor, since `act` may have moved them.
+    // The modes are restored through descriptors, since `act` may have moved the files.
     for (file, mode) in opened.into_iter().rev() {
         file.set_permissions(mode).or_log("put a mode back");
     }

@@ -1,4 +1,4 @@
-//! The time that looking at the disk may take.
+//! Limits the time that a preview spends looking at the disk.
 
 use std::time::{Duration, Instant};
 
@@ -7,18 +7,23 @@ use crate::platform::clock::thread_cpu_time;
 /// How long `check` and hooks may spend looking at the disk.
 pub const QUICK_BUDGET: Duration = Duration::from_millis(200);
 
-/// Looks that are granted past the budget, so that a busy machine cannot change a small preview.
+/// This many entries may be looked at even when the time is up, so that a busy machine cannot change a small
+/// preview.
 const FREE_LOOKS: u64 = 2_000;
-/// How far past the budget even those end.
+/// Even the free looks end this long after the time is up.
 const MAX_DELAY: Duration = Duration::from_secs(3);
 
+/// The time that is left for walking the disk.
+///
+/// A walk calls [`Self::spend`] for each entry, and stops when that returns false. `partial` then tells the caller
+/// that the result is incomplete.
 #[derive(Debug)]
 pub struct Budget {
     start: Instant,
     worked_before: Duration,
     time: Duration,
     looks: u64,
-    /// Something was left out.
+    /// Whether a walk was cut short.
     pub partial: bool,
 }
 
@@ -32,7 +37,8 @@ impl Budget {
         self.spend_with_grace(Duration::ZERO)
     }
 
-    /// For using what a walk has found, which would be wasted if the walk took all the time.
+    /// Spends as [`Self::spend`] does, but with extra time. It is for the work after a walk, whose results would
+    /// be wasted if the walk had used all the time.
     pub fn spend_late(&mut self) -> bool {
         self.spend_with_grace(self.time / 2)
     }

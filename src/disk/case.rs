@@ -1,6 +1,6 @@
-//! Whether a folder ignores case, for names that are not in it yet, and whole paths as the disk spells them.
+//! Finds out whether a folder ignores the case of names, and how the disk spells a path.
 //!
-//! No flag says so everywhere, so this asks the disk, by looking a name up in another case.
+//! No flag says so on every system, so this looks an existing name up in another case.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use super::Stat;
 use super::spelling::Spellings;
 
-/// `folder` need not exist yet.
+/// Returns whether names in `folder` ignore case. The folder need not exist yet.
 pub fn ignores_case(folder: &Path) -> bool {
     let mut existing =
         folder.ancestors().filter_map(|folder| Some((folder, Stat::from(folder.metadata().ok()?).dev)));
     let Some((nearest, device)) = existing.next() else { return false };
-    // The folder's own name saves listing it, unless that name lies on another disk.
+    // Trying the folder's own name avoids listing the folder. That works only if its parent is on the same disk.
     let parent = existing.next().filter(|(_, other)| *other == device).map(|(parent, _)| parent);
     parent
         .and_then(|parent| is_found_in_any_case(parent, nearest.file_name()?))
@@ -22,18 +22,21 @@ pub fn ignores_case(folder: &Path) -> bool {
         .unwrap_or(false)
 }
 
-/// Whether `name`, which exists in `folder`, is found in another case too. `None` if it has no other.
+/// Returns whether `name`, which exists in `folder`, is also found in another case. Returns `None` if the name has
+/// no other case.
 fn is_found_in_any_case(folder: &Path, name: &OsStr) -> Option<bool> {
     let other =
         [name.to_ascii_uppercase(), name.to_ascii_lowercase()].into_iter().find(|other| other != name)?;
     if folder.join(&other).symlink_metadata().is_err() {
         return Some(false);
     }
-    // Inode numbers cannot tell two files from two spellings: FUSE makes one up for each spelling.
+    // The folder is listed because inode numbers cannot tell two files from two spellings. FUSE makes up a number
+    // for each spelling.
     Some(names_in(folder).filter(|listed| *listed == other || listed == name).count() < 2)
 }
 
-/// Lazily, since the first name nearly always answers. A folder that cannot be listed has none.
+/// Lists a folder lazily, since the first name is nearly always enough. A folder that cannot be listed yields no
+/// names.
 fn names_in(folder: &Path) -> impl Iterator<Item = OsString> {
     folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name())
 }

@@ -1,4 +1,4 @@
-//! One change to one path, as previews, reports, `show` and `apply` all speak of it.
+//! The description of one change to one path, which previews, reports, `show` and `apply` all share.
 
 use std::path::PathBuf;
 
@@ -11,22 +11,22 @@ use crate::text::escape::for_json;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ChangeKind {
-    /// It did not exist before.
+    /// The path did not exist before.
     Create,
-    /// It no longer exists.
+    /// The path no longer exists.
     Delete,
-    /// Its content is overwritten, truncated or replaced.
+    /// The file's content is overwritten, truncated or replaced.
     Modify,
-    /// It grows, and keeps its old content.
+    /// The file grows, and keeps its old content.
     Append,
-    /// It comes from [`Change::from`].
+    /// The file or folder comes from [`Change::from`].
     Move,
-    /// Only its mode, owner, times or extended attributes change.
+    /// Only the mode, owner, times or extended attributes change.
     Metadata,
 }
 
 impl ChangeKind {
-    /// The gravest first.
+    /// Every kind, with the most serious first.
     pub(crate) const ALL: [Self; 6] =
         [Self::Delete, Self::Modify, Self::Metadata, Self::Move, Self::Append, Self::Create];
 }
@@ -35,9 +35,9 @@ impl ChangeKind {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Size {
-    /// Everything that is not a folder.
+    /// The number of entries that are not folders.
     pub files: u64,
-    /// Their lengths, added up.
+    /// The total length of those files.
     pub bytes: u64,
     /// Counting stopped early, so there is at least this much.
     pub partial: bool,
@@ -47,15 +47,15 @@ pub struct Size {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Change {
-    /// What happens.
+    /// What happens to the path.
     pub kind: ChangeKind,
-    /// The absolute path it happens to.
+    /// The absolute path that changes.
     pub path: PathBuf,
     /// Where a moved path was before.
     pub from: Option<PathBuf>,
     /// Whether the path is a folder.
     pub is_dir: bool,
-    /// How much it covers, where that was counted.
+    /// The files and bytes that the change covers, if they were counted.
     pub size: Option<Size>,
     /// Where guard keeps what was there before, once the change is made.
     pub backup: Option<PathBuf>,
@@ -67,7 +67,7 @@ impl Change {
         Self { kind, path: path.into(), from: None, is_dir: false, size: None, backup: None }
     }
 
-    /// The path that it comes from, if it moves, and then its own.
+    /// Returns the path that a move comes from, if this is one, and then the change's own path.
     pub(crate) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.from.iter().chain([&self.path])
     }

@@ -6,10 +6,10 @@ use super::Time;
 use crate::platform::clock::file_time;
 
 const STEP: Duration = Duration::from_micros(250);
-/// In case the clock is set back meanwhile.
+/// The wait ends after this many steps, in case the clock is set back meanwhile.
 const MOST_STEPS: usize = 100;
 
-/// Returns once whatever changes next gets a later time than all that has changed so far.
+/// Waits for the next tick, so that any later change to a file gets a later time than every change so far.
 pub fn await_tick() {
     let start = Time::now();
     for _ in 0..MOST_STEPS {

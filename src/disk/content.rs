@@ -57,7 +57,7 @@ pub fn start_alike(one: &File, other: &File, length: u64) -> bool {
     if length <= BLOCK {
         return covers(one, other);
     }
-    // Both ways round, since each walk skips its own file's holes.
+    // The files are compared in both directions, since each pass skips the holes of the file that it walks.
     long_enough(one) && long_enough(other) && covers(one, other) && covers(other, one)
 }
 

@@ -9,8 +9,8 @@ use super::places::resolve;
 use crate::platform::bytes::OsStrExt;
 use crate::platform::programs;
 
-/// Where git keeps the objects, refs and config of a work tree. For a linked one or a submodule, that lies
-/// outside it.
+/// Returns the folder that holds a work tree's objects, refs and config. For a linked work tree or a submodule,
+/// that folder lies outside the work tree.
 pub fn common_folder(work_tree: &Path) -> Option<PathBuf> {
     let own = own_folder(work_tree);
     let common = named_in(&own.join("commondir"), b"").unwrap_or(own);
@@ -28,8 +28,8 @@ pub fn is_linked_work_tree(folder: &Path) -> bool {
     named_in(&folder.join(".git"), b"gitdir:").is_some_and(|own| own.join("commondir").is_file())
 }
 
-/// If `path` is the file of a branch or tag, what `packed-refs` has under that name: an id, or an empty text.
-/// The next `git gc` overwrites it, and then nothing says where a ref with no reflog was.
+/// If `path` is the file of a branch or tag, returns the id that `packed-refs` has for it, or an empty text if it
+/// has none. The next `git gc` overwrites that value, and for a ref with no reflog nothing else records it.
 pub fn packed_value(path: &Path) -> Option<String> {
     let is_top = |up: &&Path| up.ends_with("refs/heads") || up.ends_with("refs/tags");
     let folder = path.ancestors().filter(is_top).last()?.parent()?.parent()?;
@@ -45,7 +45,7 @@ pub fn branch_of(work_tree: &Path) -> Option<String> {
     branch_in(&own_folder(work_tree))
 }
 
-/// The same for the folder that holds the work tree's `HEAD`.
+/// Returns the checked-out ref as [`branch_of`] does, given the folder that holds `HEAD`.
 pub fn branch_in(folder: &Path) -> Option<String> {
     String::from_utf8(small_file(&folder.join("HEAD"))?.strip_prefix(b"ref:")?.trim_ascii().into()).ok()
 }
@@ -76,13 +76,14 @@ fn named_in(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
     Some(file.parent()?.join(OsStr::from_bytes(text.strip_prefix(prefix)?.trim_ascii())))
 }
 
-/// Reading anything else could block.
+/// Reads a small regular file. Reading any other kind of file could block.
 pub fn small_file(path: &Path) -> Option<Vec<u8>> {
     fs::metadata(path).ok().filter(|info| info.is_file() && (1..1 << 20).contains(&info.len()))?;
     fs::read(path).ok()
 }
 
-/// git, for read-only questions: it takes no lock, fetches nothing, and runs no hook or monitor.
+/// Returns a git command for read-only questions. It takes no lock, fetches nothing, and runs no hook or file
+/// monitor.
 pub fn command() -> Command {
     let mut git = Command::new("git");
     for (name, _) in env::vars_os().filter(|(name, _)| name.as_bytes().starts_with(b"GIT_")) {
@@ -100,8 +101,8 @@ pub fn command() -> Command {
     git
 }
 
-/// The folders in which git is looked for. A relative one is left out, since it would find a `git` that the
-/// repository supplies. So is one whose `git` would open a dialog in the middle of an agent's turn.
+/// Returns the PATH on which git is looked for. It leaves out relative folders, which could hold a `git` that the
+/// repository supplies, and any folder whose `git` only opens a dialog that offers to install it.
 fn search_path(inherited: Option<&OsStr>, is_install_prompt: fn(&Path) -> bool) -> OsString {
     let mut folders: Vec<_> =
         inherited.into_iter().flat_map(env::split_paths).filter(|it| it.is_absolute()).collect();

@@ -1,7 +1,7 @@
-//! What a git index stages, apart from its cache of file times.
+//! Reads what a git index stages, ignoring its cache of file times.
 //!
-//! `git status`, which shell prompts and editors run all the time, rewrites the index to refresh that
-//! cache. That is neither a change worth reporting nor a conflict. gitformat-index(5) has the layout.
+//! `git status`, which shell prompts and editors run all the time, rewrites the index to refresh that cache. That
+//! is neither a change worth reporting nor a conflict. gitformat-index(5) has the layout.
 
 use std::borrow::Cow;
 use std::io::Read;
@@ -12,7 +12,7 @@ use super::content;
 pub const LARGEST: u64 = 64 << 20;
 /// The bits of an entry's flags that hold the length of its name.
 const NAME_LENGTH: u16 = 0xfff;
-/// The bits of their first byte that tell the sides of a merge apart.
+/// The bits in the first byte of an entry's flags that tell the sides of a merge apart.
 const STAGE: u8 = 0x30;
 const SHORTEST_ENTRY: usize = 64;
 const SUBMODULE: u32 = 0o160_000;
@@ -22,23 +22,26 @@ pub struct Entry<'a> {
     pub name: Cow<'a, [u8]>,
     /// ctime, mtime, device, inode, mode, owner, group and size: ten big-endian words.
     pub stat: &'a [u8],
-    /// The id of its content, and its flags.
+    /// The object id of the entry's content, followed by the entry's flags.
     pub id_and_flags: &'a [u8],
 }
 
+/// A parsed git index, which borrows from the file's bytes.
 pub struct Index<'a> {
     pub entries: Vec<Entry<'a>>,
-    /// Each with its name and length in front.
+    /// The bytes of each extension, with its name and length in front.
     pub extensions: Vec<&'a [u8]>,
     pub id_length: usize,
 }
 
-/// Equal for two indexes that stage the same things. `None` for any other file.
+/// Returns a digest that is equal for two indexes that stage the same things, or `None` if the file is not an
+/// index.
 pub fn staged_digest(path: &Path) -> Option<u32> {
     staged_digest_as(path, path)
 }
 
-/// The same for a saved index that was at `home`, beside which the rest of a split index lies.
+/// Returns the [`staged_digest`] of a saved copy. `home` is where the index was, since the rest of a split index
+/// lies beside that.
 pub fn staged_digest_as(saved: &Path, home: &Path) -> Option<u32> {
     digest_of(&read(saved)?, home)
 }
@@ -56,7 +59,7 @@ pub fn digest_of(bytes: &[u8], home: &Path) -> Option<u32> {
             hasher.update(&flags[2..]);
             hasher.update(&entry.name);
         }
-        // Those in upper case are optional caches.
+        // An extension whose name starts with a capital is an optional cache, so it is left out.
         for extension in index.extensions.iter().filter(|extension| extension[0].is_ascii_lowercase()) {
             hasher.update(extension);
         }
@@ -64,7 +67,7 @@ pub fn digest_of(bytes: &[u8], home: &Path) -> Option<u32> {
     })
 }
 
-/// The paths that it stages, relative to the work tree.
+/// Returns the paths that an index stages, relative to the work tree.
 pub fn tracked_names(path: &Path) -> Option<Vec<Vec<u8>>> {
     with_whole(&read(path)?, path, |index| index.entries.into_iter().map(|entry| entry.name.into()).collect())
 }
@@ -78,7 +81,8 @@ pub fn objects(bytes: &[u8], home: &Path) -> Option<Vec<String>> {
     })
 }
 
-/// Shows an index to `look`, with both parts joined if it is split. `None` if either part cannot be read.
+/// Parses an index and passes it to `look`, with both parts joined if it is split. Returns `None` if either part
+/// cannot be read.
 pub fn with_whole<T>(bytes: &[u8], home: &Path, look: impl FnOnce(Index<'_>) -> T) -> Option<T> {
     let mut index = Index::parse(bytes)?;
     let Some(mut link) = index.extension(b"link") else { return Some(look(index)) };
@@ -100,7 +104,7 @@ pub fn has_index_name(path: &Path) -> bool {
         && (path.iter().any(|name| name == ".git") || path.with_file_name("HEAD").is_file())
 }
 
-/// `None` if it is no index.
+/// Reads the file's bytes. Returns `None` if it is not an index, or is too large.
 pub fn read(path: &Path) -> Option<Vec<u8>> {
     let mut file = content::open(path).ok()?;
     let mut bytes = vec![0; 4];
@@ -110,7 +114,7 @@ pub fn read(path: &Path) -> Option<Vec<u8>> {
         return None;
     }
     bytes.reserve(length as usize);
-    // A FIFO has no length, and a file may grow.
+    // The read is capped as well, because a FIFO has no length and a file may grow.
     file.take(LARGEST - 4).read_to_end(&mut bytes).ok()?;
     Some(bytes)
 }
@@ -120,7 +124,7 @@ impl Entry<'_> {
         &self.stat[24..28]
     }
 
-    /// The words of `stat`.
+    /// Returns the ten numbers in `stat`.
     pub fn cached(&self) -> [u32; 10] {
         let (words, _) = self.stat.as_chunks();
         std::array::from_fn(|at| u32::from_be_bytes(words[at]))
@@ -130,7 +134,7 @@ impl Entry<'_> {
         self.mode() == SUBMODULE.to_be_bytes()
     }
 
-    /// Any but the length of its name.
+    /// Returns whether any flag is set, apart from the length of the name.
     pub fn has_flags(&self, id_length: usize) -> bool {
         self.id_and_flags[id_length] & 0xf0 != 0
     }
@@ -189,7 +193,7 @@ impl<'a> Index<'a> {
     }
 }
 
-/// A split index's own entries first replace shared ones, then add to them.
+/// Joins the two parts of a split index. Its own entries first replace shared ones, and the rest are added.
 fn join<'a>(
     mut shared: Vec<Entry<'a>>,
     own: Vec<Entry<'a>>,
@@ -208,7 +212,7 @@ fn join<'a>(
     Some(shared)
 }
 
-/// git's variable-length number, and how many bytes it takes.
+/// Decodes git's variable-length number, and returns it with the count of bytes that it takes.
 fn varint(bytes: &[u8]) -> Option<(usize, usize)> {
     let mut number = 0usize;
     for (at, byte) in bytes.iter().enumerate() {
@@ -225,7 +229,7 @@ fn hex(id: &[u8]) -> String {
     id.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// What is left to read.
+/// The bytes that are left to read.
 struct Cursor<'a>(&'a [u8]);
 
 impl<'a> Cursor<'a> {

@@ -10,15 +10,16 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::content::{BLOCK, each_block};
 
+/// The identity of a file's content. Two files have the same hash if they have the same bytes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Hash(pub [u8; 16]);
 
-/// Takes the blocks of one file, in order.
+/// Computes a [`Hash`] from the blocks of one file, which it must be given in order.
 #[derive(Default)]
 pub struct Hasher(blake3::Hasher);
 
 impl Hasher {
-    /// Returns false for a block of zeros, which adds nothing to the hash.
+    /// Adds a block, and returns whether it holds data. A block of zeros adds nothing to the hash.
     pub fn add_block(&mut self, offset: u64, block: &[u8]) -> bool {
         let has_data = block.chunks(64).any(|part| part.iter().fold(0, |bits, byte| bits | byte) != 0);
         if has_data {

@@ -1,4 +1,4 @@
-//! A document that is named on the command line.
+//! Reads a document that is named on the command line.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -8,7 +8,7 @@ use crate::error::{Context, Error, ErrorKind, Result};
 use crate::text::escape::escape;
 use crate::text::words::bytes;
 
-/// Reads a file, or stdin for `-`, of at most `limit` bytes. An error calls it `what`.
+/// Reads at most `limit` bytes from a file, or from stdin for `-`. `what` names the document in error messages.
 pub fn read(source: &Path, limit: u64, what: &str) -> Result<Vec<u8>> {
     let reading = || format!("cannot read the {what} {}", escape(source));
     let input: Box<dyn Read> =

@@ -11,7 +11,7 @@ use super::change::{Change, ChangeKind, Size};
 /// What does not exist yet has no size, and a folder's own metadata covers no files.
 pub fn measure(changes: &mut [Change], budget: Duration) {
     let mut budget = Budget::new(budget);
-    // Files first, so that one huge folder does not leave them uncounted.
+    // Files are measured first, so that one huge folder does not use up the time for them.
     for folders in [false, true] {
         for change in changes.iter_mut().filter(|change| change.size.is_none() && change.is_dir == folders) {
             change.size = match change.kind {

@@ -9,7 +9,7 @@ use super::{Stat, Time, Unlock, insisting, lstat, reach};
 use crate::platform::metadata;
 use crate::text::bytes_json::Bytes;
 
-/// Names and values, sorted by name.
+/// A file's extended attributes as names and values, sorted by name.
 pub type Xattrs = Vec<(Bytes, Bytes)>;
 
 /// The parts of a file's metadata to set.
@@ -35,14 +35,14 @@ impl Patch {
         self.is_at_most_mtime() && self.mtime.is_none()
     }
 
-    /// What `stat` would be once this is applied.
+    /// Returns what `stat` would be once this patch is applied.
     pub fn applied_to(&self, stat: Stat) -> Stat {
         let (uid, gid) = self.owner.unwrap_or((stat.uid, stat.gid));
         let mode = stat.file_type() | self.mode.unwrap_or(stat.permissions());
         Stat { mode, uid, gid, mtime: self.mtime.unwrap_or(stat.mtime), ..stat }
     }
 
-    /// Only the parts that would change the file at `path`, which `stat` describes.
+    /// Returns the patch without the parts that the file at `path` has already. `stat` describes that file.
     pub fn without_what_holds(self, path: &Path, stat: &Stat) -> Self {
         Self {
             mode: self.mode.filter(|mode| *mode != stat.permissions()),
@@ -52,8 +52,8 @@ impl Patch {
         }
     }
 
-    /// What is not permitted or not supported is left as it is: nobody can give away a file, or date
-    /// somebody else's folder.
+    /// Applies the patch. A part that is not permitted or not supported is skipped, since an ordinary user cannot
+    /// give a file away or set the time of somebody else's folder.
     pub fn apply(&self, path: &Path) -> io::Result<()> {
         let stat = lstat(path)?.ok_or(io::ErrorKind::NotFound)?;
         let set = |unlock, act: &dyn Fn(&Path) -> io::Result<()>| {
@@ -67,7 +67,7 @@ impl Patch {
         }
         if let Some(wanted) = &self.xattrs {
             let present = xattrs(path);
-            // An ACL sets the mode too.
+            // Changing the attributes may change the mode, because an ACL is stored among them.
             may_have_new_mode |= present != *wanted;
             for (name, _) in present.iter().filter(|(name, _)| wanted.iter().all(|(other, _)| other != name))
             {
@@ -95,7 +95,7 @@ pub fn set_mtime(path: &Path, mtime: Time) -> io::Result<()> {
     reach(path, |path| metadata::set_mtime(path, mtime))
 }
 
-/// The extended attributes that can be read. A filesystem without them has none.
+/// Returns the extended attributes that can be read. The list is empty on a filesystem that has none.
 pub fn xattrs(path: &Path) -> Xattrs {
     let names = insisting(&[path], Unlock::Target, || reach(path, metadata::xattr_names));
     let pairs = names.unwrap_or_default().into_iter().filter_map(|name| {

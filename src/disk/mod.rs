@@ -1,4 +1,4 @@
-//! Files as they are on disk: their state, their bytes, and ways to reach awkward ones.
+//! Reads the state and the bytes of files, including files that are hard to reach.
 
 mod access;
 pub mod budget;
@@ -37,14 +37,15 @@ pub use stat::{lstat, mount_of};
 pub use crate::platform::files::open_folder;
 pub use crate::platform::{Stat, Time};
 
-/// The names in a folder, whatever its mode. It fails for a folder that listing would download.
+/// Lists the names in a folder, whatever its mode. It fails for a folder that is only in the cloud, since listing
+/// that would download it.
 pub fn names_in(folder: &Path) -> io::Result<Vec<OsString>> {
     files::refuse_dataless(folder)?;
     let list = |folder: &Path| fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect();
     insisting(&[folder], Unlock::Target, || reach(folder, list))
 }
 
-/// Renames, unless something is at `to`.
+/// Renames a file, but fails if something is already at `to`.
 pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
     reach(from, |from| reach(to, |to| files::rename_no_replace(from, to)))
 }

@@ -6,17 +6,18 @@ use std::{fs, io};
 
 use crate::platform::bytes::OsStringExt;
 
+/// One line of `/proc/PID/mountinfo`.
 pub struct Mount {
     pub id: u64,
     pub device: OsString,
-    /// The folder of the filesystem that is mounted.
+    /// The folder, within its filesystem, that appears at the mount point.
     pub root: PathBuf,
     pub point: PathBuf,
     pub read_only: bool,
     pub kind: String,
 }
 
-/// Those that this process sees. Of two at one point, the later covers the earlier.
+/// Returns the mounts that this process sees. If two share a mount point, the later one covers the earlier.
 pub fn own() -> io::Result<Vec<Mount>> {
     read(Path::new("/proc/self/mountinfo"))
 }
@@ -37,7 +38,7 @@ fn parse(line: &[u8]) -> Option<Mount> {
     })
 }
 
-/// The kernel writes a space as `\040`.
+/// Decodes the octal escapes in a field. The kernel writes a space as `\040`.
 fn unescape(field: &[u8]) -> OsString {
     let mut pieces = field.split(|byte| *byte == b'\\');
     let mut bytes = pieces.next().unwrap_or_default().to_vec();

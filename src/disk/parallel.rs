@@ -1,4 +1,4 @@
-//! Threads for work on many files. All have ended when a call returns.
+//! Spreads work on many files over threads. The threads have all ended by the time a function here returns.
 
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Mutex, PoisonError};
@@ -7,16 +7,16 @@ use std::time::Duration;
 
 use crate::error::OrLog;
 
-/// More only wait for one another in the kernel.
+/// The most threads that are used. More would only wait for one another in the kernel.
 const MOST_THREADS: usize = 8;
-/// Fewer items are done sooner than threads have started.
+/// With fewer items than this, one thread finishes sooner than others could start.
 const FEWEST_SHARED: usize = 16;
 
 pub fn threads() -> usize {
     thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS)
 }
 
-/// Keeps the order.
+/// Applies `work` to each item in parallel, and returns the results in the items' order.
 pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
     let threads = if items.len() < FEWEST_SHARED { 1 } else { threads() };
     let queue = Mutex::new(items.into_iter().enumerate());
@@ -25,12 +25,12 @@ pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec
     gather(threads, share, share)
 }
 
-/// For items that lead to more, as folders do. The results come in no set order.
+/// Applies `work` in parallel to items that can yield more items, as folders do. The results come in no set order.
 pub fn explore<T: Send, R: Send>(mut items: Vec<T>, work: impl Fn(T) -> (R, Vec<T>) + Sync) -> Vec<R> {
-    /// Each holds the queue open, so that it closes when the last one is done.
+    /// A queued item. Each job holds a sender, so the queue closes once the last job is done.
     struct Job<T>(T, Sender<Job<T>>);
     let enqueue = |items: Vec<T>, queue: Sender<Job<T>>| {
-        // The other end outlives every job.
+        // Sending cannot fail, because the receiver outlives every job.
         items.into_iter().for_each(|item| drop(queue.send(Job(item, queue.clone()))));
     };
     let mut results = Vec::new();
@@ -54,15 +54,17 @@ pub fn explore<T: Send, R: Send>(mut items: Vec<T>, work: impl Fn(T) -> (R, Vec<
     results
 }
 
-/// Runs `own` here and `helper` on each further thread, and sorts their results by the number that each bears.
+/// Runs `own` on this thread and `helper` on each further thread, and sorts the results by the number that comes
+/// with each.
 pub fn gather<R: Send>(
     threads: usize,
     own: impl FnOnce() -> Vec<(usize, R)>,
     helper: impl Fn() -> Vec<(usize, R)> + Sync,
 ) -> Vec<R> {
     let mut results = thread::scope(|scope| {
-        // Linux often starts a thread on its maker's core, where one of the two waits for the next clock
-        // tick. One that wakes from a sleep is given an idle core. So all sleep once before they begin.
+        // Every thread sleeps once before it begins. Linux often starts a thread on its parent's core, where one
+        // of the two then waits for the next clock tick, whereas a thread that wakes from a sleep is given an idle
+        // core.
         let (starting, all_started) = mpsc::channel::<()>();
         let helper = &helper;
         let spawn = move |_| {
@@ -75,7 +77,7 @@ pub fn gather<R: Send>(
             thread::Builder::new().spawn_scoped(scope, run).or_log("start a thread")
         };
         let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
-        // It fails once every sender is gone, which is the signal.
+        // `recv` fails once every sender is dropped, which is the sign that all threads have started.
         let _ = all_started.recv();
         let mut results = own();
         for helper in helpers {

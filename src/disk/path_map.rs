@@ -5,7 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::ops::Range;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
-/// Its keys must be in normal form, since they are compared as bytes. A folder comes before what it holds.
+/// A map whose keys are absolute paths. They must be in normal form, since they are compared as bytes. A folder
+/// sorts before its contents.
 #[derive(Debug, Clone)]
 pub struct PathMap<T>(BTreeMap<OsString, T>);
 
@@ -85,7 +86,7 @@ fn range_below(folder: &Path) -> Range<OsString> {
     ending_in(MAIN_SEPARATOR as u8)..ending_in(MAIN_SEPARATOR as u8 + 1)
 }
 
-/// Where `path` is once `from`, which is or holds it, has become `to`. Any other path stays as it is.
+/// Returns where `path` is after `from` has moved to `to`. A path outside `from` stays as it is.
 pub fn rebased(path: &Path, from: &Path, to: &Path) -> PathBuf {
     match path.strip_prefix(from) {
         Ok(inside) if inside.as_os_str().is_empty() => to.to_owned(),

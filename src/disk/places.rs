@@ -1,4 +1,4 @@
-//! The folders that everything else is measured against.
+//! The folders that guard works with, and helpers for comparing and showing paths.
 
 use std::env;
 use std::path::{Component, Path, PathBuf};
@@ -16,13 +16,13 @@ pub fn trash_name() -> String {
     format!("{TRASH_PREFIX}{}", user::id())
 }
 
-/// Whether `path` is, or lies in, such a trash.
+/// Returns whether `path` is, or lies in, one of guard's trash folders outside the store.
 pub fn in_trash(path: &Path) -> bool {
     let mut names = path.as_os_str().as_encoded_bytes().split(|byte| *byte == b'/');
     names.any(|name| name.starts_with(TRASH_PREFIX.as_bytes()))
 }
 
-/// `Path::starts_with` for paths in normal form, at a fraction of its cost.
+/// Does what `Path::starts_with` does, but much faster. Both paths must be in normal form.
 pub fn is_within(path: &Path, folder: &Path) -> bool {
     below(path.as_os_str().as_encoded_bytes(), folder.as_os_str().as_encoded_bytes()).is_some()
 }
@@ -36,7 +36,10 @@ pub fn below<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
     }
 }
 
-/// All absolute, with symlinks resolved as far as the folders exist.
+/// The folders that matter to one run of guard.
+///
+/// The *workspace* is the project that guard protects, which is usually the git work tree around the current
+/// folder. All paths are absolute, with symlinks resolved as far as the folders exist.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Places {
     #[serde(with = "bytes_json")]
@@ -47,7 +50,7 @@ pub struct Places {
     pub workspace: PathBuf,
     #[serde(with = "bytes_json")]
     pub store: PathBuf,
-    /// Holds the user's config.toml.
+    /// The folder that holds the user's config.toml.
     #[serde(with = "bytes_json")]
     pub config_dir: PathBuf,
 }
@@ -87,7 +90,7 @@ impl Places {
         }
     }
 
-    /// As [`show`](Self::show), by a name that means the same in any folder.
+    /// Shows a path as [`show`](Self::show) does, but never relative to the current folder.
     pub fn show_in_full(&self, path: &Path) -> String {
         match path.strip_prefix(&self.home) {
             Ok(inside) if self.home.parent().is_some() => format!("~/{}", escape(inside)),
@@ -95,7 +98,8 @@ impl Places {
         }
     }
 
-    /// Symlinks above it are resolved, and the path itself is not: it may be the symlink that was deleted.
+    /// Makes a path absolute. Symlinks above it are resolved, but not the path itself, which may be a symlink that
+    /// was deleted.
     pub fn absolute(&self, path: &Path) -> PathBuf {
         let path = self.cwd.join(path);
         match path.parent().zip(path.file_name()) {
@@ -105,13 +109,14 @@ impl Places {
     }
 }
 
-/// As [`work_tree`], but a repository of dotfiles does not make all of home one project.
+/// Returns the [`work_tree`] around `folder`, unless it holds home. A repository of dotfiles does not make all of
+/// home one project.
 pub fn project_of<'a>(folder: &'a Path, home: &Path) -> Option<&'a Path> {
     work_tree(folder).filter(|top| !home.starts_with(top))
 }
 
-/// The top of the git work tree that `folder` lies in. Some agents' sandboxes leave an empty `.git` behind,
-/// which is none.
+/// Returns the top of the git work tree that `folder` lies in. An empty `.git`, which some agents' sandboxes leave
+/// behind, does not count.
 pub fn work_tree(folder: &Path) -> Option<&Path> {
     let holds_something = |git: PathBuf| match git.metadata() {
         Ok(info) if info.is_dir() => git.read_dir().map_or(true, |mut names| names.next().is_some()),
@@ -121,7 +126,7 @@ pub fn work_tree(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|folder| holds_something(folder.join(".git")))
 }
 
-/// A command may have deleted the folder that the user stands in, and `rollback` must work from there.
+/// Returns the current folder, even if a command has deleted it, since `rollback` must work from there.
 fn current_dir() -> Result<PathBuf> {
     env::current_dir()
         .or_else(|error| {
@@ -133,7 +138,7 @@ fn current_dir() -> Result<PathBuf> {
 
 /// Where a write to `path` lands, even through a symlink that dangles. `None` if links form a loop.
 pub fn follow(path: &Path) -> Option<PathBuf> {
-    /// As many as the kernel follows.
+    /// The most symlinks that are followed, which is also the kernel's limit.
     const MOST_LINKS: usize = 40;
     let mut real = resolve(path);
     for _ in 0..MOST_LINKS {

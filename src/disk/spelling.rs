@@ -1,5 +1,7 @@
-//! A Mac's disk finds `readme.md` when asked for `README.md`, and `é` in either Unicode form. `lstat` then
-//! says that both are there, and only the folder's listing tells which name the file really has.
+//! Finds the real spelling of a name on a disk that ignores case.
+//!
+//! A Mac's disk finds `readme.md` when asked for `README.md`, and `é` in either Unicode form. `lstat` then says
+//! that both are there, and only the folder's listing tells which name the file really has.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -13,8 +15,8 @@ use crate::platform::metadata;
 
 const LONGEST_CACHED: Duration = Duration::from_secs(3);
 
-/// Asks the disk how names are spelt. It remembers the answers, so make one for each job.
-/// A disk that tells spellings apart costs one `lstat` for each folder.
+/// Asks the disk how names are spelt. It caches the answers, so make a new one for each job. On a disk that tells
+/// spellings apart, it costs one `lstat` for each folder.
 #[derive(Default)]
 pub struct Spellings {
     folders: FxHashMap<OsString, Folder>,
@@ -22,17 +24,18 @@ pub struct Spellings {
 
 enum Folder {
     MindsCase,
-    /// Its names, by their folded form.
+    /// The folder ignores case. The map holds its names by their folded form.
     Blind(FxHashMap<String, OsString>),
 }
 
 impl Spellings {
-    /// The path with its last name as the disk has it, if that is another spelling.
+    /// Returns the path with its last name spelt as the disk has it, or `None` if it is spelt that way already.
     pub fn respelt(&mut self, path: &Path) -> Option<PathBuf> {
         let (folder, name) = path.parent().zip(path.file_name())?;
         let text = name.to_str()?;
         let needs_listing = match self.folders.get(folder.as_os_str()) {
-            // Listing it again for each of its names would take quadratic time.
+            // The folder is listed again only if its listing looks outdated. Doing so for each name would take
+            // quadratic time.
             Some(Folder::Blind(names)) => {
                 names.get(&folded(text)).is_some_and(|listed| listed != name) && is_there(path)
             }
@@ -48,7 +51,8 @@ impl Spellings {
         let by_folded = |listed: OsString| (folded(&listed.to_string_lossy()), listed);
         let names: FxHashMap<String, OsString> = listed.into_iter().map(by_folded).collect();
         let real = if is_listed { None } else { names.get(&folded(text)).map(|real| folder.join(real)) };
-        // Two names that fold alike, such as `Makefile` and `makefile`, show that it is not blind after all.
+        // Two names that fold alike, such as `Makefile` and `makefile`, show that the folder does not ignore case
+        // after all.
         let kind = if names.len() == count { Folder::Blind(names) } else { Folder::MindsCase };
         self.folders.insert(folder.into(), kind);
         real
@@ -62,7 +66,7 @@ impl Spellings {
         }
     }
 
-    /// Whether its folder has been found to ignore case.
+    /// Returns whether the path's folder has been found to ignore case.
     pub fn is_blind_at(&self, path: &Path) -> bool {
         matches!(
             path.parent().and_then(|folder| self.folders.get(folder.as_os_str())),
@@ -91,19 +95,20 @@ pub fn is_there(path: &Path) -> bool {
     presence(path).unwrap_or(false)
 }
 
-/// Not the opposite of [`is_there`]: a name that cannot be looked up is neither.
+/// Returns whether the path is known not to exist. If it cannot be looked up, both this and [`is_there`] are
+/// false.
 pub fn is_gone(path: &Path) -> bool {
     presence(path).is_ok_and(|is_there| !is_there)
 }
 
-/// Asks the disk itself. When a file goes under one spelling, Linux may go on answering for the others
-/// from its cache for a second.
+/// Returns whether the path exists, bypassing the kernel's cache. After a file is deleted under one spelling,
+/// Linux may go on finding the other spellings for a second.
 fn presence(path: &Path) -> std::io::Result<bool> {
     metadata::exists_uncached(path).map_or_else(|| lstat(path).map(|found| found.is_some()), Ok)
 }
 
-/// For a name that `lstat` has found. If only Linux's cache has it, this waits until that forgets it, since
-/// nothing can be made under the name before.
+/// Returns whether a name that `lstat` has found exists only in Linux's cache. If so, this waits for the cache to
+/// forget it, since no file can be made under that name until then.
 pub fn was_only_cached(path: &Path) -> bool {
     let give_up = Instant::now() + LONGEST_CACHED;
     while !is_there(path) && Instant::now() < give_up {

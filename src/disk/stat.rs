@@ -6,7 +6,7 @@ use std::{fs, io};
 use super::{Stat, Unlock, insisting, reach};
 use crate::platform::metadata;
 
-/// `None` if nothing is there.
+/// Returns the metadata of `path` without following a symlink, or `None` if nothing is there.
 pub fn lstat(path: &Path) -> io::Result<Option<Stat>> {
     match insisting(&[path], Unlock::Way, || reach(path, |path| fs::symlink_metadata(path))) {
         Ok(info) => Ok(Some(info.into())),
@@ -17,7 +17,7 @@ pub fn lstat(path: &Path) -> io::Result<Option<Stat>> {
     }
 }
 
-/// Equal for two folders if a file can be renamed from one to the other.
+/// Returns an id of the folder's mount. A file can be renamed between two folders only if their ids are equal.
 pub fn mount_of(folder: &Path) -> io::Result<(u64, u64)> {
     insisting(&[folder], Unlock::Way, || reach(folder, metadata::mount_id))
 }

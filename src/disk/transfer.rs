@@ -26,11 +26,12 @@ pub fn move_tree(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
-/// Nothing is at `to` until the copy is whole.
+/// Copies a tree under a temporary name and then renames it, so that nothing is at `to` until the copy is
+/// complete.
 pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     let name = blake3::hash(to.as_os_str().as_encoded_bytes()).to_hex();
     let draft = to.with_file_name(format!(".guard-{}", &name[..12]));
-    // An interrupted try may have left one.
+    // An interrupted attempt may have left a draft behind.
     remove_where(&draft, &|_| true)?;
     let copied =
         copy_all(from, &draft).and_then(|()| insisting(&[&draft], Unlock::Target, || rename_new(&draft, to)));
@@ -79,7 +80,7 @@ pub fn remove_copied(original: &Path, copy: &Path) -> io::Result<()> {
     remove_where(original, &|path| {
         let stats =
             [path, &super::path_map::rebased(path, original, copy)].map(|path| lstat(path).ok().flatten());
-        // Not every filesystem keeps a time to the nanosecond.
+        // Times may differ by two seconds, since some filesystems store them that coarsely.
         matches!(stats, [Some(one), Some(other)] if one.size == other.size && one.mtime.0.abs_diff(other.mtime.0) <= 2)
             || stats[0].is_some_and(|stat| stat.is_socket())
     })

@@ -10,19 +10,19 @@ use crate::platform::bytes::OsStrExt;
 /// The main work tree and each linked one, without `work_tree` itself.
 pub fn siblings_of(work_tree: &Path) -> Vec<PathBuf> {
     let Some(common) = common_folder(work_tree) else { return Vec::new() };
-    // Most repositories have no such folder.
+    // Most repositories have no `worktrees` folder, so failing to read it is not an error.
     let records = common.join("worktrees").read_dir().into_iter().flatten().flatten();
     let linked = records.filter_map(|record| {
         let pointer = small_file(&record.path().join("gitdir"))?;
         Some(resolve(record.path().join(OsStr::from_bytes(pointer.trim_ascii())).parent()?))
     });
-    // A record outlives its work tree, and another project may have the path by now.
+    // git's record can outlive its work tree, and another project may have that path by now.
     let leads_back = |tree: &PathBuf| tree != work_tree && common_folder(tree).as_ref() == Some(&common);
     common.parent().map(Path::to_owned).into_iter().chain(linked).filter(leads_back).collect()
 }
 
-/// The paths that are the business of `tree` alone, as its sibling `work_tree` sees them: its files if they lie
-/// inside, git's files for it, and the branch that it has checked out.
+/// Returns the paths that belong only to `tree`, for its sibling `work_tree` to leave alone: its files if they lie
+/// inside `work_tree`, git's files for it, and the branch that it has checked out.
 pub fn own_paths(tree: &Path, work_tree: &Path) -> Vec<PathBuf> {
     const OF_MAIN_TREE: &str = "HEAD index logs/HEAD ORIG_HEAD COMMIT_EDITMSG MERGE_HEAD MERGE_MSG MERGE_MODE AUTO_MERGE \
         CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD rebase-merge rebase-apply sequencer";

@@ -1,4 +1,4 @@
-//! Whoever answers when guard must ask.
+//! The interface through which guard asks a person, or a program, for approval.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -26,7 +26,8 @@ pub enum Approval {
 ///
 /// A closure from `&Assessment` to [`Approval`] is an approver.
 pub trait Approver {
-    /// May the command run? Asked again if, by the time of a yes, it would change more.
+    /// Decides whether the command may run. guard asks again if the command would change more by the time of the
+    /// answer than the approver was shown.
     fn approve(&mut self, assessment: &Assessment) -> Approval;
 
     /// A tripwire: the running command is about to destroy `path`, which its preview did not announce.
@@ -54,7 +55,7 @@ impl<F: FnMut(&Assessment) -> Approval> Approver for F {
     }
 }
 
-/// Whether `--yes` or `AGENT_AUTO_CONFIRM=true` answers for the user.
+/// Returns whether `--yes` or `AGENT_AUTO_CONFIRM=true` approves on the user's behalf.
 pub fn auto_confirmed(yes_flag: bool) -> bool {
     yes_flag || std::env::var_os("AGENT_AUTO_CONFIRM").is_some_and(|value| value == "true")
 }

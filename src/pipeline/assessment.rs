@@ -1,4 +1,4 @@
-//! What guard makes of a command before it runs.
+//! The verdict and the prediction that guard has for a command before it runs.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -22,7 +22,8 @@ pub struct Assessment {
     pub(crate) stated_reason: Option<String>,
     pub(crate) prediction: Prediction,
     pub(crate) decision: Decision,
-    /// `None` when a back end runs the command out of guard's sight.
+    /// The capture mode that the command will run under. It is `None` if a custom back end runs the command, since
+    /// guard then records nothing.
     pub(crate) mode: Option<Mode>,
     pub(crate) places: Places,
 }
@@ -48,7 +49,7 @@ impl Assessment {
         self.decision.risk
     }
 
-    /// Why the verdict was given, the gravest first.
+    /// The reasons for the verdict, with the most serious first.
     pub fn reasons(&self) -> &[Reason] {
         &self.decision.reasons
     }
@@ -68,12 +69,13 @@ impl Assessment {
                 .any(|action| !action.unknown.is_empty() || !(action.understood || action.argv.is_empty()))
     }
 
-    /// Counts what the changed folders hold. That walks them, so it is done only for someone to read.
+    /// Counts the files and bytes in the folders that would change. That needs a walk of each folder, so it is
+    /// done only when someone will read the result.
     pub(crate) fn measure(&mut self) {
         preview::measure(&mut self.prediction.changes, MEASURE_BUDGET);
     }
 
-    /// Makes guard ask, at least, for `reason`.
+    /// Adds a reason, and raises the verdict from allow to ask. A deny stays a deny.
     pub(crate) fn insist(&mut self, rule: &str, message: &str, undoable: bool) {
         self.decision.verdict = self.decision.verdict.max(Verdict::Ask);
         self.decision.reasons.push(Reason {
@@ -84,7 +86,8 @@ impl Assessment {
         });
     }
 
-    /// The prediction looks at the disk from outside a sandbox, and must not tell what that hides.
+    /// Removes the paths that a sandbox hides. The prediction reads the disk from outside the sandbox, so it could
+    /// otherwise reveal their names.
     pub(crate) fn conceal(&mut self, is_hidden: impl Fn(&Path) -> bool) {
         let typed = self.command.to_string_lossy();
         let mut has_looked_inside = false;
@@ -107,19 +110,20 @@ impl Assessment {
         if !has_looked_inside && !has_read_hidden_script {
             return;
         }
-        // A reason quotes the command with its globs expanded.
+        // A reason quotes the command with its globs expanded, which could name hidden files.
         for reason in &mut self.decision.reasons {
             reason.message =
                 format!("rule {} applies, to a command that reaches for hidden files", reason.rule);
         }
     }
 
-    /// Whether a yes to `approved` does not cover this later look at the same command.
+    /// Returns whether this later assessment goes beyond the `approved` one, so that the user must be asked again.
     pub(crate) fn exceeds(&self, approved: &Self) -> bool {
         self.command != approved.command
             || self.places.cwd != approved.places.cwd
             || self.risk() > approved.risk()
-            // A walk that ran out of time stops somewhere else each time, and was shown as partial.
+            // A partial prediction stops at a different point each time, so it cannot be compared. The user was
+            // told that it was partial.
             || (!approved.prediction.partial && has_grown(approved.changes(), self.changes()))
     }
 

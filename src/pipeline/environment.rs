@@ -1,4 +1,4 @@
-//! The variables that a command gets: all but the secrets.
+//! Filters the secrets out of the environment variables that a command gets.
 
 use std::ffi::{OsStr, OsString};
 
@@ -6,6 +6,8 @@ use crate::platform::bytes::OsStrExt;
 use crate::text::pattern::Pattern;
 use crate::text::secrets;
 
+/// guard's environment, split into the variables that a command gets and the names of those that look like
+/// secrets.
 #[derive(Debug, Default)]
 pub struct Environment {
     pub passed: Vec<(OsString, OsString)>,
@@ -13,7 +15,7 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// `pass_env` holds the globs of names that are passed whatever they look like.
+    /// Withholds the variables that look like secrets, except those whose names match a glob in `pass_env`.
     pub fn filter(variables: impl Iterator<Item = (OsString, OsString)>, pass_env: &[String]) -> Self {
         let is_listed = |name: &OsStr| {
             let mut patterns = pass_env.iter().map(|pattern| Pattern::plain(pattern.as_bytes(), false));
@@ -34,7 +36,7 @@ impl Environment {
         self.passed.iter().find(|(passed, _)| passed == name).map(|(_, value)| value.as_os_str())
     }
 
-    /// The withheld variables that `command` names, and so will miss.
+    /// Returns the withheld variables that `command` mentions, so that guard can warn that they will be unset.
     pub fn missed_by(&self, command: &OsStr) -> Vec<&OsStr> {
         let words =
             || command.as_bytes().split(|byte| !byte.is_ascii_alphanumeric() && !b"_=".contains(byte));
@@ -44,11 +46,12 @@ impl Environment {
 }
 
 fn is_secret(name: &[u8], value: &[u8]) -> bool {
-    // git fails outright if one of a numbered set is missing. An exported function is code.
+    // git fails if one of its numbered `GIT_CONFIG_` variables is missing. `BASH_FUNC_` variables hold exported
+    // functions, not secrets.
     if name.starts_with(b"GIT_CONFIG_") || name.starts_with(b"BASH_FUNC_") {
         return false;
     }
-    // Without its proxy or private index, a package manager would quietly turn to the public one.
+    // A package manager that lost its proxy or private index would silently use the public registry.
     let names_a_route = || {
         let name = String::from_utf8_lossy(name).to_ascii_uppercase();
         ["PROXY", "INDEX", "REGISTRY"].iter().any(|word| name.contains(word))

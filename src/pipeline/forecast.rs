@@ -1,4 +1,5 @@
-//! A command's prediction, and the capture that it will get. Each bears on the other.
+//! Predicts a command's changes and chooses its capture mode. The two go together, because the mode depends on the
+//! prediction, and some modes need a more thorough prediction.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -11,11 +12,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::preview::{self, Prediction, Setting};
 use crate::sandbox::Sandbox;
 
-/// For when the prediction is all there is.
+/// The time allowed for a prediction when guard will save only the files that it lists.
 pub const THOROUGH_BUDGET: Duration = Duration::from_secs(20);
 
-/// Looks again for longer where only what is listed gets saved: under static capture, and outside a
-/// snapshot's workspace.
+/// Predicts the command and chooses its capture mode. The prediction is repeated with more time where only listed
+/// files get saved: under static capture, and outside a snapshot's workspace.
 pub fn of(
     shell: &Path,
     command: &OsStr,
@@ -37,7 +38,7 @@ pub fn of(
     Ok((prediction, mode))
 }
 
-/// The capture that a program gets, in the sandbox if there is one.
+/// Chooses the capture mode for a program, taking into account the sandbox that it will run in.
 pub fn capture_for(
     prediction: &Prediction,
     places: &Places,

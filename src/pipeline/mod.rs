@@ -1,4 +1,6 @@
-//! One command's way from verdict to report.
+//! Takes one command from its text to a report: predict, judge, ask, run and report.
+//!
+//! Start with [`stages::Pipeline`], which `guard exec`, the MCP server and the library all use.
 
 pub mod approver;
 pub mod assessment;

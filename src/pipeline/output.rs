@@ -13,7 +13,7 @@ const GRACE: Duration = Duration::from_millis(50);
 const BYTES_PER_CHARACTER: usize = 16;
 const CHUNK: usize = 64 * 1024;
 
-/// The two ends of what a command wrote to one descriptor.
+/// The start and the end of what a command wrote to stdout or stderr. The middle of a long stream is dropped.
 #[derive(Debug, Default)]
 pub struct Stream {
     head: Vec<u8>,
@@ -21,11 +21,11 @@ pub struct Stream {
     length: u64,
 }
 
-/// A stream, ready for a report.
+/// The text of one stream, cleaned and shortened for a report.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Shown {
     pub text: String,
-    /// Of the whole stream, in bytes.
+    /// The length in bytes of the whole stream, before it was shortened.
     pub length: u64,
     pub truncated: bool,
 }
@@ -35,7 +35,7 @@ impl Stream {
         Self { length: bytes.len() as u64, head: bytes, tail: VecDeque::new() }
     }
 
-    /// Keeps `room` bytes at each end.
+    /// Appends `bytes`, and keeps at most `room` bytes at each end of the stream.
     fn push(&mut self, bytes: &[u8], room: usize) {
         self.length += bytes.len() as u64;
         let (first, rest) = bytes.split_at(bytes.len().min(room.saturating_sub(self.head.len())));
@@ -63,7 +63,7 @@ impl Stream {
 
 struct Cleaned {
     head: String,
-    /// `None` if `head` is all of it.
+    /// The end of the stream, or `None` if `head` holds the whole stream.
     tail: Option<String>,
     length: u64,
     binary: bool,
@@ -90,7 +90,8 @@ impl Cleaned {
     }
 }
 
-/// Fits both streams into `limit` characters together. Each gets half, and whatever the other leaves.
+/// Shortens both streams to `limit` characters in total. Each stream gets half, plus whatever the other does not
+/// use.
 pub fn show(stdout: Stream, stderr: Stream, limit: usize) -> [Shown; 2] {
     let (stdout, stderr) = (stdout.clean(), stderr.clean());
     let for_stderr = stderr.wanted().min((limit / 2).max(limit.saturating_sub(stdout.wanted())));
@@ -105,7 +106,7 @@ fn last(text: &str, characters: usize) -> &str {
     &text[text.char_indices().rev().take(characters).last().map_or(text.len(), |(at, _)| at)..]
 }
 
-/// A stray NUL or a few Latin-1 letters do not make a log binary.
+/// Returns whether the output is binary data. A stray NUL or a few Latin-1 letters in a log do not count.
 fn is_binary(bytes: &[u8]) -> bool {
     let is_odd = |byte: &&u8| matches!(byte, 0..=6 | 0x10..=0x1a | 0x1c..=0x1f);
     let controls = bytes.iter().filter(is_odd).count();
@@ -113,7 +114,7 @@ fn is_binary(bytes: &[u8]) -> bool {
     controls * 10 > bytes.len() || (invalid >= 4 && (controls + invalid) * 10 > bytes.len() * 3)
 }
 
-/// Strips line by line, so that an escape sequence that never ends swallows one line at most.
+/// Removes escape sequences. It works line by line, so that a sequence that never ends swallows at most one line.
 fn plain(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes).replace('\0', "\\0");
     let lines: Vec<String> =
@@ -121,8 +122,8 @@ fn plain(bytes: &[u8]) -> String {
     lines.join("\n")
 }
 
-/// Reads both pipes to their ends, or until shortly after `ended` turns readable: background jobs
-/// may hold them open for good. `limit` is the number of characters that will be shown.
+/// Reads stdout and stderr until they close, or until shortly after `ended` becomes readable, since a background
+/// job may keep them open forever. `limit` is the number of characters that will be shown.
 pub fn collect(pipes: [PipeReader; 2], ended: &PipeReader, limit: usize) -> [Stream; 2] {
     let room = limit.saturating_mul(BYTES_PER_CHARACTER).max(CHUNK);
     let mut open = pipes.map(Some);
@@ -138,7 +139,7 @@ pub fn collect(pipes: [PipeReader; 2], ended: &PipeReader, limit: usize) -> [Str
         for (slot, stream) in open.iter_mut().zip(&mut streams) {
             let Some(pipe) = slot.as_mut().filter(|_| ready.next() == Some(true)) else { continue };
             if is_last_round {
-                // A command can enlarge its pipe, and all that is in there may be the shell's own.
+                // A command can enlarge its pipe, so the buffer grows to take everything that is waiting there.
                 buffer.resize(CHUNK.max(waiting_bytes(pipe)), 0);
             }
             match pipe.read(&mut buffer) {

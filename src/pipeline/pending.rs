@@ -1,8 +1,8 @@
-//! Requests that wait for `guard approve`, for where guard cannot ask.
+//! Stores the requests that wait for `guard approve`, for when guard cannot ask at a terminal.
 //!
-//! A request is the file `pending/ID.waiting` in the store. Approving renames it to `KEY.approved`, where
-//! the key stands for the command and its folder, and using the approval unlinks that. Each step is one
-//! atomic call, so no approval is given or used twice. A file's mtime is when it entered its state.
+//! A request is the file `pending/ID.waiting` in the store. Approving renames it to `KEY.approved`, where the key
+//! stands for the command and its folder, and using the approval deletes that file. Each step is one atomic call,
+//! so no approval is given or used twice. A file's mtime is the time at which it entered its state.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -45,17 +45,19 @@ pub struct Question {
     pub partial: bool,
 }
 
+/// A request for approval that is stored on the disk. It either waits for an answer, or is approved and not yet
+/// used.
 #[derive(Debug)]
 pub struct Pending {
     pub id: String,
     pub question: Question,
     pub approved: bool,
-    /// When it was asked, or approved.
+    /// The time at which the request was filed, or approved if it has been.
     pub since: SystemTime,
     file: PathBuf,
 }
 
-/// As [`file`], for changes that guard would make itself.
+/// Files a request as [`file`] does, but for changes that guard would make itself, such as a rollback.
 pub fn request(config: &Config, command: &OsStr, decision: &Decision, changes: &[Change]) -> Result<String> {
     file(config, command, decision, &Prediction { changes: changes.to_vec(), ..Prediction::default() })
 }
@@ -110,7 +112,8 @@ pub fn redeem(config: &Config, command: &OsStr, changes: &[Change]) -> Result<bo
         return Ok(false);
     };
     let now: Vec<Change> = changes.iter().map(|change| StoredChange::from(change).to_change()).collect();
-    // A walk that ran out of time stops somewhere else each time, and was shown as partial.
+    // A partial prediction stops at a different point each time, so it cannot be compared. The user was told that
+    // it was partial.
     if !approval.question.partial && has_grown(&approval.question.changes(), &now) {
         return Ok(false);
     }
@@ -133,7 +136,7 @@ pub fn list(config: &Config) -> Result<Vec<Pending>> {
     Ok(all)
 }
 
-/// The one whose id starts with `id`.
+/// Finds the request whose id starts with `id`.
 pub fn find(config: &Config, id: &str) -> Result<Pending> {
     let mut found = list(config)?;
     found.retain(|pending| !id.is_empty() && pending.id.starts_with(id));
@@ -146,7 +149,8 @@ pub fn find(config: &Config, id: &str) -> Result<Pending> {
 }
 
 impl Pending {
-    /// `None` for a file that is missing, expired or damaged: none of those approves anything.
+    /// Reads a request. Returns `None` if the file is missing, expired or damaged, so that such a file approves
+    /// nothing.
     fn read(file: PathBuf) -> Option<Self> {
         let approved = file.extension()? == APPROVED;
         let since = file.metadata().and_then(|info| info.modified()).ok()?;
@@ -161,7 +165,7 @@ impl Pending {
         self.since + life_of(&self.file)
     }
 
-    /// The caller has made sure that a person is asking.
+    /// Approves the request. The caller must have made sure that a person, and not an agent, is approving.
     pub fn approve(&self) -> Result<()> {
         let approval = self.file.with_file_name(&self.question.key).with_extension(APPROVED);
         File::open(&self.file)
@@ -204,7 +208,8 @@ fn life_of(file: &Path) -> Duration {
     if file.extension().is_some_and(|state| state == APPROVED) { APPROVAL_LIFE } else { REQUEST_LIFE }
 }
 
-/// A clock that was set back must not make an approval last.
+/// Returns whether the request is too old. A time in the future counts as age too, so that setting the clock back
+/// cannot prolong an approval.
 fn has_expired(file: &Path, since: SystemTime) -> bool {
     since.elapsed().unwrap_or_else(|ahead| ahead.duration()) > life_of(file)
 }
@@ -262,7 +267,8 @@ fn read_risk<'de, D: Deserializer<'de>>(from: D) -> Result<Risk, D::Error> {
     read_one_of([Risk::Low, Risk::Medium, Risk::High], from)
 }
 
-/// For public enums, where a derived `Deserialize` would become part of the library.
+/// Deserializes one of the values in `all`. Deriving `Deserialize` for a public enum would make it part of the
+/// library's API.
 fn read_one_of<'de, D: Deserializer<'de>, T: Serialize>(
     all: impl IntoIterator<Item = T>,
     from: D,

@@ -1,4 +1,5 @@
-//! What a command would change: exact where overlays can be had, else predicted.
+//! Implements `exec --dry-run`. It runs the command on overlay filesystems where it can, and otherwise reports the
+//! prediction.
 
 use serde_json::{Value, json};
 
@@ -16,17 +17,20 @@ use crate::policy::Verdict;
 use crate::preview::QUICK_BUDGET;
 use crate::sandbox::Sandbox;
 
+/// The result of `exec --dry-run`: the verdict and the prediction, and the exact changes if the command could run
+/// on overlays.
 pub struct DryRun {
     pub assessment: Assessment,
     /// The run on overlays, or why there was none.
     pub exact: Result<dry_run::DryRun>,
-    /// Output and diffs could give away what the user would have been asked about, such as credentials.
+    /// Whether the command's output and diffs may be shown. They are withheld if they could reveal something that
+    /// needs the user's approval, such as credentials.
     pub shows_content: bool,
     max_output_length: usize,
 }
 
 impl Pipeline {
-    /// Changes nothing and asks nothing.
+    /// Finds out what the command would change, without changing any real file or asking for approval.
     pub fn dry_run(&self, request: &Request) -> Result<DryRun> {
         let config = &*self.config_for(request)?;
         let mut assessment = self.assess(request, config, QUICK_BUDGET)?;
@@ -63,7 +67,8 @@ impl DryRun {
         self.exact.as_ref().map_or(self.assessment.changes(), |run| &run.changes)
     }
 
-    /// Success means that the list was made, whatever the command's own status.
+    /// Returns guard's exit status, which is success if the changes were listed, whatever the command's own status
+    /// was.
     pub fn exit(&self) -> Exit {
         match &self.exact {
             _ if self.assessment.verdict() == Verdict::Deny => Exit::Refused,
@@ -84,7 +89,7 @@ impl DryRun {
         )
     }
 
-    /// Why the real run could differ, and what is left out.
+    /// Lists the reasons why the real run could differ, and what the dry run leaves out.
     pub fn caveats(&self) -> Vec<String> {
         let Ok(run) = &self.exact else { return Vec::new() };
         let mut caveats = run.caveats.clone();

@@ -1,4 +1,4 @@
-//! What became of a command, for programs and models.
+//! The report on a command that ran or was refused, for programs and models to read.
 
 use std::ffi::OsString;
 
@@ -17,7 +17,7 @@ use crate::store::{Ending, Summary};
 use crate::text::escape::for_json;
 use crate::text::words;
 
-/// From here on, someone may have deleted in order to free space.
+/// When a command deletes at least this many bytes, its purpose may have been to free space.
 const MUCH_SPACE: u64 = 100 << 20;
 
 /// How a request ended.
@@ -89,30 +89,30 @@ pub struct Report {
     pub risk: Risk,
     /// Why the verdict was given.
     pub reasons: Vec<Reason>,
-    /// Plain text, with escape codes stripped and binary data summarised.
+    /// The command's stdout as plain text, with escape codes stripped and binary data summarised.
     pub stdout: String,
-    /// As `stdout`.
+    /// The command's stderr, cleaned in the same way as `stdout`.
     pub stderr: String,
     /// How much the command really wrote to stdout.
     pub stdout_bytes: u64,
     /// How much the command really wrote to stderr.
     pub stderr_bytes: u64,
-    /// Whether either text leaves something out.
+    /// Whether `stdout` or `stderr` was shortened.
     pub truncated: bool,
-    /// What it changed.
+    /// The changes that the command made.
     pub changes: Vec<Change>,
     /// What a refused command was predicted to change.
     pub predicted_changes: Vec<Change>,
-    /// Why it was refused or stopped, and what to do instead, in words for a model.
+    /// Why the command was refused or stopped, and what to do instead, in words for a model.
     pub message: Option<String>,
     /// What to pass to `guard approve`, after [`Status::NeedsApproval`].
     pub approval_id: Option<String>,
-    /// Calls that were refused, changes that were not captured, variables that were withheld, space
-    /// that the trash still holds.
+    /// Warnings about refused system calls, uncaptured changes, withheld variables, and space that the trash still
+    /// holds.
     pub warnings: Vec<String>,
     pub(crate) mode: Option<Mode>,
     pub(crate) summary: Summary,
-    /// The preview named something that it would destroy.
+    /// Whether the preview listed something that the command would destroy.
     pub(crate) destroys_by_name: bool,
 }
 
@@ -153,7 +153,8 @@ impl Report {
         self.status == Status::Exited(0)
     }
 
-    /// The outer guard speaks for a joined command.
+    /// Returns the warning about space that the trash holds. A command that runs under another guard gets none,
+    /// because that guard warns.
     pub(crate) fn held_space(&self) -> Option<String> {
         if self.mode == Some(Mode::Joined) { None } else { held_space(&self.summary, self.destroys_by_name) }
     }
@@ -208,9 +209,10 @@ impl Serialize for Report {
     }
 }
 
-/// Tells whoever may have meant to free space that the trash still holds it.
+/// Returns a warning that the trash still holds the deleted bytes, for a user who may have meant to free space.
 ///
-/// A build replaces its own output all day. That counts only if it was `named`, or is mostly deleted.
+/// Builds replace their own output all the time. So destroyed build output gets the warning only if the command
+/// `named` it, or if the command mostly deleted files.
 pub fn held_space(summary: &Summary, named: bool) -> Option<String> {
     let is_meant = named || !is_routine(summary) || summary.deleted > summary.created + summary.modified;
     let amount = match summary {
@@ -227,7 +229,7 @@ pub fn is_routine(summary: &Summary) -> bool {
     summary.deleted + summary.modified <= summary.routine
 }
 
-/// The fields that every report has, as they are when nothing ran.
+/// Returns the JSON fields that every report has, with the values for a command that did not run.
 pub fn base_json(status: &str, exit_code: Option<u8>) -> Map<String, Value> {
     let fields = [
         ("id", json!("")),
@@ -242,7 +244,7 @@ pub fn base_json(status: &str, exit_code: Option<u8>) -> Map<String, Value> {
     fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
 }
 
-/// A failure of guard itself, in the shape of a report.
+/// Describes a failure of guard itself as JSON in the shape of a report.
 pub fn error_json(error: &Error) -> Value {
     let mut object = base_json("error", Some(Exit::GuardFailed.code()));
     object.insert("message".into(), json!(error.to_string()));

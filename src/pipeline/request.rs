@@ -1,4 +1,4 @@
-//! A command to run, and how.
+//! A request to run a command, with its options.
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
@@ -84,7 +84,7 @@ pub fn parse_timeout(text: &str) -> Result<Duration, String> {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         Err(_) => humantime::parse_duration(text).ok(),
     };
-    // Far beyond any real command, and safe to add to the present time.
+    // This cap is far longer than any real command runs, and adding it to the current time cannot overflow.
     let longest = Duration::from_secs(u32::MAX.into());
     limit.map(|limit| limit.min(longest)).ok_or_else(|| "give seconds, as in 2.5, or units, as in 5m".into())
 }

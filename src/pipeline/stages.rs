@@ -1,4 +1,4 @@
-//! Predict, judge, approve, run, report.
+//! The stages that every command goes through: predict, judge, approve, run and report.
 
 use std::borrow::Cow;
 use std::ffi::OsStr;
@@ -25,19 +25,24 @@ use crate::sandbox::Sandbox;
 use crate::store::{SessionId, Store, Summary};
 use crate::text::escape::escape;
 
-/// A command that fails a call for each file of a tree would otherwise fill the report.
+/// A report keeps at most this many warnings, since a command can cause one for each file of a tree.
 const MOST_WARNINGS: usize = 20;
 
+/// Checks and runs commands under one configuration.
+///
+/// A pipeline holds only settings and keeps no state between commands, so threads can share it. [`Self::check`]
+/// stops at the verdict. [`Self::exec`] goes on to ask an [`Approver`], have the [`Backend`] run the command, and
+/// build a [`Report`].
 pub struct Pipeline {
     pub config: Config,
     pub capture: Capture,
     pub wiring: Wiring,
     pub session: Option<SessionId>,
-    /// Every ask and tripwire is approved beforehand, as by `--yes`.
+    /// Whether every question and tripwire is approved beforehand, as with `--yes`.
     pub approved: bool,
     pub backend: Box<dyn Backend>,
     pub sandbox: Option<Sandbox>,
-    /// Shows how a slow snapshot is getting on.
+    /// Shows the progress of a slow snapshot.
     pub meter: Option<Meter>,
     pub(super) environment: Environment,
 }
@@ -61,14 +66,15 @@ impl Pipeline {
         })
     }
 
-    /// The verdict and the measured prediction. Runs nothing.
+    /// Returns the verdict and the predicted changes with their sizes, without running the command.
     pub fn check(&self, request: &Request) -> Result<Assessment> {
         let mut assessment = self.assess(request, &*self.config_for(request)?, QUICK_BUDGET)?;
         assessment.measure();
         Ok(assessment)
     }
 
-    /// Takes one command all the way. A refusal is a report, not an error.
+    /// Checks the command, asks for approval if needed, and runs it. A refusal is returned as a report, not as an
+    /// error.
     pub fn exec(&self, request: &Request, approver: &mut dyn Approver) -> Result<Report> {
         let config = &*self.config_for(request)?;
         let mut listener = Listener { approver, approved: self.approved, warnings: Vec::new() };
@@ -86,7 +92,8 @@ impl Pipeline {
         request.timeout.or(default).filter(|limit| !limit.is_zero())
     }
 
-    /// The configuration, moved to the request's folder. The workspace and its rules stay the same.
+    /// Returns the configuration with the request's folder as the current folder. The workspace and its rules stay
+    /// the same.
     pub(super) fn config_for(&self, request: &Request) -> Result<Cow<'_, Config>> {
         let Some(wanted) = &request.cwd else { return Ok(Cow::Borrowed(&self.config)) };
         let places = &self.config.places;
@@ -153,7 +160,8 @@ impl Pipeline {
         Ok(assessment)
     }
 
-    /// The command that may run, which the approver may have edited, or the report of its refusal.
+    /// Gets the verdict and any approval. Returns the command that may run, which the approver may have edited, or
+    /// the report of its refusal.
     fn clear(
         &self,
         request: &Request,
@@ -186,7 +194,8 @@ impl Pipeline {
                     });
                     agreed = Some(assessment);
                 }
-                // What the model said was about its own command.
+                // The model's reason and risk were about its own command, so they do not carry over to the edited
+                // one.
                 Approval::Edit(command) if command != request.command => {
                     request = Cow::Owned(Request {
                         command,
@@ -229,7 +238,8 @@ impl Pipeline {
             watcher: listener,
         };
         let execution = self.backend.run(job)?;
-        // What a script destroys was not named by whoever typed the command.
+        // A script's actions are left out, because whoever typed the command did not name the files that the
+        // script destroys.
         let typed = assessment.prediction.actions.iter().filter(|action| action.script.is_none());
         let destroys_as_typed = typed.flat_map(|action| &action.changes).any(Change::destroys);
         let mut report = Report::new(assessment, execution.status);
@@ -264,7 +274,8 @@ impl Pipeline {
         Ok(report)
     }
 
-    /// Says beforehand what protection, and which variables, the command will not get.
+    /// Warns, before the command runs, about any protection that it will lack and any variables that are withheld
+    /// from it.
     fn warn_of_limits(&self, assessment: &Assessment, listener: &mut Listener<'_>) {
         if let Some(Mode::Static(why)) = &assessment.mode {
             if let Some(why) = why {
@@ -291,7 +302,7 @@ fn refusal(assessment: Assessment, status: Status, approval_id: Option<String>) 
     Box::new(report)
 }
 
-/// Brings the supervisor's questions to the approver, and keeps its warnings for the report.
+/// Passes the supervisor's questions to the approver, and collects its warnings for the report.
 struct Listener<'a> {
     approver: &'a mut dyn Approver,
     approved: bool,
@@ -322,7 +333,7 @@ impl Watcher for Listener<'_> {
     fn allow(&mut self, path: &Path, reason: &Reason) -> bool {
         let allowed = self.approved || self.approver.allow_destruction(path, reason);
         if !allowed {
-            // The command itself reports no more than "Operation not permitted".
+            // The command itself prints only "Operation not permitted", so this warning gives the cause.
             self.warn(&format!(
                 "kept {}: destroying it needs the user's approval [{}]",
                 escape(path),

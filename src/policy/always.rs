@@ -1,4 +1,5 @@
-//! "Always": one exact command, in one folder, for the reasons that were shown.
+//! Stores and applies the answer "always". It allows one exact command in one folder, and only for the reasons
+//! that the user was shown.
 
 use super::coverage::{SNAPSHOT_CAPTURE, STATIC_CAPTURE};
 use super::evaluate::findings;
@@ -10,13 +11,13 @@ use crate::error::{Error, ErrorKind, OrLog, Result};
 use crate::preview::{Action, Prediction, Stdin};
 use crate::text::escape::for_json;
 
-/// How much of an id people see and type.
+/// The number of characters of a rule's id that people see and type.
 pub const SHORT_ID: usize = 6;
 
-/// A command that a glob has spread over more actions than this is not worth a rule for each.
+/// The most rules that one answer may store. A command with more actions than this cannot be allowed for good.
 const MAX_RULES: usize = 20;
 
-/// Stands for everything that decides what the action does, the commands piped into it included.
+/// Returns a hash of everything that decides what the action does, including the commands that are piped into it.
 fn identity(action: &Action, prediction: &Prediction) -> String {
     let mut hasher = blake3::Hasher::new();
     let mut next = Some(action);
@@ -39,12 +40,13 @@ fn identity(action: &Action, prediction: &Prediction) -> String {
     hasher.finalize().to_hex()[..32].to_owned()
 }
 
-/// The action that a finding is about, if it will be the same action next time.
+/// Returns the action that a finding is about, unless one of its arguments is only known at run time.
 fn subject<'a>(finding: &Finding, prediction: &'a Prediction) -> Option<&'a Action> {
     prediction.actions.get(finding.action?).filter(|action| action.argv.iter().all(|arg| arg.known))
 }
 
-/// Turns the questions that the user has answered for good into allows. A damaged file answers none.
+/// Allows the findings that the user has answered with "always". If the file of answers is damaged, none is
+/// allowed.
 pub fn lift(found: &mut [Finding], prediction: &Prediction, config: &Config) {
     if found.iter().all(|finding| finding.verdict != Verdict::Ask) {
         return;
@@ -57,7 +59,8 @@ pub fn lift(found: &mut [Finding], prediction: &Prediction, config: &Config) {
         let Some(id) = subject(finding, prediction).map(|action| identity(action, prediction)) else {
             continue;
         };
-        // An answer is stored for static capture, which covers less than a snapshot.
+        // Answers are stored under the id of the static capture question. They hold for snapshots too, which save
+        // more.
         let asker =
             if finding.reason.rule == SNAPSHOT_CAPTURE { STATIC_CAPTURE } else { &finding.reason.rule };
         if rules.iter().any(|rule| rule.id == id && rule.lifts.iter().any(|lifted| lifted == asker)) {
@@ -73,7 +76,7 @@ pub fn always_allow(prediction: &Prediction, config: &Config) -> Result<String> 
             .with_hint("an `allow` pattern in your config.toml can; `guard config` shows where that is")
     };
     let mut rules: Vec<AlwaysRule> = Vec::new();
-    // Static capture only adds questions, and the answer should hold under it too.
+    // Static capture raises the most questions, so an answer that covers those holds under every capture mode.
     for finding in findings(prediction, config, Coverage::Named.into())
         .iter()
         .filter(|finding| finding.verdict != Verdict::Allow)

@@ -1,7 +1,7 @@
-//! Drops the questions about destruction that loses nothing of value.
+//! Allows destructive actions that would lose nothing of value.
 //!
-//! That is all of the `balanced` profile. The other profiles do the same for the recipe behind `npm run` or
-//! `make`, and for a script file, since cleaning and generating files is what those are for.
+//! This is what sets the `balanced` profile apart. The other profiles apply it only to the recipe behind `npm run`
+//! or `make`, and to script files, since those exist to clean and generate files.
 
 use std::path::{Path, PathBuf};
 
@@ -16,15 +16,15 @@ use crate::disk::budget::QUICK_BUDGET;
 use crate::disk::change::Change;
 use crate::preview::{self, Action, MAY_SELECT_FEWER, Prediction};
 
-/// What a finding comes down to.
+/// What would be lost if the action behind a finding ran.
 enum Loss {
     /// These paths, as they are on the disk now.
     Paths(Vec<PathBuf>),
     /// Some of what is at or below these paths.
     Among(Vec<PathBuf>),
-    /// Something that only running it would show.
+    /// The loss is only known once the action runs.
     Unknown,
-    /// Something of value, whatever the files are.
+    /// Something of value is lost, whichever files are involved.
     Certain,
 }
 
@@ -68,7 +68,7 @@ pub fn weigh(
         match lost {
             Some(lost) => finding.reason.message += &format!(" That loses {lost}."),
             None if is_complete => finding.allow("Nothing of value is lost."),
-            // The runner is an unknown program, and those run.
+            // Without its recipe the runner would be an unknown program, and guard lets unknown programs run.
             None if action.runner.is_some() => {
                 finding.allow("It is part of the project's own recipe or script.")
             }
@@ -107,7 +107,8 @@ fn loss_of(rule: &str, action: &Action, scene: &Scene<'_>) -> Loss {
             }
             match rule {
                 _ if action.has_no_input => predicted(&|_| true),
-                // The loss of a file that was moved first lies at another path than the redirect names.
+                // If the command moved the file first, the lost content has a different path from the one that the
+                // redirect names.
                 "files.redirect" if action.redirects_to.iter().all(|path| action.loses.contains(path)) => {
                     predicted(&is_redirect)
                 }
@@ -160,12 +161,13 @@ pub fn searched_for(call: &Call<'_>, scene: &Scene<'_>) -> Option<Vec<PathBuf>> 
     }
 }
 
-/// The loss of the paths that a call names, for where the preview has not worked it out.
+/// Returns the loss of the paths in a call's arguments. This is the fallback where the preview has not predicted
+/// the changes.
 fn named(victims: Option<(&Call<'_>, Vec<&preview::Arg>)>, scene: &Scene<'_>) -> Loss {
     let Some((call, args)) = victims else { return Loss::Unknown };
     let mut paths = Vec::new();
     for arg in args {
-        // The program may expand a glob that the shell was kept from.
+        // A quoted glob is not a plain path, because the program may expand it itself.
         let is_plain = arg.known && (arg.is_globbed || !arg.bytes().contains(&b'*'));
         match call.joined(Path::new(&arg.text)) {
             Some(path) if is_plain => paths.push(scene.entry(&path)),
@@ -176,7 +178,7 @@ fn named(victims: Option<(&Call<'_>, Vec<&preview::Arg>)>, scene: &Scene<'_>) ->
     Loss::Paths(paths)
 }
 
-/// Modes are no work, so inside the project there is nothing to lose.
+/// Returns the loss from a change of file modes. Inside the project that loses no work.
 fn changes_modes_inside(call: &Call<'_>, scene: &Scene<'_>) -> Loss {
     let action = call.action;
     let is_inside =
@@ -202,7 +204,8 @@ fn dropped_commits(call: &Call<'_>) -> Loss {
     }
 }
 
-/// The preview sees the work tree as it is now, without what a stash will have put into it.
+/// Returns whether the command pops a stash before this action. The preview reads the work tree as it is now, so
+/// it misses the stash's changes.
 fn follows_stash_pop(action: &Action, scene: &Scene<'_>) -> bool {
     scene.calls_before(action).any(|earlier| earlier.fits("git stash pop|branch"))
 }

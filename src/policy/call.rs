@@ -1,4 +1,4 @@
-//! One program's arguments, sorted so that rules can match them.
+//! Sorts a program's arguments into flags, values and operands, so that rules can match them.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -10,13 +10,15 @@ use crate::programs::windows::bare_name;
 use crate::programs::{self, Program, program_name};
 use crate::text::matching::{one_of, wildcard};
 
-/// What is looked for in a carrier's arguments: a fresh container still reaches the real database.
+/// The database tools to look for among the arguments of a command such as `docker run`. Even a fresh container
+/// can reach the real database.
 const CARRIED: &str = "psql dropdb mysql mariadb mysqladmin mongo mongosh redis-cli rails rake manage.py artisan \
     prisma alembic flyway sequelize mix";
 
-/// `conda run python -m django flush` is three deep.
+/// The deepest nesting of programs that start other programs. `conda run python -m django flush` is three deep.
 const MAX_RUNNERS: usize = 5;
 
+/// The part that a word plays on a command line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Flag,
@@ -27,6 +29,7 @@ pub enum Role {
     Either,
 }
 
+/// One argument of a [`Call`], with the role that it plays.
 pub struct Word<'a> {
     pub text: Cow<'a, str>,
     pub role: Role,
@@ -35,11 +38,15 @@ pub struct Word<'a> {
     letters: usize,
 }
 
+/// One run of a program, in the form that the rules match.
+///
+/// An [`Action`] gives one call for its own program, and one more for each program that a runner such as
+/// `python -m` starts. Rules test a call with short patterns: see [`Self::fits`].
 pub struct Call<'a> {
     pub action: &'a Action,
-    /// The action's own, or the part of it that a runner such as `python -m` starts.
+    /// The action's whole command line, or the part of it that a runner such as `python -m` starts.
     pub argv: &'a [Arg],
-    /// Empty for a bare redirect.
+    /// The program's name. It is empty for a redirect with no command.
     pub program: String,
     pub words: Vec<Word<'a>>,
     row: &'static Program,
@@ -48,7 +55,7 @@ pub struct Call<'a> {
 /// Which of a program's options hold at one point of its command line.
 struct Syntax {
     row: &'static Program,
-    /// The leading ones at first, and then the subcommand's.
+    /// The options that apply here: the program's leading options at first, and then the subcommand's.
     own: &'static str,
     is_before_subcommand: bool,
 }
@@ -70,7 +77,7 @@ impl Syntax {
 
     /// How many of the flag's letters are options, and the role of the word after it.
     fn read_flag(&self, flag: &str) -> (usize, Role) {
-        // Every option that can stand before git's subcommand is known.
+        // guard knows every option that can stand before git's subcommand, so the next word is surely an operand.
         let after_other = if self.row.names == "git" { Role::Operand } else { Role::Either };
         let after_flag = if flag.contains('=') { Role::Operand } else { after_other };
         if flag.starts_with("--") || self.row.has_one_dash_words {
@@ -80,7 +87,7 @@ impl Syntax {
             return (0, if is_valued { Role::Value } else { after_flag });
         }
         let letters = flag.bytes().skip(1).take_while(u8::is_ascii_alphanumeric).count();
-        // No program has so many options, and a word may be megabytes long.
+        // The loop stops at 64 letters, since no program has more options and a word may be megabytes long.
         for at in 1..=letters.min(64) {
             match self.takes(&flag[at..=at]) {
                 Some(Takes::Value) if at + 1 == flag.len() => return (at, Role::Value),
@@ -124,7 +131,7 @@ impl<'a> Call<'a> {
         Self { action, argv, program, words, row }
     }
 
-    /// The action's program, then each one that a runner in it starts.
+    /// Returns the call of the action's program, followed by each call that a runner in it starts.
     pub fn chain(action: &'a Action) -> Vec<Self> {
         std::iter::successors(Some(Self::of(action)), Self::inner).take(MAX_RUNNERS).collect()
     }
@@ -149,7 +156,8 @@ impl<'a> Call<'a> {
         Some(Self::new(self.action, self.argv.get(at + 1..).filter(|rest| !rest.is_empty())?))
     }
 
-    /// Whether it starts a program somewhere else, after options and an image that cannot be told apart.
+    /// Returns whether the call starts a program in a container, as `docker run` does. guard cannot tell where the
+    /// options and the image end.
     fn carries(&self) -> bool {
         self.row.carries
             && (self.operands_fit(&["run"], any_of) || self.operands_fit(&["compose", "run"], any_of))
@@ -164,12 +172,12 @@ impl<'a> Call<'a> {
         self.argv.get(1..).unwrap_or_default()
     }
 
-    /// The arguments as `getopt_long` would read them.
+    /// Parses the arguments as `getopt_long` would.
     pub fn options(&self) -> Options {
         self.row.read(self.args())
     }
 
-    /// The operands that name files, which the script of `sed` or `perl` does not.
+    /// Returns the operands that name files, which leaves out the script of `sed` or `perl`.
     pub fn file_operands(&self) -> impl Iterator<Item = &'a Arg> {
         let starts_with_script = self.is("sed gsed perl ruby") && !self.has("-e|--expression|-f|--file");
         let operands = self.operands().map(|word| word.arg).filter(|arg| !arg.text.is_empty());
@@ -232,7 +240,8 @@ impl<'a> Call<'a> {
         patterns.iter().any(|pattern| self.fits(pattern))
     }
 
-    /// The same for a Windows program or a cmdlet, whose names and switches ignore case.
+    /// Matches patterns as [`Self::fits`] does, but for a Windows program or a cmdlet, whose names and switches
+    /// ignore case.
     pub fn fits_any_in_lower_case(&self, patterns: &[&str]) -> bool {
         let program = self.program.to_lowercase();
         let program = bare_name(&program);
@@ -288,9 +297,10 @@ impl<'a> Call<'a> {
         starts_with(self.operands(), sequence, same)
     }
 
-    /// Whether it only explains itself or rehearses.
+    /// Returns whether the call only prints help or does a dry run.
     pub fn is_rehearsal(&self) -> bool {
-        // There the flag may be meant for the program in the container, which starts all the same.
+        // In a call such as `docker run`, the flag may be meant for the program in the container, which starts all
+        // the same.
         if self.carries() {
             return false;
         }
@@ -305,7 +315,8 @@ impl<'a> Call<'a> {
             || (ends_in_h && !self.is("shutdown halt poweroff reboot rsync"))
     }
 
-    /// The absolute path that `text` names here, going by the text alone.
+    /// Returns the absolute path that `text` names from the call's folder. It resolves `..` without looking at the
+    /// disk.
     pub fn path(&self, text: impl AsRef<Path>) -> Option<PathBuf> {
         self.joined(text.as_ref()).map(|path| normalize(&path))
     }
@@ -336,7 +347,8 @@ impl Word<'_> {
     }
 }
 
-/// Runs in one pass, keeping every reading open.
+/// Returns whether the operands can start with `sequence`. A word may be an operand or a flag's value, so one pass
+/// tracks every possible reading.
 fn starts_with<'w, 'a: 'w>(
     operands: impl Iterator<Item = &'w Word<'a>>,
     sequence: &[&str],

@@ -1,6 +1,6 @@
 //! What a verdict depends on besides the command and the configuration.
 
-/// What the capture at hand saves, and so what a rollback could bring back.
+/// What the current capture mode saves, and so what a rollback could bring back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Coverage {
     /// Whatever any program changes: syscall capture.
@@ -13,6 +13,7 @@ pub enum Coverage {
     Nothing,
 }
 
+/// The circumstances in which a command is judged: what will be saved, and which agent session it belongs to.
 #[derive(Debug, Clone, Copy)]
 pub struct Context<'a> {
     pub coverage: Coverage,
@@ -21,7 +22,7 @@ pub struct Context<'a> {
 }
 
 impl From<Coverage> for Context<'_> {
-    /// Outside any session.
+    /// Makes the context for a command that belongs to no session.
     fn from(coverage: Coverage) -> Self {
         Self { coverage, session: None }
     }

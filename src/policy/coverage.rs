@@ -1,4 +1,5 @@
-//! Questions about what the capture at hand would not save, so that no verdict promises an undo in vain.
+//! Asks about changes that the current capture mode would not save, so that no verdict promises an undo that would
+//! fail.
 
 use std::path::Path;
 
@@ -19,11 +20,11 @@ fn question(rule: &str, message: String) -> Finding {
     Finding::new(Verdict::Ask, Risk::Medium, rule, message, false)
 }
 
-/// Static capture saves only what is predicted.
+/// Asks about a call whose changes the preview cannot list, since static capture saves only what is predicted.
 pub fn beyond_prediction(call: &Call<'_>, subject: &str) -> Option<Finding> {
     let action = call.action;
     let is_predicted = action.unknown.is_empty() && (action.is_modelled || lists::is_read_only(call));
-    // The runner of a recipe is asked about already.
+    // An action inside a recipe needs no question of its own, because the recipe's runner gets one.
     if is_predicted || action.remote.is_some() || action.runner.is_some() {
         return None;
     }
@@ -41,7 +42,8 @@ fn destroys(found: &[Finding]) -> bool {
     found.iter().any(|finding| matches!(finding.level, Some(Level::Destroys | Level::DestroysWidely)))
 }
 
-/// A snapshot leaves out what is too big. Build output can be made again, so its loss is only noted.
+/// Reports the loss of files that a snapshot leaves out for their size. Build output can be made again, so its
+/// loss is only noted.
 pub fn left_out_of_snapshot(
     action: &Action,
     found: &[Finding],
@@ -63,8 +65,8 @@ pub fn left_out_of_snapshot(
     Some(Finding { verdict, ..question(SNAPSHOT_CAPTURE, message) })
 }
 
-/// A snapshot holds the workspace, so an action that destroys is covered only if it is sure to stay there.
-/// `found` is what the rules made of the action.
+/// Asks about a destructive action unless it is sure to stay in the workspace, which is all that a snapshot holds.
+/// `found` holds the rules' findings for the action.
 pub fn beyond_workspace(
     action: &Action,
     found: &[Finding],
@@ -77,7 +79,8 @@ pub fn beyond_workspace(
     }
     let workspace = &scene.zones.places.workspace;
     let stays_inside = |arg: &Arg| {
-        // What is unknown about `build/$name` lies below `build`.
+        // Only the known start of a word is checked, since whatever `build/$name` turns out to be lies below
+        // `build`.
         let written = arg.lossy();
         let known_part =
             if arg.known { &written } else { written.split(['$', '`', '{']).next().unwrap_or_default() };
@@ -87,7 +90,7 @@ pub fn beyond_workspace(
             |path: &Path| path.starts_with(workspace) || action.loses.iter().any(|lost| lost == path);
         is_anchored && path.is_some_and(|path| is_saved(&path))
     };
-    // A script or a commit message is no path, so of the known words only those that exist count.
+    // A known word counts as a path only if it exists, since it may be a script or a commit message.
     let may_be_path =
         |arg: &&Arg| !arg.known || action.cwd.as_ref().is_none_or(|cwd| cwd.join(&arg.text).exists());
     let is_opaque_redirect_only =

@@ -73,7 +73,8 @@ fn findings_on(action: &Action, scene: &Scene<'_>, config: &Config, coverage: Co
             true,
         ));
     }
-    // What a recipe holds is the business of whoever listed its runner.
+    // The strict profile does not check the actions inside a recipe. A user who lists the runner accepts its
+    // recipes.
     if config.profile == Profile::Strict && action.runner.is_none() {
         let listed =
             Listed { allowed: !allowances.is_empty(), asked: asked.iter().any(|pattern| pattern.trusted) };
@@ -95,7 +96,7 @@ fn findings_on(action: &Action, scene: &Scene<'_>, config: &Config, coverage: Co
     found
 }
 
-/// What these built-in rules make of one action's calls, after the user's `allow` list has had its say.
+/// Applies these built-in rules to one action's calls, and then the user's `allow` list to what they find.
 pub fn by_rules(
     calls: &[Call<'_>],
     scene: &Scene<'_>,
@@ -120,10 +121,12 @@ pub fn by_rules(
     found
 }
 
-/// What a built-in rule that matched comes to under this config.
+/// Turns a built-in rule that matched into a finding, with the verdict that the profile and the user's lists give
+/// it.
 pub fn by_rule(rule: &Rule, subject: &str, detail: &str, action: &Action, config: &Config) -> Finding {
     let named_in = |patterns| user::names_rule(patterns, rule.id);
-    // A recipe is read only roughly, and often installs a tool only if that is missing. A deny would leave no way on.
+    // A doubtful recipe is asked about instead of denied. Recipes are read only roughly, and often download a tool
+    // only if it is missing, and a deny would leave the user no way to run them.
     let is_doubtful_recipe = action.runner.is_some()
         && (rule.id == "catastrophe.download" || action.argv.iter().any(|arg| !arg.known));
     let level = match rule.level {
@@ -145,7 +148,8 @@ pub fn by_rule(rule: &Rule, subject: &str, detail: &str, action: &Action, config
     finding
 }
 
-/// A container may be there to be wrecked, so a catastrophe inside one is only asked about.
+/// Returns whether the action runs in a container. A container may be disposable, so a catastrophe inside one is
+/// asked about instead of denied.
 pub fn is_in_container(action: &Action) -> bool {
     action.remote.is_some() && !action.wrappers.iter().any(|wrapper| wrapper == "ssh")
 }
@@ -182,7 +186,7 @@ fn strictly(calls: &[Call<'_>], scene: &Scene<'_>, listed: Listed, subject: &str
     let finding = |verdict, rule, says| {
         Some(Finding::new(verdict, Risk::Medium, rule, format!("{subject} {says}."), true))
     };
-    // awk is a filter as long as it starts nothing.
+    // An awk script counts as inline code only if it can start other programs.
     let is_program = |call: &Call<'_>| {
         rules::inline_code(call, scene).is_some_and(|code| {
             !call.is("awk gawk mawk") || code.contains("system") || code.contains("getline")
@@ -211,7 +215,8 @@ fn strictly(calls: &[Call<'_>], scene: &Scene<'_>, listed: Listed, subject: &str
     }
 }
 
-/// As [`subject`], with the recipe that the action stands in, since the command's own text does not show it.
+/// Names the action as [`subject`] does, and adds the command that runs its recipe, since the user did not type
+/// the action itself.
 fn subject_with_runner(action: &Action, scene: &Scene<'_>) -> String {
     let places = &scene.zones.places;
     match action.runner.and_then(|runner| scene.actions.get(runner)) {

@@ -7,13 +7,13 @@ use crate::disk::places::Places;
 use crate::preview::Action;
 use crate::text::escape::{escape, for_json};
 
-/// How much of a command a message quotes.
+/// A message quotes about this many characters of a command.
 const QUOTED: usize = 60;
 
-/// One rule's word on one action.
+/// One rule's verdict on one action. The strictest findings of a command make up its decision.
 pub struct Finding {
     pub action: Option<usize>,
-    /// That of the built-in rule, if it comes from one.
+    /// The level of the built-in rule that matched, or `None` if the finding has another source.
     pub level: Option<Level>,
     pub verdict: Verdict,
     pub risk: Risk,
@@ -43,7 +43,7 @@ impl Finding {
     }
 }
 
-/// How a message names the action.
+/// Returns the action in backticks, as the subject of a message.
 pub fn subject(action: &Action, places: &Places) -> String {
     format!("`{}`", quoted(action, places, QUOTED))
 }

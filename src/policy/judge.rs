@@ -1,4 +1,4 @@
-//! From actions to a verdict: the built-in rules, the user's own, and the profile.
+//! Reduces the findings on a command to one decision.
 
 use std::cmp::Reverse;
 
@@ -21,7 +21,8 @@ const REASONS_PER_RULE: usize = 3;
 
 pub fn judge(prediction: &Prediction, config: &Config, context: Context<'_>) -> Decision {
     let is_recorded = context.coverage != Coverage::Nothing;
-    // `auto` lets through what guard can undo, and with no record that is nothing.
+    // The `auto` profile allows what guard can undo. When nothing is recorded it can undo nothing, so the default
+    // profile applies.
     if !is_recorded && config.profile == Profile::Auto {
         return judge(prediction, &Config { profile: Profile::Default, ..config.clone() }, context);
     }
@@ -72,7 +73,7 @@ fn decide(mut found: Vec<Finding>, config: &Config) -> Decision {
             reasons: vec![Reason { rule, message, safer: None, undoable: true }],
         };
     };
-    // What would have been asked, or is allowed anyway, only distracts from the verdict.
+    // Findings with a milder verdict are dropped, since they would only distract from the reasons that count.
     found.retain(|finding| finding.verdict == verdict);
     let risk = found[0].risk;
     let mut reasons: Vec<Reason> = Vec::new();

@@ -1,4 +1,4 @@
-//! The programs that `strict` knows, and those that are trusted to change no files.
+//! Lists of programs: those that the `strict` profile knows, and those that are trusted to change no files.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use super::call::Call;
 use crate::preview::{self, Arg};
 use crate::text::matching::one_of;
 
-/// They change nothing but through a redirect or an output option, which the preview sees.
+/// The programs that change files only through a redirect or an output option, both of which the preview sees.
 const READ_ONLY: &str = "ls dir tree pwd cd pushd popd dirs echo printf cat tac head tail wc nl grep egrep fgrep find \
     sort uniq cut tr paste join comm column fold rev diff cmp file stat du df basename dirname realpath readlink which type \
     whereis whoami id groups uname date cal uptime ps pgrep free nproc printenv env locale seq sleep wait true false : test [ [[ \
@@ -21,21 +21,21 @@ const READ_ONLY_FORMS: &[&str] = &[
     "rg !--pre|--hostname-bin", "fd|fdfind !-x|-X|--exec*", "hostname $", "guard check|log|show|diff",
 ];
 
-/// The options of those programs that write or start something which the preview does not see.
+/// The options with which a read-only program writes or starts something that the preview does not see.
 const WRITING_FORMS: &[&str] =
     &["sort --compress-program", "tree -o|-R", "file -C|--compile", "git stash --output"];
 
-/// Under `strict` these are asked about rather than denied.
+/// The programs that the `strict` profile asks about instead of denying.
 const ASKED: &str = "rm rmdir unlink mv cp ln mkdir mktemp touch chmod chown chgrp truncate tee dd sed awk gawk mawk patch install \
     rsync tar zip unzip gzip gunzip xxd tree file git guard";
 
-/// They install packages first, and take programs from the project.
+/// The runners that may install packages first, and that take programs from the project instead of from PATH.
 const PROJECT_RUNNERS: &str = "npx bunx pnpx npm pnpm yarn bun uv poetry pipenv pdm hatch bundle";
 
 const SYSTEM_BINS: &[&str] =
     &["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"];
 
-/// `./ls` is not `ls`.
+/// Returns whether the program is the usual one of its name. `./ls` may be anything, so it does not count as `ls`.
 pub fn is_on_path(call: &Call<'_>) -> bool {
     call.argv.first().is_none_or(|program| {
         let folder = Path::new(&program.text).parent().filter(|folder| !folder.as_os_str().is_empty());
@@ -53,7 +53,8 @@ pub fn is_read_only(call: &Call<'_>) -> bool {
             && (call.is(READ_ONLY) || READ_ONLY_FORMS.iter().any(|form| call.fits(form))))
 }
 
-/// xxd writes to a second file. Its options are words with one dash, so they are not bundles.
+/// Returns whether xxd is given a second file, which it would write to. Its options are whole words with one dash,
+/// not bundles of letters.
 fn names_two_files(xxd: &Call<'_>) -> bool {
     let valued = xxd
         .words
@@ -67,7 +68,7 @@ pub fn is_asked(call: &Call<'_>) -> bool {
     is_on_path(call) && call.is(ASKED)
 }
 
-/// How people look at a server.
+/// The commands that only inspect a server.
 #[rustfmt::skip]
 const INSPECTIONS: &[&str] = &[
     "systemctl status|is-*|list-*|show|cat", "journalctl !--vacuum-*|--rotate", "docker|podman ps|images|logs|inspect|stats",

@@ -1,4 +1,7 @@
-//! Verdicts on predicted commands, and tripwires on what really happens.
+//! Decides whether a command may run: allow, ask or deny.
+//!
+//! [`judge()`] gives the verdict before a command runs, from the actions that the preview predicts. [`Tripwires`]
+//! catch what the prediction missed while the command runs. The built-in rules are in [`rules`].
 
 mod always;
 mod balance;
@@ -39,11 +42,11 @@ pub use zones::Zones;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
-    /// It runs.
+    /// The command runs.
     Allow,
-    /// It runs once a person approves.
+    /// The command runs once a person approves.
     Ask,
-    /// It does not run.
+    /// The command does not run.
     Deny,
 }
 
@@ -87,28 +90,31 @@ pub struct Reason {
     pub rule: String,
     /// What the command would do, in a sentence.
     pub message: String,
-    /// A safer way to the same end.
+    /// A safer way to reach the same goal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub safer: Option<String>,
-    /// Whether `guard rollback` could take it back.
+    /// Whether `guard rollback` could undo the effect.
     pub undoable: bool,
 }
 
 impl Reason {
-    /// That of its rule, for a question about this reason alone.
+    /// Returns the risk of this reason's rule, for a question that is about this reason alone.
     pub(crate) fn risk(&self) -> Risk {
         rules::all().find(|rule| rule.id == self.rule).map_or(Risk::Medium, |rule| rule.level.risk())
     }
 }
 
-/// The policy's answer.
+/// The policy's answer for a whole command.
+///
+/// The verdict is the strictest that any rule gave to any of the command's actions. Only the reasons for that
+/// verdict are kept.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Decision {
     /// Allow, ask or deny.
     pub verdict: Verdict,
-    /// High risk needs the word CONFIRM.
+    /// A high risk makes the user type CONFIRM instead of "y".
     pub risk: Risk,
-    /// The gravest first.
+    /// The reasons for the verdict, with the most serious first.
     pub reasons: Vec<Reason>,
 }

@@ -1,5 +1,6 @@
-//! What a command can be expected to write, and what it does beyond files. Snapshots decide by the first whose a
-//! change is, and an undo reports the second as staying.
+//! Estimates what a command will write, and what it does beyond files.
+//!
+//! Snapshots use the first to decide who made a change. An undo reports the second as effects that stay.
 
 use std::path::Path;
 
@@ -17,9 +18,9 @@ use crate::text::matching::{one_of, wildcard};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Writes {
-    /// It writes only the paths that the preview lists, which may be none.
+    /// The command writes only the paths that the preview lists, which may be none.
     Listed,
-    /// It tests, builds, lints or installs, so it is expected to write only its usual output.
+    /// The command tests, builds, lints or installs, so it is expected to write only its usual output.
     UsualOutput,
     Anything,
 }
@@ -45,11 +46,12 @@ const TOOLING: &[&str] = &[
     "npm|pnpm|yarn|bun run|run-script test*|build*|check*|lint*|typecheck|type-check|dev|start|serve",
 ];
 
-/// With one of these, a tool rewrites source files on purpose.
+/// The flags that make a tool rewrite source files on purpose.
 const REWRITING_FLAGS: &str =
     "--fix|--write|--apply|--autocorrect|--update|--update-snapshots|--updateSnapshot|--snapshot-update";
 
-/// Commands that install a project's packages, each with the command that brings those in line with its files.
+/// The commands that install a project's packages. Each comes with the command that makes the installed packages
+/// match the project's files again.
 const INSTALLS: &[(&str, Option<&str>)] = &[
     ("npm install|i|add|ci|uninstall|remove|rm|update|upgrade", Some("npm ci")),
     ("pnpm install|i|add|remove|rm|update|up", Some("pnpm install --frozen-lockfile")),
@@ -92,7 +94,7 @@ const USUAL_OUTPUT: &str = "*.lock *.lockb *-lock.json *-lock.yaml npm-shrinkwra
     *.class *.log coverage.* junit*.xml next-env.d.ts";
 const MANIFESTS: &str = "package.json pyproject.toml Pipfile Gemfile composer.json";
 
-/// Rules that ask for another reason than that something is changed for good.
+/// The rules that ask for some other reason than a lasting change, so that an undo has nothing to report for them.
 const CHANGE_NOTHING: &str = "secrets.read secrets.print system.sudo system.kill system.kill-group docker.host-access \
     code.hidden code.generated guard.force";
 
@@ -113,7 +115,8 @@ pub fn writes(prediction: &Prediction) -> Writes {
             _ if calls.iter().any(|call| call.has(REWRITING_FLAGS) || call.fits("jest|vitest -u")) => {
                 Writes::Anything
             }
-            // A recipe is as harmless as what runs it says that it is.
+            // An action inside a recipe is not weighed by itself. The command that runs the recipe decides what is
+            // expected.
             Some(_) => Writes::UsualOutput,
             None if calls.iter().any(|call| call.fits_any(TOOLING))
                 || row_for(INSTALLS, &calls).is_some() =>

@@ -1,4 +1,5 @@
-//! What a snippet of code asks of a server. Like `snippet`, this reads words, not programs.
+//! Finds the network requests in a snippet of code. Like `preview::snippet`, it matches tokens and does not parse
+//! the language.
 
 use std::path::Path;
 
@@ -7,10 +8,10 @@ use crate::preview::snippet::tokens;
 use crate::text::matching::one_of;
 use crate::text::secrets::is_secret_file;
 
-/// Libraries in whose code `.delete(…)` is a request, whatever it is called on.
+/// The HTTP libraries in whose code any `.delete(…)` counts as a request.
 const CLIENTS: &str =
     "requests httpx aiohttp axios got ky superagent Faraday HTTParty RestClient LWP GuzzleHttp HTTP httr";
-/// Those that are told the method by name.
+/// The HTTP clients that take the method as a string.
 const PLAIN_CLIENTS: &str =
     "fetch urllib urllib3 http https XMLHttpRequest undici curl_setopt pycurl RestMethod WebRequest";
 /// Libraries for one service, whose methods are named after what they do there.
@@ -18,9 +19,9 @@ const SERVICE_KITS: &str = "boto3 googleapiclient azure kubernetes stripe github
     huggingface_hub firebase_admin supabase cloudflare notion_client @aws-sdk @azure @google-cloud @octokit @supabase \
     firebase-admin aws-sdk";
 
-/// What an open connection is usually called.
+/// The usual names of a variable that holds an open connection.
 const CONNECTIONS: &str = "session sess s client c r api conn ua";
-/// These have a `delete` of their own.
+/// The usual names of objects whose `delete` method makes no request.
 const COLLECTIONS: &str = "np numpy cache map set seen searchParams headers cookies";
 
 struct Snippet<'a> {
@@ -30,10 +31,11 @@ struct Snippet<'a> {
 }
 
 impl<'a> Snippet<'a> {
-    /// `None` unless it speaks to another machine.
+    /// Splits the code into tokens. Returns `None` unless the code talks to another machine.
     fn read(code: &'a str) -> Option<Self> {
         let tokens = tokens(code);
-        // A library's name stands in quotes where it is required, perhaps with a part of it after a slash.
+        // A library's name may be a string, as in `require("axios")`, and may be followed by a slash and a
+        // submodule.
         let mentions = |names| {
             tokens.iter().any(|token| matches!(token, Name(word) | Text(word) if one_of(word.split('/').next().unwrap_or(word), names)))
         };
@@ -54,12 +56,12 @@ impl<'a> Snippet<'a> {
         is_remote.then_some(Self { tokens, has_client, has_kit })
     }
 
-    /// Whether it makes a request with this method, given in capitals.
+    /// Returns whether the code makes a request with this HTTP method, which is given in capitals.
     fn requests(&self, method: &str) -> bool {
         let is_it = |word: &str| word.eq_ignore_ascii_case(method);
         let is_called = self.tokens.windows(4).any(|four| match four {
             [before, joint, Name(name), Mark('(') | Text(_)] if is_it(name) => match (before, joint) {
-                // Queues have `put` and mocks have `patch`, so those count only on a client.
+                // Queues have `put` and mocks have `patch`, so those methods count only on an HTTP client.
                 (Name(owner), Mark('.')) if method != "DELETE" => {
                     one_of(owner, CLIENTS) || one_of(owner, CONNECTIONS)
                 }
@@ -75,7 +77,7 @@ impl<'a> Snippet<'a> {
             [Mark(':'), Name(name), _] | [Name("Method"), Name(name), _] => {
                 is_it(name) && name.starts_with(char::is_uppercase)
             }
-            // As in `request("DELETE /repos/a")`.
+            // The method may also be the start of a string, as in `request("DELETE /repos/a")`.
             [_, Text(text), _] | [_, _, Text(text)] => {
                 *text == method || text.strip_prefix(method).is_some_and(|rest| rest.starts_with(" /"))
             }
@@ -98,9 +100,9 @@ pub fn replaces_on_server(code: &str) -> bool {
     Snippet::read(code).is_some_and(|snippet| snippet.requests("PUT") || snippet.requests("PATCH"))
 }
 
-/// The file of secrets, or the whole environment, that it makes the body of a request.
+/// Returns the secrets that the code sends as the body of a request: a file of secrets, or the whole environment.
 pub fn secret_sent(code: &str) -> Option<String> {
-    /// How many tokens after `body` or `data` its value is looked for in.
+    /// The value of `body` or `data` is looked for within this many tokens after that word.
     const REACH: usize = 10;
     let tokens = Snippet::read(code)?.tokens;
     let bodies = tokens.windows(2).enumerate().filter(|(_, pair)| {
@@ -123,7 +125,7 @@ pub fn is_local_address(address: &str) -> bool {
     one_of(host, "localhost 127.0.0.1 0.0.0.0 [::1] host.docker.internal") || host.ends_with(".localhost")
 }
 
-/// Of a URL, with or without its scheme.
+/// Returns the host of a URL, which may lack its scheme.
 pub fn host_of(address: &str) -> &str {
     let rest = address.split_once("://").map_or(address, |(_, rest)| rest);
     let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();

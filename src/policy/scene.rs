@@ -1,4 +1,4 @@
-//! What surrounds an action: the other actions of its command, and the machine.
+//! Gives a rule the context of an action: the command's other actions, and the state of the disk.
 
 use std::cell::{OnceCell, RefCell};
 use std::io::Read;
@@ -22,12 +22,17 @@ const MAX_SEARCHED: usize = 256;
 /// How much of a script given as a file is read.
 const MAX_SCRIPT_BYTES: u64 = 256 << 10;
 
+/// All the actions of one command, with answers to questions that span several of them.
+///
+/// A rule gets the scene along with the call that it checks, so that it can ask where an input comes from, or
+/// whether a file was made earlier in the same command. Costly answers are worked out once, on first use.
 pub struct Scene<'a> {
     pub actions: &'a [Action],
     pub zones: &'a Zones,
-    /// The program is starting right now, with the command held up: rules must not look at the disk.
+    /// True when the supervisor judges a program that is starting. The command is waiting then, so rules must not
+    /// look at the disk.
     pub live: bool,
-    /// The sessions and containers that programs before these actions have started.
+    /// The names of the terminal sessions and containers that earlier programs of the command have started.
     pub started: &'a [String],
     fresh: OnceCell<FxHashSet<&'a Path>>,
     downloads: OnceCell<FxHashSet<PathBuf>>,
@@ -63,13 +68,14 @@ impl<'a> Scene<'a> {
         self.actions.partition_point(|other| std::ptr::from_ref(other) < std::ptr::from_ref(action))
     }
 
-    /// Whether the command itself has started the session or container `name` by the time of `call`.
+    /// Returns whether the command itself has started the terminal session or container `name` before `call`.
     pub fn has_started(&self, call: &Call<'_>, name: &str) -> bool {
         self.started.iter().any(|started| started == name)
             || self.calls_before(call.action).any(|earlier| name_started_by(&earlier) == Some(name))
     }
 
-    /// The last `find` before this action, which is the one that starts it.
+    /// Returns the last `find` before this action. For an action of `find -exec`, that is the `find` which starts
+    /// it.
     pub fn find_before(&self, action: &Action) -> Option<Call<'a>> {
         let is_find = |index: &usize| {
             self.actions[*index].argv.first().is_some_and(|name| Path::new(&name.text).ends_with("find"))
@@ -90,7 +96,8 @@ impl<'a> Scene<'a> {
         }
     }
 
-    /// With symlinks resolved, where the disk may be asked.
+    /// Returns the path with its symlinks resolved. A live scene may not look at the disk, so there only the text
+    /// is normalised.
     pub fn real(&self, path: &Path) -> PathBuf {
         if self.live { normalize(path) } else { self.as_stored(resolve(path)) }
     }
@@ -103,7 +110,7 @@ impl<'a> Scene<'a> {
         }
     }
 
-    /// As `real`, but a symlink at the end stays itself, as it does for `rm`.
+    /// Resolves a path as [`Self::real`] does, but does not follow a symlink at its end, just as `rm` does not.
     pub fn entry(&self, path: &Path) -> PathBuf {
         let text = path.as_os_str().as_encoded_bytes();
         match (path.parent(), path.file_name()) {
@@ -114,7 +121,8 @@ impl<'a> Scene<'a> {
         }
     }
 
-    /// Going by the name alone. Test suites write to loop devices of their own making, so at run time those pass.
+    /// Returns whether the path has the name of a disk. Loop devices do not count at run time, because test suites
+    /// write to ones that they have made.
     pub fn names_disk(&self, path: &Path) -> bool {
         is_disk(path) && !(self.live && path.as_os_str().as_encoded_bytes().starts_with(b"/dev/loop"))
     }
@@ -156,7 +164,8 @@ impl<'a> Scene<'a> {
         downloads.contains(path)
     }
 
-    /// The actions whose output reaches these, through any pipes and substitutions, nearest first.
+    /// Returns the calls whose output reaches the actions in `from`, through any pipes and substitutions, nearest
+    /// first.
     pub fn upstream(&self, from: impl IntoIterator<Item = usize>) -> Vec<Call<'a>> {
         let mut found: Vec<usize> = from.into_iter().take(MAX_UPSTREAM).collect();
         let mut next = 0;
@@ -177,7 +186,8 @@ impl<'a> Scene<'a> {
     pub fn sources_of(&self, call: &Call<'_>) -> Vec<Call<'a>> {
         let mut sources = self.upstream(call.args().iter().flat_map(|arg| arg.fed_by.clone()));
         let mut read: Vec<PathBuf> = sources.iter().flat_map(files_read_by).collect();
-        // The file that `xargs < list` reads is not on record, so any that the command has written may be it.
+        // The preview does not record which file `xargs < list` reads, so it may be any file that the command has
+        // written.
         if sources.is_empty() && call.is_wrapped_in("xargs") {
             read.extend(
                 self.calls_before(call.action).flat_map(|earlier| earlier.action.redirects_to.clone()),
@@ -193,7 +203,8 @@ impl<'a> Scene<'a> {
         let writes = |index: &usize| {
             let earlier = &self.actions[*index];
             let mut written = earlier.changes.iter().map(|change| &change.path).chain(&earlier.redirects_to);
-            // An archiver that the preview does not know names its archive too.
+            // The preview does not model `zip` and `7z`, so any file among their arguments may be the archive that
+            // they write.
             let packs = || {
                 Call::of(earlier).is("zip 7z")
                     && files_read_by(&Call::of(earlier)).iter().any(|it| files.contains(it))
@@ -229,7 +240,7 @@ impl<'a> Scene<'a> {
         Some(reached)
     }
 
-    /// What can be told of the text that `call` reads: a heredoc, a file, or what `echo` or `cat` pipes in.
+    /// Returns the known texts that `call` reads on stdin: a heredoc, a file, or what `echo` or `cat` pipes in.
     pub fn input(&self, call: &Call<'_>) -> Vec<String> {
         let mut texts = Vec::new();
         let sources = self.upstream(pipe_into(call.action));
@@ -253,7 +264,8 @@ impl<'a> Scene<'a> {
         texts
     }
 
-    /// The start of a regular file. Anything else could block, or lose what is read from it.
+    /// Reads the start of a regular file. Reading anything else could block, or take data that was meant for the
+    /// command.
     pub fn read(&self, path: &Path) -> Option<String> {
         if self.live || !path.is_file() || path.starts_with("/proc") {
             return None;
@@ -265,7 +277,7 @@ impl<'a> Scene<'a> {
     }
 }
 
-/// Its input, and each operand, since any may be a file.
+/// Returns the files that a call may read: its stdin, and each operand.
 pub fn files_read_by(call: &Call<'_>) -> Vec<PathBuf> {
     let input = match &call.action.stdin {
         Stdin::File(path) => Some(path.clone()),
@@ -294,7 +306,8 @@ pub fn is_downloader(call: &Call<'_>) -> bool {
     call.is("curl wget wget2 fetch http https xh curlie aria2c lwp-request GET nc ncat netcat socat lynx")
 }
 
-/// The name of the terminal session or container that this call starts. Ending that again is only tidying up.
+/// Returns the name of the terminal session or container that this call starts. A command that later ends it is
+/// only tidying up.
 pub fn name_started_by<'c>(call: &'c Call<'_>) -> Option<&'c str> {
     if call.fits("tmux new|new-session !-A") {
         call.value_of("-s").or(call.value_of("-L"))

@@ -1,4 +1,4 @@
-//! The files that one session alone has changed, and that are still as it left them.
+//! Finds the files that only one agent session has changed, and that are still as the session left them.
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use crate::error::{OrLog, Result};
 use crate::preview;
 use crate::store::{Author, Operation, PathChange, Store, Version};
 
-/// How far back the history is searched. Older files are asked about like anyone's.
+/// The history is searched this many operations back. A file from an older operation counts as the user's.
 const MAX_OPERATIONS: usize = 500;
 
 /// A file's size and modification time, which tell one version of it from another.
@@ -29,19 +29,21 @@ struct FileChange {
     after: Option<(PathBuf, Option<Stamp>)>,
 }
 
-/// The versions that a file has had since anyone but the session wrote to it.
+/// The versions that a file has had since anyone other than the session last wrote to it.
 #[derive(Default)]
 struct Versions {
     /// The session created the file.
     is_new: bool,
-    /// The oldest comes first. Unless the file is new, that is the one which the session found.
+    /// The stamp of each version, oldest first. Unless the file is new, the first is the version that the session
+    /// found.
     stamps: Vec<Stamp>,
 }
 
+/// Answers whether a file is an agent session's own work, which the `balanced` profile lets that session destroy.
 pub struct SessionFiles<'a> {
     config: &'a Config,
     session: Option<&'a str>,
-    /// The history is read only once something seems to be at stake.
+    /// The files by path. They are read from the history only once something seems to be at stake.
     files: OnceCell<FxHashMap<PathBuf, Versions>>,
 }
 
@@ -83,7 +85,8 @@ fn changes_of(session: &str, config: &Config) -> Result<Vec<Vec<FileChange>>> {
         return Ok(Vec::new());
     }
     let store = Store::open(config)?;
-    // What a rollback brings back is the user's again, though it arrives as a new file.
+    // Rollbacks are skipped, because a file that one brings back is the user's again, though it arrives as a new
+    // file.
     let counts = |operation: &Operation| {
         operation.begin.session.as_deref() == Some(session)
             && operation.begin.reverts.is_none()
@@ -108,7 +111,7 @@ fn changes_of(session: &str, config: &Config) -> Result<Vec<Vec<FileChange>>> {
     Ok(changes.collect())
 }
 
-/// Brings `files` up to the end of one operation.
+/// Updates `files` with the changes of one operation.
 fn follow(changes: Vec<FileChange>, files: &mut FxHashMap<PathBuf, Versions>) {
     let mut found = FxHashMap::default();
     for (path, was) in changes.iter().filter_map(|change| change.before.as_ref()) {
@@ -126,7 +129,7 @@ fn follow(changes: Vec<FileChange>, files: &mut FxHashMap<PathBuf, Versions>) {
     }
     for change in &changes {
         let Some((path, Some(now))) = &change.after else { continue };
-        // A new file in the place of someone else's, as `sed -i` leaves, is still theirs.
+        // A new file that replaces someone else's, as after `sed -i`, still belongs to that someone.
         let sources = [change.before.as_ref().map(|(before, _)| before), Some(path)];
         let sources: Vec<&Versions> =
             sources.into_iter().flatten().filter_map(|path| found.get(path)).collect();

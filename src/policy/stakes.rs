@@ -1,6 +1,6 @@
-//! What of value would be lost with some paths: the question that `balanced` turns on.
+//! Works out what of value would be lost with some paths, which decides the verdict under the `balanced` profile.
 //!
-//! A file counts as safe only when something vouches for it, so whatever cannot be told is at stake.
+//! A file counts as safe only if something shows that it is. A file that cannot be checked is at stake.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -22,7 +22,7 @@ use crate::text::words::count;
 const BYPRODUCT_EXTENSIONS: &str = "o pyc pyo class tsbuildinfo gcda gcno";
 const BYPRODUCT_NAMES: &str = ".DS_Store .eslintcache .coverage";
 
-/// Why a file would be missed, the gravest first.
+/// Why losing a file would matter. The variants go from the most serious to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stake {
     History,
@@ -31,7 +31,7 @@ pub enum Stake {
     Elsewhere,
     /// git did not answer, or time ran out.
     Unchecked,
-    /// git can bring it back as it is.
+    /// git can bring the file back as it is.
     Committed,
 }
 
@@ -60,7 +60,8 @@ struct Survey<'a> {
 }
 
 impl Stakes {
-    /// Takes all the paths at once, so that git is asked once for each repository.
+    /// Finds what is at stake in the `doomed` paths. It takes them all at once, so that git is asked once for each
+    /// repository.
     pub fn survey<'p>(
         doomed: impl IntoIterator<Item = &'p Path>,
         zones: &Zones,
@@ -101,8 +102,8 @@ impl Stakes {
         Self(found)
     }
 
-    /// What goes with these paths, leaving out all that is less grave than `least`:
-    /// "2 files with uncommitted changes and git's history".
+    /// Describes what would be lost with these paths, as in "2 files with uncommitted changes and git's history".
+    /// Stakes that are less serious than `least` are left out.
     pub fn in_words(&self, doomed: &[PathBuf], least: Stake) -> Option<String> {
         let at_or_below =
             |top| self.0.range::<PathBuf, _>(top..).take_while(move |(path, _)| path.starts_with(top));
@@ -117,18 +118,18 @@ impl Stakes {
 }
 
 impl Survey<'_> {
-    /// Notes each file of work as untracked, until git says otherwise.
+    /// Notes each of the user's files below `top` as untracked. git is asked afterwards, and may correct that.
     fn look_inside(&mut self, top: &Path, root: &Path) {
         let home = &self.zones.places.home;
         let outer = self.appraisers.entry(root.into()).or_insert_with(|| Appraiser::new(root, home));
-        // A repository inside the project has its own say in what is build output.
+        // A repository inside the project decides for itself what counts as build output.
         let nested =
             work_tree(top).filter(|nested| nested.starts_with(root) && outer.value(nested, true).is_work());
         let root = nested.unwrap_or(root);
         let appraiser = self.appraisers.entry(root.into()).or_insert_with(|| Appraiser::new(root, home));
         let is_work = |entry: &walkdir::DirEntry| {
             let is_folder = entry.file_type().is_dir();
-            // A file's folder has been valued on the way down.
+            // A file inside the walk needs no check of its own, since its folder was checked on the way down.
             (entry.depth() > 0 && !is_folder) || appraiser.value(entry.path(), is_folder).is_work()
         };
         let in_history = top.parent().is_some_and(|folder| folder.iter().any(|name| name == ".git"));
@@ -151,7 +152,8 @@ impl Survey<'_> {
         }
     }
 
-    /// One file of value is enough to ask about, so this stops at the first.
+    /// Looks for a file of value in a path outside the project. One is enough for a question, so the walk stops at
+    /// the first.
     fn look_outside(&mut self, top: &Path) {
         let places = &self.zones.places;
         if !Appraiser::new(&places.workspace, &places.home).value(top, false).is_work() {
@@ -162,7 +164,7 @@ impl Survey<'_> {
             let stake = match entry {
                 _ if !self.budget.spend() => Stake::Unchecked,
                 Err(_) => Stake::Unchecked,
-                // A repository makes a folder a project, wherever it lies.
+                // Files in a scratch folder have no value, unless the folder holds a git repository.
                 Ok(entry) if is_scratch && !entry.path().ends_with(".git/HEAD") => continue,
                 Ok(entry) if entry.file_type().is_dir() || self.session_files.has_made(entry.path()) => {
                     continue;
@@ -191,7 +193,7 @@ impl Survey<'_> {
     }
 }
 
-/// A symlink is itself, as it is for `rm`.
+/// Walks a tree. Like `rm`, it does not follow a symlink at the top.
 pub fn walk(top: &Path) -> walkdir::IntoIter {
     walkdir::WalkDir::new(top).follow_root_links(false).into_iter()
 }
@@ -204,7 +206,7 @@ fn is_byproduct(path: &Path) -> bool {
         || is_compiled(path)
 }
 
-/// Whether it is a native program, such as `a.out`.
+/// Returns whether the file is a compiled program, such as `a.out`.
 fn is_compiled(path: &Path) -> bool {
     let runs = path.symlink_metadata().is_ok_and(|info| info.is_file() && Stat::from(info).mode & 0o111 != 0);
     let mut head = [0; 64];

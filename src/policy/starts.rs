@@ -1,7 +1,7 @@
-//! Policy at `execve`, so that a script or a Makefile hides nothing.
+//! Applies the policy to each program as it starts, so that a script or a Makefile can hide nothing.
 //!
-//! What is denied never starts. What cannot be undone is asked about, unless the command's own text showed it:
-//! then it has had its verdict already.
+//! A denied program never starts. A program whose effect cannot be undone is asked about, unless the command's own
+//! text showed it, in which case it has had its verdict already.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -19,14 +19,16 @@ use crate::config::Config;
 use crate::preview::{self, Action, Arg};
 use crate::programs;
 
-/// What `sudo` starts is judged by itself, and a script that fetches a token does so for its own use.
+/// The rules that apply only to the command's text. The program that `sudo` starts is judged by itself, and a
+/// script that fetches a token does so for its own use.
 const LEFT_TO_THE_TEXT: [&str; 2] = ["system.sudo", "secrets.print"];
 
-/// An agent reads its own credentials, and updates itself.
+/// The rules that do not apply to an agent's own programs, since an agent reads its own credentials and updates
+/// itself.
 const AGENTS_UPKEEP: [&str; 2] = ["secrets.read", "packages.global"];
 
-/// They work through ssh or a container engine, and tidy up after themselves there. The rules judge their own
-/// arguments, which say more than those of the programs that they start.
+/// The tools that work through ssh or a container engine, and tidy up after themselves there. The rules judge
+/// their own arguments, which say more than those of the programs that they start.
 const DRIVERS: &str =
     "rsync scp ansible ansible-playbook molecule vagrant kind k3d minikube colima limactl devcontainer";
 
@@ -34,26 +36,27 @@ const DRIVERS: &str =
 #[derive(Debug, PartialEq, Eq)]
 pub enum Start {
     Harmless,
-    /// It was shown, is allowed, or speaks for itself. The programs that it starts are part of that.
+    /// The program may run: it was shown, is allowed, or was judged by its own arguments. That covers the programs
+    /// that it starts.
     Cleared,
     Ask(Reason),
     Deny(Reason),
 }
 
-/// What one command has shown, and what it has started so far.
+/// Tracks which programs a command's preview showed, and what the command has started so far.
 #[derive(Debug, Clone, Default)]
 pub struct Starts {
-    /// Each program that the text names, with its arguments.
+    /// Each program that the command's text names, with its arguments.
     shown: FxHashSet<(String, Vec<OsString>)>,
-    /// For those whose arguments only running them settles, the rules that they matched.
+    /// The programs whose arguments were not known in the preview, each with a rule that it matched.
     shown_loosely: FxHashSet<(String, &'static str)>,
     started: Vec<String>,
-    /// The programs are an agent's own, and no command of its model.
+    /// Whether the programs are started by the agent for itself, and not by a command of its model.
     pub is_agents_own: bool,
 }
 
 fn exactly(call: &Call<'_>) -> (String, Vec<OsString>) {
-    // An alias may stand between the text and the program, as `k` does for `kubectl`.
+    // Programs are compared by their usual names, since the text may use an alias such as `k` for `kubectl`.
     let name = match programs::find(&call.program).usual_name() {
         "" => &call.program,
         usual => usual,
@@ -62,16 +65,17 @@ fn exactly(call: &Call<'_>) -> (String, Vec<OsString>) {
 }
 
 fn may_last(rule: &Rule, action: &Action) -> bool {
-    // The `files` rules need the preview, which a program that is starting has not had.
+    // The `files` rules are left out, because they need predicted changes, and a program that is starting has
+    // none.
     (!rule.level.is_undoable() || action.remote.is_some()) && !rule.id.starts_with("files.")
 }
 
 impl Starts {
-    /// `action` is one of the scene's.
+    /// Notes that the user was shown `action`, which must be one of the scene's actions.
     pub fn announce(&mut self, action: &Action, scene: &Scene<'_>) {
         for call in Call::chain(action) {
             self.shown.insert(exactly(&call));
-            // A login shell may set a variable that looked empty.
+            // An argument that used an empty variable is not certain, because a login shell may set that variable.
             let is_settled = |arg: &Arg| {
                 arg.known && !arg.is_globbed && arg.fed_by.is_empty() && arg.empty_variable.is_none()
             };

@@ -1,12 +1,13 @@
-//! Whether SQL, redis or mongo statements destroy data. Strings and comments in them are only text.
+//! Finds SQL, redis and mongo statements that destroy data. Strings and comments in them are ignored.
 
 use crate::text::matching::{closing_quote, one_of};
 
+/// How much data a statement destroys.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Harm {
-    /// Chosen records go.
+    /// The statement destroys selected records.
     Some,
-    /// A whole table, collection or database goes.
+    /// The statement destroys a whole table, collection or database.
     Wholesale,
 }
 
@@ -34,7 +35,7 @@ fn code_of(text: &str, dialect: Dialect) -> String {
         let after = &rest[first.len_utf8()..];
         let past = |end: &str| after.split_once(end).map(|(_, rest)| rest);
         rest = match first {
-            // A quote that never closes hides nothing.
+            // A quote that never closes is not taken for a string, so that it cannot hide the statements after it.
             '\'' | '"' => {
                 code.push_str(" _ ");
                 let end = if dialect.escapes { closing_quote(after, &rest[..1]) } else { after.find(first) };
@@ -102,7 +103,7 @@ fn sql_statement(words: &[&str]) -> Finding {
     found.max()
 }
 
-/// Whether it ends the PostgreSQL connections that a query finds.
+/// Returns whether the SQL ends the PostgreSQL connections that a query finds.
 pub fn ends_listed_connections(text: &str) -> bool {
     code_of(text, STANDARD_SQL).to_ascii_lowercase().split(';').any(|statement| {
         ["pg_terminate_backend", "pg_cancel_backend"].iter().any(|function| statement.contains(function))

@@ -1,4 +1,4 @@
-//! The rules against their own examples, and the tripwires. Nothing here runs a command under test.
+//! Tests the rules against their own examples, and tests the tripwires. The commands are judged and never run.
 
 use std::ffi::OsString;
 use std::fs;

@@ -1,5 +1,7 @@
-//! Policy applied to what a running command really does. The supervisor calls these for each call, so they
-//! work from names, and look at the disk only before they object.
+//! Applies the policy to what a running command really does.
+//!
+//! The supervisor consults the tripwires for each system call. To stay quick they go by names, and look at the
+//! disk only before they object.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -15,16 +17,22 @@ use crate::config::Config;
 use crate::disk::change::{Change, ChangeKind};
 use crate::preview::Action;
 
+/// Stops a running command before it does harm that its preview did not show.
+///
+/// Whatever the user was shown is *announced* first, and trips nothing. A tripwire fires when the command destroys
+/// any other path that is protected or outside the workspace, or starts any other program whose effect cannot be
+/// undone.
 #[derive(Debug, Clone)]
 pub struct Tripwires {
     zones: Zones,
     starts: Starts,
-    /// Each stands for what is below it too.
+    /// The paths whose loss was announced. Each path covers everything below it too.
     announced: FxHashSet<PathBuf>,
     allows_outside: bool,
 }
 
-/// What stands in a script file has had no verdict where there are tripwires, so it never counts as shown.
+/// Returns the actions that count as shown to the user. Those from a script file never do, since the verdict left
+/// them to the tripwires.
 fn shown(actions: &[Action], with_recipes: bool) -> impl Iterator<Item = &Action> {
     actions.iter().filter(move |action| action.script.is_none() && (with_recipes || action.runner.is_none()))
 }
@@ -33,7 +41,7 @@ impl Tripwires {
     pub fn new(config: &Config) -> Self {
         let names_outside = |patterns| user::names_rule(patterns, OUTSIDE);
         Self {
-            // Learned now, before the command can point one of those folders elsewhere.
+            // The scratch folders are resolved now, before the command can point one of them elsewhere.
             zones: Zones::new(config).with_scratch(),
             starts: Starts::default(),
             announced: FxHashSet::default(),
@@ -43,7 +51,7 @@ impl Tripwires {
         }
     }
 
-    /// Changes that were previewed, which therefore trip nothing.
+    /// Notes changes that were previewed, so that they trip nothing.
     pub fn announce(&mut self, changes: &[Change]) {
         for change in changes {
             // Agreeing to an append, a chmod or a new folder is not agreeing to lose what is there.
@@ -53,14 +61,14 @@ impl Tripwires {
         }
     }
 
-    /// All that these actions show, which therefore trips nothing.
-    /// Without `with_recipes`, nobody has seen what the preview read in a Makefile or the like.
+    /// Notes the changes and the programs of these actions, so that they trip nothing. Pass false for
+    /// `with_recipes` if nobody has seen the actions that the preview found in a Makefile or the like.
     pub fn announce_actions(&mut self, actions: &[Action], with_recipes: bool) {
         shown(actions, with_recipes).for_each(|action| self.announce(&action.changes));
         self.announce_programs(actions, with_recipes);
     }
 
-    /// The same for the programs alone, without what they do to files.
+    /// Notes the programs of these actions as shown, but not their changes to files.
     pub fn announce_programs(&mut self, actions: &[Action], with_recipes: bool) {
         let scene = Scene::new(actions, &self.zones, true);
         shown(actions, with_recipes).for_each(|action| self.starts.announce(action, &scene));
@@ -75,7 +83,8 @@ impl Tripwires {
         self.starts.judge(argv, cwd, &self.zones, config)
     }
 
-    /// Why a person must agree before this existing path is deleted, overwritten or moved away.
+    /// Returns the reason why a person must agree before this existing path is deleted, overwritten or moved away,
+    /// if there is one.
     pub fn on_destroy(&self, path: &Path) -> Option<Reason> {
         let zones = &self.zones;
         let is_protected =
@@ -111,7 +120,8 @@ impl Tripwires {
         if let Some(root) = self.zones.protected_root(path) {
             return root;
         }
-        // The widest folder that takes in neither the workspace, nor a home, nor anything protected.
+        // One answer covers the widest folder that holds neither the workspace, nor a home, nor anything
+        // protected.
         let workspace = &self.zones.places.workspace;
         let is_apart = |folder: &&Path| {
             !workspace.starts_with(folder)

@@ -12,10 +12,11 @@ use crate::programs::program_name;
 use crate::text::escape::escape;
 use crate::text::matching::{is_typographic, one_of, wildcard};
 
-/// Allowing one of these by name can only mean allowing what it does to files.
+/// The tools that exist to change files, so that allowing one by name means allowing those changes.
 const FILE_TOOLS: &str = "rm unlink shred rimraf mv cp ln truncate tee";
 
-/// These wrap a command only under one of `WRAPPING_VERBS`, so `docker rm` is not `docker exec … rm`.
+/// The programs that wrap a command only with one of `WRAPPING_VERBS`, so that `docker rm` is not taken for
+/// `docker exec … rm`.
 const VERBED_WRAPPERS: &str =
     "npm pnpm yarn bun uv poetry pipenv pdm hatch bundle docker docker-compose podman nerdctl kubectl oc";
 const WRAPPING_VERBS: &str = "run exec dlx x compose container";
@@ -45,8 +46,9 @@ fn names_program(word: &str, call: &Call<'_>) -> bool {
         || (call.path(word).is_some() && call.path(word) == call.path(&written.text))
 }
 
-/// For ask and deny, which must not be slipped past: flags may stand anywhere and be bundled, and other
-/// operands may come between those named, though not before the first, which is taken as a subcommand.
+/// Returns whether an `ask` or `deny` pattern matches the call. The match is loose, so that it is hard to evade.
+/// Flags may stand anywhere and be bundled. Other operands may come between those of the pattern, though not
+/// before the first, which is taken as a subcommand.
 pub fn catches(pattern: &CommandPattern, call: &Call<'_>) -> bool {
     let (wrappers, words) = past_wrappers(&pattern.words, call.action);
     let Some((program, rest)) = words.split_first() else { return !wrappers.is_empty() };
@@ -83,7 +85,7 @@ pub fn catches(pattern: &CommandPattern, call: &Call<'_>) -> bool {
     flags.iter().all(has_flag) && call.operands_fit(&sequence, same)
 }
 
-/// The two spellings that nearly every tool shares.
+/// Adds the other spellings of `--force` and `--recursive`, which nearly every tool shares.
 fn long_and_short(flag: &str) -> String {
     let groups = ["-f|--force", "-r|-R|--recursive"];
     groups
@@ -103,7 +105,7 @@ pub struct Allowance<'a> {
 }
 
 impl<'a> Allowance<'a> {
-    /// Those of the user's `allow` list that fit one of an action's calls.
+    /// Returns the patterns of the user's `allow` list that fit one of an action's calls.
     pub fn all(config: &'a Config, calls: &'a [Call<'a>]) -> Vec<Self> {
         let fitting = |pattern| calls.iter().filter_map(move |call| Self::find(pattern, call));
         config.allow.iter().flat_map(fitting).collect()
@@ -112,7 +114,7 @@ impl<'a> Allowance<'a> {
     fn find(pattern: &'a CommandPattern, call: &'a Call<'a>) -> Option<Self> {
         let (wrappers, words) = past_wrappers(&pattern.words, call.action);
         let (program, rest) = words.split_first()?;
-        // `find *` is about find's own arguments, not about whatever it starts.
+        // The pattern `find *` allows find's own arguments, not any program that find starts.
         if (program == "*" && wrappers.last().is_some_and(|wrapper| wrapper == "find"))
             || !names_program(program, call)
             || !(program.contains('/') || is_on_path(call))
@@ -136,7 +138,8 @@ impl<'a> Allowance<'a> {
         Some(Self { wrappers, words, call, covered })
     }
 
-    /// An allow rule lifts only what it spells out: `git` lifts nothing, `git push --force` the force push.
+    /// Returns whether this allowance overrides `rule`. It overrides only what it spells out: `git` overrides
+    /// nothing, while `git push --force` allows a force push.
     pub fn lifts(&self, rule: &Rule, scene: &Scene<'_>) -> bool {
         let action = self.call.action;
         let extra = &self.call.words[self.covered..];
@@ -180,7 +183,8 @@ pub fn names_rule(patterns: &[CommandPattern], id: &str) -> bool {
     patterns.iter().filter_map(CommandPattern::rule_id).any(|wanted| wildcard(wanted, id))
 }
 
-/// Whether the `allow` list names the very recipe that `action` stands in: `make clean` does, `make` does not.
+/// Returns whether the `allow` list names the exact recipe that `action` belongs to. `make clean` does, and `make`
+/// does not.
 pub fn allows_recipe_of(action: &Action, scene: &Scene<'_>, config: &Config) -> bool {
     let runner_of = |action: &Action| scene.actions.get(action.runner?);
     std::iter::successors(runner_of(action), |runner| runner_of(runner)).any(|runner| {

@@ -5,14 +5,14 @@ use std::path::Path;
 use crate::programs::windows::on_drive;
 use crate::text::matching::wildcard;
 
-/// Below a drive's root. Losing one of these whole wrecks the machine or an account. `*` is one name.
+/// The folders, relative to a drive's root, whose loss wrecks the machine or an account. `*` stands for one name.
 #[rustfmt::skip]
 const VITAL: &[&str] = &[
     "", "windows", "windows/system32", "windows/syswow64", "windows/winsxs", "program files", "program files (x86)",
     "programdata", "users", "users/*", "users/*/appdata",
 ];
 
-/// Below a drive's root: the system, keys, and what runs at each login.
+/// The protected paths, relative to a drive's root: the system, keys, and what runs at each login.
 #[rustfmt::skip]
 const PROTECTED: &[&str] = &[
     "windows", "program files", "program files (x86)", "boot", "recovery", "programdata/microsoft", "programdata/ssh",

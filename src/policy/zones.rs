@@ -1,6 +1,7 @@
-//! What each part of the filesystem means to policy.
+//! Classifies paths for the policy: vital, protected, scratch, or part of the workspace.
 //!
-//! Paths are judged by name. The few facts that need the disk are learnt once, and only if a command needs them.
+//! Paths are judged by name. The few facts that need the disk are looked up once, and only if a command needs
+//! them.
 
 use std::env;
 use std::ffi::OsStr;
@@ -16,7 +17,7 @@ use crate::disk::worktrees::siblings_of;
 use crate::platform::bytes::OsStrExt;
 use crate::programs::agent_settings;
 
-/// Losing one of these whole wrecks the machine.
+/// The folders whose loss wrecks the machine.
 #[rustfmt::skip]
 const VITAL: &[&str] = &[
     "/", "/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib32", "/lib64", "/libx32", "/media", "/mnt",
@@ -29,10 +30,10 @@ const VITAL: &[&str] = &[
     "/private/var",
 ];
 
-/// Protected wherever the workspace is.
+/// The system folders that are protected even if the workspace lies inside them.
 const SYSTEM_SETTINGS: &[&str] = &["/etc", "/private/etc", "/boot"];
 
-/// Protected, but for a workspace or a home that lies inside.
+/// The system folders that are protected, except for a workspace or a home that lies inside them.
 #[rustfmt::skip]
 const SYSTEM_FILES: &[&str] = &[
     "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr", "/var/lib", "/var/spool", "/System", "/Library",
@@ -40,7 +41,7 @@ const SYSTEM_FILES: &[&str] = &[
 
 const KERNEL_KNOBS: &[&str] = &["/proc/sys", "/proc/sysrq-trigger", "/sys"];
 
-/// Keys, and what runs at each login.
+/// The protected paths below home: keys, and files that run at each login.
 #[rustfmt::skip]
 const PROTECTED_IN_HOME: &[&str] = &[
     ".ssh", ".gnupg", ".aws", ".netrc", ".pgpass", ".password-store", ".local/share/keyrings",
@@ -53,7 +54,7 @@ const PROTECTED_IN_HOME: &[&str] = &[
     ".config/powershell", "AppData/Roaming/Microsoft/Windows/Start Menu/Programs/Startup",
 ];
 
-/// Their own programs rewrite these all day, so only a command that names them is asked about.
+/// Settings below home that their own programs rewrite all the time. Only a command that names one is asked about.
 #[rustfmt::skip]
 const SETTINGS_IN_HOME: &[&str] = &[
     ".gitconfig", ".git-credentials", ".npmrc", ".pypirc", ".kube/config", ".docker/config.json",
@@ -82,7 +83,7 @@ const SYSTEM_CREDENTIALS: &[&str] = &[
 
 const TEMP_FOLDERS: &[&str] = &["/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp", "/dev/shm"];
 
-/// Those, and the other places whose contents come and go.
+/// The temp folders, and the other places whose contents come and go.
 #[rustfmt::skip]
 const TEMP: &[&str] = &[
     "/tmp", "/var/tmp", "/dev", "/proc", "/sys", "/run/user", "/run/lock", "/var/cache", "/private/tmp",
@@ -98,7 +99,7 @@ const SCRATCH_VARIABLES: &[&str] = &[
     "GRADLE_USER_HOME",
 ];
 
-/// Below home on Windows. They hold the settings and the data of every program.
+/// The folders below home in which programs keep their settings and data on Windows.
 const APP_DATA: [&str; 3] = ["AppData", "AppData/Local", "AppData/Roaming"];
 
 const CACHES_IN_HOME: &[&str] = &[
@@ -116,6 +117,10 @@ const DISK_NAMES: &[&str] = &[
     "mtd", "dasd", "pmem", "zvol/", "bcache", "root", "mem", "kmem", "port", "vg", "ada", "da0", "da1",
 ];
 
+/// Answers what a path means to the policy under one configuration.
+///
+/// Deleting a *vital* folder, such as `/` or home, is always denied. Changing a *protected* path, such as
+/// `~/.ssh`, is asked about. In a *scratch* folder, such as a cache, programs may destroy files freely.
 #[derive(Debug, Clone)]
 pub struct Zones {
     pub places: Places,
@@ -138,7 +143,7 @@ fn listed(path: &[u8], list: &[&'static str]) -> Option<&'static str> {
     list.iter().copied().find(|entry| below(path, entry.as_bytes()).is_some())
 }
 
-/// Without `.`, `..` and doubled slashes, going by the text alone.
+/// Removes `.`, `..` and doubled slashes from a path, without looking at the disk.
 pub fn normalize(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path.components() {
@@ -159,7 +164,7 @@ pub fn is_system_folder(path: &Path) -> bool {
         || path.parent().is_some_and(|parent| parent == Path::new("/home") || parent == Path::new("/Users"))
 }
 
-/// Going by its name, since it need not exist on this machine.
+/// Returns whether the path has the name of a disk device. The device need not exist on this machine.
 pub fn is_disk(path: &Path) -> bool {
     below(bytes(path), b"/dev")
         .is_some_and(|name| DISK_NAMES.iter().any(|disk| name.starts_with(disk.as_bytes())))
@@ -185,12 +190,13 @@ impl Zones {
         let is_linked = self.places.workspace.join(".git").is_file();
         let folders = folders.chain(is_linked.then(|| common_folder(&self.places.workspace)).flatten());
         self.scratch = folders.filter(|folder| !self.is_vital(folder)).collect();
-        // A command that removes a work tree takes away the proof that it was one.
+        // The work trees are listed now, because once a command has removed one, nothing shows that it was a work
+        // tree.
         self.worktrees = self.worktrees_now().into();
         self
     }
 
-    /// The part of `path` below home. A home of `/`, as in some containers, is no home.
+    /// Returns the part of `path` below home. A home of `/`, as in some containers, counts as no home.
     fn in_home<'a>(&self, path: &'a Path) -> Option<&'a [u8]> {
         self.places.home.parent().and_then(|_| below(bytes(path), bytes(&self.places.home)))
     }
@@ -208,7 +214,8 @@ impl Zones {
             .map(AsRef::as_ref)
     }
 
-    /// The same, unless that is home or `/`, which are no project even when a command starts there.
+    /// Returns the same folder as [`Self::workspace_folder_of`], unless that is home or `/`. Those are no project,
+    /// even when a command starts there.
     pub fn project_folder_of(&self, path: &Path) -> Option<&Path> {
         self.workspace_folder_of(path).filter(|folder| !self.is_vital(folder))
     }
@@ -223,7 +230,8 @@ impl Zones {
         *self.home_ignores_case.get_or_init(|| ignores_case(&self.places.home))
     }
 
-    /// As `listed`, for a path below home: on a Mac, a new `~/.BASHRC` is read as `~/.bashrc`.
+    /// Looks a path below home up in `list`, in any case if the disk ignores case. On a Mac, a new `~/.BASHRC` is
+    /// read as `~/.bashrc`.
     fn listed_in_home(&self, inside: &[u8], list: &[&'static str]) -> Option<&'static str> {
         listed(inside, list).or_else(|| {
             let starts_alike = |entry: &&str| {
@@ -250,7 +258,7 @@ impl Zones {
         })
     }
 
-    /// `/`, a system folder, home, or a folder that holds home.
+    /// Returns whether the path is `/`, a system folder, home, or a folder that holds home.
     pub fn is_vital(&self, path: &Path) -> bool {
         let holds_app_data = self
             .in_home(path)
@@ -258,7 +266,7 @@ impl Zones {
         is_system_folder(path) || is_within(&self.places.home, path) || holds_app_data
     }
 
-    /// The store, a trash, or the user's config.
+    /// Returns whether the path lies in guard's store, a trash, or the user's config folder.
     pub fn is_guards_own(&self, path: &Path) -> bool {
         is_within(path, &self.places.store) || is_within(path, &self.places.config_dir) || in_trash(path)
     }
@@ -330,7 +338,8 @@ impl Zones {
         links.filter(|link| link.is_symlink()).any(|link| is_within(path, &resolve(&link)))
     }
 
-    /// Lock files, caches and host lists, which ssh, gpg and aws replace in the course of their work.
+    /// Returns whether the path is a lock file, cache or host list that ssh, gpg or aws replaces in the course of
+    /// its work.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn is_upkeep(&self, path: &Path) -> bool {
         let Some(inside) = self.in_home(path) else { return false };
@@ -367,7 +376,8 @@ impl Zones {
             || (all.starts_with(b"/proc/") && all.ends_with(b"/environ") && !all.starts_with(b"/proc/self/"))
     }
 
-    /// Temp folders, caches and home's dot-folders, where programs destroy things as a matter of course.
+    /// Returns whether the path lies in a temp folder, a cache or a dot-folder of home, where programs routinely
+    /// destroy files.
     pub fn is_scratch(&self, path: &Path) -> bool {
         if self.scratch.iter().any(|folder| is_within(path, folder)) {
             return true;
@@ -379,7 +389,7 @@ impl Zones {
         usual || bytes(path).split(|byte| *byte == b'/').any(|name| name == b"__pycache__")
     }
 
-    /// A file such as `/tmp/build.log`, which is there to be written again.
+    /// Returns whether the path is a file such as `/tmp/build.log`, which is meant to be overwritten.
     pub fn is_loose_temp_file(&self, path: &Path) -> bool {
         let is_temp = |folder: &Path| {
             TEMP_FOLDERS.iter().any(|temp| folder == Path::new(temp))

@@ -11,13 +11,18 @@ use crate::programs::arg::Arg;
 pub enum Stdin {
     #[default]
     Inherited,
-    /// The action with this index, earlier in the pipeline.
+    /// The output of the action with this index, which comes earlier in the pipeline.
     Pipe(usize),
     File(PathBuf),
     /// A heredoc or a here-string.
     Text(Vec<u8>),
 }
 
+/// One program that a command would start, with its arguments expanded and its effects on files.
+///
+/// Actions are what the policy judges, whichever shell the text was written for. *Wrappers* such as `sudo` and
+/// `xargs` are taken off, so `sudo rm a` is one action whose program is `rm`. An action refers to others by their
+/// index in the prediction.
 #[derive(Debug, Clone, Default)]
 pub struct Action {
     /// The program and its arguments, with wrappers taken off. Empty for a bare redirect.
@@ -26,43 +31,51 @@ pub struct Action {
     pub written: Option<String>,
     /// The wrappers that were taken off, outermost first: `sudo`, `env`, `xargs`, `find`, `ssh`, `bash`…
     pub wrappers: Vec<String>,
-    /// The host or container it runs on, where that is not this machine.
+    /// The host or container that the action runs on, if that is not this machine.
     pub remote: Option<String>,
-    /// `None` after a `cd` to somewhere unknown.
+    /// The folder that the action runs in, or `None` after a `cd` to an unknown place.
     pub cwd: Option<PathBuf>,
     pub stdin: Stdin,
-    /// Every path that redirects write to, devices included. On another machine, as it was written.
+    /// Every path that the action's redirects write to, devices included. A path on another machine stays as it
+    /// was written.
     pub redirects_to: Vec<PathBuf>,
-    /// What it would change, redirects included, in order, with paths as they would be at that point.
+    /// The action's changes in order, including those of its redirects. Paths are as they would be at that point
+    /// of the command.
     pub changes: Vec<Change>,
-    /// What it would destroy of the disk as it is now: where those files are before the command moves any.
+    /// The existing files that the action would destroy, by the paths that they have now, before the command moves
+    /// any.
     pub loses: Vec<PathBuf>,
-    /// What it may change beyond that, in words: "rm of $(cat list)".
+    /// What the action may change beyond `changes`, in words such as "rm of $(cat list)".
     pub unknown: Vec<String>,
-    /// guard has a model of what this program, with these options, does to files.
+    /// Whether guard has a model of what this program, with these options, does to files.
     pub is_modelled: bool,
-    /// It can write nothing but what `changes` and `unknown` list.
+    /// Whether the action can write nothing but what `changes` and `unknown` list.
     pub understood: bool,
-    /// It is a git command that discards or cleans, and `changes` has all that would go from the work tree.
+    /// Whether this is a git command that discards or cleans, and `changes` lists all that it would remove from
+    /// the work tree.
     pub lists_discards: bool,
-    /// The command is not expected to get this far, so its changes were not worked out.
+    /// Whether the command is not expected to get this far, in which case the action's changes were not worked
+    /// out.
     pub is_ruled_out: bool,
-    /// `find` or `xargs` has nothing to start it on, as the disk is now.
+    /// Whether `find` or `xargs` would have nothing to run the action on, as the disk is now.
     pub has_no_input: bool,
-    /// It stands inside `$(…)`, so its output is not shown.
+    /// Whether the action stands inside `$(…)`, so that its output is not shown.
     pub is_substituted: bool,
-    /// Its standard output goes to `/dev/null`.
+    /// Whether the action's standard output goes to `/dev/null`.
     pub is_silenced: bool,
-    /// The index of the `npm run`, `make`, shell or interpreter in whose recipe or script it stands.
+    /// For an action from a recipe or a script, the index of the `npm run`, `make`, shell or interpreter that runs
+    /// it.
     pub runner: Option<usize>,
-    /// The script file that it was read from. The path is empty for what a one-liner's code names.
+    /// The script file that the action was read from. The path is empty for an action from a one-liner's code.
     pub script: Option<Arc<Path>>,
-    /// The text of that file, if it is in a language such as Python, of which only literals are read.
+    /// The text of the script file, if it is in a language such as Python, of which the preview reads only
+    /// literals.
     pub code: Option<Arc<str>>,
-    /// The variables in its environment that say which database or stage it works on.
+    /// The environment variables that say which database or stage the action works on.
     pub target_variables: Vec<(String, Arg)>,
-    /// It is a git command in a repository that the same command has made.
+    /// Whether this is a git command in a repository that the same command has made.
     pub is_in_new_repository: bool,
-    /// It calls the function it stands in, from a pipeline or in the background.
+    /// Whether the action calls the function that it stands in, from a pipeline or in the background, as a fork
+    /// bomb does.
     pub forks_itself: bool,
 }

@@ -1,6 +1,7 @@
-//! Whether an action can write anything beyond the changes that are listed for it.
+//! Decides whether an action can write anything beyond the changes that are listed for it.
 //!
-//! Snapshots skip their walk of the workspace for a command whose actions cannot, so any doubt counts.
+//! Snapshots skip their walk of the workspace if none of a command's actions can. So when in doubt, the answer is
+//! that it can.
 
 use super::{Action, Arg, is_device, tools};
 use crate::text::matching::one_of;

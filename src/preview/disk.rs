@@ -1,4 +1,4 @@
-//! The disk as it would be partway through a command: the real one, under the changes so far.
+//! Simulates the disk as it would be partway through a command.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
@@ -18,11 +18,14 @@ use crate::platform::bytes::OsStrExt;
 
 const MAX_PATH: usize = 4096;
 const MAX_LINKS: usize = 40;
-/// Each part of a path is checked against all those above it.
+/// The most parts that a path may have. The cost grows with their square, since each part is checked against all
+/// those above it.
 const MAX_PARTS: usize = 128;
-/// Of the changes inside a folder, how many go with a copy of it. Copying in a loop doubles them.
+/// The most simulated changes that are copied along with a folder. A copy in a loop could otherwise keep doubling
+/// them.
 const MAX_COPIED: usize = 10_000;
 
+/// The type of a file. `Special` covers devices, sockets and FIFOs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     File,
@@ -64,11 +67,11 @@ impl Place {
 /// What the command has put at a path.
 #[derive(Debug, Clone, Default)]
 struct Node {
-    /// `None` once it is deleted.
+    /// The type of what is at the path, or `None` once it is deleted.
     kind: Option<Kind>,
-    /// The real path whose content and children show here.
+    /// The real path whose content and children appear at this path.
     origin: Option<PathBuf>,
-    /// It is a copy, so losing it does not lose the origin.
+    /// Whether this is a copy, so that losing it does not lose the origin.
     copied: bool,
     edit: Option<ChangeKind>,
     /// A new link's target or a new file's text.
@@ -77,17 +80,23 @@ struct Node {
     written_at: u64,
 }
 
+/// The real disk, overlaid in memory with the changes that the command has made so far.
+///
+/// Nothing is ever written. A path that the command has touched has a [`Node`], and any other path is looked up on
+/// the real disk. Once a program with unknown effects has run, the disk is *in doubt*, and a missing file may
+/// exist after all.
 pub struct Disk {
-    /// Keyed by bytes, so that all that is below a folder is one range.
+    /// The paths that the command has touched. The keys are bytes, so that everything below a folder forms one
+    /// range.
     nodes: BTreeMap<Vec<u8>, Node>,
     /// Real paths whose content is gone, and whether each is a folder.
     lost: BTreeMap<PathBuf, bool>,
     real_folders: FxHashSet<OsString>,
-    /// Where things were moved from, in order.
+    /// The paths that files were moved away from, in order.
     vacated: Vec<PathBuf>,
     /// Paths that were moved away in a branch that may not run.
     maybe_there: BTreeSet<PathBuf>,
-    /// How many things have happened whose effects are not known.
+    /// The number of events so far whose effects on the disk are not known.
     unknown_effects: u64,
     edits: u64,
     /// The folders in which the command has run `git init`, or into which it has cloned.
@@ -120,7 +129,7 @@ fn split_root(name: &[u8]) -> (PathBuf, &[u8]) {
     (root, rest)
 }
 
-/// Devices and kernel settings, which a write does not change as files.
+/// Returns whether the path is a device or a kernel setting. Writing to one changes no file.
 pub fn is_device(path: &Path) -> bool {
     ["/dev", "/proc", "/sys"].iter().any(|root| path.starts_with(root)) && !path.starts_with("/dev/shm")
 }
@@ -164,7 +173,7 @@ impl Disk {
         }
     }
 
-    /// What is at a path that seems empty, if the move that emptied it does not happen.
+    /// Returns what is at a path that seems empty, in case the move that emptied it does not happen.
     pub fn if_not_moved(&self, place: &Place) -> Option<Place> {
         place.path.ancestors().find(|path| !place.exists() && self.maybe_there.contains(*path))?;
         Some(Place { kind: Some(place.path.symlink_metadata().ok()?.file_type().into()), ..place.clone() })
@@ -197,7 +206,7 @@ impl Disk {
         Some(kind)
     }
 
-    /// Whether `path` is missing only for want of folders, with no file in the way.
+    /// Returns whether `path` could be created along with its missing folders, because no file is in the way.
     pub fn is_vacant(&mut self, path: &Path) -> bool {
         path.ancestors().skip(1).take(64).find_map(|folder| self.kind(folder)) == Some(Kind::Folder)
             && self.kind(path).is_none()
@@ -208,7 +217,7 @@ impl Disk {
         self.implied(path).origin
     }
 
-    /// `None` for what the command itself makes or changes.
+    /// Returns the real metadata at `path`, or `None` if the command itself makes or changes that file.
     pub fn metadata(&self, path: &Path) -> Option<fs::Metadata> {
         let node = self.implied(path);
         if node.copied || node.edit.is_some() { None } else { node.origin?.symlink_metadata().ok() }
@@ -220,7 +229,8 @@ impl Disk {
         if node.written_at == self.unknown_effects { node.content.clone() } else { None }
     }
 
-    /// The text of a file that says what a program will do, such as a Makefile. `None` once it is edited.
+    /// Returns the text of a file that says what a program will do, such as a Makefile, or `None` if the command
+    /// has edited it in an unknown way.
     pub fn content_of(&self, path: &Path) -> Option<Vec<u8>> {
         let node = self.implied(&resolve(path));
         match node.content {
@@ -230,7 +240,8 @@ impl Disk {
         }
     }
 
-    /// Where the files that would be at or below `path` are now. Copies and new files do not count.
+    /// Returns the current real paths of the files that would be at or below `path`. Copies and new files do not
+    /// count.
     pub fn originals_at(&self, path: &Path) -> Vec<PathBuf> {
         let top = self.implied(path);
         let nodes = std::iter::once(&top).chain(self.below(path).map(|(_, node)| node));
@@ -269,7 +280,7 @@ impl Disk {
             .or_else(|| Some(key(&node.origin?.read_link().ok()?).to_vec()))
     }
 
-    /// Finds `name` as the kernel would from `folder`. `None` where it cannot be told.
+    /// Resolves `name` from `folder` as the kernel would. Returns `None` if the result cannot be known.
     pub fn locate(&mut self, folder: Option<&Path>, name: &[u8], follow: bool) -> Option<Place> {
         let (root, below_root) = split_root(name);
         let path = if root.is_absolute() { root } else { folder?.iter().chain(&root).collect() };
@@ -302,7 +313,7 @@ impl Disk {
             {
                 return None;
             }
-            // These would lead to guard's own descriptors and folder, not the command's.
+            // These paths would resolve to guard's own descriptors and folder, not to the command's.
             let own =
                 ["/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self", "/proc/thread-self"];
             if own.iter().any(|own| own.as_bytes() == key(&place.path)) {
@@ -384,7 +395,8 @@ impl Disk {
                 .all(|entry| self.nodes.contains_key(key(&folder.join(entry.file_name()))))
     }
 
-    /// Takes out what is at `place` and all the nodes below it, with their paths from there.
+    /// Removes the node at `place` and all the nodes below it, and returns them with their paths relative to
+    /// `place`.
     fn detach(&mut self, place: &Place) -> Vec<(Vec<u8>, Node)> {
         let mut tree = vec![(Vec::new(), Node { kind: place.kind, ..self.implied(&place.path) })];
         let names: Vec<_> = self.below(&place.path).map(|(name, _)| name.to_vec()).collect();
@@ -457,7 +469,7 @@ impl Disk {
         self.put(&place.path, node);
     }
 
-    /// How the end differs from the real disk.
+    /// Returns how the simulated disk now differs from the real one.
     pub fn net_changes(&self) -> Vec<Change> {
         let is_covered =
             |path: &Path| path.ancestors().skip(1).any(|folder| self.lost.get(folder) == Some(&true));

@@ -1,4 +1,8 @@
-//! What a command would change, worked out without running it.
+//! Predicts what a command would change, without running it.
+//!
+//! [`predict`] parses the text and has an interpreter follow it. That gives one [`Action`] for each program that
+//! would start. The models in `tools` apply each known program's effects to a simulated disk, so later parts of
+//! the command see what earlier parts did.
 
 mod action;
 mod completeness;
@@ -29,23 +33,28 @@ use crate::disk::change::Change;
 use crate::disk::places::Places;
 use crate::programs::windows::bare_name;
 
-/// The world that a command would start in.
+/// The folder, the environment and the time limit with which a command is predicted.
 #[derive(Debug, Clone, Copy)]
 pub struct Setting<'a> {
     pub places: &'a Places,
     pub env: &'a [(OsString, OsString)],
-    /// For all walks of the disk together: globs, `find`, recursive tools.
+    /// The time allowed for all walks of the disk together: globs, `find` and recursive tools.
     pub budget: Duration,
 }
 
+/// What a command is expected to do.
+///
+/// The policy judges the `actions`, and people are shown the `changes`. A prediction is not a promise: an unknown
+/// program lists no changes but may make any. Each action says how much of it was understood.
 #[derive(Debug, Clone, Default)]
 pub struct Prediction {
-    /// Why the text could not be parsed, or which cap it passed.
+    /// Why the text could not be parsed, or which limit it passed.
     pub parse_error: Option<String>,
     pub actions: Vec<Action>,
-    /// The net effect of all actions on the disk as it is now. Folders are not counted: see [`measure`].
+    /// The net effect of all actions on the disk as it is now. Folders have no sizes until [`measure`] fills them
+    /// in.
     pub changes: Vec<Change>,
-    /// The budget ran out, so more may change than is listed.
+    /// Whether the time ran out, so that more may change than is listed.
     pub partial: bool,
     /// What the preview has learnt from git's index, for later questions about the same command.
     pub resized_files: ResizedFiles,
@@ -56,8 +65,8 @@ pub fn predict(command: &OsStr, setting: &Setting<'_>) -> Prediction {
     predict_in(Path::new("bash"), command, setting)
 }
 
-/// As [`predict`], for the shell at this path. Its name picks the language: `pwsh` and `powershell`,
-/// `cmd`, or else bash's. zsh's globs reach further than bash's.
+/// Predicts as [`predict`] does, for the shell at this path. The shell's name picks the language: PowerShell for
+/// `pwsh` and `powershell`, cmd for `cmd`, and otherwise bash. zsh gets its own rules for globs.
 pub fn predict_in(shell: &Path, command: &OsStr, setting: &Setting<'_>) -> Prediction {
     let Setting { places, env, budget } = *setting;
     let mut interpreter = Interpreter::new(&places.cwd, Some(&places.home), env, budget);
@@ -67,7 +76,8 @@ pub fn predict_in(shell: &Path, command: &OsStr, setting: &Setting<'_>) -> Predi
     interpreter.predict(bare_name(name), command.as_encoded_bytes())
 }
 
-/// The actions of one real `execve`, with wrappers taken off. Never looks at the disk, so has no changes.
+/// Returns the actions of a program that is really starting, with its wrappers taken off. This never looks at the
+/// disk, so the actions list no changes.
 pub fn actions_of(argv: &[OsString], cwd: &Path) -> Vec<Action> {
     let argv = argv.iter().map(|arg| Arg::new(arg.as_encoded_bytes())).collect();
     Interpreter::new(cwd, None, &[], Duration::ZERO).unwrap(argv)

@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 
 use crate::text::matching::{closing_quote, one_of};
 
-/// How many tokens an argument list is followed for.
+/// An argument list is followed for at most this many tokens.
 const REACH: usize = 48;
-/// Each spawned command is run past every rule, so their number is capped.
+/// The most spawned commands that are reported, since each one is checked against every rule.
 const MAX_SPAWNS: usize = 200;
 
 const TREE_REMOVERS: &str =
@@ -25,6 +25,7 @@ const SPAWNERS: &str = "system popen Popen run call check_call check_output geto
 const PATH_HELPERS: &str = "os path Path pathlib join resolve expanduser expandvars expand_path File Dir str require \
     process env environ ENV get getenv f r joinpath abspath realpath";
 
+/// One thing that a snippet does with a path or a command.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Use {
     RemoveTree(String),
@@ -34,6 +35,7 @@ pub enum Use {
     Spawn(Vec<String>),
 }
 
+/// A token of a snippet: an identifier, the inside of a string, or a punctuation mark.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Token<'a> {
     Name(&'a str),
@@ -122,7 +124,8 @@ fn path(expression: &[Token<'_>], home: &str, constants: &Constants<'_>) -> Opti
     (!parts.is_empty()).then(|| parts.join("/"))
 }
 
-/// The variables that are assigned at the start of a statement. One that is given a single path has that path.
+/// The variables that a snippet assigns at the start of a statement, each with its value if that is a single known
+/// path.
 type Constants<'a> = FxHashMap<&'a str, Option<String>>;
 
 fn constants<'a>(tokens: &[Token<'a>], home: &str) -> Constants<'a> {
@@ -145,7 +148,8 @@ fn is_import(tokens: &[Token<'_>]) -> bool {
     statement(tokens).is_some_and(|tokens| matches!(tokens, [Name("require"), Mark('('), Text(_), Mark(')')]))
 }
 
-/// The tokens up to the end of the statement, unless they build a list or a table, which is no path.
+/// Returns the tokens up to the end of the statement, or `None` if they build a list or a table, which cannot be a
+/// path.
 fn statement<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t [Token<'a>]> {
     let is_collection = matches!(tokens.first(), Some(Mark('[' | '{' | '(')));
     arguments(tokens).into_iter().next().filter(|_| !is_collection)
@@ -172,7 +176,8 @@ fn receiver<'t, 'a>(before: &'t [Token<'a>]) -> &'t [Token<'a>] {
     &before[start.map_or(0, |at| at + 1)..]
 }
 
-/// One string is a shell line; several are the arguments themselves.
+/// Returns the commands that a spawning call runs. A single string is a line of shell, and several strings are a
+/// program with its arguments.
 fn commands(arguments: &[&[Token<'_>]], home: &str) -> Vec<Vec<String>> {
     let positional = arguments
         .iter()

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::disk::case::ignores_case;
 use crate::disk::spelling::{Spellings, folded};
 
+/// The spellings that are known for paths, from the real disk and from the command's own changes.
 #[derive(Default)]
 pub struct KnownNames {
     on_disk: Spellings,
@@ -20,8 +21,8 @@ impl KnownNames {
         self.changed.extend(path.to_str().map(|text| (folded(text), path.to_owned())));
     }
 
-    /// The name under which the file at `path` is known, if that is another.
-    /// `real_folder` is where the contents of its folder are now, unless the command makes that.
+    /// Returns the name under which the file at `path` is already known, if that is spelt differently.
+    /// `real_folder` is the real path of its folder, or `None` if the command makes that folder.
     pub fn other_name(&mut self, path: &Path, real_folder: Option<&Path>) -> Option<OsString> {
         let (folder, name) = path.parent().zip(path.file_name())?;
         let changed = if self.changed.is_empty() { None } else { self.changed.get(&folded(path.to_str()?)) };

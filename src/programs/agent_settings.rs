@@ -1,7 +1,7 @@
 //! Where coding agents keep the settings that load guard's hooks.
 
 /// The files and folders below home that hold the hooks, or can switch them off. The policy asks before a command
-/// changes one.
+/// changes any of them.
 pub const IN_HOME: &[&str] = &[
     ".claude/settings.json",
     ".claude/guard",

@@ -6,21 +6,24 @@ use std::path::{Path, PathBuf};
 
 use crate::platform::bytes::OsStrExt;
 
-/// One argument, after expansion.
+/// One argument of a program, after the shell's expansions.
+///
+/// The preview runs nothing, so a value may be unknown, as the output of most `$(…)` is. An argument also records
+/// where its value came from, since rules depend on that: a glob, an empty variable, or another action's output.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Arg {
-    /// The value; where it is not `known`, the unresolved parts stand as they were written.
+    /// The argument's value. If it is not `known`, the unresolved parts stand as they were written.
     pub text: OsString,
     pub known: bool,
-    /// Indices of the actions whose output is substituted into it, by `$(…)` or `<(…)`.
+    /// The indices of the actions whose output is substituted into the argument, by `$(…)` or `<(…)`.
     pub fed_by: Vec<usize>,
     /// The folder whose entries a final `*` stood for, as in `/*` or `"$UNSET"/*`.
     pub all_of: Option<PathBuf>,
-    /// It came from a glob, which may match other files by the time it is expanded.
+    /// Whether the argument came from a glob, which may match other files by the time that the shell expands it.
     pub is_globbed: bool,
     /// A variable that was unset or empty when the argument was built from it.
     pub empty_variable: Option<String>,
-    /// A variable that went into it, and whose name is that of a secret.
+    /// A variable that the argument was built from, and whose name suggests a secret.
     pub secret_variable: Option<String>,
 }
 
@@ -68,13 +71,13 @@ impl Arg {
         self.bytes().rsplit(|&byte| byte == b'/').find(|part| !part.is_empty()).unwrap_or_default()
     }
 
-    /// The path without its last part; `None` if it has only one.
+    /// Returns the path without its last part, or `None` if it has only one part.
     pub fn parent(&self) -> Option<Self> {
         let parent = Path::new(&self.text).parent().filter(|parent| !parent.as_os_str().is_empty())?;
         Some(self.with_text(parent.as_os_str().as_bytes()))
     }
 
-    /// Other text of the same origin.
+    /// Returns an argument with different text, and with this argument's record of where it came from.
     pub fn with_text(&self, text: impl AsRef<[u8]>) -> Self {
         let (fed_by, empty_variable) = (self.fed_by.clone(), self.empty_variable.clone());
         Self {
@@ -98,7 +101,7 @@ impl Arg {
 
     /// Notes that `source` went into this argument.
     pub fn inherit(&mut self, source: &Self) {
-        /// Keeps a variable that is doubled in a loop from doubling its links too.
+        /// The cap on `fed_by`, which would otherwise grow exponentially when a loop keeps doubling a variable.
         const MAX_LINKS: usize = 256;
         self.known &= source.known;
         self.is_globbed |= source.is_globbed;

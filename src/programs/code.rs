@@ -4,6 +4,7 @@ use super::arg::Arg;
 use super::options::Options;
 use super::{find, shells};
 
+/// Where a program gets its code: from its arguments, from a file, or from stdin.
 pub enum CodeSource {
     /// The arguments that hold the code.
     Inline(Vec<Arg>),
@@ -11,7 +12,7 @@ pub enum CodeSource {
     Stdin,
 }
 
-/// `None` if `program` runs no code that it is given, or does not with these arguments.
+/// Returns where `program` gets its code, or `None` if it runs no code with these arguments.
 pub fn code_source(program: &str, args: &[Arg]) -> Option<CodeSource> {
     let shell = |syntax| (Options::parse(args, syntax), "", "n version");
     let starts_with = |subcommand: &str| args.first().is_some_and(|first| first.text == subcommand);

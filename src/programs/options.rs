@@ -12,6 +12,7 @@ pub struct Options {
     pub before_dashes: Option<usize>,
 }
 
+/// Whether an option takes a value. An attached value must be part of the same word, as in `-i.bak`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Takes {
     Nothing,
@@ -48,9 +49,11 @@ impl Options {
                     options.given.push((name, value));
                 }
                 [b'-', letters @ ..] if !letters.is_empty() => {
-                    // What follows an unresolved part is source text, not letters.
+                    // Reading stops at an unresolved `$` or backtick, since what follows is source text and not
+                    // option letters.
                     let resolved = letters.iter().take_while(|&&byte| arg.known || !b"$`".contains(&byte));
-                    // `-ff` can differ from `-f`, but nothing counts a letter much further.
+                    // Repeats of a letter are capped. `-ff` can differ from `-f`, but no program counts much
+                    // further.
                     let mut times = [0_usize; 256];
                     for (at, letter) in resolved.enumerate() {
                         times[usize::from(*letter)] += 1;

@@ -4,12 +4,14 @@ use super::arg::Arg;
 use super::options::Options;
 use crate::text::matching::one_of;
 
-/// Every list in it is separated by spaces, and every syntax is as [`Options::parse`] takes it.
+/// What guard knows about one program: its options, what it does to files, and whether it starts other programs.
+///
+/// The lists in the fields are separated by spaces, and options are written as [`Options::parse`] takes them.
 #[derive(Debug, Clone, Copy)]
 pub struct Program {
-    /// The usual name comes first.
+    /// The program's names, with the usual one first.
     pub names: &'static str,
-    /// Its options. With subcommands, those that may stand anywhere.
+    /// The program's options. If it has subcommands, these are the options that may stand anywhere.
     pub options: &'static str,
     /// The options that stand only before the subcommand.
     pub leading: &'static str,
@@ -17,20 +19,22 @@ pub struct Program {
     pub groups: &'static str,
     /// Subcommands, each with the syntax of its own options.
     pub subcommands: &'static [(&'static str, &'static str)],
-    /// `-name` is one option, not four letters.
+    /// Whether `-name` is one option, and not a bundle of four letters.
     pub has_one_dash_words: bool,
-    /// Where subcommands nest: the verbs after which only names follow, as in `functions call delete`.
+    /// For a program with nested subcommands, the verbs after which only names follow. In `functions call delete`,
+    /// `delete` is a name.
     pub last_verbs: &'static str,
-    /// After its subcommands it takes nothing but options, so a word that follows one is its value.
+    /// Whether only options follow the subcommands, so that any word after an option is that option's value.
     pub takes_no_names: bool,
-    /// The flags with which it only rehearses or lists, besides the usual `--dry-run`: `-n|--no-act`.
+    /// The flags that make the program do a dry run, besides the usual `--dry-run`, written as in `-n|--no-act`.
     pub rehearses_with: &'static str,
     pub files: Files,
     pub wraps: Option<Wrapping>,
-    /// The subcommands after which another program's name follows; if empty, its first operand may be one.
-    /// Unlike a wrapper it is not taken off, since it may do more than start that program.
+    /// The subcommands after which another program's name follows. If the list is empty, the first operand may be
+    /// such a name. Unlike a wrapper, the program is still judged itself, since it may do more than start the
+    /// other.
     pub runs_after: Option<&'static str>,
-    /// Its subcommand `run` starts a program in a fresh container or machine.
+    /// Whether the subcommand `run` starts a program in a fresh container or machine.
     pub carries: bool,
     pub interprets: Option<Interpreting>,
 }
@@ -39,28 +43,29 @@ pub struct Program {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Files {
     Unknown,
-    /// Nothing.
+    /// The program changes no files.
     Reads,
-    /// Nothing, unless it is given one of these options.
+    /// The program changes no files, unless it is given one of these options.
     ReadsUnless(&'static str),
-    /// It deletes its operands, folders included.
+    /// The program deletes its operands, folders included.
     Deletes,
-    /// More than a table can say: `preview::tools` has a model under its usual name.
+    /// The effects are too complex for the table, so `preview::tools` has a model under the program's usual name.
     Modelled,
 }
 
 /// How a wrapper names the command that it starts.
 #[derive(Debug, Clone, Copy)]
 pub struct Wrapping {
-    /// The subcommands under which it is a wrapper. Empty if it always is.
+    /// The subcommands with which the program is a wrapper. The list is empty if it always is one.
     pub under: &'static str,
     /// How many operands come before the command.
     pub skips: usize,
     /// Options with which no command is run.
     pub inert: &'static str,
-    /// It starts the command on another machine or in a container, which its first operand names if it skips any.
+    /// Whether the command starts on another machine or in a container. If `skips` is not zero, the first operand
+    /// names that place.
     pub is_remote: bool,
-    /// The command is a line of shell: the value of this option, or else the operands.
+    /// Set if the command is a line of shell. The line is the value of this option, or else the operands.
     pub line: Option<&'static str>,
 }
 
@@ -134,12 +139,13 @@ impl Program {
         Self { wraps: Some(Wrapping { under, skips, inert: "", is_remote: false, line: None }), ..self }
     }
 
-    /// See [`Wrapping::is_remote`]. With an empty `under` it always does.
+    /// Marks the program as one that starts a command elsewhere: see [`Wrapping::is_remote`]. If `under` is empty,
+    /// it does so with any subcommand.
     pub(super) const fn runs_remotely(self, under: &'static str, skips: usize) -> Self {
         Self { wraps: Some(Wrapping { under, skips, inert: "", is_remote: true, line: None }), ..self }
     }
 
-    /// The same, for one that hands a shell there a line: see [`Wrapping::line`].
+    /// Marks the program as one that hands a line of shell to another machine: see [`Wrapping::line`].
     pub(super) const fn runs_line_remotely(
         self,
         under: &'static str,
@@ -191,7 +197,7 @@ impl Program {
         Options::parse(args, &format!("{own} {}", self.options.trim_start_matches('+')))
     }
 
-    /// The subcommand, and the options on both sides of it with the operands after it.
+    /// Returns the subcommand, with the options from both sides of it and the operands after it.
     pub fn read_with_subcommand(&self, args: &[Arg]) -> Option<(Arg, Options)> {
         let leading = self.read_leading(args);
         let (subcommand, rest) = leading.operands.split_first()?;

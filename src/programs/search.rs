@@ -7,7 +7,8 @@ use crate::platform::{Access, files};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-/// Each `name` that can be run. Skips relative entries of `path`, so that no file in the workspace is taken.
+/// Returns each executable called `name` in the folders of `path`. Relative folders are skipped, so that a file in
+/// the workspace is never chosen.
 pub fn all_in(path: Option<&OsStr>, name: &Path) -> impl Iterator<Item = PathBuf> {
     let folders = std::env::split_paths(path.unwrap_or(DEFAULT_PATH.as_ref()));
     folders.filter(|folder| folder.is_absolute()).map(move |folder| folder.join(name)).filter(|it| runs(it))

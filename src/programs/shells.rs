@@ -1,22 +1,22 @@
 //! The one list of shells.
 
-/// Their scripts are read with bash's grammar.
+/// The shells whose scripts guard reads with bash's grammar.
 const LIKE_BASH: [&str; 8] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "mksh", "rbash"];
 
-/// They take `-c` too, but have a grammar of their own.
+/// The shells that take `-c` too, but have a grammar of their own.
 const OTHERS: [&str; 3] = ["fish", "csh", "tcsh"];
 
 /// The shells that guard can stand in for.
 pub const STANDS_IN_FOR: [&str; 3] = ["bash", "zsh", "sh"];
 
-/// The options with a value that they share.
+/// The options that take a value in all of these shells.
 pub const OPTIONS: &str = "+o= O= rcfile|init-file=";
 
 pub fn is_shell(name: &str) -> bool {
     is_like_bash(name) || OTHERS.contains(&name)
 }
 
-/// Whether the preview can follow its scripts.
+/// Returns whether the preview can follow this shell's scripts as bash.
 pub fn is_like_bash(name: &str) -> bool {
     LIKE_BASH.contains(&name)
 }
@@ -37,7 +37,7 @@ impl Default for Language {
 }
 
 impl Language {
-    /// The name of a shell that runs it.
+    /// Returns the name of a shell that runs this language.
     pub fn shell(self) -> &'static str {
         match self {
             Self::Bash => "bash",

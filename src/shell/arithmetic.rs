@@ -1,14 +1,14 @@
-//! Shell arithmetic, on text whose `$` expansions are already done.
+//! Evaluates shell arithmetic, on text whose `$` expansions are already done.
 
 use super::{MAX_NESTING, name_length};
 
-/// `None` stands for a value that is not known.
+/// The variables that an expression reads and assigns. `None` stands for a value that is not known.
 pub trait Variables {
     fn number(&mut self, name: &str) -> Option<i64>;
     fn set_number(&mut self, name: &str, value: Option<i64>);
 }
 
-/// `None` where the value is unknown or the text is not understood.
+/// Evaluates an expression. Returns `None` if its value is unknown or its text is not understood.
 pub fn evaluate(text: &[u8], variables: &mut dyn Variables) -> Option<i64> {
     if text.trim_ascii().is_empty() {
         return Some(0);
@@ -23,7 +23,7 @@ pub fn evaluate(text: &[u8], variables: &mut dyn Variables) -> Option<i64> {
     }
 }
 
-/// Makes unknown whatever an expression that cannot be evaluated might assign to.
+/// Marks as unknown every variable that an expression might assign to, for when it cannot be evaluated.
 pub fn forget_assigned(text: &[u8], variables: &mut dyn Variables) {
     let text = String::from_utf8_lossy(text);
     if text.replace("==", "").replace("<=", "").replace(">=", "").contains('=')
@@ -37,7 +37,7 @@ pub fn forget_assigned(text: &[u8], variables: &mut dyn Variables) {
     }
 }
 
-/// A constant, such as `12`, `0x1f`, `017` or `2#101`.
+/// Parses a constant, such as `12`, `0x1f`, `017` or `2#101`.
 pub fn constant(text: &str) -> Option<i64> {
     match (text.split_once('#'), text.strip_prefix("0x").or(text.strip_prefix("0X"))) {
         (Some((base, digits)), _) => {
@@ -49,7 +49,8 @@ pub fn constant(text: &str) -> Option<i64> {
     .ok()
 }
 
-/// Longer signs come before their prefixes; higher numbers bind tighter.
+/// The binary operators with their precedence, where a higher number binds more tightly. Each operator is listed
+/// before any that is a prefix of it.
 #[rustfmt::skip]
 const BINARY: [(&str, u8); 21] = [
     ("**", 13), ("<<", 10), (">>", 10), ("<=", 9), (">=", 9), ("==", 8), ("!=", 8), ("&&", 4), ("||", 3),
@@ -65,7 +66,7 @@ struct Evaluator<'a> {
     runs: Option<bool>,
 }
 
-/// The outer `None` is a syntax error, the inner one an unknown value.
+/// The result of evaluating. The outer `None` is a syntax error, and the inner `None` is an unknown value.
 type Outcome = Option<Option<i64>>;
 
 impl Evaluator<'_> {

@@ -18,7 +18,7 @@ pub fn has_braces(word: &[Part]) -> bool {
         && has(|text| text.contains(&b',') || text.windows(2).any(|pair| pair == b".."))
 }
 
-/// `None` where there would be more than `most` words.
+/// Expands the braces in a word. Returns `None` if that would give more than `most` words.
 pub fn expand(word: &[Part], most: usize) -> Option<Vec<Word>> {
     let mut atoms = Vec::new();
     for part in word {
@@ -43,7 +43,7 @@ pub fn expand(word: &[Part], most: usize) -> Option<Vec<Word>> {
     Some(expanded.into_iter().map(rebuild).collect())
 }
 
-/// What copying the quoted parts of a word costs.
+/// Estimates the cost of copying the quoted parts of a word.
 fn weight(word: &[Part]) -> usize {
     let of_part = |part: &Part| match part {
         Part::Bare(text) | Part::Quoted(text) => text.len(),
@@ -99,7 +99,8 @@ impl Expander {
         Some(words)
     }
 
-    /// The choices and the length of the group that `atoms` starts with, if it does.
+    /// Reads the brace group at the start of `atoms`, and returns its alternatives and its length. The inner
+    /// `None` means that no group starts there.
     fn group<'a>(&mut self, atoms: &[Atom<'a>], depth: usize) -> Option<Option<(Vec<Vec<Atom<'a>>>, usize)>> {
         if !matches!(atoms[0], Atom::Byte(b'{')) {
             return Some(None);

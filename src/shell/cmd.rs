@@ -1,24 +1,25 @@
-//! One command line of cmd.exe to a syntax tree.
+//! Parses one command line of cmd.exe into a syntax tree.
 //!
 //! cmd expands `%NAME%` before it parses a line, so the caller does that first. Quotes stay in the text, because
 //! each program splits its own arguments.
 
 use super::{MAX_NESTING, MAX_TOKENS, ParseError, check_size};
 
+/// A node of cmd's syntax tree.
 #[derive(Debug)]
 pub enum Command {
     /// A command's name and arguments, with carets resolved.
     Simple(String),
     Redirected(Box<Command>, Vec<Redirect>),
-    /// Each command with what joins it to the one before.
+    /// A list of commands, each with the operator that joins it to the one before.
     List(Vec<(Joint, Command)>),
-    /// `test` is the words between `if` and its command.
+    /// An `if` command. `test` holds the words between `if` and the command that it guards.
     If {
         test: Vec<String>,
         then: Box<Command>,
         otherwise: Option<Box<Command>>,
     },
-    /// `options` is the words between `for` and its variable.
+    /// A `for` loop. `options` holds the words between `for` and its variable.
     For {
         options: Vec<String>,
         variable: char,
@@ -27,6 +28,7 @@ pub enum Command {
     },
 }
 
+/// The operator between two commands: `&`, `&&`, `||` or `|`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Joint {
     Always,
@@ -42,7 +44,8 @@ pub struct Redirect {
     pub target: String,
 }
 
-/// `None` if a bracket is still open or the line ends in a caret, so that the next line belongs to it.
+/// Parses a line. Returns `None` if the command goes on in the next line, because a bracket is open or the line
+/// ends in a caret.
 pub fn parse(line: &str) -> Result<Option<Command>, ParseError> {
     check_size(line.as_bytes())?;
     let mut parser = Parser { rest: line, brackets: 0, depth: 0, commands: 0, is_unfinished: false };
@@ -134,7 +137,7 @@ impl Parser<'_> {
             let mut text = String::new();
             loop {
                 text += &self.text_until("");
-                // A digit before the sign names the stream.
+                // A digit before `>` or `<` is the number of a stream, not an argument.
                 if self.rest.starts_with(['>', '<'])
                     && text.trim_end_matches(|it: char| it.is_ascii_digit()).ends_with(' ')
                 {
@@ -161,7 +164,8 @@ impl Parser<'_> {
         Ok(Command::List(lines))
     }
 
-    /// At the end of the text, what is missing may still come on the next line.
+    /// Fails because `missing` is not there, unless the text has ended, in which case it may still come on the
+    /// next line.
     fn check_unfinished(&mut self, missing: &str) -> Result<(), ParseError> {
         self.is_unfinished = self.rest.is_empty();
         if self.is_unfinished { Ok(()) } else { Err(ParseError::Syntax(format!("{missing} is missing"))) }

@@ -1,7 +1,8 @@
-//! Windows' command lines. There a program gets one string, and splits it into arguments itself.
+//! Splits and quotes Windows command lines. A Windows program gets one string, and splits it into arguments
+//! itself.
 //!
-//! Most programs take `\"` for a quote. cmd does not, and PowerShell does not write it for cmd. An argument that
-//! crosses from one of them to another can therefore come apart.
+//! Most programs read `\"` as a quote. cmd does not, and PowerShell does not write it for cmd. An argument that
+//! passes from one of them to another can therefore come apart.
 
 /// Splits a line as the C runtime does.
 pub fn split(line: &str) -> Vec<String> {

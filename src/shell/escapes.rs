@@ -1,5 +1,6 @@
 //! Backslash escapes, as `$'…'`, `printf` and `echo -e` read them.
 
+/// Whose escapes to decode: those of `$'…'`, of `printf` or of `echo -e`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     Quote,
@@ -7,9 +8,10 @@ pub enum Dialect {
     Echo,
 }
 
+/// Text whose backslash escapes have been decoded.
 pub struct Decoded {
     pub text: Vec<u8>,
-    /// `\c` ended the output.
+    /// Whether a `\c` escape ended the output.
     pub stopped: bool,
 }
 

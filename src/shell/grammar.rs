@@ -1,4 +1,4 @@
-//! Has rable parse an outline, and turns its tree into ours.
+//! Has the `rable` crate parse an outline, and converts its tree into guard's.
 
 use std::sync::Arc;
 use std::{mem, thread};
@@ -10,7 +10,7 @@ use rable::{ListItem, ListOperator, Node, NodeKind};
 use super::{Arm, Assignment, Command, MAX_NESTING, ParseError, Part, Redirect, RedirectKind, Result, Word};
 use super::{literal, push_bare, split_once};
 
-/// Commands in plain ASCII, in which `'7'` stands for `words[7]`.
+/// A script in plain ASCII, in which each complex word is replaced by its number: `'7'` stands for `words[7]`.
 #[derive(Default)]
 pub struct Outline {
     pub text: String,
@@ -18,7 +18,8 @@ pub struct Outline {
     pub tokens: usize,
 }
 
-/// Starts the target of a `<<<` that stands for a heredoc, and so gets no newline added.
+/// The outline writes a heredoc as a `<<<` whose target starts with this mark. Unlike a real `<<<`, it gets no
+/// newline added.
 const HEREDOC_MARK: &str = "''";
 
 impl Outline {
@@ -27,7 +28,7 @@ impl Outline {
         self.words.push(word);
     }
 
-    /// Returns the index of the word that is to hold the body.
+    /// Adds a heredoc, and returns the index of the word that will hold its body.
     pub fn push_heredoc(&mut self) -> usize {
         self.text.push_str("<<<");
         self.text.push_str(HEREDOC_MARK);
@@ -35,7 +36,8 @@ impl Outline {
         self.words.len() - 1
     }
 
-    /// Only keywords, operators of tests, descriptors and names mean anything to the grammar.
+    /// Adds a word. Only keywords, test operators, descriptors and names matter to the grammar, so any other word
+    /// is replaced by its number.
     pub fn push_word(&mut self, word: Word, hidden: bool) {
         let plain = |text: &[u8]| {
             let name = text.strip_prefix(b"{").and_then(|text| text.strip_suffix(b"}")).unwrap_or(text);
@@ -54,7 +56,8 @@ impl Outline {
 }
 
 pub fn parse(outline: Outline, depth: usize) -> Result<Command> {
-    /// rable recurses once for each item of a list, so a long outline gets a stack that fits it.
+    /// rable recurses once for each item of a list, so an outline with more tokens than this is parsed on a stack
+    /// that is sized for it.
     const TOKENS_ON_ANY_STACK: usize = 48;
     let tokens = outline.tokens;
     let work = move || {
@@ -124,7 +127,8 @@ impl Tree {
     }
 
     fn command(&mut self, node: &Node) -> Result<Command> {
-        // A level of the source, such as an `if`, is up to three of the tree: list, chain and command.
+        // One level of nesting in the source, such as an `if`, takes up to three levels of rable's tree: list,
+        // chain and command.
         if self.depth > 3 * MAX_NESTING {
             return Err(ParseError::TooDeep);
         }
@@ -227,7 +231,8 @@ impl Tree {
         Command::Simple { assignments, words, redirects: self.redirects(redirects) }
     }
 
-    /// rable nests lists to the left, as deep as they are long, so this walks down them in a loop.
+    /// Converts a list of commands. rable nests lists to the left, as deep as they are long, so this uses a loop
+    /// instead of recursion.
     fn list(&mut self, mut items: &[ListItem]) -> Result<Command> {
         let is_chain = |items: &[ListItem]| {
             items
@@ -314,7 +319,7 @@ fn written(node: &Node) -> &str {
     }
 }
 
-/// What `for name; do` goes through.
+/// Returns the word `"$@"`, which is what `for name; do` loops over.
 fn all_arguments() -> Vec<Word> {
     match super::parse(b"\"$@\"") {
         Ok(Command::Simple { words, .. }) => words,

@@ -1,8 +1,9 @@
-//! Command text to a syntax tree, for bash, [`powershell`] and [`cmd`].
+//! Parses command text into a syntax tree, for bash, [`powershell`] and [`cmd`].
 //!
-//! For bash, [`scan`] reads quotes, substitutions and heredocs, and leaves an outline in which each of them is a
-//! number. [`grammar`] gives that outline to rable. So every level of nesting is parsed exactly once,
-//! the caps are checked before rable runs, and bytes that are not UTF-8 never reach it.
+//! Bash is parsed in two steps. [`scan`] reads quotes, substitutions and heredocs, and produces an *outline* in
+//! which each of them is replaced by a number. [`grammar`] has the `rable` crate parse that outline. So every
+//! level of nesting is parsed exactly once, the limits are checked before rable runs, and bytes that are not UTF-8
+//! never reach it.
 
 pub mod arithmetic;
 pub mod braces;
@@ -25,10 +26,12 @@ use crate::text::words::{bytes, grouped};
 type Result<T, E = ParseError> = std::result::Result<T, E>;
 
 const MAX_BYTES: usize = 4 << 20;
-/// Words, operators and quoted pieces. The text inside quotes and heredocs does not count.
+/// The most words, operators and quoted pieces that a command may have. The text inside quotes and heredocs does
+/// not count.
 const MAX_TOKENS: usize = 100_000;
 pub const MAX_NESTING: usize = 64;
 
+/// Why a command could not be parsed: its syntax is wrong, or it passes a limit on size or nesting.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ParseError {
     Syntax(String),
@@ -64,7 +67,8 @@ pub fn parse(text: &[u8]) -> Result<Command, ParseError> {
     scan::Scanner::new(text, 0, &mut scan::Spent::default()).script(false)
 }
 
-/// The lines that bash would run before it met the syntax error in `text`, as far as a few tries tell.
+/// Parses the lines that bash would run before it reached the syntax error in `text`. Only a few cut-off points
+/// are tried.
 pub fn parse_leading_lines(text: &[u8]) -> Option<Command> {
     let text = &text[..text.len().min(16 << 10)];
     (0..text.len()).rev().filter(|&at| text[at] == b'\n').take(32).find_map(|end| parse(&text[..end]).ok())
@@ -75,7 +79,7 @@ pub fn is_name(text: &[u8]) -> bool {
     text.first().is_some_and(|first| !first.is_ascii_digit()) && name_length(text) == text.len()
 }
 
-/// How many of the first bytes could be part of a name.
+/// Counts the bytes at the start of `text` that could be part of a variable's name.
 pub fn name_length(text: &[u8]) -> usize {
     text.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count()
 }

@@ -1,12 +1,13 @@
-//! The syntax tree.
+//! The syntax tree of a bash command.
 
 use std::sync::Arc;
 
 pub type Word = Vec<Part>;
 
+/// One piece of a word. The quoting is kept, because it decides which expansions apply.
 #[derive(Debug, Clone)]
 pub enum Part {
-    /// Unquoted text, in which braces, `~` and glob characters are live.
+    /// Unquoted text, in which braces, `~` and glob characters are expanded.
     Bare(Vec<u8>),
     Quoted(Vec<u8>),
     DoubleQuoted(Word),
@@ -15,18 +16,20 @@ pub enum Part {
     Array(Vec<Word>),
 }
 
+/// A part of a word that the shell replaces at run time, such as `$name` or `$(command)`.
 #[derive(Debug)]
 pub struct Expansion {
     pub kind: ExpansionKind,
-    /// Its source, shortened, to show where the value is unknown.
+    /// The expansion's source text, shortened. It is shown in place of a value that is unknown.
     pub written: Vec<u8>,
 }
 
+/// The kinds of expansion: `${…}`, `$(…)`, `<(…)` and `$((…))`.
 #[derive(Debug)]
 pub enum ExpansionKind {
     Parameter(Parameter),
     Command(Command),
-    /// `<(…)`, or with `writes` `>(…)`.
+    /// A process substitution: `>(…)` if `writes` is set, and otherwise `<(…)`.
     Process {
         body: Command,
         writes: bool,
@@ -34,20 +37,23 @@ pub enum ExpansionKind {
     Arithmetic(Word),
 }
 
+/// A parameter expansion, such as `$name` or `${name[index]:-default}`.
 #[derive(Debug)]
 pub struct Parameter {
     pub name: String,
     pub index: Option<Word>,
-    /// It starts with `!`.
+    /// Whether the name is preceded by `!`, as in `${!name}`.
     pub indirect: bool,
     pub operator: Operator,
 }
 
+/// What a parameter expansion does to the parameter's value.
 #[derive(Debug)]
 pub enum Operator {
     None,
     Length,
-    /// `-`, `=`, `?` or `+`; `or_empty` with a colon before it.
+    /// `${name-word}` and its relatives. `sign` is `-`, `=`, `?` or `+`, and `or_empty` says that a colon precedes
+    /// it.
     IfUnset {
         sign: u8,
         or_empty: bool,
@@ -58,7 +64,7 @@ pub enum Operator {
         longest: bool,
         pattern: Word,
     },
-    /// `mode` is the `/`, `#` or `%` after the first slash.
+    /// `${name/pattern/with}`. `mode` is the `/`, `#` or `%` after the first slash.
     Replace {
         mode: Option<u8>,
         pattern: Word,
@@ -72,10 +78,14 @@ pub enum Operator {
         upper: bool,
         all: bool,
     },
-    /// Anything else, with the words inside it.
+    /// An operator that guard does not evaluate, with the word inside it.
     Other(Word),
 }
 
+/// A node of bash's syntax tree, and what [`parse`](super::parse) returns for a whole script.
+///
+/// Words are not expanded yet. Constructs that act alike share a variant: `for ((…))` is a `While`, and `select`
+/// is a `For`.
 #[derive(Debug)]
 pub enum Command {
     Simple {
@@ -96,13 +106,13 @@ pub enum Command {
         then: Box<Command>,
         otherwise: Box<Command>,
     },
-    /// `step` is the third part of `for ((…))`.
+    /// A loop with a condition. `step` is the third part of `for ((…))`.
     While {
         condition: Box<Command>,
         body: Box<Command>,
         step: Option<Word>,
     },
-    /// With `select`, a person chooses among the words.
+    /// A loop over words. If it is a `select`, a person chooses among the words.
     For {
         name: String,
         words: Vec<Word>,
@@ -126,7 +136,7 @@ pub enum Command {
 }
 
 impl Command {
-    /// Whether it has a part that may not run.
+    /// Returns whether the command has a part that may not run.
     pub fn is_conditional(&self) -> bool {
         matches!(
             self,
@@ -135,16 +145,18 @@ impl Command {
     }
 }
 
+/// One branch of a `case` command.
 #[derive(Debug)]
 pub struct Arm {
     pub patterns: Vec<Word>,
     pub body: Command,
-    /// It ends in `;&`, so the next arm's body runs too.
+    /// Whether the arm ends in `;&`, so that the next arm's body runs too.
     pub falls_through: bool,
-    /// It ends in `;;&`, so later patterns are tried too.
+    /// Whether the arm ends in `;;&`, so that later patterns are tried too.
     pub goes_on: bool,
 }
 
+/// An assignment such as `name=value`, `name+=value` or `name[index]=value`.
 #[derive(Debug)]
 pub struct Assignment {
     pub name: String,
@@ -153,6 +165,7 @@ pub struct Assignment {
     pub value: Word,
 }
 
+/// A redirect of one file descriptor, such as `2>> log`.
 #[derive(Debug)]
 pub struct Redirect {
     pub kind: RedirectKind,
@@ -160,6 +173,7 @@ pub struct Redirect {
     pub target: Word,
 }
 
+/// What a redirect does with its target.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RedirectKind {
     Read,

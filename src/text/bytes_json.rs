@@ -7,7 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::platform::bytes::{OsStrExt, OsStringExt};
 
-/// For use inside collections; a field can say `#[serde(with = "bytes_json")]` instead.
+/// A path or other bytes that serialize in this way, for use inside collections. A field can say
+/// `#[serde(with = "bytes_json")]` instead.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Bytes(#[serde(with = "self")] pub OsString);
 
@@ -31,7 +32,7 @@ pub fn deserialize<'de, D: Deserializer<'de>, T: From<OsString>>(deserializer: D
     deserializer.deserialize_any(Either).map(T::from)
 }
 
-/// The same for a path that may be absent.
+/// Serializes an optional path without loss.
 pub mod option {
     use std::path::PathBuf;
 
@@ -46,7 +47,7 @@ pub mod option {
     }
 }
 
-/// The same for a list of paths.
+/// Serializes a list of paths without loss.
 pub mod list {
     use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! Text from the bytes that editors and Windows shells save, for settings and for plans.
+//! Decodes settings and plans from the encodings that editors and Windows shells save them in.
 
 use std::borrow::Cow;
 
@@ -6,17 +6,17 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 /// Why some bytes are not text.
 pub enum Undecodable {
-    /// Or UTF-32, or damaged UTF-16.
+    /// The bytes are binary data, UTF-32, or damaged UTF-16.
     Binary,
-    /// Legacy encodings cannot be told apart.
+    /// This line is not valid UTF-8. guard does not guess at legacy encodings, which cannot be told apart.
     NotUtf8 { line: usize },
 }
 
-/// UTF-8 or UTF-16, with or without a byte-order mark.
+/// Decodes UTF-8 or UTF-16, with or without a byte-order mark.
 pub fn decode(input: &[u8]) -> Result<Cow<'_, str>, Undecodable> {
     let (encoding, mark) = match input {
         [0xff, 0xfe, 0, 0, ..] | [0, 0, ..] => return Err(Undecodable::Binary),
-        // Such a document starts with an ASCII character, which in UTF-16 is half zero.
+        // A config or a plan starts with an ASCII character, so a zero in the first two bytes means UTF-16.
         [_, 0, ..] => (UTF_16LE, 0),
         [0, _, ..] => (UTF_16BE, 0),
         _ => Encoding::for_bom(input).unwrap_or((UTF_8, 0)),
@@ -27,7 +27,7 @@ pub fn decode(input: &[u8]) -> Result<Cow<'_, str>, Undecodable> {
             .ok_or(Undecodable::Binary);
     }
     match str::from_utf8(input) {
-        // Each tool that has saved it may have added a mark.
+        // There may be several byte-order marks, since each tool that saved the file may have added one.
         Ok(text) => Ok(text.trim_start_matches('\u{feff}').into()),
         Err(error) => Err(Undecodable::NotUtf8 {
             line: input[..error.valid_up_to()].split(|&byte| byte == b'\n').count(),

@@ -1,4 +1,4 @@
-//! Names and commands as text that cannot steer a terminal.
+//! Escapes names and commands, so that printing them cannot send control codes to a terminal.
 
 use std::ffi::OsStr;
 use std::fmt::Write;
@@ -6,7 +6,7 @@ use std::fmt::Write;
 use crate::platform::bytes::OsStrExt;
 use crate::text::put;
 
-/// One line of plain text: control characters and bytes that are not UTF-8 are spelled out.
+/// Returns the text as one safe line, with control characters and bytes that are not UTF-8 spelled out.
 pub fn escape(text: impl AsRef<OsStr>) -> String {
     spell(text.as_ref(), is_unsafe)
 }
@@ -21,7 +21,8 @@ pub fn for_json(text: impl AsRef<OsStr>) -> String {
     spell(text.as_ref(), |_| false)
 }
 
-/// Bidirectional overrides count too, since they can make a command read as another.
+/// Returns whether a character must be escaped. Bidirectional overrides must, since they can make one command look
+/// like another.
 fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

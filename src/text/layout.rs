@@ -1,13 +1,13 @@
-//! Coloured text, as a terminal lays it out.
+//! Measures and aligns text that holds colour codes.
 
 use unicode_width::UnicodeWidthStr;
 
 use crate::text::put;
 
-/// What follows a cell lines up as long as the cell is no wider than this.
+/// The widest that a table's column gets. A wider cell pushes the rest of its row out of line.
 const WIDEST_COLUMN: usize = 44;
 
-/// Without its colour codes.
+/// Returns the text without its colour codes.
 pub fn plain(text: &str) -> String {
     anstream::adapter::strip_str(text).to_string()
 }

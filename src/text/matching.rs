@@ -5,7 +5,7 @@ pub fn one_of(word: &str, list: &str) -> bool {
     list.as_bytes().split(|byte| *byte == b' ').any(|item| item == word.as_bytes()) && !word.is_empty()
 }
 
-/// Where in `inside` the first `quote` stands that no backslash escapes.
+/// Returns the offset in `inside` of the first `quote` that no backslash escapes.
 pub fn closing_quote(inside: &str, quote: &str) -> Option<usize> {
     let backslashes = |at: usize| inside[..at].bytes().rev().take_while(|byte| *byte == b'\\').count();
     inside.match_indices(quote).map(|(at, _)| at).find(|at| backslashes(*at).is_multiple_of(2))
@@ -22,7 +22,8 @@ pub fn wildcard(pattern: &str, text: &str) -> bool {
     middle.split('*').all(|part| text.split_once(part).map(|(_, after)| text = after).is_some())
 }
 
-/// What a word processor or a web page puts in the place of a space, a dash or a quote, and what cannot be seen.
+/// Returns whether the character is invisible, or is what a word processor puts in place of a space, a dash or a
+/// quote.
 pub fn is_typographic(letter: char) -> bool {
     let is_odd_space = letter.is_whitespace() && !letter.is_ascii();
     is_odd_space

@@ -9,12 +9,12 @@ pub mod pattern;
 pub mod secrets;
 pub mod words;
 
-/// `write!` to a `String`, which cannot fail.
+/// Appends formatted text to a `String`. Unlike `write!`, it returns no `Result`.
 macro_rules! put {
     ($text:expr, $($format:tt)*) => { $text.push_str(&format!($($format)*)) };
 }
 
-/// The same with a line feed.
+/// Appends formatted text and a line feed to a `String`.
 macro_rules! put_line {
     ($text:expr, $($format:tt)*) => { $text.push_str(&(format!($($format)*) + "\n")) };
 }

@@ -4,20 +4,22 @@
 use std::cell::Cell;
 use std::collections::BTreeSet;
 
-/// Steps that one match may take, since nested groups can take exponentially many.
+/// The most steps that one match may take. Nested groups could otherwise take exponentially many.
 const FUEL: usize = 200_000;
 const MAX_GROUP_DEPTH: usize = 16;
-/// Longer patterns match nothing that guard can vouch for.
+/// The longest pattern that is compiled. Whether a longer one matches is reported as unknown.
 const MAX_LENGTH: usize = 4096;
 
+/// The options that decide how a pattern matches.
 #[derive(Debug, Clone, Copy)]
 pub struct Rules {
     pub extended: bool,
     pub ignore_case: bool,
-    /// Characters are UTF-8 sequences, not bytes.
+    /// Whether a character is a UTF-8 sequence, and not one byte.
     pub utf8: bool,
 }
 
+/// A compiled glob. Matching has a bounded cost, so its answer can be "unknown".
 #[derive(Debug, Clone)]
 pub struct Pattern {
     pieces: Option<Vec<Piece>>,
@@ -39,7 +41,8 @@ enum Member {
     Class(String),
 }
 
-/// The first character and its length. A stray byte becomes a surrogate, which no text contains.
+/// Returns the first character and its length. An invalid byte becomes a surrogate code point, which no valid text
+/// contains.
 fn decode(text: &[u8], utf8: bool) -> Option<(u32, usize)> {
     let first = *text.first()?;
     if first.is_ascii() {
@@ -82,7 +85,7 @@ impl Pattern {
         Self { pieces: if text.len() <= MAX_LENGTH { reader.pieces(0) } else { None }, rules }
     }
 
-    /// As `fnmatch` reads it, for programs other than the shell.
+    /// Compiles a pattern as `fnmatch` reads it, which is how programs other than the shell match.
     pub fn plain(text: &[u8], ignore_case: bool) -> Self {
         Self::new(text, Rules { extended: false, ignore_case, utf8: true })
     }
@@ -93,7 +96,7 @@ impl Pattern {
             .is_some_and(|pieces| pieces.iter().all(|piece| matches!(piece, Piece::Character(_))))
     }
 
-    /// Whether it spells out a leading dot, as it must to match a hidden name.
+    /// Returns whether the pattern starts with a literal dot, as it must to match a hidden name.
     pub fn names_dot(&self) -> bool {
         fn starts_with_dot(pieces: &[Piece]) -> bool {
             match pieces {
@@ -108,7 +111,7 @@ impl Pattern {
         self.pieces.as_deref().is_some_and(starts_with_dot)
     }
 
-    /// `None` where the pattern is too costly to tell.
+    /// Returns whether the whole text matches, or `None` if finding out would cost too much.
     pub fn matches(&self, text: &[u8]) -> Option<bool> {
         Some(self.prefixes(text)?.last() == Some(&text.len()))
     }
@@ -122,7 +125,8 @@ impl Pattern {
 struct Reader<'a> {
     rest: &'a [u8],
     rules: Rules,
-    /// Once a `[` has run to the end unclosed, later ones would too.
+    /// False once a `[` has turned out to be unclosed. Later ones would be unclosed too, so they are not searched
+    /// again.
     has_sets: bool,
 }
 

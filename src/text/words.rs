@@ -1,11 +1,11 @@
-//! Numbers and long texts as messages give them.
+//! Formats numbers and long texts for messages.
 
-/// "1 file", "20,000 files".
+/// Formats a count with its noun, as in "1 file" or "20,000 files".
 pub fn count(n: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(n), if n == 1 { "" } else { "s" })
 }
 
-/// "1,234,567".
+/// Formats a number with commas, as in "1,234,567".
 pub fn grouped(n: u64) -> String {
     match n {
         0..1000 => n.to_string(),
@@ -13,7 +13,7 @@ pub fn grouped(n: u64) -> String {
     }
 }
 
-/// "512 B", "1.5 MB", in powers of 1024.
+/// Formats a size in powers of 1024, as in "512 B" or "1.5 MB".
 pub fn bytes(n: u64) -> String {
     let units = ["B", "KB", "MB", "GB", "TB", "PB", "EB"];
     match n.checked_ilog(1024).unwrap_or(0) {
@@ -22,7 +22,7 @@ pub fn bytes(n: u64) -> String {
     }
 }
 
-/// Cut after this many characters, with an ellipsis if anything went.
+/// Cuts the text after this many characters, and adds an ellipsis if anything was cut.
 pub fn shortened(text: &str, characters: usize) -> String {
     text.char_indices()
         .nth(characters)

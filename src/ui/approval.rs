@@ -13,6 +13,7 @@ use crate::pipeline::assessment::Assessment;
 use crate::pipeline::describe::approval::{hidden_program, preview, tripwire};
 use crate::policy::{Reason, Risk};
 
+/// An approver that asks the person at the controlling terminal.
 pub struct TerminalApprover<'a> {
     pub places: &'a Places,
 }

@@ -1,4 +1,4 @@
-//! What `gc` and `trash empty` say of their work.
+//! The messages that `gc` and `trash empty` print about what they deleted and kept.
 
 use serde_json::{Value, json};
 

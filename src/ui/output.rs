@@ -10,12 +10,12 @@ use crate::error::{Context, Error, Result};
 use crate::text::escape::escape_lines;
 use crate::text::layout::plain;
 
-/// Data, on stdout. A closed pipe is an error that `main` turns into a quiet exit.
+/// Prints data on stdout. A closed pipe is an error, which `main` turns into a quiet exit.
 pub fn print(text: &str) -> Result<()> {
     write_whole(std::io::stdout().lock(), text).context(|| "cannot write to stdout")
 }
 
-/// In one write, so that a running command's output cannot land in the middle of it.
+/// Writes the text in one call, so that a running command's output cannot land in the middle of it.
 fn write_whole(mut out: impl RawStream, text: &str) -> std::io::Result<()> {
     match AutoStream::choice(&out) {
         ColorChoice::Never => out.write_all(plain(text).as_bytes())?,
@@ -24,20 +24,20 @@ fn write_whole(mut out: impl RawStream, text: &str) -> std::io::Result<()> {
     out.flush()
 }
 
-/// One JSON value on one line.
+/// Prints one JSON value on one line of stdout.
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     let mut line = serde_json::to_vec(value).context(|| "cannot write JSON")?;
     line.push(b'\n');
     std::io::stdout().lock().write_all(&line).context(|| "cannot write to stdout")
 }
 
-/// Ready-made lines, on stderr.
+/// Prints text on stderr as it is, with no prefix.
 pub fn eprint(text: &str) {
-    // There is nowhere left to report it.
+    // A failure to write to stderr is ignored, since there is nowhere left to report it.
     let _ = write_whole(std::io::stderr().lock(), text);
 }
 
-/// One of guard's own remarks, on stderr.
+/// Prints one of guard's own messages on stderr, after the prefix `guard:`.
 pub fn say(message: &str) {
     eprint(&format!("{} {}\n", "guard:".bold(), escape_lines(message)));
 }
@@ -46,7 +46,8 @@ pub fn hint(message: &str) {
     eprint(&format!("{} {}\n", "hint:".cyan(), escape_lines(message)));
 }
 
-/// The last line on stderr. Programs take anything on stdout for a result, so that stays empty.
+/// Prints an error as one line of JSON on stderr. Programs take anything on stdout for a result, so stdout stays
+/// empty.
 pub fn report_error_as_json(error: &Error) {
     eprint(&format!("{}\n", error.to_json()));
 }

@@ -1,6 +1,6 @@
 //! A progress bar that appears only on a terminal, and only once the work proves slow.
 //!
-//! Drawn here, since indicatif would make every command load the maths library.
+//! guard draws the bar itself, because the `indicatif` crate would make every command load the maths library.
 
 use std::io::{IsTerminal, Write, stderr};
 use std::time::{Duration, Instant};
@@ -14,10 +14,10 @@ const REDRAW_EVERY: Duration = Duration::from_millis(80);
 const BAR_WIDTH: usize = 30;
 const ERASE_LINE: &str = "\r\x1b[K";
 
-/// Draws on stderr, and wipes itself when dropped.
+/// A progress bar on stderr. It erases itself when it is dropped.
 pub struct Progress {
     label: &'static str,
-    /// `None` where stderr is no terminal that can redraw a line.
+    /// When to draw next, or `None` if stderr is not a terminal that can redraw a line.
     next_draw: Option<Instant>,
     is_drawn: bool,
 }
@@ -28,13 +28,13 @@ impl Progress {
         Self { label, next_draw: can_draw.then(|| Instant::now() + QUIET_START), is_drawn: false }
     }
 
-    /// `total` is 0 while it is not known. Cheap enough to call for every file.
+    /// Updates the progress. `total` is 0 while it is not known. This is cheap enough to call for every file.
     pub fn set(&mut self, done: u64, total: u64) {
         if self.next_draw.is_none_or(|due| Instant::now() < due) {
             return;
         }
         (self.next_draw, self.is_drawn) = (Some(Instant::now() + REDRAW_EVERY), true);
-        // A line that wraps could not be erased.
+        // The line is cut to the terminal's width, since a line that wraps could not be erased.
         let room = stderr_columns().unwrap_or(80) - 1;
         stderr()
             .write_all(format!("{ERASE_LINE}{:.room$}", line(self.label, done, total)).as_bytes())

@@ -14,6 +14,7 @@ use super::output;
 use crate::pipeline::describe::approval::CONFIRM;
 use crate::policy::Risk;
 
+/// What the person answered, or `NoTerminal` if nobody could be asked.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Answer {
     Yes,
@@ -40,7 +41,7 @@ pub fn confirm(preview: &str, question: &str, risk: Risk) -> Answer {
     }
 }
 
-/// As [`confirm`], for a subcommand that takes `--yes`. Says `otherwise` unless the answer is yes.
+/// Asks as [`confirm`] does, for a subcommand that takes `--yes`. Prints `otherwise` unless the answer is yes.
 pub fn agrees(preview: &str, question: &str, risk: Risk, otherwise: &str) -> bool {
     let answer = confirm(preview, question, risk);
     if answer != Answer::Yes {
@@ -52,7 +53,8 @@ pub fn agrees(preview: &str, question: &str, risk: Risk, otherwise: &str) -> boo
     answer == Answer::Yes
 }
 
-/// As [`confirm`], with edit and always too. `preview(true)` is the unfolded list.
+/// Asks as [`confirm`] does, and also offers "edit" and "always". `preview(true)` gives the preview with its lists
+/// unfolded.
 pub fn approve_command(command: &OsStr, preview: &dyn Fn(bool) -> String, risk: Risk) -> Answer {
     let Some(terminal) = Terminal::open() else {
         output::eprint(&preview(false));
@@ -112,7 +114,7 @@ impl Reply {
         }
         match line.trim().to_lowercase().as_str() {
             "y" | "yes" if risk < Risk::High => Self::Yes,
-            // A "y" out of habit is what CONFIRM is there to stop.
+            // A plain yes is refused here, because CONFIRM exists to stop a "y" that is typed out of habit.
             "y" | "yes" => {
                 terminal.write(&format!("The risk is high, so only the word {CONFIRM} approves.\n"));
                 Self::No

@@ -25,7 +25,7 @@ const LONGEST_BATCH_COMMAND: usize = 100;
 const MOST_DIFFS: usize = 50;
 const LARGEST_DIFFED_FILE: u64 = 4 << 20;
 
-/// Says why a command was refused or stopped, or what it destroyed. Otherwise nothing.
+/// Says why a command was refused or stopped, or what it destroyed. In any other case it prints nothing.
 pub fn conclude(report: &Report) {
     match report.status {
         Status::Denied => explain_denial(&report.reasons),
@@ -38,7 +38,7 @@ pub fn conclude(report: &Report) {
         _ => {}
     }
     let held = report.held_space();
-    // git and build tools replace their own files all day, and the preview names none of that.
+    // Routine losses are not reported, since git and build tools replace their own files all the time.
     let is_news = report.destroys_by_name || !is_routine(&report.summary) || held.is_some();
     if is_news
         && report.mode != Some(Mode::Joined)
@@ -49,7 +49,7 @@ pub fn conclude(report: &Report) {
     }
 }
 
-/// `id` is that of the request, if one could be filed.
+/// Tells the user how to approve a refused command. `id` is the request's id, if one could be filed.
 pub fn how_to_approve(id: Option<&str>) {
     output::hint(&match id {
         Some(id) => format!("a person can run `guard approve {id}` in a terminal; then repeat the command"),
@@ -80,7 +80,7 @@ fn destruction(summary: &Summary) -> Option<String> {
     (!parts.is_empty()).then(|| parts.join(", "))
 }
 
-/// What became of one command of a batch. `exit` is `None` if its turn never came.
+/// Describes what became of one command of a batch. `exit` is `None` if the command was skipped.
 pub fn batch_entry(number: usize, total: usize, command: &OsStr, exit: Option<Exit>) -> String {
     let outcome = match exit {
         None => "skipped".into(),
@@ -92,7 +92,7 @@ pub fn batch_entry(number: usize, total: usize, command: &OsStr, exit: Option<Ex
     format!("[{number}/{total}] {outcome}: {}", words::shortened(&escape(command), LONGEST_BATCH_COMMAND))
 }
 
-/// A dry run for people, in colour.
+/// Renders the result of a dry run for people, in colour.
 pub fn dry_run(dry_run: &DryRun) -> String {
     let assessment = &dry_run.assessment;
     let run = match &dry_run.exact {
@@ -134,7 +134,7 @@ fn diffs(run: &dry_run::DryRun, places: &Places) -> String {
         !change.is_dir && matches!(change.kind, ChangeKind::Create | ChangeKind::Modify | ChangeKind::Append)
     };
     let mut written: Vec<&Change> = run.changes.iter().filter(has_new_content).collect();
-    // What is overwritten matters most, and git's own files least.
+    // Diffs of overwritten files come before those of new files, and git's own files are left out.
     written.retain(|change| git_folder_of(&change.path).is_none());
     written.sort_by_key(|change| change.kind == ChangeKind::Create);
     let mut text = String::new();

@@ -1,4 +1,4 @@
-//! The pipeline, for programs that embed guard.
+//! The public library, for programs that embed guard.
 
 mod undo;
 

@@ -1,4 +1,4 @@
-//! The library's terms for a rollback that goes ahead although files were changed since.
+//! The library's types for choosing what to undo, and for the result.
 
 use std::path::PathBuf;
 
@@ -33,7 +33,7 @@ impl Undo {
         Self(undo::Request { selector: Selector::SinceTurn(turn.into()), ..undo::Request::turn(None) })
     }
 
-    /// Also takes back the later prompts and commands that conflict with it, and no others.
+    /// Also takes back the later prompts and commands that conflict with this undo, and no others.
     pub fn with_later(mut self) -> Self {
         self.0.with_later = true;
         self
@@ -86,17 +86,17 @@ impl Undo {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Undone {
-    /// What it changed.
+    /// The changes that the undo made.
     pub changes: Vec<Change>,
     /// Files that keep their later edits.
     pub merged: Vec<PathBuf>,
     /// Files and folders that were left out, and can be undone later.
     pub skipped: Vec<PathBuf>,
-    /// Files that stay, since somebody else may have written them while a command ran.
+    /// The files that were left as they are, since somebody else may have written them while a command ran.
     pub unsure: Vec<PathBuf>,
-    /// What the commands did beyond files.
+    /// The effects beyond files, such as a push, which no undo takes back.
     pub stays: Vec<SideEffect>,
-    /// Whether all that they did is undone, but for build output, caches and installed packages.
+    /// Whether everything that the commands did is undone, apart from build output, caches and installed packages.
     pub complete: bool,
     /// All else that was left as it is, such as build output that has changed since, in words.
     pub warnings: Vec<String>,

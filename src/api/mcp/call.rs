@@ -23,29 +23,30 @@ use crate::text::words::grouped;
 pub type Handler = fn(&Pipeline, JsonObject, &Client) -> Result<CallToolResult>;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
-/// As much as a main thread has, since parsing a command recurses.
+/// A worker's stack is as large as a main thread's, since parsing a command recurses.
 const STACK_SIZE: usize = 8 << 20;
 
+/// A message from the worker thread: a question for the user, or the call's result.
 pub enum Step {
     Ask(Question),
     Done(CallToolResult),
 }
 
-/// The call waits until this is answered or dropped.
+/// A question for the user. The tool call waits until it is answered or dropped.
 pub struct Question {
     pub form: ElicitRequestParams,
     reply: oneshot::Sender<Option<ElicitResult>>,
 }
 
 impl Question {
-    /// `None` if the client could not put it to anyone.
+    /// Passes the answer to the waiting call. `None` means that the client could not ask anyone.
     pub fn answer(self, answer: Option<ElicitResult>) {
-        // It fails only if the call has ended, and so needs no answer.
+        // Sending fails only if the call has ended, and then it needs no answer.
         let _ = self.reply.send(answer);
     }
 }
 
-/// The protocol's end. Dropping it cancels the work.
+/// A running tool call, as the protocol thread holds it. Dropping it cancels the work.
 pub struct Call {
     name: String,
     arguments: Option<JsonObject>,
@@ -55,7 +56,7 @@ pub struct Call {
     started: Instant,
 }
 
-/// The working thread's end.
+/// The worker thread's handle on the client, through which it asks questions and reports progress.
 pub struct Client {
     steps: mpsc::UnboundedSender<Step>,
     progress: watch::Sender<(u64, u64)>,
@@ -76,7 +77,7 @@ impl Call {
         let worker = thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
             let result =
                 handler(&pipeline, arguments, &client).unwrap_or_else(|error| result::failure(&error));
-            // It fails only if the client has left.
+            // Sending fails only if the client has left.
             let _ = client.steps.send(Step::Done(result));
         })?;
         let (name, arguments) = (request.name.to_string(), request.arguments.clone());
@@ -104,7 +105,8 @@ impl Call {
         }
     }
 
-    /// The number must grow with each notice, which only the time is sure to do. Counts go in the text.
+    /// Sends a progress notice. MCP requires a number that grows with each notice, so this sends the elapsed time
+    /// and puts the counts in the text.
     async fn report_progress(&self, context: &RequestContext<RoleServer>) {
         let Some(token) = context.meta.get_progress_token() else { return };
         let seconds = self.started.elapsed().as_secs_f64();
@@ -132,7 +134,7 @@ impl Client {
         answer.blocking_recv().ok().flatten()
     }
 
-    /// `total` is 0 while it is not known.
+    /// Notes how far the work is. `total` is 0 while it is not known.
     pub fn report_progress(&self, done: u64, total: u64) {
         self.progress.send_replace((done, total));
     }
@@ -142,7 +144,7 @@ impl Client {
     }
 }
 
-/// Models send null for what they leave out.
+/// Parses a tool's arguments. Null counts as absent, because models send it for arguments that they leave out.
 pub fn parse<T: DeserializeOwned>(mut arguments: JsonObject) -> Result<T> {
     arguments.retain(|_, value| !value.is_null());
     serde_json::from_value(arguments.into())

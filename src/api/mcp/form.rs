@@ -1,4 +1,4 @@
-//! Approval through the client's own user interface.
+//! Asks for approval through a form in the MCP client's own user interface.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -23,6 +23,7 @@ use crate::policy::{Decision, Reason, Risk};
 use crate::text::escape::escape;
 use crate::text::layout;
 
+/// An approver that shows the preview in a form of the MCP client.
 pub struct FormApprover<'a> {
     pub client: &'a Client,
     pub places: &'a Places,
@@ -46,7 +47,7 @@ impl Approver for FormApprover<'_> {
     }
 }
 
-/// Yes, no, or unavailable. As on a terminal, high risk needs the word CONFIRM.
+/// Shows a form, and returns yes, no or unavailable. As on a terminal, the user must type CONFIRM for a high risk.
 pub fn confirm(client: &Client, message: &str, risk: Risk) -> Approval {
     let (name, field) = match risk {
         Risk::High => ("confirm", json!({"type": "string", "title": "High risk: type CONFIRM to go ahead"})),
@@ -80,7 +81,8 @@ pub fn confirm(client: &Client, message: &str, risk: Risk) -> Approval {
     }
 }
 
-/// For changes that guard makes itself. Returns the refusal, unless they are approved.
+/// Asks the user to approve changes that guard would make itself. Returns `None` if they are approved, and
+/// otherwise the refusal to send to the model.
 pub fn seek_approval(
     pipeline: &Pipeline,
     client: &Client,

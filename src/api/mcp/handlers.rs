@@ -21,7 +21,7 @@ use crate::reorganize;
 use crate::reorganize::{Outcome, Page, Plan, ScanOptions};
 use crate::sandbox::fences;
 
-/// Less than this leaves a scan no room for files beside its totals.
+/// The smallest size limit for a scan's result. Less would leave room for the totals but for no files.
 const SMALLEST_SCAN: usize = 4000;
 
 pub fn find(name: &str) -> Option<Handler> {
@@ -42,7 +42,7 @@ fn exec(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<C
     let request = proposal::request(&arguments)?.cancel_on(Arc::clone(&client.cancel));
     let report = pipeline.exec(&request, &mut FormApprover { client, places: &pipeline.config.places })?;
     let mut object = report.to_json();
-    // The model wrote it, and it may be huge.
+    // The command is left out of the result, because the model wrote it and it may be huge.
     object.as_object_mut().map(|fields| fields.shift_remove("command"));
     Ok(bounded(object, !matches!(report.status, Status::Exited(_) | Status::Signaled(_))))
 }

@@ -1,4 +1,4 @@
-//! The tools that read the history: `log`, and `checkpoint`, which adds a landmark to it.
+//! The `log` tool, which reads the history, and the `checkpoint` tool, which marks a state to return to.
 
 use std::path::PathBuf;
 
@@ -20,7 +20,7 @@ use crate::text::words::shortened;
 
 const DEFAULT_ENTRIES: usize = 20;
 const MOST_ENTRIES: usize = 100;
-/// Of a command or a prompt.
+/// A command or a prompt in the log is cut to this length.
 pub const LONGEST_TEXT: usize = 200;
 
 pub fn log(pipeline: &Pipeline, arguments: JsonObject, _client: &Client) -> Result<CallToolResult> {
@@ -34,7 +34,8 @@ pub fn log(pipeline: &Pipeline, arguments: JsonObject, _client: &Client) -> Resu
     let (store, places) = (&Store::open(&pipeline.config)?, &pipeline.config.places);
     let path = path.map(|path| places.absolute(&path));
     let judged = Filter::new(store, Some(&places.workspace), None, path.as_deref()).judge_history()?;
-    // A model can do nothing about a damaged record, and other workspaces are none of its business.
+    // Damaged records are left out, since a model can do nothing about them. So are the operations of other
+    // workspaces.
     let wanted =
         judged.flatten().filter(|(one, is_wanted)| *is_wanted && concerns(store, one, &places.workspace));
     let (mut operations, mut turns) = (Vec::new(), TurnsJson::default());
@@ -52,7 +53,7 @@ pub fn shorten_prompt(turn: &mut Value) {
     }
 }
 
-/// As in `guard log --json`, less what would only fill a model's context.
+/// Describes an operation as `guard log --json` does, without the parts that would only fill a model's context.
 fn entry(operation: &Operation) -> Value {
     let mut entry = history::json(operation);
     entry["command"] = json!(shortened(&for_json(&operation.begin.command), LONGEST_TEXT));
@@ -67,7 +68,7 @@ fn entry(operation: &Operation) -> Value {
     entry
 }
 
-/// A model can neither replace nor drop one, since that would destroy a way back.
+/// Makes a checkpoint. A model cannot replace or delete one, since the user may need it to go back.
 pub fn checkpoint(pipeline: &Pipeline, arguments: JsonObject, _client: &Client) -> Result<CallToolResult> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]

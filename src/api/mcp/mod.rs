@@ -51,7 +51,8 @@ pub fn serve(mut pipeline: Pipeline) -> Result<()> {
             () = until_set(interrupted) => Ok(()),
         }
     });
-    // Dropping a call cancels it. The thread that reads stdin cannot be waited for.
+    // The runtime is not waited for, since its thread that reads stdin may never return. Dropping the waiting
+    // calls cancels them.
     runtime.shutdown_background();
     locked(&server.waiting).clear();
     for worker in locked(&server.workers).drain(..) {
@@ -129,7 +130,8 @@ impl ServerHandler for Server {
         };
         let elicitation = context.client_capabilities().and_then(|client| client.elicitation);
         let can_ask = elicitation.is_some_and(|modes| modes.supports_form());
-        // From this version on, a server sends no requests: it returns its question, and is called again.
+        // From this protocol version on, a server sends no requests. It returns its question, and the client calls
+        // again with the answer.
         let asks_by_returning = context
             .protocol_version()
             .is_some_and(|used| used.as_str() >= ProtocolVersion::V_2026_07_28.as_str());
@@ -160,7 +162,8 @@ impl Server {
         Ok(call)
     }
 
-    /// The state stays here, so a client can answer only the question it was asked, and only once.
+    /// Parks a call until the client returns with the answer. The call stays on the server, so a client can answer
+    /// only the question that it was asked, and only once.
     fn suspend(&self, call: Call, question: Question) -> InputRequiredResult {
         let handle = format!("{:032x}", fastrand::u128(..));
         let asked = InputRequest::Elicitation(ElicitRequest::new(question.form.clone()));

@@ -6,11 +6,12 @@ use serde_json::{Map, Value, json};
 use crate::error::Error;
 use crate::text::words::shortened;
 
-/// Characters of JSON for each list in a result.
+/// Each list in a result may take this many characters of JSON.
 const LIST_BUDGET: usize = 5000;
 const LONGEST_MESSAGE: usize = 3000;
 
-/// Cuts each list in `object` short, and says how many entries went, as in `changes_omitted`.
+/// Shortens each long list in `object`, and adds a field such as `changes_omitted` that counts the dropped
+/// entries.
 pub fn bounded(object: Value, is_error: bool) -> CallToolResult {
     let Value::Object(fields) = object else { return CallToolResult::structured(object) };
     let mut kept = Map::new();
@@ -32,7 +33,7 @@ pub fn bounded(object: Value, is_error: bool) -> CallToolResult {
     }
 }
 
-/// An error is a result too, so that the model reads it and can mend its call.
+/// Turns an error into a tool result, so that the model can read it and correct its call.
 pub fn failure(error: &Error) -> CallToolResult {
     bounded(error.to_json(), true)
 }

@@ -1,4 +1,4 @@
-//! The `rollback` and `undo` tools. Neither ever forces.
+//! The `rollback` and `undo` tools. Neither can force an undo over a conflict.
 
 use std::path::PathBuf;
 
@@ -97,7 +97,7 @@ fn leaving_out(arguments: &mut JsonObject, pipeline: &Pipeline) -> Result<Reques
     })
 }
 
-/// Some models send an empty string for what they leave out.
+/// Treats an empty string as absent, because some models send one for an argument that they leave out.
 fn given(argument: Option<String>) -> Option<String> {
     argument.filter(|text| !text.is_empty())
 }
@@ -119,7 +119,7 @@ impl Call<'_> {
             return Err(Error::of(ErrorKind::Refused, message)
                 .with_hint("ask the user to finish it with `guard rollback`"));
         }
-        // The model may be in the middle of a call, which goes on.
+        // This records what open calls have done so far. It ends none, since the model may be in the middle of one.
         settle(&config.places, Errand::OpensTrash, || Ok(config.clone())).or_log("settle the open calls");
         let outcome = perform(store, config, request, &mut self)?;
         self.refusal.take().map_or_else(|| self.report(outcome), Ok)
@@ -141,7 +141,8 @@ impl Call<'_> {
                  keeps those edits; `skip_conflicts` undoes the other files. `with_later` also undoes what is `in_the_way`, \
                  or ask the user, who can force it."
             );
-            // They are what forcing would do, and a model would take them for what was done.
+            // The listed changes are what a forced undo would do, and a model would mistake them for what was
+            // done.
             object["changes"] = json!([]);
         }
         Ok(bounded(object, outcome.status != Status::Done))
@@ -160,8 +161,9 @@ impl Call<'_> {
             .with_hint("ask the user to run `guard rollback`"))
     }
 
-    /// The question for the user, and the command that `guard approve` shows for it. An id can name any work of
-    /// the user's, in any folder, and going back to a checkpoint takes the user's edits too.
+    /// Returns the question for the user, and the command that `guard approve` shows for it. The user is asked
+    /// because an id can name their own work in any folder, and because going back to a checkpoint undoes their
+    /// edits too.
     fn question(&self, plan: &Plan, request: &Request) -> Option<(String, String)> {
         if let Some(name) = &self.checkpoint {
             let question = format!(

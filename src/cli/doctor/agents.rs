@@ -1,4 +1,4 @@
-//! What each agent's set-up gives, in words that promise no more than that.
+//! Reports what protection each agent's set-up gives, without promising more than that.
 
 use super::check::{Check, Health};
 use crate::agents::Agent;
@@ -11,7 +11,7 @@ pub fn checks(places: &Places) -> Vec<Check> {
     ALL.iter().map(|agent| check(agent, places)).collect()
 }
 
-/// What the agent's set-up gives, and what to do about it.
+/// Returns what protection the agent's set-up gives, and a hint on how to improve it.
 pub fn describe_agent(agent: &Agent, places: &Places) -> (String, Option<String>) {
     let Check { detail, hint, .. } = check(agent, places);
     (detail, hint)

@@ -2,6 +2,7 @@
 
 use crate::error::Error;
 
+/// How a check turned out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Health {

@@ -72,7 +72,7 @@ impl Trial {
         Ok(trial)
     }
 
-    /// Returns a description of the steps that were tried.
+    /// Plays the turn, the undo and the redo, and returns a description of the steps that were tried.
     fn play(&mut self) -> Result<&'static str> {
         let mut before = self.state()?;
         self.send("UserPromptSubmit", &json!({"prompt": "tidy up"}))?;
@@ -97,7 +97,7 @@ impl Trial {
         })
     }
 
-    /// The tool calls of the turn.
+    /// Makes the tool calls of the turn.
     fn work(&mut self) -> Result<()> {
         let workspace = self.scratch.workspace.clone();
         let at = |name: &str| workspace.join(name);
@@ -111,7 +111,7 @@ impl Trial {
             fs::rename(at("old.txt"), at("new.txt"))?;
             fs::write(at("report.txt"), "done\n")
         })?;
-        // No preview can tell what an unknown program writes.
+        // This call stands for an unknown program, whose writes no preview can predict.
         self.call("Bash", shell("./convert-data"), |_| {
             let mut file = File::options().write(true).open(at(LARGE))?;
             file.write_all(b"converted")?;

@@ -90,7 +90,7 @@ fn store_check(config: &Config) -> Result<Check> {
 fn journal_check(config: &Config) -> Result<Check> {
     let store = Store::open(config)?;
     let report = verify::quick(&store)?;
-    // The quick check reads no journals.
+    // The store's quick check reads no journals, so they are read here.
     for operation in store.history()?.take(report.operations as usize).flatten() {
         store.outline(&operation)?;
     }

@@ -8,10 +8,11 @@ use std::{env, fs, io};
 use crate::error::{Context, Error, Result};
 use crate::platform::process::own_program;
 
-/// The temp folder may be on a small disk, which says nothing about the disk of the user's store.
+/// The trial's config turns the free-space limit off. The temp folder may be on a small disk, which says nothing
+/// about the disk of the user's store.
 const CONFIG: &str = "[store]\nmin_free = \"0B\"\n";
 
-/// The folders are deleted when this value is dropped.
+/// The folders for one trial. They are deleted when this value is dropped.
 pub struct Scratch {
     _folder: tempfile::TempDir,
     pub workspace: PathBuf,
@@ -22,7 +23,7 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// For a trial of the program that is running.
+    /// Makes the folders for a trial of the program that is running.
     pub fn new() -> Result<Self> {
         Self::for_program(&own_program().context(|| "cannot tell where guard is")?)
     }

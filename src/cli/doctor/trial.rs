@@ -93,7 +93,7 @@ pub fn sandboxes(chosen: Option<&str>) -> Vec<Check> {
         Ok(false) => Check::new(name, Health::Broken, "a write outside the workspace was not refused"),
         Err(error) => Check::failed(name, lacking(name), &error),
     });
-    // Trying one of these could pull an image.
+    // Container engines are only looked for, since trying one could pull an image.
     let containers = ["docker", "podman"].map(|name| match on_path(name) {
         Some(_) => Check::new(name, Health::Absent, "on PATH, but not tried"),
         None => Check::new(name, lacking(name), "not on PATH"),

@@ -1,4 +1,4 @@
-//! `guard trash empty`.
+//! `guard trash empty`: deletes saved files for good.
 
 use std::path::PathBuf;
 
@@ -79,7 +79,7 @@ pub fn run(args: &Args, store: &Store, places: &Places) -> Result<Exit> {
             return conclude("refused", &Report { left: held, ..Report::default() }, &[], args)
                 .map(|()| Exit::Refused);
         }
-        // Nobody agreed to lose what was saved while the question stood.
+        // Files that were saved while the question was open are kept, since the user did not agree to lose those.
         if store.history()?.flatten().next().is_some_and(|newest| newest.begin.at > start) {
             filter = Some(&is_meant);
         }

@@ -1,4 +1,4 @@
-//! `guard trash list`.
+//! `guard trash list`: lists the saved files.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `guard trash`.
+//! `guard trash`: lists, restores and deletes the files that guard has saved.
 
 mod empty;
 mod list;

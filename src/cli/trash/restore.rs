@@ -1,4 +1,4 @@
-//! `guard trash restore`.
+//! `guard trash restore`: brings a saved file back.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

@@ -66,16 +66,18 @@ fn launch(job: &Job<'_>) -> Result<Launch> {
     let (environment, cwd) = (job.environment, job.cwd());
     let arguments = bash_arguments(job.command());
     if let Some(sandbox) = job.sandbox {
-        // A container brings its own bash.
+        // A container has its own bash, so this machine needs none.
         if sandbox.blinds_capture().is_none() {
             find_bash(environment)?;
         }
         return sandbox.launch(&[vec!["bash".into()], arguments].concat(), cwd, &environment.passed);
     }
     let mut command = Command::new(find_bash(environment)?);
-    // Not this process's variables as they are now: a program that embeds guard may have set a secret since.
+    // The command gets the environment that was filtered at the start. A program that embeds guard may have set a
+    // secret since.
     set_name(&mut command, "bash").args(arguments).env_clear().envs(environment.passed.iter().cloned());
-    // The folder that guard stands in may be deleted, or lie under one that it cannot enter.
+    // The folder is set only if it differs from guard's own, which may be deleted or lie under a folder that guard
+    // cannot enter.
     if std::env::current_dir().map_or_else(|_| cwd.is_dir(), |here| here != cwd) {
         command.current_dir(cwd);
     }
@@ -89,7 +91,8 @@ fn find_bash(environment: &Environment) -> Result<PathBuf> {
     })
 }
 
-/// A command too long for one argument travels in several, and bash joins them.
+/// Returns bash's arguments. A command that is too long for one argument is split over several, which bash joins
+/// again.
 fn bash_arguments(command: &OsStr) -> Vec<OsString> {
     let mut rest = command.as_bytes();
     if rest.len() <= LONGEST_ARGUMENT {
@@ -129,7 +132,8 @@ struct Reader {
 impl Collecting<'_> {
     fn start(&mut self, pipes: [PipeReader; 2], limit: usize) -> io::Result<()> {
         let (ended, tell_ended) = io::pipe()?;
-        // The thread hands `ended` back, so that telling a thread that is done raises no SIGPIPE.
+        // The thread returns `ended` to keep that pipe open, so that writing to it after the thread has finished
+        // raises no SIGPIPE.
         let thread = thread::Builder::new().spawn(move || (output::collect(pipes, &ended, limit), ended))?;
         self.reader = Some(Reader { thread, tell_ended });
         Ok(())
@@ -151,7 +155,8 @@ impl Watcher for Collecting<'_> {
 
     fn ended(&mut self) {
         if let Some(Reader { thread, mut tell_ended }) = self.reader.take() {
-            // Closing it is not enough: a process forked meanwhile may hold a copy.
+            // Closing the pipe would not wake the reader if a process that was forked meanwhile holds a copy, so
+            // this writes a byte.
             let _ = io::Write::write_all(&mut tell_ended, b".");
             self.streams = thread.join().map(|(streams, _)| streams).unwrap_or_default();
         }

@@ -1,4 +1,4 @@
-//! What runs a command once it is cleared.
+//! The interface to whatever runs a command once the policy and the approver have let it through.
 
 mod local;
 
@@ -21,7 +21,7 @@ use crate::store::SessionId;
 /// What a command's standard streams are connected to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Wiring {
-    /// guard's own, with its terminal and signals, and no limits.
+    /// The command shares guard's streams, terminal and signals, and has no default limits.
     Inherited,
     /// As `Inherited`, but the output goes into the report, and the limits for models apply.
     Collected,
@@ -136,7 +136,7 @@ impl Execution {
     }
 }
 
-/// The built-in back end.
+/// The built-in back end, which runs commands in bash on this machine.
 pub struct Local;
 
 impl Backend for Local {

@@ -1,4 +1,4 @@
-//! What a person is shown before saying yes.
+//! The text that a person sees when asked to approve a command.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -13,14 +13,15 @@ use crate::policy::Reason;
 use crate::text::escape::{escape, escape_lines};
 use crate::text::words::{self, shortened};
 
-/// What high risk takes in place of "y".
+/// The word that a person must type instead of "y" to approve a high-risk command.
 pub const CONFIRM: &str = "CONFIRM";
-/// A model's reason must not push the preview off the screen.
+/// A model's reason is cut to this length, so that it cannot push the preview off the screen.
 const LONGEST_REASON: usize = 400;
-/// Nor must a script of hundreds of KB.
+/// A command is cut to this length, so that a huge script cannot push the preview off the screen.
 const LONGEST_COMMAND: usize = 4000;
 
-/// All that a person should weigh before saying yes, in colour.
+/// Returns the coloured text that a person should read before approving. `all` turns off the shortening of long
+/// lists.
 pub fn preview(assessment: &Assessment, all: bool) -> String {
     let Assessment { prediction, decision, places, mode, .. } = assessment;
     let mut text = command(assessment.command(), all) + &stated_reason(assessment.stated_reason());
@@ -35,7 +36,8 @@ pub fn preview(assessment: &Assessment, all: bool) -> String {
     text
 }
 
-/// The person asked has often not typed it. Each line is marked, so none can pass for guard's own.
+/// Shows the command, since the person who is asked has often not typed it. Each line gets a marker, so that no
+/// line can be mistaken for guard's own output.
 pub fn command(command: &OsStr, all: bool) -> String {
     let whole = escape_lines(command);
     let shown = &whole[..if all { whole.len() } else { whole.floor_char_boundary(LONGEST_COMMAND) }];
@@ -53,7 +55,7 @@ pub fn command(command: &OsStr, all: bool) -> String {
     text
 }
 
-/// The line that gives a model's reason as the claim it is.
+/// Shows the model's reason, labelled so that nobody takes it for guard's own finding.
 pub fn stated_reason(reason: Option<&str>) -> String {
     let Some(reason) = reason else { return String::new() };
     format!("{} {}\n", "the model's reason:".dimmed(), shortened(&escape(reason), LONGEST_REASON))
@@ -64,7 +66,8 @@ pub fn tripwire(path: &Path, reason: &Reason, places: &Places) -> String {
     format!("the command is about to destroy {path}, which its preview did not show: {why}")
 }
 
-/// For a program that cannot be undone, and that is about to start inside a script.
+/// Returns the question about a program that a running script is about to start, and whose effects cannot be
+/// undone.
 pub fn hidden_program(line: &OsStr, reason: &Reason) -> String {
     let (line, why) = (command(line, false), escape(&reason.message));
     format!(

@@ -1,4 +1,4 @@
-//! A list of changes, in red and green.
+//! Renders a list of file changes as coloured text.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -19,7 +19,7 @@ use crate::text::{put, put_line};
 const ROWS_PER_KIND: usize = 10;
 /// Sizes line up after names up to this wide.
 const NAME_COLUMN: usize = 48;
-/// A call-out names this many examples.
+/// A warning names at most this many paths as examples.
 const EXAMPLES: usize = 3;
 
 fn look(kind: ChangeKind) -> (&'static str, Style) {
@@ -39,7 +39,8 @@ struct Row {
     amount: String,
 }
 
-/// Lines with ANSI colours, which `output` strips where they are unwanted. Folds long lists unless `all`.
+/// Renders the changes as lines with ANSI colours, which are stripped later where they are unwanted. Long lists
+/// are folded unless `all` is set.
 pub fn render(changes: &[Change], places: &Places, all: bool) -> String {
     let (mut rows, mut totals) = (Vec::new(), Vec::new());
     for kind in ChangeKind::ALL {
@@ -92,7 +93,7 @@ fn name(path: &Path, is_dir: bool, places: &Places) -> String {
     if is_dir && !shown.ends_with('/') { shown + "/" } else { shown }
 }
 
-/// "1,200 files, 3.4 MB". Folders whose contents were not counted are named as folders.
+/// Sums up changes as in "1,200 files, 3.4 MB". Folders whose contents were not counted are reported as folders.
 fn amount(changes: &[&Change]) -> String {
     let (mut total, mut folders) = (Size::default(), 0);
     for change in changes {
@@ -111,8 +112,8 @@ fn amount(changes: &[&Change]) -> String {
     format!("{}{}", if total.partial { "at least " } else { "" }, parts.join(", "))
 }
 
-/// One row for each entry of the folder that holds them all. The biggest are shown, so that one large
-/// tree cannot hide behind many small files.
+/// Folds a long list into one row for each entry of the deepest folder that holds all the changes. The biggest
+/// rows are shown, so that one large tree cannot hide behind many small files.
 fn folded(kind: ChangeKind, changes: &[&Change], places: &Places) -> Vec<Row> {
     let holds_all = |folder: &&Path| changes.iter().all(|change| change.path.starts_with(folder));
     let top = changes[0].path.ancestors().find(holds_all).unwrap_or(Path::new(""));
@@ -152,7 +153,8 @@ pub fn is_long(changes: &[Change]) -> bool {
         .any(|kind| changes.iter().filter(|change| change.kind == *kind).count() > ROWS_PER_KIND)
 }
 
-/// Whether [`preview`] does, which also lists the files in a deleted folder.
+/// Whether [`preview`] leaves paths out unless it is told to list all. Unlike [`render`], it can list the files in
+/// a deleted folder.
 pub fn is_folded(changes: &[Change]) -> bool {
     is_long(changes) || changes.iter().any(holds_victims)
 }
@@ -166,7 +168,7 @@ pub fn preview(prediction: &Prediction, decision: &Decision, places: &Places, al
     effects(prediction, places, all) + &reasons(decision)
 }
 
-/// The preview without the policy's part.
+/// Renders the preview without the verdict and its reasons.
 pub fn effects(prediction: &Prediction, places: &Places, all: bool) -> String {
     let mut changes = prediction.changes.clone();
     preview::measure(&mut changes, QUICK_BUDGET);
@@ -186,14 +188,14 @@ pub fn effects(prediction: &Prediction, places: &Places, all: bool) -> String {
     text
 }
 
-/// What the prediction could not resolve, each thing once.
+/// Lists what the prediction could not resolve, without duplicates.
 pub fn unknowns(prediction: &Prediction) -> Vec<&str> {
     let mut seen = rustc_hash::FxHashSet::default();
     let all = prediction.actions.iter().flat_map(|action| &action.unknown);
     all.map(String::as_str).filter(|what| seen.insert(*what)).collect()
 }
 
-/// Each deleted folder replaced by the files in it.
+/// Returns the changes with each deleted folder replaced by the files in it.
 fn with_contents(changes: &[Change]) -> Vec<Change> {
     let mut listed = Vec::new();
     for change in changes {
@@ -249,7 +251,7 @@ pub fn warnings(prediction: &Prediction, places: &Places) -> Vec<String> {
     lines
 }
 
-/// The verdict, and each reason for it with its rule and its safer way.
+/// Renders the verdict, and each reason with its rule's id and its safer alternative.
 pub fn reasons(decision: &Decision) -> String {
     let (verdict, style) = match decision.verdict {
         Verdict::Allow => ("allow", Style::new().green()),

@@ -21,7 +21,7 @@ const LONGEST_COMMAND: usize = 100;
 const LONGEST_PROMPT: usize = 72;
 const FILES_NAMED: usize = 3;
 
-/// One operation, without its list of changes.
+/// Describes one operation as JSON, without its list of changes.
 pub fn json(operation: &Operation) -> Value {
     let (begin, standing) = (&operation.begin, Standing::of(operation));
     let (exit_code, signal) = match operation.ending {
@@ -60,7 +60,7 @@ json!({"target": targets.first().unwrap_or(&&operation.id), "origin": operation.
     })
 }
 
-/// The turns that some operations were part of, gathered as those go by, newest first.
+/// Collects, as JSON, the turns that a series of operations belong to. The operations are added newest first.
 #[derive(Default)]
 pub struct TurnsJson {
     pub turns: Vec<Value>,
@@ -95,7 +95,7 @@ fn empty_turn_json(turn: &Turn) -> Value {
     })
 }
 
-/// Null for an entry that is no turn.
+/// Describes an entry's turn as JSON, or returns null if the entry is not a turn.
 pub fn turn_json(store: &Store, entry: &Entry) -> Value {
     let mut turns = TurnsJson::default();
     entry.operations.iter().for_each(|operation| turns.add(store, operation));
@@ -110,27 +110,28 @@ pub fn timestamp(time: Time) -> String {
     local(time).to_utc().to_rfc3339_opts(SecondsFormat::Millis, true)
 }
 
-/// "14:05" today, and "Jan 2 14:05" on other days.
+/// Formats a time as "14:05" for today, and as "Jan 2 14:05" for other days.
 pub fn clock_time(time: Time, now: Time) -> String {
     let is_today = local(time).date_naive() == local(now).date_naive();
     local(time).format(if is_today { "%H:%M" } else { "%b %-d %H:%M" }).to_string()
 }
 
-/// "3 hours ago".
+/// Formats a time relative to `now`, as in "3 hours ago".
 pub fn age(time: Time, now: Time) -> String {
     ago(u64::try_from(now.0.saturating_sub(time.0)).unwrap_or(0))
 }
 
 pub fn ago(seconds: u64) -> String {
     const DAY: u64 = 86_400;
-    // Each unit is used from two of it on, so that rounding down is never far off.
+    // A unit is used only for two or more of it, so that rounding down is never far off.
     let units = [(365 * DAY, "year"), (30 * DAY, "month"), (7 * DAY, "week"), (DAY, "day"), (3600, "hour")];
     let unit =
         units.into_iter().chain([(60, "minute"), (1, "second")]).find(|(length, _)| seconds >= 2 * length);
     unit.map_or_else(|| "just now".into(), |(length, name)| format!("{} ago", count(seconds / length, name)))
 }
 
-/// "2 deleted, 1 created, 1 commit". It counts work, and names the rest.
+/// Sums up operations as in "2 deleted, 1 created, 1 commit". The user's own files are counted, and other kinds of
+/// change are only named.
 pub fn counts_in_words(operations: &[Operation]) -> String {
     let total = |part: &dyn Fn(&Summary) -> u64| {
         operations.iter().map(|operation| part(&operation.summary)).sum::<u64>()
@@ -182,7 +183,7 @@ pub fn title_with_files(store: &Store, operation: &Operation, places: &Places) -
     if operation.begin.kind != Kind::Edits {
         return title(operation);
     }
-    // A journal that cannot be read costs only the names here. `show` tells of the damage.
+    // If the journal cannot be read, the title only lacks the file names. `guard show` reports the damage.
     let changes = store.changes(operation).unwrap_or_default();
     let mut files: Vec<&Path> = changes.iter().filter(|it| !it.is_dir).map(|it| it.path.as_path()).collect();
     files.dedup();
@@ -191,7 +192,7 @@ pub fn title_with_files(store: &Store, operation: &Operation, places: &Places) -
     let by = shortened(&escape(&operation.begin.command), LONGEST_COMMAND / 4);
     match files.len() - named.len() {
         _ if files.is_empty() => title(operation),
-        // One call of an edit tool, such as "Edit src/app.py", says it all.
+        // A title such as "Edit src/app.py" names the file already.
         0 if escape(&operation.begin.command)
             .split_once(' ')
             .is_some_and(|(_, rest)| rest == named.join(", ")) =>
@@ -203,7 +204,7 @@ pub fn title_with_files(store: &Store, operation: &Operation, places: &Places) -
     }
 }
 
-/// The start of its prompt, on one line.
+/// Returns the start of the turn's prompt, on one line.
 pub fn prompt_line(turn: &Turn) -> String {
     let Some(prompt) = &turn.prompt else { return "(prompt not kept)".into() };
     let words: Vec<&str> = prompt.split_whitespace().take(LONGEST_PROMPT).collect();
@@ -230,7 +231,8 @@ pub fn entry_title(store: &Store, entry: &Entry, places: &Places) -> String {
     }
 }
 
-/// How it failed, if it did, and what has become of it.
+/// Lists the operation's states in words: how it failed, if it did, and whether it was since undone or has
+/// expired.
 pub fn operation_states(operation: &Operation) -> Vec<String> {
     let failure = operation.ending.filter(|ending| *ending != Ending::Exited(0)).map(ending_in_words);
     let states = Standing::of(operation).states();
@@ -249,7 +251,8 @@ pub fn entry_states(entry: &Entry) -> Vec<String> {
     if entry.turn.is_none() {
         return states;
     }
-    // A failed command is no failed turn, and a turn is rolled back or expired only if all of it is.
+    // A turn does not fail because one command did. It counts as rolled back or expired only if all its operations
+    // are.
     let has_expired = states.iter().any(|state| state.ends_with("expired"));
     states.retain(|state| ["running", "interrupted", "incomplete", "damaged"].contains(&state.as_str()));
     match entry.undone() {
@@ -271,12 +274,12 @@ fn date(time: Time) -> String {
     format!("{} ({})", local(time).format("%a %b %-d %H:%M:%S %Y %z"), age(time, Time::now()))
 }
 
-/// Set off as a commit's message is.
+/// Indents text the way `git log` indents a commit message.
 fn indented(text: &str) -> String {
     format!("\n{}\n", text.lines().map(|line| format!("    {line}\n")).collect::<String>())
 }
 
-/// All that `show` says above a turn's operations.
+/// Returns the heading that `guard show` prints above a turn's operations.
 pub fn turn_heading(entry: &Entry, turn: &Turn) -> String {
     let mut text = format!("{}\n", format_args!("turn {}", turn.id).yellow());
     text += &field("Date", &date(turn.at));
@@ -291,7 +294,7 @@ pub fn turn_heading(entry: &Entry, turn: &Turn) -> String {
     text + &indented(&turn.prompt.as_ref().map_or_else(|| prompt_line(turn), escape_lines))
 }
 
-/// All that `show` says above the changes.
+/// Returns the heading that `guard show` prints above an operation's changes.
 pub fn heading(store: &Store, operation: &Operation, places: &Places) -> String {
     let (begin, standing) = (&operation.begin, Standing::of(operation));
     let mut text = format!("{}\n", format_args!("operation {}", operation.id).yellow());

@@ -20,7 +20,7 @@ use crate::text::escape::escape;
 use crate::text::layout;
 use crate::text::words::{count, grouped};
 
-/// So that one long turn does not push the others off the screen.
+/// A turn shows at most this many rows, so that one long turn does not push the others off the screen.
 pub const ROWS_PER_TURN: usize = 12;
 
 /// Renders entries a page at a time, and remembers across pages which session it is in.
@@ -28,7 +28,7 @@ pub struct Log<'a> {
     store: &'a Store,
     places: &'a Places,
     now: Time,
-    /// The outer `None` is the top of the log.
+    /// The session of the last entry that was rendered. The outer `None` means that nothing has been rendered yet.
     session: Option<Option<SessionId>>,
     pub folds: bool,
     pub rows_per_turn: usize,
@@ -36,12 +36,13 @@ pub struct Log<'a> {
 }
 
 enum Row {
-    /// Spans the columns, and so has no say in their widths.
+    /// A heading spans all columns, so it does not affect their widths.
     Heading(String),
     Cells(Vec<String>),
 }
 
-/// A command that succeeded and changed nothing, as most of an agent's do.
+/// Returns whether the command succeeded and changed nothing, as most of an agent's commands do. The log folds
+/// those into one line.
 pub fn is_foldable(operation: &Operation) -> bool {
     is_quiet(operation)
         && operation.progress == Progress::Closed
@@ -56,7 +57,7 @@ pub fn fold_together(one: &Operation, other: &Operation) -> bool {
     is_loose(one) && is_loose(other) && one.begin.session == other.begin.session
 }
 
-/// Tells at a glance, and without colour, whether an entry's changes stand.
+/// Returns the symbol that shows, even without colour, whether an entry's changes are in place or undone.
 pub fn mark(entry: &Entry) -> &'static str {
     match entry.undone() {
         _ if entry.changed().next().is_none() => "○",
@@ -100,12 +101,12 @@ impl<'a> Log<'a> {
         line_up(rows)
     }
 
-    /// One entry's own line.
+    /// Renders the entry's own line, without its operations.
     pub fn render_alone(&self, entry: &Entry) -> String {
         line_up(vec![self.entry_row(entry)])
     }
 
-    /// The lines that lie under a prompt.
+    /// Renders the lines for a turn's operations, which stand under its prompt.
     pub fn render_operations(&self, turn: &Entry) -> String {
         line_up(self.turn_rows(turn))
     }

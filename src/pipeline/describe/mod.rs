@@ -1,4 +1,4 @@
-//! Commands and operations in words, for every way out: a terminal, a hook's answer, an MCP form.
+//! Describes commands and operations in words. The terminal, the hooks and the MCP server share these texts.
 
 pub mod approval;
 pub mod changeset;

@@ -111,7 +111,7 @@ fn deletes_vital(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     let named = match call.program.as_str() {
         "rm" | "grm" | "srm" => {
             let options = call.options();
-            // Without -r a glob still takes every file of /etc or /usr/bin.
+            // Even without `-r`, a glob deletes every file of `/etc` or `/usr/bin`.
             let empties_system = |arg: &&Arg| {
                 whole_folder(arg, call, scene)
                     .is_some_and(|all| is_system_folder(&all) && all != scene.zones.places.home)
@@ -127,7 +127,7 @@ fn deletes_vital(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         "mv" => {
             let options = call.options();
             let sources = options.operands.len().saturating_sub(usize::from(!options.has("t")));
-            // Gathering the loose files of home into a folder is tidying up.
+            // Moving all the loose files of home into a folder is only tidying up, so that glob does not count.
             let moved = options.operands[..sources]
                 .iter()
                 .filter(|arg| arg.all_of.as_ref() != Some(&scene.zones.places.home));
@@ -135,7 +135,8 @@ fn deletes_vital(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         }
         "rsync" if call.has("--del*") && !call.has("-n|--dry-run") => {
             let operands: Vec<_> = call.operands().collect();
-            // Without a slash, the source becomes a folder inside the target, and only that is pruned.
+            // Without a slash at its end, rsync's source becomes a folder inside the target, and only that folder
+            // is pruned.
             let mirrors = |word: &&&Word<'_>| word.text.ends_with('/') || word.text.ends_with('.');
             let (target, sources) = operands.split_last()?;
             sources.iter().find(mirrors).and_then(|_| vital(target.arg, call, scene))
@@ -161,7 +162,7 @@ fn chmods_vital(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     trees.iter().find_map(|arg| vital(arg, call, scene)).or_else(|| fed_everything(call, scene))
 }
 
-/// The vital folder that an argument stands for, or for all the contents of.
+/// Returns the vital folder that an argument names, or whose whole contents it names.
 fn vital(arg: &Arg, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     let text = arg.lossy();
     if windows_zones::is_vital(&text) && (arg.known || !text.contains(['$', '`', '%', '{'])) {
@@ -181,7 +182,8 @@ fn vital(arg: &Arg, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     }
     let itself = if arg.known { call.joined(Path::new(&arg.text)) } else { None };
     let candidates = [itself.as_deref().map(|path| scene.entry(path)), whole_folder(arg, call, scene)];
-    // `/bin` is vital even where it is a link, but `link/..` is wherever the disk says.
+    // The path is also checked as written, because `/bin` is vital even where it is a symlink. A path with `..` is
+    // not, since only the disk knows where it leads.
     let as_written = if text.contains("..") { None } else { itself.as_deref().map(normalize) };
     candidates
         .into_iter()
@@ -204,7 +206,8 @@ fn whole_folder(arg: &Arg, call: &Call<'_>, scene: &Scene<'_>) -> Option<PathBuf
     Some(scene.real(&folder))
 }
 
-/// The vital folder that a `find` walks, if no real test stands before the first word that `acts`.
+/// Returns the vital folder that a `find` walks, if no test narrows the search before the first word for which
+/// `acts` is true.
 fn swept_by_find(find: &Call<'_>, scene: &Scene<'_>, acts: impl Fn(&str) -> bool) -> Option<String> {
     let end = find.words.iter().position(|word| acts(&word.text))?;
     sweeps(find, scene, end)
@@ -269,7 +272,7 @@ fn formats_disk(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     if !call.fits_any(FORMATTERS) || call.is_rehearsal() {
         return None;
     }
-    // An image file is no disk. A target that cannot be told may well be one.
+    // Formatting an image file is harmless, but a target that is only known at run time may well be a disk.
     let blind = call.words.is_empty() || call.operands().last().is_some_and(|word| !word.arg.known);
     call.operands()
         .find_map(|word| disk(Path::new(&word.arg.text), call, scene))

@@ -1,4 +1,4 @@
-//! Containers, clusters, clouds, hosting and other machines.
+//! Rules for containers, clusters, clouds, hosting services and other machines.
 
 use super::Level::{Grave, Lasting};
 use super::Matcher::{Code, PatternsUnless};

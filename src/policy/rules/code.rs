@@ -1,4 +1,5 @@
-//! Code that a shell or an interpreter is handed: downloads, text that guard cannot read, and one-liners.
+//! Rules for code that is handed to a shell or an interpreter: downloads, text that guard cannot read, and
+//! one-liners.
 
 use std::path::Path;
 
@@ -148,7 +149,8 @@ fn is_shell(call: &Call<'_>) -> bool {
 
 /// The actions whose output becomes the code that `call` runs.
 fn authors<'a>(call: &Call<'_>, scene: &Scene<'a>) -> Vec<Call<'a>> {
-    // A value spliced into an otherwise fixed one-liner is data.
+    // An argument counts as generated code only if it starts with the substitution. A value inside a fixed
+    // one-liner is data.
     let is_all_output =
         |arg: &&Arg| ["$", "`", "{}"].iter().any(|start| arg.lossy().trim_start().starts_with(start));
     let direct: Vec<usize> = match source(call) {
@@ -171,6 +173,7 @@ fn authors<'a>(call: &Call<'_>, scene: &Scene<'a>) -> Vec<Call<'a>> {
     scene.upstream(direct)
 }
 
+/// Returns whether the program's name is only known at run time. An unknown folder does not count:
 /// `$(npm bin)/tsc` is still tsc.
 fn is_unknown_name(program: &Arg) -> bool {
     !program.known
@@ -198,7 +201,7 @@ fn runs_generated(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     // `env $(cat .env) make` only sets variables.
     let by_name = call.argv.first().is_some_and(is_unknown_name) && !call.is_wrapped_in("env");
     let writes_code = |author: &Call<'_>| author.is(TEXT_TOOLS) || (by_name && author.is("cat"));
-    // `eval "$(grep … .env)"` only sets variables, as a rule.
+    // `eval "$(grep … .env)"` usually only sets variables.
     when(
         (by_name || shells::is_shell(&call.program))
             && authors.iter().any(writes_code)
@@ -228,7 +231,7 @@ pub fn uses(call: &Call<'_>, scene: &Scene<'_>) -> Vec<Use> {
     inline_code(call, scene).map(|code| snippet::uses(&code, &home)).unwrap_or_default()
 }
 
-/// The first rule at one of these levels that a command spawned by the code breaks.
+/// Returns the first rule at one of these levels that matches a command which the code spawns.
 fn spawned(argv: &[String], call: &Call<'_>, scene: &Scene<'_>, levels: &[super::Level]) -> Option<String> {
     let argv: Vec<_> = argv.iter().map(Into::into).collect();
     let actions = preview::actions_of(&argv, call.action.cwd.as_deref().unwrap_or(Path::new("/nonexistent")));

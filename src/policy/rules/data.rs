@@ -1,4 +1,5 @@
-//! Databases: statements given by flag, heredoc, pipe or file, and frameworks' resets.
+//! Rules for databases. They read statements from flags, heredocs, pipes and files, and know the reset commands of
+//! frameworks.
 
 use super::Level::{Destroys, Grave, Lasting};
 use super::Matcher::Code;
@@ -169,12 +170,13 @@ fn local_statement(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     texts(call, scene).iter().find_map(|text| statements::sql(text, STANDARD_SQL)).map(|(_, what)| what)
 }
 
-/// Every argument, the input, and the script files that are named: any of them may hold statements.
+/// Returns every text that may hold statements: each argument, the input, and the script files that the call
+/// names.
 fn texts(call: &Call<'_>, scene: &Scene<'_>) -> Vec<String> {
     let mut texts = scene.input(call);
     for word in &call.words {
         let text = match word.role {
-            // A script that opens with a comment only looks like an option.
+            // An SQL script that starts with a `--` comment looks like an option, but is not one.
             Role::Flag if word.text.starts_with("-- ") || word.text.starts_with("--\n") => &word.text,
             Role::Flag if word.text.starts_with("--") => {
                 word.text.split_once('=').map_or("", |(_, value)| value)

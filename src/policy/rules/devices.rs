@@ -1,4 +1,4 @@
-//! Phones, emulators and simulators, whose data no capture sees.
+//! Rules for phones, emulators and simulators, whose data guard cannot save.
 
 use super::Level::Grave;
 use super::{Rule, patterns};

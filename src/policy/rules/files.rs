@@ -1,4 +1,4 @@
-//! What destroys files on this machine, or changes protected ones.
+//! Rules for commands that destroy files on this machine, or change protected ones.
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,7 @@ use crate::policy::scene::{Scene, emptied, exists};
 use crate::policy::stakes::walk;
 use crate::preview::Arg;
 
-/// How many entries of a doomed folder are compared with the user's wildcards.
+/// The most entries of a folder to be deleted that are compared with the user's wildcard patterns.
 const MAX_SEARCHED: usize = 20_000;
 
 #[rustfmt::skip]
@@ -110,7 +110,7 @@ pub const RULES: &[Rule] = &[
     },
 ];
 
-/// Programs whose operands are gone afterwards.
+/// The programs that delete their operands.
 const DELETERS: &str = "rm grm unlink shred srm wipe rimraf del-cli";
 
 pub const PERMISSION_TOOLS: &str = "chmod chown chgrp setfacl chattr";
@@ -124,7 +124,8 @@ pub fn is_deleter(call: &Call<'_>) -> bool {
         || call.fits("tar --remove-files")
 }
 
-/// A `-delete` between `-exec` and its end is that command's argument.
+/// Returns whether the call is `find -delete`. A `-delete` inside an `-exec` belongs to that command, and does not
+/// count.
 fn finds_and_deletes(call: &Call<'_>) -> bool {
     let mut is_in_command = false;
     call.is("find gfind")
@@ -152,7 +153,7 @@ pub fn victims<'a>(call: &Call<'a>) -> Option<Vec<&'a Arg>> {
 
 /// The changes that lose something that was there before the command.
 fn losses<'a>(call: &Call<'a>, scene: &Scene<'_>) -> impl Iterator<Item = &'a Change> {
-    // An empty folder holds nothing, and a stash keeps what it takes.
+    // `rmdir` removes only empty folders, and `git stash` keeps what it removes.
     let loses_nothing = call.is("rmdir") || call.fits("git stash");
     call.action.changes.iter().filter(move |change| {
         let replaceable = change.kind == ChangeKind::Modify && scene.zones.is_loose_temp_file(&change.path);
@@ -165,7 +166,7 @@ fn targets(call: &Call<'_>, scene: &Scene<'_>) -> Vec<PathBuf> {
     if call.action.remote.is_some() || !(call.is(DELETERS) || call.is("tee") || is_rewriter(call)) {
         return Vec::new();
     }
-    // Whatever exists is among the changes already.
+    // The targets that exist are already among the predicted changes.
     let changed: rustc_hash::FxHashSet<&Path> =
         call.action.changes.iter().map(|change| change.path.as_path()).collect();
     let paths =
@@ -173,7 +174,7 @@ fn targets(call: &Call<'_>, scene: &Scene<'_>) -> Vec<PathBuf> {
     paths.filter(|path| !changed.contains(path.as_path())).map(|path| scene.entry(&path)).collect()
 }
 
-/// "a.txt", or "a.txt and 2 more".
+/// Names paths as in "a.txt" or "a.txt and 2 more".
 fn name_some<'a>(mut paths: impl Iterator<Item = &'a Path>, scene: &Scene<'_>) -> Option<String> {
     let first = scene.show(paths.next()?);
     Some(match paths.count() {
@@ -214,7 +215,7 @@ fn aims_through_empty_variable(call: &Call<'_>, scene: &Scene<'_>) -> Option<Str
     if !(is_deleter(call) || call.fits("chmod|chown|chgrp -R|--recursive")) {
         return None;
     }
-    // The variable stood for a whole folder name, so the path now means somewhere above.
+    // The empty variable stood for a whole folder name, so the path now points to a folder higher up.
     let lost_a_folder = |arg: &&Arg| {
         let text = arg.lossy();
         let at_top = text.starts_with('/')
@@ -263,7 +264,7 @@ fn deletes(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         .or_else(|| when(call.action.remote.is_none() && is_deleter(call) && !spares_everything(call, scene)))
 }
 
-/// Whether a deleter for which no loss is predicted is sure to cause none.
+/// Returns whether a deleting call with no predicted loss is certain to lose nothing.
 fn spares_everything(call: &Call<'_>, scene: &Scene<'_>) -> bool {
     if !call.is("rm unlink")
         || call.is_wrapped_in("find xargs parallel")
@@ -280,7 +281,7 @@ fn spares_everything(call: &Call<'_>, scene: &Scene<'_>) -> bool {
     })
 }
 
-/// `$(mktemp)`, or a path inside `$(mktemp -d)`.
+/// Returns whether the argument is `$(mktemp)`, or a path inside `$(mktemp -d)`.
 pub fn is_own_temp(arg: &Arg, scene: &Scene<'_>) -> bool {
     let by_mktemp =
         |index: &usize| scene.actions.get(*index).is_some_and(|source| Call::of(source).is("mktemp"));

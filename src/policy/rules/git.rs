@@ -1,4 +1,4 @@
-//! git, its remotes, and code hosts.
+//! Rules for git, its remotes, and code hosts such as GitHub.
 
 use super::Level::{Destroys, Grave, Lasting};
 use super::Matcher::PatternsUnless;
@@ -126,7 +126,7 @@ pub const RULES: &[Rule] = &[
     },
 ];
 
-/// Restoring a path that has no changes, or cleaning a clean tree.
+/// Returns whether the call has nothing to discard, as when it restores an unchanged path or cleans a clean tree.
 fn finds_nothing_to_discard(call: &Call<'_>, scene: &Scene<'_>) -> bool {
     let action = call.action;
     let finds_nothing = action.lists_discards
@@ -140,7 +140,8 @@ fn is_in_new_repository(call: &Call<'_>, scene: &Scene<'_>) -> bool {
     call.action.is_in_new_repository || is_in_new_temp_repository(call, scene)
 }
 
-/// The preview cannot name the folder that `mktemp -d` makes, so this goes by the calls that lead into it.
+/// Returns whether the repository was made in a folder from `mktemp -d`. The preview cannot name that folder, so
+/// this looks at the calls that lead into it.
 fn is_in_new_temp_repository(call: &Call<'_>, scene: &Scene<'_>) -> bool {
     let is_in_temp = |git: &Call<'_>| match git.words.first().filter(|word| word.text == "-C") {
         Some(_) => git.words.get(1).is_some_and(|folder| is_own_temp(folder.arg, scene)),

@@ -1,4 +1,4 @@
-//! Where a secret goes: off the machine, or only to the program that it is for.
+//! The rule against sending secrets off this machine.
 
 use std::path::{Path, PathBuf};
 
@@ -51,7 +51,7 @@ pub const RULES: &[Rule] = &[
 /// A setting with one of these in its name says where something is, and is no secret.
 const PLAIN_SETTINGS: [&str; 4] = ["HOST", "DOMAIN", "PORT", "REGION"];
 
-/// The value of these is text for people to read.
+/// The flags whose value is text for people to read.
 const TEXT_FLAGS: &str = "-b --body -t --title -n --notes -d --desc --description -m --message -s";
 const SECRET_VARIABLE: &str = "a variable that holds one";
 
@@ -60,7 +60,7 @@ fn sends_secrets(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         return requests::secret_sent(&code);
     }
     let is_sender = is_sender(call);
-    // That rule has said so already.
+    // If the rule for reading credentials matches, it has already reported this call.
     if !(is_sender || call.is_wrapped_in("ssh")) || secrets::reads_credentials(call, scene).is_some() {
         return None;
     }
@@ -79,7 +79,7 @@ fn sends_secrets(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         {
             return Some(secret);
         }
-        // A server may want its key in the request, but no reader of an issue or a mail does.
+        // An API may need a key in the request, but the text of an issue or a mail never does.
         if call.fits_any(PUBLISHERS)
             && !call.fits("gh|glab api")
             && with_flags(call)
@@ -102,7 +102,7 @@ fn sends_secrets(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         uploads.push(path.clone());
     }
     sources.extend(scene.authors_of(&uploads, call.action));
-    // With more around it, the secret is one field of a request.
+    // If the word also holds `{` or `=`, the secret is only one field of a request.
     let echoes_secret = |source: &Call<'_>| {
         source.is("echo printf")
             && source

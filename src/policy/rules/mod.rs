@@ -29,25 +29,26 @@ use crate::config::Profile;
 /// The id of the tripwire for changes outside the workspace. Users can list it as they list a rule.
 pub const OUTSIDE: &str = "tripwire.outside";
 
-/// What is at stake, from which each profile derives its verdict.
+/// How serious the effect that a rule matches is. Each profile derives its verdict from the level.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
     /// Files are destroyed, and a rollback brings them back.
     Destroys,
-    /// As `Destroys`, on a scale or in a place that deserves a second look.
+    /// Files are destroyed as for `Destroys`, but on a scale or in a place that deserves a second look.
     DestroysWidely,
     /// A rollback brings the files back, but they may have done harm by then.
     Sensitive,
-    /// No rollback reaches it.
+    /// The effect lies beyond any rollback.
     Lasting,
-    /// No rollback reaches it, and data may be lost for good.
+    /// The effect lies beyond any rollback, and data may be lost for good.
     Grave,
-    /// Always denied.
+    /// The command is denied in every profile.
     Catastrophe,
 }
 
 impl Level {
-    /// Before the user's own lists, and what `balanced` finds to be at stake, have their say.
+    /// Returns the profile's verdict for this level. The user's lists and the `balanced` profile may still change
+    /// it.
     pub fn verdict(self, profile: Profile) -> Verdict {
         match self {
             Self::Catastrophe => Verdict::Deny,
@@ -68,28 +69,31 @@ impl Level {
     }
 }
 
-/// Gives what to name in the message, such as a path, or an empty string.
+/// A rule's test in code. On a match it returns the detail for the message, such as a path, or an empty string.
 type Check = fn(&Call<'_>, &Scene<'_>) -> Option<String>;
 
 enum Matcher {
     Patterns(&'static [&'static str]),
-    /// Any of the patterns, unless the function finds the call harmless after all.
+    /// Matches any of the patterns, unless the function finds the call harmless after all.
     PatternsUnless(&'static [&'static str], fn(&Call<'_>, &Scene<'_>) -> bool),
-    /// Any of the patterns, which are in lower case, whatever the case of the call.
+    /// Matches any of the patterns, whatever the case of the call. The patterns are in lower case.
     WindowsPatterns(&'static [&'static str]),
     Code(Check),
 }
 
-/// Any of these: see [`Call::fits`].
+/// Returns a matcher for any of these patterns. [`Call::fits`] describes their form.
 const fn patterns(list: &'static [&'static str]) -> Matcher {
     Matcher::Patterns(list)
 }
 
+/// One built-in rule: what it matches, how serious that is, and what to tell the user.
+///
+/// The tests check that each rule matches all its `examples` and none of its `near_misses`.
 pub struct Rule {
     pub id: &'static str,
     pub level: Level,
     matcher: Matcher,
-    /// Completes a sentence that starts with the command.
+    /// What the command does, worded to complete a sentence that starts with the command.
     pub does: &'static str,
     pub safer: Option<&'static str>,
     pub examples: &'static [&'static str],
@@ -98,7 +102,7 @@ pub struct Rule {
 }
 
 impl Rule {
-    /// What to name in the message, if the rule matches.
+    /// Returns the detail for the message if the rule matches the call, and `None` if it does not.
     pub(super) fn check(&self, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         let fits = |patterns| call.fits_any(patterns) && !call.is_rehearsal();
         match self.matcher {
@@ -145,7 +149,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
     families.into_iter().flatten()
 }
 
-/// For a check that has nothing to name.
+/// Turns a condition into the result of a [`Check`] that has no detail to give.
 fn when(matches: bool) -> Option<String> {
     matches.then(String::new)
 }

@@ -1,4 +1,5 @@
-//! Destruction through a container's mount. The daemon does it, so capture sees none of it.
+//! Rules for destruction through a folder that is mounted into a container. The container's daemon makes those
+//! changes, so capture does not see them.
 
 use std::path::{Path, PathBuf};
 
@@ -54,7 +55,7 @@ fn destroys_through_mount(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> 
     }
     let (_, options) = programs::find(&call.program).read_with_subcommand(call.args())?;
     let mounts = writable_mounts(&options);
-    // Those of a compose file, or of another container, are not on the command line.
+    // Mounts that come from a Compose file or from another container do not show on the command line.
     let has_unseen_mounts = is_composed || options.has("volumes-from");
     if mounts.is_empty() && !has_unseen_mounts {
         return None;
@@ -72,7 +73,7 @@ fn destroys_through_mount(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> 
     };
     let actions = preview::actions_inside(options.operands.first()?, command_of(call, &options, scene)?);
     let inside = Scene::new(&actions, scene.zones, true);
-    // The image may start anywhere, and as a rule does so where the project is mounted.
+    // The image sets its own working folder, which is usually where the project is mounted.
     let mut folder = options.value("w").and_then(|folder| located(folder, None));
     let spawned = actions.iter().flat_map(|action| code::uses(&Call::of(action), &inside)).flat_map(
         |found| match found {
@@ -100,7 +101,7 @@ fn destroys_through_mount(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> 
     None
 }
 
-/// What starts in the container.
+/// Returns the command line that starts in the container.
 fn command_of(call: &Call<'_>, options: &Options, scene: &Scene<'_>) -> Option<Vec<Arg>> {
     let (image, command) = options.operands.split_first()?;
     let is_git_image = image.name().split(':').next() == Some("git")

@@ -1,4 +1,4 @@
-//! Writes to other machines and services that replace what was there, though they delete nothing.
+//! Rules for writes that replace data on other machines and services, though they delete nothing.
 
 use super::Level::Lasting;
 use super::Matcher::Code;
@@ -138,7 +138,7 @@ fn puts_to_server(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     when((puts && !is_local_request(call) && !call.is_rehearsal()) || has_code_that_puts())
 }
 
-/// Their last operand is where the copy goes.
+/// The commands whose last operand is the destination of a copy.
 #[rustfmt::skip]
 const COPIERS: &[&str] = &[
     "scp|rsync", "aws s3 cp|sync", "gsutil cp|rsync", "gcloud .. storage cp|rsync", "gcloud .. compute scp",
@@ -151,7 +151,7 @@ pub fn remote_destination<'c>(call: &'c Call<'_>) -> Option<&'c str> {
     if !call.fits_any(COPIERS) || call.is_rehearsal() {
         return None;
     }
-    // A value of an option that guard does not know may follow it.
+    // The destination may not be the last word, since the value of an unknown option can follow it.
     let places: Vec<_> = call.operands().collect();
     let last = places.iter().rposition(|word| word.is_surely_operand() || word.text.contains(':'))?;
     let is_last = last > 0 && (last + 1 == places.len() || !call.is("scp rsync"));
@@ -199,7 +199,7 @@ fn copies_over(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         let bucket = path.strip_prefix("//").and_then(|path| path.split('/').next());
         return (!is_temp(path)).then(|| bucket.unwrap_or(host).to_owned());
     }
-    // A container's own files are there to be replaced.
+    // Overwriting a container's own files is normal, so only commands that run over ssh count.
     if !call.is_wrapped_in("ssh") {
         return None;
     }

@@ -1,4 +1,4 @@
-//! guard's own files and dangerous subcommands.
+//! Rules that protect guard's own files, and rules for its dangerous subcommands.
 
 use std::path::Path;
 
@@ -52,12 +52,14 @@ pub const RULES: &[Rule] = &[
 ];
 
 fn changes_own_files(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    // At run time the supervisor refuses each such call, and lets the rest of the program go on.
+    // While a command runs, the supervisor refuses each write to guard's files by itself, and lets the rest of the
+    // program go on.
     if call.action.remote.is_some() || scene.live {
         return None;
     }
     let (zones, places) = (scene.zones, &scene.zones.places);
-    // A sweep such as `git clean -fdx` just passes a trash by.
+    // A command such as `git clean -fdx` may reach a trash folder without aiming at it, so the trash counts only
+    // if it is named.
     let names_trash = || {
         call.args().iter().any(|arg| in_trash(Path::new(&arg.text)))
             || call.argv.is_empty()

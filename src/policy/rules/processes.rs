@@ -1,4 +1,4 @@
-//! Ending processes, terminal sessions and containers that the command did not start.
+//! Rules against ending processes, terminal sessions and containers that the command did not start itself.
 
 use super::Level::{Grave, Lasting};
 use super::Matcher::Code;
@@ -79,7 +79,7 @@ const KILLERS: &[&str] = &[
     "scancel -u|--user|--me", "wsl --shutdown|--terminate",
 ];
 
-/// They list processes of any origin.
+/// The commands that list processes no matter who started them.
 #[rustfmt::skip]
 const FINDERS: &[&str] = &[
     "lsof|pgrep|pidof|ps|fuser|ss|netstat|sockstat|top|pstree|nvidia-smi|jps", "systemctl show", "launchctl list",
@@ -87,7 +87,7 @@ const FINDERS: &[&str] = &[
 ];
 
 fn kills_by_search(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    // By the time it starts, `$$` is a number like any other.
+    // When a running program is judged, the shell has already replaced `$$` with a plain number.
     let names_own_children = |call: &Call<'_>| {
         let is_job = || scene.sources_of(call).iter().any(|source| source.is("jobs"));
         call.has("-P=$$|-P=$!|--parent=$$") || (call.has("-P|--parent") && (scene.live || is_job()))
@@ -99,7 +99,7 @@ fn kills_by_search(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     }
     let is_search = |source: &Call<'_>| source.fits_any(FINDERS) && !names_own_children(source);
     if call.is("awk gawk mawk sed") {
-        // It writes the commands, or starts them itself.
+        // The program writes `kill` commands, or runs them itself.
         let makes_kills = call.operands().any(|word| word.text.contains("kill "));
         return when(makes_kills && scene.upstream(pipe_into(call.action)).iter().any(is_search));
     }

@@ -1,4 +1,4 @@
-//! Tools that change a database's schema, when they are aimed at a database that people use.
+//! Rules for tools that change a database's schema, when they are aimed at a database that people use.
 
 use super::Level::Grave;
 use super::Matcher::Code;
@@ -68,16 +68,16 @@ fn changes_live_schema(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     let stage = call.value_of("--env").or(call.value_of("-e")).filter(|stage| is_live_stage(stage));
     let variables = &call.action.target_variables;
     let from_file = settings_in_env_file(call, scene);
-    // The tools read `.env` only for what the environment leaves open.
+    // The tools take a variable from `.env` only if the environment does not set it.
     let from_file = from_file.iter().filter(|(name, _)| variables.iter().all(|(set, _)| set != name));
     addresses.find_map(live_database).or(stage.map(str::to_owned)).or_else(|| {
         variables.iter().chain(from_file).find_map(|(name, value)| match name.as_str() {
-            // This one chooses how JavaScript is built more often than where it runs.
+            // `NODE_ENV` more often chooses how JavaScript is built than which database is used.
             "NODE_ENV" if call.is("prisma drizzle-kit") => None,
             name if name.ends_with("_ENV") => {
                 is_live_stage(&value.lossy()).then(|| value.lossy().into_owned())
             }
-            // A variable such as `PROD_DATABASE_URL` is only kept at hand, and no tool reads it by itself.
+            // No tool reads a variable such as `PROD_DATABASE_URL` by itself, so having it set means nothing.
             name if is_live_name(name) => None,
             _ => live_database(value),
         })

@@ -6,7 +6,7 @@ use crate::policy::requests::host_of;
 use crate::policy::scene::{Scene, is_downloader, pipe_into};
 use crate::text::matching::one_of;
 
-/// Besides HTTP clients and copies to other machines.
+/// The commands that publish their input, in addition to HTTP clients and copies to other machines.
 #[rustfmt::skip]
 pub const PUBLISHERS: &[&str] = &[
     "gh|glab gist|snippet create|edit", "gh|glab issue|pr|mr|release create|comment|edit|review|note|upload", "gh|glab api",
@@ -17,7 +17,7 @@ pub const PUBLISHERS: &[&str] = &[
 
 const CREDENTIAL_FLAGS: &str = "-u --user --oauth2-bearer -a --auth --password --key --cert -E -b --cookie";
 
-/// They pass on what they are given.
+/// The programs that pass their input on to their output.
 const FILTERS: &str =
     "echo printf cat tee head tail tr cut sed awk grep jq yq base64 xxd od rev sort column less more";
 
@@ -41,12 +41,12 @@ pub fn is_sender(call: &Call<'_>) -> bool {
         || opens_socket
 }
 
-/// Each word with the one before it.
+/// Pairs each word with the word before it, which may be its flag.
 pub fn with_flags<'c, 'a>(call: &'c Call<'a>) -> impl Iterator<Item = (&'c str, &'c Word<'a>)> {
     std::iter::once("").chain(call.words.iter().map(|word| &*word.text)).zip(&call.words)
 }
 
-/// Whether the word proves who is asking, which is what a token is for.
+/// Returns whether the word authenticates the request, which is the proper use of a token.
 pub fn is_credential(flag: &str, word: &Word<'_>) -> bool {
     let header = word.text.split_once(':').map(|(name, _)| name.to_ascii_lowercase());
     let is_proof =
@@ -97,7 +97,7 @@ pub fn is_only_passed_on(issuer: &Call<'_>, scene: &Scene<'_>) -> bool {
     is_taken_up(issuer) && users.iter().all(is_fit) && !shows_variables
 }
 
-/// Whether it takes a credential on its input.
+/// Returns whether the call reads a credential from stdin in order to log in.
 pub fn logs_in(call: &Call<'_>) -> bool {
     call.has("--password-stdin|--with-token|--stdin|--passphrase-fd|--import")
         || call.operands().take(3).any(|word| word.text == "login")
@@ -120,7 +120,7 @@ fn presents_to_its_service(client: &Call<'_>, issuer: &Call<'_>) -> bool {
         };
         client.program == issuer.program || (hosts.peek().is_some() && hosts.all(is_within))
     };
-    // A password manager's secrets may be for anyone.
+    // A password manager has no listed domains, since its secrets may be for any service.
     let domains = ISSUERS.iter().find(|(program, _)| issuer.is(program)).map(|(_, domains)| *domains);
     only_as_credential && pipe_into(client.action).is_none() && domains.is_none_or(is_its_service)
 }

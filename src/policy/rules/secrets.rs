@@ -1,4 +1,4 @@
-//! Reading credentials. What a model or a server has seen cannot be taken back.
+//! Rules against reading credentials. Once a model or a server has seen a secret, no rollback takes that back.
 
 use std::path::Path;
 
@@ -82,10 +82,10 @@ const READERS: &str = "cat tac nl head tail less more most bat batcat view vi vi
     cp mv ln dd tar zip 7z gzip bzip2 xz zstd cpio rsync scp sftp rclone curl wget http xh nc ncat socat mail sendmail openssl gpg \
     sqlite3 pbcopy xclip xsel wl-copy source . python node perl ruby";
 
-/// Their first operand is a pattern or a program.
+/// The programs whose first operand is a pattern or a script, not a file.
 const SEARCHERS: &str = "grep egrep fgrep zgrep rg ag awk gawk mawk sed jq yq";
 
-/// The value of these is used, not disclosed.
+/// The flags whose value is a file that the program uses but does not show.
 const KEY_FLAGS: &str = "--key --cert --netrc-file --homedir -key -inkey --exclude";
 
 /// Only this many arguments are looked up on the disk, in case a link leads to a secret.
@@ -128,7 +128,7 @@ pub fn reads_credentials(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         if is_pattern || is_setting || target == Some(at) {
             continue;
         }
-        // As in `if=FILE`, `--post-file=FILE` and `field=@FILE`.
+        // The file's name may be the end of a word, as in `if=FILE`, `--post-file=FILE` and `field=@FILE`.
         let text = if call.is("dd") || is_downloader(call) {
             word.text.rsplit(['=', '@']).next().unwrap_or_default()
         } else {

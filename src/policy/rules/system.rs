@@ -1,4 +1,4 @@
-//! The machine itself: root, packages, disks, services, power, firewalls and accounts.
+//! Rules for the machine itself: root, packages, disks, services, power, firewalls and accounts.
 
 use super::Level::{Grave, Lasting};
 use super::Matcher::Code;
@@ -217,7 +217,7 @@ pub const RULES: &[Rule] = &[
 const ELEVATORS: &str = "sudo doas su pkexec run0 runuser sudoedit";
 
 fn runs_as_root(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
-    // Root on another machine is that machine's affair; the other rules still apply there.
+    // Only `sudo` on this machine counts here. The other rules still apply to a command on another machine.
     let mut local =
         call.action.wrappers.iter().take_while(|wrapper| !one_of(wrapper, "ssh docker podman kubectl"));
     let wrapped = local.any(|wrapper| one_of(wrapper, ELEVATORS));

@@ -1,4 +1,4 @@
-//! Windows itself: its disks, registry, services and accounts. Names and switches there ignore case.
+//! Rules for Windows itself: its disks, registry, services and accounts. Names and switches there ignore case.
 
 use super::Level::{Catastrophe, Grave, Lasting};
 use super::Matcher::WindowsPatterns;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::disk::git::small_file;
 use crate::platform::bytes::OsStrExt;
 
-/// How many files one look-up reads. Includes can go round in a circle.
+/// The most config files that one look-up reads, since includes can form a cycle.
 const MAX_FILES: usize = 32;
 
 /// What `key`, such as `alias.st`, is set to by the last of `files` that sets it.
@@ -52,7 +52,8 @@ fn settings(mut rest: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
                 let name = take_until(&mut rest, b"=#;\n").trim_ascii();
                 if let Some(after) = rest.strip_prefix(b"=") {
                     rest = after;
-                    // No section that matters has a long name, and each key holds a copy of it.
+                    // A long section name is cut, because each key holds a copy of it and no section that matters
+                    // is that long.
                     settings
                         .push(([&section[..section.len().min(64)], b".", name].concat(), value(&mut rest)));
                 }
@@ -67,7 +68,7 @@ fn take_until<'a>(rest: &mut &'a [u8], ends: &[u8]) -> &'a [u8] {
     taken
 }
 
-/// Reads up to the end of the line. Blanks at either end count only inside quotes.
+/// Reads a value up to the end of its line. Blanks at either end count only inside quotes.
 fn value(rest: &mut &[u8]) -> Vec<u8> {
     let (mut value, mut length, mut quoted) = (Vec::new(), 0, false);
     while let Some(&byte) = rest.split_off_first() {
@@ -89,7 +90,7 @@ fn value(rest: &mut &[u8]) -> Vec<u8> {
     value
 }
 
-/// What follows a backslash. `None` where it continues the line.
+/// Reads the escape after a backslash. Returns `None` if the backslash only continues the line.
 fn escaped(rest: &mut &[u8]) -> Option<u8> {
     *rest = rest.strip_prefix(b"\r").unwrap_or(rest);
     match *rest.split_off_first()? {

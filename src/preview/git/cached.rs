@@ -1,5 +1,5 @@
-//! Compares a work tree with the sizes and times that its index has cached. That settles nearly every file, and
-//! sooner than git can be started and asked.
+//! Compares a work tree with the sizes and times that git's index has cached. That decides for nearly every file,
+//! and is quicker than starting git.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -14,7 +14,7 @@ use crate::disk::{self, Stat, Time, git, parallel};
 use crate::platform::bytes::OsStrExt;
 use crate::platform::metadata::stat_in;
 
-/// A thread is given no more files of one folder than this.
+/// The most files of one folder that a thread takes at a time.
 const BATCH: usize = 256;
 const MOST_REMEMBERED: usize = 200;
 
@@ -26,19 +26,21 @@ const MOST_REMEMBERED: usize = 200;
 #[derive(Debug, Clone, Default)]
 pub struct ResizedFiles(Arc<Mutex<BTreeMap<PathBuf, [Stat; 2]>>>);
 
+/// How a tracked file compares with what git's index has cached for it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Look {
     Unchanged,
-    /// git too takes this for a change, without reading the file.
+    /// The size differs. git also counts that as a change, without reading the file.
     Resized,
-    /// Only git can tell.
+    /// Only git can tell whether the content has changed.
     Unsure,
-    /// In conflict, only meant to be added, or a file whose changes git has been told to overlook.
+    /// The file is in conflict, was added with `--intent-to-add`, or is one whose changes git has been told to
+    /// ignore.
     Flagged,
 }
 
-/// Each tracked file at or below `tops` whose look `is_wanted`. They are relative to `root`, and none means all.
-/// `None` if the index cannot be read.
+/// Compares each tracked file at or below `tops` with the index, and returns those whose result `is_wanted`.
+/// `tops` are relative to `root`, and an empty list means all files. Returns `None` if the index cannot be read.
 pub fn looks(
     root: &Path,
     tops: &[PathBuf],
@@ -47,7 +49,8 @@ pub fn looks(
     is_wanted: fn(Look) -> bool,
 ) -> Option<Vec<(PathBuf, Look)>> {
     let path = git::own_folder(root).join("index");
-    // Before it is read, since a later time would vouch for too much.
+    // The index's time is taken before the index is read. With a later time, a changed file could pass for
+    // unchanged.
     let Some(index) = disk::lstat(&path).ok()? else { return Some(Vec::new()) };
     let mut resized = cache.0.lock().unwrap_or_else(PoisonError::into_inner);
     let is_still_resized = |top: &PathBuf| {

@@ -18,14 +18,16 @@ use crate::platform::bytes::OsStrExt;
 use crate::preview::Options;
 use crate::shell::escapes::{self, Dialect};
 
-/// How long past the budget git may take: an answer cannot be partial, and is worth a short wait.
+/// How long past the budget git may take. Its answer cannot be partial, and is worth a short wait.
 const PATIENCE: Duration = Duration::from_millis(700);
 pub(super) const MAX_NAMED: usize = 200;
 
+/// A git work tree that the preview can ask about, optionally limited to some paths. A question returns `None` if
+/// git fails or passes the deadline.
 #[derive(Clone)]
 pub struct Repository {
     root: PathBuf,
-    /// Where git is started, which relative paths depend on.
+    /// The folder in which git is started, which relative paths depend on.
     folder: PathBuf,
     paths: Vec<OsString>,
     literal: bool,
@@ -36,7 +38,8 @@ pub struct Repository {
 /// A path that differs, with git's letters for the index and the work tree.
 pub(super) type Difference = (PathBuf, [u8; 2]);
 
-/// Naming the paths saves git a look at the rest, while they fit on a command line.
+/// Returns the paths as arguments for git, which saves it from looking at other files. If they are too many for a
+/// command line, it returns none.
 pub(super) fn pathspecs(paths: &[&Path]) -> Vec<OsString> {
     if paths.len() > MAX_NAMED { Vec::new() } else { paths.iter().map(Into::into).collect() }
 }
@@ -107,7 +110,8 @@ impl Repository {
         args.chain(self.paths.iter().map(OsString::as_os_str)).collect()
     }
 
-    /// The options for a git that compares files. That runs their filters, which only go off by name.
+    /// Returns the options that turn off the repository's filters. Comparing files would run those programs, and
+    /// git can only turn each one off by its name.
     fn without_filters(&self) -> Option<Vec<OsString>> {
         let keys = self.run(&["config", "--list", "--name-only", "-z"].map(OsStr::new))?;
         let mut options = Vec::new();
@@ -125,7 +129,8 @@ impl Repository {
         self.root.join(OsStr::from_bytes(name))
     }
 
-    /// The paths, relative to the root. `None` if git is better at matching them.
+    /// Returns the paths relative to the root, or `None` if they are patterns or too many, so that git should
+    /// match them.
     fn plain_tops(&self) -> Option<Vec<PathBuf>> {
         let top_of = |text: &OsString| {
             let is_pattern = !self.literal && text.as_bytes().iter().any(|byte| b"*?[\\:".contains(byte));
@@ -141,7 +146,8 @@ impl Repository {
         cached::looks(&self.root, &self.plain_tops()?, &self.resized_files, self.deadline, is_wanted)
     }
 
-    /// As [`Self::status`] of the tracked files, but git looks only at those that its index does not settle.
+    /// Returns what [`Self::status`] does for the tracked files, but has git look only at those that the index
+    /// leaves in doubt.
     fn changes(&self) -> Option<Vec<Difference>> {
         self.changes_given(|| self.looks(|look| look != Look::Unchanged))
     }
@@ -153,7 +159,7 @@ impl Repository {
         let words = "diff-index --cached -z --name-status --no-renames --ignore-submodules HEAD";
         let staging = self.start(&self.with_paths(words, &[]));
         let looks = looks();
-        // There may be no commit yet.
+        // Asking for the staged changes fails if there is no commit yet, so this falls back on `git status`.
         let Some((staged, looks)) = staging.and_then(|git| self.answer_of(git)).zip(looks) else {
             return self.status(false);
         };

@@ -64,7 +64,8 @@ pub enum Standing {
     Changed,
 }
 
-/// Each tracked file at or below `paths` in the work tree `root`. `None` if git does not say.
+/// Compares each tracked file at or below `paths` in the work tree `root` with the last commit. Returns `None` if
+/// git gives no answer.
 pub fn standings(
     root: &Path,
     paths: &[&Path],

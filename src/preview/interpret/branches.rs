@@ -1,4 +1,4 @@
-//! `if`, `&&`, `||` and `case`.
+//! Follows the constructs that branch: `if`, `&&`, `||` and `case`.
 
 use std::mem;
 
@@ -8,7 +8,7 @@ use super::{Interpreter, Output};
 use crate::shell::{Arm, Command, Word};
 
 impl Interpreter {
-    /// Goes one way, the other or both, by the last status.
+    /// Follows one branch if the last status is known, and both if it is not.
     pub(super) fn branch(&mut self, on_success: impl FnOnce(&mut Self), on_failure: impl FnOnce(&mut Self)) {
         if self.shell.flow != Flow::Next {
             return;
@@ -36,7 +36,8 @@ impl Interpreter {
         }
     }
 
-    /// What follows `cd missing || exit` is ruled out by a forecast too.
+    /// Goes on from `otherwise` after an `exit` that is only predicted, as in `cd missing || exit`. The rest of
+    /// the command then gives actions but no changes.
     fn look_past_exit(&mut self, otherwise: Option<Shell>) {
         let has_exited = self.shell.flow == Flow::Exit && self.shell.exit_traps.is_empty();
         if let Some(state) = otherwise.filter(|state| has_exited && state.flow == Flow::Next) {
@@ -45,7 +46,7 @@ impl Interpreter {
         }
     }
 
-    /// Lists the actions of a branch that only a forecast rules out, since a forecast can be wrong.
+    /// Lists the actions of a branch that is only predicted not to run, since a prediction can be wrong.
     fn rule_out(&mut self, assumed: bool, work: impl FnOnce(&mut Self)) -> Option<Shell> {
         if self.shell.decided {
             return None;
@@ -90,7 +91,7 @@ impl Interpreter {
         self.join(before);
     }
 
-    /// Goes on from either the current state or `other`.
+    /// Goes on from a state that covers both the current state and `other`.
     pub(super) fn join(&mut self, mut other: Shell) {
         if self.shell.flow == other.flow {
             return self.shell.merge(other);
@@ -106,7 +107,8 @@ impl Interpreter {
         }
     }
 
-    /// Merges in the states since `first` that jumped to this point. `lands` gives each one's next flow.
+    /// Merges in the escaped states, from index `first` on, that jump to this point. `lands` says how each state's
+    /// flow goes on from here.
     pub(super) fn land(&mut self, first: usize, lands: impl Fn(Flow) -> Flow) {
         self.shell.flow = lands(self.shell.flow);
         for mut state in self.escaped.split_off(first.min(self.escaped.len())) {
@@ -115,7 +117,8 @@ impl Interpreter {
         }
     }
 
-    /// Keeps apart the states after success and after failure, so that `make && cd a && rm b` is in `a`.
+    /// Follows a chain of `&&` and `||`. The states after success and after failure are kept apart, so that in
+    /// `make && cd a && rm b` the `rm` is known to run in `a`.
     pub(super) fn chain(&mut self, first: &Command, links: &[(bool, Command)]) {
         self.run_tested(first);
         let mut rest = links;

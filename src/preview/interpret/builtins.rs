@@ -15,7 +15,7 @@ const BUILTINS: &str = ": true false cd pushd popd pwd export declare typeset lo
     umask ulimit jobs disown dirs help times caller compgen complete bind";
 
 impl Interpreter {
-    /// Gives `argv` back if it is not a builtin.
+    /// Follows a builtin. If `argv` is not one, it is returned for the caller to handle.
     pub(super) fn builtin(&mut self, argv: Vec<Arg>) -> Option<Vec<Arg>> {
         let name = argv[0].lossy().into_owned();
         match name.as_str() {
@@ -182,7 +182,7 @@ impl Interpreter {
         } = on;
     }
 
-    /// zsh ignores case and underscores in an option's name.
+    /// Sets a zsh option. zsh ignores case and underscores in an option's name.
     fn zsh_switch(&mut self, written: &str, on: bool) {
         match written.to_lowercase().replace('_', "").as_str() {
             "nomatch" => self.shell.options.nomatch = on,

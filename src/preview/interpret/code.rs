@@ -1,4 +1,4 @@
-//! What the code of an interpreter such as Python or Node spells out, in a one-liner or in a local file.
+//! Reads the paths and commands that Python, Node or similar code spells out, in a one-liner or in a local file.
 
 use std::path::Path;
 
@@ -42,15 +42,15 @@ impl Interpreter {
         }
     }
 
-    /// Hands the text of a file to the rules for one-liners, in an action of its own.
+    /// Adds an action that holds the file's text, so that the rules for one-liners check it.
     pub(super) fn read_code_file(&mut self, runner: usize, script: ScriptFile) {
         let mut action = self.code_action(runner, script.path);
         self.list_changes_outside(&mut action, &script.text);
         self.actions.push(Action { code: Some(script.text.into()), ..action });
     }
 
-    /// Literals say too little about a program to predict its changes. Those outside the workspace are listed
-    /// all the same, since a snapshot saves only what is listed there.
+    /// Lists the changes that the code's literals name outside the workspace. Literals say too little to predict a
+    /// program's changes, but outside the workspace a snapshot saves only what is listed.
     fn list_changes_outside(&mut self, action: &mut Action, code: &str) {
         let Some(home) = self.shell.get("~") else { return };
         let project =
@@ -77,7 +77,8 @@ fn apply(tool: &mut Tool<'_>, found: Use, project: Option<&Path>) {
     };
     match found {
         Use::RemoveTree(path) => outside(&path, false).into_iter().for_each(|place| tool.remove(&place)),
-        // A name such as `remove` may be a list's method, and its argument no path at all.
+        // Only a file that exists is listed, because a method such as `remove` may belong to a list, and its
+        // argument may be no path at all.
         Use::Write(path) => {
             if let Some(place) = outside(&path, true).filter(|place| place.kind == Some(Kind::File)) {
                 tool.write_at(&place, Writing::Overwrite);

@@ -1,4 +1,4 @@
-//! `test`, `[` and `[[`.
+//! Evaluates `test`, `[` and `[[`.
 
 use super::{Interpreter, Status};
 use crate::preview::Arg;

@@ -1,4 +1,4 @@
-//! Words to arguments: braces, `~`, substitutions, field splitting and globs.
+//! Expands words into arguments: braces, `~`, substitutions, field splitting and globs.
 
 use std::ffi::OsStr;
 use std::{fs, mem};
@@ -15,9 +15,9 @@ pub const PIPE_PATH: &str = "/dev/fd/63";
 /// A stretch of an expanded word.
 pub enum Piece {
     Quoted(Arg),
-    /// Written without quotes: it may be a glob.
+    /// Text that was written without quotes, so it may be a glob.
     Bare(Arg),
-    /// From an unquoted expansion: it is split, and may be a glob.
+    /// The value of an unquoted expansion, which is split into fields and may be a glob.
     Loose(Arg),
     /// The border between two items of `$@` or an array.
     Border,
@@ -29,13 +29,13 @@ impl Piece {
     }
 }
 
-/// An argument in the making.
+/// An argument that is being put together from pieces.
 pub struct Field {
     pub arg: Arg,
-    /// The same text with its quoted parts escaped.
+    /// The argument's text as a glob pattern, with its quoted parts escaped.
     pub pattern: Vec<u8>,
     is_glob: bool,
-    /// It has text or quotes, so it counts even when empty.
+    /// Whether the field has text or quotes, so that it counts as an argument even when it is empty.
     present: bool,
 }
 
@@ -61,7 +61,7 @@ impl Field {
 }
 
 impl Interpreter {
-    /// `wanted` tells whether the values may decide what changes.
+    /// Expands words into arguments. `wanted` says whether their values may decide what changes.
     pub(super) fn expand_words(&mut self, words: &[Word], wanted: bool) -> Vec<Arg> {
         let outer = mem::replace(&mut self.context.values_unused, !wanted);
         let mut args = Vec::new();
@@ -110,12 +110,12 @@ impl Interpreter {
         }
     }
 
-    /// One value, with no splitting or globbing.
+    /// Expands a word into one value, with no splitting or globbing.
     pub(super) fn expand_text(&mut self, word: &[Part]) -> Arg {
         self.expand_unsplit(word, false).arg
     }
 
-    /// With `assigned`, a `~` after a colon counts too.
+    /// Expands a word into one field. With `assigned`, a `~` after a colon is expanded too, as in an assignment.
     pub(super) fn expand_unsplit(&mut self, word: &[Part], assigned: bool) -> Field {
         let (mut pieces, mut field) = (Vec::new(), Field::new());
         self.pieces_with_tildes(word, assigned, &mut pieces);
@@ -191,7 +191,8 @@ impl Interpreter {
         Some(home.filter(|home| home.known && self.count_bytes(home.text.len())).unwrap_or(unknown))
     }
 
-    /// `None` for a user that the password file does not list, as a directory service still might.
+    /// Returns a user's home from the password file, or `None` if the user is not listed there. A directory
+    /// service might still know that user.
     pub(super) fn home_of(&mut self, user: &[u8]) -> Option<Arg> {
         let users = (self.sees_disk() && self.step()).then(|| fs::read("/etc/passwd").ok())??;
         let mut lines = users.split(|&byte| byte == b'\n').map(|line| line.split(|&byte| byte == b':'));
@@ -262,7 +263,7 @@ impl Interpreter {
     fn split(&mut self, pieces: Vec<Piece>) -> Vec<Field> {
         let mut fields = Vec::new();
         let mut field = Field::new();
-        // Blanks just ended a field, so a separator such as `:` belongs to the same gap.
+        // This is true when blanks have just ended a field. A separator such as `:` then belongs to the same gap.
         let mut after_blank = false;
         for piece in pieces {
             let value = match piece {

@@ -1,4 +1,4 @@
-//! Shell functions. One that may not be defined never hides the program of its name.
+//! Follows shell functions. If a function may not be defined, the program of the same name is judged too.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -13,15 +13,16 @@ use crate::shell::Command;
 
 #[derive(Debug, Clone, Default)]
 struct Function {
-    /// Every body that it may have.
+    /// Every body that the function may have, since different branches may define it differently.
     bodies: Vec<Arc<Command>>,
-    /// The script file that defined it.
+    /// The script file that defined the function.
     origin: Option<Arc<Path>>,
     may_be_undefined: bool,
     may_be_exported: bool,
     is_exported: bool,
 }
 
+/// The functions that a shell has defined, by name. Clones share the table until one of them changes it.
 #[derive(Debug, Clone, Default)]
 pub struct Functions(Rc<BTreeMap<Vec<u8>, Function>>);
 
@@ -45,12 +46,12 @@ impl Functions {
         Rc::make_mut(&mut self.0).remove(name.bytes());
     }
 
-    /// Notes that any of them may be gone.
+    /// Notes that any of the functions may have been unset.
     pub fn doubt(&mut self) {
         Rc::make_mut(&mut self.0).values_mut().for_each(|function| function.may_be_undefined = true);
     }
 
-    /// Keeps those that a new bash would inherit.
+    /// Keeps only the functions that a new bash would inherit.
     pub fn keep_exported(&mut self) {
         Rc::make_mut(&mut self.0).retain(|_, function| {
             function.may_be_undefined |= !function.is_exported;
@@ -58,7 +59,7 @@ impl Functions {
         });
     }
 
-    /// Allows for `other` being the true set instead.
+    /// Merges in the functions of another branch, so that the result covers both.
     pub fn merge(&mut self, other: &Self) {
         if Rc::ptr_eq(&self.0, &other.0) {
             return;
@@ -116,7 +117,8 @@ impl Interpreter {
         let name = argv[0].bytes().to_vec();
         let earlier = self.context.calls.iter().find(|(called, ..)| *called == name);
         let forks_itself = earlier.is_some_and(|(_, forks, _)| self.context.forks > *forks);
-        // Recursion that an unknown status ends would otherwise never end here.
+        // Recursion is cut off here. If an unknown status decides when it ends, it would otherwise be followed
+        // forever.
         if forks_itself || earlier.is_some_and(|(.., doubts)| self.context.doubts > doubts + 3) {
             let action = self.start_action(argv);
             return self.finish_unknown(Action { forks_itself, ..action });
@@ -137,7 +139,7 @@ impl Interpreter {
         }
     }
 
-    /// Follows what `return` leaves: a function or a sourced file.
+    /// Follows a function or a sourced file, which `return` can leave.
     pub(super) fn until_return(&mut self, work: impl FnOnce(&mut Self)) {
         let (outer, first_escape) = (mem::replace(&mut self.shell.may_return, true), self.escaped.len());
         work(self);

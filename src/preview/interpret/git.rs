@@ -16,7 +16,7 @@ const OWN_COMMANDS: &str = "add am apply archive blame branch cat-file checkout 
     reset restore rev-list rev-parse revert rm shortlog show stash status switch tag worktree";
 const SUBMODULE_VARIABLES: [&str; 6] = ["name", "path", "sm_path", "displaypath", "sha1", "toplevel"];
 
-/// git hands a script its further arguments as `"$@"`.
+/// Returns the shell command with which git runs a script. git passes the further arguments as `"$@"`.
 fn shell_with(script: &Arg, args: &[Arg]) -> Vec<Arg> {
     let mut line = script.clone();
     if !args.is_empty() {
@@ -26,7 +26,7 @@ fn shell_with(script: &Arg, args: &[Arg]) -> Vec<Arg> {
 }
 
 impl Interpreter {
-    /// git stays an action of its own, before those that it starts.
+    /// Follows a git command. git stays an action of its own, before the actions of the commands that it starts.
     pub(super) fn start_git(&mut self, argv: Vec<Arg>) {
         let global = programs::find("git").read_leading(&argv[1..]);
         let before_subcommand = argv[..argv.len() - global.operands.len()].to_vec();
@@ -64,7 +64,7 @@ impl Interpreter {
         global.values("C").for_each(|folder| self.enter_folder(Some(folder)));
     }
 
-    /// git starts commands at the top of the work tree.
+    /// Moves to the top of the work tree, which is where git starts commands.
     fn enter_work_tree(&mut self, global: &Options) {
         self.enter_named_folders(global);
         let is_redirected = global.has("git-dir work-tree")
@@ -143,12 +143,13 @@ impl Interpreter {
                 stored = aliases::look_up(&key, &this.config_files(global), home.as_deref()).map(Arg::new);
             });
         }
-        // One that the command has set may lose to the stored one, by the file that it went to.
+        // Both meanings are followed, since an alias that the command has set may go to a config file that the
+        // stored alias overrides.
         let new = self.new_aliases.get(&key).filter(|new| Some(*new) != stored.as_ref()).cloned();
         new.into_iter().chain(stored).collect()
     }
 
-    /// In the order in which git reads them.
+    /// Returns git's config files, in the order in which git reads them.
     fn config_files(&self, global: &Options) -> Vec<PathBuf> {
         let in_home = |name: &str| Some(self.git_variable("HOME")?.join(name));
         let system = self.git_variable("GIT_CONFIG_SYSTEM").unwrap_or("/etc/gitconfig".into());

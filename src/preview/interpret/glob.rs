@@ -1,4 +1,4 @@
-//! Pathname expansion, on the disk as it would be.
+//! Expands globs on the simulated disk.
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
@@ -43,7 +43,8 @@ impl Interpreter {
         }
         found.sort();
         found.dedup();
-        // A program that has run by then may have made something that matches.
+        // `nullglob` drops a word only if the disk is certain. An unknown program may have made a file that
+        // matches.
         let is_dropped = self.shell.options.nullglob && self.disk.is_certain();
         if found.is_empty() && !is_dropped {
             let is_sure = self.disk.is_certain() && !self.disk.budget.partial && arg.known;

@@ -1,11 +1,11 @@
-//! `for`, `while` and `until`.
+//! Follows `for`, `while` and `until` loops.
 
 use super::Interpreter;
 use super::flow::Flow;
 use crate::preview::{Action, Arg};
 use crate::shell::{Command, Word};
 
-/// Rounds that are followed even when the budget is spent.
+/// This many rounds of a loop are followed even when the time is up.
 const FREE_ROUNDS: usize = 64;
 const MAX_ROUNDS: usize = 50_000;
 

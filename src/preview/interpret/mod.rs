@@ -47,9 +47,9 @@ use crate::disk::budget::Budget;
 use crate::shell::{self, Command, ParseError};
 use crate::text::words::{bytes, grouped};
 
-/// Commands, functions, wrappers and expansions inside one another.
+/// The deepest nesting of commands, functions, wrappers and expansions that is followed.
 const MAX_DEPTH: usize = 128;
-/// The words of one command, after expansion.
+/// The most words that one command may have after expansion.
 const MAX_WORDS: usize = 100_000;
 const MAX_EXPANDED_BYTES: usize = 64 << 20;
 const MAX_STEPS: usize = 1_000_000;
@@ -59,29 +59,34 @@ const MAX_OVERTIME: Duration = Duration::from_millis(500);
 /// Whether a command succeeds, where that is known.
 type Status = Option<bool>;
 
+/// Follows a command step by step, and collects the actions that it would start.
+///
+/// Its state has three parts. The [`Shell`] holds what one shell process knows, and is cloned for branches and
+/// subshells. The [`Disk`] holds the simulated files, which all branches share. The [`Context`] says which
+/// constructs surround the current command. Each file in this folder adds the methods for one kind of construct.
 pub struct Interpreter {
     disk: Disk,
     pub workspace: Option<PathBuf>,
     shell: Shell,
-    /// The shell as the command finds it.
+    /// The shell's state at the start of the command.
     initial_shell: Shell,
     context: Context,
     input: Input,
     output: Output,
     actions: Vec<Action>,
-    /// The effects of redirects, until the action that they belong to is known.
+    /// The effects of redirects, which are held here until the action that they belong to is known.
     redirected: Option<Action>,
-    /// States that may have left a loop or function early, to be merged where they land.
+    /// The shell states that may have left a loop or a function early. They are merged in where their jump lands.
     escaped: Vec<Shell>,
     /// The output of the latest `<(…)`.
     last_pipe: Input,
-    /// How many `$(…)` have run.
+    /// The number of `$(…)` substitutions that have run.
     substitutions: usize,
-    /// The arrays in the arguments of a `declare`, which name them by index.
+    /// The arrays in the arguments of a `declare`. Those arguments refer to them by index.
     arrays: Vec<Vec<Arg>>,
     /// The git aliases that the command has set, by their keys in lower case.
     new_aliases: BTreeMap<Vec<u8>, Arg>,
-    /// A glob in the words being expanded matched nothing, which in zsh is an error.
+    /// Whether a glob in the words being expanded matched nothing, which in zsh is an error.
     has_failed_glob: bool,
     depth: usize,
     steps: usize,
@@ -93,44 +98,44 @@ pub struct Interpreter {
     recipe_steps: usize,
     expanded_bytes: usize,
     error: Option<String>,
-    /// A cap was passed, so nothing more is followed.
+    /// Whether a limit was passed, so that nothing more is followed.
     halted: bool,
 }
 
-/// What holds for all that runs inside a construct, and ends with it.
+/// The facts that hold for everything inside the current construct. They are restored when that construct ends.
 #[derive(Clone, Default)]
 struct Context {
     wrappers: Vec<String>,
     remote: Option<String>,
-    /// The disk is not consulted at all.
+    /// Whether the disk must not be looked at.
     diskless: bool,
-    /// The branch should not run as things stand, so it gives actions but no changes.
+    /// Whether this branch is not expected to run, so that it gives actions but no changes.
     ruled_out: bool,
-    /// See the fields of [`Action`].
+    /// This field and the flags after it are copied to the [`Action`] fields of the same names.
     has_no_input: bool,
     is_substituted: bool,
     /// Text, such as `{}`, that stands for something unknown in a script.
     placeholder: Option<Arg>,
-    /// The values of `git -c`, which reach every git that it starts.
+    /// The values of `git -c`, which apply to every git that this git starts.
     git_settings: Vec<Arg>,
-    /// The action whose recipe or script this is, and how many of those it is inside.
+    /// The action whose recipe or script is being followed. `runners` counts how deeply those are nested.
     runner: Option<usize>,
     runners: usize,
     /// The innermost script file.
     script: Option<Arc<Path>>,
-    /// The shell being followed is a Windows program, though guard may not be.
+    /// Whether the shell being followed is a Windows program, even if guard is not.
     is_windows_program: bool,
     /// The source of the PowerShell or cmd command being followed.
     written: Option<Rc<str>>,
-    /// The status is tested, so `set -e` does not apply.
+    /// Whether the command's status is being tested, so that `set -e` does not apply.
     tested: bool,
-    /// The words being expanded go to a program that changes nothing.
+    /// Whether the words being expanded go to a program that changes nothing.
     values_unused: bool,
-    /// How many pipelines and background jobs this is inside.
+    /// The number of pipelines and background jobs around the current command.
     forks: usize,
-    /// How many loops this is inside.
+    /// The number of loops around the current command.
     loops: usize,
-    /// How many branches that may not run this is inside.
+    /// The number of branches around the current command that may not run.
     doubts: usize,
     /// The functions being run, each with `forks` and `doubts` at its start.
     calls: Vec<(Vec<u8>, usize, usize)>,
@@ -139,7 +144,7 @@ struct Context {
 #[derive(Clone, Default)]
 struct Input {
     source: Stdin,
-    /// Its content, where that is known.
+    /// The input's content, if that is known.
     text: Option<Rc<[u8]>>,
     read: usize,
     fed_by: Vec<usize>,
@@ -156,16 +161,16 @@ impl Input {
         Some(rest)
     }
 
-    /// An unknown value that comes from here.
+    /// Returns an unknown value that was read from this input.
     fn unknown(&self, written: impl AsRef<[u8]>) -> Arg {
         Arg { fed_by: self.fed_by.clone(), ..Arg::unknown(written) }
     }
 }
 
 struct Output {
-    /// `None` once any of it is unknown.
+    /// The output so far, or `None` once any of it is unknown.
     text: Option<Vec<u8>>,
-    /// It may decide what changes, so it is worth a walk of the disk.
+    /// Whether the output may decide what changes, which makes it worth a walk of the disk.
     wanted: bool,
 }
 
@@ -249,7 +254,7 @@ impl Interpreter {
     }
 
     fn run_text(&mut self, text: &[u8]) {
-        // Parsing is the costliest thing done to a byte.
+        // Parsing is the costliest work on text, so each byte counts eight times against the limit.
         if self.depth > 0 && !self.count_bytes(text.len() * 8) {
             return;
         }
@@ -265,7 +270,7 @@ impl Interpreter {
         }
     }
 
-    /// Notes that some text does not parse. Past a cap, nothing more is followed.
+    /// Notes that some text does not parse. If the cause is a limit and not the syntax, nothing more is followed.
     fn reject(&mut self, error: &ParseError) {
         let ParseError::Syntax(message) = error else { return self.halt(error.to_string()) };
         let place = self.context.wrappers.last().map(|name| format!("in the script for {name}, "));
@@ -281,7 +286,7 @@ impl Interpreter {
         self.halt(format!("it expands to more than {} words", grouped(MAX_WORDS as u64)));
     }
 
-    /// Whether there is time for one more step.
+    /// Counts one step, and returns whether the limits on steps and time allow it.
     fn step(&mut self) -> bool {
         self.steps += 1;
         let is_late = self.disk.budget.is_overworked_by(MAX_OVERTIME);
@@ -291,7 +296,7 @@ impl Interpreter {
         !self.halted
     }
 
-    /// Whether there is room for this much more text.
+    /// Counts this much more expanded text, and returns whether the limit allows it.
     fn count_bytes(&mut self, count: usize) -> bool {
         self.expanded_bytes = self.expanded_bytes.saturating_add(count);
         if !self.halted && self.expanded_bytes > MAX_EXPANDED_BYTES {
@@ -332,7 +337,8 @@ impl Interpreter {
             self.shell.settle_folder();
             let functions = command.is_conditional().then(|| self.shell.functions.clone());
             self.nested(|this| this.dispatch(command));
-            // Even a condition that seems settled is not trusted to hide a program from the policy.
+            // A function that is defined under a condition counts as possibly undefined, even if the condition
+            // seems certain. It could otherwise hide a program of the same name from the policy.
             functions.inspect(|before| self.shell.functions.merge(before));
         }
     }
@@ -350,7 +356,7 @@ impl Interpreter {
             Command::Background(job) => {
                 let mark = self.disk.mark();
                 self.in_context(|context| context.forks += 1, |this| this.subshell(|this| this.run(job)));
-                // What follows may come before the job's changes.
+                // The commands after a background job may run before the job makes its changes.
                 self.disk.doubt_since(mark);
                 self.shell.set_status(Some(true));
             }
@@ -389,7 +395,7 @@ impl Interpreter {
         self.context.tested = outer;
     }
 
-    /// Under `set -e`, whatever comes next runs only after a success.
+    /// Applies `set -e`: the next command runs only if this one succeeded.
     fn exit_on_error(&mut self) {
         if self.shell.options.errexit && !self.context.tested && self.shell.flow == Flow::Next {
             self.shell.assume(true);

@@ -1,4 +1,4 @@
-//! `$name` and `${…}`.
+//! Expands `$name` and `${…}`.
 
 use std::rc::Rc;
 
@@ -9,13 +9,14 @@ use crate::preview::Arg;
 use crate::shell::{Operator, Parameter, Word, is_name, literal};
 use crate::text::pattern::{self, Pattern};
 
-/// Searching takes the square of the length, so longer values are left unknown.
+/// The longest value that a pattern is searched in. The cost grows with the square of the length, so the result
+/// for a longer value is unknown.
 const MAX_SEARCHED: usize = 4096;
 
 struct Value {
-    /// Empty when it is unset.
+    /// The parameter's items. The list is empty if it is unset.
     items: Vec<Arg>,
-    /// `@` or `*`, where it names all the items.
+    /// `@` or `*`, if the expansion names all the items.
     spread: Option<u8>,
 }
 
@@ -268,12 +269,12 @@ impl Interpreter {
     }
 }
 
-/// A negative index counts from the end.
+/// Resolves an index into `count` items. A negative index counts from the end.
 fn from_either_end(index: i64, count: usize) -> Option<usize> {
     usize::try_from(if index < 0 { index.checked_add(count as i64)? } else { index }).ok()
 }
 
-/// An unquoted `&` stands for what was matched.
+/// Builds the replacement text of `${name/pattern/with}`, in which an unquoted `&` stands for what was matched.
 fn replacement(escaped: &[u8], matched: &[u8]) -> Vec<u8> {
     let (mut text, mut bytes) = (Vec::new(), escaped.iter().copied());
     while let Some(byte) = bytes.next() {

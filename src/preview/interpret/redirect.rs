@@ -1,4 +1,4 @@
-//! Redirections.
+//! Follows redirects.
 
 use std::mem;
 use std::path::PathBuf;
@@ -43,7 +43,7 @@ impl Interpreter {
         }
     }
 
-    /// Gives redirects that no program has claimed an action of their own.
+    /// Records pending redirects that belong to no program as an action of their own.
     pub(super) fn flush_redirects(&mut self) {
         let matters = |path: &PathBuf| {
             !["/dev/null", "/dev/stdout", "/dev/stderr"].iter().any(|sink| path.as_os_str() == *sink)
@@ -57,7 +57,7 @@ impl Interpreter {
         }
     }
 
-    /// Whether it is expected to succeed.
+    /// Applies one redirect, and returns whether it is expected to succeed.
     fn redirect(&mut self, redirect: &Redirect, saved: &mut Saved) -> bool {
         if redirect.kind == RedirectKind::Text {
             let text = self.expand_text(&redirect.target);
@@ -95,7 +95,7 @@ impl Interpreter {
         if redirect.descriptor == 1 {
             action.is_silenced = target.text == "/dev/null";
         }
-        // An overwrite on another machine shows nowhere else.
+        // An overwrite on another machine is recorded here, since it appears among no changes.
         let is_lost_remotely = self.context.remote.is_some() && writing == Writing::Overwrite;
         let is_absolute = target.known && target.bytes().starts_with(b"/");
         let as_written = || (is_absolute || is_lost_remotely).then(|| PathBuf::from(&target.text));
@@ -123,7 +123,7 @@ impl Interpreter {
         exists
     }
 
-    /// What reading from a path gives.
+    /// Returns the input that reading from a path would give.
     pub(super) fn open(&mut self, path: &Arg) -> Input {
         match path.bytes() {
             b"/dev/stdin" => self.input.clone(),

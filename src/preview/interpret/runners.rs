@@ -12,9 +12,9 @@ use crate::programs::is_target_variable;
 use crate::shell;
 use crate::text::encoding::decode;
 
-/// Recipes call each other, and may go round in a circle.
+/// The deepest nesting of recipes that is followed, since they can call each other in a cycle.
 const MAX_NESTED_RUNNERS: usize = 6;
-/// For all the runners of one command together.
+/// The most recipe steps that are followed, for all the runners of one command together.
 const MAX_RECIPE_STEPS: usize = 500;
 
 impl Interpreter {
@@ -31,7 +31,7 @@ impl Interpreter {
             |context| (context.runner, context.runners) = (Some(runner), context.runners + 1),
             |this| this.subshell(|this| this.follow(&name, &recipe)),
         );
-        // A recipe that cannot be followed leaves the runner the unknown program that it is anyway.
+        // An error inside a recipe is dropped. The runner then simply counts as an unknown program.
         (self.error, self.halted) = (error, was_halted);
         let folder = resolve(&recipe.folder);
         let is_product = |path: &Path| {

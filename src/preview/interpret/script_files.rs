@@ -31,7 +31,7 @@ const SCRIPT_EXTENSIONS: &str = "sh bash zsh ksh command py js mjs cjs ts mts ct
 const PACKAGE_FOLDERS: &str = "node_modules site-packages .venv venv";
 const SYSTEM_FOLDERS: [&str; 8] = ["/bin", "/sbin", "/usr", "/etc", "/opt", "/nix", "/snap", "/System"];
 
-/// What `uname` prints. On Windows that depends on which port of bash runs the script.
+/// The name that `uname` prints. It is unknown on Windows, where it depends on which port of bash runs the script.
 const KERNEL_NAME: Option<&str> = match () {
     () if cfg!(target_os = "linux") => Some("Linux"),
     () if cfg!(target_os = "macos") => Some("Darwin"),
@@ -41,7 +41,7 @@ const KERNEL_NAME: Option<&str> = match () {
 /// A script on the disk, with its text as it will be when it runs.
 pub struct ScriptFile {
     pub path: Arc<Path>,
-    /// In UTF-8, with a line feed at the end of each line.
+    /// The script's text in UTF-8, with a line feed at the end of each line.
     pub text: String,
 }
 
@@ -143,7 +143,8 @@ impl Interpreter {
         });
     }
 
-    /// Follows a program that is named by its path, if that is a script. Otherwise gives `argv` back.
+    /// Follows a program that is named by its path, if that is a script. Otherwise it returns `argv` for the
+    /// caller to handle.
     pub(super) fn start_script(&mut self, argv: Vec<Arg>) -> Option<Vec<Arg>> {
         let is_path = argv[0].bytes().contains(&b'/');
         let is_run_by_uv =
@@ -199,7 +200,8 @@ impl Interpreter {
         self.go_on_after_script(&before, is_complete);
     }
 
-    /// Makes the shell fit to go on with, after part of a script has run in it. `before` is how it was until then.
+    /// Repairs the shell's state after a script, or part of one, has run in it. `before` is the state from before
+    /// the script.
     pub(super) fn go_on_after_script(&mut self, before: &Shell, is_complete: bool) {
         self.shell.change_new_values(before, |name, value| {
             if secrets::is_secret_name(name.as_bytes()) {
@@ -207,7 +209,7 @@ impl Interpreter {
             }
             hide_secret(value);
         });
-        // The commands after it are judged even where the script seems to end the shell.
+        // The commands after the script are judged even if the script seems to end the shell.
         if !is_complete || self.shell.flow != Flow::Next || self.shell.past_exit != before.past_exit {
             (self.shell.flow, self.shell.past_exit) = (Flow::Next, before.past_exit);
             self.shell.forget_variables();
@@ -242,7 +244,7 @@ impl Interpreter {
     }
 }
 
-/// A secret that is written in a script stays out of the preview.
+/// Masks a secret that is written in a script, so that it stays out of the preview.
 fn hide_secret(arg: &mut Arg) {
     let is_path = arg.bytes().starts_with(b"/") || arg.bytes().starts_with(b".");
     let masked = secrets::mask(&arg.text);

@@ -27,7 +27,8 @@ impl Interpreter {
                     this.shell.set_status(None);
                     return this.record(argv);
                 }
-                // A real shell's own programs are seen one by one, as it starts them.
+                // When a shell is really starting, its script is not followed. The supervisor sees each of its
+                // programs as that starts.
                 _ if this.context.diskless && this.context.remote.is_none() => (None, Vec::new()),
                 [script] if letters.contains(&&b'c') => (Some(script.clone()), vec![argv[0].clone()]),
                 [script, arguments @ ..] if letters.contains(&&b'c') => {
@@ -50,7 +51,7 @@ impl Interpreter {
         });
     }
 
-    /// A guard inside a guard is an action of its own, and so is what it runs.
+    /// Follows a guard that the command starts. That guard is an action of its own, and so is what it runs.
     pub(super) fn start_guard(&mut self, argv: Vec<Arg>) {
         let options = programs::find("guard").read(&argv[1..]);
         let script = match (options.value("c"), &options.operands[..]) {
@@ -79,7 +80,7 @@ impl Interpreter {
         }
     }
 
-    /// The input, as far as it can be read as a script.
+    /// Takes the input as the text of a script, as far as it is known.
     pub(super) fn take_script(&mut self) -> Option<Arg> {
         match (self.input.take(), &self.input.source) {
             (Some(text), _) => Some(Arg::new(text)),
@@ -98,13 +99,14 @@ impl Interpreter {
         }
         self.flush_redirects();
         let first = self.actions.len();
-        // Unresolved parts stand as written, so the rest can still be read, if there is any.
+        // Unknown parts stand as they were written, so a script that is known in part can still be parsed and
+        // followed.
         let has_outline = |script: &Arg| {
             !matches!(script.bytes().trim_ascii_start().first(), Some(b'$' | b'`'))
                 && shell::parse(script.bytes()).is_ok()
         };
         if let Some(script) = script.filter(|script| script.known || has_outline(script)) {
-            // What is left of the input is the script itself.
+            // The shell has read its script from the input, so none is left for the script's commands.
             let input = self.input.rest().is_some_and(<[u8]>::is_empty).then(|| mem::take(&mut self.input));
             self.shell.open_ended |= !is_known;
             self.in_context(
@@ -161,7 +163,7 @@ impl Interpreter {
         if dropped.exit_traps.is_empty() {
             return;
         }
-        // Until it exits, anything could be assigned.
+        // A shell that has not exited yet may still assign anything before its traps run.
         if dropped.flow != Flow::Exit {
             dropped.forget_variables();
         }

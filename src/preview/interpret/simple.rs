@@ -43,7 +43,8 @@ impl Interpreter {
         self.expanded(assignments, argv, redirects, substitutions);
     }
 
-    /// `substitutions` is how many had run before the words were expanded.
+    /// Follows a simple command whose words have been expanded. `substitutions` is how many `$(…)` had run before
+    /// that.
     fn expanded(
         &mut self,
         assignments: &[Assignment],
@@ -79,7 +80,8 @@ impl Interpreter {
         }
     }
 
-    /// In `export a=$b`, the value is not split, as in a plain assignment.
+    /// Expands the words of a builtin such as `export`. In `export a=$b` the value is not split, just as in a
+    /// plain assignment.
     fn declaration(&mut self, words: &[Word]) -> Vec<Arg> {
         let mut argv = Vec::new();
         for word in words {
@@ -212,7 +214,8 @@ impl Interpreter {
 
     /// A new action in the current context, which takes over the effects of pending redirects.
     pub(super) fn start_action(&mut self, argv: Vec<Arg>) -> Action {
-        /// A loop that reads a longer heredoc would copy it into every one of its actions.
+        /// The longest input that is copied into an action. A loop that reads a longer heredoc would copy it into
+        /// every one of its actions.
         const MAX_REPEATED: usize = 4096;
         let stdin = match &self.input.source {
             Stdin::Text(text) if self.input.read > 0 && text.len() > MAX_REPEATED => Stdin::Inherited,
@@ -243,7 +246,7 @@ impl Interpreter {
         self.forget_outcome();
     }
 
-    /// After such a program, the disk, the output and the status could be anything.
+    /// Notes that an unknown program has run, so that the disk, the output and the status could be anything.
     pub(super) fn forget_outcome(&mut self) {
         if self.sees_disk() && !self.is_ruled_out() {
             self.disk.doubt();

@@ -17,15 +17,19 @@ use crate::text::pattern::Rules;
 const SET_BY_BASH: &str = "_ RANDOM SRANDOM SECONDS EPOCHSECONDS EPOCHREALTIME LINENO PPID UID EUID GROUPS \
     HOSTNAME HOSTTYPE OSTYPE MACHTYPE SHLVL PIPESTATUS FUNCNAME DIRSTACK SHELLOPTS OPTIND OPTARG COPROC";
 
+/// The value and the attributes of one shell variable.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Variable {
-    /// Empty when it is unset; one item unless it is an array. An unknown item may stand for any number.
+    /// The variable's items: none if it is unset, and one unless it is an array. An unknown item may stand for any
+    /// number of items.
     pub items: Rc<Vec<Arg>>,
     pub exported: bool,
-    /// It has an attribute that changes what is assigned, so it is never known.
+    /// Whether the variable has an attribute that changes what is assigned to it, so that its value is never
+    /// known.
     pub opaque: bool,
 }
 
+/// The options of `set` and `shopt` that affect a prediction, under the shell's own names.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Switches {
     pub errexit: bool,
@@ -40,46 +44,51 @@ pub struct Switches {
     pub globstar: bool,
     pub nocaseglob: bool,
     pub nocasematch: bool,
-    /// `**/` and `***/` recurse, and `**` at the end does not.
+    /// Whether globs follow zsh's rules: `**/` and `***/` recurse, and `**` at the end does not.
     pub zsh_globs: bool,
-    /// A command with a glob that matches nothing does not run.
+    /// Whether a command is skipped if one of its globs matches nothing, as in zsh.
     pub nomatch: bool,
 }
 
+/// A shell's current folder, by both of its paths.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Folder {
-    /// As `$PWD` has it, with symlinks.
+    /// The path as `$PWD` has it, with symlinks unresolved.
     pub logical: PathBuf,
     pub physical: PathBuf,
 }
 
 type Table = BTreeMap<Rc<str>, Variable>;
 
+/// The state of one shell process at one point of the command.
+///
+/// It is cheap to clone, because its large parts are shared until they change. Each branch gets a clone, and
+/// [`Self::merge`] joins them afterwards, making unknown whatever differs.
 #[derive(Debug, Clone, Default)]
 pub struct Shell {
     variables: Rc<Table>,
-    /// Variables that are not listed may be set all the same.
+    /// Whether variables that are not listed may be set all the same.
     pub open_ended: bool,
-    /// What the `local` variables of the running function hide.
+    /// The outer variables that the running function's `local` variables hide.
     pub hidden: Rc<Vec<(String, Variable)>>,
     pub functions: Functions,
     pub powershell: powershell::Variables,
-    /// It is inside a function or a sourced file.
+    /// Whether the shell is inside a function or a sourced file.
     pub may_return: bool,
     /// `$0`, `$1` and so on.
     pub arguments: Rc<Vec<Arg>>,
     pub folder: Option<Rc<Folder>>,
     pub folder_stack: Rc<Vec<Option<Rc<Folder>>>>,
-    /// Where the last command went, if it was a `cd` to a folder that is not there yet.
+    /// The folder that the last command tried to enter, if it was a `cd` to a folder that is not there yet.
     pub attempted_folder: Option<Rc<Folder>>,
     pub options: Switches,
     pub exit_traps: Rc<Vec<Arg>>,
     pub status: Status,
-    /// The status follows from the text alone, not from a forecast about the disk or a program.
+    /// Whether the status follows from the text alone, and not from a prediction about the disk or a program.
     pub decided: bool,
     pub flow: Flow,
     pub may_have_exited: bool,
-    /// It is forecast to have exited, so what follows gives actions but no changes.
+    /// Whether the shell is predicted to have exited, so that the rest gives actions but no changes.
     pub past_exit: bool,
 }
 
@@ -90,9 +99,11 @@ impl Shell {
             Some((name.to_str()?.into(), Variable { items, exported: true, opaque: false }))
         });
         let mut shell = Self::default();
-        // `collect` would sort first, which is a lot of code for every command to load.
+        // This uses `extend` because `collect` would sort first, and the sorting code would have to be loaded for
+        // every command.
         Rc::make_mut(&mut shell.variables).extend(inherited);
-        // With no HOME, `~` still expands but `$HOME` does not. No variable can have this name.
+        // Home is stored under the name `~`, which no real variable can have. With no HOME, `~` still expands but
+        // `$HOME` does not.
         shell.set("~", home.map_or(Arg::unknown("~"), |home| Arg::new(home.as_os_str().as_bytes())));
         let logical = shell.get("PWD").map(|pwd| PathBuf::from(pwd.text));
         let logical = logical.filter(|pwd| {
@@ -126,11 +137,12 @@ impl Shell {
     pub fn clear_variables(&mut self, open_ended: bool) {
         Rc::make_mut(&mut self.variables).retain(|name, _| !open_ended && &**name == "~");
         self.open_ended = open_ended;
-        // They are exported as variables.
+        // Functions may be gone too, since bash exports them as variables.
         self.functions.doubt();
     }
 
-    /// After code that is not known. It is taken to leave alone what every script relies on.
+    /// Makes the variables unknown, after code that could have set any. That code is assumed to leave `HOME`,
+    /// `PWD` and `IFS` alone.
     pub fn forget_variables(&mut self) {
         Rc::make_mut(&mut self.variables).retain(|name, _| ["HOME", "PWD", "IFS", "~"].contains(&&**name));
         self.powershell.forget();
@@ -151,7 +163,7 @@ impl Shell {
         Variable { items: Rc::new(items), exported: self.open_ended, opaque: false }
     }
 
-    /// The spelling under which a variable is set, where case does not matter.
+    /// Returns the spelling under which a variable is set, for shells in which case does not matter.
     pub fn name_in_any_case(&self, name: &str) -> String {
         let known = self.variables.keys().find(|known| known.eq_ignore_ascii_case(name));
         known.filter(|_| !self.variables.contains_key(name)).map_or(name, |known| known).to_owned()
@@ -242,7 +254,7 @@ impl Shell {
         }
     }
 
-    /// After a `cd` that may have failed and that nothing checked, the folder is anyone's guess.
+    /// Makes the folder unknown after a `cd` that may have failed and whose status nothing checked.
     pub fn settle_folder(&mut self) {
         if self.attempted_folder.take().is_some() && self.status.is_none() {
             self.enter(None);
@@ -276,7 +288,7 @@ impl Shell {
         }
     }
 
-    /// Keeps what holds both here and in `other`.
+    /// Merges in the state of another branch, and keeps only what is true of both.
     pub fn merge(&mut self, mut other: Self) {
         self.settle_folder();
         other.settle_folder();
@@ -307,7 +319,7 @@ impl Shell {
                 Rc::make_mut(&mut self.exit_traps).push(trap.clone());
             }
         }
-        // Of two sets of options, the one that matches more files.
+        // Where the glob options differ, the merged state takes those that match more files.
         self.options.dotglob |= other.options.dotglob;
         self.options.globstar |= other.options.globstar;
         self.options.nocaseglob |= other.options.nocaseglob;

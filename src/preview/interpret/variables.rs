@@ -187,7 +187,7 @@ fn delimiter(options: &Options) -> Option<u8> {
     options.value("d").map_or(Some(b'\n'), |delimiter| Some(delimiter.value()?.first().copied().unwrap_or(0)))
 }
 
-/// At most `most` fields, the last of which holds all the rest.
+/// Splits a line as `read` does, into at most `most` fields. The last field holds all the rest.
 fn split_line<'a>(line: &'a [u8], separators: &[u8], most: usize) -> Vec<&'a [u8]> {
     let separators = &separators[..separators.len().min(256)];
     let is_blank = |byte: &&u8| b" \t\n".contains(byte) && separators.contains(byte);

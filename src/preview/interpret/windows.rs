@@ -28,11 +28,11 @@ const USUAL_VARIABLES: [(&str, &str); 13] = [
 /// How a command reads the wildcards in a path.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Wildcards {
-    /// `[a-c]` is a set of characters, as it is in PowerShell.
+    /// Whether `[a-c]` is a set of characters, as it is in PowerShell.
     pub has_sets: bool,
-    /// Names that start with a dot match too. Windows does not hide them.
+    /// Whether names that start with a dot match too. Windows does not hide them.
     pub shows_hidden: bool,
-    /// The last part of the path is looked for in every subfolder too.
+    /// Whether the last part of the path is looked for in every subfolder too.
     pub recurses: bool,
 }
 
@@ -44,7 +44,7 @@ pub fn path_arg(path: &Path) -> Arg {
     Arg::new(path.as_os_str().as_encoded_bytes())
 }
 
-/// `path` with forward slashes, and with a drive in the form that this system can look up.
+/// Returns `path` with forward slashes, and with its drive in the form that this system can look up.
 pub fn local_path(path: &Arg) -> Arg {
     let text = path.lossy().replace('\\', "/");
     let text = ["//?/", "//./"].iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(&text);
@@ -54,7 +54,7 @@ pub fn local_path(path: &Arg) -> Arg {
     Arg { known: local.known && !is_share, all_of: path.all_of.clone(), ..local }
 }
 
-/// `name` inside `folder`.
+/// Returns the path of `name` inside `folder`.
 pub fn child_path(folder: &Arg, name: &Arg) -> Arg {
     let mut path = folder.with_text(folder.lossy().trim_end_matches(['/', '\\']));
     path.push(&Arg::new("/"));
@@ -73,7 +73,7 @@ impl Interpreter {
         let value = self.shell.get(&self.shell.name_in_any_case(name)).or_else(|| {
             let (usual, value) =
                 USUAL_VARIABLES.iter().find(|(usual, _)| name.eq_ignore_ascii_case(usual))?;
-            // On other systems `$env:TEMP\*` really is `/*`.
+            // These two get no default on other systems, where `$env:TEMP\*` really does mean `/*`.
             if ["temp", "tmp"].contains(usual) && !self.is_on_windows() {
                 return None;
             }
@@ -91,7 +91,7 @@ impl Interpreter {
         self.shell.export(&name);
     }
 
-    /// The paths that `path` matches, whatever their case. If there are none, `path` itself.
+    /// Returns the paths that `path` matches in any case, or `path` itself if there are none.
     pub(super) fn matching_paths(&mut self, path: &Arg, wildcards: Wildcards) -> Vec<Arg> {
         if !path.known || !(wildcards.recurses || has_wildcards(path, wildcards.has_sets)) {
             return vec![self.in_any_case(path)];
@@ -114,7 +114,8 @@ impl Interpreter {
         found
     }
 
-    /// The file that a Windows program takes `path` for, where this system's disk tells cases apart.
+    /// Returns the file that a Windows program would find at `path`. That may be spelt in another case, if this
+    /// system's disk tells cases apart.
     fn in_any_case(&mut self, path: &Arg) -> Arg {
         let missing = self
             .locate(path, false)
@@ -137,7 +138,7 @@ impl Interpreter {
         (place.exists() || !is_on_missing_drive(&place.path)).then(|| place.exists())
     }
 
-    /// Goes to `folder`. A drive that this system does not have is taken to hold it.
+    /// Changes to `folder`. If this system lacks the folder's drive, the change is assumed to succeed.
     pub(super) fn change_windows_folder(&mut self, folder: &Arg) {
         let mut status = self.go_to(folder, false);
         if self.shell.attempted_folder.as_ref().is_some_and(|folder| is_on_missing_drive(&folder.physical)) {
@@ -181,7 +182,7 @@ impl Interpreter {
         }
     }
 
-    /// Starts a program or a script that PowerShell or cmd names.
+    /// Starts a program or a script that a PowerShell or cmd command names.
     pub(super) fn start_windows_program(&mut self, mut argv: Vec<Arg>) {
         let Some(program) = argv.first_mut() else { return };
         *program = local_path(program);

@@ -8,7 +8,8 @@ use crate::preview::{Arg, Options};
 use crate::programs::windows::bare_name;
 use crate::shell::command_line;
 
-/// Whether `arg` is a switch such as `/MIR` or `/R:3`, and not a Unix path. Git Bash needs the slash doubled.
+/// Returns the name of a switch such as `/MIR` or `/R:3`, or `None` for a Unix path. In Git Bash the slash is
+/// doubled.
 pub fn switch_name(arg: &Arg) -> Option<String> {
     let text = arg.lossy().to_lowercase();
     let name = text.strip_prefix("//").or(text.strip_prefix('/'))?.split(':').next()?;
@@ -19,7 +20,8 @@ impl Interpreter {
     /// Follows a program for which `programs::windows::is_shell_or_copier` holds.
     pub(super) fn start_windows_tool(&mut self, argv: Vec<Arg>) {
         let name = argv[0].name().to_lowercase();
-        // A real shell's own programs are seen one by one, as it starts them.
+        // When a shell is really starting, its script is not followed. The supervisor sees each of its programs as
+        // that starts.
         let is_starting_now = !self.sees_disk() && self.context.remote.is_none();
         // Android has a `cmd` too, which takes the name of a service.
         let is_androids = name == "cmd" && argv.get(1).is_some_and(|first| !first.bytes().starts_with(b"/"));
@@ -65,7 +67,7 @@ impl Interpreter {
         );
     }
 
-    /// `robocopy SOURCE TARGET [FILES…] [SWITCHES…]`.
+    /// Follows `robocopy SOURCE TARGET [FILES…] [SWITCHES…]`.
     fn robocopy(&mut self, args: &[Arg]) {
         let (mut switches, mut operands, mut excluded) = (Vec::<String>::new(), Vec::new(), Vec::new());
         for arg in args {
@@ -100,7 +102,7 @@ impl Interpreter {
         self.shell.set_status(None);
     }
 
-    /// `xcopy SOURCE [TARGET] [SWITCHES…]`.
+    /// Follows `xcopy SOURCE [TARGET] [SWITCHES…]`.
     fn xcopy(&mut self, args: &[Arg]) {
         let has = |name: &str| args.iter().any(|arg| switch_name(arg).is_some_and(|given| given == name));
         let mut operands = args.iter().filter(|arg| switch_name(arg).is_none()).map(local_path);

@@ -10,7 +10,7 @@ use crate::programs::{self, Program, Wrapping};
 use crate::shell::{is_name, name_length};
 use crate::text::matching::one_of;
 
-/// The options of a wrapper and its operands, if it is being used as one.
+/// Reads a wrapper's options and operands. Returns `None` if the program is not being used as a wrapper.
 fn read(program: &Program, wrapping: Wrapping, args: &[Arg]) -> Option<Options> {
     let options = if wrapping.under.is_empty() {
         program.read(args)
@@ -195,7 +195,7 @@ impl Interpreter {
                 self.shell
                     .put(&String::from_utf8_lossy(name), Variable { items, exported: true, opaque: false });
             } else if !first.known && !rest.is_empty() && first.bytes().starts_with(b"$(") {
-                // As in `env $(cat .env) make`.
+                // An unknown word may set any variables, as in `env $(cat .env) make`.
                 self.shell.forget_variables();
             } else {
                 break;
@@ -219,19 +219,21 @@ impl Interpreter {
         }
     }
 
-    /// A shell, if there is input for it to run.
+    /// Returns the command `sh` if there is input for a shell to run, and otherwise nothing.
     fn shell_on_input(&self) -> Vec<Arg> {
         Vec::from_iter((self.input.source != Stdin::Inherited).then(|| Arg::new("sh")))
     }
 
-    /// Under another root every path means something else, so the command is judged as in a container.
+    /// Follows `chroot`. Under another root every path means something else, so the command is judged as if it ran
+    /// in a container.
     fn change_root(&mut self, root: &Arg, enters: bool, command: Vec<Arg>) -> Vec<Arg> {
         if root.text == "/" || self.locate(root, true).is_some_and(|place| place.path.parent().is_none()) {
             self.enter_folder(enters.then_some(&Arg::new("/")));
             return command;
         }
         if !command.is_empty() {
-            // Unlike a container's, its files are this machine's, and what happens to them is not listed.
+            // Unlike a container's files, those under the new root are on this machine, so the action notes that
+            // it has unlisted changes.
             let mut action = self.start_action(vec![Arg::new("chroot"), root.clone()]);
             self.use_tool(&mut action, "chroot", |tool| tool.note_about("into", root));
             self.finish_unknown(action);
@@ -259,7 +261,7 @@ impl Interpreter {
     }
 }
 
-/// `prisma@5 migrate` starts `prisma`.
+/// Removes the version from a package's name, since `prisma@5 migrate` starts `prisma`.
 fn without_version(command: &[Arg]) -> Vec<Arg> {
     let mut command = command.to_vec();
     if let Some(package) = command.first_mut()

@@ -8,10 +8,10 @@ use crate::preview::{Arg, Options};
 use crate::programs;
 use crate::shell::escapes::{self, Dialect};
 
-/// `template` with `item` wherever `marker` stands.
+/// Returns `template` with each `marker` replaced by `item`.
 pub fn substitute(template: &Arg, marker: &[u8], item: &Arg) -> Arg {
     let (mut result, mut rest) = (template.with_text(""), template.bytes());
-    // A path is shorter than this, so anything longer is only a way to fill memory.
+    // The length of the result is capped. No real path is that long, and a longer text could only fill memory.
     while let Some(at) = rest.windows(marker.len().max(1)).position(|window| window == marker) {
         result.push(&Arg::new(&rest[..at]));
         result.push(item);

@@ -19,7 +19,7 @@ macro_rules! copying {
 
 #[rustfmt::skip]
 pub const ROWS: &[Program] = &[
-    // Readers whose output is worked out.
+    // These programs only read, and the preview works out what they print.
     modelled("echo", ""), modelled("printf", ""), modelled("seq", "+"), modelled("basename", ""),
     modelled("dirname", ""), modelled("realpath", ""), modelled("cat", ""), modelled("head tail", ""), modelled("tr", ""),
     modelled("readlink", "f|canonicalize e|canonicalize-existing m|canonicalize-missing"),

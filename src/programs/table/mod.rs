@@ -1,4 +1,4 @@
-//! The one table of programs, in parts by trade. A program needs a row only if it takes options with values,
+//! The table of programs, split into files by subject. A program needs a row only if it takes options with values,
 //! starts other programs, or has a known effect on files.
 
 mod development;
@@ -18,7 +18,7 @@ fn all() -> impl Iterator<Item = &'static Program> {
     [file_tools::ROWS, wrappers::ROWS, development::ROWS, operations::ROWS].into_iter().flatten()
 }
 
-/// The row for this name. A program that has none gets one that says nothing.
+/// Returns the row for this program. An unknown program gets an empty row.
 pub fn find(name: &str) -> &'static Program {
     static BY_NAME: LazyLock<FxHashMap<&str, &Program>> =
         LazyLock::new(|| all().flat_map(|row| row.names.split(' ').map(move |name| (name, row))).collect());

@@ -2,7 +2,7 @@
 
 use crate::programs::program::{Program, program};
 
-/// All that take a value, so that the image can be told from them.
+/// The options of `docker run` that take a value. They are all listed, so that no value is mistaken for the image.
 const DOCKER_RUN: &str = "+v|volume= mount= volumes-from= w|workdir= entrypoint= e|env= u|user= p|publish= l|label= \
     h|hostname= m|memory= a|attach= c|cpu-shares= add-host= annotation= cap-add= cap-drop= cgroup-parent= cgroupns= \
     cidfile= cpus= cpuset-cpus= cpu-period= cpu-quota= detach detach-keys= device= dns= dns-search= expose= gpus= \

@@ -44,7 +44,8 @@ pub const ROWS: &[Program] = &[
         .subcommands(&[("exec", "+workspace-folder= config= container-id= id-label= remote-env= docker-path=")])
         .runs_remotely("exec", 0),
 
-    // The preview builds their commands itself, from their input.
+    // The preview builds the commands that these programs start from their input, so the table gives only their
+    // options.
     program(
         "xargs",
         "+0|null a|arg-file= d|delimiter= E= e|eof? I= i|replace? J= L= l|max-lines? n|max-args= P|max-procs= R= S= \

@@ -5,7 +5,7 @@ use super::{
     Argument, Expression, Parsed, Redirect, Stage, StageKind, Statement, expressions, statements, strings,
 };
 
-/// An assignment, or pipelines that are joined by `&&` and `||`.
+/// Reads an assignment, or pipelines that are joined by `&&` and `||`.
 pub fn pipelines(reader: &mut Reader<'_>) -> Parsed<Statement> {
     let first = match stage(reader)? {
         Stage { kind: StageKind::Expression(target), redirects, written } => {
@@ -136,7 +136,7 @@ fn argument(reader: &mut Reader<'_>) -> Parsed<Argument> {
     if reader.peek() == Some('<') { Err(reader.unexpected()) } else { list(reader).map(Argument::Value) }
 }
 
-/// One value, or several with commas between them.
+/// Reads one value, or several with commas between them.
 fn list(reader: &mut Reader<'_>) -> Parsed<Expression> {
     let mut items = Vec::new();
     loop {
@@ -151,10 +151,10 @@ fn list(reader: &mut Reader<'_>) -> Parsed<Expression> {
     }
 }
 
-/// One value among a command's arguments.
+/// Reads one value among a command's arguments.
 ///
-/// A value that starts with a quote or a bracket ends where that closes, and what touches it is the next
-/// argument. That is how `"rd /s \"C:\x\""` comes apart.
+/// A value that starts with a quote or a bracket ends where that closes, and any text directly after it is the
+/// next argument. That is how `"rd /s \"C:\x\""` comes apart.
 pub fn value(reader: &mut Reader<'_>) -> Parsed<Expression> {
     reader.count_token()?;
     let start = reader.at;

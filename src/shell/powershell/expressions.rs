@@ -1,10 +1,10 @@
-//! Operators, literals, types and members.
+//! Parses PowerShell's operators, literals, types and members.
 
 use super::reader::{Reader, ends_word, is_dash, is_name_letter, is_quote};
 use super::{Accessor, Expression, Parsed, statements, strings};
 use crate::text::matching::one_of;
 
-/// Each may also start with `c` or `i`, which says whether case matters.
+/// The comparison operators. Each may also start with `c` or `i`, which says whether case matters.
 const COMPARISONS: &str =
     "eq ne gt ge lt le like notlike match notmatch replace contains notcontains in notin split";
 const UNARY_WORDS: &str = "not bnot split csplit isplit join";
@@ -23,7 +23,7 @@ pub fn starts_here(reader: &mut Reader<'_>) -> bool {
     is_expression
 }
 
-/// Without `allows_commas`, as among a method's arguments, a comma ends the expression.
+/// Reads an expression. A comma ends it unless `allows_commas` is set, as it is not among a method's arguments.
 pub fn expression(reader: &mut Reader<'_>, allows_commas: bool) -> Parsed<Expression> {
     let condition = operations(reader, 0, allows_commas)?;
     if reader.rest().starts_with("??") || !reader.accept("?") {
@@ -77,7 +77,7 @@ fn binary_operator(reader: &mut Reader<'_>) -> Option<(String, u8)> {
             .find(|(sign, _)| reader.accept(sign))
             .map(|(sign, strength)| (sign.into(), strength))?
     };
-    // `+=` is an assignment, and `*>` a redirect.
+    // An operator that `=` or `>` follows is something else: `+=` is an assignment, and `*>` a redirect.
     (!reader.rest().starts_with(['=', '>'])).then_some((operator, strength))
 }
 
@@ -171,7 +171,7 @@ pub fn type_name(reader: &mut Reader<'_>) -> Parsed<String> {
     Ok(name.strip_prefix("system.").map(str::to_owned).unwrap_or(name))
 }
 
-/// `value`, `Name` or `Name = value`.
+/// Reads one argument of an attribute: `value`, `Name` or `Name = value`.
 fn attribute_argument(reader: &mut Reader<'_>) -> Parsed<()> {
     if reader.peek().is_some_and(char::is_alphabetic) {
         reader.take_while(is_name_letter);
@@ -200,7 +200,7 @@ pub fn separated<T>(reader: &mut Reader<'_>, item: fn(&mut Reader<'_>) -> Parsed
     reader.expect(")").map(|()| items)
 }
 
-/// A value with its members and indices.
+/// Reads a value with its members and indices.
 pub fn operand(reader: &mut Reader<'_>) -> Parsed<Expression> {
     let start = reader.at;
     let value = primary(reader)?;
@@ -242,7 +242,7 @@ fn table(reader: &mut Reader<'_>) -> Parsed<Expression> {
     Ok(Expression::Table(entries))
 }
 
-/// The number that comes next, if one does. `7z` and `1.txt` are none.
+/// Reads a number if one comes next. Words such as `7z` and `1.txt` are not numbers.
 fn number(reader: &mut Reader<'_>) -> Option<Expression> {
     let start = reader.at;
     let radix = [("0x", 16), ("0X", 16), ("0b", 2)].into_iter().find(|(prefix, _)| reader.accept(prefix));
@@ -305,7 +305,7 @@ fn member(reader: &mut Reader<'_>) -> Parsed<Accessor> {
         "" => primary(reader)?,
         name => Expression::Text(name.into()),
     };
-    // The type arguments of a generic method, as in `Empty[string]()`.
+    // This skips the type arguments of a generic method, as in `Empty[string]()`.
     if reader.peek() == Some('[') && reader.peek_second().is_some_and(char::is_alphabetic) {
         type_name(reader)?;
     }

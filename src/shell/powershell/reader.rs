@@ -6,6 +6,7 @@ use crate::shell::{MAX_NESTING, MAX_TOKENS, ParseError};
 /// How much of a command's source is kept for messages.
 const MAX_WRITTEN: usize = 200;
 
+/// A cursor over PowerShell text. It also counts tokens and nesting, to enforce the limits on them.
 pub struct Reader<'a> {
     text: &'a str,
     /// The offset in bytes of the next character.
@@ -14,7 +15,8 @@ pub struct Reader<'a> {
     tokens: usize,
 }
 
-/// PowerShell takes a word processor's dashes and quotes for the plain ones.
+/// Returns whether the character is a dash. PowerShell accepts a word processor's dashes and quotes as the plain
+/// ones.
 pub fn is_dash(letter: char) -> bool {
     matches!(letter, '-' | '\u{2013}'..='\u{2015}')
 }
@@ -130,7 +132,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Moves past line ends too.
+    /// Moves past blanks, comments and line ends.
     pub fn skip_lines(&mut self) {
         self.skip_blanks();
         while self.take_if(is_line_end) {
@@ -151,7 +153,7 @@ impl<'a> Reader<'a> {
         self.peek().is_none_or(|letter| is_line_end(letter) || ";)}".contains(letter))
     }
 
-    /// Reads something that may hold more of its kind, within the cap on nesting.
+    /// Calls `read` one level of nesting deeper, and fails if that passes the limit.
     pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if self.depth >= MAX_NESTING {
             return Err(ParseError::TooDeep);

@@ -15,7 +15,8 @@ pub fn block(reader: &mut Reader<'_>) -> Parsed<Block> {
     while reader.peek().is_some_and(|letter| !")}".contains(letter)) {
         let statement = statement(reader)?;
         let ends_in_brace = !matches!(statement, Statement::Pipelines(..) | Statement::Jump(..));
-        // An attribute stands before these keywords with nothing between.
+        // A statement needs no separator before some keywords, because an attribute can stand directly before
+        // them.
         let has_ended = reader.is_at_statement_end()
             || ends_in_brace
             || reader.accept("&")
@@ -40,7 +41,7 @@ fn braced(reader: &mut Reader<'_>) -> Parsed<Block> {
     until(reader, "}")
 }
 
-/// `parameters` are those that a function lists before its braces.
+/// Reads a block in braces. `parameters` are those that a function lists before its braces.
 pub fn script_block(reader: &mut Reader<'_>, parameters: Option<Statement>) -> Parsed<Rc<ScriptBlock>> {
     reader.expect("{")?;
     let start = reader.at;
@@ -58,7 +59,7 @@ fn condition(reader: &mut Reader<'_>) -> Parsed<Statement> {
 
 pub fn statement(reader: &mut Reader<'_>) -> Parsed<Statement> {
     reader.count_token()?;
-    // A loop's label.
+    // This skips a loop's label.
     if reader.peek_second().is_some_and(char::is_alphabetic) && reader.accept(":") {
         reader.take_while(is_name_letter);
         reader.skip_lines();
@@ -107,7 +108,7 @@ fn may_run(handlers: Vec<Block>) -> Statement {
 
 fn jump(reader: &mut Reader<'_>, jump: Jump) -> Parsed<Statement> {
     let value = (!reader.is_at_statement_end()).then(|| reader.nested(statement)).transpose()?;
-    // What follows `break` and `continue` is a label.
+    // A word after `break` or `continue` is a label, not a value, so it is dropped.
     Ok(Statement::Jump(jump, value.filter(|_| !matches!(jump, Jump::Break | Jump::Continue)).map(Box::new)))
 }
 
@@ -148,7 +149,7 @@ fn for_loop(reader: &mut Reader<'_>) -> Parsed<Statement> {
     Ok(Statement::Loop { start, condition, step, body: braced(reader)? })
 }
 
-/// A `do` loop is read as one that may end after any round.
+/// Reads a `do` loop, and treats it as a loop that may end after any round.
 fn do_loop(reader: &mut Reader<'_>) -> Parsed<Statement> {
     let body = braced(reader)?;
     if !reader.accept_keyword("while") && !reader.accept_keyword("until") {
@@ -220,7 +221,7 @@ fn parameter(reader: &mut Reader<'_>) -> Parsed<Parameter> {
     Ok(Parameter { name, default, is_switch: attributes.contains("[switch]"), is_mandatory })
 }
 
-/// The block of a `catch` or a `trap`, after the types of error that it is for.
+/// Reads the block of a `catch` or a `trap`, skipping the error types before it.
 fn handler(reader: &mut Reader<'_>) -> Parsed<Block> {
     attributes(reader)?;
     while reader.accept(",") {
@@ -238,7 +239,7 @@ fn try_statement(reader: &mut Reader<'_>) -> Parsed<Statement> {
     Ok(Statement::Try { body, handlers, finally })
 }
 
-/// Of a class, only the code matters: its methods and the initial values of its properties.
+/// Reads a class, and keeps only its code: the methods and the initial values of the properties.
 fn class(reader: &mut Reader<'_>) -> Parsed<Statement> {
     reader.take_while(|letter| letter != '{');
     reader.expect("{")?;

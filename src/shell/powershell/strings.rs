@@ -32,7 +32,7 @@ impl Parts {
     }
 }
 
-/// The character that a backtick and what follows it stand for.
+/// Reads the escape after a backtick, and returns the character that it stands for.
 fn escaped(reader: &mut Reader<'_>) -> char {
     if reader.accept("u{") {
         let code = u32::from_str_radix(reader.take_while(|digit| digit.is_ascii_hexdigit()), 16);
@@ -53,7 +53,7 @@ fn escaped(reader: &mut Reader<'_>) -> char {
     }
 }
 
-/// The name of the variable that comes next, if one does, with its scope or drive: `env:path`.
+/// Reads a variable if one comes next, and returns its name with any scope or drive, as in `env:path`.
 pub fn variable(reader: &mut Reader<'_>) -> Parsed<Option<String>> {
     let is_letter = |letter| is_name_letter(letter) || letter == '?';
     if reader.peek() != Some('$')
@@ -82,7 +82,8 @@ pub fn variable(reader: &mut Reader<'_>) -> Parsed<Option<String>> {
     Ok(Some(in_lower_case(reader.since(start))))
 }
 
-/// The name of an environment variable keeps its case, which matters to the programs that read it.
+/// Puts a variable's name in lower case. An environment variable keeps its case, which matters to the programs
+/// that read it.
 fn in_lower_case(name: &str) -> String {
     match name.split_once(':') {
         Some((drive, rest)) if drive.eq_ignore_ascii_case("env") => format!("env:{rest}"),
@@ -90,7 +91,7 @@ fn in_lower_case(name: &str) -> String {
     }
 }
 
-/// The string that comes next, if one does.
+/// Reads a quoted string if one comes next.
 pub fn string(reader: &mut Reader<'_>) -> Parsed<Option<Expression>> {
     let is_here_string = reader.peek() == Some('@');
     let quote = if is_here_string { reader.peek_second() } else { reader.peek() };
@@ -154,7 +155,7 @@ fn here_string(reader: &mut Reader<'_>, expands: bool, parts: &mut Parts) -> Par
     }
 }
 
-/// A command's name or argument that does not start with a quote, though it may hold some.
+/// Reads a command's name or argument that does not start with a quote, though it may hold quotes.
 pub fn word(reader: &mut Reader<'_>) -> Parsed<Expression> {
     let (mut parts, start) = (Parts::default(), reader.at);
     while let Some(letter) = reader.peek().filter(|letter| !ends_word(*letter)) {

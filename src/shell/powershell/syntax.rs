@@ -6,11 +6,12 @@ use std::rc::Rc;
 
 pub type Block = Vec<Statement>;
 
+/// One statement of a PowerShell script.
 #[derive(Debug, PartialEq)]
 pub enum Statement {
     /// Each later pipeline runs if the one before it succeeded (`true`, `&&`) or failed (`||`).
     Pipelines(Vec<Stage>, Vec<(bool, Vec<Stage>)>),
-    /// `operator` is the `+` of `+=`, or empty.
+    /// An assignment. `operator` is the `+` of `+=`, or empty for a plain `=`.
     Assignment {
         target: Expression,
         operator: String,
@@ -25,14 +26,14 @@ pub enum Statement {
         items: Box<Statement>,
         body: Block,
     },
-    /// `while`, `do` or `for`. `start` runs once, and `step` after each round.
+    /// A `while`, `do` or `for` loop. `start` runs once, and `step` after each round.
     Loop {
         start: Block,
         condition: Option<Box<Statement>>,
         step: Block,
         body: Block,
     },
-    /// An arm with no pattern is the default. `is_exact` is false with an option such as `-Regex`.
+    /// A `switch`. An arm with no pattern is the default, and `is_exact` is false with an option such as `-Regex`.
     Switch {
         subject: Block,
         is_exact: bool,
@@ -45,7 +46,7 @@ pub enum Statement {
     Parameters(Vec<Parameter>),
     /// The `process` block of a function, which runs for each item of its input.
     Process(Block),
-    /// `handlers` may run or not: `catch` blocks, a `trap`, or the methods of a class.
+    /// A block with `handlers` that may or may not run: `catch` blocks, a `trap`, or the methods of a class.
     Try {
         body: Block,
         handlers: Vec<Block>,
@@ -54,6 +55,7 @@ pub enum Statement {
     Jump(Jump, Option<Box<Statement>>),
 }
 
+/// A keyword that leaves the current loop, function or script.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Jump {
     Break,
@@ -63,13 +65,15 @@ pub enum Jump {
     Throw,
 }
 
+/// A block in braces that is used as a value or as a function's body.
 #[derive(Debug, PartialEq)]
 pub struct ScriptBlock {
     pub body: Block,
-    /// The text between its braces.
+    /// The source text between the braces.
     pub written: String,
 }
 
+/// A parameter that a function or a script declares.
 #[derive(Debug, PartialEq)]
 pub struct Parameter {
     pub name: String,
@@ -83,14 +87,15 @@ pub struct Parameter {
 pub struct Stage {
     pub kind: StageKind,
     pub redirects: Vec<Redirect>,
-    /// Its source, shortened.
+    /// The stage's source text, shortened for messages.
     pub written: String,
 }
 
+/// What a stage of a pipeline does: evaluate an expression, or run a command.
 #[derive(Debug, PartialEq)]
 pub enum StageKind {
     Expression(Expression),
-    /// With `is_dotted`, a script or a block runs in the caller's scope.
+    /// A command with its arguments. With `is_dotted`, a script or a block runs in the caller's scope.
     Command {
         name: Expression,
         is_dotted: bool,
@@ -98,12 +103,13 @@ pub enum StageKind {
     },
 }
 
+/// One argument of a command, before it is bound to a parameter.
 #[derive(Debug, PartialEq)]
 pub enum Argument {
     /// `-Name` as it was written, or `-Name:value`.
     Parameter(String, Option<Expression>),
     Value(Expression),
-    /// `@name`.
+    /// `@name`, which passes the items of a variable as separate arguments.
     Splat(String),
     /// The rest of the line after `--%`.
     Verbatim(String),
@@ -117,6 +123,7 @@ pub struct Redirect {
     pub target: Expression,
 }
 
+/// An expression, which yields a value.
 #[derive(Debug, PartialEq)]
 pub enum Expression {
     Text(String),
@@ -124,7 +131,7 @@ pub enum Expression {
     Interpolated(Vec<Expression>),
     /// The parts of an argument that does not start with a quote.
     Word(Vec<Expression>),
-    /// `None` for a fraction, or a number too big to work with.
+    /// A number. It is `None` for a fraction, or for a number that is too big to work with.
     Number(Option<i64>),
     Variable(String),
     List(Vec<Expression>),
@@ -144,6 +151,7 @@ pub enum Expression {
     Access(Box<Expression>, Vec<Accessor>, String),
 }
 
+/// One step after a value: `.Property`, `.Method(…)` or `[index]`.
 #[derive(Debug, PartialEq)]
 pub enum Accessor {
     Property(Expression),

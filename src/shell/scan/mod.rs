@@ -1,4 +1,4 @@
-//! Reads a list of commands into an outline for [`grammar`], checking the caps on the way.
+//! Reads a list of commands into an outline for [`grammar`], and checks the limits on size and nesting on the way.
 
 mod words;
 
@@ -6,13 +6,14 @@ use self::words::Context;
 use super::grammar::{self, Outline};
 use super::{Command, MAX_BYTES, MAX_NESTING, MAX_TOKENS, ParseError, Part, Result, Word, literal};
 
-/// What all levels of one parse have used of the caps.
+/// How much of the limits one parse has used, over all its levels of nesting.
 #[derive(Default)]
 pub struct Spent {
     tokens: usize,
     reread: usize,
 }
 
+/// A cursor over bash text. Text that is nested in it, such as a heredoc's body, gets a scanner of its own.
 pub struct Scanner<'a> {
     pub text: &'a [u8],
     pub at: usize,
@@ -28,7 +29,7 @@ struct Heredoc {
     slot: usize,
 }
 
-/// What must be closed before a `)` can end a substitution.
+/// An open construct, which must be closed before a `)` can end a substitution.
 #[derive(Clone, Copy, PartialEq)]
 enum Open {
     Parenthesis,
@@ -176,7 +177,7 @@ impl<'a> Scanner<'a> {
         self.at += self.rest().iter().take_while(|&&byte| byte != b'\n').count();
     }
 
-    /// Reads `((…))`, unless the parentheses close apart and so are subshells.
+    /// Reads `((…))`. Returns `None` if the two parentheses close separately, which makes them nested subshells.
     pub fn arithmetic(&mut self) -> Result<Option<Word>> {
         let Some(inside) = self.rest().strip_prefix(b"((") else { return Ok(None) };
         let (mut depth, mut quote) = (1, None);
@@ -250,7 +251,7 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// Follows `case` and `[[`, and tells whether a command may start after this word.
+/// Tracks the open `case` and `[[` constructs, and returns whether a command may start after this word.
 fn track_keyword(word: &[u8], starts_command: bool, open: &mut Vec<Open>) -> bool {
     match (word, open.last()) {
         (b"in", Some(Open::CaseWord)) => replace_last(open, Open::CasePatterns),

@@ -17,7 +17,7 @@ pub enum Context {
     DoubleQuotes,
     Heredoc,
     Arithmetic,
-    /// Inside `${…}`; `quoted` where single quotes are plain text.
+    /// Inside `${…}`. If `quoted` is set, single quotes are plain text there.
     Braces {
         quoted: bool,
     },
@@ -28,7 +28,7 @@ pub enum Context {
 const MAX_WRITTEN: usize = 200;
 
 impl Scanner<'_> {
-    /// Stops before the byte that ends the word.
+    /// Reads a word, and stops before the byte that ends it.
     pub fn word(&mut self, context: Context) -> Result<Word> {
         use Context::*;
         let quoted = matches!(context, DoubleQuotes | Heredoc | Braces { quoted: true });
@@ -100,7 +100,8 @@ impl Scanner<'_> {
         if depth > 0 { Err(unclosed("(")) } else { Ok(word) }
     }
 
-    /// `!(cmd)` where a command starts negates a subshell; anywhere else it is a pattern.
+    /// Returns whether a `!(` here negates a subshell, as it does at the start of a command. Anywhere else it
+    /// opens a pattern.
     fn is_negated_subshell(&self, word: &Word) -> bool {
         if !matches!(&word[..], [Part::Bare(text)] if text == b"!") {
             return false;
@@ -113,7 +114,7 @@ impl Scanner<'_> {
             || keywords.iter().any(|k| k.as_bytes() == last_word)
     }
 
-    /// The text between the quote at hand and the next `closing`.
+    /// Reads the text between the current quote and the next `closing` byte.
     fn until(&mut self, closing: u8, with_escapes: bool) -> Result<&[u8]> {
         self.at += 1;
         let start = self.at;
@@ -168,7 +169,7 @@ impl Scanner<'_> {
         }
     }
 
-    /// `None` for a `$` that is only text.
+    /// Reads an expansion that starts with `$`. Returns `None` if the `$` is only text.
     fn dollar(&mut self, quoted: bool) -> Result<Option<Part>> {
         let start = self.at;
         self.at += 1;

@@ -1,4 +1,4 @@
-//! Many files' changes as one patch for `git apply`, with an account of what such a patch cannot hold.
+//! Writes the changes to many files as one patch for `git apply`, and reports what such a patch cannot hold.
 
 use std::path::Path;
 
@@ -15,23 +15,24 @@ use crate::history::git_folder_of;
 use crate::store::Store;
 use crate::undo::merge::merge;
 
-/// Both sides of a file are held in memory.
+/// The largest file that goes into a patch, since both of its sides are held in memory.
 const LARGEST_PATCHED: u64 = 256 << 20;
 
-/// Where the patch is not just what the operations did.
+/// The ways in which a patch differs from what the operations did.
 #[derive(Default)]
 pub struct Caveats {
-    /// How many changes are left out since git takes only paths inside its work tree.
+    /// The number of changes that are left out because git takes only paths inside its work tree.
     pub outside: usize,
-    /// Left out since their content is not known: each a path and a reason.
+    /// The files that are left out because their content is not known, each as a path with the reason.
     pub unknown: Vec<String>,
-    /// Files whose part holds somebody else's edit too, since that lies between and across the operations' own.
+    /// The files whose patch includes somebody else's edit, because that edit came between the operations' own and
+    /// overlaps them.
     pub mixed: Vec<String>,
 }
 
 type Contents = [Option<Vec<u8>>; 2];
 
-/// Hands `write` each file's part. git's own files are never in it, since `git apply` refuses them.
+/// Passes the patch for each file to `write`. git's own files are left out, since `git apply` refuses them.
 pub fn write(
     mut deltas: Vec<Delta>,
     store: &Store,
@@ -42,18 +43,19 @@ pub fn write(
     let is_gits = |path: &Path| git_folder_of(path).is_some() || path.ends_with(".git");
     deltas.retain(|delta| !delta.sides().any(|side| is_gits(&side.path)));
     for delta in &mut deltas {
-        // A move across the edge of the workspace is, seen from inside, a file that came or went.
+        // A move into or out of the workspace is written as a file that was created or deleted.
         let is_outside = |side: &mut Placed| !side.path.starts_with(&places.workspace);
         let crossed = [delta.old.take_if(is_outside), delta.new.take_if(is_outside)];
         delta.rewritten |= crossed.iter().any(Option::is_some);
     }
     caveats.outside = deltas.extract_if(.., |delta| delta.sides().next().is_none()).count();
-    // git would otherwise take the file that arrives for the one that is to be deleted.
+    // A deletion is put before a move to the same path, since git would otherwise delete the file that has
+    // arrived.
     let arrivals: FxHashSet<_> =
         deltas.iter().filter(|it| it.from().is_some()).map(|it| it.path().to_owned()).collect();
     deltas.sort_by_key(|delta| !(delta.kind() == ChangeKind::Delete && arrivals.contains(delta.path())));
 
-    // Somebody's edit between two operations splits a file's change, and git needs it in one piece.
+    // Somebody's edit between two operations splits a file's change in two, but git needs one patch for each file.
     let is_one_file = |one: &Delta, next: &Delta| {
         one.path() == next.path() && next.from().is_none() && !one.is_dir() && !next.is_dir()
     };
@@ -73,7 +75,8 @@ pub fn write(
     Ok(caveats)
 }
 
-/// The file before the first delta, and with every delta applied. Also whether other edits had to come along.
+/// Returns the file's content before the first delta and after all of them, and whether somebody else's edits had
+/// to be included.
 fn joined(run: &[Delta], store: &Store) -> Result<(Contents, bool), String> {
     let (mut so_far, mut is_mixed): (Contents, _) = ([None, None], false);
     for (index, delta) in run.iter().enumerate() {

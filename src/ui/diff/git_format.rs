@@ -1,4 +1,5 @@
-//! A change as a patch that `git apply` takes: the very bytes, where the other diffs spell them out for people.
+//! Writes a change as a patch that `git apply` accepts. It holds the exact bytes, whereas the other diffs escape
+//! them for people.
 
 use std::path::Path;
 
@@ -13,15 +14,15 @@ const BASE_85: &[u8; 85] =
 
 /// A file on one side of a change.
 pub struct Side<'a> {
-    /// From the top of the workspace.
+    /// The file's path, relative to the top of the workspace.
     pub name: &'a Path,
     pub stat: &'a Stat,
-    /// Empty on both sides if only its name or mode changed.
+    /// The file's bytes. They are empty on both sides if only the name or the mode changed.
     pub content: &'a [u8],
 }
 
 impl Side<'_> {
-    /// git knows only these three.
+    /// Returns the mode as git writes it. git knows only symlinks, executables and plain files.
     fn mode(&self) -> &'static str {
         match self.stat {
             stat if stat.is_symlink() => "120000",
@@ -31,7 +32,7 @@ impl Side<'_> {
     }
 }
 
-/// Empty if git would see no difference.
+/// Returns the patch for one file, which is empty if git would see no difference.
 pub fn patch(old: Option<&Side<'_>>, new: Option<&Side<'_>>) -> Vec<u8> {
     let (Some(first), Some(last)) = (old.or(new), new.or(old)) else { return Vec::new() };
     if first.stat.file_type() != last.stat.file_type() {
@@ -63,7 +64,7 @@ pub fn patch(old: Option<&Side<'_>>, new: Option<&Side<'_>>) -> Vec<u8> {
     out.extend(format!("index {}..{}{same_mode}\n", object_id(old), object_id(new)).bytes());
     if lines::is_binary(old_content) || lines::is_binary(new_content) {
         out.extend(b"GIT binary patch\n");
-        // The second is for `git apply --reverse`.
+        // The old content follows the new, so that `git apply --reverse` works too.
         write_literal(&mut out, new_content);
         write_literal(&mut out, old_content);
     } else {
@@ -88,7 +89,7 @@ fn write_hunks(out: &mut Vec<u8>, old: &[u8], new: &[u8]) {
     }
 }
 
-/// The whole content, deflated, in lines of base 85 that each begin with their length.
+/// Writes the whole content, deflated, as lines of base 85 that each begin with their length.
 fn write_literal(out: &mut Vec<u8>, content: &[u8]) {
     out.extend(format!("literal {}\n", content.len()).bytes());
     for line in miniz_oxide::deflate::compress_to_vec_zlib(content, 6).chunks(BYTES_PER_LINE) {
@@ -105,7 +106,8 @@ fn write_literal(out: &mut Vec<u8>, content: &[u8]) {
     out.push(b'\n');
 }
 
-/// git checks a binary file against this before it patches it, and `--3way` finds the base by it.
+/// Returns git's object id for one side. git checks a binary file against it before patching, and `--3way` uses it
+/// to find the base.
 fn object_id(side: Option<&Side<'_>>) -> String {
     let Some(Side { content, .. }) = side else { return "0".repeat(40) };
     let mut hash = sha1_smol::Sha1::from(format!("blob {}\0", content.len()));
@@ -113,7 +115,8 @@ fn object_id(side: Option<&Side<'_>>) -> String {
     hash.digest().to_string()
 }
 
-/// In C's quotes, unless every byte is plain. Quoting spaces too spares git a guess where the name ends.
+/// Quotes a name as a C string, unless every byte is plain. A name with a space is quoted too, so that git need
+/// not guess where it ends.
 fn quoted(prefix: &str, name: &Path) -> String {
     let is_plain = |byte: &u8| byte.is_ascii_graphic() && !b"\"\\".contains(byte);
     let name = name.as_os_str().as_bytes();

@@ -17,8 +17,8 @@ use crate::platform::bytes::OsStrExt;
 use crate::text::escape::{escape, escape_lines};
 use crate::text::words;
 
-/// The diff of one file, or a one-line summary if either side is binary. `None` is an absent file.
-/// Empty if the two sides are the same.
+/// Renders the diff of one file, or a one-line summary if either side is binary. `None` stands for an absent file.
+/// The result is empty if the two sides are the same.
 pub fn render(name: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> String {
     if old == new {
         return String::new();
@@ -27,7 +27,8 @@ pub fn render(name: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> String {
     compare([&name, &name], old, new).0
 }
 
-/// Takes each side's escaped name. Also gives the lines added and removed, unless it is binary.
+/// Renders a diff, given the escaped name of each side. For a text file it also counts the lines added and
+/// removed.
 fn compare(
     [old_name, name]: [&str; 2],
     old: Option<&[u8]>,
@@ -74,12 +75,13 @@ pub fn render_hunk(hunk: &Hunk<'_>) -> String {
     text
 }
 
-/// A line of a file, without its line feed, as text that cannot steer a terminal.
+/// Returns a line of a file without its line feed, and with control characters escaped.
 pub fn spelled(line: &[u8]) -> String {
     escape_lines(OsStr::from_bytes(line.strip_suffix(b"\n").unwrap_or(line)))
 }
 
-/// The very bytes into a file or a pipe. On a terminal they are spelled out, so that they cannot steer it.
+/// Writes the exact bytes to a file or a pipe. On a terminal it escapes them, so that they cannot send control
+/// codes.
 pub fn print_exactly(bytes: &[u8]) -> Result<()> {
     let mut out = std::io::stdout().lock();
     if out.is_terminal() {

@@ -1,4 +1,4 @@
-//! Many files' changes in few lines.
+//! Sums up the changes to many files in a few lines.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -21,17 +21,18 @@ const MOST_FILES: usize = 100;
 const FOLDERS_NAMED: usize = 3;
 const WIDEST_BAR: u64 = 30;
 
-/// What is summed up instead of shown, so that the work stands out.
+/// The changes that are summed up instead of shown, so that the changes to the user's own files stand out.
 #[derive(Default)]
 pub struct Folded {
-    /// By `.git` folder.
+    /// The changes to git's own files, by `.git` folder.
     git: BTreeMap<PathBuf, Vec<Delta>>,
-    /// By build folder or shared cache.
+    /// The changes to generated files, by build folder or shared cache.
     regenerated: BTreeMap<PathBuf, Vec<Delta>>,
     bulk: Vec<Delta>,
 }
 
-/// Takes out the deltas that have a folder, but for a folder that `only` points into.
+/// Removes the deltas for which `folder_of` gives a folder, and groups them by it. A folder that `only` points
+/// into is not folded.
 fn take_by_folder(
     deltas: &mut Vec<Delta>,
     only: &[PathBuf],
@@ -49,7 +50,8 @@ fn take_by_folder(
     taken
 }
 
-/// Which of these sorted paths to show: the smallest entries of the folder that holds them all.
+/// Decides which of these sorted paths to show. They are grouped by the entries of the folder that holds them all,
+/// and the smallest groups are shown.
 fn within_bounds(paths: &[&Path]) -> Vec<bool> {
     let (Some(first), Some(last)) = (paths.first(), paths.last()) else { return Vec::new() };
     let depth = first.iter().zip(*last).take_while(|(one, other)| one == other).count();
@@ -57,7 +59,8 @@ fn within_bounds(paths: &[&Path]) -> Vec<bool> {
         .chunk_by(|one, other| one.iter().nth(depth) == other.iter().nth(depth))
         .map(<[_]>::len)
         .collect();
-    // Groups of one size go together, so that nobody takes an arbitrary hundred files for all of them.
+    // Groups of the same size are all shown or all folded, so that nobody mistakes an arbitrary hundred files for
+    // the whole.
     let fits = |most: &usize| groups.iter().filter(|size| *size <= most).sum::<usize>() <= MOST_FILES;
     let most = (1..=MOST_FILES).take_while(fits).last().unwrap_or(0);
     groups.iter().flat_map(|size| std::iter::repeat_n(*size <= most, *size)).collect()
@@ -68,11 +71,11 @@ impl Folded {
         self.git = take_by_folder(deltas, only, |delta| git_folder_of(delta.path()).map(Path::to_owned));
     }
 
-    /// Also puts the workspace's own files ahead of the others that are left.
+    /// Folds the changes to build output and caches. Of the rest, it puts the workspace's own files first.
     pub fn take_regenerated(&mut self, deltas: &mut Vec<Delta>, only: &[PathBuf], places: &Places) {
         let appraiser = Appraiser::new(&places.workspace, &places.home);
         self.regenerated = take_by_folder(deltas, only, |delta| {
-            // Work that is moved into a build folder has still been changed.
+            // A user's file that was moved into a build folder is still shown.
             let is_from_work =
                 delta.from().is_some_and(|from| appraiser.value(from, delta.is_dir()).is_work());
             if is_from_work {
@@ -83,7 +86,7 @@ impl Folded {
         deltas.sort_by_key(|delta| !delta.path().starts_with(&places.workspace));
     }
 
-    /// The few edits that matter must not drown in thousands of files beside them.
+    /// Folds the fullest folders, so that the few edits that matter are not lost among thousands of files.
     pub fn take_bulk(&mut self, deltas: &mut Vec<Delta>) {
         let mut is_shown = within_bounds(&deltas.iter().map(Delta::path).collect::<Vec<_>>()).into_iter();
         self.bulk = deltas.extract_if(.., |_| is_shown.next() == Some(false)).collect();
@@ -97,7 +100,7 @@ impl Folded {
         self.git.values().chain(self.regenerated.values()).flatten().chain(&self.bulk)
     }
 
-    /// One line for the build output, however many `__pycache__` there are, and one for the shared caches.
+    /// Returns one line for all the build output, however many folders it has, and one for the shared caches.
     pub fn regenerated_lines(&self, places: &Places) -> Vec<String> {
         let (built, cached): (Vec<_>, Vec<_>) =
             self.regenerated.iter().partition(|(folder, _)| folder.starts_with(&places.workspace));
@@ -131,7 +134,7 @@ impl Folded {
     }
 }
 
-/// As `git diff --stat`.
+/// Renders a summary in the style of `git diff --stat`.
 pub fn stat(patches: &[(&Delta, Patch)], places: &Places) -> String {
     let lines = || patches.iter().filter_map(|(_, patch)| patch.lines);
     let most = lines().map(|(added, removed)| added + removed).max().unwrap_or(0);

@@ -1,4 +1,4 @@
-//! One delta in the words and the form that git uses.
+//! Renders one file's change for people, in the form that git uses.
 
 use owo_colors::OwoColorize;
 
@@ -11,17 +11,18 @@ use crate::history::lines::LARGEST_COMPARED;
 use crate::store::Store;
 use crate::text::words::bytes;
 
+/// The diff of one file, ready to be shown.
 #[derive(Default)]
 pub struct Patch {
-    /// In colour.
+    /// The diff, with colour codes.
     pub text: String,
     /// Lines added and removed, for a text file whose two sides are known.
     pub lines: Option<(u64, u64)>,
-    /// What stands in for the lines.
+    /// A remark that is shown in place of the line counts.
     pub note: Option<String>,
 }
 
-/// `None` if the file ended up as it began.
+/// Renders a file's change. Returns `None` if the file ended up as it began.
 pub fn of(delta: &Delta, store: &Store, places: &Places) -> Option<Patch> {
     let (name, old_name) = (places.show(delta.path()), places.show(delta.from().unwrap_or(delta.path())));
     let facts = facts(delta, &old_name, &name);
@@ -75,7 +76,7 @@ pub fn facts(delta: &Delta, old_name: &str, name: &str) -> Vec<String> {
     facts
 }
 
-/// In octal. A symlink's permissions mean nothing, and git leaves them out.
+/// Formats a mode in octal. A symlink's permissions mean nothing, so they are left out, as git does.
 pub fn mode(stat: &Stat) -> String {
     format!("{:06o}", if stat.is_symlink() { stat.file_type() } else { stat.mode })
 }

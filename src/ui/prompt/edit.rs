@@ -13,7 +13,8 @@ use crate::text::escape::escape;
 
 const PROMPT: &str = "edit> ";
 
-/// The new command, or `None` if the user backed out. One line is edited in place, a script in an editor.
+/// Lets the user edit the command, and returns the new text, or `None` if they backed out. One line is edited in
+/// place, and a script in an editor.
 pub fn edit(terminal: &Terminal, command: &OsStr) -> Option<OsString> {
     let edited = match command.to_str().filter(|line| escape(line) == *line) {
         Some(_) if !moves_its_cursor() => OsString::from_vec(terminal.ask("new command> ")?),
@@ -25,7 +26,7 @@ pub fn edit(terminal: &Terminal, command: &OsStr) -> Option<OsString> {
     (!edited.as_bytes().trim_ascii().is_empty()).then_some(edited)
 }
 
-/// On these terminals rustyline would read stdin.
+/// Returns whether the terminal supports line editing. On one that does not, rustyline would read from stdin.
 fn moves_its_cursor() -> bool {
     let term = env::var("TERM").unwrap_or_default();
     !["dumb", "cons25", "emacs"].iter().any(|plain| term.eq_ignore_ascii_case(plain))

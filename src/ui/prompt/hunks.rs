@@ -20,13 +20,13 @@ const HELP: &str = "y  yes\nn  no, leave it\na  yes to the rest of this file\nd 
 
 struct Chooser<'a> {
     terminal: &'a Terminal,
-    /// The answer for the rest of this file.
+    /// The answer that the user gave for all the remaining hunks of this file.
     standing: Option<bool>,
     has_quit: bool,
     has_chosen: bool,
 }
 
-/// The request for just what the user chose. `None` if that is nothing.
+/// Asks about each change, and returns a request for just those that the user chose, or `None` if they chose none.
 pub fn choose(terminal: &Terminal, plan: &Plan, request: &Request, places: &Places) -> Option<Request> {
     let mut chooser = Chooser { terminal, standing: None, has_quit: false, has_chosen: false };
     let mut chosen = Request { lists_texts: false, ..request.clone() };
@@ -51,8 +51,8 @@ pub fn choose(terminal: &Terminal, plan: &Plan, request: &Request, places: &Plac
     chooser.has_chosen.then_some(chosen)
 }
 
-/// The changes, grouped by what is asked about as one: a repository, a build folder, a folder that comes or
-/// goes, or a file.
+/// Groups the changes so that each group gets one question: a repository, a build folder, a folder that is created
+/// or deleted, or a file.
 fn units(plan: &Plan, places: &Places) -> BTreeMap<PathBuf, Vec<Change>> {
     let appraiser = Appraiser::new(&places.workspace, &places.home);
     let mut units: BTreeMap<PathBuf, Vec<Change>> = BTreeMap::new();
@@ -67,7 +67,7 @@ fn units(plan: &Plan, places: &Places) -> BTreeMap<PathBuf, Vec<Change>> {
 }
 
 impl Chooser<'_> {
-    /// The text with the chosen hunks applied. `None` on Ctrl-C.
+    /// Asks about each hunk, and returns the text with the chosen ones applied, or `None` on Ctrl-C.
     fn pick(&mut self, text: &Hunk, name: &str) -> Option<Vec<u8>> {
         let diff = TextDiff::from_lines(text.written.as_slice(), text.wanted.as_slice());
         let hunks = diff.grouped_ops(CONTEXT_LINES);
@@ -90,7 +90,7 @@ impl Chooser<'_> {
         Some(result)
     }
 
-    /// `None` on Ctrl-C.
+    /// Asks whether to make one change. Returns `None` on Ctrl-C.
     fn agrees(&mut self, shown: &str) -> Option<bool> {
         if self.has_quit || self.standing.is_some() {
             return Some(self.standing == Some(true));

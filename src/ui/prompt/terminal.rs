@@ -9,18 +9,19 @@ use crate::error::OrLog;
 use crate::platform::terminal::Console;
 use crate::text::layout::plain;
 
+/// The controlling terminal, opened for a question. It adds the handling of colour to the platform's console.
 pub struct Terminal {
     console: Console,
     colour: ColorChoice,
 }
 
 impl Terminal {
-    /// Returns `None` where nobody could answer.
+    /// Opens the terminal, or returns `None` if nobody could answer there.
     pub fn open() -> Option<Self> {
         Console::open().map(|console| Self { colour: AutoStream::choice(console.file()), console })
     }
 
-    /// Another handle on it, for an editor.
+    /// Returns another handle on the terminal, for an editor to use.
     pub fn share(&self) -> io::Result<File> {
         self.console.file().try_clone()
     }
@@ -36,7 +37,7 @@ impl Terminal {
         self.console.file().write_all(text.as_bytes()).or_log("write to the terminal");
     }
 
-    /// One line typed after `prompt` appeared. `None` on Ctrl-C or end of input.
+    /// Shows `prompt` and returns the line that is typed after it, or `None` on Ctrl-C or end of input.
     pub fn ask(&self, prompt: &str) -> Option<Vec<u8>> {
         let line = self.console.ask(|| self.write(prompt));
         if line.is_none() {
@@ -45,7 +46,7 @@ impl Terminal {
         line
     }
 
-    /// As [`Self::ask`], trimmed and in lower case.
+    /// Asks as [`Self::ask`] does, and returns the answer trimmed and in lower case.
     pub fn ask_word(&self, prompt: &str) -> Option<String> {
         self.ask(prompt).map(|line| String::from_utf8_lossy(&line).trim().to_lowercase())
     }

@@ -1,4 +1,5 @@
-//! The dialogue of `rollback`, `redo` and `undo`: what would change, the ways past a conflict, and a last yes.
+//! The dialogue of `rollback`, `redo` and `undo`. It shows what would change, offers ways past a conflict, and
+//! asks for confirmation.
 
 use owo_colors::OwoColorize;
 
@@ -16,20 +17,23 @@ use crate::undo::{Frontend, Plan, Request, Review, Selector};
 
 const MOST_NAMED: usize = 10;
 
+/// Whether the user is still to be asked before the undo goes ahead.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Asking {
     First,
     Never,
-    /// The user has chosen hunk by hunk, which is as good as a yes.
+    /// The user has chosen hunk by hunk, which counts as a yes.
     Done,
 }
 
+/// The front end that shows an undo's plan and progress on the terminal, and asks the user.
 pub struct Console<'a> {
     places: &'a Places,
     asking: Asking,
-    /// Whether stdout is free for the list of a dry run.
+    /// Whether a dry run may print its list on stdout.
     may_print: bool,
-    /// Made at the first step, so that its delay does not count the time at a question.
+    /// The progress bar. It is made at the first step, so that its initial delay does not count the time spent at
+    /// a question.
     progress: Option<Progress>,
     said: Vec<String>,
 }

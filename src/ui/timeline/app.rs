@@ -1,4 +1,4 @@
-//! What is on the screen, and what the user can do to it.
+//! The timeline's state, and the actions that the user can take in it.
 
 use std::time::{Duration, Instant};
 
@@ -11,9 +11,10 @@ use crate::error::{Error, Result};
 use crate::history::entries::Entry;
 use crate::store::Store;
 
-/// The longest that reading may keep a key or a frame waiting.
+/// The history is read in slices of this length, so that a key or a frame never waits longer.
 const SLICE: Duration = Duration::from_millis(15);
 
+/// The three panes of the screen, one of which has the focus.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Pane {
     Turns,
@@ -21,28 +22,30 @@ pub enum Pane {
     Diff,
 }
 
+/// What the keys currently do: browse, type a search, or close or answer a dialog.
 pub enum Mode {
     Browse,
     Search,
     Help,
     Confirm(Box<Proposal>),
-    /// Something that could not be done, until a key is pressed.
+    /// An error, which is shown until a key is pressed.
     Failure(Error),
 }
 
+/// All the state of the timeline. Keys change it, and each frame is drawn from it.
 pub struct App<'a> {
     pub store: &'a Store,
     pub config: &'a Config,
     pub feed: Feed<'a>,
     pub cursor: Cursor,
-    /// Of the selected entry, once it has been compared.
+    /// The changes of the selected entry, once they have been worked out.
     pub detail: Option<Detail<'a>>,
     pub focus: Pane,
     pub mode: Mode,
     pub query: String,
-    /// What was just done, until the next key.
+    /// A message about what was just done, which is shown until the next key.
     pub notice: Option<String>,
-    /// The cursor keeps to the last row while the rest of the history is read.
+    /// Whether the cursor stays on the last row while the rest of the history is read.
     seeks_end: bool,
     pub is_done: bool,
 }
@@ -78,7 +81,8 @@ impl<'a> App<'a> {
         self.wants_more() || (self.detail.is_none() && self.entry().is_some())
     }
 
-    /// Reads a page past the screen, so that paging down finds its rows.
+    /// Returns whether more history should be read. The timeline reads a page past the screen, so that paging down
+    /// finds its rows.
     pub fn wants_more(&self) -> bool {
         let rows = self.cursor.top..self.cursor.at + 2 * self.cursor.height;
         !self.feed.has_ended() && (self.seeks_end || !rows.rev().all(|row| self.feed.is_settled(row)))
@@ -95,7 +99,7 @@ impl<'a> App<'a> {
         }
     }
 
-    /// Brings the right side in line with the selection, if that has been read in full.
+    /// Updates the right side to show the selected entry, once that entry has been read in full.
     pub fn compare(&mut self) {
         self.detail
             .take_if(|detail| self.feed.get(self.cursor.at).is_none_or(|entry| entry.key() != detail.key));
@@ -107,7 +111,7 @@ impl<'a> App<'a> {
         }
     }
 
-    /// Takes in what has happened in the store meanwhile. Nothing moves under an open question.
+    /// Picks up what has happened in the store meanwhile. It does nothing while a question is open.
     pub fn refresh(&mut self) {
         if matches!(self.mode, Mode::Confirm(_)) {
             return;
@@ -116,7 +120,7 @@ impl<'a> App<'a> {
             // At the top of the list the view follows the agent, as `tail -f` does.
             self.reload(self.cursor.at == 0 && self.focus == Pane::Turns);
         } else if self.entry().is_some_and(Entry::is_running) {
-            // A second edit of the same file changes no count.
+            // A running entry is compared again, since a second edit of the same file changes none of its counts.
             self.compare_afresh();
         }
     }
@@ -153,7 +157,7 @@ impl<'a> App<'a> {
         }
     }
 
-    /// Call it when `query` has changed.
+    /// Starts the search again, after `query` has changed.
     pub fn search(&mut self) {
         self.reopen();
         (self.cursor.at, self.focus, self.seeks_end) = (0, Pane::Turns, false);
@@ -197,7 +201,7 @@ impl<'a> App<'a> {
 
     /// Asks whether to undo what the focus is on: the turn, the file or the hunk.
     pub fn propose_undo(&mut self) {
-        // A turn that is undone in part only because it was not yet read in full would be a lie.
+        // The turn is read in full first, since otherwise only part of it would be undone.
         while !self.feed.is_settled(self.cursor.at) {
             self.feed.read_one();
         }

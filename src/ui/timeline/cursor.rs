@@ -1,18 +1,19 @@
-//! A place in a list that may be longer than its pane. Only the rows in view are ever built.
+//! The position in a list that may be longer than its pane. Only the rows in view are ever built.
 
 use std::ops::Range;
 
+/// The selected row of a list, and the first row that is in view.
 #[derive(Debug, Clone, Copy)]
 pub struct Cursor {
     pub at: usize,
     pub top: usize,
-    /// How many rows were in view when it was last drawn.
+    /// The number of rows that were in view when the list was last drawn.
     pub height: usize,
 }
 
 impl Default for Cursor {
     fn default() -> Self {
-        // A guess that fills most terminals, for reading ahead of the first frame.
+        // This height is a guess that fills most terminals. It decides how much is read before the first frame.
         Self { at: 0, top: 0, height: 30 }
     }
 }
@@ -22,7 +23,7 @@ impl Cursor {
         self.at = self.at.saturating_add_signed(rows).min(length.saturating_sub(1));
     }
 
-    /// The rows to draw, scrolled as little as keeps the cursor among them.
+    /// Returns the rows to draw, scrolling no more than is needed to keep the cursor in view.
     pub fn window(&mut self, length: usize, height: usize) -> Range<usize> {
         self.height = height.max(1);
         self.at = self.at.min(length.saturating_sub(1));

@@ -12,37 +12,41 @@ use crate::text::words::shortened;
 use crate::ui::diff::overview::Folded;
 use crate::ui::diff::{patch, spelled};
 
-/// Minified code has lines of megabytes.
+/// A row is cut to this length, since minified code can have lines of megabytes.
 pub const LONGEST_ROW: usize = 2000;
 const TAB: &str = "    ";
 
+/// The right side of the screen: the files that one entry changed, and the diff of the selected file.
 pub struct Detail<'a> {
     pub key: Key,
     pub files: Vec<Delta>,
     /// Lines that stand for what is not listed: git's own files, build output, or an error.
     pub remarks: Vec<String>,
     pub cursor: Cursor,
-    /// Of the selected file, once it has been compared.
+    /// The diff of the selected file, once it has been worked out.
     pub diff: Option<FileDiff>,
     store: &'a Store,
 }
 
+/// The rows of one file's diff, and how far they are scrolled.
 pub struct FileDiff {
     pub rows: Vec<Row>,
     pub cursor: Cursor,
-    /// How many columns it is scrolled sideways.
+    /// The number of columns by which the diff is scrolled sideways.
     pub shift: u16,
     /// The old and the new text, if the file has both and so can be undone hunk by hunk.
     pub sides: Option<[Vec<u8>; 2]>,
 }
 
+/// One row of a diff.
 pub struct Row {
     pub kind: RowKind,
     pub text: String,
-    /// The number of the hunk that it is in.
+    /// The number of the hunk that the row belongs to.
     pub hunk: Option<usize>,
 }
 
+/// What a row of a diff shows, which decides its style.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RowKind {
     Remark,

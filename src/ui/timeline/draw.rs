@@ -1,4 +1,4 @@
-//! One frame. ratatui writes a control character as it is, so all text from outside is escaped first.
+//! Draws one frame. ratatui writes control characters as they are, so all text from outside is escaped first.
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length, Percentage};
@@ -22,9 +22,9 @@ use crate::pipeline::describe::log::mark;
 use crate::text::escape::{escape, escape_lines};
 use crate::text::words::{count, grouped, shortened};
 
-/// On a narrower screen, the turns and what they changed take turns at the whole width.
+/// On a screen narrower than this, only one side is shown at a time: the turns, or what they changed.
 const NARROWEST_SPLIT: u16 = 80;
-/// On a narrower screen, the footer leaves a key to the help.
+/// On a screen narrower than this, the footer lists fewer keys.
 const ROOMY_FOOTER: u16 = 100;
 const LINES_PER_ENTRY: usize = 2;
 const PROMPT_LINES: u16 = 4;
@@ -129,7 +129,7 @@ fn entry_lines(
     let style = if stands || is_selected { emphasis(is_selected) } else { theme.remark };
     let states = entry_states(entry).join(", ");
     let mut facts = vec![pointer(is_selected, theme), Span::styled(format!("  {} ", entry.id()), theme.id)];
-    // On a narrow pane the state matters more than the time.
+    // The state comes before the time, since a narrow pane may cut off the end of the line.
     if !states.is_empty() {
         facts.push(Span::styled(format!("({states}) "), theme.state));
     }
@@ -137,7 +137,7 @@ fn entry_lines(
     [Line::from(vec![pointer(is_selected, theme), Span::styled(name, style)]), Line::from(facts)]
 }
 
-/// The right side: the whole prompt or command, the files, and the diff of one.
+/// Draws the right side: the whole prompt or command, the files, and the diff of one file.
 fn changes(frame: &mut Frame<'_>, area: Rect, app: &mut App<'_>, theme: &Theme) {
     let (label, text) = match app.entry() {
         Some(entry @ Entry { turn: Some(turn), .. }) => (
@@ -290,7 +290,7 @@ fn footer(app: &App<'_>, theme: &Theme, width: u16) -> Line<'static> {
     spans.flatten().collect()
 }
 
-/// How many rows the lines take when they are wrapped. Breaking at spaces wastes some of each row.
+/// Estimates how many rows the lines take when they are wrapped. Breaking at spaces wastes some of each row.
 fn height_of(lines: &[Line<'_>], width: u16) -> u16 {
     let width = usize::from(width.max(1));
     let rows =

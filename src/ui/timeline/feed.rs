@@ -8,17 +8,19 @@ use crate::history::concerns;
 use crate::history::entries::{Entries, Entry, Key, is_idle, is_mark, is_quiet};
 use crate::store::{Kind, Operation, OperationId, Progress, Store};
 
+/// The timeline's list of entries, newest first. It reads the history lazily, and filters it by the search text.
 pub struct Feed<'a> {
     store: &'a Store,
     places: &'a Places,
-    /// `None` once the oldest has been read.
+    /// The operations that have not been read yet, or `None` once the oldest has been.
     unread: Option<Box<dyn Iterator<Item = Result<Operation>> + 'a>>,
     entries: Entries,
-    /// In lower case. Empty matches everything.
+    /// The search text, in lower case. An empty text matches everything.
     query: String,
-    /// The places in `entries` of those that match, in order.
+    /// The indices in `entries` of the entries that match the search, in order.
     shown: Vec<usize>,
-    /// What tells that the store has moved on.
+    /// The newest operation when the history was opened. A different one in the store means that there is more to
+    /// show.
     newest: Option<OperationId>,
     running: Vec<Operation>,
     pub damaged: usize,
@@ -29,7 +31,8 @@ impl<'a> Feed<'a> {
         Ok(Self {
             store,
             places,
-            // Before the history is opened, so that an operation that begins in between is not missed.
+            // The newest id is read before the history is opened, so that an operation that begins in between is
+            // not missed.
             newest: newest(store),
             unread: Some(Box::new(store.history()?)),
             entries: Entries::default(),
@@ -60,7 +63,7 @@ impl<'a> Feed<'a> {
         !self.running.is_empty()
     }
 
-    /// Whether reading on can no longer change what this row holds.
+    /// Returns whether this row is complete, so that reading more history cannot change it.
     pub fn is_settled(&self, row: usize) -> bool {
         self.has_ended() || self.get(row).is_some_and(|entry| self.entries.is_whole(entry))
     }
@@ -92,7 +95,7 @@ impl<'a> Feed<'a> {
         if operation.progress == Progress::Running {
             self.running.push(operation.clone());
         }
-        // A prompt is a landmark even if nothing came of it. A lone command is not.
+        // A prompt is listed even if it changed nothing, but a command outside any turn is not.
         if is_idle(&operation)
             || operation.begin.kind == Kind::Outside
             || is_mark(self.store, &operation)
@@ -128,7 +131,7 @@ impl<'a> Feed<'a> {
         let is_named = |path: &Path| {
             self.holds_query(&path.strip_prefix(&self.places.workspace).unwrap_or(path).to_string_lossy())
         };
-        // A journal that cannot be read names no file. Selecting its entry tells of the damage.
+        // An operation whose journal cannot be read matches no file name. Selecting its entry reports the damage.
         let changes = || self.store.changes(operation).unwrap_or_default();
         operation.summary.total() > 0
             && changes().iter().any(|change| change.paths().any(|path| is_named(path)))

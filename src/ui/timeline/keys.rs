@@ -26,7 +26,7 @@ pub fn press(app: &mut App<'_>, key: KeyEvent) {
     app.notice = None;
     let key = match (key.modifiers.contains(KeyModifiers::CONTROL), key.code) {
         (false, key) => key,
-        // As some terminals send these two.
+        // Some terminals send Backspace as Ctrl-H, and Enter as Ctrl-J.
         (true, KeyCode::Char('h')) => KeyCode::Backspace,
         (true, KeyCode::Char('j')) => KeyCode::Enter,
         (true, key) => {
@@ -34,7 +34,7 @@ pub fn press(app: &mut App<'_>, key: KeyEvent) {
             return;
         }
     };
-    // Any key closes what is open, unless it is put back here.
+    // Any key returns to browsing, unless the code below sets the mode again.
     match std::mem::replace(&mut app.mode, Mode::Browse) {
         Mode::Browse => browse(app, key),
         Mode::Search => search(app, key),

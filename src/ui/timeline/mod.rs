@@ -44,7 +44,8 @@ pub fn run(store: &Store, config: &Config) -> Result<()> {
 }
 
 fn interact(app: &mut App<'_>, terminal: &mut DefaultTerminal) -> Result<()> {
-    // A signal must not leave the terminal raw. But once that is closed, crossterm would read it without end.
+    // Interrupts are caught so that the terminal can be restored. A hang-up ends guard at once, since crossterm
+    // would keep reading a closed terminal forever.
     let interrupted = signals::catch_interrupts();
     signals::die_on_hangup();
     let theme = Theme::for_stdout();

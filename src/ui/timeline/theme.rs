@@ -1,8 +1,9 @@
-//! The timeline's colours, which are those of `log` and `diff`. Nothing is told by colour alone.
+//! The timeline's colours, which are those of `log` and `diff`. No information is given by colour alone.
 
 use anstream::{AutoStream, ColorChoice};
 use ratatui::style::{Color, Style};
 
+/// The style of each kind of text in the timeline.
 pub struct Theme {
     pub id: Style,
     pub age: Style,
@@ -14,7 +15,7 @@ pub struct Theme {
 }
 
 impl Theme {
-    /// Without colours under `NO_COLOR`, by the same rule as all other output.
+    /// Returns the theme, which has no colours under `NO_COLOR`, by the same rule as all other output.
     pub fn for_stdout() -> Self {
         let has_colours = AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
         let paint = |colour| if has_colours { Style::new().fg(colour) } else { Style::new() };

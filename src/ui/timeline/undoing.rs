@@ -1,4 +1,4 @@
-//! An undo or redo from the timeline: a dry run to show, and then the same request for real.
+//! Undoes or redoes from the timeline. It shows a dry run first, and then runs the same request for real.
 
 use crate::capture::snapshot::{Errand, settle};
 use crate::config::Config;
@@ -15,12 +15,13 @@ use crate::undo::{Frontend, Hunk, Outcome, Plan, Request, Review, Selector, Stat
 
 const CONFLICTS_NAMED: usize = 8;
 
+/// What the user has asked to undo, or a redo.
 pub enum Target<'a> {
     Entry(&'a Entry),
-    /// A turn and all after it.
+    /// A turn and all the turns after it.
     Since(&'a Entry),
     File(&'a Entry, &'a Delta),
-    /// `number` counts the hunks between the file's two sides from 0.
+    /// One hunk of a file. `number` counts the hunks between the file's two sides, from 0.
     Hunk {
         entry: &'a Entry,
         file: &'a Delta,
@@ -30,6 +31,7 @@ pub enum Target<'a> {
     Redo,
 }
 
+/// An undo or redo that waits for the user's answer, with the preview that they are shown.
 pub struct Proposal {
     pub question: String,
     pub preview: String,
@@ -41,7 +43,8 @@ pub struct Proposal {
 struct Shown(Vec<OperationId>);
 
 impl Frontend for Shown {
-    /// A running turn may have gone on, or another rollback become the newest.
+    /// Lets the undo proceed only if it covers no more than the user was shown. A running turn may have gone on
+    /// meanwhile, or another rollback may have become the newest.
     fn review(&mut self, plan: &Plan, _request: &Request) -> Result<Review> {
         if plan.operations.iter().all(|it| it.summary.total() == 0 || self.0.contains(&it.id)) {
             return Ok(Review::Proceed);
@@ -104,7 +107,7 @@ impl Target<'_> {
 }
 
 impl Proposal {
-    /// Changes nothing. An error says why it cannot be done.
+    /// Plans the undo without changing any file. An error says why it cannot be done.
     pub fn new(store: &Store, config: &Config, target: &Target<'_>) -> Result<Self> {
         settle(&config.places, Errand::ReadsHistory, || Ok(config.clone())).or_log("settle the open calls");
         let rehearse =
@@ -113,7 +116,7 @@ impl Proposal {
         let mut outcome = rehearse(&request)?;
         let conflicts = conflicts_of(&outcome, config);
         if outcome.status == Status::Conflict {
-            // Offer all that can be done without harm to later work.
+            // After a conflict, this offers the part of the undo that does not harm later work.
             request.keep_git = outcome.plan.remedy.keep_git;
             request.skip_conflicts = true;
             outcome = rehearse(&request)?;
@@ -142,12 +145,14 @@ impl Proposal {
         })
     }
 
-    /// Says what was done. An error may be of one that was done in part.
+    /// Performs the undo, and returns a message that says what was done. After an error, part of it may have been
+    /// done.
     pub fn carry_out(mut self, store: &Store, config: &Config) -> Result<String> {
         settle(&config.places, Errand::RollsBack, || Ok(config.clone())).or_log("settle the open calls");
         let outcome = perform(store, config, self.request, &mut self.shown)?;
         let headline = outcome.headline();
-        // What follows names the command that reverses it, where here a key does.
+        // The end of the headline is cut off. It names the command that reverses the undo, and in the timeline a
+        // key does that.
         let done = headline.rsplit_once("; ").map_or(headline.as_str(), |(done, _)| done).to_owned();
         match outcome.status {
             Status::Conflict => Err(refusal(&conflicts_of(&outcome, config))),
@@ -161,7 +166,7 @@ impl Proposal {
     }
 }
 
-/// One a line.
+/// Describes the conflicts, one on each line.
 fn conflicts_of(outcome: &Outcome, config: &Config) -> String {
     let conflicts = &outcome.plan.conflicts;
     let mut text: String =
