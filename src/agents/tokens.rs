@@ -1,5 +1,6 @@
 //! Just enough shell lexing to take apart the wrappers that agents generate.
 
+/// One token of shell text.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Token {
     /// A word with its quotes taken off. `expands` says whether the shell would substitute anything in it.

@@ -1,4 +1,4 @@
-//! The exact dry run: the command runs on throwaway overlays, and the changes are read off them.
+//! The exact dry run. The command runs on throwaway overlay filesystems, and its changes are read from them.
 
 #[cfg(target_os = "linux")]
 mod linux;
@@ -16,7 +16,7 @@ use crate::error::Result;
 #[derive(Debug)]
 pub struct DryRun {
     pub changes: Vec<Change>,
-    /// `None` when it timed out.
+    /// The command's exit code, or `None` if it timed out.
     pub exit_code: Option<u8>,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
@@ -48,7 +48,8 @@ pub struct Fence {
 }
 
 impl Fence {
-    /// Hides the trashes on the way to `path`, which is where guard keeps that of another filesystem.
+    /// Returns fences that hide guard's trash folders above `path`, where it keeps the trash of another
+    /// filesystem.
     pub fn around_trashes(path: &Path) -> impl Iterator<Item = Self> {
         let name = trash_name();
         let trashes = path.ancestors().map(move |folder| folder.join(&name));
@@ -57,9 +58,11 @@ impl Fence {
     }
 }
 
-/// Fails, saying why, where overlays cannot be had; the caller then falls back to the prediction.
+/// Runs a command on overlays. Fails with the reason if overlays are not available, and the caller then falls back
+/// to the prediction.
 ///
-/// `fences` are those of the sandbox that would hold a real run, parents first; without one, none.
+/// `fences` are those of the sandbox that would confine a real run, parents first. The list is empty if there is
+/// no sandbox.
 pub fn dry_run_within(
     command: &OsStr,
     places: &Places,

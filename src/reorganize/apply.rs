@@ -11,17 +11,19 @@ use crate::platform::exit::Exit;
 use crate::store::{self, Begin, Editor, OperationId, SessionId, Store, Summary};
 use crate::undo;
 
+/// How an attempt to apply a plan ended.
 #[derive(Debug)]
 pub enum Outcome {
-    /// There is no operation, and so no id, if the plan had nothing to change.
+    /// The whole plan was applied. There is no operation, and so no id, if it had nothing to change.
     Applied { id: Option<OperationId>, summary: Summary },
-    /// It stopped midway, and what it had done was put back.
+    /// The plan stopped midway, and its changes so far were undone.
     Undone { id: OperationId, why: String, interrupted: bool },
 }
 
 impl Checked {
-    /// `session` is the agent's, if it belongs to one, and `progress` gets edits done and in all. An error means
-    /// that the plan could not be started, or that what it did could not be put back.
+    /// Applies the plan. `session` is the agent's session, if there is one, and `progress` is given the edits done
+    /// and their total. An error means that the plan could not be started, or that its changes could not be
+    /// undone.
     pub fn apply(
         &self,
         session: Option<SessionId>,
@@ -39,7 +41,8 @@ impl Checked {
         let Err(why) = self.perform(&mut editor, &config.places, cancel, progress) else {
             return editor.finish(0).map(|summary| Outcome::Applied { id: Some(id), summary });
         };
-        // The journal is whole without its seal, and a disk too full for one must not stop the undo.
+        // The undo goes ahead even if the operation cannot be closed, as on a full disk. The journal is complete
+        // without that.
         let sealed = editor.finish(Exit::Failure.code());
         if !sealed.is_ok_and(|summary| summary == Summary::default()) {
             undo::undo(&store, config, &id, progress).map_err(|error| {

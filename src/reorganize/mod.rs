@@ -24,7 +24,7 @@ pub use schema::{schema, step_schema};
 /// Why one step of a plan cannot be carried out.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
 pub struct Problem {
-    /// Counted from 1.
+    /// The step's number, counted from 1.
     pub step: usize,
     pub message: String,
 }

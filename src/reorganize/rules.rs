@@ -7,15 +7,18 @@ use crate::disk::places::is_within;
 use crate::dry_run::{Access, Fence};
 use crate::policy::Zones;
 
+/// What a scan or a step wants to do with a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Use {
     Read,
-    /// Create, move or delete.
+    /// The path is created, moved or deleted.
     Change,
 }
 
+/// Decides which paths are off limits: guard's own files, protected paths, and what a sandbox forbids.
 pub struct Rules<'a> {
-    /// The sandbox's, parents first. Paths here are resolved already, so they are compared with these directly.
+    /// The sandbox's fences, parents first. The paths that are checked are resolved already, so they are compared
+    /// with these directly.
     fences: &'a [Fence],
     zones: Zones,
 }
@@ -25,7 +28,8 @@ impl<'a> Rules<'a> {
         Self { fences, zones: Zones::new(config) }
     }
 
-    /// Why `path` itself cannot be used so. Makes no system call, as it runs for every step.
+    /// Returns the reason why `path` itself may not be used in this way, if there is one. It makes no system call,
+    /// since it runs for every step.
     pub fn objection(&self, path: &Path, usage: Use) -> Option<String> {
         let granted = self.granted(path);
         let why = match usage {
@@ -39,7 +43,7 @@ impl<'a> Rules<'a> {
         Some(format!("{} {why}", self.zones.places.show(path)))
     }
 
-    /// Whether a folder that may be used so can still hold something that may not.
+    /// Returns whether a folder that may be used in this way could still hold something that may not.
     pub fn looks_inside(&self, folder: &Path, usage: Use) -> bool {
         usage == Use::Read
             || self.zones.holds_protected(folder)

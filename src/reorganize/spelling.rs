@@ -12,7 +12,7 @@ pub fn looks_like_variable(name: &str) -> bool {
     name.starts_with(['~', '$']) || (name.len() > 2 && name.starts_with('%') && name.ends_with('%'))
 }
 
-/// The name that is not UTF-8 and that a scan would spell as `name`, if there is one.
+/// Returns the name that is not UTF-8 and that a scan would spell as `name`, if there is one.
 pub fn raw_name(name: &str) -> Option<OsString> {
     if !name.contains('\\') {
         return None;
@@ -29,7 +29,8 @@ pub fn raw_name(name: &str) -> Option<OsString> {
     (raw != name && for_json(&raw).eq_ignore_ascii_case(name)).then_some(raw)
 }
 
-/// The form that all spellings of a name's accents share. `None` for a name that has only one spelling.
+/// Returns the name in Unicode's composed form, which all spellings of its accents share. Returns `None` for a
+/// name with only one spelling.
 pub fn composed(name: &OsStr) -> Option<String> {
     name.to_str().filter(|name| !name.is_ascii()).map(|name| name.nfc().collect())
 }

@@ -20,6 +20,7 @@ use crate::text::escape::escape;
 /// Daemons that would act for the command, and whose sockets may be bound in another network namespace.
 const DAEMONS: [&str; 3] = ["/run/docker.sock", "/run/podman/podman.sock", "/run/containerd/containerd.sock"];
 
+/// The back end that runs commands under `bwrap`.
 pub struct Bubblewrap {
     program: PathBuf,
     /// Whether `env` can give the command back the signals that bwrap is made to ignore.
@@ -33,7 +34,7 @@ impl Bubblewrap {
                 .with_hint("install bubblewrap, or use `--sandbox landlock`")
         })?;
         allowed.limits.check_for("bwrap")?;
-        // Without this trial, bwrap's own failure would pass for the command's.
+        // bwrap is tried once here, since its own failure would otherwise be mistaken for the command's.
         let mut trial = Command::new(&program);
         trial.args(isolation(allowed)).args(["--ro-bind", "/", "/"]).args(OWN_MOUNTS);
         let outcome = (trial.args(RESTORE_SIGNALS).arg("true").stdin(Stdio::null()).output())
@@ -59,8 +60,9 @@ impl Backend for Bubblewrap {
     fn launch(&self, allowed: &Description, program: &Program<'_>) -> Result<Launch> {
         let mut command = program.command(&self.program);
         command.args(isolation(allowed)).args(mounts(allowed)).arg("--chdir").arg(program.cwd).arg("--");
-        // Ctrl-C goes to bwrap too, and would end it while a command that handles the signal lives on.
-        // To `env`, a program with `=` in its name is a variable.
+        // bwrap is made to ignore Ctrl-C, which would otherwise end it while a command that handles the signal
+        // lives on. `env` restores the signals for the command, unless the program's name has a `=`, which `env`
+        // would take for a variable.
         if self.restores_signals && !program.name.as_bytes().contains(&b'=') {
             ignore_signals(&mut command, &WRAPPER_IGNORES);
             command.args(RESTORE_SIGNALS);
@@ -116,7 +118,8 @@ fn mounts(allowed: &Description) -> Vec<OsString> {
                 args.extend([word("--tmpfs"), path.as_ref()]);
                 last.extend([word("--remount-ro"), path.as_ref()]);
             }
-            // Devices do not open through this kind of bind, so reading fails instead of finding nothing.
+            // Devices cannot be opened through this kind of bind mount, so reading the hidden file fails instead
+            // of finding it empty.
             Access::Hidden => args.extend([word("--ro-bind"), word("/dev/null"), path.as_ref()]),
         }
         if path.parent().is_none() {
@@ -126,7 +129,8 @@ fn mounts(allowed: &Description) -> Vec<OsString> {
     args.into_iter().chain(last).map(OsStr::to_owned).collect()
 }
 
-/// A read-only mount does not stop a connection, so each socket outside the writable paths is covered.
+/// Returns the sockets outside the writable paths. Each must be covered, since a read-only mount does not stop a
+/// connection.
 fn host_sockets(allowed: &Description) -> Vec<PathBuf> {
     let table = std::fs::read("/proc/net/unix").unwrap_or_default();
     let bound = table.split(|byte| *byte == b'\n').filter_map(|line| {

@@ -12,9 +12,14 @@ use crate::error::{Context, Error, ErrorKind, Result};
 use crate::store;
 use crate::text::escape::escape;
 
+/// What a sandbox allows: paths, the network and resources.
+///
+/// A *fence* gives one path, and everything below it, one kind of access: hidden, read-only or writable. The
+/// deepest fence around a path applies.
 #[derive(Debug, Clone)]
 pub struct Description {
-    /// Sorted, so `/` is first and parents come before their children. Symlinks are resolved.
+    /// The fences, sorted so that `/` is first and parents come before their children. Their symlinks are
+    /// resolved.
     pub fences: Vec<Fence>,
     /// The paths that the user named, as opposed to those fenced by default.
     pub named: Vec<PathBuf>,
@@ -22,7 +27,7 @@ pub struct Description {
     pub limits: Limits,
     pub image: Option<String>,
     pub places: Places,
-    /// Made before a launch if they are missing.
+    /// The folders, such as caches, that are created before a launch if they are missing.
     own_folders: Vec<PathBuf>,
 }
 
@@ -55,7 +60,7 @@ impl Description {
             |path: &Path, folders: &[PathBuf]| folders.iter().any(|folder| path.starts_with(folder));
         caches.retain(|cache| ![&ro, &hide, &credentials].iter().any(|folders| is_within(cache, folders)));
 
-        // For one path, a later line outranks an earlier one.
+        // If two lines below set the same path, the later one wins.
         let mut access = BTreeMap::from([(PathBuf::from("/"), Access::Read)]);
         let mut set = |paths: &[PathBuf], to| access.extend(paths.iter().map(|path| (path.clone(), to)));
         if !is_within(&places.workspace, &credentials) {
@@ -142,12 +147,12 @@ impl Description {
         self.fence_of(path).access
     }
 
-    /// The access that the fence's path would have without it.
+    /// Returns the fence that would apply to this fence's path without it.
     pub fn around(&self, fence: &Fence) -> Option<&Fence> {
         fence.path.parent().map(|parent| self.fence_of(parent))
     }
 
-    /// The fences whose paths exist. There is nothing to fence at the others.
+    /// Returns the fences whose paths exist. The others have nothing to protect.
     pub fn existing(&self) -> impl Iterator<Item = &Fence> {
         self.fences.iter().filter(|fence| fence.path.exists())
     }
@@ -160,8 +165,8 @@ impl Description {
         inside.filter(|fence| fence.path.exists())
     }
 
-    /// Writable folders on the way to a stricter fence. Were one renamed, the path that the next run
-    /// protects would be empty, so a back end must pin them in place.
+    /// Returns the writable folders on the way to a stricter fence, which a back end must keep from being renamed.
+    /// After such a rename, the path that the next run protects would be empty.
     pub fn folders_to_pin(&self) -> Vec<&Path> {
         let stricter = self.existing().filter(|fence| fence.access != Access::Write);
         let mut folders: Vec<&Path> = (stricter.flat_map(|fence| fence.path.ancestors().skip(1)))

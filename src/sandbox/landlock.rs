@@ -21,18 +21,20 @@ use crate::platform::linux::filter::{Filter, When};
 use crate::platform::linux::isolate::{FILE_CAPABILITIES, keep_capabilities};
 use crate::text::escape::escape;
 
-/// The newest version whose rights this file knows how to grant.
+/// The newest version of Landlock whose rights this file knows how to grant.
 const KNOWN: ABI = ABI::V9;
-/// The first version that governs truncation.
+/// The first version of Landlock that governs truncation.
 const NEEDED: ABI = ABI::V3;
-/// Root could read any hidden file off a disk, so the rest of /dev is hidden.
+/// The devices that a command may use. The rest of `/dev` is hidden, since root could read any hidden file off a
+/// disk.
 const DEVICES: [&str; 8] = ["null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts"];
 /// Sockets through which the C library looks up host names.
 pub const RESOLVERS: [&str; 2] = ["/run/nscd", "/run/systemd/resolve"];
-/// `file_setattr`, which has one number on every architecture.
+/// The number of the `file_setattr` system call, which is the same on every architecture.
 const SYS_FILE_SETATTR: libc::c_long = 469;
 const FS_IOC_FSSETXATTR: u32 = 0x401c_5820;
 
+/// The back end that uses Linux's Landlock.
 pub struct Landlock {
     governs_unix_sockets: bool,
 }
@@ -57,13 +59,13 @@ impl Landlock {
     fn filter(&self, allowed: &Description) -> Filter {
         let mut filter = Filter::new();
         filter.close_side_doors();
-        // These change a file through a descriptor that is only open for reading.
+        // These requests are refused, since they change a file through a descriptor that is only open for reading.
         for request in [libc::FS_IOC_SETFLAGS as u32, FS_IOC_FSSETXATTR] {
             filter.refuse(libc::SYS_ioctl, When::Is(1, request), libc::EPERM);
         }
         filter.refuse(SYS_FILE_SETATTR, When::Always, libc::ENOSYS);
         if !allowed.network {
-            // Landlock's own rules cover only some protocols. A socket that cannot be made covers all.
+            // Creating a socket is refused outright, since Landlock's own rules cover only some protocols.
             let harmless: &[i32] = if self.governs_unix_sockets { &[libc::AF_UNIX] } else { &[] };
             filter.refuse(libc::SYS_socket, When::IsNoneOf(0, harmless), libc::EACCES);
         }
@@ -94,7 +96,7 @@ impl Backend for Landlock {
     }
 }
 
-/// A folder that lets files be made in it cannot be stricter about any path below.
+/// Refuses a stricter fence inside a writable folder, which Landlock cannot enforce.
 fn check_nesting(allowed: &Description) -> Result<()> {
     for inner in allowed.existing().filter(|fence| fence.access != Access::Write) {
         if let Some(outer) = allowed.around(inner).filter(|outer| outer.access == Access::Write) {
@@ -139,13 +141,13 @@ fn grant_reading(allowed: &Description, path: &Path, grants: &mut Vec<Grant>) {
     if hidden.is_empty() && !Path::new("/dev").starts_with(path) {
         return grants.push((path.to_owned(), AccessFs::from_read(KNOWN)));
     }
-    // The right to list a folder reaches into hidden ones. That is a fair price for `ls ~` only where
-    // the names give nothing away, as in those hidden by default.
+    // The right to list a folder extends to the hidden folders below it. It is granted so that `ls ~` works, but
+    // not if the user has named a folder to hide, whose file names may be secret.
     if !hidden.iter().any(|fence| allowed.named.contains(&fence.path) && fence.path.is_dir()) {
         grants.push((path.to_owned(), AccessFs::ReadDir.into()));
     }
     let entries = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
-    // A folder that cannot be listed may still lead to home.
+    // The way to home is always included, since a folder that cannot be listed may still lead there.
     let home = allowed.places.home.ancestors().find(|above| above.parent() == Some(path));
     let mut inside: Vec<PathBuf> = entries.chain(home.map(Path::to_owned)).collect();
     inside.sort();
@@ -165,7 +167,7 @@ fn ruleset(grants: &[Grant]) -> Result<RulesetCreated, RulesetError> {
         .scope(Scope::from_all(KNOWN))?
         .create()?;
     for (path, rights) in grants {
-        // A path that has gone, or cannot be reached, only goes without its rights.
+        // A path that has gone, or cannot be reached, is skipped and gets no rights.
         let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let Ok(file) = rustix::fs::open(path, flags, Mode::empty()) else { continue };
         let rights = match rustix::fs::fstat(&file).map(|info| FileType::from_raw_mode(info.st_mode)) {
@@ -183,6 +185,6 @@ fn ruleset(grants: &[Grant]) -> Result<RulesetCreated, RulesetError> {
 /// Cuts the calling thread off from abstract Unix sockets outside, where the kernel can.
 pub fn scope_abstract_sockets() {
     let ruleset = Ruleset::default().scope(Scope::AbstractUnixSocket).and_then(Ruleset::create);
-    // An older kernel has no such scope.
+    // A failure is ignored, since an older kernel has no such scope.
     let _ = ruleset.and_then(RulesetCreated::restrict_self);
 }

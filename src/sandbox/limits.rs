@@ -7,6 +7,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::platform::command::{Resource, limit};
 use crate::platform::user;
 
+/// The resources that a sandboxed command may use. `None` means no limit.
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
     pub memory_bytes: Option<u64>,
@@ -17,7 +18,7 @@ pub struct Limits {
 impl Limits {
     pub fn new(config: &SandboxConfig) -> Result<Self> {
         let SandboxConfig { memory_bytes, cpu_seconds, processes, .. } = *config;
-        // To docker, and for CPU time to the kernel, zero means no limit.
+        // Zero is refused, since docker reads it as no limit, and so does the kernel for CPU time.
         if [memory_bytes, cpu_seconds, processes].contains(&Some(0)) {
             return Err(Error::of(ErrorKind::Config, "a sandbox limit cannot be zero")
                 .with_hint("leave it out for no limit"));
@@ -38,9 +39,10 @@ impl Limits {
             .with_hint("leave the limit out, or use `--sandbox docker`"))
     }
 
-    /// `helpers` is how many processes the back end itself adds.
+    /// Sets the limits on a command. `helpers` is the number of processes that the back end itself adds.
     pub fn apply_to(&self, command: &mut Command, helpers: u64) {
-        // Not the address space: runtimes such as V8 reserve far more of that than they use.
+        // Memory is limited by the data size and not by the address space, since runtimes such as V8 reserve far
+        // more address space than they use.
         let limits = [
             (Resource::Data, self.memory_bytes),
             (Resource::Cpu, self.cpu_seconds),
@@ -54,7 +56,8 @@ impl Limits {
     }
 }
 
-/// The kernel counts all of a user's threads against the limit, those outside the sandbox too.
+/// Counts the user's running threads. The kernel counts them all against the limit, including those outside the
+/// sandbox.
 fn own_threads() -> u64 {
     let uid = u64::from(user::id());
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();

@@ -35,15 +35,15 @@ const MARKER: &str = "GUARD_SANDBOXED";
 trait Backend: Send + Sync {
     fn launch(&self, allowed: &Description, program: &Program<'_>) -> Result<Launch>;
 
-    /// Why syscall capture cannot see what the program does, where it cannot.
+    /// Returns the reason why syscall capture cannot see inside this back end, or `None` if it can.
     fn blinds_capture(&self) -> Option<&'static str> {
         None
     }
 }
 
-/// What to start.
+/// The program that a back end is to start in the sandbox.
 struct Program<'a> {
-    /// Tells this start from any other.
+    /// A number that is different for each start.
     id: u64,
     name: &'a OsString,
     args: &'a [OsString],
@@ -55,7 +55,8 @@ struct Program<'a> {
 }
 
 impl Program<'_> {
-    /// `executable`, which is the program or a wrapper, with the program's folder and variables.
+    /// Returns a command for `executable`, which is the program or a wrapper, with the program's folder and
+    /// variables.
     fn command(&self, executable: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(executable);
         command.current_dir(self.cwd).env_clear().envs(self.env.iter().cloned()).env("TMPDIR", self.temp);
@@ -63,7 +64,10 @@ impl Program<'_> {
     }
 }
 
-/// Dropping it removes the private temp folder, so it must outlive the commands it launches.
+/// A configured sandbox, which can launch any number of commands.
+///
+/// It pairs a [`Description`] of what is allowed with the back end that enforces it. Dropping it removes the
+/// private temp folder, so it must outlive the commands that it launches.
 pub struct Sandbox {
     backend: Box<dyn Backend>,
     allowed: Description,
@@ -71,7 +75,7 @@ pub struct Sandbox {
     on_terminal: bool,
 }
 
-/// Without a sandbox there are none.
+/// Returns the sandbox's fences, or none if there is no sandbox.
 pub fn fences(sandbox: Option<&Sandbox>) -> &[Fence] {
     sandbox.map_or(&[], Sandbox::fences)
 }
@@ -106,12 +110,12 @@ impl Sandbox {
         self.on_terminal = stdin().is_terminal() && stdout().is_terminal();
     }
 
-    /// Why syscall capture cannot see inside this back end, where it cannot.
+    /// Returns the reason why syscall capture cannot see inside this sandbox, or `None` if it can.
     pub fn blinds_capture(&self) -> Option<&'static str> {
         self.backend.blinds_capture()
     }
 
-    /// What may be done where, parents first.
+    /// Returns the fences, which say what may be done below each path. Parents come before their children.
     pub fn fences(&self) -> &[Fence] {
         &self.allowed.fences
     }
@@ -127,8 +131,8 @@ impl Sandbox {
         self.allowed.access(path) == Access::Write && inside.all(|fence| fence.access == Access::Write)
     }
 
-    /// `argv` inside the sandbox, with exactly the variables in `env`, TMPDIR and a marker.
-    /// The caller sets stdio.
+    /// Prepares to run `argv` inside the sandbox, with only the variables in `env`, TMPDIR and a marker. The
+    /// caller sets the standard streams.
     pub fn launch(&self, argv: &[OsString], cwd: &Path, env: &[(OsString, OsString)]) -> Result<Launch> {
         let (name, args) =
             argv.split_first().ok_or_else(|| Error::of(ErrorKind::Input, "there is no program to run"))?;
@@ -161,14 +165,15 @@ impl Sandbox {
     }
 }
 
-/// Tells a guard inside the sandbox, such as an agent's shell, that the config's `[sandbox]` is seen to.
+/// Returns a variable that tells a guard inside the sandbox, such as an agent's shell, that the config's
+/// `[sandbox]` is already in force.
 fn marker(cwd: &Path) -> Option<(OsString, OsString)> {
     let configured = Config::load(&Overrides::default(), Some(cwd)).ok()?.sandbox;
     configured.backend.is_some().then(|| (MARKER.into(), fingerprint(&configured)))
 }
 
-/// Whether an outer guard has already put this process in that sandbox, which could not be made twice.
-/// Forging the marker gains nothing: whoever starts this guard could start the command without it.
+/// Returns whether an outer guard has already put this process in the `wanted` sandbox, which cannot be set up
+/// twice. Forging the marker gains nothing, since whoever starts this guard could start the command without it.
 fn is_inside(wanted: &SandboxConfig) -> bool {
     std::env::var_os(MARKER).is_some_and(|marker| marker == fingerprint(wanted))
         && (cfg!(target_os = "macos") || capture::is_guarded())

@@ -79,14 +79,16 @@ pub fn credentials(places: &Places) -> Vec<PathBuf> {
         (Path::new("/"), CREDENTIALS_OF_SYSTEM),
     ];
     let listed = groups.into_iter().flat_map(|(folder, names)| names.iter().map(|name| folder.join(name)));
-    // People link a history file to /dev/null, which must stay usable.
+    // A path that leads into `/dev` is not hidden, since people link a history file to `/dev/null`, which must
+    // stay usable.
     listed.chain(folder_from("GNUPGHOME")).filter(|path| !places::resolve(path).starts_with("/dev")).collect()
 }
 
 /// The folders that a preset makes writable.
 pub fn writable(preset: &str, places: &Places) -> Result<Vec<PathBuf>> {
     Ok(match preset {
-        // Not all of cargo's home: it also holds programs and settings that are used outside the sandbox.
+        // Only cargo's caches are writable. The rest of its home holds programs and settings that are used outside
+        // the sandbox.
         "cargo" => ["registry", "git"].map(|name| cargo_home(places).join(name)).into(),
         "npm" => vec![folder_from("npm_config_cache").unwrap_or_else(|| places.home.join(".npm"))],
         "pip" => {

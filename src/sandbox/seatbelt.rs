@@ -11,7 +11,8 @@ use crate::error::{Error, ErrorKind, Result};
 
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 
-/// What any command-line program needs. Where rules overlap, the last one decides.
+/// The start of the profile, which allows what any command-line program needs. Where rules overlap, the last one
+/// decides.
 const BASE: &str = r#"(version 1)
 (deny default)
 (deny process-info*)
@@ -20,18 +21,21 @@ const BASE: &str = r#"(version 1)
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.logger" "com.apple.logd" "com.apple.bsd.dirhelper"))
 "#;
 
-/// After the fences: any path may be looked up on the way to another, and harmless devices stay usable.
+/// The rules that follow the fences. They let any path be looked up on the way to another, and keep harmless
+/// devices usable.
 const DEVICES: &str = r#"(allow file-read-metadata)
 (allow file-read* file-write-data file-ioctl (literal "/dev/null" "/dev/zero" "/dev/tty" "/dev/ptmx" "/dev/dtracehelper") (subpath "/dev/fd") (regex #"^/dev/ttys[0-9]+$"))
 "#;
 
-/// IP only: a Unix socket such as Docker's would act for the command.
+/// The rules that allow the network. They allow only IP, since a Unix socket such as Docker's would act for the
+/// command.
 const NETWORK: &str = r#"(allow system-socket)
 (allow network-bind network-inbound (local ip "*:*"))
 (allow network-outbound (remote ip "*:*") (control-name "com.apple.netsrc") (literal "/private/var/run/mDNSResponder"))
 (allow mach-lookup (global-name "com.apple.SystemConfiguration.DNSConfiguration" "com.apple.SystemConfiguration.configd" "com.apple.trustd.agent" "com.apple.networkd"))
 "#;
 
+/// The back end that uses macOS's `sandbox-exec`.
 pub struct Seatbelt;
 
 impl Seatbelt {
@@ -53,7 +57,8 @@ impl Backend for Seatbelt {
     }
 }
 
-/// Paths go in as parameters, so that no name is ever read as part of the profile.
+/// Returns the arguments for `sandbox-exec`. Paths are passed as parameters, so that no name is ever read as part
+/// of the profile.
 fn arguments(allowed: &Description) -> Vec<OsString> {
     let (mut profile, mut parameters) = (String::from(BASE), Vec::new());
     let mut parameter = |path: &Path| {

@@ -11,13 +11,16 @@ use crate::text::escape::escape;
 
 const PREFIX: &str = ".guard-sandbox-";
 const RANDOM_LENGTH: usize = 10;
-/// A younger folder may belong to a guard that has not locked it yet.
+/// Only a folder at least this old counts as abandoned. A younger one may belong to a guard that has not locked it
+/// yet.
 const MIN_ABANDONED_AGE: Duration = Duration::from_secs(60);
 const MAX_DEPTH: usize = 256;
 
+/// A temp folder that only one sandbox uses. It is deleted when this value is dropped.
 pub struct PrivateTemp {
     path: PathBuf,
-    /// Locked while the sandbox lives, so that a later guard can tell what a killed one left behind.
+    /// The open folder. It is locked while the sandbox lives, so that a later guard can tell what a killed one
+    /// left behind.
     folder: File,
 }
 
@@ -54,7 +57,8 @@ impl Drop for PrivateTemp {
     }
 }
 
-/// Tools such as Go leave read-only folders. This goes by descriptor, so no symlink leads it outside.
+/// Makes a tree's folders writable, since tools such as Go leave read-only ones. It goes by descriptor, so no
+/// symlink can lead it outside.
 fn unlock_folders(folder: &Folder, depth: usize) -> std::io::Result<()> {
     folder.set_mode(0o700)?;
     for (name, _) in folder.entries()? {

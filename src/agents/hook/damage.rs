@@ -1,4 +1,5 @@
-//! Tells the model what work a call destroyed without naming it, so that it can own up at once.
+//! Tells the model which of the user's files a call destroyed without naming them, so that the model can tell the
+//! user at once.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -18,14 +19,14 @@ use crate::preview::Prediction;
 use crate::store::{Kind, Operation, Store};
 use crate::text::secrets;
 
-/// Past this, a file is not read to see how much of it is left.
+/// The largest file that is read to see how much of it is left.
 const LARGEST_COMPARED: u64 = 1 << 20;
 
-/// The paths whose loss would be no news to whoever wrote the command.
+/// Returns the paths that the command names, whose loss would not surprise whoever wrote it.
 pub fn foreseen(prediction: &Prediction) -> Vec<PathBuf> {
     let changes = prediction.actions.iter().flat_map(|action| &action.changes);
     let mut paths: Vec<PathBuf> = changes.flat_map(|change| change.paths()).cloned().collect();
-    // git refuses to lose uncommitted work in these, and keeps the files that it swaps out.
+    // In these subcommands git refuses to lose uncommitted work, and keeps the files that it replaces.
     const SAFE_IN_GIT: [&str; 7] = ["switch", "merge", "pull", "rebase", "stash", "cherry-pick", "revert"];
     let swaps_files = |words: &[crate::preview::Arg]| match words {
         [git, verb, rest @ ..] if git.text == "git" => {
@@ -60,7 +61,7 @@ pub fn operations_of(command: &str, began: Time, session: &Session) -> Result<Ve
     Ok(operations)
 }
 
-/// `None` if no work is gone beyond `named`.
+/// Describes the user's files that were lost beyond those in `named`, or returns `None` if there are none.
 pub fn report(
     operations: &[Operation],
     named: &[PathBuf],
@@ -105,7 +106,8 @@ pub fn report(
     )))
 }
 
-/// Programs rewrite temp files, their own hidden folders and the inside of `.git` all day.
+/// Returns whether a path holds the user's own data. Temp files, programs' hidden folders and the inside of `.git`
+/// do not, since programs rewrite those all the time.
 fn is_users(path: &Path, places: &Places) -> bool {
     if let Ok(inside) = path.strip_prefix(&places.workspace) {
         return !inside.parent().is_some_and(|folders| folders.iter().any(|name| name == ".git"));
@@ -114,7 +116,8 @@ fn is_users(path: &Path, places: &Places) -> bool {
     path.strip_prefix(&places.home).is_ok_and(|inside| !inside.iter().any(is_programs))
 }
 
-/// Whether under half of its words are left. A formatter or a search and replace destroys nothing.
+/// Returns whether under half of a file's words are left. A formatter or a search and replace leaves more than
+/// that.
 fn lost_most(delta: &Delta, store: &Store) -> bool {
     let Some((old, new)) = delta.old.as_ref().zip(delta.new.as_ref()) else { return false };
     let has_halved = new.stat.size < old.stat.size / 2;

@@ -29,7 +29,7 @@ pub struct Event {
     /// The sender's hook protocol.
     pub hooks: &'static Hooks,
     pub name: String,
-    /// `None` if there is nothing to do.
+    /// The point in the conversation that the event marks, or `None` if guard has nothing to do for it.
     pub moment: Option<Moment>,
     /// The agent's conversation. Without one, the event gets a verdict and no record.
     pub session: Option<SessionId>,
@@ -39,7 +39,7 @@ pub struct Event {
     pub(super) parent_session: Option<SessionId>,
     /// The folder that the call runs in, or else the agent's current folder.
     pub cwd: Option<PathBuf>,
-    /// The one of `roots` that holds `cwd`, or else the first.
+    /// The folder in `roots` that holds `cwd`, or else the first one.
     pub project: Option<PathBuf>,
     /// Every folder that the agent was opened in.
     pub roots: Vec<PathBuf>,
@@ -165,7 +165,8 @@ fn moment_named(name: &str) -> Option<Moment> {
     events.find(|(known, _)| letters(known).eq(letters(name))).map(|(_, moment)| *moment)
 }
 
-/// A plain id stays as it is, so that the agent's commands under `guard -c` join the same session.
+/// Returns guard's id for an agent's session. A plain id stays as it is, so that the agent's commands under
+/// `guard -c` join the same session.
 fn session_id(id: &str) -> SessionId {
     if is_plain_id(id) { id.into() } else { blake3::hash(id.as_bytes()).to_hex()[..16].into() }
 }

@@ -16,7 +16,7 @@ pub const LONGEST_VALUE: usize = 16 << 20;
 /// A value that is nested more deeply than this is read as null. guard needs no such value.
 const DEEPEST: usize = 6;
 
-/// Fails unless `input` is one JSON object.
+/// Parses a hook's input, which must be one JSON object.
 pub fn parse(input: &[u8]) -> serde_json::Result<Value> {
     let text = String::from_utf8_lossy(input);
     object(text.trim_start_matches('\u{feff}'), 0)
@@ -35,7 +35,7 @@ fn decode(raw: &RawValue, depth: usize) -> Value {
         _ if text.len() > LONGEST_VALUE => return Value::Null,
         Some(b'[') => serde_json::from_str::<Vec<&RawValue>>(text)
             .map(|items| items.into_iter().map(|item| decode(item, depth + 1)).collect()),
-        // Read as bytes, a string may hold half a surrogate pair.
+        // A string is read as bytes, since it may hold half a surrogate pair.
         Some(b'"') => serde_json::Deserializer::from_str(text).deserialize_bytes(LossyText),
         _ => serde_json::from_str(text),
     };

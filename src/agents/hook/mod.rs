@@ -34,7 +34,8 @@ pub fn handle(event: &Event, overrides: &Overrides, deadline: Instant) -> Result
         (Some(Moment::Before), None) => match verdict::on_unknown_tool(event, overrides)? {
             Reply::Silence => job.before_tool(),
             refusal @ Reply::Deny(_) => Ok(refusal),
-            // The user may agree, so the call is recorded. The question stands even if that fails.
+            // The call is recorded now, since the user may agree to it. The question is asked even if recording
+            // fails.
             question => {
                 if let Err(error) = job.before_tool() {
                     job.warnings.push(record::unrecorded(&error));

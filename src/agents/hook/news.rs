@@ -12,12 +12,13 @@ use crate::store::{Kind, Operation, OperationId, Store};
 use crate::text::escape::escape;
 use crate::text::words::{count, shortened};
 
-/// The model pays for every word.
+/// The most paths that the message lists, since every word uses up the model's context.
 const MOST_PATHS: usize = 15;
 const MOST_PROMPTS: usize = 3;
 const LONGEST_QUOTE: usize = 80;
 
-/// `None` if no rollback or redo has left a change in this workspace since `time`.
+/// Describes what rollbacks and redos have changed in this workspace since `time`, or returns `None` if nothing
+/// has.
 pub fn since(time: Time, store: &Store, places: &Places) -> Result<Option<String>> {
     let is_news = |operation: &Operation| {
         let is_here = operation.begin.workspace == places.workspace
@@ -26,7 +27,7 @@ pub fn since(time: Time, store: &Store, places: &Places) -> Result<Option<String
     };
     let mut operations: Vec<Operation> = store.since(time)?.filter(is_news).collect();
     operations.reverse();
-    // The net change, so that what was undone and then redone goes unsaid.
+    // Only the net change is reported, so that what was undone and then redone is not mentioned.
     let mut groups: BTreeMap<&str, Vec<PathBuf>> = BTreeMap::new();
     for delta in delta::net(store, &operations, &[])? {
         let group = match delta.kind() {
@@ -72,7 +73,7 @@ fn prompts(operations: &[Operation], store: &Store) -> String {
     if prompts.is_empty() { String::new() } else { format!(" (those made for {})", prompts.join(", ")) }
 }
 
-/// The outermost folder that went with `path`, or else `path`.
+/// Returns the outermost folder that was deleted along with `path`, or else `path`.
 pub fn topmost_gone(path: &Path) -> PathBuf {
     path.ancestors().take_while(|up| up.symlink_metadata().is_err()).last().unwrap_or(path).to_owned()
 }

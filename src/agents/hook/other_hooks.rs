@@ -90,7 +90,8 @@ fn files_at(path: &Path) -> Vec<PathBuf> {
     }
 }
 
-/// A matcher is a list of names such as `Edit|Write`, or else a regular expression.
+/// Returns whether a hook's matcher selects the tool. A matcher is a list of names such as `Edit|Write`, or else a
+/// regular expression.
 fn matches(matcher: &str, tool: &str) -> bool {
     if matches!(matcher, "" | "*") {
         return true;

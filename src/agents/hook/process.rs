@@ -7,7 +7,8 @@ use crate::agents::spec::hooks::Hooks;
 use crate::agents::under_guard::script_of;
 use crate::platform::{ProcessId, process};
 
-/// Far more shells than any agent puts around a hook. The limit only ends a search that has gone wrong.
+/// The most shells that are skipped above a hook. No agent uses nearly as many, so this only ends a search that
+/// has gone wrong.
 const MOST_SHELLS: usize = 8;
 
 /// The nearest ancestor of `pid` that does more than start a hook.

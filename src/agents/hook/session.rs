@@ -15,24 +15,27 @@ use crate::platform::files::{FileExt, private_options};
 use crate::store::{self, Kind, Operation, SessionId, Store};
 use crate::text::bytes_json::Bytes;
 
+/// The agent session that a hook event belongs to, with the store that records it.
 pub struct Session {
     pub store: Store,
-    /// What its operations are filed under. Under `guard run` that is the run, not the conversation.
+    /// The id that the session's operations are filed under. Under `guard run` that is the run's id, not the
+    /// conversation's.
     pub id: SessionId,
     /// The supervisor's operation that the agent runs in, if there is a supervisor.
     pub outer: Option<Operation>,
     conversation: SessionId,
 }
 
-/// Losing it loses no record: at worst something is said twice, or not at all.
+/// What one hook process leaves for the next in the same conversation. Losing it loses no history: at worst a
+/// message is given twice, or not at all.
 #[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memory {
-    /// The last prompt, until something else happens.
+    /// The last prompt, which is kept until another kind of event arrives.
     pub heard: Option<Heard>,
     /// When the last prompt for the model came.
     pub prompted: Option<Time>,
-    /// News that waits for the next tool call.
+    /// A message for the model that waits for the next tool call.
     pub untold: Option<String>,
     /// The call that used a person's approval.
     pub approved: Option<String>,
@@ -42,18 +45,20 @@ pub struct Memory {
     pub ended: VecDeque<String>,
 }
 
+/// A prompt that was handled, so that guard recognises it if it arrives again through another hook file.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Heard {
-    /// Of its text and id. The text may hold secrets.
+    /// A hash of the prompt's text and id. The text itself is not kept, since it may hold secrets.
     pub digest: String,
-    /// The hook file and the event that brought it.
+    /// The hook file and the event that brought the prompt.
     pub route: String,
     /// guard's answer, if the prompt was meant for guard.
     pub answer: Option<String>,
 }
 
 impl Session {
-    /// `None` if the event names no session, or the agent is confined where the store is out of reach.
+    /// Finds the event's session. Returns `None` if the event names none, or if the agent is confined where the
+    /// store is out of reach.
     pub fn of(event: &Event, config: &Config) -> Result<Option<Self>> {
         let Some(conversation) = event.session.clone() else { return Ok(None) };
         if capture::borrow_store().or_log("write to the store from a hook").is_none() {
@@ -66,17 +71,18 @@ impl Session {
         Ok(Some(Self { store, id, outer, conversation }))
     }
 
-    /// Whether it is a `guard run`, which may have resumed an older conversation.
+    /// Returns whether the session is a `guard run`, which may have resumed an older conversation.
     pub fn is_a_run(&self) -> bool {
         self.id != self.conversation
     }
 
-    /// False if the whole agent is one command of another's, whose turn must go on.
+    /// Returns whether this agent's prompts start turns. They do not if the agent was started by a command of
+    /// another agent, whose turn must go on.
     pub fn has_own_turns(&self) -> bool {
         self.outer.as_ref().is_none_or(|outer| outer.begin.kind == Kind::Edits)
     }
 
-    /// Runs `change` while no other hook of the conversation can.
+    /// Runs `change` on the conversation's memory, under a lock that keeps its other hooks out.
     pub fn remember<T>(&self, change: impl FnOnce(&mut Memory) -> Result<T>) -> Result<T> {
         let unwritable = |error| self.store.unwritable(error);
         let (file, text) = self.lock().map_err(unwritable)?;
@@ -86,13 +92,14 @@ impl Session {
         if memory != before {
             let write = || {
                 let mut next = serde_json::to_vec(&memory)?;
-                // Padded, since ext4 flushes a file that was cut short and written again.
+                // The new text is padded instead of the file being truncated, since ext4 flushes a file that was
+                // cut short and written again.
                 next.resize(next.len().max(text.len()), b' ');
                 file.write_all_at(&next, 0)
             };
             write().or_log("save a hook's memory");
         }
-        // Explicitly, since a process forked meanwhile may hold the descriptor too.
+        // The file is unlocked explicitly, since a process that was forked meanwhile may hold the descriptor too.
         file.unlock().map_err(unwritable)?;
         outcome
     }

@@ -15,7 +15,8 @@ use crate::disk::places::Places;
 use crate::error::OrLog;
 use crate::store::{self, SessionId};
 
-/// A subagent gets its task at once. The same text at a later time is a prompt of the user's.
+/// How long a note of a task counts. A subagent gets its task at once, so the same text at a later time is the
+/// user's prompt.
 const TASK_LIFE: Duration = Duration::from_secs(60);
 const SESSION_LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
@@ -69,7 +70,7 @@ impl Notes {
         (!is_older(&path, life)).then(|| text.as_str().into())
     }
 
-    /// Also deletes the notes that have expired.
+    /// Writes a note, and deletes the notes that have expired.
     fn write(&self, key: &Key<'_>, main: &SessionId) {
         let write = || -> io::Result<()> {
             store::private_folder(&self.0)?;
@@ -80,7 +81,7 @@ impl Notes {
         write().or_log("note which conversation a subagent works for");
     }
 
-    /// The name is a hash, since a task may hold secrets.
+    /// Returns a note's path. Its name is a hash, since a task may hold secrets.
     fn path(&self, key: &Key<'_>) -> PathBuf {
         let text = match key {
             Key::Task(task) => format!("task {}", task.trim()),

@@ -15,7 +15,7 @@ use crate::history::git_folder_of;
 use crate::text::escape::escape;
 use crate::undo::{self, Selector, Status};
 
-/// An id is no longer than this.
+/// The longest word that is taken for an id.
 const LONGEST_ID: usize = 12;
 
 /// The options that an undo takes inside an agent. Nobody can be asked there, so `--force` is not among them.
@@ -30,14 +30,15 @@ struct Options {
     dry_run: bool,
 }
 
+/// An undo or a redo that the user has typed as a prompt, with its arguments.
 pub struct Request {
     is_redo: bool,
     words: Vec<String>,
 }
 
 impl Request {
-    /// `None` for all but a prompt that is meant for guard. Some agents refuse a slash command that they do
-    /// not know, so a prompt of just `guard undo` counts too.
+    /// Returns the request in a prompt that is meant for guard, or `None` for any other event. Some agents refuse
+    /// a slash command that they do not know, so a prompt of just `guard undo` counts too.
     pub fn in_event(event: &Event) -> Option<Self> {
         if event.moment != Some(Moment::Prompt) || event.hooks.undo.is_none() {
             return None;
@@ -67,13 +68,14 @@ impl Request {
                 .with_hint("`guard undo --help` lists the options; `--force` and `--patch` need a terminal")
         })?;
         let mut request = undo::Request { dry_run, ..leaving.apply_to(which.request(places), places) };
-        // Another conversation may have worked here since, and its user did not ask.
+        // The request keeps to this conversation. Another may have worked here since, and its user did not ask for
+        // an undo.
         request.conversation = Some(session.id.clone());
         request.selector = if self.is_redo { Selector::Redo } else { request.selector };
         Ok(request)
     }
 
-    /// Returns the text for the user.
+    /// Performs the undo or the redo, and returns the text for the user.
     pub(super) fn carry_out(&self, session: &Session, config: &Config) -> Result<String> {
         let places = &config.places;
         let request = self.parse(session, places)?;

@@ -59,7 +59,7 @@ pub fn predict(command: &str, event: &Event, places: &Places) -> Prediction {
     )
 }
 
-/// What could be undone of a command.
+/// How much of a command's effects guard could undo.
 pub struct Cover {
     pub coverage: Coverage,
     /// A sentence that says why nothing could be undone.
@@ -83,7 +83,7 @@ pub struct Hearing<'a> {
     pub session: Option<&'a Session>,
     pub command: &'a OsStr,
     pub prediction: Prediction,
-    /// A person has approved the command, whether or not it can be undone.
+    /// Whether a person has approved the command, even if it cannot be undone.
     pub approved: bool,
 }
 

@@ -11,7 +11,7 @@ use crate::programs::search::on_path;
 use crate::store;
 use crate::text::escape::escape;
 
-/// Where `npx`, `uvx` and the like keep what they fetch.
+/// The folders in which `npx`, `uvx` and the like keep what they fetch.
 const CACHES: [&str; 4] = ["_npx", ".cache", "Caches", "archive-v0"];
 
 /// Whether `path` leads to the program that is running.
@@ -54,7 +54,8 @@ fn running() -> Result<PathBuf> {
     env::current_exe().and_then(|own| own.canonicalize()).context(|| "cannot tell where guard is")
 }
 
-/// An upgrade deletes a folder that is named for a version, whether guard's or node's, and caches get cleared.
+/// Returns whether the path may not last. An upgrade deletes a folder that is named for a version, whether guard's
+/// or node's, and caches get cleared.
 fn may_be_deleted(path: &Path) -> bool {
     let has_version = |name: &str| {
         let mut numbers = name.split(|it: char| !it.is_ascii_digit() && it != '.');

@@ -29,7 +29,8 @@ pub struct Setup {
     pub notes: Vec<String>,
     /// The changes to [`Receipt`] files. A receipt is written before the edits, or removed after them.
     receipts: Vec<Edit>,
-    /// The settings call the store's copy of guard, which is missing or another build.
+    /// Whether the store's copy of guard, which the settings call, must be renewed because it is missing or
+    /// another build.
     renews_copy: bool,
 }
 
@@ -105,7 +106,7 @@ impl Setup {
         let text = current.text().unwrap_or_default();
         let (bom, rest) = text.split_at(text.len() - text.trim_start_matches('\u{feff}').len());
         let line_end = if rest.contains("\r\n") { "\r\n" } else { "\n" };
-        // At the top, since further down it would fall into a table.
+        // The key goes at the top of the file, since further down it would fall into a table.
         let after = format!("{bom}profile = \"{}\"{line_end}{rest}", profile.name());
         let mut setup = Self::default();
         setup.edit(&path, current, Content::Text(after));

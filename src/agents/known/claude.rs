@@ -73,7 +73,8 @@ pub static AGENT: Agent = Agent {
         ..Shells::PLAIN
     },
     state: StateFiles {
-        // It touches dconf's cache as it registers its URL scheme. The dconf under ~/.config is the user's.
+        // Claude Code touches dconf's cache when it registers its URL scheme. The dconf under `~/.config` is the
+        // user's.
         in_home: &[".claude", "Library/Caches/claude-cli-nodejs", ".cache/dconf"],
         moved_by: &[("CLAUDE_CONFIG_DIR", "")],
         in_xdg: &["claude", "claude-cli-nodejs", "anthropic", "applications/claude-code-url-handler.desktop"],
@@ -166,7 +167,7 @@ fn read(event: &Value) -> Fields<'_> {
         fields.roots.extend(project.map(Into::into));
     }
     fields.unattended = env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|attended| attended == "0");
-    // It also moves a command to the background when that runs too long, or when the user asks.
+    // Claude Code also moves a command to the background when that runs too long, or when the user asks.
     fields.in_background =
         fields.tool == Some("Monitor") || event["tool_response"].get("backgroundTaskId").is_some();
     match fields.name {
@@ -174,7 +175,7 @@ fn read(event: &Value) -> Fields<'_> {
             fields.exit_code = Some(0);
         }
         Some("PostToolUseFailure") => fields.exit_code = number_after(&event["error"], "Exit code "),
-        // It announces the end of background work with a prompt of its own.
+        // Claude Code announces the end of background work with a prompt of its own.
         Some("UserPromptSubmit") => {
             fields.is_ignored = fields.prompt.is_some_and(|prompt| prompt.starts_with("<task-notification>"));
         }
@@ -185,7 +186,7 @@ fn read(event: &Value) -> Fields<'_> {
         }
         _ => {}
     }
-    // Monitor can also watch a socket.
+    // A `Monitor` call without a command watches a socket, and is ignored.
     fields.is_ignored |= fields.tool == Some("Monitor") && fields.input.get("command").is_none();
     fields
 }
@@ -233,7 +234,8 @@ fn command_in(script: &[u8]) -> Option<Vec<u8>> {
     None
 }
 
-/// A quick test, which saves splitting most scripts into tokens.
+/// Returns the script if it may be Claude Code's wrapper. This quick test saves splitting most scripts into
+/// tokens.
 fn might_be_wrapped(script: &[u8]) -> Option<&[u8]> {
     contains(&script[script.len().saturating_sub(1024)..], "pwd -P >").then_some(script)
 }

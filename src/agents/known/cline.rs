@@ -59,7 +59,7 @@ fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
     let refusal = quote(&json!({"cancel": true, "errorMessage": message}).to_string());
     let script = |(event, moment): &(&str, Moment)| {
         let on_failure = match moment {
-            // A guard that did not start has left the event on stdin.
+            // If guard did not start, the event is still on stdin for `grep` to read.
             Moment::Before => {
                 format!("{{ answer='{{}}'; grep -Eiq {} || answer={refusal}; }}", reading_event_pattern())
             }
@@ -79,7 +79,7 @@ fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
     })
 }
 
-/// The editor and the terminal name events differently, but give them the same fields.
+/// Reads an event. The editor and the terminal name events differently, but give them the same fields.
 fn read(event: &Value) -> Fields<'_> {
     let parts = [
         ("taskStart", Moment::Prompt),
@@ -115,7 +115,7 @@ fn read(event: &Value) -> Fields<'_> {
     }
 }
 
-/// Cline wraps what the user typed in `<user_input mode="…">`.
+/// Removes the `<user_input mode="…">` tag that Cline wraps around what the user typed.
 fn without_tag(prompt: &str) -> &str {
     let inside = || prompt.strip_prefix("<user_input")?.split_once('>')?.1.strip_suffix("</user_input>");
     inside().unwrap_or(prompt)

@@ -84,7 +84,8 @@ fn inspect(found: &AgentSettings<'_>) -> Findings {
     Findings { skips_hook: is_skipped.then_some(TRUST), ..Findings::default() }
 }
 
-/// Codex notes each hook that the user has trusted in config.toml, under the file's name and the event.
+/// Returns whether the user has trusted guard's hooks. Codex notes each trusted hook in config.toml, under the
+/// file's name and the event.
 fn trusts(hooks: &Path, events: &[&str]) -> bool {
     let config = fs::read_to_string(hooks.with_file_name("config.toml")).unwrap_or_default();
     let config: toml::Table = config.parse().unwrap_or_default();
@@ -97,8 +98,8 @@ fn trusts(hooks: &Path, events: &[&str]) -> bool {
     })
 }
 
-/// Codex hands its work to a background server, which may have been started outside guard. Versions without
-/// the server refuse the flag.
+/// Returns the flag that keeps Codex from handing its work to a background server, which may have been started
+/// outside guard. Versions without the server refuse the flag, so they get none.
 fn in_process_flag(program: &[OsString]) -> Option<&'static str> {
     const FLAG: &str = "--no-daemon";
     let (program, arguments) = program.split_first()?;
@@ -114,7 +115,7 @@ fn is_probe(script: &[u8]) -> bool {
     takes_snapshot || tries_snapshot
 }
 
-/// Codex restores its snapshot, then ends with `exec SHELL -c 'COMMAND'`.
+/// Finds the command in Codex's wrapper, which restores a snapshot and ends with `exec SHELL -c 'COMMAND'`.
 fn command_in(script: &[u8]) -> Option<Vec<u8>> {
     let restores = script.starts_with(b"__CODEX_SNAPSHOT_")
         || script.starts_with(b"if . '") && contains(script, "/shell_snapshots/");

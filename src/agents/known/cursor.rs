@@ -71,7 +71,7 @@ fn read(event: &Value) -> Fields<'_> {
 fn answer(reply: &Reply, event: &str) -> Answer {
     Answer::json(match reply {
         Reply::Silence if event == "beforeSubmitPrompt" => json!({"continue": true}),
-        // To Cursor no output is a failure, and `failClosed` blocks on those.
+        // Cursor takes an empty output for a failure, and `failClosed` blocks the tool on a failure.
         Reply::Silence => json!({}),
         Reply::Ask(reason) | Reply::Deny(reason) => {
             json!({"permission": "deny", "user_message": reason, "agent_message": reason})

@@ -20,7 +20,7 @@ pub static AGENT: Agent = Agent {
     title: "Devin CLI",
     program: Some("devin"),
     installed_paths: &[],
-    // Its manual names no "ask".
+    // Devin's manual names no "ask" answer.
     hooks: Some(Hooks {
         tools: Tools {
             shell: &[SHELL_TOOL],
@@ -40,7 +40,8 @@ pub static AGENT: Agent = Agent {
     state: StateFiles::NONE,
 };
 
-/// A Claude Code that Devin started may inherit the variable, but Claude Code always names its transcript.
+/// Returns whether Devin sent the event. A Claude Code that Devin started may inherit its variable, but Claude
+/// Code always names its transcript.
 fn sent(event: &Value) -> bool {
     event["tool_name"] == SHELL_TOOL
         || (env::var_os(PROJECT_VARIABLE).is_some() && event.get("transcript_path").is_none())

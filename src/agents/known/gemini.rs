@@ -150,7 +150,8 @@ fn answer(reply: &Reply, event: &str) -> Answer {
     }
 }
 
-/// Gemini CLI turns some options off, then runs the command in a subshell that lists its jobs.
+/// Finds the command in Gemini CLI's wrapper, which turns some options off and runs the command in a subshell that
+/// lists its jobs.
 fn command_in(script: &[u8]) -> Option<&[u8]> {
     let rest = script.strip_prefix(b"shopt -u promptvars nullglob extglob nocaseglob dotglob; ")?;
     let in_subshell = || {

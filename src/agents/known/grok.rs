@@ -15,7 +15,7 @@ pub static AGENT: Agent = Agent {
     title: "Grok Build",
     program: Some("grok"),
     installed_paths: &[],
-    // It knows no "ask", and ignores the answer to a prompt.
+    // Grok Build knows no "ask" answer, and ignores the answer to a prompt.
     hooks: Some(Hooks {
         project_settings: &[".grok/hooks"],
         tools: Tools {

@@ -64,7 +64,8 @@ fn read(event: &Value) -> Fields<'_> {
     }
 }
 
-/// VS Code's timestamp is a string. Claude Code's events have none, and Copilot CLI's is a number.
+/// Returns whether VS Code sent the event. Its timestamp is a string, whereas Claude Code's events have none and
+/// Copilot CLI's is a number.
 fn sent(event: &Value) -> bool {
     event["timestamp"].is_string() || event["tool_name"] == TERMINAL
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::agents::tokens::{self, Token};
 
-/// Follows every hook but the one before a tool, since nothing may block a prompt or the end of a turn.
+/// The ending of every hook command except the one before a tool, since nothing may block a prompt or the end of a
+/// turn.
 const OR_WARN: &str = " || exit 1";
 
 /// Matches the names that agents give their tools for reading and searching files, in any case.
@@ -23,8 +24,9 @@ pub fn blocking_hook(guard: &str, agent: &str, message: &str, refusal: Option<&s
     format!("{} hook {agent}{on_failure}", quote(guard))
 }
 
-/// Follows the hook before a tool. Status 2 is guard's own refusal, and any other failure means that guard is
-/// missing or was killed. Only tools that read may then go on. Status 2 is the one that blocks a tool in every agent.
+/// Returns the ending of the hook command before a tool. Status 2 is guard's own refusal, and the one status that
+/// blocks a tool in every agent. Any other failure means that guard is missing or was killed, and then only tools
+/// that read may go on.
 fn or_block(pattern: &str, message: &str, refusal: Option<&str>) -> String {
     let answer = refusal.map(|refusal| format!("echo {refusal}; ")).unwrap_or_default();
     format!(

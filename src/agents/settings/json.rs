@@ -209,7 +209,8 @@ impl Settings {
         Ok(self.property(key)?.and_then(|property| property.value()))
     }
 
-    /// Fails on a key that stands twice, since the agent would read the last and an edit change the first.
+    /// Finds the property at `key`. It fails on a key that appears twice, since the agent would read the last one
+    /// and an edit would change the first.
     fn property(&self, key: &[&str]) -> Result<Option<CstObjectProp>> {
         let Some((name, parents)) = key.split_last() else { return Ok(None) };
         let parent = if parents.is_empty() { self.root.value() } else { self.value(parents)? };
@@ -222,7 +223,8 @@ impl Settings {
         Ok(found.pop())
     }
 
-    /// Call only once `property` has found no value of another type on the way.
+    /// Returns the object at `key`, and creates it if needed. Call this only once `property` has found no value of
+    /// another type on the way.
     fn object_or_new(&self, key: &[&str]) -> CstObject {
         key.iter().fold(self.root.object_value_or_set(), |object, name| object.object_value_or_set(name))
     }

@@ -20,7 +20,7 @@ pub enum Reply {
 /// A reply in the form that one agent expects: the hook's output and exit status.
 #[derive(Debug, Default)]
 pub struct Answer {
-    /// For stdout.
+    /// The JSON to print on stdout.
     pub json: Option<Value>,
     pub stderr: Option<String>,
     pub status: u8,

@@ -28,6 +28,7 @@ impl AgentSettings<'_> {
     }
 }
 
+/// The result of checking one agent's settings.
 #[derive(Default)]
 pub struct Findings {
     /// A plugin brings all of guard's hooks, so the settings need none.

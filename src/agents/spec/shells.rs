@@ -27,7 +27,7 @@ pub struct Shells {
 }
 
 impl Shells {
-    /// For an agent that hands each command to a shell as the model wrote it.
+    /// The description of an agent that hands each command to a shell as the model wrote it.
     pub const PLAIN: Self = Self {
         always_bash: false,
         command_in: |_| None,

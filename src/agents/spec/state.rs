@@ -4,7 +4,7 @@ use std::path::Path;
 
 /// Where one agent keeps its conversations, settings, caches and scratch data.
 pub struct StateFiles {
-    /// Paths in home.
+    /// The agent's paths, relative to home.
     pub in_home: &'static [&'static str],
     /// Variables that name a folder, each with the path of the agent's state inside that folder.
     pub moved_by: &'static [(&'static str, &'static str)],

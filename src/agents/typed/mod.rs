@@ -20,7 +20,7 @@ use crate::store::SessionId;
 /// Answers capture's questions about a person's shell: where each line begins and ends, and which files are the
 /// shell's own.
 pub struct Ways<'a> {
-    /// The person may start an agent, whose state files must stay out of a rollback too.
+    /// What guard knows about agents. The person may start one, whose state files must stay out of a rollback too.
     agents: &'a dyn AgentWays,
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     session: SessionId,

@@ -97,7 +97,8 @@ fn has(flags: &[OsString], wanted: &[&str]) -> bool {
     flags.iter().any(|flag| wanted.iter().any(|wanted| flag == wanted))
 }
 
-/// Only a NUL cannot be quoted, and no path or variable holds one.
+/// Quotes a word for the shell. That cannot fail, since only a NUL cannot be quoted and no path or variable holds
+/// one.
 fn quoted(word: &OsStr) -> Vec<u8> {
     shlex::bytes::try_quote(word.as_encoded_bytes()).unwrap_or_default().into_owned()
 }

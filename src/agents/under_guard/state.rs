@@ -17,7 +17,7 @@ const XDG_FOLDERS: [(&str, &str); 4] = [
     ("XDG_STATE_HOME", ".local/state"),
 ];
 
-/// Agents keep checkouts of the user's work in these, among their own files.
+/// The folders in which agents keep checkouts of the user's work, among their own files.
 const CHECKOUTS: [&str; 2] = ["worktrees", "worktree"];
 
 /// The names that stay the agent's when the user opens the agent's own folder as a workspace.

@@ -1,4 +1,4 @@
-//! Whether a change may happen at all: guard's own files, the sandbox, and tripwires.
+//! Decides whether a change may happen at all, given guard's own files, the sandbox and the tripwires.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use crate::store::Spot;
 use crate::store::trash::outside;
 
 impl Monitor<'_> {
-    /// Refuses a change to guard's own files, and passes one that is none of guard's business.
+    /// Refuses a change to guard's own files, and lets a change that needs no recording go ahead unsaved.
     pub(super) fn admit(&mut self, trap: &mut Trap<'_>, target: &Target) -> Handled {
         let path = &target.path;
         if target.is_nameless {
@@ -38,7 +38,8 @@ impl Monitor<'_> {
         is_within(path, &places.store) || is_within(path, &places.config_dir) || self.is_in_trash(path)
     }
 
-    /// A copy of a trash, which `cp -r` makes of one inside the project, is the command's own.
+    /// Returns whether the path lies in one of guard's trash folders. A copy of one, as `cp -r` of the project
+    /// makes, belongs to the command instead.
     pub(super) fn is_in_trash(&self, path: &Path) -> bool {
         let Some(root) = outside::root_of(path) else { return false };
         let is_being_made = || self.operations.all().iter().any(|live| live.is_making(root));
@@ -65,7 +66,7 @@ impl Monitor<'_> {
         Stop::Reply(Reply::Fail(libc::EPERM))
     }
 
-    /// Lets something old be destroyed only if that was announced, is harmless, or the user agrees.
+    /// Lets an existing file be destroyed only if that was announced, is harmless, or the user agrees.
     pub(super) fn pass_tripwire(&mut self, trap: &mut Trap<'_>, spot: &Spot<'_>) -> Handled {
         let live = &mut self.operations[trap.operation];
         let is_named = spot.holds_old() && !spot.is_nameless;
@@ -78,7 +79,8 @@ impl Monitor<'_> {
         let scope = live.tripwires.scope(spot.path);
         let known = live.answers.iter().find(|(answered, _)| answered == scope).map(|(_, allowed)| *allowed);
         let allowed = known.unwrap_or_else(|| trap.front.ask(spot.path, &reason));
-        // An agent's edits go on for hours, in which a person may approve what was refused.
+        // A refusal is not remembered for the agent's own edits. Those go on for hours, and a person may approve
+        // meanwhile.
         if known.is_none() && (allowed || !live.is_agents()) {
             live.answers.push((scope.into(), allowed));
         }

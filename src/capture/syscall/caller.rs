@@ -23,6 +23,7 @@ const LONGEST_PATH: usize = 4096;
 const LONGEST_ARGUMENT: usize = 128 << 10;
 const MOST_ARGUMENTS: usize = 1 << 20;
 
+/// The thread that made a trapped call, by its thread id.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Caller {
     pub tid: i32,
@@ -37,14 +38,15 @@ impl Caller {
         format!("/proc/{}/{name}", self.tid).into()
     }
 
-    /// The link to a descriptor, or to the current folder.
+    /// Returns the path in `/proc` of one of the thread's descriptors, or of its current folder.
     pub fn link_to(self, fd: i32) -> PathBuf {
         if fd == libc::AT_FDCWD { self.proc("cwd") } else { format!("/proc/{}/fd/{fd}", self.tid).into() }
     }
 
     pub fn read(self, address: u64, buffer: &mut [u8]) -> io::Result<usize> {
         match read_memory(self.tid, address, buffer) {
-            // Some sandboxes block the call, and leave the file.
+            // Some sandboxes block the system call that reads another process's memory, but still allow
+            // `/proc/PID/mem`.
             Err(error) if matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENOSYS)) => {
                 File::open(self.proc("mem"))?.read_at(buffer, address)
             }
@@ -60,7 +62,8 @@ impl Caller {
         let mut text = Vec::new();
         while text.len() < longest {
             let start = text.len();
-            // Most strings are short, and the next page may not be mapped.
+            // Reading starts small and never crosses a page, since most strings are short and the next page may
+            // not be mapped.
             let wanted = (PAGE - address % PAGE).min(if start == 0 { 256 } else { PAGE });
             text.resize(start + wanted as usize, 0);
             if self.read(address, &mut text[start..])? != wanted as usize {
@@ -105,13 +108,13 @@ impl Caller {
         wanted.map(|(_, value)| value.trim().to_owned()).collect()
     }
 
-    /// Its process's id, and a descriptor that polls as ready once that process has exited.
+    /// Returns the id of the thread's process, and a descriptor that polls as ready once that process has exited.
     pub fn pidfd(self) -> Option<(i32, OwnedFd)> {
         let pid = self.status(&["Tgid"]).first()?.parse().ok()?;
         Some((pid, pidfd_open(Pid::from_raw(pid)?, PidfdFlags::empty()).ok()?))
     }
 
-    /// False for a zombie too, unless other threads of it live on.
+    /// Returns whether the process is alive. A zombie is not, unless some of its other threads still run.
     pub fn is_alive(self) -> io::Result<bool> {
         let Some(status) = unless_gone(fs::read(self.proc("status")))? else { return Ok(false) };
         let status = String::from_utf8_lossy(&status);
@@ -124,7 +127,7 @@ impl Caller {
         (program.starts_with("/usr") || program.starts_with("/bin")) && self.name() == name
     }
 
-    /// Equal for two threads that may do the same things to files.
+    /// Returns the thread's credentials. Two threads with equal credentials may do the same things to files.
     pub fn credentials(self) -> Vec<String> {
         let mut credentials = self.status(&["Uid", "Gid", "Groups", "CapEff"]);
         credentials.extend(fs::read_to_string(self.proc("attr/current")));
@@ -137,8 +140,8 @@ impl Caller {
         inode(self).is_some_and(|mine| Some(mine) == inode(other))
     }
 
-    /// The mark that tells an agent's commands apart: the soft limit on file locks. Linux ignores that
-    /// limit, and children inherit it, even those that daemonize.
+    /// Returns the thread's *tag*, which tells an agent's commands apart. The tag is kept in the soft limit on
+    /// file locks, because Linux ignores that limit and children inherit it, even those that daemonize.
     pub fn tag(self) -> u64 {
         lock_limit(self.tid, None).map(|(soft, _)| soft).unwrap_or_else(|_| {
             let limits = fs::read_to_string(self.proc("limits")).unwrap_or_default();
@@ -147,17 +150,18 @@ impl Caller {
         })
     }
 
-    /// Gives it a tag that differs for each `serial`.
+    /// Gives the thread a tag that is different for each `serial`.
     pub fn set_tag(self, serial: u64) -> io::Result<u64> {
         let (_, hard) = lock_limit(self.tid, None)?;
         let tag = hard.min(1 << 40).checked_sub(serial).ok_or(io::ErrorKind::InvalidInput)?;
         lock_limit(self.tid, Some((tag, hard))).map(|_| tag)
     }
 
-    /// Writes to its stderr, unless that would block.
+    /// Writes to the thread's stderr, unless that would block.
     pub fn tell(self, text: &str) -> Option<()> {
         let shared = self.pidfd().and_then(|(_, pidfd)| pidfd_getfd(pidfd, 2, PidfdGetfdFlags::empty()).ok());
-        // Docker forbids that call. Anything but a socket can be opened anew.
+        // Docker forbids `pidfd_getfd`, so the fallback opens stderr again through `/proc`. That works for
+        // anything but a socket.
         let flags = OFlags::WRONLY | OFlags::APPEND | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         let stderr = shared
             .or_else(|| rustix::fs::open(self.link_to(2), flags, Mode::empty()).or_log("reach a stderr"))?;

@@ -22,13 +22,13 @@ pub(super) enum Write {
     Truncate,
 }
 
-/// How often a call is looked at again when its file vanishes meanwhile.
+/// How many times a call is handled again when its file vanishes meanwhile.
 const VANISHING_TRIES: usize = 3;
 
 /// Why a call is not simply saved and continued.
 pub(super) enum Stop {
     Reply(Reply),
-    /// It waits for a copy.
+    /// The call must wait for a copy to finish.
     Later,
     Unresolved(Unresolved),
     Trouble(Trouble),
@@ -65,7 +65,8 @@ impl Monitor<'_> {
         if let Err(Stop::Trouble(Trouble::Overtaken(path))) = &handled {
             handled = self.split_at(trap, call, &path.clone()).and_then(|()| self.save_for(trap, call));
         }
-        // If somebody deleted it this instant, another try finds nothing to save. A lasting failure is guard's own.
+        // If another process has just deleted the file, a second try finds nothing to save. A failure that
+        // persists is guard's own.
         for _ in 0..VANISHING_TRIES {
             if matches!(&handled, Err(Stop::Trouble(Trouble::Io(error))) if error.kind() == io::ErrorKind::NotFound)
             {
@@ -113,9 +114,11 @@ impl Monitor<'_> {
         Some(Reply::Fail(error.raw_os_error().filter(|errno| *errno != libc::ENOENT).unwrap_or(libc::EIO)))
     }
 
-    /// A new operation saves the other process's version of `path`, and the old one keeps the original.
+    /// Closes the operation and goes on in a new one, because another process has changed `path`. The new
+    /// operation saves that process's version, and the old one keeps the original.
     fn split_at(&mut self, trap: &mut Trap<'_>, call: Call, path: &Path) -> Handled {
-        // A save by temp file and rename must stay one change.
+        // A rename's source moves to the new operation too, so that a save by temp file and rename stays one
+        // change.
         let draft = match call {
             Call::Rename(from, ..) => Some(self.target(trap, from)?.path).filter(|from| from != path),
             _ => None,
@@ -142,7 +145,7 @@ impl Monitor<'_> {
                 let mut fields = [0; 24];
                 trap.caller.read(how, &mut fields).map(Some).or_else(unreadable)?.ok_or(PASS)?;
                 let flags = i32::from_ne_bytes([fields[0], fields[1], fields[2], fields[3]]);
-                // RESOLVE_IN_ROOT: the descriptor stands for `/`.
+                // With `RESOLVE_IN_ROOT`, an absolute path starts at the descriptor instead of at `/`.
                 let skips_root = fields[16] & 0x10 != 0 && self.text(trap, at)?.as_bytes().starts_with(b"/");
                 let slashes = if skips_root {
                     self.text(trap, at)?.as_bytes().iter().take_while(|byte| **byte == b'/').count()
@@ -217,7 +220,8 @@ impl Monitor<'_> {
             return Err(PASS);
         }
         let mut target = self.resolver.resolve(trap.caller, at.fd, &text, at.last)?.ok_or(PASS)?;
-        // Through a descriptor, a file that the command has deleted is found in the trash.
+        // A descriptor of a file that the command has deleted leads into the trash, which is no attack on guard's
+        // own files.
         if !target.is_direct && at.last != Last::Entry && self.is_guards_own(&target.path) {
             let known =
                 self.operations[trap.operation].open_recorder().zip(target.found.filter(|it| !it.is_dir()));

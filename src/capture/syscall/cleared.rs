@@ -1,19 +1,20 @@
-//! The processes that may do what cannot be undone. What they start is part of that and needs no second
+//! Tracks the processes that are cleared to do what cannot be undone. The programs that they start need no second
 //! question, as with the `dpkg` under an `apt-get install`.
 
 use super::caller::Caller;
 use crate::error::OrLog;
 
-/// How far up the family is followed. It may change meanwhile, so the walk needs an end of its own.
+/// The most ancestors that are looked at. Parents can change during the walk, so it might otherwise never end.
 const MOST_ANCESTORS: usize = 256;
 
-/// Ids are used again, so a process is known by when it started too.
+/// A process, identified by its id and its start time, since ids are reused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 struct Process {
     pid: i32,
     started: u64,
 }
 
+/// The processes that were cleared, each of which covers its descendants too.
 #[derive(Debug, Default)]
 pub struct Cleared(Vec<Process>);
 
@@ -24,7 +25,7 @@ impl Cleared {
         self.0.extend(process.map(|(process, _)| process));
     }
 
-    /// Whether the caller is one of them, or descends from one.
+    /// Returns whether the caller is a cleared process, or descends from one.
     pub fn covers(&self, caller: Caller) -> bool {
         let first = caller.pidfd().and_then(|(pid, _)| with_parent(pid));
         let family = std::iter::successors(first, |(_, parent)| with_parent(*parent));
@@ -36,7 +37,8 @@ fn with_parent(pid: i32) -> Option<(Process, i32)> {
     let stat = crate::capture::processes::unless_gone(std::fs::read(Caller { tid: pid }.proc("stat")));
     let stat = stat.or_log("read a process's status")??;
     let stat = String::from_utf8_lossy(&stat);
-    // After the name, which may hold anything, come the state and the parent. The start time is the 20th.
+    // The fields are counted from the end of the name, which may hold any character. The parent is the 2nd, and
+    // the start time the 20th.
     let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
     Some((Process { pid, started: fields.get(19)?.parse().ok()? }, fields.get(1)?.parse().ok()?))
 }

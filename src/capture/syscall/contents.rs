@@ -34,7 +34,7 @@ impl Monitor<'_> {
                 self.gap(trap, &format!("opened the disk {} for writing", target.path.display())),
             ));
         }
-        // touch opens a file only to date it, and copying a huge one for that would be absurd.
+        // `touch` opens a file for writing only to set its time, so the content is not saved.
         if has(libc::O_NOCTTY | libc::O_NONBLOCK)
             && !has(libc::O_TRUNC)
             && trap.caller.is_system_tool("touch")
@@ -47,14 +47,15 @@ impl Monitor<'_> {
             () => Write::InPlace,
         };
         self.write(trap, &target, how)?;
-        // Another process may be deleting it this instant, in which case this call makes it anew.
+        // Another process may be deleting the file right now, in which case this call creates it again.
         if has(libc::O_CREAT) { self.create(trap, &target).or(Ok(())) } else { Ok(()) }
     }
 
     pub(super) fn write(&mut self, trap: &mut Trap<'_>, target: &Target, how: Write) -> Handled {
         let found = target.found.filter(Stat::is_file).ok_or(PASS)?;
         self.admit(trap, target)?;
-        // In a user namespace a caller can overrule the mode of its owner's files, and no others'.
+        // A write to another user's read-only file will fail. The user's own files are saved anyway, since a
+        // caller in a user namespace can override their modes.
         if !found.is_mine() && disk::refuses_writing(&target.path) {
             return Err(PASS);
         }
@@ -82,10 +83,11 @@ impl Monitor<'_> {
         Ok(())
     }
 
-    /// Returns whether the file is older than the operation.
+    /// Saves a file's metadata before it changes, and returns whether the file is older than the operation.
     pub(super) fn alter(&mut self, trap: &mut Trap<'_>, target: &Target) -> Handled<bool> {
         target.found.ok_or(PASS)?;
-        // `chmod -R` would succeed if guard had put no trash in its way.
+        // The call is skipped and reported as done, since `chmod -R` would succeed if guard had put no trash in
+        // its way.
         if self.is_in_trash(&target.path) {
             return Err(Stop::Reply(Reply::Return(0)));
         }

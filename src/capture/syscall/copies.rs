@@ -10,12 +10,14 @@ use super::live::Live;
 use crate::platform::seccomp::Notification;
 use crate::store::{Copied, CopyJob, NodeId, OperationId};
 
-/// A node of an operation.
+/// Identifies a copy by its operation and the node of the file in that operation.
 type Key = (OperationId, NodeId);
 
+/// An eventfd through which another thread wakes the supervisor.
 #[derive(Clone)]
 pub struct Waker(Arc<OwnedFd>);
 
+/// The copies that are under way, and the trapped calls that wait for them.
 pub struct Copies {
     waker: Waker,
     sender: mpsc::Sender<(Key, io::Result<Copied>)>,
@@ -28,7 +30,7 @@ pub struct Copies {
 
 impl Waker {
     pub fn wake(&self) {
-        // It fails only if the counter is full, and then the supervisor wakes anyway.
+        // The write fails only if the counter is full, and then the supervisor wakes anyway.
         let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
     }
 }
@@ -40,7 +42,7 @@ impl Copies {
         Ok((waker.clone(), Self { waker, sender, results, waiting: Vec::new(), failures: Vec::new() }))
     }
 
-    /// The call is handled again once the copy is made.
+    /// Starts a copy on another thread. The call is handled again once the copy is made.
     pub fn start(&mut self, operation: &OperationId, job: CopyJob, call: Notification) -> io::Result<()> {
         if let Some(at) = self.failures.iter().position(|(id, _)| *id == call.id) {
             return Err(self.failures.swap_remove(at).1);
@@ -52,7 +54,7 @@ impl Copies {
         }
         let (sender, waker, finished) = (self.sender.clone(), self.waker.clone(), key.clone());
         std::thread::Builder::new().spawn(move || {
-            // Nobody waits once the supervisor has ended.
+            // Sending fails only if the supervisor has ended, and then nobody waits for the result.
             let _ = sender.send((finished, job.run()));
             waker.wake();
         })?;
@@ -62,7 +64,7 @@ impl Copies {
 
     /// Records the copies that are done, and returns the calls that waited for them.
     pub fn collect(&mut self, operations: &mut [Live]) -> Vec<Notification> {
-        // There may be nothing to clear.
+        // This resets the eventfd. It fails if that was not set, which is harmless.
         let _ = rustix::io::read(&self.waker.0, &mut [0; 8]);
         let mut released = Vec::new();
         for (key, result) in self.results.try_iter() {

@@ -50,7 +50,8 @@ impl Monitor<'_> {
         }
         let may_move = spot.holds_old() && !found.is_dir() && self.may_act_for(trap, &target);
         let recorder = self.operations[trap.operation].open_recorder().ok_or(PASS)?;
-        // One rename is quicker than a link and an unlink, and the kernel checks it the same way.
+        // The supervisor moves the file to the trash in the caller's place. One rename is quicker than a link and
+        // an unlink, and the kernel checks the same permissions.
         if may_move && recorder.move_to_trash(&spot)? {
             recorder.saw_emptied(&spot);
             return Err(Stop::Reply(Reply::Return(0)));
@@ -73,7 +74,8 @@ impl Monitor<'_> {
             return Err(stop);
         }
         match takes_target {
-            // Into a place that is not recorded, so to the journal it is a deletion.
+            // The target is in a place that is not recorded, so the journal must see a deletion. `EXDEV` makes the
+            // caller copy the folder and then delete it.
             Err(Stop::Reply(Reply::Continue)) if takes_source.is_ok() && moved.is_dir() => {
                 return Err(Stop::Reply(Reply::Fail(libc::EXDEV)));
             }
@@ -102,7 +104,7 @@ impl Monitor<'_> {
                 self.last_rename = Some((trap.caller.tid, from.path.clone(), moved));
             }
         }
-        // Again, since the operation may have been closed in between.
+        // The target is looked up again, since the operation may have been closed in between.
         let target = if takes_source.is_ok() { self.spot(trap, &to)?.1 } else { target };
         if replaces {
             self.pass_tripwire(trap, &target)?;
@@ -117,7 +119,7 @@ impl Monitor<'_> {
 
     pub(super) fn link(&mut self, trap: &mut Trap<'_>, from: At, to: At) -> Handled {
         let to = self.target(trap, to)?;
-        // Without a name, as after O_TMPFILE, the source is new.
+        // A source with no name, as after `O_TMPFILE`, is a new file.
         let from = match self.target(trap, from) {
             Err(failure @ Stop::Unresolved(Unresolved::Failed(_) | Unresolved::NoFolder(_))) => {
                 return Err(failure);
@@ -133,13 +135,14 @@ impl Monitor<'_> {
             }
         }
         self.create(trap, &to)?;
-        // After a crash, a new name for an old file must not pass for a new file.
+        // The record is written at once, so that after a crash a new name for an old file is not mistaken for a
+        // new file.
         trap.record_may_wait = false;
         Ok(())
     }
 }
 
-/// False where the kernel will refuse anyway, so that there is nothing to save.
+/// Returns false if the kernel will refuse the change anyway, so that there is nothing to save.
 fn may_change_entry(path: &Path) -> bool {
     let is_anothers = |folder: &Path| matches!(disk::lstat(folder), Ok(Some(stat)) if !stat.is_mine());
     !path.parent().is_some_and(|folder| disk::refuses_writing(folder) && is_anothers(folder))

@@ -1,4 +1,5 @@
-//! Each program that starts: the rules see its real arguments, and an agent's shell begins a command.
+//! Handles each program that starts. The rules judge its real arguments, and a shell that an agent starts begins a
+//! new command.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -29,7 +30,8 @@ impl Monitor<'_> {
             trap.caller.link_to(program.fd)
         };
         file.extend(Path::new(&text).strip_prefix("/").unwrap_or(Path::new(&text)));
-        // A search of PATH tries many that are not there. A link out of a sandbox's root only seems so.
+        // A missing program is ignored, since a search of PATH tries many. A symlink counts as present, because it
+        // may only seem to dangle from outside a sandbox.
         let mode = match std::fs::metadata(&file) {
             Ok(info) => info.mode(),
             Err(_) if file.is_symlink() => 0,
@@ -37,7 +39,7 @@ impl Monitor<'_> {
         };
         let is_first = self.program.is_none();
         self.program.get_or_insert(trap.caller);
-        // That is the shell of a command, which has had its verdict.
+        // The first program is the command's own shell, which has had its verdict already.
         if is_first && self.job.role != Role::Agent {
             return Reply::Continue;
         }
@@ -60,7 +62,7 @@ impl Monitor<'_> {
             Foreseen::new(command, cwd.clone(), &environment, self.job.config)
         });
         if is_first {
-            // The user has typed this one, and so knows what it shows.
+            // The user typed the first program's command line, so the programs that it names count as shown.
             if let Some(Foreseen { prediction, .. }) = &foreseen {
                 self.operations[FIRST].tripwires.announce_programs(&prediction.actions, false);
             }
@@ -93,21 +95,21 @@ impl Monitor<'_> {
         Reply::Continue
     }
 
-    /// Asks about a program that cannot be undone, unless that has been answered.
+    /// Asks whether a program whose effect cannot be undone may start, unless that has been answered.
     fn may_start(&mut self, trap: &mut Trap<'_>, argv: &[OsString], cwd: &Path, reason: &Reason) -> bool {
         if self.cleared.covers(trap.caller) {
             return true;
         }
-        // Arguments hold no NUL, which is all that cannot be quoted.
+        // Quoting cannot fail, since it refuses only NUL and arguments hold none.
         let line = shlex::bytes::try_join(argv.iter().map(|word| word.as_bytes())).unwrap_or_default();
         let program = (OsString::from_vec(line), cwd.to_owned());
         let live = &mut self.operations[trap.operation];
-        // A search of PATH may try again after a refusal.
+        // An earlier answer is reused, since a search of PATH may try again after a refusal.
         if let Some((_, allowed)) = live.program_answers.iter().find(|(asked, _)| *asked == program) {
             return *allowed;
         }
         let allowed = trap.front.ask_to_start(&program.0, reason);
-        // The agent's own work goes on for hours, and an answer is for one go.
+        // An answer is not remembered for the agent's own work, which goes on for hours.
         if !live.is_agents() {
             live.program_answers.push((program, allowed));
         }
@@ -123,7 +125,7 @@ impl Monitor<'_> {
     }
 
     fn refuse_start(&mut self, trap: &mut Trap<'_>, message: &str) -> Reply {
-        // The caller is about to become another program, so even under the agent its stderr is no screen.
+        // The caller is a child that was about to become another program, so its stderr is not the agent's screen.
         if self.operations[trap.operation].is_agents() {
             trap.caller.tell(&format!("guard: {message}\n"));
         }
@@ -141,7 +143,7 @@ impl Monitor<'_> {
         }
         let tripwires = tripwires_of(prediction, &self.job);
         self.commands_begun += 1;
-        // Without an operation of its own it is still captured, as the agent's own work.
+        // A command that gets no operation of its own is still captured, as part of the agent's own work.
         if !self.has_room_for_command() {
             log::warn!("too few descriptors for another operation");
             return None;
@@ -163,11 +165,11 @@ impl Monitor<'_> {
     }
 }
 
-/// The tripwires of a command, which what it has shown does not trip.
+/// Returns the tripwires for a command, with everything that its preview showed announced.
 pub(super) fn tripwires_of(prediction: &Prediction, job: &Job<'_>) -> Tripwires {
     let mut tripwires = Tripwires::new(job.config);
     let has_recipes = prediction.actions.iter().any(|action| action.runner.is_some());
-    // Without guard's hook, an agent shows its user the text and no more.
+    // Without guard's hook, an agent shows its user only the command's text, and not the recipes behind it.
     let recipes_were_shown = has_recipes && job.agent.is_none_or(|agent| agent.is_asked_beforehand());
     tripwires.announce_actions(&prediction.actions, recipes_were_shown);
     tripwires

@@ -2,6 +2,7 @@
 
 use std::io;
 
+/// Why the supervisor could not find the file that a call names.
 pub enum Unresolved {
     /// The caller's memory or descriptors are closed to the supervisor.
     Unreadable,
@@ -22,8 +23,8 @@ pub fn unreadable<T>(error: io::Error) -> Result<Option<T>, Unresolved> {
     }
 }
 
-/// False only for what the caller would be told too, or what means that it is gone. Anything else, such as
-/// a lack of descriptors or memory, must not let a call pass unsaved.
+/// Returns whether the error is the supervisor's own, such as a lack of descriptors or memory, which must not let
+/// a call pass unsaved. It is not if the caller would get the same error, or has gone.
 pub fn is_own_failure(error: &io::Error) -> bool {
     use libc::{EACCES, EBADF, EFAULT, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR, EPERM, ESRCH};
     !matches!(
@@ -32,7 +33,7 @@ pub fn is_own_failure(error: &io::Error) -> bool {
     )
 }
 
-/// `None` where the kernel is about to refuse the call.
+/// Turns an error that the caller would get too into `None`, and passes on the supervisor's own failures.
 pub fn unless_own<T>(result: io::Result<T>) -> Result<Option<T>, Unresolved> {
     match result {
         Err(error) if is_own_failure(&error) => Err(Unresolved::Failed(error)),

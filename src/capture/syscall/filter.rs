@@ -7,13 +7,13 @@ use crate::platform::bpf::{
 };
 use crate::platform::calls::{SYSCALLS, When};
 
-/// Every call of another architecture goes to the supervisor. That slows 32-bit programs, which are rare,
-/// and halves the time that every command waits for this program to be compiled.
+/// Builds the filter. Every call of another architecture goes to the supervisor. That slows 32-bit programs, which
+/// are rare, and halves the time that every command waits for the filter to be compiled.
 pub fn program() -> Vec<Instruction> {
     let mut calls: Vec<(u32, When)> =
         SYSCALLS.iter().filter_map(|call| Some((call.native?, call.when))).collect();
     calls.sort_unstable_by_key(|(number, _)| *number);
-    // Neighbours that are treated alike share one range, which keeps the program quick to install.
+    // Neighbouring call numbers that are treated alike share one range, which keeps the filter quick to install.
     let mut ranges: Vec<(u32, Option<When>)> = vec![(0, None)];
     for (number, when) in calls {
         ranges.pop_if(|(start, _)| *start == number);

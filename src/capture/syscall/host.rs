@@ -12,9 +12,10 @@ use super::failure::{Unresolved, unless_own};
 use crate::disk::mounts::{self, Mount};
 use crate::disk::{self, Stat};
 
+/// Where an open file is, from the supervisor's point of view.
 pub enum Located {
     At(PathBuf),
-    /// The name by which it was opened is gone.
+    /// The name by which the file was opened is gone.
     Deleted(Stat),
     /// A pipe, a socket, or something on a filesystem that ends with the caller's sandbox.
     Nowhere,
@@ -71,7 +72,8 @@ pub fn locate(caller: Caller, fd: &OwnedFd) -> Result<Located, Unresolved> {
     if is_sandboxes_own { Ok(Located::Nowhere) } else { Err(Unresolved::OutOfReach) }
 }
 
-/// What `/proc` gives as its path. A folder too deep for that is named by climbing from it.
+/// Returns the path that `/proc` gives for a descriptor. If a folder is too deep for that, its path is found by
+/// climbing from it.
 fn text_of(fd: &OwnedFd) -> io::Result<PathBuf> {
     let mut names = Vec::new();
     let mut climbed = None;

@@ -1,4 +1,5 @@
-//! Calls that were let through, and may not have happened yet. Nothing may be observed before they have.
+//! Tracks the calls that were let through and may not have finished yet. A file's new state must not be recorded
+//! before they have.
 
 use std::time::{Duration, Instant};
 
@@ -11,15 +12,15 @@ use crate::platform::seccomp::Notification;
 const PATIENCE: Duration = Duration::from_millis(500);
 const MOST_THREADS: usize = 512;
 
-/// Each thread's last call.
+/// The last call that was let through for each thread, by thread id.
 #[derive(Default)]
 pub struct InFlight(FxHashMap<i32, Call>);
 
 struct Call {
     notification: Notification,
-    /// Its operation's.
+    /// The tag of the operation that the call belongs to.
     tag: Option<u64>,
-    /// No later than the touches that were recorded for it.
+    /// When the call was let through. This is no later than the changes that were recorded for it.
     at: Instant,
     /// The thread's user time when it was first seen running.
     user_time: Option<u64>,
@@ -33,7 +34,7 @@ impl InFlight {
         }
     }
 
-    /// The thread is making another call.
+    /// Forgets a thread's last call, which must have finished since the thread is making another.
     pub fn remove(&mut self, tid: i32) {
         self.0.remove(&tid);
     }
@@ -64,7 +65,8 @@ impl Call {
             Err(error) => return is_own_failure(&error),
         };
         if state.starts_with("running") {
-            // A running thread does not show its call, but one that uses user time has left the kernel.
+            // `/proc` does not show the call of a running thread. But a thread whose user time grows has left the
+            // kernel.
             return user_ticks(tid).is_some_and(|now| now <= *self.user_time.get_or_insert(now) + 1);
         }
         state.starts_with(&format!("{number} {first:#x} {second:#x} {third:#x} "))

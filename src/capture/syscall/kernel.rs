@@ -1,4 +1,4 @@
-//! What the kernel says of the guarded processes, for the supervisor's books.
+//! Asks the kernel about the guarded processes, on behalf of the open operations.
 
 use std::fs;
 use std::io;
@@ -20,12 +20,14 @@ use crate::disk::places::in_trash;
 use crate::error::OrLog;
 use crate::store::Store;
 
+/// The real implementation of `Surroundings`, which tests replace with a fake.
 pub struct Kernel {
     pub in_flight: InFlight,
     store: Store,
-    /// Follows the folder through a rename.
+    /// A descriptor of the workspace, which follows the folder through a rename.
     workspace: Option<OwnedFd>,
-    /// Made when a file is first held, since a user gets only so many.
+    /// The inotify descriptor that reports closed files. It is made only when a file is first held, since a user
+    /// may have only so many.
     closings: Option<OwnedFd>,
 }
 
@@ -36,7 +38,8 @@ impl Kernel {
         Self { in_flight: InFlight::default(), store: store.clone(), workspace, closings: None }
     }
 
-    /// Ready once a watched file has been closed, or a rollback has let go of the store.
+    /// Returns a descriptor that becomes ready when a watched file is closed, or when a rollback releases the
+    /// store.
     pub fn closings(&self) -> Option<BorrowedFd<'_>> {
         self.closings.as_ref().map(AsFd::as_fd)
     }
@@ -48,7 +51,8 @@ impl Kernel {
         while events.next().is_ok() {}
     }
 
-    /// So that a supervisor which only cleans up keeps no disk from being unmounted.
+    /// Closes the workspace's descriptor, so that a supervisor which only cleans up keeps no disk from being
+    /// unmounted.
     pub fn let_go(&mut self) {
         self.workspace = None;
     }

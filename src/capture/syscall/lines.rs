@@ -1,5 +1,5 @@
-//! Each line that a person types is an operation. The shell itself bears the line's tag until the next
-//! prompt, so that its own redirections count, and all that it starts inherits the tag.
+//! Records each line that a person types as an operation. The shell itself carries the line's tag until the next
+//! prompt, so that its own redirects count and everything that it starts inherits the tag.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -10,10 +10,11 @@ use crate::capture::Line;
 use crate::error::OrLog;
 
 impl Monitor<'_> {
-    /// The caller is the marker, which the shell waits for.
+    /// Ends the last line's operation and begins the next. The caller is `guard shell-line`, which the shell waits
+    /// for.
     pub(super) fn follow_line(&mut self, trap: &mut Trap<'_>, line: Line, cwd: PathBuf, env: &[OsString]) {
         let Some(shell) = self.program else { return };
-        // Either would keep the last line's operation open.
+        // Both processes lose their tag, since either would keep the last line's operation open.
         for process in [trap.caller, shell] {
             process.set_tag(0).or_log("take a line's tag off");
         }
@@ -28,14 +29,16 @@ impl Monitor<'_> {
         trap.operation = FIRST;
         let Line::Starts(text) = line else { return };
         let marker = std::mem::replace(&mut trap.caller, shell);
-        // Nothing can call the line off. But none of it is announced, so each of its steps meets the tripwires.
+        // A typed line runs even if it is denied. None of it is then announced, so each of its steps meets the
+        // tripwires.
         if let Some(denial) = self.begin_command(trap, &Foreseen::new(text, cwd, env, self.job.config)) {
             log::debug!("a typed line is denied by {}", denial.rule);
         }
         (trap.caller, trap.operation) = (marker, FIRST);
     }
 
-    /// The shell may write it in the midst of a line, which did not ask for that.
+    /// Returns whether the shell is writing its history file. It may do so in the middle of a line, which is not
+    /// that line's doing.
     pub(super) fn is_shell_keeping_history(&self, trap: &Trap<'_>, path: &Path) -> bool {
         self.program.is_some_and(|shell| shell.tid == trap.caller.tid)
             && self.job.agent.is_some_and(|agent| agent.is_shell_history(path))

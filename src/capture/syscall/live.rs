@@ -1,5 +1,4 @@
-//! One command, or the agent itself, and the operation that records it at present. When that is closed
-//! while its processes run on, they go on in the next.
+//! The state of one running command, or of the agent itself.
 
 use std::ffi::OsString;
 use std::io;
@@ -16,25 +15,30 @@ use crate::store::{Begin, Ending, Kind, OperationId, Recorder, Store, Summary};
 /// The shell of one of an agent's commands.
 pub struct Shell {
     pub pid: i32,
-    /// Polls as ready once it has exited.
+    /// A descriptor that polls as ready once the shell has exited.
     pub pidfd: OwnedFd,
 }
 
+/// One running command, or the agent itself, with the operation that currently records it.
+///
+/// An operation can be closed while the command's processes still run, as when a rollback asks for that. Their
+/// next change then opens a new operation, so one `Live` may produce several.
 pub struct Live {
-    /// What its processes are marked with. The first operation has none, and takes all others.
+    /// The tag that marks this command's processes. The first operation has none, and gets every process without a
+    /// known tag.
     pub tag: Option<u64>,
     pub tripwires: Tripwires,
-    /// What the user has said about each scope that tripped a wire.
+    /// The user's answer for each folder or file that has set off a tripwire.
     pub answers: Vec<(PathBuf, bool)>,
-    /// And about each program that cannot be undone, by its command line and folder.
+    /// The user's answer for each program that cannot be undone, by its command line and folder.
     pub program_answers: Vec<((OsString, PathBuf), bool)>,
-    /// What has been said about it already.
+    /// The messages that have been shown for this command already.
     pub said: Vec<String>,
     pub shell: Option<Shell>,
     pub ended: Option<(Time, Option<Ending>)>,
-    /// The id that it has, or last had.
+    /// The id of the open operation, or of the last one if none is open.
     pub id: OperationId,
-    /// It stays in the log even if it changes nothing.
+    /// Whether the operation stays in the log even if it changes nothing.
     pub is_logged_anyway: bool,
     /// When a call last changed something in the open operation.
     pub(super) active: Option<Instant>,
@@ -65,12 +69,12 @@ impl Live {
         }
     }
 
-    /// Whether it is the agent's own work, rather than a command.
+    /// Returns whether this is the agent's own work, rather than a command.
     pub fn is_agents(&self) -> bool {
         self.begin.kind == Kind::Edits
     }
 
-    /// Begins an operation if none is open.
+    /// Returns the recorder of the open operation, and begins an operation if none is open.
     pub(super) fn recorder(&mut self, store: &Store, now: Instant) -> io::Result<&mut Recorder> {
         self.last_change = Time::now();
         let is_agents = self.is_agents();
@@ -129,7 +133,7 @@ impl Live {
         self.recorder.iter_mut().for_each(|recorder| recorder.follow_workspace(path));
     }
 
-    /// The command has returned.
+    /// Notes that the command has returned.
     pub fn end(&mut self, ending: Option<Ending>) {
         let ending = ending.or_else(|| self.ending_of_shell());
         let (at, _) = *self.ended.insert((Time::now(), ending));
@@ -138,14 +142,15 @@ impl Live {
         }
     }
 
-    /// Only its parent is told. Others can read it while it is a zombie, and from Linux 6.15 after that too.
+    /// Returns how the shell ended. Only its parent is told, but others can read the status while it is a zombie,
+    /// and from Linux 6.15 afterwards too.
     fn ending_of_shell(&self) -> Option<Ending> {
         let shell = self.shell.as_ref()?;
         let reaped = || crate::platform::process::wait_status(shell.pidfd.as_fd());
         reaped().or_else(|| processes::zombie_status(shell.pid)).or_else(reaped).map(processes::ending)
     }
 
-    /// From here on its processes are recorded in a new operation.
+    /// Takes the recorder out, so that the command's processes are recorded in a new operation from here on.
     pub(super) fn take_recorder(&mut self) -> Option<Recorder> {
         if self.recorder.as_ref().is_some_and(Recorder::has_outlived_its_turn) {
             self.begin.turn = None;
@@ -159,7 +164,7 @@ impl Live {
         self.recorder = Some(recorder);
     }
 
-    /// Closes what [`Self::take_recorder`] gave.
+    /// Closes the recorder that [`Self::take_recorder`] returned.
     pub(super) fn finish(&mut self, mut recorder: Recorder) -> io::Result<Summary> {
         (self.active, self.put_off) = (None, None);
         match self.ended {
@@ -170,7 +175,8 @@ impl Live {
             _ => recorder.end(self.last_change, None)?,
         }
         let is_logged = self.is_logged_anyway;
-        // The command is in the log now. What its jobs do later is worth a line only if it changes something.
+        // Once the ended command is in the log, later operations of its background jobs are logged only if they
+        // change something.
         self.is_logged_anyway &= self.ended.is_none();
         if is_logged { recorder.close() } else { recorder.close_or_discard() }
     }

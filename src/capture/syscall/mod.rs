@@ -1,5 +1,8 @@
-//! Syscall capture: a seccomp filter stops each call that changes a file, and the supervisor saves what
-//! it would destroy before the kernel goes on.
+//! Syscall capture, which records a command on Linux by watching its system calls.
+//!
+//! A seccomp filter stops each call that changes a file. The supervisor saves what the call would destroy, and
+//! then lets the kernel go on. In this folder, a *call* is a system call and the *caller* is the thread that makes
+//! it.
 
 mod admission;
 mod caller;
@@ -50,35 +53,41 @@ use crate::platform::outer;
 use crate::platform::seccomp::{self, Listener, Notification, Reply};
 use crate::store::{Begin, Ending, Kind, OperationId, Stake, Store, Summary, retention};
 
-/// For this long calls are answered in a row. Then signals, copies and time limits get their turn.
+/// Calls are answered back to back for at most this long. Then signals, copies and time limits get their turn.
 const BURST: Duration = Duration::from_millis(5);
-/// Each command holds a head, a journal and its shell. Saving a file takes a few more for a moment.
+/// The descriptors that each open command holds (its head, its journal and its shell), and the spare ones that
+/// saving a file needs for a moment.
 const DESCRIPTORS: (u64, u64) = (3, 32);
 
+/// The supervisor's side of syscall capture: it receives each trapped call and decides the reply.
+///
+/// For a call that changes a file, it finds the file, checks that the change is permitted, and has the caller's
+/// operation save the old version. The caller is stopped until the reply, so the file is always saved first.
 pub struct Monitor<'a> {
     job: Job<'a>,
     store: Store,
-    /// Set by the thread that installs the filter.
+    /// The seccomp listener, which is set by the thread that installs the filter.
     listener: Arc<OnceLock<Listener>>,
     operations: Operations<Kernel>,
     commands_begun: u64,
-    /// The process that was asked for, once it has started.
+    /// The process that guard was asked to run, once it has started.
     program: Option<Caller>,
     cleared: Cleared,
-    /// No process has the filter any more, so the listener would only keep `poll` from waiting.
+    /// Whether every process with the filter has ended. The listener is then left out of `poll`, which it would
+    /// wake at once.
     has_hung_up: bool,
     resolver: Resolver,
     peers: Peers,
     copies: Copies,
-    /// Guards inside this one that may write to the store, each with a pidfd that tells when it is gone.
+    /// The guards inside this one that may write to the store, each with a pidfd that tells when it is gone.
     borrowers: Vec<(i32, OwnedFd)>,
-    /// A rename that was let through: who made it, and its source.
+    /// The last rename that was let through: the thread that made it, and the path and `stat` of its source.
     last_rename: Option<(i32, PathBuf, Stat)>,
-    /// When a call last set out to change something.
+    /// The time of the last call that was about to change something.
     changed: Option<Instant>,
-    /// A hook has had the store since the agent's turn was last looked up.
+    /// Whether a hook has used the store since the agent's turn was last looked up.
     may_have_new_turn: bool,
-    /// Keeps all of an agent's session from expiring.
+    /// An open file that keeps the operations of the agent's session from expiring while it runs.
     session: Option<File>,
 }
 
@@ -88,7 +97,7 @@ struct Trap<'t> {
     caller: Caller,
     operation: usize,
     front: &'t mut Front,
-    /// It may go ahead before the journal is written.
+    /// Whether the call may go ahead before its record is written to the journal.
     record_may_wait: bool,
     stake: Stake,
 }
@@ -107,7 +116,7 @@ impl<'a> Monitor<'a> {
         let (shared, program) = (Arc::clone(&listener), filter::program());
         let (installed, copies) = Copies::new().context(|| "cannot start the supervisor")?;
         let filter = move || {
-            // Nothing else sets it.
+            // Setting the listener cannot fail, because nothing else sets it.
             let _ = shared.set(seccomp::install(&program)?);
             installed.wake();
             Ok(())
@@ -142,7 +151,8 @@ impl<'a> Monitor<'a> {
         getrlimit(Resource::Nofile).current.is_none_or(|limit| needed < limit)
     }
 
-    /// Calls come in runs, and waiting for the next one alone is cheaper than a full round.
+    /// Answers calls for as long as they keep coming. They come in runs, and waiting on the listener alone is
+    /// cheaper than a full round of the event loop.
     fn handle_burst(&mut self, front: &mut Front) {
         let start = Instant::now();
         while let Some(notification) = self.listener.get().and_then(Listener::receive) {
@@ -154,7 +164,8 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    /// False if none comes soon, or if one of an agent's shells has exited, which must be seen first.
+    /// Waits briefly for another call. Returns false if none comes, or if one of an agent's shells has exited,
+    /// which must be handled first.
     fn next_is_a_call(&self) -> bool {
         let Some(listener) = self.listener.get() else { return false };
         let sources = std::iter::once(listener.as_fd()).chain(self.running_shells().map(|(_, shell)| shell));
@@ -178,8 +189,8 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    /// Another thread's call must not be judged while a rename is half way: it could delete what has
-    /// just arrived under a name that looked empty.
+    /// Waits until the last rename has happened. Another thread's call must not be judged before that, since it
+    /// could delete a file that has just arrived under a name that looked empty.
     fn await_rename(&mut self, caller: Caller) {
         if let Some((tid, source, moved)) = self.last_rename.take().filter(|it| it.0 != caller.tid) {
             let is_there =
@@ -188,7 +199,7 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    /// `None` if the reply must wait for a copy.
+    /// Decides the reply to a call. Returns `None` if the reply must wait for a copy.
     fn decide(&mut self, trap: &mut Trap<'_>) -> Option<Reply> {
         let Some(call) = calls::decode(&trap.notification) else {
             return Some(self.gap(trap, "runs on an architecture whose calls guard does not know"));
@@ -248,17 +259,17 @@ impl<'a> Monitor<'a> {
             .any(|(pid, _)| Caller { tid: *pid }.proc(&format!("task/{}", caller.tid)).exists())
     }
 
-    /// Says something at once: through the front process or, where that cannot, on the caller's stderr.
+    /// Shows a message at once, through the front process or, where that is not possible, on the caller's stderr.
     fn tell(&mut self, trap: &mut Trap<'_>, message: &str) {
         trap.front.warn(message);
         let under_agent = self.job.role == Role::Agent;
-        // The agent's own stderr is its screen.
+        // Nothing is written to the agent's own stderr, since that is its screen.
         if (under_agent || !trap.front.is_listening()) && !self.operations[trap.operation].is_agents() {
             trap.caller.tell(&format!("guard: {message}\n"));
         }
     }
 
-    /// For what a loop would repeat a thousand times.
+    /// Shows a message unless the operation has shown it already, since a loop could repeat it a thousand times.
     fn tell_once(&mut self, trap: &mut Trap<'_>, message: &str) {
         let said = &mut self.operations[trap.operation].said;
         if said.len() < 20 && !said.iter().any(|earlier| earlier == message) {
@@ -267,7 +278,7 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    /// A change that cannot be captured goes ahead and is reported, unless the profile is strict.
+    /// Handles a change that cannot be captured. It goes ahead and is reported, unless the profile is strict.
     fn gap(&mut self, trap: &mut Trap<'_>, why: &str) -> Reply {
         let what = format!("{} {why}", trap.caller.name());
         if self.job.config.profile == crate::config::Profile::Strict {
@@ -286,7 +297,7 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    /// An agent may run for days, so clean-up cannot wait for its end.
+    /// Cleans the store up if that is due. An agent may run for days, so this cannot wait for its end.
     fn tidy_if_due(&self) {
         if retention::is_due(&self.store, self.job.config) {
             let (store, config) = (self.store.clone(), self.job.config.clone());
@@ -295,7 +306,7 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    /// Each with its operation.
+    /// Returns the pidfd of each shell that is still running, with the index of its operation.
     fn running_shells(&self) -> impl Iterator<Item = (usize, BorrowedFd<'_>)> {
         let running = self.operations.all().iter().enumerate().filter(|(_, live)| live.ended.is_none());
         running.filter_map(|(index, live)| Some((index, live.shell.as_ref()?.pidfd.as_fd())))
@@ -303,7 +314,7 @@ impl<'a> Monitor<'a> {
 }
 
 impl Recording for Monitor<'_> {
-    /// An agent's first operation only proves that the store can be written.
+    /// Opens the first operation. For an agent, that only proves that the store can be written.
     fn open(&mut self) -> Result<()> {
         if let (Role::Agent, Some(session)) = (self.job.role, &self.job.session) {
             self.session = self.store.hold_session(session).or_log("hold the session");
@@ -311,7 +322,7 @@ impl Recording for Monitor<'_> {
         self.operations.open(FIRST).map(drop).map_err(|error| self.store.unwritable(error))
     }
 
-    /// The copies, the closings of held files, the listener, and then the shells.
+    /// Returns what to wait on, in this order: finished copies, closed files, the listener, and the shells.
     fn sources(&self) -> (Vec<BorrowedFd<'_>>, Option<Duration>) {
         let closings = self.operations.surroundings.closings();
         let mut sources = vec![self.copies.as_fd(), closings.unwrap_or(self.copies.as_fd())];
@@ -327,7 +338,7 @@ impl Recording for Monitor<'_> {
     fn serve(&mut self, ready: &[PollFlags], front: &mut Front) {
         let [copies, closings, rest @ ..] = ready else { return };
         let (calls, shells) = rest.split_first().unwrap_or((&PollFlags::ERR, &[]));
-        // Exits come first, so that a command is sealed before the agent's next step is seen.
+        // Exits are handled first, so that a command has ended before the agent's next step is seen.
         let exited = self.running_shells().zip(shells).filter(|(_, events)| !events.is_empty());
         let exited: Vec<usize> = exited.map(|((index, _), _)| index).collect();
         if !exited.is_empty() {

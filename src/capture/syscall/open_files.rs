@@ -17,7 +17,7 @@ use super::operations::Held;
 use crate::capture::processes::unless_gone;
 use crate::disk::Stat;
 
-/// The files that it can write to without another call that the supervisor would see.
+/// Returns the files that the caller can write to without making another call that the supervisor would see.
 pub fn files_open_for_writing(caller: Caller) -> io::Result<Vec<Held>> {
     let mut held = Vec::new();
     for link in fs::read_dir(caller.proc("fd"))? {
@@ -44,11 +44,12 @@ fn held_through(caller: Caller, link: &fs::DirEntry) -> io::Result<Option<Held>>
     Ok(Some(Held { path, stat }))
 }
 
-/// A shared mapping counts even while it is read-only, since `mprotect` is not trapped.
+/// Returns the file behind one line of `maps`, if it is a shared mapping. That counts even while it is read-only,
+/// since `mprotect` is not trapped.
 fn held_by_mapping(caller: Caller, line: &[u8]) -> io::Result<Option<Held>> {
     let fields: Vec<&[u8]> = line.splitn(6, |byte| *byte == b' ').collect();
     let [range, [.., b's'], _, _, _, name] = fields[..] else { return Ok(None) };
-    // This link has the name's true bytes, where `maps` escapes line feeds.
+    // The link in `map_files` has the name's true bytes, whereas `maps` escapes line feeds.
     let range = String::from_utf8_lossy(range);
     let ends: Vec<&str> = range.split('-').map(|end| end.trim_start_matches('0')).collect();
     let exact = fs::read_link(caller.proc("map_files").join(ends.join("-")));
@@ -70,7 +71,7 @@ fn held_by_mapping(caller: Caller, line: &[u8]) -> io::Result<Option<Held>> {
     Ok(None)
 }
 
-/// `None` if it has been deleted, or is out of the supervisor's reach.
+/// Returns the file's path, or `None` if it has been deleted or is out of the supervisor's reach.
 fn path_of(caller: Caller, file: &OwnedFd) -> io::Result<Option<PathBuf>> {
     match host::locate(caller, file) {
         Ok(Located::At(path)) => Ok(Some(path)),

@@ -1,4 +1,4 @@
-//! Where the supervisor does a command's work for it, because that is far quicker than saving first.
+//! Shortcuts in which the supervisor does a command's work for it, because that is far quicker than saving first.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -15,14 +15,17 @@ use crate::platform::bpf::NATIVE_ARCH;
 use crate::platform::calls::Last;
 use crate::store::{Recorder, Spot, Threshold, Touch};
 
-/// Below this, the ordinary way is quick enough, and closer to what bash does.
+/// A tree with fewer entries than this is left to `rm`. That is quick enough, and closer to what happens without
+/// guard.
 const BIG_TREE: usize = 100;
-/// Well within what `execve` always accepts, so that `rm` is sure to start.
+/// The longest argument list for which the shortcut is taken. It is well within what `execve` always accepts, so
+/// `rm` is sure to start.
 const LONGEST_ARGUMENTS: usize = 64 << 10;
 
-/// Which threads may do exactly what the supervisor may.
+/// Tracks which threads have exactly the supervisor's permissions, so that it may act for them.
 pub struct Peers {
-    /// Landlock cannot be seen from outside, so once any process has used it, none is a peer.
+    /// Whether any process has used Landlock. That cannot be seen from outside, so afterwards no thread counts as
+    /// a peer.
     confined: bool,
     own: Option<Vec<String>>,
     known: Vec<(Caller, bool)>,
@@ -57,13 +60,14 @@ pub fn is_worth_swapping(file: &Stat) -> bool {
     file.size >= Threshold::Swap.bytes() && file.links == 1 && file.mode & 0o6000 == 0
 }
 
-/// Before a big file is truncated, it goes to the trash and an empty twin takes its place.
+/// Moves a big file to the trash before it is truncated, and puts an empty file with the same metadata in its
+/// place.
 pub fn swap_inode(recorder: &mut Recorder, spot: &Spot<'_>) -> io::Result<bool> {
     let (Some(old), Some(folder)) = (spot.found, spot.path.parent()) else { return Ok(false) };
     if !recorder.is_pristine(spot) {
         return Ok(false);
     }
-    // Whoever else has it open must see the truncation, so then it is copied instead.
+    // If another process has the file open, it must see the truncation, so the file is copied instead.
     let lease = content::open(spot.path).ok().filter(crate::platform::files::take_lease);
     if lease.is_none() || !disk::is_writable(spot.path) || !disk::is_writable(folder) {
         return Ok(false);
@@ -80,7 +84,7 @@ pub fn swap_inode(recorder: &mut Recorder, spot: &Spot<'_>) -> io::Result<bool> 
         recorder.flush()?;
         swapped = disk::keeping_mtime(folder, || fs::rename(&twin, spot.path)).is_ok();
     }
-    // It is gone if it was swapped in.
+    // Removing the empty file fails if it was swapped in, which is the usual case.
     let _ = fs::remove_file(twin);
     Ok(swapped)
 }
@@ -90,7 +94,7 @@ impl Monitor<'_> {
         target.is_direct && trap.notification.arch == NATIVE_ARCH && self.peers.contains(trap.caller)
     }
 
-    /// As `rm -r` starts, its big operands go to the trash, each in one rename.
+    /// Moves the big operands of an `rm -r` that is starting to the trash, each in one rename.
     pub(super) fn remove_trees_at_once(
         &mut self,
         trap: &Trap<'_>,
@@ -124,14 +128,15 @@ impl Monitor<'_> {
             let Ok((recorder, spot)) = self.spot(trap, &target) else { continue };
             let is_moved = recorder.move_to_trash(&spot).unwrap_or(false);
             has_moved_any |= is_moved;
-            // Without -f, rm must find something to remove.
+            // Without `-f`, `rm` fails on a missing operand, so an empty folder is left for it to remove.
             if is_moved && !forced {
                 recorder.touch(&spot, Touch::Fill);
                 recorder.flush().and_then(|()| fs::create_dir(&target.path)).or_log("leave rm a folder");
             }
         }
         if has_moved_any {
-            // Only its time shows that a file was written after its tree went to the trash.
+            // This waits for the clock to tick, because only a later mtime can show that a file was written after
+            // its tree went to the trash.
             clock::await_tick();
         }
     }
@@ -151,8 +156,8 @@ impl Monitor<'_> {
     }
 }
 
-/// Whether it is forced, and its operands, if this is the system's `rm -r` with no option that would
-/// make it ask or print.
+/// Recognises the system's `rm -r` with no option that would make it ask or print. Returns whether it has `-f`,
+/// and its operands.
 fn recursive_rm<'a>(program: &OsStr, argv: &'a [OsString]) -> Option<(bool, &'a [OsString])> {
     let (name, arguments) = argv.split_first()?;
     let is_rm = (program == "/bin/rm" || program == "/usr/bin/rm") && Path::new(name).ends_with("rm");
@@ -185,7 +190,8 @@ fn recursive_rm<'a>(program: &OsStr, argv: &'a [OsString]) -> Option<(bool, &'a 
     (recursive && operands.iter().all(is_plain)).then_some((forced, operands))
 }
 
-/// Root may delete anything, so for root this stops as soon as the tree proves big.
+/// Returns whether the tree is big and can all be deleted. Root may delete anything, so for root the walk stops as
+/// soon as the tree proves big.
 fn is_big_and_removable(tree: &Path) -> bool {
     let is_root = rustix::process::geteuid().is_root();
     let mut entries = 0;
@@ -196,7 +202,7 @@ fn is_big_and_removable(tree: &Path) -> bool {
         if !may_empty {
             return false;
         }
-        // Two links mean that it has no subfolders to check.
+        // A folder with two links has no subfolders to check.
         let is_known = |entries| entries >= BIG_TREE && (is_root || stat.links == 2);
         if is_known(entries) {
             continue;

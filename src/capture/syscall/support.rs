@@ -5,7 +5,7 @@ use crate::error::describe;
 use crate::platform::bpf::NATIVE_ARCH;
 use crate::platform::seccomp;
 
-/// The first with `openat2`, continued calls, and mount ids in `statx`.
+/// The first version of Linux that has `openat2`, lets a trapped call continue, and gives mount ids in `statx`.
 const OLDEST_KERNEL: (u32, u32) = (5, 8);
 
 pub fn why_unavailable() -> Option<String> {
@@ -25,7 +25,8 @@ pub fn why_unavailable() -> Option<String> {
     if scope.starts_with(b"3") || (scope.starts_with(b"2") && !rustix::process::geteuid().is_root()) {
         return Some("kernel.yama.ptrace_scope keeps guard from reading a command's arguments".into());
     }
-    // A container's filter may forbid ours, or have a listener of its own. The thread's copy ends with it.
+    // A container's own filter may forbid guard's, or already have a listener. So the filter is tried on a
+    // throwaway thread, and ends with it.
     let try_out = || std::thread::spawn(|| seccomp::install(&filter::program()).map(drop)).join().ok();
     let refusal = seccomp::is_filtered().then(try_out).flatten()?.err()?;
     Some(match refusal.raw_os_error() {

@@ -34,7 +34,7 @@ pub fn filter() -> Filter {
     filter.keep_sockets_in_namespace();
     filter.hold(libc::SYS_connect, When::Always);
     for call in SYSCALLS {
-        // Which kind of call it is does not depend on its arguments.
+        // The kind of a call does not depend on its arguments, so zeros are enough to decode it.
         if let Open(..) | OpenHow(..) | Rewrite(_) | Meta(_) | Create(_) | Mkdir(_) | Remove(..) | Rename(..)
         | Link(..) = (call.decode)(&[0; 6])
             && let Some(number) = call.native
@@ -49,7 +49,7 @@ pub fn filter() -> Filter {
     filter
 }
 
-/// `None` for a call that changes nothing, or that will fail for a bad path.
+/// Returns what a trapped call is about to do, or `None` if it changes nothing or will fail for a bad path.
 pub fn intent(held: &Notification) -> Option<Intent> {
     let own = PathBuf::from(format!("/proc/{}", held.tid));
     let caller = Caller { memory: File::open(own.join("mem")).ok()?, own };
@@ -87,14 +87,14 @@ fn new_owner(held: &Notification) -> Option<(u32, u32)> {
     Some((held.args[first] as u32, held.args[first + 1] as u32))
 }
 
-/// As `canonicalize`, in three system calls however deep the path is.
+/// Does what `canonicalize` does, but in three system calls however deep the path is.
 fn resolve(path: &Path) -> Option<PathBuf> {
     let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?;
     std::fs::read_link(format!("/proc/1/fd/{}", file.as_raw_fd())).ok().filter(|path| path.is_absolute())
 }
 
 struct Caller {
-    /// Its folder in /proc.
+    /// The calling thread's folder in `/proc`.
     own: PathBuf,
     memory: File,
 }

@@ -20,24 +20,25 @@ const MAX_CONTENTS: usize = 32 << 20;
 /// A path to look at.
 struct Visit {
     path: PathBuf,
-    /// The real path that it stands in for: itself, unless a folder above it is reported as moved.
+    /// The real path that this path is compared with. It is the same path, unless a folder above it is reported as
+    /// moved.
     place: PathBuf,
-    /// The real path that it comes from, unless it was renamed itself.
+    /// The real path that the entry comes from, unless it was renamed itself.
     origin: PathBuf,
-    /// The change for the new folder above it, which stands for it too.
+    /// The index of the change for a new folder above this path. That change covers this path too.
     within: Option<usize>,
 }
 
 struct Comparison<'a> {
     mender: &'a mut Mender,
     changes: Vec<Change>,
-    /// Changes that hold only if the real path, given with each, has not turned up elsewhere.
+    /// Deletions, each with its real path. One counts only if that path has not turned up elsewhere as a move.
     losses: Vec<(PathBuf, Change)>,
     written: Vec<PathBuf>,
     pending: Vec<Visit>,
 }
 
-/// The changes, and the bytes of the contents that they list.
+/// Returns the changes, and the bytes of the file contents that they list.
 pub fn changes(mender: &mut Mender) -> (Findings, Vec<u8>) {
     let visit = |path: &PathBuf| Visit {
         path: path.clone(),
@@ -119,7 +120,8 @@ impl Comparison<'_> {
         let upper = self.mender.world.upper(path);
         let origin =
             upper.and_then(|upper| self.renamed_from(&upper, visit)).unwrap_or(&visit.origin).clone();
-        // A folder moves whole only if it leaves its place and takes a free one. Else its contents move.
+        // A folder is reported as one move only if it left its place and took a free one. Otherwise its contents
+        // are reported as moved.
         let source = stat_real(&origin).filter(|source| {
             let is_folder = |info: Option<&Metadata>| info.is_some_and(Metadata::is_dir);
             origin != *place
@@ -154,7 +156,8 @@ impl Comparison<'_> {
         if new.is_dir() { self.descend(&inner) } else { Ok(()) }
     }
 
-    /// Hard links share one record, which is true of none that stayed in place, nor while the source does.
+    /// Returns the real path that a file was renamed from. Hard links share one record, so the record is ignored
+    /// for a link that stayed in place, and while the source still exists.
     fn renamed_from(&self, upper: &Metadata, visit: &Visit) -> Option<&PathBuf> {
         let origin = self.mender.origins.get(&upper.ino())?;
         let identity = |path: &Path| stat(real(path)).map(|info| (info.dev(), info.ino()));
@@ -202,8 +205,8 @@ impl Comparison<'_> {
         Ok(())
     }
 
-    /// Whether the folder no longer shows the real one's contents through. Where it still does, a name
-    /// that is missing from it was added by someone else meanwhile.
+    /// Returns whether the real folder's contents no longer show through this one. If they still do, a name that
+    /// is missing from it was added by someone else meanwhile.
     fn is_replaced(&self, folder: &Visit) -> bool {
         folder.path != folder.place
             || folder.origin != folder.place
@@ -265,7 +268,7 @@ impl Comparison<'_> {
     }
 
     fn metadata_differs(&self, path: &Path, new: &Metadata, place: &Path, old: &Metadata) -> bool {
-        // A folder's time changes whenever its entries do.
+        // A folder's time is ignored, since it changes whenever its entries do.
         if !new.is_dir() && !same_mtime(new, old) {
             return true;
         }
@@ -274,7 +277,7 @@ impl Comparison<'_> {
             let owner_and_mode = |info: &Metadata| (info.uid(), info.gid(), info.mode());
             return owner_and_mode(new) != owner_and_mode(old) || new_xattrs != old_xattrs;
         }
-        // Without root, the other kinds cannot be copied faithfully.
+        // Without root only some kinds of attribute are compared, since the others cannot be copied faithfully.
         for xattrs in [&mut new_xattrs, &mut old_xattrs] {
             xattrs.retain(|(name, _)| {
                 let name = name.0.as_encoded_bytes();

@@ -13,7 +13,7 @@ use super::files::{SCRATCH, staged, stat};
 use crate::dry_run::{Access, Fence};
 use crate::platform::linux::isolate::set_read_only;
 
-/// Stands in for a sandbox's private temp folder.
+/// The folder that stands in for a sandbox's private temp folder.
 pub const PRIVATE_TEMP: &str = "/dev/tmp";
 
 pub fn raise(request: &Request<'_>) -> io::Result<()> {
@@ -23,7 +23,7 @@ pub fn raise(request: &Request<'_>) -> io::Result<()> {
     ];
     let trashes: Vec<_> = Fence::around_trashes(&request.places.cwd).collect();
     let fences = if request.fences.is_empty() { &own } else { request.fences };
-    // Each path is cloned first, as it is before a fence around it hides it or makes it read-only.
+    // Each path's mount is cloned first, before a fence around it can hide it or make it read-only.
     let mut clones = Vec::new();
     for fence in fences.iter().chain(trashes.iter().filter(|trash| !fences.contains(trash))) {
         let Some(info) = stat(staged(&fence.path)) else { continue };
@@ -69,7 +69,7 @@ pub fn raise(request: &Request<'_>) -> io::Result<()> {
     Ok(())
 }
 
-/// Only a path inside a hidden folder lacks one.
+/// Creates the mount point if it is missing, which happens only inside a hidden folder.
 fn make_mount_point(target: &Path, is_dir: bool) -> io::Result<()> {
     match target.parent() {
         _ if stat(target).is_some() => Ok(()),

@@ -24,7 +24,7 @@ pub fn real(path: impl AsRef<Path>) -> PathBuf {
     Path::new(".").join(path.strip_prefix("/").unwrap_or(path))
 }
 
-/// The inverse of [`real`].
+/// Turns a path in the real tree back into the path that the command sees. This is the inverse of [`real`].
 pub fn unreal(path: &Path) -> PathBuf {
     Path::new("/").join(path.strip_prefix(".").unwrap_or(path))
 }
@@ -37,12 +37,14 @@ pub fn names(folder: impl AsRef<Path>) -> io::Result<Vec<OsString>> {
     fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect()
 }
 
-/// Whether the real file's permissions allow `access`. That init's view is read-only does not count.
+/// Returns whether the real file's permissions allow `access`. It ignores that init's view of the real tree is
+/// read-only.
 pub fn allows(path: &Path, access: rustix::fs::Access) -> bool {
     matches!(rustix::fs::access(real(path), access), Ok(()) | Err(Errno::ROFS))
 }
 
-/// Without root, whether the file's owner or group is not the caller's. The kernel will not copy those up.
+/// Returns whether the file's owner or group is not the caller's, in a dry run without root. The kernel will not
+/// copy such a file up.
 pub fn is_foreign(info: &Metadata) -> bool {
     info.uid() != 0 || info.gid() != 0
 }
@@ -59,7 +61,7 @@ pub fn mode_for_copy(path: &Path, info: &Metadata) -> u32 {
     granted.fold(mode & !0o700, |mode, (_, bit)| mode | bit)
 }
 
-/// The extended attributes that are the user's business.
+/// Returns the extended attributes, without those of the overlay and of SELinux.
 pub fn xattrs(path: &Path) -> Xattrs {
     let ours: [&[u8]; 3] = [b"user.overlay.", b"trusted.overlay.", b"security.selinux"];
     let mut xattrs = meta::xattrs(path);
@@ -75,7 +77,8 @@ pub fn set_times(path: &Path, like: &Metadata) -> io::Result<()> {
     Ok(rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)?)
 }
 
-/// Makes `to` like `from`, with `mode`. A folder comes empty, and a `hollow` file as zeros that take no room.
+/// Makes a stand-in for `from` at `to`, with `mode`. A folder is made empty, and a `hollow` file is made of zeros
+/// that take no space.
 pub fn imitate(from: &Path, info: &Metadata, to: &Path, mode: u32, hollow: bool) -> io::Result<()> {
     match FileType::from_raw_mode(info.mode()) {
         FileType::Symlink => {
@@ -93,7 +96,7 @@ pub fn imitate(from: &Path, info: &Metadata, to: &Path, mode: u32, hollow: bool)
         kind => rustix::fs::mknodat(CWD, to, kind, Mode::empty(), info.rdev())?,
     }
     for (name, value) in xattrs(from) {
-        // Some kinds need privileges, and a stand-in can do without them.
+        // A failure is ignored. Some kinds of attribute need privileges, and a stand-in can do without them.
         let _ = rustix::fs::lsetxattr(to, &name.0, value.0.as_encoded_bytes(), XattrFlags::empty());
     }
     fs::set_permissions(to, Permissions::from_mode(mode))?;

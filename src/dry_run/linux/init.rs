@@ -30,6 +30,7 @@ use crate::platform::seccomp::{Listener, Reply};
 const GRACE: Duration = Duration::from_secs(2);
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
 
+/// The pipes through which the isolated processes send the report and the command's output.
 pub struct Pipes {
     pub report: PipeWriter,
     pub stdout: PipeWriter,
@@ -37,12 +38,13 @@ pub struct Pipes {
 }
 
 enum Ending {
-    /// `None` when it timed out.
+    /// The command has ended with this exit code, or has timed out if it is `None`.
     Finished(Option<u8>),
     Restart(Preparation),
 }
 
-/// The keeper stays in the caller's process group, so Ctrl-C ends it, and with it everything else.
+/// Runs the keeper, which makes the namespaces and starts init. It stays in the caller's process group, so Ctrl-C
+/// ends it, and everything else with it.
 pub fn keep(attempt: &Attempt<'_>, pipes: Pipes) -> u8 {
     let fail = |error: Error| Report::Failed(error.to_string()).send(&[], &pipes.report);
     let started = enter_namespaces().context(|| "user namespaces are not available").and_then(|rootless| {
@@ -78,7 +80,7 @@ fn map_ids(users: &str, groups: &str) -> io::Result<()> {
     fs::write("/proc/self/gid_map", groups)
 }
 
-/// Init's whole life.
+/// Does all of init's work: it mounts the overlays, runs the command, and compares the result with the real tree.
 fn rehearse(attempt: &Attempt<'_>, rootless: Option<Rootless>, pipes: &Pipes) -> Result<(Report, Vec<u8>)> {
     detach(&pipes.report).context(|| "cannot leave the terminal")?;
     isolate::raise_loopback().context(|| "cannot set up an empty network")?;
@@ -87,9 +89,9 @@ fn rehearse(attempt: &Attempt<'_>, rootless: Option<Rootless>, pipes: &Pipes) ->
     rustix::process::umask(umask);
     let (shell, listener) = start(attempt, rootless, pipes).context(|| "cannot start bash")?;
     let ending = serve(attempt, shell, &listener, &mut watcher);
-    // From init, this reaches every other process of the namespace and nothing beyond it.
+    // Sent from init, this signal reaches every other process of the namespace and nothing beyond it.
     if rustix::process::getpid().is_init() {
-        // It fails only if none is left.
+        // The kill fails only if no other process is left.
         let _ = rustix::process::kill_process_group(Pid::INIT, Signal::KILL);
     }
     while rustix::process::wait(WaitOptions::empty()).is_ok() {}
@@ -105,7 +107,7 @@ fn rehearse(attempt: &Attempt<'_>, rootless: Option<Rootless>, pipes: &Pipes) ->
 }
 
 fn detach(report: &PipeWriter) -> io::Result<()> {
-    // A caller that died before the death signals were armed shows as a pipe with no reader.
+    // If the caller died before the parent-death signals were set up, the report's pipe has no reader.
     let mut pipe = [PollFd::new(report, PollFlags::OUT)];
     rustix::event::poll(&mut pipe, Some(&TICK))?;
     if pipe[0].revents().contains(PollFlags::ERR) {
@@ -114,13 +116,13 @@ fn detach(report: &PipeWriter) -> io::Result<()> {
     Ok(rustix::process::setsid().map(drop)?)
 }
 
-/// Starts bash under the filter. The child sends back its listener, then why it failed, if it does.
+/// Starts bash under the seccomp filter. The child sends back its listener, and then the reason if it fails.
 fn start(attempt: &Attempt<'_>, rootless: Option<Rootless>, pipes: &Pipes) -> io::Result<(Pid, Listener)> {
     let (mut ours, theirs) = UnixStream::pair()?;
     let keep = [theirs.as_raw_fd(), pipes.stdout.as_raw_fd(), pipes.stderr.as_raw_fd()];
     let shell = isolate::fork(&keep, move || {
         let Err(error) = become_shell(attempt, rootless, pipes, &theirs);
-        // If nobody reads it, the exit status still says that it failed.
+        // If nobody reads the message, the exit status still shows the failure.
         let _ = write!(&theirs, " {}", describe(&error));
         127
     })?;

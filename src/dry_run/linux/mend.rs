@@ -17,26 +17,28 @@ use crate::error::describe;
 use crate::text::escape::escape;
 
 const MAX_CAVEATS: usize = 20;
-/// A file that is only renamed or given a new mode is not copied into memory above this size.
+/// The largest file that is copied into memory when it is only renamed or given a new mode.
 const MAX_IDLE_COPY: u64 = 32 << 20;
-/// How many entries of each folder tree are searched for a file's other names.
+/// The most entries of each folder tree that are searched for a file's hard links.
 const MAX_LINK_SEARCH: usize = 200_000;
 
-/// Why a file is about to be copied up.
+/// Why a file is about to be *copied up*, from the real tree into the overlay's upper layer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Write,
     Overwrite,
     Attributes,
-    /// It gets another name.
+    /// The file is getting another name.
     Name,
 }
 
-/// Files are known by their inode in the upper layers, which stays with them through renames.
+/// Repairs the overlay ahead of calls that it would handle differently from a real filesystem.
+///
+/// It knows files by their inode in the upper layers, which stays the same through renames.
 pub struct Mender {
     pub world: World,
     pub caveats: Vec<String>,
-    /// Where things were before the command renamed them.
+    /// The path that each file had before the command renamed it.
     pub origins: HashMap<u64, PathBuf>,
     /// Files that stand in for big ones, with zeros for content.
     pub hollow: HashSet<u64>,
@@ -44,7 +46,7 @@ pub struct Mender {
     pub split: HashSet<u64>,
     workspace: PathBuf,
     searched: HashSet<PathBuf>,
-    /// The names of real files that have several, by device and inode.
+    /// The names of the real files that have hard links, by device and inode.
     links: HashMap<(u64, u64), HashSet<PathBuf>>,
 }
 
@@ -78,7 +80,7 @@ impl Mender {
         moved.unwrap_or_else(|| path.to_owned())
     }
 
-    /// Does for a file what the kernel's own copy-up would refuse, or get wrong.
+    /// Copies a file up by hand, where the kernel's own copy-up would refuse or get it wrong.
     pub fn copy_up(&mut self, path: &Path, purpose: Purpose) {
         let Some(info) = stat(path).filter(|info| !info.is_dir() && self.world.upper(path).is_none()) else {
             return;
@@ -117,7 +119,7 @@ impl Mender {
             _ if !info.is_file() || info.len() < 4096 => false,
             Purpose::Overwrite => false,
             Purpose::Write => is_short_of_room(),
-            // With root, the overlay copies only metadata for these.
+            // With root, the overlay copies only the metadata for these purposes, so the size does not matter.
             _ => self.world.rootless.is_some() && (info.len() > MAX_IDLE_COPY || is_short_of_room()),
         }
     }
@@ -148,7 +150,7 @@ impl Mender {
         Ok(())
     }
 
-    /// Makes `twin` a name of the copy at `path`, as it is of the original.
+    /// Makes `twin` a hard link to the copy at `path`, as it is to the original.
     fn join(&self, path: &Path, twin: &Path) -> io::Result<()> {
         match (self.world.upper(twin), stat(twin)) {
             (None, Some(_)) => replace(twin, |spare| fs::hard_link(path, spare)),
@@ -158,7 +160,7 @@ impl Mender {
         }
     }
 
-    /// Nothing lists a file's names, so the likely places are searched, each once.
+    /// Finds a file's other hard links. Nothing lists them, so the likely folders are searched, each once.
     fn other_names(&mut self, origin: &Path) -> Vec<PathBuf> {
         let Some(info) = stat(real(origin)) else { return Vec::new() };
         let key = (info.dev(), info.ino());
@@ -179,7 +181,8 @@ impl Mender {
         self.links.get(&key).into_iter().flatten().filter(|name| *name != origin).cloned().collect()
     }
 
-    /// Without root, the kernel will not rename a folder that is also in the lower layer.
+    /// Returns whether a folder must be rebuilt before it is renamed. Without root, the kernel will not rename a
+    /// folder that is also in the lower layer.
     pub fn needs_rebuild(&self, path: &Path) -> bool {
         self.world.rootless.is_some()
             && !self.world.layers.contains_key(path)
@@ -198,18 +201,19 @@ impl Mender {
         }
         self.copy_up(path, Purpose::Name);
         if self.world.upper(path).is_none() {
-            // At worst the dry run then reports a changed time.
+            // A failure is ignored, since at worst the dry run then reports a changed time.
             let _ = files::set_times(path, &info);
         }
         if let Some(upper) = self.world.upper(path) {
-            // Hard links share their entry, so the name that is moving now takes it over.
+            // Hard links share one entry in `origins`, so the name that is moving now takes it over.
             self.origins.insert(upper.ino(), origin);
         }
     }
 
-    /// Moves a folder's contents into a new one of the upper layer alone, and gives that its name.
+    /// Replaces a folder with one that exists only in the upper layer, and has the same name and contents.
     fn rebuild(&mut self, top: &Path) -> io::Result<()> {
-        // Deepest first, so that each folder's own folders can be renamed by the time it is reached.
+        // The deepest folders come first, so that each folder's subfolders can be renamed by the time it is
+        // reached.
         let walk = walkdir::WalkDir::new(top).contents_first(true).into_iter();
         for entry in walk.collect::<Result<Vec<_>, _>>()? {
             let path = entry.path();
@@ -238,7 +242,8 @@ fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Resul
     let (spare, parent_info) = (parent.join(".guard-dry-run-spare"), fs::symlink_metadata(parent)?);
     let replaced = make(&spare).and_then(|()| fs::rename(&spare, path));
     if replaced.is_err() {
-        // All this is on the overlay. What fails shows in the dry run's changes, and harms no real file.
+        // Failures are ignored. This all happens on the overlay, so they show in the dry run's changes and harm no
+        // real file.
         for name in files::names(&spare).unwrap_or_default() {
             let _ = fs::rename(spare.join(&name), path.join(&name));
         }

@@ -32,12 +32,14 @@ use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::platform::linux::filter::Filter;
 use crate::platform::linux::isolate;
 
-/// Of each output stream, this much of the start and of the end is kept.
+/// This many bytes are kept from the start and from the end of each output stream.
 const KEPT_OUTPUT: usize = 512 << 10;
-/// Some obstacles can only be removed before the command starts, so meeting one starts it afresh.
+/// The most restarts of one dry run. Some obstacles can only be removed before the command starts, so meeting one
+/// starts it again.
 const MAX_RESTARTS: usize = 12;
 const TIME_TO_COMPARE: Duration = Duration::from_secs(60);
 
+/// The command to try, with the settings that stay the same across restarts.
 pub struct Request<'a> {
     pub command: &'a OsStr,
     pub places: &'a Places,
@@ -68,7 +70,8 @@ pub fn dry_run(request: &Request<'_>) -> Result<DryRun> {
     }
 }
 
-/// Asks before anything is mounted: an outer guard would take the set-up for changes to real files.
+/// Checks that no outer guard is watching system calls. This comes before anything is mounted, since that guard
+/// would take the set-up for changes to real files.
 fn check_listener() -> Result<()> {
     let probe = std::thread::spawn(|| Filter::new().listen().map(drop));
     match probe.join().unwrap_or_else(|_| Err(io::ErrorKind::Other.into())) {
@@ -81,7 +84,7 @@ fn check_listener() -> Result<()> {
 }
 
 impl Attempt<'_> {
-    /// The encoded report, and the command's two outputs.
+    /// Runs the attempt, and returns the encoded report with the command's stdout and stderr.
     fn run(&self) -> io::Result<[Vec<u8>; 3]> {
         let (mut from_init, report) = io::pipe()?;
         let (from_stdout, stdout) = io::pipe()?;
@@ -104,7 +107,8 @@ impl Attempt<'_> {
         collected
     }
 
-    /// Init keeps the deadline itself, unless it is stuck on something like a dead network mount.
+    /// Waits for init's report, and returns whether it came in time. Init keeps the deadline itself, unless it is
+    /// stuck on something like a dead network mount.
     fn is_answered(&self, from_init: &PipeReader) -> bool {
         let Some(deadline) = self.request.deadline else { return true };
         let wait = || {

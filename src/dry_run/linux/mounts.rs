@@ -40,20 +40,23 @@ const MAX_ADOPTION_WALK: usize = 50_000;
 /// Filesystems that hold no live socket or FIFO, and so are safe to show without an overlay.
 const INERT: [&str; 6] = ["vfat", "msdos", "exfat", "iso9660", "udf", "squashfs"];
 
+/// One overlay, which covers one folder of the real tree.
 pub struct Layer {
-    /// Holds what changed.
+    /// The overlay's upper folder, which holds what changed.
     pub upper: PathBuf,
-    /// No real mount is here: the folder only has a layer of its own because a mount lies next to it.
+    /// Whether the folder has a layer of its own only because a mount lies next to it, and is no mount point
+    /// itself.
     pub artificial: bool,
-    /// `upper` before the command ran.
+    /// The `stat` of `upper` before the command ran.
     pub at_start: crate::disk::Stat,
 }
 
+/// The throwaway copy of the whole file tree that the command runs in, made of one [`Layer`] for each mount.
 pub struct World {
     pub rootless: Option<Rootless>,
-    /// By the folder that each covers.
+    /// The layers, by the folder that each covers.
     pub layers: BTreeMap<PathBuf, Layer>,
-    /// What could not be overlaid, and is read-only or empty instead.
+    /// The paths that could not be overlaid, and are read-only or empty instead.
     pub left_out: Vec<PathBuf>,
     mounts: BTreeMap<PathBuf, Mount>,
     to_adopt: Vec<PathBuf>,
@@ -62,7 +65,7 @@ pub struct World {
 }
 
 impl World {
-    /// Leaves this process inside the new root, with the real one as its current folder.
+    /// Mounts the overlays. It leaves this process inside the new root, with the real root as its current folder.
     pub fn build(attempt: &Attempt<'_>, rootless: Option<Rootless>) -> Result<Self> {
         let mounts = mounts::own().context(|| "cannot list the mounts")?;
         let mounts = mounts.into_iter().map(|mount| (mount.point.clone(), mount)).collect();
@@ -133,7 +136,8 @@ impl World {
             }
         }
         if self.rootless.is_some() && !nested.is_empty() {
-            // Without root, a folder with a mount below it cannot be a lower layer.
+            // Without root, a folder with a mount below it cannot be a lower layer, so a copy of its top level is
+            // used.
             let replica = self.new_folder_name();
             nested = self.replicate(path, &replica)?;
             self.overlay(path, &replica)?;
@@ -147,14 +151,14 @@ impl World {
 
     fn cover_or_leave_out(&mut self, path: &Path) {
         let kind = self.mount_of(path).map(|mount| mount.kind.clone()).unwrap_or_default();
-        // Even a look at an automount point can wait on the network.
+        // An automount point is not looked at, since even that can wait on the network.
         let info = if kind == "autofs" { None } else { stat(path) };
         if info.as_ref().is_some_and(fs::Metadata::is_dir) && self.cover(path).is_ok() {
             return;
         }
         self.left_out.push(path.to_owned());
         if info.is_some_and(|info| info.is_file()) || INERT.contains(&kind.as_str()) {
-            // The source is read-only by now, and so is a bind of it.
+            // The source is read-only by now, and so a bind mount of it is too.
             let _ = mount_bind(path, staged(path));
         } else {
             // If this fails too, the command finds the empty stand-in there.
@@ -175,7 +179,7 @@ impl World {
     fn replicate(&mut self, folder: &Path, replica: &Path) -> io::Result<Vec<PathBuf>> {
         fs::create_dir(replica)?;
         let mut names = files::names(folder).unwrap_or_default();
-        // A folder that cannot be listed may still lead to places that are known.
+        // The known paths are added, since a folder that cannot be listed may still lead to them.
         let known = self.mounts.keys().chain(&self.to_adopt);
         names.extend(known.filter_map(|path| Some(path.strip_prefix(folder).ok()?.iter().next()?.into())));
         names.sort();
@@ -243,7 +247,7 @@ impl World {
         let copy_of = |folder: &Path| upper.join(folder.strip_prefix(top).unwrap_or(Path::new("")));
         folders.retain(|folder| self.imitate_folder(folder, &copy_of(folder)).is_ok());
         for folder in folders {
-            // A wrong time on a stand-in changes nothing that is reported.
+            // A failure is ignored, since a wrong time on a stand-in changes nothing that is reported.
             let _ = stat(folder).map(|info| files::set_times(&copy_of(folder), &info));
         }
     }
@@ -269,11 +273,13 @@ impl World {
     }
 }
 
-/// Also makes every real mount read-only in this namespace, so that not even init can change a real file.
+/// Mounts the scratch space. It also makes every real mount read-only in this namespace, so that not even init can
+/// change a real file.
 fn make_scratch() -> io::Result<()> {
     rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
     set_read_only(Path::new("/"), true)?;
-    // The command's user namespace is set up through /proc. Locked mounts below it stay read-only.
+    // `/proc` is made writable again, because the command's user namespace is set up through it. Locked mounts
+    // below it stay read-only.
     let flags = MountFlags::BIND | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
     rustix::mount::mount_remount("/proc", flags, "")?;
     std::env::set_current_dir("/")?;
@@ -286,12 +292,13 @@ fn make_scratch() -> io::Result<()> {
 
 fn add_kernel_folders() -> io::Result<()> {
     let flags = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
-    // Few commands need it, and some containers forbid it.
+    // A failure is ignored, since few commands need `/sys` and some containers forbid mounting it.
     let _ = mount_bind_recursive("/sys", staged("/sys"));
     Ok(mount("proc", staged("/proc"), "proc", flags, None)?)
 }
 
-/// The way to the usual places, and to those where an earlier attempt got stuck.
+/// Returns the folders to copy up before mounting: those on the way to the usual places, and to the places where
+/// an earlier attempt got stuck.
 fn folders_to_adopt(attempt: &Attempt<'_>) -> Vec<PathBuf> {
     let places = attempt.request.places;
     let mut folders = vec![places.cwd.clone(), places.home.clone(), "/tmp".into(), "/var/tmp".into()];

@@ -17,7 +17,7 @@ const KINDS: [ChangeKind; 6] = {
     [Create, Delete, Modify, Append, Move, Metadata]
 };
 
-/// Paths are `OsString`s here, because serde takes a `PathBuf` only if it is UTF-8.
+/// How an attempt ended. Its paths are `OsString`s, because serde takes a `PathBuf` only if it is UTF-8.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
     Failed(String),
@@ -30,19 +30,21 @@ pub enum Report {
 pub enum Preparation {
     /// Make this folder one that can be renamed.
     Rebuild(OsString),
-    /// Make this folder of another owner, and those like it around, take changes.
+    /// Make this folder, which has another owner, and the similar folders around it, writable on the overlay.
     Adopt(OsString),
 }
 
+/// The result of a finished dry run, in the form that init sends.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Findings {
     pub exit_code: Option<u8>,
     pub caveats: Vec<String>,
     pub changes: Vec<SentChange>,
-    /// The path and length of each content that follows.
+    /// The path and the length of each file content that follows the report.
     pub contents: Vec<(OsString, usize)>,
 }
 
+/// A change in a form that serde can carry whatever bytes its paths hold.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SentChange {
     kind: usize,
@@ -84,7 +86,8 @@ impl Report {
         pipe.flush()
     }
 
-    /// `None` if init died before it had spoken.
+    /// Splits the bytes into the report and the contents after it. Returns `None` if init died before it sent a
+    /// report.
     pub fn decode(bytes: &[u8]) -> Option<(Self, &[u8])> {
         let end = bytes.iter().position(|byte| *byte == b'\n')?;
         Some((serde_json::from_slice(&bytes[..end]).ok()?, &bytes[end + 1..]))

@@ -16,18 +16,20 @@ use crate::preview::is_device;
 use crate::text::escape::escape;
 use crate::text::words;
 
-/// The C library asks these about user names, and does as well without them.
+/// The sockets through which the C library looks up user names. It works as well without them.
 const NAME_SERVICES: [&str; 3] = ["/run/nscd", "/run/systemd/userdb", "/var/lib/sss"];
 
+/// What init does with a trapped call.
 pub enum Answer {
     Proceed,
     Fail(i32),
     Restart(Preparation),
 }
 
-/// `Err` is any answer but to proceed.
+/// `Ok` lets the call proceed, and `Err` holds any other answer.
 type Cleared = Result<(), Answer>;
 
+/// Decides the answer to each trapped call of a dry run.
 pub struct Watcher {
     pub mender: Mender,
     prepared: Vec<Preparation>,
@@ -83,7 +85,8 @@ impl Watcher {
             }
             Intent::Add(path) => self.reach(&path)?,
             Intent::Remove(path) => {
-                // A command that ran out of space is likely to clean up next, and hide that it did.
+                // Space is checked before a deletion, since a command that ran out of space is likely to clean up
+                // next and hide that.
                 self.check_space();
                 self.reach_to_remove(&path)?;
                 self.uncover(&path);
@@ -118,7 +121,7 @@ impl Watcher {
         Ok(())
     }
 
-    /// Sees to it that the folders down to `path` can take a change.
+    /// Makes sure that the folders down to `path` can be changed on the overlay.
     fn reach(&mut self, path: &Path) -> Cleared {
         let world = &self.mender.world;
         if let Some(place) = world.left_out.iter().find(|place| path.starts_with(place)) {
@@ -145,7 +148,7 @@ impl Watcher {
         let parent = path.parent().unwrap_or(path);
         let is_ours = stat(path).is_some_and(|info| info.uid() == 0);
         if !is_ours && ![path, parent].iter().any(|path| files::allows(path, Access::WRITE_OK)) {
-            // A real run is refused too.
+            // A real run would be refused too, so there is nothing to repair.
             return Ok(());
         }
         let caveat =
@@ -154,7 +157,8 @@ impl Watcher {
     }
 
     fn reach_to_remove(&mut self, path: &Path) -> Cleared {
-        // The caller owns the copy of a folder like /tmp, which must not lift its sticky bit's rule.
+        // The sticky bit's rule is enforced here. The caller owns the copy of a folder like `/tmp`, so the kernel
+        // would not enforce it.
         if let (Some(_), Some(parent)) = (self.mender.world.rootless, path.parent())
             && stat(real(parent)).is_some_and(|info| info.mode() & 0o1000 != 0 && info.uid() != 0)
             && stat(real(path)).is_some_and(|info| info.uid() != 0)
@@ -197,7 +201,8 @@ impl Watcher {
             let has_stuck_folder = walkdir::WalkDir::new(path).into_iter().flatten().any(|entry| {
                 entry.file_type().is_dir() && stat(entry.path()).is_some_and(|info| is_foreign(&info))
             });
-            // A rebuilt folder is a new one, and whoever had the old one open would be left in that.
+            // Rebuilding a folder makes a new one, so a process that had the old one open would be left behind in
+            // that.
             if has_stuck_folder || is_in_use(path) {
                 let caveat =
                     format!("{} was in use when it was moved, which a dry run cannot follow", escape(path));

@@ -77,8 +77,8 @@ fn apply(tool: &mut Tool<'_>, found: Use, project: Option<&Path>) {
     };
     match found {
         Use::RemoveTree(path) => outside(&path, false).into_iter().for_each(|place| tool.remove(&place)),
-        // Only a file that exists is listed, because a method such as `remove` may belong to a list, and its
-        // argument may be no path at all.
+        // Only a file that exists is listed, because a method such as `remove` may belong to a list, whose
+        // argument is no path at all.
         Use::Write(path) => {
             if let Some(place) = outside(&path, true).filter(|place| place.kind == Some(Kind::File)) {
                 tool.write_at(&place, Writing::Overwrite);

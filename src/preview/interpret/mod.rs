@@ -111,7 +111,7 @@ struct Context {
     diskless: bool,
     /// Whether this branch is not expected to run, so that it gives actions but no changes.
     ruled_out: bool,
-    /// This field and the flags after it are copied to the [`Action`] fields of the same names.
+    /// This flag and `is_substituted` are copied to the [`Action`] fields of the same names.
     has_no_input: bool,
     is_substituted: bool,
     /// Text, such as `{}`, that stands for something unknown in a script.

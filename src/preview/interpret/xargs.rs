@@ -45,7 +45,7 @@ impl Interpreter {
         self.input = input;
     }
 
-    /// Shows a command that would run if there were anything to run it on.
+    /// Records the command that `xargs` or the like would run, in the case that it has no input to run it on.
     pub(super) fn start_for_nothing(&mut self, wrapper: &str, argv: Vec<Arg>, placeholder: Arg) {
         let output = self.output.text.clone();
         let ruled_out = self.disk.is_certain();
@@ -180,7 +180,8 @@ fn records(text: &[u8], delimiter: u8) -> Vec<Vec<u8>> {
     records.map(|record| record.strip_suffix(&[delimiter]).unwrap_or(record).to_vec()).collect()
 }
 
-/// Splits at blanks, or only at newlines, minding quotes. `None` for a quote that is not closed.
+/// Splits xargs's input at blanks, or only at newlines, and honours quotes. Returns `None` if a quote is not
+/// closed.
 fn words(text: &[u8], whole_lines: bool) -> Option<Vec<Vec<u8>>> {
     let (mut words, mut word) = (Vec::new(), None::<Vec<u8>>);
     let mut bytes = text.iter().copied();

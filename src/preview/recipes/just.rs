@@ -1,4 +1,4 @@
-//! justfiles: recipes with their dependencies, parameters and aliases, and variables that are plain text.
+//! Reads justfiles: recipes with their dependencies, parameters and aliases, and variables that are plain text.
 
 use std::collections::{HashMap, HashSet};
 
@@ -15,7 +15,7 @@ type Values = HashMap<String, String>;
 
 #[derive(Default)]
 struct Task {
-    /// As written: `name`, `name=default`, `*rest`.
+    /// The parameters as they were written: `name`, `name=default` or `*rest`.
     parameters: Vec<String>,
     dependencies: Vec<String>,
     body: Vec<String>,
@@ -31,7 +31,7 @@ struct Justfile {
 
 pub fn read(runner: &str, args: &[Arg], around: &Surroundings<'_>) -> Option<Recipe> {
     let options = programs::find(runner).read(args);
-    // Its many other options list, show or format.
+    // Any other option of `just` lists, shows or formats, and runs no recipe.
     if !options.only("f d color shell dotenv-path dotenv-filename yes q quiet v verbose") {
         return None;
     }

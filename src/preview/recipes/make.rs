@@ -13,12 +13,12 @@ use crate::programs;
 use crate::text::matching::one_of;
 
 const MAX_INCLUDES: usize = 16;
-/// Of variables within variables, and of prerequisites.
+/// The deepest nesting of variables, and of prerequisites, that is followed.
 const MAX_DEPTH: usize = 24;
 /// How much text all expansions together may make. Ten variables can stand for gigabytes.
 const MAX_EXPANDED: usize = 4 << 20;
 
-/// `make` gives these a value of its own.
+/// The variables that `make` sets by itself.
 const BUILT_IN: &str =
     "AR ARFLAGS AS CC CPP CXX FC LD LEX MAKECMDGOALS MAKEFILE_LIST MAKEFLAGS MAKELEVEL SHELL YACC";
 
@@ -31,13 +31,13 @@ struct Rule {
 struct Makefile<'a> {
     around: &'a Surroundings<'a>,
     folder: &'a Path,
-    /// As they were written, and expanded on use.
+    /// The variables as they were written. They are expanded when they are used.
     variables: HashMap<String, String>,
-    /// From the command line, which outranks the file.
+    /// The variables from the command line, which override those in the file.
     overrides: HashMap<String, String>,
     rules: HashMap<String, Rule>,
     first_target: Option<String>,
-    /// Something was not read, so a variable that seems unset may be set.
+    /// Whether part of the Makefile was not read, so that a variable which seems unset may be set.
     is_incomplete: bool,
     includes_left: usize,
     expansion_left: Cell<usize>,
@@ -62,7 +62,7 @@ pub fn read(runner: &str, args: &[Arg], around: &Surroundings<'_>) -> Option<Rec
             Some((name, _)) => {
                 overrides.insert(name.to_owned(), escaped(&operand.tail(name.len() + 1)));
             }
-            // The count of `-j 8`.
+            // A bare number is the count of `-j 8`, not a goal.
             None if word.parse::<u32>().is_ok() => {}
             None => goals.push(word.into_owned()),
         }
@@ -171,7 +171,7 @@ impl Makefile<'_> {
     fn include(&mut self, names: &str) {
         for name in self.expand(names, None, 0).split_whitespace() {
             self.includes_left = self.includes_left.saturating_sub(1);
-            // Its values would show in the preview, which agents read.
+            // An included `.env` file is not read, since its values would show in the preview, which agents read.
             let may_hold_secrets = name.contains(".env");
             let may_read = self.includes_left > 0 && !may_hold_secrets;
             match may_read.then(|| (self.around.read)(&self.folder.join(name))).flatten() {
@@ -184,7 +184,7 @@ impl Makefile<'_> {
     /// Takes in an assignment or the head of a rule, and returns the rule's targets.
     fn statement(&mut self, statement: &str, is_doubtful: bool) -> Vec<String> {
         let Some(at) = find_outside_references(statement, &[':', '=']) else {
-            // As with `$(eval …)`.
+            // A line such as `$(eval …)` may define anything.
             self.is_incomplete |= statement.contains('$');
             return Vec::new();
         };
@@ -197,7 +197,7 @@ impl Makefile<'_> {
         }
         let (prerequisites, first_line) = after_colons.split_once(';').unwrap_or((after_colons, ""));
         if let Some((name, _)) = prerequisites.split_once('=') {
-            // It holds for this target alone.
+            // This assignment holds for one target alone, so the variable's value counts as unknown.
             let name =
                 name.trim_end_matches([':', '?', '+', ' ']).split_whitespace().last().unwrap_or_default();
             self.overrides.entry(name.to_owned()).or_insert(escaped(&Arg::unknown("")));
@@ -221,7 +221,7 @@ impl Makefile<'_> {
         targets
     }
 
-    /// `left` is the name with any `?`, `+` or `!` that stood before the `=`.
+    /// Stores an assignment. `left` is the name with any `?`, `+` or `!` that stood before the `=`.
     fn assign(&mut self, left: &str, value: String, expands_now: bool) {
         let name = left.trim_end_matches(['?', '+', '!']).trim();
         let value = match left.chars().last() {
@@ -251,7 +251,7 @@ impl Makefile<'_> {
         self.expansion_left.get() > 0
     }
 
-    /// `target` is the one whose recipe `text` stands in.
+    /// Expands the references in `text`. `target` is the target whose recipe the text belongs to.
     fn expand(&self, text: &str, target: Option<&str>, depth: usize) -> String {
         if depth > MAX_DEPTH || !self.spend(text.len() + 1) {
             return UNKNOWN.to_owned();

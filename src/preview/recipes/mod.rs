@@ -14,15 +14,16 @@ use super::Arg;
 pub const UNKNOWN_VARIABLE: &str = "UNKNOWN_IN_RECIPE";
 const UNKNOWN: &str = "${UNKNOWN_IN_RECIPE}";
 
-/// A generated Makefile has thousands of lines, and none that a person would want to hear of.
+/// The most lines of a recipe that are followed. A generated Makefile has thousands, and none of them would
+/// interest a person.
 const MAX_LINES: usize = 200;
 
 /// What a runner would do for one command line.
 #[derive(Debug, Default)]
 pub struct Recipe {
-    /// Where the lines run.
+    /// The folder in which the lines run.
     pub folder: PathBuf,
-    /// Each gets a shell of its own.
+    /// The lines of shell, each of which runs in a shell of its own.
     pub lines: Vec<String>,
     /// The files that the runner knows how to make again.
     pub products: Vec<PathBuf>,
@@ -31,9 +32,9 @@ pub struct Recipe {
 /// What a runner can see when it starts.
 pub struct Surroundings<'a> {
     pub cwd: &'a Path,
-    /// The text of a file, as it would be by then.
+    /// Returns the text of a file, as it would be when the runner starts.
     pub read: &'a dyn Fn(&Path) -> Option<String>,
-    /// A variable of its environment.
+    /// Returns a variable of the runner's environment.
     pub variable: &'a dyn Fn(&str) -> Option<Arg>,
 }
 
@@ -50,7 +51,7 @@ pub fn reader_for(program: &str) -> Option<Reader> {
 }
 
 impl Surroundings<'_> {
-    /// The folder that options such as `-C` lead to, each from the one before.
+    /// Returns the folder that options such as `-C` lead to. Each option is relative to the one before.
     fn folder_after<'a>(&self, steps: impl IntoIterator<Item = &'a Arg>) -> Option<PathBuf> {
         let mut folder = self.cwd.to_owned();
         for step in steps {

@@ -1,4 +1,4 @@
-//! The `scripts` of a package.json.
+//! Reads the `scripts` of a package.json.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,7 @@ use crate::preview::{Arg, Options};
 use crate::programs;
 use crate::text::matching::{one_of, wildcard};
 
-/// `yarn NAME` runs a script only if it is none of these.
+/// The package managers' own subcommands. `yarn NAME` runs a script only if the name is not one of these.
 const OWN_COMMANDS: &str = "add audit bin cache config create dedupe dlx exec fetch global i import info init install \
     link list login ls outdated pack patch prune publish rebuild remove rm store uninstall unlink up update upgrade \
     version why workspace workspaces x";
@@ -19,7 +19,7 @@ struct Package {
 
 pub fn read(runner: &str, args: &[Arg], around: &Surroundings<'_>) -> Option<Recipe> {
     let (options, names, extra) = request(runner, args)?;
-    // Packages that are chosen by name could be anywhere.
+    // An option that picks packages of a workspace is not followed, since they could be anywhere.
     if options.has("help F r workspaces") {
         return None;
     }

@@ -1,4 +1,4 @@
-//! `tar`, and `gzip` and its kin.
+//! Models of `tar`, and of `gzip` and the other compressors.
 
 use std::fs::File;
 

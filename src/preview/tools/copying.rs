@@ -1,4 +1,4 @@
-//! `mv`, `cp`, `install` and `ln`, which share their way of naming a destination.
+//! Models of `mv`, `cp`, `install` and `ln`, which all name their destination in the same way.
 
 use std::ffi::OsStr;
 
@@ -9,7 +9,8 @@ use crate::platform::bytes::OsStrExt;
 use crate::preview::disk::{Kind, Place, is_device};
 use crate::preview::{Arg, Options};
 
-/// Each source with the path that it goes to. `follows` is whether a symlink to a folder is a folder.
+/// Pairs each source with the path that it goes to. `follows` says whether a symlink to a folder counts as a
+/// folder.
 fn pairs(tool: &mut Tool<'_>, options: &Options, follows: bool) -> Vec<(Arg, Arg)> {
     let (target, sources) = match (options.value("t"), options.operands.split_last()) {
         (Some(target), _) => (target, &options.operands[..]),
@@ -140,7 +141,8 @@ fn change_of_case(tool: &mut Tool<'_>, from: &Place, target: &Arg) -> Option<Pla
     is_respelt.then(|| Place { path: from.path.with_file_name(new), kind: None, has_parent: true })
 }
 
-/// A source that is unknown, or that an earlier program may make, still replaces a known file.
+/// Records that `target` is overwritten, even though the source is unknown or may only be made by an earlier
+/// program.
 fn overwrite_with_unknown(tool: &mut Tool<'_>, options: &Options, target: &Arg) {
     if tool.status == Some(false) || options.has("n") {
         return;
@@ -187,7 +189,8 @@ pub fn cp(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
-/// Returns what remains to be copied, where one folder is merged into another.
+/// Copies one entry. If it is a folder that is merged into another, this returns the pairs that remain to be
+/// copied.
 fn copy_one(tool: &mut Tool<'_>, options: &Options, from: &Place, to: Place) -> Vec<(Place, Place)> {
     let Some(to) = make_way(tool, options, from, to) else { return Vec::new() };
     let is_plain = from.kind == Some(Kind::File) || from.kind == Some(Kind::Special) && !options.has("r a");

@@ -55,8 +55,8 @@ pub fn sed(tool: &mut Tool<'_>, args: &[Arg]) {
     let options = tool.options(args);
     let mut operands = &options.operands[..];
     let mut suffix = options.value("i");
-    // BSD's sed takes the suffix as an argument of its own. A line that fails that way is read as GNU's sed
-    // reads it, since that may be the one on PATH.
+    // BSD's sed takes the suffix of `-i` as a separate argument. A line that would fail that way is read as GNU's
+    // sed reads it, since that may be the sed on PATH.
     let leaves_a_file = operands.len() > if options.has("e f") { 1 } else { 2 };
     let is_suffix =
         |arg: &Arg| arg.text.is_empty() || (tool.is_bsd() && leaves_a_file && !arg.bytes().contains(&b'/'));
@@ -77,7 +77,7 @@ pub fn sed(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
-/// `None` if a sed script writes to a file or runs a command, or is not well formed.
+/// Checks that a sed script only edits. Returns `None` if it writes to a file, runs a command, or is malformed.
 fn only_edits(script: &[u8]) -> Option<()> {
     let mut bytes = script.iter().copied().peekable();
     let skip_to = |bytes: &mut dyn Iterator<Item = u8>, end: u8| loop {
@@ -106,7 +106,7 @@ fn only_edits(script: &[u8]) -> Option<()> {
     Some(())
 }
 
-/// `perl -i` and `ruby -i`. Their code may do anything besides.
+/// Predicts `perl -i` and `ruby -i`. Their code may also do anything else.
 pub fn perl(tool: &mut Tool<'_>, args: &[Arg]) {
     let options = tool.options(args);
     if options.has("i") {
@@ -227,7 +227,7 @@ pub fn wget(tool: &mut Tool<'_>, args: &[Arg]) {
         options.value(option).filter(|file| file.text != "-").inspect(|file| tool.write(file, writing));
     }
     tool.status = None;
-    // Otherwise the server has a say in the names.
+    // Without `-O`, the server can influence the names of the files.
     if !options.has("O spider") {
         tool.not_modelled();
     }

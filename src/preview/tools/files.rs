@@ -31,7 +31,7 @@ pub fn rm(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
-/// A program such as `rimraf`, which deletes whatever it is given and may expand globs of its own.
+/// Predicts a program such as `rimraf`, which deletes whatever it is given and may expand globs itself.
 pub fn delete_operands(tool: &mut Tool<'_>, args: &[Arg]) {
     let options = tool.options(args);
     if options.has("help version dry-run d") {
@@ -129,7 +129,7 @@ pub fn shred(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
-/// `chmod`, `chown` and `chgrp`. A recursive one lists every path, each folder before its contents.
+/// Predicts `chmod`, `chown` and `chgrp`. A recursive call lists every path, each folder before its contents.
 pub fn change_metadata(tool: &mut Tool<'_>, args: &[Arg]) {
     // A mode such as `-w` looks like an option.
     let is_mode =

@@ -1,4 +1,4 @@
-//! Readers whose output is worked out, because it often names the files to change.
+//! Models of programs that only read. Their output is worked out, because it often names the files to change.
 
 use super::Tool;
 use super::regex::{self, Flavor};
@@ -41,7 +41,7 @@ fn list(tool: &mut Tool<'_>, options: &Options) -> Option<Vec<Vec<u8>>> {
     for operand in operands {
         let folder = tool.peek(operand, true).filter(|place| place.is_folder() && !options.has("d"));
         match folder {
-            // Several folders get headings.
+            // With several folders, `ls` prints headings, so its output counts as unknown.
             Some(_) if operands.len() > 1 => return None,
             Some(folder) => {
                 let entries =
@@ -53,7 +53,8 @@ fn list(tool: &mut Tool<'_>, options: &Options) -> Option<Vec<Vec<u8>>> {
             }
         }
     }
-    // An earlier program may have filled the folder.
+    // An empty listing is trusted only if the disk is certain, since an earlier program may have filled the
+    // folder.
     (!names.is_empty() || tool.disk.is_certain()).then_some(names)
 }
 
@@ -67,7 +68,8 @@ pub fn cat(tool: &mut Tool<'_>, args: &[Arg]) {
     };
 }
 
-/// Known only where every line gets through, since the order of lines from `ls` or `find` is not.
+/// Predicts `head` and `tail`. The output is known only if every line gets through, since the order of lines from
+/// `ls` or `find` is unknown.
 pub fn head_or_tail(tool: &mut Tool<'_>, args: &[Arg]) {
     tool.status = None;
     // `+2` would parse as a number too, but means "from the second line on".

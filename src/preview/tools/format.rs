@@ -4,7 +4,7 @@ use super::Tool;
 use crate::preview::{Arg, Options};
 use crate::shell::escapes::{self, Dialect};
 
-/// Longer output is left unknown.
+/// The longest output that is worked out. Anything longer counts as unknown.
 const MAX_OUTPUT: usize = 8 << 20;
 
 pub fn echo(tool: &mut Tool<'_>, args: &[Arg]) {
@@ -20,7 +20,7 @@ pub fn echo(tool: &mut Tool<'_>, args: &[Arg]) {
     });
 }
 
-/// Knows `%s`, `%b`, `%d` and `%%`, with a width.
+/// Returns the output of `printf`. It knows `%s`, `%b`, `%d` and `%%`, with a width.
 pub fn printf(args: &[Arg]) -> Option<Vec<u8>> {
     let args = if args.first()?.text == "--" { &args[1..] } else { args };
     let (format, mut values) = args.split_first()?;

@@ -30,7 +30,7 @@ pub fn git(tool: &mut Tool<'_>, args: &[Arg]) {
             let top = tool.cwd.as_deref().and_then(work_tree);
             tool.output = top.map(|top| [top.as_os_str().as_encoded_bytes(), b"\n"].concat());
         }
-        // Settings can name programs to run.
+        // These options can name programs for git to run, so its effects are not all known.
         if global.has("c config-env")
             || options.has("ext-diff upload-pack")
             || name == "grep" && options.has("O")
@@ -64,7 +64,7 @@ struct Git<'a, 'b> {
 }
 
 impl Git<'_, '_> {
-    /// `None` where it would change files that cannot be listed.
+    /// Predicts one subcommand. Returns `None` if it would change files that cannot be listed.
     fn predict(&mut self, subcommand: &str, options: &Options) -> Option<()> {
         match subcommand {
             "reset" if options.has("hard") => {
@@ -156,7 +156,7 @@ impl Git<'_, '_> {
             (_, []) => Some(()),
             (source, paths) if options.has("no-overlay") => self.restore(source.first(), paths),
             (source, paths) => {
-                // Unlike `git restore`, it leaves the files that the commit lacks.
+                // Unlike `git restore`, `git checkout` leaves alone the files that the commit lacks.
                 let paths = self.differences(source.first(), paths)?;
                 paths.iter().filter(|(_, is_there)| **is_there).for_each(|(path, _)| self.put_back(path));
                 Some(())

@@ -1,4 +1,4 @@
-//! What well-known programs do to files.
+//! Models of what well-known programs do to files. Each model applies a program's effects to the simulated disk.
 
 mod archives;
 mod copying;
@@ -70,7 +70,7 @@ fn reader(name: &str) -> Option<Model> {
     })
 }
 
-/// A reader whose output is not worked out.
+/// Predicts a program that only reads, and whose output is not worked out.
 fn read_only(tool: &mut Tool<'_>, args: &[Arg]) {
     tool.status = None;
     if let Files::ReadsUnless(options) = programs::find(tool.name).files

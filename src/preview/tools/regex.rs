@@ -2,6 +2,7 @@
 
 use regex_lite::{Regex, RegexBuilder};
 
+/// A syntax for regular expressions, or `Fixed` for plain text.
 #[derive(Clone, Copy)]
 pub enum Flavor {
     Fixed,
@@ -11,7 +12,7 @@ pub enum Flavor {
 }
 
 impl Flavor {
-    /// By the name that `find -regextype` takes.
+    /// Returns the flavor with this name, as `find -regextype` spells it.
     pub fn named(name: &str) -> Option<Self> {
         match name {
             "posix-extended" | "posix-egrep" | "egrep" => Some(Self::Extended),
@@ -22,7 +23,8 @@ impl Flavor {
     }
 }
 
-/// `None` for anything whose meaning might not carry over.
+/// Translates and compiles a pattern. Returns `None` for any construct whose meaning might differ in the
+/// `regex_lite` crate.
 pub fn compile(pattern: &[u8], flavor: Flavor, ignore_case: bool, whole: bool) -> Option<Regex> {
     let pattern = str::from_utf8(pattern)
         .ok()

@@ -11,7 +11,7 @@ use crate::preview::{Arg, Options};
 use crate::text::pattern::Pattern;
 
 const DELETES: &str = "delete del delete-before delete-during delete-delay delete-after";
-/// Options that are either worked out here or make no difference to which files change.
+/// The options that the model handles, or that make no difference to which files change.
 const FOLLOWED: &str = "a r l t p o g D A X H S W P u c I v q z h i e exclude partial progress stats info bwlimit \
     timeout out-format numeric-ids inplace ignore-existing remove-source-files force delete del delete-before \
     delete-during delete-delay delete-after";
@@ -94,7 +94,8 @@ impl Transfer<'_> {
         })
     }
 
-    /// Returns what remains to be sent from inside a folder.
+    /// Predicts the transfer of one entry. For a folder, it returns the pairs that remain to be sent from inside
+    /// it.
     fn send(&self, tool: &mut Tool<'_>, from: &Place, mut to: Place, at_top: bool) -> Vec<(Place, Place)> {
         let options = self.options;
         if !to.has_parent

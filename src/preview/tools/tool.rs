@@ -9,21 +9,25 @@ use crate::preview::disk::{Disk, Kind, Place, is_device};
 use crate::preview::{Action, Arg, Options};
 use crate::programs;
 
-/// So many paths are looked into for each program, even if an earlier walk has used up the budget.
+/// Each program may look up this many paths, even if an earlier walk has used up the budget.
 const FEW: usize = 32;
 
+/// What a program does to a file that it opens for writing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Writing {
     Overwrite,
     Append,
-    /// An existing file is left as it is.
+    /// A missing file is created, and an existing file is left as it is.
     Create,
 }
 
-/// One run of a program, being predicted.
+/// One run of a program that is being predicted.
+///
+/// A model calls these methods to look paths up and to change them. Each change is both applied to the simulated
+/// disk and listed in the program's action.
 pub struct Tool<'a> {
     pub name: &'a str,
-    /// If not, it runs elsewhere or not at all, and finds no paths.
+    /// Whether the program runs on this disk. If it runs elsewhere or not at all, it finds no paths.
     pub live: bool,
     pub cwd: Option<PathBuf>,
     pub disk: &'a mut Disk,
@@ -31,10 +35,10 @@ pub struct Tool<'a> {
     pub variable: &'a dyn Fn(&str) -> Option<Arg>,
     pub input: Option<&'a [u8]>,
     pub reads_input: bool,
-    /// How many paths it has looked up.
+    /// The number of paths that the program has looked up.
     pub looks: usize,
     pub wants_output: bool,
-    /// `None` where it is not known.
+    /// What the program prints, or `None` if that is not known.
     pub output: Option<Vec<u8>>,
     pub status: Option<bool>,
 }
@@ -44,17 +48,17 @@ impl<'a> Tool<'a> {
         self.status = self.disk.is_certain().then_some(false);
     }
 
-    /// It may change more than its model lists.
+    /// Notes that the program may change more than its model lists.
     pub fn not_modelled(&mut self) {
         (self.action.is_modelled, self.status) = (false, None);
     }
 
-    /// Its arguments, read by its row in the table of programs.
+    /// Parses the program's arguments, using its row in the table of programs.
     pub fn options(&self, args: &[Arg]) -> Options {
         programs::find(self.name).read(args)
     }
 
-    /// Whether it is BSD's program of this name, as on a Mac with no GNU tools put first on PATH.
+    /// Returns whether this is BSD's version of the program, as on a Mac that has no GNU tools first on PATH.
     pub fn is_bsd(&self) -> bool {
         let holds =
             |name: &str, text: &str| (self.variable)(name).is_some_and(|value| value.lossy().contains(text));
@@ -70,7 +74,7 @@ impl<'a> Tool<'a> {
         }
     }
 
-    /// Notes, for example, "rm of $(cat list)".
+    /// Notes an unknown change in words, such as "rm of $(cat list)".
     pub fn note_about(&mut self, relation: &str, arg: &Arg) {
         let relation = if self.name == "redirect" { "to" } else { relation };
         let text: String =
@@ -129,7 +133,7 @@ impl<'a> Tool<'a> {
     }
 
     pub fn record(&mut self, change: Change) {
-        // Without permission it fails, and a branch on that failure runs.
+        // Without permission the program fails, which matters to a branch that tests its status.
         let is_locked = |path: &Path| {
             let refusal = files::check_access(path, Access::Write).err().map(|error| error.kind());
             matches!(refusal, Some(ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem))
@@ -194,7 +198,7 @@ impl<'a> Tool<'a> {
         }
     }
 
-    /// Makes each missing folder on the way to `arg`, and that too.
+    /// Creates the folder `arg`, and each missing folder above it.
     pub fn create_folders(&mut self, arg: &Arg) {
         let path = arg.bytes();
         if self.locate(arg, true).is_none_or(|place| place.is_folder()) || path.len() >= 4096 {

@@ -1,4 +1,4 @@
-//! From the paths that a step spells to places in the simulated tree.
+//! Resolves the paths that a step spells to places in the simulated tree.
 
 use std::ffi::OsStr;
 use std::io;
@@ -36,7 +36,8 @@ impl Checker<'_> {
         rest.split('/').filter(|name| *name != ".").try_fold(place, |place, name| self.enter(place, name))
     }
 
-    /// `\xNN` stands for a byte, unless a file has that very text in its name.
+    /// Goes one name further down. `\xNN` in the name stands for a byte, unless a file has that exact text in its
+    /// name.
     fn enter(&mut self, mut place: Place, name: &str) -> io::Result<Place> {
         let mut literal = place.clone();
         let found = self.go_to(&mut literal, name.as_ref());
@@ -49,11 +50,11 @@ impl Checker<'_> {
         }
     }
 
-    /// Goes to `name`, or else to the one entry that reads the same: macOS writes `é` as two characters, and
-    /// models as one.
+    /// Goes to `name`, or else to the one entry that looks the same. macOS writes `é` as two characters, and
+    /// models write it as one.
     fn go_to(&mut self, place: &mut Place, name: &OsStr) -> io::Result<()> {
         self.tree.walk(place, Path::new(name))?;
-        // A name that an earlier step took away must not come to mean its twin.
+        // A name that an earlier step took away must not be matched to another spelling of it.
         if place.node().is_some() || place.vacated_by().is_some() || !self.rules.may_see(&place.path) {
             return Ok(());
         }
@@ -74,14 +75,14 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// Exactly `name`, in the folder that holds `place`.
+    /// Returns the place with exactly this `name`, in the folder that holds `place`.
     fn beside(&mut self, place: &Place, name: &OsStr) -> io::Result<Place> {
         let mut other = place.clone();
         other.go_up();
         self.tree.walk(&mut other, Path::new(name)).map(|()| other)
     }
 
-    /// An entry that exists. A symlink stands for itself.
+    /// Finds a step's source, which must exist. A symlink is not followed.
     pub(super) fn locate_source(&mut self, text: &str) -> Result<(Place, NodeId), String> {
         if matches!(text.trim_end_matches('/').rsplit('/').next(), Some("" | "." | "..")) {
             return Err(format!("{} does not name a file or a folder by its name", escape(text)));
@@ -96,7 +97,7 @@ impl Checker<'_> {
 
     fn explain_missing(&mut self, place: &Place, text: &str) -> String {
         let shown = self.show(place);
-        // Whether a hidden path exists is hidden too.
+        // For a hidden path, the message must not reveal whether it exists.
         if let Some(objection) = self.rules.objection(&place.path, Use::Read) {
             return objection;
         }
@@ -120,7 +121,7 @@ impl Checker<'_> {
         rated.min().filter(|(distance, _)| *distance <= (wanted.len() / 4).min(3)).map(|(_, name)| name)
     }
 
-    /// The exact path that `source`, spelled `source_text`, gets.
+    /// Returns the exact path that `source` is to get. `source_text` is how the step spelled the source.
     pub(super) fn locate_target(
         &mut self,
         target: &Target,
@@ -137,12 +138,12 @@ impl Checker<'_> {
             }
             Form::Path | Form::Rename => self.locate(text)?,
         };
-        // A name that is spelled as the source's is the source's, whether its `\xNN` is a byte or text.
+        // A name that is spelled like the source's name is that name, whether its `\xNN` is a byte or text.
         if text.contains('\\') && place.node().is_none() && for_json(place.name()) == for_json(source.name())
         {
             place = self.beside(&place, source.name()).map_err(unusable)?;
         }
-        // A move may be there to change how a name's accents are encoded.
+        // A move to a name that looks the same may be meant to change how its accents are encoded.
         if place.path == source.path
             && let Some(written) = Path::new(text).file_name().filter(|name| read_alike(name, source.name()))
         {
@@ -161,8 +162,8 @@ impl Checker<'_> {
         Ok(place)
     }
 
-    /// As in `mv`, but a folder is never put inside its namesake: `photos` to `Sorted/photos/` is not
-    /// meant to give `Sorted/photos/photos`.
+    /// Returns whether the source goes inside the target folder, as with `mv`. A folder is never put inside one of
+    /// the same name: `photos` to `Sorted/photos/` does not give `Sorted/photos/photos`.
     fn means_inside(&mut self, place: &Place, text: &str, source: &Place, source_text: &str) -> bool {
         let moves_folder = self.tree.kind_at(source) == Some(Kind::Folder);
         if moves_folder && read_alike(place.name(), source.name()) {
@@ -177,7 +178,7 @@ impl Checker<'_> {
             || (self.tree.follow(&mut behind).is_ok() && self.tree.kind_at(&behind) == Some(Kind::Folder))
     }
 
-    /// Refuses to create a name that is far more likely a slip than a wish, unless the file has it already.
+    /// Refuses to create a name that is very likely a mistake, unless the file has that name already.
     pub(super) fn check_new_names(&self, place: &Place, text: &str, kept: &OsStr) -> Result<(), String> {
         let first = text.split_once('/').map(|(first, _)| first);
         for name in place.path.iter().rev().take(place.missing()).filter(|name| *name != kept) {
@@ -201,7 +202,7 @@ impl Checker<'_> {
     }
 }
 
-/// Names can look alike and still differ, in how an accent is composed or in the kind of a space.
+/// Spells a name as ASCII JSON, to show how two names that look alike differ in an accent or a kind of space.
 fn as_ascii_json(name: &str) -> String {
     let quoted = serde_json::Value::from(name).to_string();
     let spell = |unit: u16| match u8::try_from(unit) {

@@ -21,9 +21,9 @@ use crate::preview::Kind;
 use crate::text::words::count;
 use tree::{NodeId, Place, Tree};
 
-/// For counting what all the plan's folders hold.
+/// The time allowed for counting the contents of all the plan's folders.
 const COUNTING_BUDGET: Duration = Duration::from_millis(500);
-/// Looking for a similar name reads a whole folder, so only the first few missing paths get one.
+/// Only this many missing paths get a suggestion, since looking for a similar name reads a whole folder.
 const SUGGESTIONS: u32 = 20;
 
 /// One call to the store's editor.
@@ -38,18 +38,18 @@ pub(super) enum Edit {
 /// A plan that can be carried out as the disk is now.
 #[derive(Debug)]
 pub struct Checked {
-    /// In the order of the steps.
+    /// The plan's changes, in the order of its steps.
     pub changes: Vec<Change>,
     pub decision: Decision,
     /// Each path that goes to the trash, with the reason that its step gives.
     pub reasons: Vec<(PathBuf, String)>,
     pub(super) step_count: usize,
-    /// With the step that each belongs to.
+    /// The edits to make, each with the number of its step.
     pub(super) edits: Vec<(usize, Edit)>,
 }
 
 impl Plan {
-    /// Reads the disk and changes nothing.
+    /// Checks every step against the disk, without changing anything.
     pub fn check(&self, config: &Config, fences: &[Fence]) -> Result<Checked, Vec<Problem>> {
         let mut checker = Checker {
             config,
@@ -79,13 +79,14 @@ impl Plan {
 }
 
 impl Checked {
-    /// A plan is there to be read, so only the `auto` profile applies one unasked.
+    /// Returns whether a person must approve the plan. A plan is meant to be read, so only the `auto` and
+    /// `balanced` profiles apply one unasked.
     pub fn needs_approval(&self, config: &Config) -> bool {
         let trusts_verdict = matches!(config.profile, Profile::Auto | Profile::Balanced);
         !self.edits.is_empty() && (!trusts_verdict || self.decision.verdict != Verdict::Allow)
     }
 
-    /// Names these exact edits, so that an approval of them fits no other plan.
+    /// Returns a text that identifies these exact edits, so that an approval of them fits no other plan.
     pub fn command(&self) -> OsString {
         let mut hasher = blake3::Hasher::new();
         for (_, edit) in &self.edits {
@@ -106,7 +107,7 @@ impl Checked {
         format!("guard apply: {}", count(self.step_count as u64, "step"))
     }
 
-    /// For after a question, since the disk may have changed while a person was reading.
+    /// Checks the plan again after a question, since the disk may have changed while a person was reading.
     pub fn confirm_unchanged(&self, plan: &Plan, config: &Config, fences: &[Fence]) -> Result<()> {
         let why = match plan.check(config, fences) {
             Err(problems) => problems[0].to_string(),
@@ -140,7 +141,7 @@ struct Checker<'a> {
     tree: Tree,
     counting_left: Duration,
     suggestions_left: u32,
-    /// Of the step being played.
+    /// The number of the step that is being simulated.
     number: usize,
     edits: Vec<(usize, Edit)>,
     changes: Vec<Change>,
@@ -149,7 +150,8 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    /// A step that is merely not allowed is still played, so that the steps that build on it are not blamed.
+    /// Simulates one step. A step that is merely not allowed is still simulated, so that the steps that build on
+    /// it are not blamed.
     fn play(&mut self, step: &Step) -> Result<(), String> {
         match &step.action {
             Action::Keep => Ok(()),
@@ -190,7 +192,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// A move changes its source, and a copy reads it.
+    /// Simulates a move or a copy. `usage` tells them apart: a move changes its source, and a copy only reads it.
     fn transfer(&mut self, step: &Step, target: &Target, usage: Use) -> Result<(), String> {
         let (source, node) =
             self.locate_source(&step.path).inspect_err(|_| self.reserve(target, &step.path))?;
@@ -230,12 +232,14 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// Holds the target of a step that has no source, so that a second claim to it is reported too.
+    /// Reserves the target of a step whose source is missing, so that a second step with the same target is
+    /// reported too.
     fn reserve(&mut self, target: &Target, source_text: &str) {
         if let Ok(source) = self.locate(source_text)
             && let Ok(place) = self.locate_target(target, &source, source_text)
             && place.node().is_none()
-            // Without an extension it may have been meant as a folder, which later steps then fill.
+            // A source without an extension may have been meant as a folder that later steps fill, so it reserves
+            // nothing.
             && source.path.extension().is_some()
         {
             let stand_in = self.tree.make(Kind::File);
@@ -262,7 +266,7 @@ impl Checker<'_> {
         })
     }
 
-    /// Whether `node`, with all that it holds, may be used at `place`. Complains if not.
+    /// Returns whether `node`, with all that it holds, may be used at `place`, and reports a problem if not.
     fn permit(&mut self, place: &Place, node: NodeId, usage: Use) -> bool {
         let objection = self.objection(place, node, usage);
         objection.map(|message| self.complain(message)).is_none()

@@ -13,26 +13,28 @@ use crate::platform::{Access, LookupFailure};
 use crate::preview::Kind;
 use crate::reorganize::spelling::composed;
 
-/// As in Linux.
+/// The most symlinks that one path may lead through, which is also Linux's limit.
 const MAX_SYMLINKS: u32 = 40;
 const MAX_PATH_BYTES: usize = 4095;
 const MAX_NAME_BYTES: usize = 255;
 
+/// The index of a [`Node`] in its [`Tree`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct NodeId(usize);
 
+/// A file or folder in the simulated tree.
 #[derive(Debug, Clone)]
 pub struct Node {
     pub kind: Kind,
     pub bytes: u64,
-    /// The step that put it where it is.
+    /// The step that put the node where it is.
     pub placed_by: Option<usize>,
-    /// Where it is on the disk now. `None` for what the plan makes.
+    /// The node's path on the disk now, or `None` if the plan creates it.
     origin: Option<PathBuf>,
-    /// Overrides what the disk holds under `origin`.
+    /// The entries that override what the disk holds under `origin`.
     children: FxHashMap<OsString, Slot>,
     writable: Option<bool>,
-    /// Every name that it holds or has held, by its composed form. Listed when first needed.
+    /// Every name that the folder holds or has held, by its composed form. It is listed when first needed.
     spellings: Option<FxHashMap<String, Vec<OsString>>>,
 }
 
@@ -71,7 +73,7 @@ impl Node {
 enum Slot {
     Taken(NodeId),
     Free,
-    /// Moved or deleted by this step.
+    /// The path's entry was moved or deleted by the step with this number.
     Vacated(usize),
 }
 
@@ -99,12 +101,12 @@ impl Place {
         self.path.file_name().unwrap_or_default()
     }
 
-    /// The step that took away this path or a folder above it.
+    /// Returns the step that took away this path or a folder above it.
     pub fn vacated_by(&self) -> Option<usize> {
         self.trail.iter().find_map(|slot| if let Slot::Vacated(step) = slot { Some(*step) } else { None })
     }
 
-    /// How many of its last names do not exist.
+    /// Counts the names at the end of the path that do not exist.
     pub fn missing(&self) -> usize {
         self.trail.iter().rev().take_while(|slot| !matches!(slot, Slot::Taken(_))).count()
     }
@@ -113,7 +115,7 @@ impl Place {
         self.trail.contains(&Slot::Taken(node))
     }
 
-    /// The nearest folder above it that exists.
+    /// Returns the nearest folder above this place that exists.
     fn holder(&self) -> Option<NodeId> {
         let mut above = self.trail.iter().rev().skip(1);
         above.find_map(|slot| if let Slot::Taken(node) = slot { Some(*node) } else { None })
@@ -126,6 +128,7 @@ impl Place {
     }
 }
 
+/// The simulated file tree. It holds a node for each path that a step has looked at or made.
 pub struct Tree {
     nodes: Vec<Node>,
 }
@@ -154,7 +157,7 @@ impl Tree {
         place.node().map(|node| self[node].kind)
     }
 
-    /// Goes along `path`, following every symlink but a last one.
+    /// Moves `place` along `path`, following every symlink except one at the end.
     pub fn walk(&mut self, place: &mut Place, path: &Path) -> io::Result<()> {
         self.walk_within(place, path, &mut { MAX_SYMLINKS })
     }
@@ -226,7 +229,7 @@ impl Tree {
         NodeId(self.nodes.len() - 1)
     }
 
-    /// A new, empty file or folder that is nowhere yet.
+    /// Makes a new, empty file or folder that has no place in the tree yet.
     pub fn make(&mut self, kind: Kind) -> NodeId {
         self.add(Node::new(kind, 0, None))
     }

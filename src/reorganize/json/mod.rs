@@ -66,7 +66,8 @@ fn candidates(text: &str) -> Result<Vec<Candidate>> {
 }
 
 fn choose(text: &str, mut found: Vec<Candidate>) -> Result<Value> {
-    // Prose is full of lists such as ["a.txt", "b.txt"]; they count only where they are set apart.
+    // A list without objects counts only if it stands alone, since prose is full of lists such as ["a.txt",
+    // "b.txt"].
     found.retain(|candidate| holds_object(&candidate.value) || stands_alone(text, &candidate.span));
     if found.iter().any(|candidate| holds_object(&candidate.value)) {
         found.retain(|candidate| holds_object(&candidate.value) || is_fenced(text, &candidate.span));
@@ -93,7 +94,7 @@ fn choose(text: &str, mut found: Vec<Candidate>) -> Result<Value> {
     }
 }
 
-/// Reasoning models put their drafts in a leading `<think>` block.
+/// Returns the offset after a leading `<think>` block, in which reasoning models put their drafts.
 fn end_of_reasoning(text: &str) -> usize {
     let mut tags = [("<think>", "</think>"), ("<thinking>", "</thinking>")].into_iter();
     tags.find(|(open, _)| text.trim_start().starts_with(open))
@@ -141,7 +142,7 @@ fn length_of_comment(text: &[u8]) -> Option<usize> {
     Some(end.unwrap_or(text.len()))
 }
 
-/// Up to the bracket that closes the first one, passing over strings and comments.
+/// Returns the length of the text up to the bracket that closes the first one. Strings and comments are skipped.
 fn length_of_document(text: &str) -> Option<usize> {
     let bytes = text.as_bytes();
     let (mut at, mut depth, mut quote) = (0, 0usize, None);
@@ -169,7 +170,7 @@ fn continues(rest: &str) -> bool {
     rest.starts_with([']', '}']) || after_comma.is_some_and(|next| next.starts_with(['"', ']', '}']))
 }
 
-/// An outline of the format, such as `{"action": ...}`.
+/// Returns whether the text is only an outline of the format, such as `{"action": ...}`.
 fn is_sketch(source: &str) -> bool {
     !source.contains('\n') && (source.contains("...") || source.contains('…'))
 }

@@ -1,4 +1,4 @@
-//! Parses one document, refusing the repeated keys of which parsers silently keep the last.
+//! Parses one JSON document. It refuses repeated keys, of which other parsers silently keep the last.
 
 use std::fmt;
 
@@ -8,10 +8,11 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::map::Entry;
 use serde_json::{Map, Value};
 
+/// Why a document does not parse, and where.
 pub struct Fault {
     pub offset: usize,
     pub cause: String,
-    /// The text ended inside an array or an object.
+    /// Whether the text ended inside an array or an object.
     pub ran_out: bool,
 }
 
@@ -19,11 +20,11 @@ pub fn parse_strict(text: &str) -> Option<Value> {
     serde_json::from_str(text).ok().map(|Unambiguous(value)| value)
 }
 
-/// Allows only the liberties that have one meaning.
+/// Parses JSON, and allows only those departures from the standard that have one clear meaning.
 pub fn parse_lenient(text: &str) -> Result<Value, Fault> {
     let options = ParseOptions {
         allow_missing_commas: false,
-        // `\xe9` would become "é", where a scan means a byte.
+        // `\x` escapes stay off, since `\xe9` would become "é" where a scan means a byte.
         allow_extended_string_escapes: false,
         ..ParseOptions::default()
     };

@@ -1,4 +1,5 @@
-//! From JSON to steps. A key that guard does not understand is an error, since it may be a condition.
+//! Turns a plan's JSON into steps. A key that guard does not understand is an error, since it may express a
+//! condition.
 
 mod vocabulary;
 
@@ -11,10 +12,12 @@ use vocabulary::{Key, Verb};
 /// A plan as it was written, not yet compared with the disk.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Plan {
-    /// A step that makes no sense stays in its place, so that one report can name every bad step.
+    /// The steps. One that cannot be read stays in its place as an error, so that one report can name every bad
+    /// step.
     pub(super) steps: Vec<Result<Step, String>>,
 }
 
+/// One step of a plan: an action on one path.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Step {
     pub action: Action,
@@ -22,6 +25,7 @@ pub struct Step {
     pub reason: Option<String>,
 }
 
+/// What a step does to its path.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Action {
     Move(Target),
@@ -31,6 +35,7 @@ pub enum Action {
     Keep,
 }
 
+/// Where a move or a copy goes.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Target {
     pub path: String,
@@ -42,9 +47,10 @@ pub struct Target {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Form {
     Path,
-    /// By `rename`, where a bare name may be meant for the source's folder or for the current one.
+    /// The target was given by `rename`, where a bare name may be meant for the source's folder or for the current
+    /// one.
     Rename,
-    /// By `new_name`: in the source's folder.
+    /// The target was given by `new_name`, and lies in the source's folder.
     Sibling,
 }
 
@@ -64,7 +70,8 @@ impl Plan {
         self.steps.len()
     }
 
-    /// `implied` is the action that a list's name gives to its steps, as in `{"moves": […]}`.
+    /// Adds the steps in `value`. `implied` is the action that a list's name gives to its steps, as in
+    /// `{"moves": […]}`.
     fn add(&mut self, value: Value, implied: Option<Verb>) -> Result<()> {
         match value {
             Value::Array(items) => self.steps.extend(items.into_iter().map(|item| step(item, implied))),

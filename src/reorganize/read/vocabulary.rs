@@ -1,23 +1,25 @@
 //! The names that models use for keys and actions. Case, `_`, `-` and spaces do not count.
 
+/// The meaning of a key in a step, whichever synonym the model used.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Key {
     Action,
-    /// The action, or else a remark such as `"type": "pdf"`.
+    /// A key that gives the action, or else a remark such as `"type": "pdf"`.
     Type,
     Path,
     To,
     ToFolder,
-    /// Where a move goes, but what a deletion removes.
+    /// A key that gives the destination of a move, or the path that a deletion removes.
     Target,
     NewName,
     Overwrite,
     Recursive,
     Reason,
-    /// Describes the step or the plan, and cannot change what it means.
+    /// A key that describes the step or the plan, and cannot change what it means.
     Remark,
 }
 
+/// The meaning of an action's name, whichever synonym the model used.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verb {
     Move,
@@ -76,7 +78,7 @@ const VERBS: [(Verb, &str); 7] = [
 
 pub fn key(name: &str) -> Option<Key> {
     match name {
-        // Spares a long plan the search.
+        // The usual keys are tried first, which saves a long plan the search through all the synonyms.
         "action" => Some(Key::Action),
         "path" => Some(Key::Path),
         "to" => Some(Key::To),
@@ -85,7 +87,7 @@ pub fn key(name: &str) -> Option<Key> {
     }
 }
 
-/// Also reads `move_file` and `delete_folder`.
+/// Reads an action's name. It also accepts forms such as `move_file` and `delete_folder`.
 pub fn verb(word: &str) -> Option<Verb> {
     if word == "move" {
         return Some(Verb::Move);

@@ -9,7 +9,8 @@ use infer::MatcherType;
 
 pub const HEAD_BYTES: usize = 1024;
 const EXCERPT_CHARS: usize = 160;
-/// Read past an excerpt's end, so that a key which the cut would shorten is still seen to be one.
+/// This many characters are read past an excerpt's end, so that a key which the cut would shorten is still
+/// recognised.
 const LOOKAHEAD_CHARS: usize = 40;
 
 const SECRET_NAMES: [&str; 10] = [
@@ -36,7 +37,7 @@ const SECRET_WORDS: [&str; 10] = [
     "api key",
     "authorization:",
 ];
-/// Shorter than any common API key.
+/// The length from which a word may be a key. It is shorter than any common API key.
 const KEY_CHARS: usize = 20;
 
 /// The MIME type, and the text if it is text.
@@ -48,7 +49,8 @@ pub fn sniff(head: &[u8]) -> (&'static str, Option<Cow<'_, str>>) {
     match infer::get(head).map(|found| (found.matcher_type(), found.mime_type())) {
         Some((MatcherType::Text, mime)) => (mime, text),
         Some((_, mime @ ("application/pdf" | "application/postscript" | "application/rtf"))) => (mime, None),
-        // Short signatures also start sentences: "BM" for a bitmap, "MZ" for a program.
+        // Text wins over a short signature, since those also start sentences: "BM" for a bitmap, "MZ" for a
+        // program.
         _ if text.is_some() => ("text/plain", text),
         Some((_, mime)) => (mime, None),
         None => ("application/octet-stream", None),
@@ -61,7 +63,7 @@ fn as_text(head: &[u8]) -> Option<Cow<'_, str>> {
     if encoding == UTF_8 && head.contains(&0) {
         return None;
     }
-    // A fold, unlike `any`, is vectorized.
+    // This uses `fold` because the compiler can vectorize that, unlike `any`.
     let has_controls = text.bytes().fold(false, |found, byte| found | (byte < 7) | (14..27).contains(&byte));
     // Latin-1 prose has a few bytes that are not UTF-8; compressed data is half made of them.
     (!has_controls && text.matches('\u{fffd}').count() * 4 <= head.len()).then_some(text)
@@ -82,7 +84,8 @@ pub fn excerpt(path: &Path, text: &str) -> Option<String> {
     Some(line)
 }
 
-/// Errs toward yes: a withheld excerpt costs little, and one sent to a model cannot be called back.
+/// Returns whether the file may hold a secret. It errs toward yes, since a withheld excerpt costs little and one
+/// that is sent to a model cannot be taken back.
 fn looks_secret(path: &Path, text: &str) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     let lowered = text.to_ascii_lowercase();
@@ -96,7 +99,7 @@ fn looks_like_key(word: &[u8]) -> bool {
     word.len() >= KEY_CHARS && word.iter().any(u8::is_ascii_digit)
 }
 
-/// `user:password@host`.
+/// Returns whether an address starts with `user:password@`.
 fn starts_with_login(address: &str) -> bool {
     let authority = address.split(['/', ' ']).next().unwrap_or_default();
     authority.split_once('@').is_some_and(|(login, _)| login.contains(':'))

@@ -12,9 +12,10 @@ use crate::platform::files::{FileExt, Holes};
 use crate::platform::folder::open_untouched;
 
 const BLOCK: u64 = 64 * 1024;
-/// Most files of one size differ within their first page.
+/// Files are first compared by this many bytes, since most files of one size differ within their first page.
 const PROBE: u64 = 4096;
 
+/// A file that may have duplicates.
 pub struct Candidate {
     pub size: u64,
     pub identity: Identity,
@@ -22,10 +23,11 @@ pub struct Candidate {
     pub path: String,
 }
 
-/// The names of one inode, which is read once.
+/// The hard links to one inode, which is read only once.
 type Names<'a> = &'a [Candidate];
 
-/// The groups that waste most come first. `unreadable` gets a path and the cause.
+/// Finds the groups of identical files, with those that waste the most space first. `unreadable` is given each
+/// path that cannot be read, and the cause.
 pub fn find(
     mut files: Vec<Candidate>,
     progress: Tick<'_>,
@@ -61,7 +63,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// The sets of two or more whose first `length` bytes are the same.
+    /// Splits the files into sets whose first `length` bytes are the same, and keeps the sets of two or more.
     fn split<'f>(&mut self, inodes: Vec<Names<'f>>, length: u64) -> Result<Vec<Vec<Names<'f>>>> {
         if inodes.len() < 2 {
             return Ok(Vec::new());
@@ -78,7 +80,8 @@ impl Search<'_> {
         Ok(sets.into_values().filter(|set| set.len() > 1).collect())
     }
 
-    /// Blocks of zeros are left out, so that holes need no reading. `None` if cancelled.
+    /// Hashes the first `length` bytes, or returns `None` if cancelled. Blocks of zeros are left out, so that
+    /// holes need not be read.
     fn digest(&mut self, candidate: &Candidate, length: u64) -> io::Result<Option<blake3::Hash>> {
         let file = open_untouched(&candidate.real)?;
         let stat = Stat::from(file.metadata()?);

@@ -27,30 +27,32 @@ use walk::{Identity, Walk};
 const LARGEST_KEPT: usize = 5;
 const ERRORS_KEPT: usize = 10;
 
-/// Gets files done and in all (0 while unknown), and returns whether to go on.
+/// A progress callback. It is given the files done and their total (0 while unknown), and returns whether to go
+/// on.
 type Tick<'a> = &'a mut dyn FnMut(u64, u64) -> bool;
 type Sink<'a> = &'a mut dyn FnMut(Entry) -> Result<()>;
 
+/// What a scan should report beyond the totals.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ScanOptions {
     pub duplicates: bool,
-    /// Without a page, only the totals are kept.
+    /// The page of entries to list. Without one, only the totals are kept.
     pub page: Option<Page>,
 }
 
-/// The totals always cover the whole folder, whatever the page.
+/// The result of scanning a folder. The totals always cover the whole folder, whichever page is listed.
 #[derive(Debug, Default, Serialize)]
 pub struct Scan {
     pub root: String,
     pub files: u64,
     pub folders: u64,
-    /// Symlinks, pipes, sockets and devices.
+    /// The number of symlinks, pipes, sockets and devices.
     pub others: u64,
     pub bytes: u64,
     pub unreadable: u64,
-    /// The first few of the unreadable.
+    /// The first few paths that could not be read.
     pub errors: Vec<Unreadable>,
-    /// Most bytes first.
+    /// The totals for each type of file, with the most bytes first.
     pub types: Vec<TypeTotal>,
     #[serde(skip)]
     pub largest: Vec<(u64, String)>,
@@ -62,12 +64,14 @@ pub struct Scan {
     pub next_offset: Option<u64>,
 }
 
+/// A path that the scan could not read, and why.
 #[derive(Debug, Serialize)]
 pub struct Unreadable {
     pub path: String,
     pub error: String,
 }
 
+/// The number and the total size of the files of one MIME type.
 #[derive(Debug, Serialize)]
 pub struct TypeTotal {
     pub mime: &'static str,
@@ -78,10 +82,10 @@ pub struct TypeTotal {
 /// Files with the same content.
 #[derive(Debug, Serialize)]
 pub struct Duplicates {
-    /// Ties together the parts of a group that spans pages.
+    /// The group's number, which ties its parts together if it spans pages.
     pub group: u64,
     pub size: u64,
-    /// What keeping only one would free. Hard links to one file count once.
+    /// The bytes that keeping only one of the files would free. Hard links to one file count once.
     pub wasted: u64,
     pub paths: Vec<String>,
 }
@@ -96,9 +100,10 @@ enum EntryKind {
     Special,
 }
 
+/// What a scan reports about one file, folder or symlink.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Entry {
-    /// As a plan should spell it.
+    /// The path, spelled as a plan should spell it.
     path: String,
     kind: EntryKind,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -111,10 +116,10 @@ pub struct Entry {
     mime: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     excerpt: Option<String>,
-    /// It may hold credentials, so there is no excerpt.
+    /// Whether the file may hold credentials, in which case there is no excerpt.
     #[serde(skip_serializing_if = "Not::not")]
     sensitive: bool,
-    /// Of a symlink.
+    /// The target, if the entry is a symlink.
     #[serde(skip_serializing_if = "Option::is_none")]
     target: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -139,7 +144,7 @@ fn as_utc<S: Serializer>(seconds: &Option<i64>, serializer: S) -> Result<S::Ok, 
     time.map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true)).serialize(serializer)
 }
 
-/// `dir` is absolute, starts with `~`, or is relative to the configured current folder.
+/// Scans a folder. `dir` is absolute, starts with `~`, or is relative to the configured current folder.
 pub fn scan(
     dir: &Path,
     options: &ScanOptions,
@@ -209,7 +214,8 @@ pub fn scan_each(
     Ok(scan)
 }
 
-/// Listed paths start as `dir` was typed, so that they work in a plan applied from the same folder.
+/// Returns the start of the listed paths. It is `dir` as it was typed, so that the paths work in a plan that is
+/// applied from the same folder.
 fn prefix(dir: &Path) -> String {
     let typed = for_json(dir);
     match typed.trim_end_matches('/') {

@@ -10,7 +10,7 @@ use crate::error::{Error, ErrorKind, Result};
 pub struct Page {
     pub offset: u64,
     pub limit: Option<u64>,
-    /// For the whole JSON.
+    /// The most characters that the whole JSON may have.
     pub max_chars: Option<usize>,
 }
 
@@ -51,7 +51,7 @@ impl Collector {
         };
         while chars(&scan.types) > max / 4 && scan.types.pop().is_some() {}
         while chars(&scan.errors) > max / 8 && scan.errors.pop().is_some() {}
-        // A page with no entry would send its reader round in circles.
+        // A page keeps at least one entry, since its reader would otherwise ask for the same page forever.
         let lengths: Vec<usize> = (self.entries.len().min(1)..=self.entries.len()).collect();
         let fitting = lengths.partition_point(|&length| {
             cut(scan, length);

@@ -13,23 +13,24 @@ use crate::platform::{FileKind, Stat};
 use crate::reorganize::rules::Rules;
 use crate::text::escape::{escape, for_json};
 
-/// Each level holds a descriptor open.
+/// The deepest level that is walked, since each level holds a descriptor open.
 const MAX_DEPTH: usize = 200;
 
 /// A file's device and inode.
 pub type Identity = (u64, u64);
 
+/// The settings of one walk, and the callback that gets its entries.
 pub struct Walk<'a> {
     pub rules: &'a Rules<'a>,
     pub store: &'a Path,
-    /// Excerpts cost time, and the summary for people has no use for them.
+    /// Whether to read excerpts. They cost time, and the summary for people has no use for them.
     pub excerpts: bool,
-    /// Gets each entry, with its real path.
+    /// The callback that gets each entry, with its real path.
     pub report: &'a mut dyn FnMut(Entry, &Path) -> Result<()>,
 }
 
 impl Walk<'_> {
-    /// `prefix` is what the listed paths start with.
+    /// Walks the tree at `root`. The listed paths start with `prefix`.
     pub fn run(&mut self, root: &Path, prefix: &str) -> Result<()> {
         let listing =
             Folder::open(root).and_then(list).context(|| format!("cannot scan {}", escape(root)))?;

@@ -1,4 +1,4 @@
-//! What an engine says of itself. The same flags mean different things to a rootless engine and a rootful
+//! Asks a container engine about itself. The same flags mean different things to a rootless engine and a rootful
 //! one, and an engine that cannot enforce a limit runs the container without it.
 
 use std::path::Path;
@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::text::escape::escape;
 
+/// The container engines that guard can use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Engine {
     Docker,
@@ -24,12 +25,13 @@ impl Engine {
     }
 }
 
+/// The facts about an installed engine that decide which flags it needs.
 #[derive(Debug, Clone, Copy)]
 pub struct Traits {
-    /// What answered. The program called `docker` may be Podman.
+    /// The engine that answered. The program called `docker` may be Podman.
     pub engine: Engine,
     pub is_rootless: bool,
-    /// Docker's `userns-remap`, under which no user in a container is a user outside it.
+    /// Whether Docker's `userns-remap` is on, under which no user in a container is a user outside it.
     pub remaps_users: bool,
     pub uses_selinux: bool,
     pub limits_memory: bool,
@@ -44,7 +46,7 @@ impl Traits {
         let answer = info.output().context(|| format!("cannot start {}", escape(client)))?;
         // With no answer that can be read, the engine is taken for a plain one that enforces no limit.
         let info: Value = serde_json::from_slice(&answer.stdout).or_log("read `info`").unwrap_or_default();
-        // Docker's client reports a daemon that is down here, and some versions then exit with 0.
+        // Docker's client reports a daemon that is down in `ServerErrors`, and some versions then exit with 0.
         let server_error = info["ServerErrors"][0].as_str();
         if server_error.is_some() || !answer.status.success() {
             let stderr = String::from_utf8_lossy(&answer.stderr);
@@ -88,14 +90,15 @@ impl Traits {
     pub fn owner_flags(&self, (uid, gid): (u32, u32)) -> Vec<String> {
         let user = format!("--user={uid}:{gid}");
         let mut flags = match self.engine {
-            // Its root is the user who runs the daemon, and any other id is a stranger to the files.
+            // In rootless Docker, the container's root is the user who runs the daemon, and no other id owns the
+            // files.
             Engine::Docker if self.is_rootless => vec!["--user=0:0".into()],
             Engine::Docker if self.remaps_users => vec![user, "--userns=host".into()],
             Engine::Podman if self.is_rootless => vec![user, "--userns=keep-id".into()],
             _ => vec![user],
         };
-        // SELinux keeps a container from files that are not labelled for it. The other way in, `:z`,
-        // relabels the user's files for good, and can lock other programs out of them.
+        // SELinux keeps a container from files that are not labelled for it, so labelling is turned off. The
+        // alternative, `:z`, relabels the user's files for good, and can lock other programs out of them.
         if self.uses_selinux {
             flags.push("--security-opt=label=disable".into());
         }

@@ -23,6 +23,7 @@ use crate::text::escape::escape;
 const HOST_VARIABLES: [&str; 8] =
     ["PATH", "TMPDIR", "PWD", "SHELL", "HOSTNAME", "LD_LIBRARY_PATH", "LD_PRELOAD", "XDG_RUNTIME_DIR"];
 
+/// The back end that runs commands with Docker or Podman.
 pub struct Container {
     engine: Engine,
     client: PathBuf,
@@ -50,7 +51,8 @@ impl Container {
         Ok(Self { engine, client, traits: OnceLock::new() })
     }
 
-    /// Asked for when the first command starts, so that a preview needs no running engine.
+    /// Returns what the engine says of itself. It is asked when the first command starts, so that a preview needs
+    /// no running engine.
     fn traits(&self) -> Result<&Traits> {
         if let Some(traits) = self.traits.get() {
             return Ok(traits);
@@ -74,7 +76,7 @@ impl Backend for Container {
     }
 }
 
-/// An engine would only warn, and run the command without the limit.
+/// Fails if the engine cannot enforce a limit. The engine itself would only warn, and run the command without it.
 fn check_limits(traits: &Traits, allowed: &Description) -> Result<()> {
     let flag = if allowed.limits.memory_bytes.is_some() && !traits.limits_memory {
         "--memory"
@@ -110,7 +112,7 @@ fn arguments(
         args.push("--network=none".into());
     }
     let limits = allowed.limits;
-    // The second figure is for memory and swap together.
+    // `--memory-swap` limits memory and swap together, so the same figure allows no swap.
     args.extend(
         limits.memory_bytes.iter().flat_map(|n| [format!("--memory={n}"), format!("--memory-swap={n}")]),
     );
@@ -121,7 +123,8 @@ fn arguments(
         format!("--workdir={}", text(program.cwd)?),
         format!("--env=TMPDIR={}", text(program.temp)?),
     ]);
-    // By name only: the client takes the values from its environment, so `ps` does not show them.
+    // Variables are passed by name only. The client takes the values from its environment, so `ps` does not show
+    // them.
     let names = program.env.iter().filter_map(|(name, _)| name.to_str());
     let passed = names.filter(|name| !HOST_VARIABLES.contains(name) && !name.contains('*'));
     args.extend(passed.map(|name| format!("--env={name}")));
@@ -133,7 +136,8 @@ fn arguments(
     Ok(args.into_iter().map(OsString::from).collect())
 }
 
-/// The image stands in for `/`, so only what is named, or lies inside something named, is mounted.
+/// Returns the mounts. The image stands in for `/`, so only the paths that are named, or lie inside one that is,
+/// are mounted.
 fn mounts(engine: Engine, allowed: &Description, cwd: &Path) -> Result<Vec<String>> {
     let fences = allowed.existing().filter(|fence| fence.path.parent().is_some());
     let mut wanted: BTreeMap<&Path, Access> = fences.map(|fence| (&*fence.path, fence.access)).collect();
@@ -178,7 +182,8 @@ fn field(key: &str, path: &Path) -> Result<String> {
     })
 }
 
-/// The engines speak JSON, and would put other characters in place of bytes that are not UTF-8.
+/// Returns the value as text, and refuses bytes that are not UTF-8. The engines use JSON, and would replace those
+/// bytes.
 fn text(value: &(impl AsRef<OsStr> + ?Sized)) -> Result<&str> {
     value.as_ref().to_str().ok_or_else(|| {
         Error::of(

@@ -10,9 +10,9 @@ use std::process::{self, Child, Command, Stdio};
 use crate::error::{Context, OrLog, Result};
 use crate::platform::command::start_in_new_session;
 
-/// A line says that the client has ended. With none, guard was killed, and the client may yet start the
-/// container, say after a long pull. It cannot once the temp folder that it mounts is gone.
-/// `command -p` passes over any `rm` that the container has put on PATH.
+/// The reaper's script. A line on its stdin means that the client has ended. If the pipe closes without one, guard
+/// was killed and the client may yet start the container, as after a long pull. Removing the temp folder that it
+/// mounts prevents that. `command -p` skips any `rm` that the container has put on PATH.
 const SCRIPT: &str = r#"
 if ! read -r _; then
   "$REAPER_CLIENT" rm --force "$REAPER_CONTAINER"
@@ -21,7 +21,7 @@ fi
 exec "$REAPER_CLIENT" rm --force "$REAPER_CONTAINER"
 "#;
 
-/// Dropping it removes the container, and waits for that.
+/// A handle on the reaper's shell. Dropping it removes the container, and waits until that is done.
 pub struct Reaper {
     shell: Child,
     owner: u32,
@@ -31,7 +31,8 @@ impl Reaper {
     pub fn start(client: &Path, container: &str, temp: &Path) -> Result<Self> {
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", SCRIPT]).current_dir("/");
-        // Not as arguments, where a kill of all that is named "guard" would match them.
+        // These are passed as variables, since a kill of every process whose arguments hold "guard" would
+        // otherwise hit the reaper.
         shell.env("REAPER_CLIENT", client).env("REAPER_CONTAINER", container).env("REAPER_TEMP", temp);
         shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         start_in_new_session(&mut shell);
@@ -42,7 +43,8 @@ impl Reaper {
 
 impl Drop for Reaper {
     fn drop(&mut self) {
-        // The supervisor is a fork, and drops its copy while the container runs.
+        // Only the process that started the reaper acts here. The supervisor is a fork, and drops its copy while
+        // the container runs.
         if process::id() != self.owner {
             return;
         }

@@ -44,7 +44,8 @@ impl<S: Surroundings> Operations<S> {
         }
     }
 
-    /// Closes the operation whatever happens. A held file that cannot be saved for the next is a gap.
+    /// Closes the operation whatever happens. A held file that cannot be saved for the next operation is reported
+    /// as a gap.
     pub fn close(&mut self, index: usize) -> io::Result<Summary> {
         let Some(mut old) = self.detach(index) else { return Ok(Summary::default()) };
         let holders = self.holders_for(&old).map_err(|error| ("files held open".to_owned(), error));
@@ -55,12 +56,12 @@ impl<S: Surroundings> Operations<S> {
         self.all[index].finish(old)
     }
 
-    /// For when no process is left to hold anything.
+    /// Closes the operation without handing files over, for when no process is left to hold any.
     pub fn close_alone(&mut self, index: usize) -> io::Result<Summary> {
         self.detach(index).map_or(Ok(Summary::default()), |old| self.all[index].finish(old))
     }
 
-    /// Brings an operation up to date for its last look.
+    /// Observes an operation's outstanding changes before it closes.
     fn catch_up(&mut self, index: usize) -> io::Result<()> {
         if !self.all[index].has_unobserved() {
             return Ok(());
@@ -83,8 +84,8 @@ impl<S: Surroundings> Operations<S> {
         if old.may_cover_held() { self.surroundings.holders() } else { Ok(Vec::new()) }
     }
 
-    /// Saves each held file that `old` covers in an operation that stays open. This comes before `old` has
-    /// its last look, so that no write falls between the two. A failure names what is left uncovered.
+    /// Saves each held file that `old` covers in an operation that stays open. This comes before `old` is observed
+    /// for the last time, so that no write falls between the two. An error names what is left uncovered.
     fn hand_over(
         &mut self,
         index: usize,
@@ -92,7 +93,8 @@ impl<S: Surroundings> Operations<S> {
         mut holders: Vec<Holder>,
         bequest: Bequest<'_>,
     ) -> Result<(), (String, io::Error)> {
-        // A child that is about to start a program still holds all that its parent does.
+        // The closing operation's own processes come first. A child that is about to start a program still holds
+        // all its parent's files.
         holders.sort_by_key(|holder| self.of_tag(holder.tag) != index);
         let (mut outcome, mut heirs) = (Ok(()), Vec::<((u64, u64), usize, &PathBuf)>::new());
         for holder in &holders {

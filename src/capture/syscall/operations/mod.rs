@@ -1,8 +1,9 @@
-//! The supervisor's books: which operations are open, when their paths are observed, and when they close.
+//! Tracks which operations are open, when their changed paths are *observed* (their new state recorded), and when
+//! they close.
 //!
-//! One rule holds throughout: a file that a guarded process can write to without another call is saved in
-//! some open operation. And no two open ones work on the same file, so they can be undone in the order that
-//! they closed. The kernel and the clock are behind [`Surroundings`], so that tests can play them.
+//! Two rules hold throughout. A file that a guarded process can write to without another call is saved in some
+//! open operation. And no two open operations work on the same file, so they can be undone in the order in which
+//! they closed. The kernel and the clock are behind [`Surroundings`], so that tests can fake them.
 
 mod closing;
 #[cfg(test)]
@@ -21,18 +22,21 @@ use crate::error::OrLog;
 use crate::store::{Recorder, Stake, Store};
 use crate::text::escape::escape;
 
-/// The index of the command's operation or, under an agent, of the agent's own.
+/// The index of the first operation, which is the command's or, under an agent, the agent's own.
 pub const FIRST: usize = 0;
 /// A path that no call has touched for this long is observed.
 const QUIET: Duration = Duration::from_millis(50);
-/// So many quiet paths beside busy ones are a burst, which is left to finish, for this long at most.
+/// A count and a time. If this many paths are quiet while others are still changing, observing them is put off
+/// until the burst ends, or for at most this long.
 const BURST: (usize, Duration) = (256, Duration::from_secs(2));
-/// After such a pause, what the agent itself changes is a new operation.
+/// After a pause this long, the agent's own changes go into a new operation.
 const PAUSE: Duration = Duration::from_secs(2);
-/// Each operation that closes to make way for another uses up this much of an allowance, which comes back
-/// as time passes. Without one they overlap, or two jobs that take turns at one file would fill the history.
+/// How much of a time allowance it costs to close one operation so that another can change its file. The allowance
+/// refills as time passes. When it is used up, operations are left to overlap, since two jobs that take turns at
+/// one file would otherwise fill the history.
 const COST_OF_WAY: Duration = Duration::from_secs(1);
-/// How many may close in a row where both only write, and otherwise.
+/// How many operations may be closed in a row to make way for others: first when both only write to the file, and
+/// second in any other case.
 const MOST_WAYS: (u32, u32) = (64, 1024);
 /// How often open operations are asked whether a rollback waits for them.
 const TICK: Duration = Duration::from_millis(250);
@@ -40,56 +44,60 @@ const TICK: Duration = Duration::from_millis(250);
 /// A file that a process has open or mapped for writing.
 #[derive(Debug, Clone)]
 pub struct Held {
-    /// `None` once it has been deleted.
+    /// The file's path, or `None` once it has been deleted.
     pub path: Option<PathBuf>,
     pub stat: Stat,
 }
 
-/// A guarded process.
+/// A guarded process, with the files that it holds open for writing.
 #[derive(Debug, Clone)]
 pub struct Holder {
     pub tag: u64,
-    /// `None` if it does not let guard see them.
+    /// The process's files, or `None` if it does not let guard see them.
     pub files: Option<Vec<Held>>,
 }
 
+/// What the operations need to know about the clock and the guarded processes.
 pub trait Surroundings {
     fn now(&self) -> Instant;
-    /// Those of the guarded processes that are alive.
+    /// Returns the tags of the guarded processes that are alive.
     fn tags(&mut self) -> io::Result<FxHashSet<u64>>;
     fn holders(&mut self) -> io::Result<Vec<Holder>>;
-    /// Asks to hear of it when the file is closed. False if it must be looked at again and again instead.
+    /// Asks to be told when the file is closed. Returns false if that is not possible, so that it must be polled.
     fn watch(&mut self, path: &Path) -> bool;
-    /// When the oldest call of this operation was let through that may not have happened yet.
+    /// Returns the time of this operation's oldest call that was let through and may not have finished yet.
     fn oldest_call(&mut self, tag: Option<u64>) -> Option<Instant>;
-    /// Waits, for a moment at most, until they have all happened.
+    /// Waits briefly until the calls that were let through for this operation have finished.
     fn await_calls(&mut self, tag: Option<u64>);
     /// Where the workspace is now, if that is known.
     fn workspace(&self) -> Option<PathBuf>;
 }
 
+/// All the commands that one supervisor is recording, with the timers that observe and close their operations.
 pub struct Operations<S> {
     pub surroundings: S,
     store: Store,
     all: Vec<Live>,
-    /// When some path may next be quiet.
+    /// The earliest time at which some path may have become quiet.
     next_look: Option<Instant>,
     next_tick: Instant,
-    /// A held file may have been closed since the last look.
+    /// Whether a held file may have been closed since the last look.
     may_be_released: bool,
-    /// A held file cannot be watched.
+    /// Whether some held file cannot be watched, and so must be polled.
     must_poll: bool,
-    /// Each making of way moves this on, and none is made while it lies too far ahead.
+    /// How far the allowance for making way is used up. Each closing moves this time on by [`COST_OF_WAY`], and
+    /// none happens while it lies too far ahead.
     way_made_until: Instant,
     /// Files that two open operations have written to.
     shared: FxHashSet<PathBuf>,
 }
 
-/// What passes to another operation when one closes, other than held files to their holders'.
+/// What passes to another operation when one closes, apart from held files, which go to their holders' operations.
 #[derive(Clone, Copy)]
 pub enum Bequest<'a> {
     Nothing,
-    /// A file that it made counts as made by the next, which is about to rename it.
+    /// A file that the closing operation made. It counts as made by the next operation, which is about to rename
+    /// it.
     Draft(&'a Path),
     /// The held files at or below this path go to the operation that is about to change it.
     Held(usize, &'a Path),
@@ -139,23 +147,25 @@ impl<S: Surroundings> Operations<S> {
         self.all.iter().position(|live| live.tag == Some(tag)).unwrap_or(FIRST)
     }
 
-    /// Adds one of an agent's commands. What the agent did before it is an operation of its own.
+    /// Adds one of an agent's commands. What the agent itself did before the command is closed as an operation of
+    /// its own.
     pub fn add(&mut self, live: Live) -> usize {
         self.all.push(live);
         self.split(FIRST).or_log("close the agent's operation");
         self.follow_workspace();
         let index = self.all.len() - 1;
-        // If the store cannot be written, its first change will say so.
+        // A failure is only logged here. If the store cannot be written, the command's first change will report
+        // that.
         self.open(index).or_log("begin a command's operation");
         index
     }
 
-    /// Its open operation, which is begun if need be.
+    /// Returns the recorder of the command at `index`, and begins an operation if none is open.
     pub fn open(&mut self, index: usize) -> io::Result<&mut Recorder> {
         self.all[index].recorder(&self.store, self.surroundings.now())
     }
 
-    /// The same, for a call that is about to change something.
+    /// Returns the recorder as [`Self::open`] does, for a call that is about to change something.
     pub fn for_change(&mut self, index: usize) -> io::Result<&mut Recorder> {
         let now = self.surroundings.now();
         self.next_look.get_or_insert(now + QUIET);
@@ -167,8 +177,8 @@ impl<S: Surroundings> Operations<S> {
         self.all.len() > 1 || !self.shared.is_empty()
     }
 
-    /// Before an operation changes what is at `path`, closes any other that has worked on it. If that
-    /// fails, so must the change.
+    /// Closes every other operation that has worked on `path`, before this one changes it. If that fails, the
+    /// change must fail too.
     pub fn make_way(
         &mut self,
         (index, stake): (usize, Stake),
@@ -178,7 +188,7 @@ impl<S: Surroundings> Operations<S> {
     ) -> io::Result<()> {
         for other in (0..self.all.len()).filter(|other| *other != index) {
             let Some(recorder) = self.all[other].open_recorder() else { continue };
-            // A call that it has under way may be about to make the file.
+            // A call of the other operation that is still under way may be about to make the file.
             if found.is_none() && recorder.is_vacating(&folder, path) {
                 self.surroundings.await_calls(self.all[other].tag);
             }
@@ -198,7 +208,8 @@ impl<S: Surroundings> Operations<S> {
                     .gap(&format!("the order in which it and another job changed {}", escape(path)));
             }
         }
-        // Its earlier writes lie among another's, and this change must come after them all.
+        // This operation's earlier writes are interleaved with another's, and the new change must come after them
+        // all, so it starts a new operation.
         let is_affected = |file: &PathBuf| stake == Stake::More && file.starts_with(path);
         if self.shared.iter().any(is_affected) {
             self.split_with(index, Bequest::Held(index, path))?;
@@ -224,7 +235,7 @@ impl<S: Surroundings> Operations<S> {
         Some(next.saturating_duration_since(self.surroundings.now()))
     }
 
-    /// A held file was closed, or a process has ended.
+    /// Notes that a held file was closed, or that a process has ended.
     pub fn note_release(&mut self) {
         self.may_be_released = true;
         let soon = self.surroundings.now() + QUIET / 2;
@@ -243,7 +254,7 @@ impl<S: Surroundings> Operations<S> {
         }
     }
 
-    /// A rollback may wait for an operation to close.
+    /// Brings the next tick forward, since a rollback may be waiting for an operation to close.
     pub fn tick_soon(&mut self) {
         self.next_tick = self.surroundings.now();
     }
@@ -314,7 +325,8 @@ impl<S: Surroundings> Operations<S> {
         };
         let busy = held_inodes(&holders);
         for (index, until) in due {
-            // It may be writing to anything.
+            // A process whose open files cannot be seen may be writing to any of them, so its operation is not
+            // observed yet.
             if holders.iter().any(|holder| holder.files.is_none() && self.of_tag(holder.tag) == *index) {
                 self.must_poll = true;
                 continue;
@@ -343,11 +355,12 @@ impl<S: Surroundings> Operations<S> {
         let count = self.all.len();
         for index in (0..count).rev() {
             if has_ended(&self.all[index]) && self.all[index].tag.is_some_and(|tag| !alive.contains(&tag)) {
-                // It goes on covering the files that others hold, until they can be saved anew.
+                // If the files that other processes hold cannot be saved again yet, the operation stays open to
+                // cover them.
                 if self.split(index).or_log("close a command's operation yet").is_none() {
                     continue;
                 }
-                // A process that was on its way out may have got it a new one.
+                // A process that was just exiting may have opened a new operation, so that one is closed too.
                 self.close_alone(index).or_log("close a command's operation");
                 self.all.remove(index);
             }
@@ -355,7 +368,8 @@ impl<S: Surroundings> Operations<S> {
         self.all.len() < count
     }
 
-    /// Once a hook has told of a new prompt, what the agent does belongs to that.
+    /// Closes the agent's operation once a hook has reported a new prompt, so that later changes belong to that
+    /// prompt.
     pub fn follow_turn(&mut self) {
         let first = &self.all[FIRST];
         if first.is_agents() && first.is_in_an_earlier_turn(&self.store) {
@@ -386,7 +400,7 @@ fn held_inodes(holders: &[Holder]) -> FxHashSet<(u64, u64)> {
     held(holders).map(|file| file.stat.inode()).collect()
 }
 
-/// `until`, or earlier if a call from before it may still be under way.
+/// Returns `until`, or an earlier time if a call from before it may still be under way.
 fn settled_before(surroundings: &mut impl Surroundings, tag: Option<u64>, until: Instant) -> Instant {
     let before_call = surroundings.oldest_call(tag).and_then(|at| at.checked_sub(Duration::from_nanos(1)));
     before_call.map_or(until, |before| before.min(until))

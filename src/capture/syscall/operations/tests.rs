@@ -1,4 +1,4 @@
-//! The books, with a clock and processes that the test plays.
+//! Tests the operations with a fake clock and fake processes.
 
 use std::fs;
 
@@ -95,7 +95,7 @@ impl Stage {
         Ok(recorder.flush()?)
     }
 
-    /// The same, with other operations about.
+    /// Does the same as `open`, but first makes way as the supervisor does when other operations are open.
     fn change(&mut self, index: usize, name: &str, stake: Stake) -> Result<(), Trouble> {
         let stat = |name| Stat::from(self.path(name).metadata().unwrap());
         let (folder, path, found) = (stat(""), self.path(name), stat(name));
@@ -127,7 +127,7 @@ impl Stage {
         }
     }
 
-    /// Closes all, and gives each saved version of the file, oldest first.
+    /// Closes all operations, and returns each saved version of the file, oldest first.
     fn saved(&mut self, name: &str) -> Vec<String> {
         (0..self.books.all().len()).for_each(|index| _ = self.books.close_alone(index).unwrap());
         let store = &self.books.store;

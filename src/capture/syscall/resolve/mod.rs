@@ -1,4 +1,4 @@
-//! Finds the file that a call means, as the caller sees it, and the path by which the supervisor does.
+//! Finds the file that a call names, as the caller sees it, and the path by which the supervisor can reach it.
 
 mod recent;
 
@@ -19,22 +19,23 @@ use crate::disk::{self, Stat};
 use crate::platform::calls::Last;
 
 const MOST_SYMLINKS: u32 = 40;
-/// What lives here is the kernel's state, and no file.
+/// The filesystems that hold the kernel's state instead of files.
 const PSEUDO_FILESYSTEMS: [&str; 4] = ["/proc", "/sys", "/dev/pts", "/dev/mqueue"];
 
+/// The file that a call is about, by the supervisor's own path to it. `found` is `None` if nothing is there yet.
 pub struct Target {
     pub path: PathBuf,
     pub found: Option<Stat>,
-    /// The folder that it is in, where that was looked at on the way.
+    /// The `stat` of the file's folder, if the lookup has already read it.
     pub folder: Option<Stat>,
-    /// The supervisor acting on `path` is the same as the caller acting on its argument.
+    /// Whether the supervisor acting on `path` has the same effect as the caller acting on its argument.
     pub is_direct: bool,
-    /// It has been deleted, and `path` leads to it through a descriptor.
+    /// Whether the file has been deleted, so that `path` leads to it through a descriptor.
     pub is_nameless: bool,
 }
 
 impl Target {
-    /// The folder that it is in.
+    /// Returns the `stat` of the file's folder.
     pub fn folder(&self) -> Result<Option<Stat>, Unresolved> {
         match self.path.parent() {
             Some(parent) if self.folder.is_none() => Ok(unless_own(disk::lstat(parent))?.flatten()),
@@ -43,9 +44,11 @@ impl Target {
     }
 }
 
+/// Resolves the paths in trapped calls. It tries a cache of the last folder first, and otherwise walks the path as
+/// the kernel would.
 #[derive(Default)]
 pub struct Resolver {
-    /// Some process has changed its root or its mounts.
+    /// Whether some process has changed its root or its mounts, which rules the cache out.
     pub views_differ: bool,
     recent: Recent,
 }
@@ -63,7 +66,7 @@ impl Resolver {
         let target = match quick {
             Some(target) => Some(target),
             None => {
-                // This call may be the one that puts something else in the remembered folder's place.
+                // The cache is cleared, since this call may be the one that replaces the cached folder.
                 self.forget();
                 by_walking(caller, fd, text.as_bytes(), last)?
             }
@@ -73,7 +76,7 @@ impl Resolver {
         Ok(target.filter(|target| target.is_nameless || !is_pseudo(target)))
     }
 
-    /// For when a folder is about to be moved or removed.
+    /// Clears the cache, for when a folder is about to be moved or removed.
     pub fn forget(&mut self) {
         self.recent.forget();
     }
@@ -95,14 +98,15 @@ pub fn open_path(
 /// Where a walk ends.
 enum Reached {
     Name(OwnedFd, OsString),
-    /// The thing itself: a descriptor, or a path that ends in `.`, `..` or a link in `/proc`.
+    /// The file itself, as for a descriptor or a path that ends in `.`, `..` or a link in `/proc`.
     Object(OwnedFd),
 }
 
 fn by_walking(caller: Caller, fd: i32, text: &[u8], last: Last) -> Resolved {
     let start = if text.starts_with(b"/") { caller.proc("root") } else { caller.link_to(fd) };
     let folders = &text[..text.iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1)];
-    // The kernel's own lookup must agree, since only that sets off an automount.
+    // A folder counts as missing only if the kernel's own lookup agrees, since only that lookup triggers an
+    // automount.
     let way = [start.as_os_str().as_bytes(), b"/", folders].concat();
     let lacks_folder = || Path::new(OsStr::from_bytes(&way)).try_exists().is_ok_and(|exists| !exists);
     let start = match open_path(CWD, start, OFlags::empty()) {
@@ -116,7 +120,7 @@ fn by_walking(caller: Caller, fd: i32, text: &[u8], last: Last) -> Resolved {
         if lacks_folder() {
             return Err(Unresolved::NoFolder(libc::ENOENT));
         }
-        // The folder that was missing has been made since.
+        // The folder that was missing has been made since, so the walk is repeated.
         reached = walk(caller, start, text, last);
     }
     let object = match reached {
@@ -130,7 +134,7 @@ fn by_walking(caller: Caller, fd: i32, text: &[u8], last: Last) -> Resolved {
             if is_writable && let Located::At(folder) = host::locate(caller, &folder)? {
                 let path = folder.join(&name);
                 let found = unless_own(disk::lstat(&path))?.ok_or(Unresolved::OutOfReach)?;
-                // Otherwise a file is mounted over the name, for the caller alone.
+                // If the inodes differ, a file is mounted over the name for the caller alone.
                 if last == Last::Entry
                     || theirs.is_none()
                     || found.is_none_or(|stat| Some(stat.inode()) == theirs)

@@ -1,6 +1,8 @@
-//! The quick way to a call's file. Programs work through one folder at a time, and set the mode and times of
-//! the file that they have just made, so the last of each is remembered. It serves only where the caller has
-//! the supervisor's mounts and no symlink is on the way; `None` sends the call the slow way.
+//! A cache that resolves most paths without a walk.
+//!
+//! Programs work through one folder at a time, and set the mode and times of the file that they have just made, so
+//! the last folder and the last file are remembered. The cache applies only if the caller has the supervisor's
+//! mounts and no symlink is on the way. A result of `None` means that the path must be walked.
 
 use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
@@ -17,14 +19,16 @@ use crate::capture::syscall::caller::Caller;
 use crate::disk::Stat;
 use crate::platform::calls::Last;
 
-/// How long a folder is taken to keep its path, though an unguarded process could move it.
+/// How long a cached folder is assumed to keep its path, though an unguarded process could move it.
 const TRUSTED: Duration = Duration::from_millis(2);
 
 type Inode = (u64, u64);
 
+/// The caller, the folder and the name of the last lookup.
 #[derive(Default)]
 pub struct Recent {
-    /// A caller's folder in `/proc`, and its `fd` in there. The way to them costs more than a look inside.
+    /// Descriptors of a caller's folder in `/proc` and of its `fd` subfolder. Opening those costs more than
+    /// looking inside them.
     links: Option<(Caller, OwnedFd, OwnedFd)>,
     folder: Option<Folder>,
     /// The last name that was asked for in that folder.
@@ -32,7 +36,7 @@ pub struct Recent {
 }
 
 struct Folder {
-    /// How it was asked for: from which folder, unless from the root, and by which text.
+    /// The folder that the lookup started from, or `None` for an absolute path.
     start: Option<Inode>,
     text: Vec<u8>,
     path: PathBuf,
@@ -51,7 +55,7 @@ impl Recent {
         if matches!(name, b"" | b"." | b"..") {
             return None;
         }
-        // Asked anew each time, since neither `chdir` nor `close` is trapped.
+        // The starting folder is checked each time, since neither `chdir` nor `close` is trapped.
         let start = if text.starts_with(b"/") { None } else { Some(self.inode_behind(caller, fd)?) };
         if !self.trusted().is_some_and(|folder| folder.start == start && folder.text == folders) {
             let from = if start.is_some() { fs::read_link(caller.link_to(fd)).ok()? } else { "/".into() };
@@ -87,7 +91,7 @@ impl Recent {
         Some(Target { path, found, folder: Some(folder.stat), is_direct: true, is_nameless: false })
     }
 
-    /// Of a descriptor, or of the current folder.
+    /// Returns the inode of one of the caller's descriptors, or of its current folder.
     fn inode_behind(&mut self, caller: Caller, fd: i32) -> Option<Inode> {
         let (_, process, descriptors) = match self.links.take() {
             Some(links) if links.0 == caller => links,
@@ -101,7 +105,8 @@ impl Recent {
             libc::AT_FDCWD => statat(&process, c"cwd", AtFlags::empty()),
             _ => statat(&descriptors, DecInt::new(fd), AtFlags::empty()),
         };
-        // After a failure they are opened anew, since the thread's id may have passed to another.
+        // The descriptors are kept only after a success, since a failure may mean that the thread's id has passed
+        // to another.
         let stat = stat.ok()?;
         self.links = Some((caller, process, descriptors));
         Some((stat.st_dev, stat.st_ino))
@@ -109,13 +114,13 @@ impl Recent {
 }
 
 impl Folder {
-    /// `from` is the path that `/proc` gives for `start`.
+    /// Looks up the folder that `text` names. `from` is the path that `/proc` gives for `start`.
     fn find(start: Option<Inode>, from: PathBuf, text: &[u8]) -> Option<Self> {
         let stat_of = |path: &Path| {
             let folder = open_without_symlinks(CWD, path.as_os_str())?;
             fs::File::from(folder).metadata().ok().map(Stat::from)
         };
-        // That path is stale for a folder that was deleted or mounted over.
+        // The path from `/proc` is checked, since it is stale for a folder that was deleted or mounted over.
         let first = if start.is_some() { Some(stat_of(&from)?) } else { None };
         if !from.is_absolute() || first.map(|stat| stat.inode()) != start {
             return None;

@@ -24,7 +24,8 @@ struct Arguments<'a> {
 
 impl<'a> Arguments<'a> {
     fn read(text: &'a str) -> Self {
-        // Switches may touch, as in `/s/q`. A longer word with a slash is a Unix path.
+        // Several switches may form one word, as in `/s/q`. A word with longer parts between its slashes is a Unix
+        // path.
         let is_switch = |part: &str| part.split(':').next().is_some_and(|name| (1..=3).contains(&name.len()));
         let (switches, operands): (Vec<&str>, _) = cmd::split(text).into_iter().partition(|word| {
             word.strip_prefix('/').is_some_and(|rest| rest.trim_start_matches('/').split('/').all(is_switch))
@@ -38,7 +39,8 @@ impl<'a> Arguments<'a> {
     }
 }
 
-/// cmd takes no `\"` for a quote. So of `\"C:\folder\"` it keeps the first backslash, which is the drive's root.
+/// Returns the path that a word names. cmd does not read `\"` as a quote, so `\"C:\folder\"` means a lone
+/// backslash, which is the drive's root.
 fn path_of(word: &str) -> Arg {
     if word.starts_with("\\\"") { Arg::new("/") } else { local_path(&value(word)) }
 }
@@ -52,7 +54,7 @@ impl Cmd<'_> {
             self.host.change_windows_folder(&path_of(text));
             return true;
         }
-        // These three may touch a dot or a colon, as in `cd..`, `echo.` and `goto:eof`.
+        // `cd`, `echo` and `goto` need no space after their names, as in `cd..`, `echo.` and `goto:eof`.
         let may_touch = one_of(&name, "cd echo goto") && rest.starts_with(['.', ':', '\\', '(']);
         if !(rest.is_empty() || may_touch || rest.starts_with([' ', '\t', '/', '"', ',', ';', '='])) {
             return false;
@@ -125,7 +127,7 @@ impl Cmd<'_> {
         self.host.matching_paths(&path, Wildcards { has_sets: false, shows_hidden: true, recurses })
     }
 
-    /// `del` takes only files, and of a folder it takes the files inside.
+    /// Follows `del`, which deletes only files. Given a folder, it deletes the files inside.
     fn delete(&mut self, arguments: &Arguments<'_>) {
         let mut files = Vec::new();
         for path in arguments.operands.iter().map(|word| path_of(word)) {
@@ -134,7 +136,7 @@ impl Cmd<'_> {
             let mut found = self.matching(&path, arguments.has("s"));
             let whole = found.first().and_then(|first| first.all_of.clone());
             found.retain(|path| self.host.kind_at(path) != Some(Kind::Folder));
-            // The rules must see what was aimed at, even if the walk ended before it met a file.
+            // If the walk found no file, the path itself is kept, so that the rules still see what was aimed at.
             files.extend(found.is_empty().then_some(Arg { all_of: whole, ..path }).into_iter().chain(found));
         }
         self.host.restate(if arguments.has("s") { "rm -r -f --" } else { "rm -f --" }, files);
@@ -153,7 +155,7 @@ impl Cmd<'_> {
 
     fn change_folder(&mut self, name: &str, arguments: &Arguments<'_>) {
         self.host.restate_as_harmless();
-        // A folder's name needs no quotes here.
+        // `cd` accepts a name with spaces without quotes, so the operands are joined.
         let folder = path_of(&arguments.operands.join(" "));
         if name == "popd" {
             Rc::make_mut(&mut self.host.shell.folder_stack)
@@ -168,7 +170,7 @@ impl Cmd<'_> {
         }
     }
 
-    /// `set NAME=value`, `set "NAME=value"`, or `set /a` and `set /p`, whose values are not worked out.
+    /// Follows `set NAME=value` and `set "NAME=value"`. The values of `set /a` and `set /p` stay unknown.
     fn set(&mut self, text: &str) {
         let is_computed = text.starts_with('/');
         let text = if is_computed { text.get(2..).unwrap_or_default().trim_start() } else { text };
@@ -184,7 +186,7 @@ impl Cmd<'_> {
         self.host.shell.set_status(Some(true));
     }
 
-    /// `start ["TITLE"] [SWITCHES…] COMMAND`.
+    /// Follows `start ["TITLE"] [SWITCHES…] COMMAND`.
     fn start(&mut self, text: &str) {
         let mut words = cmd::split(text).into_iter().peekable();
         words.next_if(|title| title.starts_with('"'));

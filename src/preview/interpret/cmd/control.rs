@@ -1,4 +1,4 @@
-//! `if`, `for`, `goto` and `call`.
+//! Follows cmd's `if`, `for`, `goto` and `call`.
 
 use std::rc::Rc;
 
@@ -55,7 +55,7 @@ impl Cmd<'_> {
             let gives_up = !self.host.has_time_for(round);
             let item = if gives_up { Arg::unknown(variable.to_string()) } else { item };
             let mut scope = self.scope.clone();
-            // `for /f` hands further fields to the letters after its own.
+            // `for /f` puts further fields into the variables whose letters follow its own.
             let later =
                 (variable..).skip(1).take(8).filter(|_| !item.known).map(|letter| (letter, item.clone()));
             scope.loops.extend(later.chain([(variable, item.clone())]));
@@ -110,7 +110,7 @@ impl Cmd<'_> {
         self.scope.batch.iter().position(names)
     }
 
-    /// A jump to a label that is not known leaves all the later lines to be judged.
+    /// Follows `goto`. If the label is not known, all the later lines are judged.
     pub(super) fn go_to(&mut self, label: &str) {
         if let Some(line) = self.line_of(label) {
             self.host.shell.flow = Flow::Break(line);

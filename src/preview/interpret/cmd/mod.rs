@@ -12,7 +12,7 @@ use crate::preview::{Arg, Stdin};
 use crate::shell::cmd::{self, Command, Joint};
 use crate::shell::{ParseError, command_line};
 
-/// A `goto` to an earlier line is followed this often in one batch file.
+/// The most jumps to an earlier line that are followed in one batch file.
 const MAX_JUMPS_BACK: usize = 32;
 
 /// The interpreter while it follows cmd, with what the commands of one file or command line can refer to.
@@ -23,7 +23,7 @@ struct Cmd<'a> {
 
 #[derive(Clone, Default)]
 struct Scope<'a> {
-    /// The lines of the batch file. A command line has none.
+    /// The lines of the batch file. The list is empty for a command line.
     batch: &'a [&'a str],
     /// The variables of the `for` loops around the command.
     loops: Vec<(char, Arg)>,
@@ -77,7 +77,8 @@ impl Interpreter {
     }
 }
 
-/// cmd drops the first and the last quote of what follows `/c`, unless they are around the name of a program alone.
+/// Removes the first and the last quote of what follows `/c`, as cmd does, unless they enclose only a program's
+/// name.
 fn without_outer_quotes(command: &str, always: bool) -> String {
     let Some((inside, after)) = command.strip_prefix('"').and_then(|rest| rest.rsplit_once('"')) else {
         return command.to_owned();
@@ -120,7 +121,7 @@ impl Cmd<'_> {
         let mut text = String::new();
         for (index, line) in lines.iter().enumerate() {
             text += &self.expand_percents(line);
-            // Each further line parses all of the text again.
+            // Each further line makes all the text be parsed again, so that work counts against the limit.
             if !self.host.count_bytes(text.len() * 16) {
                 break;
             }

@@ -12,7 +12,8 @@ use crate::preview::interpret::windows::{local_path, named_as, path_arg};
 
 const UNKNOWN: char = '\u{e000}';
 const NAMED: char = '\u{e001}';
-/// The name is that of the folder whose every entry a wildcard matched, in base 64.
+/// Marks a value that came from a wildcard which matched every entry of a folder. The folder's name follows in
+/// base 64.
 const WHOLE: char = '\u{e003}';
 const END: char = '\u{e002}';
 
@@ -66,8 +67,9 @@ pub fn shown(text: &str) -> String {
     origin_of(text).lossy().into_owned()
 }
 
-/// On a command line cmd leaves an unset `%NAME%` as it is, and in a batch file it leaves nothing. An agent's
-/// command may reach cmd either way, so what looks like a name is taken for empty, which is the graver reading.
+/// Returns whether `text` starts with `NAME%`. On a command line cmd leaves an unset `%NAME%` as it is, and in a
+/// batch file it leaves nothing. An agent's command may reach cmd either way, so guard takes the name for empty,
+/// which is the more dangerous reading.
 fn starts_with_name(text: &str) -> bool {
     text.split_once('%').is_some_and(|(name, _)| name.len() > 2 && crate::shell::is_name(name.as_bytes()))
 }

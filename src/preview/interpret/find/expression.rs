@@ -1,4 +1,4 @@
-//! `find`'s command line, with the true precedence of its operators.
+//! Parses `find`'s command line, with the true precedence of its operators.
 
 use std::fs::Metadata;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -11,10 +11,11 @@ use crate::preview::tools::regex::{self, Flavor};
 use crate::shell::MAX_NESTING;
 use crate::text::pattern::Pattern;
 
+/// A node of `find`'s expression: an operator, a test or an action.
 pub enum Expression {
     All(Vec<Expression>),
     Any(Vec<Expression>),
-    /// Joined by commas: the last one gives the value.
+    /// Expressions that are joined by commas. The last one gives the value.
     Each(Vec<Expression>),
     Not(Box<Expression>),
     Constant(bool),
@@ -30,23 +31,25 @@ pub enum Expression {
     Prune,
     Quit,
     Delete,
-    /// With the byte that ends each path; `None` for a format that is not worked out.
+    /// Prints the path, followed by this byte. `None` stands for a format that is not worked out.
     Print(Option<u8>),
-    /// An index into [`Search::commands`].
+    /// Runs the command with this index in [`Search::commands`].
     Run(usize),
 }
 
+/// A command that `-exec` or one of its relatives runs.
 pub struct Execution {
     pub argv: Vec<Arg>,
     pub batched: bool,
     pub in_folder: bool,
 }
 
+/// Everything on a `find` command line apart from its expression: where and how it walks, and what it runs.
 #[derive(Default)]
 pub struct Search {
     pub roots: Vec<Arg>,
     pub commands: Vec<Execution>,
-    /// Where `-fprint` and its kin write.
+    /// The files that `-fprint` and its relatives write.
     pub reports: Vec<Arg>,
     pub follows_roots: bool,
     pub follows_links: bool,
@@ -56,7 +59,7 @@ pub struct Search {
     pub max_depth: Option<usize>,
     pub deletes: bool,
     pub prints: bool,
-    /// Something could not be read, so nothing can be said of the matches.
+    /// Whether part of the command line could not be read, so that the matches are unknown.
     pub unclear: bool,
 }
 
@@ -73,7 +76,7 @@ pub fn parse(args: &[Arg]) -> (Search, Expression) {
     reader.read_roots();
     let mut expression = reader.list(0);
     while !reader.rest.is_empty() {
-        // A stray `)`. Reading on still finds the commands.
+        // This is a stray `)`. Reading goes on, so that the commands after it are still found.
         reader.search.unclear = true;
         reader.rest = &reader.rest[1..];
         reader.list(0);
@@ -297,14 +300,14 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// A test of the form `+N`, `-N` or `N`.
+/// Builds a test from a number of the form `+N`, `-N` or `N`.
 fn compared(text: &str, measure: impl Fn(&Metadata) -> i128 + 'static) -> Option<Expression> {
     let wanted = text.starts_with('+').cmp(&text.starts_with('-'));
     let number: i128 = text.trim_start_matches(['+', '-']).parse().ok()?;
     Some(Expression::Metadata(Box::new(move |metadata| measure(metadata).cmp(&number) == wanted)))
 }
 
-/// In seconds since 1970.
+/// Returns the file's access time, in seconds since 1970.
 fn last_read(metadata: &Metadata) -> i64 {
     let since = metadata.accessed().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
     since.map_or(0, |since| since.as_secs() as i64)

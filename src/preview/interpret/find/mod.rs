@@ -1,4 +1,4 @@
-//! `find`: walks the disk as it would be, but only where the matches matter.
+//! Follows `find`. It walks the simulated disk, but only if the matches affect the prediction.
 
 mod expression;
 
@@ -15,15 +15,16 @@ use crate::preview::disk::{Kind, Place};
 use crate::preview::tools::{Tool, Writing};
 use crate::preview::{Action, Arg};
 
-/// The one note of something unknown that means less may change, not more.
+/// A note for an action's unknowns. Unlike the other notes, it means that less may change than is listed, not
+/// more.
 pub const MAY_SELECT_FEWER: &str = "the search may select fewer files than are listed";
 
 struct Entry {
-    /// As find would print it.
+    /// The entry's path as find would print it.
     shown: Vec<u8>,
     place: Place,
     depth: usize,
-    /// Its contents have had their turn.
+    /// Whether the folder's contents have been visited already.
     revisited: bool,
 }
 
@@ -41,7 +42,7 @@ struct Walk<'a> {
     /// For each command, the paths waiting for a batch, and whether it has run.
     batches: Vec<(Vec<Arg>, bool)>,
     pruned: bool,
-    /// Something was selected by a test that could not be worked out.
+    /// Whether something was selected by a test that could not be worked out.
     unsure: bool,
 }
 
@@ -76,7 +77,8 @@ impl Interpreter {
                 self.start_for_nothing("find", with_path(command, &unknown), unknown);
             }
         }
-        // An earlier program may make what it is looking for, and a loop over nothing would hide its body.
+        // With no matches on an uncertain disk, the output counts as unknown. An earlier program may make matching
+        // files, and a loop over an empty list would hide its body from the policy.
         if search.prints && !self.disk.is_certain() && self.output.text.as_ref().map(Vec::len) == printed {
             self.print(None);
         }
@@ -93,7 +95,7 @@ impl Interpreter {
         status
     }
 
-    /// Stands in for the matches below a root that was not walked, or not to the end.
+    /// Uses an unknown path in place of the matches below a root that was not walked to the end.
     fn give_up_on(&mut self, walk: &mut Walk<'_>) {
         let unknown = any_match(walk.root);
         if walk.search.deletes {
@@ -111,7 +113,7 @@ impl Interpreter {
         }
     }
 
-    /// Whether it got through the whole tree.
+    /// Walks one root, and returns whether it got through the whole tree.
     fn walk(&mut self, walk: &mut Walk<'_>, expression: &Expression, root: Place) -> bool {
         let search = walk.search;
         if !root.exists() {
@@ -128,7 +130,7 @@ impl Interpreter {
             self.as_find(walk.action, |tool| if keeps_root { tool.empty(&root) } else { tool.remove(&root) });
             return true;
         }
-        // No budget would see the end of the whole disk, and its first entries say nothing.
+        // A deep search from `/` is not walked. No budget would reach its end, and its first entries say nothing.
         if root.path == Path::new("/") && search.max_depth.is_none_or(|depth| depth > 2) {
             self.disk.budget.partial = true;
             return false;
@@ -162,7 +164,7 @@ impl Interpreter {
         !self.disk.budget.partial
     }
 
-    /// The last first, for a stack.
+    /// Returns a folder's entries in reverse order, to be pushed on a stack.
     fn children(&mut self, search: &Search, folder: &Entry) -> Vec<Entry> {
         let slash: &[u8] = if folder.shown.ends_with(b"/") { b"" } else { b"/" };
         let mut children = Vec::new();
@@ -185,7 +187,7 @@ impl Interpreter {
         children
     }
 
-    /// `sure` is false where a test on the way could not be worked out.
+    /// Evaluates the expression for one entry. `sure` is false if an earlier test could not be worked out.
     fn evaluate_for(
         &mut self,
         walk: &mut Walk<'_>,
@@ -243,7 +245,8 @@ impl Interpreter {
                 Some(true)
             }
             Expression::Quit => {
-                // Which match comes first depends on the order in the folder.
+                // The result is unknown, since which match comes first depends on the order of entries on the
+                // disk.
                 walk.unsure = true;
                 self.print(None);
                 Some(true)

@@ -29,7 +29,7 @@ impl From<&Value> for Given {
 }
 
 impl Given {
-    /// What a program that is no cmdlet gets for it.
+    /// Returns the strings that an external program receives for this argument.
     pub fn to_args(&self) -> Vec<Arg> {
         match self {
             Self::Parameter(name, None) => vec![Arg::new(format!("-{name}"))],
@@ -42,13 +42,14 @@ impl Given {
     }
 }
 
+/// A cmdlet's arguments, matched to its parameters.
 #[derive(Debug, Default)]
 pub struct Bound {
-    /// By each parameter's first name in the signature.
+    /// The value of each parameter, under its first name in the signature.
     values: BTreeMap<String, Value>,
     /// The arguments that no parameter took.
     pub rest: Vec<Value>,
-    /// PowerShell would refuse the call, as far as the signature tells.
+    /// Whether PowerShell would refuse the call, as far as the signature shows.
     pub is_refused: bool,
 }
 
@@ -136,12 +137,12 @@ impl Bound {
 
 /// A cmdlet that is being run.
 pub struct Invocation {
-    /// Its full name in lower case.
+    /// The cmdlet's full name in lower case.
     pub name: &'static str,
     pub bound: Bound,
-    /// `None` at the start of a pipeline.
+    /// The input from the pipeline, or `None` at the start of one.
     pub input: Option<Value>,
-    /// It was called by the name of a Unix program, on a system where that program runs instead.
+    /// Whether the cmdlet was called by the name of a Unix program, on a system where that program runs instead.
     pub may_be_unix: bool,
 }
 

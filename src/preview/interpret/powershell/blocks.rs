@@ -30,7 +30,7 @@ impl PowerShell<'_> {
         output
     }
 
-    /// With `is_dotted` the block runs in the caller's scope.
+    /// Calls a script block or a function's body. With `is_dotted` it runs in the caller's scope.
     pub(super) fn call_block(
         &mut self,
         block: &ScriptBlock,

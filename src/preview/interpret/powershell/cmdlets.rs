@@ -4,10 +4,11 @@ use super::binding::Invocation;
 use super::{PowerShell, Value, file_cmdlets as files, items, pipeline_cmdlets as pipes, startup, web};
 use crate::text::matching::one_of;
 
+/// One row of the table: a cmdlet's names, its parameters, and the function that predicts it.
 pub struct Cmdlet {
-    /// Its full name and then its aliases, in lower case.
+    /// The cmdlet's full name and then its aliases, in lower case.
     names: &'static str,
-    /// See [`Bound::new`](super::binding::Bound::new).
+    /// The cmdlet's parameters, in the form that [`Bound::new`](super::binding::Bound::new) takes.
     pub signature: &'static str,
     pub run: fn(&mut PowerShell<'_>, &Invocation) -> Vec<Value>,
 }
@@ -108,7 +109,7 @@ const CMDLETS: &[Cmdlet] = &[
     cmdlet("invoke-sqlcmd", "query# inputfile= serverinstance= database= username= password= connectionstring=", web::query),
 ];
 
-/// `name` is in lower case, and may have its module before it.
+/// Looks a cmdlet up. `name` is in lower case, and may start with its module.
 pub fn find(name: &str) -> Option<&'static Cmdlet> {
     let name = name
         .strip_prefix("microsoft.powershell.")
@@ -120,13 +121,13 @@ pub fn find(name: &str) -> Option<&'static Cmdlet> {
 /// The verbs of cmdlets that change nothing.
 const READING_VERBS: &str =
     "get test select measure compare group convertto convertfrom format resolve find read wait write";
-/// Aliases of such cmdlets, and harmless commands with other verbs.
+/// The aliases of cmdlets that change nothing, and harmless commands with other verbs.
 const OTHER_READERS: &str = "out-string import-csv import-clixml set-strictmode clear-host cls measure group ft fl fw gm gcm gsv \
     compare diff using";
 const OTHER_VERBS: &str = "add clear copy disable dismount enable export import initialize install invoke mount move new out \
     publish register remove rename reset restart set start stop uninstall unregister update";
 
-/// Whether `name` has the form `Verb-Noun`. `docker-compose` has not.
+/// Returns whether `name` has the form `Verb-Noun` with a known verb, which `docker-compose` does not.
 pub fn is_cmdlet_name(name: &str) -> bool {
     let is_verb = |verb| one_of(verb, READING_VERBS) || one_of(verb, OTHER_VERBS);
     name.split_once('-').is_some_and(|(verb, noun)| is_verb(verb) && noun.chars().all(char::is_alphanumeric))

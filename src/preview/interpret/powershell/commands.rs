@@ -14,7 +14,7 @@ use crate::shell::command_line;
 use crate::shell::powershell::{Argument, Expression, Stage, StageKind};
 use crate::text::matching::one_of;
 
-/// On Windows these are aliases of cmdlets, and on other systems they are programs.
+/// The names that are aliases of cmdlets on Windows, and programs on other systems.
 const UNIX_PROGRAMS: &str = "rm rmdir mkdir cp mv ls cat ps kill sleep sort tee diff curl wget sc";
 /// An unknown value keeps its links to this many of the actions that it comes from.
 const MAX_SOURCES: usize = 64;
@@ -104,7 +104,7 @@ impl PowerShell<'_> {
         let cmdlet = cmdlets::find(&name).filter(|_| program.known);
         if let Some(Value::Block(body)) = self.variables().get(&format!("function:{name}")).cloned() {
             let output = self.call_function(&name, &body, arguments.clone(), input.clone());
-            // A function that may not have been defined never hides the cmdlet of its name.
+            // If a cmdlet has the same name, it is judged too, since the function may not have been defined.
             if cmdlet.is_none() {
                 return output;
             }
@@ -149,7 +149,7 @@ impl PowerShell<'_> {
         output
     }
 
-    /// A program, or a cmdlet that has no model.
+    /// Follows a program, or a cmdlet that has no model.
     fn other_command(&mut self, name: Arg, arguments: &[Given], input: Option<Value>) -> Vec<Value> {
         let (first, lower_case) = (self.host.actions.len(), name.lossy().to_lowercase());
         for argument in arguments.iter().filter(|_| cmdlets::is_cmdlet_name(&lower_case)) {

@@ -94,7 +94,8 @@ impl PowerShell<'_> {
             "++" | "--" => {
                 let changed = self.operate(&value, &operator[..1], &Value::Number(1));
                 self.assign(operand, changed);
-                // As a statement it gives nothing, and inside an expression it is too rare to follow.
+                // The operator gives no value as a statement. Inside an expression it is too rare to follow, so
+                // its value is unknown.
                 Some(Value::Null).filter(|_| !self.host.output.wanted)
             }
             _ => None,
@@ -102,7 +103,8 @@ impl PowerShell<'_> {
         result.unwrap_or_else(|| Value::derived([&value]))
     }
 
-    /// `-and`, `-or` and `??` look at their right side only if the left does not settle the result.
+    /// Evaluates a binary operator. `-and`, `-or` and `??` evaluate their right side only if the left does not
+    /// decide the result.
     fn binary(&mut self, left: Value, operator: &str, right: &Expression) -> Value {
         match (operator, left.truth()) {
             ("and", Some(false)) | ("or", Some(true)) => Value::Bool(operator == "or"),

@@ -8,7 +8,8 @@ use crate::preview::interpret::windows::{Wildcards, child_path};
 use crate::preview::{Arg, MAY_SELECT_FEWER};
 
 impl PowerShell<'_> {
-    /// Restates a cmdlet that works on `paths`. Those in the registry or another store go to that store's program.
+    /// Restates a cmdlet that works on `paths` as a Unix program. A path in the registry or another provider is
+    /// restated as that provider's program.
     fn restate_on(&mut self, call: &Invocation, program: &str, paths: Vec<Arg>) {
         let (others, files): (Vec<Arg>, Vec<Arg>) =
             paths.into_iter().partition(|path| provider_of(path).is_some());
@@ -64,14 +65,14 @@ impl PowerShell<'_> {
         results
     }
 
-    /// The paths that a writing cmdlet is given. The pipeline holds what it writes.
+    /// Returns the paths that a writing cmdlet is given. Its pipeline input is the content to write, not a path.
     fn written_paths(&mut self, call: &Invocation) -> Vec<Arg> {
         let has_path = call.bound.get("path").or(call.bound.get("literalpath")).is_some();
         if has_path || call.bound.get("value").is_some() { self.chosen_paths(call) } else { Vec::new() }
     }
 }
 
-/// `Remove-Item`.
+/// Predicts `Remove-Item`.
 pub fn remove(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let mut paths = shell.chosen_paths(call);
     let lists_tree = |value: &Value| matches!(value, Value::Item(item) if item.all_of.as_ref().is_some_and(|it| it.is_deep));
@@ -79,7 +80,7 @@ pub fn remove(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     if call.bound.has("recurse") {
         paths = paths.into_iter().flat_map(|path| contents_if_dots(shell, path)).collect();
     } else if is_given_tree {
-        // Deleting each file of a tree empties it as `-Recurse` would, but for the folders that hold something.
+        // Deleting every file of a tree empties it as `-Recurse` would, except that folders with contents stay.
         paths.retain(|path| {
             shell
                 .host
@@ -92,7 +93,8 @@ pub fn remove(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     Vec::new()
 }
 
-/// `rm` refuses `.` and `..`, whereas `Remove-Item` may empty them.
+/// Replaces `.` or `..` with the folder's contents, since `rm` refuses those names whereas `Remove-Item` may empty
+/// them.
 fn contents_if_dots(shell: &mut PowerShell<'_>, path: Arg) -> Vec<Arg> {
     if !matches!(path.last_part(), b"." | b"..") {
         return vec![path];
@@ -101,7 +103,7 @@ fn contents_if_dots(shell: &mut PowerShell<'_>, path: Arg) -> Vec<Arg> {
     shell.host.matching_paths(&child_path(&path, &Arg::new("*")), wildcards)
 }
 
-/// `Copy-Item`. Without `-Recurse` a folder is copied without what it holds.
+/// Predicts `Copy-Item`. Without `-Recurse`, a folder is copied without its contents.
 pub fn copy(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     for (mut sources, destination) in shell.delayed(call, "destination") {
         let destination = shell.path(&destination);
@@ -120,7 +122,7 @@ pub fn copy(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
             let inside = child_path(&destination, &folder.with_text(folder.last_part()));
             shell.host.make_missing_folder(if is_into_folder { &inside } else { &destination });
         }
-        // Each source in turn replaces a destination that is no folder.
+        // If the destination is not a folder, each source replaces it in turn, so only the last source counts.
         let sources =
             if is_into_folder || sources.len() < 2 { sources } else { sources.split_off(sources.len() - 1) };
         if !sources.is_empty() {
@@ -134,7 +136,7 @@ pub fn copy(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     Vec::new()
 }
 
-/// `Move-Item`, which replaces a file only with `-Force`.
+/// Predicts `Move-Item`, which replaces a file only with `-Force`.
 pub fn move_to(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let program = if call.bound.has("force") || call.may_be_unix { "mv --" } else { "mv -n --" };
     for (sources, destination) in shell.delayed(call, "destination") {
@@ -148,7 +150,7 @@ pub fn move_to(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     Vec::new()
 }
 
-/// `Rename-Item`.
+/// Predicts `Rename-Item`.
 pub fn rename(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     for (sources, name) in shell.delayed(call, "newname") {
         let name = shell.path(&name);
@@ -161,7 +163,7 @@ pub fn rename(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     Vec::new()
 }
 
-/// `New-Item` and `mkdir`. With `-Force` a new file replaces the one that is there.
+/// Predicts `New-Item` and `mkdir`. With `-Force`, a new file replaces the one that is there.
 pub fn create(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let bound = &call.bound;
     let kind = bound
@@ -193,13 +195,13 @@ pub fn create(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     paths.iter().map(|path| shell.item_at(path)).collect()
 }
 
-/// `Set-Content` and `Add-Content`.
+/// Predicts `Set-Content` and `Add-Content`.
 pub fn write(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let paths = shell.written_paths(call);
     let content = call.bound.get("value").or(call.input.as_ref());
     let program = if call.name == "set-content" { "tee --" } else { "tee -a --" };
     shell.with_input(content, |shell| shell.restate_on(call, program, paths.clone()));
-    // A script that is written here may be run next.
+    // The text is remembered, since the file may be a script that the command runs next.
     if let ([path], Some(content), "set-content") =
         (&paths[..], content.filter(|it| it.is_known()), call.name)
         && let Some(place) = shell.host.locate(path, true).filter(|_| !shell.host.is_ruled_out())
@@ -209,14 +211,14 @@ pub fn write(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     Vec::new()
 }
 
-/// `Clear-Content`.
+/// Predicts `Clear-Content`.
 pub fn clear(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let paths = shell.chosen_paths(call);
     shell.restate_on(call, "truncate -c -s 0 --", paths);
     Vec::new()
 }
 
-/// `Out-File`, `Tee-Object` and the cmdlets that export to a file.
+/// Predicts `Out-File`, `Tee-Object` and the cmdlets that export to a file.
 pub fn save(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let bound = &call.bound;
     let path = bound.arg("filepath").or(bound.arg("literalpath")).map(|path| shell.path(&path));
@@ -228,7 +230,7 @@ pub fn save(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     if call.name == "tee-object" { call.objects().to_vec() } else { Vec::new() }
 }
 
-/// `Compress-Archive`, which replaces an archive only with `-Force` or `-Update`.
+/// Predicts `Compress-Archive`, which replaces an archive only with `-Force` or `-Update`.
 pub fn compress(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let sources = shell.chosen_paths(call);
     let Some(mut archive) = call.bound.arg("destinationpath").map(|path| shell.path(&path)) else {
@@ -243,7 +245,7 @@ pub fn compress(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     Vec::new()
 }
 
-/// `Set-ItemProperty` and its kin, which change a value in the registry or an attribute of a file.
+/// Predicts `Set-ItemProperty` and its relatives, which change a value in the registry or an attribute of a file.
 pub fn change_property(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let paths = shell.chosen_paths(call);
     shell.restate_on(call, "touch -c --", paths);

@@ -42,7 +42,7 @@ impl NameFilter {
         self.excluded.iter().any(|pattern| pattern.known && is_like(name, &pattern.lossy()) == Some(true))
     }
 
-    /// A pattern that is not known lets every name through.
+    /// Returns whether a name passes the filter. A pattern that is not known lets every name through.
     fn admits(&self, name: &str) -> bool {
         let fits = |pattern: &Arg| !pattern.known || is_like(name, &pattern.lossy()) != Some(false);
         self.wanted.iter().all(|patterns| patterns.iter().any(fits)) && !self.excludes(name)
@@ -59,7 +59,7 @@ impl PowerShell<'_> {
         }
     }
 
-    /// `path` as the preview's disk takes it.
+    /// Converts a PowerShell path to the form that the simulated disk takes.
     pub(super) fn path(&self, path: &Arg) -> Arg {
         local_path(&self.in_home(path))
     }
@@ -103,7 +103,7 @@ impl PowerShell<'_> {
         paths
     }
 
-    /// The same, without those that `-Filter`, `-Include` and `-Exclude` leave out.
+    /// Returns [`Self::given_paths`] without those that `-Filter`, `-Include` and `-Exclude` leave out.
     pub(super) fn chosen_paths(&mut self, call: &Invocation) -> Vec<Arg> {
         let (filter, paths) = (NameFilter::new(call), self.given_paths(call));
         if filter.is_empty() {
@@ -136,7 +136,7 @@ impl PowerShell<'_> {
 /// How `Get-ChildItem` goes through a folder.
 struct Walk<'a> {
     filter: &'a NameFilter,
-    /// How many levels of subfolders it enters.
+    /// The number of levels of subfolders that the walk enters.
     depth: usize,
     shows_hidden: bool,
 }
@@ -178,7 +178,8 @@ impl Walk<'_> {
                 {
                     continue;
                 }
-                // A walk of all of the root would only use up the budget.
+                // Subfolders of the root are not entered, since a walk of the whole disk would only use up the
+                // budget.
                 let enters = place.is_folder() && depth < self.depth && top.parent().is_some();
                 inside.extend(enters.then(|| (place.path.clone(), depth + 1)));
                 if self.filter.admits(&name) {
@@ -220,7 +221,7 @@ fn starting_paths(
     shell.host.matching_paths(&path.parent().unwrap_or_else(|| Arg::new(".")), wildcards)
 }
 
-/// `Get-ChildItem`.
+/// Predicts `Get-ChildItem`.
 pub fn list(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let (bound, first) = (&call.bound, shell.host.actions.len());
     if let Some(provider) = bound.args("path").iter().find_map(provider_of) {
@@ -256,7 +257,7 @@ pub fn list(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     }
 }
 
-/// `Get-Item` and `Resolve-Path`.
+/// Predicts `Get-Item` and `Resolve-Path`.
 pub fn get(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     shell.host.restate_as_harmless();
     let mut paths = shell.chosen_paths(call);
@@ -271,7 +272,7 @@ pub fn get(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     paths.iter().map(item).collect()
 }
 
-/// `Test-Path`.
+/// Predicts `Test-Path`.
 pub fn test(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     shell.host.restate_as_harmless();
     let is_plain = ["isvalid", "newerthan", "olderthan"].iter().all(|name| call.bound.get(name).is_none());
@@ -286,7 +287,7 @@ pub fn test(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     vec![exists.map_or_else(|| Value::derived([]), |exists| Value::Bool(exists && is_wanted))]
 }
 
-/// `Get-Content` and `Select-String`.
+/// Predicts `Get-Content` and `Select-String`.
 pub fn read(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let first = shell.host.actions.len();
     let names_files = call.bound.get("path").or(call.bound.get("literalpath")).is_some()
@@ -297,7 +298,7 @@ pub fn read(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     vec![Value::derived(call.input.iter().chain([&shell.output_since(first)]))]
 }
 
-/// `Join-Path`. It refuses a first part that is empty.
+/// Predicts `Join-Path`, which refuses an empty first part.
 pub fn join(_: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let bound = &call.bound;
     let rest = bound.get("childpath").into_iter().chain(bound.get("additionalchildpath")).chain(&bound.rest);
@@ -309,7 +310,7 @@ pub fn join(_: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     starts.map(|start| rest.iter().fold(start, |path, part| child_path(&path, part)).into()).collect()
 }
 
-/// `Split-Path`.
+/// Predicts `Split-Path`.
 pub fn split(_: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let paths = call.bound.get("path").or(call.bound.get("literalpath")).or(call.input.as_ref());
     let is_other_part = ["leafbase", "extension", "qualifier", "noqualifier", "isabsolute"]
@@ -323,7 +324,7 @@ pub fn split(_: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     paths.map_or(&[][..], Value::items).iter().map(part).collect()
 }
 
-/// `Set-Location`, `Push-Location` and `Pop-Location`.
+/// Predicts `Set-Location`, `Push-Location` and `Pop-Location`.
 pub fn change_folder(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     shell.host.restate_as_harmless();
     let here = shell.host.shell.folder.clone();

@@ -15,7 +15,7 @@ const HARMLESS_METHODS: &str = "to* get* is* contains* starts* ends* trim* pad* 
     compareto add adddays addhours addminutes addseconds addmonths addyears addrange match matches format insert";
 
 impl PowerShell<'_> {
-    /// `written` is the source of the whole expression.
+    /// Applies one property, method or index to `target`. `written` is the source of the whole expression.
     pub(super) fn access(&mut self, target: &Value, accessor: &Accessor, written: &str) -> Value {
         match accessor {
             Accessor::Property(name) => match self.evaluate(name).string() {
@@ -36,7 +36,7 @@ impl PowerShell<'_> {
         }
     }
 
-    /// A method such as `Add` may change the list or the table that a variable holds.
+    /// Notes a call of a method such as `Add`, which may change the list or the table that a variable holds.
     pub(super) fn note_method_call(&mut self, target: &Expression, value: &Value, accessors: &[Accessor]) {
         let changes = |name: &Expression| matches!(name, Expression::Text(name) if one_of(&name.to_lowercase(), "add addrange insert remove removeat clear"));
         if matches!(value, Value::List(_) | Value::Table(_))
@@ -58,7 +58,7 @@ impl PowerShell<'_> {
             (_, "count" | "length") => target.is_known().then(|| Value::Number(target.items().len() as i64)),
             (Value::Null | Value::Unset(_), _) => Some(target.clone()),
             (Value::List(items), _) => Some(Value::list(items.iter().map(|item| self.property(item, name)))),
-            // `$PWD` and `Resolve-Path` give objects that stand here as their paths.
+            // `$PWD` and `Resolve-Path` give objects, which the preview represents by their paths.
             (Value::Text(text), "path" | "providerpath" | "fullname")
                 if text.known || text.all_of.is_some() =>
             {

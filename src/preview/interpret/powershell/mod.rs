@@ -38,7 +38,7 @@ impl Interpreter {
 
 impl PowerShell<'_> {
     fn run_text(&mut self, text: &str) -> Vec<Value> {
-        // Parsing is the costliest thing done to a byte.
+        // Parsing is the costliest work on text, so each byte counts eight times against the limit.
         if self.host.depth > 0 && !self.host.count_bytes(text.len() * 8) {
             return Vec::new();
         }

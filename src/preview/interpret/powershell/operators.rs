@@ -4,7 +4,7 @@ use super::{PowerShell, Value};
 use crate::preview::Arg;
 use crate::text::pattern::Pattern;
 
-/// A longer range counts as unknown.
+/// The longest range, as in `1..9`, that is expanded. A longer one counts as unknown.
 const MAX_RANGE: i64 = 1000;
 /// Searching and replacing can take the square of the length, so longer text counts as unknown.
 pub const MAX_SEARCHED: usize = 4096;
@@ -105,7 +105,7 @@ fn on_text(left: &Value, operator: &str, right: &Value) -> Option<Value> {
         "replace" => {
             let (pattern, with) = right.items().split_first()?;
             let with = with.first().map_or(Some(String::new()), searched).filter(|with| with.len() <= 256)?;
-            // In .NET `$1a` is the first group and then a letter.
+            // Group numbers get braces, since .NET reads `$1a` as the first group followed by a letter.
             let with = (1..10)
                 .fold(with, |with, group| with.replace(&format!("${group}"), &format!("${{{group}}}")));
             left.to_arg().with_text(&*regex(pattern)?.replace_all(&searched(left)?, with)).into()

@@ -42,7 +42,7 @@ impl PowerShell<'_> {
     }
 }
 
-/// `ForEach-Object`, with blocks or with the name of a member.
+/// Predicts `ForEach-Object`, with blocks or with the name of a member.
 pub fn for_each(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let (bound, mut output) = (&call.bound, Vec::new());
     let items = if call.input.is_none() && bound.get("inputobject").is_none() {
@@ -83,7 +83,7 @@ pub fn for_each(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     output
 }
 
-/// `Where-Object`, with a block or with a comparison of one property.
+/// Predicts `Where-Object`, with a block or with a comparison of one property.
 pub fn filter(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let bound = &call.bound;
     shell.keep_where(call.objects(), &|shell| match bound.get("filterscript") {
@@ -100,7 +100,8 @@ pub fn filter(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     })
 }
 
-/// `Select-Object` and `Sort-Object`. The order of items is not known, so any of them may be among the first.
+/// Predicts `Select-Object` and `Sort-Object`. The order of the items is not known, so any of them may be among
+/// the first.
 pub fn select(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let bound = &call.bound;
     let picks_some = ["first", "last", "skip", "skiplast", "index", "top", "bottom"]
@@ -113,7 +114,7 @@ pub fn select(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     }
 }
 
-/// `Write-Output`.
+/// Predicts `Write-Output`.
 pub fn write(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     shell.host.restate_as_harmless();
     call.objects().iter().chain(call.bound.rest.iter().flat_map(Value::items)).cloned().collect()
@@ -126,7 +127,7 @@ pub fn discard(shell: &mut PowerShell<'_>, _: &Invocation) -> Vec<Value> {
     Vec::new()
 }
 
-/// `Set-Variable` and `Set-Alias`.
+/// Predicts `Set-Variable` and `Set-Alias`.
 pub fn define(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let value = call.bound.get("value").or(call.input.as_ref()).cloned().unwrap_or_default();
     match call.bound.get("name").and_then(Value::string).map(|name| name.to_lowercase()) {
@@ -138,7 +139,7 @@ pub fn define(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     Vec::new()
 }
 
-/// `New-Object`.
+/// Predicts `New-Object`.
 pub fn new_object(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let name = call.bound.arg("typename").map(|name| name.lossy().to_lowercase()).unwrap_or_default();
     let class = Value::Type(name.trim_start_matches("system.").into());

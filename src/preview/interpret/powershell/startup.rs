@@ -74,7 +74,7 @@ fn decoded(encoded: &Arg) -> Arg {
     text.map_or_else(|| Arg { known: false, ..encoded.with_text("$(…)") }, Arg::new)
 }
 
-/// A script's arguments that have come through a command line.
+/// Reads one argument that a script got through a command line, as a parameter or a value.
 fn as_given(arg: &Arg) -> Given {
     match arg.lossy().strip_prefix('-').filter(|name| name.starts_with(char::is_alphabetic)) {
         Some(name) if !name.contains(':') => Given::Parameter(name.to_owned(), None),
@@ -101,7 +101,8 @@ impl Interpreter {
                 Source::Input => host.take_script(),
             };
             if text.as_ref().is_none_or(|text| !text.known) {
-                // The rules know `sh` and `eval` as the commands that run the output of other programs.
+                // Unknown code is restated as `sh` or `eval`, which the rules know as commands that run other
+                // programs' output.
                 let restated = match &text {
                     Some(code) => vec![Arg::new("eval"), code.clone()],
                     None if host.input.source != Stdin::Inherited => vec![Arg::new("sh")],
@@ -139,7 +140,7 @@ impl PowerShell<'_> {
     }
 }
 
-/// `Invoke-Expression`.
+/// Predicts `Invoke-Expression`.
 pub fn invoke_expression(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let lines = call.bound.get("command").or(call.input.as_ref()).map(Value::args).unwrap_or_default();
     let (text, first) = (Arg::join(&lines, b"\n"), shell.host.actions.len());
@@ -151,7 +152,7 @@ pub fn invoke_expression(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<V
     if text.known { output } else { vec![shell.output_since(first)] }
 }
 
-/// `Invoke-Command`, `Start-Job` and their kin.
+/// Predicts `Invoke-Command`, `Start-Job` and their relatives.
 pub fn invoke_block(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let (bound, first) = (&call.bound, shell.host.actions.len());
     let arguments: Vec<Given> =
@@ -177,7 +178,7 @@ pub fn invoke_block(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value>
     vec![shell.output_since(first)]
 }
 
-/// `Start-Process`, which joins its arguments into one command line without quoting them.
+/// Predicts `Start-Process`, which joins its arguments into one command line without quoting them.
 pub fn start_process(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let (bound, first) = (&call.bound, shell.host.actions.len());
     let Some(program) = bound.arg("filepath") else { return Vec::new() };
@@ -206,7 +207,7 @@ pub fn start_process(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value
     Vec::from_iter(bound.has("passthru").then(|| shell.output_since(first)))
 }
 
-/// `Import-Module`. A module may define any variable.
+/// Predicts `Import-Module`. A module may define any variable.
 pub fn import_module(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let module = shell.path(&call.bound.arg("name").unwrap_or_else(|| Arg::unknown("module")));
     if module.bytes().contains(&b'/') {
@@ -217,7 +218,7 @@ pub fn import_module(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value
     Vec::new()
 }
 
-/// `Get-Process`, and the other cmdlets that find processes of any origin.
+/// Predicts `Get-Process`, and the other cmdlets that find processes no matter who started them.
 pub fn list_processes(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let first = shell.host.actions.len();
     if let Some(ids) = call.bound.get("id") {
@@ -228,7 +229,7 @@ pub fn list_processes(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Valu
     vec![shell.output_since(first)]
 }
 
-/// `Stop-Process`.
+/// Predicts `Stop-Process`.
 pub fn stop_process(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     match call.bound.get("name") {
         Some(names) => shell.host.restate("pkill", names.args()),

@@ -29,7 +29,8 @@ impl PowerShell<'_> {
     pub(super) fn value_of(&mut self, block: &[Statement]) -> Value {
         let outer = std::mem::replace(&mut self.host.output.wanted, true);
         let value = match block {
-            // An expression by itself keeps an empty list, or the name of an unset variable.
+            // A lone expression is evaluated directly, so that an empty list or the name of an unset variable is
+            // not lost.
             [Statement::Pipelines(stages, links)]
                 if links.is_empty() && self.host.shell.flow == Flow::Next =>
             {
@@ -124,7 +125,7 @@ impl PowerShell<'_> {
         }
     }
 
-    /// Goes one way, the other or both, by the last status, and returns what is known of the output.
+    /// Follows one branch if the last status is known, and both if it is not. Returns what is known of the output.
     pub(super) fn branch(
         &mut self,
         on_success: impl FnOnce(&mut PowerShell<'_>) -> Vec<Value>,
@@ -142,8 +143,8 @@ impl PowerShell<'_> {
         }
     }
 
-    /// Makes the truth of a condition the shell's status. A command in it, such as `Test-Path`, makes that a
-    /// forecast, and the policy then judges the other branch too.
+    /// Evaluates a condition, and makes the result the shell's status. If a command such as `Test-Path` decides
+    /// it, the result is only a prediction, and the policy judges the other branch too.
     pub(super) fn test(&mut self, condition: impl FnOnce(&mut Self) -> Value) {
         self.host.shell.decided = true;
         self.host.shell.status = condition(self).truth();
@@ -249,7 +250,7 @@ impl PowerShell<'_> {
     fn run_try(&mut self, body: &Block, handlers: &[Block], finally: &Block) -> Vec<Value> {
         let before = self.host.shell.clone();
         let mut output = self.run(body);
-        // The handlers and `finally` run whatever has ended the body.
+        // The handlers and `finally` run however the body ended.
         let flow = std::mem::take(&mut self.host.shell.flow);
         for handler in handlers {
             output.extend(self.maybe(|this| {

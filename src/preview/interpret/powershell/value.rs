@@ -1,4 +1,4 @@
-//! What an expression or a command gives.
+//! The values that PowerShell's expressions and commands yield.
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -7,6 +7,7 @@ use crate::preview::Arg;
 use crate::preview::interpret::windows::{named_as, path_arg};
 use crate::shell::powershell::ScriptBlock;
 
+/// A PowerShell value, as far as the preview knows it. An unknown value is a `Text` that is not known.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Value {
     #[default]
@@ -15,7 +16,7 @@ pub enum Value {
     Unset(Rc<str>),
     Bool(bool),
     Number(i64),
-    /// A string. If it is not known, it may be any value, and any number of them.
+    /// A string. If it is not known, it may stand for any number of values of any type.
     Text(Rc<Arg>),
     Item(Rc<Item>),
     List(Rc<Vec<Value>>),
@@ -31,16 +32,17 @@ pub enum Value {
 pub struct Item {
     pub path: PathBuf,
     pub is_folder: bool,
-    /// The listing that it comes from, if nothing was filtered out of that.
+    /// The listing that the item comes from, if nothing was filtered out of that listing.
     pub all_of: Option<Listing>,
-    /// A filter that guard cannot work out may have dropped it.
+    /// Whether a filter that guard cannot work out may have dropped the item.
     pub is_doubtful: bool,
 }
 
+/// All the entries of one folder. Rules use it to see that a pipeline takes a whole folder.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Listing {
     pub folder: PathBuf,
-    /// The contents of its subfolders are listed too.
+    /// Whether the contents of the subfolders are listed too.
     pub is_deep: bool,
 }
 
@@ -99,13 +101,13 @@ impl Value {
         }
     }
 
-    /// Roughly how many bytes it takes up.
+    /// Estimates how many bytes the value takes up.
     pub fn size(&self) -> usize {
         let of_item = |item: &Self| if let Self::Text(text) = item { text.text.len() } else { 0 };
         self.items().iter().map(|item| 16 + of_item(item)).sum()
     }
 
-    /// The values that it puts into a pipeline.
+    /// Returns the items that this value puts into a pipeline.
     pub fn items(&self) -> &[Self] {
         match self {
             Self::Null | Self::Unset(_) => &[],
@@ -122,7 +124,7 @@ impl Value {
         })
     }
 
-    /// Whether it counts as true in a condition, if that can be told.
+    /// Returns whether the value counts as true in a condition, if that is known.
     pub fn truth(&self) -> Option<bool> {
         self.is_known().then(|| match self.items() {
             [] => false,
@@ -143,7 +145,7 @@ impl Value {
         }
     }
 
-    /// The string that it converts to.
+    /// Converts the value to a string, which may be unknown.
     pub fn to_arg(&self) -> Arg {
         match self {
             Self::Null => Arg::new(""),
@@ -161,7 +163,7 @@ impl Value {
         }
     }
 
-    /// The string that it converts to, if that is known.
+    /// Converts the value to a string, or returns `None` if it is not known.
     pub fn string(&self) -> Option<String> {
         Some(self.to_arg()).filter(|arg| arg.known).map(|arg| arg.lossy().into_owned())
     }
@@ -176,7 +178,8 @@ impl Value {
         entries.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
     }
 
-    /// The same value after a filter has let it through, or with `is_doubtful` may have.
+    /// Returns the value as it is after a filter has let it through. `is_doubtful` says that the filter may have
+    /// dropped it.
     pub fn filtered(&self, is_doubtful: bool) -> Self {
         match self {
             Self::Item(item) => Self::Item(Rc::new(Item {

@@ -8,12 +8,13 @@ use crate::preview::Arg;
 use crate::preview::interpret::windows::{child_path, named_as, path_arg};
 use crate::text::matching::one_of;
 
-/// An assignment to one of these fails, and the variable keeps its value.
+/// The variables that cannot be assigned to. An assignment fails, and the variable keeps its value.
 const READ_ONLY: &str = "home true false null pid host pshome psversiontable error executioncontext shellid";
-/// PowerShell sets these, and those that start with `ps`, to values that only it knows.
+/// The variables that PowerShell sets to values that only it knows, as it does those that start with `ps`.
 const AUTOMATIC: &str = "? $ ^ lastexitcode pid host error matches myinvocation executioncontext shellid this foreach switch \
     iswindows islinux ismacos iscoreclr stacktrace outputencoding";
-/// A name with this prefix repeats a variable that was assigned in the script's scope, and so outlives a function.
+/// A variable that is assigned in the script's scope is also stored under this prefix, so that it outlives a
+/// function.
 const OUTER: &str = "script:";
 
 /// The variables by their names in lower case. Functions and aliases are among them, as `function:NAME` and
@@ -30,7 +31,8 @@ impl Variables {
         Rc::make_mut(&mut self.0).insert(name.to_owned(), value);
     }
 
-    /// After code that is not known. Functions stay, so that their commands are still judged.
+    /// Makes the variables unknown, after code that could have set any. Functions stay, so that their commands are
+    /// still judged.
     pub fn forget(&mut self) {
         Rc::make_mut(&mut self.0)
             .retain(|name, _| name.starts_with("function:") || name.starts_with("alias:"));
@@ -44,7 +46,7 @@ impl Variables {
         }
     }
 
-    /// Keeps what holds both here and in `other`.
+    /// Merges in the variables of another branch, and keeps only what is true of both.
     pub fn merge(&mut self, other: &Self) {
         if Rc::ptr_eq(&self.0, &other.0) {
             return;

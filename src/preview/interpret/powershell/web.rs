@@ -4,7 +4,7 @@ use super::binding::Invocation;
 use super::{PowerShell, Value};
 use crate::preview::Arg;
 
-/// `Invoke-WebRequest` and `Invoke-RestMethod`.
+/// Predicts `Invoke-WebRequest` and `Invoke-RestMethod`.
 pub fn request(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let (bound, first, mut args) = (&call.bound, shell.host.actions.len(), Vec::new());
     let mut add = |option: &str, value: Arg| args.extend([Arg::new(option), value]);
@@ -25,7 +25,7 @@ pub fn request(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     vec![shell.output_since(first)]
 }
 
-/// `Invoke-Sqlcmd`.
+/// Predicts `Invoke-Sqlcmd`.
 pub fn query(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
     let first = shell.host.actions.len();
     let file = call.bound.arg("inputfile").map(|file| shell.path(&file));
