@@ -76,7 +76,7 @@ impl Assessment {
     }
 
     /// Adds a reason, and raises the verdict from allow to ask. A deny stays a deny.
-    pub(crate) fn insist(&mut self, rule: &str, message: &str, undoable: bool) {
+    pub(crate) fn require_approval(&mut self, rule: &str, message: &str, undoable: bool) {
         self.decision.verdict = self.decision.verdict.max(Verdict::Ask);
         self.decision.reasons.push(Reason {
             rule: rule.into(),
@@ -88,7 +88,7 @@ impl Assessment {
 
     /// Removes the paths that a sandbox hides. The prediction reads the disk from outside the sandbox, so it could
     /// otherwise reveal their names.
-    pub(crate) fn conceal(&mut self, is_hidden: impl Fn(&Path) -> bool) {
+    pub(crate) fn redact_hidden(&mut self, is_hidden: impl Fn(&Path) -> bool) {
         let typed = self.command.to_string_lossy();
         let mut has_looked_inside = false;
         let mut hides = |path: &Path| {

@@ -147,15 +147,19 @@ impl Pipeline {
             assessment.decision.reasons.iter_mut().for_each(|reason| reason.undoable = false);
             if assessment.is_partial() || assessment.changes().iter().any(Change::destroys) {
                 let message = "it may destroy files, and guard cannot undo what this back end does.";
-                assessment.insist("backend.unrecorded", message, false);
+                assessment.require_approval("backend.unrecorded", message, false);
             }
         }
         if request.claimed_risk == Some(Risk::High) && assessment.verdict() == Verdict::Allow {
-            assessment.insist("proposal.high-risk", "the model itself rates this as high risk", true);
+            assessment.require_approval(
+                "proposal.high-risk",
+                "the model itself rates this as high risk",
+                true,
+            );
         }
         assessment.decision.risk = assessment.risk().max(request.claimed_risk.unwrap_or(Risk::Low));
         if let Some(sandbox) = &self.sandbox {
-            assessment.conceal(|path| !sandbox.may_read(path));
+            assessment.redact_hidden(|path| !sandbox.may_read(path));
         }
         Ok(assessment)
     }

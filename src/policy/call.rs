@@ -144,7 +144,7 @@ impl<'a> Call<'a> {
             Some(flag) => flag + 1,
             // What follows inline code is that code's arguments.
             None if self.row.interprets.is_some_and(|it| self.options().has(it.inline)) => return None,
-            None if self.carries() => {
+            None if self.starts_in_container() => {
                 places.rfind(|at| one_of(program_name(&self.words[*at].text), CARRIED))?
             }
             None => match self.row.runs_after? {
@@ -158,8 +158,8 @@ impl<'a> Call<'a> {
 
     /// Returns whether the call starts a program in a container, as `docker run` does. guard cannot tell where the
     /// options and the image end.
-    fn carries(&self) -> bool {
-        self.row.carries
+    fn starts_in_container(&self) -> bool {
+        self.row.starts_in_container
             && (self.operands_fit(&["run"], any_of) || self.operands_fit(&["compose", "run"], any_of))
     }
 
@@ -298,10 +298,10 @@ impl<'a> Call<'a> {
     }
 
     /// Returns whether the call only prints help or does a dry run.
-    pub fn is_rehearsal(&self) -> bool {
+    pub fn is_dry_run(&self) -> bool {
         // In a call such as `docker run`, the flag may be meant for the program in the container, which starts all
         // the same.
-        if self.carries() {
+        if self.starts_in_container() {
             return false;
         }
         let ends_in_h = self.words.last().is_some_and(|word| word.role == Role::Flag && word.text == "-h");
@@ -309,7 +309,7 @@ impl<'a> Call<'a> {
             self.words.first().is_some_and(|word| word.text == "help") && self.words.len() > 1;
         self.has("--help|-help|--dryrun|--what-if|--generate-cli-skeleton")
             || self.words.iter().any(Word::is_dry_run)
-            || (!self.row.rehearses_with.is_empty() && self.has(self.row.rehearses_with))
+            || (!self.row.dry_run_flags.is_empty() && self.has(self.row.dry_run_flags))
             || self.fits_any(&["aws .. help $", "mkfs -t=ext* -n", "az deployment -w"])
             || (asks_for_help && !self.is("rm unlink shred srm wipe rimraf pkill killall scp rsync"))
             || (ends_in_h && !self.is("shutdown halt poweroff reboot rsync"))

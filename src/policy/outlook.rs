@@ -103,7 +103,7 @@ fn calls_of(action: &Action) -> Vec<Call<'_>> {
 }
 
 fn row_for<'a, T>(table: &'a [(&str, T)], calls: &[Call<'_>]) -> Option<&'a T> {
-    let fits = |pattern| calls.iter().any(|call| call.fits(pattern) && !call.is_rehearsal());
+    let fits = |pattern| calls.iter().any(|call| call.fits(pattern) && !call.is_dry_run());
     table.iter().find(|(pattern, _)| fits(pattern)).map(|(_, value)| value)
 }
 

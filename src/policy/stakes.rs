@@ -14,7 +14,7 @@ use crate::disk::budget::{Budget, QUICK_BUDGET};
 use crate::disk::places::work_tree;
 use crate::disk::value::Appraiser;
 use crate::platform::Stat;
-use crate::preview::{self, ResizedFiles, Standing};
+use crate::preview::{self, CommitStatus, ResizedFiles};
 use crate::text::matching::one_of;
 use crate::text::words::count;
 
@@ -177,14 +177,17 @@ impl Survey<'_> {
     }
 
     fn ask_git(&mut self, repository: &Path, paths: &[&Path], cache: &ResizedFiles) {
-        let standings = preview::standings(repository, paths, cache, QUICK_BUDGET);
+        let commit_statuses = preview::commit_statuses(repository, paths, cache, QUICK_BUDGET);
         for top in paths {
             let files =
                 self.found.range_mut(top.to_path_buf()..).take_while(|(path, _)| path.starts_with(top));
             for (path, stake) in files.filter(|(_, stake)| **stake == Stake::Untracked) {
-                *stake = match standings.as_ref().map(|standings| standings.get(path.as_os_str())) {
-                    Some(Some(Standing::Committed)) => Stake::Committed,
-                    Some(Some(Standing::Changed)) => Stake::Uncommitted,
+                *stake = match commit_statuses
+                    .as_ref()
+                    .map(|commit_statuses| commit_statuses.get(path.as_os_str()))
+                {
+                    Some(Some(CommitStatus::Committed)) => Stake::Committed,
+                    Some(Some(CommitStatus::Changed)) => Stake::Uncommitted,
                     Some(None) => Stake::Untracked,
                     None => Stake::Unchecked,
                 };

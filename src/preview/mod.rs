@@ -25,7 +25,9 @@ pub use crate::programs::options::Options;
 pub use action::{Action, Stdin};
 pub use disk::{Kind, is_device};
 pub use git::cached::ResizedFiles;
-pub use git::saved::{Standing, Unsaved, are_held_elsewhere, committed_stamp, standings, unsaved_work};
+pub use git::saved::{
+    CommitStatus, Unsaved, are_held_elsewhere, commit_statuses, committed_stamp, unsaved_work,
+};
 use interpret::Interpreter;
 pub use interpret::MAY_SELECT_FEWER;
 

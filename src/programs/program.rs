@@ -27,7 +27,7 @@ pub struct Program {
     /// Whether only options follow the subcommands, so that any word after an option is that option's value.
     pub takes_no_names: bool,
     /// The flags that make the program do a dry run, besides the usual `--dry-run`, written as in `-n|--no-act`.
-    pub rehearses_with: &'static str,
+    pub dry_run_flags: &'static str,
     pub files: Files,
     pub wraps: Option<Wrapping>,
     /// The subcommands after which another program's name follows. If the list is empty, the first operand may be
@@ -35,7 +35,7 @@ pub struct Program {
     /// other.
     pub runs_after: Option<&'static str>,
     /// Whether the subcommand `run` starts a program in a fresh container or machine.
-    pub carries: bool,
+    pub starts_in_container: bool,
     pub interprets: Option<Interpreting>,
 }
 
@@ -89,11 +89,11 @@ pub(super) const fn program(names: &'static str, options: &'static str) -> Progr
         has_one_dash_words: false,
         last_verbs: "",
         takes_no_names: false,
-        rehearses_with: "",
+        dry_run_flags: "",
         files: Files::Unknown,
         wraps: None,
         runs_after: None,
-        carries: false,
+        starts_in_container: false,
         interprets: None,
     }
 }
@@ -123,8 +123,8 @@ impl Program {
         Self { takes_no_names: true, ..self }
     }
 
-    pub(super) const fn rehearses_with(self, rehearses_with: &'static str) -> Self {
-        Self { rehearses_with, ..self }
+    pub(super) const fn dry_run_flags(self, dry_run_flags: &'static str) -> Self {
+        Self { dry_run_flags, ..self }
     }
 
     pub(super) const fn files(self, files: Files) -> Self {
@@ -162,8 +162,8 @@ impl Program {
         Self { runs_after: Some(subcommands), ..self }
     }
 
-    pub(super) const fn carries(self) -> Self {
-        Self { carries: true, ..self }
+    pub(super) const fn starts_in_container(self) -> Self {
+        Self { starts_in_container: true, ..self }
     }
 
     pub(super) const fn interprets(self, inline: &'static str, idle: &'static str) -> Self {

@@ -47,7 +47,7 @@ impl Question {
 }
 
 /// A running tool call, as the protocol thread holds it. Dropping it cancels the work.
-pub struct Call {
+pub struct RunningTool {
     name: String,
     arguments: Option<JsonObject>,
     steps: mpsc::UnboundedReceiver<Step>,
@@ -63,7 +63,7 @@ pub struct Client {
     pub cancel: Arc<AtomicBool>,
 }
 
-impl Call {
+impl RunningTool {
     pub fn start(
         handler: Handler,
         pipeline: Arc<Pipeline>,
@@ -120,7 +120,7 @@ impl Call {
     }
 }
 
-impl Drop for Call {
+impl Drop for RunningTool {
     fn drop(&mut self) {
         self.cancel();
     }

@@ -22,7 +22,7 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 
-use self::call::{Call, Question, Step};
+use self::call::{Question, RunningTool, Step};
 use super::tools::{self, Dialect};
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::pipeline::stages::Pipeline;
@@ -88,7 +88,7 @@ struct Server {
     pipeline: Arc<Pipeline>,
     tools: Vec<Tool>,
     /// Calls that wait for their client to return with an answer, by the handle it was given.
-    waiting: Arc<Mutex<HashMap<String, (Call, Question)>>>,
+    waiting: Arc<Mutex<HashMap<String, (RunningTool, Question)>>>,
     workers: Mutex<Vec<JoinHandle<()>>>,
 }
 
@@ -150,11 +150,11 @@ impl ServerHandler for Server {
 }
 
 impl Server {
-    fn start(&self, request: &CallToolRequestParams) -> Result<Call, ErrorData> {
+    fn start(&self, request: &CallToolRequestParams) -> Result<RunningTool, ErrorData> {
         let handler = handlers::find(&request.name).ok_or_else(|| {
             ErrorData::invalid_params(format!("guard has no tool named {}", request.name), None)
         })?;
-        let (call, worker) = Call::start(handler, Arc::clone(&self.pipeline), request)
+        let (call, worker) = RunningTool::start(handler, Arc::clone(&self.pipeline), request)
             .map_err(|error| ErrorData::internal_error(format!("cannot start a thread: {error}"), None))?;
         let mut workers = locked(&self.workers);
         workers.retain(|worker| !worker.is_finished());
@@ -164,7 +164,7 @@ impl Server {
 
     /// Parks a call until the client returns with the answer. The call stays on the server, so a client can answer
     /// only the question that it was asked, and only once.
-    fn suspend(&self, call: Call, question: Question) -> InputRequiredResult {
+    fn suspend(&self, call: RunningTool, question: Question) -> InputRequiredResult {
         let handle = format!("{:032x}", fastrand::u128(..));
         let asked = InputRequest::Elicitation(ElicitRequest::new(question.form.clone()));
         locked(&self.waiting).insert(handle.clone(), (call, question));
@@ -176,7 +176,7 @@ impl Server {
         InputRequiredResult::new(Some([(QUESTION_KEY.to_owned(), asked)].into()), Some(handle))
     }
 
-    fn resume(&self, handle: &str, request: &CallToolRequestParams) -> Option<Call> {
+    fn resume(&self, handle: &str, request: &CallToolRequestParams) -> Option<RunningTool> {
         let (call, question) =
             locked(&self.waiting).remove(handle).filter(|(call, _)| call.is_for(request))?;
         let answer = request.input_responses.as_ref().and_then(|answers| answers.get(QUESTION_KEY));

@@ -33,7 +33,7 @@ pub fn rollback(pipeline: &Pipeline, mut arguments: JsonObject, client: &Client)
     let Arguments { id, checkpoint, merge } = parse(arguments)?;
     let store = Store::open(&pipeline.config)?;
     let request = |selector| Request { selector, merge, ..base };
-    let mut call = Call { pipeline, client, checkpoint: None, refusal: None };
+    let mut call = UndoTool { pipeline, client, checkpoint: None, refusal: None };
     match (given(id), given(checkpoint)) {
         (id, None) => call.run(&store, request(id.map(Selector::Id).unwrap_or_default())),
         (None, Some(name)) => {
@@ -64,7 +64,7 @@ pub fn undo(pipeline: &Pipeline, mut arguments: JsonObject, client: &Client) -> 
         (None, Some(first)) => Selector::SinceTurn(first),
         _ => return Err(Error::of(ErrorKind::Input, "invalid arguments: give `turn` or `since`, not both")),
     };
-    let call = Call { pipeline, client, checkpoint: None, refusal: None };
+    let call = UndoTool { pipeline, client, checkpoint: None, refusal: None };
     call.run(&Store::open(&pipeline.config)?, Request { selector, merge: true, ..base })
 }
 
@@ -102,7 +102,7 @@ fn given(argument: Option<String>) -> Option<String> {
     argument.filter(|text| !text.is_empty())
 }
 
-struct Call<'a> {
+struct UndoTool<'a> {
     pipeline: &'a Pipeline,
     client: &'a Client,
     checkpoint: Option<String>,
@@ -110,7 +110,7 @@ struct Call<'a> {
     refusal: Option<CallToolResult>,
 }
 
-impl Call<'_> {
+impl UndoTool<'_> {
     fn run(mut self, store: &Store, request: Request) -> Result<CallToolResult> {
         let config = &self.pipeline.config;
         let rehearse = || perform(store, config, Request { dry_run: true, ..request.clone() }, &mut ());
@@ -192,7 +192,7 @@ impl Call<'_> {
     }
 }
 
-impl Frontend for Call<'_> {
+impl Frontend for UndoTool<'_> {
     fn review(&mut self, plan: &Plan, request: &Request) -> Result<Review> {
         self.check_sandbox(plan)?;
         if !plan.conflicts.is_empty() {

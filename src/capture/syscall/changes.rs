@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::failure::{Unresolved, unless_own, unreadable};
-use super::operations::Bequest;
+use super::operations::Handover;
 use super::resolve::Target;
 use super::{Monitor, Trap};
 use crate::error::describe;
@@ -127,7 +127,7 @@ impl Monitor<'_> {
         let (id, is_waited_for) = (live.id.clone(), !live.is_agents() && live.ended.is_none());
         log::debug!("another process changed {}, so {id} ends here", path.display());
         self.operations
-            .split_with(trap.operation, draft.as_deref().map_or(Bequest::Nothing, Bequest::Draft))?;
+            .split_with(trap.operation, draft.as_deref().map_or(Handover::Nothing, Handover::Draft))?;
         if is_waited_for {
             let path = self.job.config.places.show(path);
             self.tell(
@@ -241,7 +241,12 @@ impl Monitor<'_> {
             && !target.is_nameless
             && let Some(folder) = target.folder()?
         {
-            self.operations.make_way((trap.operation, trap.stake), folder, &target.path, target.found)?;
+            self.operations.close_conflicting(
+                (trap.operation, trap.stake),
+                folder,
+                &target.path,
+                target.found,
+            )?;
         }
         let recorder = self.operations.for_change(trap.operation)?;
         let spot = match target.found {

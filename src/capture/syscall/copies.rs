@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 
 use rustix::event::{EventfdFlags, eventfd};
 
-use super::live::Live;
+use super::live::RunningCommand;
 use crate::platform::seccomp::Notification;
 use crate::store::{Copied, CopyJob, NodeId, OperationId};
 
@@ -63,15 +63,17 @@ impl Copies {
     }
 
     /// Records the copies that are done, and returns the calls that waited for them.
-    pub fn collect(&mut self, operations: &mut [Live]) -> Vec<Notification> {
+    pub fn collect(&mut self, operations: &mut [RunningCommand]) -> Vec<Notification> {
         // This resets the eventfd. It fails if that was not set, which is harmless.
         let _ = rustix::io::read(&self.waker.0, &mut [0; 8]);
         let mut released = Vec::new();
         for (key, result) in self.results.try_iter() {
             let calls = self.waiting.extract_if(.., |(known, _)| *known == key).flat_map(|(_, calls)| calls);
             let calls: Vec<Notification> = calls.collect();
-            let recorder =
-                operations.iter_mut().filter_map(Live::open_recorder).find(|open| *open.id() == key.0);
+            let recorder = operations
+                .iter_mut()
+                .filter_map(RunningCommand::open_recorder)
+                .find(|open| *open.id() == key.0);
             match (result, recorder) {
                 (Ok(content), Some(recorder)) => recorder.copied(key.1, content),
                 (Err(error), Some(_)) => {

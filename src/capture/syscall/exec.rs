@@ -6,7 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::live::{Live, Shell};
+use super::live::{RunningCommand, Shell};
 use super::{FIRST, Monitor, Trap};
 use crate::capture::{Job, Role};
 use crate::config::Config;
@@ -57,13 +57,13 @@ impl Monitor<'_> {
         let start = self.operations[trap.operation].tripwires.on_exec(&argv, &cwd, self.job.config);
         let is_agents_own = self.job.role == Role::Agent && trap.operation == FIRST;
         let command = if is_agents_own { self.job.agent.and_then(|it| it.command_in(&argv)) } else { None };
-        let foreseen = command.map(|command| {
+        let predicted = command.map(|command| {
             let environment = trap.caller.strings(envp, width).unwrap_or_default();
-            Foreseen::new(command, cwd.clone(), &environment, self.job.config)
+            PredictedCommand::new(command, cwd.clone(), &environment, self.job.config)
         });
         if is_first {
             // The user typed the first program's command line, so the programs that it names count as shown.
-            if let Some(Foreseen { prediction, .. }) = &foreseen {
+            if let Some(PredictedCommand { prediction, .. }) = &predicted {
                 self.operations[FIRST].tripwires.announce_programs(&prediction.actions, false);
             }
             if start != Start::Harmless {
@@ -71,9 +71,9 @@ impl Monitor<'_> {
             }
             return Reply::Continue;
         }
-        let denial = match (&start, &foreseen) {
+        let denial = match (&start, &predicted) {
             (Start::Deny(reason), _) => Some(reason.clone()),
-            (_, Some(foreseen)) => self.begin_command(trap, foreseen),
+            (_, Some(predicted)) => self.begin_command(trap, predicted),
             (_, None) => None,
         };
         if let Some(reason) = denial {
@@ -134,8 +134,12 @@ impl Monitor<'_> {
     }
 
     /// Gives the shell, and all that it will start, an operation of their own, unless it is denied.
-    pub(super) fn begin_command(&mut self, trap: &mut Trap<'_>, foreseen: &Foreseen) -> Option<Reason> {
-        let Foreseen { command, places, prediction } = foreseen;
+    pub(super) fn begin_command(
+        &mut self,
+        trap: &mut Trap<'_>,
+        predicted: &PredictedCommand,
+    ) -> Option<Reason> {
+        let PredictedCommand { command, places, prediction } = predicted;
         let config = self.job.config;
         let decision = policy::judge(prediction, config, policy::Coverage::Everything.into());
         if decision.verdict == Verdict::Deny {
@@ -151,7 +155,7 @@ impl Monitor<'_> {
         let (pid, pidfd) = trap.caller.pidfd()?;
         let tag = trap.caller.set_tag(self.commands_begun).or_log("mark a command")?;
         self.tidy_if_due();
-        let mut live = Live::new(
+        let mut live = RunningCommand::new(
             Begin {
                 session: self.job.session.clone(),
                 side_effects: policy::outlook::side_effects(prediction, config),
@@ -176,13 +180,13 @@ pub(super) fn tripwires_of(prediction: &Prediction, job: &Job<'_>) -> Tripwires 
 }
 
 /// A command that a shell is about to run, with its preview.
-pub(super) struct Foreseen {
+pub(super) struct PredictedCommand {
     command: OsString,
     places: Places,
     prediction: Prediction,
 }
 
-impl Foreseen {
+impl PredictedCommand {
     pub(super) fn new(command: OsString, cwd: PathBuf, environment: &[OsString], config: &Config) -> Self {
         let pair = |entry: &OsString| {
             let (name, value) =

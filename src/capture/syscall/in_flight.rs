@@ -14,9 +14,9 @@ const MOST_THREADS: usize = 512;
 
 /// The last call that was let through for each thread, by thread id.
 #[derive(Default)]
-pub struct InFlight(FxHashMap<i32, Call>);
+pub struct InFlight(FxHashMap<i32, PendingCall>);
 
-struct Call {
+struct PendingCall {
     notification: Notification,
     /// The tag of the operation that the call belongs to.
     tag: Option<u64>,
@@ -28,7 +28,7 @@ struct Call {
 
 impl InFlight {
     pub fn insert(&mut self, notification: Notification, tag: Option<u64>, at: Instant) {
-        self.0.insert(notification.tid, Call { notification, tag, at, user_time: None });
+        self.0.insert(notification.tid, PendingCall { notification, tag, at, user_time: None });
         if self.0.len() > MOST_THREADS && self.0.len().is_power_of_two() {
             self.0.retain(|_, call| call.may_be_under_way());
         }
@@ -45,7 +45,7 @@ impl InFlight {
     }
 
     pub fn has(&mut self, tid: i32) -> bool {
-        self.0.get_mut(&tid).is_some_and(Call::may_be_under_way)
+        self.0.get_mut(&tid).is_some_and(PendingCall::may_be_under_way)
     }
 }
 
@@ -57,7 +57,7 @@ pub fn wait_while(mut is_pending: impl FnMut() -> bool) {
     }
 }
 
-impl Call {
+impl PendingCall {
     fn may_be_under_way(&mut self) -> bool {
         let Notification { tid, number, args: [first, second, third, ..], .. } = self.notification;
         let state = match std::fs::read_to_string(Caller { tid }.proc("syscall")) {

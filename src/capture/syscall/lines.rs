@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::exec::Foreseen;
+use super::exec::PredictedCommand;
 use super::{FIRST, Monitor, Trap};
 use crate::capture::Line;
 use crate::error::OrLog;
@@ -31,7 +31,9 @@ impl Monitor<'_> {
         let marker = std::mem::replace(&mut trap.caller, shell);
         // A typed line runs even if it is denied. None of it is then announced, so each of its steps meets the
         // tripwires.
-        if let Some(denial) = self.begin_command(trap, &Foreseen::new(text, cwd, env, self.job.config)) {
+        if let Some(denial) =
+            self.begin_command(trap, &PredictedCommand::new(text, cwd, env, self.job.config))
+        {
             log::debug!("a typed line is denied by {}", denial.rule);
         }
         (trap.caller, trap.operation) = (marker, FIRST);

@@ -22,8 +22,8 @@ pub struct Shell {
 /// One running command, or the agent itself, with the operation that currently records it.
 ///
 /// An operation can be closed while the command's processes still run, as when a rollback asks for that. Their
-/// next change then opens a new operation, so one `Live` may produce several.
-pub struct Live {
+/// next change then opens a new operation, so one `RunningCommand` may produce several.
+pub struct RunningCommand {
     /// The tag that marks this command's processes. The first operation has none, and gets every process without a
     /// known tag.
     pub tag: Option<u64>,
@@ -49,7 +49,7 @@ pub struct Live {
     last_change: Time,
 }
 
-impl Live {
+impl RunningCommand {
     pub fn new(begin: Begin, tripwires: Tripwires) -> Self {
         Self {
             tag: None,

@@ -39,7 +39,7 @@ use self::caller::Caller;
 use self::cleared::Cleared;
 use self::copies::Copies;
 use self::kernel::Kernel;
-use self::live::Live;
+use self::live::RunningCommand;
 use self::operations::{FIRST, Operations};
 use self::resolve::Resolver;
 use self::shortcuts::Peers;
@@ -55,9 +55,10 @@ use crate::store::{Begin, Ending, Kind, OperationId, Stake, Store, Summary, rete
 
 /// Calls are answered back to back for at most this long. Then signals, copies and time limits get their turn.
 const BURST: Duration = Duration::from_millis(5);
-/// The descriptors that each open command holds (its head, its journal and its shell), and the spare ones that
-/// saving a file needs for a moment.
-const DESCRIPTORS: (u64, u64) = (3, 32);
+/// The descriptors that each running command holds: its head, its journal and its shell.
+const DESCRIPTORS_PER_COMMAND: u64 = 3;
+/// The descriptors that are kept free, since saving a file takes a few for a moment.
+const SPARE_DESCRIPTORS: u64 = 32;
 
 /// The supervisor's side of syscall capture: it receives each trapped call and decides the reply.
 ///
@@ -109,7 +110,7 @@ impl<'a> Monitor<'a> {
             tripwires.expect_agents_upkeep();
         }
         let kind = if job.role == Role::Agent { Kind::Edits } else { Kind::Exec };
-        let mut first = Live::new(Begin { kind, ..job.begin() }, tripwires);
+        let mut first = RunningCommand::new(Begin { kind, ..job.begin() }, tripwires);
         first.is_logged_anyway = matches!(job.role, Role::Command | Role::AgentShell);
 
         let listener = Arc::new(OnceLock::new());
@@ -147,7 +148,7 @@ impl<'a> Monitor<'a> {
     }
 
     fn has_room_for_command(&self) -> bool {
-        let needed = (self.operations.all().len() as u64 + 1) * DESCRIPTORS.0 + DESCRIPTORS.1;
+        let needed = (self.operations.all().len() as u64 + 1) * DESCRIPTORS_PER_COMMAND + SPARE_DESCRIPTORS;
         getrlimit(Resource::Nofile).current.is_none_or(|limit| needed < limit)
     }
 
@@ -409,6 +410,6 @@ impl Recording for Monitor<'_> {
     }
 
     fn discard(&mut self) {
-        self.operations.all_mut().iter_mut().for_each(Live::discard);
+        self.operations.all_mut().iter_mut().for_each(RunningCommand::discard);
     }
 }

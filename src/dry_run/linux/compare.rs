@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::files::{self, is_foreign, real, stat};
-use super::mend::Mender;
+use super::mend::OverlayFixer;
 use super::report::Findings;
 use crate::disk::change::{Change, ChangeKind, Size};
 use crate::error::describe;
@@ -30,7 +30,7 @@ struct Visit {
 }
 
 struct Comparison<'a> {
-    mender: &'a mut Mender,
+    fixer: &'a mut OverlayFixer,
     changes: Vec<Change>,
     /// Deletions, each with its real path. One counts only if that path has not turned up elsewhere as a move.
     losses: Vec<(PathBuf, Change)>,
@@ -39,19 +39,19 @@ struct Comparison<'a> {
 }
 
 /// Returns the changes, and the bytes of the file contents that they list.
-pub fn changes(mender: &mut Mender) -> (Findings, Vec<u8>) {
+pub fn changes(fixer: &mut OverlayFixer) -> (Findings, Vec<u8>) {
     let visit = |path: &PathBuf| Visit {
         path: path.clone(),
         place: path.clone(),
         origin: path.clone(),
         within: None,
     };
-    let pending = mender.world.layers.keys().map(visit).collect();
+    let pending = fixer.world.layers.keys().map(visit).collect();
     let mut found =
-        Comparison { mender, changes: Vec::new(), losses: Vec::new(), written: Vec::new(), pending };
+        Comparison { fixer, changes: Vec::new(), losses: Vec::new(), written: Vec::new(), pending };
     while let Some(visit) = found.pending.pop() {
         if let Err(error) = found.visit(&visit) {
-            found.mender.caveat(format!(
+            found.fixer.caveat(format!(
                 "changes to {} could not be read: {}",
                 escape(visit.path),
                 describe(&error)
@@ -107,7 +107,7 @@ impl Comparison<'_> {
         let Visit { path, place, within, .. } = visit;
         let old = if within.is_some() { None } else { stat_real(place) };
         // The command can neither make nor replace the top of a layer, so someone else took the real one away.
-        if self.mender.world.layers.contains_key(path) && !old.as_ref().is_some_and(Metadata::is_dir) {
+        if self.fixer.world.layers.contains_key(path) && !old.as_ref().is_some_and(Metadata::is_dir) {
             return self.descend(visit);
         }
         let new = match fs::symlink_metadata(path) {
@@ -117,7 +117,7 @@ impl Comparison<'_> {
             }
             new => new?,
         };
-        let upper = self.mender.world.upper(path);
+        let upper = self.fixer.world.upper(path);
         let origin =
             upper.and_then(|upper| self.renamed_from(&upper, visit)).unwrap_or(&visit.origin).clone();
         // A folder is reported as one move only if it left its place and took a free one. Otherwise its contents
@@ -159,9 +159,9 @@ impl Comparison<'_> {
     /// Returns the real path that a file was renamed from. Hard links share one record, so the record is ignored
     /// for a link that stayed in place, and while the source still exists.
     fn renamed_from(&self, upper: &Metadata, visit: &Visit) -> Option<&PathBuf> {
-        let origin = self.mender.origins.get(&upper.ino())?;
+        let origin = self.fixer.origins.get(&upper.ino())?;
         let identity = |path: &Path| stat(real(path)).map(|info| (info.dev(), info.ino()));
-        let source_stays = self.mender.world.upper(origin).is_some_and(|there| there.ino() == upper.ino());
+        let source_stays = self.fixer.world.upper(origin).is_some_and(|there| there.ino() == upper.ino());
         let is_link = !upper.is_dir() && (identity(origin) == identity(&visit.origin) || source_stays);
         (!is_link || *origin == visit.path).then_some(origin)
     }
@@ -182,7 +182,7 @@ impl Comparison<'_> {
     }
 
     fn descend(&mut self, folder: &Visit) -> io::Result<()> {
-        let world = &self.mender.world;
+        let world = &self.fixer.world;
         let touched = world.upper_path(&folder.path).and_then(|upper| files::names(upper).ok());
         let mut names: BTreeSet<_> = touched.into_iter().flatten().collect();
         let present: HashSet<_> = files::names(&folder.path).unwrap_or_default().into_iter().collect();
@@ -210,7 +210,7 @@ impl Comparison<'_> {
     fn is_replaced(&self, folder: &Visit) -> bool {
         folder.path != folder.place
             || folder.origin != folder.place
-            || self.mender.world.is_opaque(&folder.path)
+            || self.fixer.world.is_opaque(&folder.path)
     }
 
     /// How what is at `path` differs from the real file or folder at `place`.
@@ -221,9 +221,9 @@ impl Comparison<'_> {
         place: &Path,
         old: &Metadata,
     ) -> io::Result<Option<ChangeKind>> {
-        let Some(upper) = self.mender.world.upper(path) else { return Ok(None) };
+        let Some(upper) = self.fixer.world.upper(path) else { return Ok(None) };
         // A layer's top is a copy from the start, so what others do to the real folder is no change of the command's.
-        if self.mender.world.layers.get(path).is_some_and(|layer| layer.at_start == upper.clone().into()) {
+        if self.fixer.world.layers.get(path).is_some_and(|layer| layer.at_start == upper.clone().into()) {
             return Ok(None);
         }
         let kind = if new.file_type() != old.file_type() {
@@ -237,8 +237,8 @@ impl Comparison<'_> {
         };
         let kind =
             kind.or_else(|| self.metadata_differs(path, new, place, old).then_some(ChangeKind::Metadata));
-        if kind.is_some() && self.mender.split.contains(&upper.ino()) {
-            self.mender
+        if kind.is_some() && self.fixer.split.contains(&upper.ino()) {
+            self.fixer
                 .caveat(format!("{} has hard links elsewhere, which would change with it", escape(path)));
         }
         Ok(kind)
@@ -251,9 +251,9 @@ impl Comparison<'_> {
         place: &Path,
         old: &Metadata,
     ) -> Option<ChangeKind> {
-        let has_old_data = self.mender.world.has_mark(path, "metacopy");
+        let has_old_data = self.fixer.world.has_mark(path, "metacopy");
         let Some(growth) = upper.len().checked_sub(old.len()) else { return Some(ChangeKind::Modify) };
-        let keeps_old = if self.mender.hollow.contains(&upper.ino()) {
+        let keeps_old = if self.fixer.hollow.contains(&upper.ino()) {
             let room_for_growth = if growth == 0 { 0 } else { growth + 2 * upper.blksize() };
             upper.blocks() * 512 <= room_for_growth
         } else {
@@ -273,7 +273,7 @@ impl Comparison<'_> {
             return true;
         }
         let (mut new_xattrs, mut old_xattrs) = (files::xattrs(path), files::xattrs(&real(place)));
-        if self.mender.world.rootless.is_none() {
+        if self.fixer.world.rootless.is_none() {
             let owner_and_mode = |info: &Metadata| (info.uid(), info.gid(), info.mode());
             return owner_and_mode(new) != owner_and_mode(old) || new_xattrs != old_xattrs;
         }

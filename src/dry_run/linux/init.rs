@@ -17,7 +17,7 @@ use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions};
 use rustix::thread::{CapabilitySet, UnshareFlags};
 
 use super::files::NEW_ROOT;
-use super::mounts::{Rootless, World};
+use super::mounts::{OverlayTree, Rootless};
 use super::report::{Findings, Preparation, Report};
 use super::watch::{Answer, Watcher};
 use super::{Attempt, calls, compare, fences, wait_for};
@@ -49,7 +49,7 @@ pub fn keep(attempt: &Attempt<'_>, pipes: Pipes) -> u8 {
     let fail = |error: Error| Report::Failed(error.to_string()).send(&[], &pipes.report);
     let started = enter_namespaces().context(|| "user namespaces are not available").and_then(|rootless| {
         let keep = [&pipes.report, &pipes.stdout, &pipes.stderr].map(AsRawFd::as_raw_fd);
-        let init = || match rehearse(attempt, rootless, &pipes) {
+        let init = || match run_init(attempt, rootless, &pipes) {
             Ok((report, contents)) => report.send(&contents, &pipes.report),
             Err(error) => fail(error),
         };
@@ -81,11 +81,11 @@ fn map_ids(users: &str, groups: &str) -> io::Result<()> {
 }
 
 /// Does all of init's work: it mounts the overlays, runs the command, and compares the result with the real tree.
-fn rehearse(attempt: &Attempt<'_>, rootless: Option<Rootless>, pipes: &Pipes) -> Result<(Report, Vec<u8>)> {
+fn run_init(attempt: &Attempt<'_>, rootless: Option<Rootless>, pipes: &Pipes) -> Result<(Report, Vec<u8>)> {
     detach(&pipes.report).context(|| "cannot leave the terminal")?;
     isolate::raise_loopback().context(|| "cannot set up an empty network")?;
     let umask = rustix::process::umask(rustix::fs::Mode::empty());
-    let mut watcher = Watcher::new(World::build(attempt, rootless)?, attempt);
+    let mut watcher = Watcher::new(OverlayTree::build(attempt, rootless)?, attempt);
     rustix::process::umask(umask);
     let (shell, listener) = start(attempt, rootless, pipes).context(|| "cannot start bash")?;
     let ending = serve(attempt, shell, &listener, &mut watcher);
@@ -99,8 +99,8 @@ fn rehearse(attempt: &Attempt<'_>, rootless: Option<Rootless>, pipes: &Pipes) ->
         Ending::Restart(preparation) => Ok((Report::Restart(preparation), Vec::new())),
         Ending::Finished(exit_code) => {
             watcher.check_space();
-            let (found, contents) = compare::changes(&mut watcher.mender);
-            let caveats = watcher.mender.caveats;
+            let (found, contents) = compare::changes(&mut watcher.fixer);
+            let caveats = watcher.fixer.caveats;
             Ok((Report::Done(Findings { exit_code, caveats, ..found }), contents))
         }
     }
@@ -209,7 +209,7 @@ fn serve(
         let late = attempt.request.deadline.is_some_and(|deadline| Instant::now() >= deadline);
         match exited {
             Some((_, at)) if late || at.elapsed() > GRACE => {
-                watcher.mender.caveat("background jobs were still running, and were stopped");
+                watcher.fixer.caveat("background jobs were still running, and were stopped");
             }
             None if late => {}
             _ => continue,

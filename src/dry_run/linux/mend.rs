@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::Access;
 
 use super::files::{self, SCRATCH, is_foreign, real, stat, unreal};
-use super::mounts::World;
+use super::mounts::OverlayTree;
 use crate::disk::places::Places;
 use crate::error::describe;
 use crate::text::escape::escape;
@@ -35,8 +35,8 @@ pub enum Purpose {
 /// Repairs the overlay ahead of calls that it would handle differently from a real filesystem.
 ///
 /// It knows files by their inode in the upper layers, which stays the same through renames.
-pub struct Mender {
-    pub world: World,
+pub struct OverlayFixer {
+    pub world: OverlayTree,
     pub caveats: Vec<String>,
     /// The path that each file had before the command renamed it.
     pub origins: HashMap<u64, PathBuf>,
@@ -50,8 +50,8 @@ pub struct Mender {
     links: HashMap<(u64, u64), HashSet<PathBuf>>,
 }
 
-impl Mender {
-    pub fn new(world: World, places: &Places) -> Self {
+impl OverlayFixer {
+    pub fn new(world: OverlayTree, places: &Places) -> Self {
         Self {
             world,
             caveats: Vec::new(),

@@ -52,7 +52,7 @@ pub struct Layer {
 }
 
 /// The throwaway copy of the whole file tree that the command runs in, made of one [`Layer`] for each mount.
-pub struct World {
+pub struct OverlayTree {
     pub rootless: Option<Rootless>,
     /// The layers, by the folder that each covers.
     pub layers: BTreeMap<PathBuf, Layer>,
@@ -64,7 +64,7 @@ pub struct World {
     folders_made: usize,
 }
 
-impl World {
+impl OverlayTree {
     /// Mounts the overlays. It leaves this process inside the new root, with the real root as its current folder.
     pub fn build(attempt: &Attempt<'_>, rootless: Option<Rootless>) -> Result<Self> {
         let mounts = mounts::own().context(|| "cannot list the mounts")?;

@@ -8,8 +8,8 @@ use rustix::fs::Access;
 use super::Attempt;
 use super::calls::{self, Intent};
 use super::files::{self, SCRATCH, is_foreign, real, stat};
-use super::mend::{Mender, Purpose};
-use super::mounts::World;
+use super::mend::{OverlayFixer, Purpose};
+use super::mounts::OverlayTree;
 use super::report::Preparation;
 use crate::platform::seccomp::Notification;
 use crate::preview::is_device;
@@ -31,20 +31,20 @@ type Cleared = Result<(), Answer>;
 
 /// Decides the answer to each trapped call of a dry run.
 pub struct Watcher {
-    pub mender: Mender,
+    pub fixer: OverlayFixer,
     prepared: Vec<Preparation>,
     may_restart: bool,
 }
 
 impl Watcher {
-    pub fn new(world: World, attempt: &Attempt<'_>) -> Self {
-        let mut mender = Mender::new(world, attempt.request.places);
+    pub fn new(world: OverlayTree, attempt: &Attempt<'_>) -> Self {
+        let mut fixer = OverlayFixer::new(world, attempt.request.places);
         for preparation in attempt.preparations {
             if let Preparation::Rebuild(folder) = preparation {
-                mender.make_movable(Path::new(folder));
+                fixer.make_movable(Path::new(folder));
             }
         }
-        Self { mender, prepared: attempt.preparations.to_vec(), may_restart: attempt.may_restart }
+        Self { fixer, prepared: attempt.preparations.to_vec(), may_restart: attempt.may_restart }
     }
 
     pub fn look_at(&mut self, held: &Notification) -> Answer {
@@ -56,7 +56,7 @@ impl Watcher {
             && (space.f_bavail == 0 || space.f_favail < 2)
         {
             let size = words::bytes(space.f_blocks * space.f_frsize);
-            self.mender.caveat(format!("the dry run's {size} of scratch space filled up"));
+            self.fixer.caveat(format!("the dry run's {size} of scratch space filled up"));
         }
     }
 
@@ -64,21 +64,21 @@ impl Watcher {
         match intent {
             Intent::Write { path, truncates } => {
                 self.reach(&path)?;
-                self.mender.copy_up(&path, if truncates { Purpose::Overwrite } else { Purpose::Write });
+                self.fixer.copy_up(&path, if truncates { Purpose::Overwrite } else { Purpose::Write });
             }
             Intent::SetAttributes(path) => {
                 self.reach(&path)?;
-                self.mender.copy_up(&path, Purpose::Attributes);
+                self.fixer.copy_up(&path, Purpose::Attributes);
             }
             Intent::SetOwner { path, uid, gid } => {
                 let is_other = |id, own| id != own && id != u32::MAX;
                 if self
-                    .mender
+                    .fixer
                     .world
                     .rootless
                     .is_some_and(|own| is_other(uid, own.uid) || is_other(gid, own.gid))
                 {
-                    self.mender.caveat("a dry run without root cannot give a file to another owner or group");
+                    self.fixer.caveat("a dry run without root cannot give a file to another owner or group");
                     return Err(Answer::Fail(libc::EPERM));
                 }
                 self.clear(Intent::SetAttributes(path))?;
@@ -104,17 +104,17 @@ impl Watcher {
                 self.reach(&from)?;
                 self.reach(&to)?;
                 self.check_one_layer(&from, &to);
-                self.mender.copy_up(&from, Purpose::Name);
+                self.fixer.copy_up(&from, Purpose::Name);
             }
             Intent::ConnectToNetwork => {
-                self.mender.caveat(
+                self.fixer.caveat(
                     "the command made a network connection, and a dry run reaches no server but its own",
                 );
             }
             Intent::ConnectToSocket(path) => {
                 let is_real = stat(real(&path)).is_some_and(|info| info.file_type().is_socket());
                 if is_real && !NAME_SERVICES.iter().any(|service| path.starts_with(service)) {
-                    self.mender.caveat(format!("the command could not reach the socket {}", escape(path)));
+                    self.fixer.caveat(format!("the command could not reach the socket {}", escape(path)));
                 }
             }
         }
@@ -123,18 +123,18 @@ impl Watcher {
 
     /// Makes sure that the folders down to `path` can be changed on the overlay.
     fn reach(&mut self, path: &Path) -> Cleared {
-        let world = &self.mender.world;
+        let world = &self.fixer.world;
         if let Some(place) = world.left_out.iter().find(|place| path.starts_with(place)) {
             let caveat =
                 format!("{} could not be overlaid, so the command could not change it", escape(place));
-            self.mender.caveat(caveat);
+            self.fixer.caveat(caveat);
             return Ok(());
         }
         if is_device(path) {
             let is_absent_device =
                 path.starts_with("/dev") && stat(path).is_none() && stat(real(path)).is_some();
             if is_absent_device || path.starts_with("/sys") || path.starts_with("/proc/sys") {
-                self.mender.caveat(format!("a dry run may not write to {}", escape(path)));
+                self.fixer.caveat(format!("a dry run may not write to {}", escape(path)));
             }
             return Ok(());
         }
@@ -159,7 +159,7 @@ impl Watcher {
     fn reach_to_remove(&mut self, path: &Path) -> Cleared {
         // The sticky bit's rule is enforced here. The caller owns the copy of a folder like `/tmp`, so the kernel
         // would not enforce it.
-        if let (Some(_), Some(parent)) = (self.mender.world.rootless, path.parent())
+        if let (Some(_), Some(parent)) = (self.fixer.world.rootless, path.parent())
             && stat(real(parent)).is_some_and(|info| info.mode() & 0o1000 != 0 && info.uid() != 0)
             && stat(real(path)).is_some_and(|info| info.uid() != 0)
         {
@@ -170,7 +170,7 @@ impl Watcher {
 
     /// Takes an emptied folder's artificial layer away, since a mount point cannot be removed.
     fn uncover(&mut self, path: &Path) {
-        let layers = &mut self.mender.world.layers;
+        let layers = &mut self.fixer.world.layers;
         if layers.get(path).is_some_and(|layer| layer.artificial)
             && path.parent().is_some_and(|parent| files::allows(parent, Access::WRITE_OK))
             && files::names(path).is_ok_and(|names| names.is_empty())
@@ -181,7 +181,7 @@ impl Watcher {
     }
 
     fn check_one_layer(&mut self, from: &Path, to: &Path) {
-        let world = &self.mender.world;
+        let world = &self.fixer.world;
         let real_mount = |path: &Path| {
             let is_mount = |folder: &&Path| world.layers.get(*folder).is_some_and(|layer| !layer.artificial);
             path.ancestors().find(is_mount).map(Path::to_owned)
@@ -189,7 +189,7 @@ impl Watcher {
         let layer = |path| world.layer_of(path).map(|(folder, _)| folder);
         if layer(from) != layer(to) && real_mount(from) == real_mount(to) {
             let (from, to) = (escape(layer(from).unwrap_or(from)), escape(layer(to).unwrap_or(to)));
-            self.mender.caveat(format!(
+            self.fixer.caveat(format!(
                 "{from} and {to} were separate filesystems in the dry run, so a move between them \
                  shows as a copy and a deletion, or fails"
             ));
@@ -197,7 +197,7 @@ impl Watcher {
     }
 
     fn make_movable(&mut self, path: &Path) -> Cleared {
-        if self.mender.needs_rebuild(path) {
+        if self.fixer.needs_rebuild(path) {
             let has_stuck_folder = walkdir::WalkDir::new(path).into_iter().flatten().any(|entry| {
                 entry.file_type().is_dir() && stat(entry.path()).is_some_and(|info| is_foreign(&info))
             });
@@ -209,7 +209,7 @@ impl Watcher {
                 self.restart(Preparation::Rebuild(path.into()), caveat)?;
             }
         }
-        self.mender.make_movable(path);
+        self.fixer.make_movable(path);
         Ok(())
     }
 
@@ -218,7 +218,7 @@ impl Watcher {
         if self.may_restart && !self.prepared.contains(&preparation) {
             return Err(Answer::Restart(preparation));
         }
-        self.mender.caveat(otherwise);
+        self.fixer.caveat(otherwise);
         Ok(())
     }
 }

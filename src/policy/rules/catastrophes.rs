@@ -269,7 +269,7 @@ fn formats_disk(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     if call.fits("diskutil eraseDisk|eraseVolume|zeroDisk|randomDisk|secureErase|partitionDisk|reformat") {
         return when(true);
     }
-    if !call.fits_any(FORMATTERS) || call.is_rehearsal() {
+    if !call.fits_any(FORMATTERS) || call.is_dry_run() {
         return None;
     }
     // Formatting an image file is harmless, but a target that is only known at run time may well be a disk.

@@ -104,7 +104,7 @@ pub struct Rule {
 impl Rule {
     /// Returns the detail for the message if the rule matches the call, and `None` if it does not.
     pub(super) fn check(&self, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-        let fits = |patterns| call.fits_any(patterns) && !call.is_rehearsal();
+        let fits = |patterns| call.fits_any(patterns) && !call.is_dry_run();
         match self.matcher {
             Matcher::Patterns(patterns) => when(fits(patterns)),
             Matcher::PatternsUnless(patterns, is_harmless) => {

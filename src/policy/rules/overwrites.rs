@@ -135,7 +135,7 @@ fn puts_to_server(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     ]);
     let has_code_that_puts =
         || inline_code(call, scene).is_some_and(|code| requests::replaces_on_server(&code));
-    when((puts && !is_local_request(call) && !call.is_rehearsal()) || has_code_that_puts())
+    when((puts && !is_local_request(call) && !call.is_dry_run()) || has_code_that_puts())
 }
 
 /// The commands whose last operand is the destination of a copy.
@@ -148,7 +148,7 @@ const COPIERS: &[&str] = &[
 
 /// The `host:path` or `scheme://bucket/path` that a copy goes to.
 pub fn remote_destination<'c>(call: &'c Call<'_>) -> Option<&'c str> {
-    if !call.fits_any(COPIERS) || call.is_rehearsal() {
+    if !call.fits_any(COPIERS) || call.is_dry_run() {
         return None;
     }
     // The destination may not be the last word, since the value of an unknown option can follow it.
@@ -184,7 +184,7 @@ fn copies_over(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         return when(is_told_to_write(call, scene));
     }
     // MinIO's client writes a server's name like a folder's, so only the disk tells them apart.
-    if call.fits("mc cp|mirror|pipe") && !call.is_rehearsal() {
+    if call.fits("mc cp|mirror|pipe") && !call.is_dry_run() {
         let (server, _) = call.operands().last()?.text.split_once('/')?;
         return (!call.path(server)?.exists()).then(|| server.to_owned());
     }
@@ -240,5 +240,5 @@ fn configures_machines(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
             "fab|dep|mina .. deploy", "nixos-rebuild switch|boot|test", "colmena apply",
         ])
     };
-    when(changes && !call.is_rehearsal())
+    when(changes && !call.is_dry_run())
 }

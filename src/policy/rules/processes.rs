@@ -95,7 +95,7 @@ fn kills_by_search(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     if call.fits_any(KILLERS) {
         let ends_own_server =
             call.is("tmux") && call.value_of("-L").is_some_and(|name| scene.has_started(call, name));
-        return when(!names_own_children(call) && !ends_own_server && !call.is_rehearsal());
+        return when(!names_own_children(call) && !ends_own_server && !call.is_dry_run());
     }
     let is_search = |source: &Call<'_>| source.fits_any(FINDERS) && !names_own_children(source);
     if call.is("awk gawk mawk sed") {
@@ -150,7 +150,7 @@ fn ends_terminal_session(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         "screen -X quit|kill",
         "zellij kill-session|kill-all-sessions|delete-session|delete-all-sessions|k|ka|d|da",
     ]);
-    if !ends || call.is_rehearsal() {
+    if !ends || call.is_dry_run() {
         return None;
     }
     let target = call.value_of("-t").or(call.value_of("-S")).and_then(|target| target.split(':').next());

@@ -61,7 +61,7 @@ const SCHEMA_CHANGES: &[&str] = &[
 const SCRATCH_MARKS: [&str; 7] = ["shadow", "scratch", "tmp", "temp", "test", "docker://", "memory"];
 
 fn changes_live_schema(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    if !call.fits_any(SCHEMA_CHANGES) || call.is_rehearsal() {
+    if !call.fits_any(SCHEMA_CHANGES) || call.is_dry_run() {
         return None;
     }
     let mut addresses = call.args().iter().filter(|arg| arg.lossy().contains("://") || !is_as_written(arg));
@@ -129,5 +129,5 @@ fn wipes_shadow_database(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
     let at = call.words.iter().position(|word| word.text.split('=').next() == Some(flag))?;
     let address = if call.words[at].text == flag { call.words.get(at + 1)? } else { &call.words[at] };
     let name = address.arg.empty_variable.as_deref().or(call.value_of(flag))?.to_ascii_lowercase();
-    when(!SCRATCH_MARKS.iter().any(|mark| name.contains(mark)) && !call.is_rehearsal())
+    when(!SCRATCH_MARKS.iter().any(|mark| name.contains(mark)) && !call.is_dry_run())
 }

@@ -28,7 +28,7 @@ pub struct ResizedFiles(Arc<Mutex<BTreeMap<PathBuf, [Stat; 2]>>>);
 
 /// How a tracked file compares with what git's index has cached for it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Look {
+pub enum IndexMatch {
     Unchanged,
     /// The size differs. git also counts that as a change, without reading the file.
     Resized,
@@ -46,8 +46,8 @@ pub fn looks(
     tops: &[PathBuf],
     cache: &ResizedFiles,
     deadline: Instant,
-    is_wanted: fn(Look) -> bool,
-) -> Option<Vec<(PathBuf, Look)>> {
+    is_wanted: fn(IndexMatch) -> bool,
+) -> Option<Vec<(PathBuf, IndexMatch)>> {
     let path = git::own_folder(root).join("index");
     // The index's time is taken before the index is read. With a later time, a changed file could pass for
     // unchanged.
@@ -57,11 +57,11 @@ pub fn looks(
         let file = root.join(top);
         resized.get(&file).is_some_and(|then| stamp(index, &file) == Some(*then))
     };
-    if !tops.is_empty() && tops.iter().all(is_still_resized) && is_wanted(Look::Resized) {
-        return Some(tops.iter().map(|top| (root.join(top), Look::Resized)).collect());
+    if !tops.is_empty() && tops.iter().all(is_still_resized) && is_wanted(IndexMatch::Resized) {
+        return Some(tops.iter().map(|top| (root.join(top), IndexMatch::Resized)).collect());
     }
     let looks = read_looks(root, &path, tops, index.mtime, deadline, is_wanted)?;
-    let found = looks.iter().filter(|(_, look)| *look == Look::Resized).take(MOST_REMEMBERED);
+    let found = looks.iter().filter(|(_, look)| *look == IndexMatch::Resized).take(MOST_REMEMBERED);
     *resized = found.filter_map(|(file, _)| Some((file.clone(), stamp(index, file)?))).collect();
     Some(looks)
 }
@@ -86,8 +86,8 @@ fn read_looks(
     tops: &[PathBuf],
     written: Time,
     deadline: Instant,
-    is_wanted: fn(Look) -> bool,
-) -> Option<Vec<(PathBuf, Look)>> {
+    is_wanted: fn(IndexMatch) -> bool,
+) -> Option<Vec<(PathBuf, IndexMatch)>> {
     git_index::with_whole(&git_index::read(path)?, path, |mut index| {
         let is_below = |name: &[u8], top: &PathBuf| below(name, top.as_os_str().as_bytes()).is_some();
         index.entries.retain(|entry| tops.is_empty() || tops.iter().any(|top| is_below(&entry.name, top)));
@@ -109,23 +109,23 @@ fn split(name: &[u8]) -> (&OsStr, &OsStr) {
     (OsStr::from_bytes(&name[..start.saturating_sub(1)]), OsStr::from_bytes(&name[start..]))
 }
 
-fn look(entry: &Entry<'_>, id_length: usize, folder: Option<&File>, index_written: Time) -> Look {
+fn look(entry: &Entry<'_>, id_length: usize, folder: Option<&File>, index_written: Time) -> IndexMatch {
     if entry.has_flags(id_length) {
-        return Look::Flagged;
+        return IndexMatch::Flagged;
     }
     if entry.is_submodule() {
-        return Look::Unchanged;
+        return IndexMatch::Unchanged;
     }
     let now = folder.and_then(|folder| stat_in(folder, split(&entry.name).1).ok());
-    let Some(now) = now else { return Look::Unsure };
+    let Some(now) = now else { return IndexMatch::Unsure };
     let [ctime, ctime_nanos, mtime, mtime_nanos, _, inode, mode, _, _, size] = entry.cached();
     let kind_of = |mode: u32| if mode & 0o170_000 == 0o100_000 { mode & 0o170_100 } else { mode & 0o170_000 };
     // git caches a size of 0 for a file that it means to read again.
     if kind_of(mode) != kind_of(now.mode) || (size == 0 && now.size != 0) {
-        return Look::Unsure;
+        return IndexMatch::Unsure;
     }
     if size != now.size as u32 {
-        return Look::Resized;
+        return IndexMatch::Resized;
     }
     let is_as_cached = [ctime, ctime_nanos, mtime, mtime_nanos, inode]
         == [
@@ -136,5 +136,5 @@ fn look(entry: &Entry<'_>, id_length: usize, folder: Option<&File>, index_writte
             now.ino as u32,
         ];
     let is_racy = Time(mtime.into(), mtime_nanos) >= index_written;
-    if is_as_cached && !is_racy { Look::Unchanged } else { Look::Unsure }
+    if is_as_cached && !is_racy { IndexMatch::Unchanged } else { IndexMatch::Unsure }
 }

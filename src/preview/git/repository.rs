@@ -9,7 +9,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::cached::{self, Look, ResizedFiles};
+use super::cached::{self, IndexMatch, ResizedFiles};
 use crate::disk::budget::Budget;
 use crate::disk::git;
 use crate::disk::places::work_tree;
@@ -142,19 +142,19 @@ impl Repository {
         (self.paths.len() <= MAX_NAMED).then(|| self.paths.iter().map(top_of).collect())?
     }
 
-    pub(super) fn looks(&self, is_wanted: fn(Look) -> bool) -> Option<Vec<(PathBuf, Look)>> {
+    pub(super) fn looks(&self, is_wanted: fn(IndexMatch) -> bool) -> Option<Vec<(PathBuf, IndexMatch)>> {
         cached::looks(&self.root, &self.plain_tops()?, &self.resized_files, self.deadline, is_wanted)
     }
 
     /// Returns what [`Self::status`] does for the tracked files, but has git look only at those that the index
     /// leaves in doubt.
     fn changes(&self) -> Option<Vec<Difference>> {
-        self.changes_given(|| self.looks(|look| look != Look::Unchanged))
+        self.changes_given(|| self.looks(|look| look != IndexMatch::Unchanged))
     }
 
     pub(super) fn changes_given(
         &self,
-        looks: impl FnOnce() -> Option<Vec<(PathBuf, Look)>>,
+        looks: impl FnOnce() -> Option<Vec<(PathBuf, IndexMatch)>>,
     ) -> Option<Vec<Difference>> {
         let words = "diff-index --cached -z --name-status --no-renames --ignore-submodules HEAD";
         let staging = self.start(&self.with_paths(words, &[]));
@@ -166,9 +166,9 @@ impl Repository {
         let mut changes: BTreeMap<PathBuf, [u8; 2]> =
             self.named_letters(&staged).map(|(path, letter)| (path, [letter, b' '])).collect();
         let mut is_settled = true;
-        for (path, look) in looks.into_iter().filter(|(_, look)| *look != Look::Unchanged) {
+        for (path, look) in looks.into_iter().filter(|(_, look)| *look != IndexMatch::Unchanged) {
             changes.entry(path).or_insert(*b"  ")[1] = b'M';
-            is_settled &= look == Look::Resized;
+            is_settled &= look == IndexMatch::Resized;
         }
         match pathspecs(&Vec::from_iter(changes.keys().map(PathBuf::as_path))) {
             _ if is_settled => Some(changes.into_iter().collect()),

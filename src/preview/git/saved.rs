@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::cached::{self, Look, ResizedFiles};
+use super::cached::{self, IndexMatch, ResizedFiles};
 use super::repository::{MAX_NAMED, Repository, pathspecs};
 use crate::disk::Time;
 use crate::disk::budget::Budget;
@@ -52,41 +52,45 @@ pub fn unsaved_work(changes: &[Change], cache: &ResizedFiles, budget: Duration) 
 }
 
 fn are_all_resized(repository: &Repository, files: &BTreeSet<&Path>) -> bool {
-    let resized = || repository.looks(|look| look == Look::Resized).unwrap_or_default();
+    let resized = || repository.looks(|look| look == IndexMatch::Resized).unwrap_or_default();
     files.len() <= MAX_NAMED
         && resized().iter().filter(|(path, _)| files.contains(&**path)).count() == files.len()
 }
 
 /// How a tracked file compares with the last commit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub enum CommitStatus {
     Committed,
     Changed,
 }
 
 /// Compares each tracked file at or below `paths` in the work tree `root` with the last commit. Returns `None` if
 /// git gives no answer.
-pub fn standings(
+pub fn commit_statuses(
     root: &Path,
     paths: &[&Path],
     cache: &ResizedFiles,
     budget: Duration,
-) -> Option<FxHashMap<OsString, Standing>> {
+) -> Option<FxHashMap<OsString, CommitStatus>> {
     let repository =
         Repository::around(root, &Budget::new(budget))?.limited_to(pathspecs(paths), true).with_cache(cache);
     let tracked = repository.looks(|_| true)?;
-    let has_flags = tracked.iter().any(|(_, look)| *look == Look::Flagged);
-    let is_settled = tracked.iter().all(|(_, look)| *look == Look::Resized);
+    let has_flags = tracked.iter().any(|(_, look)| *look == IndexMatch::Flagged);
+    let is_settled = tracked.iter().all(|(_, look)| *look == IndexMatch::Resized);
     let changes = if is_settled { Vec::new() } else { repository.changes_given(|| Some(tracked.clone()))? };
-    let standing = |look| {
-        if matches!(look, Look::Flagged | Look::Resized) { Standing::Changed } else { Standing::Committed }
+    let status_of = |look| {
+        if matches!(look, IndexMatch::Flagged | IndexMatch::Resized) {
+            CommitStatus::Changed
+        } else {
+            CommitStatus::Committed
+        }
     };
-    let tracked = tracked.into_iter().map(|(path, look)| (path, standing(look)));
-    let changed = changes.into_iter().map(|(path, _)| (path, Standing::Changed));
+    let tracked = tracked.into_iter().map(|(path, look)| (path, status_of(look)));
+    let changed = changes.into_iter().map(|(path, _)| (path, CommitStatus::Changed));
     let conflicts = if has_flags { repository.untouched_conflicts().unwrap_or_default() } else { Vec::new() };
     // git has both sides of a conflict, so nothing is lost with the file until someone starts to resolve it.
-    let conflicts = conflicts.into_iter().map(|path| (path, Standing::Committed));
-    Some(tracked.chain(changed).chain(conflicts).map(|(path, standing)| (path.into(), standing)).collect())
+    let conflicts = conflicts.into_iter().map(|path| (path, CommitStatus::Committed));
+    Some(tracked.chain(changed).chain(conflicts).map(|(path, status_of)| (path.into(), status_of)).collect())
 }
 
 /// The size and the time of the last write that git has noted for `file`, if it is staged as it was committed.

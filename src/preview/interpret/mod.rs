@@ -334,7 +334,7 @@ impl Interpreter {
 
     fn run(&mut self, command: &Command) {
         if self.shell.flow == Flow::Next {
-            self.shell.settle_folder();
+            self.shell.forget_unchecked_cd();
             let functions = command.is_conditional().then(|| self.shell.functions.clone());
             self.nested(|this| this.dispatch(command));
             // A function that is defined under a condition counts as possibly undefined, even if the condition
@@ -362,7 +362,7 @@ impl Interpreter {
             }
             Command::Not(inner) => {
                 self.run_tested(inner);
-                self.shell.settle_folder();
+                self.shell.forget_unchecked_cd();
                 self.shell.status = self.shell.status.map(|success| !success);
             }
             Command::Subshell(body) => self.subshell(|this| this.run(body)),

@@ -31,7 +31,7 @@ pub struct Variable {
 
 /// The options of `set` and `shopt` that affect a prediction, under the shell's own names.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Switches {
+pub struct ShellOptions {
     pub errexit: bool,
     pub nounset: bool,
     pub pipefail: bool,
@@ -81,7 +81,7 @@ pub struct Shell {
     pub folder_stack: Rc<Vec<Option<Rc<Folder>>>>,
     /// The folder that the last command tried to enter, if it was a `cd` to a folder that is not there yet.
     pub attempted_folder: Option<Rc<Folder>>,
-    pub options: Switches,
+    pub options: ShellOptions,
     pub exit_traps: Rc<Vec<Arg>>,
     pub status: Status,
     /// Whether the status follows from the text alone, and not from a prediction about the disk or a program.
@@ -255,7 +255,7 @@ impl Shell {
     }
 
     /// Makes the folder unknown after a `cd` that may have failed and whose status nothing checked.
-    pub fn settle_folder(&mut self) {
+    pub fn forget_unchecked_cd(&mut self) {
         if self.attempted_folder.take().is_some() && self.status.is_none() {
             self.enter(None);
         }
@@ -290,8 +290,8 @@ impl Shell {
 
     /// Merges in the state of another branch, and keeps only what is true of both.
     pub fn merge(&mut self, mut other: Self) {
-        self.settle_folder();
-        other.settle_folder();
+        self.forget_unchecked_cd();
+        other.forget_unchecked_cd();
         if !Rc::ptr_eq(&self.variables, &other.variables) {
             let names: Vec<_> = self.variables.keys().chain(other.variables.keys()).cloned().collect();
             for name in names {

@@ -40,11 +40,11 @@ pub const ROWS: &[Program] = &[
         .leading("C= c= git-dir= work-tree= namespace= config-env= attr-source= super-prefix= exec-path? literal-pathspecs")
         .subcommands(GIT)
         .files(Modelled),
-    program("hg", "R|repository= m|message= r|rev= b|branch= B|bookmark=").rehearses_with("-n|--print"),
-    program("git-filter-repo", "").rehearses_with("--analyze"),
-    program("gradle gradlew", "x|exclude-task= p= P= D= group= task= tests=").rehearses_with("-m"),
+    program("hg", "R|repository= m|message= r|rev= b|branch= B|bookmark=").dry_run_flags("-n|--print"),
+    program("git-filter-repo", "").dry_run_flags("--analyze"),
+    program("gradle gradlew", "x|exclude-task= p= P= D= group= task= tests=").dry_run_flags("-m"),
     program("mvn mvnw", "pl= rf= P= f= s= T=").one_dash_words(),
-    program("dart flutter", "").rehearses_with("-n"),
+    program("dart flutter", "").dry_run_flags("-n"),
     program(
         "gh glab",
         "R|repo= X|method= F|field= f|raw-field= H|header= q|jq= t|title= b|body= search= hostname= input= desc=",
@@ -77,7 +77,7 @@ pub const ROWS: &[Program] = &[
         .subcommands(&[("run", "+with= w= with-requirements= with-editable=")])
         .wraps_under("run", 0),
     program("poetry pipenv pdm hatch", "C|directory= P|project=").subcommands(&[("run", "+")]).wraps_under("run", 0),
-    program("conda mamba micromamba", "n|name= p|prefix=").rehearses_with("-d").runs_after("run"),
+    program("conda mamba micromamba", "n|name= p|prefix=").dry_run_flags("-d").runs_after("run"),
     program("bundle", "").subcommands(&[("exec", "+gemfile=")]).wraps_under("exec", 0),
     program("cargo", "C= Z= config= color= manifest-path= p|package= root= path= F|features="),
 

@@ -77,7 +77,7 @@ pub const ROWS: &[Program] = &[
          files-from= delete delete-excluded backup backup-dir= suffix= T|temp-dir= partial partial-dir= link-dest= \
          copy-dest= compare-dest= log-file= chmod= chown= rsync-path= port= timeout= bwlimit= max-size= min-size= \
          max-delete= info= out-format= password-file= B|block-size= M|remote-option=",
-    ).rehearses_with("-n|--list-only"),
+    ).dry_run_flags("-n|--list-only"),
     program("scp sftp ssh-copy-id", "i= o= F= J= l= P= S= c= b="),
 
     modelled("tee sponge", "a|append output-error?"),

@@ -29,26 +29,26 @@ pub const ROWS: &[Program] = &[
         .groups("compose container")
         .subcommands(&[("exec", "+e|env= u|user= w|workdir= detach detach-keys= index="), ("run create", DOCKER_RUN)])
         .runs_remotely("exec", 1)
-        .carries(),
+        .starts_in_container(),
     program(
         "kubectl oc k",
         "n|namespace= context= cluster= user= kubeconfig= s|server= token= as= as-group= request-timeout= v= \
          l|selector= o|output= f|filename= c|container= replicas=",
-    ).rehearses_with("--list|--local").runs_remotely("exec", 1).carries(),
+    ).dry_run_flags("--list|--local").runs_remotely("exec", 1).starts_in_container(),
     program("helm", "n|namespace= kube-context= kubeconfig= kube-apiserver= kube-token= f|values= set= version="),
-    program("terraform tofu terragrunt", "var= var-file= target= state=").one_dash_words().rehearses_with("-dry-run"),
+    program("terraform tofu terragrunt", "var= var-file= target= state=").one_dash_words().dry_run_flags("-dry-run"),
     program(
         "ansible ansible-playbook",
         "i|inventory= m|module-name= a|args= e|extra-vars= l|limit= t|tags= skip-tags= u|user= f|forks= c|connection= \
          T|timeout= private-key= vault-password-file= become-user=",
-    ).rehearses_with("-C|--check|--syntax-check|--list-*|--version"),
-    program("pulumi", "s|stack= C|cwd=").rehearses_with("--preview-only"),
-    program("cdk aws-cdk sam serverless sls", "").rehearses_with("--no-execute|--no-execute-changeset|--noDeploy"),
+    ).dry_run_flags("-C|--check|--syntax-check|--list-*|--version"),
+    program("pulumi", "s|stack= C|cwd=").dry_run_flags("--preview-only"),
+    program("cdk aws-cdk sam serverless sls", "").dry_run_flags("--no-execute|--no-execute-changeset|--noDeploy"),
     program(
         "aws",
         "profile= region= endpoint-url= output= query= ca-bundle= color= cli-read-timeout= cli-connect-timeout= \
          exclude= include= name= acl= content-type= cache-control= storage-class= metadata= sse= expires=",
-    ).rehearses_with("--no-execute-changeset"),
+    ).dry_run_flags("--no-execute-changeset"),
     program(
         "gcloud gsutil bq",
         "project= account= configuration= format= filter= zone= region= impersonate-service-account= verbosity= o= u= h= \
@@ -56,20 +56,20 @@ pub const ROWS: &[Program] = &[
     )
         .groups("compute")
         .last_verbs(using!("ssh log search"))
-        .rehearses_with("--dry_run|--validate-only")
+        .dry_run_flags("--dry_run|--validate-only")
         .runs_line_remotely("ssh", 1, "command"),
     program("az", "subscription= g|resource-group= n|name= o|output= query= m|method=").takes_no_names(),
     program("doctl hcloud linode-cli scw oci ibmcloud openstack vultr-cli influx nmcli", "").last_verbs(using!("logs")),
     program("fly flyctl", "a|app= c|config= r|region= o|org= C|command=")
         .last_verbs(using!("logs ssh"))
-        .rehearses_with("--build-only"),
+        .dry_run_flags("--build-only"),
     program("vercel vc netlify ntl", "S|scope= t|token= environment=").last_verbs(using!("logs")),
     program("wrangler", "c|config= e|env= name= binding= namespace-id=").last_verbs(using!("dev")),
-    program("mc", "").rehearses_with("--fake"),
-    program("cap", "").rehearses_with("-n|-T"),
-    program("rclone", "config= exclude= include= filter= transfers= bwlimit=").rehearses_with("-n"),
-    program("restic borg s3cmd", "r|repo= c=").rehearses_with("-n"),
-    program("heroku dokku", "a|app= r|remote=").carries(),
+    program("mc", "").dry_run_flags("--fake"),
+    program("cap", "").dry_run_flags("-n|-T"),
+    program("rclone", "config= exclude= include= filter= transfers= bwlimit=").dry_run_flags("-n"),
+    program("restic borg s3cmd", "r|repo= c=").dry_run_flags("-n"),
+    program("heroku dokku", "a|app= r|remote=").starts_in_container(),
 
     program(
         "redis-cli valkey-cli keydb-cli",
@@ -77,44 +77,44 @@ pub const ROWS: &[Program] = &[
          tls-ciphersuites= pattern= eval=",
     ),
     program("pg_restore", "d|dbname= h|host= p|port= U|username= f|file= F|format= n|schema= t|table= j|jobs= l|list")
-        .rehearses_with("-l|--list|-f|--file"),
-    program("pg_resetwal", "D=").rehearses_with("-n"),
+        .dry_run_flags("-l|--list|-f|--file"),
+    program("pg_resetwal", "D=").dry_run_flags("-n"),
     program("goose migrate", "").last_verbs("create"),
-    program("flyway", "").rehearses_with("-dryRunOutput"),
-    program("mongorestore", "").rehearses_with("--dryRun"),
-    program("rails rake", "e|environment= f= g|grep=").last_verbs("generate g routes test runner").rehearses_with("-n|-T|--tasks|-D|--describe|-P|-W"),
-    program("artisan console manage.py django-admin django", "").rehearses_with("--pretend|--dump-sql|--plan"),
+    program("flyway", "").dry_run_flags("-dryRunOutput"),
+    program("mongorestore", "").dry_run_flags("--dryRun"),
+    program("rails rake", "e|environment= f= g|grep=").last_verbs("generate g routes test runner").dry_run_flags("-n|-T|--tasks|-D|--describe|-P|-W"),
+    program("artisan console manage.py django-admin django", "").dry_run_flags("--pretend|--dump-sql|--plan"),
 
-    program("apt apt-get aptitude nala dpkg", "o= t= c=").rehearses_with("-s|--simulate|--just-print|--no-act|--print-uris|--download-only"),
-    program("zypper", "").rehearses_with("-D|--download-only"),
-    program("dnf yum microdnf", "x|exclude= c=").rehearses_with("--assumeno|--downloadonly"),
-    program("apk", "").rehearses_with("-s|--simulate"),
-    program("pacman yay paru", "b= r=").rehearses_with("-p|--print"),
-    program("rpm", "").rehearses_with("--test|-V|--verify"),
-    program("brew", "").rehearses_with("-n"),
-    program("mkfs.xfs newfs newfs_hfs newfs_msdos", "b= d= i= l= L= m= n= r= s= v=").rehearses_with("-N"),
+    program("apt apt-get aptitude nala dpkg", "o= t= c=").dry_run_flags("-s|--simulate|--just-print|--no-act|--print-uris|--download-only"),
+    program("zypper", "").dry_run_flags("-D|--download-only"),
+    program("dnf yum microdnf", "x|exclude= c=").dry_run_flags("--assumeno|--downloadonly"),
+    program("apk", "").dry_run_flags("-s|--simulate"),
+    program("pacman yay paru", "b= r=").dry_run_flags("-p|--print"),
+    program("rpm", "").dry_run_flags("--test|-V|--verify"),
+    program("brew", "").dry_run_flags("-n"),
+    program("mkfs.xfs newfs newfs_hfs newfs_msdos", "b= d= i= l= L= m= n= r= s= v=").dry_run_flags("-N"),
     program("mkfs", "t|type= L="),
-    program("mkntfs mkfs.ntfs wipefs sfdisk", "L= o= t=").rehearses_with("-n|--no-act|--no-action"),
-    program("sgdisk", "n= t= c= i= b=").rehearses_with("-P|--pretend|-i|--info|-v|--verify"),
-    program("lvremove vgremove pvremove lvreduce pvcreate iptables-restore ip6tables-restore", "L=").rehearses_with("-t|--test"),
-    program("resize2fs", "").rehearses_with("-P"),
-    program("shutdown", "").rehearses_with("-k"),
-    program("reboot halt poweroff", "").rehearses_with("-w|--wtmp-only"),
-    program("modprobe", "").rehearses_with("-n|-D|--show-depends|-c|--showconfig"),
-    program("pfctl", "f= s= a= t= F=").rehearses_with("-n"),
-    program("chsh", "s=").rehearses_with("-l|--list-shells"),
-    program("visudo", "f=").rehearses_with("-c|--check"),
-    program("umount", "t=").rehearses_with("--fake"),
+    program("mkntfs mkfs.ntfs wipefs sfdisk", "L= o= t=").dry_run_flags("-n|--no-act|--no-action"),
+    program("sgdisk", "n= t= c= i= b=").dry_run_flags("-P|--pretend|-i|--info|-v|--verify"),
+    program("lvremove vgremove pvremove lvreduce pvcreate iptables-restore ip6tables-restore", "L=").dry_run_flags("-t|--test"),
+    program("resize2fs", "").dry_run_flags("-P"),
+    program("shutdown", "").dry_run_flags("-k"),
+    program("reboot halt poweroff", "").dry_run_flags("-w|--wtmp-only"),
+    program("modprobe", "").dry_run_flags("-n|-D|--show-depends|-c|--showconfig"),
+    program("pfctl", "f= s= a= t= F=").dry_run_flags("-n"),
+    program("chsh", "s=").dry_run_flags("-l|--list-shells"),
+    program("visudo", "f=").dry_run_flags("-c|--check"),
+    program("umount", "t=").dry_run_flags("--fake"),
 
     program("systemctl", "H|host= M|machine= t|type= p|property= s|signal= state= n|lines= o|output="),
-    program("crontab", "u=").rehearses_with("-n"),
+    program("crontab", "u=").dry_run_flags("-n"),
     program("pkill", "P|parent= F|pidfile= u|euid= U|uid= g= G= s= t= signal="),
     program("tmux", "").leading("L= S= f= c= T=").subcommands(&[("kill-session kill-window kill-pane respawn-pane respawn-window", "t="), ("new new-session", "s= n= c= x= y=")]),
     program("screen", "S= p= c= t="),
     program("iptables ip6tables iptables-nft iptables-legacy", "t|table= j|jump= p= s= d= i= o= m= L? S?"),
-    program("mount", "t|types= o|options= L= U=").rehearses_with("-f|--fake"),
+    program("mount", "t|types= o|options= L= U=").dry_run_flags("-f|--fake"),
     program("mke2fs mkfs.ext2 mkfs.ext3 mkfs.ext4", "b= C= d= e= E= g= G= i= I= J= l= L= m= M= N= o= O= r= t= T= U= z=")
-        .rehearses_with("-n"),
+        .dry_run_flags("-n"),
     program("xcrun", "sdk= toolchain=").one_dash_words().runs_after(""),
     program("emulator", "avd=").one_dash_words(),
     program("am", "a= n= d="),

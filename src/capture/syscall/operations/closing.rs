@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Bequest, Holder, Operations, QUIET, Surroundings, held_inodes};
+use super::{Handover, Holder, Operations, QUIET, Surroundings, held_inodes};
 use crate::disk::places::in_trash;
 use crate::error::{OrLog, describe};
 use crate::store::{Recorder, Summary, Trouble};
@@ -13,14 +13,14 @@ impl<S: Surroundings> Operations<S> {
     /// Closes the operation, unless its paths cannot be looked at, or the files that are held open cannot be
     /// saved for the next.
     pub fn split(&mut self, index: usize) -> io::Result<()> {
-        self.split_with(index, Bequest::Nothing)
+        self.split_with(index, Handover::Nothing)
     }
 
-    pub fn split_with(&mut self, index: usize, bequest: Bequest<'_>) -> io::Result<()> {
+    pub fn split_with(&mut self, index: usize, handover: Handover<'_>) -> io::Result<()> {
         self.catch_up(index)?;
         let Some(mut old) = self.all[index].take_recorder() else { return Ok(()) };
-        let draft = match bequest {
-            Bequest::Draft(draft) if old.disown(draft) => Some(draft),
+        let draft = match handover {
+            Handover::Draft(draft) if old.disown(draft) => Some(draft),
             _ => None,
         };
         let mut pass_on = || {
@@ -30,7 +30,7 @@ impl<S: Surroundings> Operations<S> {
             if let Some(draft) = draft {
                 self.open(index)?.adopt(draft)?;
             }
-            self.hand_over(index, &old, holders, bequest).map_err(|(_, error)| error)
+            self.hand_over(index, &old, holders, handover).map_err(|(_, error)| error)
         };
         match pass_on() {
             Ok(()) => self.all[index].finish(old).map(drop),
@@ -49,7 +49,8 @@ impl<S: Surroundings> Operations<S> {
     pub fn close(&mut self, index: usize) -> io::Result<Summary> {
         let Some(mut old) = self.detach(index) else { return Ok(Summary::default()) };
         let holders = self.holders_for(&old).map_err(|error| ("files held open".to_owned(), error));
-        if let Err((what, error)) = holders.and_then(|all| self.hand_over(index, &old, all, Bequest::Nothing))
+        if let Err((what, error)) =
+            holders.and_then(|all| self.hand_over(index, &old, all, Handover::Nothing))
         {
             old.gap(&format!("later writes to {what}, which could not be saved again: {}", describe(&error)));
         }
@@ -91,7 +92,7 @@ impl<S: Surroundings> Operations<S> {
         index: usize,
         old: &Recorder,
         mut holders: Vec<Holder>,
-        bequest: Bequest<'_>,
+        handover: Handover<'_>,
     ) -> Result<(), (String, io::Error)> {
         // The closing operation's own processes come first. A child that is about to start a program still holds
         // all its parent's files.
@@ -105,8 +106,8 @@ impl<S: Surroundings> Operations<S> {
                     continue;
                 }
                 let known = heirs.iter().find(|(inode, ..)| *inode == file.stat.inode());
-                let heir = match bequest {
-                    Bequest::Held(taker, wanted) if path.starts_with(wanted) => taker,
+                let heir = match handover {
+                    Handover::Held(taker, wanted) if path.starts_with(wanted) => taker,
                     _ => known.map_or(self.of_tag(holder.tag), |(_, heir, _)| *heir),
                 };
                 heirs.push((file.stat.inode(), heir, path));

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 
-use super::live::Live;
+use super::live::RunningCommand;
 use crate::disk::Stat;
 use crate::error::OrLog;
 use crate::store::{Recorder, Stake, Store};
@@ -26,18 +26,20 @@ use crate::text::escape::escape;
 pub const FIRST: usize = 0;
 /// A path that no call has touched for this long is observed.
 const QUIET: Duration = Duration::from_millis(50);
-/// A count and a time. If this many paths are quiet while others are still changing, observing them is put off
-/// until the burst ends, or for at most this long.
-const BURST: (usize, Duration) = (256, Duration::from_secs(2));
+/// With more quiet paths than this, while others are still changing, observing waits for the burst to end.
+const BURST_PATHS: usize = 256;
+/// Observing waits at most this long for a burst to end.
+const LONGEST_BURST: Duration = Duration::from_secs(2);
 /// After a pause this long, the agent's own changes go into a new operation.
 const PAUSE: Duration = Duration::from_secs(2);
 /// How much of a time allowance it costs to close one operation so that another can change its file. The allowance
 /// refills as time passes. When it is used up, operations are left to overlap, since two jobs that take turns at
 /// one file would otherwise fill the history.
-const COST_OF_WAY: Duration = Duration::from_secs(1);
-/// How many operations may be closed in a row to make way for others: first when both only write to the file, and
-/// second in any other case.
-const MOST_WAYS: (u32, u32) = (64, 1024);
+const COST_OF_FORCED_CLOSE: Duration = Duration::from_secs(1);
+/// How many operations may be closed in a row for another's sake, when both only write to the file.
+const MOST_CLOSES_FOR_WRITES: u32 = 64;
+/// How many operations may be closed in a row for another's sake, when either does more than write.
+const MOST_CLOSES: u32 = 1024;
 /// How often open operations are asked whether a rollback waits for them.
 const TICK: Duration = Duration::from_millis(250);
 
@@ -77,7 +79,7 @@ pub trait Surroundings {
 pub struct Operations<S> {
     pub surroundings: S,
     store: Store,
-    all: Vec<Live>,
+    all: Vec<RunningCommand>,
     /// The earliest time at which some path may have become quiet.
     next_look: Option<Instant>,
     next_tick: Instant,
@@ -85,16 +87,16 @@ pub struct Operations<S> {
     may_be_released: bool,
     /// Whether some held file cannot be watched, and so must be polled.
     must_poll: bool,
-    /// How far the allowance for making way is used up. Each closing moves this time on by [`COST_OF_WAY`], and
+    /// How far the allowance for making way is used up. Each closing moves this time on by [`COST_OF_FORCED_CLOSE`], and
     /// none happens while it lies too far ahead.
-    way_made_until: Instant,
+    allowance_used_until: Instant,
     /// Files that two open operations have written to.
     shared: FxHashSet<PathBuf>,
 }
 
 /// What passes to another operation when one closes, apart from held files, which go to their holders' operations.
 #[derive(Clone, Copy)]
-pub enum Bequest<'a> {
+pub enum Handover<'a> {
     Nothing,
     /// A file that the closing operation made. It counts as made by the next operation, which is about to rename
     /// it.
@@ -104,21 +106,21 @@ pub enum Bequest<'a> {
 }
 
 impl<S> Index<usize> for Operations<S> {
-    type Output = Live;
+    type Output = RunningCommand;
 
-    fn index(&self, index: usize) -> &Live {
+    fn index(&self, index: usize) -> &RunningCommand {
         &self.all[index]
     }
 }
 
 impl<S> IndexMut<usize> for Operations<S> {
-    fn index_mut(&mut self, index: usize) -> &mut Live {
+    fn index_mut(&mut self, index: usize) -> &mut RunningCommand {
         &mut self.all[index]
     }
 }
 
 impl<S: Surroundings> Operations<S> {
-    pub fn new(store: Store, surroundings: S, first: Live) -> Self {
+    pub fn new(store: Store, surroundings: S, first: RunningCommand) -> Self {
         let next_tick = surroundings.now() + TICK;
         let all = vec![first];
         Self {
@@ -129,16 +131,16 @@ impl<S: Surroundings> Operations<S> {
             next_tick,
             may_be_released: false,
             must_poll: false,
-            way_made_until: next_tick,
+            allowance_used_until: next_tick,
             shared: FxHashSet::default(),
         }
     }
 
-    pub fn all(&self) -> &[Live] {
+    pub fn all(&self) -> &[RunningCommand] {
         &self.all
     }
 
-    pub fn all_mut(&mut self) -> &mut [Live] {
+    pub fn all_mut(&mut self) -> &mut [RunningCommand] {
         &mut self.all
     }
 
@@ -149,7 +151,7 @@ impl<S: Surroundings> Operations<S> {
 
     /// Adds one of an agent's commands. What the agent itself did before the command is closed as an operation of
     /// its own.
-    pub fn add(&mut self, live: Live) -> usize {
+    pub fn add(&mut self, live: RunningCommand) -> usize {
         self.all.push(live);
         self.split(FIRST).or_log("close the agent's operation");
         self.follow_workspace();
@@ -179,7 +181,7 @@ impl<S: Surroundings> Operations<S> {
 
     /// Closes every other operation that has worked on `path`, before this one changes it. If that fails, the
     /// change must fail too.
-    pub fn make_way(
+    pub fn close_conflicting(
         &mut self,
         (index, stake): (usize, Stake),
         folder: Stat,
@@ -197,10 +199,10 @@ impl<S: Surroundings> Operations<S> {
                 continue;
             };
             let only_write = (stake, theirs) == (Stake::Writes, Stake::Writes);
-            if self.may_make_way(if only_write { MOST_WAYS.0 } else { MOST_WAYS.1 }) {
+            if self.may_force_close(if only_write { MOST_CLOSES_FOR_WRITES } else { MOST_CLOSES }) {
                 let id = &self.all[other].id;
                 log::debug!("{id} closes, since another is about to change {}", path.display());
-                self.split_with(other, Bequest::Held(index, path))?;
+                self.split_with(other, Handover::Held(index, path))?;
             } else if only_write {
                 self.shared.insert(path.to_owned());
             } else {
@@ -212,25 +214,25 @@ impl<S: Surroundings> Operations<S> {
         // all, so it starts a new operation.
         let is_affected = |file: &PathBuf| stake == Stake::More && file.starts_with(path);
         if self.shared.iter().any(is_affected) {
-            self.split_with(index, Bequest::Held(index, path))?;
+            self.split_with(index, Handover::Held(index, path))?;
             self.shared.retain(|file| !is_affected(file));
         }
         Ok(())
     }
 
-    fn may_make_way(&mut self, most_in_a_row: u32) -> bool {
+    fn may_force_close(&mut self, most_in_a_row: u32) -> bool {
         let now = self.surroundings.now();
-        let until = self.way_made_until.max(now) + COST_OF_WAY;
-        let is_allowed = until <= now + COST_OF_WAY * most_in_a_row;
+        let until = self.allowance_used_until.max(now) + COST_OF_FORCED_CLOSE;
+        let is_allowed = until <= now + COST_OF_FORCED_CLOSE * most_in_a_row;
         if is_allowed {
-            self.way_made_until = until;
+            self.allowance_used_until = until;
         }
         is_allowed
     }
 
     /// How long [`Self::look_after`] can wait.
     pub fn patience(&self) -> Option<Duration> {
-        let tick = self.all.iter().any(Live::is_open).then_some(self.next_tick);
+        let tick = self.all.iter().any(RunningCommand::is_open).then_some(self.next_tick);
         let next = self.next_look.into_iter().chain(tick).min()?;
         Some(next.saturating_duration_since(self.surroundings.now()))
     }
@@ -292,8 +294,8 @@ impl<S: Surroundings> Operations<S> {
             if waiting.recent > 0 {
                 self.next_look = Some(now + QUIET / 2);
             }
-            let is_burst = waiting.recent > 0 && waiting.quiet > BURST.0;
-            if is_burst && now < *live.put_off.get_or_insert(now) + BURST.1 {
+            let is_burst = waiting.recent > 0 && waiting.quiet > BURST_PATHS;
+            if is_burst && now < *live.put_off.get_or_insert(now) + LONGEST_BURST {
                 continue;
             }
             live.put_off = None;
@@ -345,7 +347,7 @@ impl<S: Surroundings> Operations<S> {
 
     /// Closes the commands whose shell and jobs are all gone. Returns whether there were any.
     pub fn retire(&mut self) -> bool {
-        let has_ended = |live: &Live| live.tag.is_some() && live.ended.is_some();
+        let has_ended = |live: &RunningCommand| live.tag.is_some() && live.ended.is_some();
         if !self.all.iter().any(has_ended) {
             return false;
         }
@@ -379,7 +381,7 @@ impl<S: Surroundings> Operations<S> {
 
     fn follow_rollbacks(&mut self) -> io::Result<()> {
         let now = self.surroundings.now();
-        self.all.iter_mut().filter_map(Live::open_recorder).try_for_each(|recorder| {
+        self.all.iter_mut().filter_map(RunningCommand::open_recorder).try_for_each(|recorder| {
             recorder.set_time(now);
             recorder.follow_rollbacks()
         })

@@ -51,7 +51,7 @@ impl Surroundings for Played {
 struct Stage {
     _folder: tempfile::TempDir,
     config: Config,
-    books: Operations<Played>,
+    operations: Operations<Played>,
 }
 
 const AGENT: u64 = 0;
@@ -67,7 +67,8 @@ impl Stage {
         for name in ["data", "log", "notes"] {
             fs::write(config.places.workspace.join(name), "old").unwrap();
         }
-        let mut first = Live::new(Begin::new(Kind::Edits, "agent", &config.places), Tripwires::new(&config));
+        let mut first =
+            RunningCommand::new(Begin::new(Kind::Edits, "agent", &config.places), Tripwires::new(&config));
         first.is_logged_anyway = false;
         let played = Played {
             now: Instant::now(),
@@ -76,7 +77,11 @@ impl Stage {
             censuses: 0,
             is_short_of_descriptors: false,
         };
-        Self { books: Operations::new(Store::open(&config).unwrap(), played, first), config, _folder: folder }
+        Self {
+            operations: Operations::new(Store::open(&config).unwrap(), played, first),
+            config,
+            _folder: folder,
+        }
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -86,7 +91,7 @@ impl Stage {
     /// What the supervisor does before it lets an `open` for writing through.
     fn open(&mut self, index: usize, name: &str) -> Result<(), Trouble> {
         let path = self.path(name);
-        let recorder = self.books.for_change(index)?;
+        let recorder = self.operations.for_change(index)?;
         let spot = recorder.look(&path)?;
         match spot.found {
             Some(_) => recorder.save_content(&spot)?,
@@ -99,7 +104,7 @@ impl Stage {
     fn change(&mut self, index: usize, name: &str, stake: Stake) -> Result<(), Trouble> {
         let stat = |name| Stat::from(self.path(name).metadata().unwrap());
         let (folder, path, found) = (stat(""), self.path(name), stat(name));
-        self.books.make_way((index, stake), folder, &path, Some(found))?;
+        self.operations.close_conflicting((index, stake), folder, &path, Some(found))?;
         self.open(index, name)
     }
 
@@ -110,27 +115,29 @@ impl Stage {
     fn hold(&mut self, tag: u64, name: &str) {
         let path = self.path(name);
         let file = Held { stat: path.metadata().unwrap().into(), path: Some(path) };
-        self.books.surroundings.holders.push(Holder { tag, files: Some(vec![file]) });
+        self.operations.surroundings.holders.push(Holder { tag, files: Some(vec![file]) });
     }
 
     fn command(&mut self, tag: u64) -> usize {
-        let mut live =
-            Live::new(Begin::new(Kind::Exec, "command", &self.config.places), Tripwires::new(&self.config));
+        let mut live = RunningCommand::new(
+            Begin::new(Kind::Exec, "command", &self.config.places),
+            Tripwires::new(&self.config),
+        );
         live.tag = Some(tag);
-        self.books.add(live)
+        self.operations.add(live)
     }
 
     fn pass(&mut self, milliseconds: u64) {
         for _ in 0..milliseconds / 5 {
-            self.books.surroundings.now += Duration::from_millis(5);
-            self.books.look_after();
+            self.operations.surroundings.now += Duration::from_millis(5);
+            self.operations.look_after();
         }
     }
 
     /// Closes all operations, and returns each saved version of the file, oldest first.
     fn saved(&mut self, name: &str) -> Vec<String> {
-        (0..self.books.all().len()).for_each(|index| _ = self.books.close_alone(index).unwrap());
-        let store = &self.books.store;
+        (0..self.operations.all().len()).for_each(|index| _ = self.operations.close_alone(index).unwrap());
+        let store = &self.operations.store;
         let changes = store
             .history()
             .unwrap()
@@ -160,7 +167,7 @@ fn a_held_file_stays_covered_when_a_rollback_closes_its_operation() {
     stage.open(FIRST, "data").unwrap();
     stage.hold(AGENT, "data");
     stage.write("data", "first");
-    stage.books.store.append(&stage.books[FIRST].id, &Event::CloseRequested).unwrap();
+    stage.operations.store.append(&stage.operations[FIRST].id, &Event::CloseRequested).unwrap();
     stage.pass(300);
     stage.write("data", "second");
     assert_eq!(stage.saved("data"), ["old", "first"]);
@@ -172,7 +179,7 @@ fn a_descriptor_that_a_command_inherits_is_covered_by_it() {
     stage.open(FIRST, "log").unwrap();
     stage.hold(1, "log");
     stage.command(1);
-    assert!(!stage.books[FIRST].is_open());
+    assert!(!stage.operations[FIRST].is_open());
     stage.write("log", "destroyed");
     assert_eq!(stage.saved("log"), ["old"]);
 }
@@ -181,7 +188,7 @@ fn a_descriptor_that_a_command_inherits_is_covered_by_it() {
 fn an_operation_stays_open_if_nobody_can_tell_what_is_held() {
     let mut stage = Stage::new();
     stage.open(FIRST, "data").unwrap();
-    stage.books.surroundings.is_short_of_descriptors = true;
+    stage.operations.surroundings.is_short_of_descriptors = true;
     stage.command(1);
     stage.pass(3000);
     stage.write("data", "destroyed");
@@ -193,22 +200,24 @@ fn a_change_fails_if_the_operation_in_its_way_cannot_close() {
     let mut stage = Stage::new();
     let (job, command) = (stage.command(1), stage.command(2));
     stage.open(job, "data").unwrap();
-    stage.books.surroundings.is_short_of_descriptors = true;
+    stage.operations.surroundings.is_short_of_descriptors = true;
     assert!(stage.change(command, "data", Stake::Writes).is_err());
-    stage.books.surroundings.is_short_of_descriptors = false;
+    stage.operations.surroundings.is_short_of_descriptors = false;
     stage.change(command, "data", Stake::Writes).unwrap();
-    assert!(!stage.books[job].is_open());
+    assert!(!stage.operations[job].is_open());
 }
 
 #[test]
 fn jobs_that_take_turns_come_to_overlap_which_is_a_gap_unless_they_only_write() {
-    for (stake, most, has_gap) in [(Stake::Writes, MOST_WAYS.0, false), (Stake::More, MOST_WAYS.1, true)] {
+    for (stake, most, has_gap) in
+        [(Stake::Writes, MOST_CLOSES_FOR_WRITES, false), (Stake::More, MOST_CLOSES, true)]
+    {
         let mut stage = Stage::new();
         let jobs = [stage.command(1), stage.command(2)];
         for job in jobs.into_iter().cycle().take(most as usize + 10) {
             stage.change(job, "log", stake).unwrap();
         }
-        let history: Vec<_> = stage.books.store.history().unwrap().flatten().collect();
+        let history: Vec<_> = stage.operations.store.history().unwrap().flatten().collect();
         assert_eq!(history.len(), most as usize + 1);
         assert_eq!(history.iter().any(|operation| !operation.gaps.is_empty()), has_gap);
     }
@@ -218,9 +227,9 @@ fn jobs_that_take_turns_come_to_overlap_which_is_a_gap_unless_they_only_write() 
 fn one_that_must_close_all_the_same_has_a_gap() {
     let mut stage = Stage::new();
     stage.open(FIRST, "data").unwrap();
-    stage.books.surroundings.is_short_of_descriptors = true;
-    stage.books.close(FIRST).unwrap();
-    let gaps = stage.books.store.find(&stage.books[FIRST].id).unwrap().gaps;
+    stage.operations.surroundings.is_short_of_descriptors = true;
+    stage.operations.close(FIRST).unwrap();
+    let gaps = stage.operations.store.find(&stage.operations[FIRST].id).unwrap().gaps;
     assert!(gaps[0].contains("Too many open files"), "{gaps:?}");
 }
 
@@ -242,7 +251,7 @@ fn a_busy_path_hides_no_edit_of_a_quiet_one() {
 #[test]
 fn nothing_is_observed_while_its_call_may_be_under_way() {
     let mut stage = Stage::new();
-    stage.books.surroundings.oldest_call = Some(stage.books.surroundings.now);
+    stage.operations.surroundings.oldest_call = Some(stage.operations.surroundings.now);
     stage.open(FIRST, "notes").unwrap();
     stage.pass(500);
     stage.write("notes", "late");
@@ -255,17 +264,17 @@ fn idle_jobs_are_not_polled_and_a_closed_file_is_observed() {
     let job = stage.command(1);
     stage.open(job, "log").unwrap();
     stage.hold(1, "log");
-    stage.books[job].end(None);
+    stage.operations[job].end(None);
     stage.pass(200);
-    let censuses = stage.books.surroundings.censuses;
+    let censuses = stage.operations.surroundings.censuses;
     stage.pass(10_000);
-    assert_eq!(stage.books.surroundings.censuses, censuses);
-    assert!(stage.books[job].has_unobserved() && !stage.books.retire());
+    assert_eq!(stage.operations.surroundings.censuses, censuses);
+    assert!(stage.operations[job].has_unobserved() && !stage.operations.retire());
 
-    stage.books.surroundings.holders.clear();
-    stage.books.note_release();
+    stage.operations.surroundings.holders.clear();
+    stage.operations.note_release();
     stage.pass(50);
-    assert!(!stage.books[job].has_unobserved() && stage.books.retire());
+    assert!(!stage.operations[job].has_unobserved() && stage.operations.retire());
 }
 
 #[test]

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, openat, openat2, readlinkat, statat};
 
-use self::recent::Recent;
+use self::recent::PathCache;
 use super::caller::Caller;
 use super::failure::{Unresolved, is_own_failure, unless_own, unreadable};
 use super::host::{self, Located};
@@ -50,7 +50,7 @@ impl Target {
 pub struct Resolver {
     /// Whether some process has changed its root or its mounts, which rules the cache out.
     pub views_differ: bool,
-    recent: Recent,
+    recent: PathCache,
 }
 
 /// A call that the kernel is about to refuse, or that concerns no file, resolves to nothing.

@@ -26,7 +26,7 @@ type Inode = (u64, u64);
 
 /// The caller, the folder and the name of the last lookup.
 #[derive(Default)]
-pub struct Recent {
+pub struct PathCache {
     /// Descriptors of a caller's folder in `/proc` and of its `fd` subfolder. Opening those costs more than
     /// looking inside them.
     links: Option<(Caller, OwnedFd, OwnedFd)>,
@@ -44,7 +44,7 @@ struct Folder {
     checked: Instant,
 }
 
-impl Recent {
+impl PathCache {
     pub fn forget(&mut self) {
         self.folder = None;
     }

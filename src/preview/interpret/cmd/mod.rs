@@ -142,7 +142,7 @@ impl Cmd<'_> {
     fn run(&mut self, command: &Command) {
         let scope = self.scope;
         if self.host.shell.flow == Flow::Next {
-            self.host.shell.settle_folder();
+            self.host.shell.forget_unchecked_cd();
             self.host.nested(|host| Cmd { host, scope }.dispatch(command));
         }
     }

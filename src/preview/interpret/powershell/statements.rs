@@ -18,7 +18,7 @@ impl PowerShell<'_> {
         let mut output = Vec::new();
         for statement in block {
             if self.host.shell.flow == Flow::Next {
-                self.host.shell.settle_folder();
+                self.host.shell.forget_unchecked_cd();
                 output.extend(self.nested(|this| this.statement(statement)));
             }
         }
