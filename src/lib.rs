@@ -42,6 +42,7 @@ mod api;
 mod capture;
 mod cli;
 mod config;
+mod database;
 mod disk;
 mod dry_run;
 mod error;

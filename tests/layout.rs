@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each row may import from the rows below it, and from itself.
-const LAYERS: [&[&str]; 19] = [
+const LAYERS: [&[&str]; 20] = [
     &["cli", "fuzzing"],
     &["ui"],
     &["api"],
@@ -20,6 +20,7 @@ const LAYERS: [&[&str]; 19] = [
     &["shell"],
     &["undo"],
     &["history"],
+    &["database"],
     &["store"],
     &["programs"],
     &["config", "disk", "text"],

@@ -5,6 +5,7 @@
 
 #[cfg(target_os = "linux")]
 mod channel;
+mod databases;
 mod direct;
 #[cfg(target_os = "linux")]
 mod front;
@@ -342,10 +343,10 @@ pub fn run(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
         )
         .with_hint("use `--sandbox bwrap`"));
     }
-    match job.mode {
+    databases::around(job, watcher, |job, watcher| match job.mode {
         Mode::Snapshot(_) | Mode::Static(_) => snapshot::record(job, watcher),
         Mode::Syscall | Mode::Joined => supervised(job, watcher),
-    }
+    })
 }
 
 /// Runs the program under a supervisor wherever that can do more than this process could do itself.

@@ -128,7 +128,10 @@ fn choose(args: &Args, store: &Store, places: &Places, only: &[PathBuf]) -> Resu
 }
 
 /// Prints a patch for `git apply`. It fails if the patch lacks a change, so that no script takes it for complete.
-fn print_patch(deltas: Vec<Delta>, store: &Store, places: &Places) -> Result<Exit> {
+fn print_patch(mut deltas: Vec<Delta>, store: &Store, places: &Places) -> Result<Exit> {
+    for database in deltas.extract_if(.., |delta| delta.sides().any(|side| side.is_database())) {
+        output::say(&format!("left out: {}, which is no file", places.show(database.path())));
+    }
     let caveats = appliable::write(deltas, store, places, diff::print_exactly)?;
     if caveats.outside > 0 {
         output::say(&format!("left out: {} outside the workspace", count(caveats.outside as u64, "change")));

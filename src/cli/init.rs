@@ -51,6 +51,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     };
     if exit == Exit::Success && !args.remove && !args.dry_run {
         init.offer_balanced()?;
+        super::db::mention_not_added(init.places);
     }
     Ok(exit)
 }

@@ -8,6 +8,7 @@ mod blame;
 mod check;
 mod checkpoint;
 mod config;
+mod db;
 mod debug_log;
 mod diff;
 mod doctor;
@@ -80,6 +81,8 @@ enum Command {
     Redo(redo::Args),
     /// Name the workspace as it is now, for `rollback --to`; list or drop such names
     Checkpoint(checkpoint::Args),
+    /// Add, list or remove the local databases that go back with the files
+    Db(db::Args),
     /// Say whether this folder is protected, and what the last turn did
     Status(status::Args),
     /// List prompts and operations, newest first
@@ -180,6 +183,7 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Check(args) => check::run(args, &overrides),
         Command::Rollback(args) => rollback::run(args, &overrides),
         Command::Checkpoint(args) => checkpoint::run(args, &overrides),
+        Command::Db(args) => db::run(args, &overrides),
         Command::Undo(args) => undo::run(args, &overrides),
         Command::Redo(args) => redo::run(args, &overrides),
         Command::Status(args) => status::run(args, &overrides),

@@ -149,6 +149,7 @@ impl Report {
             "no_snapshot": self.no_snapshot,
             "profile": config.profile.name(),
             "checkpoints": self.checkpoints.iter().map(|it| &it.name).collect::<Vec<_>>(),
+            "databases": super::db::to_json(&config.places),
             "last_turn": self.latest.turn.as_ref().map(|entry| describe::turn_json(store, entry)),
             "last_change": self.latest.change.as_ref().map(change),
         })
@@ -202,6 +203,7 @@ impl Report {
         if let Some(why) = &self.no_snapshot {
             row("snapshot", format!("none here, so hooks save only the files that a call names: {why}"));
         }
+        super::db::rows(&config.places).into_iter().for_each(|(_, state)| row("database", state));
         row("capture", capture_in_words(&self.capture));
         row("profile", config.profile.name().into());
         let aged = |it: &checkpoint::Checkpoint| {

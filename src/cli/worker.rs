@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 
 use crate::capture::snapshot;
+use crate::database::calls;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::platform::exit::Exit;
 use crate::platform::worker::{self, Worker};
@@ -11,7 +12,7 @@ use crate::text::escape::escape;
 
 /// Every kind of worker. A kind that is missing here would run in a thread instead of a process, and so end when
 /// its caller does.
-const KINDS: &[Kind] = &[Kind::of::<snapshot::Request>()];
+const KINDS: &[Kind] = &[Kind::of::<snapshot::Request>(), Kind::of::<calls::Request>()];
 
 struct Kind {
     name: &'static str,

@@ -93,6 +93,9 @@ fn findings_on(action: &Action, scene: &Scene<'_>, config: &Config, coverage: Co
         }
         found.push(uncovered);
     }
+    if coverage != Coverage::Nothing {
+        super::databases::promise_undo(&mut found, &calls, scene, config);
+    }
     found
 }
 

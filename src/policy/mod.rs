@@ -8,6 +8,7 @@ mod balance;
 mod call;
 mod context;
 mod coverage;
+pub mod databases;
 mod evaluate;
 mod finding;
 mod judge;

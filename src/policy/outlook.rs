@@ -162,7 +162,7 @@ pub fn side_effects(prediction: &Prediction, config: &Config) -> Vec<SideEffect>
 fn effect_of(calls: &[Call<'_>], subject: &str, scene: &Scene<'_>) -> Option<SideEffect> {
     let effect = |kind, message: String, command: Option<&str>| {
         let message = crate::text::secrets::mask(message.as_ref()).to_string_lossy().into_owned();
-        Some(SideEffect { kind, message, command: command.map(Into::into) })
+        Some(SideEffect { kind, message, command: command.map(Into::into), in_project_database: false })
     };
     let is_lasting = |rule: &&rules::Rule| rule.level >= Level::Lasting && !one_of(rule.id, CHANGE_NOTHING);
     let mut lasting = rules::all().filter(is_lasting);
@@ -174,7 +174,10 @@ fn effect_of(calls: &[Call<'_>], subject: &str, scene: &Scene<'_>) -> Option<Sid
             Some("database") => SideEffectKind::Database,
             _ => SideEffectKind::Other,
         };
-        return effect(kind, rule.reason(subject, &detail).message, None);
+        let in_project_database = kind == SideEffectKind::Database
+            && (rule.id == "database.reset" || super::databases::aimed_at(calls, scene).is_some());
+        return effect(kind, rule.reason(subject, &detail).message, None)
+            .map(|it| SideEffect { in_project_database, ..it });
     }
     if let Some(mend) = row_for(&[("git push !-n", "git push --force-with-lease")], calls) {
         return effect(
@@ -189,7 +192,8 @@ fn effect_of(calls: &[Call<'_>], subject: &str, scene: &Scene<'_>) -> Option<Sid
         } else {
             ""
         };
-        return effect(SideEffectKind::Database, format!("{subject} migrated a database.{order}"), *reverse);
+        return effect(SideEffectKind::Database, format!("{subject} migrated a database.{order}"), *reverse)
+            .map(|it| SideEffect { in_project_database: true, ..it });
     }
     let has_requirements = || calls[0].path("requirements.txt").is_some_and(|file| file.is_file());
     let mend =

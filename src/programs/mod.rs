@@ -20,5 +20,7 @@ pub fn is_target_variable(name: &str) -> bool {
             .iter()
             .any(|part| name.contains(part));
     let is_address = ["URL", "URI", "HOST", "DSN"].iter().any(|ending| name.ends_with(ending));
-    (names_database && is_address) || name.ends_with("_ENV")
+    let chooses_server =
+        ["PGPORT", "PGSERVICE", "PGHOSTADDR", "MYSQL_TCP_PORT", "MYSQL_UNIX_PORT"].contains(&name);
+    (names_database && is_address) || chooses_server || name.ends_with("_ENV")
 }

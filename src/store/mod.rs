@@ -54,6 +54,11 @@ use crate::error::{Error, ErrorKind, OrLog, Result};
 use crate::platform::outer;
 use crate::text::escape::escape;
 
+/// Holds a folder for each workspace to which a database has been added.
+pub fn databases_folder(store_root: &Path) -> PathBuf {
+    store_root.join("databases")
+}
+
 /// A handle on the store's folder. It is cheap to clone, and any number of processes may use one store.
 #[derive(Debug, Clone)]
 pub struct Store {

@@ -141,7 +141,26 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+/// The device number of a database's versions, which lie on no disk.
+const DATABASE_DEVICE: u64 = u64::MAX;
+
 impl Version {
+    /// Describes a database by its dump, which passes for a private file of `size` bytes.
+    pub fn of_database(content: Content, size: u64) -> Self {
+        let (dev, mode, mtime) = (DATABASE_DEVICE, 0o100_600, Time::default());
+        let stat = Stat { dev, ino: 0, born: 0, mode, uid: 0, gid: 0, links: 1, size, mtime, ctime: 0 };
+        Self { stat, content, xattrs: None }
+    }
+
+    /// Stands for a database that could not be dumped.
+    pub fn of_unread_database() -> Self {
+        Self::of_database(Content::NotSaved(Unsaved::Unreadable), 0)
+    }
+
+    pub fn is_database(&self) -> bool {
+        self.stat.dev == DATABASE_DEVICE
+    }
+
     /// Describes what is at `path` without reading a file's bytes.
     pub fn unread(path: &Path, stat: Stat) -> Self {
         let content = match disk::read_link(path, &stat) {
@@ -255,6 +274,10 @@ impl PathChange {
 
     pub fn is_dir(&self) -> bool {
         self.versions().next().is_some_and(|version| version.stat.is_dir())
+    }
+
+    pub fn is_database(&self) -> bool {
+        self.versions().any(Version::is_database)
     }
 
     /// The old version, if the change deleted or overwrote it.

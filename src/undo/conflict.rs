@@ -28,6 +28,10 @@ pub enum Why {
     Created,
     Metadata,
     Git,
+    /// It is a database, and somebody has written to it.
+    Written,
+    /// It is a database whose present state cannot be saved.
+    Unreachable,
     SavedMissing,
     SavedAltered,
 }
@@ -41,6 +45,8 @@ impl Why {
             Self::Created => "was created after it ran",
             Self::Metadata => "had its mode, owner or attributes changed after it ran",
             Self::Git => "was changed by git after it ran",
+            Self::Written => "is a database that was written to after it ran",
+            Self::Unreachable => "is a database that cannot be reached",
             Self::SavedMissing => "cannot be restored: its saved copy is missing",
             Self::SavedAltered => "cannot be restored as it was: its saved copy has been altered",
         }

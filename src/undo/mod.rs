@@ -7,6 +7,7 @@
 mod arrange;
 mod compare;
 mod conflict;
+mod databases;
 mod git;
 mod later;
 mod marks;
@@ -22,6 +23,7 @@ mod request;
 mod resolve;
 mod rollback;
 mod select;
+mod sqlite;
 mod step;
 mod subjects;
 pub mod trash;

@@ -45,6 +45,9 @@ pub struct Leaving {
     /// Leave all of .git as it is: commits, branches and the index
     #[arg(long)]
     keep_git: bool,
+    /// Leave added databases and SQLite files as they are
+    #[arg(long)]
+    keep_databases: bool,
 }
 
 impl Which {
@@ -57,7 +60,8 @@ impl Which {
 
 impl Leaving {
     pub fn apply_to(&self, request: Request, places: &Places) -> Request {
-        let Self { with_later, markers, include_unsure, skip_conflicts, keep_git, .. } = *self;
+        let Self { with_later, markers, include_unsure, skip_conflicts, keep_git, keep_databases, .. } =
+            *self;
         let exclude = self.exclude.iter().map(|path| places.absolute(path)).collect();
         Request {
             with_later,
@@ -65,6 +69,7 @@ impl Leaving {
             include_unsure,
             skip_conflicts,
             keep_git,
+            keep_databases,
             exclude,
             merge: request.merge || markers,
             ..request

@@ -11,6 +11,7 @@ use super::replay::Replayed;
 use super::request::{Request, Selector};
 use super::rollback::{Ran, Rollback};
 use crate::config::Config;
+use crate::database::Databases;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
 use crate::history::names::{title_of, title_of_turn};
@@ -85,6 +86,7 @@ pub fn perform(
     {
         return Ok(Outcome { only_finished: true, ..Outcome::of(plan, replayed, &request) });
     }
+    Databases::find(&places.store, &places.workspace).iter().for_each(|databases| databases.settle(store));
     let mut replanned = None;
     loop {
         let mut rollback = Rollback::new(store, config, &request)?;

@@ -217,11 +217,19 @@ impl Plan {
                 "changes only the files, and leaves commits, branches and the index".into(),
             ));
         }
+        if self.conflicts.iter().any(|conflict| matches!(conflict.why, Why::Written | Why::Unreachable)) {
+            ways.push((
+                "--keep-databases",
+                "changes only the files, and leaves each database as it is".into(),
+            ));
+        }
         if self.remedy.leaves_some {
             ways.push(("--skip-conflicts", "leaves what is in conflict, and does the rest".into()));
         }
         let back = if self.is_redo() { "rollback" } else { "redo" };
-        ways.push(("--force", format!("goes ahead, and keeps the later work for `guard {back}`")));
+        if self.conflicts.iter().any(|conflict| conflict.why != Why::Unreachable) {
+            ways.push(("--force", format!("goes ahead, and keeps the later work for `guard {back}`")));
+        }
         ways
     }
 

@@ -14,6 +14,7 @@ use super::marks;
 use super::merge::LARGEST_TEXT;
 use super::plan::Report;
 use super::step::{Action, Step};
+use crate::database;
 use crate::disk::places::Places;
 use crate::disk::{self, Time, clock, content, git, parallel, transfer};
 use crate::error::{Context, Error, ErrorKind, OrLog, Result, describe};
@@ -222,6 +223,18 @@ impl<'a> Replay<'a> {
                 && let Err(error) = self.take(step, may_be_taken, force)
             {
                 let failure = format!("cannot restore {}: {}", places.show(&step.path), describe(&error));
+                if number == 0
+                    && self.resumed_at.is_none()
+                    && matches!(step.action, Action::RestoreDatabase)
+                    && left_database_intact(&error)
+                {
+                    drop(counter);
+                    let forgotten = self.discard().and_then(|()| fs::remove_file(self.counter_path()));
+                    forgotten.or_log("take back a rollback that changed nothing");
+                    return Err(Error::of(ErrorKind::Io, failure).with_hint(
+                        "nothing was changed. Try again once that is mended, or with `--keep-databases`",
+                    ));
+                }
                 if !force || error.kind() == io::ErrorKind::StorageFull {
                     return Err(Error::of(ErrorKind::Io, failure).with_hint(
                         "nothing is lost: once that is mended, `guard rollback` finishes the job; with `--force` it passes over what fails",
@@ -252,6 +265,9 @@ impl<'a> Replay<'a> {
 
     fn take(&mut self, step: &Step, may_be_taken: bool, force: bool) -> io::Result<()> {
         let (store, change) = (self.store, &self.changes[step.change as usize]);
+        if force && matches!(step.action, Action::RestoreDatabase) {
+            return database::restore(store, change, true).map_err(io::Error::other);
+        }
         let may_be_half_written = may_be_taken && matches!(step.action, Action::Write(_));
         // What goes to the trash is safe there, but what is written over must be what was saved.
         let is_checked = self.resumed_at.is_some() || matches!(step.action, Action::Write(_));
@@ -322,7 +338,9 @@ impl<'a> Replay<'a> {
             let mut is_known = is_known.into_iter();
             self.changes.retain_mut(|change| {
                 change.order.1 = end;
-                (is_known.next() == Some(true) && !change.is_dir()) || observe(change, is_whole, is_resumed)
+                (is_known.next() == Some(true) && !change.is_dir())
+                    || change.is_database()
+                    || observe(change, is_whole, is_resumed)
             });
             self.write_journal()?;
             self.head.append(&Event::Ended(Time::now(), Some(Ending::Exited(u8::from(!is_whole)))))?;
@@ -342,6 +360,14 @@ impl<'a> Replay<'a> {
         }
         Ok(Replayed { targets, failures, partly })
     }
+}
+
+/// Whether it is the failure of a database's restore, which was taken back.
+fn left_database_intact(error: &io::Error) -> bool {
+    error
+        .get_ref()
+        .and_then(|inner| inner.downcast_ref::<Error>())
+        .is_some_and(|it| it.kind() != ErrorKind::Damaged)
 }
 
 /// Notes what the change left. Returns false if it was not made, which can only be unless the replay `is_whole`.

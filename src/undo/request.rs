@@ -72,6 +72,8 @@ pub struct Request {
     pub skip_conflicts: bool,
     /// Leaves all of `.git` as it is.
     pub keep_git: bool,
+    /// Leaves added databases and SQLite files as they are.
+    pub keep_databases: bool,
     pub force: bool,
     pub dry_run: bool,
     /// Has the plan list its [`texts`](super::Plan::texts), to choose hunks from.

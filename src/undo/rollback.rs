@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::conflict::Why;
+use super::databases::DatabasePlanner;
 use super::later::Later;
 use super::marks;
 use super::plan::{Plan, Remedy};
@@ -10,12 +11,14 @@ use super::planner::Setting;
 use super::replay::{Replay, Replayed};
 use super::request::{Request, Selector};
 use super::select::{Scope, Selection};
+use super::sqlite::SqliteDatabase;
 use super::subjects::Subjects;
 use crate::config::Config;
 use crate::disk::git;
 use crate::error::{Error, ErrorKind, Result};
 use crate::history::names::{title_of, title_of_turn, turn_of};
-use crate::store::{Operation, Progress, SideEffectKind, Store, Turn};
+use crate::store::tracks::Track;
+use crate::store::{Operation, Progress, SideEffectKind, Store, Turn, Version};
 
 /// With more later prompts than this in the way, guard does not work out which of them can stay.
 const MOST_LATER_TRIED: usize = 12;
@@ -232,7 +235,23 @@ impl<'a> Rollback<'a> {
         {
             return Err(failures.remove(0));
         }
-        let mut plan = Setting::new(store, places, read, &subjects, &later).plan(request);
+        let is_database =
+            |track: &mut Track| track.before().or(track.after()).is_some_and(Version::is_database);
+        let databases: Vec<Track> = subjects.tracks.extract_if(.., is_database).collect();
+        let sqlite = SqliteDatabase::complete(&mut subjects.tracks, store, read);
+        let setting = Setting::new(store, places, read, &subjects, &later);
+        let mut plan = setting.plan(request);
+        let kept = SqliteDatabase::to_leave(&sqlite, &plan, request);
+        if !kept.is_empty() {
+            plan = setting
+                .plan(&Request { exclude: [kept, request.exclude.clone()].concat(), ..request.clone() });
+        }
+        sqlite.iter().for_each(|database| database.report(&mut plan, read, places));
+        let database_planner = DatabasePlanner { store, places, operations: read, request };
+        database_planner.add_to(&mut plan, &databases);
+        if !sqlite.is_empty() || !databases.is_empty() {
+            plan.tidy();
+        }
         drop(later);
         plan.report.unreadable = failures.iter().map(Error::to_string).collect();
         plan.report.doubts.extend(doubts);
@@ -246,7 +265,8 @@ impl<'a> Rollback<'a> {
                 .begin
                 .side_effects
                 .iter()
-                .filter(|it| it.kind != SideEffectKind::Packages || !are_packages_back);
+                .filter(|it| it.kind != SideEffectKind::Packages || !are_packages_back)
+                .filter(|it| !it.in_project_database || !database_planner.covers(&databases, operation));
             let stays: Vec<_> = stays.filter(|effect| !plan.report.stays.contains(effect)).cloned().collect();
             plan.report.stays.extend(stays);
         }

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 
 use serde::{Deserialize, Serialize};
 
+use crate::database;
 use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat, Unlock, content, transfer};
 use crate::platform::files;
@@ -41,6 +42,8 @@ pub enum Action {
     /// Over a file that has just come out of the trash with later content in it.
     Refill(Content),
     SetMeta(Patch),
+    /// Gives a database the change's new version.
+    RestoreDatabase,
 }
 
 fn exists(path: &Path) -> io::Result<bool> {
@@ -107,6 +110,7 @@ impl Step {
                 Ok(())
             }
             Action::SetMeta(patch) => patch.apply(path),
+            Action::RestoreDatabase => database::restore(store, change, false).map_err(io::Error::other),
         }
     }
 

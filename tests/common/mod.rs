@@ -7,6 +7,7 @@ pub mod agent;
 #[path = "../../src/platform/unix/command.rs"]
 mod command;
 pub mod mac;
+pub mod podman;
 pub mod terminal;
 pub mod tree;
 

@@ -14,14 +14,15 @@ use crate::agents::spec::answer::Reply;
 use crate::agents::under_guard::AgentState;
 use crate::capture::{self, Capture, snapshot};
 use crate::config::Config;
+use crate::database::calls::{Caller, Pending, Task};
 use crate::disk::Time;
 use crate::disk::git::is_linked_work_tree;
 use crate::disk::places::{Places, project_of};
 use crate::error::{Error, ErrorKind, OrLog, Result};
-use crate::policy::Coverage;
 use crate::policy::outlook::{self, Writes};
+use crate::policy::{Coverage, databases};
 use crate::preview::{self, Prediction};
-use crate::store::{Begin, Ending, Finished, Kind};
+use crate::store::{Begin, Ending, Finished, Kind, databases_folder};
 use crate::text::bytes_json::Bytes;
 use crate::text::words::shortened;
 
@@ -131,6 +132,9 @@ impl Job<'_> {
 
     /// Ends the calls whose after-event never came.
     fn close_calls(&self, config: &Config, session: &Session, spares_subagents: bool) -> Result<()> {
+        Task::CloseSession { session: session.id.clone(), spares_subagents }
+            .start(config)
+            .wait(Some(self.deadline));
         match session.outer {
             Some(_) => Ok(()),
             None => snapshot::close_session(config, &session.id, spares_subagents, self.deadline),
@@ -169,13 +173,21 @@ impl Job<'_> {
             Ok(())
         });
         noted.or_log("note what a command names");
+        let saving =
+            self.databases_config(&config).filter(|_| databases::may_write(&hearing.prediction)).map(|own| {
+                let was_promised = databases::is_promised(&hearing.prediction, &config);
+                (
+                    self.save_databases(call, self.begin_of(Kind::Exec, command, session, &own), &own),
+                    was_promised,
+                )
+            });
         let Some(recording) = recording else {
             if outlook::writes(&hearing.prediction) != Writes::Listed
                 || !hearing.prediction.changes.is_empty()
             {
                 snapshot::await_checkpoint(&self.recording_config()?.places, self.deadline);
             }
-            return Ok(reply);
+            return self.once_databases_are_saved(saving, reply, &mut hearing);
         };
         if (event.hooks.shell_is_guard)(&config.places) {
             snapshot::note_recording(&session.store, &session.id);
@@ -187,6 +199,7 @@ impl Job<'_> {
                 snapshot::Call::of_command(call.key(&session.id), begin, &hearing.prediction, &config),
             )
         });
+        let reply = self.once_databases_are_saved(saving, reply, &mut hearing)?;
         // The verdict counted on the snapshot.
         match opened {
             Ok(Some(lack)) if cover.lack.is_none() => {
@@ -200,6 +213,35 @@ impl Job<'_> {
         }
     }
 
+    /// The configuration to record under, if any database has been added to any workspace.
+    fn databases_config(&self, config: &Config) -> Option<Config> {
+        databases_folder(&config.places.store).exists().then(|| self.recording_config().ok())?
+    }
+
+    /// Starts saving the workspace's databases before a call that may write to them.
+    fn save_databases(&self, call: &ToolCall, begin: Begin, config: &Config) -> Pending {
+        let key = begin.session.as_ref().map(|session| call.key(session)).unwrap_or_default();
+        let caller = if self.event.subagent.is_some() { Caller::Subagent } else { Caller::Command };
+        Task::Open { key, begin: Box::new(begin), caller }.start(config)
+    }
+
+    /// The verdict may have counted on a database being saved, so it is given again if that failed.
+    fn once_databases_are_saved(
+        &mut self,
+        saving: Option<(Pending, bool)>,
+        reply: Reply,
+        hearing: &mut Hearing<'_>,
+    ) -> Result<Reply> {
+        let Some((saving, was_promised)) = saving else { return Ok(reply) };
+        let warnings = saving.wait(Some(self.deadline));
+        let lack = warnings
+            .first()
+            .filter(|_| was_promised)
+            .map(|why| format!("guard cannot undo this, since {why}."));
+        self.warnings.extend(warnings);
+        lack.map_or(Ok(reply), |lack| hearing.reply(&Cover::nothing(lack)))
+    }
+
     pub(super) fn before_tool(&mut self) -> Result<Reply> {
         let Some(call) = self
             .event
@@ -210,6 +252,15 @@ impl Job<'_> {
             return Ok(Reply::Silence);
         };
         let config = self.recording_config()?;
+        // An unknown tool may be an MCP server's, which writes to a database.
+        if matches!(call.work, Work::Unknown(_))
+            && databases_folder(&config.places.store).exists()
+            && let Some(session) = Session::of(self.event, &config)?
+        {
+            let saving =
+                self.save_databases(call, self.begin_of(Kind::Edits, &call.tool, &session, &config), &config);
+            self.warnings.extend(saving.wait(Some(self.deadline)));
+        }
         if capture::is_guarded() {
             snapshot::await_checkpoint(&config.places, self.deadline);
         } else if let Some(session) = Session::of(self.event, &config)?
@@ -334,11 +385,14 @@ impl Job<'_> {
         })?;
         let gaps = closed.iter().flat_map(|closed| &closed.gaps);
         self.warnings.extend(gaps.map(|gap| format!("this cannot be undone in full: {gap}")));
+        let closed_as = closed.as_ref().map(|closed| closed.id.clone()).filter(|id| !id.is_empty());
         let operations = match (closed, event.command().zip(running.as_ref())) {
             (Some(closed), _) if closed.summary.total() > 0 => vec![session.store.find(&closed.id)?],
             (None, Some((command, (began, _)))) => damage::operations_of(command, *began, &session)?,
             _ => Vec::new(),
         };
+        let operation = closed_as.or(operations.first().map(|operation| operation.id.clone()));
+        self.warnings.extend(Task::Close { key, operation }.start(&config).wait(Some(self.deadline)));
         let named: Vec<PathBuf> = match &call.work {
             Work::Edit(_) => return Ok(untold.map_or(Reply::Silence, Reply::Tell)),
             Work::Unknown(paths) => paths.iter().map(|path| absolute(path, &config.places)).collect(),

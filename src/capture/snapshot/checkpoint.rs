@@ -10,7 +10,7 @@ use std::{fs, io};
 use super::meter::{Meter, metered};
 use super::tracker::Tracker;
 use super::why_not;
-use crate::capture::is_guarded;
+use crate::capture::{databases, is_guarded};
 use crate::disk::identity::Identity;
 use crate::disk::places::Places;
 use crate::disk::{Time, worktrees};
@@ -74,11 +74,12 @@ fn take(
     roots: &[PathBuf],
     keep: impl FnOnce(&Checkpoint, bool) -> io::Result<()>,
 ) -> Result<Checkpoint> {
-    let (places, at) = (tracker.places.clone(), Time::now());
+    let (store, places, at) = (tracker.store, tracker.places.clone(), Time::now());
     tracker.writing(|tracker, writer| {
         let trees = tracker.snapshot(roots, writer)?;
         let left_out: Vec<_> = trees.iter().flat_map(Tree::left_out).collect();
-        let checkpoint = Checkpoint {
+        let mut checkpoint = Checkpoint {
+            databases: Vec::new(),
             name: name.into(),
             at,
             identity: Identity::of(&places.workspace),
@@ -88,8 +89,9 @@ fn take(
                 .map(|(path, why)| format!("{} {}", places.show(path), why.in_words()))
                 .collect(),
             trees: frozen::freeze(trees, writer)?,
-            workspace: places.workspace,
+            workspace: places.workspace.clone(),
         };
+        databases::add_to_checkpoint(store, &places, &mut checkpoint);
         writer.commit()?;
         keep(&checkpoint, left_out.iter().all(|(_, why)| *why != Unsaved::NoSpace)).map(|()| checkpoint)
     })
@@ -153,7 +155,7 @@ pub fn way_back(
     })?;
     then.iter_mut().for_each(|tree| tree.rebase(&checkpoint.workspace, &places.workspace));
 
-    let changes = metered(meter, |seen: &AtomicU64| {
+    let mut changes = metered(meter, |seen: &AtomicU64| {
         Tracker::lock(store, places, seen)?.writing(|tracker, writer| {
             let mut difference = Difference::between(&then, tracker.snapshot_again(writer)?, 0);
             // Other work trees go their own way, even if they lie in this one.
@@ -168,6 +170,7 @@ pub fn way_back(
             Ok(difference.into_changes(store, store.stamp().order))
         })
     })?;
+    changes.extend(databases::changes_since(store, &checkpoint));
     Ok(changes.iter().any(|change| change.kind.is_some()).then_some(WayBack {
         title,
         at: checkpoint.at,

@@ -80,6 +80,8 @@ fn changes_since(store: &Store, operation: &Operation, earlier: &Position) -> Ve
         });
         left.is_some_and(|left| disk::lstat(&change.path).is_ok_and(|found| found == Some(left.stat)))
     };
+    // No snapshot holds a database.
+    changes.retain(|(_, change)| !change.is_database());
     changes.retain(|(_, change)| change.order.1 > earlier.began.order || is_current(change));
     changes
 }

@@ -20,6 +20,7 @@ mod windows;
 
 pub(super) use code::inline_code;
 pub(super) use files::victims;
+pub(super) use schema::settings_in_env_file;
 
 use super::call::Call;
 use super::scene::Scene;

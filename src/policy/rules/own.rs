@@ -36,11 +36,11 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "guard.loosen", level: Grave,
-        matcher: patterns(&["guard approve *", "guard config trust", "guard init --remove", "guard __worker"]),
+        matcher: patterns(&["guard approve *", "guard config trust", "guard init --remove", "guard __worker", "guard db add|remove"]),
         does: "loosens guard itself, which is for a person to do",
         safer: Some("ask the user to run it in a terminal of their own"),
-        examples: &["guard approve k3f9", "guard config trust", "guard init claude --remove", "guard init --remove", "guard __worker gc"],
-        near_misses: &["guard approve", "guard config", "guard init claude"],
+        examples: &["guard approve k3f9", "guard config trust", "guard init claude --remove", "guard init --remove", "guard __worker gc", "guard db add"],
+        near_misses: &["guard approve", "guard config", "guard init claude", "guard db list"],
     },
     Rule {
         id: "guard.force", level: Lasting, matcher: patterns(&["guard rollback|undo|redo|trash -f|--force"]),

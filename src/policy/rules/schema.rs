@@ -109,7 +109,7 @@ fn live_database(address: &Arg) -> Option<String> {
     is_live_name(variable).then(|| format!("${variable}"))
 }
 
-fn settings_in_env_file(call: &Call<'_>, scene: &Scene<'_>) -> Vec<(String, Arg)> {
+pub fn settings_in_env_file(call: &Call<'_>, scene: &Scene<'_>) -> Vec<(String, Arg)> {
     let text = call.path(".env").filter(|_| call.action.remote.is_none()).and_then(|path| scene.read(&path));
     let settings = text.iter().flat_map(|text| text.lines()).filter_map(|line| {
         let (name, value) =

@@ -111,6 +111,26 @@ impl ContentStore {
         }
     }
 
+    /// Writes a stored file to a stream, with little memory whatever its size.
+    pub fn write_to(&self, hash: Hash, out: &mut dyn io::Write) -> io::Result<()> {
+        let zeros = |count: u64| io::Read::take(io::repeat(0), count);
+        match self.object(hash)? {
+            Object::Bytes(bytes) => out.write_all(&bytes),
+            Object::Chunks(list) => {
+                let mut written = 0;
+                self.each_chunk(&list, |offset, chunk| {
+                    io::copy(&mut zeros(offset.saturating_sub(written)), out)?;
+                    written = offset + chunk.len() as u64;
+                    out.write_all(chunk)
+                })?;
+                io::copy(&mut zeros(list.length.saturating_sub(written)), out).map(drop)
+            }
+            Object::Plain(mut file, _) => {
+                io::Seek::rewind(&mut file).and_then(|()| io::copy(&mut file, out)).map(drop)
+            }
+        }
+    }
+
     /// Reads a stored file through, and fails as [`Self::read`] would.
     pub fn check(&self, hash: Hash) -> io::Result<()> {
         match self.object(hash)? {

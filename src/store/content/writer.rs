@@ -1,7 +1,7 @@
 //! Adds content to the store.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -11,7 +11,7 @@ use fastcdc::v2020::FastCDC;
 use super::index::Location;
 use super::pack::{self, Appender, Batch};
 use super::{ChunkList, ContentStore};
-use crate::disk::content::each_block;
+use crate::disk::content::{BLOCK, each_block};
 use crate::disk::hash::{Hash, Hasher};
 use crate::disk::{self, parallel};
 use crate::error::OrLog;
@@ -102,6 +102,29 @@ impl Writer {
         })?;
         self.put_chunks(&window, start, true, &mut list)?;
         self.put_list(hasher.finish(length), &list)
+    }
+
+    /// Stores all that `source` gives, and returns its hash and its length.
+    pub fn put_stream(&self, source: &mut dyn Read) -> io::Result<(Hash, u64)> {
+        let (mut hasher, mut list) = (Hasher::default(), ChunkList { length: 0, chunks: Vec::new() });
+        let mut window = Vec::with_capacity(WINDOW + LARGEST_CHUNK);
+        loop {
+            let kept = window.len();
+            let read = source.take(WINDOW as u64).read_to_end(&mut window)?;
+            if list.length == 0 && read <= LARGEST_CHUNK {
+                return Ok((self.put_bytes(&window)?, read as u64));
+            }
+            let start = list.length - kept as u64;
+            for block in window[kept..].chunks(BLOCK as usize) {
+                hasher.add_block(list.length, block);
+                list.length += block.len() as u64;
+            }
+            let stored = self.put_chunks(&window, start, read < WINDOW, &mut list)?;
+            if read < WINDOW {
+                return Ok((self.put_list(hasher.finish(list.length), &list)?, list.length));
+            }
+            window.drain(..stored);
+        }
     }
 
     /// Stores a file without copying it, where that is possible: a git pack by a hard link, since git never

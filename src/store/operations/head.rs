@@ -160,6 +160,21 @@ impl Store {
         Ok((head.id.clone(), summary))
     }
 
+    /// Adds changes that were found after an operation's command had returned, as those to a database are.
+    pub fn amend(&self, id: &OperationId, added: Vec<PathChange>, gaps: Vec<String>) -> Result<()> {
+        let operation = self.close(&self.find(id)?)?;
+        let mut head = Head::take_over(self, id, &operation.begin)?;
+        let span =
+            operation.span.or(span_of(&added, operation.begin.at)).map(|(first, _)| (first, self.stamp()));
+        let changes = [self.journal(&operation)?.changes, added].concat();
+        let mut write = || {
+            self.write_journal(id, &operation.begin.workspace, &changes)?;
+            gaps.iter().try_for_each(|gap| head.append(&Event::Gap(gap.clone())))?;
+            head.close(self, &changes, span).map(drop)
+        };
+        write().map_err(|error| self.unwritable(error))
+    }
+
     /// Adds an event to the head of an operation that another process wrote.
     pub fn append(&self, id: &OperationId, event: &Event) -> Result<()> {
         let append = |path: &Path| {

@@ -82,6 +82,9 @@ pub struct SideEffect {
     /// The command that would mend it once the files are back, where there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// It went to the project's own database, so it does not stay if that was added and goes back too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub in_project_database: bool,
 }
 
 /// The sorts of [`SideEffect`].

@@ -17,8 +17,9 @@ use crate::disk::value::has_build_name;
 use crate::error::{ErrorKind, OrLog, Result};
 use crate::store::content::Marks;
 use crate::store::files::paths_in;
+use crate::store::snapshots::checkpoints::Checkpoint;
 use crate::store::snapshots::{SnapshotDir, frozen, open_calls};
-use crate::store::{Operation, OperationId, Progress, Store, migrate, wal};
+use crate::store::{Operation, OperationId, Progress, Store, databases_folder, migrate, wal};
 
 /// How long after its last use the copy of a large file stands by for the file's next opening.
 const STANDBY: Duration = Duration::from_secs(3600);
@@ -84,8 +85,11 @@ impl<'a> Marker<'a> {
 
     /// Marks the frozen trees that a small record names. It is read as text, so that damage to it loses nothing.
     fn record(&mut self, path: &Path) -> io::Result<u64> {
-        let (content, mut bytes) = (&self.store.content, 0);
-        for hash in hashes_in(path)? {
+        let databases = Checkpoint::read(path).map(|checkpoint| checkpoint.databases).unwrap_or_default();
+        let dumps: Vec<Hash> = databases.iter().filter_map(|(_, version)| version.as_ref()?.hash()).collect();
+        let mut bytes = dumps.iter().filter_map(|dump| self.file(*dump, true)).sum();
+        let content = &self.store.content;
+        for hash in hashes_in(path)?.into_iter().filter(|hash| !dumps.contains(hash)) {
             let mut is_all_there = true;
             let is_whole =
                 frozen::each_hash(hash, content, &mut self.marks, &mut |hash, marks| match content
@@ -99,8 +103,13 @@ impl<'a> Marker<'a> {
         Ok(bytes)
     }
 
-    /// Marks what no limit may take: named checkpoints, and what open calls have saved.
+    /// Marks what no limit may take: named checkpoints, what open calls have saved, and each database's last dump.
     fn permanent_records(&mut self) -> io::Result<u64> {
+        for workspace in paths_in(&databases_folder(&self.store.root))? {
+            for record in paths_in(&workspace)? {
+                hashes_in(&record)?.into_iter().for_each(|dump| _ = self.file(dump, false));
+            }
+        }
         let records =
             [paths_in(&self.store.named_checkpoints_folder())?, paths_in(&open_calls(&self.store.root))?];
         records.iter().flatten().map(|record| self.record(record)).sum()

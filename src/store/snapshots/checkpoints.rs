@@ -10,7 +10,7 @@ use crate::disk::hash::Hash;
 use crate::disk::identity::Identity;
 use crate::platform::metadata::is_virtual_device;
 use crate::store::files::{paths_in, replace_with, unless_missing};
-use crate::store::{Lock, Store, TurnId, lines, new_id, private_folder};
+use crate::store::{Lock, Store, TurnId, Version, lines, new_id, private_folder};
 use crate::text::bytes_json;
 
 /// A workspace as it was at one moment.
@@ -27,6 +27,9 @@ pub struct Checkpoint {
     pub left_out: Vec<String>,
     /// Its frozen trees.
     pub trees: Hash,
+    /// The path and the version of each added database. One that did not exist has no version.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub databases: Vec<(bytes_json::Bytes, Option<Version>)>,
 }
 
 impl Checkpoint {

@@ -3,6 +3,7 @@
 use owo_colors::OwoColorize;
 
 use super::{compare, label};
+use crate::database::{Outline, outline_of};
 use crate::disk::Stat;
 use crate::disk::places::Places;
 use crate::history::delta::Delta;
@@ -27,7 +28,8 @@ pub fn of(delta: &Delta, store: &Store, places: &Places) -> Option<Patch> {
     let (name, old_name) = (places.show(delta.path()), places.show(delta.from().unwrap_or(delta.path())));
     let facts = facts(delta, &old_name, &name);
     let (mut patch, mut body) = (Patch::default(), String::new());
-    match contents(delta, store, LARGEST_COMPARED) {
+    let is_database = delta.sides().any(|side| side.is_database());
+    match if is_database { outlines(delta, store) } else { contents(delta, store, LARGEST_COMPARED) } {
         Err(note) => patch.note = Some(note),
         Ok([old, new]) if old != new => {
             (body, patch.lines) = compare([&old_name, &name], old.as_deref(), new.as_deref());
@@ -36,6 +38,12 @@ pub fn of(delta: &Delta, store: &Store, places: &Places) -> Option<Patch> {
                 Some((0, 0)) => body.clear(),
                 Some(_) => {}
             }
+        }
+        Ok(_)
+            if is_database
+                && delta.old.as_ref().map(|it| it.hash()) != delta.new.as_ref().map(|it| it.hash()) =>
+        {
+            patch.note = Some("rows or sequences changed; the schema and the number of rows did not".into())
         }
         Ok(_) if !facts.is_empty() => patch.lines = (!delta.is_dir()).then_some((0, 0)),
         Ok(_) if delta.rewritten => return None,
@@ -84,6 +92,17 @@ pub fn mode(stat: &Stat) -> String {
 pub fn sizes(delta: &Delta) -> String {
     let sides = delta.old.iter().chain(&delta.new);
     sides.map(|version| bytes(version.stat.size)).collect::<Vec<_>>().join(" -> ")
+}
+
+/// The schema and the row counts of a database's two sides, or why they cannot be compared.
+fn outlines(delta: &Delta, store: &Store) -> Result<[Option<Vec<u8>>; 2], String> {
+    let outline = |side: &Placed| {
+        let dump = side.hash().ok_or("the database could not be read then")?;
+        outline_of(store, dump)
+            .map(Outline::into_text)
+            .map_err(|_| "that state of the database is no longer saved")
+    };
+    Ok([delta.old.as_ref().map(outline).transpose()?, delta.new.as_ref().map(outline).transpose()?])
 }
 
 /// The old and the new content, or why they cannot be compared.

@@ -1,0 +1,69 @@
+//! Adds a database to a workspace, and chooses whose tools will save it.
+
+use super::Database;
+use super::address::Address;
+use super::registry::Databases;
+use super::tools::Container;
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::{Store, lines, replace_private};
+use crate::text::escape::escape;
+
+impl Database {
+    /// Refuses a database on another machine.
+    fn reach(address: Address, container: Option<&str>) -> Result<Self> {
+        let (port, default_port) = (address.port_or_default(), address.engine.default_port());
+        if let Some(name) = container {
+            let container = Container::find(Some(name), port, default_port).ok_or_else(|| {
+                Error::of(ErrorKind::NotFound, format!("no running container is called {}", escape(name)))
+            })?;
+            return Ok(Self { address, container: Some(container) });
+        }
+        if !address.is_on_this_machine() {
+            let message =
+                format!("{address} is not on this machine, and guard takes only local databases back");
+            return Err(Error::of(ErrorKind::Refused, message)
+                .with_hint("if that host is a Compose service, name its container with `--container NAME`"));
+        }
+        Ok(Self { address, container: None })
+    }
+}
+
+impl Databases {
+    /// Adds a database once it has been saved for the first time. Adding one again replaces its account. If this
+    /// machine's tools cannot save it, those in the container that publishes its port are tried.
+    pub fn add(&self, store: &Store, address: Address, container: Option<&str>) -> Result<Database> {
+        let mut database = Database::reach(address, container)?;
+        let _lock = self.lock().map_err(|error| store.unwritable(error))?;
+        let namesake = self.list().into_iter().find(|known| known.name() == database.name());
+        if let Some(other) =
+            namesake.as_ref().filter(|known| !known.address.is_same_database(&database.address))
+        {
+            return Err(Error::of(
+                ErrorKind::Conflict,
+                format!("{} has been added under that name", other.address),
+            )
+            .with_hint(format!("`guard db remove {}` takes it out", escape(other.name()))));
+        }
+        let mut saved = self.save_first(store, &database);
+        let Address { engine, .. } = database.address;
+        if saved.is_err() && database.container.is_none() && !database.address.uses_socket() {
+            database.container =
+                Container::find(None, database.address.port_or_default(), engine.default_port());
+            saved = if database.container.is_some() { self.save_first(store, &database) } else { saved };
+        }
+        if let Err(error) = saved {
+            namesake
+                .map_or_else(|| self.forget(&database), |_| Ok(()))
+                .map_err(|error| store.unwritable(error))?;
+            return Err(Error::of(error.kind(), format!("cannot add {}: {error}", database.address)));
+        }
+        replace_private(&self.file(database.name(), "database"), &lines::encoded(&database))
+            .map_err(|error| store.unwritable(error))?;
+        Ok(database)
+    }
+
+    fn save_first(&self, store: &Store, database: &Database) -> Result<()> {
+        let version = self.save(store, database, &mut |change| self.record_as_outside(store, change))?;
+        version.map(drop).ok_or_else(|| Error::new("the server has no such database"))
+    }
+}

@@ -1,0 +1,285 @@
+//! Saves a workspace's databases before and after each call, and decides whose each difference is.
+//!
+//! A call's two ends may be in different processes, so the store holds a record of each call that is open. The work
+//! is done by a worker, since a dump may take longer than an agent waits for its hook.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Database, Databases, Saved};
+use crate::config::{Config, StoreConfig};
+use crate::disk::Time;
+use crate::disk::places::Places;
+use crate::error::{Error, ErrorKind, OrLog, Result};
+use crate::platform::worker::{self, Received, Worker};
+use crate::store::{
+    Begin, Finished, OperationId, PathChange, SessionId, Store, Version, lines, replace_private,
+};
+use crate::text::escape::escape;
+
+/// While a call is open, it claims what another call finds written, but only for this long. A command that runs for
+/// longer is most likely a server, whose writes are those of its users.
+const CLAIMS_FOR_SECONDS: i64 = 10 * 60;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Caller {
+    /// A command, or a call of an agent's tool.
+    Command,
+    /// The same, of a subagent, which may go on while the user gives the next prompt.
+    Subagent,
+    /// A whole `guard run`, which claims all writes until the agent's hooks report single calls.
+    Run,
+}
+
+/// A call that has begun and not ended.
+#[derive(Serialize, Deserialize)]
+struct OpenCall {
+    begin: Begin,
+    caller: Caller,
+    /// The databases that could not be saved before it: each one's name, the reason, and whether its server was down.
+    unsaved: Vec<(String, String, bool)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Task {
+    /// Before a call. `key` is unique in the store.
+    Open { key: String, begin: Box<Begin>, caller: Caller },
+    /// After a call. Its changes to databases are added to the operation that has its changes to files.
+    Close { key: String, operation: Option<OperationId> },
+    /// At a prompt or the end of a turn, for the calls that never reported their end.
+    CloseSession { session: SessionId, spares_subagents: bool },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Request {
+    task: Task,
+    databases: Databases,
+    places: Places,
+    /// The fields of [`StoreConfig`], in their order.
+    limits: (Duration, u64, u64, bool),
+}
+
+/// A task under way. It goes on while the caller takes its snapshot of files.
+pub struct Pending(Option<worker::Running<Vec<String>>>);
+
+impl Task {
+    /// Does nothing in a workspace with no database.
+    pub fn start(self, config: &Config) -> Pending {
+        let places = &config.places;
+        let has_work = |databases: &Databases| match &self {
+            Self::Open { .. } => true,
+            Self::Close { key, .. } => databases.file(key, "call").exists(),
+            Self::CloseSession { session, .. } => {
+                databases.open_calls().iter().any(|(_, it)| it.is_of(session))
+            }
+        };
+        let Some(databases) = Databases::find(&places.store, &places.workspace).filter(has_work) else {
+            return Pending(None);
+        };
+        let StoreConfig { max_age, max_size, min_free, sync } = config.store;
+        let request = Request {
+            task: self,
+            databases,
+            places: places.clone(),
+            limits: (max_age, max_size, min_free, sync),
+        };
+        Pending(worker::start(&request).or_log("start saving the databases"))
+    }
+}
+
+impl Pending {
+    /// Returns a warning for each database that newly failed to be saved.
+    pub fn wait(self, deadline: Option<Instant>) -> Vec<String> {
+        match self.0.map(|running| running.receive(deadline)) {
+            None => Vec::new(),
+            Some(Received::Reply(warnings)) => warnings,
+            Some(Received::TimedOut) => {
+                vec!["a database is not saved in time; guard goes on with it in the background".into()]
+            }
+            Some(Received::Ended) => vec!["guard was killed while it saved a database".into()],
+        }
+    }
+}
+
+impl Worker for Request {
+    const KIND: &'static str = "database";
+    type Reply = Vec<String>;
+
+    fn run(self, reply: &(dyn Fn(Vec<String>) + Sync)) {
+        let (max_age, max_size, min_free, sync) = self.limits;
+        let config = Config {
+            store: StoreConfig { max_age, max_size, min_free, sync },
+            ..Config::defaults(self.places)
+        };
+        let run = || {
+            let store = Store::open(&config)?;
+            store.borrow()?;
+            self.databases.carry_out(&store, self.task)
+        };
+        reply(run().unwrap_or_else(|error| vec![format!("the databases are not saved: {error}")]));
+    }
+}
+
+impl OpenCall {
+    fn is_of(&self, session: &SessionId) -> bool {
+        self.begin.session.as_ref() == Some(session)
+    }
+
+    /// What the call's operation must say if the database was not saved just before it.
+    fn gap(&self, database: &Database, has_changed: bool) -> Option<String> {
+        let (name, why, was_down) = self.unsaved.iter().find(|(name, ..)| name == database.name())?;
+        let name = escape(name);
+        match has_changed {
+            true => Some(format!(
+                "the database {name} was not saved just before it, so an undo gives its last saved state"
+            )),
+            false => (!was_down).then(|| format!("the database {name} was not saved: {why}")),
+        }
+    }
+
+    fn record(&self, store: &Store, changes: Vec<PathChange>, gaps: Vec<String>) -> Result<()> {
+        let finished = Finished { begin: self.begin.clone(), changes, gaps, ending: None };
+        store.record(finished).map(drop).map_err(|error| store.unwritable(error))
+    }
+}
+
+impl Databases {
+    fn open_calls(&self) -> Vec<(PathBuf, OpenCall)> {
+        self.read_all("call")
+    }
+
+    /// Saves each database as it is now.
+    pub fn save_all(&self, store: &Store) -> Vec<Saved> {
+        let save = |database| Saved { path: self.path_of(database), version: self.save_one(store, database) };
+        self.list().iter().map(save).collect()
+    }
+
+    /// Returns `None` if the database does not exist.
+    pub fn save_one(&self, store: &Store, database: &Database) -> Result<Option<Version>> {
+        let _lock = self.lock().map_err(|error| store.unwritable(error))?;
+        self.save_between_calls(store, database)
+    }
+
+    /// Records what open calls have written so far, since their end may never be reported.
+    pub fn settle(&self, store: &Store) {
+        if !self.open_calls().is_empty() {
+            self.save_all(store);
+        }
+    }
+
+    /// A difference goes to the newest open call that still claims writes, and otherwise to nobody.
+    fn save_between_calls(&self, store: &Store, database: &Database) -> Result<Option<Version>> {
+        self.save(store, database, &mut |change| {
+            let claims = |call: &OpenCall| {
+                call.caller == Caller::Run || call.begin.at.plus_seconds(CLAIMS_FOR_SECONDS) > Time::now()
+            };
+            match self
+                .open_calls()
+                .into_iter()
+                .map(|(_, call)| call)
+                .filter(claims)
+                .max_by_key(|call| call.begin.at)
+            {
+                Some(call) => call.record(store, vec![change], Vec::from_iter(call.gap(database, true))),
+                None => self.record_as_outside(store, change),
+            }
+        })
+    }
+
+    fn carry_out(&self, store: &Store, task: Task) -> Result<Vec<String>> {
+        let unwritable = |error| store.unwritable(error);
+        let _lock = self.lock().map_err(unwritable)?;
+        let (all, mut warnings) = (self.list(), Vec::new());
+        let failures: Vec<_> = all.iter().map(|database| self.failure_of(database)).collect();
+        let forget = |is_over: &dyn Fn(&OpenCall) -> bool| {
+            let mut over = self.open_calls().into_iter().filter(|(_, call)| is_over(call));
+            over.try_for_each(|(file, _)| fs::remove_file(file)).map_err(unwritable)
+        };
+        match task {
+            Task::Open { key, begin, caller } => {
+                forget(&|call| call.caller == Caller::Run && call.begin.session == begin.session)?;
+                let unsaved = all.iter().filter_map(|database| {
+                    let error = self.save_between_calls(store, database).err()?;
+                    Some((database.name().into(), error.to_string(), error.kind() == ErrorKind::NotFound))
+                });
+                let unsaved = unsaved.collect();
+                let begin = Begin {
+                    command: crate::text::secrets::mask(&begin.command),
+                    turn: begin.session.as_ref().and_then(|session| store.current_turn(session)),
+                    side_effects: Vec::new(),
+                    ..*begin
+                };
+                let call = OpenCall { begin, caller, unsaved };
+                replace_private(&self.file(&key, "call"), &lines::encoded(&call)).map_err(unwritable)?;
+            }
+            Task::Close { key, operation } => {
+                let file = self.file(&key, "call");
+                let Some((_, call)) = self.open_calls().into_iter().find(|(own, _)| *own == file) else {
+                    return Ok(warnings);
+                };
+                fs::remove_file(file).map_err(unwritable)?;
+                all.iter().try_for_each(|database| self.close(store, database, &call, operation.as_ref()))?;
+            }
+            Task::CloseSession { session, spares_subagents } => {
+                forget(&|call| call.caller == Caller::Run && call.is_of(&session))?;
+                all.iter().for_each(|database| {
+                    _ = self.save_between_calls(store, database).or_log("save a database")
+                });
+                forget(&|call| {
+                    call.is_of(&session) && !(spares_subagents && call.caller == Caller::Subagent)
+                })?;
+            }
+        }
+        for (database, earlier) in all.iter().zip(failures) {
+            let new = self.failure_of(database).filter(|why| earlier.as_ref() != Some(why));
+            warnings.extend(
+                new.map(|why| format!("the database {} cannot be saved: {why}", escape(database.name()))),
+            );
+        }
+        Ok(warnings)
+    }
+
+    /// Records what a call that has ended did to one database.
+    fn close(
+        &self,
+        store: &Store,
+        database: &Database,
+        call: &OpenCall,
+        operation: Option<&OperationId>,
+    ) -> Result<()> {
+        let record = |change: Option<PathChange>| {
+            let (gaps, changes) =
+                (Vec::from_iter(call.gap(database, change.is_some())), Vec::from_iter(change));
+            match operation {
+                _ if changes.is_empty() && gaps.is_empty() => Ok(()),
+                Some(id) => store.amend(id, changes, gaps),
+                None => call.record(store, changes, gaps),
+            }
+        };
+        let (before, mut is_recorded) = (self.state_of(database), false);
+        let saved = self.save(store, database, &mut |change| {
+            is_recorded = true;
+            record(Some(change))
+        });
+        let was_saved = call.unsaved.iter().all(|(name, ..)| name != database.name());
+        match saved {
+            Err(error) if is_recorded => Err::<(), Error>(error),
+            // The call may have destroyed the database along with its server, as `docker compose down -v` does.
+            Err(_) if was_saved => {
+                let unknown = Version::of_unread_database();
+                let order = (before.seen, store.stamp().order);
+                record(Some(PathChange::between(
+                    self.path_of(database),
+                    before.version,
+                    Some(unknown),
+                    order,
+                )))
+            }
+            _ if is_recorded => Ok(()),
+            _ => record(None),
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! PostgreSQL, through `psql` and `pg_dump`. A restore is one transaction, so clients can stay connected.
+
+use std::io::{self, Read, Write};
+use std::time::Duration;
+
+use super::Database;
+use super::outline::Outline;
+use super::server::{Description, Dump, LOCK_WAIT_SECONDS, Server, description_in, quoted};
+use super::tools::{ByLine, Tool};
+use crate::error::Result;
+use crate::store::new_id;
+
+/// `pg_dump` prints nothing until it has read the whole schema.
+const DUMP_PATIENCE: Duration = Duration::from_secs(60);
+
+/// Every transaction that writes takes an id, and so changes the snapshot when it ends. Only `nextval` takes none.
+const WRITE_MARKER: &str = "SELECT txid_current_snapshot(), pg_postmaster_start_time(), current_database(), \
+    (SELECT sum(pg_sequence_last_value(seqrelid)) FROM pg_sequence \
+     WHERE has_sequence_privilege(seqrelid, 'SELECT,USAGE') \
+     AND (SELECT relpersistence FROM pg_class WHERE oid = seqrelid) <> 't');";
+
+/// The columns about ICU go through JSON, since their names differ between versions.
+const DESCRIPTION: &str = "SELECT pg_database_size(oid), \
+    format('CREATE DATABASE %I OWNER %I TEMPLATE template0 ENCODING %L LC_COLLATE %L LC_CTYPE %L', \
+      datname, pg_get_userbyid(datdba), pg_encoding_to_char(encoding), datcollate, datctype) || \
+    CASE WHEN to_jsonb(d) ->> 'datlocprovider' = 'i' THEN format(' LOCALE_PROVIDER icu ICU_LOCALE %L', \
+      coalesce(to_jsonb(d) ->> 'datlocale', to_jsonb(d) ->> 'daticulocale')) ELSE '' END \
+    FROM pg_database d WHERE datname = current_database();";
+
+/// Leaves the database as `CREATE DATABASE` does. Extensions that another account installed stay, and so does a
+/// `public` schema that is another's, since this account could not create them again.
+const EMPTY_THE_DATABASE: &str = r"DO $$
+DECLARE
+  command text;
+  is_modern boolean := current_setting('server_version_num')::int >= 150000;
+BEGIN
+  FOR command IN
+    SELECT format('DROP EVENT TRIGGER %I', evtname) FROM pg_event_trigger
+      WHERE oid NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'e')
+    UNION ALL SELECT format('DROP PUBLICATION %I', pubname) FROM pg_publication
+    UNION ALL SELECT format('DROP SERVER %I CASCADE', srvname) FROM pg_foreign_server
+    UNION ALL SELECT format('SELECT lo_unlink(%s)', oid) FROM pg_largeobject_metadata
+    UNION ALL SELECT format('DROP EXTENSION IF EXISTS %I CASCADE', extname) FROM pg_extension
+      WHERE extname <> 'plpgsql' AND pg_has_role(extowner, 'USAGE')
+  LOOP EXECUTE command; END LOOP;
+  FOR command IN
+    SELECT format('DROP SCHEMA IF EXISTS %I CASCADE', nspname) FROM pg_namespace n
+      WHERE nspname !~ '^pg_' AND nspname <> 'information_schema' AND (nspname <> 'public' OR (
+        pg_has_role(nspowner, 'USAGE') AND has_database_privilege(current_database(), 'CREATE')
+        AND NOT EXISTS (SELECT FROM pg_extension WHERE extnamespace = n.oid)))
+  LOOP EXECUTE command; END LOOP;
+  FOR command IN
+    SELECT format('DROP %s IF EXISTS %s CASCADE', replace(o.type, 'statistics object', 'statistics'), o.identity)
+      FROM pg_depend d, pg_identify_object(d.classid, d.objid, 0) o
+      WHERE d.refclassid = 'pg_namespace'::regclass AND d.refobjid = to_regnamespace('public') AND d.deptype = 'n'
+        AND o.type <> 'extension' AND NOT EXISTS (
+          SELECT FROM pg_depend e WHERE (e.classid, e.objid) = (d.classid, d.objid) AND e.deptype IN ('e', 'i'))
+  LOOP EXECUTE command; END LOOP;
+  IF to_regnamespace('public') IS NULL THEN
+    CREATE SCHEMA public;
+    COMMENT ON SCHEMA public IS 'standard public schema';
+    IF NOT is_modern THEN
+      GRANT ALL ON SCHEMA public TO PUBLIC;
+    ELSE
+      GRANT USAGE ON SCHEMA public TO PUBLIC;
+      IF pg_has_role('pg_database_owner', 'USAGE') THEN ALTER SCHEMA public OWNER TO pg_database_owner; END IF;
+    END IF;
+  END IF;
+END $$;";
+
+/// Starts a line with a random key, which no saved dump keeps.
+const RESTRICT_LINE: &[u8] = b"\\restrict ";
+
+pub struct Postgres;
+
+fn tool(database: &Database, program: &'static str, name: &str) -> Result<Tool> {
+    let address = &database.address;
+    let port = database.container.as_ref().map_or(address.port_or_default(), |it| it.port).to_string();
+    let variables = [
+        (
+            "PGHOST",
+            Some(address.host.as_str()).filter(|host| !host.is_empty() && database.container.is_none()),
+        ),
+        ("PGPORT", Some(port.as_str())),
+        ("PGUSER", address.user.as_deref()),
+        ("PGPASSWORD", address.password.as_deref()),
+        ("PGDATABASE", Some(name)),
+        ("PGCONNECT_TIMEOUT", Some("5")),
+        ("PGCLIENTENCODING", Some("UTF8")),
+        ("PGAPPNAME", Some("guard")),
+    ];
+    Ok(Tool::new(database, &[program], &variables)?.args(["--no-password"]))
+}
+
+fn psql(database: &Database, name: &str) -> Result<Tool> {
+    Ok(tool(database, "psql", name)?.args(["-XqAt", "--field-separator=\t", "--set=ON_ERROR_STOP=1"]))
+}
+
+/// Runs a statement that cannot run inside the database itself.
+fn administer(database: &Database, statement: &str) -> Result<()> {
+    psql(database, "postgres")?.execute(&|stdin| writeln!(stdin, "{statement};"))
+}
+
+impl Server for Postgres {
+    fn write_marker(&self, database: &Database) -> Result<Option<String>> {
+        let name = &database.address.name;
+        match psql(database, name)?
+            .answer(&format!("SET lock_timeout = '{LOCK_WAIT_SECONDS}s'; {WRITE_MARKER}"))
+        {
+            Err(error) if error.to_string().contains(&format!("database \"{name}\" does not exist")) => {
+                Ok(None)
+            }
+            marker => marker.map(Some),
+        }
+    }
+
+    fn describe(&self, database: &Database) -> Result<Description> {
+        Ok(description_in(&psql(database, &database.address.name)?.answer(DESCRIPTION)?))
+    }
+
+    fn dump(
+        &self,
+        database: &Database,
+        store: &mut dyn FnMut(&mut dyn Read) -> io::Result<()>,
+    ) -> Result<()> {
+        let options = [format!("--lock-wait-timeout={LOCK_WAIT_SECONDS}s"), "--no-subscriptions".into()];
+        let mut filter = DumpFilter::default();
+        let tool = tool(database, "pg_dump", &database.address.name)?.args(options);
+        tool.run(&|_| Ok(()), &mut |line| filter.keeps(line), DUMP_PATIENCE, store)
+    }
+
+    fn restore(&self, database: &Database, dump: &Dump<'_>, exists: bool, _: bool) -> Result<()> {
+        let name = &database.address.name;
+        // It keeps psql from running a backslash command that a name in the dump smuggles in. Older versions lack it.
+        let restrict = format!("\\restrict {}{}", new_id(), new_id());
+        let can_restrict = tool(database, "pg_dump", name)?
+            .args(["--help"])
+            .answer("")
+            .is_ok_and(|it| it.contains("--restrict-key"));
+        if !exists {
+            administer(database, dump.creation)?;
+        }
+        let restored = psql(database, name)?.execute(&|stdin| {
+            writeln!(stdin, "{}", if can_restrict { &restrict } else { "" })?;
+            writeln!(
+                stdin,
+                "BEGIN; SET client_min_messages = warning; SET lock_timeout = '{LOCK_WAIT_SECONDS}s';"
+            )?;
+            writeln!(stdin, "{EMPTY_THE_DATABASE}")?;
+            let mut buffered = io::BufWriter::new(&mut *stdin);
+            let mut is_in_header = true;
+            (dump.write)(&mut ByLine::new(|line: &[u8]| {
+                is_in_header &= !line.starts_with(b"SET row_security");
+                // A newer pg_dump writes this setting, which a server before version 17 refuses.
+                let is_too_new = is_in_header && line.starts_with(b"SET transaction_timeout");
+                if is_too_new { Ok(()) } else { buffered.write_all(line) }
+            }))?;
+            // Without this line, as when guard is killed, the server takes all of the restore back.
+            buffered.write_all(b"\nCOMMIT;\n").and_then(|()| buffered.flush())
+        });
+        if restored.is_err() && !exists {
+            self.drop_database(database)?;
+        }
+        restored
+    }
+
+    fn drop_database(&self, database: &Database) -> Result<()> {
+        administer(database, &format!("DROP DATABASE {} WITH (FORCE)", quoted(&database.address.name, '"')))
+    }
+
+    fn outline_line(&self, line: &[u8], outline: &mut Outline) {
+        if outline.is_in_rows {
+            outline.is_in_rows = line != END_OF_ROWS;
+            outline.count_rows(u64::from(outline.is_in_rows));
+        } else if let Some(table) = copied_table(line) {
+            outline.begin_table(table);
+            outline.is_in_rows = true;
+        } else if !["SET ", "SELECT pg_catalog.set_config", "SELECT pg_catalog.lo"]
+            .iter()
+            .any(|it| line.starts_with(it.as_bytes()))
+        {
+            outline.add_schema(line);
+        }
+    }
+}
+
+const END_OF_ROWS: &[u8] = b"\\.\n";
+
+/// The table whose rows follow this line, if any do.
+fn copied_table(line: &[u8]) -> Option<&str> {
+    let table = str::from_utf8(line.strip_prefix(b"COPY ")?.strip_suffix(b" FROM stdin;\n")?).ok()?;
+    Some(table.split_once(" (").map_or(table, |(table, _)| table).trim_end())
+}
+
+/// Takes out of a dump what differs from run to run, and what would break a restore in one transaction.
+#[derive(Default)]
+struct DumpFilter {
+    is_past_header: bool,
+    is_in_rows: bool,
+    /// The comment that heads the present object's statements.
+    heading: Vec<u8>,
+}
+
+impl DumpFilter {
+    fn keeps(&mut self, line: &[u8]) -> bool {
+        if self.is_in_rows {
+            self.is_in_rows = line != END_OF_ROWS;
+            return true;
+        }
+        self.is_past_header |= line.starts_with(b"SET ");
+        if !self.is_past_header {
+            return !line.starts_with(RESTRICT_LINE) && !line.starts_with(b"-- Dumped ");
+        }
+        if [&b"-- Name: "[..], b"-- Data for Name: ", b"-- PostgreSQL database dump complete"]
+            .iter()
+            .any(|it| line.starts_with(it))
+        {
+            self.heading = line.into();
+        }
+        let heading = String::from_utf8_lossy(&self.heading);
+        self.is_in_rows = heading.contains("Type: TABLE DATA;") && copied_table(line).is_some();
+        let ends_transaction = heading.contains("Type: BLOBS;") && matches!(line, b"BEGIN;\n" | b"COMMIT;\n");
+        // Only an extension's owner may set its comment, and creating the extension sets the same one.
+        let needs_owner = heading.starts_with("-- Name: EXTENSION ")
+            && line.starts_with(b"COMMENT ON EXTENSION ")
+            && line.ends_with(b"';\n");
+        let has_random_key = heading.contains("dump complete") && line.starts_with(b"\\unrestrict ");
+        !(ends_transaction || needs_owner || has_random_key)
+    }
+}

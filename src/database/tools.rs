@@ -1,0 +1,317 @@
+//! Runs a server's own client and dump tool, on this machine or in the server's container.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use serde::{Deserialize, Serialize};
+
+use super::Database;
+use crate::error::{Error, ErrorKind, Result, describe};
+use crate::programs::search;
+use crate::text::escape::escape;
+use crate::text::words::shortened;
+
+/// A server that takes longer over a small query is taken to hang.
+const QUERY_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Output is handed on in blocks of about this size, and only so many of them wait in memory.
+const BLOCK: usize = 512 << 10;
+const BLOCKS_WAITING: usize = 16;
+
+/// Folders in which packages put the tools without adding them to PATH.
+const USUAL_FOLDERS: [&str; 5] = [
+    "/opt/homebrew/opt/libpq/bin",
+    "/usr/local/opt/libpq/bin",
+    "/Applications/Postgres.app/Contents/Versions/latest/bin",
+    "/opt/homebrew/opt/mysql-client/bin",
+    "/usr/local/mysql/bin",
+];
+
+/// What clients and container engines say, in lower case, when the server is not running.
+const SIGNS_OF_NO_SERVER: [&str; 10] = [
+    "is the server running",
+    "the database system is",
+    "server closed the connection",
+    "can't connect to",
+    "lost connection to",
+    "no such container",
+    "is not running",
+    "container state improper",
+    "cannot connect to",
+    "failed to connect to the docker",
+];
+
+/// The container that a server runs in.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Container {
+    /// `docker` or `podman`.
+    pub program: String,
+    pub name: String,
+    /// The port that the server listens on inside.
+    pub port: u16,
+}
+
+/// One run of a tool.
+pub struct Tool {
+    command: Command,
+    name: &'static str,
+}
+
+impl Container {
+    /// Finds the running container that has this name, or else the one that publishes `port`.
+    pub fn find(name: Option<&str>, port: u16, default_port: u16) -> Option<Self> {
+        ["docker", "podman"].into_iter().find_map(|program| {
+            let mut command = engine_command(program).ok()?;
+            command.args(["ps", "--format", "{{.Names}}\t{{.Ports}}"]);
+            let listed = Tool { command, name: program }.answer("").ok()?;
+            listed.lines().find_map(|line| {
+                let (found, ports) = line.split_once('\t').unwrap_or((line, ""));
+                let inner = ports
+                    .split_once(&format!(":{port}->"))
+                    .and_then(|(_, rest)| rest.split('/').next()?.parse().ok());
+                let is_it = name.map_or(inner.is_some(), |name| name == found);
+                is_it.then(|| Self {
+                    program: program.into(),
+                    name: found.into(),
+                    port: inner.unwrap_or(default_port),
+                })
+            })
+        })
+    }
+}
+
+fn engine_command(program: &str) -> Result<Command> {
+    let is_remote = |variable: &str| {
+        env::var(variable).is_ok_and(|host| host.starts_with("ssh:") || host.starts_with("tcp:"))
+    };
+    if let Some(variable) = ["DOCKER_HOST", "CONTAINER_HOST"].into_iter().find(|it| is_remote(it)) {
+        return Err(Error::of(ErrorKind::Refused, format!("{variable} may name another machine")));
+    }
+    search::on_path(program).map(Command::new).ok_or_else(|| not_installed(program))
+}
+
+fn not_installed(name: &str) -> Error {
+    Error::of(ErrorKind::Unsupported, format!("{name} is not installed, or not on PATH"))
+}
+
+/// Finds a tool on this machine. Debian's `pg_wrapper` is passed over for the newest real tool, since the wrapper
+/// takes several times as long to start.
+fn locate(name: &str) -> Option<PathBuf> {
+    let is_wrapper = |file: &PathBuf| fs::read_link(file).is_ok_and(|target| target.ends_with("pg_wrapper"));
+    let version = |folder: &Path| folder.file_name()?.to_str()?.parse::<u32>().ok();
+    search::all_in(env::var_os("PATH").as_deref(), name.as_ref()).find(|file| !is_wrapper(file)).or_else(
+        || {
+            let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+            let mut folders: Vec<PathBuf> = versions.map(|entry| entry.path()).collect();
+            folders.sort_by_key(|folder| std::cmp::Reverse(version(folder)));
+            let folders =
+                folders.iter().map(|folder| folder.join("bin")).chain(USUAL_FOLDERS.map(PathBuf::from));
+            folders.map(|folder| folder.join(name)).find(|file| search::runs(file))
+        },
+    )
+}
+
+impl Tool {
+    /// `names` are those that the tool may have, the preferred one first. A password goes among the `variables`,
+    /// which no process list shows.
+    pub fn new(
+        database: &Database,
+        names: &[&'static str],
+        variables: &[(&str, Option<&str>)],
+    ) -> Result<Self> {
+        let name = names[0];
+        let variables = || variables.iter().filter_map(|(variable, value)| Some((*variable, (*value)?)));
+        let mut command = match &database.container {
+            None => Command::new(
+                names
+                    .iter()
+                    .find_map(|name| locate(name))
+                    .ok_or_else(|| not_installed(&names.join(" or ")))?,
+            ),
+            Some(container) => {
+                let mut command = engine_command(&container.program)?;
+                command.args(["exec", "-i"]).args(variables().flat_map(|(variable, _)| ["-e", variable]));
+                let choice: Vec<String> = names.iter().map(|name| format!("command -v {name}")).collect();
+                let script = format!("exec \"$({} || echo {name})\" \"$@\"", choice.join(" || "));
+                command.args([&container.name, "sh", "-c", &script, name]);
+                command
+            }
+        };
+        // These could send the tool to another server than the one that was added.
+        for (variable, _) in env::vars_os() {
+            if ["PG", "MYSQL_", "MARIADB_"]
+                .iter()
+                .any(|start| variable.as_encoded_bytes().starts_with(start.as_bytes()))
+            {
+                command.env_remove(variable);
+            }
+        }
+        // The tool's messages are matched in English.
+        command.envs(variables()).env("LC_ALL", "C");
+        Ok(Self { command, name })
+    }
+
+    pub fn args<S: AsRef<std::ffi::OsStr>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    /// Returns what the tool prints for a small input.
+    pub fn answer(self, input: &str) -> Result<String> {
+        let mut output = Vec::new();
+        let feed = |stdin: &mut dyn Write| stdin.write_all(input.as_bytes());
+        self.run(&feed, &mut |_| true, QUERY_PATIENCE, &mut |stdout| {
+            stdout.read_to_end(&mut output).map(drop)
+        })?;
+        Ok(String::from_utf8_lossy(&output).trim_end().into())
+    }
+
+    /// Has the tool run all that `feed` writes, however long that takes.
+    pub fn execute(self, feed: &(dyn Fn(&mut dyn Write) -> io::Result<()> + Sync)) -> Result<()> {
+        self.run(feed, &mut |_| false, Duration::MAX, &mut |stdout| {
+            io::copy(stdout, &mut io::sink()).map(drop)
+        })
+    }
+
+    /// Hands `consume` the lines of output that `keeps` accepts. The tool is ended if it is silent for longer than
+    /// `patience`. The error's kind is `NotFound` if the server is not running.
+    pub fn run(
+        mut self,
+        feed: &(dyn Fn(&mut dyn Write) -> io::Result<()> + Sync),
+        keeps: &mut (dyn FnMut(&[u8]) -> bool + Send),
+        patience: Duration,
+        consume: &mut dyn FnMut(&mut dyn Read) -> io::Result<()>,
+    ) -> Result<()> {
+        let name = self.name;
+        let failed = |error: io::Error| Error::caused(format!("cannot run {name}"), error);
+        let mut child = self
+            .command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .map_err(failed)?;
+        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (sender, blocks) = mpsc::sync_channel(BLOCKS_WAITING);
+        let (fed, consumed, said) = thread::scope(|scope| {
+            let fed = scope.spawn(move || stdin.map_or(Ok(()), |mut stdin| feed(&mut stdin)));
+            scope.spawn(move || stdout.map(|stdout| send_lines(stdout, keeps, &sender)));
+            let said = scope.spawn(move || stderr.and_then(|stderr| io::read_to_string(stderr).ok()));
+            let consumed = consume(&mut Blocks { blocks, patience, current: io::Cursor::default() });
+            if consumed.is_err() {
+                // It may have exited already.
+                let _ = child.kill();
+            }
+            (fed.join(), consumed, said.join().ok().flatten().unwrap_or_default())
+        });
+        let status = child.wait().map_err(failed)?;
+        let fed = fed.unwrap_or_else(|_| Err(io::ErrorKind::Other.into()));
+        match (consumed, fed) {
+            (Err(error), _) if error.kind() == io::ErrorKind::TimedOut => Err(Error::new(format!(
+                "{name} got no answer for {} s; another client may hold a lock",
+                patience.as_secs()
+            ))),
+            (Err(error), _) if error.kind() == io::ErrorKind::StorageFull => {
+                Err(Error::new("its dump does not fit within the store's limits or on its disk"))
+            }
+            (Ok(()), _) if !status.success() => Err(complaint(name, &said)),
+            (Err(error), _) | (_, Err(error)) => Err(Error::new(describe(&error))),
+            (Ok(()), Ok(())) => Ok(()),
+        }
+    }
+}
+
+/// Turns what a failed tool printed into one line.
+fn complaint(name: &str, said: &str) -> Error {
+    let lower_case = said.to_lowercase();
+    let has = |sign: &str| lower_case.contains(sign);
+    if SIGNS_OF_NO_SERVER.iter().any(|sign| has(sign)) && !has("fatal:  password") {
+        return Error::of(ErrorKind::NotFound, "its server is not running");
+    }
+    if has("lock timeout") || has("lock wait timeout") || (has("statement timeout") && has("lock table")) {
+        return Error::new("another client holds a lock on it, and has not released it");
+    }
+    if has("server version mismatch") {
+        return Error::of(
+            ErrorKind::Unsupported,
+            format!("{name} is older than the server; install the server's version of it"),
+        );
+    }
+    let line = said.lines().find(|line| line.to_lowercase().contains("error")).or(said.lines().last());
+    let line = line.unwrap_or("it gave no reason");
+    let reason = line.rsplit_once("FATAL:").or(line.rsplit_once("ERROR:")).map_or(line, |(_, reason)| reason);
+    Error::new(format!("{name} failed: {}", escape(shortened(reason.trim(), 300))))
+}
+
+fn send_lines(
+    output: impl Read,
+    keeps: &mut dyn FnMut(&[u8]) -> bool,
+    sender: &SyncSender<io::Result<Vec<u8>>>,
+) {
+    let (mut output, mut block) = (BufReader::with_capacity(64 << 10, output), Vec::new());
+    loop {
+        let start = block.len();
+        match output.read_until(b'\n', &mut block) {
+            Ok(0) => return drop(sender.send(Ok(block))),
+            Err(error) => return drop(sender.send(Err(error))),
+            Ok(_) if !keeps(&block[start..]) => block.truncate(start),
+            Ok(_) => {}
+        }
+        if block.len() >= BLOCK
+            && sender.send(Ok(std::mem::replace(&mut block, Vec::with_capacity(2 * BLOCK)))).is_err()
+        {
+            return;
+        }
+    }
+}
+
+/// Reads the blocks that another thread takes from a tool, so that the tool goes on while guard stores them.
+struct Blocks {
+    blocks: Receiver<io::Result<Vec<u8>>>,
+    patience: Duration,
+    current: io::Cursor<Vec<u8>>,
+}
+
+impl Read for Blocks {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.current.fill_buf()?.is_empty() {
+            match self.blocks.recv_timeout(self.patience) {
+                Ok(block) => self.current = io::Cursor::new(block?),
+                Err(RecvTimeoutError::Timeout) => return Err(io::ErrorKind::TimedOut.into()),
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+        }
+        self.current.read(buffer)
+    }
+}
+
+/// Passes what is written to it on in whole lines. Every dump ends in a line feed.
+pub struct ByLine<F> {
+    partial: Vec<u8>,
+    take: F,
+}
+
+impl<F: FnMut(&[u8]) -> io::Result<()>> ByLine<F> {
+    pub fn new(take: F) -> Self {
+        Self { partial: Vec::new(), take }
+    }
+}
+
+impl<F: FnMut(&[u8]) -> io::Result<()>> Write for ByLine<F> {
+    fn write(&mut self, mut bytes: &[u8]) -> io::Result<usize> {
+        let length = bytes.len();
+        while bytes.read_until(b'\n', &mut self.partial)? > 0 && self.partial.ends_with(b"\n") {
+            (self.take)(&self.partial)?;
+            self.partial.clear();
+        }
+        Ok(length)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,237 @@
+//! Saves a database as a version, and restores one.
+//!
+//! Every difference between two saved states is recorded: as a call's change if one claims it, and otherwise as an
+//! outside operation. So whatever a restore replaces is in history first.
+
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use super::Database;
+use super::address::Engine;
+use super::outline::Outline;
+use super::registry::{Databases, State};
+use super::server::{CREATION_PREFIX, Dump};
+use super::tools::ByLine;
+use crate::disk::hash::Hash;
+use crate::disk::places::Places;
+use crate::error::{Error, ErrorKind, OrLog, Result, describe};
+use crate::store::content::Writer;
+use crate::store::{
+    Begin, Content, Finished, Kind, PathChange, Store, Version, lines, replace_private, retention,
+};
+use crate::text::words::bytes;
+
+/// A larger database would keep each call that writes to it waiting for too long.
+const LARGEST_DATABASE: u64 = 2 << 30;
+
+/// The first line of a saved dump.
+pub(super) struct Header {
+    pub engine: Engine,
+    creation: String,
+}
+
+/// A database as it is now.
+pub struct Saved {
+    pub path: PathBuf,
+    /// `None` if it does not exist. The error says why it could not be saved.
+    pub version: Result<Option<Version>>,
+}
+
+impl Header {
+    fn line(&self) -> String {
+        format!("{CREATION_PREFIX}{}\n", serde_json::json!([self.engine, self.creation]))
+    }
+
+    pub fn parse(line: &[u8]) -> io::Result<Self> {
+        let (engine, creation) =
+            serde_json::from_slice(line.strip_prefix(CREATION_PREFIX.as_bytes()).unwrap_or_default())?;
+        Ok(Self { engine, creation })
+    }
+
+    /// Reads all of the dump, so that damage is found before a restore begins.
+    fn of(store: &Store, dump: Hash) -> io::Result<Self> {
+        let mut first = None;
+        let mut lines = ByLine::new(|line: &[u8]| {
+            first.get_or_insert_with(|| Self::parse(line));
+            Ok(())
+        });
+        store.content().write_to(dump, &mut lines)?;
+        first.unwrap_or_else(|| Err(io::ErrorKind::InvalidData.into()))
+    }
+}
+
+/// Reads a saved dump through, and keeps none of its rows in memory.
+pub fn outline_of(store: &Store, dump: Hash) -> io::Result<Outline> {
+    let (mut outline, mut engine) = (Outline::default(), None::<Engine>);
+    let mut lines = ByLine::new(|line: &[u8]| {
+        match engine {
+            Some(engine) => engine.server().outline_line(line, &mut outline),
+            None => engine = Some(Header::parse(line)?.engine),
+        }
+        Ok(())
+    });
+    store.content().write_to(dump, &mut lines).map(|()| outline)
+}
+
+fn marker_of(database: &Database) -> Result<Option<String>> {
+    let marker = database.address.engine.server().write_marker(database)?;
+    Ok(marker.map(|marker| blake3::hash(marker.as_bytes()).to_string()))
+}
+
+fn dump(store: &Store, database: &Database, writer: &Writer) -> Result<Version> {
+    let engine = database.address.engine;
+    let description = engine.server().describe(database)?;
+    if description.size > LARGEST_DATABASE {
+        let message = format!(
+            "it takes {}, and guard saves at most {}",
+            bytes(description.size),
+            bytes(LARGEST_DATABASE)
+        );
+        return Err(Error::of(ErrorKind::Unsupported, message));
+    }
+    let (header, mut stored) = (Header { engine, creation: description.creation }.line(), None);
+    let written = writer.written();
+    let dumped = engine.server().dump(database, &mut |dump| {
+        stored = Some(writer.put_stream(&mut header.as_bytes().chain(dump))?);
+        writer.commit()
+    });
+    retention::count_bytes(store, writer.written() - written);
+    dumped?;
+    let (hash, size) = stored.ok_or_else(|| Error::new("the dump tool gave no dump"))?;
+    Ok(Version::of_database(Content::Blob(hash), size))
+}
+
+fn hash_of(version: &Option<Version>) -> Option<Hash> {
+    version.as_ref()?.hash()
+}
+
+impl Databases {
+    /// Dumps the database unless its marker shows that nothing was written, and passes the difference to `record`.
+    /// The caller holds the lock.
+    pub(super) fn save(
+        &self,
+        store: &Store,
+        database: &Database,
+        record: &mut dyn FnMut(PathChange) -> Result<()>,
+    ) -> Result<Option<Version>> {
+        let (old, order) = (self.state_of(database), store.stamp().order);
+        let mut state = State { seen: order, failure: None, ..old.clone() };
+        // No clean-up runs while a writer lives, so this one is kept until the state names the dump.
+        let mut writer = None;
+        let mut update = || {
+            let marker = marker_of(database)?;
+            let is_stored = hash_of(&old.version).is_none_or(|hash| store.content().contains(hash));
+            if old.is_known && marker == old.marker && marker.is_some() && is_stored {
+                return Ok(());
+            }
+            let new_writer = store.content().writer_within(retention::room(store));
+            let writer = writer.insert(new_writer.map_err(|error| store.unwritable(error))?);
+            let now = marker.as_ref().map(|_| dump(store, database, writer)).transpose()?;
+            let is_reworded = old.reworded.is_some() && hash_of(&now) == old.reworded && is_stored;
+            if hash_of(&now) != hash_of(&old.version) && !is_reworded {
+                if old.is_known {
+                    record(PathChange::between(
+                        self.path_of(database),
+                        old.version.clone(),
+                        now.clone(),
+                        (old.seen, order),
+                    ))?;
+                }
+                (state.version, state.reworded) = (now, None);
+            }
+            (state.is_known, state.marker) = (true, marker);
+            Ok(())
+        };
+        let outcome: Result<()> = update();
+        if let Err(error) = &outcome {
+            state = State { failure: Some(error.to_string()), ..old };
+        }
+        self.write_state(store, database, &state)?;
+        outcome.map(|()| state.version)
+    }
+
+    fn write_state(&self, store: &Store, database: &Database, state: &State) -> Result<()> {
+        replace_private(&self.file(database.name(), "state"), &lines::encoded(state))
+            .map_err(|error| store.unwritable(error))
+    }
+
+    pub(super) fn record_as_outside(&self, store: &Store, change: PathChange) -> Result<()> {
+        let places = Places {
+            cwd: self.workspace.clone(),
+            workspace: self.workspace.clone(),
+            ..Places::find(Some(store.root()))?
+        };
+        let begin = Begin::new(Kind::Outside, "", &places);
+        let finished = Finished { begin, changes: vec![change], gaps: Vec::new(), ending: None };
+        store.record(finished).map(drop).map_err(|error| store.unwritable(error))
+    }
+}
+
+/// Gives the database at the change's path its `after` version, or leaves it as it was. Unless it is forced, it
+/// refuses if the database is no longer the `before` version.
+pub fn restore(store: &Store, change: &PathChange, force: bool) -> Result<()> {
+    let (databases, database) = Databases::at_path(store.root(), &change.path)?;
+    let _lock = databases.lock().map_err(|error| store.unwritable(error))?;
+    let save = || databases.save(store, &database, &mut |change| databases.record_as_outside(store, change));
+    let present = save()?;
+    let state = databases.state_of(&database);
+    if hash_of(&present) == hash_of(&change.after) {
+        return databases.write_state(store, &database, &State { is_restoring: false, ..state });
+    }
+    if hash_of(&present) != hash_of(&change.before) && !force && !state.is_restoring {
+        return Err(Error::of(ErrorKind::Conflict, "it was written to after the undo was planned"));
+    }
+    databases.write_state(store, &database, &State { is_restoring: true, marker: None, ..state.clone() })?;
+    let writer = store.content().writer().map_err(|error| store.unwritable(error))?;
+    let dump_now = || marker_of(&database)?.map(|_| dump(store, &database, &writer)).transpose();
+
+    if let Err(error) = replace(store, &database, &change.after, present.is_some(), false) {
+        // PostgreSQL has taken the restore back itself.
+        let is_intact = database.address.engine == Engine::Postgres
+            || dump_now().is_ok_and(|now| {
+                [hash_of(&present), state.reworded.or(hash_of(&present))].contains(&hash_of(&now))
+            });
+        if !is_intact && let Err(second) = replace(store, &database, &present, true, true) {
+            let message =
+                format!("{error}. Its earlier state is saved, but could not be put back either: {second}");
+            return Err(Error::of(ErrorKind::Damaged, message));
+        }
+        databases.write_state(store, &database, &State { marker: None, ..state })?;
+        return Err(error);
+    }
+    let mut restored = State {
+        is_known: true,
+        version: change.after.clone(),
+        seen: store.stamp().order,
+        ..State::default()
+    };
+    databases.write_state(store, &database, &restored)?;
+    // The new dump may stand for the restored version only if nobody wrote while it was made.
+    let look = || Ok::<_, Error>((marker_of(&database)?, dump_now()?, marker_of(&database)?));
+    if let Some((marker, now, _)) =
+        look().or_log("dump a restored database").filter(|(first, _, last)| first == last)
+    {
+        (restored.marker, restored.reworded) =
+            (marker, hash_of(&now).filter(|now| Some(*now) != hash_of(&change.after)));
+        databases.write_state(store, &database, &restored)?;
+    }
+    Ok(())
+}
+
+fn replace(
+    store: &Store,
+    database: &Database,
+    wanted: &Option<Version>,
+    exists: bool,
+    skips_errors: bool,
+) -> Result<()> {
+    let server = database.address.engine.server();
+    let Some(wanted) = wanted else { return server.drop_database(database) };
+    let hash = wanted.hash().ok_or_else(|| Error::new("that state of it was not saved"))?;
+    let header = Header::of(store, hash).map_err(|error| Error::new(describe(&error)))?;
+    if header.engine != database.address.engine {
+        return Err(Error::new("that state was saved from another kind of server"));
+    }
+    let write = |out: &mut dyn io::Write| store.content().write_to(hash, out);
+    server.restore(database, &Dump { creation: &header.creation, write: &write }, exists, skips_errors)
+}
