@@ -34,6 +34,9 @@ _guard() {
             guard,config)
                 cmd="guard__subcmd__config"
                 ;;
+            guard,db)
+                cmd="guard__subcmd__db"
+                ;;
             guard,diff)
                 cmd="guard__subcmd__diff"
                 ;;
@@ -55,6 +58,9 @@ _guard() {
             guard,init)
                 cmd="guard__subcmd__init"
                 ;;
+            guard,keep)
+                cmd="guard__subcmd__keep"
+                ;;
             guard,log)
                 cmd="guard__subcmd__log"
                 ;;
@@ -64,11 +70,17 @@ _guard() {
             guard,redo)
                 cmd="guard__subcmd__redo"
                 ;;
+            guard,review)
+                cmd="guard__subcmd__review"
+                ;;
             guard,rollback)
                 cmd="guard__subcmd__rollback"
                 ;;
             guard,run)
                 cmd="guard__subcmd__run"
+                ;;
+            guard,saving)
+                cmd="guard__subcmd__saving"
                 ;;
             guard,scan)
                 cmd="guard__subcmd__scan"
@@ -109,6 +121,15 @@ _guard() {
             guard__subcmd__config,untrust)
                 cmd="guard__subcmd__config__subcmd__untrust"
                 ;;
+            guard__subcmd__db,add)
+                cmd="guard__subcmd__db__subcmd__add"
+                ;;
+            guard__subcmd__db,list)
+                cmd="guard__subcmd__db__subcmd__list"
+                ;;
+            guard__subcmd__db,remove)
+                cmd="guard__subcmd__db__subcmd__remove"
+                ;;
             guard__subcmd__trash,empty)
                 cmd="guard__subcmd__trash__subcmd__empty"
                 ;;
@@ -125,7 +146,7 @@ _guard() {
 
     case "${cmd}" in
         guard)
-            opts="-h -V --profile --config --help --version exec check undo rollback redo checkpoint status log timeline show diff blame trash gc verify run init hook approve mcp schema scan apply config doctor generate"
+            opts="-h -V --profile --config --help --version exec check undo rollback redo review keep saving checkpoint db status log timeline show diff blame trash gc verify run init hook approve mcp schema scan apply config doctor generate"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -249,7 +270,7 @@ _guard() {
             return 0
             ;;
         guard__subcmd__check)
-            opts="-h --profile --config --json --batch --all --capture --help"
+            opts="-h --profile --config --json --batch --all --capture --shell --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -265,6 +286,10 @@ _guard() {
                     ;;
                 --capture)
                     COMPREPLY=($(compgen -W "auto syscall snapshot static" -- "${cur}"))
+                    return 0
+                    ;;
+                --shell)
+                    COMPREPLY=($(compgen -W "bash powershell cmd" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -432,6 +457,98 @@ _guard() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        guard__subcmd__db)
+            opts="-h --profile --config --help add list remove"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --profile)
+                    COMPREPLY=($(compgen -W "strict default auto balanced" -- "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        guard__subcmd__db__subcmd__add)
+            opts="-y -h --container --yes --profile --config --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --container)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --profile)
+                    COMPREPLY=($(compgen -W "strict default auto balanced" -- "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        guard__subcmd__db__subcmd__list)
+            opts="-h --json --profile --config --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --profile)
+                    COMPREPLY=($(compgen -W "strict default auto balanced" -- "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        guard__subcmd__db__subcmd__remove)
+            opts="-h --profile --config --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --profile)
+                    COMPREPLY=($(compgen -W "strict default auto balanced" -- "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         guard__subcmd__diff)
             opts="-p -a -h --profile --config --session --since --path --stat --patch --all --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
@@ -489,7 +606,7 @@ _guard() {
             return 0
             ;;
         guard__subcmd__exec)
-            opts="-y -n -h --profile --config --yes --dry-run --json --capture --timeout --max-output --cwd --proposal --sandbox --ro --rw --hide --no-network --preset --memory --cpu --processes --image --help"
+            opts="-y -n -h --profile --config --yes --dry-run --json --capture --timeout --max-output --cwd --proposal --shell --sandbox --ro --rw --hide --no-network --preset --memory --cpu --processes --image --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -521,6 +638,10 @@ _guard() {
                     ;;
                 --proposal)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --shell)
+                    COMPREPLY=($(compgen -W "bash powershell cmd" -- "${cur}"))
                     return 0
                     ;;
                 --sandbox)
@@ -654,8 +775,38 @@ _guard() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        guard__subcmd__keep)
+            opts="-h --profile --config --hunk --turn --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --profile)
+                    COMPREPLY=($(compgen -W "strict default auto balanced" -- "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --hunk)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --turn)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         guard__subcmd__log)
-            opts="-n -v -a -h --profile --config --limit --since --session --changed --verbose --all --json --help"
+            opts="-n -v -a -h --profile --config --limit --since --session --changed --outside --verbose --all --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -767,7 +918,7 @@ _guard() {
             return 0
             ;;
         guard__subcmd__redo)
-            opts="-p -n -f -y -h --profile --config --merge --exclude --skip-conflicts --keep-git --patch --dry-run --force --yes --json --help"
+            opts="-p -n -f -y -h --profile --config --merge --with-later --markers --include-unsure --exclude --skip-conflicts --keep-git --keep-databases --patch --dry-run --force --yes --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -792,8 +943,38 @@ _guard() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        guard__subcmd__review)
+            opts="-f -n -y -h --profile --config --hunk --turn --list --diff --quick --undo --skip-conflicts --force --dry-run --yes --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --profile)
+                    COMPREPLY=($(compgen -W "strict default auto balanced" -- "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --hunk)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --turn)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         guard__subcmd__rollback)
-            opts="-p -n -f -y -h --profile --config --last --since --session --to --path --merge --exclude --skip-conflicts --keep-git --patch --dry-run --force --yes --json --help"
+            opts="-p -n -f -y -h --profile --config --last --since --session --to --path --merge --with-later --markers --include-unsure --exclude --skip-conflicts --keep-git --keep-databases --patch --dry-run --force --yes --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -897,6 +1078,28 @@ _guard() {
                     return 0
                     ;;
                 --image)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        guard__subcmd__saving)
+            opts="-h --profile --config --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --profile)
+                    COMPREPLY=($(compgen -W "strict default auto balanced" -- "${cur}"))
+                    return 0
+                    ;;
+                --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1170,7 +1373,7 @@ _guard() {
             return 0
             ;;
         guard__subcmd__undo)
-            opts="-p -n -f -y -h --profile --config --path --no-merge --merge --exclude --skip-conflicts --keep-git --patch --dry-run --force --yes --json --help"
+            opts="-p -n -f -y -h --profile --config --since --path --no-merge --merge --with-later --markers --include-unsure --exclude --skip-conflicts --keep-git --keep-databases --patch --dry-run --force --yes --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1181,6 +1384,10 @@ _guard() {
                     return 0
                     ;;
                 --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --since)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

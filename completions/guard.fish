@@ -36,7 +36,11 @@ complete -c guard -n "__fish_guard_needs_command" -f -a "check" -d 'Give the ver
 complete -c guard -n "__fish_guard_needs_command" -f -a "undo" -d 'Take back what an agent did for the last prompt, keeping your own edits'
 complete -c guard -n "__fish_guard_needs_command" -f -a "rollback" -d 'Undo what an operation did to files'
 complete -c guard -n "__fish_guard_needs_command" -f -a "redo" -d 'Undo the newest rollback'
+complete -c guard -n "__fish_guard_needs_command" -f -a "review" -d 'Go through what agents have changed, and keep or undo each file or hunk'
+complete -c guard -n "__fish_guard_needs_command" -f -a "keep" -d 'Accept changes that are pending in the review'
+complete -c guard -n "__fish_guard_needs_command" -f -a "saving" -d 'For editors: record a save during an agent\'s command as the user\'s own'
 complete -c guard -n "__fish_guard_needs_command" -f -a "checkpoint" -d 'Name the workspace as it is now, for `rollback --to`; list or drop such names'
+complete -c guard -n "__fish_guard_needs_command" -f -a "db" -d 'Add, list or remove the local databases that go back with the files'
 complete -c guard -n "__fish_guard_needs_command" -f -a "status" -d 'Say whether this folder is protected, and what the last turn did'
 complete -c guard -n "__fish_guard_needs_command" -f -a "log" -d 'List prompts and operations, newest first'
 complete -c guard -n "__fish_guard_needs_command" -f -a "timeline" -d 'Browse, search and undo the history on a full screen'
@@ -70,6 +74,9 @@ complete -c guard -n "__fish_guard_using_subcommand exec" -l timeout -d 'End the
 complete -c guard -n "__fish_guard_using_subcommand exec" -l max-output -d 'Characters of output that a JSON report keeps [default: 10000]' -r
 complete -c guard -n "__fish_guard_using_subcommand exec" -l cwd -d 'Run in this folder, which must be inside the workspace' -r -F
 complete -c guard -n "__fish_guard_using_subcommand exec" -l proposal -d 'Take the command from a model\'s JSON: {command, reason, risk}, or a batch under "commands"' -r -F
+complete -c guard -n "__fish_guard_using_subcommand exec" -l shell -d 'The language that the command is written in [default: bash, or powershell on Windows]' -r -f -a "bash\t''
+powershell\t''
+cmd\t''"
 complete -c guard -n "__fish_guard_using_subcommand exec" -l sandbox -d 'Allow changes only in the workspace, and hide credentials' -r -f -a "landlock\t''
 bwrap\t''
 docker\t''
@@ -100,6 +107,9 @@ complete -c guard -n "__fish_guard_using_subcommand check" -l capture -d 'Judge 
 syscall\t'Record every call that changes a file, whatever program makes it'
 snapshot\t'Compare the workspace before and after; needs nothing of the kernel'
 static\t'Save only what the preview names'"
+complete -c guard -n "__fish_guard_using_subcommand check" -l shell -d 'The language that the command is written in [default: bash, or powershell on Windows]' -r -f -a "bash\t''
+powershell\t''
+cmd\t''"
 complete -c guard -n "__fish_guard_using_subcommand check" -l json -d 'Print one JSON object'
 complete -c guard -n "__fish_guard_using_subcommand check" -l batch -d 'Read one JSON string a line from stdin, and print one JSON object a line'
 complete -c guard -n "__fish_guard_using_subcommand check" -l all -d 'List every file, however many'
@@ -109,12 +119,17 @@ default\t'Asks before anything that destroys files or cannot be undone'
 auto\t'Asks only before what cannot be undone'
 balanced\t'Asks before what cannot be undone, and before destroying work that exists nowhere else'"
 complete -c guard -n "__fish_guard_using_subcommand undo" -l config -d 'Also read settings from this TOML or JSON file' -r -F
+complete -c guard -n "__fish_guard_using_subcommand undo" -l since -d 'This turn and all after it' -r
 complete -c guard -n "__fish_guard_using_subcommand undo" -l path -d 'Only this file or folder; may be repeated' -r -F
 complete -c guard -n "__fish_guard_using_subcommand undo" -l exclude -d 'Leave this file or folder as it is; may be repeated' -r -F
 complete -c guard -n "__fish_guard_using_subcommand undo" -l no-merge -d 'Refuse if a file was edited since, even in other lines'
 complete -c guard -n "__fish_guard_using_subcommand undo" -l merge -d 'What a refusal suggests, so it works here too'
+complete -c guard -n "__fish_guard_using_subcommand undo" -l with-later -d 'Also take back the later turns that conflict with it, and no others'
+complete -c guard -n "__fish_guard_using_subcommand undo" -l markers -d 'Where lines overlap, write git\'s conflict markers and go on'
+complete -c guard -n "__fish_guard_using_subcommand undo" -l include-unsure -d 'Also take back what somebody else may have written while a command ran'
 complete -c guard -n "__fish_guard_using_subcommand undo" -l skip-conflicts -d 'Leave what is in conflict as it is, and do the rest'
 complete -c guard -n "__fish_guard_using_subcommand undo" -l keep-git -d 'Leave all of .git as it is: commits, branches and the index'
+complete -c guard -n "__fish_guard_using_subcommand undo" -l keep-databases -d 'Leave added databases and SQLite files as they are'
 complete -c guard -n "__fish_guard_using_subcommand undo" -s p -l patch -d 'Choose hunk by hunk, at a terminal'
 complete -c guard -n "__fish_guard_using_subcommand undo" -s n -l dry-run -d 'Show what would change, and change nothing'
 complete -c guard -n "__fish_guard_using_subcommand undo" -s f -l force -d 'Go ahead despite later changes, which are saved first'
@@ -129,12 +144,16 @@ complete -c guard -n "__fish_guard_using_subcommand rollback" -l config -d 'Also
 complete -c guard -n "__fish_guard_using_subcommand rollback" -l last -d 'The newest N operations that changed something' -r
 complete -c guard -n "__fish_guard_using_subcommand rollback" -l since -d 'All since a time: 10m, "2 hours ago", 14:30, yesterday, "2026-01-31 09:00"' -r
 complete -c guard -n "__fish_guard_using_subcommand rollback" -l session -d 'A whole agent session; `last` is the newest one here' -r
-complete -c guard -n "__fish_guard_using_subcommand rollback" -l to -d 'Back to a checkpoint, whoever changed the files since' -r
+complete -c guard -n "__fish_guard_using_subcommand rollback" -l to -d 'Back to a checkpoint, or to when a turn\'s prompt was given, whoever changed the files since' -r
 complete -c guard -n "__fish_guard_using_subcommand rollback" -l path -d 'Only this file or folder; may be repeated' -r -F
 complete -c guard -n "__fish_guard_using_subcommand rollback" -l exclude -d 'Leave this file or folder as it is; may be repeated' -r -F
 complete -c guard -n "__fish_guard_using_subcommand rollback" -l merge -d 'Keep later edits to other lines of the same files'
+complete -c guard -n "__fish_guard_using_subcommand rollback" -l with-later -d 'Also take back the later turns that conflict with it, and no others'
+complete -c guard -n "__fish_guard_using_subcommand rollback" -l markers -d 'Where lines overlap, write git\'s conflict markers and go on'
+complete -c guard -n "__fish_guard_using_subcommand rollback" -l include-unsure -d 'Also take back what somebody else may have written while a command ran'
 complete -c guard -n "__fish_guard_using_subcommand rollback" -l skip-conflicts -d 'Leave what is in conflict as it is, and do the rest'
 complete -c guard -n "__fish_guard_using_subcommand rollback" -l keep-git -d 'Leave all of .git as it is: commits, branches and the index'
+complete -c guard -n "__fish_guard_using_subcommand rollback" -l keep-databases -d 'Leave added databases and SQLite files as they are'
 complete -c guard -n "__fish_guard_using_subcommand rollback" -s p -l patch -d 'Choose hunk by hunk, at a terminal'
 complete -c guard -n "__fish_guard_using_subcommand rollback" -s n -l dry-run -d 'Show what would change, and change nothing'
 complete -c guard -n "__fish_guard_using_subcommand rollback" -s f -l force -d 'Go ahead despite later changes, which are saved first'
@@ -148,14 +167,50 @@ balanced\t'Asks before what cannot be undone, and before destroying work that ex
 complete -c guard -n "__fish_guard_using_subcommand redo" -l config -d 'Also read settings from this TOML or JSON file' -r -F
 complete -c guard -n "__fish_guard_using_subcommand redo" -l exclude -d 'Leave this file or folder as it is; may be repeated' -r -F
 complete -c guard -n "__fish_guard_using_subcommand redo" -l merge -d 'Keep later edits to other lines of the same files'
+complete -c guard -n "__fish_guard_using_subcommand redo" -l with-later -d 'Also take back the later turns that conflict with it, and no others'
+complete -c guard -n "__fish_guard_using_subcommand redo" -l markers -d 'Where lines overlap, write git\'s conflict markers and go on'
+complete -c guard -n "__fish_guard_using_subcommand redo" -l include-unsure -d 'Also take back what somebody else may have written while a command ran'
 complete -c guard -n "__fish_guard_using_subcommand redo" -l skip-conflicts -d 'Leave what is in conflict as it is, and do the rest'
 complete -c guard -n "__fish_guard_using_subcommand redo" -l keep-git -d 'Leave all of .git as it is: commits, branches and the index'
+complete -c guard -n "__fish_guard_using_subcommand redo" -l keep-databases -d 'Leave added databases and SQLite files as they are'
 complete -c guard -n "__fish_guard_using_subcommand redo" -s p -l patch -d 'Choose hunk by hunk, at a terminal'
 complete -c guard -n "__fish_guard_using_subcommand redo" -s n -l dry-run -d 'Show what would change, and change nothing'
 complete -c guard -n "__fish_guard_using_subcommand redo" -s f -l force -d 'Go ahead despite later changes, which are saved first'
 complete -c guard -n "__fish_guard_using_subcommand redo" -s y -l yes -d 'Do not ask'
 complete -c guard -n "__fish_guard_using_subcommand redo" -l json -d 'Print the result as JSON'
 complete -c guard -n "__fish_guard_using_subcommand redo" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c guard -n "__fish_guard_using_subcommand review" -l profile -d 'How much runs without asking' -r -f -a "strict\t'Runs only what is listed as safe'
+default\t'Asks before anything that destroys files or cannot be undone'
+auto\t'Asks only before what cannot be undone'
+balanced\t'Asks before what cannot be undone, and before destroying work that exists nowhere else'"
+complete -c guard -n "__fish_guard_using_subcommand review" -l config -d 'Also read settings from this TOML or JSON file' -r -F
+complete -c guard -n "__fish_guard_using_subcommand review" -l hunk -d 'Only this hunk, by the id that `guard review --diff` shows; may be repeated' -r
+complete -c guard -n "__fish_guard_using_subcommand review" -l turn -d 'Only what was changed for this prompt' -r
+complete -c guard -n "__fish_guard_using_subcommand review" -l list -d 'Print the list, even at a terminal'
+complete -c guard -n "__fish_guard_using_subcommand review" -l diff -d 'Print each hunk with its id; in JSON, add each file\'s accepted and current text'
+complete -c guard -n "__fish_guard_using_subcommand review" -l quick -d 'Read only what is on record, without a look at what running calls have changed so far'
+complete -c guard -n "__fish_guard_using_subcommand review" -l undo -d 'Take back what is pending. What you have kept, committed or written yourself stays'
+complete -c guard -n "__fish_guard_using_subcommand review" -l skip-conflicts -d 'Leave the files that are in conflict, and undo the rest'
+complete -c guard -n "__fish_guard_using_subcommand review" -s f -l force -d 'Also take back your own edits to the agent\'s lines, which are saved first'
+complete -c guard -n "__fish_guard_using_subcommand review" -s n -l dry-run -d 'Show what an undo would change, and change nothing'
+complete -c guard -n "__fish_guard_using_subcommand review" -s y -l yes -d 'Do not ask'
+complete -c guard -n "__fish_guard_using_subcommand review" -l json -d 'Print JSON'
+complete -c guard -n "__fish_guard_using_subcommand review" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c guard -n "__fish_guard_using_subcommand keep" -l profile -d 'How much runs without asking' -r -f -a "strict\t'Runs only what is listed as safe'
+default\t'Asks before anything that destroys files or cannot be undone'
+auto\t'Asks only before what cannot be undone'
+balanced\t'Asks before what cannot be undone, and before destroying work that exists nowhere else'"
+complete -c guard -n "__fish_guard_using_subcommand keep" -l config -d 'Also read settings from this TOML or JSON file' -r -F
+complete -c guard -n "__fish_guard_using_subcommand keep" -l hunk -d 'Only this hunk, by the id that `guard review --diff` shows; may be repeated' -r
+complete -c guard -n "__fish_guard_using_subcommand keep" -l turn -d 'Only what was changed for this prompt' -r
+complete -c guard -n "__fish_guard_using_subcommand keep" -l json -d 'Print the kept files as JSON'
+complete -c guard -n "__fish_guard_using_subcommand keep" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c guard -n "__fish_guard_using_subcommand saving" -l profile -d 'How much runs without asking' -r -f -a "strict\t'Runs only what is listed as safe'
+default\t'Asks before anything that destroys files or cannot be undone'
+auto\t'Asks only before what cannot be undone'
+balanced\t'Asks before what cannot be undone, and before destroying work that exists nowhere else'"
+complete -c guard -n "__fish_guard_using_subcommand saving" -l config -d 'Also read settings from this TOML or JSON file' -r -F
+complete -c guard -n "__fish_guard_using_subcommand saving" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c guard -n "__fish_guard_using_subcommand checkpoint" -l profile -d 'How much runs without asking' -r -f -a "strict\t'Runs only what is listed as safe'
 default\t'Asks before anything that destroys files or cannot be undone'
 auto\t'Asks only before what cannot be undone'
@@ -167,6 +222,36 @@ complete -c guard -n "__fish_guard_using_subcommand checkpoint" -l all -d 'List 
 complete -c guard -n "__fish_guard_using_subcommand checkpoint" -s f -l force -d 'Replace a checkpoint of the same name'
 complete -c guard -n "__fish_guard_using_subcommand checkpoint" -l json -d 'Print the result as JSON'
 complete -c guard -n "__fish_guard_using_subcommand checkpoint" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c guard -n "__fish_guard_using_subcommand db; and not __fish_seen_subcommand_from add list remove" -l profile -d 'How much runs without asking' -r -f -a "strict\t'Runs only what is listed as safe'
+default\t'Asks before anything that destroys files or cannot be undone'
+auto\t'Asks only before what cannot be undone'
+balanced\t'Asks before what cannot be undone, and before destroying work that exists nowhere else'"
+complete -c guard -n "__fish_guard_using_subcommand db; and not __fish_seen_subcommand_from add list remove" -l config -d 'Also read settings from this TOML or JSON file' -r -F
+complete -c guard -n "__fish_guard_using_subcommand db; and not __fish_seen_subcommand_from add list remove" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c guard -n "__fish_guard_using_subcommand db; and not __fish_seen_subcommand_from add list remove" -f -a "add" -d 'Save a PostgreSQL, MySQL or MariaDB database on this machine along with this workspace'
+complete -c guard -n "__fish_guard_using_subcommand db; and not __fish_seen_subcommand_from add list remove" -f -a "list" -d 'List this workspace\'s databases'
+complete -c guard -n "__fish_guard_using_subcommand db; and not __fish_seen_subcommand_from add list remove" -f -a "remove" -d 'Stop saving a database; the database itself stays as it is'
+complete -c guard -n "__fish_guard_using_subcommand db; and __fish_seen_subcommand_from add" -l container -d 'Run the server\'s tools in this Docker or Podman container' -r
+complete -c guard -n "__fish_guard_using_subcommand db; and __fish_seen_subcommand_from add" -l profile -d 'How much runs without asking' -r -f -a "strict\t'Runs only what is listed as safe'
+default\t'Asks before anything that destroys files or cannot be undone'
+auto\t'Asks only before what cannot be undone'
+balanced\t'Asks before what cannot be undone, and before destroying work that exists nowhere else'"
+complete -c guard -n "__fish_guard_using_subcommand db; and __fish_seen_subcommand_from add" -l config -d 'Also read settings from this TOML or JSON file' -r -F
+complete -c guard -n "__fish_guard_using_subcommand db; and __fish_seen_subcommand_from add" -s y -l yes -d 'Add all that are found, without asking'
+complete -c guard -n "__fish_guard_using_subcommand db; and __fish_seen_subcommand_from add" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c guard -n "__fish_guard_using_subcommand db; and __fish_seen_subcommand_from list" -l profile -d 'How much runs without asking' -r -f -a "strict\t'Runs only what is listed as safe'
+default\t'Asks before anything that destroys files or cannot be undone'
+auto\t'Asks only before what cannot be undone'
+balanced\t'Asks before what cannot be undone, and before destroying work that exists nowhere else'"
+complete -c guard -n "__fish_guard_using_subcommand db; and __fish_seen_subcommand_from list" -l config -d 'Also read settings from this TOML or JSON file' -r -F
+complete -c guard -n "__fish_guard_using_subcommand db; and __fish_seen_subcommand_from list" -l json -d 'Print JSON'
+complete -c guard -n "__fish_guard_using_subcommand db; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c guard -n "__fish_guard_using_subcommand db; and __fish_seen_subcommand_from remove" -l profile -d 'How much runs without asking' -r -f -a "strict\t'Runs only what is listed as safe'
+default\t'Asks before anything that destroys files or cannot be undone'
+auto\t'Asks only before what cannot be undone'
+balanced\t'Asks before what cannot be undone, and before destroying work that exists nowhere else'"
+complete -c guard -n "__fish_guard_using_subcommand db; and __fish_seen_subcommand_from remove" -l config -d 'Also read settings from this TOML or JSON file' -r -F
+complete -c guard -n "__fish_guard_using_subcommand db; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c guard -n "__fish_guard_using_subcommand status" -l profile -d 'How much runs without asking' -r -f -a "strict\t'Runs only what is listed as safe'
 default\t'Asks before anything that destroys files or cannot be undone'
 auto\t'Asks only before what cannot be undone'
@@ -183,7 +268,8 @@ complete -c guard -n "__fish_guard_using_subcommand log" -s n -l limit -d 'At mo
 complete -c guard -n "__fish_guard_using_subcommand log" -l since -d 'Since a time: 10m, "2 hours ago", 14:30, yesterday, "2026-01-31 09:00"' -r
 complete -c guard -n "__fish_guard_using_subcommand log" -l session -d 'One agent session; `last` is the newest one here' -r
 complete -c guard -n "__fish_guard_using_subcommand log" -l changed -d 'Only operations that changed something'
-complete -c guard -n "__fish_guard_using_subcommand log" -s v -l verbose -d 'List every command; fold none away'
+complete -c guard -n "__fish_guard_using_subcommand log" -l outside -d 'Also list the changes that were made outside any command or call, such as your own edits'
+complete -c guard -n "__fish_guard_using_subcommand log" -s v -l verbose -d 'List every command and every undo; fold none away'
 complete -c guard -n "__fish_guard_using_subcommand log" -s a -l all -d 'Every workspace, not only this one'
 complete -c guard -n "__fish_guard_using_subcommand log" -l json -d 'Print the operations and their turns as JSON'
 complete -c guard -n "__fish_guard_using_subcommand log" -s h -l help -d 'Print help (see more with \'--help\')'

@@ -17,13 +17,16 @@ mod gc;
 mod generate;
 mod hook;
 mod init;
+mod keep;
 mod log;
 mod mcp;
 mod open_calls;
 mod redo;
+mod review;
 mod rollback;
 mod run;
 mod sandbox_flags;
+mod saving;
 mod scan;
 mod schema;
 mod shell_line;
@@ -79,6 +82,13 @@ enum Command {
     Rollback(rollback::Args),
     /// Undo the newest rollback
     Redo(redo::Args),
+    /// Go through what agents have changed, and keep or undo each file or hunk
+    Review(review::Args),
+    /// Accept changes that are pending in the review
+    Keep(keep::Args),
+    /// For editors: record a save during an agent's command as the user's own
+    #[command(hide = true)]
+    Saving(saving::Args),
     /// Name the workspace as it is now, for `rollback --to`; list or drop such names
     Checkpoint(checkpoint::Args),
     /// Add, list or remove the local databases that go back with the files
@@ -186,6 +196,9 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Db(args) => db::run(args, &overrides),
         Command::Undo(args) => undo::run(args, &overrides),
         Command::Redo(args) => redo::run(args, &overrides),
+        Command::Review(args) => review::run(args, &overrides),
+        Command::Keep(args) => keep::run(args, &overrides),
+        Command::Saving(args) => saving::run(args, &overrides),
         Command::Status(args) => status::run(args, &overrides),
         Command::Log(args) => log::run(args, &overrides),
         Command::Timeline(args) => timeline::run(args, &overrides),

@@ -16,6 +16,8 @@ pub fn settle_for(command: &Command, overrides: &Overrides) {
         Command::Trash(args) => args.errand(),
         Command::Log(_) | Command::Show(_) | Command::Diff(_) | Command::Blame(_) => Errand::ReadsHistory,
         Command::Status(_) | Command::Timeline(_) => Errand::ReadsHistory,
+        Command::Review(args) if !args.quick => Errand::ReadsHistory,
+        Command::Keep(_) => Errand::ReadsHistory,
         _ => return,
     };
     // If the places cannot be found, the subcommand itself will report why.

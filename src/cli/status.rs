@@ -16,6 +16,7 @@ use crate::disk::change::Change;
 use crate::disk::places::Places;
 use crate::error::Result;
 use crate::history::entries::Entry;
+use crate::history::review::Review;
 use crate::history::{self, latest::Latest};
 use crate::pipeline::describe::log::Log;
 use crate::pipeline::describe::{changeset, history as describe};
@@ -24,6 +25,7 @@ use crate::preview::Prediction;
 use crate::store::{Begin, Kind, Store};
 use crate::text::escape::{escape, for_json};
 use crate::text::layout;
+use crate::text::words::count;
 use crate::ui::output;
 
 const CHECKPOINTS_NAMED: usize = 3;
@@ -63,6 +65,8 @@ struct Report {
     latest: Latest,
     /// The files that `latest.change` changed.
     changes: Vec<Change>,
+    /// How many files have changes that wait for a review.
+    pending: usize,
 }
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
@@ -128,7 +132,9 @@ impl Report {
             None => Vec::new(),
         };
         let checkpoints = checkpoint::list(store, Some(&places.workspace))?;
-        Ok(Self { protectors, capture, no_snapshot, checkpoints, latest, changes })
+        // `Latest` has reported the damaged records that matter here.
+        let pending = Review::read(store, places, |_| ())?.files.len();
+        Ok(Self { protectors, capture, no_snapshot, checkpoints, latest, changes, pending })
     }
 
     fn protection(&self) -> Protection {
@@ -150,6 +156,7 @@ impl Report {
             "profile": config.profile.name(),
             "checkpoints": self.checkpoints.iter().map(|it| &it.name).collect::<Vec<_>>(),
             "databases": super::db::to_json(&config.places),
+            "pending": self.pending,
             "last_turn": self.latest.turn.as_ref().map(|entry| describe::turn_json(store, entry)),
             "last_change": self.latest.change.as_ref().map(change),
         })
@@ -206,6 +213,9 @@ impl Report {
         super::db::rows(&config.places).into_iter().for_each(|(_, state)| row("database", state));
         row("capture", capture_in_words(&self.capture));
         row("profile", config.profile.name().into());
+        if self.pending > 0 {
+            row("pending", format!("{}, which `guard review` shows", count(self.pending as u64, "file")));
+        }
         let aged = |it: &checkpoint::Checkpoint| {
             format!("{} ({})", escape(&it.name), describe::age(it.at, Time::now()))
         };

@@ -1,11 +1,13 @@
 //! Where git keeps its files, learnt without running it, and how to run it without trusting a repository.
 
 use std::ffi::{OsStr, OsString};
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::{env, fs};
 
 use super::places::resolve;
+use crate::error::OrLog;
 use crate::platform::bytes::OsStrExt;
 use crate::platform::programs;
 
@@ -99,6 +101,17 @@ pub fn command() -> Command {
     git.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]);
     git.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     git
+}
+
+/// Runs a [`command`] with `input` on its stdin. Returns `None` if git cannot be started.
+pub fn output_with_input(git: &mut Command, input: &str) -> Option<Output> {
+    let mut child = git.stdin(Stdio::piped()).spawn().or_log("start git")?;
+    let mut stdin = child.stdin.take()?;
+    std::thread::scope(|scope| {
+        // If git stops reading, its exit status says why.
+        scope.spawn(move || stdin.write_all(input.as_bytes()).or_log("write to git"));
+        child.wait_with_output().or_log("read from git")
+    })
 }
 
 /// Returns the PATH on which git is looked for. It leaves out relative folders, which could hold a `git` that the

@@ -160,7 +160,11 @@ fn deltas_of(track: Track) -> Vec<Delta> {
 
 /// Returns a change for each file of a folder that came or went in one piece. If those are surely all, the
 /// folder becomes a plain one.
-fn open_trees(change: &mut PathChange, operation: &Operation, only: &[PathBuf]) -> Vec<PathChange> {
+pub(super) fn open_trees(
+    change: &mut PathChange,
+    operation: &Operation,
+    only: &[PathBuf],
+) -> Vec<PathChange> {
     let (order, old_path) = (change.order, change.path_before().to_owned());
     let mut inside = Vec::new();
     for (tree, path, is_old) in

@@ -37,7 +37,7 @@ pub struct Hunk<'a> {
     /// `@@ -2,5 +2,6 @@`
     pub header: String,
     /// Which lines of the new side it covers.
-    new_lines: Range<usize>,
+    pub new_lines: Range<usize>,
     /// Each with its line feed, if it has one.
     pub lines: Vec<(Sign, &'a [u8])>,
 }

@@ -7,6 +7,7 @@ pub mod file;
 pub mod latest;
 pub mod lines;
 pub mod names;
+pub mod review;
 mod standing;
 
 use std::path::{Path, PathBuf};

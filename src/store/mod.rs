@@ -161,8 +161,9 @@ impl Store {
     }
 
     /// An operation's files in `ops/`, its head first.
-    fn records_of(&self, id: &OperationId) -> [PathBuf; 4] {
-        ["", "journal", "wal", "written"].map(|extension| self.head_path(id).with_extension(extension))
+    fn records_of(&self, id: &OperationId) -> [PathBuf; 5] {
+        ["", "journal", "wal", "written", "reviewed"]
+            .map(|extension| self.head_path(id).with_extension(extension))
     }
 
     /// The operation's folder in the store's own trash.

@@ -7,5 +7,6 @@ pub mod output;
 pub mod progress;
 pub mod prompt;
 pub mod report;
+pub mod review;
 pub mod scan;
 pub mod timeline;

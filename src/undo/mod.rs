@@ -14,6 +14,7 @@ mod marks;
 pub mod merge;
 mod options;
 mod outcome;
+pub mod pending;
 mod plan;
 mod planner;
 mod prompts;

@@ -84,6 +84,12 @@ pub fn runs_in(places: &Places) -> Vec<Begin> {
     OpenCall::all(&places.store).into_iter().filter(is_run).map(|open| open.call.begin).collect()
 }
 
+/// Whether a call that may write is open in this workspace, or in one that holds the current folder.
+pub fn has_open_calls(places: &Places) -> bool {
+    let is_here = |open: &OpenCall| open.is_pending() && places.cwd.starts_with(&open.call.begin.workspace);
+    OpenCall::all(&places.store).iter().any(is_here)
+}
+
 /// Before a tool call. After an error the call is not covered.
 pub fn open(config: &Config, call: Call, wait: impl Into<Wait>) -> Result<Opened> {
     let store = Store::open(config)?;

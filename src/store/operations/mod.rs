@@ -8,6 +8,7 @@ pub(super) mod index;
 pub(super) mod journal;
 mod lookup;
 pub(super) mod operation;
+mod reviewed;
 pub(super) mod summary;
 pub(super) mod whereabouts;
 pub(super) mod worth;

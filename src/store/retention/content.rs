@@ -137,6 +137,9 @@ impl<'a> Marker<'a> {
             operation.as_ref().filter(|it| !it.has_expired_whole()).map(|it| wal::hashes_in_use(store, it));
         let is_final =
             operation.as_ref().is_some_and(|it| it.progress == Progress::Closed) && !store.has_log(id);
+        if logged.is_some() {
+            hashes_in(&store.decisions_path(id))?.into_iter().for_each(|hash| _ = self.file(hash, false));
+        }
         match operation.as_ref().map(|operation| Ok((logged.transpose()?, stored_by(store, operation)?))) {
             Some(Ok((logged, stored))) => {
                 logged.into_iter().flatten().for_each(|hash| _ = self.file(hash, false));

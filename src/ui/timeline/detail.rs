@@ -106,10 +106,10 @@ impl FileDiff {
                 rows.push(remark(format!("binary, {}", patch::sizes(delta))));
             }
             Ok([old, new]) => {
-                rows.extend(hunk_rows(
+                rows.extend(hunk_rows(lines::hunks(
                     old.as_deref().unwrap_or_default(),
                     new.as_deref().unwrap_or_default(),
-                ));
+                )));
                 if delta.sides().all(|side| side.stat.is_file()) {
                     sides = old.zip(new).map(<[_; 2]>::from);
                 }
@@ -143,9 +143,9 @@ impl FileDiff {
     }
 }
 
-fn hunk_rows(old: &[u8], new: &[u8]) -> Vec<Row> {
+pub fn hunk_rows(hunks: Vec<lines::Hunk<'_>>) -> Vec<Row> {
     let mut rows = Vec::new();
-    for (number, hunk) in lines::hunks(old, new).into_iter().enumerate() {
+    for (number, hunk) in hunks.into_iter().enumerate() {
         let mut push = |kind, text| rows.push(Row { kind, text, hunk: Some(number) });
         push(RowKind::Header, hunk.header);
         for (sign, line) in hunk.lines {

@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Padding, Paragraph, Wrap};
 
 use super::app::{App, Mode, Pane};
-use super::detail::{Detail, RowKind};
+use super::detail::{Detail, FileDiff, RowKind};
 use super::keys::HELP;
 use super::theme::Theme;
 use crate::disk::Time;
@@ -61,11 +61,11 @@ pub fn screen(frame: &mut Frame<'_>, app: &mut App<'_>, theme: &Theme) {
     }
 }
 
-fn text_lines(text: &str) -> Vec<Line<'static>> {
+pub fn text_lines(text: &str) -> Vec<Line<'static>> {
     escape_lines(text).lines().map(|line| Line::raw(line.replace('\t', " "))).collect()
 }
 
-fn pane<'a>(title: String, has_focus: bool, theme: &Theme) -> Block<'a> {
+pub fn pane<'a>(title: String, has_focus: bool, theme: &Theme) -> Block<'a> {
     let block = Block::bordered().title(format!(" {title} "));
     if has_focus {
         block.border_type(BorderType::Thick).border_style(theme.accent)
@@ -75,11 +75,11 @@ fn pane<'a>(title: String, has_focus: bool, theme: &Theme) -> Block<'a> {
 }
 
 /// Points at the selected row of a list.
-fn pointer(is_selected: bool, theme: &Theme) -> Span<'static> {
+pub fn pointer(is_selected: bool, theme: &Theme) -> Span<'static> {
     Span::styled(if is_selected { "▌" } else { " " }, theme.accent)
 }
 
-fn emphasis(is_selected: bool) -> Style {
+pub fn emphasis(is_selected: bool) -> Style {
     if is_selected { Style::new().bold() } else { Style::new() }
 }
 
@@ -166,7 +166,8 @@ fn changes(frame: &mut Frame<'_>, area: Rect, app: &mut App<'_>, theme: &Theme) 
     match &mut app.detail {
         Some(detail) => {
             files(frame, middle, detail, &app.config.places, app.focus == Pane::Files, theme);
-            diff(frame, bottom, detail, &app.config.places, app.focus == Pane::Diff, theme);
+            let title = detail.file().map_or_else(|| "Diff".into(), |it| app.config.places.show(it.path()));
+            diff_pane(frame, bottom, title, detail.diff.as_mut(), app.focus == Pane::Diff, theme);
         }
         None => {
             frame.render_widget(pane("Files".into(), app.focus == Pane::Files, theme), middle);
@@ -212,17 +213,16 @@ fn file_line(delta: &Delta, is_selected: bool, places: &Places, theme: &Theme) -
     ])
 }
 
-fn diff(
+pub fn diff_pane(
     frame: &mut Frame<'_>,
     area: Rect,
-    detail: &mut Detail<'_>,
-    places: &Places,
+    title: String,
+    diff: Option<&mut FileDiff>,
     has_focus: bool,
     theme: &Theme,
 ) {
-    let mut block =
-        pane(detail.file().map_or_else(|| "Diff".into(), |file| places.show(file.path())), has_focus, theme);
-    let Some(diff) = &mut detail.diff else { return frame.render_widget(block, area) };
+    let mut block = pane(title, has_focus, theme);
+    let Some(diff) = diff else { return frame.render_widget(block, area) };
     if let Some(hunk) = diff.hunk() {
         let place = format!(
             " +{} -{}, hunk {} of {} ",
@@ -284,6 +284,11 @@ fn footer(app: &App<'_>, theme: &Theme, width: u16) -> Line<'static> {
             .filter(|(key, _)| *key != "U" || width >= ROOMY_FOOTER)
             .map(|(key, does)| (key, does.to_owned())),
     );
+    key_hints(hints, theme)
+}
+
+/// Each hint is a key and what it does.
+pub fn key_hints(hints: impl IntoIterator<Item = (&'static str, String)>, theme: &Theme) -> Line<'static> {
     let spans = hints.into_iter().map(|(key, does)| {
         [Span::styled(format!(" {key}"), theme.accent.bold()), Span::raw(format!(" {does} "))]
     });
@@ -298,7 +303,7 @@ fn height_of(lines: &[Line<'_>], width: u16) -> u16 {
     u16::try_from(lines.iter().map(rows).sum::<usize>()).unwrap_or(u16::MAX)
 }
 
-fn dialog(frame: &mut Frame<'_>, title: &str, lines: Vec<Line<'_>>, answers: &str) {
+pub fn dialog(frame: &mut Frame<'_>, title: &str, lines: Vec<Line<'_>>, answers: &str) {
     let width = frame.area().width.min(WIDEST_DIALOG);
     let height = height_of(&lines, width.saturating_sub(4)).saturating_add(2);
     let area = frame.area().centered(Length(width), Length(height));

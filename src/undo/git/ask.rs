@@ -1,9 +1,8 @@
 //! The two questions that only git can answer: which objects it has, and what commits are called.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Output, Stdio};
-use std::{env, fs};
+use std::process::Output;
+use std::{env, fs, io};
 
 use crate::disk::git;
 use crate::error::OrLog;
@@ -75,15 +74,9 @@ impl Git {
 
     fn run(&self, words: &[&str], input: &str, stores: &[PathBuf]) -> Option<Output> {
         let mut git = git::command();
-        git.env("GIT_DIR", &self.folder).current_dir("/").args(words).stdin(Stdio::piped());
+        git.env("GIT_DIR", &self.folder).current_dir("/").args(words);
         git.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", env::join_paths(stores).ok()?);
-        let mut child = git.spawn().or_log("start git")?;
-        let mut stdin = child.stdin.take()?;
-        std::thread::scope(|scope| {
-            // If git stops reading, its exit status says why.
-            scope.spawn(move || stdin.write_all(input.as_bytes()).or_log("write to git"));
-            child.wait_with_output().or_log("read from git")
-        })
+        git::output_with_input(&mut git, input)
     }
 }
 

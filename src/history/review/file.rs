@@ -1,0 +1,306 @@
+//! One file with pending changes, and what keeping or undoing some of them leaves.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::commits::Committed;
+use super::weave::{Hunk, Weave};
+use super::{Author, Decision};
+use crate::disk::content;
+use crate::disk::hash::Hash;
+use crate::error::OrLog;
+use crate::store::{OperationId, Store, Version};
+use crate::text::bytes_json;
+
+/// A file's name and version at one moment. It has no version while it does not exist.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Entry {
+    #[serde(with = "bytes_json")]
+    pub path: PathBuf,
+    pub version: Option<Version>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Created,
+    Deleted,
+    Moved,
+    Modified,
+}
+
+/// A file that agents have changed, as it is on the disk and as the user last accepted it.
+///
+/// Changes to its lines are in the weave. Every other change is to the file as a whole: its creation, deletion,
+/// name and mode, and the content of a file that is not text.
+#[derive(Debug, Clone)]
+pub struct PendingFile {
+    pub now: Entry,
+    /// The entry from before each pending change to the whole file, with that change's author. Oldest first.
+    pub earlier: Vec<(Author, Entry)>,
+    /// `None` if the file is not text, or one of its versions is not saved.
+    pub weave: Option<Weave>,
+    pub hunks: Vec<Hunk>,
+    /// The user has changed the content of a file with no weave, after an agent did.
+    pub is_edited: bool,
+    /// The agents' operations that changed the file.
+    pub operations: Vec<OperationId>,
+}
+
+/// The part of a file's pending changes that a decision is about.
+#[derive(Debug, Clone, Copy)]
+pub enum Part<'a> {
+    All,
+    /// The hunks that have one of these ids.
+    Hunks(&'a [String]),
+    By(Author),
+}
+
+impl Entry {
+    fn mode(&self) -> Option<u32> {
+        self.version.as_ref().map(|version| version.stat.mode)
+    }
+
+    fn has_content_of(&self, other: &Self) -> bool {
+        let hash = |version: &Version| {
+            let in_trash = || Hash::of_file(&content::open(version.trashed()?).ok()?, version.stat.size).ok();
+            version.hash().or_else(in_trash)
+        };
+        match (&self.version, &other.version) {
+            (Some(one), Some(other)) => {
+                one.has_content_of(other)
+                    || (one.stat.size == other.stat.size
+                        && hash(one).is_some_and(|it| Some(it) == hash(other)))
+            }
+            (one, other) => one.is_none() && other.is_none(),
+        }
+    }
+}
+
+impl Status {
+    /// As `git status` shows it.
+    pub fn letter(self) -> char {
+        match self {
+            Self::Created => 'A',
+            Self::Deleted => 'D',
+            Self::Moved => 'R',
+            Self::Modified => 'M',
+        }
+    }
+}
+
+impl PendingFile {
+    pub(super) fn new(now: Entry, weave: Option<Weave>, operations: Vec<OperationId>) -> Self {
+        Self { now, earlier: Vec::new(), weave, hunks: Vec::new(), is_edited: false, operations }
+    }
+
+    /// Takes up what a decision left pending. If its lines are lost, they count as kept.
+    pub(super) fn resume(&mut self, decision: &Decision, store: &Store) {
+        let read = |hash| postcard::from_bytes(&store.content().read(hash).or_log("read a review")?).ok();
+        let weave = decision.lines.and_then(read).filter(|_| self.weave.is_some());
+        if weave.is_some() || (decision.lines.is_none() && self.weave.is_none()) {
+            (self.weave, self.is_edited) = (weave, decision.is_edited);
+            self.earlier.clone_from(&decision.earlier);
+        }
+    }
+
+    /// Moves on to the file's next state. The difference becomes pending if it has an `author`.
+    pub(super) fn advance(&mut self, next: &Entry, text: Option<&[u8]>, author: Option<Author>) {
+        match author {
+            Some(author) if !self.is_same(&self.now, next) => self.earlier.push((author, self.now.clone())),
+            Some(_) => {}
+            None => self.follow_user(next),
+        }
+        if let Some((weave, text)) = self.weave.as_mut().zip(text) {
+            weave.advance(text, author);
+        }
+        self.now = next.clone();
+    }
+
+    /// What the user does to the whole file holds for its earlier entries too, so that an undo leaves it.
+    fn follow_user(&mut self, next: &Entry) {
+        if self.is_same(&self.now, next) {
+            return;
+        }
+        if next.version.is_none() {
+            self.weave.iter_mut().for_each(|weave| *weave = Weave::default());
+            return self.earlier.clear();
+        }
+        if let Some(at) = self.earlier.iter().rposition(|(_, entry)| self.is_same(entry, next)) {
+            self.is_edited &= at > 0;
+            return self.earlier.truncate(at);
+        }
+        self.is_edited |= self.weave.is_none() && !self.earlier.is_empty() && !self.now.has_content_of(next);
+        let new_mode = next.mode().filter(|mode| self.now.mode().is_some_and(|old| old != *mode));
+        for (_, entry) in &mut self.earlier {
+            if next.path != self.now.path {
+                entry.path.clone_from(&next.path);
+            }
+            if let Some((version, mode)) = entry.version.as_mut().zip(new_mode)
+                && version.stat.file_type() == next.version.as_ref().map_or(0, |it| it.stat.file_type())
+            {
+                version.stat.mode = mode;
+            }
+        }
+    }
+
+    /// Whether two entries are alike, apart from what the weave holds.
+    fn is_same(&self, one: &Entry, other: &Entry) -> bool {
+        (one.version.is_none() && other.version.is_none())
+            || (one.path == other.path
+                && one.mode() == other.mode()
+                && (self.weave.is_some() || one.has_content_of(other)))
+    }
+
+    /// Accepts what a commit holds, where that is none of the file's known versions.
+    pub(super) fn commit(&mut self, committed: &Committed) {
+        let bytes = if let Committed::Bytes(bytes) = committed { &bytes[..] } else { &[] };
+        if let Some(weave) = &mut self.weave {
+            // Git stores an encrypted text as binary data.
+            let is_comparable = !crate::history::lines::is_binary(bytes);
+            if is_comparable { weave.commit(bytes) } else { *weave = Weave::of(&weave.current()) }
+        }
+        if self.now.version.is_some() == (*committed != Committed::Deleted) {
+            self.earlier.clear();
+            self.is_edited = false;
+        }
+    }
+
+    pub(super) fn find_hunks(&mut self) {
+        let name = self.now.path.as_os_str().as_encoded_bytes();
+        self.hunks = self.weave.as_ref().map(|weave| weave.hunks(name)).unwrap_or_default();
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.now.path
+    }
+
+    /// The entry that undoing all pending changes returns to.
+    pub fn accepted(&self) -> &Entry {
+        self.earlier.first().map_or(&self.now, |(_, entry)| entry)
+    }
+
+    /// Where the file was, if an agent has moved it.
+    pub fn from(&self) -> Option<&Path> {
+        let accepted = self.accepted();
+        (accepted.version.is_some() && accepted.path != self.now.path).then_some(&accepted.path)
+    }
+
+    pub fn is_pending(&self) -> bool {
+        !self.hunks.is_empty() || !self.is_same(self.accepted(), &self.now)
+    }
+
+    pub fn status(&self) -> Status {
+        match (&self.accepted().version, &self.now.version) {
+            (_, None) => Status::Deleted,
+            (None, _) => Status::Created,
+            _ if self.from().is_some() => Status::Moved,
+            _ => Status::Modified,
+        }
+    }
+
+    /// How many lines are added, and how many removed.
+    pub fn line_counts(&self) -> (usize, usize) {
+        self.hunks.iter().fold((0, 0), |(added, removed), it| (added + it.new.len(), removed + it.old.len()))
+    }
+
+    /// Oldest first.
+    pub fn authors(&self) -> Vec<Author> {
+        let of_lines = self.hunks.iter().flat_map(|hunk| hunk.authors.iter().copied());
+        let of_file = self.earlier.iter().filter(|_| !self.is_same(self.accepted(), &self.now));
+        let mut authors: Vec<Author> = of_lines.chain(of_file.map(|(author, _)| *author)).collect();
+        authors.sort_unstable();
+        authors.dedup();
+        authors
+    }
+
+    pub fn has(&self, part: Part<'_>) -> bool {
+        match part {
+            Part::All => true,
+            Part::Hunks(_) => !self.hunks_in(part).is_empty(),
+            Part::By(author) => self.authors().contains(&author),
+        }
+    }
+
+    fn hunks_in(&self, part: Part<'_>) -> Vec<Hunk> {
+        let is_in = |hunk: &&Hunk| match part {
+            Part::All => true,
+            Part::Hunks(ids) => ids.contains(&hunk.id),
+            Part::By(author) => hunk.authors.contains(&author),
+        };
+        self.hunks.iter().filter(is_in).cloned().collect()
+    }
+
+    /// The hunks of a created or deleted file stand for the file itself.
+    fn widened<'a>(&self, part: Part<'a>) -> Part<'a> {
+        let came_or_went = matches!(self.status(), Status::Created | Status::Deleted);
+        match part {
+            Part::Hunks(_) if came_or_went && self.hunks_in(part).len() == self.hunks.len() => Part::All,
+            Part::By(author) if self.authors() == [author] => Part::All,
+            part => part,
+        }
+    }
+
+    /// The file once `part` has been accepted.
+    pub fn kept(&self, part: Part<'_>) -> Self {
+        let (part, mut file) = (self.widened(part), self.clone());
+        let (only, settled) = match part {
+            Part::All => (None, self.earlier.len()),
+            Part::Hunks(_) => (None, if self.status() == Status::Created { self.earlier.len() } else { 0 }),
+            Part::By(author) => {
+                (Some(author), self.earlier.iter().rposition(|(by, _)| *by == author).map_or(0, |at| at + 1))
+            }
+        };
+        file.earlier.drain(..settled);
+        file.weave.iter_mut().for_each(|weave| weave.keep(&self.hunks_in(part), only));
+        file.find_hunks();
+        file
+    }
+
+    /// The file once `part` has been taken back. Its version's content is not yet that of its weave.
+    pub fn undone(&self, part: Part<'_>) -> Self {
+        let (part, mut file) = (self.widened(part), self.clone());
+        let (only, first) = match part {
+            Part::All => (None, Some(0)),
+            Part::Hunks(_) => (None, None),
+            Part::By(author) => (Some(author), self.earlier.iter().position(|(by, _)| *by == author)),
+        };
+        if let Some((_, entry)) = first.and_then(|first| file.earlier.drain(first..).next()) {
+            file.now = entry;
+        }
+        file.weave.iter_mut().for_each(|weave| weave.undo(&self.hunks_in(part), only));
+        // A file that an agent created stays if the user has put lines in it.
+        if file.now.version.is_none() && file.weave.as_ref().is_some_and(|it| !it.current().is_empty()) {
+            file.now = if self.now.version.is_some() { &self.now } else { self.last_existing() }.clone();
+        }
+        file.find_hunks();
+        file
+    }
+
+    fn last_existing(&self) -> &Entry {
+        self.earlier.iter().map(|(_, entry)| entry).rfind(|it| it.version.is_some()).unwrap_or(&self.now)
+    }
+
+    /// Why undoing `part` would take other work with it. The words follow the file's name.
+    pub fn obstacle(&self, part: Part<'_>) -> Option<String> {
+        let (part, hunks) = (self.widened(part), self.hunks_in(part));
+        if let Some(hunk) = hunks.iter().find(|hunk| hunk.is_edited) {
+            return Some(format!(
+                "has your own edit among the agent's lines, at line {}",
+                hunk.new.start + 1
+            ));
+        }
+        if self.is_edited && !self.earlier.is_empty() {
+            return Some("was changed again after the agent changed it".into());
+        }
+        let Part::By(author) = part else { return None };
+        let is_built_on = |weave: &Weave| hunks.iter().any(|hunk| weave.is_built_on(hunk, author));
+        let mut from_own = self.earlier.iter().skip_while(|(by, _)| *by != author);
+        let created_it = self.earlier.iter().any(|(by, entry)| *by == author && entry.version.is_none());
+        let is_needed = self.weave.as_ref().is_some_and(is_built_on)
+            || from_own.any(|(by, _)| *by != author)
+            || (created_it && self.authors().last() != Some(&author));
+        is_needed.then(|| "was changed in the same place for another prompt".into())
+    }
+}

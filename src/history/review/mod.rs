@@ -1,0 +1,160 @@
+//! What agents have changed in a workspace, and the user has not yet kept, committed or undone.
+//!
+//! `steps` sorts the history by file, `commits` asks git about those files, and `replay` goes through each file's
+//! versions to tell the agents' lines from the user's.
+
+mod commits;
+mod file;
+mod replay;
+mod steps;
+mod weave;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+use self::file::Entry;
+pub use self::file::{Part, PendingFile};
+use self::steps::{Actor, Histories};
+pub use self::weave::Hunk;
+use super::OnDamage;
+use super::names::turn_of;
+use crate::disk::hash::Hash;
+use crate::disk::path_map::PathMap;
+use crate::disk::places::{Places, work_tree};
+use crate::disk::{Time, parallel};
+use crate::error::Result;
+use crate::store::{Kind, Operation, OperationId, Store, Turn, TurnId, Version};
+
+/// Names a prompt, or an agent's operation outside any prompt, by its place in the store's sequence.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Author(u64);
+
+/// What an [`Author`] stands for.
+#[derive(Debug, Clone)]
+pub struct Cause {
+    pub turn: Option<Turn>,
+    /// The first of its operations that changed files.
+    pub operation: Operation,
+}
+
+/// A file as it stood once the user had kept or undone some of its changes. A review goes on from here, and
+/// reads none of the file's earlier history.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Decision {
+    /// Its place in the store's sequence.
+    pub order: u64,
+    /// The rollback that carried out an undo. The decision counts only while that stands.
+    pub rollback: Option<OperationId>,
+    pub entry: Entry,
+    /// As in [`PendingFile`].
+    pub earlier: Vec<(Author, Entry)>,
+    pub is_edited: bool,
+    /// The weave in the content store, if a text file is still pending. It holds the whole of the kept version.
+    pub lines: Option<Hash>,
+}
+
+/// All that is pending in one workspace.
+#[derive(Debug)]
+pub struct Review {
+    /// The place in the store's sequence at which it was read.
+    pub order: u64,
+    /// In the order of their paths.
+    pub files: Vec<PendingFile>,
+    pub causes: BTreeMap<Author, Cause>,
+    /// Each folder that an agent created or deleted, as it was before.
+    pub folders: PathMap<Option<Version>>,
+    /// The new paths of the folders that were moved.
+    pub moved_folders: PathMap<()>,
+}
+
+impl Cause {
+    /// The id that the log shows for it.
+    pub fn id(&self) -> &str {
+        self.turn.as_ref().map_or(&self.operation.id, |turn| &turn.id)
+    }
+}
+
+impl Decision {
+    /// Paths are stored relative to the workspace, so that it can be renamed.
+    pub fn map_paths(&mut self, map: impl Fn(&Path) -> PathBuf) {
+        for entry in self.earlier.iter_mut().map(|(_, entry)| entry).chain([&mut self.entry]) {
+            entry.path = map(&entry.path);
+        }
+    }
+}
+
+impl Review {
+    pub fn read(store: &Store, places: &Places, on_damage: OnDamage) -> Result<Self> {
+        let order = store.stamp().order;
+        let operations = steps::operations(store, places, on_damage)?;
+        let (actors, causes) = actors_of(store, &operations);
+        let Histories { files, folders, folder_moves } =
+            Histories::read(store, places, &operations, &actors, on_damage);
+
+        let mut commits = FxHashMap::default();
+        let since = operations.iter().map(|operation| operation.begin.at).min().unwrap_or_else(Time::now);
+        let earlier_paths =
+            files.iter().flat_map(|(_, file)| &file.steps).filter_map(|it| it.change.from.as_deref());
+        for (top, paths) in by_work_tree(files.iter().map(|(path, _)| path).chain(earlier_paths)) {
+            commits.extend(commits::last_commits(top, &paths, since));
+        }
+        let replay = |(path, history)| replay::replay(store, path, history, &commits);
+        let files = parallel::map(files.iter().collect(), replay).into_iter().flatten().collect();
+        let moved_folders = folder_moves.into_iter().map(|step| (step.change.path, ())).collect();
+        Ok(Self { order, files, causes, folders, moved_folders })
+    }
+
+    /// The causes that have pending changes, newest first, each with its files.
+    pub fn files_by_cause(&self) -> Vec<(Author, &Cause, Vec<&PendingFile>)> {
+        let mut files = BTreeMap::<Author, Vec<&PendingFile>>::new();
+        for file in &self.files {
+            file.authors().into_iter().for_each(|author| files.entry(author).or_default().push(file));
+        }
+        let with_cause = |(author, files)| Some((author, self.causes.get(&author)?, files));
+        files.into_iter().rev().filter_map(with_cause).collect()
+    }
+}
+
+/// Returns the actor of each operation, and what each author stands for.
+fn actors_of(store: &Store, operations: &[Operation]) -> (Vec<Actor>, BTreeMap<Author, Cause>) {
+    let (mut causes, mut of_turns) = (BTreeMap::new(), FxHashMap::<&TurnId, Author>::default());
+    let mut of_operations = FxHashMap::<&OperationId, Author>::default();
+    let mut actors = Vec::new();
+    for operation in operations {
+        actors.push(match (operation.begin.kind, operation.targets().first()) {
+            (Kind::Redo, Some(rollback)) => {
+                Actor::Redo(rollback.id.clone(), of_operations.get(operation.origin()).copied())
+            }
+            (Kind::Rollback, _) => Actor::Rollback(operation.id.clone()),
+            _ if steps::is_agents(operation) => {
+                let known = operation.begin.turn.as_ref().and_then(|turn| of_turns.get(turn).copied());
+                let author = known.unwrap_or_else(|| {
+                    let turn = turn_of(store, operation);
+                    let author = Author(turn.as_ref().map_or(operation.first_change().order, Turn::rank));
+                    causes.insert(author, Cause { turn, operation: operation.clone() });
+                    author
+                });
+                of_turns.extend(operation.begin.turn.as_ref().map(|turn| (turn, author)));
+                of_operations.insert(&operation.id, author);
+                Actor::Agent(author)
+            }
+            _ => Actor::User,
+        });
+    }
+    (actors, causes)
+}
+
+/// A submodule or a nested repository has commits of its own.
+fn by_work_tree<'a>(paths: impl Iterator<Item = &'a Path>) -> FxHashMap<&'a Path, FxHashSet<&'a Path>> {
+    let (mut tops, mut groups) = (FxHashMap::default(), FxHashMap::<_, FxHashSet<_>>::default());
+    for path in paths {
+        let folder = path.parent().unwrap_or(path);
+        if let Some(top) = *tops.entry(folder).or_insert_with(|| work_tree(folder)) {
+            groups.entry(top).or_default().insert(path);
+        }
+    }
+    groups
+}

@@ -1,0 +1,139 @@
+//! Pending changes as a list, as a diff and as JSON.
+
+use owo_colors::OwoColorize;
+use serde_json::{Value, json};
+
+use super::diff::render_hunk;
+use crate::disk::places::Places;
+use crate::history::lines;
+use crate::history::review::{Author, Cause, Hunk, PendingFile, Review};
+use crate::pipeline::describe::history::{prompt_line, timestamp, title};
+use crate::store::Store;
+use crate::text::escape::for_json;
+use crate::text::layout;
+use crate::text::words::count;
+
+const CONTEXT_LINES: usize = 3;
+
+/// The start of the prompt, or else the command, on one line.
+pub fn cause_line(cause: &Cause) -> String {
+    cause.turn.as_ref().map_or_else(|| title(&cause.operation), prompt_line)
+}
+
+/// The file's path, after its old one if it has moved.
+pub fn name(file: &PendingFile, places: &Places) -> String {
+    let from = file.from().map(|from| format!("{} → ", places.show(from))).unwrap_or_default();
+    format!("{from}{}", places.show(file.path()))
+}
+
+/// "+3 -1", or why the file has no lines to count.
+pub fn size(file: &PendingFile) -> String {
+    match file.line_counts() {
+        _ if file.weave.is_none() => "(not compared as text)".into(),
+        (0, 0) => String::new(),
+        (added, removed) => format!("+{added} -{removed}"),
+    }
+}
+
+pub fn list(review: &Review, files: &[&PendingFile], places: &Places) -> String {
+    let row = |file: &&PendingFile| {
+        vec![
+            file.status().letter().to_string(),
+            name(file, places),
+            size(file),
+            ids(review, &file.authors()).join(" "),
+        ]
+    };
+    let mut text = format!("{} to review\n", count(files.len() as u64, "file").bold());
+    text += &layout::table(&Vec::from_iter(files.iter().map(row)));
+    text.push('\n');
+    for (author, cause, _) in review.files_by_cause() {
+        if files.iter().any(|file| file.authors().contains(&author)) {
+            text += &format!("{} {}\n", cause.id().yellow(), cause_line(cause));
+        }
+    }
+    text
+}
+
+/// The hunk with its context, under a header that holds its id.
+pub fn shown<'a>(file: &'a PendingFile, hunk: &Hunk) -> lines::Hunk<'a> {
+    let range = |lines: &std::ops::Range<usize>| {
+        format!("{},{}", lines.start + usize::from(!lines.is_empty()), lines.len())
+    };
+    let remark = if hunk.is_edited { ", with your own edit" } else { "" };
+    let header = format!("@@ -{} +{} @@ hunk {}{remark}", range(&hunk.old), range(&hunk.new), hunk.id);
+    let lines = file.weave.as_ref().map(|weave| weave.lines_of(hunk, CONTEXT_LINES)).unwrap_or_default();
+    lines::Hunk { header, new_lines: hunk.new.clone(), lines }
+}
+
+pub fn diff(files: &[&PendingFile], places: &Places) -> String {
+    let mut text = String::new();
+    for file in files {
+        let heading = format!("{} {} {}", file.status().letter(), name(file, places), size(file));
+        text += &format!("{}\n", heading.trim_end().bold());
+        text.extend(file.hunks.iter().map(|hunk| render_hunk(&shown(file, hunk))));
+    }
+    text
+}
+
+fn ids<'a>(review: &'a Review, authors: &[Author]) -> Vec<&'a str> {
+    authors.iter().filter_map(|author| Some(review.causes.get(author)?.id())).collect()
+}
+
+pub fn json(
+    store: &Store,
+    places: &Places,
+    review: &Review,
+    files: &[&PendingFile],
+    with_texts: bool,
+) -> Value {
+    let hunk = |hunk: &Hunk| {
+        json!({
+            "id": hunk.id,
+            "old_start": hunk.old.start + 1,
+            "old_lines": hunk.old.len(),
+            "new_start": hunk.new.start + 1,
+            "new_lines": hunk.new.len(),
+            "turns": ids(review, &hunk.authors),
+            "edited": hunk.is_edited,
+        })
+    };
+    let file = |file: &&PendingFile| {
+        let (added, removed) = file.line_counts();
+        let mut json = json!({
+            "path": for_json(file.path()),
+            "from": file.from().map(for_json),
+            "status": file.status(),
+            "text": file.weave.is_some(),
+            "added": added,
+            "removed": removed,
+            "turns": ids(review, &file.authors()),
+        });
+        json["hunks"] = file.hunks.iter().map(hunk).collect();
+        if let Some(weave) = file.weave.as_ref().filter(|_| with_texts) {
+            json["accepted"] = decoded(&weave.accepted()).into();
+            json["current"] = decoded(&weave.current()).into();
+        }
+        json
+    };
+    let turn = |(_, cause, _): &(Author, &Cause, _)| {
+        json!({
+            "id": cause.id(),
+            "is_prompt": cause.turn.is_some(),
+            "prompt": cause.turn.as_ref().and_then(|turn| turn.prompt.as_ref()),
+            "title": cause_line(cause),
+            "at": timestamp(cause.turn.as_ref().map_or(cause.operation.begin.at, |turn| turn.at)),
+        })
+    };
+    let mut json = json!({"workspace": for_json(&places.workspace)});
+    let reflog = crate::disk::git::own_folder(&places.workspace).join("logs/HEAD");
+    json["watch"] = json!([for_json(store.watched_file()), for_json(reflog)]);
+    json["files"] = files.iter().map(file).collect();
+    json["turns"] = review.files_by_cause().iter().map(turn).collect();
+    json
+}
+
+/// An editor does not show a byte order mark as text.
+fn decoded(text: &[u8]) -> String {
+    encoding_rs::UTF_8.decode_with_bom_removal(text).0.into_owned()
+}
