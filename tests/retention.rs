@@ -182,10 +182,12 @@ fn identical_copies_and_hard_links_are_stored_and_counted_once() {
     assert_eq!(gc(&scratch, "max_size = '2.5MB'", &[])["left"]["bytes"].as_u64().unwrap() >> 20, 2);
 
     backdate(&scratch, &a, 31 * DAY);
-    assert_eq!(gc(&scratch, "", &[])["freed"], json!({"operations": 1, "files": 1, "bytes": 0}));
+    let freed = gc(&scratch, "", &[])["freed"].take();
+    assert_eq!((&freed["operations"], &freed["files"]), (&json!(1), &json!(1)));
+    assert!(freed["bytes"].as_u64().unwrap() < 100, "only the five bytes that it wrote are its own");
     scratch.guard(&["verify"]).ok();
     scratch.guard(&["rollback", "--last", "4", "--yes"]).ok();
-    scratch.bash("yes | head -c 1M | cmp - b && cmp b c && test l -ef m").ok();
+    scratch.bash("cmp ../copy b && cmp b c && test l -ef m").ok();
 }
 
 #[test]

@@ -69,6 +69,12 @@ fn tools(config: &Config) -> [Tool; 8] {
     let command = json!({"type": "string", "description": "Text for bash -c. It may have several lines."});
     let cwd =
         json!({"type": "string", "description": "The folder to run in. It must be inside the workspace."});
+    let with_later =
+        json!({"type": "boolean", "description": "Also undo the later turns that conflict with it."});
+    let markers =
+        json!({"type": "boolean", "description": "Write git's conflict markers where lines overlap."});
+    let include_unsure =
+        json!({"type": "boolean", "description": "Also take the files in `unsure`, if the user agrees."});
     let skip_conflicts =
         json!({"type": "boolean", "description": "Leave the files in conflict, and undo the rest."});
     let keep_git =
@@ -133,6 +139,9 @@ fn tools(config: &Config) -> [Tool; 8] {
                 "id": {"type": "string", "description": "An id from `exec`, `apply` or `log`."},
                 "checkpoint": {"type": "string", "description": "In place of an id: go back to this checkpoint or turn, if the user agrees."},
                 "merge": {"type": "boolean", "description": "Keep later edits to other lines of the same files."},
+                "with_later": with_later,
+                "markers": markers,
+                "include_unsure": include_unsure,
                 "skip_conflicts": skip_conflicts,
                 "keep_git": keep_git,
                 "exclude": exclude,
@@ -198,10 +207,10 @@ fn tools(config: &Config) -> [Tool; 8] {
                 .into(),
             properties: json!({
                 "turn": {"type": "string", "description": "An id from the `turns` of `log`."},
-"since": {"type": "string", "description": "In place of `turn`: this turn and all after it."},
-"with_later": {"type": "boolean", "description": "Also undo the later turns that conflict with it."},
-"markers": {"type": "boolean", "description": "Write git's conflict markers where lines overlap."},
-"include_unsure": {"type": "boolean", "description": "Also take the files in `unsure`, if the user agrees."},
+                "since": {"type": "string", "description": "In place of `turn`: this turn and all after it."},
+                "with_later": with_later,
+                "markers": markers,
+                "include_unsure": include_unsure,
                 "skip_conflicts": skip_conflicts,
                 "keep_git": keep_git,
                 "exclude": exclude,

@@ -85,6 +85,11 @@ pub fn compose(lists: Vec<Vec<(u32, PathChange)>>, renames: Vec<Renames>) -> Vec
         }
     }
     timed.sort_by_key(|(order, source, _)| (*order, *source));
+    // A change that any of several calls may have made is in the journal of each, but happened once.
+    let mut unsure = FxHashSet::default();
+    timed.retain(|(_, _, it)| {
+        it.author != Author::Unsure || unsure.insert((it.order, it.path.clone(), it.after.is_some()))
+    });
     let mut renames = renames;
     renames.sort_by_key(|renames| std::cmp::Reverse(renames.order));
 
@@ -310,7 +315,22 @@ impl Run {
         if !overlaps && !follows {
             return Some(next);
         }
-        let kept_its_content = !self.rewritten && self.after.is_some();
+        let inode = |version: &Option<Version>| version.as_ref().map(|version| version.stat.inode());
+        let is_own_file = |side: &Option<Version>| {
+            side.is_some() && [inode(&self.before), inode(&self.after)].contains(&inode(side))
+        };
+        // It changed a file that stood at the path only for a while, in the middle of this run.
+        if overlaps
+            && next.order.1 < self.order.1
+            && next.before.is_some()
+            && !follows
+            && !is_own_file(&next.before)
+            && !is_own_file(&next.after)
+        {
+            return None;
+        }
+        let kept_its_content =
+            !self.rewritten && self.after.is_some() && (follows || is_own_file(&next.before));
         // A change that only moved the file did not save it, but the next one may have.
         if let Some((first, saved)) = self.before.as_mut().zip(next.before.as_ref())
             && (first.unsaved().is_some() || saved.is_tree())
@@ -327,7 +347,7 @@ impl Run {
             unread.content = left.content.clone();
         }
         // Whatever is written to a deleted file through an open descriptor does not bring it back.
-        let inode = |version: &Option<Version>| version.as_ref().map(|version| version.stat.inode());
+
         let deletes_it = next.after.is_none() && inode(&next.before) == inode(&self.after);
         let ends_last = next.order.1 >= self.order.1 || !overlaps || deletes_it;
         self.rewritten |= next.rewritten

@@ -70,7 +70,7 @@ impl Kind {
     pub fn hint(self) -> &'static str {
         match self {
             Self::DamagedHead | Self::DamagedJournal | Self::Orphaned => {
-                "what a damaged operation saved is still in its trash folder, and can be copied out by hand"
+                "the files that a damaged operation deleted may still be in its trash folder, to be copied out by hand"
             }
             Self::TornJournal => "`guard rollback ID` undoes what the journal records before the tear",
             Self::Missing | Self::Altered => {

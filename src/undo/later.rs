@@ -127,18 +127,9 @@ impl<'a> Later<'a> {
         self.arrivals.get_or_init(|| {
             let since =
                 self.undone.iter().filter_map(|operation| operation.ended).max().unwrap_or_else(Time::now);
-            let is_searched = |entry: &walkdir::DirEntry| {
-                entry.depth() == 0 || (entry.file_name() != ".git" && !has_build_name(entry.file_name()))
-            };
-            let entries =
-                walkdir::WalkDir::new(workspace).same_file_system(true).into_iter().filter_entry(is_searched);
-            let files = entries.flatten().take(MOST_SEARCHED).filter(|entry| entry.file_type().is_file());
-            let found = files.filter_map(|file| Some((disk::lstat(file.path()).ok()??, file.into_path())));
+
             // File times come from a clock that lags a little.
-            found
-                .filter(|(stat, _)| stat.ctime > since.nanos() - 20_000_000)
-                .map(|(stat, path)| (path, stat))
-                .collect()
+            files_in(workspace).filter(|(_, stat)| stat.ctime > since.nanos() - 20_000_000).collect()
         })
     }
 
@@ -163,4 +154,15 @@ impl<'a> Later<'a> {
             self.changes_of(|operation| partial.contains(&operation.id)).flat_map(|(_, changes)| changes);
         changes.filter(|change| change.rewritten).map(|change| change.path.clone()).collect()
     }
+}
+
+/// The files in `workspace`, outside `.git` and build folders.
+pub fn files_in(workspace: &Path) -> impl Iterator<Item = (PathBuf, Stat)> {
+    let is_searched = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || (entry.file_name() != ".git" && !has_build_name(entry.file_name()))
+    };
+    let entries =
+        walkdir::WalkDir::new(workspace).same_file_system(true).into_iter().filter_entry(is_searched);
+    let files = entries.flatten().take(MOST_SEARCHED).filter(|entry| entry.file_type().is_file());
+    files.filter_map(|file| Some((file.path().to_owned(), disk::lstat(file.path()).ok()??)))
 }

@@ -285,7 +285,9 @@ impl Outcome {
     pub fn headline(&self) -> String {
         let is_redo = self.operations().first().is_some_and(|it| it.begin.kind == Kind::Rollback);
         let (done, back) = match self.selector {
-            _ if is_redo && self.plan.turn.is_some() => ("redid", "`guard undo` takes it back"),
+            _ if is_redo && self.plan.turn.is_some() && self.plan.turn_count <= 1 => {
+                ("redid", "`guard undo` takes it back")
+            }
             _ if is_redo => ("redid", "`guard rollback` undoes this"),
             Selector::Turn(_) | Selector::SinceTurn(_) => ("undid", "`guard redo` brings it back"),
             _ => ("rolled back", "`guard redo` undoes this"),
@@ -300,7 +302,7 @@ impl Outcome {
         let rest = [
             (report.stale.is_empty(), "build output"),
             (report.caches.is_empty(), "shared caches"),
-            (report.unsure.is_empty(), "what may be somebody else's"),
+            (report.unsure.is_empty(), "changes that may be somebody else's"),
             (report.stays.is_empty(), "what it did beyond files"),
         ];
         let rest: Vec<&str> =

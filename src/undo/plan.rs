@@ -1,6 +1,6 @@
 //! What a rollback would do, and the words for what stands against it or stays undone.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
@@ -128,11 +128,15 @@ impl Plan {
         }
     }
 
-    /// Whether there is nothing to take back. An index that another branch now owns is no more than that.
+    /// Whether there is nothing to take back. Commits count as nothing while another branch is checked out, since
+    /// their files would not go back with them.
     pub(super) fn is_empty(&self) -> bool {
-        let is_elsewhere = self.other_branch.is_some()
-            && !self.conflicts.is_empty()
-            && self.conflicts.iter().all(|it| it.why == Why::Git);
+        let is_elsewhere = self.conflicts.iter().all(|it| it.why == Why::Git)
+            && self.other_branch.as_ref().is_some_and(|branch| {
+                let own_ref = Path::new("refs/heads").join(branch);
+                !self.conflicts.is_empty()
+                    || self.changes.iter().any(|change| change.path.ends_with(&own_ref))
+            });
         let is_gits = |change: &Change| crate::disk::git::name_in_git_folder(&change.path).is_some();
         (self.changes.is_empty() && self.conflicts.is_empty())
             || (is_elsewhere && self.changes.iter().all(is_gits))
@@ -262,7 +266,7 @@ impl Plan {
             ("merged with later edits", &self.report.merged),
             ("conflict markers are in", &self.report.marked),
             (
-                "left, since somebody else may have written it while a command ran (--include-unsure takes it)",
+                "not undone, since you or another agent may have made the change (--include-unsure undoes it)",
                 &self.report.unsure,
             ),
             ("skipped, and left for later", &self.report.skipped),

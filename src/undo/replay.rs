@@ -338,7 +338,11 @@ impl<'a> Replay<'a> {
             let mut is_known = is_known.into_iter();
             self.changes.retain_mut(|change| {
                 change.order.1 = end;
-                (is_known.next() == Some(true) && !change.is_dir())
+                let is_linked = change.versions().any(Version::has_other_names);
+                if is_linked {
+                    observe_trashed(change);
+                }
+                (is_known.next() == Some(true) && !change.is_dir() && !is_linked)
                     || change.is_database()
                     || observe(change, is_whole, is_resumed)
             });
@@ -370,6 +374,16 @@ fn left_database_intact(error: &io::Error) -> bool {
         .is_some_and(|it| it.kind() != ErrorKind::Damaged)
 }
 
+/// A file with several names may have been written through another before this one went to the trash.
+fn observe_trashed(change: &mut PathChange) {
+    if let Some(Version { stat, content: Content::Trashed(trashed), .. }) = &mut change.before
+        && let Ok(Some(found)) = disk::lstat(&trashed.place)
+        && (found.size, found.mtime) != (stat.size, trashed.mtime)
+    {
+        (stat.size, stat.mtime, trashed.mtime) = (found.size, found.mtime, found.mtime);
+    }
+}
+
 /// Notes what the change left. Returns false if it was not made, which can only be unless the replay `is_whole`.
 fn observe(change: &mut PathChange, is_whole: bool, is_resumed: bool) -> bool {
     let is_in_trash = |old: &Version| old.trashed().is_some_and(|place| place.symlink_metadata().is_ok());
@@ -377,7 +391,8 @@ fn observe(change: &mut PathChange, is_whole: bool, is_resumed: bool) -> bool {
     let Some(new) = &mut change.after else { return is_whole || old.is_some_and(is_in_trash) };
     let is_untouched = |now: &disk::Stat| old.is_some_and(|old| old.stat == *now);
     let is_new = |now: &disk::Stat| {
-        now.file_type() == new.stat.file_type() && (!now.is_file() || now.size == new.stat.size)
+        now.file_type() == new.stat.file_type()
+            && (!now.is_file() || now.size == new.stat.size || now.links > 1)
     };
     match found.filter(|now| is_new(now) && (is_whole || !is_untouched(now))) {
         // After a kill it may hold somebody's edit, so its times must not vouch for its content.

@@ -223,7 +223,13 @@ impl Scope<'_> {
         };
         let turn =
             rollback.begin.reverts.as_ref().and_then(|reverts| self.store.turn(reverts.turn.as_ref()?));
-        Ok(Selection { turns: Vec::from_iter(turn), ..Selection::of(vec![rollback]) })
+        let origins =
+            rollback.origins().iter().filter_map(|id| self.store.find(id).ok()).filter(|_| turn.is_some());
+        let mut turns: Vec<Turn> =
+            origins.filter_map(|origin| names::turn_of(self.store, &origin)).chain(turn.clone()).collect();
+        turns.sort_by_key(|turn| std::cmp::Reverse(turn.rank()));
+        turns.dedup_by(|one, other| one.id == other.id);
+        Ok(Selection { turns, ..Selection::of(vec![rollback]) })
     }
 
     /// The operations that a return to the checkpoint takes back whole. They are only marked, since the checkpoint

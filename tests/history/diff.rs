@@ -73,7 +73,7 @@ fn shows_what_was_written_and_never_a_later_edit() {
     scratch.did("touch unrelated");
     scratch.run("diff --path a").ok().prints("-old\n+mine\n").omits("hers");
     scratch.run("diff --path grown").ok().prints(" 29999\n 30000\n+mine\n");
-    scratch.run("diff --path big").ok().prints("what it wrote is not known").omits("hers");
+    scratch.run("diff --path big").ok().prints("too large to compare, 4 B -> 17.0 MB").omits("hers");
     scratch.run("diff --path untouched").exits(125).says("no operation has changed");
     scratch.run("trash empty --yes").ok();
     scratch

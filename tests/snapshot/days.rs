@@ -133,7 +133,7 @@ fn a_forced_rollback_loses_nothing() {
         let evening = Files::of(&scratch);
         let done = scratch.rollback(&["--since", "1h", "--force", "--json"]).json();
         assert_eq!(done["lost"], serde_json::json!([]));
-        if done["status"] != "nothing" {
+        if done["changes"] != serde_json::json!([]) {
             scratch.guard(&["redo", "--yes"]).ok();
         }
         evening.assert_are_in(&scratch);

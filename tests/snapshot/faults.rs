@@ -172,8 +172,8 @@ fn what_cannot_be_read_is_named_and_the_rest_is_undone() {
     );
     let done =
         scratch.snap("rm -f theirs top").ok().says("closed cannot be read").says("listed cannot be read");
-    done.says("theirs cannot be undone");
-    scratch.rollback(&[]).says("theirs cannot be undone");
+    done.says("theirs was deleted, and was not saved");
+    scratch.rollback(&[]).says("theirs was deleted, and was not saved");
     assert!(scratch.has("top") && scratch.has("listed/f") && !scratch.has("theirs"));
 }
 

@@ -122,6 +122,17 @@ fn the_log_counts_work_and_shows_an_undo_as_a_mark_on_its_turn() {
     let scratch = Scratch::new(REPOSITORY);
     Agent::new(&scratch, "s").turn("commit", "echo b > a; git commit -qam two");
     undo(&scratch, &[]);
-    let log = scratch.guard(&["log"]).ok().prints("1 commit").prints("undone");
+    let log = scratch.guard(&["log"]).ok().prints("1 commit").prints("(rolled back)");
     assert!(!log.stdout.contains("created") && !log.stdout.contains("rollback of"), "{log:#?}");
+}
+
+#[test]
+fn a_commit_is_not_taken_off_a_branch_that_is_no_longer_checked_out() {
+    let scratch = Scratch::new(REPOSITORY);
+    Agent::new(&scratch, "s").turn("ship", "echo bad > a; git commit -qam bad");
+    scratch.bash("git switch -qc other HEAD~1").ok();
+    scratch.guard(&["undo", "--yes"]).exits(1).says("its work is on the branch main");
+    scratch.bash("git switch -q main && git log -1 --format=%s").ok().prints("bad");
+    assert_eq!(undo(&scratch, &[])["complete"], true);
+    assert_eq!(scratch.bash("git status -s; git log --format=%s").stdout, "one\n");
 }

@@ -32,7 +32,9 @@ fn the_git_state_of_a_linked_work_tree_comes_back() {
     ));
     Agent::new(&scratch, "s").turn("tidy", "git stash drop && git rm -q b && git commit -qm less");
     scratch.guard(&["undo", "--yes"]).ok();
-    let state = scratch.bash("git fsck && git status -s && git show stash:a && git log --format=%s").ok();
+    let state = scratch
+        .bash("git fsck --no-dangling && git status -s && git show stash:a && git log --format=%s")
+        .ok();
     assert_eq!(state.stdout, "mine\none\n");
 }
 

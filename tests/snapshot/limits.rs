@@ -21,9 +21,9 @@ fn big_build_output_is_left_out_and_named() {
     scratch.rollback(&[]).ok();
     assert_eq!(scratch.read("node_modules/pkg/index.js"), "js\n", "a file that is named is saved");
 
-    scratch.snap("rm -r node_modules dist top").ok().says("node_modules cannot be undone");
-    scratch.guard(&["show"]).ok().prints("node_modules cannot be undone");
-    scratch.rollback(&[]).says("node_modules cannot be undone");
+    scratch.snap("rm -r node_modules dist top").ok().says("node_modules was deleted, and was not saved");
+    scratch.guard(&["show"]).ok().prints("node_modules was deleted, and was not saved");
+    scratch.rollback(&[]).says("node_modules was deleted, and was not saved");
     assert!(scratch.has("top") && scratch.has("dist/app") && !scratch.has("node_modules"));
 }
 

@@ -108,7 +108,7 @@ class Undo:
 
     @property
     def succeeded(self) -> bool:
-        """Whether everything is back."""
+        """Whether it was carried out with no failure. `complete` says whether anything stays."""
         return self.status == "done"
 
 

@@ -8,6 +8,7 @@ use crate::disk::change::ChangeKind;
 use crate::disk::places::Places;
 use crate::error::Result;
 use crate::history::delta::{self, Delta};
+use crate::history::lines::LARGEST_COMPARED;
 use crate::store::{Kind, Operation, OperationId, Store};
 use crate::text::escape::escape;
 use crate::text::words::{count, shortened};
@@ -33,7 +34,7 @@ pub fn since(time: Time, store: &Store, places: &Places) -> Result<Option<String
         let group = match delta.kind() {
             _ if delta.path().iter().any(|name| name == ".git") => continue,
             ChangeKind::Metadata => continue,
-            ChangeKind::Modify if is_as_before(&delta) => continue,
+            ChangeKind::Modify if is_as_before(&delta, store) => continue,
             ChangeKind::Create | ChangeKind::Move => "back",
             ChangeKind::Delete => "gone",
             _ => "changed",
@@ -56,8 +57,12 @@ pub fn since(time: Time, store: &Store, places: &Places) -> Result<Option<String
     Ok(Some(text + "\nRead these files again before you rely on them, and do not reverse this unless asked."))
 }
 
-fn is_as_before(delta: &Delta) -> bool {
-    delta.old.as_ref().zip(delta.new.as_ref()).is_some_and(|(old, new)| old.has_content_of(new))
+fn is_as_before(delta: &Delta, store: &Store) -> bool {
+    delta.old.as_ref().zip(delta.new.as_ref()).is_some_and(|(old, new)| {
+        let is_comparable = old.stat.size == new.stat.size && old.stat.size <= LARGEST_COMPARED;
+        old.has_content_of(new)
+            || (is_comparable && old.read(store).is_some_and(|old| Some(old) == new.read(store)))
+    })
 }
 
 /// The prompts whose work `operations` revert, as the end of a sentence.
@@ -68,7 +73,8 @@ fn prompts(operations: &[Operation], store: &Store) -> String {
     };
     let mut prompts: Vec<String> =
         operations.iter().flat_map(Operation::origins).filter_map(prompt_of).collect();
-    prompts.dedup();
+    let mut named = rustc_hash::FxHashSet::default();
+    prompts.retain(|prompt| named.insert(prompt.clone()));
     prompts.truncate(MOST_PROMPTS);
     if prompts.is_empty() { String::new() } else { format!(" (those made for {})", prompts.join(", ")) }
 }

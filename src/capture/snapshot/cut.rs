@@ -62,7 +62,10 @@ impl Tracker<'_> {
         for at in (0..self.calls.len())
             .filter(|at| ending.is_none_or(|ending| ending == *at) || look.walks.is_some())
         {
-            let changes = self.look_at_named(at, writer)?;
+            let mut changes = self.look_at_named(at, writer)?;
+            // No edit tool deletes a folder.
+            changes
+                .retain(|it| !(self.calls[at].call.begin.is_edit_tool && it.is_dir() && it.after.is_none()));
             let has_failed = look.ending.is_some_and(|(ending, end)| ending == at && end.was_not_made);
             let claims_them = !has_failed && (self.calls[at].state != State::Lapsed || ending == Some(at));
             if claims_them { &mut claims.of_calls[at] } else { &mut claims.outside }.extend(changes);
@@ -258,7 +261,7 @@ impl Tracker<'_> {
             let open = &mut self.calls[at];
             if has_outside && open.state == State::Lapsed && open.caller == Caller::Hook && end.is_none() {
                 open.add_gap(
-                    "guard took it for finished too soon, and may have missed what it changed meanwhile",
+                    "the call was still running when guard had stopped recording it, so some of its changes may be missing",
                 );
             }
             let has_news = changes.iter().any(|change| change.kind.is_some())

@@ -227,7 +227,7 @@ impl<'a> Tracker<'a> {
             let lost = || {
                 Error::of(
                     ErrorKind::Damaged,
-                    "the record of an open call was damaged, so what it changed is not its own",
+                    "the record of a running call was damaged, so its changes are listed as outside ones",
                 )
             };
             return if self.has_lost_calls { Err(lost()) } else { Ok(None) };

@@ -34,9 +34,10 @@ pub fn json(operation: &Operation) -> Value {
         .zip(operation.summary.counts())
         .map(|((_, name), n)| ((*name).to_owned(), Value::from(n)));
     let reverts = begin.reverts.as_ref().map(|_| {
-let targets: Vec<_> = operation.targets().iter().map(|target| &target.id).collect();
-json!({"target": targets.first().unwrap_or(&&operation.id), "origin": operation.origin(), "batch": operation.id, "targets": targets})
-});
+        let targets: Vec<_> = operation.targets().iter().map(|target| &target.id).collect();
+        let target = targets.first().copied().unwrap_or(&operation.id);
+        json!({"target": target, "origin": operation.origin(), "batch": operation.id, "targets": targets})
+    });
     json!({
         "id": operation.id,
         "kind": begin.kind,

@@ -24,7 +24,7 @@ pub use self::writer::Writer;
 
 use self::index::{Index, Location};
 use crate::disk::hash::Hash;
-use crate::disk::{self, Time, content};
+use crate::disk::{Time, content};
 use crate::error::OrLog;
 use crate::platform::files::FileExt;
 
@@ -147,7 +147,8 @@ impl ContentStore {
     /// Notes that stored content was found damaged. Snapshots then read every file again, which stores a
     /// sound copy of whatever is still on the disk.
     pub fn note_damage(&self) {
-        fs::write(self.folder.join("damaged"), Time::now().nanos().to_string()).or_log("note damage");
+        fs::write(self.folder.join("damaged"), serde_json::json!(Time::now()).to_string())
+            .or_log("note damage");
     }
 
     /// Notes damage if the newest record cannot be read. That is the one which a power cut loses first.
@@ -164,7 +165,7 @@ impl ContentStore {
 
     /// When damage was last noted.
     pub fn damaged_at(&self) -> Option<Time> {
-        Some(disk::lstat(&self.folder.join("damaged")).ok()??.mtime)
+        serde_json::from_slice(&fs::read(self.folder.join("damaged")).ok()?).ok()
     }
 
     fn each_chunk(

@@ -159,7 +159,12 @@ impl Store {
         }
         let mut vacated = Vec::new();
         for operation in operations.iter().filter(|it| it.summary.moved + it.summary.deleted_folders > 0) {
-            let changes = self.outline(operation).unwrap_or_default().changes;
+            // It may have moved its own workspace, so its paths are taken as they were recorded.
+            let mut as_recorded = operation.clone();
+            if let Some(recorded) = as_recorded.moved_from.take() {
+                as_recorded.move_workspace(&recorded);
+            }
+            let changes = self.outline(&as_recorded).unwrap_or_default().changes;
             let left_its_place =
                 |change: &&PathChange| change.is_dir() && (change.from.is_some() || change.after.is_none());
             vacated

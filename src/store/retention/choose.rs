@@ -18,6 +18,8 @@ use crate::store::{Operation, Store};
 /// A snapshot can be taken again, so it goes once it has not been used for this long.
 const IDLE_SNAPSHOT: Duration = Duration::from_secs(7 * 24 * 3600);
 
+const SNAPSHOT_IN_USE: Duration = Duration::from_secs(3600);
+
 /// How a filesystem stands to `min_free`.
 pub struct Floor {
     pub lacking: u64,
@@ -139,7 +141,12 @@ impl<'a> Choice<'a> {
         for (device, folder) in folders {
             let Some(floor) = Floor::at(folder, limits) else { continue };
             let goal = at_first[&device].saturating_sub(floor.lacking).max(floor.spared);
-            let is_there = |holder: &Holder, lot: &Lot| holder.devices[lot.folder] == device;
+            let is_there = |holder: &Holder, lot: &Lot| {
+                // A snapshot that is in use would only be taken again.
+                let is_in_use =
+                    matches!(holder.held, Held::Snapshot(_)) && !is_older(holder.at, SNAPSHOT_IN_USE);
+                holder.devices[lot.folder] == device && !is_in_use
+            };
             self.take(Cause::MinFree, is_there, |held| held[&device] > goal);
         }
         self

@@ -241,7 +241,7 @@ pub fn sweep(store: &Store) -> io::Result<()> {
     if migrate::is_under_way(store) { Ok(()) } else { sweep.finish(&marker.marks) }
 }
 
-/// For `trash empty`: the copies that stand by may be of files that are gone by now.
+/// The copies that stand by must not keep content in the store that has just expired.
 pub fn release_standby(store: &Store) {
     wal::standby_hashes(store, Duration::ZERO);
 }

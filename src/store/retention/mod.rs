@@ -153,6 +153,9 @@ fn tidy(store: &Store, config: &Config, dry_run: bool) -> Result<Report> {
 
     records::forget_old(store, &config.store, &survey, dry_run, &mut report);
     if !dry_run {
+        if !choice.doomed.is_empty() {
+            content::release_standby(store);
+        }
         prompts::forget_old(store, config.store.max_age);
         expire::sweep(store, &survey, &mut report);
         survey.remember_sizes(store);

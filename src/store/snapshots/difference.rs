@@ -73,15 +73,21 @@ impl<'a> Difference<'a> {
                 pending.extend(added.map(|now| (inside.join(&now.name), None, Some(now), false)));
             }
         }
-        // The folders above the top may have gone along with it.
-        let gone = old.above.len().saturating_sub(new.above.len());
-        let above = old.top().ancestors().skip(1);
-        let existing = above.clone().count().saturating_sub(old.above.len());
-        for (folder, stat) in above.skip(existing).zip(&old.above).take(gone) {
-            self.before.insert(
-                folder.into(),
-                (Version { stat: *stat, content: Content::None, xattrs: None }, self.since),
-            );
+        // The folders above the top may have gone along with it, or have been made for it.
+        let folders_above = |tree: &Tree, other: &Tree| {
+            let above = tree.top().ancestors().skip(1);
+            let missing = above.clone().count().saturating_sub(tree.above.len());
+            let own =
+                above.skip(missing).zip(&tree.above).take(tree.above.len().saturating_sub(other.above.len()));
+            Vec::from_iter(own.map(|(folder, stat)| {
+                (folder.to_owned(), Version { stat: *stat, content: Content::None, xattrs: None })
+            }))
+        };
+        for (folder, version) in folders_above(old, new) {
+            self.before.insert(folder, (version, self.since));
+        }
+        for (folder, version) in folders_above(new, old) {
+            self.after.insert(folder, version);
         }
     }
 
@@ -150,9 +156,12 @@ impl<'a> Difference<'a> {
             let saved =
                 seen.filter(|seen| left.unsaved().is_some() && !left.is_tree() && seen.has_content_of(left));
             let content = saved.map_or_else(|| left.content.clone(), |seen| seen.content);
-            self.before.insert(track.path.clone(), (Version { content, ..left.clone() }, track.order().1));
+            self.before.insert(
+                track.path.clone(),
+                (Version { content, ..left.clone() }, track.order().1.saturating_add(1)),
+            );
         }
-        self.add_remade_folders(tracks);
+
         for (track, covered) in tracks.iter().zip(covered) {
             let arrived_whole =
                 track.after().is_some_and(|it| it.is_tree() || (track.is_lasting_folder() && !covered[0]));
@@ -173,25 +182,6 @@ impl<'a> Difference<'a> {
         unrecorded
     }
 
-    /// Notes the folders above each top that `tracks` have deleted, and that are there again.
-    fn add_remade_folders(&mut self, tracks: &[Track]) {
-        let is_deleted = |folder: &Path| {
-            let mut above = tracks.iter().filter(|track| folder.starts_with(&track.path));
-            above.clone().any(|track| track.is_dir() && track.after().is_none())
-                && !above.any(|track| track.path == folder && track.after().is_some())
-        };
-        for (_, new) in &self.pairs {
-            let above = new.top().ancestors().skip(1);
-            let missing = above.clone().count().saturating_sub(new.above.len());
-            for (folder, stat) in
-                above.skip(missing).zip(&new.above).take_while(|(folder, _)| is_deleted(folder))
-            {
-                self.after
-                    .insert(folder.into(), Version { stat: *stat, content: Content::None, xattrs: None });
-            }
-        }
-    }
-
     /// `seen` is the place in the sequence at which the later trees were scanned.
     pub fn into_changes(self, store: &Store, seen: u64) -> Vec<PathChange> {
         pairing::pair(self.before, self.after, store, seen)
@@ -207,7 +197,7 @@ fn is_same(was: &Entry, now: &Entry) -> bool {
 /// What somebody else did to a file before each run of its track. `seen` is the file in the earlier snapshot,
 /// which is known to be older only than the runs that began after `since`.
 fn gaps_in(track: &Track, seen: Option<&Version>, since: u64) -> Vec<PathChange> {
-    let outcomes = track.runs.iter().map(|run| (run.after.as_ref(), run.order.1));
+    let outcomes = track.runs.iter().map(|run| (run.after.as_ref(), run.order.1.saturating_add(1)));
     let starts = [(seen, since)].into_iter().chain(outcomes).zip(&track.runs);
     let gap = |((left, at), run): ((Option<&Version>, u64), &crate::store::tracks::Run)| {
         let found = run.before.as_ref();

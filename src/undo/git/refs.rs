@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use super::layout::{Place, is_remotes, log_of, place_of, split_off_work_tree};
 use super::update::Update;
 use super::{Force, Repository};
-use crate::disk::Stat;
 use crate::disk::git_index::LARGEST;
+use crate::disk::{Stat, Time};
 use crate::platform::bytes::OsStrExt;
 use crate::store::Version;
 use crate::text::escape::escape;
@@ -144,7 +144,7 @@ fn loose_under(view: &mut View, folder: &Path, top: &Path) -> Vec<PathBuf> {
 
 /// Whether the operation gave a ref a file and packed that away again, as a commit followed by `git gc` does.
 /// Otherwise it packed a ref whose older file it left, and which a later `git gc` may have removed.
-fn had_passing_file(view: &mut View, repository: &Repository<'_>, name: &Path) -> bool {
+fn had_passing_file(view: &mut View, repository: &Repository<'_>, name: &Path, ended: Time) -> bool {
     let path = repository.folder.join(name);
     let Some(packed) = repository.left(Path::new(PACKED)).map(|item| &item.track) else { return false };
     let own_file = view.stat_at(&path).filter(Stat::is_file);
@@ -155,8 +155,8 @@ fn had_passing_file(view: &mut View, repository: &Repository<'_>, name: &Path) -
     let was_logged =
         repository.left(&log_of(name)).is_some_and(|log| size(log.track.after()) > size(log.track.before()));
     let folder = path.ancestors().skip(1).find_map(|folder| view.stat_at(folder));
-    let ended = i64::try_from(packed.order().1).unwrap_or(i64::MAX);
-    was_logged || folder.is_some_and(|folder| folder.mtime.nanos() <= ended)
+
+    was_logged || folder.is_some_and(|folder| folder.mtime <= ended)
 }
 
 fn was_appended_to(log: &Item<'_>) -> bool {
@@ -192,7 +192,7 @@ impl Planner<'_> {
         }
         let (view, began) = (
             &mut self.view,
-            self.setting.operations.iter().map(|it| it.begin.at).max().unwrap_or_else(crate::disk::Time::now),
+            self.setting.operations.iter().map(|it| it.begin.at).max().unwrap_or_else(Time::now),
         );
         let lists = heads(view, &repository.folder).into_iter().map(|head| head.with_file_name(TABLE_LIST));
         let mut others = lists.filter(|list| !changed.contains(list));
@@ -278,6 +278,7 @@ impl Planner<'_> {
     /// whether the old `packed-refs` lacks a ref that has no other home by now.
     fn shifts(&mut self, repository: &Repository<'_>, packs: &Packs) -> (Vec<Shift>, bool) {
         let undoes_guard = self.undoes_guard();
+        let ended = self.setting.operations.iter().filter_map(|it| it.closed).max().unwrap_or_else(Time::now);
         let (view, folder) = (&mut self.view, &repository.folder);
         let mut names: BTreeSet<PathBuf> = repository.changed(Place::Ref).into_iter().collect();
         let mut could_lose_refs = false;
@@ -293,7 +294,7 @@ impl Planner<'_> {
                 // Otherwise git has only packed a ref that had a file, and left the file.
                 let is_new_value = after.get(name) == Value::Absent
                     || undoes_guard
-                    || had_passing_file(view, repository, name);
+                    || had_passing_file(view, repository, name, ended);
                 if is_new_value {
                     names.insert(name.clone());
                 } else {

@@ -141,6 +141,19 @@ fn jobs(
             found = search.newest(&wanted, Some(&Id::Operation(Box::new(operation))))?;
         }
         let Some((operation, saved)) = found else {
+            if let Some(Ok(Id::Turn(turn))) =
+                typed.to_str().filter(|id| id.len() >= 3).map(|id| names::find(store, id, true))
+            {
+                let hint = format!(
+                    "`guard undo {0}` takes it back, and `--from {0}` restores single paths",
+                    turn.id
+                );
+                return Ok(Err(Error::of(
+                    ErrorKind::NotFound,
+                    format!("{} is a turn, and not a path", turn.id),
+                )
+                .with_hint(hint)));
+            }
             let by = request.from.map(|from| format!(" from {}", escape(from))).unwrap_or_default();
             let absence =
                 Error::of(ErrorKind::NotFound, format!("the trash holds nothing of {}{by}", escape(typed)));
