@@ -174,8 +174,9 @@ fn rewriting_the_index_loses_no_operation_that_begins_meanwhile() {
 
 #[test]
 fn identical_copies_and_hard_links_are_stored_and_counted_once() {
-    let scratch =
-        Scratch::new("head -c 1M /dev/urandom > a; cp a b; cp a c; head -c 1M /dev/urandom > l; ln l m");
+    let scratch = Scratch::new(
+        "head -c 1M /dev/urandom > a; cp a b; cp a c; cp a ../copy; head -c 1M /dev/urandom > l; ln l m",
+    );
     let [a, ..] = ["truncate -s 5 a", "truncate -s 6 b", "rm l", "rm m", "truncate -s 7 c"]
         .map(|command| run(&scratch, command));
     assert_eq!(megabytes_in_trash(&scratch), 2);

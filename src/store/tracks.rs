@@ -450,6 +450,8 @@ impl Composer {
     /// Gives their new paths to the tracks inside moved folders, and returns them to be placed again.
     fn carry_along(&mut self, moves: &PathMap<PathBuf>) -> Vec<usize> {
         let inside: Vec<_> = moves.iter().flat_map(|(from, _)| self.at.take_below(from)).collect();
+        // What was deleted below a folder's new path has nothing to do with what that folder holds.
+        moves.iter().for_each(|(_, to)| drop(self.at.take_below(to)));
         let carry = |(path, track): (PathBuf, usize)| {
             self.tracks[track].path = moves.follow(&path);
             track

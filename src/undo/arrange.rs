@@ -21,6 +21,7 @@ use super::view::Handle;
 use crate::disk::change::{Change, ChangeKind, Size};
 use crate::disk::hash::Hash;
 use crate::disk::meta::Patch;
+use crate::disk::places::in_trash;
 use crate::disk::{self, Stat, Time, git, value};
 use crate::store::{Content, PathChange, Trashed, Unsaved, Version, new_id};
 
@@ -88,7 +89,10 @@ impl Planner<'_> {
             self.change_in_place(at, goal, &mut state);
         }
         self.take_away(&goals, &mut state);
-        for (at, goal) in goals.iter().enumerate() {
+        // A link needs the file's other name to be in its place.
+        let is_link = |goal: &Goal| matches!(&goal.want, Want::Saved(old) if old.has_other_names());
+        let (links, others): (Vec<_>, Vec<_>) = goals.iter().enumerate().partition(|(_, goal)| is_link(goal));
+        for (at, goal) in others.into_iter().chain(links) {
             self.current = goal.operation;
             self.put_back(at, goal, &mut state);
         }
@@ -185,7 +189,9 @@ impl Planner<'_> {
     fn with_new_time(&self, goal: &Goal) -> Patch {
         let is_gits =
             git::name_in_git_folder(&goal.home).is_some() || self.git.repository_of(&goal.home).is_some();
-        Patch { mtime: goal.patch.mtime.filter(|_| is_gits), ..goal.patch.clone() }
+        // A file in the trash is known to be unaltered by its time.
+        let is_saved = goal.home.starts_with(self.setting.store.root()) || in_trash(&goal.home);
+        Patch { mtime: goal.patch.mtime.filter(|_| is_gits || is_saved), ..goal.patch.clone() }
     }
 
     fn set_metadata(
@@ -337,7 +343,12 @@ impl Planner<'_> {
                     self.script.step(change, home, Action::MoveFrom(place));
                 }
                 let stat = self.view.stat(found);
-                if stat.is_file() && was_replaced(state) && git::name_in_git_folder(home).is_none() {
+                // A new time would also show in its other names, one of which may be a saved copy.
+                if stat.is_file()
+                    && stat.links == 1
+                    && was_replaced(state)
+                    && git::name_in_git_folder(home).is_none()
+                {
                     self.set_metadata(
                         change,
                         home,
@@ -358,7 +369,8 @@ impl Planner<'_> {
             return state.kept_folders.retain(|kept| kept != home);
         }
         self.make_room(home);
-        let is_new = old.is_file() && was_replaced(state);
+        let is_new =
+            old.is_file() && was_replaced(state) && goal.in_trash.is_none_or(|saved| saved.links == 1);
         let (action, taken_from) = self.way_back(goal, &old, &source, is_new, state);
         let mut patch = if is_new { self.with_new_time(goal) } else { goal.patch.clone() };
         let mut stat = Stat { size: old.size, ..patch.applied_to(old) };
@@ -373,16 +385,12 @@ impl Planner<'_> {
 
         let after = Version { stat, content: content_from(&source, &old), xattrs: patch.xattrs.clone() };
         let change = self.arrive(at, goal, after, state);
-        let rewrites_kept_inode =
-            taken_from.as_ref().is_some_and(|taken| Some(&*taken.place) != source_path(&source));
+
         self.script.changes[change].extra = taken_from
             .map(|taken| Box::new(crate::store::Extra { taken_from: Some(taken), ..Default::default() }));
         let is_link = matches!(action, Action::LinkTo(_));
         self.script.step(change, home, action);
-        if rewrites_kept_inode {
-            self.script.step(change, home, Action::Refill(source));
-            patch = goal.patch.clone();
-        }
+
         if old.links > 1 && !old.is_dir() {
             state.linked.entry(old.inode()).or_insert_with(|| home.clone());
         }
@@ -419,12 +427,7 @@ impl Planner<'_> {
         if let Some(twin) = state.linked.get(&old.inode()).filter(|_| has_other_names) {
             return (Action::LinkTo(twin.clone()), None);
         }
-        match goal.kept_inode.as_ref().and_then(|place| Some((place, disk::lstat(place).ok()??))) {
-            Some((place, kept)) if kept.inode() == old.inode() => {
-                (Action::TakeBack, Some(Trashed { place: place.clone(), mtime: kept.mtime }))
-            }
-            _ => (Action::Create(source.clone()), None),
-        }
+        (Action::Create(source.clone()), None)
     }
 
     /// Notes that `after` comes to the goal's home. A file that takes the place of one that went is one change.

@@ -57,6 +57,9 @@ impl Comparer<'_> {
         if (seen.real.is_some() && is_untouched) || (has_same_time && expected.unsaved().is_some()) {
             return true;
         }
+        if expected.unsaved().is_some() && self.later.was_only_given_new_times(then, now) {
+            return true;
+        }
         // A file that was only moved was not read. If a later operation overwrote it, that one has saved it.
         let saved = expected.unsaved().and_then(|_| self.later.saved_copy_of(expected));
         let hashes = || {

@@ -22,14 +22,17 @@ pub struct Later<'a> {
     store: &'a Store,
     undone: &'a [Operation],
     operations: OnceCell<Vec<(Operation, OnceCell<Vec<PathChange>>)>>,
-    /// By size and mtime.
-    saved: OnceCell<FxHashMap<(u64, Time), Version>>,
+    /// By inode and mtime.
+    saved: OnceCell<FxHashMap<((u64, u64), Time), Version>>,
     arrivals: OnceCell<Vec<(PathBuf, Stat)>>,
+    /// For each inode, the mtimes that rollbacks have changed, from and to. Oldest first.
+    new_times: OnceCell<FxHashMap<(u64, u64), Vec<(Time, Time)>>>,
 }
 
 impl<'a> Later<'a> {
     pub fn new(store: &'a Store, undone: &'a [Operation]) -> Self {
-        Self { store, undone, operations: OnceCell::new(), saved: OnceCell::new(), arrivals: OnceCell::new() }
+        let (operations, saved, arrivals, new_times) = Default::default();
+        Self { store, undone, operations, saved, arrivals, new_times }
     }
 
     /// Those that changed something near the undone ones, newest first.
@@ -103,12 +106,29 @@ impl<'a> Later<'a> {
                 .changes_of(|operation| operation.summary.has_destroyed())
                 .flat_map(|(_, changes)| changes);
             let files = changes.filter_map(PathChange::destroyed).filter(|old| old.unsaved().is_none());
-            files.map(|old| ((old.stat.size, old.stat.mtime), old.clone())).collect()
+            files.map(|old| ((old.stat.inode(), old.stat.mtime), old.clone())).collect()
         });
         saved
-            .get(&(version.stat.size, version.stat.mtime))
+            .get(&(version.stat.inode(), version.stat.mtime))
             .filter(|saved| saved.has_content_of(version))
             .cloned()
+    }
+
+    /// Whether `now` is the file `then`, to which rollbacks have only given new times.
+    pub fn was_only_given_new_times(&self, then: &Stat, now: &Stat) -> bool {
+        let new_times = self.new_times.get_or_init(|| {
+            let mut new_times: FxHashMap<_, Vec<_>> = FxHashMap::default();
+            for change in self.changes_of(|it| it.begin.reverts.is_some()).flat_map(|(_, changes)| changes) {
+                let taken = change.extra.as_ref().and_then(|extra| Some(extra.taken_from.as_ref()?.mtime));
+                let kept = change.before.as_ref().filter(|_| !change.rewritten).map(|old| old.stat.mtime);
+                if let Some((from, new)) = taken.or(kept).zip(change.after.as_ref()) {
+                    new_times.entry(new.stat.inode()).or_default().insert(0, (from, new.stat.mtime));
+                }
+            }
+            new_times
+        });
+        let steps = new_times.get(&now.inode()).filter(|_| now.inode() == then.inode()).into_iter().flatten();
+        steps.fold(then.mtime, |time, (from, to)| if *from == time { *to } else { time }) == now.mtime
     }
 
     /// The inode and mtime of each file as it was before an operation that has been undone, or as its undo left it.

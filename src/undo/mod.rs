@@ -10,6 +10,7 @@ mod conflict;
 mod databases;
 mod git;
 mod later;
+mod links;
 mod marks;
 pub mod merge;
 mod options;

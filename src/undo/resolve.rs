@@ -5,11 +5,11 @@
 
 use std::path::{Path, PathBuf};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::compare::Seen;
 use super::conflict::Why;
-use super::later::files_in;
+
 use super::merge::{self, LARGEST_TEXT};
 use super::planner::{IfChanged, Item, Planner, place_now};
 use super::request::Hunk;
@@ -110,7 +110,8 @@ impl Goal {
 }
 
 impl<'a> Planner<'a> {
-    pub(super) fn resolve(&mut self, items: Vec<Item<'a>>) -> Vec<Goal> {
+    pub(super) fn resolve(&mut self, mut items: Vec<Item<'a>>) -> Vec<Goal> {
+        self.defer_to_latest_links(&mut items);
         let resumed = self.setting.later.rewritten_in_part();
         let returning =
             items.iter().filter(|item| item.track.before().is_some()).map(|item| item.home.as_path());
@@ -122,6 +123,7 @@ impl<'a> Planner<'a> {
             let may_merge = self.request.merge || resumed.contains(&item.track.path);
             goals.extend(self.goal_of(item, may_merge, &|home| homes.contains(home)));
         }
+        self.add_kept_inodes(&mut goals);
         self.add_other_names(&mut goals);
         for hunk in &self.request.hunks {
             goals.extend(self.goal_of_hunk(hunk));
@@ -190,33 +192,6 @@ impl<'a> Planner<'a> {
             goal.returns_to = track.extra.as_ref().and_then(|extra| extra.taken_from.clone());
         }
         self.can_come_back(item, &mut goal).then_some(goal)
-    }
-
-    /// A file that was written and then deleted may live on under a name that no journal has. That name gets a goal of
-    /// its own, so that its content is saved and a redo can write it again.
-    fn add_other_names(&mut self, goals: &mut Vec<Goal>) {
-        let old_of = |goal: &Goal| match &goal.want {
-            Want::Saved(old) if goal.kept_inode.is_some() => Some((old.stat.inode(), old.clone())),
-            _ => None,
-        };
-        let mut wanted: FxHashMap<_, _> = goals.iter().filter_map(old_of).collect();
-        if wanted.is_empty() {
-            return;
-        }
-        for (path, stat) in files_in(&self.setting.places.workspace) {
-            let (Some(old), Some(found)) = (wanted.remove(&stat.inode()), self.view.find(&path)) else {
-                continue;
-            };
-            let at = goals.iter().position(|goal| goal.found == Some(found)).unwrap_or_else(|| {
-                goals.push(Goal::new(self.moves.old_paths.follow(&path), Some(found)));
-                goals.len() - 1
-            });
-            let goal = &mut goals[at];
-            if matches!(goal.want, Want::Found) {
-                (goal.shared_inode, goal.patch, goal.want) =
-                    (Some(stat.inode()), old.metadata(), Want::Saved(old));
-            }
-        }
     }
 
     /// The file as the goal has it so far.

@@ -39,8 +39,7 @@ pub enum Action {
     Mkdir,
     /// Over the change's old version, which has been saved.
     Write(Content),
-    /// Over a file that has just come out of the trash with later content in it.
-    Refill(Content),
+
     SetMeta(Patch),
     /// Gives a database the change's new version.
     RestoreDatabase,
@@ -102,7 +101,7 @@ impl Step {
                 let like = change.after.as_ref().ok_or(io::ErrorKind::InvalidData)?;
                 make(&|path| create(store, path, like, source))
             }
-            Action::Write(source) | Action::Refill(source) => write(store, path, source, change),
+            Action::Write(source) => write(store, path, source, change),
             // Not every system can make a socket.
             Action::SetMeta(_)
                 if change.after.as_ref().is_some_and(|new| new.stat.is_socket()) && !exists(path)? =>

@@ -3,12 +3,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::calls::{Caller, OpenCall, State};
+use super::calls::{Call, Caller, OpenCall, State};
 use crate::disk::path_map::PathMap;
 use crate::disk::places::Places;
 use crate::disk::value::Appraiser;
 use crate::disk::worktrees;
 use crate::policy::outlook::{Writes, is_usual_output};
+use crate::store::tracks::numbered;
 use crate::store::{Author, PathChange, SideEffectKind};
 
 /// File times come from a clock that lags by up to this many nanoseconds.
@@ -44,6 +45,11 @@ struct Claimant<'a> {
 impl Claims {
     pub fn new(calls: usize) -> Self {
         Self { of_calls: vec![Vec::new(); calls], outside: Vec::new() }
+    }
+
+    /// Each claimant's changes, as if they were on record already.
+    pub fn lists(&self) -> impl Iterator<Item = Vec<(u32, PathChange)>> {
+        self.of_calls.iter().chain([&self.outside]).map(|changes| numbered(changes.clone()))
     }
 
     /// `ending` is the call that has just reported its end. It is preferred among calls of the same turn.
@@ -98,6 +104,22 @@ impl Claims {
             rivals[1..].iter().for_each(|rival| self.of_calls[rival.at].push(change.clone()));
             self.of_calls[rivals[0].at].push(change);
         }
+    }
+}
+
+impl OpenCall {
+    /// An edit tool changes only the files that it names, and makes the folders above them. Whatever else happened
+    /// there in the workspace is left for the next walk, which also sees where things were moved to.
+    pub fn keep_own_edits(&self, changes: &mut Vec<PathChange>) {
+        let Call { begin, named, .. } = &self.call;
+        let is_own = |change: &PathChange| match change.is_dir() {
+            true => {
+                change.before.is_none()
+                    && named.iter().any(|file| file.starts_with(&change.path) && file.is_file())
+            }
+            false => change.paths().any(|path| named.contains(path)),
+        };
+        changes.retain(|change| !begin.is_edit_tool || is_own(change));
     }
 }
 

@@ -17,7 +17,7 @@ use crate::disk::{self, Time, git, spelling};
 use crate::error::OrLog;
 use crate::store::content::Writer;
 use crate::store::snapshots::{self, Difference, Position, Rules, Snapshot, Tops, Tree, frozen};
-use crate::store::tracks::{compose, numbered};
+use crate::store::tracks::compose;
 use crate::store::{Begin, Content, Event, Finished, Kind, PathChange, Unsaved, retention};
 
 /// A first snapshot that ends with less room than this, and files left out, did not fit.
@@ -62,10 +62,8 @@ impl Tracker<'_> {
         for at in (0..self.calls.len())
             .filter(|at| ending.is_none_or(|ending| ending == *at) || look.walks.is_some())
         {
-            let mut changes = self.look_at_named(at, writer)?;
-            // No edit tool deletes a folder.
-            changes
-                .retain(|it| !(self.calls[at].call.begin.is_edit_tool && it.is_dir() && it.after.is_none()));
+            let mut changes = self.look_at_named(at, &claims, writer)?;
+            self.calls[at].keep_own_edits(&mut changes);
             let has_failed = look.ending.is_some_and(|(ending, end)| ending == at && end.was_not_made);
             let claims_them = !has_failed && (self.calls[at].state != State::Lapsed || ending == Some(at));
             if claims_them { &mut claims.of_calls[at] } else { &mut claims.outside }.extend(changes);
@@ -194,7 +192,7 @@ impl Tracker<'_> {
     }
 
     /// Returns what has changed among the paths that were saved for one call alone, and saves those anew.
-    fn look_at_named(&mut self, at: usize, writer: &Writer) -> io::Result<Vec<PathChange>> {
+    fn look_at_named(&mut self, at: usize, claims: &Claims, writer: &Writer) -> io::Result<Vec<PathChange>> {
         let Some(Frozen { trees, position: since }) = self.calls[at].frozen.take() else {
             return Ok(Vec::new());
         };
@@ -206,7 +204,8 @@ impl Tracker<'_> {
         let mut position = records::position_now(self.store);
         let scan = snapshots::scan(&tops, &old, &self.rules(writer, Tops::Named, &since));
         position.ended = self.store.stamp();
-        let recorded = records::since(self.store, &self.places.workspace, &old, &since, &mut position);
+        let mut recorded = records::since(self.store, &self.places.workspace, &old, &since, &mut position);
+        recorded.extend(claims.lists());
         let mut difference = Difference::between(&old, &scan.trees, since.ended.order);
         // What came before another guard's change to the file was still this call's time.
         let mut changes = difference.account_for(&compose(recorded, Vec::new()), &since, &position);
@@ -229,8 +228,7 @@ impl Tracker<'_> {
             &earlier.position,
             &mut later.position,
         );
-        recorded
-            .extend(claims.of_calls.iter().chain([&claims.outside]).map(|changes| numbered(changes.clone())));
+        recorded.extend(claims.lists());
         if !*differs && recorded.iter().all(Vec::is_empty) {
             return;
         }

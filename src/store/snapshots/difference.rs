@@ -163,6 +163,11 @@ impl<'a> Difference<'a> {
         }
 
         for (track, covered) in tracks.iter().zip(covered) {
+            // A folder above a top is not covered, but may be in the maps.
+            if !covered[1] && track.is_dir() {
+                self.before.remove(&track.origin);
+                self.after.remove(&track.path);
+            }
             let arrived_whole =
                 track.after().is_some_and(|it| it.is_tree() || (track.is_lasting_folder() && !covered[0]));
             // The scan may have seen any state of a file that was changing meanwhile. The next scan settles it.

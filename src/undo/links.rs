@@ -1,0 +1,81 @@
+//! Files with several names. The names share their content and times, and a journal may know only some of them.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::later::files_in;
+use super::planner::{IfChanged, Item, Planner};
+use super::resolve::{Goal, Want};
+use crate::disk::meta::Patch;
+use crate::store::Version;
+
+impl Planner<'_> {
+    /// A write through one name shows through all. So only the name that was changed last is checked for edits.
+    pub(super) fn defer_to_latest_links(&self, items: &mut [Item<'_>]) {
+        let shared_inode = |item: &Item<'_>| {
+            let found = self.view.stat(item.found?);
+            let is_own = item.track.after().is_some_and(|left| left.stat.inode() == found.inode());
+            (found.is_file() && found.links > 1 && is_own).then(|| found.inode())
+        };
+        let mut latest: FxHashMap<(u64, u64), u64> = FxHashMap::default();
+        for item in items.iter().filter(|item| item.if_changed == IfChanged::Conflict) {
+            if let Some(order) = shared_inode(item).map(|inode| latest.entry(inode).or_default()) {
+                *order = item.track.order().1.max(*order);
+            }
+        }
+        for item in items {
+            if shared_inode(item).and_then(|inode| latest.get(&inode)) > Some(&item.track.order().1) {
+                item.if_changed = IfChanged::Prevail;
+            }
+        }
+    }
+
+    /// A file that was written and then deleted may live on under a name that no journal has. Its link in the trash
+    /// stands for that name: the old content is written there, and the lost names are linked to it.
+    pub(super) fn add_kept_inodes(&mut self, goals: &mut Vec<Goal>) {
+        let (mut added, mut inodes) = (Vec::new(), FxHashSet::default());
+        for goal in goals.iter() {
+            let (Want::Saved(old), Some(place)) = (&goal.want, &goal.kept_inode) else { continue };
+            let kept = self.view.find(place).filter(|kept| self.view.stat(*kept).inode() == old.stat.inode());
+            if kept.is_some() && old.trashed() != Some(place) && inodes.insert(old.stat.inode()) {
+                added.push(Goal {
+                    want: Want::Saved(old.clone()),
+                    patch: Patch { mtime: None, ..old.metadata() },
+                    shared_inode: Some(old.stat.inode()),
+                    is_quiet: true,
+                    ..Goal::new(place.clone(), kept)
+                });
+            }
+        }
+        goals.append(&mut added);
+    }
+
+    /// A name that a snapshot saved comes back as a link, if the same file is still in the workspace.
+    pub(super) fn add_other_names(&mut self, goals: &mut Vec<Goal>) {
+        let mut wanted: FxHashMap<(u64, u64), Version> = FxHashMap::default();
+        for goal in goals.iter().filter(|goal| goal.found.is_none()) {
+            if let Want::Saved(old) = &goal.want
+                && old.has_other_names()
+                && old.hash().is_some()
+            {
+                wanted.insert(old.stat.inode(), (**old).clone());
+            }
+        }
+        for goal in goals.iter().filter(|goal| goal.found.is_some()) {
+            goal.shared_inode.map(|inode| wanted.remove(&inode));
+        }
+        if wanted.is_empty() {
+            return;
+        }
+        let changing: FxHashSet<_> = goals.iter().filter_map(|goal| goal.found).collect();
+        for (path, stat) in files_in(&self.setting.places.workspace) {
+            let is_it = |old: &Version| stat.is_same_inode(&old.stat) && stat.looks_like(&old.stat);
+            if wanted.get(&stat.inode()).is_some_and(is_it)
+                && let Some(found) = self.view.find(&path).filter(|found| !changing.contains(found))
+            {
+                let goal = Goal::new(self.moves.old_paths.follow(&path), Some(found));
+                goals.push(Goal { shared_inode: Some(stat.inode()), ..goal });
+                wanted.remove(&stat.inode());
+            }
+        }
+    }
+}
