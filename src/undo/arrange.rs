@@ -409,6 +409,9 @@ impl Planner<'_> {
         state: &mut Arrangement,
     ) -> (Action, Option<Trashed>) {
         let has_other_names = old.links > 1 && !old.is_dir();
+        if let Some(twin) = state.linked.get(&old.inode()).filter(|_| has_other_names) {
+            return (Action::LinkTo(twin.clone()), None);
+        }
         if let (Content::Trashed(trashed), Some(found)) = (source, goal.in_trash) {
             // A small file that was replaced is copied. If it is merged into afterwards, a redo still has the original.
             let is_copied = is_new && old.size <= LARGEST_TEXT && !has_other_names;
@@ -424,9 +427,7 @@ impl Planner<'_> {
                 return (Action::TakeBack, Some(trashed.clone()));
             }
         }
-        if let Some(twin) = state.linked.get(&old.inode()).filter(|_| has_other_names) {
-            return (Action::LinkTo(twin.clone()), None);
-        }
+
         (Action::Create(source.clone()), None)
     }
 

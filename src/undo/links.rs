@@ -6,7 +6,7 @@ use super::later::files_in;
 use super::planner::{IfChanged, Item, Planner};
 use super::resolve::{Goal, Want};
 use crate::disk::meta::Patch;
-use crate::store::Version;
+use crate::store::{Content, Version};
 
 impl Planner<'_> {
     /// A write through one name shows through all. So only the name that was changed last is checked for edits.
@@ -29,20 +29,31 @@ impl Planner<'_> {
         }
     }
 
-    /// A file that was written and then deleted may live on under a name that no journal has. Its link in the trash
-    /// stands for that name: the old content is written there, and the lost names are linked to it.
+    /// A file that was changed and then deleted may live on under a name that no journal has. Its link in the trash
+    /// stands for that name: the change is undone there, and the lost names are linked to it.
     pub(super) fn add_kept_inodes(&mut self, goals: &mut Vec<Goal>) {
         let (mut added, mut inodes) = (Vec::new(), FxHashSet::default());
         for goal in goals.iter() {
-            let (Want::Saved(old), Some(place)) = (&goal.want, &goal.kept_inode) else { continue };
-            let kept = self.view.find(place).filter(|kept| self.view.stat(*kept).inode() == old.stat.inode());
-            if kept.is_some() && old.trashed() != Some(place) && inodes.insert(old.stat.inode()) {
+            let Want::Saved(old) = &goal.want else { continue };
+            let Some(place) = goal.kept_inode.as_deref().or(old.trashed()).filter(|_| old.has_other_names())
+            else {
+                continue;
+            };
+            let Some(kept) = self.view.find(place) else { continue };
+            let (now, was_written) = (self.view.stat(kept), old.trashed() != Some(place));
+            let was_dated =
+                matches!(&old.content, Content::Trashed(trashed) if trashed.mtime != old.stat.mtime);
+            let has_changed = was_written || was_dated || now.mode != old.stat.mode;
+            if now.inode() == old.stat.inode() && has_changed && inodes.insert(now.inode()) {
                 added.push(Goal {
-                    want: Want::Saved(old.clone()),
-                    patch: Patch { mtime: None, ..old.metadata() },
-                    shared_inode: Some(old.stat.inode()),
+                    want: if was_written { Want::Saved(old.clone()) } else { Want::Found },
+                    patch: Patch {
+                        mtime: Some(old.stat.mtime).filter(|_| was_dated && !was_written),
+                        ..old.metadata()
+                    },
+                    shared_inode: Some(now.inode()),
                     is_quiet: true,
-                    ..Goal::new(place.clone(), kept)
+                    ..Goal::new(place.to_owned(), Some(kept))
                 });
             }
         }
@@ -52,7 +63,12 @@ impl Planner<'_> {
     /// A name that a snapshot saved comes back as a link, if the same file is still in the workspace.
     pub(super) fn add_other_names(&mut self, goals: &mut Vec<Goal>) {
         let mut wanted: FxHashMap<(u64, u64), Version> = FxHashMap::default();
-        for goal in goals.iter().filter(|goal| goal.found.is_none()) {
+        let is_there = |goal: &&Goal| {
+            goal.found.is_some_and(|found| {
+                matches!(goal.want, Want::Found) || Some(self.view.stat(found).inode()) == goal.shared_inode
+            })
+        };
+        for goal in goals.iter().filter(|goal| !is_there(goal)) {
             if let Want::Saved(old) = &goal.want
                 && old.has_other_names()
                 && old.hash().is_some()
@@ -60,8 +76,8 @@ impl Planner<'_> {
                 wanted.insert(old.stat.inode(), (**old).clone());
             }
         }
-        for goal in goals.iter().filter(|goal| goal.found.is_some()) {
-            goal.shared_inode.map(|inode| wanted.remove(&inode));
+        for inode in goals.iter().filter(is_there).filter_map(|goal| goal.shared_inode) {
+            wanted.remove(&inode);
         }
         if wanted.is_empty() {
             return;

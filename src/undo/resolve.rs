@@ -418,7 +418,16 @@ impl<'a> Planner<'a> {
         let fault = match &old.content {
             Content::Trashed(trashed) => {
                 goal.in_trash = disk::lstat(&trashed.place).ok().flatten();
-                trashed.fault(&old.stat, goal.in_trash)
+                // A write through another name may have been undone since, which leaves only a new time.
+                let is_as_saved = |found: Stat| {
+                    let seen =
+                        Seen { version: Version::unread(&trashed.place, found), real: Some(&trashed.place) };
+                    let saved = self.setting.later.saved_copy_of(old).filter(|saved| saved.hash().is_some());
+                    saved.is_some_and(|saved| {
+                        self.comparer().difference(path, Some(&seen), Some(&saved)) != Some(Why::Edited)
+                    })
+                };
+                trashed.fault(&old.stat, goal.in_trash).filter(|_| !goal.in_trash.is_some_and(is_as_saved))
             }
             Content::Blob(hash) => {
                 self.setting.faults.get(hash).copied().unwrap_or_else(|| self.setting.store.fault_of(old))

@@ -63,6 +63,11 @@ pub fn pair(
         PathChange { kind: change.kind.filter(|_| left_out.nearest(&change.path).is_none()), ..change }
     };
     changes.extend(pairing.before.into_entries().map(deletion));
+    // Moves are put in order together, and must follow all that is on record of their files.
+    let latest = changes.iter().filter(|change| change.before.is_some()).map(|change| change.order.0).max();
+    for change in changes.iter_mut().filter(|change| change.from.is_some()) {
+        change.order.0 = latest.unwrap_or(change.order.0);
+    }
     changes
 }
 
