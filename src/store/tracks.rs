@@ -78,9 +78,12 @@ pub fn compose(lists: Vec<Vec<(u32, PathChange)>>, renames: Vec<Renames>) -> Vec
         let moves = || changes.iter().map(|(_, change)| change).filter(|change| change.from.is_some());
         let first_move = moves().map(|change| change.order.0).min();
         let ends: PathMap<()> = moves().flat_map(PathChange::paths).map(|end| (end.clone(), ())).collect();
+        let targets: PathMap<()> = moves().map(|change| (change.path.clone(), ())).collect();
         for (index, change) in changes {
             // Paths at or below a move only make sense together with that move.
-            let is_tied = change.paths().any(|path| ends.nearest(path).is_some());
+            let has_new_path = change.after.is_some() && targets.nearest(&change.path).is_some();
+            let came_before = Some(change.order.1) < first_move && !has_new_path;
+            let is_tied = !came_before && change.paths().any(|path| ends.nearest(path).is_some());
             timed.push((first_move.filter(|_| is_tied).unwrap_or(change.order.0), (list, index), change));
         }
     }

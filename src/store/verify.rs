@@ -240,7 +240,9 @@ impl Check<'_> {
                 (Some(Fault::Missing), _) if !saved.is_some_and(is_taken) => {
                     (Kind::Missing, "its saved copy is missing")
                 }
-                (Some(Fault::Altered), _) => (Kind::Altered, "its saved copy has been altered"),
+                (Some(Fault::Altered), _) if !saved.is_some_and(is_taken) => {
+                    (Kind::Altered, "its saved copy has been altered")
+                }
                 (_, Some(_)) => (Kind::Altered, "the copy of what was written to it has been altered"),
                 _ => continue,
             };

@@ -6,6 +6,7 @@ use super::later::files_in;
 use super::planner::{IfChanged, Item, Planner};
 use super::resolve::{Goal, Want};
 use crate::disk::meta::Patch;
+use crate::store::tracks::Track;
 use crate::store::{Content, Version};
 
 impl Planner<'_> {
@@ -27,6 +28,19 @@ impl Planner<'_> {
                 item.if_changed = IfChanged::Prevail;
             }
         }
+    }
+
+    /// Whether the undone operations wrote to the track's old file through another name, so that its content goes back
+    /// with that name.
+    pub(super) fn writes_through_another_name(&self, track: &Track) -> bool {
+        let inode = |track: &Track| track.before().map(|old| old.stat.inode());
+        let was_written =
+            |other: &Track| other.before().is_some_and(|old| old.hash().is_some()) && other.is_rewritten();
+        self.setting
+            .subjects
+            .tracks
+            .iter()
+            .any(|other| other.origin != track.origin && inode(other) == inode(track) && was_written(other))
     }
 
     /// A file that was changed and then deleted may live on under a name that no journal has. Its link in the trash

@@ -427,7 +427,11 @@ impl<'a> Planner<'a> {
                         self.comparer().difference(path, Some(&seen), Some(&saved)) != Some(Why::Edited)
                     })
                 };
-                trashed.fault(&old.stat, goal.in_trash).filter(|_| !goal.in_trash.is_some_and(is_as_saved))
+                let is_written_back =
+                    || old.has_other_names() && self.writes_through_another_name(&item.track);
+                trashed
+                    .fault(&old.stat, goal.in_trash)
+                    .filter(|_| !goal.in_trash.is_some_and(|found| is_as_saved(found) || is_written_back()))
             }
             Content::Blob(hash) => {
                 self.setting.faults.get(hash).copied().unwrap_or_else(|| self.setting.store.fault_of(old))
