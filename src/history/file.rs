@@ -34,7 +34,7 @@ impl<'a> Trail<'a> {
 
     /// `None` if the operation left the file alone.
     pub fn step(&mut self, operation: &Operation) -> Result<Option<Names>> {
-        // The head tells which folder holds every change, which spares reading most journals.
+        // An operation names the folder that holds all its changes, so most can be ruled out unread.
         if !operation.is_near(&self.path) {
             return Ok(None);
         }

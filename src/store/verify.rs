@@ -240,6 +240,12 @@ impl Check<'_> {
                 (Some(Fault::Missing), _) if !saved.is_some_and(is_taken) => {
                     (Kind::Missing, "its saved copy is missing")
                 }
+                // An undo or a redo may have written to it through another of its names.
+                (Some(Fault::Altered), _)
+                    if operation.begin.reverts.is_some() && saved.is_some_and(Version::has_other_names) =>
+                {
+                    continue;
+                }
                 (Some(Fault::Altered), _) if !saved.is_some_and(is_taken) => {
                     (Kind::Altered, "its saved copy has been altered")
                 }

@@ -21,8 +21,8 @@ use super::view::Handle;
 use crate::disk::change::{Change, ChangeKind, Size};
 use crate::disk::hash::Hash;
 use crate::disk::meta::Patch;
-use crate::disk::places::in_trash;
-use crate::disk::{self, Stat, Time, git, value};
+
+use crate::disk::{self, Stat, Time, value};
 use crate::store::{Content, PathChange, Trashed, Unsaved, Version, new_id};
 
 /// The steps of a rollback, and its journal.
@@ -43,8 +43,7 @@ struct Arrangement {
     change_of: FxHashMap<usize, usize>,
     /// Where each moved file waits whose old place is not ready for it.
     parked: FxHashMap<usize, PathBuf>,
-    /// The paths that files have been taken away from.
-    vacated: FxHashSet<PathBuf>,
+
     /// Where each old inode with several names is, for its other names to link to.
     linked: FxHashMap<(u64, u64), PathBuf>,
     written: FxHashSet<(u64, u64)>,
@@ -84,6 +83,7 @@ fn depth(path: &Path) -> usize {
 impl Planner<'_> {
     pub(super) fn arrange(&mut self, mut goals: Vec<Goal>) {
         let mut state = Arrangement::default();
+        self.mark_new_content(&mut goals);
         goals.sort_by_cached_key(|goal| depth(&goal.home));
         for (at, goal) in goals.iter_mut().enumerate() {
             self.change_in_place(at, goal, &mut state);
@@ -138,7 +138,7 @@ impl Planner<'_> {
         }
         state.linked.extend(goal.shared_inode.map(|inode| (inode, goal.home.clone())));
         let patch = match source {
-            Some(_) => self.with_new_time(goal),
+            Some(_) => goal.patch_for_writing(),
             None => goal.patch.clone().without_what_holds(&path, &stat),
         };
         if source.is_none() && patch.is_empty() && !goal.is_moved {
@@ -184,16 +184,6 @@ impl Planner<'_> {
         }));
     }
 
-    /// make, cargo and reloaders go by mtime, so a file that takes the place of other content must look new. git's
-    /// own files keep their times, since git compares the index's with those of the work tree.
-    fn with_new_time(&self, goal: &Goal) -> Patch {
-        let is_gits =
-            git::name_in_git_folder(&goal.home).is_some() || self.git.repository_of(&goal.home).is_some();
-        // A file in the trash is known to be unaltered by its time.
-        let is_saved = goal.home.starts_with(self.setting.store.root()) || in_trash(&goal.home);
-        Patch { mtime: goal.patch.mtime.filter(|_| is_gits || is_saved), ..goal.patch.clone() }
-    }
-
     fn set_metadata(
         &mut self,
         change: usize,
@@ -231,7 +221,7 @@ impl Planner<'_> {
         for (at, (found, path, stat)) in &leaving {
             let goal = &goals[*at];
             self.current = goal.operation;
-            state.vacated.extend((!stat.is_dir()).then(|| self.moves.old_paths.follow(path)));
+
             if matches!(goal.want, Want::Found) {
                 let is_ready =
                     goal.home.parent().is_some_and(|up| is_settled(up) && self.view.has_folder(up));
@@ -327,7 +317,7 @@ impl Planner<'_> {
 
     fn put_back(&mut self, at: usize, goal: &Goal, state: &mut Arrangement) {
         let home = &goal.home;
-        let was_replaced = |state: &Arrangement| goal.was_replaced || state.vacated.contains(home);
+
         let (old, source) = match &goal.want {
             Want::Nothing => return,
             Want::Found => {
@@ -344,11 +334,7 @@ impl Planner<'_> {
                 }
                 let stat = self.view.stat(found);
                 // A new time would also show in its other names, one of which may be a saved copy.
-                if stat.is_file()
-                    && stat.links == 1
-                    && was_replaced(state)
-                    && git::name_in_git_folder(home).is_none()
-                {
+                if stat.is_file() && stat.links == 1 && goal.looks_new {
                     self.set_metadata(
                         change,
                         home,
@@ -369,10 +355,9 @@ impl Planner<'_> {
             return state.kept_folders.retain(|kept| kept != home);
         }
         self.make_room(home);
-        let is_new =
-            old.is_file() && was_replaced(state) && goal.in_trash.is_none_or(|saved| saved.links == 1);
+        let is_new = old.is_file() && goal.looks_new && goal.in_trash.is_none_or(|saved| saved.links == 1);
         let (action, taken_from) = self.way_back(goal, &old, &source, is_new, state);
-        let mut patch = if is_new { self.with_new_time(goal) } else { goal.patch.clone() };
+        let mut patch = if is_new { goal.patch_for_writing() } else { goal.patch.clone() };
         let mut stat = Stat { size: old.size, ..patch.applied_to(old) };
         if let Some((taken, found)) = taken_from.as_ref().zip(goal.in_trash) {
             patch.mtime = patch.mtime.or(is_new.then(Time::now));

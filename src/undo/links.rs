@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::later::files_in;
 use super::planner::{IfChanged, Item, Planner};
 use super::resolve::{Goal, Want};
-use crate::disk::meta::Patch;
+
 use crate::store::tracks::Track;
 use crate::store::{Content, Version};
 
@@ -61,10 +61,7 @@ impl Planner<'_> {
             if now.inode() == old.stat.inode() && has_changed && inodes.insert(now.inode()) {
                 added.push(Goal {
                     want: if was_written { Want::Saved(old.clone()) } else { Want::Found },
-                    patch: Patch {
-                        mtime: Some(old.stat.mtime).filter(|_| was_dated && !was_written),
-                        ..old.metadata()
-                    },
+                    patch: old.metadata(),
                     shared_inode: Some(now.inode()),
                     is_quiet: true,
                     ..Goal::new(place.to_owned(), Some(kept))

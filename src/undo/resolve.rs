@@ -16,6 +16,7 @@ use super::request::Hunk;
 use super::view::Handle;
 use crate::disk::hash::Hash;
 use crate::disk::meta::{self, Patch};
+use crate::disk::places::in_trash;
 use crate::disk::{self, Stat, git, value};
 use crate::store::tracks::{Run, Track};
 use crate::store::{Content, Fault, Trashed, Unsaved, Version};
@@ -51,8 +52,8 @@ pub struct Goal {
     pub kept_its_inode: bool,
     /// What is at the place in the trash that a saved version names.
     pub in_trash: Option<Stat>,
-    /// The undone operations had put other content at its path.
-    pub was_replaced: bool,
+    /// Its path now holds other content, so it must look new to build tools.
+    pub looks_new: bool,
     /// The operation to name in a conflict, as its place in the list.
     pub operation: usize,
 }
@@ -73,9 +74,14 @@ impl Goal {
             shared_inode: None,
             kept_its_inode: false,
             in_trash: None,
-            was_replaced: false,
+            looks_new: false,
             operation: 0,
         }
+    }
+
+    /// The metadata for a file that is written. One that must look new keeps the time of that write.
+    pub fn patch_for_writing(&self) -> Patch {
+        Patch { mtime: self.patch.mtime.filter(|_| !self.looks_new), ..self.patch.clone() }
     }
 
     /// Takes the run back whole, whatever has happened since.
@@ -91,7 +97,6 @@ impl Goal {
                 self.take_back_metadata(before, after)
             }
             _ => {
-                self.was_replaced |= run.rewritten;
                 (self.want, self.patch) = (Want::Saved(Box::new(before.clone())), before.metadata());
             }
         }
@@ -194,6 +199,36 @@ impl<'a> Planner<'a> {
         self.can_come_back(item, &mut goal).then_some(goal)
     }
 
+    /// make, cargo and reloaders go by mtime, so a file that takes the place of other content must look new.
+    pub(super) fn mark_new_content(&mut self, goals: &mut [Goal]) {
+        let mut restored_links = FxHashSet::default();
+        for goal in goals.iter_mut() {
+            let Some(there) = self.view.find(&goal.home).filter(|there| !self.view.stat(*there).is_dir())
+            else {
+                restored_links.extend(goal.shared_inode);
+                continue;
+            };
+            if matches!(goal.want, Want::Nothing)
+                || (matches!(goal.want, Want::Found) && goal.found == Some(there))
+            {
+                continue;
+            }
+            let wanted = self.seen(goal).map(|seen| seen.version);
+            let now = self.seen(&Goal::new(PathBuf::new(), Some(there)));
+            // git compares the time of its index with those of the work tree, so its own files keep theirs.
+            let is_gits =
+                git::name_in_git_folder(&goal.home).is_some() || self.git.repository_of(&goal.home).is_some();
+            goal.looks_new = !is_gits
+                && self.comparer().difference(&goal.home, now.as_ref(), wanted.as_ref()) == Some(Why::Edited);
+        }
+        // The names of one file share its time. A name that was only deleted keeps that, and so does a link in the trash.
+        for goal in goals {
+            let is_saved = goal.home.starts_with(self.setting.store.root()) || in_trash(&goal.home);
+            goal.looks_new &=
+                !is_saved && !goal.shared_inode.is_some_and(|inode| restored_links.contains(&inode));
+        }
+    }
+
     /// The file as the goal has it so far.
     fn seen(&self, goal: &Goal) -> Option<Seen<'_>> {
         let on_disk = || goal.found.and_then(|found| Some((self.view.real(found)?, self.view.stat(found))));
@@ -284,7 +319,6 @@ impl<'a> Planner<'a> {
                 .ok_or(why)?;
             goal.want =
                 Want::Text(if text == left { old } else { self.merge_texts(path, &left, &text, &old)? });
-            goal.was_replaced = true;
         }
         let mtime = goal.patch.mtime;
         goal.take_back_metadata(before, after);
@@ -331,11 +365,7 @@ impl<'a> Planner<'a> {
             .and_then(|found| self.view.read(found, LARGEST_TEXT).ok_or(Why::Edited));
         let merged = now.and_then(|now| self.merge_texts(path, written, &now, wanted));
         let merged = merged.inspect_err(|why| self.conflict(path, *why)).ok()?;
-        Some(Goal {
-            want: Want::Text(merged),
-            was_replaced: true,
-            ..Goal::new(self.moves.old_paths.follow(path), found)
-        })
+        Some(Goal { want: Want::Text(merged), ..Goal::new(self.moves.old_paths.follow(path), found) })
     }
 
     fn was_moved_back(&mut self, item: &Item<'_>) -> bool {

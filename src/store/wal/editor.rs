@@ -62,7 +62,7 @@ impl Editor {
                 self.copy_until(from, to, cancel)?;
                 self.remove(from)
             }
-            // The outcome is known, which spares two looks at the disk for each of many moves.
+            // guard knows what is at both paths after its own rename, so it records that without looking at the disk.
             Ok(()) if stat.is_file() => {
                 let unaltered =
                     source.existing.filter(|node| self.recorder.ledger().node(*node).saved.is_none());

@@ -94,7 +94,6 @@ pub fn by_copying(store: &Store, places: &Places, shown: &OsStr, items: &[&Item]
     let goal_of = |Item { saved, to }: &&Item| Goal {
         want: Want::Saved(Box::new(saved.version.clone())),
         patch: saved.version.metadata(),
-        was_replaced: !saved.deleted && *to == saved.path,
         ..Goal::new(to.clone(), None)
     };
     planner.arrange(items.iter().map(goal_of).collect());
