@@ -64,6 +64,23 @@ jobs:
           path: dist
           if-no-files-found: error
 
+  release-extension:
+    if: github.ref_type == 'tag' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - run: npm ci && npm run package -- --out guard-review.vsix
+        working-directory: editors/vscode
+      - uses: actions/upload-artifact@v4
+        with:
+          name: extension
+          path: editors/vscode/guard-review.vsix
+          if-no-files-found: error
+
   # The macOS binaries are linked on Linux, so this is where they first run.
   release-on-macos:
     needs: release
