@@ -57,11 +57,8 @@ pub fn list(review: &Review, files: &[&PendingFile], places: &Places) -> String 
 
 /// The hunk with its context, under a header that holds its id.
 pub fn shown<'a>(file: &'a PendingFile, hunk: &Hunk) -> lines::Hunk<'a> {
-    let range = |lines: &std::ops::Range<usize>| {
-        format!("{},{}", lines.start + usize::from(!lines.is_empty()), lines.len())
-    };
     let remark = if hunk.is_edited { ", with your own edit" } else { "" };
-    let header = format!("@@ -{} +{} @@ hunk {}{remark}", range(&hunk.old), range(&hunk.new), hunk.id);
+    let header = format!("@@ line {} @@ hunk {}{remark}", hunk.new.start + 1, hunk.id);
     let lines = file.weave.as_ref().map(|weave| weave.lines_of(hunk, CONTEXT_LINES)).unwrap_or_default();
     lines::Hunk { header, new_lines: hunk.new.clone(), lines }
 }

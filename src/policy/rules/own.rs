@@ -36,17 +36,17 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "guard.loosen", level: Grave,
-        matcher: patterns(&["guard approve *", "guard config trust", "guard init --remove", "guard __worker", "guard db add|remove"]),
+        matcher: patterns(&["guard approve *", "guard config trust", "guard init --remove", "guard __worker", "guard db add|remove", "guard keep|saving"]),
         does: "loosens guard itself, which is for a person to do",
         safer: Some("ask the user to run it in a terminal of their own"),
-        examples: &["guard approve k3f9", "guard config trust", "guard init claude --remove", "guard init --remove", "guard __worker gc", "guard db add"],
-        near_misses: &["guard approve", "guard config", "guard init claude", "guard db list"],
+        examples: &["guard approve k3f9", "guard config trust", "guard init claude --remove", "guard init --remove", "guard __worker gc", "guard db add", "guard keep"],
+        near_misses: &["guard approve", "guard config", "guard init claude", "guard db list", "guard review"],
     },
     Rule {
-        id: "guard.force", level: Lasting, matcher: patterns(&["guard rollback|undo|redo|trash -f|--force"]),
+        id: "guard.force", level: Lasting, matcher: patterns(&["guard rollback|undo|redo|review|trash -f|--force"]),
         does: "replaces edits that were made since",
         safer: Some("without --force, guard names the conflicts and changes nothing"),
-        examples: &["guard rollback --force", "guard rollback k3f9 --force --yes"],
+        examples: &["guard rollback --force", "guard rollback k3f9 --force --yes", "guard review --undo --force"],
         near_misses: &["guard rollback --yes", "guard rollback --force --dry-run"],
     },
 ];
