@@ -13,7 +13,7 @@ use super::{Database, Databases, Saved};
 use crate::config::{Config, StoreConfig};
 use crate::disk::Time;
 use crate::disk::places::Places;
-use crate::error::{Error, ErrorKind, OrLog, Result};
+use crate::error::{ErrorKind, OrLog, Result};
 use crate::platform::worker::{self, Received, Worker};
 use crate::store::{
     Begin, Finished, OperationId, PathChange, SessionId, Store, Version, lines, replace_private,
@@ -56,7 +56,6 @@ pub enum Task {
 #[derive(Serialize, Deserialize)]
 pub struct Request {
     task: Task,
-    databases: Databases,
     places: Places,
     /// The fields of [`StoreConfig`], in their order.
     limits: (Duration, u64, u64, bool),
@@ -76,16 +75,12 @@ impl Task {
                 databases.open_calls().iter().any(|(_, it)| it.is_of(session))
             }
         };
-        let Some(databases) = Databases::find(&places.store, &places.workspace).filter(has_work) else {
+        if !Databases::find(&places.store, &places.workspace).is_some_and(|it| has_work(&it)) {
             return Pending(None);
-        };
+        }
         let StoreConfig { max_age, max_size, min_free, sync } = config.store;
-        let request = Request {
-            task: self,
-            databases,
-            places: places.clone(),
-            limits: (max_age, max_size, min_free, sync),
-        };
+        let request =
+            Request { task: self, places: places.clone(), limits: (max_age, max_size, min_free, sync) };
         Pending(worker::start(&request).or_log("start saving the databases"))
     }
 }
@@ -117,7 +112,8 @@ impl Worker for Request {
         let run = || {
             let store = Store::open(&config)?;
             store.borrow()?;
-            self.databases.carry_out(&store, self.task)
+            let databases = Databases::find(store.root(), &config.places.workspace);
+            databases.map_or(Ok(Vec::new()), |databases| databases.carry_out(&store, self.task))
         };
         reply(run().unwrap_or_else(|error| vec![format!("the databases are not saved: {error}")]));
     }
@@ -266,7 +262,7 @@ impl Databases {
         });
         let was_saved = call.unsaved.iter().all(|(name, ..)| name != database.name());
         match saved {
-            Err(error) if is_recorded => Err::<(), Error>(error),
+            Err(error) if is_recorded => Err(error),
             // The call may have destroyed the database along with its server, as `docker compose down -v` does.
             Err(_) if was_saved => {
                 let unknown = Version::of_unread_database();

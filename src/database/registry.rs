@@ -11,18 +11,14 @@ use crate::disk::hash::Hash;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::files::{paths_in, unless_missing};
 use crate::store::{Lock, Store, Version, databases_folder, lines, private_folder};
-use crate::text::bytes_json;
 use crate::text::escape::escape;
 
 /// The start of the last part of a database's path.
 const PATH_PREFIX: &str = "database:";
 
 /// The databases of one workspace.
-#[derive(Clone, Serialize, Deserialize)]
 pub struct Databases {
-    #[serde(with = "bytes_json")]
     pub workspace: PathBuf,
-    #[serde(with = "bytes_json")]
     folder: PathBuf,
 }
 

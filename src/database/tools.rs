@@ -70,9 +70,7 @@ impl Container {
             let listed = Tool { command, name: program }.answer("").ok()?;
             listed.lines().find_map(|line| {
                 let (found, ports) = line.split_once('\t').unwrap_or((line, ""));
-                let inner = ports
-                    .split_once(&format!(":{port}->"))
-                    .and_then(|(_, rest)| rest.split('/').next()?.parse().ok());
+                let inner = inner_port(ports, port);
                 let is_it = name.map_or(inner.is_some(), |name| name == found);
                 is_it.then(|| Self {
                     program: program.into(),
@@ -82,6 +80,11 @@ impl Container {
             })
         })
     }
+}
+
+/// The port inside a container that `published` leads to. `ports` is as the engine's `ps` lists them.
+fn inner_port(ports: &str, published: u16) -> Option<u16> {
+    ports.split_once(&format!(":{published}->"))?.1.split('/').next()?.parse().ok()
 }
 
 fn engine_command(program: &str) -> Result<Command> {
@@ -313,5 +316,16 @@ impl<F: FnMut(&[u8]) -> io::Result<()>> Write for ByLine<F> {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_port_behind_a_published_one() {
+        let ports = "3306/tcp, 0.0.0.0:15433->80/tcp, 0.0.0.0:5433->5432/tcp, [::]:5433->5432/tcp";
+        assert_eq!([5433, 5432, 3306].map(|port| inner_port(ports, port)), [Some(5432), None, None]);
     }
 }

@@ -61,8 +61,29 @@ pub fn is_promised(prediction: &Prediction, config: &Config) -> bool {
     prediction.actions.iter().any(|action| aimed_at(&Call::chain(action), &scene).is_some())
 }
 
+/// Whether a client names an added database, and no other machine. That is too little for a promise, but enough to
+/// tell that a change which was then found in that database is this call's.
+pub(super) fn names_added(calls: &[Call<'_>], scene: &Scene<'_>) -> bool {
+    let places = &scene.zones.places;
+    let added = Databases::find(&places.store, &places.workspace).map(|it| it.list()).unwrap_or_default();
+    let names = |call: &Call<'_>| {
+        let mut words = call.args().iter().map(|arg| arg.lossy());
+        let host =
+            words.find_map(|word| Some(word.strip_prefix("--host").or(word.strip_prefix("-h"))?.to_owned()));
+        let host = host.map(|it| {
+            if it.is_empty() { words.next().unwrap_or_default().into() } else { it.replace('=', "") }
+        });
+        call.is("psql dropdb pg_restore mysql mariadb mysqladmin")
+            && !call.is_wrapped_in("ssh")
+            && call.action.target_variables.iter().all(|(name, _)| !name.contains("HOST"))
+            && host.is_none_or(|host| host.starts_with('/') || one_of(&host, "localhost 127.0.0.1"))
+            && call.args().iter().any(|arg| added.iter().any(|database| arg.text == database.name()))
+    };
+    !added.is_empty() && (calls.last().is_some_and(names) || aimed_at(calls, scene).is_some())
+}
+
 /// The added database that the innermost call works on, unless its last save failed.
-pub(super) fn aimed_at(calls: &[Call<'_>], scene: &Scene<'_>) -> Option<Database> {
+fn aimed_at(calls: &[Call<'_>], scene: &Scene<'_>) -> Option<Database> {
     let (call, places) = (calls.last()?, &scene.zones.places);
     let databases = Databases::find(&places.store, &places.workspace)?;
     if call.args().iter().any(|arg| !arg.known) || call.is_wrapped_in("ssh xargs") {
@@ -114,7 +135,7 @@ fn of_client(call: &Call<'_>, engine: Engine, scene: &Scene<'_>) -> Option<Addre
                 .unwrap_or_default(),
             _ => ("dbname", &*word),
         };
-        if one_of(option, "quiet if-exists force password")
+        if one_of(option, "quiet if-exists force password no-defaults no-psqlrc")
             || option.is_empty()
             || (engine, option) == (Engine::Mysql, "p")
         {

@@ -175,7 +175,7 @@ fn effect_of(calls: &[Call<'_>], subject: &str, scene: &Scene<'_>) -> Option<Sid
             _ => SideEffectKind::Other,
         };
         let in_project_database = kind == SideEffectKind::Database
-            && (rule.id == "database.reset" || super::databases::aimed_at(calls, scene).is_some());
+            && (rule.id == "database.reset" || super::databases::names_added(calls, scene));
         return effect(kind, rule.reason(subject, &detail).message, None)
             .map(|it| SideEffect { in_project_database, ..it });
     }

@@ -58,6 +58,13 @@ pub fn plan(
         absence => return Ok(absence),
     };
     check_leave(request, store, places, &jobs)?;
+    let mut items = jobs.iter().flat_map(|job| job.items.iter().map(move |item| (job, &item.saved)));
+    if let Some((job, saved)) = items.find(|(_, saved)| saved.version.is_database() && request.to.is_none()) {
+        let (id, path) = (&job.operation.id, places.show(&saved.path));
+        let hint =
+            format!("`guard rollback {id} --path {path}` restores it, and `--to FILE` writes its dump out");
+        return Err(Error::of(ErrorKind::Input, format!("{path} is a database, not a file")).with_hint(hint));
+    }
     for job in &mut jobs {
         job.items = std::mem::take(&mut job.items).into_iter().flat_map(merged).collect();
     }

@@ -83,3 +83,15 @@ fn mariadb_gets_its_state_back_after_a_failed_restore() {
     project.guard(&["undo", "--yes"]).says("CREATE VIEW command denied").says("nothing was changed");
     assert_eq!(project.dump(), before);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_database_past_the_limit_is_not_dumped_and_the_command_runs() {
+    let project = Project::new(Engine::Postgres);
+    let (url, file) = (project.server.url(), project.sql("select pg_relation_filepath('book')"));
+    // The server counts every file in the database's folder, even one that is all holes.
+    let filler = format!("{}/data/{file}_filler", url.split_once("host=").unwrap().1);
+    std::fs::File::create(filler).unwrap().set_len(3 << 30).unwrap();
+    project.scratch.exec("./sql 'delete from book'").ok().says("guard saves at most 2.0 GB");
+    project.guard(&["rollback", "--yes"]).exits(1).says("cannot be restored now");
+}

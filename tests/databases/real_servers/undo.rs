@@ -170,3 +170,17 @@ fn a_changed_row_adds_little_to_the_store() {
     project.guard(&["rollback", "--yes"]).ok();
     assert!(project.dump() == before);
 }
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn a_client_that_names_the_database_leaves_nothing_behind() {
+    let project = Project::new(Engine::MariaDb);
+    project.scratch.exec(&format!("{} -e 'drop table book'", project.server.client())).ok();
+    project.guard(&["trash", "restore", "database:shop"]).says("is a database, not a file");
+    project.guard(&["trash", "restore", "database:shop", "--to", "dump.sql"]).ok();
+    assert!(project.scratch.read("dump.sql").contains("412") && !project.scratch.has("database:shop"));
+    let id = project.guard(&["log", "--json", "database:shop"]).ok().json()["operations"][0]["id"].clone();
+    let undone = project.guard(&["rollback", "--yes", "--json", id.as_str().unwrap()]).ok().json();
+    assert_eq!((&undone["complete"], &undone["stays"]), (&json!(true), &json!([])));
+    project.assert_is_as_at_first();
+}
