@@ -20,7 +20,7 @@ const ROUNDS: usize = 7;
 
 /// Both hooks of a call that may write anything.
 const CALL: &str = r#"for event in PreToolUse PostToolUse; do
-    printf '{"session_id":"s","cwd":"%s","hook_event_name":"%s","tool_name":"Bash","tool_use_id":"%s","tool_input":{"command":"./test"}}' \
+    printf '{"session_id":"s","cwd":"%s","hook_event_name":"%s","tool_name":"Bash","tool_use_id":"%s","tool_input":{"command":"./task"}}' \
       "$PWD" $event $$ | "$GUARD" hook claude
   done"#;
 
