@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::agents::hook::news::listed;
 use crate::config::{Config, Overrides};
 use crate::disk::change::Change;
 use crate::disk::places::Places;
@@ -17,7 +18,7 @@ use crate::pipeline::describe::changeset;
 use crate::pipeline::describe::log::Log;
 use crate::platform::bytes::OsStrExt;
 use crate::platform::exit::Exit;
-use crate::store::Store;
+use crate::store::{Author, Operation, Store};
 use crate::text::escape::for_json;
 use crate::ui::{diff, output};
 
@@ -63,6 +64,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         if !args.all && changeset::is_long(&changes) {
             output::hint(&format!("`guard show {} --all` lists every change", operation.id));
         }
+        name_unsure(store, places, std::slice::from_ref(&operation));
     }
     Ok(Exit::Success)
 }
@@ -80,8 +82,22 @@ fn show_turn(store: &Store, places: &Places, entry: &Entry, args: &Args) -> Resu
         output::print_json(&shown)?;
     } else if !changes.is_empty() {
         output::print(&format!("\n{}", changeset::render(&changes, places, args.all)))?;
+        name_unsure(store, places, &entry.operations);
     }
     Ok(Exit::Success)
+}
+
+/// Says which of the listed changes may have been made by somebody else while a command ran.
+fn name_unsure(store: &Store, places: &Places, operations: &[Operation]) {
+    let changes = operations
+        .iter()
+        .filter_map(|operation| store.outline(operation).ok())
+        .flat_map(|journal| journal.changes);
+    let unsure = changes.filter(|change| change.author == Author::Unsure && change.is_reported());
+    let paths: Vec<_> = unsure.map(|change| change.path).collect();
+    if !paths.is_empty() {
+        output::say(&format!("you or another agent may have changed these: {}", listed(paths, places)));
+    }
 }
 
 /// Splits `ID:PATH` or `ID^:PATH` at the first colon. An id holds no colon, though a path may.

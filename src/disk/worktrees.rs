@@ -10,15 +10,25 @@ use crate::platform::bytes::OsStrExt;
 /// The main work tree and each linked one, without `work_tree` itself.
 pub fn siblings_of(work_tree: &Path) -> Vec<PathBuf> {
     let Some(common) = common_folder(work_tree) else { return Vec::new() };
-    // Most repositories have no `worktrees` folder, so failing to read it is not an error.
-    let records = common.join("worktrees").read_dir().into_iter().flatten().flatten();
-    let linked = records.filter_map(|record| {
-        let pointer = small_file(&record.path().join("gitdir"))?;
-        Some(resolve(record.path().join(OsStr::from_bytes(pointer.trim_ascii())).parent()?))
-    });
     // git's record can outlive its work tree, and another project may have that path by now.
     let leads_back = |tree: &PathBuf| tree != work_tree && common_folder(tree).as_ref() == Some(&common);
-    common.parent().map(Path::to_owned).into_iter().chain(linked).filter(leads_back).collect()
+    common.parent().map(Path::to_owned).into_iter().chain(recorded_in(&common)).filter(leads_back).collect()
+}
+
+/// Whether `gone` was a linked work tree of the repository at `work_tree`, and has been deleted behind git's back.
+pub fn is_deleted_sibling(gone: &Path, work_tree: &Path) -> bool {
+    !gone.exists()
+        && common_folder(work_tree).is_some_and(|common| recorded_in(&common).any(|tree| tree == gone))
+}
+
+/// The linked work trees that a git folder has records of.
+fn recorded_in(common: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    // Most repositories have no `worktrees` folder, so failing to read it is not an error.
+    let records = common.join("worktrees").read_dir().into_iter().flatten().flatten();
+    records.filter_map(|record| {
+        let pointer = small_file(&record.path().join("gitdir"))?;
+        Some(resolve(record.path().join(OsStr::from_bytes(pointer.trim_ascii())).parent()?))
+    })
 }
 
 /// Returns the paths that belong only to `tree`, for its sibling `work_tree` to leave alone: its files if they lie

@@ -18,6 +18,7 @@ use crate::disk::budget::QUICK_BUDGET;
 use crate::disk::change::{Change, ChangeKind, Size};
 use crate::disk::measure::measure;
 use crate::disk::places::Places;
+use crate::disk::worktrees::is_deleted_sibling;
 use crate::disk::{self, Time, git};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Kind, Operation, Store};
@@ -32,13 +33,14 @@ pub fn readable(store: &Store, on_damage: OnDamage) -> Result<impl Iterator<Item
 }
 
 /// Whether the operation ran in, or changed something under, `folder`. A linked work tree that lies in `folder` is
-/// a workspace of its own for as long as it exists.
+/// a workspace of its own for as long as it exists. Once it is deleted, it is undone from the repository's others.
 pub fn concerns(store: &Store, operation: &Operation, folder: &Path) -> bool {
     let begin = &operation.begin;
     let is_nested = || begin.workspace.starts_with(folder) && git::is_linked_work_tree(&begin.workspace);
     let is_there =
         || !is_nested() && (begin.cwd.starts_with(folder) || changed_work_tree(store, operation, folder));
-    !operation.is_foreign && (begin.workspace == folder || is_there())
+    !operation.is_foreign
+        && (begin.workspace == folder || is_there() || is_deleted_sibling(&begin.workspace, folder))
 }
 
 /// A commit in a linked work tree changes the main one's `.git`, which does not make it that one's operation.

@@ -404,7 +404,8 @@ impl Planner<'_> {
             if has_other_names && !self.reach.is_everything() {
                 return (Action::LinkTo(trashed.place.clone()), None);
             }
-            let is_shared_copy = old.is_file() && found.links > 1 && found.inode() != old.inode();
+            let is_shared_copy =
+                old.is_file() && !has_other_names && found.links > 1 && found.inode() != old.inode();
             if !is_copied
                 && !is_shared_copy
                 && (!has_other_names || state.taken_from_trash.insert(trashed.place.clone()))

@@ -59,14 +59,14 @@ fn a_write_that_cannot_be_saved_is_refused() {
     scratch.store = disk.0.join("store");
     scratch.workspace = disk.0.join("ws");
     std::fs::create_dir(&scratch.workspace).unwrap();
-    scratch.bash("yes | head -c 3M > big; echo old > small").ok();
+    scratch.bash("head -c 3M /dev/urandom | tee ../../copy > big; echo old > small").ok();
     let before = scratch.snapshot();
     let command = "echo new > small; printf X | dd of=big conv=notrunc";
     scratch.exec(command).exits(1).says("could not be saved first: No space left").says("guard trash empty");
     scratch
         .guard(&["exec", "--yes", "--capture", "static", "printf X | dd of=big conv=notrunc"])
         .says("No space left");
-    scratch.bash("yes | head -c 3M | cmp - big").ok();
+    scratch.bash("cmp ../../copy big").ok();
     scratch.guard(&["verify"]).ok();
     scratch.guard(&["rollback", "--yes"]).ok();
     scratch.snapshot().assert_is(&before);
@@ -76,7 +76,8 @@ fn a_write_that_cannot_be_saved_is_refused() {
 #[ignore = "needs root"]
 fn nothing_is_lost_wherever_the_store_runs_out_of_space() {
     for pages in 0..12 {
-        let scratch = Scratch::new("for n in $(seq 12); do echo $n > a$n; echo $n > b$n; done");
+        let scratch =
+            Scratch::new("for n in $(seq 12); do echo $n > a$n; head -c 4K /dev/urandom > b$n; done");
         let _disk = Mount::tmpfs(&scratch, "store", "1m");
         run(&scratch, "true");
         fill(&scratch, "../store");
@@ -98,7 +99,7 @@ fn a_rollback_that_runs_out_of_space_is_finished_later() {
         let _disk = Mount::tmpfs(&scratch, "store", "1m");
         let before = scratch.snapshot();
         // Build output, since the store holds what was written to work already, and needs no room to save it.
-        run(&scratch, "for n in $(seq 12); do echo new $n > dist/a$n; done");
+        run(&scratch, "for n in $(seq 12); do head -c 4K /dev/urandom > dist/a$n; done");
         fill(&scratch, "../store");
         scratch.bash(&format!("truncate -s -{} ../store/filler", pages * 4096)).ok();
         scratch.guard(&["rollback", "--yes"]).exits(125).says("No space left");
@@ -111,7 +112,7 @@ fn a_rollback_that_runs_out_of_space_is_finished_later() {
 #[test]
 #[ignore = "needs root"]
 fn gc_works_on_a_disk_with_no_byte_free() {
-    let scratch = Scratch::new("yes a | head -c 900K > a; echo b > b");
+    let scratch = Scratch::new("head -c 900K /dev/urandom > a; echo b > b");
     let disk = Mount::tmpfs(&scratch, "store", "2m");
     let old = run(&scratch, "truncate -s 1 a");
     run(&scratch, "truncate -s 1 b");
@@ -234,7 +235,7 @@ fn sync_puts_the_copy_and_the_journal_on_disk_before_the_write() {
     };
     assert_eq!(trace("sync = false"), "");
     let synced = trace("sync = true");
-    let places =
-        ["/store/index>", "/store/trash>", ".copy>", "/store/ops>", ".journal>"].map(|it| synced.rfind(it));
+    let places = ["/store/index>", ".pack>", "/store/content>", "/recent>", "/store/ops>", ".wal>"]
+        .map(|it| synced.rfind(it));
     assert!(places.iter().all(Option::is_some) && places.iter().max() == places.last(), "{synced}");
 }

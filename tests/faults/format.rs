@@ -50,24 +50,21 @@ fn on_image(image: &str, script: &str) -> Done {
 
 #[test]
 #[ignore = "needs root"]
-fn a_rollback_that_was_killed_in_format_1_is_finished() {
-    let script =
-        "test ! -e a; guard rollback --yes; guard verify; diff -r . ../before/ws; guard redo --yes; cat *";
-    on_image("store-format-1/unfinished.img.gz", script).ok().prints("new\nold f\nnew\n");
+fn a_rollback_that_was_killed_in_format_1_is_finished_by_asking_again() {
+    let script = "test ! -e a; guard rollback --yes --last 2; guard verify; diff -r . ../before/ws; guard redo --yes; cat *";
+    on_image("store-format-1/unfinished.img.gz", script).ok().prints("new\nold f\n");
 }
 
 #[test]
 #[ignore = "needs root"]
-fn a_store_of_format_2_rolls_back() {
+fn a_store_of_format_2_or_3_rolls_back() {
     let script = "mount --bind /mnt/lent /mnt/lent
         guard verify; guard log; guard checkpoint --list; guard diff --patch --since 2000-01-01 | grep '^+last'
         guard rollback --yes --merge --last 100; diff -r . ../before/ws; test ../lent/far -ef ../lent/twin
         guard redo --yes; test ! -e hooked; head -1 edited; tail -1 edited; guard verify";
-    on_image("store-format-2/disk.img.gz", script)
-        .ok()
-        .prints("Tidy up")
-        .prints("tidy")
-        .prints("mine\nlast\n");
+    for image in ["store-format-2/disk.img.gz", "store-format-3/disk.img.gz"] {
+        on_image(image, script).ok().prints("Tidy up").prints("tidy").prints("mine\nlast\n");
+    }
 }
 
 #[test]

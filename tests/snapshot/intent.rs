@@ -40,6 +40,7 @@ fn what_i_write_while_its_tests_run_stays_and_is_named() {
     let agent = Agent::new(&scratch, "s");
     let call = agent.hears("go").begins("Bash", json!({"command": "cargo test"}));
     let turn = agent.finishes(call, "rm f; echo mine > a").stops();
+    scratch.guard(&["show", &turn]).ok().says("may have changed these: a, f");
     let done = undo(&scratch, &[]);
     assert_eq!((&done["unsure"], &done["complete"]), (&json!([scratch.workspace.join("a")]), &json!(false)));
     assert!(scratch.has("f") && scratch.read("a") == "mine\n");

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::common::Scratch;
 use crate::common::agent::Agent;
+use crate::common::{Scratch, finish};
 
 const REPOSITORY: &str = "git init -q -b main .; echo a > a; echo b > b; git add .; git commit -qm one";
 
@@ -109,4 +109,18 @@ fn a_build_folder_that_a_nested_repository_tracks_is_work() {
     agent.turn("two", "echo bad > lib/build/deploy.sh");
     scratch.guard(&["undo", "--yes"]).ok();
     assert_eq!(scratch.read("a") + &scratch.read("lib/build/deploy.sh"), "wanted\ngood\n");
+}
+
+#[test]
+fn a_deleted_work_tree_comes_back_by_an_undo_in_the_main_one() {
+    let scratch =
+        Scratch::new(&format!("mkdir ../main; cd ../main; {REPOSITORY}; git worktree add -q ../ws"));
+    let agent = Agent::new(&scratch, "s");
+    agent.turn("commit", "echo two > a; git commit -qam two; echo unsaved > b");
+    let before = scratch.snapshot();
+    agent.hears("wipe").finishes(agent.begins("Bash", json!({"command": "./wipe"})), "rm -rf ../ws");
+    let mut undo = scratch.detached("guard");
+    finish(undo.args(["undo", "--yes"]).current_dir(scratch.root.join("main")), b"").ok();
+    scratch.snapshot().assert_is(&before);
+    scratch.bash("git fsck --no-dangling && git status -s").ok().prints(" M b");
 }

@@ -7,7 +7,7 @@ mod damage;
 pub mod event;
 mod input;
 mod job;
-mod news;
+pub mod news;
 mod other_hooks;
 mod process;
 mod record;
