@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::config::{Config, Overrides};
-use crate::error::Result;
+use crate::error::{OrLog, Result};
 use crate::platform::exit::Exit;
 use crate::store::Store;
 use crate::store::retention::{self, Report};
@@ -26,7 +26,8 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load(overrides, None)?;
     let store = Store::open(&config)?;
     if !args.dry_run {
-        retention::adopt_strays(&store, &config.places.cwd)?;
+        // On a full disk this may fail, and the clean-up must still run.
+        retention::adopt_strays(&store, &config.places.cwd).or_log("take in the trash of a lost store");
     }
     let report = retention::collect(&store, &config, args.dry_run)?;
     match args.json {

@@ -18,7 +18,9 @@ pub fn lists_every_change(action: &Action) -> bool {
     // No changes are worked out for a branch that is not expected to run, yet it runs if a step before it fails.
     let is_unlisted = action.is_ruled_out && !action.has_no_input && (may_write || has_redirect);
     action.is_modelled
-        && is_local
+        && action.argv.first().is_none_or(tools::is_system_program)
+&& is_local
+
         && !is_unlisted
         // A Unix program stands only roughly for the PowerShell or cmd command that it restates.
         && !(may_write && action.written.is_some())

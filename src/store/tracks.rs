@@ -313,7 +313,16 @@ impl Run {
 
     /// Takes in the next run, or returns it if somebody else changed the file in between.
     fn absorb(&mut self, mut next: Self) -> Option<Self> {
-        let overlaps = next.order.0 < self.order.1;
+        // A file that was written and then moved has its place in the order by the move, so it may know an older state.
+        let is_older = |(next, first): &(&Version, &Version)| {
+            next.stat.is_same_inode(&first.stat)
+                && (1..first.stat.ctime).contains(&next.stat.ctime)
+                && next.hash().is_some()
+        };
+        let older =
+            next.before.as_ref().zip(self.before.as_ref()).filter(is_older).map(|(older, _)| older.clone());
+        let overlaps = next.order.0 < self.order.1 || older.is_some();
+        self.before = older.or(self.before.take());
         let follows = self.outcomes().any(|left| are_alike(left, next.before.as_ref()));
         if !overlaps && !follows {
             return Some(next);
@@ -353,9 +362,11 @@ impl Run {
 
         let deletes_it = next.after.is_none() && inode(&next.before) == inode(&self.after);
         let ends_last = next.order.1 >= self.order.1 || !overlaps || deletes_it;
+        let saved_and_left =
+            self.before.as_ref().filter(|old| old.unsaved().is_none()).zip(next.after.as_ref());
         self.rewritten |= next.rewritten
             || (self.after.is_none() && next.after.is_some())
-            || (overlaps && !are_alike(self.before.as_ref(), next.after.as_ref()));
+            || (overlaps && saved_and_left.is_some_and(|(saved, left)| !saved.has_content_of(left)));
         let superseded = if ends_last { std::mem::replace(&mut self.after, next.after) } else { next.after };
         if overlaps {
             self.also_seen.push(superseded);

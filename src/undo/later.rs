@@ -17,16 +17,19 @@ const OVERLAP: usize = 20;
 /// The search for a renamed file gives up after this many entries.
 const MOST_SEARCHED: usize = 200_000;
 
+type Inode = (u64, u64);
+type NewTimes = Vec<(Time, Time)>;
+
 /// The other operations from the first of those on. Each part is read only when it is first needed.
 pub struct Later<'a> {
     store: &'a Store,
     undone: &'a [Operation],
     operations: OnceCell<Vec<(Operation, OnceCell<Vec<PathChange>>)>>,
     /// By inode and mtime.
-    saved: OnceCell<FxHashMap<((u64, u64), Time), Version>>,
+    saved: OnceCell<FxHashMap<(Inode, Time), Version>>,
     arrivals: OnceCell<Vec<(PathBuf, Stat)>>,
     /// For each inode, the mtimes that rollbacks have changed, from and to. Oldest first.
-    new_times: OnceCell<FxHashMap<(u64, u64), Vec<(Time, Time)>>>,
+    new_times: OnceCell<FxHashMap<Inode, NewTimes>>,
 }
 
 impl<'a> Later<'a> {
@@ -132,7 +135,7 @@ impl<'a> Later<'a> {
     }
 
     /// The inode and mtime of each file as it was before an operation that has been undone, or as its undo left it.
-    pub fn restored_files(&self) -> FxHashSet<((u64, u64), Time)> {
+    pub fn restored_files(&self) -> FxHashSet<(Inode, Time)> {
         let changes = self.changes_of(|it| it.is_undone() || it.begin.kind == Kind::Rollback);
         let versions = changes.flat_map(|(operation, changes)| {
             changes

@@ -65,7 +65,7 @@ fn a_write_that_cannot_be_saved_is_refused() {
     scratch.exec(command).exits(1).says("could not be saved first: No space left").says("guard trash empty");
     scratch
         .guard(&["exec", "--yes", "--capture", "static", "printf X | dd of=big conv=notrunc"])
-        .says("No space left");
+        .says("nothing was run");
     scratch.bash("cmp ../../copy big").ok();
     scratch.guard(&["verify"]).ok();
     scratch.guard(&["rollback", "--yes"]).ok();

@@ -183,7 +183,10 @@ fn a_full_disk_stops_a_command_before_it_runs_or_only_delays_its_record() {
     let mut scratch = Scratch::new(&format!("{TREE}; head -c 3M /dev/urandom > big"));
     let disk = Mount::new(&scratch, "mount -t tmpfs -o size=2m tmpfs $at");
     scratch.store = disk.0.join("store");
-    scratch.snap("rm top").exits(125).says("No space left");
+    scratch.snap("rm big").exits(125).says("nothing was run");
+    assert!(scratch.has("big"));
+    scratch.snap("rm top").ok().says("big does not fit");
+    scratch.rollback(&[]).ok();
     assert!(scratch.has("top"));
 
     scratch.bash("rm big; echo 'cat /dev/zero > ../disk/filler' > ../fill").ok();

@@ -124,3 +124,15 @@ fn a_deleted_work_tree_comes_back_by_an_undo_in_the_main_one() {
     scratch.snapshot().assert_is(&before);
     scratch.bash("git fsck --no-dangling && git status -s").ok().prints(" M b");
 }
+
+#[test]
+fn a_script_with_the_name_of_a_program_that_only_reads_gets_a_snapshot() {
+    for name in ["test", "find", "git", "ls"] {
+        let scratch = Scratch::new(&format!(
+            "echo a > a; echo 'rev ../do | sh' > {name}; chmod +x {name}; echo 'a mr' > ../do"
+        ));
+        Agent::new(&scratch, "s").turn("go", &format!("./{name}"));
+        scratch.guard(&["undo", "--yes"]).ok();
+        assert_eq!(scratch.read("a"), "a\n", "{name}");
+    }
+}

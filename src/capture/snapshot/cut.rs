@@ -196,10 +196,14 @@ impl Tracker<'_> {
         let Some(Frozen { trees, position: since }) = self.calls[at].frozen.take() else {
             return Ok(Vec::new());
         };
-        let Some(old) = frozen::thaw(trees, self.store.content()).or_log("read what a call saved") else {
+        let Some(mut old) = frozen::thaw(trees, self.store.content()).or_log("read what a call saved") else {
             self.calls[at].add_gap(NO_SNAPSHOT);
             return Ok(Vec::new());
         };
+        let mut spellings = spelling::Spellings::default();
+        for respelt in Vec::from_iter(old.iter().filter_map(|tree| tree.of_new_spelling(&mut spellings))) {
+            old.extend(old.iter().all(|tree| tree.top() != respelt.top()).then_some(respelt));
+        }
         let tops: Vec<PathBuf> = old.iter().map(|tree| tree.top().to_owned()).collect();
         let mut position = records::position_now(self.store);
         let scan = snapshots::scan(&tops, &old, &self.rules(writer, Tops::Named, &since));

@@ -147,7 +147,7 @@ impl Interpreter {
             "parallel" => this.parallel(argv),
             "git" => this.start_git(argv),
             "guard" => this.start_guard(argv),
-            "test" | "[" => this.test(argv),
+            "test" | "[" if tools::is_system_program(&argv[0]) => this.test(argv),
             _ if shells::is_like_bash(&name) => this.start_shell(argv),
             _ if windows::is_shell_or_copier(&name.to_lowercase()) => this.start_windows_tool(argv),
             _ if programs::find(&name).wraps.is_some() => this.start_wrapper(argv),

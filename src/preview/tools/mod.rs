@@ -18,12 +18,16 @@ use crate::programs::{self, Files};
 
 type Model = fn(&mut Tool<'_>, &[Arg]);
 
-/// The model of a program. A file of the same name outside the system's folders is some other program.
-pub fn model_of(program: &Arg) -> Option<Model> {
-    let folder = program.value()?.strip_suffix(program.name().as_bytes())?;
+/// Whether the program is found on PATH or in the system's folders. A file of the same name elsewhere, such as a
+/// project's `./test`, is some other program.
+pub fn is_system_program(program: &Arg) -> bool {
+    let folder = program.value().and_then(|path| path.strip_suffix(program.name().as_bytes()));
     let folders = ["", "/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/local/bin/", "/opt/homebrew/bin/"];
-    folders.iter().find(|known| known.as_bytes() == folder)?;
-    reader(program.name()).or_else(|| writer(program.name()))
+    folders.iter().any(|known| Some(known.as_bytes()) == folder)
+}
+
+pub fn model_of(program: &Arg) -> Option<Model> {
+    reader(program.name()).or_else(|| writer(program.name())).filter(|_| is_system_program(program))
 }
 
 pub fn only_reads(name: &str) -> bool {

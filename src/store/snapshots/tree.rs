@@ -13,6 +13,7 @@ use super::entries::{Entries, Record};
 use crate::disk::hash::Hash;
 use crate::disk::meta::Xattrs;
 use crate::disk::places::below;
+use crate::disk::spelling::Spellings;
 use crate::disk::{Stat, Time};
 use crate::store::{Content, Unsaved, Version};
 use crate::text::bytes_json::{self, Bytes};
@@ -166,6 +167,12 @@ impl Tree {
     /// Of all that lies below the top.
     pub(super) fn records(&self) -> impl Iterator<Item = Record<'_>> {
         self.folders.values().filter_map(Listing::packed).flat_map(|entries| entries.records())
+    }
+
+    /// On a disk that ignores case, the top may have another spelling by now. This is the tree of that name, at which
+    /// there was nothing.
+    pub fn of_new_spelling(&self, spellings: &mut Spellings) -> Option<Self> {
+        Some(Self { above: self.above.clone(), ..Self::empty(&spellings.respelt(self.top())?) })
     }
 
     pub fn entry_count(&self) -> u64 {

@@ -111,7 +111,12 @@ impl Reduction {
             }
             // If nothing shows, another guard may still have met the file in a passing state.
             if change.kind.is_some() || change.rewritten || began != seen {
-                reduction.changes.push(PathChange { order: (began.order, seen.order), ..change });
+                // A rename touches both names, so it cannot have come before either was first touched.
+                let first_touch = |slot: SlotId| ledger.stamp(ledger.slot(slot).began);
+                let start = from.into_iter().chain(to).filter_map(first_touch).max().unwrap_or(began);
+                reduction
+                    .changes
+                    .push(PathChange { order: (start.order.min(seen.order), seen.order), ..change });
                 reduction.nodes.push([old, to.and(Some(node))]);
             }
         }
