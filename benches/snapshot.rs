@@ -1,11 +1,13 @@
 //! Snapshot capture beside a shadow git repository, as other tools keep one. Prints median ratios.
 //!
 //! `cargo bench --bench snapshot` runs the groups `first`, `calls`, `scale` and `space`; name some after
-//! `--` to run only those. It needs git, tar and python3.
+//! `--` to run only those. With `TREE=FOLDER` it also runs `real`, on a copy of that source tree. It needs git, tar
+//! and python3.
 
 #[path = "common/figures.rs"]
 mod figures;
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -31,15 +33,65 @@ fn main() {
     let named: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let groups: [(&str, Group); 4] = [("first", first), ("calls", calls), ("scale", scale), ("space", space)];
     heading("median");
+    if let Some(tree) = std::env::var_os("TREE") {
+        let scratch = tempfile::tempdir().unwrap();
+        real(Bench::new(&scratch), &tree);
+    }
     for (name, group) in groups {
         if named.is_empty() || named.iter().any(|wanted| wanted == name) {
             let scratch = tempfile::tempdir().unwrap();
-            let root = scratch.path().canonicalize().unwrap();
-            let bench = Bench { workspace: root.join("home/work"), root };
+            let bench = Bench::new(&scratch);
             bench.make_tree(FILES);
             group(&bench);
         }
     }
+}
+
+/// One prompt of an agent: three commands that only read, four edits, and three commands that may do anything.
+const PROMPT: [&str; 10] =
+    ["ls", "edit", "grep -c x note", "edit", "./tool", "edit", "head note", "./tool", "edit", "./tool"];
+
+fn real(mut bench: Bench, tree: &OsStr) {
+    bench.output(bench.command("cp").arg("-r").arg(tree).arg("tree"));
+    bench.output(bench.command("cp").args(["-r", ".", "../twin"]));
+    bench.start_afresh();
+    let git = bench.git(&["add", "-Af"]) + bench.git(&["write-tree"]);
+    report("a real tree: first snapshot, against git's", [(git, bench.call(|| {}))]);
+    let stored = bench.megabytes("store");
+    report_space("  its space", bench.megabytes("shadow"), stored);
+
+    let note = bench.workspace.join("note");
+    let step = |what: &str| {
+        let (tool, input) = if what == "edit" {
+            ("Edit", json!({"file_path": note}))
+        } else {
+            ("Bash", json!({"command": what}))
+        };
+        let before = bench.hook_for("PreToolUse", tool, &input);
+        if matches!(what, "edit" | "./tool") {
+            fs::write(&note, fastrand::u64(..).to_string()).unwrap();
+        }
+        before + bench.hook_for("PostToolUse", tool, &input)
+    };
+    let prompt = |_| {
+        let guard =
+            bench.hook("UserPromptSubmit") + PROMPT.into_iter().map(step).sum::<f64>() + bench.hook("Stop");
+        (PROMPT.iter().map(|_| bench.shadow_snapshot()).sum(), guard)
+    };
+    report("  a prompt's hooks, against git after each call", (0..3).map(prompt));
+    for command in ["log", "diff", "blame note", "checkpoint", "undo --yes", "gc", "verify"] {
+        let guard = bench.timed(bench.command(GUARD).args(command.split(' '))).0;
+        report(&format!("  guard {command}, against one git snapshot"), [(bench.shadow_snapshot(), guard)]);
+    }
+
+    let before = bench.megabytes("store");
+    bench.workspace.set_file_name("twin");
+    bench.call(|| {});
+    report_space("  a second copy's space, against the first's", stored, bench.megabytes("store") - before);
+}
+
+fn report_space(name: &str, baseline: f64, measured: f64) {
+    println!("{name:<52} {baseline:>8.1} MB {measured:>8.1} MB {:>7.3}x", measured / baseline);
 }
 
 fn first(bench: &Bench) {
@@ -94,8 +146,7 @@ fn scale(bench: &Bench) {
         report(&format!("{name}: 200,000 files against 20,000"), pairs);
     }
     for (step, name) in ["  peak memory, first call", "  peak memory, one file"].into_iter().enumerate() {
-        let (few, many) = (few.1[step], many.1[step]);
-        println!("{name:<52} {few:>8.1} MB {many:>8.1} MB {:>7.3}x", many / few);
+        report_space(name, few.1[step], many.1[step]);
     }
 }
 
@@ -104,8 +155,7 @@ fn space(bench: &Bench) {
         bench.hook("UserPromptSubmit");
         bench.call(|| bench.change_a_line(round));
         bench.hook("Stop");
-        let size = bench.output(bench.command("du").arg("-sk").arg(bench.root.join("store")));
-        size.split_whitespace().next().unwrap().parse::<f64>().unwrap()
+        bench.megabytes("store") * 1024.0
     };
     let sizes: Vec<f64> = (0..=20).map(turn).collect();
     let added = (sizes[20] - sizes[0]) / 20.0;
@@ -113,6 +163,18 @@ fn space(bench: &Bench) {
 }
 
 impl Bench {
+    fn new(scratch: &tempfile::TempDir) -> Self {
+        let root = scratch.path().canonicalize().unwrap();
+        let workspace = root.join("home/work");
+        fs::create_dir_all(&workspace).unwrap();
+        Self { root, workspace }
+    }
+
+    fn megabytes(&self, folder: &str) -> f64 {
+        let size = self.output(self.command("du").arg("-sk").arg(self.root.join(folder)));
+        size.split_whitespace().next().unwrap().parse::<f64>().unwrap() / 1024.0
+    }
+
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.workspace).stdin(Stdio::null());

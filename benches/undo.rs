@@ -6,7 +6,7 @@
 mod figures;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -38,15 +38,42 @@ fn main() {
         let root = |round: usize| scratch.path().join(format!("{number}-{round}"));
         report(name, (0..ROUNDS).map(|round| measure(&root(round), commands)));
     }
+    let rounds = (0..ROUNDS).map(|round| measure_deletions(&scratch.path().join(format!("one-{round}"))));
+    report("one command's deletions, against a loop of renames", rounds);
+}
+
+fn make_files(root: &Path) -> Vec<PathBuf> {
+    let make = |number: usize| {
+        let folder = root.join(format!("work/tree/{}", number / FILES_EACH));
+        fs::create_dir_all(&folder).unwrap();
+        let file = folder.join(format!("file-{number}.txt"));
+        fs::write(&file, format!("{number:>63}\n").repeat(32)).unwrap();
+        file
+    };
+    (0..OPERATIONS * FILES_EACH).map(make).collect()
+}
+
+/// The seconds that it takes to rename the files back from one folder, and to undo their deletion one by one.
+fn measure_deletions(root: &Path) -> (f64, f64) {
+    let files = make_files(root);
+    fs::create_dir(root.join("aside")).unwrap();
+    let aside = |number: usize| root.join(format!("aside/{number}"));
+    files.iter().enumerate().for_each(|(number, file)| fs::rename(file, aside(number)).unwrap());
+    rustix::fs::sync();
+    let start = Instant::now();
+    files.iter().enumerate().for_each(|(number, file)| fs::rename(aside(number), file).unwrap());
+    let renames = start.elapsed().as_secs_f64();
+
+    timed(root, &[GUARD, "exec", "--yes", "find tree -type f -delete"]);
+    timed(root, &[GUARD, "verify"]);
+    let rollback = timed(root, &[GUARD, "rollback", "--yes"]);
+    assert!(files.iter().all(|file| file.exists()));
+    (renames, rollback)
 }
 
 /// The seconds of the copy, and of the rollback.
 fn measure(root: &Path, commands: &[&str]) -> (f64, f64) {
-    for number in 0..OPERATIONS * FILES_EACH {
-        let folder = root.join(format!("work/tree/{}", number / FILES_EACH));
-        fs::create_dir_all(&folder).unwrap();
-        fs::write(folder.join(format!("file-{number}.txt")), format!("{number:>63}\n").repeat(32)).unwrap();
-    }
+    make_files(root);
     let copy = timed(root, &["cp", "-r", "tree", "../copy"]);
     let agent = r#"for folder in tree/*; do bash -c "${@:n++ % $# + 1:1}" $folder; done; true"#;
     timed(root, &[&[GUARD, "run", "--", "bash", "-c", agent, "agent"], commands].concat());
