@@ -79,7 +79,7 @@ fn real(mut bench: Bench, tree: &OsStr) {
         (PROMPT.iter().map(|_| bench.shadow_snapshot()).sum(), guard)
     };
     report("  a prompt's hooks, against git after each call", (0..3).map(prompt));
-    for command in ["log", "diff", "blame note", "checkpoint", "undo --yes", "gc", "verify"] {
+    for command in ["log", "diff", "blame note", "checkpoint bench", "undo --yes", "gc", "verify"] {
         let guard = bench.timed(bench.command(GUARD).args(command.split(' '))).0;
         report(&format!("  guard {command}, against one git snapshot"), [(bench.shadow_snapshot(), guard)]);
     }

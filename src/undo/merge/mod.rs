@@ -69,13 +69,20 @@ pub fn with_markers(base: &[u8], kept: &[u8], wanted: &[u8]) -> Vec<u8> {
 
 fn merge_lines<'a>(texts: &'a [Vec<&'a [u8]>; 3]) -> Option<Vec<&'a [u8]>> {
     let regions = regions(texts);
-    // Lines that the undo would take out, and that are gone from their place, may have been moved elsewhere.
-    let wanted: FxHashSet<&[u8]> = texts[2].iter().copied().collect();
-    let gone = regions.iter().filter(|region| region.kept == region.wanted && region.base != region.kept);
-    let gone: FxHashSet<&[u8]> =
-        gone.flat_map(|region| region.base).copied().filter(|line| !wanted.contains(line)).collect();
-    let mut added = regions.iter().filter(|region| region.base != region.kept).flat_map(|region| region.kept);
-    if added.any(|line| gone.contains(line)) {
+    // A line that both sides took from its place may have been moved by one of them. Whether it belongs at its new
+    // place is then not known. A line that is found all over says nothing about that.
+    let is_telling = |line: &&[u8]| {
+        !texts[2].contains(line) || texts[0].iter().filter(|other| *other == line).nth(1).is_none()
+    };
+    let contested =
+        regions.iter().filter(|region| region.kept == region.wanted && region.base != region.kept);
+    let gone: FxHashSet<&[u8]> = contested.flat_map(|region| region.base).copied().collect();
+    let changed_sides = regions
+        .iter()
+        .flat_map(|region| [region.kept, region.wanted].into_iter().filter(|side| *side != region.base));
+    let moved: FxHashSet<&[u8]> =
+        changed_sides.flatten().copied().filter(|line| gone.contains(line)).collect();
+    if moved.iter().any(is_telling) {
         return None;
     }
     regions.iter().map(Region::resolve).collect::<Option<Vec<_>>>().map(|parts| parts.concat())

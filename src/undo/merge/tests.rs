@@ -23,6 +23,11 @@ fn takes_out_a_line_beside_a_later_one() {
 }
 
 #[test]
+fn does_not_move_back_a_line_that_has_been_deleted_since() {
+    assert_eq!(merge(b"x\na\nb\nc\n", b"a\nb\nc\n", b"a\nb\nx\nc\n"), None);
+}
+
+#[test]
 fn markers_use_the_line_ends_of_the_file() {
     let marked = with_markers(b"a\r\nb\r\n", b"x\r\nb\r\n", b"y\r\nb\r\n");
     assert_eq!(marked, b"<<<<<<< now\r\nx\r\n=======\r\ny\r\n>>>>>>> undone\r\nb\r\n");
