@@ -302,7 +302,9 @@ fn open_tree(tree: &mut Version) -> Vec<(PathBuf, Version)> {
 }
 
 fn are_alike(one: Option<&Version>, other: Option<&Version>) -> bool {
-    one.zip(other).map_or(one.is_none() && other.is_none(), |(one, other)| one.is_like(other))
+    one.zip(other).map_or(one.is_none() && other.is_none(), |(one, other)| {
+        one.stat == other.stat && one.unsaved().is_some() || one.is_like(other)
+    })
 }
 
 impl Run {

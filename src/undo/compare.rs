@@ -46,8 +46,13 @@ impl Comparer<'_> {
 
     fn has_same_content(&self, seen: &Seen<'_>, expected: &Version) -> bool {
         let (now, then) = (&seen.version.stat, &expected.stat);
-        if now.file_type() != then.file_type() || expected.unsaved() == Some(Unsaved::Overwritten) {
+        if now.file_type() != then.file_type() {
             return false;
+        }
+        if expected.unsaved() == Some(Unsaved::Overwritten) {
+            // Whoever overwrote it may have saved it.
+            let saved = self.later.saved_copy_of(expected);
+            return saved.is_some_and(|saved| self.has_same_content(seen, &saved));
         }
         if now.is_dir() || now.size != then.size {
             return now.is_dir();

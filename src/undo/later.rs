@@ -113,7 +113,7 @@ impl<'a> Later<'a> {
         });
         saved
             .get(&(version.stat.inode(), version.stat.mtime))
-            .filter(|saved| saved.has_content_of(version))
+            .filter(|saved| saved.stat == version.stat || saved.has_content_of(version))
             .cloned()
     }
 

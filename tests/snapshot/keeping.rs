@@ -118,7 +118,8 @@ fn a_deleted_work_tree_comes_back_by_an_undo_in_the_main_one() {
     let agent = Agent::new(&scratch, "s");
     agent.turn("commit", "echo two > a; git commit -qam two; echo unsaved > b");
     let before = scratch.snapshot();
-    agent.hears("wipe").finishes(agent.begins("Bash", json!({"command": "./wipe"})), "rm -rf ../ws");
+    agent.hears("wipe").begins("Bash", json!({"command": "./wipe"}));
+    scratch.bash("rm -rf ../ws").ok();
     let mut undo = scratch.detached("guard");
     finish(undo.args(["undo", "--yes"]).current_dir(scratch.root.join("main")), b"").ok();
     scratch.snapshot().assert_is(&before);

@@ -31,7 +31,9 @@ pub struct Floor {
 
 impl Floor {
     pub fn at(folder: &Path, limits: &StoreConfig) -> Option<Self> {
-        let DiskSpace { total, available: free } = files::space(folder).ok().filter(|disk| disk.total > 0)?;
+        // An operation that has only stored content has no trash folder.
+        let space = folder.ancestors().find_map(|existing| files::space(existing).ok());
+        let DiskSpace { total, available: free } = space.filter(|disk| disk.total > 0)?;
         // Nobody chose the default, so it must not end all undo on a disk that is small, or full of other things.
         let is_default = limits.min_free == StoreConfig::default().min_free;
         let floor = if is_default { limits.min_free.min(total / 10) } else { limits.min_free };

@@ -129,7 +129,8 @@ impl Store {
     /// They are not yet in the index.
     pub(in crate::store) fn adopt_above(&self, folder: &Path) -> Result<usize> {
         let mut adopted = 0;
-        for root in folder.ancestors().map(|up| up.join(trash_name())) {
+        // From another mount, a trash's store may only be out of sight.
+        for root in way_down_to(folder).into_iter().map(|up| up.join(trash_name())) {
             // A journal can direct a rollback anywhere, so none is taken from a folder that guard did not make.
             let is_mine = matches!(disk::lstat(&root), Ok(Some(stat)) if stat.is_mine());
             if !is_mine || is_original(&root) != Some(true) {

@@ -118,6 +118,14 @@ impl Reduction {
                     .changes
                     .push(PathChange { order: (start.order.min(seen.order), seen.order), ..change });
                 reduction.nodes.push([old, to.and(Some(node))]);
+                // The rename replaced a file that the operation had made, and that others may have met meanwhile.
+                if let Some(slot) = to.filter(|slot| ledger.slot(*slot).before.is_none())
+                    && let Some(made) = first_touch(slot).filter(|made| made.order < start.order)
+                {
+                    let order = (made.order, start.order - 1);
+                    reduction.changes.push(PathChange::between(ledger.path_after(slot), None, None, order));
+                    reduction.nodes.push([None, None]);
+                }
             }
         }
         reduction.add_passing_files(ledger);

@@ -85,7 +85,8 @@ impl Written {
         let stored = writer.and_then(|writer| writer.put_file(&opened, size).ok());
         let hash = stored.or_else(|| Hash::of_file(&opened, size).ok())?;
         let now = Stat::from(opened.metadata().ok()?);
-        let looks_the_same = now.looks_like(&self.stat) && now.links == self.stat.links;
+        // A file of the same size can be given its old time again.
+        let looks_the_same = (now.inode(), now.size, now.links) == (self.stat.inode(), size, self.stat.links);
         looks_the_same.then(|| self.is_untouched(&opened).then_some(hash))
     }
 }
