@@ -65,7 +65,7 @@ fn kill_at(scratch: &Scratch, args: &[&str], victim: Victim, point: u64) -> bool
     was_cut
 }
 
-/// One round runs to its end, which shows how much progress there is. The others are killed within that.
+/// Each round that runs to its end shows how much progress there is. The next is killed within that.
 /// GUARD_TEST_ROUNDS sets how many those are.
 fn rounds<T>(victim: Victim, args: &[&str], prepare: impl Fn(&Scratch) -> T, recover: impl Fn(&Scratch, T)) {
     let wanted = std::env::var("GUARD_TEST_ROUNDS").map_or(6, |rounds| rounds.parse().unwrap());
@@ -74,10 +74,15 @@ fn rounds<T>(victim: Victim, args: &[&str], prepare: impl Fn(&Scratch) -> T, rec
     for _ in 0..wanted * 20 {
         let scratch = Scratch::new(TREE);
         let prepared = prepare(&scratch);
+        let is_log = |file: fs::DirEntry| file.path().extension().is_some_and(|it| it == "wal");
+        wait_until("the journals are written", || !files_in(&scratch.store.join("ops")).any(is_log));
         let (start, point) = (bytes_recorded(&scratch), whole.map_or(u64::MAX, |whole| random.u64(1..whole)));
         println!("killing {victim:?} after {point} of {whole:?} bytes");
-        cut_short += u32::from(kill_at(&scratch, args, victim, point));
-        whole.get_or_insert_with(|| bytes_recorded(&scratch) - start);
+        if kill_at(&scratch, args, victim, point) {
+            cut_short += 1;
+        } else {
+            whole = Some(bytes_recorded(&scratch).saturating_sub(start).max(2));
+        }
         recover(&scratch, prepared);
         if cut_short == wanted {
             return;

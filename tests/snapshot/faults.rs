@@ -50,6 +50,8 @@ fn an_index_that_is_damaged_during_a_command_is_owned_up_to() {
 fn damaged_content_is_never_restored_and_is_read_again() {
     let scratch = Scratch::new(&format!("{TREE}; sleep 0.1"));
     scratch.snap(ANYTHING).ok();
+    // Damage to the newest record would be found before the command.
+    scratch.snap(&format!("echo newest > late; {ANYTHING}")).ok();
     scratch.bash("sed -i 's/one/ONE/; s/note/NOTE/' $GUARD_HOME/content/*.pack").ok();
     scratch.snap("rm src/a src/b").ok().says("src/a is damaged");
     scratch.rollback(&["--force"]).says("src/a");
