@@ -294,8 +294,9 @@ impl<'a> Planner<'a> {
         for item in items.iter_mut().filter(|item| item.track.after().is_none()) {
             let place =
                 place_now(all_moves, &item.track.origin).filter(|place| trees.nearest(place).is_none());
-            item.found =
-                place.and_then(|place| self.view.find(&place)).filter(|found| !claimed.contains(found));
+            item.found = place
+                .and_then(|place| self.view.find_uncached(&place))
+                .filter(|found| !claimed.contains(found));
         }
         items
     }

@@ -77,6 +77,10 @@ impl Scope<'_> {
 
     pub(super) fn is_here(&self, operation: &Operation) -> bool {
         match &self.request.only[..] {
+            // A conversation may work in several folders.
+            [] if self.request.conversation.is_some() && self.is_in_conversation(operation) => {
+                !operation.is_foreign
+            }
             [] => concerns(self.store, operation, &self.places.workspace),
             only => only.iter().any(|path| changed(self.store, operation, path)),
         }

@@ -10,7 +10,6 @@ use rustc_hash::FxHashMap;
 use crate::disk::spelling::{self, Spellings};
 use crate::disk::{self, Stat, content};
 use crate::error::OrLog;
-use crate::platform::metadata::is_virtual_device;
 
 /// One thing in the view. It keeps its handle when it moves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -42,6 +41,17 @@ impl View {
         }
     }
 
+    /// As [`Self::find`], for a path that was deleted. If that was under another spelling, Linux may go on answering
+    /// for it from its cache.
+    pub fn find_uncached(&mut self, path: &Path) -> Option<Handle> {
+        let found = self.find(path)?;
+        if self.real(found).is_some_and(spelling::is_gone) {
+            self.put(path, None);
+            return None;
+        }
+        Some(found)
+    }
+
     fn folder(&mut self, path: &Path) -> Option<Handle> {
         if let Some((_, handle)) = self.last_folder.as_ref().filter(|(last, _)| last == path.as_os_str()) {
             return Some(*handle);
@@ -67,8 +77,6 @@ impl View {
         }
         let real = self.real(folder).filter(|_| self.stat(folder).is_dir()).map(|real| real.join(name));
         let found = real.and_then(|real| Some((disk::lstat(&real).ok()??, real)));
-        // After a deletion under another spelling, Linux may go on answering for a FUSE disk from its cache.
-        let found = found.filter(|(stat, real)| !is_virtual_device(stat.dev) || !spelling::is_gone(real));
         // On a disk that ignores case, another spelling leads wherever the file's own name does by now.
         if let Some(own) = found.as_ref().and_then(|(_, real)| self.spellings.respelt(real)) {
             return self.child(folder, own.file_name()?);

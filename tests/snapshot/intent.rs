@@ -137,3 +137,21 @@ fn a_commit_is_not_taken_off_a_branch_that_is_no_longer_checked_out() {
     assert_eq!(undo(&scratch, &[])["complete"], true);
     assert_eq!(scratch.bash("git status -s; git log --format=%s").stdout, "one\n");
 }
+
+#[test]
+fn inside_an_agent_an_undo_takes_its_last_prompt_in_whichever_repository() {
+    let scratch = Scratch::new(&format!("{REPOSITORY}; git init -q ../api; echo work > ../api/x"));
+    let agent = Agent::new(&scratch, "s");
+    mark(&agent, 3, "good");
+    agent.hears("bad");
+    for (event, work) in [("PreToolUse", "rm ../api/x"), ("PostToolUse", "")] {
+        let call = json!({
+            "session_id": "s", "cwd": scratch.root.join("api"), "hook_event_name": event,
+            "tool_name": "Bash", "tool_use_id": "far", "tool_input": {"command": "./step"},
+        });
+        scratch.guard_with_input(&["hook", "claude"], call.to_string().as_bytes()).ok();
+        scratch.bash(work).ok();
+    }
+    agent.hears("/guard:undo");
+    assert_eq!(marks(&scratch) + &scratch.read("../api/x"), "goodwork\n");
+}

@@ -103,7 +103,8 @@ impl Recorder {
 
     /// Before a name is deleted or renamed over: the inode gets a link in the trash.
     pub fn save_inode(&mut self, spot: &Spot<'_>) -> io::Result<()> {
-        let is_untouched = self.is_pristine(spot) && self.ledger().slot(spot.slot).began.is_none();
+        let is_in_place = self.ledger().slot(spot.slot).before == spot.existing;
+        let is_untouched = is_in_place && self.is_pristine(spot);
         let saved = self.touch_and_save_inode(spot);
         // Somebody else has just deleted it, so that deletion is not this operation's.
         if is_untouched && saved.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
