@@ -154,9 +154,9 @@ impl Pairing {
 fn may_have_moved(old: &Version, new: &Version) -> bool {
     let (was, now) = (&old.stat, &new.stat);
     let has_same_bytes = was.size > 0 && old.hash().is_some() && old.hash() == new.hash();
-    (was.born != 0 && was.born == now.born)
-        || (was.size, was.mtime) == (now.size, now.mtime)
-        || has_same_bytes
+    // Folders that were made together look alike, and an undo may give one the number and the time of another.
+    let looks_the_same = (was.size, was.mtime) == (now.size, now.mtime) && (!was.is_dir() || was.born == 0);
+    (was.born != 0 && was.born == now.born) || looks_the_same || has_same_bytes
 }
 
 /// Refines the kind of a change between two versions. Returns `None` if there is no change after all.
