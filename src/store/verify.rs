@@ -231,7 +231,11 @@ impl Check<'_> {
                 let is_own = |place: &Path| {
                     place.iter().any(|name| name.as_encoded_bytes().starts_with(self.id.as_bytes()))
                 };
-                old.trashed().is_some_and(|place| is_replayed || !operation.still_has(at) || !is_own(place))
+                // A redo leaves git's objects in the repository.
+                let has_stayed = operation.was_reinstated && disk::git::is_object(change.path_before());
+                old.trashed().is_some_and(|place| {
+                    is_replayed || has_stayed || !operation.still_has(at) || !is_own(place)
+                })
             };
             let written = change.after.as_ref().and_then(fault_of).filter(|fault| *fault == Fault::Altered);
             self.report.saved_files +=
