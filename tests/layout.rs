@@ -29,15 +29,16 @@ const LAYERS: [&[&str]; 20] = [
 ];
 
 /// The source files that are built only for Linux, and so may call it directly.
-const LINUX_ONLY: [&str; 12] = [
+const LINUX_ONLY: [&str; 13] = [
     "capture/channel.rs",
     "capture/front.rs",
     "capture/processes.rs",
     "capture/recording.rs",
+    "capture/request.rs",
     "capture/start.rs",
     "capture/supervisor.rs",
     "capture/syscall",
-    "capture/witness.rs",
+    "capture/signal_probe.rs",
     "disk/mounts.rs",
     "dry_run/linux",
     "sandbox/bwrap.rs",

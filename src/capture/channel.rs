@@ -1,7 +1,7 @@
 //! The messages between guard's front process, which owns the terminal, and its supervisor.
 
 use std::ffi::OsString;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -57,9 +57,8 @@ pub enum ToSupervisor {
 pub struct Channel(BufReader<UnixStream>);
 
 impl Channel {
-    pub fn pair() -> io::Result<(Self, Self)> {
-        let (one, other) = UnixStream::pair()?;
-        Ok((Self(BufReader::new(one)), Self(BufReader::new(other))))
+    pub fn new(socket: UnixStream) -> Self {
+        Self(BufReader::new(socket))
     }
 
     /// That the other side is gone shows in `receive`.

@@ -13,10 +13,10 @@ use crate::platform::tree::ProcessTree;
 const CANCEL_CHECK: Duration = Duration::from_millis(20);
 
 pub fn run(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
-    let program = job.launch.command.get_program().to_owned();
+    let program = &job.launch.command.program;
     let deadline = job.timeout.and_then(|limit| Instant::now().checked_add(limit));
-    let mut tree = ProcessTree::start(job.launch.command, job.forward_signals)
-        .map_err(|error| cannot_start(&program, error))?;
+    let mut tree = ProcessTree::start(job.launch.command.to_command(job.launch.output), job.forward_signals)
+        .map_err(|error| cannot_start(program, error))?;
     let ending = wait(&mut tree, deadline, job.cancel)?;
     let has_jobs = tree.is_running();
     if has_jobs && matches!(ending, Ending::TimedOut | Ending::Cancelled) {

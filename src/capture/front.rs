@@ -1,7 +1,7 @@
 //! The process that the user started. It stays in the terminal's foreground group, beside the command.
 
 use std::os::fd::{AsFd, BorrowedFd};
-use std::process::Stdio;
+use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -9,42 +9,37 @@ use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, waitpid};
 
 use super::channel::{Channel, ToFront, ToSupervisor};
-use super::witness::Witness;
+use super::request::Request;
+use super::signal_probe::GroupSignalProbe;
 use super::{Job, Mode, Outcome, Watcher, supervisor};
 use crate::error::{Context, Error, OrLog, Result};
 use crate::platform::linux::process;
-use crate::platform::pipes;
 use crate::platform::signals::{FORWARDED, SignalPipe};
+use crate::platform::{pipes, subprocess};
 
 const CANCEL_CHECK: Duration = Duration::from_millis(20);
-/// Most commands have ended by then, and need no witness.
-const WITNESS_AFTER: Duration = Duration::from_millis(20);
+/// Most commands have ended by then, and need no probe.
+const PROBE_AFTER: Duration = Duration::from_millis(20);
 
 /// Syscall capture and the Linux sandboxes cannot do without a supervisor. For other jobs its one merit is that
 /// it adopts orphans, and so knows exactly which processes belong to the command.
 pub fn needs_supervisor(job: &Job<'_>) -> bool {
     matches!(job.mode, Mode::Syscall | Mode::Joined)
-        || job.launch.confine.is_some()
-        || job.launch.wrapped
+        || job.launch.sandbox.confinement.is_some()
+        || job.launch.sandbox.is_wrapper
         || process::can_adopt_orphans()
 }
 
-/// Forks the supervisor, and attends to it until the program has ended.
+/// Starts the supervisor, and answers its messages until the program has ended.
 pub fn run(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     let starting = || "cannot start the supervisor";
-    let (ours, theirs) = Channel::pair().context(starting)?;
-    let (cancel, forwards_signals) = (job.cancel, job.forward_signals);
-    let mut job = Some(job);
-    let child_job = &mut job;
-    let supervisor =
-        process::fork(move || child_job.take().map_or((), |job| supervisor::supervise(job, theirs)));
-    let supervisor = supervisor.context(starting)?;
-    // The rest of the job lives on, since a sandbox may own things in it.
-    if let Some(job) = &mut job {
-        job.launch.command.stdout(Stdio::null()).stderr(Stdio::null());
-    }
+    let (ours, theirs) = UnixStream::pair().context(starting)?;
+    let (cancel, forwards_signals, agent) = (job.cancel, job.forward_signals, job.agent);
+    let (request, descriptors) = Request::of(job, theirs);
+    let supervise = |request, descriptors| supervisor::run(request, descriptors, agent);
+    let supervisor = subprocess::start(request, descriptors.into_list(), supervise).context(starting)?;
     let signals = forwards_signals.then(|| SignalPipe::catch(&FORWARDED).ok()).flatten();
-    attend(ours, supervisor, signals, cancel, watcher)
+    attend(Channel::new(ours), supervisor, signals, cancel, watcher)
 }
 
 /// What each source has to report. None has anything if the time is up or a signal came.
@@ -61,30 +56,30 @@ fn attend(
     watcher: &mut dyn Watcher,
 ) -> Result<Outcome> {
     let start = Instant::now();
-    let mut witness: Option<Option<Witness>> = None;
+    let mut probe: Option<Option<GroupSignalProbe>> = None;
     let (result, stays) = loop {
         if cancel.take_if(|flag| flag.load(Ordering::Relaxed)).is_some() {
             channel.send(&ToSupervisor::Cancel);
         }
         let sources: Vec<_> =
             [channel.as_fd()].into_iter().chain(signals.as_ref().map(AsFd::as_fd)).collect();
-        let witness_due =
-            (signals.is_some() && witness.is_none()).then(|| WITNESS_AFTER.saturating_sub(start.elapsed()));
-        let limit = witness_due.into_iter().chain(cancel.map(|_| CANCEL_CHECK)).min();
+        let probe_due =
+            (signals.is_some() && probe.is_none()).then(|| PROBE_AFTER.saturating_sub(start.elapsed()));
+        let limit = probe_due.into_iter().chain(cancel.map(|_| CANCEL_CHECK)).min();
         let has_message = channel.has_buffered() || !wait_for(&sources, limit)[0].is_empty();
         if !has_message {
             // What the terminal sends reaches the command by itself, except for a session leader's hang-up.
             let caught = signals.iter().flat_map(SignalPipe::take);
             for caught in caught.filter(|caught| caught.sender != 0 || caught.signal == libc::SIGHUP) {
-                let reached_group = witness.iter_mut().flatten().any(|witness| witness.got(caught));
+                let reached_group = probe.iter_mut().flatten().any(|probe| probe.has_received(caught));
                 channel.send(&ToSupervisor::Signal {
                     signal: caught.signal,
                     sender: caught.sender,
                     reached_group,
                 });
             }
-            if witness_due.is_some() && start.elapsed() >= WITNESS_AFTER {
-                witness = Some(Witness::start().or_log("start the witness"));
+            if probe_due.is_some() && start.elapsed() >= PROBE_AFTER {
+                probe = Some(GroupSignalProbe::start().or_log("start the signal probe"));
             }
             continue;
         }

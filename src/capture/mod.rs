@@ -1,6 +1,6 @@
 //! Runs a program so that every change it makes is saved and journaled first.
 //!
-//! On Linux the process that the user started, the *front*, forks a *supervisor*, which starts the program.
+//! On Linux the process that the user started, the *front*, starts a *supervisor*, which starts the program.
 //! Elsewhere the front starts the program itself, in `direct`.
 
 #[cfg(target_os = "linux")]
@@ -9,28 +9,32 @@ mod databases;
 mod direct;
 #[cfg(target_os = "linux")]
 mod front;
-
+mod launch;
 #[cfg(target_os = "linux")]
 mod processes;
 #[cfg(target_os = "linux")]
 mod recording;
+#[cfg(target_os = "linux")]
+mod request;
+#[cfg(target_os = "linux")]
+pub mod signal_probe;
 pub mod snapshot;
 #[cfg(target_os = "linux")]
 mod start;
 #[cfg(target_os = "linux")]
-mod supervisor;
+pub mod supervisor;
 #[cfg(target_os = "linux")]
 mod syscall;
-#[cfg(target_os = "linux")]
-mod witness;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeReader};
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+#[cfg(target_os = "linux")]
+pub use self::launch::WritablePaths;
+pub use self::launch::{CommandSpec, Launch, SandboxSpec};
 #[cfg(target_os = "linux")]
 use self::{front::wait_for, syscall::why_unavailable};
 use crate::config::Config;
@@ -99,7 +103,7 @@ impl Mode {
 }
 
 /// What the program is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Role {
     Command,
     /// One command of an agent, which may also keep the agent's own state.
@@ -118,6 +122,9 @@ pub enum Line {
 
 /// What capture must know of an agent, without knowing any by name.
 pub trait AgentWays {
+    /// Returns all that it takes to build this value again in another process.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor needs it"))]
+    fn describe(&self) -> AgentDescription;
     /// The model's command, if the agent starts a shell for one with these words.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn command_in(&self, argv: &[OsString]) -> Option<OsString>;
@@ -140,6 +147,15 @@ pub trait AgentWays {
     fn is_asked_beforehand(&self) -> bool {
         false
     }
+}
+
+/// What an [`AgentWays`] is built from.
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+pub struct AgentDescription {
+    /// The command line that started the agent, if `guard run` started it.
+    pub started_as: Vec<OsString>,
+    /// The session, if the program is a person's shell and not an agent.
+    pub typed_session: Option<SessionId>,
 }
 
 /// Resolves `auto`. Fails if syscall capture was asked for and cannot be had.
@@ -203,45 +219,6 @@ pub fn is_guarded() -> bool {
 /// children) write to it. Does nothing outside a guard.
 pub fn borrow_store() -> Result<()> {
     outer::borrow_store().map(drop)
-}
-
-pub type PathFilter = Box<dyn Fn(&Path) -> bool + Send + Sync>;
-
-/// A program to start, with its arguments, folder, environment and stdio set.
-pub struct Launch {
-    pub command: Command,
-    /// Runs on the short-lived thread that starts the program, so that Landlock binds only that.
-    #[cfg(target_os = "linux")]
-    pub confine: Option<Box<dyn FnOnce() -> io::Result<()> + Send>>,
-    /// In a sandbox the supervisor only saves and observes: it takes no short cuts on the command's behalf.
-    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor reads it"))]
-    pub sandboxed: bool,
-    /// Changes to other paths are refused by the supervisor: Landlock does not govern modes and times.
-    pub may_change: Option<PathFilter>,
-    /// A folder that ends with the command, so that nothing in it is recorded.
-    pub scratch: Option<PathBuf>,
-    /// The program passes no signal on, so they go to its grandchild.
-    #[cfg(target_os = "linux")]
-    pub wrapped: bool,
-    /// Dropped as soon as the program has ended, before a snapshot looks at what it left.
-    #[expect(dead_code, reason = "it is only held, and dropped")]
-    pub held: Option<Box<dyn Send>>,
-}
-
-impl Launch {
-    pub fn new(command: Command) -> Self {
-        Self {
-            command,
-            #[cfg(target_os = "linux")]
-            confine: None,
-            sandboxed: false,
-            may_change: None,
-            scratch: None,
-            #[cfg(target_os = "linux")]
-            wrapped: false,
-            held: None,
-        }
-    }
 }
 
 pub struct Job<'a> {
@@ -336,7 +313,7 @@ pub struct Outcome {
 
 /// Returns when the program does. Its background jobs stay captured.
 pub fn run(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
-    if job.launch.may_change.is_some() && job.mode != Mode::Syscall {
+    if job.launch.sandbox.writable.is_some() && job.mode != Mode::Syscall {
         return Err(Error::of(
             ErrorKind::Unsupported,
             "landlock needs syscall capture of its own to protect modes and times",
@@ -350,7 +327,8 @@ pub fn run(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
 }
 
 /// Runs the program under a supervisor wherever that can do more than this process could do itself.
-fn supervised(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
+fn supervised(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
+    let _held = job.launch.held.take();
     #[cfg(target_os = "linux")]
     if front::needs_supervisor(&job) {
         return front::run(job, watcher);

@@ -29,7 +29,7 @@ pub fn ending(wait_status: i32) -> Ending {
 
 /// The wait status of a process that has exited, and that its parent has not yet waited for.
 pub fn zombie_status(pid: i32) -> Option<i32> {
-    let fields = stat_fields(pid.try_into().ok()?)?;
+    let fields = stat_fields(pid)?;
     // The third field is its state, and the 52nd its status.
     (fields.first()? == "Z").then(|| fields.get(49)?.parse().ok())?
 }

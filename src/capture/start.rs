@@ -2,12 +2,15 @@
 
 use std::io;
 use std::os::fd::AsFd;
+use std::process::Command;
 use std::sync::mpsc;
 
 use rustix::process::Pid;
 
 use super::recording::{Filter, Front, Recording};
-use super::{Job, Mode, cannot_start, processes, wait_for};
+use super::request::CaptureRequest;
+use super::{AgentWays, SandboxSpec, cannot_start, processes, wait_for};
+use crate::config::Config;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::platform::outer;
 use crate::platform::signals::{FORWARDED, SignalPipe};
@@ -22,35 +25,39 @@ pub struct Started<'a> {
 }
 
 /// The program is started by a thread of its own, which alone takes on the filter and the sandbox.
-pub fn start<'a>(mut job: Job<'a>, front: &mut Front) -> Result<Started<'a>> {
+pub fn start<'a>(
+    mut command: Command,
+    mut sandbox: SandboxSpec,
+    capture: Option<CaptureRequest>,
+    config: &'a Config,
+    agent: Option<&'a dyn AgentWays>,
+    front: &mut Front,
+) -> Result<Started<'a>> {
     let signals = [&FORWARDED[..], &[libc::SIGCHLD, libc::SIGIO, libc::SIGXFSZ, libc::SIGPIPE]].concat();
     let wakes = SignalPipe::catch(&signals).context(|| "cannot start the supervisor")?;
     processes::adopt_orphans();
-    let program = job.launch.command.get_program().to_owned();
-    let confine = job.launch.confine.take();
-    let mut command = std::mem::replace(&mut job.launch.command, std::process::Command::new(&program));
-    let records = job.mode == Mode::Syscall;
-    let store = records.then(|| Store::open(job.config).map(Store::with_background)).transpose()?;
-    let (mut recording, filter): (Box<dyn Recording + 'a>, Option<Filter>) = match &store {
+    let program = command.get_program().to_owned();
+    let confinement = sandbox.confinement.take();
+    let store = capture.is_some().then(|| Store::open(config).map(Store::with_background)).transpose()?;
+    let (mut recording, filter): (Box<dyn Recording + 'a>, Option<Filter>) = match store.clone().zip(capture)
+    {
         None => (Box::new(Elsewhere), None),
-        Some(store) => super::syscall::Monitor::new(job, store.clone())
+        Some((store, capture)) => super::syscall::Monitor::new(capture, sandbox, config, agent, store)
             .map(|(monitor, filter)| (Box::new(monitor) as _, Some(filter)))?,
     };
     let ((report, outcome), (go, may_go)) = (mpsc::channel(), mpsc::channel());
     let mut wake = wakes.writer.try_clone().context(|| "cannot start the supervisor")?;
     let launcher = move || {
-        let confined = confine.map_or(Ok(()), |confine| confine()).context(|| "cannot enter the sandbox");
+        let confined = confinement.map_or(Ok(()), |it| it.apply()).context(|| "cannot enter the sandbox");
         let filtered = confined.and_then(|()| {
             filter.map_or(Ok(()), |filter| filter()).context(|| "cannot capture system calls")
         });
         if may_go.recv().is_err() {
-            return std::mem::forget(command);
+            return;
         }
         // Nobody listens only if the supervisor has failed, and says so itself.
         let _ = report
             .send(filtered.and_then(|()| command.spawn().map_err(|error| cannot_start(&program, error))));
-        // What it owns is the front process's to drop.
-        std::mem::forget(command);
         io::Write::write(&mut wake, &[0; 8]).or_log("wake the supervisor");
     };
     let launched =

@@ -2,7 +2,7 @@
 //! starts, so it may read their memory, and it outlives them, in a session of its own.
 
 use std::io::PipeReader;
-use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::time::Instant;
 
 use rustix::event::PollFlags;
@@ -10,8 +10,10 @@ use rustix::process::{Pid, Signal, WaitOptions, getppid, kill_process, wait};
 
 use super::channel::{Channel, ToFront, ToSupervisor};
 use super::recording::{Front, Recording};
+use super::request::Descriptors;
+pub use super::request::Request;
 use super::start::{Started, start};
-use super::{GRACE, Job, KILL_ROUND, KILL_WAIT, processes, wait_for};
+use super::{AgentWays, GRACE, KILL_ROUND, KILL_WAIT, processes, wait_for};
 use crate::config::Config;
 use crate::disk::clock;
 use crate::error::OrLog;
@@ -46,14 +48,18 @@ struct Supervisor<'a> {
     own_signal: Option<(i32, i32)>,
 }
 
-pub fn supervise(mut job: Job<'_>, channel: Channel) {
+/// Runs the supervisor's process. `agent` must be what the request describes.
+pub fn run(request: Request, descriptors: Vec<OwnedFd>, agent: Option<&dyn AgentWays>) {
     let inherited = Inherited::note();
-    let (drain, config, wrapped) = (std::mem::take(&mut job.drain), job.config, job.launch.wrapped);
-    let kept: Vec<RawFd> =
-        drain.iter().map(AsRawFd::as_raw_fd).chain([channel.as_fd().as_raw_fd()]).collect();
-    let mut front = Front { channel: Some(channel), listening: true, queued: Vec::new() };
-    let deadline = job.timeout.and_then(|limit| Instant::now().checked_add(limit));
-    match start(job, &mut front) {
+    let kept: Vec<RawFd> = descriptors.iter().map(AsRawFd::as_raw_fd).collect();
+    let Request { command, sandbox, ref config, timeout, capture, has_output } = request;
+    let Some(Descriptors { channel, output, drain }) = Descriptors::from_list(descriptors, has_output) else {
+        return;
+    };
+    let wrapped = sandbox.is_wrapper;
+    let mut front = Front { channel: Some(Channel::new(channel)), listening: true, queued: Vec::new() };
+    let deadline = timeout.and_then(|limit| Instant::now().checked_add(limit));
+    match start(command.to_command(output), sandbox, capture, config, agent, &mut front) {
         Ok(Started { recording, wakes, program, store }) => {
             let front_ids = (getppid(), group_of(None));
             detach_keeping(inherited, &kept);
@@ -109,7 +115,7 @@ impl Supervisor<'_> {
             lower_priority();
             retention::tidy_unattended(store, self.config);
         }
-        // What the job owns is the front process's to drop, and the rest ends with this process.
+        // The process is about to exit, which frees everything faster than dropping it would.
         std::mem::forget(self);
     }
 
@@ -207,10 +213,10 @@ impl Supervisor<'_> {
     fn forward(&mut self, signal: i32, sender: i32, reached_group: bool) {
         let inner = self.wrapped.then(|| processes::first_child(processes::first_child(self.program)?));
         let program = inner.flatten().unwrap_or(self.program);
-        // One who signals every guard by name reaches the witness, and not the group.
+        // One who signals every guard by name reaches the signal probe, and not the group.
         let was_sent_by_name = self.own_signal.take() == Some((signal, sender));
         let has_had_it = reached_group && !was_sent_by_name && group_of(Some(program)) == self.front_ids.1;
-        // The command's own `kill 0` has reached it too, even before there was a witness.
+        // The command's own `kill 0` has reached it too, even before there was a signal probe.
         let is_echo = sender != 0 && processes::descendants().iter().any(|pid| pid.as_raw_pid() == sender);
         if let Some(signal) = Signal::from_named_raw(signal)
             && !has_had_it

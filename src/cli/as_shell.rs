@@ -3,17 +3,16 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use super::unattended::Unattended;
 use crate::agents::under_guard;
-use crate::capture::{self, Capture, Job, Launch, Mode, Role};
+use crate::capture::{self, Capture, CommandSpec, Job, Launch, Mode, Role};
 use crate::config::{Config, Overrides};
 use crate::error::{Error, ErrorKind, Result};
 use crate::pipeline::forecast;
 use crate::pipeline::report::{Status, held_space};
 use crate::platform::bytes::OsStrExt;
-use crate::platform::command::{replace_this_process, set_name};
+use crate::platform::command::replace_this_process;
 use crate::platform::exit::Exit;
 use crate::policy::{self, Verdict};
 use crate::preview::{QUICK_BUDGET, Setting};
@@ -54,10 +53,14 @@ impl Invocation {
             under_guard::script_of(&[&["bash".into()], &self.arguments[..]].concat()).map(OsStr::to_owned);
         let shell = self.real_shell(script.as_deref().unwrap_or_default())?;
         let arguments = self.arguments_for(&shell);
-        let mut command = Command::new(&shell);
-        set_name(&mut command, shell.file_name().unwrap_or_default()).args(&arguments);
-        let become_shell = |mut command: Command| {
-            Error::caused(format!("cannot start {}", escape(&shell)), replace_this_process(&mut command))
+        let mut command = CommandSpec::new(&shell);
+        command.name = Some(shell.file_name().unwrap_or_default().into());
+        command.args(&arguments);
+        let become_shell = |command: CommandSpec| {
+            Error::caused(
+                format!("cannot start {}", escape(&shell)),
+                replace_this_process(&mut command.to_command(None)),
+            )
         };
         if script.as_deref().is_some_and(under_guard::is_guard_hook)
             || (script.is_none() && capture::is_guarded())

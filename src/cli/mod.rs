@@ -32,6 +32,8 @@ mod schema;
 mod shell_line;
 mod show;
 mod status;
+#[cfg(target_os = "linux")]
+mod subprocess;
 mod time;
 mod timeline;
 mod trash;

@@ -2,14 +2,13 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
-use std::process::Command;
 
 use super::add_dir::AddDir;
 use super::sandbox_flags::SandboxFlags;
 use super::shell_line;
 use super::unattended::Unattended;
 use crate::agents::{typed, under_guard};
-use crate::capture::{self, AgentWays, Capture, Job, Launch, Mode, Role};
+use crate::capture::{self, AgentWays, Capture, CommandSpec, Job, Launch, Mode, Role};
 use crate::config::{Config, Overrides};
 use crate::disk::Time;
 use crate::error::Result;
@@ -75,7 +74,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
             sandbox.launch(&argv, &config.places.cwd, &std::env::vars_os().collect::<Vec<_>>())?
         }
         None => {
-            let mut command = Command::new(argv.first().cloned().unwrap_or_default());
+            let mut command = CommandSpec::new(argv.first().cloned().unwrap_or_default());
             command.args(argv.iter().skip(1));
             Launch::new(command)
         }

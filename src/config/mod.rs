@@ -19,6 +19,7 @@ use self::document::Document;
 use self::layer::Layer;
 use crate::disk::places::Places;
 use crate::error::{Error, Result};
+use crate::text::bytes_json;
 use crate::text::escape::escape;
 
 const USER_FILE: &str = "config.toml";
@@ -28,7 +29,9 @@ const ADDED_FOLDERS: &str = "GUARD_ADDED_FOLDERS";
 pub const WORKSPACE_FILES: [&str; 2] = [".guard.toml", ".guard/config.toml"];
 
 /// How much runs without asking.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Profile {
@@ -64,11 +67,13 @@ pub struct Overrides {
 /// All of guard's settings for one command, with the places that it works in.
 ///
 /// [`Self::load`] starts from the defaults and applies each file in turn, and then the command line. A workspace's
-/// file can only tighten the settings until the user trusts it.
-#[derive(Debug, Clone)]
+/// file can only tighten the settings until the user trusts it. The serialised form is for the supervisor, and leaves out
+/// `files` and `settings`, which only say where the values came from.
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Config {
     pub places: Places,
     /// Folders that count as part of the workspace, from `--add-dir`.
+    #[serde(with = "bytes_json::list")]
     pub added_folders: Vec<PathBuf>,
     pub profile: Profile,
     /// The time limit for a command whose report goes to a model (`--json`, MCP). Plain `exec` has no limit on
@@ -86,11 +91,14 @@ pub struct Config {
     pub deny: Vec<CommandPattern>,
     pub protected_paths: Vec<PathPattern>,
     /// The files that were read, from the lowest priority to the highest.
+    #[serde(skip)]
     pub files: Vec<(PathBuf, Source)>,
     /// The paths at which the workspace's own files were looked for. A trusted file may since have named another
     /// workspace.
+    #[serde(with = "bytes_json::list")]
     pub workspace_files: Vec<PathBuf>,
     /// Every value that a file or a flag gave, from the lowest priority to the highest.
+    #[serde(skip)]
     pub settings: Vec<Setting>,
 }
 
@@ -117,11 +125,11 @@ pub struct Setting {
 }
 
 /// Where a setting was given. A file comes with the line number.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Origin {
     Default,
     CommandLine,
-    File(PathBuf, usize),
+    File(#[serde(with = "bytes_json")] PathBuf, usize),
 }
 
 impl fmt::Display for Origin {
@@ -135,11 +143,14 @@ impl fmt::Display for Origin {
 }
 
 /// The `[sandbox]` table. Paths are absolute.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct SandboxConfig {
     pub backend: Option<String>,
+    #[serde(with = "bytes_json::list")]
     pub ro: Vec<PathBuf>,
+    #[serde(with = "bytes_json::list")]
     pub rw: Vec<PathBuf>,
+    #[serde(with = "bytes_json::list")]
     pub hide: Vec<PathBuf>,
     pub presets: Vec<String>,
     pub no_network: bool,
@@ -151,7 +162,7 @@ pub struct SandboxConfig {
 }
 
 /// The `[store]` table.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct StoreConfig {
     pub max_age: Duration,
     pub max_size: u64,

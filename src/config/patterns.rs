@@ -8,7 +8,7 @@ use crate::platform::bytes::OsStrExt;
 use crate::text::pattern::Pattern;
 
 /// One entry of `allow`, `ask` or `deny`: the words of a command, or `rule:ID` for a built-in rule.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct CommandPattern {
     pub text: String,
     /// The words of the command, each of which may hold `*`. The list is empty for `rule:ID`.
@@ -60,15 +60,16 @@ fn at_pasted_spaces(word: &str) -> Vec<String> {
 }
 
 /// One entry of `protected_paths`. It covers whatever lies under a match too.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct PathPattern {
     /// The part before the first wildcard.
+    #[serde(with = "crate::text::bytes_json")]
     base: PathBuf,
     rest: Vec<Step>,
 }
 
 /// The part of a path pattern between two slashes.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 enum Step {
     Name(Pattern),
     /// `**`, which matches any number of folders.

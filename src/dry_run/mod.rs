@@ -1,7 +1,7 @@
 //! The exact dry run. The command runs on throwaway overlay filesystems, and its changes are read from them.
 
 #[cfg(target_os = "linux")]
-mod linux;
+pub mod linux;
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -33,7 +33,7 @@ impl DryRun {
 }
 
 /// What a confined command may do with a path, from least to most.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Access {
     Hidden,
     Read,
@@ -41,8 +41,9 @@ pub enum Access {
 }
 
 /// The access to a path and to all below it, until a deeper fence says otherwise.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Fence {
+    #[serde(with = "crate::text::bytes_json")]
     pub path: PathBuf,
     pub access: Access,
 }
@@ -72,8 +73,8 @@ pub fn dry_run_within(
 ) -> Result<DryRun> {
     #[cfg(target_os = "linux")]
     {
-        let deadline = timeout.and_then(|timeout| std::time::Instant::now().checked_add(timeout));
-        linux::dry_run(&linux::Request { command, places, env, deadline, fences })
+        let (command, places, env, fences) = (command.into(), places.clone(), env.into(), fences.into());
+        linux::dry_run(&linux::Request { command, places, env, fences }, timeout)
     }
     #[cfg(not(target_os = "linux"))]
     {

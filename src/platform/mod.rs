@@ -17,7 +17,7 @@ mod unix;
 pub mod worker;
 
 #[cfg(target_os = "linux")]
-pub use linux::{bpf, calls, seccomp};
+pub use linux::{bpf, calls, confinement, seccomp, subprocess};
 pub use types::{
     Access, DiskSpace, FileKind, LookupFailure, ProcessId, ProcessInfo, ProcessState, SpecialFile, Stat, Time,
 };

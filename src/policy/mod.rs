@@ -35,6 +35,8 @@ pub use context::{Context, Coverage};
 pub use judge::{judge, judge_changes};
 #[cfg_attr(not(target_os = "linux"), allow(unused_imports, reason = "only the supervisor uses it"))]
 pub use starts::Start;
+#[cfg(target_os = "linux")]
+pub use tripwire::Announced;
 pub use tripwire::Tripwires;
 pub use user::idle_rules;
 pub use zones::Zones;

@@ -44,12 +44,12 @@ pub enum Start {
 }
 
 /// Tracks which programs a command's preview showed, and what the command has started so far.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Starts {
     /// Each program that the command's text names, with its arguments.
     shown: FxHashSet<(String, Vec<OsString>)>,
     /// The programs whose arguments were not known in the preview, each with a rule that it matched.
-    shown_loosely: FxHashSet<(String, &'static str)>,
+    shown_loosely: FxHashSet<(String, String)>,
     started: Vec<String>,
     /// Whether the programs are started by the agent for itself, and not by a command of its model.
     pub is_agents_own: bool,
@@ -82,7 +82,7 @@ impl Starts {
             if !call.argv.iter().all(is_settled) || call.is_wrapped_in("find") {
                 let matched =
                     rules::all().filter(|rule| may_last(rule, action) && rule.check(&call, scene).is_some());
-                self.shown_loosely.extend(matched.map(|rule| (call.program.clone(), rule.id)));
+                self.shown_loosely.extend(matched.map(|rule| (call.program.clone(), rule.id.into())));
             }
         }
     }

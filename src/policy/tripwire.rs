@@ -31,6 +31,13 @@ pub struct Tripwires {
     allows_outside: bool,
 }
 
+/// All that has been announced to some [`Tripwires`], in a form that can be sent to another process.
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
+pub struct Announced {
+    paths: Vec<OsString>,
+    starts: Starts,
+}
+
 /// Returns the actions that count as shown to the user. Those from a script file never do, since the verdict left
 /// them to the tripwires.
 fn shown(actions: &[Action], with_recipes: bool) -> impl Iterator<Item = &Action> {
@@ -49,6 +56,14 @@ impl Tripwires {
                 && !names_outside(&config.ask)
                 && !names_outside(&config.deny),
         }
+    }
+
+    pub fn with_announced(config: &Config, Announced { paths, starts }: Announced) -> Self {
+        Self { announced: paths.into_iter().map(PathBuf::from).collect(), starts, ..Self::new(config) }
+    }
+
+    pub fn into_announced(self) -> Announced {
+        Announced { paths: self.announced.into_iter().map(OsString::from).collect(), starts: self.starts }
     }
 
     /// Notes changes that were previewed, so that they trip nothing.

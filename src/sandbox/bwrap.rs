@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::description::Description;
-use super::landlock::{RESOLVERS, scope_abstract_sockets};
+use super::landlock::RESOLVERS;
 use super::{Backend, Program, confined, find_program};
 use crate::capture::Launch;
 use crate::dry_run::Access;
 use crate::error::{Context, Error, ErrorKind, Result};
+use crate::platform::confinement::Confinement;
 use crate::platform::linux::filter::Filter;
-use crate::platform::linux::isolate::ignore_signals;
 use crate::text::escape::escape;
 
 /// Daemons that would act for the command, and whose sockets may be bound in another network namespace.
@@ -64,22 +64,19 @@ impl Backend for Bubblewrap {
         // lives on. `env` restores the signals for the command, unless the program's name has a `=`, which `env`
         // would take for a variable.
         if self.restores_signals && !program.name.as_bytes().contains(&b'=') {
-            ignore_signals(&mut command, &WRAPPER_IGNORES);
+            command.ignored_signals = WRAPPER_IGNORES.into();
             command.args(RESTORE_SIGNALS);
         }
         command.arg(program.name).args(program.args);
         allowed.limits.apply_to(&mut command, 4);
         let mut launch = confined(command, program);
-        launch.wrapped = true;
+        launch.sandbox.is_wrapper = true;
         let mut filter = Filter::new();
         filter.close_side_doors();
         if !allowed.network {
             filter.keep_sockets_in_namespace();
         }
-        launch.confine = Some(Box::new(move || {
-            scope_abstract_sockets();
-            filter.install()
-        }));
+        launch.sandbox.confinement = Some(Confinement::Namespaces { filter });
         Ok(launch)
     }
 }

@@ -5,26 +5,19 @@
 //! filter (sockets, file flags) and to the supervisor (modes, owners, times and extended attributes).
 
 use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 
-use landlock::{ABI, Access as _, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset};
-use landlock::{RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope};
-use rustix::fs::{FileType, Mode, OFlags};
+use landlock::{Access as _, AccessFs, BitFlags, CompatLevel, Compatible, Ruleset, RulesetAttr};
 
 use super::description::Description;
 use super::{Backend, Program, confined};
-use crate::capture::Launch;
+use crate::capture::{Launch, WritablePaths};
 use crate::dry_run::Access;
 use crate::error::{Error, ErrorKind, Result};
+use crate::platform::confinement::{Confinement, KNOWN, NEEDED};
 use crate::platform::linux::filter::{Filter, When};
-use crate::platform::linux::isolate::{FILE_CAPABILITIES, keep_capabilities};
 use crate::text::escape::escape;
 
-/// The newest version of Landlock whose rights this file knows how to grant.
-const KNOWN: ABI = ABI::V9;
-/// The first version of Landlock that governs truncation.
-const NEEDED: ABI = ABI::V3;
 /// The devices that a command may use. The rest of `/dev` is hidden, since root could read any hidden file off a
 /// disk.
 const DEVICES: [&str; 8] = ["null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts"];
@@ -76,22 +69,15 @@ impl Landlock {
 impl Backend for Landlock {
     fn launch(&self, allowed: &Description, program: &Program<'_>) -> Result<Launch> {
         check_nesting(allowed)?;
-        let (grants, filter) = (grants(allowed), self.filter(allowed));
         let mut command = program.command(program.name);
         command.args(program.args);
         allowed.limits.apply_to(&mut command, 2);
         let mut launch = confined(command, program);
-        let allowed = allowed.clone();
-        launch.may_change = Some(Box::new(move |path| allowed.access(path) == Access::Write));
-        launch.confine = Some(Box::new(move || {
-            let restricted =
-                ruleset(&grants).and_then(RulesetCreated::restrict_self).map_err(io::Error::other)?;
-            if restricted.ruleset == RulesetStatus::NotEnforced {
-                return Err(io::Error::other("the kernel did not enforce the Landlock rules"));
-            }
-            keep_capabilities(FILE_CAPABILITIES)?;
-            filter.install()
-        }));
+        let fences =
+            allowed.fences.iter().map(|fence| (fence.path.clone().into(), fence.access == Access::Write));
+        launch.sandbox.writable = Some(WritablePaths(fences.collect()));
+        let grants = grants(allowed).into_iter().map(|(path, rights)| (path.into(), rights.bits())).collect();
+        launch.sandbox.confinement = Some(Confinement::Landlock { grants, filter: self.filter(allowed) });
         Ok(launch)
     }
 }
@@ -157,34 +143,4 @@ fn grant_reading(allowed: &Description, path: &Path, grants: &mut Vec<Grant>) {
             grant_reading(allowed, entry, grants);
         }
     }
-}
-
-fn ruleset(grants: &[Grant]) -> Result<RulesetCreated, RulesetError> {
-    let mut ruleset = (Ruleset::default().set_compatibility(CompatLevel::HardRequirement))
-        .handle_access(AccessFs::from_all(NEEDED))?
-        .set_compatibility(CompatLevel::BestEffort)
-        .handle_access(AccessFs::from_all(KNOWN))?
-        .scope(Scope::from_all(KNOWN))?
-        .create()?;
-    for (path, rights) in grants {
-        // A path that has gone, or cannot be reached, is skipped and gets no rights.
-        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let Ok(file) = rustix::fs::open(path, flags, Mode::empty()) else { continue };
-        let rights = match rustix::fs::fstat(&file).map(|info| FileType::from_raw_mode(info.st_mode)) {
-            Ok(FileType::Directory) => *rights,
-            Ok(FileType::Symlink) | Err(_) => continue,
-            Ok(_) => *rights & AccessFs::from_file(KNOWN),
-        };
-        if !rights.is_empty() {
-            ruleset = ruleset.add_rule(PathBeneath::new(file, rights))?;
-        }
-    }
-    Ok(ruleset)
-}
-
-/// Cuts the calling thread off from abstract Unix sockets outside, where the kernel can.
-pub fn scope_abstract_sockets() {
-    let ruleset = Ruleset::default().scope(Scope::AbstractUnixSocket).and_then(Ruleset::create);
-    // A failure is ignored, since an older kernel has no such scope.
-    let _ = ruleset.and_then(RulesetCreated::restrict_self);
 }

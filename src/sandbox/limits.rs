@@ -1,10 +1,8 @@
 //! Limits on memory, CPU time and processes, and their enforcement as resource limits.
 
-use std::process::Command;
-
+use crate::capture::CommandSpec;
 use crate::config::SandboxConfig;
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::command::{Resource, limit};
 use crate::platform::user;
 
 /// The resources that a sandboxed command may use. `None` means no limit.
@@ -40,19 +38,12 @@ impl Limits {
     }
 
     /// Sets the limits on a command. `helpers` is the number of processes that the back end itself adds.
-    pub fn apply_to(&self, command: &mut Command, helpers: u64) {
+    pub fn apply_to(&self, command: &mut CommandSpec, helpers: u64) {
         // Memory is limited by the data size and not by the address space, since runtimes such as V8 reserve far
         // more address space than they use.
-        let limits = [
-            (Resource::Data, self.memory_bytes),
-            (Resource::Cpu, self.cpu_seconds),
-            (Resource::Nproc, self.processes.map(|more| more.saturating_add(helpers + own_threads()))),
-        ];
-        for (resource, value) in limits {
-            if let Some(value) = value {
-                limit(command, resource, value);
-            }
-        }
+        command.max_data_bytes = self.memory_bytes;
+        command.max_cpu_seconds = self.cpu_seconds;
+        command.max_threads = self.processes.map(|more| more.saturating_add(helpers + own_threads()));
     }
 }
 

@@ -14,13 +14,12 @@ mod temp;
 use std::ffi::OsString;
 use std::io::{IsTerminal, stdin, stdout};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::OnceLock;
 
 use self::description::Description;
 pub use self::presets::PRESETS;
 use self::temp::PrivateTemp;
-use crate::capture::{self, Launch};
+use crate::capture::{self, CommandSpec, Launch, SandboxSpec};
 use crate::config::{Config, Overrides, SandboxConfig};
 use crate::dry_run::{Access, Fence};
 use crate::error::{Error, ErrorKind, Result};
@@ -57,8 +56,8 @@ struct Program<'a> {
 impl Program<'_> {
     /// Returns a command for `executable`, which is the program or a wrapper, with the program's folder and
     /// variables.
-    fn command(&self, executable: impl AsRef<std::ffi::OsStr>) -> Command {
-        let mut command = Command::new(executable);
+    fn command(&self, executable: impl AsRef<std::ffi::OsStr>) -> CommandSpec {
+        let mut command = CommandSpec::new(executable);
         command.current_dir(self.cwd).env_clear().envs(self.env.iter().cloned()).env("TMPDIR", self.temp);
         command
     }
@@ -231,6 +230,7 @@ fn find_program(name: &str, allowed: &Description) -> Option<PathBuf> {
         .find(|program| !program.ancestors().take(2).any(is_planted))
 }
 
-fn confined(command: Command, program: &Program<'_>) -> Launch {
-    Launch { sandboxed: true, scratch: Some(program.temp.to_owned()), ..Launch::new(command) }
+fn confined(command: CommandSpec, program: &Program<'_>) -> Launch {
+    let sandbox = SandboxSpec { is_active: true, scratch: Some(program.temp.into()), ..Default::default() };
+    Launch { sandbox, ..Launch::new(command) }
 }

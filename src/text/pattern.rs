@@ -11,7 +11,7 @@ const MAX_GROUP_DEPTH: usize = 16;
 const MAX_LENGTH: usize = 4096;
 
 /// The options that decide how a pattern matches.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Rules {
     pub extended: bool,
     pub ignore_case: bool,
@@ -20,13 +20,13 @@ pub struct Rules {
 }
 
 /// A compiled glob. Matching has a bounded cost, so its answer can be "unknown".
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Pattern {
     pieces: Option<Vec<Piece>>,
     rules: Rules,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 enum Piece {
     Character(u32),
     Any,
@@ -35,7 +35,7 @@ enum Piece {
     Group { kind: u8, choices: Vec<Vec<Piece>> },
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 enum Member {
     Range(u32, u32),
     Class(String),

@@ -71,6 +71,72 @@ fn threads_share_a_guard_and_each_undoes_its_own() {
     });
 }
 
+/// A logger that takes a lock for each message, as most loggers do.
+#[cfg(target_os = "linux")]
+struct LockingLogger(Mutex<()>);
+
+#[cfg(target_os = "linux")]
+impl log::Log for LockingLogger {
+    fn enabled(&self, _: &log::Metadata<'_>) -> bool {
+        true
+    }
+
+    fn log(&self, _: &log::Record<'_>) {
+        let _locked = self.0.lock().unwrap();
+        std::thread::sleep(std::time::Duration::from_micros(200));
+    }
+
+    fn flush(&self) {}
+}
+
+/// A supervisor that was forked from this host would inherit a lock that is held, and wait for it for ever.
+#[cfg(target_os = "linux")]
+#[test]
+fn commands_run_while_the_host_starts_threads_and_holds_locks() {
+    use std::os::unix::ffi::OsStrExt;
+
+    in_scratch_home(|| {
+        static LOGGER: LockingLogger = LockingLogger(Mutex::new(()));
+        log::set_logger(&LOGGER).unwrap();
+        log::set_max_level(log::LevelFilter::Debug);
+        // The test runs in a process group of its own, so this ends a hung supervisor along with it.
+        std::thread::spawn(|| {
+            std::thread::sleep(std::time::Duration::from_secs(300));
+            rustix::process::kill_current_process_group(rustix::process::Signal::KILL)
+        });
+        let chores: [fn(); 4] = [
+            || std::thread::spawn(|| ()).join().unwrap(),
+            || drop(std::thread::spawn(|| std::env::var_os("HOME")).join()),
+            || {
+                log::info!("the host is busy");
+                std::thread::sleep(std::time::Duration::from_micros(100));
+            },
+            || {
+                let _locked = std::io::stderr().lock();
+                std::thread::sleep(std::time::Duration::from_millis(1));
+            },
+        ];
+        for chore in chores {
+            std::thread::spawn(move || {
+                loop {
+                    chore()
+                }
+            });
+        }
+        // The request that the supervisor is sent must also carry a path that is not UTF-8.
+        let scratch = Scratch::new("mkdir $'caf\\xe9'");
+        let workspace = scratch.workspace.join(std::ffi::OsStr::from_bytes(b"caf\xe9"));
+        let guard = builder(&scratch).workspace(&workspace).build().unwrap();
+        for round in 0..30 {
+            let report = guard.exec(format!("echo {round} > file; env").as_str(), &mut never_asked).unwrap();
+            assert!(report.succeeded() && !report.stdout.contains("GUARD_SUBPROCESS"), "{report:?}");
+            assert_eq!(report.changes.len(), 1);
+            guard.rollback(&report.id.unwrap()).unwrap();
+            assert!(!workspace.join("file").exists());
+        }
+    });
+}
+
 #[test]
 fn a_back_end_gets_only_cleared_commands_and_no_undo_is_claimed() {
     in_scratch_home(|| {

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 pub use marker::Marker;
 pub use startup::Startup;
 
-use crate::capture::{AgentWays, Line};
+use crate::capture::{AgentDescription, AgentWays, Line};
 use crate::disk::places::{Places, resolve};
 use crate::store::SessionId;
 
@@ -36,6 +36,10 @@ impl<'a> Ways<'a> {
 }
 
 impl AgentWays for Ways<'_> {
+    fn describe(&self) -> AgentDescription {
+        AgentDescription { typed_session: Some(self.session.clone()), ..self.agents.describe() }
+    }
+
     /// Only markers begin operations here, so a `sh -c` that a line or the prompt starts begins none.
     fn command_in(&self, _argv: &[OsString]) -> Option<OsString> {
         None

@@ -14,7 +14,7 @@ use std::path::Path;
 use super::init::status::Status;
 use super::known::ALL;
 use super::spec::Agent;
-use crate::capture::AgentWays;
+use crate::capture::{AgentDescription, AgentWays};
 use crate::disk::places::Places;
 use crate::store::SessionId;
 
@@ -35,6 +35,10 @@ impl Ways {
 }
 
 impl AgentWays for Ways {
+    fn describe(&self) -> AgentDescription {
+        AgentDescription { started_as: self.started_as.clone(), typed_session: None }
+    }
+
     fn command_in(&self, argv: &[OsString]) -> Option<OsString> {
         let command = shell_command(argv)?;
         (!command::is_helper_shell(&self.started_as, argv)).then_some(command)

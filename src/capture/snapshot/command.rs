@@ -30,7 +30,7 @@ pub fn record(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     };
     let named = std::mem::take(&mut call.named);
     let is_scratch =
-        |path: &std::path::Path| job.launch.scratch.iter().any(|scratch| path.starts_with(scratch));
+        |path: &std::path::Path| job.launch.sandbox.scratch.iter().any(|scratch| path.starts_with(scratch));
     call.named = named.iter().filter(|path| !is_housekeeping(path) && !is_scratch(path)).cloned().collect();
 
     let (mut caller, mut _running) = (Caller::Command, None);

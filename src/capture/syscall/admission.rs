@@ -24,8 +24,9 @@ impl Monitor<'_> {
             return Err(PASS);
         }
         let is_agents_state = || self.job.agent.is_some_and(|agent| agent.owns(path));
-        let is_scratch = self.job.launch.scratch.as_ref().is_some_and(|scratch| path.starts_with(scratch));
-        let is_forbidden = self.job.launch.may_change.as_ref().is_some_and(|may_change| !may_change(path));
+        let is_scratch = self.job.sandbox.scratch.as_ref().is_some_and(|scratch| path.starts_with(scratch));
+        let is_forbidden =
+            self.job.sandbox.writable.as_ref().is_some_and(|writable| !writable.contains(path));
         match is_scratch || (self.operations[trap.operation].is_agents() && is_agents_state()) {
             true => Err(PASS),
             false if is_forbidden => Err(Stop::Reply(Reply::Fail(libc::EACCES))),

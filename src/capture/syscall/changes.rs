@@ -90,7 +90,7 @@ impl Monitor<'_> {
             Err(Stop::Later) => return None,
             Err(Stop::Unresolved(Unresolved::NoFolder(errno))) => return Some(Reply::Fail(errno)),
             Err(Stop::Unresolved(_))
-                if self.job.launch.may_change.is_some() && matches!(call, Call::Meta(_)) =>
+                if self.job.sandbox.writable.is_some() && matches!(call, Call::Meta(_)) =>
             {
                 return Some(Reply::Fail(libc::EACCES));
             }
@@ -214,7 +214,7 @@ impl Monitor<'_> {
         let text = self.text(trap, at)?;
         if (text == "/dev/null" || text == "/dev/tty")
             && at.last == Last::Follow
-            && self.job.launch.may_change.is_none()
+            && self.job.sandbox.writable.is_none()
             && !self.resolver.views_differ
         {
             return Err(PASS);

@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 
 use super::live::{RunningCommand, Shell};
 use super::{FIRST, Monitor, Trap};
-use crate::capture::{Job, Role};
+use crate::capture::Role;
+use crate::capture::request::tripwires_of;
 use crate::config::Config;
 use crate::disk::places::Places;
 use crate::error::OrLog;
 use crate::platform::calls::{At, I386_ARCH};
 use crate::platform::seccomp::Reply;
-use crate::policy::{self, Reason, Start, Tripwires, Verdict};
+use crate::policy::{self, Reason, Start, Verdict};
 use crate::preview::{self, Prediction, Setting};
 use crate::store::{Begin, Kind};
 use crate::text::escape::escape;
@@ -145,7 +146,7 @@ impl Monitor<'_> {
         if decision.verdict == Verdict::Deny {
             return decision.reasons.into_iter().next();
         }
-        let tripwires = tripwires_of(prediction, &self.job);
+        let tripwires = tripwires_of(prediction, config, self.job.agent);
         self.commands_begun += 1;
         // A command that gets no operation of its own is still captured, as part of the agent's own work.
         if !self.has_room_for_command() {
@@ -167,16 +168,6 @@ impl Monitor<'_> {
         trap.operation = self.operations.add(live);
         None
     }
-}
-
-/// Returns the tripwires for a command, with everything that its preview showed announced.
-pub(super) fn tripwires_of(prediction: &Prediction, job: &Job<'_>) -> Tripwires {
-    let mut tripwires = Tripwires::new(job.config);
-    let has_recipes = prediction.actions.iter().any(|action| action.runner.is_some());
-    // Without guard's hook, an agent shows its user only the command's text, and not the recipes behind it.
-    let recipes_were_shown = has_recipes && job.agent.is_none_or(|agent| agent.is_asked_beforehand());
-    tripwires.announce_actions(&prediction.actions, recipes_were_shown);
-    tripwires
 }
 
 /// A command that a shell is about to run, with its preview.

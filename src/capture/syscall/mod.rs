@@ -45,13 +45,16 @@ use self::resolve::Resolver;
 use self::shortcuts::Peers;
 
 use super::recording::{Filter, Front, Recording};
-use super::{Job, Role, wait_for};
-use crate::disk::Stat;
+use super::request::CaptureRequest;
+use super::{AgentWays, Role, SandboxSpec, wait_for};
+use crate::config::Config;
+use crate::disk::{Stat, Time};
 use crate::error::{Context, OrLog, Result, describe};
 use crate::platform::calls::{self, Call};
 use crate::platform::outer;
 use crate::platform::seccomp::{self, Listener, Notification, Reply};
-use crate::store::{Begin, Ending, Kind, OperationId, Stake, Store, Summary, retention};
+use crate::policy::Tripwires;
+use crate::store::{Begin, Ending, Kind, OperationId, SessionId, Stake, Store, Summary, retention};
 
 /// Calls are answered back to back for at most this long. Then signals, copies and time limits get their turn.
 const BURST: Duration = Duration::from_millis(5);
@@ -65,7 +68,7 @@ const SPARE_DESCRIPTORS: u64 = 32;
 /// For a call that changes a file, it finds the file, checks that the change is permitted, and has the caller's
 /// operation save the old version. The caller is stopped until the reply, so the file is always saved first.
 pub struct Monitor<'a> {
-    job: Job<'a>,
+    job: Settings<'a>,
     store: Store,
     /// The seccomp listener, which is set by the thread that installs the filter.
     listener: Arc<OnceLock<Listener>>,
@@ -92,6 +95,15 @@ pub struct Monitor<'a> {
     session: Option<File>,
 }
 
+/// What stays the same for as long as the supervisor runs.
+struct Settings<'a> {
+    config: &'a Config,
+    role: Role,
+    agent: Option<&'a dyn AgentWays>,
+    session: Option<SessionId>,
+    sandbox: SandboxSpec,
+}
+
 /// One trapped call, on its way to a reply.
 struct Trap<'t> {
     notification: Notification,
@@ -104,13 +116,21 @@ struct Trap<'t> {
 }
 
 impl<'a> Monitor<'a> {
-    pub fn new(job: Job<'a>, store: Store) -> Result<(Self, Filter)> {
-        let mut tripwires = exec::tripwires_of(job.prediction, &job);
-        if matches!(job.role, Role::Agent | Role::AgentHelper) {
+    pub fn new(
+        request: CaptureRequest,
+        sandbox: SandboxSpec,
+        config: &'a Config,
+        agent: Option<&'a dyn AgentWays>,
+        store: Store,
+    ) -> Result<(Self, Filter)> {
+        let CaptureRequest { role, begin, announced, .. } = request;
+        let job = Settings { config, role, agent, session: begin.session.clone(), sandbox };
+        let mut tripwires = Tripwires::with_announced(config, announced);
+        if matches!(role, Role::Agent | Role::AgentHelper) {
             tripwires.expect_agents_upkeep();
         }
-        let kind = if job.role == Role::Agent { Kind::Edits } else { Kind::Exec };
-        let mut first = RunningCommand::new(Begin { kind, ..job.begin() }, tripwires);
+        let kind = if role == Role::Agent { Kind::Edits } else { Kind::Exec };
+        let mut first = RunningCommand::new(Begin { kind, at: Time::now(), ..begin }, tripwires);
         first.is_logged_anyway = matches!(job.role, Role::Command | Role::AgentShell);
 
         let listener = Arc::new(OnceLock::new());
@@ -123,7 +143,7 @@ impl<'a> Monitor<'a> {
             Ok(())
         };
         let monitor = Self {
-            peers: Peers::new(job.launch.sandboxed),
+            peers: Peers::new(job.sandbox.is_active),
             operations: Operations::new(
                 store.clone(),
                 Kernel::new(&store, &job.config.places.workspace),
@@ -227,7 +247,7 @@ impl<'a> Monitor<'a> {
     fn answer_inner_guard(&mut self, trap: &mut Trap<'_>, request: i32) -> Reply {
         if request == outer::BORROW_STORE {
             let is_guard =
-                trap.caller.runs_same_program_as(Caller::supervisor()) && !self.job.launch.sandboxed;
+                trap.caller.runs_same_program_as(Caller::supervisor()) && !self.job.sandbox.is_active;
             let (Some(borrower), true) = (trap.caller.pidfd(), is_guard) else {
                 return Reply::Fail(libc::EACCES);
             };

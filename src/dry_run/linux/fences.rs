@@ -16,13 +16,13 @@ use crate::platform::linux::isolate::set_read_only;
 /// The folder that stands in for a sandbox's private temp folder.
 pub const PRIVATE_TEMP: &str = "/dev/tmp";
 
-pub fn raise(request: &Request<'_>) -> io::Result<()> {
+pub fn raise(request: &Request) -> io::Result<()> {
     let own = [
         Fence { path: request.places.config_dir.clone(), access: Access::Read },
         Fence { path: request.places.store.clone(), access: Access::Hidden },
     ];
     let trashes: Vec<_> = Fence::around_trashes(&request.places.cwd).collect();
-    let fences = if request.fences.is_empty() { &own } else { request.fences };
+    let fences = if request.fences.is_empty() { &own[..] } else { &request.fences[..] };
     // Each path's mount is cloned first, before a fence around it can hide it or make it read-only.
     let mut clones = Vec::new();
     for fence in fences.iter().chain(trashes.iter().filter(|trash| !fences.contains(trash))) {

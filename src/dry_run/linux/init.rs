@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, IoSlice, IoSliceMut, PipeWriter, Read, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -31,10 +31,10 @@ const GRACE: Duration = Duration::from_secs(2);
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
 
 /// The pipes through which the isolated processes send the report and the command's output.
-pub struct Pipes {
-    pub report: PipeWriter,
-    pub stdout: PipeWriter,
-    pub stderr: PipeWriter,
+struct Pipes {
+    report: PipeWriter,
+    stdout: PipeWriter,
+    stderr: PipeWriter,
 }
 
 enum Ending {
@@ -45,7 +45,15 @@ enum Ending {
 
 /// Runs the keeper, which makes the namespaces and starts init. It stays in the caller's process group, so Ctrl-C
 /// ends it, and everything else with it.
-pub fn keep(attempt: &Attempt<'_>, pipes: Pipes) -> u8 {
+pub fn run_keeper(attempt: Attempt, descriptors: Vec<OwnedFd>) {
+    let keep = Vec::from_iter(descriptors.iter().map(AsRawFd::as_raw_fd));
+    let Ok(descriptors) = <[OwnedFd; 3]>::try_from(descriptors) else { return };
+    let [report, stdout, stderr] = descriptors.map(PipeWriter::from);
+    isolate::run_isolated(&keep, || start_init(&attempt, Pipes { report, stdout, stderr }))
+}
+
+/// Starts init in new namespaces and waits for it. Returns the keeper's exit status.
+fn start_init(attempt: &Attempt, pipes: Pipes) -> u8 {
     let fail = |error: Error| Report::Failed(error.to_string()).send(&[], &pipes.report);
     let started = enter_namespaces().context(|| "user namespaces are not available").and_then(|rootless| {
         let keep = [&pipes.report, &pipes.stdout, &pipes.stderr].map(AsRawFd::as_raw_fd);
@@ -81,14 +89,15 @@ fn map_ids(users: &str, groups: &str) -> io::Result<()> {
 }
 
 /// Does all of init's work: it mounts the overlays, runs the command, and compares the result with the real tree.
-fn run_init(attempt: &Attempt<'_>, rootless: Option<Rootless>, pipes: &Pipes) -> Result<(Report, Vec<u8>)> {
+fn run_init(attempt: &Attempt, rootless: Option<Rootless>, pipes: &Pipes) -> Result<(Report, Vec<u8>)> {
+    let deadline = attempt.deadline();
     detach(&pipes.report).context(|| "cannot leave the terminal")?;
     isolate::raise_loopback().context(|| "cannot set up an empty network")?;
     let umask = rustix::process::umask(rustix::fs::Mode::empty());
     let mut watcher = Watcher::new(OverlayTree::build(attempt, rootless)?, attempt);
     rustix::process::umask(umask);
     let (shell, listener) = start(attempt, rootless, pipes).context(|| "cannot start bash")?;
-    let ending = serve(attempt, shell, &listener, &mut watcher);
+    let ending = serve(deadline, shell, &listener, &mut watcher);
     // Sent from init, this signal reaches every other process of the namespace and nothing beyond it.
     if rustix::process::getpid().is_init() {
         // The kill fails only if no other process is left.
@@ -117,7 +126,7 @@ fn detach(report: &PipeWriter) -> io::Result<()> {
 }
 
 /// Starts bash under the seccomp filter. The child sends back its listener, and then the reason if it fails.
-fn start(attempt: &Attempt<'_>, rootless: Option<Rootless>, pipes: &Pipes) -> io::Result<(Pid, Listener)> {
+fn start(attempt: &Attempt, rootless: Option<Rootless>, pipes: &Pipes) -> io::Result<(Pid, Listener)> {
     let (mut ours, theirs) = UnixStream::pair()?;
     let keep = [theirs.as_raw_fd(), pipes.stdout.as_raw_fd(), pipes.stderr.as_raw_fd()];
     let shell = isolate::fork(&keep, move || {
@@ -139,12 +148,12 @@ fn start(attempt: &Attempt<'_>, rootless: Option<Rootless>, pipes: &Pipes) -> io
 }
 
 fn become_shell(
-    attempt: &Attempt<'_>,
+    attempt: &Attempt,
     rootless: Option<Rootless>,
     pipes: &Pipes,
     to_init: &UnixStream,
 ) -> io::Result<std::convert::Infallible> {
-    let request = attempt.request;
+    let request = &attempt.request;
     if let Some(ids) = rootless {
         // A process in a chroot may not make a user namespace, so step out to the real root for it.
         rustix::process::chroot(".")?;
@@ -165,7 +174,7 @@ fn become_shell(
     rustix::net::sendmsg(to_init, &[IoSlice::new(b" ")], &mut control, SendFlags::empty())?;
 
     let mut bash = Command::new("bash");
-    bash.args(["-c", "--"]).arg(request.command).env_clear().envs(request.env.iter().cloned());
+    bash.args(["-c", "--"]).arg(&request.command).env_clear().envs(request.env.iter().cloned());
     if !request.fences.is_empty() {
         bash.env("TMPDIR", fences::PRIVATE_TEMP);
     }
@@ -174,7 +183,7 @@ fn become_shell(
 
 /// Answers held calls until every process has ended or time is up.
 fn serve(
-    attempt: &Attempt<'_>,
+    deadline: Option<Instant>,
     shell: Pid,
     listener: &Listener,
     watcher: &mut Watcher,
@@ -206,7 +215,7 @@ fn serve(
                 Ok(None) | Err(_) => break,
             }
         }
-        let late = attempt.request.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        let late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
         match exited {
             Some((_, at)) if late || at.elapsed() > GRACE => {
                 watcher.fixer.caveat("background jobs were still running, and were stopped");

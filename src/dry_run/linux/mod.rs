@@ -17,20 +17,22 @@ mod mounts;
 mod report;
 mod watch;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, PipeReader, Read};
-use std::os::fd::AsRawFd;
+use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::{Pid, Signal, WaitOptions};
+use serde::{Deserialize, Serialize};
 
+pub use self::init::run_keeper;
 use self::report::{Preparation, Report};
 use super::{DryRun, Fence};
 use crate::disk::places::Places;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::platform::linux::filter::Filter;
-use crate::platform::linux::isolate;
+use crate::platform::subprocess;
 
 /// This many bytes are kept from the start and from the end of each output stream.
 const KEPT_OUTPUT: usize = 512 << 10;
@@ -40,27 +42,38 @@ const MAX_RESTARTS: usize = 12;
 const TIME_TO_COMPARE: Duration = Duration::from_secs(60);
 
 /// The command to try, with the settings that stay the same across restarts.
-pub struct Request<'a> {
-    pub command: &'a OsStr,
-    pub places: &'a Places,
-    pub env: &'a [(OsString, OsString)],
-    pub deadline: Option<Instant>,
-    pub fences: &'a [Fence],
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Request {
+    pub command: OsString,
+    pub places: Places,
+    pub env: Vec<(OsString, OsString)>,
+    pub fences: Vec<Fence>,
 }
 
-/// One run of the command on fresh overlays.
-struct Attempt<'a> {
-    request: &'a Request<'a>,
-    preparations: &'a [Preparation],
+/// One run of the command on fresh overlays. It is the request that starts the keeper.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Attempt {
+    request: Request,
+    preparations: Vec<Preparation>,
     may_restart: bool,
+    /// What is left of the dry run's time limit.
+    timeout: Option<Duration>,
 }
 
-pub fn dry_run(request: &Request<'_>) -> Result<DryRun> {
+impl subprocess::Request for Attempt {
+    const KIND: &'static str = "dry run";
+}
+
+pub fn dry_run(request: &Request, timeout: Option<Duration>) -> Result<DryRun> {
+    let (start, mut preparations) = (Instant::now(), Vec::new());
     check_listener()?;
-    let mut preparations = Vec::new();
     loop {
-        let may_restart = preparations.len() < MAX_RESTARTS;
-        let attempt = Attempt { request, preparations: &preparations, may_restart };
+        let attempt = Attempt {
+            request: request.clone(),
+            preparations: preparations.clone(),
+            may_restart: preparations.len() < MAX_RESTARTS,
+            timeout: timeout.map(|timeout| timeout.saturating_sub(start.elapsed())),
+        };
         let [report, stdout, stderr] = attempt.run().context(|| "cannot start the dry run")?;
         match Report::decode(&report).ok_or_else(|| Error::new("the dry run was interrupted"))? {
             (Report::Failed(why), _) => return Err(Error::of(ErrorKind::Unsupported, why)),
@@ -83,15 +96,19 @@ fn check_listener() -> Result<()> {
     }
 }
 
-impl Attempt<'_> {
+impl Attempt {
+    /// Returns when the attempt must end, if it starts now.
+    fn deadline(&self) -> Option<Instant> {
+        self.timeout.and_then(|timeout| Instant::now().checked_add(timeout))
+    }
+
     /// Runs the attempt, and returns the encoded report with the command's stdout and stderr.
     fn run(&self) -> io::Result<[Vec<u8>; 3]> {
         let (mut from_init, report) = io::pipe()?;
         let (from_stdout, stdout) = io::pipe()?;
         let (from_stderr, stderr) = io::pipe()?;
-        let keep = [report.as_raw_fd(), stdout.as_raw_fd(), stderr.as_raw_fd()];
-        let pipes = init::Pipes { report, stdout, stderr };
-        let keeper = isolate::fork(&keep, move || init::keep(self, pipes))?;
+        let pipes = [report, stdout, stderr].map(OwnedFd::from).into();
+        let keeper = subprocess::start(self.clone(), pipes, run_keeper)?;
         let collected = std::thread::scope(|scope| {
             let outputs = [from_stdout, from_stderr].map(|pipe| scope.spawn(|| head_and_tail(pipe)));
             let mut report = Vec::new();
@@ -110,7 +127,7 @@ impl Attempt<'_> {
     /// Waits for init's report, and returns whether it came in time. Init keeps the deadline itself, unless it is
     /// stuck on something like a dead network mount.
     fn is_answered(&self, from_init: &PipeReader) -> bool {
-        let Some(deadline) = self.request.deadline else { return true };
+        let Some(deadline) = self.deadline() else { return true };
         let wait = || {
             let left = deadline.saturating_duration_since(Instant::now()).saturating_add(TIME_TO_COMPARE);
             rustix::event::poll(&mut [PollFd::new(from_init, PollFlags::IN)], left.try_into().ok().as_ref())

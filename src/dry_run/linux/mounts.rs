@@ -66,7 +66,7 @@ pub struct OverlayTree {
 
 impl OverlayTree {
     /// Mounts the overlays. It leaves this process inside the new root, with the real root as its current folder.
-    pub fn build(attempt: &Attempt<'_>, rootless: Option<Rootless>) -> Result<Self> {
+    pub fn build(attempt: &Attempt, rootless: Option<Rootless>) -> Result<Self> {
         let mounts = mounts::own().context(|| "cannot list the mounts")?;
         let mounts = mounts.into_iter().map(|mount| (mount.point.clone(), mount)).collect();
         make_scratch().context(|| "cannot mount scratch space")?;
@@ -87,14 +87,14 @@ impl OverlayTree {
         world.cover(Path::new("/")).context(|| "cannot mount an overlay")?;
         world.add_devices().context(|| "cannot set up /dev")?;
         add_kernel_folders().context(|| "cannot mount /proc")?;
-        let places = attempt.request.places;
+        let places = &attempt.request.places;
         if let Some(folder) = world.left_out.iter().find(|folder| places.cwd.starts_with(folder)) {
             return Err(Error::of(
                 ErrorKind::Unsupported,
                 format!("the filesystem at {} cannot be overlaid", escape(folder)),
             ));
         }
-        fences::raise(attempt.request).context(|| "cannot hide guard's store and the sandbox's paths")?;
+        fences::raise(&attempt.request).context(|| "cannot hide guard's store and the sandbox's paths")?;
         rustix::process::chroot(NEW_ROOT).context(|| "cannot enter the overlays")?;
         Ok(world)
     }
@@ -299,10 +299,10 @@ fn add_kernel_folders() -> io::Result<()> {
 
 /// Returns the folders to copy up before mounting: those on the way to the usual places, and to the places where
 /// an earlier attempt got stuck.
-fn folders_to_adopt(attempt: &Attempt<'_>) -> Vec<PathBuf> {
-    let places = attempt.request.places;
+fn folders_to_adopt(attempt: &Attempt) -> Vec<PathBuf> {
+    let places = &attempt.request.places;
     let mut folders = vec![places.cwd.clone(), places.home.clone(), "/tmp".into(), "/var/tmp".into()];
-    for preparation in attempt.preparations {
+    for preparation in &attempt.preparations {
         let (Preparation::Adopt(folder) | Preparation::Rebuild(folder)) = preparation;
         // Where one folder is shared with a group, its neighbours usually are too.
         let shared = |folder: &Path| {

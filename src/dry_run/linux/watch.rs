@@ -37,14 +37,14 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    pub fn new(world: OverlayTree, attempt: &Attempt<'_>) -> Self {
-        let mut fixer = OverlayFixer::new(world, attempt.request.places);
-        for preparation in attempt.preparations {
+    pub fn new(world: OverlayTree, attempt: &Attempt) -> Self {
+        let mut fixer = OverlayFixer::new(world, &attempt.request.places);
+        for preparation in &attempt.preparations {
             if let Preparation::Rebuild(folder) = preparation {
                 fixer.make_movable(Path::new(folder));
             }
         }
-        Self { fixer, prepared: attempt.preparations.to_vec(), may_restart: attempt.may_restart }
+        Self { fixer, prepared: attempt.preparations.clone(), may_restart: attempt.may_restart }
     }
 
     pub fn look_at(&mut self, held: &Notification) -> Answer {

@@ -3,17 +3,15 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeReader, PipeWriter};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::thread::{self, JoinHandle};
 
 use super::{Execution, Job, Wiring};
-use crate::capture::{self, Launch, Watcher};
+use crate::capture::{self, CommandSpec, Launch, Watcher};
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::pipeline::environment::Environment;
 use crate::pipeline::output::{self, Stream};
 use crate::pipeline::report::Status;
 use crate::platform::bytes::OsStrExt;
-use crate::platform::command::{set_name, start_in_new_session};
 use crate::policy::Reason;
 use crate::programs::search;
 
@@ -27,15 +25,12 @@ pub fn run(job: Job<'_>) -> Result<Execution> {
         None => capture::choose(job.capture, &assessment.prediction, &config.places)?,
     };
     let mut launch = launch(&job)?;
-    if wiring == Wiring::Detached {
-        launch.command.stdin(Stdio::null());
-        start_in_new_session(&mut launch.command);
-    }
+    launch.command.is_detached = wiring == Wiring::Detached;
     let mut watcher = Collecting { watcher: job.watcher, reader: None, streams: Default::default() };
     let mut drain = Vec::new();
     if wiring != Wiring::Inherited {
         let collecting = || "cannot collect the command's output";
-        let pipes = pipe_output(&mut launch.command).context(collecting)?;
+        let pipes = pipe_output(&mut launch).context(collecting)?;
         for pipe in &pipes {
             drain.push(pipe.try_clone().context(collecting)?);
         }
@@ -72,10 +67,11 @@ fn launch(job: &Job<'_>) -> Result<Launch> {
         }
         return sandbox.launch(&[vec!["bash".into()], arguments].concat(), cwd, &environment.passed);
     }
-    let mut command = Command::new(find_bash(environment)?);
+    let mut command = CommandSpec::new(find_bash(environment)?);
+    command.name = Some("bash".into());
     // The command gets the environment that was filtered at the start. A program that embeds guard may have set a
     // secret since.
-    set_name(&mut command, "bash").args(arguments).env_clear().envs(environment.passed.iter().cloned());
+    command.args(arguments).env_clear().envs(environment.passed.iter().cloned());
     // The folder is set only if it differs from guard's own, which may be deleted or lie under a folder that guard
     // cannot enter.
     if std::env::current_dir().map_or_else(|_| cwd.is_dir(), |here| here != cwd) {
@@ -111,9 +107,9 @@ fn bash_arguments(command: &OsStr) -> Vec<OsString> {
     [vec!["-c".into(), format!("eval \"set --; {joined}\"").into(), "bash".into()], pieces].concat()
 }
 
-fn pipe_output(command: &mut Command) -> io::Result<[PipeReader; 2]> {
+fn pipe_output(launch: &mut Launch) -> io::Result<[PipeReader; 2]> {
     let ((stdout, to_stdout), (stderr, to_stderr)) = (io::pipe()?, io::pipe()?);
-    command.stdout(to_stdout).stderr(to_stderr);
+    launch.output = Some([to_stdout, to_stderr]);
     Ok([stdout, stderr])
 }
 

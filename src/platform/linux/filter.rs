@@ -18,8 +18,25 @@ pub enum When {
     IsNoneOf(u32, &'static [i32]),
 }
 
-#[derive(Debug, Clone)]
+/// A seccomp filter that is being built. Calls that no rule matches are allowed.
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+#[serde(from = "SerialisedFilter", into = "SerialisedFilter")]
 pub struct Filter(Vec<Instruction>);
+
+/// The fields of each instruction, since libc's own type cannot be serialised.
+type SerialisedFilter = Vec<(u16, u8, u8, u32)>;
+
+impl From<SerialisedFilter> for Filter {
+    fn from(fields: SerialisedFilter) -> Self {
+        Self(fields.into_iter().map(|(code, jt, jf, k)| Instruction { code, jt, jf, k }).collect())
+    }
+}
+
+impl From<Filter> for SerialisedFilter {
+    fn from(filter: Filter) -> Self {
+        filter.0.into_iter().map(|Instruction { code, jt, jf, k }| (code, jt, jf, k)).collect()
+    }
+}
 
 impl Filter {
     /// Allows every native call. Those of another ABI have other numbers, and would pass every rule.

@@ -4,9 +4,7 @@ use std::ffi::CString;
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
 
 use rustix::process::{Pid, Signal};
 use rustix::thread::{CapabilitySet, UnshareFlags};
@@ -19,19 +17,22 @@ pub const FILE_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::FOWNER)
     .union(CapabilitySet::FSETID);
 
-/// Runs `work` in a child process that dies with the calling thread, and exits with its result.
-///
-/// The child has default signal handling, and of the descriptors from 3 up only those in `keep`. `work` is
-/// bound by the rules of [`process::fork`].
+/// Runs `work` in a forked child, as [`run_isolated`] does. The calling process must have only one thread.
 pub fn fork(keep: &[RawFd], work: impl FnOnce() -> u8) -> io::Result<Pid> {
-    process::fork(|| {
-        // It fails only for a signal that does not exist.
-        let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
-        reset_signals();
-        let status = if close_all_but(keep) { work() } else { 125 };
-        // SAFETY: ends the child without running the parent's exit handlers.
-        unsafe { libc::_exit(status.into()) }
-    })
+    process::fork(|| run_isolated(keep, work))
+}
+
+/// Runs `work` in this newly started process, and exits with its result.
+///
+/// The process dies with the thread that started it. It has default signal handling, and of the descriptors from 3
+/// up it has only those in `keep`.
+pub fn run_isolated(keep: &[RawFd], work: impl FnOnce() -> u8) -> ! {
+    // The call fails only for a signal that does not exist.
+    let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
+    reset_signals();
+    let status = if close_all_but(keep) { work() } else { 125 };
+    // SAFETY: ends the child without running the parent's exit handlers.
+    unsafe { libc::_exit(status.into()) }
 }
 
 fn reset_signals() {
@@ -92,17 +93,4 @@ pub fn keep_capabilities(kept: CapabilitySet) -> io::Result<()> {
     sets.permitted &= kept;
     sets.inheritable &= kept;
     Ok(rustix::thread::set_capabilities(None, sets)?)
-}
-
-/// Starts the program with these signals ignored.
-pub fn ignore_signals(command: &mut Command, signals: &'static [i32]) {
-    let ignore = move || {
-        for signal in signals {
-            // SAFETY: no handler is installed, and `signal` is async-signal-safe.
-            unsafe { libc::signal(*signal, libc::SIG_IGN) };
-        }
-        Ok(())
-    };
-    // SAFETY: the closure only makes system calls.
-    unsafe { command.pre_exec(ignore) };
 }

@@ -2,10 +2,12 @@
 
 pub mod bpf;
 pub mod calls;
+pub mod confinement;
 pub mod files;
 pub mod filter;
 pub mod isolate;
 pub mod process;
 pub mod seccomp;
+pub mod subprocess;
 
 use super::unix::check;

@@ -1,4 +1,4 @@
-//! Forking the supervisor, and looking into other processes through `/proc` and calls that only Linux has.
+//! Forking, and looking into other processes through `/proc` and calls that only Linux has.
 
 use std::ffi::OsString;
 use std::os::fd::{AsRawFd, BorrowedFd};
@@ -12,13 +12,12 @@ use super::check;
 use crate::platform::process::share_one_heap;
 use crate::platform::{ProcessId, ProcessInfo, ProcessState};
 
-/// Runs `child` in a copy of this process, which never returns or runs destructors. Only the Linux-only modules
-/// may do this, and all other background work is a `worker`.
+/// Runs `child` in a copy of this process, which never returns or runs destructors.
 ///
-/// Of a process with several threads only the calling one is copied, so `child` must not take a lock
-/// that another may hold. The allocator's are safe, and guard's supervisor takes no others.
-pub fn fork(child: impl FnOnce()) -> io::Result<Pid> {
-    // SAFETY: the child keeps to the rule above, and leaves through `_exit`.
+/// Only the calling thread is copied, so a lock that another thread holds would stay locked in the child. Callers
+/// therefore go through `subprocess`, unless they know that their process has one thread.
+pub(super) fn fork(child: impl FnOnce()) -> io::Result<Pid> {
+    // SAFETY: the child has its own copy of all memory, and leaves through `_exit`.
     match Pid::from_raw(check(unsafe { libc::fork() })?) {
         Some(pid) => Ok(pid),
         None => {
@@ -53,7 +52,7 @@ pub fn info(pid: u32) -> Option<ProcessInfo> {
 }
 
 /// The fields of `/proc/PID/stat` from the third on. The second is a name in brackets, which may hold anything.
-pub fn stat_fields(pid: u32) -> Option<Vec<String>> {
+pub fn stat_fields(pid: impl std::fmt::Display) -> Option<Vec<String>> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     Some(String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().map(Into::into).collect())
 }

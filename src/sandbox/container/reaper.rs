@@ -5,7 +5,7 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::process::{self, Child, Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use crate::error::{Context, OrLog, Result};
 use crate::platform::command::start_in_new_session;
@@ -24,7 +24,6 @@ exec "$REAPER_CLIENT" rm --force "$REAPER_CONTAINER"
 /// A handle on the reaper's shell. Dropping it removes the container, and waits until that is done.
 pub struct Reaper {
     shell: Child,
-    owner: u32,
 }
 
 impl Reaper {
@@ -37,17 +36,12 @@ impl Reaper {
         shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         start_in_new_session(&mut shell);
         let shell = shell.spawn().context(|| "cannot start /bin/sh, which removes the container")?;
-        Ok(Self { shell, owner: process::id() })
+        Ok(Self { shell })
     }
 }
 
 impl Drop for Reaper {
     fn drop(&mut self) {
-        // Only the process that started the reaper acts here. The supervisor is a fork, and drops its copy while
-        // the container runs.
-        if process::id() != self.owner {
-            return;
-        }
         if let Some(pipe) = &mut self.shell.stdin {
             pipe.write_all(b"\n").or_log("tell the reaper");
         }

@@ -1,0 +1,31 @@
+//! What a process does that guard has started afresh from its own executable, in place of that program's `main`.
+
+use std::io;
+
+use super::debug_log;
+use crate::agents::{typed, under_guard};
+use crate::capture::{AgentWays, signal_probe, supervisor};
+use crate::dry_run::linux as dry_run;
+use crate::platform::subprocess::{Received, Request, before_main};
+
+before_main!(serve);
+
+fn serve(received: Received) -> io::Result<()> {
+    // If the log cannot be opened, the parent has said so already.
+    let _ = debug_log::start();
+    match received.kind() {
+        supervisor::Request::KIND => received.serve(|request: supervisor::Request, descriptors| {
+            let Some(agent) = request.agent().cloned() else {
+                return supervisor::run(request, descriptors, None);
+            };
+            let places = request.places();
+            let agents = under_guard::Ways::new(agent.started_as, places);
+            let persons = agent.typed_session.map(|session| typed::Ways::new(&agents, session, places));
+            let ways = persons.as_ref().map_or(&agents as &dyn AgentWays, |persons| persons);
+            supervisor::run(request, descriptors, Some(ways));
+        }),
+        signal_probe::Request::KIND => received.serve(signal_probe::run),
+        dry_run::Attempt::KIND => received.serve(dry_run::run_keeper),
+        other => Err(io::Error::other(format!("there is no request of the kind `{other}`"))),
+    }
+}

@@ -1,0 +1,92 @@
+//! The restrictions that a sandbox puts on the thread that starts a command, and so on the command.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use landlock::{ABI, Access as _, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset};
+use landlock::{RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope};
+use rustix::fs::{FileType, Mode, OFlags};
+
+use super::filter::Filter;
+use super::isolate::{FILE_CAPABILITIES, keep_capabilities};
+
+/// The newest version of Landlock whose rights guard knows how to grant.
+pub const KNOWN: ABI = ABI::V9;
+/// The first version of Landlock that governs truncation.
+pub const NEEDED: ABI = ABI::V3;
+
+/// The restrictions of one of the Linux sandboxes.
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
+pub enum Confinement {
+    /// Landlock governs all access to files. Each grant is a path, and the bits of the rights below it.
+    Landlock { grants: Vec<(OsString, u64)>, filter: Filter },
+    /// The program makes namespaces of its own, so only the ways out of those are closed here.
+    Namespaces { filter: Filter },
+}
+
+impl Confinement {
+    /// Binds the calling thread and all that it starts.
+    pub fn apply(&self) -> io::Result<()> {
+        match self {
+            Self::Landlock { grants, filter } => {
+                let restricted =
+                    ruleset(grants).and_then(RulesetCreated::restrict_self).map_err(io::Error::other)?;
+                if restricted.ruleset == RulesetStatus::NotEnforced {
+                    return Err(io::Error::other("the kernel did not enforce the Landlock rules"));
+                }
+                keep_capabilities(FILE_CAPABILITIES)?;
+                filter.install()
+            }
+            Self::Namespaces { filter } => {
+                scope_abstract_sockets();
+                filter.install()
+            }
+        }
+    }
+}
+
+fn ruleset(grants: &[(OsString, u64)]) -> Result<RulesetCreated, RulesetError> {
+    let mut ruleset = (Ruleset::default().set_compatibility(CompatLevel::HardRequirement))
+        .handle_access(AccessFs::from_all(NEEDED))?
+        .set_compatibility(CompatLevel::BestEffort)
+        .handle_access(AccessFs::from_all(KNOWN))?
+        .scope(Scope::from_all(KNOWN))?
+        .create()?;
+    for (path, rights) in grants {
+        let rights = BitFlags::<AccessFs>::from_bits_truncate(*rights);
+        // A path that has gone, or cannot be reached, is skipped and gets no rights.
+        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let Ok(file) = rustix::fs::open(path.as_os_str(), flags, Mode::empty()) else { continue };
+        let rights = match rustix::fs::fstat(&file).map(|info| FileType::from_raw_mode(info.st_mode)) {
+            Ok(FileType::Directory) => rights,
+            Ok(FileType::Symlink) | Err(_) => continue,
+            Ok(_) => rights & AccessFs::from_file(KNOWN),
+        };
+        if !rights.is_empty() {
+            ruleset = ruleset.add_rule(PathBeneath::new(file, rights))?;
+        }
+    }
+    Ok(ruleset)
+}
+
+/// Cuts the calling thread off from abstract Unix sockets outside, where the kernel can.
+fn scope_abstract_sockets() {
+    let ruleset = Ruleset::default().scope(Scope::AbstractUnixSocket).and_then(Ruleset::create);
+    // A failure is ignored, since an older kernel has no such scope.
+    let _ = ruleset.and_then(RulesetCreated::restrict_self);
+}
+
+/// Starts the program with these signals ignored.
+pub fn ignore_signals(command: &mut Command, signals: Vec<i32>) {
+    let ignore = move || {
+        for signal in &signals {
+            // SAFETY: no handler is installed, and `signal` is async-signal-safe.
+            unsafe { libc::signal(*signal, libc::SIG_IGN) };
+        }
+        Ok(())
+    };
+    // SAFETY: the closure only makes system calls.
+    unsafe { command.pre_exec(ignore) };
+}
