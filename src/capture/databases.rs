@@ -25,7 +25,9 @@ pub fn around(
         Role::Agent => true,
         Role::AgentHelper => false,
         // An agent with turns has hooks, which save the databases and know when a call has returned.
-        Role::AgentShell if job.session.as_ref().is_some_and(|it| store.current_turn(it).is_some()) => false,
+        Role::AgentShell if job.session.as_ref().is_some_and(|it| store.turns().current(it).is_some()) => {
+            false
+        }
         Role::AgentShell | Role::Command => policy::databases::may_write(job.prediction),
     };
     if !is_wanted {

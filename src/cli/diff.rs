@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::history::delta::{self, Delta};
 use crate::history::entries::Entry;
 use crate::history::names::session_named;
-use crate::history::{self, Extent, Standing};
+use crate::history::{self, Extent, UndoStatus};
 use crate::pipeline::describe::history::title;
 use crate::platform::exit::Exit;
 use crate::store::{Operation, Store};
@@ -146,12 +146,14 @@ fn print_patch(mut deltas: Vec<Delta>, store: &Store, places: &Places) -> Result
 /// Says on stderr which operations the diff covers, where that is not obvious.
 fn introduce(operations: &[Operation], was_guessed: bool) {
     if let [only] = operations {
-        let states = Standing::of(only).states();
+        let states = UndoStatus::of(only).states();
         let remark = if states.is_empty() { String::new() } else { format!(" ({})", states.join(", ")) };
         if was_guessed || !states.is_empty() {
             output::say(&format!("{} {}{remark}", only.id, title(only)));
         }
-    } else if operations.iter().any(|one| one.summary.total() > 0 && Standing::of(one).undone != Extent::Not)
+    } else if operations
+        .iter()
+        .any(|one| one.summary.total() > 0 && UndoStatus::of(one).undone != Extent::Not)
     {
         output::say("this is what was done; it has since been rolled back, in whole or in part");
     }

@@ -2,7 +2,7 @@
 //! may be killed between its two hooks, and then never reports the end of a call.
 
 use super::Command;
-use crate::capture::snapshot::{self, Errand};
+use crate::capture::snapshot::{self, CommandIntent};
 use crate::config::{Config, Overrides};
 use crate::disk::places::Places;
 use crate::ui::output;
@@ -10,19 +10,23 @@ use crate::ui::output;
 /// Records the open calls if `command` needs that. A failure is only reported, since it must not keep the user
 /// from undoing what is on record.
 pub fn settle_for(command: &Command, overrides: &Overrides) {
-    let errand = match command {
-        Command::Undo(_) => Errand::Undoes,
-        Command::Rollback(_) | Command::Redo(_) => Errand::RollsBack,
-        Command::Trash(args) => args.errand(),
-        Command::Log(_) | Command::Show(_) | Command::Diff(_) | Command::Blame(_) => Errand::ReadsHistory,
-        Command::Status(_) | Command::Timeline(_) => Errand::ReadsHistory,
-        Command::Review(args) if !args.quick => Errand::ReadsHistory,
-        Command::Keep(_) => Errand::ReadsHistory,
+    let intent = match command {
+        Command::Undo(_) => CommandIntent::Undoes,
+        Command::Rollback(_) | Command::Redo(_) => CommandIntent::RollsBack,
+        Command::Trash(args) => args.intent(),
+        Command::Log(_) | Command::Show(_) | Command::Diff(_) | Command::Blame(_) => {
+            CommandIntent::ReadsHistory
+        }
+        Command::Status(_) | Command::Timeline(_) => CommandIntent::ReadsHistory,
+        Command::Review(args) if !args.quick => CommandIntent::ReadsHistory,
+        Command::Keep(_) => CommandIntent::ReadsHistory,
         _ => return,
     };
     // If the places cannot be found, the subcommand itself will report why.
     let Ok(places) = Places::find(None) else { return };
-    if let Err(error) = snapshot::settle(&places, errand, || Config::load_for_recovery(overrides, None)) {
+    if let Err(error) =
+        snapshot::flush_open_calls(&places, intent, || Config::load_for_recovery(overrides, None))
+    {
         output::say(&format!("an unfinished tool call is not on record yet: {error}"));
     }
 }

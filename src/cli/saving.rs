@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use crate::capture::snapshot::{self, Call, End, Errand, Wait};
+use crate::capture::snapshot::{self, Call, CommandIntent, End, Wait};
 use crate::config::{Config, Overrides};
 use crate::error::{OrLog, Result};
 use crate::platform::ProcessId;
@@ -37,7 +37,8 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     };
     snapshot::open(&config, call, Wait::Shown(None))?;
     // What the agent's command has written to the file so far stays the agent's.
-    snapshot::settle(places, Errand::ReadsHistory, || Ok(config.clone())).or_log("record the open calls");
+    snapshot::flush_open_calls(places, CommandIntent::ReadsHistory, || Ok(config.clone()))
+        .or_log("record the open calls");
     output::print("ready\n").or_log("answer the editor");
     std::io::copy(&mut std::io::stdin(), &mut std::io::sink()).or_log("wait for the editor");
     snapshot::close(&config, &key, End::default(), Wait::Shown(None)).map(|_| Exit::Success)

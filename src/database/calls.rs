@@ -16,7 +16,7 @@ use crate::disk::places::Places;
 use crate::error::{ErrorKind, OrLog, Result};
 use crate::platform::worker::{self, Received, Worker};
 use crate::store::{
-    Begin, Finished, OperationId, PathChange, SessionId, Store, Version, lines, replace_private,
+    Begin, Finished, OperationId, PathChange, SessionId, Store, Version, amend, lines, replace_private,
 };
 use crate::text::escape::escape;
 
@@ -138,7 +138,7 @@ impl OpenCall {
 
     fn record(&self, store: &Store, changes: Vec<PathChange>, gaps: Vec<String>) -> Result<()> {
         let finished = Finished { begin: self.begin.clone(), changes, gaps, ending: None };
-        store.record(finished).map(drop).map_err(|error| store.unwritable(error))
+        finished.record(store).map(drop).map_err(|error| store.unwritable(error))
     }
 }
 
@@ -204,7 +204,7 @@ impl Databases {
                 let unsaved = unsaved.collect();
                 let begin = Begin {
                     command: crate::text::secrets::mask(&begin.command),
-                    turn: begin.session.as_ref().and_then(|session| store.current_turn(session)),
+                    turn: begin.session.as_ref().and_then(|session| store.turns().current(session)),
                     side_effects: Vec::new(),
                     ..*begin
                 };
@@ -251,7 +251,7 @@ impl Databases {
                 (Vec::from_iter(call.gap(database, change.is_some())), Vec::from_iter(change));
             match operation {
                 _ if changes.is_empty() && gaps.is_empty() => Ok(()),
-                Some(id) => store.amend(id, changes, gaps),
+                Some(id) => amend(store, id, changes, gaps),
                 None => call.record(store, changes, gaps),
             }
         };

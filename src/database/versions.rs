@@ -17,7 +17,7 @@ use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, OrLog, Result, describe};
 use crate::store::content::Writer;
 use crate::store::{
-    Begin, Content, Finished, Kind, PathChange, Store, Version, lines, replace_private, retention,
+    Begin, Content, Finished, Kind, PathChange, Store, Version, lines, replace_private, space, tally,
 };
 use crate::text::words::bytes;
 
@@ -95,7 +95,7 @@ fn dump(store: &Store, database: &Database, writer: &Writer) -> Result<Version> 
         stored = Some(writer.put_stream(&mut header.as_bytes().chain(dump))?);
         writer.commit()
     });
-    retention::count_bytes(store, writer.written() - written);
+    tally::count_bytes(store, writer.written() - written);
     dumped?;
     let (hash, size) = stored.ok_or_else(|| Error::new("the dump tool gave no dump"))?;
     Ok(Version::of_database(Content::Blob(hash), size))
@@ -124,7 +124,7 @@ impl Databases {
             if old.is_known && marker == old.marker && marker.is_some() && is_stored {
                 return Ok(());
             }
-            let new_writer = store.content().writer_within(retention::room(store));
+            let new_writer = store.content().writer_within(space::room(store));
             let writer = writer.insert(new_writer.map_err(|error| store.unwritable(error))?);
             let now = marker.as_ref().map(|_| dump(store, database, writer)).transpose()?;
             let is_reworded = old.reworded.is_some() && hash_of(&now) == old.reworded && is_stored;
@@ -163,7 +163,7 @@ impl Databases {
         };
         let begin = Begin::new(Kind::Outside, "", &places);
         let finished = Finished { begin, changes: vec![change], gaps: Vec::new(), ending: None };
-        store.record(finished).map(drop).map_err(|error| store.unwritable(error))
+        finished.record(store).map(drop).map_err(|error| store.unwritable(error))
     }
 }
 

@@ -84,7 +84,7 @@ fn make_sample(config: &Config, file: StoreFile) -> PathBuf {
     snapshot_dir.write(&Snapshot { position: Position::default(), trees }, false).unwrap();
 
     let begin = Begin::new(Kind::Exec, "touch a b folder/c", places);
-    let (id, _) = store.record(Finished { begin, changes, gaps: Vec::new(), ending: None }).unwrap();
+    let (id, _) = Finished { begin, changes, gaps: Vec::new(), ending: None }.record(&store).unwrap();
     let head = store.root().join("ops").join(id.as_str());
     match file {
         StoreFile::Pack => store.content().folder().join("0.pack"),

@@ -42,7 +42,7 @@ impl Deref for Placed {
 impl Placed {
     /// A file's bytes or a symlink's target, if they are saved or still on the disk.
     pub fn read(&self, store: &Store) -> Option<Vec<u8>> {
-        if self.stat.size == 0 { Some(Vec::new()) } else { store.read_or_find(self, &self.path, u64::MAX) }
+        if self.stat.size == 0 { Some(Vec::new()) } else { self.read_or_find(store, &self.path, u64::MAX) }
     }
 }
 
@@ -254,7 +254,7 @@ fn files_of(
                 } else {
                     Content::Trashed(Trashed { place, mtime: stat.mtime })
                 };
-                files.insert(original, Version { stat, content, xattrs: None });
+                files.insert(original, Version::new(stat, content, None));
             }
         }
     }

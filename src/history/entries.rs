@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::file::Trail;
 use super::names::{self, Named, turn_of};
-use super::{Extent, OnDamage, Standing, concerns};
+use super::{Extent, OnDamage, UndoStatus, concerns};
 use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Kind, Operation, OperationId, Progress, SessionId, Store, Turn, TurnId};
@@ -119,12 +119,12 @@ impl Entry {
     }
 
     pub fn undone(&self) -> Extent {
-        let each = self.changed().map(|operation| Standing::of(operation).undone);
+        let each = self.changed().map(|operation| UndoStatus::of(operation).undone);
         each.reduce(|one, other| if one == other { one } else { Extent::Partly }).unwrap_or(Extent::Not)
     }
 
     pub fn can_undo(&self) -> bool {
-        self.changed().any(|operation| Standing::of(operation).can_undo())
+        self.changed().any(|operation| UndoStatus::of(operation).can_undo())
     }
 }
 

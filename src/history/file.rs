@@ -202,7 +202,7 @@ fn saved_later(store: &Store, version: &Version, path: &Path, on_damage: OnDamag
     let revisions =
         trail.iter().filter_map(|(operation, names)| Revision::of(store, operation, names).ok()?);
     let later = revisions.filter_map(|revision| revision.old).filter(|old| old.has_content_of(version));
-    later.into_iter().find_map(|old| old.read(store)).or_else(|| store.read_or_find(version, path, u64::MAX))
+    later.into_iter().find_map(|old| old.read(store)).or_else(|| version.read_or_find(store, path, u64::MAX))
 }
 
 fn is_older(version: &Version, time: Time) -> bool {

@@ -8,11 +8,11 @@ pub mod latest;
 pub mod lines;
 pub mod names;
 pub mod review;
-mod standing;
+mod status;
 
 use std::path::{Path, PathBuf};
 
-pub use standing::{Extent, Standing};
+pub use status::{Extent, UndoStatus};
 
 use crate::disk::budget::QUICK_BUDGET;
 use crate::disk::change::{Change, ChangeKind, Size};

@@ -39,12 +39,12 @@ pub fn no_turn(name: &str) -> Error {
 
 /// The turn whose id starts with `name`.
 pub fn turn_named(store: &Store, name: &str) -> Result<Option<Turn>> {
-    if let Some(turn) = store.turn(&name.into()) {
+    if let Some(turn) = store.turns().get(&name.into()) {
         return Ok(Some(turn));
     }
     let fits = |id: &TurnId| !name.is_empty() && id.starts_with(name);
     let mut turns: Vec<Turn> =
-        store.turn_ids().iter().filter(|id| fits(id)).filter_map(|id| store.turn(id)).collect();
+        store.turns().ids().iter().filter(|id| fits(id)).filter_map(|id| store.turns().get(id)).collect();
     if turns.is_empty() && store.find(name).is_err() {
         // A turn whose record is lost is still known by its operations.
         let members =
@@ -65,7 +65,8 @@ pub fn turn_named(store: &Store, name: &str) -> Result<Option<Turn>> {
 pub fn turn_of(store: &Store, operation: &Operation) -> Option<Turn> {
     let id = operation.begin.turn.as_ref().filter(|_| operation.begin.reverts.is_none())?;
     store
-        .turn(id)
+        .turns()
+        .get(id)
         .or_else(|| Some(Turn::without_record(id.clone(), operation.session_or_id(), operation.begin.at)))
 }
 

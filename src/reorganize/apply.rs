@@ -36,7 +36,7 @@ impl Checked {
         }
         let store = Store::open(config)?;
         let begin = Begin { session, ..Begin::new(store::Kind::Apply, self.title(), &config.places) };
-        let mut editor = store.edit_as(begin)?;
+        let mut editor = Editor::begin(&store, begin)?;
         let id = editor.id().clone();
         let Err(why) = self.perform(&mut editor, &config.places, cancel, progress) else {
             return editor.finish(0).map(|summary| Outcome::Applied { id: Some(id), summary });

@@ -6,11 +6,14 @@ pub mod files;
 mod format;
 mod ids;
 pub mod lines;
+mod lookup;
 mod migrate;
 mod operations;
 pub mod retention;
 mod sequence;
 pub mod snapshots;
+pub mod space;
+pub mod tally;
 mod thresholds;
 pub mod tracks;
 pub mod trash;
@@ -29,30 +32,38 @@ use std::sync::Arc;
 
 pub use files::{Lock, private_folder, private_log, replace_private, sync_folder_of};
 pub use ids::{OperationId, SessionId, TurnId};
-pub use operations::head::{Finished, Head, span_of};
+pub use operations::head::{Finished, Head, amend, append_event, span_of};
 pub use operations::index::new_id;
-pub use operations::journal::Journal;
+pub use operations::journal::{self, Journal};
 pub use operations::operation::{
     Begin, Ending, Event, Kind, Operation, Progress, Remainder, Reverts, SideEffect, SideEffectKind, Target,
 };
 pub use operations::summary::Summary;
+pub use operations::whereabouts;
 pub use operations::worth::Worth;
 pub use sequence::Stamp;
 pub use thresholds::Threshold;
 pub use turns::Turn;
-pub use version::{Author, Content, Extra, Fault, PathChange, Trashed, Unsaved, Version};
-pub use wal::Editor;
+pub use version::{Author, Content, Extra, Fault, Fields, PathChange, Trashed, Unsaved, Version};
 #[cfg(target_os = "linux")]
 pub use wal::{Copied, CopyJob, NodeId, Recorder, Spot, Stake, Touch, Trouble};
+pub use wal::{Editor, await_holders};
 
 use self::background::Background;
 use self::content::ContentStore;
+use self::operations::reviewed::Decisions;
 use self::operations::whereabouts::Whereabouts;
 use self::sequence::Sequence;
-use crate::config::StoreConfig;
+use self::snapshots::checkpoints::Checkpoints;
+use self::turns::Turns;
+use crate::config::{Config, StoreConfig};
+use crate::disk::value::Appraiser;
 use crate::error::{Error, ErrorKind, OrLog, Result};
 use crate::platform::outer;
 use crate::text::escape::escape;
+
+/// The version of the store's format that this guard writes.
+const FORMAT: u32 = 3;
 
 /// Holds a folder for each workspace to which a database has been added.
 pub fn databases_folder(store_root: &Path) -> PathBuf {
@@ -72,6 +83,21 @@ pub struct Store {
 }
 
 impl Store {
+    /// Opens the store, creating it (mode 0700) if need be.
+    pub fn open(config: &Config) -> Result<Self> {
+        let places = &config.places;
+        let store = Self {
+            root: places.store.clone(),
+            limits: config.store.clone(),
+            content: ContentStore::new(places.store.join("content"), config.store.sync),
+            home: places.home.clone(),
+            sequence: Arc::new(Sequence::new(places.store.join("sequence"))),
+            whereabouts: Arc::new(Whereabouts::seen_from(&places.workspace)),
+            background: None,
+        };
+        format::prepare(&store).map(|()| store)
+    }
+
     /// For a supervisor: hashing goes on beside its work. It must call [`Self::finish_background`].
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn with_background(self) -> Self {
@@ -105,6 +131,28 @@ impl Store {
 
     pub fn content(&self) -> &ContentStore {
         &self.content
+    }
+
+    pub fn turns(&self) -> Turns<'_> {
+        Turns(self)
+    }
+
+    pub fn checkpoints(&self) -> Checkpoints<'_> {
+        Checkpoints(self)
+    }
+
+    pub fn decisions(&self) -> Decisions<'_> {
+        Decisions(self)
+    }
+
+    /// Tells work from build output and caches, as the operation's workspace has them.
+    pub fn appraiser(&self, begin: &Begin) -> Appraiser {
+        Appraiser::new(&begin.workspace, &self.home)
+    }
+
+    /// The file whose time changes with each new operation and each review decision. An editor watches it.
+    pub fn watched_file(&self) -> PathBuf {
+        self.index_path()
     }
 
     pub fn syncs(&self) -> bool {
@@ -150,9 +198,13 @@ impl Store {
         self.head_path(id).with_extension("journal")
     }
 
+    fn wal_path(&self, id: &OperationId) -> PathBuf {
+        self.head_path(id).with_extension("wal")
+    }
+
     /// Whether the operation still has a write-ahead log.
     fn has_log(&self, id: &OperationId) -> bool {
-        self.head_path(id).with_extension("wal").exists()
+        self.wal_path(id).exists()
     }
 
     /// False for a closed operation that changed nothing.
@@ -189,7 +241,7 @@ impl Store {
 
     /// Sends a request to the supervisor that records an operation.
     pub fn ask_recorder(&self, id: &OperationId, request: &Event) -> Result<()> {
-        self.append(id, request)?;
+        append_event(self, id, request)?;
         // A supervisor that watches held files wakes at this, and any other at its next tick.
         private_log(&self.lock_path()).or_log("wake a supervisor");
         Ok(())

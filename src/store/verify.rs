@@ -10,13 +10,14 @@ use serde::Serialize;
 
 use super::content::Marks;
 use super::files::paths_in;
-use super::retention::{all_ids, needed_by_replays};
+use super::operations::index::{all_ids, needed_by_replays};
 use super::snapshots::checkpoints::Checkpoint;
 use super::snapshots::{SnapshotDir, frozen};
 use super::{Content, Fault, Operation, OperationId, Progress, Store, Version};
 use crate::disk::hash::Hash;
 use crate::disk::{self, parallel};
 use crate::error::{Context, Result, describe};
+use crate::store::whereabouts;
 use crate::text::escape::escape;
 use crate::text::words::count;
 
@@ -184,7 +185,7 @@ impl Check<'_> {
         let has_saved = disk::names_in(&trash).is_ok_and(|names| !names.is_empty());
         match Operation::read(self.id, &path) {
             Ok(Some(mut operation)) => {
-                self.store.locate(&mut operation);
+                whereabouts::locate(self.store, &mut operation);
                 if operation.damaged_lines > 0 && operation.progress != Progress::Running {
                     let lines = count(operation.damaged_lines as u64, "line");
                     self.note(Kind::DamagedHead, &path, format!("{lines} of its record cannot be read"));
@@ -223,7 +224,7 @@ impl Check<'_> {
                 Content::Blob(hash) => checked.0[hash],
                 // A rollback takes the file itself out of the trash.
                 Content::Trashed(_) if is_replayed || !operation.still_has(at) => Some(Fault::Missing),
-                _ => store.fault_of(version),
+                _ => version.fault(store),
             };
             let saved = change.destroyed().filter(|old| old.hash().is_some() || old.trashed().is_some());
             let is_taken = |old: &Version| {
@@ -270,7 +271,7 @@ struct Checked(FxHashMap<Hash, Option<Fault>>);
 impl Checked {
     fn add(&mut self, store: &Store, hashes: impl Iterator<Item = Hash>) {
         let unread: BTreeSet<Hash> = hashes.filter(|hash| !self.0.contains_key(hash)).collect();
-        self.0.extend(parallel::map(Vec::from_iter(unread), |hash| (hash, store.fault_of_content(hash))));
+        self.0.extend(parallel::map(Vec::from_iter(unread), |hash| (hash, Fault::of_content(hash, store))));
     }
 
     /// Reads `hashes`, and returns how many of them are missing or damaged.
@@ -301,7 +302,8 @@ fn check_trees(
     };
     let mut sound = Marks::default();
     for file in
-        [paths_in(&store.named_checkpoints_folder())?, paths_in(&store.prompt_checkpoints_folder())?].concat()
+        [paths_in(&store.checkpoints().named_folder())?, paths_in(&store.checkpoints().prompts_folder())?]
+            .concat()
     {
         let Some(checkpoint) = Checkpoint::read(&file) else {
             if file.exists() {

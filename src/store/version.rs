@@ -1,7 +1,9 @@
 //! The model of history: a version of a file, and a change from one version to the next.
 
 use std::io::{self, Read};
+use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,13 +15,35 @@ use crate::disk::{self, Stat, Time, content};
 use crate::text::bytes_json;
 
 /// A file, folder or symlink as it was at one moment. It does not know its own path.
+///
+/// One operation can have hundreds of thousands of versions, and each passes through several lists on its way to an
+/// undo. So a version is a pointer to its [`Fields`], which clones share until one of them is changed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Version {
+#[serde(transparent)]
+pub struct Version(Arc<Fields>);
+
+/// What a [`Version`] consists of.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fields {
     pub stat: Stat,
     pub content: Content,
     /// `None` if they were not read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub xattrs: Option<Xattrs>,
+}
+
+impl Deref for Version {
+    type Target = Fields;
+
+    fn deref(&self) -> &Fields {
+        &self.0
+    }
+}
+
+impl DerefMut for Version {
+    fn deref_mut(&mut self) -> &mut Fields {
+        Arc::make_mut(&mut self.0)
+    }
 }
 
 /// Where the content of a [`Version`] is. Snapshots store this by position, so new variants go at the end.
@@ -145,11 +169,23 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 const DATABASE_DEVICE: u64 = u64::MAX;
 
 impl Version {
+    pub fn new(stat: Stat, content: Content, xattrs: Option<Xattrs>) -> Self {
+        Self(Arc::new(Fields { stat, content, xattrs }))
+    }
+
+    pub fn with_stat(&self, stat: Stat) -> Self {
+        Self::new(stat, self.content.clone(), self.xattrs.clone())
+    }
+
+    pub fn with_content(&self, content: Content) -> Self {
+        Self::new(self.stat, content, self.xattrs.clone())
+    }
+
     /// Describes a database by its dump, which passes for a private file of `size` bytes.
     pub fn of_database(content: Content, size: u64) -> Self {
         let (dev, mode, mtime) = (DATABASE_DEVICE, 0o100_600, Time::default());
         let stat = Stat { dev, ino: 0, born: 0, mode, uid: 0, gid: 0, links: 1, size, mtime, ctime: 0 };
-        Self { stat, content, xattrs: None }
+        Self::new(stat, content, None)
     }
 
     /// Stands for a database that could not be dumped.
@@ -168,17 +204,14 @@ impl Version {
             None if stat.is_file() || stat.is_symlink() => Content::NotSaved(Unsaved::Unread),
             None => Content::None,
         };
-        Self { stat, content, xattrs: None }
+        Self::new(stat, content, None)
     }
 
     /// Describes the file or tree that lies at `place` in a trash.
     pub fn in_trash(place: PathBuf) -> Option<Self> {
         let stat = disk::lstat(&place).ok()??;
-        Some(Self {
-            stat,
-            xattrs: Some(meta::xattrs(&place)),
-            content: Content::Trashed(Trashed { place, mtime: stat.mtime }),
-        })
+        let xattrs = Some(meta::xattrs(&place));
+        Some(Self::new(stat, Content::Trashed(Trashed { place, mtime: stat.mtime }), xattrs))
     }
 
     pub fn hash(&self) -> Option<Hash> {
@@ -221,6 +254,37 @@ impl Version {
             _ if one.is_file() || one.is_symlink() => (one.size, one.mtime) == (two.size, two.mtime),
             _ => one.is_dir() || one.size == two.size,
         }
+    }
+
+    /// Checks that this version can be brought back as it was. It reads stored content to its end.
+    pub fn fault(&self, store: &Store) -> Option<Fault> {
+        match &self.content {
+            Content::None | Content::Target(_) => None,
+            Content::NotSaved(_) => Some(Fault::Missing),
+            Content::Blob(hash) => Fault::of_content(*hash, store),
+            Content::Trashed(trashed) => {
+                trashed.fault(&self.stat, disk::lstat(&trashed.place).ok().flatten())
+            }
+        }
+    }
+
+    /// Returns a file's bytes or a symlink's target, if they are saved and no longer than `limit`.
+    pub fn read(&self, store: &Store, limit: u64) -> Option<Vec<u8>> {
+        match &self.content {
+            _ if self.stat.size > limit => None,
+            Content::Blob(hash) => store.content.read(*hash).ok(),
+            Content::Target(target) => Some(target.as_os_str().as_encoded_bytes().into()),
+            Content::Trashed(Trashed { place, mtime }) => {
+                read_if_unchanged(place, &self.with_stat(Stat { mtime: *mtime, ..self.stat }))
+            }
+            Content::None | Content::NotSaved(_) => None,
+        }
+    }
+
+    /// As [`Self::read`], but a version that was not saved is also found at `path` while it is still there.
+    pub fn read_or_find(&self, store: &Store, path: &Path, limit: u64) -> Option<Vec<u8>> {
+        let on_disk = || (self.stat.size <= limit).then(|| read_if_unchanged(path, self))?;
+        self.read(store, limit).or_else(on_disk)
     }
 
     /// Whether both have the same content, mode and owner.
@@ -330,6 +394,14 @@ pub enum Fault {
     Altered,
 }
 
+impl Fault {
+    /// Reads the stored content with this hash to its end.
+    pub fn of_content(hash: Hash, store: &Store) -> Option<Self> {
+        let is_damaged = store.content.check(hash).err()?.kind() == io::ErrorKind::InvalidData;
+        Some(if is_damaged { Self::Altered } else { Self::Missing })
+    }
+}
+
 impl Trashed {
     /// `found` is what is at the place now. A file in the trash was never read, so only its size and mtime can
     /// show a write through another link.
@@ -337,45 +409,6 @@ impl Trashed {
         let Some(found) = found else { return Some(Fault::Missing) };
         let is_written = was.is_file() && (found.size, found.mtime) != (was.size, self.mtime);
         (found.file_type() != was.file_type() || is_written).then_some(Fault::Altered)
-    }
-}
-
-impl Store {
-    /// Checks that a version can be brought back as it was. It reads a blob through.
-    pub fn fault_of(&self, version: &Version) -> Option<Fault> {
-        match &version.content {
-            Content::None | Content::Target(_) => None,
-            Content::NotSaved(_) => Some(Fault::Missing),
-            Content::Blob(hash) => self.fault_of_content(*hash),
-            Content::Trashed(trashed) => {
-                trashed.fault(&version.stat, disk::lstat(&trashed.place).ok().flatten())
-            }
-        }
-    }
-
-    pub(super) fn fault_of_content(&self, hash: Hash) -> Option<Fault> {
-        let is_damaged = self.content.check(hash).err()?.kind() == io::ErrorKind::InvalidData;
-        Some(if is_damaged { Fault::Altered } else { Fault::Missing })
-    }
-
-    /// Returns a file's bytes or a symlink's target, if they are saved and no longer than `limit`.
-    pub fn read(&self, version: &Version, limit: u64) -> Option<Vec<u8>> {
-        match &version.content {
-            _ if version.stat.size > limit => None,
-            Content::Blob(hash) => self.content.read(*hash).ok(),
-            Content::Target(target) => Some(target.as_os_str().as_encoded_bytes().into()),
-            Content::Trashed(Trashed { place, mtime }) => read_if_unchanged(
-                place,
-                &Version { stat: Stat { mtime: *mtime, ..version.stat }, ..version.clone() },
-            ),
-            Content::None | Content::NotSaved(_) => None,
-        }
-    }
-
-    /// As [`Self::read`], but a version that was not saved is also found at `path` while it is still there.
-    pub fn read_or_find(&self, version: &Version, path: &Path, limit: u64) -> Option<Vec<u8>> {
-        let on_disk = || (version.stat.size <= limit).then(|| read_if_unchanged(path, version))?;
-        self.read(version, limit).or_else(on_disk)
     }
 }
 
@@ -388,8 +421,8 @@ fn read_if_unchanged(path: &Path, version: &Version) -> Option<Vec<u8>> {
     {
         return None;
     }
-    if let Content::Target(target) = found.content {
-        return Some(target.into_os_string().into_encoded_bytes());
+    if let Content::Target(target) = &found.content {
+        return Some(target.as_os_str().as_encoded_bytes().into());
     }
     let mut bytes = Vec::new();
     content::open(path).ok()?.take(found.stat.size).read_to_end(&mut bytes).ok()?;

@@ -145,11 +145,11 @@ impl Planner<'_> {
             return;
         }
         let xattrs = patch.xattrs.as_ref().map(|_| disk::meta::xattrs(&path));
-        let before = Version { xattrs, ..Version::unread(&path, stat) };
+        let mut before = Version::unread(&path, stat);
+        before.xattrs = xattrs;
         let content =
             source.as_ref().map_or_else(|| before.content.clone(), |source| content_from(source, &stat));
-        let after =
-            Version { stat: Stat { size, ..patch.applied_to(stat) }, content, xattrs: patch.xattrs.clone() };
+        let after = Version::new(Stat { size, ..patch.applied_to(stat) }, content, patch.xattrs.clone());
         let kind = match source {
             _ if goal.is_moved => ChangeKind::Move,
             Some(_) => ChangeKind::Modify,
@@ -170,7 +170,7 @@ impl Planner<'_> {
     fn list_text(&mut self, found: Handle, path: &Path, want: &Want) {
         let wanted = match want {
             Want::Text(bytes) => Some(bytes.clone()),
-            Want::Saved(old) if old.stat.is_file() => self.setting.store.read(old, LARGEST_TEXT),
+            Want::Saved(old) if old.stat.is_file() => old.read(self.setting.store, LARGEST_TEXT),
             _ => None,
         };
         let texts = self.view.read(found, LARGEST_TEXT).zip(wanted);
@@ -290,7 +290,7 @@ impl Planner<'_> {
         let stat = self.view.stat(handle);
         let content = Content::Trashed(place.unwrap_or(Trashed { place: PathBuf::new(), mtime: stat.mtime }));
         let real = self.view.real(handle).unwrap_or(path).to_owned();
-        let change = PathChange::between(real, Some(Version { stat, content, xattrs: None }), None, (0, 0));
+        let change = PathChange::between(real, Some(Version::new(stat, content, None)), None, (0, 0));
         let change = self.script.add(change, is_quiet);
         self.script.step(change, path, Action::Trash);
         self.view.put(path, None);
@@ -368,7 +368,7 @@ impl Planner<'_> {
         let handle = self.view.add(real.map(Path::to_owned), stat);
         self.view.put(home, Some(handle));
 
-        let after = Version { stat, content: content_from(&source, &old), xattrs: patch.xattrs.clone() };
+        let after = Version::new(stat, content_from(&source, &old), patch.xattrs.clone());
         let change = self.arrive(at, goal, after, state);
 
         self.script.changes[change].extra = taken_from
@@ -469,7 +469,7 @@ impl Planner<'_> {
             let Some(stat) = folder.parent().and_then(|parent| self.view.stat_at(parent)) else { continue };
             let handle = self.view.add(None, stat);
             self.view.put(folder, Some(handle));
-            let made = Version { stat, content: Content::None, xattrs: None };
+            let made = Version::new(stat, Content::None, None);
             let change =
                 self.script.add(PathChange::between(folder.to_owned(), None, Some(made), (0, 0)), false);
             self.script.step(change, folder, Action::Mkdir);
@@ -486,6 +486,6 @@ fn content_from(source: &Content, stat: &Stat) -> Content {
     match source_path(source) {
         None => source.clone(),
         Some(_) if stat.is_dir() => Content::NotSaved(Unsaved::Unlisted),
-        Some(place) => Version::unread(place, *stat).content,
+        Some(place) => Version::unread(place, *stat).content.clone(),
     }
 }

@@ -82,7 +82,7 @@ impl Comparer<'_> {
         let place = match &version.content {
             Content::Blob(hash) => return Some(*hash),
             Content::Target(target) => return Some(of_target(target)),
-            Content::Trashed(trashed) if self.store.fault_of(version).is_none() => &trashed.place,
+            Content::Trashed(trashed) if version.fault(self.store).is_none() => &trashed.place,
             _ => real?,
         };
         match disk::read_link(place, &version.stat) {
@@ -97,7 +97,7 @@ impl Comparer<'_> {
     /// git rewrites its index for a mere `git status`.
     fn stages_the_same(&self, path: &Path, seen: &Seen<'_>, expected: &Version) -> bool {
         let digest = |version: &Version, real: &Path| {
-            git_index::digest_of(&self.store.read_or_find(version, real, git_index::LARGEST)?, path)
+            git_index::digest_of(&version.read_or_find(self.store, real, git_index::LARGEST)?, path)
         };
         git_index::has_index_name(path)
             && digest(expected, path)

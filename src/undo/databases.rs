@@ -58,7 +58,7 @@ impl DatabasePlanner<'_> {
             plan.report.expired.push(path.clone());
             return false;
         }
-        if track.before().is_some_and(|old| self.store.fault_of(old).is_some()) {
+        if track.before().is_some_and(|old| old.fault(self.store).is_some()) {
             plan.report.lost.push(path.clone());
             return false;
         }

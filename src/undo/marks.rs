@@ -6,7 +6,7 @@ use super::request::{Request, Selector};
 use crate::disk::places::Places;
 use crate::error::Result;
 use crate::store::{
-    Begin, Event, Kind, Operation, OperationId, Remainder, Reverts, SessionId, Store, Target,
+    Begin, Event, Kind, Operation, OperationId, Remainder, Reverts, SessionId, Store, Target, append_event,
 };
 
 /// Only a damaged store has a chain of rollbacks and redos that never ends.
@@ -67,7 +67,7 @@ pub fn mark_targets(
     for target in begin.reverts.iter().flat_map(|reverts| &reverts.targets) {
         let Some(operation) = store.head_of(&target.id).ok().flatten() else { continue };
         let remainder = if is_whole { target.remainder.clone() } else { everything() };
-        store.append(&operation.id, &Event::Reverted(id.clone(), remainder))?;
+        append_event(store, &operation.id, &Event::Reverted(id.clone(), remainder))?;
         pass_on(store, &operation)?;
         marked.push(operation);
     }
@@ -82,7 +82,8 @@ fn pass_on(store: &Store, undone: &Operation) -> Result<()> {
         for Target { id, remainder } in reversal.targets() {
             let Some(target) = store.head_of(id).ok().flatten() else { continue };
             let by = reversal.id.clone();
-            store.append(
+            append_event(
+                store,
                 id,
                 &if stands { Event::Reverted(by, remainder.clone()) } else { Event::Reinstated(by) },
             )?;

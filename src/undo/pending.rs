@@ -68,7 +68,7 @@ impl<'a> Decider<'a> {
             )
             .with_hint("run this yourself, in a terminal outside guard"));
         }
-        let _lock = store.lock_review()?;
+        let _lock = store.decisions().lock()?;
         Ok(Self { store, config, review: Review::read(store, &config.places, on_damage)?, _lock })
     }
 
@@ -152,7 +152,7 @@ impl<'a> Decider<'a> {
                 let saved = folders.get(folder).cloned().flatten();
                 let like =
                     || file.path.ancestors().skip(depth + 1).filter_map(on_disk).find(|it| it.stat.is_dir());
-                let before = saved.or_else(like).map(|it| Version { content: Content::None, ..it });
+                let before = saved.or_else(like).map(|it| it.with_content(Content::None));
                 changes.push(PathChange::between(folder.into(), before, None, (0, 0)));
             }
         }
@@ -196,7 +196,7 @@ impl<'a> Decider<'a> {
             let relative =
                 |path: &Path| path.strip_prefix(&operation.begin.workspace).unwrap_or(path).to_owned();
             decisions.iter_mut().for_each(|decision| decision.map_paths(relative));
-            self.store.add_decisions(id, &decisions)?;
+            self.store.decisions().add(id, &decisions)?;
         }
         Ok(())
     }
@@ -268,11 +268,11 @@ fn with_content(mut file: PendingFile, writer: &Writer) -> io::Result<PendingFil
 /// Copies the file's version out of the trash, which still belongs to the operation that deleted it.
 fn out_of_trash(mut file: PendingFile, store: &Store, writer: &Writer) -> io::Result<PendingFile> {
     if let Some(version) = file.now.version.as_mut().filter(|_| file.weave.is_none())
-        && let Some(place) = version.trashed().filter(|_| store.fault_of(version).is_none())
+        && let Some(place) = version.trashed().filter(|_| version.fault(store).is_none())
     {
         version.content = match version.stat.is_file() {
             true => Content::Blob(writer.put_file(&content::open(place)?, version.stat.size)?),
-            false => Version::unread(place, version.stat).content,
+            false => Version::unread(place, version.stat).content.clone(),
         };
     }
     Ok(file)

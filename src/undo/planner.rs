@@ -97,7 +97,7 @@ impl<'a> Setting<'a> {
     ) -> Self {
         let needed = subjects.tracks.iter().filter(|track| track.is_rewritten()).filter_map(Track::before);
         let needed: FxHashMap<Hash, &Version> = needed.filter_map(|old| Some((old.hash()?, old))).collect();
-        let faults = parallel::map(Vec::from_iter(needed), |(hash, old)| (hash, store.fault_of(old)));
+        let faults = parallel::map(Vec::from_iter(needed), |(hash, old)| (hash, old.fault(store)));
         let own_appraiser = Appraiser::new(&places.workspace, &places.home);
         Self {
             store,

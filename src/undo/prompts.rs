@@ -80,7 +80,7 @@ impl Scope<'_> {
             .begin
             .session
             .as_ref()
-            .is_some_and(|session| self.store.current_turn(session).is_some());
+            .is_some_and(|session| self.store.turns().current(session).is_some());
         self.request.conversation.is_none() && !has_turns && self.is_here(operation)
     }
 
@@ -139,7 +139,9 @@ impl Scope<'_> {
 
     fn told_file(&self) -> PathBuf {
         let workspace = self.places.workspace.to_string_lossy().into_owned();
-        self.store.session_file(self.request.conversation.as_ref().unwrap_or(&workspace.into()), "told")
+        self.store
+            .turns()
+            .session_file(self.request.conversation.as_ref().unwrap_or(&workspace.into()), "told")
     }
 
     fn told(&self) -> Told {

@@ -23,8 +23,8 @@ use crate::store::content::Writer;
 use crate::store::files::{paths_in, replace_with, unless_missing};
 use crate::store::trash::Trashes;
 use crate::store::{
-    Begin, Content, Ending, Event, Head, Operation, PathChange, Progress, Store, Trashed, Unsaved, Version,
-    lines, private_folder, retention, span_of,
+    Begin, Content, Ending, Event, Fields, Head, Operation, PathChange, Progress, Store, Trashed, Unsaved,
+    Version, await_holders, journal, lines, private_folder, span_of, tally, trash,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -66,7 +66,7 @@ impl<'a> Replay<'a> {
             texts.iter().try_for_each(|text| writer.put_bytes(text).map(drop))?;
             replay.save(&mut steps, &writer)?;
             writer.commit()?;
-            retention::count_bytes(store, writer.written());
+            tally::count_bytes(store, writer.written());
 
             let order = (store.stamp().order, u64::MAX);
             replay.changes.iter_mut().for_each(|change| change.order = order);
@@ -90,10 +90,11 @@ impl<'a> Replay<'a> {
     fn save(&mut self, steps: &mut [Step], writer: &Writer) -> io::Result<()> {
         for (number, change) in self.changes.iter_mut().enumerate() {
             let path = change.path_before().to_owned();
-            let Some(Version { content: Content::Trashed(trashed), stat, .. }) = &mut change.before else {
+            let Some(Fields { content: Content::Trashed(trashed), stat, .. }) = change.before.as_deref_mut()
+            else {
                 continue;
             };
-            if trashed.place.as_os_str().is_empty() || !self.store.reopen_place(&trashed.place) {
+            if trashed.place.as_os_str().is_empty() || !trash::reopen_place(self.store, &trashed.place) {
                 let place = self
                     .trashes
                     .folder_for(self.store, &mut self.head, &path, stat)?
@@ -188,7 +189,7 @@ impl<'a> Replay<'a> {
     }
 
     fn write_journal(&self) -> io::Result<()> {
-        self.store.write_journal(&self.head.id, &self.head.begin.workspace, &self.changes)
+        journal::write(self.store, &self.head.id, &self.head.begin.workspace, &self.changes)
     }
 
     fn discard(&self) -> io::Result<()> {
@@ -254,7 +255,7 @@ impl<'a> Replay<'a> {
         let id = self.head.id.clone();
         let replayed =
             self.close(&steps, failures).context(|| format!("cannot finish the journal of {id}"))?;
-        store.await_holders();
+        await_holders(store);
         Ok((report, replayed))
     }
 
@@ -316,11 +317,8 @@ impl<'a> Replay<'a> {
         if !moves {
             return transfer::copy_tree(path, &place);
         }
-        let old = Version {
-            stat,
-            content: Content::Trashed(Trashed { place: place.clone(), mtime: stat.mtime }),
-            xattrs: None,
-        };
+        let old =
+            Version::new(stat, Content::Trashed(Trashed { place: place.clone(), mtime: stat.mtime }), None);
         let order = self.changes.first().map_or((0, 0), |first| first.order);
         self.changes.push(PathChange::between(path.to_owned(), Some(old), None, order));
         self.write_journal().and_then(|()| transfer::move_tree(path, &place))
@@ -376,7 +374,7 @@ fn left_database_intact(error: &io::Error) -> bool {
 
 /// A file with several names may have been written through another before this one went to the trash.
 fn observe_trashed(change: &mut PathChange) {
-    if let Some(Version { stat, content: Content::Trashed(trashed), .. }) = &mut change.before
+    if let Some(Fields { stat, content: Content::Trashed(trashed), .. }) = change.before.as_deref_mut()
         && let Ok(Some(found)) = disk::lstat(&trashed.place)
         && (found.size, found.mtime) != (stat.size, trashed.mtime)
     {

@@ -239,10 +239,7 @@ impl<'a> Planner<'a> {
             Want::Saved(version) => Seen { version: (**version).clone(), real: None },
             Want::Text(bytes) => {
                 let stat = Stat { size: bytes.len() as u64, ..on_disk()?.1 };
-                Seen {
-                    version: Version { stat, content: Content::Blob(Hash::of_bytes(bytes)), xattrs: None },
-                    real: None,
-                }
+                Seen { version: Version::new(stat, Content::Blob(Hash::of_bytes(bytes)), None), real: None }
             }
         };
         seen.version.stat = goal.patch.applied_to(seen.version.stat);
@@ -310,12 +307,12 @@ impl<'a> Planner<'a> {
             let found = goal.found.filter(|found| self.view.stat(*found).is_file()).ok_or(why)?;
             let text = match &goal.want {
                 Want::Text(bytes) => Some(bytes.clone()),
-                Want::Saved(version) => self.setting.store.read(version, LARGEST_TEXT),
+                Want::Saved(version) => version.read(self.setting.store, LARGEST_TEXT),
                 _ => self.view.read(found, LARGEST_TEXT),
             };
             let ((text, left), old) = text
                 .zip(self.bytes_left(after, path))
-                .zip(self.setting.store.read(before, LARGEST_TEXT))
+                .zip(before.read(self.setting.store, LARGEST_TEXT))
                 .ok_or(why)?;
             goal.want =
                 Want::Text(if text == left { old } else { self.merge_texts(path, &left, &text, &old)? });
@@ -335,12 +332,12 @@ impl<'a> Planner<'a> {
         let store = self.setting.store;
         let start = || {
             let mut bytes =
-                store.read_or_find(&Version::unread(path, disk::lstat(path).ok()??), path, LARGEST_TEXT)?;
+                Version::unread(path, disk::lstat(path).ok()??).read_or_find(store, path, LARGEST_TEXT)?;
             bytes.truncate(after.stat.size as usize);
             (after.hash() == Some(Hash::of_bytes(&bytes))).then_some(bytes)
         };
-        let saved_later = || store.read(&self.setting.later.saved_copy_of(after)?, LARGEST_TEXT);
-        store.read(after, LARGEST_TEXT).or_else(start).or_else(saved_later)
+        let saved_later = || self.setting.later.saved_copy_of(after)?.read(store, LARGEST_TEXT);
+        after.read(store, LARGEST_TEXT).or_else(start).or_else(saved_later)
     }
 
     fn merge_texts(&mut self, path: &Path, left: &[u8], now: &[u8], wanted: &[u8]) -> Result<Vec<u8>, Why> {
@@ -440,7 +437,7 @@ impl<'a> Planner<'a> {
         if old.unsaved().is_some()
             && let Some(saved) = self.setting.later.saved_copy_of(old)
         {
-            old.content = saved.content;
+            old.content = saved.content.clone();
         }
         let path = &item.track.origin;
         let has_expired =
@@ -464,7 +461,7 @@ impl<'a> Planner<'a> {
                     .filter(|_| !goal.in_trash.is_some_and(|found| is_as_saved(found) || is_written_back()))
             }
             Content::Blob(hash) => {
-                self.setting.faults.get(hash).copied().unwrap_or_else(|| self.setting.store.fault_of(old))
+                self.setting.faults.get(hash).copied().unwrap_or_else(|| old.fault(self.setting.store))
             }
             Content::NotSaved(_) => Some(Fault::Missing),
             // A folder is of no use without the files that were in it.

@@ -18,7 +18,7 @@ use crate::disk::git;
 use crate::error::{Error, ErrorKind, Result};
 use crate::history::names::{title_of, title_of_turn, turn_of};
 use crate::store::tracks::Track;
-use crate::store::{Operation, Progress, SideEffectKind, Store, Turn, Version};
+use crate::store::{Operation, Progress, SideEffectKind, Store, Turn, Version, whereabouts};
 
 /// With more later prompts than this in the way, guard does not work out which of them can stay.
 const MOST_LATER_TRIED: usize = 12;
@@ -67,7 +67,7 @@ impl<'a> Rollback<'a> {
         self.scope.check_own(&operation)?;
         let Some(replay) = Replay::resume(store, &operation)? else { return Ok(None) };
         let (report, replayed) = replay.run(places, request.force, progress)?;
-        let turn = operation.begin.reverts.and_then(|reverts| store.turn(&reverts.turn?));
+        let turn = operation.begin.reverts.and_then(|reverts| store.turns().get(&reverts.turn?));
         Ok(Some((Plan { report, turn, ..Plan::default() }, replayed)))
     }
 
@@ -208,7 +208,7 @@ impl<'a> Rollback<'a> {
     fn plan_for(&self, selection: Selection, request: &Request) -> Result<Plan> {
         let Selection { mut operations, mut turns, doubts, remarks, .. } = selection;
         let Scope { store, places, .. } = self.scope;
-        store.align(&mut operations);
+        whereabouts::align(store, &mut operations);
         if let Some(foreign) =
             operations.iter().find(|it| it.is_foreign && it.summary.total() > 0 && !request.force)
         {

@@ -225,8 +225,11 @@ impl Scope<'_> {
         let Some(rollback) = self.store.history()?.flatten().find(is_meant) else {
             return Ok(Selection::default());
         };
-        let turn =
-            rollback.begin.reverts.as_ref().and_then(|reverts| self.store.turn(reverts.turn.as_ref()?));
+        let turn = rollback
+            .begin
+            .reverts
+            .as_ref()
+            .and_then(|reverts| self.store.turns().get(reverts.turn.as_ref()?));
         let origins =
             rollback.origins().iter().filter_map(|id| self.store.find(id).ok()).filter(|_| turn.is_some());
         let mut turns: Vec<Turn> =

@@ -11,7 +11,7 @@ use crate::database;
 use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat, Unlock, content, transfer};
 use crate::platform::files;
-use crate::store::{Content, PathChange, Store, Trashed, Version};
+use crate::store::{Content, PathChange, Store, Trashed, Version, trash};
 use crate::text::bytes_json;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -178,7 +178,7 @@ fn is_like(path: &Path, stat: &Stat) -> bool {
 
 /// A place may lie in a saved tree, whose folders must come back with their times.
 fn in_trash(store: &Store, place: &Path, change: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-    match place.parent().filter(|folder| !store.is_trash_folder(folder)) {
+    match place.parent().filter(|folder| !trash::is_trash_folder(store, folder)) {
         Some(folder) => disk::keeping_mtime(folder, change),
         None => change(),
     }

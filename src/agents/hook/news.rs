@@ -69,7 +69,7 @@ fn is_as_before(delta: &Delta, store: &Store) -> bool {
 fn prompts(operations: &[Operation], store: &Store) -> String {
     let prompt_of = |origin: &OperationId| {
         let turn = store.find(origin).ok()?.begin.turn?;
-        Some(format!("\"{}\"", escape(shortened(&store.turn(&turn)?.prompt?, LONGEST_QUOTE))))
+        Some(format!("\"{}\"", escape(shortened(&store.turns().get(&turn)?.prompt?, LONGEST_QUOTE))))
     };
     let mut prompts: Vec<String> =
         operations.iter().flat_map(Operation::origins).filter_map(prompt_of).collect();

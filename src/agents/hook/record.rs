@@ -98,8 +98,8 @@ impl Job<'_> {
             if session.has_own_turns() {
                 let kept = shortened(text, LONGEST_PROMPT);
                 let keeps = config.keep_prompts && !kept.is_empty();
-                session.store.finish_turn(&session.id, None)?;
-                let turn = session.store.begin_turn(&session.id, keeps.then_some(kept.as_str()))?;
+                session.store.turns().finish(&session.id, None)?;
+                let turn = session.store.turns().begin(&session.id, keeps.then_some(kept.as_str()))?;
                 snapshot::begin_checkpoint(&config, turn.id, self.roots(), self.deadline)
                     .or_log("take the checkpoint of a prompt");
             }
@@ -125,7 +125,11 @@ impl Job<'_> {
             memory.heard = None;
             memory.running.retain(|_, _| has_background_work);
             let oldest_call = memory.running.values().map(|(began, _)| *began).min();
-            if session.has_own_turns() { session.store.finish_turn(&session.id, oldest_call) } else { Ok(()) }
+            if session.has_own_turns() {
+                session.store.turns().finish(&session.id, oldest_call)
+            } else {
+                Ok(())
+            }
         })?;
         Ok(Reply::Silence)
     }
@@ -293,7 +297,7 @@ impl Job<'_> {
     fn begin_of(&self, kind: Kind, shown: &str, session: &Session, config: &Config) -> Begin {
         Begin {
             session: Some(session.id.clone()),
-            turn: session.store.current_turn(&session.id),
+            turn: session.store.turns().current(&session.id),
             ..Begin::new(kind, shown, &config.places)
         }
     }
@@ -345,7 +349,7 @@ impl Job<'_> {
             gaps,
             ending: call.exit_code.map(Ending::Exited),
         };
-        session.store.record(finished).map(drop).map_err(|error| session.store.unwritable(error))
+        finished.record(&session.store).map(drop).map_err(|error| session.store.unwritable(error))
     }
 
     pub(super) fn after_tool(&mut self) -> Result<Reply> {
@@ -415,7 +419,7 @@ impl Job<'_> {
         }
         let Some(session) = session else { return Route::Nobody };
         // Incomplete hooks may send no event after a call, whose snapshot would then take in the user's own edits.
-        let has_incomplete_hooks = session.store.current_turn(&session.id).is_none()
+        let has_incomplete_hooks = session.store.turns().current(&session.id).is_none()
             && Status::of(event.via, places).is_ok_and(|status| status.is_incomplete());
         if has_incomplete_hooks { Route::Nobody } else { Route::Hooks }
     }

@@ -105,7 +105,7 @@ impl Session {
     }
 
     fn lock(&self) -> io::Result<(File, Vec<u8>)> {
-        let path = self.store.session_file(&self.conversation, "hook");
+        let path = self.store.turns().session_file(&self.conversation, "hook");
         path.parent().map_or(Ok(()), store::private_folder)?;
         let mut file = private_options().read(true).write(true).create(true).truncate(false).open(path)?;
         file.lock()?;

@@ -7,7 +7,7 @@ use clap::Parser;
 use super::event::{Event, Moment};
 use super::news::listed;
 use super::session::Session;
-use crate::capture::snapshot::{self, Errand};
+use crate::capture::snapshot::{self, CommandIntent};
 use crate::config::Config;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
@@ -80,7 +80,7 @@ impl Request {
         let places = &config.places;
         let request = self.parse(session, places)?;
         let is_bare = matches!(request.selector, Selector::Turn(None));
-        snapshot::settle(places, Errand::Undoes, || Ok(config.clone()))?;
+        snapshot::flush_open_calls(places, CommandIntent::Undoes, || Ok(config.clone()))?;
         let mut outcome = undo::perform(&session.store, config, request, &mut ())?;
         if let Some(refusal) = outcome.refusal.take() {
             let found_no_turn = outcome.status == Status::Nothing && outcome.plan.operations.is_empty();

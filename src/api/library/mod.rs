@@ -8,7 +8,7 @@ use std::time::Duration;
 
 pub use self::undo::{Undo, Undone};
 use crate::agents::under_guard::session_from_env;
-use crate::capture::snapshot::{self, Errand};
+use crate::capture::snapshot::{self, CommandIntent};
 use crate::config::{Config, Overrides, Profile};
 use crate::disk::places::resolve;
 use crate::error::{Context, Error, ErrorKind, Result};
@@ -68,7 +68,7 @@ impl Guard {
     pub fn undo(&self, undo: Undo) -> Result<Undone> {
         let config = &self.pipeline.config;
         let (store, places) = (Store::open(config)?, &config.places);
-        snapshot::settle(places, Errand::RollsBack, || Ok(config.clone()))?;
+        snapshot::flush_open_calls(places, CommandIntent::RollsBack, || Ok(config.clone()))?;
         let outcome = perform_after_unfinished(&store, config, &undo.into_request(places), &mut ())?;
         Ok(Undone::of(outcome.into_result(places)?, places))
     }

@@ -10,7 +10,7 @@ use super::call::{Client, parse};
 use super::form::seek_approval;
 use super::history::shorten_prompt;
 use super::result::bounded;
-use crate::capture::snapshot::{Errand, checkpoint, settle};
+use crate::capture::snapshot::{CommandIntent, checkpoint, flush_open_calls};
 use crate::disk::change::Change;
 use crate::error::{Error, ErrorKind, OrLog, Result};
 use crate::history::names::{title_of, title_of_turn};
@@ -120,7 +120,8 @@ impl UndoTool<'_> {
                 .with_hint("ask the user to finish it with `guard rollback`"));
         }
         // This records what open calls have done so far. It ends none, since the model may be in the middle of one.
-        settle(&config.places, Errand::OpensTrash, || Ok(config.clone())).or_log("settle the open calls");
+        flush_open_calls(&config.places, CommandIntent::OpensTrash, || Ok(config.clone()))
+            .or_log("flush the open calls");
         let outcome = perform(store, config, request, &mut self)?;
         self.refusal.take().map_or_else(|| self.report(outcome), Ok)
     }

@@ -148,7 +148,7 @@ impl OpenCall {
             begin.session = outer_session().or(begin.session.take());
         }
         // Its operation is written at its end, when there may be another prompt, branch or folder.
-        begin.turn = begin.session.as_ref().and_then(|session| store.current_turn(session));
+        begin.turn = begin.session.as_ref().and_then(|session| store.turns().current(session));
         (begin.identity, begin.branch) = (Identity::of(&begin.workspace), git::branch_of(&begin.workspace));
         begin.command = crate::text::secrets::mask(&begin.command);
         call.roots.extend(config.added_folders.iter().cloned());

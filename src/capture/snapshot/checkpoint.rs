@@ -38,7 +38,7 @@ pub fn create(
             .with_hint("run it in a project's folder"));
     }
     store.borrow()?;
-    let _lock = store.lock_checkpoints().map_err(|error| store.unwritable(error))?;
+    let _lock = store.checkpoints().lock().map_err(|error| store.unwritable(error))?;
     let earlier = find(store, places, name)?;
     if earlier.is_some() && !replaces {
         return Err(Error::of(
@@ -51,7 +51,11 @@ pub fn create(
         refuse_if_guarded()?;
     }
     let keep = |checkpoint: &Checkpoint, is_whole| {
-        if is_whole { store.add_named_checkpoint(checkpoint) } else { Err(io::ErrorKind::StorageFull.into()) }
+        if is_whole {
+            store.checkpoints().add_named(checkpoint)
+        } else {
+            Err(io::ErrorKind::StorageFull.into())
+        }
     };
     let checkpoint = metered(meter, |seen| take(&mut Tracker::lock(store, places, seen)?, name, &[], keep))?;
     // Only now, so that a failure leaves the earlier one.
@@ -64,7 +68,7 @@ pub(super) fn take_for_prompt(tracker: &mut Tracker<'_>, turn: &TurnId, roots: &
     if why_not(&tracker.places).is_some() {
         return Ok(());
     }
-    take(tracker, turn, roots, |checkpoint, _| store.add_prompt_checkpoint(checkpoint)).map(drop)
+    take(tracker, turn, roots, |checkpoint, _| store.checkpoints().add_of_prompt(checkpoint)).map(drop)
 }
 
 /// `keep` stores the record, and is told whether there was room for every file.
@@ -100,7 +104,8 @@ fn take(
 /// The named ones of one workspace or of all, newest first.
 pub fn list(store: &Store, workspace: Option<&Path>) -> Result<Vec<Checkpoint>> {
     let known = store
-        .named_checkpoints()
+        .checkpoints()
+        .named()
         .map_err(|error| store.unwritable(error))?
         .into_iter()
         .filter_map(|(_, it)| it);
@@ -109,7 +114,7 @@ pub fn list(store: &Store, workspace: Option<&Path>) -> Result<Vec<Checkpoint>> 
 
 pub fn discard(store: &Store, places: &Places, name: &str) -> Result<()> {
     refuse_if_guarded()?;
-    let _lock = store.lock_checkpoints().map_err(|error| store.unwritable(error))?;
+    let _lock = store.checkpoints().lock().map_err(|error| store.unwritable(error))?;
     let (file, _) = find(store, places, name)?.ok_or_else(|| not_found(name, places))?;
     fs::remove_file(file)
         .and_then(|()| crate::store::retention::sweep_content(store))
@@ -182,7 +187,7 @@ fn of_prompt(store: &Store, places: &Places, name: &str) -> Result<(Checkpoint, 
     let turn = turn_named(store, name)?.ok_or_else(|| not_found(name, places))?;
     // It may still be under way.
     super::await_checkpoint(places, std::time::Instant::now() + std::time::Duration::from_secs(600));
-    let checkpoint = store.prompt_checkpoint(&turn.id).ok_or_else(|| {
+    let checkpoint = store.checkpoints().of_prompt(&turn.id).ok_or_else(|| {
         Error::of(
             ErrorKind::NotFound,
             format!("turn {} has no checkpoint: it has expired, or its folder gets no snapshot", turn.id),
@@ -211,7 +216,7 @@ fn refuse_if_guarded() -> Result<()> {
 
 /// The named checkpoint, and its file.
 fn find(store: &Store, places: &Places, name: &str) -> Result<Option<(PathBuf, Checkpoint)>> {
-    let all = store.named_checkpoints().map_err(|error| store.unwritable(error))?.into_iter();
+    let all = store.checkpoints().named().map_err(|error| store.unwritable(error))?.into_iter();
     Ok(all
         .filter_map(|(file, it)| Some((file, it?)))
         .find(|(_, it)| it.name == name && it.is_of(&places.workspace)))

@@ -37,7 +37,7 @@ pub fn record(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     if let (Role::Agent, Some(session)) = (job.role, &job.session) {
         (caller, call.begin.kind, call.writes) = (Caller::Run, Kind::Edits, Writes::Anything);
         job.launch.command.env(SESSION_VARIABLE, session.as_str());
-        _running = store.hold_session(session).or_log("hold the session");
+        _running = store.turns().hold_session(session).or_log("hold the session");
     }
     let mut open = OpenCall::new(call, caller, &store, config);
     open.is_by_hand = job.role == Role::Command;

@@ -7,12 +7,15 @@ mod authors;
 mod calls;
 pub mod checkpoint;
 mod command;
-mod cut;
+
 mod detached;
+mod losses;
 mod meter;
 mod records;
 mod refusal;
+mod tops;
 mod tracker;
+mod update;
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
@@ -135,8 +138,8 @@ fn close_unchanged(store: &Store, open: OpenCall, end: End) -> Result<Closed> {
         gaps: Vec::new(),
         ending: end.ending,
     };
-    let (id, summary) = store
-        .record(finished)
+    let (id, summary) = finished
+        .record(store)
         .and_then(|recorded| open.remove(store).map(|()| recorded))
         .map_err(|error| store.unwritable(error))?;
     Ok(Closed { id, summary, gaps: Vec::new() })
@@ -182,13 +185,14 @@ pub fn begin_checkpoint(config: &Config, turn: TurnId, roots: Vec<PathBuf>, dead
 
 /// Tells `guard -c` that the session's hooks record its next command, so that it need not.
 pub fn note_recording(store: &Store, session: &SessionId) {
-    replace_private(&store.session_file(session, "recorded"), b"").or_log("note that hooks record");
+    replace_private(&store.turns().session_file(session, "recorded"), b"").or_log("note that hooks record");
 }
 
 pub fn do_hooks_record(config: &Config, session: &SessionId) -> bool {
     let session = &outer_session().unwrap_or_else(|| session.clone());
-    let noted =
-        Store::open(config).ok().and_then(|store| store.session_file(session, "recorded").metadata().ok());
+    let noted = Store::open(config)
+        .ok()
+        .and_then(|store| store.turns().session_file(session, "recorded").metadata().ok());
     let is_running = |open: &OpenCall| {
         open.caller == Caller::Hook
             && open.is_of_session(session)
@@ -203,7 +207,7 @@ pub fn do_hooks_record(config: &Config, session: &SessionId) -> bool {
 
 /// What a guard command is about to do, which decides what it needs to know first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Errand {
+pub enum CommandIntent {
     ReadsHistory,
     /// It needs what the user has deleted.
     OpensTrash,
@@ -213,7 +217,7 @@ pub enum Errand {
     Undoes,
 }
 
-impl Errand {
+impl CommandIntent {
     /// Whether the workspace is walked even if no call is open.
     fn walks(self) -> bool {
         matches!(self, Self::OpensTrash | Self::Undoes)
@@ -221,17 +225,21 @@ impl Errand {
 }
 
 /// Records what open calls have done so far, since their end may never be reported. It ends none of them.
-pub fn settle(places: &Places, errand: Errand, load: impl FnOnce() -> Result<Config>) -> Result<()> {
+pub fn flush_open_calls(
+    places: &Places,
+    intent: CommandIntent,
+    load: impl FnOnce() -> Result<Config>,
+) -> Result<()> {
     let is_here = |open: &OpenCall| {
         let workspace = &open.call.begin.workspace;
-        errand == Errand::EmptiesTrash
+        intent == CommandIntent::EmptiesTrash
             || workspace.starts_with(&places.workspace)
             || places.cwd.starts_with(workspace)
             || !workspace.exists()
     };
     let mut workspaces = workspaces_with(places, |open| !open.call.writes_nothing() && is_here(open));
     let has_snapshot =
-        |folder: &&std::path::Path| errand.walks() && SnapshotDir::of(&places.store, folder).has_snapshot();
+        |folder: &&std::path::Path| intent.walks() && SnapshotDir::of(&places.store, folder).has_snapshot();
     let nearest = places
         .workspace
         .ancestors()
@@ -243,7 +251,9 @@ pub fn settle(places: &Places, errand: Errand, load: impl FnOnce() -> Result<Con
         return Ok(());
     }
     let store = Store::open(&load()?)?;
-    workspaces.iter().try_for_each(|places| Tracker::lock(&store, places, &AtomicU64::new(0))?.settle(errand))
+    workspaces
+        .iter()
+        .try_for_each(|places| Tracker::lock(&store, places, &AtomicU64::new(0))?.flush_open_calls(intent))
 }
 
 fn workspaces_with(places: &Places, is_wanted: impl Fn(&OpenCall) -> bool) -> Vec<Places> {

@@ -5,28 +5,30 @@ use std::sync::atomic::AtomicU64;
 use std::{fs, io};
 
 use super::calls::{Caller, OpenCall, State};
-use super::cut::Look;
-use super::{Closed, End, Errand, Opened};
+use super::update::{Look, Update};
+use super::{Closed, CommandIntent, End, Opened};
 use crate::disk::path_map::rebased;
 use crate::disk::places::{Places, follow};
 use crate::disk::spelling::Spellings;
 use crate::error::{Error, ErrorKind, OrLog, Result};
 use crate::store::content::Writer;
 use crate::store::snapshots::{SnapshotDir, Tree, why_not};
-use crate::store::{Lock, Store, Unsaved, replace_private, retention};
+use crate::store::{Lock, Store, Unsaved, replace_private, retention, space, whereabouts};
 
 const MOST_NAMED: usize = 5;
 
+/// One workspace with its snapshot and its open calls. It holds the workspace's lock for as long as it lives, so
+/// only one process at a time looks for changes there.
 pub struct Tracker<'a> {
     pub(super) store: &'a Store,
     pub(super) places: Places,
-    pub(super) dir: SnapshotDir,
-    pub(super) calls: Vec<OpenCall>,
+    dir: SnapshotDir,
+    calls: Vec<OpenCall>,
     /// The workspace as the last walk found it.
-    pub(super) trees: Vec<Tree>,
-    pub(super) seen: &'a AtomicU64,
+    trees: Vec<Tree>,
+    seen: &'a AtomicU64,
     /// A first snapshot did not fit, and its content is yet to be deleted.
-    pub(super) has_given_back: bool,
+    is_discarded: bool,
     has_lost_calls: bool,
     _lock: Lock,
 }
@@ -52,7 +54,7 @@ impl<'a> Tracker<'a> {
                 calls,
                 trees: Vec::new(),
                 seen,
-                has_given_back: false,
+                is_discarded: false,
                 has_lost_calls,
                 _lock,
             })
@@ -70,7 +72,7 @@ impl<'a> Tracker<'a> {
             (&self.places.workspace, &self.calls.iter().find(|open| open.is_pending())?.call.begin);
         let is_named =
             self.calls.iter().flat_map(|open| &open.call.named).any(|path| workspace.starts_with(path));
-        self.store.moved_workspace(workspace, begin.identity?).filter(|_| !is_named)
+        whereabouts::moved_workspace(self.store, workspace, begin.identity?).filter(|_| !is_named)
     }
 
     fn move_to(mut self, workspace: PathBuf) -> Result<Self> {
@@ -100,8 +102,8 @@ impl<'a> Tracker<'a> {
     pub(super) fn writing<T>(&mut self, work: impl FnOnce(&mut Self, &Writer) -> io::Result<T>) -> Result<T> {
         let store = self.store;
         let outcome =
-            store.content().writer_within(retention::room(store)).and_then(|writer| work(self, &writer));
-        if std::mem::take(&mut self.has_given_back)
+            store.content().writer_within(space::room(store)).and_then(|writer| work(self, &writer));
+        if std::mem::take(&mut self.is_discarded)
             || outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::StorageFull)
         {
             retention::sweep_content(store).or_log("give back an unfinished snapshot");
@@ -109,12 +111,21 @@ impl<'a> Tracker<'a> {
         outcome.map_err(|error| store.unwritable(error))
     }
 
+    fn update<'u>(&'u mut self, writer: &'u Writer) -> Update<'u> {
+        let Self { store, places, dir, calls, seen, trees, is_discarded, .. } = self;
+        Update { store, places, dir, calls, writer, seen, trees, is_discarded }
+    }
+
     /// Brings all that the open calls need up to date. With `walks`, the workspace is walked whether or not they do.
     fn catch_up(&mut self, walks: bool) -> Result<()> {
         let walks = walks || self.calls.iter().any(|open| open.walks && open.state == State::Running);
         if walks || self.calls.iter().any(OpenCall::is_pending) {
             self.writing(|tracker, writer| {
-                tracker.cut(&Look { walks: walks.then_some(&[]), narrows: false, ending: None }, writer)
+                tracker.update(writer).run(&Look {
+                    walks: walks.then_some(&[]),
+                    narrows: false,
+                    ending: None,
+                })
             })?;
         }
         Ok(())
@@ -132,7 +143,7 @@ impl<'a> Tracker<'a> {
         };
         if open.walks && refusal.is_none() {
             let look = Look { walks: Some(&open.call.roots), narrows: false, ending: None };
-            self.writing(|tracker, writer| tracker.cut(&look, writer))?;
+            self.writing(|tracker, writer| tracker.update(writer).run(&look))?;
             refusal = self.trees.is_empty().then(|| why_not(&self.places)).flatten();
         } else if self.calls.iter().any(|known| {
             has_lingered(known) || (known.caller == Caller::Run && known.state == State::Running)
@@ -153,7 +164,7 @@ impl<'a> Tracker<'a> {
         open.call.named =
             open.call.named.iter().flat_map(|path| self.aliases_of(path, &mut spellings)).collect();
         let (named, left_out) = self.writing(|tracker, writer| {
-            let named = tracker.save_named(&mut open, writer)?;
+            let named = tracker.update(writer).save_named(&mut open)?;
             let left_out: Vec<_> = tracker.trees.iter().chain(&named).flat_map(Tree::left_out).collect();
             let is_named = |path: &Path| open.call.named.iter().any(|named| path.starts_with(named));
             // A hook must not lock the user out of their agent, but a command can wait for space.
@@ -243,7 +254,7 @@ impl<'a> Tracker<'a> {
         }
         let look = Look { walks: open.walks.then_some(&[]), narrows: false, ending: Some((at, end)) };
         let closed = self.writing(|tracker, writer| {
-            let closed = tracker.cut(&look, writer)?;
+            let closed = tracker.update(writer).run(&look)?;
             let open = &mut tracker.calls[at];
             (open.state, open.walks) = (State::Lingering, false);
             let lingers = end.lingers && open.frozen.is_some();
@@ -264,17 +275,17 @@ impl<'a> Tracker<'a> {
         self.give_up_orphans(None)
     }
 
-    pub fn settle(&mut self, errand: Errand) -> Result<()> {
+    pub fn flush_open_calls(&mut self, intent: CommandIntent) -> Result<()> {
         // A look at the log is no reason to split a command that will report its own end.
         let is_unsure = |open: &OpenCall| {
             open.is_pending()
                 && (open.caller != Caller::Command || open.state == State::Lingering || open.is_orphaned())
         };
-        if errand == Errand::ReadsHistory && !self.calls.iter().any(is_unsure) {
+        if intent == CommandIntent::ReadsHistory && !self.calls.iter().any(is_unsure) {
             return Ok(());
         }
-        self.catch_up(errand.walks() && self.dir.has_snapshot() && why_not(&self.places).is_none())?;
-        if matches!(errand, Errand::Undoes | Errand::RollsBack) {
+        self.catch_up(intent.walks() && self.dir.has_snapshot() && why_not(&self.places).is_none())?;
+        if matches!(intent, CommandIntent::Undoes | CommandIntent::RollsBack) {
             // Whoever undoes a call takes it for finished, and what they do next is their own work.
             self.lapse(|open| open.caller == Caller::Hook && open.state == State::Running)?;
             self.drop_calls(|open| open.caller == Caller::Hook && open.state == State::Lingering)?;
@@ -284,13 +295,13 @@ impl<'a> Tracker<'a> {
 
     /// Walks the workspace, and returns all that its snapshot holds.
     pub fn snapshot(&mut self, roots: &[PathBuf], writer: &Writer) -> io::Result<&[Tree]> {
-        self.cut(&Look { walks: Some(roots), narrows: true, ending: None }, writer)?;
+        self.update(writer).run(&Look { walks: Some(roots), narrows: true, ending: None })?;
         if self.trees.is_empty() { Err(io::ErrorKind::StorageFull.into()) } else { Ok(&self.trees) }
     }
 
     /// The same for the folders that the snapshot has already.
     pub fn snapshot_again(&mut self, writer: &Writer) -> io::Result<&[Tree]> {
-        self.cut(&Look { walks: Some(&[]), narrows: false, ending: None }, writer)?;
+        self.update(writer).run(&Look { walks: Some(&[]), narrows: false, ending: None })?;
         if self.trees.is_empty() { Err(io::ErrorKind::StorageFull.into()) } else { Ok(&self.trees) }
     }
 

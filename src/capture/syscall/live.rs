@@ -84,11 +84,11 @@ impl RunningCommand {
                 // A command's jobs stay with the prompt that started them, for as long as its turn lasts.
                 let session = self.begin.session.as_ref();
                 if is_agents || self.id.is_empty() {
-                    self.begin.turn = session.and_then(|session| store.current_turn(session));
-                } else if self.begin.turn != session.and_then(|session| store.unfinished_turn(session)) {
+                    self.begin.turn = session.and_then(|session| store.turns().current(session));
+                } else if self.begin.turn != session.and_then(|session| store.turns().unfinished(session)) {
                     self.begin.turn = None;
                 }
-                let recorder = store.begin(Begin { at: self.last_change, ..self.begin.clone() })?;
+                let recorder = Recorder::begin(store, Begin { at: self.last_change, ..self.begin.clone() })?;
                 self.id = recorder.id().clone();
                 self.begin.side_effects.clear();
                 vacant.insert(recorder)
@@ -118,7 +118,7 @@ impl RunningCommand {
         let Some((recorder, session)) = self.recorder.as_ref().zip(self.begin.session.as_ref()) else {
             return false;
         };
-        recorder.turn() != store.current_turn(session).as_ref()
+        recorder.turn() != store.turns().current(session).as_ref()
     }
 
     pub(super) fn follow_workspace(&mut self, path: &Path) {

@@ -338,7 +338,7 @@ impl Recording for Monitor<'_> {
     /// Opens the first operation. For an agent, that only proves that the store can be written.
     fn open(&mut self) -> Result<()> {
         if let (Role::Agent, Some(session)) = (self.job.role, &self.job.session) {
-            self.session = self.store.hold_session(session).or_log("hold the session");
+            self.session = self.store.turns().hold_session(session).or_log("hold the session");
         }
         self.operations.open(FIRST).map(drop).map_err(|error| self.store.unwritable(error))
     }

@@ -18,7 +18,7 @@ use crate::disk::places::Places;
 use crate::error::{Context, Result};
 use crate::platform::exit::Exit;
 use crate::platform::{Stat, files};
-use crate::store::retention::Floor;
+use crate::store::space::FreeSpace;
 use crate::store::{Store, verify};
 use crate::text::escape::escape;
 use crate::text::put_line;
@@ -79,7 +79,7 @@ fn store_check(config: &Config) -> Result<Check> {
     Ok(if mode & 0o077 != 0 {
         Check::new("store", Health::Warning, detail + ", open to other users")
             .with_hint(format!("chmod 700 {name}"))
-    } else if Floor::at(root, &config.store).is_some_and(|floor| floor.lacking > 0) {
+    } else if FreeSpace::at(root, &config.store).is_some_and(|space| space.lacking > 0) {
         Check::new("store", Health::Warning, detail)
             .with_hint("the disk is nearly full: `guard gc` releases old data")
     } else {

@@ -4,7 +4,7 @@ mod empty;
 mod list;
 mod restore;
 
-use crate::capture::snapshot::Errand;
+use crate::capture::snapshot::CommandIntent;
 use crate::config::{Config, Overrides};
 use crate::error::Result;
 use crate::platform::exit::Exit;
@@ -27,10 +27,10 @@ enum Command {
 }
 
 impl Args {
-    pub fn errand(&self) -> Errand {
+    pub fn intent(&self) -> CommandIntent {
         match self.command {
-            Command::List(_) | Command::Restore(_) => Errand::OpensTrash,
-            Command::Empty(_) => Errand::EmptiesTrash,
+            Command::List(_) | Command::Restore(_) => CommandIntent::OpensTrash,
+            Command::Empty(_) => CommandIntent::EmptiesTrash,
         }
     }
 }

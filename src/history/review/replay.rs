@@ -147,7 +147,7 @@ fn committed_test<'a>(store: &'a Store, committed: &'a Committed) -> impl Fn(Opt
         None => *committed == Committed::Deleted,
         Some(version) => {
             let hash =
-                version.hash().or_else(|| Some(Hash::of_bytes(&store.read(version, LARGEST_COMPARED)?)));
+                version.hash().or_else(|| Some(Hash::of_bytes(&version.read(store, LARGEST_COMPARED)?)));
             hash.is_some_and(|hash| hashes.contains(&hash))
         }
     }
@@ -167,7 +167,7 @@ fn read_texts(store: &Store, states: &[State<'_>]) -> Option<Vec<Vec<u8>>> {
             (Some(_), Some(known)) => Some(texts[known].clone()),
             (Some(version), None) if !version.stat.is_file() => None,
             (Some(version), None) if version.stat.size == 0 => Some(Vec::new()),
-            (Some(version), None) => store.read_or_find(version, &live_path, LARGEST_COMPARED),
+            (Some(version), None) => version.read_or_find(store, &live_path, LARGEST_COMPARED),
         };
         texts.push(text.filter(|text| !lines::is_binary(text))?);
     }

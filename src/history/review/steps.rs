@@ -103,7 +103,7 @@ impl Histories {
             let journal = journal.unwrap_or_else(|| store.journal(operation));
             let Ok(mut changes) = journal.map(|it| it.changes).inspect_err(on_damage) else { continue };
             // If what was kept of an operation cannot be read, all of it counts as kept.
-            let decisions = store.decisions::<Vec<Decision>>(&operation.id);
+            let decisions = store.decisions().of::<Vec<Decision>>(&operation.id);
             let actor = if decisions.is_ok() { actor } else { &Actor::User };
             for mut decision in decisions.unwrap_or_default().into_iter().flatten() {
                 if decision.rollback.as_ref().is_none_or(|id| rollbacks.contains(id)) {

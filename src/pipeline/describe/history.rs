@@ -11,7 +11,7 @@ use crate::disk::Time;
 use crate::disk::places::Places;
 use crate::history::entries::{Entry, Key, is_idle};
 use crate::history::names::turn_of;
-use crate::history::{Extent, Standing, git_folder_of};
+use crate::history::{Extent, UndoStatus, git_folder_of};
 use crate::pipeline::report::Status;
 use crate::store::{Ending, Kind, Operation, Store, Summary, Turn, TurnId};
 use crate::text::escape::{escape, escape_lines, for_json};
@@ -23,7 +23,7 @@ const FILES_NAMED: usize = 3;
 
 /// Describes one operation as JSON, without its list of changes.
 pub fn json(operation: &Operation) -> Value {
-    let (begin, standing) = (&operation.begin, Standing::of(operation));
+    let (begin, standing) = (&operation.begin, UndoStatus::of(operation));
     let (exit_code, signal) = match operation.ending {
         Some(Ending::Exited(code)) => (Some(code), None),
         Some(Ending::Signaled(signal)) => (None, Some(signal)),
@@ -79,7 +79,7 @@ impl TurnsJson {
         if let Some(operations) = turn["operations"].as_array_mut() {
             operations.push(json!(operation.id));
         }
-        if Standing::of(operation).can_undo() {
+        if UndoStatus::of(operation).can_undo() {
             turn["can_undo"] = json!(true);
         }
     }
@@ -223,7 +223,7 @@ pub fn entry_title(store: &Store, entry: &Entry, places: &Places) -> String {
         _ => return title_with_files(store, entry.lead(), places),
     };
     let lead = entry.lead();
-    match lead.begin.reverts.as_ref().and_then(|reverts| store.turn(reverts.turn.as_ref()?)) {
+    match lead.begin.reverts.as_ref().and_then(|reverts| store.turns().get(reverts.turn.as_ref()?)) {
         Some(turn) => format!("{verb} of {}: {}", turn.id, prompt_line(&turn)),
         None if lead.origins().len() > 1 && lead.checkpoint().is_none() => {
             format!("{verb} of {}", count(lead.origins().len() as u64, "operation"))
@@ -236,7 +236,7 @@ pub fn entry_title(store: &Store, entry: &Entry, places: &Places) -> String {
 /// expired.
 pub fn operation_states(operation: &Operation) -> Vec<String> {
     let failure = operation.ending.filter(|ending| *ending != Ending::Exited(0)).map(ending_in_words);
-    let states = Standing::of(operation).states();
+    let states = UndoStatus::of(operation).states();
     failure.into_iter().chain(states.into_iter().map(String::from)).collect()
 }
 
@@ -297,7 +297,7 @@ pub fn turn_heading(entry: &Entry, turn: &Turn) -> String {
 
 /// Returns the heading that `guard show` prints above an operation's changes.
 pub fn heading(store: &Store, operation: &Operation, places: &Places) -> String {
-    let (begin, standing) = (&operation.begin, Standing::of(operation));
+    let (begin, standing) = (&operation.begin, UndoStatus::of(operation));
     let mut text = format!("{}\n", format_args!("operation {}", operation.id).yellow());
     let mut field = |name: &str, value: String| text += &self::field(name, &value);
     field("Folder", places.show_in_full(&begin.cwd));

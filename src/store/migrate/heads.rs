@@ -16,13 +16,14 @@ use super::Staging;
 use super::journals::{self, Later};
 use crate::disk::path_map::{PathMap, rebased};
 use crate::disk::{Stat, Time};
+use crate::store::FORMAT;
 use crate::store::content::Writer;
 use crate::store::files::paths_in;
-use crate::store::format::FORMAT;
+use crate::store::operations::index;
 use crate::store::tracks::{self, Track};
 use crate::store::{
     Content, Event, Kind, Operation, OperationId, PathChange, Progress, Remainder, Reverts, Store, Summary,
-    Target, Trashed, Version, lines, replace_private, retention,
+    Target, Trashed, Version, journal, lines, replace_private,
 };
 use crate::text::bytes_json::Bytes;
 
@@ -51,7 +52,7 @@ struct Old {
 
 /// Returns whether it left out an operation that is still running.
 pub fn convert_all(store: &Store, writer: &Writer, staging: &mut Staging) -> io::Result<bool> {
-    let ids = retention::all_ids(store).map_err(io::Error::other)?;
+    let ids = index::all_ids(store).map_err(io::Error::other)?;
     let mut all =
         ids.iter().filter_map(|id| read(store, id).transpose()).collect::<io::Result<Vec<Old>>>()?;
     let has_running = all.iter().any(|old| old.operation.progress == Progress::Running);
@@ -119,7 +120,7 @@ fn write(store: &Store, old: &Old, marks: &[Event], staging: &Staging) -> io::Re
     };
     // A damaged journal stays as it is, so that the operation goes on being reported as damaged.
     if let Some(changes) = changes.as_ref().filter(|_| store.journal_path(&operation.id).exists()) {
-        store.write_journal_at(&staging.store.journal_path(&operation.id), &begin.workspace, changes)?;
+        journal::write_at(store, &staging.store.journal_path(&operation.id), &begin.workspace, changes)?;
     }
     let closed_at = operation.closed.or(operation.interrupted).unwrap_or_else(Time::now);
     let ending = operation.interrupted.map(Event::Interrupted).into_iter();
@@ -224,7 +225,11 @@ fn follow_saved_files(tied: &mut BTreeMap<OperationId, Old>, id: &OperationId, r
     let saved = tied.get(&reverts.target).map(befores).unwrap_or_default().into_iter();
     let saved: FxHashMap<_, Trashed> = saved
         .filter_map(|(_, old)| {
-            if let Content::Trashed(trashed) = old.content { Some((old.stat.inode(), trashed)) } else { None }
+            if let Content::Trashed(trashed) = old.content.clone() {
+                Some((old.stat.inode(), trashed))
+            } else {
+                None
+            }
         })
         .collect();
     let Some(reversal) = tied.get_mut(id) else { return };

@@ -20,7 +20,7 @@ use crate::store::wal::log::Wal;
 use crate::store::wal::observe::observe;
 use crate::store::wal::record::{NodeId, OldContent, Record, TrashId};
 use crate::store::wal::reduce::Reduction;
-use crate::store::{Content, Operation, PathChange, Store, Unsaved, Version, lines};
+use crate::store::{Content, Operation, PathChange, Store, Unsaved, Version, lines, whereabouts};
 
 /// Stands for old content that has not been found.
 const UNKNOWN: Hash = Hash([0; 16]);
@@ -67,7 +67,7 @@ pub fn convert(
         bytes => bytes?,
     };
     let recorded = operation.clone();
-    store.locate(operation);
+    whereabouts::locate(store, operation);
     let (mut wal, mut forms) = (Wal::in_memory(store, operation), FxHashMap::default());
     let mut hashes = FxHashMap::default();
     for line in lines::split(&bytes).filter(|line| line.ends_with(b"\n")) {

@@ -30,11 +30,11 @@ struct Staging {
 }
 
 /// Converts a store whose marker names an older format.
-pub fn convert_store(store: &Store) -> Result<()> {
+pub fn convert_store(store: &Store, mark_as_new: fn(&Store) -> io::Result<()>) -> Result<()> {
     let convert = || {
         // An older guard's rollback holds this, and must not add to a head while that is converted.
         let _no_rollbacks = Lock::exclusive(&store.lock_path())?;
-        convert_operations(store).and_then(|()| store.create())
+        convert_operations(store).and_then(|()| mark_as_new(store))
     };
     convert().map_err(|cause| {
         Error::caused(format!("cannot convert the store {} to its new format", escape(&store.root)), cause)

@@ -84,7 +84,7 @@ pub fn convert_all(store: &Store, writer: &Writer, staging: &mut Staging) -> io:
         // With no trees, it is still listed, and is reported as damaged when it is needed.
         let trees = read(&folder.join("shelf"), writer)?.unwrap_or_default();
         about["trees"] = frozen::freeze(&trees, writer)?.to_string().into();
-        let file = staging.store.named_checkpoints_folder().join(folder.file_name().unwrap_or_default());
+        let file = staging.store.checkpoints().named_folder().join(folder.file_name().unwrap_or_default());
         Checkpoint::deserialize(&about).map_or(Ok(()), |checkpoint| checkpoint.write(&file, false))?;
     }
     // A workspace's snapshot can be taken again, unless a call has deleted files since and is still open.

@@ -5,15 +5,15 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::index;
 use super::operation::{Begin, Ending, Event};
 use super::summary::Summary;
+use super::{index, journal};
 use crate::disk::identity::Identity;
 use crate::disk::{Time, git};
 use crate::error::{Error, ErrorKind, OrLog, Result};
 use crate::platform::files;
 use crate::store::files::Lock;
-use crate::store::{OperationId, PathChange, Stamp, Store, lines, retention};
+use crate::store::{OperationId, PathChange, Stamp, Store, lines, tally};
 use crate::text::bytes_json::Bytes;
 
 /// A supervisor notices a request to close within a fraction of this.
@@ -109,7 +109,7 @@ impl Head {
             self.append(&Event::Span(first, last))?;
         }
         self.append(&Event::Closed(Time::now(), summary.clone(), root.map(|root| Bytes(root.into()))))?;
-        retention::count(store, &summary);
+        tally::count(store, &summary);
         store.whereabouts.forget();
         log::debug!("closed {}: {summary:?}", self.id);
         Ok(summary)
@@ -139,51 +139,49 @@ pub struct Finished {
     pub ending: Option<Ending>,
 }
 
-impl Store {
+impl Finished {
     /// Adds a finished operation to the history. No reader sees it until all of it is written.
-    pub fn record(
-        &self,
-        Finished { begin, changes, gaps, ending }: Finished,
-    ) -> io::Result<(OperationId, Summary)> {
-        let mut head = Head::create_unlisted(self, begin)?;
+    pub fn record(self, store: &Store) -> io::Result<(OperationId, Summary)> {
+        let Self { begin, changes, gaps, ending } = self;
+        let mut head = Head::create_unlisted(store, begin)?;
         let mut write = || {
             if !changes.is_empty() {
-                self.write_journal(&head.id, &head.begin.workspace, &changes)?;
+                journal::write(store, &head.id, &head.begin.workspace, &changes)?;
             }
             gaps.iter().try_for_each(|gap| head.append(&Event::Gap(gap.clone())))?;
             head.append(&Event::Ended(Time::now(), ending))?;
-            let summary = head.close(self, &changes, span_of(&changes, head.begin.at))?;
-            head.add_to_index(self).map(|()| summary)
+            let summary = head.close(store, &changes, span_of(&changes, head.begin.at))?;
+            head.add_to_index(store).map(|()| summary)
         };
         let summary =
-            write().inspect_err(|_| _ = self.forget(&head.id, &[]).or_log("remove half an operation"))?;
+            write().inspect_err(|_| _ = store.forget(&head.id, &[]).or_log("remove half an operation"))?;
         Ok((head.id.clone(), summary))
     }
+}
 
-    /// Adds changes that were found after an operation's command had returned, as those to a database are.
-    pub fn amend(&self, id: &OperationId, added: Vec<PathChange>, gaps: Vec<String>) -> Result<()> {
-        let operation = self.close(&self.find(id)?)?;
-        let mut head = Head::take_over(self, id, &operation.begin)?;
-        let span =
-            operation.span.or(span_of(&added, operation.begin.at)).map(|(first, _)| (first, self.stamp()));
-        let changes = [self.journal(&operation)?.changes, added].concat();
-        let mut write = || {
-            self.write_journal(id, &operation.begin.workspace, &changes)?;
-            gaps.iter().try_for_each(|gap| head.append(&Event::Gap(gap.clone())))?;
-            head.close(self, &changes, span).map(drop)
-        };
-        write().map_err(|error| self.unwritable(error))
-    }
+/// Adds changes that were found after an operation's command had returned, as those to a database are.
+pub fn amend(store: &Store, id: &OperationId, added: Vec<PathChange>, gaps: Vec<String>) -> Result<()> {
+    let operation = store.close(&store.find(id)?)?;
+    let mut head = Head::take_over(store, id, &operation.begin)?;
+    let span =
+        operation.span.or(span_of(&added, operation.begin.at)).map(|(first, _)| (first, store.stamp()));
+    let changes = [store.journal(&operation)?.changes, added].concat();
+    let mut write = || {
+        journal::write(store, id, &operation.begin.workspace, &changes)?;
+        gaps.iter().try_for_each(|gap| head.append(&Event::Gap(gap.clone())))?;
+        head.close(store, &changes, span).map(drop)
+    };
+    write().map_err(|error| store.unwritable(error))
+}
 
-    /// Adds an event to the head of an operation that another process wrote.
-    pub fn append(&self, id: &OperationId, event: &Event) -> Result<()> {
-        let append = |path: &Path| {
-            let file = File::options().append(true).open(path)?;
-            append_to(&file, event, false)?;
-            if self.syncs() { files::sync_data(&file) } else { Ok(()) }
-        };
-        append(&self.head_path(id)).map_err(|error| self.unwritable(error))
-    }
+/// Adds an event to the head of an operation that another process wrote.
+pub fn append_event(store: &Store, id: &OperationId, event: &Event) -> Result<()> {
+    let append = |path: &Path| {
+        let file = File::options().append(true).open(path)?;
+        append_to(&file, event, false)?;
+        if store.syncs() { files::sync_data(&file) } else { Ok(()) }
+    };
+    append(&store.head_path(id)).map_err(|error| store.unwritable(error))
 }
 
 /// The stamps of changes that were made between `began` and now.

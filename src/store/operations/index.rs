@@ -1,12 +1,18 @@
 //! The ids of all operations, one a line, oldest first. Read from its end, so its length costs nothing.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Write};
 
 use std::path::Path;
 
+use rustc_hash::FxHashSet;
+
+use crate::disk;
+use crate::error::{Context, Result};
 use crate::platform::files::FileExt;
-use crate::store::OperationId;
+use crate::store::{Operation, OperationId, Store};
+use crate::text::escape::escape;
 
 pub const ID_LENGTH: usize = 6;
 /// Without the letters and digits that look alike.
@@ -76,6 +82,33 @@ impl Iterator for Newest {
     }
 }
 
+/// Every operation that has a record or saved files, whether or not the index lists it.
+pub fn all_ids(store: &Store) -> Result<BTreeSet<OperationId>> {
+    Ok(&ids_in(&store.heads())? | &ids_in(&store.own_trash())?)
+}
+
+fn ids_in(folder: &Path) -> Result<BTreeSet<OperationId>> {
+    let names = match disk::names_in(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        names => names.context(|| format!("cannot read {}", escape(folder)))?,
+    };
+    let stems = names.iter().filter_map(|name| name.to_str()?.split('.').next());
+    Ok(stems.filter(|stem| is_id(stem.as_bytes())).map(Into::into).collect())
+}
+
+/// The unfinished rollbacks, and the operations that those are undoing.
+pub fn needed_by_replays(store: &Store) -> Result<FxHashSet<OperationId>> {
+    let mut needed = FxHashSet::default();
+    for id in ids_in(&store.replays())? {
+        let reverts =
+            Operation::read(&id, &store.head_path(&id)).ok().flatten().and_then(|it| it.begin.reverts);
+        needed.extend(
+            reverts.into_iter().flat_map(|reverts| reverts.targets).map(|target| target.id).chain([id]),
+        );
+    }
+    Ok(needed)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -90,3 +123,4 @@ mod tests {
         assert!(Newest::open(&path).unwrap().eq(ids.into_iter().rev().map(OperationId::from)));
     }
 }
+

@@ -33,75 +33,68 @@ struct Header {
     changes: usize,
 }
 
-impl Store {
-    /// Replaces the operation's journal whole. `workspace` is where the operation's workspace is now.
-    pub fn write_journal(
-        &self,
-        id: &OperationId,
-        workspace: &Path,
-        changes: &[PathChange],
-    ) -> io::Result<()> {
-        self.write_journal_at(&self.journal_path(id), workspace, changes)
-    }
+/// Replaces the operation's journal whole. `workspace` is where the operation's workspace is now.
+pub fn write(store: &Store, id: &OperationId, workspace: &Path, changes: &[PathChange]) -> io::Result<()> {
+    write_at(store, &store.journal_path(id), workspace, changes)
+}
 
-    pub(in crate::store) fn write_journal_at(
-        &self,
-        path: &Path,
-        workspace: &Path,
-        changes: &[PathChange],
-    ) -> io::Result<()> {
-        let encode = |changes: &[PathChange]| {
-            let mut stored = changes.to_vec();
-            for change in &mut stored {
-                map_paths(
-                    change,
-                    |path| make_relative(path, workspace),
-                    |place| make_relative(place, &self.root),
-                );
-            }
-            lines::encoded(&stored)
-        };
-        replace_with(path, self.syncs(), |file| {
-            file.write_all(&lines::encoded(&Header { changes: changes.len() }))?;
-            // A part at a time, so that a huge journal is never in memory twice.
-            for part in changes.chunks(128 * CHANGES_PER_LINE) {
-                file.write_all(&parallel::map(part.chunks(CHANGES_PER_LINE).collect(), encode).concat())?;
-            }
-            Ok(())
-        })
-    }
-
-    /// Returns `None` if the operation has no journal.
-    pub(in crate::store) fn read_journal(&self, operation: &Operation) -> Result<Option<Journal>> {
-        let path = self.journal_path(&operation.id);
-        let bytes = match std::fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            bytes => bytes.context(|| format!("cannot read {}", escape(&path)))?,
-        };
-        let fault = |number: usize| {
-            damaged(self, &operation.id, &format!("line {number} of {} is damaged", escape(&path)))
-        };
-        let mut all_lines = lines::split(&bytes);
-        let header: Header = all_lines.next().and_then(lines::decode).ok_or_else(|| fault(1))?;
-        let workspace = &operation.begin.workspace;
-        let locate_place = |place: &mut PathBuf| match &operation.moved_from {
-            Some(old_workspace) if place.is_absolute() => *place = rebased(place, old_workspace, workspace),
-            _ => make_absolute(place, &self.root),
-        };
-        let decode = |line: &[u8]| {
-            let mut changes: Vec<PathChange> = lines::decode(line)?;
-            for change in &mut changes {
-                map_paths(change, |path| make_absolute(path, workspace), locate_place);
-            }
-            Some(changes)
-        };
-        let mut changes = Vec::new();
-        let whole_lines = all_lines.filter(|line| line.ends_with(b"\n")).collect();
-        for (number, line) in (2..).zip(parallel::map(whole_lines, decode)) {
-            changes.extend(line.ok_or_else(|| fault(number))?);
+pub(in crate::store) fn write_at(
+    store: &Store,
+    path: &Path,
+    workspace: &Path,
+    changes: &[PathChange],
+) -> io::Result<()> {
+    let encode = |changes: &[PathChange]| {
+        let mut stored = changes.to_vec();
+        for change in &mut stored {
+            map_paths(
+                change,
+                |path| make_relative(path, workspace),
+                |place| make_relative(place, &store.root),
+            );
         }
-        Ok(Some(Journal { is_torn: changes.len() < header.changes, changes }))
+        lines::encoded(&stored)
+    };
+    replace_with(path, store.syncs(), |file| {
+        file.write_all(&lines::encoded(&Header { changes: changes.len() }))?;
+        // A part at a time, so that a huge journal is never in memory twice.
+        for part in changes.chunks(128 * CHANGES_PER_LINE) {
+            file.write_all(&parallel::map(part.chunks(CHANGES_PER_LINE).collect(), encode).concat())?;
+        }
+        Ok(())
+    })
+}
+
+/// Returns `None` if the operation has no journal.
+pub(in crate::store) fn read(store: &Store, operation: &Operation) -> Result<Option<Journal>> {
+    let path = store.journal_path(&operation.id);
+    let bytes = match std::fs::read(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        bytes => bytes.context(|| format!("cannot read {}", escape(&path)))?,
+    };
+    let fault = |number: usize| {
+        damaged(store, &operation.id, &format!("line {number} of {} is damaged", escape(&path)))
+    };
+    let mut all_lines = lines::split(&bytes);
+    let header: Header = all_lines.next().and_then(lines::decode).ok_or_else(|| fault(1))?;
+    let workspace = &operation.begin.workspace;
+    let locate_place = |place: &mut PathBuf| match &operation.moved_from {
+        Some(old_workspace) if place.is_absolute() => *place = rebased(place, old_workspace, workspace),
+        _ => make_absolute(place, &store.root),
+    };
+    let decode = |line: &[u8]| {
+        let mut changes: Vec<PathChange> = lines::decode(line)?;
+        for change in &mut changes {
+            map_paths(change, |path| make_absolute(path, workspace), locate_place);
+        }
+        Some(changes)
+    };
+    let mut changes = Vec::new();
+    let whole_lines = all_lines.filter(|line| line.ends_with(b"\n")).collect();
+    for (number, line) in (2..).zip(parallel::map(whole_lines, decode)) {
+        changes.extend(line.ok_or_else(|| fault(number))?);
     }
+    Ok(Some(Journal { is_torn: changes.len() < header.changes, changes }))
 }
 
 fn map_paths(change: &mut PathChange, on_path: impl Fn(&mut PathBuf), on_place: impl Fn(&mut PathBuf)) {

@@ -5,10 +5,10 @@
 
 pub(super) mod head;
 pub(super) mod index;
-pub(super) mod journal;
-mod lookup;
+pub mod journal;
+
 pub(super) mod operation;
-mod reviewed;
+pub(super) mod reviewed;
 pub(super) mod summary;
-pub(super) mod whereabouts;
+pub mod whereabouts;
 pub(super) mod worth;

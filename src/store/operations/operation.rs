@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::summary::Summary;
 use crate::disk::identity::Identity;
+use crate::disk::path_map::rebased;
 use crate::disk::places::Places;
 use crate::disk::{Stat, Time};
 use crate::store::version::is_default;
@@ -242,7 +243,7 @@ pub struct Operation {
 impl Begin {
     pub fn new(kind: Kind, command: impl Into<OsString>, places: &Places) -> Self {
         Self {
-            version: crate::store::format::FORMAT,
+            version: crate::store::FORMAT,
             kind,
             command: command.into(),
             cwd: places.cwd.clone(),
@@ -335,6 +336,15 @@ impl Operation {
             }
             Event::Expired(paths) if paths.is_empty() => self.expired = vec!["/".into()],
             Event::Expired(paths) => self.expired.extend(paths.into_iter().map(|path| path.0.into())),
+        }
+    }
+
+    /// Makes its paths those of a workspace that has been renamed to `to`.
+    pub(super) fn move_workspace(&mut self, to: &Path) {
+        let from = std::mem::replace(&mut self.begin.workspace, to.to_owned());
+        let paths = [&mut self.begin.cwd].into_iter().chain(&mut self.root);
+        for path in paths.chain(&mut self.expired).chain(&mut self.trashes) {
+            *path = rebased(path, &from, to);
         }
     }
 

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::disk::Time;
 use crate::disk::identity::Identity;
-use crate::disk::path_map::rebased;
+
 use crate::platform::metadata;
 use crate::store::{Operation, PathChange, Store};
 
@@ -84,108 +84,93 @@ fn is_at(path: &Path, identity: Identity) -> bool {
     Identity::of(path).is_some_and(|found| identity.is_surely(found))
 }
 
-impl Store {
-    /// Makes the operation's paths those of today.
-    pub(in crate::store) fn locate(&self, operation: &mut Operation) {
-        let Some(identity) = operation.begin.identity else { return };
-        let key = (operation.begin.workspace.clone(), identity);
-        let known = self.whereabouts.memory().places.get(&key).cloned();
-        let place = known.unwrap_or_else(|| self.place_of(&key.0, identity));
-        match &place {
-            Place::AsRecorded => {}
-            Place::MovedTo(path) => {
-                operation.move_workspace(path);
-                operation.moved_from = Some(key.0.clone());
-            }
-            Place::TakenByAnother => operation.is_foreign = true,
+/// Makes the operation's paths those of today.
+pub(in crate::store) fn locate(store: &Store, operation: &mut Operation) {
+    let Some(identity) = operation.begin.identity else { return };
+    let key = (operation.begin.workspace.clone(), identity);
+    let known = store.whereabouts.memory().places.get(&key).cloned();
+    let place = known.unwrap_or_else(|| place_of(store, &key.0, identity));
+    match &place {
+        Place::AsRecorded => {}
+        Place::MovedTo(path) => {
+            operation.move_workspace(path);
+            operation.moved_from = Some(key.0.clone());
         }
-        self.whereabouts.memory().places.insert(key, place);
+        Place::TakenByAnother => operation.is_foreign = true,
     }
+    store.whereabouts.memory().places.insert(key, place);
+}
 
-    /// Where the folder that was at `recorded` is now, if it has been renamed.
-    pub fn moved_workspace(&self, recorded: &Path, identity: Identity) -> Option<PathBuf> {
-        if let Place::MovedTo(path) = self.place_of(recorded, identity) { Some(path) } else { None }
+/// Where the folder that was at `recorded` is now, if it has been renamed.
+pub fn moved_workspace(store: &Store, recorded: &Path, identity: Identity) -> Option<PathBuf> {
+    if let Place::MovedTo(path) = place_of(store, recorded, identity) { Some(path) } else { None }
+}
+
+fn place_of(store: &Store, recorded: &Path, identity: Identity) -> Place {
+    let found = Identity::of(recorded);
+    if found.is_some_and(|found| !identity.is_surely_not(found)) {
+        return Place::AsRecorded;
     }
-
-    fn place_of(&self, recorded: &Path, identity: Identity) -> Place {
-        let found = Identity::of(recorded);
-        if found.is_some_and(|found| !identity.is_surely_not(found)) {
-            return Place::AsRecorded;
-        }
-        let search = &self.whereabouts;
-        let moved =
-            search.near_here(recorded, identity).or_else(|| search.among_siblings(recorded, identity));
-        match (moved, found) {
-            (Some(path), _) => Place::MovedTo(path),
-            (None, Some(found)) if !self.saw_birth_of(found) => Place::TakenByAnother,
-            (None, _) => Place::AsRecorded,
-        }
-    }
-
-    /// A folder that a rollback made again goes on with its history. So does one that an overlay gave a new
-    /// birth time when a command first wrote to it.
-    fn saw_birth_of(&self, folder: Identity) -> bool {
-        let Ok(ids) = self.listed() else { return false };
-        let operations = ids.filter_map(|id| Operation::read(&id, &self.head_path(&id)).ok().flatten());
-        let ran_then = |operation: &Operation| {
-            let end = operation.closed.or(operation.interrupted).unwrap_or_else(Time::now);
-            // File times come from a clock that lags a little.
-            (operation.begin.at.plus_seconds(-1).nanos()..=end.nanos()).contains(&folder.born)
-        };
-        let is_earlier =
-            |operation: &Operation| operation.begin.at.plus_seconds(86_400).nanos() < folder.born;
-        let copied_it_up = |operation: &Operation| {
-            let has_no_device = metadata::is_virtual_device(folder.dev);
-            has_no_device
-                && operation.begin.identity.is_some_and(|it| it.ino == folder.ino && it.born < folder.born)
-        };
-        let made_it = |operation: &Operation| {
-            let is_it = |change: &PathChange| {
-                [&change.before, &change.after]
-                    .map(|side| side.as_ref().is_some_and(|it| it.stat.ino == folder.ino))
-                    == [false, true]
-            };
-            self.outline(operation).is_ok_and(|journal| journal.changes.iter().any(is_it))
-        };
-        let mut witnesses = operations.take_while(|operation| !is_earlier(operation)).filter(ran_then);
-        witnesses.any(|operation| copied_it_up(&operation) || made_it(&operation))
-    }
-
-    /// For operations that are undone together: if one of them moved the workspace of another, the other
-    /// will find it back in its old place.
-    pub fn align(&self, operations: &mut [Operation]) {
-        if operations.iter().all(|operation| operation.moved_from.is_none() && !operation.is_foreign) {
-            return;
-        }
-        let mut vacated = Vec::new();
-        for operation in operations.iter().filter(|it| it.summary.moved + it.summary.deleted_folders > 0) {
-            // It may have moved its own workspace, so its paths are taken as they were recorded.
-            let mut as_recorded = operation.clone();
-            if let Some(recorded) = as_recorded.moved_from.take() {
-                as_recorded.move_workspace(&recorded);
-            }
-            let changes = self.outline(&as_recorded).unwrap_or_default().changes;
-            let left_its_place =
-                |change: &&PathChange| change.is_dir() && (change.from.is_some() || change.after.is_none());
-            vacated
-                .extend(changes.iter().filter(left_its_place).map(|change| change.path_before().to_owned()));
-        }
-        for operation in operations {
-            let recorded = operation.moved_from.as_ref().unwrap_or(&operation.begin.workspace).clone();
-            if vacated.iter().any(|folder| recorded.starts_with(folder)) {
-                operation.move_workspace(&recorded);
-                (operation.moved_from, operation.is_foreign) = (None, false);
-            }
-        }
+    let search = &store.whereabouts;
+    let moved = search.near_here(recorded, identity).or_else(|| search.among_siblings(recorded, identity));
+    match (moved, found) {
+        (Some(path), _) => Place::MovedTo(path),
+        (None, Some(found)) if !saw_birth_of(store, found) => Place::TakenByAnother,
+        (None, _) => Place::AsRecorded,
     }
 }
 
-impl Operation {
-    fn move_workspace(&mut self, to: &Path) {
-        let from = std::mem::replace(&mut self.begin.workspace, to.to_owned());
-        let paths = [&mut self.begin.cwd].into_iter().chain(&mut self.root);
-        for path in paths.chain(&mut self.expired).chain(&mut self.trashes) {
-            *path = rebased(path, &from, to);
+/// A folder that a rollback made again goes on with its history. So does one that an overlay gave a new
+/// birth time when a command first wrote to it.
+fn saw_birth_of(store: &Store, folder: Identity) -> bool {
+    let Ok(ids) = store.listed() else { return false };
+    let operations = ids.filter_map(|id| Operation::read(&id, &store.head_path(&id)).ok().flatten());
+    let ran_then = |operation: &Operation| {
+        let end = operation.closed.or(operation.interrupted).unwrap_or_else(Time::now);
+        // File times come from a clock that lags a little.
+        (operation.begin.at.plus_seconds(-1).nanos()..=end.nanos()).contains(&folder.born)
+    };
+    let is_earlier = |operation: &Operation| operation.begin.at.plus_seconds(86_400).nanos() < folder.born;
+    let copied_it_up = |operation: &Operation| {
+        let has_no_device = metadata::is_virtual_device(folder.dev);
+        has_no_device
+            && operation.begin.identity.is_some_and(|it| it.ino == folder.ino && it.born < folder.born)
+    };
+    let made_it = |operation: &Operation| {
+        let is_it = |change: &PathChange| {
+            [&change.before, &change.after]
+                .map(|side| side.as_ref().is_some_and(|it| it.stat.ino == folder.ino))
+                == [false, true]
+        };
+        store.outline(operation).is_ok_and(|journal| journal.changes.iter().any(is_it))
+    };
+    let mut witnesses = operations.take_while(|operation| !is_earlier(operation)).filter(ran_then);
+    witnesses.any(|operation| copied_it_up(&operation) || made_it(&operation))
+}
+
+/// For operations that are undone together: if one of them moved the workspace of another, the other
+/// will find it back in its old place.
+pub fn align(store: &Store, operations: &mut [Operation]) {
+    if operations.iter().all(|operation| operation.moved_from.is_none() && !operation.is_foreign) {
+        return;
+    }
+    let mut vacated = Vec::new();
+    for operation in operations.iter().filter(|it| it.summary.moved + it.summary.deleted_folders > 0) {
+        // It may have moved its own workspace, so its paths are taken as they were recorded.
+        let mut as_recorded = operation.clone();
+        if let Some(recorded) = as_recorded.moved_from.take() {
+            as_recorded.move_workspace(&recorded);
+        }
+        let changes = store.outline(&as_recorded).unwrap_or_default().changes;
+        let left_its_place =
+            |change: &&PathChange| change.is_dir() && (change.from.is_some() || change.after.is_none());
+        vacated.extend(changes.iter().filter(left_its_place).map(|change| change.path_before().to_owned()));
+    }
+    for operation in operations {
+        let recorded = operation.moved_from.as_ref().unwrap_or(&operation.begin.workspace).clone();
+        if vacated.iter().any(|folder| recorded.starts_with(folder)) {
+            operation.move_workspace(&recorded);
+            (operation.moved_from, operation.is_foreign) = (None, false);
         }
     }
 }

@@ -18,13 +18,6 @@ pub struct Worth<'a> {
     named: OnceCell<Vec<PathBuf>>,
 }
 
-impl Store {
-    /// Tells work from build output and caches, as the operation's workspace has them.
-    pub fn appraiser(&self, begin: &Begin) -> Appraiser {
-        Appraiser::new(&begin.workspace, &self.home)
-    }
-}
-
 impl<'a> Worth<'a> {
     /// `appraiser` is that of the operation's workspace.
     pub fn new(store: &'a Store, begin: &'a Begin, appraiser: &'a Appraiser) -> Self {

@@ -1,55 +1,25 @@
 //! Decides what expires: derived data before source, and old before new.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
+use super::holder::{Held, Holder};
 use super::measure::Lot;
-use super::survey::{Held, Holder, Survey};
-use super::{Cause, Filter, Pin, Usage};
+use super::survey::Survey;
+use super::{Cause, Filter, Pin, Usage, is_older};
 use crate::config::StoreConfig;
-use crate::disk::Time;
-use crate::platform::{DiskSpace, files};
+
+use crate::store::Operation;
 use crate::store::snapshots::SnapshotDir;
-use crate::store::{Operation, Store};
+use crate::store::space::FreeSpace;
 
 /// A snapshot can be taken again, so it goes once it has not been used for this long.
 const IDLE_SNAPSHOT: Duration = Duration::from_secs(7 * 24 * 3600);
 
 const SNAPSHOT_IN_USE: Duration = Duration::from_secs(3600);
-
-/// How a filesystem stands to `min_free`.
-pub struct Floor {
-    pub lacking: u64,
-    /// This much of the trash stays even so.
-    spared: u64,
-    /// How much more guard may write.
-    room: u64,
-}
-
-impl Floor {
-    pub fn at(folder: &Path, limits: &StoreConfig) -> Option<Self> {
-        // An operation that has only stored content has no trash folder.
-        let space = folder.ancestors().find_map(|existing| files::space(existing).ok());
-        let DiskSpace { total, available: free } = space.filter(|disk| disk.total > 0)?;
-        // Nobody chose the default, so it must not end all undo on a disk that is small, or full of other things.
-        let is_default = limits.min_free == StoreConfig::default().min_free;
-        let floor = if is_default { limits.min_free.min(total / 10) } else { limits.min_free };
-        let spared = if is_default { floor / 16 } else { 0 };
-        Some(Self {
-            lacking: floor.saturating_sub(free),
-            spared,
-            room: free.saturating_sub(floor).max(spared.min(free / 4)),
-        })
-    }
-}
-
-/// How many bytes one snapshot may add to the store.
-pub fn room(store: &Store) -> u64 {
-    Floor::at(store.root(), &store.limits).map_or(u64::MAX, |floor| floor.room).min(store.limits.max_size)
-}
 
 /// The lots of one holder that go.
 pub struct Doomed {
@@ -141,7 +111,7 @@ impl<'a> Choice<'a> {
             );
         }
         for (device, folder) in folders {
-            let Some(floor) = Floor::at(folder, limits) else { continue };
+            let Some(floor) = FreeSpace::at(folder, limits) else { continue };
             let goal = at_first[&device].saturating_sub(floor.lacking).max(floor.spared);
             let is_there = |holder: &Holder, lot: &Lot| {
                 // A snapshot that is in use would only be taken again.
@@ -255,8 +225,4 @@ impl<'a> Choice<'a> {
 fn is_picked(holder: &Holder, filter: Filter<'_>, snapshots: &[SnapshotDir]) -> bool {
     let is_named = matches!(&holder.held, Held::Snapshot(dir) if snapshots.contains(dir));
     is_named || filter.is_none_or(|filter| holder.operation.as_ref().is_some_and(filter))
-}
-
-pub fn is_older(at: Time, age: Duration) -> bool {
-    at.plus_seconds(age.as_secs().try_into().unwrap_or(i64::MAX)) < Time::now()
 }

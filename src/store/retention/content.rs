@@ -9,14 +9,15 @@ use std::{fs, io};
 
 use rustc_hash::FxHashSet;
 
+use super::holder::{Held, Holder};
 use super::measure::Lot;
-use super::survey::{Held, Holder, all_ids};
 use crate::disk::hash::Hash;
 use crate::disk::parallel;
 use crate::disk::value::has_build_name;
 use crate::error::{ErrorKind, OrLog, Result};
 use crate::store::content::Marks;
 use crate::store::files::paths_in;
+use crate::store::operations::index::all_ids;
 use crate::store::snapshots::checkpoints::Checkpoint;
 use crate::store::snapshots::{SnapshotDir, frozen, open_calls};
 use crate::store::{Operation, OperationId, Progress, Store, databases_folder, migrate, wal};
@@ -111,7 +112,7 @@ impl<'a> Marker<'a> {
             }
         }
         let records =
-            [paths_in(&self.store.named_checkpoints_folder())?, paths_in(&open_calls(&self.store.root))?];
+            [paths_in(&self.store.checkpoints().named_folder())?, paths_in(&open_calls(&self.store.root))?];
         records.iter().flatten().map(|record| self.record(record)).sum()
     }
 
@@ -138,7 +139,7 @@ impl<'a> Marker<'a> {
         let is_final =
             operation.as_ref().is_some_and(|it| it.progress == Progress::Closed) && !store.has_log(id);
         if logged.is_some() {
-            hashes_in(&store.decisions_path(id))?.into_iter().for_each(|hash| _ = self.file(hash, false));
+            hashes_in(&store.decisions().path(id))?.into_iter().for_each(|hash| _ = self.file(hash, false));
         }
         match operation.as_ref().map(|operation| Ok((logged.transpose()?, stored_by(store, operation)?))) {
             Some(Ok((logged, stored))) => {
@@ -162,7 +163,7 @@ impl<'a> Marker<'a> {
     /// Marks all that is in use, but for the operations in `done`, which it adds to.
     fn everything(&mut self, done: &mut FxHashSet<OperationId>) -> io::Result<()> {
         self.permanent_records()?;
-        for checkpoint in paths_in(&self.store.prompt_checkpoints_folder())? {
+        for checkpoint in paths_in(&self.store.checkpoints().prompts_folder())? {
             self.record(&checkpoint)?;
         }
         for dir in SnapshotDir::all(self.store)? {

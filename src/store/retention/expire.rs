@@ -6,14 +6,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::choose::{Choice, Doomed};
+use super::holder::{Held, Holder};
 use super::measure::{Piece, measure};
-use super::survey::{Held, Holder, Survey, needed_by_replays};
-use super::{Expiry, Pin, Report, content, schedule};
+use super::survey::Survey;
+use super::{Expiry, Pin, Report, content};
 use crate::disk::{self, Unlock};
 use crate::error::{Context, Error, Result};
 use crate::store::files::unless_missing;
+use crate::store::operations::index::needed_by_replays;
 use crate::store::trash::{self, outside};
-use crate::store::{Event, OperationId, Store, new_id};
+use crate::store::{Event, OperationId, Store, append_event, new_id, tally};
 use crate::text::bytes_json::Bytes;
 use crate::text::escape::escape;
 
@@ -113,9 +115,9 @@ fn expire(store: &Store, holder: &Holder, pieces: &[(PathBuf, PathBuf)], paths: 
 
 /// A full disk is when clean-up matters most, so a few blocks are kept in reserve for the mark.
 fn mark(store: &Store, id: &OperationId, event: &Event) -> Result<()> {
-    store.append(id, event).or_else(|error: Error| {
-        schedule::release_reserve(store);
-        store.append(id, event).map_err(|_| error)
+    append_event(store, id, event).or_else(|error: Error| {
+        tally::release_reserve(store);
+        append_event(store, id, event).map_err(|_| error)
     })
 }
 

@@ -3,6 +3,7 @@
 mod choose;
 mod content;
 mod expire;
+mod holder;
 mod measure;
 mod pins;
 mod prompts;
@@ -11,20 +12,21 @@ mod schedule;
 mod survey;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Serialize;
 
-pub use choose::{Floor, room};
 pub use content::sweep as sweep_content;
-pub(super) use schedule::{count, create_files};
-pub use schedule::{count_bytes, is_due, tidy_unattended};
-pub(super) use survey::{all_ids, needed_by_replays};
+
+pub use schedule::{is_due, tidy_unattended};
 
 use self::choose::Choice;
 use self::survey::Survey;
 use super::snapshots::SnapshotDir;
+use super::trash::outside;
 use super::{Operation, OperationId, Store};
 use crate::config::Config;
+use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::outer;
 
@@ -104,7 +106,7 @@ pub fn empty(
     whole_sessions: bool,
 ) -> Result<Report> {
     refuse_if_guarded()?;
-    let _turn = schedule::Turn::wait(store).map_err(|error| store.unwritable(error))?;
+    let _lock = schedule::CleanupLock::wait(store).map_err(|error| store.unwritable(error))?;
     let survey = Survey::take(store)?;
     let snapshots = match workspaces {
         Some(workspaces) => {
@@ -116,10 +118,13 @@ pub fn empty(
         expire::carry_out(store, &survey, &Choice::new(&survey).everything(filter, &snapshots), false);
     prompts::forget_picked(store, &survey, filter, whole_sessions);
     // Any of these may hold a file that a picked operation deleted.
-    for checkpoint in store.turn_ids().iter().filter_map(|id| store.prompt_checkpoint(id)) {
+    for checkpoint in store.turns().ids().iter().filter_map(|id| store.checkpoints().of_prompt(id)) {
         if workspaces.is_none_or(|workspaces| workspaces.iter().any(|workspace| checkpoint.is_of(workspace)))
         {
-            store.drop_prompt_checkpoint(&checkpoint.name.into()).map_err(|error| store.unwritable(error))?;
+            store
+                .checkpoints()
+                .drop_of_prompt(&checkpoint.name.into())
+                .map_err(|error| store.unwritable(error))?;
         }
     }
     content::release_standby(store);
@@ -129,10 +134,10 @@ pub fn empty(
 
 /// Takes in what a store that is gone left in a trash above `folder`, so that it can be listed and emptied.
 pub fn adopt_strays(store: &Store, folder: &Path) -> Result<()> {
-    if outer::operation().is_some() || store.adopt_above(folder)? == 0 {
+    if outer::operation().is_some() || outside::adopt_above(store, folder)? == 0 {
         return Ok(());
     }
-    let _turn = schedule::Turn::wait(store).map_err(|error| store.unwritable(error))?;
+    let _lock = schedule::CleanupLock::wait(store).map_err(|error| store.unwritable(error))?;
     records::rewrite_index(store, &Survey::take(store)?).map_err(|error| store.unwritable(error))
 }
 
@@ -142,8 +147,8 @@ pub fn collect(store: &Store, config: &Config, dry_run: bool) -> Result<Report> 
         return tidy(store, config, true);
     }
     refuse_if_guarded()?;
-    let turn = schedule::Turn::wait(store).map_err(|error| store.unwritable(error))?;
-    turn.tidy(store, config)
+    let lock = schedule::CleanupLock::wait(store).map_err(|error| store.unwritable(error))?;
+    lock.tidy(store, config)
 }
 
 fn tidy(store: &Store, config: &Config, dry_run: bool) -> Result<Report> {
@@ -171,4 +176,8 @@ fn refuse_if_guarded() -> Result<()> {
                 .with_hint("run this yourself, in a terminal outside guard"))
         }
     }
+}
+
+fn is_older(at: Time, age: Duration) -> bool {
+    at.plus_seconds(age.as_secs().try_into().unwrap_or(i64::MAX)) < Time::now()
 }

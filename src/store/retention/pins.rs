@@ -6,24 +6,22 @@ use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
-use super::Pin;
-use super::choose::is_older;
-use super::survey::Survey;
+use super::holder::{Entry, Holder};
+use super::{Pin, is_older};
 use crate::disk;
 use crate::store::{Kind, Operation, Progress, SessionId, Store};
 
 /// A session that hooks record has no process to ask. It counts as running this long after its last prompt.
 const BETWEEN_PROMPTS: Duration = Duration::from_secs(3600);
 
-pub fn pin_sessions(store: &Store, survey: &mut Survey) {
-    let operations = || survey.entries.iter().filter_map(|entry| entry.operation.as_ref());
+pub fn pin_sessions(store: &Store, holders: &mut [Holder], entries: &mut [Entry]) {
+    let operations = || entries.iter().filter_map(|entry| entry.operation.as_ref());
     let sessions: FxHashSet<&SessionId> = operations().filter_map(|it| it.begin.session.as_ref()).collect();
     let running: FxHashSet<SessionId> = (sessions.into_iter().filter(|it| is_running(store, it)).cloned())
         .chain(operations().filter(|it| it.progress == Progress::Running).map(Operation::session_or_id))
         .collect();
 
-    let holding = survey
-        .holders
+    let holding = holders
         .iter()
         .rev()
         .filter(|holder| holder.may_hold_saved_files())
@@ -42,10 +40,10 @@ pub fn pin_sessions(store: &Store, survey: &mut Survey) {
         Some(it) if newest.contains(&unit_of(it)) => Some(Pin::Newest),
         _ => None,
     };
-    for holder in &mut survey.holders {
+    for holder in holders {
         holder.pin = holder.pin.or_else(|| pin_of(&holder.operation));
     }
-    for entry in &mut survey.entries {
+    for entry in entries {
         entry.pin = entry.pin.or_else(|| pin_of(&entry.operation));
     }
 }
@@ -59,11 +57,11 @@ fn unit_of(operation: &Operation) -> SessionId {
 }
 
 fn is_running(store: &Store, session: &SessionId) -> bool {
-    let held = store.session_file(session, "held");
+    let held = store.turns().session_file(session, "held");
     if held.exists() {
         return is_held(&held);
     }
-    let prompted = disk::lstat(&store.session_file(session, "turn")).ok().flatten();
+    let prompted = disk::lstat(&store.turns().session_file(session, "turn")).ok().flatten();
     prompted.is_some_and(|stat| !is_older(stat.mtime, BETWEEN_PROMPTS))
 }
 

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
-use super::Filter;
-use super::choose::is_older;
 use super::survey::Survey;
+use super::{Filter, is_older};
 use crate::error::OrLog;
 use crate::store::{Store, Turn};
 
@@ -27,10 +26,10 @@ pub fn forget_picked(store: &Store, survey: &Survey, filter: Filter<'_>, whole_s
 
 /// The turn itself stays, since it gives the order of prompts.
 fn forget(store: &Store, is_doomed: impl Fn(&Turn) -> bool) {
-    for turn in store.turn_ids().iter().filter_map(|id| store.turn(id)).filter(is_doomed) {
-        store.drop_prompt_checkpoint(&turn.id).or_log("drop the checkpoint of a prompt");
+    for turn in store.turns().ids().iter().filter_map(|id| store.turns().get(id)).filter(is_doomed) {
+        store.checkpoints().drop_of_prompt(&turn.id).or_log("drop the checkpoint of a prompt");
         if turn.prompt.is_some() {
-            store.write_turn(&Turn { prompt: None, ..turn }).or_log("forget a prompt");
+            store.turns().write(&Turn { prompt: None, ..turn }).or_log("forget a prompt");
         }
     }
 }

@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::choose::is_older;
 use super::expire::paths_in;
-use super::survey::{Entry, Survey, needed_by_replays};
-use super::{Report, pins};
+use super::holder::Entry;
+use super::survey::Survey;
+use super::{Report, is_older, pins};
 use crate::config::StoreConfig;
 use crate::disk;
 use crate::error::{Context, OrLog, Result};
-use crate::store::operations::index;
+use crate::store::operations::index::{self, needed_by_replays};
 use crate::store::{Lock, OperationId, Store, sync_folder_of};
 use crate::text::escape::escape;
 
@@ -79,7 +79,9 @@ fn forget_turns(store: &Store, limits: &StoreConfig, survey: &Survey) {
     let operations = survey.entries.iter().filter_map(|entry| entry.operation.as_ref());
     let named: FxHashSet<&OsStr> =
         operations.filter_map(|it| Some(it.begin.turn.as_ref()?.as_ref())).collect();
-    for path in [store.turns(), store.sessions()].iter().flat_map(|folder| paths_in(folder)) {
+    for path in
+        [store.turns().folder(), store.turns().sessions_folder()].iter().flat_map(|folder| paths_in(folder))
+    {
         let is_old = disk::lstat(&path)
             .ok()
             .flatten()

@@ -1,6 +1,5 @@
 //! One look at the whole store, taken without its lock.
 
-use std::collections::BTreeSet;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 
@@ -10,109 +9,22 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::choose::is_older;
+use super::holder::{Entry, Fingerprint, Held, Holder};
 use super::measure::{Lot, measure};
-use super::{Pin, content, pins};
+use super::{Pin, content, is_older, pins};
 use crate::disk::places::TRASH_PREFIX;
 use crate::disk::{self, Stat, Time};
 use crate::error::{Context, OrLog, Result};
 use crate::platform::metadata::allocated_bytes;
 use crate::store::files::paths_in;
-use crate::store::operations::index;
+use crate::store::operations::index::{all_ids, needed_by_replays};
 use crate::store::snapshots::SnapshotDir;
-use crate::store::{self, Operation, OperationId, Progress, Store, lines};
+use crate::store::tally::SIZES;
+use crate::store::{self, Operation, OperationId, Progress, Store, lines, whereabouts};
 use crate::text::escape::escape;
-
-/// The sizes found last time, so that no tree is walked twice.
-pub const SIZES: &str = "sizes";
 
 /// An open call keeps its workspace's snapshot until the workspace has been quiet for this long.
 const LONGEST_CALL: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
-
-pub enum Held {
-    Operation,
-    Snapshot(SnapshotDir),
-    /// The checkpoint of a prompt, by its file.
-    Prompt(PathBuf),
-}
-
-/// Something that keeps files in the trash or in the content store.
-pub struct Holder {
-    pub held: Held,
-    /// Empty unless it is an operation.
-    pub id: OperationId,
-    /// `None` if its head is lost or damaged.
-    pub operation: Option<Operation>,
-    pub at: Time,
-    /// Its trash folders, the store's own first.
-    pub folders: Vec<PathBuf>,
-    /// The device of each.
-    pub devices: Vec<u64>,
-    pub lots: Vec<Lot>,
-    pub pin: Option<Pin>,
-    stamp: Stamp,
-    /// Its lots without their content, which is shared and so is counted anew each time.
-    in_trash: Vec<Lot>,
-}
-
-impl Holder {
-    fn other(held: Held, at: Time, pin: Option<Pin>, store: &Store, device: u64) -> Self {
-        let (id, stamp, lots, in_trash) = Default::default();
-        Self {
-            held,
-            id,
-            operation: None,
-            at,
-            folders: vec![store.own_trash()],
-            devices: vec![device],
-            lots,
-            pin,
-            stamp,
-            in_trash,
-        }
-    }
-
-    /// Whether it is an operation that could not be undone without what it holds.
-    pub fn has_saved_files(&self) -> bool {
-        !self.in_trash.is_empty() || self.lots.iter().any(|lot| lot.files > 0)
-    }
-
-    /// The same, as far as can be told before its content has been counted.
-    pub fn may_hold_saved_files(&self) -> bool {
-        let has_saved = |it: &Operation| it.summary.has_destroyed() && !it.has_expired_whole();
-        !self.in_trash.is_empty() || self.operation.as_ref().is_some_and(has_saved)
-    }
-
-    /// Adds content, which counts as lying in the store's own trash.
-    pub fn add(&mut self, content: Lot) {
-        match self.lots.iter_mut().find(|lot| (lot.folder, lot.derived) == (0, content.derived)) {
-            Some(lot) => (lot.files, lot.bytes) = (lot.files + content.files, lot.bytes + content.bytes),
-            None => self.lots.push(content),
-        }
-    }
-
-    /// Nothing adds to its trash, or takes from it, at present.
-    pub fn is_settled(&self) -> bool {
-        let is_running = self.operation.as_ref().is_some_and(|it| it.progress == Progress::Running);
-        let is_in_use = matches!(self.held, Held::Snapshot(_)) && self.pin.is_some();
-        !is_running && !is_in_use && self.pin != Some(Pin::Replay)
-    }
-}
-
-/// An operation's head and journal.
-pub struct Entry {
-    pub id: OperationId,
-    /// `None` if its head is lost or damaged.
-    pub operation: Option<Operation>,
-    pub at: Time,
-    pub pin: Option<Pin>,
-    pub bytes: u64,
-    pub changed_something: bool,
-    /// It is running, half rolled back, or has something in the trash.
-    pub in_use: bool,
-    /// It may have saved files on a disk that is not mounted now.
-    pub has_absent_trash: bool,
-}
 
 #[derive(Default)]
 pub struct Survey {
@@ -126,18 +38,15 @@ pub struct Survey {
     pub failures: Vec<String>,
 }
 
-/// Changes whenever something leaves an operation's trash folders: its head's length, and their mtimes.
-type Stamp = (u64, Vec<Time>);
-
 #[derive(Serialize, Deserialize)]
-struct Sizes(OperationId, Stamp, Vec<Lot>);
+struct Sizes(OperationId, Fingerprint, Vec<Lot>);
 
 impl Survey {
     pub fn take(store: &Store) -> Result<Self> {
         let ids = all_ids(store)?;
         let remembered = fs::read(store.root().join(SIZES)).unwrap_or_default();
         let mut sizes = (lines::split(&remembered).filter_map(lines::decode))
-            .map(|Sizes(id, stamp, lots)| (id, (stamp, lots)))
+            .map(|Sizes(id, fingerprint, lots)| (id, (fingerprint, lots)))
             .collect();
         let replayed = needed_by_replays(store)?;
         let mut survey = Self { roots: vec![store.own_trash()], ..Self::default() };
@@ -153,7 +62,7 @@ impl Survey {
         survey.holders.sort_by_key(|holder| order(&holder.operation, holder.at));
         survey.entries.sort_by_key(|entry| order(&entry.operation, entry.at));
         // The pins come first, since shared content is charged to a pinned holder if it has one.
-        pins::pin_sessions(store, &mut survey);
+        pins::pin_sessions(store, &mut survey.holders, &mut survey.entries);
         content::charge(store, &mut survey.holders);
         survey.holders.retain(|holder| !holder.lots.is_empty());
         let holding: FxHashSet<&OperationId> =
@@ -172,7 +81,7 @@ impl Survey {
                 self.holders.push(Holder::other(Held::Snapshot(dir), at, pin, store, device));
             }
         }
-        for file in paths_in(&store.prompt_checkpoints_folder())? {
+        for file in paths_in(&store.checkpoints().prompts_folder())? {
             let at = disk::lstat(&file)?.map(|stat| stat.mtime).unwrap_or_default();
             self.holders.push(Holder::other(Held::Prompt(file), at, None, store, device));
         }
@@ -186,14 +95,14 @@ impl Survey {
         store: &Store,
         id: OperationId,
         is_replayed: bool,
-        sizes: &mut FxHashMap<OperationId, (Stamp, Vec<Lot>)>,
+        sizes: &mut FxHashMap<OperationId, (Fingerprint, Vec<Lot>)>,
     ) -> Result<()> {
         let head = store.head_path(&id);
         let mut operation = match Operation::read(&id, &head) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             read => read.context(|| format!("cannot read {}", escape(&head)))?,
         };
-        operation.iter_mut().for_each(|operation| store.locate(operation));
+        operation.iter_mut().for_each(|operation| whereabouts::locate(store, operation));
         let folders = folders_of(store, &id, operation.as_ref());
         let found: Vec<Option<Stat>> =
             folders.iter().map(|folder| disk::lstat(folder).ok().flatten().filter(Stat::is_dir)).collect();
@@ -210,10 +119,12 @@ impl Survey {
         let pin = (progress == Some(Progress::Running)).then_some(Pin::Running);
         let pin = pin.or(is_replayed.then_some(Pin::Replay));
         let mtimes = found.iter().map(|stat| stat.map(|stat| stat.mtime).unwrap_or_default()).collect();
-        let stamp = (files[0].as_ref().map_or(0, |head| head.len()), mtimes);
+        let fingerprint = (files[0].as_ref().map_or(0, |head| head.len()), mtimes);
         let lots = match sizes.remove(&id) {
             _ if found.iter().all(Option::is_none) => Vec::new(),
-            Some((known, lots)) if known == stamp && lots.iter().all(|lot| lot.folder < folders.len()) => {
+            Some((known, lots))
+                if known == fingerprint && lots.iter().all(|lot| lot.folder < folders.len()) =>
+            {
                 lots
             }
             _ => measure(store, operation.as_ref(), &folders).into_iter().map(|it| it.lot).collect(),
@@ -247,7 +158,7 @@ impl Survey {
                 in_trash: lots.clone(),
                 lots,
                 pin,
-                stamp,
+                fingerprint,
             });
         }
         Ok(())
@@ -259,7 +170,7 @@ impl Survey {
         for holder in self.holders.iter().filter(|holder| holder.is_settled() && !holder.in_trash.is_empty())
         {
             lines::encode(
-                &Sizes(holder.id.clone(), holder.stamp.clone(), holder.in_trash.clone()),
+                &Sizes(holder.id.clone(), holder.fingerprint.clone(), holder.in_trash.clone()),
                 &mut bytes,
             );
         }
@@ -281,31 +192,4 @@ fn folders_of(store: &Store, id: &OperationId, operation: Option<&Operation>) ->
         }
     }
     folders
-}
-
-/// Every operation that has a record or saved files, whether or not the index lists it.
-pub fn all_ids(store: &Store) -> Result<BTreeSet<OperationId>> {
-    Ok(&ids_in(&store.heads())? | &ids_in(&store.own_trash())?)
-}
-
-fn ids_in(folder: &Path) -> Result<BTreeSet<OperationId>> {
-    let names = match disk::names_in(folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-        names => names.context(|| format!("cannot read {}", escape(folder)))?,
-    };
-    let stems = names.iter().filter_map(|name| name.to_str()?.split('.').next());
-    Ok(stems.filter(|stem| index::is_id(stem.as_bytes())).map(Into::into).collect())
-}
-
-/// The unfinished rollbacks, and the operations that those are undoing.
-pub fn needed_by_replays(store: &Store) -> Result<FxHashSet<OperationId>> {
-    let mut needed = FxHashSet::default();
-    for id in ids_in(&store.replays())? {
-        let reverts =
-            Operation::read(&id, &store.head_path(&id)).ok().flatten().and_then(|it| it.begin.reverts);
-        needed.extend(
-            reverts.into_iter().flat_map(|reverts| reverts.targets).map(|target| target.id).chain([id]),
-        );
-    }
-    Ok(needed)
 }

@@ -62,42 +62,45 @@ impl Checkpoint {
     }
 }
 
-impl Store {
-    pub(in crate::store) fn named_checkpoints_folder(&self) -> PathBuf {
-        self.root.join("snapshots/named")
+/// The checkpoints of one store.
+pub struct Checkpoints<'a>(pub(in crate::store) &'a Store);
+
+impl Checkpoints<'_> {
+    pub(in crate::store) fn named_folder(&self) -> PathBuf {
+        self.0.root.join("snapshots/named")
     }
 
-    pub(in crate::store) fn prompt_checkpoints_folder(&self) -> PathBuf {
-        self.root.join("snapshots/prompts")
+    pub(in crate::store) fn prompts_folder(&self) -> PathBuf {
+        self.0.root.join("snapshots/prompts")
     }
 
     /// Held by whoever adds or drops a named checkpoint.
-    pub fn lock_checkpoints(&self) -> io::Result<Lock> {
-        private_folder(&self.named_checkpoints_folder())?;
-        Lock::exclusive(&self.named_checkpoints_folder().with_extension("lock"))
+    pub fn lock(&self) -> io::Result<Lock> {
+        private_folder(&self.named_folder())?;
+        Lock::exclusive(&self.named_folder().with_extension("lock"))
     }
 
     /// Each named checkpoint with its file, newest first. A damaged record is `None`.
-    pub fn named_checkpoints(&self) -> io::Result<Vec<(PathBuf, Option<Checkpoint>)>> {
-        let files = paths_in(&self.named_checkpoints_folder())?.into_iter();
+    pub fn named(&self) -> io::Result<Vec<(PathBuf, Option<Checkpoint>)>> {
+        let files = paths_in(&self.named_folder())?.into_iter();
         let mut all: Vec<_> = files.map(|file| (file.clone(), Checkpoint::read(&file))).collect();
         all.sort_by_key(|(_, checkpoint)| std::cmp::Reverse(checkpoint.as_ref().map(|it| it.at)));
         Ok(all)
     }
 
-    pub fn add_named_checkpoint(&self, checkpoint: &Checkpoint) -> io::Result<()> {
-        checkpoint.write(&self.named_checkpoints_folder().join(new_id()), true)
+    pub fn add_named(&self, checkpoint: &Checkpoint) -> io::Result<()> {
+        checkpoint.write(&self.named_folder().join(new_id()), true)
     }
 
-    pub fn prompt_checkpoint(&self, turn: &TurnId) -> Option<Checkpoint> {
-        Checkpoint::read(&self.prompt_checkpoints_folder().join(turn.as_str()))
+    pub fn of_prompt(&self, turn: &TurnId) -> Option<Checkpoint> {
+        Checkpoint::read(&self.prompts_folder().join(turn.as_str()))
     }
 
-    pub fn add_prompt_checkpoint(&self, checkpoint: &Checkpoint) -> io::Result<()> {
-        checkpoint.write(&self.prompt_checkpoints_folder().join(&checkpoint.name), self.syncs())
+    pub fn add_of_prompt(&self, checkpoint: &Checkpoint) -> io::Result<()> {
+        checkpoint.write(&self.prompts_folder().join(&checkpoint.name), self.0.syncs())
     }
 
-    pub(in crate::store) fn drop_prompt_checkpoint(&self, turn: &TurnId) -> io::Result<()> {
-        unless_missing(fs::remove_file(self.prompt_checkpoints_folder().join(turn.as_str())))
+    pub(in crate::store) fn drop_of_prompt(&self, turn: &TurnId) -> io::Result<()> {
+        unless_missing(fs::remove_file(self.prompts_folder().join(turn.as_str())))
     }
 }

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
+use super::entries::Entry;
 use super::index::Position;
 use super::pairing;
-use super::tree::{Entry, Listing, Tree, find};
+use super::tree::{Listing, Tree, find};
 use crate::disk::path_map::{PathMap, rebased};
 use crate::store::tracks::Track;
 use crate::store::{Content, PathChange, Store, Unsaved, Version};
@@ -79,9 +80,9 @@ impl<'a> Difference<'a> {
             let missing = above.clone().count().saturating_sub(tree.above.len());
             let own =
                 above.skip(missing).zip(&tree.above).take(tree.above.len().saturating_sub(other.above.len()));
-            Vec::from_iter(own.map(|(folder, stat)| {
-                (folder.to_owned(), Version { stat: *stat, content: Content::None, xattrs: None })
-            }))
+            Vec::from_iter(
+                own.map(|(folder, stat)| (folder.to_owned(), Version::new(*stat, Content::None, None))),
+            )
         };
         for (folder, version) in folders_above(old, new) {
             self.before.insert(folder, (version, self.since));
@@ -155,11 +156,9 @@ impl<'a> Difference<'a> {
             // A change that only moved the file did not save it, but the earlier snapshot did.
             let saved =
                 seen.filter(|seen| left.unsaved().is_some() && !left.is_tree() && seen.has_content_of(left));
-            let content = saved.map_or_else(|| left.content.clone(), |seen| seen.content);
-            self.before.insert(
-                track.path.clone(),
-                (Version { content, ..left.clone() }, track.order().1.saturating_add(1)),
-            );
+            let content = saved.map_or_else(|| left.content.clone(), |seen| seen.content.clone());
+            self.before
+                .insert(track.path.clone(), (left.with_content(content), track.order().1.saturating_add(1)));
         }
 
         for (track, covered) in tracks.iter().zip(covered) {
@@ -211,7 +210,7 @@ fn gaps_in(track: &Track, seen: Option<&Version>, since: u64) -> Vec<PathChange>
             left.zip(found).map_or(left.is_none() && found.is_none(), |(left, found)| left.is_like(found));
         // The trash belongs to the operation that filled it.
         let found = found.map(|found| match found.content {
-            Content::Trashed(_) => Version { xattrs: None, ..Version::unread(Path::new(""), found.stat) },
+            Content::Trashed(_) => Version::unread(Path::new(""), found.stat),
             _ => found.clone(),
         });
         let is_gap = at >= since && run.order.0 > at && !is_same && !are_folders;

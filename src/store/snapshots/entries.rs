@@ -3,7 +3,7 @@
 //! Between two calls nearly every folder stays as it was, and unpacking them all would take a third as long
 //! as the walk. So a scan reads them in place, and only those that are compared are unpacked.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::ops::Range;
 
 use std::sync::{Arc, OnceLock};
@@ -11,9 +11,41 @@ use std::sync::{Arc, OnceLock};
 use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 
-use super::tree::Entry;
+use crate::disk::meta::Xattrs;
 use crate::disk::{Stat, Time};
 use crate::platform::bytes::OsStrExt;
+use crate::store::{Content, Unsaved};
+use crate::text::bytes_json;
+
+/// One name in a folder. It is stored by position, so a change to it is a change of the store's format.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    #[serde(with = "bytes_json")]
+    pub name: OsString,
+    pub stat: Stat,
+    pub xattrs: Xattrs,
+    pub content: Content,
+    /// It was read so soon after a change that another might leave its times as they are.
+    pub is_racy: bool,
+}
+
+impl Entry {
+    /// Whether both say the same of the disk.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        // What could not be saved before may be saved by now, which changes nothing on the disk.
+        let same_content = self.content == other.content || self.unsaved().or(other.unsaved()).is_some();
+        self.stat == other.stat && self.xattrs == other.xattrs && same_content
+    }
+
+    /// Whether it still holds for as long as the file's times stay.
+    pub(super) fn is_dependable(&self) -> bool {
+        !self.is_racy && self.unsaved().is_none()
+    }
+
+    pub(super) fn unsaved(&self) -> Option<Unsaved> {
+        if let Content::NotSaved(why) = self.content { Some(why) } else { None }
+    }
+}
 
 /// Sorted by name.
 #[derive(Debug)]

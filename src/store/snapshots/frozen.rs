@@ -11,8 +11,9 @@ use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::entries::Entry;
 use super::entries::{Entries, Totals, append};
-use super::tree::{Entry, Listing, Tree};
+use super::tree::{Listing, Tree};
 use crate::disk::Stat;
 use crate::disk::hash::Hash;
 use crate::store::content::{ContentStore, Marks, Writer};

@@ -19,12 +19,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use difference::Difference;
-pub(super) use entries::{Entries, take_stat};
+pub(super) use entries::{Entries, Entry, take_stat};
 pub use index::{Position, Snapshot};
 pub use limits::{is_refused, left_out, why_not};
-pub use scan::{Rules, Tops, scan};
+pub use reader::{Rules, Tops};
+pub use scan::scan;
+pub(super) use tree::Listing;
 pub use tree::Tree;
-pub(super) use tree::{Entry, Listing};
 
 use super::files::{paths_in, unless_missing};
 use super::{Lock, Store, private_folder};

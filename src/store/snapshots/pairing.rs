@@ -187,7 +187,7 @@ fn classify(mut change: PathChange, has_moved: bool, store: &Store) -> Option<Pa
 }
 
 fn stages_the_same(old: &Version, new: &Version, path: &Path, store: &Store) -> bool {
-    let digest = |index| git_index::digest_of(&store.read(index, git_index::LARGEST)?, path);
+    let digest = |index: &Version| git_index::digest_of(&index.read(store, git_index::LARGEST)?, path);
     digest(old).is_some_and(|old| Some(old) == digest(new))
 }
 

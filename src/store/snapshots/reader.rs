@@ -8,14 +8,39 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
+use super::entries::Entry;
 use super::entries::Record;
-use super::scan::Rules;
-use super::tree::{Entry, Tree};
+use super::tree::Tree;
+use crate::disk::places::Places;
 use crate::disk::{self, Stat, Time, content, git, meta};
 use crate::platform::{files, metadata};
+use crate::store::content::Writer;
 use crate::store::{Content, Threshold, Unsaved};
 
 const TRIES: usize = 3;
+
+/// The settings of one scan.
+#[derive(Clone, Copy)]
+pub struct Rules<'a> {
+    pub places: &'a Places,
+    pub writer: &'a Writer,
+    pub tops_are: Tops,
+    /// False after damage to the store, so that every file is read and stored again.
+    pub trusts_earlier: bool,
+    /// Counts the files that have been looked at.
+    pub seen: &'a AtomicU64,
+}
+
+/// Why the tops of a scan are wanted, which decides how much of them is saved.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tops {
+    /// Each is a project, with build output of its own.
+    Workspaces,
+    /// A command names them. Each is saved if it fits.
+    Named,
+    /// Symlinks lead to them. Each is saved if it is not big.
+    Linked,
+}
 
 /// What a whole scan has found so far.
 #[derive(Default)]

@@ -8,21 +8,22 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::build_output::{BuildOutput, outline};
+use super::entries::Entry;
 use super::entries::{Entries, Record};
 use super::limits;
-use super::reader::{Reader, Tally, has_round_times, is_gone};
-use super::tree::{Entry, Listing, Tree};
+use super::reader::{Reader, Rules, Tally, Tops, has_round_times, is_gone};
+use super::tree::{Listing, Tree};
 use crate::disk::path_map::PathMap;
-use crate::disk::places::Places;
+
 use crate::disk::spelling::Spellings;
 use crate::disk::{self, Stat, parallel};
 use crate::platform::metadata::stat_in;
 use crate::store::Unsaved;
-use crate::store::content::Writer;
+
 use crate::text::bytes_json::Bytes;
 
 /// Threads share a large folder in batches of this many entries.
@@ -31,28 +32,6 @@ const BATCH: usize = 32;
 const SMALL_FOLDER: usize = 512;
 /// Reading racy files again is cheaper than writing the index, up to this much.
 const CHEAP_TO_READ_AGAIN: u64 = 1 << 20;
-
-#[derive(Clone, Copy)]
-pub struct Rules<'a> {
-    pub places: &'a Places,
-    pub writer: &'a Writer,
-    pub tops_are: Tops,
-    /// False after damage to the store, so that every file is read and stored again.
-    pub trusts_earlier: bool,
-    /// Counts the files that have been looked at.
-    pub seen: &'a AtomicU64,
-}
-
-/// Why the tops of a scan are wanted, which decides how much of them is saved.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tops {
-    /// Each is a project, with build output of its own.
-    Workspaces,
-    /// A command names them. Each is saved if it fits.
-    Named,
-    /// Symlinks lead to them. Each is saved if it is not big.
-    Linked,
-}
 
 #[derive(Default)]
 pub struct Scan {

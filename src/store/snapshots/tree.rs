@@ -2,16 +2,16 @@
 //!
 //! These types are stored by position, so a change to any of them is a change of the store's format.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
-use super::entries::{Entries, Record};
+use super::entries::{Entries, Entry, Record};
 use crate::disk::hash::Hash;
-use crate::disk::meta::Xattrs;
+
 use crate::disk::places::below;
 use crate::disk::spelling::Spellings;
 use crate::disk::{Stat, Time};
@@ -39,35 +39,6 @@ pub enum Listing<E = Arc<Entries>> {
     LeftOut(Unsaved),
     /// Big build output, of which only each folder's mtime is known. That shows whether a file came or went.
     Outline(Arc<[(Bytes, Time)]>),
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Entry {
-    #[serde(with = "bytes_json")]
-    pub name: OsString,
-    pub stat: Stat,
-    pub xattrs: Xattrs,
-    pub content: Content,
-    /// It was read so soon after a change that another might leave its times as they are.
-    pub is_racy: bool,
-}
-
-impl Entry {
-    /// Whether both say the same of the disk.
-    pub(super) fn is_like(&self, other: &Self) -> bool {
-        // What could not be saved before may be saved by now, which changes nothing on the disk.
-        let same_content = self.content == other.content || self.unsaved().or(other.unsaved()).is_some();
-        self.stat == other.stat && self.xattrs == other.xattrs && same_content
-    }
-
-    /// Whether it still holds for as long as the file's times stay.
-    pub(super) fn is_dependable(&self) -> bool {
-        !self.is_racy && self.unsaved().is_none()
-    }
-
-    pub(super) fn unsaved(&self) -> Option<Unsaved> {
-        if let Content::NotSaved(why) = self.content { Some(why) } else { None }
-    }
 }
 
 impl Listing {
@@ -152,8 +123,7 @@ impl Tree {
     /// A folder that is left out stands for all in it, and has the mtime of the newest folder in its outline.
     pub(super) fn version_at(&self, inside: &Path) -> Option<Version> {
         let entry = self.entry_at(inside)?;
-        let mut version =
-            Version { stat: entry.stat, content: entry.content.clone(), xattrs: Some(entry.xattrs.clone()) };
+        let mut version = Version::new(entry.stat, entry.content.clone(), Some(entry.xattrs.clone()));
         let listing = self.listing(inside).filter(|_| entry.stat.is_dir());
         if let Some(why) = listing.and_then(Listing::left_out) {
             version.content = Content::NotSaved(why);

@@ -7,7 +7,7 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::Path;
 
-pub use self::placing::Trashes;
+pub use self::placing::{Trashes, is_trash_folder, reopen_place};
 use crate::disk::{self, Unlock};
 
 /// Visits `top`, and what is in each folder for which `visit` says so. It enters no other mount, and

@@ -11,7 +11,7 @@ use crate::disk::places::{in_trash, trash_name};
 use crate::error::{Context, OrLog, Result};
 use crate::store::operations::index;
 use crate::store::{
-    Event, Fault, Operation, OperationId, PathChange, Store, private_folder, replace_private,
+    Event, Fault, Operation, OperationId, PathChange, Store, append_event, private_folder, replace_private,
 };
 use crate::text::bytes_json::Bytes;
 use crate::text::escape::escape;
@@ -108,73 +108,70 @@ fn record_of(folder: &Path) -> Option<PathBuf> {
     Some(folder.with_file_name(RECORDS).join(folder.file_name()?))
 }
 
-impl Store {
-    /// Leaves the operation's records, as they are now, beside its `folder` in a trash outside the store.
-    pub(in crate::store) fn describe(&self, id: &OperationId, folder: &Path) -> io::Result<()> {
-        let record = record_of(folder).ok_or(io::ErrorKind::InvalidInput)?;
-        let owner = (Bytes(self.root.clone().into()), Identity::of(&self.root));
-        replace_private(&record.with_extension("store"), &serde_json::to_vec(&owner)?)?;
-        for extension in LOGS {
-            match fs::read(self.head_path(id).with_extension(extension)) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                    destroy(&record.with_extension(extension))?
-                }
-                bytes => replace_private(&record.with_extension(extension), &bytes?)?,
+/// Leaves the operation's records, as they are now, beside its `folder` in a trash outside the store.
+pub(in crate::store) fn describe(store: &Store, id: &OperationId, folder: &Path) -> io::Result<()> {
+    let record = record_of(folder).ok_or(io::ErrorKind::InvalidInput)?;
+    let owner = (Bytes(store.root.clone().into()), Identity::of(&store.root));
+    replace_private(&record.with_extension("store"), &serde_json::to_vec(&owner)?)?;
+    for extension in LOGS {
+        match fs::read(store.head_path(id).with_extension(extension)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                destroy(&record.with_extension(extension))?
             }
+            bytes => replace_private(&record.with_extension(extension), &bytes?)?,
         }
-        replace_private(&record, &fs::read(self.head_path(id))?)
     }
+    replace_private(&record, &fs::read(store.head_path(id))?)
+}
 
-    /// Takes in the operations that a lost store left in the trashes above `folder`, and returns how many.
-    /// They are not yet in the index.
-    pub(in crate::store) fn adopt_above(&self, folder: &Path) -> Result<usize> {
-        let mut adopted = 0;
-        // From another mount, a trash's store may only be out of sight.
-        for root in way_down_to(folder).into_iter().map(|up| up.join(trash_name())) {
-            // A journal can direct a rollback anywhere, so none is taken from a folder that guard did not make.
-            let is_mine = matches!(disk::lstat(&root), Ok(Some(stat)) if stat.is_mine());
-            if !is_mine || is_original(&root) != Some(true) {
-                continue;
-            }
-            for name in disk::names_in(&root).unwrap_or_default() {
-                adopted += usize::from(self.adopt(&root.join(name))?);
-            }
+/// Takes in the operations that a lost store left in the trashes above `folder`, and returns how many.
+/// They are not yet in the index.
+pub(in crate::store) fn adopt_above(store: &Store, folder: &Path) -> Result<usize> {
+    let mut adopted = 0;
+    // From another mount, a trash's store may only be out of sight.
+    for root in way_down_to(folder).into_iter().map(|up| up.join(trash_name())) {
+        // A journal can direct a rollback anywhere, so none is taken from a folder that guard did not make.
+        let is_mine = matches!(disk::lstat(&root), Ok(Some(stat)) if stat.is_mine());
+        if !is_mine || is_original(&root) != Some(true) {
+            continue;
         }
-        Ok(adopted)
-    }
-
-    fn adopt(&self, folder: &Path) -> Result<bool> {
-        let id = folder.file_name().and_then(|name| name.to_str()?.split_once('-')).map(|(id, _)| id);
-        let Some((id, record)) = id.filter(|id| index::is_id(id.as_bytes())).zip(record_of(folder)) else {
-            return Ok(false);
-        };
-        let id = OperationId::from(id);
-        if self.head_path(&id).exists() || has_living_store(&record) {
-            return Ok(false);
+        for name in disk::names_in(&root).unwrap_or_default() {
+            adopted += usize::from(adopt(store, &root.join(name))?);
         }
-        let Ok(head) = fs::read(&record) else { return Ok(false) };
-        let failed = || format!("cannot take in the trash {}", escape(folder));
-        for extension in LOGS {
-            if let Ok(bytes) = fs::read(record.with_extension(extension)) {
-                replace_private(&self.head_path(&id).with_extension(extension), &bytes).context(failed)?;
-            }
+    }
+    Ok(adopted)
+}
+
+fn adopt(store: &Store, folder: &Path) -> Result<bool> {
+    let id = folder.file_name().and_then(|name| name.to_str()?.split_once('-')).map(|(id, _)| id);
+    let Some((id, record)) = id.filter(|id| index::is_id(id.as_bytes())).zip(record_of(folder)) else {
+        return Ok(false);
+    };
+    let id = OperationId::from(id);
+    if store.head_path(&id).exists() || has_living_store(&record) {
+        return Ok(false);
+    }
+    let Ok(head) = fs::read(&record) else { return Ok(false) };
+    let failed = || format!("cannot take in the trash {}", escape(folder));
+    for extension in LOGS {
+        if let Ok(bytes) = fs::read(record.with_extension(extension)) {
+            replace_private(&store.head_path(&id).with_extension(extension), &bytes).context(failed)?;
         }
-        replace_private(&self.head_path(&id), &head).context(failed)?;
-        log::debug!("took in {id} from {}", folder.display());
-
-        self.expire_what_is_lost(&self.find(&id)?).map(|()| true)
     }
+    replace_private(&store.head_path(&id), &head).context(failed)?;
+    log::debug!("took in {id} from {}", folder.display());
 
-    /// What lay in the lost store is gone for good, which is no fault of this one.
-    fn expire_what_is_lost(&self, operation: &Operation) -> Result<()> {
-        let Ok(journal) = self.journal(operation) else { return Ok(()) };
-        let is_lost = |change: &&PathChange| {
-            change.destroyed().and_then(|old| self.fault_of(old)) == Some(Fault::Missing)
-        };
-        let lost: Vec<_> =
-            journal.changes.iter().filter(is_lost).map(|it| Bytes(it.path_before().into())).collect();
-        if lost.is_empty() { Ok(()) } else { self.append(&operation.id, &Event::Expired(lost)) }
-    }
+    expire_what_is_lost(store, &store.find(&id)?).map(|()| true)
+}
+
+/// What lay in the lost store is gone for good, which is no fault of this one.
+fn expire_what_is_lost(store: &Store, operation: &Operation) -> Result<()> {
+    let Ok(journal) = store.journal(operation) else { return Ok(()) };
+    let is_lost =
+        |change: &&PathChange| change.destroyed().and_then(|old| old.fault(store)) == Some(Fault::Missing);
+    let lost: Vec<_> =
+        journal.changes.iter().filter(is_lost).map(|it| Bytes(it.path_before().into())).collect();
+    if lost.is_empty() { Ok(()) } else { append_event(store, &operation.id, &Event::Expired(lost)) }
 }
 
 fn has_living_store(record: &Path) -> bool {

@@ -87,7 +87,7 @@ impl Trashes {
     /// Leaves the operation's records beside its folders outside the store.
     pub fn describe(&self, store: &Store, id: &OperationId) {
         for folder in self.folders().filter(|folder| !folder.starts_with(store.root())) {
-            store.describe(id, folder).or_log("describe a trash");
+            outside::describe(store, id, folder).or_log("describe a trash");
         }
     }
 
@@ -110,22 +110,20 @@ impl Trashes {
     }
 }
 
-impl Store {
-    /// Whether `folder` is an operation's folder in a trash, as opposed to a saved tree.
-    pub fn is_trash_folder(&self, folder: &Path) -> bool {
-        folder.parent().is_some_and(|root| root == self.own_trash() || outside::root_of(root) == Some(root))
-    }
+/// Whether `folder` is an operation's folder in a trash, as opposed to a saved tree.
+pub fn is_trash_folder(store: &Store, folder: &Path) -> bool {
+    folder.parent().is_some_and(|root| root == store.own_trash() || outside::root_of(root) == Some(root))
+}
 
-    /// Returns whether a file can be put back at a place in a trash that it was taken from. A clean-up may have
-    /// removed the emptied folder since, which is then made again.
-    pub fn reopen_place(&self, place: &Path) -> bool {
-        let Some(folder) = place.parent() else { return false };
-        if !folder.is_dir() && self.is_trash_folder(folder) {
-            outside::root_of(folder).and_then(Path::parent).and_then(outside::root_near);
-            private_folder(folder).or_log("make a trash folder again");
-        }
-        folder.is_dir() && matches!(disk::lstat(place), Ok(None))
+/// Returns whether a file can be put back at a place in a trash that it was taken from. A clean-up may have
+/// removed the emptied folder since, which is then made again.
+pub fn reopen_place(store: &Store, place: &Path) -> bool {
+    let Some(folder) = place.parent() else { return false };
+    if !folder.is_dir() && is_trash_folder(store, folder) {
+        outside::root_of(folder).and_then(Path::parent).and_then(outside::root_near);
+        private_folder(folder).or_log("make a trash folder again");
     }
+    folder.is_dir() && matches!(disk::lstat(place), Ok(None))
 }
 
 fn is_unfit_to_copy(store: &Store, head: &Head, path: &Path, found: &Stat) -> bool {
@@ -155,6 +153,6 @@ fn make_outside(store: &Store, head: &mut Head, near: &Path) -> io::Result<Optio
     if private_folder(&folder).or_log("make a trash on another disk").is_none() {
         return Ok(None);
     }
-    store.describe(&head.id, &folder).or_log("describe a trash");
+    outside::describe(store, &head.id, &folder).or_log("describe a trash");
     Ok(Some(folder))
 }

@@ -13,7 +13,7 @@ use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat, Time, content};
 use crate::error::{Context, Result};
 use crate::platform::files;
-use crate::store::{Ending, OperationId, Summary};
+use crate::store::{Begin, Ending, OperationId, Store, Summary};
 
 /// Paths are absolute, with no symlink in their parents. Nothing is ever overwritten: a taken target is
 /// `AlreadyExists`.
@@ -24,8 +24,12 @@ pub struct Editor {
 }
 
 impl Editor {
-    pub(super) fn new(recorder: Recorder) -> Self {
-        Self { recorder, folders: FxHashMap::default() }
+    /// Starts an operation in which guard itself changes files, step by step.
+    pub fn begin(store: &Store, mut begin: Begin) -> Result<Self> {
+        begin.session = begin.session.or(store.borrow()?.map(|outer| outer.session_or_id()));
+        begin.turn = begin.session.as_ref().and_then(|session| store.turns().current(session));
+        let recorder = Recorder::begin(store, begin).map_err(|error| store.unwritable(error))?;
+        Ok(Self { recorder, folders: FxHashMap::default() })
     }
 
     pub fn id(&self) -> &OperationId {

@@ -6,15 +6,15 @@
 
 mod copy;
 mod editor;
-mod handover;
+
 pub(super) mod ledger;
 pub(super) mod log;
 pub(super) mod observe;
-mod quiet;
+
 pub(super) mod record;
 mod recorder;
 pub(super) mod reduce;
-mod saving;
+
 mod written;
 
 use std::fs::{self, File};
@@ -22,38 +22,19 @@ use std::io;
 
 pub use copy::{Copied, CopyJob, standby_hashes};
 pub use editor::Editor;
-pub use handover::Stake;
+
 pub use record::{NodeId, Touch};
-pub use recorder::{Recorder, Spot, Trouble};
+pub use recorder::{Recorder, Spot, Stake, Trouble, await_holders};
 
 use self::log::Wal;
 use self::observe::observe;
 use self::record::OldContent;
 use self::reduce::Reduction;
-use super::{Begin, Event, Head, Journal, Operation, OperationId, Progress, Stamp, Store};
+use super::trash::outside;
+use super::{Begin, Event, Head, Journal, Operation, OperationId, Progress, Stamp, Store, journal};
 use crate::disk::Time;
 use crate::disk::hash::Hash;
 use crate::error::{OrLog, Result};
-
-impl Store {
-    /// Starts an operation. It counts as running for as long as the recorder lives.
-    pub fn begin(&self, begin: Begin) -> io::Result<Recorder> {
-        let head = Head::create(self, begin)?;
-        let wal = Wal::create(self, &head.id);
-        Ok(Recorder::new(self, head, wal))
-    }
-
-    /// Starts an operation in which guard itself changes files, step by step.
-    pub fn edit_as(&self, mut begin: Begin) -> Result<Editor> {
-        begin.session = begin.session.or(self.borrow()?.map(|outer| outer.session_or_id()));
-        begin.turn = begin.session.as_ref().and_then(|session| self.current_turn(session));
-        Ok(Editor::new(self.begin(begin).map_err(|error| self.unwritable(error))?))
-    }
-
-    fn wal_path(&self, id: &OperationId) -> std::path::PathBuf {
-        self.head_path(id).with_extension("wal")
-    }
-}
 
 /// Waits until a running operation has closed, or closes one whose recorder has died.
 pub(super) fn close_for_its_recorder(store: &Store, operation: &Operation) -> Result<()> {
@@ -134,13 +115,13 @@ fn persist(
     let ingested = reduction.ingest_large_copies(&writer);
     writer.commit()?;
     if !reduction.changes.is_empty() {
-        store.write_journal(id, &begin.workspace, &reduction.changes)?;
+        journal::write(store, id, &begin.workspace, &reduction.changes)?;
     }
     fs::remove_file(store.wal_path(id))?;
     super::files::unless_missing(fs::remove_file(written::path(store, id)))?;
     ingested.iter().try_for_each(fs::remove_file)?;
     for folder in trashes.iter().filter(|folder| folder.is_dir()) {
-        store.describe(id, folder).or_log("describe a trash");
+        outside::describe(store, id, folder).or_log("describe a trash");
     }
     Ok(())
 }

@@ -269,11 +269,11 @@ fn version_before(ledger: &Ledger, id: NodeId, is_gone: bool) -> Option<Version>
         (None, None) if stat.is_file() || stat.is_symlink() => Content::NotSaved(Unsaved::Unread),
         (None, None) => Content::None,
     };
-    Some(Version { stat, content, xattrs: node.saved.as_ref().map(|saved| saved.xattrs.clone()) })
+    Some(Version::new(stat, content, node.saved.as_ref().map(|saved| saved.xattrs.clone())))
 }
 
 fn version_after(node: &Node, interrupted: Option<Time>) -> Option<Version> {
-    let overwritten = |stat| Version { stat, content: Content::NotSaved(Unsaved::Overwritten), xattrs: None };
+    let overwritten = |stat| Version::new(stat, Content::NotSaved(Unsaved::Overwritten), None);
     let Some(now) = &node.now else { return node.stat().copied().map(overwritten) };
     let (stat, details) = (now.stat, now.details());
     // After a crash the outcome was read off the disk later, and may hold somebody's edit.
@@ -292,5 +292,5 @@ fn version_after(node: &Node, interrupted: Option<Time>) -> Option<Version> {
         None if stat.is_file() || stat.is_symlink() => Content::NotSaved(Unsaved::Unread),
         None => Content::None,
     };
-    Some(Version { stat, content, xattrs: node.saved.as_ref().map(|_| details.xattrs.clone()) })
+    Some(Version::new(stat, content, node.saved.as_ref().map(|_| details.xattrs.clone())))
 }

@@ -19,7 +19,7 @@ use crate::disk::value::has_build_name;
 use crate::disk::{Stat, content, git};
 use crate::error::OrLog;
 use crate::store::content::Writer;
-use crate::store::{Begin, OperationId, Store, lines, private_log, retention};
+use crate::store::{Begin, OperationId, Store, lines, private_log, space, tally};
 
 /// A bigger file is not merged, so only its hash is kept.
 const LARGEST_KEPT: u64 = 16 << 20;
@@ -142,7 +142,7 @@ fn hash_all(store: &Store, begin: &Begin, files: &[Written], mut log: &File) -> 
     };
     // Work goes first, since that is what people edit next.
     let (work, rest): (Vec<_>, Vec<_>) = files.iter().partition(is_kept);
-    let room = || retention::room(store).min(MOST_KEPT_BYTES);
+    let room = || space::room(store).min(MOST_KEPT_BYTES);
     let writer = (!work.is_empty()).then(|| store.content.writer_within(room())).transpose()?;
     let all =
         work.into_iter().map(|file| (file, writer.as_ref())).chain(rest.into_iter().map(|file| (file, None)));
@@ -150,7 +150,7 @@ fn hash_all(store: &Store, begin: &Begin, files: &[Written], mut log: &File) -> 
         all.filter_map(|(file, writer)| Some((file.node, (file.stat.ctime, file.hash(writer)?)))).collect();
     if let Some(writer) = &writer {
         writer.commit().or_log("keep what was written");
-        retention::count_bytes(store, writer.written());
+        tally::count_bytes(store, writer.written());
     }
     // The leading line feed keeps a torn line from swallowing this one.
     log.write_all(&[&b"\n"[..], &lines::encoded(&entries)].concat())

@@ -16,7 +16,7 @@ use super::detail::{FileDiff, hunk_rows};
 use super::draw::{dialog, diff_pane, emphasis, key_hints, pane, pointer, text_lines};
 use super::theme::Theme;
 use super::{Screen, show};
-use crate::capture::snapshot::{Errand, settle};
+use crate::capture::snapshot::{CommandIntent, flush_open_calls};
 use crate::config::Config;
 use crate::error::{Error, OrLog, Result};
 use crate::history::review::{Cause, PendingFile, Review};
@@ -93,7 +93,8 @@ impl App<'_> {
 
     fn decide(&mut self, notice: String, decide: impl FnOnce(&Decider<'_>) -> Result<()>) {
         let config = self.config;
-        settle(&config.places, Errand::ReadsHistory, || Ok(config.clone())).or_log("settle the open calls");
+        flush_open_calls(&config.places, CommandIntent::ReadsHistory, || Ok(config.clone()))
+            .or_log("flush the open calls");
         match Decider::new(self.store, config, |_| ()).and_then(|decider| decide(&decider)) {
             Ok(()) => self.notice = Some(notice),
             Err(error) => self.dialog = Some(Dialog::Failure(error)),

@@ -1,6 +1,6 @@
 //! Undoes or redoes from the timeline. It shows a dry run first, and then runs the same request for real.
 
-use crate::capture::snapshot::{Errand, settle};
+use crate::capture::snapshot::{CommandIntent, flush_open_calls};
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, OrLog, Result};
 use crate::history::delta::Delta;
@@ -109,7 +109,8 @@ impl Target<'_> {
 impl Proposal {
     /// Plans the undo without changing any file. An error says why it cannot be done.
     pub fn new(store: &Store, config: &Config, target: &Target<'_>) -> Result<Self> {
-        settle(&config.places, Errand::ReadsHistory, || Ok(config.clone())).or_log("settle the open calls");
+        flush_open_calls(&config.places, CommandIntent::ReadsHistory, || Ok(config.clone()))
+            .or_log("flush the open calls");
         let rehearse =
             |request: &Request| perform(store, config, Request { dry_run: true, ..request.clone() }, &mut ());
         let (mut request, mut question) = (target.request(), target.question());
@@ -148,7 +149,8 @@ impl Proposal {
     /// Performs the undo, and returns a message that says what was done. After an error, part of it may have been
     /// done.
     pub fn carry_out(mut self, store: &Store, config: &Config) -> Result<String> {
-        settle(&config.places, Errand::RollsBack, || Ok(config.clone())).or_log("settle the open calls");
+        flush_open_calls(&config.places, CommandIntent::RollsBack, || Ok(config.clone()))
+            .or_log("flush the open calls");
         let outcome = perform(store, config, self.request, &mut self.shown)?;
         let headline = outcome.headline();
         // The end of the headline is cut off. It names the command that reverses the undo, and in the timeline a

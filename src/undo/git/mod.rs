@@ -191,7 +191,7 @@ impl<'a> Planner<'a> {
 
     /// What the item's file held before. Returns `None` if that is not known.
     fn bytes_before(&self, item: &Item<'_>) -> Option<Vec<u8>> {
-        let saved = self.setting.store.read(item.track.before()?, LARGEST);
+        let saved = item.track.before()?.read(self.setting.store, LARGEST);
         saved.or_else(|| (!item.track.is_rewritten()).then(|| self.bytes_after(item))?)
     }
 

@@ -55,7 +55,7 @@ impl Folder<'_, '_> {
         match &goal.want {
             Want::Nothing => None,
             Want::Found => self.planner.view.read(goal.found?, LARGEST),
-            Want::Saved(version) => self.planner.setting.store.read(version, LARGEST),
+            Want::Saved(version) => version.read(self.planner.setting.store, LARGEST),
             Want::Text(bytes) => Some(bytes.clone()),
         }
     }

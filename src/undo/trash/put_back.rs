@@ -79,7 +79,7 @@ pub fn obstacle(to: &Path) -> Option<&Path> {
 /// Copies, as an operation of its own, and leaves the trash as it is. Whatever is in the way goes to the trash.
 pub fn by_copying(store: &Store, places: &Places, shown: &OsStr, items: &[&Item]) -> Result<()> {
     let is_damaged = |item: &&&Item| {
-        item.saved.version.hash().is_some() && store.fault_of(&item.saved.version) == Some(Fault::Altered)
+        item.saved.version.hash().is_some() && item.saved.version.fault(store) == Some(Fault::Altered)
     };
     if let Some(item) = items.iter().find(is_damaged) {
         let message = format!("cannot restore {}: its saved copy is damaged", places.show(&item.saved.path));

@@ -82,7 +82,7 @@ pub fn plan(
 pub fn altered(jobs: &[Job], store: &Store) -> Vec<PathBuf> {
     let saved = jobs.iter().flat_map(|job| &job.items).map(|item| &item.saved);
     saved
-        .filter(|saved| store.fault_of(&saved.version) == Some(Fault::Altered))
+        .filter(|saved| saved.version.fault(store) == Some(Fault::Altered))
         .map(|saved| saved.path.clone())
         .collect()
 }

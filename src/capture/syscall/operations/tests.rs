@@ -6,7 +6,7 @@ use super::*;
 use crate::config::Config;
 use crate::disk::places::Places;
 use crate::policy::Tripwires;
-use crate::store::{Begin, Event, Kind, Touch, Trouble};
+use crate::store::{Begin, Event, Kind, Touch, Trouble, append_event};
 
 struct Played {
     now: Instant,
@@ -144,7 +144,7 @@ impl Stage {
             .flat_map(|operation| store.journal(&operation.unwrap()).unwrap().changes);
         let saved = changes
             .filter(|change| change.path == self.path(name))
-            .filter_map(|it| store.read(it.destroyed()?, 99));
+            .filter_map(|it| it.destroyed()?.read(store, 99));
         let mut versions: Vec<String> = saved.map(|bytes| String::from_utf8(bytes).unwrap()).collect();
         versions.reverse();
         versions
@@ -167,7 +167,7 @@ fn a_held_file_stays_covered_when_a_rollback_closes_its_operation() {
     stage.open(FIRST, "data").unwrap();
     stage.hold(AGENT, "data");
     stage.write("data", "first");
-    stage.operations.store.append(&stage.operations[FIRST].id, &Event::CloseRequested).unwrap();
+    append_event(&stage.operations.store, &stage.operations[FIRST].id, &Event::CloseRequested).unwrap();
     stage.pass(300);
     stage.write("data", "second");
     assert_eq!(stage.saved("data"), ["old", "first"]);

@@ -1,36 +1,33 @@
-//! A *cut* brings what has been saved up to date with the disk, and records every difference: as an operation of
-//! an open call, or else as an outside one.
+//! Brings what has been saved up to date with the disk, and records every difference: as an operation of an open
+//! call, or else as an outside operation.
 //!
-//! The records are written before the snapshot moves on. After a kill or a full disk the next cut starts from the
-//! old snapshot again, and passes over what is on record already.
+//! The operations are written before the snapshot is replaced. After a kill or a full disk, the next update starts
+//! from the old snapshot again, and passes over the changes that are on record already.
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
 
 use super::authors::Claims;
-use super::calls::{Caller, Frozen, OpenCall, State, can_hold_files};
-use super::tracker::Tracker;
+use super::calls::{Caller, Frozen, OpenCall, State};
+use super::losses::{as_stored, losses_in};
+use super::tops::{linked_tops, roots_with};
 use super::{Closed, End, records};
-use crate::disk::places::follow;
-use crate::disk::value::has_build_name;
-use crate::disk::{self, Time, git, spelling};
+use crate::disk::places::Places;
+use crate::disk::{self, Time, spelling};
 use crate::error::OrLog;
 use crate::store::content::Writer;
-use crate::store::snapshots::{self, Difference, Position, Rules, Snapshot, Tops, Tree, frozen};
+use crate::store::snapshots::{self, Difference, Position, Rules, Snapshot, SnapshotDir, Tops, Tree, frozen};
 use crate::store::tracks::compose;
-use crate::store::{Begin, Content, Event, Finished, Kind, PathChange, Unsaved, retention};
+use crate::store::{Begin, Event, Finished, Kind, PathChange, Store, Unsaved, append_event, tally};
 
 /// A first snapshot that ends with less room than this, and files left out, did not fit.
 const LEAST_ROOM: u64 = 1 << 20;
 
-const MOST_GAPS_NAMED: usize = 5;
-const MOST_SPOT_CHECKED: usize = 64;
-const LARGEST_SPOT_CHECKED: u64 = 256 << 10;
-
 const NO_SNAPSHOT: &str =
     "the snapshot from before it was damaged or deleted, so its changes cannot be undone";
 
-/// What a cut looks at.
+/// What an update looks at.
 pub struct Look<'a> {
     /// If it walks the workspace, the folders to cover beside those that the snapshot has.
     pub walks: Option<&'a [PathBuf]>,
@@ -48,21 +45,36 @@ struct Walk {
     is_worth_storing: bool,
 }
 
-impl Tracker<'_> {
+/// One update of a workspace's snapshot and of its open calls. The caller holds the workspace's lock.
+pub struct Update<'a> {
+    pub store: &'a Store,
+    pub places: &'a Places,
+    pub dir: &'a SnapshotDir,
+    pub calls: &'a mut [OpenCall],
+    pub writer: &'a Writer,
+    /// Counts the files that have been looked at, for a progress line.
+    pub seen: &'a AtomicU64,
+    /// The workspace as the last walk found it.
+    pub trees: &'a mut Vec<Tree>,
+    /// Set if a first snapshot did not fit, so that its content is to be deleted again.
+    pub is_discarded: &'a mut bool,
+}
+
+impl Update<'_> {
     /// Returns what the ending call did.
-    pub(super) fn cut(&mut self, look: &Look<'_>, writer: &Writer) -> io::Result<Closed> {
+    pub fn run(&mut self, look: &Look<'_>) -> io::Result<Closed> {
         for path in self.calls.iter().flat_map(|open| &open.call.named) {
             // For its effect: after a write under one spelling, Linux's cache of the others is stale.
             spelling::is_there(path);
         }
         let ending = look.ending.map(|(at, _)| at);
-        let mut walk = look.walks.map(|roots| self.walk(roots, writer)).transpose()?.flatten();
+        let mut walk = look.walks.map(|roots| self.walk(roots)).transpose()?.flatten();
         // Named paths are looked at last, so that the walk has seen nothing of them that their calls have not.
         let mut claims = Claims::new(self.calls.len());
         for at in (0..self.calls.len())
             .filter(|at| ending.is_none_or(|ending| ending == *at) || look.walks.is_some())
         {
-            let mut changes = self.look_at_named(at, &claims, writer)?;
+            let mut changes = self.look_at_named(at, &claims)?;
             self.calls[at].keep_own_edits(&mut changes);
             let has_failed = look.ending.is_some_and(|(ending, end)| ending == at && end.was_not_made);
             let claims_them = !has_failed && (self.calls[at].state != State::Lapsed || ending == Some(at));
@@ -71,12 +83,12 @@ impl Tracker<'_> {
         if let Some(walk) = &mut walk {
             self.compare(walk, &mut claims, ending);
         }
-        writer.commit()?;
-        retention::count_bytes(self.store, writer.written());
+        self.writer.commit()?;
+        tally::count_bytes(self.store, self.writer.written());
 
         let (closed, own) = self.record(claims, look.ending)?;
         if let Some(Walk { mut later, is_worth_storing, .. }) = walk {
-            // The next cut need not read the records of this one.
+            // The next update need not read the records of this one.
             let mut listed = self.store.listed().map_err(io::Error::other)?.peekable();
             let newest = listed.peek().cloned();
             if listed.find(|id| !own.contains(id)) == later.position.newest {
@@ -88,19 +100,19 @@ impl Tracker<'_> {
                 false => self.dir.advance(&later.position)?,
             }
             self.dir.check_entries(later.trees.iter().map(Tree::entry_count).sum());
-            self.trees = later.trees;
+            *self.trees = later.trees;
         }
         Ok(closed)
     }
 
-    pub(super) fn rules<'w>(&'w self, writer: &'w Writer, tops_are: Tops, earlier: &Position) -> Rules<'w> {
+    fn rules<'w>(&'w self, tops_are: Tops, earlier: &Position) -> Rules<'w> {
         let trusts_earlier =
             self.store.content().damaged_at().is_none_or(|damaged| damaged < earlier.began.at);
-        Rules { places: &self.places, writer, tops_are, trusts_earlier, seen: self.seen }
+        Rules { places: self.places, writer: self.writer, tops_are, trusts_earlier, seen: self.seen }
     }
 
     /// Returns `None` if a first snapshot does not fit. That is given back, and the workspace gets none for a while.
-    fn walk(&mut self, roots: &[PathBuf], writer: &Writer) -> io::Result<Option<Walk>> {
+    fn walk(&mut self, roots: &[PathBuf]) -> io::Result<Option<Walk>> {
         let earlier = match self.dir.read() {
             Err(error) if error.kind() == io::ErrorKind::InvalidData => None,
             earlier => earlier?,
@@ -112,26 +124,26 @@ impl Tracker<'_> {
         let nothing = Snapshot::default();
         let Snapshot { position: since, trees: old } = earlier.as_ref().unwrap_or(&nothing);
         let mut position = records::position_now(self.store);
-        position.roots = self.roots_with(since.roots.iter().chain(roots));
-        let mut scan = snapshots::scan(&position.roots, old, &self.rules(writer, Tops::Workspaces, since));
+        position.roots = roots_with(self.places, since.roots.iter().chain(roots));
+        let mut scan = snapshots::scan(&position.roots, old, &self.rules(Tops::Workspaces, since));
 
         // What a symlink led to before is looked at once more, since the call may have written through it.
-        let linked = self.linked_tops(&scan.trees);
+        let linked = linked_tops(self.places, &scan.trees);
         let mut others: Vec<PathBuf> = old
             .iter()
             .map(|tree| tree.top().to_owned())
             .filter(|top| !position.roots.contains(top))
             .collect();
         others.extend(linked.into_iter().filter(|top| !old.iter().any(|tree| tree.top() == top)));
-        let behind_links = snapshots::scan(&others, old, &self.rules(writer, Tops::Linked, since));
+        let behind_links = snapshots::scan(&others, old, &self.rules(Tops::Linked, since));
         scan.trees.extend(behind_links.trees);
         position.ended = self.store.stamp();
 
         let lacks_room =
             || scan.trees.iter().flat_map(Tree::left_out).any(|(_, why)| why == Unsaved::NoSpace);
-        if earlier.is_none() && writer.room() < LEAST_ROOM && lacks_room() {
+        if earlier.is_none() && self.writer.room() < LEAST_ROOM && lacks_room() {
             self.dir.refuse(&format!("the workspace {}", Unsaved::NoSpace.in_words()))?;
-            self.has_given_back = true;
+            *self.is_discarded = true;
             return Ok(None);
         }
         if earlier.is_none() {
@@ -142,57 +154,21 @@ impl Tracker<'_> {
         Ok(Some(Walk { earlier, later: Snapshot { position, trees: scan.trees }, differs, is_worth_storing }))
     }
 
-    /// The workspace, these folders, and the git folders of all of them. None lies in another.
-    fn roots_with<'p>(&'p self, others: impl Iterator<Item = &'p PathBuf>) -> Vec<PathBuf> {
-        let (places, workspace) = (&self.places, &self.places.workspace);
-        let mut others: Vec<PathBuf> = others.cloned().collect();
-        let git_folders: Vec<_> =
-            others.iter().chain([workspace]).filter_map(|root| git::common_folder(root)).collect();
-        others.extend(git_folders);
-        others.retain(|root| {
-            !root.starts_with(workspace) && !workspace.starts_with(root) && !places.home.starts_with(root)
-        });
-        others.sort();
-        others.dedup_by(|inner, outer| inner.starts_with(outer));
-        [vec![workspace.clone()], others].concat()
-    }
-
-    /// Where the symlinks in `trees` lead, as far as that is outside them.
-    fn linked_tops(&self, trees: &[Tree]) -> Vec<PathBuf> {
-        let is_work = |tree: &Tree, link: &Path| {
-            !link.strip_prefix(tree.top()).unwrap_or(link).iter().any(has_build_name)
-        };
-        let links = trees
-            .iter()
-            .flat_map(|tree| tree.outward_links().into_iter().filter(move |link| is_work(tree, link)));
-        let is_apart = |target: &Path| {
-            let mut taken = trees.iter().map(Tree::top).chain([self.places.store.as_path()]);
-            !self.places.home.starts_with(target)
-                && !taken.any(|top| top.starts_with(target) || target.starts_with(top))
-        };
-        let targets = links
-            .filter_map(|link| follow(&link))
-            .filter(|target| can_hold_files(target) && is_apart(target));
-        let mut tops: Vec<PathBuf> = targets.filter(|target| !disk::refuses_writing(target)).collect();
-        tops.sort();
-        tops.dedup_by(|inner, outer| inner.starts_with(outer));
-        tops
-    }
-
     /// Drops the trees that are not needed any more, and returns whether there were any.
     fn narrow(&self, snapshot: &mut Snapshot, roots: &[PathBuf]) -> bool {
-        let wanted = self.roots_with(roots.iter().chain(self.calls.iter().flat_map(|open| &open.call.roots)));
+        let wanted =
+            roots_with(self.places, roots.iter().chain(self.calls.iter().flat_map(|open| &open.call.roots)));
         let (count, is_wanted) =
             (snapshot.trees.len(), |tree: &Tree| wanted.iter().any(|root| root == tree.top()));
         let kept: Vec<Tree> = snapshot.trees.iter().filter(|tree| is_wanted(tree)).cloned().collect();
-        let linked = self.linked_tops(&kept);
+        let linked = linked_tops(self.places, &kept);
         snapshot.trees.retain(|tree| is_wanted(tree) || linked.iter().any(|top| top == tree.top()));
         snapshot.position.roots.retain(|root| wanted.contains(root));
         snapshot.trees.len() < count
     }
 
     /// Returns what has changed among the paths that were saved for one call alone, and saves those anew.
-    fn look_at_named(&mut self, at: usize, claims: &Claims, writer: &Writer) -> io::Result<Vec<PathChange>> {
+    fn look_at_named(&mut self, at: usize, claims: &Claims) -> io::Result<Vec<PathChange>> {
         let Some(Frozen { trees, position: since }) = self.calls[at].frozen.take() else {
             return Ok(Vec::new());
         };
@@ -206,7 +182,7 @@ impl Tracker<'_> {
         }
         let tops: Vec<PathBuf> = old.iter().map(|tree| tree.top().to_owned()).collect();
         let mut position = records::position_now(self.store);
-        let scan = snapshots::scan(&tops, &old, &self.rules(writer, Tops::Named, &since));
+        let scan = snapshots::scan(&tops, &old, &self.rules(Tops::Named, &since));
         position.ended = self.store.stamp();
         let mut recorded = records::since(self.store, &self.places.workspace, &old, &since, &mut position);
         recorded.extend(claims.lists());
@@ -214,7 +190,7 @@ impl Tracker<'_> {
         // What came before another guard's change to the file was still this call's time.
         let mut changes = difference.account_for(&compose(recorded, Vec::new()), &since, &position);
         changes.extend(difference.into_changes(self.store, position.began.order));
-        self.calls[at].frozen = Some(Frozen { trees: frozen::freeze(&scan.trees, writer)?, position });
+        self.calls[at].frozen = Some(Frozen { trees: frozen::freeze(&scan.trees, self.writer)?, position });
         Ok(changes)
     }
 
@@ -240,7 +216,7 @@ impl Tracker<'_> {
         let unrecorded =
             difference.account_for(&compose(recorded, Vec::new()), &earlier.position, &later.position);
         let changes = [unrecorded, difference.into_changes(self.store, later.position.began.order)].concat();
-        claims.share_out(changes, &self.calls, ending, &self.places);
+        claims.share_out(changes, self.calls, ending, self.places);
     }
 
     /// Writes the operations. Returns what the ending call did, and the ids of all.
@@ -252,14 +228,15 @@ impl Tracker<'_> {
         let (store, mut closed, mut ids) = (self.store, Closed::default(), Vec::new());
         let has_outside = claims.outside.iter().any(|change| change.kind.is_some());
         if has_outside {
-            let begin = Begin::new(Kind::Outside, "changes outside any call", &self.places);
-            let changes = claims.outside.into_iter().map(|change| self.as_stored(change)).collect();
-            ids.push(store.record(Finished { begin, changes, gaps: Vec::new(), ending: None })?.0);
+            let begin = Begin::new(Kind::Outside, "changes outside any call", self.places);
+            let changes = claims.outside.into_iter().map(|change| as_stored(store, change)).collect();
+            ids.push(Finished { begin, changes, gaps: Vec::new(), ending: None }.record(store)?.0);
         }
         for (at, changes) in claims.of_calls.into_iter().enumerate() {
             let end = ending.filter(|(ending, _)| *ending == at).map(|(_, end)| end);
-            let changes: Vec<PathChange> = changes.into_iter().map(|change| self.as_stored(change)).collect();
-            let losses = self.losses_in(&changes);
+            let changes: Vec<PathChange> =
+                changes.into_iter().map(|change| as_stored(store, change)).collect();
+            let losses = losses_in(store, self.places, &changes);
             let open = &mut self.calls[at];
             if has_outside && open.state == State::Lapsed && open.caller == Caller::Hook && end.is_none() {
                 open.add_gap(
@@ -273,18 +250,16 @@ impl Tracker<'_> {
             if has_news || is_listed_anyway {
                 let (gaps, ending) =
                     ([std::mem::take(&mut open.gaps), losses].concat(), end.and_then(|end| end.ending));
-                let (id, summary) = store.record(Finished {
-                    begin: open.call.begin.clone(),
-                    changes,
-                    gaps: gaps.clone(),
-                    ending,
-                })?;
+                let (id, summary) =
+                    Finished { begin: open.call.begin.clone(), changes, gaps: gaps.clone(), ending }
+                        .record(store)?;
                 (open.recorded_as, open.call.begin.at) = (Some(id.clone()), Time::now());
                 open.call.begin.side_effects.clear();
                 ids.push(id.clone());
                 closed = if end.is_some() { Closed { id, summary, gaps } } else { closed };
             } else if let Some((end, id)) = end.zip(open.recorded_as.clone()) {
-                store.append(&id, &Event::Ended(Time::now(), end.ending)).or_log("note how a call ended");
+                append_event(store, &id, &Event::Ended(Time::now(), end.ending))
+                    .or_log("note how a call ended");
                 closed = Closed {
                     summary: store.find(&id).map(|it| it.summary).unwrap_or_default(),
                     id,
@@ -298,56 +273,8 @@ impl Tracker<'_> {
         Ok((closed, ids))
     }
 
-    /// A supervisor knows the hash of every file that it saw written, but does not keep all of them.
-    fn as_stored(&self, mut change: PathChange) -> PathChange {
-        if let Some(old) = change
-            .before
-            .as_mut()
-            .filter(|old| old.hash().is_some_and(|hash| !self.store.content().contains(hash)))
-        {
-            old.content = Content::NotSaved(Unsaved::TooMuch);
-        }
-        change
-    }
-
-    /// What these changes destroyed that had not been saved. Build output that is only rebuilt is no loss.
-    fn losses_in(&self, changes: &[PathChange]) -> Vec<String> {
-        let loss = |change: &PathChange| {
-            let why = change
-                .destroyed()?
-                .unsaved()
-                .filter(|why| *why != Unsaved::BuildOutput || change.after.is_none())?;
-            let verb = if change.after.is_none() { "deleted" } else { "changed" };
-            Some(format!(
-                "{} was {verb}, and was not saved: it {}",
-                self.places.show(change.path_before()),
-                why.in_words()
-            ))
-        };
-        let mut losses: Vec<String> =
-            changes.iter().filter_map(loss).chain(self.damage_in(changes)).collect();
-        let more = losses.drain(MOST_GAPS_NAMED.min(losses.len())..).count();
-        losses.extend((more > 0).then(|| format!("{more} more files were not saved")));
-        losses
-    }
-
-    /// Spot-checks the copies of what these changes destroyed, so that damage is found before more is lost to it.
-    /// An undo checks every copy.
-    fn damage_in(&self, changes: &[PathChange]) -> Option<String> {
-        let small = |change: &&PathChange| {
-            change
-                .destroyed()
-                .is_some_and(|old| old.hash().is_some() && old.stat.size <= LARGEST_SPOT_CHECKED)
-        };
-        let is_damaged =
-            |change: &&PathChange| change.destroyed().is_some_and(|old| self.store.fault_of(old).is_some());
-        let damaged = changes.iter().filter(small).take(MOST_SPOT_CHECKED).find(is_damaged)?;
-        self.store.content().note_damage();
-        Some(format!("the saved copy of {} is damaged", self.places.show(damaged.path_before())))
-    }
-
     /// Saves the paths that a new call names, as far as the workspace's snapshot does not. Returns those trees.
-    pub(super) fn save_named(&self, open: &mut OpenCall, writer: &Writer) -> io::Result<Vec<Tree>> {
+    pub fn save_named(&self, open: &mut OpenCall) -> io::Result<Vec<Tree>> {
         let is_folder = |path: &Path| matches!(disk::lstat(path), Ok(Some(stat)) if stat.is_dir());
         let is_covered = |path: &Path| {
             path.starts_with(&self.places.store)
@@ -366,9 +293,9 @@ impl Tracker<'_> {
         }
         let mut position =
             Position { pending: records::running(self.store), ..records::position_now(self.store) };
-        let trees = snapshots::scan(&tops, &[], &self.rules(writer, Tops::Named, &position)).trees;
+        let trees = snapshots::scan(&tops, &[], &self.rules(Tops::Named, &position)).trees;
         position.ended = self.store.stamp();
-        open.frozen = Some(Frozen { trees: frozen::freeze(&trees, writer)?, position });
-        writer.commit().map(|()| trees)
+        open.frozen = Some(Frozen { trees: frozen::freeze(&trees, self.writer)?, position });
+        self.writer.commit().map(|()| trees)
     }
 }

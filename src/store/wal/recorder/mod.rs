@@ -2,16 +2,22 @@
 //!
 //! The order is always: save, [`Recorder::flush`], and only then let the change happen.
 
+mod handover;
+mod quiet;
+mod saving;
+
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use super::handover::Carried;
+pub use self::handover::{Stake, await_holders};
+
+use self::handover::{Carried, holders};
+use self::quiet::Touches;
 use super::ledger::{Ledger, ROOT};
 use super::log::Wal;
 use super::observe::observe;
-use super::quiet::Touches;
 use super::record::{NodeId, Record, SlotId, Touch};
 use super::reduce::Reduction;
 use super::written;
@@ -20,7 +26,7 @@ use crate::disk::{self, Stat, Time, git_index};
 use crate::error::{OrLog, describe};
 use crate::store::content::Writer;
 use crate::store::trash::Trashes;
-use crate::store::{Ending, Event, Head, Kind, OperationId, Store, Summary, TurnId};
+use crate::store::{Begin, Ending, Event, Head, Kind, OperationId, Store, Summary, TurnId};
 use crate::text::escape::escape;
 
 /// A command that defeats capture in a loop must not fill the disk with saying so.
@@ -33,20 +39,20 @@ const FEW_CHANGES: usize = 64;
 
 /// Records one running operation in its write-ahead log.
 pub struct Recorder {
-    pub(super) store: Store,
+    store: Store,
 
-    pub(super) head: Head,
+    head: Head,
     pub(super) wal: Wal,
-    pub(super) trashes: Trashes,
+    trashes: Trashes,
     /// Held from the first copy until the log names it.
-    pub(super) writer: Option<Arc<Writer>>,
+    writer: Option<Arc<Writer>>,
     /// When its first recorder was last alive, if that died.
     pub(super) interrupted: Option<Time>,
-    pub(super) touches: Touches,
-    pub(super) carried: Vec<Carried>,
-    pub(super) has_carried: bool,
+    touches: Touches,
+    carried: Vec<Carried>,
+    has_carried: bool,
     /// The newest operation that is known not to have put a carried file back.
-    pub(super) followed_up_to: OperationId,
+    followed_up_to: OperationId,
     gaps: Vec<String>,
     failed_looks: usize,
     spellings: Spellings,
@@ -94,6 +100,13 @@ impl From<Trouble> for io::Error {
 }
 
 impl Recorder {
+    /// Starts an operation. It counts as running for as long as the recorder lives.
+    pub fn begin(store: &Store, begin: Begin) -> io::Result<Self> {
+        let head = Head::create(store, begin)?;
+        let wal = Wal::create(store, &head.id);
+        Ok(Self::new(store, head, wal))
+    }
+
     pub(super) fn new(store: &Store, head: Head, wal: Wal) -> Self {
         Self {
             store: store.clone(),
@@ -496,7 +509,7 @@ impl Recorder {
 impl Drop for Recorder {
     fn drop(&mut self) {
         if self.has_carried {
-            fs::remove_file(self.store.holders().join(self.head.id.as_str()))
+            fs::remove_file(holders(&self.store).join(self.head.id.as_str()))
                 .or_log("drop the note of held files");
         }
     }

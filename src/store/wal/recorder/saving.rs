@@ -6,12 +6,12 @@ use std::{fs, io};
 
 use rustc_hash::FxHashSet;
 
-use super::copy::{Copied, CopyJob};
-use super::record::{NodeId, OldContent, Record, Touch, TrashId};
-use super::recorder::{Recorder, Spot};
+use super::{Recorder, Spot};
 use crate::disk::{self, Unlock, content, meta};
 use crate::error::OrLog;
-use crate::store::{Threshold, retention, sync_folder_of};
+use crate::store::wal::copy::{Copied, CopyJob};
+use crate::store::wal::record::{NodeId, OldContent, Record, Touch, TrashId};
+use crate::store::{Threshold, sync_folder_of, tally};
 
 impl Recorder {
     /// Before a change to mode, owner, times or xattrs.
@@ -207,7 +207,7 @@ impl Recorder {
             fs::remove_file(unneeded).or_log("drop what was saved in vain");
         }
         // Blobs that nothing names stay until the next clean-up.
-        retention::count_bytes(&self.store, lingering);
+        tally::count_bytes(&self.store, lingering);
         // Only the empty ones go.
         self.trashes.folders().for_each(|folder| drop(fs::remove_dir(folder)));
         Ok(())

@@ -4,11 +4,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::observe::observe_some;
-use super::record::{NodeId, OldContent, Record, SlotId, Touch};
-use super::recorder::{Recorder, Spot, Trouble};
+use super::{Recorder, Spot, Trouble};
 use crate::disk::{self, Stat, Time};
 use crate::error::{OrLog, describe};
+use crate::store::wal::observe::observe_some;
+use crate::store::wal::record::{NodeId, OldContent, Record, SlotId, Touch};
 use crate::store::{Kind, Operation, OperationId, Progress, Store, replace_private};
 
 /// A held file that the operation took over, rather than opened.
@@ -81,7 +81,7 @@ impl Recorder {
         self.save_content(&spot)?;
         if is_new_here {
             if !std::mem::replace(&mut self.has_carried, true) {
-                let note = self.store.holders().join(self.head.id.as_str());
+                let note = holders(&self.store).join(self.head.id.as_str());
                 replace_private(&note, b"").or_log("note that files are held");
             }
             log::debug!("{} takes over {}", self.head.id, path.display());
@@ -129,7 +129,7 @@ impl Recorder {
             return Ok(());
         }
         let mut read_up_to = self.followed_up_to.clone();
-        let restored = self.store.restored_since(self.head.begin.at, &mut read_up_to)?;
+        let restored = restored_since(&self.store, self.head.begin.at, &mut read_up_to)?;
         self.followed_up_to = read_up_to;
         if !restored.is_empty()
             && let Err(trouble) = self.carry_afresh(&restored)
@@ -160,49 +160,46 @@ impl Recorder {
     }
 }
 
-impl Store {
-    /// Has an empty file for each running operation that has taken over a held one.
-    pub(in crate::store) fn holders(&self) -> PathBuf {
-        self.root.join("holders")
-    }
+/// Has an empty file for each running operation that has taken over a held one.
+pub(super) fn holders(store: &Store) -> PathBuf {
+    store.root.join("holders")
+}
 
-    /// After guard has put files back, returns once those that are held open have been saved anew. Until
-    /// then a write to one would pass for part of what was put back.
-    pub fn await_holders(&self) {
-        for id in disk::names_in(&self.holders()).unwrap_or_default() {
-            let holder = id.to_str().and_then(|id| self.find(id).ok());
-            if let Some(running) = holder.filter(|holder| holder.progress == Progress::Running) {
-                self.close(&running).or_log("have held files saved again");
-            }
-            std::fs::remove_file(self.holders().join(id)).or_log("drop the note of held files");
+/// After guard has put files back, returns once those that are held open have been saved anew. Until
+/// then a write to one would pass for part of what was put back.
+pub fn await_holders(store: &Store) {
+    for id in disk::names_in(&holders(store)).unwrap_or_default() {
+        let holder = id.to_str().and_then(|id| store.find(id).ok());
+        if let Some(running) = holder.filter(|holder| holder.progress == Progress::Running) {
+            store.close(&running).or_log("have held files saved again");
         }
+        std::fs::remove_file(holders(store).join(id)).or_log("drop the note of held files");
     }
+}
 
-    /// The paths that guard itself has put back after `time`. `read_up_to` spares reading a head twice.
-    fn restored_since(&self, time: Time, read_up_to: &mut OperationId) -> io::Result<Vec<PathBuf>> {
-        let mut newer = Vec::new();
-        for id in self.listed().map_err(io::Error::other)?.take_while(|id| id != read_up_to) {
-            match Operation::read(&id, &self.head_path(&id)) {
-                Ok(Some(operation)) if operation.is_well_before(time) => break,
-                Err(error) if error.kind() == io::ErrorKind::NotFound => newer.push((id, None)),
-                operation => newer.push((id, operation?)),
-            }
+/// The paths that guard itself has put back after `time`. `read_up_to` spares reading a head twice.
+fn restored_since(store: &Store, time: Time, read_up_to: &mut OperationId) -> io::Result<Vec<PathBuf>> {
+    let mut newer = Vec::new();
+    for id in store.listed().map_err(io::Error::other)?.take_while(|id| id != read_up_to) {
+        match Operation::read(&id, &store.head_path(&id)) {
+            Ok(Some(operation)) if operation.is_well_before(time) => break,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => newer.push((id, None)),
+            operation => newer.push((id, operation?)),
         }
-        let mut paths = Vec::new();
-        for (id, operation) in newer.into_iter().rev() {
-            let puts_back =
-                |it: &Operation| matches!(it.begin.kind, Kind::Rollback | Kind::Redo | Kind::Restore);
-            if let Some(operation) = operation.filter(|it| puts_back(it) && it.begin.at >= time) {
-                if operation.progress == Progress::Running {
-                    break;
-                }
-                let changes = self.changes(&operation).map_err(io::Error::other)?;
-                let content_changes =
-                    changes.into_iter().filter(|it| !it.is_dir || it.destroys() || it.from.is_some());
-                paths.extend(content_changes.flat_map(|change| [Some(change.path), change.from]).flatten());
-            }
-            *read_up_to = id;
-        }
-        Ok(paths)
     }
+    let mut paths = Vec::new();
+    for (id, operation) in newer.into_iter().rev() {
+        let puts_back = |it: &Operation| matches!(it.begin.kind, Kind::Rollback | Kind::Redo | Kind::Restore);
+        if let Some(operation) = operation.filter(|it| puts_back(it) && it.begin.at >= time) {
+            if operation.progress == Progress::Running {
+                break;
+            }
+            let changes = store.changes(&operation).map_err(io::Error::other)?;
+            let content_changes =
+                changes.into_iter().filter(|it| !it.is_dir || it.destroys() || it.from.is_some());
+            paths.extend(content_changes.flat_map(|change| [Some(change.path), change.from]).flatten());
+        }
+        *read_up_to = id;
+    }
+    Ok(paths)
 }

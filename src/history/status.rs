@@ -10,7 +10,7 @@ pub enum Extent {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Standing<'a> {
+pub struct UndoStatus<'a> {
     operation: &'a Operation,
     pub undone: Extent,
     pub expired: Extent,
@@ -34,7 +34,7 @@ impl Extent {
     }
 }
 
-impl<'a> Standing<'a> {
+impl<'a> UndoStatus<'a> {
     pub fn of(operation: &'a Operation) -> Self {
         // Files that were only created or moved can be taken back with nothing saved.
         let has_lost_some = !operation.expired.is_empty() && operation.summary.has_destroyed();

@@ -2,12 +2,12 @@
 
 use std::io;
 
-use super::index;
-use super::journal::{self, Journal};
+use super::operations::journal::{self, Journal};
+use super::operations::{index, whereabouts};
 use crate::disk::change::Change;
 use crate::disk::{Time, parallel};
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
-use crate::store::format::FORMAT;
+use crate::store::FORMAT;
 use crate::store::{Operation, OperationId, PathChange, Progress, Store, Summary, migrate, wal};
 use crate::text::escape::escape;
 
@@ -101,7 +101,7 @@ impl Store {
                 journal::damaged(self, id, &format!("the first line of {} is damaged", escape(&path)))
             })?,
         };
-        self.locate(&mut operation);
+        whereabouts::locate(self, &mut operation);
         Ok(Some(operation))
     }
 
@@ -148,7 +148,7 @@ impl Store {
             return Err(Error::of(ErrorKind::Unsupported, message).with_hint(hint));
         }
         // The log goes only after the journal has come, so a second look cannot miss both.
-        for read in [Self::read_journal, from_log, Self::read_journal] {
+        for read in [journal::read, from_log, journal::read] {
             if let Some(journal) = read(self, operation)? {
                 return Ok(journal);
             }

@@ -4,10 +4,10 @@
 use std::io;
 use std::time::Instant;
 
-use super::observe::observe_some;
-use super::record::SlotId;
-use super::recorder::Recorder;
+use super::Recorder;
 use crate::disk::Stat;
+use crate::store::wal::observe::observe_some;
+use crate::store::wal::record::SlotId;
 
 #[derive(Default)]
 pub(super) struct Touches {
@@ -68,7 +68,7 @@ impl Recorder {
         let touches = &self.touches;
         let seen = observe_some(&mut self.wal, is_busy, &|slot| touches.of(slot) <= Some(quiet_since));
         self.touches.looked_until = self.touches.looked_until.max(Some(quiet_since));
-        super::written::keep(&self.store, &self.head.id, &self.head.begin, seen.left);
+        crate::store::wal::written::keep(&self.store, &self.head.id, &self.head.begin, seen.left);
         self.flush()
     }
 }
