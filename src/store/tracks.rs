@@ -190,12 +190,13 @@ impl FolderMoves {
     /// The old path of the same name in the same folder. There is none if that folder is a new one in the
     /// place of a folder that has moved away.
     pub fn old_place_of(&self, path: &Path) -> Option<PathBuf> {
-        if self.old_paths.is_empty() {
-            return Some(path.to_owned());
-        }
-        let (folder, name) = path.parent().zip(path.file_name())?;
-        let old_folder = self.old_paths.follow(folder);
-        (self.new_paths.follow(&old_folder) == folder).then(|| old_folder.join(name))
+        translate(path, &self.old_paths, &self.new_paths)
+    }
+
+    /// The reverse of [`Self::old_place_of`]: where the name that was at `origin` is now. It is nowhere if another
+    /// folder has moved to the place of its own folder.
+    pub fn new_place_of(&self, origin: &Path) -> Option<PathBuf> {
+        translate(origin, &self.new_paths, &self.old_paths)
     }
 
     /// Whether the file has another name, or another folder, and was not only carried along with its own.
@@ -203,6 +204,16 @@ impl FolderMoves {
         let is_unmoved = self.old_paths.is_empty() && track.origin.as_os_str() == track.path.as_os_str();
         !is_unmoved && self.old_place_of(&track.path).is_none_or(|place| place != track.origin)
     }
+}
+
+/// Follows the folder of `path` through the moves `there`, unless the moves `back` would not lead to it again.
+fn translate(path: &Path, there: &PathMap<PathBuf>, back: &PathMap<PathBuf>) -> Option<PathBuf> {
+    if there.is_empty() {
+        return Some(path.to_owned());
+    }
+    let (folder, name) = path.parent().zip(path.file_name())?;
+    let moved = there.follow(folder);
+    (back.follow(&moved) == folder).then(|| moved.join(name))
 }
 
 impl Track {

@@ -10,35 +10,26 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::conflict::Why;
+use super::conflict::ConflictKind;
+use super::filter::SkipReason;
+use super::goal::{Goal, Want};
 use super::merge::{self, LARGEST_TEXT};
-use super::planner::Planner;
-use super::reach::Left;
+use super::pass::Pass;
 use super::request::Hunk;
-use super::resolve::{Goal, Want};
-use super::step::{Action, Step};
+use super::step::{Action, Script, Step};
 use super::view::Handle;
-use crate::disk::change::{Change, ChangeKind, Size};
+use crate::disk::change::{ChangeKind, Size};
 use crate::disk::hash::Hash;
 use crate::disk::meta::Patch;
+use crate::disk::places::in_trash;
 
-use crate::disk::{self, Stat, Time, value};
+use crate::disk::{self, Stat, Time, git, value};
 use crate::store::{Content, PathChange, Trashed, Unsaved, Version, new_id};
 
-/// The steps of a rollback, and its journal.
-#[derive(Debug, Default)]
-pub struct Script {
-    pub steps: Vec<Step>,
-    /// A file that is to go to the rollback's own trash has an empty place so far, and one that is to be written
-    /// over has not been read.
-    pub changes: Vec<PathChange>,
-    /// Merged texts, which are not in the content store yet.
-    pub texts: Vec<Vec<u8>>,
-}
-
-/// What the three rounds tell one another.
-#[derive(Default)]
-struct Arrangement {
+/// Writes the script of one pass. Beside the script, it holds what the three rounds tell one another.
+struct Arranger<'p, 'a> {
+    pass: &'p mut Pass<'a>,
+    script: Script,
     /// The change that each goal has so far.
     change_of: FxHashMap<usize, usize>,
     /// Where each moved file waits whose old place is not ready for it.
@@ -53,25 +44,6 @@ struct Arrangement {
     folder_patches: Vec<Step>,
 }
 
-impl Script {
-    fn add(&mut self, change: PathChange, is_quiet: bool) -> usize {
-        self.changes.push(PathChange { kind: change.kind.filter(|_| !is_quiet), ..change });
-        self.changes.len() - 1
-    }
-
-    fn step(&mut self, change: usize, path: &Path, action: Action) {
-        self.steps.push(Step { change: change as u32, path: path.to_owned(), action });
-    }
-
-    pub fn reported(&self, sizes: &FxHashMap<PathBuf, Size>) -> Vec<Change> {
-        let with_size = |change: Change| {
-            let size = change.size.or_else(|| sizes.get(&change.path).copied().filter(|size| size.files > 0));
-            Change { size, backup: None, ..change }
-        };
-        self.changes.iter().flat_map(PathChange::reported).map(with_size).collect()
-    }
-}
-
 fn depth(path: &Path) -> usize {
     path.as_os_str()
         .as_encoded_bytes()
@@ -80,46 +52,99 @@ fn depth(path: &Path) -> usize {
         .count()
 }
 
-impl Planner<'_> {
-    pub(super) fn arrange(&mut self, mut goals: Vec<Goal>) {
-        let mut state = Arrangement::default();
-        self.mark_new_content(&mut goals);
-        goals.sort_by_cached_key(|goal| depth(&goal.home));
+/// Gives the pass's plan its script.
+pub fn arrange(pass: &mut Pass<'_>, mut goals: Vec<Goal>) {
+    mark_new_content(pass, &mut goals);
+    goals.sort_by_cached_key(|goal| depth(&goal.home));
+    let (script, change_of, parked, linked, written, taken_from_trash, kept_folders, folder_patches) =
+        Default::default();
+    let arranger = Arranger {
+        pass,
+        script,
+        change_of,
+        parked,
+        linked,
+        written,
+        taken_from_trash,
+        kept_folders,
+        folder_patches,
+    };
+    pass.plan.script = arranger.run(goals);
+}
+
+/// make, cargo and reloaders go by mtime, so a file that takes the place of other content must look new.
+fn mark_new_content(pass: &mut Pass<'_>, goals: &mut [Goal]) {
+    let mut restored_links = FxHashSet::default();
+    for goal in goals.iter_mut() {
+        let Some(there) = pass.view.find(&goal.home).filter(|there| !pass.view.stat(*there).is_dir()) else {
+            restored_links.extend(goal.shared_inode);
+            continue;
+        };
+        if matches!(goal.want, Want::Nothing)
+            || (matches!(goal.want, Want::Found) && goal.found == Some(there))
+        {
+            continue;
+        }
+        let wanted = goal.seen(&pass.view).map(|seen| seen.version);
+        let now = Goal::new(PathBuf::new(), Some(there)).seen(&pass.view);
+        // git compares the time of its index with those of the work tree, so its own files keep theirs.
+        let is_gits =
+            git::name_in_git_folder(&goal.home).is_some() || pass.repository_of(&goal.home).is_some();
+        goal.looks_new = !is_gits
+            && pass.comparer().difference(&goal.home, now.as_ref(), wanted.as_ref())
+                == Some(ConflictKind::Edited);
+    }
+    // The names of one file share its time. A name that was only deleted keeps that, and so does a link in the trash.
+    for goal in goals {
+        let is_saved = goal.home.starts_with(pass.store.root()) || in_trash(&goal.home);
+        goal.looks_new &=
+            !is_saved && !goal.shared_inode.is_some_and(|inode| restored_links.contains(&inode));
+    }
+}
+
+impl Arranger<'_, '_> {
+    fn run(mut self, mut goals: Vec<Goal>) -> Script {
         for (at, goal) in goals.iter_mut().enumerate() {
-            self.change_in_place(at, goal, &mut state);
+            self.change_in_place(at, goal);
         }
-        self.take_away(&goals, &mut state);
-        // A link needs the file's other name to be in its place.
-        let is_link = |goal: &Goal| matches!(&goal.want, Want::Saved(old) if old.has_other_names());
-        let (links, others): (Vec<_>, Vec<_>) = goals.iter().enumerate().partition(|(_, goal)| is_link(goal));
-        for (at, goal) in others.into_iter().chain(links) {
-            self.current = goal.operation;
-            self.put_back(at, goal, &mut state);
-        }
-        for folder in state.kept_folders {
-            let is_explained = self.reach.holds_left(&folder) || self.git.repository_of(&folder).is_some();
-            if !is_explained && !self.leave_if_built(&folder, true) {
-                self.plan.report.kept.push(folder);
+        self.take_away(&goals);
+        // A link needs the file's other name to be in its place, so the links come last.
+        let mut links = Vec::new();
+        for (at, goal) in goals.into_iter().enumerate() {
+            match &goal.want {
+                Want::Saved(old) if old.has_other_names() => links.push((at, goal)),
+                _ => self.put_back(at, &goal),
             }
         }
-        state.folder_patches.sort_by_key(|step| Reverse(depth(&step.path)));
-        self.script.steps.append(&mut state.folder_patches);
+        links.iter().for_each(|(at, goal)| self.put_back(*at, goal));
+        for folder in self.kept_folders {
+            let is_explained =
+                self.pass.filter.holds_skipped(&folder) || self.pass.repository_of(&folder).is_some();
+            if !is_explained && !self.pass.skip_if_built(&folder, true) {
+                self.pass.plan.report.kept.push(folder);
+            }
+        }
+        self.folder_patches.sort_by_key(|step| Reverse(depth(&step.path)));
+        self.script.steps.append(&mut self.folder_patches);
+        self.script
     }
 
     fn found_of(&self, goal: &Goal) -> Option<(Handle, PathBuf, Stat)> {
-        goal.found.and_then(|found| Some((found, self.view.real(found)?.to_owned(), self.view.stat(found))))
+        goal.found.and_then(|found| {
+            Some((found, self.pass.view.real(found)?.to_owned(), self.pass.view.stat(found)))
+        })
     }
 
     /// Plans for a file that keeps its inode. The goal then wants that file, wherever it is to go.
-    fn change_in_place(&mut self, at: usize, goal: &mut Goal, state: &mut Arrangement) {
+    fn change_in_place(&mut self, at: usize, goal: &mut Goal) {
         let Some((found, path, stat)) = self.found_of(goal) else { return };
-        if self.request.lists_texts && !goal.is_moved {
+        if self.pass.request.lists_texts && !goal.is_moved {
             self.list_text(found, &path, &goal.want);
         }
         let is_still_shared = goal.kept_its_inode && goal.shared_inode.is_some() && stat.links > 1;
         let (size, source) = match &goal.want {
             Want::Found => (stat.size, None),
-            Want::Text(bytes) if self.view.read(found, LARGEST_TEXT).as_ref() == Some(bytes) => {
+            Want::Text(bytes) if self.pass.view.read(found, LARGEST_TEXT).as_ref() == Some(bytes) => {
                 (stat.size, None)
             }
             Want::Text(bytes) => (bytes.len() as u64, Some(Content::Blob(Hash::of_bytes(bytes)))),
@@ -136,7 +161,7 @@ impl Planner<'_> {
         if let Want::Text(bytes) = std::mem::replace(&mut goal.want, Want::Found) {
             self.script.texts.push(bytes);
         }
-        state.linked.extend(goal.shared_inode.map(|inode| (inode, goal.home.clone())));
+        self.linked.extend(goal.shared_inode.map(|inode| (inode, goal.home.clone())));
         let patch = match source {
             Some(_) => goal.patch_for_writing(),
             None => goal.patch.clone().without_what_holds(&path, &stat),
@@ -160,45 +185,38 @@ impl Planner<'_> {
         let change = self
             .script
             .add(PathChange { from, kind: Some(kind), rewritten: source.is_some(), ..change }, goal.is_quiet);
-        state.change_of.insert(at, change);
-        if let Some(source) = source.filter(|_| state.written.insert(stat.inode())) {
+        self.change_of.insert(at, change);
+        if let Some(source) = source.filter(|_| self.written.insert(stat.inode())) {
             self.script.step(change, &path, Action::Write(source));
         }
-        self.set_metadata(change, if stat.is_dir() { &goal.home } else { &path }, &stat, patch, state);
+        self.set_metadata(change, if stat.is_dir() { &goal.home } else { &path }, &stat, patch);
     }
 
     fn list_text(&mut self, found: Handle, path: &Path, want: &Want) {
         let wanted = match want {
             Want::Text(bytes) => Some(bytes.clone()),
-            Want::Saved(old) if old.stat.is_file() => old.read(self.setting.store, LARGEST_TEXT),
+            Want::Saved(old) if old.stat.is_file() => old.read(self.pass.store, LARGEST_TEXT),
             _ => None,
         };
-        let texts = self.view.read(found, LARGEST_TEXT).zip(wanted);
+        let texts = self.pass.view.read(found, LARGEST_TEXT).zip(wanted);
         let texts = texts.filter(|(written, wanted)| {
             written != wanted && merge::is_text(written) && merge::is_text(wanted)
         });
-        self.plan.texts.extend(texts.map(|(written, wanted)| Hunk {
+        self.pass.plan.texts.extend(texts.map(|(written, wanted)| Hunk {
             path: path.to_owned(),
             written,
             wanted,
         }));
     }
 
-    fn set_metadata(
-        &mut self,
-        change: usize,
-        path: &Path,
-        stat: &Stat,
-        patch: Patch,
-        state: &mut Arrangement,
-    ) {
+    fn set_metadata(&mut self, change: usize, path: &Path, stat: &Stat, patch: Patch) {
         if !patch.is_empty() {
-            let steps = if stat.is_dir() { &mut state.folder_patches } else { &mut self.script.steps };
+            let steps = if stat.is_dir() { &mut self.folder_patches } else { &mut self.script.steps };
             steps.push(Step { change: change as u32, path: path.to_owned(), action: Action::SetMeta(patch) });
         }
     }
 
-    fn take_away(&mut self, goals: &[Goal], state: &mut Arrangement) {
+    fn take_away(&mut self, goals: &[Goal]) {
         let leaves = |(_, goal): &(usize, &Goal)| goal.is_moved || !matches!(goal.want, Want::Found);
         let leaving =
             goals.iter().enumerate().filter(leaves).filter_map(|(at, goal)| Some((at, self.found_of(goal)?)));
@@ -220,48 +238,48 @@ impl Planner<'_> {
 
         for (at, (found, path, stat)) in &leaving {
             let goal = &goals[*at];
-            self.current = goal.operation;
+            self.pass.current = goal.operation;
 
             if matches!(goal.want, Want::Found) {
                 let is_ready =
-                    goal.home.parent().is_some_and(|up| is_settled(up) && self.view.has_folder(up));
+                    goal.home.parent().is_some_and(|up| is_settled(up) && self.pass.view.has_folder(up));
                 let mut place = goal.home.clone();
-                if !is_ready || self.view.find(&place).is_some() {
+                if !is_ready || self.pass.view.find(&place).is_some() {
                     let shelter = path.ancestors().skip(1).find(|up| is_settled(up)).unwrap_or(path);
                     place = shelter.join(format!(".guard-{}-{at}", new_id()));
-                    state.parked.insert(*at, place.clone());
+                    self.parked.insert(*at, place.clone());
                 }
-                self.view.put(path, None);
-                self.view.put(&place, Some(*found));
-                self.script.step(state.change_of[at], &place, Action::MoveFrom(path.clone()));
+                self.pass.view.put(path, None);
+                self.pass.view.put(&place, Some(*found));
+                self.script.step(self.change_of[at], &place, Action::MoveFrom(path.clone()));
                 continue;
             }
             let inside = doomed.remove(path.as_path()).unwrap_or_default();
             let has_work = |names: Vec<OsString>| names.iter().any(|name| !value::is_litter(name.as_ref()));
             if stat.is_dir()
-                && (!goal.goes_whole || self.reach.holds_left(path))
-                && has_work(self.view.names(*found))
+                && (!goal.goes_whole || self.pass.filter.holds_skipped(path))
+                && has_work(self.pass.view.names(*found))
             {
                 inside
                     .into_iter()
-                    .for_each(|(at, path, handle)| self.remove_for(at, &goals[at], path, handle, state));
+                    .for_each(|(at, path, handle)| self.remove_for(at, &goals[at], path, handle));
                 if goal.goes_whole {
                     self.remove_around(path, *found)
                 } else {
-                    state.kept_folders.push(path.clone())
+                    self.kept_folders.push(path.clone())
                 }
                 continue;
             }
             self.count(path, inside.iter().map(|(_, path, handle)| (*path, *handle)));
             // A redo must find each ref and reflog in the journal, to apply git's rules to it.
-            let goes_singly =
-                goal.returns_to.is_some() || (!goal.goes_whole && self.git.repository_of(path).is_some());
+            let goes_singly = goal.place_in_trash().is_some()
+                || (!goal.goes_whole && self.pass.repository_of(path).is_some());
             match path.parent().and_then(|parent| doomed.get_mut(parent)) {
                 Some(siblings) if !goes_singly => {
                     siblings.push((*at, path, *found));
-                    self.view.put(path, None);
+                    self.pass.view.put(path, None);
                 }
-                _ => self.remove_for(*at, goal, path, *found, state),
+                _ => self.remove_for(*at, goal, path, *found),
             }
         }
     }
@@ -269,70 +287,71 @@ impl Planner<'_> {
     /// Notes that `folder` goes with these in it.
     fn count<'p>(&mut self, folder: &Path, inside: impl Iterator<Item = (&'p Path, Handle)>) {
         let mut total = Size::default();
-        for (path, stat) in inside.map(|(path, handle)| (path, self.view.stat(handle))) {
+        for (path, stat) in inside.map(|(path, handle)| (path, self.pass.view.stat(handle))) {
             let size = if stat.is_dir() {
-                self.sizes.get(path).copied().unwrap_or_default()
+                self.pass.sizes.get(path).copied().unwrap_or_default()
             } else {
                 Size { files: 1, bytes: stat.size, partial: false }
             };
             (total.files, total.bytes) = (total.files + size.files, total.bytes + size.bytes);
         }
-        self.sizes.extend((total.files > 0).then(|| (folder.to_owned(), total)));
+        self.pass.sizes.extend((total.files > 0).then(|| (folder.to_owned(), total)));
     }
 
-    fn remove_for(&mut self, at: usize, goal: &Goal, path: &Path, found: Handle, state: &mut Arrangement) {
-        let change = self.remove(path, found, goal.returns_to.clone(), goal.is_quiet);
-        state.change_of.insert(at, change);
+    fn remove_for(&mut self, at: usize, goal: &Goal, path: &Path, found: Handle) {
+        let change = self.remove(path, found, goal.place_in_trash().cloned(), goal.is_quiet);
+        self.change_of.insert(at, change);
     }
 
     /// Returns the change.
     fn remove(&mut self, path: &Path, handle: Handle, place: Option<Trashed>, is_quiet: bool) -> usize {
-        let stat = self.view.stat(handle);
+        let stat = self.pass.view.stat(handle);
         let content = Content::Trashed(place.unwrap_or(Trashed { place: PathBuf::new(), mtime: stat.mtime }));
-        let real = self.view.real(handle).unwrap_or(path).to_owned();
+        let real = self.pass.view.real(handle).unwrap_or(path).to_owned();
         let change = PathChange::between(real, Some(Version::new(stat, content, None)), None, (0, 0));
         let change = self.script.add(change, is_quiet);
         self.script.step(change, path, Action::Trash);
-        self.view.put(path, None);
+        self.pass.view.put(path, None);
         change
     }
 
     /// Removes a tree that arrived whole, but for the paths in it that are to stay.
     fn remove_around(&mut self, path: &Path, handle: Handle) {
-        if let Some((top, why)) = self.reach.left(path) {
-            let report = &mut self.plan.report;
-            return if why == Left::Stale { &mut report.stale } else { &mut report.skipped }
+        if let Some((top, why)) = self.pass.filter.skipped(path) {
+            let report = &mut self.pass.plan.report;
+            return if why == SkipReason::Stale { &mut report.stale } else { &mut report.skipped }
                 .push(top.to_owned());
         }
-        let is_kept_in_part = self.reach.holds_left(path) && self.view.stat(handle).is_dir();
-        for name in self.view.names(handle).into_iter().filter(|_| is_kept_in_part) {
-            if let Some(child) = self.view.child(handle, &name) {
+        let is_kept_in_part = self.pass.filter.holds_skipped(path) && self.pass.view.stat(handle).is_dir();
+        for name in self.pass.view.names(handle).into_iter().filter(|_| is_kept_in_part) {
+            if let Some(child) = self.pass.view.child(handle, &name) {
                 self.remove_around(&path.join(name), child);
             }
         }
-        if !is_kept_in_part || self.view.names(handle).is_empty() {
+        if !is_kept_in_part || self.pass.view.names(handle).is_empty() {
             self.remove(path, handle, None, false);
         }
     }
 
-    fn put_back(&mut self, at: usize, goal: &Goal, state: &mut Arrangement) {
+    fn put_back(&mut self, at: usize, goal: &Goal) {
         let home = &goal.home;
+        self.pass.current = goal.operation;
 
         let (old, source) = match &goal.want {
             Want::Nothing => return,
             Want::Found => {
                 let Some((found, change)) =
-                    goal.found.zip(state.change_of.get(&at).copied()).filter(|_| goal.is_moved)
+                    goal.found.zip(self.change_of.get(&at).copied()).filter(|_| goal.is_moved)
                 else {
                     return;
                 };
-                if let Some(place) = state.parked.remove(&at) {
+                if let Some(place) = self.parked.remove(&at) {
                     self.make_room(home);
-                    self.view.put(&place, None);
-                    self.view.put(home, Some(found));
+                    self.pass.view.put(&place, None);
+                    self.pass.view.put(home, Some(found));
                     self.script.step(change, home, Action::MoveFrom(place));
                 }
-                let stat = self.view.stat(found);
+                let stat = self.pass.view.stat(found);
                 // A new time would also show in its other names, one of which may be a saved copy.
                 if stat.is_file() && stat.links == 1 && goal.looks_new {
                     self.set_metadata(
@@ -340,7 +359,6 @@ impl Planner<'_> {
                         home,
                         &stat,
                         Patch { mtime: Some(Time::now()), ..Patch::default() },
-                        state,
                     );
                 }
                 return;
@@ -351,25 +369,26 @@ impl Planner<'_> {
                 (Stat::of_new_file(bytes.len() as u64), Content::Blob(Hash::of_bytes(bytes)))
             }
         };
-        if old.is_dir() && source == Content::None && state.kept_folders.contains(home) {
-            return state.kept_folders.retain(|kept| kept != home);
+        if old.is_dir() && source == Content::None && self.kept_folders.contains(home) {
+            return self.kept_folders.retain(|kept| kept != home);
         }
         self.make_room(home);
-        let is_new = old.is_file() && goal.looks_new && goal.in_trash.is_none_or(|saved| saved.links == 1);
-        let (action, taken_from) = self.way_back(goal, &old, &source, is_new, state);
+        let is_new =
+            old.is_file() && goal.looks_new && goal.in_trash.as_ref().is_none_or(|saved| saved.links == 1);
+        let (action, taken_from) = self.way_back(goal, &old, &source, is_new);
         let mut patch = if is_new { goal.patch_for_writing() } else { goal.patch.clone() };
         let mut stat = Stat { size: old.size, ..patch.applied_to(old) };
-        if let Some((taken, found)) = taken_from.as_ref().zip(goal.in_trash) {
+        if let Some((taken, found)) = taken_from.as_ref().zip(goal.in_trash.as_deref().copied()) {
             patch.mtime = patch.mtime.or(is_new.then(Time::now));
             patch = patch.without_what_holds(&taken.place, &found);
             stat = patch.applied_to(found);
         }
         let real = source_path(&source).filter(|_| old.is_dir());
-        let handle = self.view.add(real.map(Path::to_owned), stat);
-        self.view.put(home, Some(handle));
+        let handle = self.pass.view.add(real.map(Path::to_owned), stat);
+        self.pass.view.put(home, Some(handle));
 
         let after = Version::new(stat, content_from(&source, &old), patch.xattrs.clone());
-        let change = self.arrive(at, goal, after, state);
+        let change = self.arrive(at, goal, after);
 
         self.script.changes[change].extra = taken_from
             .map(|taken| Box::new(crate::store::Extra { taken_from: Some(taken), ..Default::default() }));
@@ -377,38 +396,37 @@ impl Planner<'_> {
         self.script.step(change, home, action);
 
         if old.links > 1 && !old.is_dir() {
-            state.linked.entry(old.inode()).or_insert_with(|| home.clone());
+            self.linked.entry(old.inode()).or_insert_with(|| home.clone());
         }
         if !is_link {
-            self.set_metadata(change, home, &old, patch, state);
+            self.set_metadata(change, home, &old, patch);
         }
     }
 
     /// How a saved version comes back, and the place in the trash that this empties.
     fn way_back(
-        &self,
+        &mut self,
         goal: &Goal,
         old: &Stat,
         source: &Content,
         is_new: bool,
-        state: &mut Arrangement,
     ) -> (Action, Option<Trashed>) {
         let has_other_names = old.links > 1 && !old.is_dir();
-        if let Some(twin) = state.linked.get(&old.inode()).filter(|_| has_other_names) {
+        if let Some(twin) = self.linked.get(&old.inode()).filter(|_| has_other_names) {
             return (Action::LinkTo(twin.clone()), None);
         }
-        if let (Content::Trashed(trashed), Some(found)) = (source, goal.in_trash) {
+        if let (Content::Trashed(trashed), Some(found)) = (source, &goal.in_trash) {
             // A small file that was replaced is copied. If it is merged into afterwards, a redo still has the original.
             let is_copied = is_new && old.size <= LARGEST_TEXT && !has_other_names;
             // The file's other names may be asked for later, and need the same place.
-            if has_other_names && !self.reach.is_everything() {
+            if has_other_names && !self.pass.filter.is_everything() {
                 return (Action::LinkTo(trashed.place.clone()), None);
             }
             let is_shared_copy =
                 old.is_file() && !has_other_names && found.links > 1 && found.inode() != old.inode();
             if !is_copied
                 && !is_shared_copy
-                && (!has_other_names || state.taken_from_trash.insert(trashed.place.clone()))
+                && (!has_other_names || self.taken_from_trash.insert(trashed.place.clone()))
             {
                 return (Action::TakeBack, Some(trashed.clone()));
             }
@@ -418,8 +436,8 @@ impl Planner<'_> {
     }
 
     /// Notes that `after` comes to the goal's home. A file that takes the place of one that went is one change.
-    fn arrive(&mut self, at: usize, goal: &Goal, after: Version, state: &Arrangement) -> usize {
-        let went = state
+    fn arrive(&mut self, at: usize, goal: &Goal, after: Version) -> usize {
+        let went = self
             .change_of
             .get(&at)
             .copied()
@@ -440,35 +458,38 @@ impl Planner<'_> {
     /// Sees to it that `path` is free, and has a parent.
     fn make_room(&mut self, path: &Path) {
         self.make_parent(path);
-        let Some(obstacle) = self.view.find(path) else { return };
+        let Some(obstacle) = self.pass.view.find(path) else { return };
         // What a deleted ref `a/b` leaves in the way of `a`.
-        let is_leftover = self.git.repository_of(path).is_some() && self.view.stat(obstacle).is_dir();
+        let is_leftover = self.pass.repository_of(path).is_some() && self.pass.view.stat(obstacle).is_dir();
         if !is_leftover && !value::is_litter(path) {
-            self.conflict(path, Why::Created);
+            self.pass.conflict(path, ConflictKind::Created);
         }
-        if self.reach.holds_left(path) && self.request.force {
-            self.leave(path, Left::Skipped, None);
+        if self.pass.filter.holds_skipped(path) && self.pass.request.force {
+            self.pass.skip(path, SkipReason::Excluded, None);
         }
         self.remove(path, obstacle, None, false);
     }
 
     fn make_parent(&mut self, path: &Path) {
         let missing: Vec<&Path> =
-            path.ancestors().skip(1).take_while(|up| !self.view.has_folder(up)).collect();
+            path.ancestors().skip(1).take_while(|up| !self.pass.view.has_folder(up)).collect();
         let Some(top) = missing.last() else { return };
         // git removes its own empty folders.
-        let is_missed =
-            !self.reach.is_limited() && self.git.repository_of(top).is_none() && !value::is_litter(top);
-        if is_missed || self.view.find(top).is_some() {
-            self.conflict(top, Why::Removed);
+        let is_missed = !self.pass.filter.is_limited()
+            && self.pass.repository_of(top).is_none()
+            && !value::is_litter(top);
+        if is_missed || self.pass.view.find(top).is_some() {
+            self.pass.conflict(top, ConflictKind::Removed);
         }
         for folder in missing.into_iter().rev() {
-            if let Some(obstacle) = self.view.find(folder) {
+            if let Some(obstacle) = self.pass.view.find(folder) {
                 self.remove(folder, obstacle, None, false);
             }
-            let Some(stat) = folder.parent().and_then(|parent| self.view.stat_at(parent)) else { continue };
-            let handle = self.view.add(None, stat);
-            self.view.put(folder, Some(handle));
+            let Some(stat) = folder.parent().and_then(|parent| self.pass.view.stat_at(parent)) else {
+                continue;
+            };
+            let handle = self.pass.view.add(None, stat);
+            self.pass.view.put(folder, Some(handle));
             let made = Version::new(stat, Content::None, None);
             let change =
                 self.script.add(PathChange::between(folder.to_owned(), None, Some(made), (0, 0)), false);

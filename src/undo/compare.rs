@@ -1,24 +1,23 @@
 //! Whether a file is the version that a record speaks of. The same bytes are the same file, whatever its inode
 //! and its times.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::conflict::Why;
+use super::conflict::ConflictKind;
+use super::goal::{Goal, Item, Seen};
 use super::later::Later;
+use super::merge::LARGEST_TEXT;
+use super::view::View;
 use crate::disk::hash::Hash;
-use crate::disk::{self, content, git_index};
+use crate::disk::{self, content, git_index, meta};
+use crate::store::tracks::Run;
 use crate::store::{Content, Store, Unsaved, Version};
 
-/// A file as it is on the disk, or as a plan would leave it.
-pub struct Seen<'a> {
-    pub version: Version,
-    /// Where its bytes are, if it is on the disk.
-    pub real: Option<&'a Path>,
-}
-
+/// Compares files with recorded versions. It reads a file only if its metadata leaves the answer open.
 pub struct Comparer<'a> {
     pub store: &'a Store,
     pub later: &'a Later<'a>,
+    pub view: &'a View,
 }
 
 impl Comparer<'_> {
@@ -28,20 +27,66 @@ impl Comparer<'_> {
         path: &Path,
         seen: Option<&Seen<'_>>,
         expected: Option<&Version>,
-    ) -> Option<Why> {
+    ) -> Option<ConflictKind> {
         let (seen, expected) = match (seen, expected) {
             (None, None) => return None,
-            (None, Some(_)) => return Some(Why::Removed),
-            (Some(_), None) => return Some(Why::Created),
+            (None, Some(_)) => return Some(ConflictKind::Removed),
+            (Some(_), None) => return Some(ConflictKind::Created),
             (Some(seen), Some(expected)) => (seen, expected),
         };
         if !self.has_same_content(seen, expected) {
-            return (!self.stages_the_same(path, seen, expected)).then_some(Why::Edited);
+            return (!self.stages_the_same(path, seen, expected)).then_some(ConflictKind::Edited);
         }
         let (now, then) = (&seen.version.stat, &expected.stat);
         // An owner that only root could have restored is no sign of anybody's change.
         let has_new_owner = (now.uid, now.gid) != (then.uid, then.gid) && now.is_same_inode(then);
-        (now.mode != then.mode || has_new_owner).then_some(Why::Metadata)
+        (now.mode != then.mode || has_new_owner).then_some(ConflictKind::Metadata)
+    }
+
+    pub fn is_like(&self, path: &Path, goal: &Goal, version: Option<&Version>) -> bool {
+        let seen = goal.seen(self.view);
+        // Nothing tells what a tree held, so only the very same folder is like it.
+        let is_other_tree = seen
+            .as_ref()
+            .zip(version)
+            .is_some_and(|(now, old)| old.is_tree() && !now.version.stat.is_same_inode(&old.stat));
+        !is_other_tree && self.difference(path, seen.as_ref(), version).is_none()
+    }
+
+    /// How the file differs from what the run left.
+    pub fn difference_from_run(&self, path: &Path, goal: &Goal, run: &Run) -> Option<ConflictKind> {
+        let seen = goal.seen(self.view);
+        let why = self.difference(path, seen.as_ref(), run.after.as_ref());
+        let is_also_seen =
+            || run.also_seen.iter().any(|left| self.difference(path, seen.as_ref(), left.as_ref()).is_none());
+        let has_new_xattrs = || {
+            let (real, after) = seen.as_ref()?.real.zip(run.after.as_ref())?;
+            let (left, old) = after.xattrs.as_ref().zip(run.before.as_ref()?.xattrs.as_ref())?;
+            (left != old && meta::xattrs(real) != *left).then_some(ConflictKind::Metadata)
+        };
+        why.or_else(has_new_xattrs).filter(|_| !is_also_seen())
+    }
+
+    /// Whether the file is as the item's last run left it.
+    pub fn is_as_left(&self, item: &Item) -> bool {
+        let goal = Goal::new(PathBuf::new(), item.found);
+        item.track
+            .runs
+            .last()
+            .is_some_and(|run| self.difference_from_run(&item.track.path, &goal, run).is_none())
+    }
+
+    /// What a run left in a file. If that was not saved, a file that has only grown still begins with it.
+    pub fn bytes_left(&self, after: &Version, path: &Path) -> Option<Vec<u8>> {
+        let store = self.store;
+        let start = || {
+            let mut bytes =
+                Version::unread(path, disk::lstat(path).ok()??).read_or_find(store, path, LARGEST_TEXT)?;
+            bytes.truncate(after.stat.size as usize);
+            (after.hash() == Some(Hash::of_bytes(&bytes))).then_some(bytes)
+        };
+        let saved_later = || self.later.saved_copy_of(after)?.read(store, LARGEST_TEXT);
+        after.read(store, LARGEST_TEXT).or_else(start).or_else(saved_later)
     }
 
     fn has_same_content(&self, seen: &Seen<'_>, expected: &Version) -> bool {

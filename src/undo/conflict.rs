@@ -10,7 +10,7 @@ pub struct Conflict {
     /// The operation, by the id that people know.
     pub id: OperationId,
     pub path: PathBuf,
-    pub why: Why,
+    pub why: ConflictKind,
     /// `--merge` would settle it.
     pub merges: bool,
     /// The git folder that it lies in.
@@ -20,7 +20,7 @@ pub struct Conflict {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Why {
+pub enum ConflictKind {
     Edited,
     /// It was edited, and the edits cannot be told from the operation's.
     Overlaps,
@@ -36,7 +36,7 @@ pub enum Why {
     SavedAltered,
 }
 
-impl Why {
+impl ConflictKind {
     pub fn in_words(self) -> &'static str {
         match self {
             Self::Edited => "was edited after it ran",

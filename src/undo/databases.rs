@@ -1,6 +1,6 @@
 //! Plans the undo of databases. A database cannot be merged, so it goes back whole or stays whole.
 
-use super::conflict::{Conflict, Why};
+use super::conflict::{Conflict, ConflictKind};
 use super::plan::Plan;
 use super::request::Request;
 use super::step::{Action, Step};
@@ -29,7 +29,6 @@ impl DatabasePlanner<'_> {
                 plan.left.extend(track.sources.iter().map(|source| (*source, true)));
             }
         }
-        plan.left.sort_unstable();
     }
 
     /// Whether a call with the command and the turn of `operation` has changed one of the databases. One call may
@@ -68,10 +67,12 @@ impl DatabasePlanner<'_> {
         }
         let objection = match &present {
             Err(error) => Some((
-                Why::Unreachable,
+                ConflictKind::Unreachable,
                 Some(format!("{} cannot be restored now: {error}", self.places.show(path))),
             )),
-            Ok(present) if self.has_later_writes(track, present.as_ref()) => Some((Why::Written, None)),
+            Ok(present) if self.has_later_writes(track, present.as_ref()) => {
+                Some((ConflictKind::Written, None))
+            }
             Ok(_) => None,
         };
         if let Some((why, account)) = objection {

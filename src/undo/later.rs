@@ -22,8 +22,9 @@ type NewTimes = Vec<(Time, Time)>;
 
 /// The other operations from the first of those on. Each part is read only when it is first needed.
 pub struct Later<'a> {
-    store: &'a Store,
-    undone: &'a [Operation],
+    pub store: &'a Store,
+    /// The operations that are being undone.
+    pub undone: &'a [Operation],
     operations: OnceCell<Vec<(Operation, OnceCell<Vec<PathChange>>)>>,
     /// By inode and mtime.
     saved: OnceCell<FxHashMap<(Inode, Time), Version>>,

@@ -1,108 +1,120 @@
 //! Files with several names. The names share their content and times, and a journal may know only some of them.
 
+use std::path::PathBuf;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::goal::{Goal, IfChanged, Item, Want};
 use super::later::files_in;
-use super::planner::{IfChanged, Item, Planner};
-use super::resolve::{Goal, Want};
-
+use super::pass::Pass;
+use super::view::View;
 use crate::store::tracks::Track;
 use crate::store::{Content, Version};
 
-impl Planner<'_> {
-    /// A write through one name shows through all. So only the name that was changed last is checked for edits.
-    pub(super) fn defer_to_latest_links(&self, items: &mut [Item<'_>]) {
-        let shared_inode = |item: &Item<'_>| {
-            let found = self.view.stat(item.found?);
-            let is_own = item.track.after().is_some_and(|left| left.stat.inode() == found.inode());
-            (found.is_file() && found.links > 1 && is_own).then(|| found.inode())
+/// The files with several names that the undone operations wrote to: for each inode, the names that were written.
+pub struct WrittenLinks(FxHashMap<(u64, u64), Vec<PathBuf>>);
+
+impl WrittenLinks {
+    pub fn of(items: &[Item]) -> Self {
+        let mut names: FxHashMap<_, Vec<PathBuf>> = FxHashMap::default();
+        for Item { track, .. } in items.iter().filter(|item| item.track.is_rewritten()) {
+            if let Some(old) = track.before().filter(|old| old.has_other_names() && old.hash().is_some()) {
+                names.entry(old.stat.inode()).or_default().push(track.origin.clone());
+            }
+        }
+        Self(names)
+    }
+
+    /// Whether the track's old file was written through another name, so that its content goes back with that name.
+    pub fn has_other_name_of(&self, track: &Track) -> bool {
+        let names = track.before().and_then(|old| self.0.get(&old.stat.inode()));
+        names.is_some_and(|names| names.iter().any(|name| *name != track.origin))
+    }
+}
+
+/// A write through one name shows through all. So only the name that was changed last is checked for edits.
+pub fn defer_to_latest(view: &View, items: &mut [Item]) {
+    let shared_inode = |item: &Item| {
+        let found = view.stat(item.found?);
+        let is_own = item.track.after().is_some_and(|left| left.stat.inode() == found.inode());
+        (found.is_file() && found.links > 1 && is_own).then(|| found.inode())
+    };
+    let mut latest: FxHashMap<(u64, u64), u64> = FxHashMap::default();
+    for item in items.iter().filter(|item| item.if_changed == IfChanged::Conflict) {
+        if let Some(order) = shared_inode(item).map(|inode| latest.entry(inode).or_default()) {
+            *order = item.track.order().1.max(*order);
+        }
+    }
+    for item in items {
+        if shared_inode(item).and_then(|inode| latest.get(&inode)) > Some(&item.track.order().1) {
+            item.if_changed = IfChanged::Prevail;
+        }
+    }
+}
+
+/// A file that was changed and then deleted may live on under a name that no journal has. Its link in the trash
+/// stands for that name: the change is undone there, and the lost names are linked to it.
+pub fn add_kept_inodes(view: &mut View, goals: &mut Vec<Goal>) {
+    let (mut added, mut inodes) = (Vec::new(), FxHashSet::default());
+    for goal in goals.iter() {
+        let Want::Saved(old) = &goal.want else { continue };
+        let Some(place) = goal
+            .extra
+            .as_ref()
+            .and_then(|extra| extra.kept_inode.as_deref())
+            .or(old.trashed())
+            .filter(|_| old.has_other_names())
+        else {
+            continue;
         };
-        let mut latest: FxHashMap<(u64, u64), u64> = FxHashMap::default();
-        for item in items.iter().filter(|item| item.if_changed == IfChanged::Conflict) {
-            if let Some(order) = shared_inode(item).map(|inode| latest.entry(inode).or_default()) {
-                *order = item.track.order().1.max(*order);
-            }
-        }
-        for item in items {
-            if shared_inode(item).and_then(|inode| latest.get(&inode)) > Some(&item.track.order().1) {
-                item.if_changed = IfChanged::Prevail;
-            }
+        let Some(kept) = view.find(place) else { continue };
+        let (now, was_written) = (view.stat(kept), old.trashed() != Some(place));
+        let was_dated = matches!(&old.content, Content::Trashed(trashed) if trashed.mtime != old.stat.mtime);
+        let has_changed = was_written || was_dated || now.mode != old.stat.mode;
+        if now.inode() == old.stat.inode() && has_changed && inodes.insert(now.inode()) {
+            added.push(Goal {
+                want: if was_written { Want::Saved(old.clone()) } else { Want::Found },
+                patch: old.metadata(),
+                shared_inode: Some(now.inode()),
+                is_quiet: true,
+                ..Goal::new(place.to_owned(), Some(kept))
+            });
         }
     }
+    goals.append(&mut added);
+}
 
-    /// Whether the undone operations wrote to the track's old file through another name, so that its content goes back
-    /// with that name.
-    pub(super) fn writes_through_another_name(&self, track: &Track) -> bool {
-        let inode = |track: &Track| track.before().map(|old| old.stat.inode());
-        let was_written =
-            |other: &Track| other.before().is_some_and(|old| old.hash().is_some()) && other.is_rewritten();
-        self.setting
-            .subjects
-            .tracks
-            .iter()
-            .any(|other| other.origin != track.origin && inode(other) == inode(track) && was_written(other))
+/// A name that a snapshot saved comes back as a link, if the same file is still in the workspace.
+pub fn add_other_names(pass: &mut Pass<'_>, goals: &mut Vec<Goal>) {
+    let mut wanted: FxHashMap<(u64, u64), Version> = FxHashMap::default();
+    let is_there = |goal: &&Goal| {
+        goal.found.is_some_and(|found| {
+            matches!(goal.want, Want::Found) || Some(pass.view.stat(found).inode()) == goal.shared_inode
+        })
+    };
+    for goal in goals.iter().filter(|goal| !is_there(goal)) {
+        if let Want::Saved(old) = &goal.want
+            && old.has_other_names()
+            && old.hash().is_some()
+        {
+            wanted.insert(old.stat.inode(), old.clone());
+        }
     }
-
-    /// A file that was changed and then deleted may live on under a name that no journal has. Its link in the trash
-    /// stands for that name: the change is undone there, and the lost names are linked to it.
-    pub(super) fn add_kept_inodes(&mut self, goals: &mut Vec<Goal>) {
-        let (mut added, mut inodes) = (Vec::new(), FxHashSet::default());
-        for goal in goals.iter() {
-            let Want::Saved(old) = &goal.want else { continue };
-            let Some(place) = goal.kept_inode.as_deref().or(old.trashed()).filter(|_| old.has_other_names())
-            else {
-                continue;
-            };
-            let Some(kept) = self.view.find(place) else { continue };
-            let (now, was_written) = (self.view.stat(kept), old.trashed() != Some(place));
-            let was_dated =
-                matches!(&old.content, Content::Trashed(trashed) if trashed.mtime != old.stat.mtime);
-            let has_changed = was_written || was_dated || now.mode != old.stat.mode;
-            if now.inode() == old.stat.inode() && has_changed && inodes.insert(now.inode()) {
-                added.push(Goal {
-                    want: if was_written { Want::Saved(old.clone()) } else { Want::Found },
-                    patch: old.metadata(),
-                    shared_inode: Some(now.inode()),
-                    is_quiet: true,
-                    ..Goal::new(place.to_owned(), Some(kept))
-                });
-            }
-        }
-        goals.append(&mut added);
+    for inode in goals.iter().filter(is_there).filter_map(|goal| goal.shared_inode) {
+        wanted.remove(&inode);
     }
-
-    /// A name that a snapshot saved comes back as a link, if the same file is still in the workspace.
-    pub(super) fn add_other_names(&mut self, goals: &mut Vec<Goal>) {
-        let mut wanted: FxHashMap<(u64, u64), Version> = FxHashMap::default();
-        let is_there = |goal: &&Goal| {
-            goal.found.is_some_and(|found| {
-                matches!(goal.want, Want::Found) || Some(self.view.stat(found).inode()) == goal.shared_inode
-            })
-        };
-        for goal in goals.iter().filter(|goal| !is_there(goal)) {
-            if let Want::Saved(old) = &goal.want
-                && old.has_other_names()
-                && old.hash().is_some()
-            {
-                wanted.insert(old.stat.inode(), (**old).clone());
-            }
-        }
-        for inode in goals.iter().filter(is_there).filter_map(|goal| goal.shared_inode) {
-            wanted.remove(&inode);
-        }
-        if wanted.is_empty() {
-            return;
-        }
-        let changing: FxHashSet<_> = goals.iter().filter_map(|goal| goal.found).collect();
-        for (path, stat) in files_in(&self.setting.places.workspace) {
-            let is_it = |old: &Version| stat.is_same_inode(&old.stat) && stat.looks_like(&old.stat);
-            if wanted.get(&stat.inode()).is_some_and(is_it)
-                && let Some(found) = self.view.find(&path).filter(|found| !changing.contains(found))
-            {
-                let goal = Goal::new(self.moves.old_paths.follow(&path), Some(found));
-                goals.push(Goal { shared_inode: Some(stat.inode()), ..goal });
-                wanted.remove(&stat.inode());
-            }
+    if wanted.is_empty() {
+        return;
+    }
+    let changing: FxHashSet<_> = goals.iter().filter_map(|goal| goal.found).collect();
+    for (path, stat) in files_in(&pass.places.workspace) {
+        let is_it = |old: &Version| stat.is_same_inode(&old.stat) && stat.looks_like(&old.stat);
+        if wanted.get(&stat.inode()).is_some_and(is_it)
+            && let Some(found) = pass.view.find(&path).filter(|found| !changing.contains(found))
+        {
+            let goal = Goal::new(pass.moves.old_paths.follow(&path), Some(found));
+            goals.push(Goal { shared_inode: Some(stat.inode()), ..goal });
+            wanted.remove(&stat.inode());
         }
     }
 }

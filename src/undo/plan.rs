@@ -3,17 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
-use serde::{Deserialize, Serialize};
 
-use super::arrange::Script;
-use super::conflict::{Conflict, Why};
+use super::conflict::{Conflict, ConflictKind};
+use super::report::Report;
 use super::request::Hunk;
+use super::step::Script;
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind};
 use crate::store::tracks::Source;
 use crate::store::{Kind, Operation, OperationId, Progress, SideEffect, Turn};
-use crate::text::bytes_json::list;
+
 use crate::text::escape::escape;
 
 const MOST_CONFLICTS_NAMED: usize = 20;
@@ -46,49 +46,6 @@ pub struct Plan {
     pub(super) moves_head: bool,
 }
 
-/// All that a plan does not simply take back. It is stored with the steps, so that a rollback which another
-/// process finishes says the same.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Report {
-    /// Files that keep their later edits.
-    #[serde(with = "list")]
-    pub merged: Vec<PathBuf>,
-    /// Files that get conflict markers.
-    #[serde(with = "list")]
-    pub marked: Vec<PathBuf>,
-    /// Paths that are left out, and can be rolled back later.
-    #[serde(with = "list")]
-    pub skipped: Vec<PathBuf>,
-    /// Files that somebody else may have written while a command ran, and that stay.
-    #[serde(with = "list")]
-    pub unsure: Vec<PathBuf>,
-    /// Build folders that have changed since, or were not saved, and stay.
-    #[serde(with = "list")]
-    pub stale: Vec<PathBuf>,
-    /// Shared caches, which stay.
-    #[serde(with = "list")]
-    pub caches: Vec<PathBuf>,
-    /// Paths that cannot come back, since what was saved of them has expired.
-    #[serde(with = "list")]
-    pub expired: Vec<PathBuf>,
-    /// Paths that cannot come back as they were, since they were not saved, or their copy is gone or altered.
-    #[serde(with = "list")]
-    pub lost: Vec<PathBuf>,
-    /// Folders that the operation made, and that stay for what others have put in them.
-    #[serde(with = "list")]
-    pub kept: Vec<PathBuf>,
-    /// Files that were deleted from an agent's own state, and are restored only when asked for by path.
-    #[serde(with = "list")]
-    pub spared: Vec<PathBuf>,
-    /// What the commands did beyond files.
-    pub stays: Vec<SideEffect>,
-    /// Why the records may not tell all that was changed.
-    pub doubts: Vec<String>,
-    /// Why some of the operations cannot be undone at all.
-    pub unreadable: Vec<String>,
-    pub remarks: Vec<String>,
-}
-
 /// What would settle a plan's conflicts.
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Remedy {
@@ -107,6 +64,7 @@ pub struct Remedy {
 impl Plan {
     /// Sorts its lists, and names each path once, however many operations met it.
     pub(super) fn tidy(&mut self) {
+        self.left.sort_unstable();
         // That something cannot come back matters more than that it was edited.
         self.conflicts
             .sort_by(|one, other| (&one.path, !one.why.is_loss()).cmp(&(&other.path, !other.why.is_loss())));
@@ -131,7 +89,7 @@ impl Plan {
     /// Whether there is nothing to take back. Commits count as nothing while another branch is checked out, since
     /// their files would not go back with them.
     pub(super) fn is_empty(&self) -> bool {
-        let is_elsewhere = self.conflicts.iter().all(|it| it.why == Why::Git)
+        let is_elsewhere = self.conflicts.iter().all(|it| it.why == ConflictKind::Git)
             && self.other_branch.as_ref().is_some_and(|branch| {
                 let own_ref = Path::new("refs/heads").join(branch);
                 !self.conflicts.is_empty()
@@ -221,7 +179,11 @@ impl Plan {
                 "changes only the files, and leaves commits, branches and the index".into(),
             ));
         }
-        if self.conflicts.iter().any(|conflict| matches!(conflict.why, Why::Written | Why::Unreachable)) {
+        if self
+            .conflicts
+            .iter()
+            .any(|conflict| matches!(conflict.why, ConflictKind::Written | ConflictKind::Unreachable))
+        {
             ways.push((
                 "--keep-databases",
                 "changes only the files, and leaves each database as it is".into(),
@@ -231,7 +193,7 @@ impl Plan {
             ways.push(("--skip-conflicts", "leaves what is in conflict, and does the rest".into()));
         }
         let back = if self.is_redo() { "rollback" } else { "redo" };
-        if self.conflicts.iter().any(|conflict| conflict.why != Why::Unreachable) {
+        if self.conflicts.iter().any(|conflict| conflict.why != ConflictKind::Unreachable) {
             ways.push(("--force", format!("goes ahead, and keeps the later work for `guard {back}`")));
         }
         ways
@@ -246,7 +208,9 @@ impl Plan {
     }
 
     pub(super) fn has_conflict_in_git(&self) -> bool {
-        self.conflicts.iter().any(|conflict| conflict.repository.is_some() || conflict.why == Why::Git)
+        self.conflicts
+            .iter()
+            .any(|conflict| conflict.repository.is_some() || conflict.why == ConflictKind::Git)
     }
 
     /// What should come back and will not, or may not.

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::arrange::Script;
 use super::marks;
 use super::merge::LARGEST_TEXT;
-use super::plan::Report;
+use super::report::Report;
+use super::step::Script;
 use super::step::{Action, Step};
 use crate::database;
 use crate::disk::places::Places;

@@ -2,23 +2,22 @@
 
 use std::path::Path;
 
-use super::conflict::Why;
-use super::databases::DatabasePlanner;
+use super::conflict::ConflictKind;
+
 use super::later::Later;
 use super::marks;
 use super::plan::{Plan, Remedy};
-use super::planner::Setting;
+use super::planner::plan_until_stable;
 use super::replay::{Replay, Replayed};
 use super::request::{Request, Selector};
 use super::select::{Scope, Selection};
-use super::sqlite::SqliteDatabase;
-use super::subjects::Subjects;
+
 use crate::config::Config;
 use crate::disk::git;
 use crate::error::{Error, ErrorKind, Result};
 use crate::history::names::{title_of, title_of_turn, turn_of};
-use crate::store::tracks::Track;
-use crate::store::{Operation, Progress, SideEffectKind, Store, Turn, Version, whereabouts};
+
+use crate::store::{Operation, Progress, Store, Turn, whereabouts};
 
 /// With more later prompts than this in the way, guard does not work out which of them can stay.
 const MOST_LATER_TRIED: usize = 12;
@@ -127,7 +126,8 @@ impl<'a> Rollback<'a> {
             merge: plan.conflicts.iter().any(|conflict| conflict.merges),
             keep_git,
             with_later: settles_all && !request.with_later && !plan.is_redo(),
-            markers: request.merge && plan.conflicts.iter().all(|conflict| conflict.why == Why::Overlaps),
+            markers: request.merge
+                && plan.conflicts.iter().all(|conflict| conflict.why == ConflictKind::Overlaps),
             leaves_some: !trial.conflicts.is_empty(),
         };
         let title = |blocker: &Blocker| match blocker {
@@ -219,62 +219,15 @@ impl<'a> Rollback<'a> {
                 "run this in the folder where its project is now; `--force` puts its files into this one",
             ));
         }
-        let (read, checkpoint) = match &request.selector {
-            Selector::Checkpoint(way_back) => (&[][..], Some(way_back)),
-            _ => (&operations[..], None),
-        };
-        let later = Later::new(store, read);
-        let mut subjects = checkpoint.map_or_else(
-            || Subjects::read(store, read, request, &later),
-            |it| Subjects::of_changes(&it.changes),
-        );
-        // A record that cannot be read blocks only itself.
-        let (unread, mut failures): (Vec<_>, Vec<_>) = subjects.failures.drain(..).unzip();
-        if !failures.is_empty()
-            && operations.iter().all(|it| it.summary.total() == 0 || unread.contains(&it.id))
-        {
-            return Err(failures.remove(0));
-        }
-        let is_database =
-            |track: &mut Track| track.before().or(track.after()).is_some_and(Version::is_database);
-        let databases: Vec<Track> = subjects.tracks.extract_if(.., is_database).collect();
-        let sqlite = SqliteDatabase::complete(&mut subjects.tracks, store, read);
-        let setting = Setting::new(store, places, read, &subjects, &later);
-        let mut plan = setting.plan(request);
-        let kept = SqliteDatabase::to_leave(&sqlite, &plan, request);
-        if !kept.is_empty() {
-            plan = setting
-                .plan(&Request { exclude: [kept, request.exclude.clone()].concat(), ..request.clone() });
-        }
-        sqlite.iter().for_each(|database| database.report(&mut plan, read, places));
-        let database_planner = DatabasePlanner { store, places, operations: read, request };
-        database_planner.add_to(&mut plan, &databases);
-        if !sqlite.is_empty() || !databases.is_empty() {
-            plan.tidy();
-        }
-        drop(later);
-        plan.report.unreadable = failures.iter().map(Error::to_string).collect();
+        let mut plan = plan_until_stable(store, places, &operations, request)?;
         plan.report.doubts.extend(doubts);
         plan.report.remarks.extend(remarks);
-        for operation in operations.iter().rev() {
-            // Packages do not stay if all that the install wrote goes back.
-            let are_packages_back = operation.summary.changed_packages
-                && plan.report.stale.is_empty()
-                && plan.report.lost.is_empty();
-            let stays = operation
-                .begin
-                .side_effects
-                .iter()
-                .filter(|it| it.kind != SideEffectKind::Packages || !are_packages_back)
-                .filter(|it| !it.in_project_database || !database_planner.covers(&databases, operation));
-            let stays: Vec<_> = stays.filter(|effect| !plan.report.stays.contains(effect)).cloned().collect();
-            plan.report.stays.extend(stays);
-        }
+        let is_checkpoint = matches!(request.selector, Selector::Checkpoint(_));
         plan.other_branch =
-            operations.iter().find_map(branch_left).filter(|_| checkpoint.is_none() && !plan.moves_head);
+            operations.iter().find_map(branch_left).filter(|_| !is_checkpoint && !plan.moves_head);
         plan.turn_count = turns.len();
         plan.turn = turns.pop();
-        Ok(Plan { operations, unread, ..plan })
+        Ok(Plan { operations, ..plan })
     }
 
     /// Carries out the plan. If it `was_confirmed`, time has passed, so it is made again first.
@@ -301,6 +254,8 @@ impl<'a> Rollback<'a> {
             latest.push(now);
         }
         if is_stale {
+            // The old steps go first, so that two huge scripts are never in memory at once.
+            plan.script = Default::default();
             let earlier = std::mem::replace(&mut plan, self.plan_for(Selection::of(latest), request)?);
             let does_more = plan.does_more_than(&earlier);
             plan.take_over_from(earlier);

@@ -4,7 +4,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::conflict::{Conflict, Why};
+use super::conflict::{Conflict, ConflictKind};
 use super::plan::Plan;
 use super::request::Request;
 use crate::disk::places::Places;
@@ -125,7 +125,7 @@ impl SqliteDatabase {
         plan.conflicts.push(Conflict {
             id,
             path: main.clone(),
-            why: Why::Written,
+            why: ConflictKind::Written,
             merges: false,
             repository: None,
             account: None,

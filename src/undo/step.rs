@@ -5,14 +5,46 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::database;
+use crate::disk::change::{Change, Size};
 use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat, Unlock, content, transfer};
 use crate::platform::files;
 use crate::store::{Content, PathChange, Store, Trashed, Version, trash};
 use crate::text::bytes_json;
+
+/// The steps of a rollback, and its journal.
+#[derive(Debug, Default)]
+pub struct Script {
+    pub steps: Vec<Step>,
+    /// A file that is to go to the rollback's own trash has an empty place so far, and one that is to be written
+    /// over has not been read.
+    pub changes: Vec<PathChange>,
+    /// Merged texts, which are not in the content store yet.
+    pub texts: Vec<Vec<u8>>,
+}
+
+impl Script {
+    pub fn add(&mut self, change: PathChange, is_quiet: bool) -> usize {
+        self.changes.push(PathChange { kind: change.kind.filter(|_| !is_quiet), ..change });
+        self.changes.len() - 1
+    }
+
+    pub fn step(&mut self, change: usize, path: &Path, action: Action) {
+        self.steps.push(Step { change: change as u32, path: path.to_owned(), action });
+    }
+
+    pub fn reported(&self, sizes: &FxHashMap<PathBuf, Size>) -> Vec<Change> {
+        let with_size = |change: Change| {
+            let size = change.size.or_else(|| sizes.get(&change.path).copied().filter(|size| size.files > 0));
+            Change { size, backup: None, ..change }
+        };
+        self.changes.iter().flat_map(PathChange::reported).map(with_size).collect()
+    }
+}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Step {

@@ -123,4 +123,3 @@ mod tests {
         assert!(Newest::open(&path).unwrap().eq(ids.into_iter().rev().map(OperationId::from)));
     }
 }
-

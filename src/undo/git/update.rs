@@ -5,44 +5,41 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashMap;
 
 use super::layout::log_of;
-use super::refs::{PACKED, Packed, STASH, Shift, Value, heads, log_entries};
+use super::values::{PACKED, Packed, RefChange, STASH, Value, heads, log_entries};
 use crate::disk::Time;
 use crate::disk::git_index::LARGEST;
-use crate::undo::planner::Planner;
-use crate::undo::resolve::{Goal, Want};
+use crate::undo::goal::{Goal, Want};
+use crate::undo::pass::Pass;
 
 pub struct Update {
     pub folder: PathBuf,
-    pub shifts: Vec<Shift>,
+    pub changes: Vec<RefChange>,
     /// Otherwise their files have been put back already.
     pub writes_refs: bool,
 }
 
 /// One git folder as the goals so far would leave it.
 struct Folder<'p, 'a> {
-    planner: &'p mut Planner<'a>,
+    pass: &'p mut Pass<'a>,
     path: PathBuf,
     goals: &'p mut Vec<Goal>,
     /// The goal of each file that has one, by its path inside the folder.
     goal_of: FxHashMap<PathBuf, usize>,
 }
 
-impl Planner<'_> {
-    /// Adds to `goals` once those of the repositories' other files are known.
-    pub(in crate::undo) fn finish_git(&mut self, goals: &mut Vec<Goal>) {
-        for Update { folder: path, shifts, writes_refs } in std::mem::take(&mut self.git.updates) {
-            let home = self.moves.old_paths.follow(&path);
-            let inside =
-                |(at, goal): (usize, &Goal)| Some((goal.home.strip_prefix(&home).ok()?.to_owned(), at));
-            let goal_of = goals.iter().enumerate().filter_map(inside).collect();
-            let mut folder = Folder { planner: self, path, goals, goal_of };
-            if writes_refs {
-                folder.write_refs(&shifts);
-            }
-            let packed = Packed::parse(Some(folder.read(Path::new(PACKED)).unwrap_or_default()));
-            for shift in shifts.iter().filter(|shift| shift.name != Path::new(STASH)) {
-                folder.log_shift(shift, &packed);
-            }
+/// Adds to `goals` once those of the repositories' other files are known.
+pub fn add_goals(pass: &mut Pass<'_>, updates: Vec<Update>, goals: &mut Vec<Goal>) {
+    for Update { folder: path, changes, writes_refs } in updates {
+        let home = pass.moves.old_paths.follow(&path);
+        let inside = |(at, goal): (usize, &Goal)| Some((goal.home.strip_prefix(&home).ok()?.to_owned(), at));
+        let goal_of = goals.iter().enumerate().filter_map(inside).collect();
+        let mut folder = Folder { pass, path, goals, goal_of };
+        if writes_refs {
+            folder.write_refs(&changes);
+        }
+        let packed = Packed::parse(Some(folder.read(Path::new(PACKED)).unwrap_or_default()));
+        for change in changes.iter().filter(|change| change.name != Path::new(STASH)) {
+            folder.log_change(change, &packed);
         }
     }
 }
@@ -50,40 +47,40 @@ impl Planner<'_> {
 impl Folder<'_, '_> {
     fn read(&mut self, name: &Path) -> Option<Vec<u8>> {
         let Some(goal) = self.goal_of.get(name).map(|at| &self.goals[*at]) else {
-            return self.planner.view.read_at(&self.path.join(name), LARGEST);
+            return self.pass.view.read_at(&self.path.join(name), LARGEST);
         };
         match &goal.want {
             Want::Nothing => None,
-            Want::Found => self.planner.view.read(goal.found?, LARGEST),
-            Want::Saved(version) => version.read(self.planner.setting.store, LARGEST),
+            Want::Found => self.pass.view.read(goal.found?, LARGEST),
+            Want::Saved(version) => version.read(self.pass.store, LARGEST),
             Want::Text(bytes) => Some(bytes.clone()),
         }
     }
 
     /// With no `bytes`, the file goes.
     fn write(&mut self, name: &Path, bytes: Option<Vec<u8>>) {
-        let (planner, path) = (&mut *self.planner, self.path.join(name));
+        let (pass, path) = (&mut *self.pass, self.path.join(name));
         let at = *self.goal_of.entry(name.to_owned()).or_insert_with(|| {
-            let found = planner.view.find(&path).filter(|found| !planner.view.stat(*found).is_dir());
-            self.goals.push(Goal::new(planner.moves.old_paths.follow(&path), found));
+            let found = pass.view.find(&path).filter(|found| !pass.view.stat(*found).is_dir());
+            self.goals.push(Goal::new(pass.moves.old_paths.follow(&path), found));
             self.goals.len() - 1
         });
         let goal = &mut self.goals[at];
-        (goal.want, goal.patch, goal.returns_to) =
-            (bytes.map_or(Want::Nothing, Want::Text), Default::default(), None);
+        (goal.want, goal.patch) = (bytes.map_or(Want::Nothing, Want::Text), Default::default());
+        goal.forget_place_in_trash();
     }
 
     fn value(&mut self, name: &Path, packed: &Packed) -> Value {
         self.read(name).map_or_else(|| packed.get(name), |bytes| Value::parse(Some(bytes)))
     }
 
-    fn write_refs(&mut self, shifts: &[Shift]) {
+    fn write_refs(&mut self, changes: &[RefChange]) {
         let doomed: Vec<&Path> =
-            shifts.iter().filter(|it| it.before == Value::Absent).map(|it| &*it.name).collect();
+            changes.iter().filter(|it| it.before == Value::Absent).map(|it| &*it.name).collect();
         if let Some(packed) = self.read(Path::new(PACKED)).filter(|_| !doomed.is_empty()) {
             self.write(Path::new(PACKED), Some(without_refs(&packed, &doomed)));
         }
-        for Shift { name, before, .. } in shifts {
+        for RefChange { name, before, .. } in changes {
             match before {
                 Value::Id(id) => self.write(name, Some([id.as_bytes(), b"\n"].concat())),
                 Value::Link(target) => {
@@ -95,21 +92,21 @@ impl Folder<'_, '_> {
         }
     }
 
-    fn log_shift(&mut self, shift: &Shift, packed: &Packed) {
-        let mut logged = heads(&mut self.planner.view, &self.path);
-        logged.retain(|head| self.value(head, packed) == Value::Link(shift.name.clone()));
-        if shift.has_moved_on()
-            && let Some(tip) = shift.now.id()
+    fn log_change(&mut self, change: &RefChange, packed: &Packed) {
+        let mut logged = heads(&mut self.pass.view, &self.path);
+        logged.retain(|head| self.value(head, packed) == Value::Link(change.name.clone()));
+        if change.has_moved_on()
+            && let Some(tip) = change.now.id()
         {
             // A deleted ref takes its reflog with it, so that of HEAD has to hold on to the commits.
-            let keeper = if shift.before == Value::Absent { Path::new("HEAD") } else { &shift.name };
+            let keeper = if change.before == Value::Absent { Path::new("HEAD") } else { &change.name };
             self.log_tip(keeper, Some(tip), packed);
             let remark = "the commits that --force takes off stay in `git reflog --all`".to_owned();
-            if self.planner.request.force && !self.planner.plan.report.remarks.contains(&remark) {
-                self.planner.plan.report.remarks.push(remark);
+            if self.pass.request.force && !self.pass.plan.report.remarks.contains(&remark) {
+                self.pass.plan.report.remarks.push(remark);
             }
         }
-        for name in logged.iter().chain([&shift.name]) {
+        for name in logged.iter().chain([&change.name]) {
             if !self.goal_of.contains_key(&log_of(name)) && self.read(&log_of(name)).is_some() {
                 self.log_tip(name, None, packed);
             }
@@ -123,8 +120,7 @@ impl Folder<'_, '_> {
             value => value,
         };
         let mut log = self.read(&log_of(name)).unwrap_or_default();
-        let (length, undone) =
-            (log.len(), self.planner.setting.operations.first().map_or("changes", |it| it.origin()));
+        let (length, undone) = (log.len(), self.pass.operations.first().map_or("changes", |it| it.origin()));
         for new in via.into_iter().chain(tip.id()) {
             let last = log_entries(&log).next_back().and_then(|[_, new]| new.id().map(str::to_owned));
             let old = last.unwrap_or_else(|| "0".repeat(new.len()));

@@ -5,24 +5,37 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
-use super::restore::{Item, Job};
+use super::saved::Saved;
 use crate::config::Config;
 use crate::disk;
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Begin, Fault, Kind, Progress, Store};
+use crate::store::{Begin, Fault, Kind, Operation, Progress, Store};
+use crate::undo::arrange::arrange;
+use crate::undo::goal::{Goal, Want};
 use crate::undo::later::Later;
-use crate::undo::planner::{Planner, Setting};
-use crate::undo::reach::Reach;
+use crate::undo::pass::Pass;
 use crate::undo::replay::Replay;
-use crate::undo::resolve::{Goal, Want};
 use crate::undo::rollback::{Ran, Rollback};
-use crate::undo::subjects::Subjects;
+
 use crate::undo::{Request, Selector};
 
 /// A rollback compares each change with each path that it is limited to.
 const MOST_PATHS: usize = 2000;
+
+/// All that is to come back from one operation.
+pub struct Job {
+    pub operation: Operation,
+    /// The paths that were asked for.
+    pub wanted: Vec<PathBuf>,
+    pub items: Vec<Item>,
+}
+
+pub struct Item {
+    pub saved: Saved,
+    pub to: PathBuf,
+}
 
 /// Rolls back just that part of the operation: the files themselves return, and the rest of it can still
 /// be rolled back. False, with nothing changed, where that would do more than bring these files back.
@@ -87,22 +100,20 @@ pub fn by_copying(store: &Store, places: &Places, shown: &OsStr, items: &[&Item]
             .with_hint("`guard trash list PATH` shows whether there are other versions"));
     }
     let _lock = store.lock()?;
-    let (request, subjects, later) =
-        (Request { force: true, ..Request::default() }, Subjects::default(), Later::new(store, &[]));
-    let setting = Setting::new(store, places, &[], &subjects, &later);
-    let mut planner = Planner::new(&setting, &request, Reach::new(&[]));
+    let (request, later) = (Request { force: true, ..Request::default() }, Later::new(store, &[]));
+    let mut pass = Pass::new(&later, places, &request);
     let goal_of = |Item { saved, to }: &&Item| Goal {
-        want: Want::Saved(Box::new(saved.version.clone())),
+        want: Want::Saved(saved.version.clone()),
         patch: saved.version.metadata(),
         ..Goal::new(to.clone(), None)
     };
-    planner.arrange(items.iter().map(goal_of).collect());
-    let plan = planner.finish();
+    arrange(&mut pass, items.iter().map(goal_of).collect());
+
     let session = store.borrow()?.map(|outer| outer.session_or_id());
     let replay = Replay::prepare(
         store,
         Begin { session, ..Begin::new(Kind::Restore, shown, places) },
-        plan.script,
+        pass.plan.script,
         Default::default(),
     )?;
     match replay.run(places, true, &mut |_, _| {})?.1.failures {

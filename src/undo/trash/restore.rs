@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::put_back;
+pub use super::put_back::{Item, Job};
 use super::saved::{self, Saved};
 use crate::config::Config;
 use crate::disk;
@@ -31,19 +32,6 @@ pub struct Named<'a> {
     pub path: PathBuf,
     /// This may turn out to be an operation's id, or end in a slash.
     pub typed: &'a Path,
-}
-
-/// All that is to come back from one operation.
-pub struct Job {
-    pub operation: Operation,
-    /// The paths that were asked for.
-    pub wanted: Vec<PathBuf>,
-    pub items: Vec<Item>,
-}
-
-pub struct Item {
-    pub saved: Saved,
-    pub to: PathBuf,
 }
 
 /// Changes nothing. The inner error says that there is nothing to restore.

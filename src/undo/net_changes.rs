@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::later::Later;
-use super::plan::Report;
+use super::report::Report;
 use super::request::Request;
 use crate::disk::change::ChangeKind;
 use crate::disk::parallel;
-use crate::disk::places::is_within;
+use crate::disk::places::{Places, is_within};
 use crate::disk::value::{Appraiser, Value};
 use crate::error::{Error, Result};
 use crate::store::tracks::{self, Source, Track};
@@ -18,23 +18,47 @@ use crate::text::escape::escape;
 
 /// What a plan starts from.
 #[derive(Default)]
-pub struct Subjects {
+pub struct NetChanges {
     /// Each [`Source`] names an operation by its place in the list that was read.
     pub tracks: Vec<Track>,
     /// The changes that are not taken, each with whether that keeps its operation standing.
     pub left: Vec<(Source, bool)>,
     /// What is known already of what stays.
     pub report: Report,
-    /// The files of edit tools, which are work wherever they lie.
-    pub edited: FxHashSet<PathBuf>,
-    /// One for each workspace, since it may have to read git's index.
-    pub appraisers: FxHashMap<PathBuf, Appraiser>,
     /// The operations whose journals could not be read, and why.
     pub failures: Vec<(OperationId, Error)>,
 }
 
-impl Subjects {
-    pub fn read(store: &Store, operations: &[Operation], request: &Request, later: &Later<'_>) -> Self {
+/// Tells work from build output and caches, for the paths of the operations that are being undone.
+pub struct Values {
+    /// The files of edit tools, which are work wherever they lie.
+    pub edited: FxHashSet<PathBuf>,
+    /// One for each workspace, since an appraiser may have to read git's index.
+    appraisers: FxHashMap<PathBuf, Appraiser>,
+    /// For changes that belong to no operation.
+    own_appraiser: Appraiser,
+}
+
+impl Values {
+    pub fn new(places: &Places) -> Self {
+        let own_appraiser = Appraiser::new(&places.workspace, &places.home);
+        Self { edited: FxHashSet::default(), appraisers: FxHashMap::default(), own_appraiser }
+    }
+
+    /// `operation` is the one that changed the path.
+    pub fn of(&self, path: &Path, is_dir: bool, operation: Option<&Operation>) -> Value {
+        let appraiser = operation.and_then(|operation| self.appraisers.get(&operation.begin.workspace));
+        if self.edited.contains(path) {
+            Value::Work
+        } else {
+            appraiser.unwrap_or(&self.own_appraiser).value(path, is_dir)
+        }
+    }
+}
+
+impl NetChanges {
+    pub fn read(later: &Later<'_>, request: &Request, values: &mut Values) -> Self {
+        let (store, operations) = (later.store, later.undone);
         // The outcome of an operation that has not closed is read off the disk, which only one thread may do.
         let read = |operation: &Operation| store.journal(operation);
         let journals: Vec<Result<Journal>> = match operations.iter().all(|it| it.progress == Progress::Closed)
@@ -42,23 +66,23 @@ impl Subjects {
             true => parallel::map(operations.iter().collect(), read),
             false => operations.iter().map(read).collect(),
         };
-        let (mut subjects, mut lists) = (Self::default(), Vec::new());
+        let (mut net, mut lists) = (Self::default(), Vec::new());
         for (list, (operation, journal)) in operations.iter().zip(journals).enumerate() {
             let journal = journal.unwrap_or_else(|error| {
-                subjects.failures.push((operation.id.clone(), error));
+                net.failures.push((operation.id.clone(), error));
                 Journal::default()
             });
-            subjects.note_doubts(operation, &journal);
-            lists.push(subjects.sort_out(store, (list, operation), journal.changes, request));
+            net.note_doubts(operation, &journal);
+            lists.push(net.sort_out(store, (list, operation), journal.changes, request, values));
         }
         let made = lists.iter().flatten().map(|(_, change)| change).filter(|change| change.before.is_none());
         let made =
             std::cell::LazyCell::new(|| FxHashSet::from_iter(made.map(|change| change.path.as_path())));
         let renames = later.renames(request.merge, &|path| made.contains(path));
         drop(made);
-        subjects.tracks = tracks::compose(lists, renames);
-        subjects.report.unsure.retain(|path| path.symlink_metadata().is_ok());
-        subjects
+        net.tracks = tracks::compose(lists, renames);
+        net.report.unsure.retain(|path| path.symlink_metadata().is_ok());
+        net
     }
 
     /// For changes that belong to no operation.
@@ -86,10 +110,11 @@ impl Subjects {
         (list, operation): (usize, &Operation),
         changes: Vec<PathChange>,
         request: &Request,
+        values: &mut Values,
     ) -> Vec<(u32, PathChange)> {
         let begin = &operation.begin;
         let appraiser =
-            self.appraisers.entry(begin.workspace.clone()).or_insert_with(|| store.appraiser(begin));
+            values.appraisers.entry(begin.workspace.clone()).or_insert_with(|| store.appraiser(begin));
         let worth = Worth::new(store, begin, appraiser);
         let is_named =
             |path: &Path| request.only.iter().any(|only| path.starts_with(only) || only.starts_with(path));
@@ -116,7 +141,7 @@ impl Subjects {
                 ),
                 _ if shared_cache.is_some() => (&mut self.report.caches, change.kind.and(shared_cache)),
                 _ => {
-                    self.edited.extend(begin.is_edit_tool.then(|| change.path.clone()));
+                    values.edited.extend(begin.is_edit_tool.then(|| change.path.clone()));
                     taken.push((at, change));
                     continue;
                 }

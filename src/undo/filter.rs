@@ -6,11 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Why a path, with all that is under it, stays as it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Left {
+pub enum SkipReason {
     /// The user left it out, by name or because it is in conflict.
-    Skipped,
+    Excluded,
     /// Only chosen hunks of it are undone.
-    Picked,
+    Hunks,
     /// It belongs to a repository that stays as it is.
     Git,
     /// It is build output that has changed since.
@@ -18,46 +18,46 @@ pub enum Left {
 }
 
 #[derive(Debug, Clone)]
-pub struct Reach<'a> {
+pub struct PathFilter<'a> {
     only: &'a [PathBuf],
-    left: FxHashMap<PathBuf, Left>,
-    above_left: FxHashSet<PathBuf>,
+    skipped: FxHashMap<PathBuf, SkipReason>,
+    above_skipped: FxHashSet<PathBuf>,
 }
 
-impl<'a> Reach<'a> {
+impl<'a> PathFilter<'a> {
     pub fn new(only: &'a [PathBuf]) -> Self {
-        Self { only, left: FxHashMap::default(), above_left: FxHashSet::default() }
+        Self { only, skipped: FxHashMap::default(), above_skipped: FxHashSet::default() }
     }
 
-    /// False if it was left already.
-    pub fn leave(&mut self, path: &Path, why: Left) -> bool {
-        if self.left.contains_key(path) {
+    /// Skips `path` and all below it from now on. Returns false if it was skipped already.
+    pub fn skip(&mut self, path: &Path, why: SkipReason) -> bool {
+        if self.skipped.contains_key(path) {
             return false;
         }
-        self.left.insert(path.to_owned(), why);
-        self.above_left.extend(path.ancestors().skip(1).map(Path::to_owned));
+        self.skipped.insert(path.to_owned(), why);
+        self.above_skipped.extend(path.ancestors().skip(1).map(Path::to_owned));
         true
     }
 
     /// The path or the folder above it that stays, and why.
-    pub fn left<'p>(&self, path: &'p Path) -> Option<(&'p Path, Left)> {
-        if self.left.is_empty() {
+    pub fn skipped<'p>(&self, path: &'p Path) -> Option<(&'p Path, SkipReason)> {
+        if self.skipped.is_empty() {
             return None;
         }
-        path.ancestors().find_map(|up| Some((up, *self.left.get(up)?)))
+        path.ancestors().find_map(|up| Some((up, *self.skipped.get(up)?)))
     }
 
-    pub fn holds_left(&self, folder: &Path) -> bool {
-        self.above_left.contains(folder)
+    pub fn holds_skipped(&self, folder: &Path) -> bool {
+        self.above_skipped.contains(folder)
     }
 
     /// The paths under `folder` that stay.
-    pub fn left_in(&self, folder: &Path) -> impl Iterator<Item = (&PathBuf, Left)> {
-        self.left.iter().filter(move |(path, _)| path.starts_with(folder)).map(|(path, why)| (path, *why))
+    pub fn skipped_in(&self, folder: &Path) -> impl Iterator<Item = (&PathBuf, SkipReason)> {
+        self.skipped.iter().filter(move |(path, _)| path.starts_with(folder)).map(|(path, why)| (path, *why))
     }
 
     pub fn is_everything(&self) -> bool {
-        self.only.is_empty() && self.left.is_empty()
+        self.only.is_empty() && self.skipped.is_empty()
     }
 
     pub fn is_limited(&self) -> bool {

@@ -1,0 +1,149 @@
+//! Reads the values of refs from git's files.
+//!
+//! A ref is a file of its own, or else a line of `packed-refs`, and `git gc` moves it from one to the other.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use super::layout::{Place, place_of, split_off_work_tree};
+use crate::disk::git_index::LARGEST;
+use crate::platform::bytes::OsStrExt;
+use crate::text::escape::escape;
+use crate::undo::view::View;
+
+pub const PACKED: &str = "packed-refs";
+
+pub const STASH: &str = "refs/stash";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Value {
+    Absent,
+    Id(String),
+    /// Another ref's name.
+    Link(PathBuf),
+    Unknown,
+}
+
+/// One ref, by its path inside the git folder.
+#[derive(Debug, Clone)]
+pub struct RefChange {
+    pub name: PathBuf,
+    pub before: Value,
+    pub after: Value,
+    pub now: Value,
+    /// Somebody else moved it between two of the operations.
+    pub is_interleaved: bool,
+}
+
+/// The lines of a `packed-refs`. `None` if they are not known.
+pub struct Packed(Option<BTreeMap<PathBuf, String>>);
+
+impl Value {
+    pub fn parse(bytes: Option<Vec<u8>>) -> Self {
+        let text = bytes.as_deref().unwrap_or_default().trim_ascii();
+        match text.strip_prefix(b"ref:") {
+            Some(name) => Self::Link(OsStr::from_bytes(name.trim_ascii()).into()),
+            None => id_in(text).map_or(Self::Unknown, Self::Id),
+        }
+    }
+
+    pub fn id(&self) -> Option<&str> {
+        if let Self::Id(id) = self { Some(id) } else { None }
+    }
+}
+
+impl RefChange {
+    /// Whether somebody has given it a value of their own since.
+    pub fn has_moved_on(&self) -> bool {
+        (self.now != self.after || self.is_interleaved) && self.now != self.before
+    }
+}
+
+impl Packed {
+    pub fn parse(bytes: Option<Vec<u8>>) -> Self {
+        let entry = |line: &[u8]| {
+            let space = line.iter().position(|byte| *byte == b' ')?;
+            Some((OsStr::from_bytes(&line[space + 1..]).into(), id_in(&line[..space])?))
+        };
+        Self(bytes.map(|bytes| bytes.split(|byte| *byte == b'\n').filter_map(entry).collect()))
+    }
+
+    pub fn none() -> Self {
+        Self(Some(BTreeMap::new()))
+    }
+
+    pub fn now(view: &mut View, folder: &Path) -> Self {
+        view.find(&folder.join(PACKED)).map_or_else(Self::none, |file| Self::parse(view.read(file, LARGEST)))
+    }
+
+    pub fn get(&self, name: &Path) -> Value {
+        self.0
+            .as_ref()
+            .map_or(Value::Unknown, |refs| refs.get(name).cloned().map_or(Value::Absent, Value::Id))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.iter().flat_map(BTreeMap::keys)
+    }
+}
+
+pub fn id_in(word: &[u8]) -> Option<String> {
+    let is_id = matches!(word.len(), 40 | 64) && word.iter().all(u8::is_ascii_hexdigit);
+    is_id.then(|| String::from_utf8_lossy(word).into_owned())
+}
+
+/// The old and the new value in each line of a reflog.
+pub fn log_entries(log: &[u8]) -> impl DoubleEndedIterator<Item = [Value; 2]> {
+    log.split(|byte| *byte == b'\n').filter_map(|line| {
+        let mut ids = line.split(|byte| *byte == b' ').map(id_in);
+        let value =
+            |id: String| if id.bytes().all(|digit| digit == b'0') { Value::Absent } else { Value::Id(id) };
+        Some([value(ids.next()??), value(ids.next()??)])
+    })
+}
+
+pub fn value_now(view: &mut View, folder: &Path, name: &Path, packed: &Packed) -> Value {
+    match view.find(&folder.join(name)).filter(|file| !view.stat(*file).is_dir()) {
+        Some(file) => Value::parse(view.read(file, LARGEST)),
+        None => packed.get(name),
+    }
+}
+
+/// The `HEAD` of each work tree.
+pub fn heads(view: &mut View, folder: &Path) -> Vec<PathBuf> {
+    let linked = view.find(&folder.join("worktrees")).map(|it| view.names(it)).unwrap_or_default();
+    linked
+        .into_iter()
+        .map(|name| Path::new("worktrees").join(name).join("HEAD"))
+        .chain(["HEAD".into()])
+        .collect()
+}
+
+/// The refs that have a file, at or under `top`.
+pub fn loose_under(view: &mut View, folder: &Path, top: &Path) -> Vec<PathBuf> {
+    let (mut pending, mut names) = (vec![top.to_owned()], Vec::new());
+    while let Some(name) = pending.pop() {
+        match view.find(&folder.join(&name)) {
+            Some(found) if view.stat(found).is_dir() => {
+                pending.extend(view.names(found).iter().map(|it| name.join(it)))
+            }
+            Some(_) if place_of(&name) == Place::Ref => names.push(name),
+            _ => {}
+        }
+    }
+    names
+}
+
+/// "branch main".
+pub fn in_words(name: &Path) -> String {
+    let (work_tree, own) = split_off_work_tree(name);
+    let kinds = [("refs/heads", "branch "), ("refs/tags", "tag ")];
+    let short =
+        kinds.iter().find_map(|(top, kind)| Some(format!("{kind}{}", escape(own.strip_prefix(top).ok()?))));
+    match (short.unwrap_or_else(|| escape(own)), work_tree.file_name()) {
+        _ if name == Path::new(STASH) => "the stash".into(),
+        (words, Some(work_tree)) => format!("{words} of the work tree {}", escape(work_tree)),
+        (words, None) => words,
+    }
+}

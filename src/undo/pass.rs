@@ -1,0 +1,166 @@
+//! The state that all stages of one planning pass share.
+
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
+
+use super::compare::Comparer;
+use super::conflict::{Conflict, ConflictKind};
+use super::filter::{PathFilter, SkipReason};
+use super::later::Later;
+use super::net_changes::Values;
+use super::plan::Plan;
+use super::request::Request;
+use super::view::View;
+use crate::disk::change::Size;
+use crate::disk::places::Places;
+use crate::disk::value::Value;
+use crate::store::tracks::{FolderMoves, Track};
+use crate::store::{Operation, Store};
+
+/// One attempt at a plan. It holds the disk as the plan so far would leave it, and collects the conflicts.
+///
+/// A stage that finds a path which must stay does not take back what it has planned. It calls [`Pass::skip`], and
+/// the next pass starts afresh without that path.
+pub struct Pass<'a> {
+    pub store: &'a Store,
+    pub places: &'a Places,
+    /// The operations that are being undone.
+    pub operations: &'a [Operation],
+    pub later: &'a Later<'a>,
+    pub request: &'a Request,
+    pub filter: PathFilter<'a>,
+    pub values: Values,
+    pub view: View,
+    pub plan: Plan,
+    /// The moves of folders that are undone.
+    pub moves: FolderMoves,
+    /// The git folders in which something is undone.
+    pub git_folders: Vec<PathBuf>,
+    /// What the folders that come or go in one rename hold, by the paths that are reported.
+    pub sizes: FxHashMap<PathBuf, Size>,
+    /// The operation to name in a conflict, as its place in `operations`.
+    pub current: usize,
+    pub skips: Vec<Skip>,
+}
+
+/// A path that the next pass is to leave alone.
+pub struct Skip {
+    pub path: PathBuf,
+    pub why: SkipReason,
+    /// What to tell the user about the path, beyond its name.
+    pub remark: Option<String>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(later: &'a Later<'a>, places: &'a Places, request: &'a Request) -> Self {
+        let (view, plan, moves, git_folders, sizes, skips) = Default::default();
+        let (store, operations) = (later.store, later.undone);
+        let (filter, values) = (PathFilter::new(&request.only), Values::new(places));
+        Self {
+            store,
+            places,
+            operations,
+            later,
+            request,
+            filter,
+            values,
+            view,
+            plan,
+            moves,
+            git_folders,
+            sizes,
+            current: 0,
+            skips,
+        }
+    }
+
+    pub fn comparer(&self) -> Comparer<'_> {
+        Comparer { store: self.store, later: self.later, view: &self.view }
+    }
+
+    /// The innermost git folder that is or holds `path`.
+    pub fn repository_of(&self, path: &Path) -> Option<&PathBuf> {
+        let around = self.git_folders.iter().filter(|folder| path.starts_with(folder));
+        around.max_by_key(|folder| folder.as_os_str().len())
+    }
+
+    pub fn skip(&mut self, path: &Path, why: SkipReason, remark: Option<String>) {
+        self.skips.push(Skip { path: path.to_owned(), why, remark });
+    }
+
+    pub fn set_current(&mut self, track: &Track) {
+        self.current = track.sources.last().map_or(0, |(list, _)| *list);
+    }
+
+    /// The operations that changed the track, oldest first.
+    pub fn operations_of<'t>(&self, track: &'t Track) -> impl Iterator<Item = &'a Operation> + use<'a, 't> {
+        let operations = self.operations;
+        track.sources.iter().filter_map(|(list, _)| operations.get(*list))
+    }
+
+    fn value_of(&self, path: &Path, is_dir: bool) -> Value {
+        self.values.of(path, is_dir, self.operations.get(self.current))
+    }
+
+    /// The build folder that is, or holds, `path`.
+    pub fn build_folder(&self, path: &Path, is_dir: bool) -> Option<PathBuf> {
+        if let Value::BuildOutput(folder) = self.value_of(path, is_dir) { Some(folder) } else { None }
+    }
+
+    /// Notes a conflict, and what the next pass is to leave alone because of it.
+    pub fn conflict(&mut self, path: &Path, why: ConflictKind) {
+        let repository = self.repository_of(path).cloned();
+        let is_dir = self.view.stat_at(path).is_none_or(|stat| stat.is_dir());
+        // Build output and caches never block.
+        let is_cache = !self.insists_on(path) && matches!(self.value_of(path, false), Value::SharedCache(_));
+        if !self.skip_if_built(path, is_dir) && (self.request.skip_conflicts || is_cache) {
+            match &repository {
+                Some(repository) => self.skip(repository, SkipReason::Git, None),
+                None => self.skip(path, SkipReason::Excluded, None),
+            }
+        }
+        if why.is_loss() {
+            self.plan.report.lost.push(path.to_owned());
+        }
+        let id = self.operations.get(self.current).map(|it| it.origin().clone()).unwrap_or_default();
+        self.plan.conflicts.push(Conflict {
+            id,
+            path: path.into(),
+            why,
+            merges: false,
+            repository,
+            account: None,
+        });
+    }
+
+    /// `--force` and `--path` ask even for build output and caches as they were.
+    fn insists_on(&self, path: &Path) -> bool {
+        self.request.force || self.filter.names(path)
+    }
+
+    /// Leaves all of the build folder that `path` lies in, if any, since half a build is of no use.
+    pub fn skip_if_built(&mut self, path: &Path, is_dir: bool) -> bool {
+        if self.insists_on(path) || self.filter.skipped(path).is_some() {
+            return false;
+        }
+        let Some(folder) = self.build_folder(path, is_dir) else { return false };
+        self.skip(&folder, SkipReason::Stale, None);
+        true
+    }
+
+    /// Reports that a track stays, along with all else at or under `top`.
+    pub fn report_skipped(&mut self, track: &Track, top: &Path, why: SkipReason) {
+        let report = &mut self.plan.report;
+        let paths = if why == SkipReason::Stale { &mut report.stale } else { &mut report.skipped };
+        if track.is_reported && paths.last().is_none_or(|last| last != top) {
+            paths.push(top.to_owned());
+        }
+        self.leave_standing(track, track.is_reported && why != SkipReason::Stale);
+    }
+
+    /// Notes that the track's changes can still be undone later. If that `matters`, so can their operations.
+    pub fn leave_standing(&mut self, track: &Track, matters: bool) {
+        self.plan.left.extend(track.sources.iter().map(|source| (*source, matters)));
+    }
+}
