@@ -17,7 +17,7 @@ const MAX_DELAY: Duration = Duration::from_secs(3);
 ///
 /// A walk calls [`Self::spend`] for each entry, and stops when that returns false. `partial` then tells the caller
 /// that the result is incomplete.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Budget {
     start: Instant,
     worked_before: Duration,

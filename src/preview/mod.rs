@@ -82,10 +82,10 @@ pub fn predict_in(shell: &Path, command: &OsStr, setting: &Setting<'_>) -> Predi
 /// disk, so the actions list no changes.
 pub fn actions_of(argv: &[OsString], cwd: &Path) -> Vec<Action> {
     let argv = argv.iter().map(|arg| Arg::new(arg.as_encoded_bytes())).collect();
-    Interpreter::new(cwd, None, &[], Duration::ZERO).unwrap(argv)
+    Interpreter::new(cwd, None, &[], Duration::ZERO).actions_of_program(argv)
 }
 
 /// The actions of a command that runs in a container, with its shell scripts followed.
 pub fn actions_inside(image: &Arg, argv: Vec<Arg>) -> Vec<Action> {
-    Interpreter::new(Path::new("/"), None, &[], Duration::ZERO).unwrap_inside(image, argv)
+    Interpreter::new(Path::new("/"), None, &[], Duration::ZERO).actions_in_container(image, argv)
 }

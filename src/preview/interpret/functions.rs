@@ -1,25 +1,23 @@
-//! Follows shell functions. If a function may not be defined, the program of the same name is judged too.
+//! The functions that a shell has defined.
 
 use std::collections::BTreeMap;
-use std::mem;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::Interpreter;
-use super::flow::Flow;
-use crate::preview::{Action, Arg};
+use crate::preview::Arg;
 use crate::shell::Command;
 
+/// What is known of one shell function.
 #[derive(Debug, Clone, Default)]
-struct Function {
+pub struct Function {
     /// Every body that the function may have, since different branches may define it differently.
-    bodies: Vec<Arc<Command>>,
+    pub bodies: Vec<Arc<Command>>,
     /// The script file that defined the function.
-    origin: Option<Arc<Path>>,
-    may_be_undefined: bool,
-    may_be_exported: bool,
-    is_exported: bool,
+    pub origin: Option<Arc<Path>>,
+    pub may_be_undefined: bool,
+    pub may_be_exported: bool,
+    pub is_exported: bool,
 }
 
 /// The functions that a shell has defined, by name. Clones share the table until one of them changes it.
@@ -29,6 +27,10 @@ pub struct Functions(Rc<BTreeMap<Vec<u8>, Function>>);
 impl Functions {
     pub fn may_define(&self, name: &Arg) -> bool {
         self.0.contains_key(name.bytes())
+    }
+
+    pub fn get(&self, name: &[u8]) -> Option<&Function> {
+        self.0.get(name)
     }
 
     pub fn define(&mut self, name: &[u8], body: &Arc<Command>, origin: Option<Arc<Path>>) {
@@ -80,70 +82,5 @@ impl Functions {
             ours.may_be_exported |= theirs.may_be_exported;
             ours.is_exported &= theirs.is_exported;
         }
-    }
-}
-
-impl Interpreter {
-    /// Runs whatever the first word may stand for.
-    pub(super) fn call(&mut self, argv: Vec<Arg>) {
-        if self.context.script.is_some() && self.answer_probe(&argv) {
-            return;
-        }
-        let function = argv[0].value().and_then(|name| self.shell.functions.0.get(name)).cloned();
-        let Some(mut function) = function else { return self.call_builtin_or_program(argv) };
-        // What a sourced file's function does is part of that script, wherever it is called from.
-        match function.origin.take().filter(|_| self.context.script.is_none() && !function.may_be_undefined) {
-            Some(script) => {
-                let before = self.shell.clone();
-                let name = argv.clone();
-                let is_complete = self.within_script(name, &script, |this| this.call_any_of(function, argv));
-                self.go_on_after_script(&before, is_complete);
-            }
-            None => self.call_any_of(function, argv),
-        }
-    }
-
-    fn call_any_of(&mut self, Function { bodies, may_be_undefined, .. }: Function, argv: Vec<Arg>) {
-        if let ([body], false) = (&bodies[..], may_be_undefined) {
-            return self.call_function(body, argv);
-        }
-        if may_be_undefined {
-            self.maybe(|this| this.call_builtin_or_program(argv.clone()));
-        }
-        bodies.iter().for_each(|body| self.maybe(|this| this.call_function(body, argv.clone())));
-    }
-
-    fn call_function(&mut self, body: &Command, mut argv: Vec<Arg>) {
-        let name = argv[0].bytes().to_vec();
-        let earlier = self.context.calls.iter().find(|(called, ..)| *called == name);
-        let forks_itself = earlier.is_some_and(|(_, forks, _)| self.context.forks > *forks);
-        // Recursion is cut off here. If an unknown status decides when it ends, it would otherwise be followed
-        // forever.
-        if forks_itself || earlier.is_some_and(|(.., doubts)| self.context.doubts > doubts + 3) {
-            let action = self.start_action(argv);
-            return self.finish_unknown(Action { forks_itself, ..action });
-        }
-        self.flush_redirects();
-        argv[0] = self.shell.arguments.first().cloned().unwrap_or_else(|| Arg::unknown("$0"));
-        let arguments = mem::replace(&mut self.shell.arguments, Rc::new(argv));
-        let hidden = mem::take(&mut self.shell.hidden);
-        // `break` does not reach the caller's loops.
-        let loops = mem::take(&mut self.context.loops);
-        self.context.calls.push((name, self.context.forks, self.context.doubts));
-        self.until_return(|this| this.run(body));
-        self.context.calls.pop();
-        self.context.loops = loops;
-        self.shell.arguments = arguments;
-        for (name, variable) in mem::replace(&mut self.shell.hidden, hidden).iter().rev() {
-            self.shell.put(name, variable.clone());
-        }
-    }
-
-    /// Follows a function or a sourced file, which `return` can leave.
-    pub(super) fn until_return(&mut self, work: impl FnOnce(&mut Self)) {
-        let (outer, first_escape) = (mem::replace(&mut self.shell.may_return, true), self.escaped.len());
-        work(self);
-        self.land(first_escape, |flow| if flow == Flow::Return { Flow::Next } else { flow });
-        self.shell.may_return = outer;
     }
 }

@@ -1,41 +1,68 @@
 //! Expands globs on the simulated disk.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::Interpreter;
-use super::expand::Field;
+use super::process::Process;
+use super::state::ShellOptions;
 use crate::platform::bytes::OsStrExt;
 use crate::preview::Arg;
-use crate::preview::disk::Place;
+use crate::preview::disk::{Disk, Place};
 use crate::text::pattern::{self, Pattern};
 
-impl Interpreter {
-    pub(super) fn glob(&mut self, field: Field, args: &mut Vec<Arg>) {
-        let Field { mut arg, pattern, .. } = field;
-        if !self.step() {
-            return;
-        }
-        let rules = self.shell.pattern_rules(self.shell.options.nocaseglob);
-        let parts: Vec<_> =
-            pattern.split(|&byte| byte == b'/').map(|text| (text, Pattern::new(text, rules))).collect();
-        if parts.iter().all(|(_, pattern)| pattern.is_literal()) {
-            return args.push(arg);
-        }
-        arg.is_globbed = true;
-        arg.all_of = self.folder_matched_whole(&parts);
-        if self.context.remote.is_some() {
-            return args.push(arg);
-        }
-        if !self.sees_disk() || self.shell.folder.is_none() && !pattern.starts_with(b"/") {
-            return args.push(Arg { known: false, ..arg });
-        }
+/// Adds to `args` the paths that `pattern` matches, or `arg` itself if there are none. `pattern` is the text of `arg`
+/// with its quoted parts escaped. Returns false if the glob is sure to match nothing, and the shell treats that as an
+/// error, as zsh does.
+pub fn expand(process: &mut Process<'_>, mut arg: Arg, pattern: &[u8], args: &mut Vec<Arg>) -> bool {
+    if !process.limits.step() {
+        return true;
+    }
+    let options = process.shell.options;
+    let rules = process.shell.pattern_rules(options.nocaseglob);
+    let parts: Vec<_> =
+        pattern.split(|&byte| byte == b'/').map(|text| (text, Pattern::new(text, rules))).collect();
+    if parts.iter().all(|(_, pattern)| pattern.is_literal()) {
+        args.push(arg);
+        return true;
+    }
+    let sees_disk = process.sees_disk();
+    let mut walk = GlobWalk { disk: process.disk, cwd: process.shell.cwd(), options, sees_disk };
+    arg.is_globbed = true;
+    arg.all_of = walk.folder_matched_whole(&parts);
+    if !sees_disk || walk.cwd.is_none() && !pattern.starts_with(b"/") {
+        // On another machine the glob stands as it was written. On this one, its matches are unknown.
+        args.push(Arg { known: arg.known && process.context.remote.is_some(), ..arg });
+        return true;
+    }
+    let found = walk.matches(&parts);
+    // `nullglob` drops a word only if the disk is certain. An unknown program may have made a file that matches.
+    let is_dropped = options.nullglob && process.disk.is_certain();
+    if found.is_empty() && !is_dropped {
+        let is_sure = process.disk.is_certain() && !process.disk.budget.partial && arg.known;
+        args.push(Arg { known: !options.nullglob, ..arg });
+        return !(options.nomatch && is_sure);
+    }
+    process.limits.count_bytes(found.iter().map(Vec::len).sum());
+    args.extend(found.iter().map(|path| Arg { all_of: arg.all_of.clone(), ..arg.with_text(path) }));
+    true
+}
+
+/// A search of the disk for the matches of one glob, which is given as its parts between slashes.
+struct GlobWalk<'a> {
+    disk: &'a mut Disk,
+    cwd: Option<&'a Path>,
+    options: ShellOptions,
+    sees_disk: bool,
+}
+
+impl GlobWalk<'_> {
+    fn matches(&mut self, parts: &[(&[u8], Pattern)]) -> Vec<Vec<u8>> {
         let mut found = vec![Vec::new()];
         for (index, (text, pattern)) in parts.iter().enumerate() {
             let is_last = index + 1 == parts.len();
             // Only at the very start of a longer glob does `**` pass over symlinks to folders.
             let starts_longer_glob = index == 0 && parts.get(1).is_some_and(|(next, _)| !next.is_empty());
-            let skips_links = if self.shell.options.zsh_globs { *text == b"**" } else { starts_longer_glob };
+            let skips_links = if self.options.zsh_globs { *text == b"**" } else { starts_longer_glob };
             found = found
                 .into_iter()
                 .flat_map(|prefix| self.extend(prefix, text, pattern, is_last, skips_links))
@@ -43,16 +70,7 @@ impl Interpreter {
         }
         found.sort();
         found.dedup();
-        // `nullglob` drops a word only if the disk is certain. An unknown program may have made a file that
-        // matches.
-        let is_dropped = self.shell.options.nullglob && self.disk.is_certain();
-        if found.is_empty() && !is_dropped {
-            let is_sure = self.disk.is_certain() && !self.disk.budget.partial && arg.known;
-            self.has_failed_glob |= self.shell.options.nomatch && is_sure;
-            return args.push(Arg { known: !self.shell.options.nullglob, ..arg });
-        }
-        self.count_bytes(found.iter().map(Vec::len).sum());
-        args.extend(found.iter().map(|path| Arg { all_of: arg.all_of.clone(), ..arg.with_text(path) }));
+        found
     }
 
     fn folder_matched_whole(&mut self, parts: &[(&[u8], Pattern)]) -> Option<PathBuf> {
@@ -64,7 +82,7 @@ impl Interpreter {
             .flat_map(|(text, _)| [pattern::unescape(text), vec![b'/']])
             .flatten()
             .collect();
-        if self.sees_disk() {
+        if self.sees_disk {
             self.find_prefix(&folder).map(|place| place.path)
         } else {
             folder.starts_with(b"/").then(|| PathBuf::from(OsStr::from_bytes(&folder)).components().collect())
@@ -72,7 +90,7 @@ impl Interpreter {
     }
 
     fn find_prefix(&mut self, prefix: &[u8]) -> Option<Place> {
-        self.disk.locate(self.shell.cwd(), if prefix.is_empty() { b"." } else { prefix }, false)
+        self.disk.locate(self.cwd, if prefix.is_empty() { b"." } else { prefix }, false)
     }
 
     /// The paths that continue `prefix` by one part of the glob. All but the last end in a slash.
@@ -95,12 +113,12 @@ impl Interpreter {
             return exists.then_some(path).into_iter().collect();
         }
         let Some(folder) = self.find_prefix(&prefix).filter(Place::is_folder) else { return Vec::new() };
-        let recursive = if self.shell.options.zsh_globs {
+        let recursive = if self.options.zsh_globs {
             matches!(text, b"**" | b"***") && !is_last
         } else {
-            text == b"**" && self.shell.options.globstar
+            text == b"**" && self.options.globstar
         };
-        let shows_hidden = self.shell.options.dotglob || pattern.names_dot();
+        let shows_hidden = self.options.dotglob || pattern.names_dot();
         let mut found =
             Vec::from_iter((recursive && !(is_last && prefix.is_empty())).then(|| prefix.clone()));
         let mut folders = vec![(prefix, folder.path)];

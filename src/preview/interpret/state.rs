@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::flow::Flow;
 use super::functions::Functions;
-use super::{Status, powershell};
+use super::{Status, powershell_state};
 use crate::platform::bytes::OsStrExt;
 use crate::preview::Arg;
 use crate::shell::arithmetic::{self, Variables};
@@ -72,7 +72,7 @@ pub struct Shell {
     /// The outer variables that the running function's `local` variables hide.
     pub hidden: Rc<Vec<(String, Variable)>>,
     pub functions: Functions,
-    pub powershell: powershell::Variables,
+    pub powershell: powershell_state::Variables,
     /// Whether the shell is inside a function or a sourced file.
     pub may_return: bool,
     /// `$0`, `$1` and so on.
@@ -194,6 +194,16 @@ impl Shell {
 
     pub fn export(&mut self, name: &str) {
         self.put(name, Variable { exported: true, ..self.variable(name) });
+    }
+
+    pub fn set_exported(&mut self, name: &str, value: Arg) {
+        self.set(name, value);
+        self.export(name);
+    }
+
+    /// Returns the characters at which fields are split.
+    pub fn separators(&self) -> Arg {
+        self.get("IFS").unwrap_or_else(|| Arg::new(" \t\n"))
     }
 
     /// Applies `change` to the value of each variable that differs from what it is in `before`.
@@ -338,15 +348,6 @@ impl Shell {
     }
 }
 
-fn either(ours: &Rc<Vec<Arg>>, theirs: &Rc<Vec<Arg>>, written: &str) -> Rc<Vec<Arg>> {
-    if ours == theirs {
-        return ours.clone();
-    }
-    let mut unknown = Arg::unknown(written);
-    ours.iter().chain(theirs.iter()).for_each(|item| unknown.inherit(item));
-    Rc::new(vec![Arg { empty_variable: None, ..unknown }])
-}
-
 impl Variables for Shell {
     fn number(&mut self, name: &str) -> Option<i64> {
         let Some(value) = self.get(name) else { return Some(0) };
@@ -361,4 +362,13 @@ impl Variables for Shell {
     fn set_number(&mut self, name: &str, value: Option<i64>) {
         self.set(name, value.map_or(Arg::unknown(format!("${name}")), |value| Arg::new(value.to_string())));
     }
+}
+
+fn either(ours: &Rc<Vec<Arg>>, theirs: &Rc<Vec<Arg>>, written: &str) -> Rc<Vec<Arg>> {
+    if ours == theirs {
+        return ours.clone();
+    }
+    let mut unknown = Arg::unknown(written);
+    ours.iter().chain(theirs.iter()).for_each(|item| unknown.inherit(item));
+    Rc::new(vec![Arg { empty_variable: None, ..unknown }])
 }

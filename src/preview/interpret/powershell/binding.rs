@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::Value;
 use crate::preview::Arg;
+use crate::preview::interpret::powershell_state::value::Value;
 
-/// The parameters that every cmdlet has, in the form of [`Bound::new`]'s signature.
+/// The parameters that every cmdlet has, in the form of [`BoundParameters::new`]'s signature.
 const COMMON: &str = "whatif|wi confirm|cf verbose|vb debug|db erroraction|ea= warningaction|wa= informationaction|infa= \
     progressaction|proga= errorvariable|ev= warningvariable|wv= informationvariable|iv= outvariable|ov= outbuffer|ob= \
     pipelinevariable|pv=";
 
 /// One argument, after it has been evaluated.
 #[derive(Debug, Clone)]
-pub enum Given {
+pub enum EvaluatedArgument {
     /// `-Name` as it was written, or `-Name:value`.
     Parameter(String, Option<Value>),
     Value(Value),
@@ -22,13 +22,13 @@ pub enum Given {
     Verbatim(String),
 }
 
-impl From<&Value> for Given {
+impl From<&Value> for EvaluatedArgument {
     fn from(value: &Value) -> Self {
         Self::Value(value.clone())
     }
 }
 
-impl Given {
+impl EvaluatedArgument {
     /// Returns the strings that an external program receives for this argument.
     pub fn to_args(&self) -> Vec<Arg> {
         match self {
@@ -44,7 +44,7 @@ impl Given {
 
 /// A cmdlet's arguments, matched to its parameters.
 #[derive(Debug, Default)]
-pub struct Bound {
+pub struct BoundParameters {
     /// The value of each parameter, under its first name in the signature.
     values: BTreeMap<String, Value>,
     /// The arguments that no parameter took.
@@ -53,28 +53,29 @@ pub struct Bound {
     pub is_refused: bool,
 }
 
-impl Bound {
+impl BoundParameters {
     /// `signature` lists groups of synonyms in lower case, such as `"path# recurse filter= literalpath|lp="`.
     /// A group that ends in `=` takes a value, and one that ends in `#` may be given that value by its position.
     /// A name may be shortened. A name that is not listed counts as a switch.
-    pub fn new(signature: &str, arguments: Vec<Given>) -> Self {
+    pub fn new(signature: &str, arguments: Vec<EvaluatedArgument>) -> Self {
         let (mut bound, mut arguments) = (Self::default(), arguments.into_iter().peekable());
         while let Some(argument) = arguments.next() {
             match argument {
-                Given::Parameter(written, attached) => {
+                EvaluatedArgument::Parameter(written, attached) => {
                     let written = written.to_lowercase();
                     let (name, takes_value) = bound.look_up(signature, &written);
-                    let next = || match arguments
-                        .next_if(|next| takes_value && matches!(next, Given::Value(_) | Given::Word(_)))
-                    {
-                        Some(Given::Value(value) | Given::Word(value)) => value,
+                    let next = || match arguments.next_if(|next| {
+                        takes_value
+                            && matches!(next, EvaluatedArgument::Value(_) | EvaluatedArgument::Word(_))
+                    }) {
+                        Some(EvaluatedArgument::Value(value) | EvaluatedArgument::Word(value)) => value,
                         _ => Value::Bool(true),
                     };
                     bound.values.insert(name.to_owned(), attached.unwrap_or_else(next));
                 }
-                Given::Word(value) if value.string().is_some_and(|text| text == "--") => {}
-                Given::Value(value) | Given::Word(value) => bound.rest.push(value),
-                Given::Verbatim(_) => bound.is_refused = true,
+                EvaluatedArgument::Word(value) if value.string().is_some_and(|text| text == "--") => {}
+                EvaluatedArgument::Value(value) | EvaluatedArgument::Word(value) => bound.rest.push(value),
+                EvaluatedArgument::Verbatim(_) => bound.is_refused = true,
             }
         }
         for name in
@@ -139,7 +140,7 @@ impl Bound {
 pub struct Invocation {
     /// The cmdlet's full name in lower case.
     pub name: &'static str,
-    pub bound: Bound,
+    pub bound: BoundParameters,
     /// The input from the pipeline, or `None` at the start of one.
     pub input: Option<Value>,
     /// Whether the cmdlet was called by the name of a Unix program, on a system where that program runs instead.

@@ -1,16 +1,18 @@
 //! The table of cmdlets that have a model, with their aliases and parameters.
 
 use super::binding::Invocation;
-use super::{PowerShell, Value, file_cmdlets as files, items, pipeline_cmdlets as pipes, startup, web};
+use super::{dotnet, file_cmdlets, items, pipeline_cmdlets, startup, variables, web};
+use crate::preview::interpret::Interpreter;
+use crate::preview::interpret::powershell_state::value::Value;
 use crate::text::matching::one_of;
 
 /// One row of the table: a cmdlet's names, its parameters, and the function that predicts it.
 pub struct Cmdlet {
     /// The cmdlet's full name and then its aliases, in lower case.
     names: &'static str,
-    /// The cmdlet's parameters, in the form that [`Bound::new`](super::binding::Bound::new) takes.
+    /// The cmdlet's parameters, in the form that [`BoundParameters::new`](super::binding::BoundParameters::new) takes.
     pub signature: &'static str,
-    pub run: fn(&mut PowerShell<'_>, &Invocation) -> Vec<Value>,
+    pub run: fn(&mut Interpreter, &Invocation) -> Vec<Value>,
 }
 
 impl Cmdlet {
@@ -22,7 +24,7 @@ impl Cmdlet {
 const fn cmdlet(
     names: &'static str,
     signature: &'static str,
-    run: fn(&mut PowerShell<'_>, &Invocation) -> Vec<Value>,
+    run: fn(&mut Interpreter, &Invocation) -> Vec<Value>,
 ) -> Cmdlet {
     Cmdlet { names, signature, run }
 }
@@ -35,30 +37,33 @@ macro_rules! on_paths {
 }
 
 const WRITING: &str = on_paths!("path# value#", "passthru nonewline encoding= asbytestream stream=");
+
 const SAVING: &str = "filepath|path# literalpath|pspath|lp= inputobject= encoding= append force noclobber|nooverwrite width= \
     nonewline variable= delimiter= depth= notypeinformation|nti";
+
 const REQUESTING: &str = "uri# method= custommethod|cm= body= form= infile= outfile= headers= contenttype= useragent= credential= \
     token= authentication= timeoutsec= proxy= websession= sessionvariable|sv= maximumredirection= usebasicparsing passthru";
+
 const PROPERTY: &str = on_paths!("path# name# value#", "propertytype|type=");
 
 #[rustfmt::skip]
 const CMDLETS: &[Cmdlet] = &[
-    cmdlet("remove-item ri rm rmdir rd del erase", on_paths!("path#", "recurse stream="), files::remove),
-    cmdlet("copy-item cpi cp copy", on_paths!("path# destination#", "recurse container passthru fromsession= tosession="), files::copy),
-    cmdlet("move-item mi mv move", on_paths!("path# destination#", "passthru"), files::move_to),
-    cmdlet("rename-item rni ren", "path# newname# literalpath|pspath|lp= force passthru credential=", files::rename),
-    cmdlet("new-item ni", "path# name= itemtype|type= value|target= force credential=", files::create),
-    cmdlet("mkdir md", "path# name= value= force credential=", files::create),
-    cmdlet("new-temporaryfile", "", |shell, _| vec![shell.new_temp_file()]),
-    cmdlet("set-content sc", WRITING, files::write),
-    cmdlet("add-content ac", WRITING, files::write),
-    cmdlet("clear-content clc", on_paths!("path#", "stream="), files::clear),
-    cmdlet("out-file", SAVING, files::save),
-    cmdlet("tee-object tee", SAVING, files::save),
-    cmdlet("export-csv epcsv export-clixml start-transcript", SAVING, files::save),
-    cmdlet("compress-archive", "path# destinationpath# literalpath|pspath= compressionlevel= update force passthru", files::compress),
-    cmdlet("set-itemproperty sp new-itemproperty", PROPERTY, files::change_property),
-    cmdlet("remove-itemproperty rp clear-itemproperty clp", PROPERTY, files::change_property),
+    cmdlet("remove-item ri rm rmdir rd del erase", on_paths!("path#", "recurse stream="), file_cmdlets::remove),
+    cmdlet("copy-item cpi cp copy", on_paths!("path# destination#", "recurse container passthru fromsession= tosession="), file_cmdlets::copy),
+    cmdlet("move-item mi mv move", on_paths!("path# destination#", "passthru"), file_cmdlets::move_to),
+    cmdlet("rename-item rni ren", "path# newname# literalpath|pspath|lp= force passthru credential=", file_cmdlets::rename),
+    cmdlet("new-item ni", "path# name= itemtype|type= value|target= force credential=", file_cmdlets::create),
+    cmdlet("mkdir md", "path# name= value= force credential=", file_cmdlets::create),
+    cmdlet("new-temporaryfile", "", |interpreter, _| vec![dotnet::new_temp_file(interpreter)]),
+    cmdlet("set-content sc", WRITING, file_cmdlets::write),
+    cmdlet("add-content ac", WRITING, file_cmdlets::write),
+    cmdlet("clear-content clc", on_paths!("path#", "stream="), file_cmdlets::clear),
+    cmdlet("out-file", SAVING, file_cmdlets::save),
+    cmdlet("tee-object tee", SAVING, file_cmdlets::save),
+    cmdlet("export-csv epcsv export-clixml start-transcript", SAVING, file_cmdlets::save),
+    cmdlet("compress-archive", "path# destinationpath# literalpath|pspath= compressionlevel= update force passthru", file_cmdlets::compress),
+    cmdlet("set-itemproperty sp new-itemproperty", PROPERTY, file_cmdlets::change_property),
+    cmdlet("remove-itemproperty rp clear-itemproperty clp", PROPERTY, file_cmdlets::change_property),
 
     cmdlet(
         "get-childitem gci ls dir",
@@ -72,21 +77,21 @@ const CMDLETS: &[Cmdlet] = &[
     cmdlet("select-string sls", "pattern# path# literalpath|pspath|lp= inputobject= context= encoding= include= exclude=", items::read),
     cmdlet("join-path", "path|pspath# childpath# additionalchildpath= resolve", items::join),
     cmdlet("split-path", "path# literalpath|pspath|lp= parent leaf leafbase extension qualifier noqualifier resolve isabsolute", items::split),
-    cmdlet("get-location gl pwd", "", |shell, _| vec![shell.variable("pwd")]),
+    cmdlet("get-location gl pwd", "", |interpreter, _| vec![variables::get(&mut interpreter.process(), "pwd")]),
     cmdlet("set-location sl cd chdir", "path# literalpath|pspath|lp= passthru", items::change_folder),
     cmdlet("push-location pushd", "path# literalpath|pspath|lp= passthru stackname=", items::change_folder),
     cmdlet("pop-location popd", "passthru stackname=", items::change_folder),
 
-    cmdlet("foreach-object foreach %", "process|membername# begin= end= parallel= inputobject= argumentlist|args= throttlelimit=", pipes::for_each),
-    cmdlet("where-object where ?", "filterscript|property# value# inputobject= eq ne gt ge lt le like notlike match notmatch in notin contains notcontains not", pipes::filter),
-    cmdlet("select-object select", "property# expandproperty= excludeproperty= first= last= skip= skiplast= index= unique inputobject=", pipes::select),
-    cmdlet("sort-object sort", "property# descending unique top= bottom= inputobject=", pipes::select),
-    cmdlet("write-output write echo", "inputobject# noenumerate", pipes::write),
-    cmdlet("write-host out-null out-host oh write-verbose write-warning write-error write-debug write-information write-progress", "", pipes::discard),
-    cmdlet("start-sleep sleep", "seconds|s# milliseconds|ms= duration=", pipes::discard),
-    cmdlet("set-variable sv set new-variable nv", "name# value# scope= option= description=", pipes::define),
-    cmdlet("set-alias sal new-alias nal", "name# value# scope= option= description=", pipes::define),
-    cmdlet("new-object", "typename# argumentlist|args# comobject= property=", pipes::new_object),
+    cmdlet("foreach-object foreach %", "process|membername# begin= end= parallel= inputobject= argumentlist|args= throttlelimit=", pipeline_cmdlets::for_each),
+    cmdlet("where-object where ?", "filterscript|property# value# inputobject= eq ne gt ge lt le like notlike match notmatch in notin contains notcontains not", pipeline_cmdlets::filter),
+    cmdlet("select-object select", "property# expandproperty= excludeproperty= first= last= skip= skiplast= index= unique inputobject=", pipeline_cmdlets::select),
+    cmdlet("sort-object sort", "property# descending unique top= bottom= inputobject=", pipeline_cmdlets::select),
+    cmdlet("write-output write echo", "inputobject# noenumerate", pipeline_cmdlets::write),
+    cmdlet("write-host out-null out-host oh write-verbose write-warning write-error write-debug write-information write-progress", "", pipeline_cmdlets::discard),
+    cmdlet("start-sleep sleep", "seconds|s# milliseconds|ms= duration=", pipeline_cmdlets::discard),
+    cmdlet("set-variable sv set new-variable nv", "name# value# scope= option= description=", pipeline_cmdlets::define),
+    cmdlet("set-alias sal new-alias nal", "name# value# scope= option= description=", pipeline_cmdlets::define),
+    cmdlet("new-object", "typename# argumentlist|args# comobject= property=", pipeline_cmdlets::new_object),
 
     cmdlet("invoke-expression iex", "command#", startup::invoke_expression),
     cmdlet(
@@ -121,9 +126,11 @@ pub fn find(name: &str) -> Option<&'static Cmdlet> {
 /// The verbs of cmdlets that change nothing.
 const READING_VERBS: &str =
     "get test select measure compare group convertto convertfrom format resolve find read wait write";
+
 /// The aliases of cmdlets that change nothing, and harmless commands with other verbs.
 const OTHER_READERS: &str = "out-string import-csv import-clixml set-strictmode clear-host cls measure group ft fl fw gm gcm gsv \
     compare diff using";
+
 const OTHER_VERBS: &str = "add clear copy disable dismount enable export import initialize install invoke mount move new out \
     publish register remove rename reset restart set start stop uninstall unregister update";
 

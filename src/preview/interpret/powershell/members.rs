@@ -3,135 +3,118 @@
 use std::path::Path;
 
 use super::operators::searched;
-use super::value::Item;
-use super::{PowerShell, Value};
-use crate::preview::Arg;
+use super::{blocks, dotnet, evaluate, flow, output, paths, value_of};
+use crate::preview::interpret::Interpreter;
+use crate::preview::interpret::powershell_state::value::{Item, Value};
+use crate::preview::interpret::process::Process;
 use crate::preview::interpret::windows::path_arg;
-use crate::shell::powershell::{Accessor, Expression};
+use crate::shell::powershell::Accessor;
 use crate::text::matching::{one_of, wildcard};
 
 /// Methods that change no files, whatever they are called on.
 const HARMLESS_METHODS: &str = "to* get* is* contains* starts* ends* trim* pad* split substring indexof* lastindexof* equals \
     compareto add adddays addhours addminutes addseconds addmonths addyears addrange match matches format insert";
 
-impl PowerShell<'_> {
-    /// Applies one property, method or index to `target`. `written` is the source of the whole expression.
-    pub(super) fn access(&mut self, target: &Value, accessor: &Accessor, written: &str) -> Value {
-        match accessor {
-            Accessor::Property(name) => match self.evaluate(name).string() {
-                Some(name) => self.property(target, &name.to_lowercase()),
-                None => Value::derived([target]),
-            },
-            Accessor::Index(index) => {
-                let index = self.evaluate(index);
-                item_of(target, &index).unwrap_or_else(|| Value::derived([target, &index]))
-            }
-            Accessor::Method(name, arguments) => {
-                let name = self.evaluate(name).to_arg().lossy().to_lowercase();
-                let arguments: Vec<Value> =
-                    arguments.iter().map(|argument| self.evaluate(argument)).collect();
-                self.host.context.written = Some(written.into());
-                self.method(target, &name, &arguments)
-            }
+/// Applies one property, method or index to `target`. `written` is the source of the whole expression.
+pub fn access(interpreter: &mut Interpreter, target: &Value, accessor: &Accessor, written: &str) -> Value {
+    match accessor {
+        Accessor::Property(name) => match evaluate(interpreter, name).string() {
+            Some(name) => property(&mut interpreter.process(), target, &name.to_lowercase()),
+            None => Value::derived([target]),
+        },
+        Accessor::Index(index) => {
+            let index = evaluate(interpreter, index);
+            item_of(target, &index).unwrap_or_else(|| Value::derived([target, &index]))
+        }
+        Accessor::Method(name, arguments) => {
+            let name = evaluate(interpreter, name).to_arg().lossy().to_lowercase();
+            let arguments: Vec<Value> =
+                arguments.iter().map(|argument| evaluate(interpreter, argument)).collect();
+            interpreter.context.written = Some(written.into());
+            method(interpreter, target, &name, &arguments)
         }
     }
+}
 
-    /// Notes a call of a method such as `Add`, which may change the list or the table that a variable holds.
-    pub(super) fn note_method_call(&mut self, target: &Expression, value: &Value, accessors: &[Accessor]) {
-        let changes = |name: &Expression| matches!(name, Expression::Text(name) if one_of(&name.to_lowercase(), "add addrange insert remove removeat clear"));
-        if matches!(value, Value::List(_) | Value::Table(_))
-            && accessors.iter().any(|accessor| matches!(accessor, Accessor::Method(name, _) if changes(name)))
-        {
-            self.assign(target, Value::derived([value]));
+pub fn property(process: &mut Process<'_>, target: &Value, name: &str) -> Value {
+    let found = match (target, name) {
+        (Value::Table(_), _) => {
+            target.entry(name).cloned().or((!one_of(name, "keys values count")).then_some(Value::Null))
         }
-    }
+        (Value::Text(text), "length") => {
+            text.known.then(|| Value::Number(text.lossy().chars().count() as i64))
+        }
+        (Value::Item(item), _) if name != "count" => item_property(process, item, name),
+        (_, "count" | "length") => target.is_known().then(|| Value::Number(target.items().len() as i64)),
+        (Value::Null | Value::Unset(_), _) => Some(target.clone()),
+        (Value::List(items), _) => Some(Value::list(items.iter().map(|item| property(process, item, name)))),
+        // `$PWD` and `Resolve-Path` give objects, which the preview represents by their paths.
+        (Value::Text(text), "path" | "providerpath" | "fullname") if text.known || text.all_of.is_some() => {
+            Some(target.clone())
+        }
+        (Value::Type(_), "directoryseparatorchar") => Some(Value::text(std::path::MAIN_SEPARATOR_STR)),
+        _ => None,
+    };
+    found.unwrap_or_else(|| Value::derived([target]))
+}
 
-    pub(super) fn property(&mut self, target: &Value, name: &str) -> Value {
-        let found = match (target, name) {
-            (Value::Table(_), _) => {
-                target.entry(name).cloned().or((!one_of(name, "keys values count")).then_some(Value::Null))
-            }
-            (Value::Text(text), "length") => {
-                text.known.then(|| Value::Number(text.lossy().chars().count() as i64))
-            }
-            (Value::Item(item), _) if name != "count" => self.item_property(item, name),
-            (_, "count" | "length") => target.is_known().then(|| Value::Number(target.items().len() as i64)),
-            (Value::Null | Value::Unset(_), _) => Some(target.clone()),
-            (Value::List(items), _) => Some(Value::list(items.iter().map(|item| self.property(item, name)))),
-            // `$PWD` and `Resolve-Path` give objects, which the preview represents by their paths.
-            (Value::Text(text), "path" | "providerpath" | "fullname")
-                if text.known || text.all_of.is_some() =>
-            {
-                Some(target.clone())
-            }
-            (Value::Type(_), "directoryseparatorchar") => Some(Value::text(std::path::MAIN_SEPARATOR_STR)),
-            _ => None,
-        };
-        found.unwrap_or_else(|| Value::derived([target]))
-    }
+fn item_property(process: &mut Process<'_>, item: &Item, name: &str) -> Option<Value> {
+    let text = |part: Option<&std::ffi::OsStr>| path_arg(Path::new(part.unwrap_or_default())).into();
+    Some(match name {
+        "fullname" | "path" | "providerpath" | "pspath" => Value::Item(item.clone().into()),
+        "name" | "pschildname" => text(item.path.file_name()),
+        "basename" => text(if item.is_folder { item.path.file_name() } else { item.path.file_stem() }),
+        "extension" => Value::text(
+            item.path.extension().map(|it| format!(".{}", it.to_string_lossy())).unwrap_or_default(),
+        ),
+        "directoryname" | "directory" | "parent" => paths::item_at(process, &path_arg(item.path.parent()?)),
+        "psiscontainer" => Value::Bool(item.is_folder),
+        "length" if !item.is_folder => {
+            Value::Number(process.disk.metadata(&item.path)?.len().try_into().ok()?)
+        }
+        _ => return None,
+    })
+}
 
-    fn item_property(&mut self, item: &Item, name: &str) -> Option<Value> {
-        let text = |part: Option<&std::ffi::OsStr>| path_arg(Path::new(part.unwrap_or_default())).into();
-        Some(match name {
-            "fullname" | "path" | "providerpath" | "pspath" => Value::Item(item.clone().into()),
-            "name" | "pschildname" => text(item.path.file_name()),
-            "basename" => text(if item.is_folder { item.path.file_name() } else { item.path.file_stem() }),
-            "extension" => Value::text(
-                item.path.extension().map(|it| format!(".{}", it.to_string_lossy())).unwrap_or_default(),
-            ),
-            "directoryname" | "directory" | "parent" => self.item_at(&path_arg(item.path.parent()?)),
-            "psiscontainer" => Value::Bool(item.is_folder),
-            "length" if !item.is_folder => {
-                Value::Number(self.host.disk.metadata(&item.path)?.len().try_into().ok()?)
+pub fn method(interpreter: &mut Interpreter, target: &Value, name: &str, arguments: &[Value]) -> Value {
+    let found = match (target, name, arguments) {
+        (Value::Type(class), ..) => dotnet::static_method(interpreter, class, name, arguments),
+        (Value::Block(block), "invoke", _) => Some(Value::collect(blocks::call_block(
+            interpreter,
+            block,
+            arguments.iter().map(Into::into).collect(),
+            None,
+            false,
+        ))),
+        (_, "foreach", [Value::Block(block)]) => {
+            Some(Value::list(blocks::each_with_block(interpreter, target.items(), block)))
+        }
+        (_, "where", [Value::Block(block)]) => {
+            Some(Value::list(flow::keep_where(interpreter, target.items(), &|interpreter| {
+                value_of(interpreter, &block.body)
+            })))
+        }
+        (Value::List(items), ..) if !one_of(name, "contains add remove clear") => {
+            Some(Value::list(items.iter().map(|item| method(interpreter, item, name, arguments))))
+        }
+        _ => dotnet::file_method(interpreter, target, name, arguments)
+            .or_else(|| text_method(target, name, arguments)),
+    };
+    found.unwrap_or_else(|| {
+        let is_harmless = HARMLESS_METHODS.split(' ').any(|pattern| wildcard(pattern, name))
+            || matches!(target, Value::List(_) | Value::Table(_))
+            || (name == "replace" && !matches!(target, Value::Item(_)));
+        for argument in arguments {
+            if let Value::Block(block) = argument {
+                flow::run_optional(interpreter, |interpreter| {
+                    blocks::each_with_block(interpreter, &[Value::unknown("$_")], block)
+                });
             }
-            _ => return None,
-        })
-    }
-
-    pub(super) fn method(&mut self, target: &Value, name: &str, arguments: &[Value]) -> Value {
-        let found = match (target, name, arguments) {
-            (Value::Type(class), ..) => self.static_method(class, name, arguments),
-            (Value::Block(block), "invoke", _) => Some(Value::collect(self.call_block(
-                block,
-                arguments.iter().map(Into::into).collect(),
-                None,
-                false,
-            ))),
-            (_, "foreach", [Value::Block(block)]) => {
-                Some(Value::list(self.each_with_block(target.items(), block)))
-            }
-            (_, "where", [Value::Block(block)]) => {
-                Some(Value::list(self.keep_where(target.items(), &|this| this.value_of(&block.body))))
-            }
-            (Value::List(items), ..) if !one_of(name, "contains add remove clear") => {
-                Some(Value::list(items.iter().map(|item| self.method(item, name, arguments))))
-            }
-            _ => self.file_method(target, name, arguments).or_else(|| text_method(target, name, arguments)),
-        };
-        found.unwrap_or_else(|| {
-            let is_harmless = HARMLESS_METHODS.split(' ').any(|pattern| wildcard(pattern, name))
-                || matches!(target, Value::List(_) | Value::Table(_))
-                || (name == "replace" && !matches!(target, Value::Item(_)));
-            for argument in arguments {
-                if let Value::Block(block) = argument {
-                    self.maybe(|this| this.each_with_block(&[Value::unknown("$_")], block));
-                }
-            }
-            let written = self.host.context.written.clone().unwrap_or_default();
-            let result = if is_harmless { Value::Null } else { self.opaque_call(&written) };
-            Value::derived(arguments.iter().chain([target, &result]))
-        })
-    }
-
-    /// Records a call into .NET whose effects are not known.
-    pub(super) fn opaque_call(&mut self, written: &str) -> Value {
-        let first = self.host.actions.len();
-        let action = self.host.start_action(vec![Arg::new(".NET")]);
-        self.host.finish_unknown(action);
-        self.host.context.written = Some(written.into());
-        self.host.show_as_written(first);
-        self.output_since(first)
-    }
+        }
+        let written = interpreter.context.written.clone().unwrap_or_default();
+        let result = if is_harmless { Value::Null } else { output::opaque_call(interpreter, &written) };
+        Value::derived(arguments.iter().chain([target, &result]))
+    })
 }
 
 fn item_of(target: &Value, index: &Value) -> Option<Value> {

@@ -1,5 +1,9 @@
 //! Follows PowerShell's statements, with values and conditions that may be unknown.
+//!
+//! The grammar is recursive, so the files of this folder come back to statements and expressions through [`run`],
+//! [`value_of`] and [`evaluate`].
 
+mod assignment;
 mod binding;
 mod blocks;
 mod cmdlets;
@@ -7,61 +11,85 @@ mod commands;
 mod dotnet;
 mod expressions;
 mod file_cmdlets;
+mod flow;
 mod items;
 mod members;
 mod operators;
+mod output;
+mod paths;
 mod pipeline_cmdlets;
-mod startup;
+pub mod startup;
 mod statements;
-mod value;
 mod variables;
 mod web;
 
-use value::Value;
-pub use variables::Variables;
-
 use super::Interpreter;
-use crate::shell::powershell;
+use super::flow::Flow;
+use super::powershell_state::value::Value;
+use crate::shell::powershell::{self, Expression, Statement};
 
-/// The interpreter while it follows PowerShell. The folder, the environment and the state of branches and loops
-/// are those of the interpreter's shell, which also holds PowerShell's [`Variables`].
-struct PowerShell<'a> {
-    host: &'a mut Interpreter,
-}
-
-impl Interpreter {
-    /// Follows `text` as `pwsh -Command` would run it.
-    pub(super) fn run_powershell_text(&mut self, text: &str) {
-        PowerShell { host: self }.run_text(text);
+/// Follows `text` as `pwsh -Command` would run it, and returns its output.
+pub fn run_text(interpreter: &mut Interpreter, text: &str) -> Vec<Value> {
+    if !interpreter.limits.count_parsing(text.len()) {
+        return Vec::new();
     }
-}
-
-impl PowerShell<'_> {
-    fn run_text(&mut self, text: &str) -> Vec<Value> {
-        // Parsing is the costliest work on text, so each byte counts eight times against the limit.
-        if self.host.depth > 0 && !self.host.count_bytes(text.len() * 8) {
-            return Vec::new();
-        }
-        match powershell::parse(text) {
-            Ok(block) => self.run(&block),
-            Err(error) => {
-                self.host.reject(&error);
-                vec![Value::unknown("$(…)")]
-            }
+    match powershell::parse(text) {
+        Ok(block) => run(interpreter, &block),
+        Err(error) => {
+            interpreter.reject(&error);
+            vec![Value::unknown("$(…)")]
         }
     }
+}
 
-    /// Does `work` one level deeper, unless a cap has been passed.
-    fn nested<T: Default>(&mut self, work: impl FnOnce(&mut PowerShell<'_>) -> T) -> T {
-        let mut result = T::default();
-        self.host.nested(|host| result = work(&mut PowerShell { host }));
-        result
+/// Runs `block`, and returns its output.
+pub fn run(interpreter: &mut Interpreter, block: &[Statement]) -> Vec<Value> {
+    let mut output = Vec::new();
+    for statement in block {
+        if interpreter.shell.flow == Flow::Next {
+            interpreter.shell.forget_unchecked_cd();
+            output.extend(nested(interpreter, |interpreter| statements::statement(interpreter, statement)));
+        }
     }
+    output
+}
 
-    /// Follows something that may not run. Its output, if it has any, is therefore unknown.
-    fn maybe(&mut self, work: impl FnOnce(&mut PowerShell<'_>) -> Vec<Value>) -> Vec<Value> {
-        let mut output = Vec::new();
-        self.host.maybe(|host| output = work(&mut PowerShell { host }));
-        value::doubted(output)
+/// Runs `block` for its value, which may decide what changes and is therefore worth a walk of the disk.
+pub fn value_of(interpreter: &mut Interpreter, block: &[Statement]) -> Value {
+    let outer = std::mem::replace(&mut interpreter.output.wanted, true);
+    let value = match block {
+        // A lone expression is evaluated directly, so that an empty list or the name of an unset variable is
+        // not lost.
+        [Statement::Pipelines(stages, links)] if links.is_empty() && interpreter.shell.flow == Flow::Next => {
+            nested(interpreter, |interpreter| commands::pipeline(interpreter, stages))
+        }
+        _ => Value::collect(run(interpreter, block)),
+    };
+    interpreter.output.wanted = outer;
+    value
+}
+
+pub fn evaluate(interpreter: &mut Interpreter, expression: &Expression) -> Value {
+    match expression {
+        Expression::Text(text) => Value::text(text),
+        Expression::Number(number) => number.map_or_else(|| Value::unknown("$(…)"), Value::Number),
+        Expression::Variable(name) => variables::get(&mut interpreter.process(), name),
+        Expression::Type(name) => Value::Type(name.as_str().into()),
+        Expression::Block(block) => Value::Block(block.clone()),
+        _ => {
+            let value = nested(interpreter, |interpreter| {
+                Some(expressions::evaluate_compound(interpreter, expression))
+            });
+            value
+                .filter(|value| interpreter.limits.count_bytes(value.size()))
+                .unwrap_or_else(|| Value::unknown("$(…)"))
+        }
     }
+}
+
+/// Does `work` one level deeper, unless a cap has been passed.
+pub fn nested<T: Default>(interpreter: &mut Interpreter, work: impl FnOnce(&mut Interpreter) -> T) -> T {
+    let mut result = T::default();
+    interpreter.nested(|interpreter| result = work(interpreter));
+    result
 }

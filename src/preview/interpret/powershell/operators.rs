@@ -1,23 +1,21 @@
 //! Binary operators. Whatever is not worked out here gives an unknown value.
 
-use super::{PowerShell, Value};
 use crate::preview::Arg;
+use crate::preview::interpret::limits::Limits;
+use crate::preview::interpret::powershell_state::value::Value;
 use crate::text::pattern::Pattern;
 
 /// The longest range, as in `1..9`, that is expanded. A longer one counts as unknown.
 const MAX_RANGE: i64 = 1000;
+
 /// Searching and replacing can take the square of the length, so longer text counts as unknown.
 pub const MAX_SEARCHED: usize = 4096;
 
-impl PowerShell<'_> {
-    pub(super) fn operate(&mut self, left: &Value, operator: &str, right: &Value) -> Value {
-        let result = arithmetic(left, operator, right)
-            .or_else(|| holds(left, operator, right).map(Value::Bool))
-            .or_else(|| on_text(left, operator, right));
-        result
-            .filter(|value| self.host.count_bytes(value.size()))
-            .unwrap_or_else(|| Value::derived([left, right]))
-    }
+pub fn operate(limits: &mut Limits, left: &Value, operator: &str, right: &Value) -> Value {
+    let result = arithmetic(left, operator, right)
+        .or_else(|| holds(left, operator, right).map(Value::Bool))
+        .or_else(|| on_text(left, operator, right));
+    result.filter(|value| limits.count_bytes(value.size())).unwrap_or_else(|| Value::derived([left, right]))
 }
 
 fn arithmetic(left: &Value, operator: &str, right: &Value) -> Option<Value> {

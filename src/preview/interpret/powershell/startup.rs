@@ -3,11 +3,12 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::binding::Given;
-use super::binding::Invocation;
-use super::{PowerShell, Value, Variables};
-use crate::preview::interpret::Interpreter;
+use super::binding::{EvaluatedArgument, Invocation};
+use super::{blocks, nested, output, paths, run_text};
+use crate::preview::interpret::powershell_state::Variables;
+use crate::preview::interpret::powershell_state::value::Value;
 use crate::preview::interpret::windows::local_path;
+use crate::preview::interpret::{Interpreter, cmd, external, launch, record, restate, windows_lookup};
 use crate::preview::{Arg, Stdin};
 use crate::programs::windows::bare_name;
 use crate::shell::{command_line, powershell};
@@ -75,165 +76,166 @@ fn decoded(encoded: &Arg) -> Arg {
 }
 
 /// Reads one argument that a script got through a command line, as a parameter or a value.
-fn as_given(arg: &Arg) -> Given {
+fn as_given(arg: &Arg) -> EvaluatedArgument {
     match arg.lossy().strip_prefix('-').filter(|name| name.starts_with(char::is_alphabetic)) {
-        Some(name) if !name.contains(':') => Given::Parameter(name.to_owned(), None),
-        _ => Given::Value(arg.clone().into()),
+        Some(name) if !name.contains(':') => EvaluatedArgument::Parameter(name.to_owned(), None),
+        _ => EvaluatedArgument::Value(arg.clone().into()),
     }
 }
 
-impl Interpreter {
-    /// Follows `pwsh …`, `powershell …` or a `.ps1` file that another shell starts.
-    pub(in crate::preview::interpret) fn start_powershell(&mut self, argv: Vec<Arg>) {
-        let (source, folder) = read_options(&argv);
-        self.subshell(|host| {
-            (host.shell.powershell, host.shell.may_return) = (Variables::default(), false);
-            folder.inspect(|folder| host.change_windows_folder(&local_path(folder)));
-            let text = match source {
-                Source::File(file, arguments) => {
-                    return PowerShell { host }.run_file(
-                        &local_path(file),
-                        arguments.iter().map(as_given).collect(),
-                        false,
-                    );
-                }
-                Source::Text(text) => Some(text),
-                Source::Input => host.take_script(),
-            };
-            if text.as_ref().is_none_or(|text| !text.known) {
-                // Unknown code is restated as `sh` or `eval`, which the rules know as commands that run other
-                // programs' output.
-                let restated = match &text {
-                    Some(code) => vec![Arg::new("eval"), code.clone()],
-                    None if host.input.source != Stdin::Inherited => vec![Arg::new("sh")],
-                    None => argv.clone(),
-                };
-                let first = host.actions.len();
-                host.start_unknown(restated);
-                host.show_as_written(first);
-            }
-            host.flush_redirects();
-            if let Some(text) = text {
-                host.in_context(
-                    |context| context.wrappers.push(bare_name(&argv[0].name().to_lowercase()).to_owned()),
-                    |host| PowerShell { host }.run_outline(&text),
+/// Follows `pwsh …`, `powershell …` or a `.ps1` file that another shell starts.
+pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
+    let (source, folder) = read_options(&argv);
+    interpreter.subshell(|interpreter| {
+        (interpreter.shell.powershell, interpreter.shell.may_return) = (Variables::default(), false);
+        folder
+            .inspect(|folder| windows_lookup::change_folder(&mut interpreter.process(), &local_path(folder)));
+        let text = match source {
+            Source::File(file, arguments) => {
+                return blocks::run_file(
+                    interpreter,
+                    &local_path(file),
+                    arguments.iter().map(as_given).collect(),
+                    false,
                 );
             }
-            host.output.text = None;
-            host.shell.set_status(None);
-        });
-    }
+            Source::Text(text) => Some(text),
+            Source::Input => launch::take_script(&mut interpreter.input),
+        };
+        if text.as_ref().is_none_or(|text| !text.known) {
+            // Unknown code is restated as `sh` or `eval`, which the rules know as commands that run other
+            // programs' output.
+            let restated = match &text {
+                Some(code) => vec![Arg::new("eval"), code.clone()],
+                None if interpreter.input.source != Stdin::Inherited => vec![Arg::new("sh")],
+                None => argv.clone(),
+            };
+            let first = interpreter.actions.len();
+            external::start_unknown(interpreter, restated);
+            restate::show_as_written(interpreter, first);
+        }
+        record::flush_redirects(interpreter);
+        if let Some(text) = text {
+            interpreter.in_context(
+                |context| context.wrappers.push(bare_name(&argv[0].name().to_lowercase()).to_owned()),
+                |interpreter| run_outline(interpreter, &text),
+            );
+        }
+        interpreter.output.text = None;
+        interpreter.shell.set_status(None);
+    });
 }
 
-impl PowerShell<'_> {
-    /// Follows `text`. Unresolved parts stand in it as they were written, so the rest can often still be read.
-    fn run_outline(&mut self, text: &Arg) -> Vec<Value> {
-        if !text.known {
-            self.host.shell.forget_variables();
-        }
-        let has_outline = || !text.bytes().starts_with(b"$(") && powershell::parse(&text.lossy()).is_ok();
-        if text.known || has_outline() {
-            self.nested(|this| this.run_text(&text.lossy()))
-        } else {
-            Vec::new()
-        }
+/// Follows `text`. Unresolved parts stand in it as they were written, so the rest can often still be read.
+fn run_outline(interpreter: &mut Interpreter, text: &Arg) -> Vec<Value> {
+    if !text.known {
+        interpreter.shell.forget_variables();
+    }
+    let has_outline = || !text.bytes().starts_with(b"$(") && powershell::parse(&text.lossy()).is_ok();
+    if text.known || has_outline() {
+        nested(interpreter, |interpreter| run_text(interpreter, &text.lossy()))
+    } else {
+        Vec::new()
     }
 }
 
 /// Predicts `Invoke-Expression`.
-pub fn invoke_expression(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
+pub fn invoke_expression(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
     let lines = call.bound.get("command").or(call.input.as_ref()).map(Value::args).unwrap_or_default();
-    let (text, first) = (Arg::join(&lines, b"\n"), shell.host.actions.len());
+    let (text, first) = (Arg::join(&lines, b"\n"), interpreter.actions.len());
     if !text.known {
         // Wherever another program's output stands in the text, it becomes code.
-        shell.host.restate("eval", [text.with_text("$(…)")]);
+        restate::as_program(interpreter, "eval", [text.with_text("$(…)")]);
     }
-    let output = shell.run_outline(&text);
-    if text.known { output } else { vec![shell.output_since(first)] }
+    let output = run_outline(interpreter, &text);
+    if text.known { output } else { vec![output::since(interpreter, first)] }
 }
 
 /// Predicts `Invoke-Command`, `Start-Job` and their relatives.
-pub fn invoke_block(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
-    let (bound, first) = (&call.bound, shell.host.actions.len());
-    let arguments: Vec<Given> =
-        bound.get("argumentlist").map_or(&[][..], Value::items).iter().map(Given::from).collect();
+pub fn invoke_block(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+    let (bound, first) = (&call.bound, interpreter.actions.len());
+    let arguments: Vec<EvaluatedArgument> =
+        bound.get("argumentlist").map_or(&[][..], Value::items).iter().map(EvaluatedArgument::from).collect();
     let block =
         bound.values().find_map(|value| if let Value::Block(block) = value { Some(block) } else { None });
     // A computer's name may come first, without its parameter.
     let computer = bound.arg("computername").or(bound.arg("scriptblock").filter(|_| !bound.rest.is_empty()));
-    let outer = shell.host.context.clone();
-    shell.host.subshell(|host| {
+    let outer = interpreter.context.clone();
+    interpreter.subshell(|interpreter| {
         if let Some(computer) = &computer {
-            host.go_remote(computer, vec![computer.clone()]);
-            host.context.wrappers.push("ssh".into());
+            launch::go_remote(interpreter, computer, vec![computer.clone()]);
+            interpreter.context.wrappers.push("ssh".into());
         }
-        let mut shell = PowerShell { host };
         match (block, bound.arg("filepath")) {
-            (Some(block), _) => drop(shell.call_block(block, arguments, None, false)),
-            (None, Some(file)) => shell.run_file(&shell.path(&file), arguments, false),
-            (None, None) => shell.host.restate("eval", bound.arg("scriptblock")),
+            (Some(block), _) => drop(blocks::call_block(interpreter, block, arguments, None, false)),
+            (None, Some(file)) => {
+                blocks::run_file(interpreter, &paths::local(&interpreter.shell, &file), arguments, false)
+            }
+            (None, None) => restate::as_program(interpreter, "eval", bound.arg("scriptblock")),
         }
     });
-    shell.host.context = outer;
-    vec![shell.output_since(first)]
+    interpreter.context = outer;
+    vec![output::since(interpreter, first)]
 }
 
 /// Predicts `Start-Process`, which joins its arguments into one command line without quoting them.
-pub fn start_process(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
-    let (bound, first) = (&call.bound, shell.host.actions.len());
+pub fn start_process(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+    let (bound, first) = (&call.bound, interpreter.actions.len());
     let Some(program) = bound.arg("filepath") else { return Vec::new() };
     for file in ["redirectstandardoutput", "redirectstandarderror"].iter().filter_map(|name| bound.arg(name))
     {
-        shell.host.redirect_to(&shell.path(&file), false);
+        restate::redirect_to(interpreter, &paths::local(&interpreter.shell, &file), false);
     }
     let line = Arg::join(&bound.args("argumentlist"), b" ");
     let words = command_line::split(&line.lossy());
     let args =
         words.iter().map(|word| Arg { known: line.known || !word.contains('$'), ..line.with_text(word) });
     let argv: Vec<Arg> = [program.clone()].into_iter().chain(args).collect();
-    let folder = bound.arg("workingdirectory").map(|folder| shell.path(&folder));
+    let folder = bound.arg("workingdirectory").map(|folder| paths::local(&interpreter.shell, &folder));
     let is_elevated = bound.arg("verb").is_some_and(|verb| verb.text.eq_ignore_ascii_case("runas"));
-    shell.output_of(|host| {
-        folder.inspect(|folder| host.change_windows_folder(folder));
-        host.in_context(
+    output::of_programs(interpreter, |interpreter| {
+        folder.inspect(|folder| windows_lookup::change_folder(&mut interpreter.process(), folder));
+        interpreter.in_context(
             |context| context.wrappers.extend(is_elevated.then(|| "sudo".into())),
-            |host| match bare_name(&local_path(&program).name().to_lowercase()) {
-                "cmd" => host.start_cmd(program, &line),
-                _ => host.start_windows_program(argv),
+            |interpreter| match bare_name(&local_path(&program).name().to_lowercase()) {
+                "cmd" => cmd::start(interpreter, program, &line),
+                _ => cmd::start_program(interpreter, argv),
             },
         );
     });
-    shell.host.disk.doubt();
-    Vec::from_iter(bound.has("passthru").then(|| shell.output_since(first)))
+    interpreter.disk.doubt();
+    Vec::from_iter(bound.has("passthru").then(|| output::since(interpreter, first)))
 }
 
 /// Predicts `Import-Module`. A module may define any variable.
-pub fn import_module(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
-    let module = shell.path(&call.bound.arg("name").unwrap_or_else(|| Arg::unknown("module")));
+pub fn import_module(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+    let module =
+        paths::local(&interpreter.shell, &call.bound.arg("name").unwrap_or_else(|| Arg::unknown("module")));
     if module.bytes().contains(&b'/') {
-        shell.run_file(&module, Vec::new(), true);
+        blocks::run_file(interpreter, &module, Vec::new(), true);
     } else {
-        shell.opaque_call("Import-Module");
+        output::opaque_call(interpreter, "Import-Module");
     }
     Vec::new()
 }
 
 /// Predicts `Get-Process`, and the other cmdlets that find processes no matter who started them.
-pub fn list_processes(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
-    let first = shell.host.actions.len();
+pub fn list_processes(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+    let first = interpreter.actions.len();
     if let Some(ids) = call.bound.get("id") {
-        shell.host.restate_as_harmless();
+        restate::as_harmless(interpreter);
         return vec![Value::derived([ids])];
     }
-    shell.host.restate("ps", []);
-    vec![shell.output_since(first)]
+    restate::as_program(interpreter, "ps", []);
+    vec![output::since(interpreter, first)]
 }
 
 /// Predicts `Stop-Process`.
-pub fn stop_process(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
+pub fn stop_process(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
     match call.bound.get("name") {
-        Some(names) => shell.host.restate("pkill", names.args()),
-        None => shell.host.restate(
+        Some(names) => restate::as_program(interpreter, "pkill", names.args()),
+        None => restate::as_program(
+            interpreter,
             "kill",
             call.bound.args("id").into_iter().chain(call.objects().iter().map(Value::to_arg)),
         ),

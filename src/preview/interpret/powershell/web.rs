@@ -1,12 +1,14 @@
 //! The cmdlets that talk to a server, restated as the clients that the rules know.
 
 use super::binding::Invocation;
-use super::{PowerShell, Value};
+use super::{output, paths};
 use crate::preview::Arg;
+use crate::preview::interpret::powershell_state::value::Value;
+use crate::preview::interpret::{Interpreter, restate};
 
 /// Predicts `Invoke-WebRequest` and `Invoke-RestMethod`.
-pub fn request(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
-    let (bound, first, mut args) = (&call.bound, shell.host.actions.len(), Vec::new());
+pub fn request(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+    let (bound, first, mut args) = (&call.bound, interpreter.actions.len(), Vec::new());
     let mut add = |option: &str, value: Arg| args.extend([Arg::new(option), value]);
     if let Some(method) = bound.arg("method").or(bound.arg("custommethod")) {
         add("-X", method.with_text(method.lossy().to_uppercase()));
@@ -19,16 +21,18 @@ pub fn request(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
             _ => add("-d", body.to_arg()),
         }
     }
-    bound.arg("infile").inspect(|file| add("-d", Arg::join([&Arg::new("@"), &shell.path(file)], b"")));
-    bound.arg("outfile").inspect(|file| add("-o", shell.path(file)));
-    shell.host.restate("curl", args.into_iter().chain(bound.arg("uri")));
-    vec![shell.output_since(first)]
+    bound
+        .arg("infile")
+        .inspect(|file| add("-d", Arg::join([&Arg::new("@"), &paths::local(&interpreter.shell, file)], b"")));
+    bound.arg("outfile").inspect(|file| add("-o", paths::local(&interpreter.shell, file)));
+    restate::as_program(interpreter, "curl", args.into_iter().chain(bound.arg("uri")));
+    vec![output::since(interpreter, first)]
 }
 
 /// Predicts `Invoke-Sqlcmd`.
-pub fn query(shell: &mut PowerShell<'_>, call: &Invocation) -> Vec<Value> {
-    let first = shell.host.actions.len();
-    let file = call.bound.arg("inputfile").map(|file| shell.path(&file));
-    shell.host.restate("sqlcmd", call.bound.arg("query").into_iter().chain(file));
-    vec![shell.output_since(first)]
+pub fn query(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+    let first = interpreter.actions.len();
+    let file = call.bound.arg("inputfile").map(|file| paths::local(&interpreter.shell, &file));
+    restate::as_program(interpreter, "sqlcmd", call.bound.arg("query").into_iter().chain(file));
+    vec![output::since(interpreter, first)]
 }

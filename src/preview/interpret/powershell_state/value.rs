@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::preview::Arg;
-use crate::preview::interpret::windows::{named_as, path_arg};
+use crate::preview::interpret::windows::named_as;
+use crate::preview::interpret::windows::path_arg;
 use crate::shell::powershell::ScriptBlock;
 
 /// A PowerShell value, as far as the preview knows it. An unknown value is a `Text` that is not known.
@@ -35,7 +36,7 @@ pub struct Item {
     /// The listing that the item comes from, if nothing was filtered out of that listing.
     pub all_of: Option<Listing>,
     /// Whether a filter that guard cannot work out may have dropped the item.
-    pub is_doubtful: bool,
+    pub may_be_filtered_out: bool,
 }
 
 /// All the entries of one folder. Rules use it to see that a pipeline takes a whole folder.
@@ -119,7 +120,7 @@ impl Value {
     pub fn is_known(&self) -> bool {
         self.items().iter().all(|item| match item {
             Self::Text(text) => text.known,
-            Self::Item(item) => !item.is_doubtful,
+            Self::Item(item) => !item.may_be_filtered_out,
             _ => true,
         })
     }
@@ -178,25 +179,25 @@ impl Value {
         entries.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
     }
 
-    /// Returns the value as it is after a filter has let it through. `is_doubtful` says that the filter may have
+    /// Returns the value as it is after a filter has let it through. `may_be_filtered_out` says that the filter may have
     /// dropped it.
-    pub fn filtered(&self, is_doubtful: bool) -> Self {
+    pub fn filtered(&self, may_be_filtered_out: bool) -> Self {
         match self {
             Self::Item(item) => Self::Item(Rc::new(Item {
                 all_of: None,
-                is_doubtful: is_doubtful || item.is_doubtful,
+                may_be_filtered_out: may_be_filtered_out || item.may_be_filtered_out,
                 path: item.path.clone(),
                 ..**item
             })),
-            Self::Text(text) if !is_doubtful => Arg { all_of: None, ..Arg::clone(text) }.into(),
-            _ if is_doubtful => Self::derived([self]),
+            Self::Text(text) if !may_be_filtered_out => Arg { all_of: None, ..Arg::clone(text) }.into(),
+            _ if may_be_filtered_out => Self::derived([self]),
             _ => self.clone(),
         }
     }
 }
 
 /// What remains known of output that may not be produced.
-pub fn doubted(output: Vec<Value>) -> Vec<Value> {
+pub fn made_unknown(output: Vec<Value>) -> Vec<Value> {
     if output.iter().all(|value| matches!(value, Value::Item(_))) {
         output.iter().map(|item| item.filtered(true)).collect()
     } else {

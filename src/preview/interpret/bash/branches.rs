@@ -1,0 +1,109 @@
+//! Follows `&&`, `||` and `case`.
+
+use std::mem;
+
+use super::expand::Expander;
+use super::{run, run_tested};
+use crate::preview::interpret::flow::Flow;
+use crate::preview::interpret::state::Shell;
+use crate::preview::interpret::{Interpreter, control};
+use crate::shell::{Arm, Command, Word};
+
+/// Follows a chain of `&&` and `||`. The states after success and after failure are kept apart, so that in
+/// `make && cd a && rm b` the `rm` is known to run in `a`.
+pub fn chain(interpreter: &mut Interpreter, first: &Command, links: &[(bool, Command)]) {
+    run_tested(interpreter, first);
+    let mut rest = links;
+    while let Some(((on_success, _), _)) = rest.split_first() {
+        let (run, later) = rest.split_at(rest.iter().take_while(|(sign, _)| sign == on_success).count());
+        run_while(interpreter, *on_success, run, later.is_empty());
+        rest = later;
+    }
+}
+
+/// Runs each command as long as the status is `wanted`.
+fn run_while(interpreter: &mut Interpreter, wanted: bool, links: &[(bool, Command)], ends_chain: bool) {
+    let run = |interpreter: &mut Interpreter, index: usize| match &links[index].1 {
+        command if ends_chain && index + 1 == links.len() => run(interpreter, command),
+        command => run_tested(interpreter, command),
+    };
+    let mut index = 0;
+    while index + 1 < links.len()
+        && interpreter.shell.flow == Flow::Next
+        && interpreter.shell.status == Some(wanted)
+    {
+        run(interpreter, index);
+        index += 1;
+    }
+    let rest = |interpreter: &mut Interpreter| {
+        let mut stopped: Option<Shell> = None;
+        for index in index..links.len() {
+            if interpreter.shell.flow != Flow::Next || interpreter.limits.is_halted() {
+                break;
+            }
+            if interpreter.shell.status == Some(!wanted) {
+                control::rule_out(interpreter, wanted, |interpreter| {
+                    (index..links.len()).for_each(|index| {
+                        interpreter.shell.assume(wanted);
+                        run(interpreter, index);
+                    })
+                });
+                break;
+            }
+            if interpreter.shell.status.is_none() {
+                let mut state = interpreter.shell.clone();
+                state.assume(!wanted);
+                stopped.take().into_iter().for_each(|earlier| state.merge(earlier));
+                stopped = Some(state);
+                interpreter.shell.assume(wanted);
+            }
+            run(interpreter, index);
+        }
+        stopped.into_iter().for_each(|state| control::join(interpreter, state));
+    };
+    if wanted {
+        control::branch(interpreter, rest, |_| {})
+    } else {
+        control::branch(interpreter, |_| {}, rest)
+    }
+}
+
+pub fn case(interpreter: &mut Interpreter, word: &Word, arms: &[Arm]) {
+    let subject = Expander::new(interpreter).text(word);
+    let mut ends = Vec::new();
+    for (index, arm) in arms.iter().enumerate() {
+        let mut matched = Some(false);
+        for pattern in &arm.patterns {
+            match Expander::new(interpreter).matches(pattern, &subject) {
+                Some(false) => {}
+                found => matched = found.or(matched.filter(|matched| *matched)),
+            }
+        }
+        if matched == Some(false) || interpreter.limits.is_halted() {
+            continue;
+        }
+        let falls = arms[index..].iter().take_while(|arm| arm.falls_through).count();
+        let last = (index + falls).min(arms.len() - 1);
+        let run = |interpreter: &mut Interpreter| {
+            arms[index..=last].iter().for_each(|arm| run(interpreter, &arm.body))
+        };
+        interpreter.shell.set_status(Some(true));
+        if matched == Some(true) && ends.is_empty() {
+            run(interpreter);
+        } else if arms[last].goes_on {
+            control::run_optional(interpreter, run);
+        } else {
+            let before = interpreter.shell.clone();
+            control::run_uncertain(interpreter, run);
+            ends.push(mem::replace(&mut interpreter.shell, before));
+        }
+        if matched == Some(true) && !arms[last].goes_on {
+            // No state gets past an arm that always matches.
+            if let Some(last) = ends.pop() {
+                interpreter.shell = last;
+            }
+            break;
+        }
+    }
+    ends.into_iter().for_each(|end| control::join(interpreter, end));
+}

@@ -1,0 +1,91 @@
+//! Records a program that starts no command of its own choosing. It either has a model in `tools`, or is unknown.
+//!
+//! If an unknown program is `npm run`, `make` or `just`, the lines that it would hand to a shell are followed too.
+
+use std::mem;
+use std::path::Path;
+
+use super::launch::{self, shell_running};
+use super::process::Process;
+use super::{Interpreter, control, folders, record};
+use crate::disk::places::resolve;
+use crate::platform::bytes::OsStrExt;
+use crate::preview::recipes::{self, Recipe, Surroundings, UNKNOWN_VARIABLE};
+use crate::preview::{Action, Arg, tools};
+use crate::programs::is_target_variable;
+use crate::shell;
+use crate::text::encoding::decode;
+
+/// These variables decide which program a name stands for, or make a known program start or write more.
+const PROGRAM_VARIABLES: &str = "PATH LD_PRELOAD DYLD_INSERT_LIBRARIES BASH_ENV GIT_EXTERNAL_DIFF GIT_TRACE \
+    GIT_CONFIG_COUNT GIT_SSH_COMMAND LESSOPEN RIPGREP_CONFIG_PATH TAR_OPTIONS SSLKEYLOGFILE";
+
+/// The deepest nesting of recipes that is followed, since they can call each other in a cycle.
+const MAX_NESTED_RUNNERS: usize = 6;
+
+/// Records a program and applies its model to the disk. A program that has no model is recorded as unknown.
+pub fn start_tool(interpreter: &mut Interpreter, name: &str, argv: Vec<Arg>) {
+    let Some(model) = tools::model_of(&argv[0]) else { return start_unknown(interpreter, argv) };
+    let mut action = record::start_action(interpreter, argv);
+    let args = mem::take(&mut action.argv);
+    action.is_modelled = true;
+    let status = record::use_tool(interpreter, &mut action, name, |tool| {
+        tool.output = None;
+        model(tool, &args[1..]);
+    });
+    action.is_modelled &= !interpreter.shell.has_changed(PROGRAM_VARIABLES, &interpreter.initial_shell);
+    interpreter.actions.push(Action { argv: args, ..action });
+    interpreter.shell.set_status(status);
+}
+
+/// Records a program whose effects are not known, and then the recipe behind it if it is a runner.
+pub fn start_unknown(interpreter: &mut Interpreter, argv: Vec<Arg>) {
+    let (name, recipe) = (argv[0].name().to_owned(), recipe_of(&mut interpreter.process(), &argv));
+    let target_variables = interpreter.shell.exported(is_target_variable);
+    let action = Action { target_variables, ..record::start_action(interpreter, argv) };
+    let Some(recipe) = recipe else { return record::finish_unknown(interpreter, action) };
+    let runner = interpreter.actions.len();
+    interpreter.actions.push(action);
+    let outer = interpreter.limits.enter_recipe();
+    interpreter.in_context(
+        |context| (context.runner, context.runners) = (Some(runner), context.runners + 1),
+        |interpreter| interpreter.subshell(|interpreter| follow_recipe(interpreter, &name, &recipe)),
+    );
+    interpreter.limits.leave_recipe(outer);
+    let folder = resolve(&recipe.folder);
+    let is_product = |path: &Path| {
+        path.strip_prefix(&folder).is_ok_and(|inside| recipe.products.contains(&recipe.folder.join(inside)))
+    };
+    for action in interpreter.actions.iter_mut().skip(runner + 1) {
+        action.loses.retain(|path| !is_product(path));
+    }
+    record::forget_outcome(interpreter);
+}
+
+fn recipe_of(process: &mut Process<'_>, argv: &[Arg]) -> Option<Recipe> {
+    let reader = recipes::reader_for(argv[0].name())?;
+    let is_within_limit = process.limits.count_recipe_step();
+    if !is_within_limit || !process.sees_disk() || process.context.runners >= MAX_NESTED_RUNNERS {
+        return None;
+    }
+    let read = |path: &Path| Some(decode(&process.disk.content_of(path)?).ok()?.into_owned());
+    let variable =
+        |name: &str| if process.shell.variable(name).exported { process.shell.get(name) } else { None };
+    reader(
+        argv[0].name(),
+        &argv[1..],
+        &Surroundings { cwd: process.shell.cwd()?, read: &read, variable: &variable },
+    )
+}
+
+fn follow_recipe(interpreter: &mut Interpreter, runner: &str, recipe: &Recipe) {
+    folders::enter_folder(&mut interpreter.process(), Some(&Arg::new(recipe.folder.as_os_str().as_bytes())));
+    interpreter.shell.set_exported(UNKNOWN_VARIABLE, Arg::unknown("$(...)"));
+    for line in &recipe.lines {
+        if interpreter.limits.count_recipe_step() && shell::parse(line.as_bytes()).is_ok() {
+            control::run_optional(interpreter, |interpreter| {
+                launch::start_for(interpreter, runner, shell_running(Arg::new(line)), None)
+            });
+        }
+    }
+}

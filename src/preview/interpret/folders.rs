@@ -1,0 +1,64 @@
+//! Changes a shell's current folder.
+
+use std::path::{Component, PathBuf};
+use std::rc::Rc;
+
+use super::Status;
+use super::process::Process;
+use super::state::Folder;
+use crate::preview::Arg;
+
+/// Follows `cd TARGET`, or `cd -P TARGET` with `physically`, and returns whether it succeeds.
+pub fn go_to(process: &mut Process<'_>, target: &Arg, physically: bool) -> Status {
+    if target.text.is_empty() {
+        return Some(true);
+    }
+    let from_root = std::path::Path::new(&target.text).has_root();
+    let searches = !from_root
+        && !target.bytes().starts_with(b".")
+        && process
+            .shell
+            .get("CDPATH")
+            .is_some_and(|path| path.known && !path.text.is_empty() && path.text != ".");
+    let base =
+        process.shell.folder.as_ref().map(|folder| folder.logical.clone()).or(from_root.then(PathBuf::new));
+    let found = base.filter(|_| !searches).and_then(|base| {
+        let mut logical = PathBuf::new();
+        for part in base.join(&target.text).components() {
+            match part {
+                Component::ParentDir => drop(logical.pop()),
+                _ => logical.push(part),
+            }
+        }
+        let path = if physically {
+            target.clone()
+        } else {
+            target.with_text(logical.as_os_str().as_encoded_bytes())
+        };
+        let place = process.locate(&path, true)?;
+        let logical = if physically { place.path.clone() } else { logical };
+        Some((place.is_folder(), Rc::new(Folder { logical, physical: place.path })))
+    });
+    match found {
+        Some((true, folder)) => {
+            process.shell.enter(Some(folder));
+            Some(true)
+        }
+        Some((false, folder)) => {
+            process.shell.attempted_folder = Some(folder);
+            process.disk.is_certain().then_some(false)
+        }
+        None => {
+            process.shell.enter(None);
+            None
+        }
+    }
+}
+
+/// Moves to the folder that an option such as `-C` names, if there is one, and assumes that this succeeds.
+pub fn enter_folder(process: &mut Process<'_>, folder: Option<&Arg>) {
+    if let Some(folder) = folder {
+        go_to(process, folder, true);
+        process.shell.assume(true);
+    }
+}

@@ -1,0 +1,63 @@
+//! Passes values between PowerShell and the programs that it starts.
+
+use std::mem;
+use std::rc::Rc;
+
+use crate::preview::interpret::powershell_state::value::Value;
+use crate::preview::interpret::streams::Input;
+use crate::preview::interpret::{Interpreter, record, restate};
+use crate::preview::{Arg, Stdin};
+
+/// An unknown value keeps its links to this many of the actions that it comes from.
+const MAX_SOURCES: usize = 64;
+
+/// The lines that the programs in `work` print.
+pub fn of_programs(interpreter: &mut Interpreter, work: impl FnOnce(&mut Interpreter)) -> Vec<Value> {
+    let (first, redirected) = (interpreter.actions.len(), interpreter.redirected.take());
+    let (text, _) = interpreter.capture(interpreter.output.wanted, |interpreter| {
+        interpreter.redirected = redirected;
+        work(interpreter);
+        record::flush_redirects(interpreter);
+    });
+    let is_silent = interpreter.actions[first..].iter().all(|action| action.written.is_none());
+    match text.filter(|_| is_silent) {
+        Some(text) => String::from_utf8_lossy(&text).lines().map(Value::text).collect(),
+        None => vec![since(interpreter, first)],
+    }
+}
+
+/// Does `work` with `input` as the standard input of the programs that it starts.
+pub fn with_input<T>(
+    interpreter: &mut Interpreter,
+    input: Option<&Value>,
+    work: impl FnOnce(&mut Interpreter) -> T,
+) -> T {
+    let Some(input) = input else { return work(interpreter) };
+    let mut lines = Arg::join(&input.args(), b"\n");
+    lines.push(&Arg::new("\n"));
+    let source = match lines.fed_by.last() {
+        Some(action) if !lines.known => Stdin::Pipe(*action),
+        _ => Stdin::Text(lines.bytes().to_vec()),
+    };
+    let input = Input { source, text: lines.value().map(Rc::from), read: 0, fed_by: lines.fed_by };
+    let outer = mem::replace(&mut interpreter.input, input);
+    let result = work(interpreter);
+    interpreter.input = outer;
+    result
+}
+
+/// The unknown output of the actions from `first` on.
+pub fn since(interpreter: &Interpreter, first: usize) -> Value {
+    let fed_by = (first..interpreter.actions.len()).rev().take(MAX_SOURCES).rev().collect();
+    Arg { fed_by, ..Arg::unknown("$(…)") }.into()
+}
+
+/// Records a call into .NET whose effects are not known.
+pub fn opaque_call(interpreter: &mut Interpreter, written: &str) -> Value {
+    let first = interpreter.actions.len();
+    let action = record::start_action(interpreter, vec![Arg::new(".NET")]);
+    record::finish_unknown(interpreter, action);
+    interpreter.context.written = Some(written.into());
+    restate::show_as_written(interpreter, first);
+    since(interpreter, first)
+}

@@ -1,0 +1,102 @@
+//! Reads the paths and commands that Python, Node or similar code spells out, in a one-liner or in a local file.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::preview::disk::Kind;
+use crate::preview::interpret::script_files::{self, ScriptFile};
+use crate::preview::interpret::{Interpreter, record};
+use crate::preview::snippet::{self, Use};
+use crate::preview::tools::{Tool, Writing};
+use crate::preview::{Action, Arg, Options};
+use crate::programs::code::{CodeSource, code_source};
+use crate::programs::{self, program_name};
+
+/// Reads the code that the action at `runner` is given, if its program is an interpreter.
+pub fn read_code(interpreter: &mut Interpreter, runner: usize) {
+    let Some((program, args)) = interpreter.actions.get(runner).and_then(|action| action.argv.split_first())
+    else {
+        return;
+    };
+    let name = program_name(program.name());
+    if programs::find(name).interprets.is_none() && name != "deno" || !interpreter.sees_disk() {
+        return;
+    }
+    let code = match local_module(name, args).map(CodeSource::File).or_else(|| code_source(name, args)) {
+        Some(CodeSource::File(file)) => {
+            if let Some(script) = script_files::read(&mut interpreter.process(), &file) {
+                read_code_file(interpreter, runner, script);
+            }
+            return;
+        }
+        Some(CodeSource::Inline(code)) => Arg::join(&code, b"\n").lossy().into_owned(),
+        Some(CodeSource::Stdin) => {
+            String::from_utf8_lossy(interpreter.input.rest().unwrap_or_default()).into_owned()
+        }
+        None => return,
+    };
+    let mut action = code_action(interpreter, runner, Path::new("").into());
+    list_changes_outside(interpreter, &mut action, &code);
+    if !action.changes.is_empty() {
+        interpreter.actions.push(action);
+    }
+}
+
+/// Adds an action that holds the file's text, so that the rules for one-liners check it.
+pub fn read_code_file(interpreter: &mut Interpreter, runner: usize, script: ScriptFile) {
+    let mut action = code_action(interpreter, runner, script.path);
+    list_changes_outside(interpreter, &mut action, &script.text);
+    interpreter.actions.push(Action { code: Some(script.text.into()), ..action });
+}
+
+/// Adds an action with no program of its own, for what the code of the action at `runner` does.
+fn code_action(interpreter: &mut Interpreter, runner: usize, script: Arc<Path>) -> Action {
+    Action { runner: Some(runner), script: Some(script), ..record::start_action(interpreter, Vec::new()) }
+}
+
+/// Lists the changes that the code's literals name outside the workspace. Literals say too little to predict a
+/// program's changes, but outside the workspace a snapshot saves only what is listed.
+fn list_changes_outside(interpreter: &mut Interpreter, action: &mut Action, code: &str) {
+    let Some(home) = interpreter.shell.get("~") else { return };
+    let project =
+        interpreter.workspace.clone().filter(|workspace| !Path::new(&home.text).starts_with(workspace));
+    let uses = snippet::uses(code, &home.lossy());
+    record::use_tool(interpreter, action, "code", |tool| {
+        for found in uses {
+            apply(tool, found, project.as_deref());
+        }
+    });
+}
+
+/// The file behind `python -m tools.tidy`.
+fn local_module(program: &str, args: &[Arg]) -> Option<Arg> {
+    let options = (program == "python").then(|| programs::find(program).read(args))?;
+    options.value("m").map(|module| module.with_text(module.lossy().replace('.', "/") + ".py"))
+}
+
+fn apply(tool: &mut Tool<'_>, found: Use, project: Option<&Path>) {
+    let mut outside = |path: &str, follow| {
+        let place = tool.peek(&Arg::new(path), follow)?;
+        (!project.is_some_and(|project| place.path.starts_with(project))).then_some(place)
+    };
+    match found {
+        Use::RemoveTree(path) => outside(&path, false).into_iter().for_each(|place| tool.remove(&place)),
+        // Only a file that exists is listed, because a method such as `remove` may belong to a list, whose
+        // argument is no path at all.
+        Use::Write(path) => {
+            if let Some(place) = outside(&path, true).filter(|place| place.kind == Some(Kind::File)) {
+                tool.write_at(&place, Writing::Overwrite);
+            }
+        }
+        Use::Append(path) => {
+            outside(&path, true).into_iter().for_each(|place| tool.write_at(&place, Writing::Append));
+        }
+        Use::Spawn(argv) if program_name(&argv[0]) == "rm" => {
+            let args: Vec<Arg> = argv[1..].iter().map(Arg::new).collect();
+            for operand in Options::parse(&args, "").operands {
+                apply(tool, Use::RemoveTree(operand.lossy().into_owned()), project);
+            }
+        }
+        Use::Spawn(_) | Use::Read(_) => {}
+    }
+}

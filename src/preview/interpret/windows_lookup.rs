@@ -1,0 +1,96 @@
+//! Looks up variables and files as a Windows shell does, which ignores the case of their names.
+
+use super::process::Process;
+use super::state::Shell;
+use super::windows::{Wildcards, has_wildcards, is_on_missing_drive, named_as, path_arg};
+use super::{folders, glob};
+use crate::preview::Arg;
+use crate::preview::disk::{Kind, Place};
+use crate::text::pattern::push_escaped;
+
+/// What Windows sets these variables to, for where guard runs on another system. `~` stands for home.
+#[rustfmt::skip]
+const USUAL_VARIABLES: [(&str, &str); 13] = [
+    ("userprofile", "~"), ("appdata", r"~\AppData\Roaming"), ("localappdata", r"~\AppData\Local"),
+    ("homepath", r"\Users\user"),
+    ("systemdrive", "C:"), ("homedrive", "C:"), ("systemroot", r"C:\Windows"), ("windir", r"C:\Windows"),
+    ("programfiles", r"C:\Program Files"), ("programfiles(x86)", r"C:\Program Files (x86)"),
+    ("programdata", r"C:\ProgramData"), ("temp", r"~\AppData\Local\Temp"), ("tmp", r"~\AppData\Local\Temp"),
+];
+
+/// The environment variable of this name in any case. `None` if it is not set.
+pub fn variable(process: &Process<'_>, name: &str) -> Option<Arg> {
+    let value = process.shell.get(&process.shell.name_in_any_case(name)).or_else(|| {
+        let (usual, value) = USUAL_VARIABLES.iter().find(|(usual, _)| name.eq_ignore_ascii_case(usual))?;
+        // These two get no default on other systems, where `$env:TEMP\*` really does mean `/*`.
+        if ["temp", "tmp"].contains(usual) && !process.context.is_on_windows() {
+            return None;
+        }
+        Some(match value.strip_prefix('~') {
+            Some(inside) => Arg::join([&process.shell.get("~")?, &Arg::new(inside)], b""),
+            None => Arg::new(value),
+        })
+    });
+    value.map(|value| named_as(value, name))
+}
+
+pub fn set_variable(shell: &mut Shell, name: &str, value: Option<Arg>) {
+    let name = shell.name_in_any_case(name);
+    shell.set_items(&name, value.into_iter().filter(|value| !value.text.is_empty()).collect());
+    shell.export(&name);
+}
+
+/// Returns the paths that `path` matches in any case, or `path` itself if there are none.
+pub fn matching_paths(process: &mut Process<'_>, path: &Arg, wildcards: Wildcards) -> Vec<Arg> {
+    if !path.known || !(wildcards.recurses || has_wildcards(path, wildcards.has_sets)) {
+        return vec![in_any_case(process, path)];
+    }
+    let (folder, name) =
+        path.bytes().split_at(path.bytes().iter().rposition(|it| *it == b'/').map_or(0, |at| at + 1));
+    let between: &[u8] = if wildcards.recurses { b"**/" } else { b"" };
+    let mut pattern = Vec::new();
+    for byte in [folder, between, name].concat() {
+        let is_wildcard = b"*?/".contains(&byte) || (wildcards.has_sets && b"[-]".contains(&byte));
+        if is_wildcard { pattern.push(byte) } else { push_escaped(&mut pattern, &[byte]) }
+    }
+    let outer = process.shell.options;
+    let options = &mut process.shell.options;
+    (options.nocaseglob, options.dotglob, options.globstar) =
+        (true, wildcards.shows_hidden, wildcards.recurses);
+    let mut found = Vec::new();
+    glob::expand(process, path.clone(), &pattern, &mut found);
+    process.shell.options = outer;
+    found
+}
+
+/// Returns the file that a Windows program would find at `path`. That may be spelt in another case, if this
+/// system's disk tells cases apart.
+fn in_any_case(process: &mut Process<'_>, path: &Arg) -> Arg {
+    let missing = process
+        .locate(path, false)
+        .filter(|place| process.context.is_on_windows() && !place.exists() && place.has_parent);
+    let entries = missing.and_then(|place| Some(process.disk.list(place.path.parent()?))).unwrap_or_default();
+    let found =
+        entries.into_iter().find(|(name, _)| name.as_encoded_bytes().eq_ignore_ascii_case(path.last_part()));
+    found.map_or_else(|| path.clone(), |(_, place)| path_arg(&place.path))
+}
+
+pub fn kind_at(process: &mut Process<'_>, path: &Arg) -> Option<Kind> {
+    process.locate(path, true).and_then(|place: Place| place.kind)
+}
+
+/// Whether something is at `path`, if that can be told.
+pub fn exists(process: &mut Process<'_>, path: &Arg) -> Option<bool> {
+    let place = process.locate(path, true).filter(|_| process.disk.is_certain())?;
+    (place.exists() || !is_on_missing_drive(&place.path)).then(|| place.exists())
+}
+
+/// Changes to `folder`. If this system lacks the folder's drive, the change is assumed to succeed.
+pub fn change_folder(process: &mut Process<'_>, folder: &Arg) {
+    let mut status = folders::go_to(process, folder, false);
+    if process.shell.attempted_folder.as_ref().is_some_and(|folder| is_on_missing_drive(&folder.physical)) {
+        process.shell.assume(true);
+        status = Some(true);
+    }
+    process.shell.set_status(status);
+}
