@@ -10,15 +10,15 @@
 //! | `known` | describes each agent, one file each |
 //! | `spec` | defines the types that such a description is made of |
 //! | `settings` | reads and edits agents' settings files |
-//! | `tokens` | splits the shell text that agents generate |
+//! | `wrappers` | helps to take apart the shell text that agents generate |
 
 pub mod hook;
 pub mod init;
 pub mod known;
 pub mod settings;
 pub mod spec;
-mod tokens;
 pub mod typed;
 pub mod under_guard;
+mod wrappers;
 
 pub use spec::Agent;

@@ -3,7 +3,7 @@
 //! cmd expands `%NAME%` before it parses a line, so the caller does that first. Quotes stay in the text, because
 //! each program splits its own arguments.
 
-use super::{MAX_NESTING, MAX_TOKENS, ParseError, check_size};
+use super::{Depth, MAX_TOKENS, ParseError, Recursive, check_size};
 
 /// A node of cmd's syntax tree.
 #[derive(Debug)]
@@ -12,7 +12,7 @@ pub enum Command {
     Simple(String),
     Redirected(Box<Command>, Vec<Redirect>),
     /// A list of commands, each with the operator that joins it to the one before.
-    List(Vec<(Joint, Command)>),
+    List(Vec<(Operator, Command)>),
     /// An `if` command. `test` holds the words between `if` and the command that it guards.
     If {
         test: Vec<String>,
@@ -30,7 +30,7 @@ pub enum Command {
 
 /// The operator between two commands: `&`, `&&`, `||` or `|`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Joint {
+pub enum Operator {
     Always,
     OnSuccess,
     OnFailure,
@@ -48,7 +48,8 @@ pub struct Redirect {
 /// ends in a caret.
 pub fn parse(line: &str) -> Result<Option<Command>, ParseError> {
     check_size(line.as_bytes())?;
-    let mut parser = Parser { rest: line, brackets: 0, depth: 0, commands: 0, is_unfinished: false };
+    let mut parser =
+        Parser { rest: line, brackets: 0, depth: Depth::default(), commands: 0, is_unfinished: false };
     let command = parser.list()?;
     Ok((!parser.is_unfinished).then_some(command))
 }
@@ -67,9 +68,15 @@ struct Parser<'a> {
     rest: &'a str,
     /// How many brackets are open. Outside them, `)` is an ordinary character.
     brackets: usize,
-    depth: usize,
+    depth: Depth,
     commands: usize,
     is_unfinished: bool,
+}
+
+impl Recursive for Parser<'_> {
+    fn depth(&mut self) -> &mut Depth {
+        &mut self.depth
+    }
 }
 
 impl Parser<'_> {
@@ -92,23 +99,23 @@ impl Parser<'_> {
 
     /// Reads commands up to the end of the line, or to the bracket that closes them.
     fn list(&mut self) -> Result<Command, ParseError> {
-        if self.depth >= MAX_NESTING {
-            return Err(ParseError::TooDeep);
-        }
-        self.depth += 1;
-        let (mut commands, mut joint) = (Vec::new(), Some(Joint::Always));
-        while let Some(before) = joint {
+        self.nested(Self::joined_commands)
+    }
+
+    fn joined_commands(&mut self) -> Result<Command, ParseError> {
+        let (mut commands, mut operator) = (Vec::new(), Some(Operator::Always));
+        while let Some(before) = operator {
             commands.push((before, self.command()?));
             self.skip_blanks();
-            let joints = [
-                ("&&", Joint::OnSuccess),
-                ("||", Joint::OnFailure),
-                ("&", Joint::Always),
-                ("|", Joint::Pipe),
+            let operators = [
+                ("&&", Operator::OnSuccess),
+                ("||", Operator::OnFailure),
+                ("&", Operator::Always),
+                ("|", Operator::Pipe),
             ];
-            joint = joints.into_iter().find(|(sign, _)| self.accept(sign)).map(|(_, joint)| joint);
+            operator =
+                operators.into_iter().find(|(sign, _)| self.accept(sign)).map(|(_, operator)| operator);
         }
-        self.depth -= 1;
         Ok(Command::List(commands))
     }
 
@@ -153,9 +160,9 @@ impl Parser<'_> {
 
     fn block(&mut self) -> Result<Command, ParseError> {
         self.brackets += 1;
-        let mut lines = vec![(Joint::Always, self.list()?)];
+        let mut lines = vec![(Operator::Always, self.list()?)];
         while self.accept("\n") {
-            lines.push((Joint::Always, self.list()?));
+            lines.push((Operator::Always, self.list()?));
         }
         self.brackets -= 1;
         if !self.accept(")") {

@@ -15,6 +15,7 @@ mod listing;
 pub mod powershell;
 mod scan;
 mod syntax;
+pub mod tokens;
 
 use std::fmt;
 
@@ -51,6 +52,26 @@ impl fmt::Display for ParseError {
     }
 }
 
+/// How deeply a parser has recursed.
+#[derive(Debug, Clone, Copy, Default)]
+struct Depth(usize);
+
+/// A recursive parser, whose depth is limited so that no text can overflow the stack.
+trait Recursive: Sized {
+    fn depth(&mut self) -> &mut Depth;
+
+    /// Calls `read` one level of nesting deeper, and fails if that passes the limit.
+    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth().0 >= MAX_NESTING {
+            return Err(ParseError::TooDeep);
+        }
+        self.depth().0 += 1;
+        let result = read(self);
+        self.depth().0 -= 1;
+        result
+    }
+}
+
 fn check_size(text: &[u8]) -> Result<(), ParseError> {
     if text.len() > MAX_BYTES {
         return Err(ParseError::TooLong);
@@ -64,7 +85,7 @@ fn check_size(text: &[u8]) -> Result<(), ParseError> {
 /// Parses bash.
 pub fn parse(text: &[u8]) -> Result<Command, ParseError> {
     check_size(text)?;
-    scan::Scanner::new(text, 0, &mut scan::Spent::default()).script(false)
+    scan::Scanner::new(text, Depth::default(), &mut scan::Usage::default()).script(false)
 }
 
 /// Parses the lines that bash would run before it reached the syntax error in `text`. Only a few cut-off points

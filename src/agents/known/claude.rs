@@ -14,9 +14,10 @@ use crate::agents::spec::inspection::{AgentSettings, Findings};
 use crate::agents::spec::recipe::{Recipe, RecipeContext, SIGNATURE, ShellSetting, path_from_env, utf8};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::{StateFiles, is_hex};
-use crate::agents::tokens::{self, Token, contains, file_name, is_one_of, last_script};
+use crate::agents::wrappers::{contains, file_name, is_one_of, last_script};
 use crate::error::Result;
 use crate::programs::search::on_path;
+use crate::shell::tokens::{self, Token};
 
 const SHELL_PREFIX: &str = "CLAUDE_CODE_SHELL_PREFIX";
 const PLUGINS: &str = "enabledPlugins";
@@ -270,10 +271,9 @@ fn only_sets_up(preamble: &[Token]) -> bool {
                         return false;
                     }
                 }
-                Token::Word { text, expands: true } if text.contains(&b'`') || contains(text, "$(") => {
+                Token::Word { text, expands: true } if text.iter().any(|byte| b"`(".contains(byte)) => {
                     return false;
                 }
-                Token::Word { text, expands: true } if text.ends_with(b"$") => return false,
                 Token::Word { text, .. } if words.is_empty() && is_one_of(text, &["{", "}", "builtin"]) => {}
                 Token::Word { text, .. } => words.push(text.as_slice()),
                 Token::Separator(_) => {}

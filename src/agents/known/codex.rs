@@ -14,7 +14,8 @@ use crate::agents::spec::inspection::{AgentSettings, Findings};
 use crate::agents::spec::recipe::path_from_env;
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
-use crate::agents::tokens::{self, contains, last_script};
+use crate::agents::wrappers::{contains, last_script};
+use crate::shell::tokens;
 
 const TRUST: &str = "Codex skips a new or changed hook until you trust it: start Codex, or type /hooks in it";
 

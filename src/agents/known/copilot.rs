@@ -12,7 +12,7 @@ use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::recipe::{HOOK_SECONDS, Recipe, RecipeContext, path_from_env};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
-use crate::agents::tokens::contains;
+use crate::agents::wrappers::contains;
 use crate::disk::git::small_file;
 
 pub static AGENT: Agent = Agent {

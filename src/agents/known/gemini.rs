@@ -16,10 +16,10 @@ use crate::agents::spec::inspection::{AgentSettings, Findings};
 use crate::agents::spec::recipe::{Recipe, RecipeContext, SIGNATURE, path_from_env};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
-use crate::agents::tokens::{self, Token};
 use crate::disk::places::resolve;
 use crate::error::{OrLog, Result};
 use crate::programs::search::on_path;
+use crate::shell::tokens::{self, Token};
 
 const PROJECT_SETTINGS: &[&str] = &[".gemini/settings.json"];
 

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::agents::tokens::{self, Token};
+use crate::shell::tokens::{self, Token};
 
 /// The ending of every hook command except the one before a tool, since nothing may block a prompt or the end of a
 /// turn.

@@ -6,9 +6,10 @@ use std::path::Path;
 use crate::agents::known::ALL;
 use crate::agents::settings::commands::is_on_failure;
 use crate::agents::spec::Agent;
-use crate::agents::tokens::{self, Token, contains, file_name, is_one_of};
+use crate::agents::wrappers::{contains, file_name, is_one_of};
 use crate::platform::bytes::{OsStrExt, OsStringExt};
 use crate::programs::shells::is_shell;
+use crate::shell::tokens::{self, Token};
 
 /// The command as the model wrote it, if `argv` starts a shell on a command. `None` for other programs,
 /// and for the shells that start an agent, probe its environment or call guard's hook.

@@ -4,6 +4,7 @@ use super::reader::{Reader, ends_word, is_dash, is_line_end, is_name_letter, is_
 use super::{
     Argument, Expression, Parsed, Redirect, Stage, StageKind, Statement, expressions, statements, strings,
 };
+use crate::shell::Recursive;
 
 /// Reads an assignment, or pipelines that are joined by `&&` and `||`.
 pub fn pipelines(reader: &mut Reader<'_>) -> Parsed<Statement> {

@@ -2,6 +2,7 @@
 
 use super::reader::{Reader, ends_word, is_dash, is_name_letter, is_quote};
 use super::{Accessor, Expression, Parsed, statements, strings};
+use crate::shell::Recursive;
 use crate::text::matching::one_of;
 
 /// The comparison operators. Each may also start with `c` or `i`, which says whether case matters.

@@ -1,7 +1,7 @@
 //! A position in PowerShell text, and the kinds of character that PowerShell tells apart.
 
 use super::Parsed;
-use crate::shell::{MAX_NESTING, MAX_TOKENS, ParseError};
+use crate::shell::{Depth, MAX_TOKENS, ParseError, Recursive};
 
 /// How much of a command's source is kept for messages.
 const MAX_WRITTEN: usize = 200;
@@ -11,7 +11,7 @@ pub struct Reader<'a> {
     text: &'a str,
     /// The offset in bytes of the next character.
     pub at: usize,
-    depth: usize,
+    depth: Depth,
     tokens: usize,
 }
 
@@ -46,9 +46,15 @@ pub fn ends_word(letter: char) -> bool {
     letter.is_whitespace() || "{}();,|&".contains(letter)
 }
 
+impl Recursive for Reader<'_> {
+    fn depth(&mut self) -> &mut Depth {
+        &mut self.depth
+    }
+}
+
 impl<'a> Reader<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0, depth: 0, tokens: 0 }
+        Self { text, at: 0, depth: Depth::default(), tokens: 0 }
     }
 
     pub fn rest(&self) -> &'a str {
@@ -151,17 +157,6 @@ impl<'a> Reader<'a> {
     pub fn is_at_statement_end(&mut self) -> bool {
         self.skip_blanks();
         self.peek().is_none_or(|letter| is_line_end(letter) || ";)}".contains(letter))
-    }
-
-    /// Calls `read` one level of nesting deeper, and fails if that passes the limit.
-    pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
-        if self.depth >= MAX_NESTING {
-            return Err(ParseError::TooDeep);
-        }
-        self.depth += 1;
-        let result = read(self);
-        self.depth -= 1;
-        result
     }
 
     pub fn count_token(&mut self) -> Parsed<()> {

@@ -6,6 +6,7 @@ use super::reader::{Reader, ends_word, is_dash, is_name_letter};
 use super::{
     Block, Expression, Jump, Parameter, Parsed, ScriptBlock, Statement, commands, expressions, strings,
 };
+use crate::shell::Recursive;
 use crate::text::matching::one_of;
 
 /// Reads statements up to a closing bracket or the end of the text.

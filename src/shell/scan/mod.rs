@@ -2,13 +2,15 @@
 
 mod words;
 
-use self::words::Context;
+pub use self::words::Context;
 use super::grammar::{self, Outline};
-use super::{Command, MAX_BYTES, MAX_NESTING, MAX_TOKENS, ParseError, Part, Result, Word, literal};
+use super::{
+    Command, Depth, MAX_BYTES, MAX_NESTING, MAX_TOKENS, ParseError, Part, Recursive, Result, Word, literal,
+};
 
 /// How much of the limits one parse has used, over all its levels of nesting.
 #[derive(Default)]
-pub struct Spent {
+pub struct Usage {
     tokens: usize,
     reread: usize,
 }
@@ -17,8 +19,8 @@ pub struct Spent {
 pub struct Scanner<'a> {
     pub text: &'a [u8],
     pub at: usize,
-    depth: usize,
-    spent: &'a mut Spent,
+    depth: Depth,
+    usage: &'a mut Usage,
 }
 
 /// A heredoc whose body starts after the next newline.
@@ -39,9 +41,15 @@ enum Open {
     Test,
 }
 
+impl Recursive for Scanner<'_> {
+    fn depth(&mut self) -> &mut Depth {
+        &mut self.depth
+    }
+}
+
 impl<'a> Scanner<'a> {
-    pub fn new(text: &'a [u8], depth: usize, spent: &'a mut Spent) -> Self {
-        Self { text, at: 0, depth, spent }
+    pub(super) fn new(text: &'a [u8], depth: Depth, usage: &'a mut Usage) -> Self {
+        Self { text, at: 0, depth, usage }
     }
 
     pub fn rest(&self) -> &'a [u8] {
@@ -59,29 +67,19 @@ impl<'a> Scanner<'a> {
     }
 
     pub fn count_token(&mut self) -> Result<()> {
-        self.spent.tokens += 1;
-        if self.spent.tokens > MAX_TOKENS { Err(ParseError::TooManyTokens) } else { Ok(()) }
+        self.usage.tokens += 1;
+        if self.usage.tokens > MAX_TOKENS { Err(ParseError::TooManyTokens) } else { Ok(()) }
     }
 
     fn count_reread(&mut self, bytes: usize) -> Result<()> {
-        self.spent.reread += bytes;
-        if self.spent.reread > 4 * MAX_BYTES { Err(ParseError::TooDeep) } else { Ok(()) }
-    }
-
-    pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.depth >= MAX_NESTING {
-            return Err(ParseError::TooDeep);
-        }
-        self.depth += 1;
-        let result = read(self);
-        self.depth -= 1;
-        result
+        self.usage.reread += bytes;
+        if self.usage.reread > 4 * MAX_BYTES { Err(ParseError::TooDeep) } else { Ok(()) }
     }
 
     /// Reads text that had to be cut out first, such as a heredoc's body.
     pub fn within<T>(&mut self, text: &[u8], read: impl FnOnce(&mut Scanner<'_>) -> Result<T>) -> Result<T> {
         self.count_reread(text.len())?;
-        self.nested(|outer| read(&mut Scanner::new(text, outer.depth, outer.spent)))
+        self.nested(|outer| read(&mut Scanner::new(text, outer.depth, outer.usage)))
     }
 
     /// Reads commands up to the end of the text, or past the `)` that closes a substitution.
@@ -154,11 +152,11 @@ impl<'a> Scanner<'a> {
                     outline.text.extend(operator.iter().map(|&byte| char::from(byte)));
                 }
             }
-            if open.len() + self.depth > MAX_NESTING {
+            if open.len() + self.depth.0 > MAX_NESTING {
                 return Err(ParseError::TooDeep);
             }
         }
-        grammar::parse(outline, self.depth)
+        grammar::parse(outline, self.depth.0)
     }
 
     /// Skips blanks, continued lines and a comment.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::{Scanner, unclosed};
 use crate::shell::escapes::{self, Dialect};
 use crate::shell::{
-    Expansion, ExpansionKind, Operator, Parameter, Part, Result, Word, name_length, push_bare, split_once,
+    Expansion, ExpansionKind, Operator, Parameter, Part, Recursive, Result, Word, name_length, push_bare,
+    split_once,
 };
 
 /// Where a word stands, which decides what ends it and which quotes count.

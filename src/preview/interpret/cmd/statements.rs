@@ -12,7 +12,7 @@ use crate::preview::interpret::windows::{Wildcards, child_path, has_wildcards, l
 use crate::preview::interpret::{Interpreter, Status, control, record, restate, windows_lookup};
 use crate::preview::{Arg, Stdin};
 use crate::programs::windows::mounted;
-use crate::shell::cmd::{self, Command, Joint};
+use crate::shell::cmd::{self, Command, Operator};
 use crate::shell::{ParseError, command_line};
 use crate::text::matching::one_of;
 
@@ -108,21 +108,21 @@ impl Cmd<'_> {
                 record::flush_redirects(self.interpreter);
             }
             Command::List(commands) => {
-                commands.iter().for_each(|(joint, command)| self.joined(*joint, command))
+                commands.iter().for_each(|(operator, command)| self.joined(*operator, command))
             }
             Command::If { test, then, otherwise } => self.run_if(test, then, otherwise.as_deref()),
             Command::For { options, variable, set, body } => self.run_for(options, *variable, set, body),
         }
     }
 
-    fn joined(&mut self, joint: Joint, command: &Command) {
+    fn joined(&mut self, operator: Operator, command: &Command) {
         let scope = self.scope;
         let run = |interpreter: &mut Interpreter| Cmd { interpreter, scope }.run(command);
-        match joint {
-            Joint::Always => run(self.interpreter),
-            Joint::OnSuccess => control::branch(self.interpreter, run, |_| {}),
-            Joint::OnFailure => control::branch(self.interpreter, |_| {}, run),
-            Joint::Pipe => {
+        match operator {
+            Operator::Always => run(self.interpreter),
+            Operator::OnSuccess => control::branch(self.interpreter, run, |_| {}),
+            Operator::OnFailure => control::branch(self.interpreter, |_| {}, run),
+            Operator::Pipe => {
                 let fed_by = Vec::from_iter(self.interpreter.actions.len().checked_sub(1));
                 let source = fed_by.last().map_or(Stdin::Inherited, |action| Stdin::Pipe(*action));
                 let outer = std::mem::replace(
