@@ -130,14 +130,20 @@ fn left_by_pasting(text: &str, line: usize) -> Option<Fault> {
     // Any character is valid inside a string or a comment, so those are skipped.
     let outside_strings =
         text.lines().nth(line.checked_sub(1)?)?.split(['"', '\'']).step_by(2).collect::<String>();
-    let odd = outside_strings.split('#').next()?.chars().find(|letter| is_typographic(*letter))?;
+    let odd = odd_character_in(outside_strings.split('#').next()?)?;
+    Some((line, format!("this line holds {odd}; type the line again")))
+}
+
+/// Names the first character of `text` that looks like a plain one, or like nothing, and is not.
+pub fn odd_character_in(text: &str) -> Option<String> {
+    let odd = text.chars().find(|letter| is_typographic(*letter))?;
     let kind = match odd {
         '\u{a0}' | '\u{202f}' => "a no-break space",
         '\u{2018}'..='\u{201f}' => "a curly quote",
         '\u{2010}'..='\u{2015}' | '\u{2212}' => "a dash that is no hyphen",
         _ => "an invisible character",
     };
-    Some((line, format!("this line holds {kind} (U+{:04X}); type the line again", u32::from(odd))))
+    Some(format!("{kind} (U+{:04X})", u32::from(odd)))
 }
 
 /// The offsets of a text's line feeds.

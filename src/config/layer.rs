@@ -116,7 +116,9 @@ impl<'a> Layer<'a> {
                 format!("the keys are {}", names.join(", "))
             }
         };
-        self.error(node, &format!("unknown key `{}`", escape(name))).with_hint(hint)
+        let cause = super::document::odd_character_in(name).map(|odd| format!(", which holds {odd}"));
+        self.error(node, &format!("unknown key `{}`{}", escape(name), cause.unwrap_or_default()))
+            .with_hint(hint)
     }
 
     fn wrong_value(&self, key: &Key, node: &Node, fault: &str) -> Error {
