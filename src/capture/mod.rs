@@ -57,6 +57,9 @@ const GRACE: Duration = Duration::from_millis(500);
 const KILL_WAIT: Duration = Duration::from_secs(3);
 const KILL_ROUND: Duration = Duration::from_millis(10);
 
+/// The variable that tells a command that guard has started it, where there is no supervisor to ask.
+pub const UNSUPERVISED_MARK: &str = "GUARD_UNSUPERVISED";
+
 /// How changes are recorded.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Capture {
@@ -215,6 +218,12 @@ pub fn is_guarded() -> bool {
     outer::operation().is_some()
 }
 
+/// Whether guard has started this process or one of its ancestors, with or without a supervisor. Such a process may
+/// not do what is for a person to do, such as trusting a config or approving a request.
+pub fn is_started_by_guard() -> bool {
+    is_guarded() || std::env::var_os(UNSUPERVISED_MARK).is_some()
+}
+
 /// Under a guard the store is read-only. This asks the supervisor to let this guard process (not its
 /// children) write to it. Does nothing outside a guard.
 pub fn borrow_store() -> Result<()> {
@@ -312,13 +321,16 @@ pub struct Outcome {
 }
 
 /// Returns when the program does. Its background jobs stay captured.
-pub fn run(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
+pub fn run(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     if job.launch.sandbox.writable.is_some() && job.mode != Mode::Syscall {
         return Err(Error::of(
             ErrorKind::Unsupported,
             "landlock needs syscall capture of its own to protect modes and times",
         )
         .with_hint("use `--sandbox bwrap`"));
+    }
+    if matches!(job.mode, Mode::Snapshot(_) | Mode::Static(_)) {
+        job.launch.command.env(UNSUPERVISED_MARK, "1");
     }
     databases::around(job, watcher, |job, watcher| match job.mode {
         Mode::Snapshot(_) | Mode::Static(_) => snapshot::record(job, watcher),

@@ -45,7 +45,7 @@ pub struct Args {
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load(overrides, None)?;
     let Some(id) = &args.id else { return list(&config, args.json) };
-    if !args.show && capture::is_guarded() {
+    if !args.show && capture::is_started_by_guard() {
         let error = Error::of(ErrorKind::Refused, "a guarded process cannot answer requests");
         output::report_error(
             &error.with_hint(format!("a person can run `guard approve {id}` in another terminal")),

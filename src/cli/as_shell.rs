@@ -88,6 +88,9 @@ impl Invocation {
             _ => session.as_ref().is_some_and(|session| capture::snapshot::do_hooks_record(&config, session)),
         };
         if is_recorded_elsewhere && sandbox.is_none() {
+            if mode != Mode::Joined {
+                command.env(capture::UNSUPERVISED_MARK, "1");
+            }
             return Err(become_shell(command));
         }
         let launch = match &sandbox {

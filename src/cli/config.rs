@@ -57,7 +57,7 @@ enum Action {
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let changes_something =
         matches!(args.action, Some(Action::Forget { .. } | Action::Trust { .. } | Action::Untrust));
-    if changes_something && capture::is_guarded() {
+    if changes_something && capture::is_started_by_guard() {
         output::say("a guarded command cannot change guard's trust or rules");
         output::hint("run this yourself, in a terminal outside guard");
         return Ok(Exit::Refused);

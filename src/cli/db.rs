@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::capture::{self, snapshot};
+use crate::capture;
 use crate::config::{Config, Overrides};
 use crate::database::address::{Address, Engine};
 use crate::database::{Database, Databases, discover};
@@ -50,7 +50,7 @@ enum Action {
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load_for_recovery(overrides, None)?;
     let places = &config.places;
-    let is_guarded = capture::is_guarded() || snapshot::outer_session().is_some();
+    let is_guarded = capture::is_started_by_guard();
     match args.action {
         Action::List { json } => list(places, json),
         _ if is_guarded => {

@@ -39,7 +39,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
-    if args.remove && !args.dry_run && capture::is_guarded() {
+    if args.remove && !args.dry_run && capture::is_started_by_guard() {
         let error = Error::of(ErrorKind::Refused, "a guarded process cannot take guard out of an agent");
         output::report_error(&error.with_hint("a person can run this in another terminal"));
         return Ok(Exit::Refused);

@@ -137,11 +137,17 @@ fn an_entry_that_names_no_rule_is_pointed_out() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn a_guarded_command_cannot_grant_trust_or_change_rules() {
     let scratch = Scratch::new(&format!("{TREE}; echo 'profile = \"auto\"' > .guard.toml"));
     for command in ["guard config trust --yes", "guard config untrust", "guard config forget --all"] {
-        scratch.exec(command).exits(126).says("a guarded command cannot");
+        for capture in ["auto", "snapshot", "static"] {
+            let done = scratch.guard(&["exec", "--yes", "--capture", capture, command]);
+            done.exits(126).says("a guarded command cannot");
+        }
+        scratch.guard(&["run", "--capture", "snapshot", "--", "sh", "-c", command]).exits(126);
+    }
+    for command in ["guard approve 1234 --yes", "guard trash empty --yes", "guard init --remove --yes"] {
+        scratch.guard(&["exec", "--yes", "--capture", "snapshot", command]).exits(126).says("a guarded");
     }
     scratch.guard(&["check", "rm top.txt"]).exits(3);
 }
@@ -221,6 +227,7 @@ fn what_pasting_leaves_in_a_config_is_named() {
     let scratch = Scratch::new("");
     for (text, cause) in [
         ("\nprofile\u{a0}= 'auto'", "line 2: this line holds a no-break space (U+00A0)"),
+        ("\"profile\u{a0}\" = 'auto'", "which holds a no-break space (U+00A0)"),
         ("profile = \u{201c}auto\u{201d}", "line 1: this line holds a curly quote"),
         ("\n```toml\nprofile = 'auto'\n```", "line 2: this is a Markdown fence"),
         ("```json\n{\"profile\": \"auto\"}\n```", "line 1: this is a Markdown fence"),

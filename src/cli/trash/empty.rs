@@ -36,7 +36,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, store: &Store, places: &Places) -> Result<Exit> {
-    if capture::is_guarded() {
+    if capture::is_started_by_guard() {
         let refusal = Error::of(ErrorKind::Refused, "a guarded command may not empty the trash");
         output::report_error(
             &refusal.with_hint("run `guard trash empty` yourself, in a terminal outside guard"),
