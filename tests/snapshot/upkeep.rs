@@ -39,8 +39,9 @@ fn emptying_the_trash_leaves_a_secret_only_where_it_says() {
 
     scratch.bash("echo hunter3 > secret").ok();
     let id = scratch.report("rm secret")["id"].as_str().unwrap().to_owned();
+    // Without the variable, the inner guard stands for a person who empties the trash while the command runs.
     scratch
-        .snap(&format!("guard trash empty --yes; {ANYTHING}"))
+        .snap(&format!("env -u GUARD_UNSUPERVISED guard trash empty --yes; {ANYTHING}"))
         .ok()
         .says("kept 1 snapshot that a running call needs");
     scratch.guard(&["trash", "empty", "--yes", &id]).ok();
