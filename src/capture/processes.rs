@@ -42,7 +42,7 @@ pub fn signal_all(signal: Signal) {
 }
 
 pub fn first_child(parent: Pid) -> Option<Pid> {
-    Family::now().children(parent).ok()?.first().copied()
+    ProcessTable::now().children(parent).ok()?.first().copied()
 }
 
 /// For those who can do nothing about a failure.
@@ -52,7 +52,7 @@ pub fn descendants() -> Vec<Pid> {
 
 /// Parents before their children.
 pub fn all_descendants() -> io::Result<Vec<Pid>> {
-    let family = Family::now();
+    let family = ProcessTable::now();
     let mut found = family.children(getpid())?;
     let mut next = 0;
     while let Some(parent) = found.get(next) {
@@ -75,7 +75,7 @@ pub fn unless_gone<T>(read: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-enum Family {
+enum ProcessTable {
     /// The kernel lists each thread's children.
     Listed,
     /// Every process, with its parent.
@@ -86,7 +86,7 @@ fn numbers(text: &str) -> impl Iterator<Item = i32> {
     text.split_ascii_whitespace().filter_map(|word| word.parse::<u32>().ok()?.try_into().ok())
 }
 
-impl Family {
+impl ProcessTable {
     fn now() -> Self {
         if std::path::Path::new("/proc/thread-self/children").exists() {
             return Self::Listed;

@@ -41,7 +41,7 @@ pub fn start<'a>(
     let store = capture.is_some().then(|| Store::open(config).map(Store::with_background)).transpose()?;
     let (mut recording, filter): (Box<dyn Recording + 'a>, Option<Filter>) = match store.clone().zip(capture)
     {
-        None => (Box::new(Elsewhere), None),
+        None => (Box::new(RecordedElsewhere), None),
         Some((store, capture)) => super::syscall::Monitor::new(capture, sandbox, config, agent, store)
             .map(|(monitor, filter)| (Box::new(monitor) as _, Some(filter)))?,
     };
@@ -85,9 +85,9 @@ pub fn start<'a>(
 }
 
 /// An outer guard does the recording, or the front does it with snapshots.
-struct Elsewhere;
+struct RecordedElsewhere;
 
-impl Recording for Elsewhere {
+impl Recording for RecordedElsewhere {
     fn program_ended(&mut self, _ending: Ending, _alone: bool, _front: &mut Front) -> (OperationId, Summary) {
         (outer::operation().unwrap_or_default().into(), Summary::default())
     }

@@ -10,7 +10,7 @@ use crate::pipeline::approver::auto_confirmed;
 use crate::platform::exit::Exit;
 use crate::store::Store;
 use crate::text::words::count;
-use crate::ui::prompt::undo::{Asking, Console};
+use crate::ui::prompt::undo::{Confirmation, Console};
 use crate::ui::{output, review, timeline};
 use crate::undo::Status;
 use crate::undo::pending::{Choice, Decider, OnConflict, Undone};
@@ -82,7 +82,7 @@ fn undo(store: &Store, config: &Config, choice: &Choice, args: &Args) -> Result<
         (_, true) => OnConflict::Skip,
         _ => OnConflict::Refuse,
     };
-    let asking = if auto_confirmed(args.yes) { Asking::Never } else { Asking::First };
+    let asking = if auto_confirmed(args.yes) { Confirmation::Never } else { Confirmation::First };
     let mut console = Console::new(places, asking, !args.json);
     let decider = Decider::new(store, config, output::report_error)?;
     let undone = decider.undo(choice, on_conflict, args.dry_run, &mut console);

@@ -12,7 +12,7 @@ use crate::pipeline::approver::auto_confirmed;
 use crate::platform::exit::Exit;
 use crate::store::Store;
 use crate::text::escape::escape;
-use crate::ui::prompt::undo::{Asking, Console};
+use crate::ui::prompt::undo::{Confirmation, Console};
 use crate::ui::{output, progress};
 use crate::undo::{self, Leaving, Outcome, Request, Selector, Status};
 
@@ -108,7 +108,7 @@ pub fn undo(request: Request, flags: &Flags, config: &Config) -> Result<Exit> {
         ..request
     };
     let request = flags.leaving.apply_to(request, places);
-    let asking = if auto_confirmed(flags.yes) { Asking::Never } else { Asking::First };
+    let asking = if auto_confirmed(flags.yes) { Confirmation::Never } else { Confirmation::First };
     let mut console = Console::new(places, asking, !flags.json);
     let outcome = undo::perform(&store, config, request, &mut console)?;
     let said = console.finish();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::zones::normalize;
 use crate::preview::{Action, Arg, Options};
-use crate::programs::options::{Takes, takes};
+use crate::programs::options::{TakesValue, takes};
 use crate::programs::windows::bare_name;
 use crate::programs::{self, Program, program_name};
 use crate::text::matching::{one_of, wildcard};
@@ -20,7 +20,7 @@ const MAX_RUNNERS: usize = 5;
 
 /// The part that a word plays on a command line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum WordRole {
     Flag,
     /// The value of the flag before it.
     Value,
@@ -30,9 +30,9 @@ pub enum Role {
 }
 
 /// One argument of a [`Call`], with the role that it plays.
-pub struct Word<'a> {
+pub struct CallWord<'a> {
     pub text: Cow<'a, str>,
-    pub role: Role,
+    pub role: WordRole,
     pub arg: &'a Arg,
     /// For a bundle such as `-am`, how many letters are options. The rest is a value.
     letters: usize,
@@ -48,51 +48,51 @@ pub struct Call<'a> {
     pub argv: &'a [Arg],
     /// The program's name. It is empty for a redirect with no command.
     pub program: String,
-    pub words: Vec<Word<'a>>,
+    pub words: Vec<CallWord<'a>>,
     row: &'static Program,
 }
 
 /// Which of a program's options hold at one point of its command line.
-struct Syntax {
+struct OptionsInForce {
     row: &'static Program,
     /// The options that apply here: the program's leading options at first, and then the subcommand's.
     own: &'static str,
     is_before_subcommand: bool,
 }
 
-impl Syntax {
-    fn takes(&self, name: &str) -> Option<Takes> {
+impl OptionsInForce {
+    fn takes(&self, name: &str) -> Option<TakesValue> {
         takes(self.own, name).or_else(|| takes(self.row.options, name))
     }
 
-    fn pass_operand(&mut self, text: &str, role: Role) {
+    fn pass_operand(&mut self, text: &str, role: WordRole) {
         if !self.is_before_subcommand || one_of(text, self.row.groups) {
             return;
         }
         let own = self.row.options_of(text);
-        if own.is_some() || role == Role::Operand {
+        if own.is_some() || role == WordRole::Operand {
             (self.own, self.is_before_subcommand) = (own.unwrap_or_default(), false);
         }
     }
 
     /// How many of the flag's letters are options, and the role of the word after it.
-    fn read_flag(&self, flag: &str) -> (usize, Role) {
+    fn read_flag(&self, flag: &str) -> (usize, WordRole) {
         // guard knows every option that can stand before git's subcommand, so the next word is surely an operand.
-        let after_other = if self.row.names == "git" { Role::Operand } else { Role::Either };
-        let after_flag = if flag.contains('=') { Role::Operand } else { after_other };
+        let after_other = if self.row.names == "git" { WordRole::Operand } else { WordRole::Either };
+        let after_flag = if flag.contains('=') { WordRole::Operand } else { after_other };
         if flag.starts_with("--") || self.row.has_one_dash_words {
             let name = flag.trim_start_matches('-');
-            let is_valued =
-                (name.len() > 1 || self.row.has_one_dash_words) && self.takes(name) == Some(Takes::Value);
-            return (0, if is_valued { Role::Value } else { after_flag });
+            let is_valued = (name.len() > 1 || self.row.has_one_dash_words)
+                && self.takes(name) == Some(TakesValue::Value);
+            return (0, if is_valued { WordRole::Value } else { after_flag });
         }
         let letters = flag.bytes().skip(1).take_while(u8::is_ascii_alphanumeric).count();
         // The loop stops at 64 letters, since no program has more options and a word may be megabytes long.
         for at in 1..=letters.min(64) {
             match self.takes(&flag[at..=at]) {
-                Some(Takes::Value) if at + 1 == flag.len() => return (at, Role::Value),
-                Some(Takes::Value | Takes::AttachedValue) => return (at, Role::Operand),
-                Some(Takes::Nothing) | None => {}
+                Some(TakesValue::Value) if at + 1 == flag.len() => return (at, WordRole::Value),
+                Some(TakesValue::Value | TakesValue::AttachedValue) => return (at, WordRole::Operand),
+                Some(TakesValue::Nothing) | None => {}
             }
         }
         (letters, after_flag)
@@ -107,22 +107,22 @@ impl<'a> Call<'a> {
     fn new(action: &'a Action, argv: &'a [Arg]) -> Self {
         let program = argv.first().map(|arg| program_name(&arg.lossy()).to_owned()).unwrap_or_default();
         let row = programs::find(&program);
-        let mut syntax = Syntax { row, own: row.leading, is_before_subcommand: true };
-        let (mut words, mut next, mut past_dashes) = (Vec::new(), Role::Operand, false);
+        let mut syntax = OptionsInForce { row, own: row.leading, is_before_subcommand: true };
+        let (mut words, mut next, mut past_dashes) = (Vec::new(), WordRole::Operand, false);
         for arg in argv.iter().skip(1) {
             let text = arg.lossy();
-            let is_flag = !past_dashes && next != Role::Value && text.len() > 1 && text.starts_with('-');
+            let is_flag = !past_dashes && next != WordRole::Value && text.len() > 1 && text.starts_with('-');
             let is_toolchain = program == "cargo" && text.starts_with('+');
             let role = match next {
-                _ if is_flag || is_toolchain => Role::Flag,
-                Role::Either if row.takes_no_names && !syntax.is_before_subcommand => Role::Value,
+                _ if is_flag || is_toolchain => WordRole::Flag,
+                WordRole::Either if row.takes_no_names && !syntax.is_before_subcommand => WordRole::Value,
                 role => role,
             };
             past_dashes |= is_flag && text == "--";
             let letters;
             (letters, next) =
-                if is_flag && !past_dashes { syntax.read_flag(&text) } else { (0, Role::Operand) };
-            let word = Word { text, role, arg, letters };
+                if is_flag && !past_dashes { syntax.read_flag(&text) } else { (0, WordRole::Operand) };
+            let word = CallWord { text, role, arg, letters };
             if word.is_operand() {
                 syntax.pass_operand(&word.text, role);
             }
@@ -187,11 +187,11 @@ impl<'a> Call<'a> {
     /// The value of the first flag of this name.
     pub fn value_of(&self, flag: &str) -> Option<&str> {
         (0..self.words.len())
-            .filter(|at| self.words[*at].role == Role::Flag)
+            .filter(|at| self.words[*at].role == WordRole::Flag)
             .find_map(|at| self.value_at(at, flag))
     }
 
-    pub fn operands(&self) -> impl Iterator<Item = &Word<'a>> {
+    pub fn operands(&self) -> impl Iterator<Item = &CallWord<'a>> {
         self.words.iter().filter(|word| word.is_operand())
     }
 
@@ -201,7 +201,7 @@ impl<'a> Call<'a> {
 
     /// Whether one of these flags was given: `-f|--force`, or `-X=DELETE` for one with a value.
     pub fn has(&self, flags: &str) -> bool {
-        let given = self.words.iter().enumerate().filter(|(_, word)| word.role == Role::Flag);
+        let given = self.words.iter().enumerate().filter(|(_, word)| word.role == WordRole::Flag);
         given.into_iter().any(|(at, word)| {
             flags.split('|').any(|flag| match flag.split_once('=') {
                 None if flag == "--" => word.text == "--" && at + 1 < self.words.len(),
@@ -226,7 +226,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    fn spells(&self, given: &Word<'_>, flag: &str) -> bool {
+    fn spells(&self, given: &CallWord<'_>, flag: &str) -> bool {
         let name = given.text.split('=').next().unwrap_or_default();
         match flag.as_bytes() {
             _ if wildcard(flag, name) => true,
@@ -285,7 +285,7 @@ impl<'a> Call<'a> {
                 true
             }
         });
-        let is_last_verb = |word: &Word<'_>| {
+        let is_last_verb = |word: &CallWord<'_>| {
             word.is_surely_operand() && self.row.last_verbs.split(' ').any(|verb| wildcard(verb, &word.text))
         };
         let up_to_verb = self.operands().position(is_last_verb).map_or(usize::MAX, |at| at + 1);
@@ -304,11 +304,12 @@ impl<'a> Call<'a> {
         if self.starts_in_container() {
             return false;
         }
-        let ends_in_h = self.words.last().is_some_and(|word| word.role == Role::Flag && word.text == "-h");
+        let ends_in_h =
+            self.words.last().is_some_and(|word| word.role == WordRole::Flag && word.text == "-h");
         let asks_for_help =
             self.words.first().is_some_and(|word| word.text == "help") && self.words.len() > 1;
         self.has("--help|-help|--dryrun|--what-if|--generate-cli-skeleton")
-            || self.words.iter().any(Word::is_dry_run)
+            || self.words.iter().any(CallWord::is_dry_run)
             || (!self.row.dry_run_flags.is_empty() && self.has(self.row.dry_run_flags))
             || self.fits_any(&["aws .. help $", "mkfs -t=ext* -n", "az deployment -w"])
             || (asks_for_help && !self.is("rm unlink shred srm wipe rimraf pkill killall scp rsync"))
@@ -331,17 +332,17 @@ impl<'a> Call<'a> {
     }
 }
 
-impl Word<'_> {
+impl CallWord<'_> {
     pub fn is_operand(&self) -> bool {
-        matches!(self.role, Role::Operand | Role::Either)
+        matches!(self.role, WordRole::Operand | WordRole::Either)
     }
 
     pub fn is_surely_operand(&self) -> bool {
-        self.role == Role::Operand
+        self.role == WordRole::Operand
     }
 
     fn is_dry_run(&self) -> bool {
-        self.role == Role::Flag
+        self.role == WordRole::Flag
             && self.text.split('=').next() == Some("--dry-run")
             && !is_switched_off(&self.text)
     }
@@ -350,7 +351,7 @@ impl Word<'_> {
 /// Returns whether the operands can start with `sequence`. A word may be an operand or a flag's value, so one pass
 /// tracks every possible reading.
 fn starts_with<'w, 'a: 'w>(
-    operands: impl Iterator<Item = &'w Word<'a>>,
+    operands: impl Iterator<Item = &'w CallWord<'a>>,
     sequence: &[&str],
     same: impl Fn(&str, &str) -> bool,
 ) -> bool {
@@ -368,7 +369,7 @@ fn starts_with<'w, 'a: 'w>(
         }
         for at in (0..sequence.len()).rev() {
             reached[at + 1] |= reached[at] && sequence[at] != "$" && same(sequence[at], &word.text);
-            reached[at] &= sequence[at] == ".." || word.role == Role::Either;
+            reached[at] &= sequence[at] == ".." || word.role == WordRole::Either;
         }
     }
     close(&mut reached);

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use super::balance::searched_for;
+use super::balanced::searched_for;
 use super::call::Call;
 use super::finding::Finding;
 use super::rules::Level;

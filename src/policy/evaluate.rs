@@ -4,9 +4,9 @@ use super::call::Call;
 use super::finding::{Finding, subject};
 use super::rules::{self, Level, Rule};
 use super::scene::Scene;
-use super::user::{self, Allowance};
+use super::user::{self, AllowMatch};
 use super::zones::Zones;
-use super::{Context, Coverage, Reason, Risk, Verdict, balance, coverage, lists};
+use super::{Context, Coverage, Reason, Risk, Verdict, balanced, coverage, lists};
 use crate::config::{CommandPattern, Config, Profile};
 use crate::disk::change::ChangeKind;
 use crate::disk::places::Places;
@@ -38,7 +38,7 @@ pub fn findings(prediction: &Prediction, config: &Config, context: Context<'_>) 
             .filter(|finding| !is_left_to_tripwires || finding.reason.rule.starts_with("catastrophe."));
         found.extend(own.map(|finding| Finding { action: Some(index), ..finding }));
     }
-    balance::weigh(&mut found, prediction, &scene, config, context.session);
+    balanced::weigh(&mut found, prediction, &scene, config, context.session);
     if context.coverage == Coverage::Named && prediction.partial {
         found.push(coverage::beyond_listing());
     }
@@ -57,7 +57,7 @@ fn is_script_filler(action: &Action) -> bool {
 fn findings_on(action: &Action, scene: &Scene<'_>, config: &Config, coverage: Coverage) -> Vec<Finding> {
     let calls = Call::chain(action);
     let subject = || subject_with_runner(action, scene);
-    let allowances = Allowance::all(config, &calls);
+    let allowances = AllowMatch::all(config, &calls);
     let mut found = by_rules(&calls, scene, config, rules::all(), &subject);
     if let Some(reason) = denied_by_user(&config.deny, &calls, &config.places) {
         found.push(Finding { action: None, level: None, verdict: Verdict::Deny, risk: Risk::High, reason });
@@ -76,8 +76,10 @@ fn findings_on(action: &Action, scene: &Scene<'_>, config: &Config, coverage: Co
     // The strict profile does not check the actions inside a recipe. A user who lists the runner accepts its
     // recipes.
     if config.profile == Profile::Strict && action.runner.is_none() {
-        let listed =
-            Listed { allowed: !allowances.is_empty(), asked: asked.iter().any(|pattern| pattern.trusted) };
+        let listed = UserListing {
+            allowed: !allowances.is_empty(),
+            asked: asked.iter().any(|pattern| pattern.trusted),
+        };
         found.extend(strictly(&calls, scene, listed, &subject()));
     }
     let uncovered = match coverage {
@@ -113,7 +115,7 @@ pub fn by_rules(
         let Some(detail) = calls.iter().find_map(|call| rule.check(call, scene)) else { continue };
         let mut finding = by_rule(rule, &subject(), &detail, action, config);
         let is_allowed = || {
-            Allowance::all(config, calls).iter().any(|allowance| allowance.lifts(rule, scene))
+            AllowMatch::all(config, calls).iter().any(|allowance| allowance.lifts(rule, scene))
                 || (rule.level != Level::Catastrophe && user::allows_recipe_of(action, scene, config))
         };
         if finding.verdict == Verdict::Ask && !user::names_rule(&config.ask, rule.id) && is_allowed() {
@@ -179,12 +181,12 @@ fn cite(pattern: &CommandPattern, subject: &str, list: &str) -> String {
 
 /// Whether the user's own lists name an action.
 #[derive(Clone, Copy)]
-struct Listed {
+struct UserListing {
     allowed: bool,
     asked: bool,
 }
 
-fn strictly(calls: &[Call<'_>], scene: &Scene<'_>, listed: Listed, subject: &str) -> Option<Finding> {
+fn strictly(calls: &[Call<'_>], scene: &Scene<'_>, listed: UserListing, subject: &str) -> Option<Finding> {
     let (call, action) = (&calls[0], calls[0].action);
     let finding = |verdict, rule, says| {
         Some(Finding::new(verdict, Risk::Medium, rule, format!("{subject} {says}."), true))

@@ -10,7 +10,7 @@ use super::finding::Finding;
 use super::rules::{self};
 use super::scene::Scene;
 use super::zones::Zones;
-use super::{Context, Coverage, Decision, Reason, Risk, Verdict, always, balance};
+use super::{Context, Coverage, Decision, Reason, Risk, Verdict, always, balanced};
 use crate::config::{Config, Profile};
 use crate::disk::change::Change;
 use crate::preview::{Action, Prediction};
@@ -49,7 +49,7 @@ pub fn judge_changes(changes: &[Change], config: &Config) -> Decision {
                 .push(Finding { action: Some(0), ..by_rule(rule, "The plan", &detail, call.action, config) });
         }
     }
-    balance::weigh(&mut found, &plan, &scene, config, None);
+    balanced::weigh(&mut found, &plan, &scene, config, None);
     if config.profile == Profile::Strict && !changes.is_empty() {
         found.push(Finding::new(
             Verdict::Ask,

@@ -4,12 +4,15 @@
 //! catch what the prediction missed while the command runs. The built-in rules are in [`rules`].
 
 mod always;
-mod balance;
+mod at_risk;
+mod balanced;
 mod call;
 mod context;
 mod coverage;
 pub mod databases;
 mod evaluate;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "parts serve only the supervisor"))]
+mod exec_tripwire;
 mod finding;
 mod judge;
 mod lists;
@@ -18,9 +21,6 @@ mod requests;
 pub mod rules;
 mod scene;
 mod session_files;
-mod stakes;
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "parts serve only the supervisor"))]
-mod starts;
 mod statements;
 #[cfg(test)]
 mod tests;
@@ -32,9 +32,9 @@ mod zones;
 
 pub use always::{SHORT_ID, always_allow};
 pub use context::{Context, Coverage};
-pub use judge::{judge, judge_changes};
 #[cfg_attr(not(target_os = "linux"), allow(unused_imports, reason = "only the supervisor uses it"))]
-pub use starts::Start;
+pub use exec_tripwire::Start;
+pub use judge::{judge, judge_changes};
 #[cfg(target_os = "linux")]
 pub use tripwire::Announced;
 pub use tripwire::Tripwires;

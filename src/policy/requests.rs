@@ -24,13 +24,13 @@ const CONNECTIONS: &str = "session sess s client c r api conn ua";
 /// The usual names of objects whose `delete` method makes no request.
 const COLLECTIONS: &str = "np numpy cache map set seen searchParams headers cookies";
 
-struct Snippet<'a> {
+struct RequestFinder<'a> {
     tokens: Vec<Token<'a>>,
     has_client: bool,
     has_kit: bool,
 }
 
-impl<'a> Snippet<'a> {
+impl<'a> RequestFinder<'a> {
     /// Splits the code into tokens. Returns `None` unless the code talks to another machine.
     fn read(code: &'a str) -> Option<Self> {
         let tokens = tokens(code);
@@ -88,7 +88,7 @@ impl<'a> Snippet<'a> {
 }
 
 pub fn deletes_on_server(code: &str) -> bool {
-    let Some(snippet) = Snippet::read(code) else { return false };
+    let Some(snippet) = RequestFinder::read(code) else { return false };
     let deletes_by_name = |pair: &[Token<'_>]| {
         let starts = ["delete", "Delete", "terminate_", "Terminate"];
         matches!(pair, [Name(name), Mark('(')] if starts.iter().any(|start| name.starts_with(start)))
@@ -97,14 +97,14 @@ pub fn deletes_on_server(code: &str) -> bool {
 }
 
 pub fn replaces_on_server(code: &str) -> bool {
-    Snippet::read(code).is_some_and(|snippet| snippet.requests("PUT") || snippet.requests("PATCH"))
+    RequestFinder::read(code).is_some_and(|snippet| snippet.requests("PUT") || snippet.requests("PATCH"))
 }
 
 /// Returns the secrets that the code sends as the body of a request: a file of secrets, or the whole environment.
 pub fn secret_sent(code: &str) -> Option<String> {
     /// The value of `body` or `data` is looked for within this many tokens after that word.
     const REACH: usize = 10;
-    let tokens = Snippet::read(code)?.tokens;
+    let tokens = RequestFinder::read(code)?.tokens;
     let bodies = tokens.windows(2).enumerate().filter(|(_, pair)| {
         matches!(pair, [Name("body" | "data" | "json" | "files" | "content"), Mark('=' | ':')])
     });

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
+use super::exec_tripwire::{ExecTripwire, Start};
 use super::rules::OUTSIDE;
 use super::scene::Scene;
-use super::starts::{Start, Starts};
 use super::zones::Zones;
 use super::{Reason, user};
 use crate::config::Config;
@@ -25,7 +25,7 @@ use crate::preview::Action;
 #[derive(Debug, Clone)]
 pub struct Tripwires {
     zones: Zones,
-    starts: Starts,
+    starts: ExecTripwire,
     /// The paths whose loss was announced. Each path covers everything below it too.
     announced: FxHashSet<PathBuf>,
     allows_outside: bool,
@@ -35,7 +35,7 @@ pub struct Tripwires {
 #[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct Announced {
     paths: Vec<OsString>,
-    starts: Starts,
+    starts: ExecTripwire,
 }
 
 /// Returns the actions that count as shown to the user. Those from a script file never do, since the verdict left
@@ -50,7 +50,7 @@ impl Tripwires {
         Self {
             // The scratch folders are resolved now, before the command can point one of them elsewhere.
             zones: Zones::new(config).with_scratch(),
-            starts: Starts::default(),
+            starts: ExecTripwire::default(),
             announced: FxHashSet::default(),
             allows_outside: names_outside(&config.allow)
                 && !names_outside(&config.ask)

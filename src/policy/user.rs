@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::call::{Call, Role};
+use super::call::{Call, WordRole};
 use super::lists::is_on_path;
 use super::rules::{self, Level, OUTSIDE, Rule};
 use super::scene::Scene;
@@ -72,7 +72,7 @@ pub fn catches(pattern: &CommandPattern, call: &Call<'_>) -> bool {
     };
     // A word after one of the pattern's flags may be that flag's value.
     let is_value = |wanted: &&str| {
-        call.words.iter().any(|word| word.role == Role::Value && wildcard(wanted, &word.text))
+        call.words.iter().any(|word| word.role == WordRole::Value && wildcard(wanted, &word.text))
             && !flags.is_empty()
     };
     let mut sequence = Vec::new();
@@ -96,7 +96,7 @@ fn long_and_short(flag: &str) -> String {
 }
 
 /// An allow pattern that fits the start of a call, word for word.
-pub struct Allowance<'a> {
+pub struct AllowMatch<'a> {
     wrappers: &'a [String],
     words: &'a [String],
     call: &'a Call<'a>,
@@ -104,7 +104,7 @@ pub struct Allowance<'a> {
     covered: usize,
 }
 
-impl<'a> Allowance<'a> {
+impl<'a> AllowMatch<'a> {
     /// Returns the patterns of the user's `allow` list that fit one of an action's calls.
     pub fn all(config: &'a Config, calls: &'a [Call<'a>]) -> Vec<Self> {
         let fitting = |pattern| calls.iter().filter_map(move |call| Self::find(pattern, call));
@@ -158,7 +158,7 @@ impl<'a> Allowance<'a> {
             "files.delete" | "files.overwrite" if self.call.is(FILE_TOOLS) => true,
             "files.delete" | "files.overwrite"
                 if spelled.len() > 1
-                    && extra.iter().all(|word| word.role != Role::Flag)
+                    && extra.iter().all(|word| word.role != WordRole::Flag)
                     && self.words.last().is_some_and(|word| word != "*") =>
             {
                 true
@@ -189,7 +189,7 @@ pub fn allows_recipe_of(action: &Action, scene: &Scene<'_>, config: &Config) -> 
     let runner_of = |action: &Action| scene.actions.get(action.runner?);
     std::iter::successors(runner_of(action), |runner| runner_of(runner)).any(|runner| {
         let calls = Call::chain(runner);
-        Allowance::all(config, &calls).iter().any(|allowance| {
+        AllowMatch::all(config, &calls).iter().any(|allowance| {
             allowance
                 .words
                 .iter()

@@ -27,7 +27,7 @@ const PATH_HELPERS: &str = "os path Path pathlib join resolve expanduser expandv
 
 /// One thing that a snippet does with a path or a command.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Use {
+pub enum CodeEffect {
     RemoveTree(String),
     Write(String),
     Append(String),
@@ -199,7 +199,7 @@ fn commands(arguments: &[&[Token<'_>]], home: &str) -> Vec<Vec<String>> {
     commands.map(|words| words.iter().map(|word| at_home(word, home)).collect()).collect()
 }
 
-pub fn uses(code: &str, home: &str) -> Vec<Use> {
+pub fn uses(code: &str, home: &str) -> Vec<CodeEffect> {
     let tokens = tokens(code);
     let constants = constants(&tokens, home);
     let (mut found, mut spawns) = (Vec::new(), 0);
@@ -218,15 +218,21 @@ pub fn uses(code: &str, home: &str) -> Vec<Use> {
         let argument = |n: usize| arguments.get(n).and_then(|expression| path(expression, home, &constants));
         let on_file_class = at >= 2 && matches!(tokens[at - 2], Name("File" | "IO"));
         if is_method && let Some(path) = path(receiver(&tokens[..at]), home, &constants) {
-            found.push(if name.starts_with("read") { Use::Read(path) } else { Use::Write(path) });
+            found.push(if name.starts_with("read") {
+                CodeEffect::Read(path)
+            } else {
+                CodeEffect::Write(path)
+            });
         } else if one_of(name, TREE_REMOVERS) {
-            found.extend(argument(0).map(Use::RemoveTree));
+            found.extend(argument(0).map(CodeEffect::RemoveTree));
         } else if one_of(name, WRITERS) || (*name == "write" && on_file_class) {
-            found.extend(argument(0).map(Use::Write));
+            found.extend(argument(0).map(CodeEffect::Write));
         } else if one_of(name, APPENDERS) {
-            found.extend(argument(0).map(Use::Append));
+            found.extend(argument(0).map(CodeEffect::Append));
         } else if one_of(name, COPIERS) {
-            found.extend(argument(0).map(Use::Read).into_iter().chain(argument(1).map(Use::Write)));
+            found.extend(
+                argument(0).map(CodeEffect::Read).into_iter().chain(argument(1).map(CodeEffect::Write)),
+            );
         } else if one_of(name, READERS) {
             let mode =
                 arguments.iter().skip(1).flat_map(|argument| argument.iter()).find_map(|token| match token {
@@ -235,14 +241,14 @@ pub fn uses(code: &str, home: &str) -> Vec<Use> {
                 });
             // Perl names the handle first and the path last.
             found.extend(argument(0).or_else(|| argument(2)).map(match mode {
-                Some(mode) if mode.contains('a') || mode == ">>" => Use::Append,
-                Some(_) => Use::Write,
-                None => Use::Read,
+                Some(mode) if mode.contains('a') || mode == ">>" => CodeEffect::Append,
+                Some(_) => CodeEffect::Write,
+                None => CodeEffect::Read,
             }));
         } else if one_of(name, SPAWNERS) && spawns < MAX_SPAWNS {
             let commands =
                 commands(&arguments, home).into_iter().filter(|argv| !argv.is_empty()).take(MAX_SPAWNS);
-            found.extend(commands.inspect(|_| spawns += 1).map(Use::Spawn));
+            found.extend(commands.inspect(|_| spawns += 1).map(CodeEffect::Spawn));
         }
     }
     found

@@ -10,7 +10,7 @@ pub mod shells;
 mod table;
 pub mod windows;
 
-pub use program::{Files, Program, Wrapping, program_name};
+pub use program::{FileEffect, Program, WrapperSyntax, program_name};
 pub use table::find;
 
 /// Whether a variable of this name tells a program which database, or which stage of a deployment, to work on.

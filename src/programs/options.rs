@@ -14,7 +14,7 @@ pub struct Options {
 
 /// Whether an option takes a value. An attached value must be part of the same word, as in `-i.bak`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Takes {
+pub enum TakesValue {
     Nothing,
     Value,
     AttachedValue,
@@ -43,7 +43,7 @@ impl Options {
                     let (name, takes) = look_up(syntax, &long[..equals.unwrap_or(long.len())], true);
                     let value = match equals {
                         Some(at) => Some(arg.tail(at + 3)),
-                        None if takes == Takes::Value => rest.next().cloned(),
+                        None if takes == TakesValue::Value => rest.next().cloned(),
                         None => None,
                     };
                     options.given.push((name, value));
@@ -62,13 +62,13 @@ impl Options {
                         }
                         let (name, takes) = look_up(syntax, &[*letter], false);
                         let value = match takes {
-                            Takes::Nothing => None,
+                            TakesValue::Nothing => None,
                             _ if at + 1 < letters.len() => Some(arg.tail(at + 2)),
-                            Takes::Value => rest.next().cloned(),
-                            Takes::AttachedValue => None,
+                            TakesValue::Value => rest.next().cloned(),
+                            TakesValue::AttachedValue => None,
                         };
                         options.given.push((name, value));
-                        if takes != Takes::Nothing {
+                        if takes != TakesValue::Nothing {
                             break;
                         }
                     }
@@ -116,22 +116,22 @@ impl Options {
 }
 
 /// The groups of a syntax, each with its names and what it takes.
-fn groups(syntax: &str) -> impl Iterator<Item = (&str, Takes)> {
+fn groups(syntax: &str) -> impl Iterator<Item = (&str, TakesValue)> {
     syntax.trim_start_matches('+').split_whitespace().map(|group| {
         match (group.strip_suffix('='), group.strip_suffix('?')) {
-            (Some(names), _) => (names, Takes::Value),
-            (_, Some(names)) => (names, Takes::AttachedValue),
-            _ => (group, Takes::Nothing),
+            (Some(names), _) => (names, TakesValue::Value),
+            (_, Some(names)) => (names, TakesValue::AttachedValue),
+            _ => (group, TakesValue::Nothing),
         }
     })
 }
 
 /// What the option of exactly this name takes, if the syntax lists it.
-pub fn takes(syntax: &str, name: &str) -> Option<Takes> {
+pub fn takes(syntax: &str, name: &str) -> Option<TakesValue> {
     groups(syntax).find(|(names, _)| names.split('|').any(|known| known == name)).map(|(_, takes)| takes)
 }
 
-fn look_up(syntax: &str, written: &[u8], long: bool) -> (String, Takes) {
+fn look_up(syntax: &str, written: &[u8], long: bool) -> (String, TakesValue) {
     let find = |matches: &dyn Fn(&[u8]) -> bool| {
         groups(syntax).find(|(names, _)| {
             names.split('|').any(|name| (name.len() > 1) == long && matches(name.as_bytes()))
@@ -140,7 +140,7 @@ fn look_up(syntax: &str, written: &[u8], long: bool) -> (String, Takes) {
     let abbreviated = || find(&|name| long && !written.is_empty() && name.starts_with(written));
     match find(&|name| name == written).or_else(abbreviated) {
         Some((names, takes)) => (names.split('|').next().unwrap_or(names).to_owned(), takes),
-        None => (String::from_utf8_lossy(written).into_owned(), Takes::Nothing),
+        None => (String::from_utf8_lossy(written).into_owned(), TakesValue::Nothing),
     }
 }
 

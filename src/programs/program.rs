@@ -28,20 +28,20 @@ pub struct Program {
     pub takes_no_names: bool,
     /// The flags that make the program do a dry run, besides the usual `--dry-run`, written as in `-n|--no-act`.
     pub dry_run_flags: &'static str,
-    pub files: Files,
-    pub wraps: Option<Wrapping>,
+    pub files: FileEffect,
+    pub wraps: Option<WrapperSyntax>,
     /// The subcommands after which another program's name follows. If the list is empty, the first operand may be
     /// such a name. Unlike a wrapper, the program is still judged itself, since it may do more than start the
     /// other.
     pub runs_after: Option<&'static str>,
     /// Whether the subcommand `run` starts a program in a fresh container or machine.
     pub starts_in_container: bool,
-    pub interprets: Option<Interpreting>,
+    pub interprets: Option<InterpreterSyntax>,
 }
 
 /// What a program does to files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Files {
+pub enum FileEffect {
     Unknown,
     /// The program changes no files.
     Reads,
@@ -55,7 +55,7 @@ pub enum Files {
 
 /// How a wrapper names the command that it starts.
 #[derive(Debug, Clone, Copy)]
-pub struct Wrapping {
+pub struct WrapperSyntax {
     /// The subcommands with which the program is a wrapper. The list is empty if it always is one.
     pub under: &'static str,
     /// How many operands come before the command.
@@ -71,7 +71,7 @@ pub struct Wrapping {
 
 /// How an interpreter is given code.
 #[derive(Debug, Clone, Copy)]
-pub struct Interpreting {
+pub struct InterpreterSyntax {
     /// The option whose value is code.
     pub inline: &'static str,
     /// Options with which no code is read.
@@ -90,7 +90,7 @@ pub(super) const fn program(names: &'static str, options: &'static str) -> Progr
         last_verbs: "",
         takes_no_names: false,
         dry_run_flags: "",
-        files: Files::Unknown,
+        files: FileEffect::Unknown,
         wraps: None,
         runs_after: None,
         starts_in_container: false,
@@ -127,25 +127,25 @@ impl Program {
         Self { dry_run_flags, ..self }
     }
 
-    pub(super) const fn files(self, files: Files) -> Self {
+    pub(super) const fn files(self, files: FileEffect) -> Self {
         Self { files, ..self }
     }
 
     pub(super) const fn wraps(self, skips: usize, inert: &'static str) -> Self {
-        Self { wraps: Some(Wrapping { under: "", skips, inert, is_remote: false, line: None }), ..self }
+        Self { wraps: Some(WrapperSyntax { under: "", skips, inert, is_remote: false, line: None }), ..self }
     }
 
     pub(super) const fn wraps_under(self, under: &'static str, skips: usize) -> Self {
-        Self { wraps: Some(Wrapping { under, skips, inert: "", is_remote: false, line: None }), ..self }
+        Self { wraps: Some(WrapperSyntax { under, skips, inert: "", is_remote: false, line: None }), ..self }
     }
 
-    /// Marks the program as one that starts a command elsewhere: see [`Wrapping::is_remote`]. If `under` is empty,
+    /// Marks the program as one that starts a command elsewhere: see [`WrapperSyntax::is_remote`]. If `under` is empty,
     /// it does so with any subcommand.
     pub(super) const fn runs_remotely(self, under: &'static str, skips: usize) -> Self {
-        Self { wraps: Some(Wrapping { under, skips, inert: "", is_remote: true, line: None }), ..self }
+        Self { wraps: Some(WrapperSyntax { under, skips, inert: "", is_remote: true, line: None }), ..self }
     }
 
-    /// Marks the program as one that hands a line of shell to another machine: see [`Wrapping::line`].
+    /// Marks the program as one that hands a line of shell to another machine: see [`WrapperSyntax::line`].
     pub(super) const fn runs_line_remotely(
         self,
         under: &'static str,
@@ -153,7 +153,7 @@ impl Program {
         option: &'static str,
     ) -> Self {
         Self {
-            wraps: Some(Wrapping { under, skips, inert: "", is_remote: true, line: Some(option) }),
+            wraps: Some(WrapperSyntax { under, skips, inert: "", is_remote: true, line: Some(option) }),
             ..self
         }
     }
@@ -167,7 +167,7 @@ impl Program {
     }
 
     pub(super) const fn interprets(self, inline: &'static str, idle: &'static str) -> Self {
-        Self { interprets: Some(Interpreting { inline, idle }), ..self }
+        Self { interprets: Some(InterpreterSyntax { inline, idle }), ..self }
     }
 
     pub fn usual_name(&self) -> &'static str {

@@ -15,7 +15,7 @@ use crate::capture::{Launch, WritablePaths};
 use crate::dry_run::Access;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::confinement::{Confinement, KNOWN, NEEDED};
-use crate::platform::linux::filter::{Filter, When};
+use crate::platform::linux::filter::{ArgumentTest, Filter};
 use crate::text::escape::escape;
 
 /// The devices that a command may use. The rest of `/dev` is hidden, since root could read any hidden file off a
@@ -54,13 +54,13 @@ impl Landlock {
         filter.close_side_doors();
         // These requests are refused, since they change a file through a descriptor that is only open for reading.
         for request in [libc::FS_IOC_SETFLAGS as u32, FS_IOC_FSSETXATTR] {
-            filter.refuse(libc::SYS_ioctl, When::Is(1, request), libc::EPERM);
+            filter.refuse(libc::SYS_ioctl, ArgumentTest::Is(1, request), libc::EPERM);
         }
-        filter.refuse(SYS_FILE_SETATTR, When::Always, libc::ENOSYS);
+        filter.refuse(SYS_FILE_SETATTR, ArgumentTest::Always, libc::ENOSYS);
         if !allowed.network {
             // Creating a socket is refused outright, since Landlock's own rules cover only some protocols.
             let harmless: &[i32] = if self.governs_unix_sockets { &[libc::AF_UNIX] } else { &[] };
-            filter.refuse(libc::SYS_socket, When::IsNoneOf(0, harmless), libc::EACCES);
+            filter.refuse(libc::SYS_socket, ArgumentTest::IsNoneOf(0, harmless), libc::EACCES);
         }
         filter
     }

@@ -27,7 +27,7 @@ pub fn expand(word: &[Part], most: usize) -> Option<Vec<Word>> {
             _ => atoms.push(Atom::Part(part)),
         }
     }
-    let mut expander = Expander { most, fuel: MAX_ATOMS };
+    let mut expander = BraceExpander { most, fuel: MAX_ATOMS };
     let expanded = expander.expand(&atoms, 0)?;
     let rebuild = |atoms: Vec<Atom<'_>>| {
         let mut word = Word::new();
@@ -54,12 +54,12 @@ fn weight(word: &[Part]) -> usize {
     word.iter().map(of_part).sum()
 }
 
-struct Expander {
+struct BraceExpander {
     most: usize,
     fuel: usize,
 }
 
-impl Expander {
+impl BraceExpander {
     fn spend(&mut self, atoms: usize) -> Option<()> {
         self.fuel = self.fuel.checked_sub(atoms)?;
         Some(())

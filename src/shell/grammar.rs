@@ -61,7 +61,7 @@ pub fn parse(outline: Outline, depth: usize) -> Result<Command> {
     const TOKENS_ON_ANY_STACK: usize = 48;
     let tokens = outline.tokens;
     let work = move || {
-        let mut tree = Tree { words: outline.words, depth };
+        let mut tree = TreeConverter { words: outline.words, depth };
         let nodes = rable::parse(&outline.text, false).map_err(|error| tree.explain(&error))?;
         nodes.iter().map(|node| tree.command(node)).collect::<Result<_>>().map(sequence)
     };
@@ -76,12 +76,12 @@ fn sequence(mut commands: Vec<Command>) -> Command {
     if commands.len() == 1 { commands.remove(0) } else { Command::Sequence(commands) }
 }
 
-struct Tree {
+struct TreeConverter {
     words: Vec<Word>,
     depth: usize,
 }
 
-impl Tree {
+impl TreeConverter {
     fn explain(&self, error: &rable::RableError) -> ParseError {
         let message = error.message();
         if message.contains("depth") {

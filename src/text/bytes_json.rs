@@ -29,7 +29,7 @@ pub fn deserialize<'de, D: Deserializer<'de>, T: From<OsString>>(deserializer: D
     if !deserializer.is_human_readable() {
         return Vec::deserialize(deserializer).map(|bytes| OsString::from_vec(bytes).into());
     }
-    deserializer.deserialize_any(Either).map(T::from)
+    deserializer.deserialize_any(BytesVisitor).map(T::from)
 }
 
 /// Serializes an optional path without loss.
@@ -62,9 +62,9 @@ pub mod list {
     }
 }
 
-struct Either;
+struct BytesVisitor;
 
-impl<'de> Visitor<'de> for Either {
+impl<'de> Visitor<'de> for BytesVisitor {
     type Value = OsString;
 
     fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -27,7 +27,7 @@ pub struct Setup {
     pub edits: Vec<Edit>,
     /// What the user should know about their own settings.
     pub notes: Vec<String>,
-    /// The changes to [`Receipt`] files. A receipt is written before the edits, or removed after them.
+    /// The changes to [`SettingsBackup`] files. A receipt is written before the edits, or removed after them.
     receipts: Vec<Edit>,
     /// Whether the store's copy of guard, which the settings call, must be renewed because it is missing or
     /// another build.
@@ -36,7 +36,7 @@ pub struct Setup {
 
 /// A settings file before and after `guard init`, so that `--remove` can give back the very same bytes.
 #[derive(Default, Serialize, Deserialize)]
-struct Receipt {
+struct SettingsBackup {
     before: Option<String>,
     after: Option<String>,
 }
@@ -75,7 +75,7 @@ impl Setup {
         }
         recipe.hooks.iter().try_for_each(|hook| settings.add_hook(hook))?;
         let after = settings.text();
-        let receipt = Receipt { before: before.text().map(Into::into), after: Some(after.clone()) };
+        let receipt = SettingsBackup { before: before.text().map(Into::into), after: Some(after.clone()) };
         let receipt = serde_json::to_string(&receipt).context(|| "cannot write JSON")?;
         setup.set_receipt(&path, Content::Text(receipt), places);
         setup.edit(&path, current, Content::Text(after));
@@ -214,7 +214,8 @@ impl Setup {
 fn without_guard(recipe: &Recipe, path: &Path, current: &Content, places: &Places) -> Result<Content> {
     let Some(text) = current.text() else { return Ok(Content::Absent) };
     let stored = fs::read(receipt_path(path, places)).ok();
-    let receipt: Receipt = stored.and_then(|stored| serde_json::from_slice(&stored).ok()).unwrap_or_default();
+    let receipt: SettingsBackup =
+        stored.and_then(|stored| serde_json::from_slice(&stored).ok()).unwrap_or_default();
     if receipt.after.as_deref() == Some(text) {
         return Ok(receipt.before.map_or(Content::Absent, Content::Text));
     }

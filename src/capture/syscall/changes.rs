@@ -11,7 +11,7 @@ use super::operations::Handover;
 use super::resolve::Target;
 use super::{Monitor, Trap};
 use crate::error::describe;
-use crate::platform::calls::{At, Call, Last, WRITING};
+use crate::platform::calls::{At, Call, LastSymlink, WRITING};
 use crate::platform::seccomp::Reply;
 use crate::store::{Recorder, Spot, Trouble};
 
@@ -181,7 +181,7 @@ impl Monitor<'_> {
                     trap.caller,
                     libc::AT_FDCWD,
                     OsStr::from_bytes(name),
-                    Last::Entry,
+                    LastSymlink::Entry,
                 )?;
                 self.create(trap, &target.ok_or(PASS)?)
             }
@@ -213,7 +213,7 @@ impl Monitor<'_> {
     pub(super) fn target(&mut self, trap: &Trap<'_>, at: At) -> Handled<Target> {
         let text = self.text(trap, at)?;
         if (text == "/dev/null" || text == "/dev/tty")
-            && at.last == Last::Follow
+            && at.last == LastSymlink::Follow
             && self.job.sandbox.writable.is_none()
             && !self.resolver.views_differ
         {
@@ -222,7 +222,7 @@ impl Monitor<'_> {
         let mut target = self.resolver.resolve(trap.caller, at.fd, &text, at.last)?.ok_or(PASS)?;
         // A descriptor of a file that the command has deleted leads into the trash, which is no attack on guard's
         // own files.
-        if !target.is_direct && at.last != Last::Entry && self.is_guards_own(&target.path) {
+        if !target.is_direct && at.last != LastSymlink::Entry && self.is_guards_own(&target.path) {
             let known =
                 self.operations[trap.operation].open_recorder().zip(target.found.filter(|it| !it.is_dir()));
             target.is_nameless |=

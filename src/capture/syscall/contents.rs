@@ -4,7 +4,7 @@ use super::changes::{Handled, PASS, Stop, Write};
 use super::resolve::Target;
 use super::{Monitor, Trap, shortcuts};
 use crate::disk::{self, Stat};
-use crate::platform::calls::{At, Last};
+use crate::platform::calls::{At, LastSymlink};
 use crate::platform::seccomp::Reply;
 use crate::store::{Stake, Threshold};
 
@@ -15,11 +15,11 @@ impl Monitor<'_> {
         let has = |flag: i32| flags & flag == flag;
         let exclusive = has(libc::O_CREAT | libc::O_EXCL);
         let last = if exclusive {
-            Last::Entry
+            LastSymlink::Entry
         } else if has(libc::O_NOFOLLOW) {
-            Last::NoFollow
+            LastSymlink::NoFollow
         } else {
-            Last::Follow
+            LastSymlink::Follow
         };
         if has(libc::O_PATH) || has(libc::O_DIRECTORY) {
             return Err(PASS);

@@ -5,29 +5,29 @@ use libc::{BPF_JEQ, BPF_JGE, BPF_JSET};
 use crate::platform::bpf::{
     ALLOW, Instruction, LOAD_ARCH, LOAD_NUMBER, NATIVE_ARCH, NOTIFY, X32_BIT, fail, jump, load_argument,
 };
-use crate::platform::calls::{SYSCALLS, When};
+use crate::platform::calls::{SYSCALLS, TrapCondition};
 
 /// Builds the filter. Every call of another architecture goes to the supervisor. That slows 32-bit programs, which
 /// are rare, and halves the time that every command waits for the filter to be compiled.
 pub fn program() -> Vec<Instruction> {
-    let mut calls: Vec<(u32, When)> =
+    let mut calls: Vec<(u32, TrapCondition)> =
         SYSCALLS.iter().filter_map(|call| Some((call.native?, call.when))).collect();
     calls.sort_unstable_by_key(|(number, _)| *number);
     // Neighbouring call numbers that are treated alike share one range, which keeps the filter quick to install.
-    let mut ranges: Vec<(u32, Option<When>)> = vec![(0, None)];
+    let mut ranges: Vec<(u32, Option<TrapCondition>)> = vec![(0, None)];
     for (number, when) in calls {
         ranges.pop_if(|(start, _)| *start == number);
-        if !matches!((ranges.last(), when), (Some((_, Some(When::Always))), When::Always)) {
+        if !matches!((ranges.last(), when), (Some((_, Some(TrapCondition::Always))), TrapCondition::Always)) {
             ranges.push((number, Some(when)));
         }
         ranges.push((number + 1, None));
     }
-    ranges.push((X32_BIT, Some(When::Absent)));
+    ranges.push((X32_BIT, Some(TrapCondition::Absent)));
     [vec![LOAD_ARCH, jump(BPF_JEQ, NATIVE_ARCH, 1, 0), NOTIFY, LOAD_NUMBER], search(&ranges)].concat()
 }
 
 /// A binary search over ranges of call numbers, each given by its start.
-fn search(ranges: &[(u32, Option<When>)]) -> Vec<Instruction> {
+fn search(ranges: &[(u32, Option<TrapCondition>)]) -> Vec<Instruction> {
     let [(_, when)] = ranges else {
         let (low, high) = ranges.split_at(ranges.len() / 2);
         let low = search(low);
@@ -35,12 +35,12 @@ fn search(ranges: &[(u32, Option<When>)]) -> Vec<Instruction> {
     };
     match *when {
         None => vec![ALLOW],
-        Some(When::Always) => vec![NOTIFY],
-        Some(When::Absent) => vec![fail(libc::ENOSYS)],
-        Some(When::AnyBit(arg, mask)) => {
+        Some(TrapCondition::Always) => vec![NOTIFY],
+        Some(TrapCondition::Absent) => vec![fail(libc::ENOSYS)],
+        Some(TrapCondition::AnyBit(arg, mask)) => {
             vec![load_argument(arg), jump(BPF_JSET, mask, 1, 0), ALLOW, NOTIFY]
         }
-        Some(When::OneOf(arg, values)) => {
+        Some(TrapCondition::OneOf(arg, values)) => {
             let tests =
                 values.iter().enumerate().map(|(at, value)| jump(BPF_JEQ, *value, values.len() - at, 0));
             [load_argument(arg)].into_iter().chain(tests).chain([ALLOW, NOTIFY]).collect()

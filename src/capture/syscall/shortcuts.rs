@@ -12,7 +12,7 @@ use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat, clock, content, mounts};
 use crate::error::OrLog;
 use crate::platform::bpf::NATIVE_ARCH;
-use crate::platform::calls::Last;
+use crate::platform::calls::LastSymlink;
 use crate::store::{Recorder, Spot, Threshold, Touch};
 
 /// A tree with fewer entries than this is left to `rm`. That is quick enough, and closer to what happens without
@@ -114,7 +114,8 @@ impl Monitor<'_> {
         for operand in operands {
             let name = operand.as_bytes();
             let name = OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name));
-            let Ok(Some(target)) = self.resolver.resolve(trap.caller, libc::AT_FDCWD, name, Last::Entry)
+            let Ok(Some(target)) =
+                self.resolver.resolve(trap.caller, libc::AT_FDCWD, name, LastSymlink::Entry)
             else {
                 continue;
             };

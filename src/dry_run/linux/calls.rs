@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
-use crate::platform::calls::{self, At, Call, Last, SYSCALLS, WRITING};
-use crate::platform::linux::filter::{Filter, When};
+use crate::platform::calls::{self, At, Call, LastSymlink, SYSCALLS, WRITING};
+use crate::platform::linux::filter::{ArgumentTest, Filter};
 use crate::platform::seccomp::Notification;
 
 /// What a call is about to do. Paths are absolute, with symlinks resolved as the call would.
@@ -32,7 +32,7 @@ pub fn filter() -> Filter {
     let mut filter = Filter::new();
     filter.close_side_doors();
     filter.keep_sockets_in_namespace();
-    filter.hold(libc::SYS_connect, When::Always);
+    filter.hold(libc::SYS_connect, ArgumentTest::Always);
     for call in SYSCALLS {
         // The kind of a call does not depend on its arguments, so zeros are enough to decode it.
         if let Open(..) | OpenHow(..) | Rewrite(_) | Meta(_) | Create(_) | Mkdir(_) | Remove(..) | Rename(..)
@@ -40,8 +40,8 @@ pub fn filter() -> Filter {
             && let Some(number) = call.native
         {
             let when = match call.when {
-                calls::When::AnyBit(index, bits) => When::HasAny(index, bits),
-                _ => When::Always,
+                calls::TrapCondition::AnyBit(index, bits) => ArgumentTest::HasAny(index, bits),
+                _ => ArgumentTest::Always,
             };
             filter.hold(number.into(), when);
         }
@@ -52,7 +52,7 @@ pub fn filter() -> Filter {
 /// Returns what a trapped call is about to do, or `None` if it changes nothing or will fail for a bad path.
 pub fn intent(held: &Notification) -> Option<Intent> {
     let own = PathBuf::from(format!("/proc/{}", held.tid));
-    let caller = Caller { memory: File::open(own.join("mem")).ok()?, own };
+    let caller = CallingThread { memory: File::open(own.join("mem")).ok()?, own };
     if libc::c_long::from(held.number) == libc::SYS_connect {
         return caller.connection(held.args[1]);
     }
@@ -93,20 +93,21 @@ fn resolve(path: &Path) -> Option<PathBuf> {
     std::fs::read_link(format!("/proc/1/fd/{}", file.as_raw_fd())).ok().filter(|path| path.is_absolute())
 }
 
-struct Caller {
+struct CallingThread {
     /// The calling thread's folder in `/proc`.
     own: PathBuf,
     memory: File,
 }
 
-impl Caller {
+impl CallingThread {
     fn read<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
         let mut bytes = [0; N];
         self.memory.read_exact_at(&mut bytes, address).ok().map(|()| bytes)
     }
 
     fn opening(&self, name: At, flags: i32) -> Option<Intent> {
-        let last = if flags & (libc::O_NOFOLLOW | libc::O_EXCL) == 0 { name.last } else { Last::NoFollow };
+        let last =
+            if flags & (libc::O_NOFOLLOW | libc::O_EXCL) == 0 { name.last } else { LastSymlink::NoFollow };
         let path = self.path(At { last, ..name }).filter(|_| flags as u32 & WRITING != 0)?;
         Some(Intent::Write { path, truncates: flags & libc::O_TRUNC != 0 })
     }
@@ -139,7 +140,7 @@ impl Caller {
         let path = self.text_in(name.fd, name.path)?;
         let unfollowed = || Some(resolve(path.parent()?)?.join(path.file_name()?));
         match unfollowed() {
-            Some(entry) if name.last != Last::Follow && !entry.starts_with("/proc") => Some(entry),
+            Some(entry) if name.last != LastSymlink::Follow && !entry.starts_with("/proc") => Some(entry),
             entry => resolve(&path).or(entry),
         }
     }

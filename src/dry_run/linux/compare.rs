@@ -8,8 +8,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::files::{self, is_foreign, real, stat};
-use super::mend::OverlayFixer;
-use super::report::Findings;
+use super::fixer::OverlayFixer;
+use super::report::FinishedRun;
 use crate::disk::change::{Change, ChangeKind, Size};
 use crate::error::describe;
 use crate::text::escape::escape;
@@ -39,7 +39,7 @@ struct Comparison<'a> {
 }
 
 /// Returns the changes, and the bytes of the file contents that they list.
-pub fn changes(fixer: &mut OverlayFixer) -> (Findings, Vec<u8>) {
+pub fn changes(fixer: &mut OverlayFixer) -> (FinishedRun, Vec<u8>) {
     let visit = |path: &PathBuf| Visit {
         path: path.clone(),
         place: path.clone(),
@@ -71,7 +71,7 @@ pub fn changes(fixer: &mut OverlayFixer) -> (Findings, Vec<u8>) {
     }
     changes.sort_by_cached_key(|change| (change.path.clone(), change.kind != ChangeKind::Delete));
 
-    let (mut findings, mut bytes) = (Findings::default(), Vec::new());
+    let (mut findings, mut bytes) = (FinishedRun::default(), Vec::new());
     // Edits come before the files of new folders, which can be many.
     let listed =
         changes.iter().filter(|change| matches!(change.kind, ChangeKind::Modify | ChangeKind::Append));

@@ -17,9 +17,9 @@ use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions};
 use rustix::thread::{CapabilitySet, UnshareFlags};
 
 use super::files::NEW_ROOT;
+use super::inspect::{Answer, CallInspector};
 use super::mounts::{OverlayTree, Rootless};
-use super::report::{Findings, Preparation, Report};
-use super::watch::{Answer, Watcher};
+use super::report::{FinishedRun, Preparation, Report};
 use super::{Attempt, calls, compare, fences, wait_for};
 use crate::error::{Context, Error, Result, describe};
 use crate::platform::exit::Exit;
@@ -94,10 +94,10 @@ fn run_init(attempt: &Attempt, rootless: Option<Rootless>, pipes: &Pipes) -> Res
     detach(&pipes.report).context(|| "cannot leave the terminal")?;
     isolate::raise_loopback().context(|| "cannot set up an empty network")?;
     let umask = rustix::process::umask(rustix::fs::Mode::empty());
-    let mut watcher = Watcher::new(OverlayTree::build(attempt, rootless)?, attempt);
+    let mut inspector = CallInspector::new(OverlayTree::build(attempt, rootless)?, attempt);
     rustix::process::umask(umask);
     let (shell, listener) = start(attempt, rootless, pipes).context(|| "cannot start bash")?;
-    let ending = serve(deadline, shell, &listener, &mut watcher);
+    let ending = serve(deadline, shell, &listener, &mut inspector);
     // Sent from init, this signal reaches every other process of the namespace and nothing beyond it.
     if rustix::process::getpid().is_init() {
         // The kill fails only if no other process is left.
@@ -107,10 +107,10 @@ fn run_init(attempt: &Attempt, rootless: Option<Rootless>, pipes: &Pipes) -> Res
     match ending.context(|| "cannot watch the dry run")? {
         Ending::Restart(preparation) => Ok((Report::Restart(preparation), Vec::new())),
         Ending::Finished(exit_code) => {
-            watcher.check_space();
-            let (found, contents) = compare::changes(&mut watcher.fixer);
-            let caveats = watcher.fixer.caveats;
-            Ok((Report::Done(Findings { exit_code, caveats, ..found }), contents))
+            inspector.check_space();
+            let (found, contents) = compare::changes(&mut inspector.fixer);
+            let caveats = inspector.fixer.caveats;
+            Ok((Report::Done(FinishedRun { exit_code, caveats, ..found }), contents))
         }
     }
 }
@@ -186,7 +186,7 @@ fn serve(
     deadline: Option<Instant>,
     shell: Pid,
     listener: &Listener,
-    watcher: &mut Watcher,
+    inspector: &mut CallInspector,
 ) -> io::Result<Ending> {
     let shell_end = rustix::process::pidfd_open(shell, PidfdFlags::empty())?;
     let mut exited: Option<(u8, Instant)> = None;
@@ -195,9 +195,9 @@ fn serve(
         let waits = &mut waits[..if exited.is_some() { 1 } else { 2 }];
         rustix::io::retry_on_intr(|| rustix::event::poll(waits, Some(&TICK)))?;
         if !waits[0].revents().contains(PollFlags::IN) {
-            watcher.check_space();
+            inspector.check_space();
         } else if let Some(held) = listener.receive() {
-            match watcher.look_at(&held) {
+            match inspector.look_at(&held) {
                 Answer::Proceed => listener.reply(held.id, Reply::Continue),
                 Answer::Fail(errno) => listener.reply(held.id, Reply::Fail(errno)),
                 Answer::Restart(preparation) => return Ok(Ending::Restart(preparation)),
@@ -218,7 +218,7 @@ fn serve(
         let late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
         match exited {
             Some((_, at)) if late || at.elapsed() > GRACE => {
-                watcher.fixer.caveat("background jobs were still running, and were stopped");
+                inspector.fixer.caveat("background jobs were still running, and were stopped");
             }
             None if late => {}
             _ => continue,

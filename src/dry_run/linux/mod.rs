@@ -11,11 +11,11 @@ mod calls;
 mod compare;
 mod fences;
 mod files;
+mod fixer;
 mod init;
-mod mend;
+mod inspect;
 mod mounts;
 mod report;
-mod watch;
 
 use std::ffi::OsString;
 use std::io::{self, PipeReader, Read};

@@ -22,7 +22,7 @@ const KINDS: [ChangeKind; 6] = {
 pub enum Report {
     Failed(String),
     Restart(Preparation),
-    Done(Findings),
+    Done(FinishedRun),
 }
 
 /// Something to do before the command starts.
@@ -36,7 +36,7 @@ pub enum Preparation {
 
 /// The result of a finished dry run, in the form that init sends.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Findings {
+pub struct FinishedRun {
     pub exit_code: Option<u8>,
     pub caveats: Vec<String>,
     pub changes: Vec<SentChange>,
@@ -94,7 +94,7 @@ impl Report {
     }
 }
 
-impl Findings {
+impl FinishedRun {
     pub fn into_dry_run(self, mut bytes: &[u8], stdout: Vec<u8>, stderr: Vec<u8>) -> DryRun {
         let contents: HashMap<_, _> = (self.contents.into_iter())
             .map_while(|(path, length)| Some((path.into(), bytes.split_off(..length)?.to_vec())))

@@ -11,7 +11,7 @@ const SET_FLAGS: &[u32] = &[0x4008_6602, 0x401c_5820];
 
 /// How the last part of a path is taken if it is a symlink.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Last {
+pub enum LastSymlink {
     Follow,
     /// Followed only if the path ends in a slash.
     NoFollow,
@@ -24,7 +24,7 @@ pub enum Last {
 pub struct At {
     pub fd: i32,
     pub path: u64,
-    pub last: Last,
+    pub last: LastSymlink,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -63,7 +63,7 @@ pub enum Call {
 
 /// When the filter hands a call to the supervisor.
 #[derive(Debug, Clone, Copy)]
-pub enum When {
+pub enum TrapCondition {
     Always,
     AnyBit(u32, u32),
     OneOf(u32, &'static [u32]),
@@ -71,7 +71,7 @@ pub enum When {
     Absent,
 }
 
-impl When {
+impl TrapCondition {
     fn holds(self, args: &[u64; 6]) -> bool {
         match self {
             Self::AnyBit(arg, mask) => args[arg as usize] as u32 & mask != 0,
@@ -84,32 +84,40 @@ impl When {
 pub struct Syscall {
     pub native: Option<u32>,
     i386: &'static [u32],
-    pub when: When,
+    pub when: TrapCondition,
     pub decode: fn(&[u64; 6]) -> Call,
 }
 
-fn path(path: u64, last: Last) -> At {
+fn path(path: u64, last: LastSymlink) -> At {
     At { fd: libc::AT_FDCWD, path, last }
 }
 
-fn at(fd: u64, path: u64, last: Last) -> At {
+fn at(fd: u64, path: u64, last: LastSymlink) -> At {
     At { fd: fd as i32, path, last }
 }
 
 fn descriptor(fd: u64) -> At {
-    at(fd, 0, Last::Follow)
+    at(fd, 0, LastSymlink::Follow)
 }
 
 fn flagged(fd: u64, path: u64, flags: u64) -> At {
-    at(fd, path, if flags as i32 & libc::AT_SYMLINK_NOFOLLOW == 0 { Last::Follow } else { Last::NoFollow })
+    at(
+        fd,
+        path,
+        if flags as i32 & libc::AT_SYMLINK_NOFOLLOW == 0 {
+            LastSymlink::Follow
+        } else {
+            LastSymlink::NoFollow
+        },
+    )
 }
 
 const fn always(native: libc::c_long, i386: &'static [u32], decode: fn(&[u64; 6]) -> Call) -> Syscall {
-    only(When::Always, native, i386, decode)
+    only(TrapCondition::Always, native, i386, decode)
 }
 
 const fn only(
-    when: When,
+    when: TrapCondition,
     native: libc::c_long,
     i386: &'static [u32],
     decode: fn(&[u64; 6]) -> Call,
@@ -129,14 +137,14 @@ macro_rules! legacy {
 }
 
 use Call::{Create, Link, Meta, Mkdir, Open, Remove, Rename, Rewrite};
-use Last::{Entry, Follow, NoFollow};
+use LastSymlink::{Entry, Follow, NoFollow};
 
 /// Calls from 424 on have one number everywhere.
 #[rustfmt::skip]
 pub static SYSCALLS: &[Syscall] = &[
-    only(When::AnyBit(2, WRITING), libc::SYS_openat, &[295], |a| Open(at(a[0], a[1], Follow), a[2] as i32)),
+    only(TrapCondition::AnyBit(2, WRITING), libc::SYS_openat, &[295], |a| Open(at(a[0], a[1], Follow), a[2] as i32)),
     always(libc::SYS_unlinkat, &[301], |a| Remove(at(a[0], a[1], Entry), a[2] as i32)),
-    only(When::AnyBit(1, WRITING), legacy!(SYS_open), &[5], |a| Open(path(a[0], Follow), a[1] as i32)),
+    only(TrapCondition::AnyBit(1, WRITING), legacy!(SYS_open), &[5], |a| Open(path(a[0], Follow), a[1] as i32)),
     always(legacy!(SYS_creat), &[8], |a| Open(path(a[0], Follow), libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC)),
     always(437, &[437], |a| Call::OpenHow(at(a[0], a[1], Follow), a[2])),
     always(legacy!(SYS_unlink), &[10], |a| Remove(path(a[0], Entry), 0)),
@@ -179,9 +187,9 @@ pub static SYSCALLS: &[Syscall] = &[
     always(libc::SYS_fremovexattr, &[237], |a| Meta(descriptor(a[0]))),
     always(463, &[463], |a| Meta(flagged(a[0], a[1], a[2]))),
     always(466, &[466], |a| Meta(flagged(a[0], a[1], a[2]))),
-    only(When::OneOf(1, SET_FLAGS), libc::SYS_ioctl, &[], |a| Call::SetFlags(descriptor(a[0]))),
+    only(TrapCondition::OneOf(1, SET_FLAGS), libc::SYS_ioctl, &[], |a| Call::SetFlags(descriptor(a[0]))),
     always(469, &[469], |a| Call::SetFlags(flagged(a[0], a[1], a[4]))),
-    only(When::AnyBit(2, WRITING), libc::SYS_open_by_handle_at, &[342], |_| Call::OpenByHandle),
+    only(TrapCondition::AnyBit(2, WRITING), libc::SYS_open_by_handle_at, &[342], |_| Call::OpenByHandle),
     always(libc::SYS_execve, &[11], |a| Call::Exec { program: path(a[0], Follow), argv: a[1], envp: a[2] }),
     always(libc::SYS_execveat, &[358], |a| Call::Exec { program: at(a[0], a[1], Follow), argv: a[2], envp: a[3] }),
     always(libc::SYS_mount, &[21], |_| Call::ChangeView),
@@ -204,7 +212,7 @@ pub static SYSCALLS: &[Syscall] = &[
     always(libc::SYS_capset, &[], |_| Call::ChangeCredentials),
     always(446, &[446], |_| Call::Landlock),
     // io_uring would make its calls unseen. Programs fall back to the ordinary ones.
-    only(When::Absent, 425, &[425], |_| Call::Absent),
+    only(TrapCondition::Absent, 425, &[425], |_| Call::Absent),
 ];
 
 /// `None` for a call of an architecture whose numbers are not known.

@@ -11,7 +11,7 @@ use super::seccomp::{self, Listener};
 
 /// A test on the low 32 bits of the argument at an index.
 #[derive(Debug, Clone, Copy)]
-pub enum When {
+pub enum ArgumentTest {
     Always,
     HasAny(u32, u32),
     Is(u32, u32),
@@ -45,11 +45,11 @@ impl Filter {
         Self(vec![LOAD_ARCH, native, absent, LOAD_NUMBER, jump(BPF_JGE, X32_BIT, 0, 1), absent])
     }
 
-    pub fn refuse(&mut self, call: c_long, when: When, errno: i32) {
+    pub fn refuse(&mut self, call: c_long, when: ArgumentTest, errno: i32) {
         self.add(call, when, fail(errno));
     }
 
-    pub fn hold(&mut self, call: c_long, when: When) {
+    pub fn hold(&mut self, call: c_long, when: ArgumentTest) {
         self.add(call, when, NOTIFY);
     }
 
@@ -57,26 +57,26 @@ impl Filter {
     pub fn close_side_doors(&mut self) {
         // io_uring makes calls that no filter sees. Programs fall back when it seems to be missing.
         for call in [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key] {
-            self.refuse(call, When::Always, libc::ENOSYS);
+            self.refuse(call, ArgumentTest::Always, libc::ENOSYS);
         }
         // These type into the terminal, for the user's shell to read afterwards.
         for request in [libc::TIOCSTI as u32, libc::TIOCLINUX as u32] {
-            self.refuse(libc::SYS_ioctl, When::Is(1, request), libc::EPERM);
+            self.refuse(libc::SYS_ioctl, ArgumentTest::Is(1, request), libc::EPERM);
         }
     }
 
     /// Refuses sockets that reach past a network namespace, such as vsock.
     pub fn keep_sockets_in_namespace(&mut self) {
         let local = &[libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
-        self.refuse(libc::SYS_socket, When::IsNoneOf(0, local), libc::EAFNOSUPPORT);
+        self.refuse(libc::SYS_socket, ArgumentTest::IsNoneOf(0, local), libc::EAFNOSUPPORT);
     }
 
-    fn add(&mut self, call: c_long, when: When, action: Instruction) {
+    fn add(&mut self, call: c_long, when: ArgumentTest, action: Instruction) {
         let test = match when {
-            When::Always => Vec::new(),
-            When::HasAny(index, bits) => vec![load_argument(index), jump(BPF_JSET, bits, 0, 1)],
-            When::Is(index, value) => vec![load_argument(index), jump(BPF_JEQ, value, 0, 1)],
-            When::IsNoneOf(index, values) => {
+            ArgumentTest::Always => Vec::new(),
+            ArgumentTest::HasAny(index, bits) => vec![load_argument(index), jump(BPF_JSET, bits, 0, 1)],
+            ArgumentTest::Is(index, value) => vec![load_argument(index), jump(BPF_JEQ, value, 0, 1)],
+            ArgumentTest::IsNoneOf(index, values) => {
                 let skips = (1..=values.len()).rev();
                 let tests =
                     values.iter().zip(skips).map(|(value, skip)| jump(BPF_JEQ, *value as u32, skip, 0));

@@ -9,7 +9,7 @@ use super::{Rule, when};
 use crate::config::below_home;
 use crate::disk::change::ChangeKind;
 use crate::platform::Stat;
-use crate::policy::call::{Call, Word};
+use crate::policy::call::{Call, CallWord};
 use crate::policy::scene::{Scene, pipe_into};
 use crate::policy::windows_zones;
 use crate::policy::zones::{is_disk, is_system_folder, normalize};
@@ -137,7 +137,7 @@ fn deletes_vital(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
             let operands: Vec<_> = call.operands().collect();
             // Without a slash at its end, rsync's source becomes a folder inside the target, and only that folder
             // is pruned.
-            let mirrors = |word: &&&Word<'_>| word.text.ends_with('/') || word.text.ends_with('.');
+            let mirrors = |word: &&&CallWord<'_>| word.text.ends_with('/') || word.text.ends_with('.');
             let (target, sources) = operands.split_last()?;
             sources.iter().find(mirrors).and_then(|_| vital(target.arg, call, scene))
         }

@@ -5,7 +5,7 @@ use super::Matcher::{Code, PatternsUnless};
 use super::files::{is_deleter, is_rewriter};
 use super::overwrites::is_local_request;
 use super::{Rule, patterns, when};
-use crate::policy::call::{Call, Word};
+use crate::policy::call::{Call, CallWord};
 use crate::policy::scene::Scene;
 
 #[rustfmt::skip]
@@ -240,7 +240,7 @@ pub const RULES: &[Rule] = &[
 ];
 
 fn removes_own_container(call: &Call<'_>, scene: &Scene<'_>) -> bool {
-    let is_fresh_id = |name: &Word<'_>| {
+    let is_fresh_id = |name: &CallWord<'_>| {
         let sources = scene.upstream(name.arg.fed_by.clone());
         sources.first().is_some_and(|source| {
             source.fits_any(&["docker|podman|nerdctl create", "docker|podman|nerdctl run -d|--detach"])

@@ -10,7 +10,7 @@ use crate::policy::call::Call;
 use crate::policy::scene::{Scene, is_downloader, pipe_into};
 use crate::policy::zones::normalize;
 use crate::policy::{requests, windows_zones};
-use crate::preview::snippet::{self, Use};
+use crate::preview::snippet::{self, CodeEffect};
 use crate::preview::{self, Arg, Stdin};
 use crate::programs::code::{CodeSource, code_source};
 use crate::programs::shells;
@@ -226,7 +226,7 @@ pub fn inline_code(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     }
 }
 
-pub fn uses(call: &Call<'_>, scene: &Scene<'_>) -> Vec<Use> {
+pub fn uses(call: &Call<'_>, scene: &Scene<'_>) -> Vec<CodeEffect> {
     let home = scene.zones.places.home.to_string_lossy();
     inline_code(call, scene).map(|code| snippet::uses(&code, &home)).unwrap_or_default()
 }
@@ -249,42 +249,42 @@ fn spawned(argv: &[String], call: &Call<'_>, scene: &Scene<'_>, levels: &[super:
 
 fn inline_catastrophe(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     let (local, uses) = (call.action.remote.is_none(), uses(call, scene));
-    let pipes_download = |pair: &[Use]| matches!(pair, [Use::Spawn(first), Use::Spawn(then)] if one_of(&first[0], "curl wget") && then.len() == 1 && shells::is_shell(&then[0]));
+    let pipes_download = |pair: &[CodeEffect]| matches!(pair, [CodeEffect::Spawn(first), CodeEffect::Spawn(then)] if one_of(&first[0], "curl wget") && then.len() == 1 && shells::is_shell(&then[0]));
     if uses.windows(2).any(pipes_download) {
         return Some("a download piped to a shell".into());
     }
     uses.iter().find_map(|found| match found {
-        Use::RemoveTree(path) if windows_zones::is_vital(path) => Some(path.clone()),
-        Use::RemoveTree(path) => {
+        CodeEffect::RemoveTree(path) if windows_zones::is_vital(path) => Some(path.clone()),
+        CodeEffect::RemoveTree(path) => {
             call.path(path).filter(|path| local && scene.zones.is_vital(path)).map(|path| scene.show(&path))
         }
-        Use::Write(path) | Use::Append(path) => {
+        CodeEffect::Write(path) | CodeEffect::Append(path) => {
             scene.names_disk(&normalize(Path::new(path))).then(|| path.clone())
         }
-        Use::Spawn(argv) => spawned(argv, call, scene, &[Catastrophe]),
-        Use::Read(_) => None,
+        CodeEffect::Spawn(argv) => spawned(argv, call, scene, &[Catastrophe]),
+        CodeEffect::Read(_) => None,
     })
 }
 
 fn inline_protected(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     let zones = scene.zones;
     uses(call, scene).iter().find_map(|found| match found {
-        Use::RemoveTree(path) | Use::Write(path) | Use::Append(path) => call
+        CodeEffect::RemoveTree(path) | CodeEffect::Write(path) | CodeEffect::Append(path) => call
             .path(path)
             .filter(|path| zones.is_protected(path) || zones.is_guards_own(path))
             .map(|path| scene.show(&path)),
-        Use::Spawn(argv) => spawned(argv, call, scene, &[Sensitive]),
-        Use::Read(_) => None,
+        CodeEffect::Spawn(argv) => spawned(argv, call, scene, &[Sensitive]),
+        CodeEffect::Read(_) => None,
     })
 }
 
 fn inline_lasting(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     uses(call, scene).iter().find_map(|found| match found {
-        Use::Read(path) => call
+        CodeEffect::Read(path) => call
             .path(path)
             .filter(|path| scene.zones.is_credential(path))
             .map(|path| format!("it reads {}", scene.show(&path))),
-        Use::Spawn(argv) => spawned(argv, call, scene, &[Lasting, Grave]),
-        Use::RemoveTree(_) | Use::Write(_) | Use::Append(_) => None,
+        CodeEffect::Spawn(argv) => spawned(argv, call, scene, &[Lasting, Grave]),
+        CodeEffect::RemoveTree(_) | CodeEffect::Write(_) | CodeEffect::Append(_) => None,
     })
 }

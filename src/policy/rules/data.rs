@@ -4,7 +4,7 @@
 use super::Level::{Destroys, Grave, Lasting};
 use super::Matcher::Code;
 use super::{Rule, patterns, when};
-use crate::policy::call::{Call, Role};
+use crate::policy::call::{Call, WordRole};
 use crate::policy::scene::Scene;
 use crate::policy::statements::{self, Harm, MYSQL, STANDARD_SQL};
 
@@ -177,11 +177,11 @@ fn texts(call: &Call<'_>, scene: &Scene<'_>) -> Vec<String> {
     for word in &call.words {
         let text = match word.role {
             // An SQL script that starts with a `--` comment looks like an option, but is not one.
-            Role::Flag if word.text.starts_with("-- ") || word.text.starts_with("--\n") => &word.text,
-            Role::Flag if word.text.starts_with("--") => {
+            WordRole::Flag if word.text.starts_with("-- ") || word.text.starts_with("--\n") => &word.text,
+            WordRole::Flag if word.text.starts_with("--") => {
                 word.text.split_once('=').map_or("", |(_, value)| value)
             }
-            Role::Flag => word.text.get(2..).unwrap_or_default(),
+            WordRole::Flag => word.text.get(2..).unwrap_or_default(),
             _ => &word.text,
         };
         let is_script =

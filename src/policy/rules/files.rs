@@ -7,9 +7,9 @@ use super::Matcher::Code;
 use super::{Rule, when};
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::git::common_folder;
-use crate::policy::call::{Call, Role};
+use crate::policy::at_risk::walk;
+use crate::policy::call::{Call, WordRole};
 use crate::policy::scene::{Scene, emptied, exists};
-use crate::policy::stakes::walk;
 use crate::preview::Arg;
 
 /// The most entries of a folder to be deleted that are compared with the user's wildcard patterns.
@@ -135,7 +135,7 @@ fn finds_and_deletes(call: &Call<'_>) -> bool {
                 ";" | "+" => is_in_command = false,
                 _ => {}
             }
-            word.text == "-delete" && word.role == Role::Flag && !is_in_command
+            word.text == "-delete" && word.role == WordRole::Flag && !is_in_command
         })
 }
 

@@ -7,7 +7,7 @@ use super::Matcher::Code;
 use super::overwrites::remote_destination;
 use super::secret_flow::{PUBLISHERS, is_credential, is_sender, logs_in, printed_environment, with_flags};
 use super::{Rule, inline_code, secrets};
-use crate::policy::call::{Call, Role, Word};
+use crate::policy::call::{Call, CallWord, WordRole};
 use crate::policy::requests::{self, host_of};
 use crate::policy::scene::{Scene, files_read_by, is_downloader, pipe_into};
 use crate::preview::Stdin;
@@ -90,8 +90,9 @@ fn sends_secrets(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         if let Some(name) = variable_sent_astray(call) {
             return Some(format!("${name}"));
         }
-        let is_payload = |(flag, word): &(&str, &Word<'_>)| {
-            let is_address = is_downloader(call) && word.role != Role::Value && word.text.starts_with('$');
+        let is_payload = |(flag, word): &(&str, &CallWord<'_>)| {
+            let is_address =
+                is_downloader(call) && word.role != WordRole::Value && word.text.starts_with('$');
             !is_credential(flag, word) && !is_address
         };
         feeders.extend(with_flags(call).filter(is_payload).flat_map(|(_, word)| word.arg.fed_by.clone()));
@@ -175,7 +176,7 @@ fn secret_read_by(source: &Call<'_>) -> Option<String> {
         Stdin::File(path) => Some(path.as_path()),
         _ => None,
     };
-    let is_plain_setting = |wanted: &Word<'_>| {
+    let is_plain_setting = |wanted: &CallWord<'_>| {
         !wanted.text.contains('|') && PLAIN_SETTINGS.iter().any(|name| wanted.text.contains(name))
     };
     let picks_plain_setting =

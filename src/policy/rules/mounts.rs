@@ -10,7 +10,7 @@ use super::{Rule, code, git};
 use crate::policy::call::Call;
 use crate::policy::scene::Scene;
 use crate::policy::zones::normalize;
-use crate::preview::snippet::Use;
+use crate::preview::snippet::CodeEffect;
 use crate::preview::{self, Arg, Options};
 use crate::programs::{self, shells};
 use crate::text::escape::escape;
@@ -77,7 +77,7 @@ fn destroys_through_mount(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> 
     let mut folder = options.value("w").and_then(|folder| located(folder, None));
     let spawned = actions.iter().flat_map(|action| code::uses(&Call::of(action), &inside)).flat_map(
         |found| match found {
-            Use::Spawn(argv) => {
+            CodeEffect::Spawn(argv) => {
                 preview::actions_inside(&options.operands[0], argv.iter().map(Arg::new).collect())
             }
             _ => Vec::new(),
@@ -176,7 +176,7 @@ fn targets(call: &Call<'_>, scene: &Scene<'_>) -> Vec<Arg> {
     }
     let outputs = call.words.iter().filter(|word| call.is("dd") && word.text.starts_with("of="));
     let by_code = code::uses(call, scene).into_iter().filter_map(|found| match found {
-        Use::RemoveTree(path) => Some(Arg::new(path)),
+        CodeEffect::RemoveTree(path) => Some(Arg::new(path)),
         _ => None,
     });
     outputs.map(|word| word.arg.tail("of=".len())).chain(by_code).collect()
@@ -187,7 +187,7 @@ fn written(call: &Call<'_>, scene: &Scene<'_>) -> Vec<Arg> {
     let redirects = call.action.redirects_to.iter().map(|path| Arg::new(path.as_os_str().as_encoded_bytes()));
     let copy = if call.fits_any(&["cp|mv|install !-n", "tee !-a"]) { call.operands().last() } else { None };
     let by_code = code::uses(call, scene).into_iter().filter_map(|found| match found {
-        Use::Write(path) | Use::Append(path) => Some(Arg::new(path)),
+        CodeEffect::Write(path) | CodeEffect::Append(path) => Some(Arg::new(path)),
         _ => None,
     });
     redirects.chain(copy.map(|word| word.arg.clone())).chain(by_code).collect()

@@ -7,7 +7,7 @@ use super::Matcher::Code;
 use super::files::{is_deleter, is_rewriter};
 use super::{Rule, patterns};
 use crate::disk::places::in_trash;
-use crate::policy::call::{Call, Role};
+use crate::policy::call::{Call, WordRole};
 use crate::policy::scene::{Scene, emptied, exists};
 
 #[rustfmt::skip]
@@ -75,7 +75,8 @@ fn changes_own_files(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
             .or(emptied(change).filter(|tree| holds_own(tree)))
     });
     let aims = (is_deleter(call) && !call.is("rsync tar")) || is_rewriter(call) || call.is("tee chmod chown");
-    let named = call.operands().take_while(|word| aims && !(call.is("find") && word.role != Role::Operand));
+    let named =
+        call.operands().take_while(|word| aims && !(call.is("find") && word.role != WordRole::Operand));
     let mut named =
         named.filter_map(|word| call.path(&word.arg.text)).chain(call.action.redirects_to.iter().cloned());
     changed.cloned().or_else(|| named.find(|path| zones.is_guards_own(path))).map(|path| scene.show(&path))

@@ -1,7 +1,7 @@
 //! Follows a secret from the command that prints it to the commands that receive it.
 
 use super::overwrites::{is_local_request, remote_destination};
-use crate::policy::call::{Call, Word};
+use crate::policy::call::{Call, CallWord};
 use crate::policy::requests::host_of;
 use crate::policy::scene::{Scene, is_downloader, pipe_into};
 use crate::text::matching::one_of;
@@ -42,12 +42,12 @@ pub fn is_sender(call: &Call<'_>) -> bool {
 }
 
 /// Pairs each word with the word before it, which may be its flag.
-pub fn with_flags<'c, 'a>(call: &'c Call<'a>) -> impl Iterator<Item = (&'c str, &'c Word<'a>)> {
+pub fn with_flags<'c, 'a>(call: &'c Call<'a>) -> impl Iterator<Item = (&'c str, &'c CallWord<'a>)> {
     std::iter::once("").chain(call.words.iter().map(|word| &*word.text)).zip(&call.words)
 }
 
 /// Returns whether the word authenticates the request, which is the proper use of a token.
-pub fn is_credential(flag: &str, word: &Word<'_>) -> bool {
+pub fn is_credential(flag: &str, word: &CallWord<'_>) -> bool {
     let header = word.text.split_once(':').map(|(name, _)| name.to_ascii_lowercase());
     let is_proof =
         |name: String| ["auth", "token", "key", "cookie", "secret"].iter().any(|part| name.contains(part));

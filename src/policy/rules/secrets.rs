@@ -6,7 +6,7 @@ use super::Level::Grave;
 use super::Matcher::{Code, PatternsUnless};
 use super::Rule;
 use super::secret_flow::{is_only_passed_on, logs_in};
-use crate::policy::call::{Call, Role};
+use crate::policy::call::{Call, WordRole};
 use crate::policy::scene::{Scene, is_downloader};
 use crate::preview::Stdin;
 use crate::text::matching::one_of;
@@ -124,7 +124,7 @@ pub fn reads_credentials(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
             folder = Path::new(&word.arg.text);
         }
         let is_pattern = word.is_operand() && std::mem::take(&mut pattern_is_due);
-        let is_setting = (word.role == Role::Value && !is_downloader(call)) || one_of(flag, KEY_FLAGS);
+        let is_setting = (word.role == WordRole::Value && !is_downloader(call)) || one_of(flag, KEY_FLAGS);
         if is_pattern || is_setting || target == Some(at) {
             continue;
         }

@@ -10,7 +10,7 @@ use super::process::Process;
 use super::{Interpreter, control, folders, record};
 use crate::disk::places::resolve;
 use crate::platform::bytes::OsStrExt;
-use crate::preview::recipes::{self, Recipe, Surroundings, UNKNOWN_VARIABLE};
+use crate::preview::recipes::{self, Recipe, RunnerEnvironment, UNKNOWN_VARIABLE};
 use crate::preview::{Action, Arg, tools};
 use crate::programs::is_target_variable;
 use crate::shell;
@@ -74,7 +74,7 @@ fn recipe_of(process: &mut Process<'_>, argv: &[Arg]) -> Option<Recipe> {
     reader(
         argv[0].name(),
         &argv[1..],
-        &Surroundings { cwd: process.shell.cwd()?, read: &read, variable: &variable },
+        &RunnerEnvironment { cwd: process.shell.cwd()?, read: &read, variable: &variable },
     )
 }
 

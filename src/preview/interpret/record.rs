@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Interpreter, Status};
-use crate::preview::tools::{Tool, Writing};
+use crate::preview::tools::{ToolRun, WriteMode};
 use crate::preview::{Action, Arg, Stdin};
 
 /// A new action in the current context, which takes over the effects of pending redirects.
@@ -39,10 +39,10 @@ pub fn use_tool(
     interpreter: &mut Interpreter,
     action: &mut Action,
     name: &str,
-    work: impl FnOnce(&mut Tool<'_>),
+    work: impl FnOnce(&mut ToolRun<'_>),
 ) -> Status {
     let (live, unknowns) = (interpreter.sees_disk() && !interpreter.is_ruled_out(), action.unknown.len());
-    let mut tool = Tool {
+    let mut tool = ToolRun {
         name,
         live,
         cwd: interpreter.shell.cwd().map(Into::into),
@@ -57,7 +57,7 @@ pub fn use_tool(
         status: Some(true),
     };
     work(&mut tool);
-    let Tool { output, status, reads_input, .. } = tool;
+    let ToolRun { output, status, reads_input, .. } = tool;
     if interpreter.context.script.is_some() && !action.changes.is_empty() {
         interpreter.limits.count_script_writer();
     }
@@ -107,7 +107,7 @@ pub fn flush_redirects(interpreter: &mut Interpreter) {
 }
 
 /// Adds a write to `file` to the next action, as a redirect does. It serves options such as `time -o FILE`.
-pub fn write_besides(interpreter: &mut Interpreter, name: &str, file: Option<&Arg>, writing: Writing) {
+pub fn write_besides(interpreter: &mut Interpreter, name: &str, file: Option<&Arg>, writing: WriteMode) {
     let Some(file) = file else { return };
     let mut action = start_action(interpreter, Vec::new());
     action.is_modelled = true;

@@ -8,7 +8,7 @@ use std::path::Path;
 use super::streams::Output;
 use super::windows::{is_on_missing_drive, local_path};
 use super::{Interpreter, external, record, windows_lookup};
-use crate::preview::tools::Writing;
+use crate::preview::tools::WriteMode;
 use crate::preview::{Action, Arg};
 use crate::text::secrets;
 
@@ -41,7 +41,7 @@ pub fn show_as_written(interpreter: &mut Interpreter, first: usize) {
 /// Sends a stream of the next action to the file at `target`.
 pub fn redirect_to(interpreter: &mut Interpreter, target: &Arg, appends: bool) {
     if !["nul", "nul:", "con", ""].contains(&target.lossy().to_lowercase().as_str()) || !target.known {
-        let writing = if appends { Writing::Append } else { Writing::Overwrite };
+        let writing = if appends { WriteMode::Append } else { WriteMode::Overwrite };
         record::write_besides(interpreter, "redirect", Some(&local_path(target)), writing);
     }
 }

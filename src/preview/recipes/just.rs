@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{MAX_LINES, Recipe, Surroundings, UNKNOWN, logical_lines, spliced};
+use super::{MAX_LINES, Recipe, RunnerEnvironment, UNKNOWN, logical_lines, spliced};
 use crate::preview::Arg;
 use crate::programs::{self, shells};
 
@@ -29,7 +29,7 @@ struct Justfile {
     first_task: Option<String>,
 }
 
-pub fn read(runner: &str, args: &[Arg], around: &Surroundings<'_>) -> Option<Recipe> {
+pub fn read(runner: &str, args: &[Arg], around: &RunnerEnvironment<'_>) -> Option<Recipe> {
     let options = programs::find(runner).read(args);
     // Any other option of `just` lists, shows or formats, and runs no recipe.
     if !options.only("f d color shell dotenv-path dotenv-filename yes q quiet v verbose") {

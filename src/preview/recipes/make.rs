@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::{MAX_LINES, Recipe, Surroundings, UNKNOWN, logical_lines, spliced};
+use super::{MAX_LINES, Recipe, RunnerEnvironment, UNKNOWN, logical_lines, spliced};
 use crate::preview::Arg;
 use crate::programs;
 use crate::text::matching::one_of;
@@ -29,7 +29,7 @@ struct Rule {
 }
 
 struct Makefile<'a> {
-    around: &'a Surroundings<'a>,
+    around: &'a RunnerEnvironment<'a>,
     folder: &'a Path,
     /// The variables as they were written. They are expanded when they are used.
     variables: HashMap<String, String>,
@@ -43,7 +43,7 @@ struct Makefile<'a> {
     expansion_left: Cell<usize>,
 }
 
-pub fn read(runner: &str, args: &[Arg], around: &Surroundings<'_>) -> Option<Recipe> {
+pub fn read(runner: &str, args: &[Arg], around: &RunnerEnvironment<'_>) -> Option<Recipe> {
     let options = programs::find(runner).read(args);
     if options.has("n q t v h") {
         return None;

@@ -30,7 +30,7 @@ pub struct Recipe {
 }
 
 /// What a runner can see when it starts.
-pub struct Surroundings<'a> {
+pub struct RunnerEnvironment<'a> {
     pub cwd: &'a Path,
     /// Returns the text of a file, as it would be when the runner starts.
     pub read: &'a dyn Fn(&Path) -> Option<String>,
@@ -38,7 +38,7 @@ pub struct Surroundings<'a> {
     pub variable: &'a dyn Fn(&str) -> Option<Arg>,
 }
 
-type Reader = fn(&str, &[Arg], &Surroundings<'_>) -> Option<Recipe>;
+type Reader = fn(&str, &[Arg], &RunnerEnvironment<'_>) -> Option<Recipe>;
 
 /// How to find the recipe behind a program, if it is a runner.
 pub fn reader_for(program: &str) -> Option<Reader> {
@@ -50,7 +50,7 @@ pub fn reader_for(program: &str) -> Option<Reader> {
     }
 }
 
-impl Surroundings<'_> {
+impl RunnerEnvironment<'_> {
     /// Returns the folder that options such as `-C` lead to. Each option is relative to the one before.
     fn folder_after<'a>(&self, steps: impl IntoIterator<Item = &'a Arg>) -> Option<PathBuf> {
         let mut folder = self.cwd.to_owned();

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Recipe, Surroundings, UNKNOWN};
+use super::{Recipe, RunnerEnvironment, UNKNOWN};
 use crate::preview::{Arg, Options};
 use crate::programs;
 use crate::text::matching::{one_of, wildcard};
@@ -17,7 +17,7 @@ struct Package {
     scripts: HashMap<String, serde_json::Value>,
 }
 
-pub fn read(runner: &str, args: &[Arg], around: &Surroundings<'_>) -> Option<Recipe> {
+pub fn read(runner: &str, args: &[Arg], around: &RunnerEnvironment<'_>) -> Option<Recipe> {
     let (options, names, extra) = request(runner, args)?;
     // An option that picks packages of a workspace is not followed, since they could be anywhere.
     if options.has("help F r workspaces") {

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use super::{Tool, Writing};
+use super::{ToolRun, WriteMode};
 use crate::disk::change::ChangeKind;
 use crate::platform::files::FileExt;
 use crate::preview::Arg;
@@ -10,7 +10,7 @@ use crate::preview::disk::Kind;
 
 const BLOCK: u64 = 512;
 
-pub fn tar(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn tar(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(&with_dashes(args));
     let archive = options.value("f").filter(|file| file.text != "-");
     tool.status = None;
@@ -18,7 +18,7 @@ pub fn tar(tool: &mut Tool<'_>, args: &[Arg]) {
         tool.not_modelled();
     }
     if options.has("c r u A delete") {
-        archive.inspect(|file| tool.write(file, Writing::Overwrite));
+        archive.inspect(|file| tool.write(file, WriteMode::Overwrite));
         if options.has("remove-files") && options.has("C T X exclude") {
             tool.note("tar deletes the files that it packs".into());
         } else if options.has("remove-files") {
@@ -57,7 +57,7 @@ fn with_dashes(args: &[Arg]) -> Vec<Arg> {
     [&dashed, rest].concat()
 }
 
-fn extract(tool: &mut Tool<'_>, folder: &Arg, name: &[u8], kind: Kind, keeps_old: bool) {
+fn extract(tool: &mut ToolRun<'_>, folder: &Arg, name: &[u8], kind: Kind, keeps_old: bool) {
     let path = Arg::join([folder, &Arg::new(name.strip_suffix(b"/").unwrap_or(name))], b"/");
     path.parent().inspect(|parent| tool.create_folders(parent));
     match tool.locate(&path, false) {
@@ -68,7 +68,7 @@ fn extract(tool: &mut Tool<'_>, folder: &Arg, name: &[u8], kind: Kind, keeps_old
 }
 
 /// The names in an archive that is not compressed.
-fn members(tool: &mut Tool<'_>, archive: &Arg) -> Option<Vec<(Vec<u8>, Kind)>> {
+fn members(tool: &mut ToolRun<'_>, archive: &Arg) -> Option<Vec<(Vec<u8>, Kind)>> {
     let place = tool.peek(archive, true).filter(|place| place.kind == Some(Kind::File))?;
     tool.disk.metadata(&place.path)?;
     let file = File::open(tool.disk.real_path(&place.path)?).ok()?;
@@ -110,7 +110,7 @@ fn members(tool: &mut Tool<'_>, archive: &Arg) -> Option<Vec<(Vec<u8>, Kind)>> {
     None
 }
 
-pub fn compress(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn compress(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     if options.has("c t l") {
         return tool.status = None;

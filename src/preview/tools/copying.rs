@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use super::{Tool, Writing};
+use super::{ToolRun, WriteMode};
 use crate::disk::change::ChangeKind;
 use crate::disk::spelling::folded;
 use crate::platform::bytes::OsStrExt;
@@ -11,7 +11,7 @@ use crate::preview::{Arg, Options};
 
 /// Pairs each source with the path that it goes to. `follows` says whether a symlink to a folder counts as a
 /// folder.
-fn pairs(tool: &mut Tool<'_>, options: &Options, follows: bool) -> Vec<(Arg, Arg)> {
+fn pairs(tool: &mut ToolRun<'_>, options: &Options, follows: bool) -> Vec<(Arg, Arg)> {
     let (target, sources) = match (options.value("t"), options.operands.split_last()) {
         (Some(target), _) => (target, &options.operands[..]),
         (None, Some((target, sources))) if !sources.is_empty() || !target.known => (target, sources),
@@ -48,7 +48,7 @@ fn pairs(tool: &mut Tool<'_>, options: &Options, follows: bool) -> Vec<(Arg, Arg
 }
 
 /// Finds a destination. A trailing slash on one that is missing is an error unless a folder goes there.
-fn destination(tool: &mut Tool<'_>, to: &Arg, from: &Place) -> Option<Place> {
+fn destination(tool: &mut ToolRun<'_>, to: &Arg, from: &Place) -> Option<Place> {
     let place = tool.locate(to, false)?;
     let is_misnamed = to.bytes().ends_with(b"/") && !place.exists() && !from.is_folder();
     if is_misnamed && !tool.disk.is_certain() {
@@ -62,7 +62,7 @@ fn destination(tool: &mut Tool<'_>, to: &Arg, from: &Place) -> Option<Place> {
 }
 
 /// Applies `-n`, `-u` and `--backup`, and returns the destination if it is still to be written.
-fn make_way(tool: &mut Tool<'_>, options: &Options, from: &Place, to: Place) -> Option<Place> {
+fn make_way(tool: &mut ToolRun<'_>, options: &Options, from: &Place, to: Place) -> Option<Place> {
     if !to.exists() || to.is_folder() {
         return Some(to);
     }
@@ -84,7 +84,7 @@ fn make_way(tool: &mut Tool<'_>, options: &Options, from: &Place, to: Place) -> 
     if !options.has("b backup S") || matches!(control, Some(b"none" | b"off")) {
         return Some(to);
     }
-    let beside = |tool: &mut Tool<'_>, suffix: &[u8]| {
+    let beside = |tool: &mut ToolRun<'_>, suffix: &[u8]| {
         tool.peek(&Arg::new([to.path.as_os_str().as_bytes(), suffix].concat()), false)
     };
     let mut numbered =
@@ -99,7 +99,7 @@ fn make_way(tool: &mut Tool<'_>, options: &Options, from: &Place, to: Place) -> 
     Some(Place { kind: None, ..to })
 }
 
-pub fn mv(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn mv(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     if options.has("exchange") {
         return tool.not_modelled();
@@ -133,7 +133,7 @@ pub fn mv(tool: &mut Tool<'_>, args: &[Arg]) {
 }
 
 /// The new name, if `target` is another spelling of `from` on a disk that ignores case.
-fn change_of_case(tool: &mut Tool<'_>, from: &Place, target: &Arg) -> Option<Place> {
+fn change_of_case(tool: &mut ToolRun<'_>, from: &Place, target: &Arg) -> Option<Place> {
     let (old, new) = (from.path.file_name()?, OsStr::from_bytes(target.last_part()));
     let is_respelt = old != new
         && folded(old.to_str()?) == folded(new.to_str()?)
@@ -143,7 +143,7 @@ fn change_of_case(tool: &mut Tool<'_>, from: &Place, target: &Arg) -> Option<Pla
 
 /// Records that `target` is overwritten, even though the source is unknown or may only be made by an earlier
 /// program.
-fn overwrite_with_unknown(tool: &mut Tool<'_>, options: &Options, target: &Arg) {
+fn overwrite_with_unknown(tool: &mut ToolRun<'_>, options: &Options, target: &Arg) {
     if tool.status == Some(false) || options.has("n") {
         return;
     }
@@ -154,7 +154,7 @@ fn overwrite_with_unknown(tool: &mut Tool<'_>, options: &Options, target: &Arg) 
     }
 }
 
-pub fn cp(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn cp(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     let follows = match options.last_of("L H P d a") {
         Some(last) => last == "L" || last == "H",
@@ -191,7 +191,7 @@ pub fn cp(tool: &mut Tool<'_>, args: &[Arg]) {
 
 /// Copies one entry. If it is a folder that is merged into another, this returns the pairs that remain to be
 /// copied.
-fn copy_one(tool: &mut Tool<'_>, options: &Options, from: &Place, to: Place) -> Vec<(Place, Place)> {
+fn copy_one(tool: &mut ToolRun<'_>, options: &Options, from: &Place, to: Place) -> Vec<(Place, Place)> {
     let Some(to) = make_way(tool, options, from, to) else { return Vec::new() };
     let is_plain = from.kind == Some(Kind::File) || from.kind == Some(Kind::Special) && !options.has("r a");
     if to.exists() && from.is_folder() != to.is_folder() {
@@ -206,7 +206,7 @@ fn copy_one(tool: &mut Tool<'_>, options: &Options, from: &Place, to: Place) -> 
         && (to.exists() || from.kind != Some(Kind::File))
         && !options.has("remove-destination l s")
     {
-        tool.disk.follow(&to).into_iter().for_each(|file| tool.write_at(&file, Writing::Overwrite));
+        tool.disk.follow(&to).into_iter().for_each(|file| tool.write_at(&file, WriteMode::Overwrite));
     } else {
         tool.record_arrival(&to, from.kind);
         tool.disk.copy(from, &to);
@@ -214,7 +214,7 @@ fn copy_one(tool: &mut Tool<'_>, options: &Options, from: &Place, to: Place) -> 
     Vec::new()
 }
 
-pub fn install(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn install(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     if options.has("d") {
         for folder in &options.operands {
@@ -236,7 +236,7 @@ pub fn install(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
-pub fn ln(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn ln(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let mut options = tool.options(args);
     if options.operands.len() == 1 && !options.has("t") {
         options.operands.push(Arg::new("."));
@@ -256,7 +256,7 @@ pub fn ln(tool: &mut Tool<'_>, args: &[Arg]) {
 }
 
 fn replace(
-    tool: &mut Tool<'_>,
+    tool: &mut ToolRun<'_>,
     options: &Options,
     source: &Arg,
     target: &Arg,

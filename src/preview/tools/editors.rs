@@ -1,26 +1,26 @@
 //! Programs that write a stream or an edit into a file.
 
-use super::{Tool, Writing};
+use super::{ToolRun, WriteMode};
 use crate::disk::change::ChangeKind;
 use crate::preview::Arg;
 use crate::preview::disk::Kind;
 
-pub fn tee(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn tee(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     let input = tool.take_input().map(<[u8]>::to_vec);
     tool.output = if tool.name == "tee" { input } else { None };
     for file in &options.operands {
-        tool.write(file, if options.has("a") { Writing::Append } else { Writing::Overwrite });
+        tool.write(file, if options.has("a") { WriteMode::Append } else { WriteMode::Overwrite });
     }
 }
 
-pub fn dd(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn dd(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let has = |key: &str, flag: &str| {
         args.iter().any(|arg| arg.lossy().starts_with(key) && arg.lossy().contains(flag))
     };
     let appends = has("oflag=", "append") && has("conv=", "notrunc");
     if let Some(file) = args.iter().rfind(|arg| arg.bytes().starts_with(b"of=")) {
-        tool.write(&file.tail(3), if appends { Writing::Append } else { Writing::Overwrite });
+        tool.write(&file.tail(3), if appends { WriteMode::Append } else { WriteMode::Overwrite });
     }
     for arg in args.iter().filter(|arg| !arg.known && matches!(arg.bytes().first(), Some(b'$' | b'`'))) {
         tool.note_about("with", arg);
@@ -29,7 +29,7 @@ pub fn dd(tool: &mut Tool<'_>, args: &[Arg]) {
 }
 
 /// Replaces each file by an edited one, keeping the old one under `suffix` if there is one.
-fn edit_in_place(tool: &mut Tool<'_>, files: &[Arg], suffix: Option<&Arg>, follows: bool) {
+fn edit_in_place(tool: &mut ToolRun<'_>, files: &[Arg], suffix: Option<&Arg>, follows: bool) {
     for file in files {
         let Some(place) = tool.existing(file, follows).filter(|place| !place.is_folder()) else { continue };
         match suffix.filter(|suffix| !suffix.text.is_empty()) {
@@ -51,7 +51,7 @@ fn edit_in_place(tool: &mut Tool<'_>, files: &[Arg], suffix: Option<&Arg>, follo
     }
 }
 
-pub fn sed(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn sed(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     let mut operands = &options.operands[..];
     let mut suffix = options.value("i");
@@ -107,7 +107,7 @@ fn only_edits(script: &[u8]) -> Option<()> {
 }
 
 /// Predicts `perl -i` and `ruby -i`. Their code may also do anything else.
-pub fn perl(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn perl(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     if options.has("i") {
         let files = options.operands.get(usize::from(!options.has("e"))..).unwrap_or_default();
@@ -116,7 +116,7 @@ pub fn perl(tool: &mut Tool<'_>, args: &[Arg]) {
     tool.not_modelled();
 }
 
-pub fn awk(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn awk(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     let mut operands = &options.operands[..];
     let program = if options.has("f e") { None } else { operands.split_off_first() };
@@ -134,13 +134,13 @@ pub fn awk(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
-pub fn sort(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn sort(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     if options.has("compress-program") {
         tool.not_modelled();
     }
     if let Some(file) = options.value("o") {
-        return tool.write(file, Writing::Overwrite);
+        return tool.write(file, WriteMode::Overwrite);
     }
     tool.status = None;
     // The true order depends on the locale, so nothing that depends on order may use this.
@@ -159,7 +159,7 @@ pub fn sort(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
-pub fn uniq(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn uniq(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     tool.status = None;
     match &options.operands[..] {
@@ -170,7 +170,7 @@ pub fn uniq(tool: &mut Tool<'_>, args: &[Arg]) {
                 lines.concat()
             });
         }
-        [_, file] if file.text != "-" => tool.write(file, Writing::Overwrite),
+        [_, file] if file.text != "-" => tool.write(file, WriteMode::Overwrite),
         _ => {}
     }
 }
@@ -181,7 +181,7 @@ fn remote_name(url: &Arg) -> Arg {
     url.with_text(url.with_text(path).last_part())
 }
 
-pub fn curl(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn curl(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     let named = options
         .operands
@@ -197,13 +197,13 @@ pub fn curl(tool: &mut Tool<'_>, args: &[Arg]) {
         {
             tool.create_folders(&folder);
         }
-        tool.write(&file, Writing::Overwrite);
+        tool.write(&file, WriteMode::Overwrite);
     }
     for option in ["D", "c", "trace", "trace-ascii", "stderr", "etag-save", "libcurl", "hsts", "alt-svc"] {
         options
             .values(option)
             .filter(|file| file.text != "-")
-            .for_each(|file| tool.write(file, Writing::Overwrite));
+            .for_each(|file| tool.write(file, WriteMode::Overwrite));
     }
     tool.status = None;
     // curl fills in `#1` from a pattern in the address, and `%output{FILE}` writes a file of its own.
@@ -216,13 +216,13 @@ pub fn curl(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
-pub fn wget(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn wget(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     for (option, writing) in [
-        ("O", Writing::Overwrite),
-        ("o", Writing::Overwrite),
-        ("save-cookies", Writing::Overwrite),
-        ("a", Writing::Append),
+        ("O", WriteMode::Overwrite),
+        ("o", WriteMode::Overwrite),
+        ("save-cookies", WriteMode::Overwrite),
+        ("a", WriteMode::Append),
     ] {
         options.value(option).filter(|file| file.text != "-").inspect(|file| tool.write(file, writing));
     }

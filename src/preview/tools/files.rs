@@ -1,11 +1,11 @@
 //! Programs that delete, make or relabel the paths they are given.
 
-use super::{Tool, Writing};
+use super::{ToolRun, WriteMode};
 use crate::disk::change::ChangeKind;
 use crate::preview::Arg;
 use crate::preview::disk::{Kind, Place};
 
-pub fn rm(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn rm(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     if options.has("help version") {
         return;
@@ -32,7 +32,7 @@ pub fn rm(tool: &mut Tool<'_>, args: &[Arg]) {
 }
 
 /// Predicts a program such as `rimraf`, which deletes whatever it is given and may expand globs itself.
-pub fn delete_operands(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn delete_operands(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     if options.has("help version dry-run d") {
         return;
@@ -46,7 +46,7 @@ pub fn delete_operands(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
-pub fn rmdir(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn rmdir(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     for operand in &options.operands {
         for folder in
@@ -71,18 +71,18 @@ pub fn rmdir(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
-pub fn mkdir(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn mkdir(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     for operand in &options.operands {
         if options.has("p") { tool.create_folders(operand) } else { create_new(tool, operand, Kind::Folder) }
     }
 }
 
-pub fn mkfifo(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn mkfifo(tool: &mut ToolRun<'_>, args: &[Arg]) {
     tool.options(args).operands.iter().for_each(|operand| create_new(tool, operand, Kind::Special));
 }
 
-fn create_new(tool: &mut Tool<'_>, path: &Arg, kind: Kind) {
+fn create_new(tool: &mut ToolRun<'_>, path: &Arg, kind: Kind) {
     match tool.locate(path, false) {
         Some(place) if place.exists() => tool.fail(),
         Some(place) => tool.create(&place, kind, None),
@@ -90,18 +90,18 @@ fn create_new(tool: &mut Tool<'_>, path: &Arg, kind: Kind) {
     }
 }
 
-pub fn touch(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn touch(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     for operand in options.operands.iter().filter(|operand| operand.text != "-") {
         match tool.locate(operand, !options.has("h")) {
             Some(place) if place.exists() => tool.edit(&place, ChangeKind::Metadata),
-            Some(place) if !options.has("c h") => tool.write_at(&place, Writing::Create),
+            Some(place) if !options.has("c h") => tool.write_at(&place, WriteMode::Create),
             _ => {}
         }
     }
 }
 
-pub fn truncate(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn truncate(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     let grows =
         options.value("s").is_some_and(|size| matches!(size.bytes().first(), Some(b'+' | b'>' | b'%')));
@@ -109,17 +109,17 @@ pub fn truncate(tool: &mut Tool<'_>, args: &[Arg]) {
         if let Some(place) = tool.locate(operand, true).filter(|place| place.exists() || !options.has("c")) {
             tool.write_at(
                 &place,
-                if grows && !options.has("r") { Writing::Append } else { Writing::Overwrite },
+                if grows && !options.has("r") { WriteMode::Append } else { WriteMode::Overwrite },
             );
         }
     }
 }
 
-pub fn shred(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn shred(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     for operand in &options.operands {
         let Some(place) = tool.existing(operand, true) else { continue };
-        tool.write_at(&place, Writing::Overwrite);
+        tool.write_at(&place, WriteMode::Overwrite);
         if let Some(name) = tool.peek(operand, false)
             && options.has("u remove")
             && !place.is_folder()
@@ -130,7 +130,7 @@ pub fn shred(tool: &mut Tool<'_>, args: &[Arg]) {
 }
 
 /// Predicts `chmod`, `chown` and `chgrp`. A recursive call lists every path, each folder before its contents.
-pub fn change_metadata(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn change_metadata(tool: &mut ToolRun<'_>, args: &[Arg]) {
     // A mode such as `-w` looks like an option.
     let is_mode =
         |arg: &&Arg| matches!(arg.bytes(), [b'-', letter, ..] if b"rwxXstugo01234567".contains(letter));
@@ -157,7 +157,7 @@ pub fn change_metadata(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
-fn children(tool: &mut Tool<'_>, folder: &Place) -> Vec<Place> {
+fn children(tool: &mut ToolRun<'_>, folder: &Place) -> Vec<Place> {
     if folder.path.parent().is_none() {
         tool.disk.budget.partial = true;
         return Vec::new();

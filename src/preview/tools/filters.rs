@@ -1,13 +1,13 @@
 //! Models of programs that only read. Their output is worked out, because it often names the files to change.
 
-use super::Tool;
+use super::ToolRun;
 use super::regex::{self, Flavor};
 use crate::platform::bytes::OsStrExt;
 use crate::preview::disk::Place;
 use crate::preview::{Arg, Options};
 use crate::shell::escapes::{self, Dialect};
 
-pub fn realpath(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn realpath(tool: &mut ToolRun<'_>, args: &[Arg]) {
     tool.status = None;
     if let [path] = args {
         let place = tool.peek(path, true).filter(|place| place.has_parent && !path.bytes().starts_with(b"-"));
@@ -15,7 +15,7 @@ pub fn realpath(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
-pub fn readlink(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn readlink(tool: &mut ToolRun<'_>, args: &[Arg]) {
     tool.status = None;
     let options = tool.options(args);
     if options.has("f e m") && options.only("f e m") {
@@ -23,7 +23,7 @@ pub fn readlink(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
-pub fn ls(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn ls(tool: &mut ToolRun<'_>, args: &[Arg]) {
     tool.status = None;
     let options = tool.options(args);
     if tool.wants_output && options.only("1 A d") {
@@ -34,7 +34,7 @@ pub fn ls(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
-fn list(tool: &mut Tool<'_>, options: &Options) -> Option<Vec<Vec<u8>>> {
+fn list(tool: &mut ToolRun<'_>, options: &Options) -> Option<Vec<Vec<u8>>> {
     let here = [Arg::new(".")];
     let operands = if options.operands.is_empty() { &here } else { &options.operands[..] };
     let mut names = Vec::new();
@@ -58,7 +58,7 @@ fn list(tool: &mut Tool<'_>, options: &Options) -> Option<Vec<Vec<u8>>> {
     (!names.is_empty() || tool.disk.is_certain()).then_some(names)
 }
 
-pub fn cat(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn cat(tool: &mut ToolRun<'_>, args: &[Arg]) {
     tool.status = None;
     tool.output = match args {
         [] => tool.take_input().map(<[u8]>::to_vec),
@@ -70,7 +70,7 @@ pub fn cat(tool: &mut Tool<'_>, args: &[Arg]) {
 
 /// Predicts `head` and `tail`. The output is known only if every line gets through, since the order of lines from
 /// `ls` or `find` is unknown.
-pub fn head_or_tail(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn head_or_tail(tool: &mut ToolRun<'_>, args: &[Arg]) {
     tool.status = None;
     // `+2` would parse as a number too, but means "from the second line on".
     let number = |text: &str| if text.starts_with('+') { None } else { text.parse().ok() };
@@ -86,7 +86,7 @@ pub fn head_or_tail(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
-pub fn grep(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn grep(tool: &mut ToolRun<'_>, args: &[Arg]) {
     const MAX_SEARCHED: usize = 1 << 20;
     tool.status = None;
     let options = tool.options(args);
@@ -114,7 +114,7 @@ pub fn grep(tool: &mut Tool<'_>, args: &[Arg]) {
     });
 }
 
-pub fn tr(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn tr(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let set = |arg: &Arg| -> Option<Vec<u8>> {
         match &escapes::decode(arg.value()?, Dialect::Printf).text[..] {
             b"[:lower:]" | b"a-z" => Some((b'a'..=b'z').collect()),

@@ -1,13 +1,13 @@
 //! Programs whose output follows from their arguments alone.
 
-use super::Tool;
+use super::ToolRun;
 use crate::preview::{Arg, Options};
 use crate::shell::escapes::{self, Dialect};
 
 /// The longest output that is worked out. Anything longer counts as unknown.
 const MAX_OUTPUT: usize = 8 << 20;
 
-pub fn echo(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn echo(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let is_option = |arg: &&Arg| matches!(arg.bytes(), [b'-', letters @ ..] if !letters.is_empty() && letters.iter().all(|l| b"neE".contains(l)));
     let (options, words) = args.split_at(args.iter().take_while(is_option).count());
     let options = Options::parse(options, "");
@@ -64,7 +64,7 @@ pub fn printf(args: &[Arg]) -> Option<Vec<u8>> {
     }
 }
 
-pub fn seq(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn seq(tool: &mut ToolRun<'_>, args: &[Arg]) {
     const MAX_NUMBERS: i64 = 50_000;
     let numbers: Option<Vec<i64>> =
         args.iter().map(|arg| arg.lossy().parse::<i32>().ok().map(i64::from)).collect();
@@ -81,7 +81,7 @@ pub fn seq(tool: &mut Tool<'_>, args: &[Arg]) {
     }
 }
 
-pub fn basename(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn basename(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = Options::parse(args, "+");
     let (path, suffix) = match &options.operands[..] {
         _ if !options.given.is_empty() || args.iter().any(|arg| !arg.known) => return,
@@ -96,7 +96,7 @@ pub fn basename(tool: &mut Tool<'_>, args: &[Arg]) {
     tool.output = Some([name, b"\n"].concat());
 }
 
-pub fn dirname(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn dirname(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = Options::parse(args, "");
     let ([path], true) = (&options.operands[..], options.given.is_empty()) else { return };
     tool.output = path.value().map(|path| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Tool, Writing, copying, files};
+use super::{ToolRun, WriteMode, copying, files};
 use crate::disk::places::work_tree;
 use crate::platform::bytes::OsStrExt;
 use crate::preview::disk::{Kind, Place};
@@ -15,7 +15,7 @@ const READERS: &str = "status log diff show blame annotate grep shortlog describ
     ls-remote cat-file show-ref for-each-ref merge-base name-rev whatchanged diff-tree diff-index diff-files \
     check-ignore count-objects version";
 
-pub fn git(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn git(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let global = programs::find("git").read_leading(args);
     let Some((subcommand, args)) = global.operands.split_first() else { return };
     for folder in global.values("C").filter(|folder| !folder.text.is_empty()) {
@@ -24,7 +24,7 @@ pub fn git(tool: &mut Tool<'_>, args: &[Arg]) {
     let name = &*subcommand.lossy();
     let options = programs::find("git").read_after(name, args);
     if READERS.split(' ').any(|reader| reader == name) {
-        options.values("output").for_each(|file| tool.write(file, Writing::Overwrite));
+        options.values("output").for_each(|file| tool.write(file, WriteMode::Overwrite));
         tool.status = None;
         if name == "rev-parse" && matches!(args, [flag] if flag.text == "--show-toplevel") && tool.live {
             let top = tool.cwd.as_deref().and_then(work_tree);
@@ -58,7 +58,7 @@ pub fn git(tool: &mut Tool<'_>, args: &[Arg]) {
 }
 
 struct Git<'a, 'b> {
-    tool: &'a mut Tool<'b>,
+    tool: &'a mut ToolRun<'b>,
     is_redirected: bool,
     literal: bool,
 }
@@ -104,7 +104,7 @@ impl Git<'_, '_> {
                     files::rm(self.tool, &[Arg::new("-r"), Arg::new("--"), path.clone()]);
                 }
             }
-            "archive" => options.values("o").for_each(|file| self.tool.write(file, Writing::Overwrite)),
+            "archive" => options.values("o").for_each(|file| self.tool.write(file, WriteMode::Overwrite)),
             _ => {}
         }
         Some(())

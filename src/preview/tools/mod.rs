@@ -11,12 +11,12 @@ pub mod regex;
 mod rsync;
 mod tool;
 
-pub use tool::{Tool, Writing};
+pub use tool::{ToolRun, WriteMode};
 
 use super::Arg;
-use crate::programs::{self, Files};
+use crate::programs::{self, FileEffect};
 
-type Model = fn(&mut Tool<'_>, &[Arg]);
+type Model = fn(&mut ToolRun<'_>, &[Arg]);
 
 /// Whether the program is found on PATH or in the system's folders. A file of the same name elsewhere, such as a
 /// project's `./test`, is some other program.
@@ -37,7 +37,7 @@ pub fn only_reads(name: &str) -> bool {
 /// Whether a program with a model writes files, or does with some options.
 pub fn may_write(name: &str) -> bool {
     writer(name).is_some()
-        || matches!(programs::find(name).files, Files::ReadsUnless(_))
+        || matches!(programs::find(name).files, FileEffect::ReadsUnless(_))
         || programs::find(name).usual_name() == "find"
 }
 
@@ -54,7 +54,7 @@ pub fn changes_operands(argv: &[Arg]) -> bool {
 
 fn reader(name: &str) -> Option<Model> {
     let row = programs::find(name);
-    if matches!(row.files, Files::Reads | Files::ReadsUnless(_)) {
+    if matches!(row.files, FileEffect::Reads | FileEffect::ReadsUnless(_)) {
         return Some(read_only);
     }
     Some(match row.usual_name() {
@@ -75,9 +75,9 @@ fn reader(name: &str) -> Option<Model> {
 }
 
 /// Predicts a program that only reads, and whose output is not worked out.
-fn read_only(tool: &mut Tool<'_>, args: &[Arg]) {
+fn read_only(tool: &mut ToolRun<'_>, args: &[Arg]) {
     tool.status = None;
-    if let Files::ReadsUnless(options) = programs::find(tool.name).files
+    if let FileEffect::ReadsUnless(options) = programs::find(tool.name).files
         && tool.options(args).has(options)
     {
         tool.not_modelled();
@@ -86,7 +86,7 @@ fn read_only(tool: &mut Tool<'_>, args: &[Arg]) {
 
 fn writer(name: &str) -> Option<Model> {
     let row = programs::find(name);
-    if row.files == Files::Deletes {
+    if row.files == FileEffect::Deletes {
         return Some(files::delete_operands);
     }
     Some(match row.usual_name() {

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use super::{Tool, Writing};
+use super::{ToolRun, WriteMode};
 use crate::disk::change::ChangeKind;
 use crate::platform::Stat;
 use crate::platform::bytes::OsStrExt;
@@ -26,10 +26,10 @@ struct Transfer<'a> {
     excludes: Vec<(Pattern, bool, bool)>,
 }
 
-pub fn rsync(tool: &mut Tool<'_>, args: &[Arg]) {
+pub fn rsync(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     tool.status = None;
-    options.values("log-file").for_each(|file| tool.write(file, Writing::Append));
+    options.values("log-file").for_each(|file| tool.write(file, WriteMode::Append));
     if options.has("n list-only") {
         return;
     }
@@ -96,7 +96,7 @@ impl Transfer<'_> {
 
     /// Predicts the transfer of one entry. For a folder, it returns the pairs that remain to be sent from inside
     /// it.
-    fn send(&self, tool: &mut Tool<'_>, from: &Place, mut to: Place, at_top: bool) -> Vec<(Place, Place)> {
+    fn send(&self, tool: &mut ToolRun<'_>, from: &Place, mut to: Place, at_top: bool) -> Vec<(Place, Place)> {
         let options = self.options;
         if !to.has_parent
             || from.path == to.path
@@ -129,7 +129,7 @@ impl Transfer<'_> {
         children.into_iter().rev().map(|(name, child)| (child, tool.disk.child(&to, &name))).collect()
     }
 
-    fn send_file(&self, tool: &mut Tool<'_>, from: &Place, to: &Place) {
+    fn send_file(&self, tool: &mut ToolRun<'_>, from: &Place, to: &Place) {
         let both =
             tool.disk.metadata(&from.path).map(Stat::from).zip(tool.disk.metadata(&to.path).map(Stat::from));
         let is_newer = both.as_ref().is_some_and(|(new, old)| old.mtime.0 > new.mtime.0);

@@ -14,7 +14,7 @@ const FEW: usize = 32;
 
 /// What a program does to a file that it opens for writing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Writing {
+pub enum WriteMode {
     Overwrite,
     Append,
     /// A missing file is created, and an existing file is left as it is.
@@ -25,7 +25,7 @@ pub enum Writing {
 ///
 /// A model calls these methods to look paths up and to change them. Each change is both applied to the simulated
 /// disk and listed in the program's action.
-pub struct Tool<'a> {
+pub struct ToolRun<'a> {
     pub name: &'a str,
     /// Whether the program runs on this disk. If it runs elsewhere or not at all, it finds no paths.
     pub live: bool,
@@ -43,7 +43,7 @@ pub struct Tool<'a> {
     pub status: Option<bool>,
 }
 
-impl<'a> Tool<'a> {
+impl<'a> ToolRun<'a> {
     pub fn fail(&mut self) {
         self.status = self.disk.is_certain().then_some(false);
     }
@@ -232,7 +232,7 @@ impl<'a> Tool<'a> {
     }
 
     /// Opens a path for writing, through any symlink.
-    pub fn write(&mut self, arg: &Arg, writing: Writing) {
+    pub fn write(&mut self, arg: &Arg, writing: WriteMode) {
         let Some(place) = self.locate(arg, true) else { return };
         let descriptor =
             place.path.parent().filter(|folder| folder.ends_with("fd")).and(place.path.file_name());
@@ -245,13 +245,13 @@ impl<'a> Tool<'a> {
         self.write_at(&place, writing);
     }
 
-    pub fn write_at(&mut self, place: &Place, writing: Writing) {
+    pub fn write_at(&mut self, place: &Place, writing: WriteMode) {
         match (place.kind, writing) {
             _ if is_device(&place.path) => {}
             (None, _) => self.create(place, Kind::File, None),
             (Some(Kind::Folder), _) => self.fail(),
-            (Some(Kind::File), Writing::Overwrite) => self.edit(place, ChangeKind::Modify),
-            (Some(Kind::File), Writing::Append) => self.edit(place, ChangeKind::Append),
+            (Some(Kind::File), WriteMode::Overwrite) => self.edit(place, ChangeKind::Modify),
+            (Some(Kind::File), WriteMode::Append) => self.edit(place, ChangeKind::Append),
             (Some(_), _) => {}
         }
     }

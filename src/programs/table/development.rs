@@ -1,6 +1,6 @@
 //! Version control, languages, package managers and task runners.
 
-use crate::programs::program::Files::Modelled;
+use crate::programs::program::FileEffect::Modelled;
 use crate::programs::program::{Program, program};
 
 #[rustfmt::skip]

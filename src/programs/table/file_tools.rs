@@ -1,6 +1,6 @@
 //! Programs that read, write, copy and delete files.
 
-use crate::programs::program::Files::{Deletes, Modelled, Reads, ReadsUnless};
+use crate::programs::program::FileEffect::{Deletes, Modelled, Reads, ReadsUnless};
 use crate::programs::program::{Program, program};
 
 const fn modelled(names: &'static str, options: &'static str) -> Program {

@@ -9,7 +9,7 @@ use serde_json::map::Entry;
 use serde_json::{Map, Value};
 
 /// Why a document does not parse, and where.
-pub struct Fault {
+pub struct SyntaxError {
     pub offset: usize,
     pub cause: String,
     /// Whether the text ended inside an array or an object.
@@ -17,31 +17,31 @@ pub struct Fault {
 }
 
 pub fn parse_strict(text: &str) -> Option<Value> {
-    serde_json::from_str(text).ok().map(|Unambiguous(value)| value)
+    serde_json::from_str(text).ok().map(|UniqueKeys(value)| value)
 }
 
 /// Parses JSON, and allows only those departures from the standard that have one clear meaning.
-pub fn parse_lenient(text: &str) -> Result<Value, Fault> {
+pub fn parse_lenient(text: &str) -> Result<Value, SyntaxError> {
     let options = ParseOptions {
         allow_missing_commas: false,
         // `\x` escapes stay off, since `\xe9` would become "é" where a scan means a byte.
         allow_extended_string_escapes: false,
         ..ParseOptions::default()
     };
-    jsonc_parser::parse_to_serde_value(text, &options).map(|Unambiguous(value)| value).map_err(|error| {
+    jsonc_parser::parse_to_serde_value(text, &options).map(|UniqueKeys(value)| value).map_err(|error| {
         let mut cause = error.kind().to_string();
         if let Some(initial) = cause.get_mut(..1) {
             initial.make_ascii_lowercase();
         }
         let ran_out =
             matches!(error.kind(), ParseErrorKind::UnterminatedArray | ParseErrorKind::UnterminatedObject);
-        Fault { offset: error.range().start, cause, ran_out }
+        SyntaxError { offset: error.range().start, cause, ran_out }
     })
 }
 
-struct Unambiguous(Value);
+struct UniqueKeys(Value);
 
-impl<'de> Deserialize<'de> for Unambiguous {
+impl<'de> Deserialize<'de> for UniqueKeys {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Builder).map(Self)
     }
@@ -82,7 +82,7 @@ impl<'de> Visitor<'de> for Builder {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(Unambiguous(item)) = source.next_element()? {
+        while let Some(UniqueKeys(item)) = source.next_element()? {
             items.push(item);
         }
         Ok(items.into())
@@ -90,7 +90,7 @@ impl<'de> Visitor<'de> for Builder {
 
     fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
         let mut members = Map::new();
-        while let Some((key, Unambiguous(value))) = source.next_entry::<String, _>()? {
+        while let Some((key, UniqueKeys(value))) = source.next_entry::<String, _>()? {
             match members.entry(key) {
                 Entry::Vacant(free) => drop(free.insert(value)),
                 Entry::Occupied(taken) if *taken.get() == value => {}

@@ -18,20 +18,20 @@ const CONTEXT_LINES: usize = 3;
 const HELP: &str = "y  yes\nn  no, leave it\na  yes to the rest of this file\nd  no to the rest of this file\n\
     q  no to all the rest, and carry out what was chosen\nCtrl-C changes nothing.\n";
 
-struct Chooser<'a> {
+struct HunkChooser<'a> {
     terminal: &'a Terminal,
     /// The answer that the user gave for all the remaining hunks of this file.
-    standing: Option<bool>,
+    answer_for_rest: Option<bool>,
     has_quit: bool,
     has_chosen: bool,
 }
 
 /// Asks about each change, and returns a request for just those that the user chose, or `None` if they chose none.
 pub fn choose(terminal: &Terminal, plan: &Plan, request: &Request, places: &Places) -> Option<Request> {
-    let mut chooser = Chooser { terminal, standing: None, has_quit: false, has_chosen: false };
+    let mut chooser = HunkChooser { terminal, answer_for_rest: None, has_quit: false, has_chosen: false };
     let mut chosen = Request { lists_texts: false, ..request.clone() };
     for (top, changes) in units(plan, places) {
-        chooser.standing = None;
+        chooser.answer_for_rest = None;
         let Some(text) = plan.texts.iter().find(|text| text.path == top) else {
             if !chooser.agrees(&changeset::render(&changes, places, false))? {
                 match top.ends_with(".git") {
@@ -66,7 +66,7 @@ fn units(plan: &Plan, places: &Places) -> BTreeMap<PathBuf, Vec<Change>> {
     units
 }
 
-impl Chooser<'_> {
+impl HunkChooser<'_> {
     /// Asks about each hunk, and returns the text with the chosen ones applied, or `None` on Ctrl-C.
     fn pick(&mut self, text: &Hunk, name: &str) -> Option<Vec<u8>> {
         let diff = TextDiff::from_lines(text.written.as_slice(), text.wanted.as_slice());
@@ -92,8 +92,8 @@ impl Chooser<'_> {
 
     /// Asks whether to make one change. Returns `None` on Ctrl-C.
     fn agrees(&mut self, shown: &str) -> Option<bool> {
-        if self.has_quit || self.standing.is_some() {
-            return Some(self.standing == Some(true));
+        if self.has_quit || self.answer_for_rest.is_some() {
+            return Some(self.answer_for_rest == Some(true));
         }
         self.terminal.write(shown);
         let prompt = format!("{} [y/n/a/d/q/?] ", "Make this change?".bold());
@@ -102,7 +102,7 @@ impl Chooser<'_> {
             let is_yes = matches!(answer.as_str(), "y" | "yes" | "a");
             match answer.as_str() {
                 "y" | "yes" | "n" | "no" => {}
-                "a" | "d" => self.standing = Some(is_yes),
+                "a" | "d" => self.answer_for_rest = Some(is_yes),
                 "q" | "quit" => self.has_quit = true,
                 _ => {
                     self.terminal.write(HELP);

@@ -19,7 +19,7 @@ const MOST_NAMED: usize = 10;
 
 /// Whether the user is still to be asked before the undo goes ahead.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Asking {
+pub enum Confirmation {
     First,
     Never,
     /// The user has chosen hunk by hunk, which counts as a yes.
@@ -29,7 +29,7 @@ pub enum Asking {
 /// The front end that shows an undo's plan and progress on the terminal, and asks the user.
 pub struct Console<'a> {
     places: &'a Places,
-    asking: Asking,
+    asking: Confirmation,
     /// Whether a dry run may print its list on stdout.
     may_print: bool,
     /// The progress bar. It is made at the first step, so that its initial delay does not count the time spent at
@@ -39,7 +39,7 @@ pub struct Console<'a> {
 }
 
 impl<'a> Console<'a> {
-    pub fn new(places: &'a Places, asking: Asking, may_print: bool) -> Self {
+    pub fn new(places: &'a Places, asking: Confirmation, may_print: bool) -> Self {
         Self { places, asking, may_print, progress: None, said: Vec::new() }
     }
 
@@ -133,7 +133,7 @@ impl<'a> Console<'a> {
             Error::of(ErrorKind::Input, "-p asks about each hunk, and there is no terminal to ask on")
                 .with_hint("`--path` and `--exclude` choose whole files")
         })?;
-        self.asking = Asking::Done;
+        self.asking = Confirmation::Done;
         Ok(match hunks::choose(&terminal, plan, request, self.places) {
             Some(chosen) => Review::Instead(chosen),
             None => {
@@ -157,13 +157,13 @@ impl Frontend for Console<'_> {
             return Ok(Review::Proceed);
         }
         if is_refused {
-            let terminal = if self.asking == Asking::Never { None } else { Terminal::open() };
+            let terminal = if self.asking == Confirmation::Never { None } else { Terminal::open() };
             return Ok(terminal.map_or(Review::Stop, |terminal| self.resolve(&terminal, plan, request)));
         }
         self.said = plan.notes(self.places);
-        if self.asking != Asking::First {
+        if self.asking != Confirmation::First {
             self.said.iter().for_each(|note| output::say(note));
-            return Ok(if self.asking == Asking::Done { Review::Confirmed } else { Review::Proceed });
+            return Ok(if self.asking == Confirmation::Done { Review::Confirmed } else { Review::Proceed });
         }
         let question = if plan.is_redo() {
             "Redo?".into()

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use super::cursor::Cursor;
 use super::detail::{Detail, FileDiff};
-use super::feed::Feed;
-use super::undoing::{Proposal, Target};
+use super::feed::EntryFeed;
+use super::undoing::{PendingUndo, Target};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::history::entries::Entry;
@@ -27,7 +27,7 @@ pub enum Mode {
     Browse,
     Search,
     Help,
-    Confirm(Box<Proposal>),
+    Confirm(Box<PendingUndo>),
     /// An error, which is shown until a key is pressed.
     Failure(Error),
 }
@@ -36,7 +36,7 @@ pub enum Mode {
 pub struct App<'a> {
     pub store: &'a Store,
     pub config: &'a Config,
-    pub feed: Feed<'a>,
+    pub feed: EntryFeed<'a>,
     pub cursor: Cursor,
     /// The changes of the selected entry, once they have been worked out.
     pub detail: Option<Detail<'a>>,
@@ -55,7 +55,7 @@ impl<'a> App<'a> {
         Ok(Self {
             store,
             config,
-            feed: Feed::open(store, &config.places, "")?,
+            feed: EntryFeed::open(store, &config.places, "")?,
             cursor: Cursor::default(),
             detail: None,
             focus: Pane::Turns,
@@ -129,7 +129,7 @@ impl<'a> App<'a> {
         let selected = self.entry().map(Entry::key);
         self.reopen();
         if !follows && let Some(key) = selected {
-            let is_found = |feed: &Feed<'_>| feed.row_of(&key).is_some_and(|row| feed.is_settled(row));
+            let is_found = |feed: &EntryFeed<'_>| feed.row_of(&key).is_some_and(|row| feed.is_settled(row));
             while !self.feed.has_ended() && !is_found(&self.feed) {
                 self.feed.read_one();
             }
@@ -140,7 +140,7 @@ impl<'a> App<'a> {
     }
 
     fn reopen(&mut self) {
-        match Feed::open(self.store, &self.config.places, &self.query) {
+        match EntryFeed::open(self.store, &self.config.places, &self.query) {
             Ok(feed) => self.feed = feed,
             Err(error) => self.mode = Mode::Failure(error),
         }
@@ -217,7 +217,7 @@ impl<'a> App<'a> {
             },
             (_, Some(file), _) => Target::File(entry, file),
         };
-        self.ask(Proposal::new(self.store, self.config, &target));
+        self.ask(PendingUndo::new(self.store, self.config, &target));
     }
 
     /// Asks whether to undo the selected turn and all after it.
@@ -225,18 +225,18 @@ impl<'a> App<'a> {
         let Some(entry) = self.entry().filter(|entry| entry.turn.is_some()) else {
             return self.notice = Some("that is not a prompt; u undoes it".into());
         };
-        self.ask(Proposal::new(self.store, self.config, &Target::Since(entry)));
+        self.ask(PendingUndo::new(self.store, self.config, &Target::Since(entry)));
     }
 
     pub fn propose_redo(&mut self) {
-        self.ask(Proposal::new(self.store, self.config, &Target::Redo));
+        self.ask(PendingUndo::new(self.store, self.config, &Target::Redo));
     }
 
-    fn ask(&mut self, proposal: Result<Proposal>) {
+    fn ask(&mut self, proposal: Result<PendingUndo>) {
         self.mode = proposal.map_or_else(Mode::Failure, |proposal| Mode::Confirm(Box::new(proposal)));
     }
 
-    pub fn carry_out(&mut self, proposal: Proposal) {
+    pub fn carry_out(&mut self, proposal: PendingUndo) {
         match proposal.carry_out(self.store, self.config) {
             Ok(done) => self.notice = Some(done),
             Err(error) => self.mode = Mode::Failure(error),

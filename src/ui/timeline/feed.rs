@@ -9,7 +9,7 @@ use crate::history::entries::{Entries, Entry, Key, is_idle, is_mark, is_quiet};
 use crate::store::{Kind, Operation, OperationId, Progress, Store};
 
 /// The timeline's list of entries, newest first. It reads the history lazily, and filters it by the search text.
-pub struct Feed<'a> {
+pub struct EntryFeed<'a> {
     store: &'a Store,
     places: &'a Places,
     /// The operations that have not been read yet, or `None` once the oldest has been.
@@ -26,7 +26,7 @@ pub struct Feed<'a> {
     pub damaged: usize,
 }
 
-impl<'a> Feed<'a> {
+impl<'a> EntryFeed<'a> {
     pub fn open(store: &'a Store, places: &'a Places, query: &str) -> Result<Self> {
         Ok(Self {
             store,

@@ -34,7 +34,7 @@ enum Dialog {
     Failure(Error),
 }
 
-struct App<'a> {
+struct ReviewApp<'a> {
     store: &'a Store,
     config: &'a Config,
     review: Review,
@@ -54,12 +54,12 @@ pub fn run(store: &Store, config: &Config, review: Review) -> Result<()> {
     let (prompts, files, diff, dialog, notice, is_done) = Default::default();
     let (read_at, focus) = (None, Pane::Files);
     let mut app =
-        App { store, config, review, read_at, focus, prompts, files, diff, dialog, notice, is_done };
+        ReviewApp { store, config, review, read_at, focus, prompts, files, diff, dialog, notice, is_done };
     app.work();
     show(&mut app)
 }
 
-impl App<'_> {
+impl ReviewApp<'_> {
     /// The selected prompt, if it is a single one, and its files.
     fn selection(&self) -> (Option<&Cause>, Vec<&PendingFile>) {
         let selected =
@@ -220,7 +220,7 @@ impl App<'_> {
     }
 }
 
-impl Screen for App<'_> {
+impl Screen for ReviewApp<'_> {
     fn draw(&mut self, frame: &mut Frame<'_>, theme: &Theme) {
         let [body, foot] = Layout::vertical([Fill(1), Length(1)]).areas(frame.area());
         let [left, right] = Layout::horizontal([Percentage(38), Fill(1)]).areas(body);

@@ -32,17 +32,17 @@ pub enum Target<'a> {
 }
 
 /// An undo or redo that waits for the user's answer, with the preview that they are shown.
-pub struct Proposal {
+pub struct PendingUndo {
     pub question: String,
     pub preview: String,
     request: Request,
-    shown: Shown,
+    shown: ConfirmedOperations,
 }
 
 /// The operations that the user was asked about.
-struct Shown(Vec<OperationId>);
+struct ConfirmedOperations(Vec<OperationId>);
 
-impl Frontend for Shown {
+impl Frontend for ConfirmedOperations {
     /// Lets the undo proceed only if it covers no more than the user was shown. A running turn may have gone on
     /// meanwhile, or another rollback may have become the newest.
     fn review(&mut self, plan: &Plan, _request: &Request) -> Result<Review> {
@@ -106,7 +106,7 @@ impl Target<'_> {
     }
 }
 
-impl Proposal {
+impl PendingUndo {
     /// Plans the undo without changing any file. An error says why it cannot be done.
     pub fn new(store: &Store, config: &Config, target: &Target<'_>) -> Result<Self> {
         flush_open_calls(&config.places, CommandIntent::ReadsHistory, || Ok(config.clone()))
@@ -142,7 +142,7 @@ impl Proposal {
             question,
             preview,
             request,
-            shown: Shown(plan.operations.into_iter().map(|it| it.id).collect()),
+            shown: ConfirmedOperations(plan.operations.into_iter().map(|it| it.id).collect()),
         })
     }
 

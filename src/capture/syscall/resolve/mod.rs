@@ -16,7 +16,7 @@ use super::failure::{Unresolved, is_own_failure, unless_own, unreadable};
 use super::host::{self, Located};
 use crate::disk::places::is_within;
 use crate::disk::{self, Stat};
-use crate::platform::calls::Last;
+use crate::platform::calls::LastSymlink;
 
 const MOST_SYMLINKS: u32 = 40;
 /// The filesystems that hold the kernel's state instead of files.
@@ -57,10 +57,10 @@ pub struct Resolver {
 pub type Resolved = Result<Option<Target>, Unresolved>;
 
 impl Resolver {
-    pub fn resolve(&mut self, caller: Caller, fd: i32, text: &OsStr, last: Last) -> Resolved {
+    pub fn resolve(&mut self, caller: Caller, fd: i32, text: &OsStr, last: LastSymlink) -> Resolved {
         let quick = match text.as_bytes() {
             _ if self.views_differ => None,
-            b"" if last != Last::Entry => self.recent.by_descriptor(caller, fd),
+            b"" if last != LastSymlink::Entry => self.recent.by_descriptor(caller, fd),
             text => self.recent.by_text(caller, fd, text, last),
         };
         let target = match quick {
@@ -102,7 +102,7 @@ enum Reached {
     Object(OwnedFd),
 }
 
-fn by_walking(caller: Caller, fd: i32, text: &[u8], last: Last) -> Resolved {
+fn by_walking(caller: Caller, fd: i32, text: &[u8], last: LastSymlink) -> Resolved {
     let start = if text.starts_with(b"/") { caller.proc("root") } else { caller.link_to(fd) };
     let folders = &text[..text.iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1)];
     // A folder counts as missing only if the kernel's own lookup agrees, since only that lookup triggers an
@@ -135,7 +135,7 @@ fn by_walking(caller: Caller, fd: i32, text: &[u8], last: Last) -> Resolved {
                 let path = folder.join(&name);
                 let found = unless_own(disk::lstat(&path))?.ok_or(Unresolved::OutOfReach)?;
                 // If the inodes differ, a file is mounted over the name for the caller alone.
-                if last == Last::Entry
+                if last == LastSymlink::Entry
                     || theirs.is_none()
                     || found.is_none_or(|stat| Some(stat.inode()) == theirs)
                 {
@@ -147,7 +147,8 @@ fn by_walking(caller: Caller, fd: i32, text: &[u8], last: Last) -> Resolved {
         Ok(Reached::Object(object)) => Some(object),
         Err(error) => unless_own(Err(error))?,
     };
-    let Some(object) = object.filter(|object| last != Last::Entry && !host::is_read_only(object)) else {
+    let Some(object) = object.filter(|object| last != LastSymlink::Entry && !host::is_read_only(object))
+    else {
         return Ok(None);
     };
     Ok(match host::locate(caller, &object)? {
@@ -169,8 +170,8 @@ fn by_walking(caller: Caller, fd: i32, text: &[u8], last: Last) -> Resolved {
     })
 }
 
-fn walk(caller: Caller, mut here: OwnedFd, text: &[u8], last: Last) -> io::Result<Reached> {
-    let follows = last == Last::Follow || (last == Last::NoFollow && text.ends_with(b"/"));
+fn walk(caller: Caller, mut here: OwnedFd, text: &[u8], last: LastSymlink) -> io::Result<Reached> {
+    let follows = last == LastSymlink::Follow || (last == LastSymlink::NoFollow && text.ends_with(b"/"));
     let split = |text: &[u8]| -> Vec<Vec<u8>> {
         text.rsplit(|byte| *byte == b'/').filter(|part| !part.is_empty()).map(<[u8]>::to_vec).collect()
     };

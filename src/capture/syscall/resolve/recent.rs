@@ -17,7 +17,7 @@ use rustix::path::DecInt;
 use super::{Target, open_path, open_without_symlinks};
 use crate::capture::syscall::caller::Caller;
 use crate::disk::Stat;
-use crate::platform::calls::Last;
+use crate::platform::calls::LastSymlink;
 
 /// How long a cached folder is assumed to keep its path, though an unguarded process could move it.
 const TRUSTED: Duration = Duration::from_millis(2);
@@ -49,7 +49,7 @@ impl PathCache {
         self.folder = None;
     }
 
-    pub fn by_text(&mut self, caller: Caller, fd: i32, text: &[u8], last: Last) -> Option<Target> {
+    pub fn by_text(&mut self, caller: Caller, fd: i32, text: &[u8], last: LastSymlink) -> Option<Target> {
         let (folders, name) =
             text.split_at(text.iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1));
         if matches!(name, b"" | b"." | b"..") {
@@ -63,7 +63,7 @@ impl PathCache {
         }
         name.clone_into(&mut self.name);
         let target = self.look()?;
-        let leads_on = last == Last::Follow && target.found.is_some_and(|found| found.is_symlink());
+        let leads_on = last == LastSymlink::Follow && target.found.is_some_and(|found| found.is_symlink());
         (!leads_on).then_some(target)
     }
 

@@ -7,7 +7,7 @@ use super::expand::Expander;
 use crate::preview::interpret::process::Process;
 use crate::preview::interpret::streams::{Input, Output};
 use crate::preview::interpret::{Interpreter, record};
-use crate::preview::tools::Writing;
+use crate::preview::tools::WriteMode;
 use crate::preview::{Arg, Stdin};
 use crate::shell::{Redirect, RedirectKind};
 
@@ -72,12 +72,12 @@ fn apply(interpreter: &mut Interpreter, redirect: &Redirect, saved: &mut SavedSt
             return true;
         }
         RedirectKind::Read | RedirectKind::Text => return read_from(interpreter, redirect, &target, saved),
-        RedirectKind::Append => Writing::Append,
-        RedirectKind::Write | RedirectKind::ReadWrite | RedirectKind::Duplicate => Writing::Overwrite,
+        RedirectKind::Append => WriteMode::Append,
+        RedirectKind::Write | RedirectKind::ReadWrite | RedirectKind::Duplicate => WriteMode::Overwrite,
     };
     let place = interpreter.locate(&target, true);
     let start = match &place {
-        Some(place) if writing == Writing::Append && place.exists() => {
+        Some(place) if writing == WriteMode::Append && place.exists() => {
             interpreter.disk.text(place).map(|text| text.to_vec())
         }
         _ => Some(Vec::new()),
@@ -88,7 +88,7 @@ fn apply(interpreter: &mut Interpreter, redirect: &Redirect, saved: &mut SavedSt
         action.is_silenced = target.text == "/dev/null";
     }
     // An overwrite on another machine is recorded here, since it appears among no changes.
-    let is_lost_remotely = interpreter.context.remote.is_some() && writing == Writing::Overwrite;
+    let is_lost_remotely = interpreter.context.remote.is_some() && writing == WriteMode::Overwrite;
     let is_absolute = target.known && target.bytes().starts_with(b"/");
     let as_written = || (is_absolute || is_lost_remotely).then(|| PathBuf::from(&target.text));
     action.redirects_to.extend(place.as_ref().map(|place| place.path.clone()).or_else(as_written));

@@ -137,7 +137,7 @@ impl BoundParameters {
 }
 
 /// A cmdlet that is being run.
-pub struct Invocation {
+pub struct CmdletCall {
     /// The cmdlet's full name in lower case.
     pub name: &'static str,
     pub bound: BoundParameters,
@@ -147,7 +147,7 @@ pub struct Invocation {
     pub may_be_unix: bool,
 }
 
-impl Invocation {
+impl CmdletCall {
     /// The values of `-InputObject`, or else of the pipeline.
     pub fn objects(&self) -> &[Value] {
         self.bound.get("inputobject").or(self.input.as_ref()).map_or(&[], Value::items)

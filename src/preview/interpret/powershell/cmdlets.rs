@@ -1,6 +1,6 @@
 //! The table of cmdlets that have a model, with their aliases and parameters.
 
-use super::binding::Invocation;
+use super::binding::CmdletCall;
 use super::{dotnet, file_cmdlets, items, pipeline_cmdlets, startup, variables, web};
 use crate::preview::interpret::Interpreter;
 use crate::preview::interpret::powershell_state::value::Value;
@@ -12,7 +12,7 @@ pub struct Cmdlet {
     names: &'static str,
     /// The cmdlet's parameters, in the form that [`BoundParameters::new`](super::binding::BoundParameters::new) takes.
     pub signature: &'static str,
-    pub run: fn(&mut Interpreter, &Invocation) -> Vec<Value>,
+    pub run: fn(&mut Interpreter, &CmdletCall) -> Vec<Value>,
 }
 
 impl Cmdlet {
@@ -24,7 +24,7 @@ impl Cmdlet {
 const fn cmdlet(
     names: &'static str,
     signature: &'static str,
-    run: fn(&mut Interpreter, &Invocation) -> Vec<Value>,
+    run: fn(&mut Interpreter, &CmdletCall) -> Vec<Value>,
 ) -> Cmdlet {
     Cmdlet { names, signature, run }
 }

@@ -1,6 +1,6 @@
 //! Pipelines, and the way from a command's name to a function, a cmdlet, a script or a program.
 
-use super::binding::{BoundParameters, EvaluatedArgument, Invocation};
+use super::binding::{BoundParameters, CmdletCall, EvaluatedArgument};
 use super::cmdlets;
 use super::cmdlets::Cmdlet;
 use super::{blocks, evaluate, flow, nested, output, paths, variables};
@@ -135,10 +135,10 @@ fn call(
         return start_program(interpreter, program, &arguments, input);
     }
     let may_be_unix = is_shared_name && !interpreter.context.is_on_windows();
-    run_cmdlet(interpreter, cmdlet, &Invocation { name: cmdlet.name(), bound, input, may_be_unix })
+    run_cmdlet(interpreter, cmdlet, &CmdletCall { name: cmdlet.name(), bound, input, may_be_unix })
 }
 
-fn run_cmdlet(interpreter: &mut Interpreter, cmdlet: &Cmdlet, call: &Invocation) -> Vec<Value> {
+fn run_cmdlet(interpreter: &mut Interpreter, cmdlet: &Cmdlet, call: &CmdletCall) -> Vec<Value> {
     if call.bound.surely_has("whatif") {
         restate::as_harmless(interpreter);
         return Vec::new();

@@ -1,6 +1,6 @@
 //! The cmdlets that change files, each restated as the Unix program that does the same.
 
-use super::binding::Invocation;
+use super::binding::CmdletCall;
 use super::paths::{self, provider_of};
 use super::{output, value_of, variables};
 use crate::preview::disk::Kind;
@@ -12,7 +12,7 @@ use crate::preview::{Arg, MAY_SELECT_FEWER};
 
 /// Restates a cmdlet that works on `paths` as a Unix program. A path in the registry or another provider is
 /// restated as that provider's program.
-fn restate_on(interpreter: &mut Interpreter, call: &Invocation, program: &str, paths: Vec<Arg>) {
+fn restate_on(interpreter: &mut Interpreter, call: &CmdletCall, program: &str, paths: Vec<Arg>) {
     let (others, files): (Vec<Arg>, Vec<Arg>) =
         paths.into_iter().partition(|path| provider_of(path).is_some());
     let removes = call.name.starts_with("remove") || call.name.starts_with("clear");
@@ -54,7 +54,7 @@ fn restate_on(interpreter: &mut Interpreter, call: &Invocation, program: &str, p
 }
 
 /// The value of a parameter for each item of the pipeline. A script block there is run for each.
-fn delayed(interpreter: &mut Interpreter, call: &Invocation, parameter: &str) -> Vec<(Vec<Arg>, Arg)> {
+fn delayed(interpreter: &mut Interpreter, call: &CmdletCall, parameter: &str) -> Vec<(Vec<Arg>, Arg)> {
     let Some(Value::Block(block)) = call.bound.get(parameter) else {
         return vec![(
             paths::chosen(&mut interpreter.process(), call),
@@ -72,13 +72,13 @@ fn delayed(interpreter: &mut Interpreter, call: &Invocation, parameter: &str) ->
 }
 
 /// Returns the paths that a writing cmdlet is given. Its pipeline input is the content to write, not a path.
-fn written_paths(process: &mut Process<'_>, call: &Invocation) -> Vec<Arg> {
+fn written_paths(process: &mut Process<'_>, call: &CmdletCall) -> Vec<Arg> {
     let has_path = call.bound.get("path").or(call.bound.get("literalpath")).is_some();
     if has_path || call.bound.get("value").is_some() { paths::chosen(process, call) } else { Vec::new() }
 }
 
 /// Predicts `Remove-Item`.
-pub fn remove(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn remove(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let mut paths = paths::chosen(&mut interpreter.process(), call);
     let lists_tree = |value: &Value| matches!(value, Value::Item(item) if item.all_of.as_ref().is_some_and(|it| it.is_deep));
     let is_given_tree = call.bound.values().chain(&call.input).flat_map(Value::items).any(lists_tree);
@@ -109,7 +109,7 @@ fn contents_if_dots(process: &mut Process<'_>, path: Arg) -> Vec<Arg> {
 }
 
 /// Predicts `Copy-Item`. Without `-Recurse`, a folder is copied without its contents.
-pub fn copy(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn copy(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     for (mut sources, destination) in delayed(interpreter, call, "destination") {
         let destination = paths::local(&interpreter.shell, &destination);
         if call.bound.has("recurse")
@@ -148,7 +148,7 @@ pub fn copy(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
 }
 
 /// Predicts `Move-Item`, which replaces a file only with `-Force`.
-pub fn move_to(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn move_to(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let program = if call.bound.has("force") || call.may_be_unix { "mv --" } else { "mv -n --" };
     for (sources, destination) in delayed(interpreter, call, "destination") {
         let destination = paths::local(&interpreter.shell, &destination);
@@ -166,7 +166,7 @@ pub fn move_to(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
 }
 
 /// Predicts `Rename-Item`.
-pub fn rename(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn rename(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     for (sources, name) in delayed(interpreter, call, "newname") {
         let name = paths::local(&interpreter.shell, &name);
         let name = if name.known { name.with_text(name.last_part()) } else { name };
@@ -179,7 +179,7 @@ pub fn rename(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
 }
 
 /// Predicts `New-Item` and `mkdir`. With `-Force`, a new file replaces the one that is there.
-pub fn create(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn create(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let bound = &call.bound;
     let kind = bound
         .arg("itemtype")
@@ -215,7 +215,7 @@ pub fn create(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
 }
 
 /// Predicts `Set-Content` and `Add-Content`.
-pub fn write(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn write(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let paths = written_paths(&mut interpreter.process(), call);
     let content = call.bound.get("value").or(call.input.as_ref());
     let program = if call.name == "set-content" { "tee --" } else { "tee -a --" };
@@ -233,14 +233,14 @@ pub fn write(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
 }
 
 /// Predicts `Clear-Content`.
-pub fn clear(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn clear(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let paths = paths::chosen(&mut interpreter.process(), call);
     restate_on(interpreter, call, "truncate -c -s 0 --", paths);
     Vec::new()
 }
 
 /// Predicts `Out-File`, `Tee-Object` and the cmdlets that export to a file.
-pub fn save(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn save(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let bound = &call.bound;
     let path = bound
         .arg("filepath")
@@ -259,7 +259,7 @@ pub fn save(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
 }
 
 /// Predicts `Compress-Archive`, which replaces an archive only with `-Force` or `-Update`.
-pub fn compress(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn compress(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let sources = paths::chosen(&mut interpreter.process(), call);
     let Some(mut archive) =
         call.bound.arg("destinationpath").map(|path| paths::local(&interpreter.shell, &path))
@@ -279,7 +279,7 @@ pub fn compress(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> 
 }
 
 /// Predicts `Set-ItemProperty` and its relatives, which change a value in the registry or an attribute of a file.
-pub fn change_property(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn change_property(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let paths = paths::chosen(&mut interpreter.process(), call);
     restate_on(interpreter, call, "touch -c --", paths);
     Vec::new()

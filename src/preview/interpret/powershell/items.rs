@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::binding::Invocation;
+use super::binding::CmdletCall;
 use super::paths::{self, ChildItemWalk, NameFilter, provider_of};
 use super::{members, output, variables};
 use crate::preview::Arg;
@@ -12,7 +12,7 @@ use crate::preview::interpret::windows::{child_path, local_path};
 use crate::preview::interpret::{Interpreter, restate, windows_lookup};
 
 /// Predicts `Get-ChildItem`.
-pub fn list(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn list(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let (bound, first) = (&call.bound, interpreter.actions.len());
     if let Some(provider) = bound.args("path").iter().find_map(provider_of) {
         restate::as_program(interpreter, if provider == "env" { "printenv" } else { "true" }, []);
@@ -53,7 +53,7 @@ pub fn list(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
 }
 
 /// Predicts `Get-Item` and `Resolve-Path`.
-pub fn get(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn get(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     restate::as_harmless(interpreter);
     let mut paths = paths::chosen(&mut interpreter.process(), call);
     paths.retain(|path| {
@@ -70,7 +70,7 @@ pub fn get(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
 }
 
 /// Predicts `Test-Path`.
-pub fn test(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn test(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     restate::as_harmless(interpreter);
     let is_plain = ["isvalid", "newerthan", "olderthan"].iter().all(|name| call.bound.get(name).is_none());
     let wanted = call.bound.arg("pathtype").map(|kind| kind.lossy().to_lowercase());
@@ -85,7 +85,7 @@ pub fn test(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
 }
 
 /// Predicts `Get-Content` and `Select-String`.
-pub fn read(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn read(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let first = interpreter.actions.len();
     let names_files = call.bound.get("path").or(call.bound.get("literalpath")).is_some()
         || call.name == "get-content"
@@ -96,7 +96,7 @@ pub fn read(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
 }
 
 /// Predicts `Join-Path`, which refuses an empty first part.
-pub fn join(_: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn join(_: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let bound = &call.bound;
     let rest = bound.get("childpath").into_iter().chain(bound.get("additionalchildpath")).chain(&bound.rest);
     let rest: Vec<Arg> = rest
@@ -108,7 +108,7 @@ pub fn join(_: &mut Interpreter, call: &Invocation) -> Vec<Value> {
 }
 
 /// Predicts `Split-Path`.
-pub fn split(_: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn split(_: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let paths = call.bound.get("path").or(call.bound.get("literalpath")).or(call.input.as_ref());
     let is_other_part = ["leafbase", "extension", "qualifier", "noqualifier", "isabsolute"]
         .iter()
@@ -122,7 +122,7 @@ pub fn split(_: &mut Interpreter, call: &Invocation) -> Vec<Value> {
 }
 
 /// Predicts `Set-Location`, `Push-Location` and `Pop-Location`.
-pub fn change_folder(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn change_folder(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     restate::as_harmless(interpreter);
     let here = interpreter.shell.folder.clone();
     let has_path = call.bound.get("path").or(call.bound.get("literalpath")).or(call.input.as_ref()).is_some();

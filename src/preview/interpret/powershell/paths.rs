@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::binding::Invocation;
+use super::binding::CmdletCall;
 use super::operators::is_like;
 use super::variables;
 use crate::preview::Arg;
@@ -29,7 +29,7 @@ pub struct NameFilter {
 }
 
 impl NameFilter {
-    pub fn new(call: &Invocation) -> Self {
+    pub fn new(call: &CmdletCall) -> Self {
         let narrows = |patterns: &Vec<Arg>| {
             !patterns.is_empty() && patterns.iter().all(|it| it.text != "*" && it.text != "*.*")
         };
@@ -82,12 +82,12 @@ pub fn item_at(process: &mut Process<'_>, path: &Arg) -> Value {
     }
 }
 
-pub fn shows_hidden(process: &Process<'_>, call: &Invocation) -> bool {
+pub fn shows_hidden(process: &Process<'_>, call: &CmdletCall) -> bool {
     call.bound.has("force") || call.bound.has("hidden") || process.context.is_on_windows()
 }
 
 /// The paths that `-LiteralPath`, `-Path` or the pipeline give a cmdlet, with wildcards expanded.
-pub fn given(process: &mut Process<'_>, call: &Invocation) -> Vec<Arg> {
+pub fn given(process: &mut Process<'_>, call: &CmdletCall) -> Vec<Arg> {
     let wildcards = Wildcards { has_sets: true, shows_hidden: shows_hidden(process, call), recurses: false };
     let literal = call.bound.get("literalpath");
     let mut paths = Vec::new();
@@ -105,7 +105,7 @@ pub fn given(process: &mut Process<'_>, call: &Invocation) -> Vec<Arg> {
 }
 
 /// Returns [`given`] without those that `-Filter`, `-Include` and `-Exclude` leave out.
-pub fn chosen(process: &mut Process<'_>, call: &Invocation) -> Vec<Arg> {
+pub fn chosen(process: &mut Process<'_>, call: &CmdletCall) -> Vec<Arg> {
     let (filter, paths) = (NameFilter::new(call), given(process, call));
     if filter.is_empty() {
         return paths;
@@ -204,7 +204,7 @@ impl ChildItemWalk<'_> {
 /// The paths at which `Get-ChildItem` starts. With a path that is `$null`, that is the current folder.
 pub fn starting_paths(
     process: &mut Process<'_>,
-    call: &Invocation,
+    call: &CmdletCall,
     recurses: bool,
     filter: &mut NameFilter,
 ) -> Vec<Arg> {

@@ -1,6 +1,6 @@
 //! The cmdlets that make, filter and pass on values.
 
-use super::binding::Invocation;
+use super::binding::CmdletCall;
 use super::{blocks, flow, members, operators, value_of, variables};
 use crate::preview::interpret::powershell_state::value::Value;
 use crate::preview::interpret::{Interpreter, restate};
@@ -23,7 +23,7 @@ const COMPARISONS: [&str; 14] = [
 ];
 
 /// Predicts `ForEach-Object`, with blocks or with the name of a member.
-pub fn for_each(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn for_each(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let (bound, mut output) = (&call.bound, Vec::new());
     let items = if call.input.is_none() && bound.get("inputobject").is_none() {
         &[Value::Null]
@@ -68,7 +68,7 @@ pub fn for_each(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> 
 }
 
 /// Predicts `Where-Object`, with a block or with a comparison of one property.
-pub fn filter(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn filter(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let bound = &call.bound;
     flow::keep_where(interpreter, call.objects(), &|interpreter| match bound.get("filterscript") {
         Some(Value::Block(block)) => value_of(interpreter, &block.body),
@@ -89,7 +89,7 @@ pub fn filter(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
 
 /// Predicts `Select-Object` and `Sort-Object`. The order of the items is not known, so any of them may be among
 /// the first.
-pub fn select(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn select(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let bound = &call.bound;
     let picks_some = ["first", "last", "skip", "skiplast", "index", "top", "bottom"]
         .iter()
@@ -102,20 +102,20 @@ pub fn select(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
 }
 
 /// Predicts `Write-Output`.
-pub fn write(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn write(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     restate::as_harmless(interpreter);
     call.objects().iter().chain(call.bound.rest.iter().flat_map(Value::items)).cloned().collect()
 }
 
 /// A cmdlet that puts nothing into the pipeline and changes no file, such as `Write-Host`.
-pub fn discard(interpreter: &mut Interpreter, _: &Invocation) -> Vec<Value> {
+pub fn discard(interpreter: &mut Interpreter, _: &CmdletCall) -> Vec<Value> {
     restate::as_harmless(interpreter);
     interpreter.shell.set_status(Some(true));
     Vec::new()
 }
 
 /// Predicts `Set-Variable` and `Set-Alias`.
-pub fn define(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn define(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let value = call.bound.get("value").or(call.input.as_ref()).cloned().unwrap_or_default();
     match call.bound.get("name").and_then(Value::string).map(|name| name.to_lowercase()) {
         Some(name) if call.name == "set-alias" => {
@@ -132,7 +132,7 @@ pub fn define(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
 }
 
 /// Predicts `New-Object`.
-pub fn new_object(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn new_object(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let name = call.bound.arg("typename").map(|name| name.lossy().to_lowercase()).unwrap_or_default();
     let class = Value::Type(name.trim_start_matches("system.").into());
     vec![members::method(

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::binding::{EvaluatedArgument, Invocation};
+use super::binding::{CmdletCall, EvaluatedArgument};
 use super::{blocks, nested, output, paths, run_text};
 use crate::preview::interpret::powershell_state::Variables;
 use crate::preview::interpret::powershell_state::value::Value;
@@ -140,7 +140,7 @@ fn run_outline(interpreter: &mut Interpreter, text: &Arg) -> Vec<Value> {
 }
 
 /// Predicts `Invoke-Expression`.
-pub fn invoke_expression(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn invoke_expression(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let lines = call.bound.get("command").or(call.input.as_ref()).map(Value::args).unwrap_or_default();
     let (text, first) = (Arg::join(&lines, b"\n"), interpreter.actions.len());
     if !text.known {
@@ -152,7 +152,7 @@ pub fn invoke_expression(interpreter: &mut Interpreter, call: &Invocation) -> Ve
 }
 
 /// Predicts `Invoke-Command`, `Start-Job` and their relatives.
-pub fn invoke_block(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn invoke_block(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let (bound, first) = (&call.bound, interpreter.actions.len());
     let arguments: Vec<EvaluatedArgument> =
         bound.get("argumentlist").map_or(&[][..], Value::items).iter().map(EvaluatedArgument::from).collect();
@@ -179,7 +179,7 @@ pub fn invoke_block(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Val
 }
 
 /// Predicts `Start-Process`, which joins its arguments into one command line without quoting them.
-pub fn start_process(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn start_process(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let (bound, first) = (&call.bound, interpreter.actions.len());
     let Some(program) = bound.arg("filepath") else { return Vec::new() };
     for file in ["redirectstandardoutput", "redirectstandarderror"].iter().filter_map(|name| bound.arg(name))
@@ -208,7 +208,7 @@ pub fn start_process(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Va
 }
 
 /// Predicts `Import-Module`. A module may define any variable.
-pub fn import_module(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn import_module(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let module =
         paths::local(&interpreter.shell, &call.bound.arg("name").unwrap_or_else(|| Arg::unknown("module")));
     if module.bytes().contains(&b'/') {
@@ -220,7 +220,7 @@ pub fn import_module(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Va
 }
 
 /// Predicts `Get-Process`, and the other cmdlets that find processes no matter who started them.
-pub fn list_processes(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn list_processes(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let first = interpreter.actions.len();
     if let Some(ids) = call.bound.get("id") {
         restate::as_harmless(interpreter);
@@ -231,7 +231,7 @@ pub fn list_processes(interpreter: &mut Interpreter, call: &Invocation) -> Vec<V
 }
 
 /// Predicts `Stop-Process`.
-pub fn stop_process(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn stop_process(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     match call.bound.get("name") {
         Some(names) => restate::as_program(interpreter, "pkill", names.args()),
         None => restate::as_program(

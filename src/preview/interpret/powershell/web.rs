@@ -1,13 +1,13 @@
 //! The cmdlets that talk to a server, restated as the clients that the rules know.
 
-use super::binding::Invocation;
+use super::binding::CmdletCall;
 use super::{output, paths};
 use crate::preview::Arg;
 use crate::preview::interpret::powershell_state::value::Value;
 use crate::preview::interpret::{Interpreter, restate};
 
 /// Predicts `Invoke-WebRequest` and `Invoke-RestMethod`.
-pub fn request(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn request(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let (bound, first, mut args) = (&call.bound, interpreter.actions.len(), Vec::new());
     let mut add = |option: &str, value: Arg| args.extend([Arg::new(option), value]);
     if let Some(method) = bound.arg("method").or(bound.arg("custommethod")) {
@@ -30,7 +30,7 @@ pub fn request(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
 }
 
 /// Predicts `Invoke-Sqlcmd`.
-pub fn query(interpreter: &mut Interpreter, call: &Invocation) -> Vec<Value> {
+pub fn query(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let first = interpreter.actions.len();
     let file = call.bound.arg("inputfile").map(|file| paths::local(&interpreter.shell, &file));
     restate::as_program(interpreter, "sqlcmd", call.bound.arg("query").into_iter().chain(file));

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::preview::disk::Kind;
 use crate::preview::interpret::script_files::{self, ScriptFile};
 use crate::preview::interpret::{Interpreter, record};
-use crate::preview::snippet::{self, Use};
-use crate::preview::tools::{Tool, Writing};
+use crate::preview::snippet::{self, CodeEffect};
+use crate::preview::tools::{ToolRun, WriteMode};
 use crate::preview::{Action, Arg, Options};
 use crate::programs::code::{CodeSource, code_source};
 use crate::programs::{self, program_name};
@@ -74,29 +74,31 @@ fn local_module(program: &str, args: &[Arg]) -> Option<Arg> {
     options.value("m").map(|module| module.with_text(module.lossy().replace('.', "/") + ".py"))
 }
 
-fn apply(tool: &mut Tool<'_>, found: Use, project: Option<&Path>) {
+fn apply(tool: &mut ToolRun<'_>, found: CodeEffect, project: Option<&Path>) {
     let mut outside = |path: &str, follow| {
         let place = tool.peek(&Arg::new(path), follow)?;
         (!project.is_some_and(|project| place.path.starts_with(project))).then_some(place)
     };
     match found {
-        Use::RemoveTree(path) => outside(&path, false).into_iter().for_each(|place| tool.remove(&place)),
+        CodeEffect::RemoveTree(path) => {
+            outside(&path, false).into_iter().for_each(|place| tool.remove(&place))
+        }
         // Only a file that exists is listed, because a method such as `remove` may belong to a list, whose
         // argument is no path at all.
-        Use::Write(path) => {
+        CodeEffect::Write(path) => {
             if let Some(place) = outside(&path, true).filter(|place| place.kind == Some(Kind::File)) {
-                tool.write_at(&place, Writing::Overwrite);
+                tool.write_at(&place, WriteMode::Overwrite);
             }
         }
-        Use::Append(path) => {
-            outside(&path, true).into_iter().for_each(|place| tool.write_at(&place, Writing::Append));
+        CodeEffect::Append(path) => {
+            outside(&path, true).into_iter().for_each(|place| tool.write_at(&place, WriteMode::Append));
         }
-        Use::Spawn(argv) if program_name(&argv[0]) == "rm" => {
+        CodeEffect::Spawn(argv) if program_name(&argv[0]) == "rm" => {
             let args: Vec<Arg> = argv[1..].iter().map(Arg::new).collect();
             for operand in Options::parse(&args, "").operands {
-                apply(tool, Use::RemoveTree(operand.lossy().into_owned()), project);
+                apply(tool, CodeEffect::RemoveTree(operand.lossy().into_owned()), project);
             }
         }
-        Use::Spawn(_) | Use::Read(_) => {}
+        CodeEffect::Spawn(_) | CodeEffect::Read(_) => {}
     }
 }

@@ -7,14 +7,14 @@ use crate::preview::interpret::launch::{self, shell_running, split_words};
 use crate::preview::interpret::process::Process;
 use crate::preview::interpret::state::{Shell, Variable};
 use crate::preview::interpret::{Interpreter, external, folders, record};
-use crate::preview::tools::Writing;
+use crate::preview::tools::WriteMode;
 use crate::preview::{Action, Arg, Options, Stdin};
-use crate::programs::{self, Program, Wrapping};
+use crate::programs::{self, Program, WrapperSyntax};
 use crate::shell::{is_name, name_length};
 use crate::text::matching::one_of;
 
 /// Reads a wrapper's options and operands. Returns `None` if the program is not being used as a wrapper.
-fn read(program: &Program, wrapping: Wrapping, args: &[Arg]) -> Option<Options> {
+fn read(program: &Program, wrapping: WrapperSyntax, args: &[Arg]) -> Option<Options> {
     let options = if wrapping.under.is_empty() {
         program.read(args)
     } else {
@@ -96,13 +96,13 @@ fn prepare(interpreter: &mut Interpreter, name: &str, options: &Options, command
         }
         "env" | "genv" => prepare_env(&mut interpreter.process(), options, command),
         "time" => {
-            let writing = if options.has("a") { Writing::Append } else { Writing::Overwrite };
+            let writing = if options.has("a") { WriteMode::Append } else { WriteMode::Overwrite };
             record::write_besides(interpreter, name, options.value("o"), writing);
             command.to_vec()
         }
         "flock" => {
             if !command.is_empty() {
-                record::write_besides(interpreter, name, options.operands.first(), Writing::Create);
+                record::write_besides(interpreter, name, options.operands.first(), WriteMode::Create);
             }
             match command {
                 [flag, script] if flag.text == "-c" || flag.text == "--command" => {
@@ -144,7 +144,7 @@ fn prepare(interpreter: &mut Interpreter, name: &str, options: &Options, command
 fn prepare_remote(
     interpreter: &mut Interpreter,
     name: &str,
-    wrapping: Wrapping,
+    wrapping: WrapperSyntax,
     options: &Options,
     command: &[Arg],
 ) -> Vec<Arg> {

@@ -11,7 +11,7 @@ use crate::platform::Stat;
 use crate::platform::bytes::OsStrExt;
 use crate::preview::disk::{Kind, Place};
 use crate::preview::interpret::{Interpreter, Status, folders, launch, record, relevance};
-use crate::preview::tools::{Tool, Writing};
+use crate::preview::tools::{ToolRun, WriteMode};
 use crate::preview::{Action, Arg};
 
 /// A note for an action's unknowns. Unlike the other notes, it means that less may change than is listed, not
@@ -52,7 +52,7 @@ pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     let action = interpreter.actions.len();
     record::harmless(interpreter, argv);
     as_find(interpreter, action, |tool| {
-        search.reports.iter().for_each(|file| tool.write(file, Writing::Overwrite))
+        search.reports.iter().for_each(|file| tool.write(file, WriteMode::Overwrite))
     });
     let changes_files =
         search.deletes || search.commands.iter().any(|command| relevance::may_change_files(&command.argv));
@@ -104,7 +104,7 @@ pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     interpreter.shell.set_status(None);
 }
 
-fn as_find(interpreter: &mut Interpreter, action: usize, work: impl FnOnce(&mut Tool<'_>)) -> Status {
+fn as_find(interpreter: &mut Interpreter, action: usize, work: impl FnOnce(&mut ToolRun<'_>)) -> Status {
     let mut taken: Action = mem::take(interpreter.actions.get_mut(action)?);
     let status = record::use_tool(interpreter, &mut taken, "find", work);
     interpreter.actions[action] = taken;

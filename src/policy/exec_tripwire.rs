@@ -45,7 +45,7 @@ pub enum Start {
 
 /// Tracks which programs a command's preview showed, and what the command has started so far.
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
-pub struct Starts {
+pub struct ExecTripwire {
     /// Each program that the command's text names, with its arguments.
     shown: FxHashSet<(String, Vec<OsString>)>,
     /// The programs whose arguments were not known in the preview, each with a rule that it matched.
@@ -70,7 +70,7 @@ fn may_last(rule: &Rule, action: &Action) -> bool {
     (!rule.level.is_undoable() || action.remote.is_some()) && !rule.id.starts_with("files.")
 }
 
-impl Starts {
+impl ExecTripwire {
     /// Notes that the user was shown `action`, which must be one of the scene's actions.
     pub fn announce(&mut self, action: &Action, scene: &Scene<'_>) {
         for call in Call::chain(action) {

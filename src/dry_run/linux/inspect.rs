@@ -8,7 +8,7 @@ use rustix::fs::Access;
 use super::Attempt;
 use super::calls::{self, Intent};
 use super::files::{self, SCRATCH, is_foreign, real, stat};
-use super::mend::{OverlayFixer, Purpose};
+use super::fixer::{CopyUpReason, OverlayFixer};
 use super::mounts::OverlayTree;
 use super::report::Preparation;
 use crate::platform::seccomp::Notification;
@@ -30,13 +30,13 @@ pub enum Answer {
 type Cleared = Result<(), Answer>;
 
 /// Decides the answer to each trapped call of a dry run.
-pub struct Watcher {
+pub struct CallInspector {
     pub fixer: OverlayFixer,
     prepared: Vec<Preparation>,
     may_restart: bool,
 }
 
-impl Watcher {
+impl CallInspector {
     pub fn new(world: OverlayTree, attempt: &Attempt) -> Self {
         let mut fixer = OverlayFixer::new(world, &attempt.request.places);
         for preparation in &attempt.preparations {
@@ -64,11 +64,12 @@ impl Watcher {
         match intent {
             Intent::Write { path, truncates } => {
                 self.reach(&path)?;
-                self.fixer.copy_up(&path, if truncates { Purpose::Overwrite } else { Purpose::Write });
+                self.fixer
+                    .copy_up(&path, if truncates { CopyUpReason::Overwrite } else { CopyUpReason::Write });
             }
             Intent::SetAttributes(path) => {
                 self.reach(&path)?;
-                self.fixer.copy_up(&path, Purpose::Attributes);
+                self.fixer.copy_up(&path, CopyUpReason::Attributes);
             }
             Intent::SetOwner { path, uid, gid } => {
                 let is_other = |id, own| id != own && id != u32::MAX;
@@ -104,7 +105,7 @@ impl Watcher {
                 self.reach(&from)?;
                 self.reach(&to)?;
                 self.check_one_layer(&from, &to);
-                self.fixer.copy_up(&from, Purpose::Name);
+                self.fixer.copy_up(&from, CopyUpReason::Name);
             }
             Intent::ConnectToNetwork => {
                 self.fixer.caveat(

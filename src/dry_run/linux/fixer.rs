@@ -24,7 +24,7 @@ const MAX_LINK_SEARCH: usize = 200_000;
 
 /// Why a file is about to be *copied up*, from the real tree into the overlay's upper layer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
+pub enum CopyUpReason {
     Write,
     Overwrite,
     Attributes,
@@ -81,15 +81,15 @@ impl OverlayFixer {
     }
 
     /// Copies a file up by hand, where the kernel's own copy-up would refuse or get it wrong.
-    pub fn copy_up(&mut self, path: &Path, purpose: Purpose) {
+    pub fn copy_up(&mut self, path: &Path, purpose: CopyUpReason) {
         let Some(info) = stat(path).filter(|info| !info.is_dir() && self.world.upper(path).is_none()) else {
             return;
         };
         let origin = self.origin(path);
-        let is_written = matches!(purpose, Purpose::Write | Purpose::Overwrite);
+        let is_written = matches!(purpose, CopyUpReason::Write | CopyUpReason::Overwrite);
         let is_permitted = match purpose {
             _ if self.world.rootless.is_none() || info.uid() == 0 && !is_written => true,
-            Purpose::Name => true,
+            CopyUpReason::Name => true,
             _ => files::allows(&origin, Access::WRITE_OK),
         };
         if !is_permitted || is_written && !info.is_file() || stat(real(&origin)).is_none() {
@@ -107,7 +107,7 @@ impl OverlayFixer {
         }
     }
 
-    fn is_too_big(&self, info: &Metadata, purpose: Purpose) -> bool {
+    fn is_too_big(&self, info: &Metadata, purpose: CopyUpReason) -> bool {
         let is_short_of_room = || {
             let space = rustix::fs::statvfs(real(SCRATCH));
             space.is_ok_and(|space| {
@@ -117,18 +117,18 @@ impl OverlayFixer {
         };
         match purpose {
             _ if !info.is_file() || info.len() < 4096 => false,
-            Purpose::Overwrite => false,
-            Purpose::Write => is_short_of_room(),
+            CopyUpReason::Overwrite => false,
+            CopyUpReason::Write => is_short_of_room(),
             // With root, the overlay copies only the metadata for these purposes, so the size does not matter.
             _ => self.world.rootless.is_some() && (info.len() > MAX_IDLE_COPY || is_short_of_room()),
         }
     }
 
-    fn needs_own_copy(&self, info: &Metadata, purpose: Purpose) -> bool {
+    fn needs_own_copy(&self, info: &Metadata, purpose: CopyUpReason) -> bool {
         self.world.rootless.is_some() && is_foreign(info) || self.is_too_big(info, purpose)
     }
 
-    fn force_up(&mut self, path: &Path, info: &Metadata, purpose: Purpose) -> io::Result<()> {
+    fn force_up(&mut self, path: &Path, info: &Metadata, purpose: CopyUpReason) -> io::Result<()> {
         if !self.needs_own_copy(info, purpose) {
             return files::set_times(path, info);
         }
@@ -199,7 +199,7 @@ impl OverlayFixer {
         {
             self.caveat(format!("{} could not be moved: {}", escape(path), describe(&error)));
         }
-        self.copy_up(path, Purpose::Name);
+        self.copy_up(path, CopyUpReason::Name);
         if self.world.upper(path).is_none() {
             // A failure is ignored, since at worst the dry run then reports a changed time.
             let _ = files::set_times(path, &info);
@@ -229,7 +229,7 @@ impl OverlayFixer {
                     files::set_times(spare, &info)
                 })?;
             } else if !info.is_dir() {
-                self.copy_up(path, Purpose::Name);
+                self.copy_up(path, CopyUpReason::Name);
             }
         }
         Ok(())

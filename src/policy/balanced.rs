@@ -5,11 +5,11 @@
 
 use std::path::{Path, PathBuf};
 
+use super::at_risk::{FilesAtRisk, LossReason};
 use super::call::Call;
 use super::finding::Finding;
 use super::rules::{self, Level};
 use super::scene::{Scene, exists};
-use super::stakes::{Stake, Stakes};
 use super::{Verdict, user};
 use crate::config::{Config, Profile};
 use crate::disk::budget::QUICK_BUDGET;
@@ -54,11 +54,16 @@ pub fn weigh(
         Loss::Paths(paths) | Loss::Among(paths) => &paths[..],
         Loss::Unknown | Loss::Certain => &[],
     });
-    let stakes =
-        Stakes::survey(doomed.map(PathBuf::as_path), scene.zones, config, session, &prediction.resized_files);
+    let stakes = FilesAtRisk::survey(
+        doomed.map(PathBuf::as_path),
+        scene.zones,
+        config,
+        session,
+        &prediction.resized_files,
+    );
     for (finding, action, loss) in weighed {
         let counts_committed = !is_balanced && finding.reason.rule == "files.delete";
-        let least = if counts_committed { Stake::Committed } else { Stake::Unchecked };
+        let least = if counts_committed { LossReason::Committed } else { LossReason::Unchecked };
         let (lost, is_complete) = match loss {
             Loss::Certain => continue,
             Loss::Unknown => (None, false),

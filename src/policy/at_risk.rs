@@ -24,7 +24,7 @@ const BYPRODUCT_NAMES: &str = ".DS_Store .eslintcache .coverage";
 
 /// Why losing a file would matter. The variants go from the most serious to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stake {
+pub enum LossReason {
     History,
     Uncommitted,
     Untracked,
@@ -35,7 +35,7 @@ pub enum Stake {
     Committed,
 }
 
-impl Stake {
+impl LossReason {
     fn in_words(self, number: u64) -> String {
         match self {
             Self::History => "git's history".into(),
@@ -49,17 +49,17 @@ impl Stake {
 }
 
 /// The files that are at stake among all that a command destroys.
-pub struct Stakes(BTreeMap<PathBuf, Stake>);
+pub struct FilesAtRisk(BTreeMap<PathBuf, LossReason>);
 
-struct Survey<'a> {
+struct RiskSurvey<'a> {
     zones: &'a Zones,
     budget: Budget,
     session_files: SessionFiles<'a>,
     appraisers: BTreeMap<PathBuf, Appraiser>,
-    found: BTreeMap<PathBuf, Stake>,
+    found: BTreeMap<PathBuf, LossReason>,
 }
 
-impl Stakes {
+impl FilesAtRisk {
     /// Finds what is at stake in the `doomed` paths. It takes them all at once, so that git is asked once for each
     /// repository.
     pub fn survey<'p>(
@@ -69,7 +69,7 @@ impl Stakes {
         session: Option<&str>,
         cache: &ResizedFiles,
     ) -> Self {
-        let mut survey = Survey {
+        let mut survey = RiskSurvey {
             zones,
             budget: Budget::new(QUICK_BUDGET),
             session_files: SessionFiles::new(config, session),
@@ -93,10 +93,10 @@ impl Stakes {
         for (repository, paths) in by_repository {
             survey.ask_git(repository, &paths, cache);
         }
-        let Survey { mut found, session_files, .. } = survey;
+        let RiskSurvey { mut found, session_files, .. } = survey;
         found.retain(|path, stake| match stake {
-            Stake::Untracked => !is_byproduct(path) && !session_files.has_made(path),
-            Stake::Uncommitted => !session_files.has_made(path) && !session_files.has_only_edited(path),
+            LossReason::Untracked => !is_byproduct(path) && !session_files.has_made(path),
+            LossReason::Uncommitted => !session_files.has_made(path) && !session_files.has_only_edited(path),
             _ => true,
         });
         Self(found)
@@ -104,11 +104,11 @@ impl Stakes {
 
     /// Describes what would be lost with these paths, as in "2 files with uncommitted changes and git's history".
     /// Stakes that are less serious than `least` are left out.
-    pub fn in_words(&self, doomed: &[PathBuf], least: Stake) -> Option<String> {
+    pub fn in_words(&self, doomed: &[PathBuf], least: LossReason) -> Option<String> {
         let at_or_below =
             |top| self.0.range::<PathBuf, _>(top..).take_while(move |(path, _)| path.starts_with(top));
-        let lost: BTreeMap<&PathBuf, &Stake> = doomed.iter().flat_map(at_or_below).collect();
-        let mut numbers: BTreeMap<Stake, u64> = BTreeMap::new();
+        let lost: BTreeMap<&PathBuf, &LossReason> = doomed.iter().flat_map(at_or_below).collect();
+        let mut numbers: BTreeMap<LossReason, u64> = BTreeMap::new();
         for stake in lost.into_values().filter(|stake| **stake <= least) {
             *numbers.entry(*stake).or_default() += 1;
         }
@@ -117,7 +117,7 @@ impl Stakes {
     }
 }
 
-impl Survey<'_> {
+impl RiskSurvey<'_> {
     /// Notes each of the user's files below `top` as untracked. git is asked afterwards, and may correct that.
     fn look_inside(&mut self, top: &Path, root: &Path) {
         let home = &self.zones.places.home;
@@ -136,18 +136,18 @@ impl Survey<'_> {
         let mut entries = walk(top).filter_entry(is_work);
         while let Some(entry) = entries.next() {
             let (Ok(entry), true) = (entry, self.budget.spend()) else {
-                self.found.insert(top.to_owned(), Stake::Unchecked);
+                self.found.insert(top.to_owned(), LossReason::Unchecked);
                 return;
             };
             let (is_folder, is_dot_git) = (entry.file_type().is_dir(), entry.file_name() == ".git");
             if is_folder && is_dot_git {
-                self.found.insert(entry.into_path(), Stake::History);
+                self.found.insert(entry.into_path(), LossReason::History);
                 entries.skip_current_dir();
             } else if in_history && entry.path().extension().is_none_or(|extension| extension != "lock") {
-                self.found.insert(top.to_owned(), Stake::History);
+                self.found.insert(top.to_owned(), LossReason::History);
                 return;
             } else if !is_folder && !is_dot_git && !in_history {
-                self.found.insert(entry.into_path(), Stake::Untracked);
+                self.found.insert(entry.into_path(), LossReason::Untracked);
             }
         }
     }
@@ -162,14 +162,14 @@ impl Survey<'_> {
         let is_scratch = self.zones.is_in_temp_folder(top) && work_tree(top).is_none();
         for entry in walk(top) {
             let stake = match entry {
-                _ if !self.budget.spend() => Stake::Unchecked,
-                Err(_) => Stake::Unchecked,
+                _ if !self.budget.spend() => LossReason::Unchecked,
+                Err(_) => LossReason::Unchecked,
                 // Files in a scratch folder have no value, unless the folder holds a git repository.
                 Ok(entry) if is_scratch && !entry.path().ends_with(".git/HEAD") => continue,
                 Ok(entry) if entry.file_type().is_dir() || self.session_files.has_made(entry.path()) => {
                     continue;
                 }
-                Ok(_) => Stake::Elsewhere,
+                Ok(_) => LossReason::Elsewhere,
             };
             self.found.insert(top.to_owned(), stake);
             return;
@@ -181,15 +181,15 @@ impl Survey<'_> {
         for top in paths {
             let files =
                 self.found.range_mut(top.to_path_buf()..).take_while(|(path, _)| path.starts_with(top));
-            for (path, stake) in files.filter(|(_, stake)| **stake == Stake::Untracked) {
+            for (path, stake) in files.filter(|(_, stake)| **stake == LossReason::Untracked) {
                 *stake = match commit_statuses
                     .as_ref()
                     .map(|commit_statuses| commit_statuses.get(path.as_os_str()))
                 {
-                    Some(Some(CommitStatus::Committed)) => Stake::Committed,
-                    Some(Some(CommitStatus::Changed)) => Stake::Uncommitted,
-                    Some(None) => Stake::Untracked,
-                    None => Stake::Unchecked,
+                    Some(Some(CommitStatus::Committed)) => LossReason::Committed,
+                    Some(Some(CommitStatus::Changed)) => LossReason::Uncommitted,
+                    Some(None) => LossReason::Untracked,
+                    None => LossReason::Unchecked,
                 };
             }
         }
