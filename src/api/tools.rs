@@ -65,22 +65,32 @@ impl Tool {
     }
 }
 
+/// The schema of each argument that both `rollback` and `undo` take, by its name.
+pub(super) fn undo_options() -> impl Iterator<Item = (&'static str, Value)> {
+    let flags = [
+        ("with_later", "Also undo the later turns that conflict with it."),
+        ("markers", "Write git's conflict markers where lines overlap."),
+        ("include_unsure", "Also take the files in `unsure`, if the user agrees."),
+        ("skip_conflicts", "Leave the files in conflict, and undo the rest."),
+        ("keep_git", "Leave commits, branches and the index as they are."),
+        ("keep_databases", "Leave added databases and SQLite files as they are."),
+    ];
+    let exclude =
+        json!({"type": "array", "items": {"type": "string"}, "description": "Files or folders to leave."});
+    let flags =
+        flags.map(|(name, description)| (name, json!({"type": "boolean", "description": description})));
+    flags.into_iter().chain([("exclude", exclude)])
+}
+
+fn with_undo_options(mut properties: Value) -> Value {
+    undo_options().for_each(|(name, schema)| properties[name] = schema);
+    properties
+}
+
 fn tools(config: &Config) -> [Tool; 8] {
     let command = json!({"type": "string", "description": "Text for bash -c. It may have several lines."});
     let cwd =
         json!({"type": "string", "description": "The folder to run in. It must be inside the workspace."});
-    let with_later =
-        json!({"type": "boolean", "description": "Also undo the later turns that conflict with it."});
-    let markers =
-        json!({"type": "boolean", "description": "Write git's conflict markers where lines overlap."});
-    let include_unsure =
-        json!({"type": "boolean", "description": "Also take the files in `unsure`, if the user agrees."});
-    let skip_conflicts =
-        json!({"type": "boolean", "description": "Leave the files in conflict, and undo the rest."});
-    let keep_git =
-        json!({"type": "boolean", "description": "Leave commits, branches and the index as they are."});
-    let exclude =
-        json!({"type": "array", "items": {"type": "string"}, "description": "Files or folders to leave."});
     let default_timeout = match config.command_timeout.as_secs_f64() {
         0.0 => "none".to_owned(),
         seconds => seconds.to_string(),
@@ -91,9 +101,10 @@ fn tools(config: &Config) -> [Tool; 8] {
             title: "Run a shell command",
             description: format!(
                 "Runs a bash command and returns its exit code, its output, the files it changed, and an id \
-                 with which `rollback` undoes those changes. Effects on networks, databases and other machines \
-                 cannot be undone. Each call is a new shell with no stdin and no terminal: `cd` and variables \
-                 do not last, and prompts fail. Output is cut to {} characters, keeping the start and the end. \
+                 with which `rollback` undoes those changes. Effects on networks and other machines cannot \
+                 be undone, nor those on a database that the user has not added to guard. Each call is a new shell \
+                 with no stdin and no terminal: `cd` and variables do not last, and prompts fail. Output is cut \
+                 to {} characters, keeping the start and the end. \
                  A risky command waits for the user's approval, or is refused: then follow `message`, and do \
                  not try to get round the refusal.",
                 config.max_output_length
@@ -135,17 +146,11 @@ fn tools(config: &Config) -> [Tool; 8] {
                           since, it names the conflict and changes nothing. `merged` and `skipped` list the files \
                           that kept later edits, and those that were left as they are."
                 .into(),
-            properties: json!({
+            properties: with_undo_options(json!({
                 "id": {"type": "string", "description": "An id from `exec`, `apply` or `log`."},
                 "checkpoint": {"type": "string", "description": "In place of an id: go back to this checkpoint or turn, if the user agrees."},
                 "merge": {"type": "boolean", "description": "Keep later edits to other lines of the same files."},
-                "with_later": with_later,
-                "markers": markers,
-                "include_unsure": include_unsure,
-                "skip_conflicts": skip_conflicts,
-                "keep_git": keep_git,
-                "exclude": exclude,
-            }),
+            })),
             required: &[],
             effect: Effect::Changes,
         },
@@ -205,16 +210,10 @@ fn tools(config: &Config) -> [Tool; 8] {
                           overlaps, it names the conflict and changes nothing. Read the files in `changes` again \
                           before you edit them. `stays` lists what no undo reaches, such as a push."
                 .into(),
-            properties: json!({
+            properties: with_undo_options(json!({
                 "turn": {"type": "string", "description": "An id from the `turns` of `log`."},
                 "since": {"type": "string", "description": "In place of `turn`: this turn and all after it."},
-                "with_later": with_later,
-                "markers": markers,
-                "include_unsure": include_unsure,
-                "skip_conflicts": skip_conflicts,
-                "keep_git": keep_git,
-                "exclude": exclude,
-            }),
+            })),
             required: &[],
             effect: Effect::Changes,
         },

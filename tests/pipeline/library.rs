@@ -195,3 +195,15 @@ fn an_undo_reports_what_it_merged_and_skipped() {
         scratch.bash("grep -h '[a-z]' lines clash left | xargs").ok().prints("mine mine agent");
     });
 }
+
+#[test]
+fn an_undo_can_leave_databases() {
+    in_scratch_home(|| {
+        let scratch = Scratch::new(r"printf 'SQLite format 3\0%496s' old > app.db");
+        let guard = builder(&scratch).session("talk").build().unwrap();
+        guard.exec("touch a; perl -pi -e s/old/new/ app.db", &mut never_asked).unwrap();
+        let undone = guard.undo(Undo::session("talk").keep_databases()).unwrap();
+        assert_eq!(undone.skipped, [scratch.workspace.join("app.db")]);
+        assert!(!scratch.has("a") && scratch.read("app.db").ends_with("new"));
+    });
+}

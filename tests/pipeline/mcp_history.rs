@@ -47,6 +47,16 @@ async fn undo_can_leave_git_and_chosen_files() {
 }
 
 #[tokio::test]
+async fn undo_can_leave_databases() {
+    let scratch = Scratch::new(r"printf 'SQLite format 3\0%496s' old > app.db");
+    let client = Client::start(&scratch, Protocol::Old, false, &["--yes"]).await;
+    client.exec(r"touch a; printf 'SQLite format 3\0%496s' new > app.db").await;
+    let result = client.call("undo", json!({"keep_databases": true})).await;
+    assert_eq!(result["skipped"], json!([scratch.workspace.join("app.db")]), "{result}");
+    assert!(!scratch.has("a") && scratch.read("app.db").ends_with("new"));
+}
+
+#[tokio::test]
 async fn lists_turns_and_undoes_one_if_the_user_agrees() {
     let scratch = Scratch::new("");
     let agent = Agent::new(&scratch, "one");

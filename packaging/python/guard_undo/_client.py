@@ -60,6 +60,7 @@ class Guard:
         with_later: bool = False,
         markers: bool = False,
         include_unsure: bool = False,
+        keep_databases: bool = False,
         force: bool = False,
         dry_run: bool = False,
     ) -> Undo:
@@ -73,7 +74,7 @@ class Guard:
             raise ValueError("the id is empty: that command never ran, so there is nothing to undo")
         if operation is not None and since is not None:
             raise ValueError("give either an id or `since`")
-        flags = _flags(json=True, yes=True, force=force, dry_run=dry_run)
+        flags = _flags(json=True, yes=True, force=force, dry_run=dry_run, keep_databases=keep_databases)
         flags += _flags(with_later=with_later, markers=markers, include_unsure=include_unsure)
         if operation is None:
             return read_undo(self._call(["undo", *flags, *_flags(since=since)]))

@@ -69,6 +69,12 @@ impl Undo {
         self
     }
 
+    /// Leaves added databases and SQLite files as they are.
+    pub fn keep_databases(mut self) -> Self {
+        self.0.keep_databases = true;
+        self
+    }
+
     /// Leaves this file or folder as it is. A relative path starts from the workspace.
     pub fn exclude(mut self, path: impl Into<PathBuf>) -> Self {
         self.0.exclude.push(path.into());

@@ -10,6 +10,7 @@ use super::call::{Client, parse};
 use super::form::seek_approval;
 use super::history::shorten_prompt;
 use super::result::bounded;
+use crate::api::tools::undo_options;
 use crate::capture::snapshot::{CommandIntent, checkpoint, flush_open_calls};
 use crate::disk::change::Change;
 use crate::error::{Error, ErrorKind, OrLog, Result};
@@ -75,20 +76,20 @@ fn leaving_out(arguments: &mut JsonObject, pipeline: &Pipeline) -> Result<Reques
     struct Arguments {
         skip_conflicts: bool,
         keep_git: bool,
+        keep_databases: bool,
         with_later: bool,
         markers: bool,
         include_unsure: bool,
         exclude: Vec<PathBuf>,
     }
-    let shared = ["skip_conflicts", "keep_git", "with_later", "markers", "include_unsure", "exclude"]
-        .into_iter()
-        .filter_map(|key| arguments.remove_entry(key));
-    let Arguments { skip_conflicts, keep_git, with_later, markers, include_unsure, exclude } =
+    let shared = undo_options().filter_map(|(name, _)| arguments.remove_entry(name));
+    let Arguments { skip_conflicts, keep_git, keep_databases, with_later, markers, include_unsure, exclude } =
         parse(shared.collect())?;
     let exclude = exclude.iter().map(|path| pipeline.config.places.absolute(path)).collect();
     Ok(Request {
         skip_conflicts,
         keep_git,
+        keep_databases,
         with_later,
         markers,
         include_unsure,
@@ -139,8 +140,8 @@ impl UndoTool<'_> {
             object["in_the_way"] = json!(outcome.plan.in_the_way);
             object["message"] = json!(
                 "Nothing was changed, since these files were changed afterwards. Where `merges` is true, `merge` \
-                 keeps those edits; `skip_conflicts` undoes the other files. `with_later` also undoes what is `in_the_way`, \
-                 or ask the user, who can force it."
+                 keeps those edits; `skip_conflicts` undoes the other files, and `keep_databases` all but databases. \
+                 `with_later` also undoes what is `in_the_way`, or ask the user, who can force it."
             );
             // The listed changes are what a forced undo would do, and a model would mistake them for what was
             // done.
