@@ -69,14 +69,20 @@ pub fn explain_denial(reasons: &[Reason]) {
 
 fn destruction(summary: &Summary) -> Option<String> {
     let counted = |n: u64, noun: &str| (n > 0).then(|| words::count(n, noun));
-    let files = summary.deleted.saturating_sub(summary.deleted_folders);
+    let files = summary.deleted.saturating_sub(summary.deleted_folders + summary.deleted_databases);
     let deleted = [counted(files, "file"), counted(summary.deleted_folders, "folder")];
     let deleted: Vec<String> = deleted.into_iter().flatten().collect();
     let mut parts = Vec::new();
     if !deleted.is_empty() {
         parts.push(format!("deleted {}", deleted.join(" and ")));
     }
-    parts.extend(counted(summary.modified, "file").map(|files| format!("overwrote {files}")));
+    let overwritten = summary.modified.saturating_sub(summary.modified_databases);
+    let others = [
+        ("overwrote", counted(overwritten, "file")),
+        ("dropped", counted(summary.deleted_databases, "database")),
+        ("changed", counted(summary.modified_databases, "database")),
+    ];
+    parts.extend(others.into_iter().filter_map(|(verb, what)| Some(format!("{verb} {}", what?))));
     (!parts.is_empty()).then(|| parts.join(", "))
 }
 

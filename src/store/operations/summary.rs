@@ -24,6 +24,10 @@ pub struct Summary {
     pub metadata: u64,
     /// How many of `deleted` are folders.
     pub deleted_folders: u64,
+    /// How many of `deleted` are databases.
+    pub deleted_databases: u64,
+    /// How many of `modified` are databases.
+    pub modified_databases: u64,
     /// Folders that went to the trash whole, whose contents `deleted` does not count.
     pub deleted_trees: u64,
     /// How many of `deleted` and `modified` lie inside `.git`, caches and build output.
@@ -95,6 +99,8 @@ impl Summary {
             let Some(kind) = change.kind.filter(|_| change.is_reported()) else { continue };
             let is_work = summary.weigh(change, &worth);
             summary.count(kind, is_work);
+            summary.deleted_databases += u64::from(change.is_database() && kind == ChangeKind::Delete);
+            summary.modified_databases += u64::from(change.is_database() && kind == ChangeKind::Modify);
             if kind == ChangeKind::Move && change.rewritten {
                 summary.count(ChangeKind::Modify, is_work);
             }
