@@ -29,8 +29,9 @@ const LAYERS: [&[&str]; 20] = [
 ];
 
 /// The source files that are built only for Linux, and so may call it directly.
-const LINUX_ONLY: [&str; 13] = [
+const LINUX_ONLY: [&str; 14] = [
     "capture/channel.rs",
+    "capture/database_queue.rs",
     "capture/front.rs",
     "capture/processes.rs",
     "capture/recording.rs",

@@ -1,7 +1,7 @@
 //! The messages between guard's front process, which owns the terminal, and its supervisor.
 
 use std::ffi::OsString;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::database::calls::Task;
 use crate::error::OrLog;
 use crate::policy::Reason;
 use crate::store::{Ending, OperationId, Summary};
@@ -25,6 +26,8 @@ pub enum ToFront {
     Stopped,
     /// It still is, by this signal. The front stops too, so that its parent sees the job stop.
     Stop(i32),
+    /// The front carries these tasks out in their order, and answers each with [`ToSupervisor::DatabasesSaved`].
+    SaveDatabases(Task),
     Failed {
         message: String,
         hint: Option<String>,
@@ -52,6 +55,7 @@ pub enum ToSupervisor {
     Resumed,
     Cancel,
     Answer(bool),
+    DatabasesSaved,
 }
 
 pub struct Channel(BufReader<UnixStream>);
@@ -59,6 +63,11 @@ pub struct Channel(BufReader<UnixStream>);
 impl Channel {
     pub fn new(socket: UnixStream) -> Self {
         Self(BufReader::new(socket))
+    }
+
+    /// Returns a second handle, with which another thread can send.
+    pub fn sender(&self) -> io::Result<Self> {
+        Ok(Self(BufReader::new(self.0.get_ref().try_clone()?)))
     }
 
     /// That the other side is gone shows in `receive`.

@@ -9,9 +9,11 @@ use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, waitpid};
 
 use super::channel::{Channel, ToFront, ToSupervisor};
+use super::database_queue::DatabaseQueue;
 use super::request::Request;
 use super::signal_probe::GroupSignalProbe;
 use super::{Job, Mode, Outcome, Watcher, supervisor};
+use crate::config::Config;
 use crate::error::{Context, Error, OrLog, Result};
 use crate::platform::linux::process;
 use crate::platform::signals::{FORWARDED, SignalPipe};
@@ -35,11 +37,12 @@ pub fn run(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     let starting = || "cannot start the supervisor";
     let (ours, theirs) = UnixStream::pair().context(starting)?;
     let (cancel, forwards_signals, agent) = (job.cancel, job.forward_signals, job.agent);
+    let config = job.config;
     let (request, descriptors) = Request::of(job, theirs);
     let supervise = |request, descriptors| supervisor::run(request, descriptors, agent);
     let supervisor = subprocess::start(request, descriptors.into_list(), supervise).context(starting)?;
     let signals = forwards_signals.then(|| SignalPipe::catch(&FORWARDED).ok()).flatten();
-    attend(Channel::new(ours), supervisor, signals, cancel, watcher)
+    attend(Channel::new(ours), supervisor, signals, cancel, config, watcher)
 }
 
 /// What each source has to report. None has anything if the time is up or a signal came.
@@ -53,10 +56,12 @@ fn attend(
     supervisor: Pid,
     signals: Option<SignalPipe>,
     mut cancel: Option<&AtomicBool>,
+    config: &Config,
     watcher: &mut dyn Watcher,
 ) -> Result<Outcome> {
     let start = Instant::now();
     let mut probe: Option<Option<GroupSignalProbe>> = None;
+    let mut database_queue = DatabaseQueue::default();
     let (result, stays) = loop {
         if cancel.take_if(|flag| flag.load(Ordering::Relaxed)).is_some() {
             channel.send(&ToSupervisor::Cancel);
@@ -91,6 +96,7 @@ fn attend(
             Some(ToFront::AskToStart(command, reason)) => {
                 channel.send(&ToSupervisor::Answer(watcher.allow_program(&command, &reason)))
             }
+            Some(ToFront::SaveDatabases(task)) => database_queue.push(task, config, &mut channel),
             Some(ToFront::Stopped) if signals.is_some() => channel.send(&ToSupervisor::IsStillStopped),
             Some(ToFront::Stopped) => {}
             Some(ToFront::Stop(signal)) => {
@@ -110,6 +116,7 @@ fn attend(
         }
     };
     watcher.ended();
+    database_queue.finish().iter().for_each(|warning| watcher.warn(warning));
     drop(channel);
     let reap = move || _ = waitpid(Some(supervisor), WaitOptions::empty());
     if stays {

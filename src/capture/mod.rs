@@ -5,6 +5,8 @@
 
 #[cfg(target_os = "linux")]
 mod channel;
+#[cfg(target_os = "linux")]
+mod database_queue;
 mod databases;
 mod direct;
 #[cfg(target_os = "linux")]

@@ -30,6 +30,9 @@ pub trait Recording {
     /// The program is gone, and if `alone`, so is all that it started. Returns the operation's id.
     fn program_ended(&mut self, ending: Ending, alone: bool, front: &mut Front) -> (OperationId, Summary);
 
+    /// The front has carried out one [`ToFront::SaveDatabases`].
+    fn databases_saved(&mut self, _front: &mut Front) {}
+
     /// A process has ended that had outlived its parent, as the last of a command's jobs does.
     fn orphan_ended(&mut self) {}
 

@@ -192,6 +192,7 @@ impl Supervisor<'_> {
                     kill_process(self.program, Signal::CONT).or_log("continue the program");
                 }
             }
+            ToSupervisor::DatabasesSaved => self.recording.databases_saved(&mut self.front),
             _ if self.ending.is_some() => {}
             ToSupervisor::Cancel => self.stop(Ending::Cancelled),
             ToSupervisor::Signal { signal, sender, reached_group } => {

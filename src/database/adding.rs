@@ -16,7 +16,7 @@ impl Database {
             let container = Container::find(Some(name), port, default_port).ok_or_else(|| {
                 Error::of(ErrorKind::NotFound, format!("no running container is called {}", escape(name)))
             })?;
-            return Ok(Self { address, container: Some(container) });
+            return Ok(Self { address, container: Some(container), server_container: None });
         }
         if !address.is_on_this_machine() {
             let message =
@@ -24,7 +24,23 @@ impl Database {
             return Err(Error::of(ErrorKind::Refused, message)
                 .with_hint("if that host is a Compose service, name its container with `--container NAME`"));
         }
-        Ok(Self { address, container: None })
+        Ok(Self { address, container: None, server_container: None })
+    }
+
+    /// Finds the container that publishes the database's port.
+    fn publishing_container(&self) -> Option<Container> {
+        let address = Some(&self.address).filter(|address| !address.uses_socket())?;
+        Container::find(None, address.port_or_default(), address.engine.default_port())
+    }
+
+    /// Finds the container that the server runs in. Another server may answer at a container's published port, so
+    /// the write markers from inside and outside must be equal.
+    fn find_server_container(&self) -> Option<Container> {
+        self.container.clone().or_else(|| {
+            let inside = Self { container: Some(self.publishing_container()?), ..self.clone() };
+            let marker = |database| self.address.engine.server().write_marker(database).ok().flatten();
+            inside.container.clone().filter(|_| marker(&inside).is_some_and(|it| Some(it) == marker(self)))
+        })
     }
 }
 
@@ -45,10 +61,8 @@ impl Databases {
             .with_hint(format!("`guard db remove {}` takes it out", escape(other.name()))));
         }
         let mut saved = self.save_first(store, &database);
-        let Address { engine, .. } = database.address;
-        if saved.is_err() && database.container.is_none() && !database.address.uses_socket() {
-            database.container =
-                Container::find(None, database.address.port_or_default(), engine.default_port());
+        if saved.is_err() && database.container.is_none() {
+            database.container = database.publishing_container();
             saved = if database.container.is_some() { self.save_first(store, &database) } else { saved };
         }
         if let Err(error) = saved {
@@ -57,6 +71,7 @@ impl Databases {
                 .map_err(|error| store.unwritable(error))?;
             return Err(Error::of(error.kind(), format!("cannot add {}: {error}", database.address)));
         }
+        database.server_container = database.find_server_container().map(|container| container.name);
         replace_private(&self.file(database.name(), "database"), &lines::encoded(&database))
             .map_err(|error| store.unwritable(error))?;
         Ok(database)

@@ -32,6 +32,8 @@ pub enum Caller {
     Subagent,
     /// A whole `guard run`, which claims all writes until the agent's hooks report single calls.
     Run,
+    /// A command that guard itself sees within a `guard run`. The run goes on claiming what is written between those.
+    CommandInRun,
 }
 
 /// A call that has begun and not ended.
@@ -196,7 +198,9 @@ impl Databases {
         };
         match task {
             Task::Open { key, begin, caller } => {
-                forget(&|call| call.caller == Caller::Run && call.begin.session == begin.session)?;
+                if caller != Caller::CommandInRun {
+                    forget(&|call| call.caller == Caller::Run && call.begin.session == begin.session)?;
+                }
                 let unsaved = all.iter().filter_map(|database| {
                     let error = self.save_between_calls(store, database).err()?;
                     Some((database.name().into(), error.to_string(), error.kind() == ErrorKind::NotFound))

@@ -32,6 +32,8 @@ pub struct Database {
     pub address: Address,
     /// The tools run in here, if there is one.
     pub container: Option<Container>,
+    /// The name of the container that the server runs in, wherever the tools run.
+    pub server_container: Option<String>,
 }
 
 impl Database {

@@ -98,12 +98,11 @@ fn aimed_at(calls: &[Call<'_>], scene: &Scene<'_>) -> Option<Database> {
     } else {
         return None;
     };
-    let is_it = |database: &Database| match (&call.action.remote, &database.container) {
+    let is_it = |database: &Database| match (&call.action.remote, &database.server_container) {
         (None, _) => database.address.is_same_database(&target),
         (Some(remote), Some(container)) => {
             // Compose names a service's container after the project and the service.
-            let is_its_container =
-                container.name == *remote || container.name.ends_with(&format!("-{remote}-1"));
+            let is_its_container = container == remote || container.ends_with(&format!("-{remote}-1"));
             is_its_container
                 && target.is_on_this_machine()
                 && (target.engine, &target.name) == (database.address.engine, &database.address.name)

@@ -30,13 +30,14 @@ fn a_missing_tool_is_named() {
 }
 
 #[test]
-fn status_names_the_local_databases_of_env_and_compose_files() {
+fn status_and_init_name_the_local_databases_of_env_and_compose_files() {
     let scratch = Scratch::new(
         r#"printf '\xef\xbb\xbfNAME=shop\r\nDATABASE_URL="postgres://app:hunter2@localhost:5433/${NAME}"\r\n' > .env
         echo 'PROD_URL=postgres://app@db.example.invalid/live' >> .env
         printf '%s\n' 'services:' '  db:' '    image: mariadb:11' '    ports: ["127.0.0.1:3307:3306"]' \
           '    environment: [MARIADB_DATABASE=blog, MARIADB_ROOT_PASSWORD=hunter2]' > compose.yaml"#,
     );
+    scratch.guard(&["init", "claude", "--yes"]).ok().says("localhost:5433/shop, which undo leaves alone");
     let done = scratch.guard(&["status"]).ok();
     assert!(!done.stdout.contains("hunter2") && !done.stdout.contains("example.invalid"), "{done:?}");
     done.prints(".env names postgresql://app@localhost:5433/shop")

@@ -5,3 +5,7 @@ mod adding;
 mod common;
 #[cfg(target_os = "linux")]
 mod real_servers;
+#[cfg(target_os = "linux")]
+#[path = "../history/screen.rs"]
+#[allow(dead_code, reason = "these tests use a part of it")]
+mod screen;

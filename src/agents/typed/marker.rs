@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use crate::capture::snapshot::{self, Call, End, Wait};
 use crate::capture::{Ending, Line};
 use crate::config::{Config, Overrides};
+use crate::database::calls::{Caller, Task};
 use crate::disk::places::{Places, project_of};
 use crate::error::Result;
-use crate::policy::outlook::Writes;
+use crate::policy::{self, outlook::Writes};
 use crate::preview::{self, Setting};
 use crate::store::{Begin, Kind, SessionId};
 
@@ -60,11 +61,17 @@ impl Marker {
         let prediction = preview::predict(&text, &setting);
         let begin =
             Begin { session: Some(self.session.clone()), ..Begin::new(Kind::Exec, text, &config.places) };
+        let saving = policy::databases::may_write(&prediction).then(|| {
+            let (key, begin) = (key_of(&self.session), Box::new(begin.clone()));
+            Task::Open { key, begin, caller: Caller::CommandInRun }.start(&config)
+        });
         let call = Call {
             writes: Writes::Anything,
             ..Call::of_command(key_of(&self.session), begin, &prediction, &config)
         };
-        warnings.extend(snapshot::open(&config, call, wait)?.warnings);
+        let opened = snapshot::open(&config, call, wait);
+        warnings.extend(saving.into_iter().flat_map(|saving| saving.wait(None)));
+        warnings.extend(opened?.warnings);
         Ok(warnings)
     }
 
@@ -88,7 +95,9 @@ pub(super) fn end_line(
     wait: Wait,
 ) -> Result<Vec<String>> {
     let closed = snapshot::close(config, &key_of(session), End { ending, ..End::default() }, wait)?;
-    Ok(closed.map(|closed| closed.gaps).unwrap_or_default())
+    let snapshot::Closed { id, gaps, .. } = closed.unwrap_or_default();
+    let task = Task::Close { key: key_of(session), operation: Some(id).filter(|id| !id.is_empty()) };
+    Ok([gaps, task.start(config).wait(None)].concat())
 }
 
 fn key_of(session: &SessionId) -> String {

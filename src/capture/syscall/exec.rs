@@ -80,6 +80,10 @@ impl Monitor<'_> {
         if let Some(reason) = denial {
             return self.refuse_start(trap, &format!("denied: {} [{}]", reason.message, reason.rule));
         }
+        // The call is about to be held, and will come here again.
+        if self.database_saves.are_pending() && trap.operation == FIRST {
+            return Reply::Continue;
+        }
         match start {
             Start::Ask(reason) if !self.may_start(trap, &argv, &cwd, &reason) => {
                 return Reply::Fail(libc::EPERM);
@@ -134,7 +138,8 @@ impl Monitor<'_> {
         Reply::Fail(libc::EPERM)
     }
 
-    /// Gives the shell, and all that it will start, an operation of their own, unless it is denied.
+    /// Gives the shell, and all that it will start, an operation of their own, unless it is denied or must wait
+    /// for a database's dump.
     pub(super) fn begin_command(
         &mut self,
         trap: &mut Trap<'_>,
@@ -146,6 +151,15 @@ impl Monitor<'_> {
         if decision.verdict == Verdict::Deny {
             return decision.reasons.into_iter().next();
         }
+        let begin = Begin {
+            session: self.job.session.clone(),
+            side_effects: policy::outlook::side_effects(prediction, config),
+            ..Begin::new(Kind::Exec, command, places)
+        };
+        self.open_database_call(trap, &begin, prediction);
+        if self.database_saves.are_pending() {
+            return None;
+        }
         let tripwires = tripwires_of(prediction, config, self.job.agent);
         self.commands_begun += 1;
         // A command that gets no operation of its own is still captured, as part of the agent's own work.
@@ -156,14 +170,8 @@ impl Monitor<'_> {
         let (pid, pidfd) = trap.caller.pidfd()?;
         let tag = trap.caller.set_tag(self.commands_begun).or_log("mark a command")?;
         self.tidy_if_due();
-        let mut live = RunningCommand::new(
-            Begin {
-                session: self.job.session.clone(),
-                side_effects: policy::outlook::side_effects(prediction, config),
-                ..Begin::new(Kind::Exec, command, places)
-            },
-            tripwires,
-        );
+        let mut live = RunningCommand::new(begin, tripwires);
+        live.database_call = self.database_saves.take_key(trap.notification.id);
         (live.tag, live.shell) = (Some(tag), Some(Shell { pid, pidfd }));
         trap.operation = self.operations.add(live);
         None

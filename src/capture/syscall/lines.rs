@@ -24,6 +24,7 @@ impl Monitor<'_> {
         if let Some(index) = running {
             self.operations[index].end(ending);
             self.operations.checkpoint(index);
+            self.close_database_call(index, trap.front);
         }
         self.retire_commands();
         trap.operation = FIRST;

@@ -35,6 +35,8 @@ pub struct RunningCommand {
     /// The messages that have been shown for this command already.
     pub said: Vec<String>,
     pub shell: Option<Shell>,
+    /// The key of the call that is open for the workspace's databases, if one is.
+    pub database_call: Option<String>,
     pub ended: Option<(Time, Option<Ending>)>,
     /// The id of the open operation, or of the last one if none is open.
     pub id: OperationId,
@@ -58,6 +60,7 @@ impl RunningCommand {
             program_answers: Vec::new(),
             said: Vec::new(),
             shell: None,
+            database_call: None,
             ended: None,
             id: OperationId::default(),
             is_logged_anyway: true,

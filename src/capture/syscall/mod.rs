@@ -10,6 +10,7 @@ mod changes;
 mod cleared;
 mod contents;
 mod copies;
+mod databases;
 mod entries;
 mod exec;
 mod failure;
@@ -38,6 +39,7 @@ pub use support::why_unavailable;
 use self::caller::Caller;
 use self::cleared::Cleared;
 use self::copies::Copies;
+use self::databases::DatabaseSaves;
 use self::kernel::Kernel;
 use self::live::RunningCommand;
 use self::operations::{FIRST, Operations};
@@ -83,6 +85,7 @@ pub struct Monitor<'a> {
     resolver: Resolver,
     peers: Peers,
     copies: Copies,
+    database_saves: DatabaseSaves,
     /// The guards inside this one that may write to the store, each with a pidfd that tells when it is gone.
     borrowers: Vec<(i32, OwnedFd)>,
     /// The last rename that was let through: the thread that made it, and the path and `stat` of its source.
@@ -158,6 +161,7 @@ impl<'a> Monitor<'a> {
             has_hung_up: false,
             resolver: Resolver::default(),
             copies,
+            database_saves: DatabaseSaves::default(),
             borrowers: Vec::new(),
             last_rename: None,
             changed: None,
@@ -220,7 +224,7 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    /// Decides the reply to a call. Returns `None` if the reply must wait for a copy.
+    /// Decides the reply to a call. Returns `None` if the reply must wait for a copy or for a database's dump.
     fn decide(&mut self, trap: &mut Trap<'_>) -> Option<Reply> {
         let Some(call) = calls::decode(&trap.notification) else {
             return Some(self.gap(trap, "runs on an architecture whose calls guard does not know"));
@@ -234,7 +238,10 @@ impl<'a> Monitor<'a> {
             Call::ChangeView => self.resolver.views_differ = true,
             Call::ChangeCredentials => self.peers.forget(),
             Call::Landlock => self.peers.distrust_all(),
-            Call::Exec { program, argv, envp } => return Some(self.exec(trap, program, argv, envp)),
+            Call::Exec { program, argv, envp } => {
+                let reply = self.exec(trap, program, argv, envp);
+                return self.database_saves.hold(trap, reply);
+            }
             _ if self.is_borrower(trap.caller) => {}
             _ => {
                 self.follow_turn();
@@ -366,6 +373,7 @@ impl Recording for Monitor<'_> {
             for index in exited {
                 self.operations[index].end(None);
                 self.operations.checkpoint(index);
+                self.close_database_call(index, front);
             }
             self.retire_commands();
         }
@@ -387,11 +395,16 @@ impl Recording for Monitor<'_> {
         self.operations.look_after();
     }
 
+    fn databases_saved(&mut self, front: &mut Front) {
+        self.finish_database_save(front);
+    }
+
     fn orphan_ended(&mut self) {
         self.retire_commands();
     }
 
     fn program_ended(&mut self, ending: Ending, alone: bool, front: &mut Front) -> (OperationId, Summary) {
+        self.close_all_database_calls(front);
         let is_agent = self.operations[FIRST].is_agents();
         if !is_agent {
             self.operations[FIRST].end(Some(ending));

@@ -4,11 +4,17 @@ use serde_json::json;
 
 use super::servers::{Engine, PASSWORD};
 use super::{Connection, Project, on_each_server};
+use crate::common::terminal::Terminal;
+use crate::screen::Screen;
 
 on_each_server!(
     a_migration_goes_back_under_a_connected_client,
     later_writes_are_a_conflict,
     every_route_records_it,
+    each_command_of_a_run_with_no_hooks_has_its_own_change,
+    each_typed_line_has_its_own_change,
+    the_timeline_shows_and_undoes_it,
+    old_versions_expire_and_the_newest_stays,
     checkpoints_hold_it,
     a_dropped_database_comes_back,
     every_kind_of_object_comes_back,
@@ -86,6 +92,61 @@ fn every_route_records_it(project: Project) {
     project.sql("delete from book");
     project.guard(&["undo", "--yes"]).ok();
     project.assert_is_as_at_first();
+}
+
+fn each_command_of_a_run_with_no_hooks_has_its_own_change(project: Project) {
+    let agent = r#"sh -c "./sql 'update book set pages = 1'"; ./sql 'update book set pages = 2'
+        sh -c "echo b > a; ./sql 'delete from book'""#;
+    project.guard(&["run", "--", "bash", "-c", agent]).ok();
+    project.guard(&["rollback", "--yes"]).ok();
+    assert_eq!(
+        (project.sql("select pages from book"), project.scratch.read("a")),
+        ("2".into(), "a\n".into())
+    );
+    // The agent wrote this one itself, between two commands.
+    project.guard(&["rollback", "--yes"]).ok();
+    assert_eq!(project.sql("select pages from book"), "1");
+    project.guard(&["rollback", "--yes", "--session", "last"]).ok();
+    project.assert_is_as_at_first();
+}
+
+fn each_typed_line_has_its_own_change(project: Project) {
+    std::fs::write(project.scratch.home.join(".bashrc"), "PS1='ready$?> '").unwrap();
+    for capture in ["auto", "snapshot"] {
+        let mut shell =
+            Terminal::start(&project.scratch, &["guard", "run", "--capture", capture, "--", "bash"]);
+        shell.expect("ready0> ");
+        let mut enter = |line: &str| {
+            shell.send(&format!("{line}\n")).expect("ready0> ");
+            project.sql("select pages from book")
+        };
+        enter("./sql 'update book set pages = 1'");
+        assert_eq!(enter("echo b > a; ./sql 'delete from book'"), "");
+        assert_eq!(enter("guard undo --yes"), "1", "{capture}");
+        enter("guard undo --yes");
+        project.assert_is_as_at_first();
+        assert_eq!(shell.send("exit\n").wait(), 0);
+    }
+}
+
+fn the_timeline_shows_and_undoes_it(project: Project) {
+    project.agent().turn("migrate", "./sql 'alter table book drop column pages'");
+    let mut screen = Screen::timeline(&project.scratch);
+    screen.shows("database:shop").shows("pages");
+    screen.press("u").shows("Undo this turn?").press("y").shows("r brings it back").quit();
+    project.assert_is_as_at_first();
+}
+
+fn old_versions_expire_and_the_newest_stays(project: Project) {
+    let first = project.agent().turn("first", "./sql 'update book set pages = 1'");
+    project.guard(&["trash", "empty", "--yes"]).ok();
+    project.guard(&["gc"]).ok();
+    assert_ne!(project.guard(&["undo", "--yes", &first]).says("expired").code, 0);
+    project.scratch.exec("./sql 'delete from book'").ok().says("changed 1 database");
+    project.guard(&["gc"]).ok();
+    project.guard(&["rollback", "--yes"]).ok();
+    assert_eq!(project.sql("select pages from book"), "1");
+    project.guard(&["verify"]).ok();
 }
 
 fn checkpoints_hold_it(project: Project) {
