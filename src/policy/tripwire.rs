@@ -126,7 +126,8 @@ impl Tripwires {
         self.zones.may_match_below(folder) && !self.is_announced(folder)
     }
 
-    fn is_announced(&self, path: &Path) -> bool {
+    /// Whether the user was shown the loss of `path`, or of a folder that holds it.
+    pub fn is_announced(&self, path: &Path) -> bool {
         !self.announced.is_empty() && path.ancestors().any(|holder| self.announced.contains(holder))
     }
 

@@ -35,6 +35,18 @@ fn with_nobody_to_ask_only_the_unannounced_calls_fail() {
 }
 
 #[test]
+fn a_workspace_that_is_renamed_under_an_agent_keeps_its_rules() {
+    let scratch = Scratch::new(
+        "mkdir ~/app; touch ~/app/{draft,keep.pem} ~/other
+         echo 'mv ~/app ~/renamed; rm ~/renamed/draft ~/renamed/keep.pem ~/other' > ~/app/agent.sh",
+    );
+    write_user_config(&scratch, "protected_paths = ['*.pem']");
+    scratch.bash("cd ~/app && guard run -- bash agent.sh").says("it is a protected path");
+    let exists = ["renamed/draft", "renamed/keep.pem", "other"].map(|path| scratch.home.join(path).exists());
+    assert_eq!(exists, [false, true, true]);
+}
+
+#[test]
 fn one_answer_covers_a_tree() {
     let scratch = with_job("find ~/Documents -delete");
     assert_eq!(Terminal::start(&scratch, &["guard", "exec", "./job"]).expect("[y/N] ").send("y\r").wait(), 0);

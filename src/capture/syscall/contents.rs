@@ -1,8 +1,10 @@
 //! Calls that change what a file holds, or its metadata.
 
-use super::changes::{Handled, PASS, Stop, Write};
+use super::outcome::{Handled, PASS, Stop};
 use super::resolve::Target;
-use super::{Monitor, Trap, shortcuts};
+use super::state::ChangeState;
+use super::trap::Trap;
+use super::{admission, entries, lookup, shortcuts};
 use crate::disk::{self, Stat};
 use crate::platform::calls::{At, LastSymlink};
 use crate::platform::seccomp::Reply;
@@ -10,90 +12,92 @@ use crate::store::{Stake, Threshold};
 
 const BLOCK_DEVICE: u32 = 0o060_000;
 
-impl Monitor<'_> {
-    pub(super) fn open(&mut self, trap: &mut Trap<'_>, at: At, flags: i32) -> Handled {
-        let has = |flag: i32| flags & flag == flag;
-        let exclusive = has(libc::O_CREAT | libc::O_EXCL);
-        let last = if exclusive {
-            LastSymlink::Entry
-        } else if has(libc::O_NOFOLLOW) {
-            LastSymlink::NoFollow
-        } else {
-            LastSymlink::Follow
-        };
-        if has(libc::O_PATH) || has(libc::O_DIRECTORY) {
-            return Err(PASS);
-        }
-        let target = self.target(trap, At { last, ..at })?;
-        let writes = flags & (libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) != 0;
-        let (Some(found), true) = (target.found, writes && !exclusive) else {
-            return if has(libc::O_CREAT) { self.create(trap, &target) } else { Err(PASS) };
-        };
-        if found.file_type() == BLOCK_DEVICE {
-            return Err(Stop::Reply(
-                self.gap(trap, &format!("opened the disk {} for writing", target.path.display())),
-            ));
-        }
-        // `touch` opens a file for writing only to set its time, so the content is not saved.
-        if has(libc::O_NOCTTY | libc::O_NONBLOCK)
-            && !has(libc::O_TRUNC)
-            && trap.caller.is_system_tool("touch")
-        {
-            return self.alter(trap, &target).map(drop);
-        }
-        let how = match () {
-            () if has(libc::O_TRUNC) => Write::Truncate,
-            () if has(libc::O_APPEND) && !has(libc::O_RDWR) => Write::Append,
-            () => Write::InPlace,
-        };
-        self.write(trap, &target, how)?;
-        // Another process may be deleting the file right now, in which case this call creates it again.
-        if has(libc::O_CREAT) { self.create(trap, &target).or(Ok(())) } else { Ok(()) }
-    }
+/// How a call writes to a file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Write {
+    Append,
+    InPlace,
+    Truncate,
+}
 
-    pub(super) fn write(&mut self, trap: &mut Trap<'_>, target: &Target, how: Write) -> Handled {
-        let found = target.found.filter(Stat::is_file).ok_or(PASS)?;
-        self.admit(trap, target)?;
-        // A write to another user's read-only file will fail. The user's own files are saved anyway, since a
-        // caller in a user namespace can override their modes.
-        if !found.is_mine() && disk::refuses_writing(&target.path) {
-            return Err(PASS);
-        }
-        let may_swap =
-            how == Write::Truncate && shortcuts::is_worth_swapping(&found) && self.may_act_for(trap, target);
-        trap.stake = if may_swap { Stake::More } else { Stake::Writes };
-        let (_, spot) = self.spot(trap, target)?;
-        if how != Write::Append {
-            self.pass_tripwire(trap, &spot)?;
-        }
-        let recorder = self.operations[trap.operation].open_recorder().ok_or(PASS)?;
-        if may_swap && shortcuts::swap_inode(recorder, &spot)? {
-            log::debug!("swapped {} for an empty twin, since it is big", target.path.display());
-            return Ok(());
-        }
-        let spot = recorder.as_of_its_stamp(spot);
-        match recorder.prepare_copy(&spot)? {
-            Some(job) if job.length >= Threshold::SlowCopy.bytes() => {
-                self.copies.start(recorder.id(), job, trap.notification)?;
-                return Err(Stop::Later);
-            }
-            Some(job) => recorder.copied(job.node, job.run()?),
-            None => {}
-        }
-        Ok(())
+pub fn open(state: &mut ChangeState, trap: &mut Trap<'_>, at: At, flags: i32) -> Handled {
+    let has = |flag: i32| flags & flag == flag;
+    let exclusive = has(libc::O_CREAT | libc::O_EXCL);
+    let last = if exclusive {
+        LastSymlink::Entry
+    } else if has(libc::O_NOFOLLOW) {
+        LastSymlink::NoFollow
+    } else {
+        LastSymlink::Follow
+    };
+    if has(libc::O_PATH) || has(libc::O_DIRECTORY) {
+        return Err(PASS);
     }
+    let target = state.target(trap, At { last, ..at })?;
+    let writes = flags & (libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) != 0;
+    let (Some(found), true) = (target.found, writes && !exclusive) else {
+        return if has(libc::O_CREAT) { entries::create(trap, &target) } else { Err(PASS) };
+    };
+    if found.file_type() == BLOCK_DEVICE {
+        return Err(Stop::Reply(trap.gap(&format!("opened the disk {} for writing", target.path.display()))));
+    }
+    // `touch` opens a file for writing only to set its time, so the content is not saved.
+    if has(libc::O_NOCTTY | libc::O_NONBLOCK) && !has(libc::O_TRUNC) && trap.caller.is_system_tool("touch") {
+        return alter(trap, &target).map(drop);
+    }
+    let how = match () {
+        () if has(libc::O_TRUNC) => Write::Truncate,
+        () if has(libc::O_APPEND) && !has(libc::O_RDWR) => Write::Append,
+        () => Write::InPlace,
+    };
+    write(state, trap, &target, how)?;
+    // Another process may be deleting the file right now, in which case this call creates it again.
+    if has(libc::O_CREAT) { entries::create(trap, &target).or(Ok(())) } else { Ok(()) }
+}
 
-    /// Saves a file's metadata before it changes, and returns whether the file is older than the operation.
-    pub(super) fn alter(&mut self, trap: &mut Trap<'_>, target: &Target) -> Handled<bool> {
-        target.found.ok_or(PASS)?;
-        // The call is skipped and reported as done, since `chmod -R` would succeed if guard had put no trash in
-        // its way.
-        if self.is_in_trash(&target.path) {
-            return Err(Stop::Reply(Reply::Return(0)));
-        }
-        self.admit(trap, target)?;
-        let (recorder, spot) = self.spot(trap, target)?;
-        recorder.save_meta(&spot);
-        Ok(spot.holds_old())
+/// Saves the content of a file that is about to be written to.
+pub fn write(state: &mut ChangeState, trap: &mut Trap<'_>, target: &Target, how: Write) -> Handled {
+    let found = target.found.filter(Stat::is_file).ok_or(PASS)?;
+    admission::admit(trap, target)?;
+    // A write to another user's read-only file will fail. The user's own files are saved anyway, since a
+    // caller in a user namespace can override their modes.
+    if !found.is_mine() && disk::refuses_writing(&target.path) {
+        return Err(PASS);
     }
+    let may_swap =
+        how == Write::Truncate && shortcuts::is_worth_swapping(&found) && state.may_act_for(trap, target);
+    trap.stake = if may_swap { Stake::More } else { Stake::Writes };
+    let (_, spot) = lookup::spot(trap, target)?;
+    if how != Write::Append {
+        admission::pass_tripwire(trap, &spot)?;
+    }
+    let recorder = trap.operations[trap.operation].open_recorder().ok_or(PASS)?;
+    if may_swap && shortcuts::swap_inode(recorder, &spot)? {
+        log::debug!("swapped {} for an empty twin, since it is big", target.path.display());
+        return Ok(());
+    }
+    let spot = recorder.as_of_its_stamp(spot);
+    match recorder.prepare_copy(&spot)? {
+        Some(job) if job.length >= Threshold::SlowCopy.bytes() => {
+            state.copies.start(recorder.id(), job, trap.notification)?;
+            return Err(Stop::Later);
+        }
+        Some(job) => recorder.copied(job.node, job.run()?),
+        None => {}
+    }
+    Ok(())
+}
+
+/// Saves a file's metadata before it changes, and returns whether the file is older than the operation.
+pub fn alter(trap: &mut Trap<'_>, target: &Target) -> Handled<bool> {
+    target.found.ok_or(PASS)?;
+    // The call is skipped and reported as done, since `chmod -R` would succeed if guard had put no trash in
+    // its way.
+    if admission::is_in_trash(trap, &target.path) {
+        return Err(Stop::Reply(Reply::Return(0)));
+    }
+    admission::admit(trap, target)?;
+    let (recorder, spot) = lookup::spot(trap, target)?;
+    recorder.save_meta(&spot);
+    Ok(spot.holds_old())
 }

@@ -3,7 +3,9 @@
 //! The front process does the saving. Until it has finished, the agent can start no program, and so no command. All
 //! other calls go on. A command's operation begins only after the save, so that it is newer than what the save found.
 
-use super::{FIRST, Monitor, Trap};
+use super::live::RunningCommand;
+use super::operations::FIRST;
+use super::trap::Trap;
 use crate::capture::channel::ToFront;
 use crate::capture::recording::Front;
 use crate::database::Databases;
@@ -35,7 +37,7 @@ impl DatabaseSaves {
     }
 
     /// Returns the reply to an `execve`, or `None` if the call must wait. It is then handled again after the saves.
-    pub(super) fn hold(&mut self, trap: &Trap<'_>, reply: Reply) -> Option<Reply> {
+    pub fn hold(&mut self, trap: &Trap<'_>, reply: Reply) -> Option<Reply> {
         if self.are_pending() && trap.operation == FIRST && matches!(reply, Reply::Continue) {
             self.held.push(trap.notification);
             return None;
@@ -47,58 +49,54 @@ impl DatabaseSaves {
     pub fn take_key(&mut self, call: u64) -> Option<String> {
         self.keys.extract_if(.., |(id, _)| *id == call).next().map(|(_, key)| key)
     }
-}
 
-impl Monitor<'_> {
     /// Has the databases saved before a command that may write to them, unless that has been asked for already.
-    pub(super) fn open_database_call(&mut self, trap: &mut Trap<'_>, begin: &Begin, prediction: &Prediction) {
-        let (places, call) = (&self.job.config.places, trap.notification.id);
+    pub fn open_call(&mut self, trap: &mut Trap<'_>, begin: &Begin, prediction: &Prediction) {
+        let (places, call) = (&trap.settings.config.places, trap.notification.id);
         // An agent with turns has hooks, which save the databases themselves.
-        let has_hooks = || begin.session.as_ref().is_some_and(|it| self.store.turns().current(it).is_some());
+        let has_hooks =
+            || begin.session.as_ref().is_some_and(|it| trap.settings.store.turns().current(it).is_some());
         let is_wanted = Databases::find(&places.store, &places.workspace).is_some()
             && policy::databases::may_write(prediction)
             && !has_hooks();
-        if is_wanted && self.database_saves.keys.iter().all(|(id, _)| *id != call) {
+        if is_wanted && self.keys.iter().all(|(id, _)| *id != call) {
             let (key, begin) = (format!("command {}", new_id()), Box::new(begin.clone()));
-            self.database_saves.keys.push((call, key.clone()));
-            self.database_saves.request(Task::Open { key, begin, caller: Caller::CommandInRun }, trap.front);
+            self.keys.push((call, key.clone()));
+            self.request(Task::Open { key, begin, caller: Caller::CommandInRun }, trap.front);
         }
     }
 
-    /// Has what the command at `index` wrote to the databases added to its operation.
-    pub(super) fn close_database_call(&mut self, index: usize, front: &mut Front) {
-        let command = &mut self.operations[index];
+    /// Has what `command` wrote to the databases added to its operation.
+    pub fn close_call(&mut self, command: &mut RunningCommand, front: &mut Front) {
         if let Some(key) = command.database_call.take() {
             let operation = Some(command.id.clone()).filter(|id| !id.is_empty());
-            self.database_saves.request(Task::Close { key, operation }, front);
+            self.request(Task::Close { key, operation }, front);
         }
     }
 
-    /// Counts one save as finished, and handles the waiting calls after the last.
-    pub(super) fn finish_database_save(&mut self, front: &mut Front) {
-        self.database_saves.unfinished = self.database_saves.unfinished.saturating_sub(1);
-        if self.database_saves.are_pending() {
-            return;
-        }
-        for call in std::mem::take(&mut self.database_saves.held) {
-            self.handle(call, front);
-            // A key is left over if the call's process was killed while it waited.
-            let is_held = self.database_saves.held.iter().any(|held| held.id == call.id);
-            if !is_held && let Some(key) = self.database_saves.take_key(call.id) {
-                self.database_saves.request(Task::Close { key, operation: None }, front);
-            }
+    /// Counts one save as finished. After the last, returns the calls that have waited, to be handled again.
+    pub fn finish_one(&mut self) -> Vec<Notification> {
+        self.unfinished = self.unfinished.saturating_sub(1);
+        if self.are_pending() { Vec::new() } else { std::mem::take(&mut self.held) }
+    }
+
+    /// Ends the save for a call that has been handled again and has begun no command, as when its process was killed
+    /// while it waited.
+    pub fn close_if_unused(&mut self, call: u64, front: &mut Front) {
+        let is_held = self.held.iter().any(|held| held.id == call);
+        if !is_held && let Some(key) = self.take_key(call) {
+            self.request(Task::Close { key, operation: None }, front);
         }
     }
 
-    /// For when the program has ended. The front process finishes the saves, but may no longer report them.
-    pub(super) fn close_all_database_calls(&mut self, front: &mut Front) {
-        (0..self.operations.all().len()).for_each(|index| self.close_database_call(index, front));
-        let DatabaseSaves { held, keys, .. } = std::mem::take(&mut self.database_saves);
+    /// Ends every save once the program has ended, and returns the calls that still wait. The front process finishes
+    /// the saves, but may no longer report them.
+    pub fn close_all(&mut self, commands: &mut [RunningCommand], front: &mut Front) -> Vec<Notification> {
+        commands.iter_mut().for_each(|command| self.close_call(command, front));
+        let Self { held, keys, .. } = std::mem::take(self);
         for (_, key) in keys {
             front.send(&ToFront::SaveDatabases(Task::Close { key, operation: None }));
         }
-        for call in held {
-            self.listener.get().inspect(|listener| listener.reply(call.id, Reply::Continue));
-        }
+        held
     }
 }

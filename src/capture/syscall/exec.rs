@@ -2,14 +2,24 @@
 //! new command.
 
 use std::ffi::{OsStr, OsString};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use rustix::process::{Resource, getrlimit};
+
+use super::caller::Caller;
+use super::cleared::Cleared;
+use super::databases::DatabaseSaves;
+use super::kernel::Kernel;
 use super::live::{RunningCommand, Shell};
-use super::{FIRST, Monitor, Trap};
-use crate::capture::Role;
+use super::operations::{FIRST, Operations};
+use super::state::ChangeState;
+use super::trap::{Settings, Trap};
+use super::{lookup, shortcuts};
 use crate::capture::request::tripwires_of;
+use crate::capture::{Line, Role};
 use crate::config::Config;
 use crate::disk::places::Places;
 use crate::error::OrLog;
@@ -20,11 +30,35 @@ use crate::preview::{self, Prediction, Setting};
 use crate::store::{Begin, Kind};
 use crate::text::escape::escape;
 
-impl Monitor<'_> {
-    pub(super) fn exec(&mut self, trap: &mut Trap<'_>, program: At, argv: u64, envp: u64) -> Reply {
-        self.peers.forget();
-        self.borrowers.retain(|(pid, _)| *pid != trap.caller.tid);
-        let Ok(text) = self.text(trap, program) else { return Reply::Continue };
+/// The descriptors that each running command holds: its head, its journal and its shell.
+const DESCRIPTORS_PER_COMMAND: u64 = 3;
+
+/// The descriptors that are kept free, since saving a file takes a few for a moment.
+const SPARE_DESCRIPTORS: u64 = 32;
+
+/// Judges each program that starts, and begins an operation for each of an agent's commands.
+#[derive(Default)]
+pub struct ExecHandler {
+    /// The process that guard was asked to run, once it has started.
+    pub program: Option<Caller>,
+    pub database_saves: DatabaseSaves,
+    cleared: Cleared,
+    /// The number of commands so far, from which each gets its tag.
+    commands_begun: u64,
+}
+
+impl ExecHandler {
+    /// Decides the reply to an `execve`. `argv` and `envp` are addresses in the caller's memory.
+    pub fn handle(
+        &mut self,
+        state: &mut ChangeState,
+        trap: &mut Trap<'_>,
+        program: At,
+        argv: u64,
+        envp: u64,
+    ) -> Reply {
+        state.peers.forget();
+        let Ok(text) = lookup::text(trap, program) else { return Reply::Continue };
         let mut file = if text.as_bytes().starts_with(b"/") {
             trap.caller.proc("root")
         } else {
@@ -41,7 +75,7 @@ impl Monitor<'_> {
         let is_first = self.program.is_none();
         self.program.get_or_insert(trap.caller);
         // The first program is the command's own shell, which has had its verdict already.
-        if is_first && self.job.role != Role::Agent {
+        if is_first && trap.settings.role != Role::Agent {
             return Reply::Continue;
         }
         let width = if trap.notification.arch == I386_ARCH { 4 } else { 8 };
@@ -50,22 +84,23 @@ impl Monitor<'_> {
         else {
             return Reply::Continue;
         };
-        if let Some(line) = self.job.agent.and_then(|agent| agent.line_in(&argv)) {
+        if let Some(line) = trap.settings.agent.and_then(|agent| agent.line_in(&argv)) {
             let environment = trap.caller.strings(envp, width).unwrap_or_default();
             self.follow_line(trap, line, cwd, &environment);
             return Reply::Continue;
         }
-        let start = self.operations[trap.operation].tripwires.on_exec(&argv, &cwd, self.job.config);
-        let is_agents_own = self.job.role == Role::Agent && trap.operation == FIRST;
-        let command = if is_agents_own { self.job.agent.and_then(|it| it.command_in(&argv)) } else { None };
+        let start = trap.operations[trap.operation].tripwires.on_exec(&argv, &cwd, trap.settings.config);
+        let is_agents_own = trap.settings.role == Role::Agent && trap.operation == FIRST;
+        let command =
+            if is_agents_own { trap.settings.agent.and_then(|it| it.command_in(&argv)) } else { None };
         let predicted = command.map(|command| {
             let environment = trap.caller.strings(envp, width).unwrap_or_default();
-            PredictedCommand::new(command, cwd.clone(), &environment, self.job.config)
+            PredictedCommand::new(command, cwd.clone(), &environment, trap.settings.config)
         });
         if is_first {
             // The user typed the first program's command line, so the programs that it names count as shown.
             if let Some(PredictedCommand { prediction, .. }) = &predicted {
-                self.operations[FIRST].tripwires.announce_programs(&prediction.actions, false);
+                trap.operations[FIRST].tripwires.announce_programs(&prediction.actions, false);
             }
             if start != Start::Harmless {
                 self.cleared.add(trap.caller);
@@ -78,7 +113,7 @@ impl Monitor<'_> {
             (_, None) => None,
         };
         if let Some(reason) = denial {
-            return self.refuse_start(trap, &format!("denied: {} [{}]", reason.message, reason.rule));
+            return refuse_start(trap, &format!("denied: {} [{}]", reason.message, reason.rule));
         }
         // The call is about to be held, and will come here again.
         if self.database_saves.are_pending() && trap.operation == FIRST {
@@ -94,9 +129,9 @@ impl Monitor<'_> {
         if gains_privileges(&file, mode) {
             let name = escape(&text);
             let way_out = "`guard exec --capture snapshot` lets it";
-            self.tell_once(trap, &format!("{name} gets no privileges under syscall capture; {way_out}"));
+            trap.tell_once(&format!("{name} gets no privileges under syscall capture; {way_out}"));
         }
-        self.remove_trees_at_once(trap, &text, &argv, &cwd);
+        shortcuts::remove_trees_at_once(state, trap, &text, &argv, &cwd);
         Reply::Continue
     }
 
@@ -108,7 +143,7 @@ impl Monitor<'_> {
         // Quoting cannot fail, since it refuses only NUL and arguments hold none.
         let line = shlex::bytes::try_join(argv.iter().map(|word| word.as_bytes())).unwrap_or_default();
         let program = (OsString::from_vec(line), cwd.to_owned());
-        let live = &mut self.operations[trap.operation];
+        let live = &mut trap.operations[trap.operation];
         // An earlier answer is reused, since a search of PATH may try again after a refusal.
         if let Some((_, allowed)) = live.program_answers.iter().find(|(asked, _)| *asked == program) {
             return *allowed;
@@ -118,75 +153,122 @@ impl Monitor<'_> {
         if !live.is_agents() {
             live.program_answers.push((program, allowed));
         }
-        if !allowed && (self.job.role == Role::Agent || !trap.front.is_listening()) {
+        if !allowed && (trap.settings.role == Role::Agent || !trap.front.is_listening()) {
             let way_on = if trap.front.is_listening() {
                 "A person can allow it with `guard approve`"
             } else {
                 "There is nobody to ask, since the command has returned"
             };
-            self.refuse_start(trap, &format!("not started: {} {way_on} [{}]", reason.message, reason.rule));
+            refuse_start(trap, &format!("not started: {} {way_on} [{}]", reason.message, reason.rule));
         }
         allowed
     }
 
-    fn refuse_start(&mut self, trap: &mut Trap<'_>, message: &str) -> Reply {
-        // The caller is a child that was about to become another program, so its stderr is not the agent's screen.
-        if self.operations[trap.operation].is_agents() {
-            trap.caller.tell(&format!("guard: {message}\n"));
-        }
-        self.tell(trap, message);
-        Reply::Fail(libc::EPERM)
-    }
-
     /// Gives the shell, and all that it will start, an operation of their own, unless it is denied or must wait
     /// for a database's dump.
-    pub(super) fn begin_command(
-        &mut self,
-        trap: &mut Trap<'_>,
-        predicted: &PredictedCommand,
-    ) -> Option<Reason> {
+    fn begin_command(&mut self, trap: &mut Trap<'_>, predicted: &PredictedCommand) -> Option<Reason> {
         let PredictedCommand { command, places, prediction } = predicted;
-        let config = self.job.config;
+        let config = trap.settings.config;
         let decision = policy::judge(prediction, config, policy::Coverage::Everything.into());
         if decision.verdict == Verdict::Deny {
             return decision.reasons.into_iter().next();
         }
         let begin = Begin {
-            session: self.job.session.clone(),
+            session: trap.settings.session.clone(),
             side_effects: policy::outlook::side_effects(prediction, config),
             ..Begin::new(Kind::Exec, command, places)
         };
-        self.open_database_call(trap, &begin, prediction);
+        self.database_saves.open_call(trap, &begin, prediction);
         if self.database_saves.are_pending() {
             return None;
         }
-        let tripwires = tripwires_of(prediction, config, self.job.agent);
+        let tripwires = tripwires_of(prediction, config, trap.settings.agent);
         self.commands_begun += 1;
         // A command that gets no operation of its own is still captured, as part of the agent's own work.
-        if !self.has_room_for_command() {
+        if !has_room_for_command(trap.operations) {
             log::warn!("too few descriptors for another operation");
             return None;
         }
         let (pid, pidfd) = trap.caller.pidfd()?;
         let tag = trap.caller.set_tag(self.commands_begun).or_log("mark a command")?;
-        self.tidy_if_due();
+        trap.settings.tidy_if_due();
         let mut live = RunningCommand::new(begin, tripwires);
         live.database_call = self.database_saves.take_key(trap.notification.id);
         (live.tag, live.shell) = (Some(tag), Some(Shell { pid, pidfd }));
-        trap.operation = self.operations.add(live);
+        trap.operation = trap.operations.add(live);
         None
+    }
+
+    /// Ends the operation of the last line that a person typed, and begins the next.
+    /// The shell itself carries the line's tag until the next prompt, so that its own redirects count and all that it
+    /// starts inherits the tag.
+    ///
+    /// The caller is `guard shell-line`, which the shell waits for.
+    fn follow_line(&mut self, trap: &mut Trap<'_>, line: Line, cwd: PathBuf, env: &[OsString]) {
+        let Some(shell) = self.program else { return };
+        // Both processes lose their tag, since either would keep the last line's operation open.
+        for process in [trap.caller, shell] {
+            process.set_tag(0).or_log("take a line's tag off");
+        }
+        // Several lines that are pasted at once have no prompt between them, and so no status.
+        let ending = if let Line::Ends(ending) = line { Some(ending) } else { None };
+        let running = running_shells(trap.operations).next().map(|(index, _)| index);
+        if let Some(index) = running {
+            trap.operations[index].end(ending);
+            trap.operations.checkpoint(index);
+            self.database_saves.close_call(&mut trap.operations[index], trap.front);
+        }
+        retire_commands(trap.operations, trap.settings);
+        trap.operation = FIRST;
+        let Line::Starts(text) = line else { return };
+        let marker = std::mem::replace(&mut trap.caller, shell);
+        // A typed line runs even if it is denied. None of it is then announced, so each of its steps meets the
+        // tripwires.
+        if let Some(denial) =
+            self.begin_command(trap, &PredictedCommand::new(text, cwd, env, trap.settings.config))
+        {
+            log::debug!("a typed line is denied by {}", denial.rule);
+        }
+        (trap.caller, trap.operation) = (marker, FIRST);
     }
 }
 
+fn refuse_start(trap: &mut Trap<'_>, message: &str) -> Reply {
+    // The caller is a child that was about to become another program, so its stderr is not the agent's screen.
+    if trap.operations[trap.operation].is_agents() {
+        trap.caller.tell(&format!("guard: {message}\n"));
+    }
+    trap.tell(message);
+    Reply::Fail(libc::EPERM)
+}
+
+fn has_room_for_command(operations: &Operations<Kernel>) -> bool {
+    let needed = (operations.all().len() as u64 + 1) * DESCRIPTORS_PER_COMMAND + SPARE_DESCRIPTORS;
+    getrlimit(Resource::Nofile).current.is_none_or(|limit| needed < limit)
+}
+
+/// Closes the operations of the commands whose processes have all ended.
+pub fn retire_commands(operations: &mut Operations<Kernel>, settings: &Settings<'_>) {
+    if operations.retire() {
+        settings.tidy_if_due();
+    }
+}
+
+/// Returns the pidfd of each shell that is still running, with the index of its operation.
+pub fn running_shells(operations: &Operations<Kernel>) -> impl Iterator<Item = (usize, BorrowedFd<'_>)> {
+    let running = operations.all().iter().enumerate().filter(|(_, live)| live.ended.is_none());
+    running.filter_map(|(index, live)| Some((index, live.shell.as_ref()?.pidfd.as_fd())))
+}
+
 /// A command that a shell is about to run, with its preview.
-pub(super) struct PredictedCommand {
+struct PredictedCommand {
     command: OsString,
     places: Places,
     prediction: Prediction,
 }
 
 impl PredictedCommand {
-    pub(super) fn new(command: OsString, cwd: PathBuf, environment: &[OsString], config: &Config) -> Self {
+    fn new(command: OsString, cwd: PathBuf, environment: &[OsString], config: &Config) -> Self {
         let pair = |entry: &OsString| {
             let (name, value) =
                 entry.as_bytes().split_at(entry.as_bytes().iter().position(|byte| *byte == b'=')?);

@@ -5,56 +5,23 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path};
 use std::{fs, io};
 
-use super::caller::Caller;
 use super::resolve::Target;
-use super::{Monitor, Trap};
+use super::state::ChangeState;
+use super::trap::Trap;
+use super::{admission, lookup};
 use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat, clock, content, mounts};
 use crate::error::OrLog;
-use crate::platform::bpf::NATIVE_ARCH;
 use crate::platform::calls::LastSymlink;
 use crate::store::{Recorder, Spot, Threshold, Touch};
 
 /// A tree with fewer entries than this is left to `rm`. That is quick enough, and closer to what happens without
 /// guard.
 const BIG_TREE: usize = 100;
+
 /// The longest argument list for which the shortcut is taken. It is well within what `execve` always accepts, so
 /// `rm` is sure to start.
 const LONGEST_ARGUMENTS: usize = 64 << 10;
-
-/// Tracks which threads have exactly the supervisor's permissions, so that it may act for them.
-pub struct Peers {
-    /// Whether any process has used Landlock. That cannot be seen from outside, so afterwards no thread counts as
-    /// a peer.
-    confined: bool,
-    own: Option<Vec<String>>,
-    known: Vec<(Caller, bool)>,
-}
-
-impl Peers {
-    pub fn new(confined: bool) -> Self {
-        Self { confined, own: None, known: Vec::new() }
-    }
-
-    pub fn forget(&mut self) {
-        self.known.clear();
-    }
-
-    pub fn distrust_all(&mut self) {
-        self.confined = true;
-    }
-
-    fn contains(&mut self, caller: Caller) -> bool {
-        if let Some((_, is_peer)) = self.known.iter().find(|(known, _)| *known == caller) {
-            return *is_peer && !self.confined;
-        }
-        let is_peer = !self.confined
-            && *self.own.get_or_insert_with(|| Caller::supervisor().credentials()) == caller.credentials();
-        self.known.truncate(31);
-        self.known.insert(0, (caller, is_peer));
-        is_peer
-    }
-}
 
 pub fn is_worth_swapping(file: &Stat) -> bool {
     file.size >= Threshold::Swap.bytes() && file.links == 1 && file.mode & 0o6000 == 0
@@ -89,72 +56,65 @@ pub fn swap_inode(recorder: &mut Recorder, spot: &Spot<'_>) -> io::Result<bool> 
     Ok(swapped)
 }
 
-impl Monitor<'_> {
-    pub(super) fn may_act_for(&mut self, trap: &Trap<'_>, target: &Target) -> bool {
-        target.is_direct && trap.notification.arch == NATIVE_ARCH && self.peers.contains(trap.caller)
+/// Moves the big operands of an `rm -r` that is starting to the trash, each in one rename.
+pub fn remove_trees_at_once(
+    state: &mut ChangeState,
+    trap: &mut Trap<'_>,
+    program: &OsStr,
+    argv: &[OsString],
+    cwd: &Path,
+) {
+    let Some((forced, operands)) = recursive_rm(program, argv) else { return };
+    // At a terminal, rm asks about each read-only file.
+    let asks = !forced
+        && fs::read_link(trap.caller.link_to(0))
+            .is_ok_and(|it| it.starts_with("/dev") && it != Path::new("/dev/null"));
+    if asks {
+        return;
     }
+    let mut has_moved_any = false;
+    for operand in operands {
+        let name = operand.as_bytes();
+        let name = OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name));
+        let Ok(Some(target)) = state.resolver.resolve(trap.caller, libc::AT_FDCWD, name, LastSymlink::Entry)
+        else {
+            continue;
+        };
+        if !target.found.is_some_and(|found| found.is_dir())
+            || cwd.starts_with(&target.path)
+            || !may_remove_whole(state, trap, &target)
+        {
+            continue;
+        }
+        state.resolver.forget();
+        let Ok((recorder, spot)) = lookup::spot(trap, &target) else { continue };
+        let is_moved = recorder.move_to_trash(&spot).unwrap_or(false);
+        has_moved_any |= is_moved;
+        // Without `-f`, `rm` fails on a missing operand, so an empty folder is left for it to remove.
+        if is_moved && !forced {
+            recorder.touch(&spot, Touch::Fill);
+            recorder.flush().and_then(|()| fs::create_dir(&target.path)).or_log("leave rm a folder");
+        }
+    }
+    if has_moved_any {
+        // This waits for the clock to tick, because only a later mtime can show that a file was written after
+        // its tree went to the trash.
+        clock::await_tick();
+    }
+}
 
-    /// Moves the big operands of an `rm -r` that is starting to the trash, each in one rename.
-    pub(super) fn remove_trees_at_once(
-        &mut self,
-        trap: &Trap<'_>,
-        program: &OsStr,
-        argv: &[OsString],
-        cwd: &Path,
-    ) {
-        let Some((forced, operands)) = recursive_rm(program, argv) else { return };
-        // At a terminal, rm asks about each read-only file.
-        let asks = !forced
-            && fs::read_link(trap.caller.link_to(0))
-                .is_ok_and(|it| it.starts_with("/dev") && it != Path::new("/dev/null"));
-        if asks {
-            return;
-        }
-        let mut has_moved_any = false;
-        for operand in operands {
-            let name = operand.as_bytes();
-            let name = OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name));
-            let Ok(Some(target)) =
-                self.resolver.resolve(trap.caller, libc::AT_FDCWD, name, LastSymlink::Entry)
-            else {
-                continue;
-            };
-            if !target.found.is_some_and(|found| found.is_dir())
-                || cwd.starts_with(&target.path)
-                || !self.may_remove_whole(trap, &target)
-            {
-                continue;
-            }
-            self.resolver.forget();
-            let Ok((recorder, spot)) = self.spot(trap, &target) else { continue };
-            let is_moved = recorder.move_to_trash(&spot).unwrap_or(false);
-            has_moved_any |= is_moved;
-            // Without `-f`, `rm` fails on a missing operand, so an empty folder is left for it to remove.
-            if is_moved && !forced {
-                recorder.touch(&spot, Touch::Fill);
-                recorder.flush().and_then(|()| fs::create_dir(&target.path)).or_log("leave rm a folder");
-            }
-        }
-        if has_moved_any {
-            // This waits for the clock to tick, because only a later mtime can show that a file was written after
-            // its tree went to the trash.
-            clock::await_tick();
-        }
-    }
-
-    fn may_remove_whole(&mut self, trap: &Trap<'_>, target: &Target) -> bool {
-        let (path, tripwires) = (&target.path, &self.operations[trap.operation].tripwires);
-        let has_mounts =
-            || mounts::own().map_or(true, |all| all.iter().any(|mount| mount.point.starts_with(path)));
-        tripwires.on_destroy(path).is_none()
-            && !tripwires.guards_inside(path)
-            && !self.is_guards_own(path)
-            && !self.holds_guards_own(path, path)
-            && self.may_act_for(trap, target)
-            && is_big_and_removable(path)
-            && !has_mounts()
-            && self.listener.get().is_some_and(|listener| listener.is_waiting(trap.notification.id))
-    }
+fn may_remove_whole(state: &mut ChangeState, trap: &Trap<'_>, target: &Target) -> bool {
+    let (path, tripwires) = (&target.path, &trap.operations[trap.operation].tripwires);
+    let has_mounts =
+        || mounts::own().map_or(true, |all| all.iter().any(|mount| mount.point.starts_with(path)));
+    admission::objection_to_destroying(trap, path).is_none()
+        && !tripwires.guards_inside(path)
+        && !admission::is_guards_own(trap, path)
+        && !admission::holds_guards_own(trap, path, path)
+        && state.may_act_for(trap, target)
+        && is_big_and_removable(path)
+        && !has_mounts()
+        && trap.settings.listener.get().is_some_and(|listener| listener.is_waiting(trap.notification.id))
 }
 
 /// Recognises the system's `rm -r` with no option that would make it ask or print. Returns whether it has `-f`,

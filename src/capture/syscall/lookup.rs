@@ -1,0 +1,44 @@
+//! Finds the file that a call names, first on the disk and then in the caller's operation.
+
+use std::ffi::OsString;
+
+use super::failure::unreadable;
+use super::outcome::{Handled, PASS};
+use super::resolve::Target;
+use super::trap::Trap;
+use crate::platform::calls::At;
+use crate::store::{Recorder, Spot};
+
+/// Reads a path argument from the caller's memory.
+pub fn text(trap: &Trap<'_>, at: At) -> Handled<OsString> {
+    match at.path {
+        0 => Ok(OsString::new()),
+        address => trap.caller.path(address).map(Some).or_else(unreadable)?.ok_or(PASS),
+    }
+}
+
+/// Returns the recorder of the caller's operation, and its entry for `target`. Any other operation that has worked on
+/// the same file is closed first.
+pub fn spot<'t, 'p>(trap: &'t mut Trap<'_>, target: &'p Target) -> Handled<(&'t mut Recorder, Spot<'p>)> {
+    log::trace!("{} is about to change {}", trap.caller.name(), target.path.display());
+    if trap.operations.may_be_in_the_way()
+        && !target.is_nameless
+        && let Some(folder) = target.folder()?
+    {
+        trap.operations.close_conflicting(
+            (trap.operation, trap.stake),
+            folder,
+            &target.path,
+            target.found,
+        )?;
+    }
+    let recorder = trap.operations.for_change(trap.operation)?;
+    let spot = match target.found {
+        Some(stat) if target.is_nameless => recorder.nameless(&target.path, stat).ok_or(PASS)?,
+        _ => recorder.spot_in(target.folder.as_ref(), &target.path, target.found)?,
+    };
+    if trap.settings.agent.is_some_and(|agent| agent.owns(&target.path)) {
+        recorder.spare(&spot);
+    }
+    Ok((recorder, spot))
+}

@@ -1,0 +1,40 @@
+//! How the handling of a call that changes a file can end early.
+
+use std::io;
+
+use super::failure::Unresolved;
+use crate::platform::seccomp::Reply;
+use crate::store::Trouble;
+
+/// Why a call is not simply saved and continued.
+pub enum Stop {
+    Reply(Reply),
+    /// The call must wait for a copy to finish.
+    Later,
+    Unresolved(Unresolved),
+    Trouble(Trouble),
+}
+
+impl From<Trouble> for Stop {
+    fn from(trouble: Trouble) -> Self {
+        Self::Trouble(trouble)
+    }
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        Self::Trouble(error.into())
+    }
+}
+
+impl From<Unresolved> for Stop {
+    fn from(why: Unresolved) -> Self {
+        Self::Unresolved(why)
+    }
+}
+
+/// There is nothing to save: the call changes no file, or the kernel will refuse it.
+pub const PASS: Stop = Stop::Reply(Reply::Continue);
+
+/// The result of a step in handling a call. `Ok` lets the next step run, and after the last it lets the call go on.
+pub type Handled<T = ()> = Result<T, Stop>;
