@@ -15,49 +15,52 @@ use crate::policy::Reason;
 use crate::store::{Ending, OperationId, Summary};
 use crate::text::bytes_json;
 
+/// A message from the supervisor to the front process.
 #[derive(Serialize, Deserialize)]
 pub enum ToFront {
+    /// A warning that the user must see at once.
     Warn(String),
-    /// A tripwire. Everything waits for the [`ToSupervisor::Answer`].
+    /// A tripwire asks whether this path may be destroyed. The supervisor waits for the [`ToSupervisor::Answer`].
     Ask(#[serde(with = "bytes_json")] PathBuf, Reason),
-    /// The same for a program that cannot be undone, as a line of shell.
+    /// A tripwire asks whether this command line may start, though it cannot be undone. The supervisor waits
+    /// likewise.
     AskToStart(OsString, Reason),
-    /// The program has stopped.
+    /// A signal has stopped the program, as Ctrl-Z does.
     Stopped,
-    /// It still is, by this signal. The front stops too, so that its parent sees the job stop.
+    /// The program is still stopped, by this signal. The front must stop too, so that the user's shell sees the job
+    /// stop.
     Stop(i32),
     /// The front carries these tasks out in their order, and answers each with [`ToSupervisor::DatabasesSaved`].
     SaveDatabases(Task),
-    Failed {
-        message: String,
-        hint: Option<String>,
-    },
-    /// `stays` is whether the supervisor has more to do.
-    Done {
-        id: OperationId,
-        ending: Ending,
-        summary: Summary,
-        stays: bool,
-    },
+    /// The program could not be started.
+    Failed { message: String, hint: Option<String> },
+    /// The program has ended. `keeps_running` says whether the supervisor goes on after this.
+    Done { id: OperationId, ending: Ending, summary: Summary, keeps_running: bool },
 }
 
+/// A message from the front process to the supervisor.
 #[derive(Serialize, Deserialize)]
 pub enum ToSupervisor {
+    /// The front has caught a signal from the process `sender`.
     Signal {
         signal: i32,
         sender: i32,
-        /// It was sent to the front's whole process group.
+        /// Whether the signal was sent to the front's whole process group.
         reached_group: bool,
     },
-    /// The answer to [`ToFront::Stopped`]. The front may have been stopped and continued with the program.
+    /// Answers [`ToFront::Stopped`] by asking whether the program is still stopped. Both processes may have been
+    /// stopped and continued since that message was sent.
     IsStillStopped,
     /// The front runs again after [`ToFront::Stop`].
     Resumed,
+    /// The caller wants all of the command's processes ended.
     Cancel,
+    /// The user's answer to a tripwire.
     Answer(bool),
     DatabasesSaved,
 }
 
+/// One end of the socket between the two processes. Each message is one line of JSON.
 pub struct Channel(BufReader<UnixStream>);
 
 impl Channel {
@@ -70,14 +73,14 @@ impl Channel {
         Ok(Self(BufReader::new(self.0.get_ref().try_clone()?)))
     }
 
-    /// That the other side is gone shows in `receive`.
+    /// Sends a message. If the other side is gone, the next `receive` reports that.
     pub fn send(&mut self, message: &impl Serialize) {
         let mut line = serde_json::to_vec(message).unwrap_or_default();
         line.push(b'\n');
         self.0.get_mut().write_all(&line).or_log("send a message");
     }
 
-    /// `None` once the other side is gone.
+    /// Waits for the next message, and returns `None` once the other side is gone.
     pub fn receive<T: DeserializeOwned>(&mut self) -> Option<T> {
         let mut line = Vec::new();
         self.0.read_until(b'\n', &mut line).ok()?;

@@ -1,4 +1,5 @@
-//! The process that the user started. It stays in the terminal's foreground group, beside the command.
+//! The *front* process, which is the one that the user started. It starts the supervisor, asks the user the
+//! supervisor's questions, and passes signals on. It stays in the terminal's foreground group, beside the command.
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
@@ -19,12 +20,13 @@ use crate::platform::linux::process;
 use crate::platform::signals::{FORWARDED, SignalPipe};
 use crate::platform::{pipes, subprocess};
 
+/// How often the front looks whether its caller has cancelled the job.
 const CANCEL_CHECK: Duration = Duration::from_millis(20);
-/// Most commands have ended by then, and need no probe.
+/// How long the front waits before it starts the signal probe. Most commands end sooner, and are spared that cost.
 const PROBE_AFTER: Duration = Duration::from_millis(20);
 
-/// Syscall capture and the Linux sandboxes cannot do without a supervisor. For other jobs its one merit is that
-/// it adopts orphans, and so knows exactly which processes belong to the command.
+/// Whether the job should run under a supervisor. Syscall capture and the Linux sandboxes need one. Any other job
+/// gets one if the kernel lets it adopt orphans, since it then knows exactly which processes belong to the command.
 pub fn needs_supervisor(job: &Job<'_>) -> bool {
     matches!(job.mode, Mode::Syscall | Mode::Joined)
         || job.launch.sandbox.confinement.is_some()
@@ -42,16 +44,19 @@ pub fn run(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     let supervise = |request, descriptors| supervisor::run(request, descriptors, agent);
     let supervisor = subprocess::start(request, descriptors.into_list(), supervise).context(starting)?;
     let signals = forwards_signals.then(|| SignalPipe::catch(&FORWARDED).ok()).flatten();
-    attend(Channel::new(ours), supervisor, signals, cancel, config, watcher)
+    serve_supervisor(Channel::new(ours), supervisor, signals, cancel, config, watcher)
 }
 
-/// What each source has to report. None has anything if the time is up or a signal came.
+/// Waits until one of `sources` is readable, and returns the events of each. All are empty if `limit` has passed,
+/// or if a signal has interrupted the wait.
 pub fn wait_for(sources: &[BorrowedFd<'_>], limit: Option<Duration>) -> Vec<PollFlags> {
-    // After a failure, as after a signal, the caller comes round again.
+    // A failed wait is treated like an interrupted one, since every caller waits again in a loop.
     pipes::wait_for(sources, limit).unwrap_or_else(|_| vec![PollFlags::empty(); sources.len()])
 }
 
-fn attend(
+/// Answers the supervisor's messages, and passes signals and a cancellation on to it, until it reports the
+/// program's end.
+fn serve_supervisor(
     mut channel: Channel,
     supervisor: Pid,
     signals: Option<SignalPipe>,
@@ -62,7 +67,7 @@ fn attend(
     let start = Instant::now();
     let mut probe: Option<Option<GroupSignalProbe>> = None;
     let mut database_queue = DatabaseQueue::default();
-    let (result, stays) = loop {
+    let (result, keeps_running) = loop {
         if cancel.take_if(|flag| flag.load(Ordering::Relaxed)).is_some() {
             channel.send(&ToSupervisor::Cancel);
         }
@@ -73,7 +78,8 @@ fn attend(
         let limit = probe_due.into_iter().chain(cancel.map(|_| CANCEL_CHECK)).min();
         let has_message = channel.has_buffered() || !wait_for(&sources, limit)[0].is_empty();
         if !has_message {
-            // What the terminal sends reaches the command by itself, except for a session leader's hang-up.
+            // A signal from the terminal has no sender, and is not passed on, since the command gets it too. The
+            // exception is SIGHUP, which the terminal sends only to the session's leader.
             let caught = signals.iter().flat_map(SignalPipe::take);
             for caught in caught.filter(|caught| caught.sender != 0 || caught.signal == libc::SIGHUP) {
                 let reached_group = probe.iter_mut().flatten().any(|probe| probe.has_received(caught));
@@ -103,8 +109,8 @@ fn attend(
                 kill_process(getpid(), Signal::from_named_raw(signal).unwrap_or(Signal::STOP)).or_log("stop");
                 channel.send(&ToSupervisor::Resumed);
             }
-            Some(ToFront::Done { id, ending, summary, stays }) => {
-                break (Ok(Outcome { id, ending, summary, has_jobs: stays }), stays);
+            Some(ToFront::Done { id, ending, summary, keeps_running }) => {
+                break (Ok(Outcome { id, ending, summary, has_jobs: keeps_running }), keeps_running);
             }
             Some(ToFront::Failed { message, hint }) => {
                 break (Err(hint.into_iter().fold(Error::new(message), Error::with_hint)), false);
@@ -119,7 +125,7 @@ fn attend(
     database_queue.finish().iter().for_each(|warning| watcher.warn(warning));
     drop(channel);
     let reap = move || _ = waitpid(Some(supervisor), WaitOptions::empty());
-    if stays {
+    if keeps_running {
         std::thread::Builder::new().spawn(reap).or_log("wait for the supervisor");
     } else {
         reap();

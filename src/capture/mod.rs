@@ -80,9 +80,9 @@ pub enum Capture {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Mode {
     Syscall,
-    /// With the reason that it is not syscall capture, unless the user asked for it.
+    /// Snapshots, with the reason why syscall capture is not used. There is no reason if the user chose snapshots.
     Snapshot(Option<String>),
-    /// With the reason, unless the user asked for it.
+    /// Static capture, with the reason why no better one is used. There is no reason if the user chose it.
     Static(Option<String>),
     /// An outer guard already captures this process.
     Joined,
@@ -107,19 +107,20 @@ impl Mode {
     }
 }
 
-/// What the program is.
+/// Whose program a job runs, which decides how its changes are filed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Role {
+    /// A command that the user or a caller has asked for.
     Command,
-    /// One command of an agent, which may also keep the agent's own state.
+    /// One command of an agent's model. It may also write the agent's own state files.
     AgentShell,
-    /// The same, but run by the agent for itself: a hook, a status line, a probe.
+    /// A command that an agent runs for itself, such as a hook, a status line or a probe.
     AgentHelper,
     /// A whole agent. Each of its commands is an operation.
     Agent,
 }
 
-/// A line that a person has typed.
+/// The start or the end of a line that a person has typed into a shell under `guard run`.
 pub enum Line {
     Starts(OsString),
     Ends(Ending),
@@ -133,16 +134,17 @@ pub trait AgentWays {
     /// The model's command, if the agent starts a shell for one with these words.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn command_in(&self, argv: &[OsString]) -> Option<OsString>;
-    /// What a person's shell, in an agent's place, reports by starting a program with these words.
+    /// Returns the start or end of a typed line, if a person's shell reports one by starting a program with these
+    /// words.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn line_in(&self, _argv: &[OsString]) -> Option<Line> {
         None
     }
-    /// Whether that shell keeps its history here.
+    /// Whether a person's shell keeps its history at this path.
     fn is_shell_history(&self, _path: &Path) -> bool {
         false
     }
-    /// Whether this is the agent's own state rather than its user's work.
+    /// Whether this path is the agent's own state, and not its user's work.
     fn owns(&self, path: &Path) -> bool;
     /// Whether the agent may have to create this folder to hold its state.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
@@ -163,7 +165,7 @@ pub struct AgentDescription {
     pub typed_session: Option<SessionId>,
 }
 
-/// Resolves `auto`. Fails if syscall capture was asked for and cannot be had.
+/// Chooses the capture for a command. Fails if syscall capture was asked for and is not available.
 pub fn choose(wanted: Capture, prediction: &Prediction, places: &Places) -> Result<Mode> {
     if is_guarded() {
         return Ok(Mode::Joined);
@@ -177,7 +179,7 @@ pub fn choose(wanted: Capture, prediction: &Prediction, places: &Places) -> Resu
     }
 }
 
-/// The same, where system calls cannot be trapped for the reason `why`.
+/// Chooses the capture as [`choose`] does, where system calls cannot be trapped for the reason `why`.
 pub fn without_trap(wanted: Capture, why: &str, places: &Places) -> Result<Mode> {
     let mode = match wanted {
         Capture::Syscall => {
@@ -215,7 +217,7 @@ fn needs_privileges(prediction: &Prediction) -> Option<String> {
     Some(format!("{name} cannot gain privileges under syscall capture"))
 }
 
-/// Whether this process runs under a guard. Asks the supervisor, so it cannot go stale.
+/// Whether this process runs under a supervisor. It asks the supervisor itself, so the answer is never out of date.
 pub fn is_guarded() -> bool {
     outer::operation().is_some()
 }
@@ -232,6 +234,10 @@ pub fn borrow_store() -> Result<()> {
     outer::borrow_store().map(drop)
 }
 
+/// One program to run under capture, with all that the recording needs to know about it.
+///
+/// [`run`] takes a job after the policy has let it through. The job's `mode` says who records it: a supervisor,
+/// snapshots around it, or an outer guard.
 pub struct Job<'a> {
     pub launch: Launch,
     pub config: &'a Config,
@@ -239,15 +245,15 @@ pub struct Job<'a> {
     pub shown: &'a OsStr,
     pub session: Option<SessionId>,
     pub role: Role,
-    /// For every role but a plain command's.
+    /// What is known of the agent. Every role but [`Role::Command`] has this.
     pub agent: Option<&'a dyn AgentWays>,
     pub mode: Mode,
     pub prediction: &'a Prediction,
-    /// Ends the whole process tree when it passes.
+    /// The time after which all of the command's processes are ended.
     pub timeout: Option<Duration>,
-    /// Ends the whole process tree once set.
+    /// A flag that another thread can set to have all of the command's processes ended.
     pub cancel: Option<&'a AtomicBool>,
-    /// Passes this process's signals on to the program. For a CLI that runs one command.
+    /// Whether this process's signals are passed on to the program, as suits a command line that runs one command.
     pub forward_signals: bool,
     /// Read ends of output pipes, drained after `run` returns so that background jobs get no SIGPIPE.
     pub drain: Vec<PipeReader>,
@@ -256,7 +262,8 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    /// In this process's place: with its signals and its stdio, no session and no time limit.
+    /// Returns a job that runs in this process's place: with its signals and its streams, and with no session or
+    /// time limit.
     pub fn foreground(
         launch: Launch,
         config: &'a Config,
@@ -296,14 +303,15 @@ impl<'a> Job<'a> {
     }
 }
 
-/// Hears from the supervisor while the program runs.
+/// Receives the supervisor's warnings and questions while the program runs.
 pub trait Watcher {
-    /// Something the user must know at once: a change that was not captured, a call that was refused.
+    /// Passes on something that the user must know at once, such as a change that was not captured.
     fn warn(&mut self, message: &str);
-    /// A tripwire: may the program destroy `path`? The call fails unless this is true.
+    /// Answers a tripwire's question whether the program may destroy `path`. If not, that system call fails.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn allow(&mut self, path: &Path, reason: &Reason) -> bool;
-    /// A tripwire: may the program start `command`, which cannot be undone? `execve` fails unless this is true.
+    /// Answers a tripwire's question whether `command` may start, though it cannot be undone. If not, its `execve`
+    /// fails.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn allow_program(&mut self, _command: &OsStr, _reason: &Reason) -> bool {
         false
@@ -312,9 +320,10 @@ pub trait Watcher {
     fn ended(&mut self) {}
 }
 
+/// How a job ended, and what was recorded of it.
 #[derive(Debug)]
 pub struct Outcome {
-    /// The operation; `Store::changes` lists what it did. When joined, the outer one.
+    /// The operation that recorded the job. Under an outer guard, it is that guard's operation.
     pub id: OperationId,
     pub ending: Ending,
     pub summary: Summary,
@@ -322,7 +331,7 @@ pub struct Outcome {
     has_jobs: bool,
 }
 
-/// Returns when the program does. Its background jobs stay captured.
+/// Runs a job, and returns when its program has ended. Under syscall capture, its background jobs stay captured.
 pub fn run(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     if job.launch.sandbox.writable.is_some() && job.mode != Mode::Syscall {
         return Err(Error::of(

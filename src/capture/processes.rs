@@ -10,13 +10,13 @@ use crate::platform::linux::process::{all, info, stat_fields};
 use crate::platform::process::termination;
 use crate::store::Ending;
 
-/// Keeps daemons and other orphans below this process, where the system can.
+/// Makes this process the parent of any daemon or other orphan among its descendants, where the system allows that.
 pub fn adopt_orphans() {
     rustix::process::set_child_subreaper(Some(getpid())).or_log("adopt orphans");
 }
 
-/// The supervisor holds a few descriptors for each command. This comes after the program has started, which
-/// keeps the limit that it was given.
+/// Raises this process's limit on open files, since it holds a few for each command. Call it after the program has
+/// started, so that the program keeps the limit that it was given.
 pub fn raise_descriptor_limit() {
     let limit = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })
@@ -36,21 +36,22 @@ pub fn zombie_status(pid: i32) -> Option<i32> {
 
 pub fn signal_all(signal: Signal) {
     for pid in descendants() {
-        // It may have ended meanwhile.
+        // The process may have ended since it was listed.
         let _ = kill_process(pid, signal);
     }
 }
 
 pub fn first_child(parent: Pid) -> Option<Pid> {
+    /// A way to find the children of a process.
     ProcessTable::now().children(parent).ok()?.first().copied()
 }
 
-/// For those who can do nothing about a failure.
+/// Returns this process's descendants, or none if they cannot be listed.
 pub fn descendants() -> Vec<Pid> {
     all_descendants().or_log("list the command's processes").unwrap_or_default()
 }
 
-/// Parents before their children.
+/// Returns this process's descendants, with parents before their children.
 pub fn all_descendants() -> io::Result<Vec<Pid>> {
     let family = ProcessTable::now();
     let mut found = family.children(getpid())?;
@@ -67,7 +68,7 @@ pub fn is_gone(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ESRCH))
 }
 
-/// What was read, or `None` if it is gone.
+/// Passes on the result of reading a file in `/proc`, with `None` in place of the error that its process has ended.
 pub fn unless_gone<T>(read: io::Result<T>) -> io::Result<Option<T>> {
     match read {
         Err(error) if is_gone(&error) => Ok(None),
@@ -76,9 +77,9 @@ pub fn unless_gone<T>(read: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 enum ProcessTable {
-    /// The kernel lists each thread's children.
+    /// The kernel lists each thread's children in `/proc`.
     Listed,
-    /// Every process, with its parent.
+    /// The kernel has no such lists, so this holds every process with its parent.
     Table(Vec<(Pid, Pid)>),
 }
 

@@ -12,42 +12,46 @@ use crate::error::Result;
 use crate::policy::Reason;
 use crate::store::{Ending, OperationId, Summary};
 
-/// One way of recording what a command does.
+/// One way of recording what a command does. The supervisor's event loop calls these methods.
 pub trait Recording {
-    /// Must succeed for the program to start. It runs while the kernel compiles the filter.
+    /// Prepares the recording. The program starts only if this succeeds.
     fn open(&mut self) -> Result<()> {
         Ok(())
     }
 
-    /// What `serve` waits for, and for how long at most.
+    /// Returns the descriptors that the event loop should wait for, and the longest that it may wait.
     fn sources(&self) -> (Vec<BorrowedFd<'_>>, Option<Duration>) {
         (Vec::new(), None)
     }
 
-    /// `ready` says which of the sources are.
+    /// Handles the events in `ready`, which has one entry for each of the [`Self::sources`].
     fn serve(&mut self, _ready: &[PollFlags], _front: &mut Front) {}
 
-    /// The program is gone, and if `alone`, so is all that it started. Returns the operation's id.
+    /// Notes that the program has ended, and returns the operation's id and summary. `alone` says whether all that
+    /// the program started has ended too.
     fn program_ended(&mut self, ending: Ending, alone: bool, front: &mut Front) -> (OperationId, Summary);
 
     /// The front has carried out one [`ToFront::SaveDatabases`].
     fn databases_saved(&mut self, _front: &mut Front) {}
 
-    /// A process has ended that had outlived its parent, as the last of a command's jobs does.
+    /// Notes the end of a process that had outlived its parent, which may have been a command's last background
+    /// job.
     fn orphan_ended(&mut self) {}
 
-    /// Its last background job is gone.
+    /// Ends the recording, once the last background job has ended.
     fn finish(&mut self) {}
 
-    /// It could not be started.
+    /// Throws the recording away, because the program could not be started.
     fn discard(&mut self) {}
 }
 
-/// The front process, for as long as it is there.
+/// The supervisor's handle on the front process.
 pub struct Front {
+    /// The channel to the front, or `None` once the front has exited.
     pub(super) channel: Option<Channel>,
+    /// Whether the front still waits for messages, which it does until it has heard of the program's end.
     pub(super) listening: bool,
-    /// What arrived while an answer was awaited.
+    /// The messages that arrived while the supervisor was waiting for the answer to a question.
     pub(super) queued: Vec<ToSupervisor>,
 }
 

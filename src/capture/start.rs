@@ -1,4 +1,4 @@
-//! The supervisor's first job: to set the recording up, and start the program under it.
+//! Sets the recording up in the supervisor, and starts the program under it.
 
 use std::io;
 use std::os::fd::AsFd;
@@ -16,15 +16,18 @@ use crate::platform::outer;
 use crate::platform::signals::{FORWARDED, SignalPipe};
 use crate::store::{Ending, OperationId, Store, Summary};
 
+/// A program that has started, with all that the supervisor needs to look after it.
 pub struct Started<'a> {
     pub recording: Box<dyn Recording + 'a>,
-    pub wakes: SignalPipe,
+    /// The signals that the supervisor has caught, including SIGCHLD.
+    pub signals: SignalPipe,
     pub program: Pid,
-    /// `None` where another process records.
+    /// The store, or `None` if another process records the command.
     pub store: Option<Store>,
 }
 
-/// The program is started by a thread of its own, which alone takes on the filter and the sandbox.
+/// Starts the program. A short-lived thread does that, so that the seccomp filter and the sandbox bind only that
+/// thread and its children, and not the supervisor.
 pub fn start<'a>(
     mut command: Command,
     mut sandbox: SandboxSpec,
@@ -33,8 +36,8 @@ pub fn start<'a>(
     agent: Option<&'a dyn AgentWays>,
     front: &mut Front,
 ) -> Result<Started<'a>> {
-    let signals = [&FORWARDED[..], &[libc::SIGCHLD, libc::SIGIO, libc::SIGXFSZ, libc::SIGPIPE]].concat();
-    let wakes = SignalPipe::catch(&signals).context(|| "cannot start the supervisor")?;
+    let caught = [&FORWARDED[..], &[libc::SIGCHLD, libc::SIGIO, libc::SIGXFSZ, libc::SIGPIPE]].concat();
+    let signals = SignalPipe::catch(&caught).context(|| "cannot start the supervisor")?;
     processes::adopt_orphans();
     let program = command.get_program().to_owned();
     let confinement = sandbox.confinement.take();
@@ -46,7 +49,7 @@ pub fn start<'a>(
             .map(|(monitor, filter)| (Box::new(monitor) as _, Some(filter)))?,
     };
     let ((report, outcome), (go, may_go)) = (mpsc::channel(), mpsc::channel());
-    let mut wake = wakes.writer.try_clone().context(|| "cannot start the supervisor")?;
+    let mut wake = signals.writer.try_clone().context(|| "cannot start the supervisor")?;
     let launcher = move || {
         let confined = confinement.map_or(Ok(()), |it| it.apply()).context(|| "cannot enter the sandbox");
         let filtered = confined.and_then(|()| {
@@ -55,7 +58,7 @@ pub fn start<'a>(
         if may_go.recv().is_err() {
             return;
         }
-        // Nobody listens only if the supervisor has failed, and says so itself.
+        // Sending fails only if the supervisor has given up, and it then reports its own error.
         let _ = report
             .send(filtered.and_then(|()| command.spawn().map_err(|error| cannot_start(&program, error))));
         io::Write::write(&mut wake, &[0; 8]).or_log("wake the supervisor");
@@ -65,13 +68,13 @@ pub fn start<'a>(
             recording.open()?;
             go.send(()).or_log("let the program start");
             loop {
-                // The program's own `execve` is the first call to be answered.
+                // The filter traps the program's own `execve`, so calls must be answered before `spawn` can return.
                 let (sources, limit) = recording.sources();
                 let own = sources.len();
-                let ready = wait_for(&[&sources[..], &[wakes.as_fd()]].concat(), limit);
+                let ready = wait_for(&[&sources[..], &[signals.as_fd()]].concat(), limit);
                 recording.serve(&ready[..own], front);
                 match outcome.try_recv() {
-                    Err(mpsc::TryRecvError::Empty) if !ready[own].is_empty() => drop(wakes.take()),
+                    Err(mpsc::TryRecvError::Empty) if !ready[own].is_empty() => drop(signals.take()),
                     Err(mpsc::TryRecvError::Empty) => {}
                     result => {
                         break result
@@ -81,10 +84,10 @@ pub fn start<'a>(
             }
         });
     let child = launched.inspect_err(|_| recording.discard())?;
-    Ok(Started { recording, wakes, program: Pid::from_child(&child), store })
+    Ok(Started { recording, signals, program: Pid::from_child(&child), store })
 }
 
-/// An outer guard does the recording, or the front does it with snapshots.
+/// Stands in for a recording when an outer guard records the command, or the front does so with snapshots.
 struct RecordedElsewhere;
 
 impl Recording for RecordedElsewhere {

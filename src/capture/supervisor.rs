@@ -1,5 +1,7 @@
-//! The process that starts the command and records it. It is the ancestor of all that the command
-//! starts, so it may read their memory, and it outlives them, in a session of its own.
+//! The *supervisor*, which is the process that starts a command and records it.
+//!
+//! It is the ancestor of every process that the command starts, which gives it the right to read their memory. It
+//! moves to a session of its own, and lives until the last of those processes has ended.
 
 use std::io::PipeReader;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
@@ -21,30 +23,34 @@ use crate::platform::process::{Inherited, detach_keeping, group_of, lower_priori
 use crate::platform::signals::{FORWARDED, SignalPipe};
 use crate::store::{Ending, Store, retention};
 
+/// The state of the supervisor's event loop, which serves the recording, the front's messages and the ends of child
+/// processes.
 struct Supervisor<'a> {
     front: Front,
     recording: Box<dyn Recording + 'a>,
-    wakes: SignalPipe,
+    signals: SignalPipe,
     program: Pid,
-    /// The program only wraps the command, and passes no signal on.
+    /// Whether the program is a wrapper that passes no signal on, so that signals must go to its grandchild.
     wrapped: bool,
+    /// How the program ended, once it has.
     ending: Option<Ending>,
     deadline: Option<Instant>,
-    /// Since when the whole tree is being ended, and why.
+    /// When the supervisor began to end all of the command's processes, and why.
     stopping: Option<(Instant, Ending)>,
+    /// The command's output pipes. Once the front has gone, the supervisor empties them for the background jobs.
     drain: Vec<PipeReader>,
     config: &'a Config,
-    /// `None` under an outer guard.
+    /// The store, or `None` if another process records the command.
     store: Option<Store>,
-    /// It has more to do once the front has its answer.
-    stays: bool,
-    /// The front's process and its group.
+    /// Whether the supervisor goes on after it has reported the program's end, for background jobs or a clean-up.
+    keeps_running: bool,
+    /// The front's process id and its process group.
     front_ids: (Option<Pid>, Option<i32>),
-    /// The signal that keeps the program stopped.
+    /// The signal that has stopped the program, for as long as it stays stopped.
     stopped_by: Option<i32>,
-    /// The front has been told to stop with it, and has not run since.
+    /// Whether the front has been told to stop along with the program, and has not run since.
     is_front_stopped: bool,
-    /// The last signal that was sent to the supervisor itself, as `pkill guard` does.
+    /// The last signal that was sent to the supervisor itself, as by `pkill guard`, with its sender.
     own_signal: Option<(i32, i32)>,
 }
 
@@ -60,15 +66,15 @@ pub fn run(request: Request, descriptors: Vec<OwnedFd>, agent: Option<&dyn Agent
     let mut front = Front { channel: Some(Channel::new(channel)), listening: true, queued: Vec::new() };
     let deadline = timeout.and_then(|limit| Instant::now().checked_add(limit));
     match start(command.to_command(output), sandbox, capture, config, agent, &mut front) {
-        Ok(Started { recording, wakes, program, store }) => {
+        Ok(Started { recording, signals, program, store }) => {
             let front_ids = (getppid(), group_of(None));
             detach_keeping(inherited, &kept);
             processes::raise_descriptor_limit();
-            let (ending, stopping, stays) = (None, None, true);
+            let (ending, stopping, keeps_running) = (None, None, true);
             Supervisor {
                 front,
                 recording,
-                wakes,
+                signals,
                 program,
                 wrapped,
                 ending,
@@ -77,7 +83,7 @@ pub fn run(request: Request, descriptors: Vec<OwnedFd>, agent: Option<&dyn Agent
                 drain,
                 config,
                 store,
-                stays,
+                keeps_running,
                 front_ids,
                 stopped_by: None,
                 is_front_stopped: false,
@@ -93,7 +99,7 @@ pub fn run(request: Request, descriptors: Vec<OwnedFd>, agent: Option<&dyn Agent
 
 impl Supervisor<'_> {
     fn run(mut self) {
-        // It may have ended already.
+        // The first round does not wait, since the program may have ended already.
         let (mut alone, mut first_round) = (false, true);
         while !alone || self.is_front_stopped {
             if std::mem::take(&mut first_round) || self.wait_and_serve() {
@@ -110,7 +116,7 @@ impl Supervisor<'_> {
         self.recording.finish();
         self.store.iter().for_each(Store::finish_background);
         if let Some(store) =
-            self.store.as_ref().filter(|store| self.stays && retention::is_due(store, self.config))
+            self.store.as_ref().filter(|store| self.keeps_running && retention::is_due(store, self.config))
         {
             lower_priority();
             retention::tidy_unattended(store, self.config);
@@ -119,38 +125,43 @@ impl Supervisor<'_> {
         std::mem::forget(self);
     }
 
+    /// Tells the front how the program ended. `alone` says whether all of the command's other processes have ended
+    /// too.
     fn report(&mut self, alone: bool) {
         let ending = self.stopping.take().map(|(_, why)| why).or(self.ending).unwrap_or(Ending::Cancelled);
         let (id, summary) = self.recording.program_ended(ending, alone, &mut self.front);
         if summary.deleted_trees > 0 {
-            // A change to a tree in the trash shows only if its time is later than the operation's end.
+            // This waits for the file clock to tick, since a later write to a tree in the trash is noticed only if its
+            // time is later than the operation's end.
             clock::await_tick();
         }
         let has_more_to_do =
             |store: &Store| store.has_background_work() || retention::is_due(store, self.config);
-        self.stays = !alone || self.store.as_ref().is_some_and(has_more_to_do);
-        self.front.send(&ToFront::Done { id, ending, summary, stays: self.stays });
+        self.keeps_running = !alone || self.store.as_ref().is_some_and(has_more_to_do);
+        self.front.send(&ToFront::Done { id, ending, summary, keeps_running: self.keeps_running });
         (self.front.listening, self.deadline) = (false, None);
     }
 
-    /// Returns whether a signal came, as one does when a child ends.
+    /// Waits for the next events and handles them. Returns whether a signal came, which may mean that a child has
+    /// ended.
     fn wait_and_serve(&mut self) -> bool {
-        let (mut sources, patience) = self.recording.sources();
+        let (mut sources, recording_limit) = self.recording.sources();
         let own = sources.len();
-        sources.push(self.wakes.as_fd());
+        sources.push(self.signals.as_fd());
         match &self.front.channel {
             Some(channel) => sources.push(channel.as_fd()),
             None => sources.extend(self.drain.iter().map(AsFd::as_fd)),
         }
         let until_deadline = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let is_pressing = self.stopping.is_some() || (self.is_front_stopped && self.stopped_by.is_none());
-        let limit = [patience, until_deadline, is_pressing.then_some(KILL_ROUND)].into_iter().flatten().min();
+        let limit =
+            [recording_limit, until_deadline, is_pressing.then_some(KILL_ROUND)].into_iter().flatten().min();
         let ready = wait_for(&sources, limit);
-        let caught = if ready[own].is_empty() { Vec::new() } else { self.wakes.take() };
+        let caught = if ready[own].is_empty() { Vec::new() } else { self.signals.take() };
         let sent = caught.iter().rfind(|caught| FORWARDED.contains(&caught.signal));
         self.own_signal = sent.map(|caught| (caught.signal, caught.sender)).or(self.own_signal);
         match self.front.channel {
-            Some(_) if !ready[own + 1].is_empty() => self.hear_front(),
+            Some(_) if !ready[own + 1].is_empty() => self.read_from_front(),
             Some(_) => {}
             None => {
                 let mut ready = ready[own + 1..].iter();
@@ -160,19 +171,20 @@ impl Supervisor<'_> {
         }
         self.recording.serve(&ready[..own], &mut self.front);
         for message in std::mem::take(&mut self.front.queued) {
-            self.obey(message);
+            self.handle_message(message);
         }
         !caught.is_empty()
     }
 
-    fn hear_front(&mut self) {
+    fn read_from_front(&mut self) {
         while let Some(channel) = &mut self.front.channel {
             let (message, more) = (channel.receive(), channel.has_buffered());
             if message.is_none() {
                 (self.front.channel, self.is_front_stopped) = (None, false);
             }
-            // Whoever kills guard means the shell that it stands for.
-            self.obey(message.unwrap_or(ToSupervisor::Signal {
+            // A closed channel means that the front was killed. The front stands in for the shell, so the program is
+            // killed too.
+            self.handle_message(message.unwrap_or(ToSupervisor::Signal {
                 signal: libc::SIGKILL,
                 sender: 0,
                 reached_group: false,
@@ -183,7 +195,7 @@ impl Supervisor<'_> {
         }
     }
 
-    fn obey(&mut self, message: ToSupervisor) {
+    fn handle_message(&mut self, message: ToSupervisor) {
         match message {
             ToSupervisor::Resumed => {
                 self.is_front_stopped = false;
@@ -211,13 +223,14 @@ impl Supervisor<'_> {
         }
     }
 
+    /// Passes a signal that the front has caught on to the program, unless the program has had it already.
     fn forward(&mut self, signal: i32, sender: i32, reached_group: bool) {
         let inner = self.wrapped.then(|| processes::first_child(processes::first_child(self.program)?));
         let program = inner.flatten().unwrap_or(self.program);
-        // One who signals every guard by name reaches the signal probe, and not the group.
+        // A command such as `pkill guard` reaches the signal probe too, but not the rest of the process group.
         let was_sent_by_name = self.own_signal.take() == Some((signal, sender));
         let has_had_it = reached_group && !was_sent_by_name && group_of(Some(program)) == self.front_ids.1;
-        // The command's own `kill 0` has reached it too, even before there was a signal probe.
+        // A signal from the command's own `kill 0` has reached the program, even if no probe was running yet.
         let is_echo = sender != 0 && processes::descendants().iter().any(|pid| pid.as_raw_pid() == sender);
         if let Some(signal) = Signal::from_named_raw(signal)
             && !has_had_it
@@ -227,14 +240,15 @@ impl Supervisor<'_> {
         }
     }
 
-    /// Somebody may continue or kill the program alone. It is repeated, since the front may be about to stop.
+    /// Continues a stopped front if somebody has continued or killed the program alone. This is repeated until the
+    /// front answers, since the front may not have stopped yet.
     fn wake_front(&self) {
         if let (true, None, Some(front)) = (self.is_front_stopped, self.stopped_by, self.front_ids.0) {
             kill_process(front, Signal::CONT).or_log("continue the front");
         }
     }
 
-    /// Returns whether no child is left.
+    /// Collects the status of every child that has ended or stopped. Returns whether no child is left.
     fn reap(&mut self) -> bool {
         let mut has_orphan_ended = false;
         let alone = loop {

@@ -72,7 +72,7 @@ impl Backend for Bubblewrap {
         let mut launch = confined(command, program);
         launch.sandbox.is_wrapper = true;
         let mut filter = Filter::new();
-        filter.close_side_doors();
+        filter.refuse_escape_routes();
         if !allowed.network {
             filter.keep_sockets_in_namespace();
         }

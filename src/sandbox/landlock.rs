@@ -51,7 +51,7 @@ impl Landlock {
 
     fn filter(&self, allowed: &Description) -> Filter {
         let mut filter = Filter::new();
-        filter.close_side_doors();
+        filter.refuse_escape_routes();
         // These requests are refused, since they change a file through a descriptor that is only open for reading.
         for request in [libc::FS_IOC_SETFLAGS as u32, FS_IOC_FSSETXATTR] {
             filter.refuse(libc::SYS_ioctl, ArgumentTest::Is(1, request), libc::EPERM);

@@ -29,7 +29,7 @@ pub fn admit(trap: &mut Trap<'_>, target: &Target) -> Handled {
     let is_scratch = trap.settings.sandbox.scratch.as_ref().is_some_and(|scratch| path.starts_with(scratch));
     let is_forbidden =
         trap.settings.sandbox.writable.as_ref().is_some_and(|writable| !writable.contains(path));
-    match is_scratch || (trap.operations[trap.operation].is_agents() && is_agents_state()) {
+    match is_scratch || (trap.operations[trap.operation].is_agents_own_work() && is_agents_state()) {
         true => Err(PASS),
         false if is_forbidden => Err(Stop::Reply(Reply::Fail(libc::EACCES))),
         false => Ok(()),
@@ -43,6 +43,7 @@ fn is_shell_keeping_history(trap: &Trap<'_>, path: &Path) -> bool {
         && trap.settings.agent.is_some_and(|agent| agent.is_shell_history(path))
 }
 
+/// Whether `path` lies in guard's store, its config folder or one of its trash folders.
 pub fn is_guards_own(trap: &Trap<'_>, path: &Path) -> bool {
     let places = &trap.settings.config.places;
     is_within(path, &places.store) || is_within(path, &places.config_dir) || is_in_trash(trap, path)
@@ -56,7 +57,8 @@ pub fn is_in_trash(trap: &Trap<'_>, path: &Path) -> bool {
     outside::is_original(root).unwrap_or_else(|| root.is_dir() && !is_being_made())
 }
 
-/// Whether `real`, if it were at `path`, would hold the store or the config.
+/// Whether the folder `real`, if it stood at `path`, would contain guard's store or config. For a folder that is
+/// not being moved, the two are the same path.
 pub fn holds_guards_own(trap: &Trap<'_>, path: &Path, real: &Path) -> bool {
     let places = &trap.settings.config.places;
     let inside =
@@ -88,7 +90,7 @@ pub fn pass_tripwire(trap: &mut Trap<'_>, spot: &Spot<'_>) -> Handled {
     let allowed = known.unwrap_or_else(|| trap.front.ask(spot.path, &reason));
     // A refusal is not remembered for the agent's own edits. Those go on for hours, and a person may approve
     // meanwhile.
-    if known.is_none() && (allowed || !live.is_agents()) {
+    if known.is_none() && (allowed || !live.is_agents_own_work()) {
         live.answers.push((scope.into(), allowed));
     }
     if known.is_none() && !allowed && (trap.settings.role == Role::Agent || !trap.front.is_listening()) {

@@ -88,7 +88,7 @@ fn split_at(state: &mut ChangeState, trap: &mut Trap<'_>, call: Call, path: &Pat
         _ => None,
     };
     let live = &trap.operations[trap.operation];
-    let (id, is_waited_for) = (live.id.clone(), !live.is_agents() && live.ended.is_none());
+    let (id, is_waited_for) = (live.id.clone(), !live.is_agents_own_work() && live.ended.is_none());
     log::debug!("another process changed {}, so {id} ends here", path.display());
     trap.operations
         .split_with(trap.operation, draft.as_deref().map_or(Handover::Nothing, Handover::Draft))?;
@@ -124,7 +124,7 @@ fn save_for(state: &mut ChangeState, trap: &mut Trap<'_>, call: Call) -> Handled
         Call::Link(from, to) => entries::link(state, trap, from, to),
         Call::Create(at) | Call::Mkdir(at) => {
             let target = state.target(trap, at)?;
-            let is_agents = trap.operations[trap.operation].is_agents() && matches!(call, Call::Mkdir(_));
+            let is_agents = trap.operations[trap.operation].is_agents_own_work() && matches!(call, Call::Mkdir(_));
             if is_agents && trap.settings.agent.is_some_and(|agent| agent.leads_to(&target.path)) {
                 return Err(PASS);
             }

@@ -115,7 +115,7 @@ impl ExecHandler {
         if let Some(reason) = denial {
             return refuse_start(trap, &format!("denied: {} [{}]", reason.message, reason.rule));
         }
-        // The call is about to be held, and will come here again.
+        // This call must wait for a database to be saved. It is handled again afterwards, so nothing is asked yet.
         if self.database_saves.are_pending() && trap.operation == FIRST {
             return Reply::Continue;
         }
@@ -150,7 +150,7 @@ impl ExecHandler {
         }
         let allowed = trap.front.ask_to_start(&program.0, reason);
         // An answer is not remembered for the agent's own work, which goes on for hours.
-        if !live.is_agents() {
+        if !live.is_agents_own_work() {
             live.program_answers.push((program, allowed));
         }
         if !allowed && (trap.settings.role == Role::Agent || !trap.front.is_listening()) {
@@ -235,7 +235,7 @@ impl ExecHandler {
 
 fn refuse_start(trap: &mut Trap<'_>, message: &str) -> Reply {
     // The caller is a child that was about to become another program, so its stderr is not the agent's screen.
-    if trap.operations[trap.operation].is_agents() {
+    if trap.operations[trap.operation].is_agents_own_work() {
         trap.caller.tell(&format!("guard: {message}\n"));
     }
     trap.tell(message);

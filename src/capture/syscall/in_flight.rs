@@ -16,6 +16,7 @@ const MOST_THREADS: usize = 512;
 #[derive(Default)]
 pub struct InFlight(FxHashMap<i32, PendingCall>);
 
+/// A call that was let through, and that the kernel may not have finished yet.
 struct PendingCall {
     notification: Notification,
     /// The tag of the operation that the call belongs to.

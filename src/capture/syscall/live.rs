@@ -37,6 +37,7 @@ pub struct RunningCommand {
     pub shell: Option<Shell>,
     /// The key of the call that is open for the workspace's databases, if one is.
     pub database_call: Option<String>,
+    /// When the command returned, and how, if that is known.
     pub ended: Option<(Time, Option<Ending>)>,
     /// The id of the open operation, or of the last one if none is open.
     pub id: OperationId,
@@ -44,7 +45,7 @@ pub struct RunningCommand {
     pub is_logged_anyway: bool,
     /// When a call last changed something in the open operation.
     pub(super) active: Option<Instant>,
-    /// Since when quiet paths have waited for a burst of changes to end.
+    /// Since when guard has put off recording the new state of changed paths, because other changes keep coming.
     pub(super) put_off: Option<Instant>,
     begin: Begin,
     recorder: Option<Recorder>,
@@ -73,14 +74,14 @@ impl RunningCommand {
     }
 
     /// Returns whether this is the agent's own work, rather than a command.
-    pub fn is_agents(&self) -> bool {
+    pub fn is_agents_own_work(&self) -> bool {
         self.begin.kind == Kind::Edits
     }
 
     /// Returns the recorder of the open operation, and begins an operation if none is open.
     pub(super) fn recorder(&mut self, store: &Store, now: Instant) -> io::Result<&mut Recorder> {
         self.last_change = Time::now();
-        let is_agents = self.is_agents();
+        let is_agents = self.is_agents_own_work();
         let recorder = match &mut self.recorder {
             Some(recorder) => recorder,
             vacant @ None => {

@@ -217,7 +217,7 @@ impl Recording for Monitor<'_> {
             sources.push(listener.as_fd());
             sources.extend(running_shells(&self.operations).map(|(_, shell)| shell));
         }
-        (sources, self.operations.patience())
+        (sources, self.operations.time_until_due())
     }
 
     fn serve(&mut self, ready: &[PollFlags], front: &mut Front) {
@@ -249,7 +249,7 @@ impl Recording for Monitor<'_> {
         }
         self.has_hung_up |= *calls == PollFlags::HUP;
         self.inner_guards.follow_turn(&mut self.operations);
-        self.operations.look_after();
+        self.operations.do_due_work();
     }
 
     fn databases_saved(&mut self, front: &mut Front) {
@@ -267,7 +267,7 @@ impl Recording for Monitor<'_> {
         for call in self.execs.database_saves.close_all(self.operations.all_mut(), front) {
             self.settings.listener.get().inspect(|listener| listener.reply(call.id, Reply::Continue));
         }
-        let is_agent = self.operations[FIRST].is_agents();
+        let is_agent = self.operations[FIRST].is_agents_own_work();
         if !is_agent {
             self.operations[FIRST].end(Some(ending));
         }

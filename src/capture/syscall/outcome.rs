@@ -33,7 +33,7 @@ impl From<Unresolved> for Stop {
     }
 }
 
-/// There is nothing to save: the call changes no file, or the kernel will refuse it.
+/// Lets the call go on with nothing saved, because it changes no file or because the kernel will refuse it.
 pub const PASS: Stop = Stop::Reply(Reply::Continue);
 
 /// The result of a step in handling a call. `Ok` lets the next step run, and after the last it lets the call go on.

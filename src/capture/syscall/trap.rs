@@ -58,7 +58,7 @@ impl Trap<'_> {
         self.front.warn(message);
         let under_agent = self.settings.role == Role::Agent;
         // Nothing is written to the agent's own stderr, since that is its screen.
-        if (under_agent || !self.front.is_listening()) && !self.operations[self.operation].is_agents() {
+        if (under_agent || !self.front.is_listening()) && !self.operations[self.operation].is_agents_own_work() {
             self.caller.tell(&format!("guard: {message}\n"));
         }
     }

@@ -30,7 +30,7 @@ pub enum Intent {
 pub fn filter() -> Filter {
     use Call::{Create, Link, Meta, Mkdir, Open, OpenHow, Remove, Rename, Rewrite};
     let mut filter = Filter::new();
-    filter.close_side_doors();
+    filter.refuse_escape_routes();
     filter.keep_sockets_in_namespace();
     filter.hold(libc::SYS_connect, ArgumentTest::Always);
     for call in SYSCALLS {

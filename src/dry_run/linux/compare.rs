@@ -29,6 +29,7 @@ struct Visit {
     within: Option<usize>,
 }
 
+/// A comparison of the tree that the command left with the real tree, and the changes found so far.
 struct Comparison<'a> {
     fixer: &'a mut OverlayFixer,
     changes: Vec<Change>,

@@ -71,7 +71,7 @@ impl OverlayFixer {
         }
     }
 
-    /// Where what is now at `path` would have been before any rename.
+    /// Returns the path that the file now at `path` had before any rename.
     fn origin(&self, path: &Path) -> PathBuf {
         let moved = path.ancestors().find_map(|above| {
             let origin = self.origins.get(&self.world.upper(above)?.ino())?;
@@ -150,7 +150,7 @@ impl OverlayFixer {
         Ok(())
     }
 
-    /// Makes `twin` a hard link to the copy at `path`, as it is to the original.
+    /// Makes `twin` a hard link to the copy at `path`, since the two are hard links in the real tree.
     fn join(&self, path: &Path, twin: &Path) -> io::Result<()> {
         match (self.world.upper(twin), stat(twin)) {
             (None, Some(_)) => replace(twin, |spare| fs::hard_link(path, spare)),

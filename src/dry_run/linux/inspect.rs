@@ -214,7 +214,7 @@ impl CallInspector {
         Ok(())
     }
 
-    /// Starts afresh with `preparation`, unless that has been tried.
+    /// Asks for the command to be run again with `preparation` done first, unless that has been tried.
     fn restart(&mut self, preparation: Preparation, otherwise: String) -> Cleared {
         if self.may_restart && !self.prepared.contains(&preparation) {
             return Err(Answer::Restart(preparation));

@@ -13,9 +13,9 @@ const SET_FLAGS: &[u32] = &[0x4008_6602, 0x401c_5820];
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum LastSymlink {
     Follow,
-    /// Followed only if the path ends in a slash.
+    /// The symlink is followed only if the path ends in a slash.
     NoFollow,
-    /// The name itself is what the call is about.
+    /// The symlink is never followed, since the call is about the name itself.
     Entry,
 }
 
@@ -27,6 +27,8 @@ pub struct At {
     pub last: LastSymlink,
 }
 
+/// What a trapped system call would do, with its arguments decoded. Calls that act alike, such as `unlink` and
+/// `unlinkat`, share a variant.
 #[derive(Debug, Clone, Copy)]
 pub enum Call {
     Open(At, i32),
@@ -41,7 +43,7 @@ pub enum Call {
         address: u64,
         length: u64,
     },
-    /// Cuts, or punches a hole in, a file.
+    /// A call that truncates a file, or punches a hole in it.
     Rewrite(At),
     Meta(At),
     SetFlags(At),
@@ -55,9 +57,9 @@ pub enum Call {
     ChangeView,
     ChangeCredentials,
     Landlock,
-    /// It must fail as if the kernel lacked it.
+    /// A call that guard cannot follow, and that must fail as if the kernel lacked it.
     Absent,
-    /// One of the other calls of a 32-bit program.
+    /// A call that changes no file. It is trapped only because every call of a 32-bit program is.
     Harmless,
 }
 
@@ -67,7 +69,7 @@ pub enum TrapCondition {
     Always,
     AnyBit(u32, u32),
     OneOf(u32, &'static [u32]),
-    /// Never: it fails as if the kernel lacked it.
+    /// The call is never handed over. The filter fails it, as if the kernel lacked it.
     Absent,
 }
 
@@ -81,6 +83,7 @@ impl TrapCondition {
     }
 }
 
+/// One row of the table of system calls: its numbers, when it is trapped, and how its arguments are decoded.
 pub struct Syscall {
     pub native: Option<u32>,
     i386: &'static [u32],
@@ -139,7 +142,7 @@ macro_rules! legacy {
 use Call::{Create, Link, Meta, Mkdir, Open, Remove, Rename, Rewrite};
 use LastSymlink::{Entry, Follow, NoFollow};
 
-/// Calls from 424 on have one number everywhere.
+/// The system calls that the supervisor must see. From number 424 on, a call has the same number on every architecture.
 #[rustfmt::skip]
 pub static SYSCALLS: &[Syscall] = &[
     only(TrapCondition::AnyBit(2, WRITING), libc::SYS_openat, &[295], |a| Open(at(a[0], a[1], Follow), a[2] as i32)),
@@ -215,7 +218,7 @@ pub static SYSCALLS: &[Syscall] = &[
     only(TrapCondition::Absent, 425, &[425], |_| Call::Absent),
 ];
 
-/// `None` for a call of an architecture whose numbers are not known.
+/// Decodes a trapped call. Returns `None` if guard does not know the call numbers of the caller's architecture.
 pub fn decode(notification: &Notification) -> Option<Call> {
     let number = notification.number;
     match notification.arch {

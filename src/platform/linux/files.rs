@@ -26,7 +26,7 @@ pub fn is_dataless_at(_folder: BorrowedFd<'_>, _name: &OsStr) -> bool {
 }
 
 pub fn with_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-    /// This leaves room under PATH_MAX for one more name.
+    /// The longest path that is used in one piece. It leaves room under `PATH_MAX` for one more name.
     const LONGEST: usize = 3800;
     if path.as_os_str().len() < LONGEST {
         return act(path);

@@ -54,12 +54,12 @@ impl Filter {
     }
 
     /// Refuses the ways out that neither namespaces nor Landlock close.
-    pub fn close_side_doors(&mut self) {
+    pub fn refuse_escape_routes(&mut self) {
         // io_uring makes calls that no filter sees. Programs fall back when it seems to be missing.
         for call in [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key] {
             self.refuse(call, ArgumentTest::Always, libc::ENOSYS);
         }
-        // These type into the terminal, for the user's shell to read afterwards.
+        // These requests push input into the terminal, which the user's shell would read afterwards.
         for request in [libc::TIOCSTI as u32, libc::TIOCLINUX as u32] {
             self.refuse(libc::SYS_ioctl, ArgumentTest::Is(1, request), libc::EPERM);
         }
@@ -88,17 +88,18 @@ impl Filter {
         self.0.push(action);
     }
 
-    /// Binds the calling thread and all that it starts.
+    /// Installs the filter on the calling thread, and so on all that the thread starts.
     pub fn install(&self) -> io::Result<()> {
         seccomp::add_filter(&self.prepare()?, 0).map(drop)
     }
 
-    /// As [`Self::install`]; held calls come to the listener. `EBUSY` if one listens already.
+    /// Installs the filter as [`Self::install`] does, and returns the listener that gets the held calls. Fails with
+    /// `EBUSY` if the thread has a listener already.
     pub fn listen(&self) -> io::Result<Listener> {
         seccomp::install(&self.prepare()?)
     }
 
-    /// Gives up new privileges, as root too, and returns the whole program.
+    /// Keeps the thread from gaining privileges, even as root, and returns the finished BPF program.
     fn prepare(&self) -> io::Result<Vec<Instruction>> {
         if NATIVE_ARCH == 0 {
             return Err(io::ErrorKind::Unsupported.into());

@@ -8,14 +8,15 @@ use super::check;
 
 const NOTIF_RECV: u32 = 0xc050_2100;
 const NOTIF_SEND: u32 = 0xc018_2101;
-/// With the direction bits of its first release, which every kernel accepts.
+/// This request's number has the direction bits of its first release, which every kernel accepts.
 const NOTIF_ID_VALID: u32 = 0x8008_2102;
 const NOTIF_SET_FLAGS: u32 = 0x4008_2104;
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 
+/// The descriptor through which a seccomp filter hands over calls, and through which they are answered.
 pub struct Listener(OwnedFd);
 
-/// A call that waits for its answer.
+/// A trapped system call, whose thread is stopped until the listener replies.
 #[derive(Debug, Clone, Copy)]
 pub struct Notification {
     pub id: u64,
@@ -25,11 +26,12 @@ pub struct Notification {
     pub args: [u64; 6],
 }
 
+/// The answer to a trapped call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reply {
     Continue,
     Fail(i32),
-    /// The kernel does not make the call, and it returns this.
+    /// The kernel skips the call, and the caller gets this return value.
     Return(i64),
 }
 
@@ -104,7 +106,7 @@ impl Listener {
     }
 }
 
-/// For one that another process installed and sent over.
+/// Wraps a listener that another process has installed and sent over a socket.
 impl From<OwnedFd> for Listener {
     fn from(fd: OwnedFd) -> Self {
         Self(fd)

@@ -24,11 +24,11 @@ use crate::text::escape::escape;
 
 /// The index of the first operation, which is the command's or, under an agent, the agent's own.
 pub const FIRST: usize = 0;
-/// A path that no call has touched for this long is observed.
+/// Once no call has touched a path for this long, the path is observed, which records its new state.
 const QUIET: Duration = Duration::from_millis(50);
 /// With more quiet paths than this, while others are still changing, observing waits for the burst to end.
 const BURST_PATHS: usize = 256;
-/// Observing waits at most this long for a burst to end.
+/// The longest that observing is put off while changes keep coming.
 const LONGEST_BURST: Duration = Duration::from_secs(2);
 /// After a pause this long, the agent's own changes go into a new operation.
 const PAUSE: Duration = Duration::from_secs(2);
@@ -80,12 +80,12 @@ pub struct Operations<S> {
     pub surroundings: S,
     store: Store,
     all: Vec<RunningCommand>,
-    /// The earliest time at which some path may have become quiet.
+    /// The earliest time at which some changed path may be due to be observed.
     next_look: Option<Instant>,
     next_tick: Instant,
-    /// Whether a held file may have been closed since the last look.
+    /// Whether a file that a process held open for writing may have been closed since the last check.
     may_be_released: bool,
-    /// Whether some held file cannot be watched, and so must be polled.
+    /// Whether inotify cannot watch some file that is held open, so that the file must be checked on a timer.
     must_poll: bool,
     /// How far the allowance for making way is used up. Each closing moves this time on by [`COST_OF_FORCED_CLOSE`], and
     /// none happens while it lies too far ahead.
@@ -230,8 +230,8 @@ impl<S: Surroundings> Operations<S> {
         is_allowed
     }
 
-    /// How long [`Self::look_after`] can wait.
-    pub fn patience(&self) -> Option<Duration> {
+    /// Returns how long the event loop may wait before it must call [`Self::do_due_work`].
+    pub fn time_until_due(&self) -> Option<Duration> {
         let tick = self.all.iter().any(RunningCommand::is_open).then_some(self.next_tick);
         let next = self.next_look.into_iter().chain(tick).min()?;
         Some(next.saturating_duration_since(self.surroundings.now()))
@@ -244,7 +244,7 @@ impl<S: Surroundings> Operations<S> {
         self.next_look.get_or_insert(soon);
     }
 
-    pub fn look_after(&mut self) {
+    pub fn do_due_work(&mut self) {
         let now = self.surroundings.now();
         if now >= self.next_tick {
             self.next_tick = now + TICK;
@@ -265,7 +265,7 @@ impl<S: Surroundings> Operations<S> {
         self.follow_rollbacks().or_log("look for rollbacks yet");
         for index in 0..self.all.len() {
             let live = &mut self.all[index];
-            let has_paused = live.is_agents() && live.active.is_some_and(|active| now >= active + PAUSE);
+            let has_paused = live.is_agents_own_work() && live.active.is_some_and(|active| now >= active + PAUSE);
             let Some(recorder) = live.open_recorder() else { continue };
             if recorder.must_close() {
                 self.close(index).or_log("close an operation for a rollback");
@@ -288,7 +288,7 @@ impl<S: Surroundings> Operations<S> {
             let quiet_since =
                 settled_before(&mut self.surroundings, live.tag, now.checked_sub(QUIET).unwrap_or(now));
             let Some(recorder) = live.open_recorder() else { continue };
-            // Records that were held back must not wait for the path to be observed.
+            // Records that the recorder has buffered are written now, without waiting until their paths are observed.
             recorder.flush().or_log("write the journal yet");
             let waiting = recorder.waiting(quiet_since);
             if waiting.recent > 0 {
@@ -306,7 +306,7 @@ impl<S: Surroundings> Operations<S> {
         self.observe(&due);
     }
 
-    /// Observes all that the operation has changed, quiet or not.
+    /// Records the new state of every path that the operation has changed, however recently.
     pub fn checkpoint(&mut self, index: usize) {
         if self.all[index].has_unobserved() {
             let now = self.surroundings.now();
@@ -315,7 +315,8 @@ impl<S: Surroundings> Operations<S> {
         }
     }
 
-    /// For each operation, observes what it last touched up to the given time.
+    /// For each operation in `due`, records the new state of the paths that it has not touched since the given
+    /// time.
     fn observe(&mut self, due: &[(usize, Instant)]) {
         if due.is_empty() {
             return;
@@ -374,7 +375,7 @@ impl<S: Surroundings> Operations<S> {
     /// prompt.
     pub fn follow_turn(&mut self) {
         let first = &self.all[FIRST];
-        if first.is_agents() && first.is_in_an_earlier_turn(&self.store) {
+        if first.is_agents_own_work() && first.is_in_an_earlier_turn(&self.store) {
             self.split(FIRST).or_log("close the agent's operation");
         }
     }

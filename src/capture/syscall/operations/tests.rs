@@ -130,7 +130,7 @@ impl Stage {
     fn pass(&mut self, milliseconds: u64) {
         for _ in 0..milliseconds / 5 {
             self.operations.surroundings.now += Duration::from_millis(5);
-            self.operations.look_after();
+            self.operations.do_due_work();
         }
     }
 

@@ -95,7 +95,7 @@ pub fn open_path(
     Ok(openat(from, name, OFlags::PATH | OFlags::CLOEXEC | flags, Mode::empty())?)
 }
 
-/// Where a walk ends.
+/// Where a walk along a path's components ends.
 enum Reached {
     Name(OwnedFd, OsString),
     /// The file itself, as for a descriptor or a path that ends in `.`, `..` or a link in `/proc`.
