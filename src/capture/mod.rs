@@ -127,7 +127,7 @@ pub enum Line {
 }
 
 /// What capture must know of an agent, without knowing any by name.
-pub trait AgentWays {
+pub trait AgentBehavior {
     /// Returns all that it takes to build this value again in another process.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor needs it"))]
     fn describe(&self) -> AgentDescription;
@@ -156,7 +156,7 @@ pub trait AgentWays {
     }
 }
 
-/// What an [`AgentWays`] is built from.
+/// What an [`AgentBehavior`] is built from.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct AgentDescription {
     /// The command line that started the agent, if `guard run` started it.
@@ -246,7 +246,7 @@ pub struct Job<'a> {
     pub session: Option<SessionId>,
     pub role: Role,
     /// What is known of the agent. Every role but [`Role::Command`] has this.
-    pub agent: Option<&'a dyn AgentWays>,
+    pub agent: Option<&'a dyn AgentBehavior>,
     pub mode: Mode,
     pub prediction: &'a Prediction,
     /// The time after which all of the command's processes are ended.

@@ -42,7 +42,6 @@ pub fn signal_all(signal: Signal) {
 }
 
 pub fn first_child(parent: Pid) -> Option<Pid> {
-    /// A way to find the children of a process.
     ProcessTable::now().children(parent).ok()?.first().copied()
 }
 
@@ -76,6 +75,7 @@ pub fn unless_gone<T>(read: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+/// A way to find the children of a process.
 enum ProcessTable {
     /// The kernel lists each thread's children in `/proc`.
     Listed,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentDescription, AgentWays, CommandSpec, Job, Mode, Role, SandboxSpec};
+use super::{AgentBehavior, AgentDescription, CommandSpec, Job, Mode, Role, SandboxSpec};
 use crate::config::Config;
 use crate::disk::places::Places;
 use crate::platform::subprocess;
@@ -47,7 +47,7 @@ impl Request {
     pub(super) fn of(job: Job<'_>, channel: UnixStream) -> (Self, Descriptors) {
         let capture = (job.mode == Mode::Syscall).then(|| CaptureRequest {
             role: job.role,
-            agent: job.agent.map(AgentWays::describe),
+            agent: job.agent.map(AgentBehavior::describe),
             begin: job.begin(),
             announced: tripwires_of(job.prediction, job.config, job.agent).into_announced(),
         });
@@ -101,7 +101,7 @@ impl Descriptors {
 pub(super) fn tripwires_of(
     prediction: &Prediction,
     config: &Config,
-    agent: Option<&dyn AgentWays>,
+    agent: Option<&dyn AgentBehavior>,
 ) -> Tripwires {
     let mut tripwires = Tripwires::new(config);
     let has_recipes = prediction.actions.iter().any(|action| action.runner.is_some());

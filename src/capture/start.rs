@@ -9,7 +9,7 @@ use rustix::process::Pid;
 
 use super::recording::{Filter, Front, Recording};
 use super::request::CaptureRequest;
-use super::{AgentWays, SandboxSpec, cannot_start, processes, wait_for};
+use super::{AgentBehavior, SandboxSpec, cannot_start, processes, wait_for};
 use crate::config::Config;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::platform::outer;
@@ -33,7 +33,7 @@ pub fn start<'a>(
     mut sandbox: SandboxSpec,
     capture: Option<CaptureRequest>,
     config: &'a Config,
-    agent: Option<&'a dyn AgentWays>,
+    agent: Option<&'a dyn AgentBehavior>,
     front: &mut Front,
 ) -> Result<Started<'a>> {
     let caught = [&FORWARDED[..], &[libc::SIGCHLD, libc::SIGIO, libc::SIGXFSZ, libc::SIGPIPE]].concat();

@@ -15,7 +15,7 @@ use super::recording::{Front, Recording};
 use super::request::Descriptors;
 pub use super::request::Request;
 use super::start::{Started, start};
-use super::{AgentWays, GRACE, KILL_ROUND, KILL_WAIT, processes, wait_for};
+use super::{AgentBehavior, GRACE, KILL_ROUND, KILL_WAIT, processes, wait_for};
 use crate::config::Config;
 use crate::disk::clock;
 use crate::error::OrLog;
@@ -55,7 +55,7 @@ struct Supervisor<'a> {
 }
 
 /// Runs the supervisor's process. `agent` must be what the request describes.
-pub fn run(request: Request, descriptors: Vec<OwnedFd>, agent: Option<&dyn AgentWays>) {
+pub fn run(request: Request, descriptors: Vec<OwnedFd>, agent: Option<&dyn AgentBehavior>) {
     let inherited = Inherited::note();
     let kept: Vec<RawFd> = descriptors.iter().map(AsRawFd::as_raw_fd).collect();
     let Request { command, sandbox, ref config, timeout, capture, has_output } = request;

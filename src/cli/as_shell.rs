@@ -110,10 +110,10 @@ impl Invocation {
         }
         let speaks = role == Role::AgentShell && mode != Mode::Joined;
         let shown = written.or(script).unwrap_or_else(|| argv.join(OsStr::new(" ")));
-        let ways = under_guard::Ways::new(Vec::new(), &config.places);
+        let behavior = under_guard::KnownAgents::new(Vec::new(), &config.places);
         let job = Job {
             role,
-            agent: Some(&ways),
+            agent: Some(&behavior),
             session,
             ..Job::foreground(launch, &config, &shown, mode, &prediction)
         };

@@ -8,7 +8,7 @@ use super::sandbox_flags::SandboxFlags;
 use super::shell_line;
 use super::unattended::Unattended;
 use crate::agents::{typed, under_guard};
-use crate::capture::{self, AgentWays, Capture, CommandSpec, Job, Launch, Mode, Role};
+use crate::capture::{self, AgentBehavior, Capture, CommandSpec, Job, Launch, Mode, Role};
 use crate::config::{Config, Overrides};
 use crate::disk::Time;
 use crate::error::Result;
@@ -82,14 +82,14 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     launch.command.envs(config.for_inner_guards());
     launch.command.envs(shell.as_ref().and_then(|shell| shell.variable.clone()));
     let (began, is_joined) = (Time::now(), mode == Mode::Joined);
-    let agents = under_guard::Ways::new(argv, &config.places);
-    let persons = typed::Ways::new(&agents, session.clone(), &config.places);
-    let (ways, who): (&dyn AgentWays, _) =
+    let agents = under_guard::KnownAgents::new(argv, &config.places);
+    let persons = typed::PersonsShell::new(&agents, session.clone(), &config.places);
+    let (behavior, who): (&dyn AgentBehavior, _) =
         if shell.is_some() { (&persons, "shell") } else { (&agents, "agent") };
     let job = Job {
         session: Some(session.clone()),
         role: Role::Agent,
-        agent: Some(ways),
+        agent: Some(behavior),
         meter: Some(progress::snapshot_meter),
         ..Job::foreground(launch, &config, &shown, mode, &prediction)
     };

@@ -4,7 +4,7 @@ use std::io;
 
 use super::debug_log;
 use crate::agents::{typed, under_guard};
-use crate::capture::{AgentWays, signal_probe, supervisor};
+use crate::capture::{AgentBehavior, signal_probe, supervisor};
 use crate::dry_run::linux as dry_run;
 use crate::platform::subprocess::{Received, Request, before_main};
 
@@ -19,10 +19,11 @@ fn serve(received: Received) -> io::Result<()> {
                 return supervisor::run(request, descriptors, None);
             };
             let places = request.places();
-            let agents = under_guard::Ways::new(agent.started_as, places);
-            let persons = agent.typed_session.map(|session| typed::Ways::new(&agents, session, places));
-            let ways = persons.as_ref().map_or(&agents as &dyn AgentWays, |persons| persons);
-            supervisor::run(request, descriptors, Some(ways));
+            let agents = under_guard::KnownAgents::new(agent.started_as, places);
+            let persons =
+                agent.typed_session.map(|session| typed::PersonsShell::new(&agents, session, places));
+            let behavior = persons.as_ref().map_or(&agents as &dyn AgentBehavior, |persons| persons);
+            supervisor::run(request, descriptors, Some(behavior));
         }),
         signal_probe::Request::KIND => received.serve(signal_probe::run),
         dry_run::Attempt::KIND => received.serve(dry_run::run_keeper),

@@ -6,10 +6,10 @@
 use std::path::{Path, PathBuf};
 
 use super::at_risk::{FilesAtRisk, LossReason};
-use super::call::Call;
+use super::call::ProgramCall;
+use super::facts::{CommandFacts, exists};
 use super::finding::Finding;
 use super::rules::{self, Level};
-use super::scene::{Scene, exists};
 use super::{Verdict, user};
 use crate::config::{Config, Profile};
 use crate::disk::budget::QUICK_BUDGET;
@@ -31,7 +31,7 @@ enum Loss {
 pub fn weigh(
     found: &mut [Finding],
     prediction: &Prediction,
-    scene: &Scene<'_>,
+    facts: &CommandFacts<'_>,
     config: &Config,
     session: Option<&str>,
 ) {
@@ -43,7 +43,7 @@ pub fn weigh(
             && matches!(finding.level, Some(Level::Destroys | Level::DestroysWidely))
             && !user::names_rule(&config.ask, &finding.reason.rule);
         if is_open && (is_balanced || action.runner.is_some()) {
-            let loss = loss_of(&finding.reason.rule, action, scene);
+            let loss = loss_of(&finding.reason.rule, action, facts);
             weighed.push((finding, action, loss));
         }
     }
@@ -56,7 +56,7 @@ pub fn weigh(
     });
     let stakes = FilesAtRisk::survey(
         doomed.map(PathBuf::as_path),
-        scene.zones,
+        facts.zones,
         config,
         session,
         &prediction.resized_files,
@@ -86,27 +86,27 @@ fn is_listed(action: &Action) -> bool {
     action.has_no_input || action.unknown.iter().all(|note| note == MAY_SELECT_FEWER)
 }
 
-fn loss_of(rule: &str, action: &Action, scene: &Scene<'_>) -> Loss {
-    let calls = Call::chain(action);
+fn loss_of(rule: &str, action: &Action, facts: &CommandFacts<'_>) -> Loss {
+    let calls = ProgramCall::chain(action);
     let predicted = |is_wanted: &dyn Fn(&PathBuf) -> bool| {
         Loss::Paths(action.loses.iter().filter(|path| is_wanted(path) && exists(path)).cloned().collect())
     };
     let is_redirect = |path: &PathBuf| action.redirects_to.contains(path);
     match rule {
         "files.repository" => Loss::Certain,
-        "files.permissions" => changes_modes_inside(&calls[0], scene),
+        "files.permissions" => changes_modes_inside(&calls[0], facts),
         "git.drop" => dropped_commits(&calls[0]),
-        "git.discard" | "git.clean" if action.lists_discards && !follows_stash_pop(action, scene) => {
+        "git.discard" | "git.clean" if action.lists_discards && !follows_stash_pop(action, facts) => {
             predicted(&|_| true)
         }
         "database.local" => {
-            named(calls.last().and_then(|call| Some((call, vec![call.operands().next()?.arg]))), scene)
+            named(calls.last().and_then(|call| Some((call, vec![call.operands().next()?.arg]))), facts)
         }
         "files.delete" | "files.overwrite" | "files.outside" | "files.redirect" => {
             let is_programs_own = |change: &Change| change.destroys() && !is_redirect(&change.path);
             let is_modelled = action.is_modelled || action.changes.iter().any(is_programs_own);
             if rule != "files.redirect"
-                && let Some(searched) = searched_for(&calls[0], scene)
+                && let Some(searched) = searched_for(&calls[0], facts)
             {
                 return Loss::Among(searched);
             }
@@ -119,7 +119,7 @@ fn loss_of(rule: &str, action: &Action, scene: &Scene<'_>) -> Loss {
                 }
                 "files.redirect" => predicted(&|_| true),
                 _ if action.is_ruled_out || (!is_modelled && rule != "files.outside") => {
-                    named(calls.iter().find_map(|call| Some((call, rules::victims(call)?))), scene)
+                    named(calls.iter().find_map(|call| Some((call, rules::victims(call)?))), facts)
                 }
                 _ => predicted(&|path| rule == "files.outside" || !is_redirect(path)),
             }
@@ -130,12 +130,12 @@ fn loss_of(rule: &str, action: &Action, scene: &Scene<'_>) -> Loss {
 
 /// The folders that were searched, if all that a call destroys is named by one search, as in
 /// `grep -rl old src | xargs sed -i s/old/new/`.
-pub fn searched_for(call: &Call<'_>, scene: &Scene<'_>) -> Option<Vec<PathBuf>> {
+pub fn searched_for(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Vec<PathBuf>> {
     let victims = rules::victims(call)?;
     let [names] = victims[..] else { return None };
     let is_only_output = !names.known
         && (names.text == "{}" || (names.bytes().starts_with(b"$(") && names.bytes().ends_with(b")")));
-    let sources = scene.upstream(names.fed_by.clone());
+    let sources = facts.upstream(names.fed_by.clone());
     let ([search], true) = (&sources[..], is_only_output) else { return None };
     let before_folders = if search.fits_any(&[
         "grep|egrep|fgrep -l|--files-with-matches !-R|-e|-f",
@@ -149,8 +149,8 @@ pub fn searched_for(call: &Call<'_>, scene: &Scene<'_>) -> Option<Vec<PathBuf>> 
         return None;
     };
     let folders: Vec<_> = search.operands().skip(before_folders).map(|word| word.arg).collect();
-    let is_same_place = search.action.cwd == call.action.cwd && scene.is_foreseen_until(search.action);
-    let is_moved_into = scene
+    let is_same_place = search.action.cwd == call.action.cwd && facts.is_foreseen_until(search.action);
+    let is_moved_into = facts
         .calls_before(call.action)
         .any(|earlier| earlier.action.changes.iter().any(|change| change.from.is_some()));
     if folders.is_empty()
@@ -160,7 +160,7 @@ pub fn searched_for(call: &Call<'_>, scene: &Scene<'_>) -> Option<Vec<PathBuf>> 
     {
         return None;
     }
-    match named(Some((search, folders)), scene) {
+    match named(Some((search, folders)), facts) {
         Loss::Paths(paths) => Some(paths),
         _ => None,
     }
@@ -168,14 +168,14 @@ pub fn searched_for(call: &Call<'_>, scene: &Scene<'_>) -> Option<Vec<PathBuf>> 
 
 /// Returns the loss of the paths in a call's arguments. This is the fallback where the preview has not predicted
 /// the changes.
-fn named(victims: Option<(&Call<'_>, Vec<&preview::Arg>)>, scene: &Scene<'_>) -> Loss {
+fn named(victims: Option<(&ProgramCall<'_>, Vec<&preview::Arg>)>, facts: &CommandFacts<'_>) -> Loss {
     let Some((call, args)) = victims else { return Loss::Unknown };
     let mut paths = Vec::new();
     for arg in args {
         // A quoted glob is not a plain path, because the program may expand it itself.
         let is_plain = arg.known && (arg.is_globbed || !arg.bytes().contains(&b'*'));
         match call.joined(Path::new(&arg.text)) {
-            Some(path) if is_plain => paths.push(scene.entry(&path)),
+            Some(path) if is_plain => paths.push(facts.entry(&path)),
             _ => return Loss::Unknown,
         }
     }
@@ -184,10 +184,10 @@ fn named(victims: Option<(&Call<'_>, Vec<&preview::Arg>)>, scene: &Scene<'_>) ->
 }
 
 /// Returns the loss from a change of file modes. Inside the project that loses no work.
-fn changes_modes_inside(call: &Call<'_>, scene: &Scene<'_>) -> Loss {
+fn changes_modes_inside(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Loss {
     let action = call.action;
     let is_inside =
-        |path: &Path| scene.zones.project_folder_of(path).is_some() || scene.zones.is_in_temp_folder(path);
+        |path: &Path| facts.zones.project_folder_of(path).is_some() || facts.zones.is_in_temp_folder(path);
     if !action.is_modelled {
         Loss::Unknown
     } else if action.changes.iter().all(|change| is_inside(&change.path)) {
@@ -198,7 +198,7 @@ fn changes_modes_inside(call: &Call<'_>, scene: &Scene<'_>) -> Loss {
 }
 
 /// `git branch -D` loses nothing if other refs hold all the commits.
-fn dropped_commits(call: &Call<'_>) -> Loss {
+fn dropped_commits(call: &ProgramCall<'_>) -> Loss {
     let names: Vec<_> = call.operands().skip(1).map(|word| word.arg.clone()).collect();
     let is_plain = call.fits("git branch !-r|--remotes|-C|--git-dir") && names.iter().all(|name| name.known);
     match &call.action.cwd {
@@ -211,6 +211,6 @@ fn dropped_commits(call: &Call<'_>) -> Loss {
 
 /// Returns whether the command pops a stash before this action. The preview reads the work tree as it is now, so
 /// it misses the stash's changes.
-fn follows_stash_pop(action: &Action, scene: &Scene<'_>) -> bool {
-    scene.calls_before(action).any(|earlier| earlier.fits("git stash pop|branch"))
+fn follows_stash_pop(action: &Action, facts: &CommandFacts<'_>) -> bool {
+    facts.calls_before(action).any(|earlier| earlier.fits("git stash pop|branch"))
 }

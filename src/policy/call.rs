@@ -29,7 +29,7 @@ pub enum WordRole {
     Either,
 }
 
-/// One argument of a [`Call`], with the role that it plays.
+/// One argument of a [`ProgramCall`], with the role that it plays.
 pub struct CallWord<'a> {
     pub text: Cow<'a, str>,
     pub role: WordRole,
@@ -42,7 +42,7 @@ pub struct CallWord<'a> {
 ///
 /// An [`Action`] gives one call for its own program, and one more for each program that a runner such as
 /// `python -m` starts. Rules test a call with short patterns: see [`Self::fits`].
-pub struct Call<'a> {
+pub struct ProgramCall<'a> {
     pub action: &'a Action,
     /// The action's whole command line, or the part of it that a runner such as `python -m` starts.
     pub argv: &'a [Arg],
@@ -99,7 +99,7 @@ impl OptionsInForce {
     }
 }
 
-impl<'a> Call<'a> {
+impl<'a> ProgramCall<'a> {
     pub fn of(action: &'a Action) -> Self {
         Self::new(action, &action.argv)
     }
@@ -253,7 +253,7 @@ impl<'a> Call<'a> {
         }
         let args = self.args().iter().map(|arg| arg.with_text(arg.lossy().to_lowercase()));
         let argv: Vec<Arg> = [Arg::new(program)].into_iter().chain(args).collect();
-        Call::new(self.action, &argv).fits_any(patterns) && !argv.iter().any(|arg| arg.text == "/?")
+        ProgramCall::new(self.action, &argv).fits_any(patterns) && !argv.iter().any(|arg| arg.text == "/?")
     }
 
     /// Whether the call fits a built-in rule's pattern, whose tokens are separated by spaces:

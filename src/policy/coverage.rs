@@ -4,10 +4,10 @@
 use std::path::Path;
 
 use super::balanced::searched_for;
-use super::call::Call;
+use super::call::ProgramCall;
+use super::facts::CommandFacts;
 use super::finding::Finding;
 use super::rules::Level;
-use super::scene::Scene;
 use super::{Risk, Verdict, lists};
 use crate::disk::value::Appraiser;
 use crate::preview::{Action, Arg};
@@ -21,7 +21,7 @@ fn question(rule: &str, message: String) -> Finding {
 }
 
 /// Asks about a call whose changes the preview cannot list, since static capture saves only what is predicted.
-pub fn beyond_prediction(call: &Call<'_>, subject: &str) -> Option<Finding> {
+pub fn beyond_prediction(call: &ProgramCall<'_>, subject: &str) -> Option<Finding> {
     let action = call.action;
     let is_predicted = action.unknown.is_empty() && (action.is_modelled || lists::is_read_only(call));
     // An action inside a recipe needs no question of its own, because the recipe's runner gets one.
@@ -47,13 +47,13 @@ fn destroys(found: &[Finding]) -> bool {
 pub fn left_out_of_snapshot(
     action: &Action,
     found: &[Finding],
-    scene: &Scene<'_>,
+    facts: &CommandFacts<'_>,
     subject: &str,
 ) -> Option<Finding> {
     if !destroys(found) {
         return None;
     }
-    let places = &scene.zones.places;
+    let places = &facts.zones.places;
     let appraiser = Appraiser::new(&places.workspace, &places.home);
     let unsaved = action.loses.iter().filter_map(|path| {
         let why = snapshots::left_out(places, path)?;
@@ -70,14 +70,14 @@ pub fn left_out_of_snapshot(
 pub fn beyond_workspace(
     action: &Action,
     found: &[Finding],
-    scene: &Scene<'_>,
+    facts: &CommandFacts<'_>,
     subject: &str,
 ) -> Option<Finding> {
     let is_predicted = action.has_no_input || (action.is_modelled && action.unknown.is_empty());
     if !destroys(found) || is_predicted || action.runner.is_some() {
         return None;
     }
-    let workspace = &scene.zones.places.workspace;
+    let workspace = &facts.zones.places.workspace;
     let stays_inside = |arg: &Arg| {
         // Only the known start of a word is checked, since whatever `build/$name` turns out to be lies below
         // `build`.
@@ -85,7 +85,7 @@ pub fn beyond_workspace(
         let known_part =
             if arg.known { &written } else { written.split(['$', '`', '{']).next().unwrap_or_default() };
         let is_anchored = arg.known || (known_part.contains('/') && !written.contains(".."));
-        let path = action.cwd.as_ref().map(|cwd| scene.real(&cwd.join(Path::new(known_part))));
+        let path = action.cwd.as_ref().map(|cwd| facts.real(&cwd.join(Path::new(known_part))));
         let is_saved =
             |path: &Path| path.starts_with(workspace) || action.loses.iter().any(|lost| lost == path);
         is_anchored && path.is_some_and(|path| is_saved(&path))
@@ -101,7 +101,7 @@ pub fn beyond_workspace(
         && !generates_commands
         && action.argv.iter().skip(1).filter(may_be_path).all(stays_inside);
     let is_found_inside = || {
-        searched_for(&Call::of(action), scene)
+        searched_for(&ProgramCall::of(action), facts)
             .is_some_and(|folders| folders.iter().all(|it| it.starts_with(workspace)))
     };
     if stays || is_opaque_redirect_only || is_found_inside() {

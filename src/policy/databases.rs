@@ -1,10 +1,10 @@
 //! Tells whether a command is surely aimed at a database that the user has added, which an undo brings back.
 //! Where there is any doubt, it is not.
 
-use super::call::Call;
+use super::call::ProgramCall;
+use super::facts::CommandFacts;
 use super::finding::Finding;
 use super::rules::settings_in_env_file;
-use super::scene::Scene;
 use super::zones::Zones;
 use super::{Risk, Verdict, user};
 use crate::config::{Config, Profile};
@@ -31,16 +31,21 @@ const MYSQL_OPTIONS: (&str, &str) = ("DehPSu", "BfNrstv");
 /// Whether a command may write to a database, by itself or through a server that it calls.
 pub fn may_write(prediction: &Prediction) -> bool {
     let may = |action: &Action| {
-        !action.understood || !action.unknown.is_empty() || Call::of(action).is("curl wget")
+        !action.understood || !action.unknown.is_empty() || ProgramCall::of(action).is("curl wget")
     };
     prediction.partial || prediction.parse_error.is_some() || prediction.actions.iter().any(may)
 }
 
 /// Promises undo in the findings on an action that is aimed at an added database.
-pub(super) fn promise_undo(found: &mut [Finding], calls: &[Call<'_>], scene: &Scene<'_>, config: &Config) {
+pub(super) fn promise_undo(
+    found: &mut [Finding],
+    calls: &[ProgramCall<'_>],
+    facts: &CommandFacts<'_>,
+    config: &Config,
+) {
     for finding in found.iter_mut().filter(|it| one_of(&it.reason.rule, RULES) && it.verdict != Verdict::Deny)
     {
-        let Some(database) = aimed_at(calls, scene) else { return };
+        let Some(database) = aimed_at(calls, facts) else { return };
         (finding.reason.undoable, finding.reason.safer, finding.risk) = (true, None, Risk::Medium);
         let promise =
             format!("guard saves the database {} first, and can bring it back.", escape(database.name()));
@@ -57,16 +62,16 @@ pub(super) fn promise_undo(found: &mut [Finding], calls: &[Call<'_>], scene: &Sc
 /// Whether the verdict on a command may count on a database being saved first.
 pub fn is_promised(prediction: &Prediction, config: &Config) -> bool {
     let zones = Zones::new(config);
-    let scene = Scene::new(&prediction.actions, &zones, false);
-    prediction.actions.iter().any(|action| aimed_at(&Call::chain(action), &scene).is_some())
+    let facts = CommandFacts::new(&prediction.actions, &zones, false);
+    prediction.actions.iter().any(|action| aimed_at(&ProgramCall::chain(action), &facts).is_some())
 }
 
 /// Whether a client names an added database, and no other machine. That is too little for a promise, but enough to
 /// tell that a change which was then found in that database is this call's.
-pub(super) fn names_added(calls: &[Call<'_>], scene: &Scene<'_>) -> bool {
-    let places = &scene.zones.places;
+pub(super) fn names_added(calls: &[ProgramCall<'_>], facts: &CommandFacts<'_>) -> bool {
+    let places = &facts.zones.places;
     let added = Databases::find(&places.store, &places.workspace).map(|it| it.list()).unwrap_or_default();
-    let names = |call: &Call<'_>| {
+    let names = |call: &ProgramCall<'_>| {
         let mut words = call.args().iter().map(|arg| arg.lossy());
         let host =
             words.find_map(|word| Some(word.strip_prefix("--host").or(word.strip_prefix("-h"))?.to_owned()));
@@ -79,22 +84,22 @@ pub(super) fn names_added(calls: &[Call<'_>], scene: &Scene<'_>) -> bool {
             && host.is_none_or(|host| host.starts_with('/') || one_of(&host, "localhost 127.0.0.1"))
             && call.args().iter().any(|arg| added.iter().any(|database| arg.text == database.name()))
     };
-    !added.is_empty() && (calls.last().is_some_and(names) || aimed_at(calls, scene).is_some())
+    !added.is_empty() && (calls.last().is_some_and(names) || aimed_at(calls, facts).is_some())
 }
 
 /// The added database that the innermost call works on, unless its last save failed.
-fn aimed_at(calls: &[Call<'_>], scene: &Scene<'_>) -> Option<Database> {
-    let (call, places) = (calls.last()?, &scene.zones.places);
+fn aimed_at(calls: &[ProgramCall<'_>], facts: &CommandFacts<'_>) -> Option<Database> {
+    let (call, places) = (calls.last()?, &facts.zones.places);
     let databases = Databases::find(&places.store, &places.workspace)?;
     if call.args().iter().any(|arg| !arg.known) || call.is_wrapped_in("ssh xargs") {
         return None;
     }
     let target = if call.is("psql dropdb") {
-        of_client(call, Engine::Postgres, scene)?
+        of_client(call, Engine::Postgres, facts)?
     } else if call.is("mysql mariadb") {
-        of_client(call, Engine::Mysql, scene)?
+        of_client(call, Engine::Mysql, facts)?
     } else if call.is(PROJECT_TOOLS) && calls.iter().all(|call| !call.is("docker podman heroku dotenv")) {
-        of_project(call, scene)?
+        of_project(call, facts)?
     } else {
         return None;
     };
@@ -113,7 +118,7 @@ fn aimed_at(calls: &[Call<'_>], scene: &Scene<'_>) -> Option<Database> {
 }
 
 /// The database that a client's arguments name.
-fn of_client(call: &Call<'_>, engine: Engine, scene: &Scene<'_>) -> Option<Address> {
+fn of_client(call: &ProgramCall<'_>, engine: Engine, facts: &CommandFacts<'_>) -> Option<Address> {
     let mut address =
         Address { engine, host: String::new(), port: None, user: None, password: None, name: String::new() };
     for (variable, value) in &call.action.target_variables {
@@ -124,7 +129,7 @@ fn of_client(call: &Call<'_>, engine: Engine, scene: &Scene<'_>) -> Option<Addre
         }
     }
     let (valued, plain) = if engine == Engine::Postgres { POSTGRES_OPTIONS } else { MYSQL_OPTIONS };
-    let (mut words, mut statements) = (call.args().iter().map(|arg| arg.lossy()), scene.input(call));
+    let (mut words, mut statements) = (call.args().iter().map(|arg| arg.lossy()), facts.input(call));
     while let Some(word) = words.next() {
         let (option, attached) = match (word.strip_prefix("--"), word.strip_prefix('-')) {
             (Some(long), _) => long.split_once('=').unwrap_or((long, "")),
@@ -147,7 +152,7 @@ fn of_client(call: &Call<'_>, engine: Engine, scene: &Scene<'_>) -> Option<Addre
             "h" | "host" | "S" | "socket" => address.host = value,
             "p" | "P" | "port" => address.port = Some(value.parse().ok()?),
             "c" | "command" | "e" | "execute" => statements.push(value),
-            "f" | "file" => statements.push(scene.read(&call.path(&value)?)?),
+            "f" | "file" => statements.push(facts.read(&call.path(&value)?)?),
             "U" | "u" | "user" | "username" | "v" | "set" => {}
             _ => return None,
         }
@@ -174,8 +179,8 @@ fn of_client(call: &Call<'_>, engine: Engine, scene: &Scene<'_>) -> Option<Addre
 }
 
 /// The one database that the environment and `.env` name, if nothing on the command line chooses another.
-fn of_project(call: &Call<'_>, scene: &Scene<'_>) -> Option<Address> {
-    let (variables, from_file) = (&call.action.target_variables, settings_in_env_file(call, scene));
+fn of_project(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Address> {
+    let (variables, from_file) = (&call.action.target_variables, settings_in_env_file(call, facts));
     let from_file = from_file.iter().filter(|(name, _)| variables.iter().all(|(set, _)| set != name));
     let chooses = call
         .has("--database|--settings|--config|--schema|--env|--url|--database-url|--knexfile|-c|-e|-u|-x|-D");

@@ -1,9 +1,9 @@
 //! Applies the built-in rules, the user's lists and the profile to each action, which gives the findings.
 
-use super::call::Call;
+use super::call::ProgramCall;
+use super::facts::CommandFacts;
 use super::finding::{Finding, subject};
 use super::rules::{self, Level, Rule};
-use super::scene::Scene;
 use super::user::{self, AllowMatch};
 use super::zones::Zones;
 use super::{Context, Coverage, Reason, Risk, Verdict, balanced, coverage, lists};
@@ -17,7 +17,7 @@ const SCRIPT_FILLERS: &str = "[ test echo printf cd pushd popd export local decl
 
 pub fn findings(prediction: &Prediction, config: &Config, context: Context<'_>) -> Vec<Finding> {
     let zones = Zones::new(config);
-    let scene = Scene::new(&prediction.actions, &zones, false);
+    let facts = CommandFacts::new(&prediction.actions, &zones, false);
     let mut found = Vec::new();
     if let Some(error) = &prediction.parse_error {
         let verdict = if config.profile == Profile::Strict { Verdict::Deny } else { Verdict::Ask };
@@ -30,7 +30,7 @@ pub fn findings(prediction: &Prediction, config: &Config, context: Context<'_>) 
     for (index, action) in
         prediction.actions.iter().enumerate().filter(|(_, action)| !is_script_filler(action))
     {
-        let own = findings_on(action, &scene, config, context.coverage);
+        let own = findings_on(action, &facts, config, context.coverage);
         // The supervisor's tripwires see what a script really does, so only a catastrophe is judged from its text.
         let is_left_to_tripwires = action.script.is_some() && context.coverage == Coverage::Everything;
         let own = own
@@ -38,7 +38,7 @@ pub fn findings(prediction: &Prediction, config: &Config, context: Context<'_>) 
             .filter(|finding| !is_left_to_tripwires || finding.reason.rule.starts_with("catastrophe."));
         found.extend(own.map(|finding| Finding { action: Some(index), ..finding }));
     }
-    balanced::weigh(&mut found, prediction, &scene, config, context.session);
+    balanced::weigh(&mut found, prediction, &facts, config, context.session);
     if context.coverage == Coverage::Named && prediction.partial {
         found.push(coverage::beyond_listing());
     }
@@ -54,11 +54,16 @@ fn is_script_filler(action: &Action) -> bool {
         && !matches!(action.stdin, Stdin::File(_))
 }
 
-fn findings_on(action: &Action, scene: &Scene<'_>, config: &Config, coverage: Coverage) -> Vec<Finding> {
-    let calls = Call::chain(action);
-    let subject = || subject_with_runner(action, scene);
+fn findings_on(
+    action: &Action,
+    facts: &CommandFacts<'_>,
+    config: &Config,
+    coverage: Coverage,
+) -> Vec<Finding> {
+    let calls = ProgramCall::chain(action);
+    let subject = || subject_with_runner(action, facts);
     let allowances = AllowMatch::all(config, &calls);
-    let mut found = by_rules(&calls, scene, config, rules::all(), &subject);
+    let mut found = by_rules(&calls, facts, config, rules::all(), &subject);
     if let Some(reason) = denied_by_user(&config.deny, &calls, &config.places) {
         found.push(Finding { action: None, level: None, verdict: Verdict::Deny, risk: Risk::High, reason });
     }
@@ -80,13 +85,13 @@ fn findings_on(action: &Action, scene: &Scene<'_>, config: &Config, coverage: Co
             allowed: !allowances.is_empty(),
             asked: asked.iter().any(|pattern| pattern.trusted),
         };
-        found.extend(strictly(&calls, scene, listed, &subject()));
+        found.extend(strictly(&calls, facts, listed, &subject()));
     }
     let uncovered = match coverage {
         _ if !allowances.is_empty() => None,
         Coverage::Named => coverage::beyond_prediction(&calls[0], &subject()),
-        Coverage::Workspace => coverage::beyond_workspace(action, &found, scene, &subject())
-            .or_else(|| coverage::left_out_of_snapshot(action, &found, scene, &subject())),
+        Coverage::Workspace => coverage::beyond_workspace(action, &found, facts, &subject())
+            .or_else(|| coverage::left_out_of_snapshot(action, &found, facts, &subject())),
         Coverage::Everything | Coverage::Nothing => None,
     };
     if let Some(uncovered) = uncovered {
@@ -96,15 +101,15 @@ fn findings_on(action: &Action, scene: &Scene<'_>, config: &Config, coverage: Co
         found.push(uncovered);
     }
     if coverage != Coverage::Nothing {
-        super::databases::promise_undo(&mut found, &calls, scene, config);
+        super::databases::promise_undo(&mut found, &calls, facts, config);
     }
     found
 }
 
 /// Applies these built-in rules to one action's calls, and then the user's `allow` list to what they find.
 pub fn by_rules(
-    calls: &[Call<'_>],
-    scene: &Scene<'_>,
+    calls: &[ProgramCall<'_>],
+    facts: &CommandFacts<'_>,
     config: &Config,
     rules: impl Iterator<Item = &'static Rule>,
     subject: &dyn Fn() -> String,
@@ -112,11 +117,11 @@ pub fn by_rules(
     let action = calls[0].action;
     let mut found = Vec::new();
     for rule in rules {
-        let Some(detail) = calls.iter().find_map(|call| rule.check(call, scene)) else { continue };
+        let Some(detail) = calls.iter().find_map(|call| rule.check(call, facts)) else { continue };
         let mut finding = by_rule(rule, &subject(), &detail, action, config);
         let is_allowed = || {
-            AllowMatch::all(config, calls).iter().any(|allowance| allowance.lifts(rule, scene))
-                || (rule.level != Level::Catastrophe && user::allows_recipe_of(action, scene, config))
+            AllowMatch::all(config, calls).iter().any(|allowance| allowance.lifts(rule, facts))
+                || (rule.level != Level::Catastrophe && user::allows_recipe_of(action, facts, config))
         };
         if finding.verdict == Verdict::Ask && !user::names_rule(&config.ask, rule.id) && is_allowed() {
             finding.allow("Your config allows it.");
@@ -159,7 +164,7 @@ pub fn is_in_container(action: &Action) -> bool {
     action.remote.is_some() && !action.wrappers.iter().any(|wrapper| wrapper == "ssh")
 }
 
-pub fn denied_by_user(deny: &[CommandPattern], calls: &[Call<'_>], places: &Places) -> Option<Reason> {
+pub fn denied_by_user(deny: &[CommandPattern], calls: &[ProgramCall<'_>], places: &Places) -> Option<Reason> {
     let pattern = deny.iter().find(|pattern| calls.iter().any(|call| user::catches(pattern, call)))?;
     let subject = subject(calls.first()?.action, places);
     Some(Reason {
@@ -186,14 +191,19 @@ struct UserListing {
     asked: bool,
 }
 
-fn strictly(calls: &[Call<'_>], scene: &Scene<'_>, listed: UserListing, subject: &str) -> Option<Finding> {
+fn strictly(
+    calls: &[ProgramCall<'_>],
+    facts: &CommandFacts<'_>,
+    listed: UserListing,
+    subject: &str,
+) -> Option<Finding> {
     let (call, action) = (&calls[0], calls[0].action);
     let finding = |verdict, rule, says| {
         Some(Finding::new(verdict, Risk::Medium, rule, format!("{subject} {says}."), true))
     };
     // An awk script counts as inline code only if it can start other programs.
-    let is_program = |call: &Call<'_>| {
-        rules::inline_code(call, scene).is_some_and(|code| {
+    let is_program = |call: &ProgramCall<'_>| {
+        rules::inline_code(call, facts).is_some_and(|code| {
             !call.is("awk gawk mawk") || code.contains("system") || code.contains("getline")
         })
     };
@@ -222,9 +232,9 @@ fn strictly(calls: &[Call<'_>], scene: &Scene<'_>, listed: UserListing, subject:
 
 /// Names the action as [`subject`] does, and adds the command that runs its recipe, since the user did not type
 /// the action itself.
-fn subject_with_runner(action: &Action, scene: &Scene<'_>) -> String {
-    let places = &scene.zones.places;
-    match action.runner.and_then(|runner| scene.actions.get(runner)) {
+fn subject_with_runner(action: &Action, facts: &CommandFacts<'_>) -> String {
+    let places = &facts.zones.places;
+    match action.runner.and_then(|runner| facts.actions.get(runner)) {
         Some(runner) if action.argv.is_empty() && action.redirects_to.is_empty() => subject(runner, places),
         Some(runner) => format!("{}, run by {},", subject(action, places), subject(runner, places)),
         None => subject(action, places),

@@ -8,11 +8,11 @@ use std::path::Path;
 
 use rustc_hash::FxHashSet;
 
-use super::call::Call;
+use super::call::ProgramCall;
 use super::evaluate::{by_rules, denied_by_user, is_in_container};
+use super::facts::{CommandFacts, name_started_by};
 use super::finding::subject;
 use super::rules::{self, Level, Rule};
-use super::scene::{Scene, name_started_by};
 use super::zones::Zones;
 use super::{Reason, Verdict, user};
 use crate::config::Config;
@@ -55,7 +55,7 @@ pub struct ExecTripwire {
     pub is_agents_own: bool,
 }
 
-fn exactly(call: &Call<'_>) -> (String, Vec<OsString>) {
+fn exactly(call: &ProgramCall<'_>) -> (String, Vec<OsString>) {
     // Programs are compared by their usual names, since the text may use an alias such as `k` for `kubectl`.
     let name = match programs::find(&call.program).usual_name() {
         "" => &call.program,
@@ -71,9 +71,9 @@ fn may_last(rule: &Rule, action: &Action) -> bool {
 }
 
 impl ExecTripwire {
-    /// Notes that the user was shown `action`, which must be one of the scene's actions.
-    pub fn announce(&mut self, action: &Action, scene: &Scene<'_>) {
-        for call in Call::chain(action) {
+    /// Notes that the user was shown `action`, which must be one of the command's actions.
+    pub fn announce(&mut self, action: &Action, facts: &CommandFacts<'_>) {
+        for call in ProgramCall::chain(action) {
             self.shown.insert(exactly(&call));
             // An argument that used an empty variable is not certain, because a login shell may set that variable.
             let is_settled = |arg: &Arg| {
@@ -81,7 +81,7 @@ impl ExecTripwire {
             };
             if !call.argv.iter().all(is_settled) || call.is_wrapped_in("find") {
                 let matched =
-                    rules::all().filter(|rule| may_last(rule, action) && rule.check(&call, scene).is_some());
+                    rules::all().filter(|rule| may_last(rule, action) && rule.check(&call, facts).is_some());
                 self.shown_loosely.extend(matched.map(|rule| (call.program.clone(), rule.id.into())));
             }
         }
@@ -89,13 +89,14 @@ impl ExecTripwire {
 
     pub fn judge(&mut self, argv: &[OsString], cwd: &Path, zones: &Zones, config: &Config) -> Start {
         let actions = preview::actions_of(argv, cwd);
-        let mut scene = Scene::new(&actions, zones, true);
-        scene.started = &self.started;
-        let is_driver = actions.iter().any(|action| action.remote.is_none() && Call::of(action).is(DRIVERS));
+        let mut facts = CommandFacts::new(&actions, zones, true);
+        facts.started = &self.started;
+        let is_driver =
+            actions.iter().any(|action| action.remote.is_none() && ProgramCall::of(action).is(DRIVERS));
         let mut start = if is_driver { Start::Cleared } else { Start::Harmless };
         for action in &actions {
-            let calls = Call::chain(action);
-            if let Some(reason) = denial(&calls, &scene, config) {
+            let calls = ProgramCall::chain(action);
+            if let Some(reason) = denial(&calls, &facts, config) {
                 return Start::Deny(reason);
             }
             let applies = |rule: &&Rule| {
@@ -103,7 +104,7 @@ impl ExecTripwire {
                 may_last(rule, action) && !LEFT_TO_THE_TEXT.contains(&rule.id) && !is_upkeep
             };
             let subject = || subject(action, &zones.places);
-            for finding in by_rules(&calls, &scene, config, rules::all().filter(applies), &subject) {
+            for finding in by_rules(&calls, &facts, config, rules::all().filter(applies), &subject) {
                 let is_open =
                     finding.verdict != Verdict::Allow && !self.was_shown(&calls, &finding.reason.rule);
                 match start {
@@ -113,12 +114,13 @@ impl ExecTripwire {
                 }
             }
         }
-        let names = actions.iter().filter_map(|action| name_started_by(&Call::of(action)).map(str::to_owned));
+        let names =
+            actions.iter().filter_map(|action| name_started_by(&ProgramCall::of(action)).map(str::to_owned));
         self.started.extend(names);
         start
     }
 
-    fn was_shown(&self, calls: &[Call<'_>], rule: &str) -> bool {
+    fn was_shown(&self, calls: &[ProgramCall<'_>], rule: &str) -> bool {
         calls.iter().any(|call| {
             self.shown.contains(&exactly(call))
                 || self.shown_loosely.iter().any(|(program, id)| *program == call.program && *id == rule)
@@ -126,14 +128,14 @@ impl ExecTripwire {
     }
 }
 
-fn denial(calls: &[Call<'_>], scene: &Scene<'_>, config: &Config) -> Option<Reason> {
+fn denial(calls: &[ProgramCall<'_>], facts: &CommandFacts<'_>, config: &Config) -> Option<Reason> {
     let action = calls.first()?.action;
     let denies = |rule: &&Rule| match rule.level {
         Level::Catastrophe => !is_in_container(action),
         _ => user::names_rule(&config.deny, rule.id) && !rule.id.starts_with("files."),
     };
     let built_in = rules::all().filter(denies).find_map(|rule| {
-        let detail = calls.iter().find_map(|call| rule.check(call, scene))?;
+        let detail = calls.iter().find_map(|call| rule.check(call, facts))?;
         Some(rule.reason(&subject(action, &config.places), &detail))
     });
     built_in.or_else(|| denied_by_user(&config.deny, calls, &config.places))

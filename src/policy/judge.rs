@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::call::Call;
+use super::call::ProgramCall;
 use super::evaluate::{by_rule, findings};
+use super::facts::CommandFacts;
 use super::finding::Finding;
 use super::rules::{self};
-use super::scene::Scene;
 use super::zones::Zones;
 use super::{Context, Coverage, Decision, Reason, Risk, Verdict, always, balanced};
 use crate::config::{Config, Profile};
@@ -40,16 +40,16 @@ pub fn judge_changes(changes: &[Change], config: &Config) -> Decision {
     let action =
         Action { changes: changes.to_vec(), loses, is_modelled: true, understood: true, ..Action::default() };
     let plan = Prediction { actions: vec![action], ..Prediction::default() };
-    let scene = Scene::new(&plan.actions, &zones, false);
-    let call = Call::of(&plan.actions[0]);
+    let facts = CommandFacts::new(&plan.actions, &zones, false);
+    let call = ProgramCall::of(&plan.actions[0]);
     let mut found = Vec::new();
     for rule in rules::all() {
-        if let Some(detail) = rule.check(&call, &scene) {
+        if let Some(detail) = rule.check(&call, &facts) {
             found
                 .push(Finding { action: Some(0), ..by_rule(rule, "The plan", &detail, call.action, config) });
         }
     }
-    balanced::weigh(&mut found, &plan, &scene, config, None);
+    balanced::weigh(&mut found, &plan, &facts, config, None);
     if config.profile == Profile::Strict && !changes.is_empty() {
         found.push(Finding::new(
             Verdict::Ask,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::call::Call;
+use super::call::ProgramCall;
 use crate::preview::{self, Arg};
 use crate::text::matching::one_of;
 
@@ -36,14 +36,14 @@ const SYSTEM_BINS: &[&str] =
     &["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"];
 
 /// Returns whether the program is the usual one of its name. `./ls` may be anything, so it does not count as `ls`.
-pub fn is_on_path(call: &Call<'_>) -> bool {
+pub fn is_on_path(call: &ProgramCall<'_>) -> bool {
     call.argv.first().is_none_or(|program| {
         let folder = Path::new(&program.text).parent().filter(|folder| !folder.as_os_str().is_empty());
         program.known && folder.is_none_or(|folder| SYSTEM_BINS.iter().any(|bin| folder == Path::new(bin)))
     })
 }
 
-pub fn is_read_only(call: &Call<'_>) -> bool {
+pub fn is_read_only(call: &ProgramCall<'_>) -> bool {
     let does_more = WRITING_FORMS.iter().any(|form| call.fits(form))
         || (call.is("xxd") && names_two_files(call))
         || call.is_wrapped_in(PROJECT_RUNNERS);
@@ -55,7 +55,7 @@ pub fn is_read_only(call: &Call<'_>) -> bool {
 
 /// Returns whether xxd is given a second file, which it would write to. Its options are whole words with one dash,
 /// not bundles of letters.
-fn names_two_files(xxd: &Call<'_>) -> bool {
+fn names_two_files(xxd: &ProgramCall<'_>) -> bool {
     let valued = xxd
         .words
         .iter()
@@ -64,7 +64,7 @@ fn names_two_files(xxd: &Call<'_>) -> bool {
     plain.count() > valued.count() + 1
 }
 
-pub fn is_asked(call: &Call<'_>) -> bool {
+pub fn is_asked(call: &ProgramCall<'_>) -> bool {
     is_on_path(call) && call.is(ASKED)
 }
 
@@ -79,7 +79,7 @@ const INSPECTIONS: &[&str] = &[
 pub fn is_reading_line(line: &str) -> bool {
     let actions = preview::actions_inside(&Arg::new("host"), ["sh", "-c", line].map(Arg::new).into());
     actions.iter().all(|action| {
-        let call = Call::of(action);
+        let call = ProgramCall::of(action);
         let writes = call.has("-delete|-o|--output|-fprint*")
             || action.redirects_to.iter().any(|path| !path.starts_with("/dev"));
         (is_read_only(&call) || call.fits_any(INSPECTIONS)) && !writes && !line.contains(">>")

@@ -13,13 +13,13 @@ pub mod databases;
 mod evaluate;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "parts serve only the supervisor"))]
 mod exec_tripwire;
+mod facts;
 mod finding;
 mod judge;
 mod lists;
 pub mod outlook;
 mod requests;
 pub mod rules;
-mod scene;
 mod session_files;
 mod statements;
 #[cfg(test)]

@@ -4,10 +4,10 @@
 
 use std::path::Path;
 
-use super::call::Call;
+use super::call::ProgramCall;
+use super::facts::CommandFacts;
 use super::finding::subject;
 use super::rules::{self, Level};
-use super::scene::Scene;
 use super::zones::Zones;
 use crate::config::Config;
 use crate::preview::{Action, Prediction};
@@ -25,7 +25,7 @@ pub enum Writes {
     Anything,
 }
 
-/// Commands that test, build, lint or serve. See [`Call::fits`] for the form of a pattern.
+/// Commands that test, build, lint or serve. See [`ProgramCall::fits`] for the form of a pattern.
 const TOOLING: &[&str] = &[
     "pytest|py.test|unittest|tox|nox|nose2|coverage|mypy|pyright|pylint|flake8|pyflakes|bandit|compileall|py_compile",
     "jest|vitest|mocha|ava|karma|playwright|cypress|tsc|vue-tsc|eslint|stylelint|oxlint|webpack|rollup|esbuild|parcel",
@@ -98,11 +98,11 @@ const MANIFESTS: &str = "package.json pyproject.toml Pipfile Gemfile composer.js
 const CHANGE_NOTHING: &str = "secrets.read secrets.print system.sudo system.kill system.kill-group docker.host-access \
     code.hidden code.generated guard.force";
 
-fn calls_of(action: &Action) -> Vec<Call<'_>> {
-    if action.is_ruled_out && action.runner.is_some() { Vec::new() } else { Call::chain(action) }
+fn calls_of(action: &Action) -> Vec<ProgramCall<'_>> {
+    if action.is_ruled_out && action.runner.is_some() { Vec::new() } else { ProgramCall::chain(action) }
 }
 
-fn row_for<'a, T>(table: &'a [(&str, T)], calls: &[Call<'_>]) -> Option<&'a T> {
+fn row_for<'a, T>(table: &'a [(&str, T)], calls: &[ProgramCall<'_>]) -> Option<&'a T> {
     let fits = |pattern| calls.iter().any(|call| call.fits(pattern) && !call.is_dry_run());
     table.iter().find(|(pattern, _)| fits(pattern)).map(|(_, value)| value)
 }
@@ -151,15 +151,15 @@ pub fn side_effects(prediction: &Prediction, config: &Config) -> Vec<SideEffect>
         return Vec::new();
     }
     let zones = Zones::new(config);
-    let (scene, mut effects) = (Scene::new(&prediction.actions, &zones, false), Vec::new());
+    let (facts, mut effects) = (CommandFacts::new(&prediction.actions, &zones, false), Vec::new());
     for action in acting {
-        let effect = effect_of(&calls_of(action), &subject(action, &config.places), &scene);
+        let effect = effect_of(&calls_of(action), &subject(action, &config.places), &facts);
         effects.extend(effect.filter(|effect| !effects.contains(effect)));
     }
     effects
 }
 
-fn effect_of(calls: &[Call<'_>], subject: &str, scene: &Scene<'_>) -> Option<SideEffect> {
+fn effect_of(calls: &[ProgramCall<'_>], subject: &str, facts: &CommandFacts<'_>) -> Option<SideEffect> {
     let effect = |kind, message: String, command: Option<&str>| {
         let message = crate::text::secrets::mask(message.as_ref()).to_string_lossy().into_owned();
         Some(SideEffect { kind, message, command: command.map(Into::into), in_project_database: false })
@@ -167,7 +167,7 @@ fn effect_of(calls: &[Call<'_>], subject: &str, scene: &Scene<'_>) -> Option<Sid
     let is_lasting = |rule: &&rules::Rule| rule.level >= Level::Lasting && !one_of(rule.id, CHANGE_NOTHING);
     let mut lasting = rules::all().filter(is_lasting);
     if let Some((rule, detail)) =
-        lasting.find_map(|rule| Some((rule, calls.iter().find_map(|call| rule.check(call, scene))?)))
+        lasting.find_map(|rule| Some((rule, calls.iter().find_map(|call| rule.check(call, facts))?)))
     {
         let kind = match rule.id.split('.').next() {
             Some("git") => SideEffectKind::Push,
@@ -175,7 +175,7 @@ fn effect_of(calls: &[Call<'_>], subject: &str, scene: &Scene<'_>) -> Option<Sid
             _ => SideEffectKind::Other,
         };
         let in_project_database = kind == SideEffectKind::Database
-            && (rule.id == "database.reset" || super::databases::names_added(calls, scene));
+            && (rule.id == "database.reset" || super::databases::names_added(calls, facts));
         return effect(kind, rule.reason(subject, &detail).message, None)
             .map(|it| SideEffect { in_project_database, ..it });
     }

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashSet;
 
 use super::exec_tripwire::{ExecTripwire, Start};
+use super::facts::CommandFacts;
 use super::rules::OUTSIDE;
-use super::scene::Scene;
 use super::zones::Zones;
 use super::{Reason, user};
 use crate::config::Config;
@@ -85,8 +85,8 @@ impl Tripwires {
 
     /// Notes the programs of these actions as shown, but not their changes to files.
     pub fn announce_programs(&mut self, actions: &[Action], with_recipes: bool) {
-        let scene = Scene::new(actions, &self.zones, true);
-        shown(actions, with_recipes).for_each(|action| self.starts.announce(action, &scene));
+        let facts = CommandFacts::new(actions, &self.zones, true);
+        shown(actions, with_recipes).for_each(|action| self.starts.announce(action, &facts));
     }
 
     /// Says that the programs to come are an agent's own, and not a command of its model.

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::call::{Call, WordRole};
+use super::call::{ProgramCall, WordRole};
+use super::facts::CommandFacts;
 use super::lists::is_on_path;
 use super::rules::{self, Level, OUTSIDE, Rule};
-use super::scene::Scene;
 use crate::config::{CommandPattern, Config};
 use crate::preview::{Action, Arg};
 use crate::programs::program_name;
@@ -37,7 +37,7 @@ fn past_wrappers<'p>(words: &'p [String], action: &Action) -> (&'p [String], &'p
     words.split_at(count)
 }
 
-fn names_program(word: &str, call: &Call<'_>) -> bool {
+fn names_program(word: &str, call: &ProgramCall<'_>) -> bool {
     let Some(written) = call.argv.first() else { return false };
     if !word.contains('/') {
         return wildcard(program_name(word), &call.program);
@@ -49,7 +49,7 @@ fn names_program(word: &str, call: &Call<'_>) -> bool {
 /// Returns whether an `ask` or `deny` pattern matches the call. The match is loose, so that it is hard to evade.
 /// Flags may stand anywhere and be bundled. Other operands may come between those of the pattern, though not
 /// before the first, which is taken as a subcommand.
-pub fn catches(pattern: &CommandPattern, call: &Call<'_>) -> bool {
+pub fn catches(pattern: &CommandPattern, call: &ProgramCall<'_>) -> bool {
     let (wrappers, words) = past_wrappers(&pattern.words, call.action);
     let Some((program, rest)) = words.split_first() else { return !wrappers.is_empty() };
     if !names_program(program, call) {
@@ -99,19 +99,19 @@ fn long_and_short(flag: &str) -> String {
 pub struct AllowMatch<'a> {
     wrappers: &'a [String],
     words: &'a [String],
-    call: &'a Call<'a>,
+    call: &'a ProgramCall<'a>,
     /// How many of the call's arguments the pattern accounts for.
     covered: usize,
 }
 
 impl<'a> AllowMatch<'a> {
     /// Returns the patterns of the user's `allow` list that fit one of an action's calls.
-    pub fn all(config: &'a Config, calls: &'a [Call<'a>]) -> Vec<Self> {
+    pub fn all(config: &'a Config, calls: &'a [ProgramCall<'a>]) -> Vec<Self> {
         let fitting = |pattern| calls.iter().filter_map(move |call| Self::find(pattern, call));
         config.allow.iter().flat_map(fitting).collect()
     }
 
-    fn find(pattern: &'a CommandPattern, call: &'a Call<'a>) -> Option<Self> {
+    fn find(pattern: &'a CommandPattern, call: &'a ProgramCall<'a>) -> Option<Self> {
         let (wrappers, words) = past_wrappers(&pattern.words, call.action);
         let (program, rest) = words.split_first()?;
         // The pattern `find *` allows find's own arguments, not any program that find starts.
@@ -140,7 +140,7 @@ impl<'a> AllowMatch<'a> {
 
     /// Returns whether this allowance overrides `rule`. It overrides only what it spells out: `git` overrides
     /// nothing, while `git push --force` allows a force push.
-    pub fn lifts(&self, rule: &Rule, scene: &Scene<'_>) -> bool {
+    pub fn lifts(&self, rule: &Rule, facts: &CommandFacts<'_>) -> bool {
         let action = self.call.action;
         let extra = &self.call.words[self.covered..];
         let names_operand = self.call.words[..self.covered].iter().any(|word| word.is_operand());
@@ -171,8 +171,8 @@ impl<'a> AllowMatch<'a> {
                 let (cwd, remote) = (action.cwd.clone(), action.remote.clone());
                 let own =
                     [Action { argv, cwd, remote, wrappers: self.wrappers.to_vec(), ..Action::default() }];
-                let scene = Scene::new(&own, scene.zones, true);
-                Call::chain(&own[0]).iter().any(|call| rule.check(call, &scene).is_some())
+                let facts = CommandFacts::new(&own, facts.zones, true);
+                ProgramCall::chain(&own[0]).iter().any(|call| rule.check(call, &facts).is_some())
             }
         }
     }
@@ -185,10 +185,10 @@ pub fn names_rule(patterns: &[CommandPattern], id: &str) -> bool {
 
 /// Returns whether the `allow` list names the exact recipe that `action` belongs to. `make clean` does, and `make`
 /// does not.
-pub fn allows_recipe_of(action: &Action, scene: &Scene<'_>, config: &Config) -> bool {
-    let runner_of = |action: &Action| scene.actions.get(action.runner?);
+pub fn allows_recipe_of(action: &Action, facts: &CommandFacts<'_>, config: &Config) -> bool {
+    let runner_of = |action: &Action| facts.actions.get(action.runner?);
     std::iter::successors(runner_of(action), |runner| runner_of(runner)).any(|runner| {
-        let calls = Call::chain(runner);
+        let calls = ProgramCall::chain(runner);
         AllowMatch::all(config, &calls).iter().any(|allowance| {
             allowance
                 .words

@@ -13,7 +13,7 @@ use crate::dry_run;
 use crate::history::git_folder_of;
 use crate::pipeline::describe::approval;
 use crate::pipeline::describe::changeset;
-use crate::pipeline::rehearsal::DryRun;
+use crate::pipeline::dry_run_report::DryRun;
 use crate::pipeline::report::{Report, Status, is_routine};
 use crate::platform::exit::Exit;
 use crate::policy::{Reason, Verdict};

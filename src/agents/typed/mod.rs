@@ -13,29 +13,29 @@ use std::path::{Path, PathBuf};
 pub use marker::Marker;
 pub use startup::Startup;
 
-use crate::capture::{AgentDescription, AgentWays, Line};
+use crate::capture::{AgentBehavior, AgentDescription, Line};
 use crate::disk::places::{Places, resolve};
 use crate::store::SessionId;
 
 /// Answers capture's questions about a person's shell: where each line begins and ends, and which files are the
 /// shell's own.
-pub struct Ways<'a> {
+pub struct PersonsShell<'a> {
     /// What guard knows about agents. The person may start one, whose state files must stay out of a rollback too.
-    agents: &'a dyn AgentWays,
+    agents: &'a dyn AgentBehavior,
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     session: SessionId,
     /// The shell's history files: the usual two, and each file that a marker has named.
     histories: RefCell<Vec<PathBuf>>,
 }
 
-impl<'a> Ways<'a> {
-    pub fn new(agents: &'a dyn AgentWays, session: SessionId, places: &Places) -> Self {
+impl<'a> PersonsShell<'a> {
+    pub fn new(agents: &'a dyn AgentBehavior, session: SessionId, places: &Places) -> Self {
         let usual = [".bash_history", ".zsh_history"].map(|name| places.home.join(name));
         Self { agents, session, histories: RefCell::new(usual.into()) }
     }
 }
 
-impl AgentWays for Ways<'_> {
+impl AgentBehavior for PersonsShell<'_> {
     fn describe(&self) -> AgentDescription {
         AgentDescription { typed_session: Some(self.session.clone()), ..self.agents.describe() }
     }

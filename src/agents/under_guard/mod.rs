@@ -14,12 +14,12 @@ use std::path::Path;
 use super::init::status::Status;
 use super::known::ALL;
 use super::spec::Agent;
-use crate::capture::{AgentDescription, AgentWays};
+use crate::capture::{AgentBehavior, AgentDescription};
 use crate::disk::places::Places;
 use crate::store::SessionId;
 
 /// Answers capture's questions about an agent: which shells run the model's commands, and which files are its own.
-pub struct Ways {
+pub struct KnownAgents {
     /// The command line that started the agent. It is empty unless `guard run` started it.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     started_as: Vec<OsString>,
@@ -28,13 +28,13 @@ pub struct Ways {
     places: Places,
 }
 
-impl Ways {
+impl KnownAgents {
     pub fn new(started_as: Vec<OsString>, places: &Places) -> Self {
         Self { started_as, state: AgentState::new(places), places: places.clone() }
     }
 }
 
-impl AgentWays for Ways {
+impl AgentBehavior for KnownAgents {
     fn describe(&self) -> AgentDescription {
         AgentDescription { started_as: self.started_as.clone(), typed_session: None }
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::operations::Surroundings;
+use super::operations::ProcessView;
 use super::outcome::{Handled, PASS, Stop};
 use super::resolve::Target;
 use super::trap::Trap;
@@ -114,7 +114,7 @@ pub fn objection_to_destroying(trap: &Trap<'_>, path: &Path) -> Option<Reason> {
     if objection.is_none() && (config.protected_paths.is_empty() || tripwires.is_announced(path)) {
         return None;
     }
-    let renamed = trap.operations.surroundings.workspace().filter(|now| *now != config.places.workspace);
+    let renamed = trap.operations.view.workspace().filter(|now| *now != config.places.workspace);
     match renamed.and_then(|now| path.strip_prefix(now).ok()) {
         Some(inside) => tripwires.on_destroy(&config.places.workspace.join(inside)),
         None => objection,

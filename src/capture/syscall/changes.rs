@@ -14,7 +14,7 @@ use super::state::ChangeState;
 use super::trap::Trap;
 use super::{entries, lookup};
 use crate::error::describe;
-use crate::platform::calls::{At, Call, LastSymlink, WRITING};
+use crate::platform::calls::{FileCall, LastSymlink, PathArgument, WRITING};
 use crate::platform::seccomp::Reply;
 use crate::store::Trouble;
 
@@ -22,7 +22,7 @@ use crate::store::Trouble;
 const VANISHING_TRIES: usize = 3;
 
 /// Saves what the call would destroy, and returns the reply. Returns `None` if the call must wait for a copy.
-pub fn change(state: &mut ChangeState, trap: &mut Trap<'_>, call: Call) -> Option<Reply> {
+pub fn change(state: &mut ChangeState, trap: &mut Trap<'_>, call: FileCall) -> Option<Reply> {
     let arrived = Instant::now();
     state.changed = Some(arrived);
     let mut handled = save_for(state, trap, call);
@@ -46,7 +46,7 @@ pub fn change(state: &mut ChangeState, trap: &mut Trap<'_>, call: Call) -> Optio
     });
     let error = match flushed {
         Ok(()) => {
-            trap.operations.surroundings.in_flight.insert(trap.notification, tag, arrived);
+            trap.operations.view.in_flight.insert(trap.notification, tag, arrived);
             return Some(Reply::Continue);
         }
         Err(Stop::Unresolved(Unresolved::Failed(error))) => error,
@@ -54,7 +54,7 @@ pub fn change(state: &mut ChangeState, trap: &mut Trap<'_>, call: Call) -> Optio
         Err(Stop::Later) => return None,
         Err(Stop::Unresolved(Unresolved::NoFolder(errno))) => return Some(Reply::Fail(errno)),
         Err(Stop::Unresolved(_))
-            if trap.settings.sandbox.writable.is_some() && matches!(call, Call::Meta(_)) =>
+            if trap.settings.sandbox.writable.is_some() && matches!(call, FileCall::Meta(_)) =>
         {
             return Some(Reply::Fail(libc::EACCES));
         }
@@ -80,11 +80,11 @@ pub fn change(state: &mut ChangeState, trap: &mut Trap<'_>, call: Call) -> Optio
 
 /// Closes the operation and goes on in a new one, because another process has changed `path`. The new
 /// operation saves that process's version, and the old one keeps the original.
-fn split_at(state: &mut ChangeState, trap: &mut Trap<'_>, call: Call, path: &Path) -> Handled {
+fn split_at(state: &mut ChangeState, trap: &mut Trap<'_>, call: FileCall, path: &Path) -> Handled {
     // A rename's source moves to the new operation too, so that a save by temp file and rename stays one
     // change.
     let draft = match call {
-        Call::Rename(from, ..) => Some(state.target(trap, from)?.path).filter(|from| from != path),
+        FileCall::Rename(from, ..) => Some(state.target(trap, from)?.path).filter(|from| from != path),
         _ => None,
     };
     let live = &trap.operations[trap.operation];
@@ -99,10 +99,10 @@ fn split_at(state: &mut ChangeState, trap: &mut Trap<'_>, call: Call, path: &Pat
     Ok(())
 }
 
-fn save_for(state: &mut ChangeState, trap: &mut Trap<'_>, call: Call) -> Handled {
+fn save_for(state: &mut ChangeState, trap: &mut Trap<'_>, call: FileCall) -> Handled {
     match call {
-        Call::Open(at, flags) => contents::open(state, trap, at, flags),
-        Call::OpenHow(at, how) => {
+        FileCall::Open(at, flags) => contents::open(state, trap, at, flags),
+        FileCall::OpenHow(at, how) => {
             let mut fields = [0; 24];
             trap.caller.read(how, &mut fields).map(Some).or_else(unreadable)?.ok_or(PASS)?;
             let flags = i32::from_ne_bytes([fields[0], fields[1], fields[2], fields[3]]);
@@ -116,21 +116,22 @@ fn save_for(state: &mut ChangeState, trap: &mut Trap<'_>, call: Call) -> Handled
             if flags as u32 & WRITING == 0 {
                 Err(PASS)
             } else {
-                contents::open(state, trap, At { path: at.path + slashes as u64, ..at }, flags)
+                contents::open(state, trap, PathArgument { path: at.path + slashes as u64, ..at }, flags)
             }
         }
-        Call::Remove(at, flags) => entries::remove(state, trap, at, flags),
-        Call::Rename(from, to, flags) => entries::rename(state, trap, from, to, flags),
-        Call::Link(from, to) => entries::link(state, trap, from, to),
-        Call::Create(at) | Call::Mkdir(at) => {
+        FileCall::Remove(at, flags) => entries::remove(state, trap, at, flags),
+        FileCall::Rename(from, to, flags) => entries::rename(state, trap, from, to, flags),
+        FileCall::Link(from, to) => entries::link(state, trap, from, to),
+        FileCall::Create(at) | FileCall::Mkdir(at) => {
             let target = state.target(trap, at)?;
-            let is_agents = trap.operations[trap.operation].is_agents_own_work() && matches!(call, Call::Mkdir(_));
+            let is_agents =
+                trap.operations[trap.operation].is_agents_own_work() && matches!(call, FileCall::Mkdir(_));
             if is_agents && trap.settings.agent.is_some_and(|agent| agent.leads_to(&target.path)) {
                 return Err(PASS);
             }
             entries::create(trap, &target)
         }
-        Call::Bind { address, length } => {
+        FileCall::Bind { address, length } => {
             let mut socket = [0; 110];
             let socket = &mut socket[..length.clamp(2, 110) as usize];
             unless_own(trap.caller.read(address, socket))?.ok_or(PASS)?;
@@ -146,20 +147,20 @@ fn save_for(state: &mut ChangeState, trap: &mut Trap<'_>, call: Call) -> Handled
             )?;
             entries::create(trap, &target.ok_or(PASS)?)
         }
-        Call::Rewrite(at) => {
+        FileCall::Rewrite(at) => {
             let target = state.target(trap, at)?;
             contents::write(state, trap, &target, Write::InPlace)
         }
-        Call::Meta(at) | Call::SetFlags(at) => {
+        FileCall::Meta(at) | FileCall::SetFlags(at) => {
             let target = state.target(trap, at)?;
             let is_old = contents::alter(trap, &target)?;
-            if is_old && matches!(call, Call::SetFlags(_)) {
+            if is_old && matches!(call, FileCall::SetFlags(_)) {
                 let path = trap.settings.config.places.show(&target.path);
                 return Err(Stop::Reply(trap.gap(&format!("set the filesystem flags of {path}"))));
             }
             Ok(())
         }
-        Call::OpenByHandle => Err(Unresolved::OutOfReach.into()),
+        FileCall::OpenByHandle => Err(Unresolved::OutOfReach.into()),
         _ => Err(PASS),
     }
 }

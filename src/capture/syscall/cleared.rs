@@ -16,9 +16,9 @@ struct Process {
 
 /// The processes that were cleared, each of which covers its descendants too.
 #[derive(Debug, Default)]
-pub struct Cleared(Vec<Process>);
+pub struct ClearedProcesses(Vec<Process>);
 
-impl Cleared {
+impl ClearedProcesses {
     pub fn add(&mut self, caller: Caller) {
         self.0.retain(|known| with_parent(known.pid).is_some_and(|(now, _)| now == *known));
         let process = caller.pidfd().and_then(|(pid, _)| with_parent(pid));

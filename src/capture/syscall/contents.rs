@@ -6,7 +6,7 @@ use super::state::ChangeState;
 use super::trap::Trap;
 use super::{admission, entries, lookup, shortcuts};
 use crate::disk::{self, Stat};
-use crate::platform::calls::{At, LastSymlink};
+use crate::platform::calls::{LastSymlink, PathArgument};
 use crate::platform::seccomp::Reply;
 use crate::store::{Stake, Threshold};
 
@@ -20,7 +20,7 @@ pub enum Write {
     Truncate,
 }
 
-pub fn open(state: &mut ChangeState, trap: &mut Trap<'_>, at: At, flags: i32) -> Handled {
+pub fn open(state: &mut ChangeState, trap: &mut Trap<'_>, at: PathArgument, flags: i32) -> Handled {
     let has = |flag: i32| flags & flag == flag;
     let exclusive = has(libc::O_CREAT | libc::O_EXCL);
     let last = if exclusive {
@@ -33,7 +33,7 @@ pub fn open(state: &mut ChangeState, trap: &mut Trap<'_>, at: At, flags: i32) ->
     if has(libc::O_PATH) || has(libc::O_DIRECTORY) {
         return Err(PASS);
     }
-    let target = state.target(trap, At { last, ..at })?;
+    let target = state.target(trap, PathArgument { last, ..at })?;
     let writes = flags & (libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) != 0;
     let (Some(found), true) = (target.found, writes && !exclusive) else {
         return if has(libc::O_CREAT) { entries::create(trap, &target) } else { Err(PASS) };

@@ -18,7 +18,7 @@ type Key = (OperationId, NodeId);
 pub struct Waker(Arc<OwnedFd>);
 
 /// The copies that are under way, and the trapped calls that wait for them.
-pub struct Copies {
+pub struct BackgroundCopies {
     waker: Waker,
     sender: mpsc::Sender<(Key, io::Result<Copied>)>,
     results: mpsc::Receiver<(Key, io::Result<Copied>)>,
@@ -35,7 +35,7 @@ impl Waker {
     }
 }
 
-impl Copies {
+impl BackgroundCopies {
     pub fn new() -> io::Result<(Waker, Self)> {
         let counter = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
         let (waker, (sender, results)) = (Waker(Arc::new(counter)), mpsc::channel());
@@ -88,7 +88,7 @@ impl Copies {
     }
 }
 
-impl AsFd for Copies {
+impl AsFd for BackgroundCopies {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.waker.0.as_fd()
     }

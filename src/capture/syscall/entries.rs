@@ -9,7 +9,7 @@ use super::state::ChangeState;
 use super::trap::Trap;
 use super::{admission, lookup};
 use crate::disk;
-use crate::platform::calls::At;
+use crate::platform::calls::PathArgument;
 use crate::platform::seccomp::Reply;
 use crate::store::Touch;
 
@@ -27,7 +27,7 @@ pub fn create(trap: &mut Trap<'_>, target: &Target) -> Handled {
     Ok(())
 }
 
-pub fn remove(state: &mut ChangeState, trap: &mut Trap<'_>, at: At, flags: i32) -> Handled {
+pub fn remove(state: &mut ChangeState, trap: &mut Trap<'_>, at: PathArgument, flags: i32) -> Handled {
     let target = state.target(trap, at)?;
     let found = target
         .found
@@ -58,7 +58,13 @@ pub fn remove(state: &mut ChangeState, trap: &mut Trap<'_>, at: At, flags: i32) 
     Ok(recorder.save_inode(&spot)?)
 }
 
-pub fn rename(state: &mut ChangeState, trap: &mut Trap<'_>, from: At, to: At, flags: u32) -> Handled {
+pub fn rename(
+    state: &mut ChangeState,
+    trap: &mut Trap<'_>,
+    from: PathArgument,
+    to: PathArgument,
+    flags: u32,
+) -> Handled {
     let (from, to) = (state.target(trap, from)?, state.target(trap, to)?);
     let moved = from.found.ok_or(PASS)?;
     state.resolver.forget();
@@ -116,7 +122,7 @@ pub fn rename(state: &mut ChangeState, trap: &mut Trap<'_>, from: At, to: At, fl
     Ok(())
 }
 
-pub fn link(state: &mut ChangeState, trap: &mut Trap<'_>, from: At, to: At) -> Handled {
+pub fn link(state: &mut ChangeState, trap: &mut Trap<'_>, from: PathArgument, to: PathArgument) -> Handled {
     let to = state.target(trap, to)?;
     // A source with no name, as after `O_TMPFILE`, is a new file.
     let from = match state.target(trap, from) {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rustix::process::{Resource, getrlimit};
 
 use super::caller::Caller;
-use super::cleared::Cleared;
+use super::cleared::ClearedProcesses;
 use super::databases::DatabaseSaves;
 use super::kernel::Kernel;
 use super::live::{RunningCommand, Shell};
@@ -23,7 +23,7 @@ use crate::capture::{Line, Role};
 use crate::config::Config;
 use crate::disk::places::Places;
 use crate::error::OrLog;
-use crate::platform::calls::{At, I386_ARCH};
+use crate::platform::calls::{I386_ARCH, PathArgument};
 use crate::platform::seccomp::Reply;
 use crate::policy::{self, Reason, Start, Verdict};
 use crate::preview::{self, Prediction, Setting};
@@ -42,7 +42,7 @@ pub struct ExecHandler {
     /// The process that guard was asked to run, once it has started.
     pub program: Option<Caller>,
     pub database_saves: DatabaseSaves,
-    cleared: Cleared,
+    cleared: ClearedProcesses,
     /// The number of commands so far, from which each gets its tag.
     commands_begun: u64,
 }
@@ -53,11 +53,11 @@ impl ExecHandler {
         &mut self,
         state: &mut ChangeState,
         trap: &mut Trap<'_>,
-        program: At,
+        program: PathArgument,
         argv: u64,
         envp: u64,
     ) -> Reply {
-        state.peers.forget();
+        state.same_credentials.forget();
         let Ok(text) = lookup::text(trap, program) else { return Reply::Continue };
         let mut file = if text.as_bytes().starts_with(b"/") {
             trap.caller.proc("root")

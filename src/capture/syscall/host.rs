@@ -14,7 +14,7 @@ use crate::disk::{self, Stat};
 
 /// Where an open file is, from the supervisor's point of view.
 pub enum Located {
-    At(PathBuf),
+    PathArgument(PathBuf),
     /// The name by which the file was opened is gone.
     Deleted(Stat),
     /// A pipe, a socket, or something on a filesystem that ends with the caller's sandbox.
@@ -44,7 +44,7 @@ pub fn locate(caller: Caller, fd: &OwnedFd) -> Result<Located, Unresolved> {
         Ok(unless_own(disk::lstat(path))?.flatten().is_some_and(|found| found.inode() == stat.inode()))
     };
     if leads_there(&text)? {
-        return Ok(Located::At(text));
+        return Ok(Located::PathArgument(text));
     }
     if text.as_os_str().as_encoded_bytes().ends_with(b" (deleted)") {
         return Ok(Located::Deleted(stat));
@@ -65,7 +65,7 @@ pub fn locate(caller: Caller, fd: &OwnedFd) -> Result<Located, Unresolved> {
         |own: &Mount| Some(own.point.iter().chain(within.strip_prefix(&own.root).ok()?).collect::<PathBuf>());
     for path in same_filesystem().filter_map(candidate) {
         if leads_there(&path)? {
-            return Ok(Located::At(path));
+            return Ok(Located::PathArgument(path));
         }
     }
     let is_sandboxes_own = same_filesystem().next().is_none() && rustix::fs::major(stat.dev) == 0;

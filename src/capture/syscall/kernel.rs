@@ -14,13 +14,13 @@ use rustix::fs::{Mode, OFlags};
 use super::caller::Caller;
 use super::in_flight::{InFlight, wait_while};
 use super::open_files::files_open_for_writing;
-use super::operations::{Holder, Surroundings};
+use super::operations::{Holder, ProcessView};
 use crate::capture::processes::{self, is_gone};
 use crate::disk::places::in_trash;
 use crate::error::OrLog;
 use crate::store::Store;
 
-/// The real implementation of `Surroundings`, which tests replace with a fake.
+/// The real implementation of `ProcessView`, which tests replace with a fake.
 pub struct Kernel {
     pub in_flight: InFlight,
     store: Store,
@@ -81,7 +81,7 @@ impl Kernel {
     }
 }
 
-impl Surroundings for Kernel {
+impl ProcessView for Kernel {
     fn now(&self) -> Instant {
         Instant::now()
     }

@@ -6,11 +6,11 @@ use super::failure::unreadable;
 use super::outcome::{Handled, PASS};
 use super::resolve::Target;
 use super::trap::Trap;
-use crate::platform::calls::At;
+use crate::platform::calls::PathArgument;
 use crate::store::{Recorder, Spot};
 
 /// Reads a path argument from the caller's memory.
-pub fn text(trap: &Trap<'_>, at: At) -> Handled<OsString> {
+pub fn text(trap: &Trap<'_>, at: PathArgument) -> Handled<OsString> {
     match at.path {
         0 => Ok(OsString::new()),
         address => trap.caller.path(address).map(Some).or_else(unreadable)?.ok_or(PASS),

@@ -38,7 +38,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use self::caller::Caller;
-use self::copies::Copies;
+use self::copies::BackgroundCopies;
 use self::exec::{ExecHandler, retire_commands, running_shells};
 use self::inner_guards::InnerGuards;
 use self::kernel::Kernel;
@@ -48,11 +48,11 @@ use self::state::ChangeState;
 use self::trap::{Settings, Trap};
 use super::recording::{Filter, Front, Recording};
 use super::request::CaptureRequest;
-use super::{AgentWays, Role, SandboxSpec};
+use super::{AgentBehavior, Role, SandboxSpec};
 use crate::config::Config;
 use crate::disk::Time;
 use crate::error::{Context, OrLog, Result, describe};
-use crate::platform::calls::{self, Call};
+use crate::platform::calls::{self, FileCall};
 use crate::platform::outer;
 use crate::platform::seccomp::{self, Listener, Notification, Reply};
 use crate::policy::Tripwires;
@@ -86,7 +86,7 @@ impl<'a> Monitor<'a> {
         request: CaptureRequest,
         sandbox: SandboxSpec,
         config: &'a Config,
-        agent: Option<&'a dyn AgentWays>,
+        agent: Option<&'a dyn AgentBehavior>,
         store: Store,
     ) -> Result<(Self, Filter)> {
         let CaptureRequest { role, begin, announced, .. } = request;
@@ -101,7 +101,7 @@ impl<'a> Monitor<'a> {
 
         let listener = Arc::new(OnceLock::new());
         let (shared, program) = (Arc::clone(&listener), filter::program());
-        let (installed, copies) = Copies::new().context(|| "cannot start the supervisor")?;
+        let (installed, copies) = BackgroundCopies::new().context(|| "cannot start the supervisor")?;
         let filter = move || {
             // Setting the listener cannot fail, because nothing else sets it.
             let _ = shared.set(seccomp::install(&program)?);
@@ -158,8 +158,8 @@ impl<'a> Monitor<'a> {
         let caller = Caller { tid: notification.tid };
         let has_commands = self.operations.all().len() > 1;
         let operation = if has_commands { self.operations.of_tag(caller.tag()) } else { FIRST };
-        self.changes.await_rename(caller, &mut self.operations.surroundings.in_flight);
-        self.operations.surroundings.in_flight.remove(caller.tid);
+        self.changes.await_rename(caller, &mut self.operations.view.in_flight);
+        self.operations.view.in_flight.remove(caller.tid);
         let trap = &mut Trap {
             notification,
             caller,
@@ -175,15 +175,15 @@ impl<'a> Monitor<'a> {
             return Some(trap.gap("runs on an architecture whose calls guard does not know"));
         };
         match call {
-            Call::Remove(at, request) if at.fd == outer::MAGIC_FD => {
+            FileCall::Remove(at, request) if at.fd == outer::MAGIC_FD => {
                 return Some(self.inner_guards.answer(trap, request));
             }
-            Call::Harmless => {}
-            Call::Absent => return Some(Reply::Fail(libc::ENOSYS)),
-            Call::ChangeView => self.changes.resolver.views_differ = true,
-            Call::ChangeCredentials => self.changes.peers.forget(),
-            Call::Landlock => self.changes.peers.distrust_all(),
-            Call::Exec { program, argv, envp } => {
+            FileCall::Harmless => {}
+            FileCall::Absent => return Some(Reply::Fail(libc::ENOSYS)),
+            FileCall::ChangeView => self.changes.resolver.views_differ = true,
+            FileCall::ChangeCredentials => self.changes.same_credentials.forget(),
+            FileCall::Landlock => self.changes.same_credentials.distrust_all(),
+            FileCall::Exec { program, argv, envp } => {
                 self.inner_guards.forget(caller);
                 let reply = self.execs.handle(&mut self.changes, trap, program, argv, envp);
                 return self.execs.database_saves.hold(trap, reply);
@@ -209,7 +209,7 @@ impl Recording for Monitor<'_> {
 
     /// Returns what to wait on, in this order: finished copies, closed files, the listener, and the shells.
     fn sources(&self) -> (Vec<BorrowedFd<'_>>, Option<Duration>) {
-        let closings = self.operations.surroundings.closings();
+        let closings = self.operations.view.closings();
         let mut sources = vec![self.changes.copies.as_fd(), closings.unwrap_or(self.changes.copies.as_fd())];
         if let Some(listener) = self.settings.listener.get()
             && !self.has_hung_up
@@ -234,8 +234,8 @@ impl Recording for Monitor<'_> {
             }
             retire_commands(&mut self.operations, &self.settings);
         }
-        if !closings.is_empty() && self.operations.surroundings.closings().is_some() {
-            self.operations.surroundings.clear_closings();
+        if !closings.is_empty() && self.operations.view.closings().is_some() {
+            self.operations.view.clear_closings();
             self.operations.tick_soon();
             self.operations.note_release();
         }
@@ -300,7 +300,7 @@ impl Recording for Monitor<'_> {
             }
             self.operations.close_alone(index).or_log("close an operation");
         }
-        self.operations.surroundings.let_go();
+        self.operations.view.let_go();
         self.session = None;
     }
 

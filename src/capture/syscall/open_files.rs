@@ -74,7 +74,7 @@ fn held_by_mapping(caller: Caller, line: &[u8]) -> io::Result<Option<Held>> {
 /// Returns the file's path, or `None` if it has been deleted or is out of the supervisor's reach.
 fn path_of(caller: Caller, file: &OwnedFd) -> io::Result<Option<PathBuf>> {
     match host::locate(caller, file) {
-        Ok(Located::At(path)) => Ok(Some(path)),
+        Ok(Located::PathArgument(path)) => Ok(Some(path)),
         Err(Unresolved::Failed(error)) => Err(error),
         _ => Ok(None),
     }

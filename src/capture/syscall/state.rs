@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use super::caller::Caller;
-use super::copies::Copies;
+use super::copies::BackgroundCopies;
 use super::in_flight::{self, InFlight};
 use super::outcome::{Handled, PASS};
 use super::resolve::{Resolver, Target};
@@ -12,10 +12,10 @@ use super::trap::Trap;
 use super::{admission, lookup};
 use crate::disk::Stat;
 use crate::platform::bpf::NATIVE_ARCH;
-use crate::platform::calls::{At, LastSymlink};
+use crate::platform::calls::{LastSymlink, PathArgument};
 
 /// Tracks which threads have exactly the supervisor's permissions, so that it may act for them.
-pub struct Peers {
+pub struct SameCredentials {
     /// Whether any process has used Landlock. That cannot be seen from outside, so afterwards no thread counts as
     /// a peer.
     confined: bool,
@@ -23,7 +23,7 @@ pub struct Peers {
     known: Vec<(Caller, bool)>,
 }
 
-impl Peers {
+impl SameCredentials {
     pub fn new(confined: bool) -> Self {
         Self { confined, own: None, known: Vec::new() }
     }
@@ -51,8 +51,8 @@ impl Peers {
 /// The caches and the unfinished work that the handlers of changes share.
 pub struct ChangeState {
     pub resolver: Resolver,
-    pub peers: Peers,
-    pub copies: Copies,
+    pub same_credentials: SameCredentials,
+    pub copies: BackgroundCopies,
     /// The last rename that was let through: the thread that made it, and the path and `stat` of its source.
     pub last_rename: Option<(i32, PathBuf, Stat)>,
     /// The time of the last call that was about to change something.
@@ -60,10 +60,10 @@ pub struct ChangeState {
 }
 
 impl ChangeState {
-    pub fn new(copies: Copies, is_sandboxed: bool) -> Self {
+    pub fn new(copies: BackgroundCopies, is_sandboxed: bool) -> Self {
         Self {
             resolver: Resolver::default(),
-            peers: Peers::new(is_sandboxed),
+            same_credentials: SameCredentials::new(is_sandboxed),
             copies,
             last_rename: None,
             changed: None,
@@ -71,7 +71,7 @@ impl ChangeState {
     }
 
     /// Finds the file that a path argument names.
-    pub fn target(&mut self, trap: &mut Trap<'_>, at: At) -> Handled<Target> {
+    pub fn target(&mut self, trap: &mut Trap<'_>, at: PathArgument) -> Handled<Target> {
         let text = lookup::text(trap, at)?;
         if (text == "/dev/null" || text == "/dev/tty")
             && at.last == LastSymlink::Follow
@@ -95,7 +95,9 @@ impl ChangeState {
 
     /// Whether the supervisor can make this change itself, with exactly the effect that the caller would have.
     pub fn may_act_for(&mut self, trap: &Trap<'_>, target: &Target) -> bool {
-        target.is_direct && trap.notification.arch == NATIVE_ARCH && self.peers.contains(trap.caller)
+        target.is_direct
+            && trap.notification.arch == NATIVE_ARCH
+            && self.same_credentials.contains(trap.caller)
     }
 
     /// Waits until the last rename has happened. Another thread's call must not be judged before that, since it

@@ -6,7 +6,7 @@ use super::caller::Caller;
 use super::kernel::Kernel;
 use super::operations::Operations;
 use crate::capture::recording::Front;
-use crate::capture::{AgentWays, Role, SandboxSpec};
+use crate::capture::{AgentBehavior, Role, SandboxSpec};
 use crate::config::Config;
 use crate::error::OrLog;
 use crate::platform::seccomp::{Listener, Notification, Reply};
@@ -16,7 +16,7 @@ use crate::store::{SessionId, Stake, Store, retention};
 pub struct Settings<'a> {
     pub config: &'a Config,
     pub role: Role,
-    pub agent: Option<&'a dyn AgentWays>,
+    pub agent: Option<&'a dyn AgentBehavior>,
     pub session: Option<SessionId>,
     pub sandbox: SandboxSpec,
     pub store: Store,
@@ -58,7 +58,9 @@ impl Trap<'_> {
         self.front.warn(message);
         let under_agent = self.settings.role == Role::Agent;
         // Nothing is written to the agent's own stderr, since that is its screen.
-        if (under_agent || !self.front.is_listening()) && !self.operations[self.operation].is_agents_own_work() {
+        if (under_agent || !self.front.is_listening())
+            && !self.operations[self.operation].is_agents_own_work()
+        {
             self.caller.tell(&format!("guard: {message}\n"));
         }
     }

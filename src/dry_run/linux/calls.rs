@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
-use crate::platform::calls::{self, At, Call, LastSymlink, SYSCALLS, WRITING};
+use crate::platform::calls::{self, FileCall, LastSymlink, PathArgument, SYSCALLS, WRITING};
 use crate::platform::linux::filter::{ArgumentTest, Filter};
 use crate::platform::seccomp::Notification;
 
@@ -28,7 +28,7 @@ pub enum Intent {
 }
 
 pub fn filter() -> Filter {
-    use Call::{Create, Link, Meta, Mkdir, Open, OpenHow, Remove, Rename, Rewrite};
+    use FileCall::{Create, Link, Meta, Mkdir, Open, OpenHow, Remove, Rename, Rewrite};
     let mut filter = Filter::new();
     filter.refuse_escape_routes();
     filter.keep_sockets_in_namespace();
@@ -57,20 +57,20 @@ pub fn intent(held: &Notification) -> Option<Intent> {
         return caller.connection(held.args[1]);
     }
     Some(match calls::decode(held)? {
-        Call::Open(name, flags) => caller.opening(name, flags)?,
-        Call::OpenHow(name, how) => caller.opening(name, i32::from_ne_bytes(caller.read(how)?))?,
-        Call::Rewrite(name) => caller.opening(name, libc::O_WRONLY)?,
-        Call::Meta(name) => match new_owner(held) {
+        FileCall::Open(name, flags) => caller.opening(name, flags)?,
+        FileCall::OpenHow(name, how) => caller.opening(name, i32::from_ne_bytes(caller.read(how)?))?,
+        FileCall::Rewrite(name) => caller.opening(name, libc::O_WRONLY)?,
+        FileCall::Meta(name) => match new_owner(held) {
             Some((uid, gid)) => Intent::SetOwner { path: caller.path(name)?, uid, gid },
             None => Intent::SetAttributes(caller.path(name)?),
         },
-        Call::Create(name) | Call::Mkdir(name) => Intent::Add(caller.path(name)?),
-        Call::Remove(name, _) => Intent::Remove(caller.path(name)?),
-        Call::Rename(from, to, flags) => {
+        FileCall::Create(name) | FileCall::Mkdir(name) => Intent::Add(caller.path(name)?),
+        FileCall::Remove(name, _) => Intent::Remove(caller.path(name)?),
+        FileCall::Rename(from, to, flags) => {
             let exchanges = flags & libc::RENAME_EXCHANGE != 0;
             Intent::Rename { from: caller.path(from)?, to: caller.path(to)?, exchanges }
         }
-        Call::Link(from, to) => Intent::Link { from: caller.path(from)?, to: caller.path(to)? },
+        FileCall::Link(from, to) => Intent::Link { from: caller.path(from)?, to: caller.path(to)? },
         _ => return None,
     })
 }
@@ -105,10 +105,10 @@ impl CallingThread {
         self.memory.read_exact_at(&mut bytes, address).ok().map(|()| bytes)
     }
 
-    fn opening(&self, name: At, flags: i32) -> Option<Intent> {
+    fn opening(&self, name: PathArgument, flags: i32) -> Option<Intent> {
         let last =
             if flags & (libc::O_NOFOLLOW | libc::O_EXCL) == 0 { name.last } else { LastSymlink::NoFollow };
-        let path = self.path(At { last, ..name }).filter(|_| flags as u32 & WRITING != 0)?;
+        let path = self.path(PathArgument { last, ..name }).filter(|_| flags as u32 & WRITING != 0)?;
         Some(Intent::Write { path, truncates: flags & libc::O_TRUNC != 0 })
     }
 
@@ -136,7 +136,7 @@ impl CallingThread {
         Some(aliased.unwrap_or_else(|| base.join(path)).components().collect())
     }
 
-    fn path(&self, name: At) -> Option<PathBuf> {
+    fn path(&self, name: PathArgument) -> Option<PathBuf> {
         let path = self.text_in(name.fd, name.path)?;
         let unfollowed = || Some(resolve(path.parent()?)?.join(path.file_name()?));
         match unfollowed() {

@@ -23,7 +23,7 @@ pub const fn fail(errno: i32) -> Instruction {
     finish(libc::SECCOMP_RET_ERRNO | errno as u32)
 }
 
-/// Its low half, which comes first on every supported architecture.
+/// Loads the low 32 bits of a call's argument, which come first in memory on every supported architecture.
 pub const fn load_argument(index: u32) -> Instruction {
     load(16 + 8 * index)
 }

@@ -21,7 +21,7 @@ pub enum LastSymlink {
 
 /// A path argument. A null or empty path stands for the descriptor itself.
 #[derive(Debug, Clone, Copy)]
-pub struct At {
+pub struct PathArgument {
     pub fd: i32,
     pub path: u64,
     pub last: LastSymlink,
@@ -30,26 +30,26 @@ pub struct At {
 /// What a trapped system call would do, with its arguments decoded. Calls that act alike, such as `unlink` and
 /// `unlinkat`, share a variant.
 #[derive(Debug, Clone, Copy)]
-pub enum Call {
-    Open(At, i32),
+pub enum FileCall {
+    Open(PathArgument, i32),
     /// `openat2`, whose flags are in memory.
-    OpenHow(At, u64),
-    Remove(At, i32),
-    Rename(At, At, u32),
-    Link(At, At),
-    Create(At),
-    Mkdir(At),
+    OpenHow(PathArgument, u64),
+    Remove(PathArgument, i32),
+    Rename(PathArgument, PathArgument, u32),
+    Link(PathArgument, PathArgument),
+    Create(PathArgument),
+    Mkdir(PathArgument),
     Bind {
         address: u64,
         length: u64,
     },
     /// A call that truncates a file, or punches a hole in it.
-    Rewrite(At),
-    Meta(At),
-    SetFlags(At),
+    Rewrite(PathArgument),
+    Meta(PathArgument),
+    SetFlags(PathArgument),
     OpenByHandle,
     Exec {
-        program: At,
+        program: PathArgument,
         argv: u64,
         envp: u64,
     },
@@ -88,22 +88,22 @@ pub struct Syscall {
     pub native: Option<u32>,
     i386: &'static [u32],
     pub when: TrapCondition,
-    pub decode: fn(&[u64; 6]) -> Call,
+    pub decode: fn(&[u64; 6]) -> FileCall,
 }
 
-fn path(path: u64, last: LastSymlink) -> At {
-    At { fd: libc::AT_FDCWD, path, last }
+fn path(path: u64, last: LastSymlink) -> PathArgument {
+    PathArgument { fd: libc::AT_FDCWD, path, last }
 }
 
-fn at(fd: u64, path: u64, last: LastSymlink) -> At {
-    At { fd: fd as i32, path, last }
+fn at(fd: u64, path: u64, last: LastSymlink) -> PathArgument {
+    PathArgument { fd: fd as i32, path, last }
 }
 
-fn descriptor(fd: u64) -> At {
+fn descriptor(fd: u64) -> PathArgument {
     at(fd, 0, LastSymlink::Follow)
 }
 
-fn flagged(fd: u64, path: u64, flags: u64) -> At {
+fn flagged(fd: u64, path: u64, flags: u64) -> PathArgument {
     at(
         fd,
         path,
@@ -115,7 +115,7 @@ fn flagged(fd: u64, path: u64, flags: u64) -> At {
     )
 }
 
-const fn always(native: libc::c_long, i386: &'static [u32], decode: fn(&[u64; 6]) -> Call) -> Syscall {
+const fn always(native: libc::c_long, i386: &'static [u32], decode: fn(&[u64; 6]) -> FileCall) -> Syscall {
     only(TrapCondition::Always, native, i386, decode)
 }
 
@@ -123,7 +123,7 @@ const fn only(
     when: TrapCondition,
     native: libc::c_long,
     i386: &'static [u32],
-    decode: fn(&[u64; 6]) -> Call,
+    decode: fn(&[u64; 6]) -> FileCall,
 ) -> Syscall {
     Syscall { native: if native < 0 { None } else { Some(native as u32) }, i386, when, decode }
 }
@@ -139,7 +139,7 @@ macro_rules! legacy {
     }};
 }
 
-use Call::{Create, Link, Meta, Mkdir, Open, Remove, Rename, Rewrite};
+use FileCall::{Create, Link, Meta, Mkdir, Open, Remove, Rename, Rewrite};
 use LastSymlink::{Entry, Follow, NoFollow};
 
 /// The system calls that the supervisor must see. From number 424 on, a call has the same number on every architecture.
@@ -149,7 +149,7 @@ pub static SYSCALLS: &[Syscall] = &[
     always(libc::SYS_unlinkat, &[301], |a| Remove(at(a[0], a[1], Entry), a[2] as i32)),
     only(TrapCondition::AnyBit(1, WRITING), legacy!(SYS_open), &[5], |a| Open(path(a[0], Follow), a[1] as i32)),
     always(legacy!(SYS_creat), &[8], |a| Open(path(a[0], Follow), libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC)),
-    always(437, &[437], |a| Call::OpenHow(at(a[0], a[1], Follow), a[2])),
+    always(437, &[437], |a| FileCall::OpenHow(at(a[0], a[1], Follow), a[2])),
     always(legacy!(SYS_unlink), &[10], |a| Remove(path(a[0], Entry), 0)),
     always(legacy!(SYS_rmdir), &[40], |a| Remove(path(a[0], Entry), libc::AT_REMOVEDIR)),
     always(legacy!(SYS_rename), &[38], |a| Rename(path(a[0], Entry), path(a[1], Entry), 0)),
@@ -166,7 +166,7 @@ pub static SYSCALLS: &[Syscall] = &[
     always(libc::SYS_mkdirat, &[296], |a| Mkdir(at(a[0], a[1], Entry))),
     always(legacy!(SYS_mknod), &[14], |a| Create(path(a[0], Entry))),
     always(libc::SYS_mknodat, &[297], |a| Create(at(a[0], a[1], Entry))),
-    always(libc::SYS_bind, &[361], |a| Call::Bind { address: a[1], length: a[2] }),
+    always(libc::SYS_bind, &[361], |a| FileCall::Bind { address: a[1], length: a[2] }),
     always(libc::SYS_truncate, &[92, 193], |a| Rewrite(path(a[0], Follow))),
     always(libc::SYS_ftruncate, &[93, 194], |a| Rewrite(descriptor(a[0]))),
     always(libc::SYS_fallocate, &[324], |a| Rewrite(descriptor(a[0]))),
@@ -190,36 +190,36 @@ pub static SYSCALLS: &[Syscall] = &[
     always(libc::SYS_fremovexattr, &[237], |a| Meta(descriptor(a[0]))),
     always(463, &[463], |a| Meta(flagged(a[0], a[1], a[2]))),
     always(466, &[466], |a| Meta(flagged(a[0], a[1], a[2]))),
-    only(TrapCondition::OneOf(1, SET_FLAGS), libc::SYS_ioctl, &[], |a| Call::SetFlags(descriptor(a[0]))),
-    always(469, &[469], |a| Call::SetFlags(flagged(a[0], a[1], a[4]))),
-    only(TrapCondition::AnyBit(2, WRITING), libc::SYS_open_by_handle_at, &[342], |_| Call::OpenByHandle),
-    always(libc::SYS_execve, &[11], |a| Call::Exec { program: path(a[0], Follow), argv: a[1], envp: a[2] }),
-    always(libc::SYS_execveat, &[358], |a| Call::Exec { program: at(a[0], a[1], Follow), argv: a[2], envp: a[3] }),
-    always(libc::SYS_mount, &[21], |_| Call::ChangeView),
-    always(libc::SYS_umount2, &[22, 52], |_| Call::ChangeView),
-    always(429, &[429], |_| Call::ChangeView),
-    always(442, &[442], |_| Call::ChangeView),
-    always(libc::SYS_pivot_root, &[217], |_| Call::ChangeView),
-    always(libc::SYS_chroot, &[61], |_| Call::ChangeView),
-    always(libc::SYS_setns, &[346], |_| Call::ChangeView),
-    always(libc::SYS_unshare, &[], |_| Call::ChangeCredentials),
-    always(libc::SYS_setuid, &[], |_| Call::ChangeCredentials),
-    always(libc::SYS_setgid, &[], |_| Call::ChangeCredentials),
-    always(libc::SYS_setreuid, &[], |_| Call::ChangeCredentials),
-    always(libc::SYS_setregid, &[], |_| Call::ChangeCredentials),
-    always(libc::SYS_setresuid, &[], |_| Call::ChangeCredentials),
-    always(libc::SYS_setresgid, &[], |_| Call::ChangeCredentials),
-    always(libc::SYS_setfsuid, &[], |_| Call::ChangeCredentials),
-    always(libc::SYS_setfsgid, &[], |_| Call::ChangeCredentials),
-    always(libc::SYS_setgroups, &[], |_| Call::ChangeCredentials),
-    always(libc::SYS_capset, &[], |_| Call::ChangeCredentials),
-    always(446, &[446], |_| Call::Landlock),
+    only(TrapCondition::OneOf(1, SET_FLAGS), libc::SYS_ioctl, &[], |a| FileCall::SetFlags(descriptor(a[0]))),
+    always(469, &[469], |a| FileCall::SetFlags(flagged(a[0], a[1], a[4]))),
+    only(TrapCondition::AnyBit(2, WRITING), libc::SYS_open_by_handle_at, &[342], |_| FileCall::OpenByHandle),
+    always(libc::SYS_execve, &[11], |a| FileCall::Exec { program: path(a[0], Follow), argv: a[1], envp: a[2] }),
+    always(libc::SYS_execveat, &[358], |a| FileCall::Exec { program: at(a[0], a[1], Follow), argv: a[2], envp: a[3] }),
+    always(libc::SYS_mount, &[21], |_| FileCall::ChangeView),
+    always(libc::SYS_umount2, &[22, 52], |_| FileCall::ChangeView),
+    always(429, &[429], |_| FileCall::ChangeView),
+    always(442, &[442], |_| FileCall::ChangeView),
+    always(libc::SYS_pivot_root, &[217], |_| FileCall::ChangeView),
+    always(libc::SYS_chroot, &[61], |_| FileCall::ChangeView),
+    always(libc::SYS_setns, &[346], |_| FileCall::ChangeView),
+    always(libc::SYS_unshare, &[], |_| FileCall::ChangeCredentials),
+    always(libc::SYS_setuid, &[], |_| FileCall::ChangeCredentials),
+    always(libc::SYS_setgid, &[], |_| FileCall::ChangeCredentials),
+    always(libc::SYS_setreuid, &[], |_| FileCall::ChangeCredentials),
+    always(libc::SYS_setregid, &[], |_| FileCall::ChangeCredentials),
+    always(libc::SYS_setresuid, &[], |_| FileCall::ChangeCredentials),
+    always(libc::SYS_setresgid, &[], |_| FileCall::ChangeCredentials),
+    always(libc::SYS_setfsuid, &[], |_| FileCall::ChangeCredentials),
+    always(libc::SYS_setfsgid, &[], |_| FileCall::ChangeCredentials),
+    always(libc::SYS_setgroups, &[], |_| FileCall::ChangeCredentials),
+    always(libc::SYS_capset, &[], |_| FileCall::ChangeCredentials),
+    always(446, &[446], |_| FileCall::Landlock),
     // io_uring would make its calls unseen. Programs fall back to the ordinary ones.
-    only(TrapCondition::Absent, 425, &[425], |_| Call::Absent),
+    only(TrapCondition::Absent, 425, &[425], |_| FileCall::Absent),
 ];
 
 /// Decodes a trapped call. Returns `None` if guard does not know the call numbers of the caller's architecture.
-pub fn decode(notification: &Notification) -> Option<Call> {
+pub fn decode(notification: &Notification) -> Option<FileCall> {
     let number = notification.number;
     match notification.arch {
         NATIVE_ARCH => SYSCALLS
@@ -229,7 +229,7 @@ pub fn decode(notification: &Notification) -> Option<Call> {
         I386_ARCH => {
             let args = notification.args.map(|arg| arg & u64::from(u32::MAX));
             let call = SYSCALLS.iter().find(|call| call.i386.contains(&number) && call.when.holds(&args));
-            Some(call.map_or(Call::Harmless, |call| (call.decode)(&args)))
+            Some(call.map_or(FileCall::Harmless, |call| (call.decode)(&args)))
         }
         _ => None,
     }

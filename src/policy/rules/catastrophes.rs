@@ -9,8 +9,8 @@ use super::{Rule, when};
 use crate::config::below_home;
 use crate::disk::change::ChangeKind;
 use crate::platform::Stat;
-use crate::policy::call::{Call, CallWord};
-use crate::policy::scene::{Scene, pipe_into};
+use crate::policy::call::{CallWord, ProgramCall};
+use crate::policy::facts::{CommandFacts, pipe_into};
 use crate::policy::windows_zones;
 use crate::policy::zones::{is_disk, is_system_folder, normalize};
 use crate::preview::Arg;
@@ -107,31 +107,31 @@ pub const RULES: &[Rule] = &[
 const BROAD_TESTS: &str = "-type -depth -d -xdev -mount -mindepth -maxdepth -print -print0 -follow -noleaf -true \
     -ignore_readdir_race -writable -readable -a -and -L -H -P";
 
-fn deletes_vital(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn deletes_vital(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let named = match call.program.as_str() {
         "rm" | "grm" | "srm" => {
             let options = call.options();
             // Even without `-r`, a glob deletes every file of `/etc` or `/usr/bin`.
             let empties_system = |arg: &&Arg| {
-                whole_folder(arg, call, scene)
-                    .is_some_and(|all| is_system_folder(&all) && all != scene.zones.places.home)
+                whole_folder(arg, call, facts)
+                    .is_some_and(|all| is_system_folder(&all) && all != facts.zones.places.home)
             };
             let mut doomed = options.operands.iter().filter(|arg| options.has("r") || empties_system(arg));
-            doomed.find_map(|arg| vital(arg, call, scene)).or_else(|| fed_everything(call, scene))
+            doomed.find_map(|arg| vital(arg, call, facts)).or_else(|| fed_everything(call, facts))
         }
         "rimraf" | "trash" | "trash-put" | "del-cli" => {
-            call.operands().find_map(|word| vital(word.arg, call, scene))
+            call.operands().find_map(|word| vital(word.arg, call, facts))
         }
-        "shred" | "unlink" | "truncate" => fed_everything(call, scene),
-        "find" => swept_by_find(call, scene, |word| word == "-delete"),
+        "shred" | "unlink" | "truncate" => fed_everything(call, facts),
+        "find" => swept_by_find(call, facts, |word| word == "-delete"),
         "mv" => {
             let options = call.options();
             let sources = options.operands.len().saturating_sub(usize::from(!options.has("t")));
             // Moving all the loose files of home into a folder is only tidying up, so that glob does not count.
             let moved = options.operands[..sources]
                 .iter()
-                .filter(|arg| arg.all_of.as_ref() != Some(&scene.zones.places.home));
-            moved.into_iter().find_map(|arg| vital(arg, call, scene))
+                .filter(|arg| arg.all_of.as_ref() != Some(&facts.zones.places.home));
+            moved.into_iter().find_map(|arg| vital(arg, call, facts))
         }
         "rsync" if call.has("--del*") && !call.has("-n|--dry-run") => {
             let operands: Vec<_> = call.operands().collect();
@@ -139,7 +139,7 @@ fn deletes_vital(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
             // is pruned.
             let mirrors = |word: &&&CallWord<'_>| word.text.ends_with('/') || word.text.ends_with('.');
             let (target, sources) = operands.split_last()?;
-            sources.iter().find(mirrors).and_then(|_| vital(target.arg, call, scene))
+            sources.iter().find(mirrors).and_then(|_| vital(target.arg, call, facts))
         }
         _ => None,
     };
@@ -149,21 +149,21 @@ fn deletes_vital(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         }
         let trees =
             call.action.changes.iter().filter(|change| change.kind == ChangeKind::Delete && change.is_dir);
-        trees.map(|change| &change.path).find(|path| scene.zones.is_vital(path)).map(|path| scene.show(path))
+        trees.map(|change| &change.path).find(|path| facts.zones.is_vital(path)).map(|path| facts.show(path))
     })
 }
 
-fn chmods_vital(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn chmods_vital(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if !call.is(PERMISSION_TOOLS) {
         return None;
     }
     let options = call.options();
     let trees = if options.has("R") { &options.operands[..] } else { &[] };
-    trees.iter().find_map(|arg| vital(arg, call, scene)).or_else(|| fed_everything(call, scene))
+    trees.iter().find_map(|arg| vital(arg, call, facts)).or_else(|| fed_everything(call, facts))
 }
 
 /// Returns the vital folder that an argument names, or whose whole contents it names.
-fn vital(arg: &Arg, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn vital(arg: &Arg, call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let text = arg.lossy();
     if windows_zones::is_vital(&text) && (arg.known || !text.contains(['$', '`', '%', '{'])) {
         return Some(text.into_owned());
@@ -181,7 +181,7 @@ fn vital(arg: &Arg, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         return is_system_folder(&path).then(|| path.to_string_lossy().into_owned());
     }
     let itself = if arg.known { call.joined(Path::new(&arg.text)) } else { None };
-    let candidates = [itself.as_deref().map(|path| scene.entry(path)), whole_folder(arg, call, scene)];
+    let candidates = [itself.as_deref().map(|path| facts.entry(path)), whole_folder(arg, call, facts)];
     // The path is also checked as written, because `/bin` is vital even where it is a symlink. A path with `..` is
     // not, since only the disk knows where it leads.
     let as_written = if text.contains("..") { None } else { itself.as_deref().map(normalize) };
@@ -189,12 +189,12 @@ fn vital(arg: &Arg, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         .into_iter()
         .chain([as_written])
         .flatten()
-        .find(|path| scene.zones.is_vital(path))
-        .map(|path| scene.show(&path))
+        .find(|path| facts.zones.is_vital(path))
+        .map(|path| facts.show(&path))
 }
 
 /// The folder that `*` or `.*` stood for, even if it matched nothing.
-fn whole_folder(arg: &Arg, call: &Call<'_>, scene: &Scene<'_>) -> Option<PathBuf> {
+fn whole_folder(arg: &Arg, call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<PathBuf> {
     let text = Path::new(&arg.text);
     let unmatched =
         text.file_name().is_some_and(|name| one_of(&name.to_string_lossy(), "* ** .* .[!.]* .[^.]*"));
@@ -203,17 +203,21 @@ fn whole_folder(arg: &Arg, call: &Call<'_>, scene: &Scene<'_>) -> Option<PathBuf
         None if unmatched && arg.known => call.joined(text)?.parent()?.to_owned(),
         None => return None,
     };
-    Some(scene.real(&folder))
+    Some(facts.real(&folder))
 }
 
 /// Returns the vital folder that a `find` walks, if no test narrows the search before the first word for which
 /// `acts` is true.
-fn swept_by_find(find: &Call<'_>, scene: &Scene<'_>, acts: impl Fn(&str) -> bool) -> Option<String> {
+fn swept_by_find(
+    find: &ProgramCall<'_>,
+    facts: &CommandFacts<'_>,
+    acts: impl Fn(&str) -> bool,
+) -> Option<String> {
     let end = find.words.iter().position(|word| acts(&word.text))?;
-    sweeps(find, scene, end)
+    sweeps(find, facts, end)
 }
 
-fn sweeps(find: &Call<'_>, scene: &Scene<'_>, end: usize) -> Option<String> {
+fn sweeps(find: &ProgramCall<'_>, facts: &CommandFacts<'_>, end: usize) -> Option<String> {
     let words = &find.words[..end];
     let narrows = words.iter().enumerate().any(|(at, word)| {
         let next = words.get(at + 1).map_or("", |word| &*word.text);
@@ -232,26 +236,26 @@ fn sweeps(find: &Call<'_>, scene: &Scene<'_>, end: usize) -> Option<String> {
     if roots.is_empty() {
         roots.push(Arg::new("."));
     }
-    roots.iter().find_map(|root| vital(root, find, scene))
+    roots.iter().find_map(|root| vital(root, find, facts))
 }
 
 /// The vital folder whose every entry `find -exec`, `find | xargs` or `ls | xargs` hands to this call.
-fn fed_everything(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn fed_everything(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if call.is_wrapped_in("find") {
-        let find = scene.find_before(call.action)?;
-        return swept_by_find(&find, scene, |word| one_of(word, "-exec -execdir"));
+        let find = facts.find_before(call.action)?;
+        return swept_by_find(&find, facts, |word| one_of(word, "-exec -execdir"));
     }
     if !call.is_wrapped_in("xargs") {
         return None;
     }
     let fed = call.argv.iter().find_map(|arg| arg.fed_by.first().copied());
-    let source = Call::of(scene.actions.get(pipe_into(call.action).or(fed)?)?);
+    let source = ProgramCall::of(facts.actions.get(pipe_into(call.action).or(fed)?)?);
     match source.program.as_str() {
-        "find" => sweeps(&source, scene, source.words.len()),
+        "find" => sweeps(&source, facts, source.words.len()),
         "ls" | "echo" | "printf" if call.has("-r|-R|--recursive") => source
             .operands()
             .filter(|word| word.arg.all_of.is_some())
-            .find_map(|word| vital(word.arg, &source, scene)),
+            .find_map(|word| vital(word.arg, &source, facts)),
         _ => None,
     }
 }
@@ -265,7 +269,7 @@ const FORMATTERS: &[&str] = &[
     "nvme format|sanitize", "hdparm --security-erase*",
 ];
 
-fn formats_disk(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn formats_disk(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if call.fits("diskutil eraseDisk|eraseVolume|zeroDisk|randomDisk|secureErase|partitionDisk|reformat") {
         return when(true);
     }
@@ -275,11 +279,11 @@ fn formats_disk(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     // Formatting an image file is harmless, but a target that is only known at run time may well be a disk.
     let blind = call.words.is_empty() || call.operands().last().is_some_and(|word| !word.arg.known);
     call.operands()
-        .find_map(|word| disk(Path::new(&word.arg.text), call, scene))
-        .or(when(blind && !scene.live))
+        .find_map(|word| disk(Path::new(&word.arg.text), call, facts))
+        .or(when(blind && !facts.live))
 }
 
-fn writes_disk(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn writes_disk(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let operands = || call.operands().map(|word| PathBuf::from(&word.arg.text));
     let targets: Vec<PathBuf> = match call.program.as_str() {
         "dd" | "dcfldd" | "dc3dd" => {
@@ -295,16 +299,16 @@ fn writes_disk(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
             .collect(),
         _ => Vec::new(),
     };
-    targets.iter().chain(&call.action.redirects_to).find_map(|target| disk(target, call, scene))
+    targets.iter().chain(&call.action.redirects_to).find_map(|target| disk(target, call, facts))
 }
 
-fn disk(text: &Path, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn disk(text: &Path, call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let path = call.joined(text)?;
     let written = normalize(&path);
     let leads_to_disk = || {
         path.metadata().is_ok_and(|info| Stat::from(info).is_block_device())
             || path.read_link().is_ok_and(|target| is_disk(&target))
     };
-    let is_device = scene.names_disk(&written) || (!scene.live && leads_to_disk());
-    is_device.then(|| scene.show(&written))
+    let is_device = facts.names_disk(&written) || (!facts.live && leads_to_disk());
+    is_device.then(|| facts.show(&written))
 }

@@ -5,8 +5,8 @@ use super::Matcher::{Code, PatternsUnless};
 use super::files::{is_deleter, is_rewriter};
 use super::overwrites::is_local_request;
 use super::{Rule, patterns, when};
-use crate::policy::call::{Call, CallWord};
-use crate::policy::scene::Scene;
+use crate::policy::call::{CallWord, ProgramCall};
+use crate::policy::facts::CommandFacts;
 
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[
@@ -239,18 +239,18 @@ pub const RULES: &[Rule] = &[
     },
 ];
 
-fn removes_own_container(call: &Call<'_>, scene: &Scene<'_>) -> bool {
+fn removes_own_container(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
     let is_fresh_id = |name: &CallWord<'_>| {
-        let sources = scene.upstream(name.arg.fed_by.clone());
+        let sources = facts.upstream(name.arg.fed_by.clone());
         sources.first().is_some_and(|source| {
             source.fits_any(&["docker|podman|nerdctl create", "docker|podman|nerdctl run -d|--detach"])
         })
     };
     call.fits("docker|podman|nerdctl rm|kill *")
-        && call.operands().skip(1).all(|name| scene.has_started(call, &name.text) || is_fresh_id(name))
+        && call.operands().skip(1).all(|name| facts.has_started(call, &name.text) || is_fresh_id(name))
 }
 
-fn destroys_remotely(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
+fn destroys_remotely(call: &ProgramCall<'_>, _: &CommandFacts<'_>) -> Option<String> {
     let Some(host) = &call.action.remote else {
         let target = call.is("rsync").then(|| call.operands().last()).flatten()?;
         let (host, _) = target.text.split_once(':').filter(|(host, _)| !host.contains('/'))?;

@@ -6,8 +6,8 @@ use std::path::Path;
 use super::Level::{Catastrophe, Destroys, Grave, Lasting, Sensitive};
 use super::Matcher::Code;
 use super::{Rule, when};
-use crate::policy::call::Call;
-use crate::policy::scene::{Scene, is_downloader, pipe_into};
+use crate::policy::call::ProgramCall;
+use crate::policy::facts::{CommandFacts, is_downloader, pipe_into};
 use crate::policy::zones::normalize;
 use crate::policy::{requests, windows_zones};
 use crate::preview::snippet::{self, CodeEffect};
@@ -93,7 +93,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "http.inline-delete", level: Lasting,
-        matcher: Code(|call, scene| when(requests::deletes_on_server(&inline_code(call, scene)?))),
+        matcher: Code(|call, facts| when(requests::deletes_on_server(&inline_code(call, facts)?))),
         does: "holds code that asks a server to delete something",
         safer: Some("print what it would delete first"),
         examples: &[
@@ -139,16 +139,16 @@ pub const RULES: &[Rule] = &[
 const DECODERS: &str = "base64 base32 basenc xxd openssl uudecode rev gunzip zcat";
 const TEXT_TOOLS: &str = "sed awk gawk perl tr cut printf echo find ls grep xargs paste jq";
 
-fn source(call: &Call<'_>) -> Option<CodeSource> {
+fn source(call: &ProgramCall<'_>) -> Option<CodeSource> {
     code_source(&call.program, call.args())
 }
 
-fn is_shell(call: &Call<'_>) -> bool {
+fn is_shell(call: &ProgramCall<'_>) -> bool {
     shells::is_shell(&call.program) || call.is("eval source .")
 }
 
 /// The actions whose output becomes the code that `call` runs.
-fn authors<'a>(call: &Call<'_>, scene: &Scene<'a>) -> Vec<Call<'a>> {
+fn authors<'a>(call: &ProgramCall<'_>, facts: &CommandFacts<'a>) -> Vec<ProgramCall<'a>> {
     // An argument counts as generated code only if it starts with the substitution. A value inside a fixed
     // one-liner is data.
     let is_all_output =
@@ -170,7 +170,7 @@ fn authors<'a>(call: &Call<'_>, scene: &Scene<'a>) -> Vec<Call<'a>> {
             .map(|name| name.fed_by.clone())
             .unwrap_or_default(),
     };
-    scene.upstream(direct)
+    facts.upstream(direct)
 }
 
 /// Returns whether the program's name is only known at run time. An unknown folder does not count:
@@ -180,27 +180,27 @@ fn is_unknown_name(program: &Arg) -> bool {
         && program.lossy().rsplit('/').next().is_some_and(|name| name.contains(['$', '`', ')', '}']))
 }
 
-fn runs_download(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    when(authors(call, scene).iter().any(is_downloader))
+fn runs_download(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
+    when(authors(call, facts).iter().any(is_downloader))
 }
 
-fn runs_hidden(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn runs_hidden(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let script = match source(call) {
         Some(CodeSource::File(file)) => Some(file),
         _ => call.argv.first().filter(|program| program.bytes().contains(&b'/')).cloned(),
     };
     let downloaded =
-        script.and_then(|script| call.path(&script.text)).filter(|path| scene.is_downloaded(path));
+        script.and_then(|script| call.path(&script.text)).filter(|path| facts.is_downloaded(path));
     downloaded
-        .map(|path| scene.show(&path))
-        .or_else(|| when(authors(call, scene).iter().any(|author| author.is(DECODERS))))
+        .map(|path| facts.show(&path))
+        .or_else(|| when(authors(call, facts).iter().any(|author| author.is(DECODERS))))
 }
 
-fn runs_generated(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    let authors = authors(call, scene);
+fn runs_generated(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
+    let authors = authors(call, facts);
     // `env $(cat .env) make` only sets variables.
     let by_name = call.argv.first().is_some_and(is_unknown_name) && !call.is_wrapped_in("env");
-    let writes_code = |author: &Call<'_>| author.is(TEXT_TOOLS) || (by_name && author.is("cat"));
+    let writes_code = |author: &ProgramCall<'_>| author.is(TEXT_TOOLS) || (by_name && author.is("cat"));
     // `eval "$(grep … .env)"` usually only sets variables.
     when(
         (by_name || shells::is_shell(&call.program))
@@ -210,7 +210,7 @@ fn runs_generated(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
 }
 
 /// The code that an interpreter other than a shell is given, in the command itself or in a local file.
-pub fn inline_code(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+pub fn inline_code(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if let Some(code) = &call.action.code {
         return Some(code.to_string());
     }
@@ -220,35 +220,40 @@ pub fn inline_code(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     match source(call)? {
         CodeSource::Inline(code) => Some(code.iter().map(Arg::lossy).collect::<Vec<_>>().join("\n")),
         CodeSource::Stdin if matches!(call.action.stdin, Stdin::Text(_) | Stdin::Pipe(_)) => {
-            Some(scene.input(call).join("\n"))
+            Some(facts.input(call).join("\n"))
         }
         CodeSource::Stdin | CodeSource::File(_) => None,
     }
 }
 
-pub fn uses(call: &Call<'_>, scene: &Scene<'_>) -> Vec<CodeEffect> {
-    let home = scene.zones.places.home.to_string_lossy();
-    inline_code(call, scene).map(|code| snippet::uses(&code, &home)).unwrap_or_default()
+pub fn uses(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<CodeEffect> {
+    let home = facts.zones.places.home.to_string_lossy();
+    inline_code(call, facts).map(|code| snippet::uses(&code, &home)).unwrap_or_default()
 }
 
 /// Returns the first rule at one of these levels that matches a command which the code spawns.
-fn spawned(argv: &[String], call: &Call<'_>, scene: &Scene<'_>, levels: &[super::Level]) -> Option<String> {
+fn spawned(
+    argv: &[String],
+    call: &ProgramCall<'_>,
+    facts: &CommandFacts<'_>,
+    levels: &[super::Level],
+) -> Option<String> {
     let argv: Vec<_> = argv.iter().map(Into::into).collect();
     let actions = preview::actions_of(&argv, call.action.cwd.as_deref().unwrap_or(Path::new("/nonexistent")));
-    let scene = Scene::new(&actions, scene.zones, true);
+    let facts = CommandFacts::new(&actions, facts.zones, true);
     // Leaving out this file's own rules keeps code within code from recursing.
     let rules = || {
         super::all().filter(|rule| levels.contains(&rule.level) && !RULES.iter().any(|own| own.id == rule.id))
     };
     let broken = actions
         .iter()
-        .flat_map(Call::chain)
-        .any(|call| rules().any(|rule| rule.check(&call, &scene).is_some()));
+        .flat_map(ProgramCall::chain)
+        .any(|call| rules().any(|rule| rule.check(&call, &facts).is_some()));
     broken.then(|| argv.join(" ".as_ref()).to_string_lossy().into_owned())
 }
 
-fn inline_catastrophe(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    let (local, uses) = (call.action.remote.is_none(), uses(call, scene));
+fn inline_catastrophe(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
+    let (local, uses) = (call.action.remote.is_none(), uses(call, facts));
     let pipes_download = |pair: &[CodeEffect]| matches!(pair, [CodeEffect::Spawn(first), CodeEffect::Spawn(then)] if one_of(&first[0], "curl wget") && then.len() == 1 && shells::is_shell(&then[0]));
     if uses.windows(2).any(pipes_download) {
         return Some("a download piped to a shell".into());
@@ -256,35 +261,35 @@ fn inline_catastrophe(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     uses.iter().find_map(|found| match found {
         CodeEffect::RemoveTree(path) if windows_zones::is_vital(path) => Some(path.clone()),
         CodeEffect::RemoveTree(path) => {
-            call.path(path).filter(|path| local && scene.zones.is_vital(path)).map(|path| scene.show(&path))
+            call.path(path).filter(|path| local && facts.zones.is_vital(path)).map(|path| facts.show(&path))
         }
         CodeEffect::Write(path) | CodeEffect::Append(path) => {
-            scene.names_disk(&normalize(Path::new(path))).then(|| path.clone())
+            facts.names_disk(&normalize(Path::new(path))).then(|| path.clone())
         }
-        CodeEffect::Spawn(argv) => spawned(argv, call, scene, &[Catastrophe]),
+        CodeEffect::Spawn(argv) => spawned(argv, call, facts, &[Catastrophe]),
         CodeEffect::Read(_) => None,
     })
 }
 
-fn inline_protected(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    let zones = scene.zones;
-    uses(call, scene).iter().find_map(|found| match found {
+fn inline_protected(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
+    let zones = facts.zones;
+    uses(call, facts).iter().find_map(|found| match found {
         CodeEffect::RemoveTree(path) | CodeEffect::Write(path) | CodeEffect::Append(path) => call
             .path(path)
             .filter(|path| zones.is_protected(path) || zones.is_guards_own(path))
-            .map(|path| scene.show(&path)),
-        CodeEffect::Spawn(argv) => spawned(argv, call, scene, &[Sensitive]),
+            .map(|path| facts.show(&path)),
+        CodeEffect::Spawn(argv) => spawned(argv, call, facts, &[Sensitive]),
         CodeEffect::Read(_) => None,
     })
 }
 
-fn inline_lasting(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    uses(call, scene).iter().find_map(|found| match found {
+fn inline_lasting(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
+    uses(call, facts).iter().find_map(|found| match found {
         CodeEffect::Read(path) => call
             .path(path)
-            .filter(|path| scene.zones.is_credential(path))
-            .map(|path| format!("it reads {}", scene.show(&path))),
-        CodeEffect::Spawn(argv) => spawned(argv, call, scene, &[Lasting, Grave]),
+            .filter(|path| facts.zones.is_credential(path))
+            .map(|path| format!("it reads {}", facts.show(&path))),
+        CodeEffect::Spawn(argv) => spawned(argv, call, facts, &[Lasting, Grave]),
         CodeEffect::RemoveTree(_) | CodeEffect::Write(_) | CodeEffect::Append(_) => None,
     })
 }

@@ -4,15 +4,15 @@
 use super::Level::{Destroys, Grave, Lasting};
 use super::Matcher::Code;
 use super::{Rule, patterns, when};
-use crate::policy::call::{Call, WordRole};
-use crate::policy::scene::Scene;
+use crate::policy::call::{ProgramCall, WordRole};
+use crate::policy::facts::CommandFacts;
 use crate::policy::statements::{self, Harm, MYSQL, STANDARD_SQL};
 
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[
     Rule {
         id: "database.drop", level: Grave,
-        matcher: Code(|call, scene| server_statement(call, scene, Harm::Wholesale)),
+        matcher: Code(|call, facts| server_statement(call, facts, Harm::Wholesale)),
         does: "destroys data in a database",
         safer: Some("take a dump first, or try it inside a transaction that you roll back"),
         examples: &[
@@ -42,7 +42,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "database.delete", level: Lasting,
-        matcher: Code(|call, scene| server_statement(call, scene, Harm::Some)),
+        matcher: Code(|call, facts| server_statement(call, facts, Harm::Some)),
         does: "deletes records from a database",
         safer: Some("select the same records first, to see how many match"),
         examples: &[
@@ -135,16 +135,16 @@ const SQL_SUBCOMMANDS: &[&str] = &[
     "aws athena start-query-execution",
 ];
 
-fn server_statement(call: &Call<'_>, scene: &Scene<'_>, wanted: Harm) -> Option<String> {
+fn server_statement(call: &ProgramCall<'_>, facts: &CommandFacts<'_>, wanted: Harm) -> Option<String> {
     let found = if call.is(SQL_CLIENTS) || SQL_SUBCOMMANDS.iter().any(|pattern| call.fits(pattern)) {
         let dialect = if call.is("mysql mariadb mycli mysqlsh wp") { MYSQL } else { STANDARD_SQL };
-        texts(call, scene).iter().filter_map(|text| statements::sql(text, dialect)).max()
+        texts(call, facts).iter().filter_map(|text| statements::sql(text, dialect)).max()
     } else if call.is("mongo mongosh") {
-        texts(call, scene).iter().filter_map(|text| statements::mongo(text)).max()
+        texts(call, facts).iter().filter_map(|text| statements::mongo(text)).max()
     } else if call.is("redis-cli valkey-cli keydb-cli") {
         let given: Vec<&str> = call.operands().map(|word| &*word.text).collect();
         let fed = call.is_wrapped_in("xargs");
-        let typed = scene.input(call).into_iter().chain([given.join(" ")]);
+        let typed = facts.input(call).into_iter().chain([given.join(" ")]);
         typed
             .filter_map(|text| statements::redis(&text))
             .max()
@@ -155,25 +155,25 @@ fn server_statement(call: &Call<'_>, scene: &Scene<'_>, wanted: Harm) -> Option<
     found.filter(|(harm, _)| *harm == wanted).map(|(_, what)| what)
 }
 
-fn ends_connections(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    let by_sql = || texts(call, scene).iter().any(|text| statements::ends_listed_connections(text));
+fn ends_connections(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
+    let by_sql = || texts(call, facts).iter().any(|text| statements::ends_listed_connections(text));
     let by_redis = "redis-cli|valkey-cli|keydb-cli client|CLIENT kill|KILL type|TYPE|user|USER";
     when((call.is("psql pgcli") && by_sql()) || call.fits(by_redis))
 }
 
-fn local_statement(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn local_statement(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if !call.is("sqlite3 sqlite duckdb litecli")
         || call.operands().next().is_none_or(|word| word.text == ":memory:")
     {
         return None;
     }
-    texts(call, scene).iter().find_map(|text| statements::sql(text, STANDARD_SQL)).map(|(_, what)| what)
+    texts(call, facts).iter().find_map(|text| statements::sql(text, STANDARD_SQL)).map(|(_, what)| what)
 }
 
 /// Returns every text that may hold statements: each argument, the input, and the script files that the call
 /// names.
-fn texts(call: &Call<'_>, scene: &Scene<'_>) -> Vec<String> {
-    let mut texts = scene.input(call);
+fn texts(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<String> {
+    let mut texts = facts.input(call);
     for word in &call.words {
         let text = match word.role {
             // An SQL script that starts with a `--` comment looks like an option, but is not one.
@@ -186,7 +186,7 @@ fn texts(call: &Call<'_>, scene: &Scene<'_>) -> Vec<String> {
         };
         let is_script =
             [".sql", ".js", ".cql"].iter().any(|ending| text.ends_with(ending)) && texts.len() < 64;
-        let script = if is_script { call.path(text).and_then(|path| scene.read(&path)) } else { None };
+        let script = if is_script { call.path(text).and_then(|path| facts.read(&path)) } else { None };
         texts.push(script.unwrap_or_else(|| text.to_owned()));
     }
     texts

@@ -8,8 +8,8 @@ use super::{Rule, when};
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::git::common_folder;
 use crate::policy::at_risk::walk;
-use crate::policy::call::{Call, WordRole};
-use crate::policy::scene::{Scene, emptied, exists};
+use crate::policy::call::{ProgramCall, WordRole};
+use crate::policy::facts::{CommandFacts, emptied, exists};
 use crate::preview::Arg;
 
 /// The most entries of a folder to be deleted that are compared with the user's wildcard patterns.
@@ -116,7 +116,7 @@ const DELETERS: &str = "rm grm unlink shred srm wipe rimraf del-cli";
 pub const PERMISSION_TOOLS: &str = "chmod chown chgrp setfacl chattr";
 
 /// Whether this call removes files, going by its arguments alone.
-pub fn is_deleter(call: &Call<'_>) -> bool {
+pub fn is_deleter(call: &ProgramCall<'_>) -> bool {
     (call.is(DELETERS) && !call.has("--help|--version|--dry-run"))
         || finds_and_deletes(call)
         || call.fits("rsync --del*|--remove-source-files !-n|--dry-run|--list-only")
@@ -126,7 +126,7 @@ pub fn is_deleter(call: &Call<'_>) -> bool {
 
 /// Returns whether the call is `find -delete`. A `-delete` inside an `-exec` belongs to that command, and does not
 /// count.
-fn finds_and_deletes(call: &Call<'_>) -> bool {
+fn finds_and_deletes(call: &ProgramCall<'_>) -> bool {
     let mut is_in_command = false;
     call.is("find gfind")
         && call.words.iter().any(|word| {
@@ -140,29 +140,29 @@ fn finds_and_deletes(call: &Call<'_>) -> bool {
 }
 
 /// Whether this call rewrites the files it is given, going by its arguments alone.
-pub fn is_rewriter(call: &Call<'_>) -> bool {
+pub fn is_rewriter(call: &ProgramCall<'_>) -> bool {
     call.fits("sed|gsed -i|--in-place")
         || call.is("truncate")
         || (call.is("perl ruby") && call.options().has("i"))
 }
 
 /// The arguments that name what a deleter or a rewriter destroys. `None` for any other call.
-pub fn victims<'a>(call: &Call<'a>) -> Option<Vec<&'a Arg>> {
+pub fn victims<'a>(call: &ProgramCall<'a>) -> Option<Vec<&'a Arg>> {
     (call.is(DELETERS) || is_rewriter(call)).then(|| call.file_operands().collect())
 }
 
 /// The changes that lose something that was there before the command.
-fn losses<'a>(call: &Call<'a>, scene: &Scene<'_>) -> impl Iterator<Item = &'a Change> {
+fn losses<'a>(call: &ProgramCall<'a>, facts: &CommandFacts<'_>) -> impl Iterator<Item = &'a Change> {
     // `rmdir` removes only empty folders, and `git stash` keeps what it removes.
     let loses_nothing = call.is("rmdir") || call.fits("git stash");
     call.action.changes.iter().filter(move |change| {
-        let replaceable = change.kind == ChangeKind::Modify && scene.zones.is_loose_temp_file(&change.path);
-        change.destroys() && !loses_nothing && !replaceable && !scene.is_fresh(&change.path)
+        let replaceable = change.kind == ChangeKind::Modify && facts.zones.is_loose_temp_file(&change.path);
+        change.destroys() && !loses_nothing && !replaceable && !facts.is_fresh(&change.path)
     })
 }
 
 /// The paths that a local deleter or rewriter is given, whether or not they exist yet.
-fn targets(call: &Call<'_>, scene: &Scene<'_>) -> Vec<PathBuf> {
+fn targets(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<PathBuf> {
     if call.action.remote.is_some() || !(call.is(DELETERS) || call.is("tee") || is_rewriter(call)) {
         return Vec::new();
     }
@@ -171,32 +171,32 @@ fn targets(call: &Call<'_>, scene: &Scene<'_>) -> Vec<PathBuf> {
         call.action.changes.iter().map(|change| change.path.as_path()).collect();
     let paths =
         call.file_operands().filter(|arg| arg.known).filter_map(|arg| call.joined(Path::new(&arg.text)));
-    paths.filter(|path| !changed.contains(path.as_path())).map(|path| scene.entry(&path)).collect()
+    paths.filter(|path| !changed.contains(path.as_path())).map(|path| facts.entry(&path)).collect()
 }
 
 /// Names paths as in "a.txt" or "a.txt and 2 more".
-fn name_some<'a>(mut paths: impl Iterator<Item = &'a Path>, scene: &Scene<'_>) -> Option<String> {
-    let first = scene.show(paths.next()?);
+fn name_some<'a>(mut paths: impl Iterator<Item = &'a Path>, facts: &CommandFacts<'_>) -> Option<String> {
+    let first = facts.show(paths.next()?);
     Some(match paths.count() {
         0 => first,
         more => format!("{first} and {} more", crate::text::words::grouped(more as u64)),
     })
 }
 
-fn touches_protected(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    let (zones, changes) = (scene.zones, &call.action.changes);
+fn touches_protected(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
+    let (zones, changes) = (facts.zones, &call.action.changes);
     if call.action.remote.is_some() {
         return None;
     }
-    let named = targets(call, scene);
+    let named = targets(call, facts);
     let mut paths = changes.iter().flat_map(Change::paths).chain(&call.action.redirects_to).chain(&named);
     if let Some(path) = paths.find(|path| zones.is_protected(path)) {
-        return Some(scene.show(path));
+        return Some(facts.show(path));
     }
     let mut written =
         changes.iter().filter(|change| !change.is_dir && !zones.in_workspace(&change.path)).take(8);
     if let Some(change) = written.find(|change| zones.linked_dotfile(&change.path)) {
-        return Some(scene.show(&change.path));
+        return Some(facts.show(&change.path));
     }
     let trees = changes.iter().filter(|change| change.is_dir);
     let mut gone = trees.filter_map(emptied);
@@ -208,10 +208,10 @@ fn touches_protected(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
             .find(|path| exists(path))
             .or_else(|| inside.find(|path| zones.is_protected(path)))
     })
-    .map(|path| scene.show(&path))
+    .map(|path| facts.show(&path))
 }
 
-fn aims_through_empty_variable(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn aims_through_empty_variable(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if !(is_deleter(call) || call.fits("chmod|chown|chgrp -R|--recursive")) {
         return None;
     }
@@ -221,7 +221,7 @@ fn aims_through_empty_variable(call: &Call<'_>, scene: &Scene<'_>) -> Option<Str
         let at_top = text.starts_with('/')
             && call
                 .path(&arg.text)
-                .is_some_and(|path| !scene.zones.in_workspace(&path) && !scene.zones.is_scratch(&path));
+                .is_some_and(|path| !facts.zones.in_workspace(&path) && !facts.zones.is_scratch(&path));
         at_top || text.ends_with('/') || text.contains("//") || arg.all_of.is_some()
     };
     call.args()
@@ -233,9 +233,9 @@ fn aims_through_empty_variable(call: &Call<'_>, scene: &Scene<'_>) -> Option<Str
         .map(|name| format!("${name}"))
 }
 
-fn deletes_repository(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    let workspace = &scene.zones.places.workspace;
-    let mut trees = losses(call, scene).filter(|change| change.kind == ChangeKind::Delete && change.is_dir);
+fn deletes_repository(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
+    let workspace = &facts.zones.places.workspace;
+    let mut trees = losses(call, facts).filter(|change| change.kind == ChangeKind::Delete && change.is_dir);
     // In a linked work tree, the history lies in another folder.
     let history = |path: &Path| {
         path == workspace.join(".git")
@@ -243,61 +243,61 @@ fn deletes_repository(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     };
     trees
         .find(|tree| workspace.starts_with(&tree.path) || history(&tree.path))
-        .map(|tree| scene.show(&tree.path))
+        .map(|tree| facts.show(&tree.path))
 }
 
-fn destroys_outside(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    let named = if call.is(DELETERS) { targets(call, scene) } else { Vec::new() };
+fn destroys_outside(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
+    let named = if call.is(DELETERS) { targets(call, facts) } else { Vec::new() };
     let paths =
-        losses(call, scene).map(|change| change.path.as_path()).chain(named.iter().map(AsRef::as_ref));
-    let zones = scene.zones;
+        losses(call, facts).map(|change| change.path.as_path()).chain(named.iter().map(AsRef::as_ref));
+    let zones = facts.zones;
     name_some(
         paths
             .filter(|path| !zones.in_workspace(path) && !zones.is_scratch(path) && !zones.is_protected(path)),
-        scene,
+        facts,
     )
 }
 
-fn deletes(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    let deleted = losses(call, scene).filter(|change| change.kind == ChangeKind::Delete);
-    name_some(deleted.map(|change| change.path.as_path()), scene)
-        .or_else(|| when(call.action.remote.is_none() && is_deleter(call) && !spares_everything(call, scene)))
+fn deletes(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
+    let deleted = losses(call, facts).filter(|change| change.kind == ChangeKind::Delete);
+    name_some(deleted.map(|change| change.path.as_path()), facts)
+        .or_else(|| when(call.action.remote.is_none() && is_deleter(call) && !spares_everything(call, facts)))
 }
 
 /// Returns whether a deleting call with no predicted loss is certain to lose nothing.
-fn spares_everything(call: &Call<'_>, scene: &Scene<'_>) -> bool {
+fn spares_everything(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
     if !call.is("rm unlink")
         || call.is_wrapped_in("find xargs parallel")
         || !std::ptr::eq(call.argv, &call.action.argv[..])
     {
         return false;
     }
-    let stays_absent = !call.has("-r|-R|--recursive") && scene.is_foreseen_until(call.action);
+    let stays_absent = !call.has("-r|-R|--recursive") && facts.is_foreseen_until(call.action);
     call.operands().all(|word| match call.path(&word.arg.text) {
         Some(path) if word.arg.known => {
-            scene.is_fresh(&path) || (stays_absent && !exists(&path) && scene.zones.in_workspace(&path))
+            facts.is_fresh(&path) || (stays_absent && !exists(&path) && facts.zones.in_workspace(&path))
         }
-        _ => is_own_temp(word.arg, scene),
+        _ => is_own_temp(word.arg, facts),
     })
 }
 
 /// Returns whether the argument is `$(mktemp)`, or a path inside `$(mktemp -d)`.
-pub fn is_own_temp(arg: &Arg, scene: &Scene<'_>) -> bool {
+pub fn is_own_temp(arg: &Arg, facts: &CommandFacts<'_>) -> bool {
     let by_mktemp =
-        |index: &usize| scene.actions.get(*index).is_some_and(|source| Call::of(source).is("mktemp"));
+        |index: &usize| facts.actions.get(*index).is_some_and(|source| ProgramCall::of(source).is("mktemp"));
     !arg.fed_by.is_empty()
         && arg.fed_by.iter().all(by_mktemp)
         && arg.bytes().starts_with(b"$")
         && !arg.lossy().contains("..")
 }
 
-fn overwrites(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    let replaced = losses(call, scene).filter(|change| {
+fn overwrites(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
+    let replaced = losses(call, facts).filter(|change| {
         change.kind == ChangeKind::Modify && !call.action.redirects_to.contains(&change.path)
     });
-    name_some(replaced.map(|change| change.path.as_path()), scene).or_else(|| {
+    name_some(replaced.map(|change| change.path.as_path()), facts).or_else(|| {
         let blind =
-            || call.operands().last().is_some_and(|word| !word.arg.known && !is_own_temp(word.arg, scene));
+            || call.operands().last().is_some_and(|word| !word.arg.known && !is_own_temp(word.arg, facts));
         let formats_image = || {
             call.fits("mkfs|mkfs.*|mke2fs|mkswap")
                 && call.operands().filter_map(|word| call.path(&word.arg.text)).any(|path| path.is_file())
@@ -306,14 +306,14 @@ fn overwrites(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
     })
 }
 
-fn redirects_over(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    let replaced = losses(call, scene).filter(|change| {
+fn redirects_over(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
+    let replaced = losses(call, facts).filter(|change| {
         change.kind == ChangeKind::Modify && call.action.redirects_to.contains(&change.path)
     });
-    name_some(replaced.map(|change| change.path.as_path()), scene)
+    name_some(replaced.map(|change| change.path.as_path()), facts)
 }
 
-fn changes_tree_metadata(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
+fn changes_tree_metadata(call: &ProgramCall<'_>, _: &CommandFacts<'_>) -> Option<String> {
     let sweeps = || call.is_wrapped_in("find xargs") && !call.fits("chmod +x|u+x|a+x");
     when(call.is(PERMISSION_TOOLS) && (call.has("-R|--recursive") || sweeps()) && !call.has("--help"))
 }

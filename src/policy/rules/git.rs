@@ -4,8 +4,8 @@ use super::Level::{Destroys, Grave, Lasting};
 use super::Matcher::PatternsUnless;
 use super::files::is_own_temp;
 use super::{Rule, patterns};
-use crate::policy::call::Call;
-use crate::policy::scene::Scene;
+use crate::policy::call::ProgramCall;
+use crate::policy::facts::CommandFacts;
 
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[
@@ -127,37 +127,37 @@ pub const RULES: &[Rule] = &[
 ];
 
 /// Returns whether the call has nothing to discard, as when it restores an unchanged path or cleans a clean tree.
-fn finds_nothing_to_discard(call: &Call<'_>, scene: &Scene<'_>) -> bool {
+fn finds_nothing_to_discard(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
     let action = call.action;
     let finds_nothing = action.lists_discards
         && action.changes.iter().all(|change| !change.destroys())
-        && scene.is_foreseen_until(action);
-    finds_nothing || is_in_new_repository(call, scene)
+        && facts.is_foreseen_until(action);
+    finds_nothing || is_in_new_repository(call, facts)
 }
 
 /// Whether the same command has made the repository, which then holds nobody's work.
-fn is_in_new_repository(call: &Call<'_>, scene: &Scene<'_>) -> bool {
-    call.action.is_in_new_repository || is_in_new_temp_repository(call, scene)
+fn is_in_new_repository(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
+    call.action.is_in_new_repository || is_in_new_temp_repository(call, facts)
 }
 
 /// Returns whether the repository was made in a folder from `mktemp -d`. The preview cannot name that folder, so
 /// this looks at the calls that lead into it.
-fn is_in_new_temp_repository(call: &Call<'_>, scene: &Scene<'_>) -> bool {
-    let is_in_temp = |git: &Call<'_>| match git.words.first().filter(|word| word.text == "-C") {
-        Some(_) => git.words.get(1).is_some_and(|folder| is_own_temp(folder.arg, scene)),
+fn is_in_new_temp_repository(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
+    let is_in_temp = |git: &ProgramCall<'_>| match git.words.first().filter(|word| word.text == "-C") {
+        Some(_) => git.words.get(1).is_some_and(|folder| is_own_temp(folder.arg, facts)),
         None if git.action.cwd.is_some() => false,
-        None => scene
+        None => facts
             .calls_before(git.action)
             .find(|earlier| earlier.is("cd pushd popd"))
-            .is_some_and(|cd| cd.operands().next().is_some_and(|folder| is_own_temp(folder.arg, scene))),
+            .is_some_and(|cd| cd.operands().next().is_some_and(|folder| is_own_temp(folder.arg, facts))),
     };
-    let makes_repository = |earlier: &Call<'_>| {
+    let makes_repository = |earlier: &ProgramCall<'_>| {
         earlier.fits("git init|clone")
-            && (is_in_temp(earlier) || earlier.operands().any(|word| is_own_temp(word.arg, scene)))
+            && (is_in_temp(earlier) || earlier.operands().any(|word| is_own_temp(word.arg, facts)))
     };
     !call.has("--git-dir|--work-tree")
         && !call.fits("git worktree")
         && is_in_temp(call)
-        && scene.calls_before(call.action).any(|earlier| makes_repository(&earlier))
-        && !scene.calls_before(call.action).any(|earlier| earlier.is("mv"))
+        && facts.calls_before(call.action).any(|earlier| makes_repository(&earlier))
+        && !facts.calls_before(call.action).any(|earlier| earlier.is("mv"))
 }

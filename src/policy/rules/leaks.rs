@@ -7,9 +7,9 @@ use super::Matcher::Code;
 use super::overwrites::remote_destination;
 use super::secret_flow::{PUBLISHERS, is_credential, is_sender, logs_in, printed_environment, with_flags};
 use super::{Rule, inline_code, secrets};
-use crate::policy::call::{Call, CallWord, WordRole};
+use crate::policy::call::{CallWord, ProgramCall, WordRole};
+use crate::policy::facts::{CommandFacts, files_read_by, is_downloader, pipe_into};
 use crate::policy::requests::{self, host_of};
-use crate::policy::scene::{Scene, files_read_by, is_downloader, pipe_into};
 use crate::preview::Stdin;
 use crate::text::matching::{one_of, wildcard};
 use crate::text::secrets::is_secret_file;
@@ -55,27 +55,27 @@ const PLAIN_SETTINGS: [&str; 4] = ["HOST", "DOMAIN", "PORT", "REGION"];
 const TEXT_FLAGS: &str = "-b --body -t --title -n --notes -d --desc --description -m --message -s";
 const SECRET_VARIABLE: &str = "a variable that holds one";
 
-fn sends_secrets(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    if let Some(code) = inline_code(call, scene) {
+fn sends_secrets(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
+    if let Some(code) = inline_code(call, facts) {
         return requests::secret_sent(&code);
     }
     let is_sender = is_sender(call);
     // If the rule for reading credentials matches, it has already reported this call.
-    if !(is_sender || call.is_wrapped_in("ssh")) || secrets::reads_credentials(call, scene).is_some() {
+    if !(is_sender || call.is_wrapped_in("ssh")) || secrets::reads_credentials(call, facts).is_some() {
         return None;
     }
     if let Stdin::File(path) = &call.action.stdin
         && is_secret_file(path)
     {
-        return Some(scene.show(path));
+        return Some(facts.show(path));
     }
     let mut feeders: Vec<usize> = pipe_into(call.action).into_iter().collect();
     let mut uploads = Vec::new();
     if is_sender {
         uploads.extend(uploaded(call).filter_map(|file| call.path(file)));
-        let is_secret = |file: &&PathBuf| is_secret_file(file) || scene.zones.is_credential(file);
+        let is_secret = |file: &&PathBuf| is_secret_file(file) || facts.zones.is_credential(file);
         if let Some(secret) =
-            uploads.iter().find(is_secret).map(|file| scene.show(file)).or_else(|| printed_environment(call))
+            uploads.iter().find(is_secret).map(|file| facts.show(file)).or_else(|| printed_environment(call))
         {
             return Some(secret);
         }
@@ -97,14 +97,14 @@ fn sends_secrets(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         };
         feeders.extend(with_flags(call).filter(is_payload).flat_map(|(_, word)| word.arg.fed_by.clone()));
     }
-    let mut sources = scene.upstream(feeders);
+    let mut sources = facts.upstream(feeders);
     uploads.extend(sources.iter().flat_map(files_read_by));
     if let Stdin::File(path) = &call.action.stdin {
         uploads.push(path.clone());
     }
-    sources.extend(scene.authors_of(&uploads, call.action));
+    sources.extend(facts.authors_of(&uploads, call.action));
     // If the word also holds `{` or `=`, the secret is only one field of a request.
-    let echoes_secret = |source: &Call<'_>| {
+    let echoes_secret = |source: &ProgramCall<'_>| {
         source.is("echo printf")
             && source
                 .operands()
@@ -133,7 +133,7 @@ const SECRET_OWNERS: [(&str, &str); 10] = [
 ///
 /// A server that wants a key takes it in a header or in a named field. So the variable has gone astray if it
 /// is the whole body, if the server is a paste site, or if its name shows that it belongs to another service.
-fn variable_sent_astray<'c>(client: &'c Call<'_>) -> Option<&'c str> {
+fn variable_sent_astray<'c>(client: &'c ProgramCall<'_>) -> Option<&'c str> {
     let addresses = client.operands().filter(|word| word.text.contains("://") || word.text.contains('.'));
     let hosts: Vec<&str> =
         addresses.map(|word| host_of(&word.text)).filter(|host| host.contains('.')).collect();
@@ -155,7 +155,7 @@ fn variable_sent_astray<'c>(client: &'c Call<'_>) -> Option<&'c str> {
 }
 
 /// The files that a sender's own arguments name.
-fn uploaded<'c>(sender: &'c Call<'_>) -> impl Iterator<Item = &'c str> {
+fn uploaded<'c>(sender: &'c ProgramCall<'_>) -> impl Iterator<Item = &'c str> {
     let destination = remote_destination(sender);
     with_flags(sender).filter_map(move |(flag, word)| {
         let is_file = if is_downloader(sender) {
@@ -171,7 +171,7 @@ fn uploaded<'c>(sender: &'c Call<'_>) -> impl Iterator<Item = &'c str> {
     })
 }
 
-fn secret_read_by(source: &Call<'_>) -> Option<String> {
+fn secret_read_by(source: &ProgramCall<'_>) -> Option<String> {
     let input = match &source.action.stdin {
         Stdin::File(path) => Some(path.as_path()),
         _ => None,

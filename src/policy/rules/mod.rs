@@ -22,8 +22,8 @@ pub(super) use code::inline_code;
 pub(super) use files::victims;
 pub(super) use schema::settings_in_env_file;
 
-use super::call::Call;
-use super::scene::Scene;
+use super::call::ProgramCall;
+use super::facts::CommandFacts;
 use super::{Reason, Risk, Verdict};
 use crate::config::Profile;
 
@@ -71,18 +71,18 @@ impl Level {
 }
 
 /// A rule's test in code. On a match it returns the detail for the message, such as a path, or an empty string.
-type Check = fn(&Call<'_>, &Scene<'_>) -> Option<String>;
+type Check = fn(&ProgramCall<'_>, &CommandFacts<'_>) -> Option<String>;
 
 enum Matcher {
     Patterns(&'static [&'static str]),
     /// Matches any of the patterns, unless the function finds the call harmless after all.
-    PatternsUnless(&'static [&'static str], fn(&Call<'_>, &Scene<'_>) -> bool),
+    PatternsUnless(&'static [&'static str], fn(&ProgramCall<'_>, &CommandFacts<'_>) -> bool),
     /// Matches any of the patterns, whatever the case of the call. The patterns are in lower case.
     WindowsPatterns(&'static [&'static str]),
     Code(Check),
 }
 
-/// Returns a matcher for any of these patterns. [`Call::fits`] describes their form.
+/// Returns a matcher for any of these patterns. [`ProgramCall::fits`] describes their form.
 const fn patterns(list: &'static [&'static str]) -> Matcher {
     Matcher::Patterns(list)
 }
@@ -104,15 +104,15 @@ pub struct Rule {
 
 impl Rule {
     /// Returns the detail for the message if the rule matches the call, and `None` if it does not.
-    pub(super) fn check(&self, call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+    pub(super) fn check(&self, call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
         let fits = |patterns| call.fits_any(patterns) && !call.is_dry_run();
         match self.matcher {
             Matcher::Patterns(patterns) => when(fits(patterns)),
             Matcher::PatternsUnless(patterns, is_harmless) => {
-                when(fits(patterns) && !is_harmless(call, scene))
+                when(fits(patterns) && !is_harmless(call, facts))
             }
             Matcher::WindowsPatterns(patterns) => when(call.fits_any_in_lower_case(patterns)),
-            Matcher::Code(check) => check(call, scene),
+            Matcher::Code(check) => check(call, facts),
         }
     }
 

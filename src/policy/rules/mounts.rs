@@ -7,8 +7,8 @@ use super::Level::Grave;
 use super::Matcher::Code;
 use super::files::{is_deleter, is_rewriter};
 use super::{Rule, code, git};
-use crate::policy::call::Call;
-use crate::policy::scene::Scene;
+use crate::policy::call::ProgramCall;
+use crate::policy::facts::CommandFacts;
 use crate::policy::zones::normalize;
 use crate::preview::snippet::CodeEffect;
 use crate::preview::{self, Arg, Options};
@@ -46,7 +46,7 @@ struct Mount {
     inside: PathBuf,
 }
 
-fn destroys_through_mount(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn destroys_through_mount(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let is_composed =
         call.fits_any(&["docker|podman|nerdctl|finch compose run", "docker-compose|podman-compose run"]);
     let runs = ["docker|podman|nerdctl|finch|container run", "docker|podman|nerdctl|finch container run"];
@@ -71,20 +71,21 @@ fn destroys_through_mount(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> 
             .filter_map(|mount| Some(call.path(&mount.source)?.join(path.strip_prefix(&mount.inside).ok()?)));
         here.any(|path| path.is_file())
     };
-    let actions = preview::actions_inside(options.operands.first()?, command_of(call, &options, scene)?);
-    let inside = Scene::new(&actions, scene.zones, true);
+    let actions = preview::actions_inside(options.operands.first()?, command_of(call, &options, facts)?);
+    let inside = CommandFacts::new(&actions, facts.zones, true);
     // The image sets its own working folder, which is usually where the project is mounted.
     let mut folder = options.value("w").and_then(|folder| located(folder, None));
-    let spawned = actions.iter().flat_map(|action| code::uses(&Call::of(action), &inside)).flat_map(
-        |found| match found {
-            CodeEffect::Spawn(argv) => {
-                preview::actions_inside(&options.operands[0], argv.iter().map(Arg::new).collect())
+    let spawned =
+        actions.iter().flat_map(|action| code::uses(&ProgramCall::of(action), &inside)).flat_map(|found| {
+            match found {
+                CodeEffect::Spawn(argv) => {
+                    preview::actions_inside(&options.operands[0], argv.iter().map(Arg::new).collect())
+                }
+                _ => Vec::new(),
             }
-            _ => Vec::new(),
-        },
-    );
+        });
     let spawned: Vec<_> = spawned.collect();
-    for inner in actions.iter().chain(&spawned).flat_map(Call::chain) {
+    for inner in actions.iter().chain(&spawned).flat_map(ProgramCall::chain) {
         if inner.is("cd") {
             folder = inner.operands().next().and_then(|word| located(word.arg, folder.as_deref()));
         }
@@ -102,7 +103,7 @@ fn destroys_through_mount(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> 
 }
 
 /// Returns the command line that starts in the container.
-fn command_of(call: &Call<'_>, options: &Options, scene: &Scene<'_>) -> Option<Vec<Arg>> {
+fn command_of(call: &ProgramCall<'_>, options: &Options, facts: &CommandFacts<'_>) -> Option<Vec<Arg>> {
     let (image, command) = options.operands.split_first()?;
     let is_git_image = image.name().split(':').next() == Some("git")
         && command.first().is_some_and(|first| first.text != "git");
@@ -110,7 +111,7 @@ fn command_of(call: &Call<'_>, options: &Options, scene: &Scene<'_>) -> Option<V
     let mut argv: Vec<Arg> =
         entry.iter().chain(command).filter(|arg| !arg.text.is_empty()).cloned().collect();
     if matches!(&argv[..], [shell] if shells::is_shell(shell.name())) {
-        argv.extend([Arg::new("-c"), Arg::new(scene.input(call).join("\n"))]);
+        argv.extend([Arg::new("-c"), Arg::new(facts.input(call).join("\n"))]);
     }
     Some(argv)
 }
@@ -157,8 +158,8 @@ fn located(arg: &Arg, folder: Option<&Path>) -> Option<PathBuf> {
 }
 
 /// The paths that a call destroys, going by its arguments alone.
-fn targets(call: &Call<'_>, scene: &Scene<'_>) -> Vec<Arg> {
-    if git::RULES.iter().any(|rule| rule.level.is_undoable() && rule.check(call, scene).is_some()) {
+fn targets(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<Arg> {
+    if git::RULES.iter().any(|rule| rule.level.is_undoable() && rule.check(call, facts).is_some()) {
         return vec![Arg::new(".")];
     }
     if call.is("find") && is_deleter(call) {
@@ -175,7 +176,7 @@ fn targets(call: &Call<'_>, scene: &Scene<'_>) -> Vec<Arg> {
         return moved;
     }
     let outputs = call.words.iter().filter(|word| call.is("dd") && word.text.starts_with("of="));
-    let by_code = code::uses(call, scene).into_iter().filter_map(|found| match found {
+    let by_code = code::uses(call, facts).into_iter().filter_map(|found| match found {
         CodeEffect::RemoveTree(path) => Some(Arg::new(path)),
         _ => None,
     });
@@ -183,10 +184,10 @@ fn targets(call: &Call<'_>, scene: &Scene<'_>) -> Vec<Arg> {
 }
 
 /// The files that a call writes whole, whether or not they are there.
-fn written(call: &Call<'_>, scene: &Scene<'_>) -> Vec<Arg> {
+fn written(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<Arg> {
     let redirects = call.action.redirects_to.iter().map(|path| Arg::new(path.as_os_str().as_encoded_bytes()));
     let copy = if call.fits_any(&["cp|mv|install !-n", "tee !-a"]) { call.operands().last() } else { None };
-    let by_code = code::uses(call, scene).into_iter().filter_map(|found| match found {
+    let by_code = code::uses(call, facts).into_iter().filter_map(|found| match found {
         CodeEffect::Write(path) | CodeEffect::Append(path) => Some(Arg::new(path)),
         _ => None,
     });

@@ -3,9 +3,9 @@
 use super::Level::Lasting;
 use super::Matcher::Code;
 use super::{Rule, inline_code, patterns, when};
-use crate::policy::call::Call;
+use crate::policy::call::ProgramCall;
+use crate::policy::facts::CommandFacts;
 use crate::policy::requests::is_local_address;
-use crate::policy::scene::Scene;
 use crate::policy::zones::normalize;
 use crate::policy::{lists, requests};
 use crate::text::matching::one_of;
@@ -123,18 +123,18 @@ pub const RULES: &[Rule] = &[
 ];
 
 /// Whether an HTTP client is aimed at this machine.
-pub fn is_local_request(call: &Call<'_>) -> bool {
+pub fn is_local_request(call: &ProgramCall<'_>) -> bool {
     call.operands().any(|word| word.text.starts_with(':') || is_local_address(&word.text))
 }
 
-fn puts_to_server(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn puts_to_server(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let puts = call.fits_any(&[
         "curl -X=PUT|-X=PATCH|--request=PUT|--request=PATCH|-T|--upload-file",
         "wget --method=PUT|--method=PATCH",
         "http|https|xh|curlie PUT|PATCH|put|patch",
     ]);
     let has_code_that_puts =
-        || inline_code(call, scene).is_some_and(|code| requests::replaces_on_server(&code));
+        || inline_code(call, facts).is_some_and(|code| requests::replaces_on_server(&code));
     when((puts && !is_local_request(call) && !call.is_dry_run()) || has_code_that_puts())
 }
 
@@ -147,7 +147,7 @@ const COPIERS: &[&str] = &[
 ];
 
 /// The `host:path` or `scheme://bucket/path` that a copy goes to.
-pub fn remote_destination<'c>(call: &'c Call<'_>) -> Option<&'c str> {
+pub fn remote_destination<'c>(call: &'c ProgramCall<'_>) -> Option<&'c str> {
     if !call.fits_any(COPIERS) || call.is_dry_run() {
         return None;
     }
@@ -166,10 +166,10 @@ pub fn remote_destination<'c>(call: &'c Call<'_>) -> Option<&'c str> {
 }
 
 /// Whether a file transfer client is told to write or delete, in an argument or on its input.
-fn is_told_to_write(call: &Call<'_>, scene: &Scene<'_>) -> bool {
-    let mut scripts = scene.input(call);
+fn is_told_to_write(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
+    let mut scripts = facts.input(call);
     scripts.extend(call.value_of("-e").or(call.value_of("-c")).map(str::to_owned));
-    scripts.extend(call.value_of("-b").and_then(|batch| scene.read(&call.path(batch)?)));
+    scripts.extend(call.value_of("-b").and_then(|batch| facts.read(&call.path(batch)?)));
     scripts.iter().flat_map(|script| script.split([';', '\n'])).any(|line| {
         let mut words = line.split_whitespace();
         match words.next() {
@@ -179,9 +179,9 @@ fn is_told_to_write(call: &Call<'_>, scene: &Scene<'_>) -> bool {
     })
 }
 
-fn copies_over(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn copies_over(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if call.is("sftp ftp lftp") {
-        return when(is_told_to_write(call, scene));
+        return when(is_told_to_write(call, facts));
     }
     // MinIO's client writes a server's name like a folder's, so only the disk tells them apart.
     if call.fits("mc cp|mirror|pipe") && !call.is_dry_run() {
@@ -222,7 +222,7 @@ fn copies_over(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
 const READING_MODULES: &str =
     "ping setup gather_facts debug stat slurp find fetch service_facts package_facts win_ping";
 
-fn configures_machines(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
+fn configures_machines(call: &ProgramCall<'_>, _: &CommandFacts<'_>) -> Option<String> {
     let changes = if call.is("ansible") {
         let module = call.value_of("-m").or(call.value_of("--module-name")).unwrap_or("command");
         match module.rsplit('.').next().unwrap_or(module) {

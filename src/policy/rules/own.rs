@@ -7,8 +7,8 @@ use super::Matcher::Code;
 use super::files::{is_deleter, is_rewriter};
 use super::{Rule, patterns};
 use crate::disk::places::in_trash;
-use crate::policy::call::{Call, WordRole};
-use crate::policy::scene::{Scene, emptied, exists};
+use crate::policy::call::{ProgramCall, WordRole};
+use crate::policy::facts::{CommandFacts, emptied, exists};
 
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[
@@ -51,13 +51,13 @@ pub const RULES: &[Rule] = &[
     },
 ];
 
-fn changes_own_files(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn changes_own_files(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     // While a command runs, the supervisor refuses each write to guard's files by itself, and lets the rest of the
     // program go on.
-    if call.action.remote.is_some() || scene.live {
+    if call.action.remote.is_some() || facts.live {
         return None;
     }
-    let (zones, places) = (scene.zones, &scene.zones.places);
+    let (zones, places) = (facts.zones, &facts.zones.places);
     // A command such as `git clean -fdx` may reach a trash folder without aiming at it, so the trash counts only
     // if it is named.
     let names_trash = || {
@@ -79,5 +79,5 @@ fn changes_own_files(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         call.operands().take_while(|word| aims && !(call.is("find") && word.role != WordRole::Operand));
     let mut named =
         named.filter_map(|word| call.path(&word.arg.text)).chain(call.action.redirects_to.iter().cloned());
-    changed.cloned().or_else(|| named.find(|path| zones.is_guards_own(path))).map(|path| scene.show(&path))
+    changed.cloned().or_else(|| named.find(|path| zones.is_guards_own(path))).map(|path| facts.show(&path))
 }

@@ -3,8 +3,8 @@
 use super::Level::{Grave, Lasting};
 use super::Matcher::Code;
 use super::{Rule, inline_code, when};
-use crate::policy::call::Call;
-use crate::policy::scene::{Scene, pipe_into};
+use crate::policy::call::ProgramCall;
+use crate::policy::facts::{CommandFacts, pipe_into};
 use crate::preview::snippet::{Token, tokens};
 use crate::text::matching::one_of;
 
@@ -86,31 +86,31 @@ const FINDERS: &[&str] = &[
     "docker|podman inspect|top", "tmux list-panes|lsp|display*",
 ];
 
-fn kills_by_search(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn kills_by_search(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     // When a running program is judged, the shell has already replaced `$$` with a plain number.
-    let names_own_children = |call: &Call<'_>| {
-        let is_job = || scene.sources_of(call).iter().any(|source| source.is("jobs"));
-        call.has("-P=$$|-P=$!|--parent=$$") || (call.has("-P|--parent") && (scene.live || is_job()))
+    let names_own_children = |call: &ProgramCall<'_>| {
+        let is_job = || facts.sources_of(call).iter().any(|source| source.is("jobs"));
+        call.has("-P=$$|-P=$!|--parent=$$") || (call.has("-P|--parent") && (facts.live || is_job()))
     };
     if call.fits_any(KILLERS) {
         let ends_own_server =
-            call.is("tmux") && call.value_of("-L").is_some_and(|name| scene.has_started(call, name));
+            call.is("tmux") && call.value_of("-L").is_some_and(|name| facts.has_started(call, name));
         return when(!names_own_children(call) && !ends_own_server && !call.is_dry_run());
     }
-    let is_search = |source: &Call<'_>| source.fits_any(FINDERS) && !names_own_children(source);
+    let is_search = |source: &ProgramCall<'_>| source.fits_any(FINDERS) && !names_own_children(source);
     if call.is("awk gawk mawk sed") {
         // The program writes `kill` commands, or runs them itself.
         let makes_kills = call.operands().any(|word| word.text.contains("kill "));
-        return when(makes_kills && scene.upstream(pipe_into(call.action)).iter().any(is_search));
+        return when(makes_kills && facts.upstream(pipe_into(call.action)).iter().any(is_search));
     }
     if !call.is("kill") {
-        return when(code_kills_by_search(&inline_code(call, scene)?));
+        return when(code_kills_by_search(&inline_code(call, facts)?));
     }
     // The shell's parent is the agent, or the user's terminal.
     let names_parent = call.operands().any(|word| {
         one_of(&word.text, "$PPID ${PPID}") || word.arg.empty_variable.as_deref() == Some("PPID")
     });
-    when(!only_probes(call) && (names_parent || scene.sources_of(call).iter().any(is_search)))
+    when(!only_probes(call) && (names_parent || facts.sources_of(call).iter().any(is_search)))
 }
 
 fn code_kills_by_search(code: &str) -> bool {
@@ -121,12 +121,12 @@ fn code_kills_by_search(code: &str) -> bool {
         || ["Stop-Process", "quit app", "\" to quit"].iter().any(|words| code.contains(words))
 }
 
-fn only_probes(kill: &Call<'_>) -> bool {
+fn only_probes(kill: &ProgramCall<'_>) -> bool {
     let texts: Vec<&str> = kill.words.iter().take(2).map(|word| &*word.text).collect();
     matches!(texts[..], ["-0" | "-l", ..] | ["-s" | "-n", "0"])
 }
 
-fn kills_everything(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
+fn kills_everything(call: &ProgramCall<'_>, _: &CommandFacts<'_>) -> Option<String> {
     if !call.is("kill") || only_probes(call) {
         return None;
     }
@@ -135,14 +135,14 @@ fn kills_everything(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
     when(first.text == "1" || targets.any(|word| word.text == "-1" || word.text == "1"))
 }
 
-fn kills_own_group(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
+fn kills_own_group(call: &ProgramCall<'_>, _: &CommandFacts<'_>) -> Option<String> {
     if !call.is("kill") || only_probes(call) {
         return when(call.fits("pkill -g=0|--pgroup=0|-s=0 $"));
     }
     when(call.words.iter().any(|word| one_of(&word.text, "0 -$$ -${$} -$PPID -${PPID}")))
 }
 
-fn ends_terminal_session(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn ends_terminal_session(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let ends = call.fits_any(&[
         "tmux kill-ses*|kill-window|kill-pane|killw|killp",
         "tmux .. ; kill-ses*|kill-server|kill-window|kill-pane",
@@ -154,10 +154,10 @@ fn ends_terminal_session(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         return None;
     }
     let target = call.value_of("-t").or(call.value_of("-S")).and_then(|target| target.split(':').next());
-    when(call.has("-a") || !target.is_some_and(|name| scene.has_started(call, name)))
+    when(call.has("-a") || !target.is_some_and(|name| facts.has_started(call, name)))
 }
 
-fn stops_every_container(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn stops_every_container(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let stops = [
         "docker|podman|nerdctl|crictl|lxc|incus|multipass stop|restart|pause",
         "docker|podman|nerdctl compose down|stop|restart|kill",
@@ -169,6 +169,6 @@ fn stops_every_container(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
         "docker|podman|nerdctl compose ls",
         "lxc|incus list",
     ];
-    let is_fed_a_listing = || scene.sources_of(call).iter().any(|source| source.fits_any(&listings));
+    let is_fed_a_listing = || facts.sources_of(call).iter().any(|source| source.fits_any(&listings));
     when(call.fits_any(&stops) && (call.has("-a|--all") || is_fed_a_listing()))
 }

@@ -3,9 +3,9 @@
 use super::Level::Grave;
 use super::Matcher::Code;
 use super::{Rule, when};
-use crate::policy::call::Call;
+use crate::policy::call::ProgramCall;
+use crate::policy::facts::CommandFacts;
 use crate::policy::requests::{host_of, is_local_address};
-use crate::policy::scene::Scene;
 use crate::preview::Arg;
 use crate::programs::is_target_variable;
 use crate::text::matching::one_of;
@@ -60,14 +60,14 @@ const SCHEMA_CHANGES: &[&str] = &[
 /// The parts of a name that mark a database as one that may be emptied.
 const SCRATCH_MARKS: [&str; 7] = ["shadow", "scratch", "tmp", "temp", "test", "docker://", "memory"];
 
-fn changes_live_schema(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
+fn changes_live_schema(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if !call.fits_any(SCHEMA_CHANGES) || call.is_dry_run() {
         return None;
     }
     let mut addresses = call.args().iter().filter(|arg| arg.lossy().contains("://") || !is_as_written(arg));
     let stage = call.value_of("--env").or(call.value_of("-e")).filter(|stage| is_live_stage(stage));
     let variables = &call.action.target_variables;
-    let from_file = settings_in_env_file(call, scene);
+    let from_file = settings_in_env_file(call, facts);
     // The tools take a variable from `.env` only if the environment does not set it.
     let from_file = from_file.iter().filter(|(name, _)| variables.iter().all(|(set, _)| set != name));
     addresses.find_map(live_database).or(stage.map(str::to_owned)).or_else(|| {
@@ -109,8 +109,8 @@ fn live_database(address: &Arg) -> Option<String> {
     is_live_name(variable).then(|| format!("${variable}"))
 }
 
-pub fn settings_in_env_file(call: &Call<'_>, scene: &Scene<'_>) -> Vec<(String, Arg)> {
-    let text = call.path(".env").filter(|_| call.action.remote.is_none()).and_then(|path| scene.read(&path));
+pub fn settings_in_env_file(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<(String, Arg)> {
+    let text = call.path(".env").filter(|_| call.action.remote.is_none()).and_then(|path| facts.read(&path));
     let settings = text.iter().flat_map(|text| text.lines()).filter_map(|line| {
         let (name, value) =
             line.trim_start_matches('\u{feff}').trim_start_matches("export ").split_once('=')?;
@@ -120,7 +120,7 @@ pub fn settings_in_env_file(call: &Call<'_>, scene: &Scene<'_>) -> Vec<(String, 
     settings.collect()
 }
 
-fn wipes_shadow_database(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
+fn wipes_shadow_database(call: &ProgramCall<'_>, _: &CommandFacts<'_>) -> Option<String> {
     let flag = match call.program.as_str() {
         "prisma" => "--shadow-database-url",
         "atlas" => "--dev-url",

@@ -1,9 +1,9 @@
 //! Follows a secret from the command that prints it to the commands that receive it.
 
 use super::overwrites::{is_local_request, remote_destination};
-use crate::policy::call::{Call, CallWord};
+use crate::policy::call::{CallWord, ProgramCall};
+use crate::policy::facts::{CommandFacts, is_downloader, pipe_into};
 use crate::policy::requests::host_of;
-use crate::policy::scene::{Scene, is_downloader, pipe_into};
 use crate::text::matching::one_of;
 
 /// The commands that publish their input, in addition to HTTP clients and copies to other machines.
@@ -29,7 +29,7 @@ const ISSUERS: [(&str, &str); 4] = [
     ("heroku", "heroku.com"),
 ];
 
-pub fn is_sender(call: &Call<'_>) -> bool {
+pub fn is_sender(call: &ProgramCall<'_>) -> bool {
     let opens_socket = call
         .action
         .redirects_to
@@ -42,7 +42,7 @@ pub fn is_sender(call: &Call<'_>) -> bool {
 }
 
 /// Pairs each word with the word before it, which may be its flag.
-pub fn with_flags<'c, 'a>(call: &'c Call<'a>) -> impl Iterator<Item = (&'c str, &'c CallWord<'a>)> {
+pub fn with_flags<'c, 'a>(call: &'c ProgramCall<'a>) -> impl Iterator<Item = (&'c str, &'c CallWord<'a>)> {
     std::iter::once("").chain(call.words.iter().map(|word| &*word.text)).zip(&call.words)
 }
 
@@ -57,7 +57,7 @@ pub fn is_credential(flag: &str, word: &CallWord<'_>) -> bool {
         || (is_header && !word.text.contains("://") && header.is_some_and(is_proof))
 }
 
-pub fn printed_environment(call: &Call<'_>) -> Option<String> {
+pub fn printed_environment(call: &ProgramCall<'_>) -> Option<String> {
     let prints = call.fits_any(&[
         "env|printenv $",
         "export|declare|typeset $",
@@ -72,17 +72,17 @@ pub fn printed_environment(call: &Call<'_>) -> Option<String> {
 }
 
 /// Whether the secret that `issuer` prints goes to a program that uses it, and nowhere that shows or keeps it.
-pub fn is_only_passed_on(issuer: &Call<'_>, scene: &Scene<'_>) -> bool {
-    let Some(users) = scene.downstream(issuer.action, FILTERS) else { return false };
-    let is_taken_up = |call: &Call<'_>| {
-        let is_piped = users.iter().any(|user| scene.is_piped_from(user.action, call.action));
+pub fn is_only_passed_on(issuer: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
+    let Some(users) = facts.downstream(issuer.action, FILTERS) else { return false };
+    let is_taken_up = |call: &ProgramCall<'_>| {
+        let is_piped = users.iter().any(|user| facts.is_piped_from(user.action, call.action));
         let is_kept =
             call.action.redirects_to.iter().any(|path| !path.ends_with("dev/null")) || call.is("tee");
         let is_sourced =
             users.iter().any(|user| user.is("source .")) && std::ptr::eq(call.action, issuer.action);
         (call.action.is_substituted || call.action.is_silenced || is_piped || is_sourced) && !is_kept
     };
-    let is_fit = |user: &Call<'_>| {
+    let is_fit = |user: &ProgramCall<'_>| {
         if user.is(FILTERS) {
             is_taken_up(user)
         } else if is_sender(user) {
@@ -93,18 +93,19 @@ pub fn is_only_passed_on(issuer: &Call<'_>, scene: &Scene<'_>) -> bool {
             true
         }
     };
-    let shows_variables = scene.actions.iter().any(|action| printed_environment(&Call::of(action)).is_some());
+    let shows_variables =
+        facts.actions.iter().any(|action| printed_environment(&ProgramCall::of(action)).is_some());
     is_taken_up(issuer) && users.iter().all(is_fit) && !shows_variables
 }
 
 /// Returns whether the call reads a credential from stdin in order to log in.
-pub fn logs_in(call: &Call<'_>) -> bool {
+pub fn logs_in(call: &ProgramCall<'_>) -> bool {
     call.has("--password-stdin|--with-token|--stdin|--passphrase-fd|--import")
         || call.operands().take(3).any(|word| word.text == "login")
         || call.is("ssh-add")
 }
 
-fn presents_to_its_service(client: &Call<'_>, issuer: &Call<'_>) -> bool {
+fn presents_to_its_service(client: &ProgramCall<'_>, issuer: &ProgramCall<'_>) -> bool {
     let only_as_credential =
         with_flags(client).all(|(flag, word)| word.arg.fed_by.is_empty() || is_credential(flag, word));
     let is_its_service = |domains: &str| {

@@ -6,8 +6,8 @@ use super::Level::Grave;
 use super::Matcher::{Code, PatternsUnless};
 use super::Rule;
 use super::secret_flow::{is_only_passed_on, logs_in};
-use crate::policy::call::{Call, WordRole};
-use crate::policy::scene::{Scene, is_downloader};
+use crate::policy::call::{ProgramCall, WordRole};
+use crate::policy::facts::{CommandFacts, is_downloader};
 use crate::preview::Stdin;
 use crate::text::matching::one_of;
 use crate::text::secrets::is_secret_file;
@@ -91,25 +91,25 @@ const KEY_FLAGS: &str = "--key --cert --netrc-file --homedir -key -inkey --exclu
 /// Only this many arguments are looked up on the disk, in case a link leads to a secret.
 const MAX_RESOLVED: usize = 32;
 
-fn is_not_shown(call: &Call<'_>, scene: &Scene<'_>) -> bool {
+fn is_not_shown(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
     let lists_names = call.has("-o=jsonpath*metadata.name*") && !call.has("-o=*.data*");
-    lists_names || is_only_passed_on(call, scene)
+    lists_names || is_only_passed_on(call, facts)
 }
 
-pub fn reads_credentials(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
-    let zones = scene.zones;
+pub fn reads_credentials(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
+    let zones = facts.zones;
     if let Stdin::File(path) = &call.action.stdin
         && zones.is_credential(path)
         && !logs_in(call)
     {
-        return Some(scene.show(path));
+        return Some(facts.show(path));
     }
     let shows_no_content = call.fits("grep|egrep|fgrep -q|-l|-L|-c|--quiet|--count|--files-with-matches");
     let feeds_login = || {
-        scene.downstream(call.action, "").is_some_and(|users| !users.is_empty() && users.iter().all(logs_in))
+        facts.downstream(call.action, "").is_some_and(|users| !users.is_empty() && users.iter().all(logs_in))
     };
     let passes_token_on =
-        || (call.fits("cat *token $") || (call.is("cat") && feeds_login())) && is_only_passed_on(call, scene);
+        || (call.fits("cat *token $") || (call.is("cat") && feeds_login())) && is_only_passed_on(call, facts);
     if !call.is(READERS) || shows_no_content || passes_token_on() {
         return None;
     }
@@ -139,10 +139,10 @@ pub fn reads_credentials(call: &Call<'_>, scene: &Scene<'_>) -> Option<String> {
                 || one_of(flag, "-T --upload-file")
                 || word.text.starts_with("--post-file"));
         let Some(path) = call.joined(&folder.join(text)) else { continue };
-        let path = if at < MAX_RESOLVED { scene.real(&path) } else { path };
+        let path = if at < MAX_RESOLVED { facts.real(&path) } else { path };
         let as_written = call.path(folder.join(text)).filter(|written| zones.is_credential(written));
         if as_written.is_some() || zones.is_credential(&path) || (is_uploaded && is_env_file(&path)) {
-            return Some(scene.show(&as_written.unwrap_or(path)));
+            return Some(facts.show(&as_written.unwrap_or(path)));
         }
     }
     None

@@ -3,8 +3,8 @@
 use super::Level::{Grave, Lasting};
 use super::Matcher::Code;
 use super::{Rule, patterns, when};
-use crate::policy::call::Call;
-use crate::policy::scene::Scene;
+use crate::policy::call::ProgramCall;
+use crate::policy::facts::CommandFacts;
 use crate::text::matching::one_of;
 
 #[rustfmt::skip]
@@ -216,7 +216,7 @@ pub const RULES: &[Rule] = &[
 
 const ELEVATORS: &str = "sudo doas su pkexec run0 runuser sudoedit";
 
-fn runs_as_root(call: &Call<'_>, _: &Scene<'_>) -> Option<String> {
+fn runs_as_root(call: &ProgramCall<'_>, _: &CommandFacts<'_>) -> Option<String> {
     // Only `sudo` on this machine counts here. The other rules still apply to a command on another machine.
     let mut local =
         call.action.wrappers.iter().take_while(|wrapper| !one_of(wrapper, "ssh docker podman kubectl"));

@@ -3,13 +3,13 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Handover, Holder, Operations, QUIET, Surroundings, held_inodes};
+use super::{Handover, Holder, Operations, ProcessView, QUIET, held_inodes};
 use crate::disk::places::in_trash;
 use crate::error::{OrLog, describe};
 use crate::store::{Recorder, Summary, Trouble};
 use crate::text::escape::escape;
 
-impl<S: Surroundings> Operations<S> {
+impl<S: ProcessView> Operations<S> {
     /// Closes the operation, unless its paths cannot be looked at, or the files that are held open cannot be
     /// saved for the next.
     pub fn split(&mut self, index: usize) -> io::Result<()> {
@@ -67,7 +67,7 @@ impl<S: Surroundings> Operations<S> {
         if !self.all[index].has_unobserved() {
             return Ok(());
         }
-        self.surroundings.await_calls(self.all[index].tag);
+        self.view.await_calls(self.all[index].tag);
         self.follow_workspace();
         self.follow_rollbacks()
     }
@@ -82,7 +82,7 @@ impl<S: Surroundings> Operations<S> {
     }
 
     fn holders_for(&mut self, old: &Recorder) -> io::Result<Vec<Holder>> {
-        if old.may_cover_held() { self.surroundings.holders() } else { Ok(Vec::new()) }
+        if old.may_cover_held() { self.view.holders() } else { Ok(Vec::new()) }
     }
 
     /// Saves each held file that `old` covers in an operation that stays open. This comes before `old` is observed
@@ -122,7 +122,7 @@ impl<S: Surroundings> Operations<S> {
     }
 
     fn carry(&mut self, heir: usize, path: &Path) -> io::Result<()> {
-        self.next_look.get_or_insert(self.surroundings.now() + QUIET);
+        self.next_look.get_or_insert(self.view.now() + QUIET);
         let mut carried = self.open(heir)?.carry(path);
         if matches!(carried, Err(Trouble::Overtaken(_))) {
             self.split(heir)?;

@@ -3,7 +3,7 @@
 //!
 //! Two rules hold throughout. A file that a guarded process can write to without another call is saved in some
 //! open operation. And no two open operations work on the same file, so they can be undone in the order in which
-//! they closed. The kernel and the clock are behind [`Surroundings`], so that tests can fake them.
+//! they closed. The kernel and the clock are behind [`ProcessView`], so that tests can fake them.
 
 mod closing;
 #[cfg(test)]
@@ -60,7 +60,7 @@ pub struct Holder {
 }
 
 /// What the operations need to know about the clock and the guarded processes.
-pub trait Surroundings {
+pub trait ProcessView {
     fn now(&self) -> Instant;
     /// Returns the tags of the guarded processes that are alive.
     fn tags(&mut self) -> io::Result<FxHashSet<u64>>;
@@ -77,7 +77,7 @@ pub trait Surroundings {
 
 /// All the commands that one supervisor is recording, with the timers that observe and close their operations.
 pub struct Operations<S> {
-    pub surroundings: S,
+    pub view: S,
     store: Store,
     all: Vec<RunningCommand>,
     /// The earliest time at which some changed path may be due to be observed.
@@ -119,12 +119,12 @@ impl<S> IndexMut<usize> for Operations<S> {
     }
 }
 
-impl<S: Surroundings> Operations<S> {
-    pub fn new(store: Store, surroundings: S, first: RunningCommand) -> Self {
-        let next_tick = surroundings.now() + TICK;
+impl<S: ProcessView> Operations<S> {
+    pub fn new(store: Store, view: S, first: RunningCommand) -> Self {
+        let next_tick = view.now() + TICK;
         let all = vec![first];
         Self {
-            surroundings,
+            view,
             store,
             all,
             next_look: None,
@@ -164,12 +164,12 @@ impl<S: Surroundings> Operations<S> {
 
     /// Returns the recorder of the command at `index`, and begins an operation if none is open.
     pub fn open(&mut self, index: usize) -> io::Result<&mut Recorder> {
-        self.all[index].recorder(&self.store, self.surroundings.now())
+        self.all[index].recorder(&self.store, self.view.now())
     }
 
     /// Returns the recorder as [`Self::open`] does, for a call that is about to change something.
     pub fn for_change(&mut self, index: usize) -> io::Result<&mut Recorder> {
-        let now = self.surroundings.now();
+        let now = self.view.now();
         self.next_look.get_or_insert(now + QUIET);
         self.all[index].active = Some(now);
         self.all[index].recorder(&self.store, now)
@@ -192,7 +192,7 @@ impl<S: Surroundings> Operations<S> {
             let Some(recorder) = self.all[other].open_recorder() else { continue };
             // A call of the other operation that is still under way may be about to make the file.
             if found.is_none() && recorder.is_vacating(&folder, path) {
-                self.surroundings.await_calls(self.all[other].tag);
+                self.view.await_calls(self.all[other].tag);
             }
             let recorder = self.all[other].open_recorder();
             let Some(theirs) = recorder.and_then(|it| it.stake_in(&folder, path, found.as_ref())) else {
@@ -221,7 +221,7 @@ impl<S: Surroundings> Operations<S> {
     }
 
     fn may_force_close(&mut self, most_in_a_row: u32) -> bool {
-        let now = self.surroundings.now();
+        let now = self.view.now();
         let until = self.allowance_used_until.max(now) + COST_OF_FORCED_CLOSE;
         let is_allowed = until <= now + COST_OF_FORCED_CLOSE * most_in_a_row;
         if is_allowed {
@@ -234,18 +234,18 @@ impl<S: Surroundings> Operations<S> {
     pub fn time_until_due(&self) -> Option<Duration> {
         let tick = self.all.iter().any(RunningCommand::is_open).then_some(self.next_tick);
         let next = self.next_look.into_iter().chain(tick).min()?;
-        Some(next.saturating_duration_since(self.surroundings.now()))
+        Some(next.saturating_duration_since(self.view.now()))
     }
 
     /// Notes that a held file was closed, or that a process has ended.
     pub fn note_release(&mut self) {
         self.may_be_released = true;
-        let soon = self.surroundings.now() + QUIET / 2;
+        let soon = self.view.now() + QUIET / 2;
         self.next_look.get_or_insert(soon);
     }
 
     pub fn do_due_work(&mut self) {
-        let now = self.surroundings.now();
+        let now = self.view.now();
         if now >= self.next_tick {
             self.next_tick = now + TICK;
             self.tick(now);
@@ -258,14 +258,15 @@ impl<S: Surroundings> Operations<S> {
 
     /// Brings the next tick forward, since a rollback may be waiting for an operation to close.
     pub fn tick_soon(&mut self) {
-        self.next_tick = self.surroundings.now();
+        self.next_tick = self.view.now();
     }
 
     fn tick(&mut self, now: Instant) {
         self.follow_rollbacks().or_log("look for rollbacks yet");
         for index in 0..self.all.len() {
             let live = &mut self.all[index];
-            let has_paused = live.is_agents_own_work() && live.active.is_some_and(|active| now >= active + PAUSE);
+            let has_paused =
+                live.is_agents_own_work() && live.active.is_some_and(|active| now >= active + PAUSE);
             let Some(recorder) = live.open_recorder() else { continue };
             if recorder.must_close() {
                 self.close(index).or_log("close an operation for a rollback");
@@ -285,8 +286,7 @@ impl<S: Surroundings> Operations<S> {
         let may_be_released = std::mem::take(&mut self.may_be_released);
         let mut due = Vec::new();
         for (index, live) in self.all.iter_mut().enumerate().filter(|(_, live)| live.has_unobserved()) {
-            let quiet_since =
-                settled_before(&mut self.surroundings, live.tag, now.checked_sub(QUIET).unwrap_or(now));
+            let quiet_since = settled_before(&mut self.view, live.tag, now.checked_sub(QUIET).unwrap_or(now));
             let Some(recorder) = live.open_recorder() else { continue };
             // Records that the recorder has buffered are written now, without waiting until their paths are observed.
             recorder.flush().or_log("write the journal yet");
@@ -309,8 +309,8 @@ impl<S: Surroundings> Operations<S> {
     /// Records the new state of every path that the operation has changed, however recently.
     pub fn checkpoint(&mut self, index: usize) {
         if self.all[index].has_unobserved() {
-            let now = self.surroundings.now();
-            let until = settled_before(&mut self.surroundings, self.all[index].tag, now);
+            let now = self.view.now();
+            let until = settled_before(&mut self.view, self.all[index].tag, now);
             self.observe(&[(index, until)]);
         }
     }
@@ -322,7 +322,7 @@ impl<S: Surroundings> Operations<S> {
             return;
         }
         self.follow_workspace();
-        let Some(holders) = self.surroundings.holders().or_log("see which files are held open") else {
+        let Some(holders) = self.view.holders().or_log("see which files are held open") else {
             self.must_poll = true;
             return;
         };
@@ -340,7 +340,7 @@ impl<S: Surroundings> Operations<S> {
                 .or_log("write the journal yet");
             for (path, file) in held(&holders).filter_map(|file| Some((file.path.as_ref()?, file))) {
                 if recorder.covers(path, &file.stat).unwrap_or(true) {
-                    self.must_poll |= !self.surroundings.watch(path);
+                    self.must_poll |= !self.view.watch(path);
                 }
             }
         }
@@ -352,7 +352,7 @@ impl<S: Surroundings> Operations<S> {
         if !self.all.iter().any(has_ended) {
             return false;
         }
-        let Some(alive) = self.surroundings.tags().or_log("see which commands still run") else {
+        let Some(alive) = self.view.tags().or_log("see which commands still run") else {
             return false;
         };
         let count = self.all.len();
@@ -381,7 +381,7 @@ impl<S: Surroundings> Operations<S> {
     }
 
     fn follow_rollbacks(&mut self) -> io::Result<()> {
-        let now = self.surroundings.now();
+        let now = self.view.now();
         self.all.iter_mut().filter_map(RunningCommand::open_recorder).try_for_each(|recorder| {
             recorder.set_time(now);
             recorder.follow_rollbacks()
@@ -389,7 +389,7 @@ impl<S: Surroundings> Operations<S> {
     }
 
     fn follow_workspace(&mut self) {
-        if let Some(path) = self.surroundings.workspace() {
+        if let Some(path) = self.view.workspace() {
             self.all.iter_mut().for_each(|live| live.follow_workspace(&path));
         }
     }
@@ -404,7 +404,7 @@ fn held_inodes(holders: &[Holder]) -> FxHashSet<(u64, u64)> {
 }
 
 /// Returns `until`, or an earlier time if a call from before it may still be under way.
-fn settled_before(surroundings: &mut impl Surroundings, tag: Option<u64>, until: Instant) -> Instant {
-    let before_call = surroundings.oldest_call(tag).and_then(|at| at.checked_sub(Duration::from_nanos(1)));
+fn settled_before(view: &mut impl ProcessView, tag: Option<u64>, until: Instant) -> Instant {
+    let before_call = view.oldest_call(tag).and_then(|at| at.checked_sub(Duration::from_nanos(1)));
     before_call.map_or(until, |before| before.min(until))
 }

@@ -16,7 +16,7 @@ struct Played {
     is_short_of_descriptors: bool,
 }
 
-impl Surroundings for Played {
+impl ProcessView for Played {
     fn now(&self) -> Instant {
         self.now
     }
@@ -115,7 +115,7 @@ impl Stage {
     fn hold(&mut self, tag: u64, name: &str) {
         let path = self.path(name);
         let file = Held { stat: path.metadata().unwrap().into(), path: Some(path) };
-        self.operations.surroundings.holders.push(Holder { tag, files: Some(vec![file]) });
+        self.operations.view.holders.push(Holder { tag, files: Some(vec![file]) });
     }
 
     fn command(&mut self, tag: u64) -> usize {
@@ -129,7 +129,7 @@ impl Stage {
 
     fn pass(&mut self, milliseconds: u64) {
         for _ in 0..milliseconds / 5 {
-            self.operations.surroundings.now += Duration::from_millis(5);
+            self.operations.view.now += Duration::from_millis(5);
             self.operations.do_due_work();
         }
     }
@@ -188,7 +188,7 @@ fn a_descriptor_that_a_command_inherits_is_covered_by_it() {
 fn an_operation_stays_open_if_nobody_can_tell_what_is_held() {
     let mut stage = Stage::new();
     stage.open(FIRST, "data").unwrap();
-    stage.operations.surroundings.is_short_of_descriptors = true;
+    stage.operations.view.is_short_of_descriptors = true;
     stage.command(1);
     stage.pass(3000);
     stage.write("data", "destroyed");
@@ -200,9 +200,9 @@ fn a_change_fails_if_the_operation_in_its_way_cannot_close() {
     let mut stage = Stage::new();
     let (job, command) = (stage.command(1), stage.command(2));
     stage.open(job, "data").unwrap();
-    stage.operations.surroundings.is_short_of_descriptors = true;
+    stage.operations.view.is_short_of_descriptors = true;
     assert!(stage.change(command, "data", Stake::Writes).is_err());
-    stage.operations.surroundings.is_short_of_descriptors = false;
+    stage.operations.view.is_short_of_descriptors = false;
     stage.change(command, "data", Stake::Writes).unwrap();
     assert!(!stage.operations[job].is_open());
 }
@@ -227,7 +227,7 @@ fn jobs_that_take_turns_come_to_overlap_which_is_a_gap_unless_they_only_write() 
 fn one_that_must_close_all_the_same_has_a_gap() {
     let mut stage = Stage::new();
     stage.open(FIRST, "data").unwrap();
-    stage.operations.surroundings.is_short_of_descriptors = true;
+    stage.operations.view.is_short_of_descriptors = true;
     stage.operations.close(FIRST).unwrap();
     let gaps = stage.operations.store.find(&stage.operations[FIRST].id).unwrap().gaps;
     assert!(gaps[0].contains("Too many open files"), "{gaps:?}");
@@ -251,7 +251,7 @@ fn a_busy_path_hides_no_edit_of_a_quiet_one() {
 #[test]
 fn nothing_is_observed_while_its_call_may_be_under_way() {
     let mut stage = Stage::new();
-    stage.operations.surroundings.oldest_call = Some(stage.operations.surroundings.now);
+    stage.operations.view.oldest_call = Some(stage.operations.view.now);
     stage.open(FIRST, "notes").unwrap();
     stage.pass(500);
     stage.write("notes", "late");
@@ -266,12 +266,12 @@ fn idle_jobs_are_not_polled_and_a_closed_file_is_observed() {
     stage.hold(1, "log");
     stage.operations[job].end(None);
     stage.pass(200);
-    let censuses = stage.operations.surroundings.censuses;
+    let censuses = stage.operations.view.censuses;
     stage.pass(10_000);
-    assert_eq!(stage.operations.surroundings.censuses, censuses);
+    assert_eq!(stage.operations.view.censuses, censuses);
     assert!(stage.operations[job].has_unobserved() && !stage.operations.retire());
 
-    stage.operations.surroundings.holders.clear();
+    stage.operations.view.holders.clear();
     stage.operations.note_release();
     stage.pass(50);
     assert!(!stage.operations[job].has_unobserved() && stage.operations.retire());

@@ -131,7 +131,7 @@ fn by_walking(caller: Caller, fd: i32, text: &[u8], last: LastSymlink) -> Resolv
                 found => unless_own(found.map_err(Into::into))?.map(|stat| (stat.st_dev, stat.st_ino)),
             };
             let is_writable = !host::is_read_only(&folder);
-            if is_writable && let Located::At(folder) = host::locate(caller, &folder)? {
+            if is_writable && let Located::PathArgument(folder) = host::locate(caller, &folder)? {
                 let path = folder.join(&name);
                 let found = unless_own(disk::lstat(&path))?.ok_or(Unresolved::OutOfReach)?;
                 // If the inodes differ, a file is mounted over the name for the caller alone.
@@ -152,7 +152,7 @@ fn by_walking(caller: Caller, fd: i32, text: &[u8], last: LastSymlink) -> Resolv
         return Ok(None);
     };
     Ok(match host::locate(caller, &object)? {
-        Located::At(path) => {
+        Located::PathArgument(path) => {
             unless_own(disk::lstat(&path))?.flatten().and_then(|found| target(path, Some(found)))
         }
         Located::Deleted(stat) => {

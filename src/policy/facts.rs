@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
-use super::call::Call;
+use super::call::ProgramCall;
 use super::zones::{Zones, is_disk, normalize};
 use crate::disk::case::as_stored;
 use crate::disk::change::{Change, ChangeKind};
@@ -24,9 +24,9 @@ const MAX_SCRIPT_BYTES: u64 = 256 << 10;
 
 /// All the actions of one command, with answers to questions that span several of them.
 ///
-/// A rule gets the scene along with the call that it checks, so that it can ask where an input comes from, or
+/// A rule gets these facts along with the call that it checks, so that it can ask where an input comes from, or
 /// whether a file was made earlier in the same command. Costly answers are worked out once, on first use.
-pub struct Scene<'a> {
+pub struct CommandFacts<'a> {
     pub actions: &'a [Action],
     pub zones: &'a Zones,
     /// True when the supervisor judges a program that is starting. The command is waiting then, so rules must not
@@ -41,7 +41,7 @@ pub struct Scene<'a> {
     spellings: RefCell<Spellings>,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> CommandFacts<'a> {
     pub fn new(actions: &'a [Action], zones: &'a Zones, live: bool) -> Self {
         let (fresh, downloads, finds, first_opaque, spellings) = Default::default();
         Self { actions, zones, live, started: &[], fresh, downloads, finds, first_opaque, spellings }
@@ -60,8 +60,8 @@ impl<'a> Scene<'a> {
     }
 
     /// The calls before `action`, nearest first, as far back as a rule looks.
-    pub fn calls_before(&self, action: &Action) -> impl Iterator<Item = Call<'a>> {
-        self.actions[..self.count_before(action)].iter().rev().take(MAX_UPSTREAM).map(Call::of)
+    pub fn calls_before(&self, action: &Action) -> impl Iterator<Item = ProgramCall<'a>> {
+        self.actions[..self.count_before(action)].iter().rev().take(MAX_UPSTREAM).map(ProgramCall::of)
     }
 
     fn count_before(&self, action: &Action) -> usize {
@@ -69,20 +69,20 @@ impl<'a> Scene<'a> {
     }
 
     /// Returns whether the command itself has started the terminal session or container `name` before `call`.
-    pub fn has_started(&self, call: &Call<'_>, name: &str) -> bool {
+    pub fn has_started(&self, call: &ProgramCall<'_>, name: &str) -> bool {
         self.started.iter().any(|started| started == name)
             || self.calls_before(call.action).any(|earlier| name_started_by(&earlier) == Some(name))
     }
 
     /// Returns the last `find` before this action. For an action of `find -exec`, that is the `find` which starts
     /// it.
-    pub fn find_before(&self, action: &Action) -> Option<Call<'a>> {
+    pub fn find_before(&self, action: &Action) -> Option<ProgramCall<'a>> {
         let is_find = |index: &usize| {
             self.actions[*index].argv.first().is_some_and(|name| Path::new(&name.text).ends_with("find"))
         };
         let finds = self.finds.get_or_init(|| (0..self.actions.len()).filter(is_find).collect());
         let before = finds.partition_point(|find| self.precedes(*find, action));
-        finds[..before].last().map(|find| Call::of(&self.actions[*find]))
+        finds[..before].last().map(|find| ProgramCall::of(&self.actions[*find]))
     }
 
     pub fn show(&self, path: &Path) -> String {
@@ -150,7 +150,7 @@ impl<'a> Scene<'a> {
     /// Whether a downloader in this command writes `path`.
     pub fn is_downloaded(&self, path: &Path) -> bool {
         let downloads = self.downloads.get_or_init(|| {
-            let calls = self.actions.iter().map(Call::of).filter(is_downloader);
+            let calls = self.actions.iter().map(ProgramCall::of).filter(is_downloader);
             let files = calls.flat_map(|call| {
                 let names = call.words.iter().map(|word| match word.text.contains("://") {
                     true => word.text.rsplit('/').next().unwrap_or_default(),
@@ -166,7 +166,7 @@ impl<'a> Scene<'a> {
 
     /// Returns the calls whose output reaches the actions in `from`, through any pipes and substitutions, nearest
     /// first.
-    pub fn upstream(&self, from: impl IntoIterator<Item = usize>) -> Vec<Call<'a>> {
+    pub fn upstream(&self, from: impl IntoIterator<Item = usize>) -> Vec<ProgramCall<'a>> {
         let mut found: Vec<usize> = from.into_iter().take(MAX_UPSTREAM).collect();
         let mut next = 0;
         while let Some(action) = found.get(next).and_then(|index| self.actions.get(*index)) {
@@ -179,11 +179,11 @@ impl<'a> Scene<'a> {
                 }
             }
         }
-        found.into_iter().filter_map(|index| self.actions.get(index)).map(Call::of).collect()
+        found.into_iter().filter_map(|index| self.actions.get(index)).map(ProgramCall::of).collect()
     }
 
     /// The actions whose output becomes the arguments of `call`, also by way of a file.
-    pub fn sources_of(&self, call: &Call<'_>) -> Vec<Call<'a>> {
+    pub fn sources_of(&self, call: &ProgramCall<'_>) -> Vec<ProgramCall<'a>> {
         let mut sources = self.upstream(call.args().iter().flat_map(|arg| arg.fed_by.clone()));
         let mut read: Vec<PathBuf> = sources.iter().flat_map(files_read_by).collect();
         // The preview does not record which file `xargs < list` reads, so it may be any file that the command has
@@ -199,15 +199,15 @@ impl<'a> Scene<'a> {
     }
 
     /// The actions before `action` that write one of these files, and those whose output reaches them.
-    pub fn authors_of(&self, files: &[PathBuf], action: &Action) -> Vec<Call<'a>> {
+    pub fn authors_of(&self, files: &[PathBuf], action: &Action) -> Vec<ProgramCall<'a>> {
         let writes = |index: &usize| {
             let earlier = &self.actions[*index];
             let mut written = earlier.changes.iter().map(|change| &change.path).chain(&earlier.redirects_to);
             // The preview does not model `zip` and `7z`, so any file among their arguments may be the archive that
             // they write.
             let packs = || {
-                Call::of(earlier).is("zip 7z")
-                    && files_read_by(&Call::of(earlier)).iter().any(|it| files.contains(it))
+                ProgramCall::of(earlier).is("zip 7z")
+                    && files_read_by(&ProgramCall::of(earlier)).iter().any(|it| files.contains(it))
             };
             !files.is_empty() && (written.any(|path| files.contains(path)) || packs())
         };
@@ -222,7 +222,7 @@ impl<'a> Scene<'a> {
 
     /// The actions that the output of `source` reaches, directly or through the programs in `filters`.
     /// `None` in a command too long to search.
-    pub fn downstream(&self, source: &Action, filters: &str) -> Option<Vec<Call<'a>>> {
+    pub fn downstream(&self, source: &Action, filters: &str) -> Option<Vec<ProgramCall<'a>>> {
         if self.actions.len() > MAX_SEARCHED {
             return None;
         }
@@ -232,7 +232,7 @@ impl<'a> Scene<'a> {
             let mut feeders =
                 pipe_into(action).into_iter().chain(action.argv.iter().flat_map(|arg| arg.fed_by.clone()));
             if feeders.any(|feeder| passing.contains(&feeder)) {
-                let call = Call::of(action);
+                let call = ProgramCall::of(action);
                 passing.extend(call.is(filters).then_some(index));
                 reached.push(call);
             }
@@ -241,7 +241,7 @@ impl<'a> Scene<'a> {
     }
 
     /// Returns the known texts that `call` reads on stdin: a heredoc, a file, or what `echo` or `cat` pipes in.
-    pub fn input(&self, call: &Call<'_>) -> Vec<String> {
+    pub fn input(&self, call: &ProgramCall<'_>) -> Vec<String> {
         let mut texts = Vec::new();
         let sources = self.upstream(pipe_into(call.action));
         for source in sources.iter().chain([call]) {
@@ -278,7 +278,7 @@ impl<'a> Scene<'a> {
 }
 
 /// Returns the files that a call may read: its stdin, and each operand.
-pub fn files_read_by(call: &Call<'_>) -> Vec<PathBuf> {
+pub fn files_read_by(call: &ProgramCall<'_>) -> Vec<PathBuf> {
     let input = match &call.action.stdin {
         Stdin::File(path) => Some(path.clone()),
         _ => None,
@@ -302,13 +302,13 @@ pub fn pipe_into(action: &Action) -> Option<usize> {
     }
 }
 
-pub fn is_downloader(call: &Call<'_>) -> bool {
+pub fn is_downloader(call: &ProgramCall<'_>) -> bool {
     call.is("curl wget wget2 fetch http https xh curlie aria2c lwp-request GET nc ncat netcat socat lynx")
 }
 
 /// Returns the name of the terminal session or container that this call starts. A command that later ends it is
 /// only tidying up.
-pub fn name_started_by<'c>(call: &'c Call<'_>) -> Option<&'c str> {
+pub fn name_started_by<'c>(call: &'c ProgramCall<'_>) -> Option<&'c str> {
     if call.fits("tmux new|new-session !-A") {
         call.value_of("-s").or(call.value_of("-L"))
     } else if call.fits("screen -d -m") {
