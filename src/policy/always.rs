@@ -76,7 +76,8 @@ pub fn always_allow(prediction: &Prediction, config: &Config) -> Result<String> 
             .with_hint("an `allow` pattern in your config.toml can; `guard config` shows where that is")
     };
     let mut rules: Vec<AlwaysRule> = Vec::new();
-    // Static capture raises the most questions, so an answer that covers those holds under every capture mode.
+    // The command is judged as if under static capture, which raises the most questions. The stored answer then
+    // covers the questions of every capture mode.
     for finding in findings(prediction, config, Coverage::Named.into())
         .iter()
         .filter(|finding| finding.verdict != Verdict::Allow)

@@ -18,7 +18,7 @@ use crate::preview::{self, CommitStatus, ResizedFiles};
 use crate::text::matching::one_of;
 use crate::text::words::count;
 
-/// What compilers and file managers leave beside the sources.
+/// The extensions of the files that compilers and file managers leave beside the sources.
 const BYPRODUCT_EXTENSIONS: &str = "o pyc pyo class tsbuildinfo gcda gcno";
 const BYPRODUCT_NAMES: &str = ".DS_Store .eslintcache .coverage";
 
@@ -29,7 +29,7 @@ pub enum LossReason {
     Uncommitted,
     Untracked,
     Elsewhere,
-    /// git did not answer, or time ran out.
+    /// guard could not check the file, because git did not answer or time ran out.
     Unchecked,
     /// git can bring the file back as it is.
     Committed,
@@ -51,6 +51,7 @@ impl LossReason {
 /// The files that are at stake among all that a command destroys.
 pub struct FilesAtRisk(BTreeMap<PathBuf, LossReason>);
 
+/// A search of the disk and of git for the files of value among those that a command would destroy.
 struct RiskSurvey<'a> {
     zones: &'a Zones,
     budget: Budget,

@@ -18,9 +18,9 @@ use crate::preview::{self, Action, MAY_SELECT_FEWER, Prediction};
 
 /// What would be lost if the action behind a finding ran.
 enum Loss {
-    /// These paths, as they are on the disk now.
+    /// These paths would be lost, as they are on the disk now.
     Paths(Vec<PathBuf>),
-    /// Some of what is at or below these paths.
+    /// Some of the files at or below these paths would be lost.
     Among(Vec<PathBuf>),
     /// The loss is only known once the action runs.
     Unknown,

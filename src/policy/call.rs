@@ -25,7 +25,7 @@ pub enum WordRole {
     /// The value of the flag before it.
     Value,
     Operand,
-    /// It follows a flag that guard does not know, so it is an operand or that flag's value.
+    /// The word follows a flag that guard does not know, so it is either an operand or that flag's value.
     Either,
 }
 
@@ -142,7 +142,7 @@ impl<'a> ProgramCall<'a> {
         let module = self.words.iter().position(|word| self.is("python") && word.text == "-m");
         let at = match module.filter(|flag| first.is_none_or(|first| *flag < first)) {
             Some(flag) => flag + 1,
-            // What follows inline code is that code's arguments.
+            // The words after inline code are arguments for that code, and not options of the interpreter.
             None if self.row.interprets.is_some_and(|it| self.options().has(it.inline)) => return None,
             None if self.starts_in_container() => {
                 places.rfind(|at| one_of(program_name(&self.words[*at].text), CARRIED))?
@@ -163,7 +163,7 @@ impl<'a> ProgramCall<'a> {
             && (self.operands_fit(&["run"], any_of) || self.operands_fit(&["compose", "run"], any_of))
     }
 
-    /// Whether the program is one of these, separated by spaces.
+    /// Whether the program is named in `programs`, which is a list separated by spaces.
     pub fn is(&self, programs: &str) -> bool {
         one_of(&self.program, programs)
     }
@@ -322,7 +322,7 @@ impl<'a> ProgramCall<'a> {
         self.joined(text.as_ref()).map(|path| normalize(&path))
     }
 
-    /// As `path`, with `..` left in for the disk to resolve.
+    /// Makes a path absolute as [`Self::path`] does, but leaves `..` in for the disk to resolve.
     pub fn joined(&self, text: &Path) -> Option<PathBuf> {
         match &self.action.cwd {
             _ if text.as_os_str().is_empty() => None,

@@ -3,11 +3,11 @@
 /// What the current capture mode saves, and so what a rollback could bring back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Coverage {
-    /// Whatever any program changes: syscall capture.
+    /// Every change of every program is saved, as syscall capture does.
     Everything,
     /// Whatever changes in the workspace, and what the preview names elsewhere: snapshot capture.
     Workspace,
-    /// Only what the preview names: static capture.
+    /// Only the files that the preview names are saved, as static capture does.
     Named,
     /// Nothing records the command.
     Nothing,

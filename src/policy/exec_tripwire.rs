@@ -32,7 +32,7 @@ const AGENTS_UPKEEP: [&str; 2] = ["secrets.read", "packages.global"];
 const DRIVERS: &str =
     "rsync scp ansible ansible-playbook molecule vagrant kind k3d minikube colima limactl devcontainer";
 
-/// What becomes of a program that is about to start.
+/// The tripwires' verdict on a program that is about to start.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Start {
     Harmless,

@@ -286,7 +286,7 @@ pub fn files_read_by(call: &ProgramCall<'_>) -> Vec<PathBuf> {
     call.operands().take(MAX_UPSTREAM).filter_map(|word| call.path(&word.arg.text)).chain(input).collect()
 }
 
-/// The path whose old contents are no longer there after a change.
+/// Returns the path that a change deletes or moves away, if it does either.
 pub fn emptied(change: &Change) -> Option<&PathBuf> {
     change.from.as_ref().or(change.destroys().then_some(&change.path))
 }

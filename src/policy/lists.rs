@@ -75,7 +75,7 @@ const INSPECTIONS: &[&str] = &[
     "ss|netstat|w|who|last|lscpu|lsb_release", "ip * $", "* $ --version",
 ];
 
-/// Whether a line of shell for another machine only reads.
+/// Whether a command line that is sent to another machine only reads.
 pub fn is_reading_line(line: &str) -> bool {
     let actions = preview::actions_inside(&Arg::new("host"), ["sh", "-c", line].map(Arg::new).into());
     actions.iter().all(|action| {

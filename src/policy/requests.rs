@@ -24,6 +24,7 @@ const CONNECTIONS: &str = "session sess s client c r api conn ua";
 /// The usual names of objects whose `delete` method makes no request.
 const COLLECTIONS: &str = "np numpy cache map set seen searchParams headers cookies";
 
+/// The tokens of a snippet of code, with which kinds of network client it uses.
 struct RequestFinder<'a> {
     tokens: Vec<Token<'a>>,
     has_client: bool,

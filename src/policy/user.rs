@@ -138,7 +138,7 @@ impl<'a> AllowMatch<'a> {
         Some(Self { wrappers, words, call, covered })
     }
 
-    /// Returns whether this allowance overrides `rule`. It overrides only what it spells out: `git` overrides
+    /// Returns whether this match overrides `rule`. It overrides only what it spells out: `git` overrides
     /// nothing, while `git push --force` allows a force push.
     pub fn lifts(&self, rule: &Rule, facts: &CommandFacts<'_>) -> bool {
         let action = self.call.action;

@@ -21,7 +21,8 @@ const READERS: &str =
     "open fopen openSync readFile readFileSync file_get_contents read readlines createReadStream";
 const SPAWNERS: &str = "system popen Popen run call check_call check_output getoutput exec execSync execFile \
     execFileSync spawn spawnSync shell_exec passthru";
-/// Words that may stand in a path's expression without changing it.
+/// The names of modules and functions that may appear in an expression for a path, and that leave the path as it
+/// is.
 const PATH_HELPERS: &str = "os path Path pathlib join resolve expanduser expandvars expand_path File Dir str require \
     process env environ ENV get getenv f r joinpath abspath realpath";
 

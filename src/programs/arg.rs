@@ -99,7 +99,7 @@ impl Arg {
         self.inherit(more);
     }
 
-    /// Notes that `source` went into this argument.
+    /// Notes that this argument was built from `source`, so that it is unknown or secret if `source` is.
     pub fn inherit(&mut self, source: &Self) {
         /// The cap on `fed_by`, which would otherwise grow exponentially when a loop keeps doubling a variable.
         const MAX_LINKS: usize = 256;

@@ -115,7 +115,7 @@ impl Options {
     }
 }
 
-/// The groups of a syntax, each with its names and what it takes.
+/// Returns each option of a syntax string, with its names and with whether it takes a value.
 fn groups(syntax: &str) -> impl Iterator<Item = (&str, TakesValue)> {
     syntax.trim_start_matches('+').split_whitespace().map(|group| {
         match (group.strip_suffix('='), group.strip_suffix('?')) {

@@ -78,7 +78,7 @@ pub struct InterpreterSyntax {
     pub idle: &'static str,
 }
 
-/// A row with nothing but options. The methods add to it.
+/// Returns a row of the table that gives only a program's names and options. The row's methods add more facts.
 pub(super) const fn program(names: &'static str, options: &'static str) -> Program {
     Program {
         names,
@@ -179,7 +179,7 @@ impl Program {
         Options::parse(args, self.options)
     }
 
-    /// Reads up to the subcommand, which is then the first operand.
+    /// Reads the options that stand before the subcommand. The subcommand is then the first operand.
     pub fn read_leading(&self, args: &[Arg]) -> Options {
         let syntax = format!("+{} {}", self.leading, self.options.trim_start_matches('+'));
         let mut options = Options::parse(args, &syntax);

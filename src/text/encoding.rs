@@ -8,7 +8,8 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 pub enum Undecodable {
     /// The bytes are binary data, UTF-32, or damaged UTF-16.
     Binary,
-    /// This line is not valid UTF-8. guard does not guess at legacy encodings, which cannot be told apart.
+    /// The line with this number is not valid UTF-8. guard does not guess at legacy encodings, which cannot be told
+    /// apart.
     NotUtf8 { line: usize },
 }
 

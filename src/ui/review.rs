@@ -15,7 +15,7 @@ use crate::text::words::count;
 
 const CONTEXT_LINES: usize = 3;
 
-/// The start of the prompt, or else the command, on one line.
+/// Describes on one line what caused a change: the start of the prompt, or the command if there was no prompt.
 pub fn cause_line(cause: &Cause) -> String {
     cause.turn.as_ref().map_or_else(|| title(&cause.operation), prompt_line)
 }

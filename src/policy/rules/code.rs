@@ -147,7 +147,7 @@ fn is_shell(call: &ProgramCall<'_>) -> bool {
     shells::is_shell(&call.program) || call.is("eval source .")
 }
 
-/// The actions whose output becomes the code that `call` runs.
+/// Returns the actions whose output becomes the code that `call` runs.
 fn authors<'a>(call: &ProgramCall<'_>, facts: &CommandFacts<'a>) -> Vec<ProgramCall<'a>> {
     // An argument counts as generated code only if it starts with the substitution. A value inside a fixed
     // one-liner is data.

@@ -73,6 +73,7 @@ impl Level {
 /// A rule's test in code. On a match it returns the detail for the message, such as a path, or an empty string.
 type Check = fn(&ProgramCall<'_>, &CommandFacts<'_>) -> Option<String>;
 
+/// How a rule recognises a call: by patterns of words, by a function, or by both.
 enum Matcher {
     Patterns(&'static [&'static str]),
     /// Matches any of the patterns, unless the function finds the call harmless after all.

@@ -99,7 +99,7 @@ fn kills_by_search(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<S
     }
     let is_search = |source: &ProgramCall<'_>| source.fits_any(FINDERS) && !names_own_children(source);
     if call.is("awk gawk mawk sed") {
-        // The program writes `kill` commands, or runs them itself.
+        // A program such as awk may print `kill` commands, or run them itself.
         let makes_kills = call.operands().any(|word| word.text.contains("kill "));
         return when(makes_kills && facts.upstream(pipe_into(call.action)).iter().any(is_search));
     }

@@ -193,7 +193,7 @@ pub fn any_number_of_times(interpreter: &mut Interpreter, round: impl Fn(&mut In
     };
     if earlier.len() == later.len() && earlier.iter().zip(later).all(repeats) {
         interpreter.actions.truncate(second);
-        // Nothing may keep a link to the actions that are dropped.
+        // Values refer to actions by index, so the references to the dropped actions must go too.
         interpreter.shell.drop_links_from(second);
         interpreter.pending_jumps.iter_mut().for_each(|state| state.drop_links_from(second));
     }

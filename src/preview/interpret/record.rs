@@ -34,7 +34,7 @@ pub fn start_action(interpreter: &mut Interpreter, argv: Vec<Arg>) -> Action {
     }
 }
 
-/// Lets `work` change the disk on behalf of `action`.
+/// Lets `work` change the simulated disk, and lists those changes in `action`. Returns the program's status.
 pub fn use_tool(
     interpreter: &mut Interpreter,
     action: &mut Action,

@@ -38,7 +38,7 @@ pub fn show_as_written(interpreter: &mut Interpreter, first: usize) {
     }
 }
 
-/// Sends a stream of the next action to the file at `target`.
+/// Redirects the output of the next action to the file at `target`.
 pub fn redirect_to(interpreter: &mut Interpreter, target: &Arg, appends: bool) {
     if !["nul", "nul:", "con", ""].contains(&target.lossy().to_lowercase().as_str()) || !target.known {
         let writing = if appends { WriteMode::Append } else { WriteMode::Overwrite };

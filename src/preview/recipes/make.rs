@@ -28,6 +28,7 @@ struct Rule {
     lines: Vec<String>,
 }
 
+/// The variables and rules that have been read from a Makefile and the files that it includes.
 struct Makefile<'a> {
     around: &'a RunnerEnvironment<'a>,
     folder: &'a Path,

@@ -100,7 +100,7 @@ fn members(tool: &mut ToolRun<'_>, archive: &Arg) -> Option<Vec<(Vec<u8>, Kind)>
                 .iter()
                 .find(|(flag, _)| *flag == header[156])
                 .map_or(Kind::File, |(_, kind)| *kind);
-            // tar refuses to climb out of its folder.
+            // Members whose names lead out of the folder are left out, since tar refuses to extract them.
             members.extend(
                 (!name.split(|&byte| byte == b'/').any(|part| part == b"..")).then_some((name, kind)),
             );

@@ -131,7 +131,7 @@ pub fn shred(tool: &mut ToolRun<'_>, args: &[Arg]) {
 
 /// Predicts `chmod`, `chown` and `chgrp`. A recursive call lists every path, each folder before its contents.
 pub fn change_metadata(tool: &mut ToolRun<'_>, args: &[Arg]) {
-    // A mode such as `-w` looks like an option.
+    // A mode such as `-w` looks like an option, and must be told apart from chmod's real options.
     let is_mode =
         |arg: &&Arg| matches!(arg.bytes(), [b'-', letter, ..] if b"rwxXstugo01234567".contains(letter));
     let (modes, args): (Vec<_>, Vec<_>) =

@@ -57,6 +57,7 @@ pub fn git(tool: &mut ToolRun<'_>, args: &[Arg]) {
     tool.not_modelled();
 }
 
+/// One git command that is being predicted, with what its global options have changed.
 struct Git<'a, 'b> {
     tool: &'a mut ToolRun<'b>,
     is_redirected: bool,

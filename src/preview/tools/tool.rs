@@ -152,7 +152,8 @@ impl<'a> ToolRun<'a> {
         self.action.changes.push(change);
     }
 
-    /// Records the loss of what is at a path if an earlier move does not happen after all.
+    /// Records the loss of a file that an earlier branch may have moved away. If that branch does not run, the file
+    /// is still here to be lost.
     fn lose_if_not_moved(&mut self, place: &Place, kind: ChangeKind) {
         if let Some(place) = self.disk.if_not_moved(place) {
             self.record(place.change(kind));

@@ -195,7 +195,7 @@ fn holds_object(value: &Value) -> bool {
     value.is_object() || value.as_array().is_some_and(|items| items.iter().any(holds_object))
 }
 
-/// Whether `part` only repeats something that `whole` says.
+/// Whether the JSON value `part` only repeats a piece of `whole`, as when a model quotes from its own plan.
 fn quotes(part: &Value, whole: &Value) -> bool {
     match whole {
         Value::Array(items) => items.iter().any(|item| quotes(part, item)),

@@ -1,4 +1,4 @@
-//! What the first bytes of a file tell.
+//! Works out a file's type, and an excerpt of its text, from its first bytes.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -40,7 +40,7 @@ const SECRET_WORDS: [&str; 10] = [
 /// The length from which a word may be a key. It is shorter than any common API key.
 const KEY_CHARS: usize = 20;
 
-/// The MIME type, and the text if it is text.
+/// Returns the MIME type of a file that starts with `head`, and the decoded text if it is a text file.
 pub fn sniff(head: &[u8]) -> (&'static str, Option<Cow<'_, str>>) {
     if head.is_empty() {
         return ("application/x-empty", None);

@@ -135,9 +135,9 @@ pub enum Expression {
     Number(Option<i64>),
     Variable(String),
     List(Vec<Expression>),
-    /// `(…)` or `$(…)`.
+    /// A parenthesised expression or a subexpression: `(…)` or `$(…)`.
     Group(Block),
-    /// `@(…)`.
+    /// An array subexpression: `@(…)`.
     Array(Block),
     Table(Vec<(Expression, Statement)>),
     Block(Rc<ScriptBlock>),
@@ -147,7 +147,8 @@ pub enum Expression {
     /// Binary operators, to be applied from left to right.
     Operations(Box<Expression>, Vec<(String, Expression)>),
     Ternary(Box<[Expression; 3]>),
-    /// Members and indices, to be applied from left to right, with the source of the whole.
+    /// A value, the members and indices to apply to it from left to right, and the source text of the whole
+    /// expression.
     Access(Box<Expression>, Vec<Accessor>, String),
 }
 

@@ -21,7 +21,7 @@ const TEMPLATE_MARKS: [&str; 10] = [
     "bundle.pem",
 ];
 
-/// A project's file of secrets, going by its name.
+/// Whether a file is a project's file of secrets, going by its name.
 pub fn is_secret_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     SECRET_FILES.split(' ').any(|pattern| wildcard(pattern, &name))

@@ -44,9 +44,9 @@ const HARMLESS_LAST_WORDS: &[&str] = &[
     "file", "path", "dir", "home", "sock", "socket", "helper", "provider", "store", "backend", "command",
     "cmd", "stdin", "name", "type", "limit", "count", "length", "ttl", "timeout", "enabled", "endpoint",
 ];
-/// The word before "key" where that is no secret.
+/// Words that show a key to be no secret when they stand before "key" in a name.
 const HARMLESS_KEYS: &[&str] = &["public", "pub", "sort", "cache", "primary", "foreign", "partition", "host"];
-/// How issuers start their tokens.
+/// The prefixes with which well-known services start their tokens.
 const TOKEN_PREFIXES: &[&str] = &[
     "ghp_",
     "gho_",
@@ -75,7 +75,7 @@ const TOKEN_PREFIXES: &[&str] = &[
     "hvs.",
     "eyJ",
 ];
-/// A word of a command, and the short option after it that takes a password.
+/// Pairs of a program or subcommand and its short option that takes a password.
 const PASSWORD_OPTIONS: &[(&str, &str)] = &[
     ("sshpass", "-p"),
     ("login", "-p"),
@@ -145,7 +145,7 @@ struct Scanner<'a> {
 }
 
 impl Scanner<'_> {
-    /// The secret that the word at `place` is, or announces.
+    /// Returns where the secret is, if the word at `place` is a secret or is an option that is followed by one.
     fn secret_at(&mut self, place: Range<usize>) -> Option<Range<usize>> {
         let (text, end) = (self.text, place.end);
         let (word, rest) = (&text[place.clone()], &text[end..]);

@@ -74,7 +74,7 @@ pub fn pane<'a>(title: String, has_focus: bool, theme: &Theme) -> Block<'a> {
     }
 }
 
-/// Points at the selected row of a list.
+/// Returns the marker that stands before a row of a list, which is blank unless the row is selected.
 pub fn pointer(is_selected: bool, theme: &Theme) -> Span<'static> {
     Span::styled(if is_selected { "▌" } else { " " }, theme.accent)
 }

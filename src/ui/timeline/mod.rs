@@ -36,10 +36,10 @@ trait Screen {
     fn press(&mut self, key: KeyEvent);
     /// Looks for what an agent has done meanwhile.
     fn refresh(&mut self);
-    /// Reads and compares what the next frame needs.
+    /// Reads the history and works out the diffs that the next frame needs.
     fn work(&mut self);
     fn is_done(&self) -> bool;
-    /// Whether it has more work to do, and so must not wait for a key.
+    /// Whether the screen has more work to do, and so must not wait for a key.
     fn is_busy(&self) -> bool {
         false
     }

@@ -1,4 +1,5 @@
-//! `guard review` at a terminal: the timeline's panes on what is pending, with a key to keep and a key to undo.
+//! The full-screen form of `guard review`. It shows the pending changes in the timeline's three panes, and has keys
+//! to keep and to undo them.
 
 use std::time::SystemTime;
 
@@ -29,11 +30,12 @@ use crate::undo::pending::{Choice, Decider, OnConflict};
 const KEYS: [(&str, &str); 4] = [("↑↓", "move"), ("←→", "pane"), ("n p", "hunk"), ("q", "quit")];
 
 enum Dialog {
-    /// The question, and what a yes undoes.
+    /// A question before an undo, with the changes that a yes would undo.
     Confirm(String, Choice),
     Failure(Error),
 }
 
+/// All the state of the full-screen review. Keys change it, and each frame is drawn from it.
 struct ReviewApp<'a> {
     store: &'a Store,
     config: &'a Config,
@@ -41,7 +43,7 @@ struct ReviewApp<'a> {
     /// The time of the store's last change when the review was read.
     read_at: Option<SystemTime>,
     focus: Pane,
-    /// Its first row stands for all prompts.
+    /// The cursor in the list of prompts, whose first row stands for all prompts together.
     prompts: Cursor,
     files: Cursor,
     diff: Option<FileDiff>,
@@ -60,7 +62,7 @@ pub fn run(store: &Store, config: &Config, review: Review) -> Result<()> {
 }
 
 impl ReviewApp<'_> {
-    /// The selected prompt, if it is a single one, and its files.
+    /// Returns the selected prompt, unless the row for all prompts is selected, and the files to list for it.
     fn selection(&self) -> (Option<&Cause>, Vec<&PendingFile>) {
         let selected =
             self.prompts.at.checked_sub(1).and_then(|at| self.review.files_by_cause().into_iter().nth(at));
@@ -110,7 +112,8 @@ impl ReviewApp<'_> {
         });
     }
 
-    /// The cursor stays on its file, or else in its row.
+    /// Reads the pending changes again. The cursor stays on the same file, or in the same row if that file has
+    /// gone.
     fn read_again(&mut self) {
         self.read_at = self.changed_at();
         let Some(review) = Review::read(self.store, &self.config.places, |_| ()).or_log("read the review")

@@ -98,7 +98,7 @@ pub fn case(interpreter: &mut Interpreter, word: &Word, arms: &[Arm]) {
             ends.push(mem::replace(&mut interpreter.shell, before));
         }
         if matched == Some(true) && !arms[last].goes_on {
-            // No state gets past an arm that always matches.
+            // The later arms cannot run after an arm that is sure to match.
             if let Some(last) = ends.pop() {
                 interpreter.shell = last;
             }

@@ -18,7 +18,7 @@ const KERNEL_NAME: Option<&str> = match () {
     () => None,
 };
 
-/// Runs whatever the first word may stand for.
+/// Follows the function, builtin or program that `argv` names, or each of them if that is not certain.
 pub fn call(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     if interpreter.context.script.is_some() && answer_probe(interpreter, &argv) {
         return;

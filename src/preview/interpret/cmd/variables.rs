@@ -43,7 +43,7 @@ pub fn with_origin(command: &str, origin: &Arg) -> String {
     if origin.known { command.to_owned() } else { command.replace('$', &format!("{UNKNOWN}{END}$")) }
 }
 
-/// The argument that `text` with its marks stands for.
+/// Turns `text` back into an argument, which is unknown, empty or secret as the marks in it say.
 pub fn origin_of(text: &str) -> Arg {
     let mut arg = Arg::new("");
     for piece in text.split(END) {

@@ -122,7 +122,7 @@ impl BoundParameters {
         self.get(name).map(Value::args).unwrap_or_default()
     }
 
-    /// Whether a switch may be on.
+    /// Whether a parameter was given, with a value that is not known to be false.
     pub fn has(&self, name: &str) -> bool {
         self.get(name).is_some_and(|value| value.truth() != Some(false))
     }

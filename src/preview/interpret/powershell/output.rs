@@ -11,7 +11,7 @@ use crate::preview::{Arg, Stdin};
 /// An unknown value keeps its links to this many of the actions that it comes from.
 const MAX_SOURCES: usize = 64;
 
-/// The lines that the programs in `work` print.
+/// Does `work` in a subshell, and returns the lines that its programs print as PowerShell values.
 pub fn of_programs(interpreter: &mut Interpreter, work: impl FnOnce(&mut Interpreter)) -> Vec<Value> {
     let (first, redirected) = (interpreter.actions.len(), interpreter.redirected.take());
     let (text, _) = interpreter.capture(interpreter.output.wanted, |interpreter| {
@@ -46,7 +46,7 @@ pub fn with_input<T>(
     result
 }
 
-/// The unknown output of the actions from `first` on.
+/// Returns an unknown value that stands for the output of the actions from index `first` on.
 pub fn since(interpreter: &Interpreter, first: usize) -> Value {
     let fed_by = (first..interpreter.actions.len()).rev().take(MAX_SOURCES).rev().collect();
     Arg { fed_by, ..Arg::unknown("$(…)") }.into()

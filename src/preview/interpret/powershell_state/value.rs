@@ -92,7 +92,7 @@ impl Value {
         if let [only] = self.items() { only.clone() } else { self }
     }
 
-    /// The same value without tables inside it, so that values cannot be nested without end.
+    /// Returns this value with no tables inside it, so that values cannot be nested without end.
     pub fn flattened(self) -> Self {
         let holds_table = |value: &Self| value.items().iter().any(|item| matches!(item, Self::Table(_)));
         match &self {
@@ -196,7 +196,7 @@ impl Value {
     }
 }
 
-/// What remains known of output that may not be produced.
+/// Replaces the output of something that may not run with an unknown value.
 pub fn made_unknown(output: Vec<Value>) -> Vec<Value> {
     if output.iter().all(|value| matches!(value, Value::Item(_))) {
         output.iter().map(|item| item.filtered(true)).collect()

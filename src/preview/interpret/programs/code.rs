@@ -68,7 +68,7 @@ fn list_changes_outside(interpreter: &mut Interpreter, action: &mut Action, code
     });
 }
 
-/// The file behind `python -m tools.tidy`.
+/// Returns the file that `python -m MODULE` would run, as `tools/tidy.py` for `tools.tidy`.
 fn local_module(program: &str, args: &[Arg]) -> Option<Arg> {
     let options = (program == "python").then(|| programs::find(program).read(args))?;
     options.value("m").map(|module| module.with_text(module.lossy().replace('.', "/") + ".py"))

@@ -47,7 +47,7 @@ pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     });
     interpreter.context = outer;
     if started && !one_of(&name, "env nice busybox") {
-        // The wrapper may refuse, or time out.
+        // The status is unknown, since the wrapper may refuse the command or time out.
         interpreter.shell.status = None;
     }
     if !started || interpreter.actions.len() == first {

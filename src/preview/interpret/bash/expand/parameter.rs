@@ -38,7 +38,8 @@ pub fn expand(
         Operator::None => Some(items),
         Operator::IfUnset { word, .. } if !known => {
             unknown.inherit(&expander.optional_text(word));
-            // `${name:?}` can only give the value.
+            // `${name:?}` either gives the variable's own value or stops the shell, so its word is never the
+            // result.
             matches!(parameter.operator, Operator::IfUnset { sign: b'?', .. }).then_some(items)
         }
         Operator::IfUnset { sign, or_empty, word } => {

@@ -90,7 +90,7 @@ pub fn parse(args: &[Arg]) -> (Search, Expression) {
 }
 
 impl Expression {
-    /// Whether it is `-delete` with no test that could spare anything.
+    /// Whether the expression is `-delete` with no test that could spare anything.
     pub fn deletes_everything(&self) -> bool {
         match self {
             Self::All(parts) => parts.iter().all(|part| matches!(part, Self::Delete | Self::Constant(true))),
@@ -282,7 +282,7 @@ impl<'a> Reader<'a> {
                             .iter()
                             .find(|(letter, _)| *letter == which)
                             .map_or(0, |(_, time)| i128::from(*time));
-                    // Days are rounded down, but minutes up.
+                    // find rounds an age in days down, and an age in minutes up.
                     if in_days { age.div_euclid(86_400) } else { age.div_euclid(60) + i128::from(!at_most) }
                 })?
             }
