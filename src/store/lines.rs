@@ -1,9 +1,15 @@
 //! The framing of every file that the store appends to: a checksum, a space, JSON, a line feed.
 
-use std::io::Write;
+use std::io::{self, BufRead, Write};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use crate::disk::parallel;
+
+/// A long list is stored as lines of this many items, and this many of its lines are in memory at a time.
+const ITEMS_PER_LINE: usize = 128;
+const LINES_AT_ONCE: usize = 128;
 
 pub fn encode(value: &impl Serialize, out: &mut Vec<u8>) {
     let start = out.len();
@@ -33,4 +39,45 @@ pub fn decode<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
 pub fn split(bytes: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     let was_written = |line: &&[u8]| !matches!(line, [b'\n'] | [.., 0] | [.., 0, b'\n']);
     bytes.split_inclusive(|byte| *byte == b'\n').filter(was_written)
+}
+
+/// Writes a list of any length, on several threads. `encode_line` makes one line of some of the items.
+pub fn write_list<T: Sync>(
+    out: &mut impl Write,
+    items: &[T],
+    encode_line: impl Fn(&[T]) -> Vec<u8> + Sync,
+) -> io::Result<()> {
+    let mut parts = items.chunks(LINES_AT_ONCE * ITEMS_PER_LINE);
+    parts.try_for_each(|part| {
+        out.write_all(&parallel::map(part.chunks(ITEMS_PER_LINE).collect(), &encode_line).concat())
+    })
+}
+
+/// Reads a file that has one line of header, and then a list from [`write_list`]. `adjust` is given each item. An
+/// unfinished last line is passed over, and for a damaged line the error is `InvalidData`.
+pub fn read_list<H: DeserializeOwned, T: DeserializeOwned + Send>(
+    file: std::fs::File,
+    adjust: impl Fn(&mut T) + Sync,
+) -> io::Result<(H, Vec<T>)> {
+    let damaged = |number: usize| io::Error::new(io::ErrorKind::InvalidData, format!("line {number}"));
+    let (mut reader, mut bytes) = (io::BufReader::with_capacity(1 << 16, file), Vec::new());
+    reader.read_until(b'\n', &mut bytes)?;
+    let header = decode(&bytes).ok_or_else(|| damaged(1))?;
+    let decode_line = |line: &[u8]| {
+        let mut items: Vec<T> = decode(line)?;
+        items.iter_mut().for_each(&adjust);
+        Some(items)
+    };
+    let (mut items, mut numbers) = (Vec::new(), 2..);
+    while !bytes.is_empty() {
+        bytes.clear();
+        for _ in 0..LINES_AT_ONCE {
+            reader.read_until(b'\n', &mut bytes)?;
+        }
+        let whole_lines = split(&bytes).filter(|line| line.ends_with(b"\n")).collect();
+        for (line, number) in parallel::map(whole_lines, decode_line).into_iter().zip(&mut numbers) {
+            items.extend(line.ok_or_else(|| damaged(number))?);
+        }
+    }
+    Ok((header, items))
 }

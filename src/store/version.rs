@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Store;
+use super::{Store, Threshold};
 use crate::disk::change::{Change, ChangeKind, Size};
 use crate::disk::hash::Hash;
 use crate::disk::meta::{self, Patch, Xattrs};
@@ -164,6 +164,9 @@ pub struct Extra {
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
+
+/// An overwritten file that is larger than this stays in the trash.
+const LARGEST_PACKED: u64 = 256 << 20;
 
 /// The device number of a database's versions, which lie on no disk.
 const DATABASE_DEVICE: u64 = u64::MAX;
@@ -349,6 +352,14 @@ impl PathChange {
         self.before.as_ref().filter(|_| self.rewritten || self.after.is_none())
     }
 
+    /// Whether it overwrote a large file whose old version is in the trash. That version is moved to the content store
+    /// soon afterwards, so that a file which is written again and again is kept once.
+    pub fn may_be_packed(&self) -> bool {
+        let is_large = |old: &Version| (Threshold::Large.bytes()..=LARGEST_PACKED).contains(&old.stat.size);
+        let is_large_file = |old: &Version| old.stat.is_file() && old.trashed().is_some() && is_large(old);
+        self.rewritten && self.before.as_ref().is_some_and(is_large_file)
+    }
+
     /// Whether it bears on `path`: it happened there, below it, or to a whole folder above it.
     pub fn reaches(&self, path: &Path) -> bool {
         let covers_its_files =
@@ -371,7 +382,11 @@ impl PathChange {
                 bytes: version.stat.size,
                 partial: false,
             }),
-            backup: self.destroyed().and_then(Version::trashed).map(Path::to_owned),
+            backup: self
+                .destroyed()
+                .and_then(Version::trashed)
+                .filter(|_| !self.may_be_packed())
+                .map(Path::to_owned),
             ..Change::new(kind, &self.path)
         });
         let moved_and_edited =

@@ -4,7 +4,7 @@
 //! was begun. The operation's journal is written before the first step, as it will be if all goes well.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -27,10 +27,30 @@ use crate::store::{
     Version, await_holders, journal, lines, private_folder, span_of, tally, trash,
 };
 
+/// The first line of `replays/ID`. The steps follow it.
 #[derive(Serialize, Deserialize)]
+struct Header {
+    report: Report,
+    steps: usize,
+}
+
+#[derive(Default)]
 struct Stored {
     report: Report,
     steps: Vec<Step>,
+}
+
+impl Stored {
+    fn write(&self, file: &mut File) -> io::Result<()> {
+        file.write_all(&lines::encoded(&Header { report: self.report.clone(), steps: self.steps.len() }))?;
+        lines::write_list(file, &self.steps, |steps| lines::encoded(&steps))
+    }
+
+    /// Returns `None` if the file is missing or damaged.
+    fn read(path: &Path) -> Option<Self> {
+        let (header, steps): (Header, _) = lines::read_list(File::open(path).ok()?, |_| {}).ok()?;
+        (steps.len() == header.steps).then_some(Self { report: header.report, steps })
+    }
 }
 
 pub struct Replay<'a> {
@@ -70,11 +90,10 @@ impl<'a> Replay<'a> {
 
             let order = (store.stamp().order, u64::MAX);
             replay.changes.iter_mut().for_each(|change| change.order = order);
-            let stored =
-                replay.stored.insert(Stored { report: report.clone(), steps: std::mem::take(&mut steps) });
+            let stored = Stored { report: report.clone(), steps: std::mem::take(&mut steps) };
             private_folder(&store.replays())?;
-            let line = lines::encoded(stored);
-            replace_with(&replay.path(), store.syncs(), |file| io::Write::write_all(file, &line))?;
+            replace_with(&replay.path(), store.syncs(), |file| stored.write(file))?;
+            replay.stored = Some(stored);
             replay.write_journal()
         };
         match prepare() {
@@ -164,7 +183,7 @@ impl<'a> Replay<'a> {
             return replay.discard().map(|()| None).map_err(|error| store.unwritable(error));
         }
         replay.changes = store.outline(operation)?.changes;
-        replay.stored = fs::read(replay.path()).ok().and_then(|line| lines::decode(&line));
+        replay.stored = Stored::read(&replay.path());
         replay.resumed_at = match counter.unwrap_or_default() {
             _ if operation.progress == Progress::Closed => Some(usize::MAX),
             line if line.is_empty() => Some(0),
@@ -206,8 +225,7 @@ impl<'a> Replay<'a> {
     ) -> Result<(Report, Replayed)> {
         let store = self.store;
         let is_damaged = self.stored.is_none() && self.resumed_at != Some(usize::MAX);
-        let Stored { report, steps } =
-            self.stored.take().unwrap_or(Stored { report: Report::default(), steps: Vec::new() });
+        let Stored { report, steps } = self.stored.take().unwrap_or_default();
         let counter =
             files::private_options().write(true).create(true).truncate(false).open(self.counter_path());
         let counter = counter.map_err(|error| store.unwritable(error))?;

@@ -13,7 +13,13 @@ use crate::error::OrLog;
 
 /// One thing in the view. It keeps its handle when it moves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Handle(usize);
+pub struct Handle(u32);
+
+impl Handle {
+    fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 struct Entry {
     /// Where it really is now. `None` if a planned step makes it.
@@ -72,7 +78,7 @@ impl View {
     }
 
     pub fn child(&mut self, folder: Handle, name: &OsStr) -> Option<Handle> {
-        if let Some(known) = self.entries[folder.0].children.get(name) {
+        if let Some(known) = self.entries[folder.index()].children.get(name) {
             return *known;
         }
         let real = self.real(folder).filter(|_| self.stat(folder).is_dir()).map(|real| real.join(name));
@@ -82,7 +88,7 @@ impl View {
             return self.child(folder, own.file_name()?);
         }
         let child = found.map(|(stat, real)| self.add(Some(real), stat));
-        self.entries[folder.0].children.insert(name.into(), child);
+        self.entries[folder.index()].children.insert(name.into(), child);
         child
     }
 
@@ -95,12 +101,12 @@ impl View {
     }
 
     pub fn stat(&self, handle: Handle) -> Stat {
-        self.entries[handle.0].stat
+        self.entries[handle.index()].stat
     }
 
     /// Where it is until the plan is carried out.
     pub fn real(&self, handle: Handle) -> Option<&Path> {
-        self.entries[handle.0].real.as_deref()
+        self.entries[handle.index()].real.as_deref()
     }
 
     /// The bytes that a file has now. Returns `None` if they are more than `limit`.
@@ -118,7 +124,7 @@ impl View {
     }
 
     pub fn names(&self, folder: Handle) -> Vec<OsString> {
-        let entry = &self.entries[folder.0];
+        let entry = &self.entries[folder.index()];
         let on_disk = entry.real.as_deref().and_then(|real| disk::names_in(real).ok()).unwrap_or_default();
         let known = entry.children.iter().filter(|(_, child)| child.is_some()).map(|(name, _)| name.clone());
         on_disk.into_iter().filter(|name| !entry.children.contains_key(name)).chain(known).collect()
@@ -129,15 +135,15 @@ impl View {
         else {
             return;
         };
-        match self.entries[folder.0].children.get_mut(name) {
+        match self.entries[folder.index()].children.get_mut(name) {
             Some(known) => *known = handle,
-            None => drop(self.entries[folder.0].children.insert(name.into(), handle)),
+            None => drop(self.entries[folder.index()].children.insert(name.into(), handle)),
         }
     }
 
     /// Adds something that is not yet at any path of the view. A tree that comes out of the trash has a `real` path.
     pub fn add(&mut self, real: Option<PathBuf>, stat: Stat) -> Handle {
         self.entries.push(Entry { real, stat, children: FxHashMap::default() });
-        Handle(self.entries.len() - 1)
+        Handle(self.entries.len() as u32 - 1)
     }
 }

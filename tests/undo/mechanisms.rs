@@ -94,7 +94,7 @@ fn deleted_and_truncated_files_are_not_copied() {
     let scratch = Scratch::new("echo a > small; head -c 3000000 /dev/urandom | tee big log > held");
     let inode = |path: &std::path::Path| path.metadata().unwrap().ino();
     let before = scratch.snapshot();
-    let inodes = ["big", "small"].map(|name| inode(&scratch.workspace.join(name)));
+    let inodes = ["big", "log", "held", "small"].map(|name| inode(&scratch.workspace.join(name)));
     // A reader must see the truncation, so `held` keeps its inode.
     let command = "rm small; echo x > big; echo more >> log; exec 3< held; echo y > held; cat <&3";
     let mut exec = scratch.detached("guard");
@@ -103,7 +103,13 @@ fn deleted_and_truncated_files_are_not_copied() {
     assert_eq!(report["stdout"], "y\n");
     let shown = scratch.guard(&["show", "--json"]).ok().json();
     let backup = |at: usize| shown["changes"][at]["backup_path"].as_str().map(|path| inode(path.as_ref()));
-    assert_eq!([backup(0), backup(2), backup(3)], [Some(inodes[0]), None, Some(inodes[1])], "{shown}");
+    // The old `big` went to the trash whole. It is packed soon after, so no path to it is given out.
+    assert_eq!([backup(0), backup(2), backup(3)], [None, None, Some(inodes[3])], "{shown}");
+    let is_same_file = |at: usize, name: &str| inode(&scratch.workspace.join(name)) == inodes[at];
+    assert_eq!(
+        [is_same_file(0, "big"), is_same_file(1, "log"), is_same_file(2, "held")],
+        [false, true, true]
+    );
     scratch.rollback(&[]).ok();
     scratch.snapshot().assert_is(&before);
 }

@@ -213,9 +213,9 @@ impl Update<'_> {
             return;
         }
         let mut difference = Difference::between(&earlier.trees, &later.trees, earlier.position.ended.order);
-        let unrecorded =
+        let mut changes =
             difference.account_for(&compose(recorded, Vec::new()), &earlier.position, &later.position);
-        let changes = [unrecorded, difference.into_changes(self.store, later.position.began.order)].concat();
+        changes.extend(difference.into_changes(self.store, later.position.began.order));
         claims.share_out(changes, self.calls, ending, self.places);
     }
 

@@ -4,12 +4,12 @@
 //! workspace are stored relative to it, and places in the store's trash relative to the store, so that either
 //! can be moved.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::disk::parallel;
 use crate::disk::path_map::rebased;
 use crate::disk::places::below;
 use crate::error::{Context, Error, ErrorKind, Result};
@@ -18,8 +18,6 @@ use crate::store::files::replace_with;
 use crate::store::version::{Content, PathChange};
 use crate::store::{Operation, OperationId, Store, lines};
 use crate::text::escape::escape;
-
-const CHANGES_PER_LINE: usize = 128;
 
 #[derive(Debug, Default)]
 pub struct Journal {
@@ -57,44 +55,27 @@ pub(in crate::store) fn write_at(
     };
     replace_with(path, store.syncs(), |file| {
         file.write_all(&lines::encoded(&Header { changes: changes.len() }))?;
-        // A part at a time, so that a huge journal is never in memory twice.
-        for part in changes.chunks(128 * CHANGES_PER_LINE) {
-            file.write_all(&parallel::map(part.chunks(CHANGES_PER_LINE).collect(), encode).concat())?;
-        }
-        Ok(())
+        lines::write_list(file, changes, encode)
     })
 }
 
 /// Returns `None` if the operation has no journal.
 pub(in crate::store) fn read(store: &Store, operation: &Operation) -> Result<Option<Journal>> {
-    let path = store.journal_path(&operation.id);
-    let bytes = match std::fs::read(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        bytes => bytes.context(|| format!("cannot read {}", escape(&path)))?,
-    };
-    let fault = |number: usize| {
-        damaged(store, &operation.id, &format!("line {number} of {} is damaged", escape(&path)))
-    };
-    let mut all_lines = lines::split(&bytes);
-    let header: Header = all_lines.next().and_then(lines::decode).ok_or_else(|| fault(1))?;
-    let workspace = &operation.begin.workspace;
+    let (path, workspace) = (store.journal_path(&operation.id), &operation.begin.workspace);
     let locate_place = |place: &mut PathBuf| match &operation.moved_from {
         Some(old_workspace) if place.is_absolute() => *place = rebased(place, old_workspace, workspace),
         _ => make_absolute(place, &store.root),
     };
-    let decode = |line: &[u8]| {
-        let mut changes: Vec<PathChange> = lines::decode(line)?;
-        for change in &mut changes {
-            map_paths(change, |path| make_absolute(path, workspace), locate_place);
+    let locate =
+        |change: &mut PathChange| map_paths(change, |path| make_absolute(path, workspace), locate_place);
+    match File::open(&path).and_then(|file| lines::read_list::<Header, _>(file, locate)) {
+        Ok((header, changes)) => Ok(Some(Journal { is_torn: changes.len() < header.changes, changes })),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(line) if line.kind() == io::ErrorKind::InvalidData => {
+            Err(damaged(store, &operation.id, &format!("{line} of {} is damaged", escape(&path))))
         }
-        Some(changes)
-    };
-    let mut changes = Vec::new();
-    let whole_lines = all_lines.filter(|line| line.ends_with(b"\n")).collect();
-    for (number, line) in (2..).zip(parallel::map(whole_lines, decode)) {
-        changes.extend(line.ok_or_else(|| fault(number))?);
+        Err(error) => Err(error).context(|| format!("cannot read {}", escape(&path))),
     }
-    Ok(Some(Journal { is_torn: changes.len() < header.changes, changes }))
 }
 
 fn map_paths(change: &mut PathChange, on_path: impl Fn(&mut PathBuf), on_place: impl Fn(&mut PathBuf)) {
@@ -121,7 +102,10 @@ fn make_relative(path: &mut PathBuf, root: &Path) {
 }
 
 fn make_absolute(path: &mut PathBuf, root: &Path) {
-    *path = if path.as_os_str().is_empty() { root.to_owned() } else { root.join(&*path) };
+    // `Path::join` would leave room to spare, which adds up in a journal of many changes.
+    let mut whole = PathBuf::with_capacity(root.as_os_str().len() + 1 + path.as_os_str().len());
+    whole.extend([root, path].into_iter().filter(|part| !part.as_os_str().is_empty()));
+    *path = whole;
 }
 
 pub fn damaged(store: &Store, id: &OperationId, fault: &str) -> Error {

@@ -12,12 +12,10 @@ use crate::disk::{self, Stat, Time, content};
 use crate::error::OrLog;
 use crate::platform::files::take_lease;
 use crate::store::content::Writer;
-use crate::store::{Author, Content, PathChange, Stamp, Threshold, Trashed, Unsaved, Version};
+use crate::store::{Author, Content, PathChange, Stamp, Trashed, Unsaved, Version};
 
 /// How long after its last sign of life a killed recorder's command may still have written.
 const LAST_WRITES_SECONDS: i64 = 2;
-/// A replaced file of up to this size is moved from the trash to the content store.
-const LARGEST_INGESTED: u64 = 256 << 20;
 
 /// What became of one name of one inode.
 #[derive(Clone, Copy)]
@@ -162,15 +160,6 @@ impl Reduction {
         }
     }
 
-    pub fn may_ingest(change: &PathChange) -> bool {
-        let is_large = |old: &Version| (Threshold::Large.bytes()..=LARGEST_INGESTED).contains(&old.stat.size);
-        change.rewritten
-            && change
-                .before
-                .as_ref()
-                .is_some_and(|old| old.stat.is_file() && old.trashed().is_some() && is_large(old))
-    }
-
     /// Moves the old versions of large files from the trash to the content store, so that a file which is
     /// written again and again is kept once. Returns the places that are then not needed.
     pub fn ingest_large_copies(&mut self, writer: &Writer) -> Vec<PathBuf> {
@@ -178,7 +167,7 @@ impl Reduction {
         for old in self
             .changes
             .iter_mut()
-            .filter(|change| Self::may_ingest(change))
+            .filter(|change| change.may_be_packed())
             .flat_map(|change| &mut change.before)
         {
             let Content::Trashed(Trashed { place, mtime }) = old.content.clone() else { continue };

@@ -26,7 +26,7 @@ use crate::disk::{self, Stat, Time, git_index};
 use crate::error::{OrLog, describe};
 use crate::store::content::Writer;
 use crate::store::trash::Trashes;
-use crate::store::{Begin, Ending, Event, Head, Kind, OperationId, Store, Summary, TurnId};
+use crate::store::{Begin, Ending, Event, Head, Kind, OperationId, PathChange, Store, Summary, TurnId};
 use crate::text::escape::escape;
 
 /// A command that defeats capture in a loop must not fill the disk with saying so.
@@ -475,7 +475,7 @@ impl Recorder {
     fn write_journal(&self, mut reduction: Reduction, lock: fs::File) {
         let is_quick = reduction.changes.len() <= FEW_CHANGES
             && !self.store.has_background_work()
-            && !reduction.changes.iter().any(Reduction::may_ingest);
+            && !reduction.changes.iter().any(PathChange::may_be_packed);
         let (store, id, begin) = (self.store.clone(), self.head.id.clone(), self.head.begin.clone());
         let trashes = self.ledger().trashes[1..].to_vec();
         let mut job = move || {
