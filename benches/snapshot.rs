@@ -6,28 +6,26 @@
 
 #[path = "common/figures.rs"]
 mod figures;
+#[path = "common/project.rs"]
+mod project;
 
 use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use figures::{heading, report};
+use project::{Bench, GUARD};
 use rustix::fs::{AtFlags, statat};
-use serde_json::{Value, json};
+use serde_json::json;
 
-const GUARD: &str = env!("CARGO_BIN_EXE_guard");
 const FILES: usize = 20_000;
 
 type Group = fn(&Bench);
 
-struct Bench {
-    root: PathBuf,
-    workspace: PathBuf,
-}
 
 fn main() {
     let named: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
@@ -79,11 +77,6 @@ fn real(mut bench: Bench, tree: &OsStr) {
         (PROMPT.iter().map(|_| bench.shadow_snapshot()).sum(), guard)
     };
     report("  a prompt's hooks, against git after each call", (0..3).map(prompt));
-    for command in ["log", "diff", "blame note", "checkpoint bench", "undo --yes", "gc", "verify"] {
-        let guard = bench.timed(bench.command(GUARD).args(command.split(' '))).0;
-        report(&format!("  guard {command}, against one git snapshot"), [(bench.shadow_snapshot(), guard)]);
-    }
-
     let before = bench.megabytes("store");
     bench.workspace.set_file_name("twin");
     bench.call(|| {});
@@ -163,75 +156,15 @@ fn space(bench: &Bench) {
 }
 
 impl Bench {
-    fn new(scratch: &tempfile::TempDir) -> Self {
-        let root = scratch.path().canonicalize().unwrap();
-        let workspace = root.join("home/work");
-        fs::create_dir_all(&workspace).unwrap();
-        Self { root, workspace }
-    }
 
-    fn megabytes(&self, folder: &str) -> f64 {
-        let size = self.output(self.command("du").arg("-sk").arg(self.root.join(folder)));
-        size.split_whitespace().next().unwrap().parse::<f64>().unwrap() / 1024.0
-    }
 
-    fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
-        command.current_dir(&self.workspace).stdin(Stdio::null());
-        command.env("HOME", self.root.join("home")).env("GUARD_HOME", self.root.join("store"));
-        // cargo's library path would slow the start of every program.
-        for name in ["LD_LIBRARY_PATH", "XDG_CONFIG_HOME", "XDG_DATA_HOME"] {
-            command.env_remove(name);
-        }
-        command
-    }
 
-    fn output(&self, command: &mut Command) -> String {
-        let output = command.output().unwrap();
-        assert!(output.status.success(), "{command:?}: {output:?}");
-        String::from_utf8_lossy(&output.stdout).into_owned()
-    }
 
-    /// Its seconds, and what it printed.
-    fn timed(&self, command: &mut Command) -> (f64, String) {
-        let start = Instant::now();
-        let printed = self.output(command);
-        (start.elapsed().as_secs_f64(), printed)
-    }
 
-    fn git(&self, args: &[&str]) -> f64 {
-        let mut git = self.command("git");
-        git.env("GIT_DIR", self.root.join("shadow")).env("GIT_WORK_TREE", &self.workspace);
-        self.timed(git.args(args)).0
-    }
 
-    fn shadow_snapshot(&self) -> f64 {
-        self.git(&["add", "-A"]) + self.git(&["write-tree"])
-    }
 
-    /// For a program that the preview does not know, so that it may change anything.
-    fn hook(&self, name: &str) -> f64 {
-        self.hook_for(name, "Bash", &json!({"command": "./tool"}))
-    }
 
-    fn hook_for(&self, name: &str, tool: &str, input: &Value) -> f64 {
-        let event = json!({
-            "session_id": "bench", "cwd": self.workspace, "hook_event_name": name, "prompt": "go on",
-            "tool_name": tool, "tool_use_id": "call", "tool_input": input,
-        });
-        let path = self.root.join("event");
-        fs::write(&path, event.to_string()).unwrap();
-        let (seconds, printed) =
-            self.timed(self.command(GUARD).args(["hook", "claude"]).stdin(fs::File::open(path).unwrap()));
-        assert!(!printed.contains("systemMessage"), "the hook warned: {printed}");
-        seconds
-    }
 
-    fn call(&self, work: impl FnOnce()) -> f64 {
-        let before = self.hook("PreToolUse");
-        work();
-        before + self.hook("PostToolUse")
-    }
 
     /// Reads and writes as much as a first snapshot, which shows how the machine itself scales.
     fn archive(&self) -> f64 {
@@ -280,14 +213,6 @@ impl Bench {
         self.output(&mut python).trim().parse::<f64>().unwrap() / f64::from(unit)
     }
 
-    /// Sets the old ones aside, since ext4 is slow to reuse the inodes of files that were just deleted.
-    fn start_afresh(&self) {
-        for old in ["store", "shadow"].map(|name| self.root.join(name)).iter().filter(|it| it.exists()) {
-            fs::rename(old, self.root.join(format!("aside-{}", fastrand::u64(..)))).unwrap();
-        }
-        self.git(&["init", "-q"]);
-        rustix::fs::sync();
-    }
 
     /// Distinct files of 4 KB, in folders of 100, and old enough that git does not read them again.
     fn make_tree(&self, files: usize) {

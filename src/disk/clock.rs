@@ -5,6 +5,8 @@ use std::time::Duration;
 use super::Time;
 use crate::platform::clock::file_time;
 
+/// A file's times can lie this many nanoseconds before the moment at which it really changed.
+pub const LAG: i64 = 20_000_000;
 const STEP: Duration = Duration::from_micros(250);
 /// The wait ends after this many steps, in case the clock is set back meanwhile.
 const MOST_STEPS: usize = 100;

@@ -17,7 +17,7 @@ use super::lines::{self, LARGEST_COMPARED};
 use crate::disk::places::{Places, resolve};
 use crate::disk::{self, content};
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::store::{Operation, Store};
+use crate::store::{Kind, Operation, Store};
 use crate::text::words::bytes;
 
 /// An index into [`Blame::operations`]. `None` for a line that no known operation wrote.
@@ -86,11 +86,11 @@ pub fn blame(store: &Store, places: &Places, path: &Path, on_damage: OnDamage) -
             continue;
         };
         text.become_version(old, |_| None);
-        // A rollback or redo writes nothing of its own: a line that it brings back has its first author again.
-        let gone = match operation.begin.reverts {
-            Some(_) => text.become_version(new, |line| removed.get_mut(line)?.pop_front()?),
-            None => text.become_version(new, |_| Some(index)),
-        };
+        // An undo, a redo or a restore writes nothing of its own: a line that it brings back has its first author again.
+let gone = match operation.begin.kind {
+Kind::Rollback | Kind::Redo | Kind::Restore => text.become_version(new, |line| removed.get_mut(line)?.pop_front()?),
+_ => text.become_version(new, |_| Some(index)),
+};
         for (line, authors) in gone {
             let earlier = removed.entry(line).or_default();
             authors.into_iter().rev().for_each(|author| earlier.push_front(author));

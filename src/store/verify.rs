@@ -13,7 +13,7 @@ use super::files::paths_in;
 use super::operations::index::{all_ids, needed_by_replays};
 use super::snapshots::checkpoints::Checkpoint;
 use super::snapshots::{SnapshotDir, frozen};
-use super::{Content, Fault, Operation, OperationId, Progress, Store, Version};
+use super::{Fault, Operation, OperationId, PathChange, Progress, Store, Version};
 use crate::disk::hash::Hash;
 use crate::disk::{self, parallel};
 use crate::error::{Context, Result, describe};
@@ -220,48 +220,33 @@ impl Check<'_> {
         };
         checked.add(store, changes().flat_map(|(_, change)| change.versions()).filter_map(Version::hash));
         for (at, change) in changes() {
-            let fault_of = |version: &Version| match &version.content {
-                Content::Blob(hash) => checked.0[hash],
-                // A rollback takes the file itself out of the trash.
-                Content::Trashed(_) if is_replayed || !operation.still_has(at) => Some(Fault::Missing),
-                _ => version.fault(store),
-            };
-            let saved = change.destroyed().filter(|old| old.hash().is_some() || old.trashed().is_some());
-            let is_taken = |old: &Version| {
-                // A redo puts files back in the trash of the operation that first deleted them.
-                let is_own = |place: &Path| {
-                    place.iter().any(|name| name.as_encoded_bytes().starts_with(self.id.as_bytes()))
-                };
-                // A redo leaves git's objects in the repository.
-                let has_stayed = operation.was_reinstated && disk::git::is_object(change.path_before());
-                old.trashed().is_some_and(|place| {
-                    is_replayed || has_stayed || !operation.still_has(at) || !is_own(place)
-                })
-            };
-            let written = change.after.as_ref().and_then(fault_of).filter(|fault| *fault == Fault::Altered);
-            self.report.saved_files +=
-                u64::from(saved.is_some_and(|old| fault_of(old) != Some(Fault::Missing)));
-            let (kind, message) = match (saved.and_then(fault_of), written) {
-                (Some(Fault::Missing), _) if !saved.is_some_and(is_taken) => {
-                    (Kind::Missing, "its saved copy is missing")
-                }
-                // An undo or a redo may have written to it through another of its names.
-                (Some(Fault::Altered), _)
-                    if operation.begin.reverts.is_some() && saved.is_some_and(Version::has_other_names) =>
-                {
-                    continue;
-                }
-                (Some(Fault::Altered), _) if !saved.is_some_and(is_taken) => {
-                    (Kind::Altered, "its saved copy has been altered")
-                }
-                (_, Some(_)) => (Kind::Altered, "the copy of what was written to it has been altered"),
-                _ => continue,
-            };
-            let file = saved.and_then(Version::trashed).unwrap_or(store.content.folder()).into();
+            let fault_of = |version: &Version| version.hash().map_or_else(|| version.fault(store), |hash| checked.0[&hash]);
+let is_kept = |old: &&Version| old.hash().is_some() || (!is_replayed && belongs_in_trash(operation, at, change, old));
+let saved = change.destroyed().filter(is_kept);
+let fault = saved.and_then(fault_of);
+self.report.saved_files += u64::from(saved.is_some() && fault != Some(Fault::Missing));
+// An undo or a redo may have written to a file in the trash through another of its names.
+let may_be_written = operation.begin.reverts.is_some() && saved.is_some_and(|old| old.trashed().is_some() && old.has_other_names());
+let (kind, message) = match fault {
+    Some(Fault::Missing) => (Kind::Missing, "its saved copy is missing"),
+    Some(Fault::Altered) if !may_be_written => (Kind::Altered, "its saved copy has been altered"),
+    _ if change.after.as_ref().and_then(fault_of) == Some(Fault::Altered) => (Kind::Altered, "the copy of what was written to it has been altered"),
+    _ => continue,
+};
+let file = saved.and_then(Version::trashed).unwrap_or(store.content.folder()).into();
             let (id, path) = (self.id.clone(), Some(change.path_before().into()));
             self.report.findings.push(Finding { id, kind, path, file, message: message.into() });
         }
     }
+}
+
+/// Whether `old`, which the change at place `at` of the journal destroyed, should be in the operation's trash now.
+fn belongs_in_trash(operation: &Operation, at: u32, change: &PathChange, old: &Version) -> bool {
+    // A redo puts files back in the trash of the operation that first deleted them, which then answers for them.
+    let is_own = |place: &Path| place.iter().any(|name| name.as_encoded_bytes().starts_with(operation.id.as_bytes()));
+    // A rollback takes a file out of the trash, and a redo puts it back. But it leaves git's objects where they are.
+    let has_stayed_out = operation.was_reinstated && disk::git::is_object(change.path_before());
+    old.trashed().is_some_and(is_own) && operation.still_has(at) && !has_stayed_out
 }
 
 /// What is wrong with each piece of content that has been read, so that none is read twice.

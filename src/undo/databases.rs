@@ -25,7 +25,9 @@ fn is_same(one: Option<&Version>, other: Option<&Version>) -> bool {
 impl DatabasePlanner<'_> {
     pub fn add_to(&self, plan: &mut Plan, tracks: &[Track]) {
         for track in tracks {
-            if !self.plan(plan, track) {
+            if self.plan(plan, track) {
+plan.touched.extend(track.sources.iter().map(|(list, _)| *list));
+} else {
                 plan.left.extend(track.sources.iter().map(|source| (*source, true)));
             }
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::disk::value::has_build_name;
-use crate::disk::{self, Stat, Time};
+use crate::disk::{self, Stat, Time, clock};
 use crate::error::OrLog;
 use crate::store::tracks::Renames;
 use crate::store::{Kind, Operation, OperationId, PathChange, Store, Version};
@@ -152,8 +152,8 @@ impl<'a> Later<'a> {
             let since =
                 self.undone.iter().filter_map(|operation| operation.ended).max().unwrap_or_else(Time::now);
 
-            // File times come from a clock that lags a little.
-            files_in(workspace).filter(|(_, stat)| stat.ctime > since.nanos() - 20_000_000).collect()
+            
+            files_in(workspace).filter(|(_, stat)| stat.ctime > since.nanos() - clock::LAG).collect()
         })
     }
 

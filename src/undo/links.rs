@@ -8,6 +8,7 @@ use super::goal::{Goal, IfChanged, Item, Want};
 use super::later::files_in;
 use super::pass::Pass;
 use super::view::View;
+use crate::disk::git;
 use crate::store::tracks::Track;
 use crate::store::{Content, Version};
 
@@ -117,4 +118,19 @@ pub fn add_other_names(pass: &mut Pass<'_>, goals: &mut Vec<Goal>) {
             wanted.remove(&stat.inode());
         }
     }
+    note_lost_links(pass, goals, &wanted);
+}
+
+/// Warns of each file in `copies` that had more names than come back. The others lie where no snapshot reaches.
+fn note_lost_links(pass: &mut Pass<'_>, goals: &[Goal], copies: &FxHashMap<(u64, u64), Version>) {
+    let mut names: FxHashMap<(u64, u64), Vec<&PathBuf>> = FxHashMap::default();
+    for goal in goals {
+        if let Some(inode) = goal.shared_inode.filter(|inode| copies.contains_key(inode)) {
+            names.entry(inode).or_default().push(&goal.home);
+        }
+    }
+    let cut_off = names.into_iter().filter(|(inode, names)| names.len() < copies[inode].stat.links as usize);
+    let is_work = |path: &&PathBuf| pass.build_folder(path, false).is_none() && !git::is_object(path);
+    let paths: Vec<PathBuf> = cut_off.flat_map(|(_, names)| names).filter(is_work).cloned().collect();
+    pass.plan.report.unlinked.extend(paths);
 }

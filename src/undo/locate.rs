@@ -20,6 +20,7 @@ pub fn items_of(pass: &mut Pass<'_>, tracks: Vec<Track>) -> Vec<Item> {
     skip_both_ends(pass, &tracks, &all_moves);
     tracks.retain(|track| is_wanted(pass, track));
     pass.moves = FolderMoves::of(&tracks);
+pass.plan.touched.extend(tracks.iter().flat_map(|track| &track.sources).map(|(list, _)| *list));
     locate(pass, tracks, &all_moves)
 }
 

@@ -27,8 +27,9 @@ pub fn begin_of(plan: &Plan, request: &Request, places: &Places, own: Option<Ses
                 left.clone().any(|(_, matters)| *matters),
             ),
         };
-        Target { id: operation.id.clone(), remainder }
-    };
+        let is_untouched = way_back.is_none() && request.hunks.is_empty() && remainder.partly && !plan.touched.contains(&list);
+Target { id: operation.id.clone(), remainder, is_untouched }
+};
     let changed = || plan.operations.iter().filter(|operation| operation.summary.total() > 0);
     let lead = changed().next().or(plan.operations.first());
     let reverts = Reverts {
@@ -64,7 +65,7 @@ pub fn mark_targets(
     is_whole: bool,
 ) -> Result<Vec<Operation>> {
     let mut marked = Vec::new();
-    for target in begin.reverts.iter().flat_map(|reverts| &reverts.targets) {
+    for target in begin.reverts.iter().flat_map(|reverts| &reverts.targets).filter(|target| !target.is_untouched) {
         let Some(operation) = store.head_of(&target.id).ok().flatten() else { continue };
         let remainder = if is_whole { target.remainder.clone() } else { everything() };
         append_event(store, &operation.id, &Event::Reverted(id.clone(), remainder))?;
@@ -79,7 +80,7 @@ fn pass_on(store: &Store, undone: &Operation) -> Result<()> {
     let mut pending = vec![(undone.clone(), false)];
     for _ in 0..LONGEST_CHAIN {
         let Some((reversal, stands)) = pending.pop() else { break };
-        for Target { id, remainder } in reversal.targets() {
+        for Target { id, remainder, .. } in reversal.targets().iter().filter(|target| !target.is_untouched) {
             let Some(target) = store.head_of(id).ok().flatten() else { continue };
             let by = reversal.id.clone();
             append_event(

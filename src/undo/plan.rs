@@ -40,7 +40,9 @@ pub struct Plan {
     pub(super) script: Script,
     /// The changes that are not undone, in order, each with whether that keeps its operation standing.
     pub(super) left: Vec<(Source, bool)>,
-    /// The operations whose journals cannot be read.
+    /// The places in `operations` of those of which something is undone.
+pub(super) touched: FxHashSet<usize>,
+/// The operations whose journals cannot be read.
     pub(super) unread: Vec<OperationId>,
     /// The operations switched branch themselves.
     pub(super) moves_head: bool,
@@ -79,8 +81,8 @@ impl Plan {
             }
             is_one_edit
         });
-        let Report { merged, marked, skipped, unsure, stale, caches, lost, kept, .. } = &mut self.report;
-        for paths in [merged, marked, skipped, unsure, stale, caches, lost, kept] {
+        let Report { merged, marked, skipped, unsure, stale, caches, lost, kept, unlinked, .. } = &mut self.report;
+        for paths in [merged, marked, skipped, unsure, stale, caches, lost, kept, unlinked] {
             paths.sort();
             paths.dedup_by(|inner, outer| inner.starts_with(outer));
         }
@@ -236,7 +238,8 @@ impl Plan {
             ("skipped, and left for later", &self.report.skipped),
             ("build output stays as it is; rebuild it", &self.report.stale),
             ("a shared cache stays as it is, unless --path names it", &self.report.caches),
-            ("kept, for what others have put there", &self.report.kept),
+            ("restored as a copy, and no longer a hard link to a file elsewhere", &self.report.unlinked),
+("kept, for what others have put there", &self.report.kept),
             ("the agent's own state comes back only with --path", &self.report.spared),
         ];
         warnings.extend(lists.into_iter().filter_map(|(what, paths)| listed(what, paths, places)));

@@ -41,7 +41,10 @@ pub struct Report {
     /// Files that were deleted from an agent's own state, and are restored only when asked for by path.
     #[serde(with = "list")]
     pub spared: Vec<PathBuf>,
-    /// What the commands did beyond files.
+    /// Files that had other names, and come back as copies that no longer share their content with those.
+#[serde(with = "list")]
+pub unlinked: Vec<PathBuf>,
+/// What the commands did beyond files.
     pub stays: Vec<SideEffect>,
     /// Why the records may not tell all that was changed.
     pub doubts: Vec<String>,

@@ -75,3 +75,37 @@ fn a_checkpoint_with_the_first_kind_of_index_leads_back() {
         guard trash empty --yes > /dev/null; rm -r made; guard rollback --yes --to tidy; cat made/file";
     on_image("store-format-2/disk.img.gz", script).ok().prints("killed 20\nedited 1\nnew\n");
 }
+
+/// Has strace inject `fault` at each call in turn of the conversion, and then rolls everything back.
+fn convert_with_a_fault_at_every(calls: &[&str], fault: &str) {
+    for call in calls {
+        for number in 1.. {
+            let script = format!(
+                "mount --bind /mnt/lent /mnt/lent
+                strace -o /mnt/trace -e 'inject={call}:{fault}:when={number}' guard checkpoint --list || true
+                grep -q -e INJECTED -e 'killed by' /mnt/trace || {{ echo no such call; exit; }}
+                guard verify; guard rollback --yes --merge --last 100; diff -r . ../before/ws
+                guard rollback --yes --to tidy; cat made/file"
+            );
+            println!("{fault} at {call} number {number}");
+            let done = on_image("store-format-2/disk.img.gz", &script).ok();
+            if done.stdout.contains("no such call") {
+                assert!(number > 1, "the conversion never calls {call}");
+                break;
+            }
+            assert!(done.stdout.ends_with("new\n"), "{done:#?}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs root and strace"]
+fn a_conversion_survives_a_kill_at_every_step() {
+    convert_with_a_fault_at_every(&["/^rename", "/^(unlink|rmdir)", "pwrite64"], "error=EIO:signal=KILL");
+}
+
+#[test]
+#[ignore = "needs root and strace"]
+fn a_conversion_survives_a_full_disk_at_every_write() {
+    convert_with_a_fault_at_every(&["write", "pwrite64", "/^mkdir"], "error=ENOSPC");
+}

@@ -277,3 +277,14 @@ fn in_the_reftable_format_a_branch_stays_once_another_work_tree_has_checked_it_o
     scratch.user("git -C ../linked checkout -q new");
     scratch.run("rollback").exits(1).says("git's refs were changed after it ran");
 }
+
+#[test]
+fn verify_misses_no_object_after_a_gc_is_undone_and_redone() {
+    let scratch = Scratch::new("git init -q .; echo a > a; git add a; git commit -qm one");
+    scratch.exec("git gc -q").ok();
+    for verb in ["rollback", "redo"] {
+        scratch.guard(&[verb, "--yes"]).ok();
+        scratch.guard(&["verify"]).ok().prints("no faults");
+        scratch.bash("git fsck").ok();
+    }
+}

@@ -41,6 +41,7 @@ fn what_i_write_while_its_tests_run_stays_and_is_named() {
     let call = agent.hears("go").begins("Bash", json!({"command": "cargo test"}));
     let turn = agent.finishes(call, "rm f; echo mine > a").stops();
     scratch.guard(&["show", &turn]).ok().says("may have changed these: a, f");
+scratch.guard(&["diff", &turn]).ok().says("may have changed these: a, f");
     let done = undo(&scratch, &[]);
     assert_eq!((&done["unsure"], &done["complete"]), (&json!([scratch.workspace.join("a")]), &json!(false)));
     assert!(scratch.has("f") && scratch.read("a") == "mine\n");
@@ -154,4 +155,56 @@ fn inside_an_agent_an_undo_takes_its_last_prompt_in_whichever_repository() {
     }
     agent.hears("/guard:undo");
     assert_eq!(marks(&scratch) + &scratch.read("../api/x"), "goodwork\n");
+}
+
+#[test]
+fn undoing_one_path_marks_only_the_operations_that_changed_it() {
+    let scratch = Scratch::new(REPOSITORY);
+    Agent::new(&scratch, "s").hears("go").runs("echo new > a").runs("echo new > f").stops();
+    assert_eq!(undo(&scratch, &["--path", "a"])["complete"], false);
+    let states: Vec<Value> = scratch.operations().iter().filter(|it| it["kind"] == "exec").map(|it| it["states"].clone()).collect();
+    assert_eq!(states, [json!([]), json!(["rolled back"])]);
+    assert_eq!(undo(&scratch, &[])["complete"], true);
+    scratch.bash("git diff --exit-code").ok();
+}
+
+#[test]
+fn diff_shows_what_an_edit_tool_wrote_in_a_build_folder() {
+    let scratch = Scratch::new(&format!("{REPOSITORY}; mkdir node_modules; echo old > node_modules/patched.js"));
+    let agent = Agent::new(&scratch, "s");
+    agent.hears("patch it").edits("node_modules/patched.js", "echo mended > node_modules/patched.js");
+    let turn = agent.runs("echo built > node_modules/other.js").stops();
+    let shown = scratch.guard(&["diff", &turn]).ok().prints("+mended");
+    assert!(!shown.stdout.contains("+built"), "{shown:#?}");
+}
+
+#[test]
+fn a_restore_from_the_trash_is_not_the_author_of_the_lines_that_it_brings_back() {
+    let scratch = Scratch::new(REPOSITORY);
+    Agent::new(&scratch, "s").turn("write it", "echo line > new");
+    scratch.bash("rm new").ok();
+    scratch.guard(&["trash", "restore", "new"]).ok();
+    scratch.guard(&["blame", "new"]).ok().prints("write it");
+}
+
+#[test]
+fn a_hard_link_that_comes_back_as_a_copy_is_named() {
+    let scratch = Scratch::new("echo shared > ../outside; ln ../outside link; echo twins > one; ln one two");
+    scratch.snap("rm link one two").ok();
+    scratch.rollback(&[]).ok().says("no longer a hard link to a file elsewhere: link\n");
+    scratch.bash("cmp link ../outside && test one -ef two").ok();
+}
+
+#[test]
+fn two_shells_that_refill_one_folder_at_once_are_undone_whole() {
+    let scratch = Scratch::new("mkdir gen; echo old > gen/old");
+    let agent = Agent::new(&scratch, "s");
+    for round in 0..25 {
+        agent.hears("again");
+        let shell = r#"CLAUDE_CODE_SESSION_ID=s guard -c "rm -rf gen; mkdir -p gen; echo $name > gen/$name""#;
+        scratch.bash(&format!("for name in x y; do {shell} & done; wait"));
+        agent.stops();
+        let done = undo(&scratch, &[]);
+        assert_eq!(scratch.bash("ls gen").stdout, "old\n", "round {round}: {done}");
+    }
 }

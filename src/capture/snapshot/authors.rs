@@ -7,13 +7,11 @@ use super::calls::{Call, Caller, OpenCall, State};
 use crate::disk::path_map::PathMap;
 use crate::disk::places::Places;
 use crate::disk::value::Appraiser;
-use crate::disk::worktrees;
+use crate::disk::{clock, worktrees};
 use crate::policy::outlook::{Writes, is_usual_output};
 use crate::store::tracks::numbered;
 use crate::store::{Author, PathChange, SideEffectKind};
 
-/// File times come from a clock that lags by up to this many nanoseconds.
-const CLOCK_LAG: i64 = 20_000_000;
 
 /// The changes of one look, by whose they are.
 pub struct Claims {
@@ -157,7 +155,7 @@ impl Claimant<'_> {
     /// reaches, so it may be the user's only copy.
     fn is_older_file(&self, change: &PathChange) -> bool {
         let new = change.after.as_ref().filter(|_| change.before.is_none()).map(|new| new.stat);
-        let began = self.open.call.begin.at.nanos() - CLOCK_LAG;
+        let began = self.open.call.begin.at.nanos() - clock::LAG;
         new.is_some_and(|new| new.is_file() && new.links == 1 && (1..began).contains(&new.born))
     }
 }

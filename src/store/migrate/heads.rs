@@ -158,7 +158,7 @@ fn untie(store: &Store, mut tied: BTreeMap<OperationId, Old>, staging: &Staging)
                     .push(Event::Reverted(batch[0].0.clone(), remainder.clone()));
             }
             reverts.targets.retain(|known| known.id != target);
-            reverts.targets.push(Target { id: target, remainder });
+            reverts.targets.push(Target { id: target, remainder, is_untouched: false });
             reverts.origins.push(old.origin.clone());
         }
         let turn_of = |origin: &OperationId| tied.get(origin)?.operation.begin.turn.clone();

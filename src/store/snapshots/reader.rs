@@ -12,7 +12,7 @@ use super::entries::Entry;
 use super::entries::Record;
 use super::tree::Tree;
 use crate::disk::places::Places;
-use crate::disk::{self, Stat, Time, content, git, meta};
+use crate::disk::{self, Stat, Time, clock, content, git, meta};
 use crate::platform::{files, metadata};
 use crate::store::content::Writer;
 use crate::store::{Content, Threshold, Unsaved};
@@ -107,7 +107,7 @@ impl<'a> Reader<'a> {
     /// git's rule. File times come from a clock that ticks every few milliseconds, or on FAT and HFS+,
     /// whose times are round, every second or two.
     fn is_racy(&self, stat: &Stat) -> bool {
-        let tick = if has_round_times(stat) { 3_000_000_000 } else { 20_000_000 };
+        let tick = if has_round_times(stat) { 3_000_000_000 } else { clock::LAG };
         stat.ctime > self.began - tick
     }
 

@@ -75,10 +75,10 @@ impl Folded {
     pub fn take_regenerated(&mut self, deltas: &mut Vec<Delta>, only: &[PathBuf], places: &Places) {
         let appraiser = Appraiser::new(&places.workspace, &places.home);
         self.regenerated = take_by_folder(deltas, only, |delta| {
-            // A user's file that was moved into a build folder is still shown.
+            // A user's file that was moved into a build folder is still shown, and so is one that an edit tool wrote.
             let is_from_work =
                 delta.from().is_some_and(|from| appraiser.value(from, delta.is_dir()).is_work());
-            if is_from_work {
+            if is_from_work || delta.is_edited {
                 return None;
             }
             appraiser.value(delta.path(), delta.is_dir()).folder().map(Path::to_owned)
