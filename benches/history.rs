@@ -30,19 +30,36 @@ fn main() {
     (0..FILES).for_each(|number| write(&bench, number, 0));
     bench.start_afresh();
     bench.git(&["add", "-Af"]);
-    let prompts: Vec<f64> = (1..=if tree.is_some() { 20 } else { 2000 }).map(|number| prompt(&bench, number)).collect();
+    let prompts: Vec<f64> =
+        (1..=if tree.is_some() { 20 } else { 2000 }).map(|number| prompt(&bench, number)).collect();
     rustix::fs::sync();
 
     heading("median, against one git snapshot");
-    let measure = |name: &str, work: &dyn Fn() -> f64| report(name, (0..ROUNDS).map(|_| (bench.shadow_snapshot(), work())));
+    let measure = |name: &str, work: &dyn Fn() -> f64| {
+        report(name, (0..ROUNDS).map(|_| (bench.shadow_snapshot(), work())))
+    };
     let guard = |command: &str| bench.timed(bench.command(GUARD).args(command.split(' '))).0;
     // Each undo is taken back again, so that every round does the same work.
     let redone = |seconds: f64| {
         guard("redo --yes");
         seconds
     };
-    report("the last prompts' hooks, against the first's", prompts[1..10].iter().copied().zip(prompts.iter().copied().rev()));
-    for command in ["log", "log notes/0", "status", "diff", "blame notes/0", "review", "trash list", "checkpoint --force bench", "gc", "verify"] {
+    report(
+        "the last prompts' hooks, against the first's",
+        prompts[1..10].iter().copied().zip(prompts.iter().copied().rev()),
+    );
+    for command in [
+        "log",
+        "log notes/0",
+        "status",
+        "diff",
+        "blame notes/0",
+        "review",
+        "trash list",
+        "checkpoint --force bench",
+        "gc",
+        "verify",
+    ] {
         measure(&format!("guard {command}"), &|| guard(command));
     }
     measure("guard undo", &|| redone(guard("undo --yes")));
@@ -53,7 +70,8 @@ fn main() {
 }
 
 fn write(bench: &Bench, number: usize, version: usize) {
-    let text: String = (0..64).map(|line| format!("{:>63}\n", if line == version % 64 { version } else { line })).collect();
+    let text: String =
+        (0..64).map(|line| format!("{:>63}\n", if line == version % 64 { version } else { line })).collect();
     fs::create_dir_all(bench.workspace.join("notes")).unwrap();
     fs::write(bench.workspace.join(format!("notes/{number}")), format!("{number}\n{text}")).unwrap();
 }
@@ -72,15 +90,19 @@ fn prompt(bench: &Bench, number: usize) -> f64 {
 /// The seconds that a running server takes to answer one call of a tool.
 fn mcp(bench: &Bench, tool: &str, arguments: Value) -> f64 {
     let mut command = bench.command(GUARD);
-    let mut server = command.args(["mcp", "--yes"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut answers) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
+    let mut server =
+        command.args(["mcp", "--yes"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, mut answers) =
+        (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
     let mut send = |message: Value| writeln!(input, "{message}").unwrap();
     let client = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}});
     send(json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": client}));
     answers.next();
     send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
     let start = Instant::now();
-    send(json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}));
+    send(
+        json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}),
+    );
     let answer: Value = serde_json::from_str(&answers.next().unwrap().unwrap()).unwrap();
     let seconds = start.elapsed().as_secs_f64();
     assert_eq!(answer["result"]["isError"], false, "{answer}");
@@ -95,6 +117,8 @@ guard, start = guard_undo.Guard('.', binary=sys.argv[1]), time.perf_counter()
 assert guard.undo().complete
 print(time.perf_counter() - start)";
     let mut python = bench.command("python3");
-    python.args(["-B", "-c", program, GUARD]).env("PYTHONPATH", concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/python"));
+    python
+        .args(["-B", "-c", program, GUARD])
+        .env("PYTHONPATH", concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/python"));
     bench.output(&mut python).trim().parse().unwrap()
 }

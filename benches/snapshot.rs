@@ -26,7 +26,6 @@ const FILES: usize = 20_000;
 
 type Group = fn(&Bench);
 
-
 fn main() {
     let named: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let groups: [(&str, Group); 4] = [("first", first), ("calls", calls), ("scale", scale), ("space", space)];
@@ -156,16 +155,6 @@ fn space(bench: &Bench) {
 }
 
 impl Bench {
-
-
-
-
-
-
-
-
-
-
     /// Reads and writes as much as a first snapshot, which shows how the machine itself scales.
     fn archive(&self) -> f64 {
         let archive = self.root.join(format!("archive-{}", fastrand::u64(..)));
@@ -212,7 +201,6 @@ impl Bench {
         let unit = if cfg!(target_os = "macos") { 1 << 20 } else { 1 << 10 };
         self.output(&mut python).trim().parse::<f64>().unwrap() / f64::from(unit)
     }
-
 
     /// Distinct files of 4 KB, in folders of 100, and old enough that git does not read them again.
     fn make_tree(&self, files: usize) {

@@ -95,5 +95,4 @@ impl Bench {
         self.git(&["init", "-q"]);
         rustix::fs::sync();
     }
-
 }

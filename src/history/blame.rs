@@ -87,10 +87,12 @@ pub fn blame(store: &Store, places: &Places, path: &Path, on_damage: OnDamage) -
         };
         text.become_version(old, |_| None);
         // An undo, a redo or a restore writes nothing of its own: a line that it brings back has its first author again.
-let gone = match operation.begin.kind {
-Kind::Rollback | Kind::Redo | Kind::Restore => text.become_version(new, |line| removed.get_mut(line)?.pop_front()?),
-_ => text.become_version(new, |_| Some(index)),
-};
+        let gone = match operation.begin.kind {
+            Kind::Rollback | Kind::Redo | Kind::Restore => {
+                text.become_version(new, |line| removed.get_mut(line)?.pop_front()?)
+            }
+            _ => text.become_version(new, |_| Some(index)),
+        };
         for (line, authors) in gone {
             let earlier = removed.entry(line).or_default();
             authors.into_iter().rev().for_each(|author| earlier.push_front(author));

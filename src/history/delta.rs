@@ -28,9 +28,9 @@ pub struct Delta {
     /// For a folder that came or went whole: some of what it held can no longer be told.
     pub has_unknown_files: bool,
     /// Its place in the store's sequence.
-pub order: u64,
-/// An edit tool changed the file, so it is work even in a build folder.
-pub is_edited: bool,
+    pub order: u64,
+    /// An edit tool changed the file, so it is work even in a build folder.
+    pub is_edited: bool,
 }
 
 impl Deref for Placed {
@@ -123,18 +123,19 @@ pub(super) fn all(store: &Store, operations: &[Operation], only: &[PathBuf]) -> 
         let inside: Vec<_> =
             changes.iter_mut().flat_map(|change| open_trees(change, operation, wanted)).collect();
         changes.extend(inside);
-lists.push(tracks::numbered(changes));
-are_edits.push(operation.begin.is_edit_tool);
+        lists.push(tracks::numbered(changes));
+        are_edits.push(operation.begin.is_edit_tool);
     }
     let tracks = tracks::compose(lists, Vec::new()).into_iter().filter(|track| track.is_reported);
-    let mut deltas: Vec<Delta> = tracks.flat_map(|track| deltas_of(track, &are_edits)).filter(|delta| delta.is_among(only)).collect();
+    let mut deltas: Vec<Delta> =
+        tracks.flat_map(|track| deltas_of(track, &are_edits)).filter(|delta| delta.is_among(only)).collect();
     deltas.sort_by(|one, other| (one.path(), one.order).cmp(&(other.path(), other.order)));
     Ok(deltas)
 }
 
 /// `are_edits` says for each list of changes whether an edit tool made them.
 fn deltas_of(track: Track, are_edits: &[bool]) -> Vec<Delta> {
-let is_edited = track.sources.iter().any(|(list, _)| are_edits[*list]);
+    let is_edited = track.sources.iter().any(|(list, _)| are_edits[*list]);
     let mut deltas = Vec::new();
     for (at, run) in track.runs.into_iter().enumerate() {
         let old = run.before.map(|version| Placed {
@@ -209,7 +210,14 @@ pub fn spell_out_moves(deltas: &mut Vec<Delta>, last: &Operation, only: &[PathBu
                 .map(|top| Placed { path: rebased(&path, place, top), version: version.clone() });
             if accounted.insert(new.path.clone()) {
                 let (old, new, order) = (Some(old), Some(new), delta.order);
-                moves.push(Delta { old, new, rewritten: false, has_unknown_files: false, order, is_edited: false });
+                moves.push(Delta {
+                    old,
+                    new,
+                    rewritten: false,
+                    has_unknown_files: false,
+                    order,
+                    is_edited: false,
+                });
             }
         }
         delta.has_unknown_files |= !are_all;

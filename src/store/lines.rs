@@ -9,7 +9,7 @@ use crate::disk::parallel;
 
 /// A long list is stored as lines of this many items, and this many of its lines are in memory at a time.
 const ITEMS_PER_LINE: usize = 128;
-const LINES_AT_ONCE: usize = 128;
+const LINES_AT_ONCE: usize = 40;
 
 pub fn encode(value: &impl Serialize, out: &mut Vec<u8>) {
     let start = out.len();

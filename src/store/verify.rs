@@ -220,20 +220,27 @@ impl Check<'_> {
         };
         checked.add(store, changes().flat_map(|(_, change)| change.versions()).filter_map(Version::hash));
         for (at, change) in changes() {
-            let fault_of = |version: &Version| version.hash().map_or_else(|| version.fault(store), |hash| checked.0[&hash]);
-let is_kept = |old: &&Version| old.hash().is_some() || (!is_replayed && belongs_in_trash(operation, at, change, old));
-let saved = change.destroyed().filter(is_kept);
-let fault = saved.and_then(fault_of);
-self.report.saved_files += u64::from(saved.is_some() && fault != Some(Fault::Missing));
-// An undo or a redo may have written to a file in the trash through another of its names.
-let may_be_written = operation.begin.reverts.is_some() && saved.is_some_and(|old| old.trashed().is_some() && old.has_other_names());
-let (kind, message) = match fault {
-    Some(Fault::Missing) => (Kind::Missing, "its saved copy is missing"),
-    Some(Fault::Altered) if !may_be_written => (Kind::Altered, "its saved copy has been altered"),
-    _ if change.after.as_ref().and_then(fault_of) == Some(Fault::Altered) => (Kind::Altered, "the copy of what was written to it has been altered"),
-    _ => continue,
-};
-let file = saved.and_then(Version::trashed).unwrap_or(store.content.folder()).into();
+            let fault_of = |version: &Version| {
+                version.hash().map_or_else(|| version.fault(store), |hash| checked.0[&hash])
+            };
+            let is_kept = |old: &&Version| {
+                old.hash().is_some() || (!is_replayed && belongs_in_trash(operation, at, change, old))
+            };
+            let saved = change.destroyed().filter(is_kept);
+            let fault = saved.and_then(fault_of);
+            self.report.saved_files += u64::from(saved.is_some() && fault != Some(Fault::Missing));
+            // An undo or a redo may have written to a file in the trash through another of its names.
+            let may_be_written = operation.begin.reverts.is_some()
+                && saved.is_some_and(|old| old.trashed().is_some() && old.has_other_names());
+            let (kind, message) = match fault {
+                Some(Fault::Missing) => (Kind::Missing, "its saved copy is missing"),
+                Some(Fault::Altered) if !may_be_written => (Kind::Altered, "its saved copy has been altered"),
+                _ if change.after.as_ref().and_then(fault_of) == Some(Fault::Altered) => {
+                    (Kind::Altered, "the copy of what was written to it has been altered")
+                }
+                _ => continue,
+            };
+            let file = saved.and_then(Version::trashed).unwrap_or(store.content.folder()).into();
             let (id, path) = (self.id.clone(), Some(change.path_before().into()));
             self.report.findings.push(Finding { id, kind, path, file, message: message.into() });
         }
@@ -243,7 +250,8 @@ let file = saved.and_then(Version::trashed).unwrap_or(store.content.folder()).in
 /// Whether `old`, which the change at place `at` of the journal destroyed, should be in the operation's trash now.
 fn belongs_in_trash(operation: &Operation, at: u32, change: &PathChange, old: &Version) -> bool {
     // A redo puts files back in the trash of the operation that first deleted them, which then answers for them.
-    let is_own = |place: &Path| place.iter().any(|name| name.as_encoded_bytes().starts_with(operation.id.as_bytes()));
+    let is_own =
+        |place: &Path| place.iter().any(|name| name.as_encoded_bytes().starts_with(operation.id.as_bytes()));
     // A rollback takes a file out of the trash, and a redo puts it back. But it leaves git's objects where they are.
     let has_stayed_out = operation.was_reinstated && disk::git::is_object(change.path_before());
     old.trashed().is_some_and(is_own) && operation.still_has(at) && !has_stayed_out

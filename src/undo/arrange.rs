@@ -16,7 +16,7 @@ use super::goal::{Goal, Want};
 use super::merge::{self, LARGEST_TEXT};
 use super::pass::Pass;
 use super::request::Hunk;
-use super::step::{Action, Script, Step};
+use super::step::{Action, Script, depth};
 use super::view::Handle;
 use crate::disk::change::{ChangeKind, Size};
 use crate::disk::hash::Hash;
@@ -41,15 +41,8 @@ struct Arranger<'p, 'a> {
     taken_from_trash: FxHashSet<PathBuf>,
     /// Folders that the operations made, and that stay because others have put something in them.
     kept_folders: Vec<PathBuf>,
-    folder_patches: Vec<Step>,
-}
-
-fn depth(path: &Path) -> usize {
-    path.as_os_str()
-        .as_encoded_bytes()
-        .iter()
-        .filter(|byte| std::path::is_separator(char::from(**byte)))
-        .count()
+    /// The change, path and metadata of each folder that gets its metadata at the end.
+    folder_patches: Vec<(usize, PathBuf, Patch)>,
 }
 
 /// Gives the pass's plan its script.
@@ -124,8 +117,10 @@ impl Arranger<'_, '_> {
                 self.pass.plan.report.kept.push(folder);
             }
         }
-        self.folder_patches.sort_by_key(|step| Reverse(depth(&step.path)));
-        self.script.steps.append(&mut self.folder_patches);
+        self.folder_patches.sort_by_key(|(_, path, _)| Reverse(depth(path)));
+        for (change, path, patch) in self.folder_patches {
+            self.script.set_metadata(change, &path, patch);
+        }
         self.script
     }
 
@@ -210,9 +205,10 @@ impl Arranger<'_, '_> {
     }
 
     fn set_metadata(&mut self, change: usize, path: &Path, stat: &Stat, patch: Patch) {
-        if !patch.is_empty() {
-            let steps = if stat.is_dir() { &mut self.folder_patches } else { &mut self.script.steps };
-            steps.push(Step { change: change as u32, path: path.to_owned(), action: Action::SetMeta(patch) });
+        match stat.is_dir() {
+            _ if patch.is_empty() => {}
+            true => self.folder_patches.push((change, path.to_owned(), patch)),
+            false => self.script.set_metadata(change, path, patch),
         }
     }
 
@@ -388,6 +384,14 @@ impl Arranger<'_, '_> {
         self.pass.view.put(home, Some(handle));
 
         let after = Version::new(stat, content_from(&source, &old), patch.xattrs.clone());
+        // A version that comes back as it was is shared with the journal that it is from, which saves memory.
+        let after = if let Want::Saved(old) = &goal.want
+            && *old == after
+        {
+            old.clone()
+        } else {
+            after
+        };
         let change = self.arrive(at, goal, after);
 
         self.script.changes[change].extra = taken_from

@@ -26,8 +26,8 @@ impl DatabasePlanner<'_> {
     pub fn add_to(&self, plan: &mut Plan, tracks: &[Track]) {
         for track in tracks {
             if self.plan(plan, track) {
-plan.touched.extend(track.sources.iter().map(|(list, _)| *list));
-} else {
+                plan.touched.extend(track.sources.iter().map(|(list, _)| *list));
+            } else {
                 plan.left.extend(track.sources.iter().map(|source| (*source, true)));
             }
         }
@@ -98,11 +98,7 @@ plan.touched.extend(track.sources.iter().map(|(list, _)| *list));
         let change = PathChange::between(path.clone(), present, track.before().cloned(), (0, 0));
         plan.changes.extend(change.reported());
         // It goes first, so that no file has changed if the server refuses.
-        let step = Step {
-            change: plan.script.changes.len() as u32,
-            path: path.clone(),
-            action: Action::RestoreDatabase,
-        };
+        let step = Step::new(plan.script.changes.len(), Action::RestoreDatabase);
         plan.script.steps.insert(0, step);
         plan.script.changes.push(change);
         true

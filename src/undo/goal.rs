@@ -18,6 +18,8 @@ pub struct Item {
     pub found: Option<Handle>,
     pub is_moved: bool,
     pub if_changed: IfChanged,
+    /// What is at the place in the trash that the track's first version names, if that has been looked at.
+    pub in_trash: Option<Box<Stat>>,
 }
 
 /// What to do about an item whose path has been changed since.

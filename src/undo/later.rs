@@ -152,7 +152,6 @@ impl<'a> Later<'a> {
             let since =
                 self.undone.iter().filter_map(|operation| operation.ended).max().unwrap_or_else(Time::now);
 
-            
             files_in(workspace).filter(|(_, stat)| stat.ctime > since.nanos() - clock::LAG).collect()
         })
     }

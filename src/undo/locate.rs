@@ -1,5 +1,6 @@
 //! Chooses the tracks that an undo takes back, and finds what is on the disk for each of them.
 
+use std::io;
 use std::path::PathBuf;
 
 use rustc_hash::FxHashSet;
@@ -10,9 +11,12 @@ use super::pass::Pass;
 use super::trees;
 use super::view::Handle;
 use crate::disk::path_map::{PathMap, rebased};
-use crate::disk::{git, value};
+use crate::disk::{git, parallel, value};
 use crate::store::Version;
 use crate::store::tracks::{self, FolderMoves, Track};
+
+/// Threads look for this many deleted files at a time.
+const LOOKED_AT_ONCE: usize = 4096;
 
 pub fn items_of(pass: &mut Pass<'_>, tracks: Vec<Track>) -> Vec<Item> {
     let mut tracks = open_trees(pass, tracks);
@@ -20,7 +24,7 @@ pub fn items_of(pass: &mut Pass<'_>, tracks: Vec<Track>) -> Vec<Item> {
     skip_both_ends(pass, &tracks, &all_moves);
     tracks.retain(|track| is_wanted(pass, track));
     pass.moves = FolderMoves::of(&tracks);
-pass.plan.touched.extend(tracks.iter().flat_map(|track| &track.sources).map(|(list, _)| *list));
+    pass.plan.touched.extend(tracks.iter().flat_map(|track| &track.sources).map(|(list, _)| *list));
     locate(pass, tracks, &all_moves)
 }
 
@@ -123,6 +127,7 @@ fn locate(pass: &mut Pass<'_>, tracks: Vec<Track>, all_moves: &FolderMoves) -> V
             found,
             is_moved: is_move(&track, all_moves),
             if_changed: if yields { IfChanged::Yield } else { IfChanged::Conflict },
+            in_trash: None,
             track,
         });
     }
@@ -130,10 +135,29 @@ fn locate(pass: &mut Pass<'_>, tracks: Vec<Track>, all_moves: &FolderMoves) -> V
     let claimed: FxHashSet<Handle> = items.iter().filter_map(|item| item.found).collect();
     let trees = items.iter().filter(|item| item.track.after().is_some_and(Version::is_tree));
     let trees: PathMap<()> = trees.map(|item| (item.track.path.clone(), ())).collect();
-    for item in items.iter_mut().filter(|item| item.track.after().is_none()) {
-        let place = all_moves.new_place_of(&item.track.origin).filter(|place| trees.nearest(place).is_none());
-        item.found =
-            place.and_then(|place| pass.view.find_uncached(&place)).filter(|found| !claimed.contains(found));
+    for deleted in Vec::from_iter(items.iter_mut().filter(|item| item.track.after().is_none()))
+        .chunks_mut(LOOKED_AT_ONCE)
+    {
+        // Nearly always the place is still free and the saved file is there, which threads find out sooner.
+        let look = |item: &mut &mut Item| {
+            let saved = item.track.before().and_then(Version::trashed);
+            item.in_trash = saved.and_then(|saved| Some(Box::new(saved.symlink_metadata().ok()?.into())));
+            let place =
+                all_moves.new_place_of(&item.track.origin).filter(|place| trees.nearest(place).is_none())?;
+            let is_free =
+                place.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
+            Some((place, is_free))
+        };
+        let places = parallel::map(deleted.iter_mut().collect(), look);
+        for (item, place) in deleted.iter_mut().zip(places) {
+            match place {
+                Some((place, true)) => pass.view.put(&place, None),
+                Some((place, false)) => {
+                    item.found = pass.view.find_uncached(&place).filter(|found| !claimed.contains(found))
+                }
+                None => {}
+            }
+        }
     }
     items
 }

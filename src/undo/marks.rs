@@ -27,9 +27,12 @@ pub fn begin_of(plan: &Plan, request: &Request, places: &Places, own: Option<Ses
                 left.clone().any(|(_, matters)| *matters),
             ),
         };
-        let is_untouched = way_back.is_none() && request.hunks.is_empty() && remainder.partly && !plan.touched.contains(&list);
-Target { id: operation.id.clone(), remainder, is_untouched }
-};
+        let is_untouched = way_back.is_none()
+            && request.hunks.is_empty()
+            && remainder.partly
+            && !plan.touched.contains(&list);
+        Target { id: operation.id.clone(), remainder, is_untouched }
+    };
     let changed = || plan.operations.iter().filter(|operation| operation.summary.total() > 0);
     let lead = changed().next().or(plan.operations.first());
     let reverts = Reverts {
@@ -65,7 +68,9 @@ pub fn mark_targets(
     is_whole: bool,
 ) -> Result<Vec<Operation>> {
     let mut marked = Vec::new();
-    for target in begin.reverts.iter().flat_map(|reverts| &reverts.targets).filter(|target| !target.is_untouched) {
+    for target in
+        begin.reverts.iter().flat_map(|reverts| &reverts.targets).filter(|target| !target.is_untouched)
+    {
         let Some(operation) = store.head_of(&target.id).ok().flatten() else { continue };
         let remainder = if is_whole { target.remainder.clone() } else { everything() };
         append_event(store, &operation.id, &Event::Reverted(id.clone(), remainder))?;

@@ -38,6 +38,7 @@ mod rollback;
 mod select;
 mod sqlite;
 mod step;
+mod step_log;
 pub mod trash;
 mod trees;
 mod view;

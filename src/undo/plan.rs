@@ -41,8 +41,8 @@ pub struct Plan {
     /// The changes that are not undone, in order, each with whether that keeps its operation standing.
     pub(super) left: Vec<(Source, bool)>,
     /// The places in `operations` of those of which something is undone.
-pub(super) touched: FxHashSet<usize>,
-/// The operations whose journals cannot be read.
+    pub(super) touched: FxHashSet<usize>,
+    /// The operations whose journals cannot be read.
     pub(super) unread: Vec<OperationId>,
     /// The operations switched branch themselves.
     pub(super) moves_head: bool,
@@ -81,7 +81,8 @@ impl Plan {
             }
             is_one_edit
         });
-        let Report { merged, marked, skipped, unsure, stale, caches, lost, kept, unlinked, .. } = &mut self.report;
+        let Report { merged, marked, skipped, unsure, stale, caches, lost, kept, unlinked, .. } =
+            &mut self.report;
         for paths in [merged, marked, skipped, unsure, stale, caches, lost, kept, unlinked] {
             paths.sort();
             paths.dedup_by(|inner, outer| inner.starts_with(outer));
@@ -239,7 +240,7 @@ impl Plan {
             ("build output stays as it is; rebuild it", &self.report.stale),
             ("a shared cache stays as it is, unless --path names it", &self.report.caches),
             ("restored as a copy, and no longer a hard link to a file elsewhere", &self.report.unlinked),
-("kept, for what others have put there", &self.report.kept),
+            ("kept, for what others have put there", &self.report.kept),
             ("the agent's own state comes back only with --path", &self.report.spared),
         ];
         warnings.extend(lists.into_iter().filter_map(|(what, paths)| listed(what, paths, places)));

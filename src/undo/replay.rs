@@ -1,12 +1,14 @@
 //! Takes a plan's steps, as one operation. They are in the store meanwhile, so that another process can finish them.
 //!
-//! `replays/ID` holds the steps and what the plan reports, and `replays/ID.step` the number of the last step that
-//! was begun. The operation's journal is written before the first step, as it will be if all goes well.
+//! `replays/ID` holds the steps and what the plan reports, and `replays/ID.step` says which steps have been
+//! taken. The operation's journal is written before the first step, as it will be if all goes well.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::marks;
@@ -14,11 +16,12 @@ use super::merge::LARGEST_TEXT;
 use super::report::Report;
 use super::step::Script;
 use super::step::{Action, Step};
+use super::step_log::{Mark, StepLog};
 use crate::database;
 use crate::disk::places::Places;
 use crate::disk::{self, Time, clock, content, git, parallel, transfer};
 use crate::error::{Context, Error, ErrorKind, OrLog, Result, describe};
-use crate::platform::files::{self, FileExt};
+
 use crate::store::content::Writer;
 use crate::store::files::{paths_in, replace_with, unless_missing};
 use crate::store::trash::Trashes;
@@ -26,6 +29,11 @@ use crate::store::{
     Begin, Content, Ending, Event, Fields, Head, Operation, PathChange, Progress, Store, Trashed, Unsaved,
     Version, await_holders, journal, lines, private_folder, span_of, tally, trash,
 };
+
+/// Progress is shown after each batch of steps, so a batch has at most this many.
+const LARGEST_BATCH: usize = 2048;
+/// A thread takes this many neighbouring steps at a time, so that two threads seldom work in one folder.
+const STEPS_PER_SHARE: usize = 16;
 
 /// The first line of `replays/ID`. The steps follow it.
 #[derive(Serialize, Deserialize)]
@@ -60,8 +68,10 @@ pub struct Replay<'a> {
     changes: Vec<PathChange>,
     /// `None` if the file with the steps is damaged.
     stored: Option<Stored>,
-    /// The last step that an earlier process is known to have begun. `None` if there was no such process.
-    resumed_at: Option<usize>,
+    /// What an earlier process noted of each step. `None` if there was no such process.
+    marks: Option<Vec<Mark>>,
+    /// An earlier process took all the steps and closed the operation, but did not mark what it had undone.
+    is_closed: bool,
 }
 
 #[derive(Debug, Default)]
@@ -79,8 +89,15 @@ impl<'a> Replay<'a> {
     pub fn prepare(store: &'a Store, begin: Begin, script: Script, report: Report) -> Result<Self> {
         let Script { mut steps, changes, texts } = script;
         let head = Head::create(store, begin).map_err(|error| store.unwritable(error))?;
-        let mut replay =
-            Self { store, head, trashes: Trashes::default(), changes, stored: None, resumed_at: None };
+        let mut replay = Self {
+            store,
+            head,
+            trashes: Trashes::default(),
+            changes,
+            stored: None,
+            marks: None,
+            is_closed: false,
+        };
         let mut prepare = || {
             let writer = store.content().writer()?;
             texts.iter().try_for_each(|text| writer.put_bytes(text).map(drop))?;
@@ -176,26 +193,22 @@ impl<'a> Replay<'a> {
             trashes: Trashes::default(),
             changes: Vec::new(),
             stored: None,
-            resumed_at: None,
+            marks: None,
+            is_closed: false,
         };
-        let counter = fs::read(replay.counter_path());
-        if counter.is_err() && !store.has_changes(&operation.id) && operation.progress != Progress::Closed {
+        replay.is_closed = operation.progress == Progress::Closed;
+        if !replay.step_log_path().exists() && !store.has_changes(&operation.id) && !replay.is_closed {
             return replay.discard().map(|()| None).map_err(|error| store.unwritable(error));
         }
         replay.changes = store.outline(operation)?.changes;
-        replay.stored = Stored::read(&replay.path());
-        replay.resumed_at = match counter.unwrap_or_default() {
-            _ if operation.progress == Progress::Closed => Some(usize::MAX),
-            line if line.is_empty() => Some(0),
-            line => lines::decode::<String>(&line).and_then(|number| number.parse().ok()),
-        };
         let fits =
             |stored: &Stored| stored.steps.iter().all(|step| (step.change as usize) < replay.changes.len());
-        if replay.resumed_at.is_none()
-            || (operation.progress != Progress::Closed && !replay.stored.as_ref().is_some_and(fits))
-        {
-            (replay.stored, replay.resumed_at) = (None, Some(0));
-        }
+        // Closing drops the changes that were not made, so the steps of a closed operation need not fit any more.
+        let stored = Stored::read(&replay.path()).filter(|stored| replay.is_closed || fits(stored));
+        let marks =
+            stored.as_ref().and_then(|stored| StepLog::read(&replay.step_log_path(), stored.steps.len()));
+        replay.stored = stored.filter(|_| replay.is_closed || marks.is_some());
+        replay.marks = Some(marks.unwrap_or_default());
         Ok(Some(replay))
     }
 
@@ -203,7 +216,7 @@ impl<'a> Replay<'a> {
         self.store.replays().join(self.head.id.as_str())
     }
 
-    fn counter_path(&self) -> PathBuf {
+    fn step_log_path(&self) -> PathBuf {
         self.path().with_extension("step")
     }
 
@@ -213,7 +226,11 @@ impl<'a> Replay<'a> {
 
     fn discard(&self) -> io::Result<()> {
         self.store.forget(&self.head.id, &Vec::from_iter(self.trashes.folders().cloned()))?;
-        unless_missing(fs::remove_file(self.path()))
+        self.remove_plan()
+    }
+
+    fn remove_plan(&self) -> io::Result<()> {
+        [self.path(), self.step_log_path()].iter().try_for_each(|file| unless_missing(fs::remove_file(file)))
     }
 
     /// A failed step stops the replay, which stays to be finished. With `force` it is only reported.
@@ -223,53 +240,16 @@ impl<'a> Replay<'a> {
         force: bool,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<(Report, Replayed)> {
-        let store = self.store;
-        let is_damaged = self.stored.is_none() && self.resumed_at != Some(usize::MAX);
+        let (store, is_damaged) = (self.store, self.stored.is_none());
         let Stored { report, steps } = self.stored.take().unwrap_or_default();
-        let counter =
-            files::private_options().write(true).create(true).truncate(false).open(self.counter_path());
-        let counter = counter.map_err(|error| store.unwritable(error))?;
-
-        let (mut failures, mut failed_changes) = (Vec::new(), Vec::new());
-        let mut may_be_taken = self.resumed_at.is_some();
-        for (number, step) in steps.iter().enumerate().skip(self.resumed_at.unwrap_or(0)) {
-            // The earlier process would have noted a later step that the trash does not show.
-            may_be_taken &= step.is_evident() || Some(number) == self.resumed_at;
-            if !step.is_evident() || number == 0 || !steps[number - 1].is_evident() {
-                self.note_step(&counter, number).map_err(|error| store.unwritable(error))?;
-            }
-            if !failed_changes.contains(&step.change)
-                && let Err(error) = self.take(step, may_be_taken, force)
-            {
-                let failure = format!("cannot restore {}: {}", places.show(&step.path), describe(&error));
-                if number == 0
-                    && self.resumed_at.is_none()
-                    && matches!(step.action, Action::RestoreDatabase)
-                    && left_database_intact(&error)
-                {
-                    drop(counter);
-                    let forgotten = self.discard().and_then(|()| fs::remove_file(self.counter_path()));
-                    forgotten.or_log("take back a rollback that changed nothing");
-                    return Err(Error::of(ErrorKind::Io, failure).with_hint(
-                        "nothing was changed. Try again once that is mended, or with `--keep-databases`",
-                    ));
-                }
-                if !force || error.kind() == io::ErrorKind::StorageFull {
-                    return Err(Error::of(ErrorKind::Io, failure).with_hint(
-                        "nothing is lost: once that is mended, `guard rollback` finishes the job; with `--force` it passes over what fails",
-                    ));
-                }
-                failures.push(failure);
-                failed_changes.push(step.change);
-            }
-            progress(number as u64 + 1, steps.len() as u64);
-        }
-        if is_damaged {
-            failures.push(
+        let failures = match is_damaged {
+            _ if self.is_closed => Vec::new(),
+            true => vec![
                 "the plan of an interrupted rollback is damaged, so it ends here; run it again for the rest"
                     .into(),
-            );
-        }
+            ],
+            false => self.take_all(&steps, places, force, progress)?,
+        };
         let id = self.head.id.clone();
         let replayed =
             self.close(&steps, failures).context(|| format!("cannot finish the journal of {id}"))?;
@@ -277,9 +257,95 @@ impl<'a> Replay<'a> {
         Ok((report, replayed))
     }
 
-    fn note_step(&self, counter: &File, number: usize) -> io::Result<()> {
-        counter.write_all_at(&lines::encoded(&format!("{number:012}")), 0)?;
-        if self.store.syncs() { files::sync_data(counter) } else { Ok(()) }
+    /// Returns the failures that `force` has passed over.
+    fn take_all(
+        &mut self,
+        steps: &[Step],
+        places: &Places,
+        force: bool,
+        progress: &mut dyn FnMut(u64, u64),
+    ) -> Result<Vec<String>> {
+        let store = self.store;
+        let log = StepLog::open(&self.step_log_path(), steps.len(), store.syncs())
+            .map_err(|error| store.unwritable(error))?;
+        let mut marks = self.marks.clone().unwrap_or_else(|| vec![Mark::None; steps.len()]);
+        let last_marked = marks.iter().rposition(|mark| *mark != Mark::None);
+        let (mut failures, mut failed_changes) = (Vec::new(), FxHashSet::default());
+        // Evident steps get no marks. So an earlier process may have taken any of them, up to the next other step.
+        let mut may_be_reached = self.marks.is_some();
+        for batch in self.batches(steps).into_iter().filter(|batch| Some(batch.end) > last_marked) {
+            may_be_reached &= steps[batch.start].is_evident() || Some(batch.start) <= last_marked;
+            if batch.len() > 1 && self.marks.is_none() && failed_changes.is_empty() {
+                self.take_on_threads(steps, batch.start, &mut marks[batch.clone()], &log);
+            }
+            for number in batch.clone().filter(|number| marks[*number] != Mark::Done) {
+                let step = &steps[number];
+                let may_be_taken = marks[number] == Mark::Begun || (may_be_reached && step.is_evident());
+                if failed_changes.contains(&step.change) {
+                    continue;
+                }
+                if let Err(error) = log.around(number, step, || self.take(step, may_be_taken, force)) {
+                    let path = places.show(step.path(&self.changes[step.change as usize]));
+                    let failure = format!("cannot restore {path}: {}", describe(&error));
+                    if let Some(hint) = self.reason_to_stop(number, step, &error, force) {
+                        return Err(Error::of(ErrorKind::Io, failure).with_hint(hint));
+                    }
+                    failures.push(failure);
+                    failed_changes.insert(step.change);
+                }
+            }
+            progress(batch.end as u64, steps.len() as u64);
+        }
+        Ok(failures)
+    }
+
+    /// Cuts the steps into runs that do not depend on one another.
+    fn batches(&self, steps: &[Step]) -> Vec<Range<usize>> {
+        let (mut batches, mut last_key) = (Vec::<Range<usize>>::new(), None);
+        for (number, step) in steps.iter().enumerate() {
+            let key = step.batch_key(self.store, &self.changes[step.change as usize]);
+            match batches.last_mut() {
+                Some(batch) if key.is_some() && key == last_key && batch.len() < LARGEST_BATCH => {
+                    batch.end += 1
+                }
+                _ => batches.push(number..number + 1),
+            }
+            last_key = key;
+        }
+        batches
+    }
+
+    /// Takes the steps from `first` on, one for each of `marks`. A step that fails, or whose file has changed, is left
+    /// for the caller to take alone.
+    fn take_on_threads(&self, steps: &[Step], first: usize, marks: &mut [Mark], log: &StepLog) {
+        let shares = (first..).step_by(STEPS_PER_SHARE).zip(marks.chunks_mut(STEPS_PER_SHARE));
+        parallel::map(shares.collect(), |(first, marks)| {
+            for (number, mark) in (first..).zip(marks) {
+                let (step, change) = (&steps[number], &self.changes[steps[number].change as usize]);
+                if !matches!(step.action, Action::Write(_)) || !step.is_outdated(change) {
+                    let outcome = log.around(number, step, || step.take(self.store, change));
+                    *mark = if outcome.is_ok() { Mark::Done } else { Mark::Begun };
+                }
+            }
+        });
+    }
+
+    /// If the failure of a step ends the replay, this returns what the user can do next.
+    fn reason_to_stop(
+        &self,
+        number: usize,
+        step: &Step,
+        error: &io::Error,
+        force: bool,
+    ) -> Option<&'static str> {
+        let is_first_step = number == 0 && self.marks.is_none();
+        if is_first_step && matches!(step.action, Action::RestoreDatabase) && left_database_intact(error) {
+            self.discard().or_log("take back a rollback that changed nothing");
+            return Some("nothing was changed. Try again once that is mended, or with `--keep-databases`");
+        }
+        (!force || error.kind() == io::ErrorKind::StorageFull).then_some(
+            "nothing is lost: once that is mended, `guard rollback` finishes the job; with `--force` it passes over what fails",
+        )
     }
 
     fn take(&mut self, step: &Step, may_be_taken: bool, force: bool) -> io::Result<()> {
@@ -289,7 +355,7 @@ impl<'a> Replay<'a> {
         }
         let may_be_half_written = may_be_taken && matches!(step.action, Action::Write(_));
         // What goes to the trash is safe there, but what is written over must be what was saved.
-        let is_checked = self.resumed_at.is_some() || matches!(step.action, Action::Write(_));
+        let is_checked = self.marks.is_some() || matches!(step.action, Action::Write(_));
         if is_checked && step.is_outdated(change) {
             if !force && !may_be_half_written {
                 return Err(io::Error::other("it was edited after the rollback began"));
@@ -303,7 +369,8 @@ impl<'a> Replay<'a> {
                     && error.kind() == io::ErrorKind::AlreadyExists
                     && !matches!(step.action, Action::Trash) =>
             {
-                self.set_aside(&step.path, true)?;
+                let path = step.path(change).to_owned();
+self.set_aside(&path, true)?;
                 step.take(store, &self.changes[step.change as usize])
             }
             outcome => outcome,
@@ -312,16 +379,17 @@ impl<'a> Replay<'a> {
 
     /// For a file that has changed since it was saved. A half-written one may hold somebody's edit too.
     fn save_again(&mut self, step: &Step, is_half_written: bool) -> io::Result<()> {
+        let path = &step.path(&self.changes[step.change as usize]).to_owned();
         if is_half_written {
-            return self.set_aside(&step.path, false);
+            return self.set_aside(path, false);
         }
-        let stat = disk::lstat(&step.path)?.ok_or(io::ErrorKind::NotFound)?;
+        let stat = disk::lstat(path)?.ok_or(io::ErrorKind::NotFound)?;
         let writer = self.store.content().writer()?;
         if let Some(old) = &mut self.changes[step.change as usize].before {
             old.stat = stat;
             match &mut old.content {
                 Content::Trashed(trashed) => trashed.mtime = stat.mtime,
-                content => *content = Content::Blob(writer.put_file(&content::open(&step.path)?, stat.size)?),
+                content => *content = Content::Blob(writer.put_file(&content::open(path)?, stat.size)?),
             }
         }
         writer.commit().and_then(|()| self.write_journal())
@@ -346,11 +414,11 @@ impl<'a> Replay<'a> {
     fn close(mut self, steps: &[Step], failures: Vec<String>) -> io::Result<Replayed> {
         let store = self.store;
         let is_whole = failures.is_empty();
-        if self.resumed_at != Some(usize::MAX) {
+        if !self.is_closed {
             // A file that only came out of the trash is known already.
             let mut is_known = vec![false; self.changes.len()];
             steps.iter().for_each(|step| is_known[step.change as usize] = is_whole && step.is_evident());
-            let (end, is_resumed) = (store.stamp().order, self.resumed_at.is_some());
+            let (end, is_resumed) = (store.stamp().order, self.marks.is_some());
             let mut is_known = is_known.into_iter();
             self.changes.retain_mut(|change| {
                 change.order.1 = end;
@@ -371,9 +439,7 @@ impl<'a> Replay<'a> {
             .map_err(io::Error::other)?;
         let partly = !is_whole
             || self.head.begin.reverts.iter().flat_map(|it| &it.targets).any(|it| it.remainder.partly);
-        [self.path(), self.counter_path()]
-            .iter()
-            .try_for_each(|file| unless_missing(fs::remove_file(file)))?;
+        self.remove_plan()?;
         // Only its time shows that a file was changed after its tree came or went in one rename.
         if self.changes.iter().any(|change| change.versions().any(Version::is_tree)) {
             clock::await_tick();

@@ -42,9 +42,9 @@ pub struct Report {
     #[serde(with = "list")]
     pub spared: Vec<PathBuf>,
     /// Files that had other names, and come back as copies that no longer share their content with those.
-#[serde(with = "list")]
-pub unlinked: Vec<PathBuf>,
-/// What the commands did beyond files.
+    #[serde(with = "list")]
+    pub unlinked: Vec<PathBuf>,
+    /// What the commands did beyond files.
     pub stays: Vec<SideEffect>,
     /// Why the records may not tell all that was changed.
     pub doubts: Vec<String>,

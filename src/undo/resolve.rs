@@ -273,7 +273,10 @@ fn can_come_back(pass: &mut Pass<'_>, item: &Item, goal: &mut Goal, known: &Know
     let has_expired = pass.operations_of(&item.track).next().is_some_and(|first| first.has_expired_at(path));
     let fault = match &old.content {
         Content::Trashed(trashed) => {
-            let in_trash = disk::lstat(&trashed.place).ok().flatten();
+            let is_first_version = item.track.before().and_then(Version::trashed).map(Path::as_os_str)
+                == Some(trashed.place.as_os_str());
+            let seen = item.in_trash.as_deref().copied().filter(|_| is_first_version);
+            let in_trash = seen.or_else(|| disk::lstat(&trashed.place).ok().flatten());
             goal.in_trash = in_trash.map(Box::new);
             // A write through another name may have been undone since, which leaves only a new time.
             let is_as_saved = |found: Stat| {

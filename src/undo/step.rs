@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
@@ -34,7 +35,21 @@ impl Script {
     }
 
     pub fn step(&mut self, change: usize, path: &Path, action: Action) {
-        self.steps.push(Step { change: change as u32, path: path.to_owned(), action });
+        let step = Step::new(change, action);
+        let is_usual = step.path(&self.changes[change]).as_os_str() == path.as_os_str();
+        self.steps.push(Step { other_path: (!is_usual).then(|| path.to_owned()), ..step });
+    }
+
+    /// Adds the patch to the last step if that is about the same file, and otherwise makes a step of it.
+    pub fn set_metadata(&mut self, change: usize, path: &Path, patch: Patch) {
+        let is_same_file =
+            |step: &Step| step.change as usize == change && step.path(&self.changes[change]) == path;
+        if !self.steps.last().is_some_and(|last| is_same_file(last) && last.patch.is_empty()) {
+            self.step(change, path, Action::SetMeta);
+        }
+        if let Some(last) = self.steps.last_mut() {
+            last.patch = patch;
+        }
     }
 
     pub fn reported(&self, sizes: &FxHashMap<PathBuf, Size>) -> Vec<Change> {
@@ -50,10 +65,13 @@ impl Script {
 pub struct Step {
     /// The place in the rollback's journal of the change that it belongs to.
     pub change: u32,
-    /// The file's path at that point of the rollback.
-    #[serde(with = "bytes_json")]
-    pub path: PathBuf,
+    /// The file's path at that point of the rollback, if the change does not have that path.
+    #[serde(default, with = "bytes_json::option", skip_serializing_if = "Option::is_none")]
+    other_path: Option<PathBuf>,
     pub action: Action,
+    /// The metadata that the file gets after the action.
+    #[serde(default, skip_serializing_if = "Patch::is_empty")]
+    patch: Patch,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -72,9 +90,18 @@ pub enum Action {
     /// Over the change's old version, which has been saved.
     Write(Content),
 
-    SetMeta(Patch),
+    /// Does nothing but apply the step's patch.
+    SetMeta,
     /// Gives a database the change's new version.
     RestoreDatabase,
+}
+
+pub fn depth(path: &Path) -> usize {
+    path.as_os_str()
+        .as_encoded_bytes()
+        .iter()
+        .filter(|byte| std::path::is_separator(char::from(**byte)))
+        .count()
 }
 
 fn exists(path: &Path) -> io::Result<bool> {
@@ -94,13 +121,58 @@ fn taken_by(change: &PathChange) -> io::Result<&Path> {
 }
 
 impl Step {
+    pub fn new(change: usize, action: Action) -> Self {
+        Self { change: change as u32, other_path: None, action, patch: Patch::default() }
+    }
+
+    /// The path of the file at this point of the rollback. `change` is the one that the step belongs to.
+    pub fn path<'a>(&'a self, change: &'a PathChange) -> &'a Path {
+        match &self.other_path {
+            Some(path) => path,
+            None if matches!(self.action, Action::Trash | Action::Write(_)) => change.path_before(),
+            None => &change.path,
+        }
+    }
+
     /// Whether the trash shows if the step has been taken. No other note of it is then needed.
     pub fn is_evident(&self) -> bool {
-        matches!(self.action, Action::Trash | Action::TakeBack)
+        matches!(self.action, Action::Trash | Action::TakeBack) && self.patch.is_empty()
+    }
+
+    /// Steps in a row that have the same key do not depend on one another, so threads can share them. A step without
+    /// a key must be taken alone.
+    pub fn batch_key(&self, store: &Store, change: &PathChange) -> Option<impl PartialEq + use<>> {
+        let place = match self.action {
+            Action::Trash => Some(trashed_by(change).ok()?.place.as_path()),
+            Action::TakeBack => Some(taken_by(change).ok()?),
+            Action::Create(_) | Action::Write(_) | Action::SetMeta => None,
+            Action::MoveFrom(_) | Action::LinkTo(_) | Action::Mkdir | Action::RestoreDatabase => return None,
+        };
+        let is_independent = place.and_then(|place| saved_folder_of(store, place)).is_none()
+            && !change.versions().any(Version::has_other_names);
+        is_independent.then(|| (discriminant(&self.action), self.is_evident(), depth(self.path(change))))
     }
 
     pub fn take(&self, store: &Store, change: &PathChange) -> io::Result<()> {
-        let path = self.path.as_path();
+        self.act(store, change).and_then(|()| self.apply_patch(change))
+    }
+
+    /// Takes a step that a dead rollback may have taken, or been in the middle of.
+    pub fn retake(&self, store: &Store, change: &PathChange) -> io::Result<()> {
+        self.act_again(store, change).and_then(|()| self.apply_patch(change))
+    }
+
+    fn apply_patch(&self, change: &PathChange) -> io::Result<()> {
+        // Not every system can make a socket.
+        let is_socket = change.after.as_ref().is_some_and(|new| new.stat.is_socket());
+        if self.patch.is_empty() || (is_socket && !exists(self.path(change))?) {
+            return Ok(());
+        }
+        self.patch.apply(self.path(change))
+    }
+
+    fn act(&self, store: &Store, change: &PathChange) -> io::Result<()> {
+        let path = self.path(change);
         let make = |make: &dyn Fn(&Path) -> io::Result<()>| {
             let attempt = || disk::insisting(&[path], Unlock::Way, || disk::reach(path, make));
             match attempt() {
@@ -134,29 +206,22 @@ impl Step {
                 make(&|path| create(store, path, like, source))
             }
             Action::Write(source) => write(store, path, source, change),
-            // Not every system can make a socket.
-            Action::SetMeta(_)
-                if change.after.as_ref().is_some_and(|new| new.stat.is_socket()) && !exists(path)? =>
-            {
-                Ok(())
-            }
-            Action::SetMeta(patch) => patch.apply(path),
+            Action::SetMeta => Ok(()),
             Action::RestoreDatabase => database::restore(store, change, false).map_err(io::Error::other),
         }
     }
 
-    /// Takes a step that a dead rollback may have taken, or been in the middle of.
-    pub fn retake(&self, store: &Store, change: &PathChange) -> io::Result<()> {
-        let is_there = exists(&self.path)?;
+    fn act_again(&self, store: &Store, change: &PathChange) -> io::Result<()> {
+        let is_there = exists(self.path(change))?;
         match &self.action {
             Action::Trash if exists(&trashed_by(change)?.place)? => {
                 let is_copied_only = change
                     .before
                     .as_ref()
-                    .zip(disk::lstat(&self.path)?)
+                    .zip(disk::lstat(self.path(change))?)
                     .is_some_and(|(old, now)| now.is_same_inode(&old.stat));
                 return if is_copied_only {
-                    transfer::remove_copied(&self.path, &trashed_by(change)?.place)
+                    transfer::remove_copied(self.path(change), &trashed_by(change)?.place)
                 } else {
                     Ok(())
                 };
@@ -164,7 +229,8 @@ impl Step {
             Action::Trash if !is_there => return Ok(()),
             Action::TakeBack if !exists(taken_by(change)?)? => return Ok(()),
             Action::TakeBack
-                if is_there && change.after.as_ref().is_some_and(|new| is_like(&self.path, &new.stat)) =>
+                if is_there
+                    && change.after.as_ref().is_some_and(|new| is_like(self.path(change), &new.stat)) =>
             {
                 return Ok(());
             }
@@ -172,22 +238,23 @@ impl Step {
             Action::LinkTo(_) | Action::Mkdir if is_there => return Ok(()),
             Action::Create(source) if is_there && self.may_be_half_made(store, change, source) => {
                 let is_file = change.after.as_ref().is_some_and(|new| new.stat.is_file());
-                return if is_file { write(store, &self.path, source, change) } else { Ok(()) };
+                return if is_file { write(store, self.path(change), source, change) } else { Ok(()) };
             }
             _ => {}
         }
-        self.take(store, change)
+        self.act(store, change)
     }
 
     /// Whether what is at the path is the start of what the step makes, as opposed to somebody's new file.
     fn may_be_half_made(&self, store: &Store, change: &PathChange, source: &Content) -> bool {
-        let Some((new, found)) = change.after.as_ref().zip(disk::lstat(&self.path).ok().flatten()) else {
+        let Some((new, found)) = change.after.as_ref().zip(disk::lstat(self.path(change)).ok().flatten())
+        else {
             return false;
         };
         let starts_so = || {
             let whole = tempfile::tempfile_in(store.root())?;
             fill(store, &whole, source)?;
-            io::Result::Ok(content::start_alike(&content::open(&self.path)?, &whole, found.size))
+            io::Result::Ok(content::start_alike(&content::open(self.path(change))?, &whole, found.size))
         };
         found.file_type() == new.stat.file_type() && (!found.is_file() || starts_so().unwrap_or(false))
     }
@@ -200,7 +267,7 @@ impl Step {
             Action::Trash => !old.trashed().is_some_and(|place| exists(place).unwrap_or(false)),
             _ => matches!(self.action, Action::Write(_)),
         };
-        is_pending && disk::lstat(&self.path).ok().flatten().is_some_and(has_changed)
+        is_pending && disk::lstat(self.path(change)).ok().flatten().is_some_and(has_changed)
     }
 }
 
@@ -208,9 +275,14 @@ fn is_like(path: &Path, stat: &Stat) -> bool {
     disk::lstat(path).is_ok_and(|found| found.is_some_and(|found| found.looks_like(stat)))
 }
 
-/// A place may lie in a saved tree, whose folders must come back with their times.
+/// The folder that holds `place`, if that belongs to a saved tree and is not the trash's own.
+fn saved_folder_of<'a>(store: &Store, place: &'a Path) -> Option<&'a Path> {
+    place.parent().filter(|folder| !trash::is_trash_folder(store, folder))
+}
+
+/// Runs `change`, which adds or removes `place`. A saved tree's folders keep their times, to come back with them.
 fn in_trash(store: &Store, place: &Path, change: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-    match place.parent().filter(|folder| !trash::is_trash_folder(store, folder)) {
+    match saved_folder_of(store, place) {
         Some(folder) => disk::keeping_mtime(folder, change),
         None => change(),
     }

@@ -29,7 +29,7 @@ fn a_disk_that_ignores_case_gets_its_spellings_back() {
             "echo new > README.MD",
             "rm README.MD; echo new > Readme.md",
             "rm -r ONE",
-"rm README.MD",
+            "rm README.MD",
             "echo new > fresh; mv fresh FRESH",
         ] {
             eprintln!("{capture}: {command}");

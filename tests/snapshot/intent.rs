@@ -41,7 +41,7 @@ fn what_i_write_while_its_tests_run_stays_and_is_named() {
     let call = agent.hears("go").begins("Bash", json!({"command": "cargo test"}));
     let turn = agent.finishes(call, "rm f; echo mine > a").stops();
     scratch.guard(&["show", &turn]).ok().says("may have changed these: a, f");
-scratch.guard(&["diff", &turn]).ok().says("may have changed these: a, f");
+    scratch.guard(&["diff", &turn]).ok().says("may have changed these: a, f");
     let done = undo(&scratch, &[]);
     assert_eq!((&done["unsure"], &done["complete"]), (&json!([scratch.workspace.join("a")]), &json!(false)));
     assert!(scratch.has("f") && scratch.read("a") == "mine\n");
@@ -162,7 +162,12 @@ fn undoing_one_path_marks_only_the_operations_that_changed_it() {
     let scratch = Scratch::new(REPOSITORY);
     Agent::new(&scratch, "s").hears("go").runs("echo new > a").runs("echo new > f").stops();
     assert_eq!(undo(&scratch, &["--path", "a"])["complete"], false);
-    let states: Vec<Value> = scratch.operations().iter().filter(|it| it["kind"] == "exec").map(|it| it["states"].clone()).collect();
+    let states: Vec<Value> = scratch
+        .operations()
+        .iter()
+        .filter(|it| it["kind"] == "exec")
+        .map(|it| it["states"].clone())
+        .collect();
     assert_eq!(states, [json!([]), json!(["rolled back"])]);
     assert_eq!(undo(&scratch, &[])["complete"], true);
     scratch.bash("git diff --exit-code").ok();
@@ -170,7 +175,8 @@ fn undoing_one_path_marks_only_the_operations_that_changed_it() {
 
 #[test]
 fn diff_shows_what_an_edit_tool_wrote_in_a_build_folder() {
-    let scratch = Scratch::new(&format!("{REPOSITORY}; mkdir node_modules; echo old > node_modules/patched.js"));
+    let scratch =
+        Scratch::new(&format!("{REPOSITORY}; mkdir node_modules; echo old > node_modules/patched.js"));
     let agent = Agent::new(&scratch, "s");
     agent.hears("patch it").edits("node_modules/patched.js", "echo mended > node_modules/patched.js");
     let turn = agent.runs("echo built > node_modules/other.js").stops();

@@ -12,7 +12,6 @@ use crate::policy::outlook::{Writes, is_usual_output};
 use crate::store::tracks::numbered;
 use crate::store::{Author, PathChange, SideEffectKind};
 
-
 /// The changes of one look, by whose they are.
 pub struct Claims {
     /// In the order of the open calls.

@@ -124,10 +124,10 @@ pub struct Reverts {
 pub struct Target {
     pub id: OperationId,
     #[serde(flatten)]
-pub remainder: Remainder,
-/// The rollback left all of it, as when `--path` names none of its files. It then gets no mark.
-#[serde(default, skip_serializing_if = "is_default")]
-pub is_untouched: bool,
+    pub remainder: Remainder,
+    /// The rollback left all of it, as when `--path` names none of its files. It then gets no mark.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_untouched: bool,
 }
 
 /// What a rollback leaves of one operation.

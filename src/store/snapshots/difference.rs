@@ -19,8 +19,6 @@ pub struct Difference<'a> {
     /// Each with the place in the sequence at which it was seen.
     before: PathMap<(Version, u64)>,
     after: PathMap<Version>,
-    /// The paths whose versions have been put in the maps.
-    entered: FxHashSet<PathBuf>,
     since: u64,
 }
 
@@ -29,16 +27,17 @@ impl<'a> Difference<'a> {
     pub fn between(old: &'a [Tree], new: &'a [Tree], since: u64) -> Self {
         let earlier: PathMap<&Tree> = old.iter().map(|tree| (tree.top().to_owned(), tree)).collect();
         let pairs: Vec<_> = new.iter().filter_map(|new| Some((*earlier.get(new.top())?, new))).collect();
-        let (before, after, entered) = Default::default();
-        let mut difference = Self { pairs: pairs.clone(), before, after, entered, since };
+        let (before, after) = Default::default();
+        let mut difference = Self { pairs: pairs.clone(), before, after, since };
         pairs.into_iter().for_each(|(old, new)| difference.compare(old, new));
         difference
     }
 
     fn compare(&mut self, old: &Tree, new: &Tree) {
         let to_enter = folders_to_enter(old, new);
-        let mut pending = vec![(PathBuf::new(), old.root.as_ref(), new.root.as_ref(), false)];
+        let mut pending = vec![(PathBuf::new(), old.root.clone(), new.root.clone(), false)];
         while let Some((inside, was, now, may_have_moved)) = pending.pop() {
+            let (was, now) = (was.as_ref(), now.as_ref());
             let [old_listing, new_listing] = [(old, was), (new, now)]
                 .map(|(tree, entry)| entry.filter(|it| it.stat.is_dir()).and(tree.listing(&inside)));
             let is_left_out =
@@ -47,7 +46,8 @@ impl<'a> Difference<'a> {
                 || may_have_moved
                 || !was.zip(now).map_or(was.is_none() && now.is_none(), |(was, now)| is_same(was, now))
             {
-                self.enter_from(old, new, &inside);
+                let version_in = |tree: &Tree, entry: Option<&Entry>| Some(tree.version_of(entry?, &inside));
+                self.insert(old.path_of(&inside), version_in(old, was), version_in(new, now));
             }
             // What lies inside a folder cannot be compared if one side leaves that out. But build output that has grown too big
             // can still go back to what it held.
@@ -58,21 +58,21 @@ impl<'a> Difference<'a> {
                 continue;
             }
             let is_shared = old_listing.zip(new_listing).is_some_and(|(old, new)| old.is_shared_with(new));
-            let [old_names, new_names] =
-                [old_listing, new_listing].map(|it| it.map_or(&[][..], Listing::entries));
+            let unpack = |listing: Option<&Listing>| {
+                listing.and_then(Listing::packed).map(|it| it.unpack()).unwrap_or_default()
+            };
+            let (old_names, new_names) = (&unpack(old_listing), &unpack(new_listing.filter(|_| !is_shared)));
             // What has the same path in another folder has been moved there.
             let is_other_folder = was.zip(now).is_some_and(|(was, now)| was.stat.inode() != now.stat.inode());
             for was in old_names {
                 let now = if is_shared { Some(was) } else { find(new_names, &was.name) };
                 let differs = is_other_folder || (!is_shared && !now.is_some_and(|now| was.is_like(now)));
                 if differs || (was.stat.is_dir() && to_enter.contains(&*inside.join(&was.name))) {
-                    pending.push((inside.join(&was.name), Some(was), now, is_other_folder));
+                    pending.push((inside.join(&was.name), Some(was.clone()), now.cloned(), is_other_folder));
                 }
             }
-            if !is_shared {
-                let added = new_names.iter().filter(|now| find(old_names, &now.name).is_none());
-                pending.extend(added.map(|now| (inside.join(&now.name), None, Some(now), false)));
-            }
+            let added = new_names.iter().filter(|now| find(old_names, &now.name).is_none());
+            pending.extend(added.map(|now| (inside.join(&now.name), None, Some(now.clone()), false)));
         }
         // The folders above the top may have gone along with it, or have been made for it.
         let folders_above = |tree: &Tree, other: &Tree| {
@@ -92,11 +92,11 @@ impl<'a> Difference<'a> {
         }
     }
 
-    fn enter_from(&mut self, old: &Tree, new: &Tree, inside: &Path) {
-        let path = old.path_of(inside);
-        if self.entered.insert(path.clone()) {
-            old.version_at(inside).map(|version| self.before.insert(path.clone(), (version, self.since)));
-            new.version_at(inside).map(|version| self.after.insert(path, version));
+    /// Puts a path's versions in the maps, unless it has some there already.
+    fn insert(&mut self, path: PathBuf, old: Option<Version>, new: Option<Version>) {
+        if !self.before.contains(&path) && !self.after.contains(&path) {
+            new.map(|version| self.after.insert(path.clone(), version));
+            old.map(|version| self.before.insert(path, (version, self.since)));
         }
     }
 
@@ -104,14 +104,14 @@ impl<'a> Difference<'a> {
     fn enter(&mut self, path: &Path) -> bool {
         let covering = self.pairs.iter().find(|(old, new)| old.covers(path) && new.covers(path)).copied();
         if let Some((old, new)) = covering {
-            self.enter_from(old, new, path.strip_prefix(old.top()).unwrap_or(path));
+            let inside = path.strip_prefix(old.top()).unwrap_or(path);
+            self.insert(old.path_of(inside), old.version_at(inside), new.version_at(inside));
         }
         covering.is_some()
     }
 
     /// Forgets whatever differs at or below `path`.
     pub fn ignore(&mut self, path: &Path) {
-        self.entered.insert(path.to_owned());
         self.before.remove(path);
         self.before.take_below(path);
         self.after.remove(path);

@@ -115,8 +115,13 @@ impl Entries {
         all
     }
 
+    pub fn unpack(&self) -> Vec<Entry> {
+        self.all_records().iter().filter_map(Record::unpack).collect()
+    }
+
+    /// As [`Self::unpack`], but the result is kept, for a caller that looks up one name after another.
     pub fn unpacked(&self) -> &[Entry] {
-        self.unpacked.get_or_init(|| self.records().filter_map(|record| record.unpack()).collect())
+        self.unpacked.get_or_init(|| self.unpack())
     }
 }
 

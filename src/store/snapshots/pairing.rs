@@ -83,13 +83,15 @@ impl Pairing {
         let is_same_inode = |one: &Version, other: &Version| {
             (one.stat.inode(), one.stat.file_type()) == (other.stat.inode(), other.stat.file_type())
         };
-        let mut departed: FxHashMap<(u64, u64), Vec<PathBuf>> = FxHashMap::default();
+        // For each inode of the later snapshot, the earlier paths that it has left.
+        let mut departed: FxHashMap<(u64, u64), Vec<PathBuf>> =
+            after.iter().map(|(_, new)| (new.stat.inode(), Vec::new())).collect();
         for (path, (old, _)) in self
             .before
             .iter()
             .filter(|(path, (old, _))| !after.get(path).is_some_and(|new| is_same_inode(old, new)))
         {
-            departed.entry(old.stat.inode()).or_default().push(path.to_owned());
+            departed.entry(old.stat.inode()).and_modify(|paths| paths.push(path.to_owned()));
         }
         let origin_of = |(path, new): (&Path, &Version)| {
             let fits = |from: &PathBuf| self.before.get(from).is_some_and(|(old, _)| is_same_inode(old, new));
@@ -131,16 +133,14 @@ impl Pairing {
         let telling =
             |version: &Version| version.hash().filter(|_| version.stat.size > 0 && version.stat.links == 1);
         let mut ends: FxHashMap<Hash, (Vec<PathBuf>, Vec<usize>)> = FxHashMap::default();
-        for (path, hash) in self.before.iter().filter_map(|(path, (old, _))| Some((path, telling(old)?))) {
-            ends.entry(hash).or_default().0.push(path.to_owned());
-        }
         for (at, (path, new)) in after.iter().enumerate().filter(|(at, _)| origins[*at].is_none()) {
             // git's files are undone by their meaning, which their bytes do not tell.
-            if let Some((_, arrivals)) = telling(new).and_then(|hash| ends.get_mut(&hash))
-                && git::name_in_git_folder(path).is_none()
-            {
-                arrivals.push(at);
+            if let Some(hash) = telling(new).filter(|_| git::name_in_git_folder(path).is_none()) {
+                ends.entry(hash).or_default().1.push(at);
             }
+        }
+        for (path, hash) in self.before.iter().filter_map(|(path, (old, _))| Some((path, telling(old)?))) {
+            ends.entry(hash).and_modify(|(departures, _)| departures.push(path.to_owned()));
         }
         for (departures, arrivals) in ends.into_values() {
             if let ([from], [at]) = (&departures[..], &arrivals[..]) {

@@ -122,7 +122,11 @@ impl Tree {
 
     /// A folder that is left out stands for all in it, and has the mtime of the newest folder in its outline.
     pub(super) fn version_at(&self, inside: &Path) -> Option<Version> {
-        let entry = self.entry_at(inside)?;
+        Some(self.version_of(self.entry_at(inside)?, inside))
+    }
+
+    /// As [`Self::version_at`], for a caller that has the entry at `inside` already.
+    pub(super) fn version_of(&self, entry: &Entry, inside: &Path) -> Version {
         let mut version = Version::new(entry.stat, entry.content.clone(), Some(entry.xattrs.clone()));
         let listing = self.listing(inside).filter(|_| entry.stat.is_dir());
         if let Some(why) = listing.and_then(Listing::left_out) {
@@ -131,7 +135,7 @@ impl Tree {
         if let Some(Listing::Outline(times)) = listing {
             version.stat.mtime = times.iter().map(|(_, mtime)| *mtime).max().unwrap_or(entry.stat.mtime);
         }
-        Some(version)
+        version
     }
 
     /// Of all that lies below the top.

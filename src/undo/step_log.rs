@@ -1,0 +1,64 @@
+//! Notes how far a rollback has come, so that another process can go on from there after a kill.
+//!
+//! The file has one byte for each step. So threads can write to it side by side, and a full disk cannot stop them.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use super::step::Step;
+use crate::platform::files::{self, FileExt};
+use crate::store::files::replace_with;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Mark {
+    None = b'.',
+    Begun = b'b',
+    Done = b'd',
+}
+
+pub struct StepLog {
+    file: File,
+    syncs: bool,
+}
+
+impl StepLog {
+    /// Returns the marks of a rollback with this many steps, or `None` if the file is damaged. If there is no file, no
+    /// step has been begun.
+    pub fn read(path: &Path, steps: usize) -> Option<Vec<Mark>> {
+        let bytes = match fs::read(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Some(vec![Mark::None; steps]),
+            bytes => bytes.ok().filter(|bytes| bytes.len() == steps)?,
+        };
+        let mark_of =
+            |byte: u8| [Mark::None, Mark::Begun, Mark::Done].into_iter().find(|mark| *mark as u8 == byte);
+        bytes.into_iter().map(mark_of).collect()
+    }
+
+    /// Opens the file, and makes it first if this is the rollback's first process.
+    pub fn open(path: &Path, steps: usize, syncs: bool) -> io::Result<Self> {
+        if !path.exists() {
+            replace_with(path, syncs, |file| file.write_all(&vec![Mark::None as u8; steps]))?;
+        }
+        Ok(Self { file: File::options().write(true).open(path)?, syncs })
+    }
+
+    /// Runs `take`, which takes the step of this number, between the step's two marks. An evident step needs none.
+    pub fn around(
+        &self,
+        number: usize,
+        step: &Step,
+        take: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<()> {
+        if step.is_evident() {
+            return take();
+        }
+        self.note(number, Mark::Begun).and_then(|()| take()).and_then(|()| self.note(number, Mark::Done))
+    }
+
+    fn note(&self, step: usize, mark: Mark) -> io::Result<()> {
+        self.file.write_all_at(&[mark as u8], step as u64)?;
+        if self.syncs { files::sync_data(&self.file) } else { Ok(()) }
+    }
+}
