@@ -88,7 +88,7 @@ fn show_turn(store: &Store, places: &Places, entry: &Entry, args: &Args) -> Resu
 }
 
 /// Says which of the listed changes may have been made by somebody else while a command ran.
-fn name_unsure(store: &Store, places: &Places, operations: &[Operation]) {
+pub(super) fn name_unsure(store: &Store, places: &Places, operations: &[Operation]) {
     let changes = operations
         .iter()
         .filter_map(|operation| store.outline(operation).ok())

@@ -84,9 +84,17 @@ pub fn lower_priority() {
 
 /// Starts a worker. The request has been handed over when this returns, so the caller may exit at once.
 pub fn start<W: Worker>(request: &W) -> io::Result<Running<W::Reply>> {
+    start_where(request, HAS_SUBCOMMAND.load(Ordering::Relaxed))
+}
+
+/// Starts a worker that ends with this process. That spares the time that it takes to start another one.
+pub fn start_as_thread<W: Worker>(request: &W) -> io::Result<Running<W::Reply>> {
+    start_where(request, false)
+}
+
+fn start_where<W: Worker>(request: &W, is_process: bool) -> io::Result<Running<W::Reply>> {
     let request = serde_json::to_vec(&(VERSION, request))?;
-    let has_subcommand = HAS_SUBCOMMAND.load(Ordering::Relaxed);
-    let child = has_subcommand.then(|| spawn(W::KIND, &request).or_log("start a worker process")).flatten();
+    let child = is_process.then(|| spawn(W::KIND, &request).or_log("start a worker process")).flatten();
     let (replies, received) = mpsc::channel();
     thread::Builder::new().spawn(move || {
         if !child.is_some_and(|child| relay(child, &replies))

@@ -168,7 +168,7 @@ fn undoing_one_path_marks_only_the_operations_that_changed_it() {
         .filter(|it| it["kind"] == "exec")
         .map(|it| it["states"].clone())
         .collect();
-    assert_eq!(states, [json!([]), json!(["rolled back"])]);
+    assert_eq!(states, [json!([]), json!(["rolled_back"])]);
     assert_eq!(undo(&scratch, &[])["complete"], true);
     scratch.bash("git diff --exit-code").ok();
 }

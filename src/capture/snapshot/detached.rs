@@ -1,6 +1,8 @@
-//! Does a snapshot's work in a process of its own. An agent kills a hook that takes too long, and no
-//! deadline can interrupt a read from a hung disk, so the hook waits only as long as it may and the work
-//! goes on without it.
+//! Does a snapshot's work beside the process that asks for it.
+//!
+//! An agent kills a hook that takes too long, and no deadline can interrupt a read from a hung disk. So a hook waits
+//! only as long as it may, and the work goes on without it, in a process of its own. Work that is likely to be brief
+//! begins in a thread instead, which starts sooner. If the thread misses the deadline, a process does the work again.
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
@@ -14,6 +16,7 @@ use super::calls::OpenCall;
 use super::meter::{Meter, reporting};
 use super::tracker::Tracker;
 use super::{End, checkpoint};
+use crate::store::snapshots::SnapshotDir;
 use crate::config::{Config, StoreConfig};
 use crate::disk::Time;
 use crate::disk::places::Places;
@@ -73,6 +76,8 @@ pub struct Request {
     /// When the caller stops waiting, in nanoseconds since 1970.
     deadline: Option<i64>,
     reports_progress: bool,
+/// Whether the worker goes on to clean up the store, if that is due. A thread would be cut short.
+may_clean_up: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -105,7 +110,7 @@ impl Worker for Request {
         let outcome = reporting(report, |seen| {
             self.task.run(&store, &config.places, self.deadline, seen, &|| reply(Message::Begun))
         });
-        let is_due = retention::is_due(&store, &config) && !crate::capture::is_guarded();
+        let is_due = self.may_clean_up && retention::is_due(&store, &config) && !crate::capture::is_guarded();
         reply(Message::Done { outcome: outcome.map_err(failure), stays: is_due });
         if is_due {
             worker::lower_priority();
@@ -115,6 +120,12 @@ impl Worker for Request {
 }
 
 impl Task {
+    /// Whether it needs neither a first snapshot nor a clean-up afterwards.
+    fn is_brief(&self, config: &Config) -> bool {
+        let is_first = matches!(self, Self::Open(open) if open.walks) && !SnapshotDir::of(&config.places.store, &config.places.workspace).has_snapshot();
+        !is_first && Store::open(config).is_ok_and(|store| !retention::is_due(&store, config))
+    }
+
     fn run(
         self,
         store: &Store,
@@ -164,14 +175,17 @@ pub fn detached<T: DeserializeOwned>(config: &Config, wait: Wait, what: &str, ta
     };
     let StoreConfig { max_age, max_size, min_free, sync } = config.store;
     let nanos_until = |then: Instant| then.saturating_duration_since(Instant::now()).as_nanos() as i64;
-    let request = Request {
+    let is_brief = matches!(wait, Wait::Until(_)) && task.is_brief(config);
+let request = Request {
         task,
         places: config.places.clone(),
         limits: (max_age, max_size, min_free, sync),
         deadline: deadline.map(|deadline| Time::now().nanos().saturating_add(nanos_until(deadline))),
         reports_progress: meter.is_some(),
+may_clean_up: !is_brief,
     };
-    let running = worker::start(&request).context(|| format!("cannot start on {what}"))?;
+    let running = if is_brief { worker::start_as_thread(&request) } else { worker::start(&request) };
+let running = running.context(|| format!("cannot start on {what}"))?;
     let mut show = meter.map(|meter| meter());
     loop {
         match running.receive(deadline) {
@@ -190,7 +204,10 @@ pub fn detached<T: DeserializeOwned>(config: &Config, wait: Wait, what: &str, ta
                 return serde_json::from_value(value).context(|| format!("cannot read {what}"));
             }
             Received::TimedOut => {
-                let message = format!("{what} is not ready in time; guard finishes it in the background");
+if is_brief {
+worker::start(&request).or_log("hand a snapshot over to a process");
+}
+let message = format!("{what} is not ready in time; guard finishes it in the background");
                 return Err(Error::of(ErrorKind::Io, message));
             }
             Received::Ended => {

@@ -82,10 +82,21 @@ fn merge_lines<'a>(texts: &'a [Vec<&'a [u8]>; 3]) -> Option<Vec<&'a [u8]>> {
         .flat_map(|region| [region.kept, region.wanted].into_iter().filter(|side| *side != region.base));
     let moved: FxHashSet<&[u8]> =
         changed_sides.flatten().copied().filter(|line| gone.contains(line)).collect();
-    if moved.iter().any(is_telling) {
+    if moved.iter().any(is_telling) || has_edit_inside_replacement(&regions, &texts[0]) {
         return None;
     }
     regions.iter().map(Region::resolve).collect::<Option<Vec<_>>>().map(|parts| parts.concat())
+}
+
+/// Whether both sides changed a stretch that is part of a replaced passage. A diff cuts such a passage wherever its old
+/// and new text happen to share a common line, such as a blank one, and an edit among the pieces has no certain place.
+fn has_edit_inside_replacement(regions: &[Region<'_>], base: &Lines<'_>) -> bool {
+    let mut seen = FxHashSet::default();
+    let common: FxHashSet<&[u8]> = base.iter().copied().filter(|line| !seen.insert(*line)).collect();
+    let ends_passage = |region: &Region<'_>| region.base == region.wanted && !region.base.iter().all(|line| common.contains(line));
+    let is_replaced = |region: &Region<'_>| region.base != region.wanted && !region.wanted.is_empty();
+    let is_contested = |region: &Region<'_>| region.base != region.wanted && ![region.base, region.wanted].contains(&region.kept);
+    regions.split(ends_passage).any(|passage| passage.iter().any(is_replaced) && passage.iter().any(is_contested))
 }
 
 /// Cuts the texts wherever both sides have the same line of the base.

@@ -28,6 +28,14 @@ fn does_not_move_back_a_line_that_has_been_deleted_since() {
 }
 
 #[test]
+fn refuses_a_line_that_was_put_inside_a_replaced_passage() {
+    let wanted = b"top\nreturn\nold\nreturn\n\nend\n\n";
+    let base = b"top\nreturn\nnew\n\nreturn\nnewer\n\nreturn\nend\n\n";
+    let kept = b"top\nreturn\nnew\n\nreturn\nmine\nnewer\n\nreturn\nend\n\n";
+    assert_eq!(merge(base, kept, wanted), None);
+}
+
+#[test]
 fn markers_use_the_line_ends_of_the_file() {
     let marked = with_markers(b"a\r\nb\r\n", b"x\r\nb\r\n", b"y\r\nb\r\n");
     assert_eq!(marked, b"<<<<<<< now\r\nx\r\n=======\r\ny\r\n>>>>>>> undone\r\nb\r\n");
@@ -83,7 +91,7 @@ impl Writer {
 /// the user added or deleted stays so, and no block is torn or there twice.
 #[test]
 fn a_merge_agrees_with_the_origins_of_the_lines_or_refuses() {
-    const CASES: u64 = 22000;
+    const CASES: u64 = 150000;
     let mut merged_cases = 0;
     for seed in 0..CASES {
         let mut writer = Writer { random: Rng::with_seed(seed), written: 0 };
