@@ -97,7 +97,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         output::say(if only.is_empty() { "no differences" } else { "no differences there" });
     }
     output::print(&folded.render(places))?;
-super::show::name_unsure(store, places, &operations);
+    super::show::name_unsure(store, places, &operations);
     if folded.has_bulk() {
         output::hint("`--path PATH` shows some of them, and `--all` every one");
     }

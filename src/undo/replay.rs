@@ -370,7 +370,7 @@ impl<'a> Replay<'a> {
                     && !matches!(step.action, Action::Trash) =>
             {
                 let path = step.path(change).to_owned();
-self.set_aside(&path, true)?;
+                self.set_aside(&path, true)?;
                 step.take(store, &self.changes[step.change as usize])
             }
             outcome => outcome,

@@ -16,12 +16,12 @@ use super::calls::OpenCall;
 use super::meter::{Meter, reporting};
 use super::tracker::Tracker;
 use super::{End, checkpoint};
-use crate::store::snapshots::SnapshotDir;
 use crate::config::{Config, StoreConfig};
 use crate::disk::Time;
 use crate::disk::places::Places;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::platform::worker::{self, Received, Worker};
+use crate::store::snapshots::SnapshotDir;
 use crate::store::{Store, TurnId, retention};
 use crate::text::bytes_json;
 
@@ -76,8 +76,8 @@ pub struct Request {
     /// When the caller stops waiting, in nanoseconds since 1970.
     deadline: Option<i64>,
     reports_progress: bool,
-/// Whether the worker goes on to clean up the store, if that is due. A thread would be cut short.
-may_clean_up: bool,
+    /// Whether the worker goes on to clean up the store, if that is due. A thread would be cut short.
+    may_clean_up: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -122,7 +122,8 @@ impl Worker for Request {
 impl Task {
     /// Whether it needs neither a first snapshot nor a clean-up afterwards.
     fn is_brief(&self, config: &Config) -> bool {
-        let is_first = matches!(self, Self::Open(open) if open.walks) && !SnapshotDir::of(&config.places.store, &config.places.workspace).has_snapshot();
+        let is_first = matches!(self, Self::Open(open) if open.walks)
+            && !SnapshotDir::of(&config.places.store, &config.places.workspace).has_snapshot();
         !is_first && Store::open(config).is_ok_and(|store| !retention::is_due(&store, config))
     }
 
@@ -176,16 +177,16 @@ pub fn detached<T: DeserializeOwned>(config: &Config, wait: Wait, what: &str, ta
     let StoreConfig { max_age, max_size, min_free, sync } = config.store;
     let nanos_until = |then: Instant| then.saturating_duration_since(Instant::now()).as_nanos() as i64;
     let is_brief = matches!(wait, Wait::Until(_)) && task.is_brief(config);
-let request = Request {
+    let request = Request {
         task,
         places: config.places.clone(),
         limits: (max_age, max_size, min_free, sync),
         deadline: deadline.map(|deadline| Time::now().nanos().saturating_add(nanos_until(deadline))),
         reports_progress: meter.is_some(),
-may_clean_up: !is_brief,
+        may_clean_up: !is_brief,
     };
     let running = if is_brief { worker::start_as_thread(&request) } else { worker::start(&request) };
-let running = running.context(|| format!("cannot start on {what}"))?;
+    let running = running.context(|| format!("cannot start on {what}"))?;
     let mut show = meter.map(|meter| meter());
     loop {
         match running.receive(deadline) {
@@ -204,10 +205,10 @@ let running = running.context(|| format!("cannot start on {what}"))?;
                 return serde_json::from_value(value).context(|| format!("cannot read {what}"));
             }
             Received::TimedOut => {
-if is_brief {
-worker::start(&request).or_log("hand a snapshot over to a process");
-}
-let message = format!("{what} is not ready in time; guard finishes it in the background");
+                if is_brief {
+                    worker::start(&request).or_log("hand a snapshot over to a process");
+                }
+                let message = format!("{what} is not ready in time; guard finishes it in the background");
                 return Err(Error::of(ErrorKind::Io, message));
             }
             Received::Ended => {

@@ -93,10 +93,16 @@ fn merge_lines<'a>(texts: &'a [Vec<&'a [u8]>; 3]) -> Option<Vec<&'a [u8]>> {
 fn has_edit_inside_replacement(regions: &[Region<'_>], base: &Lines<'_>) -> bool {
     let mut seen = FxHashSet::default();
     let common: FxHashSet<&[u8]> = base.iter().copied().filter(|line| !seen.insert(*line)).collect();
-    let ends_passage = |region: &Region<'_>| region.base == region.wanted && !region.base.iter().all(|line| common.contains(line));
+    let ends_passage = |region: &Region<'_>| {
+        region.base == region.wanted && !region.base.iter().all(|line| common.contains(line))
+    };
     let is_replaced = |region: &Region<'_>| region.base != region.wanted && !region.wanted.is_empty();
-    let is_contested = |region: &Region<'_>| region.base != region.wanted && ![region.base, region.wanted].contains(&region.kept);
-    regions.split(ends_passage).any(|passage| passage.iter().any(is_replaced) && passage.iter().any(is_contested))
+    let is_contested = |region: &Region<'_>| {
+        region.base != region.wanted && ![region.base, region.wanted].contains(&region.kept)
+    };
+    regions
+        .split(ends_passage)
+        .any(|passage| passage.iter().any(is_replaced) && passage.iter().any(is_contested))
 }
 
 /// Cuts the texts wherever both sides have the same line of the base.

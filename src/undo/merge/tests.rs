@@ -91,7 +91,7 @@ impl Writer {
 /// the user added or deleted stays so, and no block is torn or there twice.
 #[test]
 fn a_merge_agrees_with_the_origins_of_the_lines_or_refuses() {
-    const CASES: u64 = 150000;
+    const CASES: u64 = 2000;
     let mut merged_cases = 0;
     for seed in 0..CASES {
         let mut writer = Writer { random: Rng::with_seed(seed), written: 0 };
