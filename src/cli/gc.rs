@@ -8,7 +8,7 @@ use crate::platform::exit::Exit;
 use crate::store::Store;
 use crate::store::retention::{self, Report};
 use crate::text::escape::for_json;
-use crate::ui::{expiry, output};
+use crate::ui::{expiry, output, progress};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -29,7 +29,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         // On a full disk this may fail, and the clean-up must still run.
         retention::adopt_strays(&store, &config.places.cwd).or_log("take in the trash of a lost store");
     }
-    let report = retention::collect(&store, &config, args.dry_run)?;
+    let report = progress::timing("cleaning up", || retention::collect(&store, &config, args.dry_run))?;
     match args.json {
         true => output::print_json(&to_json(&report, args.dry_run))?,
         false => output::print(&expiry::render(&report, &config, args.dry_run))?,

@@ -189,7 +189,7 @@ fn wants_json(matches: &ArgMatches) -> bool {
 
 fn dispatch(cli: Cli) -> Result<Exit> {
     let overrides = Overrides { profile: cli.profile, config_file: cli.config };
-    open_calls::settle_for(&cli.command, &overrides);
+    open_calls::flush_for(&cli.command, &overrides);
     match cli.command {
         Command::Exec(args) => exec::run(args, &overrides),
         Command::Check(args) => check::run(args, &overrides),

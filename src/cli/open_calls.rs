@@ -5,11 +5,11 @@ use super::Command;
 use crate::capture::snapshot::{self, CommandIntent};
 use crate::config::{Config, Overrides};
 use crate::disk::places::Places;
-use crate::ui::output;
+use crate::ui::{output, progress};
 
 /// Records the open calls if `command` needs that. A failure is only reported, since it must not keep the user
 /// from undoing what is on record.
-pub fn settle_for(command: &Command, overrides: &Overrides) {
+pub fn flush_for(command: &Command, overrides: &Overrides) {
     let intent = match command {
         Command::Undo(_) => CommandIntent::Undoes,
         Command::Rollback(_) | Command::Redo(_) => CommandIntent::RollsBack,
@@ -24,9 +24,8 @@ pub fn settle_for(command: &Command, overrides: &Overrides) {
     };
     // If the places cannot be found, the subcommand itself will report why.
     let Ok(places) = Places::find(None) else { return };
-    if let Err(error) =
-        snapshot::flush_open_calls(&places, intent, || Config::load_for_recovery(overrides, None))
-    {
+    let flush = || snapshot::flush_open_calls(&places, intent, || Config::load_for_recovery(overrides, None));
+    if let Err(error) = progress::timing("looking for changes", flush) {
         output::say(&format!("an unfinished tool call is not on record yet: {error}"));
     }
 }

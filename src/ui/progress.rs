@@ -3,6 +3,8 @@
 //! guard draws the bar itself, because the `indicatif` crate would make every command load the maths library.
 
 use std::io::{IsTerminal, Write, stderr};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crate::error::OrLog;
@@ -30,15 +32,16 @@ impl Progress {
 
     /// Updates the progress. `total` is 0 while it is not known. This is cheap enough to call for every file.
     pub fn set(&mut self, done: u64, total: u64) {
-        if self.next_draw.is_none_or(|due| Instant::now() < due) {
-            return;
+        if self.next_draw.is_some_and(|due| Instant::now() >= due) {
+            self.draw(&line(self.label, done, total));
         }
+    }
+
+    fn draw(&mut self, line: &str) {
         (self.next_draw, self.is_drawn) = (Some(Instant::now() + REDRAW_EVERY), true);
         // The line is cut to the terminal's width, since a line that wraps could not be erased.
         let room = stderr_columns().unwrap_or(80) - 1;
-        stderr()
-            .write_all(format!("{ERASE_LINE}{:.room$}", line(self.label, done, total)).as_bytes())
-            .or_log("draw progress");
+        stderr().write_all(format!("{ERASE_LINE}{line:.room$}").as_bytes()).or_log("draw progress");
     }
 }
 
@@ -48,6 +51,45 @@ impl Drop for Progress {
             stderr().write_all(ERASE_LINE.as_bytes()).or_log("erase progress");
         }
     }
+}
+
+/// Counts the seconds of work that cannot report its progress. It erases its line when it is dropped.
+pub struct Stopwatch(Option<(Sender<()>, JoinHandle<()>)>);
+
+impl Stopwatch {
+    pub fn start(label: &'static str) -> Self {
+        let (mut progress, (running, is_stopped)) = (Progress::new(label), mpsc::channel());
+        let can_draw = progress.next_draw.is_some();
+        let count = move || {
+            let mut seconds = 0;
+            while is_stopped.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
+                seconds += 1;
+                progress.draw(&format!("{label} ({seconds} s)"));
+            }
+        };
+        Self(
+            can_draw
+                .then(|| thread::Builder::new().spawn(count).or_log("show progress"))
+                .flatten()
+                .map(|thread| (running, thread)),
+        )
+    }
+}
+
+impl Drop for Stopwatch {
+    fn drop(&mut self) {
+        if let Some((running, thread)) = self.0.take() {
+            drop(running);
+            // The line must be gone before anything else is printed.
+            _ = thread.join();
+        }
+    }
+}
+
+/// Runs `work` under a [`Stopwatch`].
+pub fn timing<T>(label: &'static str, work: impl FnOnce() -> T) -> T {
+    let _stopwatch = Stopwatch::start(label);
+    work()
 }
 
 /// Counts the files of a snapshot until it is dropped.

@@ -71,7 +71,9 @@ impl Plan {
         self.conflicts
             .sort_by(|one, other| (&one.path, !one.why.is_loss()).cmp(&(&other.path, !other.why.is_loss())));
         self.conflicts.dedup_by(|one, other| one.path == other.path);
-        self.changes.sort_by(|one, other| one.path.as_os_str().cmp(other.path.as_os_str()));
+        self.changes.sort_unstable_by(|one, other| {
+            (one.path.as_os_str(), !one.destroys()).cmp(&(other.path.as_os_str(), !other.destroys()))
+        });
         self.changes.dedup_by(|later, earlier| {
             let are_files = !later.is_dir && !earlier.is_dir;
             let refills = !matches!(later.kind, ChangeKind::Move | ChangeKind::Delete);

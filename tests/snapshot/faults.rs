@@ -142,6 +142,17 @@ fn a_slow_snapshot_shows_progress_before_and_after_the_command() {
 }
 
 #[test]
+fn an_undo_that_has_to_wait_shows_that_it_is_at_work() {
+    let scratch = Scratch::new(TREE);
+    scratch.snap("rm top").ok();
+    let lock = stall(&scratch);
+    let mut terminal = Terminal::start(&scratch, &["guard", "undo", "--yes"]);
+    terminal.expect("looking for changes (1 s)");
+    lock.unlock().unwrap();
+    assert_eq!(terminal.expect("undid").wait(), 0);
+}
+
+#[test]
 #[ignore = "waits as long as a hook may"]
 fn a_hook_gives_way_to_a_stalled_snapshot_and_says_so() {
     let scratch = Scratch::new(TREE);

@@ -17,7 +17,7 @@ use crate::store::retention::{self, Filter, Report};
 use crate::store::{Operation, Store};
 use crate::text::escape::{escape, for_json};
 use crate::text::words::{bytes, count};
-use crate::ui::{expiry, output, prompt};
+use crate::ui::{expiry, output, progress, prompt};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -84,7 +84,9 @@ pub fn run(args: &Args, store: &Store, places: &Places) -> Result<Exit> {
             filter = Some(&is_meant);
         }
     }
-    let report = retention::empty(store, filter, workspaces.as_deref(), named.is_empty())?;
+    let report = progress::timing("emptying the trash", || {
+        retention::empty(store, filter, workspaces.as_deref(), named.is_empty())
+    })?;
     let mut checkpoints = checkpoint::list(store, None)?;
     checkpoints.retain(|it| workspaces.as_ref().is_none_or(|only| only.iter().any(|one| it.is_of(one))));
     tell(&report, &checkpoints, places);

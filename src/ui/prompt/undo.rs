@@ -12,7 +12,7 @@ use crate::pipeline::describe::changeset;
 use crate::policy::Risk;
 use crate::text::words;
 use crate::ui::output;
-use crate::ui::progress::Progress;
+use crate::ui::progress::{Progress, Stopwatch};
 use crate::undo::{Frontend, Plan, Request, Review, Selector};
 
 const MOST_NAMED: usize = 10;
@@ -35,12 +35,21 @@ pub struct Console<'a> {
     /// The progress bar. It is made at the first step, so that its initial delay does not count the time spent at
     /// a question.
     progress: Option<Progress>,
+    /// Runs until there is a plan to show.
+    planning: Option<Stopwatch>,
     said: Vec<String>,
 }
 
 impl<'a> Console<'a> {
     pub fn new(places: &'a Places, asking: Confirmation, may_print: bool) -> Self {
-        Self { places, asking, may_print, progress: None, said: Vec::new() }
+        Self {
+            places,
+            asking,
+            may_print,
+            progress: None,
+            planning: Some(Stopwatch::start("planning")),
+            said: Vec::new(),
+        }
     }
 
     /// Clears the progress bar, and gives the notes that the user has seen.
@@ -146,6 +155,7 @@ impl<'a> Console<'a> {
 
 impl Frontend for Console<'_> {
     fn review(&mut self, plan: &Plan, request: &Request) -> Result<Review> {
+        self.planning = None;
         let is_refused = !plan.conflicts.is_empty() && !request.force;
         if request.lists_texts && !is_refused {
             return self.choose(plan, request);
@@ -182,6 +192,7 @@ impl Frontend for Console<'_> {
     }
 
     fn progress(&mut self, done: u64, total: u64) {
+        self.planning = None;
         self.progress.get_or_insert_with(|| Progress::new("restoring")).set(done, total);
     }
 }
