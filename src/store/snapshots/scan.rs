@@ -19,7 +19,7 @@ use super::reader::{Reader, Rules, Tally, Tops, has_round_times, is_gone};
 use super::tree::{Listing, Tree};
 use crate::disk::path_map::PathMap;
 
-use crate::disk::spelling::Spellings;
+use crate::disk::spelling::{self, Spellings};
 use crate::disk::{self, Stat, parallel};
 use crate::platform::metadata::stat_in;
 use crate::store::Unsaved;
@@ -86,7 +86,9 @@ impl Scanner<'_> {
         if tree.above.len() != self.old.above.len() {
             self.reader.tally.differs.store(true, Relaxed);
         }
-        if self.rules.tops_are != Tops::Named || spellings.respelt(top).is_none() {
+        // A name that was deleted under another spelling may still be in the kernel's cache.
+        if self.rules.tops_are != Tops::Named || (spellings.respelt(top).is_none() && !spelling::is_gone(top))
+        {
             tree.root = self.reader.read(top, OsStr::new(""), self.old.root.as_ref());
         }
         self.reader.note(self.old.root.as_ref(), tree.root.as_ref());
