@@ -111,8 +111,14 @@ impl std::error::Error for Error {}
 
 /// An I/O error in words, without the "(os error 2)" that means nothing to a user.
 pub(crate) fn describe(error: &io::Error) -> String {
+    /// Windows' errors for a file that another program has opened for itself, locked or mapped.
+    const IN_USE: [i32; 3] = [32, 33, 1224];
+    if cfg!(windows) && error.raw_os_error().is_some_and(|code| IN_USE.contains(&code)) {
+        return "another program has it open".into();
+    }
     let text = error.to_string();
-    text.split(" (os error ").next().unwrap_or(&text).to_owned()
+    // Windows ends each of its messages with a full stop.
+    text.split_once(" (os error ").map_or(&*text, |(words, _)| words.trim_end_matches('.')).to_owned()
 }
 
 /// For a failure that changes nothing for the user, so that it still shows under `GUARD_LOG`.

@@ -104,6 +104,13 @@ fn only_platform_and_linux_only_modules_call_the_system() {
         "os::linux",
         "os::macos",
         "os::windows",
+        // These work in another way on Windows.
+        ".try_lock()",
+        ".lock_shared()",
+        ".try_lock_shared()",
+        ".unlock()",
+        ".persist(",
+        "windows_sys::",
         "rustix::",
         "libc::",
         "platform::linux",

@@ -88,7 +88,8 @@ fn with_undo_options(mut properties: Value) -> Value {
 }
 
 fn tools(config: &Config) -> [Tool; 8] {
-    let command = json!({"type": "string", "description": "Text for bash -c. It may have several lines."});
+    let (shell, reader) = if cfg!(windows) { ("PowerShell", "-Command") } else { ("bash", "-c") };
+    let command = json!({"type": "string", "description": format!("Text for {shell} {reader}. It may have several lines.")});
     let cwd =
         json!({"type": "string", "description": "The folder to run in. It must be inside the workspace."});
     let default_timeout = match config.command_timeout.as_secs_f64() {
@@ -100,7 +101,7 @@ fn tools(config: &Config) -> [Tool; 8] {
             name: "exec",
             title: "Run a shell command",
             description: format!(
-                "Runs a bash command and returns its exit code, its output, the files it changed, and an id \
+                "Runs a {shell} command and returns its exit code, its output, the files it changed, and an id \
                  with which `rollback` undoes those changes. Effects on networks and other machines cannot \
                  be undone, nor those on a database that the user has not added to guard. Each call is a new shell \
                  with no stdin and no terminal: `cd` and variables do not last, and prompts fail. Output is cut \

@@ -10,7 +10,9 @@ use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
-use crate::platform::command::{Resource, limit, set_name, start_in_new_session};
+#[cfg(unix)]
+use crate::platform::command::{Resource, limit};
+use crate::platform::command::{add_unquoted, set_name, start_in_new_session};
 #[cfg(target_os = "linux")]
 use crate::platform::confinement::{Confinement, ignore_signals};
 use crate::text::bytes_json;
@@ -40,6 +42,8 @@ pub struct CommandSpec {
     /// The name that the program sees as its own, if that is not `program`.
     pub name: Option<OsString>,
     arguments: Vec<OsString>,
+    /// Text that ends the command line as it is, for cmd, which knows no quoting of arguments.
+    pub unquoted_end: Option<OsString>,
     #[serde(with = "bytes_json::option")]
     folder: Option<PathBuf>,
     clears_env: bool,
@@ -95,6 +99,9 @@ impl CommandSpec {
     pub fn to_command(&self, output: Option<[PipeWriter; 2]>) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments);
+        if let Some(text) = &self.unquoted_end {
+            add_unquoted(&mut command, text);
+        }
         if let Some(name) = &self.name {
             set_name(&mut command, name);
         }
@@ -112,12 +119,12 @@ impl CommandSpec {
         if !self.ignored_signals.is_empty() {
             ignore_signals(&mut command, self.ignored_signals.clone());
         }
-        let limits = [
+        #[cfg(unix)]
+        for (resource, value) in [
             (Resource::Data, self.max_data_bytes),
             (Resource::Cpu, self.max_cpu_seconds),
             (Resource::Nproc, self.max_threads),
-        ];
-        for (resource, value) in limits {
+        ] {
             value.into_iter().for_each(|value| limit(&mut command, resource, value));
         }
         if self.is_detached {

@@ -49,6 +49,10 @@ impl Invocation {
     }
 
     pub fn run(self) -> Result<Exit> {
+        if cfg!(windows) {
+            return Err(Error::of(ErrorKind::Unsupported, "standing in for a shell needs Linux or macOS")
+                .with_hint("`guard exec` runs one command, and `guard init` sets an agent's hooks up"));
+        }
         let script =
             under_guard::script_of(&[&["bash".into()], &self.arguments[..]].concat()).map(OsStr::to_owned);
         let shell = self.real_shell(script.as_deref().unwrap_or_default())?;

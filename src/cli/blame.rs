@@ -1,6 +1,5 @@
 //! `guard blame`: shows which operation wrote each line of a file.
 
-use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use owo_colors::OwoColorize;
@@ -14,9 +13,9 @@ use crate::history::blame::{Blame, blame};
 use crate::history::lines;
 use crate::history::names::turn_of;
 use crate::pipeline::describe::history;
-use crate::platform::bytes::OsStrExt;
 use crate::platform::exit::Exit;
 use crate::store::{Operation, Store, Turn};
+use crate::text::escape::content_for_json;
 use crate::text::escape::for_json;
 use crate::text::words::{count, shortened};
 use crate::ui::diff::spelled;
@@ -62,7 +61,7 @@ fn lines_json(blame: &Blame, turns: &[Option<Turn>]) -> Vec<Value> {
         let turn = author.and_then(|index| turns[index].as_ref());
         json!({
             "line": number,
-            "text": for_json(OsStr::from_bytes(line.strip_suffix(b"\n").unwrap_or(line))),
+            "text": content_for_json(line.strip_suffix(b"\n").unwrap_or(line)),
             "operation": operation.map(|operation| &operation.id),
             "turn": turn.map(|turn| &turn.id),
             "prompt": turn.and_then(|turn| turn.prompt.as_ref()),

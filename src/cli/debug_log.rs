@@ -4,12 +4,12 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
-use std::path::Path;
 
 use log::{LevelFilter, Log, Metadata, Record};
 
+use crate::disk::places::is_separator;
 use crate::error::{Context, Result};
-use crate::platform::process;
+use crate::platform::{files, process};
 use crate::text::escape::{escape, escape_lines};
 use crate::text::secrets;
 
@@ -21,8 +21,8 @@ pub fn start() -> Result<()> {
     let Some(setting) = std::env::var_os("GUARD_LOG").filter(|setting| !setting.is_empty()) else {
         return Ok(());
     };
-    let (file, level) = if setting.as_encoded_bytes().contains(&b'/') {
-        (crate::store::private_log(Path::new(&setting)), LevelFilter::Debug)
+    let (file, level) = if setting.as_encoded_bytes().iter().any(is_separator) {
+        (files::private_options().append(true).create(true).open(&setting), LevelFilter::Debug)
     } else {
         let level = setting.to_string_lossy().parse().unwrap_or(LevelFilter::Debug);
         // The log gets a descriptor of its own, since the supervisor and the workers give up their stderr.

@@ -20,7 +20,7 @@ use crate::pipeline::stages::{Pipeline, Wiring};
 use crate::platform::bytes::{OsStrExt, OsStringExt};
 use crate::platform::exit::Exit;
 use crate::programs::search;
-use crate::programs::shells::Language;
+use crate::programs::shells::{Language, POWERSHELL_OPTIONS};
 use crate::text::escape::{escape, for_json};
 use crate::ui::approval::TerminalApprover;
 use crate::ui::{output, progress, report};
@@ -95,6 +95,9 @@ fn execute(args: &Args, overrides: &Overrides) -> Result<Exit> {
         session_from_env(),
     )?;
     pipeline.capture = args.capture;
+    if cfg!(windows) {
+        pipeline.language = args.shell;
+    }
     pipeline.meter = Some(progress::snapshot_meter);
     pipeline.approved = auto_confirmed(args.yes);
     let (exit, report) = match args.proposal.as_deref().map(Proposal::read).transpose()? {
@@ -140,7 +143,11 @@ fn run_one(pipeline: &Pipeline, args: &Args, request: Request) -> Result<(Exit, 
         (Some(base), Some(own)) => Some(base.join(own)),
         (base, own) => own.or_else(|| base.clone()),
     };
-    let command = for_bash(args.shell, request.command)?;
+    let command = if args.shell == pipeline.language {
+        request.command
+    } else {
+        through_bash(args.shell, request.command)?
+    };
     let request = Request { command, cwd, timeout: args.timeout.or(request.timeout), ..request };
     if args.dry_run {
         let dry_run = pipeline.dry_run(&request)?;
@@ -192,12 +199,10 @@ fn text_in(language: Language, words: &[OsString]) -> Result<OsString> {
 
 /// Returns the bash command that hands `text` to the shell of its language. The verdict, the log and a sandbox all
 /// see that command.
-fn for_bash(language: Language, text: OsString) -> Result<OsString> {
+fn through_bash(language: Language, text: OsString) -> Result<OsString> {
     let (programs, options): (&[&str], &[&str]) = match language {
         Language::Bash => return Ok(text),
-        Language::PowerShell => {
-            (&["pwsh", "pwsh.exe", "powershell.exe"], &["-NoProfile", "-NonInteractive", "-Command"])
-        }
+        Language::PowerShell => (&["pwsh", "pwsh.exe", "powershell.exe"], &POWERSHELL_OPTIONS),
         Language::Cmd => (&["cmd.exe"], &["/d", "/s", "/c"]),
     };
     let program = programs.iter().find(|program| search::on_path(program).is_some()).ok_or_else(|| {

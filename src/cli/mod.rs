@@ -139,6 +139,10 @@ enum Command {
 
 /// Runs the `guard` program, and returns its exit status.
 pub fn main() -> ExitCode {
+    platform::process::with_full_stack(run_to_the_end)
+}
+
+fn run_to_the_end() -> ExitCode {
     platform::worker::enable_subcommand();
     // A log that cannot be opened only causes a warning, so that a hook still gives its verdict.
     debug_log::start().unwrap_or_else(|error| output::report_error(&error));

@@ -17,6 +17,7 @@ use crate::pipeline::forecast;
 use crate::pipeline::report::{Status, held_space};
 use crate::platform::exit::Exit;
 use crate::preview::Prediction;
+use crate::programs::search;
 use crate::sandbox::Sandbox;
 use crate::store::{self, Operation, Store, Summary};
 use crate::text::words::count;
@@ -74,7 +75,10 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
             sandbox.launch(&argv, &config.places.cwd, &std::env::vars_os().collect::<Vec<_>>())?
         }
         None => {
-            let mut command = CommandSpec::new(argv.first().cloned().unwrap_or_default());
+            let program = argv.first().cloned().unwrap_or_default();
+            // Windows itself looks only for an .exe, and npm installs an agent as a .cmd file.
+            let found = cfg!(windows).then(|| search::on_path(&program)).flatten();
+            let mut command = CommandSpec::new(found.map_or(program, Into::into));
             command.args(argv.iter().skip(1));
             Launch::new(command)
         }

@@ -19,6 +19,7 @@ use crate::pipeline::describe::log::Log;
 use crate::platform::bytes::OsStrExt;
 use crate::platform::exit::Exit;
 use crate::store::{Author, Operation, Store};
+use crate::text::escape::content_for_json;
 use crate::text::escape::for_json;
 use crate::ui::{diff, output};
 
@@ -124,9 +125,7 @@ fn show_file(
     let path = places.absolute(path);
     let content = file::content_at(store, places, (name, &operations), side, &path, output::report_error)?;
     if json {
-        output::print_json(
-            &json!({"path": for_json(&path), "content": for_json(OsStr::from_bytes(&content))}),
-        )?;
+        output::print_json(&json!({"path": for_json(&path), "content": content_for_json(&content)}))?;
     } else {
         diff::print_exactly(&content)?;
     }

@@ -1,10 +1,11 @@
 //! The user's patterns for commands and for paths.
 
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 
 use super::Origin;
-use crate::disk::places::{Places, resolve};
+use crate::disk::places::{Places, resolve, with_slashes};
 use crate::platform::bytes::OsStrExt;
+use crate::platform::paths;
 use crate::text::pattern::Pattern;
 
 /// One entry of `allow`, `ask` or `deny`: the words of a command, or `rule:ID` for a built-in rule.
@@ -83,7 +84,7 @@ impl Step {
             _ if text.contains("**") => Err("** must stand alone between slashes"),
             _ if text.rfind('[') > text.rfind(']') => Err("a [ is not closed"),
             // A backslash in a name is a plain character, so it is escaped for the matcher.
-            _ => Ok(Self::Name(Pattern::plain(text.replace('\\', r"\\").as_bytes(), false))),
+            _ => Ok(Self::Name(Pattern::plain(text.replace('\\', r"\\").as_bytes(), cfg!(windows)))),
         }
     }
 }
@@ -91,9 +92,13 @@ impl Step {
 impl PathPattern {
     /// As in .gitignore, a name with no slash matches at any depth of the workspace.
     pub fn new(text: &str, places: &Places) -> Result<Self, String> {
+        let text = &*with_slashes(&paths::native(text.as_ref())).to_string_lossy().into_owned();
         let (mut base, relative) = match below_home(text) {
             Some(rest) => (places.home.clone(), rest.to_owned()),
-            None if text.starts_with('/') => (PathBuf::from("/"), text.to_owned()),
+            None if Path::new(text).has_root() => {
+                let root = Path::new(text).ancestors().last().unwrap_or(Path::new(text));
+                (places.workspace.join(root), text[root.as_os_str().len()..].to_owned())
+            }
             None if text == "." || text.trim_end_matches('/').contains('/') => {
                 (places.workspace.clone(), text.to_owned())
             }
@@ -145,15 +150,15 @@ impl PathPattern {
 
 /// What follows `~` or `$HOME` in a path that starts at the home folder.
 pub fn below_home(text: &str) -> Option<&str> {
-    let (first, rest) = text.split_once('/').unwrap_or((text, ""));
-    matches!(first, "~" | "$HOME" | "${HOME}").then(|| rest.trim_start_matches('/'))
+    let (first, rest) = text.split_once(is_separator).unwrap_or((text, ""));
+    matches!(first, "~" | "$HOME" | "${HOME}").then(|| rest.trim_start_matches(is_separator))
 }
 
 /// Expands a path that starts with `~` or `$HOME`. Returns `None` for any other path.
 pub fn under_home(text: &str, places: &Places) -> Option<PathBuf> {
     // A slash at the end stays as it was written, since a pattern's words are compared as text.
     below_home(text)
-        .map(|rest| if !text.contains('/') { places.home.clone() } else { places.home.join(rest) })
+        .map(|rest| if !text.contains(is_separator) { places.home.clone() } else { places.home.join(rest) })
 }
 
 #[cfg(test)]

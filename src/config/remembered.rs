@@ -1,6 +1,6 @@
 //! What the user has told guard to remember: trusted workspace files, and "always" answers.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -10,9 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::document::Document;
 use super::layer::Layer;
 use super::{Config, Source};
+use crate::disk::content::persist;
 use crate::disk::places::Places;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::platform::files::private_folder;
+use crate::platform::locks;
 use crate::text::escape::{escape, for_json};
 
 const TRUSTED: &str = "trusted.json";
@@ -114,16 +116,15 @@ fn update<T: Serialize + DeserializeOwned, R>(
     let (folder, path) = (&places.config_dir, places.config_dir.join(name));
     let cannot_write = || format!("cannot write {}", escape(&path));
     private_folder().recursive(true).create(folder).context(cannot_write)?;
-    let lock = File::open(folder).context(cannot_write)?;
-    lock.lock().context(cannot_write)?;
+    let lock = locks::open_for_folder(folder).context(cannot_write)?;
+    locks::exclusive(&lock).context(cannot_write)?;
     let mut entries = read(places, name)?;
     let answer = change(&mut entries);
     let replace = || -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         writeln!(file, "{}", serde_json::to_string_pretty(&entries)?)?;
         file.as_file().sync_all()?;
-        file.persist(&path)?;
-        Ok(())
+        persist(file, &path)
     };
     replace().context(cannot_write)?;
     Ok(answer)

@@ -50,6 +50,7 @@ fn open_up(path: &Path) -> io::Result<Option<(File, Permissions)>> {
         return Ok(None);
     }
     metadata::set_mode(path, stat.permissions() | needed)?;
-    let file = File::open(path).inspect_err(|_| drop(fs::set_permissions(path, info.permissions())))?;
+    let file = metadata::open_to_set_mode(path)
+        .inspect_err(|_| drop(fs::set_permissions(path, info.permissions())))?;
     Ok(Some((file, info.permissions())))
 }

@@ -5,13 +5,13 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use super::Stat;
 use super::spelling::Spellings;
+use crate::platform::metadata;
 
 /// Returns whether names in `folder` ignore case. The folder need not exist yet.
 pub fn ignores_case(folder: &Path) -> bool {
     let mut existing =
-        folder.ancestors().filter_map(|folder| Some((folder, Stat::from(folder.metadata().ok()?).dev)));
+        folder.ancestors().filter_map(|folder| Some((folder, metadata::mount_id(folder).ok()?.0)));
     let Some((nearest, device)) = existing.next() else { return false };
     // Trying the folder's own name avoids listing the folder. That works only if its parent is on the same disk.
     let parent = existing.next().filter(|(_, other)| *other == device).map(|(parent, _)| parent);

@@ -5,6 +5,8 @@ use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use tempfile::NamedTempFile;
+
 use super::{Unlock, insisting, reach};
 use crate::platform::files::{self, FileExt, Holes};
 
@@ -81,4 +83,11 @@ pub fn each_block(
         offset += BLOCK;
     }
     Ok(())
+}
+
+/// Renames a finished draft over `path`. The draft is deleted if that fails.
+pub fn persist(draft: NamedTempFile, path: &Path) -> io::Result<()> {
+    // Only keeping a draft clears the attribute that tells Windows not to write it to the disk.
+    let (_file, name) = draft.keep()?;
+    files::replace(&name, path).inspect_err(|_| drop(files::remove_file(&name)))
 }

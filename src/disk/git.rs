@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::{env, fs};
 
-use super::places::resolve;
+use super::places::{join_git_name, resolve, with_slashes};
 use crate::error::OrLog;
 use crate::platform::bytes::OsStrExt;
 use crate::platform::programs;
@@ -35,7 +35,7 @@ pub fn is_linked_work_tree(folder: &Path) -> bool {
 pub fn packed_value(path: &Path) -> Option<String> {
     let is_top = |up: &&Path| up.ends_with("refs/heads") || up.ends_with("refs/tags");
     let folder = path.ancestors().filter(is_top).last()?.parent()?.parent()?;
-    let (name, file) = (path.strip_prefix(folder).ok()?.as_os_str(), folder.join("packed-refs"));
+    let (name, file) = (with_slashes(path.strip_prefix(folder).ok()?), folder.join("packed-refs"));
     let packed = if file.exists() { small_file(&file)? } else { Vec::new() };
     let mut lines = packed.split(|byte| *byte == b'\n');
     let id = lines.find_map(|line| line.strip_suffix(name.as_bytes())?.strip_suffix(b" "));
@@ -75,7 +75,7 @@ pub fn is_noticed(inside: &Path) -> bool {
 
 fn named_in(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
     let text = small_file(file)?;
-    Some(file.parent()?.join(OsStr::from_bytes(text.strip_prefix(prefix)?.trim_ascii())))
+    Some(join_git_name(file.parent()?, text.strip_prefix(prefix)?.trim_ascii()))
 }
 
 /// Reads a small regular file. Reading any other kind of file could block.

@@ -1,11 +1,11 @@
 //! Recognises a folder after it has been renamed, without writing a marker into it.
 
 use std::path::Path;
-use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
 use super::Stat;
+use crate::platform::metadata;
 
 /// A folder's device, inode number and birth time, which stay the same when it is renamed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -20,10 +20,8 @@ pub struct Identity {
 impl Identity {
     /// Returns the identity of the folder at `path`, or `None` if no folder is there.
     pub fn of(path: &Path) -> Option<Self> {
-        let info = path.symlink_metadata().ok().filter(|info| info.is_dir())?;
-        let born = info.created().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-        let Stat { dev, ino, .. } = info.into();
-        Some(Self { dev, ino, born: born.map_or(0, |since| since.as_nanos() as i64) })
+        let stat = metadata::lstat(path).ok().filter(Stat::is_dir)?;
+        Some(Self { dev: stat.dev, ino: stat.ino, born: metadata::birth(path, &stat) })
     }
 
     /// Returns whether `now` is surely the same folder. An equal inode number is not enough, since numbers are

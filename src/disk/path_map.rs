@@ -1,9 +1,13 @@
 //! A map from absolute paths, which can also be asked for all that lies below a folder.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+
+use crate::platform::bytes::OsStrExt;
+use crate::platform::paths::native;
 
 /// A map whose keys are absolute paths. They must be in normal form, since they are compared as bytes. A folder
 /// sorts before its contents.
@@ -22,7 +26,7 @@ impl<T> PathMap<T> {
     }
 
     pub fn get(&self, path: &Path) -> Option<&T> {
-        self.0.get(path.as_os_str())
+        self.0.get(native(path).as_os_str())
     }
 
     pub fn contains(&self, path: &Path) -> bool {
@@ -30,11 +34,11 @@ impl<T> PathMap<T> {
     }
 
     pub fn insert(&mut self, path: PathBuf, value: T) -> Option<T> {
-        self.0.insert(path.into(), value)
+        self.0.insert(key(path), value)
     }
 
     pub fn remove(&mut self, path: &Path) -> Option<T> {
-        self.0.remove(path.as_os_str())
+        self.0.remove(native(path).as_os_str())
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&Path, &T)> {
@@ -72,12 +76,23 @@ impl<T> PathMap<T> {
 
 impl<T> FromIterator<(PathBuf, T)> for PathMap<T> {
     fn from_iter<I: IntoIterator<Item = (PathBuf, T)>>(entries: I) -> Self {
-        Self(entries.into_iter().map(|(path, value)| (path.into(), value)).collect())
+        Self(entries.into_iter().map(|(path, value)| (key(path), value)).collect())
+    }
+}
+
+/// On Windows a path that was joined with a name of git's has both kinds of separator.
+fn key(path: PathBuf) -> OsString {
+    match native(&path) {
+        Cow::Owned(respelt) => respelt.into(),
+        Cow::Borrowed(_) => path.into(),
     }
 }
 
 fn range_below(folder: &Path) -> Range<OsString> {
-    let stem = if folder.parent().is_none() { OsStr::new("") } else { folder.as_os_str() };
+    let folder = native(folder);
+    let bytes = folder.as_os_str().as_bytes();
+    // A root ends in a separator already.
+    let stem = OsStr::from_bytes(bytes.strip_suffix(&[MAIN_SEPARATOR as u8]).unwrap_or(bytes));
     let ending_in = |character: u8| {
         let mut text = stem.to_owned();
         text.push(char::from(character).encode_utf8(&mut [0; 4]));

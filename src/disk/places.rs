@@ -1,10 +1,13 @@
 //! The folders that guard works with, and helpers for comparing and showing paths.
 
 use std::env;
+use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf};
 
+use super::spelling::Spellings;
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::platform::user;
+use crate::platform::bytes::{OsStrExt, OsStringExt};
+use crate::platform::{paths, user};
 use crate::text::bytes_json;
 use crate::text::escape::escape;
 
@@ -18,7 +21,7 @@ pub fn trash_name() -> String {
 
 /// Returns whether `path` is, or lies in, one of guard's trash folders outside the store.
 pub fn in_trash(path: &Path) -> bool {
-    let mut names = path.as_os_str().as_encoded_bytes().split(|byte| *byte == b'/');
+    let mut names = path.as_os_str().as_encoded_bytes().split(is_separator);
     names.any(|name| name.starts_with(TRASH_PREFIX.as_bytes()))
 }
 
@@ -27,13 +30,32 @@ pub fn is_within(path: &Path, folder: &Path) -> bool {
     below(path.as_os_str().as_encoded_bytes(), folder.as_os_str().as_encoded_bytes()).is_some()
 }
 
-/// What is left of `path` below `folder`. Both are in normal form, so bytes can be compared.
+/// What is left of `path` below `folder`. Both are in normal form, so bytes can be compared, though on Windows
+/// either may have `/` between its names.
 pub fn below<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
-    match path.strip_prefix(folder)? {
-        [b'/', rest @ ..] => Some(rest),
-        rest if rest.is_empty() || folder.ends_with(b"/") || folder.is_empty() => Some(rest),
+    let (start, rest) = path.split_at_checked(folder.len())?;
+    let is_alike = |(one, other)| one == other || (is_separator(one) && is_separator(other));
+    (start == folder || (cfg!(windows) && start.iter().zip(folder).all(is_alike))).then_some(())?;
+    match rest {
+        [first, rest @ ..] if is_separator(first) => Some(rest),
+        rest if rest.is_empty() || folder.last().is_none_or(is_separator) => Some(rest),
         _ => None,
     }
+}
+
+/// Whether the byte stands between the names of a path on this system.
+pub fn is_separator(byte: &u8) -> bool {
+    std::path::is_separator(char::from(*byte))
+}
+
+/// Returns a path with `/` between its names, as git shows it on every system. Every shell takes that form.
+pub fn with_slashes(path: &Path) -> OsString {
+    OsString::from_vec(paths::with_slashes(path.as_os_str().as_encoded_bytes()).into_owned())
+}
+
+/// Returns the path of a file that git calls `name`, in the work tree or the git folder at `top`.
+pub fn join_git_name(top: &Path, name: &[u8]) -> PathBuf {
+    paths::native(&top.join(OsStr::from_bytes(name))).into_owned()
 }
 
 /// The folders that matter to one run of guard.
@@ -59,23 +81,27 @@ impl Places {
     /// The places for this process, or for one whose current folder is `cwd`.
     pub fn find(cwd: Option<&Path>) -> Result<Self> {
         let cwd = match cwd {
-            Some(cwd) => cwd.canonicalize().context(|| format!("cannot use the folder {}", escape(cwd)))?,
+            Some(cwd) => {
+                paths::canonicalize(cwd).context(|| format!("cannot use the folder {}", escape(cwd)))?
+            }
             None => current_dir()?,
         };
-        let base = directories::BaseDirs::new().ok_or_else(|| {
+        let base = paths::user_folders().ok_or_else(|| {
             Error::of(ErrorKind::Config, "cannot tell where your home folder is")
-                .with_hint("set the HOME variable")
+                .with_hint(format!("set the {} variable", paths::HOME_VARIABLE))
         })?;
         let store = match env::var_os("GUARD_HOME").filter(|home| !home.is_empty()) {
-            Some(home) => std::path::absolute(home).context(|| "cannot use GUARD_HOME")?,
-            None => base.data_dir().join("guard"),
+            Some(home) => {
+                std::path::absolute(paths::native(home.as_ref())).context(|| "cannot use GUARD_HOME")?
+            }
+            None => base.data.join("guard"),
         };
-        let home = resolve(base.home_dir());
+        let home = resolve(&base.home);
         Ok(Self {
             workspace: project_of(&cwd, &home).unwrap_or(&cwd).to_owned(),
             home,
             store: resolve(&store),
-            config_dir: resolve(&base.config_dir().join("guard")),
+            config_dir: resolve(&base.config.join("guard")),
             cwd,
         })
     }
@@ -84,8 +110,8 @@ impl Places {
     pub fn show(&self, path: &Path) -> String {
         match path.strip_prefix(&self.cwd) {
             Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
-            Ok(inside) if inside.starts_with("~") => format!("./{}", escape(inside)),
-            Ok(inside) => escape(inside),
+            Ok(inside) if inside.starts_with("~") => format!("./{}", escape(with_slashes(inside))),
+            Ok(inside) => escape(with_slashes(inside)),
             Err(_) => self.show_in_full(path),
         }
     }
@@ -93,16 +119,26 @@ impl Places {
     /// Shows a path as [`show`](Self::show) does, but never relative to the current folder.
     pub fn show_in_full(&self, path: &Path) -> String {
         match path.strip_prefix(&self.home) {
-            Ok(inside) if self.home.parent().is_some() => format!("~/{}", escape(inside)),
-            _ => escape(path),
+            Ok(inside) if self.home.parent().is_some() => format!("~/{}", escape(with_slashes(inside))),
+            _ => escape(with_slashes(path)),
         }
     }
 
     /// Makes a path absolute. Symlinks above it are resolved, but not the path itself, which may be a symlink that
     /// was deleted.
     pub fn absolute(&self, path: &Path) -> PathBuf {
-        let path = self.cwd.join(path);
+        let path = paths::native(path);
+        let path = match path.strip_prefix("~") {
+            // cmd and Windows PowerShell leave `~` to the program.
+            Ok(inside) if cfg!(windows) => self.home.join(inside),
+            _ => self.cwd.join(path),
+        };
         match path.parent().zip(path.file_name()) {
+            // People on Windows expect a name in any case to do.
+            Some((parent, name)) if cfg!(windows) => {
+                let typed = resolve(parent).join(name);
+                Spellings::default().respelt(&typed).unwrap_or(typed)
+            }
             Some((parent, name)) => resolve(parent).join(name),
             None => resolve(&path),
         }
@@ -128,7 +164,7 @@ pub fn work_tree(folder: &Path) -> Option<&Path> {
 
 /// Returns the current folder, even if a command has deleted it, since `rollback` must work from there.
 fn current_dir() -> Result<PathBuf> {
-    env::current_dir()
+    paths::current_dir()
         .or_else(|error| {
             let remembered = env::var_os("PWD").map(PathBuf::from).filter(|pwd| pwd.is_absolute());
             remembered.map(|pwd| resolve(&pwd)).ok_or(error)
@@ -150,8 +186,9 @@ pub fn follow(path: &Path) -> Option<PathBuf> {
 
 /// Resolves the symlinks in the part of an absolute path that exists, and `..` in the rest.
 pub fn resolve(path: &Path) -> PathBuf {
+    let path = paths::native(path);
     for existing in path.ancestors() {
-        if let (Ok(mut real), Ok(rest)) = (existing.canonicalize(), path.strip_prefix(existing)) {
+        if let (Ok(mut real), Ok(rest)) = (paths::canonicalize(existing), path.strip_prefix(existing)) {
             for part in rest.components() {
                 match part {
                     Component::ParentDir => drop(real.pop()),
@@ -162,5 +199,5 @@ pub fn resolve(path: &Path) -> PathBuf {
             return real;
         }
     }
-    path.to_owned()
+    path.into_owned()
 }

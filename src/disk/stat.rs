@@ -1,15 +1,15 @@
 //! Asking about a file, however long its path and whatever the modes of the folders above it.
 
+use std::io;
 use std::path::Path;
-use std::{fs, io};
 
 use super::{Stat, Unlock, insisting, reach};
 use crate::platform::metadata;
 
 /// Returns the metadata of `path` without following a symlink, or `None` if nothing is there.
 pub fn lstat(path: &Path) -> io::Result<Option<Stat>> {
-    match insisting(&[path], Unlock::Way, || reach(path, |path| fs::symlink_metadata(path))) {
-        Ok(info) => Ok(Some(info.into())),
+    match insisting(&[path], Unlock::Way, || reach(path, metadata::lstat)) {
+        Ok(stat) => Ok(Some(stat)),
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
             Ok(None)
         }

@@ -57,7 +57,7 @@ fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
             continue;
         }
         make(&|to| match read_link(&from, &stat) {
-            Some(target) => files::symlink(target, to),
+            Some(target) => files::make_link(&target, to, &stat),
             None if stat.is_file() => content::copy(
                 &content::open(&from)?,
                 &content::create_private(to)?,
@@ -94,7 +94,8 @@ fn remove_where(top: &Path, may_go: &dyn Fn(&Path) -> bool) -> io::Result<()> {
             let inside: Vec<_> = names_in(&path)?.into_iter().map(|name| (path.join(name), false)).collect();
             pending.extend([(path, true)].into_iter().chain(inside));
         } else if stat.is_dir() || may_go(&path) {
-            let remove = |path: &Path| if is_emptied { fs::remove_dir(path) } else { fs::remove_file(path) };
+            let remove =
+                |path: &Path| if is_emptied { fs::remove_dir(path) } else { files::remove_file(path) };
             insisting(&[&path], Unlock::Way, || reach(&path, remove))?;
         } else {
             return Err(io::Error::other("it was changed while it was being moved"));

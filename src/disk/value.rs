@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::places::{below, work_tree};
 use super::{git, git_index};
 use crate::platform::bytes::OsStrExt;
+use crate::platform::paths;
 
 const BUILD_FOLDERS: &str = "node_modules bower_components target build dist __pycache__ .cache .gradle .venv \
     venv .tox .nox .next .nuxt .svelte-kit .astro .angular .vite .turbo .parcel-cache .pytest_cache \
@@ -22,7 +23,9 @@ const BUILD_FOLDERS: &str = "node_modules bower_components target build dist __p
 const SHARED_CACHES: &str = ".cache .npm .cargo/registry .cargo/git .cargo/.global-cache .cargo/.package-cache \
     .cargo/.package-cache-mutate .local/share/pnpm/store .pnpm-store .yarn/berry/cache .bun/install/cache \
     .gradle/caches .gradle/daemon .m2/repository .ivy2/cache .nuget/packages go/pkg/mod .ccache .node-gyp \
-    .pub-cache .composer/cache Library/Caches Library/pnpm/store Library/Developer/Xcode/DerivedData";
+    .pub-cache .composer/cache Library/Caches Library/pnpm/store Library/Developer/Xcode/DerivedData \
+    AppData/Local/npm-cache AppData/Local/pip/cache AppData/Local/uv/cache AppData/Local/go-build \
+    AppData/Local/pnpm/store AppData/Local/Yarn/Cache";
 
 /// Variables that move a shared cache elsewhere.
 const CACHE_VARIABLES: &str = "XDG_CACHE_HOME npm_config_cache NPM_CONFIG_CACHE PIP_CACHE_DIR UV_CACHE_DIR GOCACHE GOMODCACHE CCACHE_DIR";
@@ -63,8 +66,11 @@ pub struct Appraiser {
 impl Appraiser {
     pub fn new(workspace: &Path, home: &Path) -> Self {
         let moved = CACHE_VARIABLES.split_whitespace().filter_map(std::env::var_os).map(PathBuf::from);
-        let mut caches: Vec<PathBuf> =
-            SHARED_CACHES.split_whitespace().map(|cache| home.join(cache)).chain(moved).collect();
+        let mut caches: Vec<PathBuf> = SHARED_CACHES
+            .split_whitespace()
+            .map(|cache| home.join(paths::native(cache.as_ref())))
+            .chain(moved)
+            .collect();
         // A project that lies inside a cache folder is still a project.
         caches
             .retain(|cache| cache.is_absolute() && !workspace.starts_with(cache) && !home.starts_with(cache));
@@ -119,6 +125,7 @@ impl Appraiser {
             names
         });
         let name = below(path.as_os_str().as_bytes(), top.as_os_str().as_bytes()).unwrap_or_default();
+        let name = &*paths::with_slashes(name);
         let inside = [name, b"/"].concat();
         let first_inside = names.get(names.partition_point(|other| *other < inside));
         names.binary_search_by(|other| other[..].cmp(name)).is_ok()

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::git::{branch_of, common_folder, own_folder, small_file};
 use super::places::resolve;
 use crate::platform::bytes::OsStrExt;
+use crate::platform::paths::native;
 
 /// The main work tree and each linked one, without `work_tree` itself.
 pub fn siblings_of(work_tree: &Path) -> Vec<PathBuf> {
@@ -46,5 +47,5 @@ pub fn own_paths(tree: &Path, work_tree: &Path) -> Vec<PathBuf> {
         branch_of(tree).iter().flat_map(|branch| [common.join(branch), common.join("logs").join(branch)]),
     );
     paths.extend(tree.starts_with(work_tree).then(|| tree.to_owned()));
-    paths
+    paths.iter().map(|path| native(path).into_owned()).collect()
 }

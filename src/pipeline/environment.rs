@@ -33,7 +33,10 @@ impl Environment {
     }
 
     pub fn get(&self, name: &str) -> Option<&OsStr> {
-        self.passed.iter().find(|(passed, _)| passed == name).map(|(_, value)| value.as_os_str())
+        // Windows ignores the case of a variable's name, and usually spells PATH as `Path`.
+        let is_named =
+            |passed: &OsStr| passed == name || (cfg!(windows) && passed.eq_ignore_ascii_case(name));
+        self.passed.iter().find(|(passed, _)| is_named(passed)).map(|(_, value)| value.as_os_str())
     }
 
     /// Returns the withheld variables that `command` mentions, so that guard can warn that they will be unset.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::{ErrorKind, PipeReader, Read};
 use std::time::{Duration, Instant};
 
-use crate::platform::pipes::{wait_readable, waiting_bytes};
+use crate::platform::pipes::{output_as_utf8, wait_readable, waiting_bytes};
 use crate::text::words;
 
 /// How long stragglers such as `> >(tee log)` may go on printing after the shell has ended.
@@ -50,6 +50,7 @@ impl Stream {
         if !has_gap {
             self.head.append(&mut tail);
         }
+        (self.head, tail) = (output_as_utf8(self.head), output_as_utf8(tail));
         if is_binary(&self.head) {
             let kind =
                 infer::get(&self.head).map(|kind| format!(", {}", kind.mime_type())).unwrap_or_default();

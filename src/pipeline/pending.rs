@@ -17,6 +17,7 @@ use super::assessment::has_grown;
 use crate::capture;
 use crate::config::Config;
 use crate::disk::change::{Change, ChangeKind, Size};
+use crate::disk::content::persist;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::platform::bytes::OsStrExt;
 use crate::policy::{Decision, Reason, Risk, Verdict};
@@ -99,7 +100,7 @@ pub fn file(
         sweep(&folder);
         let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
         draft.write_all(&text)?;
-        draft.persist(folder.join(&id).with_extension(WAITING))?;
+        persist(draft, &folder.join(&id).with_extension(WAITING))?;
         Ok(id)
     };
     write().context(|| format!("cannot store the request for approval in {}", escape(&folder)))
@@ -168,7 +169,9 @@ impl Pending {
     /// Approves the request. The caller must have made sure that a person, and not an agent, is approving.
     pub fn approve(&self) -> Result<()> {
         let approval = self.file.with_file_name(&self.question.key).with_extension(APPROVED);
-        File::open(&self.file)
+        File::options()
+            .write(true)
+            .open(&self.file)
             .and_then(|file| file.set_modified(SystemTime::now()))
             .and_then(|()| fs::rename(&self.file, approval))
             .context(|| format!("cannot approve {}", self.id))

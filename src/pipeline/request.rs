@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crate::policy::Risk;
 
-/// A bash command to check or run. A string converts into one.
+/// A command to check or run, in bash or on Windows in PowerShell. A string converts into one.
 #[derive(Debug, Clone)]
 pub struct Request {
     pub(crate) command: OsString,
@@ -20,7 +20,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// A request to run `command` as `bash -c` would.
+    /// A request to run `command` as `bash -c` would, or on Windows as PowerShell's `-Command` would.
     pub fn new(command: impl AsRef<OsStr>) -> Self {
         let command = command.as_ref().to_owned();
         Self { command, reason: None, claimed_risk: None, cwd: None, timeout: None, cancel: None }

@@ -19,8 +19,10 @@ use crate::config::Config;
 use crate::disk::change::Change;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::platform::bytes::OsStrExt;
+use crate::platform::paths;
 use crate::policy::{self, Reason, Risk, Verdict};
 use crate::preview::{self, QUICK_BUDGET, Setting};
+use crate::programs::shells::Language;
 use crate::sandbox::Sandbox;
 use crate::store::{SessionId, Store, Summary};
 use crate::text::escape::escape;
@@ -36,6 +38,8 @@ const MOST_WARNINGS: usize = 20;
 pub struct Pipeline {
     pub config: Config,
     pub capture: Capture,
+    /// The language of every command. Only Windows starts another shell than bash directly.
+    pub language: Language,
     pub wiring: Wiring,
     pub session: Option<SessionId>,
     /// Whether every question and tripwire is approved beforehand, as with `--yes`.
@@ -55,6 +59,7 @@ impl Pipeline {
         }
         Ok(Self {
             capture: Capture::Auto,
+            language: Language::default(),
             wiring,
             session,
             approved: false,
@@ -98,7 +103,7 @@ impl Pipeline {
         let Some(wanted) = &request.cwd else { return Ok(Cow::Borrowed(&self.config)) };
         let places = &self.config.places;
         let cannot = || format!("cannot run in {}", escape(wanted));
-        let cwd = places.cwd.join(wanted).canonicalize().context(cannot)?;
+        let cwd = paths::canonicalize(&places.cwd.join(paths::native(wanted))).context(cannot)?;
         if !cwd.starts_with(&places.workspace) {
             return Err(Error::of(
                 ErrorKind::Refused,
@@ -116,13 +121,13 @@ impl Pipeline {
 
     pub(super) fn assess(&self, request: &Request, config: &Config, budget: Duration) -> Result<Assessment> {
         if request.command.as_bytes().contains(&0) {
-            return Err(Error::of(ErrorKind::Input, "the command holds a NUL byte, which bash cannot take")
+            return Err(Error::of(ErrorKind::Input, "the command holds a NUL byte, which no shell can take")
                 .with_hint("write it as an escape, as in printf '\\0'"));
         }
         let setting = Setting { places: &config.places, env: &self.environment.passed, budget };
         let (prediction, mode) = if self.backend.is_local() {
             let (prediction, mode) = forecast::of(
-                Path::new("bash"),
+                Path::new(self.language.shell()),
                 &request.command,
                 &setting,
                 self.sandbox.as_ref(),
@@ -130,7 +135,7 @@ impl Pipeline {
             )?;
             (prediction, Some(mode))
         } else {
-            (preview::predict(&request.command, &setting), None)
+            (preview::predict_in(Path::new(self.language.shell()), &request.command, &setting), None)
         };
         let coverage = mode.as_ref().map_or(policy::Coverage::Everything, Mode::coverage);
         let context = policy::Context { coverage, session: self.session.as_deref() };
@@ -233,6 +238,7 @@ impl Pipeline {
             request,
             assessment: &assessment,
             capture: self.capture,
+            language: self.language,
             wiring: self.wiring,
             session: self.session.as_ref(),
             sandbox: self.sandbox.as_ref(),

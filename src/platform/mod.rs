@@ -2,9 +2,10 @@
 //!
 //! The rest of guard uses the modules that are exported here, and never `std::os`, `rustix` or `libc`. The
 //! folder `unix` implements them for Linux and macOS, and takes what differs between those two from `linux`
-//! or `macos`. Another system needs one more folder that exports the same modules.
+//! or `macos`. The folder `windows` exports the same modules.
 #![allow(unsafe_code)]
 
+mod errors;
 pub mod exit;
 #[cfg(target_os = "linux")]
 pub mod linux;
@@ -14,14 +15,23 @@ pub mod outer;
 mod types;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 pub mod worker;
 
+pub use errors::patiently;
 #[cfg(target_os = "linux")]
 pub use linux::{bpf, calls, confinement, seccomp, subprocess};
 pub use types::{
-    Access, DiskSpace, FileKind, LookupFailure, ProcessId, ProcessInfo, ProcessState, SpecialFile, Stat, Time,
+    Access, DiskSpace, FileKind, LookupFailure, ProcessId, ProcessInfo, ProcessState, SpecialFile, Stat,
+    Time, UserFolders,
 };
 #[cfg(unix)]
-pub use unix::{
-    bytes, clock, command, files, folder, metadata, pipes, process, programs, signals, terminal, tree, user,
+use unix as system;
+#[cfg(windows)]
+use windows as system;
+
+pub use self::system::{
+    bytes, clock, command, files, folder, locks, metadata, paths, pipes, process, programs, signals,
+    terminal, tree, user,
 };

@@ -18,7 +18,7 @@ pub fn operation() -> Option<String> {
 /// As [`operation`], and this process, but not its children, may write to the store from now on.
 pub fn borrow_store() -> Result<Option<String>> {
     match ask(BORROW_STORE) {
-        Err(error) if error.raw_os_error() == Some(libc::EACCES) => Err(Error::of(
+        Err(error) if super::files::is_denied_by_mode(&error) => Err(Error::of(
             ErrorKind::Refused,
             "the guard that this command runs under does not let it write to the store",
         )

@@ -1,5 +1,6 @@
 //! The plain values that the platform layer takes and returns. They are the same on every system.
 
+use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
@@ -27,8 +28,11 @@ impl Time {
     }
 }
 
-/// What the system reports about one file, without following a symlink. `Stat::from` makes one from the
-/// standard library's `Metadata`. The bits of `mode` have their Unix meaning on every system.
+/// What the system reports about one file, without following a symlink. The bits of `mode` have their Unix
+/// meaning on every system.
+///
+/// `metadata::lstat` and `metadata::fstat` fill in every field. `Stat::from` a `Metadata` is enough for the mode, size
+/// and mtime, but on Windows it lacks the rest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Row", into = "Row")]
 pub struct Stat {
@@ -125,6 +129,13 @@ impl Stat {
     }
 }
 
+/// The user's home, and the folders in which programs keep their data and their settings.
+pub struct UserFolders {
+    pub home: PathBuf,
+    pub data: PathBuf,
+    pub config: PathBuf,
+}
+
 /// The type of an entry in a folder.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FileKind {
@@ -163,6 +174,7 @@ pub struct DiskSpace {
 /// What became of a request to make a FIFO, a socket or a device.
 #[must_use]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(windows, expect(dead_code, reason = "Windows has no special files"))]
 pub enum SpecialFile {
     Made,
     /// The system cannot make this socket, so nothing is at its path. A socket holds no data, and its
@@ -210,6 +222,7 @@ pub struct ProcessInfo {
 pub enum ProcessState {
     Running,
     /// A signal such as Ctrl-Z's has suspended the process.
+    #[cfg_attr(windows, expect(dead_code, reason = "Windows has no such signal"))]
     Stopped,
     /// The process has exited, and its parent has not yet waited for it.
     Ended,

@@ -136,7 +136,7 @@ fn spawn(kind: &str, request: &[u8]) -> io::Result<Child> {
     let stderr = if log::max_level() == log::LevelFilter::Off { Stdio::null() } else { Stdio::inherit() };
     let mut command = Command::new(process::own_program()?);
     command.args([SUBCOMMAND, kind]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr);
-    let mut child = command.spawn()?;
+    let mut child = super::command::spawn_worker(&mut command)?;
     // After a failure here the worker never accepts the request, which `relay` notices.
     child.stdin.take().and_then(|mut stdin| stdin.write_all(request).or_log("send a worker its request"));
     Ok(child)

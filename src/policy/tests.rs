@@ -11,7 +11,7 @@ use super::{Coverage, Decision, Risk, Start, Tripwires, Verdict, judge, judge_ch
 use crate::config::{CommandPattern, Config, Origin, PathPattern, Profile};
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::places::Places;
-use crate::platform::files::symlink;
+use crate::platform::files::make_alias;
 use crate::preview::{self, Prediction, Setting};
 
 struct World {
@@ -33,8 +33,8 @@ impl World {
         let [home, workspace, store] = ["home", "ws", "store"].map(|name| root.join(name));
         fs::create_dir(workspace.join("empty")).unwrap();
         fs::write(workspace.join("drop.sql"), "-- it's old\nDROP TABLE users;\n").unwrap();
-        symlink(&home, workspace.join("to-home")).unwrap();
-        symlink("dotfiles/zprofile", home.join(".zprofile")).unwrap();
+        make_alias(&home, &workspace.join("to-home")).unwrap();
+        make_alias("dotfiles/zprofile".as_ref(), &home.join(".zprofile")).unwrap();
         let config_dir = home.join(".config/guard");
         Self {
             _folder: folder,

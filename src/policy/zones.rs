@@ -12,9 +12,10 @@ use super::windows_zones;
 use crate::config::{Config, PathPattern, WORKSPACE_FILES};
 use crate::disk::case::ignores_case;
 use crate::disk::git::common_folder;
-use crate::disk::places::{Places, below, in_trash, is_within, resolve};
+use crate::disk::places::{Places, below, in_trash, is_separator, is_within, resolve};
 use crate::disk::worktrees::siblings_of;
 use crate::platform::bytes::OsStrExt;
+use crate::platform::paths;
 use crate::programs::agent_settings;
 
 /// The folders whose loss wrecks the machine.
@@ -236,7 +237,8 @@ impl Zones {
         listed(inside, list).or_else(|| {
             let starts_alike = |entry: &&str| {
                 let Some((start, rest)) = inside.split_at_checked(entry.len()) else { return false };
-                start.eq_ignore_ascii_case(entry.as_bytes()) && matches!(rest, [] | [b'/', ..])
+                paths::with_slashes(start).eq_ignore_ascii_case(entry.as_bytes())
+                    && rest.first().is_none_or(is_separator)
             };
             let entry = list.iter().copied().find(starts_alike)?;
             self.home_ignores_case().then_some(entry)
@@ -245,7 +247,7 @@ impl Zones {
 
     /// Whether `path` is in a temp folder. A home or a workspace that lies there is not, nor are their neighbours.
     pub fn is_in_temp_folder(&self, path: &Path) -> bool {
-        let named = env::var_os("TMPDIR").map(|folder| resolve(Path::new(&folder)));
+        let named = env::var_os(paths::TEMP_VARIABLE).map(|folder| resolve(Path::new(&folder)));
         let named = named.filter(|folder| {
             folder.is_absolute() && *folder != self.places.home && !is_system_folder(folder)
         });
@@ -260,9 +262,9 @@ impl Zones {
 
     /// Returns whether the path is `/`, a system folder, home, or a folder that holds home.
     pub fn is_vital(&self, path: &Path) -> bool {
-        let holds_app_data = self
-            .in_home(path)
-            .is_some_and(|inside| APP_DATA.iter().any(|it| inside.eq_ignore_ascii_case(it.as_bytes())));
+        let holds_app_data = self.in_home(path).is_some_and(|inside| {
+            APP_DATA.iter().any(|it| paths::with_slashes(inside).eq_ignore_ascii_case(it.as_bytes()))
+        });
         is_system_folder(path) || is_within(&self.places.home, path) || holds_app_data
     }
 
@@ -358,6 +360,7 @@ impl Zones {
     pub fn is_credential(&self, path: &Path) -> bool {
         let all = bytes(path);
         let is_public = |inside: &[u8]| {
+            let inside = &*paths::with_slashes(inside);
             inside.ends_with(b".pub")
                 || inside.starts_with(b".ssh/known_hosts")
                 || listed(inside, &[".ssh/config", ".ssh/config.d", ".ssh/authorized_keys", ".aws/config"])
@@ -386,15 +389,16 @@ impl Zones {
             Some(inside) => inside.starts_with(b".") || listed(inside, CACHES_IN_HOME).is_some(),
             None => listed(bytes(path), TEMP).is_some() && !self.is_vital(path),
         };
-        usual || bytes(path).split(|byte| *byte == b'/').any(|name| name == b"__pycache__")
+        usual || bytes(path).split(is_separator).any(|name| name == b"__pycache__")
     }
 
     /// Returns whether the path is a file such as `/tmp/build.log`, which is meant to be overwritten.
     pub fn is_loose_temp_file(&self, path: &Path) -> bool {
         let is_temp = |folder: &Path| {
             TEMP_FOLDERS.iter().any(|temp| folder == Path::new(temp))
-                || env::var_os("TMPDIR")
-                    .is_some_and(|temp| folder == Path::new(&temp) && !self.is_vital(folder))
+                || env::var_os(paths::TEMP_VARIABLE).is_some_and(|temp| {
+                    (folder == Path::new(&temp) || folder == resolve(temp.as_ref())) && !self.is_vital(folder)
+                })
         };
         path.parent().is_some_and(is_temp) && !self.in_workspace(path)
     }

@@ -13,8 +13,9 @@ use super::spellings::KnownNames;
 use crate::disk::budget::Budget;
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::git::small_file;
-use crate::disk::places::resolve;
+use crate::disk::places::{is_separator, resolve};
 use crate::platform::bytes::OsStrExt;
+use crate::platform::paths;
 
 const MAX_PATH: usize = 4096;
 const MAX_LINKS: usize = 40;
@@ -115,10 +116,6 @@ fn key(path: &Path) -> &[u8] {
 
 fn to_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
-}
-
-fn is_separator(byte: &u8) -> bool {
-    std::path::is_separator(char::from(*byte))
 }
 
 /// The root that `name` starts from, with its drive on Windows, and the rest. A relative name has an empty root.
@@ -282,7 +279,11 @@ impl Disk {
 
     /// Resolves `name` from `folder` as the kernel would. Returns `None` if the result cannot be known.
     pub fn locate(&mut self, folder: Option<&Path>, name: &[u8], follow: bool) -> Option<Place> {
-        let (root, below_root) = split_root(name);
+        if let Some(device) = paths::emulated_device(to_path(name)) {
+            return Some(Place { path: device, kind: Some(Kind::Special), has_parent: true });
+        }
+        let native = paths::as_git_bash_reads(to_path(name));
+        let (root, below_root) = split_root(key(&native));
         let path = if root.is_absolute() { root } else { folder?.iter().chain(&root).collect() };
         let kind = self.kind(&path);
         let mut place = Place { path, kind, has_parent: true };
@@ -309,7 +310,7 @@ impl Disk {
                 }
             }
             if place.path.as_os_str().len() >= MAX_PATH
-                || key(&place.path).iter().filter(|&&byte| byte == b'/').count() > MAX_PARTS
+                || key(&place.path).iter().filter(|byte| is_separator(byte)).count() > MAX_PARTS
             {
                 return None;
             }
@@ -328,7 +329,8 @@ impl Disk {
                 }
                 let target = self.link_target(&place.path)?;
                 place.path.pop();
-                let (root, target) = split_root(&target);
+                let target = paths::native(to_path(&target));
+                let (root, target) = split_root(key(&target));
                 place.path.extend(&root);
                 place.kind = Some(Kind::Folder);
                 parts.extend(backwards(target));

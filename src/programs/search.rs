@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use crate::platform::{Access, files};
+use crate::platform::{Access, files, programs};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
@@ -11,7 +11,10 @@ const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// the workspace is never chosen.
 pub fn all_in(path: Option<&OsStr>, name: &Path) -> impl Iterator<Item = PathBuf> {
     let folders = std::env::split_paths(path.unwrap_or(DEFAULT_PATH.as_ref()));
-    folders.filter(|folder| folder.is_absolute()).map(move |folder| folder.join(name)).filter(|it| runs(it))
+    folders
+        .filter(|folder| folder.is_absolute())
+        .flat_map(move |folder| programs::files_for(folder.join(name)))
+        .filter(|it| runs(it))
 }
 
 /// The first `name` on this process's PATH.

@@ -12,6 +12,9 @@ pub const STANDS_IN_FOR: [&str; 3] = ["bash", "zsh", "sh"];
 /// The options that take a value in all of these shells.
 pub const OPTIONS: &str = "+o= O= rcfile|init-file=";
 
+/// The options that make PowerShell run the next argument, and nothing else.
+pub const POWERSHELL_OPTIONS: [&str; 3] = ["-NoProfile", "-NonInteractive", "-Command"];
+
 pub fn is_shell(name: &str) -> bool {
     is_like_bash(name) || OTHERS.contains(&name)
 }

@@ -82,6 +82,14 @@ pub fn fences(sandbox: Option<&Sandbox>) -> &[Fence] {
 impl Sandbox {
     /// The sandbox that `config.sandbox` asks for, if any. Fails if its back end cannot enforce that.
     pub fn from_config(config: &Config) -> Result<Option<Self>> {
+        let is_wanted =
+            config.sandbox.backend.is_some() || description::first_setting(&config.sandbox).is_some();
+        if cfg!(windows) && is_wanted {
+            return Err(Error::of(
+                ErrorKind::Unsupported,
+                "a sandbox needs Linux or macOS; on Windows, run guard in WSL for one",
+            ));
+        }
         let Some(name) = &config.sandbox.backend else {
             return match description::first_setting(&config.sandbox) {
                 None => Ok(None),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::error::{Context, OrLog, Result};
 use crate::platform::folder::Folder;
-use crate::platform::{Stat, files, metadata};
+use crate::platform::{Stat, files, locks, metadata};
 use crate::text::escape::escape;
 
 const PREFIX: &str = ".guard-sandbox-";
@@ -34,7 +34,7 @@ impl PrivateTemp {
             let path =
                 builder.make_in(&parent, |path| files::private_folder().create(path))?.path().to_owned();
             let folder = File::open(&path)?;
-            folder.try_lock().or_log("lock a temp folder");
+            locks::try_exclusive(&folder).or_log("lock a temp folder");
             Ok(Self { path, folder })
         };
         create().context(|| format!("cannot create the sandbox's temp folder in {}", escape(&parent)))
@@ -81,7 +81,7 @@ fn sweep(parent: &Path) {
         if is_ours_and_old
             && entry.file_name().len() == PREFIX.len() + RANDOM_LENGTH
             && let Ok(folder) = File::open(entry.path())
-            && folder.try_lock().is_ok()
+            && locks::try_exclusive(&folder).is_ok()
         {
             drop(PrivateTemp { path: entry.path(), folder });
         }

@@ -5,12 +5,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::disk;
+use crate::disk::content::persist;
 use crate::error::OrLog;
-use crate::platform::files;
+use crate::platform::{files, locks};
 
 /// Opens a file for appending, and makes it if need be.
 pub fn private_log(path: &Path) -> io::Result<File> {
-    files::private_options().append(true).create(true).open(path)
+    files::private_options().read(true).append(true).create(true).open(path)
 }
 
 pub fn private_folder(path: &Path) -> io::Result<()> {
@@ -38,7 +39,7 @@ pub fn replace_with(
     if syncs {
         files::sync_data(draft.as_file())?;
     }
-    draft.persist(path)?;
+    persist(draft, path)?;
     if syncs { sync_folder_of(path) } else { Ok(()) }
 }
 
@@ -67,18 +68,18 @@ pub struct Lock(File);
 impl Lock {
     pub fn exclusive(path: &Path) -> io::Result<Self> {
         let file = Self::open(path)?;
-        file.lock().map(|()| Self(file))
+        locks::exclusive(&file).map(|()| Self(file))
     }
 
     pub fn shared(path: &Path) -> io::Result<Self> {
         let file = Self::open(path)?;
-        file.lock_shared().map(|()| Self(file))
+        locks::shared(&file).map(|()| Self(file))
     }
 
     /// Returns `None` if somebody else holds it.
     pub fn try_exclusive(path: &Path) -> io::Result<Option<Self>> {
         let file = Self::open(path)?;
-        Ok(file.try_lock().ok().map(|()| Self(file)))
+        Ok(locks::try_exclusive(&file).ok().map(|()| Self(file)))
     }
 
     pub fn file(&self) -> &File {
@@ -93,6 +94,6 @@ impl Lock {
 impl Drop for Lock {
     fn drop(&mut self) {
         // Closing the file is not enough, since a supervisor that was forked meanwhile holds it too.
-        self.0.unlock().or_log("release a lock");
+        locks::release(&self.0).or_log("release a lock");
     }
 }

@@ -7,7 +7,7 @@ use std::{fs, io};
 use super::files::replace_with;
 use super::{FORMAT, Store, migrate, private_folder, private_log, sync_folder_of, tally};
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::platform::metadata;
+use crate::platform::files::make_private;
 use crate::text::escape::escape;
 
 const FORMAT_PREFIX: &str = "guard store ";
@@ -48,8 +48,9 @@ pub fn prepare(store: &Store) -> Result<()> {
 /// Makes whatever the store lacks, and marks it as being of this format.
 fn create(store: &Store) -> io::Result<()> {
     store.root.parent().map_or(Ok(()), fs::create_dir_all)?;
+    private_folder(&store.root)?;
+    make_private(&store.root)?;
     private_folder(&store.heads())?;
-    metadata::set_mode(&store.root, 0o700)?;
     private_folder(store.content.folder())?;
     private_folder(&store.own_trash())?;
     private_log(&store.index_path())?;

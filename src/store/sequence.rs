@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::disk::Time;
 use crate::error::OrLog;
 use crate::platform::files::{FileExt, private_options};
+use crate::platform::locks;
 
 const DIGITS: usize = 20;
 
@@ -63,13 +64,13 @@ impl Sequence {
         {
             return Ok(last);
         }
-        file.lock()?;
+        locks::exclusive(file)?;
         let counted = read(file).and_then(|count| {
             let order = least.order.max(count.saturating_add(1));
             file.write_all_at(format!("{order:0DIGITS$}\n").as_bytes(), 0)?;
             Ok(Stamp { order, ..least })
         });
-        file.unlock().and(counted)
+        locks::release(file).and(counted)
     }
 }
 

@@ -12,6 +12,7 @@ use super::operations::index;
 use super::{Event, Kind, Progress, SessionId, Stamp, Store, TurnId, lines, private_folder, private_log};
 use crate::disk::Time;
 use crate::error::Result;
+use crate::platform::locks;
 use crate::text::secrets;
 
 /// All that an agent did for one prompt. Its operations name it, and do not depend on this record.
@@ -113,7 +114,7 @@ impl Turns<'_> {
     pub fn hold_session(self, session: &SessionId) -> io::Result<File> {
         private_folder(&self.sessions_folder())?;
         let file = private_log(&self.session_file(session, "held"))?;
-        file.lock_shared()?;
+        locks::shared(&file)?;
         Ok(file)
     }
 

@@ -8,17 +8,27 @@ use crate::text::put;
 
 /// Returns the text as one safe line, with control characters and bytes that are not UTF-8 spelled out.
 pub fn escape(text: impl AsRef<OsStr>) -> String {
-    spell(text.as_ref(), is_unsafe)
+    spell(text.as_ref().as_bytes(), is_unsafe)
 }
 
-/// As [`escape`], but keeps line feeds and tabs: for whole commands and file contents.
+/// As [`escape`], but keeps line feeds and tabs: for whole commands.
 pub fn escape_lines(text: impl AsRef<OsStr>) -> String {
-    spell(text.as_ref(), |c| is_unsafe(c) && c != '\n' && c != '\t')
+    escape_content(text.as_ref().as_bytes())
+}
+
+/// As [`escape_lines`], for a file's bytes, which not every system's strings can hold.
+pub fn escape_content(bytes: &[u8]) -> String {
+    spell(bytes, |c| is_unsafe(c) && c != '\n' && c != '\t')
 }
 
 /// Text for a JSON string: unchanged, but for bytes that are not UTF-8, which become `\xNN`.
 pub fn for_json(text: impl AsRef<OsStr>) -> String {
-    spell(text.as_ref(), |_| false)
+    content_for_json(text.as_ref().as_bytes())
+}
+
+/// As [`for_json`], for a file's bytes.
+pub fn content_for_json(bytes: &[u8]) -> String {
+    spell(bytes, |_| false)
 }
 
 /// Returns whether a character must be escaped. Bidirectional overrides must, since they can make one command look
@@ -27,9 +37,9 @@ fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-fn spell(text: &OsStr, needs_spelling: impl Fn(char) -> bool) -> String {
+fn spell(text: &[u8], needs_spelling: impl Fn(char) -> bool) -> String {
     let mut out = String::with_capacity(text.len());
-    for chunk in text.as_bytes().utf8_chunks() {
+    for chunk in text.utf8_chunks() {
         for c in chunk.valid().chars() {
             match c {
                 _ if !needs_spelling(c) => out.push(c),

@@ -21,7 +21,7 @@ use crate::database;
 use crate::disk::places::Places;
 use crate::disk::{self, Time, clock, content, git, parallel, transfer};
 use crate::error::{Context, Error, ErrorKind, OrLog, Result, describe};
-
+use crate::platform::{files, patiently};
 use crate::store::content::Writer;
 use crate::store::files::{paths_in, replace_with, unless_missing};
 use crate::store::trash::Trashes;
@@ -284,7 +284,9 @@ impl<'a> Replay<'a> {
                 if failed_changes.contains(&step.change) {
                     continue;
                 }
-                if let Err(error) = log.around(number, step, || self.take(step, may_be_taken, force)) {
+                if let Err(error) =
+                    log.around(number, step, || self.take_patiently(step, may_be_taken, force))
+                {
                     let path = places.show(step.path(&self.changes[step.change as usize]));
                     let failure = format!("cannot restore {path}: {}", describe(&error));
                     if let Some(hint) = self.reason_to_stop(number, step, &error, force) {
@@ -324,7 +326,7 @@ impl<'a> Replay<'a> {
                 let (step, change) = (&steps[number], &self.changes[steps[number].change as usize]);
                 if !matches!(step.action, Action::Write(_)) || !step.is_outdated(change) {
                     let outcome = log.around(number, step, || step.take(self.store, change));
-                    *mark = if outcome.is_ok() { Mark::Done } else { Mark::Begun };
+                    *mark = Mark::after(step, &outcome);
                 }
             }
         });
@@ -343,9 +345,24 @@ impl<'a> Replay<'a> {
             self.discard().or_log("take back a rollback that changed nothing");
             return Some("nothing was changed. Try again once that is mended, or with `--keep-databases`");
         }
+        if !force && files::is_in_use(error) {
+            return Some(
+                "nothing is lost: close the file in that program, and `guard rollback` finishes the job",
+            );
+        }
         (!force || error.kind() == io::ErrorKind::StorageFull).then_some(
             "nothing is lost: once that is mended, `guard rollback` finishes the job; with `--force` it passes over what fails",
         )
+    }
+
+    /// Takes the step, and tries again for a while if another program has its file open.
+    fn take_patiently(&mut self, step: &Step, mut may_be_taken: bool, force: bool) -> io::Result<()> {
+        patiently(files::is_in_use, || {
+            let outcome = self.take(step, may_be_taken, force);
+            // A move to another disk may have made its copy before it failed.
+            may_be_taken |= step.is_evident();
+            outcome
+        })
     }
 
     fn take(&mut self, step: &Step, may_be_taken: bool, force: bool) -> io::Result<()> {

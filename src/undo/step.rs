@@ -290,7 +290,7 @@ fn in_trash(store: &Store, place: &Path, change: impl FnOnce() -> io::Result<()>
 
 fn create(store: &Store, path: &Path, like: &Version, source: &Content) -> io::Result<()> {
     match source {
-        Content::Target(target) => files::symlink(target, path),
+        Content::Target(target) => files::make_link(target, path, &like.stat),
         Content::Trashed(trashed) if !like.stat.is_file() => transfer::copy_tree(&trashed.place, path),
         _ if like.stat.is_dir() => files::private_folder().create(path),
         _ if like.stat.is_file() => {
@@ -324,7 +324,7 @@ fn write(store: &Store, path: &Path, source: &Content, change: &PathChange) -> i
             ) =>
         {
             let like = change.after.as_ref().ok_or(error)?;
-            crate::store::files::unless_missing(disk::reach(path, |path| fs::remove_file(path)))?;
+            crate::store::files::unless_missing(disk::reach(path, files::remove_file))?;
             disk::reach(path, |path| create(store, path, like, source))?;
             Patch { mode: Some(like.stat.permissions()), ..Patch::default() }.apply(path)
         }

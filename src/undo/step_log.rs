@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::step::Step;
+use super::step::{Action, Step};
 use crate::platform::files::{self, FileExt};
 use crate::store::files::replace_with;
 
@@ -16,6 +16,18 @@ pub enum Mark {
     None = b'.',
     Begun = b'b',
     Done = b'd',
+}
+
+impl Mark {
+    /// The mark of a step that has been tried. A file that another program holds has not been touched. So if that
+    /// program saves it before the rollback goes on, the change must not pass for a half-finished write.
+    pub fn after(step: &Step, outcome: &io::Result<()>) -> Self {
+        match outcome {
+            Ok(()) => Self::Done,
+            Err(error) if files::is_in_use(error) && matches!(step.action, Action::Write(_)) => Self::None,
+            Err(_) => Self::Begun,
+        }
+    }
 }
 
 pub struct StepLog {
@@ -54,7 +66,10 @@ impl StepLog {
         if step.is_evident() {
             return take();
         }
-        self.note(number, Mark::Begun).and_then(|()| take()).and_then(|()| self.note(number, Mark::Done))
+        self.note(number, Mark::Begun)?;
+        let outcome = take();
+        let noted = self.note(number, Mark::after(step, &outcome));
+        outcome.and(noted)
     }
 
     fn note(&self, step: usize, mark: Mark) -> io::Result<()> {

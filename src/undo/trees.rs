@@ -14,6 +14,7 @@ use crate::disk::change::Size;
 use crate::disk::path_map::rebased;
 use crate::disk::{Stat, value};
 use crate::error::OrLog;
+use crate::platform::metadata;
 use crate::store::tracks::Track;
 use crate::store::trash;
 
@@ -21,7 +22,7 @@ use crate::store::trash;
 fn walk(top: &Path) -> (Vec<(PathBuf, Stat)>, Size) {
     let (mut all, mut size) = (Vec::new(), Size::default());
     let mut visit = |path: &Path, info: &std::fs::Metadata| {
-        all.push((path.to_owned(), Stat::from(info)));
+        all.push((path.to_owned(), metadata::complete(path, info)));
         size.files += u64::from(!info.is_dir());
         size.bytes += if info.is_dir() { 0 } else { info.len() };
         true

@@ -41,7 +41,8 @@ pub fn foreseen(prediction: &Prediction) -> Vec<PathBuf> {
     if prediction.actions.iter().any(|action| swaps_files(&action.argv))
         && unforeseen.all(|action| swaps_files(&action.argv))
     {
-        paths.push("/".into());
+        // Every path starts with the empty one, on whichever drive it lies.
+        paths.push(PathBuf::new());
     }
     paths
 }

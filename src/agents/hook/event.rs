@@ -1,6 +1,6 @@
 //! An agent's event, in a form that is the same for every agent.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -16,7 +16,7 @@ use crate::agents::under_guard::is_plain_id;
 use crate::capture::snapshot::RefusalSign;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::ProcessId;
+use crate::platform::{ProcessId, paths};
 use crate::store::SessionId;
 
 /// One hook event. An event before a tool always has a `call`, and an event with no `moment` needs only an empty
@@ -76,7 +76,9 @@ impl Event {
             None if names_a_call || fields.name.is_none() => Some(Moment::Before),
             None => None,
         };
-        let agents_folder = fields.cwd.map(PathBuf::from).or(fields.roots.first().cloned());
+        let native = |path: &Path| paths::native(path).into_owned();
+        let named_roots: Vec<PathBuf> = fields.roots.iter().map(|root| native(root)).collect();
+        let agents_folder = fields.cwd.map(|cwd| native(cwd.as_ref())).or(named_roots.first().cloned());
         let call = match moment {
             Some(Moment::Before) => Some(ToolCall::read(&fields, hooks).map_err(|what| fault(&what))?),
             Some(Moment::After) => ToolCall::read(&fields, hooks).ok(),
@@ -86,7 +88,7 @@ impl Event {
             (Some(base), Some(own)) => Some(base.join(own)),
             (base, own) => base.as_ref().or(own).cloned(),
         };
-        let roots = if fields.roots.is_empty() { Vec::from_iter(agents_folder) } else { fields.roots };
+        let roots = if named_roots.is_empty() { Vec::from_iter(agents_folder) } else { named_roots };
         let holds_cwd = |root: &&PathBuf| cwd.as_ref().is_some_and(|cwd| cwd.starts_with(root));
         let project = roots.iter().find(holds_cwd).or(roots.first()).cloned();
         Ok(Self {

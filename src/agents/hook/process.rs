@@ -6,6 +6,8 @@ use std::path::Path;
 use crate::agents::spec::hooks::Hooks;
 use crate::agents::under_guard::script_of;
 use crate::platform::{ProcessId, process};
+use crate::programs::shells;
+use crate::text::matching::one_of;
 
 /// The most shells that are skipped above a hook. No agent uses nearly as many, so this only ends a search that
 /// has gone wrong.
@@ -31,7 +33,14 @@ pub fn agent_above(pid: u32, hooks: &Hooks) -> Option<ProcessId> {
 /// Whether `argv` is a shell that runs a `-c` command, or a script that is named after a hook event.
 fn only_starts_a_hook(argv: &[OsString], hooks: &Hooks) -> bool {
     let is_hook_script = |script| hooks.events.iter().any(|(event, _)| Path::new(script).ends_with(event));
-    script_of(argv).is_some() || matches!(argv, [_, script] if is_hook_script(script))
+    // Windows tells only the program, and no agent there is itself a shell.
+    let is_shell = |program: &OsString| {
+        let name = Path::new(program).file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+        cfg!(windows) && (shells::is_shell(&name) || one_of(&name, "pwsh powershell cmd"))
+    };
+    argv.first().is_some_and(is_shell)
+        || script_of(argv).is_some()
+        || matches!(argv, [_, script] if is_hook_script(script))
 }
 
 #[cfg(test)]

@@ -19,6 +19,7 @@ use crate::disk::Time;
 use crate::disk::git::is_linked_work_tree;
 use crate::disk::places::{Places, project_of};
 use crate::error::{Error, ErrorKind, OrLog, Result};
+use crate::platform::paths;
 use crate::policy::outlook::{self, Writes};
 use crate::policy::{Coverage, databases};
 use crate::preview::{self, Prediction};
@@ -318,7 +319,7 @@ impl Job<'_> {
 
     /// The folders that the agent was opened in.
     fn roots(&self) -> Vec<PathBuf> {
-        self.event.roots.iter().filter_map(|root| root.canonicalize().ok()).collect()
+        self.event.roots.iter().filter_map(|root| paths::canonicalize(root).ok()).collect()
     }
 
     /// For the end of a call whose beginning was never heard. Its turn must not pass for whole.
@@ -457,7 +458,7 @@ impl Job<'_> {
     /// agent can mend it.
     fn recording_config(&self) -> Result<Config> {
         let [cwd, project] =
-            [&self.event.cwd, &self.event.project].map(|it| it.as_ref()?.canonicalize().ok());
+            [&self.event.cwd, &self.event.project].map(|it| paths::canonicalize(it.as_ref()?).ok());
         let mut config = Config::load_for_recovery(self.overrides, project.as_deref().or(cwd.as_deref()))?;
         let Some(cwd) = cwd else { return Ok(config) };
         let Places { workspace, home, .. } = &config.places;

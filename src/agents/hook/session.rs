@@ -12,6 +12,7 @@ use crate::config::Config;
 use crate::disk::Time;
 use crate::error::{OrLog, Result};
 use crate::platform::files::{FileExt, private_options};
+use crate::platform::locks;
 use crate::store::{self, Kind, Operation, SessionId, Store};
 use crate::text::bytes_json::Bytes;
 
@@ -100,7 +101,7 @@ impl Session {
             write().or_log("save a hook's memory");
         }
         // The file is unlocked explicitly, since a process that was forked meanwhile may hold the descriptor too.
-        file.unlock().map_err(unwritable)?;
+        locks::release(&file).map_err(unwritable)?;
         outcome
     }
 
@@ -108,7 +109,7 @@ impl Session {
         let path = self.store.turns().session_file(&self.conversation, "hook");
         path.parent().map_or(Ok(()), store::private_folder)?;
         let mut file = private_options().read(true).write(true).create(true).truncate(false).open(path)?;
-        file.lock()?;
+        locks::exclusive(&file)?;
         let mut text = Vec::new();
         file.read_to_end(&mut text)?;
         Ok((file, text))

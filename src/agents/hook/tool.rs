@@ -9,6 +9,7 @@ use super::input::LONGEST_VALUE;
 use crate::agents::known::ALL;
 use crate::agents::spec::fields::{Fields, text};
 use crate::agents::spec::hooks::Hooks;
+use crate::platform::paths::native;
 use crate::text::words::bytes;
 
 const COMMAND_KEYS: [&str; 3] = ["command", "cmd", "command_line"];
@@ -98,7 +99,7 @@ impl ToolCall {
                 .filter(|name| is_named(name))
                 .and(text(&input["prompt"]))
                 .map(Into::into),
-            folder: folder.map(PathBuf::from),
+            folder: folder.map(|folder| native(folder.as_ref()).into_owned()),
             exit_code: fields.exit_code,
             failed: fields.failed,
             in_background: matches!(work, Work::Command(_)) && (fields.in_background || asks_for_background),

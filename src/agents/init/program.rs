@@ -4,9 +4,10 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use crate::disk::content::persist;
 use crate::disk::places::Places;
 use crate::error::{Context, Result};
-use crate::platform::files;
+use crate::platform::{files, paths};
 use crate::programs::search::on_path;
 use crate::store;
 use crate::text::escape::escape;
@@ -16,7 +17,7 @@ const CACHES: [&str; 4] = ["_npx", ".cache", "Caches", "archive-v0"];
 
 /// Whether `path` leads to the program that is running.
 fn is_running_program(path: &Path) -> bool {
-    running().is_ok_and(|own| path.canonicalize().is_ok_and(|real| real == own))
+    running().is_ok_and(|own| paths::canonicalize(path).is_ok_and(|real| real == own))
 }
 
 /// Chooses a path that will last. The first choice is guard's entry on PATH, since a package manager's link outlives
@@ -45,13 +46,13 @@ pub fn renew_copy(places: &Places) -> Result<()> {
         let draft = tempfile::NamedTempFile::new_in(folder)?;
         fs::copy(own, draft.path())?;
         files::sync(draft.as_file())?;
-        Ok(draft.persist(&path).map(drop)?)
+        persist(draft, &path)
     };
     copy().context(|| format!("cannot copy guard to {}", escape(&path)))
 }
 
 fn running() -> Result<PathBuf> {
-    env::current_exe().and_then(|own| own.canonicalize()).context(|| "cannot tell where guard is")
+    env::current_exe().and_then(|own| paths::canonicalize(&own)).context(|| "cannot tell where guard is")
 }
 
 /// Returns whether the path may not last. An upgrade deletes a folder that is named for a version, whether guard's

@@ -3,6 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use crate::platform::paths;
 use crate::shell::tokens::{self, Token};
 
 /// The ending of every hook command except the one before a tool, since nothing may block a prompt or the end of a
@@ -100,7 +101,7 @@ pub fn guard_in_line(line: &str) -> Option<PathBuf> {
 
 /// Whether `path` leads to a guard, which need not be the one that is running.
 pub fn leads_to_guard(path: &Path) -> bool {
-    path.canonicalize().is_ok_and(|real| is_guard(&real.to_string_lossy()))
+    paths::canonicalize(path).is_ok_and(|real| is_guard(&real.to_string_lossy()))
 }
 
 fn is_guard(program: &str) -> bool {

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use crate::disk::content::persist;
 use crate::disk::places;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::platform::{Stat, files, metadata};
@@ -94,6 +95,6 @@ impl Edit {
             _ => {}
         }
         files::sync(file)?;
-        Ok(draft.persist(&self.path).map(drop)?)
+        persist(draft, &self.path)
     }
 }

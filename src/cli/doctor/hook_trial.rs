@@ -46,7 +46,8 @@ type State = BTreeMap<String, String>;
 
 struct Trial {
     scratch: Scratch,
-    hook_command: String,
+    /// The program that a hook starts, and its arguments.
+    hook_command: [String; 3],
     has_git: bool,
     calls: u32,
     /// The first warning that a hook gave. It often explains a later failure.
@@ -55,8 +56,11 @@ struct Trial {
 
 impl Trial {
     fn set_up(scratch: Scratch) -> Result<Self> {
-        let hook_command =
-            blocking_hook(utf8(&scratch.guard)?, COMMON_PROTOCOL.name, "guard cannot run", None);
+        let (guard, agent) = (utf8(&scratch.guard)?, COMMON_PROTOCOL.name);
+        let hook_command = match cfg!(windows) {
+            true => [guard, "hook", agent].map(String::from),
+            false => ["/bin/sh".into(), "-c".into(), blocking_hook(guard, agent, "guard cannot run", None)],
+        };
         let mut trial = Self { scratch, hook_command, has_git: false, calls: 0, warning: None };
         let workspace = trial.scratch.workspace.clone();
         let failed = || "cannot write the scratch project";
@@ -147,8 +151,8 @@ impl Trial {
         event["session_id"] = "trial".into();
         event["cwd"] = utf8(&self.scratch.workspace)?.into();
         let run = || {
-            let mut hook = self.scratch.command("/bin/sh");
-            hook.args(["-c", &self.hook_command]).stdin(Stdio::piped()).stdout(Stdio::piped());
+            let mut hook = self.scratch.command(&self.hook_command[0]);
+            hook.args(&self.hook_command[1..]).stdin(Stdio::piped()).stdout(Stdio::piped());
             let mut hook = hook.stderr(Stdio::piped()).spawn()?;
             // If the hook exits without reading, its status tells why.
             let _ = hook.stdin.take().map(|mut stdin| stdin.write_all(event.to_string().as_bytes()));

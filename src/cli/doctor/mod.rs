@@ -17,7 +17,7 @@ use crate::config::{Config, Overrides};
 use crate::disk::places::Places;
 use crate::error::{Context, Result};
 use crate::platform::exit::Exit;
-use crate::platform::{Stat, files};
+use crate::platform::files;
 use crate::store::space::FreeSpace;
 use crate::store::{Store, verify};
 use crate::text::escape::escape;
@@ -74,11 +74,15 @@ fn store_check(config: &Config) -> Result<Check> {
     Store::open(config)?;
     tempfile::tempfile_in(root).context(|| format!("cannot write in {name}"))?;
     let free = files::space(root).context(|| format!("cannot measure {name}"))?.available;
-    let mode = Stat::from(root.metadata().context(|| format!("cannot read {name}"))?).permissions();
+    let is_private = files::is_private(root).context(|| format!("cannot read {name}"))?;
     let detail = format!("{name}, {} free", bytes(free));
-    Ok(if mode & 0o077 != 0 {
-        Check::new("store", Health::Warning, detail + ", open to other users")
-            .with_hint(format!("chmod 700 {name}"))
+    Ok(if !is_private {
+        Check::new("store", Health::Warning, detail + ", open to other users").with_hint(
+            match cfg!(windows) {
+                true => "remove the other users on the Security tab of the folder's properties".into(),
+                false => format!("chmod 700 {name}"),
+            },
+        )
     } else if FreeSpace::at(root, &config.store).is_some_and(|space| space.lacking > 0) {
         Check::new("store", Health::Warning, detail)
             .with_hint("the disk is nearly full: `guard gc` releases old data")

@@ -6,11 +6,15 @@ use std::process::{Command, Output, Stdio};
 use std::{env, fs, io};
 
 use crate::error::{Context, Error, Result};
+use crate::platform::paths;
 use crate::platform::process::own_program;
 
 /// The trial's config turns the free-space limit off. The temp folder may be on a small disk, which says nothing
 /// about the disk of the user's store.
 const CONFIG: &str = "[store]\nmin_free = \"0B\"\n";
+
+/// The variables that a trial inherits. Many programs on Windows cannot start without the last five.
+const NEEDED_VARIABLES: [&str; 7] = ["PATH", "TMPDIR", "TEMP", "TMP", "SystemRoot", "ComSpec", "PATHEXT"];
 
 /// The folders for one trial. They are deleted when this value is dropped.
 pub struct Scratch {
@@ -31,7 +35,7 @@ impl Scratch {
     pub fn for_program(guard: &Path) -> Result<Self> {
         let create = || -> io::Result<Self> {
             let folder = tempfile::Builder::new().prefix("guard-doctor-").tempdir()?;
-            let root = folder.path().canonicalize()?;
+            let root = paths::canonicalize(folder.path())?;
             let [workspace, home, store] = ["workspace", "home", "store"].map(|name| root.join(name));
             fs::create_dir(&home)?;
             crate::store::private_folder(&store)?;
@@ -48,8 +52,8 @@ impl Scratch {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.workspace).stdin(Stdio::null()).env_clear();
-        command.envs(["PATH", "TMPDIR"].iter().filter_map(|name| Some((name, env::var_os(name)?))));
-        command.env("HOME", &self.home).env("GUARD_HOME", &self.store);
+        command.envs(NEEDED_VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+        command.env(paths::HOME_VARIABLE, &self.home).env("GUARD_HOME", &self.store);
         command
     }
 

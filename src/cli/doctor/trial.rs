@@ -17,9 +17,35 @@ use crate::programs::search::on_path;
 
 const FILE: &str = "probe";
 const CONTENT: &str = "written by guard doctor\n";
-/// The script works out the file's name as it runs, so that no preview can tell what it deletes.
-const DELETE_SCRIPT: &str = "rm \"$(echo PROBE | tr '[:upper:]' '[:lower:]')\"\n";
-const UNFORESEEN_DELETE: &str = "sh ./delete";
+
+/// The commands that delete [`FILE`], in the one shell that every machine of this system has.
+struct Deletions {
+    shell: &'static str,
+    by_name: &'static str,
+    /// This command starts a script that works out the file's name as it runs, so that no preview can tell what it
+    /// deletes.
+    unforeseen: &'static str,
+    script_name: &'static str,
+    script: &'static str,
+}
+
+const DELETE: Deletions = if cfg!(windows) {
+    Deletions {
+        shell: "cmd",
+        by_name: "del probe",
+        unforeseen: r".\delete.cmd",
+        script_name: "delete.cmd",
+        script: "@for /f %%n in ('dir /b prob?') do @del %%n\r\n",
+    }
+} else {
+    Deletions {
+        shell: "bash",
+        by_name: "rm probe",
+        unforeseen: "sh ./delete",
+        script_name: "delete",
+        script: "rm \"$(echo PROBE | tr '[:upper:]' '[:lower:]')\"\n",
+    }
+};
 
 pub fn capture(places: &Places) -> Vec<Check> {
     if capture::is_guarded() {
@@ -32,13 +58,16 @@ pub fn capture(places: &Places) -> Vec<Check> {
         Err(error) => Check::failed(name, Health::Broken, &error),
     };
     let unforeseen =
-        |name| proved(name, delete_and_restore(&["--capture", name, UNFORESEEN_DELETE]), "a script");
+        |name| proved(name, delete_and_restore(&["--capture", name, DELETE.unforeseen]), "a script");
     let syscall = match capture::choose(Capture::Syscall, &Prediction::default(), places) {
         Ok(_) => unforeseen("syscall"),
+        Err(_) if cfg!(windows) => {
+            Check::new("syscall", Health::Absent, "it needs Linux; guard uses snapshots")
+        }
         Err(error) => Check::failed("syscall", Health::Warning, &error)
             .with_hint("guard falls back to snapshots, which cover the workspace and what a command names"),
     };
-    let named = proved("static", delete_and_restore(&["--capture", "static", "rm probe"]), "rm");
+    let named = proved("static", delete_and_restore(&["--capture", "static", DELETE.by_name]), "a command");
     let hooks = match own_program().context(|| "cannot tell where guard is") {
         Ok(guard) => hooks(&guard),
         Err(error) => Check::failed("hooks", Health::Broken, &error),
@@ -84,6 +113,9 @@ pub fn sandboxes(chosen: Option<&str>) -> Vec<Check> {
     if capture::is_guarded() {
         return vec![not_under_a_guard("sandboxes")];
     }
+    if cfg!(windows) {
+        return vec![Check::new("sandboxes", Health::Absent, "they need Linux or macOS")];
+    }
     let native: &[&str] = if cfg!(target_os = "linux") { &["landlock", "bwrap"] } else { &["seatbelt"] };
     let lacking = |name| if chosen == Some(name) { Health::Broken } else { Health::Absent };
     let tried = native.iter().map(|&name| match confines(name) {
@@ -109,7 +141,7 @@ fn not_under_a_guard(name: &'static str) -> Check {
 fn delete_and_restore(command: &[&str]) -> Result<()> {
     let scratch = scratch_with_file()?;
     let file = scratch.workspace.join(FILE);
-    scratch.run_guard(&[&["exec", "--yes"], command].concat())?;
+    scratch.run_guard(&[&["exec", "--yes", "--shell", DELETE.shell], command].concat())?;
     if file.exists() {
         return Err(Error::new("the command did not delete the scratch file"));
     }
@@ -123,7 +155,14 @@ fn delete_and_restore(command: &[&str]) -> Result<()> {
 fn dry_run() -> Check {
     let attempt = || -> Result<Check> {
         let scratch = scratch_with_file()?;
-        let report = scratch.run_guard(&["exec", "--dry-run", "--json", UNFORESEEN_DELETE])?;
+        let report = scratch.run_guard(&[
+            "exec",
+            "--dry-run",
+            "--json",
+            "--shell",
+            DELETE.shell,
+            DELETE.unforeseen,
+        ])?;
         let report: Value = serde_json::from_slice(&report).context(|| "cannot read the dry run's report")?;
         if !scratch.workspace.join(FILE).exists() {
             return Err(Error::new("a dry run really deleted the scratch file"));
@@ -145,7 +184,7 @@ fn confines(sandbox: &str) -> Result<bool> {
 /// A scratch workspace that holds [`FILE`], and a script that deletes it.
 fn scratch_with_file() -> Result<Scratch> {
     let scratch = Scratch::new()?;
-    for (name, text) in [(FILE, CONTENT), ("delete", DELETE_SCRIPT)] {
+    for (name, text) in [(FILE, CONTENT), (DELETE.script_name, DELETE.script)] {
         fs::write(scratch.workspace.join(name), text).context(|| "cannot write a scratch file")?;
     }
     Ok(scratch)

@@ -1,12 +1,11 @@
 //! Asks git what was last committed of each file, and when.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::disk::places::join_git_name;
 use crate::disk::{self, Time, git};
-use crate::platform::bytes::OsStrExt;
 
 /// The last time that a move of `HEAD` changed one path. A checkout or a pull counts, as a commit does.
 #[derive(Debug, Clone)]
@@ -93,7 +92,7 @@ fn ask(
             at = times.next()?;
             continue;
         }
-        let path = work_tree.join(OsStr::from_bytes(fields.next()?));
+        let path = join_git_name(work_tree, fields.next()?);
         if paths.contains(path.as_path()) {
             blobs.entry(path).or_insert((at, str::from_utf8(field).ok()?.split(' ').nth(3)?));
         }

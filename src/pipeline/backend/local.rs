@@ -1,11 +1,11 @@
-//! Starts bash under capture, in the sandbox if there is one.
+//! Starts the shell under capture, in the sandbox if there is one.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeReader, PipeWriter};
 use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
-use super::{Execution, Job, Wiring};
+use super::{Execution, Job, Wiring, windows_shells};
 use crate::capture::{self, CommandSpec, Launch, Watcher};
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::pipeline::environment::Environment;
@@ -59,6 +59,9 @@ pub fn run(job: Job<'_>) -> Result<Execution> {
 
 fn launch(job: &Job<'_>) -> Result<Launch> {
     let (environment, cwd) = (job.environment, job.cwd());
+    if cfg!(windows) {
+        return windows_shells::command(job.language, job.command(), cwd, environment).map(Launch::new);
+    }
     let arguments = bash_arguments(job.command());
     if let Some(sandbox) = job.sandbox {
         // A container has its own bash, so this machine needs none.

@@ -1,6 +1,7 @@
 //! The interface to whatever runs a command once the policy and the approver have let it through.
 
 mod local;
+mod windows_shells;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -15,6 +16,7 @@ use crate::capture::snapshot::Meter;
 use crate::capture::{Capture, Outcome, Watcher};
 use crate::config::Config;
 use crate::error::Result;
+use crate::programs::shells::Language;
 use crate::sandbox::Sandbox;
 use crate::store::SessionId;
 
@@ -51,6 +53,7 @@ pub struct Job<'a> {
     pub(super) request: &'a Request,
     pub(super) assessment: &'a Assessment,
     pub(super) capture: Capture,
+    pub(super) language: Language,
     pub(super) wiring: Wiring,
     pub(super) session: Option<&'a SessionId>,
     pub(super) sandbox: Option<&'a Sandbox>,
@@ -61,7 +64,7 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// The text for `bash -c`.
+    /// The text for `bash -c`, or on Windows for PowerShell.
     pub fn command(&self) -> &OsStr {
         &self.assessment.command
     }
@@ -86,7 +89,7 @@ impl Job<'_> {
         self.request.is_cancelled()
     }
 
-    /// Runs the command in bash on this machine, under capture and in the configured sandbox.
+    /// Runs the command on this machine, under capture and in the configured sandbox.
     pub fn run_locally(self) -> Result<Execution> {
         local::run(self)
     }
@@ -136,7 +139,7 @@ impl Execution {
     }
 }
 
-/// The built-in back end, which runs commands in bash on this machine.
+/// The built-in back end, which runs commands on this machine.
 pub struct Local;
 
 impl Backend for Local {

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Child, Command};
 
 pub use rustix::process::Resource;
 use rustix::process::{Rlimit, getrlimit, setrlimit};
@@ -11,6 +11,16 @@ use rustix::process::{Rlimit, getrlimit, setrlimit};
 /// Sets the name that the program sees as its own.
 pub fn set_name(command: &mut Command, name: impl AsRef<OsStr>) -> &mut Command {
     command.arg0(name)
+}
+
+/// Adds text to the command line exactly as it is. Only on Windows does that differ from adding an argument.
+pub fn add_unquoted(command: &mut Command, text: &OsStr) {
+    command.arg(text);
+}
+
+/// Starts a program that is to call `process::detach` and outlive this one.
+pub fn spawn_worker(command: &mut Command) -> io::Result<Child> {
+    command.spawn()
 }
 
 /// Runs the program in this process's place, and returns only if it could not be started.

@@ -17,6 +17,8 @@ use rustix::fs::{CWD, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
 use super::{check, metadata, os};
+pub use crate::platform::errors::is_not_downloaded;
+use crate::platform::errors::not_downloaded;
 use crate::platform::{Access, DiskSpace, LookupFailure, SpecialFile, Stat};
 
 /// Options with which a new file can be read and written by its owner alone.
@@ -33,6 +35,15 @@ pub fn private_folder() -> DirBuilder {
     builder
 }
 
+/// Closes a folder to other users.
+pub fn make_private(folder: &Path) -> io::Result<()> {
+    metadata::set_mode(folder, 0o700)
+}
+
+pub fn is_private(folder: &Path) -> io::Result<bool> {
+    Ok(Stat::from(folder.metadata()?).mode & 0o077 == 0)
+}
+
 /// Opens whatever is at `path` itself. It fails on a symlink, and never waits for the other end of a FIFO.
 /// It also fails, with an error that [`is_not_downloaded`] knows, on a file that reading would download.
 pub fn open_no_follow(path: &Path, options: &OpenOptions) -> io::Result<File> {
@@ -46,7 +57,7 @@ pub fn open_without_blocking(path: &Path) -> io::Result<File> {
 }
 
 /// Opens a folder for [`metadata::stat_in`]. It fails on a symlink.
-pub fn open_folder(path: &Path) -> io::Result<File> {
+pub fn open_folder(path: &Path) -> io::Result<metadata::OpenFolder> {
     let flags = os::files::FOLDER_ACCESS | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
 }
@@ -57,27 +68,17 @@ pub fn refuse_dataless(path: &Path) -> io::Result<()> {
 }
 
 pub(super) fn refuse_dataless_at(folder: BorrowedFd<'_>, name: &OsStr) -> io::Result<()> {
-    if os::files::is_dataless_at(folder, name) { Err(io::Error::other(NotDownloaded)) } else { Ok(()) }
+    if os::files::is_dataless_at(folder, name) { Err(not_downloaded()) } else { Ok(()) }
 }
-
-pub fn is_not_downloaded(error: &io::Error) -> bool {
-    error.get_ref().is_some_and(|cause| cause.is::<NotDownloaded>())
-}
-
-#[derive(Debug)]
-struct NotDownloaded;
-
-impl std::fmt::Display for NotDownloaded {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str("its content is only in the cloud, and guard does not download it")
-    }
-}
-
-impl std::error::Error for NotDownloaded {}
 
 /// Whether a call failed because of a file's mode, which its owner can change, and not for lack of a privilege.
 pub fn is_denied_by_mode(error: &io::Error) -> bool {
     error.raw_os_error() == Some(libc::EACCES)
+}
+
+/// Whether a call failed because another program has the file open, which stops nothing on Unix.
+pub fn is_in_use(_error: &io::Error) -> bool {
+    false
 }
 
 /// The error of work that was cancelled. Its kind is not `Interrupted`, which callers take as a reason to retry.
@@ -111,9 +112,14 @@ pub fn with_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>)
     os::files::with_short_path(path, act)
 }
 
-/// Makes a symlink at `link` that leads to `target`.
-pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
+/// Makes a symlink at `link` that leads to `target`. `like` says which kind, on a system that has several.
+pub fn make_link(target: &Path, link: &Path, _like: &Stat) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
+}
+
+/// Lets a program read the file or folder `target` at `alias` too, in a way that needs no privilege.
+pub fn make_alias(target: &Path, alias: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, alias)
 }
 
 /// Makes a FIFO, a socket or a device of the same type as `like`. Only root can make a device.
@@ -134,6 +140,16 @@ pub fn make_special(path: &Path, like: &Stat) -> io::Result<SpecialFile> {
         }
         Err(error) => Err(error),
     }
+}
+
+/// Deletes anything but a folder, even if it is read-only. Of a link it deletes only the link.
+pub fn remove_file(path: &Path) -> io::Result<()> {
+    fs::remove_file(path)
+}
+
+/// Renames `draft` over `path`, even while another guard is reading that.
+pub fn replace(draft: &Path, path: &Path) -> io::Result<()> {
+    fs::rename(draft, path)
 }
 
 /// Renames `from`, and fails with `AlreadyExists` if something is at `to`.
@@ -243,7 +259,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let [file, link, fifo] = ["file", "link", "fifo"].map(|name| folder.path().join(name));
         private_options().write(true).create_new(true).open(&file).unwrap();
-        symlink(&file, &link).unwrap();
+        make_link(&file, &link, &stat(&file)).unwrap();
         let like_a_fifo = Stat { mode: 0o010_600, size: 0, ..stat(&file) };
         assert_eq!(make_special(&fifo, &like_a_fifo).unwrap(), SpecialFile::Made);
         let opens = |path| open_no_follow(path, OpenOptions::new().read(true)).is_ok();

@@ -42,8 +42,30 @@ impl From<&Metadata> for Stat {
     }
 }
 
+/// Describes what is at `path`.
+pub fn lstat(path: &Path) -> io::Result<Stat> {
+    fs::symlink_metadata(path).map(Stat::from)
+}
+
+pub fn fstat(file: &File) -> io::Result<Stat> {
+    file.metadata().map(Stat::from)
+}
+
+/// Describes what is at `path` as [`lstat`] does, for a caller that has its `Metadata` already.
+pub fn complete(_path: &Path, info: &Metadata) -> Stat {
+    info.into()
+}
+
+/// The birth time of what `stat` describes, even on an overlay, where [`Stat::born`] leaves it out.
+pub fn birth(path: &Path, stat: &Stat) -> i64 {
+    let ask = || fs::symlink_metadata(path).ok()?.created().ok()?.duration_since(UNIX_EPOCH).ok();
+    if stat.born == 0 { ask().map_or(0, |since| since.as_nanos() as i64) } else { stat.born }
+}
+
+pub type OpenFolder = File;
+
 /// Asks about one name in a folder that `files::open_folder` opened, which is quicker than asking by path.
-pub fn stat_in(folder: &File, name: &OsStr) -> io::Result<Stat> {
+pub fn stat_in(folder: &OpenFolder, name: &OsStr) -> io::Result<Stat> {
     os::files::stat_in(folder, name)
 }
 
@@ -121,6 +143,11 @@ pub fn is_not_permitted(error: &io::Error) -> bool {
 
 pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// Opens a file or a folder for [`set_file_mode`].
+pub fn open_to_set_mode(path: &Path) -> io::Result<File> {
+    File::open(path)
 }
 
 pub fn set_file_mode(file: &File, mode: u32) -> io::Result<()> {
@@ -210,7 +237,7 @@ mod tests {
     fn asking_by_name_and_by_path_agree() {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("file"), "text").unwrap();
-        files::symlink("file", folder.path().join("link")).unwrap();
+        std::os::unix::fs::symlink("file", folder.path().join("link")).unwrap();
         let opened = files::open_folder(folder.path()).unwrap();
         for name in ["file", "link"] {
             let by_path = Stat::from(fs::symlink_metadata(folder.path().join(name)).unwrap());

@@ -42,3 +42,8 @@ pub fn discard_rest(pipe: PipeReader) -> io::Result<()> {
     let mut cat = cat.spawn()?;
     std::thread::Builder::new().spawn(move || cat.wait()).map(drop)
 }
+
+/// Converts a program's output from the encoding that this system's shells write, if that is not UTF-8.
+pub fn output_as_utf8(output: Vec<u8>) -> Vec<u8> {
+    output
+}

@@ -90,6 +90,11 @@ pub fn share_one_heap() {
     };
 }
 
+/// Calls `work` on a stack of the size that the limits on nesting in guard's parsers assume.
+pub fn with_full_stack<T: Send>(work: fn() -> T) -> T {
+    work()
+}
+
 /// The id of a process's group, or of this one's. It is 0 if the group's leader lives outside this
 /// namespace, as under `docker exec`, which rustix does not allow for.
 pub fn group_of(pid: Option<Pid>) -> Option<i32> {

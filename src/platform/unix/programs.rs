@@ -1,6 +1,23 @@
 //! Facts about the programs that come with the system.
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// Opens `file` in the chosen editor, or in the system's own. The choice may hold options, so a shell reads it, as
+/// with git.
+pub fn editor(chosen: Option<OsString>, file: &Path) -> Command {
+    let mut script = chosen.unwrap_or_else(|| "vi".into());
+    script.push(" \"$1\"");
+    let mut editor = Command::new("sh");
+    editor.arg("-c").arg(script).arg("sh").arg(file);
+    editor
+}
+
+/// The files that may be meant by a program's path, of which the first that exists is the program.
+pub fn files_for(program: PathBuf) -> Vec<PathBuf> {
+    vec![program]
+}
 
 /// Whether starting `program` would only open a dialog that offers to install it. macOS has such a stand-in
 /// for git in `/usr/bin` until its developer tools are installed.

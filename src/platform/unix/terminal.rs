@@ -1,7 +1,7 @@
 //! The user's terminal.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal, Read, Write};
 
 use rustix::termios::{
     InputModes, LocalModes, OptionalActions, OutputModes, QueueSelector, SpecialCodeIndex, Termios, tcflush,
@@ -47,9 +47,15 @@ impl Console {
         &self.file
     }
 
-    /// Whether a line must end in `\r\n`, as it must while another program has the terminal in raw mode.
-    pub fn needs_carriage_returns(&self) -> bool {
-        !self.original.output_modes.contains(OutputModes::OPOST | OutputModes::ONLCR)
+    /// The handle that reads from the terminal.
+    pub fn input(&self) -> &File {
+        &self.file
+    }
+
+    pub fn write(&self, text: &str) -> io::Result<()> {
+        // A line must end in `\r\n` while another program has the terminal in raw mode.
+        let adds_returns = self.original.output_modes.contains(OutputModes::OPOST | OutputModes::ONLCR);
+        (&self.file).write_all(text.replace('\n', if adds_returns { "\n" } else { "\r\n" }).as_bytes())
     }
 
     /// Calls `show_prompt`, and returns one line that was typed after that, or `None` on Ctrl-C or end of input.

@@ -3,16 +3,17 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use crate::disk::git_index::{self, Entry};
 use crate::disk::places::below;
+use crate::disk::places::join_git_name;
 use crate::disk::{self, Stat, Time, git, parallel};
 use crate::platform::bytes::OsStrExt;
-use crate::platform::metadata::stat_in;
+use crate::platform::metadata::{OpenFolder, stat_in};
+use crate::platform::paths;
 
 /// The most files of one folder that a thread takes at a time.
 const BATCH: usize = 256;
@@ -70,7 +71,8 @@ pub fn looks(
 pub fn noted_stamp(root: &Path, file: &Path) -> Option<(u64, Time)> {
     let (path, name) = (git::own_folder(root).join("index"), file.strip_prefix(root).ok()?);
     git_index::with_whole(&git_index::read(&path)?, &path, |index| {
-        let entry = index.entries.iter().find(|entry| *entry.name == *name.as_os_str().as_encoded_bytes())?;
+        let name = paths::with_slashes(name.as_os_str().as_encoded_bytes());
+        let entry = index.entries.iter().find(|entry| *entry.name == *name)?;
         let [_, _, mtime, mtime_nanos, .., size] = entry.cached();
         Some((size.into(), Time(mtime.into(), mtime_nanos)))
     })?
@@ -98,7 +100,7 @@ fn read_looks(
             let looks =
                 entries.iter().map(|entry| (entry, look(entry, index.id_length, folder.as_ref(), written)));
             let wanted = looks.filter(|(_, look)| is_wanted(*look));
-            Vec::from_iter(wanted.map(|(entry, look)| (root.join(OsStr::from_bytes(&entry.name)), look)))
+            Vec::from_iter(wanted.map(|(entry, look)| (join_git_name(root, &entry.name), look)))
         });
         looks.into_iter().flatten().collect()
     })
@@ -109,7 +111,7 @@ fn split(name: &[u8]) -> (&OsStr, &OsStr) {
     (OsStr::from_bytes(&name[..start.saturating_sub(1)]), OsStr::from_bytes(&name[start..]))
 }
 
-fn look(entry: &Entry<'_>, id_length: usize, folder: Option<&File>, index_written: Time) -> IndexMatch {
+fn look(entry: &Entry<'_>, id_length: usize, folder: Option<&OpenFolder>, index_written: Time) -> IndexMatch {
     if entry.has_flags(id_length) {
         return IndexMatch::Flagged;
     }

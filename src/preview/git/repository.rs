@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use super::cached::{self, IndexMatch, ResizedFiles};
 use crate::disk::budget::Budget;
 use crate::disk::git;
+use crate::disk::places::join_git_name;
 use crate::disk::places::work_tree;
 use crate::error::OrLog;
 use crate::platform::bytes::OsStrExt;
@@ -126,7 +127,7 @@ impl Repository {
     }
 
     fn path_of(&self, name: &[u8]) -> PathBuf {
-        self.root.join(OsStr::from_bytes(name))
+        join_git_name(&self.root, name)
     }
 
     /// Returns the paths relative to the root, or `None` if they are patterns or too many, so that git should
@@ -238,7 +239,7 @@ impl Repository {
     pub fn tracked(&self) -> Option<Vec<PathBuf>> {
         Some(
             fields(&self.run_on_paths("ls-files -z", &[])?)
-                .map(|path| self.folder.join(OsStr::from_bytes(path)))
+                .map(|path| join_git_name(&self.folder, path))
                 .collect(),
         )
     }

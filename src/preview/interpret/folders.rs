@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::Status;
 use super::process::Process;
 use super::state::Folder;
+use crate::platform::paths;
 use crate::preview::Arg;
 
 /// Follows `cd TARGET`, or `cd -P TARGET` with `physically`, and returns whether it succeeds.
@@ -24,7 +25,7 @@ pub fn go_to(process: &mut Process<'_>, target: &Arg, physically: bool) -> Statu
         process.shell.folder.as_ref().map(|folder| folder.logical.clone()).or(from_root.then(PathBuf::new));
     let found = base.filter(|_| !searches).and_then(|base| {
         let mut logical = PathBuf::new();
-        for part in base.join(&target.text).components() {
+        for part in base.join(paths::as_git_bash_reads(target.text.as_ref())).components() {
             match part {
                 Component::ParentDir => drop(logical.pop()),
                 _ => logical.push(part),

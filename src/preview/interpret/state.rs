@@ -9,6 +9,7 @@ use super::flow::Flow;
 use super::functions::Functions;
 use super::{Status, powershell_state};
 use crate::platform::bytes::OsStrExt;
+use crate::platform::paths;
 use crate::preview::Arg;
 use crate::shell::arithmetic::{self, Variables};
 use crate::text::pattern::Rules;
@@ -107,7 +108,7 @@ impl Shell {
         shell.set("~", home.map_or(Arg::unknown("~"), |home| Arg::new(home.as_os_str().as_bytes())));
         let logical = shell.get("PWD").map(|pwd| PathBuf::from(pwd.text));
         let logical = logical.filter(|pwd| {
-            pwd == cwd || pwd.is_absolute() && pwd.canonicalize().is_ok_and(|real| real == cwd)
+            pwd == cwd || pwd.is_absolute() && paths::canonicalize(pwd).is_ok_and(|real| real == cwd)
         });
         shell.folder = Some(Rc::new(Folder { logical: logical.unwrap_or(cwd.into()), physical: cwd.into() }));
         shell.start(vec![Arg::new("bash")]);

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::platform::paths;
 use crate::preview::Arg;
 use crate::programs::windows::{self, on_drive};
 use crate::text::secrets;
@@ -28,11 +29,23 @@ pub fn path_arg(path: &Path) -> Arg {
 /// Returns `path` with forward slashes, and with its drive in the form that this system can look up.
 pub fn local_path(path: &Arg) -> Arg {
     let text = path.lossy().replace('\\', "/");
+    let text = if cfg!(windows) && !text.starts_with("//?/") { without_dropped_ends(&text) } else { text };
     let text = ["//?/", "//./"].iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(&text);
     // A share on another machine cannot be looked at.
     let is_share = text.starts_with("//") && !text.trim_matches(['/', '*']).is_empty();
-    let local = path.with_text(windows::mounted(text).unwrap_or_else(|| text.to_owned()));
+    // Only to Git Bash is `/c` a drive and `/tmp` the temp folder. A dot keeps the path from being read its way.
+    let is_misread = !Path::new(text).is_absolute() && paths::as_git_bash_reads(text.as_ref()).is_absolute();
+    let on_this_drive = || if is_misread { format!("/.{text}") } else { text.to_owned() };
+    let local = path.with_text(windows::mounted(text).unwrap_or_else(on_this_drive));
     Arg { known: local.known && !is_share, all_of: path.all_of.clone(), ..local }
+}
+
+/// Takes off the dots and spaces that end a name, as Windows does: `src.` is `src`, and `app/ ` is `app/`.
+fn without_dropped_ends(path: &str) -> String {
+    let is_exact = |name: &str| matches!(name, "." | "..") || name.contains(['*', '?']);
+    let names =
+        path.split('/').map(|name| if is_exact(name) { name } else { name.trim_end_matches(['.', ' ']) });
+    Vec::from_iter(names).join("/")
 }
 
 /// Returns the path of `name` inside `folder`.

@@ -5,10 +5,11 @@ use std::io;
 use std::path::Path;
 
 use super::Checker;
-use super::tree::{NodeId, Place, Tree};
+use super::tree::{NodeId, Place};
 use crate::config::below_home;
 use crate::error::describe;
 use crate::platform::bytes::OsStrExt;
+use crate::platform::paths;
 use crate::preview::Kind;
 use crate::reorganize::read::{Form, Target};
 use crate::reorganize::rules::Use;
@@ -24,10 +25,13 @@ impl Checker<'_> {
         let places = &self.config.places;
         let (start, rest) = match below_home(text) {
             Some(rest) => (places.home.as_path(), rest),
-            None if text.starts_with('/') => (Path::new("/"), text),
+            None if Path::new(text).has_root() => {
+                let root = Path::new(text).ancestors().last().unwrap_or(Path::new(text));
+                (root, &text[root.as_os_str().len()..])
+            }
             None => (places.cwd.as_path(), text),
         };
-        let mut place = Tree::root();
+        let mut place = self.tree.root_of(&places.cwd);
         self.tree.walk(&mut place, start)?;
         if rest.is_ascii() && !rest.contains('\\') {
             self.tree.walk(&mut place, Path::new(rest.trim_start_matches('/')))?;
@@ -193,6 +197,8 @@ impl Checker<'_> {
                 "wildcards are not expanded"
             } else if spelled.ends_with(':') && text.contains(":/") {
                 "a plan takes paths, not URLs or drive letters"
+            } else if let Some(why) = paths::why_invalid(name) {
+                why
             } else {
                 continue;
             };

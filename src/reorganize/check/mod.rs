@@ -54,7 +54,7 @@ impl Plan {
         let mut checker = Checker {
             config,
             rules: Rules::new(config, fences),
-            tree: Tree::new(),
+            tree: Tree::default(),
             counting_left: COUNTING_BUDGET,
             suggestions_left: SUGGESTIONS,
             number: 0,

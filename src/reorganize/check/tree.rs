@@ -8,8 +8,9 @@ use std::path::{Component, Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
+use crate::disk;
 use crate::platform::files::{check_access, lookup_error};
-use crate::platform::{Access, LookupFailure};
+use crate::platform::{Access, LookupFailure, paths};
 use crate::preview::Kind;
 use crate::reorganize::spelling::composed;
 
@@ -129,8 +130,11 @@ impl Place {
 }
 
 /// The simulated file tree. It holds a node for each path that a step has looked at or made.
+#[derive(Default)]
 pub struct Tree {
     nodes: Vec<Node>,
+    /// Windows has a root for each drive.
+    roots: FxHashMap<PathBuf, NodeId>,
 }
 
 impl std::ops::Index<NodeId> for Tree {
@@ -142,14 +146,15 @@ impl std::ops::Index<NodeId> for Tree {
 }
 
 impl Tree {
-    pub fn new() -> Self {
-        Self { nodes: vec![Node::new(Kind::Folder, 0, Some("/".into()))] }
-    }
-
-    pub fn root() -> Place {
+    /// Returns the root that an absolute path starts from.
+    pub fn root_of(&mut self, path: &Path) -> Place {
+        let top = paths::native(path.ancestors().last().unwrap_or(path));
+        let known = self.roots.get(&*top).copied();
+        let node = known.unwrap_or_else(|| self.add(Node::new(Kind::Folder, 0, Some(top.to_path_buf()))));
+        self.roots.extend(known.is_none().then(|| (top.to_path_buf(), node)));
         let mut root = Place { path: PathBuf::with_capacity(128), trail: Vec::with_capacity(12) };
-        root.path.push("/");
-        root.trail.push(Slot::Taken(NodeId(0)));
+        root.path.push(top);
+        root.trail.push(Slot::Taken(node));
         root
     }
 
@@ -171,7 +176,7 @@ impl Tree {
         for part in path.components() {
             self.follow_within(place, links_left)?;
             match (part, self.kind_at(place)) {
-                (Component::RootDir, _) => *place = Self::root(),
+                (Component::RootDir, _) => *place = self.root_of(&place.path.join(path)),
                 (_, Some(Kind::File | Kind::Special)) => return Err(lookup_error(LookupFailure::NotAFolder)),
                 (Component::ParentDir, None) => return Err(lookup_error(LookupFailure::NotFound)),
                 (Component::ParentDir, _) => place.go_up(),
@@ -212,14 +217,16 @@ impl Tree {
         let Some(origin) = self[folder].origin.as_ref().map(|origin| origin.join(name)) else {
             return Ok(Slot::Free);
         };
-        match origin.symlink_metadata() {
+        match disk::reach(&origin, |origin| origin.symlink_metadata()) {
             Ok(info) => {
                 let slot =
                     Slot::Taken(self.add(Node::new(info.file_type().into(), info.len(), Some(origin))));
                 self.nodes[folder.0].children.insert(name.into(), slot);
                 Ok(slot)
             }
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Slot::Free),
+            Err(error) if error.kind() == ErrorKind::NotFound || paths::why_invalid(name).is_some() => {
+                Ok(Slot::Free)
+            }
             Err(error) => Err(error),
         }
     }

@@ -6,7 +6,9 @@ mod vocabulary;
 use serde_json::{Map, Value};
 
 use super::extract_json;
+use crate::disk::places::with_slashes;
 use crate::error::{Error, ErrorKind, Result};
+use crate::platform::paths;
 use vocabulary::{Key, Verb};
 
 /// A plan as it was written, not yet compared with the disk.
@@ -163,11 +165,11 @@ impl Fields {
                 }
                 agree(&mut self.verb, verb, name)
             }
-            Key::Path => agree(&mut self.path, text(name, value)?, name),
-            Key::To => agree(&mut self.to, text(name, value)?, name),
-            Key::ToFolder => agree(&mut self.to, text(name, value)? + "/", name),
-            Key::Target => agree(&mut self.target, text(name, value)?, name),
-            Key::NewName => agree(&mut self.new_name, text(name, value)?, name),
+            Key::Path => agree(&mut self.path, path_text(name, value)?, name),
+            Key::To => agree(&mut self.to, path_text(name, value)?, name),
+            Key::ToFolder => agree(&mut self.to, path_text(name, value)? + "/", name),
+            Key::Target => agree(&mut self.target, path_text(name, value)?, name),
+            Key::NewName => agree(&mut self.new_name, path_text(name, value)?, name),
             Key::Overwrite => agree(&mut self.overwrite, flag(name, &value)?, name),
             Key::Recursive => agree(&mut self.recursive, flag(name, &value)?, name),
             Key::Reason => {
@@ -232,6 +234,11 @@ fn text(name: &str, value: Value) -> Result<String, String> {
         Value::String(text) => Ok(text),
         _ => Err(format!("{name:?} must be one string")),
     }
+}
+
+/// Reads a path, and gives it slashes if it has Windows' backslashes.
+fn path_text(name: &str, value: Value) -> Result<String, String> {
+    Ok(with_slashes(&paths::native(text(name, value)?.as_ref())).to_string_lossy().into_owned())
 }
 
 fn flag(name: &str, value: &Value) -> Result<bool, String> {

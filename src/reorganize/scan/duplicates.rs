@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use super::walk::Identity;
 use super::{Duplicates, Tick, cancelled};
 use crate::error::{Result, describe};
-use crate::platform::Stat;
 use crate::platform::files::{FileExt, Holes};
 use crate::platform::folder::open_untouched;
+use crate::platform::metadata;
 
 const BLOCK: u64 = 64 * 1024;
 /// Files are first compared by this many bytes, since most files of one size differ within their first page.
@@ -84,7 +84,7 @@ impl Search<'_> {
     /// holes need not be read.
     fn digest(&mut self, candidate: &Candidate, length: u64) -> io::Result<Option<blake3::Hash>> {
         let file = open_untouched(&candidate.real)?;
-        let stat = Stat::from(file.metadata()?);
+        let stat = metadata::fstat(&file)?;
         if (stat.inode(), stat.size) != (candidate.identity, candidate.size) {
             return Err(io::Error::other("it changed during the scan"));
         }

@@ -16,8 +16,10 @@ use serde::{Serialize, Serializer};
 use super::rules::Rules;
 use super::spelling::looks_like_variable;
 use crate::config::{Config, under_home};
+use crate::disk::places::with_slashes;
 use crate::dry_run::Fence;
 use crate::error::{Context, Error, ErrorKind, Result};
+use crate::platform::paths;
 use crate::text::escape::{escape, for_json};
 use duplicates::Candidate;
 use page::Collector;
@@ -175,8 +177,9 @@ pub fn scan_each(
     mut sink: Option<Sink<'_>>,
 ) -> Result<Scan> {
     let places = &config.places;
-    let given = dir.to_str().and_then(|text| under_home(text, places)).unwrap_or(places.cwd.join(dir));
-    let root = given.canonicalize().context(|| format!("cannot scan {}", escape(dir)))?;
+    let given =
+        dir.to_str().and_then(|text| under_home(text, places)).unwrap_or(places.cwd.join(paths::native(dir)));
+    let root = paths::canonicalize(&given).context(|| format!("cannot scan {}", escape(dir)))?;
     let rules = Rules::new(config, fences);
     if rules.is_guards_own(&root) {
         return Err(Error::of(
@@ -217,7 +220,7 @@ pub fn scan_each(
 /// Returns the start of the listed paths. It is `dir` as it was typed, so that the paths work in a plan that is
 /// applied from the same folder.
 fn prefix(dir: &Path) -> String {
-    let typed = for_json(dir);
+    let typed = for_json(with_slashes(dir));
     match typed.trim_end_matches('/') {
         "." => String::new(),
         "" if typed.is_empty() => typed,

@@ -9,7 +9,7 @@ use super::{Entry, EntryKind, content};
 use crate::disk::places::TRASH_PREFIX;
 use crate::error::{Context, Result, describe};
 use crate::platform::folder::Folder;
-use crate::platform::{FileKind, Stat};
+use crate::platform::{FileKind, metadata};
 use crate::reorganize::rules::Rules;
 use crate::text::escape::{escape, for_json};
 
@@ -95,7 +95,7 @@ impl Walk<'_> {
 
     fn read_file(&self, entry: &mut Entry, folder: &Folder, name: &OsStr, real: &Path) -> io::Result<()> {
         let mut file = folder.open_file(name)?;
-        let info = Stat::from(file.metadata()?);
+        let info = metadata::fstat(&file)?;
         if !info.is_file() {
             return Err(io::Error::other("it was replaced during the scan"));
         }

@@ -10,9 +10,11 @@ use std::path::Path;
 use memmap2::Mmap;
 use rustc_hash::FxHashMap;
 
+use crate::disk::content::persist;
 use crate::disk::hash::Hash;
 use crate::disk::{self, Stat};
 use crate::platform::files::{self, FileExt};
+use crate::platform::metadata;
 
 const SORTED: &str = "sorted";
 const RECENT: &str = "recent";
@@ -116,7 +118,7 @@ impl Index {
             // A merge replaces `sorted` first, so opening `recent` first can miss no entry.
             *self = Self::default();
             if let Some(file) = open_if_there(&path)? {
-                let inode = Stat::from(file.metadata()?).inode();
+                let inode = metadata::fstat(&file)?.inode();
                 self.log = Some((file, inode));
             }
             self.sorted =
@@ -161,8 +163,10 @@ impl Index {
         let mut output = BufWriter::with_capacity(1 << 18, sorted.as_file());
         entries.iter().try_for_each(|(hash, at)| output.write_all(&encode(*hash, *at)))?;
         files::sync_data(output.into_inner()?)?;
-        sorted.persist(folder.join(SORTED))?;
-        recent.persist(folder.join(RECENT))?;
+        // Not every filesystem lets an open file be replaced.
+        *self = Self::default();
+        persist(sorted, &folder.join(SORTED))?;
+        persist(recent, &folder.join(RECENT))?;
         self.refresh(folder)
     }
 }

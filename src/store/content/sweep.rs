@@ -8,9 +8,10 @@ use rustc_hash::FxHashSet;
 use super::index::Location;
 use super::pack::{self, Appender, Batch};
 use super::{ContentStore, Object};
+use crate::disk;
 use crate::disk::hash::Hash;
-use crate::disk::{self, Stat};
 use crate::platform::metadata::allocated_bytes;
+use crate::platform::{files, metadata};
 use crate::store::files::{Lock, unless_missing};
 
 /// The objects that have been found to be in use.
@@ -40,8 +41,9 @@ impl ContentStore {
         marks.0.insert(hash);
         if location.is_plain() {
             // A git pack that its repository still has takes no space of its own.
-            let info = self.plain_path(hash).metadata().ok()?;
-            return Some(if Stat::from(info.clone()).links > 1 { 0 } else { allocated_bytes(&info) });
+            let path = self.plain_path(hash);
+            let info = path.metadata().ok()?;
+            return Some(if metadata::complete(&path, &info).links > 1 { 0 } else { allocated_bytes(&info) });
         }
         let chunks = match location.is_chunk_list.then(|| self.object(hash)) {
             Some(Ok(Object::Chunks(list))) => list.chunks,
@@ -91,7 +93,7 @@ impl Sweep<'_> {
 
         for name in disk::names_in(&store.plain_folder()).unwrap_or_default() {
             if !name.to_str().and_then(Hash::from_hex).is_some_and(|hash| marks.contains(hash)) {
-                fs::remove_file(store.plain_folder().join(name))?;
+                files::remove_file(&store.plain_folder().join(name))?;
             }
         }
         let mut by_pack: BTreeMap<u32, Vec<(Hash, Location)>> =

@@ -16,6 +16,7 @@ use super::Staging;
 use super::journals::{self, Later};
 use crate::disk::path_map::{PathMap, rebased};
 use crate::disk::{Stat, Time};
+use crate::platform::locks;
 use crate::store::FORMAT;
 use crate::store::content::Writer;
 use crate::store::files::paths_in;
@@ -81,7 +82,7 @@ pub fn convert_all(store: &Store, writer: &Writer, staging: &mut Staging) -> io:
 fn read(store: &Store, id: &OperationId) -> io::Result<Option<Old>> {
     let path = store.head_path(id);
     let Ok(head) = File::open(&path) else { return Ok(None) };
-    let is_running = matches!(head.try_lock_shared(), Err(TryLockError::WouldBlock));
+    let is_running = matches!(locks::try_shared(&head), Err(TryLockError::WouldBlock));
     let bytes = fs::read(&path)?;
     let (mut kept, mut events, mut reverts, mut reversals) = (Vec::new(), Vec::new(), None, Vec::new());
     for line in lines::split(&bytes) {

@@ -11,7 +11,7 @@ use super::{index, journal};
 use crate::disk::identity::Identity;
 use crate::disk::{Time, git};
 use crate::error::{Error, ErrorKind, OrLog, Result};
-use crate::platform::files;
+use crate::platform::{files, locks};
 use crate::store::files::Lock;
 use crate::store::{OperationId, PathChange, Stamp, Store, lines, tally};
 use crate::text::bytes_json::Bytes;
@@ -42,13 +42,14 @@ impl Head {
         begin.command = crate::text::secrets::mask(&begin.command);
         let (id, file) = loop {
             let id = OperationId::random();
-            match files::private_options().append(true).create_new(true).open(store.head_path(&id)) {
+            match files::private_options().read(true).append(true).create_new(true).open(store.head_path(&id))
+            {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 file => break (id, file?),
             }
         };
         let mut head = Self { id, begin: begin.clone(), file, length: 0 };
-        head.file.lock().and_then(|()| head.append(&Event::Begin(begin))).inspect_err(|_| {
+        locks::exclusive(&head.file).and_then(|()| head.append(&Event::Begin(begin))).inspect_err(|_| {
             fs::remove_file(store.head_path(&head.id)).or_log("remove half a head");
         })?;
         log::debug!("began {}, {:?}", head.id, head.begin.kind);
@@ -65,10 +66,10 @@ impl Head {
 
     /// Takes over an operation whose writer has died, or has been asked to close it.
     pub fn take_over(store: &Store, id: &OperationId, begin: &Begin) -> Result<Self> {
-        let opened = File::options().append(true).open(store.head_path(id));
+        let opened = File::options().read(true).append(true).open(store.head_path(id));
         let file = opened.map_err(|error| store.unwritable(error))?;
         let start = Instant::now();
-        while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        while matches!(locks::try_exclusive(&file), Err(TryLockError::WouldBlock)) {
             if start.elapsed() > CLOSE_WAIT {
                 let message = format!("{id} is still changing files, and does not answer");
                 return Err(Error::of(ErrorKind::Conflict, message)
@@ -119,7 +120,7 @@ impl Head {
 impl Drop for Head {
     fn drop(&mut self) {
         // Closing the file is not enough, since a supervisor that was forked meanwhile holds it too.
-        self.file.unlock().or_log("unlock a head");
+        locks::release(&self.file).or_log("unlock a head");
     }
 }
 

@@ -14,6 +14,7 @@ use crate::disk::identity::Identity;
 use crate::disk::path_map::rebased;
 use crate::disk::places::Places;
 use crate::disk::{Stat, Time};
+use crate::platform::locks;
 use crate::store::version::is_default;
 use crate::store::{OperationId, SessionId, Stamp, TurnId, lines};
 use crate::text::bytes_json::{self, Bytes};
@@ -269,7 +270,7 @@ impl Operation {
     pub(in crate::store) fn read(id: &OperationId, path: &Path) -> io::Result<Option<Self>> {
         let mut file = File::open(path)?;
         // The lock is tested first, so that a recorder that closes meanwhile is not taken for dead.
-        let running = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        let running = matches!(locks::try_shared(&file), Err(TryLockError::WouldBlock));
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
         let Some(mut operation) = Self::of_events(id, lines::split(&bytes).map(lines::decode), running)
@@ -337,7 +338,8 @@ impl Operation {
                 self.reversals.retain(|(known, _)| *known != by);
                 self.was_reinstated = true;
             }
-            Event::Expired(paths) if paths.is_empty() => self.expired = vec!["/".into()],
+            // Every path starts with the empty one, on whichever drive it lies.
+            Event::Expired(paths) if paths.is_empty() => self.expired = vec![PathBuf::new()],
             Event::Expired(paths) => self.expired.extend(paths.into_iter().map(|path| path.0.into())),
         }
     }

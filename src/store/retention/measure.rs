@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::disk;
 use crate::disk::value::{Appraiser, has_build_name};
-use crate::disk::{self, Stat};
+use crate::platform::metadata;
 use crate::platform::metadata::allocated_bytes;
 use crate::store::trash::walk;
 use crate::store::{Operation, Progress, Store};
@@ -75,7 +76,7 @@ fn add(lots: &mut [Measured; 2], appraiser: Option<&Appraiser>, derived: bool, p
         }
         let (lot, bytes) = (&mut lots[usize::from(derived)].lot, allocated_bytes(info));
         lot.files += u64::from(!info.is_dir());
-        let stat = Stat::from(info);
+        let stat = metadata::complete(path, info);
         match stat.links > 1 && !stat.is_dir() {
             true => lot.shared.push((stat.ino, bytes)),
             false => lot.bytes += bytes,

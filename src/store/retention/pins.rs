@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 use super::holder::{Entry, Holder};
 use super::{Pin, is_older};
 use crate::disk;
+use crate::platform::locks;
 use crate::store::{Kind, Operation, Progress, SessionId, Store};
 
 /// A session that hooks record has no process to ask. It counts as running this long after its last prompt.
@@ -66,5 +67,5 @@ fn is_running(store: &Store, session: &SessionId) -> bool {
 }
 
 pub fn is_held(path: &Path) -> bool {
-    File::open(path).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+    File::open(path).is_ok_and(|file| matches!(locks::try_exclusive(&file), Err(TryLockError::WouldBlock)))
 }

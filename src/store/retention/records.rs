@@ -125,6 +125,6 @@ pub fn rewrite_index(store: &Store, survey: &Survey) -> io::Result<()> {
         index::Newest::open(&path)?.take_while(|id| Some(id) != listed.first()).collect();
     late.retain(|id| !written.contains(id));
     late.iter().rev().try_for_each(|id| index::append(&draft_path, id, store.syncs()))?;
-    std::fs::rename(&draft_path, &path)?;
+    crate::platform::files::replace(&draft_path, &path)?;
     if store.syncs() { sync_folder_of(&path) } else { Ok(()) }
 }

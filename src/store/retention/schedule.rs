@@ -9,6 +9,7 @@ use crate::config::Config;
 use crate::disk::Time;
 use crate::error::{OrLog, Result};
 use crate::platform::files::FileExt;
+use crate::platform::locks;
 use crate::store::Store;
 use crate::store::space::FreeSpace;
 use crate::store::tally::{self, Tally};
@@ -55,7 +56,7 @@ impl CleanupLock {
             let created = tally::create_files(store);
             open().map_err(|error| created.err().unwrap_or(error))
         })?;
-        file.lock()?;
+        locks::exclusive(&file)?;
         Ok(Self(file))
     }
 

@@ -15,6 +15,7 @@ use super::{Pin, content, is_older, pins};
 use crate::disk::places::TRASH_PREFIX;
 use crate::disk::{self, Stat, Time};
 use crate::error::{Context, OrLog, Result};
+use crate::platform::metadata;
 use crate::platform::metadata::allocated_bytes;
 use crate::store::files::paths_in;
 use crate::store::operations::index::{all_ids, needed_by_replays};
@@ -72,7 +73,7 @@ impl Survey {
     }
 
     fn add_snapshots(&mut self, store: &Store) -> io::Result<()> {
-        let device = Stat::from(store.root().metadata()?).dev;
+        let device = metadata::lstat(store.root())?.dev;
         for dir in SnapshotDir::all(store)? {
             let (at, has_calls) =
                 (dir.last_used().unwrap_or_default(), !dir.call_files(store.root())?.is_empty());

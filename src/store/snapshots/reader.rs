@@ -123,7 +123,7 @@ impl<'a> Reader<'a> {
             let (source, writer) = (content::open(path)?, self.rules.writer);
             if let Some(hash) = writer.put_without_copy(path, &source, stat.size) {
                 // A link moves the file's ctime.
-                *stat = Stat::from(source.metadata()?);
+                *stat = metadata::fstat(&source)?;
                 return Ok(hash);
             }
             // One huge file must not crowd out all the small ones. Most of a known file is stored already.

@@ -5,7 +5,6 @@
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
@@ -21,7 +20,7 @@ use crate::disk::path_map::PathMap;
 
 use crate::disk::spelling::{self, Spellings};
 use crate::disk::{self, Stat, parallel};
-use crate::platform::metadata::stat_in;
+use crate::platform::metadata::{OpenFolder, stat_in};
 use crate::store::Unsaved;
 
 use crate::text::bytes_json::Bytes;
@@ -266,7 +265,7 @@ impl Folder {
 }
 
 /// The one call that an unchanged file costs.
-fn is_current(record: &Record<'_>, folder: &File) -> bool {
+fn is_current(record: &Record<'_>, folder: &OpenFolder) -> bool {
     let telling = |stat: &Stat| (stat.inode(), stat.size, stat.mode, stat.mtime, stat.ctime);
     record.is_dependable
         && stat_in(folder, record.name()).is_ok_and(|now| telling(&now) == telling(&record.stat))

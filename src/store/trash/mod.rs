@@ -9,6 +9,7 @@ use std::path::Path;
 
 pub use self::placing::{Trashes, is_trash_folder, reopen_place};
 use crate::disk::{self, Unlock};
+use crate::platform::files;
 
 /// Visits `top`, and what is in each folder for which `visit` says so. It enters no other mount, and
 /// goes on past a failure, which it returns at the end.
@@ -47,7 +48,7 @@ pub fn destroy(top: &Path) -> io::Result<()> {
     };
     match disk::lstat(top)? {
         None => return Ok(()),
-        Some(stat) if !stat.is_dir() => return remove(top, |path| fs::remove_file(path)),
+        Some(stat) if !stat.is_dir() => return remove(top, files::remove_file),
         Some(_) => walk(top, &mut |_, _| true)?,
     }
     let mut folders = Vec::new();
@@ -55,7 +56,7 @@ pub fn destroy(top: &Path) -> io::Result<()> {
     walk(top, &mut |path, info| {
         match info.is_dir() {
             true => folders.push(path.to_owned()),
-            false => failure = failure.take().or(remove(path, |path| fs::remove_file(path)).err()),
+            false => failure = failure.take().or(remove(path, files::remove_file).err()),
         }
         true
     })?;

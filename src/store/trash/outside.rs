@@ -9,6 +9,7 @@ use crate::disk;
 use crate::disk::identity::Identity;
 use crate::disk::places::{in_trash, trash_name};
 use crate::error::{Context, OrLog, Result};
+use crate::platform::files::make_private;
 use crate::store::operations::index;
 use crate::store::{
     Event, Fault, Operation, OperationId, PathChange, Store, append_event, private_folder, replace_private,
@@ -57,6 +58,7 @@ pub fn root_near(folder: &Path) -> Option<PathBuf> {
         let root = parent.join(trash_name());
         if disk::lstat(&root).ok()?.is_none() {
             disk::keeping_mtime(parent, || private_folder(&root)).ok()?;
+            make_private(&root).or_log("close a trash to other users");
         }
         // In a shared folder, somebody else may have taken the name.
         disk::lstat(&root).ok()?.filter(|stat| stat.is_dir() && stat.is_mine())?;

@@ -13,6 +13,7 @@ use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat, Time, content};
 use crate::error::{Context, Result};
 use crate::platform::files;
+use crate::platform::patiently;
 use crate::store::{Begin, Ending, OperationId, Store, Summary};
 
 /// Paths are absolute, with no symlink in their parents. Nothing is ever overwritten: a taken target is
@@ -126,7 +127,7 @@ impl Editor {
         self.claim(path, Touch::Fill)?;
         self.act(path, |path| match source {
             _ if like.is_dir() => files::private_folder().create(path),
-            Some(target) if like.is_symlink() => files::symlink(target, path),
+            Some(target) if like.is_symlink() => files::make_link(target, path, like),
             Some(source) if like.is_file() => {
                 content::copy(&content::open(source)?, &content::create_private(path)?, like.size, cancel)
             }
@@ -179,6 +180,6 @@ impl Editor {
 
     fn act<T>(&mut self, path: &Path, act: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
         self.recorder.flush()?;
-        disk::reach(path, act)
+        patiently(files::is_in_use, || disk::reach(path, &act))
     }
 }

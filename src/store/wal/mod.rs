@@ -35,6 +35,7 @@ use super::{Begin, Event, Head, Journal, Operation, OperationId, Progress, Stamp
 use crate::disk::Time;
 use crate::disk::hash::Hash;
 use crate::error::{OrLog, Result};
+use crate::platform::locks;
 
 /// Waits until a running operation has closed, or closes one whose recorder has died.
 pub(super) fn close_for_its_recorder(store: &Store, operation: &Operation) -> Result<()> {
@@ -100,7 +101,7 @@ pub(super) fn hashes_in_use(store: &Store, operation: &Operation) -> Result<Vec<
 
 /// Whoever turns the log of a closed operation into its journal holds this.
 fn lock_log(store: &Store, id: &OperationId) -> Option<File> {
-    File::open(store.wal_path(id)).and_then(|log| log.lock().map(|()| log)).ok()
+    File::open(store.wal_path(id)).and_then(|log| locks::exclusive(&log).map(|()| log)).ok()
 }
 
 /// Writes the journal, and deletes the log.

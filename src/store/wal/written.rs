@@ -18,6 +18,7 @@ use crate::disk::hash::Hash;
 use crate::disk::value::has_build_name;
 use crate::disk::{Stat, content, git};
 use crate::error::OrLog;
+use crate::platform::locks;
 use crate::store::content::Writer;
 use crate::store::{Begin, OperationId, Store, lines, private_log, space, tally};
 
@@ -99,7 +100,7 @@ pub fn keep(store: &Store, id: &OperationId, begin: &Begin, mut files: Vec<Writt
     if files.is_empty() {
         return;
     }
-    let log = private_log(&path(store, id)).and_then(|log| log.lock_shared().map(|()| log));
+    let log = private_log(&path(store, id)).and_then(|log| locks::shared(&log).map(|()| log));
     let Some(log) = log.or_log("record what was written") else { return };
     let is_little =
         files.len() <= FILES_AT_ONCE && files.iter().map(|it| it.stat.size).sum::<u64>() <= BYTES_AT_ONCE;
@@ -111,7 +112,7 @@ pub fn keep(store: &Store, id: &OperationId, begin: &Begin, mut files: Vec<Writt
     let job = move || {
         hash_all(&store, &begin, &files, &log).or_log("record what was written");
         // Closing the file is not enough, since a process forked meanwhile may hold it too.
-        log.unlock().or_log("unlock what was written");
+        locks::release(&log).or_log("unlock what was written");
     };
     match background {
         Some(background) => background.run(job),
@@ -160,10 +161,12 @@ fn hash_all(store: &Store, begin: &Begin, files: &[Written], mut log: &File) -> 
 pub fn read(store: &Store, id: &OperationId) -> Hashes {
     if let Ok(log) = File::open(path(store, id)) {
         let start = Instant::now();
-        while matches!(log.try_lock(), Err(TryLockError::WouldBlock)) && start.elapsed() < READER_PATIENCE {
+        while matches!(locks::try_exclusive(&log), Err(TryLockError::WouldBlock))
+            && start.elapsed() < READER_PATIENCE
+        {
             std::thread::sleep(Duration::from_millis(2));
         }
-        log.unlock().or_log("unlock what was written");
+        locks::release(&log).or_log("unlock what was written");
     }
     read_now(store, id)
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::disk::Stat;
 use crate::history::lines;
 use crate::platform::bytes::OsStrExt;
+use crate::platform::paths;
 
 /// git's own limit on the bytes that one line of a binary patch holds.
 const BYTES_PER_LINE: usize = 52;
@@ -119,7 +120,7 @@ fn object_id(side: Option<&Side<'_>>) -> String {
 /// not guess where it ends.
 fn quoted(prefix: &str, name: &Path) -> String {
     let is_plain = |byte: &u8| byte.is_ascii_graphic() && !b"\"\\".contains(byte);
-    let name = name.as_os_str().as_bytes();
+    let name = paths::with_slashes(name.as_os_str().as_bytes());
     let spell = |byte: &u8| match byte {
         _ if is_plain(byte) || *byte == b' ' => char::from(*byte).to_string(),
         _ => format!("\\{byte:03o}"),

@@ -5,7 +5,6 @@ mod git_format;
 pub mod overview;
 pub mod patch;
 
-use std::ffi::OsStr;
 use std::io::{IsTerminal, Write};
 
 use owo_colors::{OwoColorize, Style};
@@ -13,8 +12,7 @@ use owo_colors::{OwoColorize, Style};
 use super::output;
 use crate::error::{Context, Result};
 use crate::history::lines::{self, Hunk, Sign, is_binary};
-use crate::platform::bytes::OsStrExt;
-use crate::text::escape::{escape, escape_lines};
+use crate::text::escape::{escape, escape_content};
 use crate::text::words;
 
 /// Renders the diff of one file, or a one-line summary if either side is binary. `None` stands for an absent file.
@@ -47,7 +45,11 @@ fn compare(
 }
 
 fn label(side: &str, name: &str) -> String {
-    if name.starts_with(['/', '~']) { name.into() } else { format!("{side}/{name}") }
+    if name.starts_with('~') || std::path::Path::new(name).has_root() {
+        name.into()
+    } else {
+        format!("{side}/{name}")
+    }
 }
 
 fn binary_summary(name: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> String {
@@ -77,7 +79,7 @@ pub fn render_hunk(hunk: &Hunk<'_>) -> String {
 
 /// Returns a line of a file without its line feed, and with control characters escaped.
 pub fn spelled(line: &[u8]) -> String {
-    escape_lines(OsStr::from_bytes(line.strip_suffix(b"\n").unwrap_or(line)))
+    escape_content(line.strip_suffix(b"\n").unwrap_or(line))
 }
 
 /// Writes the exact bytes to a file or a pipe. On a terminal it escapes them, so that they cannot send control
@@ -85,7 +87,7 @@ pub fn spelled(line: &[u8]) -> String {
 pub fn print_exactly(bytes: &[u8]) -> Result<()> {
     let mut out = std::io::stdout().lock();
     if out.is_terminal() {
-        return output::print(&escape_lines(OsStr::from_bytes(bytes)));
+        return output::print(&escape_content(bytes));
     }
     out.write_all(bytes).and_then(|()| out.flush()).context(|| "cannot write to stdout")
 }

@@ -1,7 +1,6 @@
 //! Editing a command at the prompt.
 
 use std::ffi::{OsStr, OsString};
-use std::process::Command;
 use std::{env, fs, io};
 
 use rustyline::{Behavior, DefaultEditor};
@@ -9,6 +8,7 @@ use rustyline::{Behavior, DefaultEditor};
 use super::terminal::Terminal;
 use crate::error::describe;
 use crate::platform::bytes::{OsStrExt, OsStringExt};
+use crate::platform::programs;
 use crate::text::escape::escape;
 
 const PROMPT: &str = "edit> ";
@@ -38,23 +38,13 @@ fn in_place(line: &str) -> Option<String> {
 }
 
 fn in_editor(terminal: &Terminal, command: &OsStr) -> io::Result<OsString> {
-    let file = tempfile::Builder::new().prefix("guard-edit-").suffix(".sh").tempfile()?;
+    // The file is closed first, since an editor on Windows could not save it otherwise.
+    let file = tempfile::Builder::new().prefix("guard-edit-").suffix(".sh").tempfile()?.into_temp_path();
     fs::write(&file, [command.as_bytes(), b"\n"].concat())?;
     let chosen = ["VISUAL", "EDITOR"].into_iter().filter_map(env::var_os).find(|name| !name.is_empty());
-    // The variable may hold options, so a shell reads it, as with git.
-    let mut script = chosen.unwrap_or_else(|| "vi".into());
-    script.push(" \"$1\"");
-    let mut editor = Command::new("sh");
-    editor.arg("-c").arg(script).arg("sh").arg(file.path());
-    if !editor
-        .stdin(terminal.share()?)
-        .stdout(terminal.share()?)
-        .stderr(terminal.share()?)
-        .status()?
-        .success()
-    {
+    if !terminal.share_with(&mut programs::editor(chosen, &file))?.status()?.success() {
         return Err(io::Error::other("the editor failed; set EDITOR to one that works"));
     }
     let text = fs::read(&file)?;
-    Ok(OsString::from_vec(text.strip_suffix(b"\n").unwrap_or(&text).to_vec()))
+    Ok(OsString::from_vec(text.strip_suffix(b"\r\n").or(text.strip_suffix(b"\n")).unwrap_or(&text).to_vec()))
 }

@@ -1,7 +1,7 @@
 //! The controlling terminal, for one question.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
+use std::process::Command;
 
 use anstream::{AutoStream, ColorChoice};
 
@@ -21,20 +21,18 @@ impl Terminal {
         Console::open().map(|console| Self { colour: AutoStream::choice(console.file()), console })
     }
 
-    /// Returns another handle on the terminal, for an editor to use.
-    pub fn share(&self) -> io::Result<File> {
-        self.console.file().try_clone()
+    /// Gives an editor the terminal for all its streams.
+    pub fn share_with<'a>(&self, editor: &'a mut Command) -> io::Result<&'a mut Command> {
+        let (input, output) = (self.console.input(), self.console.file());
+        Ok(editor.stdin(input.try_clone()?).stdout(output.try_clone()?).stderr(output.try_clone()?))
     }
 
     pub fn write(&self, text: &str) {
-        let mut text = match self.colour {
+        let text = match self.colour {
             ColorChoice::Never => plain(text),
             _ => text.to_owned(),
         };
-        if self.console.needs_carriage_returns() {
-            text = text.replace('\n', "\r\n");
-        }
-        self.console.file().write_all(text.as_bytes()).or_log("write to the terminal");
+        self.console.write(&text).or_log("write to the terminal");
     }
 
     /// Shows `prompt` and returns the line that is typed after it, or `None` on Ctrl-C or end of input.

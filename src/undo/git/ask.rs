@@ -6,7 +6,7 @@ use std::{env, fs, io};
 
 use crate::disk::git;
 use crate::error::OrLog;
-use crate::platform::files::symlink;
+use crate::platform::files::make_alias;
 use crate::store::{Store, Version};
 use crate::text::escape::escape;
 use crate::text::words::shortened;
@@ -94,7 +94,7 @@ fn link_as_stores(
         fs::create_dir_all(link.parent().unwrap_or(scratch))?;
         match (saved.trashed(), saved.hash()) {
             _ if link.exists() => {}
-            (Some(place), _) if place.exists() => symlink(place, link)?,
+            (Some(place), _) if place.exists() => make_alias(place, &link)?,
             (_, Some(hash)) => {
                 _ = saved_in.content().copy_to(hash, &fs::File::create(link)?).or_log("show git an object")
             }

@@ -84,7 +84,7 @@ fn kept_git_at(pass: &Pass<'_>, item: &Item, path: &Path, folder: Option<&Path>)
     }
     // The file that ties a linked work tree or a submodule to its repository shares that one's fate.
     let is_tie = !item.track.is_dir() && path.ends_with(".git");
-    let follows = is_tie && pass.filter.skipped_in(Path::new("/")).any(|(_, why)| why == SkipReason::Git);
+    let follows = is_tie && pass.filter.skipped_in(Path::new("")).any(|(_, why)| why == SkipReason::Git);
     follows.then(|| path.into())
 }
 

@@ -8,6 +8,7 @@ use super::layout::log_of;
 use super::values::{PACKED, Packed, RefChange, STASH, Value, heads, log_entries};
 use crate::disk::Time;
 use crate::disk::git_index::LARGEST;
+use crate::platform::paths;
 use crate::undo::goal::{Goal, Want};
 use crate::undo::pass::Pass;
 
@@ -59,7 +60,7 @@ impl Folder<'_, '_> {
 
     /// With no `bytes`, the file goes.
     fn write(&mut self, name: &Path, bytes: Option<Vec<u8>>) {
-        let (pass, path) = (&mut *self.pass, self.path.join(name));
+        let (pass, path) = (&mut *self.pass, paths::native(&self.path.join(name)).into_owned());
         let at = *self.goal_of.entry(name.to_owned()).or_insert_with(|| {
             let found = pass.view.find(&path).filter(|found| !pass.view.stat(*found).is_dir());
             self.goals.push(Goal::new(pass.moves.old_paths.follow(&path), found));
@@ -83,9 +84,13 @@ impl Folder<'_, '_> {
         for RefChange { name, before, .. } in changes {
             match before {
                 Value::Id(id) => self.write(name, Some([id.as_bytes(), b"\n"].concat())),
-                Value::Link(target) => {
-                    self.write(name, Some([b"ref: ", target.as_os_str().as_encoded_bytes(), b"\n"].concat()))
-                }
+                Value::Link(target) => self.write(
+                    name,
+                    Some(
+                        [b"ref: ", &*paths::with_slashes(target.as_os_str().as_encoded_bytes()), b"\n"]
+                            .concat(),
+                    ),
+                ),
                 Value::Absent => [name.clone(), log_of(name)].iter().for_each(|file| self.write(file, None)),
                 Value::Unknown => {}
             }
@@ -144,7 +149,8 @@ fn without_refs(packed: &[u8], names: &[&Path]) -> Vec<u8> {
     for line in packed.split_inclusive(|byte| *byte == b'\n') {
         if !line.starts_with(b"^") {
             let name = line.trim_ascii_end().splitn(2, |byte| *byte == b' ').nth(1);
-            is_dropped = names.iter().any(|it| Some(it.as_os_str().as_encoded_bytes()) == name);
+            is_dropped =
+                names.iter().any(|it| Some(&*paths::with_slashes(it.as_os_str().as_encoded_bytes())) == name);
         }
         if !is_dropped {
             rest.extend(line);

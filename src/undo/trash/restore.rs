@@ -12,6 +12,7 @@ use super::saved::{self, Saved};
 use crate::config::Config;
 use crate::disk;
 use crate::disk::path_map::rebased;
+use crate::disk::places::is_separator;
 use crate::disk::places::{self, Places};
 use crate::error::{Error, ErrorKind, Result};
 use crate::history::names::{self, Named as Id};
@@ -223,8 +224,9 @@ impl Search<'_> {
 /// Where `wanted` goes, by the rules of `cp`.
 fn destination(request: &Request<'_>, wanted: &Path, is_operation: bool) -> PathBuf {
     let Some(Named { path: to, typed }) = &request.to else { return wanted.to_owned() };
-    let is_folder =
-        request.paths.len() > 1 || typed.as_os_str().as_encoded_bytes().ends_with(b"/") || to.is_dir();
+    let is_folder = request.paths.len() > 1
+        || typed.as_os_str().as_encoded_bytes().last().is_some_and(is_separator)
+        || to.is_dir();
     match wanted.file_name() {
         Some(name) if is_folder && !is_operation => places::resolve(to).join(name),
         _ if is_folder => places::resolve(to),

@@ -24,6 +24,7 @@ use super::written;
 use crate::disk::spelling::{self, Spellings};
 use crate::disk::{self, Stat, Time, git_index};
 use crate::error::{OrLog, describe};
+use crate::platform::locks;
 use crate::store::content::Writer;
 use crate::store::trash::Trashes;
 use crate::store::{Begin, Ending, Event, Head, Kind, OperationId, PathChange, Store, Summary, TurnId};
@@ -192,7 +193,9 @@ impl Recorder {
         for step in path.ancestors() {
             let stat =
                 disk::lstat(step)?.filter(Stat::is_dir).ok_or(io::Error::from(io::ErrorKind::NotFound))?;
-            match (self.ledger().node_of(&stat), step.file_name()) {
+            // On Windows each drive is an entry of the one root, with its whole path as its name.
+            let name = step.file_name().or((step != Path::new("/")).then_some(step.as_os_str()));
+            match (self.ledger().node_of(&stat), name) {
                 (None, Some(name)) => unknown.push((step, name, stat)),
                 (known, _) => {
                     node = known.unwrap_or(NodeId::ROOT);
@@ -481,7 +484,7 @@ impl Recorder {
         let mut job = move || {
             reduction.add_written(&written::read(&store, &id));
             super::persist(&store, &id, &begin, &mut reduction, &trashes).or_log("write a journal");
-            lock.unlock().or_log("unlock a log");
+            locks::release(&lock).or_log("unlock a log");
         };
         match self.store.background.as_ref().filter(|_| !is_quick) {
             Some(background) => background.run(job),

@@ -1,0 +1,10 @@
+//! guard.exe from end to end. These tests need only cmd, so they run on Windows and under Wine.
+#![cfg(windows)]
+
+mod exec;
+mod files;
+mod history;
+mod hooks;
+mod project;
+mod tools;
+mod verdicts;
