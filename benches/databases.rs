@@ -16,7 +16,9 @@ use figures::{heading, report};
 use servers::{Engine, Server};
 
 const GUARD: &str = env!("CARGO_BIN_EXE_guard");
-const ROUNDS: usize = 7;
+const ROUNDS: u32 = 9;
+/// Each row takes about 200 bytes in a dump.
+const ROWS: u32 = 1_000_000;
 
 /// Both hooks of a call that may write anything.
 const CALL: &str = r#"for event in PreToolUse PostToolUse; do
@@ -34,43 +36,44 @@ fn measure(server: &Server) {
     let scratch = tempfile::tempdir().unwrap();
     let [plain, added] = ["plain", "added"].map(|name| scratch.path().join(name));
     [&plain, &added].iter().for_each(|root| std::fs::create_dir_all(root.join("work")).unwrap());
-    let sql = |statements: &str| timed(&added, &format!("echo \"{statements}\" | {}", server.client()));
-    let numbers = match server.engine {
-        Engine::Postgres => "generate_series(1, 1000000) seq",
-        Engine::MariaDb => "seq_1_to_1000000",
+    let sql = |statements: &str| run(&added, &format!("echo \"{statements}\" | {}", server.client()));
+    let add_rows = |first: u32, last: u32| {
+        let (numbers, analyze) = match server.engine {
+            Engine::Postgres => (format!("generate_series({first}, {last}) seq"), "vacuum analyze big"),
+            Engine::MariaDb => (format!("seq_{first}_to_{last}"), "analyze table big"),
+        };
+        let body = "concat(md5(concat(seq)), md5(concat(-seq)), repeat(' some words', 11), ' and the end')";
+        sql(&format!("insert into big select seq, {body} from {numbers}; {analyze}"));
     };
-    sql(&format!(
-        "create table big (id int primary key, body text); insert into big select seq, \
-         concat(md5(concat(seq)), md5(concat(-seq)), repeat(' some words', 11), ' and the end') from {numbers}; analyze {} big",
-        if server.engine == Engine::MariaDb { "table" } else { "" }
-    ));
-    timed(&added, &format!("\"$GUARD\" db add '{}'", server.url()));
+    let save = "\"$GUARD\" checkpoint --force latest";
+    let peak_memory = || {
+        let watch = "while grep VmHWM /proc/$!/status 2> /dev/null; do sleep 0.01; done | tail -1";
+        let line = run(&added, &format!("{save} & {watch}"));
+        line.split_whitespace().nth(1).unwrap().parse::<u32>().unwrap() / 1024
+    };
+    sql("create table big (id int primary key, body text)");
+    run(&added, &format!("\"$GUARD\" db add '{}'", server.url()));
+    add_rows(1, ROWS / 4);
+    let small_peak = peak_memory();
+    add_rows(ROWS / 4 + 1, ROWS);
+    let full_peak = peak_memory();
     heading(&format!("{:?}, medians", server.engine));
 
     report(
         "a call that writes nothing, against no database",
         (0..5 * ROUNDS).map(|_| (timed(&plain, CALL), timed(&added, CALL))),
     );
-    let (size, mut round) = (stored_bytes(&added), 0);
-    let mut change = || {
-        round += 1;
-        sql(&format!("update big set body = 'changed' where id = {}", round * 100_000));
-    };
-    let dump = format!("{} > /dev/null", server.dump_tool());
-    let save = "\"$GUARD\" checkpoint --force latest";
-    let pairs = (0..ROUNDS).map(|_| {
-        change();
+    let (size, dump) = (stored_bytes(&added), format!("{} > /dev/null", server.dump_tool()));
+    let pairs = (1..=ROUNDS).map(|round| {
+        sql(&format!("update big set body = 'changed' where id = {}", round * ROWS / ROUNDS));
         (timed(&plain, &dump), timed(&added, save))
     });
     report("saving after a change, against the dump tool", pairs);
+    let added_by_each = (stored_bytes(&added) - size) / u64::from(ROUNDS);
+    println!("a one-row change adds {} KB to the store", added_by_each / 1024);
     println!(
-        "a one-row change adds {} KB to the store",
-        (stored_bytes(&added) - size) / ROUNDS as u64 / 1024
+        "guard's peak memory while it saves 50 MB is {small_peak} MB, and for 200 MB it is {full_peak} MB"
     );
-    change();
-    let peak =
-        format!("{save} & while grep VmHWM /proc/$!/status 2> /dev/null; do sleep 0.01; done | tail -1");
-    print!("guard's memory while it saves: {}", run(&added, &peak));
 }
 
 fn stored_bytes(root: &Path) -> u64 {

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use figures::medians;
+use figures::{heading, medians, report};
 
 const FOLDERS: usize = 200;
 const FILES_PER_FOLDER: usize = 100;
@@ -33,6 +33,17 @@ const ROWS: [(&str, &str, bool, &str); 11] = [
     ("balanced", "git reset --hard", true, "30 ms"),
 ];
 
+/// Commands that do the same in bash and in PowerShell, and whether they are asked about.
+const TWINS: [(&str, &str, bool); 3] = [
+    (
+        "git status && cargo test 2>&1 | tail -20",
+        "git status; cargo test 2>&1 | Select-Object -Last 20",
+        false,
+    ),
+    ("rm -rf src/7", "Remove-Item -Recurse -Force src/7", true),
+    ("find src/7 -name '*.js' | xargs rm", "Get-ChildItem src/7 -Recurse -Filter *.js | Remove-Item", true),
+];
+
 fn main() {
     let scratch = tempfile::tempdir().unwrap();
     let root = scratch.path().canonicalize().unwrap();
@@ -42,16 +53,7 @@ fn main() {
         if asks && command.starts_with("git") {
             fs::write(root.join("home/app/src/7/7.js"), "// an edit of some length\n").unwrap();
         }
-        let event = serde_json::json!({"cwd": ".", "tool_name": "Bash", "tool_input": {"command": command}});
-        fs::write(root.join("event"), event.to_string()).unwrap();
-        let hook = || {
-            let mut hook = in_workspace(&root, env!("CARGO_BIN_EXE_guard"));
-            hook.args(["--profile", profile, "hook", "claude"])
-                .stdin(File::open(root.join("event")).unwrap());
-            hook
-        };
-        let answer = String::from_utf8(hook().output().unwrap().stdout).unwrap();
-        assert_eq!(answer.contains(r#""ask""#), asks, "{command}: {answer}");
+        let hook = hook_for(&root, profile, "Bash", command, asks);
         let pairs: Vec<(f64, f64)> = (0..ROUNDS)
             .map(|_| {
                 (milliseconds(in_workspace(&root, "bash").args(["-c", "true"])), milliseconds(&mut hook()))
@@ -61,6 +63,28 @@ fn main() {
         let name = format!("{profile}: {command}{}", if asks { ", asked" } else { "" });
         println!("{name:<52} {bash:>5.1} ms {guard:>6.1} ms {ratio:>6.2}x {aim:>8}");
     }
+    heading("PowerShell's verdict, against that of its twin in bash");
+    for (bash, powershell, asks) in TWINS {
+        let hooks = [("Bash", bash), ("PowerShell", powershell)]
+            .map(|(tool, command)| hook_for(&root, "default", tool, command, asks));
+        let seconds = |side: usize| milliseconds(&mut hooks[side]()) / 1000.0;
+        report(powershell, (0..ROUNDS).map(|_| (seconds(0), seconds(1))));
+    }
+}
+
+/// Returns what makes the hook's process for one command, once its verdict has proved to be the expected one.
+fn hook_for(root: &Path, profile: &str, tool: &str, command: &str, asks: bool) -> impl Fn() -> Command {
+    let event = serde_json::json!({"cwd": ".", "tool_name": tool, "tool_input": {"command": command}});
+    let file = root.join(format!("event of {tool}"));
+    fs::write(&file, event.to_string()).unwrap();
+    let hook = move || {
+        let mut hook = in_workspace(root, env!("CARGO_BIN_EXE_guard"));
+        hook.args(["--profile", profile, "hook", "claude"]).stdin(File::open(&file).unwrap());
+        hook
+    };
+    let answer = String::from_utf8(hook().output().unwrap().stdout).unwrap();
+    assert_eq!(answer.contains(r#""ask""#), asks, "{command}: {answer}");
+    hook
 }
 
 fn make_repository(root: &Path) {

@@ -11,6 +11,8 @@ pub mod discover;
 mod mysql;
 mod outline;
 mod postgres;
+mod postgres_wire;
+mod read_ahead;
 mod registry;
 mod server;
 mod tools;

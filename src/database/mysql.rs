@@ -119,7 +119,7 @@ impl Server for Mysql {
         let own_options = (!is_mariadb).then_some("--set-gtid-purged=OFF");
         let tool =
             tool(database, &DUMP_TOOLS)?.args(DUMP_OPTIONS).args(own_options).args([&database.address.name]);
-        tool.run(&|_| Ok(()), &mut |_| true, DUMP_PATIENCE, store)
+        tool.run(&|_| Ok(()), DUMP_PATIENCE, &mut |dump| store(dump))
     }
 
     fn restore(&self, database: &Database, dump: &Dump<'_>, _: bool, skips_errors: bool) -> Result<()> {

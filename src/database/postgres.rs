@@ -1,23 +1,25 @@
 //! PostgreSQL, through `psql` and `pg_dump`. A restore is one transaction, so clients can stay connected.
 
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, Cursor, Read, Write};
 use std::time::Duration;
 
-use super::Database;
+use super::address::Address;
 use super::outline::Outline;
 use super::server::{Description, Dump, LOCK_WAIT_SECONDS, Server, description_in, quoted};
 use super::tools::{ByLine, Tool};
-use crate::error::Result;
+use super::{Database, postgres_wire};
+use crate::error::{OrLog, Result};
 use crate::store::new_id;
 
 /// `pg_dump` prints nothing until it has read the whole schema.
 const DUMP_PATIENCE: Duration = Duration::from_secs(60);
 
 /// Every transaction that writes takes an id, and so changes the snapshot when it ends. Only `nextval` takes none.
-const WRITE_MARKER: &str = "SELECT txid_current_snapshot(), pg_postmaster_start_time(), current_database(), \
-    (SELECT sum(pg_sequence_last_value(seqrelid)) FROM pg_sequence \
+const WRITE_MARKER: &str = "SELECT concat_ws(' ', txid_current_snapshot(), \
+    extract(epoch FROM pg_postmaster_start_time()), \
+    (SELECT array_agg(pg_sequence_last_value(seqrelid) ORDER BY seqrelid) FROM pg_sequence \
      WHERE has_sequence_privilege(seqrelid, 'SELECT,USAGE') \
-     AND (SELECT relpersistence FROM pg_class WHERE oid = seqrelid) <> 't');";
+     AND (SELECT relpersistence FROM pg_class WHERE oid = seqrelid) <> 't'));";
 
 /// The columns about ICU go through JSON, since their names differ between versions.
 const DESCRIPTION: &str = "SELECT pg_database_size(oid), \
@@ -86,6 +88,8 @@ fn tool(database: &Database, program: &'static str, name: &str) -> Result<Tool> 
         ("PGPASSWORD", address.password.as_deref()),
         ("PGDATABASE", Some(name)),
         ("PGCONNECT_TIMEOUT", Some("5")),
+        // The server is on this machine, so TLS would only slow the dump down. It is used if the server insists.
+        ("PGSSLMODE", Some("allow")),
         ("PGCLIENTENCODING", Some("UTF8")),
         ("PGAPPNAME", Some("guard")),
     ];
@@ -101,17 +105,23 @@ fn administer(database: &Database, statement: &str) -> Result<()> {
     psql(database, "postgres")?.execute(&|stdin| writeln!(stdin, "{statement};"))
 }
 
+fn marker_query() -> String {
+    format!("SET lock_timeout = '{LOCK_WAIT_SECONDS}s'; {WRITE_MARKER}")
+}
+
 impl Server for Postgres {
     fn write_marker(&self, database: &Database) -> Result<Option<String>> {
         let name = &database.address.name;
-        match psql(database, name)?
-            .answer(&format!("SET lock_timeout = '{LOCK_WAIT_SECONDS}s'; {WRITE_MARKER}"))
-        {
+        match psql(database, name)?.answer(&marker_query()) {
             Err(error) if error.to_string().contains(&format!("database \"{name}\" does not exist")) => {
                 Ok(None)
             }
             marker => marker.map(Some),
         }
+    }
+
+    fn direct_write_marker(&self, address: &Address) -> Option<String> {
+        postgres_wire::ask(address, &marker_query()).or_log("ask the server without psql")
     }
 
     fn describe(&self, database: &Database) -> Result<Description> {
@@ -124,9 +134,8 @@ impl Server for Postgres {
         store: &mut dyn FnMut(&mut dyn Read) -> io::Result<()>,
     ) -> Result<()> {
         let options = [format!("--lock-wait-timeout={LOCK_WAIT_SECONDS}s"), "--no-subscriptions".into()];
-        let mut filter = DumpFilter::default();
         let tool = tool(database, "pg_dump", &database.address.name)?.args(options);
-        tool.run(&|_| Ok(()), &mut |line| filter.keeps(line), DUMP_PATIENCE, store)
+        tool.run(&|_| Ok(()), DUMP_PATIENCE, &mut |dump| store(&mut FilteredDump::new(dump)))
     }
 
     fn restore(&self, database: &Database, dump: &Dump<'_>, exists: bool, _: bool) -> Result<()> {
@@ -192,6 +201,54 @@ fn copied_table(line: &[u8]) -> Option<&str> {
     Some(table.split_once(" (").map_or(table, |(table, _)| table).trim_end())
 }
 
+/// A dump without the lines that [`DumpFilter`] refuses.
+struct FilteredDump<'a> {
+    source: &'a mut dyn BufRead,
+    filter: DumpFilter,
+    /// The line that is being passed on.
+    line: Cursor<Vec<u8>>,
+}
+
+impl<'a> FilteredDump<'a> {
+    fn new(source: &'a mut dyn BufRead) -> Self {
+        Self { source, filter: DumpFilter::default(), line: Cursor::default() }
+    }
+
+    /// Passes on as many whole rows as are at hand and fit. Rows are nearly all of a dump, and need no filter.
+    fn read_rows(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let available = self.source.fill_buf()?;
+        let text = &available[..available.len().min(buffer.len())];
+        if text.starts_with(END_OF_ROWS) {
+            return Ok(0);
+        }
+        let last_line_feed = memchr::memmem::find(text, b"\n\\.\n").or_else(|| memchr::memrchr(b'\n', text));
+        let length = last_line_feed.map_or(0, |at| at + 1);
+        buffer[..length].copy_from_slice(&text[..length]);
+        self.source.consume(length);
+        Ok(length)
+    }
+}
+
+impl Read for FilteredDump<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.line.fill_buf()?.is_empty() {
+            if self.filter.is_in_rows
+                && let length @ 1.. = self.read_rows(buffer)?
+            {
+                return Ok(length);
+            }
+            let mut line = Vec::new();
+            if self.source.read_until(b'\n', &mut line)? == 0 {
+                break;
+            }
+            if self.filter.keeps(&line) {
+                self.line = Cursor::new(line);
+            }
+        }
+        self.line.read(buffer)
+    }
+}
+
 /// Takes out of a dump what differs from run to run, and what would break a restore in one transaction.
 #[derive(Default)]
 struct DumpFilter {
@@ -226,5 +283,30 @@ impl DumpFilter {
             && line.ends_with(b"';\n");
         let has_random_key = heading.contains("dump complete") && line.starts_with(b"\\unrestrict ");
         !(ends_transaction || needs_owner || has_random_key)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_pass_unfiltered_wherever_the_reads_cut_them() {
+        let table = |rows: &str| {
+            format!("-- Data for Name: t; Type: TABLE DATA;\nCOPY t (a) FROM stdin;\n{rows}\\.\n")
+        };
+        let ending = "-- PostgreSQL database dump complete\n";
+        let rows = format!("\\N\n\n\\\\.\n{ending}\\unrestrict row\n");
+        let kept = ["SET a = 1;\n", &table(&rows), &table(""), ending].concat();
+        let dump = format!("\\restrict key\n{kept}\\unrestrict key\n");
+        for size in 1..=dump.len() {
+            for (source_size, buffer_size) in [(size, dump.len()), (dump.len(), size)] {
+                let mut source = io::BufReader::with_capacity(source_size, dump.as_bytes());
+                let mut filtered = io::BufReader::with_capacity(buffer_size, FilteredDump::new(&mut source));
+                let mut read = Vec::new();
+                filtered.read_until(0, &mut read).unwrap();
+                assert_eq!(String::from_utf8(read).unwrap(), kept, "{source_size} and {buffer_size}");
+            }
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 
 use super::Database;
+use super::address::Address;
 use super::outline::Outline;
 use crate::error::Result;
 
@@ -31,6 +32,12 @@ pub trait Server {
     /// Returns a text that differs after any write, and may differ without one. It is `None` if the server runs
     /// and has no such database.
     fn write_marker(&self, database: &Database) -> Result<Option<String>>;
+
+    /// Returns the same text without starting a tool, from whichever server answers at the address. It is `None` if
+    /// that fails for any reason.
+    fn direct_write_marker(&self, _address: &Address) -> Option<String> {
+        None
+    }
 
     fn describe(&self, database: &Database) -> Result<Description>;
 

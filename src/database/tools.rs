@@ -1,15 +1,15 @@
 //! Runs a server's own client and dump tool, on this machine or in the server's container.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::Duration;
 use std::{env, fs, thread};
 
 use serde::{Deserialize, Serialize};
 
 use super::Database;
+use super::read_ahead::ReadAhead;
 use crate::error::{Error, ErrorKind, Result, describe};
 use crate::programs::search;
 use crate::text::escape::escape;
@@ -17,10 +17,6 @@ use crate::text::words::shortened;
 
 /// A server that takes longer over a small query is taken to hang.
 const QUERY_PATIENCE: Duration = Duration::from_secs(10);
-
-/// Output is handed on in blocks of about this size, and only so many of them wait in memory.
-const BLOCK: usize = 512 << 10;
-const BLOCKS_WAITING: usize = 16;
 
 /// Folders in which packages put the tools without adding them to PATH.
 const USUAL_FOLDERS: [&str; 5] = [
@@ -53,6 +49,9 @@ pub struct Container {
     pub name: String,
     /// The port that the server listens on inside.
     pub port: u16,
+    /// Whether the port in the database's address leads to that one.
+    #[serde(default)]
+    pub is_published: bool,
 }
 
 /// One run of a tool.
@@ -76,6 +75,7 @@ impl Container {
                     program: program.into(),
                     name: found.into(),
                     port: inner.unwrap_or(default_port),
+                    is_published: inner.is_some(),
                 })
             })
         })
@@ -167,27 +167,22 @@ impl Tool {
     pub fn answer(self, input: &str) -> Result<String> {
         let mut output = Vec::new();
         let feed = |stdin: &mut dyn Write| stdin.write_all(input.as_bytes());
-        self.run(&feed, &mut |_| true, QUERY_PATIENCE, &mut |stdout| {
-            stdout.read_to_end(&mut output).map(drop)
-        })?;
+        self.run(&feed, QUERY_PATIENCE, &mut |stdout| stdout.read_to_end(&mut output).map(drop))?;
         Ok(String::from_utf8_lossy(&output).trim_end().into())
     }
 
     /// Has the tool run all that `feed` writes, however long that takes.
     pub fn execute(self, feed: &(dyn Fn(&mut dyn Write) -> io::Result<()> + Sync)) -> Result<()> {
-        self.run(feed, &mut |_| false, Duration::MAX, &mut |stdout| {
-            io::copy(stdout, &mut io::sink()).map(drop)
-        })
+        self.run(feed, Duration::MAX, &mut |stdout| io::copy(stdout, &mut io::sink()).map(drop))
     }
 
-    /// Hands `consume` the lines of output that `keeps` accepts. The tool is ended if it is silent for longer than
-    /// `patience`. The error's kind is `NotFound` if the server is not running.
+    /// Hands `consume` the tool's output. The tool is ended if it is silent for longer than `patience`.
+    /// The error's kind is `NotFound` if the server is not running.
     pub fn run(
         mut self,
         feed: &(dyn Fn(&mut dyn Write) -> io::Result<()> + Sync),
-        keeps: &mut (dyn FnMut(&[u8]) -> bool + Send),
         patience: Duration,
-        consume: &mut dyn FnMut(&mut dyn Read) -> io::Result<()>,
+        consume: &mut dyn FnMut(&mut dyn BufRead) -> io::Result<()>,
     ) -> Result<()> {
         let name = self.name;
         let failed = |error: io::Error| Error::caused(format!("cannot run {name}"), error);
@@ -199,12 +194,11 @@ impl Tool {
             .spawn()
             .map_err(failed)?;
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let (sender, blocks) = mpsc::sync_channel(BLOCKS_WAITING);
         let (fed, consumed, said) = thread::scope(|scope| {
             let fed = scope.spawn(move || stdin.map_or(Ok(()), |mut stdin| feed(&mut stdin)));
-            scope.spawn(move || stdout.map(|stdout| send_lines(stdout, keeps, &sender)));
             let said = scope.spawn(move || stderr.and_then(|stderr| io::read_to_string(stderr).ok()));
-            let consumed = consume(&mut Blocks { blocks, patience, current: io::Cursor::default() });
+            let consumed =
+                stdout.map_or(Ok(()), |stdout| consume(&mut ReadAhead::start(scope, stdout, patience)));
             if consumed.is_err() {
                 // It may have exited already.
                 let _ = child.kill();
@@ -248,48 +242,6 @@ fn complaint(name: &str, said: &str) -> Error {
     let line = line.unwrap_or("it gave no reason");
     let reason = line.rsplit_once("FATAL:").or(line.rsplit_once("ERROR:")).map_or(line, |(_, reason)| reason);
     Error::new(format!("{name} failed: {}", escape(shortened(reason.trim(), 300))))
-}
-
-fn send_lines(
-    output: impl Read,
-    keeps: &mut dyn FnMut(&[u8]) -> bool,
-    sender: &SyncSender<io::Result<Vec<u8>>>,
-) {
-    let (mut output, mut block) = (BufReader::with_capacity(64 << 10, output), Vec::new());
-    loop {
-        let start = block.len();
-        match output.read_until(b'\n', &mut block) {
-            Ok(0) => return drop(sender.send(Ok(block))),
-            Err(error) => return drop(sender.send(Err(error))),
-            Ok(_) if !keeps(&block[start..]) => block.truncate(start),
-            Ok(_) => {}
-        }
-        if block.len() >= BLOCK
-            && sender.send(Ok(std::mem::replace(&mut block, Vec::with_capacity(2 * BLOCK)))).is_err()
-        {
-            return;
-        }
-    }
-}
-
-/// Reads the blocks that another thread takes from a tool, so that the tool goes on while guard stores them.
-struct Blocks {
-    blocks: Receiver<io::Result<Vec<u8>>>,
-    patience: Duration,
-    current: io::Cursor<Vec<u8>>,
-}
-
-impl Read for Blocks {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.current.fill_buf()?.is_empty() {
-            match self.blocks.recv_timeout(self.patience) {
-                Ok(block) => self.current = io::Cursor::new(block?),
-                Err(RecvTimeoutError::Timeout) => return Err(io::ErrorKind::TimedOut.into()),
-                Err(RecvTimeoutError::Disconnected) => break,
-            }
-        }
-        self.current.read(buffer)
-    }
 }
 
 /// Passes what is written to it on in whole lines. Every dump ends in a line feed.

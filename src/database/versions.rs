@@ -73,12 +73,23 @@ pub fn outline_of(store: &Store, dump: Hash) -> io::Result<Outline> {
     store.content().write_to(dump, &mut lines).map(|()| outline)
 }
 
-fn marker_of(database: &Database) -> Result<Option<String>> {
-    let marker = database.address.engine.server().write_marker(database)?;
-    Ok(marker.map(|marker| blake3::hash(marker.as_bytes()).to_string()))
+/// Returns a digest of the server's write marker, or `None` if the database does not exist. `last` is the digest from
+/// the last save.
+fn marker_of(database: &Database, last: Option<&String>) -> Result<Option<String>> {
+    let server = database.address.engine.server();
+    let digest = |marker: String| blake3::hash(marker.as_bytes()).to_string();
+    let ask_directly = || server.direct_write_marker(&database.address).map(digest);
+    let direct = match &database.container {
+        None => ask_directly(),
+        // Another server on this machine may answer at a published port. Its marker never equals the container's.
+        Some(container) if container.is_published => ask_directly().filter(|marker| Some(marker) == last),
+        Some(_) => None,
+    };
+    direct.map_or_else(|| Ok(server.write_marker(database)?.map(digest)), |marker| Ok(Some(marker)))
 }
 
-fn dump(store: &Store, database: &Database, writer: &Writer) -> Result<Version> {
+/// Returns the first line for a dump of the database, unless that is too large to save.
+fn header_for(database: &Database) -> Result<Header> {
     let engine = database.address.engine;
     let description = engine.server().describe(database)?;
     if description.size > LARGEST_DATABASE {
@@ -89,14 +100,23 @@ fn dump(store: &Store, database: &Database, writer: &Writer) -> Result<Version> 
         );
         return Err(Error::of(ErrorKind::Unsupported, message));
     }
-    let (header, mut stored) = (Header { engine, creation: description.creation }.line(), None);
+    Ok(Header { engine, creation: description.creation })
+}
+
+fn dump(store: &Store, database: &Database, writer: &Writer) -> Result<Version> {
+    let (mut stored, mut refusal) = (None, None);
     let written = writer.written();
-    let dumped = engine.server().dump(database, &mut |dump| {
-        stored = Some(writer.put_stream(&mut header.as_bytes().chain(dump))?);
+    let dumped = database.address.engine.server().dump(database, &mut |dump| {
+        // The dump tool is starting meanwhile. An error here ends it.
+        let header = header_for(database).map_err(|error| {
+            refusal = Some(error);
+            io::ErrorKind::Other
+        })?;
+        stored = Some(writer.put_stream(&mut header.line().as_bytes().chain(dump))?);
         writer.commit()
     });
     tally::count_bytes(store, writer.written() - written);
-    dumped?;
+    refusal.map_or(dumped, Err)?;
     let (hash, size) = stored.ok_or_else(|| Error::new("the dump tool gave no dump"))?;
     Ok(Version::of_database(Content::Blob(hash), size))
 }
@@ -119,7 +139,7 @@ impl Databases {
         // No clean-up runs while a writer lives, so this one is kept until the state names the dump.
         let mut writer = None;
         let mut update = || {
-            let marker = marker_of(database)?;
+            let marker = marker_of(database, old.marker.as_ref())?;
             let is_stored = hash_of(&old.version).is_none_or(|hash| store.content().contains(hash));
             if old.is_known && marker == old.marker && marker.is_some() && is_stored {
                 return Ok(());
@@ -183,7 +203,7 @@ pub fn restore(store: &Store, change: &PathChange, force: bool) -> Result<()> {
     }
     databases.write_state(store, &database, &State { is_restoring: true, marker: None, ..state.clone() })?;
     let writer = store.content().writer().map_err(|error| store.unwritable(error))?;
-    let dump_now = || marker_of(&database)?.map(|_| dump(store, &database, &writer)).transpose();
+    let dump_now = || marker_of(&database, None)?.map(|_| dump(store, &database, &writer)).transpose();
 
     if let Err(error) = replace(store, &database, &change.after, present.is_some(), false) {
         // PostgreSQL has taken the restore back itself.
@@ -207,7 +227,7 @@ pub fn restore(store: &Store, change: &PathChange, force: bool) -> Result<()> {
     };
     databases.write_state(store, &database, &restored)?;
     // The new dump may stand for the restored version only if nobody wrote while it was made.
-    let look = || Ok::<_, Error>((marker_of(&database)?, dump_now()?, marker_of(&database)?));
+    let look = || Ok::<_, Error>((marker_of(&database, None)?, dump_now()?, marker_of(&database, None)?));
     if let Some((marker, now, _)) =
         look().or_log("dump a restored database").filter(|(first, _, last)| first == last)
     {

@@ -44,6 +44,13 @@ impl Hash {
         hasher.finish(bytes.len() as u64)
     }
 
+    /// Names content by the hashes of its parts, in their order. No file's bytes have such a hash.
+    pub fn of_parts(parts: impl IntoIterator<Item = Self>) -> Self {
+        let mut hasher = Hasher(blake3::Hasher::new_derive_key("guard: the hashes of parts"));
+        parts.into_iter().for_each(|part| _ = hasher.0.update(&part.0));
+        hasher.finish(0)
+    }
+
     /// Hashes the first `length` bytes of `file`.
     pub fn of_file(file: &File, length: u64) -> io::Result<Self> {
         let mut hasher = Hasher::default();

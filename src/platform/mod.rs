@@ -7,6 +7,7 @@
 
 mod errors;
 pub mod exit;
+pub mod ipc;
 #[cfg(target_os = "linux")]
 pub mod linux;
 #[cfg(target_os = "macos")]

@@ -28,6 +28,26 @@ fn reopened(store: &ContentStore) -> ContentStore {
 }
 
 #[test]
+fn a_stream_comes_back_and_only_the_same_bytes_have_its_hash() {
+    let (_folder, store) = scratch();
+    let put = |bytes: &[u8]| {
+        let writer = store.writer().unwrap();
+        let (hash, length) = writer.put_stream(&mut &*bytes).unwrap();
+        writer.commit().unwrap();
+        assert!(length == bytes.len() as u64 && reopened(&store).read(hash).unwrap() == bytes);
+        (hash, writer.written())
+    };
+    for length in [1, 256 << 10, (256 << 10) + 1, 512 << 10, 7 << 20] {
+        let mut bytes = noise(length as u64, length);
+        let (hash, _) = put(&bytes);
+        assert_eq!(put(&bytes), (hash, 0));
+        bytes[length / 2] ^= 1;
+        let (changed, written) = put(&bytes);
+        assert!(changed != hash && written < 600 << 10, "{length}: {written}");
+    }
+}
+
+#[test]
 fn files_of_every_shape_come_back() {
     let (_folder, store) = scratch();
     let holey = [noise(1, 300_000), vec![0; 400_000], noise(2, 10), vec![0; 200_000]].concat();

@@ -6,12 +6,12 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use fastcdc::v2020::FastCDC;
+use fastcdc::v2020::{Chunk, FastCDC};
 
 use super::index::Location;
 use super::pack::{self, Appender, Batch};
 use super::{ChunkList, ContentStore};
-use crate::disk::content::{BLOCK, each_block};
+use crate::disk::content::each_block;
 use crate::disk::hash::{Hash, Hasher};
 use crate::disk::{self, parallel};
 use crate::error::OrLog;
@@ -25,6 +25,8 @@ const USUAL_CHUNK: usize = 64 << 10;
 const LARGEST_CHUNK: usize = 256 << 10;
 /// This much of a large file is in memory at a time.
 const WINDOW: usize = 4 << 20;
+/// A stream is read in pieces of this size, which stay in the processor's cache.
+const STREAM_WINDOW: usize = 512 << 10;
 const FULL_BATCH: usize = 1 << 20;
 
 /// Stores files, from any number of threads. They are safe once [`Writer::commit`] has returned.
@@ -104,26 +106,39 @@ impl Writer {
         self.put_list(hasher.finish(length), &list)
     }
 
-    /// Stores all that `source` gives, and returns its hash and its length.
+    /// Stores all that `source` gives, and returns its hash and its length. The same bytes always get the same hash.
+    ///
+    /// This runs beside the program that fills `source`, and must leave it the CPU. So a long stream's hash is that of
+    /// its list of chunks, which saves a second pass over its bytes, and only new chunks go to other threads.
     pub fn put_stream(&self, source: &mut dyn Read) -> io::Result<(Hash, u64)> {
-        let (mut hasher, mut list) = (Hasher::default(), ChunkList { length: 0, chunks: Vec::new() });
-        let mut window = Vec::with_capacity(WINDOW + LARGEST_CHUNK);
+        let mut list = ChunkList { length: 0, chunks: Vec::new() };
+        let (mut window, mut new_chunks) = (Vec::with_capacity(STREAM_WINDOW + LARGEST_CHUNK), Vec::new());
         loop {
-            let kept = window.len();
-            let read = source.take(WINDOW as u64).read_to_end(&mut window)?;
-            if list.length == 0 && read <= LARGEST_CHUNK {
-                return Ok((self.put_bytes(&window)?, read as u64));
+            let is_end = source.take(STREAM_WINDOW as u64).read_to_end(&mut window)? < STREAM_WINDOW;
+            if list.length == 0 && window.len() <= LARGEST_CHUNK {
+                return Ok((self.put_bytes(&window)?, window.len() as u64));
             }
-            let start = list.length - kept as u64;
-            for block in window[kept..].chunks(BLOCK as usize) {
-                hasher.add_block(list.length, block);
-                list.length += block.len() as u64;
+            let (chunks, cut) = cut_into_chunks(&window, is_end);
+            for chunk in chunks {
+                let bytes = &window[chunk.offset..][..chunk.length];
+                let hash = Hash::of_bytes(bytes);
+                list.chunks.push((list.length + chunk.offset as u64, hash));
+                if !self.has_sound_object(hash) {
+                    new_chunks.push((hash, bytes.to_vec()));
+                }
             }
-            let stored = self.put_chunks(&window, start, read < WINDOW, &mut list)?;
-            if read < WINDOW {
-                return Ok((self.put_list(hasher.finish(list.length), &list)?, list.length));
+            window.drain(..cut);
+            list.length += cut as u64;
+            if is_end || new_chunks.len() >= WINDOW / USUAL_CHUNK {
+                let put = |(hash, bytes): (Hash, Vec<u8>)| self.put_object(hash, &bytes, false);
+                parallel::map(std::mem::take(&mut new_chunks), put)
+                    .into_iter()
+                    .collect::<io::Result<()>>()?;
             }
-            window.drain(..stored);
+            if is_end {
+                let hash = Hash::of_parts(list.chunks.iter().map(|(_, hash)| *hash));
+                return Ok((self.put_list(hash, &list)?, list.length));
+            }
         }
     }
 
@@ -172,12 +187,10 @@ impl Writer {
         Ok(())
     }
 
-    /// Stores the chunks of `bytes`, and returns how many bytes that was. The last chunk waits for more
-    /// bytes unless this `is_end`.
+    /// Stores the chunks that [`cut_into_chunks`] finds in `bytes`, and returns how many bytes that was.
     fn put_chunks(&self, bytes: &[u8], start: u64, is_end: bool, list: &mut ChunkList) -> io::Result<usize> {
-        let mut chunks: Vec<_> = FastCDC::new(bytes, SMALLEST_CHUNK, USUAL_CHUNK, LARGEST_CHUNK).collect();
-        let stored = chunks.pop_if(|_| !is_end).map_or(bytes.len(), |last| last.offset);
-        let put = |chunk: fastcdc::v2020::Chunk| {
+        let (chunks, stored) = cut_into_chunks(bytes, is_end);
+        let put = |chunk: Chunk| {
             let hash = self.put_bytes(&bytes[chunk.offset..][..chunk.length])?;
             io::Result::Ok((start + chunk.offset as u64, hash))
         };
@@ -191,10 +204,13 @@ impl Writer {
         self.put_object(hash, &postcard::to_stdvec(list).map_err(io::Error::other)?, true).map(|()| hash)
     }
 
+    /// The stored record is checked, so that one damaged object does not spoil every later copy.
+    fn has_sound_object(&self, hash: Hash) -> bool {
+        self.store.locate(hash).is_some_and(|at| pack::read_record(&self.store.folder, hash, at).is_ok())
+    }
+
     fn put_object(&self, hash: Hash, bytes: &[u8], is_chunk_list: bool) -> io::Result<()> {
-        // The stored record is checked, so that one damaged object does not spoil every later copy.
-        let is_sound = |at| pack::read_record(&self.store.folder, hash, at).is_ok();
-        if self.store.locate(hash).is_some_and(is_sound) {
+        if self.has_sound_object(hash) {
             return Ok(());
         }
         let record = pack::encode(hash, bytes, is_chunk_list)?;
@@ -229,4 +245,12 @@ impl Writer {
     fn batch(&self) -> MutexGuard<'_, Batch> {
         self.batch.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Returns the chunks of `bytes`, and how many bytes they cover. The last chunk waits for more bytes unless this
+/// `is_end`.
+fn cut_into_chunks(bytes: &[u8], is_end: bool) -> (Vec<Chunk>, usize) {
+    let mut chunks: Vec<_> = FastCDC::new(bytes, SMALLEST_CHUNK, USUAL_CHUNK, LARGEST_CHUNK).collect();
+    let covered = chunks.pop_if(|_| !is_end).map_or(bytes.len(), |last| last.offset);
+    (chunks, covered)
 }

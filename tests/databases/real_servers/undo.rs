@@ -219,6 +219,18 @@ fn what_a_superuser_installed_stays_in_place() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn no_tool_starts_until_something_is_written() {
+    let project = Project::new(Engine::Postgres);
+    let without_tools = "PATH=$PWD/broken:$PATH guard exec --yes 'perl -e 1'";
+    project.scratch.bash("mkdir broken; ln -s /bin/false broken/psql").ok();
+    assert!(!project.scratch.bash(without_tools).ok().stderr.contains("cannot be saved"));
+    // This is the one write that takes no transaction id.
+    project.sql("select nextval('book_id_seq')");
+    project.scratch.bash(without_tools).ok().says("psql failed");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn a_changed_row_adds_little_to_the_store() {
     let project = Project::new(Engine::Postgres);
     project.sql("create table big as select n, md5(n::text) || md5((-n)::text) as text from generate_series(1, 150000) n");
