@@ -12,6 +12,9 @@ use std::time::UNIX_EPOCH;
 static STARTED: LazyLock<(i64, i64)> =
     LazyLock::new(|| (UNIX_EPOCH.elapsed().unwrap().as_secs() as i64 - 3, 0));
 
+/// The content of a file or folder whose mode shuts out the user who runs the tests.
+const UNREADABLE: &str = "unreadable";
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Entry {
     mode: String,
@@ -62,6 +65,11 @@ impl Tree {
             self.0.iter().filter(|(path, is)| is.is_file() && !is_git(path) && !is_linked(path, is))
         {
             match undone.0.get(path) {
+                // Nothing is known of a file in a folder that could not be listed.
+                None if path
+                    .ancestors()
+                    .filter_map(|it| undone.0.get(it))
+                    .any(|it| it.content == UNREADABLE) => {}
                 // A file that was moved and edited is rewritten too.
                 None if undone.0.keys().all(|path| wanted.0.contains_key(path)) => {
                     assert_eq!(is.mtime, wanted.0[path].mtime, "{path:?} lost its time");
@@ -94,7 +102,8 @@ pub fn snapshot(root: &Path) -> Tree {
         let name = path.strip_prefix(root).unwrap().to_owned();
         let content = match fs::read_link(path) {
             Ok(target) => target.as_os_str().as_bytes().escape_ascii().to_string(),
-            Err(_) if info.is_file() => fs::read(path).map_or("unreadable".into(), |bytes| digest(&bytes)),
+            Err(_) if info.is_file() => fs::read(path).map_or(UNREADABLE.into(), |bytes| digest(&bytes)),
+            Err(_) if info.is_dir() && fs::read_dir(path).is_err() => UNREADABLE.into(),
             Err(_) => String::new(),
         };
         let entry = Entry {
