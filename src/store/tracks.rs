@@ -156,7 +156,12 @@ pub fn join(mut tracks: Vec<Track>) -> Vec<Track> {
         let Some(old) = created.and_then(|track| deleted.remove(&moves.old_place_of(&track.path)?)) else {
             continue;
         };
-        if let Some((new, old)) = tracks[at].take().zip(tracks[old].as_mut()) {
+        if let Some((mut new, old)) = tracks[at].take().zip(tracks[old].as_mut()) {
+            // A file that was made before the deletion was carried here afterwards, by a move of its folder.
+            let deleted_at = old.order().1;
+            if new.order().1 < deleted_at {
+                new.runs.iter_mut().for_each(|run| run.order = (deleted_at, deleted_at));
+            }
             old.continue_with(new);
         }
     }

@@ -102,3 +102,19 @@ fn it_works_from_inside_the_folder_that_was_deleted() {
     scratch.bash("cd src; guard exec --yes 'rm -r ../src'; guard rollback --yes").ok();
     assert_eq!(scratch.read("src/lib/c"), "deep\n");
 }
+
+#[test]
+fn a_new_folder_that_replaced_one_with_the_same_names_goes_back() {
+    for capture in ["auto", "snapshot"] {
+        let scratch = Scratch::new("mkdir -p site/css; echo old > site/css/a; echo old > site/index");
+        let before = scratch.snapshot();
+        for command in ["mkdir -p new/css; echo new | tee new/css/b new/index", "rm -r site; mv new site"] {
+            scratch.guard(&["exec", "--yes", "--capture", capture, command]).ok();
+        }
+        let after = scratch.snapshot();
+        scratch.rollback(&["--last", "2"]).ok();
+        scratch.snapshot().assert_is(&before);
+        scratch.guard(&["redo", "--yes"]).ok();
+        scratch.snapshot().assert_is(&after);
+    }
+}
