@@ -122,6 +122,22 @@ impl Call {
 }
 
 #[test]
+fn a_folder_moves_after_the_edit_that_an_overlapping_call_made_inside_it() {
+    let scratch = Scratch::new("mkdir draft");
+    let before = scratch.snapshot();
+    let (command, edit) =
+        (Call { number: 0, file: None }, Call { number: 1, file: Some("draft/notes".into()) });
+    command.send(&scratch, "PreToolUse");
+    edit.send(&scratch, "PreToolUse");
+    scratch.bash("echo new > draft/notes").ok();
+    edit.send(&scratch, "PostToolUse");
+    scratch.bash("mv draft final").ok();
+    command.send(&scratch, "PostToolUse");
+    scratch.rollback(&["--since", "1h"]).ok();
+    scratch.snapshot().assert_is(&before);
+}
+
+#[test]
 fn of_two_agents_whose_calls_overlap_roll_back_exactly() {
     const CALLS: usize = 8;
     for seed in seeds() {

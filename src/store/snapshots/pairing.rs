@@ -40,7 +40,7 @@ pub fn pair(
     }
     pairing.match_by_content(&after, &mut origins);
 
-    let mut changes = Vec::new();
+    let (mut changes, mut latest_carried) = (Vec::new(), None);
     for ((path, new), origin) in after.into_entries().zip(origins) {
         let Some((from, old, since)) = origin else {
             let mut change = PathChange::between(path, None, Some(new), (seen, seen));
@@ -52,6 +52,7 @@ pub fn pair(
         };
         let has_moved = pairing.moves.old_place_of(&path).is_none_or(|place| place != from);
         let from = Some(from).filter(|from| *from != path);
+        latest_carried = latest_carried.max(from.as_ref().map(|_| since));
         let change = PathChange { from, ..PathChange::between(path, Some(old), Some(new), (since, seen)) };
         changes.extend(classify(change, has_moved, store));
     }
@@ -63,8 +64,10 @@ pub fn pair(
         PathChange { kind: change.kind.filter(|_| left_out.nearest(&change.path).is_none()), ..change }
     };
     changes.extend(pairing.before.into_entries().map(deletion));
-    // Moves are put in order together, and must follow all that is on record of their files.
+    // Moves are put in order together, and must follow all that is on record of their files. That includes a file
+    // which only went along with its folder, and so has no change of its own.
     let latest = changes.iter().filter(|change| change.before.is_some()).map(|change| change.order.0).max();
+    let latest = latest.max(latest_carried);
     for change in changes.iter_mut().filter(|change| change.from.is_some()) {
         change.order.0 = latest.unwrap_or(change.order.0);
     }
