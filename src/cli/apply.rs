@@ -20,7 +20,7 @@ use crate::platform::exit::Exit;
 use crate::platform::signals;
 use crate::policy::{Reason, Verdict};
 use crate::preview::Prediction;
-use crate::reorganize::{Checked, Outcome, Plan, Problem};
+use crate::reorganize::{CheckedPlan, Outcome, Plan, Problem};
 use crate::sandbox::{self, Sandbox};
 use crate::store::OperationId;
 use crate::text::escape::escape;
@@ -143,7 +143,7 @@ fn invalid(problems: Vec<Problem>, plan: &Plan) -> Report<'static> {
 fn permission(
     args: &Args,
     plan: &Plan,
-    checked: &Checked,
+    checked: &CheckedPlan,
     config: &Config,
     fences: &[Fence],
 ) -> Result<Option<Report<'static>>> {
@@ -189,7 +189,7 @@ fn permission(
     })
 }
 
-fn preview(checked: &Checked, places: &Places, all: bool) -> String {
+fn preview(checked: &CheckedPlan, places: &Places, all: bool) -> String {
     let prediction = Prediction { changes: checked.changes.clone(), ..Prediction::default() };
     let mut text = changeset::preview(&prediction, &checked.decision, places, all);
     if !checked.reasons.is_empty() {
@@ -205,7 +205,7 @@ fn preview(checked: &Checked, places: &Places, all: bool) -> String {
     text
 }
 
-fn apply(checked: &Checked, config: &Config) -> Result<Report<'static>> {
+fn apply(checked: &CheckedPlan, config: &Config) -> Result<Report<'static>> {
     let mut bar = Progress::new("Applying");
     let outcome =
         checked.apply(None, config, signals::catch_interrupts(), &mut |done, total| bar.set(done, total))?;

@@ -25,13 +25,13 @@ use crate::ui::{output, report};
 const LONG_OPTIONS: [&str; 5] = ["--norc", "--noprofile", "--login", "--posix", "--no-rcs"];
 
 /// A call of guard with the arguments of a shell, such as `-lc COMMAND`.
-pub struct Invocation {
+pub struct ShellCall {
     /// The shell whose name guard was started under, as happens through a link on PATH.
     posing_as: Option<&'static str>,
     arguments: Vec<OsString>,
 }
 
-impl Invocation {
+impl ShellCall {
     /// Recognises a shell's command line. Returns `None` if guard was called in any other way.
     pub fn recognize(argv: &[OsString]) -> Option<Self> {
         let (program, arguments) = argv.split_first()?;

@@ -18,7 +18,7 @@ use crate::store::{Operation, Store};
 use crate::text::escape::for_json;
 use crate::text::layout;
 use crate::text::words::count;
-use crate::ui::diff::overview::{self, Folded};
+use crate::ui::diff::overview::{self, SummedUp};
 use crate::ui::diff::patch::{self, Patch};
 use crate::ui::diff::{self, appliable};
 use crate::ui::output;
@@ -62,7 +62,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
             delta::spell_out_moves(&mut deltas, last, &only);
         }
     }
-    let mut folded = Folded::default();
+    let mut folded = SummedUp::default();
     if !args.all {
         folded.take_git(&mut deltas, &only);
         // Build output is folded only for people. Programs that read the JSON can filter it themselves.

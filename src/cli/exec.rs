@@ -16,7 +16,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::pipeline::approver::auto_confirmed;
 use crate::pipeline::report::{base_json, error_json};
 use crate::pipeline::request::{Request, parse_timeout};
-use crate::pipeline::stages::{Pipeline, Wiring};
+use crate::pipeline::stages::{Pipeline, StdioMode};
 use crate::platform::bytes::{OsStrExt, OsStringExt};
 use crate::platform::exit::Exit;
 use crate::programs::search;
@@ -91,7 +91,7 @@ fn execute(args: &Args, overrides: &Overrides) -> Result<Exit> {
     config.max_output_length = args.max_output.unwrap_or(config.max_output_length);
     let mut pipeline = Pipeline::new(
         config,
-        if args.json { Wiring::Collected } else { Wiring::Inherited },
+        if args.json { StdioMode::Collected } else { StdioMode::Inherited },
         session_from_env(),
     )?;
     pipeline.capture = args.capture;

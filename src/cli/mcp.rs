@@ -12,7 +12,7 @@ use crate::config::{Config, Overrides};
 use crate::error::Result;
 use crate::pipeline::approver::auto_confirmed;
 use crate::pipeline::request::parse_timeout;
-use crate::pipeline::stages::{Pipeline, Wiring};
+use crate::pipeline::stages::{Pipeline, StdioMode};
 use crate::platform::exit::Exit;
 use crate::ui::output;
 
@@ -47,7 +47,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     args.sandbox.apply_to(&mut config)?;
     config.command_timeout = args.timeout.unwrap_or(config.command_timeout);
     config.max_output_length = args.max_output.unwrap_or(config.max_output_length);
-    let mut pipeline = Pipeline::new(config, Wiring::Detached, session_from_env())?;
+    let mut pipeline = Pipeline::new(config, StdioMode::Detached, session_from_env())?;
     pipeline.capture = args.capture;
     pipeline.approved = auto_confirmed(args.yes);
     if std::io::stdin().is_terminal() {

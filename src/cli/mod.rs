@@ -163,7 +163,7 @@ fn run(argv: Vec<OsString>) -> Result<Exit> {
     if let Some(kind) = worker::kind_in(&argv) {
         return worker::run(kind);
     }
-    if let Some(invocation) = as_shell::Invocation::recognize(&argv) {
+    if let Some(invocation) = as_shell::ShellCall::recognize(&argv) {
         return invocation.run();
     }
     if let Some(marker) = Marker::parse(&argv) {

@@ -9,18 +9,18 @@ use crate::error::OrLog;
 pub use crate::platform::files::with_short_path as reach;
 use crate::platform::{files, metadata};
 
-/// What [`insisting`] may give the owner access to.
+/// What [`with_owner_access`] may give the owner access to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Unlock {
     /// Only the folders above the path are unlocked.
-    Way,
+    Ancestors,
     /// The folders above the path are unlocked, and so is the file or folder itself.
     Target,
 }
 
 /// Runs `act`. If permission is denied, it gives the user access to their own files along `paths`, runs `act`
 /// again, and puts the modes back. A command may leave `chmod 000` behind, and must still be undone.
-pub fn insisting<T>(
+pub fn with_owner_access<T>(
     paths: &[&Path],
     unlock: Unlock,
     mut act: impl FnMut() -> io::Result<T>,
@@ -31,7 +31,7 @@ pub fn insisting<T>(
     };
     let mut opened = Vec::new();
     for path in paths {
-        let way: Vec<&Path> = path.ancestors().skip(usize::from(unlock == Unlock::Way)).collect();
+        let way: Vec<&Path> = path.ancestors().skip(usize::from(unlock == Unlock::Ancestors)).collect();
         opened.extend(way.into_iter().rev().filter_map(|step| reach(step, open_up).ok().flatten()));
     }
     let result = if opened.is_empty() { Err(denied) } else { act() };

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tempfile::NamedTempFile;
 
-use super::{Unlock, insisting, reach};
+use super::{Unlock, reach, with_owner_access};
 use crate::platform::files::{self, FileExt, Holes};
 
 pub const BLOCK: u64 = 64 * 1024;
@@ -15,7 +15,7 @@ pub const BLOCK: u64 = 64 * 1024;
 /// Opens a file to read, whatever its mode. It never follows a symlink, waits on a FIFO or starts a download.
 pub fn open(path: &Path) -> io::Result<File> {
     let open = |path: &Path| files::open_no_follow(path, OpenOptions::new().read(true));
-    insisting(&[path], Unlock::Target, || reach(path, open))
+    with_owner_access(&[path], Unlock::Target, || reach(path, open))
 }
 
 pub fn create_private(path: &Path) -> io::Result<File> {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Stat, Time, Unlock, insisting, lstat, reach};
+use super::{Stat, Time, Unlock, lstat, reach, with_owner_access};
 use crate::platform::metadata;
 use crate::text::bytes_json::Bytes;
 
@@ -57,13 +57,13 @@ impl Patch {
     pub fn apply(&self, path: &Path) -> io::Result<()> {
         let stat = lstat(path)?.ok_or(io::ErrorKind::NotFound)?;
         let set = |unlock, act: &dyn Fn(&Path) -> io::Result<()>| {
-            where_permitted(insisting(&[path], unlock, || reach(path, act)))
+            where_permitted(with_owner_access(&[path], unlock, || reach(path, act)))
         };
         // The owner comes first, since changing it clears setuid bits and capabilities.
         let new_owner = self.owner.filter(|owner| *owner != (stat.uid, stat.gid));
         let mut may_have_new_mode = new_owner.is_some();
         if let Some((uid, gid)) = new_owner {
-            set(Unlock::Way, &|path| metadata::set_owner(path, uid, gid))?;
+            set(Unlock::Ancestors, &|path| metadata::set_owner(path, uid, gid))?;
         }
         if let Some(wanted) = &self.xattrs {
             let present = xattrs(path);
@@ -81,9 +81,9 @@ impl Patch {
             && !stat.is_symlink()
             && (may_have_new_mode || mode != stat.permissions())
         {
-            set(Unlock::Way, &|path| metadata::set_mode(path, mode))?;
+            set(Unlock::Ancestors, &|path| metadata::set_mode(path, mode))?;
         }
-        self.mtime.map_or(Ok(()), |mtime| set(Unlock::Way, &|path| set_mtime(path, mtime)))
+        self.mtime.map_or(Ok(()), |mtime| set(Unlock::Ancestors, &|path| set_mtime(path, mtime)))
     }
 }
 
@@ -97,9 +97,10 @@ pub fn set_mtime(path: &Path, mtime: Time) -> io::Result<()> {
 
 /// Returns the extended attributes that can be read. The list is empty on a filesystem that has none.
 pub fn xattrs(path: &Path) -> Xattrs {
-    let names = insisting(&[path], Unlock::Target, || reach(path, metadata::xattr_names));
+    let names = with_owner_access(&[path], Unlock::Target, || reach(path, metadata::xattr_names));
     let pairs = names.unwrap_or_default().into_iter().filter_map(|name| {
-        let value = insisting(&[path], Unlock::Target, || reach(path, |path| metadata::xattr(path, &name)));
+        let value =
+            with_owner_access(&[path], Unlock::Target, || reach(path, |path| metadata::xattr(path, &name)));
         Some((Bytes(name), Bytes(value.ok()?)))
     });
     let mut pairs: Xattrs = pairs.collect();

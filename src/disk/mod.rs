@@ -31,7 +31,7 @@ use std::{fs, io};
 use crate::error::OrLog;
 use crate::platform::{Access, files};
 
-pub use access::{Unlock, insisting, reach};
+pub use access::{Unlock, reach, with_owner_access};
 pub use stat::{lstat, mount_of};
 
 pub use crate::platform::files::open_folder;
@@ -42,7 +42,7 @@ pub use crate::platform::{Stat, Time};
 pub fn names_in(folder: &Path) -> io::Result<Vec<OsString>> {
     files::refuse_dataless(folder)?;
     let list = |folder: &Path| fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect();
-    insisting(&[folder], Unlock::Target, || reach(folder, list))
+    with_owner_access(&[folder], Unlock::Target, || reach(folder, list))
 }
 
 /// Renames a file, but fails if something is already at `to`.
@@ -80,6 +80,7 @@ pub fn keeping_mtime<T>(folder: &Path, change: impl FnOnce() -> T) -> T {
 
 /// The target of the symlink that `stat` describes. Returns `None` for anything else, or if it cannot be read.
 pub fn read_link(path: &Path, stat: &Stat) -> Option<std::path::PathBuf> {
-    stat.is_symlink()
-        .then(|| insisting(&[path], Unlock::Way, || reach(path, |link| fs::read_link(link))).ok())?
+    stat.is_symlink().then(|| {
+        with_owner_access(&[path], Unlock::Ancestors, || reach(path, |link| fs::read_link(link))).ok()
+    })?
 }

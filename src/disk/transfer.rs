@@ -7,14 +7,16 @@ use std::{fs, io};
 use rustc_hash::FxHashMap;
 
 use super::meta::{self, Patch};
-use super::{Unlock, content, hard_link, insisting, lstat, names_in, reach, read_link, rename_new, spelling};
+use super::{
+    Unlock, content, hard_link, lstat, names_in, reach, read_link, rename_new, spelling, with_owner_access,
+};
 use crate::platform::files;
 
 /// Renames `from`, unless something is at `to`. Across filesystems it copies, and removes `from` only once all
 /// of it is at `to`.
 pub fn move_tree(from: &Path, to: &Path) -> io::Result<()> {
     // A folder that moves to another parent must be writable itself.
-    let rename = || insisting(&[from, to], Unlock::Target, || rename_new(from, to));
+    let rename = || with_owner_access(&[from, to], Unlock::Target, || rename_new(from, to));
     match rename() {
         Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
             copy_tree(from, to).and_then(|()| remove_copied(from, to))
@@ -33,8 +35,8 @@ pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     let draft = to.with_file_name(format!(".guard-{}", &name[..12]));
     // An interrupted attempt may have left a draft behind.
     remove_where(&draft, &|_| true)?;
-    let copied =
-        copy_all(from, &draft).and_then(|()| insisting(&[&draft], Unlock::Target, || rename_new(&draft, to)));
+    let copied = copy_all(from, &draft)
+        .and_then(|()| with_owner_access(&[&draft], Unlock::Target, || rename_new(&draft, to)));
     copied.inspect_err(|_| drop(remove_where(&draft, &|_| true)))
 }
 
@@ -44,8 +46,9 @@ fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
     while let Some((from, to)) = pending.pop() {
         let stat = lstat(&from)?.ok_or(io::ErrorKind::NotFound)?;
         let patch = Patch::all_of(&stat, Some(&meta::xattrs(&from)));
-        let make =
-            |make: &dyn Fn(&Path) -> io::Result<()>| insisting(&[&to], Unlock::Way, || reach(&to, make));
+        let make = |make: &dyn Fn(&Path) -> io::Result<()>| {
+            with_owner_access(&[&to], Unlock::Ancestors, || reach(&to, make))
+        };
         if stat.is_dir() {
             make(&|to| files::private_folder().create(to))?;
             pending.extend(names_in(&from)?.into_iter().map(|name| (from.join(&name), to.join(&name))));
@@ -96,7 +99,7 @@ fn remove_where(top: &Path, may_go: &dyn Fn(&Path) -> bool) -> io::Result<()> {
         } else if stat.is_dir() || may_go(&path) {
             let remove =
                 |path: &Path| if is_emptied { fs::remove_dir(path) } else { files::remove_file(path) };
-            insisting(&[&path], Unlock::Way, || reach(&path, remove))?;
+            with_owner_access(&[&path], Unlock::Ancestors, || reach(&path, remove))?;
         } else {
             return Err(io::Error::other("it was changed while it was being moved"));
         }

@@ -55,7 +55,7 @@ impl Value {
 }
 
 /// Values the paths of one workspace. It remembers what it has asked the disk, so make one for each job.
-pub struct Appraiser {
+pub struct ValueClassifier {
     workspace: PathBuf,
     caches: Vec<PathBuf>,
     folders: RefCell<FxHashMap<PathBuf, bool>>,
@@ -63,7 +63,7 @@ pub struct Appraiser {
     tracked: RefCell<FxHashMap<PathBuf, Vec<Vec<u8>>>>,
 }
 
-impl Appraiser {
+impl ValueClassifier {
     pub fn new(workspace: &Path, home: &Path) -> Self {
         let moved = CACHE_VARIABLES.split_whitespace().filter_map(std::env::var_os).map(PathBuf::from);
         let mut caches: Vec<PathBuf> = SHARED_CACHES
@@ -133,7 +133,7 @@ impl Appraiser {
     }
 }
 
-/// Whether tools give this name to what they make. [`Appraiser`] asks more than the name.
+/// Whether tools give this name to what they make. [`ValueClassifier`] asks more than the name.
 pub fn has_build_name(name: &OsStr) -> bool {
     static NAMES: LazyLock<FxHashSet<&OsStr>> =
         LazyLock::new(|| BUILD_FOLDERS.split_whitespace().map(OsStr::new).collect());
@@ -179,8 +179,8 @@ mod tests {
 
     #[test]
     fn build_output_counts_from_the_workspace_down() {
-        let appraiser = Appraiser::new(Path::new("/build/app"), Path::new("/home/me"));
-        let value = |path: &str, is_dir| appraiser.value(Path::new(path), is_dir);
+        let classifier = ValueClassifier::new(Path::new("/build/app"), Path::new("/home/me"));
+        let value = |path: &str, is_dir| classifier.value(Path::new(path), is_dir);
         assert_eq!(
             value("/build/app/target/dist/a.o", false),
             Value::BuildOutput("/build/app/target".into())
@@ -208,8 +208,8 @@ mod tests {
             let script =
                 format!("git init -q && git add build* && git update-index --index-version {version}");
             assert!(Command::new("sh").args(["-c", &script]).current_dir(root).status().unwrap().success());
-            let appraiser = Appraiser::new(root, Path::new("/home/me"));
-            let is_work = |folder: &str| appraiser.value(&root.join(folder).join("new"), false).is_work();
+            let classifier = ValueClassifier::new(root, Path::new("/home/me"));
+            let is_work = |folder: &str| classifier.value(&root.join(folder).join("new"), false).is_work();
             assert_eq!(["build", "dist", "tagged"].map(is_work), [true, false, false]);
         }
     }

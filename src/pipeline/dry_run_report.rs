@@ -78,7 +78,7 @@ impl DryRun {
     }
 
     /// What the command printed on the overlays: stdout, then stderr.
-    pub fn output(&self) -> [output::Shown; 2] {
+    pub fn output(&self) -> [output::DisplayedStream; 2] {
         let Some(run) = self.exact.as_ref().ok().filter(|_| self.shows_content) else {
             return Default::default();
         };

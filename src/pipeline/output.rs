@@ -23,7 +23,7 @@ pub struct Stream {
 
 /// The text of one stream, cleaned and shortened for a report.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Shown {
+pub struct DisplayedStream {
     pub text: String,
     /// The length in bytes of the whole stream, before it was shortened.
     pub length: u64,
@@ -75,9 +75,9 @@ impl Cleaned {
         if self.tail.is_some() { usize::MAX } else { self.head.chars().count() }
     }
 
-    fn fit(self, limit: usize) -> Shown {
+    fn fit(self, limit: usize) -> DisplayedStream {
         if self.binary || self.wanted() <= limit {
-            return Shown { text: self.head, length: self.length, truncated: self.binary };
+            return DisplayedStream { text: self.head, length: self.length, truncated: self.binary };
         }
         let marker = format!("\n[... truncated: {} bytes in all ...]\n", self.length);
         let text = match limit.checked_sub(marker.len()) {
@@ -87,13 +87,13 @@ impl Cleaned {
             }
             None => first(&self.head, limit).to_owned(),
         };
-        Shown { text, length: self.length, truncated: true }
+        DisplayedStream { text, length: self.length, truncated: true }
     }
 }
 
 /// Shortens both streams to `limit` characters in total. Each stream gets half, plus whatever the other does not
 /// use.
-pub fn show(stdout: Stream, stderr: Stream, limit: usize) -> [Shown; 2] {
+pub fn show(stdout: Stream, stderr: Stream, limit: usize) -> [DisplayedStream; 2] {
     let (stdout, stderr) = (stdout.clean(), stderr.clean());
     let for_stderr = stderr.wanted().min((limit / 2).max(limit.saturating_sub(stdout.wanted())));
     [stdout.fit(limit - for_stderr), stderr.fit(for_stderr)]
@@ -163,7 +163,7 @@ pub fn collect(pipes: [PipeReader; 2], ended: &PipeReader, limit: usize) -> [Str
 mod tests {
     use super::*;
 
-    fn shown(stdout: &[u8], stderr: &[u8], limit: usize) -> [Shown; 2] {
+    fn shown(stdout: &[u8], stderr: &[u8], limit: usize) -> [DisplayedStream; 2] {
         show(Stream::whole(stdout.into()), Stream::whole(stderr.into()), limit)
     }
 

@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use super::assessment::Assessment;
-use super::output::Shown;
+use super::output::DisplayedStream;
 use crate::capture::Mode;
 use crate::disk::change::Change;
 use crate::error::Error;
@@ -159,7 +159,7 @@ impl Report {
         if self.mode == Some(Mode::Joined) { None } else { held_space(&self.summary, self.destroys_by_name) }
     }
 
-    pub(super) fn set_output(&mut self, [stdout, stderr]: [Shown; 2]) {
+    pub(super) fn set_output(&mut self, [stdout, stderr]: [DisplayedStream; 2]) {
         self.truncated = stdout.truncated || stderr.truncated;
         (self.stdout, self.stdout_bytes) = (stdout.text, stdout.length);
         (self.stderr, self.stderr_bytes) = (stderr.text, stderr.length);

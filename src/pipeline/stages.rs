@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::approver::{Approval, Approver};
 use super::assessment::Assessment;
-pub use super::backend::Wiring;
+pub use super::backend::StdioMode;
 use super::backend::{Backend, Job, Local};
 use super::environment::Environment;
 use super::report::{Report, Status};
@@ -40,7 +40,7 @@ pub struct Pipeline {
     pub capture: Capture,
     /// The language of every command. Only Windows starts another shell than bash directly.
     pub language: Language,
-    pub wiring: Wiring,
+    pub stdio: StdioMode,
     pub session: Option<SessionId>,
     /// Whether every question and tripwire is approved beforehand, as with `--yes`.
     pub approved: bool,
@@ -52,15 +52,15 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn new(config: Config, wiring: Wiring, session: Option<SessionId>) -> Result<Self> {
+    pub fn new(config: Config, stdio: StdioMode, session: Option<SessionId>) -> Result<Self> {
         let mut sandbox = Sandbox::from_config(&config)?;
-        if let (Some(sandbox), Wiring::Inherited) = (&mut sandbox, wiring) {
+        if let (Some(sandbox), StdioMode::Inherited) = (&mut sandbox, stdio) {
             sandbox.inherit_streams();
         }
         Ok(Self {
             capture: Capture::Auto,
             language: Language::default(),
-            wiring,
+            stdio,
             session,
             approved: false,
             backend: Box::new(Local),
@@ -82,7 +82,7 @@ impl Pipeline {
     /// error.
     pub fn exec(&self, request: &Request, approver: &mut dyn Approver) -> Result<Report> {
         let config = &*self.config_for(request)?;
-        let mut listener = Listener { approver, approved: self.approved, warnings: Vec::new() };
+        let mut listener = ApproverBridge { approver, approved: self.approved, warnings: Vec::new() };
         let mut report = match self.clear(request, config, &mut listener)? {
             Err(refusal) => *refusal,
             Ok(assessment) if request.is_cancelled() => Report::new(assessment, Status::Cancelled),
@@ -93,7 +93,7 @@ impl Pipeline {
     }
 
     pub(super) fn timeout_for(&self, request: &Request) -> Option<Duration> {
-        let default = (self.wiring != Wiring::Inherited).then_some(self.config.command_timeout);
+        let default = (self.stdio != StdioMode::Inherited).then_some(self.config.command_timeout);
         request.timeout.or(default).filter(|limit| !limit.is_zero())
     }
 
@@ -175,7 +175,7 @@ impl Pipeline {
         &self,
         request: &Request,
         config: &Config,
-        listener: &mut Listener<'_>,
+        listener: &mut ApproverBridge<'_>,
     ) -> Result<Result<Assessment, Box<Report>>> {
         let mut request = Cow::Borrowed(request);
         let mut agreed: Option<Assessment> = None;
@@ -230,7 +230,7 @@ impl Pipeline {
         request: &Request,
         config: &Config,
         assessment: Assessment,
-        listener: &mut Listener<'_>,
+        listener: &mut ApproverBridge<'_>,
     ) -> Result<Report> {
         self.warn_of_limits(&assessment, listener);
         let job = Job {
@@ -239,7 +239,7 @@ impl Pipeline {
             assessment: &assessment,
             capture: self.capture,
             language: self.language,
-            wiring: self.wiring,
+            stdio: self.stdio,
             session: self.session.as_ref(),
             sandbox: self.sandbox.as_ref(),
             environment: &self.environment,
@@ -258,7 +258,7 @@ impl Pipeline {
             (report.id, report.summary) =
                 (Some(String::from(outcome.id)).filter(|id| !id.is_empty()), outcome.summary);
         }
-        if self.wiring == Wiring::Inherited {
+        if self.stdio == StdioMode::Inherited {
             return Ok(report);
         }
         report.set_output(output::show(execution.stdout, execution.stderr, config.max_output_length));
@@ -286,7 +286,7 @@ impl Pipeline {
 
     /// Warns, before the command runs, about any protection that it will lack and any variables that are withheld
     /// from it.
-    fn warn_of_limits(&self, assessment: &Assessment, listener: &mut Listener<'_>) {
+    fn warn_of_limits(&self, assessment: &Assessment, listener: &mut ApproverBridge<'_>) {
         if let Some(Mode::Static(why)) = &assessment.mode {
             if let Some(why) = why {
                 listener.warn(&format!("using static capture, since {why}"));
@@ -313,13 +313,13 @@ fn refusal(assessment: Assessment, status: Status, approval_id: Option<String>) 
 }
 
 /// Passes the supervisor's questions to the approver, and collects its warnings for the report.
-struct Listener<'a> {
+struct ApproverBridge<'a> {
     approver: &'a mut dyn Approver,
     approved: bool,
     warnings: Vec<String>,
 }
 
-impl Watcher for Listener<'_> {
+impl Watcher for ApproverBridge<'_> {
     fn warn(&mut self, message: &str) {
         self.approver.warn(message);
         match self.warnings.len() {

@@ -12,7 +12,7 @@ use super::zones::Zones;
 use crate::config::Config;
 use crate::disk::budget::{Budget, QUICK_BUDGET};
 use crate::disk::places::work_tree;
-use crate::disk::value::Appraiser;
+use crate::disk::value::ValueClassifier;
 use crate::platform::Stat;
 use crate::preview::{self, CommitStatus, ResizedFiles};
 use crate::text::matching::one_of;
@@ -56,7 +56,7 @@ struct RiskSurvey<'a> {
     zones: &'a Zones,
     budget: Budget,
     session_files: SessionFiles<'a>,
-    appraisers: BTreeMap<PathBuf, Appraiser>,
+    classifiers: BTreeMap<PathBuf, ValueClassifier>,
     found: BTreeMap<PathBuf, LossReason>,
 }
 
@@ -74,7 +74,7 @@ impl FilesAtRisk {
             zones,
             budget: Budget::new(QUICK_BUDGET),
             session_files: SessionFiles::new(config, session),
-            appraisers: BTreeMap::new(),
+            classifiers: BTreeMap::new(),
             found: BTreeMap::new(),
         };
         let mut by_repository: BTreeMap<&Path, Vec<&Path>> = BTreeMap::new();
@@ -122,16 +122,17 @@ impl RiskSurvey<'_> {
     /// Notes each of the user's files below `top` as untracked. git is asked afterwards, and may correct that.
     fn look_inside(&mut self, top: &Path, root: &Path) {
         let home = &self.zones.places.home;
-        let outer = self.appraisers.entry(root.into()).or_insert_with(|| Appraiser::new(root, home));
+        let outer = self.classifiers.entry(root.into()).or_insert_with(|| ValueClassifier::new(root, home));
         // A repository inside the project decides for itself what counts as build output.
         let nested =
             work_tree(top).filter(|nested| nested.starts_with(root) && outer.value(nested, true).is_work());
         let root = nested.unwrap_or(root);
-        let appraiser = self.appraisers.entry(root.into()).or_insert_with(|| Appraiser::new(root, home));
+        let classifier =
+            self.classifiers.entry(root.into()).or_insert_with(|| ValueClassifier::new(root, home));
         let is_work = |entry: &walkdir::DirEntry| {
             let is_folder = entry.file_type().is_dir();
             // A file inside the walk needs no check of its own, since its folder was checked on the way down.
-            (entry.depth() > 0 && !is_folder) || appraiser.value(entry.path(), is_folder).is_work()
+            (entry.depth() > 0 && !is_folder) || classifier.value(entry.path(), is_folder).is_work()
         };
         let in_history = top.parent().is_some_and(|folder| folder.iter().any(|name| name == ".git"));
         let mut entries = walk(top).filter_entry(is_work);
@@ -157,7 +158,7 @@ impl RiskSurvey<'_> {
     /// the first.
     fn look_outside(&mut self, top: &Path) {
         let places = &self.zones.places;
-        if !Appraiser::new(&places.workspace, &places.home).value(top, false).is_work() {
+        if !ValueClassifier::new(&places.workspace, &places.home).value(top, false).is_work() {
             return;
         }
         let is_scratch = self.zones.is_in_temp_folder(top) && work_tree(top).is_none();

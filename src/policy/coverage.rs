@@ -9,7 +9,7 @@ use super::facts::CommandFacts;
 use super::finding::Finding;
 use super::rules::Level;
 use super::{Risk, Verdict, lists};
-use crate::disk::value::Appraiser;
+use crate::disk::value::ValueClassifier;
 use crate::preview::{Action, Arg};
 use crate::store::snapshots;
 
@@ -54,10 +54,10 @@ pub fn left_out_of_snapshot(
         return None;
     }
     let places = &facts.zones.places;
-    let appraiser = Appraiser::new(&places.workspace, &places.home);
+    let classifier = ValueClassifier::new(&places.workspace, &places.home);
     let unsaved = action.loses.iter().filter_map(|path| {
         let why = snapshots::left_out(places, path)?;
-        Some((appraiser.value(path, path.is_dir()).is_work(), why))
+        Some((classifier.value(path, path.is_dir()).is_work(), why))
     });
     let (is_work, why) = unsaved.max_by_key(|(is_work, _)| *is_work)?;
     let verdict = if is_work { Verdict::Ask } else { Verdict::Allow };

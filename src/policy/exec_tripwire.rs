@@ -34,7 +34,7 @@ const DRIVERS: &str =
 
 /// The tripwires' verdict on a program that is about to start.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Start {
+pub enum ExecVerdict {
     Harmless,
     /// The program may run: it was shown, is allowed, or was judged by its own arguments. That covers the programs
     /// that it starts.
@@ -87,17 +87,17 @@ impl ExecTripwire {
         }
     }
 
-    pub fn judge(&mut self, argv: &[OsString], cwd: &Path, zones: &Zones, config: &Config) -> Start {
+    pub fn judge(&mut self, argv: &[OsString], cwd: &Path, zones: &Zones, config: &Config) -> ExecVerdict {
         let actions = preview::actions_of(argv, cwd);
         let mut facts = CommandFacts::new(&actions, zones, true);
         facts.started = &self.started;
         let is_driver =
             actions.iter().any(|action| action.remote.is_none() && ProgramCall::of(action).is(DRIVERS));
-        let mut start = if is_driver { Start::Cleared } else { Start::Harmless };
+        let mut start = if is_driver { ExecVerdict::Cleared } else { ExecVerdict::Harmless };
         for action in &actions {
             let calls = ProgramCall::chain(action);
             if let Some(reason) = denial(&calls, &facts, config) {
-                return Start::Deny(reason);
+                return ExecVerdict::Deny(reason);
             }
             let applies = |rule: &&Rule| {
                 let is_upkeep = self.is_agents_own && AGENTS_UPKEEP.contains(&rule.id);
@@ -108,9 +108,9 @@ impl ExecTripwire {
                 let is_open =
                     finding.verdict != Verdict::Allow && !self.was_shown(&calls, &finding.reason.rule);
                 match start {
-                    Start::Ask(_) => {}
-                    _ if is_open => start = Start::Ask(finding.reason),
-                    _ => start = Start::Cleared,
+                    ExecVerdict::Ask(_) => {}
+                    _ if is_open => start = ExecVerdict::Ask(finding.reason),
+                    _ => start = ExecVerdict::Cleared,
                 }
             }
         }

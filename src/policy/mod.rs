@@ -33,7 +33,7 @@ mod zones;
 pub use always::{SHORT_ID, always_allow};
 pub use context::{Context, Coverage};
 #[cfg_attr(not(target_os = "linux"), allow(unused_imports, reason = "only the supervisor uses it"))]
-pub use exec_tripwire::Start;
+pub use exec_tripwire::ExecVerdict;
 pub use judge::{judge, judge_changes};
 #[cfg(target_os = "linux")]
 pub use tripwire::Announced;

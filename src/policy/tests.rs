@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::evaluate::findings;
 use super::rules::{self, Level};
-use super::{Coverage, Decision, Risk, Start, Tripwires, Verdict, judge, judge_changes};
+use super::{Coverage, Decision, ExecVerdict, Risk, Tripwires, Verdict, judge, judge_changes};
 use crate::config::{CommandPattern, Config, Origin, PathPattern, Profile};
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::places::Places;
@@ -356,8 +356,8 @@ fn a_program_that_starts_is_asked_about_unless_the_text_showed_it() {
         let mut start = |line: &&str| {
             let argv: Vec<OsString> = line.split(' ').map(Into::into).collect();
             match wires.on_exec(&argv, &world.config.places.cwd, &world.config) {
-                Start::Ask(reason) | Start::Deny(reason) => reason.rule,
-                Start::Harmless | Start::Cleared => "runs".into(),
+                ExecVerdict::Ask(reason) | ExecVerdict::Deny(reason) => reason.rule,
+                ExecVerdict::Harmless | ExecVerdict::Cleared => "runs".into(),
             }
         };
         lines.iter().map(&mut start).collect::<Vec<_>>().join(" ")
@@ -447,7 +447,7 @@ fn deny_rules_see_real_arguments_and_spare_builds() {
     let rule = |line: &str| {
         let argv: Vec<OsString> = line.split(' ').map(Into::into).collect();
         match wires.clone().on_exec(&argv, &world.config.places.cwd, &world.config) {
-            Start::Deny(reason) => Some(reason.rule),
+            ExecVerdict::Deny(reason) => Some(reason.rule),
             _ => None,
         }
     };

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
-use super::exec_tripwire::{ExecTripwire, Start};
+use super::exec_tripwire::{ExecTripwire, ExecVerdict};
 use super::facts::CommandFacts;
 use super::rules::OUTSIDE;
 use super::zones::Zones;
@@ -94,7 +94,7 @@ impl Tripwires {
         self.starts.is_agents_own = true;
     }
 
-    pub fn on_exec(&mut self, argv: &[OsString], cwd: &Path, config: &Config) -> Start {
+    pub fn on_exec(&mut self, argv: &[OsString], cwd: &Path, config: &Config) -> ExecVerdict {
         self.starts.judge(argv, cwd, &self.zones, config)
     }
 

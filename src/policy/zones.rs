@@ -183,7 +183,7 @@ impl Zones {
         }
     }
 
-    /// Also learns the scratch folders that the environment and the workspace's `.git` file name.
+    /// Adds the scratch folders that are named by the environment or by the workspace's `.git` file.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn with_scratch(mut self) -> Self {
         let named = SCRATCH_VARIABLES.iter().filter_map(env::var_os).map(PathBuf::from);
@@ -367,7 +367,7 @@ impl Zones {
                     .is_some()
                 || (inside.starts_with(b".gnupg/") && inside.ends_with(b".conf"))
         };
-        // Another account's keys are no less secret.
+        // The homes of other accounts count too, since their keys are just as secret.
         let in_any_home = self.in_home(path).or_else(|| below(all, b"/root")).or_else(|| {
             let account = below(all, b"/home").or_else(|| below(all, b"/Users"))?;
             account.splitn(2, |byte| *byte == b'/').nth(1)

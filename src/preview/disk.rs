@@ -107,7 +107,7 @@ pub struct Disk {
     pub resized_files: ResizedFiles,
 }
 
-/// A point in the command, for [`Disk::doubt_since`].
+/// A point in the command, for [`Disk::mark_uncertain_since`].
 pub struct Mark(usize, u64);
 
 fn key(path: &Path) -> &[u8] {
@@ -150,7 +150,7 @@ impl Disk {
     }
 
     /// Notes that from here on the disk may hold more, or less, than is known.
-    pub fn doubt(&mut self) {
+    pub fn mark_uncertain(&mut self) {
         self.unknown_effects += 1;
     }
 
@@ -163,14 +163,14 @@ impl Disk {
     }
 
     /// Notes that the changes since `mark` may not happen.
-    pub fn doubt_since(&mut self, mark: Mark) {
+    pub fn mark_uncertain_since(&mut self, mark: Mark) {
         self.maybe_there.extend(self.vacated.drain(mark.0.min(self.vacated.len())..));
         if self.edits != mark.1 {
-            self.doubt();
+            self.mark_uncertain();
         }
     }
 
-    /// Returns what is at a path that seems empty, in case the move that emptied it does not happen.
+    /// Returns the real file at `place`, if the place is empty only because of a move in a branch that may not run.
     pub fn if_not_moved(&self, place: &Place) -> Option<Place> {
         place.path.ancestors().find(|path| !place.exists() && self.maybe_there.contains(*path))?;
         Some(Place { kind: Some(place.path.symlink_metadata().ok()?.file_type().into()), ..place.clone() })
@@ -429,7 +429,7 @@ impl Disk {
         }
     }
 
-    /// Counts a real path as lost, whatever is at it now.
+    /// Lists the real file at `place` as lost, whatever the command has put there since.
     pub fn lose(&mut self, place: &Place) {
         self.lost.insert(place.path.clone(), place.is_folder());
     }

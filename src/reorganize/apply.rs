@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::check::{Checked, Edit};
+use super::check::{CheckedPlan, Edit};
 use crate::config::Config;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result, describe};
@@ -20,7 +20,7 @@ pub enum Outcome {
     Undone { id: OperationId, why: String, interrupted: bool },
 }
 
-impl Checked {
+impl CheckedPlan {
     /// Applies the plan. `session` is the agent's session, if there is one, and `progress` is given the edits done
     /// and their total. An error means that the plan could not be started, or that its changes could not be
     /// undone.

@@ -15,7 +15,7 @@ mod spelling;
 use std::fmt;
 
 pub use apply::Outcome;
-pub use check::Checked;
+pub use check::CheckedPlan;
 pub use json::extract_json;
 pub use read::Plan;
 pub use scan::{Duplicates, Page, Scan, ScanOptions, scan, scan_each};

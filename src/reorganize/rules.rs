@@ -9,43 +9,43 @@ use crate::policy::Zones;
 
 /// What a scan or a step wants to do with a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Use {
+pub enum PathUse {
     Read,
     /// The path is created, moved or deleted.
     Change,
 }
 
 /// Decides which paths are off limits: guard's own files, protected paths, and what a sandbox forbids.
-pub struct Rules<'a> {
+pub struct PathRules<'a> {
     /// The sandbox's fences, parents first. The paths that are checked are resolved already, so they are compared
     /// with these directly.
     fences: &'a [Fence],
     zones: Zones,
 }
 
-impl<'a> Rules<'a> {
+impl<'a> PathRules<'a> {
     pub fn new(config: &Config, fences: &'a [Fence]) -> Self {
         Self { fences, zones: Zones::new(config) }
     }
 
     /// Returns the reason why `path` itself may not be used in this way, if there is one. It makes no system call,
     /// since it runs for every step.
-    pub fn objection(&self, path: &Path, usage: Use) -> Option<String> {
+    pub fn objection(&self, path: &Path, usage: PathUse) -> Option<String> {
         let granted = self.granted(path);
         let why = match usage {
             _ if granted < Access::Read => "is hidden by the sandbox",
             _ if self.zones.is_guards_own(path) => "is protected: it belongs to guard",
-            Use::Read if self.is_credential(path) => "is protected: it holds credentials",
-            Use::Change if granted != Access::Write => "is read-only in the sandbox",
-            Use::Change if self.zones.is_protected(path) => "is protected",
+            PathUse::Read if self.is_credential(path) => "is protected: it holds credentials",
+            PathUse::Change if granted != Access::Write => "is read-only in the sandbox",
+            PathUse::Change if self.zones.is_protected(path) => "is protected",
             _ => return None,
         };
         Some(format!("{} {why}", self.zones.places.show(path)))
     }
 
     /// Returns whether a folder that may be used in this way could still hold something that may not.
-    pub fn looks_inside(&self, folder: &Path, usage: Use) -> bool {
-        usage == Use::Read
+    pub fn looks_inside(&self, folder: &Path, usage: PathUse) -> bool {
+        usage == PathUse::Read
             || self.zones.holds_protected(folder)
             || self.zones.may_match_below(folder)
             || is_within(&self.zones.places.config_dir, folder)

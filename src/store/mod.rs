@@ -57,7 +57,7 @@ use self::sequence::Sequence;
 use self::snapshots::checkpoints::Checkpoints;
 use self::turns::Turns;
 use crate::config::{Config, StoreConfig};
-use crate::disk::value::Appraiser;
+use crate::disk::value::ValueClassifier;
 use crate::error::{Error, ErrorKind, OrLog, Result};
 use crate::platform::outer;
 use crate::text::escape::escape;
@@ -146,8 +146,8 @@ impl Store {
     }
 
     /// Tells work from build output and caches, as the operation's workspace has them.
-    pub fn appraiser(&self, begin: &Begin) -> Appraiser {
-        Appraiser::new(&begin.workspace, &self.home)
+    pub fn classifier(&self, begin: &Begin) -> ValueClassifier {
+        ValueClassifier::new(&begin.workspace, &self.home)
     }
 
     /// The file whose time changes with each new operation and each review decision. An editor watches it.

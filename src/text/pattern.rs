@@ -12,7 +12,7 @@ const MAX_LENGTH: usize = 4096;
 
 /// The options that decide how a pattern matches.
 #[derive(Debug, Clone, Copy, serde::Serialize, serde::Deserialize)]
-pub struct Rules {
+pub struct MatchOptions {
     pub extended: bool,
     pub ignore_case: bool,
     /// Whether a character is a UTF-8 sequence, and not one byte.
@@ -23,7 +23,7 @@ pub struct Rules {
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Pattern {
     pieces: Option<Vec<Piece>>,
-    rules: Rules,
+    rules: MatchOptions,
 }
 
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
@@ -80,14 +80,14 @@ pub fn unescape(pattern: &[u8]) -> Vec<u8> {
 }
 
 impl Pattern {
-    pub fn new(text: &[u8], rules: Rules) -> Self {
+    pub fn new(text: &[u8], rules: MatchOptions) -> Self {
         let mut reader = Reader { rest: text, rules, has_sets: true };
         Self { pieces: if text.len() <= MAX_LENGTH { reader.pieces(0) } else { None }, rules }
     }
 
     /// Compiles a pattern as `fnmatch` reads it, which is how programs other than the shell match.
     pub fn plain(text: &[u8], ignore_case: bool) -> Self {
-        Self::new(text, Rules { extended: false, ignore_case, utf8: true })
+        Self::new(text, MatchOptions { extended: false, ignore_case, utf8: true })
     }
 
     pub fn is_literal(&self) -> bool {
@@ -124,7 +124,7 @@ impl Pattern {
 
 struct Reader<'a> {
     rest: &'a [u8],
-    rules: Rules,
+    rules: MatchOptions,
     /// False once a `[` has turned out to be unclosed. Later ones would be unclosed too, so they are not searched
     /// again.
     has_sets: bool,
@@ -203,7 +203,7 @@ impl Reader<'_> {
 
 struct Matcher<'a> {
     text: &'a [u8],
-    rules: Rules,
+    rules: MatchOptions,
     fuel: Cell<usize>,
 }
 

@@ -10,7 +10,7 @@ use super::request::Request;
 use crate::disk::change::ChangeKind;
 use crate::disk::parallel;
 use crate::disk::places::{Places, is_within};
-use crate::disk::value::{Appraiser, Value};
+use crate::disk::value::{Value, ValueClassifier};
 use crate::error::{Error, Result};
 use crate::store::tracks::{self, Source, Track};
 use crate::store::{Author, Journal, Operation, OperationId, PathChange, Progress, Store, Worth};
@@ -34,24 +34,24 @@ pub struct Values {
     /// The files of edit tools, which are work wherever they lie.
     pub edited: FxHashSet<PathBuf>,
     /// One for each workspace, since an appraiser may have to read git's index.
-    appraisers: FxHashMap<PathBuf, Appraiser>,
+    classifiers: FxHashMap<PathBuf, ValueClassifier>,
     /// For changes that belong to no operation.
-    own_appraiser: Appraiser,
+    own_appraiser: ValueClassifier,
 }
 
 impl Values {
     pub fn new(places: &Places) -> Self {
-        let own_appraiser = Appraiser::new(&places.workspace, &places.home);
-        Self { edited: FxHashSet::default(), appraisers: FxHashMap::default(), own_appraiser }
+        let own_appraiser = ValueClassifier::new(&places.workspace, &places.home);
+        Self { edited: FxHashSet::default(), classifiers: FxHashMap::default(), own_appraiser }
     }
 
     /// `operation` is the one that changed the path.
     pub fn of(&self, path: &Path, is_dir: bool, operation: Option<&Operation>) -> Value {
-        let appraiser = operation.and_then(|operation| self.appraisers.get(&operation.begin.workspace));
+        let classifier = operation.and_then(|operation| self.classifiers.get(&operation.begin.workspace));
         if self.edited.contains(path) {
             Value::Work
         } else {
-            appraiser.unwrap_or(&self.own_appraiser).value(path, is_dir)
+            classifier.unwrap_or(&self.own_appraiser).value(path, is_dir)
         }
     }
 }
@@ -113,9 +113,9 @@ impl NetChanges {
         values: &mut Values,
     ) -> Vec<(u32, PathChange)> {
         let begin = &operation.begin;
-        let appraiser =
-            values.appraisers.entry(begin.workspace.clone()).or_insert_with(|| store.appraiser(begin));
-        let worth = Worth::new(store, begin, appraiser);
+        let classifier =
+            values.classifiers.entry(begin.workspace.clone()).or_insert_with(|| store.classifier(begin));
+        let worth = Worth::new(store, begin, classifier);
         let is_named =
             |path: &Path| request.only.iter().any(|only| path.starts_with(only) || only.starts_with(path));
         let mut taken = Vec::with_capacity(changes.len());

@@ -174,7 +174,7 @@ impl Step {
     fn act(&self, store: &Store, change: &PathChange) -> io::Result<()> {
         let path = self.path(change);
         let make = |make: &dyn Fn(&Path) -> io::Result<()>| {
-            let attempt = || disk::insisting(&[path], Unlock::Way, || disk::reach(path, make));
+            let attempt = || disk::with_owner_access(&[path], Unlock::Ancestors, || disk::reach(path, make));
             match attempt() {
                 Err(error)
                     if error.kind() == io::ErrorKind::AlreadyExists
@@ -197,9 +197,9 @@ impl Step {
                 in_trash(store, place, || transfer::move_tree(place, path))
             }
             Action::MoveFrom(from) => transfer::move_tree(from, path),
-            Action::LinkTo(existing) => {
-                disk::insisting(&[existing, path], Unlock::Way, || disk::hard_link(existing, path))
-            }
+            Action::LinkTo(existing) => disk::with_owner_access(&[existing, path], Unlock::Ancestors, || {
+                disk::hard_link(existing, path)
+            }),
             Action::Mkdir => make(&|path| fs::create_dir(path)),
             Action::Create(source) => {
                 let like = change.after.as_ref().ok_or(io::ErrorKind::InvalidData)?;
@@ -314,7 +314,7 @@ fn write(store: &Store, path: &Path, source: &Content, change: &PathChange) -> i
         let file = files::open_no_follow(path, File::options().read(true).write(true))?;
         if files::must_be_replaced(&file) { Err(io::ErrorKind::ExecutableFileBusy.into()) } else { Ok(file) }
     };
-    match disk::insisting(&[path], Unlock::Target, || disk::reach(path, open)) {
+    match disk::with_owner_access(&[path], Unlock::Target, || disk::reach(path, open)) {
         Ok(file) => fill(store, &file, source),
         // A running program, or somebody else's file in the user's folder, can only be replaced.
         Err(error)

@@ -12,7 +12,7 @@ use crate::agents::under_guard::AgentState;
 use crate::disk::Time;
 use crate::disk::change::ChangeKind;
 use crate::disk::places::Places;
-use crate::disk::value::Appraiser;
+use crate::disk::value::ValueClassifier;
 use crate::error::Result;
 use crate::history::delta::{self, Delta};
 use crate::preview::Prediction;
@@ -73,13 +73,14 @@ pub fn report(
     let Some(last) = operations.last().filter(|last| destroyed_any || last.closed.is_none()) else {
         return Ok(None);
     };
-    let (appraiser, state) = (Appraiser::new(&places.workspace, &places.home), AgentState::new(places));
+    let (classifier, state) =
+        (ValueClassifier::new(&places.workspace, &places.home), AgentState::new(places));
     let is_news = |delta: &&Delta| {
         let path = delta.path();
         is_users(path, places)
             && !named.iter().any(|named| path.starts_with(named))
             && !state.contains(path)
-            && appraiser.value(path, delta.is_dir()).is_work()
+            && classifier.value(path, delta.is_dir()).is_work()
     };
     let (mut deleted, mut overwritten) = (Vec::new(), Vec::new());
     for delta in delta::net(store, operations, &[])?.iter().filter(is_news) {

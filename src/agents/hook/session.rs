@@ -31,7 +31,7 @@ pub struct Session {
 /// message is given twice, or not at all.
 #[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Memory {
+pub struct SessionNotes {
     /// The last prompt, which is kept until another kind of event arrives.
     pub heard: Option<Heard>,
     /// When the last prompt for the model came.
@@ -84,10 +84,10 @@ impl Session {
     }
 
     /// Runs `change` on the conversation's memory, under a lock that keeps its other hooks out.
-    pub fn remember<T>(&self, change: impl FnOnce(&mut Memory) -> Result<T>) -> Result<T> {
+    pub fn remember<T>(&self, change: impl FnOnce(&mut SessionNotes) -> Result<T>) -> Result<T> {
         let unwritable = |error| self.store.unwritable(error);
         let (file, text) = self.lock().map_err(unwritable)?;
-        let before: Memory = serde_json::from_slice(&text).unwrap_or_default();
+        let before: SessionNotes = serde_json::from_slice(&text).unwrap_or_default();
         let mut memory = before.clone();
         let outcome = change(&mut memory);
         if memory != before {

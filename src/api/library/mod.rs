@@ -17,7 +17,7 @@ use crate::pipeline::assessment::Assessment;
 use crate::pipeline::backend::Backend;
 use crate::pipeline::report::Report;
 use crate::pipeline::request::Request;
-use crate::pipeline::stages::{Pipeline, Wiring};
+use crate::pipeline::stages::{Pipeline, StdioMode};
 use crate::store::Store;
 use crate::undo::perform_after_unfinished;
 
@@ -166,7 +166,7 @@ impl Builder {
         config.command_timeout = self.timeout.unwrap_or(config.command_timeout);
         config.max_output_length = self.max_output.unwrap_or(config.max_output_length);
         config.sandbox.backend = self.sandbox.or(config.sandbox.backend);
-        let mut pipeline = Pipeline::new(config, Wiring::Detached, session_from_env())?;
+        let mut pipeline = Pipeline::new(config, StdioMode::Detached, session_from_env())?;
         pipeline.session = self.session.map(Into::into).or(pipeline.session);
         pipeline.backend = self.backend.unwrap_or(pipeline.backend);
         if pipeline.sandbox.is_some() && !pipeline.backend.is_local() {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::calls::{Call, Caller, OpenCall, State};
 use crate::disk::path_map::PathMap;
 use crate::disk::places::Places;
-use crate::disk::value::Appraiser;
+use crate::disk::value::ValueClassifier;
 use crate::disk::{clock, worktrees};
 use crate::policy::outlook::{Writes, is_usual_output};
 use crate::store::tracks::numbered;
@@ -71,14 +71,14 @@ impl Claims {
             return self.outside.extend(changes);
         }
         claimants.sort_by_key(|it| (Some(it.at) != ending, std::cmp::Reverse(it.open.call.begin.at)));
-        let (foreign, appraiser) = (
+        let (foreign, classifier) = (
             of_other_work_trees(&changes, &places.workspace),
-            Appraiser::new(&places.workspace, &places.home),
+            ValueClassifier::new(&places.workspace, &places.home),
         );
 
         for change in changes {
             let is_foreign = change.paths().all(|path| foreign.nearest(path).is_some());
-            let weighed = claimants.iter().filter_map(|it| Some((it.evidence(&change, &appraiser)?, it)));
+            let weighed = claimants.iter().filter_map(|it| Some((it.evidence(&change, &classifier)?, it)));
             let weighed: Vec<_> =
                 weighed.filter(|(evidence, _)| !is_foreign || *evidence == Evidence::NamesIt).collect();
             let Some(best) = weighed.iter().map(|(evidence, _)| *evidence).min() else {
@@ -121,7 +121,7 @@ impl OpenCall {
 }
 
 impl Claimant<'_> {
-    fn evidence(&self, change: &PathChange, appraiser: &Appraiser) -> Option<Evidence> {
+    fn evidence(&self, change: &PathChange, classifier: &ValueClassifier) -> Option<Evidence> {
         let OpenCall { call, caller, is_by_hand, .. } = self.open;
         // A new folder above a named path is made along with it.
         let leads_to_named = change.is_dir() && change.before.is_none() && self.named.has_below(&change.path);
@@ -129,7 +129,7 @@ impl Claimant<'_> {
             let installs =
                 call.begin.side_effects.iter().any(|effect| effect.kind == SideEffectKind::Packages);
             change.paths().all(|path| {
-                !appraiser.value(path, change.is_dir()).is_work() || is_usual_output(path, installs)
+                !classifier.value(path, change.is_dir()).is_work() || is_usual_output(path, installs)
             })
         };
         match (caller, call.writes) {

@@ -25,7 +25,7 @@ use crate::disk::places::Places;
 use crate::error::OrLog;
 use crate::platform::calls::{I386_ARCH, PathArgument};
 use crate::platform::seccomp::Reply;
-use crate::policy::{self, Reason, Start, Verdict};
+use crate::policy::{self, ExecVerdict, Reason, Verdict};
 use crate::preview::{self, Prediction, Setting};
 use crate::store::{Begin, Kind};
 use crate::text::escape::escape;
@@ -102,13 +102,13 @@ impl ExecHandler {
             if let Some(PredictedCommand { prediction, .. }) = &predicted {
                 trap.operations[FIRST].tripwires.announce_programs(&prediction.actions, false);
             }
-            if start != Start::Harmless {
+            if start != ExecVerdict::Harmless {
                 self.cleared.add(trap.caller);
             }
             return Reply::Continue;
         }
         let denial = match (&start, &predicted) {
-            (Start::Deny(reason), _) => Some(reason.clone()),
+            (ExecVerdict::Deny(reason), _) => Some(reason.clone()),
             (_, Some(predicted)) => self.begin_command(trap, predicted),
             (_, None) => None,
         };
@@ -120,11 +120,11 @@ impl ExecHandler {
             return Reply::Continue;
         }
         match start {
-            Start::Ask(reason) if !self.may_start(trap, &argv, &cwd, &reason) => {
+            ExecVerdict::Ask(reason) if !self.may_start(trap, &argv, &cwd, &reason) => {
                 return Reply::Fail(libc::EPERM);
             }
-            Start::Ask(_) | Start::Cleared => self.cleared.add(trap.caller),
-            Start::Harmless | Start::Deny(_) => {}
+            ExecVerdict::Ask(_) | ExecVerdict::Cleared => self.cleared.add(trap.caller),
+            ExecVerdict::Harmless | ExecVerdict::Deny(_) => {}
         }
         if gains_privileges(&file, mode) {
             let name = escape(&text);

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::{Author, Decision};
 use crate::disk::path_map::{PathMap, rebased};
 use crate::disk::places::{Places, is_within};
-use crate::disk::value::{Appraiser, is_litter};
+use crate::disk::value::{ValueClassifier, is_litter};
 use crate::disk::{self, Time, git, parallel};
 use crate::error::Result;
 use crate::history::{OnDamage, concerns, delta};
@@ -86,12 +86,12 @@ impl Histories {
         actors: &[Actor],
         on_damage: OnDamage,
     ) -> Self {
-        let appraiser = Appraiser::new(&places.workspace, &places.home);
+        let classifier = ValueClassifier::new(&places.workspace, &places.home);
         let is_reviewed = |path: &Path, is_dir: bool, is_edited: bool| {
             is_within(path, &places.workspace)
                 && git::name_in_git_folder(path).is_none()
                 && !is_litter(path)
-                && (is_edited || appraiser.value(path, is_dir).is_work())
+                && (is_edited || classifier.value(path, is_dir).is_work())
         };
         // The outcome of an operation that has not closed is read off the disk, which only one thread may do.
         let read_closed = |one: &Operation| (one.progress == Progress::Closed).then(|| store.journal(one));

@@ -5,7 +5,7 @@ use std::io::{self, PipeReader, PipeWriter};
 use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
-use super::{Execution, Job, Wiring, windows_shells};
+use super::{Execution, Job, StdioMode, windows_shells};
 use crate::capture::{self, CommandSpec, Launch, Watcher};
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::pipeline::environment::Environment;
@@ -19,16 +19,16 @@ use crate::programs::search;
 const LONGEST_ARGUMENT: usize = 128 * 1024 - 1;
 
 pub fn run(job: Job<'_>) -> Result<Execution> {
-    let Job { config, request, assessment, wiring, .. } = job;
+    let Job { config, request, assessment, stdio, .. } = job;
     let mode = match &assessment.mode {
         Some(mode) => mode.clone(),
         None => capture::choose(job.capture, &assessment.prediction, &config.places)?,
     };
     let mut launch = launch(&job)?;
-    launch.command.is_detached = wiring == Wiring::Detached;
-    let mut watcher = Collecting { watcher: job.watcher, reader: None, streams: Default::default() };
+    launch.command.is_detached = stdio == StdioMode::Detached;
+    let mut watcher = OutputCollector { watcher: job.watcher, reader: None, streams: Default::default() };
     let mut drain = Vec::new();
-    if wiring != Wiring::Inherited {
+    if stdio != StdioMode::Inherited {
         let collecting = || "cannot collect the command's output";
         let pipes = pipe_output(&mut launch).context(collecting)?;
         for pipe in &pipes {
@@ -47,7 +47,7 @@ pub fn run(job: Job<'_>) -> Result<Execution> {
         cancel: request.cancel.as_deref(),
         role: capture::Role::Command,
         agent: None,
-        forward_signals: wiring != Wiring::Detached,
+        forward_signals: stdio != StdioMode::Detached,
         drain,
         meter: job.meter,
     };
@@ -117,7 +117,7 @@ fn pipe_output(launch: &mut Launch) -> io::Result<[PipeReader; 2]> {
 }
 
 /// A watcher that also reads the command's output, until the command ends.
-struct Collecting<'a> {
+struct OutputCollector<'a> {
     watcher: &'a mut dyn Watcher,
     reader: Option<Reader>,
     streams: [Stream; 2],
@@ -128,7 +128,7 @@ struct Reader {
     tell_ended: PipeWriter,
 }
 
-impl Collecting<'_> {
+impl OutputCollector<'_> {
     fn start(&mut self, pipes: [PipeReader; 2], limit: usize) -> io::Result<()> {
         let (ended, tell_ended) = io::pipe()?;
         // The thread returns `ended` to keep that pipe open, so that writing to it after the thread has finished
@@ -139,7 +139,7 @@ impl Collecting<'_> {
     }
 }
 
-impl Watcher for Collecting<'_> {
+impl Watcher for OutputCollector<'_> {
     fn warn(&mut self, message: &str) {
         self.watcher.warn(message);
     }

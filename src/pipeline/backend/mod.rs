@@ -22,7 +22,7 @@ use crate::store::SessionId;
 
 /// What a command's standard streams are connected to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Wiring {
+pub enum StdioMode {
     /// The command shares guard's streams, terminal and signals, and has no default limits.
     Inherited,
     /// As `Inherited`, but the output goes into the report, and the limits for models apply.
@@ -54,7 +54,7 @@ pub struct Job<'a> {
     pub(super) assessment: &'a Assessment,
     pub(super) capture: Capture,
     pub(super) language: Language,
-    pub(super) wiring: Wiring,
+    pub(super) stdio: StdioMode,
     pub(super) session: Option<&'a SessionId>,
     pub(super) sandbox: Option<&'a Sandbox>,
     pub(super) environment: &'a Environment,

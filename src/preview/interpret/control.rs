@@ -94,7 +94,7 @@ pub fn run_uncertain(interpreter: &mut Interpreter, work: impl FnOnce(&mut Inter
     interpreter.context.uncertain_branches += 1;
     work(interpreter);
     interpreter.context.uncertain_branches -= 1;
-    interpreter.disk.doubt_since(mark);
+    interpreter.disk.mark_uncertain_since(mark);
     if interpreter.output.text.as_ref().map(Vec::len) != printed {
         interpreter.output.text = None;
     }

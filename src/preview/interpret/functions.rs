@@ -49,7 +49,7 @@ impl Functions {
     }
 
     /// Notes that any of the functions may have been unset.
-    pub fn doubt(&mut self) {
+    pub fn mark_maybe_unset(&mut self) {
         Rc::make_mut(&mut self.0).values_mut().for_each(|function| function.may_be_undefined = true);
     }
 

@@ -65,7 +65,7 @@ pub fn use_tool(
         interpreter.input.take();
     }
     if live && (!action.is_modelled || action.unknown.len() > unknowns) {
-        interpreter.disk.doubt();
+        interpreter.disk.mark_uncertain();
     }
     interpreter.print(output.as_deref());
     if live { status } else { None }
@@ -80,7 +80,7 @@ pub fn finish_unknown(interpreter: &mut Interpreter, action: Action) {
 /// Notes that an unknown program has run, so that the disk, the output and the status could be anything.
 pub fn forget_outcome(interpreter: &mut Interpreter) {
     if interpreter.sees_disk() && !interpreter.is_ruled_out() {
-        interpreter.disk.doubt();
+        interpreter.disk.mark_uncertain();
     }
     interpreter.output.text = None;
     interpreter.shell.set_status(None);

@@ -12,7 +12,7 @@ use crate::platform::bytes::OsStrExt;
 use crate::platform::paths;
 use crate::preview::Arg;
 use crate::shell::arithmetic::{self, Variables};
-use crate::text::pattern::Rules;
+use crate::text::pattern::MatchOptions;
 
 /// Variables that bash sets itself, to values that only it knows.
 const SET_BY_BASH: &str = "_ RANDOM SRANDOM SECONDS EPOCHSECONDS EPOCHREALTIME LINENO PPID UID EUID GROUPS \
@@ -123,7 +123,7 @@ impl Shell {
         self.functions.keep_exported();
         // dash and zsh take no functions from the environment, and `sh` may be either.
         if arguments.first().is_none_or(|program| program.name() != "bash") {
-            self.functions.doubt();
+            self.functions.mark_maybe_unset();
         }
         (self.hidden, self.folder_stack, self.options, self.may_return) = Default::default();
         let is_zsh = arguments.first().is_some_and(|program| program.name() == "zsh");
@@ -139,7 +139,7 @@ impl Shell {
         Rc::make_mut(&mut self.variables).retain(|name, _| !open_ended && &**name == "~");
         self.open_ended = open_ended;
         // Functions may be gone too, since bash exports them as variables.
-        self.functions.doubt();
+        self.functions.mark_maybe_unset();
     }
 
     /// Makes the variables unknown, after code that could have set any. That code is assumed to leave `HOME`,
@@ -272,14 +272,14 @@ impl Shell {
         }
     }
 
-    pub fn pattern_rules(&self, ignore_case: bool) -> Rules {
+    pub fn pattern_rules(&self, ignore_case: bool) -> MatchOptions {
         let locale = ["LC_ALL", "LC_CTYPE", "LANG"]
             .iter()
             .filter_map(|name| self.get(name))
             .find(|v| !v.text.is_empty());
         let utf8 =
             locale.is_some_and(|locale| !locale.known || locale.lossy().to_lowercase().contains("utf"));
-        Rules { extended: true, ignore_case, utf8 }
+        MatchOptions { extended: true, ignore_case, utf8 }
     }
 
     pub fn has_same_values(&self, other: &Self) -> bool {

@@ -11,8 +11,8 @@ use crate::error::describe;
 use crate::platform::bytes::OsStrExt;
 use crate::platform::paths;
 use crate::preview::Kind;
-use crate::reorganize::read::{Form, Target};
-use crate::reorganize::rules::Use;
+use crate::reorganize::read::{Target, TargetForm};
+use crate::reorganize::rules::PathUse;
 use crate::reorganize::spelling::{looks_like_variable, raw_name, read_alike};
 use crate::text::escape::{escape, for_json};
 
@@ -102,7 +102,7 @@ impl Checker<'_> {
     fn explain_missing(&mut self, place: &Place, text: &str) -> String {
         let shown = self.show(place);
         // For a hidden path, the message must not reveal whether it exists.
-        if let Some(objection) = self.rules.objection(&place.path, Use::Read) {
+        if let Some(objection) = self.rules.objection(&place.path, PathUse::Read) {
             return objection;
         }
         if let Some(step) = place.vacated_by() {
@@ -135,12 +135,12 @@ impl Checker<'_> {
         let text = target.path.as_str();
         let unusable = |error: io::Error| format!("cannot use {}: {}", escape(text), describe(&error));
         let mut place = match target.form {
-            Form::Sibling => {
+            TargetForm::Sibling => {
                 let mut folder = source.clone();
                 folder.go_up();
                 self.enter(folder, text).map_err(unusable)?
             }
-            Form::Path | Form::Rename => self.locate(text)?,
+            TargetForm::Path | TargetForm::Rename => self.locate(text)?,
         };
         // A name that is spelled like the source's name is that name, whether its `\xNN` is a byte or text.
         if text.contains('\\') && place.node().is_none() && for_json(place.name()) == for_json(source.name())
@@ -153,9 +153,9 @@ impl Checker<'_> {
         {
             place = self.beside(&place, written).map_err(unusable)?;
         }
-        if target.form != Form::Sibling && self.means_inside(&place, text, source, source_text) {
+        if target.form != TargetForm::Sibling && self.means_inside(&place, text, source, source_text) {
             self.go_to(&mut place, source.name()).map_err(unusable)?;
-        } else if target.form == Form::Rename
+        } else if target.form == TargetForm::Rename
             && !text.contains('/')
             && place.path.parent() != source.path.parent()
         {

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::Problem;
 use super::read::{Action, Plan, Step, Target};
-use super::rules::{Rules, Use};
+use super::rules::{PathRules, PathUse};
 use crate::config::{Config, Profile};
 use crate::disk::change::{Change, ChangeKind, Size};
 use crate::dry_run::Fence;
@@ -37,7 +37,7 @@ pub(super) enum Edit {
 
 /// A plan that can be carried out as the disk is now.
 #[derive(Debug)]
-pub struct Checked {
+pub struct CheckedPlan {
     /// The plan's changes, in the order of its steps.
     pub changes: Vec<Change>,
     pub decision: Decision,
@@ -50,10 +50,10 @@ pub struct Checked {
 
 impl Plan {
     /// Checks every step against the disk, without changing anything.
-    pub fn check(&self, config: &Config, fences: &[Fence]) -> Result<Checked, Vec<Problem>> {
+    pub fn check(&self, config: &Config, fences: &[Fence]) -> Result<CheckedPlan, Vec<Problem>> {
         let mut checker = Checker {
             config,
-            rules: Rules::new(config, fences),
+            rules: PathRules::new(config, fences),
             tree: Tree::default(),
             counting_left: COUNTING_BUDGET,
             suggestions_left: SUGGESTIONS,
@@ -74,11 +74,11 @@ impl Plan {
             return Err(problems);
         }
         let decision = policy::judge_changes(&changes, config);
-        Ok(Checked { changes, decision, reasons, step_count: self.steps.len(), edits })
+        Ok(CheckedPlan { changes, decision, reasons, step_count: self.steps.len(), edits })
     }
 }
 
-impl Checked {
+impl CheckedPlan {
     /// Returns whether a person must approve the plan. A plan is meant to be read, so only the `auto` and
     /// `balanced` profiles apply one unasked.
     pub fn needs_approval(&self, config: &Config) -> bool {
@@ -137,7 +137,7 @@ fn destroys_more(then: &Change, now: &Change) -> bool {
 
 struct Checker<'a> {
     config: &'a Config,
-    rules: Rules<'a>,
+    rules: PathRules<'a>,
     tree: Tree,
     counting_left: Duration,
     suggestions_left: u32,
@@ -157,8 +157,8 @@ impl Checker<'_> {
             Action::Keep => Ok(()),
             Action::Mkdir => self.mkdir(&step.path),
             Action::Delete { only_if_empty } => self.delete(step, *only_if_empty),
-            Action::Move(target) => self.transfer(step, target, Use::Change),
-            Action::Copy(target) => self.transfer(step, target, Use::Read),
+            Action::Move(target) => self.transfer(step, target, PathUse::Change),
+            Action::Copy(target) => self.transfer(step, target, PathUse::Read),
         }
     }
 
@@ -172,7 +172,7 @@ impl Checker<'_> {
         }
         self.check_new_names(&place, text, "".as_ref())?;
         let folder = self.tree.make(Kind::Folder);
-        self.permit(&place, folder, Use::Change);
+        self.permit(&place, folder, PathUse::Change);
         self.put(&place, folder);
         self.record_mkdir(place.path);
         Ok(())
@@ -186,14 +186,14 @@ impl Checker<'_> {
                 return Err(format!("{} is not empty", self.show(&place)));
             }
         }
-        self.permit(&place, node, Use::Change);
+        self.permit(&place, node, PathUse::Change);
         self.tree.vacate(&place, self.number);
         self.record_removal(ChangeKind::Delete, place.path, node, step);
         Ok(())
     }
 
     /// Simulates a move or a copy. `usage` tells them apart: a move changes its source, and a copy only reads it.
-    fn transfer(&mut self, step: &Step, target: &Target, usage: Use) -> Result<(), String> {
+    fn transfer(&mut self, step: &Step, target: &Target, usage: PathUse) -> Result<(), String> {
         let (source, node) =
             self.locate_source(&step.path).inspect_err(|_| self.reserve(target, &step.path))?;
         let place = self.locate_target(target, &source, &step.path)?;
@@ -204,15 +204,15 @@ impl Checker<'_> {
             return Err(format!("cannot put {} into itself, at {}", self.show(&source), self.show(&place)));
         }
         if self.permit(&source, node, usage) {
-            self.permit(&place, node, Use::Change);
+            self.permit(&place, node, PathUse::Change);
         }
         if let Some(occupant) = place.node() {
             self.check_overwrite(&place, occupant, node, target.overwrite)?;
             self.record_removal(ChangeKind::Modify, place.path.clone(), occupant, step);
         }
         let arrival = match usage {
-            Use::Read => self.tree.duplicate(node),
-            Use::Change => {
+            PathUse::Read => self.tree.duplicate(node),
+            PathUse::Change => {
                 self.tree.vacate(&source, self.number);
                 node
             }
@@ -220,7 +220,7 @@ impl Checker<'_> {
         self.put(&place, arrival);
         let replaces = place.node().is_some();
         let (from, to) = (source.path, place.path);
-        if usage == Use::Change {
+        if usage == PathUse::Change {
             let change = Change { from: Some(from.clone()), ..self.change(ChangeKind::Move, &to, node) };
             self.changes.push(change);
             self.edits.push((self.number, Edit::Move { from, to }));
@@ -267,27 +267,27 @@ impl Checker<'_> {
     }
 
     /// Returns whether `node`, with all that it holds, may be used at `place`, and reports a problem if not.
-    fn permit(&mut self, place: &Place, node: NodeId, usage: Use) -> bool {
+    fn permit(&mut self, place: &Place, node: NodeId, usage: PathUse) -> bool {
         let objection = self.objection(place, node, usage);
         objection.map(|message| self.complain(message)).is_none()
     }
 
-    fn objection(&mut self, place: &Place, node: NodeId, usage: Use) -> Option<String> {
+    fn objection(&mut self, place: &Place, node: NodeId, usage: PathUse) -> Option<String> {
         let mut touched = place.path.ancestors().take(place.missing().max(1));
         if let Some(objection) = touched.find_map(|path| self.rules.objection(path, usage)) {
             return Some(objection);
         }
         match usage {
-            Use::Change if place.node().is_some() && self.rules.holds_store(&place.path) => {
+            PathUse::Change if place.node().is_some() && self.rules.holds_store(&place.path) => {
                 return Some(format!("{} is protected: it holds guard's store", self.show(place)));
             }
-            Use::Change if !self.tree.may_change(place) => {
+            PathUse::Change if !self.tree.may_change(place) => {
                 return Some(format!("no permission to change the folder that holds {}", self.show(place)));
             }
-            Use::Read if self.tree[node].kind == Kind::Special => {
+            PathUse::Read if self.tree[node].kind == Kind::Special => {
                 return Some(format!("cannot copy {}: it is a pipe, a socket or a device", self.show(place)));
             }
-            Use::Read if !self.tree.may_open(node) => {
+            PathUse::Read if !self.tree.may_open(node) => {
                 return Some(format!("no permission to read {}", self.show(place)));
             }
             _ if self.tree[node].kind != Kind::Folder || !self.rules.looks_inside(&place.path, usage) => {

@@ -42,12 +42,12 @@ pub enum Action {
 pub struct Target {
     pub path: String,
     pub overwrite: bool,
-    pub form: Form,
+    pub form: TargetForm,
 }
 
 /// How the step gave its target.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Form {
+pub enum TargetForm {
     Path,
     /// The target was given by `rename`, where a bare name may be meant for the source's folder or for the current
     /// one.
@@ -193,9 +193,9 @@ impl Fields {
         }
         let path = self.path.take().ok_or("it has no \"path\"")?;
         let action = match verb {
-            Verb::Move => Action::Move(self.take_target(Form::Path)?),
-            Verb::Rename => Action::Move(self.take_target(Form::Rename)?),
-            Verb::Copy => Action::Copy(self.take_target(Form::Path)?),
+            Verb::Move => Action::Move(self.take_target(TargetForm::Path)?),
+            Verb::Rename => Action::Move(self.take_target(TargetForm::Rename)?),
+            Verb::Copy => Action::Copy(self.take_target(TargetForm::Path)?),
             _ if self.new_name.is_some() || self.to.is_some_and(|to| to != path) => {
                 return Err("it has a target, which only move and copy take".into());
             }
@@ -207,12 +207,12 @@ impl Fields {
         Ok(Step { action, path, reason: self.reason })
     }
 
-    fn take_target(&mut self, form: Form) -> Result<Target, String> {
+    fn take_target(&mut self, form: TargetForm) -> Result<Target, String> {
         let (path, form) = match (self.to.take(), self.new_name.take()) {
             (Some(to), None) => (to, form),
-            (None, Some(name)) if name.contains('/') => (name, Form::Path),
-            (None, Some(name)) => (name, Form::Sibling),
-            (Some(folder), Some(name)) if folder.ends_with('/') => (folder + &name, Form::Path),
+            (None, Some(name)) if name.contains('/') => (name, TargetForm::Path),
+            (None, Some(name)) => (name, TargetForm::Sibling),
+            (Some(folder), Some(name)) if folder.ends_with('/') => (folder + &name, TargetForm::Path),
             (Some(_), Some(_)) => return Err("it has both a target and a new name; give one \"to\"".into()),
             (None, None) => return Err("it has no \"to\"".into()),
         };

@@ -5,7 +5,7 @@ use std::io;
 use std::path::PathBuf;
 
 use super::walk::Identity;
-use super::{Duplicates, Tick, cancelled};
+use super::{Duplicates, OnProgress, cancelled};
 use crate::error::{Result, describe};
 use crate::platform::files::{FileExt, Holes};
 use crate::platform::folder::open_untouched;
@@ -30,7 +30,7 @@ type Names<'a> = &'a [Candidate];
 /// path that cannot be read, and the cause.
 pub fn find(
     mut files: Vec<Candidate>,
-    progress: Tick<'_>,
+    progress: OnProgress<'_>,
     unreadable: &mut dyn FnMut(&str, String),
 ) -> Result<Vec<Duplicates>> {
     files.sort_unstable_by_key(|file| (file.size, file.identity));
@@ -55,7 +55,7 @@ pub fn find(
 }
 
 struct Search<'a> {
-    progress: Tick<'a>,
+    progress: OnProgress<'a>,
     unreadable: &'a mut dyn FnMut(&str, String),
     done: u64,
     total: u64,

@@ -13,7 +13,7 @@ use std::path::Path;
 use chrono::{DateTime, SecondsFormat};
 use serde::{Serialize, Serializer};
 
-use super::rules::Rules;
+use super::rules::PathRules;
 use super::spelling::looks_like_variable;
 use crate::config::{Config, under_home};
 use crate::disk::places::with_slashes;
@@ -31,7 +31,7 @@ const ERRORS_KEPT: usize = 10;
 
 /// A progress callback. It is given the files done and their total (0 while unknown), and returns whether to go
 /// on.
-type Tick<'a> = &'a mut dyn FnMut(u64, u64) -> bool;
+type OnProgress<'a> = &'a mut dyn FnMut(u64, u64) -> bool;
 type Sink<'a> = &'a mut dyn FnMut(Entry) -> Result<()>;
 
 /// What a scan should report beyond the totals.
@@ -152,7 +152,7 @@ pub fn scan(
     options: &ScanOptions,
     config: &Config,
     fences: &[Fence],
-    progress: Tick<'_>,
+    progress: OnProgress<'_>,
 ) -> Result<Scan> {
     let Some(page) = options.page else {
         return scan_each(dir, options.duplicates, config, fences, progress, None);
@@ -173,14 +173,14 @@ pub fn scan_each(
     duplicates: bool,
     config: &Config,
     fences: &[Fence],
-    progress: Tick<'_>,
+    progress: OnProgress<'_>,
     mut sink: Option<Sink<'_>>,
 ) -> Result<Scan> {
     let places = &config.places;
     let given =
         dir.to_str().and_then(|text| under_home(text, places)).unwrap_or(places.cwd.join(paths::native(dir)));
     let root = paths::canonicalize(&given).context(|| format!("cannot scan {}", escape(dir)))?;
-    let rules = Rules::new(config, fences);
+    let rules = PathRules::new(config, fences);
     if rules.is_guards_own(&root) {
         return Err(Error::of(
             ErrorKind::Refused,

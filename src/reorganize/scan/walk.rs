@@ -10,7 +10,7 @@ use crate::disk::places::TRASH_PREFIX;
 use crate::error::{Context, Result, describe};
 use crate::platform::folder::Folder;
 use crate::platform::{FileKind, metadata};
-use crate::reorganize::rules::Rules;
+use crate::reorganize::rules::PathRules;
 use crate::text::escape::{escape, for_json};
 
 /// The deepest level that is walked, since each level holds a descriptor open.
@@ -21,7 +21,7 @@ pub type Identity = (u64, u64);
 
 /// The settings of one walk, and the callback that gets its entries.
 pub struct Walk<'a> {
-    pub rules: &'a Rules<'a>,
+    pub rules: &'a PathRules<'a>,
     pub store: &'a Path,
     /// Whether to read excerpts. They cost time, and the summary for people has no use for them.
     pub excerpts: bool,

@@ -86,8 +86,8 @@ impl Summary {
         begin: &Begin,
     ) -> (Self, Option<PathBuf>) {
         let (mut summary, mut root) = (Self::default(), None::<PathBuf>);
-        let appraiser = store.appraiser(begin);
-        let worth = Worth::new(store, begin, &appraiser);
+        let classifier = store.classifier(begin);
+        let worth = Worth::new(store, begin, &classifier);
         for change in changes {
             for folder in change.paths().map(|path| path.parent().unwrap_or(path)) {
                 // What nobody would notice must not widen the root of what they would.

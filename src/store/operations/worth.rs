@@ -5,23 +5,23 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::disk::places::resolve;
-use crate::disk::value::{Appraiser, Value};
+use crate::disk::value::{Value, ValueClassifier};
 use crate::platform::bytes::OsStrExt;
 use crate::store::{Begin, Kind, PathChange, Store};
 
-/// Values the changes of one operation. Beyond what an [`Appraiser`] says of a path, it weighs intent: what a
+/// Values the changes of one operation. Beyond what an [`ValueClassifier`] says of a path, it weighs intent: what a
 /// command set out to change is work.
 pub struct Worth<'a> {
     home: &'a Path,
     begin: &'a Begin,
-    appraiser: &'a Appraiser,
+    classifier: &'a ValueClassifier,
     named: OnceCell<Vec<PathBuf>>,
 }
 
 impl<'a> Worth<'a> {
-    /// `appraiser` is that of the operation's workspace.
-    pub fn new(store: &'a Store, begin: &'a Begin, appraiser: &'a Appraiser) -> Self {
-        Self { home: &store.home, begin, appraiser, named: OnceCell::new() }
+    /// `classifier` is that of the operation's workspace.
+    pub fn new(store: &'a Store, begin: &'a Begin, classifier: &'a ValueClassifier) -> Self {
+        Self { home: &store.home, begin, classifier, named: OnceCell::new() }
     }
 
     /// A move is work if it is so at either end.
@@ -29,7 +29,7 @@ impl<'a> Worth<'a> {
         let takes_away = change.from.is_some() || change.after.is_none();
         let mut value = Value::Work;
         for path in change.paths().filter(|_| !self.begin.is_edit_tool) {
-            value = match self.appraiser.value(path, change.is_dir()) {
+            value = match self.classifier.value(path, change.is_dir()) {
                 Value::SharedCache(cache) if self.is_on_purpose(path, &cache, takes_away) => {
                     return Value::Work;
                 }

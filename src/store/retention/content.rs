@@ -43,14 +43,14 @@ pub fn stored_by(store: &Store, operation: &Operation) -> Result<Vec<Stored>> {
     {
         return Ok(stored);
     }
-    let appraiser = std::cell::LazyCell::new(|| store.appraiser(&operation.begin));
+    let classifier = std::cell::LazyCell::new(|| store.classifier(&operation.begin));
     for change in
         store.outline(operation)?.changes.iter().filter(|it| !operation.has_expired_at(it.path_before()))
     {
         let path = change.path_before();
         let may_be_derived = !path.starts_with(&operation.begin.workspace) || path.iter().any(has_build_name);
         let cache =
-            may_be_derived.then(|| appraiser.value(path, false).folder().map(Path::to_owned)).flatten();
+            may_be_derived.then(|| classifier.value(path, false).folder().map(Path::to_owned)).flatten();
         for (version, is_old) in [(&change.before, change.destroyed().is_some()), (&change.after, false)] {
             let original = || cache.clone().unwrap_or_else(|| path.to_owned());
             let hash = version.as_ref().and_then(|version| version.hash());

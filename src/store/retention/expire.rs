@@ -130,7 +130,7 @@ fn hide(saved: &Path, root: &Path) -> Result<Option<PathBuf>> {
     let gone = root.join(new_id() + &new_id()).with_extension(GONE);
     // It may lie in a saved tree, whose folders must come back with their times.
     let renamed = disk::keeping_mtime(saved.parent().unwrap_or(root), || {
-        disk::insisting(&[saved], Unlock::Target, || disk::rename_new(saved, &gone))
+        disk::with_owner_access(&[saved], Unlock::Target, || disk::rename_new(saved, &gone))
     });
     match renamed {
         // No room even for a name. It is marked as expired, so it can be taken apart where it is.

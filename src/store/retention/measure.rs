@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::disk;
-use crate::disk::value::{Appraiser, has_build_name};
+use crate::disk::value::{ValueClassifier, has_build_name};
 use crate::platform::metadata;
 use crate::platform::metadata::allocated_bytes;
 use crate::store::trash::walk;
@@ -39,9 +39,10 @@ pub struct Measured {
 }
 
 pub fn measure(store: &Store, operation: Option<&Operation>, folders: &[PathBuf]) -> Vec<Measured> {
-    let appraiser = operation.map(|operation| store.appraiser(&operation.begin));
-    let origins =
-        operation.zip(appraiser.as_ref()).map(|(operation, appraiser)| origins(store, operation, appraiser));
+    let classifier = operation.map(|operation| store.classifier(&operation.begin));
+    let origins = operation
+        .zip(classifier.as_ref())
+        .map(|(operation, classifier)| origins(store, operation, classifier));
     let origins = origins.unwrap_or_default();
     let mut measured = Vec::new();
     for (number, folder) in folders.iter().enumerate() {
@@ -53,23 +54,23 @@ pub fn measure(store: &Store, operation: Option<&Operation>, folders: &[PathBuf]
             let origin = origins.get(&saved);
             let cache = origin.and_then(|origin| origin.cache.clone());
             let (derived, original) = (cache.is_some(), cache.or(origin.map(|origin| origin.path.clone())));
-            add(&mut lots, appraiser.as_ref(), derived, Piece { saved, original });
+            add(&mut lots, classifier.as_ref(), derived, Piece { saved, original });
         }
         measured.extend(lots.into_iter().filter(|measured| !measured.pieces.is_empty()));
     }
     measured
 }
 
-fn add(lots: &mut [Measured; 2], appraiser: Option<&Appraiser>, derived: bool, piece: Piece) {
+fn add(lots: &mut [Measured; 2], classifier: Option<&ValueClassifier>, derived: bool, piece: Piece) {
     let mut caches = Vec::new();
     // What cannot be read cannot be counted. Deleting it will fail too, and that is reported.
     let _ = walk(&piece.saved, &mut |path, info| {
         let inside = path.strip_prefix(&piece.saved).unwrap_or(path);
-        if let Some((original, appraiser)) = piece.original.as_ref().zip(appraiser)
+        if let Some((original, classifier)) = piece.original.as_ref().zip(classifier)
             && !derived
             && info.is_dir()
             && inside.file_name().is_some_and(has_build_name)
-            && !appraiser.value(&original.join(inside), true).is_work()
+            && !classifier.value(&original.join(inside), true).is_work()
         {
             caches.push(Piece { saved: path.into(), original: Some(original.join(inside)) });
             return false;
@@ -84,7 +85,7 @@ fn add(lots: &mut [Measured; 2], appraiser: Option<&Appraiser>, derived: bool, p
         true
     });
     lots[usize::from(derived)].pieces.push(piece);
-    caches.into_iter().for_each(|cache| add(lots, appraiser, true, cache));
+    caches.into_iter().for_each(|cache| add(lots, classifier, true, cache));
 }
 
 struct Origin {
@@ -93,12 +94,12 @@ struct Origin {
 }
 
 /// By saved path. Without a readable journal nothing is known, and so all counts as source.
-fn origins(store: &Store, operation: &Operation, appraiser: &Appraiser) -> FxHashMap<PathBuf, Origin> {
+fn origins(store: &Store, operation: &Operation, classifier: &ValueClassifier) -> FxHashMap<PathBuf, Origin> {
     let mut origins = FxHashMap::<PathBuf, Origin>::default();
     let journal = (operation.progress != Progress::Running).then(|| store.outline(operation).ok()).flatten();
     for change in journal.iter().flat_map(|journal| &journal.changes) {
         let path = change.path_before().to_owned();
-        let cache = appraiser.value(&path, change.is_dir()).folder().map(Path::to_owned);
+        let cache = classifier.value(&path, change.is_dir()).folder().map(Path::to_owned);
         let kept = change.extra.as_ref().and_then(|extra| extra.kept_inode.clone());
         for saved in
             change.before.iter().filter_map(|before| before.trashed().map(Path::to_owned)).chain(kept)

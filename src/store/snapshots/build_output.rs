@@ -8,24 +8,24 @@ use walkdir::WalkDir;
 
 use super::limits;
 use super::tree::Listing;
-use crate::disk::value::{Appraiser, Value};
+use crate::disk::value::{Value, ValueClassifier};
 use crate::disk::{self, Time};
 use crate::platform::metadata::stat_in;
 use crate::text::bytes_json::Bytes;
 
 pub struct BuildOutput {
-    appraiser: Appraiser,
+    classifier: ValueClassifier,
     is_big: FxHashMap<PathBuf, bool>,
 }
 
 impl BuildOutput {
     pub fn new(workspace: &Path, home: &Path) -> Self {
-        Self { appraiser: Appraiser::new(workspace, home), is_big: FxHashMap::default() }
+        Self { classifier: ValueClassifier::new(workspace, home), is_big: FxHashMap::default() }
     }
 
     /// Whether `folder`, in the tree at `top`, is or lies in big build output.
     pub fn is_left_out(&mut self, top: &Path, folder: &Path) -> bool {
-        let Value::BuildOutput(build) = self.appraiser.value(folder, true) else { return false };
+        let Value::BuildOutput(build) = self.classifier.value(folder, true) else { return false };
         // A command that names something inside build output gets that much saved.
         build.starts_with(top) && *self.is_big.entry(build).or_insert_with_key(|it| limits::is_big(it))
     }

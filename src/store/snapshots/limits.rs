@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::SnapshotDir;
 use crate::disk::places::{Places, TRASH_PREFIX};
-use crate::disk::value::{Appraiser, Value};
+use crate::disk::value::{Value, ValueClassifier};
 use crate::error::OrLog;
 use crate::platform::{Access, files};
 use crate::store::{Threshold, Unsaved, replace_private};
@@ -103,9 +103,9 @@ struct Survey {
 
 /// Goes through `top` as a snapshot would, but reads no file.
 fn survey(places: &Places, top: &Path, room: Option<u64>) -> Survey {
-    let appraiser = Appraiser::new(&places.workspace, &places.home);
+    let classifier = ValueClassifier::new(&places.workspace, &places.home);
     let is_build_top =
-        |folder: &Path| matches!(appraiser.value(folder, true), Value::BuildOutput(top) if top == folder);
+        |folder: &Path| matches!(classifier.value(folder, true), Value::BuildOutput(top) if top == folder);
     let (mut found, mut entries, mut bytes) = (Survey::default(), 0, 0);
     let mut walk = WalkDir::new(top).follow_root_links(false).into_iter();
     while let Some(entry) = walk.next().filter(|_| !found.is_too_large) {

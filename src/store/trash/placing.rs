@@ -132,7 +132,7 @@ fn is_unfit_to_copy(store: &Store, head: &Head, path: &Path, found: &Stat) -> bo
         let is_unreadable = found.is_file() && disk::content::open(path).is_err();
         return found.size >= Threshold::Swap.bytes() || found.links > 1 || is_unreadable;
     }
-    let is_work = store.appraiser(&head.begin).value(path, true).is_work();
+    let is_work = store.classifier(&head.begin).value(path, true).is_work();
     !is_work && walkdir::WalkDir::new(path).into_iter().nth(BULKY_TREE).is_some()
 }
 

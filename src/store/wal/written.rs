@@ -135,11 +135,11 @@ fn read_ahead(files: &mut [Written], workspace: &Path) {
 }
 
 fn hash_all(store: &Store, begin: &Begin, files: &[Written], mut log: &File) -> io::Result<()> {
-    let appraiser = LazyCell::new(|| store.appraiser(begin));
+    let classifier = LazyCell::new(|| store.classifier(begin));
     let is_kept = |file: &&Written| {
         file.stat.size <= LARGEST_KEPT
             && !git::is_object(&file.path)
-            && appraiser.value(&file.path, false).is_work()
+            && classifier.value(&file.path, false).is_work()
     };
     // Work goes first, since that is what people edit next.
     let (work, rest): (Vec<_>, Vec<_>) = files.iter().partition(is_kept);

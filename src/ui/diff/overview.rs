@@ -9,7 +9,7 @@ use owo_colors::OwoColorize;
 use super::patch::Patch;
 use crate::disk::change::Change;
 use crate::disk::places::Places;
-use crate::disk::value::Appraiser;
+use crate::disk::value::ValueClassifier;
 use crate::history::delta::Delta;
 use crate::history::git_folder_of;
 use crate::pipeline::describe::changeset;
@@ -23,7 +23,7 @@ const WIDEST_BAR: u64 = 30;
 
 /// The changes that are summed up instead of shown, so that the changes to the user's own files stand out.
 #[derive(Default)]
-pub struct Folded {
+pub struct SummedUp {
     /// The changes to git's own files, by `.git` folder.
     git: BTreeMap<PathBuf, Vec<Delta>>,
     /// The changes to generated files, by build folder or shared cache.
@@ -66,22 +66,22 @@ fn within_bounds(paths: &[&Path]) -> Vec<bool> {
     groups.iter().flat_map(|size| std::iter::repeat_n(*size <= most, *size)).collect()
 }
 
-impl Folded {
+impl SummedUp {
     pub fn take_git(&mut self, deltas: &mut Vec<Delta>, only: &[PathBuf]) {
         self.git = take_by_folder(deltas, only, |delta| git_folder_of(delta.path()).map(Path::to_owned));
     }
 
     /// Folds the changes to build output and caches. Of the rest, it puts the workspace's own files first.
     pub fn take_regenerated(&mut self, deltas: &mut Vec<Delta>, only: &[PathBuf], places: &Places) {
-        let appraiser = Appraiser::new(&places.workspace, &places.home);
+        let classifier = ValueClassifier::new(&places.workspace, &places.home);
         self.regenerated = take_by_folder(deltas, only, |delta| {
             // A user's file that was moved into a build folder is still shown, and so is one that an edit tool wrote.
             let is_from_work =
-                delta.from().is_some_and(|from| appraiser.value(from, delta.is_dir()).is_work());
+                delta.from().is_some_and(|from| classifier.value(from, delta.is_dir()).is_work());
             if is_from_work || delta.is_edited {
                 return None;
             }
-            appraiser.value(delta.path(), delta.is_dir()).folder().map(Path::to_owned)
+            classifier.value(delta.path(), delta.is_dir()).folder().map(Path::to_owned)
         });
         deltas.sort_by_key(|delta| !delta.path().starts_with(&places.workspace));
     }

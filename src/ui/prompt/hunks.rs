@@ -9,7 +9,7 @@ use similar::{ChangeTag, DiffOp, TextDiff};
 use super::terminal::Terminal;
 use crate::disk::change::Change;
 use crate::disk::places::Places;
-use crate::disk::value::Appraiser;
+use crate::disk::value::ValueClassifier;
 use crate::pipeline::describe::changeset;
 use crate::text::escape::escape;
 use crate::undo::{Hunk, Plan, Request};
@@ -54,10 +54,10 @@ pub fn choose(terminal: &Terminal, plan: &Plan, request: &Request, places: &Plac
 /// Groups the changes so that each group gets one question: a repository, a build folder, a folder that is created
 /// or deleted, or a file.
 fn units(plan: &Plan, places: &Places) -> BTreeMap<PathBuf, Vec<Change>> {
-    let appraiser = Appraiser::new(&places.workspace, &places.home);
+    let classifier = ValueClassifier::new(&places.workspace, &places.home);
     let mut units: BTreeMap<PathBuf, Vec<Change>> = BTreeMap::new();
     for change in &plan.changes {
-        let value = appraiser.value(&change.path, change.is_dir);
+        let value = classifier.value(&change.path, change.is_dir);
         let repository = change.path.ancestors().filter(|up| up.ends_with(".git")).last();
         let folder = change.path.ancestors().find(|up| units.contains_key(*up));
         let top: &Path = value.folder().or(repository).or(folder).unwrap_or(&change.path);

@@ -9,7 +9,7 @@ use crate::history::lines::{self, LARGEST_COMPARED, Sign};
 use crate::store::Store;
 use crate::text::layout::plain;
 use crate::text::words::shortened;
-use crate::ui::diff::overview::Folded;
+use crate::ui::diff::overview::SummedUp;
 use crate::ui::diff::{patch, spelled};
 
 /// A row is cut to this length, since minified code can have lines of megabytes.
@@ -58,7 +58,7 @@ impl<'a> Detail<'a> {
     pub fn of(store: &'a Store, places: &Places, entry: &Entry) -> Self {
         let operations = entry.to_compare();
         let listed: Result<_> = delta::net(store, &operations, &[]).map(|mut files| {
-            let mut folded = Folded::default();
+            let mut folded = SummedUp::default();
             folded.take_git(&mut files, &[]);
             folded.take_regenerated(&mut files, &[], places);
             (files, plain(&folded.render(places)).lines().map(String::from).collect())

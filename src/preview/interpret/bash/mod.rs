@@ -68,7 +68,7 @@ fn dispatch(interpreter: &mut Interpreter, command: &Command) {
                 |interpreter| interpreter.subshell(|interpreter| run(interpreter, job)),
             );
             // The commands after a background job may run before the job makes its changes.
-            interpreter.disk.doubt_since(mark);
+            interpreter.disk.mark_uncertain_since(mark);
             interpreter.shell.set_status(Some(true));
         }
         Command::Not(inner) => {

@@ -105,7 +105,7 @@ pub fn unset(shell: &mut Shell, args: &[Arg]) {
             && (!operand.known
                 || shell.functions.may_define(operand) && shell.get(&name).is_some_and(|value| !value.known))
         {
-            shell.functions.doubt();
+            shell.functions.mark_maybe_unset();
         }
         if !operand.known {
             shell.forget_variables();

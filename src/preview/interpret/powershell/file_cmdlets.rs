@@ -49,7 +49,7 @@ fn restate_on(interpreter: &mut Interpreter, call: &CmdletCall, program: &str, p
         && let Some(action) = interpreter.actions.last_mut().filter(|action| !action.is_ruled_out)
     {
         action.unknown.push(MAY_SELECT_FEWER.into());
-        interpreter.disk.doubt();
+        interpreter.disk.mark_uncertain();
     }
 }
 

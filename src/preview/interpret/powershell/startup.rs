@@ -203,7 +203,7 @@ pub fn start_process(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Va
             },
         );
     });
-    interpreter.disk.doubt();
+    interpreter.disk.mark_uncertain();
     Vec::from_iter(bound.has("passthru").then(|| output::since(interpreter, first)))
 }
 

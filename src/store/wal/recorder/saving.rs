@@ -142,7 +142,9 @@ impl Recorder {
     pub fn link_into_trash(&mut self, spot: &Spot<'_>) -> io::Result<bool> {
         let Some((node, trash)) = spot.existing.zip(self.trash_near(spot)?) else { return Ok(false) };
         let kept = self.ledger().kept_path(node, trash);
-        if let Err(error) = disk::insisting(&[spot.path], Unlock::Way, || disk::hard_link(spot.path, &kept)) {
+        if let Err(error) =
+            disk::with_owner_access(&[spot.path], Unlock::Ancestors, || disk::hard_link(spot.path, &kept))
+        {
             log::debug!("cannot link {} into the trash, so it is copied: {error}", spot.path.display());
             return Ok(false);
         }
