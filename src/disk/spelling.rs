@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{lstat, names_in};
-use crate::platform::metadata;
+use crate::platform::{metadata, paths};
 
 const LONGEST_CACHED: Duration = Duration::from_secs(3);
 
@@ -33,6 +33,9 @@ impl Spellings {
     pub fn respelt(&mut self, path: &Path) -> Option<PathBuf> {
         let (folder, name) = path.parent().zip(path.file_name())?;
         let text = name.to_str()?;
+        if let Some(long) = paths::long_name(path) {
+            return Some(folder.join(long));
+        }
         let needs_listing = match self.folders.get(folder.as_os_str()) {
             // The folder is listed again only if its listing looks outdated. Doing so for each name would take
             // quadratic time.

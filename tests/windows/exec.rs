@@ -81,6 +81,18 @@ fn a_command_runs_in_its_folder_and_without_secrets() {
 }
 
 #[test]
+fn a_short_name_is_the_same_file() {
+    let project = Project::with(&["A long folder name/a long file name.txt"]);
+    let before = project.state();
+    let asked = project.cmd(r#"for %f in ("A long folder name\a long file name.txt") do @echo %~sf"#).ok();
+    let command = format!(r#"del "{}""#, asked.stdout.trim());
+    project.guard(&["check", "--shell", "cmd", &command]).says("  A long folder name/a long file name.txt");
+    project.cmd(&command).ok().says("deleted 1 file");
+    project.guard(&["rollback", "--yes"]).ok();
+    assert_eq!(project.state(), before);
+}
+
+#[test]
 fn an_agent_that_is_a_cmd_file_runs_and_is_undone() {
     let project = Project::with(&["a.txt"]);
     fs::write(project.home.join("agent.cmd"), "@del %1\r\n").unwrap();

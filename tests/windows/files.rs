@@ -7,17 +7,10 @@ use std::os::windows::fs::{MetadataExt, OpenOptionsExt};
 
 use crate::project::Project;
 
-const SHARE_READ: u32 = 1;
-
 fn set_read_only(project: &Project, name: &str, is_read_only: bool) {
     let mut permissions = project.path(name).metadata().unwrap().permissions();
     permissions.set_readonly(is_read_only);
     fs::set_permissions(project.path(name), permissions).unwrap();
-}
-
-/// Opens a file as Word and Excel do, so that others can only read it.
-fn hold(project: &Project, name: &str) -> File {
-    File::options().read(true).share_mode(SHARE_READ).open(project.path(name)).unwrap()
 }
 
 #[test]
@@ -95,7 +88,7 @@ fn a_held_file_is_named_and_the_rollback_is_finished_later() {
         project.turn("edit", || {
             ["a.txt", "report.docx", "made.txt", "z.txt"].iter().for_each(|name| project.write(name, "new"));
         });
-        let holder = hold(&project, held);
+        let holder = project.hold(held);
         let failed = project.guard(&["undo", "--yes"]).says(&format!("{held}: another program has it open"));
         assert_ne!(failed.says("`guard rollback` finishes the job").code, 0);
         assert_eq!(project.read(held), "new");
@@ -109,7 +102,7 @@ fn a_held_file_is_named_and_the_rollback_is_finished_later() {
 fn what_the_holder_saves_before_it_lets_go_is_not_written_over() {
     let project = Project::with(&["a.txt", "report.docx"]);
     project.turn("edit", || ["a.txt", "report.docx"].iter().for_each(|name| project.write(name, "new")));
-    let holder = hold(&project, "report.docx");
+    let holder = project.hold("report.docx");
     project.guard(&["undo", "--yes"]).says("another program has it open");
     drop(holder);
     project.write("report.docx", "the user's own");

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
+use std::os::windows::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -74,6 +75,12 @@ impl Project {
     #[track_caller]
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Opens a file as Word and Excel do, so that others can only read it.
+    pub fn hold(&self, name: &str) -> fs::File {
+        const SHARE_READ: u32 = 1;
+        fs::File::options().read(true).share_mode(SHARE_READ).open(self.path(name)).unwrap()
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -1,6 +1,7 @@
 //! `scan`, `apply` and the MCP server.
 
 use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout};
 
 use serde_json::{Value, json};
 
@@ -38,6 +39,46 @@ fn a_plan_takes_paths_in_any_form_and_is_rolled_back() {
 }
 
 #[test]
+fn a_plan_knows_a_file_in_any_case() {
+    let project = Project::with(&["a.txt", "b.txt"]);
+    project.write(".guard.toml", "");
+    project.cmd("del b.txt").ok();
+    let before = project.state();
+    let index = project.store.join("index").to_str().unwrap().to_uppercase();
+    apply(&project, json!([{"action": "delete", "path": index}])).says("belongs to guard");
+    apply(&project, json!([{"action": "delete", "path": ".GUARD.TOML"}])).says("is protected");
+    apply(&project, json!([{"action": "move", "path": "a.txt", "to": "A.txt", "overwrite": true}]))
+        .says("its own target");
+    assert_eq!(project.state(), before);
+
+    let moves = [("a.txt", "spare"), ("spare", "A.txt")];
+    apply(
+        &project,
+        moves.iter().map(|(path, to)| json!({"action": "move", "path": path, "to": to})).collect(),
+    )
+    .ok();
+    assert!(project.state().contains_key(r#""A.txt""#));
+    project.guard(&["rollback", "--yes"]).ok();
+    assert_eq!(project.state(), before);
+}
+
+#[test]
+fn a_plan_that_meets_a_held_file_changes_nothing() {
+    let project = Project::with(&["a.txt", "b.txt"]);
+    let before = project.state();
+    for last in [
+        json!({"action": "move", "path": "b.txt", "to": "in/"}),
+        json!({"action": "delete", "path": "b.txt"}),
+    ] {
+        let holder = project.hold("b.txt");
+        let steps = json!([{"action": "move", "path": "a.txt", "to": "in/"}, last]);
+        assert_ne!(apply(&project, steps).says("another program has it open").code, 0);
+        drop(holder);
+        assert_eq!(project.state(), before);
+    }
+}
+
+#[test]
 fn a_plan_makes_no_name_that_windows_would_misread() {
     let project = Project::with(&["a.txt"]);
     for (name, why) in [
@@ -54,28 +95,67 @@ fn a_plan_makes_no_name_that_windows_would_misread() {
     assert!(project.has("a.txt"));
 }
 
+/// A client of `guard mcp`.
+struct Client {
+    server: Child,
+    answers: BufReader<ChildStdout>,
+}
+
+impl Client {
+    fn start(project: &Project, profile: &str) -> Self {
+        let mut server = project.command(&["--profile", profile, "mcp"]).spawn().unwrap();
+        let mut client = Self { answers: BufReader::new(server.stdout.take().unwrap()), server };
+        let about = json!({"name": "test", "version": "1"});
+        client.ask(
+            "initialize",
+            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": about}),
+        );
+        client
+    }
+
+    fn ask(&mut self, method: &str, params: Value) -> Value {
+        let request = json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params});
+        writeln!(self.server.stdin.as_ref().unwrap(), "{request}").unwrap();
+        let mut line = String::new();
+        self.answers.read_line(&mut line).unwrap();
+        serde_json::from_str::<Value>(&line).unwrap()["result"].take()
+    }
+
+    fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        self.ask("tools/call", json!({"name": tool, "arguments": arguments}))["structuredContent"].take()
+    }
+
+    /// Waiting closes the server's input, which must end it.
+    fn finish(mut self) {
+        assert!(self.server.wait().unwrap().success());
+    }
+}
+
 #[test]
 fn the_mcp_server_checks_powershell_and_undoes_a_prompt() {
     let project = Project::with(&["a.txt"]);
     project.turn("edit", || project.write("a.txt", "new"));
-    let mut server = project.command(&["mcp"]).spawn().unwrap();
-    let (mut input, mut output) =
-        (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()));
-    let mut ask = |method: &str, params: Value| {
-        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params}))
-            .unwrap();
-        let mut line = String::new();
-        output.read_line(&mut line).unwrap();
-        serde_json::from_str::<Value>(&line).unwrap()["result"].take()
-    };
-    let client = json!({"name": "test", "version": "1"});
-    ask("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
-    assert!(ask("tools/list", json!({})).to_string().contains("Runs a PowerShell command"));
-    let check =
-        ask("tools/call", json!({"name": "check", "arguments": {"command": r"Remove-Item -Recurse C:\"}}));
-    assert_eq!(check["structuredContent"]["verdict"], "deny", "{check}");
-    let undo = ask("tools/call", json!({"name": "undo", "arguments": {}}));
+    let mut client = Client::start(&project, "default");
+    assert!(client.ask("tools/list", json!({})).to_string().contains("Runs a PowerShell command"));
+    assert_eq!(client.call("check", json!({"command": r"Remove-Item -Recurse C:\"}))["verdict"], "deny");
+    let undo = client.call("undo", json!({}));
     assert_eq!(project.read("a.txt"), "a.txt", "{undo}");
-    drop(input);
-    assert!(server.wait().unwrap().success());
+    client.finish();
+}
+
+/// This goes through MCP, whose commands get a console of their own. Under Wine, pwsh runs nothing without one.
+#[test]
+#[ignore = "needs PowerShell 7"]
+fn powershell_gets_the_text_as_it_was_judged() {
+    let project = Project::with(&["my notes.txt", "my", "notes.txt"]);
+    let before = project.state();
+    let mut client = Client::start(&project, "auto");
+    let command = [r#"echo "a `"b`"  c\" 'd"é\\'"#, r#"Remove-Item "my notes.txt""#, "exit 5"].join("\n");
+    let report = client.call("exec", json!({"command": command, "timeout_seconds": 0}));
+    assert_eq!(report["stdout"], "a \"b\"  c\\\r\nd\"é\\\\\r\n", "{report}");
+    assert_eq!(report["exit_code"], 5);
+    assert_eq!(["my notes.txt", "my", "notes.txt"].map(|name| project.has(name)), [false, true, true]);
+    client.call("rollback", json!({"id": report["id"]}));
+    assert_eq!(project.state(), before);
+    client.finish();
 }

@@ -1,7 +1,7 @@
 //! The spellings of a path, and the user's folders.
 
 use std::borrow::Cow;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -49,6 +49,11 @@ pub fn emulated_device(_path: &Path) -> Option<PathBuf> {
 /// Returns the bytes of a path with `/` between its names, as git and patterns have them.
 pub fn with_slashes(path: &[u8]) -> Cow<'_, [u8]> {
     path.into()
+}
+
+/// If the path ends in one of Windows' short names, such as `PROGRA~1`, returns the name that it stands for.
+pub fn long_name(_path: &Path) -> Option<OsString> {
+    None
 }
 
 /// Says why no new file should get this name, if the system would refuse or misread it.

@@ -5,10 +5,14 @@
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
+use std::os::windows::ffi::OsStringExt as _;
 use std::path::{Component, Path, PathBuf, Prefix};
 use std::{env, fs, io};
 
+use windows_sys::Win32::Storage::FileSystem::GetLongPathNameW;
+
 use super::bytes::OsStringExt;
+use super::wide;
 use crate::platform::UserFolders;
 
 pub const HOME_VARIABLE: &str = "USERPROFILE";
@@ -89,6 +93,17 @@ pub fn emulated_device(path: &Path) -> Option<PathBuf> {
 
 pub fn with_slashes(path: &[u8]) -> Cow<'_, [u8]> {
     path.iter().map(|byte| if *byte == b'\\' { b'/' } else { *byte }).collect()
+}
+
+pub fn long_name(path: &Path) -> Option<OsString> {
+    let short = path
+        .file_name()
+        .filter(|name| name.len() <= "ABCDEF~1.TXT".len() && name.as_encoded_bytes().contains(&b'~'))?;
+    let (asked, mut answer) = (wide(&*literal(path)).ok()?, vec![0; 1 << 15]);
+    // SAFETY: the path ends in a NUL, and the call writes at most the given number of units.
+    let length = unsafe { GetLongPathNameW(asked.as_ptr(), answer.as_mut_ptr(), answer.len() as u32) };
+    let long = PathBuf::from(OsString::from_wide(answer.get(..length as usize)?));
+    long.file_name().filter(|long| *long != short).map(Into::into)
 }
 
 pub fn why_invalid(name: &OsStr) -> Option<&'static str> {

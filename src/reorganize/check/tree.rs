@@ -9,6 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use rustc_hash::FxHashMap;
 
 use crate::disk;
+use crate::disk::spelling::Spellings;
 use crate::platform::files::{check_access, lookup_error};
 use crate::platform::{Access, LookupFailure, paths};
 use crate::preview::Kind;
@@ -135,6 +136,7 @@ pub struct Tree {
     nodes: Vec<Node>,
     /// Windows has a root for each drive.
     roots: FxHashMap<PathBuf, NodeId>,
+    on_disk: Spellings,
 }
 
 impl std::ops::Index<NodeId> for Tree {
@@ -204,10 +206,20 @@ impl Tree {
         if name.len() > MAX_NAME_BYTES || place.path.as_os_str().len() + name.len() >= MAX_PATH_BYTES {
             return Err(lookup_error(LookupFailure::TooLong));
         }
-        let slot = place.node().map_or(Ok(Slot::Free), |folder| self.child(folder, name))?;
-        place.path.push(name);
+        // A disk that ignores case finds a file under other names too, and the rules know it only by its own.
+        let own_name = place.node().and_then(|folder| self.own_name(folder, name));
+        let listed = own_name.as_deref().unwrap_or(name);
+        let slot = place.node().map_or(Ok(Slot::Free), |folder| self.child(folder, listed))?;
+        place.path.push(if matches!(slot, Slot::Taken(_)) { listed } else { name });
         place.trail.push(slot);
         Ok(())
+    }
+
+    /// Returns the name under which the disk lists what it finds as `name`, if that is another one.
+    fn own_name(&mut self, folder: NodeId, name: &OsStr) -> Option<OsString> {
+        let Node { origin, children, .. } = &self.nodes[folder.0];
+        let path = origin.as_ref().filter(|_| !children.contains_key(name))?.join(name);
+        self.on_disk.respelt(&path)?.file_name().map(Into::into)
     }
 
     fn child(&mut self, folder: NodeId, name: &OsStr) -> io::Result<Slot> {

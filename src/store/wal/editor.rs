@@ -52,7 +52,7 @@ impl Editor {
                 continue;
             }
             self.recorder.save_inode(&spot)?;
-            self.act(&path, |path| if emptied { fs::remove_dir(path) } else { fs::remove_file(path) })?;
+            self.act(&path, |path| if emptied { fs::remove_dir(path) } else { files::remove_file(path) })?;
         }
         Ok(())
     }
@@ -62,7 +62,8 @@ impl Editor {
         let (source, stat) = self.present(from)?;
         let target = self.claim(to, Touch::Fill)?;
         self.recorder.touch(&source, Touch::Vacate);
-        match self.recorder.flush().and_then(|()| disk::rename_new(from, to)) {
+        match self.recorder.flush().and_then(|()| patiently(files::is_in_use, || disk::rename_new(from, to)))
+        {
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
                 self.copy_until(from, to, cancel)?;
                 self.remove(from)
