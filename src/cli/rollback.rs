@@ -14,7 +14,7 @@ use crate::store::Store;
 use crate::text::escape::escape;
 use crate::ui::prompt::undo::{Confirmation, Console};
 use crate::ui::{output, progress};
-use crate::undo::{self, Leaving, Outcome, Request, Selector, Status};
+use crate::undo::{self, Outcome, Request, Selector, Status, UndoOptions};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -46,7 +46,7 @@ pub struct Args {
 #[derive(Debug, clap::Args)]
 pub struct Flags {
     #[command(flatten)]
-    leaving: Leaving,
+    options: UndoOptions,
     /// Choose hunk by hunk, at a terminal
     #[arg(long, short)]
     patch: bool,
@@ -107,7 +107,7 @@ pub fn undo(request: Request, flags: &Flags, config: &Config) -> Result<Exit> {
         lists_texts: flags.patch,
         ..request
     };
-    let request = flags.leaving.apply_to(request, places);
+    let request = flags.options.apply_to(request, places);
     let asking = if auto_confirmed(flags.yes) { Confirmation::Never } else { Confirmation::First };
     let mut console = Console::new(places, asking, !flags.json);
     let outcome = undo::perform(&store, config, request, &mut console)?;

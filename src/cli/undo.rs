@@ -5,17 +5,17 @@ use super::rollback::{self, Flags};
 use crate::config::{Config, Overrides};
 use crate::error::Result;
 use crate::platform::exit::Exit;
-use crate::undo::Which;
+use crate::undo::UndoSelection;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    which: Which,
+    selection: UndoSelection,
     #[command(flatten)]
     flags: Flags,
 }
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load_for_recovery(overrides, None)?;
-    rollback::undo(args.which.request(&config.places), &args.flags, &config)
+    rollback::undo(args.selection.request(&config.places), &args.flags, &config)
 }

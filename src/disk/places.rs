@@ -116,6 +116,12 @@ impl Places {
         }
     }
 
+    /// Shows the first `most` of the paths, and counts the rest, as in "a, b and 3 more".
+    pub fn show_some(&self, paths: &[PathBuf], most: usize) -> String {
+        let shown = Vec::from_iter(paths.iter().take(most).map(|path| self.show(path))).join(", ");
+        if paths.len() > most { format!("{shown} and {} more", paths.len() - most) } else { shown }
+    }
+
     /// Shows a path as [`show`](Self::show) does, but never relative to the current folder.
     pub fn show_in_full(&self, path: &Path) -> String {
         match path.strip_prefix(&self.home) {
@@ -187,7 +193,8 @@ pub fn follow(path: &Path) -> Option<PathBuf> {
 /// Resolves the symlinks in the part of an absolute path that exists, and `..` in the rest.
 pub fn resolve(path: &Path) -> PathBuf {
     let path = paths::native(path);
-    for existing in path.ancestors() {
+    // Asking whether a path exists is one call, and resolving it is one for each of its names.
+    for existing in path.ancestors().filter(|ancestor| ancestor.exists()) {
         if let (Ok(mut real), Ok(rest)) = (paths::canonicalize(existing), path.strip_prefix(existing)) {
             for part in rest.components() {
                 match part {

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use similar::DiffTag;
 
 use super::OnDamage;
-use super::delta::Placed;
+use super::delta::PlacedVersion;
 use super::file::{Revision, operations_on};
 use super::lines::{self, LARGEST_COMPARED};
 use crate::disk::places::{Places, resolve};
@@ -67,7 +67,7 @@ pub fn blame(store: &Store, places: &Places, path: &Path, on_damage: OnDamage) -
     let path = &resolve(path);
     let live = read_text(path, &places.show(path))?;
     let (operations, names): (Vec<_>, Vec<_>) = operations_on(store, path, on_damage)?.into_iter().unzip();
-    let read = |side: &Option<Placed>| match side {
+    let read = |side: &Option<PlacedVersion>| match side {
         Some(version) if version.stat.size > LARGEST_COMPARED => None,
         Some(version) if version.stat.is_file() => version.read(store),
         _ => Some(Vec::new()),

@@ -14,15 +14,15 @@ use crate::store::{Content, Operation, PathChange, Store, Trashed, Unsaved, Vers
 
 /// A version, and the path that it had.
 #[derive(Debug, Clone)]
-pub struct Placed {
+pub struct PlacedVersion {
     pub path: PathBuf,
     pub version: Version,
 }
 
 /// At least one side is there.
 pub struct Delta {
-    pub old: Option<Placed>,
-    pub new: Option<Placed>,
+    pub old: Option<PlacedVersion>,
+    pub new: Option<PlacedVersion>,
     /// False if at most its name and metadata changed.
     pub rewritten: bool,
     /// For a folder that came or went whole: some of what it held can no longer be told.
@@ -33,7 +33,7 @@ pub struct Delta {
     pub is_edited: bool,
 }
 
-impl Deref for Placed {
+impl Deref for PlacedVersion {
     type Target = Version;
 
     fn deref(&self) -> &Version {
@@ -41,7 +41,7 @@ impl Deref for Placed {
     }
 }
 
-impl Placed {
+impl PlacedVersion {
     /// A file's bytes or a symlink's target, if they are saved or still on the disk.
     pub fn read(&self, store: &Store) -> Option<Vec<u8>> {
         if self.stat.size == 0 { Some(Vec::new()) } else { self.read_or_find(store, &self.path, u64::MAX) }
@@ -49,7 +49,7 @@ impl Placed {
 }
 
 impl Delta {
-    pub fn sides(&self) -> impl Iterator<Item = &Placed> {
+    pub fn sides(&self) -> impl Iterator<Item = &PlacedVersion> {
         self.new.iter().chain(&self.old)
     }
 
@@ -138,12 +138,12 @@ fn deltas_of(track: Track, are_edits: &[bool]) -> Vec<Delta> {
     let is_edited = track.sources.iter().any(|(list, _)| are_edits[*list]);
     let mut deltas = Vec::new();
     for (at, run) in track.runs.into_iter().enumerate() {
-        let old = run.before.map(|version| Placed {
+        let old = run.before.map(|version| PlacedVersion {
             path: if at == 0 { &track.origin } else { &track.path }.clone(),
             version,
         });
-        let new = run.after.map(|version| Placed { path: track.path.clone(), version });
-        let delta = |old: Option<Placed>, new: Option<Placed>| {
+        let new = run.after.map(|version| PlacedVersion { path: track.path.clone(), version });
+        let delta = |old: Option<PlacedVersion>, new: Option<PlacedVersion>| {
             let has_unknown_files = old.iter().chain(&new).any(|side| side.is_tree());
             let rewritten = run.rewritten || old.is_none() || new.is_none();
             Delta { old, new, rewritten, has_unknown_files, order: run.order.0, is_edited }
@@ -207,7 +207,7 @@ pub fn spell_out_moves(deltas: &mut Vec<Delta>, last: &Operation, only: &[PathBu
         let (files, are_all) = files_of(tree, place, last, &[]);
         for (path, version) in files.into_entries().filter(|(_, file)| !file.stat.is_dir()) {
             let [old, new] = [from, &tree.path]
-                .map(|top| Placed { path: rebased(&path, place, top), version: version.clone() });
+                .map(|top| PlacedVersion { path: rebased(&path, place, top), version: version.clone() });
             if accounted.insert(new.path.clone()) {
                 let (old, new, order) = (Some(old), Some(new), delta.order);
                 moves.push(Delta {

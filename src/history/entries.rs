@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
-use super::file::Trail;
+use super::file::RenameTrail;
 use super::names::{self, Named, turn_of};
 use super::{Extent, OnDamage, UndoStatus, concerns};
 use crate::disk::Time;
@@ -195,7 +195,7 @@ pub struct Filter<'a> {
     /// `None` for every workspace.
     workspace: Option<PathBuf>,
     session: Option<SessionId>,
-    file: Option<Trail<'a>>,
+    file: Option<RenameTrail<'a>>,
     pub since: Option<Time>,
     pub only_changed: bool,
     /// Whether outside operations are wanted. They are for one file.
@@ -212,7 +212,7 @@ impl<'a> Filter<'a> {
     ) -> Self {
         let workspace =
             if session.is_some() || file.is_some() { None } else { workspace.map(Path::to_owned) };
-        let file = file.map(|path| Trail::new(store, path));
+        let file = file.map(|path| RenameTrail::new(store, path));
         Self {
             store,
             workspace,

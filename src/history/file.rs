@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::delta::{self, Placed};
+use super::delta::{self, PlacedVersion};
 use super::{OnDamage, readable};
 use crate::disk::path_map::rebased;
 use crate::disk::places::Places;
@@ -14,7 +14,7 @@ use crate::store::{Operation, PathChange, Store, Version};
 const LARGEST_SHOWN: u64 = 256 << 20;
 
 /// Follows a file or folder back through its renames. It must be shown operations newest first.
-pub struct Trail<'a> {
+pub struct RenameTrail<'a> {
     store: &'a Store,
     /// Its name before the last operation that was shown.
     path: PathBuf,
@@ -27,7 +27,7 @@ pub struct Names {
     pub after: PathBuf,
 }
 
-impl<'a> Trail<'a> {
+impl<'a> RenameTrail<'a> {
     pub fn new(store: &'a Store, path: &Path) -> Self {
         Self { store, path: path.to_owned() }
     }
@@ -60,7 +60,7 @@ impl<'a> Trail<'a> {
 
 /// Every operation that changed the file, oldest first.
 pub fn operations_on(store: &Store, path: &Path, on_damage: OnDamage) -> Result<Vec<(Operation, Names)>> {
-    let mut trail = Trail::new(store, path);
+    let mut trail = RenameTrail::new(store, path);
     let mut found = Vec::new();
     for operation in readable(store, on_damage)? {
         match trail.step(&operation) {
@@ -77,8 +77,8 @@ pub fn operations_on(store: &Store, path: &Path, on_damage: OnDamage) -> Result<
 pub struct Revision {
     /// Its place in the store's sequence.
     pub order: u64,
-    pub old: Option<Placed>,
-    pub new: Option<Placed>,
+    pub old: Option<PlacedVersion>,
+    pub new: Option<PlacedVersion>,
 }
 
 impl Revision {
@@ -154,13 +154,13 @@ fn own_version(
     operations: &[Operation],
     side: Side,
     path: &Path,
-) -> Result<Option<Option<Placed>>> {
+) -> Result<Option<Option<PlacedVersion>>> {
     let mut nearest_first: Vec<&Operation> = operations.iter().collect();
     if side == Side::After {
         nearest_first.reverse();
     }
     for operation in nearest_first {
-        let Some(names) = Trail::new(store, path).step(operation)? else { continue };
+        let Some(names) = RenameTrail::new(store, path).step(operation)? else { continue };
         if let Some(revision) = Revision::of(store, operation, &names)? {
             return Ok(Some(revision.side(side)));
         }
@@ -176,7 +176,7 @@ fn version_by_trail(
     path: &Path,
 
     on_damage: OnDamage,
-) -> Result<Option<Option<Placed>>> {
+) -> Result<Option<Option<PlacedVersion>>> {
     let Some(start) = operations.first().map(|first| first.begin.at) else { return Ok(None) };
     let trail = operations_on(store, path, on_damage)?;
     let mut own = trail.iter().filter(|(one, _)| operations.iter().any(|named| named.id == one.id));
@@ -192,7 +192,7 @@ fn version_by_trail(
         }
     }
     let live = disk::lstat(path).context(|| "cannot look at the file")?;
-    let live = live.map(|stat| Placed { path: path.to_owned(), version: Version::unread(path, stat) });
+    let live = live.map(|stat| PlacedVersion { path: path.to_owned(), version: Version::unread(path, stat) });
     Ok(live.filter(|live| is_older(live, start)).map(Some))
 }
 
@@ -210,7 +210,7 @@ fn is_older(version: &Version, time: Time) -> bool {
 }
 
 impl Revision {
-    fn side(self, side: Side) -> Option<Placed> {
+    fn side(self, side: Side) -> Option<PlacedVersion> {
         if side == Side::Before { self.old } else { self.new }
     }
 }

@@ -69,10 +69,12 @@ pub fn read_list<H: DeserializeOwned, T: DeserializeOwned + Send>(
         Some(items)
     };
     let (mut items, mut numbers) = (Vec::new(), 2..);
-    while !bytes.is_empty() {
+    while !reader.fill_buf()?.is_empty() {
         bytes.clear();
         for _ in 0..LINES_AT_ONCE {
-            reader.read_until(b'\n', &mut bytes)?;
+            if reader.read_until(b'\n', &mut bytes)? == 0 {
+                break;
+            }
         }
         let whole_lines = split(&bytes).filter(|line| line.ends_with(b"\n")).collect();
         for (line, number) in parallel::map(whole_lines, decode_line).into_iter().zip(&mut numbers) {

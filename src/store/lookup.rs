@@ -3,7 +3,7 @@
 use std::io;
 
 use super::operations::journal::{self, Journal};
-use super::operations::{index, whereabouts};
+use super::operations::{index, workspaces};
 use crate::disk::change::Change;
 use crate::disk::{Time, parallel};
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
@@ -101,7 +101,7 @@ impl Store {
                 journal::damaged(self, id, &format!("the first line of {} is damaged", escape(&path)))
             })?,
         };
-        whereabouts::locate(self, &mut operation);
+        workspaces::locate(self, &mut operation);
         Ok(Some(operation))
     }
 

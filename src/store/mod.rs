@@ -32,6 +32,7 @@ use std::sync::Arc;
 
 pub use files::{Lock, private_folder, private_log, replace_private, sync_folder_of};
 pub use ids::{OperationId, SessionId, TurnId};
+pub use operations::appraisal::ChangeAppraiser;
 pub use operations::head::{Finished, Head, amend, append_event, span_of};
 pub use operations::index::new_id;
 pub use operations::journal::{self, Journal};
@@ -39,20 +40,19 @@ pub use operations::operation::{
     Begin, Ending, Event, Kind, Operation, Progress, Remainder, Reverts, SideEffect, SideEffectKind, Target,
 };
 pub use operations::summary::Summary;
-pub use operations::whereabouts;
-pub use operations::worth::Worth;
+pub use operations::workspaces;
 pub use sequence::Stamp;
 pub use thresholds::Threshold;
 pub use turns::Turn;
 pub use version::{Author, Content, Extra, Fault, Fields, PathChange, Trashed, Unsaved, Version};
 #[cfg(target_os = "linux")]
-pub use wal::{Copied, CopyJob, NodeId, Recorder, Spot, Stake, Touch, Trouble};
+pub use wal::{ChangeTarget, Copied, CopyJob, Involvement, NodeId, RecordError, Recorder, Touch};
 pub use wal::{Editor, await_holders};
 
 use self::background::Background;
 use self::content::ContentStore;
-use self::operations::reviewed::Decisions;
-use self::operations::whereabouts::Whereabouts;
+use self::operations::decisions::Decisions;
+use self::operations::workspaces::WorkspaceLocator;
 use self::sequence::Sequence;
 use self::snapshots::checkpoints::Checkpoints;
 use self::turns::Turns;
@@ -78,7 +78,7 @@ pub struct Store {
     limits: StoreConfig,
     content: ContentStore,
     sequence: Arc<Sequence>,
-    whereabouts: Arc<Whereabouts>,
+    locator: Arc<WorkspaceLocator>,
     background: Option<Arc<Background>>,
 }
 
@@ -92,7 +92,7 @@ impl Store {
             content: ContentStore::new(places.store.join("content"), config.store.sync),
             home: places.home.clone(),
             sequence: Arc::new(Sequence::new(places.store.join("sequence"))),
-            whereabouts: Arc::new(Whereabouts::seen_from(&places.workspace)),
+            locator: Arc::new(WorkspaceLocator::seen_from(&places.workspace)),
             background: None,
         };
         format::prepare(&store).map(|()| store)

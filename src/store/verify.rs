@@ -17,7 +17,7 @@ use super::{Fault, Operation, OperationId, PathChange, Progress, Store, Version}
 use crate::disk::hash::Hash;
 use crate::disk::{self, parallel};
 use crate::error::{Context, Result, describe};
-use crate::store::whereabouts;
+use crate::store::workspaces;
 use crate::text::escape::escape;
 use crate::text::words::count;
 
@@ -185,7 +185,7 @@ impl Check<'_> {
         let has_saved = disk::names_in(&trash).is_ok_and(|names| !names.is_empty());
         match Operation::read(self.id, &path) {
             Ok(Some(mut operation)) => {
-                whereabouts::locate(self.store, &mut operation);
+                workspaces::locate(self.store, &mut operation);
                 if operation.damaged_lines > 0 && operation.progress != Progress::Running {
                     let lines = count(operation.damaged_lines as u64, "line");
                     self.note(Kind::DamagedHead, &path, format!("{lines} of its record cannot be read"));

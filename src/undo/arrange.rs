@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::conflict::ConflictKind;
 use super::filter::SkipReason;
-use super::goal::{Goal, Want};
+use super::goal::{Goal, Wanted};
 use super::merge::{self, LARGEST_TEXT};
 use super::pass::Pass;
 use super::request::Hunk;
@@ -73,8 +73,8 @@ fn mark_new_content(pass: &mut Pass<'_>, goals: &mut [Goal]) {
             restored_links.extend(goal.shared_inode);
             continue;
         };
-        if matches!(goal.want, Want::Nothing)
-            || (matches!(goal.want, Want::Found) && goal.found == Some(there))
+        if matches!(goal.want, Wanted::Nothing)
+            || (matches!(goal.want, Wanted::Found) && goal.found == Some(there))
         {
             continue;
         }
@@ -105,7 +105,7 @@ impl Arranger<'_, '_> {
         let mut links = Vec::new();
         for (at, goal) in goals.into_iter().enumerate() {
             match &goal.want {
-                Want::Saved(old) if old.has_other_names() => links.push((at, goal)),
+                Wanted::Saved(old) if old.has_other_names() => links.push((at, goal)),
                 _ => self.put_back(at, &goal),
             }
         }
@@ -138,22 +138,22 @@ impl Arranger<'_, '_> {
         }
         let is_still_shared = goal.kept_its_inode && goal.shared_inode.is_some() && stat.links > 1;
         let (size, source) = match &goal.want {
-            Want::Found => (stat.size, None),
-            Want::Text(bytes) if self.pass.view.read(found, LARGEST_TEXT).as_ref() == Some(bytes) => {
+            Wanted::Found => (stat.size, None),
+            Wanted::Text(bytes) if self.pass.view.read(found, LARGEST_TEXT).as_ref() == Some(bytes) => {
                 (stat.size, None)
             }
-            Want::Text(bytes) => (bytes.len() as u64, Some(Content::Blob(Hash::of_bytes(bytes)))),
+            Wanted::Text(bytes) => (bytes.len() as u64, Some(Content::Blob(Hash::of_bytes(bytes)))),
             // What was written in place is undone in place, for the sake of other names and open descriptors.
-            Want::Saved(old)
+            Wanted::Saved(old)
                 if stat.is_file()
                     && old.stat.is_file()
                     && (old.stat.inode() == stat.inode() || is_still_shared) =>
             {
                 (old.stat.size, Some(old.content.clone()))
             }
-            Want::Saved(_) | Want::Nothing => return,
+            Wanted::Saved(_) | Wanted::Nothing => return,
         };
-        if let Want::Text(bytes) = std::mem::replace(&mut goal.want, Want::Found) {
+        if let Wanted::Text(bytes) = std::mem::replace(&mut goal.want, Wanted::Found) {
             self.script.texts.push(bytes);
         }
         self.linked.extend(goal.shared_inode.map(|inode| (inode, goal.home.clone())));
@@ -187,10 +187,10 @@ impl Arranger<'_, '_> {
         self.set_metadata(change, if stat.is_dir() { &goal.home } else { &path }, &stat, patch);
     }
 
-    fn list_text(&mut self, found: Handle, path: &Path, want: &Want) {
+    fn list_text(&mut self, found: Handle, path: &Path, want: &Wanted) {
         let wanted = match want {
-            Want::Text(bytes) => Some(bytes.clone()),
-            Want::Saved(old) if old.stat.is_file() => old.read(self.pass.store, LARGEST_TEXT),
+            Wanted::Text(bytes) => Some(bytes.clone()),
+            Wanted::Saved(old) if old.stat.is_file() => old.read(self.pass.store, LARGEST_TEXT),
             _ => None,
         };
         let texts = self.pass.view.read(found, LARGEST_TEXT).zip(wanted);
@@ -213,21 +213,22 @@ impl Arranger<'_, '_> {
     }
 
     fn take_away(&mut self, goals: &[Goal]) {
-        let leaves = |(_, goal): &(usize, &Goal)| goal.is_moved || !matches!(goal.want, Want::Found);
+        let leaves = |(_, goal): &(usize, &Goal)| goal.is_moved || !matches!(goal.want, Wanted::Found);
         let leaving =
             goals.iter().enumerate().filter(leaves).filter_map(|(at, goal)| Some((at, self.found_of(goal)?)));
         let mut leaving: Vec<_> = leaving.collect();
         leaving.sort_by_cached_key(|(_, (_, path, _))| Reverse(depth(path)));
 
         // The folders whose own place changes, by their paths before and after.
-        let is_new_folder = |goal: &&Goal| matches!(&goal.want, Want::Saved(old) if old.stat.is_dir());
+        let is_new_folder = |goal: &&Goal| matches!(&goal.want, Wanted::Saved(old) if old.stat.is_dir());
         let mut unsettled: FxHashSet<&Path> =
             goals.iter().filter(is_new_folder).map(|goal| goal.home.as_path()).collect();
         // What is to go from each folder that goes. If that proves to be everything, it all goes in one rename.
         let mut doomed: FxHashMap<&Path, Vec<(usize, &Path, Handle)>> = FxHashMap::default();
         for (at, (_, path, _)) in leaving.iter().filter(|(_, (_, _, stat))| stat.is_dir()) {
             unsettled.extend([path.as_path(), &goals[*at].home]);
-            doomed.extend((!matches!(goals[*at].want, Want::Found)).then_some((path.as_path(), Vec::new())));
+            doomed
+                .extend((!matches!(goals[*at].want, Wanted::Found)).then_some((path.as_path(), Vec::new())));
         }
         let is_settled =
             |folder: &Path| unsettled.is_empty() || !folder.ancestors().any(|up| unsettled.contains(up));
@@ -236,7 +237,7 @@ impl Arranger<'_, '_> {
             let goal = &goals[*at];
             self.pass.current = goal.operation;
 
-            if matches!(goal.want, Want::Found) {
+            if matches!(goal.want, Wanted::Found) {
                 let is_ready =
                     goal.home.parent().is_some_and(|up| is_settled(up) && self.pass.view.has_folder(up));
                 let mut place = goal.home.clone();
@@ -334,8 +335,8 @@ impl Arranger<'_, '_> {
         self.pass.current = goal.operation;
 
         let (old, source) = match &goal.want {
-            Want::Nothing => return,
-            Want::Found => {
+            Wanted::Nothing => return,
+            Wanted::Found => {
                 let Some((found, change)) =
                     goal.found.zip(self.change_of.get(&at).copied()).filter(|_| goal.is_moved)
                 else {
@@ -359,8 +360,8 @@ impl Arranger<'_, '_> {
                 }
                 return;
             }
-            Want::Saved(old) => (old.stat, old.content.clone()),
-            Want::Text(bytes) => {
+            Wanted::Saved(old) => (old.stat, old.content.clone()),
+            Wanted::Text(bytes) => {
                 self.script.texts.push(bytes.clone());
                 (Stat::of_new_file(bytes.len() as u64), Content::Blob(Hash::of_bytes(bytes)))
             }
@@ -385,7 +386,7 @@ impl Arranger<'_, '_> {
 
         let after = Version::new(stat, content_from(&source, &old), patch.xattrs.clone());
         // A version that comes back as it was is shared with the journal that it is from, which saves memory.
-        let after = if let Want::Saved(old) = &goal.want
+        let after = if let Wanted::Saved(old) = &goal.want
             && *old == after
         {
             old.clone()

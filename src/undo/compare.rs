@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::conflict::ConflictKind;
 use super::goal::{Goal, Item, Seen};
-use super::later::Later;
+use super::later::LaterHistory;
 use super::merge::LARGEST_TEXT;
 use super::view::View;
 use crate::disk::hash::Hash;
@@ -16,7 +16,7 @@ use crate::store::{Content, Store, Unsaved, Version};
 /// Compares files with recorded versions. It reads a file only if its metadata leaves the answer open.
 pub struct Comparer<'a> {
     pub store: &'a Store,
-    pub later: &'a Later<'a>,
+    pub later: &'a LaterHistory<'a>,
     pub view: &'a View,
 }
 

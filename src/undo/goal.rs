@@ -40,7 +40,7 @@ pub struct Seen<'a> {
 }
 
 /// What is to be at a file's old path.
-pub enum Want {
+pub enum Wanted {
     Nothing,
     /// The file that was found, with the content that it has.
     Found,
@@ -52,7 +52,7 @@ pub enum Want {
 pub struct Goal {
     pub home: PathBuf,
     pub found: Option<Handle>,
-    pub want: Want,
+    pub want: Wanted,
     /// The metadata to give it.
     pub patch: Patch,
     pub is_moved: bool,
@@ -80,7 +80,7 @@ impl Goal {
         Self {
             home,
             found,
-            want: if found.is_some() { Want::Found } else { Want::Nothing },
+            want: if found.is_some() { Wanted::Found } else { Wanted::Nothing },
             patch: Patch::default(),
             is_moved: false,
             is_quiet: false,
@@ -101,18 +101,18 @@ impl Goal {
 
     /// Takes the run back whole, whatever has happened since.
     pub fn take_back(&mut self, run: &Run) {
-        let Some(before) = &run.before else { return self.want = Want::Nothing };
+        let Some(before) = &run.before else { return self.want = Wanted::Nothing };
         let is_plain_folder = |version: &Version| version.stat.is_dir() && !version.is_tree();
         let keeps_content = run
             .after
             .as_ref()
             .is_some_and(|after| !run.rewritten || (is_plain_folder(before) && is_plain_folder(after)));
         match &run.after {
-            Some(after) if keeps_content && !matches!(self.want, Want::Nothing) => {
+            Some(after) if keeps_content && !matches!(self.want, Wanted::Nothing) => {
                 self.take_back_metadata(before, after)
             }
             _ => {
-                (self.want, self.patch) = (Want::Saved(before.clone()), before.metadata());
+                (self.want, self.patch) = (Wanted::Saved(before.clone()), before.metadata());
             }
         }
     }
@@ -132,11 +132,11 @@ impl Goal {
     pub fn seen<'v>(&self, view: &'v View) -> Option<Seen<'v>> {
         let on_disk = || self.found.and_then(|found| Some((view.real(found)?, view.stat(found))));
         let mut seen = match &self.want {
-            Want::Nothing => return None,
-            Want::Found => on_disk()
+            Wanted::Nothing => return None,
+            Wanted::Found => on_disk()
                 .map(|(real, stat)| Seen { version: Version::unread(real, stat), real: Some(real) })?,
-            Want::Saved(version) => Seen { version: version.clone(), real: None },
-            Want::Text(bytes) => {
+            Wanted::Saved(version) => Seen { version: version.clone(), real: None },
+            Wanted::Text(bytes) => {
                 let stat = Stat { size: bytes.len() as u64, ..on_disk()?.1 };
                 Seen { version: Version::new(stat, Content::Blob(Hash::of_bytes(bytes)), None), real: None }
             }

@@ -21,7 +21,7 @@ type Inode = (u64, u64);
 type NewTimes = Vec<(Time, Time)>;
 
 /// The other operations from the first of those on. Each part is read only when it is first needed.
-pub struct Later<'a> {
+pub struct LaterHistory<'a> {
     pub store: &'a Store,
     /// The operations that are being undone.
     pub undone: &'a [Operation],
@@ -33,7 +33,7 @@ pub struct Later<'a> {
     new_times: OnceCell<FxHashMap<Inode, NewTimes>>,
 }
 
-impl<'a> Later<'a> {
+impl<'a> LaterHistory<'a> {
     pub fn new(store: &'a Store, undone: &'a [Operation]) -> Self {
         let (operations, saved, arrivals, new_times) = Default::default();
         Self { store, undone, operations, saved, arrivals, new_times }

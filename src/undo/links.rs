@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::goal::{Goal, IfChanged, Item, Want};
+use super::goal::{Goal, IfChanged, Item, Wanted};
 use super::later::files_in;
 use super::pass::Pass;
 use super::view::View;
@@ -58,7 +58,7 @@ pub fn defer_to_latest(view: &View, items: &mut [Item]) {
 pub fn add_kept_inodes(view: &mut View, goals: &mut Vec<Goal>) {
     let (mut added, mut inodes) = (Vec::new(), FxHashSet::default());
     for goal in goals.iter() {
-        let Want::Saved(old) = &goal.want else { continue };
+        let Wanted::Saved(old) = &goal.want else { continue };
         let Some(place) = goal
             .extra
             .as_ref()
@@ -74,7 +74,7 @@ pub fn add_kept_inodes(view: &mut View, goals: &mut Vec<Goal>) {
         let has_changed = was_written || was_dated || now.mode != old.stat.mode;
         if now.inode() == old.stat.inode() && has_changed && inodes.insert(now.inode()) {
             added.push(Goal {
-                want: if was_written { Want::Saved(old.clone()) } else { Want::Found },
+                want: if was_written { Wanted::Saved(old.clone()) } else { Wanted::Found },
                 patch: old.metadata(),
                 shared_inode: Some(now.inode()),
                 is_quiet: true,
@@ -90,11 +90,11 @@ pub fn add_other_names(pass: &mut Pass<'_>, goals: &mut Vec<Goal>) {
     let mut wanted: FxHashMap<(u64, u64), Version> = FxHashMap::default();
     let is_there = |goal: &&Goal| {
         goal.found.is_some_and(|found| {
-            matches!(goal.want, Want::Found) || Some(pass.view.stat(found).inode()) == goal.shared_inode
+            matches!(goal.want, Wanted::Found) || Some(pass.view.stat(found).inode()) == goal.shared_inode
         })
     };
     for goal in goals.iter().filter(|goal| !is_there(goal)) {
-        if let Want::Saved(old) = &goal.want
+        if let Wanted::Saved(old) = &goal.want
             && old.has_other_names()
             && old.hash().is_some()
         {

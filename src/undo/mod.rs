@@ -43,7 +43,7 @@ pub mod trash;
 mod trees;
 mod view;
 
-pub use options::{Leaving, Which};
+pub use options::{UndoOptions, UndoSelection};
 pub use outcome::{Frontend, Outcome, Review, Status, perform, perform_after_unfinished, undo};
 pub use plan::Plan;
 pub use request::{Hunk, Request, Selector, WayBack};

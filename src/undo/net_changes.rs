@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::later::Later;
+use super::later::LaterHistory;
 use super::report::Report;
 use super::request::Request;
 use crate::disk::change::ChangeKind;
@@ -13,7 +13,7 @@ use crate::disk::places::{Places, is_within};
 use crate::disk::value::{Value, ValueClassifier};
 use crate::error::{Error, Result};
 use crate::store::tracks::{self, Source, Track};
-use crate::store::{Author, Journal, Operation, OperationId, PathChange, Progress, Store, Worth};
+use crate::store::{Author, ChangeAppraiser, Journal, Operation, OperationId, PathChange, Progress, Store};
 use crate::text::escape::escape;
 
 /// What a plan starts from.
@@ -57,7 +57,7 @@ impl Values {
 }
 
 impl NetChanges {
-    pub fn read(later: &Later<'_>, request: &Request, values: &mut Values) -> Self {
+    pub fn read(later: &LaterHistory<'_>, request: &Request, values: &mut Values) -> Self {
         let (store, operations) = (later.store, later.undone);
         // The outcome of an operation that has not closed is read off the disk, which only one thread may do.
         let read = |operation: &Operation| store.journal(operation);
@@ -115,14 +115,14 @@ impl NetChanges {
         let begin = &operation.begin;
         let classifier =
             values.classifiers.entry(begin.workspace.clone()).or_insert_with(|| store.classifier(begin));
-        let worth = Worth::new(store, begin, classifier);
+        let change_appraiser = ChangeAppraiser::new(store, begin, classifier);
         let is_named =
             |path: &Path| request.only.iter().any(|only| path.starts_with(only) || only.starts_with(path));
         let mut taken = Vec::with_capacity(changes.len());
         for (at, change) in (0..).zip(changes).filter(|(at, _)| operation.still_has(*at)) {
             let is_asked_for = change.paths().any(|path| is_named(path));
             let is_inside = change.paths().any(|path| is_within(path, &begin.workspace));
-            let shared_cache = match (!is_asked_for && !is_inside).then(|| worth.of(&change)) {
+            let shared_cache = match (!is_asked_for && !is_inside).then(|| change_appraiser.of(&change)) {
                 Some(Value::SharedCache(cache)) => Some(cache),
                 _ => None,
             };

@@ -7,7 +7,7 @@ use crate::disk::places::Places;
 
 // What to take back. A doc comment here would become the help text of the command.
 #[derive(Debug, clap::Args)]
-pub struct Which {
+pub struct UndoSelection {
     /// The turn; by default the newest prompt here that changed something, or with no turns the newest such command
     turn: Option<String>,
     /// This turn and all after it
@@ -26,7 +26,7 @@ pub struct Which {
 
 // What to do about the rest.
 #[derive(Debug, clap::Args)]
-pub struct Leaving {
+pub struct UndoOptions {
     /// Also take back the later turns that conflict with it, and no others
     #[arg(long)]
     with_later: bool,
@@ -50,7 +50,7 @@ pub struct Leaving {
     keep_databases: bool,
 }
 
-impl Which {
+impl UndoSelection {
     pub fn request(self, places: &Places) -> Request {
         let selector = self.since.map_or(Selector::Turn(self.turn), Selector::SinceTurn);
         let only = self.path.iter().map(|path| places.absolute(path)).collect();
@@ -58,7 +58,7 @@ impl Which {
     }
 }
 
-impl Leaving {
+impl UndoOptions {
     pub fn apply_to(&self, request: Request, places: &Places) -> Request {
         let Self { with_later, markers, include_unsure, skip_conflicts, keep_git, keep_databases, .. } =
             *self;

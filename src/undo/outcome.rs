@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::plan::Plan;
 use super::replay::Replayed;
 use super::request::{Request, Selector};
-use super::rollback::{Ran, Rollback};
+use super::rollback::{Planned, Rollback, RunOutcome};
 use crate::config::Config;
 use crate::database::Databases;
 use crate::disk::places::Places;
@@ -90,9 +90,9 @@ pub fn perform(
     let mut replanned = None;
     loop {
         let mut rollback = Rollback::new(store, config, &request)?;
-        let plan = match replanned.take().map_or_else(|| rollback.plan(), |plan| Ok(Ok(plan)))? {
-            Ok(plan) => plan,
-            Err(already_undone) => {
+        let plan = match replanned.take().map_or_else(|| rollback.plan(), |plan| Ok(Planned::Plan(plan)))? {
+            Planned::Plan(plan) => plan,
+            Planned::Nothing(already_undone) => {
                 return Ok(Outcome::nothing(
                     Plan::default(),
                     &request,
@@ -116,8 +116,8 @@ pub fn perform(
             Review::Proceed => false,
         };
         match rollback.run(plan, was_confirmed, &mut |done, total| frontend.progress(done, total))? {
-            Ran::Done(plan, replayed) => return Ok(Outcome::of(plan, replayed, &request)),
-            Ran::Replanned(plan) => replanned = Some(plan),
+            RunOutcome::Applied(plan, replayed) => return Ok(Outcome::of(plan, replayed, &request)),
+            RunOutcome::Replanned(plan) => replanned = Some(plan),
         }
     }
 }

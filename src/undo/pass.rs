@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::compare::Comparer;
 use super::conflict::{Conflict, ConflictKind};
 use super::filter::{PathFilter, SkipReason};
-use super::later::Later;
+use super::later::LaterHistory;
 use super::net_changes::Values;
 use super::plan::Plan;
 use super::request::Request;
@@ -27,7 +27,7 @@ pub struct Pass<'a> {
     pub places: &'a Places,
     /// The operations that are being undone.
     pub operations: &'a [Operation],
-    pub later: &'a Later<'a>,
+    pub later: &'a LaterHistory<'a>,
     pub request: &'a Request,
     pub filter: PathFilter<'a>,
     pub values: Values,
@@ -53,7 +53,7 @@ pub struct Skip {
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(later: &'a Later<'a>, places: &'a Places, request: &'a Request) -> Self {
+    pub fn new(later: &'a LaterHistory<'a>, places: &'a Places, request: &'a Request) -> Self {
         let (view, plan, moves, git_folders, sizes, skips) = Default::default();
         let (store, operations) = (later.store, later.undone);
         let (filter, values) = (PathFilter::new(&request.only), Values::new(places));

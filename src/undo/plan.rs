@@ -268,10 +268,5 @@ impl Plan {
 }
 
 fn listed(what: &str, paths: &[PathBuf], places: &Places) -> Option<String> {
-    let named: Vec<String> = paths.iter().take(MOST_PATHS_NAMED).map(|path| places.show(path)).collect();
-    match paths.len() - named.len() {
-        0 if named.is_empty() => None,
-        0 => Some(format!("{what}: {}", named.join(", "))),
-        more => Some(format!("{what}: {} and {more} more", named.join(", "))),
-    }
+    (!paths.is_empty()).then(|| format!("{what}: {}", places.show_some(paths, MOST_PATHS_NAMED)))
 }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::arrange::arrange;
 use super::databases::DatabasePlanner;
 use super::filter::{PathFilter, SkipReason};
-use super::later::Later;
+use super::later::LaterHistory;
 use super::net_changes::NetChanges;
 use super::pass::{Pass, Skip};
 use super::plan::Plan;
@@ -33,7 +33,7 @@ pub fn plan_until_stable(
     // A checkpoint says itself what to restore. The operations since then are only marked as undone.
     let way_back = if let Selector::Checkpoint(way_back) = &request.selector { Some(way_back) } else { None };
     let undone = if way_back.is_some() { &[] } else { operations };
-    let later = Later::new(store, undone);
+    let later = LaterHistory::new(store, undone);
     let mut filter = PathFilter::new(&request.only);
     request.exclude.iter().for_each(|path| _ = filter.skip(path, SkipReason::Excluded));
     request.hunks.iter().for_each(|hunk| _ = filter.skip(&hunk.path, SkipReason::Hunks));

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::conflict::ConflictKind;
-use super::goal::{Goal, IfChanged, Item, Seen, Want};
+use super::goal::{Goal, IfChanged, Item, Seen, Wanted};
 use super::links::{self, WrittenLinks};
 use super::merge::{self, LARGEST_TEXT};
 use super::pass::Pass;
@@ -108,7 +108,7 @@ fn goal_of(pass: &mut Pass<'_>, item: &Item, known: &Known<'_>) -> Option<Goal> 
     }
     if let Some(found) = item
         .found
-        .filter(|_| track.after().is_some_and(Version::is_tree) && !matches!(goal.want, Want::Found))
+        .filter(|_| track.after().is_some_and(Version::is_tree) && !matches!(goal.want, Wanted::Found))
     {
         trees::check_arrived(pass, track, found);
     }
@@ -147,15 +147,16 @@ fn merge_run(
     if run.rewritten && !now.stat.is_dir() {
         let found = goal.found.filter(|found| pass.view.stat(*found).is_file()).ok_or(why)?;
         let text = match &goal.want {
-            Want::Text(bytes) => Some(bytes.clone()),
-            Want::Saved(version) => version.read(pass.store, LARGEST_TEXT),
+            Wanted::Text(bytes) => Some(bytes.clone()),
+            Wanted::Saved(version) => version.read(pass.store, LARGEST_TEXT),
             _ => pass.view.read(found, LARGEST_TEXT),
         };
         let ((text, left), old) = text
             .zip(pass.comparer().bytes_left(after, path))
             .zip(before.read(pass.store, LARGEST_TEXT))
             .ok_or(why)?;
-        goal.want = Want::Text(if text == left { old } else { merge_texts(pass, path, &left, &text, &old)? });
+        goal.want =
+            Wanted::Text(if text == left { old } else { merge_texts(pass, path, &left, &text, &old)? });
     }
     let mtime = goal.patch.mtime;
     goal.take_back_metadata(before, after);
@@ -195,7 +196,7 @@ fn goal_of_hunk(pass: &mut Pass<'_>, Hunk { path, written, wanted }: &Hunk) -> O
         .and_then(|found| pass.view.read(found, LARGEST_TEXT).ok_or(ConflictKind::Edited));
     let merged = now.and_then(|now| merge_texts(pass, path, written, &now, wanted));
     let merged = merged.inspect_err(|why| pass.conflict(path, *why)).ok()?;
-    Some(Goal { want: Want::Text(merged), ..Goal::new(pass.moves.old_paths.follow(path), found) })
+    Some(Goal { want: Wanted::Text(merged), ..Goal::new(pass.moves.old_paths.follow(path), found) })
 }
 
 fn was_moved_back(pass: &mut Pass<'_>, item: &Item) -> bool {
@@ -263,7 +264,7 @@ fn check_sharing(pass: &mut Pass<'_>, item: &Item, path: &Path, homes: &FxHashSe
 
 /// Checks what was saved. If it is not there, whatever is at the path stays, since nothing better can be put there.
 fn can_come_back(pass: &mut Pass<'_>, item: &Item, goal: &mut Goal, known: &Known<'_>) -> bool {
-    let Want::Saved(old) = &mut goal.want else { return true };
+    let Wanted::Saved(old) = &mut goal.want else { return true };
     if old.unsaved().is_some()
         && let Some(saved) = pass.later.saved_copy_of(old)
     {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::conflict::ConflictKind;
 
-use super::later::Later;
+use super::later::LaterHistory;
 use super::marks;
 use super::plan::{Plan, Remedy};
 use super::planner::plan_until_stable;
@@ -17,7 +17,7 @@ use crate::disk::git;
 use crate::error::{Error, ErrorKind, Result};
 use crate::history::names::{title_of, title_of_turn, turn_of};
 
-use crate::store::{Operation, Progress, Store, Turn, whereabouts};
+use crate::store::{Operation, Progress, Store, Turn, workspaces};
 
 /// With more later prompts than this in the way, guard does not work out which of them can stay.
 const MOST_LATER_TRIED: usize = 12;
@@ -26,9 +26,17 @@ pub struct Rollback<'a> {
     scope: Scope<'a>,
 }
 
+/// What [`Rollback::plan`] found.
+#[expect(clippy::large_enum_variant, reason = "only one is made at a time")]
+pub enum Planned {
+    Plan(Plan),
+    /// No operation fits the request. If what the user named is undone already, this holds a message that says so.
+    Nothing(Option<String>),
+}
+
 /// How [`Rollback::run`] ended.
-pub enum Ran {
-    Done(Plan, Replayed),
+pub enum RunOutcome {
+    Applied(Plan, Replayed),
     /// Files have changed since the plan was made, and this is the plan now. Nothing was done.
     Replanned(Plan),
 }
@@ -70,8 +78,8 @@ impl<'a> Rollback<'a> {
         Ok(Some((Plan { report, turn, ..Plan::default() }, replayed)))
     }
 
-    /// Changes no file. The inner error says why nothing fits the request.
-    pub fn plan(&mut self) -> Result<Result<Plan, Option<String>>> {
+    /// Selects the operations and plans their undo. It changes no file.
+    pub fn plan(&mut self) -> Result<Planned> {
         let selector = &self.scope.request.selector;
         loop {
             let selection = self.scope.select()?;
@@ -80,7 +88,7 @@ impl<'a> Rollback<'a> {
                 is_named || it.summary.total() > 0 || !it.gaps.is_empty() || !it.begin.side_effects.is_empty()
             };
             if !selection.operations.iter().any(counts) && !matches!(selector, Selector::Checkpoint(_)) {
-                return Ok(Err(selection.already_undone));
+                return Ok(Planned::Nothing(selection.already_undone));
             }
             let plan = self.plan_with_ways_on(selection)?;
             // Repeating an undo walks back, also past what it has undone as far as this request goes.
@@ -90,7 +98,7 @@ impl<'a> Rollback<'a> {
                 || !plan.is_empty()
                 || !(was_begun || self.scope.has_been_told(&plan.operations))
             {
-                return Ok(Ok(plan));
+                return Ok(Planned::Plan(plan));
             }
             self.scope.passed_over.extend(plan.operations.into_iter().map(|operation| operation.id));
         }
@@ -174,7 +182,7 @@ impl<'a> Rollback<'a> {
     fn later_than(&self, plan: &Plan) -> Vec<Blocker> {
         let paths: Vec<&Path> =
             plan.conflicts.iter().filter(|it| !it.why.is_loss()).map(|it| it.path.as_path()).collect();
-        let (later, mut blockers) = (Later::new(self.scope.store, &plan.operations), Vec::new());
+        let (later, mut blockers) = (LaterHistory::new(self.scope.store, &plan.operations), Vec::new());
         for operation in later.that_changed(&paths).into_iter().filter(|it| self.scope.stands(it)) {
             match turn_of(self.scope.store, operation) {
                 Some(turn)
@@ -208,7 +216,7 @@ impl<'a> Rollback<'a> {
     fn plan_for(&self, selection: Selection, request: &Request) -> Result<Plan> {
         let Selection { mut operations, mut turns, doubts, remarks, .. } = selection;
         let Scope { store, places, .. } = self.scope;
-        whereabouts::align(store, &mut operations);
+        workspaces::align(store, &mut operations);
         if let Some(foreign) =
             operations.iter().find(|it| it.is_foreign && it.summary.total() > 0 && !request.force)
         {
@@ -236,7 +244,7 @@ impl<'a> Rollback<'a> {
         mut plan: Plan,
         was_confirmed: bool,
         progress: &mut dyn FnMut(u64, u64),
-    ) -> Result<Ran> {
+    ) -> Result<RunOutcome> {
         let Scope { store, places, request, .. } = self.scope;
         let _lock = store.lock()?;
         let (mut latest, mut is_stale) = (Vec::new(), was_confirmed);
@@ -260,13 +268,13 @@ impl<'a> Rollback<'a> {
             let does_more = plan.does_more_than(&earlier);
             plan.take_over_from(earlier);
             if (was_confirmed && does_more) || (!plan.conflicts.is_empty() && !request.force) {
-                return Ok(Ran::Replanned(plan));
+                return Ok(RunOutcome::Replanned(plan));
             }
         }
         let begin = marks::begin_of(&plan, request, places, self.scope.own.clone());
         let replay = Replay::prepare(store, begin, std::mem::take(&mut plan.script), plan.report.clone())?;
         let (_, replayed) = replay.run(places, request.force, progress)?;
-        Ok(Ran::Done(plan, replayed))
+        Ok(RunOutcome::Applied(plan, replayed))
     }
 }
 

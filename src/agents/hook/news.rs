@@ -11,7 +11,7 @@ use crate::history::delta::{self, Delta};
 use crate::history::lines::LARGEST_COMPARED;
 use crate::store::{Kind, Operation, OperationId, Store};
 use crate::text::escape::escape;
-use crate::text::words::{count, shortened};
+use crate::text::words::shortened;
 
 /// The most paths that the message lists, since every word uses up the model's context.
 const MOST_PATHS: usize = 15;
@@ -88,9 +88,5 @@ pub fn topmost_gone(path: &Path) -> PathBuf {
 pub fn listed(mut paths: Vec<PathBuf>, places: &Places) -> String {
     paths.sort();
     paths.dedup_by(|later, earlier| later.starts_with(earlier));
-    let mut shown: Vec<String> = paths.iter().take(MOST_PATHS).map(|path| places.show(path)).collect();
-    if paths.len() > MOST_PATHS {
-        shown.push(format!("and {}", count((paths.len() - MOST_PATHS) as u64, "other")));
-    }
-    shown.join(", ")
+    places.show_some(&paths, MOST_PATHS)
 }

@@ -23,9 +23,9 @@ const LONGEST_ID: usize = 12;
 #[command(name = "undo", no_binary_name = true, disable_help_flag = true)]
 struct Options {
     #[command(flatten)]
-    which: undo::Which,
+    selection: undo::UndoSelection,
     #[command(flatten)]
-    leaving: undo::Leaving,
+    options: undo::UndoOptions,
     #[arg(long, short = 'n')]
     dry_run: bool,
 }
@@ -61,13 +61,20 @@ impl Request {
     }
 
     fn parse(&self, session: &Session, places: &Places) -> Result<undo::Request> {
-        let Options { which, leaving, dry_run } = Options::try_parse_from(&self.words).map_err(|error| {
-            let fault =
-                error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
-            Error::of(ErrorKind::Input, escape(fault))
-                .with_hint("`guard undo --help` lists the options; `--force` and `--patch` need a terminal")
-        })?;
-        let mut request = undo::Request { dry_run, ..leaving.apply_to(which.request(places), places) };
+        let Options { selection, options, dry_run } =
+            Options::try_parse_from(&self.words).map_err(|error| {
+                let fault = error
+                    .to_string()
+                    .lines()
+                    .next()
+                    .unwrap_or_default()
+                    .trim_start_matches("error: ")
+                    .to_owned();
+                Error::of(ErrorKind::Input, escape(fault)).with_hint(
+                    "`guard undo --help` lists the options; `--force` and `--patch` need a terminal",
+                )
+            })?;
+        let mut request = undo::Request { dry_run, ..options.apply_to(selection.request(places), places) };
         // The request keeps to this conversation. Another may have worked here since, and its user did not ask for
         // an undo.
         request.conversation = Some(session.id.clone());

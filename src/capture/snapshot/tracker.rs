@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::{fs, io};
 
 use super::calls::{Caller, OpenCall, State};
-use super::update::{Look, Update};
+use super::update::{Extent, Update};
 use super::{Closed, CommandIntent, End, Opened};
 use crate::disk::path_map::rebased;
 use crate::disk::places::{Places, follow};
@@ -13,7 +13,7 @@ use crate::disk::spelling::Spellings;
 use crate::error::{Error, ErrorKind, OrLog, Result};
 use crate::store::content::Writer;
 use crate::store::snapshots::{SnapshotDir, Tree, why_not};
-use crate::store::{Lock, Store, Unsaved, replace_private, retention, space, whereabouts};
+use crate::store::{Lock, Store, Unsaved, replace_private, retention, space, workspaces};
 
 const MOST_NAMED: usize = 5;
 
@@ -72,7 +72,7 @@ impl<'a> Tracker<'a> {
             (&self.places.workspace, &self.calls.iter().find(|open| open.is_pending())?.call.begin);
         let is_named =
             self.calls.iter().flat_map(|open| &open.call.named).any(|path| workspace.starts_with(path));
-        whereabouts::moved_workspace(self.store, workspace, begin.identity?).filter(|_| !is_named)
+        workspaces::moved_workspace(self.store, workspace, begin.identity?).filter(|_| !is_named)
     }
 
     fn move_to(mut self, workspace: PathBuf) -> Result<Self> {
@@ -121,7 +121,7 @@ impl<'a> Tracker<'a> {
         let walks = walks || self.calls.iter().any(|open| open.walks && open.state == State::Running);
         if walks || self.calls.iter().any(OpenCall::is_pending) {
             self.writing(|tracker, writer| {
-                tracker.update(writer).run(&Look {
+                tracker.update(writer).run(&Extent {
                     walks: walks.then_some(&[]),
                     narrows: false,
                     ending: None,
@@ -142,8 +142,8 @@ impl<'a> Tracker<'a> {
                 && known.session() == open.session()
         };
         if open.walks && refusal.is_none() {
-            let look = Look { walks: Some(&open.call.roots), narrows: false, ending: None };
-            self.writing(|tracker, writer| tracker.update(writer).run(&look))?;
+            let extent = Extent { walks: Some(&open.call.roots), narrows: false, ending: None };
+            self.writing(|tracker, writer| tracker.update(writer).run(&extent))?;
             refusal = self.trees.is_empty().then(|| why_not(&self.places)).flatten();
         } else if self.calls.iter().any(|known| {
             has_lingered(known) || (known.caller == Caller::Run && known.state == State::Running)
@@ -252,9 +252,9 @@ impl<'a> Tracker<'a> {
                 .drop_calls(|open| open.call.begin.session == session)
                 .map(|()| Some(Closed::default()));
         }
-        let look = Look { walks: open.walks.then_some(&[]), narrows: false, ending: Some((at, end)) };
+        let extent = Extent { walks: open.walks.then_some(&[]), narrows: false, ending: Some((at, end)) };
         let closed = self.writing(|tracker, writer| {
-            let closed = tracker.update(writer).run(&look)?;
+            let closed = tracker.update(writer).run(&extent)?;
             let open = &mut tracker.calls[at];
             (open.state, open.walks) = (State::Lingering, false);
             let lingers = end.lingers && open.frozen.is_some();
@@ -295,13 +295,13 @@ impl<'a> Tracker<'a> {
 
     /// Walks the workspace, and returns all that its snapshot holds.
     pub fn snapshot(&mut self, roots: &[PathBuf], writer: &Writer) -> io::Result<&[Tree]> {
-        self.update(writer).run(&Look { walks: Some(roots), narrows: true, ending: None })?;
+        self.update(writer).run(&Extent { walks: Some(roots), narrows: true, ending: None })?;
         if self.trees.is_empty() { Err(io::ErrorKind::StorageFull.into()) } else { Ok(&self.trees) }
     }
 
     /// The same for the folders that the snapshot has already.
     pub fn snapshot_again(&mut self, writer: &Writer) -> io::Result<&[Tree]> {
-        self.update(writer).run(&Look { walks: Some(&[]), narrows: false, ending: None })?;
+        self.update(writer).run(&Extent { walks: Some(&[]), narrows: false, ending: None })?;
         if self.trees.is_empty() { Err(io::ErrorKind::StorageFull.into()) } else { Ok(&self.trees) }
     }
 

@@ -28,7 +28,7 @@ const NO_SNAPSHOT: &str =
     "the snapshot from before it was damaged or deleted, so its changes cannot be undone";
 
 /// What an update looks at.
-pub struct Look<'a> {
+pub struct Extent<'a> {
     /// If it walks the workspace, the folders to cover beside those that the snapshot has.
     pub walks: Option<&'a [PathBuf]>,
     /// Whether the snapshot's other folders are given up after this walk.
@@ -62,21 +62,21 @@ pub struct Update<'a> {
 
 impl Update<'_> {
     /// Returns what the ending call did.
-    pub fn run(&mut self, look: &Look<'_>) -> io::Result<Closed> {
+    pub fn run(&mut self, extent: &Extent<'_>) -> io::Result<Closed> {
         for path in self.calls.iter().flat_map(|open| &open.call.named) {
             // For its effect: after a write under one spelling, Linux's cache of the others is stale.
             spelling::is_there(path);
         }
-        let ending = look.ending.map(|(at, _)| at);
-        let mut walk = look.walks.map(|roots| self.walk(roots)).transpose()?.flatten();
+        let ending = extent.ending.map(|(at, _)| at);
+        let mut walk = extent.walks.map(|roots| self.walk(roots)).transpose()?.flatten();
         // Named paths are looked at last, so that the walk has seen nothing of them that their calls have not.
         let mut claims = Claims::new(self.calls.len());
         for at in (0..self.calls.len())
-            .filter(|at| ending.is_none_or(|ending| ending == *at) || look.walks.is_some())
+            .filter(|at| ending.is_none_or(|ending| ending == *at) || extent.walks.is_some())
         {
             let mut changes = self.look_at_named(at, &claims)?;
             self.calls[at].keep_own_edits(&mut changes);
-            let has_failed = look.ending.is_some_and(|(ending, end)| ending == at && end.was_not_made);
+            let has_failed = extent.ending.is_some_and(|(ending, end)| ending == at && end.was_not_made);
             let claims_them = !has_failed && (self.calls[at].state != State::Lapsed || ending == Some(at));
             if claims_them { &mut claims.of_calls[at] } else { &mut claims.outside }.extend(changes);
         }
@@ -86,7 +86,7 @@ impl Update<'_> {
         self.writer.commit()?;
         tally::count_bytes(self.store, self.writer.written());
 
-        let (closed, own) = self.record(claims, look.ending)?;
+        let (closed, own) = self.record(claims, extent.ending)?;
         if let Some(Walk { mut later, is_worth_storing, .. }) = walk {
             // The next update need not read the records of this one.
             let mut listed = self.store.listed().map_err(io::Error::other)?.peekable();
@@ -94,7 +94,7 @@ impl Update<'_> {
             if listed.find(|id| !own.contains(id)) == later.position.newest {
                 later.position.newest = newest;
             }
-            let is_narrowed = look.narrows && self.narrow(&mut later, look.walks.unwrap_or_default());
+            let is_narrowed = extent.narrows && self.narrow(&mut later, extent.walks.unwrap_or_default());
             match is_worth_storing || is_narrowed {
                 true => self.dir.write(&later, self.store.syncs())?,
                 false => self.dir.advance(&later.position)?,

@@ -10,7 +10,7 @@ use crate::capture::Role;
 use crate::disk::places::is_within;
 use crate::platform::seccomp::Reply;
 use crate::policy::Reason;
-use crate::store::Spot;
+use crate::store::ChangeTarget;
 use crate::store::trash::outside;
 
 /// Refuses a change to guard's own files, and lets a change that needs no recording go ahead unsaved.
@@ -76,7 +76,7 @@ pub fn refuse_own(trap: &mut Trap<'_>, path: &Path) -> Stop {
 }
 
 /// Lets an existing file be destroyed only if that was announced, is harmless, or the user agrees.
-pub fn pass_tripwire(trap: &mut Trap<'_>, spot: &Spot<'_>) -> Handled {
+pub fn pass_tripwire(trap: &mut Trap<'_>, spot: &ChangeTarget<'_>) -> Handled {
     let is_named = spot.holds_old() && !spot.is_nameless;
     let Some(reason) = is_named.then(|| objection_to_destroying(trap, spot.path)).flatten() else {
         return Ok(());

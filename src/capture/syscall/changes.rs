@@ -16,7 +16,7 @@ use super::{entries, lookup};
 use crate::error::describe;
 use crate::platform::calls::{FileCall, LastSymlink, PathArgument, WRITING};
 use crate::platform::seccomp::Reply;
-use crate::store::Trouble;
+use crate::store::RecordError;
 
 /// How many times a call is handled again when its file vanishes meanwhile.
 const VANISHING_TRIES: usize = 3;
@@ -26,13 +26,13 @@ pub fn change(state: &mut ChangeState, trap: &mut Trap<'_>, call: FileCall) -> O
     let arrived = Instant::now();
     state.changed = Some(arrived);
     let mut handled = save_for(state, trap, call);
-    if let Err(Stop::Trouble(Trouble::Overtaken(path))) = &handled {
+    if let Err(Stop::RecordError(RecordError::Overtaken(path))) = &handled {
         handled = split_at(state, trap, call, &path.clone()).and_then(|()| save_for(state, trap, call));
     }
     // If another process has just deleted the file, a second try finds nothing to save. A failure that
     // persists is guard's own.
     for _ in 0..VANISHING_TRIES {
-        if matches!(&handled, Err(Stop::Trouble(Trouble::Io(error))) if error.kind() == io::ErrorKind::NotFound)
+        if matches!(&handled, Err(Stop::RecordError(RecordError::Io(error))) if error.kind() == io::ErrorKind::NotFound)
         {
             state.resolver.forget();
             handled = save_for(state, trap, call);
@@ -64,7 +64,7 @@ pub fn change(state: &mut ChangeState, trap: &mut Trap<'_>, call: FileCall) -> O
         Err(Stop::Unresolved(Unresolved::OutOfReach)) => {
             return Some(trap.gap("changed a file at a path that guard cannot reach"));
         }
-        Err(Stop::Trouble(trouble)) => io::Error::from(trouble),
+        Err(Stop::RecordError(trouble)) => io::Error::from(trouble),
     };
     log::warn!("refused call {} of {}: {error}", trap.notification.number, trap.caller.name());
     let full = matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);

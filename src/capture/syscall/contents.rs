@@ -8,7 +8,7 @@ use super::{admission, entries, lookup, shortcuts};
 use crate::disk::{self, Stat};
 use crate::platform::calls::{LastSymlink, PathArgument};
 use crate::platform::seccomp::Reply;
-use crate::store::{Stake, Threshold};
+use crate::store::{Involvement, Threshold};
 
 const BLOCK_DEVICE: u32 = 0o060_000;
 
@@ -66,7 +66,7 @@ pub fn write(state: &mut ChangeState, trap: &mut Trap<'_>, target: &Target, how:
     }
     let may_swap =
         how == Write::Truncate && shortcuts::is_worth_swapping(&found) && state.may_act_for(trap, target);
-    trap.stake = if may_swap { Stake::More } else { Stake::Writes };
+    trap.stake = if may_swap { Involvement::More } else { Involvement::Writes };
     let (_, spot) = lookup::spot(trap, target)?;
     if how != Write::Append {
         admission::pass_tripwire(trap, &spot)?;

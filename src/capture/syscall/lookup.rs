@@ -7,7 +7,7 @@ use super::outcome::{Handled, PASS};
 use super::resolve::Target;
 use super::trap::Trap;
 use crate::platform::calls::PathArgument;
-use crate::store::{Recorder, Spot};
+use crate::store::{ChangeTarget, Recorder};
 
 /// Reads a path argument from the caller's memory.
 pub fn text(trap: &Trap<'_>, at: PathArgument) -> Handled<OsString> {
@@ -19,7 +19,10 @@ pub fn text(trap: &Trap<'_>, at: PathArgument) -> Handled<OsString> {
 
 /// Returns the recorder of the caller's operation, and its entry for `target`. Any other operation that has worked on
 /// the same file is closed first.
-pub fn spot<'t, 'p>(trap: &'t mut Trap<'_>, target: &'p Target) -> Handled<(&'t mut Recorder, Spot<'p>)> {
+pub fn spot<'t, 'p>(
+    trap: &'t mut Trap<'_>,
+    target: &'p Target,
+) -> Handled<(&'t mut Recorder, ChangeTarget<'p>)> {
     log::trace!("{} is about to change {}", trap.caller.name(), target.path.display());
     if trap.operations.may_be_in_the_way()
         && !target.is_nameless

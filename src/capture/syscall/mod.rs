@@ -56,7 +56,7 @@ use crate::platform::calls::{self, FileCall};
 use crate::platform::outer;
 use crate::platform::seccomp::{self, Listener, Notification, Reply};
 use crate::policy::Tripwires;
-use crate::store::{Begin, Ending, Kind, OperationId, Stake, Store, Summary};
+use crate::store::{Begin, Ending, Involvement, Kind, OperationId, Store, Summary};
 
 pub use support::why_unavailable;
 
@@ -169,7 +169,7 @@ impl<'a> Monitor<'a> {
             front,
             program: self.execs.program,
             record_may_wait: false,
-            stake: Stake::More,
+            stake: Involvement::More,
         };
         let Some(call) = calls::decode(&notification) else {
             return Some(trap.gap("runs on an architecture whose calls guard does not know"));

@@ -4,7 +4,7 @@ use std::io;
 
 use super::failure::Unresolved;
 use crate::platform::seccomp::Reply;
-use crate::store::Trouble;
+use crate::store::RecordError;
 
 /// Why a call is not simply saved and continued.
 pub enum Stop {
@@ -12,18 +12,18 @@ pub enum Stop {
     /// The call must wait for a copy to finish.
     Later,
     Unresolved(Unresolved),
-    Trouble(Trouble),
+    RecordError(RecordError),
 }
 
-impl From<Trouble> for Stop {
-    fn from(trouble: Trouble) -> Self {
-        Self::Trouble(trouble)
+impl From<RecordError> for Stop {
+    fn from(trouble: RecordError) -> Self {
+        Self::RecordError(trouble)
     }
 }
 
 impl From<io::Error> for Stop {
     fn from(error: io::Error) -> Self {
-        Self::Trouble(error.into())
+        Self::RecordError(error.into())
     }
 }
 

@@ -13,7 +13,7 @@ use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat, clock, content, mounts};
 use crate::error::OrLog;
 use crate::platform::calls::LastSymlink;
-use crate::store::{Recorder, Spot, Threshold, Touch};
+use crate::store::{ChangeTarget, Recorder, Threshold, Touch};
 
 /// A tree with fewer entries than this is left to `rm`. That is quick enough, and closer to what happens without
 /// guard.
@@ -29,7 +29,7 @@ pub fn is_worth_swapping(file: &Stat) -> bool {
 
 /// Moves a big file to the trash before it is truncated, and puts an empty file with the same metadata in its
 /// place.
-pub fn swap_inode(recorder: &mut Recorder, spot: &Spot<'_>) -> io::Result<bool> {
+pub fn swap_inode(recorder: &mut Recorder, spot: &ChangeTarget<'_>) -> io::Result<bool> {
     let (Some(old), Some(folder)) = (spot.found, spot.path.parent()) else { return Ok(false) };
     if !recorder.is_pristine(spot) {
         return Ok(false);

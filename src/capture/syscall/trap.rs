@@ -10,7 +10,7 @@ use crate::capture::{AgentBehavior, Role, SandboxSpec};
 use crate::config::Config;
 use crate::error::OrLog;
 use crate::platform::seccomp::{Listener, Notification, Reply};
-use crate::store::{SessionId, Stake, Store, retention};
+use crate::store::{Involvement, SessionId, Store, retention};
 
 /// What stays the same for as long as the supervisor runs.
 pub struct Settings<'a> {
@@ -49,7 +49,7 @@ pub struct Trap<'t> {
     /// Whether the call may go ahead before its record is written to the journal.
     pub record_may_wait: bool,
     /// Whether the call only writes to a file, or does more to it. That decides which other operations must close.
-    pub stake: Stake,
+    pub stake: Involvement,
 }
 
 impl Trap<'_> {

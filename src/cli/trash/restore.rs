@@ -49,8 +49,8 @@ pub fn run(args: &Args, store: &Store, config: &Config) -> Result<Exit> {
         force: args.force,
     };
     let jobs = match restore::plan(&request, store, places, output::report_error)? {
-        Ok(jobs) => jobs,
-        Err(absence) => return refuse("nothing", &absence, args),
+        restore::Found::Jobs(jobs) => jobs,
+        restore::Found::Nothing(absence) => return refuse("nothing", &absence, args),
     };
     let altered = restore::altered(&jobs, store);
     let altered =

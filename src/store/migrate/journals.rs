@@ -15,12 +15,12 @@ use crate::disk::hash::Hash;
 use crate::disk::path_map::rebased;
 use crate::platform::files::FileExt;
 use crate::store::content::Writer;
-use crate::store::wal::ledger::Ledger;
 use crate::store::wal::log::Wal;
 use crate::store::wal::observe::observe;
 use crate::store::wal::record::{NodeId, OldContent, Record, TrashId};
 use crate::store::wal::reduce::Reduction;
-use crate::store::{Content, Operation, PathChange, Store, Unsaved, Version, lines, whereabouts};
+use crate::store::wal::state::LogState;
+use crate::store::{Content, Operation, PathChange, Store, Unsaved, Version, lines, workspaces};
 
 /// Stands for old content that has not been found.
 const UNKNOWN: Hash = Hash([0; 16]);
@@ -67,11 +67,11 @@ pub fn convert(
         bytes => bytes?,
     };
     let recorded = operation.clone();
-    whereabouts::locate(store, operation);
+    workspaces::locate(store, operation);
     let (mut wal, mut forms) = (Wal::in_memory(store, operation), FxHashMap::default());
     let mut hashes = FxHashMap::default();
     for line in lines::split(&bytes).filter(|line| line.ends_with(b"\n")) {
-        let apply = |json: Value| apply(&json, &mut wal.ledger, &mut forms, &mut hashes);
+        let apply = |json: Value| apply(&json, &mut wal.state, &mut forms, &mut hashes);
         if lines::decode::<Vec<Value>>(line)
             .and_then(|records| records.into_iter().try_for_each(apply))
             .is_none()
@@ -90,11 +90,11 @@ pub fn convert(
     }
     for (node, form) in forms {
         let written = hashes.get(&node).and_then(|(_, hash)| *hash);
-        let content = converter.old_content(&wal.ledger, node, form, written)?;
-        wal.ledger.apply(&Record::Content(node, content));
+        let content = converter.old_content(&wal.state, node, form, written)?;
+        wal.state.apply(&Record::Content(node, content));
     }
     writer.commit()?;
-    let mut reduction = Reduction::of(&wal.ledger, operation.interrupted);
+    let mut reduction = Reduction::of(&wal.state, operation.interrupted);
     reduction.add_written(&hashes);
     for before in reduction.changes.iter_mut().flat_map(|change| &mut change.before) {
         if before.hash() == Some(UNKNOWN) {
@@ -108,7 +108,7 @@ pub fn convert(
 /// Returns `None` if the record makes no sense.
 fn apply(
     json: &Value,
-    ledger: &mut Ledger,
+    log_state: &mut LogState,
     forms: &mut FxHashMap<NodeId, OldForm>,
     hashes: &mut FxHashMap<NodeId, (i64, Option<Hash>)>,
 ) -> Option<()> {
@@ -116,18 +116,18 @@ fn apply(
         return Some(());
     }
     if let Ok((node, form)) = <(NodeId, OldForm)>::deserialize(&json["content"]) {
-        let is_known = |trash: &TrashId| usize::from(*trash) < ledger.trashes.len();
+        let is_known = |trash: &TrashId| usize::from(*trash) < log_state.trashes.len();
         (!matches!(&form, OldForm::Copy { trash, .. } | OldForm::Tail { trash, .. } if !is_known(trash)))
             .then_some(())?;
         forms.insert(node, form);
-        return ledger.apply(&Record::Content(node, OldContent::Blob(UNKNOWN)));
+        return log_state.apply(&Record::Content(node, OldContent::Blob(UNKNOWN)));
     }
     let record = Record::deserialize(json).ok()?;
-    ledger.apply(&record)?;
+    log_state.apply(&record)?;
     // Format 1 has the hash of a written file in the journal.
     let (node, state, old_state) = match &record {
         Record::Seen(_, Some(node), Some(state)) => (*node, state, &json["seen"][2]),
-        Record::Found(_, state) => (NodeId::at(ledger.nodes.len() - 1), state, &json["found"][1]),
+        Record::Found(_, state) => (NodeId::at(log_state.nodes.len() - 1), state, &json["found"][1]),
         _ => return Some(()),
     };
     if let Some(hash) = old_state["details"]["hash"].as_str() {
@@ -159,16 +159,16 @@ impl Converter<'_> {
     /// `written` is the hash of what the operation left in the file.
     fn old_content(
         &mut self,
-        ledger: &Ledger,
+        log_state: &LogState,
         id: NodeId,
         form: OldForm,
         written: Option<Hash>,
     ) -> io::Result<OldContent> {
-        let node = ledger.node(id);
+        let node = log_state.node(id);
         let (start, ends, tail) = match form {
             OldForm::Copy { trash, hash: None } => return Ok(OldContent::Clone(trash)),
             OldForm::Copy { trash, hash: Some(hash) } => {
-                let copy = ledger.copy_path(id, trash);
+                let copy = log_state.copy_path(id, trash);
                 // A damaged copy stays in the trash, where it may still be of use to somebody.
                 if self.put_file(&copy)? == Some(hash) {
                     self.obsolete.push(copy);
@@ -178,16 +178,16 @@ impl Converter<'_> {
             _ if !node.is_rewritten() => return Ok(OldContent::Blob(UNKNOWN)),
             OldForm::Prefix { ends } => (node.was.as_ref().map_or(0, |was| was.size), ends, None),
             OldForm::Tail { trash, start, ends } => {
-                (start, ends, Some(ledger.copy_path(id, trash).with_extension("tail")))
+                (start, ends, Some(log_state.copy_path(id, trash).with_extension("tail")))
             }
         };
-        let kept = node.kept.map(|trash| ledger.kept_path(id, trash));
+        let kept = node.kept.map(|trash| log_state.kept_path(id, trash));
         let nearby = kept
             .into_iter()
             .chain(written.map(|hash| self.object(hash)))
             .filter_map(|it| content::open(&it).ok());
         let mut candidates =
-            nearby.chain(self.later.versions_of(self.store, ledger.path_after(node.last_slot)));
+            nearby.chain(self.later.versions_of(self.store, log_state.path_after(node.last_slot)));
         let Some(head) =
             candidates.find(|file| checksum_of_ends(file, start).is_ok_and(|found| found == ends))
         else {

@@ -6,7 +6,7 @@
 
 mod heads;
 mod journals;
-mod shelves;
+mod snapshots;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -71,7 +71,7 @@ fn stage(store: &Store, folder: &Path) -> io::Result<()> {
     let writer = content.writer()?;
     let mut staging = Staging { store: Store { root: folder.into(), ..store.clone() }, obsolete: Vec::new() };
     let has_running = heads::convert_all(store, &writer, &mut staging)?;
-    shelves::convert_all(store, &writer, &mut staging)?;
+    snapshots::convert_all(store, &writer, &mut staging)?;
     writer.commit()?;
 
     let unused = OLD_FOLDERS.iter().skip(if has_running { 2 } else { 0 });

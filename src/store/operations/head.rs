@@ -111,7 +111,7 @@ impl Head {
         }
         self.append(&Event::Closed(Time::now(), summary.clone(), root.map(|root| Bytes(root.into()))))?;
         tally::count(store, &summary);
-        store.whereabouts.forget();
+        store.locator.forget();
         log::debug!("closed {}: {summary:?}", self.id);
         Ok(summary)
     }

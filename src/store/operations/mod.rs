@@ -7,8 +7,8 @@ pub(super) mod head;
 pub(super) mod index;
 pub mod journal;
 
+pub(super) mod appraisal;
+pub(super) mod decisions;
 pub(super) mod operation;
-pub(super) mod reviewed;
 pub(super) mod summary;
-pub mod whereabouts;
-pub(super) mod worth;
+pub mod workspaces;

@@ -7,8 +7,8 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::holder::{Held, Holder};
-use super::measure::Lot;
-use super::survey::Survey;
+use super::inventory::Inventory;
+use super::measure::Group;
 use super::{Cause, Filter, Pin, Usage, is_older};
 use crate::config::StoreConfig;
 
@@ -22,8 +22,8 @@ const IDLE_SNAPSHOT: Duration = Duration::from_secs(7 * 24 * 3600);
 const SNAPSHOT_IN_USE: Duration = Duration::from_secs(3600);
 
 /// The lots of one holder that go.
-pub struct Doomed {
-    pub lots: Vec<usize>,
+pub struct Expiring {
+    pub groups: Vec<usize>,
     pub cause: Cause,
     pub files: u64,
     pub bytes: u64,
@@ -32,7 +32,7 @@ pub struct Doomed {
 pub struct Choice<'a> {
     holders: &'a [Holder],
     /// By the holder's place in the survey.
-    pub doomed: BTreeMap<usize, Doomed>,
+    pub expiring: BTreeMap<usize, Expiring>,
     pub pinned: BTreeMap<usize, Pin>,
     /// How many links the trash has left to each shared inode.
     links: FxHashMap<(u64, u64), u32>,
@@ -41,41 +41,42 @@ pub struct Choice<'a> {
 }
 
 impl<'a> Choice<'a> {
-    pub fn new(survey: &'a Survey) -> Self {
+    pub fn new(inventory: &'a Inventory) -> Self {
         let (mut links, mut held) = (FxHashMap::<_, u32>::default(), BTreeMap::<u64, u64>::new());
-        for holder in &survey.holders {
-            for lot in &holder.lots {
-                let device = holder.devices[lot.folder];
+        for holder in &inventory.holders {
+            for group in &holder.groups {
+                let device = holder.devices[group.folder];
                 let held = held.entry(device).or_default();
-                *held += lot.bytes;
-                for (inode, bytes) in &lot.shared {
+                *held += group.bytes;
+                for (inode, bytes) in &group.shared {
                     let links = links.entry((device, *inode)).or_default();
                     *held += if *links == 0 { *bytes } else { 0 };
                     *links += 1;
                 }
             }
         }
-        Self { holders: &survey.holders, doomed: BTreeMap::new(), pinned: BTreeMap::new(), links, held }
+        Self { holders: &inventory.holders, expiring: BTreeMap::new(), pinned: BTreeMap::new(), links, held }
     }
 
     /// What the trash would still hold.
     pub fn left(&self) -> Usage {
         let mut left = Usage { bytes: self.held.values().sum(), ..Usage::default() };
         for (number, holder) in self.holders.iter().enumerate() {
-            let (lots, files) = self.doomed.get(&number).map_or((0, 0), |it| (it.lots.len(), it.files));
-            left.operations += u64::from(lots < holder.lots.len() && holder.has_saved_files());
-            left.files += holder.lots.iter().map(|lot| lot.files).sum::<u64>() - files;
+            let (groups, files) = self.expiring.get(&number).map_or((0, 0), |it| (it.groups.len(), it.files));
+            left.operations += u64::from(groups < holder.groups.len() && holder.has_saved_files());
+            left.files += holder.groups.iter().map(|group| group.files).sum::<u64>() - files;
         }
         left
     }
 
     /// What the picked operations alone hold.
     pub fn held_by(mut self, filter: Filter<'_>) -> Usage {
-        for (holder, lot) in self.lots(|holder, _| is_picked(holder, filter, &[])) {
-            self.doom(holder, lot, Cause::Emptied);
+        for (holder, group) in self.groups(|holder, _| is_picked(holder, filter, &[])) {
+            self.expire(holder, group, Cause::Emptied);
         }
-        let sum = |part: fn(&Doomed) -> u64| self.doomed.values().map(part).sum();
-        let operations = self.doomed.keys().filter(|at| self.holders[**at].has_saved_files()).count() as u64;
+        let sum = |part: fn(&Expiring) -> u64| self.expiring.values().map(part).sum();
+        let operations =
+            self.expiring.keys().filter(|at| self.holders[**at].has_saved_files()).count() as u64;
         Usage { operations, files: sum(|it| it.files), bytes: sum(|it| it.bytes) }
     }
 
@@ -88,9 +89,9 @@ impl<'a> Choice<'a> {
     pub fn within(mut self, limits: &StoreConfig) -> Self {
         let at_first = self.held.clone();
         let is_marked =
-            |holder: &Holder, _: &Lot| holder.operation.as_ref().is_some_and(Operation::has_expired_whole);
+            |holder: &Holder, _: &Group| holder.operation.as_ref().is_some_and(Operation::has_expired_whole);
         self.take(Cause::Unfinished, is_marked, |_| true);
-        let is_old = |holder: &Holder, _: &Lot| {
+        let is_old = |holder: &Holder, _: &Group| {
             let is_snapshot = matches!(holder.held, Held::Snapshot(_));
             is_older(holder.at, if is_snapshot { limits.max_age.min(IDLE_SNAPSHOT) } else { limits.max_age })
         };
@@ -107,17 +108,20 @@ impl<'a> Choice<'a> {
         let mut folders = BTreeMap::new();
         for holder in self.holders {
             folders.extend(
-                holder.lots.iter().map(|lot| (holder.devices[lot.folder], &holder.folders[lot.folder])),
+                holder
+                    .groups
+                    .iter()
+                    .map(|group| (holder.devices[group.folder], &holder.folders[group.folder])),
             );
         }
         for (device, folder) in folders {
             let Some(floor) = FreeSpace::at(folder, limits) else { continue };
             let goal = at_first[&device].saturating_sub(floor.lacking).max(floor.spared);
-            let is_there = |holder: &Holder, lot: &Lot| {
+            let is_there = |holder: &Holder, group: &Group| {
                 // A snapshot that is in use would only be taken again.
                 let is_in_use =
                     matches!(holder.held, Held::Snapshot(_)) && !is_older(holder.at, SNAPSHOT_IN_USE);
-                holder.devices[lot.folder] == device && !is_in_use
+                holder.devices[group.folder] == device && !is_in_use
             };
             self.take(Cause::MinFree, is_there, |held| held[&device] > goal);
         }
@@ -128,10 +132,10 @@ impl<'a> Choice<'a> {
     fn pinned_bytes(&self) -> u64 {
         let (mut bytes, mut shared) = (0, FxHashMap::default());
         for holder in self.holders.iter().filter(|holder| holder.pin.is_some()) {
-            for lot in &holder.lots {
-                bytes += lot.bytes;
+            for group in &holder.groups {
+                bytes += group.bytes;
                 shared.extend(
-                    lot.shared.iter().map(|(inode, size)| ((holder.devices[lot.folder], *inode), *size)),
+                    group.shared.iter().map(|(inode, size)| ((holder.devices[group.folder], *inode), *size)),
                 );
             }
         }
@@ -139,27 +143,28 @@ impl<'a> Choice<'a> {
     }
 
     /// The lots that `fit` and are not doomed yet, in the order in which they go.
-    fn lots(&self, fit: impl Fn(&Holder, &Lot) -> bool) -> Vec<(usize, usize)> {
-        let mut lots = Vec::new();
+    fn groups(&self, fit: impl Fn(&Holder, &Group) -> bool) -> Vec<(usize, usize)> {
+        let mut groups = Vec::new();
         for (number, holder) in self.holders.iter().enumerate() {
-            let is_doomed = |lot: &usize| self.doomed.get(&number).is_some_and(|it| it.lots.contains(lot));
-            let fitting =
-                (0..holder.lots.len()).filter(|lot| !is_doomed(lot) && fit(holder, &holder.lots[*lot]));
-            lots.extend(fitting.map(|lot| (number, lot)));
+            let is_expiring =
+                |group: &usize| self.expiring.get(&number).is_some_and(|it| it.groups.contains(group));
+            let fitting = (0..holder.groups.len())
+                .filter(|group| !is_expiring(group) && fit(holder, &holder.groups[*group]));
+            groups.extend(fitting.map(|group| (number, group)));
         }
-        lots.sort_by_key(|(holder, lot)| !self.holders[*holder].lots[*lot].derived);
-        lots
+        groups.sort_by_key(|(holder, group)| !self.holders[*holder].groups[*group].derived);
+        groups
     }
 
     fn take(
         &mut self,
         cause: Cause,
-        fit: impl Fn(&Holder, &Lot) -> bool,
+        fit: impl Fn(&Holder, &Group) -> bool,
         is_over: impl Fn(&BTreeMap<u64, u64>) -> bool,
     ) {
         let (mut passed_over, mut taken) = (Vec::new(), Vec::new());
         let is_wanted_gone = matches!(cause, Cause::Emptied | Cause::Unfinished);
-        for (number, lot) in self.lots(fit) {
+        for (number, group) in self.groups(fit) {
             if !is_over(&self.held) {
                 break;
             }
@@ -167,8 +172,8 @@ impl<'a> Choice<'a> {
             match holder.pin {
                 Some(pin) if !(is_wanted_gone && holder.is_settled()) => passed_over.push((number, pin)),
                 _ => {
-                    self.doom(number, lot, cause);
-                    taken.push((number, lot));
+                    self.expire(number, group, cause);
+                    taken.push((number, group));
                 }
             }
         }
@@ -176,47 +181,47 @@ impl<'a> Choice<'a> {
             return self.pinned.extend(passed_over);
         }
         // The last to go may be so big that smaller ones before it went for nothing.
-        for (number, lot) in taken.into_iter().rev() {
-            self.reprieve(number, lot);
+        for (number, group) in taken.into_iter().rev() {
+            self.spare(number, group);
             if is_over(&self.held) {
-                self.doom(number, lot, cause);
+                self.expire(number, group, cause);
             }
         }
     }
 
-    fn doom(&mut self, number: usize, lot_number: usize, cause: Cause) {
+    fn expire(&mut self, number: usize, group_number: usize, cause: Cause) {
         let holder = &self.holders[number];
-        let lot = &holder.lots[lot_number];
-        let (device, mut bytes) = (holder.devices[lot.folder], lot.bytes);
-        for (inode, size) in &lot.shared {
+        let group = &holder.groups[group_number];
+        let (device, mut bytes) = (holder.devices[group.folder], group.bytes);
+        for (inode, size) in &group.shared {
             let links = self.links.entry((device, *inode)).and_modify(|links| *links -= 1).or_default();
             bytes += if *links == 0 { *size } else { 0 };
         }
         self.held.entry(device).and_modify(|held| *held = held.saturating_sub(bytes));
-        let doomed =
-            self.doomed.entry(number).or_insert(Doomed { lots: Vec::new(), cause, files: 0, bytes: 0 });
-        doomed.lots.push(lot_number);
-        doomed.files += lot.files;
-        doomed.bytes += bytes;
+        let expiring =
+            self.expiring.entry(number).or_insert(Expiring { groups: Vec::new(), cause, files: 0, bytes: 0 });
+        expiring.groups.push(group_number);
+        expiring.files += group.files;
+        expiring.bytes += bytes;
     }
 
-    /// Takes back one [`Self::doom`].
-    fn reprieve(&mut self, number: usize, lot_number: usize) {
+    /// Takes back one [`Self::expire`].
+    fn spare(&mut self, number: usize, group_number: usize) {
         let holder = &self.holders[number];
-        let lot = &holder.lots[lot_number];
-        let (device, mut bytes) = (holder.devices[lot.folder], lot.bytes);
-        for (inode, size) in &lot.shared {
+        let group = &holder.groups[group_number];
+        let (device, mut bytes) = (holder.devices[group.folder], group.bytes);
+        for (inode, size) in &group.shared {
             let links = self.links.entry((device, *inode)).or_default();
             bytes += if *links == 0 { *size } else { 0 };
             *links += 1;
         }
         *self.held.entry(device).or_default() += bytes;
-        if let Some(doomed) = self.doomed.get_mut(&number) {
-            doomed.lots.retain(|doomed| *doomed != lot_number);
-            doomed.files -= lot.files;
-            doomed.bytes = doomed.bytes.saturating_sub(bytes);
-            if doomed.lots.is_empty() {
-                self.doomed.remove(&number);
+        if let Some(expiring) = self.expiring.get_mut(&number) {
+            expiring.groups.retain(|expiring| *expiring != group_number);
+            expiring.files -= group.files;
+            expiring.bytes = expiring.bytes.saturating_sub(bytes);
+            if expiring.groups.is_empty() {
+                self.expiring.remove(&number);
             }
         }
     }

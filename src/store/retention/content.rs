@@ -10,7 +10,7 @@ use std::{fs, io};
 use rustc_hash::FxHashSet;
 
 use super::holder::{Held, Holder};
-use super::measure::Lot;
+use super::measure::Group;
 use crate::disk::hash::Hash;
 use crate::disk::parallel;
 use crate::disk::value::has_build_name;
@@ -210,19 +210,20 @@ pub fn charge(store: &Store, holders: &mut [Holder]) {
     for (derived, at) in
         [false, true].into_iter().flat_map(|derived| order.iter().map(move |at| (derived, *at)))
     {
-        let mut lot = Lot { derived, ..Lot::default() };
+        let mut group = Group { derived, ..Group::default() };
         let mut is_holding = !derived && !matches!(holders[at].held, Held::Operation);
         match &holders[at].held {
-            Held::Snapshot(dir) if !derived => lot.bytes = marker.snapshot(dir).unwrap_or(0),
-            Held::Prompt(checkpoint) if !derived => lot.bytes = marker.record(checkpoint).unwrap_or(0),
+            Held::Snapshot(dir) if !derived => group.bytes = marker.snapshot(dir).unwrap_or(0),
+            Held::Prompt(checkpoint) if !derived => group.bytes = marker.record(checkpoint).unwrap_or(0),
             _ => {}
         }
         for (hash, _, is_old) in stored[at].iter().filter(|(_, is_derived, _)| *is_derived == derived) {
             let Some(bytes) = marker.file(*hash, false) else { continue };
-            (lot.bytes, lot.files, is_holding) = (lot.bytes + bytes, lot.files + u64::from(*is_old), true);
+            (group.bytes, group.files, is_holding) =
+                (group.bytes + bytes, group.files + u64::from(*is_old), true);
         }
         if is_holding {
-            holders[at].add(lot);
+            holders[at].add(group);
         }
     }
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::choose::{Choice, Doomed};
+use super::choose::{Choice, Expiring};
 use super::holder::{Held, Holder};
-use super::measure::{Piece, measure};
-use super::survey::Survey;
+use super::inventory::Inventory;
+use super::measure::{SavedItem, measure};
 use super::{Expiry, Pin, Report, content};
 use crate::disk::{self, Unlock};
 use crate::error::{Context, Error, Result};
@@ -26,28 +26,28 @@ const RENAMES_PER_LOCK: usize = 256;
 /// Every `guard log` reads the head, so a longer list is cut down to the folders above.
 const MOST_PATHS: usize = 500;
 
-pub fn carry_out(store: &Store, survey: &Survey, choice: &Choice<'_>, dry_run: bool) -> Report {
-    let mut report = Report { left: choice.left(), failures: survey.failures.clone(), ..Report::default() };
-    for (holder, pin) in choice.pinned.iter().map(|(holder, pin)| (&survey.holders[*holder], *pin)) {
+pub fn carry_out(store: &Store, inventory: &Inventory, choice: &Choice<'_>, dry_run: bool) -> Report {
+    let mut report =
+        Report { left: choice.left(), failures: inventory.failures.clone(), ..Report::default() };
+    for (holder, pin) in choice.pinned.iter().map(|(holder, pin)| (&inventory.holders[*holder], *pin)) {
         report.snapshots_in_use += u64::from(matches!(holder.held, Held::Snapshot(_)));
         report.pinned.extend(holder.has_saved_files().then(|| (holder.id.clone(), pin)));
     }
-    for (holder, doomed) in choice.doomed.iter().map(|(holder, doomed)| (&survey.holders[*holder], doomed)) {
-        let (pieces, paths) = pieces_of(store, holder, doomed);
-        let outcome = if dry_run { Ok(true) } else { expire(store, holder, &pieces, &paths) };
+    for (holder, expiring) in
+        choice.expiring.iter().map(|(holder, expiring)| (&inventory.holders[*holder], expiring))
+    {
+        let (items, paths) = items_of(store, holder, expiring);
+        let outcome = if dry_run { Ok(true) } else { expire(store, holder, &items, &paths) };
         let side = if matches!(outcome, Ok(true)) { &mut report.freed } else { &mut report.left };
         side.operations += u64::from(holder.has_saved_files());
-        side.files += doomed.files;
-        side.bytes += doomed.bytes;
+        side.files += expiring.files;
+        side.bytes += expiring.bytes;
         match outcome {
-            Ok(true) => report.expired.extend(
-                holder.operation.clone().filter(|_| holder.has_saved_files()).map(|operation| Expiry {
-                    operation,
-                    cause: doomed.cause,
-                    paths,
-                    bytes: doomed.bytes,
-                }),
-            ),
+            Ok(true) => {
+                report.expired.extend(holder.operation.clone().filter(|_| holder.has_saved_files()).map(
+                    |operation| Expiry { operation, cause: expiring.cause, paths, bytes: expiring.bytes },
+                ))
+            }
             Ok(false) => report.pinned.push((holder.id.clone(), Pin::Replay)),
             Err(error) => report.failures.push(error.to_string()),
         }
@@ -56,37 +56,44 @@ pub fn carry_out(store: &Store, survey: &Survey, choice: &Choice<'_>, dry_run: b
 }
 
 /// What to delete, each with the trash that it is in, and the original paths. No paths stands for all.
-fn pieces_of(store: &Store, holder: &Holder, doomed: &Doomed) -> (Vec<(PathBuf, PathBuf)>, Vec<PathBuf>) {
+fn items_of(store: &Store, holder: &Holder, expiring: &Expiring) -> (Vec<(PathBuf, PathBuf)>, Vec<PathBuf>) {
     let root_of = |folder: &Path| folder.parent().unwrap_or(folder).to_owned();
-    if doomed.lots.len() == holder.lots.len() {
+    if expiring.groups.len() == holder.groups.len() {
         return (holder.folders.iter().map(|folder| (folder.clone(), root_of(folder))).collect(), Vec::new());
     }
-    let (mut pieces, mut paths) = (Vec::new(), BTreeSet::new());
+    let (mut items, mut paths) = (Vec::new(), BTreeSet::new());
     for measured in measure(store, holder.operation.as_ref(), &holder.folders) {
-        let kind = (measured.lot.folder, measured.lot.derived);
-        if doomed.lots.iter().any(|lot| (holder.lots[*lot].folder, holder.lots[*lot].derived) == kind) {
-            let root = root_of(&holder.folders[measured.lot.folder]);
-            for Piece { saved, original } in measured.pieces {
+        let kind = (measured.group.folder, measured.group.derived);
+        if expiring
+            .groups
+            .iter()
+            .any(|group| (holder.groups[*group].folder, holder.groups[*group].derived) == kind)
+        {
+            let root = root_of(&holder.folders[measured.group.folder]);
+            for SavedItem { saved, original } in measured.items {
                 // Without a path, the folder that the operation changed stands in.
                 paths.extend(original.or_else(|| holder.operation.as_ref()?.root.clone()));
-                pieces.push((saved, root.clone()));
+                items.push((saved, root.clone()));
             }
         }
     }
     let stored = holder.operation.iter().flat_map(|operation| content::stored_by(store, operation)).flatten();
-    let is_doomed = |derived| {
-        doomed.lots.iter().any(|lot| (holder.lots[*lot].folder, holder.lots[*lot].derived) == (0, derived))
+    let is_expiring = |derived| {
+        expiring
+            .groups
+            .iter()
+            .any(|group| (holder.groups[*group].folder, holder.groups[*group].derived) == (0, derived))
     };
-    paths.extend(stored.filter(|stored| is_doomed(stored.is_derived)).map(|stored| stored.original));
+    paths.extend(stored.filter(|stored| is_expiring(stored.is_derived)).map(|stored| stored.original));
     while paths.len() > MOST_PATHS {
         let deepest = paths.iter().map(|path| path.iter().count()).max().unwrap_or(0);
         paths = paths.iter().map(|path| path.iter().take(deepest - 1).collect()).collect();
     }
-    (pieces, paths.into_iter().collect())
+    (items, paths.into_iter().collect())
 }
 
 /// False if a rollback has come between.
-fn expire(store: &Store, holder: &Holder, pieces: &[(PathBuf, PathBuf)], paths: &[PathBuf]) -> Result<bool> {
+fn expire(store: &Store, holder: &Holder, items: &[(PathBuf, PathBuf)], paths: &[PathBuf]) -> Result<bool> {
     let removed = match &holder.held {
         Held::Operation => None,
         Held::Snapshot(dir) => Some(dir.remove(store.root())),
@@ -97,7 +104,7 @@ fn expire(store: &Store, holder: &Holder, pieces: &[(PathBuf, PathBuf)], paths: 
     }
     let mut unmarked = holder.operation.as_ref().filter(|operation| !operation.has_expired_whole());
     // Content has no pieces. The mark alone gives it up.
-    for batch in pieces.chunks(RENAMES_PER_LOCK).chain(pieces.is_empty().then_some(pieces)) {
+    for batch in items.chunks(RENAMES_PER_LOCK).chain(items.is_empty().then_some(items)) {
         let lock = store.lock()?;
         if needed_by_replays(store)?.contains(&holder.id) {
             return Ok(false);
@@ -144,12 +151,12 @@ fn destroy(path: &Path) -> Result<()> {
 }
 
 /// Removes what nothing refers to: leftovers of a killed clean-up, content and empty trashes.
-pub fn sweep(store: &Store, survey: &Survey, report: &mut Report) {
+pub fn sweep(store: &Store, inventory: &Inventory, report: &mut Report) {
     // It fails for one that an operation has begun to use meanwhile.
-    survey.empty_folders.iter().for_each(|folder| drop(fs::remove_dir(folder)));
+    inventory.empty_folders.iter().for_each(|folder| drop(fs::remove_dir(folder)));
     let is_real =
         |root: &&PathBuf| disk::lstat(root).is_ok_and(|stat| stat.is_some_and(|it| !it.is_symlink()));
-    let roots: Vec<&PathBuf> = survey.roots.iter().filter(is_real).collect();
+    let roots: Vec<&PathBuf> = inventory.roots.iter().filter(is_real).collect();
     for path in roots.iter().flat_map(|root| paths_in(root)) {
         if path.extension().is_some_and(|it| it == GONE) {
             let failure = destroy(&path).err().map(|error| error.to_string());

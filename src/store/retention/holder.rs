@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Pin;
-use super::measure::Lot;
+use super::measure::Group;
 use crate::disk::Time;
 use crate::store::snapshots::SnapshotDir;
 use crate::store::{Operation, OperationId, Progress, Store};
@@ -30,16 +30,16 @@ pub struct Holder {
     pub folders: Vec<PathBuf>,
     /// The device of each.
     pub devices: Vec<u64>,
-    pub lots: Vec<Lot>,
+    pub groups: Vec<Group>,
     pub pin: Option<Pin>,
     pub fingerprint: Fingerprint,
     /// Its lots without their content, which is shared and so is counted anew each time.
-    pub in_trash: Vec<Lot>,
+    pub in_trash: Vec<Group>,
 }
 
 impl Holder {
     pub fn other(held: Held, at: Time, pin: Option<Pin>, store: &Store, device: u64) -> Self {
-        let (id, fingerprint, lots, in_trash) = Default::default();
+        let (id, fingerprint, groups, in_trash) = Default::default();
         Self {
             held,
             id,
@@ -47,7 +47,7 @@ impl Holder {
             at,
             folders: vec![store.own_trash()],
             devices: vec![device],
-            lots,
+            groups,
             pin,
             fingerprint,
             in_trash,
@@ -56,7 +56,7 @@ impl Holder {
 
     /// Whether it is an operation that could not be undone without what it holds.
     pub fn has_saved_files(&self) -> bool {
-        !self.in_trash.is_empty() || self.lots.iter().any(|lot| lot.files > 0)
+        !self.in_trash.is_empty() || self.groups.iter().any(|group| group.files > 0)
     }
 
     /// The same, as far as can be told before its content has been counted.
@@ -66,10 +66,12 @@ impl Holder {
     }
 
     /// Adds content, which counts as lying in the store's own trash.
-    pub fn add(&mut self, content: Lot) {
-        match self.lots.iter_mut().find(|lot| (lot.folder, lot.derived) == (0, content.derived)) {
-            Some(lot) => (lot.files, lot.bytes) = (lot.files + content.files, lot.bytes + content.bytes),
-            None => self.lots.push(content),
+    pub fn add(&mut self, content: Group) {
+        match self.groups.iter_mut().find(|group| (group.folder, group.derived) == (0, content.derived)) {
+            Some(group) => {
+                (group.files, group.bytes) = (group.files + content.files, group.bytes + content.bytes)
+            }
+            None => self.groups.push(content),
         }
     }
 

@@ -14,7 +14,7 @@ use crate::store::{Operation, Progress, Store};
 
 /// What expires together: an operation's source files, or its derived ones, in one of its trash folders.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Lot {
+pub struct Group {
     /// Its place among the operation's trash folders.
     pub folder: usize,
     pub derived: bool,
@@ -26,7 +26,7 @@ pub struct Lot {
 }
 
 /// A saved file or tree.
-pub struct Piece {
+pub struct SavedItem {
     pub saved: PathBuf,
     /// Where it was, or for derived data the cache or build folder that it was in.
     pub original: Option<PathBuf>,
@@ -34,8 +34,8 @@ pub struct Piece {
 
 /// A lot, with what to delete to be rid of it. A derived piece may lie inside a source one.
 pub struct Measured {
-    pub lot: Lot,
-    pub pieces: Vec<Piece>,
+    pub group: Group,
+    pub items: Vec<SavedItem>,
 }
 
 pub fn measure(store: &Store, operation: Option<&Operation>, folders: &[PathBuf]) -> Vec<Measured> {
@@ -46,46 +46,46 @@ pub fn measure(store: &Store, operation: Option<&Operation>, folders: &[PathBuf]
     let origins = origins.unwrap_or_default();
     let mut measured = Vec::new();
     for (number, folder) in folders.iter().enumerate() {
-        let mut lots = [false, true].map(|derived| Measured {
-            lot: Lot { folder: number, derived, ..Lot::default() },
-            pieces: Vec::new(),
+        let mut groups = [false, true].map(|derived| Measured {
+            group: Group { folder: number, derived, ..Group::default() },
+            items: Vec::new(),
         });
         for saved in disk::names_in(folder).unwrap_or_default().into_iter().map(|name| folder.join(name)) {
             let origin = origins.get(&saved);
             let cache = origin.and_then(|origin| origin.cache.clone());
             let (derived, original) = (cache.is_some(), cache.or(origin.map(|origin| origin.path.clone())));
-            add(&mut lots, classifier.as_ref(), derived, Piece { saved, original });
+            add(&mut groups, classifier.as_ref(), derived, SavedItem { saved, original });
         }
-        measured.extend(lots.into_iter().filter(|measured| !measured.pieces.is_empty()));
+        measured.extend(groups.into_iter().filter(|measured| !measured.items.is_empty()));
     }
     measured
 }
 
-fn add(lots: &mut [Measured; 2], classifier: Option<&ValueClassifier>, derived: bool, piece: Piece) {
+fn add(groups: &mut [Measured; 2], classifier: Option<&ValueClassifier>, derived: bool, item: SavedItem) {
     let mut caches = Vec::new();
     // What cannot be read cannot be counted. Deleting it will fail too, and that is reported.
-    let _ = walk(&piece.saved, &mut |path, info| {
-        let inside = path.strip_prefix(&piece.saved).unwrap_or(path);
-        if let Some((original, classifier)) = piece.original.as_ref().zip(classifier)
+    let _ = walk(&item.saved, &mut |path, info| {
+        let inside = path.strip_prefix(&item.saved).unwrap_or(path);
+        if let Some((original, classifier)) = item.original.as_ref().zip(classifier)
             && !derived
             && info.is_dir()
             && inside.file_name().is_some_and(has_build_name)
             && !classifier.value(&original.join(inside), true).is_work()
         {
-            caches.push(Piece { saved: path.into(), original: Some(original.join(inside)) });
+            caches.push(SavedItem { saved: path.into(), original: Some(original.join(inside)) });
             return false;
         }
-        let (lot, bytes) = (&mut lots[usize::from(derived)].lot, allocated_bytes(info));
-        lot.files += u64::from(!info.is_dir());
+        let (group, bytes) = (&mut groups[usize::from(derived)].group, allocated_bytes(info));
+        group.files += u64::from(!info.is_dir());
         let stat = metadata::complete(path, info);
         match stat.links > 1 && !stat.is_dir() {
-            true => lot.shared.push((stat.ino, bytes)),
-            false => lot.bytes += bytes,
+            true => group.shared.push((stat.ino, bytes)),
+            false => group.bytes += bytes,
         }
         true
     });
-    lots[usize::from(derived)].pieces.push(piece);
-    caches.into_iter().for_each(|cache| add(lots, classifier, true, cache));
+    groups[usize::from(derived)].items.push(item);
+    caches.into_iter().for_each(|cache| add(groups, classifier, true, cache));
 }
 
 struct Origin {

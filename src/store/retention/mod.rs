@@ -4,12 +4,12 @@ mod choose;
 mod content;
 mod expire;
 mod holder;
+mod inventory;
 mod measure;
 mod pins;
 mod prompts;
 mod records;
 mod schedule;
-mod survey;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -21,7 +21,7 @@ pub use content::sweep as sweep_content;
 pub use schedule::{is_due, tidy_unattended};
 
 use self::choose::Choice;
-use self::survey::Survey;
+use self::inventory::Inventory;
 use super::snapshots::SnapshotDir;
 use super::trash::outside;
 use super::{Operation, OperationId, Store};
@@ -89,11 +89,11 @@ pub struct Report {
 
 /// What the trash holds, on every filesystem.
 pub fn usage(store: &Store, filter: Filter<'_>) -> Result<Usage> {
-    let survey = Survey::take(store)?;
+    let inventory = Inventory::take(store)?;
     if outer::operation().is_none() {
-        survey.remember_sizes(store);
+        inventory.remember_sizes(store);
     }
-    Ok(Choice::new(&survey).held_by(filter))
+    Ok(Choice::new(&inventory).held_by(filter))
 }
 
 /// Deletes saved data for good, the newest too. Only what is running or half rolled back stays.
@@ -107,7 +107,7 @@ pub fn empty(
 ) -> Result<Report> {
     refuse_if_guarded()?;
     let _lock = schedule::CleanupLock::wait(store).map_err(|error| store.unwritable(error))?;
-    let survey = Survey::take(store)?;
+    let inventory = Inventory::take(store)?;
     let snapshots = match workspaces {
         Some(workspaces) => {
             workspaces.iter().map(|workspace| SnapshotDir::of(store.root(), workspace)).collect()
@@ -115,8 +115,8 @@ pub fn empty(
         None => SnapshotDir::all(store).map_err(|error| store.unwritable(error))?,
     };
     let mut report =
-        expire::carry_out(store, &survey, &Choice::new(&survey).everything(filter, &snapshots), false);
-    prompts::forget_picked(store, &survey, filter, whole_sessions);
+        expire::carry_out(store, &inventory, &Choice::new(&inventory).everything(filter, &snapshots), false);
+    prompts::forget_picked(store, &inventory, filter, whole_sessions);
     // Any of these may hold a file that a picked operation deleted.
     for checkpoint in store.turns().ids().iter().filter_map(|id| store.checkpoints().of_prompt(id)) {
         if workspaces.is_none_or(|workspaces| workspaces.iter().any(|workspace| checkpoint.is_of(workspace)))
@@ -128,7 +128,7 @@ pub fn empty(
         }
     }
     content::release_standby(store);
-    expire::sweep(store, &survey, &mut report);
+    expire::sweep(store, &inventory, &mut report);
     Ok(report)
 }
 
@@ -138,7 +138,7 @@ pub fn adopt_strays(store: &Store, folder: &Path) -> Result<()> {
         return Ok(());
     }
     let _lock = schedule::CleanupLock::wait(store).map_err(|error| store.unwritable(error))?;
-    records::rewrite_index(store, &Survey::take(store)?).map_err(|error| store.unwritable(error))
+    records::rewrite_index(store, &Inventory::take(store)?).map_err(|error| store.unwritable(error))
 }
 
 /// Applies the configured limits now.
@@ -152,18 +152,18 @@ pub fn collect(store: &Store, config: &Config, dry_run: bool) -> Result<Report> 
 }
 
 fn tidy(store: &Store, config: &Config, dry_run: bool) -> Result<Report> {
-    let survey = Survey::take(store)?;
-    let choice = Choice::new(&survey).within(&config.store);
-    let mut report = expire::carry_out(store, &survey, &choice, dry_run);
+    let inventory = Inventory::take(store)?;
+    let choice = Choice::new(&inventory).within(&config.store);
+    let mut report = expire::carry_out(store, &inventory, &choice, dry_run);
 
-    records::forget_old(store, &config.store, &survey, dry_run, &mut report);
+    records::forget_old(store, &config.store, &inventory, dry_run, &mut report);
     if !dry_run {
-        if !choice.doomed.is_empty() {
+        if !choice.expiring.is_empty() {
             content::release_standby(store);
         }
         prompts::forget_old(store, config.store.max_age);
-        expire::sweep(store, &survey, &mut report);
-        survey.remember_sizes(store);
+        expire::sweep(store, &inventory, &mut report);
+        inventory.remember_sizes(store);
     }
     Ok(report)
 }

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::expire::paths_in;
 use super::holder::Entry;
-use super::survey::Survey;
+use super::inventory::Inventory;
 use super::{Report, is_older, pins};
 use crate::config::StoreConfig;
 use crate::disk;
@@ -20,22 +20,28 @@ use crate::text::escape::escape;
 
 const DAY: u64 = 86_400;
 /// For this long after `max_age`, the log still says that an operation has expired.
-const AFTERLIFE: Duration = Duration::from_secs(7 * DAY);
+const LISTED_AFTER_EXPIRY: Duration = Duration::from_secs(7 * DAY);
 /// The head is all that knows of a trash on a disk that is unplugged.
 const WAIT_FOR_DISK: Duration = Duration::from_secs(365 * DAY);
 /// Heads and journals may take a tenth of `max_size` on top of it, and at least this.
 const LEAST_BUDGET: u64 = 64 << 20;
 
-pub fn forget_old(store: &Store, limits: &StoreConfig, survey: &Survey, dry_run: bool, report: &mut Report) {
-    let old = too_old_or_many(limits, &survey.entries);
+pub fn forget_old(
+    store: &Store,
+    limits: &StoreConfig,
+    inventory: &Inventory,
+    dry_run: bool,
+    report: &mut Report,
+) {
+    let old = too_old_or_many(limits, &inventory.entries);
     if dry_run {
         report.forgotten = old.len() as u64;
         return;
     }
     let forgotten = old.chunks(256).try_for_each(|batch| forget(store, batch, &mut report.forgotten));
-    forget_turns(store, limits, survey);
+    forget_turns(store, limits, inventory);
     let path = store.index_path();
-    let rewritten = rewrite_index(store, survey).context(|| format!("cannot rewrite {}", escape(&path)));
+    let rewritten = rewrite_index(store, inventory).context(|| format!("cannot rewrite {}", escape(&path)));
     report.failures.extend([forgotten, rewritten].into_iter().filter_map(|it| Some(it.err()?.to_string())));
 }
 
@@ -46,7 +52,7 @@ fn too_old_or_many<'a>(limits: &StoreConfig, entries: &'a [Entry]) -> Vec<&'a En
             && (!entry.has_absent_trash || is_older(entry.at, WAIT_FOR_DISK))
     };
     let (mut going, mut rest): (Vec<_>, Vec<_>) = (entries.iter().filter(is_free))
-        .partition(|entry| is_older(entry.at, limits.max_age.saturating_add(AFTERLIFE)));
+        .partition(|entry| is_older(entry.at, limits.max_age.saturating_add(LISTED_AFTER_EXPIRY)));
     let mut bytes: u64 = rest.iter().map(|entry| entry.bytes).sum();
     // A journal alone can undo moves and creations, so the recent ones stay whatever they take.
     rest.retain(|entry| {
@@ -75,8 +81,8 @@ fn forget(store: &Store, batch: &[&Entry], count: &mut u64) -> Result<()> {
 }
 
 /// A prompt goes with the last of its operations, and what is known of a session once it has long been quiet.
-fn forget_turns(store: &Store, limits: &StoreConfig, survey: &Survey) {
-    let operations = survey.entries.iter().filter_map(|entry| entry.operation.as_ref());
+fn forget_turns(store: &Store, limits: &StoreConfig, inventory: &Inventory) {
+    let operations = inventory.entries.iter().filter_map(|entry| entry.operation.as_ref());
     let named: FxHashSet<&OsStr> =
         operations.filter_map(|it| Some(it.begin.turn.as_ref()?.as_ref())).collect();
     for path in
@@ -85,7 +91,7 @@ fn forget_turns(store: &Store, limits: &StoreConfig, survey: &Survey) {
         let is_old = disk::lstat(&path)
             .ok()
             .flatten()
-            .is_some_and(|stat| is_older(stat.mtime, limits.max_age.saturating_add(AFTERLIFE)));
+            .is_some_and(|stat| is_older(stat.mtime, limits.max_age.saturating_add(LISTED_AFTER_EXPIRY)));
         if is_old && !path.file_name().is_some_and(|name| named.contains(name)) && !pins::is_held(&path) {
             crate::store::trash::destroy(&path).or_log("forget a turn");
         }
@@ -93,12 +99,12 @@ fn forget_turns(store: &Store, limits: &StoreConfig, survey: &Survey) {
 }
 
 /// Drops the ids of forgotten operations, and puts back any that a crash kept out.
-pub fn rewrite_index(store: &Store, survey: &Survey) -> io::Result<()> {
+pub fn rewrite_index(store: &Store, inventory: &Inventory) -> io::Result<()> {
     let path = store.index_path();
     let listed: Vec<OperationId> = index::Newest::open(&path)?.collect();
     let known: FxHashSet<&OperationId> = listed.iter().collect();
     let exists = |id: &OperationId| store.head_path(id).exists();
-    let began: FxHashMap<&OperationId, _> = survey
+    let began: FxHashMap<&OperationId, _> = inventory
         .entries
         .iter()
         .filter_map(|entry| Some((&entry.id, entry.operation.as_ref()?.begin.at)))

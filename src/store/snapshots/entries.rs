@@ -11,6 +11,7 @@ use std::sync::{Arc, OnceLock};
 use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 
+use crate::disk::hash::Hash;
 use crate::disk::meta::Xattrs;
 use crate::disk::{Stat, Time};
 use crate::platform::bytes::OsStrExt;
@@ -154,6 +155,14 @@ impl<'a> Record<'a> {
 
     pub fn name(&self) -> &'a OsStr {
         OsStr::from_bytes(self.name)
+    }
+
+    /// The hash of the file's content, if that is saved. This is quicker than unpacking the whole entry.
+    pub fn hash(&self) -> Option<Hash> {
+        match postcard::take_from_bytes::<(Xattrs, Content)>(self.rest).ok()?.0 {
+            (_, Content::Blob(hash)) => Some(hash),
+            _ => None,
+        }
     }
 
     /// `None` only for bytes that guard did not write, which the index's checksum keeps out.

@@ -121,10 +121,7 @@ pub fn each_hash(
                     is_whole = false;
                     continue;
                 };
-                entries
-                    .records()
-                    .filter_map(|record| blob_of(record.unpack()?))
-                    .for_each(|hash| visit(hash, marks));
+                entries.records().filter_map(|record| record.hash()).for_each(|hash| visit(hash, marks));
                 pending.extend(links.into_iter().map(|(_, link)| link));
             }
             Link::Folder(_) | Link::LeftOut(_) => {}

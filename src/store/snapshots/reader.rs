@@ -44,7 +44,7 @@ pub enum Tops {
 
 /// What a whole scan has found so far.
 #[derive(Default)]
-pub struct Tally {
+pub struct ScanTotals {
     pub differs: AtomicBool,
     /// Bytes, with a page more for each file.
     pub read: AtomicU64,
@@ -56,12 +56,12 @@ pub struct Reader<'a> {
     by_inode: OnceLock<FxHashMap<(u64, u64), Record<'a>>>,
     rules: &'a Rules<'a>,
     began: i64,
-    pub tally: &'a Tally,
+    pub totals: &'a ScanTotals,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(old: &'a Tree, rules: &'a Rules<'a>, tally: &'a Tally) -> Self {
-        Self { old, by_inode: OnceLock::new(), rules, began: Time::now().nanos(), tally }
+    pub fn new(old: &'a Tree, rules: &'a Rules<'a>, totals: &'a ScanTotals) -> Self {
+        Self { old, by_inode: OnceLock::new(), rules, began: Time::now().nanos(), totals }
     }
 
     pub fn note(&self, old: Option<&Entry>, new: Option<&Entry>) {
@@ -70,7 +70,7 @@ impl<'a> Reader<'a> {
             (old, new) => old.is_none() && new.is_none(),
         };
         if !is_same {
-            self.tally.differs.store(true, Relaxed);
+            self.totals.differs.store(true, Relaxed);
         }
     }
 
@@ -131,7 +131,7 @@ impl<'a> Reader<'a> {
             if is_huge_and_new && metadata::allocated_bytes(&source.metadata()?) > writer.room() / 4 * 3 {
                 return Err(io::ErrorKind::StorageFull.into());
             }
-            self.tally.read.fetch_add(stat.size + 4096, Relaxed);
+            self.totals.read.fetch_add(stat.size + 4096, Relaxed);
             writer.put_file(&source, stat.size)
         };
         store(stat).map_or_else(|error| Content::NotSaved(why_unsaved(&error)), Content::Blob)

@@ -14,7 +14,7 @@ use super::build_output::{BuildOutput, outline};
 use super::entries::Entry;
 use super::entries::{Entries, Record};
 use super::limits;
-use super::reader::{Reader, Rules, Tally, Tops, has_round_times, is_gone};
+use super::reader::{Reader, Rules, ScanTotals, Tops, has_round_times, is_gone};
 use super::tree::{Listing, Tree};
 use crate::disk::path_map::PathMap;
 
@@ -44,7 +44,7 @@ pub struct Scan {
 /// Looks at each of `tops`, and stores the files that the `earlier` trees do not have as they now are.
 pub fn scan(tops: &[PathBuf], earlier: &[Tree], rules: &Rules<'_>) -> Scan {
     let earlier: PathMap<&Tree> = earlier.iter().map(|tree| (tree.top().to_owned(), tree)).collect();
-    let (tally, mut spellings, mut scan) = (Tally::default(), Spellings::default(), Scan::default());
+    let (totals, mut spellings, mut scan) = (ScanTotals::default(), Spellings::default(), Scan::default());
     for top in tops {
         let nothing = Tree::empty(top);
         let old = earlier.get(top).copied().unwrap_or(&nothing);
@@ -52,11 +52,11 @@ pub fn scan(tops: &[PathBuf], earlier: &[Tree], rules: &Rules<'_>) -> Scan {
         let builds = Mutex::new(BuildOutput::new(workspace, &rules.places.home));
         scan.differs |= !earlier.contains(top);
         scan.trees.push(
-            Scanner { old, reader: Reader::new(old, rules, &tally), rules, builds }.tree(&mut spellings),
+            Scanner { old, reader: Reader::new(old, rules, &totals), rules, builds }.tree(&mut spellings),
         );
     }
-    scan.differs |= tally.differs.into_inner();
-    scan.has_read_much = tally.read.into_inner() > CHEAP_TO_READ_AGAIN;
+    scan.differs |= totals.differs.into_inner();
+    scan.has_read_much = totals.read.into_inner() > CHEAP_TO_READ_AGAIN;
     scan
 }
 
@@ -83,7 +83,7 @@ impl Scanner<'_> {
         tree.above = above.flatten().filter(Stat::is_dir).collect();
         // A named file that is not there yet shows no change when its folder goes.
         if tree.above.len() != self.old.above.len() {
-            self.reader.tally.differs.store(true, Relaxed);
+            self.reader.totals.differs.store(true, Relaxed);
         }
         // A name that was deleted under another spelling may still be in the kernel's cache.
         if self.rules.tops_are != Tops::Named || (spellings.respelt(top).is_none() && !spelling::is_gone(top))
@@ -128,7 +128,7 @@ impl Scanner<'_> {
         }
         for build in self.builds.into_inner().unwrap_or_else(PoisonError::into_inner).big_folders() {
             tree.leave_out(build.strip_prefix(top).unwrap_or(&build), outline(&build, None));
-            self.reader.tally.differs.store(true, Relaxed);
+            self.reader.totals.differs.store(true, Relaxed);
         }
         tree
     }
@@ -138,7 +138,7 @@ impl Scanner<'_> {
         let (earlier, path) = (self.old.listing(&folder.inside), self.old.path_of(&folder.inside));
         if let Some(known @ Listing::Outline(times)) = earlier.filter(|_| folder.is_unchanged) {
             let listing = outline(&path, Some(times));
-            self.reader.tally.differs.fetch_or(!listing.is_shared_with(known), Relaxed);
+            self.reader.totals.differs.fetch_or(!listing.is_shared_with(known), Relaxed);
             return (listing, Vec::new());
         }
         // Only a folder that has changed is asked about, so that an idle workspace pays nothing for this.
@@ -205,7 +205,7 @@ impl Scanner<'_> {
         }
         let entries = Entries::pack(found.into_iter().filter_map(Found::into_entry));
         if entries.totals.count != known.len() as u64 {
-            self.reader.tally.differs.store(true, Relaxed);
+            self.reader.totals.differs.store(true, Relaxed);
         }
         (Listing::Entries(Arc::new(entries)), below)
     }

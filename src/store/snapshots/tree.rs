@@ -160,8 +160,11 @@ impl Tree {
 
     /// The hash of each file.
     pub fn hashes(&self) -> impl Iterator<Item = Hash> {
-        let entries = self.root.iter().cloned().chain(self.records().filter_map(|record| record.unpack()));
-        entries.filter_map(|entry| if let Content::Blob(hash) = entry.content { Some(hash) } else { None })
+        let own = self
+            .root
+            .iter()
+            .filter_map(|root| if let Content::Blob(hash) = root.content { Some(hash) } else { None });
+        own.chain(self.records().filter_map(|record| record.hash()))
     }
 
     /// What is not in it, by path.

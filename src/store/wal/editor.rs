@@ -7,8 +7,8 @@ use std::{fs, io};
 
 use rustc_hash::FxHashMap;
 
-use super::record::{Record, State, Touch};
-use super::recorder::{Recorder, Spot};
+use super::record::{NodeState, Record, Touch};
+use super::recorder::{ChangeTarget, Recorder};
 use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat, Time, content};
 use crate::error::{Context, Result};
@@ -71,13 +71,13 @@ impl Editor {
             // guard knows what is at both paths after its own rename, so it records that without looking at the disk.
             Ok(()) if stat.is_file() => {
                 let unaltered =
-                    source.existing.filter(|node| self.recorder.ledger().node(*node).saved.is_none());
+                    source.existing.filter(|node| self.recorder.state().node(*node).saved.is_none());
                 if unaltered.is_some() {
                     self.recorder.wal.record(Record::Seen(source.slot, None, None));
                     self.recorder.wal.record(Record::Seen(
                         target.slot,
                         unaltered,
-                        Some(State { stat, details: None }),
+                        Some(NodeState { stat, details: None }),
                     ));
                 }
                 Ok(())
@@ -151,7 +151,7 @@ impl Editor {
         closed.context(|| format!("cannot finish the journal of {id}"))
     }
 
-    fn present<'a>(&mut self, path: &'a Path) -> io::Result<(Spot<'a>, Stat)> {
+    fn present<'a>(&mut self, path: &'a Path) -> io::Result<(ChangeTarget<'a>, Stat)> {
         let stat = disk::lstat(path)?.ok_or(io::ErrorKind::NotFound)?;
         let spot = self.spot(path, Some(stat))?;
         if stat.is_dir() {
@@ -160,7 +160,7 @@ impl Editor {
         Ok((spot, stat))
     }
 
-    fn spot<'a>(&mut self, path: &'a Path, found: Option<Stat>) -> io::Result<Spot<'a>> {
+    fn spot<'a>(&mut self, path: &'a Path, found: Option<Stat>) -> io::Result<ChangeTarget<'a>> {
         let parent = path.parent().unwrap_or(path);
         let mut folder = self.folders.get(parent.as_os_str()).copied();
         if folder.is_none() {
@@ -170,7 +170,7 @@ impl Editor {
         Ok(self.recorder.spot_in(folder.as_ref(), path, found)?)
     }
 
-    fn claim<'a>(&mut self, path: &'a Path, touch: Touch) -> io::Result<Spot<'a>> {
+    fn claim<'a>(&mut self, path: &'a Path, touch: Touch) -> io::Result<ChangeTarget<'a>> {
         if disk::lstat(path)?.is_some() && !disk::spelling::was_only_cached(path) {
             return Err(io::ErrorKind::AlreadyExists.into());
         }

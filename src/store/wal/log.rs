@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::ledger::Ledger;
 use super::record::Record;
+use super::state::LogState;
 use crate::error::{Context, OrLog, Result};
 use crate::platform::files::{self, FileExt};
 use crate::store::operations::journal::damaged;
@@ -19,7 +19,7 @@ use crate::text::escape::escape;
 const HOLD_BACK: Duration = Duration::from_millis(20);
 
 pub struct Wal {
-    pub ledger: Ledger,
+    pub state: LogState,
     /// It ends in an unfinished line. The call that the line was for never went ahead.
     pub torn: bool,
     path: PathBuf,
@@ -39,7 +39,7 @@ pub struct Wal {
 impl Wal {
     pub fn create(store: &Store, id: &OperationId) -> Self {
         Self {
-            ledger: Ledger::new(store.trash_of(id)),
+            state: LogState::new(store.trash_of(id)),
             torn: false,
             path: store.wal_path(id),
             file: None,
@@ -56,7 +56,7 @@ impl Wal {
     /// Makes a log for an operation that is over. Records that are added to it stay in memory.
     pub fn in_memory(store: &Store, operation: &Operation) -> Self {
         let mut wal = Self { writable: false, sequence: None, ..Self::create(store, &operation.id) };
-        wal.ledger.times = (operation.first_change(), operation.last_change());
+        wal.state.times = (operation.first_change(), operation.last_change());
         wal
     }
 
@@ -80,8 +80,7 @@ impl Wal {
                 wal.torn = true;
                 break;
             }
-            if records.and_then(|records| records.iter().try_for_each(|one| wal.ledger.apply(one))).is_none()
-            {
+            if records.and_then(|records| records.iter().try_for_each(|one| wal.state.apply(one))).is_none() {
                 return Err(damaged(store, id, &format!("line {number} of {} is damaged", escape(&path))));
             }
             wal.length += line.len() as u64;
@@ -93,9 +92,9 @@ impl Wal {
     /// Makes its paths and device numbers those of today.
     pub fn follow_moves(&mut self, operation: &Operation) {
         if let Some((identity, from)) = operation.begin.identity.zip(operation.moved_from.as_ref()) {
-            self.ledger.move_workspace(identity, from, &operation.begin.workspace);
+            self.state.move_workspace(identity, from, &operation.begin.workspace);
         }
-        self.ledger.follow_devices();
+        self.state.follow_devices();
     }
 
     /// Whether anything has been written to the disk.
@@ -112,7 +111,7 @@ impl Wal {
 
     /// For what belongs to the same moment as the last record.
     pub fn record_unstamped(&mut self, record: Record) {
-        let applied = self.ledger.apply(&record);
+        let applied = self.state.apply(&record);
         debug_assert!(applied.is_some(), "{record:?} refers to nothing");
         if self.writable && applied.is_some() {
             self.unwritten.push(record);
@@ -128,7 +127,7 @@ impl Wal {
         if std::mem::replace(&mut self.is_stamped, true) {
             return;
         }
-        let last = self.ledger.stamps.last().copied();
+        let last = self.state.stamps.last().copied();
         let stamp = sequence.after(last);
         if Some(stamp) != last {
             self.record(Record::Stamp(stamp));

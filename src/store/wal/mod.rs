@@ -7,9 +7,9 @@
 mod copy;
 mod editor;
 
-pub(super) mod ledger;
 pub(super) mod log;
 pub(super) mod observe;
+pub(super) mod state;
 
 pub(super) mod record;
 mod recorder;
@@ -24,7 +24,7 @@ pub use copy::{Copied, CopyJob, standby_hashes};
 pub use editor::Editor;
 
 pub use record::{NodeId, Touch};
-pub use recorder::{Recorder, Spot, Stake, Trouble, await_holders};
+pub use recorder::{ChangeTarget, Involvement, RecordError, Recorder, await_holders};
 
 use self::log::Wal;
 use self::observe::observe;
@@ -55,10 +55,10 @@ pub(super) fn close_for_its_recorder(store: &Store, operation: &Operation) -> Re
 fn reduce_now(store: &Store, operation: &Operation) -> Result<Option<(Reduction, bool)>> {
     let Some(mut wal) = Wal::read(store, operation, false)? else { return Ok(None) };
     // Closing leaves nothing touched, so then lines are gone from the end.
-    let is_cut = wal.torn || wal.ledger.slots.iter().any(|slot| slot.touch.is_some());
+    let is_cut = wal.torn || wal.state.slots.iter().any(|slot| slot.touch.is_some());
     observe(&mut wal, operation.interrupted, &|_| false);
     Ok(Some((
-        Reduction::of(&wal.ledger, operation.interrupted),
+        Reduction::of(&wal.state, operation.interrupted),
         is_cut && operation.progress == Progress::Closed,
     )))
 }
@@ -90,7 +90,7 @@ pub(super) fn span_so_far(store: &Store, operation: &Operation) -> Option<(Stamp
 /// Every hash that an operation's log names. A file may be saved long before it changes.
 pub(super) fn hashes_in_use(store: &Store, operation: &Operation) -> Result<Vec<Hash>> {
     let Some(wal) = Wal::read(store, operation, false)? else { return Ok(Vec::new()) };
-    let saved = wal.ledger.nodes.iter().filter_map(|node| match node.content()? {
+    let saved = wal.state.nodes.iter().filter_map(|node| match node.content()? {
         OldContent::Blob(hash) => Some(*hash),
         _ => None,
     });

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashMap;
 
 use super::copy::ctime_tells_all;
-use super::ledger::Ledger;
 use super::log::Wal;
-use super::record::{Details, NodeId, OldContent, Record, SlotId, State, Touch};
+use super::record::{Details, NodeId, NodeState, OldContent, Record, SlotId, Touch};
+use super::state::LogState;
 use super::written::Written;
 use crate::disk::hash::Hash;
 use crate::disk::spelling::{self, Spellings};
@@ -51,9 +51,9 @@ fn observe_due(
     is_busy: &dyn Fn(&Stat) -> bool,
     is_due: &dyn Fn(SlotId) -> bool,
 ) -> Observed {
-    let mut waiting = std::mem::take(&mut wal.ledger.touched);
-    wal.ledger.touched.extend(waiting.extract_if(.., |slot| !is_due(*slot)));
-    let is_partial = !wal.ledger.touched.is_empty();
+    let mut waiting = std::mem::take(&mut wal.state.touched);
+    wal.state.touched.extend(waiting.extract_if(.., |slot| !is_due(*slot)));
+    let is_partial = !wal.state.touched.is_empty();
     let mut observer = Observer {
         wal,
         is_busy,
@@ -66,16 +66,16 @@ fn observe_due(
     let mut folders = FxHashMap::default();
     waiting.sort_unstable();
     waiting.dedup();
-    waiting.retain(|slot| observer.wal.ledger.slot(*slot).touch.is_some());
+    waiting.retain(|slot| observer.wal.state.slot(*slot).touch.is_some());
     // A folder that moved has a path only once its new slot is seen, so this takes several rounds.
     loop {
         let count = waiting.len();
         folders.retain(|_, path: &mut Option<PathBuf>| path.is_some());
         waiting.retain(|id| {
-            let ledger = &observer.wal.ledger;
-            let slot = ledger.slot(*id);
-            let folder = folders.entry(slot.folder).or_insert_with(|| settled_path(ledger, slot.folder));
-            let path = match ledger.anchored() {
+            let log_state = &observer.wal.state;
+            let slot = log_state.slot(*id);
+            let folder = folders.entry(slot.folder).or_insert_with(|| settled_path(log_state, slot.folder));
+            let path = match log_state.anchored() {
                 Some((workspace, path)) if workspace == *id => Some(path.to_owned()),
                 _ => folder.as_ref().map(|folder| folder.join(&*slot.name)),
             };
@@ -88,7 +88,7 @@ fn observe_due(
     }
     // Their folders are gone, unless one is on its way to a slot that has not been seen.
     if is_partial || observer.failure.is_some() {
-        observer.wal.ledger.touched.append(&mut waiting);
+        observer.wal.state.touched.append(&mut waiting);
     }
     for slot in waiting {
         observer.record(slot, None, None);
@@ -96,13 +96,13 @@ fn observe_due(
     Observed { left: observer.left, failure: observer.failure }
 }
 
-fn settled_path(ledger: &Ledger, folder: NodeId) -> Option<PathBuf> {
+fn settled_path(log_state: &LogState, folder: NodeId) -> Option<PathBuf> {
     let mut node = folder;
-    for _ in 0..ledger.nodes.len() {
+    for _ in 0..log_state.nodes.len() {
         if node == NodeId::ROOT {
-            return Some(ledger.path_after(ledger.node(folder).last_slot));
+            return Some(log_state.path_after(log_state.node(folder).last_slot));
         }
-        let slot = ledger.slot(ledger.node(node).last_slot);
+        let slot = log_state.slot(log_state.node(node).last_slot);
         if slot.now != Some(node) || slot.touch > Some(Touch::Alter) {
             break;
         }
@@ -123,7 +123,7 @@ struct Observer<'a> {
 
 impl Observer<'_> {
     fn see(&mut self, id: SlotId, path: &Path) {
-        let slot = self.wal.ledger.slot(id);
+        let slot = self.wal.state.slot(id);
         let may_be_renamed = slot.touch > Some(Touch::Alter);
         let may_be_deleted = may_be_renamed && slot.now.is_some();
         let mut found = disk::lstat(path);
@@ -145,12 +145,12 @@ impl Observer<'_> {
         match found {
             Ok(found) => self.record(id, Some(path), found),
             Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
-                self.wal.record(Record::Seen(id, self.wal.ledger.slot(id).now, None));
+                self.wal.record(Record::Seen(id, self.wal.state.slot(id).now, None));
             }
             // It stays touched, to be looked at again. If the operation closes first, rollback says so.
             Err(error) => {
                 log::warn!("cannot observe {}: {error}", path.display());
-                self.wal.ledger.touched.push(id);
+                self.wal.state.touched.push(id);
                 self.failure = Some(error);
             }
         }
@@ -158,10 +158,10 @@ impl Observer<'_> {
 
     /// On a disk that ignores case, what `path` finds is the file of another name, `own`.
     fn see_respelt(&mut self, id: SlotId, path: &Path, own: &Path) {
-        let ledger = &self.wal.ledger;
-        let (slot, name) = (ledger.slot(id), own.file_name().unwrap_or_default());
-        if slot.touch >= Some(Touch::Fill) && ledger.slot_of(slot.folder, name).is_none() {
-            let (folder, added) = (slot.folder, ledger.slots.len() as SlotId);
+        let log_state = &self.wal.state;
+        let (slot, name) = (log_state.slot(id), own.file_name().unwrap_or_default());
+        if slot.touch >= Some(Touch::Fill) && log_state.slot_of(slot.folder, name).is_none() {
+            let (folder, added) = (slot.folder, log_state.slots.len() as SlotId);
             self.wal.record(Record::Slot(folder, name.into(), None));
             self.wal.record(Record::Touch(added, Touch::Fill));
             self.adopted.push(added);
@@ -170,25 +170,25 @@ impl Observer<'_> {
     }
 
     fn record(&mut self, id: SlotId, path: Option<&Path>, found: Option<Stat>) {
-        let slot = self.wal.ledger.slot(id);
+        let slot = self.wal.state.slot(id);
         let (held, touch @ Some(_)) = (slot.now, slot.touch) else { return };
         // An overlay gives a file with several names a new inode when it is first written.
         let was_copied_up = |node: &NodeId| {
-            let node = self.wal.ledger.node(*node);
+            let node = self.wal.state.node(*node);
             let is_linked_in_overlay =
                 node.was.as_ref().is_some_and(|it| it.links > 1 && is_virtual_device(it.dev));
             touch == Some(Touch::Alter) && node.saved.is_some() && is_linked_in_overlay
         };
-        let known = found.and_then(|stat| self.wal.ledger.occupant(id, &stat).or(held.filter(was_copied_up)));
+        let known = found.and_then(|stat| self.wal.state.occupant(id, &stat).or(held.filter(was_copied_up)));
         let is_busy = found.is_some_and(|stat| (self.is_busy)(&stat));
         // A server may hold a file open for days, and looking at it again and again would say nothing.
         if is_busy && touch == Some(Touch::Alter) && known == held {
-            return self.wal.ledger.touched.push(id);
+            return self.wal.state.touched.push(id);
         }
         let record = match (path.zip(found), known) {
             _ if touch == Some(Touch::Alter) && (known.is_none() || known != held) => {
                 // Somebody else removed or replaced it. A made node keeps its state, which no longer fits.
-                let made = held.map(|node| self.wal.ledger.node(node)).filter(|node| node.was.is_none());
+                let made = held.map(|node| self.wal.state.node(node)).filter(|node| node.was.is_none());
                 Record::Seen(id, held, made.and_then(|node| node.now.as_deref().cloned()))
             }
             (Some((path, stat)), Some(node)) => {
@@ -208,44 +208,44 @@ impl Observer<'_> {
         if let Some((path, last_alive)) = path.zip(self.interrupted) {
             self.adopt(id, path, last_alive);
         }
-        if is_busy && self.wal.ledger.slot(id).now.is_some() {
+        if is_busy && self.wal.state.slot(id).now.is_some() {
             self.wal.record(Record::Touch(id, Touch::Alter));
         }
         self.wal.spill();
     }
 
     fn note_written(&mut self, slot: SlotId, path: Option<&Path>) {
-        let ledger = &self.wal.ledger;
-        let Some((node, path)) = ledger.slot(slot).now.zip(path) else { return };
+        let log_state = &self.wal.state;
+        let Some((node, path)) = log_state.slot(slot).now.zip(path) else { return };
         log::debug!("observed {}", path.display());
-        self.left.extend(Written::of(ledger, node, path));
+        self.left.extend(Written::of(log_state, node, path));
     }
 
     fn adopt(&mut self, slot: SlotId, path: &Path, last_alive: Time) {
-        let ledger = &self.wal.ledger;
-        let is_made_folder = |id: &NodeId| ledger.node(*id).was.is_none() && ledger.node(*id).is_dir();
-        let Some(folder) = ledger.slot(slot).now.filter(is_made_folder) else { return };
+        let log_state = &self.wal.state;
+        let is_made_folder = |id: &NodeId| log_state.node(*id).was.is_none() && log_state.node(*id).is_dir();
+        let Some(folder) = log_state.slot(slot).now.filter(is_made_folder) else { return };
         for name in disk::names_in(path).unwrap_or_default() {
-            let ledger = &self.wal.ledger;
-            if ledger.slot_of(folder, &name).is_none()
+            let log_state = &self.wal.state;
+            if log_state.slot_of(folder, &name).is_none()
                 && let Ok(Some(stat)) = disk::lstat(&path.join(&name))
-                && ledger.node_of(&stat).is_none()
+                && log_state.node_of(&stat).is_none()
                 && was_born_around(&stat, last_alive)
             {
-                let id = ledger.slots.len() as SlotId;
+                let id = log_state.slots.len() as SlotId;
                 self.wal.record(Record::Slot(folder, name, None));
                 self.wal.record(Record::Touch(id, Touch::Fill));
                 self.adopted.push(id);
             }
         }
-        if self.wal.ledger.slot(slot).touch.is_some() {
+        if self.wal.state.slot(slot).touch.is_some() {
             self.adopted.push(slot);
         }
     }
 
-    fn state(&mut self, slot: SlotId, id: Option<NodeId>, path: &Path, stat: Stat) -> State {
-        let ledger = &self.wal.ledger;
-        let node = id.map(|id| ledger.node(id));
+    fn state(&mut self, slot: SlotId, id: Option<NodeId>, path: &Path, stat: Stat) -> NodeState {
+        let log_state = &self.wal.state;
+        let node = id.map(|id| log_state.node(id));
         let mut details = Details::default();
         if node.is_some_and(|node| node.saved.is_some()) {
             details.xattrs = meta::xattrs(path);
@@ -255,31 +255,33 @@ impl Observer<'_> {
         if written && git_index::has_index_name(path) {
             details.staged = git_index::staged_digest(path);
         }
-        if written && ledger.slot(slot).before.is_none() {
+        if written && log_state.slot(slot).before.is_none() {
             details.packed = git::packed_value(path);
         }
         details.link = disk::read_link(path, &stat);
         if details.staged.is_some() && node.is_none_or(|node| node.was.is_none()) {
-            let old =
-                ledger.slot(slot).before.and_then(|old| Some(ledger.kept_path(old, ledger.node(old).kept?)));
+            let old = log_state
+                .slot(slot)
+                .before
+                .and_then(|old| Some(log_state.kept_path(old, log_state.node(old).kept?)));
             details.keeps_old = old.and_then(|old| git_index::staged_digest_as(&old, path)) == details.staged;
         }
         if let Some(id) = id
             && written
-            && ledger.node(id).content().is_some()
+            && log_state.node(id).content().is_some()
             && let Ok(file) = content::open(path)
         {
-            details.keeps_old |= keeps_old_content(ledger, id, &file, &stat);
+            details.keeps_old |= keeps_old_content(log_state, id, &file, &stat);
         }
-        State { stat, details: (details != Details::default()).then(|| Box::new(details)) }
+        NodeState { stat, details: (details != Details::default()).then(|| Box::new(details)) }
     }
 }
 
 /// Whether the file still begins with all that it held before.
-fn keeps_old_content(ledger: &Ledger, id: NodeId, file: &File, now: &Stat) -> bool {
-    let node = ledger.node(id);
+fn keeps_old_content(log_state: &LogState, id: NodeId, file: &File, now: &Stat) -> bool {
+    let node = log_state.node(id);
     let Some(was) = node.was.as_deref().filter(|was| was.size <= now.size) else { return false };
-    let saved_at = ledger.stamp(node.first_slot.and_then(|slot| ledger.slot(slot).began));
+    let saved_at = log_state.stamp(node.first_slot.and_then(|slot| log_state.slot(slot).began));
     let is_surely_unchanged = was.ctime == now.ctime
         && was.size >= Threshold::Large.bytes()
         && was.looks_like(now)
@@ -287,7 +289,7 @@ fn keeps_old_content(ledger: &Ledger, id: NodeId, file: &File, now: &Stat) -> bo
     match node.content() {
         Some(OldContent::Blob(_) | OldContent::Clone(_)) if is_surely_unchanged => true,
         Some(OldContent::Blob(hash)) => Hash::of_file(file, was.size).is_ok_and(|found| found == *hash),
-        Some(OldContent::Clone(trash)) => content::open(&ledger.copy_path(id, *trash))
+        Some(OldContent::Clone(trash)) => content::open(&log_state.copy_path(id, *trash))
             .is_ok_and(|copy| content::start_alike(&copy, file, was.size)),
         Some(OldContent::Target(_)) | None => false,
     }

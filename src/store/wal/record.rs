@@ -66,9 +66,9 @@ pub enum Record {
     /// The operation's trash folder on another filesystem.
     Trash(#[serde(with = "bytes_json")] PathBuf),
     /// What the slot held afterwards. Without a state, somebody else had replaced that node.
-    Seen(SlotId, Option<NodeId>, Option<State>),
+    Seen(SlotId, Option<NodeId>, Option<NodeState>),
     /// Afterwards the slot held a new node, which the operation made.
-    Found(SlotId, State),
+    Found(SlotId, NodeState),
     /// The place in the store's sequence of the records that follow.
     Stamp(Stamp),
     /// Something that a later guard adds, by name, and that a reader may pass over.
@@ -102,7 +102,7 @@ pub enum OldContent {
 
 /// A node after the operation.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct State {
+pub struct NodeState {
     pub stat: Stat,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub details: Option<Box<Details>>,
@@ -127,7 +127,7 @@ pub struct Details {
     pub keeps_old: bool,
 }
 
-impl State {
+impl NodeState {
     pub fn details(&self) -> &Details {
         static NONE: Details =
             Details { staged: None, link: None, packed: None, xattrs: Vec::new(), keeps_old: false };

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
 
-use super::ledger::{Ledger, Node};
 use super::record::{NodeId, OldContent, SlotId};
+use super::state::{LogState, Node};
 use super::written::Hashes;
 use crate::disk::change::ChangeKind;
 use crate::disk::{self, Stat, Time, content};
@@ -34,7 +34,7 @@ pub struct Reduction {
     pub span: Option<(Stamp, Stamp)>,
 }
 
-impl Ledger {
+impl LogState {
     pub fn effects(&self) -> Vec<Effect> {
         let numbered = || (0..).zip(&self.slots);
         let mut arrivals: FxHashMap<NodeId, Vec<SlotId>> = FxHashMap::default();
@@ -83,15 +83,15 @@ impl Node {
 
 impl Reduction {
     /// `interrupted` is when the log's writer was last alive, if it died.
-    pub fn of(ledger: &Ledger, interrupted: Option<Time>) -> Self {
+    pub fn of(log_state: &LogState, interrupted: Option<Time>) -> Self {
         let (mut reduction, effects) =
-            (Self { changes: Vec::new(), nodes: Vec::new(), span: None }, ledger.effects());
-        let is_file = |effect: &&Effect| !ledger.node(effect.node).is_dir();
+            (Self { changes: Vec::new(), nodes: Vec::new(), span: None }, log_state.effects());
+        let is_file = |effect: &&Effect| !log_state.node(effect.node).is_dir();
         let deleted = effects.iter().filter(is_file).filter(|effect| effect.to.is_none());
         let mut deleted: FxHashMap<SlotId, NodeId> =
             deleted.filter_map(|it| Some((it.from?, it.node))).collect();
         // A new file in the place of an old one is one modification, as after `sed -i`.
-        let made = effects.iter().filter(is_file).filter(|effect| ledger.node(effect.node).was.is_none());
+        let made = effects.iter().filter(is_file).filter(|effect| log_state.node(effect.node).was.is_none());
         let replaced: FxHashMap<SlotId, NodeId> =
             made.filter_map(|it| deleted.remove_entry(&it.to?)).collect();
 
@@ -101,8 +101,8 @@ impl Reduction {
                 None if to.is_none() && from.is_some_and(|slot| replaced.contains_key(&slot)) => continue,
                 None => (from.and(Some(node)), from),
             };
-            let (began, seen) = ledger.span_of(from.into_iter().chain(to));
-            let change = change_of(ledger, old.zip(from), to.map(|slot| (node, slot)), interrupted);
+            let (began, seen) = log_state.span_of(from.into_iter().chain(to));
+            let change = change_of(log_state, old.zip(from), to.map(|slot| (node, slot)), interrupted);
             if change.kind.is_some() {
                 let (first, last) = reduction.span.unwrap_or((began, seen));
                 reduction.span = Some((first.min(began), last.max(seen)));
@@ -110,36 +110,41 @@ impl Reduction {
             // If nothing shows, another guard may still have met the file in a passing state.
             if change.kind.is_some() || change.rewritten || began != seen {
                 // A rename touches both names, so it cannot have come before either was first touched.
-                let first_touch = |slot: SlotId| ledger.stamp(ledger.slot(slot).began);
+                let first_touch = |slot: SlotId| log_state.stamp(log_state.slot(slot).began);
                 let start = from.into_iter().chain(to).filter_map(first_touch).max().unwrap_or(began);
                 reduction
                     .changes
                     .push(PathChange { order: (start.order.min(seen.order), seen.order), ..change });
                 reduction.nodes.push([old, to.and(Some(node))]);
                 // The rename replaced a file that the operation had made, and that others may have met meanwhile.
-                if let Some(slot) = to.filter(|slot| ledger.slot(*slot).before.is_none())
+                if let Some(slot) = to.filter(|slot| log_state.slot(*slot).before.is_none())
                     && let Some(made) = first_touch(slot).filter(|made| made.order < start.order)
                 {
                     let order = (made.order, start.order - 1);
-                    reduction.changes.push(PathChange::between(ledger.path_after(slot), None, None, order));
+                    reduction.changes.push(PathChange::between(
+                        log_state.path_after(slot),
+                        None,
+                        None,
+                        order,
+                    ));
                     reduction.nodes.push([None, None]);
                 }
             }
         }
-        reduction.add_passing_files(ledger);
+        reduction.add_passing_files(log_state);
         reduction
     }
 
     /// Notes the files that came and went while somebody else was counting in the sequence too. If another
     /// guard deleted such a file, it must not come back as if it had always been there.
-    fn add_passing_files(&mut self, ledger: &Ledger) {
+    fn add_passing_files(&mut self, log_state: &LogState) {
         for (id, slot) in
-            (0..).zip(&ledger.slots).filter(|(_, slot)| slot.before.is_none() && slot.now.is_none())
+            (0..).zip(&log_state.slots).filter(|(_, slot)| slot.before.is_none() && slot.now.is_none())
         {
-            let (began, seen) = ledger.span_of([id].into_iter());
-            if slot.began.is_some() && began != seen && !ledger.stamps.is_empty() {
+            let (began, seen) = log_state.span_of([id].into_iter());
+            if slot.began.is_some() && began != seen && !log_state.stamps.is_empty() {
                 self.changes.push(PathChange::between(
-                    ledger.path_after(id),
+                    log_state.path_after(id),
                     None,
                     None,
                     (began.order, seen.order),
@@ -193,17 +198,17 @@ impl Reduction {
 
 /// Each side is a node, and the slot that it was in.
 fn change_of(
-    ledger: &Ledger,
+    log_state: &LogState,
     old: Option<(NodeId, SlotId)>,
     new: Option<(NodeId, SlotId)>,
     interrupted: Option<Time>,
 ) -> PathChange {
     let is_same_node = old.zip(new).is_some_and(|(old, new)| old.0 == new.0);
-    let before = old.and_then(|(node, _)| version_before(ledger, node, !is_same_node));
-    let mut after = new.and_then(|(node, _)| version_after(ledger.node(node), interrupted));
-    let details = new.and_then(|(node, _)| Some(ledger.node(node).now.as_ref()?.details()));
+    let before = old.and_then(|(node, _)| version_before(log_state, node, !is_same_node));
+    let mut after = new.and_then(|(node, _)| version_after(log_state.node(node), interrupted));
+    let details = new.and_then(|(node, _)| Some(log_state.node(node).now.as_ref()?.details()));
     let rewritten =
-        old.zip(new).is_some_and(|((node, _), _)| !is_same_node || ledger.node(node).is_rewritten());
+        old.zip(new).is_some_and(|((node, _), _)| !is_same_node || log_state.node(node).is_rewritten());
     let keeps_old = details.is_some_and(|details| details.keeps_old);
     let kind = match (&before, &mut after) {
         (None, _) => Some(ChangeKind::Create),
@@ -215,9 +220,9 @@ fn change_of(
         (Some(before), Some(after)) => has_new_metadata(before, after).then_some(ChangeKind::Metadata),
     };
     let (from, to) =
-        (old.map(|(_, slot)| ledger.path_before(slot)), new.map(|(_, slot)| ledger.path_after(slot)));
+        (old.map(|(_, slot)| log_state.path_before(slot)), new.map(|(_, slot)| log_state.path_after(slot)));
     let path = to.or_else(|| from.clone()).unwrap_or_default();
-    let is_spared = old.into_iter().chain(new).any(|(_, slot)| ledger.slot(slot).spared);
+    let is_spared = old.into_iter().chain(new).any(|(_, slot)| log_state.slot(slot).spared);
     let author = if is_spared { Author::AgentState } else { Author::Operation };
     let from = from.filter(|from| *from != path);
     let mut change =
@@ -225,11 +230,11 @@ fn change_of(
     if let Some(hidden) = details.and_then(|details| details.packed.clone()) {
         change.extra_mut().hidden_ref = Some(hidden);
     }
-    if let Some((node, _)) = old.filter(|(node, _)| !is_same_node && ledger.node(*node).is_rewritten())
+    if let Some((node, _)) = old.filter(|(node, _)| !is_same_node && log_state.node(*node).is_rewritten())
         && let Some(trash) =
-            ledger.node(node).kept.filter(|_| change.before.as_ref().is_some_and(Version::has_other_names))
+            log_state.node(node).kept.filter(|_| change.before.as_ref().is_some_and(Version::has_other_names))
     {
-        change.extra_mut().kept_inode = Some(ledger.kept_path(node, trash));
+        change.extra_mut().kept_inode = Some(log_state.kept_path(node, trash));
     }
     change
 }
@@ -242,17 +247,17 @@ fn has_new_metadata(before: &Version, after: &Version) -> bool {
         || before.xattrs != after.xattrs
 }
 
-fn version_before(ledger: &Ledger, id: NodeId, is_gone: bool) -> Option<Version> {
-    let node = ledger.node(id);
+fn version_before(log_state: &LogState, id: NodeId, is_gone: bool) -> Option<Version> {
+    let node = log_state.node(id);
     let stat = **node.was.as_ref()?;
     let in_trash = |place: PathBuf, may_have_another_time: bool| {
         let found = may_have_another_time.then(|| disk::lstat(&place).ok().flatten()).flatten();
         Content::Trashed(Trashed { mtime: found.unwrap_or(stat).mtime, place })
     };
-    let kept = node.kept.filter(|_| is_gone).map(|trash| ledger.kept_path(id, trash));
+    let kept = node.kept.filter(|_| is_gone).map(|trash| log_state.kept_path(id, trash));
     let content = match (node.content().filter(|_| node.is_rewritten() || !stat.is_file()), kept) {
         (Some(OldContent::Blob(hash)), _) => Content::Blob(*hash),
-        (Some(OldContent::Clone(trash)), _) => in_trash(ledger.copy_path(id, *trash), true),
+        (Some(OldContent::Clone(trash)), _) => in_trash(log_state.copy_path(id, *trash), true),
         (_, Some(place)) => in_trash(place, node.saved.is_some()),
         (Some(OldContent::Target(target)), None) => Content::Target(target.clone()),
         (None, None) if stat.is_file() || stat.is_symlink() => Content::NotSaved(Unsaved::Unread),

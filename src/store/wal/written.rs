@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use super::ledger::Ledger;
 use super::record::NodeId;
+use super::state::LogState;
 use crate::disk::hash::Hash;
 use crate::disk::value::has_build_name;
 use crate::disk::{Stat, content, git};
@@ -49,8 +49,8 @@ pub struct Written {
 
 impl Written {
     /// Returns `None` unless the node, as just seen at `path`, is a file that needs a hash.
-    pub(super) fn of(ledger: &Ledger, node: NodeId, path: &Path) -> Option<Self> {
-        let inode = ledger.node(node);
+    pub(super) fn of(log_state: &LogState, node: NodeId, path: &Path) -> Option<Self> {
+        let inode = log_state.node(node);
         let now = inode.now.as_ref()?;
         let is_as_before =
             now.details().keeps_old && inode.was.as_ref().is_some_and(|was| was.size == now.stat.size);

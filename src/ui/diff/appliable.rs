@@ -10,7 +10,7 @@ use crate::disk::change::ChangeKind;
 use crate::disk::places::Places;
 use crate::error::Result;
 use crate::history::delta::Delta;
-use crate::history::delta::Placed;
+use crate::history::delta::PlacedVersion;
 use crate::history::git_folder_of;
 use crate::store::Store;
 use crate::undo::merge::merge;
@@ -44,7 +44,7 @@ pub fn write(
     deltas.retain(|delta| !delta.sides().any(|side| is_gits(&side.path)));
     for delta in &mut deltas {
         // A move into or out of the workspace is written as a file that was created or deleted.
-        let is_outside = |side: &mut Placed| !side.path.starts_with(&places.workspace);
+        let is_outside = |side: &mut PlacedVersion| !side.path.starts_with(&places.workspace);
         let crossed = [delta.old.take_if(is_outside), delta.new.take_if(is_outside)];
         delta.rewritten |= crossed.iter().any(Option::is_some);
     }
@@ -95,7 +95,7 @@ fn joined(run: &[Delta], store: &Store) -> Result<(Contents, bool), String> {
     Ok((so_far, is_mixed))
 }
 
-fn side<'a>(version: &'a Placed, content: Option<&'a [u8]>, places: &Places) -> Side<'a> {
+fn side<'a>(version: &'a PlacedVersion, content: Option<&'a [u8]>, places: &Places) -> Side<'a> {
     Side {
         name: version.path.strip_prefix(&places.workspace).unwrap_or(&version.path),
         stat: &version.stat,

@@ -7,7 +7,7 @@ use crate::database::{Outline, outline_of};
 use crate::disk::Stat;
 use crate::disk::places::Places;
 use crate::history::delta::Delta;
-use crate::history::delta::Placed;
+use crate::history::delta::PlacedVersion;
 use crate::history::lines::LARGEST_COMPARED;
 use crate::store::Store;
 use crate::text::words::bytes;
@@ -96,7 +96,7 @@ pub fn sizes(delta: &Delta) -> String {
 
 /// The schema and the row counts of a database's two sides, or why they cannot be compared.
 fn outlines(delta: &Delta, store: &Store) -> Result<[Option<Vec<u8>>; 2], String> {
-    let outline = |side: &Placed| {
+    let outline = |side: &PlacedVersion| {
         let dump = side.hash().ok_or("the database could not be read then")?;
         outline_of(store, dump)
             .map(Outline::into_text)
@@ -119,8 +119,9 @@ pub fn contents(delta: &Delta, store: &Store, largest: u64) -> Result<[Option<Ve
     if delta.sides().any(|version| version.stat.size > largest) {
         return Err(format!("too large to compare, {}", sizes(delta)));
     }
-    let read = |side: &Option<Placed>, lack: &str| {
-        let read = |version: &Placed| version.read(store).ok_or_else(|| format!("{lack}; {}", sizes(delta)));
+    let read = |side: &Option<PlacedVersion>, lack: &str| {
+        let read =
+            |version: &PlacedVersion| version.read(store).ok_or_else(|| format!("{lack}; {}", sizes(delta)));
         side.as_ref().map(read).transpose()
     };
     Ok([

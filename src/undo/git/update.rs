@@ -9,7 +9,7 @@ use super::values::{PACKED, Packed, RefChange, STASH, Value, heads, log_entries}
 use crate::disk::Time;
 use crate::disk::git_index::LARGEST;
 use crate::platform::paths;
-use crate::undo::goal::{Goal, Want};
+use crate::undo::goal::{Goal, Wanted};
 use crate::undo::pass::Pass;
 
 pub struct Update {
@@ -51,10 +51,10 @@ impl Folder<'_, '_> {
             return self.pass.view.read_at(&self.path.join(name), LARGEST);
         };
         match &goal.want {
-            Want::Nothing => None,
-            Want::Found => self.pass.view.read(goal.found?, LARGEST),
-            Want::Saved(version) => version.read(self.pass.store, LARGEST),
-            Want::Text(bytes) => Some(bytes.clone()),
+            Wanted::Nothing => None,
+            Wanted::Found => self.pass.view.read(goal.found?, LARGEST),
+            Wanted::Saved(version) => version.read(self.pass.store, LARGEST),
+            Wanted::Text(bytes) => Some(bytes.clone()),
         }
     }
 
@@ -67,7 +67,7 @@ impl Folder<'_, '_> {
             self.goals.len() - 1
         });
         let goal = &mut self.goals[at];
-        (goal.want, goal.patch) = (bytes.map_or(Want::Nothing, Want::Text), Default::default());
+        (goal.want, goal.patch) = (bytes.map_or(Wanted::Nothing, Wanted::Text), Default::default());
         goal.forget_place_in_trash();
     }
 

@@ -13,11 +13,11 @@ use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Begin, Fault, Kind, Operation, Progress, Store};
 use crate::undo::arrange::arrange;
-use crate::undo::goal::{Goal, Want};
-use crate::undo::later::Later;
+use crate::undo::goal::{Goal, Wanted};
+use crate::undo::later::LaterHistory;
 use crate::undo::pass::Pass;
 use crate::undo::replay::Replay;
-use crate::undo::rollback::{Ran, Rollback};
+use crate::undo::rollback::{Planned, Rollback, RunOutcome};
 
 use crate::undo::{Request, Selector};
 
@@ -62,15 +62,15 @@ pub fn by_rollback(store: &Store, config: &Config, job: &Job, force: bool) -> Re
             return Err(Error::of(ErrorKind::Conflict, "a rollback was interrupted here")
                 .with_hint("`guard rollback` finishes it"));
         }
-        let Ok(plan) = rollback.plan()? else { continue };
+        let Planned::Plan(plan) = rollback.plan()? else { continue };
         let returning: FxHashSet<&Path> = plan.changes.iter().map(|change| change.path.as_path()).collect();
         let is_complete = paths.iter().all(|path| path.ancestors().any(|up| returning.contains(up)));
         if !is_complete || !plan.changes.iter().all(is_asked_for) || !(force || plan.conflicts.is_empty()) {
             continue;
         }
         let replayed = match rollback.run(plan, false, &mut |_, _| {})? {
-            Ran::Done(_, replayed) => replayed,
-            Ran::Replanned(plan) => return Err(plan.refusal(&config.places)),
+            RunOutcome::Applied(_, replayed) => replayed,
+            RunOutcome::Replanned(plan) => return Err(plan.refusal(&config.places)),
         };
         return match replayed.failures.is_empty() {
             true => Ok(true),
@@ -100,10 +100,10 @@ pub fn by_copying(store: &Store, places: &Places, shown: &OsStr, items: &[&Item]
             .with_hint("`guard trash list PATH` shows whether there are other versions"));
     }
     let _lock = store.lock()?;
-    let (request, later) = (Request { force: true, ..Request::default() }, Later::new(store, &[]));
+    let (request, later) = (Request { force: true, ..Request::default() }, LaterHistory::new(store, &[]));
     let mut pass = Pass::new(&later, places, &request);
     let goal_of = |Item { saved, to }: &&Item| Goal {
-        want: Want::Saved(saved.version.clone()),
+        want: Wanted::Saved(saved.version.clone()),
         patch: saved.version.metadata(),
         ..Goal::new(to.clone(), None)
     };

@@ -35,15 +35,17 @@ pub struct Named<'a> {
     pub typed: &'a Path,
 }
 
-/// Changes nothing. The inner error says that there is nothing to restore.
-pub fn plan(
-    request: &Request<'_>,
-    store: &Store,
-    places: &Places,
-    on_damage: OnDamage,
-) -> Result<Result<Vec<Job>>> {
+/// What a search of the trash found.
+pub enum Found {
+    Jobs(Vec<Job>),
+    /// There is nothing to restore, for this reason. That is an answer, and no failure of guard's.
+    Nothing(Error),
+}
+
+/// Works out what is to come back. It changes no file.
+pub fn plan(request: &Request<'_>, store: &Store, places: &Places, on_damage: OnDamage) -> Result<Found> {
     let mut jobs = match jobs(request, store, places, on_damage)? {
-        Ok(jobs) => jobs,
+        Found::Jobs(jobs) => jobs,
         absence => return Ok(absence),
     };
     check_leave(request, store, places, &jobs)?;
@@ -59,12 +61,12 @@ pub fn plan(
     }
     jobs.retain(|job| !job.items.is_empty());
     if jobs.is_empty() {
-        return Ok(Err(Error::of(
+        return Ok(Found::Nothing(Error::of(
             ErrorKind::NotFound,
             "nothing to restore: only folders were saved, and they are there",
         )));
     }
-    Ok(Ok(jobs))
+    Ok(Found::Jobs(jobs))
 }
 
 /// The paths whose saved copies are no longer as they were saved. It reads those through.
@@ -110,13 +112,8 @@ pub fn carry_out(
     })
 }
 
-/// The inner error names something that the trash does not hold.
-fn jobs(
-    request: &Request<'_>,
-    store: &Store,
-    places: &Places,
-    on_damage: OnDamage,
-) -> Result<Result<Vec<Job>>> {
+/// Finds the newest saved version of each requested path, and groups them by operation.
+fn jobs(request: &Request<'_>, store: &Store, places: &Places, on_damage: OnDamage) -> Result<Found> {
     let from = request.from.map(|id| names::find(store, id, false)).transpose()?;
     let mut jobs: Vec<Job> = Vec::new();
     let mut taken = FxHashSet::default();
@@ -144,17 +141,16 @@ fn jobs(
                     "`guard undo {0}` takes it back, and `--from {0}` restores single paths",
                     turn.id
                 );
-                return Ok(Err(Error::of(
-                    ErrorKind::NotFound,
-                    format!("{} is a turn, and not a path", turn.id),
-                )
-                .with_hint(hint)));
+                return Ok(Found::Nothing(
+                    Error::of(ErrorKind::NotFound, format!("{} is a turn, and not a path", turn.id))
+                        .with_hint(hint),
+                ));
             }
             let by = request.from.map(|from| format!(" from {}", escape(from))).unwrap_or_default();
             let absence =
                 Error::of(ErrorKind::NotFound, format!("the trash holds nothing of {}{by}", escape(typed)));
-            return Ok(Err(
-                absence.with_hint("`guard trash list` shows what it holds, and `guard log` what has expired")
+            return Ok(Found::Nothing(
+                absence.with_hint("`guard trash list` shows what it holds, and `guard log` what has expired"),
             ));
         };
         let target = destination(request, &wanted, is_operation);
@@ -175,7 +171,7 @@ fn jobs(
             None => jobs.push(Job { operation, wanted: vec![wanted], items }),
         }
     }
-    Ok(Ok(jobs))
+    Ok(Found::Jobs(jobs))
 }
 
 /// Reads each journal once, however many paths are asked for.

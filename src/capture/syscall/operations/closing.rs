@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{Handover, Holder, Operations, ProcessView, QUIET, held_inodes};
 use crate::disk::places::in_trash;
 use crate::error::{OrLog, describe};
-use crate::store::{Recorder, Summary, Trouble};
+use crate::store::{RecordError, Recorder, Summary};
 use crate::text::escape::escape;
 
 impl<S: ProcessView> Operations<S> {
@@ -26,7 +26,7 @@ impl<S: ProcessView> Operations<S> {
         let mut pass_on = || {
             let holders = self.holders_for(&old)?;
             let busy = held_inodes(&holders);
-            old.settle(&|stat| busy.contains(&stat.inode()))?;
+            old.observe_and_flush(&|stat| busy.contains(&stat.inode()))?;
             if let Some(draft) = draft {
                 self.open(index)?.adopt(draft)?;
             }
@@ -124,7 +124,7 @@ impl<S: ProcessView> Operations<S> {
     fn carry(&mut self, heir: usize, path: &Path) -> io::Result<()> {
         self.next_look.get_or_insert(self.view.now() + QUIET);
         let mut carried = self.open(heir)?.carry(path);
-        if matches!(carried, Err(Trouble::Overtaken(_))) {
+        if matches!(carried, Err(RecordError::Overtaken(_))) {
             self.split(heir)?;
             carried = self.open(heir)?.carry(path);
         }

@@ -19,7 +19,7 @@ use rustc_hash::FxHashSet;
 use super::live::RunningCommand;
 use crate::disk::Stat;
 use crate::error::OrLog;
-use crate::store::{Recorder, Stake, Store};
+use crate::store::{Involvement, Recorder, Store};
 use crate::text::escape::escape;
 
 /// The index of the first operation, which is the command's or, under an agent, the agent's own.
@@ -183,7 +183,7 @@ impl<S: ProcessView> Operations<S> {
     /// change must fail too.
     pub fn close_conflicting(
         &mut self,
-        (index, stake): (usize, Stake),
+        (index, stake): (usize, Involvement),
         folder: Stat,
         path: &Path,
         found: Option<Stat>,
@@ -195,10 +195,11 @@ impl<S: ProcessView> Operations<S> {
                 self.view.await_calls(self.all[other].tag);
             }
             let recorder = self.all[other].open_recorder();
-            let Some(theirs) = recorder.and_then(|it| it.stake_in(&folder, path, found.as_ref())) else {
+            let Some(theirs) = recorder.and_then(|it| it.involvement_in(&folder, path, found.as_ref()))
+            else {
                 continue;
             };
-            let only_write = (stake, theirs) == (Stake::Writes, Stake::Writes);
+            let only_write = (stake, theirs) == (Involvement::Writes, Involvement::Writes);
             if self.may_force_close(if only_write { MOST_CLOSES_FOR_WRITES } else { MOST_CLOSES }) {
                 let id = &self.all[other].id;
                 log::debug!("{id} closes, since another is about to change {}", path.display());
@@ -212,7 +213,7 @@ impl<S: ProcessView> Operations<S> {
         }
         // This operation's earlier writes are interleaved with another's, and the new change must come after them
         // all, so it starts a new operation.
-        let is_affected = |file: &PathBuf| stake == Stake::More && file.starts_with(path);
+        let is_affected = |file: &PathBuf| stake == Involvement::More && file.starts_with(path);
         if self.shared.iter().any(is_affected) {
             self.split_with(index, Handover::Held(index, path))?;
             self.shared.retain(|file| !is_affected(file));
@@ -336,7 +337,7 @@ impl<S: ProcessView> Operations<S> {
             }
             let Some(recorder) = self.all[*index].open_recorder() else { continue };
             recorder
-                .checkpoint_quiet(*until, &|stat| busy.contains(&stat.inode()))
+                .observe_quiet(*until, &|stat| busy.contains(&stat.inode()))
                 .or_log("write the journal yet");
             for (path, file) in held(&holders).filter_map(|file| Some((file.path.as_ref()?, file))) {
                 if recorder.covers(path, &file.stat).unwrap_or(true) {

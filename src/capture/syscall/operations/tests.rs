@@ -6,7 +6,7 @@ use super::*;
 use crate::config::Config;
 use crate::disk::places::Places;
 use crate::policy::Tripwires;
-use crate::store::{Begin, Event, Kind, Touch, Trouble, append_event};
+use crate::store::{Begin, Event, Kind, RecordError, Touch, append_event};
 
 struct Played {
     now: Instant,
@@ -89,7 +89,7 @@ impl Stage {
     }
 
     /// What the supervisor does before it lets an `open` for writing through.
-    fn open(&mut self, index: usize, name: &str) -> Result<(), Trouble> {
+    fn open(&mut self, index: usize, name: &str) -> Result<(), RecordError> {
         let path = self.path(name);
         let recorder = self.operations.for_change(index)?;
         let spot = recorder.look(&path)?;
@@ -101,7 +101,7 @@ impl Stage {
     }
 
     /// Does the same as `open`, but first makes way as the supervisor does when other operations are open.
-    fn change(&mut self, index: usize, name: &str, stake: Stake) -> Result<(), Trouble> {
+    fn change(&mut self, index: usize, name: &str, stake: Involvement) -> Result<(), RecordError> {
         let stat = |name| Stat::from(self.path(name).metadata().unwrap());
         let (folder, path, found) = (stat(""), self.path(name), stat(name));
         self.operations.close_conflicting((index, stake), folder, &path, Some(found))?;
@@ -201,16 +201,16 @@ fn a_change_fails_if_the_operation_in_its_way_cannot_close() {
     let (job, command) = (stage.command(1), stage.command(2));
     stage.open(job, "data").unwrap();
     stage.operations.view.is_short_of_descriptors = true;
-    assert!(stage.change(command, "data", Stake::Writes).is_err());
+    assert!(stage.change(command, "data", Involvement::Writes).is_err());
     stage.operations.view.is_short_of_descriptors = false;
-    stage.change(command, "data", Stake::Writes).unwrap();
+    stage.change(command, "data", Involvement::Writes).unwrap();
     assert!(!stage.operations[job].is_open());
 }
 
 #[test]
 fn jobs_that_take_turns_come_to_overlap_which_is_a_gap_unless_they_only_write() {
     for (stake, most, has_gap) in
-        [(Stake::Writes, MOST_CLOSES_FOR_WRITES, false), (Stake::More, MOST_CLOSES, true)]
+        [(Involvement::Writes, MOST_CLOSES_FOR_WRITES, false), (Involvement::More, MOST_CLOSES, true)]
     {
         let mut stage = Stage::new();
         let jobs = [stage.command(1), stage.command(2)];
@@ -243,7 +243,7 @@ fn a_busy_path_hides_no_edit_of_a_quiet_one() {
         stage.pass(10);
     }
     stage.write("notes", "the user's own");
-    assert!(matches!(stage.open(FIRST, "notes"), Err(Trouble::Overtaken(_))));
+    assert!(matches!(stage.open(FIRST, "notes"), Err(RecordError::Overtaken(_))));
     stage.write("log", "not seen yet");
     assert!(stage.open(FIRST, "log").is_ok());
 }

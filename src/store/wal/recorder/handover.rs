@@ -4,7 +4,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Recorder, Spot, Trouble};
+use super::{ChangeTarget, RecordError, Recorder};
 use crate::disk::{self, Stat, Time};
 use crate::error::{OrLog, describe};
 use crate::store::wal::observe::observe_some;
@@ -19,7 +19,7 @@ pub(super) struct Carried {
 
 /// What an operation does at a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stake {
+pub enum Involvement {
     /// It writes to a file that was there. Several that do so at once can still be undone exactly.
     Writes,
     More,
@@ -28,52 +28,57 @@ pub enum Stake {
 impl Recorder {
     /// Whether the operation has saved this file or made it, and so answers for what is written to it.
     pub fn covers(&self, path: &Path, stat: &Stat) -> io::Result<bool> {
-        let ledger = self.ledger();
-        match ledger.node_of(stat).map(|node| ledger.node(node)) {
+        let log_state = self.state();
+        match log_state.node_of(stat).map(|node| log_state.node(node)) {
             Some(node) => Ok(node.was.is_none() || node.content().is_some()),
             None => self.is_filling(path),
         }
     }
 
     /// How a change to what is at `path`, in `folder`, would build on what this operation has done.
-    pub fn stake_in(&mut self, folder: &Stat, path: &Path, found: Option<&Stat>) -> Option<Stake> {
-        let Some(folder) = self.ledger().node_of(folder) else {
+    pub fn involvement_in(
+        &mut self,
+        folder: &Stat,
+        path: &Path,
+        found: Option<&Stat>,
+    ) -> Option<Involvement> {
+        let Some(folder) = self.state().node_of(folder) else {
             // It may have made the folder, and put nothing in it yet.
             let may_be_filling = |parent| self.is_filling(parent).unwrap_or(true);
             return (self.has_unobserved() && path.parent().is_some_and(may_be_filling))
-                .then_some(Stake::More);
+                .then_some(Involvement::More);
         };
-        let slot = path.file_name().and_then(|name| self.ledger().slot_of(folder, name));
+        let slot = path.file_name().and_then(|name| self.state().slot_of(folder, name));
         // Lock files come and go, and leave no stake.
         if let (Some(slot), None) = (slot, found) {
             observe_some(&mut self.wal, &|_| false, &|other| other == slot);
         }
-        let ledger = self.ledger();
+        let log_state = self.state();
         let is_changed = |slot: SlotId| {
-            let slot = ledger.slot(slot);
+            let slot = log_state.slot(slot);
             slot.now != slot.before || slot.touch > Some(Touch::Alter)
         };
         let mut way_up = std::iter::successors(Some(folder), |node| {
-            (*node != NodeId::ROOT).then(|| ledger.slot(ledger.node(*node).last_slot).folder)
+            (*node != NodeId::ROOT).then(|| log_state.slot(log_state.node(*node).last_slot).folder)
         })
-        .take(ledger.nodes.len());
-        if slot.is_some_and(is_changed) || way_up.any(|node| is_changed(ledger.node(node).last_slot)) {
-            return Some(Stake::More);
+        .take(log_state.nodes.len());
+        if slot.is_some_and(is_changed) || way_up.any(|node| is_changed(log_state.node(node).last_slot)) {
+            return Some(Involvement::More);
         }
-        let node = ledger.node(ledger.node_of(found?)?);
+        let node = log_state.node(log_state.node_of(found?)?);
         match node.content() {
-            Some(_) => Some(Stake::Writes),
-            None if node.saved.is_some() || node.kept.is_some() => Some(Stake::More),
-            None => (node.is_dir() || node.was.is_none()).then_some(Stake::More),
+            Some(_) => Some(Involvement::Writes),
+            None if node.saved.is_some() || node.kept.is_some() => Some(Involvement::More),
+            None => (node.is_dir() || node.was.is_none()).then_some(Involvement::More),
         }
     }
 
     fn is_filling(&self, path: &Path) -> io::Result<bool> {
-        Ok(self.slot_at(path)?.is_some_and(|slot| self.ledger().slot(slot).touch >= Some(Touch::Fill)))
+        Ok(self.slot_at(path)?.is_some_and(|slot| self.state().slot(slot).touch >= Some(Touch::Fill)))
     }
 
     /// Saves a file that one of the operation's processes holds open.
-    pub fn carry(&mut self, path: &Path) -> Result<(), Trouble> {
+    pub fn carry(&mut self, path: &Path) -> Result<(), RecordError> {
         let spot = self.look(path)?;
         let Some(stat) = spot.found else { return Ok(()) };
         let is_new_here = !self.covers(path, &stat)?;
@@ -92,10 +97,10 @@ impl Recorder {
 
     /// Whether it took the file over, and has a whole copy. Such a file is deleted for good: were its inode
     /// to come back, its holder would write to it again, unseen.
-    pub(super) fn has_copy_of_held(&self, spot: &Spot<'_>) -> bool {
+    pub(super) fn has_copy_of_held(&self, spot: &ChangeTarget<'_>) -> bool {
         let Some((node, stat)) = spot.existing.zip(spot.found) else { return false };
         stat.links == 1
-            && matches!(self.ledger().node(node).content(), Some(OldContent::Blob(_) | OldContent::Clone(_)))
+            && matches!(self.state().node(node).content(), Some(OldContent::Blob(_) | OldContent::Clone(_)))
             && self.carried.iter().any(|carried| carried.inode == stat.inode())
     }
 
@@ -109,14 +114,14 @@ impl Recorder {
         let Ok(spot) = self.look(path) else { return false };
         let is_own_file = spot.found.is_some_and(|stat| stat.is_file())
             && !spot.holds_old()
-            && self.ledger().slot(spot.slot).before.is_none();
+            && self.state().slot(spot.slot).before.is_none();
         if is_own_file {
             self.wal.record(Record::Seen(spot.slot, None, None));
         }
         is_own_file
     }
 
-    pub fn adopt(&mut self, path: &Path) -> Result<(), Trouble> {
+    pub fn adopt(&mut self, path: &Path) -> Result<(), RecordError> {
         let spot = self.spot(path, None)?;
         self.touch(&spot, Touch::Fill);
         Ok(self.flush()?)
@@ -140,10 +145,10 @@ impl Recorder {
         Ok(())
     }
 
-    fn carry_afresh(&mut self, restored: &[PathBuf]) -> Result<(), Trouble> {
+    fn carry_afresh(&mut self, restored: &[PathBuf]) -> Result<(), RecordError> {
         for carried in std::mem::take(&mut self.carried) {
-            let ledger = self.ledger();
-            let (slot, path) = (ledger.slot(carried.slot), ledger.path_after(carried.slot));
+            let log_state = self.state();
+            let (slot, path) = (log_state.slot(carried.slot), log_state.path_after(carried.slot));
             let was_only_written = slot.now == slot.before && slot.touch <= Some(Touch::Alter);
             if !was_only_written || !restored.iter().any(|restored| path.starts_with(restored)) {
                 self.carried.push(carried);

@@ -11,15 +11,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-pub use self::handover::{Stake, await_holders};
+pub use self::handover::{Involvement, await_holders};
 
 use self::handover::{Carried, holders};
 use self::quiet::Touches;
-use super::ledger::{Ledger, ROOT};
 use super::log::Wal;
 use super::observe::observe;
 use super::record::{NodeId, Record, SlotId, Touch};
 use super::reduce::Reduction;
+use super::state::{LogState, ROOT};
 use super::written;
 use crate::disk::spelling::{self, Spellings};
 use crate::disk::{self, Stat, Time, git_index};
@@ -61,7 +61,7 @@ pub struct Recorder {
 
 /// A path that is about to change, and what is there.
 #[derive(Clone, Copy)]
-pub struct Spot<'a> {
+pub struct ChangeTarget<'a> {
     pub path: &'a Path,
     pub found: Option<Stat>,
     /// It has been deleted, and `path` is only a way to its inode.
@@ -71,7 +71,7 @@ pub struct Spot<'a> {
     pub(super) existing: Option<NodeId>,
 }
 
-impl Spot<'_> {
+impl ChangeTarget<'_> {
     /// Whether it holds something from before the operation.
     pub fn holds_old(&self) -> bool {
         self.existing.is_some()
@@ -79,23 +79,23 @@ impl Spot<'_> {
 }
 
 #[derive(Debug)]
-pub enum Trouble {
+pub enum RecordError {
     /// Somebody else changed this path after the operation did. Going on would lose their version.
     Overtaken(PathBuf),
     Io(io::Error),
 }
 
-impl From<io::Error> for Trouble {
+impl From<io::Error> for RecordError {
     fn from(error: io::Error) -> Self {
         Self::Io(error)
     }
 }
 
-impl From<Trouble> for io::Error {
-    fn from(trouble: Trouble) -> Self {
+impl From<RecordError> for io::Error {
+    fn from(trouble: RecordError) -> Self {
         match trouble {
-            Trouble::Overtaken(path) => Self::other(format!("another process changed {}", escape(path))),
-            Trouble::Io(error) => error,
+            RecordError::Overtaken(path) => Self::other(format!("another process changed {}", escape(path))),
+            RecordError::Io(error) => error,
         }
     }
 }
@@ -142,21 +142,21 @@ impl Recorder {
     pub fn follow_workspace(&mut self, to: &Path) {
         let from = std::mem::replace(&mut self.head.begin.workspace, to.to_owned());
         if let Some(identity) = self.head.begin.identity {
-            self.wal.ledger.move_workspace(identity, &from, to);
+            self.wal.state.move_workspace(identity, &from, to);
             self.trashes.follow_workspace(&from, to);
         }
     }
 
-    pub(super) fn ledger(&self) -> &Ledger {
-        &self.wal.ledger
+    pub(super) fn state(&self) -> &LogState {
+        &self.wal.state
     }
 
-    pub fn look<'a>(&mut self, path: &'a Path) -> Result<Spot<'a>, Trouble> {
+    pub fn look<'a>(&mut self, path: &'a Path) -> Result<ChangeTarget<'a>, RecordError> {
         self.spot(path, disk::lstat(path)?)
     }
 
     /// `path` is absolute, with no symlink or `..` above it; `found` is what `lstat` just said of it.
-    pub fn spot<'a>(&mut self, path: &'a Path, found: Option<Stat>) -> Result<Spot<'a>, Trouble> {
+    pub fn spot<'a>(&mut self, path: &'a Path, found: Option<Stat>) -> Result<ChangeTarget<'a>, RecordError> {
         self.spot_in(None, path, found)
     }
 
@@ -166,28 +166,34 @@ impl Recorder {
         folder: Option<&Stat>,
         path: &'a Path,
         found: Option<Stat>,
-    ) -> Result<Spot<'a>, Trouble> {
-        if self.ledger().slots.is_empty() {
+    ) -> Result<ChangeTarget<'a>, RecordError> {
+        if self.state().slots.is_empty() {
             self.wal.record(Record::Node(fs::metadata("/")?.into()));
             self.wal.record(Record::Slot(NodeId::ROOT, "".into(), Some(NodeId::ROOT)));
         }
         let Some((parent, name)) = path.parent().zip(path.file_name()) else {
-            return Ok(Spot { path, found, is_nameless: false, slot: ROOT, existing: Some(NodeId::ROOT) });
+            return Ok(ChangeTarget {
+                path,
+                found,
+                is_nameless: false,
+                slot: ROOT,
+                existing: Some(NodeId::ROOT),
+            });
         };
-        let known = folder.and_then(|folder| self.ledger().node_of(folder));
+        let known = folder.and_then(|folder| self.state().node_of(folder));
         let folder = known.map_or_else(|| self.folder(parent), Ok)?;
         let (slot, node) = self.enter(folder, name, path, found)?;
-        Ok(Spot {
+        Ok(ChangeTarget {
             path,
             found,
             is_nameless: false,
             slot,
-            existing: node.filter(|node| self.ledger().node(*node).was.is_some()),
+            existing: node.filter(|node| self.state().node(*node).was.is_some()),
         })
     }
 
     /// The node of a folder, found by its inode, so that renames in flight cannot mislead.
-    fn folder(&mut self, path: &Path) -> Result<NodeId, Trouble> {
+    fn folder(&mut self, path: &Path) -> Result<NodeId, RecordError> {
         let mut unknown = Vec::new();
         let mut node = NodeId::ROOT;
         for step in path.ancestors() {
@@ -195,7 +201,7 @@ impl Recorder {
                 disk::lstat(step)?.filter(Stat::is_dir).ok_or(io::Error::from(io::ErrorKind::NotFound))?;
             // On Windows each drive is an entry of the one root, with its whole path as its name.
             let name = step.file_name().or((step != Path::new("/")).then_some(step.as_os_str()));
-            match (self.ledger().node_of(&stat), name) {
+            match (self.state().node_of(&stat), name) {
                 (None, Some(name)) => unknown.push((step, name, stat)),
                 (known, _) => {
                     node = known.unwrap_or(NodeId::ROOT);
@@ -216,7 +222,7 @@ impl Recorder {
         name: &OsStr,
         path: &Path,
         found: Option<Stat>,
-    ) -> Result<(SlotId, Option<NodeId>), Trouble> {
+    ) -> Result<(SlotId, Option<NodeId>), RecordError> {
         let Some(own) = found.and_then(|_| self.spellings.respelt(path)) else {
             let is_only_cached = || self.spellings.is_blind_at(path) && spelling::is_gone(path);
             if found.is_none() || is_only_cached() {
@@ -241,16 +247,16 @@ impl Recorder {
         name: &OsStr,
         path: &Path,
         found: Option<Stat>,
-    ) -> Result<(SlotId, Option<NodeId>), Trouble> {
-        let ledger = self.ledger();
-        let Some(id) = ledger.slot_of(folder, name) else {
-            let known =
-                found.and_then(|stat| ledger.node_of(&stat).filter(|id| ledger.node(*id).was.is_some()));
-            let id = ledger.slots.len() as SlotId;
+    ) -> Result<(SlotId, Option<NodeId>), RecordError> {
+        let log_state = self.state();
+        let Some(id) = log_state.slot_of(folder, name) else {
+            let known = found
+                .and_then(|stat| log_state.node_of(&stat).filter(|id| log_state.node(*id).was.is_some()));
+            let id = log_state.slots.len() as SlotId;
             return Ok((id, self.start_slot(folder, name, found, known)));
         };
-        let slot = ledger.slot(id);
-        let node = found.and_then(|stat| ledger.occupant(id, &stat));
+        let slot = log_state.slot(id);
+        let node = found.and_then(|stat| log_state.occupant(id, &stat));
         let as_expected = match (slot.touch, found) {
             (Some(Touch::Fill | Touch::Graft), _) | (Some(Touch::Vacate), None) => true,
             (Some(_), _) => node == slot.now,
@@ -262,11 +268,11 @@ impl Recorder {
         if as_expected {
             if let Some(stat) = found.filter(|stat| stat.is_dir() && node.is_none()) {
                 self.wal.record(Record::Made(id, stat));
-                return Ok((id, self.ledger().node_of(&stat)));
+                return Ok((id, self.state().node_of(&stat)));
             }
             return Ok((id, node));
         }
-        let held = slot.now.map(|node| ledger.node(node));
+        let held = slot.now.map(|node| log_state.node(node));
         let staged = held.and_then(|node| node.now.as_ref()?.details().staged);
         if staged.is_some() && git_index::staged_digest(path) == staged {
             // Only `git status` was here: its index counts as the operation's own.
@@ -275,16 +281,16 @@ impl Recorder {
         }
         let unchanged = slot.now == slot.before
             && held.is_none_or(|node| node.saved.is_none() && node.kept.is_none() && !node.entries_touched)
-            && !slot.now.is_some_and(|node| ledger.has_slots_in(node));
+            && !slot.now.is_some_and(|node| log_state.has_slots_in(node));
         if unchanged {
             Ok((id, self.start_slot(folder, name, found, None)))
         } else {
-            Err(Trouble::Overtaken(path.into()))
+            Err(RecordError::Overtaken(path.into()))
         }
     }
 
     fn is_as_seen(&self, id: NodeId, stat: &Stat) -> bool {
-        let node = self.ledger().node(id);
+        let node = self.state().node(id);
         let seen = node.now.as_ref().map(|state| &state.stat).or(node.was.as_deref());
         // Through another link, even one that is gone by now, the operation may have changed it since.
         let has_other_links = stat.links > 1 + u32::from(node.kept.is_some());
@@ -306,47 +312,53 @@ impl Recorder {
 
     pub(super) fn add_node(&mut self, stat: Stat) -> NodeId {
         self.wal.record(Record::Node(stat));
-        NodeId::at(self.ledger().nodes.len() - 1)
+        NodeId::at(self.state().nodes.len() - 1)
     }
 
     /// The spot of an old inode that is known, but has no name any more.
-    pub fn nameless<'a>(&self, way_to_it: &'a Path, stat: Stat) -> Option<Spot<'a>> {
-        let node = self.ledger().node_of(&stat).filter(|node| self.ledger().node(*node).was.is_some())?;
-        let slot = self.ledger().node(node).last_slot;
-        Some(Spot { path: way_to_it, found: Some(stat), is_nameless: true, slot, existing: Some(node) })
+    pub fn nameless<'a>(&self, way_to_it: &'a Path, stat: Stat) -> Option<ChangeTarget<'a>> {
+        let node = self.state().node_of(&stat).filter(|node| self.state().node(*node).was.is_some())?;
+        let slot = self.state().node(node).last_slot;
+        Some(ChangeTarget {
+            path: way_to_it,
+            found: Some(stat),
+            is_nameless: true,
+            slot,
+            existing: Some(node),
+        })
     }
 
-    pub fn touch(&mut self, spot: &Spot<'_>, touch: Touch) {
+    pub fn touch(&mut self, spot: &ChangeTarget<'_>, touch: Touch) {
         self.touch_slot(spot.slot, touch);
     }
 
     fn touch_slot(&mut self, slot: SlotId, touch: Touch) {
         self.touches.note(slot);
         if touch > Touch::Alter {
-            let ledger = &self.wal.ledger;
-            self.touches.note(ledger.node(ledger.slot(slot).folder).last_slot);
+            let log_state = &self.wal.state;
+            self.touches.note(log_state.node(log_state.slot(slot).folder).last_slot);
         }
-        if self.ledger().slot(slot).touch < Some(touch) {
+        if self.state().slot(slot).touch < Some(touch) {
             self.wal.record(Record::Touch(slot, touch));
         }
     }
 
     /// For a file that guard itself has just moved to the trash, which spares a look at the disk later.
-    pub fn saw_emptied(&mut self, spot: &Spot<'_>) {
+    pub fn saw_emptied(&mut self, spot: &ChangeTarget<'_>) {
         // Unless a call that is still under way may fill it.
-        if self.ledger().slot(spot.slot).touch == Some(Touch::Vacate) {
+        if self.state().slot(spot.slot).touch == Some(Touch::Vacate) {
             self.wal.record_unstamped(Record::Seen(spot.slot, None, None));
         }
     }
 
     /// Whether a deletion of what is there has been let through since the last observation.
     pub fn is_vacating(&self, folder: &Stat, path: &Path) -> bool {
-        self.slot_in(folder, path).is_some_and(|slot| self.ledger().slot(slot).touch >= Some(Touch::Vacate))
+        self.slot_in(folder, path).is_some_and(|slot| self.state().slot(slot).touch >= Some(Touch::Vacate))
     }
 
     /// Whether nothing was at `path` before the operation set out to make something there.
     pub fn is_making(&self, path: &Path) -> bool {
-        matches!(self.slot_at(path), Ok(Some(slot)) if self.ledger().slot(slot).before.is_none())
+        matches!(self.slot_at(path), Ok(Some(slot)) if self.state().slot(slot).before.is_none())
     }
 
     /// Records nothing.
@@ -356,11 +368,11 @@ impl Recorder {
     }
 
     fn slot_in(&self, folder: &Stat, path: &Path) -> Option<SlotId> {
-        self.ledger().slot_of(self.ledger().node_of(folder)?, path.file_name()?)
+        self.state().slot_of(self.state().node_of(folder)?, path.file_name()?)
     }
 
-    pub fn spare(&mut self, spot: &Spot<'_>) {
-        if !self.ledger().slot(spot.slot).spared {
+    pub fn spare(&mut self, spot: &ChangeTarget<'_>) {
+        if !self.state().slot(spot.slot).spared {
             self.wal.record(Record::Spare(spot.slot));
         }
     }
@@ -371,11 +383,11 @@ impl Recorder {
 
     /// Whether the making of this spot may go ahead before [`Self::flush`]. It must be a new name in a
     /// folder that the operation made and is known to be filling, for after a crash `observe` looks there.
-    pub fn may_hold_back(&self, spot: &Spot<'_>) -> bool {
-        let folder = self.ledger().node(self.ledger().slot(spot.slot).folder);
+    pub fn may_hold_back(&self, spot: &ChangeTarget<'_>) -> bool {
+        let folder = self.state().node(self.state().slot(spot.slot).folder);
         spot.found.is_none()
             && folder.was.is_none()
-            && self.ledger().slot(folder.last_slot).touch.is_some()
+            && self.state().slot(folder.last_slot).touch.is_some()
             && self.wal.may_hold_back_slot()
     }
 
@@ -391,7 +403,7 @@ impl Recorder {
     }
 
     pub fn has_unobserved(&self) -> bool {
-        !self.ledger().touched.is_empty()
+        !self.state().touched.is_empty()
     }
 
     /// Whether another process has asked for this operation to be closed.
@@ -411,7 +423,7 @@ impl Recorder {
 
     /// Records how the touched paths are now, so that what others do to them from here on is a conflict.
     /// It fails if one cannot be looked at, until that has proved to last. Then it is a gap.
-    pub fn settle(&mut self, is_busy: &dyn Fn(&Stat) -> bool) -> io::Result<()> {
+    pub fn observe_and_flush(&mut self, is_busy: &dyn Fn(&Stat) -> bool) -> io::Result<()> {
         let failure = self.observe_all(is_busy);
         self.failed_looks = if failure.is_some() { self.failed_looks + 1 } else { 0 };
         self.flush()?;
@@ -441,7 +453,7 @@ impl Recorder {
     /// Records nothing: what has not been observed is read off the disk, as any reader would.
     pub fn summary_so_far(&self) -> Summary {
         if !self.has_unobserved() {
-            return Summary::of(&Reduction::of(self.ledger(), None).changes, &self.store, &self.head.begin).0;
+            return Summary::of(&Reduction::of(self.state(), None).changes, &self.store, &self.head.begin).0;
         }
         self.store.find(&self.head.id).map(|operation| operation.summary).unwrap_or_default()
     }
@@ -449,7 +461,7 @@ impl Recorder {
     /// If this fails the operation stays abandoned, and still rolls back.
     pub fn close(mut self) -> io::Result<Summary> {
         for _ in 0..PATIENCE_WITH_LOOKS {
-            if self.settle(&|_| false).is_ok() && !self.has_unobserved() {
+            if self.observe_and_flush(&|_| false).is_ok() && !self.has_unobserved() {
                 break;
             }
         }
@@ -464,7 +476,7 @@ impl Recorder {
         if !self.has_unobserved() {
             self.release_unneeded()?;
         }
-        let reduction = Reduction::of(self.ledger(), self.interrupted);
+        let reduction = Reduction::of(self.state(), self.interrupted);
         // Taken first, so that a reader of the closed operation waits for its journal.
         let reducing = self.wal.exists().then(|| super::lock_log(&self.store, &self.head.id)).flatten();
         let summary = self.head.close(&self.store, &reduction.changes, reduction.span)?;
@@ -480,7 +492,7 @@ impl Recorder {
             && !self.store.has_background_work()
             && !reduction.changes.iter().any(PathChange::may_be_packed);
         let (store, id, begin) = (self.store.clone(), self.head.id.clone(), self.head.begin.clone());
-        let trashes = self.ledger().trashes[1..].to_vec();
+        let trashes = self.state().trashes[1..].to_vec();
         let mut job = move || {
             reduction.add_written(&written::read(&store, &id));
             super::persist(&store, &id, &begin, &mut reduction, &trashes).or_log("write a journal");
@@ -496,7 +508,7 @@ impl Recorder {
     pub fn close_or_discard(mut self) -> io::Result<Summary> {
         self.observe_all(&|_| false);
         let has_changes =
-            || Reduction::of(self.ledger(), None).changes.iter().any(|it| it.kind.is_some() || it.rewritten);
+            || Reduction::of(self.state(), None).changes.iter().any(|it| it.kind.is_some() || it.rewritten);
         if !self.gaps.is_empty() || self.has_unobserved() || has_changes() {
             return self.close();
         }
@@ -505,7 +517,7 @@ impl Recorder {
 
     /// For an operation that changed nothing.
     pub fn discard(self) -> io::Result<()> {
-        self.store.forget(&self.head.id, &self.ledger().trashes[1..])
+        self.store.forget(&self.head.id, &self.state().trashes[1..])
     }
 }
 

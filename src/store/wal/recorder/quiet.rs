@@ -49,7 +49,7 @@ impl Recorder {
 
     pub fn waiting(&self, quiet_since: Instant) -> Waiting {
         let mut waiting = Waiting::default();
-        for touched in self.ledger().touched.iter().map(|slot| self.touches.of(*slot)) {
+        for touched in self.state().touched.iter().map(|slot| self.touches.of(*slot)) {
             if touched > Some(quiet_since) {
                 waiting.recent += 1;
             } else if touched > self.touches.looked_until {
@@ -59,12 +59,8 @@ impl Recorder {
         waiting
     }
 
-    /// As [`Self::settle`], for the paths that were last touched at `quiet_since` or before.
-    pub fn checkpoint_quiet(
-        &mut self,
-        quiet_since: Instant,
-        is_busy: &dyn Fn(&Stat) -> bool,
-    ) -> io::Result<()> {
+    /// As [`Self::observe_and_flush`], for the paths that were last touched at `quiet_since` or before.
+    pub fn observe_quiet(&mut self, quiet_since: Instant, is_busy: &dyn Fn(&Stat) -> bool) -> io::Result<()> {
         let touches = &self.touches;
         let seen = observe_some(&mut self.wal, is_busy, &|slot| touches.of(slot) <= Some(quiet_since));
         self.touches.looked_until = self.touches.looked_until.max(Some(quiet_since));

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use rustc_hash::FxHashSet;
 
-use super::{Recorder, Spot};
+use super::{ChangeTarget, Recorder};
 use crate::disk::{self, Unlock, content, meta};
 use crate::error::OrLog;
 use crate::store::wal::copy::{Copied, CopyJob};
@@ -15,19 +15,19 @@ use crate::store::{Threshold, sync_folder_of, tally};
 
 impl Recorder {
     /// Before a change to mode, owner, times or xattrs.
-    pub fn save_meta(&mut self, spot: &Spot<'_>) {
+    pub fn save_meta(&mut self, spot: &ChangeTarget<'_>) {
         self.touch(spot, Touch::Alter);
         if let Some((node, stat)) = spot.existing.zip(spot.found)
-            && self.ledger().node(node).saved.is_none()
+            && self.state().node(node).saved.is_none()
         {
             self.wal.record(Record::Meta(node, stat, meta::xattrs(spot.path)));
         }
     }
 
     /// Before a file is written. The caller runs the job, and hands its result to [`Self::copied`].
-    pub fn prepare_copy(&mut self, spot: &Spot<'_>) -> io::Result<Option<CopyJob>> {
+    pub fn prepare_copy(&mut self, spot: &ChangeTarget<'_>) -> io::Result<Option<CopyJob>> {
         self.save_meta(spot);
-        let unsaved = spot.existing.filter(|node| self.ledger().node(*node).content().is_none());
+        let unsaved = spot.existing.filter(|node| self.state().node(*node).content().is_none());
         let Some((node, stat)) = unsaved.zip(spot.found).filter(|(_, stat)| stat.is_file()) else {
             return Ok(None);
         };
@@ -36,13 +36,13 @@ impl Recorder {
         } else {
             content::open(spot.path)
         }?;
-        if self.ledger().node(node).was.as_ref().is_some_and(|was| was.size != stat.size) {
+        if self.state().node(node).was.as_ref().is_some_and(|was| was.size != stat.size) {
             // Somebody else wrote to it since its metadata was saved.
             self.wal.record(Record::Meta(node, stat, meta::xattrs(spot.path)));
         }
         log::debug!("saving the content of {}", spot.path.display());
         let near = if stat.size >= Threshold::Large.bytes() { self.trash_near(spot)? } else { None };
-        let clone_to = near.map(|trash| (trash, self.ledger().copy_path(node, trash)));
+        let clone_to = near.map(|trash| (trash, self.state().copy_path(node, trash)));
         let writer = match &self.writer {
             Some(writer) => Arc::clone(writer),
             None => Arc::new(self.store.content.writer()?),
@@ -51,28 +51,28 @@ impl Recorder {
     }
 
     /// A trash that the file can be moved or linked to. Returns `None` if it must be copied.
-    fn trash_near(&mut self, spot: &Spot<'_>) -> io::Result<Option<TrashId>> {
+    fn trash_near(&mut self, spot: &ChangeTarget<'_>) -> io::Result<Option<TrashId>> {
         let Some(found) = spot.found else { return Ok(None) };
         let Some(folder) = self.trashes.near(&self.store, &mut self.head, spot.path, &found)? else {
             return Ok(None);
         };
-        let known = self.wal.ledger.trashes.iter().position(|known| known.as_os_str() == folder.as_os_str());
+        let known = self.wal.state.trashes.iter().position(|known| known.as_os_str() == folder.as_os_str());
         if known.is_none() {
             self.wal.record(Record::Trash(folder.to_owned()));
         }
-        Ok(TrashId::try_from(known.unwrap_or(self.wal.ledger.trashes.len() - 1)).ok())
+        Ok(TrashId::try_from(known.unwrap_or(self.wal.state.trashes.len() - 1)).ok())
     }
 
     /// A path in the trash of the file's own filesystem, for a file that is about to be renamed away.
-    pub fn scratch_near(&mut self, spot: &Spot<'_>) -> io::Result<Option<PathBuf>> {
-        Ok(self.trash_near(spot)?.map(|trash| self.ledger().trashes[usize::from(trash)].join("scratch")))
+    pub fn scratch_near(&mut self, spot: &ChangeTarget<'_>) -> io::Result<Option<PathBuf>> {
+        Ok(self.trash_near(spot)?.map(|trash| self.state().trashes[usize::from(trash)].join("scratch")))
     }
 
     /// Another guard may write between the look at a file and its stamp, which would put the two changes in the
     /// wrong order. So the file is looked at once more after the stamp.
-    pub fn as_of_its_stamp<'a>(&mut self, mut spot: Spot<'a>) -> Spot<'a> {
+    pub fn as_of_its_stamp<'a>(&mut self, mut spot: ChangeTarget<'a>) -> ChangeTarget<'a> {
         const TRIES: usize = 5;
-        if spot.existing.is_none() || self.ledger().slot(spot.slot).began.is_some() {
+        if spot.existing.is_none() || self.state().slot(spot.slot).began.is_some() {
             return spot;
         }
         for _ in 0..TRIES {
@@ -93,7 +93,7 @@ impl Recorder {
         self.wal.record(Record::Content(node, content));
     }
 
-    pub fn save_content(&mut self, spot: &Spot<'_>) -> io::Result<()> {
+    pub fn save_content(&mut self, spot: &ChangeTarget<'_>) -> io::Result<()> {
         if let Some(job) = self.prepare_copy(spot)? {
             let content = job.run()?;
             self.copied(job.node, content);
@@ -102,20 +102,20 @@ impl Recorder {
     }
 
     /// Before a name is deleted or renamed over: the inode gets a link in the trash.
-    pub fn save_inode(&mut self, spot: &Spot<'_>) -> io::Result<()> {
-        let is_in_place = self.ledger().slot(spot.slot).before == spot.existing;
+    pub fn save_inode(&mut self, spot: &ChangeTarget<'_>) -> io::Result<()> {
+        let is_in_place = self.state().slot(spot.slot).before == spot.existing;
         let is_untouched = is_in_place && self.is_pristine(spot);
         let saved = self.touch_and_save_inode(spot);
         // Somebody else has just deleted it, so that deletion is not this operation's.
         if is_untouched && saved.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
-            let slot = self.ledger().slot(spot.slot);
+            let slot = self.state().slot(spot.slot);
             let (folder, name) = (slot.folder, slot.name.clone());
             self.start_slot(folder, &name, None, None);
         }
         saved
     }
 
-    fn touch_and_save_inode(&mut self, spot: &Spot<'_>) -> io::Result<()> {
+    fn touch_and_save_inode(&mut self, spot: &ChangeTarget<'_>) -> io::Result<()> {
         self.touch(spot, Touch::Vacate);
         let Some((node, stat)) = spot.existing.zip(spot.found) else { return Ok(()) };
         if stat.is_dir() {
@@ -125,7 +125,7 @@ impl Recorder {
         if self.has_copy_of_held(spot) {
             return Ok(());
         }
-        if self.ledger().node(node).kept.is_some() || self.link_into_trash(spot)? {
+        if self.state().node(node).kept.is_some() || self.link_into_trash(spot)? {
             return Ok(());
         }
         if stat.is_symlink() {
@@ -139,9 +139,9 @@ impl Recorder {
     }
 
     /// False where that cannot be: no trash on its filesystem, no hard links, or somebody else's file.
-    pub fn link_into_trash(&mut self, spot: &Spot<'_>) -> io::Result<bool> {
+    pub fn link_into_trash(&mut self, spot: &ChangeTarget<'_>) -> io::Result<bool> {
         let Some((node, trash)) = spot.existing.zip(self.trash_near(spot)?) else { return Ok(false) };
-        let kept = self.ledger().kept_path(node, trash);
+        let kept = self.state().kept_path(node, trash);
         if let Err(error) =
             disk::with_owner_access(&[spot.path], Unlock::Ancestors, || disk::hard_link(spot.path, &kept))
         {
@@ -157,17 +157,17 @@ impl Recorder {
     }
 
     /// Whether nothing of the spot's inode is saved yet, and nothing in it has been touched.
-    pub fn is_pristine(&self, spot: &Spot<'_>) -> bool {
+    pub fn is_pristine(&self, spot: &ChangeTarget<'_>) -> bool {
         spot.existing.is_some_and(|id| {
-            let node = self.ledger().node(id);
-            node.kept.is_none() && node.content().is_none() && !self.ledger().has_slots_in(id)
+            let node = self.state().node(id);
+            node.kept.is_none() && node.content().is_none() && !self.state().has_slots_in(id)
         })
     }
 
     /// Deletes a file or a whole tree by renaming it into the trash. False if that cannot be done.
-    pub fn move_to_trash(&mut self, spot: &Spot<'_>) -> io::Result<bool> {
+    pub fn move_to_trash(&mut self, spot: &ChangeTarget<'_>) -> io::Result<bool> {
         let can_move =
-            |node: &NodeId| self.ledger().node(*node).kept.is_none() && !self.ledger().has_slots_in(*node);
+            |node: &NodeId| self.state().node(*node).kept.is_none() && !self.state().has_slots_in(*node);
         let Some(node) = spot.existing.filter(can_move) else { return Ok(false) };
         if self.has_copy_of_held(spot) {
             return Ok(false);
@@ -175,7 +175,7 @@ impl Recorder {
         let Some(trash) = self.trash_near(spot)? else { return Ok(false) };
         self.touch(spot, Touch::Vacate);
         self.wal.record(Record::Kept(node, trash));
-        let kept = self.ledger().kept_path(node, trash);
+        let kept = self.state().kept_path(node, trash);
         let moved = self.flush().map(|()| disk::rename_new(spot.path, &kept).is_ok());
         log::debug!("moved {} to the trash: {moved:?}", spot.path.display());
         if !matches!(moved, Ok(true)) {
@@ -186,13 +186,13 @@ impl Recorder {
 
     /// Drops what was saved for changes that never happened. Only once no call can be in flight.
     pub(super) fn release_unneeded(&mut self) -> io::Result<()> {
-        let ledger = self.ledger();
+        let log_state = self.state();
         let gone: FxHashSet<NodeId> =
-            ledger.effects().iter().filter(|it| it.to.is_none()).map(|it| it.node).collect();
+            log_state.effects().iter().filter(|it| it.to.is_none()).map(|it| it.node).collect();
         let (mut links, mut copies, mut lingering) = (Vec::new(), Vec::new(), 0);
-        for (id, node) in ledger.numbered_nodes() {
+        for (id, node) in log_state.numbered_nodes() {
             match node.content().filter(|_| !node.is_rewritten()) {
-                Some(OldContent::Clone(trash)) => copies.push(ledger.copy_path(id, *trash)),
+                Some(OldContent::Clone(trash)) => copies.push(log_state.copy_path(id, *trash)),
                 Some(OldContent::Blob(_)) => lingering += node.stat().map_or(0, |stat| stat.size),
                 _ => {}
             }
@@ -200,7 +200,7 @@ impl Recorder {
                 && !gone.contains(&id)
                 && node.now.is_some()
             {
-                links.push((id, ledger.kept_path(id, trash)));
+                links.push((id, log_state.kept_path(id, trash)));
             }
         }
         links.iter().for_each(|(node, _)| self.wal.record(Record::Released(*node)));

@@ -71,7 +71,7 @@ enum Why {
 /// The totals of a folder, which are not needed, and where its entries lie.
 type Place = ((u64, u64, u64, Vec<u64>, bool), Range<usize>);
 
-struct Shelf<'a> {
+struct OldSnapshot<'a> {
     folder: &'a Path,
     pack: Option<File>,
     writer: &'a Writer,
@@ -89,9 +89,9 @@ pub fn convert_all(store: &Store, writer: &Writer, staging: &mut Staging) -> io:
     }
     // A workspace's snapshot can be taken again, unless a call has deleted files since and is still open.
     for list in paths_in(&open_calls(&store.root))?.into_iter().filter(|list| list.extension().is_none()) {
-        let shelf =
+        let snapshot =
             store.root.join("snapshots/areas").join(list.file_name().unwrap_or_default()).join("workspace");
-        if let Some(trees) = read(&shelf, writer)?.filter(|trees| trees.len() == 1) {
+        if let Some(trees) = read(&snapshot, writer)?.filter(|trees| trees.len() == 1) {
             let (stamp, dir) = (
                 Stamp::of_time(crate::disk::Time::now()),
                 SnapshotDir::of(&staging.store.root, trees[0].top()),
@@ -115,8 +115,8 @@ pub fn convert_all(store: &Store, writer: &Writer, staging: &mut Staging) -> io:
 fn read(folder: &Path, writer: &Writer) -> io::Result<Option<Vec<Tree>>> {
     let bytes = fs::read(folder.join("index")).unwrap_or_default();
     let Some((pack, trees)) = decode(&bytes) else { return Ok(None) };
-    let shelf = Shelf { folder, pack: File::open(folder.join(format!("{pack:016x}"))).ok(), writer };
-    trees.into_iter().map(|tree| shelf.convert_tree(tree)).collect::<io::Result<_>>().map(Some)
+    let snapshot = OldSnapshot { folder, pack: File::open(folder.join(format!("{pack:016x}"))).ok(), writer };
+    trees.into_iter().map(|tree| snapshot.convert_tree(tree)).collect::<io::Result<_>>().map(Some)
 }
 
 /// Returns the number of the pack, and the trees.
@@ -171,7 +171,7 @@ impl Why {
     }
 }
 
-impl Shelf<'_> {
+impl OldSnapshot<'_> {
     fn convert_tree(&self, old: OldTree<Vec<OldEntry>>) -> io::Result<Tree> {
         let root = old.root.map(|root| self.convert_entry(root)).transpose()?;
         let mut tree = Tree { above: old.above, root, ..Tree::empty(Path::new(&old.top)) };

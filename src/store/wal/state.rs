@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::record::{NodeId, OldContent, Record, SlotId, State, Touch, TrashId};
+use super::record::{NodeId, NodeState, OldContent, Record, SlotId, Touch, TrashId};
 
 use crate::disk::identity::Identity;
 use crate::disk::meta::Xattrs;
@@ -21,7 +21,7 @@ pub const ROOT: SlotId = 0;
 pub struct Node {
     /// `None` if the operation made it.
     pub was: Option<Box<Stat>>,
-    pub now: Option<Box<State>>,
+    pub now: Option<Box<NodeState>>,
     pub saved: Option<Box<Saved>>,
     pub kept: Option<TrashId>,
     /// Where it was first met, and last.
@@ -53,7 +53,7 @@ pub struct Slot {
     pub seen: Option<u32>,
 }
 
-pub struct Ledger {
+pub struct LogState {
     pub nodes: Vec<Node>,
     pub slots: Vec<Slot>,
     pub trashes: Vec<PathBuf>,
@@ -83,7 +83,7 @@ impl Node {
     }
 }
 
-impl Ledger {
+impl LogState {
     pub fn new(own_trash: PathBuf) -> Self {
         Self {
             nodes: Vec::new(),
@@ -224,7 +224,7 @@ impl Ledger {
         match record {
             Record::Node(stat) => _ = self.add(stat, Node { was: Some(Box::new(*stat)), ..Node::default() }),
             Record::Slot(folder, name, held) => self.add_slot(*folder, name, *held),
-            Record::Made(slot, stat) => _ = self.add_made(*slot, &State { stat: *stat, details: None }),
+            Record::Made(slot, stat) => _ = self.add_made(*slot, &NodeState { stat: *stat, details: None }),
             Record::Touch(slot, touch) => self.touch(*slot, *touch),
             Record::Spare(slot) => self.slots[*slot as usize].spared = true,
             Record::Meta(node, stat, xattrs) => {
@@ -283,7 +283,7 @@ impl Ledger {
         id
     }
 
-    fn add_made(&mut self, slot: SlotId, state: &State) -> NodeId {
+    fn add_made(&mut self, slot: SlotId, state: &NodeState) -> NodeId {
         let grafted = self.slot(slot).touch == Some(Touch::Graft);
         self.add(
             &state.stat,

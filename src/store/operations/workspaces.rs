@@ -24,7 +24,7 @@ enum Place {
 
 /// What the disk has said, so that a long log does not ask again for each operation.
 #[derive(Debug, Default)]
-pub struct Whereabouts {
+pub struct WorkspaceLocator {
     /// The workspace that guard runs in, which is where a renamed one is most likely to be.
     here: PathBuf,
     memory: Mutex<Memory>,
@@ -38,7 +38,7 @@ struct Memory {
     listings: FxHashMap<PathBuf, FxHashMap<u64, OsString>>,
 }
 
-impl Whereabouts {
+impl WorkspaceLocator {
     pub fn seen_from(here: &Path) -> Self {
         Self { here: here.to_owned(), memory: Mutex::default() }
     }
@@ -88,7 +88,7 @@ fn is_at(path: &Path, identity: Identity) -> bool {
 pub(in crate::store) fn locate(store: &Store, operation: &mut Operation) {
     let Some(identity) = operation.begin.identity else { return };
     let key = (operation.begin.workspace.clone(), identity);
-    let known = store.whereabouts.memory().places.get(&key).cloned();
+    let known = store.locator.memory().places.get(&key).cloned();
     let place = known.unwrap_or_else(|| place_of(store, &key.0, identity));
     match &place {
         Place::AsRecorded => {}
@@ -98,7 +98,7 @@ pub(in crate::store) fn locate(store: &Store, operation: &mut Operation) {
         }
         Place::TakenByAnother => operation.is_foreign = true,
     }
-    store.whereabouts.memory().places.insert(key, place);
+    store.locator.memory().places.insert(key, place);
 }
 
 /// Where the folder that was at `recorded` is now, if it has been renamed.
@@ -111,7 +111,7 @@ fn place_of(store: &Store, recorded: &Path, identity: Identity) -> Place {
     if found.is_some_and(|found| !identity.is_surely_not(found)) {
         return Place::AsRecorded;
     }
-    let search = &store.whereabouts;
+    let search = &store.locator;
     let moved = search.near_here(recorded, identity).or_else(|| search.among_siblings(recorded, identity));
     match (moved, found) {
         (Some(path), _) => Place::MovedTo(path),

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::holder::{Entry, Fingerprint, Held, Holder};
-use super::measure::{Lot, measure};
+use super::measure::{Group, measure};
 use super::{Pin, content, is_older, pins};
 use crate::disk::places::TRASH_PREFIX;
 use crate::disk::{self, Stat, Time};
@@ -21,14 +21,14 @@ use crate::store::files::paths_in;
 use crate::store::operations::index::{all_ids, needed_by_replays};
 use crate::store::snapshots::SnapshotDir;
 use crate::store::tally::SIZES;
-use crate::store::{self, Operation, OperationId, Progress, Store, lines, whereabouts};
+use crate::store::{self, Operation, OperationId, Progress, Store, lines, workspaces};
 use crate::text::escape::escape;
 
 /// An open call keeps its workspace's snapshot until the workspace has been quiet for this long.
 const LONGEST_CALL: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Inventory {
     /// Oldest first.
     pub holders: Vec<Holder>,
     pub entries: Vec<Entry>,
@@ -40,36 +40,36 @@ pub struct Survey {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Sizes(OperationId, Fingerprint, Vec<Lot>);
+struct Sizes(OperationId, Fingerprint, Vec<Group>);
 
-impl Survey {
+impl Inventory {
     pub fn take(store: &Store) -> Result<Self> {
         let ids = all_ids(store)?;
         let remembered = fs::read(store.root().join(SIZES)).unwrap_or_default();
         let mut sizes = (lines::split(&remembered).filter_map(lines::decode))
-            .map(|Sizes(id, fingerprint, lots)| (id, (fingerprint, lots)))
+            .map(|Sizes(id, fingerprint, groups)| (id, (fingerprint, groups)))
             .collect();
         let replayed = needed_by_replays(store)?;
-        let mut survey = Self { roots: vec![store.own_trash()], ..Self::default() };
+        let mut inventory = Self { roots: vec![store.own_trash()], ..Self::default() };
         for id in ids {
             let is_replayed = replayed.contains(&id);
-            let failure = survey.add(store, id, is_replayed, &mut sizes).err();
-            survey.failures.extend(failure.map(|error| error.to_string()));
+            let failure = inventory.add(store, id, is_replayed, &mut sizes).err();
+            inventory.failures.extend(failure.map(|error| error.to_string()));
         }
-        survey.add_snapshots(store).context(|| "cannot list the snapshots")?;
+        inventory.add_snapshots(store).context(|| "cannot list the snapshots")?;
         let order = |operation: &Option<Operation>, at| {
             operation.as_ref().map_or(store::Stamp::of_time(at), Operation::last_change)
         };
-        survey.holders.sort_by_key(|holder| order(&holder.operation, holder.at));
-        survey.entries.sort_by_key(|entry| order(&entry.operation, entry.at));
+        inventory.holders.sort_by_key(|holder| order(&holder.operation, holder.at));
+        inventory.entries.sort_by_key(|entry| order(&entry.operation, entry.at));
         // The pins come first, since shared content is charged to a pinned holder if it has one.
-        pins::pin_sessions(store, &mut survey.holders, &mut survey.entries);
-        content::charge(store, &mut survey.holders);
-        survey.holders.retain(|holder| !holder.lots.is_empty());
+        pins::pin_sessions(store, &mut inventory.holders, &mut inventory.entries);
+        content::charge(store, &mut inventory.holders);
+        inventory.holders.retain(|holder| !holder.groups.is_empty());
         let holding: FxHashSet<&OperationId> =
-            survey.holders.iter().filter(|it| it.has_saved_files()).map(|it| &it.id).collect();
-        survey.entries.iter_mut().for_each(|entry| entry.in_use |= holding.contains(&entry.id));
-        Ok(survey)
+            inventory.holders.iter().filter(|it| it.has_saved_files()).map(|it| &it.id).collect();
+        inventory.entries.iter_mut().for_each(|entry| entry.in_use |= holding.contains(&entry.id));
+        Ok(inventory)
     }
 
     fn add_snapshots(&mut self, store: &Store) -> io::Result<()> {
@@ -96,14 +96,14 @@ impl Survey {
         store: &Store,
         id: OperationId,
         is_replayed: bool,
-        sizes: &mut FxHashMap<OperationId, (Fingerprint, Vec<Lot>)>,
+        sizes: &mut FxHashMap<OperationId, (Fingerprint, Vec<Group>)>,
     ) -> Result<()> {
         let head = store.head_path(&id);
         let mut operation = match Operation::read(&id, &head) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             read => read.context(|| format!("cannot read {}", escape(&head)))?,
         };
-        operation.iter_mut().for_each(|operation| whereabouts::locate(store, operation));
+        operation.iter_mut().for_each(|operation| workspaces::locate(store, operation));
         let folders = folders_of(store, &id, operation.as_ref());
         let found: Vec<Option<Stat>> =
             folders.iter().map(|folder| disk::lstat(folder).ok().flatten().filter(Stat::is_dir)).collect();
@@ -121,19 +121,19 @@ impl Survey {
         let pin = pin.or(is_replayed.then_some(Pin::Replay));
         let mtimes = found.iter().map(|stat| stat.map(|stat| stat.mtime).unwrap_or_default()).collect();
         let fingerprint = (files[0].as_ref().map_or(0, |head| head.len()), mtimes);
-        let lots = match sizes.remove(&id) {
+        let groups = match sizes.remove(&id) {
             _ if found.iter().all(Option::is_none) => Vec::new(),
-            Some((known, lots))
-                if known == fingerprint && lots.iter().all(|lot| lot.folder < folders.len()) =>
+            Some((known, groups))
+                if known == fingerprint && groups.iter().all(|group| group.folder < folders.len()) =>
             {
-                lots
+                groups
             }
-            _ => measure(store, operation.as_ref(), &folders).into_iter().map(|it| it.lot).collect(),
+            _ => measure(store, operation.as_ref(), &folders).into_iter().map(|it| it.group).collect(),
         };
         for (number, folder) in folders.iter().enumerate() {
             let root = folder.parent().filter(|root| !self.roots.iter().any(|known| known == root));
             self.roots.extend(root.map(Path::to_owned));
-            let is_empty = found[number].is_some() && lots.iter().all(|lot| lot.folder != number);
+            let is_empty = found[number].is_some() && groups.iter().all(|group| group.folder != number);
             self.empty_folders.extend((is_empty && pin.is_none()).then(|| folder.clone()));
         }
         let may_have_saved = |it: &Operation| !it.is_undone() && !it.has_expired_whole();
@@ -144,10 +144,10 @@ impl Survey {
             at,
             bytes: files.iter().flatten().map(allocated_bytes).sum(),
             changed_something,
-            in_use: pin.is_some() || !lots.is_empty(),
+            in_use: pin.is_some() || !groups.is_empty(),
             has_absent_trash: found[1..].contains(&None) && operation.as_ref().is_some_and(may_have_saved),
         });
-        if !lots.is_empty() || changed_something {
+        if !groups.is_empty() || changed_something {
             let devices = found.iter().map(|stat| stat.map_or(0, |stat| stat.dev)).collect();
             self.holders.push(Holder {
                 held: Held::Operation,
@@ -156,8 +156,8 @@ impl Survey {
                 at,
                 folders,
                 devices,
-                in_trash: lots.clone(),
-                lots,
+                in_trash: groups.clone(),
+                groups,
                 pin,
                 fingerprint,
             });

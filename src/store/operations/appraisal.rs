@@ -11,14 +11,14 @@ use crate::store::{Begin, Kind, PathChange, Store};
 
 /// Values the changes of one operation. Beyond what an [`ValueClassifier`] says of a path, it weighs intent: what a
 /// command set out to change is work.
-pub struct Worth<'a> {
+pub struct ChangeAppraiser<'a> {
     home: &'a Path,
     begin: &'a Begin,
     classifier: &'a ValueClassifier,
     named: OnceCell<Vec<PathBuf>>,
 }
 
-impl<'a> Worth<'a> {
+impl<'a> ChangeAppraiser<'a> {
     /// `classifier` is that of the operation's workspace.
     pub fn new(store: &'a Store, begin: &'a Begin, classifier: &'a ValueClassifier) -> Self {
         Self { home: &store.home, begin, classifier, named: OnceCell::new() }
