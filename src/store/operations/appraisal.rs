@@ -9,8 +9,8 @@ use crate::disk::value::{Value, ValueClassifier};
 use crate::platform::bytes::OsStrExt;
 use crate::store::{Begin, Kind, PathChange, Store};
 
-/// Values the changes of one operation. Beyond what an [`ValueClassifier`] says of a path, it weighs intent: what a
-/// command set out to change is work.
+/// Classifies the changes of one operation. A [`ValueClassifier`] judges only a path, while this also weighs intent: a
+/// cache that the command names, and any file that an edit tool wrote, count as work.
 pub struct ChangeAppraiser<'a> {
     home: &'a Path,
     begin: &'a Begin,
@@ -19,12 +19,12 @@ pub struct ChangeAppraiser<'a> {
 }
 
 impl<'a> ChangeAppraiser<'a> {
-    /// `classifier` is that of the operation's workspace.
+    /// `classifier` must be the classifier for the operation's workspace.
     pub fn new(store: &'a Store, begin: &'a Begin, classifier: &'a ValueClassifier) -> Self {
         Self { home: &store.home, begin, classifier, named: OnceCell::new() }
     }
 
-    /// A move is work if it is so at either end.
+    /// Classifies one change. A move is work if either its old path or its new path is work.
     pub fn of(&self, change: &PathChange) -> Value {
         let takes_away = change.from.is_some() || change.after.is_none();
         let mut value = Value::Work;
@@ -45,11 +45,11 @@ impl<'a> ChangeAppraiser<'a> {
             return true;
         }
         let named = self.named.get_or_init(|| self.paths_in(self.begin.command.as_bytes()));
-        // `rm -r ~` means the caches too, and `cd ~ && npm install` does not.
+        // `rm -r ~` is meant to delete the caches too, while `cd ~ && npm install` changes them only in passing.
         named.iter().any(|word| path.starts_with(word) && (takes_away || word.starts_with(cache)))
     }
 
-    /// The paths that the words of a command could stand for. A pattern stands for the folder that it starts in.
+    /// Returns the paths that a command's words could stand for. A glob stands for the folder in which it starts.
     fn paths_in(&self, command: &[u8]) -> Vec<PathBuf> {
         let words: Vec<Vec<u8>> = shlex::bytes::Shlex::new(command).collect();
         let mut paths = Vec::new();
@@ -59,7 +59,7 @@ impl<'a> ChangeAppraiser<'a> {
                 paths.extend(self.paths_in(word));
             } else {
                 let pieces = word.split(|byte| b";&|<>()=".contains(byte)).filter(|piece| !piece.is_empty());
-                // Inside the text of a program, such as `python -c`'s, a path would have quotes around it.
+                // A path inside a program's text, as for `python -c`, has quotes around it and so matches nothing.
                 paths.extend(pieces.map(|piece| self.path_of(Path::new(OsStr::from_bytes(piece)))));
             }
         }

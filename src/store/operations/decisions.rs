@@ -1,5 +1,5 @@
-//! The decisions that the user has made in a review. They are stored beside each operation that they concern, so
-//! they last exactly as long as it does.
+//! The decisions that the user has made in a review. Each is stored beside the operation that it concerns, so it lasts
+//! exactly as long as that operation.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -21,14 +21,14 @@ impl Decisions<'_> {
         self.0.head_path(id).with_extension("reviewed")
     }
 
-    /// Held while a decision is worked out and stored, so that one decision cannot overwrite another.
+    /// Takes the lock that is held while a decision is worked out and stored, so that none overwrites another.
     pub fn lock(&self) -> Result<Lock> {
         Lock::exclusive(&self.0.root.join("review.lock")).map_err(|error| self.0.unwritable(error))
     }
 
     pub fn add(&self, id: &OperationId, decisions: &impl Serialize) -> io::Result<()> {
         let mut file = private_log(&self.path(id))?;
-        // The leading line feed keeps a torn line from swallowing this one.
+        // The leading line feed keeps this record apart from a torn line before it.
         file.write_all(&[b"\n", &lines::encoded(decisions)[..]].concat())?;
         if self.0.syncs() {
             files::sync_data(&file)?;
@@ -36,7 +36,7 @@ impl Decisions<'_> {
         File::options().append(true).open(self.0.watched_file())?.set_modified(SystemTime::now())
     }
 
-    /// Returns what each call of [`Self::add`] stored. The error is `InvalidData` if any is damaged.
+    /// Returns what each call of [`Self::add`] stored. The error is `InvalidData` if any record is damaged.
     pub fn of<T: DeserializeOwned>(&self, id: &OperationId) -> io::Result<Vec<T>> {
         let bytes = match fs::read(self.path(id)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),

@@ -1,4 +1,4 @@
-//! Writes an operation's head. Its writer holds a lock on it, by which readers know that it still runs.
+//! Writes an operation's head. The writer keeps the head locked, which tells readers that the operation still runs.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -16,15 +16,15 @@ use crate::store::files::Lock;
 use crate::store::{OperationId, PathChange, Stamp, Store, lines, tally};
 use crate::text::bytes_json::Bytes;
 
-/// A supervisor notices a request to close within a fraction of this.
+/// How long to wait for a running operation to close. A supervisor normally notices the request much sooner.
 const CLOSE_WAIT: Duration = Duration::from_secs(20);
 
-/// The head of an operation that this process is recording.
+/// The head of an operation that this process is recording. The head's file stays locked until this value is dropped.
 pub struct Head {
     pub id: OperationId,
     pub begin: Begin,
     file: File,
-    /// How long the file is if nobody else has appended to it.
+    /// The length that the file has if no other process has appended to it.
     length: u64,
 }
 
@@ -64,7 +64,7 @@ impl Head {
         index::append(&store.index_path(), &self.id, store.syncs())
     }
 
-    /// Takes over an operation whose writer has died, or has been asked to close it.
+    /// Locks the head of an existing operation. This waits for a writer that has been asked to close the operation.
     pub fn take_over(store: &Store, id: &OperationId, begin: &Begin) -> Result<Self> {
         let opened = File::options().read(true).append(true).open(store.head_path(id));
         let file = opened.map_err(|error| store.unwritable(error))?;
@@ -86,19 +86,20 @@ impl Head {
         Ok(())
     }
 
-    /// Whether another process has added an event, which is how it asks for the operation to be closed.
+    /// Whether another process has appended an event, which is how other processes ask for the operation to be closed.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn was_appended_to(&self) -> bool {
         self.file.metadata().is_ok_and(|info| info.len() > self.length)
     }
 
-    /// Dates the head, so that after a crash later edits can be told from the operation's own.
+    /// Updates the head's mtime, so that after a crash later edits can be told from the operation's own changes.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn heartbeat(&self) {
         self.file.set_modified(std::time::SystemTime::now()).or_log("date a head");
     }
 
-    /// Records that the operation made these changes and no more. `span` dates the first and the last.
+    /// Closes the operation with a summary of all its `changes`. `span` has the stamps of the first and the last
+    /// change.
     pub fn close(
         &mut self,
         store: &Store,
@@ -119,14 +120,14 @@ impl Head {
 
 impl Drop for Head {
     fn drop(&mut self) {
-        // Closing the file is not enough, since a supervisor that was forked meanwhile holds it too.
+        // Closing the file would not release the lock if a supervisor that was forked meanwhile has the file open too.
         locks::release(&self.file).or_log("unlock a head");
     }
 }
 
-/// Returns how many bytes it wrote.
+/// Appends one event to a head, and returns the number of bytes written.
 fn append_to(mut file: &File, event: &Event, is_first: bool) -> io::Result<u64> {
-    // The leading line feed keeps a torn line from swallowing this one.
+    // The leading line feed keeps this event apart from a torn line before it.
     let mut line = if is_first { Vec::new() } else { vec![b'\n'] };
     lines::encode(event, &mut line);
     file.write_all(&line).map(|()| line.len() as u64)
@@ -160,7 +161,7 @@ impl Finished {
     }
 }
 
-/// Adds changes that were found after an operation's command had returned, as those to a database are.
+/// Adds changes that were found after an operation's command had returned, such as changes to a database.
 pub fn amend(store: &Store, id: &OperationId, added: Vec<PathChange>, gaps: Vec<String>) -> Result<()> {
     let operation = store.close(&store.find(id)?)?;
     let mut head = Head::take_over(store, id, &operation.begin)?;
@@ -185,7 +186,7 @@ pub fn append_event(store: &Store, id: &OperationId, event: &Event) -> Result<()
     append(&store.head_path(id)).map_err(|error| store.unwritable(error))
 }
 
-/// The stamps of changes that were made between `began` and now.
+/// Returns the first and the last stamp of `changes`, which were made between `began` and now.
 pub fn span_of(changes: &[PathChange], began: Time) -> Option<(Stamp, Stamp)> {
     let first = Stamp { order: changes.iter().map(|change| change.order.0).min()?, at: began };
     Some((first, Stamp { order: changes.iter().map(|change| change.order.1).max()?, at: Time::now() }))

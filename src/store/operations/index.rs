@@ -1,4 +1,5 @@
-//! The ids of all operations, one a line, oldest first. Read from its end, so its length costs nothing.
+//! The index lists the ids of all operations, one on each line, oldest first. It is read from the end, so finding
+//! recent operations is quick however long it grows.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -15,13 +16,13 @@ use crate::store::{Operation, OperationId, Store};
 use crate::text::escape::escape;
 
 pub const ID_LENGTH: usize = 6;
-/// Without the letters and digits that look alike.
+/// The characters of an id. Letters and digits that look alike are left out.
 const ALPHABET: &[u8] = b"abcdefghjkmnpqrstuvwxyz23456789";
 const CHUNK: u64 = 4096;
 
-/// Starts with a letter, so that no id reads as a number.
+/// Makes a random id. It starts with a letter, so that no id looks like a number.
 pub fn new_id() -> String {
-    // Seeded afresh, since a forked supervisor would repeat its parent's sequence.
+    // The generator is seeded afresh, because a forked supervisor would otherwise repeat its parent's ids.
     let seed = crate::disk::Time::now().nanos() as u64 ^ u64::from(std::process::id()) << 40;
     let mut random = fastrand::Rng::with_seed(seed ^ fastrand::u64(..));
     (0..ID_LENGTH).map(|at| char::from(ALPHABET[random.usize(..if at == 0 { 23 } else { 31 })])).collect()
@@ -37,7 +38,7 @@ pub fn append(path: &Path, id: &str, sync: bool) -> io::Result<()> {
     if sync { file.sync_data() } else { Ok(()) }
 }
 
-/// The ids, newest first.
+/// An iterator over the ids in the index, newest first.
 pub struct Newest {
     file: Option<File>,
     unread: u64,
@@ -66,7 +67,7 @@ impl Newest {
 impl Iterator for Newest {
     type Item = OperationId;
 
-    /// Takes the end of each line, since a torn one leaves its stump before the next id.
+    /// Takes the id from the end of each line, because a torn write leaves a partial id in front of the next id.
     fn next(&mut self) -> Option<OperationId> {
         loop {
             if self.buffer.len() <= ID_LENGTH && self.unread > 0 {
@@ -96,7 +97,7 @@ fn ids_in(folder: &Path) -> Result<BTreeSet<OperationId>> {
     Ok(stems.filter(|stem| is_id(stem.as_bytes())).map(Into::into).collect())
 }
 
-/// The unfinished rollbacks, and the operations that those are undoing.
+/// Returns the ids of the unfinished rollbacks, and of the operations that those rollbacks are undoing.
 pub fn needed_by_replays(store: &Store) -> Result<FxHashSet<OperationId>> {
     let mut needed = FxHashSet::default();
     for id in ids_in(&store.replays())? {

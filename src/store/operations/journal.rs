@@ -1,8 +1,8 @@
-//! An operation's journal: the list of its changes, written once it has closed.
+//! An operation's journal: the list of its changes, which is written when the operation closes.
 //!
-//! The first line says how many changes follow, so a journal that has lost its end is noticed. Paths in the
-//! workspace are stored relative to it, and places in the store's trash relative to the store, so that either
-//! can be moved.
+//! The first line says how many changes follow, so a reader notices a journal that has lost its end. Paths in the
+//! workspace are stored relative to the workspace, and paths in the store's trash relative to the store, so that either
+//! folder can be moved.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -22,7 +22,7 @@ use crate::text::escape::escape;
 #[derive(Debug, Default)]
 pub struct Journal {
     pub changes: Vec<PathChange>,
-    /// Its end is lost, so the operation may have changed more.
+    /// Whether the end of the journal is lost, in which case the operation may have changed more.
     pub is_torn: bool,
 }
 
@@ -31,7 +31,7 @@ struct Header {
     changes: usize,
 }
 
-/// Replaces the operation's journal whole. `workspace` is where the operation's workspace is now.
+/// Writes the operation's journal, and replaces any earlier one. `workspace` is where the workspace is now.
 pub fn write(store: &Store, id: &OperationId, workspace: &Path, changes: &[PathChange]) -> io::Result<()> {
     write_at(store, &store.journal_path(id), workspace, changes)
 }
@@ -102,7 +102,7 @@ fn make_relative(path: &mut PathBuf, root: &Path) {
 }
 
 fn make_absolute(path: &mut PathBuf, root: &Path) {
-    // `Path::join` would leave room to spare, which adds up in a journal of many changes.
+    // `Path::join` would allocate spare capacity, which adds up in a journal of many changes.
     let mut whole = PathBuf::with_capacity(root.as_os_str().len() + 1 + path.as_os_str().len());
     whole.extend([root, path].into_iter().filter(|part| !part.as_os_str().is_empty()));
     *path = whole;

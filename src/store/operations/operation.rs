@@ -1,6 +1,6 @@
 //! An operation as its head describes it.
 //!
-//! These types are part of the store's format: add to them, never change them.
+//! These types are part of the store's format. You may add to them, but never change what they have.
 
 use std::ffi::OsString;
 use std::fs::{File, TryLockError};
@@ -27,30 +27,30 @@ pub enum Kind {
     /// What an agent did with its own tools, between commands.
     Edits,
     Apply,
-    /// `trash restore`.
+    /// A run of `guard trash restore`.
     Restore,
     Rollback,
-    /// The rollback of a rollback. The operations that were undone then stand again.
+    /// The rollback of a rollback. The operations that had been undone are then in effect again.
     Redo,
-    /// What a snapshot found changed, and no call claims. That is mostly the user's own work.
+    /// Changes that a snapshot found and that no command or tool call made. These are mostly the user's own edits.
     Outside,
 }
 
 /// All that is known of an operation when it starts.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Begin {
-    /// The format of this head and its journal. An operation of another one blocks only itself.
+    /// The format of this head and its journal. An operation of another format cannot be undone, but blocks no other.
     #[serde(default)]
     pub version: u32,
     pub kind: Kind,
-    /// With secrets masked. A rollback or redo repeats the command of its origin.
+    /// The command, with secrets masked. A rollback or redo repeats the command of the operation that it goes back to.
     #[serde(with = "bytes_json")]
     pub command: OsString,
     #[serde(with = "bytes_json")]
     pub cwd: PathBuf,
     #[serde(with = "bytes_json")]
     pub workspace: PathBuf,
-    /// Of the workspace. The store fills it in.
+    /// The workspace's device, inode and birth time. The store fills this in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<Identity>,
     /// The git branch that was checked out. The store fills it in.
@@ -61,10 +61,10 @@ pub struct Begin {
     pub session: Option<SessionId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn: Option<TurnId>,
-    /// Only what the preview named was saved.
+    /// Whether only the files that the preview named were saved.
     #[serde(default, skip_serializing_if = "is_default")]
     pub static_capture: bool,
-    /// It is a call of an edit tool, whose files are work wherever they lie.
+    /// Whether the operation is a call of an agent's edit tool, whose files count as work wherever they are.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_edit_tool: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -81,10 +81,10 @@ pub struct SideEffect {
     pub kind: SideEffectKind,
     /// What the command did, in a sentence.
     pub message: String,
-    /// The command that would mend it once the files are back, where there is one.
+    /// A command that would repair the effect once the files are restored, if there is such a command.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
-    /// It went to the project's own database, so it does not stay if that was added and goes back too.
+    /// Whether the effect is on the project's own database. An undo reverts it too if that database was added to guard.
     #[serde(default, skip_serializing_if = "is_default")]
     pub in_project_database: bool,
 }
@@ -108,42 +108,45 @@ pub enum SideEffectKind {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reverts {
-    /// Newest first. A return to a checkpoint may have none.
+    /// The operations that are undone, newest first. A return to a checkpoint may have none.
     pub targets: Vec<Target>,
-    /// The commands at the start of the chain of rollbacks and redos, newest first.
+    /// The original commands from which this chain of rollbacks and redos started, newest first.
     pub origins: Vec<OperationId>,
-    /// The turn that those make up, if they are all of one.
+    /// The turn to which the `origins` belong, if they all belong to the same turn.
     pub turn: Option<TurnId>,
-    /// It went ahead over somebody's later work, which is therefore among its changes.
+    /// Whether the rollback overwrote somebody's later work. That work is then saved among the rollback's changes.
     pub is_forced: bool,
     /// The checkpoint or turn that the first rollback of the chain went back to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoint: Option<String>,
 }
 
+/// One operation that a rollback or redo undoes, wholly or in part.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Target {
     pub id: OperationId,
     #[serde(flatten)]
     pub remainder: Remainder,
-    /// The rollback left all of it, as when `--path` names none of its files. It then gets no mark.
+    /// Whether the rollback undid none of the operation, as when `--path` names none of its files. The operation's head
+    /// then gets no `Reverted` event.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_untouched: bool,
 }
 
-/// What a rollback leaves of one operation.
+/// The part of one operation that a rollback did not undo.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Remainder {
-    /// The changes that were not undone, as ranges of places in the journal. Each range includes its end.
+    /// The changes that were not undone, as inclusive ranges of indexes into the journal.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub left: Vec<(u32, u32)>,
-    /// Whether those matter. Build output, shared caches and unsure changes do not keep an operation standing.
+    /// Whether the operation counts as only partly undone. Leftover build output, shared caches and unsure changes do
+    /// not count.
     pub partly: bool,
 }
 
 impl Remainder {
-    /// `left` are places in a journal, in order.
+    /// `left` holds the journal indexes of the changes that were not undone, in ascending order.
     pub fn of(left: impl IntoIterator<Item = u32>, partly: bool) -> Self {
         let mut ranges: Vec<(u32, u32)> = Vec::new();
         for change in left {
@@ -162,6 +165,7 @@ impl Remainder {
     }
 }
 
+/// How a command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
@@ -178,40 +182,44 @@ pub enum Event {
     Begin(Begin),
     /// The command returned. Background jobs may go on.
     Ended(Time, Option<Ending>),
-    /// Nothing more will be journaled. Holds the deepest folder with every change in it.
+    /// Recording has ended. The last field is the deepest folder that contains every change.
     Closed(Time, Summary, Option<Bytes>),
-    /// Its recorder died, and was last alive at this time.
+    /// The recording process died, and was last alive at this time.
     Interrupted(Time),
     /// Something that was not captured.
     Gap(String),
-    /// Its trash folder on another filesystem.
+    /// The operation has this trash folder on another filesystem.
     Trash(Bytes),
-    /// Asks a running recorder to close it, and to go on in a new operation.
+    /// Asks the running recorder to close the operation, and to continue in a new operation.
     CloseRequested,
-    /// Asks the same of a background job whose turn is over. Its later operations belong to no turn.
+    /// Like `CloseRequested`, for a background job whose turn is over. The job's later operations belong to no turn.
     TurnEnded,
-    /// This rollback undid it.
+    /// The rollback with this id undid the operation, except for the remainder.
     Reverted(OperationId, Remainder),
-    /// This rollback has been undone in turn, so it counts no more.
+    /// The rollback with this id has itself been undone, so its `Reverted` event no longer counts.
     Reinstated(OperationId),
-    /// The saved data for these paths was dropped; with no paths, all of it.
+    /// The saved data for these paths was deleted. An empty list means all paths.
     Expired(Vec<Bytes>),
-    /// The stamps of its first change, and of its last look at one.
+    /// The stamps at which the operation's first change began, and at which its last change was observed.
     Span(Stamp, Stamp),
-    /// Something that a later guard adds, by name, and that a reader may pass over.
+    /// A named value that a later version of guard adds, and that a reader may ignore.
     Optional(String, serde_json::Value),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
-    /// The command, or a background job of it, still runs.
+    /// The command, or a background job that it started, is still running.
     Running,
-    /// Its recorder died, and nobody has closed it yet.
+    /// The recording process died, and nobody has closed the operation yet.
     Abandoned,
     Closed,
 }
 
-/// One command, one call of an agent's tool, or one rollback: the sum of the events in its head.
+/// One entry in the history: a command, a call of an agent's tool, a rollback, or changes made outside guard.
+///
+/// This value is the sum of the events in the operation's head at the time of reading. The changes themselves are in
+/// the journal, which [`Store::journal`](crate::store::Store::journal) reads. If the workspace has been renamed, the
+/// paths here are the current ones.
 #[derive(Debug, Clone)]
 pub struct Operation {
     pub id: OperationId,
@@ -220,26 +228,26 @@ pub struct Operation {
     pub ended: Option<Time>,
     pub ending: Option<Ending>,
     pub closed: Option<Time>,
-    /// When its recorder was last alive, if it died.
+    /// When the recording process was last alive, if it died.
     pub interrupted: Option<Time>,
     pub has_outlived_its_turn: bool,
     pub summary: Summary,
-    /// The deepest folder that holds all its changes.
+    /// The deepest folder that contains all the operation's changes.
     pub root: Option<PathBuf>,
     pub gaps: Vec<String>,
-    /// Its trash folders outside the store.
+    /// The operation's trash folders outside the store.
     pub trashes: Vec<PathBuf>,
-    /// The rollbacks that have undone all or part of it, and have not been undone themselves.
+    /// The rollbacks that have undone all or part of the operation, and have not been undone themselves.
     pub reversals: Vec<(OperationId, Remainder)>,
-    /// It has been undone and redone.
+    /// Whether the operation has ever been undone and then redone.
     pub was_reinstated: bool,
-    /// The paths whose saved data was dropped; `/` stands for all.
+    /// The paths whose saved data was deleted. The empty path stands for all paths.
     pub expired: Vec<PathBuf>,
-    /// Lines of the head that could not be read.
+    /// How many lines of the head could not be read.
     pub damaged_lines: usize,
-    /// Where its workspace was, if that has been renamed. Its other paths are those of today.
+    /// The workspace's recorded path, if the workspace has been renamed since. All other paths here are current.
     pub moved_from: Option<PathBuf>,
-    /// Another project lies where its workspace was, so its paths mean nothing there.
+    /// Whether another project now has the workspace's path, so that the operation's paths do not apply to it.
     pub is_foreign: bool,
     pub span: Option<(Stamp, Stamp)>,
 }
@@ -266,10 +274,11 @@ impl Begin {
 }
 
 impl Operation {
-    /// Returns `None` if the file does not begin as a head does.
+    /// Reads the head at `path`. Returns `None` if its first line is not a sound `Begin` event.
     pub(in crate::store) fn read(id: &OperationId, path: &Path) -> io::Result<Option<Self>> {
         let mut file = File::open(path)?;
-        // The lock is tested first, so that a recorder that closes meanwhile is not taken for dead.
+        // The lock is tested before the file is read, so that a recorder that closes meanwhile is not mistaken for
+        // dead.
         let running = matches!(locks::try_shared(&file), Err(TryLockError::WouldBlock));
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
@@ -284,7 +293,7 @@ impl Operation {
         Ok(Some(operation))
     }
 
-    /// `None` among the events stands for a damaged line.
+    /// Adds up the events of a head. A `None` among the events stands for a damaged line.
     pub(in crate::store) fn of_events(
         id: &OperationId,
         mut events: impl Iterator<Item = Option<Event>>,
@@ -338,13 +347,13 @@ impl Operation {
                 self.reversals.retain(|(known, _)| *known != by);
                 self.was_reinstated = true;
             }
-            // Every path starts with the empty one, on whichever drive it lies.
+            // Every path starts with the empty path, whichever drive it is on.
             Event::Expired(paths) if paths.is_empty() => self.expired = vec![PathBuf::new()],
             Event::Expired(paths) => self.expired.extend(paths.into_iter().map(|path| path.0.into())),
         }
     }
 
-    /// Makes its paths those of a workspace that has been renamed to `to`.
+    /// Rewrites the operation's paths for a workspace that has been renamed to `to`.
     pub(super) fn move_workspace(&mut self, to: &Path) {
         let from = std::mem::replace(&mut self.begin.workspace, to.to_owned());
         let paths = [&mut self.begin.cwd].into_iter().chain(&mut self.root);
@@ -357,7 +366,7 @@ impl Operation {
         self.reversals.iter().any(|(_, remainder)| !remainder.partly)
     }
 
-    /// Whether the change at this place in its journal has not been undone.
+    /// Whether the change at this index of the journal is still in effect, because no rollback has undone it.
     pub fn still_has(&self, change: u32) -> bool {
         self.reversals.iter().all(|(_, remainder)| remainder.leaves(change))
     }
@@ -370,7 +379,7 @@ impl Operation {
         self.expired.iter().any(|expired| path.starts_with(expired))
     }
 
-    /// Whether it is a command or a tool call, as opposed to a rollback, a redo or an outside change.
+    /// Whether the operation did something new, as opposed to being a rollback, a redo or an outside change.
     pub fn is_forward(&self) -> bool {
         !matches!(self.begin.kind, Kind::Rollback | Kind::Redo | Kind::Outside)
     }
@@ -379,35 +388,35 @@ impl Operation {
         self.span.map_or_else(|| Stamp::of_time(self.begin.at), |(first, _)| first)
     }
 
-    /// When it last changed something, or saw what a job of it had written.
+    /// Returns the stamp at which the operation's last change was observed.
     pub fn last_change(&self) -> Stamp {
         let by_time = || Stamp::of_time(self.ended.or(self.interrupted).unwrap_or_else(Time::now));
         self.span.map_or_else(by_time, |(_, last)| last)
     }
 
-    /// Whether it made all its changes at `time` or later. A job may make its first long after it began.
+    /// Whether the operation made all its changes at `time` or later. A background job may begin long before it writes.
     pub fn is_since(&self, time: Time) -> bool {
         self.begin.at >= time || self.span.is_some_and(|(first, _)| first.at >= time)
     }
 
-    /// Whether all that the index lists before it began before `time` too. Guards that start together may
-    /// reach the index out of order, by less than a minute.
+    /// Whether the operation is so much older than `time` that all operations before it in the index began before
+    /// `time` too. Processes that start together may reach the index out of order, but by less than a minute.
     pub fn is_well_before(&self, time: Time) -> bool {
         self.closed.unwrap_or(self.begin.at).plus_seconds(60) < time
     }
 
-    /// Whether it changed something in or above `path`, as far as its head says.
+    /// Whether the operation may have changed something at, below or above `path`, judging by its head alone.
     pub fn is_near(&self, path: &Path) -> bool {
         !self.is_foreign
             && self.root.as_ref().is_some_and(|root| root.starts_with(path) || path.starts_with(root))
     }
 
-    /// What groups it with the operations that a guarded process may call its own.
+    /// Returns the operation's session. An operation without a session counts as a session that has the operation's id.
     pub fn session_or_id(&self) -> SessionId {
         self.begin.session.clone().unwrap_or_else(|| self.id.as_str().into())
     }
 
-    /// The ids that people know it by: those of the commands that a rollback or redo goes back to.
+    /// Returns the ids by which users know the operation: its own id, or for a rollback or redo the original commands'.
     pub fn origins(&self) -> &[OperationId] {
         let origins = self.begin.reverts.as_ref().map(|reverts| &reverts.origins[..]);
         origins.filter(|origins| !origins.is_empty()).unwrap_or(std::slice::from_ref(&self.id))
@@ -426,7 +435,7 @@ impl Operation {
         self.begin.reverts.as_ref().map_or(&[], |reverts| &reverts.targets)
     }
 
-    /// The newest of its [origins](Self::origins).
+    /// Returns the newest of the operation's [origins](Self::origins).
     pub fn origin(&self) -> &OperationId {
         &self.origins()[0]
     }

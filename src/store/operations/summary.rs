@@ -1,4 +1,4 @@
-//! What an operation changed, in numbers. The head holds this, so that listing history reads no journal.
+//! What an operation changed, in numbers. The head holds this summary, so that listing the history reads no journal.
 
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -32,16 +32,16 @@ pub struct Summary {
     pub deleted_trees: u64,
     /// How many of `deleted` and `modified` lie inside `.git`, caches and build output.
     pub routine: u64,
-    /// Bytes that the store holds for it, not counting `deleted_trees`.
+    /// The bytes that the store holds for the operation, not counting `deleted_trees`.
     pub saved_bytes: u64,
     /// The changes to work outside `.git`, in the order of [`Summary::KINDS`].
     pub work: [u64; 6],
     pub commits: u64,
-    /// It changed a branch, the index or something else of git's that people notice.
+    /// Whether the operation changed a branch, git's index, or something else in `.git` that people notice.
     pub changed_git: bool,
-    /// It changed the packages that are installed in the workspace.
+    /// Whether the operation changed the packages that are installed in the workspace.
     pub changed_packages: bool,
-    /// It changed build output or a cache in the workspace.
+    /// Whether the operation changed build output or a cache in the workspace.
     pub changed_build_output: bool,
 }
 
@@ -69,17 +69,17 @@ impl Summary {
         self.counts().iter().sum()
     }
 
-    /// Whether undoing it needs something that was saved.
+    /// Whether undoing the operation needs saved data.
     pub fn has_destroyed(&self) -> bool {
         self.deleted + self.modified + self.appended > 0
     }
 
-    /// Whether it changed anything but caches and build products.
+    /// Whether the operation changed anything other than caches and build output.
     pub fn changed_work(&self) -> bool {
         self.work != [0; 6] || self.changed_git || self.changed_packages
     }
 
-    /// Also gives the deepest folder that holds every change.
+    /// Sums up `changes`, and also returns the deepest folder that contains every reported change.
     pub(in crate::store) fn of(
         changes: &[PathChange],
         store: &Store,
@@ -90,7 +90,7 @@ impl Summary {
         let change_appraiser = ChangeAppraiser::new(store, begin, &classifier);
         for change in changes {
             for folder in change.paths().map(|path| path.parent().unwrap_or(path)) {
-                // What nobody would notice must not widen the root of what they would.
+                // A change that is not reported must not widen the root.
                 if change.is_reported() {
                     let root = root.get_or_insert_with(|| folder.to_owned());
                     while !is_within(folder, root) && root.pop() {}
@@ -116,7 +116,7 @@ impl Summary {
         (summary, root)
     }
 
-    /// Notes what sort of change it is, and returns whether it is one to work outside `.git`.
+    /// Sets the flags for git, packages and build output, and returns whether the change is to work outside `.git`.
     fn weigh(&mut self, change: &PathChange, change_appraiser: &ChangeAppraiser<'_>) -> bool {
         if let Some(inside) = git::name_in_git_folder(&change.path) {
             self.changed_git |= git::is_noticed(inside) || change.after.is_none();
@@ -161,7 +161,7 @@ fn commits_logged(change: &PathChange) -> u64 {
     String::from_utf8_lossy(&read(&change.path).unwrap_or_default()).matches("\tcommit").count() as u64
 }
 
-/// A big file may be mostly holes, or compress well.
+/// Estimates a saved version's disk space. A large file is measured, because it may be sparse or compress well.
 fn space_taken(version: &Version, store: &Store) -> u64 {
     let size = if version.stat.is_file() && version.unsaved().is_none() { version.stat.size } else { 0 };
     if size < Threshold::Large.bytes() {

@@ -1,5 +1,5 @@
-//! Where an operation's workspace is now. History follows a folder that is renamed, and does not pass to
-//! another project that takes its path.
+//! Finds where an operation's workspace is now. History follows a folder that is renamed, and does not pass to another
+//! project that takes the folder's old path.
 
 use std::ffi::OsString;
 
@@ -16,23 +16,23 @@ use crate::store::{Operation, PathChange, Store};
 
 #[derive(Debug, Clone)]
 enum Place {
-    /// Or gone, or not to be told from what is there.
+    /// The recorded path is used. The workspace is still there, or is gone, or cannot be told from the folder there.
     AsRecorded,
     MovedTo(PathBuf),
     TakenByAnother,
 }
 
-/// What the disk has said, so that a long log does not ask again for each operation.
+/// Finds renamed workspaces. It caches its answers, so that a long log does not search the disk for each operation.
 #[derive(Debug, Default)]
 pub struct WorkspaceLocator {
-    /// The workspace that guard runs in, which is where a renamed one is most likely to be.
+    /// The workspace that guard runs in. A renamed workspace is most likely to be this folder or near it.
     here: PathBuf,
     memory: Mutex<Memory>,
 }
 
 #[derive(Debug, Default)]
 struct Memory {
-    /// A timeline or a server reads for hours, so nothing is remembered past this second.
+    /// The second in which the cache was filled. A timeline or a server runs for hours, so the cache expires after it.
     second: i64,
     places: FxHashMap<(PathBuf, Identity), Place>,
     listings: FxHashMap<PathBuf, FxHashMap<u64, OsString>>,
@@ -43,7 +43,7 @@ impl WorkspaceLocator {
         Self { here: here.to_owned(), memory: Mutex::default() }
     }
 
-    /// After guard itself may have moved a folder.
+    /// Empties the cache. Call this when guard itself may have moved a folder.
     pub fn forget(&self) {
         *self.memory() = Memory::default();
     }
@@ -57,7 +57,7 @@ impl WorkspaceLocator {
         memory
     }
 
-    /// The folder itself, or one above it, was renamed to something on the way to here.
+    /// Searches at and above the current workspace for a recorded workspace that was renamed, or whose parent was.
     fn near_here(&self, recorded: &Path, identity: Identity) -> Option<PathBuf> {
         let names: Vec<_> = recorded.iter().skip(1).collect();
         let tails = (0..=names.len()).rev().map(|start| &names[start..]);
@@ -84,7 +84,7 @@ fn is_at(path: &Path, identity: Identity) -> bool {
     Identity::of(path).is_some_and(|found| identity.is_surely(found))
 }
 
-/// Makes the operation's paths those of today.
+/// Rewrites the operation's paths if its workspace was renamed, or marks it as foreign if another project is there.
 pub(in crate::store) fn locate(store: &Store, operation: &mut Operation) {
     let Some(identity) = operation.begin.identity else { return };
     let key = (operation.begin.workspace.clone(), identity);
@@ -101,7 +101,7 @@ pub(in crate::store) fn locate(store: &Store, operation: &mut Operation) {
     store.locator.memory().places.insert(key, place);
 }
 
-/// Where the folder that was at `recorded` is now, if it has been renamed.
+/// Returns the new path of the folder that was at `recorded`, if the folder has been renamed.
 pub fn moved_workspace(store: &Store, recorded: &Path, identity: Identity) -> Option<PathBuf> {
     if let Place::MovedTo(path) = place_of(store, recorded, identity) { Some(path) } else { None }
 }
@@ -120,8 +120,9 @@ fn place_of(store: &Store, recorded: &Path, identity: Identity) -> Place {
     }
 }
 
-/// A folder that a rollback made again goes on with its history. So does one that an overlay gave a new
-/// birth time when a command first wrote to it.
+/// Whether a recorded operation explains the folder's new identity, so that the folder keeps its history. Either the
+/// operation created the folder, as a rollback may, or an overlay gave it a new birth time at the operation's first
+/// write.
 fn saw_birth_of(store: &Store, folder: Identity) -> bool {
     let Ok(ids) = store.listed() else { return false };
     let operations = ids.filter_map(|id| Operation::read(&id, &store.head_path(&id)).ok().flatten());
@@ -148,15 +149,15 @@ fn saw_birth_of(store: &Store, folder: Identity) -> bool {
     witnesses.any(|operation| copied_it_up(&operation) || made_it(&operation))
 }
 
-/// For operations that are undone together: if one of them moved the workspace of another, the other
-/// will find it back in its old place.
+/// Adjusts operations that are undone together. If one of them moved or deleted the workspace of another, the other
+/// gets its recorded paths again, because the undo puts that workspace back.
 pub fn align(store: &Store, operations: &mut [Operation]) {
     if operations.iter().all(|operation| operation.moved_from.is_none() && !operation.is_foreign) {
         return;
     }
     let mut vacated = Vec::new();
     for operation in operations.iter().filter(|it| it.summary.moved + it.summary.deleted_folders > 0) {
-        // It may have moved its own workspace, so its paths are taken as they were recorded.
+        // The operation may have moved its own workspace, so its changes are read with their recorded paths.
         let mut as_recorded = operation.clone();
         if let Some(recorded) = as_recorded.moved_from.take() {
             as_recorded.move_workspace(&recorded);
