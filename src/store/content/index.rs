@@ -1,7 +1,7 @@
-//! Finds an object by its hash, at a cost that does not grow with the store.
+//! Finds an object of the content store by its hash, at a cost that hardly grows with the store.
 //!
-//! `sorted` holds most entries, in order, and is searched in place. `recent` holds the newest ones as they
-//! came, and is merged into `sorted` once it is long. Each entry has a checksum of its own.
+//! The file `sorted` holds most entries, in order of hash, and is searched in place. The file `recent` holds the newest
+//! entries in order of arrival, and is merged into `sorted` once it is long. Each entry has its own checksum.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -19,7 +19,7 @@ use crate::platform::metadata;
 const SORTED: &str = "sorted";
 const RECENT: &str = "recent";
 const ENTRY: usize = 32;
-/// Every process that uses the store reads all of `recent`, so it is kept about this short.
+/// `recent` is merged at about this many entries, because every process that uses the store reads all of it.
 const MOST_RECENT: usize = 4096;
 const CHUNK_LIST_FLAG: u32 = 1 << 31;
 
@@ -33,7 +33,7 @@ pub struct Location {
 }
 
 impl Location {
-    /// The object is a plain file, and in no pack.
+    /// The location of an object that is kept as a plain file, outside the packs.
     pub const PLAIN: Self = Self { pack: u32::MAX, offset: 0, length: 0, is_chunk_list: false };
 
     pub fn is_plain(self) -> bool {
@@ -68,12 +68,12 @@ fn decode(entry: &[u8; ENTRY]) -> Option<(Hash, Location)> {
     (crc32fast::hash(&entry[..28]) == checksum).then_some((Hash(*hash), location))
 }
 
-/// This process's view of the two files.
+/// This process's view of the files `sorted` and `recent`. It is current as of the last [`Index::refresh`].
 #[derive(Debug, Default)]
 pub struct Index {
     sorted: Option<Mmap>,
     recent: FxHashMap<Hash, Location>,
-    /// The open `recent`, its inode, and how much of it has been read.
+    /// The open file `recent` and its inode. `bytes_read` says how much of it has been read.
     log: Option<(File, (u64, u64))>,
     bytes_read: u64,
 }
@@ -88,7 +88,7 @@ impl Index {
         self.recent.get(&hash).copied().or_else(in_sorted)
     }
 
-    /// The entry of `recent` whose record was appended last, and when that file was last written.
+    /// Returns the entry in `recent` whose record was packed last, and the mtime of `recent`.
     pub fn newest(&self) -> Option<(Hash, Location, disk::Time)> {
         let packed = self.recent.iter().filter(|(_, at)| !at.is_plain());
         let (hash, at) = packed.max_by_key(|(_, at)| (at.pack, at.offset))?;
@@ -115,7 +115,7 @@ impl Index {
             self.log.as_ref().is_some_and(|(_, inode)| *inode == stat.inode()) && stat.size >= self.bytes_read
         };
         if !found.is_some_and(is_same_log) {
-            // A merge replaces `sorted` first, so opening `recent` first can miss no entry.
+            // A merge replaces `sorted` before `recent`, so opening them in the opposite order misses no entry.
             *self = Self::default();
             if let Some(file) = open_if_there(&path)? {
                 let inode = metadata::fstat(&file)?.inode();
@@ -135,13 +135,13 @@ impl Index {
         Ok(())
     }
 
-    /// The caller holds the [`Appender`](super::pack::Appender).
+    /// Appends entries to `recent`. The caller must hold the [`Appender`](super::pack::Appender).
     pub fn add(&mut self, folder: &Path, entries: &[(Hash, Location)], syncs: bool) -> io::Result<()> {
         self.refresh(folder)?;
         let bytes: Vec<u8> = entries.iter().flat_map(|(hash, at)| encode(*hash, *at)).collect();
         let file =
             files::private_options().write(true).create(true).truncate(false).open(folder.join(RECENT))?;
-        // This overwrites an entry that a crash left unfinished.
+        // Writing at this offset overwrites any partial entry that a crash left at the end.
         file.write_all_at(&bytes, self.bytes_read)?;
         if syncs {
             files::sync_data(&file)?;
@@ -151,19 +151,19 @@ impl Index {
         Ok(())
     }
 
-    /// The bound grows with the store, since a merge rewrites all of `sorted`.
+    /// Whether `recent` is long enough to merge. The limit grows with the store, as a merge rewrites all of `sorted`.
     pub fn needs_merge(&self) -> bool {
         self.recent.len() > MOST_RECENT.max(self.sorted_entries().len() / 64)
     }
 
-    /// Makes `entries`, which are in order of hash, the whole index. The caller holds the appender.
+    /// Replaces the whole index with `entries`, which must be sorted by hash. The caller must hold the appender.
     pub fn replace(&mut self, folder: &Path, entries: &[(Hash, Location)]) -> io::Result<()> {
         let (sorted, recent) =
             (tempfile::NamedTempFile::new_in(folder)?, tempfile::NamedTempFile::new_in(folder)?);
         let mut output = BufWriter::with_capacity(1 << 18, sorted.as_file());
         entries.iter().try_for_each(|(hash, at)| output.write_all(&encode(*hash, *at)))?;
         files::sync_data(output.into_inner()?)?;
-        // Not every filesystem lets an open file be replaced.
+        // The old files are closed first, because not every filesystem lets an open file be replaced.
         *self = Self::default();
         persist(sorted, &folder.join(SORTED))?;
         persist(recent, &folder.join(RECENT))?;

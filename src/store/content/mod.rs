@@ -37,7 +37,7 @@ pub struct ContentStore {
     index: Arc<RwLock<Index>>,
 }
 
-/// The object of a large file. What no chunk covers is zeros.
+/// The object of a large file, which lists the file's chunks. Any range that no chunk covers holds zeros.
 #[derive(Serialize, Deserialize)]
 struct ChunkList {
     length: u64,
@@ -61,7 +61,7 @@ fn missing() -> io::Error {
 }
 
 impl ContentStore {
-    /// Touches nothing on the disk until content is read or written.
+    /// Makes a handle. Nothing on the disk is touched until content is read or written.
     pub fn new(folder: PathBuf, syncs: bool) -> Self {
         Self { folder, syncs, index: Arc::default() }
     }
@@ -70,8 +70,8 @@ impl ContentStore {
         &self.folder
     }
 
-    /// Returns all the bytes of a file. The error is `NotFound` if it is not stored, and `InvalidData` if it
-    /// is damaged.
+    /// Returns a stored file's bytes. The error is `NotFound` if the file is missing, and `InvalidData` if it is
+    /// damaged.
     pub fn read(&self, hash: Hash) -> io::Result<Vec<u8>> {
         match self.object(hash)? {
             Object::Bytes(bytes) => Ok(bytes),
@@ -92,10 +92,10 @@ impl ContentStore {
         }
     }
 
-    /// Makes `target` hold a stored file, with little memory whatever its size.
+    /// Overwrites `target` with a stored file. This needs little memory, whatever the file's size.
     pub fn copy_to(&self, hash: Hash, target: &File) -> io::Result<()> {
         match self.object(hash)? {
-            // ext4 writes a file out at once if it was emptied and filled again, so this does not empty it.
+            // `target` is not truncated first, because ext4 flushes a file at once if it is emptied and refilled.
             Object::Bytes(bytes) => {
                 target.write_all_at(&bytes, 0).and_then(|()| target.set_len(bytes.len() as u64))
             }
@@ -111,7 +111,7 @@ impl ContentStore {
         }
     }
 
-    /// Writes a stored file to a stream, with little memory whatever its size.
+    /// Writes a stored file to a stream. This needs little memory, whatever the file's size.
     pub fn write_to(&self, hash: Hash, out: &mut dyn io::Write) -> io::Result<()> {
         let zeros = |count: u64| io::Read::take(io::repeat(0), count);
         match self.object(hash)? {
@@ -131,7 +131,7 @@ impl ContentStore {
         }
     }
 
-    /// Reads a stored file through, and fails as [`Self::read`] would.
+    /// Reads a stored file in full to check it, and fails as [`Self::read`] would.
     pub fn check(&self, hash: Hash) -> io::Result<()> {
         match self.object(hash)? {
             Object::Chunks(list) => self.each_chunk(&list, |_, _| Ok(())),
@@ -139,7 +139,7 @@ impl ContentStore {
         }
     }
 
-    /// Asks only the index.
+    /// Whether the index lists `hash`. The content itself is not checked.
     pub fn contains(&self, hash: Hash) -> bool {
         self.locate(hash).is_some() || (self.refresh().is_ok() && self.locate(hash).is_some())
     }
@@ -151,7 +151,7 @@ impl ContentStore {
             .or_log("note damage");
     }
 
-    /// Notes damage if the newest record cannot be read. That is the one which a power cut loses first.
+    /// Notes damage if the newest record cannot be read. A power cut loses the newest record first.
     pub fn check_newest(&self) {
         let newest = self.refresh().ok().and_then(|()| self.with_index(|index| index.newest()));
         if let Some((hash, location, written)) = newest
@@ -200,7 +200,7 @@ impl ContentStore {
         self.index.read().unwrap_or_else(PoisonError::into_inner).get(hash)
     }
 
-    /// Takes in what other processes have added or removed.
+    /// Reloads the index, to see what other processes have added or removed.
     fn refresh(&self) -> io::Result<()> {
         self.with_index(|index| index.refresh(&self.folder))
     }

@@ -26,7 +26,7 @@ const ZSTD_LEVEL: i32 = 1;
 #[derive(Default)]
 pub struct Batch {
     pub bytes: Vec<u8>,
-    /// The offsets in these count from the start of `bytes`.
+    /// The offsets in these locations count from the start of `bytes`.
     pub entries: Vec<(Hash, Location)>,
     pub hashes: FxHashSet<Hash>,
 }
@@ -78,7 +78,7 @@ fn decode_header(bytes: &[u8]) -> Option<(Hash, u32, bool)> {
     ))
 }
 
-/// Returns a whole record, once it has proved to be sound and to have this hash.
+/// Reads a whole record, and checks that its checksum holds and that it has this hash.
 pub fn read_record(folder: &Path, hash: Hash, location: Location) -> io::Result<Vec<u8>> {
     let mut record = vec![0; location.length as usize];
     let pack = File::open(path_of(folder, location.pack))?;
@@ -97,7 +97,7 @@ pub fn decompress(record: &[u8]) -> io::Result<Vec<u8>> {
     DECOMPRESSOR.with_borrow_mut(|it| it.decompress(frame, length as usize)).map_err(|_| damaged())
 }
 
-/// Lists the sound records of one pack. It passes over damaged bytes.
+/// Lists the sound records of one pack, and skips damaged bytes.
 pub fn scan(folder: &Path, pack: u32) -> io::Result<Vec<(Hash, Location)>> {
     let bytes = fs::read(path_of(folder, pack))?;
     let (mut entries, mut offset) = (Vec::new(), 0);
@@ -112,7 +112,7 @@ pub fn scan(folder: &Path, pack: u32) -> io::Result<Vec<(Hash, Location)>> {
     Ok(entries)
 }
 
-/// The right to append to the packs and to change the index. One process has it at a time.
+/// The lock that allows appending to the packs and changing the index. One process holds it at a time.
 pub struct Appender<'a> {
     folder: &'a Path,
     /// The lock's file holds the number of the pack that is being filled.
@@ -132,7 +132,7 @@ impl<'a> Appender<'a> {
         self.current
     }
 
-    /// Leaves the current pack as it is from now on.
+    /// Moves on to the next pack, so that nothing more is appended to the current pack.
     pub fn start_new_pack(&mut self) -> io::Result<()> {
         self.current = self.current.wrapping_add(1) % u32::MAX;
         self.lock.file().write_all_at(&self.current.to_le_bytes(), 0)
@@ -148,7 +148,7 @@ impl<'a> Appender<'a> {
                 start => break (file, start),
             }
         };
-        // A write that fails on a full disk gives back the space that it took.
+        // If the write fails, as on a full disk, the pack is truncated to give back the space.
         file.write_all_at(&batch.bytes, start).inspect_err(|_| drop(file.set_len(start)))?;
         if syncs {
             files::sync_data(&file)?;

@@ -24,15 +24,16 @@ impl Marks {
     }
 }
 
-/// A sweep that has begun. No writer lives meanwhile, so every stored hash that is in use is on the disk.
+/// A sweep in progress. No [`Writer`](super::Writer) can exist during a sweep, so every hash in use is named by a
+/// record on the disk.
 pub struct Sweep<'a> {
     store: &'a ContentStore,
     lease: Lock,
 }
 
 impl ContentStore {
-    /// Marks a file and its chunks. Returns the bytes that those take which were not marked before, or `None`
-    /// if the file is not stored.
+    /// Marks a stored file and its chunks as in use. Returns the disk space of the objects that were not marked before,
+    /// or `None` if the file is not stored.
     pub fn mark(&self, hash: Hash, marks: &mut Marks) -> Option<u64> {
         if marks.contains(hash) {
             return Some(0);
@@ -40,7 +41,7 @@ impl ContentStore {
         let location = self.locate(hash).or_else(|| self.refresh().ok().and(self.locate(hash)))?;
         marks.0.insert(hash);
         if location.is_plain() {
-            // A git pack that its repository still has takes no space of its own.
+            // A git pack that is still hard-linked from its repository takes no space of its own.
             let path = self.plain_path(hash);
             let info = path.metadata().ok()?;
             return Some(if metadata::complete(&path, &info).links > 1 { 0 } else { allocated_bytes(&info) });
@@ -57,12 +58,12 @@ impl ContentStore {
         Some(u64::from(location.length) + chunk_bytes)
     }
 
-    /// The bytes that a stored file takes, shared or not.
+    /// Returns the disk space that a stored file takes, including chunks that it shares with other files.
     pub fn stored_size(&self, hash: Hash) -> Option<u64> {
         self.mark(hash, &mut Marks::default())
     }
 
-    /// Builds the index again from the packs, for when it has lost an object that should be there.
+    /// Rebuilds the index from the packs and the plain files. Call this when the index lacks an object that is needed.
     pub fn rebuild_index(&self) -> io::Result<()> {
         let _appender = Appender::lock(&self.folder)?;
         let mut entries = BTreeMap::new();
@@ -75,7 +76,7 @@ impl ContentStore {
         self.with_index(|index| index.replace(&self.folder, &Vec::from_iter(entries)))
     }
 
-    /// Waits until no writer is at work, and keeps new ones waiting.
+    /// Waits until no writer exists, and makes new writers wait for the sweep.
     pub fn begin_sweep(&self) -> io::Result<Sweep<'_>> {
         let lease = Lock::exclusive(&self.lease_path())?;
         self.refresh()?;
@@ -84,7 +85,7 @@ impl ContentStore {
 }
 
 impl Sweep<'_> {
-    /// Deletes all that is not marked. Writers go on as soon as the index has forgotten it.
+    /// Deletes every object that is not marked. Writers resume once the index is updated, before packs are rewritten.
     pub fn finish(self, marks: &Marks) -> io::Result<()> {
         let (store, folder) = (self.store, &self.store.folder);
         let mut appender = Appender::lock(folder)?;
@@ -101,7 +102,7 @@ impl Sweep<'_> {
         for (hash, location) in &live {
             by_pack.entry(location.pack).and_modify(|entries| entries.push((*hash, *location)));
         }
-        // Packs with nothing in use go first, since on a full disk the rest needs their space.
+        // Unused packs are deleted first, because on a full disk rewriting the other packs needs their space.
         let mut wasteful = Vec::new();
         for (number, entries) in by_pack {
             let (path, used) =
@@ -123,7 +124,7 @@ impl Sweep<'_> {
     }
 }
 
-/// Moves the records that are in use out of a pack, and deletes it.
+/// Moves the records that are in use to the current pack, and deletes their old pack.
 fn repack(store: &ContentStore, number: u32, mut entries: Vec<(Hash, Location)>) -> io::Result<()> {
     let (folder, mut batch) = (&store.folder, Batch::default());
     entries.sort_by_key(|(_, location)| location.offset);
@@ -138,7 +139,7 @@ fn repack(store: &ContentStore, number: u32, mut entries: Vec<(Hash, Location)>)
     while appender.current() == number {
         appender.start_new_pack()?;
     }
-    // The old records may have been safe on the disk for months, so the new ones are flushed first.
+    // The new records are flushed whatever `sync` says, so that a power cut cannot lose content that was already safe.
     let placed = appender.append(&batch, true)?;
     store.with_index(|index| index.add(folder, &placed, true))?;
     unless_missing(fs::remove_file(pack::path_of(folder, number)))

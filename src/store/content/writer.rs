@@ -25,13 +25,13 @@ const USUAL_CHUNK: usize = 64 << 10;
 const LARGEST_CHUNK: usize = 256 << 10;
 /// This much of a large file is in memory at a time.
 const WINDOW: usize = 4 << 20;
-/// A stream is read in pieces of this size, which stay in the processor's cache.
+/// A stream is read in blocks of this size, which is small enough to stay in the processor's cache.
 const STREAM_WINDOW: usize = 512 << 10;
 const FULL_BATCH: usize = 1 << 20;
 
-/// Stores files, from any number of threads. They are safe once [`Writer::commit`] has returned.
+/// Adds files to the content store, from any number of threads. They are stored once [`Writer::commit`] has returned.
 ///
-/// No clean-up deletes anything while a writer lives. So keep it until a journal or a snapshot that names the
+/// No clean-up deletes content while a writer exists. So keep the writer until a journal or a snapshot that names the
 /// new hashes is on the disk, and no longer.
 pub struct Writer {
     store: ContentStore,
@@ -64,7 +64,7 @@ impl Writer {
         self.written.load(Relaxed)
     }
 
-    /// How many more bytes it may add.
+    /// How many more bytes this writer may add.
     pub fn room(&self) -> u64 {
         self.limit.saturating_sub(self.written())
     }
@@ -108,8 +108,9 @@ impl Writer {
 
     /// Stores all that `source` gives, and returns its hash and its length. The same bytes always get the same hash.
     ///
-    /// This runs beside the program that fills `source`, and must leave it the CPU. So a long stream's hash is that of
-    /// its list of chunks, which saves a second pass over its bytes, and only new chunks go to other threads.
+    /// This runs beside the program that fills `source`, and must leave the CPU to that program. So a long stream's
+    /// hash is computed from its chunks' hashes, which saves a second pass over the bytes, and only new chunks are
+    /// handed to other threads for compression.
     pub fn put_stream(&self, source: &mut dyn Read) -> io::Result<(Hash, u64)> {
         let mut list = ChunkList { length: 0, chunks: Vec::new() };
         let (mut window, mut new_chunks) = (Vec::with_capacity(STREAM_WINDOW + LARGEST_CHUNK), Vec::new());
@@ -142,8 +143,8 @@ impl Writer {
         }
     }
 
-    /// Stores a file without copying it, where that is possible: a git pack by a hard link, since git never
-    /// changes one, and a huge file by a clone.
+    /// Stores a file without copying its bytes: a huge file as a clone, and a large git pack as a clone or a hard link,
+    /// which is safe because git never changes a pack. Returns `None` if the file must be copied instead.
     pub fn put_without_copy(&self, path: &Path, file: &File, length: u64) -> Option<Hash> {
         let is_git_pack = length >= Threshold::Large.bytes()
             && path.extension().is_some_and(|it| it == "pack")
@@ -172,7 +173,7 @@ impl Writer {
         hash
     }
 
-    /// Writes out all that waits in memory.
+    /// Writes the records that are waiting in memory to the disk.
     pub fn commit(&self) -> io::Result<()> {
         self.flush(&mut self.batch())?;
         let store = &self.store;
@@ -204,7 +205,7 @@ impl Writer {
         self.put_object(hash, &postcard::to_stdvec(list).map_err(io::Error::other)?, true).map(|()| hash)
     }
 
-    /// The stored record is checked, so that one damaged object does not spoil every later copy.
+    /// Whether the object is stored and undamaged. Without the check, every later save would reuse a damaged record.
     fn has_sound_object(&self, hash: Hash) -> bool {
         self.store.locate(hash).is_some_and(|at| pack::read_record(&self.store.folder, hash, at).is_ok())
     }
@@ -229,7 +230,7 @@ impl Writer {
         Ok(())
     }
 
-    /// After a failure the batch is kept, so a later commit either stores it or fails too.
+    /// Appends the batch to a pack. After a failure the batch is kept, so a later commit either stores it or fails too.
     fn flush(&self, batch: &mut Batch) -> io::Result<()> {
         if batch.entries.is_empty() {
             return Ok(());
@@ -247,8 +248,8 @@ impl Writer {
     }
 }
 
-/// Returns the chunks of `bytes`, and how many bytes they cover. The last chunk waits for more bytes unless this
-/// `is_end`.
+/// Cuts `bytes` into chunks, and also returns how many bytes those cover. Unless `is_end` is set, the last chunk is
+/// left out, because more bytes may extend it.
 fn cut_into_chunks(bytes: &[u8], is_end: bool) -> (Vec<Chunk>, usize) {
     let mut chunks: Vec<_> = FastCDC::new(bytes, SMALLEST_CHUNK, USUAL_CHUNK, LARGEST_CHUNK).collect();
     let covered = chunks.pop_if(|_| !is_end).map_or(bytes.len(), |last| last.offset);
