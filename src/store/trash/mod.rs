@@ -11,8 +11,8 @@ pub use self::placing::{Trashes, is_trash_folder, reopen_place};
 use crate::disk::{self, Unlock};
 use crate::platform::files;
 
-/// Visits `top`, and what is in each folder for which `visit` says so. It enters no other mount, and
-/// goes on past a failure, which it returns at the end.
+/// Calls `visit` on `top`, and on the entries of each folder for which `visit` returns true. The walk enters no other
+/// mount. It continues after a failure, and returns the last failure at the end.
 pub fn walk(top: &Path, visit: &mut dyn FnMut(&Path, &Metadata) -> bool) -> io::Result<()> {
     let mount = disk::mount_of(top.parent().unwrap_or(top))?;
     let mut outcome = Ok(());
@@ -35,13 +35,14 @@ pub fn walk(top: &Path, visit: &mut dyn FnMut(&Path, &Metadata) -> bool) -> io::
     outcome
 }
 
-/// Where mounts have ids, those decide: the device differs for a btrfs subvolume, and not for a bind mount.
+/// Compares two pairs of a device and a mount id. The mount ids decide where the system has them, because the device
+/// differs for a btrfs subvolume on the same mount, and is the same for a separate bind mount.
 pub fn is_same_mount(one: (u64, u64), other: (u64, u64)) -> bool {
     one.1 == other.1 && (one.1 != 0 || one.0 == other.0)
 }
 
-/// Deletes a saved file or tree for good, whatever its modes and depth. A tree is walked first, since it
-/// can reach the trash with something mounted in it.
+/// Deletes a saved file or folder for good, whatever its modes and depth. A folder is checked first and is left whole
+/// if a filesystem is mounted inside it.
 pub fn destroy(top: &Path) -> io::Result<()> {
     let remove = |path: &Path, act: fn(&Path) -> io::Result<()>| {
         disk::with_owner_access(&[path], Unlock::Ancestors, || disk::reach(path, act))

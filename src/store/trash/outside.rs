@@ -1,5 +1,5 @@
-//! Trashes outside the store. Each says that it is one, and holds the records of its operations, since the
-//! store may go first: a dev container is rebuilt, and its workspace stays.
+//! Trashes outside the store. Each has a label that marks it as guard's, and holds copies of its operations' records.
+//! It may outlive the store, as when a dev container is rebuilt and its workspace stays.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -18,14 +18,14 @@ use crate::text::bytes_json::Bytes;
 use crate::text::escape::escape;
 
 const GITIGNORE: &str = ".gitignore";
-/// The trash's own identity. Neither a copy of it nor a folder that came with a clone has the right one.
+/// The file with the trash folder's identity. In a copied or checked-out trash, the label does not match the folder.
 const LABEL: &str = "label";
-/// For each operation's folder: its head, its journal, and which store has them.
+/// The folder that holds, for each operation, its head, its journal and a note of the store that owns it.
 const RECORDS: &str = "records";
 /// The extensions of the files that say what an operation changed.
 const LOGS: [&str; 2] = ["journal", "wal"];
 
-/// The folders of `folder`'s mount that lead to it, from the top down.
+/// Returns `folder` and those of its ancestors that are on the same mount, from the top down.
 fn way_down_to(folder: &Path) -> Vec<&Path> {
     let Ok(mount) = disk::mount_of(folder) else { return Vec::new() };
     let is_on_it = |up: &&Path| disk::mount_of(up).is_ok_and(|other| is_same_mount(other, mount));
@@ -40,7 +40,7 @@ pub fn would_be_exposed(folder: &Path, workspace: &Path) -> bool {
     parent.is_some_and(|parent| parent.starts_with(workspace) || is_lent(parent))
 }
 
-/// A folder that is bound into a container is somebody's project, whatever the workspace is.
+/// Whether `folder` is a bind mount. A folder that is bound into a container is taken to be somebody's project.
 #[cfg(target_os = "linux")]
 fn is_lent(folder: &Path) -> bool {
     let mounts = disk::mounts::own().unwrap_or_default();
@@ -52,7 +52,7 @@ fn is_lent(_folder: &Path) -> bool {
     false
 }
 
-/// The trash for `folder`, which is not on the store's mount: as high up on its own as the user may write.
+/// Finds or creates the trash for `folder`, in the highest folder of its mount that the user may write to.
 pub fn root_near(folder: &Path) -> Option<PathBuf> {
     way_down_to(folder).into_iter().find_map(|parent| {
         let root = parent.join(trash_name());
@@ -74,7 +74,7 @@ fn label(root: &Path) -> io::Result<()> {
     replace_private(&root.join(LABEL), &serde_json::to_vec(&Identity::of(root))?)
 }
 
-/// False for a copy of a trash. `None` if it has no label.
+/// Whether guard made the trash at `root`, as opposed to its being a copy. Returns `None` if it has no label.
 pub fn is_original(root: &Path) -> Option<bool> {
     let labelled: Identity = serde_json::from_slice(&fs::read(root.join(LABEL)).ok()?).ok()?;
     let found = Identity::of(root)?;
@@ -82,12 +82,12 @@ pub fn is_original(root: &Path) -> Option<bool> {
     Some(labelled.born == found.born && (labelled.born != 0 || labelled.ino == found.ino))
 }
 
-/// The folder with a trash's name that `path` is, or lies in.
+/// Returns the outermost folder at or above `path` that has the name of a trash.
 pub fn root_of(path: &Path) -> Option<&Path> {
     path.ancestors().take_while(|up| in_trash(up)).last()
 }
 
-/// Ends with `rmdir`, which fails if an operation has begun to use it meanwhile.
+/// Removes a trash that holds no saved files. The final `rmdir` fails safely if an operation has begun to use it.
 pub fn remove_if_empty(root: &Path) {
     for name in disk::names_in(&root.join(RECORDS)).unwrap_or_default() {
         let record = root.join(RECORDS).join(&name);
@@ -110,7 +110,7 @@ fn record_of(folder: &Path) -> Option<PathBuf> {
     Some(folder.with_file_name(RECORDS).join(folder.file_name()?))
 }
 
-/// Leaves the operation's records, as they are now, beside its `folder` in a trash outside the store.
+/// Copies the operation's current records into the outside trash that contains its `folder`.
 pub(in crate::store) fn describe(store: &Store, id: &OperationId, folder: &Path) -> io::Result<()> {
     let record = record_of(folder).ok_or(io::ErrorKind::InvalidInput)?;
     let owner = (Bytes(store.root.clone().into()), Identity::of(&store.root));
@@ -126,13 +126,13 @@ pub(in crate::store) fn describe(store: &Store, id: &OperationId, folder: &Path)
     replace_private(&record, &fs::read(store.head_path(id))?)
 }
 
-/// Takes in the operations that a lost store left in the trashes above `folder`, and returns how many.
-/// They are not yet in the index.
+/// Imports the operations that a lost store left in the trashes above `folder`, and returns how many there were. The
+/// caller must add them to the index.
 pub(in crate::store) fn adopt_above(store: &Store, folder: &Path) -> Result<usize> {
     let mut adopted = 0;
-    // From another mount, a trash's store may only be out of sight.
+    // Only the mount of `folder` is searched, because the store of another mount's trash may merely be out of sight.
     for root in way_down_to(folder).into_iter().map(|up| up.join(trash_name())) {
-        // A journal can direct a rollback anywhere, so none is taken from a folder that guard did not make.
+        // A journal can make a rollback write anywhere, so records are imported only from a trash that guard made.
         let is_mine = matches!(disk::lstat(&root), Ok(Some(stat)) if stat.is_mine());
         if !is_mine || is_original(&root) != Some(true) {
             continue;
@@ -166,7 +166,7 @@ fn adopt(store: &Store, folder: &Path) -> Result<bool> {
     expire_what_is_lost(store, &store.find(&id)?).map(|()| true)
 }
 
-/// What lay in the lost store is gone for good, which is no fault of this one.
+/// Marks the versions that were saved in the lost store as expired, so that they are not reported as faults.
 fn expire_what_is_lost(store: &Store, operation: &Operation) -> Result<()> {
     let Ok(journal) = store.journal(operation) else { return Ok(()) };
     let is_lost =

@@ -1,7 +1,7 @@
 //! Chooses the trash that a deleted file goes to.
 //!
-//! A trash on the file's own filesystem takes it without a copy. But a trash inside a project is found by
-//! `grep -r`, `tar` and a Docker build, so it gets only what would be slow to copy.
+//! A file can move to a trash on its own filesystem without being copied. But `grep -r`, `tar` and a Docker build would
+//! find a trash inside a project, so such a trash gets only the files that are slow or impossible to copy.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -12,23 +12,23 @@ use crate::error::OrLog;
 use crate::store::{Event, Head, OperationId, Store, Threshold, private_folder, sync_folder_of};
 use crate::text::bytes_json::Bytes;
 
-/// Build output of so many entries is moved whole even into a project's trash.
+/// A folder of build output with this many entries is moved whole, even into a trash inside a project.
 const BULKY_TREE: usize = 1000;
 
 /// The trash folders of one operation, which are made as they are needed.
 #[derive(Default)]
 pub struct Trashes {
     mounts: Vec<Mount>,
-    /// The last folder that was asked about, and its place in `mounts`.
+    /// The folder of the most recent lookup, and the index of its mount in `mounts`.
     last: Option<(PathBuf, usize)>,
 }
 
 struct Mount {
     id: (u64, u64),
     is_stores: bool,
-    /// Its trash would lie inside a project.
+    /// Whether the mount's trash would be inside a project.
     is_exposed: bool,
-    /// `None` until it is first needed. Then the operation's folder there, if it can have one.
+    /// The operation's trash folder on the mount: `None` until it is needed, and `Some(None)` if it cannot be made.
     trash: Option<Option<PathBuf>>,
 }
 
@@ -38,7 +38,7 @@ impl Trashes {
         self.mounts.iter().filter_map(|mount| mount.trash.as_ref()?.as_ref())
     }
 
-    /// The workspace has been renamed, and with it any trash that lies inside.
+    /// Updates the paths of the trash folders inside a workspace that has been renamed.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn follow_workspace(&mut self, from: &Path, to: &Path) {
         for folder in self.mounts.iter_mut().filter_map(|mount| mount.trash.as_mut()?.as_mut()) {
@@ -46,7 +46,7 @@ impl Trashes {
         }
     }
 
-    /// A folder that the file at `path` can be moved or linked to. Returns `None` if it must be copied.
+    /// Returns a trash folder that the file at `path` can be moved or linked to, or `None` if the file must be copied.
     pub fn near(
         &mut self,
         store: &Store,
@@ -72,7 +72,7 @@ impl Trashes {
         Ok(mount.trash.as_ref().and_then(Option::as_deref))
     }
 
-    /// The folder for a file that must go to a trash, even if that takes a copy.
+    /// Like [`Self::near`], but falls back to the store's own trash, to which the caller may have to copy the file.
     pub fn folder_for(
         &mut self,
         store: &Store,
@@ -84,7 +84,7 @@ impl Trashes {
         near.map_or_else(|| make_own(store, head).map(Option::unwrap_or_default), Ok)
     }
 
-    /// Leaves the operation's records beside its folders outside the store.
+    /// Copies the operation's records into each trash outside the store that it uses.
     pub fn describe(&self, store: &Store, id: &OperationId) {
         for folder in self.folders().filter(|folder| !folder.starts_with(store.root())) {
             outside::describe(store, id, folder).or_log("describe a trash");
@@ -128,7 +128,8 @@ pub fn reopen_place(store: &Store, place: &Path) -> bool {
 
 fn is_unfit_to_copy(store: &Store, head: &Head, path: &Path, found: &Stat) -> bool {
     if !found.is_dir() {
-        // A copy would come back cut off from its other names, and a file that cannot be read has no copy.
+        // Restoring from a copy would separate the file from its other hard links, and an unreadable file cannot be
+        // copied.
         let is_unreadable = found.is_file() && disk::content::open(path).is_err();
         return found.size >= Threshold::Swap.bytes() || found.links > 1 || is_unreadable;
     }
