@@ -1,4 +1,4 @@
-//! Work that a supervisor does beside answering calls, and finishes before it exits.
+//! Threads that a supervisor runs while it goes on answering system calls, and waits for before it exits.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;

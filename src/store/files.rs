@@ -9,7 +9,7 @@ use crate::disk::content::persist;
 use crate::error::OrLog;
 use crate::platform::{files, locks};
 
-/// Opens a file for appending, and makes it if need be.
+/// Opens a file for reading and appending, and creates the file if it is missing.
 pub fn private_log(path: &Path) -> io::Result<File> {
     files::private_options().read(true).append(true).create(true).open(path)
 }
@@ -22,13 +22,13 @@ pub fn sync_folder_of(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), files::sync_folder)
 }
 
-/// Writes a small file whole, so that a reader finds the old one or the new one. Its folder may be new.
+/// Replaces a small file atomically, and creates its folder if that is missing.
 pub fn replace_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     private_folder(path.parent().unwrap_or(path))?;
     replace_with(path, false, |file| io::Write::write_all(file, bytes))
 }
 
-/// Has `write` fill a draft, which then takes the place of `path`. With `syncs`, a power cut loses neither.
+/// Has `write` fill a temporary file, and renames that file to `path`. With `syncs`, the result survives a power cut.
 pub fn replace_with(
     path: &Path,
     syncs: bool,
@@ -43,7 +43,7 @@ pub fn replace_with(
     if syncs { sync_folder_of(path) } else { Ok(()) }
 }
 
-/// For a step that has nothing to do if its file is not there.
+/// Turns a `NotFound` error into success, for a step that has nothing to do if its file is missing.
 pub fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
     match outcome {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
@@ -51,7 +51,7 @@ pub fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
     }
 }
 
-/// Lists a folder of the store, but for drafts. A folder that is not there holds nothing.
+/// Lists a folder of the store, without temporary files, whose names start with a dot. A missing folder is empty.
 pub fn paths_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let names = match disk::names_in(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
@@ -61,7 +61,7 @@ pub fn paths_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(finished.map(|name| folder.join(name)).collect())
 }
 
-/// An advisory lock on a file, which is made if need be. It is held until this is dropped.
+/// An advisory lock on a file, held until this value is dropped. The file is created if it is missing.
 #[derive(Debug)]
 pub struct Lock(File);
 
@@ -76,7 +76,7 @@ impl Lock {
         locks::shared(&file).map(|()| Self(file))
     }
 
-    /// Returns `None` if somebody else holds it.
+    /// Returns `None` instead of waiting if somebody else holds the lock.
     pub fn try_exclusive(path: &Path) -> io::Result<Option<Self>> {
         let file = Self::open(path)?;
         Ok(locks::try_exclusive(&file).ok().map(|()| Self(file)))
@@ -93,7 +93,7 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // Closing the file is not enough, since a supervisor that was forked meanwhile holds it too.
+        // Closing the file would not release the lock if a supervisor that was forked meanwhile has the file open too.
         locks::release(&self.0).or_log("release a lock");
     }
 }

@@ -12,7 +12,7 @@ use crate::text::escape::escape;
 
 const FORMAT_PREFIX: &str = "guard store ";
 
-/// Makes the store if it is not there, converts it if it is older, and refuses it if it is newer.
+/// Creates the store if it is missing, converts a store of an older format, and refuses a store of a newer format.
 pub fn prepare(store: &Store) -> Result<()> {
     let marker = store.root.join("format");
     let text = match fs::read(&marker) {
@@ -45,7 +45,7 @@ pub fn prepare(store: &Store) -> Result<()> {
     }
 }
 
-/// Makes whatever the store lacks, and marks it as being of this format.
+/// Creates whichever of the store's files and folders are missing, and writes the `format` marker.
 fn create(store: &Store) -> io::Result<()> {
     store.root.parent().map_or(Ok(()), fs::create_dir_all)?;
     private_folder(&store.root)?;
@@ -56,13 +56,13 @@ fn create(store: &Store) -> io::Result<()> {
     private_log(&store.index_path())?;
     private_log(&store.lock_path())?;
     tally::create_files(store)?;
-    // Takes its block now, while the disk may still have one.
+    // Writing the counter allocates its disk block now, so that counting still works once the disk is full.
     store.sequence.after(None);
     write_marker(store)
 }
 
 fn write_marker(store: &Store) -> io::Result<()> {
-    // Renamed into place, since other guards may be opening the store this instant.
+    // The marker is renamed into place, because other guard processes may be opening the store at this moment.
     replace_with(&store.root.join("format"), true, |file| writeln!(file, "{FORMAT_PREFIX}{FORMAT}"))?;
     if store.syncs() { sync_folder_of(&store.root) } else { Ok(()) }
 }

@@ -70,16 +70,16 @@ macro_rules! text_id {
 }
 
 text_id! {
-    /// One command, or one call of an agent's edit tool. Always whole: what a user types may be a prefix.
+    /// The id of an operation. It is always the full id, never the prefix that a user may type.
     OperationId
 }
 
 text_id! {
-    /// One conversation. An agent or a user may choose it, so it can be any text.
+    /// The id of a session. An agent or a user may choose this id, so it can be any text.
     SessionId
 }
 
 text_id! {
-    /// All that an agent did for one prompt.
+    /// The id of a turn, which is all that an agent did for one prompt.
     TurnId
 }

@@ -1,4 +1,4 @@
-//! The framing of every file that the store appends to: a checksum, a space, JSON, a line feed.
+//! The line format of the store's text records: a checksum, a space, JSON and a line feed.
 
 use std::io::{self, BufRead, Write};
 
@@ -7,17 +7,17 @@ use serde::de::DeserializeOwned;
 
 use crate::disk::parallel;
 
-/// A long list is stored as lines of this many items, and this many of its lines are in memory at a time.
+/// A long list is stored with `ITEMS_PER_LINE` items on each line. Only `LINES_AT_ONCE` lines are in memory at a time.
 const ITEMS_PER_LINE: usize = 128;
 const LINES_AT_ONCE: usize = 40;
 
 pub fn encode(value: &impl Serialize, out: &mut Vec<u8>) {
     let start = out.len();
     out.extend_from_slice(b"00000000 ");
-    // The store's types have no maps with odd keys, and memory takes every write.
+    // Serializing cannot fail: JSON can represent all of the store's types, and writing to a `Vec` always succeeds.
     let _ = serde_json::to_writer(&mut *out, value);
     let checksum = crc32fast::hash(&out[start + 9..]);
-    // Eight digits always fit.
+    // This write cannot fail, because a CRC-32 always fits in eight hex digits.
     let _ = write!(&mut out[start..start + 8], "{checksum:08x}");
     out.push(b'\n');
 }
@@ -28,20 +28,20 @@ pub fn encoded(value: &impl Serialize) -> Vec<u8> {
     line
 }
 
-/// `None` for a line that is torn or altered. `line` includes its line feed.
+/// Decodes one line, which must include its line feed. Returns `None` if the line is torn or altered.
 pub fn decode<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
     let (checksum, json) = line.strip_suffix(b"\n")?.split_at_checked(9)?;
     let checksum = u32::from_str_radix(str::from_utf8(checksum).ok()?.trim_end(), 16).ok()?;
     (checksum == crc32fast::hash(json)).then(|| serde_json::from_slice(json).ok())?
 }
 
-/// Without blank lines, and those that end in zeros: a power cut leaves these where nothing was written.
+/// Splits a file into lines. It skips blank lines, and lines that end in zeros, which a power cut leaves behind.
 pub fn split(bytes: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     let was_written = |line: &&[u8]| !matches!(line, [b'\n'] | [.., 0] | [.., 0, b'\n']);
     bytes.split_inclusive(|byte| *byte == b'\n').filter(was_written)
 }
 
-/// Writes a list of any length, on several threads. `encode_line` makes one line of some of the items.
+/// Writes a list of any length, and encodes it on several threads. `encode_line` turns a run of items into one line.
 pub fn write_list<T: Sync>(
     out: &mut impl Write,
     items: &[T],
@@ -53,8 +53,8 @@ pub fn write_list<T: Sync>(
     })
 }
 
-/// Reads a file that has one line of header, and then a list from [`write_list`]. `adjust` is given each item. An
-/// unfinished last line is passed over, and for a damaged line the error is `InvalidData`.
+/// Reads a file that has one header line followed by a list from [`write_list`], and calls `adjust` on each item. An
+/// unfinished last line is ignored. A damaged line gives an `InvalidData` error.
 pub fn read_list<H: DeserializeOwned, T: DeserializeOwned + Send>(
     file: std::fs::File,
     adjust: impl Fn(&mut T) + Sync,

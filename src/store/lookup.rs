@@ -11,7 +11,7 @@ use crate::store::FORMAT;
 use crate::store::{Operation, OperationId, PathChange, Progress, Store, Summary, migrate, wal};
 use crate::text::escape::escape;
 
-/// How many operations before a time are searched for jobs that changed files only after it.
+/// A search by time reads this many older operations too, since a background job may change files long after it began.
 const LONG_JOBS_WITHIN: usize = 1000;
 const READ_AT_ONCE: usize = 2048;
 
@@ -22,7 +22,7 @@ impl Store {
         index::Newest::open(&path).context(|| format!("cannot read {}", escape(&path)))
     }
 
-    /// Every operation, newest first. One whose head is damaged is an error in its place.
+    /// Returns every operation, newest first. An operation whose head is damaged appears as an error.
     pub fn history(&self) -> Result<impl Iterator<Item = Result<Operation>>> {
         Ok(self.listed()?.filter_map(|id| self.load(&id).transpose()))
     }
@@ -37,7 +37,7 @@ impl Store {
         Ok(heads.map(|head| head.map(|operation| self.with_outcome(operation))))
     }
 
-    /// The history, newest first, as far back as an operation that is since `time` may lie.
+    /// Returns the history, newest first, and stops once no older operation is likely to have changes from `time` on.
     pub fn back_to(&self, time: Option<Time>) -> Result<impl Iterator<Item = Result<Operation>>> {
         let mut earlier = 0;
         Ok(self.history()?.take_while(move |one| {
@@ -80,7 +80,7 @@ impl Store {
         Ok(self.head_of(id)?.map(|operation| self.with_outcome(operation)))
     }
 
-    /// Reads only the head, so an operation that is not closed has no summary. `None` if it has been forgotten.
+    /// Reads only an operation's head, so an unclosed operation has no summary. Returns `None` if the head is gone.
     pub fn head_of(&self, id: &OperationId) -> Result<Option<Operation>> {
         let operation = self.read_head(id)?;
         // A supervisor that was running during the conversion of the store goes on writing its own format.
@@ -105,8 +105,8 @@ impl Store {
         Ok(Some(operation))
     }
 
-    /// Sums up an operation that is not closed, from its log and the disk. That may mean opening up a locked
-    /// folder, which only one thread can do.
+    /// Fills in the summary of an unclosed operation from its write-ahead log and the disk. Reading the disk may mean
+    /// changing the mode of a locked folder for a moment, so this must not run on several threads at once.
     fn with_outcome(&self, mut operation: Operation) -> Operation {
         if operation.progress != Progress::Closed {
             match self.outline(&operation) {
@@ -114,19 +114,19 @@ impl Store {
                     (operation.summary, operation.root) = Summary::of(&changes, self, &operation.begin);
                     operation.span = wal::span_so_far(self, &operation);
                 }
-                // An operation that cannot be read must not pass for one that changed nothing.
+                // An operation that cannot be read must not look like an operation that changed nothing.
                 Err(_) => operation.summary = Summary::unknown(),
             }
         }
         operation
     }
 
-    /// The operation's changes, with the hash of each file that it wrote. It waits for those to be taken.
+    /// Returns the operation's changes, with the hash of each file that it wrote. This waits for the hashing to finish.
     pub fn journal(&self, operation: &Operation) -> Result<Journal> {
         self.journal_or(operation, wal::journal_of)
     }
 
-    /// As [`Self::journal`], but without waiting, so hashes may be missing.
+    /// Like [`Self::journal`], but does not wait, so the hashes of written files may be missing.
     pub fn outline(&self, operation: &Operation) -> Result<Journal> {
         self.journal_or(operation, wal::outline_of)
     }
@@ -147,7 +147,7 @@ impl Store {
             };
             return Err(Error::of(ErrorKind::Unsupported, message).with_hint(hint));
         }
-        // The log goes only after the journal has come, so a second look cannot miss both.
+        // The log is deleted only after the journal is written, so reading the journal again cannot miss both.
         for read in [journal::read, from_log, journal::read] {
             if let Some(journal) = read(self, operation)? {
                 return Ok(journal);
@@ -159,7 +159,7 @@ impl Store {
         Ok(Journal::default())
     }
 
-    /// The operation's changes as reports list them, by path.
+    /// Returns the operation's changes in the form that reports use, sorted by path.
     pub fn changes(&self, operation: &Operation) -> Result<Vec<Change>> {
         let mut changes: Vec<Change> =
             self.outline(operation)?.changes.iter().flat_map(PathChange::reported).collect();

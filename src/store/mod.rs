@@ -65,12 +65,15 @@ use crate::text::escape::escape;
 /// The version of the store's format that this guard writes.
 const FORMAT: u32 = 3;
 
-/// Holds a folder for each workspace to which a database has been added.
+/// Returns the folder that has a subfolder for each workspace to which a database has been added.
 pub fn databases_folder(store_root: &Path) -> PathBuf {
     store_root.join("databases")
 }
 
-/// A handle on the store's folder. It is cheap to clone, and any number of processes may use one store.
+/// A handle on the store, which is the folder that holds all history and all saved files.
+///
+/// An open store has the current format. The handle is cheap to clone, and any number of processes may use one store at
+/// once, because they coordinate through file locks.
 #[derive(Debug, Clone)]
 pub struct Store {
     root: PathBuf,
@@ -98,7 +101,7 @@ impl Store {
         format::prepare(&store).map(|()| store)
     }
 
-    /// For a supervisor: hashing goes on beside its work. It must call [`Self::finish_background`].
+    /// Moves slow hashing and journal writing to other threads. The caller must call [`Self::finish_background`].
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn with_background(self) -> Self {
         Self { background: Some(Arc::default()), ..self }
@@ -145,12 +148,12 @@ impl Store {
         Decisions(self)
     }
 
-    /// Tells work from build output and caches, as the operation's workspace has them.
+    /// Returns a classifier that tells work from build output and caches in the operation's workspace.
     pub fn classifier(&self, begin: &Begin) -> ValueClassifier {
         ValueClassifier::new(&begin.workspace, &self.home)
     }
 
-    /// The file whose time changes with each new operation and each review decision. An editor watches it.
+    /// Returns the file that editors watch. Its mtime changes with each new operation and each review decision.
     pub fn watched_file(&self) -> PathBuf {
         self.index_path()
     }
@@ -164,7 +167,7 @@ impl Store {
         self.sequence.after(None)
     }
 
-    /// Holds the steps of each rollback that is under way.
+    /// Returns the folder that holds the plan and the progress of each unfinished rollback.
     pub fn replays(&self) -> PathBuf {
         self.root.join("replays")
     }
@@ -181,7 +184,7 @@ impl Store {
         self.root.join("index")
     }
 
-    /// Locked shared to append to the index, and exclusively to replace it.
+    /// Returns the index's lock file. Appending to the index takes a shared lock, and replacing it an exclusive lock.
     fn index_gate(&self) -> PathBuf {
         self.root.join("index.lock")
     }
@@ -207,12 +210,12 @@ impl Store {
         self.wal_path(id).exists()
     }
 
-    /// False for a closed operation that changed nothing.
+    /// Whether the operation has a log or a journal. A closed operation that changed nothing has neither.
     pub fn has_changes(&self, id: &OperationId) -> bool {
         self.has_log(id) || self.journal_path(id).exists()
     }
 
-    /// An operation's files in `ops/`, its head first.
+    /// Returns the paths of all the files that an operation can have in `ops/`, with the head first.
     fn records_of(&self, id: &OperationId) -> [PathBuf; 5] {
         ["", "journal", "wal", "written", "reviewed"]
             .map(|extension| self.head_path(id).with_extension(extension))
@@ -223,12 +226,13 @@ impl Store {
         self.own_trash().join(id.as_str())
     }
 
-    /// Under a guard, gets this process leave to write here, and returns the operation that it runs in.
+    /// If this process is guarded, asks its supervisor for write access to the store and returns the enclosing
+    /// operation.
     pub fn borrow(&self) -> Result<Option<Operation>> {
         outer::borrow_store()?.map(|id| self.find(&id)).transpose()
     }
 
-    /// Makes sure that nothing more is added to an operation, and returns it as it then is.
+    /// Closes an operation so that no more changes are added to it, and returns its final state.
     pub fn close(&self, operation: &Operation) -> Result<Operation> {
         if operation.progress == Progress::Running {
             self.ask_recorder(&operation.id, &Event::CloseRequested)?;
@@ -242,18 +246,19 @@ impl Store {
     /// Sends a request to the supervisor that records an operation.
     pub fn ask_recorder(&self, id: &OperationId, request: &Event) -> Result<()> {
         append_event(self, id, request)?;
-        // A supervisor that watches held files wakes at this, and any other at its next tick.
+        // Opening the lock file wakes a supervisor that watches open files. Other supervisors notice at their next
+        // tick.
         private_log(&self.lock_path()).or_log("wake a supervisor");
         Ok(())
     }
 
-    /// Deletes an operation and its trash. Its id stays in the index, where it is passed over.
+    /// Deletes an operation's records and trash folders. Its id stays in the index, where readers skip it.
     pub fn forget(&self, id: &OperationId, other_trashes: &[PathBuf]) -> io::Result<()> {
         let trashes = other_trashes.iter().cloned().chain([self.trash_of(id)]);
         trashes.chain(self.records_of(id)).try_for_each(|path| trash::destroy(&path))
     }
 
-    /// Held by whoever takes files out of the trash, so that two never do at once.
+    /// Takes the lock that a rollback or a clean-up holds while it takes files out of the trash.
     pub fn lock(&self) -> Result<Lock> {
         Lock::exclusive(&self.lock_path()).map_err(|error| self.unwritable(error))
     }

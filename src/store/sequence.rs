@@ -1,5 +1,5 @@
-//! The order of changes. One counter serves every guard that uses the store, so the order holds between
-//! operations that overlap, and whatever the clock does.
+//! The order of all changes. Every guard process that uses the store shares one counter, so the order holds between
+//! operations that overlap, and even if the clock is set back.
 
 use std::fs::File;
 use std::io;
@@ -16,21 +16,25 @@ use crate::platform::locks;
 
 const DIGITS: usize = 20;
 
-/// A place in the sequence. Changes in a row by one operation share it, if nothing came between them.
+/// A place in the order of all changes.
+///
+/// Consecutive changes by one operation share a stamp if they fall in the same second and nobody else took a stamp
+/// between them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Stamp {
     pub order: u64,
-    /// Right to a second. For people only: it decides no order.
+    /// The time of the change, accurate to a second. It is shown to people, and `order` alone tells changes apart.
     pub at: Time,
 }
 
 impl Stamp {
-    /// For an event that has only a time. The counter never runs behind the clock, so the two mix.
+    /// Makes a stamp from a time alone. It is comparable with counted stamps, as the counter never lags the clock.
     pub fn of_time(at: Time) -> Self {
         Self { order: at.nanos().try_into().unwrap_or(0), at }
     }
 }
 
+/// The store's `sequence` file, which holds the order of the newest stamp.
 #[derive(Debug)]
 pub struct Sequence {
     path: PathBuf,
@@ -42,10 +46,10 @@ impl Sequence {
         Self { path, counter: Mutex::new(None) }
     }
 
-    /// The stamp for a change that is made now, by one whose last had `last`.
+    /// Returns the stamp for a change that is made now. `last` is the stamp of the caller's previous change.
     pub fn after(&self, last: Option<Stamp>) -> Stamp {
         let now = Stamp::of_time(Time::now());
-        // With no counter the clock is the best guess, and better than refusing the change.
+        // If the counter cannot be used, an order from the clock is better than refusing the change.
         let guess =
             Stamp { order: now.order.max(last.map_or(0, |last| last.order.saturating_add(1))), ..now };
         self.count(last, guess).or_log("count a change").unwrap_or(guess)
@@ -74,7 +78,7 @@ impl Sequence {
     }
 }
 
-/// 0 if a power cut has emptied it. The clock then takes it past all that was counted.
+/// Reads the counter. A file emptied by a power cut reads as 0, and the next stamp then takes its order from the clock.
 fn read(file: &File) -> io::Result<u64> {
     let mut digits = [0; DIGITS];
     file.read_at(&mut digits, 0)?;

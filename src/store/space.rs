@@ -6,10 +6,10 @@ use super::Store;
 use crate::config::StoreConfig;
 use crate::platform::{DiskSpace, files};
 
-/// How a filesystem stands to `min_free`.
+/// How the free space on one filesystem compares with `min_free`. `lacking` is the shortfall in bytes.
 pub struct FreeSpace {
     pub lacking: u64,
-    /// This much of the trash stays even so.
+    /// How many bytes of saved data a clean-up keeps even when the filesystem stays below `min_free`.
     pub spared: u64,
     /// How much more guard may write.
     room: u64,
@@ -17,10 +17,10 @@ pub struct FreeSpace {
 
 impl FreeSpace {
     pub fn at(folder: &Path, limits: &StoreConfig) -> Option<Self> {
-        // An operation that has only stored content has no trash folder.
+        // `folder` may not exist, since an operation that saved only to the content store has no trash folder.
         let space = folder.ancestors().find_map(|existing| files::space(existing).ok());
         let DiskSpace { total, available: free } = space.filter(|disk| disk.total > 0)?;
-        // Nobody chose the default, so it must not end all undo on a disk that is small, or full of other things.
+        // The user did not choose the default, so it is relaxed to keep undo working on a small or crowded disk.
         let is_default = limits.min_free == StoreConfig::default().min_free;
         let floor = if is_default { limits.min_free.min(total / 10) } else { limits.min_free };
         let spared = if is_default { floor / 16 } else { 0 };

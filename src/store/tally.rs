@@ -16,16 +16,17 @@ use crate::platform::files::FileExt;
 /// The file in which a clean-up remembers the size of each trash folder, so that no tree is walked twice.
 pub const SIZES: &str = "sizes";
 
-/// What a tree that was trashed whole counts as, until a clean-up walks it.
+/// The size assumed for a folder that was moved to the trash whole, until a clean-up measures it.
 const TREE_GUESS: u64 = 256 << 20;
 
 const BLOCK: u64 = 4096;
 
-/// A file that only holds space, for the first record that a clean-up writes on a full disk.
+/// A file that reserves disk space. A clean-up on a full disk empties it to make room for its first record.
 const RESERVE: &str = "reserve";
 
 const RESERVE_BYTES: usize = 16 << 10;
 
+/// The totals that the tally file adds up to.
 #[derive(Default)]
 pub struct Tally {
     /// When the last clean-up ran, in seconds since 1970.
@@ -66,7 +67,8 @@ pub fn add(store: &Store, word: &str, bytes: u64) {
         .or_log("add to the tally");
 }
 
-/// Made with the store, so that a clean-up in the background never adds to a store that is being deleted.
+/// Creates a clean-up's files along with the store, so that a background clean-up never has to create a file in a store
+/// that is being deleted.
 pub fn create_files(store: &Store) -> io::Result<()> {
     private_log(&store.root().join(SIZES))?;
     private_log(&store.root().join(RESERVE))?;

@@ -4,17 +4,17 @@ use std::sync::LazyLock;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Threshold {
-    /// From this a file is cloned where its filesystem can, and its hash is remembered while it stays the same.
+    /// A file of this size is cloned where its filesystem allows, and its hash is remembered while it is unchanged.
     Large,
-    /// From this a copy is made on another thread.
+    /// A file of this size is copied on another thread.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     SlowCopy,
-    /// From this a truncated file gets a new inode. Watchers and bind mounts lose it, so this is high.
+    /// A file of this size is replaced by a new inode instead of being copied before a truncation. File watchers and
+    /// bind mounts lose track of the file, so the threshold is high.
     Swap,
 }
 
-/// In a debug build, `GUARD_TEST_SCALE=N` divides every threshold by N, so that small files take the paths
-/// of big ones.
+/// In a debug build, `GUARD_TEST_SCALE=N` divides every threshold by N, so that tests can treat small files as large.
 static SCALE: LazyLock<u64> = LazyLock::new(|| {
     let setting = if cfg!(debug_assertions) { std::env::var("GUARD_TEST_SCALE").ok() } else { None };
     setting.and_then(|scale| scale.parse().ok()).unwrap_or(1).max(1)

@@ -1,8 +1,8 @@
 //! Adds up the changes of several operations, file by file.
 //!
-//! A file's first `before` is where it came from, and its last `after` is what should be there now. Where one
-//! change does not start from what the previous one left, somebody else edited the file in between. Undo,
-//! `diff` and snapshots all read history through this.
+//! A file's first `before` is its original version, and its last `after` is what should be on the disk now. Where a
+//! change does not start from the version that the previous change left, somebody else edited the file in between.
+//! Undo, `diff` and snapshots all read history through this module.
 
 use std::path::{Path, PathBuf};
 
@@ -13,21 +13,24 @@ use crate::disk;
 use crate::disk::change::ChangeKind;
 use crate::disk::path_map::{PathMap, rebased};
 
-/// Names one change: which list it is in, and its place in that operation's journal.
+/// Identifies one change: the index of its list in the input of [`compose`], and its index in its operation's journal.
 pub type Source = (usize, u32);
 
-/// One file or folder, followed through its renames.
+/// The history of one file or folder across several operations, followed through its renames.
+///
+/// The history is divided into runs, with a new run wherever somebody else edited the file. A track with a single run
+/// therefore holds only the work of the operations that were added up.
 #[derive(Debug, Clone)]
 pub struct Track {
-    /// Its path before the first change.
+    /// The file's path before the first change.
     pub origin: PathBuf,
-    /// Its path after the last change. For a deleted file, that is where it would be.
+    /// The file's path after the last change. For a deleted file, this is where the file would be now.
     pub path: PathBuf,
-    /// Oldest first, and never empty. Somebody else changed the file between any two.
+    /// The runs, oldest first. There is at least one, and somebody else changed the file between any two of them.
     pub runs: Vec<Run>,
     pub sources: Vec<Source>,
     pub author: Author,
-    /// False if nobody would notice any of its changes.
+    /// Whether reports list any of the track's changes.
     pub is_reported: bool,
     pub extra: Option<Box<Extra>>,
 }
@@ -40,15 +43,15 @@ pub struct Run {
     /// Whether the file had other content at some point, or was gone.
     pub rewritten: bool,
     pub order: (u64, u64),
-    /// What operations that overlapped the last one saw at their end. Any of these may be the real outcome.
+    /// Other final versions, seen by operations that overlapped in time. Any of them may be the real outcome.
     pub also_seen: Vec<Option<Version>>,
 }
 
-/// The renames of an operation that is not among those being added up. The tracks follow them.
+/// The renames made by an operation that is not among those being added up. Tracks follow these renames.
 pub struct Renames {
     pub order: u64,
     pub moves: Vec<(PathBuf, PathBuf)>,
-    /// It is a rollback or a redo, which may have moved a file back that a track had moved.
+    /// Whether the operation is a rollback or a redo, which may have moved back a file that a track had moved.
     pub is_reversal: bool,
 }
 
@@ -66,12 +69,12 @@ impl Renames {
     }
 }
 
-/// Gives each change of a whole journal its place.
+/// Pairs each change of a complete journal with its index in that journal.
 pub fn numbered(changes: Vec<PathChange>) -> Vec<(u32, PathChange)> {
     (0..).zip(changes).collect()
 }
 
-/// Each list holds changes of one operation. Files that came and went again are left out.
+/// Adds up lists of changes, one list per operation, into tracks. Files that were created and deleted again get none.
 pub fn compose(lists: Vec<Vec<(u32, PathChange)>>, renames: Vec<Renames>) -> Vec<Track> {
     let mut timed = Vec::new();
     for (list, changes) in lists.into_iter().enumerate() {
@@ -80,7 +83,7 @@ pub fn compose(lists: Vec<Vec<(u32, PathChange)>>, renames: Vec<Renames>) -> Vec
         let ends: PathMap<()> = moves().flat_map(PathChange::paths).map(|end| (end.clone(), ())).collect();
         let targets: PathMap<()> = moves().map(|change| (change.path.clone(), ())).collect();
         for (index, change) in changes {
-            // Paths at or below a move only make sense together with that move.
+            // A path at or below either end of a move makes sense only with that move, so it takes the move's order.
             let has_new_path = change.after.is_some() && targets.nearest(&change.path).is_some();
             let came_before = Some(change.order.1) < first_move && !has_new_path;
             let is_tied = !came_before && change.paths().any(|path| ends.nearest(path).is_some());
@@ -109,8 +112,8 @@ pub fn compose(lists: Vec<Vec<(u32, PathChange)>>, renames: Vec<Renames>) -> Vec
     join(composer.tracks)
 }
 
-/// A write through one hard link shows through all. So each name of such a file gets the runs of them all, or
-/// they would take each other's writes for somebody else's.
+/// Gives every name of a hard-linked file the runs of all its names. A write through one link shows through all of
+/// them, so each track would otherwise mistake the writes of the other tracks for somebody else's edits.
 fn share_runs_of_links(tracks: &mut [Track]) {
     let mut names: FxHashMap<(u64, u64), Vec<&mut Track>> = FxHashMap::default();
     for track in tracks {
@@ -140,7 +143,7 @@ fn share_runs_of_links(tracks: &mut [Track]) {
     }
 }
 
-/// Makes one track of a file that was deleted and the file that took its place.
+/// Joins the track of each deleted file with the track of the new file that took its place.
 pub fn join(mut tracks: Vec<Track>) -> Vec<Track> {
     tracks.retain(|track| track.runs.len() > 1 || track.before().is_some() || track.after().is_some());
     let is_created = |track: &Track| track.before().is_none() && track.after().is_some();
@@ -157,7 +160,7 @@ pub fn join(mut tracks: Vec<Track>) -> Vec<Track> {
             continue;
         };
         if let Some((mut new, old)) = tracks[at].take().zip(tracks[old].as_mut()) {
-            // A file that was made before the deletion was carried here afterwards, by a move of its folder.
+            // A new file older than the deletion came here later, when its folder moved, so it is ordered after.
             let deleted_at = old.order().1;
             if new.order().1 < deleted_at {
                 new.runs.iter_mut().for_each(|run| run.order = (deleted_at, deleted_at));
@@ -192,26 +195,26 @@ impl FolderMoves {
         self.new_paths.insert(from.to_owned(), to.to_owned());
     }
 
-    /// The old path of the same name in the same folder. There is none if that folder is a new one in the
-    /// place of a folder that has moved away.
+    /// Returns the path that `path` had before its folder moved. Returns `None` if its folder is a new one that stands
+    /// where a moved folder used to be.
     pub fn old_place_of(&self, path: &Path) -> Option<PathBuf> {
         translate(path, &self.old_paths, &self.new_paths)
     }
 
-    /// The reverse of [`Self::old_place_of`]: where the name that was at `origin` is now. It is nowhere if another
-    /// folder has moved to the place of its own folder.
+    /// The reverse of [`Self::old_place_of`]: returns where the name that was at `origin` is now. Returns `None` if
+    /// another folder has moved into the place of `origin`'s folder.
     pub fn new_place_of(&self, origin: &Path) -> Option<PathBuf> {
         translate(origin, &self.new_paths, &self.old_paths)
     }
 
-    /// Whether the file has another name, or another folder, and was not only carried along with its own.
+    /// Whether the file itself was renamed or moved, as opposed to being carried along when its folder moved.
     pub fn has_moved(&self, track: &Track) -> bool {
         let is_unmoved = self.old_paths.is_empty() && track.origin.as_os_str() == track.path.as_os_str();
         !is_unmoved && self.old_place_of(&track.path).is_none_or(|place| place != track.origin)
     }
 }
 
-/// Follows the folder of `path` through the moves `there`, unless the moves `back` would not lead to it again.
+/// Applies the moves in `there` to the folder of `path`. Returns `None` if the moves in `back` do not reverse that.
 fn translate(path: &Path, there: &PathMap<PathBuf>, back: &PathMap<PathBuf>) -> Option<PathBuf> {
     if there.is_empty() {
         return Some(path.to_owned());
@@ -246,7 +249,7 @@ impl Track {
         self.before().or(self.after()).is_some_and(|version| version.stat.is_dir())
     }
 
-    /// Whether it is a folder both before and after.
+    /// Whether the track is a folder both before and after its changes.
     pub fn is_lasting_folder(&self) -> bool {
         [self.before(), self.after()].iter().all(|side| side.is_some_and(|version| version.stat.is_dir()))
     }
@@ -255,7 +258,7 @@ impl Track {
         self.runs.iter().any(|run| run.rewritten || run.before.is_none() != run.after.is_none())
     }
 
-    /// The whole track as one change. What others did between its runs becomes part of that.
+    /// Returns the whole track as one change, which then includes the edits that others made between the runs.
     pub fn flattened(&self) -> PathChange {
         let (before, after) = (self.before().cloned(), self.after().cloned());
         let path = if after.is_some() { &self.path } else { &self.origin };
@@ -266,8 +269,8 @@ impl Track {
         PathChange { author: self.author, extra: self.extra.clone(), ..change }
     }
 
-    /// If it began as a tree that is now in the trash, makes it a plain folder, and returns a track for each
-    /// thing that it held.
+    /// If the track starts from a folder that was moved to the trash whole, turns that version into a plain folder and
+    /// returns a track for the deletion of each entry in it.
     pub fn split_trashed_tree(&mut self) -> Vec<Self> {
         let order = self.order();
         let Some(tree) = self.runs.first_mut().and_then(|run| run.before.as_mut()) else { return Vec::new() };
@@ -303,7 +306,7 @@ impl Track {
     }
 }
 
-/// Turns a trashed tree into a plain folder, and returns the name and version of each thing in it.
+/// Turns the version of a folder that was trashed whole into a plain folder, and returns its entries' versions by name.
 fn open_tree(tree: &mut Version) -> Vec<(PathBuf, Version)> {
     let Some(place) = tree.trashed().filter(|_| tree.stat.is_dir()).map(Path::to_owned) else {
         return Vec::new();
@@ -324,14 +327,15 @@ fn are_alike(one: Option<&Version>, other: Option<&Version>) -> bool {
 }
 
 impl Run {
-    /// Each state that the run may have left the file in.
+    /// Returns each state in which the run may have left the file.
     pub fn outcomes(&self) -> impl Iterator<Item = Option<&Version>> {
         [&self.after].into_iter().chain(&self.also_seen).map(Option::as_ref)
     }
 
-    /// Takes in the next run, or returns it if somebody else changed the file in between.
+    /// Extends this run with `next`. If somebody else changed the file in between, returns `next` instead.
     fn absorb(&mut self, mut next: Self) -> Option<Self> {
-        // A file that was written and then moved has its place in the order by the move, so it may know an older state.
+        // A change that wrote and then moved a file is ordered by the move, so its `before` may be older than this
+        // run's.
         let is_older = |(next, first): &(&Version, &Version)| {
             next.stat.is_same_inode(&first.stat)
                 && (1..first.stat.ctime).contains(&next.stat.ctime)
@@ -349,7 +353,7 @@ impl Run {
         let is_own_file = |side: &Option<Version>| {
             side.is_some() && [inode(&self.before), inode(&self.after)].contains(&inode(side))
         };
-        // It changed a file that stood at the path only for a while, in the middle of this run.
+        // `next` changed another file that was at the path only briefly, during this run, so it is dropped.
         if overlaps
             && next.order.1 < self.order.1
             && next.before.is_some()
@@ -361,7 +365,7 @@ impl Run {
         }
         let kept_its_content =
             !self.rewritten && self.after.is_some() && (follows || is_own_file(&next.before));
-        // A change that only moved the file did not save it, but the next one may have.
+        // A change that only moved the file did not save its content, but the next change may have saved it.
         if let Some((first, saved)) = self.before.as_mut().zip(next.before.as_ref())
             && (first.unsaved().is_some() || saved.is_tree())
             && saved.unsaved().is_none()
@@ -376,7 +380,7 @@ impl Run {
         {
             unread.content = left.content.clone();
         }
-        // Whatever is written to a deleted file through an open descriptor does not bring it back.
+        // Writing to a deleted file through an open descriptor does not bring the file back.
 
         let deletes_it = next.after.is_none() && inode(&next.before) == inode(&self.after);
         let ends_last = next.order.1 >= self.order.1 || !overlaps || deletes_it;
@@ -396,17 +400,18 @@ impl Run {
     }
 }
 
+/// Builds tracks from changes that are applied in order.
 #[derive(Default)]
 struct Composer {
     tracks: Vec<Track>,
-    /// The track at each path so far, or the one that was deleted there.
+    /// For each path, the index of the track that is there so far, or that was deleted there.
     at: PathMap<usize>,
     has_moved_folders: bool,
 }
 
 impl Composer {
-    /// Applies changes that happen at once. All leave their old paths before any arrives, since two files may
-    /// have swapped names.
+    /// Applies changes that happen at once. Every file leaves its old path before any file arrives at its new path,
+    /// because two files may have swapped names.
     fn apply(&mut self, mut batch: Vec<(Source, PathChange)>) {
         self.split_trees(&mut batch);
         let origins: Vec<PathBuf> =
@@ -436,7 +441,7 @@ impl Composer {
         }
     }
 
-    /// A tree that went to the trash whole is taken apart wherever an earlier change lies inside it.
+    /// Where a folder that was trashed whole contains an earlier track, adds a deletion for each entry of the folder.
     fn split_trees(&self, batch: &mut Vec<(Source, PathChange)>) {
         let mut next = 0;
         while let Some((source, change)) = batch.get_mut(next) {
@@ -466,7 +471,7 @@ impl Composer {
             self.tracks.push(track);
             return self.tracks.len() - 1;
         };
-        // Only the inode itself can come back as a link to its other names.
+        // A deleted hard link can be restored only from its own inode, so the track remembers where the trash has it.
         let linked = track.before().filter(|version| version.has_other_names()).and_then(Version::trashed);
         if let Some(place) = linked.map(Path::to_owned) {
             track.extra.get_or_insert_default().kept_inode = Some(place);
@@ -479,10 +484,10 @@ impl Composer {
         self.at.insert(self.tracks[track].path.clone(), track);
     }
 
-    /// Gives their new paths to the tracks inside moved folders, and returns them to be placed again.
+    /// Updates the paths of the tracks inside moved folders. The caller must [`Self::place`] the returned tracks again.
     fn carry_along(&mut self, moves: &PathMap<PathBuf>) -> Vec<usize> {
         let inside: Vec<_> = moves.iter().flat_map(|(from, _)| self.at.take_below(from)).collect();
-        // What was deleted below a folder's new path has nothing to do with what that folder holds.
+        // Files that were deleted below a folder's new path are unrelated to the files that the folder brings there.
         moves.iter().for_each(|(_, to)| drop(self.at.take_below(to)));
         let carry = |(path, track): (PathBuf, usize)| {
             self.tracks[track].path = moves.follow(&path);
@@ -491,7 +496,7 @@ impl Composer {
         inside.into_iter().map(carry).collect()
     }
 
-    /// Somebody else's rename stays, so a track's origin moves along with it.
+    /// Applies renames that another operation made. Those are not undone, so each track's origin moves as well.
     fn follow(&mut self, renames: &Renames) {
         let moves: PathMap<PathBuf> = renames.moves.iter().cloned().collect();
         let mut moved = self.carry_along(&moves);
@@ -502,7 +507,8 @@ impl Composer {
             let Some(&at) = self.at.get(from) else { continue };
             let track = &mut self.tracks[at];
             let kept_its_name = track.origin == track.path || track.before().is_none();
-            // Two renames of one file contradict each other, so that is left to be a conflict.
+            // If the track renamed the file too, the two renames disagree. The track then stays, and undo reports a
+            // conflict.
             if track.after().is_some() && (kept_its_name || renames.is_reversal) {
                 if kept_its_name {
                     track.origin.clone_from(to);

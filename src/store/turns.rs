@@ -1,5 +1,5 @@
-//! Turns and sessions. A hook hears the prompt and other processes record the changes, so the store is
-//! where they meet: `sessions/` names each session's current turn, and `turns/` holds the prompts.
+//! Turns and sessions. One hook process receives the prompt and other processes record the changes, so they share their
+//! state through the store: `sessions/` names each session's current turn, and `turns/` holds the prompts.
 
 use std::fs::{self, File};
 use std::io;
@@ -15,12 +15,12 @@ use crate::error::Result;
 use crate::platform::locks;
 use crate::text::secrets;
 
-/// All that an agent did for one prompt. Its operations name it, and do not depend on this record.
+/// The record of one prompt. Operations name their turn by its id, and remain usable if this record is lost.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Turn {
     pub id: TurnId,
     pub session: SessionId,
-    /// With secrets masked. `None` if prompts are not kept.
+    /// The prompt's text with secrets masked, or `None` if prompts are not kept or the text has expired.
     #[serde(default)]
     pub prompt: Option<String>,
     pub at: Time,
@@ -35,7 +35,7 @@ impl Turn {
         Self { id, session, prompt: None, at, order: 0 }
     }
 
-    /// Tells which of two prompts was given later, whatever the clock did.
+    /// Returns a number that sorts turns in the order of their prompts, even if the clock was set back.
     pub fn rank(&self) -> u64 {
         if self.order == 0 { Stamp::of_time(self.at).order } else { self.order }
     }
@@ -46,7 +46,7 @@ impl Turn {
 pub struct Turns<'a>(pub(super) &'a Store);
 
 impl Turns<'_> {
-    /// Every operation that the session begins from now on belongs to the new turn.
+    /// Starts a turn. Every operation that the session begins from now on belongs to it.
     pub fn begin(self, session: &SessionId, prompt: Option<&str>) -> Result<Turn> {
         let prompt = prompt.map(|prompt| secrets::mask(prompt.as_ref()).to_string_lossy().into_owned());
         let Stamp { order, at } = self.0.stamp();
@@ -70,7 +70,7 @@ impl Turns<'_> {
             .collect()
     }
 
-    /// `None` if there is no such turn, or its record is damaged. Its operations do not depend on it.
+    /// Returns `None` if there is no such turn, or if its record is damaged.
     pub fn get(self, id: &TurnId) -> Option<Turn> {
         if !index::is_id(id.as_bytes()) {
             return None;
@@ -89,8 +89,8 @@ impl Turns<'_> {
         self.current(session).filter(|turn| turn.as_bytes() != finished)
     }
 
-    /// Notes that the agent has finished its turn. What its background jobs write from now on belongs to no turn.
-    /// Commands that began at `spared` or later are not such jobs.
+    /// Records that the agent has finished its turn, so that what its background jobs write from now on belongs to no
+    /// turn. Commands that began at the time `spared` or later are not treated as background jobs.
     pub fn finish(self, session: &SessionId, spared: Option<Time>) -> Result<()> {
         let Some(turn) = self.unfinished(session) else { return Ok(()) };
         replace_private(&self.session_file(session, "finished"), turn.as_bytes())
@@ -110,7 +110,7 @@ impl Turns<'_> {
         Ok(())
     }
 
-    /// The session counts as running, so that nothing of it expires, for as long as the file is open.
+    /// Marks the session as running for as long as the returned file is open, so that none of its saved data expires.
     pub fn hold_session(self, session: &SessionId) -> io::Result<File> {
         private_folder(&self.sessions_folder())?;
         let file = private_log(&self.session_file(session, "held"))?;
@@ -126,7 +126,7 @@ impl Turns<'_> {
         self.0.root.join("sessions")
     }
 
-    /// Where one fact about a session is kept. A session's id can be any text, so its hash names the file.
+    /// Returns the file that keeps one fact about a session. A session's id can be any text, so its hash is the name.
     pub fn session_file(self, session: &SessionId, fact: &str) -> PathBuf {
         self.sessions_folder().join(&blake3::hash(session.as_bytes()).to_hex()[..32]).with_extension(fact)
     }

@@ -32,25 +32,26 @@ pub enum Kind {
     TornJournal,
     Missing,
     Altered,
-    /// A head that the index does not list.
+    /// The operation has a head, but the index does not list it.
     Unlisted,
-    /// Saved files without a head.
+    /// The trash holds saved files for an operation that has no head.
     Orphaned,
-    /// Its recorder died. It rolls back like any other.
+    /// The process that recorded the operation died. The operation can still be rolled back.
     Interrupted,
     UnfinishedRollback,
     DamagedCheckpoint,
     DamagedSnapshot,
 }
 
+/// One fault or note that the check found.
 #[derive(Debug)]
 pub struct Finding {
-    /// Empty if it is about a snapshot or a checkpoint.
+    /// The operation concerned. The id is empty for a finding about a snapshot or a checkpoint.
     pub id: OperationId,
     pub kind: Kind,
-    /// The user's file, if it is about one.
+    /// The user's file, if the finding concerns a single file.
     pub path: Option<PathBuf>,
-    /// The file of the store that it is about.
+    /// The file or folder in the store that the finding concerns.
     pub file: PathBuf,
     pub message: String,
 }
@@ -63,7 +64,7 @@ pub struct Report {
 }
 
 impl Kind {
-    /// The others are only worth knowing.
+    /// Whether this kind is a fault. The remaining kinds are only notes.
     pub fn is_fault(self) -> bool {
         !matches!(self, Self::Interrupted | Self::UnfinishedRollback)
     }
@@ -92,7 +93,7 @@ impl Report {
     }
 }
 
-/// Reads every head, journal and saved copy. `progress` gets operations done and in all.
+/// Reads every head, journal and saved copy. `progress` receives the number of items done and the total.
 pub fn all(store: &Store, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> {
     let ids = all_ids(store)?;
     let mut report = Report::default();
@@ -101,7 +102,7 @@ pub fn all(store: &Store, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> 
     for (done, id) in (1..).zip(&ids) {
         let mut checked = check(store, id, &listed, Some(&mut checked_content))?;
         if checked.faults().next().is_some() {
-            // A rollback or a clean-up may have been at work. Under the lock, none is.
+            // A concurrent rollback or clean-up can look like a fault, so check again under the lock that they take.
             let _lock = crate::platform::outer::operation().is_none().then(|| store.lock());
             if !listed.contains(id) {
                 listed = store.listed()?.collect();
@@ -122,7 +123,7 @@ pub fn all(store: &Store, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> 
     Ok(report)
 }
 
-/// The heads of the newest operations only, so that it takes no time on a store of any size.
+/// Checks only the heads of the newest operations and of unfinished rollbacks, which is quick on a store of any size.
 pub fn quick(store: &Store) -> Result<Report> {
     let listed: FxHashSet<OperationId> = store.listed()?.take(QUICK).collect();
     let mut report = Report::default();
@@ -192,7 +193,7 @@ impl Check<'_> {
                 }
                 return Some(operation);
             }
-            // It is beginning this instant, or was killed as it began.
+            // The operation is starting at this moment, or was killed as it started.
             Ok(None) if !is_listed && !has_saved => {}
             Ok(None) => self.note(Kind::DamagedHead, &path, "the first line of its record is damaged".into()),
             Err(error) if error.kind() != io::ErrorKind::NotFound => {
@@ -247,17 +248,18 @@ impl Check<'_> {
     }
 }
 
-/// Whether `old`, which the change at place `at` of the journal destroyed, should be in the operation's trash now.
+/// Whether `old`, which the change at index `at` of the journal destroyed, should be in the operation's trash now.
 fn belongs_in_trash(operation: &Operation, at: u32, change: &PathChange, old: &Version) -> bool {
-    // A redo puts files back in the trash of the operation that first deleted them, which then answers for them.
+    // A redo puts files back in the trash of the operation that first deleted them, so they are checked with that one.
     let is_own =
         |place: &Path| place.iter().any(|name| name.as_encoded_bytes().starts_with(operation.id.as_bytes()));
-    // A rollback takes a file out of the trash, and a redo puts it back. But it leaves git's objects where they are.
+    // A rollback takes a file out of the trash and a redo puts it back, except that a redo leaves git's objects in
+    // place.
     let has_stayed_out = operation.was_reinstated && disk::git::is_object(change.path_before());
     old.trashed().is_some_and(is_own) && operation.still_has(at) && !has_stayed_out
 }
 
-/// What is wrong with each piece of content that has been read, so that none is read twice.
+/// The result for each hash that has been checked, so that no content is read twice.
 #[derive(Default)]
 struct Checked(FxHashMap<Hash, Option<Fault>>);
 

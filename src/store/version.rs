@@ -27,7 +27,7 @@ pub struct Version(Arc<Fields>);
 pub struct Fields {
     pub stat: Stat,
     pub content: Content,
-    /// `None` if they were not read.
+    /// The extended attributes, or `None` if they were not read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub xattrs: Option<Xattrs>,
 }
@@ -50,7 +50,7 @@ impl DerefMut for Version {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Content {
-    /// It has none. A folder's files have versions of their own.
+    /// The version has no content. The files in a folder have versions of their own.
     None,
     /// The hash of a file's bytes. The content store has them, unless they have expired or are build output
     /// that was only written.
@@ -66,7 +66,7 @@ pub enum Content {
 pub struct Trashed {
     #[serde(with = "bytes_json")]
     pub place: PathBuf,
-    /// Its mtime there. Another one means that it has been written since, as through a hard link.
+    /// The file's mtime in the trash. A different mtime means that it was written since, as through a hard link.
     pub mtime: Time,
 }
 
@@ -74,11 +74,11 @@ pub struct Trashed {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Unsaved {
-    /// There was no need to read it, as for a file that only moved. Its size and mtime identify it.
+    /// There was no need to read the file, as when it only moved. Its size and mtime identify its content.
     Unread,
-    /// It is a folder that arrived in one piece, and stands for all that it held then.
+    /// The version is a folder that arrived whole. It stands for everything that the folder held then.
     Unlisted,
-    /// Somebody else replaced it before guard could read it, so nothing is known to match it.
+    /// Somebody else replaced the file before guard could read it, so no other version counts as equal to it.
     Overwritten,
     BuildOutput,
     TooMuch,
@@ -89,7 +89,7 @@ pub enum Unsaved {
 }
 
 impl Unsaved {
-    /// Follows the path in a sentence.
+    /// Returns the reason as words that follow a path in a sentence.
     pub fn in_words(self) -> &'static str {
         match self {
             Self::Unread | Self::Unlisted => "was not saved",
@@ -104,23 +104,24 @@ impl Unsaved {
     }
 }
 
-/// Whose doing a change is. It is a label: the versions are kept whatever it says.
+/// Who made a change. This is only a label, and the change's versions are kept whoever made it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Author {
-    /// The operation that records it.
+    /// The operation that recorded the change made it.
     #[default]
     Operation,
-    /// That operation, or somebody who worked at the same time. An undo takes it back only if it is a deletion.
+    /// The operation or somebody working at the same time made the change. An undo reverts it only if it is a deletion.
     Unsure,
-    /// The agent, in its own state folder. An undo takes it back only if `--path` names it.
+    /// The agent changed its own state folder. An undo reverts the change only if `--path` names it.
     AgentState,
 }
 
-/// What one operation did at one path. Every way of recording produces a list of these.
+/// What one operation did at one path: the version before, and the version after. A side is `None` if nothing was
+/// there. Every kind of capture produces a list of these.
 ///
-/// All changes of an operation happen at once: `from` and the path of a deletion are paths from before the
-/// operation, and every other path is one from after it. A moved folder is one change.
+/// All changes of an operation count as happening at once. `from` and the path of a deletion are paths from before the
+/// operation, and every other path is from after it. A moved folder is one change.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PathChange {
     #[serde(with = "bytes_json")]
@@ -128,7 +129,7 @@ pub struct PathChange {
     /// Where the file was before, if it or a folder above it has moved.
     #[serde(default, with = "bytes_json::option", skip_serializing_if = "Option::is_none")]
     pub from: Option<PathBuf>,
-    /// What people are told. `None` for a change that nobody would notice, such as git refreshing its index.
+    /// The kind that reports show. It is `None` for a change that nobody would notice, as when git refreshes its index.
     pub kind: Option<ChangeKind>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before: Option<Version>,
@@ -145,18 +146,18 @@ pub struct PathChange {
     pub extra: Option<Box<Extra>>,
 }
 
-/// What only a few changes need.
+/// Details that only a few changes need.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Extra {
-    /// Where in a trash a rollback took the file from. A redo puts it back there, so that the operation
-    /// which deleted it finds it again.
+    /// Where in a trash a rollback took the file from. A redo puts the file back there, so that the operation which
+    /// first deleted it can be undone again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub taken_from: Option<Trashed>,
-    /// Where the inode is, if a file with several names was written and then deleted.
+    /// Where the trash keeps the inode, if a file with several hard links was written and then deleted.
     #[serde(with = "bytes_json::option", skip_serializing_if = "Option::is_none")]
     pub kept_inode: Option<PathBuf>,
-    /// For a git ref that got a file, the value in `packed-refs` which that file hides. Empty if it hides none.
+    /// For a git ref that got a loose file, the value in `packed-refs` that the file overrides, or an empty string.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hidden_ref: Option<String>,
 }
@@ -165,7 +166,7 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// An overwritten file that is larger than this stays in the trash.
+/// The old version of an overwritten file stays in the trash, and out of the content store, if it is larger than this.
 const LARGEST_PACKED: u64 = 256 << 20;
 
 /// The device number of a database's versions, which lie on no disk.
@@ -184,7 +185,7 @@ impl Version {
         Self::new(self.stat, content, self.xattrs.clone())
     }
 
-    /// Describes a database by its dump, which passes for a private file of `size` bytes.
+    /// Makes a version of a database from its dump. The version has the stat of a private file of `size` bytes.
     pub fn of_database(content: Content, size: u64) -> Self {
         let (dev, mode, mtime) = (DATABASE_DEVICE, 0o100_600, Time::default());
         let stat = Stat { dev, ino: 0, born: 0, mode, uid: 0, gid: 0, links: 1, size, mtime, ctime: 0 };
@@ -229,7 +230,7 @@ impl Version {
         if let Content::NotSaved(why) = self.content { Some(why) } else { None }
     }
 
-    /// Whether it is a folder that stands for everything in it.
+    /// Whether the version is a folder that stands for everything in it, such as a folder that was trashed whole.
     pub fn is_tree(&self) -> bool {
         self.stat.is_dir() && self.content != Content::None
     }
@@ -242,7 +243,7 @@ impl Version {
         Patch::all_of(&self.stat, self.xattrs.as_ref())
     }
 
-    /// Whether both are known to have the same type and content, without reading anything.
+    /// Whether the two versions are known to have the same type and content. This reads nothing from the disk.
     pub fn has_content_of(&self, other: &Self) -> bool {
         let (one, two) = (&self.stat, &other.stat);
         if one.file_type() != two.file_type() {
@@ -259,7 +260,7 @@ impl Version {
         }
     }
 
-    /// Checks that this version can be brought back as it was. It reads stored content to its end.
+    /// Returns what prevents this version from being restored, if anything does. This reads stored content in full.
     pub fn fault(&self, store: &Store) -> Option<Fault> {
         match &self.content {
             Content::None | Content::Target(_) => None,
@@ -284,13 +285,13 @@ impl Version {
         }
     }
 
-    /// As [`Self::read`], but a version that was not saved is also found at `path` while it is still there.
+    /// Like [`Self::read`], but falls back to the file at `path` if that file still holds this version.
     pub fn read_or_find(&self, store: &Store, path: &Path, limit: u64) -> Option<Vec<u8>> {
         let on_disk = || (self.stat.size <= limit).then(|| read_if_unchanged(path, self))?;
         self.read(store, limit).or_else(on_disk)
     }
 
-    /// Whether both have the same content, mode and owner.
+    /// Whether the two versions have the same content, mode and owner.
     pub fn is_like(&self, other: &Self) -> bool {
         let access = |stat: &Stat| (stat.mode, stat.uid, stat.gid);
         self.has_content_of(other) && access(&self.stat) == access(&other.stat)
@@ -298,7 +299,7 @@ impl Version {
 }
 
 impl PathChange {
-    /// Makes a change that is known by its two versions, and works out its kind.
+    /// Makes a change from its two versions, and works out its kind.
     pub fn between(
         path: PathBuf,
         before: Option<Version>,
@@ -352,15 +353,15 @@ impl PathChange {
         self.before.as_ref().filter(|_| self.rewritten || self.after.is_none())
     }
 
-    /// Whether it overwrote a large file whose old version is in the trash. That version is moved to the content store
-    /// soon afterwards, so that a file which is written again and again is kept once.
+    /// Whether the change overwrote a large file whose old version is in the trash. That version soon moves to the
+    /// content store, where the many versions of a file that is written again and again share their chunks.
     pub fn may_be_packed(&self) -> bool {
         let is_large = |old: &Version| (Threshold::Large.bytes()..=LARGEST_PACKED).contains(&old.stat.size);
         let is_large_file = |old: &Version| old.stat.is_file() && old.trashed().is_some() && is_large(old);
         self.rewritten && self.before.as_ref().is_some_and(is_large_file)
     }
 
-    /// Whether it bears on `path`: it happened there, below it, or to a whole folder above it.
+    /// Whether the change affects `path`: it happened at `path`, below it, or to a whole folder above it.
     pub fn reaches(&self, path: &Path) -> bool {
         let covers_its_files =
             self.is_dir() && (self.from.is_some() || self.versions().any(Version::is_tree));
@@ -396,7 +397,7 @@ impl PathChange {
         change.into_iter().chain(edit)
     }
 
-    /// Of an agent's own state, only deletions are worth a word.
+    /// Whether reports list the change. Of the changes to an agent's own state, they list only deletions.
     pub fn is_reported(&self) -> bool {
         self.kind.is_some_and(|kind| kind == ChangeKind::Delete || self.author != Author::AgentState)
     }
@@ -410,7 +411,7 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// Reads the stored content with this hash to its end.
+    /// Reads the stored content with this hash in full, and returns its fault if it has one.
     pub fn of_content(hash: Hash, store: &Store) -> Option<Self> {
         let is_damaged = store.content.check(hash).err()?.kind() == io::ErrorKind::InvalidData;
         Some(if is_damaged { Self::Altered } else { Self::Missing })
@@ -418,8 +419,8 @@ impl Fault {
 }
 
 impl Trashed {
-    /// `found` is what is at the place now. A file in the trash was never read, so only its size and mtime can
-    /// show a write through another link.
+    /// Compares the file's stat before its deletion, `was`, with what is in the trash now, `found`. guard never read
+    /// the file, so only its size and mtime can reveal a write through another hard link.
     pub fn fault(&self, was: &Stat, found: Option<Stat>) -> Option<Fault> {
         let Some(found) = found else { return Some(Fault::Missing) };
         let is_written = was.is_file() && (found.size, found.mtime) != (was.size, self.mtime);
