@@ -1,8 +1,8 @@
 //! Turns goals into steps, and into the changes that those steps make.
 //!
-//! Files get their content back where they stand. Then what the operations made or moved is taken away, deepest
-//! first, so that each path is still the one that they left. Then what they moved or deleted is put back,
-//! shallowest first. Folders get their modes and times last.
+//! There are three rounds. First, files get their content back where they stand. Then what the operations made or moved
+//! is taken away, deepest first, so that each path is still the one that they left. Then what they moved or deleted is
+//! put back, shallowest first. Folders get their modes and times last.
 
 use std::cmp::Reverse;
 use std::ffi::OsString;
@@ -30,12 +30,12 @@ use crate::store::{Content, PathChange, Trashed, Unsaved, Version, new_id};
 struct Arranger<'p, 'a> {
     pass: &'p mut Pass<'a>,
     script: Script,
-    /// The change that each goal has so far.
+    /// Maps the index of each goal to the index of its change in the script, once it has one.
     change_of: FxHashMap<usize, usize>,
-    /// Where each moved file waits whose old place is not ready for it.
+    /// The temporary path of each moved file whose old path is not ready for it yet, by the index of its goal.
     parked: FxHashMap<usize, PathBuf>,
 
-    /// Where each old inode with several names is, for its other names to link to.
+    /// For each hard-linked inode, a path that has been restored, so that the other names can be linked to it.
     linked: FxHashMap<(u64, u64), PathBuf>,
     written: FxHashSet<(u64, u64)>,
     taken_from_trash: FxHashSet<PathBuf>,
@@ -45,7 +45,7 @@ struct Arranger<'p, 'a> {
     folder_patches: Vec<(usize, PathBuf, Patch)>,
 }
 
-/// Gives the pass's plan its script.
+/// Turns the goals into a script, and stores that in the pass's plan.
 pub fn arrange(pass: &mut Pass<'_>, mut goals: Vec<Goal>) {
     mark_new_content(pass, &mut goals);
     goals.sort_by_cached_key(|goal| depth(&goal.home));
@@ -80,14 +80,15 @@ fn mark_new_content(pass: &mut Pass<'_>, goals: &mut [Goal]) {
         }
         let wanted = goal.seen(&pass.view).map(|seen| seen.version);
         let now = Goal::new(PathBuf::new(), Some(there)).seen(&pass.view);
-        // git compares the time of its index with those of the work tree, so its own files keep theirs.
+        // git compares its index's mtime with those in the work tree, so git's own files keep their times.
         let is_gits =
             git::name_in_git_folder(&goal.home).is_some() || pass.repository_of(&goal.home).is_some();
         goal.looks_new = !is_gits
             && pass.comparer().difference(&goal.home, now.as_ref(), wanted.as_ref())
                 == Some(ConflictKind::Edited);
     }
-    // The names of one file share its time. A name that was only deleted keeps that, and so does a link in the trash.
+    // Hard links share one mtime. A file keeps its old time if it is a saved copy, or if one of its other names was
+    // only deleted.
     for goal in goals {
         let is_saved = goal.home.starts_with(pass.store.root()) || in_trash(&goal.home);
         goal.looks_new &=
@@ -130,7 +131,7 @@ impl Arranger<'_, '_> {
         })
     }
 
-    /// Plans for a file that keeps its inode. The goal then wants that file, wherever it is to go.
+    /// Plans the writes to a file that keeps its inode. The goal then wants the found file, which may yet be moved.
     fn change_in_place(&mut self, at: usize, goal: &mut Goal) {
         let Some((found, path, stat)) = self.found_of(goal) else { return };
         if self.pass.request.lists_texts && !goal.is_moved {
@@ -143,7 +144,7 @@ impl Arranger<'_, '_> {
                 (stat.size, None)
             }
             Wanted::Text(bytes) => (bytes.len() as u64, Some(Content::Blob(Hash::of_bytes(bytes)))),
-            // What was written in place is undone in place, for the sake of other names and open descriptors.
+            // A write in place is undone in place, so that hard links and open descriptors see the old content too.
             Wanted::Saved(old)
                 if stat.is_file()
                     && old.stat.is_file()
@@ -219,11 +220,12 @@ impl Arranger<'_, '_> {
         let mut leaving: Vec<_> = leaving.collect();
         leaving.sort_by_cached_key(|(_, (_, path, _))| Reverse(depth(path)));
 
-        // The folders whose own place changes, by their paths before and after.
+        // These are the folders that are made, moved or removed, by their paths before and after.
         let is_new_folder = |goal: &&Goal| matches!(&goal.want, Wanted::Saved(old) if old.stat.is_dir());
         let mut unsettled: FxHashSet<&Path> =
             goals.iter().filter(is_new_folder).map(|goal| goal.home.as_path()).collect();
-        // What is to go from each folder that goes. If that proves to be everything, it all goes in one rename.
+        // This lists what is removed from each folder that is itself removed. If that proves to be everything in the
+        // folder, a single rename removes it all.
         let mut doomed: FxHashMap<&Path, Vec<(usize, &Path, Handle)>> = FxHashMap::default();
         for (at, (_, path, _)) in leaving.iter().filter(|(_, (_, _, stat))| stat.is_dir()) {
             unsettled.extend([path.as_path(), &goals[*at].home]);
@@ -281,7 +283,7 @@ impl Arranger<'_, '_> {
         }
     }
 
-    /// Notes that `folder` goes with these in it.
+    /// Adds up the size of the entries `inside`, and notes it as the size of `folder`, which goes in one rename.
     fn count<'p>(&mut self, folder: &Path, inside: impl Iterator<Item = (&'p Path, Handle)>) {
         let mut total = Size::default();
         for (path, stat) in inside.map(|(path, handle)| (path, self.pass.view.stat(handle))) {
@@ -300,7 +302,7 @@ impl Arranger<'_, '_> {
         self.change_of.insert(at, change);
     }
 
-    /// Returns the change.
+    /// Adds a step that moves `path` to the trash, and returns the index of its change.
     fn remove(&mut self, path: &Path, handle: Handle, place: Option<Trashed>, is_quiet: bool) -> usize {
         let stat = self.pass.view.stat(handle);
         let content = Content::Trashed(place.unwrap_or(Trashed { place: PathBuf::new(), mtime: stat.mtime }));
@@ -312,7 +314,7 @@ impl Arranger<'_, '_> {
         change
     }
 
-    /// Removes a tree that arrived whole, but for the paths in it that are to stay.
+    /// Removes a tree that arrived in one rename, except for the skipped paths in it.
     fn remove_around(&mut self, path: &Path, handle: Handle) {
         if let Some((top, why)) = self.pass.filter.skipped(path) {
             let report = &mut self.pass.plan.report;
@@ -349,7 +351,7 @@ impl Arranger<'_, '_> {
                     self.script.step(change, home, Action::MoveFrom(place));
                 }
                 let stat = self.pass.view.stat(found);
-                // A new time would also show in its other names, one of which may be a saved copy.
+                // A new mtime would also show in the file's other hard links, and one of those may be a saved copy.
                 if stat.is_file() && stat.links == 1 && goal.looks_new {
                     self.set_metadata(
                         change,
@@ -385,7 +387,7 @@ impl Arranger<'_, '_> {
         self.pass.view.put(home, Some(handle));
 
         let after = Version::new(stat, content_from(&source, &old), patch.xattrs.clone());
-        // A version that comes back as it was is shared with the journal that it is from, which saves memory.
+        // A version that comes back unchanged shares its memory with the journal that it was read from.
         let after = if let Wanted::Saved(old) = &goal.want
             && *old == after
         {
@@ -408,7 +410,7 @@ impl Arranger<'_, '_> {
         }
     }
 
-    /// How a saved version comes back, and the place in the trash that this empties.
+    /// Chooses the action that restores a saved version. Also returns the place in the trash that it empties, if any.
     fn way_back(
         &mut self,
         goal: &Goal,
@@ -421,9 +423,10 @@ impl Arranger<'_, '_> {
             return (Action::LinkTo(twin.clone()), None);
         }
         if let (Content::Trashed(trashed), Some(found)) = (source, &goal.in_trash) {
-            // A small file that was replaced is copied. If it is merged into afterwards, a redo still has the original.
+            // A small file that was replaced is copied out of the trash. If the copy is merged into later, a redo still
+            // has the original.
             let is_copied = is_new && old.size <= LARGEST_TEXT && !has_other_names;
-            // The file's other names may be asked for later, and need the same place.
+            // A later undo may restore the file's other hard links, so the saved file must stay in the trash.
             if has_other_names && !self.pass.filter.is_everything() {
                 return (Action::LinkTo(trashed.place.clone()), None);
             }
@@ -440,7 +443,8 @@ impl Arranger<'_, '_> {
         (Action::Create(source.clone()), None)
     }
 
-    /// Notes that `after` comes to the goal's home. A file that takes the place of one that went is one change.
+    /// Records that `after` arrives at the goal's home, and returns the index of the change. If the goal has removed a
+    /// file first, the removal and the arrival become one change.
     fn arrive(&mut self, at: usize, goal: &Goal, after: Version) -> usize {
         let went = self
             .change_of
@@ -460,11 +464,11 @@ impl Arranger<'_, '_> {
         went
     }
 
-    /// Sees to it that `path` is free, and has a parent.
+    /// Adds the steps that free `path` and give it a parent folder. What is in the way is usually a conflict.
     fn make_room(&mut self, path: &Path) {
         self.make_parent(path);
         let Some(obstacle) = self.pass.view.find(path) else { return };
-        // What a deleted ref `a/b` leaves in the way of `a`.
+        // A deleted ref `a/b` leaves the folder `a` behind, which is in the way of a ref called `a`.
         let is_leftover = self.pass.repository_of(path).is_some() && self.pass.view.stat(obstacle).is_dir();
         if !is_leftover && !value::is_litter(path) {
             self.pass.conflict(path, ConflictKind::Created);
@@ -479,7 +483,7 @@ impl Arranger<'_, '_> {
         let missing: Vec<&Path> =
             path.ancestors().skip(1).take_while(|up| !self.pass.view.has_folder(up)).collect();
         let Some(top) = missing.last() else { return };
-        // git removes its own empty folders.
+        // A missing parent is no conflict inside a repository, since git removes its own empty folders.
         let is_missed = !self.pass.filter.is_limited()
             && self.pass.repository_of(top).is_none()
             && !value::is_litter(top);
@@ -507,7 +511,8 @@ fn source_path(source: &Content) -> Option<&Path> {
     if let Content::Trashed(trashed) = source { Some(&trashed.place) } else { None }
 }
 
-/// What the journal knows of content that comes from `source`. The trash belongs to the operation that filled it.
+/// Returns the content that the rollback's journal records for a file restored from `source`. The journal must not name
+/// a place in the trash, since that place belongs to the operation that filled it.
 fn content_from(source: &Content, stat: &Stat) -> Content {
     match source_path(source) {
         None => source.clone(),

@@ -1,5 +1,5 @@
-//! Whether a file is the version that a record speaks of. The same bytes are the same file, whatever its inode
-//! and its times.
+//! Decides whether a file is the version that a record names. Files with the same bytes count as the same, whatever
+//! their inodes and times.
 
 use std::path::{Path, PathBuf};
 
@@ -21,7 +21,7 @@ pub struct Comparer<'a> {
 }
 
 impl Comparer<'_> {
-    /// How `seen`, which stands at `path`, differs from what is expected there.
+    /// Returns how `seen`, the file at `path`, differs from the expected version, or `None` if it does not.
     pub fn difference(
         &self,
         path: &Path,
@@ -38,14 +38,14 @@ impl Comparer<'_> {
             return (!self.stages_the_same(path, seen, expected)).then_some(ConflictKind::Edited);
         }
         let (now, then) = (&seen.version.stat, &expected.stat);
-        // An owner that only root could have restored is no sign of anybody's change.
+        // Only root can restore an owner, so a new owner counts as a change only if the inode is the same.
         let has_new_owner = (now.uid, now.gid) != (then.uid, then.gid) && now.is_same_inode(then);
         (now.mode != then.mode || has_new_owner).then_some(ConflictKind::Metadata)
     }
 
     pub fn is_like(&self, path: &Path, goal: &Goal, version: Option<&Version>) -> bool {
         let seen = goal.seen(self.view);
-        // Nothing tells what a tree held, so only the very same folder is like it.
+        // No record lists what a tree held, so only the very same folder can match a tree.
         let is_other_tree = seen
             .as_ref()
             .zip(version)
@@ -53,7 +53,7 @@ impl Comparer<'_> {
         !is_other_tree && self.difference(path, seen.as_ref(), version).is_none()
     }
 
-    /// How the file differs from what the run left.
+    /// Returns how the file, as the goal has it so far, differs from what the run left.
     pub fn difference_from_run(&self, path: &Path, goal: &Goal, run: &Run) -> Option<ConflictKind> {
         let seen = goal.seen(self.view);
         let why = self.difference(path, seen.as_ref(), run.after.as_ref());
@@ -76,7 +76,8 @@ impl Comparer<'_> {
             .is_some_and(|run| self.difference_from_run(&item.track.path, &goal, run).is_none())
     }
 
-    /// What a run left in a file. If that was not saved, a file that has only grown still begins with it.
+    /// Returns the bytes of `after`, the version that a run left. If they were not saved then, they may be found at the
+    /// start of a file that has only grown, or in a later operation's saved copy.
     pub fn bytes_left(&self, after: &Version, path: &Path) -> Option<Vec<u8>> {
         let store = self.store;
         let start = || {
@@ -95,7 +96,7 @@ impl Comparer<'_> {
             return false;
         }
         if expected.unsaved() == Some(Unsaved::Overwritten) {
-            // Whoever overwrote it may have saved it.
+            // The later operation that overwrote the expected version may have saved it.
             let saved = self.later.saved_copy_of(expected);
             return saved.is_some_and(|saved| self.has_same_content(seen, &saved));
         }
@@ -110,7 +111,7 @@ impl Comparer<'_> {
         if expected.unsaved().is_some() && self.later.was_only_given_new_times(then, now) {
             return true;
         }
-        // A file that was only moved was not read. If a later operation overwrote it, that one has saved it.
+        // A file that was only moved was not read, but a later operation that overwrote it has saved it.
         let saved = expected.unsaved().and_then(|_| self.later.saved_copy_of(expected));
         let hashes = || {
             Some((
@@ -118,7 +119,7 @@ impl Comparer<'_> {
                 self.hash_of(&seen.version, seen.real)?,
             ))
         };
-        // Of a file that cannot be read, the time is all that is known.
+        // If either file cannot be read, the mtime has to decide.
         hashes().map_or(has_same_time || !(now.is_file() || now.is_symlink()), |(then, now)| then == now)
     }
 
@@ -139,7 +140,7 @@ impl Comparer<'_> {
         }
     }
 
-    /// git rewrites its index for a mere `git status`.
+    /// Whether `path` is a git index that stages the same files as before. A mere `git status` rewrites the index.
     fn stages_the_same(&self, path: &Path, seen: &Seen<'_>, expected: &Version) -> bool {
         let digest = |version: &Version, real: &Path| {
             git_index::digest_of(&version.read_or_find(self.store, real, git_index::LARGEST)?, path)

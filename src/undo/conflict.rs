@@ -5,32 +5,34 @@ use std::path::PathBuf;
 use crate::disk::places::Places;
 use crate::store::OperationId;
 
+/// A path at which an undo would destroy a later change, or cannot restore what was there. A plan with a conflict is
+/// carried out only with `--force`.
 #[derive(Debug, Clone)]
 pub struct Conflict {
-    /// The operation, by the id that people know.
+    /// The operation that cannot be undone, by the id that the log shows.
     pub id: OperationId,
     pub path: PathBuf,
     pub why: ConflictKind,
-    /// `--merge` would settle it.
+    /// Whether `--merge` would resolve the conflict.
     pub merges: bool,
-    /// The git folder that it lies in.
+    /// The git folder that holds the path, if any.
     pub repository: Option<PathBuf>,
-    /// In a git folder, what happened, in git's terms.
+    /// A description that replaces the usual words for `why`, such as what happened to a ref in git's terms.
     pub account: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ConflictKind {
     Edited,
-    /// It was edited, and the edits cannot be told from the operation's.
+    /// The file was edited later, in or next to the lines that the operation changed.
     Overlaps,
     Removed,
     Created,
     Metadata,
     Git,
-    /// It is a database, and somebody has written to it.
+    /// The path is a database that somebody has written to since.
     Written,
-    /// It is a database whose present state cannot be saved.
+    /// The path is a database whose present state cannot be saved.
     Unreachable,
     SavedMissing,
     SavedAltered,

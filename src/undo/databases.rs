@@ -44,7 +44,7 @@ impl DatabasePlanner<'_> {
             })
     }
 
-    /// Returns false if the database stays as it is.
+    /// Adds the step that restores one database, if it needs one. Returns false if the database is left out.
     fn plan(&self, plan: &mut Plan, track: &Track) -> bool {
         let (request, path) = (self.request, &track.path);
         if !request.only.is_empty() && !request.only.iter().any(|only| path.starts_with(only)) {
@@ -97,7 +97,7 @@ impl DatabasePlanner<'_> {
         };
         let change = PathChange::between(path.clone(), present, track.before().cloned(), (0, 0));
         plan.changes.extend(change.reported());
-        // It goes first, so that no file has changed if the server refuses.
+        // A database is restored first, so that no file has changed yet if the server refuses.
         let step = Step::new(plan.script.changes.len(), Action::RestoreDatabase);
         plan.script.steps.insert(0, step);
         plan.script.changes.push(change);

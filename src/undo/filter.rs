@@ -1,4 +1,4 @@
-//! Which paths a rollback may touch: those asked for, less those that it is to leave alone.
+//! Decides which paths a rollback may touch.
 
 use std::path::{Path, PathBuf};
 
@@ -7,16 +7,18 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// Why a path, with all that is under it, stays as it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SkipReason {
-    /// The user left it out, by name or because it is in conflict.
+    /// The user excluded the path, or the path is skipped because it is in conflict.
     Excluded,
-    /// Only chosen hunks of it are undone.
+    /// Only the hunks that the user chose in the file are undone.
     Hunks,
-    /// It belongs to a repository that stays as it is.
+    /// The path belongs to a repository that stays as it is.
     Git,
-    /// It is build output that has changed since.
+    /// The path is build output that has changed since.
     Stale,
 }
 
+/// The paths that a rollback may touch: those that `--path` asks for, or else all, less the skipped ones. Skipping a
+/// folder skips everything in it, and a skip is never taken back.
 #[derive(Debug, Clone)]
 pub struct PathFilter<'a> {
     only: &'a [PathBuf],
@@ -39,7 +41,7 @@ impl<'a> PathFilter<'a> {
         true
     }
 
-    /// The path or the folder above it that stays, and why.
+    /// If `path` is skipped, returns the nearest skipped path at or above it, and the reason.
     pub fn skipped<'p>(&self, path: &'p Path) -> Option<(&'p Path, SkipReason)> {
         if self.skipped.is_empty() {
             return None;
@@ -51,7 +53,7 @@ impl<'a> PathFilter<'a> {
         self.above_skipped.contains(folder)
     }
 
-    /// The paths under `folder` that stay.
+    /// Returns the skipped paths at or under `folder`.
     pub fn skipped_in(&self, folder: &Path) -> impl Iterator<Item = (&PathBuf, SkipReason)> {
         self.skipped.iter().filter(move |(path, _)| path.starts_with(folder)).map(|(path, why)| (path, *why))
     }
@@ -64,7 +66,7 @@ impl<'a> PathFilter<'a> {
         !self.only.is_empty()
     }
 
-    /// Whether `--path` names it, or a folder that holds it.
+    /// Whether `--path` names `path`, or a folder that holds it.
     pub fn names(&self, path: &Path) -> bool {
         self.only.iter().any(|only| path.starts_with(only))
     }

@@ -9,16 +9,19 @@ use crate::disk::meta::Patch;
 use crate::store::tracks::{Run, Track};
 use crate::store::{Content, Extra, Trashed, Version};
 
-/// One track to undo.
+/// One track to undo, together with what is on the disk for it now.
+///
+/// A track is all that the undone operations did to one file. `locate` makes the items, git's rules may drop some or
+/// change their `if_changed`, and `resolve` turns each of the rest into at most one [`Goal`].
 pub struct Item {
     pub track: Track,
-    /// Where it goes back to. That is its origin, unless that lies in a moved folder that stays where it is.
+    /// The path that the file goes back to. This is its origin, unless that lies in a moved folder that stays.
     pub home: PathBuf,
     /// What is at the track's path. For a deleted file, that is what has been put in its place.
     pub found: Option<Handle>,
     pub is_moved: bool,
     pub if_changed: IfChanged,
-    /// What is at the place in the trash that the track's first version names, if that has been looked at.
+    /// The metadata of the track's first version as it lies in the trash now, if that has been looked up.
     pub in_trash: Option<Box<Stat>>,
 }
 
@@ -26,16 +29,16 @@ pub struct Item {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum IfChanged {
     Conflict,
-    /// Leave it, without a word.
+    /// Leave the file as it is, and report nothing.
     Yield,
-    /// Undo it all the same. A folder that the operation made goes with all that is in it.
+    /// Undo the item anyway. A folder that the operations made is removed with all that is in it.
     Prevail,
 }
 
 /// A file as it is on the disk, or as a plan would leave it.
 pub struct Seen<'a> {
     pub version: Version,
-    /// Where its bytes are, if it is on the disk.
+    /// The path at which the file's bytes can be read, if it is on the disk.
     pub real: Option<&'a Path>,
 }
 
@@ -48,34 +51,39 @@ pub enum Wanted {
     Text(Vec<u8>),
 }
 
-/// What one file is to become.
+/// What one file is to become: the path, content and metadata that it has after the undo.
+///
+/// A goal starts as the file that is on the disk, and `resolve` changes it as it takes back each run of the track. It
+/// says nothing of order. `arrange` works out the steps that reach all the goals.
 pub struct Goal {
+    /// The path that the file is to have.
     pub home: PathBuf,
+    /// What is on the disk for the file now. If the file was moved, this is not at `home`.
     pub found: Option<Handle>,
     pub want: Wanted,
-    /// The metadata to give it.
+    /// The metadata that the file is to get.
     pub patch: Patch,
     pub is_moved: bool,
-    /// Nobody would notice the change.
+    /// Whether the change is one that nobody would notice, and so is not reported.
     pub is_quiet: bool,
-    /// A folder that was found goes with all that is in it.
+    /// Whether a found folder is removed with all that is in it.
     pub goes_whole: bool,
     /// What the journal knows beyond the file's versions.
     pub extra: Option<Box<Extra>>,
-    /// The inode that the file had, if it had other names too. It may have another by now, after a rollback and a redo.
+    /// The file's old inode, if it was hard-linked. A rollback and a redo may have given the file another since.
     pub shared_inode: Option<(u64, u64)>,
-    /// The undone operations left it the same inode.
+    /// Whether the file had the same inode before and after the undone operations.
     pub kept_its_inode: bool,
-    /// What is at the place in the trash that a saved version names.
+    /// The metadata of the wanted version as it lies in the trash now.
     pub in_trash: Option<Box<Stat>>,
-    /// Its path now holds other content, so it must look new to build tools.
+    /// Whether `home` holds other content now, so that the file needs a new mtime for build tools to notice it.
     pub looks_new: bool,
-    /// The operation to name in a conflict, as its place in the list.
+    /// The index of the operation to name in a conflict.
     pub operation: usize,
 }
 
 impl Goal {
-    /// At first, the file is to stay as it is.
+    /// Makes a goal that leaves the file as it is.
     pub fn new(home: PathBuf, found: Option<Handle>) -> Self {
         Self {
             home,
@@ -94,7 +102,7 @@ impl Goal {
         }
     }
 
-    /// The metadata for a file that is written. One that must look new keeps the time of that write.
+    /// Returns the metadata for a file that is written. A file that must look new keeps the time of that write.
     pub fn patch_for_writing(&self) -> Patch {
         Patch { mtime: self.patch.mtime.filter(|_| !self.looks_new), ..self.patch.clone() }
     }
@@ -117,7 +125,7 @@ impl Goal {
         }
     }
 
-    /// Gives back only what the run changed. A folder's mtime follows the names in it, and is left alone.
+    /// Restores only the metadata that differs between the two versions. A folder's mtime is left alone.
     pub fn take_back_metadata(&mut self, before: &Version, after: &Version) {
         let (old, new, patch) = (before.metadata(), after.metadata(), &mut self.patch);
         patch.mode = old.mode.filter(|_| old.mode != new.mode).or(patch.mode);
@@ -128,7 +136,7 @@ impl Goal {
         }
     }
 
-    /// The file as the goal has it so far.
+    /// Returns the file as it would be if the goal were carried out now.
     pub fn seen<'v>(&self, view: &'v View) -> Option<Seen<'v>> {
         let on_disk = || self.found.and_then(|found| Some((view.real(found)?, view.stat(found))));
         let mut seen = match &self.want {
@@ -150,7 +158,8 @@ impl Goal {
         self.extra.as_ref()?.taken_from.as_ref()
     }
 
-    /// For a file that has changed since it was taken from a trash, and so must not pass for the saved one.
+    /// Keeps a redo from putting a file that has changed since back in the trash, where it would pass for the saved
+    /// one.
     pub fn forget_place_in_trash(&mut self) {
         self.extra.iter_mut().for_each(|extra| extra.taken_from = None);
     }

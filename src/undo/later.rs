@@ -20,16 +20,17 @@ const MOST_SEARCHED: usize = 200_000;
 type Inode = (u64, u64);
 type NewTimes = Vec<(Time, Time)>;
 
-/// The other operations from the first of those on. Each part is read only when it is first needed.
+/// The other operations that have changed files since the first undone change. They tell where a file was renamed to,
+/// who caused a conflict, and who saved a version. Each part is read when it is first needed.
 pub struct LaterHistory<'a> {
     pub store: &'a Store,
     /// The operations that are being undone.
     pub undone: &'a [Operation],
     operations: OnceCell<Vec<(Operation, OnceCell<Vec<PathChange>>)>>,
-    /// By inode and mtime.
+    /// The versions that later operations saved, by inode and mtime.
     saved: OnceCell<FxHashMap<(Inode, Time), Version>>,
     arrivals: OnceCell<Vec<(PathBuf, Stat)>>,
-    /// For each inode, the mtimes that rollbacks have changed, from and to. Oldest first.
+    /// For each inode, the mtimes that rollbacks have changed, as pairs of old and new, oldest first.
     new_times: OnceCell<FxHashMap<Inode, NewTimes>>,
 }
 
@@ -39,7 +40,7 @@ impl<'a> LaterHistory<'a> {
         Self { store, undone, operations, saved, arrivals, new_times }
     }
 
-    /// Those that changed something near the undone ones, newest first.
+    /// Returns the later operations that changed something near the undone ones, newest first.
     fn operations(&self) -> &[(Operation, OnceCell<Vec<PathChange>>)] {
         self.operations.get_or_init(|| {
             let Some(start) = self.undone.iter().map(Operation::first_change).min() else {
@@ -80,14 +81,14 @@ impl<'a> LaterHistory<'a> {
         )
     }
 
-    /// The renames that the undone changes must follow. Those of rollbacks always count, and with `of_anybody`
-    /// all do. A file in `created` that the user has renamed has become theirs, so it is not followed.
+    /// Returns the later renames that the tracks must follow: those of rollbacks, and with `of_anybody` all others too.
+    /// A `created` file that the user has renamed has become the user's, so that rename is not followed.
     pub fn renames(&self, of_anybody: bool, created: &dyn Fn(&Path) -> bool) -> Vec<Renames> {
         let is_later = |id: &OperationId| self.operations().iter().any(|(operation, _)| operation.id == *id);
         let counts = |operation: &Operation| match operation.targets() {
             _ if operation.summary.moved == 0 || operation.is_undone() => false,
             [] => of_anybody,
-            // It cancels out with what it undid, unless that came earlier.
+            // A rollback cancels out against its targets if they are all later operations too.
             targets => !targets.iter().all(|target| is_later(&target.id)),
         };
         let renames_of = |(operation, changes): (&Operation, &[PathChange])| {
@@ -103,7 +104,7 @@ impl<'a> LaterHistory<'a> {
         self.changes_of(counts).filter_map(renames_of).collect()
     }
 
-    /// The same version as a later operation saved it.
+    /// Returns a copy of `version` that a later operation saved before it destroyed the file.
     pub fn saved_copy_of(&self, version: &Version) -> Option<Version> {
         let saved = self.saved.get_or_init(|| {
             let changes = self
@@ -118,7 +119,7 @@ impl<'a> LaterHistory<'a> {
             .cloned()
     }
 
-    /// Whether `now` is the file `then`, to which rollbacks have only given new times.
+    /// Whether `now` and `then` are the same file, and only rollbacks have changed its mtime in between.
     pub fn was_only_given_new_times(&self, then: &Stat, now: &Stat) -> bool {
         let new_times = self.new_times.get_or_init(|| {
             let mut new_times: FxHashMap<_, Vec<_>> = FxHashMap::default();
@@ -135,7 +136,7 @@ impl<'a> LaterHistory<'a> {
         steps.fold(then.mtime, |time, (from, to)| if *from == time { *to } else { time }) == now.mtime
     }
 
-    /// The inode and mtime of each file as it was before an operation that has been undone, or as its undo left it.
+    /// Returns the inode and mtime of each file that a later undo restored, both as it was saved and as it came back.
     pub fn restored_files(&self) -> FxHashSet<(Inode, Time)> {
         let changes = self.changes_of(|it| it.is_undone() || it.begin.kind == Kind::Rollback);
         let versions = changes.flat_map(|(operation, changes)| {

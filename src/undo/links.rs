@@ -1,4 +1,4 @@
-//! Files with several names. The names share their content and times, and a journal may know only some of them.
+//! Handles hard links. All names of a file share its content and times, and a journal may know only some of them.
 
 use std::path::PathBuf;
 
@@ -33,7 +33,7 @@ impl WrittenLinks {
     }
 }
 
-/// A write through one name shows through all. So only the name that was changed last is checked for edits.
+/// Checks only the most recently changed name of a hard-linked file for edits, since a write shows through all names.
 pub fn defer_to_latest(view: &View, items: &mut [Item]) {
     let shared_inode = |item: &Item| {
         let found = view.stat(item.found?);
@@ -53,8 +53,8 @@ pub fn defer_to_latest(view: &View, items: &mut [Item]) {
     }
 }
 
-/// A file that was changed and then deleted may live on under a name that no journal has. Its link in the trash
-/// stands for that name: the change is undone there, and the lost names are linked to it.
+/// Adds a goal for each hard-linked file that was changed and then deleted, since it may live on under a name that no
+/// journal has. The change is undone through the file's link in the trash, and the deleted names are linked to that.
 pub fn add_kept_inodes(view: &mut View, goals: &mut Vec<Goal>) {
     let (mut added, mut inodes) = (Vec::new(), FxHashSet::default());
     for goal in goals.iter() {
@@ -85,7 +85,8 @@ pub fn add_kept_inodes(view: &mut View, goals: &mut Vec<Goal>) {
     goals.append(&mut added);
 }
 
-/// A name that a snapshot saved comes back as a link, if the same file is still in the workspace.
+/// Adds a goal for a surviving name of each hard-linked file that a snapshot saved. The saved names then come back as
+/// links to that name, and not as copies.
 pub fn add_other_names(pass: &mut Pass<'_>, goals: &mut Vec<Goal>) {
     let mut wanted: FxHashMap<(u64, u64), Version> = FxHashMap::default();
     let is_there = |goal: &&Goal| {
@@ -121,7 +122,7 @@ pub fn add_other_names(pass: &mut Pass<'_>, goals: &mut Vec<Goal>) {
     note_lost_links(pass, goals, &wanted);
 }
 
-/// Warns of each file in `copies` that had more names than come back. The others lie where no snapshot reaches.
+/// Warns of each file in `copies` that had more hard links than come back, such as one outside the snapshot.
 fn note_lost_links(pass: &mut Pass<'_>, goals: &[Goal], copies: &FxHashMap<(u64, u64), Version>) {
     let mut names: FxHashMap<(u64, u64), Vec<&PathBuf>> = FxHashMap::default();
     for goal in goals {

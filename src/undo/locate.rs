@@ -53,7 +53,7 @@ fn must_open(pass: &mut Pass<'_>, tree: &Track, moves: &FolderMoves) -> bool {
     let (home, filter) = (&tree.origin, &pass.filter);
     let is_wanted_in_part =
         filter.holds_skipped(home) || (!filter.is_asked_for(home) && filter.leads_to_asked(home));
-    // A folder that has been made in its place is merged with, so that what others put there stays.
+    // If a new folder stands at the tree's path, the tree is merged into it, so that what others put there stays.
     let meets_a_folder = match tree.after() {
         Some(successor) => successor.stat.is_dir() && !successor.is_tree(),
         None => {
@@ -64,7 +64,7 @@ fn must_open(pass: &mut Pass<'_>, tree: &Track, moves: &FolderMoves) -> bool {
     is_wanted_in_part || meets_a_folder
 }
 
-/// A move is undone whole or not at all. If it stays, so does all else that happened at its ends.
+/// Skips both ends of each move that has one end skipped, since a move is undone whole or not at all.
 fn skip_both_ends(pass: &mut Pass<'_>, tracks: &[Track], folders: &FolderMoves) {
     let filter = &mut pass.filter;
     let is_chosen = |why: SkipReason| matches!(why, SkipReason::Excluded | SkipReason::Hunks);
@@ -90,7 +90,7 @@ fn skip_both_ends(pass: &mut Pass<'_>, tracks: &[Track], folders: &FolderMoves) 
 fn is_wanted(pass: &mut Pass<'_>, track: &Track) -> bool {
     let (filter, ends) = (&pass.filter, [&track.origin, &track.path]);
     if !ends.iter().any(|end| filter.is_asked_for(end)) {
-        // The folders above a wanted path are needed too, if they are gone. The rest of them may follow later.
+        // Deleted folders above a wanted path must come back too. Their other contents can be restored later.
         let leads_there = track.is_dir() && track.after().is_none() && filter.leads_to_asked(&track.origin);
         pass.leave_standing(track, track.is_reported);
         return leads_there;
@@ -131,14 +131,14 @@ fn locate(pass: &mut Pass<'_>, tracks: Vec<Track>, all_moves: &FolderMoves) -> V
             track,
         });
     }
-    // What is where a deleted file was may be another track's, or lie in a tree that is about to go.
+    // The file at a deleted file's path may belong to another track, or lie in a tree that is about to go.
     let claimed: FxHashSet<Handle> = items.iter().filter_map(|item| item.found).collect();
     let trees = items.iter().filter(|item| item.track.after().is_some_and(Version::is_tree));
     let trees: PathMap<()> = trees.map(|item| (item.track.path.clone(), ())).collect();
     for deleted in Vec::from_iter(items.iter_mut().filter(|item| item.track.after().is_none()))
         .chunks_mut(LOOKED_AT_ONCE)
     {
-        // Nearly always the place is still free and the saved file is there, which threads find out sooner.
+        // Nearly always the path is still free and the saved file is there. Several threads check that in advance.
         let look = |item: &mut &mut Item| {
             let saved = item.track.before().and_then(Version::trashed);
             item.in_trash = saved.and_then(|saved| Some(Box::new(saved.symlink_metadata().ok()?.into())));

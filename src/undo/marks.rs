@@ -1,5 +1,5 @@
-//! Notes on each operation whether it stands. A redo undoes a rollback, and so makes that rollback's targets stand
-//! again.
+//! Records on each operation whether it still stands, which means that it is not undone. A redo undoes a rollback, and
+//! so makes that rollback's targets stand again.
 
 use super::plan::Plan;
 use super::request::{Request, Selector};
@@ -59,8 +59,8 @@ fn everything() -> Remainder {
     Remainder { left: vec![(0, u32::MAX)], partly: true }
 }
 
-/// Marks the targets of a rollback that has ended, and returns them. Unless it `is_whole`, it is not known which
-/// of their changes it took back. Doing this twice does no harm.
+/// Marks the targets of a finished rollback as undone, and returns them. Unless the rollback `is_whole`, nobody knows
+/// which changes it took back, so the targets count as partly undone. Calling this twice does no harm.
 pub fn mark_targets(
     store: &Store,
     id: &OperationId,
@@ -80,7 +80,8 @@ pub fn mark_targets(
     Ok(marked)
 }
 
-/// Goes down the chain below an operation that has just been undone. Every other link of it stands again.
+/// Updates the chain of targets below an operation that has just been undone. Its own targets stand again, their
+/// targets are undone again, and so on.
 fn pass_on(store: &Store, undone: &Operation) -> Result<()> {
     let mut pending = vec![(undone.clone(), false)];
     for _ in 0..LONGEST_CHAIN {

@@ -16,14 +16,16 @@ use crate::store::tracks::{self, Source, Track};
 use crate::store::{Author, ChangeAppraiser, Journal, Operation, OperationId, PathChange, Progress, Store};
 use crate::text::escape::escape;
 
-/// What a plan starts from.
+/// What the undone operations changed in sum, as one track for each file. Every pass starts from this.
+///
+/// Changes that an undo leaves by default, such as unsure writes and shared caches, are in no track.
 #[derive(Default)]
 pub struct NetChanges {
-    /// Each [`Source`] names an operation by its place in the list that was read.
+    /// The tracks to undo. Each [`Source`] in them names an operation by its index in the list that was read.
     pub tracks: Vec<Track>,
-    /// The changes that are not taken, each with whether that keeps its operation standing.
+    /// The changes that are left out, each with whether that makes its operation only partly undone.
     pub left: Vec<(Source, bool)>,
-    /// What is known already of what stays.
+    /// The start of the plan's report, which names what was left out here.
     pub report: Report,
     /// The operations whose journals could not be read, and why.
     pub failures: Vec<(OperationId, Error)>,
@@ -31,11 +33,11 @@ pub struct NetChanges {
 
 /// Tells work from build output and caches, for the paths of the operations that are being undone.
 pub struct Values {
-    /// The files of edit tools, which are work wherever they lie.
+    /// The files that an agent's edit tool wrote. They count as work wherever they lie.
     pub edited: FxHashSet<PathBuf>,
-    /// One for each workspace, since an appraiser may have to read git's index.
+    /// Each workspace has one classifier, since a classifier may have to read git's index.
     classifiers: FxHashMap<PathBuf, ValueClassifier>,
-    /// For changes that belong to no operation.
+    /// The classifier for changes that belong to no operation.
     own_appraiser: ValueClassifier,
 }
 
@@ -45,7 +47,7 @@ impl Values {
         Self { edited: FxHashSet::default(), classifiers: FxHashMap::default(), own_appraiser }
     }
 
-    /// `operation` is the one that changed the path.
+    /// Classifies `path` by the workspace of `operation`, which is the operation that changed it.
     pub fn of(&self, path: &Path, is_dir: bool, operation: Option<&Operation>) -> Value {
         let classifier = operation.and_then(|operation| self.classifiers.get(&operation.begin.workspace));
         if self.edited.contains(path) {
@@ -85,7 +87,7 @@ impl NetChanges {
         net
     }
 
-    /// For changes that belong to no operation.
+    /// Adds up changes that belong to no operation, such as those since a checkpoint.
     pub fn of_changes(changes: &[PathChange]) -> Self {
         Self {
             tracks: tracks::compose(vec![tracks::numbered(changes.into())], Vec::new()),
@@ -103,7 +105,7 @@ impl NetChanges {
         }));
     }
 
-    /// Returns the changes that are taken, each with its place in the journal.
+    /// Returns the changes to undo, each with its index in the journal, and notes the others as left out.
     fn sort_out(
         &mut self,
         store: &Store,
@@ -127,7 +129,7 @@ impl NetChanges {
                 _ => None,
             };
             let (list_of_paths, path) = match change.author {
-                // Bringing back what was deleted harms nobody.
+                // An unsure write may be the user's, so it stays. An unsure deletion is undone, which harms nobody.
                 Author::Unsure if change.after.is_some() && !request.include_unsure => {
                     (&mut self.report.unsure, change.kind.filter(|_| !change.is_dir()).map(|_| change.path))
                 }

@@ -1,5 +1,5 @@
-//! One undo from request to result. The command line, MCP, the hooks, the timeline and the library all come
-//! through here, so that none of them can call a part of the job the whole.
+//! Runs one undo from request to result. The command line, MCP, the hooks, the timeline and the library all come
+//! through here, so that none of them can report a partial undo as a complete one.
 
 use std::path::PathBuf;
 
@@ -19,25 +19,26 @@ use crate::store::{Kind, Operation, SideEffectKind, Store};
 use crate::text::escape::{escape, for_json};
 use crate::text::words;
 
-/// Whoever asked for the undo. `()` is one who has no more to say.
+/// The caller of an undo, which may review its plans and follow its progress. `()` accepts every plan.
 pub trait Frontend {
-    /// Sees each plan before anything changes, also one with conflicts. An error ends the undo.
+    /// Is called with each plan before anything changes, even if the plan has conflicts. An error ends the undo.
     fn review(&mut self, _plan: &Plan, _request: &Request) -> Result<Review> {
         Ok(Review::Proceed)
     }
 
-    /// Steps done, and in all.
+    /// Is called with the number of steps that are done, and the number of all steps.
     fn progress(&mut self, _done: u64, _total: u64) {}
 }
 
 impl Frontend for () {}
 
+/// A frontend's answer to a plan.
 pub enum Review {
-    /// Carries it out, unless it has conflicts that are not forced, or is a dry run.
+    /// Carry out the plan, unless it has conflicts that are not forced, or this is a dry run.
     Proceed,
-    /// The same, after a wait in which files may have changed.
+    /// Proceed, but make the plan again first, since files may have changed while the user was asked.
     Confirmed,
-    /// Plans again, for this request.
+    /// Drop the plan, and plan for this request instead.
     Instead(Request),
     Stop,
 }
@@ -46,30 +47,35 @@ pub enum Review {
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Done,
-    /// It was carried out, but something did not come back, or may not have.
+    /// The plan was carried out, but something did not come back, or may not have.
     Incomplete,
     DryRun,
-    /// The frontend stopped it.
+    /// The frontend stopped the undo.
     Refused,
     Conflict,
     Nothing,
-    /// A dry run, while an earlier rollback is unfinished.
+    /// This was a dry run, and an earlier rollback is unfinished.
     Interrupted,
 }
 
+/// How an undo ended, with its plan and what was done of that.
+///
+/// Files have changed only if the status is `Done` or `Incomplete`. A conflict, or having nothing to undo, is an
+/// outcome and not an error. Every frontend takes its messages and its JSON from here.
 #[derive(Debug)]
 pub struct Outcome {
     pub status: Status,
     pub plan: Plan,
     pub replayed: Replayed,
-    /// All that it did was to finish an earlier rollback.
+    /// Whether the undo only finished an interrupted rollback, and did not get to the request.
     pub only_finished: bool,
     /// Why nothing was changed, for `Conflict` and `Nothing`.
     pub refusal: Option<Error>,
     selector: Selector,
 }
 
-/// Prints nothing and asks nothing. An error is a failure of guard's own, or a request that names nothing.
+/// Plans the undo that `request` asks for, and carries it out if `frontend` agrees. It prints nothing. An error means
+/// that guard failed, or that the request is not valid.
 pub fn perform(
     store: &Store,
     config: &Config,
@@ -122,7 +128,7 @@ pub fn perform(
     }
 }
 
-/// Rolls back one operation without asking and without force. Anything short of all of it is an error.
+/// Rolls back one operation without asking and without force. It is an error if anything does not come back.
 pub fn undo(store: &Store, config: &Config, id: &str, progress: &mut dyn FnMut(u64, u64)) -> Result<()> {
     struct Unattended<'a>(&'a mut dyn FnMut(u64, u64));
     impl Frontend for Unattended<'_> {
@@ -136,7 +142,7 @@ pub fn undo(store: &Store, config: &Config, id: &str, progress: &mut dyn FnMut(u
         .map(drop)
 }
 
-/// As [`perform`], for a caller that cannot be told to ask again.
+/// Works like [`perform`], but goes on to the request after it has finished an interrupted rollback.
 pub fn perform_after_unfinished(
     store: &Store,
     config: &Config,
@@ -166,7 +172,7 @@ fn nothing_fits(request: &Request, places: &Places, already_undone: Option<Strin
         .with_hint("`guard log` lists the operations")
 }
 
-/// Carrying out such a plan would only mark its operations as undone.
+/// Returns the reason to refuse a plan that changes nothing, and so would only mark its operations as undone.
 fn nothing_to_do(plan: &Plan, request: &Request) -> Option<Error> {
     let report = &plan.report;
     if !plan.is_empty() || matches!(request.selector, Selector::Checkpoint(_)) {
@@ -222,7 +228,7 @@ fn nothing_in_turn(plan: &Plan, request: &Request) -> Error {
 }
 
 impl Outcome {
-    /// Of a plan that was carried out.
+    /// Makes the outcome of a plan that was carried out.
     fn of(plan: Plan, replayed: Replayed, request: &Request) -> Self {
         let mut outcome = Self { replayed, ..Self::unchanged(Status::Done, plan, request) };
         if outcome.has_failed() || !outcome.plan.report.doubts.is_empty() {
@@ -266,7 +272,7 @@ impl Outcome {
             && only_packages_stay
     }
 
-    /// What was rolled back, or else what would have been.
+    /// Returns the operations that were rolled back, or that would have been.
     pub fn operations(&self) -> &[Operation] {
         if self.was_carried_out() { &self.replayed.targets } else { &self.plan.operations }
     }
@@ -281,7 +287,7 @@ impl Outcome {
         warnings
     }
 
-    /// For one that was carried out: "rolled back part of k3f9 `make`; `guard redo` undoes this".
+    /// Sums up an undo that was carried out, as in "rolled back part of k3f9 `make`; `guard redo` undoes this".
     pub fn headline(&self) -> String {
         let is_redo = self.operations().first().is_some_and(|it| it.begin.kind == Kind::Rollback);
         let (done, back) = match self.selector {
@@ -329,7 +335,7 @@ impl Outcome {
         format!("{done} {extent}{what}{but}; {back}")
     }
 
-    /// A refusal, and whatever did not come back, as an error.
+    /// Turns a conflict, or anything that did not come back, into an error.
     pub fn into_result(mut self, places: &Places) -> Result<Self> {
         let mut shortfalls = self.plan.shortfalls(places);
         shortfalls.extend(self.replayed.failures.iter().cloned());
@@ -344,7 +350,7 @@ impl Outcome {
         Err(Error::of(ErrorKind::Damaged, message).with_hint(hint))
     }
 
-    /// As `--json` gives it.
+    /// Returns the outcome as `--json` prints it.
     pub fn json(&self, places: &Places) -> Value {
         let plan = &self.plan;
         let paths = |paths: &[PathBuf]| paths.iter().map(for_json).collect::<Vec<_>>();

@@ -18,7 +18,8 @@ use crate::disk::value::Value;
 use crate::store::tracks::{FolderMoves, Track};
 use crate::store::{Operation, Store};
 
-/// One attempt at a plan. It holds the disk as the plan so far would leave it, and collects the conflicts.
+/// One attempt at a plan, which each stage works on in turn. It holds a view of the disk as the plan so far would leave
+/// it, and collects the conflicts. A pass changes no file.
 ///
 /// A stage that finds a path which must stay does not take back what it has planned. It calls [`Pass::skip`], and
 /// the next pass starts afresh without that path.
@@ -33,13 +34,13 @@ pub struct Pass<'a> {
     pub values: Values,
     pub view: View,
     pub plan: Plan,
-    /// The moves of folders that are undone.
+    /// The folder moves that this pass undoes.
     pub moves: FolderMoves,
     /// The git folders in which something is undone.
     pub git_folders: Vec<PathBuf>,
-    /// What the folders that come or go in one rename hold, by the paths that are reported.
+    /// The size of each folder that comes or goes in one rename, by the path that is reported for it.
     pub sizes: FxHashMap<PathBuf, Size>,
-    /// The operation to name in a conflict, as its place in `operations`.
+    /// The index in `operations` of the operation to name in a conflict.
     pub current: usize,
     pub skips: Vec<Skip>,
 }
@@ -134,12 +135,12 @@ impl<'a> Pass<'a> {
         });
     }
 
-    /// `--force` and `--path` ask even for build output and caches as they were.
+    /// Whether `--force` or `--path` asks to restore `path` even if it is build output or a cache.
     fn insists_on(&self, path: &Path) -> bool {
         self.request.force || self.filter.names(path)
     }
 
-    /// Leaves all of the build folder that `path` lies in, if any, since half a build is of no use.
+    /// Skips the whole build folder that holds `path`, since half a build is of no use. Returns whether it did.
     pub fn skip_if_built(&mut self, path: &Path, is_dir: bool) -> bool {
         if self.insists_on(path) || self.filter.skipped(path).is_some() {
             return false;
@@ -149,7 +150,7 @@ impl<'a> Pass<'a> {
         true
     }
 
-    /// Reports that a track stays, along with all else at or under `top`.
+    /// Reports that a track is not undone, because `top` is skipped.
     pub fn report_skipped(&mut self, track: &Track, top: &Path, why: SkipReason) {
         let report = &mut self.plan.report;
         let paths = if why == SkipReason::Stale { &mut report.stale } else { &mut report.skipped };
@@ -159,7 +160,7 @@ impl<'a> Pass<'a> {
         self.leave_standing(track, track.is_reported && why != SkipReason::Stale);
     }
 
-    /// Notes that the track's changes can still be undone later. If that `matters`, so can their operations.
+    /// Notes that the track's changes are not undone. If that `matters`, their operations count as only partly undone.
     pub fn leave_standing(&mut self, track: &Track, matters: bool) {
         self.plan.left.extend(track.sources.iter().map(|source| (*source, matters)));
     }

@@ -43,7 +43,7 @@ pub enum OnConflict {
     Force,
 }
 
-/// A review that is locked, so that a decision can be made on it.
+/// Keeps or undoes pending changes. It holds a lock, so that no other decision can outdate its review.
 pub struct Decider<'a> {
     store: &'a Store,
     config: &'a Config,
@@ -203,7 +203,7 @@ impl<'a> Decider<'a> {
 }
 
 impl Choice {
-    /// Returns the files that it is about, and which part of them. It fails if it names what is not pending.
+    /// Returns the chosen files, and which part of them is meant. It fails if the choice names what is not pending.
     pub fn apply_to<'a>(
         &'a self,
         review: &'a Review,
@@ -281,7 +281,7 @@ fn out_of_trash(mut file: PendingFile, store: &Store, writer: &Writer) -> io::Re
 /// The change that a rollback must take back to turn `now` into `wanted`.
 fn change(wanted: &PendingFile, now: &PendingFile) -> PathChange {
     let (mut before, after) = (wanted.now.version.clone(), now.now.version.clone());
-    // A text is written into the file that is there, which an editor may have open.
+    // A text is written into the existing file, since an editor may have that file open.
     if let Some((before, after)) = before.as_mut().zip(after.as_ref()).filter(|_| now.weave.is_some()) {
         (before.stat, before.xattrs) =
             (disk::Stat { mode: before.stat.mode, size: before.stat.size, ..after.stat }, None);

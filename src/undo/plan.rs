@@ -19,12 +19,15 @@ use crate::text::escape::escape;
 const MOST_CONFLICTS_NAMED: usize = 20;
 const MOST_PATHS_NAMED: usize = 3;
 
-/// Where there are conflicts, it is what `--force` would do.
+/// What an undo would do: the changes to show the user, the conflicts, and the script of steps that carries it out.
+///
+/// Making a plan changes no file. A plan with conflicts describes what `--force` would do, and is not carried out
+/// without that flag.
 #[derive(Debug, Default)]
 pub struct Plan {
-    /// Newest first.
+    /// The operations to undo, newest first.
     pub operations: Vec<Operation>,
-    /// If it is about turns, the oldest of them.
+    /// The oldest of the turns to undo, if the request selected turns.
     pub turn: Option<Turn>,
     pub turn_count: usize,
     pub changes: Vec<Change>,
@@ -35,39 +38,39 @@ pub struct Plan {
     /// The branch that the operations ran on, if another is checked out now.
     pub other_branch: Option<String>,
     pub report: Report,
-    /// Each text file that stays in its place, as it is and as it would be. Only if the request asks.
+    /// The present and the wanted text of each file that is rewritten in place. It is empty without `lists_texts`.
     pub texts: Vec<Hunk>,
     pub(super) script: Script,
-    /// The changes that are not undone, in order, each with whether that keeps its operation standing.
+    /// The changes that are not undone, in order, each with whether that makes its operation only partly undone.
     pub(super) left: Vec<(Source, bool)>,
-    /// The places in `operations` of those of which something is undone.
+    /// The indexes in `operations` of the operations that have at least one change undone.
     pub(super) touched: FxHashSet<usize>,
     /// The operations whose journals cannot be read.
     pub(super) unread: Vec<OperationId>,
-    /// The operations switched branch themselves.
+    /// Whether the operations changed `HEAD` themselves, as by switching branch.
     pub(super) moves_head: bool,
 }
 
-/// What would settle a plan's conflicts.
+/// Which flags would resolve a plan's conflicts. A refusal suggests them.
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Remedy {
-    /// Merging settles some.
+    /// `--merge` would resolve at least one conflict.
     pub merge: bool,
-    /// Leaving git alone settles some.
+    /// Some conflict lies in a repository, and `--keep-git` would avoid it.
     pub keep_git: bool,
-    /// Undoing the later turns too settles all.
+    /// `--with-later` would resolve every conflict.
     pub with_later: bool,
-    /// Conflict markers settle all.
+    /// `--markers` would resolve every conflict.
     pub markers: bool,
-    /// Some remain all the same.
+    /// Some conflicts would remain even with `--merge` and `--keep-git`.
     pub leaves_some: bool,
 }
 
 impl Plan {
-    /// Sorts its lists, and names each path once, however many operations met it.
+    /// Sorts the plan's lists, and names each path once, however many operations changed it.
     pub(super) fn tidy(&mut self) {
         self.left.sort_unstable();
-        // That something cannot come back matters more than that it was edited.
+        // Of two conflicts at one path, a lost copy is kept, since that matters more than an edit.
         self.conflicts
             .sort_by(|one, other| (&one.path, !one.why.is_loss()).cmp(&(&other.path, !other.why.is_loss())));
         self.conflicts.dedup_by(|one, other| one.path == other.path);
@@ -105,7 +108,7 @@ impl Plan {
             || (is_elsewhere && self.changes.iter().all(is_gits))
     }
 
-    /// Whether it changes or overrides a path that the user was not shown in `shown`.
+    /// Whether this plan changes or overrides a path that the plan `shown` to the user did not.
     pub(super) fn does_more_than(&self, shown: &Self) -> bool {
         let changed: FxHashSet<&PathBuf> = shown.changes.iter().map(|change| &change.path).collect();
         let overridden: FxHashSet<&PathBuf> = shown.conflicts.iter().map(|conflict| &conflict.path).collect();
@@ -113,14 +116,14 @@ impl Plan {
             || self.conflicts.iter().any(|it| !overridden.contains(&it.path))
     }
 
-    /// What was learnt in choosing the operations still holds when they are planned again.
+    /// Keeps the turns and doubts of an `earlier` plan for the same operations, since only selecting finds those.
     pub(super) fn take_over_from(&mut self, mut earlier: Self) {
         (self.turn, self.turn_count) = (earlier.turn, earlier.turn_count);
         earlier.report.doubts.retain(|doubt| !self.report.doubts.contains(doubt));
         self.report.doubts.append(&mut earlier.report.doubts);
     }
 
-    /// The refusal that its conflicts call for.
+    /// Returns the error that names the plan's conflicts, and the flags that would get past them.
     pub fn refusal(&self, places: &Places) -> Error {
         let Some(first) = self.conflicts.first() else {
             return Error::of(ErrorKind::Conflict, "nothing is in conflict");
@@ -166,7 +169,7 @@ impl Plan {
         Error::of(ErrorKind::Conflict, message).with_hint(hint)
     }
 
-    /// The flags that would get past its conflicts, each with what it does.
+    /// Returns the flags that would get past the plan's conflicts, each with what it does.
     fn ways_on(&self) -> Vec<(&'static str, String)> {
         let mut ways = Vec::new();
         if self.remedy.merge {
@@ -218,7 +221,7 @@ impl Plan {
             .any(|conflict| conflict.repository.is_some() || conflict.why == ConflictKind::Git)
     }
 
-    /// What should come back and will not, or may not.
+    /// Returns a message for each thing that should come back and will not, or may not.
     pub fn shortfalls(&self, places: &Places) -> Vec<String> {
         let lists = [
             ("expired, and cannot come back", &self.report.expired),
@@ -260,7 +263,7 @@ impl Plan {
         warnings
     }
 
-    /// Its warnings, and the conflicts that `--force` overrides.
+    /// Returns the plan's warnings, and the conflicts that `--force` overrides.
     pub fn notes(&self, places: &Places) -> Vec<String> {
         let forced = self.conflicts.iter().take(MOST_CONFLICTS_NAMED).map(|it| it.describe(places));
         self.warnings(places).into_iter().chain(forced).collect()

@@ -1,8 +1,8 @@
 //! Makes a plan for a list of operations, or for a return to a checkpoint.
 //!
-//! A path that is left out can bring up new conflicts, and can settle others. So each pass plans from the start,
-//! until one finds nothing more to leave out. A pass uses up its tracks as it goes, which keeps the memory of a
-//! huge undo low. The rare second pass reads them again.
+//! Leaving out a path can raise new conflicts and resolve others. So each pass runs all the stages from the start,
+//! until a pass finds nothing more to leave out. A pass uses up its tracks as it goes, which keeps the memory of a huge
+//! undo low. The rare second pass reads them again.
 
 use rustc_hash::FxHashSet;
 
@@ -23,14 +23,14 @@ use crate::error::{Error, Result};
 use crate::store::tracks::Track;
 use crate::store::{Fault, Operation, SideEffectKind, Store, Version};
 
-/// Changes no file. It fails if none of the operations can be read.
+/// Plans the undo of `operations`, and changes no file. It fails if none of the operations can be read.
 pub fn plan_until_stable(
     store: &Store,
     places: &Places,
     operations: &[Operation],
     request: &Request,
 ) -> Result<Plan> {
-    // A checkpoint says itself what to restore. The operations since then are only marked as undone.
+    // A checkpoint brings its own list of changes. The operations since then are only marked as undone.
     let way_back = if let Selector::Checkpoint(way_back) = &request.selector { Some(way_back) } else { None };
     let undone = if way_back.is_some() { &[] } else { operations };
     let later = LaterHistory::new(store, undone);
@@ -44,7 +44,7 @@ pub fn plan_until_stable(
             Some(way_back) => NetChanges::of_changes(&way_back.changes),
             None => NetChanges::read(&later, request, &mut pass.values),
         };
-        // A record that cannot be read blocks only itself.
+        // An operation whose journal cannot be read does not block the others.
         let (unread, mut failures): (Vec<_>, Vec<_>) = failures.into_iter().unzip();
         if !failures.is_empty() && undone.iter().all(|it| it.summary.total() == 0 || unread.contains(&it.id))
         {
@@ -67,7 +67,7 @@ pub fn plan_until_stable(
         let Pass { mut plan, skips, sizes, view, .. } = pass;
         drop(view);
 
-        // Leaving build output out may settle conflicts that would otherwise be skipped, so that comes first.
+        // Leaving out build output may resolve other conflicts, so the other skips wait for a later pass.
         let has_new_stale =
             skips.iter().any(|it| it.why == SkipReason::Stale && filter.skipped(&it.path).is_none());
         let mut is_stable = true;
@@ -95,7 +95,7 @@ pub fn plan_until_stable(
     }
 }
 
-/// Reads the stored content that the tracks begin with, on several threads, unless an earlier pass has.
+/// Verifies the saved content that the tracks would restore, on several threads, unless an earlier pass has.
 fn check_content(store: &Store, tracks: &[Track], faults: &mut Faults) {
     let needed =
         tracks.iter().filter(|track| track.is_rewritten()).filter_map(|track| track.before()?.hash());

@@ -1,7 +1,7 @@
-//! Which prompt an undo is about.
+//! Selects the turns that an undo is about.
 //!
-//! A bare undo takes the newest prompt that changed something. If that has nothing to take back, guard says so and
-//! stops, since the prompt before it may be one that the user wants to keep. Only asking again goes on.
+//! With no id, an undo takes the newest prompt that changed something. If that prompt has nothing to take back, guard
+//! says so and stops, since the user may want to keep the prompt before it. A second undo goes on to that one.
 
 use std::cmp::Reverse;
 use std::path::PathBuf;
@@ -17,21 +17,22 @@ use crate::store::{Operation, OperationId, Turn, TurnId, lines, replace_private}
 /// The search for a newer prompt goes on past this many operations from before the newest that it has found.
 const OVERLAP: usize = 200;
 
-/// The operations of which the user has heard that there is nothing to take back.
+/// The operations for which the user has already been told that there is nothing to take back.
 #[derive(Default, Serialize, Deserialize)]
 struct Told {
-    /// The newest command or call at that time. Once there is another, the user must be told again.
+    /// The newest command or call when the user was told. Once there is a newer one, the user is told again.
     newest: Option<OperationId>,
     operations: Vec<OperationId>,
 }
 
-/// Whether it changed anything but caches and build products, or may have.
+/// Whether the operation changed anything but caches and build output, or may have.
 fn counts(operation: &Operation) -> bool {
     operation.summary.changed_work() || !operation.gaps.is_empty() || !operation.begin.side_effects.is_empty()
 }
 
 impl Scope<'_> {
-    /// By the order of prompts, since a job of an older one may still be changing files.
+    /// Selects the newest turn that changed something, or else the newest such command. Turns are ranked by when their
+    /// prompts were given, since a job of an older turn may still be changing files.
     pub(super) fn newest_turn(&self) -> Result<Selection> {
         let (mut newest, mut lone, mut older): (Option<Turn>, Option<Operation>, _) = (None, None, 0);
         for operation in self.store.history()?.flatten() {
@@ -74,7 +75,8 @@ impl Scope<'_> {
         Ok(selection)
     }
 
-    /// What a server writes after the turn that started it is no command, and is never taken unless it is named.
+    /// Whether the operation is a command that was run here outside any conversation with turns. What a server writes
+    /// after the turn that started it does not count, so it is undone only by its id.
     fn is_lone_command(&self, operation: &Operation) -> bool {
         let has_turns = operation
             .begin
@@ -152,8 +154,8 @@ impl Scope<'_> {
         told.filter(|told| told.newest == newest).unwrap_or(Told { newest, operations: Vec::new() })
     }
 
-    /// For operations with nothing to take back. Returns whether the user has just been told so, and else notes
-    /// that they are being told now.
+    /// Returns whether the user has already been told that these operations have nothing to take back. If not, it notes
+    /// that the user is being told now.
     pub fn has_been_told(&self, operations: &[Operation]) -> bool {
         let mut told = self.told();
         let was_told = operations.iter().filter(|it| counts(it)).all(|it| told.operations.contains(&it.id));

@@ -1,4 +1,4 @@
-//! Takes a plan's steps, as one operation. They are in the store meanwhile, so that another process can finish them.
+//! Takes a plan's steps as one operation. The steps are stored first, so that another process can finish them.
 //!
 //! `replays/ID` holds the steps and what the plan reports, and `replays/ID.step` says which steps have been
 //! taken. The operation's journal is written before the first step, as it will be if all goes well.
@@ -61,31 +61,37 @@ impl Stored {
     }
 }
 
+/// A rollback that is being carried out, as an operation of its own.
+///
+/// [`Replay::prepare`] saves all that the steps will overwrite, and stores the steps. [`Replay::run`] then takes them,
+/// the independent ones on several threads. If a step fails or the process dies, [`Replay::resume`] loads the replay
+/// again. The caller holds the store's lock throughout.
 pub struct Replay<'a> {
     store: &'a Store,
     head: Head,
     trashes: Trashes,
     changes: Vec<PathChange>,
-    /// `None` if the file with the steps is damaged.
+    /// The steps and the report, or `None` if their file is damaged.
     stored: Option<Stored>,
     /// What an earlier process noted of each step. `None` if there was no such process.
     marks: Option<Vec<Mark>>,
-    /// An earlier process took all the steps and closed the operation, but did not mark what it had undone.
+    /// Whether an earlier process took all the steps and closed the operation, but did not mark what it had undone.
     is_closed: bool,
 }
 
+/// What a finished replay did.
 #[derive(Debug, Default)]
 pub struct Replayed {
     /// What was rolled back, or for a redo, the rollback that was undone.
     pub targets: Vec<Operation>,
-    /// Steps that failed, and that `--force` passed over.
+    /// A message for each step that failed, and that `--force` passed over.
     pub failures: Vec<String>,
-    /// Some of what they changed was left as it is.
+    /// Whether some of the targets' changes were left as they are.
     pub partly: bool,
 }
 
 impl<'a> Replay<'a> {
-    /// Saves all that the steps will write over, and stores them. The caller holds the store's lock.
+    /// Saves all that the steps will overwrite, and writes the steps and the journal to the store.
     pub fn prepare(store: &'a Store, begin: Begin, script: Script, report: Report) -> Result<Self> {
         let Script { mut steps, changes, texts } = script;
         let head = Head::create(store, begin).map_err(|error| store.unwritable(error))?;
@@ -154,14 +160,14 @@ impl<'a> Replay<'a> {
             }
             io::Result::Ok(())
         };
-        // A file that shuts its owner out is opened up for a moment, which only one thread may do. So what fails
-        // is tried again.
+        // A file that its owner may not read is made readable for a moment, which only one thread may do. So each file
+        // that failed on the threads is tried again here.
         let failed = parallel::map(self.changes.iter_mut().filter(|it| it.rewritten).collect(), |it| {
             save(it).err().map(|_| it)
         });
         failed.into_iter().flatten().try_for_each(save)?;
 
-        // With a copy of what it writes, the rollback can be merged when it is redone.
+        // The rollback keeps a copy of each small file that it writes, so that a redo can merge.
         for Step { change, action, .. } in steps {
             if let Action::Write(source) | Action::Create(source) = action
                 && let Content::Trashed(trashed) = source
@@ -175,7 +181,7 @@ impl<'a> Replay<'a> {
         Ok(())
     }
 
-    /// The rollbacks that concern `workspace` and were not finished. The caller holds the store's lock.
+    /// Returns an unfinished rollback that concerns `workspace`, if there is one. The caller holds the store's lock.
     pub fn interrupted(store: &Store, workspace: &Path) -> Option<Operation> {
         let files = paths_in(&store.replays()).or_log("list the replays")?;
         let ids =
@@ -184,7 +190,7 @@ impl<'a> Replay<'a> {
         operations.find(|operation| operation.begin.workspace == workspace || operation.is_near(workspace))
     }
 
-    /// Returns `None` if the rollback was killed before its first step, and so has been forgotten.
+    /// Loads an unfinished rollback. One that was killed before its first step is deleted, and gives `None`.
     pub fn resume(store: &'a Store, operation: &Operation) -> Result<Option<Self>> {
         let head = Head::take_over(store, &operation.id, &operation.begin)?;
         let mut replay = Self {
@@ -233,7 +239,8 @@ impl<'a> Replay<'a> {
         [self.path(), self.step_log_path()].iter().try_for_each(|file| unless_missing(fs::remove_file(file)))
     }
 
-    /// A failed step stops the replay, which stays to be finished. With `force` it is only reported.
+    /// Takes the steps and closes the operation. A failed step stops the replay, which can be resumed later. With
+    /// `force`, most failures are only reported.
     pub fn run(
         mut self,
         places: &Places,
@@ -257,7 +264,7 @@ impl<'a> Replay<'a> {
         Ok((report, replayed))
     }
 
-    /// Returns the failures that `force` has passed over.
+    /// Takes each step that is not done yet, and returns the failures that `force` has passed over.
     fn take_all(
         &mut self,
         steps: &[Step],
@@ -271,7 +278,8 @@ impl<'a> Replay<'a> {
         let mut marks = self.marks.clone().unwrap_or_else(|| vec![Mark::None; steps.len()]);
         let last_marked = marks.iter().rposition(|mark| *mark != Mark::None);
         let (mut failures, mut failed_changes) = (Vec::new(), FxHashSet::default());
-        // Evident steps get no marks. So an earlier process may have taken any of them, up to the next other step.
+        // The step log has no marks for evident steps, whose effect shows in the trash. So an earlier process may have
+        // taken any of those that lie between its last mark and the next step that needs one.
         let mut may_be_reached = self.marks.is_some();
         for batch in self.batches(steps).into_iter().filter(|batch| Some(batch.end) > last_marked) {
             may_be_reached &= steps[batch.start].is_evident() || Some(batch.start) <= last_marked;
@@ -301,7 +309,7 @@ impl<'a> Replay<'a> {
         Ok(failures)
     }
 
-    /// Cuts the steps into runs that do not depend on one another.
+    /// Splits the steps into consecutive batches. The steps within one batch do not depend on one another.
     fn batches(&self, steps: &[Step]) -> Vec<Range<usize>> {
         let (mut batches, mut last_key) = (Vec::<Range<usize>>::new(), None);
         for (number, step) in steps.iter().enumerate() {
@@ -371,7 +379,7 @@ impl<'a> Replay<'a> {
             return database::restore(store, change, true).map_err(io::Error::other);
         }
         let may_be_half_written = may_be_taken && matches!(step.action, Action::Write(_));
-        // What goes to the trash is safe there, but what is written over must be what was saved.
+        // A file that goes to the trash is safe there, but a file that is overwritten must still match its saved copy.
         let is_checked = self.marks.is_some() || matches!(step.action, Action::Write(_));
         if is_checked && step.is_outdated(change) {
             if !force && !may_be_half_written {
@@ -394,7 +402,8 @@ impl<'a> Replay<'a> {
         }
     }
 
-    /// For a file that has changed since it was saved. A half-written one may hold somebody's edit too.
+    /// Saves a file that has changed since it was saved. A half-written file is copied to the trash, since it may hold
+    /// somebody's edit too.
     fn save_again(&mut self, step: &Step, is_half_written: bool) -> io::Result<()> {
         let path = &step.path(&self.changes[step.change as usize]).to_owned();
         if is_half_written {
@@ -412,7 +421,8 @@ impl<'a> Replay<'a> {
         writer.commit().and_then(|()| self.write_journal())
     }
 
-    /// Moves something unforeseen to the trash, as a change of its own. Without `moves`, it leaves a copy there.
+    /// Moves an unexpected file at `path` to the trash, as a change of its own. Without `moves`, it only copies the
+    /// file.
     fn set_aside(&mut self, path: &Path, moves: bool) -> io::Result<()> {
         let stat = disk::lstat(path)?.ok_or(io::ErrorKind::NotFound)?;
         let place =
@@ -432,7 +442,7 @@ impl<'a> Replay<'a> {
         let store = self.store;
         let is_whole = failures.is_empty();
         if !self.is_closed {
-            // A file that only came out of the trash is known already.
+            // A file that was only moved into or out of the trash need not be looked at again.
             let mut is_known = vec![false; self.changes.len()];
             steps.iter().for_each(|step| is_known[step.change as usize] = is_whole && step.is_evident());
             let (end, is_resumed) = (store.stamp().order, self.marks.is_some());
@@ -457,7 +467,7 @@ impl<'a> Replay<'a> {
         let partly = !is_whole
             || self.head.begin.reverts.iter().flat_map(|it| &it.targets).any(|it| it.remainder.partly);
         self.remove_plan()?;
-        // Only its time shows that a file was changed after its tree came or went in one rename.
+        // Only timestamps show that a file changed after its tree was moved in one rename, so the clock must move on.
         if self.changes.iter().any(|change| change.versions().any(Version::is_tree)) {
             clock::await_tick();
         }
@@ -465,7 +475,7 @@ impl<'a> Replay<'a> {
     }
 }
 
-/// Whether it is the failure of a database's restore, which was taken back.
+/// Whether the error comes from a database restore that failed and left the database as it was.
 fn left_database_intact(error: &io::Error) -> bool {
     error
         .get_ref()
@@ -473,7 +483,7 @@ fn left_database_intact(error: &io::Error) -> bool {
         .is_some_and(|it| it.kind() != ErrorKind::Damaged)
 }
 
-/// A file with several names may have been written through another before this one went to the trash.
+/// Updates the record of a trashed hard link, which may have been written through another name before it was moved.
 fn observe_trashed(change: &mut PathChange) {
     if let Some(Fields { stat, content: Content::Trashed(trashed), .. }) = change.before.as_deref_mut()
         && let Ok(Some(found)) = disk::lstat(&trashed.place)
@@ -483,7 +493,8 @@ fn observe_trashed(change: &mut PathChange) {
     }
 }
 
-/// Notes what the change left. Returns false if it was not made, which can only be unless the replay `is_whole`.
+/// Updates the change with what is on the disk now. Returns false if the change was not made, which cannot happen if
+/// the replay `is_whole`.
 fn observe(change: &mut PathChange, is_whole: bool, is_resumed: bool) -> bool {
     let is_in_trash = |old: &Version| old.trashed().is_some_and(|place| place.symlink_metadata().is_ok());
     let (old, found) = (change.before.as_ref(), disk::lstat(&change.path).ok().flatten());
@@ -494,7 +505,7 @@ fn observe(change: &mut PathChange, is_whole: bool, is_resumed: bool) -> bool {
             && (!now.is_file() || now.size == new.stat.size || now.links > 1)
     };
     match found.filter(|now| is_new(now) && (is_whole || !is_untouched(now))) {
-        // After a kill it may hold somebody's edit, so its times must not vouch for its content.
+        // After a kill the file may hold somebody's edit, so its ctime is cleared and cannot vouch for its content.
         Some(now) => {
             new.stat = disk::Stat { ctime: if is_resumed && now.is_file() { 0 } else { now.ctime }, ..now }
         }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::store::SideEffect;
 use crate::text::bytes_json::list;
 
-/// All that a plan does not simply take back. It is stored with the steps, so that a rollback which another
-/// process finishes says the same.
+/// Everything that a plan does not simply take back, for the warnings. The report is stored with the steps, so that a
+/// process which finishes an interrupted rollback gives the same warnings.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Report {
     /// Files that keep their later edits.
@@ -35,13 +35,13 @@ pub struct Report {
     /// Paths that cannot come back as they were, since they were not saved, or their copy is gone or altered.
     #[serde(with = "list")]
     pub lost: Vec<PathBuf>,
-    /// Folders that the operation made, and that stay for what others have put in them.
+    /// Folders that the operations made, and that stay because others have put files in them.
     #[serde(with = "list")]
     pub kept: Vec<PathBuf>,
     /// Files that were deleted from an agent's own state, and are restored only when asked for by path.
     #[serde(with = "list")]
     pub spared: Vec<PathBuf>,
-    /// Files that had other names, and come back as copies that no longer share their content with those.
+    /// Hard-linked files that come back as copies, and so no longer share their content with their other names.
     #[serde(with = "list")]
     pub unlinked: Vec<PathBuf>,
     /// What the commands did beyond files.

@@ -6,20 +6,21 @@ use std::sync::Arc;
 use crate::disk::Time;
 use crate::store::{OperationId, PathChange, SessionId};
 
+/// Which operations to undo. The default is the newest one here that changed something.
 #[derive(Debug, Clone, Default)]
 pub enum Selector {
     #[default]
     Newest,
     /// The id of an operation or a turn, or the start of one.
     Id(String),
-    /// Those of these that still stand.
+    /// These operations, except for any that are undone already.
     Operations(Vec<OperationId>),
     Last(usize),
     Since(Time),
     /// A session's id, or `last`.
     Session(String),
-    /// A turn's id, or the start of one. With none, the newest prompt here that changed something, or else the
-    /// newest such operation.
+    /// A turn's id, or the start of one. `None` means the newest prompt here that changed something, or if there are no
+    /// prompts, the newest such command.
     Turn(Option<String>),
     /// This turn and all later ones.
     SinceTurn(String),
@@ -31,7 +32,7 @@ pub enum Selector {
 /// All that has changed since a checkpoint, whoever changed it.
 #[derive(Debug)]
 pub struct WayBack {
-    /// As the user knows it: "the checkpoint NAME", or "the start of turn ID".
+    /// The checkpoint as messages name it: "the checkpoint NAME", or "the start of turn ID".
     pub title: String,
     pub at: Time,
     pub changes: Vec<PathChange>,
@@ -42,31 +43,32 @@ impl Selector {
         matches!(self, Self::Turn(_) | Self::SinceTurn(_))
     }
 
-    /// Whether asking again takes the next older one.
+    /// Whether repeating the request undoes the next older operation or turn.
     pub(super) fn walks_back(&self) -> bool {
         matches!(self, Self::Newest | Self::Turn(None))
     }
 }
 
-/// All paths are absolute.
+/// All that a caller asks of one undo: which operations, which paths, and what to do about conflicts. All paths are
+/// absolute.
 #[derive(Debug, Clone, Default)]
 pub struct Request {
     pub selector: Selector,
     /// Inside an agent, a selector that names no id keeps to this session.
     pub conversation: Option<SessionId>,
-    /// If there are any, nothing else is touched.
+    /// The paths to undo. If the list is empty, every path is undone.
     pub only: Vec<PathBuf>,
-    /// Left as they are, to be rolled back later.
+    /// The paths to leave as they are. They can be rolled back later.
     pub exclude: Vec<PathBuf>,
-    /// Of each of these files, nothing else is undone.
+    /// The hunks to undo. Nothing else is undone in their files.
     pub hunks: Vec<Hunk>,
     /// Keeps later edits to other lines, and follows later renames.
     pub merge: bool,
     /// Where lines overlap, writes git's conflict markers.
     pub markers: bool,
-    /// Also takes back the later turns that conflict with it.
+    /// Also takes back the later turns that conflict with the selected ones.
     pub with_later: bool,
-    /// Also takes back what may have been somebody else's doing.
+    /// Also takes back unsure changes, which somebody else may have made.
     pub include_unsure: bool,
     /// Leaves out what is in conflict.
     pub skip_conflicts: bool,
@@ -76,11 +78,11 @@ pub struct Request {
     pub keep_databases: bool,
     pub force: bool,
     pub dry_run: bool,
-    /// Has the plan list its [`texts`](super::Plan::texts), to choose hunks from.
+    /// Makes the plan list its [`texts`](super::Plan::texts), so that the user can choose hunks from them.
     pub lists_texts: bool,
 }
 
-/// The lines to take back in one file: the difference between two texts, which is merged into it as it is now.
+/// The lines to take back in one file. The change from `written` to `wanted` is merged into the file as it is now.
 #[derive(Debug, Clone)]
 pub struct Hunk {
     /// Where the file is now.
@@ -90,7 +92,7 @@ pub struct Hunk {
 }
 
 impl Request {
-    /// As `guard undo [TURN]` asks.
+    /// Makes the request of `guard undo [TURN]`.
     pub fn turn(id: Option<String>) -> Self {
         Self { selector: Selector::Turn(id), merge: true, ..Self::default() }
     }

@@ -51,7 +51,8 @@ pub fn goals_of(pass: &mut Pass<'_>, mut items: Vec<Item>, faults: &Faults) -> V
     goals
 }
 
-/// Returns `None` if the file is to stay as it is. A conflict is noted, and planned as `--force` would go.
+/// Returns the item's goal, or `None` if the file is to stay as it is. After noting a conflict, it goes on to plan what
+/// `--force` would do.
 fn goal_of(pass: &mut Pass<'_>, item: &Item, known: &Known<'_>) -> Option<Goal> {
     let track = &item.track;
     pass.set_current(track);
@@ -160,7 +161,7 @@ fn merge_run(
     }
     let mtime = goal.patch.mtime;
     goal.take_back_metadata(before, after);
-    // The file has been written since, so its old time would hide that.
+    // The file has been written since, and restoring its old mtime would hide that.
     goal.patch.mtime = if why == ConflictKind::Metadata && !run.rewritten { goal.patch.mtime } else { mtime };
     if why != ConflictKind::Metadata {
         pass.plan.report.merged.push(goal.home.clone());
@@ -211,7 +212,8 @@ fn was_moved_back(pass: &mut Pass<'_>, item: &Item) -> bool {
         && pass.comparer().is_like(&item.home, &Goal::new(PathBuf::new(), found), item.track.before())
 }
 
-/// A snapshot only notices that big build output has changed, and cannot take that back.
+/// Whether the item is a folder that changed while snapshots left it out, such as big build output. Such a change
+/// cannot be undone, so the folder is reported. A folder that was also moved gives false, since it can be moved back.
 fn is_unsaved_build_output(pass: &mut Pass<'_>, item: &Item) -> bool {
     let track = &item.track;
     let is_left_out = |version: &Version| {
@@ -232,7 +234,7 @@ fn is_unsaved_build_output(pass: &mut Pass<'_>, item: &Item) -> bool {
     is_unsaved && !item.is_moved
 }
 
-/// Whether it is a deleted folder in whose place another has been made.
+/// Whether the item is a deleted folder, and a new folder has been made at its path.
 fn shares_its_folder(pass: &Pass<'_>, item: &Item) -> bool {
     let is_plain_folder = |old: &Version| old.stat.is_dir() && !old.is_tree();
     item.track.after().is_none()
@@ -241,8 +243,8 @@ fn shares_its_folder(pass: &Pass<'_>, item: &Item) -> bool {
         && item.found.is_some_and(|found| pass.view.stat(found).is_dir())
 }
 
-/// A deleted folder may come back into a newer one, so that only the files in it can be in conflict. That
-/// takes leave to merge if the newer one has files of its own.
+/// Notes a conflict if a deleted folder may not come back into the newer folder at `path`. If the newer folder has
+/// files of its own, that takes `--merge` or `--skip-conflicts`.
 fn check_sharing(pass: &mut Pass<'_>, item: &Item, path: &Path, homes: &FxHashSet<PathBuf>) {
     let is_resumed = pass.operations_of(&item.track).any(|operation| !operation.reversals.is_empty());
     if is_resumed || pass.repository_of(path).is_some() || item.if_changed != IfChanged::Conflict {
@@ -262,7 +264,8 @@ fn check_sharing(pass: &mut Pass<'_>, item: &Item, path: &Path, homes: &FxHashSe
     }
 }
 
-/// Checks what was saved. If it is not there, whatever is at the path stays, since nothing better can be put there.
+/// Whether the saved version that the goal wants is still there. If it is not, the loss is reported and the file at the
+/// path stays, since nothing better can be put there.
 fn can_come_back(pass: &mut Pass<'_>, item: &Item, goal: &mut Goal, known: &Known<'_>) -> bool {
     let Wanted::Saved(old) = &mut goal.want else { return true };
     if old.unsaved().is_some()
@@ -279,7 +282,7 @@ fn can_come_back(pass: &mut Pass<'_>, item: &Item, goal: &mut Goal, known: &Know
             let seen = item.in_trash.as_deref().copied().filter(|_| is_first_version);
             let in_trash = seen.or_else(|| disk::lstat(&trashed.place).ok().flatten());
             goal.in_trash = in_trash.map(Box::new);
-            // A write through another name may have been undone since, which leaves only a new time.
+            // A write through another hard link may have been undone since, which leaves only a new mtime.
             let is_as_saved = |found: Stat| {
                 let seen =
                     Seen { version: Version::unread(&trashed.place, found), real: Some(&trashed.place) };
@@ -296,13 +299,13 @@ fn can_come_back(pass: &mut Pass<'_>, item: &Item, goal: &mut Goal, known: &Know
         }
         Content::Blob(hash) => known.faults.get(hash).copied().unwrap_or_else(|| old.fault(pass.store)),
         Content::NotSaved(_) => Some(Fault::Missing),
-        // A folder is of no use without the files that were in it.
+        // An expired folder is not restored, since it is of no use without the files that were in it.
         Content::None if has_expired && old.stat.is_dir() => Some(Fault::Missing),
         Content::None | Content::Target(_) => None,
     };
     match fault {
         None => return true,
-        // git sets the time of an object that it finds it has already, through any link.
+        // git touches an object that it finds it has already, which also changes the mtime of a link in the trash.
         Some(Fault::Altered) if goal.in_trash.is_some() && item.if_changed == IfChanged::Yield => {
             return true;
         }

@@ -22,6 +22,8 @@ use crate::store::{Operation, Progress, Store, Turn, workspaces};
 /// With more later prompts than this in the way, guard does not work out which of them can stay.
 const MOST_LATER_TRIED: usize = 12;
 
+/// One request to undo or redo, in two halves. [`Rollback::plan`] selects the operations and plans, without changing a
+/// file. [`Rollback::run`] takes the store's lock, plans again if the plan may be out of date, and replays it.
 pub struct Rollback<'a> {
     scope: Scope<'a>,
 }
@@ -41,7 +43,7 @@ pub enum RunOutcome {
     Replanned(Plan),
 }
 
-/// A later turn, or a later command outside any turn.
+/// Later work that causes a conflict: a turn, or a command outside any turn.
 #[derive(Clone)]
 enum Blocker {
     Turn(Turn),
@@ -66,7 +68,7 @@ impl<'a> Rollback<'a> {
         Ok(Replay::interrupted(self.scope.store, &self.scope.places.workspace).is_some())
     }
 
-    /// Returns `None` if there was nothing to finish.
+    /// Finishes an interrupted rollback in this workspace. Returns `None` if there was nothing to finish.
     pub fn finish_interrupted(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Option<(Plan, Replayed)>> {
         let Scope { store, places, request, .. } = self.scope;
         let _lock = store.lock()?;
@@ -91,7 +93,8 @@ impl<'a> Rollback<'a> {
                 return Ok(Planned::Nothing(selection.already_undone));
             }
             let plan = self.plan_with_ways_on(selection)?;
-            // Repeating an undo walks back, also past what it has undone as far as this request goes.
+            // An undo with no id passes over operations that have nothing left to take back, provided that they were
+            // partly undone before or that the user has been told.
             let was_begun =
                 plan.operations.iter().any(|it| !it.reversals.is_empty()) && plan.report.expired.is_empty();
             if !selector.walks_back()
@@ -146,7 +149,8 @@ impl<'a> Rollback<'a> {
         Ok(plan)
     }
 
-    /// The fewest later turns that must go too for the plan's conflicts to end, and the plan that takes them.
+    /// Returns the later turns that must be undone too for the plan's conflicts to end, and the plan that includes
+    /// them.
     fn blockers(&self, selection: &Selection, plan: &Plan) -> Result<(Vec<Blocker>, Option<Plan>)> {
         let request = Request { force: false, lists_texts: false, ..self.scope.request.clone() };
         let plan_with = |blockers: &[Blocker], request: &Request| {
@@ -238,7 +242,7 @@ impl<'a> Rollback<'a> {
         Ok(Plan { operations, ..plan })
     }
 
-    /// Carries out the plan. If it `was_confirmed`, time has passed, so it is made again first.
+    /// Carries out the plan. If it `was_confirmed` by the user, time has passed, so the plan is made again first.
     pub fn run(
         &self,
         mut plan: Plan,
@@ -262,7 +266,7 @@ impl<'a> Rollback<'a> {
             latest.push(now);
         }
         if is_stale {
-            // The old steps go first, so that two huge scripts are never in memory at once.
+            // The old script is dropped first, so that two huge scripts are never in memory at once.
             plan.script = Default::default();
             let earlier = std::mem::replace(&mut plan, self.plan_for(Selection::of(latest), request)?);
             let does_more = plan.does_more_than(&earlier);

@@ -12,25 +12,29 @@ use crate::history::{changed, concerns};
 use crate::store::{Kind, Operation, OperationId, Progress, SessionId, Store, Turn};
 use crate::text::escape::escape;
 
+/// Finds the operations that a request means. It looks in this workspace or conversation unless the request names an
+/// id, and it lets a guarded command undo only the work of its own session.
 pub struct Scope<'a> {
     pub store: &'a Store,
     pub places: &'a Places,
     pub request: &'a Request,
     /// For a guarded process: the session, or lone operation, whose work it may undo.
     pub own: Option<SessionId>,
+    /// The operations that have nothing to take back, and that the next selection skips.
     pub passed_over: FxHashSet<OperationId>,
 }
 
+/// The operations that a request selected, with what the user should hear about the choice.
 #[derive(Default, Clone)]
 pub struct Selection {
-    /// Newest first.
+    /// The operations to undo, newest first.
     pub operations: Vec<Operation>,
-    /// The turns that they make up, newest first.
+    /// The turns that the operations make up, newest first.
     pub turns: Vec<Turn>,
-    /// Unreadable records that may belong with them.
+    /// A message for each unreadable record that may belong to the selection.
     pub doubts: Vec<String>,
     pub remarks: Vec<String>,
-    /// What the user named, if that has been undone already.
+    /// The message to give if what the user named has been undone already.
     pub already_undone: Option<String>,
 }
 
@@ -90,8 +94,9 @@ impl Scope<'_> {
         self.request.conversation.is_none() || operation.begin.session == self.request.conversation
     }
 
+    /// Whether the operation is still in effect, and this request may undo it.
     pub(super) fn stands(&self, operation: &Operation) -> bool {
-        // What an undo left on purpose can be asked for by name afterwards.
+        // The changes that an earlier undo left on purpose can still be undone with `--path` or `--include-unsure`.
         let asks_for_rest = self.request.include_unsure
             || (!self.request.only.is_empty() && !self.request.selector.walks_back());
         let has_rest = || operation.reversals.iter().all(|(_, remainder)| !remainder.left.is_empty());
@@ -102,7 +107,8 @@ impl Scope<'_> {
             && !self.passed_over.contains(&operation.id)
     }
 
-    /// A redo that is the newest of all is undone in the place of what it brought back.
+    /// Selects the newest `wanted` operations here that changed something. If one is wanted and a redo is the newest,
+    /// the redo is selected instead of the operations that it brought back.
     fn newest(&self, mut wanted: usize) -> Result<Selection> {
         let mut selection = Selection::default();
         let may_take_redo = wanted == 1 && self.request.only.is_empty();
@@ -143,8 +149,8 @@ impl Scope<'_> {
         Ok(selection)
     }
 
-    /// Whether it is a redo of which nothing has been undone again, and which holds no work of the user's. A forced
-    /// rollback took such work, and its redo brought that back.
+    /// Whether `redo` is a redo that still stands in full and holds none of the user's work. The redo of a forced
+    /// rollback does hold such work, since it brought back what `--force` had overwritten.
     fn is_whole_redo(&self, redo: &Operation) -> bool {
         let head = |id: &OperationId| self.store.head_of(id).ok().flatten();
         redo.begin.kind == Kind::Redo
@@ -156,7 +162,8 @@ impl Scope<'_> {
             && redo.origins().iter().all(|origin| head(origin).is_none_or(|origin| !origin.is_undone()))
     }
 
-    /// A forced redo did not put files back where its origins had saved them, so it is undone in their place.
+    /// Returns the forced redo that brought back exactly these operations, if any. Such a redo did not put files back
+    /// where the operations had saved them, so it is undone instead of them.
     fn forced_redo_of(&self, operations: &[Operation]) -> Result<Option<Operation>> {
         let changed: FxHashSet<&OperationId> =
             operations.iter().filter(|it| it.summary.total() > 0).map(|it| &it.id).collect();
@@ -172,7 +179,7 @@ impl Scope<'_> {
         }))
     }
 
-    /// All that stand and belong. An unreadable record next to one of them may belong too.
+    /// Selects every operation that stands and `belongs`. An unreadable record next to one of them becomes a doubt.
     pub(super) fn all(
         &self,
         history: impl Iterator<Item = Result<Operation>>,
@@ -239,8 +246,8 @@ impl Scope<'_> {
         Ok(Selection { turns, ..Selection::of(vec![rollback]) })
     }
 
-    /// The operations that a return to the checkpoint takes back whole. They are only marked, since the checkpoint
-    /// itself says what to restore.
+    /// Selects the operations that a return to the checkpoint takes back whole. They are only marked as undone, since
+    /// the checkpoint itself says what to restore.
     fn since_checkpoint(&self, way_back: &WayBack) -> Result<Selection> {
         let is_inside = |root: &Path| root.starts_with(&self.places.workspace);
         let is_covered = |one: &Operation| {

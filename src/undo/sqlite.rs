@@ -19,11 +19,11 @@ const ENDINGS: [&str; 4] = ["", "-wal", "-shm", "-journal"];
 
 /// A SQLite database that is on the disk, and of which an undo would change a file.
 pub struct SqliteDatabase {
-    /// In the order of [`ENDINGS`].
+    /// The paths of the database's files, in the order of [`ENDINGS`].
     files: [PathBuf; 4],
-    /// It has been written to in a file that the undone operations did not change.
+    /// Whether the database has since been written to, in a file that the undone operations did not change.
     has_later_writes: bool,
-    /// A file that has to go back with the others was not saved.
+    /// Whether a file that has to go back with the others was not saved.
     is_lost: bool,
 }
 
@@ -64,7 +64,7 @@ impl SqliteDatabase {
         let [main, log, ..] = &database.files;
         let mut added = Vec::new();
         if track_of(main).is_none() {
-            // The operations wrote only to the log. If the file is newer than that, the log has been folded into it.
+            // The operations wrote only to the log. If the main file is newer, SQLite has since moved the log into it.
             let logged = track_of(log).and_then(|track| Some(track.after()?.stat.mtime));
             let Some(logged) =
                 logged.filter(|logged| present(main).is_some_and(|it| it.stat.mtime > *logged))

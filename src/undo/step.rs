@@ -17,12 +17,14 @@ use crate::platform::files;
 use crate::store::{Content, PathChange, Store, Trashed, Version, trash};
 use crate::text::bytes_json;
 
-/// The steps of a rollback, and its journal.
+/// The steps of a rollback in their order, and the changes that they make, which become the rollback's journal.
+///
+/// Each step belongs to one change, and a change may take several steps. Nothing in a script is stored yet.
 #[derive(Debug, Default)]
 pub struct Script {
     pub steps: Vec<Step>,
-    /// A file that is to go to the rollback's own trash has an empty place so far, and one that is to be written
-    /// over has not been read.
+    /// The changes that the steps make. Until the replay is prepared, a file that is to be trashed has an empty place
+    /// in the trash, and a file that is to be overwritten has not been saved.
     pub changes: Vec<PathChange>,
     /// Merged texts, which are not in the content store yet.
     pub texts: Vec<Vec<u8>>,
@@ -61,11 +63,13 @@ impl Script {
     }
 }
 
+/// One action on one path, and the metadata to set after it. A step that may have been cut short by a kill can be taken
+/// again with [`Step::retake`].
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Step {
-    /// The place in the rollback's journal of the change that it belongs to.
+    /// The index of the step's change in the rollback's journal.
     pub change: u32,
-    /// The file's path at that point of the rollback, if the change does not have that path.
+    /// The file's path at this point of the rollback, if that differs from the path in the change.
     #[serde(default, with = "bytes_json::option", skip_serializing_if = "Option::is_none")]
     other_path: Option<PathBuf>,
     pub action: Action,
@@ -77,17 +81,17 @@ pub struct Step {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
-    /// To the place that the change's old version names.
+    /// Moves the file to the place in the trash that the change's old version names.
     Trash,
-    /// From the place that the change was `taken_from`.
+    /// Moves the file out of the trash, from the change's `taken_from`.
     TakeBack,
     MoveFrom(#[serde(with = "bytes_json")] PathBuf),
     LinkTo(#[serde(with = "bytes_json")] PathBuf),
-    /// A new file, folder or symlink like the change's new version.
+    /// Makes a file, folder or symlink like the change's new version.
     Create(Content),
-    /// A parent folder that is needed, and of which nothing is known.
+    /// Makes a missing parent folder of which no version is recorded.
     Mkdir,
-    /// Over the change's old version, which has been saved.
+    /// Writes the content over the change's old version, which has been saved.
     Write(Content),
 
     /// Does nothing but apply the step's patch.
@@ -134,7 +138,7 @@ impl Step {
         }
     }
 
-    /// Whether the trash shows if the step has been taken. No other note of it is then needed.
+    /// Whether a look at the trash shows if the step has been taken. Such a step needs no mark in the step log.
     pub fn is_evident(&self) -> bool {
         matches!(self.action, Action::Trash | Action::TakeBack) && self.patch.is_empty()
     }
@@ -157,7 +161,7 @@ impl Step {
         self.act(store, change).and_then(|()| self.apply_patch(change))
     }
 
-    /// Takes a step that a dead rollback may have taken, or been in the middle of.
+    /// Takes a step that an interrupted rollback may have taken already, in whole or in part.
     pub fn retake(&self, store: &Store, change: &PathChange) -> io::Result<()> {
         self.act_again(store, change).and_then(|()| self.apply_patch(change))
     }
@@ -245,7 +249,7 @@ impl Step {
         self.act(store, change)
     }
 
-    /// Whether what is at the path is the start of what the step makes, as opposed to somebody's new file.
+    /// Whether the file at the step's path is the start of what the step creates, as opposed to somebody's new file.
     fn may_be_half_made(&self, store: &Store, change: &PathChange, source: &Content) -> bool {
         let Some((new, found)) = change.after.as_ref().zip(disk::lstat(self.path(change)).ok().flatten())
         else {
@@ -259,7 +263,7 @@ impl Step {
         found.file_type() == new.stat.file_type() && (!found.is_file() || starts_so().unwrap_or(false))
     }
 
-    /// Whether somebody has changed the file that it destroys since the plan was made.
+    /// Whether somebody has changed the file that the step trashes or overwrites since the plan was made.
     pub fn is_outdated(&self, change: &PathChange) -> bool {
         let Some(old) = change.before.as_ref().filter(|old| old.stat.is_file()) else { return false };
         let has_changed = |now: Stat| (now.size, now.mtime) != (old.stat.size, old.stat.mtime);
@@ -275,7 +279,7 @@ fn is_like(path: &Path, stat: &Stat) -> bool {
     disk::lstat(path).is_ok_and(|found| found.is_some_and(|found| found.looks_like(stat)))
 }
 
-/// The folder that holds `place`, if that belongs to a saved tree and is not the trash's own.
+/// Returns the folder that holds `place`, if that is part of a saved tree and not one of the trash's own folders.
 fn saved_folder_of<'a>(store: &Store, place: &'a Path) -> Option<&'a Path> {
     place.parent().filter(|folder| !trash::is_trash_folder(store, folder))
 }
@@ -295,7 +299,7 @@ fn create(store: &Store, path: &Path, like: &Version, source: &Content) -> io::R
         _ if like.stat.is_dir() => files::private_folder().create(path),
         _ if like.stat.is_file() => {
             let file = File::options().write(true).create_new(true).open(path);
-            // Until it has its own mode, nobody else may read what could be a secret.
+            // The file may hold a secret, so nobody else may read it until it gets its own mode.
             let file = file.and_then(|file| {
                 if like.stat.mode & 0o004 == 0 {
                     crate::platform::metadata::set_mode(path, 0o600).map(|()| file)

@@ -10,6 +10,7 @@ use super::step::{Action, Step};
 use crate::platform::files::{self, FileExt};
 use crate::store::files::replace_with;
 
+/// How far one step has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Mark {
@@ -19,8 +20,8 @@ pub enum Mark {
 }
 
 impl Mark {
-    /// The mark of a step that has been tried. A file that another program holds has not been touched. So if that
-    /// program saves it before the rollback goes on, the change must not pass for a half-finished write.
+    /// Returns the mark of a step that has been tried. A write to a file that another program holds counts as not
+    /// begun, so that a later save by that program does not pass for a half-finished write.
     pub fn after(step: &Step, outcome: &io::Result<()>) -> Self {
         match outcome {
             Ok(()) => Self::Done,
@@ -56,7 +57,7 @@ impl StepLog {
         Ok(Self { file: File::options().write(true).open(path)?, syncs })
     }
 
-    /// Runs `take`, which takes the step of this number, between the step's two marks. An evident step needs none.
+    /// Runs `take`, and marks the step before and after. A step whose effect shows in the trash needs no marks.
     pub fn around(
         &self,
         number: usize,

@@ -1,5 +1,5 @@
-//! Checks a tree that went to the trash, or came out of it, in one rename. No journal lists what it holds, so
-//! the kernel's times must tell: the rename set the ctime of its top, and whatever is newer changed afterwards.
+//! Checks a tree that went to the trash, or came out of it, in one rename. No journal lists what the tree holds, so
+//! timestamps must tell: the rename set the ctime of the tree's top folder, and whatever is newer changed afterwards.
 
 use std::path::{Path, PathBuf};
 
@@ -18,7 +18,7 @@ use crate::platform::metadata;
 use crate::store::tracks::Track;
 use crate::store::trash;
 
-/// The tree and all that it holds, each folder before its contents.
+/// Lists the tree and all that it holds, each folder before its contents, and adds up their size.
 fn walk(top: &Path) -> (Vec<(PathBuf, Stat)>, Size) {
     let (mut all, mut size) = (Vec::new(), Size::default());
     let mut visit = |path: &Path, info: &std::fs::Metadata| {
@@ -31,12 +31,12 @@ fn walk(top: &Path) -> (Vec<(PathBuf, Stat)>, Size) {
     (all, size)
 }
 
-/// A write sets both times. An mtime beyond the ctime is only a date in the future.
+/// Whether the file was written after `since`. A write sets both times, so an mtime beyond the ctime does not count.
 fn is_written(stat: &Stat, since: i64) -> bool {
     stat.mtime.nanos() > since && stat.mtime.nanos() <= stat.ctime
 }
 
-/// A file in the trash can still be written, through another link or a descriptor that was open.
+/// Notes a conflict for each file of a trashed tree that was written since, through a hard link or an open descriptor.
 pub fn check_trashed(pass: &mut Pass<'_>, track: &Track) {
     let Some((old, place)) = track.before().and_then(|old| Some((old, old.trashed()?))) else { return };
     let ((all, size), operation) = (walk(place), pass.operations_of(track).next());
@@ -64,7 +64,7 @@ pub fn check_trashed(pass: &mut Pass<'_>, track: &Track) {
 /// Notes what has changed in a tree that arrived whole, and that is about to go again.
 pub fn check_arrived(pass: &mut Pass<'_>, track: &Track, tree: Handle) {
     let Some((top, left)) = pass.view.real(tree).map(Path::to_owned).zip(track.after()) else { return };
-    // A command may have filled a folder that a snapshot leaves out, until the snapshot was taken.
+    // A command may have gone on filling a folder that snapshots leave out, up to the time of the snapshot.
     let is_commands =
         pass.operations_of(track).last().is_none_or(|operation| operation.begin.reverts.is_none());
     let since = left.stat.ctime.max(if is_commands { track.order().1.try_into().unwrap_or(0) } else { 0 });
@@ -87,8 +87,9 @@ pub fn check_arrived(pass: &mut Pass<'_>, track: &Track, tree: Handle) {
             }
             true => is_written(stat, since) && !explained.contains(path.as_path()),
             false if restored.contains(&(stat.inode(), stat.mtime)) => false,
-            // Its mode or its name may have changed, or it was written and dated back. But a new link sets the
-            // ctime too, as does guard's reading a closed file. In a tree from a backup, every ctime is new.
+            // A new ctime may mean a new mode or name, or a write that was dated back. But a new hard link sets the
+            // ctime too, and so does guard when it reads a file that its owner may not. In a tree from a backup, every
+            // ctime is new.
             false => {
                 is_written(stat, since)
                     || (stat.links == 1 && stat.mode & 0o400 != 0 && all[0].1.is_same_inode(&left.stat))

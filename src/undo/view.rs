@@ -11,7 +11,7 @@ use crate::disk::spelling::{self, Spellings};
 use crate::disk::{self, Stat, content};
 use crate::error::OrLog;
 
-/// One thing in the view. It keeps its handle when it moves.
+/// Identifies one file or folder in the view. A file keeps its handle when it moves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Handle(u32);
 
@@ -22,13 +22,17 @@ impl Handle {
 }
 
 struct Entry {
-    /// Where it really is now. `None` if a planned step makes it.
+    /// The path that the entry has on the disk now, or `None` if a planned step makes it.
     real: Option<PathBuf>,
     stat: Stat,
-    /// What has been looked up or changed so far.
+    /// The names in this folder that have been looked up or changed so far. `None` means that a name is free.
     children: FxHashMap<OsString, Option<Handle>>,
 }
 
+/// The file tree as it would be after the steps planned so far.
+///
+/// The view looks at the disk when it is first asked about a name, and remembers the answer. Planned moves and removals
+/// change only the view. It models names and not content, so reading a file gives the bytes that it has now.
 #[derive(Default)]
 pub struct View {
     entries: Vec<Entry>,
@@ -39,7 +43,7 @@ pub struct View {
 }
 
 impl View {
-    /// Symlinks are never followed: what lies behind one is not at this path.
+    /// Returns what is at `path`. Symlinks are never followed, so nothing is found behind one.
     pub fn find(&mut self, path: &Path) -> Option<Handle> {
         match path.parent().zip(path.file_name()) {
             Some((folder, name)) => self.folder(folder).and_then(|folder| self.child(folder, name)),
@@ -47,8 +51,8 @@ impl View {
         }
     }
 
-    /// As [`Self::find`], for a path that was deleted. If that was under another spelling, Linux may go on answering
-    /// for it from its cache.
+    /// Works like [`Self::find`], for a path that was deleted. If the file was deleted under another spelling, Linux
+    /// may still report it from its cache.
     pub fn find_uncached(&mut self, path: &Path) -> Option<Handle> {
         let found = self.find(path)?;
         if self.real(found).is_some_and(spelling::is_gone) {
@@ -83,7 +87,7 @@ impl View {
         }
         let real = self.real(folder).filter(|_| self.stat(folder).is_dir()).map(|real| real.join(name));
         let found = real.and_then(|real| Some((disk::lstat(&real).ok()??, real)));
-        // On a disk that ignores case, another spelling leads wherever the file's own name does by now.
+        // On a disk that ignores case, another spelling of a name must give the same answer as the file's own name.
         if let Some(own) = found.as_ref().and_then(|(_, real)| self.spellings.respelt(real)) {
             return self.child(folder, own.file_name()?);
         }
@@ -104,7 +108,7 @@ impl View {
         self.entries[handle.index()].stat
     }
 
-    /// Where it is until the plan is carried out.
+    /// Returns the path that the entry has on the disk until the plan is carried out.
     pub fn real(&self, handle: Handle) -> Option<&Path> {
         self.entries[handle.index()].real.as_deref()
     }

@@ -1,4 +1,4 @@
-//! The two questions that only git can answer: which objects it has, and what commits are called.
+//! Runs git to answer two questions: which objects a repository has, and what its commits are called.
 
 use std::path::{Path, PathBuf};
 use std::process::Output;
@@ -23,8 +23,8 @@ impl Git {
         Self { folder: folder.to_owned() }
     }
 
-    /// Whether it has these objects and all that they lead to, counting those that are `returning`.
-    /// `None` if git is not there, or cannot read the repository.
+    /// Whether the repository has the objects `ids` and all that they refer to, counting the saved objects that are
+    /// `returning` to it. Returns `None` if git is not installed, or cannot read the repository.
     pub fn has_all(&self, ids: &[String], returning: &[(PathBuf, Version)], store: &Store) -> Option<bool> {
         let has_them_now = self.has_all_with(ids, &[])?;
         if has_them_now || returning.is_empty() {
@@ -44,12 +44,12 @@ impl Git {
         if String::from_utf8_lossy(&listed.stdout).lines().any(|line| line.ends_with(" missing")) {
             return Some(false);
         }
-        // What a ref leads to is there, so the walk stops at once for all but commits that no ref has.
+        // Everything that a ref leads to is present, so the walk needs to cover only commits that no ref reaches.
         let walk = "rev-list --objects --quiet --missing=allow-promisor --ignore-missing --stdin --not --all";
         Some(self.run(&walk.split(' ').collect::<Vec<_>>(), &input, stores)?.status.success())
     }
 
-    /// The commits that `tip` has and `base` lacks, by hash and subject. If there are none, `tip` itself.
+    /// Lists the commits that `tip` has and `base` lacks, by hash and subject. If there are none, it names `tip`.
     pub fn name_commits(&self, tip: &str, base: Option<&str>) -> String {
         let list = |range: &[&str]| {
             let words =
@@ -80,7 +80,8 @@ impl Git {
     }
 }
 
-/// Lays saved objects out as git expects them. A folder gets a store of its own, so that no link is made through it.
+/// Lays out saved objects under `scratch` as alternate object stores for git, and returns their paths. Each saved
+/// folder gets a store of its own, so that no link is made inside the saved folder.
 fn link_as_stores(
     returning: &[(PathBuf, Version)],
     scratch: &Path,

@@ -11,7 +11,9 @@ use crate::disk::git;
 use crate::disk::git_index::{self, Index, LARGEST};
 use crate::undo::pass::Pass;
 
-/// `is_explained`: a ref has moved, which says more than that the index has changed with it.
+/// Notes a conflict for each index that cannot go back, and marks those that are to stay untouched.
+///
+/// `is_explained` means that a ref is in conflict already, so an index that changed with it need not be reported.
 pub fn sort_out_indexes(pass: &mut Pass<'_>, repository: &mut Repository, is_explained: bool) {
     for name in repository.changed(Place::Index) {
         let home = repository.folder.join(&name);
@@ -49,7 +51,7 @@ pub fn sort_out_indexes(pass: &mut Pass<'_>, repository: &mut Repository, is_exp
     }
 }
 
-/// Whether the work tree that an index belongs to is on another branch than the item's last operation left it on.
+/// Returns the branch that the index was last changed on, if its work tree is on another branch now.
 fn has_switched_branch(pass: &Pass<'_>, repository: &Repository, index: &Path) -> Option<String> {
     let own_folder = repository.folder.join(layout::split_off_work_tree(index).0);
     let operation = pass.operations_of(&repository.left(index)?.track).last()?;
@@ -71,7 +73,7 @@ fn index_will_be_sound(
     now: Option<&[u8]>,
 ) -> bool {
     let Some(mut ids) = git_index::objects(old, home) else {
-        // It was never sound, or its shared part is gone, in which case that must come back too.
+        // Either the old index was never valid, or its shared index is gone and must come back with it.
         return Index::parse(old).is_none()
             || repository.old.keys().any(|name| layout::is_shared_index(name));
     };

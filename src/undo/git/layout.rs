@@ -8,7 +8,7 @@ use crate::undo::view::View;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Place {
-    /// Named by its content, or a cache of what such files hold.
+    /// A file that is named by its content, or a cache of what such files hold.
     Object,
     Ref,
     Packed,
@@ -16,13 +16,13 @@ pub enum Place {
     Table,
     Log,
     Index,
-    /// Written anew by the next command that needs it.
+    /// A file that git writes anew whenever a command needs it.
     Scratch,
     /// Config, hooks, and the state of a merge or rebase: files like any other.
     Other,
 }
 
-/// `name` is a path inside the git folder.
+/// Classifies a file by `name`, its path inside the git folder.
 pub fn place_of(name: &Path) -> Place {
     let own = split_off_work_tree(name).1;
     match own.iter().next().and_then(|first| first.to_str()).unwrap_or_default() {
@@ -42,7 +42,7 @@ pub fn place_of(name: &Path) -> Place {
     }
 }
 
-/// The folder of the linked work tree that a file belongs to, or an empty path, and the rest of its name.
+/// Splits `name` into `worktrees/NAME` and the rest. The first part is empty for a file of the main work tree.
 pub fn split_off_work_tree(name: &Path) -> (&Path, &Path) {
     let folder = name.ancestors().find(|up| is_work_tree_folder(up)).unwrap_or(Path::new(""));
     (folder, name.strip_prefix(folder).unwrap_or(name))
@@ -52,7 +52,7 @@ pub fn is_work_tree_folder(name: &Path) -> bool {
     name.parent() == Some(Path::new("worktrees"))
 }
 
-/// The name of the submodule that a git folder belongs to, if it lies in its parent's.
+/// Returns the name of the submodule that owns this git folder, if the folder lies under `.git/modules`.
 pub fn submodule_of(folder: &Path) -> Option<&Path> {
     folder.strip_prefix(folder.ancestors().find(|up| up.ends_with(".git/modules"))?).ok()
 }
@@ -61,7 +61,7 @@ pub fn is_shared_index(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"sharedindex."))
 }
 
-/// Whether it is a remote's branch or its reflog, which record what git has seen of that remote.
+/// Whether `name` is a remote-tracking ref or its reflog. These record what git has seen of a remote.
 pub fn is_remotes(name: &Path) -> bool {
     name.starts_with("refs/remotes") || name.starts_with("logs/refs/remotes")
 }
@@ -76,7 +76,7 @@ pub fn ref_of_log(log: &Path) -> PathBuf {
     folder.join(own.strip_prefix("logs").unwrap_or(own))
 }
 
-/// The innermost git folder that is or holds `path`. `known` has the answers so far.
+/// Returns the innermost git folder that is or holds `path`. `known` caches the answers.
 pub fn folder_around(
     view: &mut View,
     path: &Path,

@@ -1,5 +1,5 @@
-//! Keeps git repositories sound. Their files cannot be put back one by one, since later commits, branches and
-//! stashes lean on them without changing them. So:
+//! Keeps git repositories sound. Their files cannot be put back one by one, since later commits, branches and stashes
+//! depend on those files without changing them. These rules apply instead:
 //!
 //! - an object that the operation added stays, and one that it destroyed comes back;
 //! - a ref is compared and restored by its value, whichever file holds that now;
@@ -35,7 +35,8 @@ use super::goal::{IfChanged, Item};
 use super::pass::Pass;
 use crate::text::escape::escape;
 
-/// Applies git's rules to the items that lie in a repository.
+/// Applies git's rules to the items that lie in a repository. Returns the items that are still to be undone as files,
+/// and the updates of refs that [`add_goals`] plans afterwards.
 pub fn sort_out(pass: &mut Pass<'_>, mut items: Vec<Item>) -> (Vec<Item>, Vec<Update>) {
     let (mut updates, mut known) = (Vec::new(), FxHashMap::default());
     let mut by_folder: BTreeMap<PathBuf, Vec<Item>> = BTreeMap::new();
@@ -77,18 +78,18 @@ pub fn sort_out(pass: &mut Pass<'_>, mut items: Vec<Item>) -> (Vec<Item>, Vec<Up
     (items, updates)
 }
 
-/// What of git's is to stay as it is, if `path` lies in such.
+/// Returns the git folder or `.git` file that is or holds `path`, if it is to stay as it is.
 fn kept_git_at(pass: &Pass<'_>, item: &Item, path: &Path, folder: Option<&Path>) -> Option<PathBuf> {
     if pass.request.keep_git {
         return path.ancestors().filter(|up| up.ends_with(".git")).last().or(folder).map(Into::into);
     }
-    // The file that ties a linked work tree or a submodule to its repository shares that one's fate.
+    // The `.git` file of a linked work tree or a submodule stays whenever a repository stays.
     let is_tie = !item.track.is_dir() && path.ends_with(".git");
     let follows = is_tie && pass.filter.skipped_in(Path::new("")).any(|(_, why)| why == SkipReason::Git);
     follows.then(|| path.into())
 }
 
-/// Notes a change at `path`, in a tree that is about to go whole.
+/// Notes the conflict for a later change at `path`, inside a tree that the undo removes whole.
 pub fn conflict_in_tree(pass: &mut Pass<'_>, path: &Path, is_dir: bool) {
     let Some(folder) = layout::folder_around(&mut pass.view, path, &mut FxHashMap::default()) else {
         return pass.conflict(path, ConflictKind::Edited);
@@ -127,14 +128,14 @@ fn check_deleted_repository(pass: &mut Pass<'_>, repository: &mut Repository) {
         "a new repository was made after it ran".into(),
         Force::Can,
     );
-    // The newer one goes whole, so nothing in it is in the way.
+    // The newer repository is removed whole, so no file in it is in the way.
     for (item, _) in repository.items.iter_mut().zip(&repository.names).filter(|pair| !is_top(pair)) {
         item.found = None;
     }
     (repository.old, repository.new) = Default::default();
 }
 
-/// Puts each conflict at one of git's own files into git's terms, unless it has an account already.
+/// Describes each conflict at one of git's own files in git's terms, unless it has a description already.
 pub fn explain_conflicts(pass: &mut Pass<'_>) {
     let mut conflicts = std::mem::take(&mut pass.plan.conflicts);
     for conflict in conflicts.iter_mut().filter(|conflict| conflict.account.is_none()) {

@@ -11,7 +11,7 @@ use super::values::{
 use crate::disk::git_index::LARGEST;
 use crate::undo::pass::Pass;
 
-/// What stands against giving the ref its old value.
+/// Returns the reason why the ref cannot get its old value, if there is one, and whether `--force` overrides it.
 pub fn objection(
     pass: &mut Pass<'_>,
     repository: &Repository,
@@ -65,7 +65,8 @@ fn how_it_moved(pass: &mut Pass<'_>, folder: &Path, change: &RefChange) -> Strin
     }
 }
 
-/// Undoing a first commit leaves `HEAD` on a branch that is not there, as it was. Nothing else may.
+/// Whether a work tree has switched to the branch since the operations made it. Deleting the branch would then leave
+/// `HEAD` dangling, which is right only when a first commit is undone.
 fn was_checked_out_since(
     pass: &mut Pass<'_>,
     repository: &Repository,
@@ -81,8 +82,8 @@ fn was_checked_out_since(
     })
 }
 
-/// Whether the branch that `head` would be on again has been deleted. One with no commit yet is not there
-/// either. The reflog tells them apart, or else the time of the folder of branches.
+/// Whether `branch`, which `head` would point to again, has been deleted. A branch with no commit yet is absent too.
+/// The reflog tells the two cases apart, or else the mtime of `refs/heads` does.
 fn was_deleted_since(
     pass: &mut Pass<'_>,
     repository: &Repository,
@@ -105,7 +106,7 @@ fn was_deleted_since(
     }
 }
 
-/// Refs are files, so `a` and `a/b` cannot both be there.
+/// Returns a ref that keeps this one from coming back. Refs are files, so `a` and `a/b` cannot both exist.
 fn in_the_way(
     pass: &mut Pass<'_>,
     folder: &Path,
@@ -127,7 +128,8 @@ fn in_the_way(
         .find(|name| !all.iter().any(|other| other.name == *name && other.before == Value::Absent))
 }
 
-/// The stash's reflog is the list of stashes itself, so it may neither be cut nor passed over.
+/// Notes a conflict if the stashes have changed since. The stash's reflog is the list of stashes itself, so an undo may
+/// neither shorten it nor leave it out.
 pub fn check_stash(pass: &mut Pass<'_>, repository: &mut Repository, changes: &[RefChange]) {
     let (name, log) = (Path::new(STASH), log_of(Path::new(STASH)));
     if repository.is_made || !repository.has_changed(&log) || is_file_as_left(pass, repository, &log) {

@@ -39,10 +39,10 @@ pub fn sort_out_logs(pass: &mut Pass<'_>, repository: &mut Repository) {
     }
 }
 
-/// The first line that the operation added to a reflog.
+/// Returns the old and new value in the first line that the operations added to a reflog.
 pub fn first_logged(pass: &Pass<'_>, repository: &Repository, log: &Path) -> Option<[Value; 2]> {
     let item = repository.left(log)?;
-    // Otherwise it was rewritten, or came with a branch that was renamed or brought back.
+    // Any other reflog was rewritten, or came with a branch that was renamed or brought back.
     let is_fresh = item.track.before().is_none() && repository.old(log).is_none() && !undoes_guard(pass);
     if !is_fresh && !was_appended_to(item) {
         return None;

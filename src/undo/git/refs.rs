@@ -18,8 +18,8 @@ use crate::undo::view::View;
 
 const TABLE_LIST: &str = "reftable/tables.list";
 
-/// Whether the operation gave a ref a file and packed that away again, as a commit followed by `git gc` does.
-/// Otherwise it packed a ref whose older file it left, and which a later `git gc` may have removed.
+/// Whether the operations wrote a loose file for the ref and then packed it, as a commit followed by `git gc` does. If
+/// not, they only packed an older loose file, which a later `git gc` may have removed.
 fn had_passing_file(view: &mut View, repository: &Repository, name: &Path, ended: Time) -> bool {
     let path = repository.folder.join(name);
     let Some(packed) = repository.left(Path::new(PACKED)).map(|item| &item.track) else { return false };
@@ -35,13 +35,14 @@ fn had_passing_file(view: &mut View, repository: &Repository, name: &Path, ended
     was_logged || folder.is_some_and(|folder| folder.mtime <= ended)
 }
 
-/// `packed-refs` now, and if the operation changed it, before and after that.
+/// The content of `packed-refs` now. If the operations changed it, `changed` has its content before and after.
 struct Packs {
     now: Packed,
     changed: Option<(Packed, Packed)>,
 }
 
-/// Each work tree has tables of its own, whose `HEAD` may name a branch in the others.
+/// Whether any reftable has changed since the operations changed one. The tables of every work tree count, since the
+/// `HEAD` in one may name a branch in another.
 fn has_later_tables(pass: &mut Pass<'_>, repository: &Repository) -> bool {
     let changed = repository.changed(Place::Table);
     if changed.is_empty() {
@@ -73,7 +74,7 @@ pub fn sort_out_refs(pass: &mut Pass<'_>, repository: &mut Repository) -> Option
         let uncovers_packed = repository.old(&change.name).is_none() && packs.changed.is_none();
         !uncovers_packed || change.before == Value::Unknown || packs.now.get(&change.name) == change.before
     };
-    // A remote keeps what was pushed to it, and git must go on knowing that. Only a deleted one comes back.
+    // A remote keeps what was pushed to it, so a remote-tracking ref stays. It comes back only if it was deleted.
     let is_kept = |change: &mut RefChange| {
         is_remotes(&change.name)
             && change.now != Value::Absent
@@ -128,8 +129,8 @@ fn packs(pass: &mut Pass<'_>, repository: &Repository) -> Packs {
     Packs { now: Packed::now(&mut pass.view, &repository.folder), changed }
 }
 
-/// Every ref that the operation may have changed; in a repository that it made, every ref. Also says
-/// whether the old `packed-refs` lacks a ref that has no other home by now.
+/// Returns every ref that the operations may have changed, which is every ref if they made the repository. Also returns
+/// whether restoring the old `packed-refs` would lose a ref that has no loose file any more.
 fn changes(pass: &mut Pass<'_>, repository: &Repository, packs: &Packs) -> (Vec<RefChange>, bool) {
     let undoes_guard = undoes_guard(pass);
     let ended = pass.operations.iter().filter_map(|it| it.closed).max().unwrap_or_else(Time::now);
@@ -144,7 +145,7 @@ fn changes(pass: &mut Pass<'_>, repository: &Repository, packs: &Packs) -> (Vec<
             if names.contains(name) {
                 continue;
             }
-            // Otherwise git has only packed a ref that had a file, and left the file.
+            // The value is not new if git only packed a loose ref and left its file in place.
             let is_new_value = after.get(name) == Value::Absent
                 || undoes_guard
                 || had_passing_file(view, repository, name, ended);
@@ -175,7 +176,7 @@ fn changes(pass: &mut Pass<'_>, repository: &Repository, packs: &Packs) -> (Vec<
     (names.into_iter().map(change).collect(), could_lose_refs)
 }
 
-/// What showed once the operation had deleted a ref's file: a packed value, if that is the older.
+/// Returns the value that a ref had once its loose file was deleted: the packed one, if `packed-refs` is the older.
 fn packed_under_deleted(pass: &mut Pass<'_>, repository: &Repository, name: &Path, packed: &Packed) -> Value {
     let deleted = repository.old(name).and_then(|item| Some(item.track.before()?.stat));
     let pack = pass.view.stat_at(&repository.folder.join(PACKED));
@@ -183,7 +184,8 @@ fn packed_under_deleted(pass: &mut Pass<'_>, repository: &Repository, name: &Pat
     if was_there { packed.get(name) } else { Value::Absent }
 }
 
-/// What a ref was before the operation gave it a file. It may have been packed, and packed anew since.
+/// Returns the value that a ref had before the operations gave it a loose file. The ref may have been packed then, and
+/// `packed-refs` may have been rewritten since.
 fn packed_under_made(
     pass: &Pass<'_>,
     repository: &Repository,
@@ -196,14 +198,14 @@ fn packed_under_made(
     {
         return id_in(hidden.as_bytes()).map_or(Value::Absent, Value::Id);
     }
-    // The record does not say, if it is an old one, or `packed-refs` is very long.
+    // The journal lacks the packed value if the journal is old, or if `packed-refs` was very long.
     let is_renamed = repository.left(&log_of(name)).is_some_and(|log| log.is_moved);
     match (first_logged(pass, repository, &log_of(name)), packed.get(name)) {
         (Some([before, _]), _) => before,
         (None, packed) if packed != *after && has_own_file(pass, repository, name) => packed,
         (None, Value::Absent) => Value::Absent,
         (None, _) if is_renamed => Value::Absent,
-        // A tag has no reflog, and is all but never moved.
+        // A tag has no reflog and hardly ever moves, so it is taken to be new.
         (None, _) if !name.starts_with("refs/heads") => Value::Absent,
         (None, _) => Value::Unknown,
     }

@@ -20,18 +20,19 @@ use crate::undo::pass::Pass;
 pub struct Repository {
     pub folder: PathBuf,
     pub items: Vec<Item>,
-    /// For each file, by its path inside the folder, the item that has its old state, and its new one.
+    /// Maps each file's path inside the folder, before the operations, to its index in `items`.
     pub old: BTreeMap<PathBuf, usize>,
+    /// The same for the paths after the operations.
     pub new: BTreeMap<PathBuf, usize>,
     /// The path inside the folder that each item has now, or had last.
     pub names: Vec<PathBuf>,
-    /// The operations made it.
+    /// Whether the operations created the repository.
     pub is_made: bool,
-    /// They replaced it, or deleted it.
+    /// Whether the operations replaced or deleted the repository.
     pub is_replaced: bool,
     /// Files to leave as they are.
     pub untouched: FxHashSet<PathBuf>,
-    /// Refs are restored by value, since their files are no longer as the operation left them.
+    /// Whether refs are restored by value, because putting their old files back would not give the old values.
     pub rewrites_refs: bool,
 }
 
@@ -93,7 +94,7 @@ impl Repository {
         self.old.keys().chain(made).filter(|name| place_of(name) == place).cloned().collect()
     }
 
-    /// The items that are to be undone as files, each told what to do if its path has changed since.
+    /// Returns the items that are to be undone as files, with `if_changed` set by git's rules.
     pub fn into_items(self) -> impl Iterator<Item = Item> {
         let Self { folder, items, old, names, is_made, is_replaced, untouched, rewrites_refs, .. } = self;
         items.into_iter().zip(names).filter_map(move |(mut item, name)| {
@@ -135,12 +136,12 @@ pub fn bytes_after(pass: &Pass<'_>, item: &Item) -> Option<Vec<u8>> {
     }
 }
 
-/// Whether it undoes a rollback or a redo, as opposed to what git itself did.
+/// Whether the pass undoes a rollback or a redo, as opposed to what git itself did.
 pub fn undoes_guard(pass: &Pass<'_>) -> bool {
     pass.operations.iter().any(|operation| operation.begin.reverts.is_some())
 }
 
-/// Says which repository an account is of, unless that is the workspace's.
+/// Puts the name of the repository before `account`, unless it is the workspace's own repository.
 pub fn located(pass: &Pass<'_>, folder: &Path, account: String) -> String {
     let places = pass.places;
     if folder.parent() == Some(&places.workspace) {
@@ -182,7 +183,7 @@ pub fn will_have(pass: &mut Pass<'_>, repository: &Repository, ids: &[String]) -
             .zip(&repository.names)
             .filter_map(|(item, name)| Some((item, name.strip_prefix("objects").ok()?)))
     };
-    // If damaged objects are mended, git's word on what it has now means nothing.
+    // If the undo repairs damaged objects, git's answer about the present objects means nothing.
     let is_mended = objects().any(|(item, name)| {
         let is_object = !name.starts_with("info") && !name.ends_with("multi-pack-index");
         is_object

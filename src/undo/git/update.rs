@@ -12,10 +12,11 @@ use crate::platform::paths;
 use crate::undo::goal::{Goal, Wanted};
 use crate::undo::pass::Pass;
 
+/// The refs of one repository that an undo moves.
 pub struct Update {
     pub folder: PathBuf,
     pub changes: Vec<RefChange>,
-    /// Otherwise their files have been put back already.
+    /// Whether the refs must be written by value. If not, other goals put their files back already.
     pub writes_refs: bool,
 }
 
@@ -28,7 +29,7 @@ struct Folder<'p, 'a> {
     goal_of: FxHashMap<PathBuf, usize>,
 }
 
-/// Adds to `goals` once those of the repositories' other files are known.
+/// Adds the goals that write refs and reflogs. `goals` must hold those of the repositories' other files already.
 pub fn add_goals(pass: &mut Pass<'_>, updates: Vec<Update>, goals: &mut Vec<Goal>) {
     for Update { folder: path, changes, writes_refs } in updates {
         let home = pass.moves.old_paths.follow(&path);
@@ -58,7 +59,7 @@ impl Folder<'_, '_> {
         }
     }
 
-    /// With no `bytes`, the file goes.
+    /// Sets the goal of the file `name` to hold `bytes`, or to be removed if there are none.
     fn write(&mut self, name: &Path, bytes: Option<Vec<u8>>) {
         let (pass, path) = (&mut *self.pass, paths::native(&self.path.join(name)).into_owned());
         let at = *self.goal_of.entry(name.to_owned()).or_insert_with(|| {
@@ -103,7 +104,7 @@ impl Folder<'_, '_> {
         if change.has_moved_on()
             && let Some(tip) = change.now.id()
         {
-            // A deleted ref takes its reflog with it, so that of HEAD has to hold on to the commits.
+            // A deleted ref loses its reflog, so the reflog of HEAD has to keep the commits reachable.
             let keeper = if change.before == Value::Absent { Path::new("HEAD") } else { &change.name };
             self.log_tip(keeper, Some(tip), packed);
             let remark = "the commits that --force takes off stay in `git reflog --all`".to_owned();
@@ -118,7 +119,7 @@ impl Folder<'_, '_> {
         }
     }
 
-    /// Makes a ref's log end with where the ref now is, and before that with `via`.
+    /// Adds lines to a ref's reflog so that it ends with `via`, if given, and then with the ref's new value.
     fn log_tip(&mut self, name: &Path, via: Option<&str>, packed: &Packed) {
         let tip = match self.value(name, packed) {
             Value::Link(target) => self.value(&target, packed),
@@ -142,7 +143,7 @@ impl Folder<'_, '_> {
     }
 }
 
-/// A line that starts with `^` belongs to the tag above it.
+/// Returns `packed-refs` without these refs. A line that starts with `^` belongs to the tag above it.
 fn without_refs(packed: &[u8], names: &[&Path]) -> Vec<u8> {
     let mut rest = Vec::with_capacity(packed.len());
     let mut is_dropped = false;

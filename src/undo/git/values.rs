@@ -20,23 +20,23 @@ pub const STASH: &str = "refs/stash";
 pub enum Value {
     Absent,
     Id(String),
-    /// Another ref's name.
+    /// The name of the ref that a symbolic ref points to.
     Link(PathBuf),
     Unknown,
 }
 
-/// One ref, by its path inside the git folder.
+/// The values of one ref: before the undone operations, after them, and now. `name` is its path in the git folder.
 #[derive(Debug, Clone)]
 pub struct RefChange {
     pub name: PathBuf,
     pub before: Value,
     pub after: Value,
     pub now: Value,
-    /// Somebody else moved it between two of the operations.
+    /// Whether somebody else moved the ref between two of the operations.
     pub is_interleaved: bool,
 }
 
-/// The lines of a `packed-refs`. `None` if they are not known.
+/// The refs in a `packed-refs` file with their ids, or `None` if the file's content is not known.
 pub struct Packed(Option<BTreeMap<PathBuf, String>>);
 
 impl Value {
@@ -54,7 +54,7 @@ impl Value {
 }
 
 impl RefChange {
-    /// Whether somebody has given it a value of their own since.
+    /// Whether somebody has since given the ref a value that the undo would lose.
     pub fn has_moved_on(&self) -> bool {
         (self.now != self.after || self.is_interleaved) && self.now != self.before
     }
@@ -135,7 +135,7 @@ pub fn loose_under(view: &mut View, folder: &Path, top: &Path) -> Vec<PathBuf> {
     names
 }
 
-/// "branch main".
+/// Names a ref for a message, such as "branch main".
 pub fn in_words(name: &Path) -> String {
     let (work_tree, own) = split_off_work_tree(name);
     let kinds = [("refs/heads", "branch "), ("refs/tags", "tag ")];

@@ -1,5 +1,5 @@
-//! The three-way merge of lines that lets an undo keep later edits. A merge that is wrong in silence is worse than
-//! a refusal, so it gives a text only where there is one way to read the edits.
+//! The three-way merge of lines that lets an undo keep later edits. A merge that is silently wrong is worse than a
+//! refusal, so a merge succeeds only where there is one way to read the edits.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use similar::DiffTag;
 
 use crate::history::lines;
 
-/// Beyond this a file is data, and comparing its lines would keep the user waiting.
+/// A larger file is not merged, since comparing its lines would keep the user waiting.
 pub const LARGEST_TEXT: u64 = 16 << 20;
 
 type Lines<'a> = [&'a [u8]];
@@ -20,7 +20,7 @@ struct Region<'a> {
     wanted: &'a Lines<'a>,
 }
 
-/// As git tells text from binary. The encoding does not matter, since lines are compared as bytes.
+/// Whether the bytes are text, which means that they hold no NUL. Lines are compared as bytes, in any encoding.
 pub fn is_text(bytes: &[u8]) -> bool {
     !bytes.contains(&0)
 }
@@ -33,15 +33,15 @@ pub fn merge(base: &[u8], kept: &[u8], wanted: &[u8]) -> Option<Vec<u8>> {
     }
     let mut texts = [base, kept, wanted].map(lines::split);
     let forwards = merge_lines(&texts)?.concat();
-    // Among lines that repeat, a diff can put an edit in several places, and it tends to the end of the file. If
-    // the place matters, the same merge from the other end gives another text.
+    // Among lines that repeat, a diff can put an edit in several places, and it prefers the last. If the place matters,
+    // the same merge from the other end gives another text.
     texts.iter_mut().for_each(|lines| lines.reverse());
     let mut backwards = merge_lines(&texts)?;
     backwards.reverse();
     (forwards == backwards.concat()).then_some(forwards)
 }
 
-/// As [`merge`], with git's conflict markers wherever that would refuse.
+/// Merges as [`merge`] does, but writes git's conflict markers wherever that would refuse.
 pub fn with_markers(base: &[u8], kept: &[u8], wanted: &[u8]) -> Vec<u8> {
     let texts = [base, kept, wanted].map(lines::split);
     let regions = regions(&texts);
@@ -50,7 +50,7 @@ pub fn with_markers(base: &[u8], kept: &[u8], wanted: &[u8]) -> Vec<u8> {
         if texts[1].first().is_some_and(|line| line.ends_with(b"\r\n")) { b"\r\n" } else { b"\n" };
     let mut text = Vec::new();
     for region in regions {
-        // If the doubt is where an edit belongs, every edit of the undo is marked.
+        // If no region overlaps, the doubt is about where an edit belongs, so every edit of the undo is marked.
         if let Some(lines) = region.resolve().filter(|_| !is_clean || region.base == region.wanted) {
             text.extend(lines.concat());
             continue;
@@ -69,8 +69,8 @@ pub fn with_markers(base: &[u8], kept: &[u8], wanted: &[u8]) -> Vec<u8> {
 
 fn merge_lines<'a>(texts: &'a [Vec<&'a [u8]>; 3]) -> Option<Vec<&'a [u8]>> {
     let regions = regions(texts);
-    // A line that both sides took from its place may have been moved by one of them. Whether it belongs at its new
-    // place is then not known. A line that is found all over says nothing about that.
+    // If both sides removed a line and one of them has it elsewhere, that side may have moved it, and the merge cannot
+    // tell whether the line should stay. A line that occurs all over the file is no sign of a move.
     let is_telling = |line: &&[u8]| {
         !texts[2].contains(line) || texts[0].iter().filter(|other| *other == line).nth(1).is_none()
     };
@@ -105,7 +105,7 @@ fn has_edit_inside_replacement(regions: &[Region<'_>], base: &Lines<'_>) -> bool
         .any(|passage| passage.iter().any(is_replaced) && passage.iter().any(is_contested))
 }
 
-/// Cuts the texts wherever both sides have the same line of the base.
+/// Splits the three texts into regions at each line of the base that both sides still have.
 fn regions<'a>([base, kept, wanted]: &'a [Vec<&'a [u8]>; 3]) -> Vec<Region<'a>> {
     let places_in = |side: &Lines<'_>| {
         let mut places = vec![None; base.len()];

@@ -54,7 +54,7 @@ struct Writer {
 }
 
 impl Writer {
-    /// Like a piece of code, it begins with a line of its own, and goes on with lines that are found all over.
+    /// Makes a block that, like real code, begins with a unique line and may go on with common ones.
     fn block(&mut self) -> Vec<Line> {
         let length = self.random.usize(1..=3);
         let line = |at: usize| {

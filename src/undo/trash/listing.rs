@@ -14,21 +14,22 @@ use crate::history::{OnDamage, concerns, git_folder_of, readable, sizes_of};
 const PATIENCE: usize = 1000;
 
 pub struct Query<'a> {
-    /// Only the versions of this file, or what was in this folder.
+    /// If set, only the versions of this file are listed, or what was in this folder.
     pub path: Option<&'a Path>,
-    /// `None` for everything, git's own files included.
+    /// The workspace to list. `None` lists every workspace, and git's own files too.
     pub workspace: Option<&'a Path>,
     pub limit: usize,
     pub may_give_up: bool,
 }
 
+/// One row of the listing: a file or folder that an operation saved.
 pub struct Entry {
     pub operation: Rc<Operation>,
     pub saved: Saved,
     pub size: Size,
 }
 
-/// Also tells whether there may be more.
+/// Returns the entries that the query asks for, and whether there may be more.
 pub fn list(store: &Store, query: &Query<'_>, on_damage: OnDamage) -> Result<(Vec<Entry>, bool)> {
     let is_here = |operation: &Operation| match query.path {
         Some(path) => operation.is_near(path),
@@ -59,10 +60,10 @@ pub fn list(store: &Store, query: &Query<'_>, on_damage: OnDamage) -> Result<(Ve
     Ok((entries, has_more))
 }
 
-/// A folder that was deleted piece by piece is one entry, like one that went whole.
+/// Turns what an operation saved into entries. A folder that was deleted file by file still makes one entry.
 fn entries_of(operation: Operation, mut saved: Vec<Saved>, wanted: Option<&Path>) -> Vec<Entry> {
     if let Some(wanted) = wanted {
-        // A folder that is asked for by name gives way to what it held, as with `ls`.
+        // A folder that is asked for by name is listed by its contents, as with `ls`.
         let opened =
             |it: Saved| if it.path == wanted && it.stat().is_dir() { it.children() } else { vec![it] };
         let narrowed = saved.into_iter().filter_map(|it| it.narrowed_to(wanted));

@@ -1,4 +1,4 @@
-//! The two ways out of the trash. Both are journaled.
+//! Restores files from the trash, by a partial rollback or by copying. Either way is recorded as an operation.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ use crate::undo::rollback::{Planned, Rollback, RunOutcome};
 
 use crate::undo::{Request, Selector};
 
-/// A rollback compares each change with each path that it is limited to.
+/// A rollback is limited to at most this many paths, since it compares each change with each of them.
 const MOST_PATHS: usize = 2000;
 
 /// All that is to come back from one operation.
@@ -37,8 +37,8 @@ pub struct Item {
     pub to: PathBuf,
 }
 
-/// Rolls back just that part of the operation: the files themselves return, and the rest of it can still
-/// be rolled back. False, with nothing changed, where that would do more than bring these files back.
+/// Restores the job's files by rolling back only that part of its operation. The rest can still be rolled back later.
+/// Returns false, and changes nothing, if a rollback would do anything but bring these files back.
 pub fn by_rollback(store: &Store, config: &Config, job: &Job, force: bool) -> Result<bool> {
     let operation = &job.operation;
     let stands = !operation.is_undone() && operation.is_forward();
@@ -80,16 +80,16 @@ pub fn by_rollback(store: &Store, config: &Config, job: &Job, force: bool) -> Re
     Ok(false)
 }
 
-/// What keeps a new file from being made at `to`.
+/// Returns the path that keeps a new file from being made at `to`, if any.
 pub fn obstacle(to: &Path) -> Option<&Path> {
-    // From the top down, since `lstat` would see through a symlink that has taken a folder's place.
+    // The search goes from the top down, since `lstat` would follow a symlink that has taken a folder's place.
     let mut way: Vec<&Path> = to.ancestors().collect();
     way.reverse();
     let mut existing = way.into_iter().map_while(|path| Some((path, disk::lstat(path).ok()??)));
     existing.find(|(path, stat)| *path == to || !stat.is_dir()).map(|(path, _)| path)
 }
 
-/// Copies, as an operation of its own, and leaves the trash as it is. Whatever is in the way goes to the trash.
+/// Copies the items out of the trash, as an operation of its own. Whatever is in the way goes to the trash.
 pub fn by_copying(store: &Store, places: &Places, shown: &OsStr, items: &[&Item]) -> Result<()> {
     let is_damaged = |item: &&&Item| {
         item.saved.version.hash().is_some() && item.saved.version.fault(store) == Some(Fault::Altered)

@@ -1,4 +1,4 @@
-//! What is to come back from the trash, where to, and whether it may.
+//! Works out what `guard trash restore` brings back, where that goes, and whether the caller may do so.
 
 use std::collections::hash_map::Entry;
 use std::ffi::OsStr;
@@ -29,16 +29,16 @@ pub struct Request<'a> {
 }
 
 pub struct Named<'a> {
-    /// Absolute.
+    /// The absolute path.
     pub path: PathBuf,
-    /// This may turn out to be an operation's id, or end in a slash.
+    /// The argument as the user typed it. It may turn out to be an operation's id, or end in a slash.
     pub typed: &'a Path,
 }
 
 /// What a search of the trash found.
 pub enum Found {
     Jobs(Vec<Job>),
-    /// There is nothing to restore, for this reason. That is an answer, and no failure of guard's.
+    /// There is nothing to restore, for this reason. That is an answer, and not a failure of guard.
     Nothing(Error),
 }
 
@@ -69,7 +69,7 @@ pub fn plan(request: &Request<'_>, store: &Store, places: &Places, on_damage: On
     Ok(Found::Jobs(jobs))
 }
 
-/// The paths whose saved copies are no longer as they were saved. It reads those through.
+/// Returns the paths whose saved copies have been altered. This reads each copy in the content store to its end.
 pub fn altered(jobs: &[Job], store: &Store) -> Vec<PathBuf> {
     let saved = jobs.iter().flat_map(|job| &job.items).map(|item| &item.saved);
     saved
@@ -78,7 +78,7 @@ pub fn altered(jobs: &[Job], store: &Store) -> Vec<PathBuf> {
         .collect()
 }
 
-/// What is in the way.
+/// Returns the existing paths that are in the way of the jobs.
 pub fn obstacles(jobs: &[Job]) -> Vec<&Path> {
     let mut obstacles: Vec<&Path> =
         jobs.iter().flat_map(|job| &job.items).filter_map(|item| put_back::obstacle(&item.to)).collect();
@@ -86,7 +86,7 @@ pub fn obstacles(jobs: &[Job]) -> Vec<&Path> {
     obstacles
 }
 
-/// Returns the subcommand that undoes it, if one does. `shown` is what the log calls it.
+/// Restores the files, and returns the subcommand that undoes that, if one does. `shown` is the command for the log.
 pub fn carry_out(
     jobs: &[Job],
     request: &Request<'_>,
@@ -107,7 +107,7 @@ pub fn carry_out(
     Ok(match (rollbacks, copies.len()) {
         (0, _) => Some("rollback"),
         (1, 0) => Some("redo"),
-        // Several entries in the log, each undone on its own.
+        // The restore made several operations, and no single command undoes them all.
         _ => None,
     })
 }
@@ -174,7 +174,7 @@ fn jobs(request: &Request<'_>, store: &Store, places: &Places, on_damage: OnDama
     Ok(Found::Jobs(jobs))
 }
 
-/// Reads each journal once, however many paths are asked for.
+/// A search of the trash that reads each journal once, however many paths are asked for.
 struct Search<'a> {
     store: &'a Store,
     on_damage: OnDamage,
@@ -182,7 +182,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// What the newest operation that saved anything of `wanted` holds of it.
+    /// Returns the newest operation that saved anything at or under `wanted`, and what it saved there.
     fn newest(&mut self, wanted: &Path, from: Option<&Id>) -> Result<Option<(Operation, Vec<Saved>)>> {
         let is_meant = |one: &Operation| match from {
             Some(Id::Operation(from)) => one.id == from.id,
@@ -204,7 +204,7 @@ impl Search<'_> {
                     })?)
                 }
             };
-            // They are sorted, so a tree that holds it comes just before what lies under it.
+            // The list is sorted, so a tree that holds `wanted` comes just before the paths under `wanted`.
             let start = all.partition_point(|saved| saved.path.as_path() < wanted);
             let within = all[..start].last().and_then(|tree| tree.inside(wanted));
             let under = all[start..].iter().take_while(|saved| saved.path.starts_with(wanted)).cloned();
@@ -230,7 +230,8 @@ fn destination(request: &Request<'_>, wanted: &Path, is_operation: bool) -> Path
     }
 }
 
-/// Under a guard this process writes unwatched, so it may do no more than a guarded `rollback` may.
+/// Refuses a restore into guard's own files. Under a guard this process writes unwatched, so it also refuses whatever a
+/// guarded `rollback` may not do.
 fn check_leave(request: &Request<'_>, store: &Store, places: &Places, jobs: &[Job]) -> Result<()> {
     let is_guards = |to: &Path| {
         to.starts_with(&places.store)
@@ -254,7 +255,7 @@ fn check_leave(request: &Request<'_>, store: &Store, places: &Places, jobs: &[Jo
         .with_hint("run `guard trash restore` yourself, in a terminal outside guard"))
 }
 
-/// A saved folder is merged with one that is in its place, so that what others put there stays.
+/// Splits a saved folder into its contents if a folder is at its destination, so that what others put there stays.
 fn merged(item: Item) -> Vec<Item> {
     let (mut items, mut pending) = (Vec::new(), vec![item]);
     while let Some(Item { saved, to }) = pending.pop() {

@@ -7,12 +7,13 @@ use crate::disk::{self, Stat};
 use crate::error::Result;
 use crate::store::{Content, Operation, Store, Version};
 
+/// A version of a file or folder that an operation destroyed, and that the store still holds.
 #[derive(Debug, Clone)]
 pub struct Saved {
-    /// Where it was.
+    /// The path that the file had.
     pub path: PathBuf,
     pub version: Version,
-    /// Otherwise it was overwritten.
+    /// Whether the file was deleted, as opposed to overwritten.
     pub deleted: bool,
 }
 
@@ -21,7 +22,7 @@ impl Saved {
         &self.version.stat
     }
 
-    /// The saved tree, if it is a folder that went whole.
+    /// Returns the place in the trash, if this is a folder that was moved there in one rename.
     pub fn tree(&self) -> Option<&Path> {
         self.version.trashed().filter(|_| self.stat().is_dir())
     }
@@ -35,20 +36,20 @@ impl Saved {
         Some(Self { path: path.into(), version: Version::in_trash(place)?, deleted: true })
     }
 
-    /// What a folder that went whole held directly, by name.
+    /// Returns the direct children of a folder that was trashed in one rename, sorted by name.
     pub fn children(&self) -> Vec<Self> {
         let mut names = self.tree().and_then(|tree| disk::names_in(tree).ok()).unwrap_or_default();
         names.sort();
         names.into_iter().filter_map(|name| self.inside(&self.path.join(name))).collect()
     }
 
-    /// It, if it lies under `wanted`; or the part of it that is `wanted`.
+    /// Returns all of this if it lies under `wanted`, or else the part of it that is at `wanted`.
     pub fn narrowed_to(self, wanted: &Path) -> Option<Self> {
         if self.path.starts_with(wanted) { Some(self) } else { self.inside(wanted) }
     }
 }
 
-/// Whether the store may hold something of it, as far as its head says.
+/// Whether the store may hold files that the operation destroyed. This does not read the operation's journal.
 pub fn may_hold(operation: &Operation) -> bool {
     operation.summary.has_destroyed() && !operation.has_expired_whole()
 }
@@ -62,7 +63,7 @@ pub fn by(store: &Store, operation: &Operation) -> Result<Vec<Saved>> {
         let Some(version) = change.destroyed().filter(|_| is_due) else { continue };
         let is_back = || !operation.reversals.is_empty() && path.symlink_metadata().is_ok();
         let is_there = match &version.content {
-            // Its pieces have been taken out of it.
+            // A partial rollback may have emptied the saved folder.
             Content::Trashed(tree) if version.stat.is_dir() && is_back() => {
                 disk::names_in(&tree.place).is_ok_and(|names| !names.is_empty())
             }
