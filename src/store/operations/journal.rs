@@ -19,6 +19,7 @@ use crate::store::version::{Content, PathChange};
 use crate::store::{Operation, OperationId, Store, lines};
 use crate::text::escape::escape;
 
+/// The changes of one operation, with absolute paths.
 #[derive(Debug, Default)]
 pub struct Journal {
     pub changes: Vec<PathChange>,

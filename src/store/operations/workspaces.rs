@@ -14,6 +14,7 @@ use crate::disk::identity::Identity;
 use crate::platform::metadata;
 use crate::store::{Operation, PathChange, Store};
 
+/// What has become of a workspace since an operation recorded its path.
 #[derive(Debug, Clone)]
 enum Place {
     /// The recorded path is used. The workspace is still there, or is gone, or cannot be told from the folder there.
