@@ -15,20 +15,21 @@ use crate::store::content::Writer;
 use crate::store::files::paths_in;
 use crate::store::{Store, Threshold, replace_private, sync_folder_of, trash};
 
-/// A write through a mapping moves a file's ctime only once for each write-back, about twice a minute.
+/// Writes through a memory mapping update a file's ctime only once for each write-back, about twice a minute.
 const WRITE_BACK_SECONDS: i64 = 60;
 
+/// The work of saving one file's old content. It borrows nothing, so it can run on another thread.
 pub struct CopyJob {
     pub node: NodeId,
     pub length: u64,
     pub(super) source: File,
-    /// Where to put a clone, on the source's filesystem. A clone is quicker than reading a large file.
+    /// Where to put a clone, on the source's filesystem. Cloning a large file is quicker than reading it.
     pub(super) clone_to: Option<(TrashId, PathBuf)>,
     pub(super) store: Store,
     pub(super) writer: Arc<Writer>,
 }
 
-/// What a [`CopyJob`] saved. Its writer keeps a clean-up away until the log names the content.
+/// What a [`CopyJob`] saved. The writer stops a clean-up from deleting the content before the log names it.
 pub struct Copied {
     pub(super) content: OldContent,
     pub(super) writer: Arc<Writer>,
@@ -44,7 +45,7 @@ impl CopyJob {
     }
 
     fn make_clone(&self, target: &std::path::Path) -> io::Result<()> {
-        // An interrupted try may have left one.
+        // An interrupted attempt may have left a file at `target`.
         trash::destroy(target)?;
         files::clone_file(&self.source, target)?;
         if self.store.syncs() {
@@ -54,8 +55,8 @@ impl CopyJob {
         }
     }
 
-    /// A database is opened for writing by every query, and must not be read for each. So a note in `standby/`
-    /// remembers the hash of a large file for as long as its ctime stays.
+    /// Copies the file into the content store. A note in `standby/` remembers the hash of a large file while its ctime
+    /// is unchanged, because a database is opened for writing by every query and must not be read each time.
     fn store_content(&self) -> io::Result<Hash> {
         let save = || {
             self.writer
@@ -80,7 +81,7 @@ impl CopyJob {
     }
 }
 
-/// Whether no write since `then` can have left the file's ctime as it is.
+/// Whether any write since `then` would surely have changed the file's ctime, even a write through a mapping.
 pub fn ctime_tells_all(file: &File, stat: &Stat, then: Time) -> bool {
     stat.ctime < then.plus_seconds(-WRITE_BACK_SECONDS).nanos() && metadata::dates_mapped_writes(file)
 }
@@ -93,7 +94,7 @@ fn read_note(note: &std::path::Path) -> Option<Hash> {
     Hash::from_hex(&fs::read_to_string(note).ok()?)
 }
 
-/// Deletes the notes that were last used over `age` ago, and returns the hashes in the others, newest first.
+/// Deletes the standby notes that have been unused for `age`, and returns the hashes in the others, newest first.
 pub fn standby_hashes(store: &Store, age: Duration) -> Vec<Hash> {
     let mut hashes = Vec::new();
     for note in paths_in(&standby(store)).unwrap_or_default() {

@@ -1,4 +1,4 @@
-//! Changes that guard makes itself, each journaled first: the steps of `guard apply`.
+//! Changes that guard makes itself, such as the steps of `guard apply`. Each is logged before it happens.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -16,11 +16,13 @@ use crate::platform::files;
 use crate::platform::patiently;
 use crate::store::{Begin, Ending, OperationId, Store, Summary};
 
-/// Paths are absolute, with no symlink in their parents. Nothing is ever overwritten: a taken target is
-/// `AlreadyExists`.
+/// Changes files and records the changes as one operation, which can be rolled back like a command.
+///
+/// Paths must be absolute, with no symlink among their parents. Nothing is ever overwritten: a target that exists gives
+/// an `AlreadyExists` error.
 pub struct Editor {
     recorder: Recorder,
-    /// The folders met since one was last moved or removed.
+    /// A cache of the stats of parent folders. It is cleared whenever a folder is moved or removed.
     folders: FxHashMap<OsString, Stat>,
 }
 
@@ -57,7 +59,7 @@ impl Editor {
         Ok(())
     }
 
-    /// Across filesystems it copies with [`Self::copy_until`], and then removes.
+    /// Renames a file or folder. Across filesystems, it copies with [`Self::copy_until`] and then removes the source.
     pub fn rename_until(&mut self, from: &Path, to: &Path, cancel: &AtomicBool) -> io::Result<()> {
         let (source, stat) = self.present(from)?;
         let target = self.claim(to, Touch::Fill)?;
@@ -143,7 +145,7 @@ impl Editor {
         self.recorder.flush().and_then(|()| disk::hard_link(existing, to))
     }
 
-    /// Seals the operation.
+    /// Ends the operation with this exit code, and closes it.
     pub fn finish(mut self, exit_code: u8) -> Result<Summary> {
         let id = self.id().to_owned();
         let ended = self.recorder.end(Time::now(), Some(Ending::Exited(exit_code)));

@@ -1,4 +1,4 @@
-//! One operation's log file, with the ledger that it adds up to.
+//! One operation's write-ahead log file, and the state that its records add up to.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
@@ -15,24 +15,25 @@ use crate::store::sequence::Sequence;
 use crate::store::{Operation, OperationId, Store, lines, sync_folder_of};
 use crate::text::escape::escape;
 
-/// Records are held back only this soon after a write, so the file's mtime dates those that a crash loses.
+/// Records may be held back only this long after a write, so that the log's mtime dates any that a crash loses.
 const HOLD_BACK: Duration = Duration::from_millis(20);
 
+/// A write-ahead log. A record takes effect in `state` at once, and reaches the disk at the next [`Wal::flush`].
 pub struct Wal {
     pub state: LogState,
-    /// It ends in an unfinished line. The call that the line was for never went ahead.
+    /// Whether the file ends in an unfinished line. The call that the line was written for never went ahead.
     pub torn: bool,
     path: PathBuf,
-    /// Created by the first write, since most commands change nothing.
+    /// The file is created by the first write, because most commands change nothing.
     file: Option<File>,
     length: u64,
     unwritten: Vec<Record>,
     written_at: Option<Instant>,
     writable: bool,
     sync: bool,
-    /// `None` once nothing changes under it any more: what is then observed happened at its last stamp.
+    /// The source of new stamps. It is `None` once the operation is over, and later records then share its last stamp.
     sequence: Option<Arc<Sequence>>,
-    /// The records since the last write have their stamp.
+    /// Whether a stamp has been taken for the records that are being added.
     is_stamped: bool,
 }
 
@@ -60,7 +61,7 @@ impl Wal {
         wal
     }
 
-    /// Returns `None` if the operation has no log. Records reach the disk only if it is `writable`.
+    /// Reads an operation's log, or returns `None` if it has none. New records reach the disk only if `writable`.
     pub fn read(store: &Store, operation: &Operation, writable: bool) -> Result<Option<Self>> {
         let (id, mut wal) = (&operation.id, Self { writable, ..Self::in_memory(store, operation) });
         let path = wal.path.clone();
@@ -89,7 +90,7 @@ impl Wal {
         Ok(Some(wal))
     }
 
-    /// Makes its paths and device numbers those of today.
+    /// Updates the log's paths and device numbers, in case the workspace was renamed or a disk was mounted again.
     pub fn follow_moves(&mut self, operation: &Operation) {
         if let Some((identity, from)) = operation.begin.identity.zip(operation.moved_from.as_ref()) {
             self.state.move_workspace(identity, from, &operation.begin.workspace);
@@ -109,7 +110,7 @@ impl Wal {
         self.record_unstamped(record);
     }
 
-    /// For what belongs to the same moment as the last record.
+    /// Adds a record without a new stamp, for something that happened at the same moment as the previous record.
     pub fn record_unstamped(&mut self, record: Record) {
         let applied = self.state.apply(&record);
         debug_assert!(applied.is_some(), "{record:?} refers to nothing");
@@ -134,21 +135,21 @@ impl Wal {
         }
     }
 
-    /// Whether the newest record starts a slot, and can wait for the next write.
+    /// Whether the newest record introduces a slot, and may stay in memory until the next write.
     pub fn may_hold_back_slot(&self) -> bool {
         !self.sync
             && matches!(self.unwritten.last(), Some(Record::Slot(..)))
             && self.written_at.is_some_and(|at| at.elapsed() < HOLD_BACK)
     }
 
-    /// Writes out a long run of records in pieces, so that memory stays flat. Failures wait for `flush`.
+    /// Flushes after every 512 records, to limit memory use. A failure is left for the next `flush` to report.
     pub fn spill(&mut self) {
         if !self.unwritten.is_empty() && self.unwritten.len().is_multiple_of(512) {
             self.flush().or_log("write the journal yet");
         }
     }
 
-    /// Appends what was recorded, as one line. After a failure it is still held, and tried again.
+    /// Appends the unwritten records as one line. After a failure they stay in memory, and the next flush tries again.
     pub fn flush(&mut self) -> io::Result<()> {
         self.stamp_anew();
         if self.unwritten.is_empty() {

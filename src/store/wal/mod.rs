@@ -37,7 +37,7 @@ use crate::disk::hash::Hash;
 use crate::error::{OrLog, Result};
 use crate::platform::locks;
 
-/// Waits until a running operation has closed, or closes one whose recorder has died.
+/// Waits until a running operation has closed. If its recorder has died, closes the operation in the recorder's place.
 pub(super) fn close_for_its_recorder(store: &Store, operation: &Operation) -> Result<()> {
     let mut head = Head::take_over(store, &operation.id, &operation.begin)?;
     if store.find(&operation.id)?.closed.is_some() {
@@ -51,10 +51,11 @@ pub(super) fn close_for_its_recorder(store: &Store, operation: &Operation) -> Re
     recorder.close().map(drop).map_err(|error| store.unwritable(error))
 }
 
-/// Reduces the log in memory. What it has not yet recorded of the outcome is read off the disk.
+/// Reduces the log in memory, and reads from the disk any outcome that the log does not have yet. The flag in the
+/// result is true if the log has lost its end.
 fn reduce_now(store: &Store, operation: &Operation) -> Result<Option<(Reduction, bool)>> {
     let Some(mut wal) = Wal::read(store, operation, false)? else { return Ok(None) };
-    // Closing leaves nothing touched, so then lines are gone from the end.
+    // Closing observes every touched slot, so a closed log that still has a touched slot has lost its last lines.
     let is_cut = wal.torn || wal.state.slots.iter().any(|slot| slot.touch.is_some());
     observe(&mut wal, operation.interrupted, &|_| false);
     Ok(Some((
@@ -63,14 +64,14 @@ fn reduce_now(store: &Store, operation: &Operation) -> Result<Option<(Reduction,
     )))
 }
 
-/// Returns `None` if the operation has no log.
+/// Returns the changes in the operation's log, without the hashes of written files. Returns `None` if there is no log.
 pub(super) fn outline_of(store: &Store, operation: &Operation) -> Result<Option<Journal>> {
     Ok(reduce_now(store, operation)?
         .map(|(reduction, is_torn)| Journal { changes: reduction.changes, is_torn }))
 }
 
-/// As [`outline_of`], with hashes. If the operation is closed, this also finishes the job of a supervisor that
-/// died before it had written the journal.
+/// Like [`outline_of`], but with the hashes. If the operation is closed, this also writes the journal that its
+/// supervisor died before writing.
 pub(super) fn journal_of(store: &Store, operation: &Operation) -> Result<Option<Journal>> {
     let is_closed = operation.progress == Progress::Closed;
     let _reducing = is_closed.then(|| lock_log(store, &operation.id));
@@ -87,7 +88,7 @@ pub(super) fn span_so_far(store: &Store, operation: &Operation) -> Option<(Stamp
     reduce_now(store, operation).ok()??.0.span
 }
 
-/// Every hash that an operation's log names. A file may be saved long before it changes.
+/// Returns every hash that an operation's log names, including those of files that are saved but not changed yet.
 pub(super) fn hashes_in_use(store: &Store, operation: &Operation) -> Result<Vec<Hash>> {
     let Some(wal) = Wal::read(store, operation, false)? else { return Ok(Vec::new()) };
     let saved = wal.state.nodes.iter().filter_map(|node| match node.content()? {
@@ -99,7 +100,7 @@ pub(super) fn hashes_in_use(store: &Store, operation: &Operation) -> Result<Vec<
         .collect())
 }
 
-/// Whoever turns the log of a closed operation into its journal holds this.
+/// Takes the lock that a process holds while it turns the log of a closed operation into a journal.
 fn lock_log(store: &Store, id: &OperationId) -> Option<File> {
     File::open(store.wal_path(id)).and_then(|log| locks::exclusive(&log).map(|()| log)).ok()
 }

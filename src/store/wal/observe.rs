@@ -16,27 +16,28 @@ use crate::disk::{self, Stat, Time, content, git, git_index, meta};
 use crate::platform::metadata::is_virtual_device;
 use crate::store::Threshold;
 
-/// A supervisor that died may have held back the records of its last moment. So in a folder that the operation
-/// made, a file that was born around then counts as its work.
+/// Whether a file was created within a second of the supervisor's last sign of life. A supervisor that died may have
+/// held back its last records, so such a file counts as the operation's if it is in a folder that the operation made.
 fn was_born_around(stat: &Stat, last_alive: Time) -> bool {
     let born = if stat.born == 0 { stat.ctime } else { stat.born };
     (last_alive.plus_seconds(-1).nanos()..last_alive.plus_seconds(1).nanos()).contains(&born)
 }
 
+/// The result of one pass over the touched slots.
 pub struct Observed {
     /// The files that were written.
     pub left: Vec<Written>,
-    /// Why some slot could not be looked at. It stays touched.
+    /// An error that prevented a slot from being observed. That slot stays touched.
     pub failure: Option<std::io::Error>,
 }
 
-/// Slots whose node `is_busy` stay touched, to be looked at again. `interrupted` is when the log's writer was
-/// last alive, if it died.
+/// Observes all touched slots. A slot whose file `is_busy` stays touched, so that it is observed again later.
+/// `interrupted` is the time at which the log's writer was last alive, if it died.
 pub fn observe(wal: &mut Wal, interrupted: Option<Time>, is_busy: &dyn Fn(&Stat) -> bool) -> Observed {
     observe_due(wal, interrupted, is_busy, &|_| true)
 }
 
-/// The same while the operation runs: slots that are not due stay touched as well.
+/// Like [`observe`], for a running operation. Slots for which `is_due` is false are skipped, and stay touched.
 pub fn observe_some(
     wal: &mut Wal,
     is_busy: &dyn Fn(&Stat) -> bool,
@@ -67,7 +68,7 @@ fn observe_due(
     waiting.sort_unstable();
     waiting.dedup();
     waiting.retain(|slot| observer.wal.state.slot(*slot).touch.is_some());
-    // A folder that moved has a path only once its new slot is seen, so this takes several rounds.
+    // The path of a moved folder is known only once its new slot has been observed, so this takes several rounds.
     loop {
         let count = waiting.len();
         folders.retain(|_, path: &mut Option<PathBuf>| path.is_some());
@@ -86,7 +87,7 @@ fn observe_due(
         }
         waiting.append(&mut observer.adopted);
     }
-    // Their folders are gone, unless one is on its way to a slot that has not been seen.
+    // The slots that still wait are in folders that are gone, unless such a folder moved to a slot not yet observed.
     if is_partial || observer.failure.is_some() {
         observer.wal.state.touched.append(&mut waiting);
     }
@@ -128,7 +129,7 @@ impl Observer<'_> {
         let may_be_deleted = may_be_renamed && slot.now.is_some();
         let mut found = disk::lstat(path);
         if matches!(found, Ok(Some(_))) {
-            // First, since the name would be found again if another spelling of it were made meanwhile.
+            // This check comes first, because the name would be found again if another spelling were created meanwhile.
             if may_be_deleted && spelling::is_gone(path) {
                 return self.record(id, Some(path), None);
             }
@@ -147,7 +148,7 @@ impl Observer<'_> {
             Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
                 self.wal.record(Record::Seen(id, self.wal.state.slot(id).now, None));
             }
-            // It stays touched, to be looked at again. If the operation closes first, rollback says so.
+            // The slot stays touched, to be observed again. If the operation closes first, a rollback reports the gap.
             Err(error) => {
                 log::warn!("cannot observe {}: {error}", path.display());
                 self.wal.state.touched.push(id);
@@ -156,7 +157,7 @@ impl Observer<'_> {
         }
     }
 
-    /// On a disk that ignores case, what `path` finds is the file of another name, `own`.
+    /// Handles a disk that ignores case, where `path` leads to a file whose real spelling is `own`.
     fn see_respelt(&mut self, id: SlotId, path: &Path, own: &Path) {
         let log_state = &self.wal.state;
         let (slot, name) = (log_state.slot(id), own.file_name().unwrap_or_default());
@@ -172,7 +173,7 @@ impl Observer<'_> {
     fn record(&mut self, id: SlotId, path: Option<&Path>, found: Option<Stat>) {
         let slot = self.wal.state.slot(id);
         let (held, touch @ Some(_)) = (slot.now, slot.touch) else { return };
-        // An overlay gives a file with several names a new inode when it is first written.
+        // An overlay gives a hard-linked file a new inode when the file is first written.
         let was_copied_up = |node: &NodeId| {
             let node = self.wal.state.node(*node);
             let is_linked_in_overlay =
@@ -181,13 +182,13 @@ impl Observer<'_> {
         };
         let known = found.and_then(|stat| self.wal.state.occupant(id, &stat).or(held.filter(was_copied_up)));
         let is_busy = found.is_some_and(|stat| (self.is_busy)(&stat));
-        // A server may hold a file open for days, and looking at it again and again would say nothing.
+        // A server may hold a file open for days, and recording it at every pass would add nothing to the log.
         if is_busy && touch == Some(Touch::Alter) && known == held {
             return self.wal.state.touched.push(id);
         }
         let record = match (path.zip(found), known) {
             _ if touch == Some(Touch::Alter) && (known.is_none() || known != held) => {
-                // Somebody else removed or replaced it. A made node keeps its state, which no longer fits.
+                // Somebody else removed or replaced the file. A node that the operation made keeps its last state.
                 let made = held.map(|node| self.wal.state.node(node)).filter(|node| node.was.is_none());
                 Record::Seen(id, held, made.and_then(|node| node.now.as_deref().cloned()))
             }
@@ -197,7 +198,7 @@ impl Observer<'_> {
             (Some((path, stat)), None) if touch >= Some(Touch::Fill) => {
                 Record::Found(id, self.state(id, None, path, stat))
             }
-            // Nothing, or something that the operation cannot have put there.
+            // The slot is empty, or holds something that the operation cannot have put there.
             _ => Record::Seen(id, None, None),
         };
         let has_new_state = matches!(record, Record::Found(..)) || (known.is_some() && found.is_some());

@@ -1,7 +1,7 @@
-//! The records of a write-ahead log. They are part of the store's format: add to them, never change them.
+//! The records of a write-ahead log. They are part of the store's format, so add to them but never change them.
 //!
-//! A *slot* is a name in a folder, and a *node* is an inode.
-//! Slots and nodes are numbered in the order they appear; number 0 is the root folder.
+//! A *slot* is a name in a folder, and a *node* is an inode. Slots and nodes are numbered in the order in which they
+//! appear, and number 0 is the root folder.
 
 use std::ffi::OsString;
 use std::fmt;
@@ -40,63 +40,64 @@ impl fmt::Display for NodeId {
 }
 
 pub type SlotId = u32;
-/// 0 is the store's own trash; the others are numbered as their [`Record::Trash`] appear.
+/// The number of a trash. The store's own is 0, and the others are numbered in the order of their [`Record::Trash`].
 pub type TrashId = u16;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Record {
-    /// An inode that existed before.
+    /// Introduces a node for an inode that existed before the operation.
     Node(Stat),
-    /// A name in a folder, and what it held before. For a name already known, that starts it afresh.
+    /// Introduces a slot: its folder, its name, and the node that it held before. A known slot is reset by this record.
     Slot(NodeId, #[serde(with = "bytes_json")] OsString, Option<NodeId>),
-    /// A folder that the operation made, met in this slot.
+    /// Introduces a node for a folder that the operation made, and that was found in this slot.
     Made(SlotId, Stat),
     /// The slot is about to change.
     Touch(SlotId, Touch),
     /// The slot is part of an agent's own state, which is rolled back only when asked for by path.
     Spare(SlotId),
-    /// A node's metadata, before the first change to it or to its content.
+    /// A node's metadata as it was before the first change to the node or its content.
     Meta(NodeId, Stat, Xattrs),
     Content(NodeId, OldContent),
-    /// The inode itself is in this trash, named by its number. A folder is there with all it holds.
+    /// The inode itself is in this trash, under the node's number. A folder is there with all that it holds.
     Kept(NodeId, TrashId),
-    /// It is no longer there, because the deletion did not happen.
+    /// The node is no longer in a trash, because its deletion did not happen.
     Released(NodeId),
     /// The operation's trash folder on another filesystem.
     Trash(#[serde(with = "bytes_json")] PathBuf),
-    /// What the slot held afterwards. Without a state, somebody else had replaced that node.
+    /// The node that the slot held afterwards, if any. A node without a state had been replaced by somebody else.
     Seen(SlotId, Option<NodeId>, Option<NodeState>),
     /// Afterwards the slot held a new node, which the operation made.
     Found(SlotId, NodeState),
     /// The place in the store's sequence of the records that follow.
     Stamp(Stamp),
-    /// Something that a later guard adds, by name, and that a reader may pass over.
+    /// A named value that a later version of guard adds, and that a reader may ignore.
     Optional(String, serde_json::Value),
 }
 
+/// What may happen to a slot. Each variant allows more than the variants before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Touch {
-    /// Its node changes, and stays there.
+    /// The slot's node may change, but stays in the slot.
     Alter,
-    /// It may be emptied.
+    /// The slot may be emptied.
     Vacate,
-    /// It may be emptied, or get a new node.
+    /// The slot may be emptied, or may get a new node.
     Fill,
-    /// It may get a whole tree at once.
+    /// The slot may get a folder with everything in it at once.
     Graft,
 }
 
-/// How a node's old content can be had again.
+/// Where a node's old content is saved.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OldContent {
-    /// From the content store.
+    /// The content store has it under this hash.
     Blob(Hash),
-    /// From a clone in this trash, named `<node>.copy`.
+    /// This trash has a clone of the file, named `<node>.copy`.
     Clone(TrashId),
-    /// A symlink's target.
+    /// The node was a symlink to this target.
     Target(#[serde(with = "bytes_json")] PathBuf),
 }
 
@@ -111,18 +112,18 @@ pub struct NodeState {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Details {
-    /// For a git index, what it stages.
+    /// For git's index, a digest of what it stages.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub staged: Option<u32>,
     /// For a symlink, its target.
     #[serde(with = "bytes_json::option", skip_serializing_if = "Option::is_none")]
     pub link: Option<PathBuf>,
-    /// For a git ref, the value in `packed-refs` that its file hides. Empty if it hides none.
+    /// For a git ref, the value in `packed-refs` that its loose file overrides, or an empty string if there is none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub packed: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub xattrs: Xattrs,
-    /// Its old content is still there, at its start; for a git index, it stages what the old one did.
+    /// Whether the file still begins with its old content. For git's index, whether it stages the same as before.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub keeps_old: bool,
 }

@@ -17,7 +17,7 @@ use crate::store::{Author, Content, PathChange, Stamp, Trashed, Unsaved, Version
 /// How long after its last sign of life a killed recorder's command may still have written.
 const LAST_WRITES_SECONDS: i64 = 2;
 
-/// What became of one name of one inode.
+/// What became of one name of one inode. `from` is `None` for a new name, and `to` is `None` for a deleted name.
 #[derive(Clone, Copy)]
 pub struct Effect {
     pub node: NodeId,
@@ -30,7 +30,7 @@ pub struct Reduction {
     pub changes: Vec<PathChange>,
     /// For each change, the nodes of its two versions.
     pub nodes: Vec<[Option<NodeId>; 2]>,
-    /// The stamps of the first change, and of the last look at one.
+    /// The stamps at which the first change began, and at which the last change was observed.
     pub span: Option<(Stamp, Stamp)>,
 }
 
@@ -60,7 +60,7 @@ impl LogState {
         effects
     }
 
-    /// When the first of these slots was touched, and when the last was seen.
+    /// Returns the stamps at which the first of these slots was touched, and at which the last was observed.
     fn span_of(&self, slots: impl Iterator<Item = SlotId> + Clone) -> (Stamp, Stamp) {
         let seen = slots.clone().filter_map(|slot| self.slot(slot).seen);
         let began = self.stamp(slots.filter_map(|slot| self.slot(slot).began).min());
@@ -72,7 +72,7 @@ impl LogState {
 }
 
 impl Node {
-    /// Whether its bytes may differ from what they were.
+    /// Whether the file's bytes may differ from what they were before the operation.
     pub fn is_rewritten(&self) -> bool {
         let is_same = |was: &Stat| {
             self.now.as_ref().is_some_and(|now| now.details().keeps_old && now.stat.size == was.size)
@@ -82,7 +82,7 @@ impl Node {
 }
 
 impl Reduction {
-    /// `interrupted` is when the log's writer was last alive, if it died.
+    /// Reduces a log. `interrupted` is the time at which the log's writer was last alive, if it died.
     pub fn of(log_state: &LogState, interrupted: Option<Time>) -> Self {
         let (mut reduction, effects) =
             (Self { changes: Vec::new(), nodes: Vec::new(), span: None }, log_state.effects());
@@ -107,7 +107,7 @@ impl Reduction {
                 let (first, last) = reduction.span.unwrap_or((began, seen));
                 reduction.span = Some((first.min(began), last.max(seen)));
             }
-            // If nothing shows, another guard may still have met the file in a passing state.
+            // A change with no visible result is kept if another operation may have seen the file midway.
             if change.kind.is_some() || change.rewritten || began != seen {
                 // A rename touches both names, so it cannot have come before either was first touched.
                 let first_touch = |slot: SlotId| log_state.stamp(log_state.slot(slot).began);
@@ -116,7 +116,7 @@ impl Reduction {
                     .changes
                     .push(PathChange { order: (start.order.min(seen.order), seen.order), ..change });
                 reduction.nodes.push([old, to.and(Some(node))]);
-                // The rename replaced a file that the operation had made, and that others may have met meanwhile.
+                // The rename replaced a file that the operation had made, and that other operations may have seen.
                 if let Some(slot) = to.filter(|slot| log_state.slot(*slot).before.is_none())
                     && let Some(made) = first_touch(slot).filter(|made| made.order < start.order)
                 {
@@ -135,8 +135,8 @@ impl Reduction {
         reduction
     }
 
-    /// Notes the files that came and went while somebody else was counting in the sequence too. If another
-    /// guard deleted such a file, it must not come back as if it had always been there.
+    /// Adds an empty change for each file that was created and deleted again while the sequence moved on. If another
+    /// operation deleted such a file, an undo of both must not restore it as if it had always been there.
     fn add_passing_files(&mut self, log_state: &LogState) {
         for (id, slot) in
             (0..).zip(&log_state.slots).filter(|(_, slot)| slot.before.is_none() && slot.now.is_none())
@@ -165,8 +165,8 @@ impl Reduction {
         }
     }
 
-    /// Moves the old versions of large files from the trash to the content store, so that a file which is
-    /// written again and again is kept once. Returns the places that are then not needed.
+    /// Copies the old versions of large files from the trash to the content store, where versions of one file share
+    /// their chunks. Returns the files in the trash that are then no longer needed.
     pub fn ingest_large_copies(&mut self, writer: &Writer) -> Vec<PathBuf> {
         let mut ingested = FxHashMap::default();
         for old in self
@@ -177,7 +177,7 @@ impl Reduction {
         {
             let Content::Trashed(Trashed { place, mtime }) = old.content.clone() else { continue };
             let ingest = || {
-                // Whoever still has the file open, or has another name for it, could write to it.
+                // The file must be closed and have no other link, or somebody could still write to it.
                 let is_closed = take_lease(&content::open(&place).ok()?);
                 let found = disk::lstat(&place).ok()??;
                 let is_settled =
@@ -196,7 +196,7 @@ impl Reduction {
     }
 }
 
-/// Each side is a node, and the slot that it was in.
+/// Makes the change from `old` to `new`. Each side is a node and the slot that held it.
 fn change_of(
     log_state: &LogState,
     old: Option<(NodeId, SlotId)>,
@@ -239,7 +239,7 @@ fn change_of(
     change
 }
 
-/// A folder's mtime follows the names in it, so it is no change of the folder's own.
+/// Whether the metadata differs. A folder's mtime is ignored, because it only reflects changes to the folder's entries.
 fn has_new_metadata(before: &Version, after: &Version) -> bool {
     let (was, now) = (&before.stat, &after.stat);
     (was.mode, was.uid, was.gid) != (now.mode, now.uid, now.gid)
@@ -270,7 +270,7 @@ fn version_after(node: &Node, interrupted: Option<Time>) -> Option<Version> {
     let overwritten = |stat| Version::new(stat, Content::NotSaved(Unsaved::Overwritten), None);
     let Some(now) = &node.now else { return node.stat().copied().map(overwritten) };
     let (stat, details) = (now.stat, now.details());
-    // After a crash the outcome was read off the disk later, and may hold somebody's edit.
+    // After a crash, the outcome is read from the disk later and may include somebody else's edit.
     let is_too_late =
         |alive: Time| stat.mtime.nanos().min(stat.ctime) > alive.plus_seconds(LAST_WRITES_SECONDS).nanos();
     let content = match &details.link {

@@ -1,4 +1,4 @@
-//! A journal's records, added up. Its writer and its readers build the same ledger.
+//! The state that the records of a write-ahead log add up to.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -17,53 +17,59 @@ use crate::store::Stamp;
 /// The slot of the folder `/`.
 pub const ROOT: SlotId = 0;
 
+/// What the log knows about one inode.
 #[derive(Default)]
 pub struct Node {
-    /// `None` if the operation made it.
+    /// The inode's stat before the operation, or `None` if the operation created it.
     pub was: Option<Box<Stat>>,
     pub now: Option<Box<NodeState>>,
     pub saved: Option<Box<Saved>>,
     pub kept: Option<TrashId>,
-    /// Where it was first met, and last.
+    /// The slot in which the node was first found. `last_slot` is where it was found most recently.
     pub first_slot: Option<SlotId>,
     pub last_slot: SlotId,
-    /// Names in this folder were changed.
+    /// Whether the operation may have added, removed or renamed entries in this folder.
     pub entries_touched: bool,
-    /// It arrived with everything in it.
+    /// Whether this folder arrived with everything in it.
     pub grafted: bool,
 }
 
-/// What was put aside because the node itself was about to change.
+/// What was saved of a node because its metadata or content was about to change.
 pub struct Saved {
     pub xattrs: Xattrs,
     pub content: Option<OldContent>,
 }
 
+/// What the log knows about one name in one folder.
 pub struct Slot {
     pub folder: NodeId,
     pub name: Arc<OsStr>,
     pub before: Option<NodeId>,
-    /// As last observed.
+    /// The node that the slot held when it was last observed.
     pub now: Option<NodeId>,
-    /// The most that may have happened since then.
+    /// The most that may have happened to the slot since it was last observed.
     pub touch: Option<Touch>,
     pub spared: bool,
-    /// When it was first touched, and last observed, as counts of the ledger's stamps.
+    /// How many stamps the log had when the slot was first touched. `seen` is the same for its last observation.
     pub began: Option<u32>,
     pub seen: Option<u32>,
 }
 
+/// Every node and slot that an operation has met, each with its state before the operation and when last observed.
+///
+/// The state is built by [`LogState::apply`], so the log's writer and its readers arrive at the same state. A slot
+/// names its folder by node and not by path, so the paths below a moved folder follow it without further records.
 pub struct LogState {
     pub nodes: Vec<Node>,
     pub slots: Vec<Slot>,
     pub trashes: Vec<PathBuf>,
-    /// Every slot with a `touch`, and some that have lost it since.
+    /// Every slot that has a `touch`. It may also list slots that have been observed since.
     pub touched: Vec<SlotId>,
 
     pub stamps: Vec<Stamp>,
-    /// For a journal that has no stamps: when its operation began and ended.
+    /// The operation's first and last stamp, which stand in where the log has no stamps.
     pub times: (Stamp, Stamp),
-    /// The inode of a workspace that somebody else has renamed, and its path now.
+    /// The inode and the current path of a workspace that somebody else has renamed.
     anchor: Option<((u64, u64), PathBuf)>,
     by_inode: FxHashMap<(u64, u64), NodeId>,
     by_name: FxHashMap<NodeId, FxHashMap<Arc<OsStr>, SlotId>>,
@@ -124,8 +130,8 @@ impl LogState {
         self.by_name.contains_key(&folder)
     }
 
-    /// The known node that `stat`, found in `slot`, is. A new file may have got the inode number of one
-    /// that the operation made and deleted, so those count only where the operation could have put them.
+    /// Returns the known node for a `stat` that was found in `slot`. A node that the operation made counts only in a
+    /// slot where the operation could have put it, because a new file may have reused its inode number.
     pub fn occupant(&self, slot: SlotId, stat: &Stat) -> Option<NodeId> {
         let slot = self.slot(slot);
         let plausible =
@@ -146,14 +152,14 @@ impl LogState {
         self.path(slot, |folder| folder.first_slot.unwrap_or(folder.last_slot))
     }
 
-    /// The slot's path after it.
+    /// The slot's path after the operation.
     pub fn path_after(&self, slot: SlotId) -> PathBuf {
         self.path(slot, |folder| folder.last_slot)
     }
 
     fn path(&self, slot: SlotId, place: impl Fn(&Node) -> SlotId) -> PathBuf {
         let upward = std::iter::successors(Some(slot), |id| Some(place(self.node(self.slot(*id).folder))));
-        // Folders that others moved meanwhile could form a ring.
+        // The walk up is bounded, because folders that others moved meanwhile could form a cycle.
         let (mut top, mut names) = (Path::new("/"), Vec::new());
         let anchor = self.anchored();
         for id in upward.take_while(|id| *id != ROOT).take(self.slots.len()) {
@@ -170,13 +176,13 @@ impl LogState {
         path
     }
 
-    /// Every path below the workspace follows, since each slot is relative to its folder.
+    /// Records that the workspace was renamed. Every path below it follows, since each slot is relative to its folder.
     pub fn move_workspace(&mut self, identity: Identity, from: &Path, to: &Path) {
         self.anchor = Some(((identity.dev, identity.ino), to.to_owned()));
         self.trashes[1..].iter_mut().for_each(|trash| *trash = rebased(trash, from, to));
     }
 
-    /// The slot of a renamed workspace, and its path now. `None` if the operation itself moved it.
+    /// Returns the slot and the current path of a renamed workspace, or `None` if the operation itself moved it.
     pub fn anchored(&self) -> Option<(SlotId, &Path)> {
         let (inode, path) = self.anchor.as_ref()?;
         let node = *self.by_inode.get(inode)?;
@@ -186,7 +192,7 @@ impl LogState {
         stayed.then_some((id, path))
     }
 
-    /// A disk may come back under another device number. Its topmost folder tells which.
+    /// Updates the device numbers, which may change when a disk is mounted again. A known folder shows each new number.
     pub fn follow_devices(&mut self) {
         let mut devices = FxHashMap::default();
         for node in &self.nodes {
@@ -213,12 +219,12 @@ impl LogState {
             self.numbered_nodes().filter_map(|(id, node)| Some((node.stat()?.inode(), id))).collect();
     }
 
-    /// `None` for a journal without stamps.
+    /// Returns the stamp for a slot's `began` or `seen`, or `None` if the log had no stamp by then.
     pub fn stamp(&self, count: Option<u32>) -> Option<Stamp> {
         self.stamps.get((count? as usize).checked_sub(1)?).copied()
     }
 
-    /// `None`, with nothing changed, if the record speaks of something that no earlier one introduced.
+    /// Adds a record. Returns `None`, and changes nothing, if it refers to something that no earlier record introduced.
     pub fn apply(&mut self, record: &Record) -> Option<()> {
         self.refers_to_known(record).then_some(())?;
         match record {
@@ -229,7 +235,7 @@ impl LogState {
             Record::Spare(slot) => self.slots[*slot as usize].spared = true,
             Record::Meta(node, stat, xattrs) => {
                 let node = &mut self.nodes[node.index()];
-                // The operation's own changes in a folder have moved its time already.
+                // If the operation has changed this folder's entries, the mtime in `stat` is no longer the original.
                 let mtime = match &node.was {
                     Some(was) if node.entries_touched => was.mtime,
                     _ => stat.mtime,

@@ -1,8 +1,8 @@
-//! Hashes the files that an operation wrote, and stores those that are work. Merges, `diff` and the rule that
-//! the same bytes are no conflict rest on this.
+//! Hashes the files that an operation wrote, and stores the content of those that are work. Merging and `diff` need the
+//! results, as does the rule that a file rewritten with the same bytes is no conflict.
 //!
-//! An undo needs none of it, so it is done beside the command's return, and a failure only loses a hash.
-//! `ops/ID.written` holds the results until the journal takes them in. It is locked while files are read.
+//! A plain undo needs none of this, so the command does not wait for it, and a failure only loses a hash.
+//! `ops/ID.written` holds the results until they go into the journal, and is locked while files are being read.
 
 use std::cell::LazyCell;
 use std::fs::{File, TryLockError};
@@ -22,21 +22,21 @@ use crate::platform::locks;
 use crate::store::content::Writer;
 use crate::store::{Begin, OperationId, Store, lines, private_log, space, tally};
 
-/// A bigger file is not merged, so only its hash is kept.
+/// A larger file is never merged, so only its hash is kept.
 const LARGEST_KEPT: u64 = 16 << 20;
-/// A bigger file is known by its size and mtime alone.
+/// A larger file is not hashed, and is known by its size and mtime alone.
 const LARGEST_HASHED: u64 = 256 << 20;
-/// What one look at a command's files may add to the store.
+/// The most that one batch of written files may add to the store.
 const MOST_KEPT_BYTES: u64 = 256 << 20;
-/// So few files and bytes are read at once, since a thread would take longer to start.
+/// Up to this many files and bytes are hashed on the calling thread, because a new thread would take longer to start.
 const FILES_AT_ONCE: usize = 8;
 const BYTES_AT_ONCE: u64 = 256 << 10;
-/// So much work is read before the command returns, so that not even a script can edit it first.
+/// Up to this many files and bytes of work are read before the command returns, so that no script can edit them first.
 const FILES_READ_AHEAD: usize = 256;
 const BYTES_READ_AHEAD: u64 = 4 << 20;
 const READER_PATIENCE: Duration = Duration::from_secs(30);
 
-/// For each written node, its ctime and its hash. There is no hash if somebody rewrote it before it was read.
+/// The ctime and the hash of each written node. The hash is `None` if somebody rewrote the file before it was read.
 pub type Hashes = FxHashMap<NodeId, (i64, Option<Hash>)>;
 
 /// A file as an operation left it.
@@ -62,7 +62,7 @@ impl Written {
 
     fn is_untouched(&self, opened: &File) -> bool {
         let Ok(now) = opened.metadata().map(Stat::from) else { return false };
-        // guard moves the ctime itself when it opens up a file that shuts its owner out.
+        // guard itself changes the ctime when it briefly grants access to a file whose mode locks its owner out.
         let may_have_been_opened_up = self.stat.mode & 0o600 != 0o600;
         now.inode() == self.stat.inode()
             && (now.ctime == self.stat.ctime || (may_have_been_opened_up && now.looks_like(&self.stat)))
@@ -75,7 +75,8 @@ impl Written {
         Some(())
     }
 
-    /// With a `writer`, the content is stored too. Returns `None` if a later change shows without a hash.
+    /// Hashes the file, and stores it too if there is a `writer`. Returns `Some(None)` if the file was rewritten in a
+    /// way that its inode, size and links do not show, and `None` if those show a change or it cannot be read.
     fn hash(&self, writer: Option<&Writer>) -> Option<Option<Hash>> {
         if let Some(bytes) = &self.bytes {
             return Some(Some(
@@ -86,7 +87,7 @@ impl Written {
         let stored = writer.and_then(|writer| writer.put_file(&opened, size).ok());
         let hash = stored.or_else(|| Hash::of_file(&opened, size).ok())?;
         let now = Stat::from(opened.metadata().ok()?);
-        // A file of the same size can be given its old time again.
+        // An edit can keep the size and restore the mtime, so that case must be marked as overwritten.
         let looks_the_same = (now.inode(), now.size, now.links) == (self.stat.inode(), size, self.stat.links);
         looks_the_same.then(|| self.is_untouched(&opened).then_some(hash))
     }
@@ -111,7 +112,7 @@ pub fn keep(store: &Store, id: &OperationId, begin: &Begin, mut files: Vec<Writt
     let (store, begin) = (store.clone(), begin.clone());
     let job = move || {
         hash_all(&store, &begin, &files, &log).or_log("record what was written");
-        // Closing the file is not enough, since a process forked meanwhile may hold it too.
+        // Closing the file would not release the lock if a process that was forked meanwhile has the file open too.
         locks::release(&log).or_log("unlock what was written");
     };
     match background {
@@ -153,11 +154,11 @@ fn hash_all(store: &Store, begin: &Begin, files: &[Written], mut log: &File) -> 
         writer.commit().or_log("keep what was written");
         tally::count_bytes(store, writer.written());
     }
-    // The leading line feed keeps a torn line from swallowing this one.
+    // The leading line feed keeps this record apart from a torn line before it.
     log.write_all(&[&b"\n"[..], &lines::encoded(&entries)].concat())
 }
 
-/// Waits for the files that are still being read.
+/// Returns the hashes of what the operation wrote, after waiting for any files that are still being hashed.
 pub fn read(store: &Store, id: &OperationId) -> Hashes {
     if let Ok(log) = File::open(path(store, id)) {
         let start = Instant::now();

@@ -1,5 +1,6 @@
-//! What passes from one operation to the next while their processes run on. A file that is held open can
-//! be written with no call that the supervisor sees, so it must be saved before its operation closes.
+//! Hands open files from one operation to the next while their processes keep running. A process can write to an open
+//! file without any call that the supervisor sees, so the next operation must save the file before the previous
+//! operation closes.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,22 +12,22 @@ use crate::store::wal::observe::observe_some;
 use crate::store::wal::record::{NodeId, OldContent, Record, SlotId, Touch};
 use crate::store::{Kind, Operation, OperationId, Progress, Store, replace_private};
 
-/// A held file that the operation took over, rather than opened.
+/// An open file that the operation took over from an earlier operation, and did not open itself.
 pub(super) struct Carried {
     slot: SlotId,
     inode: (u64, u64),
 }
 
-/// What an operation does at a path.
+/// How far an operation is involved at a path. `More` is anything beyond `Writes`, such as creating or moving a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Involvement {
-    /// It writes to a file that was there. Several that do so at once can still be undone exactly.
+    /// The operation only writes to a file that existed. Several such operations at once can still be undone exactly.
     Writes,
     More,
 }
 
 impl Recorder {
-    /// Whether the operation has saved this file or made it, and so answers for what is written to it.
+    /// Whether the operation has saved or created this file, so that undoing the operation reverts writes to the file.
     pub fn covers(&self, path: &Path, stat: &Stat) -> io::Result<bool> {
         let log_state = self.state();
         match log_state.node_of(stat).map(|node| log_state.node(node)) {
@@ -35,7 +36,7 @@ impl Recorder {
         }
     }
 
-    /// How a change to what is at `path`, in `folder`, would build on what this operation has done.
+    /// Returns how this operation is involved with `path` in `folder`, or `None` if it has changed nothing there.
     pub fn involvement_in(
         &mut self,
         folder: &Stat,
@@ -43,13 +44,13 @@ impl Recorder {
         found: Option<&Stat>,
     ) -> Option<Involvement> {
         let Some(folder) = self.state().node_of(folder) else {
-            // It may have made the folder, and put nothing in it yet.
+            // The operation may have made the folder, and put nothing in it yet.
             let may_be_filling = |parent| self.is_filling(parent).unwrap_or(true);
             return (self.has_unobserved() && path.parent().is_some_and(may_be_filling))
                 .then_some(Involvement::More);
         };
         let slot = path.file_name().and_then(|name| self.state().slot_of(folder, name));
-        // Lock files come and go, and leave no stake.
+        // A file that came and went, such as a lock file, is observed now so that it does not count as involvement.
         if let (Some(slot), None) = (slot, found) {
             observe_some(&mut self.wal, &|_| false, &|other| other == slot);
         }
@@ -95,8 +96,8 @@ impl Recorder {
         Ok(self.flush()?)
     }
 
-    /// Whether it took the file over, and has a whole copy. Such a file is deleted for good: were its inode
-    /// to come back, its holder would write to it again, unseen.
+    /// Whether the operation took this open file over, and has a full copy of it. Such a file does not go to the trash,
+    /// because if its inode were restored, the process that holds it open could write to it unseen.
     pub(super) fn has_copy_of_held(&self, spot: &ChangeTarget<'_>) -> bool {
         let Some((node, stat)) = spot.existing.zip(spot.found) else { return false };
         stat.links == 1
@@ -104,12 +105,13 @@ impl Recorder {
             && self.carried.iter().any(|carried| carried.inode == stat.inode())
     }
 
-    /// Whether a process may still hold a file that it covers. What is held is never observed.
+    /// Whether a process may still have one of the operation's files open. An open file always stays unobserved.
     pub fn may_cover_held(&self) -> bool {
         self.has_carried || self.has_unobserved()
     }
 
-    /// Gives up a file that the operation made, for the next one to [`Self::adopt`]. False for any other.
+    /// Gives up a file that the operation created, so that the next operation can [`Self::adopt`] it. Returns false,
+    /// and gives up nothing, for any other file.
     pub fn disown(&mut self, path: &Path) -> bool {
         let Ok(spot) = self.look(path) else { return false };
         let is_own_file = spot.found.is_some_and(|stat| stat.is_file())
@@ -127,8 +129,8 @@ impl Recorder {
         Ok(self.flush()?)
     }
 
-    /// What a rollback did to a carried file is not this operation's change, so the file starts afresh.
-    /// After a failure it can be tried again.
+    /// Saves carried files again if a rollback has restored them, because the rollback's change is not this
+    /// operation's. The call can be repeated after a failure.
     pub fn follow_rollbacks(&mut self) -> io::Result<()> {
         if self.carried.is_empty() {
             return Ok(());
@@ -165,13 +167,13 @@ impl Recorder {
     }
 }
 
-/// Has an empty file for each running operation that has taken over a held one.
+/// Returns the folder that has an empty file for each running operation that has taken over an open file.
 pub(super) fn holders(store: &Store) -> PathBuf {
     store.root.join("holders")
 }
 
-/// After guard has put files back, returns once those that are held open have been saved anew. Until
-/// then a write to one would pass for part of what was put back.
+/// Waits until running operations have saved their open files again. Call this after restoring files, because until
+/// then a write to an open file would look like part of the restore.
 pub fn await_holders(store: &Store) {
     for id in disk::names_in(&holders(store)).unwrap_or_default() {
         let holder = id.to_str().and_then(|id| store.find(id).ok());
@@ -182,7 +184,8 @@ pub fn await_holders(store: &Store) {
     }
 }
 
-/// The paths that guard itself has put back after `time`. `read_up_to` spares reading a head twice.
+/// Returns the paths that guard itself has restored since `time`. `read_up_to` is the newest operation that earlier
+/// calls have read, and this call advances it.
 fn restored_since(store: &Store, time: Time, read_up_to: &mut OperationId) -> io::Result<Vec<PathBuf>> {
     let mut newer = Vec::new();
     for id in store.listed().map_err(io::Error::other)?.take_while(|id| id != read_up_to) {

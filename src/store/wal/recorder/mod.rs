@@ -30,29 +30,34 @@ use crate::store::trash::Trashes;
 use crate::store::{Begin, Ending, Event, Head, Kind, OperationId, PathChange, Store, Summary, TurnId};
 use crate::text::escape::escape;
 
-/// A command that defeats capture in a loop must not fill the disk with saying so.
+/// The most gaps that one operation records, so that a command which defeats capture in a loop cannot fill the disk.
 const MOST_GAPS: usize = 20;
-/// How often in a row an operation tries to see and record its paths, before it gives up.
+/// How many times in a row an operation tries to observe its paths before it gives up.
 const PATIENCE_WITH_LOOKS: usize = 4;
 
 /// A journal of up to this many changes is written before the command returns.
 const FEW_CHANGES: usize = 64;
 
 /// Records one running operation in its write-ahead log.
+///
+/// For each change, the caller looks up a [`ChangeTarget`], saves what the change would destroy, and calls
+/// [`Recorder::flush`]. Only then may the change happen. Afterwards the recorder observes what is at the touched paths,
+/// and [`Recorder::close`] turns the log into a journal. If the recorder is dropped without closing, the operation
+/// counts as abandoned and can still be rolled back.
 pub struct Recorder {
     store: Store,
 
     head: Head,
     pub(super) wal: Wal,
     trashes: Trashes,
-    /// Held from the first copy until the log names it.
+    /// Held from the first copy until the log names that copy, so that no clean-up deletes the content in between.
     writer: Option<Arc<Writer>>,
-    /// When its first recorder was last alive, if that died.
+    /// When the operation's original recorder was last alive, if that recorder died.
     pub(super) interrupted: Option<Time>,
     touches: Touches,
     carried: Vec<Carried>,
     has_carried: bool,
-    /// The newest operation that is known not to have put a carried file back.
+    /// The newest operation that has been checked for having restored a carried file.
     followed_up_to: OperationId,
     gaps: Vec<String>,
     failed_looks: usize,
@@ -64,23 +69,24 @@ pub struct Recorder {
 pub struct ChangeTarget<'a> {
     pub path: &'a Path,
     pub found: Option<Stat>,
-    /// It has been deleted, and `path` is only a way to its inode.
+    /// Whether the file has been deleted, so that `path` is only a way to reach its inode.
     pub is_nameless: bool,
     pub(super) slot: SlotId,
-    /// `None` if nothing is there, or the operation made it.
+    /// The node at the path. It is `None` if nothing is there, or if the operation made what is there.
     pub(super) existing: Option<NodeId>,
 }
 
 impl ChangeTarget<'_> {
-    /// Whether it holds something from before the operation.
+    /// Whether the path holds something from before the operation.
     pub fn holds_old(&self) -> bool {
         self.existing.is_some()
     }
 }
 
+/// Why a change could not be recorded.
 #[derive(Debug)]
 pub enum RecordError {
-    /// Somebody else changed this path after the operation did. Going on would lose their version.
+    /// Somebody else changed this path after the operation did. Continuing in this operation would lose their version.
     Overtaken(PathBuf),
     Io(io::Error),
 }
@@ -138,7 +144,7 @@ impl Recorder {
         self.head.begin.turn.as_ref()
     }
 
-    /// The workspace has been renamed while the operation runs.
+    /// Updates the recorder's paths after the workspace has been renamed to `to`.
     pub fn follow_workspace(&mut self, to: &Path) {
         let from = std::mem::replace(&mut self.head.begin.workspace, to.to_owned());
         if let Some(identity) = self.head.begin.identity {
@@ -155,12 +161,13 @@ impl Recorder {
         self.spot(path, disk::lstat(path)?)
     }
 
-    /// `path` is absolute, with no symlink or `..` above it; `found` is what `lstat` just said of it.
+    /// Finds or adds the slot for `path`, which must be absolute and have no symlink or `..` among its parents. `found`
+    /// is what `lstat` has just returned for it.
     pub fn spot<'a>(&mut self, path: &'a Path, found: Option<Stat>) -> Result<ChangeTarget<'a>, RecordError> {
         self.spot_in(None, path, found)
     }
 
-    /// The same, a call quicker for one who knows the folder that it is in.
+    /// Like [`Self::spot`], but saves a system call if the caller has the stat of the parent `folder`.
     pub fn spot_in<'a>(
         &mut self,
         folder: Option<&Stat>,
@@ -192,7 +199,7 @@ impl Recorder {
         })
     }
 
-    /// The node of a folder, found by its inode, so that renames in flight cannot mislead.
+    /// Finds or adds the node of a folder. The lookup goes by inode, so that a rename in progress cannot mislead it.
     fn folder(&mut self, path: &Path) -> Result<NodeId, RecordError> {
         let mut unknown = Vec::new();
         let mut node = NodeId::ROOT;
@@ -215,7 +222,8 @@ impl Recorder {
         Ok(node)
     }
 
-    /// The slot, and its node. A file that the operation made has none until it is observed.
+    /// Finds or adds the slot for `name`, and its node. A file that the operation made has no node until it is
+    /// observed.
     fn enter(
         &mut self,
         folder: NodeId,
@@ -234,7 +242,7 @@ impl Recorder {
         // On a disk that ignores case, a rename may leave either spelling.
         let (other, _) = self.enter_as_spelt(folder, name, path, None)?;
         self.touch_slot(other, Touch::Fill);
-        // FUSE gives each spelling an inode number of its own, and may give this one another at any time.
+        // FUSE gives each spelling its own inode number, and may change the number of a wrong spelling at any time.
         let found = disk::lstat(&own)?.or(found);
         let (slot, node) = self.enter_as_spelt(folder, own.file_name().unwrap_or(name), &own, found)?;
         self.touch_slot(slot, Touch::Fill);
@@ -275,7 +283,7 @@ impl Recorder {
         let held = slot.now.map(|node| log_state.node(node));
         let staged = held.and_then(|node| node.now.as_ref()?.details().staged);
         if staged.is_some() && git_index::staged_digest(path) == staged {
-            // Only `git status` was here: its index counts as the operation's own.
+            // Somebody only refreshed git's index, as `git status` does, so it still counts as the operation's own.
             self.touch_slot(id, Touch::Fill);
             return Ok((id, None));
         }
@@ -292,7 +300,7 @@ impl Recorder {
     fn is_as_seen(&self, id: NodeId, stat: &Stat) -> bool {
         let node = self.state().node(id);
         let seen = node.now.as_ref().map(|state| &state.stat).or(node.was.as_deref());
-        // Through another link, even one that is gone by now, the operation may have changed it since.
+        // The operation may have changed the file since through another hard link, even a link that is gone by now.
         let has_other_links = stat.links > 1 + u32::from(node.kept.is_some());
         let had_other_links = node.saved.is_some() && node.was.as_ref().is_some_and(|was| was.links > 1);
         stat.is_dir() || has_other_links || had_other_links || seen.is_some_and(|seen| seen.looks_like(stat))
@@ -315,7 +323,7 @@ impl Recorder {
         NodeId::at(self.state().nodes.len() - 1)
     }
 
-    /// The spot of an old inode that is known, but has no name any more.
+    /// Returns the target for a deleted file that is still reachable, if the log knows it from before the operation.
     pub fn nameless<'a>(&self, way_to_it: &'a Path, stat: Stat) -> Option<ChangeTarget<'a>> {
         let node = self.state().node_of(&stat).filter(|node| self.state().node(*node).was.is_some())?;
         let slot = self.state().node(node).last_slot;
@@ -343,15 +351,15 @@ impl Recorder {
         }
     }
 
-    /// For a file that guard itself has just moved to the trash, which spares a look at the disk later.
+    /// Records that guard itself has just moved the file to the trash, which saves observing the path later.
     pub fn saw_emptied(&mut self, spot: &ChangeTarget<'_>) {
-        // Unless a call that is still under way may fill it.
+        // With a stronger touch, a call that is still in progress may fill the slot again.
         if self.state().slot(spot.slot).touch == Some(Touch::Vacate) {
             self.wal.record_unstamped(Record::Seen(spot.slot, None, None));
         }
     }
 
-    /// Whether a deletion of what is there has been let through since the last observation.
+    /// Whether a call that may delete what is at `path` has been allowed since the last observation.
     pub fn is_vacating(&self, folder: &Stat, path: &Path) -> bool {
         self.slot_in(folder, path).is_some_and(|slot| self.state().slot(slot).touch >= Some(Touch::Vacate))
     }
@@ -361,7 +369,7 @@ impl Recorder {
         matches!(self.slot_at(path), Ok(Some(slot)) if self.state().slot(slot).before.is_none())
     }
 
-    /// Records nothing.
+    /// Returns the slot of `path` if the log has one. This records nothing.
     pub(super) fn slot_at(&self, path: &Path) -> io::Result<Option<SlotId>> {
         let folder = path.parent().map_or(Ok(None), disk::lstat)?;
         Ok(folder.and_then(|folder| self.slot_in(&folder, path)))
@@ -381,8 +389,8 @@ impl Recorder {
         self.wal.flush().map(|()| self.writer = None)
     }
 
-    /// Whether the making of this spot may go ahead before [`Self::flush`]. It must be a new name in a
-    /// folder that the operation made and is known to be filling, for after a crash `observe` looks there.
+    /// Whether creating this target may go ahead before [`Self::flush`]. It must be a new name in a folder that the
+    /// operation made and that is still touched, because recovery after a crash searches such folders.
     pub fn may_hold_back(&self, spot: &ChangeTarget<'_>) -> bool {
         let folder = self.state().node(self.state().slot(spot.slot).folder);
         spot.found.is_none()
@@ -391,7 +399,7 @@ impl Recorder {
             && self.wal.may_hold_back_slot()
     }
 
-    /// Notes something that was not captured. False if it has been noted before, or too much has.
+    /// Records something that was not captured. Returns false if the gap is already recorded, or if too many are.
     pub fn gap(&mut self, what: &str) -> bool {
         let is_new = self.gaps.len() < MOST_GAPS && !self.gaps.iter().any(|gap| gap == what);
         if is_new {
@@ -411,7 +419,7 @@ impl Recorder {
         self.head.was_appended_to()
     }
 
-    /// Whether it has been told that it is a background job, and that its turn is over.
+    /// Whether the operation has been told that it is a background job whose turn is over.
     pub fn has_outlived_its_turn(&self) -> bool {
         self.must_close()
             && matches!(self.store.head_of(self.id()), Ok(Some(head)) if head.has_outlived_its_turn)
@@ -421,8 +429,8 @@ impl Recorder {
         self.head.heartbeat();
     }
 
-    /// Records how the touched paths are now, so that what others do to them from here on is a conflict.
-    /// It fails if one cannot be looked at, until that has proved to last. Then it is a gap.
+    /// Records the current state of the touched paths, so that later changes by others show as conflicts. This fails if
+    /// a path cannot be observed. After several failures in a row, it records a gap instead.
     pub fn observe_and_flush(&mut self, is_busy: &dyn Fn(&Stat) -> bool) -> io::Result<()> {
         let failure = self.observe_all(is_busy);
         self.failed_looks = if failure.is_some() { self.failed_looks + 1 } else { 0 };
@@ -439,7 +447,7 @@ impl Recorder {
 
     fn observe_all(&mut self, is_busy: &dyn Fn(&Stat) -> bool) -> Option<io::Error> {
         let seen = observe(&mut self.wal, self.interrupted, is_busy);
-        // What is there long after a crash need not be the operation's.
+        // After a crash, the files on the disk may no longer hold what the operation wrote, so they are not hashed.
         if self.interrupted.is_none() {
             written::keep(&self.store, &self.head.id, &self.head.begin, seen.left);
         }
@@ -450,7 +458,7 @@ impl Recorder {
         self.head.append(&Event::Ended(at, ending))
     }
 
-    /// Records nothing: what has not been observed is read off the disk, as any reader would.
+    /// Sums up the changes so far without recording anything. Paths that are not yet observed are read from the disk.
     pub fn summary_so_far(&self) -> Summary {
         if !self.has_unobserved() {
             return Summary::of(&Reduction::of(self.state(), None).changes, &self.store, &self.head.begin).0;
@@ -458,7 +466,7 @@ impl Recorder {
         self.store.find(&self.head.id).map(|operation| operation.summary).unwrap_or_default()
     }
 
-    /// If this fails the operation stays abandoned, and still rolls back.
+    /// Observes the outcome and closes the operation. If this fails, it stays abandoned and can still be rolled back.
     pub fn close(mut self) -> io::Result<Summary> {
         for _ in 0..PATIENCE_WITH_LOOKS {
             if self.observe_and_flush(&|_| false).is_ok() && !self.has_unobserved() {
@@ -466,18 +474,18 @@ impl Recorder {
             }
         }
         self.flush()?;
-        // Closed like this, it would pass for one that changed nothing. Left open, it is read off the disk.
+        // If closed now, the operation would omit its unobserved changes. If left open, readers find them on the disk.
         let is_supervised =
             self.interrupted.is_none() && matches!(self.head.begin.kind, Kind::Exec | Kind::Edits);
         if self.has_unobserved() && is_supervised {
             return Err(io::Error::other("some of the files that it changed cannot be looked at"));
         }
-        // What could not be observed may be gone, and then what was saved of it is all that is left.
+        // An unobserved file may be gone, and its saved copy would then be all that is left of it.
         if !self.has_unobserved() {
             self.release_unneeded()?;
         }
         let reduction = Reduction::of(self.state(), self.interrupted);
-        // Taken first, so that a reader of the closed operation waits for its journal.
+        // The lock is taken before the head is closed, so that a reader of the closed operation waits for its journal.
         let reducing = self.wal.exists().then(|| super::lock_log(&self.store, &self.head.id)).flatten();
         let summary = self.head.close(&self.store, &reduction.changes, reduction.span)?;
         if let Some(lock) = reducing {
@@ -486,7 +494,7 @@ impl Recorder {
         Ok(summary)
     }
 
-    /// If this fails the log stays, and the next reader tries again.
+    /// Turns the log into a journal, in the background if that is slow. After a failure, the next reader tries again.
     fn write_journal(&self, mut reduction: Reduction, lock: fs::File) {
         let is_quick = reduction.changes.len() <= FEW_CHANGES
             && !self.store.has_background_work()
@@ -504,7 +512,7 @@ impl Recorder {
         }
     }
 
-    /// Closes it, and takes it out of the log if it has nothing to show.
+    /// Closes the operation, or removes it from the history if it has neither changes nor gaps.
     pub fn close_or_discard(mut self) -> io::Result<Summary> {
         self.observe_all(&|_| false);
         let has_changes =
@@ -515,7 +523,7 @@ impl Recorder {
         self.discard().map(|()| Summary::default())
     }
 
-    /// For an operation that changed nothing.
+    /// Removes the operation from the history. Call this only if the operation changed nothing.
     pub fn discard(self) -> io::Result<()> {
         self.store.forget(&self.head.id, &self.state().trashes[1..])
     }

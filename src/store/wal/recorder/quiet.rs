@@ -1,5 +1,5 @@
-//! When each path of a running operation was last touched. One that has been quiet for a moment is
-//! observed, so that what others then do to it is known as theirs, however busy other paths are.
+//! Tracks when each path of a running operation was last touched. A path is observed once it has been quiet for a
+//! moment, however busy other paths are, so that later changes to it by others are not taken for the operation's.
 
 use std::io;
 use std::time::Instant;
@@ -9,12 +9,13 @@ use crate::disk::Stat;
 use crate::store::wal::observe::observe_some;
 use crate::store::wal::record::SlotId;
 
+/// The time of the last touch of each slot.
 #[derive(Default)]
 pub(super) struct Touches {
-    /// `None` unless a supervisor keeps the time.
+    /// The current time, or `None` if no supervisor has called [`Recorder::set_time`].
     now: Option<Instant>,
     last: Vec<Option<Instant>>,
-    /// What was touched before this has been looked at. If it is still unobserved, somebody holds it open.
+    /// Slots touched up to this time have been looked at. Any that are still unobserved are held open by a process.
     looked_until: Option<Instant>,
 }
 
@@ -32,7 +33,7 @@ impl Touches {
     }
 }
 
-/// The paths that wait for their first look since they were touched.
+/// How many paths have not been looked at since they were touched, split by whether they have gone quiet.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Waiting {
     pub quiet: usize,
@@ -40,10 +41,10 @@ pub struct Waiting {
 }
 
 impl Recorder {
-    /// The time of the touches that follow.
+    /// Sets the time for the touches that follow.
     pub fn set_time(&mut self, now: Instant) {
         self.touches.now = Some(now);
-        // Records may still wait from an earlier call, and another operation may have come between.
+        // Unwritten records may remain from an earlier call, and another operation may have made a change since then.
         self.wal.stamp_anew();
     }
 
@@ -59,7 +60,7 @@ impl Recorder {
         waiting
     }
 
-    /// As [`Self::observe_and_flush`], for the paths that were last touched at `quiet_since` or before.
+    /// Like [`Self::observe_and_flush`], but only for the paths that were last touched at `quiet_since` or before.
     pub fn observe_quiet(&mut self, quiet_since: Instant, is_busy: &dyn Fn(&Stat) -> bool) -> io::Result<()> {
         let touches = &self.touches;
         let seen = observe_some(&mut self.wal, is_busy, &|slot| touches.of(slot) <= Some(quiet_since));

@@ -1,4 +1,4 @@
-//! What the recorder puts aside before each kind of change.
+//! What the recorder saves before each kind of change.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::store::wal::record::{NodeId, OldContent, Record, Touch, TrashId};
 use crate::store::{Threshold, sync_folder_of, tally};
 
 impl Recorder {
-    /// Before a change to mode, owner, times or xattrs.
+    /// Saves a file's metadata before a change to its mode, owner, times or xattrs.
     pub fn save_meta(&mut self, spot: &ChangeTarget<'_>) {
         self.touch(spot, Touch::Alter);
         if let Some((node, stat)) = spot.existing.zip(spot.found)
@@ -24,7 +24,8 @@ impl Recorder {
         }
     }
 
-    /// Before a file is written. The caller runs the job, and hands its result to [`Self::copied`].
+    /// Prepares to save a file before it is written. The caller runs the job, and passes its result to
+    /// [`Self::copied`]. Returns `None` if no content needs saving.
     pub fn prepare_copy(&mut self, spot: &ChangeTarget<'_>) -> io::Result<Option<CopyJob>> {
         self.save_meta(spot);
         let unsaved = spot.existing.filter(|node| self.state().node(*node).content().is_none());
@@ -37,7 +38,7 @@ impl Recorder {
             content::open(spot.path)
         }?;
         if self.state().node(node).was.as_ref().is_some_and(|was| was.size != stat.size) {
-            // Somebody else wrote to it since its metadata was saved.
+            // Somebody else wrote to the file after its metadata was saved.
             self.wal.record(Record::Meta(node, stat, meta::xattrs(spot.path)));
         }
         log::debug!("saving the content of {}", spot.path.display());
@@ -50,7 +51,7 @@ impl Recorder {
         Ok(Some(CopyJob { node, length: stat.size, source, clone_to, store: self.store.clone(), writer }))
     }
 
-    /// A trash that the file can be moved or linked to. Returns `None` if it must be copied.
+    /// Returns a trash that the file can be moved or linked to, or `None` if the file must be copied.
     fn trash_near(&mut self, spot: &ChangeTarget<'_>) -> io::Result<Option<TrashId>> {
         let Some(found) = spot.found else { return Ok(None) };
         let Some(folder) = self.trashes.near(&self.store, &mut self.head, spot.path, &found)? else {
@@ -63,13 +64,13 @@ impl Recorder {
         Ok(TrashId::try_from(known.unwrap_or(self.wal.state.trashes.len() - 1)).ok())
     }
 
-    /// A path in the trash of the file's own filesystem, for a file that is about to be renamed away.
+    /// Returns a scratch path in the trash on the file's own filesystem, for a file that is about to be renamed away.
     pub fn scratch_near(&mut self, spot: &ChangeTarget<'_>) -> io::Result<Option<PathBuf>> {
         Ok(self.trash_near(spot)?.map(|trash| self.state().trashes[usize::from(trash)].join("scratch")))
     }
 
-    /// Another guard may write between the look at a file and its stamp, which would put the two changes in the
-    /// wrong order. So the file is looked at once more after the stamp.
+    /// Takes a stamp and refreshes the target's stat to match it. Otherwise another operation could write between the
+    /// `lstat` and the stamp, which would put the two changes in the wrong order.
     pub fn as_of_its_stamp<'a>(&mut self, mut spot: ChangeTarget<'a>) -> ChangeTarget<'a> {
         const TRIES: usize = 5;
         if spot.existing.is_none() || self.state().slot(spot.slot).began.is_some() {
@@ -101,12 +102,12 @@ impl Recorder {
         Ok(())
     }
 
-    /// Before a name is deleted or renamed over: the inode gets a link in the trash.
+    /// Saves a file before its name is deleted or renamed over: as a hard link in the trash, or else as a copy.
     pub fn save_inode(&mut self, spot: &ChangeTarget<'_>) -> io::Result<()> {
         let is_in_place = self.state().slot(spot.slot).before == spot.existing;
         let is_untouched = is_in_place && self.is_pristine(spot);
         let saved = self.touch_and_save_inode(spot);
-        // Somebody else has just deleted it, so that deletion is not this operation's.
+        // Somebody else has just deleted the file, so the deletion is not this operation's.
         if is_untouched && saved.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
             let slot = self.state().slot(spot.slot);
             let (folder, name) = (slot.folder, slot.name.clone());
@@ -138,7 +139,8 @@ impl Recorder {
         self.save_content(spot)
     }
 
-    /// False where that cannot be: no trash on its filesystem, no hard links, or somebody else's file.
+    /// Hard-links the file into a trash. Returns false if its filesystem has no trash or no hard links, or if the
+    /// system refuses the link, as it may for another user's file.
     pub fn link_into_trash(&mut self, spot: &ChangeTarget<'_>) -> io::Result<bool> {
         let Some((node, trash)) = spot.existing.zip(self.trash_near(spot)?) else { return Ok(false) };
         let kept = self.state().kept_path(node, trash);
@@ -156,7 +158,7 @@ impl Recorder {
         Ok(true)
     }
 
-    /// Whether nothing of the spot's inode is saved yet, and nothing in it has been touched.
+    /// Whether the target existed before, has neither been copied nor trashed, and has no known entries inside it.
     pub fn is_pristine(&self, spot: &ChangeTarget<'_>) -> bool {
         spot.existing.is_some_and(|id| {
             let node = self.state().node(id);
@@ -164,7 +166,7 @@ impl Recorder {
         })
     }
 
-    /// Deletes a file or a whole tree by renaming it into the trash. False if that cannot be done.
+    /// Deletes a file or a whole folder by renaming it into the trash. Returns false if that cannot be done.
     pub fn move_to_trash(&mut self, spot: &ChangeTarget<'_>) -> io::Result<bool> {
         let can_move =
             |node: &NodeId| self.state().node(*node).kept.is_none() && !self.state().has_slots_in(*node);
@@ -184,7 +186,7 @@ impl Recorder {
         moved
     }
 
-    /// Drops what was saved for changes that never happened. Only once no call can be in flight.
+    /// Deletes what was saved for changes that never happened. Call this only when no system call can be in progress.
     pub(super) fn release_unneeded(&mut self) -> io::Result<()> {
         let log_state = self.state();
         let gone: FxHashSet<NodeId> =
@@ -208,9 +210,9 @@ impl Recorder {
         for unneeded in links.iter().map(|(_, link)| link).chain(&copies) {
             fs::remove_file(unneeded).or_log("drop what was saved in vain");
         }
-        // Blobs that nothing names stay until the next clean-up.
+        // Unneeded content stays in the content store until the next clean-up, so it counts towards the tally.
         tally::count_bytes(&self.store, lingering);
-        // Only the empty ones go.
+        // `remove_dir` removes only the folders that are empty.
         self.trashes.folders().for_each(|folder| drop(fs::remove_dir(folder)));
         Ok(())
     }
