@@ -26,17 +26,17 @@ impl BuildOutput {
     /// Whether `folder`, in the tree at `top`, is or lies in big build output.
     pub fn is_left_out(&mut self, top: &Path, folder: &Path) -> bool {
         let Value::BuildOutput(build) = self.classifier.value(folder, true) else { return false };
-        // A command that names something inside build output gets that much saved.
+        // Build output whose folder starts above `top` is saved, because a command named that part of it.
         build.starts_with(top) && *self.is_big.entry(build).or_insert_with_key(|it| limits::is_big(it))
     }
 
-    /// The tops of the big build output that has been met.
+    /// Returns the top folder of each piece of big build output that the scan has met.
     pub fn big_folders(self) -> impl Iterator<Item = PathBuf> {
         self.is_big.into_iter().filter_map(|(folder, is_big)| is_big.then_some(folder))
     }
 }
 
-/// Lists the folders in `top`, each with its mtime. If all those in `earlier` are as they were, it lists none.
+/// Lists the folders below `top`, each with its mtime. If every folder in `earlier` is unchanged, that list is reused.
 pub fn outline(top: &Path, earlier: Option<&Arc<[(Bytes, Time)]>>) -> Listing {
     if let Some((earlier, handle)) = earlier.zip(disk::open_folder(top).ok())
         && earlier

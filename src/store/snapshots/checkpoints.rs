@@ -1,4 +1,4 @@
-//! The records of checkpoints. A named one never expires, and a prompt's expires with its turn.
+//! The records of checkpoints. A named checkpoint never expires, and a prompt's checkpoint expires with the prompt.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -13,33 +13,33 @@ use crate::store::files::{paths_in, replace_with, unless_missing};
 use crate::store::{Lock, Store, TurnId, Version, lines, new_id, private_folder};
 use crate::text::bytes_json;
 
-/// A workspace as it was at one moment.
+/// A saved state of a whole workspace. This record is small, because the files and folders are in the content store.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Checkpoint {
-    /// For a prompt's checkpoint, the id of its turn.
+    /// The name that the user gave, or for a prompt's checkpoint the id of its turn.
     pub name: String,
     pub at: Time,
     #[serde(with = "bytes_json")]
     pub workspace: PathBuf,
     pub identity: Option<Identity>,
     pub files: u64,
-    /// What it does not hold and why, in words.
+    /// What the checkpoint does not hold and why, in words.
     pub left_out: Vec<String>,
-    /// Its frozen trees.
+    /// The hash from which [`thaw`](super::frozen::thaw) loads the checkpoint's trees.
     pub trees: Hash,
-    /// The path and the version of each added database. One that did not exist has no version.
+    /// The path and the version of each added database. A database that did not exist has no version.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub databases: Vec<(bytes_json::Bytes, Option<Version>)>,
 }
 
 impl Checkpoint {
-    /// It follows its folder through a rename.
+    /// Whether this is a checkpoint of `workspace`, even if the folder has been renamed since.
     pub fn is_of(&self, workspace: &Path) -> bool {
         self.workspace == workspace
             || self.identities(workspace).is_some_and(|(then, now)| then.is_surely(now))
     }
 
-    /// Whether it was made of another folder, which had this one's path.
+    /// Whether the checkpoint was made of another folder than the one that is now at `workspace`.
     pub fn is_foreign_to(&self, workspace: &Path) -> bool {
         // An overlay gives a folder a new birth time when it is first written to.
         let is_another = |(then, now): (Identity, Identity)| {
@@ -74,7 +74,7 @@ impl Checkpoints<'_> {
         self.0.root.join("snapshots/prompts")
     }
 
-    /// Held by whoever adds or drops a named checkpoint.
+    /// Takes the lock that is held while a named checkpoint is added or dropped.
     pub fn lock(&self) -> io::Result<Lock> {
         private_folder(&self.named_folder())?;
         Lock::exclusive(&self.named_folder().with_extension("lock"))

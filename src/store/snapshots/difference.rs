@@ -1,4 +1,4 @@
-//! What differs between two snapshots, less what the history already accounts for.
+//! Finds what differs between two snapshots, apart from the changes that the history already has.
 
 use std::path::{Path, PathBuf};
 
@@ -12,11 +12,11 @@ use crate::disk::path_map::{PathMap, rebased};
 use crate::store::tracks::Track;
 use crate::store::{Content, PathChange, Store, Unsaved, Version};
 
-/// The versions, on each side, of every path that may have changed between two lists of trees.
+/// The earlier and the later version of every path that may have changed between two snapshots.
 pub struct Difference<'a> {
     /// The earlier and the later tree of each top that both snapshots have.
     pairs: Vec<(&'a Tree, &'a Tree)>,
-    /// Each with the place in the sequence at which it was seen.
+    /// The earlier versions, each with the place in the sequence at which it was seen.
     before: PathMap<(Version, u64)>,
     after: PathMap<Version>,
     since: u64,
@@ -49,8 +49,8 @@ impl<'a> Difference<'a> {
                 let version_in = |tree: &Tree, entry: Option<&Entry>| Some(tree.version_of(entry?, &inside));
                 self.insert(old.path_of(&inside), version_in(old, was), version_in(new, now));
             }
-            // What lies inside a folder cannot be compared if one side leaves that out. But build output that has grown too big
-            // can still go back to what it held.
+            // A folder's entries cannot be compared if either side leaves them out. The exception is build output that
+            // has only now grown too big, whose earlier files can still be restored.
             let has_outgrown = new_listing.is_some_and(|new| new.left_out() == Some(Unsaved::BuildOutput));
             if new_listing.is_some()
                 && old_listing.is_some_and(|old| old.left_out().is_some() || (is_left_out && !has_outgrown))
@@ -62,7 +62,7 @@ impl<'a> Difference<'a> {
                 listing.and_then(Listing::packed).map(|it| it.unpack()).unwrap_or_default()
             };
             let (old_names, new_names) = (&unpack(old_listing), &unpack(new_listing.filter(|_| !is_shared)));
-            // What has the same path in another folder has been moved there.
+            // If another folder has this path now, even its entries that look unchanged may have been moved here.
             let is_other_folder = was.zip(now).is_some_and(|(was, now)| was.stat.inode() != now.stat.inode());
             for was in old_names {
                 let now = if is_shared { Some(was) } else { find(new_names, &was.name) };
@@ -74,7 +74,7 @@ impl<'a> Difference<'a> {
             let added = new_names.iter().filter(|now| find(old_names, &now.name).is_none());
             pending.extend(added.map(|now| (inside.join(&now.name), None, Some(now.clone()), false)));
         }
-        // The folders above the top may have gone along with it, or have been made for it.
+        // The folders above the top may have been deleted along with it, or created for it.
         let folders_above = |tree: &Tree, other: &Tree| {
             let above = tree.top().ancestors().skip(1);
             let missing = above.clone().count().saturating_sub(tree.above.len());
@@ -92,7 +92,7 @@ impl<'a> Difference<'a> {
         }
     }
 
-    /// Puts a path's versions in the maps, unless it has some there already.
+    /// Adds a path's versions to `before` and `after`, unless either map has the path already.
     fn insert(&mut self, path: PathBuf, old: Option<Version>, new: Option<Version>) {
         if !self.before.contains(&path) && !self.after.contains(&path) {
             new.map(|version| self.after.insert(path.clone(), version));
@@ -100,7 +100,7 @@ impl<'a> Difference<'a> {
         }
     }
 
-    /// Puts a path's versions in the maps even if they are alike. Returns false if no tree covers the path.
+    /// Adds a path's versions to both maps even if they are alike. Returns false if no tree covers the path.
     fn enter(&mut self, path: &Path) -> bool {
         let covering = self.pairs.iter().find(|(old, new)| old.covers(path) && new.covers(path)).copied();
         if let Some((old, new)) = covering {
@@ -118,15 +118,15 @@ impl<'a> Difference<'a> {
         self.after.take_below(path);
     }
 
-    /// Takes out what `tracks` explain, which are the changes on record since the earlier snapshot. The earlier
-    /// side then shows what those left, so only what happened after them remains.
+    /// Removes the differences that `tracks` explain. The tracks are the changes recorded since the earlier snapshot.
+    /// The earlier side is updated to what they left, so that only what happened after them remains.
     ///
-    /// Returns what happened before them, or between two of them, and is on no record.
+    /// Returns the unrecorded changes that happened before a track, or between two of its runs.
     pub fn account_for(&mut self, tracks: &[Track], earlier: &Position, later: &Position) -> Vec<PathChange> {
         let covered: Vec<_> =
             tracks.iter().map(|track| [self.enter(&track.origin), self.enter(&track.path)]).collect();
         let (mut unrecorded, mut seen) = (Vec::new(), vec![None; tracks.len()]);
-        // A file that was there leaves its path before a new one can take it.
+        // Files that existed are handled first, because a file must leave its path before a new file can take it.
         for had_a_file in [true, false] {
             for (at, track) in tracks.iter().enumerate().filter(|(_, it)| it.before().is_some() == had_a_file)
             {
@@ -153,7 +153,7 @@ impl<'a> Difference<'a> {
         }
         for ((track, seen), covered) in tracks.iter().zip(seen).zip(&covered) {
             let Some(left) = track.after().filter(|_| covered[1]) else { continue };
-            // A change that only moved the file did not save it, but the earlier snapshot did.
+            // A change that only moved the file did not save its content, but the earlier snapshot did.
             let saved =
                 seen.filter(|seen| left.unsaved().is_some() && !left.is_tree() && seen.has_content_of(left));
             let content = saved.map_or_else(|| left.content.clone(), |seen| seen.content.clone());
@@ -162,14 +162,15 @@ impl<'a> Difference<'a> {
         }
 
         for (track, covered) in tracks.iter().zip(covered) {
-            // A folder above a top is not covered, but may be in the maps.
+            // A folder above a top is not covered by any tree, but may be in the maps.
             if !covered[1] && track.is_dir() {
                 self.before.remove(&track.origin);
                 self.after.remove(&track.path);
             }
             let arrived_whole =
                 track.after().is_some_and(|it| it.is_tree() || (track.is_lasting_folder() && !covered[0]));
-            // The scan may have seen any state of a file that was changing meanwhile. The next scan settles it.
+            // The scan may have seen any state of a file that changed while it ran, so the file is left to the next
+            // scan.
             if track.order().1 > later.began.order && !track.is_lasting_folder() {
                 self.ignore(&track.origin);
                 self.ignore(&track.path);
@@ -192,14 +193,14 @@ impl<'a> Difference<'a> {
     }
 }
 
-/// A folder's times follow the names in it, which are compared one by one.
+/// Whether an entry is unchanged. A folder's times are ignored, because its entries are compared one by one.
 fn is_same(was: &Entry, now: &Entry) -> bool {
     let own = |entry: &Entry| (entry.stat.inode(), entry.stat.mode, entry.stat.uid, entry.stat.gid);
     if was.stat.is_dir() { own(was) == own(now) && was.xattrs == now.xattrs } else { was.is_like(now) }
 }
 
-/// What somebody else did to a file before each run of its track. `seen` is the file in the earlier snapshot,
-/// which is known to be older only than the runs that began after `since`.
+/// Returns the unrecorded changes to a file before each run of its track. `seen` is the file's version in the earlier
+/// snapshot, which is known to be older than a run only if the run began after `since`.
 fn gaps_in(track: &Track, seen: Option<&Version>, since: u64) -> Vec<PathChange> {
     let outcomes = track.runs.iter().map(|run| (run.after.as_ref(), run.order.1.saturating_add(1)));
     let starts = [(seen, since)].into_iter().chain(outcomes).zip(&track.runs);
@@ -208,7 +209,7 @@ fn gaps_in(track: &Track, seen: Option<&Version>, since: u64) -> Vec<PathChange>
         let are_folders = [left, found].iter().all(|side| side.is_some_and(|it| it.stat.is_dir()));
         let is_same =
             left.zip(found).map_or(left.is_none() && found.is_none(), |(left, found)| left.is_like(found));
-        // The trash belongs to the operation that filled it.
+        // A trashed file belongs to the operation that deleted it, so this change must not refer to it.
         let found = found.map(|found| match found.content {
             Content::Trashed(_) => Version::unread(Path::new(""), found.stat),
             _ => found.clone(),
@@ -219,7 +220,7 @@ fn gaps_in(track: &Track, seen: Option<&Version>, since: u64) -> Vec<PathChange>
     starts.filter_map(gap).collect()
 }
 
-/// The folders in which something may differ, and those that lead to them.
+/// Returns the folders in which something may differ, along with their ancestors.
 fn folders_to_enter<'a>(old: &Tree, new: &'a Tree) -> FxHashSet<&'a Path> {
     let mut folders = FxHashSet::default();
     for (inside, listing) in &new.folders {

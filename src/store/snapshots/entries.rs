@@ -1,7 +1,7 @@
-//! The entries of one folder, packed as the index has them.
+//! The entries of one folder, packed in the form that the snapshot's index file has.
 //!
-//! Between two calls nearly every folder stays as it was, and unpacking them all would take a third as long
-//! as the walk. So a scan reads them in place, and only those that are compared are unpacked.
+//! Nearly every folder is unchanged between two scans, and unpacking them all would add a third to the time of the
+//! walk. So a scan reads entries in place, and unpacks only those that it must compare.
 
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;
@@ -18,7 +18,7 @@ use crate::platform::bytes::OsStrExt;
 use crate::store::{Content, Unsaved};
 use crate::text::bytes_json;
 
-/// One name in a folder. It is stored by position, so a change to it is a change of the store's format.
+/// One name in a folder. The fields are stored by position, so changing them changes the store's format.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     #[serde(with = "bytes_json")]
@@ -26,19 +26,19 @@ pub struct Entry {
     pub stat: Stat,
     pub xattrs: Xattrs,
     pub content: Content,
-    /// It was read so soon after a change that another might leave its times as they are.
+    /// Whether the file was read so soon after a change that a further change might leave its times the same.
     pub is_racy: bool,
 }
 
 impl Entry {
-    /// Whether both say the same of the disk.
+    /// Whether the two entries describe the same state on the disk.
     pub(super) fn is_like(&self, other: &Self) -> bool {
-        // What could not be saved before may be saved by now, which changes nothing on the disk.
+        // Content that could not be saved before may be saved by now, although the file has not changed.
         let same_content = self.content == other.content || self.unsaved().or(other.unsaved()).is_some();
         self.stat == other.stat && self.xattrs == other.xattrs && same_content
     }
 
-    /// Whether it still holds for as long as the file's times stay.
+    /// Whether the entry can be trusted for as long as the file's times stay the same.
     pub(super) fn is_dependable(&self) -> bool {
         !self.is_racy && self.unsaved().is_none()
     }
@@ -48,7 +48,7 @@ impl Entry {
     }
 }
 
-/// Sorted by name.
+/// The packed entries of one folder, sorted by name.
 #[derive(Debug)]
 pub struct Entries {
     bytes: Bytes,
@@ -62,7 +62,7 @@ enum Bytes {
     New(Box<[u8]>),
 }
 
-/// What is asked of all entries at each call.
+/// Facts about all of a folder's entries, which are stored so that no scan has to unpack the entries for them.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Totals {
     pub count: u64,
@@ -70,7 +70,7 @@ pub struct Totals {
     pub has_left_out: bool,
 }
 
-/// A packed entry. What tells whether it still holds can be read without unpacking the rest.
+/// A packed entry. The fields that tell whether it is still current can be read without unpacking the rest.
 pub struct Record<'a> {
     name: &'a [u8],
     pub stat: Stat,
@@ -92,7 +92,7 @@ impl Entries {
         Self { bytes: Bytes::New(bytes), totals, unpacked: OnceLock::new() }
     }
 
-    /// `None` if the index has no such span.
+    /// Refers to the entries at `span` in a mapped index file. Returns `None` if the span is out of bounds.
     pub fn within(index: &Arc<Mmap>, span: Range<usize>, totals: Totals) -> Option<Self> {
         index.get(span.clone())?;
         Some(Self { bytes: Bytes::InIndex(Arc::clone(index), span), totals, unpacked: OnceLock::new() })
@@ -135,7 +135,7 @@ impl Totals {
 }
 
 impl<'a> Record<'a> {
-    /// The `stat` has a fixed width, since postcard's short numbers are slow to read.
+    /// Appends an entry to `buffer`. The stat has a fixed width, because postcard's varints are slow to read.
     fn pack(entry: &Entry, mut buffer: Vec<u8>) -> Vec<u8> {
         let Stat { dev, ino, born, mode, uid, gid, links, size, mtime: Time(seconds, nanos), ctime } =
             entry.stat;
@@ -165,7 +165,7 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// `None` only for bytes that guard did not write, which the index's checksum keeps out.
+    /// Returns `None` only for bytes that guard did not write, which the index's checksum rules out.
     pub fn unpack(&self) -> Option<Entry> {
         let (xattrs, content, is_racy) = postcard::from_bytes(self.rest).ok()?;
         Some(Entry { name: self.name().into(), stat: self.stat, xattrs, content, is_racy })

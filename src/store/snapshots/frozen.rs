@@ -1,7 +1,8 @@
-//! Keeps trees in the content store, for checkpoints and for what an open call has saved.
+//! Keeps trees in the content store, for checkpoints and for what an unfinished tool call has saved. Such a tree is
+//! called *frozen*.
 //!
-//! Each folder is one object that names the objects of its subfolders. So two frozen trees share all folders in
-//! which nothing differs, and a checkpoint after a small change costs a few kilobytes.
+//! Each folder is one object that names the objects of its subfolders. So two frozen trees share all folders in which
+//! nothing differs, and a checkpoint after a small change costs a few kilobytes.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -38,7 +39,7 @@ enum Link {
 /// The start of a folder's object. Its packed entries follow.
 type FolderHead = (Totals, Vec<(Bytes, Link)>);
 
-/// Returns the hash by which [`thaw`] finds the trees.
+/// Stores the trees, and returns the hash from which [`thaw`] loads them.
 pub fn freeze(trees: &[Tree], writer: &Writer) -> io::Result<Hash> {
     let mut tops = Vec::new();
     for tree in trees {
@@ -94,8 +95,8 @@ pub fn thaw(hash: Hash, content: &ContentStore) -> io::Result<Vec<Tree>> {
     Ok(trees)
 }
 
-/// Calls `visit` with every hash that the frozen trees need, but passes over folders that are marked already.
-/// `visit` is to mark what it is given. Returns false if part of the trees cannot be read.
+/// Calls `visit` with every hash that the frozen trees need, and skips folders that are marked already. `visit` must
+/// mark each hash that it is given. Returns false if part of the trees cannot be read.
 pub fn each_hash(
     hash: Hash,
     content: &ContentStore,

@@ -22,21 +22,22 @@ const WRITTEN_AT_ONCE: usize = 256 << 10;
 /// A folder's totals, and where its entries lie after the table.
 type Place = (Totals, Range<usize>);
 
-/// Where a snapshot stands in history, which tells the recorded changes that it does not show yet.
+/// A snapshot's place in the history, which tells which recorded changes the snapshot does not show yet.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Position {
-    /// The stamps from just before its scan, and from just after.
+    /// The stamp from just before the snapshot's scan. `ended` is the stamp from just after it.
     pub began: Stamp,
     pub ended: Stamp,
     /// The newest operation in the index when the scan began.
     pub newest: Option<OperationId>,
     /// Older operations that had not closed by then.
     pub pending: Vec<OperationId>,
-    /// The tops of its trees, but for those that only a symlink leads to.
+    /// The tops of the snapshot's trees, except for trees that only a symlink leads to.
     #[serde(with = "crate::text::bytes_json::list")]
     pub roots: Vec<PathBuf>,
 }
 
+/// What a workspace held at one moment: its trees, and their place in the history.
 #[derive(Default)]
 pub struct Snapshot {
     pub position: Position,
@@ -44,7 +45,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// For a workspace that has been renamed.
+    /// Rewrites the snapshot's paths for a workspace that has been renamed.
     pub fn rebase(&mut self, from: &Path, to: &Path) {
         self.trees.iter_mut().for_each(|tree| tree.rebase(from, to));
         self.position
@@ -55,7 +56,7 @@ impl Snapshot {
 }
 
 impl SnapshotDir {
-    /// Returns `None` if there is no snapshot, and `InvalidData` if it is damaged.
+    /// Reads the snapshot. Returns `None` if there is none, and an `InvalidData` error if it is damaged.
     pub fn read(&self) -> io::Result<Option<Snapshot>> {
         let file = match File::open(self.index()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -110,12 +111,12 @@ impl SnapshotDir {
         })
     }
 
-    /// Notes that the snapshot on the disk still held at a later position, which spares writing it again.
+    /// Records that the stored snapshot was still current at a later position, which saves writing it again.
     pub fn advance(&self, position: &Position) -> io::Result<()> {
         replace_private(&self.file("position"), &lines::encoded(position))
     }
 
-    /// The next scan then starts from nothing.
+    /// Deletes the snapshot, so that the next scan starts from nothing.
     pub fn remove_snapshot(&self) -> io::Result<()> {
         unless_missing(fs::remove_file(self.index()))
     }

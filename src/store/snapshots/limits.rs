@@ -1,4 +1,4 @@
-//! What a snapshot leaves out, and which folders get none. All of it can be asked without taking one.
+//! What a snapshot leaves out, and which workspaces get no snapshot. These questions can be asked without taking one.
 
 use std::path::Path;
 use std::time::Duration;
@@ -15,13 +15,13 @@ use crate::store::{Threshold, Unsaved, replace_private};
 use crate::text::words;
 
 const MOST_ENTRIES: u64 = 400_000;
-/// Build output, or a folder behind a symlink, counts as big past either of these.
+/// Build output, or a folder behind a symlink, counts as big if it has more entries or more bytes than this.
 const BIG_ENTRIES: usize = 5_000;
 const BIG_BYTES: u64 = 64 << 20;
-/// Finding that a workspace does not fit takes seconds, so the answer is kept this long.
+/// Finding that a workspace is too large takes seconds, so the refusal is remembered for this long.
 const REFUSED_FOR: Duration = Duration::from_secs(3600);
 
-/// Why this workspace gets no snapshot. Until its first one, that takes a walk.
+/// Returns why this workspace gets no snapshot, if it gets none. Before its first snapshot, this walks the workspace.
 pub fn why_not(places: &Places) -> Option<String> {
     let dir = SnapshotDir::of(&places.store, &places.workspace);
     let has_too_many = || !dir.has_snapshot() && survey(places, &places.workspace, None).is_too_large;
@@ -52,7 +52,7 @@ impl SnapshotDir {
         replace_private(&self.file("refused"), why.as_bytes())
     }
 
-    /// Refuses further snapshots if the workspace has grown to so many entries.
+    /// Refuses further snapshots if `count`, the number of entries in the workspace, is over the limit.
     pub fn check_entries(&self, count: u64) {
         if count > MOST_ENTRIES {
             self.refuse_for_entries();
@@ -67,7 +67,7 @@ impl SnapshotDir {
     }
 }
 
-/// Why a snapshot could not bring back all of `path`, if a command that names it destroyed it.
+/// Returns why a snapshot could not restore all of `path` after a command destroyed it, or `None` if it could.
 pub fn left_out(places: &Places, path: &Path) -> Option<String> {
     let found = survey(places, path, None);
     let too_much =
@@ -75,8 +75,8 @@ pub fn left_out(places: &Places, path: &Path) -> Option<String> {
     too_much.or(found.first_left_out)
 }
 
-/// Whether `top` has too many entries, or more than `room` bytes. Huge files do not count, since each of those
-/// can be left out by itself.
+/// Whether `top` has too many entries, or more than `room` bytes. Huge files do not count, because each can be left out
+/// by itself.
 pub fn exceeds(places: &Places, top: &Path, room: u64) -> bool {
     survey(places, top, Some(room)).is_too_large
 }
@@ -101,7 +101,7 @@ struct Survey {
     first_left_out: Option<String>,
 }
 
-/// Goes through `top` as a snapshot would, but reads no file.
+/// Walks `top` as a snapshot would, but reads no file.
 fn survey(places: &Places, top: &Path, room: Option<u64>) -> Survey {
     let classifier = ValueClassifier::new(&places.workspace, &places.home);
     let is_build_top =
@@ -109,7 +109,7 @@ fn survey(places: &Places, top: &Path, room: Option<u64>) -> Survey {
     let (mut found, mut entries, mut bytes) = (Survey::default(), 0, 0);
     let mut walk = WalkDir::new(top).follow_root_links(false).into_iter();
     while let Some(entry) = walk.next().filter(|_| !found.is_too_large) {
-        // An unreadable folder has been noted when it was met.
+        // An unreadable folder was already noted when the walk reached the folder itself.
         let Ok(entry) = entry else { continue };
         let Ok(Some(stat)) = crate::disk::lstat(entry.path()) else { continue };
         let (path, mut why) = (entry.path(), None);

@@ -45,7 +45,7 @@ impl SnapshotDir {
         Ok(paths_in(&store.root.join("snapshots/workspaces"))?.into_iter().map(Self).collect())
     }
 
-    /// Held by whoever scans the workspace or changes its snapshot. Its date says when that last was.
+    /// Takes the lock for scanning the workspace or changing its snapshot. The lock file's mtime records the last use.
     pub fn lock(&self) -> io::Result<Lock> {
         private_folder(&self.0)?;
         let lock = Lock::exclusive(&self.file("lock"))?;
@@ -61,24 +61,24 @@ impl SnapshotDir {
         Some(disk::lstat(&self.file("lock")).ok()??.mtime)
     }
 
-    /// The bytes that the snapshot takes beside its content.
+    /// The size of the snapshot's index file, without the content that it names.
     pub fn size(&self) -> u64 {
         self.index().metadata().map_or(0, |info| info.len())
     }
 
-    /// The file of the open call that has this key.
+    /// Returns the record file of the unfinished tool call or command that has this key.
     pub fn call_file(&self, store_root: &Path, key: &str) -> PathBuf {
         open_calls(store_root).join(self.name()).with_extension(call_name(key))
     }
 
-    /// The files of the calls that are open in the workspace.
+    /// Returns the record files of the workspace's unfinished calls.
     pub fn call_files(&self, store_root: &Path) -> io::Result<Vec<PathBuf>> {
         let mut files = paths_in(&open_calls(store_root))?;
         files.retain(|file| file.file_stem() == Some(self.name()));
         Ok(files)
     }
 
-    /// Deletes the snapshot, and the calls that depend on it. It waits for a scan that is under way.
+    /// Deletes the snapshot, and the records of calls that depend on it. This waits for a scan that is under way.
     pub(super) fn remove(&self, store_root: &Path) -> io::Result<()> {
         let _lock = Lock::exclusive(&self.file("lock"))?;
         let files = paths_in(&self.0)?.into_iter().filter(|file| !file.ends_with("lock"));
@@ -101,12 +101,12 @@ impl SnapshotDir {
     }
 }
 
-/// Holds a file for each call that has begun and not ended. Each names the frozen trees that it needs.
+/// Returns the folder with a record for each call that has begun and not ended. A record names the trees that it needs.
 pub fn open_calls(store_root: &Path) -> PathBuf {
     store_root.join("snapshots/calls")
 }
 
-/// The extension of the file of the call with this key, in whichever workspace it is open.
+/// Returns the file extension of the record of the call with this key. It is the same in every workspace.
 pub fn call_name(key: &str) -> String {
     blake3::hash(key.as_bytes()).to_hex()[..24].into()
 }

@@ -1,8 +1,8 @@
-//! Works out which file of a later snapshot is which of the earlier one, and so makes changes of versions.
+//! Matches the files of a later snapshot with those of an earlier snapshot, and turns the pairs into changes.
 //!
-//! An inode's number is used again after a delete, macOS lowers birth times, and FUSE and overlays change
-//! numbers as they please. So a match takes more than a number. A wrong guess costs only words: a move that is
-//! missed is undone as a deletion and a creation, and content is compared whatever is matched.
+//! An inode number alone proves no match: numbers are reused after a deletion, macOS can lower birth times, and FUSE
+//! and overlays change numbers freely. A wrong guess affects only how a change is described. A missed move is undone as
+//! a deletion and a creation, and content is compared whichever files are matched.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,7 @@ use crate::store::{PathChange, Store, Version};
 const LARGEST_CHECKED_FOR_APPEND: u64 = 16 << 20;
 
 struct Pairing {
-    /// The earlier versions that have no successor yet.
+    /// The earlier versions that have not been matched yet.
     before: PathMap<(Version, u64)>,
     moves: FolderMoves,
 }
@@ -56,7 +56,7 @@ pub fn pair(
         let change = PathChange { from, ..PathChange::between(path, Some(old), Some(new), (since, seen)) };
         changes.extend(classify(change, has_moved, store));
     }
-    // Whether a file is still in a folder that is now left out is not known, so its deletion is not reported.
+    // A file in a folder that is now left out may still be there, so its deletion is not reported.
     let left_out = changes.iter().filter(|change| change.after.as_ref().is_some_and(Version::is_tree));
     let left_out: PathMap<()> = left_out.map(|change| (change.path_before().to_owned(), ())).collect();
     let deletion = |(path, (old, since))| {
@@ -64,8 +64,8 @@ pub fn pair(
         PathChange { kind: change.kind.filter(|_| left_out.nearest(&change.path).is_none()), ..change }
     };
     changes.extend(pairing.before.into_entries().map(deletion));
-    // Moves are put in order together, and must follow all that is on record of their files. That includes a file
-    // which only went along with its folder, and so has no change of its own.
+    // All moves get one place in the order, which must come after every recorded change to their files. That includes a
+    // file which was only carried along with its folder, and so has no change of its own.
     let latest = changes.iter().filter(|change| change.before.is_some()).map(|change| change.order.0).max();
     let latest = latest.max(latest_carried);
     for change in changes.iter_mut().filter(|change| change.from.is_some()) {
@@ -81,7 +81,7 @@ impl Pairing {
         self.before.remove(&path).map(|(version, since)| (path, version, since))
     }
 
-    /// Goes through `after` from the top down, so that a folder's move is known before its files are met.
+    /// Finds the origin of each version in `after`. It goes top down, so a folder's move is known before its files.
     fn match_by_inode(&mut self, after: &PathMap<Version>) -> Vec<Origin> {
         let is_same_inode = |one: &Version, other: &Version| {
             (one.stat.inode(), one.stat.file_type()) == (other.stat.inode(), other.stat.file_type())
@@ -114,7 +114,7 @@ impl Pairing {
                         .get(from)
                         .is_some_and(|(old, _)| may_have_moved(old, new) || holds_the_same())
             };
-            // It may be back at its old path, though its old folder has moved away.
+            // The file may be back at its old path, although its old folder has moved away.
             let own_path = [path.to_owned()];
             let from = departed
                 .get(&new.stat.inode())
@@ -131,13 +131,13 @@ impl Pairing {
         after.iter().map(origin_of).collect()
     }
 
-    /// A file that is gone, and a new one with the same bytes, are a rename if nothing else has those bytes.
+    /// Treats a deleted file and a new file with the same bytes as a rename, if no other unmatched file has them.
     fn match_by_content(&mut self, after: &PathMap<Version>, origins: &mut [Origin]) {
         let telling =
             |version: &Version| version.hash().filter(|_| version.stat.size > 0 && version.stat.links == 1);
         let mut ends: FxHashMap<Hash, (Vec<PathBuf>, Vec<usize>)> = FxHashMap::default();
         for (at, (path, new)) in after.iter().enumerate().filter(|(at, _)| origins[*at].is_none()) {
-            // git's files are undone by their meaning, which their bytes do not tell.
+            // git's own files are undone according to their meaning, so equal bytes do not make them a rename.
             if let Some(hash) = telling(new).filter(|_| git::name_in_git_folder(path).is_none()) {
                 ends.entry(hash).or_default().1.push(at);
             }
@@ -153,11 +153,11 @@ impl Pairing {
     }
 }
 
-/// Whether anything but the inode's number speaks for a move.
+/// Whether anything besides the inode number suggests that `old` and `new` are the same file.
 fn may_have_moved(old: &Version, new: &Version) -> bool {
     let (was, now) = (&old.stat, &new.stat);
     let has_same_bytes = was.size > 0 && old.hash().is_some() && old.hash() == new.hash();
-    // Folders that were made together look alike, and an undo may give one the number and the time of another.
+    // Folders made together look alike, and an undo may give one folder the inode number and mtime of another.
     let looks_the_same = (was.size, was.mtime) == (now.size, now.mtime) && (!was.is_dir() || was.born == 0);
     (was.born != 0 && was.born == now.born) || looks_the_same || has_same_bytes
 }
@@ -169,7 +169,7 @@ fn classify(mut change: PathChange, has_moved: bool, store: &Store) -> Option<Pa
     let is_linked = old.has_other_names() || new.has_other_names();
     change.rewritten |=
         (old.is_tree() || new.is_tree()) && (was.mtime != now.mtime || old.is_tree() != new.is_tree());
-    // A copy in the place of a hard link has the same bytes, but must be replaced for the link to come back.
+    // A copy that replaced a hard link has the same bytes, but an undo must replace it to restore the link.
     change.rewritten |= is_linked && was.inode() != now.inode();
     let has_new_metadata = !old.is_like(new)
         || (was.mtime != now.mtime && !was.is_dir())
@@ -182,7 +182,7 @@ fn classify(mut change: PathChange, has_moved: bool, store: &Store) -> Option<Pa
         () if change.rewritten && has_only_grown(old, new, &change.path) => Some(ChangeKind::Append),
         () if change.rewritten => Some(ChangeKind::Modify),
         () if has_new_metadata => Some(ChangeKind::Metadata),
-        // An undo links the file's lost names to this one again.
+        // Only the link count changed. The change is kept so that an undo can link the lost names to this file again.
         () if is_linked && was.links != now.links => None,
         () => return None,
     };

@@ -1,4 +1,4 @@
-//! Reads one file for a scan, and saves its content unless the earlier snapshot has that.
+//! Reads one file for a scan, and saves its content unless the earlier snapshot already has it.
 
 use std::ffi::OsStr;
 use std::io;
@@ -34,11 +34,11 @@ pub struct Rules<'a> {
 /// Why the tops of a scan are wanted, which decides how much of them is saved.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tops {
-    /// Each is a project, with build output of its own.
+    /// Each top is a project, with build output of its own.
     Workspaces,
-    /// A command names them. Each is saved if it fits.
+    /// A command names the tops. Each is saved if it fits in the store.
     Named,
-    /// Symlinks lead to them. Each is saved if it is not big.
+    /// Symlinks lead to the tops. Each is saved if it is not big.
     Linked,
 }
 
@@ -46,13 +46,13 @@ pub enum Tops {
 #[derive(Default)]
 pub struct ScanTotals {
     pub differs: AtomicBool,
-    /// Bytes, with a page more for each file.
+    /// The bytes that have been read, plus one page for each file to stand for the cost of opening it.
     pub read: AtomicU64,
 }
 
 pub struct Reader<'a> {
     old: &'a Tree,
-    /// Finds the saved content of a file that has moved.
+    /// The earlier entries by inode, for finding the saved content of a file that has moved.
     by_inode: OnceLock<FxHashMap<(u64, u64), Record<'a>>>,
     rules: &'a Rules<'a>,
     began: i64,
@@ -74,13 +74,13 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Returns `None` if nothing is there.
+    /// Makes the entry for `path`, and saves the file if it changed. Returns `None` if nothing is there.
     pub fn read(&self, path: &Path, name: &OsStr, old: Option<&Entry>) -> Option<Entry> {
         let mut entry = None;
         for _ in 0..TRIES {
             let mut stat = match disk::lstat(path) {
                 Ok(stat) => stat?,
-                // A failing disk or a dead mount is no deletion.
+                // A failing disk or a dead mount must not look like a deletion.
                 Err(_) => return old.cloned(),
             };
             let content = match disk::read_link(path, &stat) {
@@ -104,8 +104,8 @@ impl<'a> Reader<'a> {
         entry
     }
 
-    /// git's rule. File times come from a clock that ticks every few milliseconds, or on FAT and HFS+,
-    /// whose times are round, every second or two.
+    /// Whether the file changed so recently that another write could leave its times the same, which git calls "racy".
+    /// File times advance every few milliseconds, or only every second or two on FAT and HFS+.
     fn is_racy(&self, stat: &Stat) -> bool {
         let tick = if has_round_times(stat) { 3_000_000_000 } else { clock::LAG };
         stat.ctime > self.began - tick
@@ -122,11 +122,11 @@ impl<'a> Reader<'a> {
         let store = |stat: &mut Stat| {
             let (source, writer) = (content::open(path)?, self.rules.writer);
             if let Some(hash) = writer.put_without_copy(path, &source, stat.size) {
-                // A link moves the file's ctime.
+                // Making a hard link changes the file's ctime, so the stat is read again.
                 *stat = metadata::fstat(&source)?;
                 return Ok(hash);
             }
-            // One huge file must not crowd out all the small ones. Most of a known file is stored already.
+            // A large new file must not use up the room of all the small files. A known file is mostly stored already.
             let is_huge_and_new = stat.size >= Threshold::Large.bytes() && earlier.is_none();
             if is_huge_and_new && metadata::allocated_bytes(&source.metadata()?) > writer.room() / 4 * 3 {
                 return Err(io::ErrorKind::StorageFull.into());
@@ -146,8 +146,8 @@ impl<'a> Reader<'a> {
 /// Whether the file surely holds what it held at the earlier scan.
 fn is_unwritten(path: &Path, earlier: &Entry, now: &Stat) -> bool {
     let is_same_file = (earlier.stat.inode(), earlier.stat.size) == (now.inode(), now.size);
-    // Reading gigabytes again after each rename or chmod would stall the command. git dates a pack anew whenever
-    // it finds that it has an object already.
+    // A huge file is trusted by its mtime, because reading gigabytes after each rename or chmod would stall the
+    // command. A git pack is trusted while it stays read-only, because git updates its mtime when it reuses an object.
     let is_only_touched = now.size >= Threshold::Swap.bytes() && earlier.stat.mtime == now.mtime;
     let is_git_pack = || path.extension().is_some_and(|it| it == "pack") && git::is_object(path);
     let stayed_read_only = (earlier.stat.mode | now.mode) & 0o222 == 0 && earlier.stat.born == now.born;

@@ -1,7 +1,7 @@
 //! Brings a snapshot up to date with the disk, on several threads.
 //!
-//! A file whose inode, size, mtime and ctime are what they were costs one `stat`, and a folder whose own
-//! are is not even listed. Nothing that goes wrong with one file stops the scan: that file is left out.
+//! A file whose inode, size, mtime and ctime are unchanged costs one `stat`, and an unchanged folder is not even
+//! listed. A problem with one file never stops the scan, which leaves that file out.
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
@@ -27,21 +27,21 @@ use crate::text::bytes_json::Bytes;
 
 /// Threads share a large folder in batches of this many entries.
 const BATCH: usize = 32;
-/// Up to this many entries, a folder is first tried as a whole on one thread.
+/// A folder of up to this many entries is first checked as a whole, on one thread.
 const SMALL_FOLDER: usize = 512;
-/// Reading racy files again is cheaper than writing the index, up to this much.
+/// Up to this many bytes, reading racy files again at the next scan is cheaper than writing a new index.
 const CHEAP_TO_READ_AGAIN: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Scan {
     pub trees: Vec<Tree>,
-    /// Whether any of them says something other than the earlier one did.
+    /// Whether any of the trees differs from its earlier tree.
     pub differs: bool,
-    /// Whether storing them would spare the next scan much reading.
+    /// Whether storing the trees would save the next scan much reading.
     pub has_read_much: bool,
 }
 
-/// Looks at each of `tops`, and stores the files that the `earlier` trees do not have as they now are.
+/// Scans each of `tops`, and stores the files that are new or have changed since the `earlier` trees.
 pub fn scan(tops: &[PathBuf], earlier: &[Tree], rules: &Rules<'_>) -> Scan {
     let earlier: PathMap<&Tree> = earlier.iter().map(|tree| (tree.top().to_owned(), tree)).collect();
     let (totals, mut spellings, mut scan) = (ScanTotals::default(), Spellings::default(), Scan::default());
@@ -71,7 +71,7 @@ struct Scanner<'a> {
 struct Folder {
     inside: PathBuf,
     is_unchanged: bool,
-    /// Its mode, or that of a folder above, shuts its owner out.
+    /// Whether the mode of this folder, or of a folder above it, locks its owner out.
     is_locked: bool,
 }
 
@@ -81,7 +81,7 @@ impl Scanner<'_> {
         let mut tree = Tree::empty(top);
         let above = top.ancestors().skip(1).map(|folder| disk::lstat(folder).ok().flatten());
         tree.above = above.flatten().filter(Stat::is_dir).collect();
-        // A named file that is not there yet shows no change when its folder goes.
+        // If the top does not exist, only the folders above it can show that its parent was created or deleted.
         if tree.above.len() != self.old.above.len() {
             self.reader.totals.differs.store(true, Relaxed);
         }
@@ -109,7 +109,7 @@ impl Scanner<'_> {
             return tree;
         }
         let root = Folder::top(&root.stat, is_unchanged);
-        // A locked folder is opened up for the moment of each call, which only one thread can do.
+        // Reading a locked folder changes its mode for the length of each call, so only one thread may read those.
         let by_lock = |folders: Vec<Folder>| folders.into_iter().partition(|folder| folder.is_locked);
         let (mut locked, open): (Vec<_>, _) = by_lock(vec![root]);
         let visits = parallel::explore(open, |folder| {
@@ -133,7 +133,7 @@ impl Scanner<'_> {
         tree
     }
 
-    /// Also returns the folders in it.
+    /// Returns a folder's listing, and its subfolders.
     fn visit(&self, folder: &Folder) -> (Listing, Vec<Folder>) {
         let (earlier, path) = (self.old.listing(&folder.inside), self.old.path_of(&folder.inside));
         if let Some(known @ Listing::Outline(times)) = earlier.filter(|_| folder.is_unchanged) {
@@ -141,7 +141,7 @@ impl Scanner<'_> {
             self.reader.totals.differs.fetch_or(!listing.is_shared_with(known), Relaxed);
             return (listing, Vec::new());
         }
-        // Only a folder that has changed is asked about, so that an idle workspace pays nothing for this.
+        // Only a changed folder is checked for being big build output, so that an idle workspace costs nothing here.
         let is_big =
             || self.builds.lock().unwrap_or_else(PoisonError::into_inner).is_left_out(self.old.top(), &path);
         if (!folder.is_unchanged || earlier.is_none()) && is_big() {
@@ -151,10 +151,10 @@ impl Scanner<'_> {
     }
 
     fn list(&self, folder: &Folder, path: &Path, earlier: Option<&Arc<Entries>>) -> (Listing, Vec<Folder>) {
-        // Without it, each entry is looked at by its path, which also gets past long names and locks.
+        // Without the handle, each entry is read by its path, which also copes with long paths and locked folders.
         let handle = disk::open_folder(path).ok().filter(|_| self.rules.trusts_earlier);
         let known = earlier.map_or_else(Vec::new, |entries| entries.all_records());
-        // The usual case, which needs nothing gathered.
+        // Usually nothing in the folder has changed, and its earlier entries are reused as they are.
         if let Some((earlier, handle)) = earlier.zip(handle.as_ref())
             && folder.is_unchanged
             && known.len() <= SMALL_FOLDER
@@ -210,13 +210,13 @@ impl Scanner<'_> {
         (Listing::Entries(Arc::new(entries)), below)
     }
 
-    /// Sorted. A folder that has vanished has none.
+    /// Returns the sorted names in a folder, without guard's own folders. A folder that has vanished has no names.
     fn names_in(&self, folder: &Path) -> io::Result<Vec<OsString>> {
         let mut names = match disk::names_in(folder) {
             Err(error) if is_gone(&error) => Vec::new(),
             names => names?,
         };
-        // One that can be listed but not entered must not pass for empty.
+        // A folder that can be listed but not entered must fail here, or it would look empty.
         if let Some(first) = names.first() {
             disk::lstat(&folder.join(first))?;
         }
@@ -251,7 +251,7 @@ impl Folder {
     fn top(stat: &Stat, has_same_stat: bool) -> Self {
         Self {
             inside: PathBuf::new(),
-            // Disks with round times may not date a folder at all when its names change.
+            // A disk with coarse times may not update a folder's times at all when its entries change.
             is_unchanged: has_same_stat && !has_round_times(stat),
             is_locked: stat.mode & 0o500 != 0o500 && stat.is_mine(),
         }
@@ -264,7 +264,7 @@ impl Folder {
     }
 }
 
-/// The one call that an unchanged file costs.
+/// Whether the file is as its record says. This `stat` is the only system call that an unchanged file costs.
 fn is_current(record: &Record<'_>, folder: &OpenFolder) -> bool {
     let telling = |stat: &Stat| (stat.inode(), stat.size, stat.mode, stat.mtime, stat.ctime);
     record.is_dependable

@@ -1,6 +1,6 @@
-//! What a snapshot knows of one file or folder, and of all below it.
+//! What a snapshot knows of one file or folder, and of everything below it.
 //!
-//! These types are stored by position, so a change to any of them is a change of the store's format.
+//! The fields of these types are stored by position, so changing any of them changes the store's format.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -18,7 +18,10 @@ use crate::disk::{Stat, Time};
 use crate::store::{Content, Unsaved, Version};
 use crate::text::bytes_json::{self, Bytes};
 
-/// One file or folder, the *top*, with all below it. `E` stands for a folder's entries, which the index file
+/// A snapshot of one file or folder, called the *top*, and of everything below it.
+///
+/// A tree holds stats and hashes, while the files' bytes are in the content store. It can describe a top that does not
+/// exist, and it marks each folder that the scan left out. `E` is the type of a folder's entries, which the index file
 /// holds in another form.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Tree<E = Arc<Entries>> {
@@ -26,18 +29,19 @@ pub struct Tree<E = Arc<Entries>> {
     pub(in crate::store) top: PathBuf,
     /// The folders above the top, from its parent upwards.
     pub(in crate::store) above: Vec<Stat>,
-    /// `None` if nothing is there.
+    /// The entry of the top itself, or `None` if nothing is there.
     pub(in crate::store) root: Option<Entry>,
-    /// By path below the top, whose own is empty. Flat, so that no depth of folders needs a deep stack.
+    /// Each folder's listing by its path below the top, which is empty for the top. The map is flat to avoid recursion.
     pub(in crate::store) folders: FxHashMap<Bytes, Listing<E>>,
 }
 
+/// What a tree knows about the inside of one folder.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Listing<E = Arc<Entries>> {
-    /// Shared with the earlier snapshot where nothing changed.
+    /// The folder's entries. They are shared with the earlier snapshot if none of them changed.
     Entries(E),
     LeftOut(Unsaved),
-    /// Big build output, of which only each folder's mtime is known. That shows whether a file came or went.
+    /// Big build output. Only the mtime of each folder is kept, which shows whether a file was added or removed.
     Outline(Arc<[(Bytes, Time)]>),
 }
 
@@ -50,7 +54,7 @@ impl Listing {
         self.packed().map_or(&[], |entries| entries.unpacked())
     }
 
-    /// Whether a scan took one from the other, so that all in it is the same.
+    /// Whether a scan reused one listing for the other, which means that all their entries are the same.
     pub(super) fn is_shared_with(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Entries(one), Self::Entries(other)) => Arc::ptr_eq(one, other),
@@ -99,12 +103,12 @@ impl Tree {
         &self.top
     }
 
-    /// For a folder that has been renamed since: if the top lay in `from`, it now lies in `to`.
+    /// Follows a renamed folder: a top at or below `from` gets the matching path below `to`.
     pub fn rebase(&mut self, from: &Path, to: &Path) {
         self.top = crate::disk::path_map::rebased(&self.top, from, to);
     }
 
-    /// `Path::join` would end the top's own path with a slash.
+    /// Returns the full path of `inside`. A plain `Path::join` would add a trailing slash to the top's own path.
     pub(super) fn path_of(&self, inside: &Path) -> PathBuf {
         if inside.as_os_str().is_empty() { self.top.clone() } else { self.top.join(inside) }
     }
@@ -120,7 +124,8 @@ impl Tree {
         }
     }
 
-    /// A folder that is left out stands for all in it, and has the mtime of the newest folder in its outline.
+    /// Returns the version at `inside`. A folder that is left out stands for everything in it, and takes the newest
+    /// mtime in its outline.
     pub(super) fn version_at(&self, inside: &Path) -> Option<Version> {
         Some(self.version_of(self.entry_at(inside)?, inside))
     }
@@ -138,13 +143,13 @@ impl Tree {
         version
     }
 
-    /// Of all that lies below the top.
+    /// Returns the records of everything below the top.
     pub(super) fn records(&self) -> impl Iterator<Item = Record<'_>> {
         self.folders.values().filter_map(Listing::packed).flat_map(|entries| entries.records())
     }
 
-    /// On a disk that ignores case, the top may have another spelling by now. This is the tree of that name, at which
-    /// there was nothing.
+    /// On a disk that ignores case, the top may have been renamed to another spelling. If so, returns an empty tree for
+    /// the new spelling, since nothing had that name when this tree was scanned.
     pub fn of_new_spelling(&self, spellings: &mut Spellings) -> Option<Self> {
         Some(Self { above: self.above.clone(), ..Self::empty(&spellings.respelt(self.top())?) })
     }
@@ -167,7 +172,7 @@ impl Tree {
         own.chain(self.records().filter_map(|record| record.hash()))
     }
 
-    /// What is not in it, by path.
+    /// Returns the paths that the tree leaves out, sorted, each with the reason.
     pub fn left_out(&self) -> Vec<(PathBuf, Unsaved)> {
         let mut found =
             Vec::from_iter(self.root.as_ref().and_then(Entry::unsaved).map(|why| (self.top.clone(), why)));
@@ -183,7 +188,7 @@ impl Tree {
         found
     }
 
-    /// The symlinks whose text may lead out of the tree.
+    /// Returns the symlinks whose targets may be outside the tree.
     pub fn outward_links(&self) -> Vec<PathBuf> {
         let mut links = Vec::new();
         for (inside, listing) in &self.folders {
@@ -215,7 +220,7 @@ impl Tree {
         listing.left_out().map(|_| self.path_of(folder))
     }
 
-    /// Puts `listing` in the place of a folder's own, and of all below it.
+    /// Replaces a folder's listing with `listing`, and drops the listings of all folders below it.
     pub(super) fn leave_out(&mut self, inside: &Path, listing: Listing) {
         let inside = inside.as_os_str();
         self.folders
