@@ -1,4 +1,4 @@
-//! Decides what expires: derived data before source, and old before new.
+//! Decides what expires. Build output and caches go before work, and old data goes before new.
 
 use std::collections::BTreeMap;
 
@@ -16,12 +16,12 @@ use crate::store::Operation;
 use crate::store::snapshots::SnapshotDir;
 use crate::store::space::FreeSpace;
 
-/// A snapshot can be taken again, so it goes once it has not been used for this long.
+/// A snapshot can be taken again, so it expires once it has been unused for this long.
 const IDLE_SNAPSHOT: Duration = Duration::from_secs(7 * 24 * 3600);
 
 const SNAPSHOT_IN_USE: Duration = Duration::from_secs(3600);
 
-/// The lots of one holder that go.
+/// The groups of one holder that expire, by their indexes in [`Holder::groups`].
 pub struct Expiring {
     pub groups: Vec<usize>,
     pub cause: Cause,
@@ -29,14 +29,15 @@ pub struct Expiring {
     pub bytes: u64,
 }
 
+/// A plan of what to delete from an [`Inventory`]. Making the plan deletes nothing.
 pub struct Choice<'a> {
     holders: &'a [Holder],
-    /// By the holder's place in the survey.
+    /// What expires, by the holder's index in the inventory.
     pub expiring: BTreeMap<usize, Expiring>,
     pub pinned: BTreeMap<usize, Pin>,
-    /// How many links the trash has left to each shared inode.
+    /// How many links to each hard-linked inode would remain in the trash.
     links: FxHashMap<(u64, u64), u32>,
-    /// Bytes left on each device.
+    /// How many bytes would remain on each device.
     held: BTreeMap<u64, u64>,
 }
 
@@ -69,7 +70,7 @@ impl<'a> Choice<'a> {
         left
     }
 
-    /// What the picked operations alone hold.
+    /// Returns how much deleting the operations that `filter` picks would free.
     pub fn held_by(mut self, filter: Filter<'_>) -> Usage {
         for (holder, group) in self.groups(|holder, _| is_picked(holder, filter, &[])) {
             self.expire(holder, group, Cause::Emptied);
@@ -80,7 +81,7 @@ impl<'a> Choice<'a> {
         Usage { operations, files: sum(|it| it.files), bytes: sum(|it| it.bytes) }
     }
 
-    /// With a filter, only the `snapshots` go along with the picked operations.
+    /// Chooses all saved data. With a filter, it chooses only the picked operations and the given `snapshots`.
     pub fn everything(mut self, filter: Filter<'_>, snapshots: &[SnapshotDir]) -> Self {
         self.take(Cause::Emptied, |holder, _| is_picked(holder, filter, snapshots), |_| true);
         self
@@ -96,7 +97,7 @@ impl<'a> Choice<'a> {
             is_older(holder.at, if is_snapshot { limits.max_age.min(IDLE_SNAPSHOT) } else { limits.max_age })
         };
         self.take(Cause::MaxAge, is_old, |_| true);
-        // If the pinned alone are over the limit, no expiry can meet it. The rest are then held to it apart.
+        // If pinned data alone exceeds the limit, nothing can meet it. The limit then applies to the unpinned data.
         let pinned = self.pinned_bytes();
         let goal =
             if pinned > limits.max_size { pinned.saturating_add(limits.max_size) } else { limits.max_size };
@@ -128,7 +129,7 @@ impl<'a> Choice<'a> {
         self
     }
 
-    /// What would be left if all else went.
+    /// Returns the bytes that would remain if everything unpinned were deleted.
     fn pinned_bytes(&self) -> u64 {
         let (mut bytes, mut shared) = (0, FxHashMap::default());
         for holder in self.holders.iter().filter(|holder| holder.pin.is_some()) {
@@ -142,7 +143,7 @@ impl<'a> Choice<'a> {
         bytes + shared.values().sum::<u64>()
     }
 
-    /// The lots that `fit` and are not doomed yet, in the order in which they go.
+    /// Returns the groups that `fit` and are not yet expiring, as holder and group indexes, in order of expiry.
     fn groups(&self, fit: impl Fn(&Holder, &Group) -> bool) -> Vec<(usize, usize)> {
         let mut groups = Vec::new();
         for (number, holder) in self.holders.iter().enumerate() {
@@ -180,7 +181,7 @@ impl<'a> Choice<'a> {
         if is_over(&self.held) {
             return self.pinned.extend(passed_over);
         }
-        // The last to go may be so big that smaller ones before it went for nothing.
+        // The last group may be so big that smaller groups before it can stay after all.
         for (number, group) in taken.into_iter().rev() {
             self.spare(number, group);
             if is_over(&self.held) {

@@ -1,7 +1,7 @@
-//! Finds who needs each piece of the content store, and deletes what nobody needs.
+//! Finds what needs each object in the content store, and deletes the objects that nothing needs.
 //!
-//! Content is shared, so its space is charged to one holder: whoever would give it up last. Expiring holders from
-//! the oldest on then frees just what they were charged.
+//! Content is shared, so its space is charged to a single holder, the one that would expire last. Expiring holders from
+//! the oldest on then frees exactly what they were charged.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -22,20 +22,20 @@ use crate::store::snapshots::checkpoints::Checkpoint;
 use crate::store::snapshots::{SnapshotDir, frozen, open_calls};
 use crate::store::{Operation, OperationId, Progress, Store, databases_folder, migrate, wal};
 
-/// How long after its last use the copy of a large file stands by for the file's next opening.
+/// How long the copy of a large file is kept after its last use, in case the file is opened for writing again.
 const STANDBY: Duration = Duration::from_secs(3600);
 
 /// A version that an operation keeps in the content store.
 pub struct Stored {
     pub hash: Hash,
-    /// Where it was, or for derived data the cache or build folder that it was in.
+    /// The file's path, or for derived data the cache or build folder that contained the file.
     pub original: PathBuf,
     pub is_derived: bool,
-    /// The operation destroyed it, so an undo needs it.
+    /// Whether the operation destroyed this version, so that an undo needs it.
     pub is_old: bool,
 }
 
-/// What the operation's journal names, but for the paths that have expired.
+/// Returns the stored versions that the operation's journal names, except for those at expired paths.
 pub fn stored_by(store: &Store, operation: &Operation) -> Result<Vec<Stored>> {
     let mut stored = Vec::new();
     if operation.has_expired_whole()
@@ -69,7 +69,7 @@ pub fn stored_by(store: &Store, operation: &Operation) -> Result<Vec<Stored>> {
 struct Marker<'a> {
     store: &'a Store,
     marks: Marks,
-    /// Something that an undo needs is not in the index, or cannot be read.
+    /// Whether some content that an undo needs is not in the index, or cannot be read.
     has_missed: bool,
 }
 
@@ -84,7 +84,8 @@ impl<'a> Marker<'a> {
         bytes
     }
 
-    /// Marks the frozen trees that a small record names. It is read as text, so that damage to it loses nothing.
+    /// Marks the content that a checkpoint's or a call's record names, and returns the newly marked bytes. The record
+    /// is searched for hashes as plain text, so that damage to it does not get its content deleted.
     fn record(&mut self, path: &Path) -> io::Result<u64> {
         let databases = Checkpoint::read(path).map(|checkpoint| checkpoint.databases).unwrap_or_default();
         let dumps: Vec<Hash> = databases.iter().filter_map(|(_, version)| version.as_ref()?.hash()).collect();
@@ -104,7 +105,7 @@ impl<'a> Marker<'a> {
         Ok(bytes)
     }
 
-    /// Marks what no limit may take: named checkpoints, what open calls have saved, and each database's last dump.
+    /// Marks what no limit may delete: named checkpoints, what unfinished calls saved, and each database's last dump.
     fn permanent_records(&mut self) -> io::Result<u64> {
         for workspace in paths_in(&databases_folder(&self.store.root))? {
             for record in paths_in(&workspace)? {
@@ -126,14 +127,14 @@ impl<'a> Marker<'a> {
         Ok(content + dir.size())
     }
 
-    /// Returns whether the operation can gain no more content.
+    /// Marks an operation's content, and returns whether the operation is final and can gain no more.
     fn operation(&mut self, id: &OperationId) -> io::Result<bool> {
         let store = self.store;
         let operation = match Operation::read(id, &store.head_path(id)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
             read => read?,
         };
-        // The log is read first, since it is deleted only once the journal is there.
+        // The log is read before the journal, because it is deleted only after the journal has been written.
         let logged =
             operation.as_ref().filter(|it| !it.has_expired_whole()).map(|it| wal::hashes_in_use(store, it));
         let is_final =
@@ -160,7 +161,7 @@ impl<'a> Marker<'a> {
         Ok(is_final)
     }
 
-    /// Marks all that is in use, but for the operations in `done`, which it adds to.
+    /// Marks all content in use. It skips the operations in `done`, and adds those that are final to `done`.
     fn everything(&mut self, done: &mut FxHashSet<OperationId>) -> io::Result<()> {
         self.permanent_records()?;
         for checkpoint in paths_in(&self.store.checkpoints().prompts_folder())? {
@@ -179,7 +180,7 @@ impl<'a> Marker<'a> {
     }
 }
 
-/// Every quoted hash in a file. A file that is not there has none.
+/// Returns every quoted hash in a file. A missing file has none.
 fn hashes_in(path: &Path) -> io::Result<Vec<Hash>> {
     let bytes = match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
@@ -191,13 +192,13 @@ fn hashes_in(path: &Path) -> io::Result<Vec<Hash>> {
         .collect())
 }
 
-/// Adds the content of each holder to its lots. They are oldest first. What a named checkpoint holds is charged
-/// to nobody.
+/// Adds the size of each holder's content to its groups. `holders` must be sorted oldest first. Content that a named
+/// checkpoint holds is charged to no holder.
 pub fn charge(store: &Store, holders: &mut [Holder]) {
     let mut marker = Marker::new(store);
     marker.permanent_records().or_log("read the checkpoints");
     let read = |holder: &Holder| {
-        // The outcome of an operation that has not closed is read off the disk, which only one thread may do.
+        // An unclosed operation is skipped, because its outcome must be read from the disk on a single thread.
         let closed = holder.operation.as_ref().filter(|operation| operation.progress == Progress::Closed);
         closed.and_then(|operation| stored_by(store, operation).ok()).unwrap_or_default()
     };
@@ -230,7 +231,7 @@ pub fn charge(store: &Store, holders: &mut [Holder]) {
 
 /// Deletes the content that nothing refers to.
 pub fn sweep(store: &Store) -> io::Result<()> {
-    // Most is marked first, so that commands wait only while the newest records are read.
+    // Most content is marked before the sweep begins, so that commands wait only while the newest records are read.
     let (mut marker, mut done) = (Marker::new(store), FxHashSet::default());
     marker.everything(&mut done)?;
     if marker.has_missed {
@@ -243,7 +244,7 @@ pub fn sweep(store: &Store) -> io::Result<()> {
     if migrate::is_under_way(store) { Ok(()) } else { sweep.finish(&marker.marks) }
 }
 
-/// The copies that stand by must not keep content in the store that has just expired.
+/// Drops all standby notes of large files, so that they do not keep content in the store that has just expired.
 pub fn release_standby(store: &Store) {
     wal::standby_hashes(store, Duration::ZERO);
 }

@@ -1,5 +1,5 @@
-//! Deletes saved data so that a kill at any point is safe: the head says first that it has expired, then
-//! each piece is renamed out of a rollback's sight, and only then taken apart, without the store's lock.
+//! Deletes saved data in an order that is safe against a kill at any point. First the head records that the data has
+//! expired. Then each item is renamed to where no rollback looks. Only then is it deleted, without the store's lock.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -19,11 +19,11 @@ use crate::store::{Event, OperationId, Store, append_event, new_id, tally};
 use crate::text::bytes_json::Bytes;
 use crate::text::escape::escape;
 
-/// The extension of what is in a trash only until it has been taken apart.
+/// The extension of an expired item that has been renamed, and is waiting to be deleted.
 const GONE: &str = "gone";
-/// So that a waiting rollback gets the lock within milliseconds.
+/// The lock is released after this many renames, so that a waiting rollback gets it within milliseconds.
 const RENAMES_PER_LOCK: usize = 256;
-/// Every `guard log` reads the head, so a longer list is cut down to the folders above.
+/// The most paths in an `Expired` event. Every `guard log` reads the head, so more are reduced to their parent folders.
 const MOST_PATHS: usize = 500;
 
 pub fn carry_out(store: &Store, inventory: &Inventory, choice: &Choice<'_>, dry_run: bool) -> Report {
@@ -55,7 +55,8 @@ pub fn carry_out(store: &Store, inventory: &Inventory, choice: &Choice<'_>, dry_
     report
 }
 
-/// What to delete, each with the trash that it is in, and the original paths. No paths stands for all.
+/// Returns the items to delete, each with the trash that holds it, and their original paths. An empty list of paths
+/// means that all of the holder's data expires.
 fn items_of(store: &Store, holder: &Holder, expiring: &Expiring) -> (Vec<(PathBuf, PathBuf)>, Vec<PathBuf>) {
     let root_of = |folder: &Path| folder.parent().unwrap_or(folder).to_owned();
     if expiring.groups.len() == holder.groups.len() {
@@ -71,7 +72,8 @@ fn items_of(store: &Store, holder: &Holder, expiring: &Expiring) -> (Vec<(PathBu
         {
             let root = root_of(&holder.folders[measured.group.folder]);
             for SavedItem { saved, original } in measured.items {
-                // Without a path, the folder that the operation changed stands in.
+                // If an item's original path is unknown, the folder that contains all the operation's changes stands
+                // in.
                 paths.extend(original.or_else(|| holder.operation.as_ref()?.root.clone()));
                 items.push((saved, root.clone()));
             }
@@ -92,7 +94,7 @@ fn items_of(store: &Store, holder: &Holder, expiring: &Expiring) -> (Vec<(PathBu
     (items, paths.into_iter().collect())
 }
 
-/// False if a rollback has come between.
+/// Deletes a holder's expiring data. Returns false if a rollback that needs the data has started meanwhile.
 fn expire(store: &Store, holder: &Holder, items: &[(PathBuf, PathBuf)], paths: &[PathBuf]) -> Result<bool> {
     let removed = match &holder.held {
         Held::Operation => None,
@@ -103,7 +105,7 @@ fn expire(store: &Store, holder: &Holder, items: &[(PathBuf, PathBuf)], paths: &
         return removed.map(|()| true).context(|| "cannot delete a snapshot");
     }
     let mut unmarked = holder.operation.as_ref().filter(|operation| !operation.has_expired_whole());
-    // Content has no pieces. The mark alone gives it up.
+    // The loop runs even with no items, because content in the content store is released by the event alone.
     for batch in items.chunks(RENAMES_PER_LOCK).chain(items.is_empty().then_some(items)) {
         let lock = store.lock()?;
         if needed_by_replays(store)?.contains(&holder.id) {
@@ -120,7 +122,7 @@ fn expire(store: &Store, holder: &Holder, items: &[(PathBuf, PathBuf)], paths: &
     Ok(true)
 }
 
-/// A full disk is when clean-up matters most, so a few blocks are kept in reserve for the mark.
+/// Appends an `Expired` event. On a full disk, when clean-up matters most, it frees the reserve file to make room.
 fn mark(store: &Store, id: &OperationId, event: &Event) -> Result<()> {
     append_event(store, id, event).or_else(|error: Error| {
         tally::release_reserve(store);
@@ -128,19 +130,19 @@ fn mark(store: &Store, id: &OperationId, event: &Event) -> Result<()> {
     })
 }
 
-/// Returns where it is now, if it was there at all.
+/// Renames a saved item to a `.gone` name in the trash `root`. Returns the new path, or `None` if nothing is left.
 fn hide(saved: &Path, root: &Path) -> Result<Option<PathBuf>> {
     let failed = || format!("cannot delete {}", escape(saved));
     if disk::lstat(saved).context(failed)?.is_none() {
         return Ok(None);
     }
     let gone = root.join(new_id() + &new_id()).with_extension(GONE);
-    // It may lie in a saved tree, whose folders must come back with their times.
+    // The item may be inside a saved folder, which must keep its mtime for when it is restored.
     let renamed = disk::keeping_mtime(saved.parent().unwrap_or(root), || {
         disk::with_owner_access(&[saved], Unlock::Target, || disk::rename_new(saved, &gone))
     });
     match renamed {
-        // No room even for a name. It is marked as expired, so it can be taken apart where it is.
+        // The disk has no room even for a new name. The item is marked as expired, so it can be deleted in place.
         Err(error) if error.kind() == std::io::ErrorKind::StorageFull => destroy(saved).map(|()| None),
         renamed => renamed.map(|()| Some(gone)).context(failed),
     }
@@ -150,9 +152,9 @@ fn destroy(path: &Path) -> Result<()> {
     trash::destroy(path).context(|| format!("cannot delete {}", escape(path)))
 }
 
-/// Removes what nothing refers to: leftovers of a killed clean-up, content and empty trashes.
+/// Removes what nothing refers to: the leftovers of a killed clean-up, unused content, and empty trashes.
 pub fn sweep(store: &Store, inventory: &Inventory, report: &mut Report) {
-    // It fails for one that an operation has begun to use meanwhile.
+    // Removal fails harmlessly for a folder that an operation has begun to use meanwhile.
     inventory.empty_folders.iter().for_each(|folder| drop(fs::remove_dir(folder)));
     let is_real =
         |root: &&PathBuf| disk::lstat(root).is_ok_and(|stat| stat.is_some_and(|it| !it.is_symlink()));
@@ -169,7 +171,7 @@ pub fn sweep(store: &Store, inventory: &Inventory, report: &mut Report) {
     roots.iter().filter(|root| ***root != store.own_trash()).for_each(|root| outside::remove_if_empty(root));
 }
 
-/// None if the folder is not there.
+/// Lists a folder. The list is empty if the folder is missing or cannot be read.
 pub fn paths_in(folder: &Path) -> Vec<PathBuf> {
     disk::names_in(folder).unwrap_or_default().iter().map(|name| folder.join(name)).collect()
 }

@@ -8,32 +8,36 @@ use crate::disk::Time;
 use crate::store::snapshots::SnapshotDir;
 use crate::store::{Operation, OperationId, Progress, Store};
 
-/// Changes whenever something leaves an operation's trash folders: its head's length, and their mtimes.
+/// The length of an operation's head and the mtimes of its trash folders. It changes whenever files leave the trash.
 pub type Fingerprint = (u64, Vec<Time>);
 
+/// What kind of thing a [`Holder`] is.
 pub enum Held {
     Operation,
     Snapshot(SnapshotDir),
-    /// The checkpoint of a prompt, by its file.
+    /// The checkpoint of a prompt, with the path of its record.
     Prompt(PathBuf),
 }
 
-/// Something that keeps files in the trash or in the content store.
+/// An operation, a snapshot or a prompt's checkpoint, seen as something that takes up space in the store.
+///
+/// A holder's data is divided into groups, and a clean-up expires one [`Group`] at a time. The limits never expire a
+/// holder that has a `pin`.
 pub struct Holder {
     pub held: Held,
-    /// Empty unless it is an operation.
+    /// The operation's id. It is empty for other kinds of holder.
     pub id: OperationId,
-    /// `None` if its head is lost or damaged.
+    /// The operation. It is `None` for other kinds of holder, and if the head is lost or damaged.
     pub operation: Option<Operation>,
     pub at: Time,
-    /// Its trash folders, the store's own first.
+    /// The holder's trash folders. The first is in the store's own trash.
     pub folders: Vec<PathBuf>,
-    /// The device of each.
+    /// The device of each folder in `folders`.
     pub devices: Vec<u64>,
     pub groups: Vec<Group>,
     pub pin: Option<Pin>,
     pub fingerprint: Fingerprint,
-    /// Its lots without their content, which is shared and so is counted anew each time.
+    /// The groups as measured in the trash alone. Shared content is left out, because it is counted anew each time.
     pub in_trash: Vec<Group>,
 }
 
@@ -54,18 +58,18 @@ impl Holder {
         }
     }
 
-    /// Whether it is an operation that could not be undone without what it holds.
+    /// Whether the holder is an operation whose undo needs the data that it holds.
     pub fn has_saved_files(&self) -> bool {
         !self.in_trash.is_empty() || self.groups.iter().any(|group| group.files > 0)
     }
 
-    /// The same, as far as can be told before its content has been counted.
+    /// Like [`Self::has_saved_files`], as far as that can be told before the holder's content has been counted.
     pub fn may_hold_saved_files(&self) -> bool {
         let has_saved = |it: &Operation| it.summary.has_destroyed() && !it.has_expired_whole();
         !self.in_trash.is_empty() || self.operation.as_ref().is_some_and(has_saved)
     }
 
-    /// Adds content, which counts as lying in the store's own trash.
+    /// Adds data in the content store, which counts as part of the matching group in the store's own trash.
     pub fn add(&mut self, content: Group) {
         match self.groups.iter_mut().find(|group| (group.folder, group.derived) == (0, content.derived)) {
             Some(group) => {
@@ -75,7 +79,7 @@ impl Holder {
         }
     }
 
-    /// Nothing adds to its trash, or takes from it, at present.
+    /// Whether nothing is adding to the holder's data, or taking from it, at present.
     pub fn is_settled(&self) -> bool {
         let is_running = self.operation.as_ref().is_some_and(|it| it.progress == Progress::Running);
         let is_in_use = matches!(self.held, Held::Snapshot(_)) && self.pin.is_some();
@@ -83,17 +87,17 @@ impl Holder {
     }
 }
 
-/// An operation's head and journal.
+/// The records of one operation, such as its head and journal, as a clean-up sees them.
 pub struct Entry {
     pub id: OperationId,
-    /// `None` if its head is lost or damaged.
+    /// The operation, or `None` if its head is lost or damaged.
     pub operation: Option<Operation>,
     pub at: Time,
     pub pin: Option<Pin>,
     pub bytes: u64,
     pub changed_something: bool,
-    /// It is running, half rolled back, or has something in the trash.
+    /// Whether the operation is running, is needed by an unfinished rollback, or still has saved files.
     pub in_use: bool,
-    /// It may have saved files on a disk that is not mounted now.
+    /// Whether the operation may have saved files on a disk that is not mounted now.
     pub has_absent_trash: bool,
 }

@@ -1,4 +1,4 @@
-//! One look at the whole store, taken without its lock.
+//! Lists and measures everything in the store, for a clean-up.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
@@ -24,21 +24,26 @@ use crate::store::tally::SIZES;
 use crate::store::{self, Operation, OperationId, Progress, Store, lines, workspaces};
 use crate::text::escape::escape;
 
-/// An open call keeps its workspace's snapshot until the workspace has been quiet for this long.
+/// An unfinished call pins its workspace's snapshot until the snapshot has been unused for this long.
 const LONGEST_CALL: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
 
+/// Everything that takes up space in the store: the holders of saved data, and the records of operations.
+///
+/// An inventory is taken without the store's lock, so it may be out of date. Code that deletes from it must check
+/// again, under the lock, that no rollback needs the data.
 #[derive(Default)]
 pub struct Inventory {
-    /// Oldest first.
+    /// The holders of saved data, oldest first.
     pub holders: Vec<Holder>,
     pub entries: Vec<Entry>,
-    /// Every trash, the store's own first.
+    /// The folder of every trash. The store's own comes first.
     pub roots: Vec<PathBuf>,
     pub empty_folders: Vec<PathBuf>,
-    /// About operations that could not be opened, and are left alone.
+    /// Error messages about operations that could not be opened. A clean-up leaves those operations alone.
     pub failures: Vec<String>,
 }
 
+/// One line of the `sizes` file: an operation's measured groups, which hold while its fingerprint is unchanged.
 #[derive(Serialize, Deserialize)]
 struct Sizes(OperationId, Fingerprint, Vec<Group>);
 
@@ -62,7 +67,7 @@ impl Inventory {
         };
         inventory.holders.sort_by_key(|holder| order(&holder.operation, holder.at));
         inventory.entries.sort_by_key(|entry| order(&entry.operation, entry.at));
-        // The pins come first, since shared content is charged to a pinned holder if it has one.
+        // Pinning comes first, because shared content is charged to a pinned holder if any pinned holder needs it.
         pins::pin_sessions(store, &mut inventory.holders, &mut inventory.entries);
         content::charge(store, &mut inventory.holders);
         inventory.holders.retain(|holder| !holder.groups.is_empty());
@@ -86,7 +91,7 @@ impl Inventory {
             let at = disk::lstat(&file)?.map(|stat| stat.mtime).unwrap_or_default();
             self.holders.push(Holder::other(Held::Prompt(file), at, None, store, device));
         }
-        // An operation that has only content has no trash folder to tell its device.
+        // An operation that saved only to the content store has no trash folder from which to read its device.
         self.holders.iter_mut().for_each(|holder| holder.devices[0] = device);
         Ok(())
     }
@@ -165,7 +170,7 @@ impl Inventory {
         Ok(())
     }
 
-    /// Written in place: a line that is torn, or mixed with another writer's, only fails its checksum.
+    /// Writes the `sizes` file in place. That is safe because a torn or mixed line only fails its checksum.
     pub fn remember_sizes(&self, store: &Store) {
         let mut bytes = Vec::new();
         for holder in self.holders.iter().filter(|holder| holder.is_settled() && !holder.in_trash.is_empty())
@@ -180,7 +185,8 @@ impl Inventory {
     }
 }
 
-/// A folder that a head names is ever deleted only if it looks like the operation's own.
+/// Returns an operation's trash folders. A clean-up deletes these, so a folder that the head names is included only if
+/// its name and its parent's name fit the operation and a trash.
 fn folders_of(store: &Store, id: &OperationId, operation: Option<&Operation>) -> Vec<PathBuf> {
     let starts = |path: Option<&Path>, prefix: &str| {
         path.and_then(Path::file_name)

@@ -1,4 +1,4 @@
-//! How much an operation holds in the trash, and which of that a tool could make again.
+//! Measures what an operation holds in the trash, and tells which of that is *derived*: build output or caches.
 
 use std::path::{Path, PathBuf};
 
@@ -12,27 +12,30 @@ use crate::platform::metadata::allocated_bytes;
 use crate::store::trash::walk;
 use crate::store::{Operation, Progress, Store};
 
-/// What expires together: an operation's source files, or its derived ones, in one of its trash folders.
+/// The unit of expiry: either the work or the derived data that one holder keeps in one of its trash folders.
+///
+/// Derived data is build output and caches, which a tool can make again. It is grouped apart so that it can expire
+/// first. Data in the content store counts towards the groups of folder 0.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Group {
-    /// Its place among the operation's trash folders.
+    /// The index of the group's folder among the holder's trash folders.
     pub folder: usize,
     pub derived: bool,
     pub files: u64,
-    /// Not counting `shared`.
+    /// The group's disk space, not counting the files in `shared`.
     pub bytes: u64,
-    /// Inode number and bytes of each file that has other links.
+    /// The inode number and the disk space of each file that has other hard links.
     pub shared: Vec<(u64, u64)>,
 }
 
-/// A saved file or tree.
+/// A file or folder in a trash.
 pub struct SavedItem {
     pub saved: PathBuf,
-    /// Where it was, or for derived data the cache or build folder that it was in.
+    /// The item's path before its deletion, or for derived data the cache or build folder that contained it.
     pub original: Option<PathBuf>,
 }
 
-/// A lot, with what to delete to be rid of it. A derived piece may lie inside a source one.
+/// A group, with the items to delete when it expires. A derived item may be inside an item of the work group.
 pub struct Measured {
     pub group: Group,
     pub items: Vec<SavedItem>,
@@ -63,7 +66,7 @@ pub fn measure(store: &Store, operation: Option<&Operation>, folders: &[PathBuf]
 
 fn add(groups: &mut [Measured; 2], classifier: Option<&ValueClassifier>, derived: bool, item: SavedItem) {
     let mut caches = Vec::new();
-    // What cannot be read cannot be counted. Deleting it will fail too, and that is reported.
+    // An unreadable item cannot be measured. Deleting it will fail too, and that failure is reported.
     let _ = walk(&item.saved, &mut |path, info| {
         let inside = path.strip_prefix(&item.saved).unwrap_or(path);
         if let Some((original, classifier)) = item.original.as_ref().zip(classifier)
@@ -93,7 +96,7 @@ struct Origin {
     cache: Option<PathBuf>,
 }
 
-/// By saved path. Without a readable journal nothing is known, and so all counts as source.
+/// Maps each path in the trash to where its file came from. Without a readable journal, everything counts as work.
 fn origins(store: &Store, operation: &Operation, classifier: &ValueClassifier) -> FxHashMap<PathBuf, Origin> {
     let mut origins = FxHashMap::<PathBuf, Origin>::default();
     let journal = (operation.progress != Progress::Running).then(|| store.outline(operation).ok()).flatten();

@@ -30,7 +30,7 @@ use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::outer;
 
-/// Picks operations. Without one, all of the trash is meant, even what no readable operation accounts for.
+/// Picks operations. `None` means all saved data, even data that no readable operation accounts for.
 pub type Filter<'a> = Option<&'a dyn Fn(&Operation) -> bool>;
 
 /// An amount of saved data. `bytes` is space on disk, with each inode counted once.
@@ -41,6 +41,7 @@ pub struct Usage {
     pub bytes: u64,
 }
 
+/// Why saved data expires.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
@@ -48,7 +49,7 @@ pub enum Cause {
     MaxSize,
     MinFree,
     Emptied,
-    /// An earlier clean-up marked it as expired, and was cut short.
+    /// An earlier clean-up marked the data as expired, and was interrupted before deleting it.
     Unfinished,
 }
 
@@ -56,11 +57,11 @@ pub enum Cause {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Pin {
-    /// It belongs to the newest session that has finished.
+    /// The operation belongs to the newest finished session, or to the newest that destroyed work.
     Newest,
-    /// It, or its session, is still running.
+    /// The operation or its session is still running.
     Running,
-    /// An interrupted rollback needs it.
+    /// An interrupted rollback needs the operation.
     Replay,
 }
 
@@ -68,7 +69,7 @@ pub enum Pin {
 pub struct Expiry {
     pub operation: Operation,
     pub cause: Cause,
-    /// The original paths of what went. Empty if all of it did.
+    /// The original paths of the expired data. The list is empty if all the operation's data expired.
     pub paths: Vec<PathBuf>,
     pub bytes: u64,
 }
@@ -78,11 +79,11 @@ pub struct Report {
     pub expired: Vec<Expiry>,
     pub freed: Usage,
     pub left: Usage,
-    /// What a limit, or the request, would have taken too.
+    /// The operations that a limit or the request would have expired too, each with the reason why it stays.
     pub pinned: Vec<(OperationId, Pin)>,
-    /// How many old operations left the log.
+    /// How many old operations were removed from the history.
     pub forgotten: u64,
-    /// How many snapshots were to go too, but are needed by running commands.
+    /// How many snapshots would have been deleted too, but are needed by running commands.
     pub snapshots_in_use: u64,
     pub failures: Vec<String>,
 }
@@ -96,9 +97,11 @@ pub fn usage(store: &Store, filter: Filter<'_>) -> Result<Usage> {
     Ok(Choice::new(&inventory).held_by(filter))
 }
 
-/// Deletes saved data for good, the newest too. Only what is running or half rolled back stays.
-/// The snapshots and the prompts' checkpoints of `workspaces` go with it, or without that list all of them.
-/// With `whole_sessions`, so do all prompts of the picked operations' sessions.
+/// Deletes the saved data of the picked operations for good, even the newest. Only what a running operation or an
+/// unfinished rollback needs stays.
+///
+/// The snapshots and the prompts' checkpoints of `workspaces` are deleted too, or those of all workspaces if it is
+/// `None`. With `whole_sessions`, so is the text of every prompt in the picked operations' sessions.
 pub fn empty(
     store: &Store,
     filter: Filter<'_>,
@@ -117,7 +120,7 @@ pub fn empty(
     let mut report =
         expire::carry_out(store, &inventory, &Choice::new(&inventory).everything(filter, &snapshots), false);
     prompts::forget_picked(store, &inventory, filter, whole_sessions);
-    // Any of these may hold a file that a picked operation deleted.
+    // Any prompt's checkpoint of these workspaces may hold a file that a picked operation deleted.
     for checkpoint in store.turns().ids().iter().filter_map(|id| store.checkpoints().of_prompt(id)) {
         if workspaces.is_none_or(|workspaces| workspaces.iter().any(|workspace| checkpoint.is_of(workspace)))
         {
@@ -132,7 +135,7 @@ pub fn empty(
     Ok(report)
 }
 
-/// Takes in what a store that is gone left in a trash above `folder`, so that it can be listed and emptied.
+/// Imports the operations that a lost store left in a trash above `folder`, so that they can be listed and emptied.
 pub fn adopt_strays(store: &Store, folder: &Path) -> Result<()> {
     if outer::operation().is_some() || outside::adopt_above(store, folder)? == 0 {
         return Ok(());

@@ -1,4 +1,4 @@
-//! What no limit may take. People undo sessions, so a session is kept whole or not at all.
+//! Pins the data that no limit may delete. People undo whole sessions, so a pin covers a whole session.
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
@@ -12,7 +12,7 @@ use crate::disk;
 use crate::platform::locks;
 use crate::store::{Kind, Operation, Progress, SessionId, Store};
 
-/// A session that hooks record has no process to ask. It counts as running this long after its last prompt.
+/// A session that hooks record has no process that shows it is alive, so it counts as running this long after a prompt.
 const BETWEEN_PROMPTS: Duration = Duration::from_secs(3600);
 
 pub fn pin_sessions(store: &Store, holders: &mut [Holder], entries: &mut [Entry]) {
@@ -29,7 +29,7 @@ pub fn pin_sessions(store: &Store, holders: &mut [Holder], entries: &mut [Entry]
         .filter_map(|holder| holder.operation.as_ref());
     let finished =
         holding.filter(|it| it.begin.kind != Kind::Outside && !running.contains(&it.session_or_id()));
-    // A `git status` or a build saves files too, and must not make the deletion before it fair game.
+    // A `git status` or a build saves files too, and must not take the pin away from a deletion of work before it.
     let destroyed_work = |it: &&Operation| {
         it.progress == Progress::Abandoned || it.summary.deleted + it.summary.modified > it.summary.routine
     };
@@ -49,7 +49,7 @@ pub fn pin_sessions(store: &Store, holders: &mut [Holder], entries: &mut [Entry]
     }
 }
 
-/// What is undone in one go: a session, a lone command, or a rollback.
+/// Returns an id for the unit that is undone in one go: a session, a single command, or a rollback.
 fn unit_of(operation: &Operation) -> SessionId {
     match &operation.begin.reverts {
         Some(_) => operation.id.as_str().into(),

@@ -1,4 +1,4 @@
-//! Deletes the text of prompts. People paste secrets into them, so they go when saved files do.
+//! Deletes the text of prompts. People paste secrets into prompts, so the text expires when saved files do.
 
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ pub fn forget_picked(store: &Store, inventory: &Inventory, filter: Filter<'_>, w
     forget(store, |turn| turns.contains(&turn.id) || (whole_sessions && sessions.contains(&turn.session)));
 }
 
-/// The turn itself stays, since it gives the order of prompts.
+/// Deletes the prompt and the checkpoint of each expiring turn. The turn's record stays, as it gives the turn's order.
 fn forget(store: &Store, is_expiring: impl Fn(&Turn) -> bool) {
     for turn in store.turns().ids().iter().filter_map(|id| store.turns().get(id)).filter(is_expiring) {
         store.checkpoints().drop_of_prompt(&turn.id).or_log("drop the checkpoint of a prompt");

@@ -1,4 +1,4 @@
-//! Forgets old operations, and keeps the index to those that are left.
+//! Deletes the records of old operations, and keeps the index in step with the operations that remain.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -21,9 +21,9 @@ use crate::text::escape::escape;
 const DAY: u64 = 86_400;
 /// For this long after `max_age`, the log still says that an operation has expired.
 const LISTED_AFTER_EXPIRY: Duration = Duration::from_secs(7 * DAY);
-/// The head is all that knows of a trash on a disk that is unplugged.
+/// How long to keep an operation whose trash is on an unplugged disk, since only its head knows of that trash.
 const WAIT_FOR_DISK: Duration = Duration::from_secs(365 * DAY);
-/// Heads and journals may take a tenth of `max_size` on top of it, and at least this.
+/// Heads and journals may take a tenth of `max_size` in addition to `max_size`, and always at least this much.
 const LEAST_BUDGET: u64 = 64 << 20;
 
 pub fn forget_old(
@@ -54,7 +54,7 @@ fn too_old_or_many<'a>(limits: &StoreConfig, entries: &'a [Entry]) -> Vec<&'a En
     let (mut going, mut rest): (Vec<_>, Vec<_>) = (entries.iter().filter(is_free))
         .partition(|entry| is_older(entry.at, limits.max_age.saturating_add(LISTED_AFTER_EXPIRY)));
     let mut bytes: u64 = rest.iter().map(|entry| entry.bytes).sum();
-    // A journal alone can undo moves and creations, so the recent ones stay whatever they take.
+    // Moves and creations can be undone from a journal alone, so recent records stay even over the budget.
     rest.retain(|entry| {
         is_older(entry.at, Duration::from_secs(if entry.changed_something { DAY } else { 60 }))
     });
@@ -72,7 +72,7 @@ fn forget(store: &Store, batch: &[&Entry], count: &mut u64) -> Result<()> {
     let _lock = store.lock()?;
     let needed = needed_by_replays(store)?;
     for Entry { id, .. } in batch.iter().filter(|entry| !needed.contains(&entry.id)) {
-        // The head goes first: left without its journal, it would look damaged.
+        // The head is deleted first, because a head without its journal would look damaged.
         let removed = store.records_of(id).iter().try_for_each(|file| crate::store::trash::destroy(file));
         removed.context(|| format!("cannot forget {id}"))?;
         *count += 1;
@@ -80,7 +80,7 @@ fn forget(store: &Store, batch: &[&Entry], count: &mut u64) -> Result<()> {
     Ok(())
 }
 
-/// A prompt goes with the last of its operations, and what is known of a session once it has long been quiet.
+/// Deletes old turns that no operation names, and the files of sessions that have long been quiet.
 fn forget_turns(store: &Store, limits: &StoreConfig, inventory: &Inventory) {
     let operations = inventory.entries.iter().filter_map(|entry| entry.operation.as_ref());
     let named: FxHashSet<&OsStr> =
@@ -98,7 +98,7 @@ fn forget_turns(store: &Store, limits: &StoreConfig, inventory: &Inventory) {
     }
 }
 
-/// Drops the ids of forgotten operations, and puts back any that a crash kept out.
+/// Drops the ids of forgotten operations from the index, and adds any ids that a crash kept out of it.
 pub fn rewrite_index(store: &Store, inventory: &Inventory) -> io::Result<()> {
     let path = store.index_path();
     let listed: Vec<OperationId> = index::Newest::open(&path)?.collect();
@@ -119,7 +119,7 @@ pub fn rewrite_index(store: &Store, inventory: &Inventory) -> io::Result<()> {
         ids.extend(unlisted);
         ids.sort_by_key(|id| (!began.contains_key(id), began.get(id)));
     }
-    // No operation can begin from here on, so all that could be slow is done first.
+    // No operation can begin while the index is locked, so the slow work is done before the lock is taken.
     let draft_path = path.with_extension("new");
     crate::store::trash::destroy(&draft_path)?;
     let mut draft: File = crate::disk::content::create_private(&draft_path)?;

@@ -23,7 +23,7 @@ const LOW_DISK_SECONDS: u64 = 60;
 pub fn is_due(store: &Store, config: &Config) -> bool {
     let Some(Tally { at, held, saved }) = Tally::read(store) else { return false };
     let (limits, waited) = (&config.store, Time::now().0.abs_diff(at));
-    // A store at its limit may overshoot a little, or every deletion would start a clean-up.
+    // A store at its limit may exceed it a little, because otherwise every deletion would start a clean-up.
     let too_big = saved > limits.max_size / 20 && held.saturating_add(saved) > limits.max_size;
     let is_low = |folder: &Path| FreeSpace::at(folder, limits).is_some_and(|space| space.lacking > 0);
     waited > limits.max_age.as_secs().min(HOUR)
@@ -33,18 +33,18 @@ pub fn is_due(store: &Store, config: &Config) -> bool {
             && (is_low(store.root()) || is_low(&config.places.workspace)))
 }
 
-/// For when [`is_due`]. Nobody should wait for it.
+/// Cleans up if a clean-up [`is_due`]. This can take long, so call it in the background.
 pub fn tidy_unattended(store: &Store, config: &Config) {
-    // Asked again, since whoever had the lock before may have done the work.
+    // The check is repeated under the lock, because the lock's previous holder may have done the work.
     if let Ok(lock) = CleanupLock::wait(store)
         && is_due(store, config)
     {
-        // There is nobody to tell. `guard gc` meets the same failure, and reports it.
+        // There is nobody to report a failure to. `guard gc` will meet the same failure, and report it.
         lock.tidy(store, config).or_log("clean up");
     }
 }
 
-/// One clean-up runs at a time. This is not the lock that rollbacks wait for.
+/// The lock that lets only one clean-up run at a time. It is on the tally file, and is not the lock of rollbacks.
 pub struct CleanupLock(File);
 
 impl CleanupLock {
@@ -52,7 +52,7 @@ impl CleanupLock {
         let open = || OpenOptions::new().write(true).open(tally::path(store));
         let file = open().or_else(|_| {
             store.root().join("format").metadata()?;
-            // On a full disk the file is made, and only its first line is not.
+            // On a full disk, the file may have been created although its first line could not be written.
             let created = tally::create_files(store);
             open().map_err(|error| created.err().unwrap_or(error))
         })?;
@@ -61,7 +61,7 @@ impl CleanupLock {
     }
 
     pub fn tidy(&self, store: &Store, config: &Config) -> Result<Report> {
-        // Overwritten and then cut, which needs no free space.
+        // The tally is overwritten and then truncated, which needs no free space.
         let line = format!("at {}\n", Time::now().0);
         self.0
             .write_all_at(line.as_bytes(), 0)
