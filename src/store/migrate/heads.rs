@@ -1,8 +1,8 @@
 //! Converts old operations, newest first.
 //!
-//! The old formats made one rollback for each operation that was undone, tied together by a *batch*, and let a
-//! redo take the place of the operation that it brought back. Now a rollback is one operation, and a redo makes
-//! the original stand again.
+//! The old formats made one rollback for each operation that was undone, and tied those rollbacks together in a
+//! *batch*. A redo took the place of the operation that it brought back. In the current format a rollback is one
+//! operation, and a redo puts the original operation back in effect.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
@@ -41,17 +41,18 @@ struct OldReversal {
     partly: bool,
 }
 
+/// An operation of an older format that is being converted.
 struct Old {
     operation: Operation,
-    /// The lines of its head that keep their form. A damaged line stays damaged.
+    /// The lines of the head that are copied unchanged. A damaged line stays damaged.
     lines: Vec<u8>,
     reverts: Option<OldReverts>,
     reversals: Vec<OldReversal>,
-    /// `None` if its journal is damaged, or has not been read yet.
+    /// The converted changes, or `None` if the journal is damaged or has not been read yet.
     changes: Option<Vec<PathChange>>,
 }
 
-/// Returns whether it left out an operation that is still running.
+/// Converts every old operation that is not running, and returns whether any running operation was skipped.
 pub fn convert_all(store: &Store, writer: &Writer, staging: &mut Staging) -> io::Result<bool> {
     let ids = index::all_ids(store).map_err(io::Error::other)?;
     let mut all =
@@ -60,7 +61,7 @@ pub fn convert_all(store: &Store, writer: &Writer, staging: &mut Staging) -> io:
     all.retain(|old| old.operation.progress != Progress::Running);
     all.sort_by_key(|old| std::cmp::Reverse((old.operation.last_change(), old.operation.begin.at)));
 
-    // Only operations that were undone, or that undo, depend on one another. The rest need not stay in memory.
+    // Only rollbacks and their targets depend on one another, so all other operations are written out at once.
     let (mut later, mut tied) = (Later::default(), BTreeMap::new());
     let undone: FxHashSet<OperationId> =
         all.iter().filter_map(|old| Some(old.reverts.clone()?.target)).collect();
@@ -174,7 +175,7 @@ fn untie(store: &Store, mut tied: BTreeMap<OperationId, Old>, staging: &Staging)
         .try_for_each(|old| write(store, old, &marks.remove(&old.operation.id).unwrap_or_default(), staging))
 }
 
-/// Gives all changes of a batch to its first rollback. The others only go on owning their trash folders.
+/// Moves all changes of a batch to its first rollback. The other rollbacks remain only as owners of trash folders.
 fn merge_batch(tied: &mut BTreeMap<OperationId, Old>, batch: &[&OperationId], reverts: Reverts) {
     let mut lists = Vec::new();
     for id in batch {
@@ -196,19 +197,19 @@ fn merge_batch(tied: &mut BTreeMap<OperationId, Old>, batch: &[&OperationId], re
     };
 }
 
-/// Whether nothing that has undone the operation whole stands itself.
+/// Whether the operation is in effect, which it is unless a full rollback of it is itself in effect.
 fn stands(tied: &BTreeMap<OperationId, Old>, id: &OperationId) -> bool {
     let undoer = |id: &&OperationId| Some(&tied.get(*id)?.reversals.iter().find(|it| !it.partly)?.by);
     std::iter::successors(Some(id), undoer).take(tied.len() + 1).count() % 2 == 1
 }
 
-/// A partial rollback did not note what it had left, so that is told from the paths that it changed.
+/// Works out what the rollback `by` left of `target` from the paths that it changed, as old formats did not record it.
 fn remainder_of(tied: &BTreeMap<OperationId, Old>, target: &OperationId, by: &OperationId) -> Remainder {
     let Some(target) = tied.get(target) else { return Remainder::default() };
     if target.reversals.iter().any(|reversal| reversal.by == *by && !reversal.partly) {
         return Remainder::default();
     }
-    // A file that stayed in its place may have had only some of its hunks taken back.
+    // A file that stayed at its path counts as left, because only some of its hunks may have been undone.
     let came_or_went =
         |change: &&PathChange| !change.is_dir() && (change.from.is_some() || change.versions().count() == 1);
     let done: FxHashSet<_> =
@@ -217,7 +218,8 @@ fn remainder_of(tied: &BTreeMap<OperationId, Old>, target: &OperationId, by: &Op
     Remainder::of(left.map(|(at, _)| at), true)
 }
 
-/// A rollback took its target's files out of the trash, and a redo put them into a trash folder of its own.
+/// Updates the places of saved files that the rollback or redo `id` moved. An old rollback took its target's files out
+/// of the trash, and an old redo put them into a trash folder of its own.
 fn follow_saved_files(tied: &mut BTreeMap<OperationId, Old>, id: &OperationId, reverts: &OldReverts) {
     let befores = |old: &Old| -> Vec<(std::path::PathBuf, Version)> {
         let changes = old.changes.iter().flatten();

@@ -1,4 +1,4 @@
-//! Converts an old journal. That was a log of names and inodes, much as today's write-ahead log is, but it kept
+//! Converts an old journal. That journal was a log of names and inodes, much like today's write-ahead log, but it kept
 //! old content in other ways.
 
 use std::fs::{self, File};
@@ -25,23 +25,24 @@ use crate::store::{Content, Operation, PathChange, Store, Unsaved, Version, line
 /// Stands for old content that has not been found.
 const UNKNOWN: Hash = Hash([0; 16]);
 
+/// How an old journal kept a file's old content.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum OldForm {
-    /// `<node>.copy` in a trash. A clone has no hash.
+    /// The content is the file `<node>.copy` in a trash. There is no hash if that file is a clone.
     Copy { trash: TrashId, hash: Option<Hash> },
-    /// The start of the file itself, which was only appended to. `ends` is a checksum of its first and last block.
+    /// The file was only appended to, so it starts with the content. `ends` is a checksum of the first and last block.
     Prefix { ends: u32 },
-    /// The first `start` bytes of the file itself, and then `<node>.tail` in a trash.
+    /// The content is the first `start` bytes of the file itself, followed by `<node>.tail` in a trash.
     Tail { trash: TrashId, start: u64, ends: u32 },
 }
 
-/// What the operations that have been converted so far, which are the later ones, did with each path.
+/// What later operations did with each path. They are converted first, and may have saved content that is needed.
 #[derive(Default)]
 pub struct Later {
-    /// Newest first, as are `moves`.
+    /// The versions that were saved of each path, newest first.
     saved: FxHashMap<PathBuf, Vec<Version>>,
-    /// A tree that went to the trash counts as moved there.
+    /// The moves, newest first. A folder that went to the trash whole counts as having moved there.
     moves: Vec<(PathBuf, PathBuf)>,
 }
 
@@ -52,7 +53,7 @@ struct Converter<'a> {
     obsolete: &'a mut Vec<PathBuf>,
 }
 
-/// Returns `None` if the journal is damaged. It makes the operation's paths those of today.
+/// Converts an operation's journal, and updates its paths if its workspace moved. Returns `None` for a damaged journal.
 pub fn convert(
     store: &Store,
     operation: &mut Operation,
@@ -105,7 +106,7 @@ pub fn convert(
     Ok(Some(reduction.changes))
 }
 
-/// Returns `None` if the record makes no sense.
+/// Applies one record of an old journal. Returns `None` if the record is not valid.
 fn apply(
     json: &Value,
     log_state: &mut LogState,
@@ -136,7 +137,7 @@ fn apply(
     Some(())
 }
 
-/// Format 2 has those hashes in `written/ID`.
+/// Reads the hashes of written files, which format 2 kept in `written/ID`.
 fn written_hashes(store: &Store, operation: &Operation) -> Vec<(NodeId, (i64, Option<Hash>))> {
     type Entry = (NodeId, i64, String, Option<u64>);
     let bytes = fs::read(store.root.join("written").join(operation.id.as_str())).unwrap_or_default();
@@ -150,13 +151,13 @@ impl Converter<'_> {
         self.store.root.join("objects").join(hash.to_string())
     }
 
-    /// Returns `None` if the file is not there.
+    /// Copies a file into the content store. Returns `None` if the file cannot be opened.
     fn put_file(&self, path: &Path) -> io::Result<Option<Hash>> {
         let Ok(file) = content::open(path) else { return Ok(None) };
         self.writer.put_file(&file, file.metadata()?.len()).map(Some)
     }
 
-    /// `written` is the hash of what the operation left in the file.
+    /// Finds a node's old content, and stores it in today's form. `written` is the hash of what the operation wrote.
     fn old_content(
         &mut self,
         log_state: &LogState,
@@ -225,7 +226,7 @@ impl Later {
         }
     }
 
-    /// Opens what the file at `path` has held since, oldest first.
+    /// Opens each version that the file at `path` has had since, oldest first.
     fn versions_of(&self, store: &Store, path: PathBuf) -> impl Iterator<Item = File> {
         let mut places = vec![path];
         for (from, to) in self.moves.iter().rev() {

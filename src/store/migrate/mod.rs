@@ -19,10 +19,10 @@ use crate::text::escape::escape;
 
 const READY: &str = "ready";
 
-/// What only the older formats used. A supervisor of such a format writes to the first two while it runs.
+/// The folders that only older formats used. An older supervisor writes to the first two for as long as it runs.
 const OLD_FOLDERS: [&str; 4] = ["objects", "written", "snapshots/areas", "snapshots/checkpoints"];
 
-/// The new files, each at the path that it will have in the store.
+/// The converted files that wait in `migration/`, and the old files to delete once those are in place.
 struct Staging {
     /// A store whose root is `migration/`.
     store: Store,
@@ -32,7 +32,7 @@ struct Staging {
 /// Converts a store whose marker names an older format.
 pub fn convert_store(store: &Store, mark_as_new: fn(&Store) -> io::Result<()>) -> Result<()> {
     let convert = || {
-        // An older guard's rollback holds this, and must not add to a head while that is converted.
+        // An older guard's rollback takes this lock, so it cannot append to a head that is being converted.
         let _no_rollbacks = Lock::exclusive(&store.lock_path())?;
         convert_operations(store).and_then(|()| mark_as_new(store))
     };
@@ -54,7 +54,7 @@ pub fn convert_operations(store: &Store) -> io::Result<()> {
     install(store, &folder)
 }
 
-/// While this is true, stored content may be in use although no record in the store names it.
+/// Whether a conversion is unfinished. If so, stored content may be in use although no record in the store names it.
 pub fn is_under_way(store: &Store) -> bool {
     staging_folder(store).exists()
 }
@@ -89,7 +89,7 @@ fn install(store: &Store, folder: &Path) -> io::Result<()> {
     let entries = walkdir::WalkDir::new(folder).min_depth(2).into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut staged: Vec<&Path> =
         entries.iter().filter(|it| it.file_type().is_file()).map(|it| it.path()).collect();
-    // Journals go first, since a new head says that its journal is new too.
+    // Journals are renamed first, because a head of the new format implies that its journal has the new format too.
     staged.sort_by_key(|path| path.extension().is_none());
     for path in staged {
         let target = crate::disk::path_map::rebased(path, folder, &store.root);

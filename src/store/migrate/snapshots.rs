@@ -1,5 +1,4 @@
-//! Converts old snapshots. Each was a *shelf*: a folder with an index, one pack of small files, and a file for
-//! each large one.
+//! Converts old snapshots. Each was a folder with an index, one pack of small files, and a file for each large file.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -25,7 +24,7 @@ use crate::store::snapshots::{
 use crate::store::{Content, Stamp, Store, Unsaved, lines};
 use crate::text::bytes_json::Bytes;
 
-/// `E` is a folder's entries in format 1, and where they lie after the table in format 2.
+/// A tree of an older format. `E` is a folder's entries in format 1, and their place after the table in format 2.
 #[derive(Deserialize)]
 struct OldTree<E> {
     top: OsString,
@@ -81,13 +80,13 @@ pub fn convert_all(store: &Store, writer: &Writer, staging: &mut Staging) -> io:
     let json_in = |file: &Path| lines::decode::<Value>(&fs::read(file).ok()?);
     for folder in paths_in(&store.root.join("snapshots/checkpoints"))? {
         let Some(mut about) = json_in(&folder.join("about")).filter(Value::is_object) else { continue };
-        // With no trees, it is still listed, and is reported as damaged when it is needed.
+        // A checkpoint whose trees cannot be read is still listed, and is reported as damaged when it is needed.
         let trees = read(&folder.join("shelf"), writer)?.unwrap_or_default();
         about["trees"] = frozen::freeze(&trees, writer)?.to_string().into();
         let file = staging.store.checkpoints().named_folder().join(folder.file_name().unwrap_or_default());
         Checkpoint::deserialize(&about).map_or(Ok(()), |checkpoint| checkpoint.write(&file, false))?;
     }
-    // A workspace's snapshot can be taken again, unless a call has deleted files since and is still open.
+    // A workspace's snapshot is converted only if an unfinished call needs it. Any other can be taken again.
     for list in paths_in(&open_calls(&store.root))?.into_iter().filter(|list| list.extension().is_none()) {
         let snapshot =
             store.root.join("snapshots/areas").join(list.file_name().unwrap_or_default()).join("workspace");
@@ -111,7 +110,7 @@ pub fn convert_all(store: &Store, writer: &Writer, staging: &mut Staging) -> io:
     Ok(())
 }
 
-/// Returns `None` if the shelf's index is missing or damaged.
+/// Converts the old snapshot in `folder`. Returns `None` if its index is missing or damaged.
 fn read(folder: &Path, writer: &Writer) -> io::Result<Option<Vec<Tree>>> {
     let bytes = fs::read(folder.join("index")).unwrap_or_default();
     let Some((pack, trees)) = decode(&bytes) else { return Ok(None) };
@@ -119,7 +118,7 @@ fn read(folder: &Path, writer: &Writer) -> io::Result<Option<Vec<Tree>>> {
     trees.into_iter().map(|tree| snapshot.convert_tree(tree)).collect::<io::Result<_>>().map(Some)
 }
 
-/// Returns the number of the pack, and the trees.
+/// Decodes an old index, and returns the number of its pack and its trees.
 fn decode(index: &[u8]) -> Option<(u64, Vec<OldTree<Vec<OldEntry>>>)> {
     let (header, rest) = index.split_at_checked(b"guard snapshot 1\n".len())?;
     let (checksum, body) = rest.split_first_chunk()?;
@@ -217,7 +216,7 @@ impl OldSnapshot<'_> {
 mod tests {
     use super::*;
 
-    /// Of one folder, made by `fixtures/snapshot-index/make.sh` with the guard of each format.
+    /// The index of one folder in formats 1 and 2, as made by `fixtures/snapshot-index/make.sh`.
     const SAMPLES: [&[u8]; 2] = [
         include_bytes!("../../../fixtures/snapshot-index/1"),
         include_bytes!("../../../fixtures/snapshot-index/2"),
