@@ -171,7 +171,7 @@ def test_undo_can_take_later_commands_along_or_mark_the_overlap(work: Path) -> N
 def test_undo_can_leave_databases(work: Path) -> None:
     (work / "app.db").write_bytes(b"SQLite format 3\0" + b"old".rjust(496))
     guard = Guard()
-    report = guard.exec("touch made; perl -pi -e s/old/new/ app.db", yes=True)
+    report = guard.exec(r"touch made; printf 'SQLite format 3\0%496s' new > app.db", yes=True)
     assert not guard.undo(report.id, keep_databases=True).complete
     assert (work / "app.db").read_bytes().endswith(b"new")
     assert not (work / "made").exists()
