@@ -25,6 +25,7 @@ use crate::disk::places::Places;
 use crate::error::OrLog;
 use crate::platform::calls::{I386_ARCH, PathArgument};
 use crate::platform::seccomp::Reply;
+use crate::platform::worker;
 use crate::policy::{self, ExecVerdict, Reason, Verdict};
 use crate::preview::{self, Prediction, Setting};
 use crate::store::{Begin, Kind};
@@ -87,6 +88,9 @@ impl ExecHandler {
         if let Some(line) = trap.settings.agent.and_then(|agent| agent.line_in(&argv)) {
             let environment = trap.caller.strings(envp, width).unwrap_or_default();
             self.follow_line(trap, line, cwd, &environment);
+            return Reply::Continue;
+        }
+        if is_guard_starting_its_worker(trap.caller, &argv) {
             return Reply::Continue;
         }
         let start = trap.operations[trap.operation].tripwires.on_exec(&argv, &cwd, trap.settings.config);
@@ -282,6 +286,16 @@ impl PredictedCommand {
         );
         Self { command, places, prediction }
     }
+}
+
+/// Whether a guard inside this one, such as a hook, starts its own worker. The rules must still stop a worker that
+/// somebody has named on a command line, as in `guard run -- guard __worker`.
+fn is_guard_starting_its_worker(caller: Caller, argv: &[OsString]) -> bool {
+    let names_a_worker =
+        |line: Vec<u8>| line.split(|byte| *byte == 0).any(|word| word == worker::SUBCOMMAND.as_bytes());
+    argv.get(1).is_some_and(|word| word == worker::SUBCOMMAND)
+        && caller.runs_same_program_as(Caller::supervisor())
+        && std::fs::read(caller.proc("cmdline")).is_ok_and(|line| !names_a_worker(line))
 }
 
 /// Whether the file is setuid or has capabilities. The filter makes the kernel ignore both.
