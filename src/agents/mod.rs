@@ -17,6 +17,7 @@ pub mod init;
 pub mod known;
 pub mod settings;
 pub mod spec;
+pub mod system;
 pub mod typed;
 pub mod under_guard;
 mod wrappers;

@@ -276,6 +276,13 @@ mod tests {
     use super::*;
 
     #[test]
+    fn says_that_a_dump_tool_is_too_old() {
+        let said = "pg_dump: error: aborting because of server version mismatch\n\
+            pg_dump: detail: server version: 17.2; pg_dump version: 15.8\n";
+        assert!(complaint("pg_dump", said).to_string().starts_with("pg_dump is older than the server"));
+    }
+
+    #[test]
     fn finds_the_port_behind_a_published_one() {
         let ports = "3306/tcp, 0.0.0.0:15433->80/tcp, 0.0.0.0:5433->5432/tcp, [::]:5433->5432/tcp";
         assert_eq!([5433, 5432, 3306].map(|port| inner_port(ports, port)), [Some(5432), None, None]);

@@ -17,6 +17,7 @@ mod run;
 mod shell;
 mod subagents;
 mod tell;
+mod windows;
 
 use std::fs;
 

@@ -253,7 +253,8 @@ fn under_a_supervisor_the_hooks_add_turns_and_record_nothing_twice() {
     for (start, shell) in [("guard run -- bash ../agent", "bash"), (as_shell, "guard")] {
         let scratch = Scratch::new(&format!("{FILES}; echo 'unlink q(b)' > tidy"));
         std::fs::write(scratch.root.join("agent"), agent_script(&scratch, shell)).unwrap();
-        scratch.bash(start).ok().prints("It deleted b");
+        let done = scratch.bash(start).ok().prints("It deleted b");
+        assert!(!done.stderr.contains("not started"), "{done:?}");
         assert_eq!(logged(&scratch, "turns", "prompt"), ["first", "second"], "{start}");
         let deleted =
             logged(&scratch, "operations", "counts").into_iter().filter(|counts| counts["deleted"] == 1);
@@ -261,4 +262,31 @@ fn under_a_supervisor_the_hooks_add_turns_and_record_nothing_twice() {
         scratch.guard(&["undo", "--yes"]).ok();
         assert_eq!(scratch.bash("cat a b").stdout, "one\nb\n", "{start}");
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_agent_may_not_start_a_worker_of_guards() {
+    for start in ["exec", "exec guard run --"] {
+        let scratch = Scratch::new(&format!("echo '{start} guard __worker snapshot' > agent"));
+        scratch.bash("guard run -- perl -e 'exec qw(sh agent)'").says("guard.loosen");
+    }
+}
+
+#[test]
+fn the_hooks_record_powershell_even_where_guard_is_the_shell() {
+    let scratch = Scratch::new("mkdir data; echo mine > data/a");
+    let send = |name: &str| {
+        let event = json!({"session_id": "s", "cwd": scratch.workspace, "hook_event_name": name, "prompt": "tidy",
+            "tool_name": "PowerShell", "tool_use_id": "t", "tool_input": {"command": "Remove-Item -Recurse data"}});
+        let mut hook = scratch.detached("guard");
+        hook.args(["hook", "claude"]).env("CLAUDE_CODE_SHELL_PREFIX", "guard -c");
+        crate::common::finish(&mut hook, event.to_string().as_bytes()).ok()
+    };
+    send("UserPromptSubmit");
+    send("PreToolUse").prints("`guard rollback` can undo this");
+    scratch.bash("rm -r data").ok();
+    send("PostToolUse");
+    scratch.guard(&["undo", "--yes"]).ok();
+    assert_eq!(scratch.read("data/a"), "mine\n");
 }

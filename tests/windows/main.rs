@@ -5,6 +5,7 @@ mod exec;
 mod files;
 mod history;
 mod hooks;
+mod init;
 mod project;
 mod tools;
 mod verdicts;

@@ -9,6 +9,7 @@ mod input;
 mod job;
 pub mod news;
 mod other_hooks;
+mod prediction;
 mod process;
 mod record;
 mod session;

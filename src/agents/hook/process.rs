@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use crate::agents::spec::hooks::Hooks;
+use crate::agents::system::is_windows;
 use crate::agents::under_guard::script_of;
 use crate::platform::{ProcessId, process};
 use crate::programs::shells;
@@ -36,7 +37,7 @@ fn only_starts_a_hook(argv: &[OsString], hooks: &Hooks) -> bool {
     // Windows tells only the program, and no agent there is itself a shell.
     let is_shell = |program: &OsString| {
         let name = Path::new(program).file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
-        cfg!(windows) && (shells::is_shell(&name) || one_of(&name, "pwsh powershell cmd"))
+        is_windows() && (shells::is_shell(&name) || one_of(&name, "pwsh powershell cmd"))
     };
     argv.first().is_some_and(is_shell)
         || script_of(argv).is_some()

@@ -5,9 +5,10 @@
 use std::path::{Path, PathBuf};
 
 use super::job::Job;
+use super::prediction::predict;
 use super::session::{Heard, Session};
 use super::tool::{ToolCall, Work};
-use super::verdict::{Cover, Hearing, predict};
+use super::verdict::{Cover, Hearing};
 use super::{damage, news, undo};
 use crate::agents::init::status::Status;
 use crate::agents::spec::answer::Reply;
@@ -23,6 +24,7 @@ use crate::platform::paths;
 use crate::policy::outlook::{self, Writes};
 use crate::policy::{Coverage, databases};
 use crate::preview::{self, Prediction};
+use crate::programs::shells::Language;
 use crate::store::{Begin, Ending, Finished, Kind, databases_folder};
 use crate::text::bytes_json::Bytes;
 use crate::text::words::shortened;
@@ -150,7 +152,7 @@ impl Job<'_> {
         let event = self.event;
         // An agent whose folder was deleted must still be able to leave it.
         let config = Config::load(self.overrides, event.cwd.as_deref().filter(|cwd| cwd.is_dir()))?;
-        let prediction = predict(command, event, &config.places);
+        let prediction = predict(command, event, &config);
         let session = Session::of(event, &config).unwrap_or_else(|error| {
             self.warnings.push(unrecorded(&error));
             None
@@ -324,11 +326,8 @@ impl Job<'_> {
 
     /// For the end of a call whose beginning was never heard. Its turn must not pass for whole.
     fn note_unheard(&self, call: &ToolCall, session: &Session, config: &Config) -> Result<()> {
-        let prediction = self
-            .event
-            .command()
-            .map(|command| predict(command, self.event, &config.places))
-            .unwrap_or_default();
+        let prediction =
+            self.event.command().map(|command| predict(command, self.event, config)).unwrap_or_default();
         let unheard = match self.event.command() {
             Some(command) => Some(snapshot::Call::of_command(
                 String::new(),
@@ -415,7 +414,10 @@ impl Job<'_> {
         }
         // With no supervisor, the hooks know more than the shell: when a call returns, and which subagent made it.
         let is_supervised = || capture::choose(Capture::Syscall, prediction, places).is_ok();
-        if event.command().is_some() && (event.hooks.shell_is_guard)(places) && is_supervised() {
+        // An agent starts PowerShell by itself, even where guard is its shell.
+        let is_for_unix_shell = event.command().is_some()
+            && event.call.as_ref().is_some_and(|it| it.language != Some(Language::PowerShell));
+        if is_for_unix_shell && (event.hooks.shell_is_guard)(places) && is_supervised() {
             return Route::Shell;
         }
         let Some(session) = session else { return Route::Nobody };

@@ -9,7 +9,9 @@ use super::input::LONGEST_VALUE;
 use crate::agents::known::ALL;
 use crate::agents::spec::fields::{Fields, text};
 use crate::agents::spec::hooks::Hooks;
+use crate::agents::system::is_windows;
 use crate::platform::paths::native;
+use crate::programs::shells::Language;
 use crate::text::words::bytes;
 
 const COMMAND_KEYS: [&str; 3] = ["command", "cmd", "command_line"];
@@ -55,8 +57,8 @@ pub struct ToolCall {
     pub failed: bool,
     /// Whether the command goes on running after the call has returned.
     pub in_background: bool,
-    /// The program name of the shell that runs the command, if the tool's name tells it.
-    pub shell: Option<&'static str>,
+    /// The language of the command, if the call itself tells it.
+    pub language: Option<Language>,
 }
 
 impl ToolCall {
@@ -91,6 +93,8 @@ impl ToolCall {
         let folder = FOLDER_KEYS.iter().find_map(|key| text(&input[key])).filter(|_| runs_command);
         let asks_for_background =
             BACKGROUND_KEYS.iter().any(|key| input[key] == true) || input["mode"] == "async";
+        // A list of words is joined into a command with bash's quoting.
+        let is_argv = COMMAND_KEYS.iter().any(|key| input[key].is_array());
         Ok(Self {
             id: fields.call_id.map(Into::into),
             possible_command,
@@ -103,7 +107,9 @@ impl ToolCall {
             exit_code: fields.exit_code,
             failed: fields.failed,
             in_background: matches!(work, Work::Command(_)) && (fields.in_background || asks_for_background),
-            shell: is_named("powershell").then_some("pwsh"),
+            language: is_named("powershell")
+                .then_some(Language::PowerShell)
+                .or(is_argv.then_some(Language::Bash)),
             work,
             tool,
         })
@@ -140,12 +146,14 @@ fn command_in(input: &Value) -> Option<String> {
     }
 }
 
-/// Joins a list of commands into one script, in which each command has a subshell of its own.
+/// Joins a list of commands into one script, in which each command has a subshell of its own. The shells of
+/// Windows share no syntax for that, so there each command has only a line of its own.
 fn batch(list: &Value) -> Option<String> {
     let one = |entry: &Value| entry.as_str().map(Into::into).or_else(|| command_in(entry));
     match list.as_array().map(Vec::as_slice) {
         None => one(list),
         Some([only]) => one(only),
+        Some(entries) if is_windows() => entries.iter().map(|entry| Some(one(entry)? + "\n")).collect(),
         Some(entries) => entries.iter().map(|entry| Some(format!("({}\n)\n", one(entry)?))).collect(),
     }
 }

@@ -1,19 +1,18 @@
 //! The policy's verdict on a command that an agent is about to run.
 
-use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::ffi::OsStr;
 
 use super::event::Event;
+use super::prediction::predict;
 use super::session::Session;
 use crate::agents::spec::answer::Reply;
 use crate::config::{Config, Overrides};
-use crate::disk::places::Places;
 use crate::error::{OrLog, Result};
 use crate::pipeline::approver::auto_confirmed;
 use crate::pipeline::describe::changeset;
 use crate::pipeline::pending;
 use crate::policy::{self, Context, Coverage, Decision, Verdict};
-use crate::preview::{self, Prediction, QUICK_BUDGET, Setting};
+use crate::preview::{self, Prediction, QUICK_BUDGET};
 use crate::text::escape::escape;
 use crate::text::layout::plain;
 use crate::text::words::shortened;
@@ -34,7 +33,7 @@ pub fn on_unknown_tool(event: &Event, overrides: &Overrides) -> Result<Reply> {
         config: &config,
         session: session.as_ref(),
         command: command.as_ref(),
-        prediction: predict(command, event, &config.places),
+        prediction: predict(command, event, &config),
         approved: false,
     };
     let why = format!(
@@ -42,21 +41,6 @@ pub fn on_unknown_tool(event: &Event, overrides: &Overrides) -> Result<Reply> {
         escape(&call.tool)
     );
     hearing.reply(&Cover::nothing(why))
-}
-
-/// Previews a command as the shell of the event's tool would run it.
-pub fn predict(command: &str, event: &Event, places: &Places) -> Prediction {
-    let env: Vec<(OsString, OsString)> = std::env::vars_os().collect();
-    let shell = match (event.call.as_ref().and_then(|call| call.shell), std::env::var_os("SHELL")) {
-        (Some(named), _) => named.into(),
-        (None, Some(users)) if !event.sender.shells.always_bash => users,
-        _ => "bash".into(),
-    };
-    preview::predict_in(
-        Path::new(&shell),
-        command.as_ref(),
-        &Setting { places, env: &env, budget: QUICK_BUDGET },
-    )
 }
 
 /// How much of a command's effects guard could undo.

@@ -28,7 +28,7 @@ pub fn lasting_path(places: &Places) -> Result<PathBuf> {
 }
 
 pub fn copy_path(places: &Places) -> PathBuf {
-    places.store.join("bin/guard")
+    places.store.join("bin").join(format!("guard{}", env::consts::EXE_SUFFIX))
 }
 
 /// Whether the copy in the store is missing, or is another build.

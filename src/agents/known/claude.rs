@@ -14,9 +14,11 @@ use crate::agents::spec::inspection::{AgentSettings, Findings};
 use crate::agents::spec::recipe::{Recipe, RecipeContext, SIGNATURE, ShellSetting, path_from_env, utf8};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::{StateFiles, is_hex};
+use crate::agents::system::is_windows;
 use crate::agents::wrappers::{contains, file_name, is_one_of, last_script};
 use crate::error::Result;
 use crate::programs::search::on_path;
+use crate::programs::shells::Language;
 use crate::shell::tokens::{self, Token};
 
 const SHELL_PREFIX: &str = "CLAUDE_CODE_SHELL_PREFIX";
@@ -64,6 +66,7 @@ pub static AGENT: Agent = Agent {
         ..Hooks::COMMON
     }),
     shells: Shells {
+        on_windows: &[Language::Bash],
         command_in,
         only_command_in,
         is_probe,
@@ -98,14 +101,19 @@ fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
         );
         (folder.join(format!("commands/guard/{verb}.md")), Content::Text(text))
     };
-    Ok(Recipe {
-        shell: Some(shell(&folder, context.guard)?),
-        extras: vec![
-            command("undo", "Take back what the last prompt did to files, or the turn with this id"),
-            command("redo", "Bring back what was last undone"),
-        ],
-        ..context.grouped_hooks_in(folder.join("settings.json"), 1)
-    })
+    let mut recipe = context.grouped_hooks_in(folder.join("settings.json"), 1);
+    recipe.extras = vec![
+        command("undo", "Take back what the last prompt did to files, or the turn with this id"),
+        command("redo", "Bring back what was last undone"),
+    ];
+    if is_windows() {
+        // Without this key Claude Code runs a hook in Git Bash, if that is installed. A hook with `args` would need no
+        // shell, but could not block a tool once guard has gone.
+        recipe.hooks.iter_mut().for_each(|hook| hook.json["hooks"][0]["shell"] = "powershell".into());
+    } else {
+        recipe.shell = Some(shell(&folder, context.guard)?);
+    }
+    Ok(recipe)
 }
 
 /// For commands and hooks, Claude Code splits its shell prefix into a program and ` -c`. For MCP servers it starts

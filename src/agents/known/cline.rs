@@ -1,9 +1,13 @@
 //! Cline, in an editor or a terminal. A hook is a script named after its event, and only its JSON can block.
 
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
 use serde_json::{Value, json};
 
 use crate::agents::settings::commands::{cannot_run, quote, reading_event_pattern};
 use crate::agents::settings::files::Content;
+use crate::agents::settings::powershell::{self, HAS_ANSWERED};
 use crate::agents::spec::Agent;
 use crate::agents::spec::answer::{Answer, Reply};
 use crate::agents::spec::fields::{Fields, Moment, paths_in, text};
@@ -11,6 +15,7 @@ use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::recipe::{Recipe, RecipeContext, SIGNATURE};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
+use crate::agents::system::is_windows;
 use crate::error::Result;
 
 pub static AGENT: Agent = Agent {
@@ -54,29 +59,64 @@ pub static AGENT: Agent = Agent {
 };
 
 fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
-    let folder = context.places.home.join("Documents/Cline/Hooks");
-    let message = cannot_run(&format!("delete its scripts from {}", context.places.show_in_full(&folder)));
-    let refusal = quote(&json!({"cancel": true, "errorMessage": message}).to_string());
-    let script = |(event, moment): &(&str, Moment)| {
-        let on_failure = match moment {
-            // If guard did not start, the event is still on stdin for `grep` to read.
-            Moment::Before => {
-                format!("{{ answer='{{}}'; grep -Eiq {} || answer={refusal}; }}", reading_event_pattern())
-            }
-            _ => "answer='{}'".into(),
-        };
-        let text = format!(
-            "#!/bin/sh\n# {SIGNATURE}.\nguard={}\nanswer=$(\"$guard\" hook cline) || [ -n \"$answer\" ] || {on_failure}\n\
-             printf '%s\\n' \"$answer\"\n",
-            quote(context.guard)
-        );
-        (folder.join(event), Content::Text(text))
-    };
+    let folders = [context.places.home.join("Documents/Cline/Hooks")].into_iter().chain(hooks_in_onedrive());
     Ok(Recipe {
-        plugins: context.events.iter().map(script).collect(),
+        plugins: folders.flat_map(|folder| scripts_in(&folder, context)).collect(),
         hook_folder: Some(context.places.home.join(".cline/hooks")),
         ..Recipe::default()
     })
+}
+
+/// Returns the folder for hooks that Cline uses in an editor, if OneDrive has taken the user's documents over. The
+/// documents' folder is then named in the user's language.
+fn hooks_in_onedrive() -> Option<PathBuf> {
+    let folders = fs::read_dir(env::var_os("OneDrive").filter(|_| is_windows())?).ok()?.flatten();
+    folders
+        .map(|entry| entry.path().join("Cline"))
+        .find(|cline| cline.is_dir())
+        .map(|cline| cline.join("Hooks"))
+}
+
+fn scripts_in(folder: &Path, context: &RecipeContext<'_>) -> Vec<(PathBuf, Content)> {
+    let message = cannot_run(&format!("delete its scripts from {}", context.places.show_in_full(folder)));
+    let refusal = json!({"cancel": true, "errorMessage": message}).to_string();
+    let script = |(event, moment): &(&str, Moment)| {
+        let refusal = (*moment == Moment::Before).then_some(refusal.as_str());
+        match is_windows() {
+            true => (folder.join(format!("{event}.ps1")), powershell_script(context.guard, refusal)),
+            false => (folder.join(event), sh_script(context.guard, refusal)),
+        }
+    };
+    context.events.iter().map(script).collect()
+}
+
+/// If guard cannot run, the script answers with `refusal`, unless there is none or the tool only reads.
+fn sh_script(guard: &str, refusal: Option<&str>) -> Content {
+    // If guard did not start, the event is still on stdin for `grep` to read.
+    let on_failure = refusal.map_or("answer='{}'".into(), |refusal| {
+        format!(
+            "{{ answer='{{}}'; grep -Eiq {} || answer={}; }}",
+            quote(&reading_event_pattern()),
+            quote(refusal)
+        )
+    });
+    Content::Text(format!(
+        "#!/bin/sh\n# {SIGNATURE}.\nguard={}\nanswer=$(\"$guard\" hook cline) || [ -n \"$answer\" ] || {on_failure}\n\
+         printf '%s\\n' \"$answer\"\n",
+        quote(guard)
+    ))
+}
+
+/// Does as [`sh_script`] does. Without the byte order mark, Windows PowerShell would not read it as UTF-8.
+fn powershell_script(guard: &str, refusal: Option<&str>) -> Content {
+    let on_failure = refusal.map_or("'{}'".into(), |refusal| {
+        let only_reads = powershell::event_matches(&reading_event_pattern());
+        format!("if ({only_reads}) {{ '{{}}' }} else {{ {} }}", powershell::quote(refusal))
+    });
+    Content::Text(format!(
+        "\u{feff}# {SIGNATURE}.\n$guard = {}\n& $guard hook cline\nif ({HAS_ANSWERED}) {{ exit 0 }}\n{on_failure}\nexit 0\n",
+        powershell::quote(guard)
+    ))
 }
 
 /// Reads an event. The editor and the terminal name events differently, but give them the same fields.

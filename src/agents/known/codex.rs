@@ -11,10 +11,12 @@ use crate::agents::spec::Agent;
 use crate::agents::spec::fields::Fields;
 use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::inspection::{AgentSettings, Findings};
-use crate::agents::spec::recipe::path_from_env;
+use crate::agents::spec::recipe::{Recipe, RecipeContext, path_from_env};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
+use crate::agents::system::is_windows;
 use crate::agents::wrappers::{contains, last_script};
+use crate::error::Result;
 use crate::shell::tokens;
 
 const TRUST: &str = "Codex skips a new or changed hook until you trust it: start Codex, or type /hooks in it";
@@ -37,12 +39,7 @@ pub static AGENT: Agent = Agent {
             edit: &["apply_patch"],
             read: READ_ONLY_TOOLS,
         },
-        recipe: |context| {
-            Ok(context.grouped_hooks_in(
-                path_from_env(context.places, "CODEX_HOME", ".codex").join("hooks.json"),
-                1,
-            ))
-        },
+        recipe,
         read,
         inspect,
         after_a_change: Some(TRUST),
@@ -65,6 +62,18 @@ pub static AGENT: Agent = Agent {
         ..StateFiles::NONE
     },
 };
+
+fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
+    let folder = path_from_env(context.places, "CODEX_HOME", ".codex");
+    let mut recipe = context.grouped_hooks_in(folder.join("hooks.json"), 1);
+    for hook in recipe.hooks.iter_mut().filter(|_| is_windows()) {
+        let entry = &mut hook.json["hooks"][0];
+        entry["commandWindows"] = hook.command.as_str().into();
+        // Codex requires this key too, and runs it where WSL shares the folder.
+        entry["command"] = "guard hook codex".into();
+    }
+    Ok(recipe)
+}
 
 fn read(event: &Value) -> Fields<'_> {
     let common = Fields::common(event);

@@ -12,8 +12,10 @@ use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::recipe::{HOOK_SECONDS, Recipe, RecipeContext, path_from_env};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
+use crate::agents::system::is_windows;
 use crate::agents::wrappers::contains;
 use crate::disk::git::small_file;
+use crate::programs::shells::Language;
 
 pub static AGENT: Agent = Agent {
     name: "copilot",
@@ -45,6 +47,7 @@ pub static AGENT: Agent = Agent {
     }),
     shells: Shells {
         always_bash: true,
+        on_windows: &[Language::Bash],
         is_probe: |script| script.trim_ascii_start().starts_with(b"printf %s '__copilot_login_env_snapshot_"),
         // Copilot CLI never gives the model's commands to `sh`.
         is_helper: |shell, _| shell == b"sh",
@@ -70,7 +73,8 @@ const EVENTS: &[(&str, Moment)] = &[
 /// The hook file in `folder`, which VS Code reads as well.
 pub(super) fn recipe_in(folder: &Path, context: &RecipeContext<'_>) -> Recipe {
     let context = RecipeContext { name: AGENT.name, events: EVENTS, json_answer: Some(answer), ..*context };
-    let entry = |command: &str, _| json!({"type": "command", "bash": command, "timeoutSec": HOOK_SECONDS});
+    let shell = if is_windows() { "powershell" } else { "bash" };
+    let entry = |command: &str, _| json!({"type": "command", shell: command, "timeoutSec": HOOK_SECONDS});
     Recipe {
         hook_folder: Some(folder.join("hooks")),
         versioned: true,

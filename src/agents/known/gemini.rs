@@ -19,6 +19,7 @@ use crate::agents::spec::state::StateFiles;
 use crate::disk::places::resolve;
 use crate::error::{OrLog, Result};
 use crate::programs::search::on_path;
+use crate::programs::shells::Language;
 use crate::shell::tokens::{self, Token};
 
 const PROJECT_SETTINGS: &[&str] = &[".gemini/settings.json"];
@@ -57,6 +58,7 @@ pub static AGENT: Agent = Agent {
     }),
     shells: Shells {
         always_bash: true,
+        on_windows: &[Language::PowerShell],
         command_in: |script| command_in(script).map(<[u8]>::to_vec),
         only_command_in: |script| command_in(script).map(<[u8]>::to_vec),
         is_helper: |_, script| !script.starts_with(b"shopt -u "),

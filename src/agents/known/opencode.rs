@@ -10,6 +10,7 @@ use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::recipe::{Recipe, RecipeContext, ShellSetting, first_existing, path_from_env};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
+use crate::agents::system::is_windows;
 use crate::disk::places::Places;
 use crate::error::Result;
 use crate::programs::search::on_path;
@@ -72,6 +73,15 @@ fn shell_is_guard(places: &Places) -> bool {
 fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
     let (folder, show) = (config_folder(context.places), |path: &Path| context.places.show_in_full(path));
     let plugin = folder.join("plugins/guard.js");
+    let with_plugin = |way_out: String| Recipe {
+        hook_folder: Some(folder.join("plugins")),
+        plugins: vec![(plugin.clone(), context.plugin(include_str!("opencode.js"), &way_out))],
+        ..Recipe::default()
+    };
+    // guard stands in only for a Unix shell.
+    if is_windows() {
+        return Ok(with_plugin(format!("delete {}", show(&plugin))));
+    }
     let way_out = format!(
         "delete {} and the `shell` setting in {}",
         show(&plugin),
@@ -84,11 +94,5 @@ fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
         names_a_shell: true,
         sandbox_key: None,
     };
-    Ok(Recipe {
-        settings: settings_files(context.places),
-        hook_folder: Some(folder.join("plugins")),
-        shell: Some(shell),
-        plugins: vec![(plugin, context.plugin(include_str!("opencode.js"), &way_out))],
-        ..Recipe::default()
-    })
+    Ok(Recipe { settings: settings_files(context.places), shell: Some(shell), ..with_plugin(way_out) })
 }

@@ -6,6 +6,7 @@ use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::recipe::{Recipe, path_from_env};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
+use crate::programs::shells::Language;
 
 pub static AGENT: Agent = Agent {
     name: "pi",
@@ -33,7 +34,12 @@ pub static AGENT: Agent = Agent {
         undo: Some("/guard:undo"),
         ..Hooks::COMMON
     }),
-    shells: Shells { always_bash: true, session_variables: &[("PI_SESSION_ID", "")], ..Shells::PLAIN },
+    shells: Shells {
+        always_bash: true,
+        on_windows: &[Language::Bash],
+        session_variables: &[("PI_SESSION_ID", "")],
+        ..Shells::PLAIN
+    },
     state: StateFiles {
         in_home: &[".pi"],
         moved_by: &[("PI_CODING_AGENT_DIR", ""), ("PI_CODING_AGENT_SESSION_DIR", "")],

@@ -8,6 +8,7 @@ use crate::agents::spec::fields::{Fields, Moment, text};
 use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
+use crate::agents::system::is_windows;
 
 pub static AGENT: Agent = Agent {
     name: "windsurf",
@@ -30,7 +31,8 @@ pub static AGENT: Agent = Agent {
         tools: Tools { shell: &["run_command"], edit: &["write_code"], read: "read_code" },
         recipe: |context| {
             let settings = context.places.home.join(".codeium/windsurf/hooks.json");
-            Ok(context.hooks_in(settings, |command, _| json!({"command": command})))
+            let key = if is_windows() { "powershell" } else { "command" };
+            Ok(context.hooks_in(settings, |command, _| json!({key: command})))
         },
         read,
         answer,

@@ -1,8 +1,11 @@
-//! Writes and recognises the commands by which an agent's settings call guard.
+//! Writes and recognises the commands by which an agent's settings call guard. Those for Unix are in sh, and those
+//! for Windows in PowerShell.
 
 use std::env;
 use std::path::{Path, PathBuf};
 
+use super::powershell;
+use crate::agents::system::is_windows;
 use crate::platform::paths;
 use crate::shell::tokens::{self, Token};
 
@@ -15,13 +18,20 @@ pub const READING_TOOLS: &str = "read|view|grep|glob|find|ls|rg|(read|list|grep|
 
 /// The command for a hook that must not hold the agent up.
 pub fn observing_hook(guard: &str, agent: &str) -> String {
+    if is_windows() {
+        return powershell::observing_hook(guard, agent);
+    }
     format!("{} hook {agent}{OR_WARN}", quote(guard))
 }
 
 /// The command for the hook before a tool. If guard cannot run, the command prints `message` to stderr, and
 /// `refusal` to stdout for an agent that shows only the reason in a JSON answer.
 pub fn blocking_hook(guard: &str, agent: &str, message: &str, refusal: Option<&str>) -> String {
-    let on_failure = or_block(&reading_event_pattern(), &quote(message), refusal.map(quote).as_deref());
+    if is_windows() {
+        return powershell::blocking_hook(guard, agent, &reading_event_pattern(), message, refusal);
+    }
+    let on_failure =
+        or_block(&quote(&reading_event_pattern()), &quote(message), refusal.map(quote).as_deref());
     format!("{} hook {agent}{on_failure}", quote(guard))
 }
 
@@ -35,9 +45,9 @@ fn or_block(pattern: &str, message: &str, refusal: Option<&str>) -> String {
     )
 }
 
-/// A quoted pattern for `grep -Ei`, which matches the event of a tool that only reads.
+/// A pattern for `grep -Ei` or PowerShell, which matches the event of a tool that only reads.
 pub fn reading_event_pattern() -> String {
-    quote(&format!(r#""tool_?name": ?"({READING_TOOLS})""#))
+    format!(r#""tool_?name": ?"({READING_TOOLS})""#)
 }
 
 /// What an agent's user is told when guard has gone. `way_out` says how to take guard out of the agent by hand.
@@ -47,6 +57,9 @@ pub fn cannot_run(way_out: &str) -> String {
 
 /// Splits a hook's command into the call itself and what follows it in case of failure.
 fn split_at_failure(command: &str) -> (&str, &str) {
+    if let Some(hook) = powershell::Hook::parse(command) {
+        return command.split_at(command.len() - hook.ending.len());
+    }
     let is_guards = |ending: &str| tokens::split(ending.as_bytes()).is_some_and(|it| is_on_failure(&it));
     let mut splits = command.match_indices(" || ").map(|(at, _)| command.split_at(at));
     splits.find(|(_, ending)| is_guards(ending)).unwrap_or((command, ""))
@@ -78,11 +91,21 @@ pub fn updated_hook(current: &str, wanted: &str) -> String {
 
 /// The path of the guard that a hook's command calls, if calling guard is all that the command does.
 pub fn guard_in_hook(command: &str) -> Option<PathBuf> {
-    let words = shlex::split(split_at_failure(command).0)?;
+    let words = match powershell::Hook::parse(command) {
+        Some(hook) => {
+            [hook.program].into_iter().chain(hook.arguments.split_whitespace().map(Into::into)).collect()
+        }
+        None => shlex::split(split_at_failure(command).0)?,
+    };
     let (program, arguments) = words.split_first()?;
     let is_plain = |word: &String| !word.contains([';', '&', '|']);
     let calls_hook = arguments.iter().any(|word| word == "hook") && arguments.iter().all(is_plain);
     (calls_hook && is_guard(program)).then(|| program.into())
+}
+
+/// Whether a hook's command is in the language that agents on this system run hooks in.
+pub fn suits_this_system(command: &str) -> bool {
+    powershell::Hook::parse(command).is_some() == is_windows()
 }
 
 /// The path of the guard that the value of a shell setting names, if it names one.
@@ -91,8 +114,11 @@ pub fn guard_in_shell(value: &str) -> Option<PathBuf> {
     is_guard(program).then(|| program.into())
 }
 
-/// The path of the guard that one line of a plugin or script names, in JavaScript or in sh.
+/// The path of the guard that one line of a plugin or script names, in JavaScript, PowerShell or sh.
 pub fn guard_in_line(line: &str) -> Option<PathBuf> {
+    if let Some(literal) = line.strip_prefix("$guard = ") {
+        return powershell::unquote(literal).map(Into::into);
+    }
     match line.strip_prefix("const guard = ") {
         Some(literal) => serde_json::from_str(literal).ok(),
         None => shlex::split(line.strip_prefix("guard=")?)?.pop().map(Into::into),
@@ -104,9 +130,11 @@ pub fn leads_to_guard(path: &Path) -> bool {
     paths::canonicalize(path).is_ok_and(|real| is_guard(&real.to_string_lossy()))
 }
 
+/// The path may be one of another system, as in settings that were copied from there.
 fn is_guard(program: &str) -> bool {
-    let name = Path::new(program).file_name();
-    name == Some("guard".as_ref()) || env::current_exe().is_ok_and(|own| own.file_name() == name)
+    let name = program.rsplit(['/', '\\']).next().unwrap_or_default();
+    let is_running = || env::current_exe().is_ok_and(|own| own.file_name() == Some(name.as_ref()));
+    name == "guard" || name.eq_ignore_ascii_case("guard.exe") || is_running()
 }
 
 /// Quotes a word for any Unix shell. The quotes are closed and reopened after a `$`, since some agents expand

@@ -6,8 +6,9 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
-use super::commands::{guard_in_hook, updated_hook};
+use super::commands::{guard_in_hook, suits_this_system, updated_hook};
 use super::files::{Content, follow};
+use crate::agents::system::is_windows;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::escape::escape;
 
@@ -123,7 +124,7 @@ impl Settings {
 
     /// Whether guard is called on `event` for every tool.
     pub fn sends_all(&self, event: &str) -> Result<bool> {
-        Ok(self.guard_entries(event)?.iter().any(|call| call.takes_every_tool()))
+        Ok(self.guard_entries(event)?.iter().any(|call| call.is_complete()))
     }
 
     /// The matcher of each hook on `event` that does not call guard. A hook with no matcher gives an empty one.
@@ -148,7 +149,7 @@ impl Settings {
     pub fn add_hook(&self, hook: &HookEntry) -> Result<()> {
         for call in self.guard_entries(hook.event)? {
             let command = updated_hook(&call.command, &hook.command);
-            if !call.takes_every_tool() {
+            if !call.is_complete() {
                 call.remove();
             } else if command != call.command {
                 call.property.set_value(command.into());
@@ -245,13 +246,16 @@ struct GuardEntry {
 
 impl GuardEntry {
     fn of(entry: CstObject, group: Option<&CstObject>) -> Option<Self> {
-        let property = entry.get("command").or_else(|| entry.get("bash"))?;
+        let for_windows = ["commandWindows", "powershell"].into_iter().filter(|_| is_windows());
+        let property = for_windows.chain(["command", "bash"]).find_map(|key| entry.get(key))?;
         let command = string_in(&property.value()?)?;
         guard_in_hook(&command).map(|_| Self { command, property, entry, group: group.cloned() })
     }
 
-    fn takes_every_tool(&self) -> bool {
-        matches!(matcher_in(self.group.as_ref().unwrap_or(&self.entry)).as_str(), "" | "*" | ".*")
+    /// Whether the entry can run on this system, and does so for every tool.
+    fn is_complete(&self) -> bool {
+        suits_this_system(&self.command)
+            && matches!(matcher_in(self.group.as_ref().unwrap_or(&self.entry)).as_str(), "" | "*" | ".*")
     }
 
     /// Removes the entry, and its group too unless the user has other hooks in that.

@@ -3,3 +3,4 @@
 pub mod commands;
 pub mod files;
 pub mod json;
+pub mod powershell;

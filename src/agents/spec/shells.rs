@@ -2,10 +2,15 @@
 
 use std::ffi::OsString;
 
+use crate::programs::shells::Language;
+
 /// What `guard run` and `guard -c` must know to find the model's commands among the shells that an agent starts.
 pub struct Shells {
     /// Whether the agent runs commands with bash, whatever the user's own shell is.
     pub always_bash: bool,
+    /// The shells that may run the agent's commands on Windows, the likeliest first. A tool that is named for
+    /// PowerShell always runs that.
+    pub on_windows: &'static [Language],
     /// Finds the model's command inside the script that the agent wraps around it. The result is for the log.
     pub command_in: fn(script: &[u8]) -> Option<Vec<u8>>,
     /// As `command_in`, but only if the wrapper does nothing else, so that the policy can judge the result alone.
@@ -30,6 +35,7 @@ impl Shells {
     /// The description of an agent that hands each command to a shell as the model wrote it.
     pub const PLAIN: Self = Self {
         always_bash: false,
+        on_windows: &[Language::PowerShell, Language::Bash, Language::Cmd],
         command_in: |_| None,
         only_command_in: |_| None,
         is_probe: |_| false,

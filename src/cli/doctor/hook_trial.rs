@@ -4,10 +4,11 @@
 //! does each tool's work itself. guard is reached only through its command line, as a user reaches it.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom, Write};
-use std::path::Path;
-use std::process::Stdio;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use walkdir::WalkDir;
@@ -17,8 +18,11 @@ use super::scratch::{Scratch, stdout_of};
 use crate::agents::known::COMMON_PROTOCOL;
 use crate::agents::settings::commands::blocking_hook;
 use crate::agents::spec::recipe::utf8;
+use crate::agents::system::is_windows;
 use crate::disk::git;
 use crate::error::{Context, Error, Result};
+use crate::programs::search::on_path;
+use crate::programs::shells::POWERSHELL_OPTIONS;
 
 const NAME: &str = "hooks";
 const EDITED: &str = "notes.txt";
@@ -47,7 +51,7 @@ type State = BTreeMap<String, String>;
 struct Trial {
     scratch: Scratch,
     /// The program that a hook starts, and its arguments.
-    hook_command: [String; 3],
+    hook_command: Vec<OsString>,
     has_git: bool,
     calls: u32,
     /// The first warning that a hook gave. It often explains a later failure.
@@ -56,11 +60,7 @@ struct Trial {
 
 impl Trial {
     fn set_up(scratch: Scratch) -> Result<Self> {
-        let (guard, agent) = (utf8(&scratch.guard)?, COMMON_PROTOCOL.name);
-        let hook_command = match cfg!(windows) {
-            true => [guard, "hook", agent].map(String::from),
-            false => ["/bin/sh".into(), "-c".into(), blocking_hook(guard, agent, "guard cannot run", None)],
-        };
+        let hook_command = hook_command(utf8(&scratch.guard)?);
         let mut trial = Self { scratch, hook_command, has_git: false, calls: 0, warning: None };
         let workspace = trial.scratch.workspace.clone();
         let failed = || "cannot write the scratch project";
@@ -225,6 +225,27 @@ impl Trial {
             return Err(io::Error::other(format!("`git {}` ended with {}", args[0], done.status)));
         }
         Ok(String::from_utf8_lossy(&done.stdout).into())
+    }
+}
+
+/// Returns the words that start the hook before a tool, as an agent would. Where no PowerShell works, as under Wine,
+/// they start guard directly.
+fn hook_command(guard: &str) -> Vec<OsString> {
+    let hook = blocking_hook(guard, COMMON_PROTOCOL.name, "guard cannot run", None);
+    if !is_windows() {
+        return vec!["/bin/sh".into(), "-c".into(), hook.into()];
+    }
+    let works = |shell: &PathBuf| {
+        let done = Command::new(shell).args(POWERSHELL_OPTIONS).arg("exit 7").output();
+        done.is_ok_and(|done| done.status.code() == Some(7))
+    };
+    match ["powershell", "pwsh"].into_iter().filter_map(on_path).find(works) {
+        Some(shell) => [shell.into()]
+            .into_iter()
+            .chain(POWERSHELL_OPTIONS.map(Into::into))
+            .chain([hook.into()])
+            .collect(),
+        None => [guard, "hook", COMMON_PROTOCOL.name].map(Into::into).into(),
     }
 }
 

@@ -1,0 +1,51 @@
+//! Previews an agent's command in the shell that will run it.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use super::event::Event;
+use crate::agents::spec::shells::Shells;
+use crate::agents::system::is_windows;
+use crate::config::Config;
+use crate::policy::{self, Coverage};
+use crate::preview::{self, Prediction, QUICK_BUDGET, Setting};
+use crate::programs::shells::Language;
+
+pub fn predict(command: &str, event: &Event, config: &Config) -> Prediction {
+    let env: Vec<(OsString, OsString)> = std::env::vars_os().collect();
+    let setting = Setting { places: &config.places, env: &env, budget: QUICK_BUDGET };
+    let in_shell = |shell: &OsStr| preview::predict_in(Path::new(shell), command.as_ref(), &setting);
+    let in_language = |language: Language| in_shell(language.shell().as_ref());
+    match (event.call.as_ref().and_then(|call| call.language), std::env::var_os("SHELL")) {
+        (Some(language), _) => in_language(language),
+        (None, _) if is_windows() => match languages_on_windows(event) {
+            [only] => in_language(*only),
+            several => gravest(several.iter().map(|it| (*it, in_language(*it))).collect(), config),
+        },
+        (None, Some(users)) if !event.sender.shells.always_bash => in_shell(&users),
+        (None, _) => in_language(Language::Bash),
+    }
+}
+
+/// A tool that is not one of the agent's own shell tools may run any shell.
+fn languages_on_windows(event: &Event) -> &'static [Language] {
+    let is_own =
+        event.call.as_ref().is_some_and(|call| event.hooks.tools.shell.contains(&call.tool.as_str()));
+    if is_own { event.sender.shells.on_windows } else { Shells::PLAIN.on_windows }
+}
+
+/// Picks the reading of a command that gets the gravest verdict. Of equal ones it picks the reading that changes the most
+/// files, and then the first.
+///
+/// Text that bash or PowerShell parses is not asked about merely because another shell does not parse it. That cmd
+/// parses a text shows nothing, since cmd parses nearly any.
+fn gravest(mut readings: Vec<(Language, Prediction)>, config: &Config) -> Prediction {
+    if readings.iter().any(|(language, it)| *language != Language::Cmd && it.parse_error.is_none()) {
+        readings.retain(|(_, it)| it.parse_error.is_none() || !it.actions.is_empty());
+    }
+    let gravity = |prediction: &Prediction| {
+        let decision = policy::judge(prediction, config, Coverage::Workspace.into());
+        (decision.verdict, decision.risk, prediction.changes.len())
+    };
+    readings.into_iter().rev().map(|(_, prediction)| prediction).max_by_key(gravity).unwrap_or_default()
+}
