@@ -44,6 +44,18 @@ jobs:
       # The other test programs expect the supervisor or GNU tools.
       - run: cargo test --locked --no-fail-fast --lib --test layout --test pipeline --test reorganize --test usage
 
+  windows:
+    runs-on: windows-2025
+    timeout-minutes: 60
+    steps:
+      - run: git config --global core.autocrlf false
+      - uses: actions/checkout@v4
+      - run: cargo clippy --locked --lib --bins --test windows -- -D warnings
+      - run: cargo test --locked --test windows
+      # Both play a turn through the hook's PowerShell command, with git.
+      - run: target/debug/guard doctor
+      - run: target/debug/guard init claude --yes
+
   release:
     if: github.ref_type == 'tag' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-24.04
@@ -55,7 +67,7 @@ jobs:
           environment-file: packaging/environment.yml
       - run: |
           sudo apt-get update
-          sudo apt-get install -y gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+          sudo apt-get install -y gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-mingw-w64-x86-64-win32
       - run: scripts/release
       - run: scripts/check-packages target/x86_64-unknown-linux-gnu/release/guard
       - uses: actions/upload-artifact@v4
@@ -101,3 +113,27 @@ jobs:
         run: |
           npm install --global --offline ./guard-undo-[0-9]*.tgz ./guard-undo-darwin-${{ matrix.cpu }}-*.tgz
           scripts/smoke
+
+  release-on-windows:
+    needs: release
+    runs-on: windows-2025
+    timeout-minutes: 10
+    steps:
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - uses: actions/download-artifact@v4
+        with:
+          name: dist
+      - name: Install with npm, and try it out
+        run: |
+          npm install --global --offline ./guard-undo-win32-x64-*.tgz
+          guard doctor
+      - name: Install with pip, delete and undo
+        run: |
+          python -m pip install --no-index --find-links . guard-undo
+          mkdir work && cd work && echo precious > file
+          python -c "import guard_undo; assert guard_undo.Guard().exec('Remove-Item file', yes=True).succeeded"
+          [ ! -e file ]
+          python -c "import guard_undo; assert guard_undo.Guard().undo().succeeded"
+          grep -x precious file

@@ -11,9 +11,16 @@ use crate::error::{Context, Result};
 use crate::platform::exit::Exit;
 use crate::text::escape::escape;
 
+const COMPLETIONS: [(Shell, &str); 4] = [
+    (Shell::Bash, "guard.bash"),
+    (Shell::Zsh, "_guard"),
+    (Shell::Fish, "guard.fish"),
+    (Shell::PowerShell, "_guard.ps1"),
+];
+
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Gets completions for bash, zsh and fish, and man pages in its folder `man`
+    /// Gets completions for bash, zsh, fish and PowerShell, and man pages in its folder `man`
     folder: PathBuf,
 }
 
@@ -24,7 +31,7 @@ pub fn run(args: Args, _overrides: &Overrides) -> Result<Exit> {
 
 fn write_all(folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder.join("man"))?;
-    for (shell, name) in [(Shell::Bash, "guard.bash"), (Shell::Zsh, "_guard"), (Shell::Fish, "guard.fish")] {
+    for (shell, name) in COMPLETIONS {
         // The script is generated into memory first, since the generator panics if a write fails.
         let mut script = Vec::new();
         clap_complete::generate(

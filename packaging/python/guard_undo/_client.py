@@ -18,7 +18,8 @@ class Guard:
     """guard in one folder. It never asks at a terminal, and threads may share it.
 
     `profile` and `config` are the flags of those names. `env` replaces the environment of guard and its
-    commands, and `binary` is a guard to use in place of this package's.
+    commands, and `binary` is a guard to use in place of this package's. Commands are bash, or PowerShell on
+    Windows.
     """
 
     def __init__(
@@ -36,13 +37,13 @@ class Guard:
         self._settings = _flags(profile=profile, config=Path(config).absolute() if config else None)
 
     def check(self, command: str) -> Check:
-        """Judges bash text and predicts its changes. Runs nothing."""
+        """Judges a command and predicts its changes. Runs nothing."""
         return read_check(self._call(["check", "--batch"], json.dumps(command)))
 
     def exec(
         self, command: str, *, yes: bool = False, timeout: float | None = None, max_output: int | None = None
     ) -> Report:
-        """Runs bash text, if the policy allows it, and records what it changes.
+        """Runs a command, if the policy allows it, and records what it changes.
 
         `yes` approves whatever guard would ask about; a denied command stays denied. `timeout` is in
         seconds, with 0 for none, and `max_output` in characters. Both default to the config's.
@@ -82,7 +83,8 @@ class Guard:
 
     def _call(self, arguments: list[str], stdin: str = "") -> Json:
         try:
-            # A session of its own has no terminal, so that a question becomes `needs_approval`.
+            # A session of its own has no terminal, so that a question becomes `needs_approval`. On
+            # Windows the three pipes have that effect.
             guard = subprocess.Popen(
                 [self._binary, *self._settings, *arguments],
                 cwd=self._cwd,
@@ -126,6 +128,6 @@ def _flags(**values: object) -> list[str]:
 def _packaged_binary() -> Path:
     """Not from PATH, which lacks a virtualenv that was never activated, and may hold another `guard`."""
     for file in metadata.files("guard-undo") or []:
-        if file.name == "guard":
+        if file.name in ("guard", "guard.exe"):
             return Path(file.locate())
     raise GuardError("the guard-undo package has no binary; install it again, or pass `binary`")
