@@ -10,7 +10,8 @@ pub enum Threshold {
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     SlowCopy,
     /// A file of this size is replaced by a new inode instead of being copied before a truncation. File watchers and
-    /// bind mounts lose track of the file, so the threshold is high.
+    /// bind mounts lose track of the file, so the threshold is high. Snapshots treat a file of this size as
+    /// huge, and clone it where they can.
     Swap,
 }
 

@@ -40,7 +40,7 @@ pub struct Track {
 pub struct Run {
     pub before: Option<Version>,
     pub after: Option<Version>,
-    /// Whether the file had other content at some point, or was gone.
+    /// Whether the file had other content, or was absent, at some point in the run.
     pub rewritten: bool,
     pub order: (u64, u64),
     /// Other final versions, seen by operations that overlapped in time. Any of them may be the real outcome.
@@ -184,7 +184,7 @@ impl FolderMoves {
         let folders = tracks.into_iter().filter(|track| track.is_lasting_folder());
         let (moved, mut others): (Vec<_>, Vec<_>) = folders.partition(|track| track.origin != track.path);
         moved.iter().for_each(|track| moves.add(&track.origin, &track.path));
-        // A folder can be back at its old path, though its old parent has moved away.
+        // A folder can be back at its old path although its old parent has moved away, which counts as a move too.
         others.retain(|track| moves.has_moved(track));
         others.iter().for_each(|track| moves.add(&track.origin, &track.path));
         moves

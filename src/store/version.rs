@@ -46,14 +46,14 @@ impl DerefMut for Version {
     }
 }
 
-/// Where the content of a [`Version`] is. Snapshots store this by position, so new variants go at the end.
+/// Where a [`Version`]'s content is. Snapshots store a variant by its position, so new variants go at the end.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Content {
     /// The version has no content. The files in a folder have versions of their own.
     None,
-    /// The hash of a file's bytes. The content store has them, unless they have expired or are build output
-    /// that was only written.
+    /// The hash of a file's bytes. The content store has those bytes unless they have expired, or unless guard only
+    /// hashed the file, as it does with build output that a command wrote.
     Blob(Hash),
     /// The target of a symlink.
     Target(#[serde(with = "bytes_json")] PathBuf),
@@ -111,7 +111,7 @@ pub enum Author {
     /// The operation that recorded the change made it.
     #[default]
     Operation,
-    /// The operation or somebody working at the same time made the change. An undo reverts it only if it is a deletion.
+    /// The operation or somebody working at the same time made the change. By default, only a deletion is undone.
     Unsure,
     /// The agent changed its own state folder. An undo reverts the change only if `--path` names it.
     AgentState,

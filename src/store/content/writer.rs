@@ -19,7 +19,7 @@ use crate::platform::files::{self, FileExt};
 use crate::store::files::{Lock, private_folder};
 use crate::store::{Threshold, new_id};
 
-/// The smallest, usual and largest size of a chunk. A file of up to the largest is one object.
+/// The smallest, usual and largest size of a chunk. A file no larger than the largest chunk is stored as one object.
 const SMALLEST_CHUNK: usize = 16 << 10;
 const USUAL_CHUNK: usize = 64 << 10;
 const LARGEST_CHUNK: usize = 256 << 10;

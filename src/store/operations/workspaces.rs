@@ -129,7 +129,7 @@ fn saw_birth_of(store: &Store, folder: Identity) -> bool {
     let operations = ids.filter_map(|id| Operation::read(&id, &store.head_path(&id)).ok().flatten());
     let ran_then = |operation: &Operation| {
         let end = operation.closed.or(operation.interrupted).unwrap_or_else(Time::now);
-        // File times come from a clock that lags a little.
+        // The range starts a second early, because file times come from a clock that lags a little.
         (operation.begin.at.plus_seconds(-1).nanos()..=end.nanos()).contains(&folder.born)
     };
     let is_earlier = |operation: &Operation| operation.begin.at.plus_seconds(86_400).nanos() < folder.born;

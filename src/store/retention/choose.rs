@@ -119,7 +119,7 @@ impl<'a> Choice<'a> {
             let Some(floor) = FreeSpace::at(folder, limits) else { continue };
             let goal = at_first[&device].saturating_sub(floor.lacking).max(floor.spared);
             let is_there = |holder: &Holder, group: &Group| {
-                // A snapshot that is in use would only be taken again.
+                // Deleting a snapshot that is in use would gain nothing, because it would be taken again at once.
                 let is_in_use =
                     matches!(holder.held, Held::Snapshot(_)) && !is_older(holder.at, SNAPSHOT_IN_USE);
                 holder.devices[group.folder] == device && !is_in_use
@@ -206,7 +206,7 @@ impl<'a> Choice<'a> {
         expiring.bytes += bytes;
     }
 
-    /// Takes back one [`Self::expire`].
+    /// Reverses one call of [`Self::expire`], so that the group stays.
     fn spare(&mut self, number: usize, group_number: usize) {
         let holder = &self.holders[number];
         let group = &holder.groups[group_number];

@@ -25,7 +25,7 @@ pub struct Rules<'a> {
     pub places: &'a Places,
     pub writer: &'a Writer,
     pub tops_are: Tops,
-    /// False after damage to the store, so that every file is read and stored again.
+    /// Whether the earlier snapshot's hashes may be reused. After damage to the store, every file is stored again.
     pub trusts_earlier: bool,
     /// Counts the files that have been looked at.
     pub seen: &'a AtomicU64,

@@ -96,7 +96,7 @@ pub fn remove_if_empty(root: &Path) {
             destroy(&record).or_log("drop the record of what has left a trash");
         }
     }
-    // This fails while the folder holds something.
+    // Removing the folder fails harmlessly while it still holds records.
     _ = fs::remove_dir(root.join(RECORDS));
     let is_empty = disk::names_in(root).is_ok_and(|all| all.iter().all(|it| it == GITIGNORE || it == LABEL));
     let (true, Some(parent)) = (is_empty, root.parent()) else { return };

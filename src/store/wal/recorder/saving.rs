@@ -64,7 +64,7 @@ impl Recorder {
         Ok(TrashId::try_from(known.unwrap_or(self.wal.state.trashes.len() - 1)).ok())
     }
 
-    /// Returns a scratch path in the trash on the file's own filesystem, for a file that is about to be renamed away.
+    /// Returns a scratch path in the trash on the file's own filesystem, where its replacement can be prepared.
     pub fn scratch_near(&mut self, spot: &ChangeTarget<'_>) -> io::Result<Option<PathBuf>> {
         Ok(self.trash_near(spot)?.map(|trash| self.state().trashes[usize::from(trash)].join("scratch")))
     }
