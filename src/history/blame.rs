@@ -23,18 +23,19 @@ use crate::text::words::bytes;
 /// An index into [`Blame::operations`]. `None` for a line that no known operation wrote.
 pub type Author = Option<usize>;
 
+/// A text file as it is now, with the operation that wrote each of its lines.
 pub struct Blame {
-    /// Those that changed the file, oldest first.
+    /// The operations that changed the file, oldest first.
     pub operations: Vec<Operation>,
     /// The file as it is now.
     pub content: Vec<u8>,
-    /// One for each line.
+    /// The author of each line.
     pub authors: Vec<Author>,
     /// How many operations could not be compared, since their versions are no longer saved.
     pub unknown: usize,
 }
 
-/// The authors of removed lines, by the text of each line. Those that were removed last come first.
+/// The authors of removed lines, by the text of each line. The most recently removed line comes first.
 type Removed = FxHashMap<Vec<u8>, VecDeque<Author>>;
 
 #[derive(Default)]

@@ -1,4 +1,4 @@
-//! Each file before and after one operation, or a run of them.
+//! Works out each file's version before and after one operation, or a series of operations.
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -19,17 +19,20 @@ pub struct PlacedVersion {
     pub version: Version,
 }
 
-/// At least one side is there.
+/// The net change to one file or folder, as a diff shows it: the old version and the new, each with its path.
+///
+/// At least one side is present. A missing `old` means that the file was created, and a missing `new` that it was
+/// deleted. A delta never spans an edit by somebody else, so one file may have several.
 pub struct Delta {
     pub old: Option<PlacedVersion>,
     pub new: Option<PlacedVersion>,
-    /// False if at most its name and metadata changed.
+    /// False if only the file's name or metadata changed.
     pub rewritten: bool,
-    /// For a folder that came or went whole: some of what it held can no longer be told.
+    /// Whether this is a folder that came or went in one piece, and some of its files can no longer be listed.
     pub has_unknown_files: bool,
-    /// Its place in the store's sequence.
+    /// The change's place in the order of all changes in the store.
     pub order: u64,
-    /// An edit tool changed the file, so it is work even in a build folder.
+    /// Whether an edit tool changed the file, which makes it work even in a build folder.
     pub is_edited: bool,
 }
 
@@ -57,7 +60,7 @@ impl Delta {
         self.sides().next().map_or(Path::new(""), |version| &version.path)
     }
 
-    /// Where it was, if it has moved.
+    /// Returns the file's old path, if it has moved.
     pub fn from(&self) -> Option<&Path> {
         self.old.as_ref().map(|old| old.path.as_path()).filter(|old| *old != self.path())
     }
@@ -86,7 +89,7 @@ impl Delta {
         }
     }
 
-    /// No paths stand for all.
+    /// Whether the delta concerns one of the paths in `only`. An empty list matches every delta.
     fn is_among(&self, only: &[PathBuf]) -> bool {
         let may_hold_it = self.has_unknown_files || (self.is_dir() && self.from().is_some());
         let concerns = |wanted: &PathBuf| {
@@ -97,11 +100,11 @@ impl Delta {
     }
 }
 
-/// The net change of `operations`, by path. A file that somebody else edited between two of them has a delta on
-/// each side of that edit. If `only` holds any paths, the rest is left out.
+/// Returns the net change of `operations`, sorted by path. A file that somebody else edited between two of them has a
+/// delta on each side of that edit. If `only` holds any paths, all other paths are left out.
 pub fn net(store: &Store, operations: &[Operation], only: &[PathBuf]) -> Result<Vec<Delta>> {
     let mut deltas = all(store, operations, only)?;
-    // As in git, a folder that came or went is spoken for by the files in it.
+    // As in git, a folder that came or went is not listed if the files in it are.
     let sides = deltas.iter().flat_map(Delta::sides);
     let parents: FxHashSet<PathBuf> =
         sides.filter_map(|side| side.path.parent().map(Path::to_owned)).collect();
@@ -112,13 +115,13 @@ pub fn net(store: &Store, operations: &[Operation], only: &[PathBuf]) -> Result<
     Ok(deltas)
 }
 
-/// As [`net`], with every folder.
+/// Works like [`net`], but keeps the delta of every folder.
 pub(super) fn all(store: &Store, operations: &[Operation], only: &[PathBuf]) -> Result<Vec<Delta>> {
     let (mut lists, mut are_edits) = (Vec::new(), Vec::new());
     for operation in operations.iter().filter(|operation| operation.summary.total() > 0) {
         let mut changes = store.journal(operation)?.changes;
         changes.retain(|change| change.is_reported() || (change.kind.is_none() && operations.len() > 1));
-        // A file may have another name by the last operation, so `only` can spare a walk only for a single one.
+        // A file may have another name by the last operation, so `only` can limit the walk only for a single operation.
         let wanted = if operations.len() == 1 { only } else { &[] };
         let inside: Vec<_> =
             changes.iter_mut().flat_map(|change| open_trees(change, operation, wanted)).collect();
@@ -165,8 +168,8 @@ fn deltas_of(track: Track, are_edits: &[bool]) -> Vec<Delta> {
     deltas
 }
 
-/// Returns a change for each file of a folder that came or went in one piece. If those are surely all, the
-/// folder becomes a plain one.
+/// Returns a change for each file of a folder that came or went in one piece. If the list is surely complete, `change`
+/// becomes the change of a plain folder.
 pub(super) fn open_trees(
     change: &mut PathChange,
     operation: &Operation,
@@ -198,7 +201,7 @@ pub fn spell_out_moves(deltas: &mut Vec<Delta>, last: &Operation, only: &[PathBu
     let mut accounted: FxHashSet<PathBuf> =
         deltas.iter().filter_map(|delta| Some(delta.new.as_ref()?.path.clone())).collect();
     let mut moves = Vec::new();
-    // Backwards, so that a folder that moved inside another claims its files first.
+    // The loop runs backwards, so that a folder that moved inside another claims its files first.
     for delta in deltas.iter_mut().rev().filter(|delta| delta.is_dir()) {
         let (Some(from), Some(tree)) = (delta.from(), &delta.new) else { continue };
         // A rollback may have moved the folder back.
@@ -229,8 +232,8 @@ fn is_at(place: &Path, folder: &Stat) -> bool {
     matches!(disk::lstat(place), Ok(Some(stat)) if stat.is_same_inode(folder))
 }
 
-/// What a folder held that is known as one piece, and whether that is surely all. It is read from the trash, or
-/// from `path` while it is there.
+/// Lists the files of a folder that was recorded as one piece, and says whether the list is surely complete. The files
+/// are read from the trash, or from `path` if the folder is still there.
 fn files_of(
     tree: &Version,
     path: &Path,
@@ -238,7 +241,7 @@ fn files_of(
     only: &[PathBuf],
 ) -> (PathMap<Version>, bool) {
     let saved = tree.trashed().filter(|place| matches!(disk::lstat(place), Ok(Some(stat)) if stat.is_dir()));
-    // A rollback may have taken single files out of it, into a new folder.
+    // A rollback may have moved single files out of the saved folder, into a new folder at `path`.
     let is_in_pieces = saved.is_some() && !operation.reversals.is_empty();
     let places: Vec<&Path> =
         saved.into_iter().chain((is_in_pieces || is_at(path, &tree.stat)).then_some(path)).collect();

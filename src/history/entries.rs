@@ -1,8 +1,8 @@
 //! The history as people think of it: a turn is one entry, however many operations it took, and so is a
 //! lone command.
 //!
-//! Operations are read from the newest back, and sessions interleave. So an entry is handed its operations one
-//! by one, and a reader may stop as soon as the entries that it wants are whole.
+//! Operations are read from the newest back, and sessions interleave. So an entry gets its operations one by one, and a
+//! reader may stop as soon as the entries that it wants are complete.
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +15,7 @@ use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Kind, Operation, OperationId, Progress, SessionId, Store, Turn, TurnId};
 
-/// What an entry's operations have in common. It stays the same as more of them run.
+/// Identifies an entry by its turn, or by its only operation. The key stays the same as more operations run.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Key {
     Turn(TurnId),
@@ -30,14 +30,17 @@ impl Key {
     }
 }
 
+/// One item of the log: a turn with its operations, or a single operation that belongs to no turn.
+///
+/// A rollback or a redo is never part of a turn's entry, even if it ran during that turn.
 #[derive(Debug, Clone)]
 pub struct Entry {
     pub turn: Option<Turn>,
-    /// Newest first, and never empty.
+    /// The entry's operations, newest first. There is always at least one.
     pub operations: Vec<Operation>,
 }
 
-/// Whether it is an undo or redo of turns, which shows as a mark on those and needs no entry of its own.
+/// Whether the operation is an undo or redo of turns. It shows as a mark on those turns, and needs no entry.
 pub fn is_mark(store: &Store, operation: &Operation) -> bool {
     let is_of_turn =
         |id| store.head_of(id).is_ok_and(|origin| origin.is_some_and(|it| it.begin.turn.is_some()));
@@ -55,7 +58,7 @@ pub fn is_quiet(operation: &Operation) -> bool {
         && operation.damaged_lines == 0
 }
 
-/// An agent that `guard run` watches has an operation open for its own edits, whether or not it makes any.
+/// Whether this is the operation that `guard run` keeps open for an agent's own edits, and the agent has made none.
 pub fn is_idle(operation: &Operation) -> bool {
     operation.begin.kind == Kind::Edits && is_quiet(operation)
 }
@@ -82,7 +85,7 @@ impl Entry {
         Key::of(&self.operations[0])
     }
 
-    /// The operation that speaks for it: the newest that changed something.
+    /// Returns the operation that represents the entry: the newest that changed something, or else the newest.
     pub fn lead(&self) -> &Operation {
         self.changed().next().unwrap_or(&self.operations[0])
     }
@@ -91,7 +94,7 @@ impl Entry {
         self.operations.iter().filter(|operation| operation.summary.total() > 0)
     }
 
-    /// Those that a diff is of, oldest first.
+    /// Returns the operations that a diff of the entry covers, oldest first.
     pub fn to_compare(&self) -> Vec<Operation> {
         if let [only] = self.operations.as_slice() {
             return vec![only.clone()];
@@ -139,7 +142,7 @@ pub struct Entries {
 }
 
 impl Entries {
-    /// Must be told of every operation that is read, wanted or not.
+    /// Notes how far back the reading has come. Call this for every operation that is read, wanted or not.
     pub fn note(&mut self, operation: &Operation) {
         self.reached = Some(operation.closed.unwrap_or(operation.begin.at));
         if let Some(session) = &operation.begin.session {
@@ -151,13 +154,13 @@ impl Entries {
         self.places.get(key).copied()
     }
 
-    /// Whether it belongs to an entry that is already in the list.
+    /// Whether the operation belongs to an entry that is already in the list.
     pub fn awaits(&self, operation: &Operation) -> bool {
         let key = Key::of(operation);
         !matches!(key, Key::Alone(_)) && self.places.contains_key(&key)
     }
 
-    /// Returns the place of its entry in the list.
+    /// Adds the operation to its entry, and returns the index of that entry in the list.
     pub fn add(&mut self, store: &Store, operation: Operation) -> usize {
         let key = Key::of(&operation);
         if self.awaits(&operation) {
@@ -169,7 +172,7 @@ impl Entries {
         self.places[&key]
     }
 
-    /// Whether no operation that is yet to be read can belong to it.
+    /// Whether the entry is complete, because no operation that is yet to be read can belong to it.
     pub fn is_whole(&self, entry: &Entry) -> bool {
         let Some(time) = &self.reached else { return false };
         let Some(turn) = &entry.turn else { return true };
@@ -182,7 +185,7 @@ impl Entries {
         self.list.iter().rev().all(|entry| self.is_whole(entry))
     }
 
-    /// Empties it, for a reader that prints as it goes.
+    /// Takes out the entries so far, for a reader that prints as it goes.
     pub fn take(&mut self) -> Vec<Entry> {
         self.places.clear();
         std::mem::take(&mut self.list)
@@ -192,18 +195,18 @@ impl Entries {
 /// Which operations a reader wants.
 pub struct Filter<'a> {
     store: &'a Store,
-    /// `None` for every workspace.
+    /// The workspace to list, or `None` for every workspace.
     workspace: Option<PathBuf>,
     session: Option<SessionId>,
     file: Option<RenameTrail<'a>>,
     pub since: Option<Time>,
     pub only_changed: bool,
-    /// Whether outside operations are wanted. They are for one file.
+    /// Whether outside operations are wanted. By default they are wanted only in the history of one file.
     pub with_outside: bool,
 }
 
 impl<'a> Filter<'a> {
-    /// A session or a file is looked for in every workspace.
+    /// Makes a filter. If a session or a file is given, it is looked for in every workspace.
     pub fn new(
         store: &'a Store,
         workspace: Option<&Path>,
@@ -224,8 +227,8 @@ impl<'a> Filter<'a> {
         }
     }
 
-    /// Each operation, newest first, and whether it is wanted. The others are given too, so that a reader can
-    /// tell how far back it has come, and give up.
+    /// Returns each operation, newest first, and whether it is wanted. The unwanted ones let a reader tell how far back
+    /// it has come, and give up.
     pub fn judge_history(mut self) -> Result<impl Iterator<Item = Result<(Operation, bool)>>> {
         let recent = self.store.back_to(self.since)?;
         Ok(recent.map(move |operation| {
@@ -236,7 +239,7 @@ impl<'a> Filter<'a> {
     }
 
     fn wants(&mut self, operation: &Operation) -> Result<bool> {
-        // First, since the trail must see each rename, whoever made it.
+        // This check comes first, since the trail must see each rename, whoever made it.
         if let Some(trail) = &mut self.file
             && trail.step(operation)?.is_none()
         {

@@ -10,13 +10,13 @@ use crate::disk::{self, Time};
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::store::{Operation, PathChange, Store, Version};
 
-/// `show` holds a version in memory to prove that it is the right one.
+/// The largest version that `show` prints, since it holds the version in memory to verify it.
 const LARGEST_SHOWN: u64 = 256 << 20;
 
-/// Follows a file or folder back through its renames. It must be shown operations newest first.
+/// Follows a file or folder back through its renames. It must be given the operations newest first.
 pub struct RenameTrail<'a> {
     store: &'a Store,
-    /// Its name before the last operation that was shown.
+    /// The file's path before the last operation that the trail was given.
     path: PathBuf,
 }
 
@@ -32,7 +32,7 @@ impl<'a> RenameTrail<'a> {
         Self { store, path: path.to_owned() }
     }
 
-    /// `None` if the operation left the file alone.
+    /// Follows the file back through one operation. Returns `None` if the operation left the file alone.
     pub fn step(&mut self, operation: &Operation) -> Result<Option<Names>> {
         // An operation names the folder that holds all its changes, so most can be ruled out unread.
         if !operation.is_near(&self.path) {
@@ -75,15 +75,14 @@ pub fn operations_on(store: &Store, path: &Path, on_damage: OnDamage) -> Result<
 
 /// A file on either side of an operation. `None` is a side on which it did not exist.
 pub struct Revision {
-    /// Its place in the store's sequence.
+    /// The revision's place in the order of all changes in the store.
     pub order: u64,
     pub old: Option<PlacedVersion>,
     pub new: Option<PlacedVersion>,
 }
 
 impl Revision {
-    /// `None` if the operation changed neither the file's content nor its own entry, as when only a folder
-    /// above it moved.
+    /// Returns `None` if the operation did not change the file itself, as when only a folder above it moved.
     pub fn of(store: &Store, operation: &Operation, names: &Names) -> Result<Option<Self>> {
         let wanted = [names.before.clone(), names.after.clone()];
         let mut revision = Self { order: operation.last_change().order, old: None, new: None };
@@ -105,8 +104,8 @@ pub enum Side {
     After,
 }
 
-/// The file as it was before the first of `operations`, or after the last. They are oldest first, and `name`
-/// is what the user called them.
+/// Returns the file's bytes as they were before the first of `operations`, or after the last. The operations are oldest
+/// first, and `name` is the id by which the user named them.
 pub fn content_at(
     store: &Store,
     places: &Places,
@@ -148,7 +147,8 @@ pub fn content_at(
         .ok_or_else(|| failure(format!("guard has no copy of {shown} as it was {when}")))
 }
 
-/// The outer `None`: none of them changed a file of that name. The inner: it did not exist then.
+/// Finds the version in the operations' own changes. Returns `None` if none of them changed a file at `path`, and
+/// `Some(None)` if the file did not exist on that side.
 fn own_version(
     store: &Store,
     operations: &[Operation],
@@ -168,7 +168,7 @@ fn own_version(
     Ok(None)
 }
 
-/// For a file that has been renamed since, or that the operations left alone.
+/// Finds the version of a file that has been renamed since, or that the operations left alone.
 fn version_by_trail(
     store: &Store,
     operations: &[Operation],
@@ -185,7 +185,7 @@ fn version_by_trail(
     {
         return Ok(Some(revision.side(side)));
     }
-    // The next version that guard saw is the one that is meant, if nothing has touched its inode since.
+    // The next version that guard saw is the right one, if its ctime shows no change since the operations began.
     for (operation, names) in trail.iter().filter(|(one, _)| one.begin.at > start) {
         if let Some(revision) = Revision::of(store, operation, names)? {
             return Ok(revision.old.filter(|old| is_older(old, start)).map(Some));
@@ -196,7 +196,7 @@ fn version_by_trail(
     Ok(live.filter(|live| is_older(live, start)).map(Some))
 }
 
-/// A version that was only moved was not saved then, but whatever overwrote it later may have saved it.
+/// Reads a version that was only moved, and so not saved, from the later operation that overwrote it.
 fn saved_later(store: &Store, version: &Version, path: &Path, on_damage: OnDamage) -> Option<Vec<u8>> {
     let trail = operations_on(store, path, on_damage).ok()?;
     let revisions =

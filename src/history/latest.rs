@@ -1,4 +1,4 @@
-//! The newest happenings in a workspace, found without reading a long history to its end.
+//! Finds the newest turn and change in a workspace, without reading a long history to its end.
 
 use std::path::Path;
 
@@ -9,14 +9,14 @@ use crate::store::{Operation, Progress, Store};
 
 /// The search for a change gives up after this many operations.
 const PATIENCE: usize = 5000;
-/// A running agent begins a new operation now and then, so its own is among the newest.
+/// How far back to look for running operations. A running agent begins a new one now and then, so it is recent.
 const RUNNING_WITHIN: usize = 200;
 
 #[derive(Default)]
 pub struct Latest {
     /// The newest turn, unless a command outside any turn has changed something since.
     pub turn: Option<Entry>,
-    /// The newest turn or lone command that changed something. Rollbacks show in its state.
+    /// The newest turn or lone command that changed something. A rollback shows only in the state of what it undid.
     pub change: Option<Entry>,
     pub running: Vec<Operation>,
 }

@@ -1,5 +1,5 @@
-//! Two versions of a text compared line by line, as data: `diff`, `blame` and the timeline each present it
-//! in their own way.
+//! Compares two versions of a text line by line. `diff`, `blame` and the timeline each present the result their own
+//! way.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -10,9 +10,9 @@ use similar::{Algorithm, DiffOp, DiffTag};
 /// Larger files are not read to be compared.
 pub const LARGEST_COMPARED: u64 = 16 << 20;
 const CONTEXT_LINES: usize = 3;
-/// Past this the diff is still right, but no longer the shortest.
+/// After this time the diff gives up on being the shortest, though it is still right.
 const PATIENCE: Duration = Duration::from_secs(1);
-/// As far as git looks for a NUL.
+/// How many bytes are searched for a NUL to tell whether a file is binary. git uses the same number.
 const BINARY_PROBE: usize = 8000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,11 +34,11 @@ impl Sign {
 
 /// Changed lines that lie close together, with a few around them.
 pub struct Hunk<'a> {
-    /// `@@ -2,5 +2,6 @@`
+    /// The hunk's header line, such as `@@ -2,5 +2,6 @@`.
     pub header: String,
-    /// Which lines of the new side it covers.
+    /// The lines of the new text that the hunk covers.
     pub new_lines: Range<usize>,
-    /// Each with its line feed, if it has one.
+    /// The hunk's lines, each with its line feed if it has one.
     pub lines: Vec<(Sign, &'a [u8])>,
 }
 
@@ -47,7 +47,7 @@ impl Hunk<'_> {
         self.lines.iter().filter(|line| line.0 == sign).count() as u64
     }
 
-    /// The new side, which it is a hunk of, with only this hunk taken back.
+    /// Returns `new`, the text that the hunk leads to, with only this hunk taken back.
     pub fn taken_from(&self, new: &[u8]) -> Vec<u8> {
         let mut lines = split(new);
         let old_lines = self.lines.iter().filter(|line| line.0 != Sign::Added).map(|line| line.1);

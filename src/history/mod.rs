@@ -1,4 +1,4 @@
-//! What operations did and what is left of it: turns, net changes, and one file through time.
+//! Reads what operations did, and how much of that still stands: turns, net changes, and one file through time.
 
 pub mod blame;
 pub mod delta;
@@ -24,16 +24,18 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Kind, Operation, Store};
 use crate::text::escape::escape;
 
-/// Is told of a record that cannot be read, and is passed over.
+/// A function that is called with the error of each unreadable record. The reader then skips that record.
 pub type OnDamage = fn(&Error);
 
-/// Newest first.
+/// Returns the operations that can be read, newest first.
 pub fn readable(store: &Store, on_damage: OnDamage) -> Result<impl Iterator<Item = Operation>> {
     Ok(store.history()?.filter_map(move |operation| operation.inspect_err(on_damage).ok()))
 }
 
-/// Whether the operation ran in, or changed something under, `folder`. A linked work tree that lies in `folder` is
-/// a workspace of its own for as long as it exists. Once it is deleted, it is undone from the repository's others.
+/// Whether the operation ran in `folder`, or changed something under it.
+///
+/// A linked work tree inside `folder` is a workspace of its own for as long as it exists. Once it is deleted, its
+/// operations concern the repository's other work trees, so that they can be undone from there.
 pub fn concerns(store: &Store, operation: &Operation, folder: &Path) -> bool {
     let begin = &operation.begin;
     let is_nested = || begin.workspace.starts_with(folder) && git::is_linked_work_tree(&begin.workspace);
@@ -43,7 +45,8 @@ pub fn concerns(store: &Store, operation: &Operation, folder: &Path) -> bool {
         && (begin.workspace == folder || is_there() || is_deleted_sibling(&begin.workspace, folder))
 }
 
-/// A commit in a linked work tree changes the main one's `.git`, which does not make it that one's operation.
+/// Whether the operation changed something under `folder`. The shared `.git` does not count, since a commit in any
+/// linked work tree changes that.
 fn changed_work_tree(store: &Store, operation: &Operation, folder: &Path) -> bool {
     let git_folder = folder.join(".git");
     changed(store, operation, folder)
@@ -56,7 +59,7 @@ fn changed_work_tree(store: &Store, operation: &Operation, folder: &Path) -> boo
             }))
 }
 
-/// Whether it changed `path`, something under it, or a tree that holds it.
+/// Whether the operation changed `path`, something under it, or a tree that holds it.
 pub fn changed(store: &Store, operation: &Operation, path: &Path) -> bool {
     let holds_all = operation.root.as_ref().is_some_and(|root| root.starts_with(path));
     let has_some = || {
@@ -67,7 +70,7 @@ pub fn changed(store: &Store, operation: &Operation, path: &Path) -> bool {
     operation.is_near(path) && (holds_all || has_some())
 }
 
-/// The newest operation that changed one of `paths`, or with none, anything here.
+/// Returns the newest operation that changed one of `paths`. With no paths, any change in the workspace counts.
 pub fn newest(store: &Store, places: &Places, paths: &[PathBuf], on_damage: OnDamage) -> Result<Operation> {
     let fits = |one: &Operation| match paths {
         [] => concerns(store, one, &places.workspace),
@@ -82,18 +85,18 @@ pub fn newest(store: &Store, places: &Places, paths: &[PathBuf], on_damage: OnDa
     })
 }
 
-/// Oldest first. What was rolled back is left out, unless that is everything.
+/// Returns a session's operations, oldest first. Those that were rolled back are left out, unless all were.
 pub fn of_session(store: &Store, session: &str, on_damage: OnDamage) -> Result<Vec<Operation>> {
     let sound = readable(store, on_damage)?;
     Ok(still_standing(sound.filter(|one| one.begin.session.as_deref() == Some(session))))
 }
 
-/// What this workspace's operations have changed since `time`, as for a session.
+/// Returns the workspace's operations since `time`, oldest first. Undone ones are left out, unless all are undone.
 pub fn since(store: &Store, workspace: &Path, time: Time) -> Result<Vec<Operation>> {
     Ok(still_standing(store.since(time)?.filter(|one| concerns(store, one, workspace))))
 }
 
-/// Takes them newest first, and gives them oldest first.
+/// Keeps the operations whose changes still stand, or the undone ones if none stands, and sorts them oldest first.
 fn still_standing(operations: impl Iterator<Item = Operation>) -> Vec<Operation> {
     let (mut undone, mut standing): (Vec<_>, Vec<_>) = operations
         .filter(|one| one.is_forward() && (one.summary.total() > 0 || !one.gaps.is_empty()))
@@ -105,7 +108,7 @@ fn still_standing(operations: impl Iterator<Item = Operation>) -> Vec<Operation>
     standing
 }
 
-/// Its changes, with only those backups that are still there, and with deleted trees measured.
+/// Returns the operation's changes, with the sizes of deleted trees, and without backups that no longer exist.
 pub fn changes(store: &Store, operation: &Operation) -> Result<Vec<Change>> {
     let mut changes = store.changes(operation)?;
     for change in &mut changes {
@@ -132,7 +135,7 @@ pub fn net_changes(store: &Store, operations: &[Operation]) -> Result<Vec<Change
     Ok(deltas.iter().map(delta::Delta::to_change).collect())
 }
 
-/// What each saved tree holds, as far as it can be counted without keeping anybody waiting.
+/// Returns the size of each saved tree, as far as it can be counted quickly.
 pub fn sizes_of<'a>(trees: impl Iterator<Item = &'a Path>) -> Vec<Option<Size>> {
     let mut trees: Vec<Change> =
         trees.map(|tree| Change { is_dir: true, ..Change::new(ChangeKind::Delete, tree) }).collect();

@@ -19,7 +19,7 @@ pub enum Named {
     Turn(Turn),
 }
 
-/// `name` is an id, or the start of one. `prefers_turn` decides if it is the start of both kinds.
+/// Finds what an id, or the start of one, stands for. `prefers_turn` decides if it fits a turn and an operation.
 pub fn find(store: &Store, name: &str, prefers_turn: bool) -> Result<Named> {
     let operation = store.find(name);
     if !prefers_turn && !operation.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
@@ -61,7 +61,7 @@ pub fn turn_named(store: &Store, name: &str) -> Result<Option<Turn>> {
     Ok(turns.pop())
 }
 
-/// The turn that an operation was part of. If its record is lost, only the prompt is missing.
+/// Returns the turn that an operation was part of. If the turn's record is lost, the result has no prompt.
 pub fn turn_of(store: &Store, operation: &Operation) -> Option<Turn> {
     let id = operation.begin.turn.as_ref().filter(|_| operation.begin.reverts.is_none())?;
     store
@@ -99,7 +99,7 @@ pub fn session_named(store: &Store, workspace: &Path, name: &str) -> Result<Sess
     })
 }
 
-/// "k3f9 `rm -rf build`".
+/// Names an operation for a message, as in "k3f9 `rm -rf build`".
 pub fn title_of(operation: &Operation) -> String {
     let command = shortened(&escape(&operation.begin.command), LONGEST_TITLE);
     match operation.begin.kind {
@@ -110,7 +110,7 @@ pub fn title_of(operation: &Operation) -> String {
     }
 }
 
-/// "turn x7ma "split it up"".
+/// Names a turn for a message, as in `turn x7ma "split it up"`.
 pub fn title_of_turn(turn: &Turn) -> String {
     let Some(prompt) = &turn.prompt else { return format!("turn {}", turn.id) };
     let line = prompt.split_whitespace().collect::<Vec<_>>().join(" ");

@@ -9,6 +9,8 @@ pub enum Extent {
     Wholly,
 }
 
+/// How much of an operation has been undone, and how much of what it saved has expired. Together they decide whether it
+/// can still be undone, and which states the log shows for it.
 #[derive(Debug, Clone, Copy)]
 pub struct UndoStatus<'a> {
     operation: &'a Operation,

@@ -10,7 +10,7 @@ use crate::disk::{self, Time, git};
 /// The last time that a move of `HEAD` changed one path. A checkout or a pull counts, as a commit does.
 #[derive(Debug, Clone)]
 pub struct Commit {
-    /// It happened no later than this.
+    /// The latest time at which the commit can have happened.
     pub at: Time,
     pub content: Committed,
 }
@@ -19,7 +19,7 @@ pub struct Commit {
 pub enum Committed {
     Deleted,
     Bytes(Vec<u8>),
-    /// Git cannot say. All earlier changes then count as committed, so that an undo takes none of them.
+    /// git cannot say what was committed. All earlier changes then count as committed, so an undo takes none of them.
     Unknown,
 }
 
@@ -69,7 +69,7 @@ fn ask(
         let (id, (when, action)) =
             line.split_once(':').and_then(|(id, rest)| Some((id, rest.split_once(':')?)))?;
         let second: i64 = when.trim_matches(|it: char| !it.is_ascii_digit()).parse().ok()?;
-        // The log has whole seconds, but the file of a new commit tells where in that second it was made.
+        // The log has whole seconds, but the mtime of a new commit's object file gives the fraction.
         let object = objects.join(id.get(..2)?).join(id.get(2..)?);
         let is_new = second >= since.0 && action.starts_with("commit");
         let exact = is_new.then(|| written_by(&object)).flatten().filter(|at| at.0 == second);
@@ -84,7 +84,7 @@ fn ask(
     let pairs: String = (0..recent).map(pair).collect();
     let differences = run("diff-tree --stdin --always --root -r --raw --no-renames --no-abbrev -z", &pairs)?;
 
-    // Each move is its commit's id, followed by ":MODE MODE OLD NEW STATUS" and a path for each file.
+    // The output has a commit id for each move of HEAD, then ":MODE MODE OLD NEW STATUS" and a path for each file.
     let (mut blobs, mut times, mut at) = (FxHashMap::default(), heads.iter().map(|(_, at)| *at), latest);
     let mut fields = differences.split(|byte| *byte == 0).filter(|field| !field.is_empty());
     while let Some(field) = fields.next() {

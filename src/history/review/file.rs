@@ -39,10 +39,10 @@ pub struct PendingFile {
     pub now: Entry,
     /// The entry from before each pending change to the whole file, with that change's author. Oldest first.
     pub earlier: Vec<(Author, Entry)>,
-    /// `None` if the file is not text, or one of its versions is not saved.
+    /// The file's lines with their authors. `None` if the file is not text, or one of its versions is not saved.
     pub weave: Option<Weave>,
     pub hunks: Vec<Hunk>,
-    /// The user has changed the content of a file with no weave, after an agent did.
+    /// Whether the file has no weave, and the user has changed its content after an agent did.
     pub is_edited: bool,
     /// The agents' operations that changed the file.
     pub operations: Vec<OperationId>,
@@ -79,7 +79,7 @@ impl Entry {
 }
 
 impl Status {
-    /// As `git status` shows it.
+    /// Returns the letter that `git status` shows for this status.
     pub fn letter(self) -> char {
         match self {
             Self::Created => 'A',
@@ -95,7 +95,7 @@ impl PendingFile {
         Self { now, earlier: Vec::new(), weave, hunks: Vec::new(), is_edited: false, operations }
     }
 
-    /// Takes up what a decision left pending. If its lines are lost, they count as kept.
+    /// Restores what an earlier decision left pending. If the decision's weave is lost, its lines count as kept.
     pub(super) fn resume(&mut self, decision: &Decision, store: &Store) {
         let read = |hash| postcard::from_bytes(&store.content().read(hash).or_log("read a review")?).ok();
         let weave = decision.lines.and_then(read).filter(|_| self.weave.is_some());
@@ -118,7 +118,7 @@ impl PendingFile {
         self.now = next.clone();
     }
 
-    /// What the user does to the whole file holds for its earlier entries too, so that an undo leaves it.
+    /// Applies the user's deletion, rename or change of mode to the earlier entries too, so that an undo keeps it.
     fn follow_user(&mut self, next: &Entry) {
         if self.is_same(&self.now, next) {
             return;
@@ -153,7 +153,7 @@ impl PendingFile {
                 && (self.weave.is_some() || one.has_content_of(other)))
     }
 
-    /// Accepts what a commit holds, where that is none of the file's known versions.
+    /// Accepts the changes that a commit holds, when the committed content is none of the file's known versions.
     pub(super) fn commit(&mut self, committed: &Committed) {
         let bytes = if let Committed::Bytes(bytes) = committed { &bytes[..] } else { &[] };
         if let Some(weave) = &mut self.weave {
@@ -205,7 +205,7 @@ impl PendingFile {
         self.hunks.iter().fold((0, 0), |(added, removed), it| (added + it.new.len(), removed + it.old.len()))
     }
 
-    /// Oldest first.
+    /// Returns the authors of the file's pending changes, oldest first.
     pub fn authors(&self) -> Vec<Author> {
         let of_lines = self.hunks.iter().flat_map(|hunk| hunk.authors.iter().copied());
         let of_file = self.earlier.iter().filter(|_| !self.is_same(self.accepted(), &self.now));
@@ -232,7 +232,7 @@ impl PendingFile {
         self.hunks.iter().filter(is_in).cloned().collect()
     }
 
-    /// The hunks of a created or deleted file stand for the file itself.
+    /// Widens `part` to the whole file if it is every hunk of a created or deleted file, or the file's only author.
     fn widened<'a>(&self, part: Part<'a>) -> Part<'a> {
         let came_or_went = matches!(self.status(), Status::Created | Status::Deleted);
         match part {
@@ -258,7 +258,7 @@ impl PendingFile {
         file
     }
 
-    /// The file once `part` has been taken back. Its version's content is not yet that of its weave.
+    /// Returns the file once `part` has been taken back. The caller must still store the weave's text as its content.
     pub fn undone(&self, part: Part<'_>) -> Self {
         let (part, mut file) = (self.widened(part), self.clone());
         let (only, first) = match part {
@@ -282,7 +282,7 @@ impl PendingFile {
         self.earlier.iter().map(|(_, entry)| entry).rfind(|it| it.version.is_some()).unwrap_or(&self.now)
     }
 
-    /// Why undoing `part` would take other work with it. The words follow the file's name.
+    /// Returns the reason, if undoing `part` would take other work with it. The words are to follow the file's name.
     pub fn obstacle(&self, part: Part<'_>) -> Option<String> {
         let (part, hunks) = (self.widened(part), self.hunks_in(part));
         if let Some(hunk) = hunks.iter().find(|hunk| hunk.is_edited) {

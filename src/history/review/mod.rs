@@ -28,7 +28,7 @@ use crate::disk::{Time, parallel};
 use crate::error::Result;
 use crate::store::{Kind, Operation, OperationId, Store, Turn, TurnId, Version};
 
-/// Names a prompt, or an agent's operation outside any prompt, by its place in the store's sequence.
+/// Identifies a prompt, or an agent's operation outside any prompt, by its place in the order of all changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Author(u64);
 
@@ -36,7 +36,7 @@ pub struct Author(u64);
 #[derive(Debug, Clone)]
 pub struct Cause {
     pub turn: Option<Turn>,
-    /// The first of its operations that changed files.
+    /// The author's first operation that changed files.
     pub operation: Operation,
 }
 
@@ -44,24 +44,26 @@ pub struct Cause {
 /// reads none of the file's earlier history.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Decision {
-    /// Its place in the store's sequence.
+    /// The decision's place in the order of all changes in the store.
     pub order: u64,
-    /// The rollback that carried out an undo. The decision counts only while that stands.
+    /// The rollback that carried out the decision, if it was an undo. A redo of that rollback cancels the decision.
     pub rollback: Option<OperationId>,
     pub entry: Entry,
-    /// As in [`PendingFile`].
+    /// The file's entry from before each change to the whole file that is still pending, with that change's author.
     pub earlier: Vec<(Author, Entry)>,
     pub is_edited: bool,
-    /// The weave in the content store, if a text file is still pending. It holds the whole of the kept version.
+    /// The hash of the stored weave, if a text file is still pending. The weave holds the whole accepted text.
     pub lines: Option<Hash>,
 }
 
-/// All that is pending in one workspace.
+/// All the changes that agents have made in one workspace, and that the user has not yet kept, committed or undone.
+///
+/// A review is not stored. It is worked out each time from the history, the user's decisions, git and the disk.
 #[derive(Debug)]
 pub struct Review {
-    /// The place in the store's sequence at which it was read.
+    /// The place in the order of all changes at which the review was read.
     pub order: u64,
-    /// In the order of their paths.
+    /// The files that have pending changes, sorted by path.
     pub files: Vec<PendingFile>,
     pub causes: BTreeMap<Author, Cause>,
     /// Each folder that an agent created or deleted, as it was before.
@@ -71,14 +73,14 @@ pub struct Review {
 }
 
 impl Cause {
-    /// The id that the log shows for it.
+    /// Returns the id that the log shows for the turn or operation.
     pub fn id(&self) -> &str {
         self.turn.as_ref().map_or(&self.operation.id, |turn| &turn.id)
     }
 }
 
 impl Decision {
-    /// Paths are stored relative to the workspace, so that it can be renamed.
+    /// Rewrites each path with `map`. Paths are stored relative to the workspace, so that the workspace can be renamed.
     pub fn map_paths(&mut self, map: impl Fn(&Path) -> PathBuf) {
         for entry in self.earlier.iter_mut().map(|(_, entry)| entry).chain([&mut self.entry]) {
             entry.path = map(&entry.path);
@@ -147,7 +149,7 @@ fn actors_of(store: &Store, operations: &[Operation]) -> (Vec<Actor>, BTreeMap<A
     (actors, causes)
 }
 
-/// A submodule or a nested repository has commits of its own.
+/// Groups the paths by their git work tree, since a submodule or a nested repository has commits of its own.
 fn by_work_tree<'a>(paths: impl Iterator<Item = &'a Path>) -> FxHashMap<&'a Path, FxHashSet<&'a Path>> {
     let (mut tops, mut groups) = (FxHashMap::default(), FxHashMap::<_, FxHashSet<_>>::default());
     for path in paths {

@@ -92,7 +92,7 @@ pub fn replay(
     file.is_pending().then_some(file)
 }
 
-/// Oldest first. The last is what is on the disk now.
+/// Returns the states that the file has been in, oldest first. The last is what is on the disk now.
 fn states_of<'a>(path: &Path, history: &'a FileHistory) -> Vec<State<'a>> {
     let by_user = |entry| State { entry, actor: &Actor::User, began: Time::default() };
     let mut states =
@@ -153,8 +153,8 @@ fn committed_test<'a>(store: &'a Store, committed: &'a Committed) -> impl Fn(Opt
     }
 }
 
-/// The text of each state, which is empty where there was no file. Returns `None` if any is binary, too large or
-/// not saved. The file is then reviewed as a whole.
+/// Returns the text of each state, which is empty where there was no file. Returns `None` if any version is binary, too
+/// large or not saved. The file is then reviewed as a whole.
 fn read_texts(store: &Store, states: &[State<'_>]) -> Option<Vec<Vec<u8>>> {
     let live_path = states.last()?.entry.path.clone();
     let mut texts: Vec<Vec<u8>> = Vec::new();

@@ -21,7 +21,7 @@ pub enum Actor {
     Agent(Author),
     User,
     Rollback(OperationId),
-    /// The redo of this rollback, and the author to fall back on if the file has been changed since.
+    /// The redo of the rollback with this id. The author gets the change if the file has changed since that rollback.
     Redo(OperationId, Option<Author>),
 }
 
@@ -47,14 +47,14 @@ pub struct FileHistory {
 /// The histories of all files that agents have changed.
 #[derive(Default)]
 pub struct Histories {
-    /// By the path that each file has now, or had when it was deleted.
+    /// The history of each file, by the path that it has now, or had when it was deleted.
     pub files: PathMap<FileHistory>,
     /// Each folder that an agent created or deleted, as it was before.
     pub folders: PathMap<Option<Version>>,
     pub folder_moves: Vec<Step>,
 }
 
-/// The operations that a review reads: those in the workspace from the first of an agent on, oldest first.
+/// Returns the workspace's operations that a review reads, oldest first, beginning with the first by an agent.
 pub fn operations(store: &Store, places: &Places, on_damage: OnDamage) -> Result<Vec<Operation>> {
     let readable = store.whole_history()?.filter_map(|one| one.inspect_err(on_damage).ok());
     let counts = |one: &Operation| {
@@ -102,7 +102,7 @@ impl Histories {
         for ((operation, actor), journal) in operations.iter().zip(actors).zip(journals) {
             let journal = journal.unwrap_or_else(|| store.journal(operation));
             let Ok(mut changes) = journal.map(|it| it.changes).inspect_err(on_damage) else { continue };
-            // If what was kept of an operation cannot be read, all of it counts as kept.
+            // If the decisions about an operation cannot be read, all its changes count as kept.
             let decisions = store.decisions().of::<Vec<Decision>>(&operation.id);
             let actor = if decisions.is_ok() { actor } else { &Actor::User };
             for mut decision in decisions.unwrap_or_default().into_iter().flatten() {
@@ -150,7 +150,7 @@ impl Histories {
         self.files.insert(path, file);
     }
 
-    /// Every file leaves its old path before any arrives, since two files may have swapped names.
+    /// Adds steps that happen at once. Every file leaves its old path before any arrives, since two may swap names.
     fn apply(&mut self, steps: Vec<Step>) {
         let (mut arrivals, mut moves) = (Vec::new(), Vec::new());
         for step in steps {
@@ -208,7 +208,7 @@ impl Histories {
         }
     }
 
-    /// A file's history begins with the first change by an agent.
+    /// Adds a step to a file's `earlier` history. If there is none, only an agent's change starts one.
     fn add(&mut self, earlier: Option<FileHistory>, step: Step) {
         let is_agents = matches!(step.actor, Actor::Agent(_));
         let Some(mut file) = earlier.or_else(|| is_agents.then(FileHistory::default)) else { return };
@@ -234,7 +234,7 @@ impl Histories {
         (!file.operations.is_empty()).then_some(file)
     }
 
-    /// Adds the files that nothing has happened to, but that an agent moved their folder.
+    /// Adds the files whose only change is that an agent moved their folder.
     fn add_moved_files(&mut self, is_reviewed: &dyn Fn(&Path, bool) -> bool) {
         let tops: FxHashSet<PathBuf> =
             self.folder_moves.iter().map(|step| step.change.path.clone()).collect();
@@ -271,11 +271,13 @@ fn carried(folder: &Step, path: &Path, version: &Version) -> Step {
     Step { change: PathChange { from: Some(path.to_owned()), ..change }, ..folder.clone() }
 }
 
-/// The paths of an operation with moves only make sense together, so its changes make one event.
+/// Turns an operation's changes into ordered events. If it moved anything, its paths make sense only together, so all
+/// its changes make one event.
 fn events_of(operation: &Operation, actor: &Actor, changes: Vec<PathChange>) -> Vec<(u64, Event)> {
     let first_move = changes.iter().filter(|it| it.from.is_some()).map(|it| it.order.0).min();
     let step = |change: PathChange| {
-        // Bringing back what was deleted harms nobody, but an unsure write may be the user's.
+        // An unsure write may be the user's, so it is not pending. An unsure deletion is, since undoing it harms
+        // nobody.
         let may_be_users = change.author == store::Author::Unsure && change.after.is_some();
         let actor = if may_be_users { Actor::User } else { actor.clone() };
         Step { actor, operation: operation.id.clone(), began: operation.begin.at, change }

@@ -21,24 +21,24 @@ struct Line {
     text: Vec<u8>,
     added: Option<Author>,
     removed: Option<Author>,
-    /// The user wrote this line in place of a line that `added` wrote.
+    /// Whether the user wrote this line in place of a line that `added` wrote.
     is_edited: bool,
-    /// A later prompt put back part of what an earlier one changed here, so the two cannot be told apart.
+    /// Whether a later prompt put back part of what an earlier one changed here, so the two cannot be told apart.
     is_shared: bool,
 }
 
-/// A run of pending lines, with no accepted line among them.
+/// A stretch of consecutive pending lines, which the user can keep or undo as one.
 #[derive(Debug, Clone)]
 pub struct Hunk {
-    /// It stays the same for as long as the hunk's lines do.
+    /// The hunk's id, which stays the same for as long as its lines do.
     pub id: String,
-    /// The lines that it covers in the accepted text, counted from 0.
+    /// The lines that the hunk covers in the accepted text, counted from 0.
     pub old: Range<usize>,
-    /// The same in the current text.
+    /// The lines that the hunk covers in the current text.
     pub new: Range<usize>,
-    /// Oldest first.
+    /// The authors of the hunk's changes, oldest first.
     pub authors: Vec<Author>,
-    /// The user has rewritten some of its lines, so an undo would take the user's work too.
+    /// Whether the user has rewritten some of the lines, so that an undo would take the user's work too.
     pub is_edited: bool,
     span: Range<usize>,
 }
@@ -60,14 +60,14 @@ impl Line {
         self.removed.is_none()
     }
 
-    /// Git may have converted the line ending of a committed line.
+    /// Strips the line ending, since git may have converted the ending of a committed line.
     fn without_ending(text: &[u8]) -> &[u8] {
         let text = text.strip_suffix(b"\n").unwrap_or(text);
         text.strip_suffix(b"\r").unwrap_or(text)
     }
 }
 
-/// A line that was once the last may lack a line feed, and gets one if other lines follow it now.
+/// Joins lines into a text. A line that was once the last gets a line feed if other lines follow it now.
 fn join<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<u8> {
     let mut text = Vec::new();
     for line in lines {
@@ -190,7 +190,7 @@ impl Weave {
         });
     }
 
-    /// `name` goes into each hunk's id, so that like hunks of two files differ.
+    /// Returns the pending hunks. The file's `name` goes into each id, so that equal hunks of two files differ.
     pub fn hunks(&self, name: &[u8]) -> Vec<Hunk> {
         let (mut hunks, mut start, mut old_at, mut new_at) = (Vec::new(), 0, 0, 0);
         for run in self.0.chunk_by(|one, next| one.is_pending() == next.is_pending()) {
