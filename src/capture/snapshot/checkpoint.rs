@@ -1,7 +1,7 @@
 //! Checkpoints: the workspace as it was when it was given a name, or when a prompt was given.
 //!
-//! Going back to one needs no machinery of its own. What differs since is a list of changes, which is rolled back
-//! like any other, so it is previewed, saved first, and open to `redo`.
+//! Going back to a checkpoint needs no machinery of its own. What differs since is a list of changes, which is rolled
+//! back like any other. So the return is previewed, saves what it overwrites, and can be reversed by `redo`.
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
@@ -24,7 +24,7 @@ use crate::undo::WayBack;
 
 const LONGEST_NAME: usize = 100;
 
-/// With `replaces`, one of the same name gives way.
+/// Takes a checkpoint called `name`. With `replaces`, it replaces an earlier checkpoint of that name.
 pub fn create(
     store: &Store,
     places: &Places,
@@ -58,7 +58,7 @@ pub fn create(
         }
     };
     let checkpoint = metered(meter, |seen| take(&mut Tracker::lock(store, places, seen)?, name, &[], keep))?;
-    // Only now, so that a failure leaves the earlier one.
+    // The earlier checkpoint is removed last, so that it survives a failure.
     earlier.map_or(Ok(()), |(file, _)| fs::remove_file(file)).map_err(|error| store.unwritable(error))?;
     Ok(checkpoint)
 }
@@ -71,7 +71,7 @@ pub(super) fn take_for_prompt(tracker: &mut Tracker<'_>, turn: &TurnId, roots: &
     take(tracker, turn, roots, |checkpoint, _| store.checkpoints().add_of_prompt(checkpoint)).map(drop)
 }
 
-/// `keep` stores the record, and is told whether there was room for every file.
+/// Takes a checkpoint. `keep` stores its record, and is told whether there was room for every file.
 fn take(
     tracker: &mut Tracker<'_>,
     name: &str,
@@ -101,7 +101,7 @@ fn take(
     })
 }
 
-/// The named ones of one workspace or of all, newest first.
+/// Lists the named checkpoints of one workspace or of all, newest first.
 pub fn list(store: &Store, workspace: Option<&Path>) -> Result<Vec<Checkpoint>> {
     let known = store
         .checkpoints()
@@ -121,7 +121,7 @@ pub fn discard(store: &Store, places: &Places, name: &str) -> Result<()> {
         .map_err(|error| store.unwritable(error))
 }
 
-/// `name` is that of a checkpoint, or the id of a turn. Returns `None` if nothing differs.
+/// Returns the changes since the checkpoint or turn called `name`, or `None` if nothing differs.
 pub fn way_back(
     store: &Store,
     places: &Places,
@@ -163,7 +163,7 @@ pub fn way_back(
     let mut changes = metered(meter, |seen: &AtomicU64| {
         Tracker::lock(store, places, seen)?.writing(|tracker, writer| {
             let mut difference = Difference::between(&then, tracker.snapshot_again(writer)?, 0);
-            // Other work trees go their own way, even if they lie in this one.
+            // The repository's other work trees do not go back with this one, even if they lie inside it.
             let is_older =
                 |tree: &PathBuf| Identity::of(tree).is_none_or(|it| it.born < checkpoint.at.nanos());
             for tree in worktrees::siblings_of(&places.workspace)
@@ -185,7 +185,7 @@ pub fn way_back(
 
 fn of_prompt(store: &Store, places: &Places, name: &str) -> Result<(Checkpoint, String)> {
     let turn = turn_named(store, name)?.ok_or_else(|| not_found(name, places))?;
-    // It may still be under way.
+    // The turn's checkpoint may still be under way in the background.
     super::await_checkpoint(places, std::time::Instant::now() + std::time::Duration::from_secs(600));
     let checkpoint = store.checkpoints().of_prompt(&turn.id).ok_or_else(|| {
         Error::of(

@@ -1,4 +1,4 @@
-//! Does a snapshot's work beside the process that asks for it.
+//! Does a snapshot's work in a worker, so that the caller can stop waiting for it.
 //!
 //! An agent kills a hook that takes too long, and no deadline can interrupt a read from a hung disk. So a hook waits
 //! only as long as it may, and the work goes on without it, in a process of its own. Work that is likely to be brief
@@ -25,17 +25,18 @@ use crate::store::snapshots::SnapshotDir;
 use crate::store::{Store, TurnId, retention};
 use crate::text::bytes_json;
 
-/// A small workspace's checkpoint is done within this time, and then no later edit can slip into it.
+/// How long a hook waits for a checkpoint that has begun. A small workspace's checkpoint is done by then, so no later
+/// edit can slip into it.
 const BRIEF_WAIT: Duration = Duration::from_millis(25);
 
 /// How long the caller waits.
 #[derive(Clone, Copy)]
 pub enum Wait {
-    /// A hook has only so long.
+    /// Wait until this deadline, as a hook must.
     Until(Instant),
-    /// The same, but only a little longer than the work takes to begin.
+    /// Wait until this deadline for the work to begin, and after that only briefly.
     Begun(Instant),
-    /// A person waits to the end, and has Ctrl-C.
+    /// Wait to the end, and show progress on the meter. A person is waiting, and can press Ctrl-C.
     Shown(Option<Meter>),
 }
 
@@ -76,17 +77,17 @@ pub struct Request {
     /// When the caller stops waiting, in nanoseconds since 1970.
     deadline: Option<i64>,
     reports_progress: bool,
-    /// Whether the worker goes on to clean up the store, if that is due. A thread would be cut short.
+    /// Whether the worker may go on to clean up the store. A thread may not, since it ends with the hook.
     may_clean_up: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Message {
-    /// The workspace is locked, so whoever comes next waits for this task.
+    /// The worker has locked the workspace, so any later task waits for this one.
     Begun,
     FilesSeen(u64),
     Done {
-        /// A failure is its message and its hint.
+        /// The task's result, or the message and the hint of its error.
         outcome: Result<Value, (String, Option<String>)>,
         /// Whether the worker goes on to clean up.
         stays: bool,
@@ -120,7 +121,7 @@ impl Worker for Request {
 }
 
 impl Task {
-    /// Whether it needs neither a first snapshot nor a clean-up afterwards.
+    /// Whether the task is likely to be quick, because it needs neither a first snapshot nor a clean-up afterwards.
     fn is_brief(&self, config: &Config) -> bool {
         let is_first = matches!(self, Self::Open(open) if open.walks)
             && !SnapshotDir::of(&config.places.store, &config.places.workspace).has_snapshot();
@@ -154,7 +155,7 @@ impl Task {
             Self::Checkpoint { turn, roots } => {
                 let mut tracker = Tracker::lock(store, here, seen)?;
                 begun();
-                // Only a checkpoint is lost, and the next call says what is wrong.
+                // A failure loses only the checkpoint, and the next call will report the cause.
                 checkpoint::take_for_prompt(&mut tracker, &turn, &roots)
                     .or_log("take the checkpoint of a prompt");
                 Ok(Value::Null)
@@ -168,7 +169,7 @@ impl Task {
     }
 }
 
-/// `what` names the task's result in an error.
+/// Runs `task` in a worker, and waits for its result as `wait` says. `what` names that result in an error.
 pub fn detached<T: DeserializeOwned>(config: &Config, wait: Wait, what: &str, task: Task) -> Result<T> {
     let (mut deadline, meter) = match wait {
         Wait::Until(deadline) | Wait::Begun(deadline) => (Some(deadline), None),

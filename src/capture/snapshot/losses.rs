@@ -7,7 +7,8 @@ const MOST_GAPS_NAMED: usize = 5;
 const MOST_SPOT_CHECKED: usize = 64;
 const LARGEST_SPOT_CHECKED: u64 = 256 << 10;
 
-/// A supervisor knows the hash of every file that it saw written, but does not keep all of them.
+/// Marks the change's old version as not saved if the content store lacks it. The version may come from a supervisor,
+/// which knows the hash of every file that it saw written, but does not keep all of them.
 pub fn as_stored(store: &Store, mut change: PathChange) -> PathChange {
     if let Some(old) =
         change.before.as_mut().filter(|old| old.hash().is_some_and(|hash| !store.content().contains(hash)))
@@ -17,7 +18,7 @@ pub fn as_stored(store: &Store, mut change: PathChange) -> PathChange {
     change
 }
 
-/// What these changes destroyed that had not been saved. Build output that is only rebuilt is no loss.
+/// Returns a message for each file that these changes destroyed with no sound copy. Rebuilt build output is no loss.
 pub fn losses_in(store: &Store, places: &Places, changes: &[PathChange]) -> Vec<String> {
     let loss = |change: &PathChange| {
         let why = change

@@ -1,4 +1,4 @@
-//! A slow snapshot shows how many files it has looked at. How that is drawn is the caller's business.
+//! Lets a slow snapshot show how many files it has looked at. The caller decides how to draw that.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -6,15 +6,15 @@ use std::time::Duration;
 
 const REDRAW: Duration = Duration::from_millis(100);
 
-/// Makes something that shows a growing count of files until it is dropped.
+/// Makes a display for a growing count of files. The display is a closure, and ends when it is dropped.
 pub type Meter = fn() -> Box<dyn FnMut(u64) + Send>;
 
-/// Shows the count that `work` keeps.
+/// Runs `work`, and shows on the meter the count of files that `work` keeps.
 pub fn metered<T>(meter: Option<Meter>, work: impl FnOnce(&AtomicU64) -> T) -> T {
     reporting(meter.map(|meter| meter()), work)
 }
 
-/// The same, by calling `report` from another thread.
+/// Runs `work`, while another thread passes the count that `work` keeps to `report` at intervals.
 pub fn reporting<T>(report: Option<impl FnMut(u64) + Send>, work: impl FnOnce(&AtomicU64) -> T) -> T {
     let seen = &AtomicU64::new(0);
     let Some(mut report) = report else { return work(seen) };

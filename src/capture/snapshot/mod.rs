@@ -1,7 +1,7 @@
 //! Snapshot capture: files are compared before and after a call, with no help from the kernel.
 //!
-//! A call opens in one process and may close in another, as between an agent's two hooks, so the store holds all
-//! that is known of it. Static capture is the same with no walk: only the paths that a call names are compared.
+//! A call opens in one process and may close in another, as between an agent's two hooks, so the store holds all that
+//! is known of the call. Static capture works the same way, but compares only the paths that a call names.
 
 mod authors;
 mod calls;
@@ -41,17 +41,18 @@ use crate::store::{
     Begin, Ending, Finished, Lock, OperationId, SessionId, Store, Summary, TurnId, replace_private,
 };
 
-/// `guard run` sets it where no supervisor can be asked.
+/// `guard run` puts its session's id in this variable when there is no supervisor to ask for it.
 const SESSION_VARIABLE: &str = "GUARD_RUN_SESSION";
 
 /// An agent starts a background command's shell within this time of its hook.
 const SHELL_FOLLOWS_WITHIN: Duration = Duration::from_secs(10);
 
+/// The result of opening a call.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Opened {
-    /// For the user.
+    /// The warnings to show the user.
     pub warnings: Vec<String>,
-    /// Why what the call is about to change has not all been saved, if that is so.
+    /// The reason, if some of what the call is about to change could not be saved.
     pub lack: Option<String>,
 }
 
@@ -59,9 +60,9 @@ pub struct Opened {
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct End {
     pub ending: Option<Ending>,
-    /// It is an edit that failed, so whatever happened to its files was somebody else's doing.
+    /// Whether the call is an edit that failed, so that somebody else made any change to its files.
     pub was_not_made: bool,
-    /// A formatter or a background job may yet change the files that it names.
+    /// Whether a formatter or a background job may yet change the files that the call names.
     pub lingers: bool,
 }
 
@@ -70,7 +71,7 @@ pub struct End {
 pub struct Closed {
     pub id: OperationId,
     pub summary: Summary,
-    /// What it changed that cannot be undone.
+    /// A message for each change of the call that cannot be undone.
     pub gaps: Vec<String>,
 }
 
@@ -79,7 +80,7 @@ pub fn outer_session() -> Option<SessionId> {
     std::env::var(SESSION_VARIABLE).ok().filter(|id| !id.is_empty()).map(SessionId::from)
 }
 
-/// The beginnings of the `guard run`s that capture this workspace by snapshot right now.
+/// Returns the opening record of each `guard run` that captures this workspace by snapshot right now.
 pub fn runs_in(places: &Places) -> Vec<Begin> {
     let is_run = |open: &OpenCall| {
         open.caller == Caller::Run && open.call.begin.workspace == places.workspace && !open.is_orphaned()
@@ -93,7 +94,7 @@ pub fn has_open_calls(places: &Places) -> bool {
     OpenCall::all(&places.store).iter().any(is_here)
 }
 
-/// Before a tool call. After an error the call is not covered.
+/// Saves what a tool call may change, before the call runs. After an error the call's changes may not be undoable.
 pub fn open(config: &Config, call: Call, wait: impl Into<Wait>) -> Result<Opened> {
     let store = Store::open(config)?;
     let open = OpenCall::new(call, Caller::Hook, &store, config);
@@ -103,7 +104,7 @@ pub fn open(config: &Config, call: Call, wait: impl Into<Wait>) -> Result<Opened
     detached(config, wait.into(), "the snapshot before this call", Task::Open(Box::new(open)))
 }
 
-/// Whether another call of the session claims changes only until its next one.
+/// Whether the session has a lingering call or a `guard run` whose changes must be recorded before `next` opens.
 fn is_anybody_waiting(store: &Store, next: &OpenCall) -> bool {
     let waits = |open: &OpenCall| {
         open.state == State::Lingering || (open.caller == Caller::Run && open.state == State::Running)
@@ -111,14 +112,14 @@ fn is_anybody_waiting(store: &Store, next: &OpenCall) -> bool {
     OpenCall::all(store.root()).iter().any(|open| open.session() == next.session() && waits(open))
 }
 
-/// After a tool call. Returns `None` if no such call is open.
+/// Records what a tool call changed, after the call has run. Returns `None` if no such call is open.
 pub fn close(config: &Config, key: &str, end: End, wait: impl Into<Wait>) -> Result<Option<Closed>> {
     let places = match OpenCall::find(&config.places.store, key) {
         Some(open) if open.call.writes_nothing() => {
             return close_unchanged(&Store::open(config)?, open, end).map(Some);
         }
         Some(open) => Places { workspace: open.call.begin.workspace, ..config.places.clone() },
-        // Its snapshot may still be under way here.
+        // A worker may still be opening the call in this workspace.
         None if is_busy(&config.places) => config.places.clone(),
         None => return Ok(None),
     };
@@ -149,15 +150,16 @@ fn is_busy(places: &Places) -> bool {
     matches!(Lock::try_exclusive(&SnapshotDir::of(&places.store, &places.workspace).file("lock")), Ok(None))
 }
 
-/// For a call that a supervisor records. It must not change files while a prompt's checkpoint is being taken.
+/// Waits until no snapshot is under way in the workspace, or until the deadline. A call that a supervisor records must
+/// not change files while a prompt's checkpoint is being taken.
 pub fn await_checkpoint(places: &Places, deadline: Instant) {
     while is_busy(places) && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(2));
     }
 }
 
-/// At the end of a turn: whatever the session left open will never report its end. With `spares_subagents`, the
-/// calls of its subagents go on.
+/// Closes the calls that a session has left open at the end of a turn, since they will never report their end. With
+/// `spares_subagents`, the calls of its subagents stay open.
 pub fn close_session(
     config: &Config,
     session: &str,
@@ -183,7 +185,7 @@ pub fn begin_checkpoint(config: &Config, turn: TurnId, roots: Vec<PathBuf>, dead
     detached(config, Wait::Begun(deadline), "the checkpoint of this prompt", Task::Checkpoint { turn, roots })
 }
 
-/// Tells `guard -c` that the session's hooks record its next command, so that it need not.
+/// Tells `guard -c` that the session's hooks record its next command, so that `guard -c` need not record it too.
 pub fn note_recording(store: &Store, session: &SessionId) {
     replace_private(&store.turns().session_file(session, "recorded"), b"").or_log("note that hooks record");
 }
@@ -209,11 +211,11 @@ pub fn do_hooks_record(config: &Config, session: &SessionId) -> bool {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CommandIntent {
     ReadsHistory,
-    /// It needs what the user has deleted.
+    /// The command lists or restores saved files, which include those that the user has deleted.
     OpensTrash,
     EmptiesTrash,
     RollsBack,
-    /// It follows what the user has renamed.
+    /// The command is `undo`, which has to follow the files that the user has renamed.
     Undoes,
 }
 
@@ -224,7 +226,8 @@ impl CommandIntent {
     }
 }
 
-/// Records what open calls have done so far, since their end may never be reported. It ends none of them.
+/// Records what open calls have done so far, since their end may never be reported. Before an undo or a rollback, the
+/// calls of hooks also lapse, so that the user's next edits are not attributed to them.
 pub fn flush_open_calls(
     places: &Places,
     intent: CommandIntent,

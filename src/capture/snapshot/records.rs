@@ -1,4 +1,4 @@
-//! Finds the changes that other guards have recorded since a snapshot, so that it does not record them again.
+//! Finds the changes that other guard processes have recorded since a snapshot, so that none is recorded twice.
 
 use std::path::Path;
 
@@ -14,14 +14,14 @@ const RUNNING_WITHIN: usize = 32;
 /// If the operation that a position names has been forgotten, the search ends after this many older ones.
 const MOST_OLDER: usize = 200;
 
-/// The position of a scan that is about to begin.
+/// Returns the place in the store's history of a scan that is about to begin.
 pub fn position_now(store: &Store) -> Position {
     let newest = store.listed().or_log("list the operations").and_then(|mut ids| ids.next());
     let began = store.stamp();
     Position { began, ended: began, newest, ..Position::default() }
 }
 
-/// For a scan that has no earlier one.
+/// Returns the recent operations that are still running. A first scan has no earlier position to learn them from.
 pub fn running(store: &Store) -> Vec<OperationId> {
     let recent = store.listed().into_iter().flatten().take(RUNNING_WITHIN);
     recent
@@ -49,7 +49,7 @@ pub fn since(
         if older > MOST_OLDER {
             break;
         }
-        // One that closed during the scan may have changed a file that the scan had passed.
+        // An operation that closed during the scan may have changed a file that the scan had already passed.
         let is_unfinished_rollback = is_open && operation.begin.reverts.is_some();
         if operation.progress == Progress::Running
             || is_unfinished_rollback
@@ -57,7 +57,7 @@ pub fn since(
         {
             later.pending.push(id);
         }
-        // What another workspace's snapshot found no author for may be this one's doing.
+        // An outside change in another workspace's snapshot may have been made by a call of this workspace.
         let is_unclaimed = operation.begin.kind == Kind::Outside && operation.begin.workspace != workspace;
         let may_matter = || {
             operation.last_change() > earlier.began
@@ -73,7 +73,7 @@ pub fn since(
 fn changes_since(store: &Store, operation: &Operation, earlier: &Position) -> Vec<(u32, PathChange)> {
     let mut changes =
         numbered(store.journal(operation).or_log("read an operation").unwrap_or_default().changes);
-    // A file that is held open is written with no new stamp.
+    // A file that is held open can be written without a new stamp, so a change that matches the disk is kept too.
     let is_current = |change: &PathChange| {
         let left = change.after.as_ref().filter(|left| {
             left.stat.is_file() && change.from.is_none() && operation.progress != Progress::Closed

@@ -1,5 +1,5 @@
-//! A call that the user refuses at the agent's prompt never reports its end, and would be put down for what
-//! they then edit themselves. Some agents note the refusal in a log, where guard can look it up.
+//! Detects a call that the user refused at the agent's prompt. Such a call never reports its end, and would claim the
+//! user's own later edits. Some agents note the refusal in a log, where guard can look it up.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -10,17 +10,17 @@ use serde::{Deserialize, Serialize};
 use crate::error::OrLog;
 use crate::text::bytes_json;
 
-/// The refusal follows its call closely.
+/// Only this many bytes of the log are read, since a refusal follows its call closely.
 const MOST_READ: u64 = 4 << 20;
 
-/// The line that would show that a call never ran.
+/// Describes the line in an agent's log that would show that a call never ran.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RefusalSign {
     #[serde(with = "bytes_json")]
     log: PathBuf,
     /// The log's length when the call began.
     from: u64,
-    /// The line holds each of these.
+    /// The texts that the line must all contain.
     marks: Vec<String>,
 }
 
@@ -29,7 +29,7 @@ impl RefusalSign {
         Self { from: log.metadata().map_or(0, |info| info.len()), log, marks }
     }
 
-    /// False if that cannot be told, so that no change goes unrecorded.
+    /// Whether the line is in the log. An unreadable log gives false, so that no change goes unrecorded.
     pub(super) fn has_appeared(&self) -> bool {
         let added = self.added().or_log("read an agent's log").unwrap_or_default();
         String::from_utf8_lossy(&added).lines().any(|line| self.marks.iter().all(|mark| line.contains(mark)))

@@ -1,4 +1,4 @@
-//! Chooses the folders that a workspace's snapshot covers. Each becomes the top of one tree.
+//! Chooses the folders that a workspace's snapshot covers. Each becomes a top: the root of one scanned tree.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use crate::disk::value::has_build_name;
 use crate::disk::{self, git};
 use crate::store::snapshots::Tree;
 
-/// The workspace, these folders, and the git folders of all of them. None lies in another.
+/// Returns the workspace, the folders `others`, and the git folders of all of them. None lies in another.
 pub fn roots_with<'p>(places: &Places, others: impl Iterator<Item = &'p PathBuf>) -> Vec<PathBuf> {
     let (places, workspace) = (&places, &places.workspace);
     let mut others: Vec<PathBuf> = others.cloned().collect();
@@ -23,7 +23,7 @@ pub fn roots_with<'p>(places: &Places, others: impl Iterator<Item = &'p PathBuf>
     [vec![workspace.clone()], others].concat()
 }
 
-/// Where the symlinks in `trees` lead, as far as that is outside them.
+/// Returns the targets of the symlinks in `trees` that lie outside those trees, and that the snapshot should cover too.
 pub fn linked_tops(places: &Places, trees: &[Tree]) -> Vec<PathBuf> {
     let is_work =
         |tree: &Tree, link: &Path| !link.strip_prefix(tree.top()).unwrap_or(link).iter().any(has_build_name);

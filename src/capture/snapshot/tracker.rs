@@ -17,8 +17,10 @@ use crate::store::{Lock, Store, Unsaved, replace_private, retention, space, work
 
 const MOST_NAMED: usize = 5;
 
-/// One workspace with its snapshot and its open calls. It holds the workspace's lock for as long as it lives, so
-/// only one process at a time looks for changes there.
+/// One workspace with its snapshot and its open calls. A tracker opens and closes calls, and runs an [`Update`]
+/// whenever the disk must be compared with the snapshot.
+///
+/// It holds the workspace's lock for as long as it lives, so only one process at a time looks for changes there.
 pub struct Tracker<'a> {
     pub(super) store: &'a Store,
     pub(super) places: Places,
@@ -27,7 +29,7 @@ pub struct Tracker<'a> {
     /// The workspace as the last walk found it.
     trees: Vec<Tree>,
     seen: &'a AtomicU64,
-    /// A first snapshot did not fit, and its content is yet to be deleted.
+    /// Whether a first snapshot did not fit, and its content is yet to be deleted.
     is_discarded: bool,
     has_lost_calls: bool,
     _lock: Lock,
@@ -66,7 +68,7 @@ impl<'a> Tracker<'a> {
         }
     }
 
-    /// Where the workspace is now, if somebody has renamed it while a call was open that does not name it.
+    /// Returns the workspace's new path if it was renamed while a call was open, unless a call names the workspace.
     fn new_place(&self) -> Option<PathBuf> {
         let (workspace, begin) =
             (&self.places.workspace, &self.calls.iter().find(|open| open.is_pending())?.call.begin);
@@ -116,7 +118,8 @@ impl<'a> Tracker<'a> {
         Update { store, places, dir, calls, writer, seen, trees, is_discarded }
     }
 
-    /// Brings all that the open calls need up to date. With `walks`, the workspace is walked whether or not they do.
+    /// Records what the open calls have changed so far. With `walks`, it walks the workspace even if no call needs
+    /// that.
     fn catch_up(&mut self, walks: bool) -> Result<()> {
         let walks = walks || self.calls.iter().any(|open| open.walks && open.state == State::Running);
         if walks || self.calls.iter().any(OpenCall::is_pending) {
@@ -152,7 +155,7 @@ impl<'a> Tracker<'a> {
         }
         self.drop_calls(has_lingered)?;
         self.give_up_orphans(open.session())?;
-        // The agent's hooks work, so from here on what happens between its calls is the user's.
+        // The agent's hooks work, so its `guard run` stops claiming changes. What happens between calls is the user's.
         self.lapse(|run| {
             run.caller == Caller::Run && open.caller == Caller::Hook && run.session() == open.session()
         })?;
@@ -167,7 +170,8 @@ impl<'a> Tracker<'a> {
             let named = tracker.update(writer).save_named(&mut open)?;
             let left_out: Vec<_> = tracker.trees.iter().chain(&named).flat_map(Tree::left_out).collect();
             let is_named = |path: &Path| open.call.named.iter().any(|named| path.starts_with(named));
-            // A hook must not lock the user out of their agent, but a command can wait for space.
+            // On a full disk a command is refused, but a hook goes on, since it must not lock the user out of the
+            // agent.
             if open.caller != Caller::Hook
                 && left_out.iter().any(|(path, why)| *why == Unsaved::NoSpace && is_named(path))
             {
@@ -184,7 +188,8 @@ impl<'a> Tracker<'a> {
         Ok(Opened { warnings, lack })
     }
 
-    /// A write through a symlink lands elsewhere, and so may a name on a disk that ignores case.
+    /// Returns `path` and the other paths at which a write to it may land: a symlink's target, or the file's own
+    /// spelling on a disk that ignores case.
     fn aliases_of(&self, path: &Path, spellings: &mut Spellings) -> Vec<PathBuf> {
         let path = self.places.absolute(path);
         let target = (path.is_symlink() && !path.is_dir()).then(|| follow(&path)).flatten();
@@ -197,7 +202,7 @@ impl<'a> Tracker<'a> {
             .collect()
     }
 
-    /// Once for each session and list, since it is the same call after call.
+    /// Returns a warning about what the snapshot leaves out, unless the session has just had the same warning.
     fn tell_what_is_left_out(
         &self,
         open: &OpenCall,
@@ -230,7 +235,7 @@ impl<'a> Tracker<'a> {
         open.write(self.store).map_err(|error| self.store.unwritable(error))
     }
 
-    /// Returns `None` if no such call is open.
+    /// Records the call's changes and ends the call, or lets it linger. Returns `None` if no such call is open.
     pub fn close(&mut self, key: &str, end: End) -> Result<Option<Closed>> {
         let Some(at) =
             self.calls.iter().position(|open| open.call.key == key && open.state != State::Lingering)
@@ -245,7 +250,7 @@ impl<'a> Tracker<'a> {
         };
         let open = &self.calls[at];
         if open.caller == Caller::Run && open.state == State::Lapsed {
-            // Its hooks took over, and will report nothing more.
+            // The agent's hooks took over from this `guard run`. The agent has exited, so all its calls are over.
             let session = open.call.begin.session.clone();
             self.catch_up(false)?;
             return self
@@ -276,7 +281,7 @@ impl<'a> Tracker<'a> {
     }
 
     pub fn flush_open_calls(&mut self, intent: CommandIntent) -> Result<()> {
-        // A look at the log is no reason to split a command that will report its own end.
+        // Reading the history is no reason to split a command that will report its own end into two operations.
         let is_unsure = |open: &OpenCall| {
             open.is_pending()
                 && (open.caller != Caller::Command || open.state == State::Lingering || open.is_orphaned())
@@ -286,27 +291,29 @@ impl<'a> Tracker<'a> {
         }
         self.catch_up(intent.walks() && self.dir.has_snapshot() && why_not(&self.places).is_none())?;
         if matches!(intent, CommandIntent::Undoes | CommandIntent::RollsBack) {
-            // Whoever undoes a call takes it for finished, and what they do next is their own work.
+            // A user who undoes a call takes it for finished, so the next changes are the user's own.
             self.lapse(|open| open.caller == Caller::Hook && open.state == State::Running)?;
             self.drop_calls(|open| open.caller == Caller::Hook && open.state == State::Lingering)?;
         }
         self.give_up_orphans(None)
     }
 
-    /// Walks the workspace, and returns all that its snapshot holds.
+    /// Updates the snapshot, narrows it to the folders that `roots` and the open calls need, and returns its trees.
     pub fn snapshot(&mut self, roots: &[PathBuf], writer: &Writer) -> io::Result<&[Tree]> {
         self.update(writer).run(&Extent { walks: Some(roots), narrows: true, ending: None })?;
         if self.trees.is_empty() { Err(io::ErrorKind::StorageFull.into()) } else { Ok(&self.trees) }
     }
 
-    /// The same for the folders that the snapshot has already.
+    /// Updates the snapshot for the folders that it covers already, and returns its trees.
     pub fn snapshot_again(&mut self, writer: &Writer) -> io::Result<&[Tree]> {
         self.update(writer).run(&Extent { walks: Some(&[]), narrows: false, ending: None })?;
         if self.trees.is_empty() { Err(io::ErrorKind::StorageFull.into()) } else { Ok(&self.trees) }
     }
 
-    /// Only for calls whose changes so far are on record. An agent may run its hooks through a process that ends
-    /// with each, so the session that has just been heard from is spared.
+    /// Lapses or drops the calls whose end nobody will report, provided that their changes so far are on record.
+    ///
+    /// `spared_session` has just been heard from, so its calls stay. An agent may run each hook through a short-lived
+    /// process, which makes its calls look orphaned.
     fn give_up_orphans(&mut self, spared_session: Option<&str>) -> Result<()> {
         let is_caught_up = !self.trees.is_empty();
         let is_spared = |open: &OpenCall| {

@@ -29,11 +29,11 @@ const NO_SNAPSHOT: &str =
 
 /// What an update looks at.
 pub struct Extent<'a> {
-    /// If it walks the workspace, the folders to cover beside those that the snapshot has.
+    /// `None` if the workspace is not walked. Otherwise, the folders to cover beside those that the snapshot has.
     pub walks: Option<&'a [PathBuf]>,
-    /// Whether the snapshot's other folders are given up after this walk.
+    /// Whether the snapshot drops the folders that neither `walks` nor an open call needs.
     pub narrows: bool,
-    /// The call that has just reported its end.
+    /// The index of the call that has just reported its end, and how it ended.
     pub ending: Option<(usize, End)>,
 }
 
@@ -61,15 +61,16 @@ pub struct Update<'a> {
 }
 
 impl Update<'_> {
-    /// Returns what the ending call did.
+    /// Finds the changes, records them, and stores the new snapshot. Returns what the ending call did.
     pub fn run(&mut self, extent: &Extent<'_>) -> io::Result<Closed> {
         for path in self.calls.iter().flat_map(|open| &open.call.named) {
-            // For its effect: after a write under one spelling, Linux's cache of the others is stale.
+            // This is called only for its effect on Linux's cache of names, which is stale after a write under another
+            // spelling.
             spelling::is_there(path);
         }
         let ending = extent.ending.map(|(at, _)| at);
         let mut walk = extent.walks.map(|roots| self.walk(roots)).transpose()?.flatten();
-        // Named paths are looked at last, so that the walk has seen nothing of them that their calls have not.
+        // Named paths are scanned after the walk, so that the walk sees no change to them that their calls have missed.
         let mut claims = Claims::new(self.calls.len());
         for at in (0..self.calls.len())
             .filter(|at| ending.is_none_or(|ending| ending == *at) || extent.walks.is_some())
@@ -111,7 +112,8 @@ impl Update<'_> {
         Rules { places: self.places, writer: self.writer, tops_are, trusts_earlier, seen: self.seen }
     }
 
-    /// Returns `None` if a first snapshot does not fit. That is given back, and the workspace gets none for a while.
+    /// Scans the workspace. Returns `None` if a first snapshot does not fit in the store. Its content is then deleted,
+    /// and the workspace gets no snapshot for a while.
     fn walk(&mut self, roots: &[PathBuf]) -> io::Result<Option<Walk>> {
         let earlier = match self.dir.read() {
             Err(error) if error.kind() == io::ErrorKind::InvalidData => None,
@@ -127,7 +129,7 @@ impl Update<'_> {
         position.roots = roots_with(self.places, since.roots.iter().chain(roots));
         let mut scan = snapshots::scan(&position.roots, old, &self.rules(Tops::Workspaces, since));
 
-        // What a symlink led to before is looked at once more, since the call may have written through it.
+        // The former target of a symlink is scanned once more, since a call may have written through the link.
         let linked = linked_tops(self.places, &scan.trees);
         let mut others: Vec<PathBuf> = old
             .iter()
@@ -187,7 +189,7 @@ impl Update<'_> {
         let mut recorded = records::since(self.store, &self.places.workspace, &old, &since, &mut position);
         recorded.extend(claims.lists());
         let mut difference = Difference::between(&old, &scan.trees, since.ended.order);
-        // What came before another guard's change to the file was still this call's time.
+        // A change that came before another guard process's change to the same file still belongs to this call.
         let mut changes = difference.account_for(&compose(recorded, Vec::new()), &since, &position);
         changes.extend(difference.into_changes(self.store, position.began.order));
         self.calls[at].frozen = Some(Frozen { trees: frozen::freeze(&scan.trees, self.writer)?, position });
@@ -219,7 +221,7 @@ impl Update<'_> {
         claims.share_out(changes, self.calls, ending, self.places);
     }
 
-    /// Writes the operations. Returns what the ending call did, and the ids of all.
+    /// Writes the operations. Returns what the ending call did, and the ids of all the new operations.
     fn record(
         &mut self,
         claims: Claims,
@@ -273,14 +275,14 @@ impl Update<'_> {
         Ok((closed, ids))
     }
 
-    /// Saves the paths that a new call names, as far as the workspace's snapshot does not. Returns those trees.
+    /// Saves the paths that a new call names and that the workspace's snapshot does not cover. Returns their trees.
     pub fn save_named(&self, open: &mut OpenCall) -> io::Result<Vec<Tree>> {
         let is_folder = |path: &Path| matches!(disk::lstat(path), Ok(Some(stat)) if stat.is_dir());
         let is_covered = |path: &Path| {
             path.starts_with(&self.places.store)
                 || (open.walks && self.trees.iter().any(|tree| tree.covers(path)))
         };
-        // Whatever is made below a new folder is found from its top.
+        // If a path's folders do not exist yet, the outermost missing one is watched, which covers all below it.
         let top_of = |path: &PathBuf| {
             path.ancestors().find(|step| step.parent().is_none_or(is_folder)).map(PathBuf::from)
         };
