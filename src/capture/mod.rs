@@ -44,7 +44,7 @@ use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::exit::Termination;
 use crate::platform::{outer, user};
-use crate::policy::{Coverage, Reason, outlook};
+use crate::policy::{Coverage, Reason, effects};
 use crate::preview::Prediction;
 pub use crate::store::Ending;
 use crate::store::{Begin, Kind, OperationId, SessionId, Summary};
@@ -291,7 +291,7 @@ impl<'a> Job<'a> {
 
     fn begin(&self) -> Begin {
         let side_effects = if self.mode == Mode::Syscall {
-            outlook::side_effects(self.prediction, self.config)
+            effects::side_effects(self.prediction, self.config)
         } else {
             Vec::new()
         };

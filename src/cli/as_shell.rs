@@ -15,7 +15,7 @@ use crate::platform::bytes::OsStrExt;
 use crate::platform::command::replace_this_process;
 use crate::platform::exit::Exit;
 use crate::policy::{self, Verdict};
-use crate::preview::{QUICK_BUDGET, Setting};
+use crate::preview::{PreviewSetup, QUICK_BUDGET};
 use crate::programs::search;
 use crate::programs::shells::STANDS_IN_FOR;
 use crate::sandbox::Sandbox;
@@ -74,7 +74,7 @@ impl ShellCall {
         let config = Config::load(&Overrides::default(), None)?;
         let (env, sandbox) = (env::vars_os().collect::<Vec<_>>(), Sandbox::from_config(&config)?);
         let text = under_guard::unwrap_script(script.as_deref().unwrap_or_default());
-        let setting = Setting { places: &config.places, env: &env, budget: QUICK_BUDGET };
+        let setting = PreviewSetup { places: &config.places, env: &env, budget: QUICK_BUDGET };
         let (prediction, mut mode) = forecast::of(&shell, &text, &setting, sandbox.as_ref(), Capture::Auto)?;
         let session = under_guard::session_from_env();
         let context = policy::Context { coverage: mode.coverage(), session: session.as_deref() };

@@ -14,7 +14,7 @@ use crate::error::{Context, Result};
 use crate::pipeline::describe::changeset;
 use crate::platform::exit::Exit;
 use crate::policy::{self, Decision, Reason, Risk, Verdict};
-use crate::preview::{self, Action, Prediction, QUICK_BUDGET, Setting};
+use crate::preview::{self, Action, Prediction, PreviewSetup, QUICK_BUDGET};
 use crate::programs::shells::Language;
 use crate::text::escape::for_json;
 use crate::ui::output;
@@ -90,7 +90,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
 impl Checker {
     fn check(&self, command: &OsStr) -> Result<(Prediction, Decision)> {
         let started = std::time::Instant::now();
-        let setting = Setting { places: &self.config.places, env: &self.env, budget: QUICK_BUDGET };
+        let setting = PreviewSetup { places: &self.config.places, env: &self.env, budget: QUICK_BUDGET };
         let mut prediction = preview::predict_in(self.shell.shell().as_ref(), command, &setting);
         let coverage = capture::choose(self.capture, &prediction, &self.config.places)?.coverage();
         let session = under_guard::session_from_env();

@@ -10,7 +10,7 @@ use crate::config::{Config, Overrides};
 use crate::error::{OrLog, Result};
 use crate::platform::ProcessId;
 use crate::platform::exit::Exit;
-use crate::policy::outlook::Writes;
+use crate::policy::effects::Writes;
 use crate::store::{Begin, Kind, new_id};
 use crate::ui::output;
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::agents::hook::news::listed;
+use crate::agents::hook::undo_notice::listed;
 use crate::config::{Config, Overrides};
 use crate::disk::change::Change;
 use crate::disk::places::Places;

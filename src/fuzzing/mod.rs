@@ -14,7 +14,7 @@ use crate::disk::git_index;
 use crate::disk::places::Places;
 use crate::platform::bytes::OsStrExt;
 use crate::policy::{self, Verdict};
-use crate::preview::{self, QUICK_BUDGET, Setting, Stdin};
+use crate::preview::{self, PreviewSetup, QUICK_BUDGET, Stdin};
 
 /// Takes a `command` for `shell` from text to verdict, with `scratch` as its home and workspace. Nothing is run.
 ///
@@ -24,7 +24,7 @@ use crate::preview::{self, QUICK_BUDGET, Setting, Stdin};
 pub fn text_to_verdict(shell: &str, command: &[u8], scratch: &Path) {
     let places = places_in(scratch);
     let env = [("HOME".into(), scratch.into()), ("LANG".into(), "C.UTF-8".into())];
-    let setting = Setting { places: &places, env: &env, budget: QUICK_BUDGET };
+    let setting = PreviewSetup { places: &places, env: &env, budget: QUICK_BUDGET };
     let prediction = preview::predict_in(shell.as_ref(), OsStr::from_bytes(command), &setting);
     for action in &prediction.actions {
         let pipe = if let Stdin::Pipe(index) = &action.stdin { Some(index) } else { None };

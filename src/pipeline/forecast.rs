@@ -9,7 +9,7 @@ use crate::capture::{self, Capture, Mode};
 use crate::disk::change::Change;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
-use crate::preview::{self, Prediction, Setting};
+use crate::preview::{self, Prediction, PreviewSetup};
 use crate::sandbox::Sandbox;
 
 /// The time allowed for a prediction when guard will save only the files that it lists.
@@ -20,7 +20,7 @@ pub const THOROUGH_BUDGET: Duration = Duration::from_secs(20);
 pub fn of(
     shell: &Path,
     command: &OsStr,
-    setting: &Setting<'_>,
+    setting: &PreviewSetup<'_>,
     sandbox: Option<&Sandbox>,
     wanted: Capture,
 ) -> Result<(Prediction, Mode)> {
@@ -33,7 +33,7 @@ pub fn of(
         Mode::Syscall | Mode::Joined => false,
     };
     if prediction.partial && rests_on_list && setting.budget < THOROUGH_BUDGET {
-        return of(shell, command, &Setting { budget: THOROUGH_BUDGET, ..*setting }, sandbox, wanted);
+        return of(shell, command, &PreviewSetup { budget: THOROUGH_BUDGET, ..*setting }, sandbox, wanted);
     }
     Ok((prediction, mode))
 }

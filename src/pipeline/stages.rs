@@ -21,7 +21,7 @@ use crate::error::{Context, Error, ErrorKind, Result};
 use crate::platform::bytes::OsStrExt;
 use crate::platform::paths;
 use crate::policy::{self, Reason, Risk, Verdict};
-use crate::preview::{self, QUICK_BUDGET, Setting};
+use crate::preview::{self, PreviewSetup, QUICK_BUDGET};
 use crate::programs::shells::Language;
 use crate::sandbox::Sandbox;
 use crate::store::{SessionId, Store, Summary};
@@ -124,7 +124,7 @@ impl Pipeline {
             return Err(Error::of(ErrorKind::Input, "the command holds a NUL byte, which no shell can take")
                 .with_hint("write it as an escape, as in printf '\\0'"));
         }
-        let setting = Setting { places: &config.places, env: &self.environment.passed, budget };
+        let setting = PreviewSetup { places: &config.places, env: &self.environment.passed, budget };
         let (prediction, mode) = if self.backend.is_local() {
             let (prediction, mode) = forecast::of(
                 Path::new(self.language.shell()),

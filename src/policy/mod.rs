@@ -10,6 +10,7 @@ mod call;
 mod context;
 mod coverage;
 pub mod databases;
+pub mod effects;
 mod evaluate;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "parts serve only the supervisor"))]
 mod exec_tripwire;
@@ -17,7 +18,6 @@ mod facts;
 mod finding;
 mod judge;
 mod lists;
-pub mod outlook;
 mod requests;
 pub mod rules;
 mod session_files;

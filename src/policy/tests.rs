@@ -12,7 +12,7 @@ use crate::config::{CommandPattern, Config, Origin, PathPattern, Profile};
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::places::Places;
 use crate::platform::files::make_alias;
-use crate::preview::{self, Prediction, Setting};
+use crate::preview::{self, Prediction, PreviewSetup};
 
 struct World {
     _folder: tempfile::TempDir,
@@ -59,7 +59,10 @@ impl World {
         let places = &self.config.places;
         let env = [("HOME", &places.home), ("GUARD_HOME", &places.store), ("PWD", &places.cwd)]
             .map(|(name, path)| (name.into(), path.into()));
-        preview::predict(command.as_ref(), &Setting { places, env: &env, budget: Duration::from_secs(2) })
+        preview::predict(
+            command.as_ref(),
+            &PreviewSetup { places, env: &env, budget: Duration::from_secs(2) },
+        )
     }
 
     fn judge(&self, command: &str) -> Decision {

@@ -37,7 +37,7 @@ use crate::programs::windows::bare_name;
 
 /// The folder, the environment and the time limit with which a command is predicted.
 #[derive(Debug, Clone, Copy)]
-pub struct Setting<'a> {
+pub struct PreviewSetup<'a> {
     pub places: &'a Places,
     pub env: &'a [(OsString, OsString)],
     /// The time allowed for all walks of the disk together: globs, `find` and recursive tools.
@@ -63,14 +63,14 @@ pub struct Prediction {
 }
 
 /// Follows `command` as `bash -c` would run it. Nothing in it is run.
-pub fn predict(command: &OsStr, setting: &Setting<'_>) -> Prediction {
+pub fn predict(command: &OsStr, setting: &PreviewSetup<'_>) -> Prediction {
     predict_in(Path::new("bash"), command, setting)
 }
 
 /// Predicts as [`predict`] does, for the shell at this path. The shell's name picks the language: PowerShell for
 /// `pwsh` and `powershell`, cmd for `cmd`, and otherwise bash. zsh gets its own rules for globs.
-pub fn predict_in(shell: &Path, command: &OsStr, setting: &Setting<'_>) -> Prediction {
-    let Setting { places, env, budget } = *setting;
+pub fn predict_in(shell: &Path, command: &OsStr, setting: &PreviewSetup<'_>) -> Prediction {
+    let PreviewSetup { places, env, budget } = *setting;
     let mut interpreter = Interpreter::new(&places.cwd, Some(&places.home), env, budget);
     interpreter.workspace = Some(places.workspace.clone());
     let path = shell.to_string_lossy().to_lowercase();

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::other_hooks::AfterHookSearch;
-use super::tool::{ToolCall, Work};
+use super::tool::{FileAccess, ToolCall};
 use super::{input, process};
 use crate::agents::known::every_agent;
 use crate::agents::spec::Agent;
 use crate::agents::spec::answer::{Answer, Reply};
-pub use crate::agents::spec::fields::Moment;
+pub use crate::agents::spec::fields::EventKind;
 use crate::agents::spec::hooks::Hooks;
 use crate::agents::under_guard::is_plain_id;
 use crate::capture::snapshot::RefusalSign;
@@ -30,7 +30,7 @@ pub struct Event {
     pub hooks: &'static Hooks,
     pub name: String,
     /// The point in the conversation that the event marks, or `None` if guard has nothing to do for it.
-    pub moment: Option<Moment>,
+    pub moment: Option<EventKind>,
     /// The agent's conversation. Without one, the event gets a verdict and no record.
     pub session: Option<SessionId>,
     /// The id of the subagent that sent the event, if one did. `session` is then the main conversation.
@@ -70,18 +70,18 @@ impl Event {
         let moment = match stated {
             _ if fields.is_ignored => None,
             // A subagent's task is no prompt of the user's, and its end does not end the turn.
-            Some(Moment::Prompt | Moment::Stop) if fields.subagent.is_some() => None,
+            Some(EventKind::Prompt | EventKind::Stop) if fields.subagent.is_some() => None,
             Some(moment) => Some(moment),
             // An unknown event that names a tool is treated as a call, so that no command goes unchecked.
-            None if names_a_call || fields.name.is_none() => Some(Moment::Before),
+            None if names_a_call || fields.name.is_none() => Some(EventKind::Before),
             None => None,
         };
         let native = |path: &Path| paths::native(path).into_owned();
         let named_roots: Vec<PathBuf> = fields.roots.iter().map(|root| native(root)).collect();
         let agents_folder = fields.cwd.map(|cwd| native(cwd.as_ref())).or(named_roots.first().cloned());
         let call = match moment {
-            Some(Moment::Before) => Some(ToolCall::read(&fields, hooks).map_err(|what| fault(&what))?),
-            Some(Moment::After) => ToolCall::read(&fields, hooks).ok(),
+            Some(EventKind::Before) => Some(ToolCall::read(&fields, hooks).map_err(|what| fault(&what))?),
+            Some(EventKind::After) => ToolCall::read(&fields, hooks).ok(),
             _ => None,
         };
         let cwd = match (&agents_folder, call.as_ref().and_then(|call| call.folder.as_ref())) {
@@ -116,7 +116,7 @@ impl Event {
     /// The text of the event's call, if that is a shell command.
     pub fn command(&self) -> Option<&str> {
         match &self.call.as_ref()?.work {
-            Work::Command(command) => Some(command),
+            FileAccess::Command(command) => Some(command),
             _ => None,
         }
     }
@@ -131,7 +131,8 @@ impl Event {
     /// a formatter. It reads those settings each time.
     pub fn has_other_after_hook(&self, places: &Places) -> bool {
         let Some(call) = &self.call else { return false };
-        let event_name = (self.moment == Some(Moment::After) && !self.name.is_empty()).then_some(&*self.name);
+        let event_name =
+            (self.moment == Some(EventKind::After) && !self.name.is_empty()).then_some(&*self.name);
         AfterHookSearch { agent: self.sender, event_name, tool: &call.tool, roots: &self.roots }
             .finds_one(places)
     }
@@ -143,7 +144,7 @@ impl Event {
 
     pub fn needs_verdict(&self) -> bool {
         let has_command = |call: &ToolCall| self.command().is_some() || call.possible_command.is_some();
-        self.moment == Some(Moment::Before) && self.call.as_ref().is_some_and(has_command)
+        self.moment == Some(EventKind::Before) && self.call.as_ref().is_some_and(has_command)
     }
 
     pub fn answer(&self, reply: &Reply, warnings: &[String]) -> Answer {
@@ -159,7 +160,7 @@ fn borrower_of(owner: &Agent, event: &Value) -> Option<(&'static Agent, &'static
 }
 
 /// Agents load one another's hooks, so any agent's name for an event counts, in camel case or with underscores.
-fn moment_named(name: &str) -> Option<Moment> {
+fn moment_named(name: &str) -> Option<EventKind> {
     fn letters(name: &str) -> impl Iterator<Item = u8> {
         name.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase())
     }

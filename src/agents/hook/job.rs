@@ -6,7 +6,7 @@ use super::event::Event;
 use crate::config::Overrides;
 
 /// One event, while it is handled.
-pub struct Job<'a> {
+pub struct HookRun<'a> {
     pub event: &'a Event,
     pub overrides: &'a Overrides,
     /// When recording must give up, so that the agent gets its answer in time.

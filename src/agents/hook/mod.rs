@@ -3,11 +3,10 @@
 //! Only a verdict may block. Whatever else fails is a warning, since it must not lock the user out of their
 //! agent.
 
-mod damage;
 pub mod event;
 mod input;
 mod job;
-pub mod news;
+mod loss_notice;
 mod other_hooks;
 mod prediction;
 mod process;
@@ -16,23 +15,24 @@ mod session;
 pub mod subagents;
 pub mod tool;
 pub mod undo;
+pub mod undo_notice;
 mod verdict;
 
 use std::time::Instant;
 
 use self::answer::{Answer, Reply};
-use self::event::{Event, Moment};
-use self::job::Job;
+use self::event::{Event, EventKind};
+use self::job::HookRun;
 use super::spec::answer;
 use crate::config::Overrides;
 use crate::error::Result;
 
 /// Works out the answer to one event. It fails only if a command could not be checked.
 pub fn handle(event: &Event, overrides: &Overrides, deadline: Instant) -> Result<Answer> {
-    let mut job = Job { event, overrides, deadline, warnings: Vec::new() };
+    let mut job = HookRun { event, overrides, deadline, warnings: Vec::new() };
     let reply = match (event.moment, event.command()) {
-        (Some(Moment::Before), Some(command)) => Ok(job.before_command(command)?),
-        (Some(Moment::Before), None) => match verdict::on_unknown_tool(event, overrides)? {
+        (Some(EventKind::Before), Some(command)) => Ok(job.before_command(command)?),
+        (Some(EventKind::Before), None) => match verdict::on_unknown_tool(event, overrides)? {
             Reply::Silence => job.before_tool(),
             refusal @ Reply::Deny(_) => Ok(refusal),
             // The call is recorded now, since the user may agree to it. The question is asked even if recording
@@ -44,9 +44,9 @@ pub fn handle(event: &Event, overrides: &Overrides, deadline: Instant) -> Result
                 Ok(question)
             }
         },
-        (Some(Moment::After), _) => job.after_tool(),
-        (Some(Moment::Prompt), _) => job.prompt(),
-        (Some(Moment::Stop), _) => job.stop(),
+        (Some(EventKind::After), _) => job.after_tool(),
+        (Some(EventKind::Prompt), _) => job.prompt(),
+        (Some(EventKind::Stop), _) => job.stop(),
         (None, _) => Ok(Reply::Silence),
     };
     let reply = reply.unwrap_or_else(|error| {

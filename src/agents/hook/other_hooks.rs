@@ -11,7 +11,7 @@ use crate::agents::init::recipe::recipe_for;
 use crate::agents::known::ALL;
 use crate::agents::settings::json::Settings;
 use crate::agents::spec::Agent;
-use crate::agents::spec::fields::Moment;
+use crate::agents::spec::fields::EventKind;
 use crate::agents::spec::hooks::Hooks;
 use crate::agents::spec::recipe::SIGNATURE;
 use crate::disk::git::small_file;
@@ -59,7 +59,7 @@ impl AfterHookSearch<'_> {
     /// The names under which a hook that runs after the tool may be listed.
     fn event_names(&self, hooks: &Hooks) -> Vec<&str> {
         let mut names = hooks.other_after_events.to_vec();
-        let after_events = hooks.events.iter().filter(|(_, moment)| *moment == Moment::After);
+        let after_events = hooks.events.iter().filter(|(_, moment)| *moment == EventKind::After);
         match self.event_name {
             Some(name) => names.push(name),
             None => names.extend(after_events.map(|(name, _)| *name)),

@@ -8,12 +8,12 @@ use crate::agents::spec::shells::Shells;
 use crate::agents::system::is_windows;
 use crate::config::Config;
 use crate::policy::{self, Coverage};
-use crate::preview::{self, Prediction, QUICK_BUDGET, Setting};
+use crate::preview::{self, Prediction, PreviewSetup, QUICK_BUDGET};
 use crate::programs::shells::Language;
 
 pub fn predict(command: &str, event: &Event, config: &Config) -> Prediction {
     let env: Vec<(OsString, OsString)> = std::env::vars_os().collect();
-    let setting = Setting { places: &config.places, env: &env, budget: QUICK_BUDGET };
+    let setting = PreviewSetup { places: &config.places, env: &env, budget: QUICK_BUDGET };
     let in_shell = |shell: &OsStr| preview::predict_in(Path::new(shell), command.as_ref(), &setting);
     let in_language = |language: Language| in_shell(language.shell().as_ref());
     match (event.call.as_ref().and_then(|call| call.language), std::env::var_os("SHELL")) {

@@ -4,12 +4,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::job::Job;
+use super::job::HookRun;
 use super::prediction::predict;
-use super::session::{Heard, Session};
-use super::tool::{ToolCall, Work};
-use super::verdict::{Cover, Hearing};
-use super::{damage, news, undo};
+use super::session::{SeenPrompt, Session};
+use super::tool::{FileAccess, ToolCall};
+use super::verdict::{CommandToJudge, UndoCoverage};
+use super::{loss_notice, undo, undo_notice};
 use crate::agents::init::status::Status;
 use crate::agents::spec::answer::Reply;
 use crate::agents::under_guard::AgentState;
@@ -21,7 +21,7 @@ use crate::disk::git::is_linked_work_tree;
 use crate::disk::places::{Places, project_of};
 use crate::error::{Error, ErrorKind, OrLog, Result};
 use crate::platform::paths;
-use crate::policy::outlook::{self, Writes};
+use crate::policy::effects::{self, Writes};
 use crate::policy::{Coverage, databases};
 use crate::preview::{self, Prediction};
 use crate::programs::shells::Language;
@@ -52,7 +52,7 @@ pub fn unrecorded(error: &Error) -> String {
     format!("this step may be missing from the record: {error}\nhint: {hint}")
 }
 
-impl Job<'_> {
+impl HookRun<'_> {
     pub(super) fn prompt(&mut self) -> Result<Reply> {
         let event = self.event;
         let text = event.prompt.as_deref().unwrap_or_default();
@@ -84,7 +84,7 @@ impl Job<'_> {
         session.remember(|memory| {
             // With no id to go by, a second "undo" by the same route is the user walking further back.
             // An event without text adds nothing to the prompt that came just before it.
-            let is_echo = |heard: &&Heard| {
+            let is_echo = |heard: &&SeenPrompt| {
                 let is_other_route = heard.route != route;
                 let may_repeat = request.is_none() || event.prompt_id.is_some() || is_other_route;
                 (heard.digest == digest && may_repeat) || (text.is_empty() && heard.answer.is_none())
@@ -94,7 +94,7 @@ impl Job<'_> {
             }
             let answer = request
                 .map(|request| request.carry_out(&session, &config).unwrap_or_else(|it| undo::failure(&it)));
-            memory.heard = Some(Heard { digest, route, answer: answer.clone() });
+            memory.heard = Some(SeenPrompt { digest, route, answer: answer.clone() });
             if let Some(answer) = answer {
                 return Ok(Reply::Handled(answer));
             }
@@ -108,7 +108,7 @@ impl Job<'_> {
             }
             memory.running.retain(|_, (began, _)| began.plus_seconds(3600) > Time::now());
             let news = match memory.prompted.replace(Time::now()) {
-                Some(since) => news::since(since, &session.store, &config.places)?,
+                Some(since) => undo_notice::since(since, &session.store, &config.places)?,
                 None => None,
             };
             if event.hooks.hears_at_prompt {
@@ -161,7 +161,7 @@ impl Job<'_> {
         let recording = (route == Route::Hooks).then(|| self.recording_config());
         let cover = self.cover(route, &prediction, recording.iter().flatten().next());
         let session = session.as_ref();
-        let mut hearing = Hearing {
+        let mut to_judge = CommandToJudge {
             event,
             config: &config,
             session,
@@ -169,32 +169,34 @@ impl Job<'_> {
             prediction,
             approved: false,
         };
-        let reply = hearing.reply(&cover)?;
+        let reply = to_judge.reply(&cover)?;
         let (Some(session), Some(call)) = (session, &event.call) else { return Ok(reply) };
         if route == Route::Nobody || matches!(reply, Reply::Deny(_)) {
             return Ok(reply);
         }
-        let foreseen = damage::foreseen(&hearing.prediction).into_iter().map(|path| Bytes(path.into()));
+        let foreseen = loss_notice::foreseen(&to_judge.prediction).into_iter().map(|path| Bytes(path.into()));
         let noted = session.remember(|memory| {
             memory.running.insert(call.key(&session.id), (Time::now(), foreseen.collect()));
             Ok(())
         });
         noted.or_log("note what a command names");
-        let saving =
-            self.databases_config(&config).filter(|_| databases::may_write(&hearing.prediction)).map(|own| {
-                let was_promised = databases::is_promised(&hearing.prediction, &config);
+        let saving = self
+            .databases_config(&config)
+            .filter(|_| databases::may_write(&to_judge.prediction))
+            .map(|own| {
+                let was_promised = databases::is_promised(&to_judge.prediction, &config);
                 (
                     self.save_databases(call, self.begin_of(Kind::Exec, command, session, &own), &own),
                     was_promised,
                 )
             });
         let Some(recording) = recording else {
-            if outlook::writes(&hearing.prediction) != Writes::Listed
-                || !hearing.prediction.changes.is_empty()
+            if effects::writes(&to_judge.prediction) != Writes::Listed
+                || !to_judge.prediction.changes.is_empty()
             {
                 snapshot::await_checkpoint(&self.recording_config()?.places, self.deadline);
             }
-            return self.once_databases_are_saved(saving, reply, &mut hearing);
+            return self.once_databases_are_saved(saving, reply, &mut to_judge);
         };
         if (event.hooks.shell_is_guard)(&config.places) {
             snapshot::note_recording(&session.store, &session.id);
@@ -203,19 +205,19 @@ impl Job<'_> {
             let begin = self.begin_of(Kind::Exec, command, session, &recording);
             self.open(
                 &recording,
-                snapshot::Call::of_command(call.key(&session.id), begin, &hearing.prediction, &config),
+                snapshot::Call::of_command(call.key(&session.id), begin, &to_judge.prediction, &config),
             )
         });
-        let reply = self.once_databases_are_saved(saving, reply, &mut hearing)?;
+        let reply = self.once_databases_are_saved(saving, reply, &mut to_judge)?;
         // The verdict counted on the snapshot.
         match opened {
-            Ok(Some(lack)) if cover.lack.is_none() => {
-                hearing.reply(&Cover::nothing(format!("guard cannot undo all of this, since {lack}.")))
-            }
+            Ok(Some(lack)) if cover.lack.is_none() => to_judge
+                .reply(&UndoCoverage::nothing(format!("guard cannot undo all of this, since {lack}."))),
             Ok(_) => Ok(reply),
             Err(error) => {
                 self.warnings.push(unrecorded(&error));
-                hearing.reply(&Cover::nothing(format!("guard could not take a snapshot first: {error}.")))
+                to_judge
+                    .reply(&UndoCoverage::nothing(format!("guard could not take a snapshot first: {error}.")))
             }
         }
     }
@@ -237,7 +239,7 @@ impl Job<'_> {
         &mut self,
         saving: Option<(Pending, bool)>,
         reply: Reply,
-        hearing: &mut Hearing<'_>,
+        to_judge: &mut CommandToJudge<'_>,
     ) -> Result<Reply> {
         let Some((saving, was_promised)) = saving else { return Ok(reply) };
         let warnings = saving.wait(Some(self.deadline));
@@ -246,7 +248,7 @@ impl Job<'_> {
             .filter(|_| was_promised)
             .map(|why| format!("guard cannot undo this, since {why}."));
         self.warnings.extend(warnings);
-        lack.map_or(Ok(reply), |lack| hearing.reply(&Cover::nothing(lack)))
+        lack.map_or(Ok(reply), |lack| to_judge.reply(&UndoCoverage::nothing(lack)))
     }
 
     pub(super) fn before_tool(&mut self) -> Result<Reply> {
@@ -254,13 +256,13 @@ impl Job<'_> {
             .event
             .call
             .as_ref()
-            .filter(|call| call.work != Work::Nothing && self.event.session.is_some())
+            .filter(|call| call.work != FileAccess::Nothing && self.event.session.is_some())
         else {
             return Ok(Reply::Silence);
         };
         let config = self.recording_config()?;
         // An unknown tool may be an MCP server's, which writes to a database.
-        if matches!(call.work, Work::Unknown(_))
+        if matches!(call.work, FileAccess::Unknown(_))
             && databases_folder(&config.places.store).exists()
             && let Some(session) = Session::of(self.event, &config)?
         {
@@ -281,9 +283,9 @@ impl Job<'_> {
 
     /// Describes a call of a tool that is no shell. Returns `None` if it changes none of the user's files.
     fn tool_call(&self, call: &ToolCall, session: &Session, config: &Config) -> Option<snapshot::Call> {
-        let (Work::Edit(paths) | Work::Unknown(paths)) = &call.work else { return None };
+        let (FileAccess::Edit(paths) | FileAccess::Unknown(paths)) = &call.work else { return None };
         let (places, state, is_edit) =
-            (&config.places, AgentState::new(&config.places), matches!(call.work, Work::Edit(_)));
+            (&config.places, AgentState::new(&config.places), matches!(call.work, FileAccess::Edit(_)));
         let named = paths.iter().map(|path| absolute(path, places)).filter(|path| !state.contains(path));
         // A folder among an unknown tool's arguments is as likely one to search, and may be huge.
         let named: Vec<PathBuf> = named.filter(|path| is_edit || !path.is_dir()).collect();
@@ -355,15 +357,15 @@ impl Job<'_> {
     pub(super) fn after_tool(&mut self) -> Result<Reply> {
         let event = self.event;
         let Some(call) = &event.call else { return Ok(Reply::Silence) };
-        if call.work == Work::Nothing && event.hooks.hears_at_prompt {
+        if call.work == FileAccess::Nothing && event.hooks.hears_at_prompt {
             return Ok(Reply::Silence);
         }
         let config = self.recording_config()?;
         let Some(session) = Session::of(event, &config)? else { return Ok(Reply::Silence) };
         let key = call.key(&session.id);
         let has_ended = match call.work {
-            Work::Nothing => false,
-            Work::Edit(_) => !event.hooks.saves_edits_late,
+            FileAccess::Nothing => false,
+            FileAccess::Edit(_) => !event.hooks.saves_edits_late,
             _ => true,
         };
         // In one step, so that of two hooks for one event, the one that closes the call knows what it named.
@@ -371,7 +373,7 @@ impl Job<'_> {
             memory.heard = None;
             let mut closed = None;
             if session.outer.is_none() && has_ended {
-                let is_edit = matches!(call.work, Work::Edit(_));
+                let is_edit = matches!(call.work, FileAccess::Edit(_));
                 let end = snapshot::End {
                     ending: event.command().and(call.exit_code).map(Ending::Exited),
                     was_not_made: is_edit && call.failed,
@@ -392,17 +394,17 @@ impl Job<'_> {
         let closed_as = closed.as_ref().map(|closed| closed.id.clone()).filter(|id| !id.is_empty());
         let operations = match (closed, event.command().zip(running.as_ref())) {
             (Some(closed), _) if closed.summary.total() > 0 => vec![session.store.find(&closed.id)?],
-            (None, Some((command, (began, _)))) => damage::operations_of(command, *began, &session)?,
+            (None, Some((command, (began, _)))) => loss_notice::operations_of(command, *began, &session)?,
             _ => Vec::new(),
         };
         let operation = closed_as.or(operations.first().map(|operation| operation.id.clone()));
         self.warnings.extend(Task::Close { key, operation }.start(&config).wait(Some(self.deadline)));
         let named: Vec<PathBuf> = match &call.work {
-            Work::Edit(_) => return Ok(untold.map_or(Reply::Silence, Reply::Tell)),
-            Work::Unknown(paths) => paths.iter().map(|path| absolute(path, &config.places)).collect(),
+            FileAccess::Edit(_) => return Ok(untold.map_or(Reply::Silence, Reply::Tell)),
+            FileAccess::Unknown(paths) => paths.iter().map(|path| absolute(path, &config.places)).collect(),
             _ => running.into_iter().flat_map(|(_, named)| named).map(|path| path.0.into()).collect(),
         };
-        let damage = damage::report(&operations, &named, &session.store, &config.places);
+        let damage = loss_notice::report(&operations, &named, &session.store, &config.places);
         let damage = damage.or_log("work out what a call destroyed").flatten();
         Ok(paragraphs([untold, damage]).map_or(Reply::Silence, Reply::Tell))
     }
@@ -427,12 +429,12 @@ impl Job<'_> {
         if has_incomplete_hooks { Route::Nobody } else { Route::Hooks }
     }
 
-    fn cover(&self, route: Route, prediction: &Prediction, recording: Option<&Config>) -> Cover {
+    fn cover(&self, route: Route, prediction: &Prediction, recording: Option<&Config>) -> UndoCoverage {
         let only_named = match (route, recording) {
-            (Route::Supervisor | Route::Shell, _) => return Cover::of(Coverage::Everything),
-            (Route::Nobody, _) => return Cover::nothing(self.how_to_record()),
+            (Route::Supervisor | Route::Shell, _) => return UndoCoverage::of(Coverage::Everything),
+            (Route::Nobody, _) => return UndoCoverage::nothing(self.how_to_record()),
             // It needs no snapshot, and finding out whether there can be one may take a walk.
-            _ if outlook::writes(prediction) == Writes::Listed && prediction.changes.is_empty() => None,
+            _ if effects::writes(prediction) == Writes::Listed && prediction.changes.is_empty() => None,
             (_, Some(config)) if config.places.cwd.starts_with(&config.places.workspace) => {
                 snapshot::why_not(&config.places)
             }
@@ -440,12 +442,14 @@ impl Job<'_> {
         };
         let is_foreseen = |action: &preview::Action| action.understood && action.unknown.is_empty();
         match only_named {
-            None => Cover::of(Coverage::Workspace),
+            None => UndoCoverage::of(Coverage::Workspace),
             Some(_) if !prediction.partial && prediction.actions.iter().all(is_foreseen) => {
-                Cover::of(Coverage::Named)
+                UndoCoverage::of(Coverage::Named)
             }
             // Not `Named`, under which every build and test run would need approval.
-            Some(why) => Cover::nothing(format!("guard saves only the files listed here, since {why}.")),
+            Some(why) => {
+                UndoCoverage::nothing(format!("guard saves only the files listed here, since {why}."))
+            }
         }
     }
 

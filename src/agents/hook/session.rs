@@ -33,7 +33,7 @@ pub struct Session {
 #[serde(default)]
 pub struct SessionNotes {
     /// The last prompt, which is kept until another kind of event arrives.
-    pub heard: Option<Heard>,
+    pub heard: Option<SeenPrompt>,
     /// When the last prompt for the model came.
     pub prompted: Option<Time>,
     /// A message for the model that waits for the next tool call.
@@ -48,7 +48,7 @@ pub struct SessionNotes {
 
 /// A prompt that was handled, so that guard recognises it if it arrives again through another hook file.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Heard {
+pub struct SeenPrompt {
     /// A hash of the prompt's text and id. The text itself is not kept, since it may hold secrets.
     pub digest: String,
     /// The hook file and the event that brought the prompt.

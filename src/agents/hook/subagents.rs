@@ -10,7 +10,7 @@ use std::{fs, io};
 
 use super::event::Event;
 use super::tool::ToolCall;
-use crate::agents::spec::fields::Moment;
+use crate::agents::spec::fields::EventKind;
 use crate::disk::places::Places;
 use crate::error::OrLog;
 use crate::store::{self, SessionId};
@@ -41,11 +41,11 @@ pub fn join_conversation(event: &mut Event) {
             notes.write(&Key::Session(&own), main);
         }
     }
-    if main.is_some() && event.moment == Some(Moment::Prompt) {
+    if main.is_some() && event.moment == Some(EventKind::Prompt) {
         event.moment = None;
     }
     let main = main.unwrap_or(own);
-    if let (Some(Moment::Before), Some(ToolCall { task: Some(task), .. })) = (event.moment, &event.call) {
+    if let (Some(EventKind::Before), Some(ToolCall { task: Some(task), .. })) = (event.moment, &event.call) {
         notes.write(&Key::Task(task), &main);
     }
     event.session = Some(main);

@@ -28,7 +28,7 @@ const GUARDS_OWN: [&str; 5] = ["exec", "apply", "rollback", "undo", "redo"];
 
 /// What a call may do to files.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Work {
+pub enum FileAccess {
     /// The call runs this shell command.
     Command(String),
     /// The call changes only these paths, which are as the agent spelt them.
@@ -45,7 +45,7 @@ pub struct ToolCall {
     pub tool: String,
     /// The agent's id for the call, if the agent gives one.
     pub id: Option<String>,
-    pub work: Work,
+    pub work: FileAccess,
     /// The `command` argument of a tool that guard does not know. It gets a verdict, since the tool may be a shell.
     pub possible_command: Option<String>,
     /// The task that the call hands to a subagent, if that task will arrive as a prompt event.
@@ -76,9 +76,9 @@ impl ToolCall {
         let mut possible_command = None;
         let work = if tool.is_empty() || shells.any(|name| is_named(name)) {
             let missing = || format!("holds no command, or one over {}", bytes(LONGEST_VALUE as u64));
-            Work::Command(command_in(&input).ok_or_else(missing)?)
+            FileAccess::Command(command_in(&input).ok_or_else(missing)?)
         } else if hooks.tools.read.split_whitespace().any(is_named) || is_guards_own(&tool) {
-            Work::Nothing
+            FileAccess::Nothing
         } else {
             let mut paths = Vec::new();
             find_paths(&input, false, &mut paths);
@@ -87,9 +87,9 @@ impl ToolCall {
             if !is_edit {
                 possible_command = command_in(&input).filter(|command| !is_patch(command));
             }
-            if is_edit && !paths.is_empty() { Work::Edit(paths) } else { Work::Unknown(paths) }
+            if is_edit && !paths.is_empty() { FileAccess::Edit(paths) } else { FileAccess::Unknown(paths) }
         };
-        let runs_command = matches!(work, Work::Command(_)) || possible_command.is_some();
+        let runs_command = matches!(work, FileAccess::Command(_)) || possible_command.is_some();
         let folder = FOLDER_KEYS.iter().find_map(|key| text(&input[key])).filter(|_| runs_command);
         let asks_for_background =
             BACKGROUND_KEYS.iter().any(|key| input[key] == true) || input["mode"] == "async";
@@ -106,7 +106,8 @@ impl ToolCall {
             folder: folder.map(|folder| native(folder.as_ref()).into_owned()),
             exit_code: fields.exit_code,
             failed: fields.failed,
-            in_background: matches!(work, Work::Command(_)) && (fields.in_background || asks_for_background),
+            in_background: matches!(work, FileAccess::Command(_))
+                && (fields.in_background || asks_for_background),
             language: is_named("powershell")
                 .then_some(Language::PowerShell)
                 .or(is_argv.then_some(Language::Bash)),

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::Parser;
 
-use super::event::{Event, Moment};
-use super::news::listed;
+use super::event::{Event, EventKind};
 use super::session::Session;
+use super::undo_notice::listed;
 use crate::capture::snapshot::{self, CommandIntent};
 use crate::config::Config;
 use crate::disk::places::Places;
@@ -40,7 +40,7 @@ impl Request {
     /// Returns the request in a prompt that is meant for guard, or `None` for any other event. Some agents refuse
     /// a slash command that they do not know, so a prompt of just `guard undo` counts too.
     pub fn in_event(event: &Event) -> Option<Self> {
-        if event.moment != Some(Moment::Prompt) || event.hooks.undo.is_none() {
+        if event.moment != Some(EventKind::Prompt) || event.hooks.undo.is_none() {
             return None;
         }
         let prompt = event.prompt.as_deref()?;

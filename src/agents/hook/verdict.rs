@@ -28,7 +28,7 @@ pub fn on_unknown_tool(event: &Event, overrides: &Overrides) -> Result<Reply> {
     let Some(command) = &call.possible_command else { return Ok(Reply::Silence) };
     let config = Config::load(overrides, event.cwd.as_deref().filter(|cwd| cwd.is_dir()))?;
     let session = Session::of(event, &config).or_log("open the conversation's record").flatten();
-    let mut hearing = Hearing {
+    let mut to_judge = CommandToJudge {
         event,
         config: &config,
         session: session.as_ref(),
@@ -40,17 +40,17 @@ pub fn on_unknown_tool(event: &Event, overrides: &Overrides) -> Result<Reply> {
         "guard does not know where the tool {} runs this, so cannot promise undo.",
         escape(&call.tool)
     );
-    hearing.reply(&Cover::nothing(why))
+    to_judge.reply(&UndoCoverage::nothing(why))
 }
 
 /// How much of a command's effects guard could undo.
-pub struct Cover {
+pub struct UndoCoverage {
     pub coverage: Coverage,
     /// A sentence that says why nothing could be undone.
     pub lack: Option<String>,
 }
 
-impl Cover {
+impl UndoCoverage {
     pub fn of(coverage: Coverage) -> Self {
         Self { coverage, lack: None }
     }
@@ -61,7 +61,7 @@ impl Cover {
 }
 
 /// A command that awaits its verdict, with all that the verdict depends on.
-pub struct Hearing<'a> {
+pub struct CommandToJudge<'a> {
     pub event: &'a Event,
     pub config: &'a Config,
     pub session: Option<&'a Session>,
@@ -71,8 +71,8 @@ pub struct Hearing<'a> {
     pub approved: bool,
 }
 
-impl Hearing<'_> {
-    pub fn reply(&mut self, cover: &Cover) -> Result<Reply> {
+impl CommandToJudge<'_> {
+    pub fn reply(&mut self, cover: &UndoCoverage) -> Result<Reply> {
         let session = self.session.map(|session| session.id.as_str());
         let decision =
             policy::judge(&self.prediction, self.config, Context { coverage: cover.coverage, session });

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::agents::settings::commands::{guard_in_shell, quote};
 use crate::agents::settings::files::Content;
 use crate::agents::spec::Agent;
-use crate::agents::spec::fields::{Fields, Moment, number_after, text};
+use crate::agents::spec::fields::{EventKind, Fields, number_after, text};
 use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::inspection::{AgentSettings, Findings};
 use crate::agents::spec::recipe::{Recipe, RecipeContext, SIGNATURE, ShellSetting, path_from_env, utf8};
@@ -36,11 +36,11 @@ pub static AGENT: Agent = Agent {
     installed_paths: &[".claude"],
     hooks: Some(Hooks {
         events: &[
-            ("UserPromptSubmit", Moment::Prompt),
-            ("PreToolUse", Moment::Before),
-            ("PostToolUse", Moment::After),
-            ("PostToolUseFailure", Moment::After),
-            ("Stop", Moment::Stop),
+            ("UserPromptSubmit", EventKind::Prompt),
+            ("PreToolUse", EventKind::Before),
+            ("PostToolUse", EventKind::After),
+            ("PostToolUseFailure", EventKind::After),
+            ("Stop", EventKind::Stop),
         ],
         project_settings: PROJECT_SETTINGS,
         tools: Tools {
@@ -190,7 +190,7 @@ fn read(event: &Value) -> Fields<'_> {
         }
         // A plugin may bind its commands to this event.
         Some("UserPromptExpansion") => {
-            fields.moment = Some(Moment::Prompt);
+            fields.moment = Some(EventKind::Prompt);
             fields.is_ignored = !text(&event["command_name"]).is_some_and(|name| name.starts_with("guard:"));
         }
         _ => {}

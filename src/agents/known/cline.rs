@@ -10,7 +10,7 @@ use crate::agents::settings::files::Content;
 use crate::agents::settings::powershell::{self, HAS_ANSWERED};
 use crate::agents::spec::Agent;
 use crate::agents::spec::answer::{Answer, Reply};
-use crate::agents::spec::fields::{Fields, Moment, paths_in, text};
+use crate::agents::spec::fields::{EventKind, Fields, paths_in, text};
 use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::recipe::{Recipe, RecipeContext, SIGNATURE};
 use crate::agents::spec::shells::Shells;
@@ -27,13 +27,13 @@ pub static AGENT: Agent = Agent {
     hooks: Some(Hooks {
         events: &[
             // In a terminal, these two events may be the only sign of a prompt.
-            ("TaskStart", Moment::Prompt),
-            ("TaskResume", Moment::Prompt),
-            ("UserPromptSubmit", Moment::Prompt),
-            ("PreToolUse", Moment::Before),
-            ("PostToolUse", Moment::After),
-            ("TaskComplete", Moment::Stop),
-            ("TaskCancel", Moment::Stop),
+            ("TaskStart", EventKind::Prompt),
+            ("TaskResume", EventKind::Prompt),
+            ("UserPromptSubmit", EventKind::Prompt),
+            ("PreToolUse", EventKind::Before),
+            ("PostToolUse", EventKind::After),
+            ("TaskComplete", EventKind::Stop),
+            ("TaskCancel", EventKind::Stop),
         ],
         project_settings: &[".clinerules/hooks", ".cline/hooks"],
         tools: Tools {
@@ -80,8 +80,8 @@ fn hooks_in_onedrive() -> Option<PathBuf> {
 fn scripts_in(folder: &Path, context: &RecipeContext<'_>) -> Vec<(PathBuf, Content)> {
     let message = cannot_run(&format!("delete its scripts from {}", context.places.show_in_full(folder)));
     let refusal = json!({"cancel": true, "errorMessage": message}).to_string();
-    let script = |(event, moment): &(&str, Moment)| {
-        let refusal = (*moment == Moment::Before).then_some(refusal.as_str());
+    let script = |(event, moment): &(&str, EventKind)| {
+        let refusal = (*moment == EventKind::Before).then_some(refusal.as_str());
         match is_windows() {
             true => (folder.join(format!("{event}.ps1")), powershell_script(context.guard, refusal)),
             false => (folder.join(event), sh_script(context.guard, refusal)),
@@ -122,13 +122,13 @@ fn powershell_script(guard: &str, refusal: Option<&str>) -> Content {
 /// Reads an event. The editor and the terminal name events differently, but give them the same fields.
 fn read(event: &Value) -> Fields<'_> {
     let parts = [
-        ("taskStart", Moment::Prompt),
-        ("taskResume", Moment::Prompt),
-        ("userPromptSubmit", Moment::Prompt),
-        ("preToolUse", Moment::Before),
-        ("postToolUse", Moment::After),
-        ("taskComplete", Moment::Stop),
-        ("taskCancel", Moment::Stop),
+        ("taskStart", EventKind::Prompt),
+        ("taskResume", EventKind::Prompt),
+        ("userPromptSubmit", EventKind::Prompt),
+        ("preToolUse", EventKind::Before),
+        ("postToolUse", EventKind::After),
+        ("taskComplete", EventKind::Stop),
+        ("taskCancel", EventKind::Stop),
     ];
     let Some((part, moment)) = parts.into_iter().find_map(|(key, moment)| Some((event.get(key)?, moment)))
     else {

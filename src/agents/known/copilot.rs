@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::agents::spec::Agent;
 use crate::agents::spec::answer::{Answer, Reply};
-use crate::agents::spec::fields::{Fields, Moment, number_after, text};
+use crate::agents::spec::fields::{EventKind, Fields, number_after, text};
 use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::recipe::{HOOK_SECONDS, Recipe, RecipeContext, path_from_env};
 use crate::agents::spec::shells::Shells;
@@ -62,12 +62,12 @@ pub static AGENT: Agent = Agent {
     },
 };
 
-const EVENTS: &[(&str, Moment)] = &[
-    ("userPromptSubmitted", Moment::Prompt),
-    ("preToolUse", Moment::Before),
-    ("postToolUse", Moment::After),
-    ("postToolUseFailure", Moment::After),
-    ("agentStop", Moment::Stop),
+const EVENTS: &[(&str, EventKind)] = &[
+    ("userPromptSubmitted", EventKind::Prompt),
+    ("preToolUse", EventKind::Before),
+    ("postToolUse", EventKind::After),
+    ("postToolUseFailure", EventKind::After),
+    ("agentStop", EventKind::Stop),
 ];
 
 /// The hook file in `folder`, which VS Code reads as well.
@@ -89,13 +89,13 @@ fn read(event: &Value) -> Fields<'_> {
     }
     let has = |field| event.get(field).is_some();
     let moment = if has("toolResult") || (has("toolName") && has("error")) {
-        Some(Moment::After)
+        Some(EventKind::After)
     } else if has("toolName") {
-        Some(Moment::Before)
+        Some(EventKind::Before)
     } else if has("prompt") {
-        Some(Moment::Prompt)
+        Some(EventKind::Prompt)
     } else {
-        has("stopReason").then_some(Moment::Stop)
+        has("stopReason").then_some(EventKind::Stop)
     };
     let output = &event["toolResult"]["textResultForLlm"];
     let exit_code = number_after(output, "with exit code ");

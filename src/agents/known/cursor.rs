@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::agents::spec::Agent;
 use crate::agents::spec::answer::{Answer, Reply};
-use crate::agents::spec::fields::{Fields, Moment, text};
+use crate::agents::spec::fields::{EventKind, Fields, text};
 use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::recipe::{HOOK_SECONDS, Recipe, RecipeContext};
 use crate::agents::spec::shells::Shells;
@@ -20,11 +20,11 @@ pub static AGENT: Agent = Agent {
     // Cursor does not enforce an "ask" from `preToolUse`.
     hooks: Some(Hooks {
         events: &[
-            ("beforeSubmitPrompt", Moment::Prompt),
-            ("preToolUse", Moment::Before),
-            ("postToolUse", Moment::After),
-            ("postToolUseFailure", Moment::After),
-            ("stop", Moment::Stop),
+            ("beforeSubmitPrompt", EventKind::Prompt),
+            ("preToolUse", EventKind::Before),
+            ("postToolUse", EventKind::After),
+            ("postToolUseFailure", EventKind::After),
+            ("stop", EventKind::Stop),
         ],
         other_after_events: &["afterFileEdit"],
         project_settings: &[".cursor/hooks.json"],
@@ -53,7 +53,7 @@ pub static AGENT: Agent = Agent {
 };
 
 fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
-    let entry = |command: &str, moment| json!({"command": command, "timeout": HOOK_SECONDS, "failClosed": moment == Moment::Before});
+    let entry = |command: &str, moment| json!({"command": command, "timeout": HOOK_SECONDS, "failClosed": moment == EventKind::Before});
     let context = RecipeContext { json_answer: Some(answer), ..*context };
     Ok(Recipe { versioned: true, ..context.hooks_in(context.places.home.join(".cursor/hooks.json"), entry) })
 }

@@ -10,7 +10,7 @@ use crate::agents::settings::files::Content;
 use crate::agents::settings::json::Settings;
 use crate::agents::spec::Agent;
 use crate::agents::spec::answer::{Answer, Reply};
-use crate::agents::spec::fields::{Fields, Moment, number_after};
+use crate::agents::spec::fields::{EventKind, Fields, number_after};
 use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::inspection::{AgentSettings, Findings};
 use crate::agents::spec::recipe::{Recipe, RecipeContext, SIGNATURE, path_from_env};
@@ -33,10 +33,10 @@ pub static AGENT: Agent = Agent {
     // Gemini CLI cannot ask: with nobody there, it would hang.
     hooks: Some(Hooks {
         events: &[
-            ("BeforeAgent", Moment::Prompt),
-            ("BeforeTool", Moment::Before),
-            ("AfterTool", Moment::After),
-            ("AfterAgent", Moment::Stop),
+            ("BeforeAgent", EventKind::Prompt),
+            ("BeforeTool", EventKind::Before),
+            ("AfterTool", EventKind::After),
+            ("AfterAgent", EventKind::Stop),
         ],
         project_settings: PROJECT_SETTINGS,
         tools: Tools {

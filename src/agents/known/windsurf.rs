@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::agents::spec::Agent;
 use crate::agents::spec::answer::{Answer, BLOCK, Reply};
-use crate::agents::spec::fields::{Fields, Moment, text};
+use crate::agents::spec::fields::{EventKind, Fields, text};
 use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
@@ -18,14 +18,14 @@ pub static AGENT: Agent = Agent {
     installed_paths: &[".codeium/windsurf"],
     hooks: Some(Hooks {
         events: &[
-            ("pre_user_prompt", Moment::Prompt),
-            ("pre_run_command", Moment::Before),
-            ("pre_write_code", Moment::Before),
-            ("pre_mcp_tool_use", Moment::Before),
-            ("post_run_command", Moment::After),
-            ("post_write_code", Moment::After),
-            ("post_mcp_tool_use", Moment::After),
-            ("post_cascade_response", Moment::Stop),
+            ("pre_user_prompt", EventKind::Prompt),
+            ("pre_run_command", EventKind::Before),
+            ("pre_write_code", EventKind::Before),
+            ("pre_mcp_tool_use", EventKind::Before),
+            ("post_run_command", EventKind::After),
+            ("post_write_code", EventKind::After),
+            ("post_mcp_tool_use", EventKind::After),
+            ("post_cascade_response", EventKind::Stop),
         ],
         project_settings: &[".windsurf/hooks.json"],
         tools: Tools { shell: &["run_command"], edit: &["write_code"], read: "read_code" },

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 /// The point in a conversation at which an event is sent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Moment {
+pub enum EventKind {
     /// The user has sent a prompt.
     Prompt,
     /// A tool is about to run.
@@ -23,7 +23,7 @@ pub struct Fields<'a> {
     /// The event's name, such as `PreToolUse`.
     pub name: Option<&'a str>,
     /// The moment of an event whose name does not tell it.
-    pub moment: Option<Moment>,
+    pub moment: Option<EventKind>,
     /// The event needs neither a verdict nor a record.
     pub is_ignored: bool,
     pub session: Option<&'a str>,

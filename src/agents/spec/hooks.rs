@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::answer::{Answer, Reply};
-use super::fields::{Fields, Moment};
+use super::fields::{EventKind, Fields};
 use super::inspection::{AgentSettings, Findings};
 use super::recipe::{Recipe, RecipeContext};
 use crate::disk::places::Places;
@@ -13,7 +13,7 @@ use crate::error::Result;
 /// An agent's file starts from [`Hooks::COMMON`], and states only what differs.
 pub struct Hooks {
     /// The events that `guard init` subscribes to.
-    pub events: &'static [(&'static str, Moment)],
+    pub events: &'static [(&'static str, EventKind)],
     /// Events that `guard init` does not subscribe to, whose hooks also run after a tool.
     pub other_after_events: &'static [&'static str],
     /// The files in a project that may hold hooks, or folders of such files. An earlier file overrides a later one.
@@ -57,10 +57,10 @@ impl Hooks {
     /// Claude Code's protocol, which most agents have copied.
     pub const COMMON: Self = Self {
         events: &[
-            ("UserPromptSubmit", Moment::Prompt),
-            ("PreToolUse", Moment::Before),
-            ("PostToolUse", Moment::After),
-            ("Stop", Moment::Stop),
+            ("UserPromptSubmit", EventKind::Prompt),
+            ("PreToolUse", EventKind::Before),
+            ("PostToolUse", EventKind::After),
+            ("Stop", EventKind::Stop),
         ],
         other_after_events: &[],
         project_settings: &[],

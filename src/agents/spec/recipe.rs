@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::answer::{Answer, Reply};
-use super::fields::Moment;
+use super::fields::EventKind;
 use crate::agents::settings::commands::{READING_TOOLS, blocking_hook, cannot_run, observing_hook};
 use crate::agents::settings::files::Content;
 use crate::agents::settings::json::HookEntry;
@@ -57,20 +57,20 @@ pub struct RecipeContext<'a> {
     pub guard: &'a str,
     /// The agent's name, for `guard hook`.
     pub name: &'static str,
-    pub events: &'static [(&'static str, Moment)],
+    pub events: &'static [(&'static str, EventKind)],
     /// How to word a refusal in JSON, for an agent that does not show a blocking hook's stderr.
     pub json_answer: Option<fn(&Reply, &str) -> Answer>,
 }
 
 impl RecipeContext<'_> {
     /// A recipe with a hook in the file `settings` for each event. `wrap` puts a command into the agent's JSON.
-    pub fn hooks_in(&self, settings: PathBuf, wrap: impl Fn(&str, Moment) -> Value) -> Recipe {
+    pub fn hooks_in(&self, settings: PathBuf, wrap: impl Fn(&str, EventKind) -> Value) -> Recipe {
         let message = cannot_run(&format!("delete its hooks from {}", self.places.show_in_full(&settings)));
         let refusal = self.json_answer.and_then(|answer| answer(&Reply::Deny(message.clone()), "").json);
         let refusal = refusal.map(|json| json.to_string());
-        let entry = |&(event, moment): &(&'static str, Moment)| {
+        let entry = |&(event, moment): &(&'static str, EventKind)| {
             let command = match moment {
-                Moment::Before => blocking_hook(self.guard, self.name, &message, refusal.as_deref()),
+                EventKind::Before => blocking_hook(self.guard, self.name, &message, refusal.as_deref()),
                 _ => observing_hook(self.guard, self.name),
             };
             HookEntry { event, json: wrap(&command, moment), command }

@@ -9,8 +9,8 @@ use crate::config::{Config, Overrides};
 use crate::database::calls::{Caller, Task};
 use crate::disk::places::{Places, project_of};
 use crate::error::Result;
-use crate::policy::{self, outlook::Writes};
-use crate::preview::{self, Setting};
+use crate::policy::{self, effects::Writes};
+use crate::preview::{self, PreviewSetup};
 use crate::store::{Begin, Kind, SessionId};
 
 const WORD: &str = "shell-line";
@@ -57,7 +57,7 @@ impl Marker {
         // The previous line may still be open, since lines that are pasted at once have no prompt between them.
         let mut warnings = end_line(&config, &self.session, None, wait)?;
         let env: Vec<_> = std::env::vars_os().collect();
-        let setting = Setting { places: &config.places, env: &env, budget: preview::QUICK_BUDGET };
+        let setting = PreviewSetup { places: &config.places, env: &env, budget: preview::QUICK_BUDGET };
         let prediction = preview::predict(&text, &setting);
         let begin =
             Begin { session: Some(self.session.clone()), ..Begin::new(Kind::Exec, text, &config.places) };

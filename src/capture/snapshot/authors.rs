@@ -8,7 +8,7 @@ use crate::disk::path_map::PathMap;
 use crate::disk::places::Places;
 use crate::disk::value::ValueClassifier;
 use crate::disk::{clock, worktrees};
-use crate::policy::outlook::{Writes, is_usual_output};
+use crate::policy::effects::{Writes, is_usual_output};
 use crate::store::tracks::numbered;
 use crate::store::{Author, PathChange, SideEffectKind};
 

@@ -14,7 +14,7 @@ use crate::disk::path_map::rebased;
 use crate::disk::{Time, git};
 use crate::error::OrLog;
 use crate::platform::ProcessId;
-use crate::policy::outlook::{self, Writes};
+use crate::policy::effects::{self, Writes};
 use crate::preview::{Action, Prediction};
 use crate::store::content::Writer;
 use crate::store::files::{paths_in, unless_missing};
@@ -132,8 +132,8 @@ impl Call {
             local().flat_map(|action| program(action).into_iter().chain(action.unknown.iter().map(escape)));
         let is_unread = prediction.partial || prediction.parse_error.is_some();
         let unlisted = unlisted.chain(is_unread.then(|| "all that the command changes".into())).collect();
-        let begin = Begin { side_effects: outlook::side_effects(prediction, config), ..begin };
-        Self { named, writes: outlook::writes(prediction), unlisted, ..Self::new(key, begin) }
+        let begin = Begin { side_effects: effects::side_effects(prediction, config), ..begin };
+        Self { named, writes: effects::writes(prediction), unlisted, ..Self::new(key, begin) }
     }
 
     pub fn writes_nothing(&self) -> bool {

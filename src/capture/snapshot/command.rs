@@ -9,7 +9,7 @@ use crate::capture::{Job, Mode, Outcome, Role, Watcher, supervised};
 use crate::disk::change::ChangeKind;
 use crate::error::{Error, OrLog, Result};
 use crate::platform::ProcessId;
-use crate::policy::outlook::Writes;
+use crate::policy::effects::Writes;
 use crate::store::{Kind, OperationId, Store};
 
 pub fn record(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {

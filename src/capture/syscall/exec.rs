@@ -27,7 +27,7 @@ use crate::platform::calls::{I386_ARCH, PathArgument};
 use crate::platform::seccomp::Reply;
 use crate::platform::worker;
 use crate::policy::{self, ExecVerdict, Reason, Verdict};
-use crate::preview::{self, Prediction, Setting};
+use crate::preview::{self, Prediction, PreviewSetup};
 use crate::store::{Begin, Kind};
 use crate::text::escape::escape;
 
@@ -179,7 +179,7 @@ impl ExecHandler {
         }
         let begin = Begin {
             session: trap.settings.session.clone(),
-            side_effects: policy::outlook::side_effects(prediction, config),
+            side_effects: policy::effects::side_effects(prediction, config),
             ..Begin::new(Kind::Exec, command, places)
         };
         self.database_saves.open_call(trap, &begin, prediction);
@@ -282,7 +282,7 @@ impl PredictedCommand {
         let places = Places { cwd, ..config.places.clone() };
         let prediction = preview::predict(
             &command,
-            &Setting { places: &places, env: &env, budget: preview::QUICK_BUDGET },
+            &PreviewSetup { places: &places, env: &env, budget: preview::QUICK_BUDGET },
         );
         Self { command, places, prediction }
     }

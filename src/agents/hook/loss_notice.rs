@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
-use super::news::{listed, topmost_gone};
 use super::session::Session;
+use super::undo_notice::{listed, topmost_gone};
 use crate::agents::under_guard::AgentState;
 use crate::disk::Time;
 use crate::disk::change::ChangeKind;
