@@ -1,5 +1,5 @@
-//! Decides whose each change is. A snapshot cannot see who wrote, so this goes by the evidence, from the strongest
-//! to the weakest. It only decides a label: every change is kept, as an outside one if nobody claims it.
+//! Decides who made each change. A snapshot cannot see who wrote a file, so the strongest evidence decides. The result
+//! is only a label: every change is kept, and one that no call claims becomes an outside change.
 
 use std::path::{Path, PathBuf};
 
@@ -12,24 +12,24 @@ use crate::policy::effects::{Writes, is_usual_output};
 use crate::store::tracks::numbered;
 use crate::store::{Author, PathChange, SideEffectKind};
 
-/// The changes of one look, by whose they are.
+/// The changes that one update found, sorted by who made them.
 pub struct Claims {
-    /// In the order of the open calls.
+    /// The changes of each open call, in the order of the calls.
     pub of_calls: Vec<Vec<PathChange>>,
     pub outside: Vec<PathChange>,
 }
 
-/// How good a reason there is to put a change down to a call. The best comes first.
+/// How good a reason there is to attribute a change to a call. The strongest comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Evidence {
     NamesIt,
     IsItsUsualOutput,
     MayWriteAnything,
-    /// The user has asked guard to run it, and to record all that happens meanwhile.
+    /// The user ran the command through guard, which asks it to record all that happens meanwhile.
     WasRunByHand,
-    /// It runs a tool that is not expected to write this.
+    /// The call runs a tool that is not expected to write this path.
     IsAtWork,
-    /// It is a whole agent, whose hooks say nothing.
+    /// The call is a whole agent under `guard run`, and no hook has reported its tool calls.
     IsTheAgent,
 }
 
@@ -44,12 +44,14 @@ impl Claims {
         Self { of_calls: vec![Vec::new(); calls], outside: Vec::new() }
     }
 
-    /// Each claimant's changes, as if they were on record already.
+    /// Returns the changes claimed so far, in the form of operations that are on record already.
     pub fn lists(&self) -> impl Iterator<Item = Vec<(u32, PathChange)>> {
         self.of_calls.iter().chain([&self.outside]).map(|changes| numbered(changes.clone()))
     }
 
-    /// `ending` is the call that has just reported its end. It is preferred among calls of the same turn.
+    /// Gives each change to the call with the best evidence. If calls of several turns tie, each gets it as unsure.
+    ///
+    /// `ending` is the index of the call that has just reported its end, which is preferred among calls of its turn.
     pub fn share_out(
         &mut self,
         changes: Vec<PathChange>,
@@ -105,8 +107,9 @@ impl Claims {
 }
 
 impl OpenCall {
-    /// An edit tool changes only the files that it names, and makes the folders above them. Whatever else happened
-    /// there in the workspace is left for the next walk, which also sees where things were moved to.
+    /// Drops the changes that an edit tool cannot have made. Such a tool changes only the files that it names, and
+    /// makes the folders above them. Other changes are left for the next walk, which also sees where files were moved
+    /// to.
     pub fn keep_own_edits(&self, changes: &mut Vec<PathChange>) {
         let Call { begin, named, .. } = &self.call;
         let is_own = |change: &PathChange| match change.is_dir() {
@@ -150,8 +153,8 @@ impl Claimant<'_> {
         one.session.is_some() && (&one.session, &one.turn) == (&other.session, &other.turn)
     }
 
-    /// Whether it is a new name for a file that was made before the call. That file came from where no snapshot
-    /// reaches, so it may be the user's only copy.
+    /// Whether the change adds a file that was created before the call began. That file was moved in from outside the
+    /// snapshot, so it may be the user's only copy.
     fn is_older_file(&self, change: &PathChange) -> bool {
         let new = change.after.as_ref().filter(|_| change.before.is_none()).map(|new| new.stat);
         let began = self.open.call.begin.at.nanos() - clock::LAG;
@@ -159,7 +162,7 @@ impl Claimant<'_> {
     }
 }
 
-/// What belongs to the repository's other work trees, but for one that has only just been made.
+/// Returns the paths that belong to the repository's other work trees, except for one that these changes create.
 fn of_other_work_trees(changes: &[PathChange], workspace: &Path) -> PathMap<()> {
     let is_new = |tree: &PathBuf| {
         let tie = tree.join(".git");

@@ -1,4 +1,4 @@
-//! The calls that have begun and not ended. Each has a file in the store, since another process may end it.
+//! The calls that have begun and not ended. Each has a file in the store, since another process may end the call.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -23,34 +23,35 @@ use crate::store::{Begin, OperationId, Store, lines, replace_private};
 use crate::text::bytes_json;
 use crate::text::escape::escape;
 
-/// No agent waits this long for a tool.
+/// A hook's call is given up after this time, since no agent waits so long for a tool.
 const LONGEST_CALL_SECONDS: i64 = 60 * 60;
 
-/// A command that lists more files than this is quicker to cover by a walk.
+/// For a command that names more files than this, walking the workspace is quicker than saving each file.
 const MOST_SAVED_ALONE: usize = 32;
 
-/// A command, or one call of an agent's tool.
+/// A command or one call of an agent's tool, as it is known before it runs: who runs it, and what it may write.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Call {
-    /// Unique in the store. Opening it twice does nothing.
+    /// Identifies the call in the store. Opening a key that is open already does nothing.
     pub key: String,
     pub begin: Begin,
-    /// Absolute. These are covered wherever they are.
+    /// The absolute paths that the call is expected to change. They are saved even outside the workspace.
     #[serde(with = "bytes_json::list")]
     pub named: Vec<PathBuf>,
     pub writes: Writes,
-    /// What it may change beyond `named`, in words.
+    /// Describes, for the user, what the call may change beyond `named`.
     pub unlisted: Vec<String>,
     /// The other folders that the agent was opened in.
     #[serde(with = "bytes_json::list")]
     pub roots: Vec<PathBuf>,
-    /// The process that waits for it.
+    /// The process that waits for the call. If that process dies, the call's end is unlikely to be reported.
     pub owner: Option<ProcessId>,
-    /// A subagent's call goes on while the user gives the next prompt.
+    /// Whether a subagent made the call, which may then go on while the user gives the next prompt.
     pub is_subagents: bool,
     pub refusal: Option<RefusalSign>,
 }
 
+/// Who opened a call, and so who is to close it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Caller {
@@ -58,7 +59,7 @@ pub enum Caller {
     Hook,
     /// A guard that waits for one command.
     Command,
-    /// `guard run`, which takes whatever no other call does.
+    /// `guard run`, whose one call spans a whole agent and claims the changes that no other call does.
     Run,
 }
 
@@ -66,33 +67,37 @@ pub enum Caller {
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Running,
-    /// It has ended, but a formatter or a background job may yet change the files that it names.
+    /// The call has ended, but a formatter or a background job may yet change the files that it names.
     Lingering,
-    /// It has been taken for finished. It claims no more changes, unless it reports its end after all.
+    /// guard has taken the call for finished. The call claims no more changes, unless it reports its end after all.
     Lapsed,
 }
 
-/// The named paths of a call that the workspace's snapshot does not hold.
+/// A small snapshot for one call alone, of the paths that it names and that the workspace's snapshot does not cover.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Frozen {
     pub trees: Hash,
     pub position: Position,
 }
 
+/// A call that has begun, with all that guard needs to record it later.
+///
+/// An open call is stored in a file of its own, since the process that closes it may not be the one that opened it.
+/// Each update records what the call has changed since the last update, so one call may become several operations.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct OpenCall {
     #[serde(flatten)]
     pub call: Call,
     pub caller: Caller,
     pub state: State,
-    /// The user has asked for it by name, as with `guard exec`.
+    /// Whether the user ran the command through guard, as with `guard exec`.
     pub is_by_hand: bool,
-    /// Whether it is measured against the workspace's snapshot.
+    /// Whether the call's changes are found by walking the workspace. If not, only its named paths are compared.
     pub walks: bool,
     pub frozen: Option<Frozen>,
-    /// The operation with what it had done at the last look.
+    /// The newest operation that has been recorded for this call.
     pub recorded_as: Option<OperationId>,
-    /// For its next operation.
+    /// The gaps to put in the call's next operation.
     pub gaps: Vec<String>,
 }
 
@@ -147,7 +152,7 @@ impl OpenCall {
         if caller != Caller::Run {
             begin.session = outer_session().or(begin.session.take());
         }
-        // Its operation is written at its end, when there may be another prompt, branch or folder.
+        // These are noted now, since by the end of the call there may be another prompt, branch or folder.
         begin.turn = begin.session.as_ref().and_then(|session| store.turns().current(session));
         (begin.identity, begin.branch) = (Identity::of(&begin.workspace), git::branch_of(&begin.workspace));
         begin.command = crate::text::secrets::mask(&begin.command);
@@ -179,12 +184,12 @@ impl OpenCall {
         own == Some(session) || (own.is_some() && own == outer_session().as_deref())
     }
 
-    /// Whether it can have changed anything that is not on record yet.
+    /// Whether the call may have changed anything that is not on record yet.
     pub fn is_pending(&self) -> bool {
         self.frozen.is_some() || (self.walks && self.state == State::Running)
     }
 
-    /// Whether nobody is likely to report its end.
+    /// Whether nobody is likely to report the call's end.
     pub fn is_orphaned(&self) -> bool {
         self.is_overdue()
             || (self.state != State::Lingering && self.call.owner.is_some_and(|owner| !owner.is_alive()))
@@ -205,7 +210,7 @@ impl OpenCall {
         }
     }
 
-    /// The workspace gets no snapshot, so only the named paths are covered.
+    /// Limits the call to the paths that it names, as when the workspace gets no snapshot, and notes the gaps.
     pub fn make_static(&mut self) {
         (self.walks, self.call.begin.static_capture) = (false, true);
         for what in std::mem::take(&mut self.call.unlisted) {
@@ -213,7 +218,7 @@ impl OpenCall {
         }
     }
 
-    /// For a workspace that has been renamed.
+    /// Moves the call's paths from `from` to `to`, after the workspace has been renamed.
     pub fn rebase(&mut self, from: &Path, to: &Path, store: &Store, writer: &Writer) -> io::Result<()> {
         let Call { begin, named, roots, .. } = &mut self.call;
         for path in [&mut begin.workspace, &mut begin.cwd].into_iter().chain(named).chain(roots) {
@@ -247,14 +252,14 @@ impl OpenCall {
         }
     }
 
-    /// The calls of every workspace. It costs one `readdir` if there are none.
+    /// Returns the open calls of every workspace. This costs one `readdir` if there are none.
     pub fn all(store_root: &Path) -> Vec<Self> {
         let files =
             paths_in(&snapshots::open_calls(store_root)).or_log("list the open calls").unwrap_or_default();
         files.iter().filter_map(|file| Self::read(file).or_log("read an open call")?).collect()
     }
 
-    /// A call is looked for in every workspace, since it may have changed the agent's folder.
+    /// Finds a call by its key in any workspace, since the call may have changed the agent's folder.
     pub fn find(store_root: &Path, key: &str) -> Option<Self> {
         let (files, name) = (paths_in(&snapshots::open_calls(store_root)).ok()?, snapshots::call_name(key));
         files
@@ -264,7 +269,7 @@ impl OpenCall {
     }
 }
 
-/// `/dev/null` and its like are named all the time, and their times change by themselves.
+/// Whether `path` is worth saving. Commands often name `/dev/null` and its like, whose times change by themselves.
 pub fn can_hold_files(path: &Path) -> bool {
     let is_virtual = ["/dev", "/proc", "/sys"].iter().any(|system| path.starts_with(system));
     path.parent().is_some() && (!is_virtual || path.starts_with("/dev/shm"))

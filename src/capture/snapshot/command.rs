@@ -1,4 +1,4 @@
-//! A command or a whole agent that guard starts itself, between two snapshots.
+//! Records a command or a whole agent that guard starts itself, by a snapshot before and a snapshot after.
 
 use super::calls::{Call, Caller, OpenCall};
 use super::detached::{Task, Wait, detached};
@@ -42,7 +42,7 @@ pub fn record(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     let mut open = OpenCall::new(call, caller, &store, config);
     open.is_by_hand = job.role == Role::Command;
     let is_static = open.call.begin.static_capture;
-    // In this process, so that Ctrl-C ends it and leaves no call open.
+    // The call is opened in this process and not in a worker, so that Ctrl-C leaves no call open.
     let opened = metered(job.meter, |seen| Tracker::lock(&store, places, seen)?.open(open));
     let not_run = |error: Error| {
         let hint = error.hint().unwrap_or_default().to_owned();
@@ -68,7 +68,7 @@ pub fn record(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     match closed {
         Ok(closed) => {
             let closed = closed.unwrap_or_default();
-            // That static capture is limited has been said before the command ran.
+            // The user was told the limits of static capture before the command ran.
             closed
                 .gaps
                 .iter()
