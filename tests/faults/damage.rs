@@ -184,3 +184,30 @@ fn a_read_only_store_runs_nothing() {
     scratch.bash("chmod -R u+w ../store; guard rollback --yes").ok();
     assert_eq!(scratch.read("a"), "old a\n");
 }
+
+#[test]
+fn gc_keeps_a_chunk_whose_entry_in_the_index_is_damaged() {
+    let scratch = Scratch::new("head -c 600K /dev/urandom > big");
+    let before = scratch.snapshot();
+    run(&scratch, "echo new > big");
+    // The file's chunks are the first objects in the store.
+    scratch
+        .bash("guard verify && printf XXXX | dd of=../store/content/recent seek=20 bs=1 conv=notrunc")
+        .ok();
+    gc(&scratch, "").ok();
+    scratch.guard(&["rollback", "--yes"]).ok();
+    scratch.snapshot().assert_is(&before);
+}
+
+#[test]
+#[ignore = "needs faketime"]
+fn a_large_file_is_saved_again_once_its_copy_is_known_to_be_damaged() {
+    let scratch = Scratch::new("head -c 2M /dev/urandom | tee ../original > big");
+    // A copy is used again only if the file has not been written for a minute.
+    let script = "later() { NO_FAKE_STAT=1 faketime -f +2m guard \"$@\"; }
+        later exec --yes ': <> big'; later checkpoint one
+        printf XXXX | dd of=../store/content/0.pack seek=999 bs=1 conv=notrunc
+        later verify && exit 1
+        later exec --yes 'printf X 1<> big' && later rollback --yes && cmp big ../original";
+    scratch.bash(script).ok();
+}

@@ -76,25 +76,25 @@ pub fn refuse_own(trap: &mut Trap<'_>, path: &Path) -> Stop {
 }
 
 /// Lets an existing file be destroyed only if that was announced, is harmless, or the user agrees.
-pub fn pass_tripwire(trap: &mut Trap<'_>, spot: &ChangeTarget<'_>) -> Handled {
-    let is_named = spot.holds_old() && !spot.is_nameless;
-    let Some(reason) = is_named.then(|| objection_to_destroying(trap, spot.path)).flatten() else {
+pub fn pass_tripwire(trap: &mut Trap<'_>, change_target: &ChangeTarget<'_>) -> Handled {
+    let is_named = change_target.holds_old() && !change_target.is_nameless;
+    let Some(reason) = is_named.then(|| objection_to_destroying(trap, change_target.path)).flatten() else {
         return Ok(());
     };
-    if trap.settings.agent.is_some_and(|agent| agent.owns(spot.path)) {
+    if trap.settings.agent.is_some_and(|agent| agent.owns(change_target.path)) {
         return Ok(());
     }
     let live = &mut trap.operations[trap.operation];
-    let scope = live.tripwires.scope(spot.path);
+    let scope = live.tripwires.scope(change_target.path);
     let known = live.answers.iter().find(|(answered, _)| answered == scope).map(|(_, allowed)| *allowed);
-    let allowed = known.unwrap_or_else(|| trap.front.ask(spot.path, &reason));
+    let allowed = known.unwrap_or_else(|| trap.front.ask(change_target.path, &reason));
     // A refusal is not remembered for the agent's own edits. Those go on for hours, and a person may approve
     // meanwhile.
     if known.is_none() && (allowed || !live.is_agents_own_work()) {
         live.answers.push((scope.into(), allowed));
     }
     if known.is_none() && !allowed && (trap.settings.role == Role::Agent || !trap.front.is_listening()) {
-        let path = trap.settings.config.places.show(spot.path);
+        let path = trap.settings.config.places.show(change_target.path);
         trap.tell(&format!(
             "refused to destroy {path}: {}; a person can allow it with `guard approve`",
             reason.message

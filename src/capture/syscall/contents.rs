@@ -67,17 +67,17 @@ pub fn write(state: &mut ChangeState, trap: &mut Trap<'_>, target: &Target, how:
     let may_swap =
         how == Write::Truncate && shortcuts::is_worth_swapping(&found) && state.may_act_for(trap, target);
     trap.stake = if may_swap { Involvement::More } else { Involvement::Writes };
-    let (_, spot) = lookup::spot(trap, target)?;
+    let (_, change_target) = lookup::change_target(trap, target)?;
     if how != Write::Append {
-        admission::pass_tripwire(trap, &spot)?;
+        admission::pass_tripwire(trap, &change_target)?;
     }
     let recorder = trap.operations[trap.operation].open_recorder().ok_or(PASS)?;
-    if may_swap && shortcuts::swap_inode(recorder, &spot)? {
+    if may_swap && shortcuts::swap_inode(recorder, &change_target)? {
         log::debug!("swapped {} for an empty twin, since it is big", target.path.display());
         return Ok(());
     }
-    let spot = recorder.as_of_its_stamp(spot);
-    match recorder.prepare_copy(&spot)? {
+    let change_target = recorder.as_of_its_stamp(change_target);
+    match recorder.prepare_copy(&change_target)? {
         Some(job) if job.length >= Threshold::SlowCopy.bytes() => {
             state.copies.start(recorder.id(), job, trap.notification)?;
             return Err(Stop::Later);
@@ -97,7 +97,7 @@ pub fn alter(trap: &mut Trap<'_>, target: &Target) -> Handled<bool> {
         return Err(Stop::Reply(Reply::Return(0)));
     }
     admission::admit(trap, target)?;
-    let (recorder, spot) = lookup::spot(trap, target)?;
-    recorder.save_meta(&spot);
-    Ok(spot.holds_old())
+    let (recorder, change_target) = lookup::change_target(trap, target)?;
+    recorder.save_meta(&change_target);
+    Ok(change_target.holds_old())
 }

@@ -20,9 +20,9 @@ pub fn create(trap: &mut Trap<'_>, target: &Target) -> Handled {
         known.filter(|(recorder, folder)| recorder.is_vacating(folder, &target.path)).ok_or(PASS)?;
     }
     admission::admit(trap, target)?;
-    let (recorder, spot) = lookup::spot(trap, target)?;
-    let may_wait = recorder.may_hold_back(&spot);
-    recorder.touch(&spot, Touch::Fill);
+    let (recorder, change_target) = lookup::change_target(trap, target)?;
+    let may_wait = recorder.may_hold_back(&change_target);
+    recorder.touch(&change_target, Touch::Fill);
     trap.record_may_wait = may_wait;
     Ok(())
 }
@@ -39,23 +39,23 @@ pub fn remove(state: &mut ChangeState, trap: &mut Trap<'_>, at: PathArgument, fl
         return Err(Stop::Reply(Reply::Return(0)));
     }
     admission::admit(trap, &target)?;
-    let (_, spot) = lookup::spot(trap, &target)?;
-    if spot.holds_old() && !found.is_mine() && !may_change_entry(&target.path) {
+    let (_, change_target) = lookup::change_target(trap, &target)?;
+    if change_target.holds_old() && !found.is_mine() && !may_change_entry(&target.path) {
         return Err(PASS);
     }
-    admission::pass_tripwire(trap, &spot)?;
+    admission::pass_tripwire(trap, &change_target)?;
     if found.is_dir() {
         state.resolver.forget();
     }
-    let may_move = spot.holds_old() && !found.is_dir() && state.may_act_for(trap, &target);
+    let may_move = change_target.holds_old() && !found.is_dir() && state.may_act_for(trap, &target);
     let recorder = trap.operations[trap.operation].open_recorder().ok_or(PASS)?;
     // The supervisor moves the file to the trash in the caller's place. One rename is quicker than a link and
     // an unlink, and the kernel checks the same permissions.
-    if may_move && recorder.move_to_trash(&spot)? {
-        recorder.saw_emptied(&spot);
+    if may_move && recorder.move_to_trash(&change_target)? {
+        recorder.saw_emptied(&change_target);
         return Err(Stop::Reply(Reply::Return(0)));
     }
-    Ok(recorder.save_inode(&spot)?)
+    Ok(recorder.save_inode(&change_target)?)
 }
 
 pub fn rename(
@@ -87,7 +87,7 @@ pub fn rename(
             return Err(Stop::Reply(Reply::Fail(libc::EXDEV)));
         }
         Err(Stop::Reply(Reply::Continue)) if takes_source.is_ok() => {
-            let (recorder, source) = lookup::spot(trap, &from)?;
+            let (recorder, source) = lookup::change_target(trap, &from)?;
             recorder.save_content(&source)?;
             recorder.touch(&source, Touch::Fill);
             return Ok(());
@@ -95,12 +95,12 @@ pub fn rename(
         other => other?,
     }
     let replaces = to.found.is_some() && flags & libc::RENAME_NOREPLACE == 0;
-    let (_, target) = lookup::spot(trap, &to)?;
+    let (_, target) = lookup::change_target(trap, &to)?;
     if replaces && !to.found.is_some_and(|found| found.is_mine()) && !may_change_entry(&to.path) {
         return Err(PASS);
     }
     if takes_source.is_ok() {
-        let (_, source) = lookup::spot(trap, &from)?;
+        let (_, source) = lookup::change_target(trap, &from)?;
         admission::pass_tripwire(trap, &source)?;
         let recorder = trap.operations[trap.operation].open_recorder().ok_or(PASS)?;
         recorder
@@ -110,7 +110,7 @@ pub fn rename(
         }
     }
     // The target is looked up again, since the operation may have been closed in between.
-    let target = if takes_source.is_ok() { lookup::spot(trap, &to)?.1 } else { target };
+    let target = if takes_source.is_ok() { lookup::change_target(trap, &to)?.1 } else { target };
     if replaces {
         admission::pass_tripwire(trap, &target)?;
     }
@@ -136,7 +136,7 @@ pub fn link(state: &mut ChangeState, trap: &mut Trap<'_>, from: PathArgument, to
             return Err(admission::refuse_own(trap, &from.path));
         }
         if to.found.is_none() && admission::admit(trap, &to).is_ok() {
-            lookup::spot(trap, &from)?;
+            lookup::change_target(trap, &from)?;
         }
     }
     create(trap, &to)?;

@@ -19,7 +19,7 @@ pub fn text(trap: &Trap<'_>, at: PathArgument) -> Handled<OsString> {
 
 /// Returns the recorder of the caller's operation, and its entry for `target`. Any other operation that has worked on
 /// the same file is closed first.
-pub fn spot<'t, 'p>(
+pub fn change_target<'t, 'p>(
     trap: &'t mut Trap<'_>,
     target: &'p Target,
 ) -> Handled<(&'t mut Recorder, ChangeTarget<'p>)> {
@@ -36,12 +36,12 @@ pub fn spot<'t, 'p>(
         )?;
     }
     let recorder = trap.operations.for_change(trap.operation)?;
-    let spot = match target.found {
+    let change_target = match target.found {
         Some(stat) if target.is_nameless => recorder.nameless(&target.path, stat).ok_or(PASS)?,
-        _ => recorder.spot_in(target.folder.as_ref(), &target.path, target.found)?,
+        _ => recorder.target_in(target.folder.as_ref(), &target.path, target.found)?,
     };
     if trap.settings.agent.is_some_and(|agent| agent.owns(&target.path)) {
-        recorder.spare(&spot);
+        recorder.spare(&change_target);
     }
-    Ok((recorder, spot))
+    Ok((recorder, change_target))
 }

@@ -1,7 +1,8 @@
 //! The ways of starting a program that the standard library's `Command` has no portable method for.
 
 use std::ffi::OsStr;
-use std::io;
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
@@ -38,6 +39,18 @@ pub fn start_in_new_session(command: &mut Command) {
             Ok(())
         });
     }
+}
+
+/// Has the new process write its own id to `pipe`, as a line, before the program begins to run.
+pub fn report_pid(command: &mut Command, pipe: OwnedFd) {
+    let report = move || {
+        let mut line = io::Cursor::new([0; 16]);
+        writeln!(line, "{}", std::process::id())?;
+        rustix::io::write(&pipe, &line.get_ref()[..line.position() as usize])?;
+        Ok(())
+    };
+    // SAFETY: the closure formats a number on the stack, and makes only async-signal-safe calls.
+    unsafe { command.pre_exec(report) };
 }
 
 /// Lowers a limit for the program, hard limit included, so that it cannot be raised again.

@@ -16,11 +16,15 @@ use crate::store::files::{Lock, unless_missing};
 
 /// The objects that have been found to be in use.
 #[derive(Default)]
-pub struct Marks(FxHashSet<Hash>);
+pub struct Marks {
+    hashes: FxHashSet<Hash>,
+    /// The index lacks a chunk of a marked file, so it must be rebuilt before anything is swept.
+    pub lacks_a_chunk: bool,
+}
 
 impl Marks {
     pub fn contains(&self, hash: Hash) -> bool {
-        self.0.contains(&hash)
+        self.hashes.contains(&hash)
     }
 }
 
@@ -39,7 +43,7 @@ impl ContentStore {
             return Some(0);
         }
         let location = self.locate(hash).or_else(|| self.refresh().ok().and(self.locate(hash)))?;
-        marks.0.insert(hash);
+        marks.hashes.insert(hash);
         if location.is_plain() {
             // A git pack that is still hard-linked from its repository takes no space of its own.
             let path = self.plain_path(hash);
@@ -49,13 +53,19 @@ impl ContentStore {
         let chunks = match location.is_chunk_list.then(|| self.object(hash)) {
             Some(Ok(Object::Chunks(list))) => list.chunks,
             Some(_) => {
-                marks.0.remove(&hash);
+                marks.hashes.remove(&hash);
                 return None;
             }
             None => Vec::new(),
         };
-        let chunk_bytes: u64 = chunks.into_iter().filter_map(|(_, chunk)| self.mark(chunk, marks)).sum();
-        Some(u64::from(location.length) + chunk_bytes)
+        let mut bytes = u64::from(location.length);
+        for (_, chunk) in chunks {
+            match self.mark(chunk, marks) {
+                Some(added) => bytes += added,
+                None => marks.lacks_a_chunk = true,
+            }
+        }
+        Some(bytes)
     }
 
     /// Returns the disk space that a stored file takes, including chunks that it shares with other files.

@@ -234,7 +234,7 @@ pub fn sweep(store: &Store) -> io::Result<()> {
     // Most content is marked before the sweep begins, so that commands wait only while the newest records are read.
     let (mut marker, mut done) = (Marker::new(store), FxHashSet::default());
     marker.everything(&mut done)?;
-    if marker.has_missed {
+    if marker.has_missed || marker.marks.lacks_a_chunk {
         store.content.rebuild_index()?;
         (marker, done) = (Marker::new(store), FxHashSet::default());
         marker.everything(&mut done)?;

@@ -69,8 +69,10 @@ impl CopyJob {
         let (stat, now) = (Stat::from(self.source.metadata()?), Time::now());
         let note =
             standby(&self.store).join(format!("{}-{}-{}-{}", stat.dev, stat.ino, stat.ctime, self.length));
-        let is_current =
-            disk::lstat(&note)?.is_some_and(|noted| ctime_tells_all(&self.source, &stat, noted.mtime));
+        // If damage has been found since the note was last used, the stored copy may be what is damaged.
+        let is_sound = |noted: Time| self.store.content.damaged_at().is_none_or(|damaged| damaged < noted);
+        let is_current = disk::lstat(&note)?
+            .is_some_and(|noted| ctime_tells_all(&self.source, &stat, noted.mtime) && is_sound(noted.mtime));
         let known = read_note(&note).filter(|hash| is_current && self.store.content.contains(*hash));
 
         let hash = known.map_or_else(save, Ok)?;

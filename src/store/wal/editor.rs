@@ -43,8 +43,8 @@ impl Editor {
     pub fn remove(&mut self, path: &Path) -> io::Result<()> {
         let mut pending = vec![(path.to_owned(), false)];
         while let Some((path, emptied)) = pending.pop() {
-            let (spot, stat) = self.present(&path)?;
-            if !emptied && self.recorder.move_to_trash(&spot)? {
+            let (target, stat) = self.present(&path)?;
+            if !emptied && self.recorder.move_to_trash(&target)? {
                 continue;
             }
             if stat.is_dir() && !emptied {
@@ -53,7 +53,7 @@ impl Editor {
                 pending.extend(names.into_iter().map(|name| (path.join(name), false)));
                 continue;
             }
-            self.recorder.save_inode(&spot)?;
+            self.recorder.save_inode(&target)?;
             self.act(&path, |path| if emptied { fs::remove_dir(path) } else { files::remove_file(path) })?;
         }
         Ok(())
@@ -155,30 +155,30 @@ impl Editor {
 
     fn present<'a>(&mut self, path: &'a Path) -> io::Result<(ChangeTarget<'a>, Stat)> {
         let stat = disk::lstat(path)?.ok_or(io::ErrorKind::NotFound)?;
-        let spot = self.spot(path, Some(stat))?;
+        let target = self.target(path, Some(stat))?;
         if stat.is_dir() {
             self.folders.clear();
         }
-        Ok((spot, stat))
+        Ok((target, stat))
     }
 
-    fn spot<'a>(&mut self, path: &'a Path, found: Option<Stat>) -> io::Result<ChangeTarget<'a>> {
+    fn target<'a>(&mut self, path: &'a Path, found: Option<Stat>) -> io::Result<ChangeTarget<'a>> {
         let parent = path.parent().unwrap_or(path);
         let mut folder = self.folders.get(parent.as_os_str()).copied();
         if folder.is_none() {
             folder = disk::lstat(parent)?.filter(Stat::is_dir);
             self.folders.extend(folder.map(|stat| (parent.into(), stat)));
         }
-        Ok(self.recorder.spot_in(folder.as_ref(), path, found)?)
+        Ok(self.recorder.target_in(folder.as_ref(), path, found)?)
     }
 
     fn claim<'a>(&mut self, path: &'a Path, touch: Touch) -> io::Result<ChangeTarget<'a>> {
         if disk::lstat(path)?.is_some() && !disk::spelling::was_only_cached(path) {
             return Err(io::ErrorKind::AlreadyExists.into());
         }
-        let spot = self.spot(path, None)?;
-        self.recorder.touch(&spot, touch);
-        Ok(spot)
+        let target = self.target(path, None)?;
+        self.recorder.touch(&target, touch);
+        Ok(target)
     }
 
     fn act<T>(&mut self, path: &Path, act: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {

@@ -92,10 +92,10 @@ impl Stage {
     fn open(&mut self, index: usize, name: &str) -> Result<(), RecordError> {
         let path = self.path(name);
         let recorder = self.operations.for_change(index)?;
-        let spot = recorder.look(&path)?;
-        match spot.found {
-            Some(_) => recorder.save_content(&spot)?,
-            None => recorder.touch(&spot, Touch::Fill),
+        let change_target = recorder.look(&path)?;
+        match change_target.found {
+            Some(_) => recorder.save_content(&change_target)?,
+            None => recorder.touch(&change_target, Touch::Fill),
         }
         Ok(recorder.flush()?)
     }

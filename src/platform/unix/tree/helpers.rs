@@ -2,14 +2,14 @@
 //! need no guard binary, and a `pkill guard` does not reach them.
 
 use std::io::{self, Read, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use crate::error::OrLog;
-use crate::platform::command::{Resource, limit, start_in_new_session};
+use crate::platform::command::{Resource, limit, report_pid, start_in_new_session};
 
 /// A child that is killed when this is dropped.
 struct Helper(Child);
@@ -40,10 +40,10 @@ impl Watchdog {
         Helper::start(shell.stdin(Stdio::piped()).stdout(Stdio::null())).map(|shell| Self { shell })
     }
 
-    pub fn watch(&mut self, program: u32) {
-        if let Some(pipe) = &mut self.shell.0.stdin {
-            pipe.write_all(format!("{program}\n").as_bytes()).or_log("tell the watchdog");
-        }
+    /// The program tells the watchdog its id itself, so there is no moment at which it runs unwatched.
+    pub fn watch(&self, program: &mut Command) -> io::Result<()> {
+        let pipe = self.shell.0.stdin.as_ref().ok_or(io::ErrorKind::BrokenPipe)?;
+        pipe.as_fd().try_clone_to_owned().map(|pipe| report_pid(program, pipe))
     }
 }
 

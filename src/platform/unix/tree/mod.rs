@@ -44,11 +44,11 @@ impl ProcessTree {
         let caught = [&FORWARDED[..], &[libc::SIGCHLD]].concat();
         let signals = forward_signals.then(|| SignalPipe::catch(&caught)).transpose()?;
         let probe = forward_signals.then(GroupSignalProbe::start).flatten();
-        let mut watchdog = Watchdog::start().or_log("start the watchdog");
+        let watchdog = Watchdog::start().or_log("start the watchdog");
         let marks = Marks::put_on(&mut command)?;
         let (statuses, mut report) = io::pipe()?;
+        watchdog.iter().try_for_each(|watchdog| watchdog.watch(&mut command))?;
         let child = command.spawn()?;
-        watchdog.iter_mut().for_each(|watchdog| watchdog.watch(child.id()));
         let (program, pid) = (ProcessId::of(child.id()), Pid::from_child(&child));
         let watch = move || {
             while let Some(status) = next_status(pid) {

@@ -80,26 +80,26 @@ impl Recorder {
 
     /// Saves a file that one of the operation's processes holds open.
     pub fn carry(&mut self, path: &Path) -> Result<(), RecordError> {
-        let spot = self.look(path)?;
-        let Some(stat) = spot.found else { return Ok(()) };
+        let target = self.look(path)?;
+        let Some(stat) = target.found else { return Ok(()) };
         let is_new_here = !self.covers(path, &stat)?;
-        let spot = self.as_of_its_stamp(spot);
-        self.save_content(&spot)?;
+        let target = self.as_of_its_stamp(target);
+        self.save_content(&target)?;
         if is_new_here {
             if !std::mem::replace(&mut self.has_carried, true) {
                 let note = holders(&self.store).join(self.head.id.as_str());
                 replace_private(&note, b"").or_log("note that files are held");
             }
             log::debug!("{} takes over {}", self.head.id, path.display());
-            self.carried.push(Carried { slot: spot.slot, inode: stat.inode() });
+            self.carried.push(Carried { slot: target.slot, inode: stat.inode() });
         }
         Ok(self.flush()?)
     }
 
     /// Whether the operation took this open file over, and has a full copy of it. Such a file does not go to the trash,
     /// because if its inode were restored, the process that holds it open could write to it unseen.
-    pub(super) fn has_copy_of_held(&self, spot: &ChangeTarget<'_>) -> bool {
-        let Some((node, stat)) = spot.existing.zip(spot.found) else { return false };
+    pub(super) fn has_copy_of_held(&self, target: &ChangeTarget<'_>) -> bool {
+        let Some((node, stat)) = target.existing.zip(target.found) else { return false };
         stat.links == 1
             && matches!(self.state().node(node).content(), Some(OldContent::Blob(_) | OldContent::Clone(_)))
             && self.carried.iter().any(|carried| carried.inode == stat.inode())
@@ -113,19 +113,19 @@ impl Recorder {
     /// Gives up a file that the operation created, so that the next operation can [`Self::adopt`] it. Returns false,
     /// and gives up nothing, for any other file.
     pub fn disown(&mut self, path: &Path) -> bool {
-        let Ok(spot) = self.look(path) else { return false };
-        let is_own_file = spot.found.is_some_and(|stat| stat.is_file())
-            && !spot.holds_old()
-            && self.state().slot(spot.slot).before.is_none();
+        let Ok(target) = self.look(path) else { return false };
+        let is_own_file = target.found.is_some_and(|stat| stat.is_file())
+            && !target.holds_old()
+            && self.state().slot(target.slot).before.is_none();
         if is_own_file {
-            self.wal.record(Record::Seen(spot.slot, None, None));
+            self.wal.record(Record::Seen(target.slot, None, None));
         }
         is_own_file
     }
 
     pub fn adopt(&mut self, path: &Path) -> Result<(), RecordError> {
-        let spot = self.spot(path, None)?;
-        self.touch(&spot, Touch::Fill);
+        let target = self.target(path, None)?;
+        self.touch(&target, Touch::Fill);
         Ok(self.flush()?)
     }
 
@@ -139,9 +139,9 @@ impl Recorder {
         let restored = restored_since(&self.store, self.head.begin.at, &mut read_up_to)?;
         self.followed_up_to = read_up_to;
         if !restored.is_empty()
-            && let Err(trouble) = self.carry_afresh(&restored)
+            && let Err(error) = self.carry_afresh(&restored)
         {
-            let cause = describe(&trouble.into());
+            let cause = describe(&error.into());
             self.gap(&format!("a file held open was not saved after a rollback: {cause}"));
         }
         Ok(())

@@ -98,8 +98,8 @@ impl From<io::Error> for RecordError {
 }
 
 impl From<RecordError> for io::Error {
-    fn from(trouble: RecordError) -> Self {
-        match trouble {
+    fn from(error: RecordError) -> Self {
+        match error {
             RecordError::Overtaken(path) => Self::other(format!("another process changed {}", escape(path))),
             RecordError::Io(error) => error,
         }
@@ -158,17 +158,21 @@ impl Recorder {
     }
 
     pub fn look<'a>(&mut self, path: &'a Path) -> Result<ChangeTarget<'a>, RecordError> {
-        self.spot(path, disk::lstat(path)?)
+        self.target(path, disk::lstat(path)?)
     }
 
     /// Finds or adds the slot for `path`, which must be absolute and have no symlink or `..` among its parents. `found`
     /// is what `lstat` has just returned for it.
-    pub fn spot<'a>(&mut self, path: &'a Path, found: Option<Stat>) -> Result<ChangeTarget<'a>, RecordError> {
-        self.spot_in(None, path, found)
+    pub fn target<'a>(
+        &mut self,
+        path: &'a Path,
+        found: Option<Stat>,
+    ) -> Result<ChangeTarget<'a>, RecordError> {
+        self.target_in(None, path, found)
     }
 
-    /// Like [`Self::spot`], but saves a system call if the caller has the stat of the parent `folder`.
-    pub fn spot_in<'a>(
+    /// Like [`Self::target`], but saves a system call if the caller has the stat of the parent `folder`.
+    pub fn target_in<'a>(
         &mut self,
         folder: Option<&Stat>,
         path: &'a Path,
@@ -336,8 +340,8 @@ impl Recorder {
         })
     }
 
-    pub fn touch(&mut self, spot: &ChangeTarget<'_>, touch: Touch) {
-        self.touch_slot(spot.slot, touch);
+    pub fn touch(&mut self, target: &ChangeTarget<'_>, touch: Touch) {
+        self.touch_slot(target.slot, touch);
     }
 
     fn touch_slot(&mut self, slot: SlotId, touch: Touch) {
@@ -352,10 +356,10 @@ impl Recorder {
     }
 
     /// Records that guard itself has just moved the file to the trash, which saves observing the path later.
-    pub fn saw_emptied(&mut self, spot: &ChangeTarget<'_>) {
+    pub fn saw_emptied(&mut self, target: &ChangeTarget<'_>) {
         // With a stronger touch, a call that is still in progress may fill the slot again.
-        if self.state().slot(spot.slot).touch == Some(Touch::Vacate) {
-            self.wal.record_unstamped(Record::Seen(spot.slot, None, None));
+        if self.state().slot(target.slot).touch == Some(Touch::Vacate) {
+            self.wal.record_unstamped(Record::Seen(target.slot, None, None));
         }
     }
 
@@ -379,9 +383,9 @@ impl Recorder {
         self.state().slot_of(self.state().node_of(folder)?, path.file_name()?)
     }
 
-    pub fn spare(&mut self, spot: &ChangeTarget<'_>) {
-        if !self.state().slot(spot.slot).spared {
-            self.wal.record(Record::Spare(spot.slot));
+    pub fn spare(&mut self, target: &ChangeTarget<'_>) {
+        if !self.state().slot(target.slot).spared {
+            self.wal.record(Record::Spare(target.slot));
         }
     }
 
@@ -391,9 +395,9 @@ impl Recorder {
 
     /// Whether creating this target may go ahead before [`Self::flush`]. It must be a new name in a folder that the
     /// operation made and that is still touched, because recovery after a crash searches such folders.
-    pub fn may_hold_back(&self, spot: &ChangeTarget<'_>) -> bool {
-        let folder = self.state().node(self.state().slot(spot.slot).folder);
-        spot.found.is_none()
+    pub fn may_hold_back(&self, target: &ChangeTarget<'_>) -> bool {
+        let folder = self.state().node(self.state().slot(target.slot).folder);
+        target.found.is_none()
             && folder.was.is_none()
             && self.state().slot(folder.last_slot).touch.is_some()
             && self.wal.may_hold_back_slot()

@@ -15,34 +15,34 @@ use crate::store::{Threshold, sync_folder_of, tally};
 
 impl Recorder {
     /// Saves a file's metadata before a change to its mode, owner, times or xattrs.
-    pub fn save_meta(&mut self, spot: &ChangeTarget<'_>) {
-        self.touch(spot, Touch::Alter);
-        if let Some((node, stat)) = spot.existing.zip(spot.found)
+    pub fn save_meta(&mut self, target: &ChangeTarget<'_>) {
+        self.touch(target, Touch::Alter);
+        if let Some((node, stat)) = target.existing.zip(target.found)
             && self.state().node(node).saved.is_none()
         {
-            self.wal.record(Record::Meta(node, stat, meta::xattrs(spot.path)));
+            self.wal.record(Record::Meta(node, stat, meta::xattrs(target.path)));
         }
     }
 
     /// Prepares to save a file before it is written. The caller runs the job, and passes its result to
     /// [`Self::copied`]. Returns `None` if no content needs saving.
-    pub fn prepare_copy(&mut self, spot: &ChangeTarget<'_>) -> io::Result<Option<CopyJob>> {
-        self.save_meta(spot);
-        let unsaved = spot.existing.filter(|node| self.state().node(*node).content().is_none());
-        let Some((node, stat)) = unsaved.zip(spot.found).filter(|(_, stat)| stat.is_file()) else {
+    pub fn prepare_copy(&mut self, target: &ChangeTarget<'_>) -> io::Result<Option<CopyJob>> {
+        self.save_meta(target);
+        let unsaved = target.existing.filter(|node| self.state().node(*node).content().is_none());
+        let Some((node, stat)) = unsaved.zip(target.found).filter(|(_, stat)| stat.is_file()) else {
             return Ok(None);
         };
-        let source = if spot.path.starts_with("/proc") {
-            fs::File::open(spot.path)
+        let source = if target.path.starts_with("/proc") {
+            fs::File::open(target.path)
         } else {
-            content::open(spot.path)
+            content::open(target.path)
         }?;
         if self.state().node(node).was.as_ref().is_some_and(|was| was.size != stat.size) {
             // Somebody else wrote to the file after its metadata was saved.
-            self.wal.record(Record::Meta(node, stat, meta::xattrs(spot.path)));
+            self.wal.record(Record::Meta(node, stat, meta::xattrs(target.path)));
         }
-        log::debug!("saving the content of {}", spot.path.display());
-        let near = if stat.size >= Threshold::Large.bytes() { self.trash_near(spot)? } else { None };
+        log::debug!("saving the content of {}", target.path.display());
+        let near = if stat.size >= Threshold::Large.bytes() { self.trash_near(target)? } else { None };
         let clone_to = near.map(|trash| (trash, self.state().copy_path(node, trash)));
         let writer = match &self.writer {
             Some(writer) => Arc::clone(writer),
@@ -52,9 +52,9 @@ impl Recorder {
     }
 
     /// Returns a trash that the file can be moved or linked to, or `None` if the file must be copied.
-    fn trash_near(&mut self, spot: &ChangeTarget<'_>) -> io::Result<Option<TrashId>> {
-        let Some(found) = spot.found else { return Ok(None) };
-        let Some(folder) = self.trashes.near(&self.store, &mut self.head, spot.path, &found)? else {
+    fn trash_near(&mut self, target: &ChangeTarget<'_>) -> io::Result<Option<TrashId>> {
+        let Some(found) = target.found else { return Ok(None) };
+        let Some(folder) = self.trashes.near(&self.store, &mut self.head, target.path, &found)? else {
             return Ok(None);
         };
         let known = self.wal.state.trashes.iter().position(|known| known.as_os_str() == folder.as_os_str());
@@ -65,28 +65,28 @@ impl Recorder {
     }
 
     /// Returns a scratch path in the trash on the file's own filesystem, where its replacement can be prepared.
-    pub fn scratch_near(&mut self, spot: &ChangeTarget<'_>) -> io::Result<Option<PathBuf>> {
-        Ok(self.trash_near(spot)?.map(|trash| self.state().trashes[usize::from(trash)].join("scratch")))
+    pub fn scratch_near(&mut self, target: &ChangeTarget<'_>) -> io::Result<Option<PathBuf>> {
+        Ok(self.trash_near(target)?.map(|trash| self.state().trashes[usize::from(trash)].join("scratch")))
     }
 
     /// Takes a stamp and refreshes the target's stat to match it. Otherwise another operation could write between the
     /// `lstat` and the stamp, which would put the two changes in the wrong order.
-    pub fn as_of_its_stamp<'a>(&mut self, mut spot: ChangeTarget<'a>) -> ChangeTarget<'a> {
+    pub fn as_of_its_stamp<'a>(&mut self, mut target: ChangeTarget<'a>) -> ChangeTarget<'a> {
         const TRIES: usize = 5;
-        if spot.existing.is_none() || self.state().slot(spot.slot).began.is_some() {
-            return spot;
+        if target.existing.is_none() || self.state().slot(target.slot).began.is_some() {
+            return target;
         }
         for _ in 0..TRIES {
             self.wal.stamp();
-            match spot.found.zip(disk::lstat(spot.path).ok().flatten()) {
+            match target.found.zip(disk::lstat(target.path).ok().flatten()) {
                 Some((was, now)) if was.is_file() && was.is_same_inode(&now) && was != now => {
-                    spot.found = Some(now)
+                    target.found = Some(now)
                 }
                 _ => break,
             }
             self.wal.stamp_anew();
         }
-        spot
+        target
     }
 
     pub fn copied(&mut self, node: NodeId, Copied { content, writer }: Copied) {
@@ -94,8 +94,8 @@ impl Recorder {
         self.wal.record(Record::Content(node, content));
     }
 
-    pub fn save_content(&mut self, spot: &ChangeTarget<'_>) -> io::Result<()> {
-        if let Some(job) = self.prepare_copy(spot)? {
+    pub fn save_content(&mut self, target: &ChangeTarget<'_>) -> io::Result<()> {
+        if let Some(job) = self.prepare_copy(target)? {
             let content = job.run()?;
             self.copied(job.node, content);
         }
@@ -103,54 +103,54 @@ impl Recorder {
     }
 
     /// Saves a file before its name is deleted or renamed over: as a hard link in the trash, or else as a copy.
-    pub fn save_inode(&mut self, spot: &ChangeTarget<'_>) -> io::Result<()> {
-        let is_in_place = self.state().slot(spot.slot).before == spot.existing;
-        let is_untouched = is_in_place && self.is_pristine(spot);
-        let saved = self.touch_and_save_inode(spot);
+    pub fn save_inode(&mut self, target: &ChangeTarget<'_>) -> io::Result<()> {
+        let is_in_place = self.state().slot(target.slot).before == target.existing;
+        let is_untouched = is_in_place && self.is_pristine(target);
+        let saved = self.touch_and_save_inode(target);
         // Somebody else has just deleted the file, so the deletion is not this operation's.
         if is_untouched && saved.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
-            let slot = self.state().slot(spot.slot);
+            let slot = self.state().slot(target.slot);
             let (folder, name) = (slot.folder, slot.name.clone());
             self.start_slot(folder, &name, None, None);
         }
         saved
     }
 
-    fn touch_and_save_inode(&mut self, spot: &ChangeTarget<'_>) -> io::Result<()> {
-        self.touch(spot, Touch::Vacate);
-        let Some((node, stat)) = spot.existing.zip(spot.found) else { return Ok(()) };
+    fn touch_and_save_inode(&mut self, target: &ChangeTarget<'_>) -> io::Result<()> {
+        self.touch(target, Touch::Vacate);
+        let Some((node, stat)) = target.existing.zip(target.found) else { return Ok(()) };
         if stat.is_dir() {
-            self.save_meta(spot);
+            self.save_meta(target);
             return Ok(());
         }
-        if self.has_copy_of_held(spot) {
+        if self.has_copy_of_held(target) {
             return Ok(());
         }
-        if self.state().node(node).kept.is_some() || self.link_into_trash(spot)? {
+        if self.state().node(node).kept.is_some() || self.link_into_trash(target)? {
             return Ok(());
         }
         if stat.is_symlink() {
-            self.save_meta(spot);
+            self.save_meta(target);
             self.wal.record(Record::Content(
                 node,
-                OldContent::Target(disk::reach(spot.path, |path| fs::read_link(path))?),
+                OldContent::Target(disk::reach(target.path, |path| fs::read_link(path))?),
             ));
         }
-        self.save_content(spot)
+        self.save_content(target)
     }
 
     /// Hard-links the file into a trash. Returns false if its filesystem has no trash or no hard links, or if the
     /// system refuses the link, as it may for another user's file.
-    pub fn link_into_trash(&mut self, spot: &ChangeTarget<'_>) -> io::Result<bool> {
-        let Some((node, trash)) = spot.existing.zip(self.trash_near(spot)?) else { return Ok(false) };
+    pub fn link_into_trash(&mut self, target: &ChangeTarget<'_>) -> io::Result<bool> {
+        let Some((node, trash)) = target.existing.zip(self.trash_near(target)?) else { return Ok(false) };
         let kept = self.state().kept_path(node, trash);
         if let Err(error) =
-            disk::with_owner_access(&[spot.path], Unlock::Ancestors, || disk::hard_link(spot.path, &kept))
+            disk::with_owner_access(&[target.path], Unlock::Ancestors, || disk::hard_link(target.path, &kept))
         {
-            log::debug!("cannot link {} into the trash, so it is copied: {error}", spot.path.display());
+            log::debug!("cannot link {} into the trash, so it is copied: {error}", target.path.display());
             return Ok(false);
         }
-        log::debug!("linked {} into the trash", spot.path.display());
+        log::debug!("linked {} into the trash", target.path.display());
         if self.store.syncs() {
             sync_folder_of(&kept)?;
         }
@@ -159,27 +159,27 @@ impl Recorder {
     }
 
     /// Whether the target existed before, has neither been copied nor trashed, and has no known entries inside it.
-    pub fn is_pristine(&self, spot: &ChangeTarget<'_>) -> bool {
-        spot.existing.is_some_and(|id| {
+    pub fn is_pristine(&self, target: &ChangeTarget<'_>) -> bool {
+        target.existing.is_some_and(|id| {
             let node = self.state().node(id);
             node.kept.is_none() && node.content().is_none() && !self.state().has_slots_in(id)
         })
     }
 
     /// Deletes a file or a whole folder by renaming it into the trash. Returns false if that cannot be done.
-    pub fn move_to_trash(&mut self, spot: &ChangeTarget<'_>) -> io::Result<bool> {
+    pub fn move_to_trash(&mut self, target: &ChangeTarget<'_>) -> io::Result<bool> {
         let can_move =
             |node: &NodeId| self.state().node(*node).kept.is_none() && !self.state().has_slots_in(*node);
-        let Some(node) = spot.existing.filter(can_move) else { return Ok(false) };
-        if self.has_copy_of_held(spot) {
+        let Some(node) = target.existing.filter(can_move) else { return Ok(false) };
+        if self.has_copy_of_held(target) {
             return Ok(false);
         }
-        let Some(trash) = self.trash_near(spot)? else { return Ok(false) };
-        self.touch(spot, Touch::Vacate);
+        let Some(trash) = self.trash_near(target)? else { return Ok(false) };
+        self.touch(target, Touch::Vacate);
         self.wal.record(Record::Kept(node, trash));
         let kept = self.state().kept_path(node, trash);
-        let moved = self.flush().map(|()| disk::rename_new(spot.path, &kept).is_ok());
-        log::debug!("moved {} to the trash: {moved:?}", spot.path.display());
+        let moved = self.flush().map(|()| disk::rename_new(target.path, &kept).is_ok());
+        log::debug!("moved {} to the trash: {moved:?}", target.path.display());
         if !matches!(moved, Ok(true)) {
             self.wal.record(Record::Released(node));
         }
