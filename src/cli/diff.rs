@@ -56,6 +56,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let only: Vec<PathBuf> = args.path.iter().map(|path| places.absolute(path)).collect();
     let operations = choose(&args, store, places, &only)?;
     let mut deltas = delta::net(store, &operations, &only)?;
+    super::show::name_unsure(store, places, &operations);
     if args.patch {
         introduce(&operations, args.is_guess());
         if let Some(last) = operations.last() {
@@ -97,7 +98,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         output::say(if only.is_empty() { "no differences" } else { "no differences there" });
     }
     output::print(&folded.render(places))?;
-    super::show::name_unsure(store, places, &operations);
+
     if folded.has_bulk() {
         output::hint("`--path PATH` shows some of them, and `--all` every one");
     }

@@ -32,7 +32,7 @@ use std::sync::Arc;
 
 pub use files::{Lock, private_folder, private_log, replace_private, sync_folder_of};
 pub use ids::{OperationId, SessionId, TurnId};
-pub use operations::appraisal::ChangeAppraiser;
+pub use operations::classify::ChangeClassifier;
 pub use operations::head::{Finished, Head, amend, append_event, span_of};
 pub use operations::index::new_id;
 pub use operations::journal::{self, Journal};

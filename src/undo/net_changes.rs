@@ -13,7 +13,7 @@ use crate::disk::places::{Places, is_within};
 use crate::disk::value::{Value, ValueClassifier};
 use crate::error::{Error, Result};
 use crate::store::tracks::{self, Source, Track};
-use crate::store::{Author, ChangeAppraiser, Journal, Operation, OperationId, PathChange, Progress, Store};
+use crate::store::{Author, ChangeClassifier, Journal, Operation, OperationId, PathChange, Progress, Store};
 use crate::text::escape::escape;
 
 /// What the undone operations changed in sum, as one track for each file. Every pass starts from this.
@@ -38,13 +38,13 @@ pub struct Values {
     /// Each workspace has one classifier, since a classifier may have to read git's index.
     classifiers: FxHashMap<PathBuf, ValueClassifier>,
     /// The classifier for changes that belong to no operation.
-    own_appraiser: ValueClassifier,
+    own_classifier: ValueClassifier,
 }
 
 impl Values {
     pub fn new(places: &Places) -> Self {
-        let own_appraiser = ValueClassifier::new(&places.workspace, &places.home);
-        Self { edited: FxHashSet::default(), classifiers: FxHashMap::default(), own_appraiser }
+        let own_classifier = ValueClassifier::new(&places.workspace, &places.home);
+        Self { edited: FxHashSet::default(), classifiers: FxHashMap::default(), own_classifier }
     }
 
     /// Classifies `path` by the workspace of `operation`, which is the operation that changed it.
@@ -53,7 +53,7 @@ impl Values {
         if self.edited.contains(path) {
             Value::Work
         } else {
-            classifier.unwrap_or(&self.own_appraiser).value(path, is_dir)
+            classifier.unwrap_or(&self.own_classifier).value(path, is_dir)
         }
     }
 }
@@ -117,14 +117,14 @@ impl NetChanges {
         let begin = &operation.begin;
         let classifier =
             values.classifiers.entry(begin.workspace.clone()).or_insert_with(|| store.classifier(begin));
-        let change_appraiser = ChangeAppraiser::new(store, begin, classifier);
+        let change_classifier = ChangeClassifier::new(store, begin, classifier);
         let is_named =
             |path: &Path| request.only.iter().any(|only| path.starts_with(only) || only.starts_with(path));
         let mut taken = Vec::with_capacity(changes.len());
         for (at, change) in (0..).zip(changes).filter(|(at, _)| operation.still_has(*at)) {
             let is_asked_for = change.paths().any(|path| is_named(path));
             let is_inside = change.paths().any(|path| is_within(path, &begin.workspace));
-            let shared_cache = match (!is_asked_for && !is_inside).then(|| change_appraiser.of(&change)) {
+            let shared_cache = match (!is_asked_for && !is_inside).then(|| change_classifier.of(&change)) {
                 Some(Value::SharedCache(cache)) => Some(cache),
                 _ => None,
             };

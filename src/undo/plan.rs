@@ -86,9 +86,21 @@ impl Plan {
             }
             is_one_edit
         });
-        let Report { merged, marked, skipped, unsure, stale, caches, lost, kept, unlinked, .. } =
-            &mut self.report;
-        for paths in [merged, marked, skipped, unsure, stale, caches, lost, kept, unlinked] {
+        let Report {
+            merged,
+            marked,
+            skipped,
+            unsure,
+            stale,
+            caches,
+            lost,
+            kept,
+            unlinked,
+            expired,
+            spared,
+            ..
+        } = &mut self.report;
+        for paths in [merged, marked, skipped, unsure, stale, caches, lost, kept, unlinked, expired, spared] {
             paths.sort();
             paths.dedup_by(|inner, outer| inner.starts_with(outer));
         }

@@ -298,15 +298,10 @@ fn create(store: &Store, path: &Path, like: &Version, source: &Content) -> io::R
         Content::Trashed(trashed) if !like.stat.is_file() => transfer::copy_tree(&trashed.place, path),
         _ if like.stat.is_dir() => files::private_folder().create(path),
         _ if like.stat.is_file() => {
-            let file = File::options().write(true).create_new(true).open(path);
-            // The file may hold a secret, so nobody else may read it until it gets its own mode.
-            let file = file.and_then(|file| {
-                if like.stat.mode & 0o004 == 0 {
-                    crate::platform::metadata::set_mode(path, 0o600).map(|()| file)
-                } else {
-                    Ok(file)
-                }
-            })?;
+            // A file that is not for all to read may hold a secret, so it is private until it gets its own mode.
+            let mut options =
+                if like.stat.mode & 0o004 == 0 { files::private_options() } else { File::options() };
+            let file = options.write(true).create_new(true).open(path)?;
             fill(store, &file, source).inspect_err(|_| drop(fs::remove_file(path)))
         }
         _ => files::make_special(path, &like.stat).map(drop),

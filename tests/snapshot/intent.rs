@@ -41,7 +41,9 @@ fn what_i_write_while_its_tests_run_stays_and_is_named() {
     let call = agent.hears("go").begins("Bash", json!({"command": "cargo test"}));
     let turn = agent.finishes(call, "rm f; echo mine > a").stops();
     scratch.guard(&["show", &turn]).ok().says("may have changed these: a, f");
-    scratch.guard(&["diff", &turn]).ok().says("may have changed these: a, f");
+    for form in ["--all", "--patch", "--json"] {
+        scratch.guard(&["diff", &turn, form]).ok().says("may have changed these: a, f");
+    }
     let done = undo(&scratch, &[]);
     assert_eq!((&done["unsure"], &done["complete"]), (&json!([scratch.workspace.join("a")]), &json!(false)));
     assert!(scratch.has("f") && scratch.read("a") == "mine\n");

@@ -32,10 +32,10 @@ pub fn losses_in(store: &Store, places: &Places, changes: &[PathChange]) -> Vec<
             why.in_words()
         ))
     };
-    let mut losses: Vec<String> =
-        changes.iter().filter_map(loss).chain(damage_in(store, places, changes)).collect();
+    let mut losses: Vec<String> = changes.iter().filter_map(loss).collect();
     let more = losses.drain(MOST_GAPS_NAMED.min(losses.len())..).count();
     losses.extend((more > 0).then(|| format!("{more} more files were not saved")));
+    losses.extend(damage_in(store, places, changes));
     losses
 }
 

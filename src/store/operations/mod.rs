@@ -7,7 +7,7 @@ pub(super) mod head;
 pub(super) mod index;
 pub mod journal;
 
-pub(super) mod appraisal;
+pub(super) mod classify;
 pub(super) mod decisions;
 pub(super) mod operation;
 pub(super) mod summary;

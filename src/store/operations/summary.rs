@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::appraisal::ChangeAppraiser;
+use super::classify::ChangeClassifier;
 use crate::disk::change::ChangeKind;
 use crate::disk::places::is_within;
 use crate::disk::value::{self, Value};
@@ -87,7 +87,7 @@ impl Summary {
     ) -> (Self, Option<PathBuf>) {
         let (mut summary, mut root) = (Self::default(), None::<PathBuf>);
         let classifier = store.classifier(begin);
-        let change_appraiser = ChangeAppraiser::new(store, begin, &classifier);
+        let change_classifier = ChangeClassifier::new(store, begin, &classifier);
         for change in changes {
             for folder in change.paths().map(|path| path.parent().unwrap_or(path)) {
                 // A change that is not reported must not widen the root.
@@ -97,7 +97,7 @@ impl Summary {
                 }
             }
             let Some(kind) = change.kind.filter(|_| change.is_reported()) else { continue };
-            let is_work = summary.weigh(change, &change_appraiser);
+            let is_work = summary.weigh(change, &change_classifier);
             summary.count(kind, is_work);
             summary.deleted_databases += u64::from(change.is_database() && kind == ChangeKind::Delete);
             summary.modified_databases += u64::from(change.is_database() && kind == ChangeKind::Modify);
@@ -117,13 +117,13 @@ impl Summary {
     }
 
     /// Sets the flags for git, packages and build output, and returns whether the change is to work outside `.git`.
-    fn weigh(&mut self, change: &PathChange, change_appraiser: &ChangeAppraiser<'_>) -> bool {
+    fn weigh(&mut self, change: &PathChange, change_classifier: &ChangeClassifier<'_>) -> bool {
         if let Some(inside) = git::name_in_git_folder(&change.path) {
             self.changed_git |= git::is_noticed(inside) || change.after.is_none();
             self.commits += if inside.ends_with("logs/HEAD") { commits_logged(change) } else { 0 };
             return false;
         }
-        match change_appraiser.of(change) {
+        match change_classifier.of(change) {
             Value::Work => return change.author != Author::AgentState,
             Value::BuildOutput(_) if value::is_installed_package(&change.path) => {
                 self.changed_packages = true

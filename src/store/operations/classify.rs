@@ -11,14 +11,14 @@ use crate::store::{Begin, Kind, PathChange, Store};
 
 /// Classifies the changes of one operation. A [`ValueClassifier`] judges only a path, while this also weighs intent: a
 /// cache that the command names, and any file that an edit tool wrote, count as work.
-pub struct ChangeAppraiser<'a> {
+pub struct ChangeClassifier<'a> {
     home: &'a Path,
     begin: &'a Begin,
     classifier: &'a ValueClassifier,
     named: OnceCell<Vec<PathBuf>>,
 }
 
-impl<'a> ChangeAppraiser<'a> {
+impl<'a> ChangeClassifier<'a> {
     /// `classifier` must be the classifier for the operation's workspace.
     pub fn new(store: &'a Store, begin: &'a Begin, classifier: &'a ValueClassifier) -> Self {
         Self { home: &store.home, begin, classifier, named: OnceCell::new() }
