@@ -13,6 +13,8 @@ use crate::text::escape::escape;
 
 /// A search by time reads this many older operations too, since a background job may change files long after it began.
 const LONG_JOBS_WITHIN: usize = 1000;
+/// Guards that finish together can reach the index out of order, by at most about this many places.
+const OUT_OF_ORDER_WITHIN: usize = 16;
 const READ_AT_ONCE: usize = 2048;
 
 impl Store {
@@ -51,6 +53,17 @@ impl Store {
     /// The readable operations that made their changes at `time` or later, newest first.
     pub fn since(&self, time: Time) -> Result<impl Iterator<Item = Operation>> {
         Ok(self.back_to(Some(time))?.flatten().filter(move |one| one.is_since(time)))
+    }
+
+    /// The readable operations that began at `time` or later, newest first. Unlike [`Self::since`], this reads only a few
+    /// older ones, so a hook can afford it however long the history is.
+    pub fn begun_since(&self, time: Time) -> Result<impl Iterator<Item = Operation>> {
+        let mut earlier = 0;
+        let recent = self.history()?.flatten().take_while(move |one| {
+            earlier += usize::from(one.closed.is_some_and(|closed| closed < time));
+            earlier <= OUT_OF_ORDER_WITHIN
+        });
+        Ok(recent.filter(move |one| one.begin.at >= time))
     }
 
     /// The operation whose id starts with `id`.

@@ -9,6 +9,7 @@ use super::later::files_in;
 use super::pass::Pass;
 use super::view::View;
 use crate::disk::git;
+use crate::disk::meta::Patch;
 use crate::store::tracks::Track;
 use crate::store::{Content, Version};
 
@@ -49,6 +50,26 @@ pub fn defer_to_latest(view: &View, items: &mut [Item]) {
     for item in items {
         if shared_inode(item).and_then(|inode| latest.get(&inode)) > Some(&item.track.order().1) {
             item.if_changed = IfChanged::Prevail;
+        }
+    }
+}
+
+/// Gives the names of one file the same goal. Operations may have written through each name in turn, and only the
+/// version from before the first of those writes is what the file held.
+pub fn agree_on_oldest_version(goals: &mut [Goal]) {
+    let stored_version = |goal: &Goal| match &goal.want {
+        Wanted::Saved(old) if old.hash().is_some() => Some((goal.shared_inode?, old.clone())),
+        _ => None,
+    };
+    let mut oldest: FxHashMap<(u64, u64), (Version, Patch)> = FxHashMap::default();
+    for (goal, (inode, old)) in goals.iter().filter_map(|goal| Some((goal, stored_version(goal)?))) {
+        if oldest.get(&inode).is_none_or(|(known, _)| old.stat.ctime < known.stat.ctime) {
+            oldest.insert(inode, (old, goal.patch.clone()));
+        }
+    }
+    for goal in goals {
+        if let Some((old, patch)) = stored_version(goal).and_then(|(inode, _)| oldest.get(&inode)) {
+            (goal.want, goal.patch) = (Wanted::Saved(old.clone()), patch.clone());
         }
     }
 }

@@ -45,6 +45,7 @@ pub fn goals_of(pass: &mut Pass<'_>, mut items: Vec<Item>, faults: &Faults) -> V
         faults,
     };
     let mut goals: Vec<Goal> = items.into_iter().filter_map(|item| goal_of(pass, &item, &known)).collect();
+    links::agree_on_oldest_version(&mut goals);
     links::add_kept_inodes(&mut pass.view, &mut goals);
     links::add_other_names(pass, &mut goals);
     goals.extend(pass.request.hunks.iter().filter_map(|hunk| goal_of_hunk(pass, hunk)));

@@ -111,6 +111,11 @@ fn git_stays_sound() {
 }
 
 #[test]
+fn a_ref_that_took_the_place_of_an_empty_folder_is_redone() {
+    check(14);
+}
+
+#[test]
 fn a_reflog_that_is_in_the_way_is_named_by_its_branch() {
     let scratch = Scratch::new(LAYOUTS[0].1);
     scratch.agent("git branch -m renamed");

@@ -138,6 +138,21 @@ fn a_folder_moves_after_the_edit_that_an_overlapping_call_made_inside_it() {
 }
 
 #[test]
+fn what_a_command_puts_in_a_folder_that_an_overlapping_edit_made_is_recorded() {
+    let scratch = Scratch::new("echo a > a");
+    let before = scratch.snapshot();
+    let (command, edit) =
+        (Call { number: 0, file: None }, Call { number: 1, file: Some("new/notes".into()) });
+    command.send(&scratch, "PreToolUse");
+    edit.send(&scratch, "PreToolUse");
+    scratch.bash("mkdir new; echo edited > new/notes; echo made > new/other").ok();
+    command.send(&scratch, "PostToolUse");
+    edit.send(&scratch, "PostToolUse");
+    scratch.rollback(&["--since", "1h"]).ok();
+    scratch.snapshot().assert_is(&before);
+}
+
+#[test]
 fn of_two_agents_whose_calls_overlap_roll_back_exactly() {
     const CALLS: usize = 8;
     for seed in seeds() {

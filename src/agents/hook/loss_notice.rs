@@ -53,11 +53,10 @@ pub fn operations_of(command: &str, began: Time, session: &Session) -> Result<Ve
     let is_its = |operation: &Operation| {
         let begin = &operation.begin;
         begin.kind == Kind::Exec
-            && begin.at >= began
             && begin.session.as_ref() == Some(&session.id)
             && begin.command.as_encoded_bytes().trim_ascii() == logged.as_encoded_bytes()
     };
-    let mut operations: Vec<Operation> = session.store.since(began)?.filter(is_its).collect();
+    let mut operations: Vec<Operation> = session.store.begun_since(began)?.filter(is_its).collect();
     operations.reverse();
     Ok(operations)
 }

@@ -24,9 +24,9 @@ pub fn since(time: Time, store: &Store, places: &Places) -> Result<Option<String
     let is_news = |operation: &Operation| {
         let is_here = operation.begin.workspace == places.workspace
             || operation.root.as_ref().is_some_and(|root| root.starts_with(&places.workspace));
-        operation.begin.reverts.is_some() && operation.begin.at >= time && is_here
+        operation.begin.reverts.is_some() && is_here
     };
-    let mut operations: Vec<Operation> = store.since(time)?.filter(is_news).collect();
+    let mut operations: Vec<Operation> = store.begun_since(time)?.filter(is_news).collect();
     operations.reverse();
     // Only the net change is reported, so that what was undone and then redone is not mentioned.
     let mut groups: BTreeMap<&str, Vec<PathBuf>> = BTreeMap::new();

@@ -171,7 +171,12 @@ impl<'a> Difference<'a> {
                 track.after().is_some_and(|it| it.is_tree() || (track.is_lasting_folder() && !covered[0]));
             // The scan may have seen any state of a file that changed while it ran, so the file is left to the next
             // scan.
-            if track.order().1 > later.began.order && !track.is_lasting_folder() {
+            let was_changing = track.order().1 > later.began.order && !track.is_lasting_folder();
+            if was_changing && track.before().is_none() && !arrived_whole {
+                // What a new folder holds has changes of its own, and some of those may be on no record yet.
+                self.before.remove(&track.path);
+                self.after.remove(&track.path);
+            } else if was_changing {
                 self.ignore(&track.origin);
                 self.ignore(&track.path);
             } else if arrived_whole && covered[1] {

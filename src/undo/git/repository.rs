@@ -51,10 +51,10 @@ impl Repository {
             let from = track.before().and_then(|_| inside(&moves.new_place_of(&track.origin)?));
             let to = track.after().and_then(|_| inside(&track.path));
             names.push(to.clone().or(from.clone()).unwrap_or_default());
-            if !track.is_dir() {
-                old.extend(from.map(|name| (name, at)));
-                new.extend(to.map(|name| (name, at)));
-            }
+            // A ref's file may take the place of a folder, such as the one that a deleted ref `a/b` left at `a`.
+            let is_file = |side: Option<&Version>| side.is_some_and(|version| !version.stat.is_dir());
+            old.extend(from.filter(|_| is_file(track.before())).map(|name| (name, at)));
+            new.extend(to.filter(|_| is_file(track.after())).map(|name| (name, at)));
         }
         let track_of = |name: &str| {
             items.iter().zip(&names).find(|(_, own)| *own == Path::new(name)).map(|(item, _)| &item.track)
