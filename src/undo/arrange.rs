@@ -425,7 +425,8 @@ impl Arranger<'_, '_> {
         if let (Content::Trashed(trashed), Some(found)) = (source, &goal.in_trash) {
             // A small file that was replaced is copied out of the trash. If the copy is merged into later, a redo still
             // has the original.
-            let is_copied = is_new && old.size <= LARGEST_TEXT && !has_other_names;
+            let replaces_a_file = old.is_file() && goal.found.is_some();
+            let is_copied = (is_new || replaces_a_file) && old.size <= LARGEST_TEXT && !has_other_names;
             // A later undo may restore the file's other hard links, so the saved file must stay in the trash.
             if has_other_names && !self.pass.filter.is_everything() {
                 return (Action::LinkTo(trashed.place.clone()), None);

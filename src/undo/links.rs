@@ -78,7 +78,11 @@ pub fn agree_on_oldest_version(goals: &mut [Goal]) {
 /// journal has. The change is undone through the file's link in the trash, and the deleted names are linked to that.
 pub fn add_kept_inodes(view: &mut View, goals: &mut Vec<Goal>) {
     let (mut added, mut inodes) = (Vec::new(), FxHashSet::default());
-    for goal in goals.iter() {
+    // One goal for each file is enough, but it must come from a name that was written, if there is one.
+    let has_stored_content = |goal: &&Goal| matches!(&goal.want, Wanted::Saved(old) if old.hash().is_some());
+    let (written, others): (Vec<_>, Vec<_>) =
+        goals.iter().filter(|goal| goal.shared_inode.is_some()).partition(has_stored_content);
+    for goal in written.into_iter().chain(others) {
         let Wanted::Saved(old) = &goal.want else { continue };
         let Some(place) = goal
             .extra

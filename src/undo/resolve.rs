@@ -287,7 +287,12 @@ fn can_come_back(pass: &mut Pass<'_>, item: &Item, goal: &mut Goal, known: &Know
             let is_as_saved = |found: Stat| {
                 let seen =
                     Seen { version: Version::unread(&trashed.place, found), real: Some(&trashed.place) };
-                let saved = pass.later.saved_copy_of(old).filter(|saved| saved.hash().is_some());
+                let as_trashed = old.with_stat(Stat { mtime: trashed.mtime, ..old.stat });
+                let saved = pass
+                    .later
+                    .saved_copy_of(old)
+                    .or_else(|| pass.later.saved_copy_of(&as_trashed))
+                    .filter(|saved| saved.hash().is_some());
                 saved.is_some_and(|saved| {
                     pass.comparer().difference(path, Some(&seen), Some(&saved)) != Some(ConflictKind::Edited)
                 })

@@ -116,6 +116,11 @@ fn a_ref_that_took_the_place_of_an_empty_folder_is_redone() {
 }
 
 #[test]
+fn an_index_can_be_restored_again_after_a_forced_undo_and_a_forced_redo() {
+    check(19);
+}
+
+#[test]
 fn a_reflog_that_is_in_the_way_is_named_by_its_branch() {
     let scratch = Scratch::new(LAYOUTS[0].1);
     scratch.agent("git branch -m renamed");

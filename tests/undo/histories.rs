@@ -73,6 +73,7 @@ fn roll_back_exactly_with_hard_links() {
     check(Scratch::new, 13);
     check(Scratch::new, 15);
     check(Scratch::new, 48);
+    check(Scratch::new, 54);
     check(Scratch::unprivileged, 1_000_015);
     check(Scratch::unprivileged, 1_000_051);
 }
