@@ -126,7 +126,8 @@ impl OpenCall {
         self.begin.session.as_ref() == Some(session)
     }
 
-    /// What the call's operation must say if the database was not saved just before it.
+    /// The warning for the history, if guard failed to save the database just before this call. There is none for a
+    /// database whose server was down and that has not changed.
     fn gap(&self, database: &Database, has_changed: bool) -> Option<String> {
         let (name, why, was_down) = self.unsaved.iter().find(|(name, ..)| name == database.name())?;
         let name = escape(name);

@@ -50,7 +50,7 @@ impl InFlight {
     }
 }
 
-/// Waits, for a moment at most, while `is_pending` holds.
+/// Waits while `is_pending` returns true, but no longer than `PATIENCE`.
 pub fn wait_while(mut is_pending: impl FnMut() -> bool) {
     let start = Instant::now();
     while is_pending() && start.elapsed() < PATIENCE {

@@ -35,7 +35,9 @@ pub struct SavedItem {
     pub original: Option<PathBuf>,
 }
 
-/// A group, with the items to delete when it expires. A derived item may be inside an item of the work group.
+/// A `Group`, with the files and folders to delete when it expires.
+///
+/// One of them may lie inside a folder of the other group, as `node_modules` does inside a deleted project.
 pub struct Measured {
     pub group: Group,
     pub items: Vec<SavedItem>,
