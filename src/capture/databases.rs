@@ -1,7 +1,7 @@
 //! Saves the workspace's databases around a program that guard starts itself, and with each checkpoint.
 
 use super::{Job, Mode, Outcome, Role, Watcher};
-use crate::database::calls::{Caller, Task};
+use crate::database::calls::{Caller, Calls, Task};
 use crate::database::{Databases, Saved};
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
@@ -58,7 +58,9 @@ pub fn around(
 
 pub fn add_to_checkpoint(store: &Store, places: &Places, checkpoint: &mut Checkpoint) {
     let databases = Databases::find(&places.store, &places.workspace);
-    for Saved { path, version } in databases.iter().flat_map(|databases| databases.save_all(store)) {
+    for Saved { path, version } in
+        databases.iter().flat_map(|databases| Calls::new(store, databases).save_all())
+    {
         match version {
             Ok(version) => checkpoint.databases.push((Bytes(path.into()), version)),
             Err(error) => {
@@ -73,8 +75,9 @@ pub fn add_to_checkpoint(store: &Store, places: &Places, checkpoint: &mut Checkp
 pub fn changes_since(store: &Store, checkpoint: &Checkpoint) -> Vec<PathChange> {
     let change_of = |(path, then): &(Bytes, Option<Version>)| {
         let (databases, database) = Databases::at_path(store.root(), path.0.as_ref()).ok()?;
-        let now =
-            databases.save_one(store, &database).unwrap_or_else(|_| Some(Version::of_unread_database()));
+        let now = Calls::new(store, &databases)
+            .save_one(&database)
+            .unwrap_or_else(|_| Some(Version::of_unread_database()));
         (now != *then).then(|| PathChange::between(path.0.clone().into(), then.clone(), now, (0, 0)))
     };
     checkpoint.databases.iter().filter_map(change_of).collect()

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::capture;
 use crate::config::{Config, Overrides};
 use crate::database::address::{Address, Engine};
-use crate::database::{Database, Databases, discover};
+use crate::database::{self, Database, Databases, discover};
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::exit::Exit;
@@ -79,7 +79,7 @@ fn add(config: &Config, mut address: Address, container: Option<&str>) -> Result
     let variable = if address.engine == Engine::Postgres { "PGPASSWORD" } else { "MYSQL_PWD" };
     address.password = address.password.or_else(|| std::env::var(variable).ok());
     let databases = Databases::of(&config.places.store, &config.places.workspace);
-    let added = databases.add(&Store::open(config)?, address, container)?;
+    let added = database::add(&Store::open(config)?, &databases, address, container)?;
     output::say(&format!("added {}; `guard undo` now takes it back with the files", describe(&added)));
     Ok(())
 }

@@ -4,6 +4,7 @@ use super::Database;
 use super::address::Address;
 use super::registry::Databases;
 use super::tools::Container;
+use super::versions::Saver;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Store, lines, replace_private};
 use crate::text::escape::escape;
@@ -44,41 +45,43 @@ impl Database {
     }
 }
 
-impl Databases {
-    /// Adds a database once it has been saved for the first time. Adding one again replaces its account. If this
-    /// machine's tools cannot save it, those in the container that publishes its port are tried.
-    pub fn add(&self, store: &Store, address: Address, container: Option<&str>) -> Result<Database> {
-        let mut database = Database::reach(address, container)?;
-        let _lock = self.lock().map_err(|error| store.unwritable(error))?;
-        let namesake = self.list().into_iter().find(|known| known.name() == database.name());
-        if let Some(other) =
-            namesake.as_ref().filter(|known| !known.address.is_same_database(&database.address))
-        {
-            return Err(Error::of(
-                ErrorKind::Conflict,
-                format!("{} has been added under that name", other.address),
-            )
-            .with_hint(format!("`guard db remove {}` takes it out", escape(other.name()))));
-        }
-        let mut saved = self.save_first(store, &database);
-        if saved.is_err() && database.container.is_none() {
-            database.container = database.publishing_container();
-            saved = if database.container.is_some() { self.save_first(store, &database) } else { saved };
-        }
-        if let Err(error) = saved {
-            namesake
-                .map_or_else(|| self.forget(&database), |_| Ok(()))
-                .map_err(|error| store.unwritable(error))?;
-            return Err(Error::of(error.kind(), format!("cannot add {}: {error}", database.address)));
-        }
-        database.server_container = database.find_server_container().map(|container| container.name);
-        replace_private(&self.file(database.name(), "database"), &lines::encoded(&database))
+/// Adds a database once it has been saved for the first time. Adding one again replaces its account. If this
+/// machine's tools cannot save it, those in the container that publishes its port are tried.
+pub fn add(
+    store: &Store,
+    databases: &Databases,
+    address: Address,
+    container: Option<&str>,
+) -> Result<Database> {
+    let mut database = Database::reach(address, container)?;
+    let _lock = databases.lock().map_err(|error| store.unwritable(error))?;
+    let namesake = databases.list().into_iter().find(|known| known.name() == database.name());
+    if let Some(other) = namesake.as_ref().filter(|known| !known.address.is_same_database(&database.address))
+    {
+        return Err(Error::of(
+            ErrorKind::Conflict,
+            format!("{} has been added under that name", other.address),
+        )
+        .with_hint(format!("`guard db remove {}` takes it out", escape(other.name()))));
+    }
+    let mut saved = save_first(store, databases, &database);
+    if saved.is_err() && database.container.is_none() {
+        database.container = database.publishing_container();
+        saved = if database.container.is_some() { save_first(store, databases, &database) } else { saved };
+    }
+    if let Err(error) = saved {
+        namesake
+            .map_or_else(|| databases.forget(&database), |_| Ok(()))
             .map_err(|error| store.unwritable(error))?;
-        Ok(database)
+        return Err(Error::of(error.kind(), format!("cannot add {}: {error}", database.address)));
     }
+    database.server_container = database.find_server_container().map(|container| container.name);
+    replace_private(&databases.file(database.name(), "database"), &lines::encoded(&database))
+        .map_err(|error| store.unwritable(error))?;
+    Ok(database)
+}
 
-    fn save_first(&self, store: &Store, database: &Database) -> Result<()> {
-        let version = self.save(store, database, &mut |change| self.record_as_outside(store, change))?;
-        version.map(drop).ok_or_else(|| Error::new("the server has no such database"))
-    }
+fn save_first(store: &Store, databases: &Databases, database: &Database) -> Result<()> {
+    let version = Saver { store, databases, database }.save_as_outside()?;
+    version.map(drop).ok_or_else(|| Error::new("the server has no such database"))
 }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::versions::Saver;
 use super::{Database, Databases, Saved};
 use crate::config::{Config, StoreConfig};
 use crate::disk::Time;
@@ -74,7 +75,7 @@ impl Task {
             Self::Open { .. } => true,
             Self::Close { key, .. } => databases.file(key, "call").exists(),
             Self::CloseSession { session, .. } => {
-                databases.open_calls().iter().any(|(_, it)| it.is_of(session))
+                open_calls(databases).iter().any(|(_, it)| it.is_of(session))
             }
         };
         if !Databases::find(&places.store, &places.workspace).is_some_and(|it| has_work(&it)) {
@@ -115,7 +116,7 @@ impl Worker for Request {
             let store = Store::open(&config)?;
             store.borrow()?;
             let databases = Databases::find(store.root(), &config.places.workspace);
-            databases.map_or(Ok(Vec::new()), |databases| databases.carry_out(&store, self.task))
+            databases.map_or(Ok(Vec::new()), |databases| Calls::new(&store, &databases).carry_out(self.task))
         };
         reply(run().unwrap_or_else(|error| vec![format!("the databases are not saved: {error}")]));
     }
@@ -145,56 +146,70 @@ impl OpenCall {
     }
 }
 
-impl Databases {
-    fn open_calls(&self) -> Vec<(PathBuf, OpenCall)> {
-        self.read_all("call")
+fn open_calls(databases: &Databases) -> Vec<(PathBuf, OpenCall)> {
+    databases.read_all("call")
+}
+
+/// Saves a workspace's databases, and credits each difference to the open call that wrote it.
+pub struct Calls<'a> {
+    store: &'a Store,
+    databases: &'a Databases,
+}
+
+impl<'a> Calls<'a> {
+    pub fn new(store: &'a Store, databases: &'a Databases) -> Self {
+        Self { store, databases }
     }
 
     /// Saves each database as it is now.
-    pub fn save_all(&self, store: &Store) -> Vec<Saved> {
-        let save = |database| Saved { path: self.path_of(database), version: self.save_one(store, database) };
-        self.list().iter().map(save).collect()
+    pub fn save_all(&self) -> Vec<Saved> {
+        let save =
+            |database| Saved { path: self.databases.path_of(database), version: self.save_one(database) };
+        self.databases.list().iter().map(save).collect()
     }
 
     /// Returns `None` if the database does not exist.
-    pub fn save_one(&self, store: &Store, database: &Database) -> Result<Option<Version>> {
-        let _lock = self.lock().map_err(|error| store.unwritable(error))?;
-        self.save_between_calls(store, database)
+    pub fn save_one(&self, database: &Database) -> Result<Option<Version>> {
+        let _lock = self.databases.lock().map_err(|error| self.store.unwritable(error))?;
+        self.save_between_calls(database)
     }
 
     /// Records what open calls have written so far, since their end may never be reported.
-    pub fn settle(&self, store: &Store) {
-        if !self.open_calls().is_empty() {
-            self.save_all(store);
+    pub fn settle(&self) {
+        if !open_calls(self.databases).is_empty() {
+            self.save_all();
         }
     }
 
+    fn saver(&self, database: &'a Database) -> Saver<'a> {
+        Saver { store: self.store, databases: self.databases, database }
+    }
+
     /// A difference goes to the newest open call that still claims writes, and otherwise to nobody.
-    fn save_between_calls(&self, store: &Store, database: &Database) -> Result<Option<Version>> {
-        self.save(store, database, &mut |change| {
+    fn save_between_calls(&self, database: &Database) -> Result<Option<Version>> {
+        self.saver(database).save(&mut |change| {
             let claims = |call: &OpenCall| {
                 call.caller == Caller::Run || call.begin.at.plus_seconds(CLAIMS_FOR_SECONDS) > Time::now()
             };
-            match self
-                .open_calls()
+            match open_calls(self.databases)
                 .into_iter()
                 .map(|(_, call)| call)
                 .filter(claims)
                 .max_by_key(|call| call.begin.at)
             {
-                Some(call) => call.record(store, vec![change], Vec::from_iter(call.gap(database, true))),
-                None => self.record_as_outside(store, change),
+                Some(call) => call.record(self.store, vec![change], Vec::from_iter(call.gap(database, true))),
+                None => self.saver(database).record_as_outside(change),
             }
         })
     }
 
-    fn carry_out(&self, store: &Store, task: Task) -> Result<Vec<String>> {
-        let unwritable = |error| store.unwritable(error);
-        let _lock = self.lock().map_err(unwritable)?;
-        let (all, mut warnings) = (self.list(), Vec::new());
-        let failures: Vec<_> = all.iter().map(|database| self.failure_of(database)).collect();
+    fn carry_out(&self, task: Task) -> Result<Vec<String>> {
+        let unwritable = |error| self.store.unwritable(error);
+        let _lock = self.databases.lock().map_err(unwritable)?;
+        let (all, mut warnings) = (self.databases.list(), Vec::new());
+        let failures: Vec<_> = all.iter().map(|database| self.databases.failure_of(database)).collect();
         let forget = |is_over: &dyn Fn(&OpenCall) -> bool| {
-            let mut over = self.open_calls().into_iter().filter(|(_, call)| is_over(call));
+            let mut over = open_calls(self.databases).into_iter().filter(|(_, call)| is_over(call));
             over.try_for_each(|(file, _)| fs::remove_file(file)).map_err(unwritable)
         };
         match task {
@@ -203,39 +218,40 @@ impl Databases {
                     forget(&|call| call.caller == Caller::Run && call.begin.session == begin.session)?;
                 }
                 let unsaved = all.iter().filter_map(|database| {
-                    let error = self.save_between_calls(store, database).err()?;
+                    let error = self.save_between_calls(database).err()?;
                     Some((database.name().into(), error.to_string(), error.kind() == ErrorKind::NotFound))
                 });
                 let unsaved = unsaved.collect();
                 let begin = Begin {
                     command: crate::text::secrets::mask(&begin.command),
-                    turn: begin.session.as_ref().and_then(|session| store.turns().current(session)),
+                    turn: begin.session.as_ref().and_then(|session| self.store.turns().current(session)),
                     side_effects: Vec::new(),
                     ..*begin
                 };
                 let call = OpenCall { begin, caller, unsaved };
-                replace_private(&self.file(&key, "call"), &lines::encoded(&call)).map_err(unwritable)?;
+                replace_private(&self.databases.file(&key, "call"), &lines::encoded(&call))
+                    .map_err(unwritable)?;
             }
             Task::Close { key, operation } => {
-                let file = self.file(&key, "call");
-                let Some((_, call)) = self.open_calls().into_iter().find(|(own, _)| *own == file) else {
+                let file = self.databases.file(&key, "call");
+                let Some((_, call)) = open_calls(self.databases).into_iter().find(|(own, _)| *own == file)
+                else {
                     return Ok(warnings);
                 };
                 fs::remove_file(file).map_err(unwritable)?;
-                all.iter().try_for_each(|database| self.close(store, database, &call, operation.as_ref()))?;
+                all.iter().try_for_each(|database| self.close(database, &call, operation.as_ref()))?;
             }
             Task::CloseSession { session, spares_subagents } => {
                 forget(&|call| call.caller == Caller::Run && call.is_of(&session))?;
-                all.iter().for_each(|database| {
-                    _ = self.save_between_calls(store, database).or_log("save a database")
-                });
+                all.iter()
+                    .for_each(|database| _ = self.save_between_calls(database).or_log("save a database"));
                 forget(&|call| {
                     call.is_of(&session) && !(spares_subagents && call.caller == Caller::Subagent)
                 })?;
             }
         }
         for (database, earlier) in all.iter().zip(failures) {
-            let new = self.failure_of(database).filter(|why| earlier.as_ref() != Some(why));
+            let new = self.databases.failure_of(database).filter(|why| earlier.as_ref() != Some(why));
             warnings.extend(
                 new.map(|why| format!("the database {} cannot be saved: {why}", escape(database.name()))),
             );
@@ -244,24 +260,18 @@ impl Databases {
     }
 
     /// Records what a call that has ended did to one database.
-    fn close(
-        &self,
-        store: &Store,
-        database: &Database,
-        call: &OpenCall,
-        operation: Option<&OperationId>,
-    ) -> Result<()> {
+    fn close(&self, database: &Database, call: &OpenCall, operation: Option<&OperationId>) -> Result<()> {
         let record = |change: Option<PathChange>| {
             let (gaps, changes) =
                 (Vec::from_iter(call.gap(database, change.is_some())), Vec::from_iter(change));
             match operation {
                 _ if changes.is_empty() && gaps.is_empty() => Ok(()),
-                Some(id) => amend(store, id, changes, gaps),
-                None => call.record(store, changes, gaps),
+                Some(id) => amend(self.store, id, changes, gaps),
+                None => call.record(self.store, changes, gaps),
             }
         };
-        let (before, mut is_recorded) = (self.state_of(database), false);
-        let saved = self.save(store, database, &mut |change| {
+        let (before, mut is_recorded) = (self.databases.state_of(database), false);
+        let saved = self.saver(database).save(&mut |change| {
             is_recorded = true;
             record(Some(change))
         });
@@ -271,9 +281,9 @@ impl Databases {
             // The call may have destroyed the database along with its server, as `docker compose down -v` does.
             Err(_) if was_saved => {
                 let unknown = Version::of_unread_database();
-                let order = (before.seen, store.stamp().order);
+                let order = (before.seen, self.store.stamp().order);
                 record(Some(PathChange::between(
-                    self.path_of(database),
+                    self.databases.path_of(database),
                     before.version,
                     Some(unknown),
                     order,

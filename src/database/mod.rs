@@ -20,6 +20,7 @@ mod versions;
 
 use serde::{Deserialize, Serialize};
 
+pub use adding::add;
 pub use outline::Outline;
 pub use registry::Databases;
 pub use versions::{Saved, outline_of, restore};

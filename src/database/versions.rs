@@ -125,16 +125,20 @@ fn hash_of(version: &Option<Version>) -> Option<Hash> {
     version.as_ref()?.hash()
 }
 
-impl Databases {
+/// Saves the versions of one database, and keeps the note of what guard last knew of it.
+#[derive(Clone, Copy)]
+pub(super) struct Saver<'a> {
+    pub store: &'a Store,
+    pub databases: &'a Databases,
+    pub database: &'a Database,
+}
+
+impl Saver<'_> {
     /// Dumps the database unless its marker shows that nothing was written, and passes the difference to `record`.
     /// The caller holds the lock.
-    pub(super) fn save(
-        &self,
-        store: &Store,
-        database: &Database,
-        record: &mut dyn FnMut(PathChange) -> Result<()>,
-    ) -> Result<Option<Version>> {
-        let (old, order) = (self.state_of(database), store.stamp().order);
+    pub fn save(&self, record: &mut dyn FnMut(PathChange) -> Result<()>) -> Result<Option<Version>> {
+        let Self { store, databases, database } = *self;
+        let (old, order) = (databases.state_of(database), store.stamp().order);
         let mut state = State { seen: order, failure: None, ..old.clone() };
         // No clean-up runs while a writer lives, so this one is kept until the state names the dump.
         let mut writer = None;
@@ -151,7 +155,7 @@ impl Databases {
             if hash_of(&now) != hash_of(&old.version) && !is_reworded {
                 if old.is_known {
                     record(PathChange::between(
-                        self.path_of(database),
+                        databases.path_of(database),
                         old.version.clone(),
                         now.clone(),
                         (old.seen, order),
@@ -166,19 +170,25 @@ impl Databases {
         if let Err(error) = &outcome {
             state = State { failure: Some(error.to_string()), ..old };
         }
-        self.write_state(store, database, &state)?;
+        self.write_state(&state)?;
         outcome.map(|()| state.version)
     }
 
-    fn write_state(&self, store: &Store, database: &Database, state: &State) -> Result<()> {
-        replace_private(&self.file(database.name(), "state"), &lines::encoded(state))
-            .map_err(|error| store.unwritable(error))
+    /// Saves the database, and records any difference as an outside operation.
+    pub fn save_as_outside(&self) -> Result<Option<Version>> {
+        self.save(&mut |change| self.record_as_outside(change))
     }
 
-    pub(super) fn record_as_outside(&self, store: &Store, change: PathChange) -> Result<()> {
+    fn write_state(&self, state: &State) -> Result<()> {
+        replace_private(&self.databases.file(self.database.name(), "state"), &lines::encoded(state))
+            .map_err(|error| self.store.unwritable(error))
+    }
+
+    pub fn record_as_outside(&self, change: PathChange) -> Result<()> {
+        let Self { store, databases, .. } = *self;
         let places = Places {
-            cwd: self.workspace.clone(),
-            workspace: self.workspace.clone(),
+            cwd: databases.workspace.clone(),
+            workspace: databases.workspace.clone(),
             ..Places::find(Some(store.root()))?
         };
         let begin = Begin::new(Kind::Outside, "", &places);
@@ -192,16 +202,16 @@ impl Databases {
 pub fn restore(store: &Store, change: &PathChange, force: bool) -> Result<()> {
     let (databases, database) = Databases::at_path(store.root(), &change.path)?;
     let _lock = databases.lock().map_err(|error| store.unwritable(error))?;
-    let save = || databases.save(store, &database, &mut |change| databases.record_as_outside(store, change));
-    let present = save()?;
+    let saver = Saver { store, databases: &databases, database: &database };
+    let present = saver.save_as_outside()?;
     let state = databases.state_of(&database);
     if hash_of(&present) == hash_of(&change.after) {
-        return databases.write_state(store, &database, &State { is_restoring: false, ..state });
+        return saver.write_state(&State { is_restoring: false, ..state });
     }
     if hash_of(&present) != hash_of(&change.before) && !force && !state.is_restoring {
         return Err(Error::of(ErrorKind::Conflict, "it was written to after the undo was planned"));
     }
-    databases.write_state(store, &database, &State { is_restoring: true, marker: None, ..state.clone() })?;
+    saver.write_state(&State { is_restoring: true, marker: None, ..state.clone() })?;
     let writer = store.content().writer().map_err(|error| store.unwritable(error))?;
     let dump_now = || marker_of(&database, None)?.map(|_| dump(store, &database, &writer)).transpose();
 
@@ -216,7 +226,7 @@ pub fn restore(store: &Store, change: &PathChange, force: bool) -> Result<()> {
                 format!("{error}. Its earlier state is saved, but could not be put back either: {second}");
             return Err(Error::of(ErrorKind::Damaged, message));
         }
-        databases.write_state(store, &database, &State { marker: None, ..state })?;
+        saver.write_state(&State { marker: None, ..state })?;
         return Err(error);
     }
     let mut restored = State {
@@ -225,7 +235,7 @@ pub fn restore(store: &Store, change: &PathChange, force: bool) -> Result<()> {
         seen: store.stamp().order,
         ..State::default()
     };
-    databases.write_state(store, &database, &restored)?;
+    saver.write_state(&restored)?;
     // The new dump may stand for the restored version only if nobody wrote while it was made.
     let look = || Ok::<_, Error>((marker_of(&database, None)?, dump_now()?, marker_of(&database, None)?));
     if let Some((marker, now, _)) =
@@ -233,7 +243,7 @@ pub fn restore(store: &Store, change: &PathChange, force: bool) -> Result<()> {
     {
         (restored.marker, restored.reworded) =
             (marker, hash_of(&now).filter(|now| Some(*now) != hash_of(&change.after)));
-        databases.write_state(store, &database, &restored)?;
+        saver.write_state(&restored)?;
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ use super::conflict::{Conflict, ConflictKind};
 use super::plan::Plan;
 use super::request::Request;
 use super::step::{Action, Step};
+use crate::database::calls::Calls;
 use crate::database::{Databases, outline_of};
 use crate::disk::places::Places;
 use crate::error::Result;
@@ -106,7 +107,7 @@ impl DatabasePlanner<'_> {
 
     fn present_version(&self, track: &Track) -> Result<Option<Version>> {
         let (databases, database) = Databases::at_path(self.store.root(), &track.path)?;
-        databases.save_one(self.store, &database)
+        Calls::new(self.store, &databases).save_one(&database)
     }
 
     /// Whether anybody else wrote between two of the track's runs, or after the last.

@@ -12,6 +12,7 @@ use super::request::{Request, Selector};
 use super::rollback::{Planned, Rollback, RunOutcome};
 use crate::config::Config;
 use crate::database::Databases;
+use crate::database::calls::Calls;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
 use crate::history::names::{title_of, title_of_turn};
@@ -92,7 +93,9 @@ pub fn perform(
     {
         return Ok(Outcome { only_finished: true, ..Outcome::of(plan, replayed, &request) });
     }
-    Databases::find(&places.store, &places.workspace).iter().for_each(|databases| databases.settle(store));
+    Databases::find(&places.store, &places.workspace)
+        .iter()
+        .for_each(|databases| Calls::new(store, databases).settle());
     let mut replanned = None;
     loop {
         let mut rollback = Rollback::new(store, config, &request)?;
