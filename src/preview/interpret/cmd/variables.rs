@@ -80,7 +80,7 @@ fn starts_with_name(text: &str) -> bool {
     text.split_once('%').is_some_and(|(name, _)| name.len() > 2 && crate::shell::is_name(name.as_bytes()))
 }
 
-/// Expands what cmd expands when it reads a line.
+/// Expands `%NAME%` and a batch file's arguments, such as `%1`, as cmd does when it reads a line.
 pub fn expand_percents(process: &mut Process<'_>, scope: &Scope<'_>, line: &str) -> String {
     let is_batch = !scope.batch.is_empty();
     let (mut expanded, mut rest) = (String::new(), line);
