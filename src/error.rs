@@ -1,4 +1,4 @@
-//! The one error type: what went wrong, why, and what to type next.
+//! The error type of all of guard. An error says what went wrong and why, and may have a hint on what to do next.
 
 use std::{fmt, io};
 
@@ -14,21 +14,21 @@ pub enum ErrorKind {
     Input,
     /// A setting is wrong, in guard's config or an agent's.
     Config,
-    /// No operation, session, request or saved file fits what was asked for.
+    /// No operation, session, approval request or saved file matches what was asked for.
     NotFound,
-    /// Files, or the history, have changed in a way that stands against it.
+    /// Files or the history have changed in a way that prevents the action, as when an undo would destroy a later edit.
     Conflict,
-    /// This caller may not do it.
+    /// The action is not allowed, as when a command under guard tries to approve its own request.
     Refused,
-    /// This machine lacks what it takes.
+    /// This machine lacks a feature or a program that the action needs.
     Unsupported,
     /// A record is damaged, or saved data is gone.
     Damaged,
     /// The store cannot be opened or written.
     Store,
-    /// Some other file or process failed.
+    /// An I/O call failed, on a file outside the store or on a process.
     Io,
-    /// None of the above.
+    /// A failure that fits no other kind.
     Other,
 }
 
@@ -42,12 +42,12 @@ pub struct Error {
 }
 
 impl Error {
-    /// An error that says `message`.
+    /// Creates an error of the kind [`ErrorKind::Other`], with no hint.
     pub fn new(message: impl Into<String>) -> Self {
         Self::of(ErrorKind::Other, message)
     }
 
-    /// What sort of failure it is.
+    /// Returns the kind of failure.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
@@ -60,7 +60,7 @@ impl Error {
         Self { kind, ..self }
     }
 
-    /// As `--json` and MCP give it.
+    /// Returns the error as the JSON object that `--json` and MCP report.
     pub(crate) fn to_json(&self) -> serde_json::Value {
         let mut object =
             serde_json::json!({"status": "error", "kind": self.kind, "message": self.to_string()});
@@ -70,14 +70,14 @@ impl Error {
         object
     }
 
-    /// Adds what the user can do about it.
+    /// Adds a hint that tells the user what to do about the error.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
     }
 
-    /// What the user can do about it, where that is known.
+    /// Returns the hint that tells the user what to do about the error, if there is one.
     pub fn hint(&self) -> Option<&str> {
         self.hint.as_deref()
     }
@@ -109,9 +109,9 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// An I/O error in words, without the "(os error 2)" that means nothing to a user.
+/// Returns an I/O error's message without the suffix such as "(os error 2)", which means nothing to a user.
 pub(crate) fn describe(error: &io::Error) -> String {
-    /// Windows' errors for a file that another program has opened for itself, locked or mapped.
+    /// The Windows error codes for a file that another program has opened exclusively, locked or mapped.
     const IN_USE: [i32; 3] = [32, 33, 1224];
     if cfg!(windows) && error.raw_os_error().is_some_and(|code| IN_USE.contains(&code)) {
         return "another program has it open".into();
@@ -121,7 +121,7 @@ pub(crate) fn describe(error: &io::Error) -> String {
     text.split_once(" (os error ").map_or(&*text, |(words, _)| words.trim_end_matches('.')).to_owned()
 }
 
-/// For a failure that changes nothing for the user, so that it still shows under `GUARD_LOG`.
+/// Turns a harmless failure into `None`, and writes it to the debug log as "cannot {doing}: {error}".
 pub(crate) trait OrLog<T> {
     fn or_log(self, doing: &str) -> Option<T>;
 }
@@ -132,7 +132,7 @@ impl<T, E: fmt::Display> OrLog<T> for Result<T, E> {
     }
 }
 
-/// Says what guard was doing when an I/O call failed.
+/// Turns an I/O error into an [`Error`] whose message says what failed, such as "cannot read stdin".
 pub(crate) trait Context<T> {
     fn context<S: Into<String>>(self, doing: impl FnOnce() -> S) -> Result<T>;
 }

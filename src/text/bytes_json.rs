@@ -1,4 +1,5 @@
-//! Bytes in the store's JSON, without loss: a string if they are UTF-8, else an array of numbers.
+//! Serialises paths and other OS strings to JSON without loss: as a string if they are UTF-8, and otherwise as an array
+//! of bytes.
 
 use std::ffi::{OsStr, OsString};
 
@@ -7,8 +8,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::platform::bytes::{OsStrExt, OsStringExt};
 
-/// A path or other bytes that serialize in this way, for use inside collections. A field can say
-/// `#[serde(with = "bytes_json")]` instead.
+/// An OS string that serialises without loss, for use inside collections.
+///
+/// A plain field can use `#[serde(with = "bytes_json")]` instead.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Bytes(#[serde(with = "self")] pub OsString);
 

@@ -17,7 +17,8 @@ pub enum Undecodable {
 pub fn decode(input: &[u8]) -> Result<Cow<'_, str>, Undecodable> {
     let (encoding, mark) = match input {
         [0xff, 0xfe, 0, 0, ..] | [0, 0, ..] => return Err(Undecodable::Binary),
-        // A config or a plan starts with an ASCII character, so a zero in the first two bytes means UTF-16.
+        // A config or a plan starts with an ASCII character, so a zero in the first two bytes means UTF-16 without a
+        // byte-order mark.
         [_, 0, ..] => (UTF_16LE, 0),
         [0, _, ..] => (UTF_16BE, 0),
         _ => Encoding::for_bom(input).unwrap_or((UTF_8, 0)),

@@ -6,29 +6,32 @@ use std::fmt::Write;
 use crate::platform::bytes::OsStrExt;
 use crate::text::put;
 
-/// Returns the text as one safe line, with control characters and bytes that are not UTF-8 spelled out.
+/// Returns the text as one printable line. Control characters and bytes that are not UTF-8 become escapes such as `\n`
+/// or `\xff`.
 pub fn escape(text: impl AsRef<OsStr>) -> String {
-    spell(text.as_ref().as_bytes(), is_unsafe)
+    escape_where(text.as_ref().as_bytes(), is_unsafe)
 }
 
-/// As [`escape`], but keeps line feeds and tabs: for whole commands.
+/// Escapes control characters and bytes that are not UTF-8, but keeps line feeds and tabs. It suits text of several
+/// lines, such as a script.
 pub fn escape_lines(text: impl AsRef<OsStr>) -> String {
     escape_content(text.as_ref().as_bytes())
 }
 
-/// As [`escape_lines`], for a file's bytes, which not every system's strings can hold.
+/// Escapes a file's content for a terminal, and keeps line feeds and tabs. It takes bytes, since an `OsStr` on Windows
+/// cannot hold arbitrary ones.
 pub fn escape_content(bytes: &[u8]) -> String {
-    spell(bytes, |c| is_unsafe(c) && c != '\n' && c != '\t')
+    escape_where(bytes, |c| is_unsafe(c) && c != '\n' && c != '\t')
 }
 
-/// Text for a JSON string: unchanged, but for bytes that are not UTF-8, which become `\xNN`.
+/// Converts a path or other OS string for a JSON string. Only bytes that are not UTF-8 change, and become `\xNN`.
 pub fn for_json(text: impl AsRef<OsStr>) -> String {
     content_for_json(text.as_ref().as_bytes())
 }
 
-/// As [`for_json`], for a file's bytes.
+/// Converts a file's content for a JSON string. Only bytes that are not UTF-8 change, and become `\xNN`.
 pub fn content_for_json(bytes: &[u8]) -> String {
-    spell(bytes, |_| false)
+    escape_where(bytes, |_| false)
 }
 
 /// Returns whether a character must be escaped. Bidirectional overrides must, since they can make one command look
@@ -37,12 +40,12 @@ fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-fn spell(text: &[u8], needs_spelling: impl Fn(char) -> bool) -> String {
+fn escape_where(text: &[u8], needs_escape: impl Fn(char) -> bool) -> String {
     let mut out = String::with_capacity(text.len());
     for chunk in text.utf8_chunks() {
         for c in chunk.valid().chars() {
             match c {
-                _ if !needs_spelling(c) => out.push(c),
+                _ if !needs_escape(c) => out.push(c),
                 '\n' | '\r' | '\t' => out.extend(c.escape_default()),
                 _ if c.is_ascii() => drop(write!(out, "\\x{:02x}", u32::from(c))),
                 _ => out.extend(c.escape_unicode()),

@@ -4,7 +4,8 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::text::put;
 
-/// The widest that a table's column gets. A wider cell pushes the rest of its row out of line.
+/// The maximum width of a table's column. A wider cell is printed in full, and shifts the later cells of its row to the
+/// right.
 const WIDEST_COLUMN: usize = 44;
 
 /// Returns the text without its colour codes.

@@ -1,6 +1,6 @@
-//! Small matchers for words, which the tables, the rules and the user's patterns share.
+//! Small string matchers, shared by the tables of known programs, the policy's rules and the user's patterns.
 
-/// Whether `word` is in a list separated by spaces.
+/// Returns whether `word` is in `list`, whose items are separated by spaces.
 pub fn one_of(word: &str, list: &str) -> bool {
     list.as_bytes().split(|byte| *byte == b' ').any(|item| item == word.as_bytes()) && !word.is_empty()
 }
@@ -11,8 +11,8 @@ pub fn closing_quote(inside: &str, quote: &str) -> Option<usize> {
     inside.match_indices(quote).map(|(at, _)| at).find(|at| backslashes(*at).is_multiple_of(2))
 }
 
-/// Matches text against a pattern in which `*` stands for any run of characters. This is no glob: in a command's
-/// words, `?` and `[` are only text.
+/// Returns whether `text` matches a pattern in which `*` matches any run of characters. Unlike in a glob, `?` and `[`
+/// are literal, since they often occur in a command's arguments.
 pub fn wildcard(pattern: &str, text: &str) -> bool {
     let Some((head, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));

@@ -1,4 +1,4 @@
-//! Text and bytes, with no knowledge of what they describe: escaping, decoding, numbers in words, secrets.
+//! General helpers for text and bytes: escaping, decoding, matching, formatting numbers and masking secrets.
 
 pub mod bytes_json;
 pub mod encoding;

@@ -1,5 +1,5 @@
-//! The one glob matcher, for the shell, `find` and the config: `*`, `?`, `[…]` and the extended `@(a|b)` forms,
-//! over bytes.
+//! The glob matcher that the shell preview, `find` and the config share. It works on bytes, and supports `*`, `?`,
+//! `[…]` and bash's extended globs such as `@(a|b)`.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
@@ -13,6 +13,7 @@ const MAX_LENGTH: usize = 4096;
 /// The options that decide how a pattern matches.
 #[derive(Debug, Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct MatchOptions {
+    /// Whether groups such as `@(a|b)` are recognised, as under bash's `extglob`.
     pub extended: bool,
     pub ignore_case: bool,
     /// Whether a character is a UTF-8 sequence, and not one byte.
@@ -22,19 +23,32 @@ pub struct MatchOptions {
 /// A compiled glob. Matching has a bounded cost, so its answer can be "unknown".
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Pattern {
+    /// The parsed pattern. It is `None` if the pattern is too long, or has a group that is unclosed or nested too
+    /// deeply.
     pieces: Option<Vec<Piece>>,
     rules: MatchOptions,
 }
 
+/// One element of a glob.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 enum Piece {
     Character(u32),
+    /// `?`, which matches one character.
     Any,
     Star,
-    Set { negated: bool, members: Vec<Member> },
-    Group { kind: u8, choices: Vec<Vec<Piece>> },
+    /// A bracket expression, such as `[a-z]` or `[!0-9]`.
+    Set {
+        negated: bool,
+        members: Vec<Member>,
+    },
+    /// An extended glob such as `+(a|b)`. `kind` is the character before the parenthesis.
+    Group {
+        kind: u8,
+        choices: Vec<Vec<Piece>>,
+    },
 }
 
+/// One item of a bracket expression: a range of code points, or a class such as `[:digit:]`.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 enum Member {
     Range(u32, u32),
@@ -56,12 +70,12 @@ fn decode(text: &[u8], utf8: bool) -> Option<(u32, usize)> {
     )
 }
 
-/// The offset of each character in `text`, and of its end.
+/// Returns the byte offset of each character in `text`, followed by the length of `text`.
 pub fn boundaries(text: &[u8], utf8: bool) -> Vec<usize> {
     std::iter::successors(Some(0), |&at| decode(&text[at..], utf8).map(|(_, length)| at + length)).collect()
 }
 
-/// Adds `text` to a pattern so that it matches only itself.
+/// Appends `text` to `pattern`, with its special characters escaped so that they match literally.
 pub fn push_escaped(pattern: &mut Vec<u8>, text: &[u8]) {
     for &byte in text {
         if b"\\*?[]()|!^-+@&".contains(&byte) {
@@ -116,17 +130,19 @@ impl Pattern {
         Some(self.prefixes(text)?.last() == Some(&text.len()))
     }
 
-    /// The lengths of all the prefixes of `text` that match, shortest first.
+    /// Returns the lengths of all the prefixes of `text` that match, shortest first, or `None` if finding them would
+    /// cost too much.
     pub fn prefixes(&self, text: &[u8]) -> Option<Vec<usize>> {
         Matcher { text, rules: self.rules, fuel: Cell::new(FUEL) }.ends(self.pieces.as_ref()?, 0)
     }
 }
 
+/// The parser of a glob.
 struct Reader<'a> {
     rest: &'a [u8],
     rules: MatchOptions,
-    /// False once a `[` has turned out to be unclosed. Later ones would be unclosed too, so they are not searched
-    /// again.
+    /// False once a `[` has turned out to have no closing `]`. No later `[` can have one either, so the search is not
+    /// repeated.
     has_sets: bool,
 }
 
@@ -208,6 +224,7 @@ struct Matcher<'a> {
 }
 
 impl Matcher<'_> {
+    /// Takes `steps` from the budget of this match. Returns `None` once the budget is used up.
     fn spend(&self, steps: usize) -> Option<()> {
         self.fuel.set(self.fuel.get().checked_sub(steps)?);
         Some(())
@@ -217,7 +234,7 @@ impl Matcher<'_> {
         boundaries(&self.text[start..], self.rules.utf8).into_iter().map(move |offset| start + offset)
     }
 
-    /// Every place where a match that begins at `start` can end, in order.
+    /// Returns, in order, every offset at which a match of `pieces` that begins at `start` can end.
     fn ends(&self, pieces: &[Piece], start: usize) -> Option<Vec<usize>> {
         let mut ends = vec![start];
         self.spend(1)?;
@@ -241,6 +258,7 @@ impl Matcher<'_> {
         Some(ends)
     }
 
+    /// Returns every offset at which an extended glob can end, given the offsets at which it can start.
     fn group(&self, kind: u8, choices: &[Vec<Piece>], mut starts: Vec<usize>) -> Option<Vec<usize>> {
         let mut ends: BTreeSet<_> = starts.iter().copied().filter(|_| b"?*".contains(&kind)).collect();
         while let Some(start) = starts.pop() {

@@ -8,6 +8,7 @@ const SECRET_FILES: &str = ".env .env.* *.env .envrc .dev.vars .npmrc .pypirc .n
     *.keystore id_rsa id_ecdsa id_ed25519 credentials credentials.json *service?account*.json *service-account*.json \
     *service_account*.json client_secret*.json secrets.json secrets.yml secrets.yaml secrets.toml *.tfstate *.tfvars \
     .bash_history .zsh_history .psql_history .mysql_history fish_history";
+/// Parts of a name that show a file to be a template, public or encrypted, and so no secret.
 const TEMPLATE_MARKS: [&str; 10] = [
     "example",
     "sample",
@@ -21,7 +22,7 @@ const TEMPLATE_MARKS: [&str; 10] = [
     "bundle.pem",
 ];
 
-/// Whether a file is a project's file of secrets, going by its name.
+/// Returns whether the file's name suggests that it holds secrets, as `.env` does and `.env.example` does not.
 pub fn is_secret_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     SECRET_FILES.split(' ').any(|pattern| wildcard(pattern, &name))

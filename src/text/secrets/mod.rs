@@ -1,4 +1,4 @@
-//! Recognizes secrets by their names and shapes: in variables, and in commands bound for the log.
+//! Recognises secrets by their names and formats, in environment variables and in commands that are about to be logged.
 
 mod files;
 
@@ -11,7 +11,7 @@ pub use files::is_secret_file;
 
 const MASK: &[u8] = b"***";
 
-/// A word of a name that ends in one of these marks a secret, as in `PGPASSWORD`.
+/// A name marks a secret if any of its words ends in one of these, as `PGPASSWORD` does.
 const SECRET_ENDINGS: &[&str] = &[
     "token",
     "secret",
@@ -28,9 +28,10 @@ const SECRET_ENDINGS: &[&str] = &[
     "privatekey",
     "sshpass",
 ];
-/// These mark a secret only as the last of several words: `DB_PASS`, but not `PWD` or `KEY_SIZE`.
+/// Words that mark a secret only at the end of a name of several words: `DB_PASS`, but not `PWD` or `KEY_SIZE`.
 const SECRET_LAST_WORDS: &[&str] =
     &["key", "keys", "pass", "pwd", "pw", "pat", "auth", "jwt", "dsn", "cookie", "webhook", "creds"];
+/// Pairs of adjacent words that mark a secret anywhere in a name, as in `API_KEY_2`.
 const SECRET_PAIRS: &[[&str; 2]] = &[
     ["api", "key"],
     ["access", "key"],
@@ -39,12 +40,12 @@ const SECRET_PAIRS: &[[&str; 2]] = &[
     ["webhook", "url"],
     ["auth", "config"],
 ];
-/// A name that ends in one of these says where a secret is, or how it is handled.
+/// Final words that show a name to describe a secret without holding it, as in `PASSWORD_FILE` or `TOKEN_TTL`.
 const HARMLESS_LAST_WORDS: &[&str] = &[
     "file", "path", "dir", "home", "sock", "socket", "helper", "provider", "store", "backend", "command",
     "cmd", "stdin", "name", "type", "limit", "count", "length", "ttl", "timeout", "enabled", "endpoint",
 ];
-/// Words that show a key to be no secret when they stand before "key" in a name.
+/// Words that make the following word harmless, as in `PUBLIC_KEY` or `SORT_KEY`.
 const HARMLESS_KEYS: &[&str] = &["public", "pub", "sort", "cache", "primary", "foreign", "partition", "host"];
 /// The prefixes with which well-known services start their tokens.
 const TOKEN_PREFIXES: &[&str] = &[
@@ -87,7 +88,7 @@ const PASSWORD_OPTIONS: &[(&str, &str)] = &[
     ("unzip", "-P"),
 ];
 
-/// Whether a variable, option or field of this name is likely to hold a secret.
+/// Returns whether a variable, option or field of this name is likely to hold a secret.
 pub fn is_secret_name(name: &[u8]) -> bool {
     let words = words_of(name);
     let Some(last) = words.last().copied() else { return false };
@@ -102,18 +103,18 @@ pub fn is_secret_name(name: &[u8]) -> bool {
             if is_one_of(last, SECRET_LAST_WORDS) && !is_one_of(before, HARMLESS_KEYS))
 }
 
-/// Whether the whole of `text` has the shape of a well-known issuer's token, or holds a private key.
+/// Returns whether `text` is a token in a well-known service's format, or contains a private key.
 pub fn is_secret_value(text: &[u8]) -> bool {
     (is_token(text) && text.iter().all(|byte| is_word_byte(*byte)))
         || find(text, b"PRIVATE KEY-----").is_some()
 }
 
-/// Whether `text` is a URL with a password in it.
+/// Returns whether `text` is a URL with a password in it.
 pub fn has_url_password(text: &[u8]) -> bool {
     find(text, b"://").and_then(|at| url_password(text, at + 3)).is_some()
 }
 
-/// `command` with each secret typed in it replaced by `***`.
+/// Returns `command` with each literal secret in it replaced by `***`.
 pub fn mask(command: &OsStr) -> OsString {
     let text = command.as_bytes();
     let mut masked = Vec::with_capacity(text.len());
@@ -140,12 +141,13 @@ pub fn mask(command: &OsStr) -> OsString {
 
 struct Scanner<'a> {
     text: &'a [u8],
-    /// The latest word of this simple command that gives a short option its meaning.
+    /// The last program or subcommand seen in the current simple command whose options can hold a password, such as
+    /// `mysql` for `-p`. It is empty if there is none.
     program: &'a [u8],
 }
 
 impl Scanner<'_> {
-    /// Returns where the secret is, if the word at `place` is a secret or is an option that is followed by one.
+    /// Returns the range of a secret that is the word at `place`, or that this word introduces, as `--password` does.
     fn secret_at(&mut self, place: Range<usize>) -> Option<Range<usize>> {
         let (text, end) = (self.text, place.end);
         let (word, rest) = (&text[place.clone()], &text[end..]);
@@ -206,11 +208,11 @@ impl Scanner<'_> {
     }
 }
 
-/// Where the value starts, if `name` is followed by `=`, or by the colon of a header, JSON or YAML.
+/// Returns the offset of the value, if `name` is followed by `=`, or by the colon of an HTTP header, JSON or YAML.
 fn assigned_value(text: &[u8], name: Range<usize>, in_curl: bool) -> Option<usize> {
     let end = name.end;
-    // In prose, such as a commit message, "token: refresh it early" gives nothing away. A password may be a plain
-    // word, though, and a token has more than letters in it.
+    // `name: word` also occurs in prose, as in the commit message "token: refresh it early". So a word that more text
+    // follows is masked only if it has a digit, or if the name ends in "password".
     let is_password = text[name.clone()].to_ascii_lowercase().ends_with(b"password");
     let may_be_secret = |start| {
         let word_end = span(text, start, |byte| !byte.is_ascii_whitespace() && !b"\"'".contains(&byte));
@@ -232,12 +234,13 @@ fn assigned_value(text: &[u8], name: Range<usize>, in_curl: bool) -> Option<usiz
     }
 }
 
-/// The literal value at `start`, without its quotes. An expansion is no secret, and may be a command.
+/// Returns the range of the value at `start`, without its quotes. Returns `None` for an expansion such as `$TOKEN` or
+/// `$(cmd)`, which is no secret and may run a command that the log must show.
 fn value(text: &[u8], start: usize) -> Option<Range<usize>> {
     let start = start + usize::from(text.get(start..)?.starts_with(b"\\\""));
     let first = *text.get(start)?;
     let range = if b"\"'".contains(&first) {
-        // After `"name=` a quote closes a string; it does not open one.
+        // In `grep "password=" src`, the quote after `=` closes a string, so no value follows.
         if text.get(start + 1).is_none_or(|byte| b" \n;|".contains(byte)) {
             return None;
         }
@@ -252,7 +255,7 @@ fn value(text: &[u8], start: usize) -> Option<Range<usize>> {
     (first == b'\'' || !expands).then_some(range)
 }
 
-/// The password in `user:password@host`, which starts at `start`.
+/// Returns the range of the password, if the text at `start` has the form `user:password@host`.
 fn url_password(text: &[u8], start: usize) -> Option<Range<usize>> {
     let end = span(text, start, |byte| !byte.is_ascii_whitespace() && !b"/\"'".contains(&byte));
     let login = &text[start..start + text[start..end].iter().rposition(|byte| *byte == b'@')?];
@@ -260,13 +263,14 @@ fn url_password(text: &[u8], start: usize) -> Option<Range<usize>> {
     (!password.is_empty() && text[password.start] != b'$').then_some(password)
 }
 
-/// The body of a PEM private key whose `-----BEGIN` ends at `start`.
+/// Returns the range of a PEM private key's body. `start` is the offset just after `-----BEGIN`.
 fn private_key(text: &[u8], start: usize) -> Option<Range<usize>> {
     const TITLE_END: &[u8] = b"PRIVATE KEY-----";
     let body = start + find(&text[start..text.len().min(start + 40)], TITLE_END)? + TITLE_END.len();
     Some(body..span(text, body, |byte| byte.is_ascii_alphanumeric() || b"+/=\\\r\n".contains(&byte)))
 }
 
+/// Returns whether `word` is a well-known token prefix followed by text that looks random.
 fn is_token(word: &[u8]) -> bool {
     let is_random = |rest: &[u8]| {
         rest.len() >= 16
@@ -296,7 +300,7 @@ fn is_one_of(word: &[u8], list: &[&str]) -> bool {
     list.iter().any(|wanted| is(word, wanted))
 }
 
-/// Where the run of bytes that starts at `start` and satisfies `keep` ends.
+/// Returns the offset of the first byte from `start` on that fails `keep`, or the length of `text`.
 fn span(text: &[u8], start: usize, keep: impl Fn(u8) -> bool) -> usize {
     start + text[start..].iter().take_while(|byte| keep(**byte)).count()
 }

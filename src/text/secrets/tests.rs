@@ -1,3 +1,5 @@
+//! Tests of which names count as secret, and of masking secrets in commands.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
