@@ -41,10 +41,10 @@ impl CheckedPlan {
         let Err(why) = self.perform(&mut editor, &config.places, cancel, progress) else {
             return editor.finish(0).map(|summary| Outcome::Applied { id: Some(id), summary });
         };
-        // The undo goes ahead even if the operation cannot be closed, as on a full disk. The journal is complete
-        // without that.
-        let sealed = editor.finish(Exit::Failure.code());
-        if !sealed.is_ok_and(|summary| summary == Summary::default()) {
+        // The undo goes ahead even if the operation cannot be closed, as on a full disk, since the journal already
+        // lists every change.
+        let finished = editor.finish(Exit::Failure.code());
+        if !finished.is_ok_and(|summary| summary == Summary::default()) {
             undo::undo(&store, config, &id, progress).map_err(|error| {
                 Error::of(
                     ErrorKind::Io,
@@ -71,7 +71,7 @@ impl CheckedPlan {
                 return Err(format!("interrupted at step {step}"));
             }
             result.map_err(|error| {
-                format!("step {step} failed: cannot {}: {}", edit.words(places), describe(&error))
+                format!("step {step} failed: cannot {}: {}", edit.description(places), describe(&error))
             })?;
             progress(done, self.edits.len() as u64);
         }
@@ -89,7 +89,7 @@ impl Edit {
         }
     }
 
-    fn words(&self, places: &Places) -> String {
+    fn description(&self, places: &Places) -> String {
         match self {
             Self::Mkdir(path) => format!("create {}", places.show(path)),
             Self::Remove(path) => format!("put {} in the trash", places.show(path)),

@@ -17,8 +17,8 @@ pub enum PathUse {
 
 /// Decides which paths are off limits: guard's own files, protected paths, and what a sandbox forbids.
 pub struct PathRules<'a> {
-    /// The sandbox's fences, parents first. The paths that are checked are resolved already, so they are compared
-    /// with these directly.
+    /// The sandbox's access rules for paths, parents first. The paths that are checked have no symlinks left, so they
+    /// are compared with the rules as they are.
     fences: &'a [Fence],
     zones: Zones,
 }
@@ -43,8 +43,9 @@ impl<'a> PathRules<'a> {
         Some(format!("{} {why}", self.zones.places.show(path)))
     }
 
-    /// Returns whether a folder that may be used in this way could still hold something that may not.
-    pub fn looks_inside(&self, folder: &Path, usage: PathUse) -> bool {
+    /// Returns whether `folder` could contain a path for which `usage` is forbidden, so that its contents must be
+    /// checked one by one.
+    pub fn must_check_contents(&self, folder: &Path, usage: PathUse) -> bool {
         usage == PathUse::Read
             || self.zones.holds_protected(folder)
             || self.zones.may_match_below(folder)
@@ -52,7 +53,7 @@ impl<'a> PathRules<'a> {
             || self.fences.iter().any(|fence| is_within(&fence.path, folder))
     }
 
-    /// Whether the store is, or will be made, below `folder`.
+    /// Returns whether guard's store is inside `folder`, or will be created there.
     pub fn holds_store(&self, folder: &Path) -> bool {
         is_within(&self.zones.places.store, folder)
     }
@@ -61,6 +62,7 @@ impl<'a> PathRules<'a> {
         self.granted(path) >= Access::Read
     }
 
+    /// Returns the access that the sandbox gives to `path`, which the innermost rule decides.
     fn granted(&self, path: &Path) -> Access {
         self.fences
             .iter()

@@ -1,8 +1,9 @@
-//! The JSON Schema that models are asked to follow. The reader accepts more than this.
+//! The JSON Schema that models are asked to follow when they write a plan. The parser in `read` also accepts synonyms
+//! and other layouts.
 
 use serde_json::{Value, json};
 
-/// The schema of a whole plan.
+/// Returns the JSON Schema of a whole plan.
 pub fn schema() -> Value {
     let mut step = step_schema();
     step["if"] = json!({"properties": {"action": {"enum": ["move", "copy"]}}});
@@ -17,7 +18,7 @@ pub fn schema() -> Value {
     })
 }
 
-/// The schema of one step, in the subset that every tool-calling API accepts.
+/// Returns the schema of one step. It uses only the subset of JSON Schema that every tool-calling API accepts.
 pub fn step_schema() -> Value {
     json!({
         "type": "object",

@@ -1,4 +1,5 @@
-//! How paths are written in scans and plans.
+//! Matches the names that scans and plans write as text to the names on the disk, which may be differently normalised
+//! or not UTF-8.
 
 use std::ffi::{OsStr, OsString};
 
@@ -7,12 +8,13 @@ use unicode_normalization::UnicodeNormalization;
 use crate::platform::bytes::OsStringExt;
 use crate::text::escape::for_json;
 
-/// Whether a path's first name is one that a shell would have expanded.
+/// Returns whether a shell would have expanded `name` at the start of a path, as it does `~user`, `$DIR` or `%TEMP%`.
 pub fn looks_like_variable(name: &str) -> bool {
     name.starts_with(['~', '$']) || (name.len() > 2 && name.starts_with('%') && name.ends_with('%'))
 }
 
-/// Returns the name that is not UTF-8 and that a scan would spell as `name`, if there is one.
+/// Reverses a scan's escaping of bytes that are not UTF-8, so that the text `caf\xe9` gives a name with the byte 0xE9.
+/// Returns `None` if `name` has no such escape.
 pub fn raw_name(name: &str) -> Option<OsString> {
     if !name.contains('\\') {
         return None;
@@ -29,14 +31,14 @@ pub fn raw_name(name: &str) -> Option<OsString> {
     (raw != name && for_json(&raw).eq_ignore_ascii_case(name)).then_some(raw)
 }
 
-/// Returns the name in Unicode's composed form, which all spellings of its accents share. Returns `None` for a
-/// name with only one spelling.
+/// Returns the name in Unicode's composed form (NFC). Returns `None` for a name that is ASCII or is not UTF-8, since it
+/// has no other form.
 pub fn composed(name: &OsStr) -> Option<String> {
     name.to_str().filter(|name| !name.is_ascii()).map(|name| name.nfc().collect())
 }
 
-/// Whether two names differ at most in how their accents are encoded.
-pub fn read_alike(one: &OsStr, other: &OsStr) -> bool {
+/// Returns whether two names are equal after Unicode normalisation.
+pub fn same_when_normalized(one: &OsStr, other: &OsStr) -> bool {
     one == other || composed(one).is_some_and(|one| Some(one) == composed(other))
 }
 

@@ -1,4 +1,4 @@
-//! Resolves the paths that a step spells to places in the simulated tree.
+//! Resolves the paths in a plan's steps against the simulated tree.
 
 use std::ffi::OsStr;
 use std::io;
@@ -13,10 +13,11 @@ use crate::platform::paths;
 use crate::preview::Kind;
 use crate::reorganize::read::{Target, TargetForm};
 use crate::reorganize::rules::PathUse;
-use crate::reorganize::spelling::{looks_like_variable, raw_name, read_alike};
+use crate::reorganize::spelling::{looks_like_variable, raw_name, same_when_normalized};
 use crate::text::escape::{escape, for_json};
 
 impl Checker<'_> {
+    /// Resolves a path from a plan, which need not exist. A symlink in the last component is not followed.
     pub(super) fn locate(&mut self, text: &str) -> Result<Place, String> {
         self.walk(text).map_err(|error| format!("cannot use {}: {}", escape(text), describe(&error)))
     }
@@ -40,8 +41,8 @@ impl Checker<'_> {
         rest.split('/').filter(|name| *name != ".").try_fold(place, |place, name| self.enter(place, name))
     }
 
-    /// Goes one name further down. `\xNN` in the name stands for a byte, unless a file has that exact text in its
-    /// name.
+    /// Returns the entry `name` in the folder at `place`. `\xNN` in the name means a byte that is not UTF-8, unless a
+    /// file has that literal text in its name.
     fn enter(&mut self, mut place: Place, name: &str) -> io::Result<Place> {
         let mut literal = place.clone();
         let found = self.go_to(&mut literal, name.as_ref());
@@ -54,11 +55,11 @@ impl Checker<'_> {
         }
     }
 
-    /// Goes to `name`, or else to the one entry that looks the same. macOS writes `é` as two characters, and
-    /// models write it as one.
+    /// Moves `place` to its entry `name`, or else to the one entry that differs only in Unicode normalisation. macOS
+    /// writes `é` as two code points, and models write it as one.
     fn go_to(&mut self, place: &mut Place, name: &OsStr) -> io::Result<()> {
         self.tree.walk(place, Path::new(name))?;
-        // A name that an earlier step took away must not be matched to another spelling of it.
+        // If an earlier step moved or deleted this name, it must not resolve to a differently normalised entry.
         if place.node().is_some() || place.vacated_by().is_some() || !self.rules.may_see(&place.path) {
             return Ok(());
         }
@@ -115,6 +116,7 @@ impl Checker<'_> {
         }
     }
 
+    /// Returns the name in the same folder that a missing path is most likely a typo for.
     fn similar_name(&mut self, place: &Place) -> Option<String> {
         self.suggestions_left = self.suggestions_left.checked_sub(1).filter(|_| place.missing() == 1)?;
         let wanted = for_json(place.name()).to_lowercase();
@@ -125,7 +127,8 @@ impl Checker<'_> {
         rated.min().filter(|(distance, _)| *distance <= (wanted.len() / 4).min(3)).map(|(_, name)| name)
     }
 
-    /// Returns the exact path that `source` is to get. `source_text` is how the step spelled the source.
+    /// Resolves the destination of a move or copy of `source`, down to its final name. `source_text` is the source as
+    /// the step wrote it.
     pub(super) fn locate_target(
         &mut self,
         target: &Target,
@@ -142,14 +145,17 @@ impl Checker<'_> {
             }
             TargetForm::Path | TargetForm::Rename => self.locate(text)?,
         };
-        // A name that is spelled like the source's name is that name, whether its `\xNN` is a byte or text.
+        // If the target's name is written like the source's, it gets the source's exact bytes, whether `\xNN` in it is
+        // a byte or literal text.
         if text.contains('\\') && place.node().is_none() && for_json(place.name()) == for_json(source.name())
         {
             place = self.beside(&place, source.name()).map_err(unusable)?;
         }
-        // A move to a name that looks the same may be meant to change how its accents are encoded.
+        // A target that resolved to the source itself may be meant to change the name's Unicode normalisation, so it is
+        // taken exactly as written.
         if place.path == source.path
-            && let Some(written) = Path::new(text).file_name().filter(|name| read_alike(name, source.name()))
+            && let Some(written) =
+                Path::new(text).file_name().filter(|name| same_when_normalized(name, source.name()))
         {
             place = self.beside(&place, written).map_err(unusable)?;
         }
@@ -170,7 +176,7 @@ impl Checker<'_> {
     /// the same name: `photos` to `Sorted/photos/` does not give `Sorted/photos/photos`.
     fn means_inside(&mut self, place: &Place, text: &str, source: &Place, source_text: &str) -> bool {
         let moves_folder = self.tree.kind_at(source) == Some(Kind::Folder);
-        if moves_folder && read_alike(place.name(), source.name()) {
+        if moves_folder && same_when_normalized(place.name(), source.name()) {
             return false;
         }
         if place.node().is_none() {
@@ -182,7 +188,8 @@ impl Checker<'_> {
             || (self.tree.follow(&mut behind).is_ok() && self.tree.kind_at(&behind) == Some(Kind::Folder))
     }
 
-    /// Refuses to create a name that is very likely a mistake, unless the file has that name already.
+    /// Refuses to create a name that is very likely a mistake, such as `$DIR` or `*.pdf`. `kept` is the source's own
+    /// name, which is always allowed.
     pub(super) fn check_new_names(&self, place: &Place, text: &str, kept: &OsStr) -> Result<(), String> {
         let first = text.split_once('/').map(|(first, _)| first);
         for name in place.path.iter().rev().take(place.missing()).filter(|name| *name != kept) {
@@ -208,7 +215,7 @@ impl Checker<'_> {
     }
 }
 
-/// Spells a name as ASCII JSON, to show how two names that look alike differ in an accent or a kind of space.
+/// Formats a name as a JSON string in ASCII, which shows how two similar names differ in an accent or a kind of space.
 fn as_ascii_json(name: &str) -> String {
     let quoted = serde_json::Value::from(name).to_string();
     let spell = |unit: u16| match u8::try_from(unit) {

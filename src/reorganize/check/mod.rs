@@ -1,4 +1,4 @@
-//! Plays a plan on a simulated tree, to find every bad step before anything changes.
+//! Runs a plan on a simulated file tree, to find every bad step before anything changes.
 
 mod locate;
 mod tree;
@@ -26,7 +26,8 @@ const COUNTING_BUDGET: Duration = Duration::from_millis(500);
 /// Only this many missing paths get a suggestion, since looking for a similar name reads a whole folder.
 const SUGGESTIONS: u32 = 20;
 
-/// One call to the store's editor.
+/// One change to the disk, with resolved paths. A step may need several, as when a move first creates its target's
+/// folder.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Edit {
     Mkdir(PathBuf),
@@ -35,7 +36,8 @@ pub(super) enum Edit {
     Copy { from: PathBuf, to: PathBuf },
 }
 
-/// A plan that can be carried out as the disk is now.
+/// A plan whose steps all succeeded in a simulation of the current disk, with the exact edits to make and the policy's
+/// verdict on them.
 #[derive(Debug)]
 pub struct CheckedPlan {
     /// The plan's changes, in the order of its steps.
@@ -65,8 +67,9 @@ impl Plan {
         };
         for step in &self.steps {
             checker.number += 1;
-            if let Err(message) = step.as_ref().map_err(String::clone).and_then(|step| checker.play(step)) {
-                checker.complain(message);
+            if let Err(message) = step.as_ref().map_err(String::clone).and_then(|step| checker.simulate(step))
+            {
+                checker.report_problem(message);
             }
         }
         let Checker { edits, changes, reasons, problems, .. } = checker;
@@ -79,14 +82,15 @@ impl Plan {
 }
 
 impl CheckedPlan {
-    /// Returns whether a person must approve the plan. A plan is meant to be read, so only the `auto` and
-    /// `balanced` profiles apply one unasked.
+    /// Returns whether a person must approve the plan. Only the `auto` and `balanced` profiles apply a plan without
+    /// asking, and only if its verdict is allow.
     pub fn needs_approval(&self, config: &Config) -> bool {
         let trusts_verdict = matches!(config.profile, Profile::Auto | Profile::Balanced);
         !self.edits.is_empty() && (!trusts_verdict || self.decision.verdict != Verdict::Allow)
     }
 
-    /// Returns a text that identifies these exact edits, so that an approval of them fits no other plan.
+    /// Returns the text under which an approval of this plan is stored. It holds a hash of the edits, so that the
+    /// approval fits no other plan.
     pub fn command(&self) -> OsString {
         let mut hasher = blake3::Hasher::new();
         for (_, edit) in &self.edits {
@@ -107,7 +111,8 @@ impl CheckedPlan {
         format!("guard apply: {}", count(self.step_count as u64, "step"))
     }
 
-    /// Checks the plan again after a question, since the disk may have changed while a person was reading.
+    /// Checks the plan again after the user has confirmed it, since the disk may have changed while they were reading.
+    /// Fails if the plan would now make other edits, or destroy more.
     pub fn confirm_unchanged(&self, plan: &Plan, config: &Config, fences: &[Fence]) -> Result<()> {
         let why = match plan.check(config, fences) {
             Err(problems) => problems[0].to_string(),
@@ -129,16 +134,19 @@ impl CheckedPlan {
     }
 }
 
+/// Returns whether a change would destroy more `now` than it did `then`, when the user was shown it.
 fn destroys_more(then: &Change, now: &Change) -> bool {
     let grew =
         |(then, now): (Size, Size)| !then.partial && (now.files > then.files || now.bytes > then.bytes);
     then.destroys() && (then.is_dir != now.is_dir || then.size.zip(now.size).is_some_and(grew))
 }
 
+/// The state of one simulation of a plan: the simulated tree, and the edits, changes and problems found so far.
 struct Checker<'a> {
     config: &'a Config,
     rules: PathRules<'a>,
     tree: Tree,
+    /// The time that is left for measuring the sizes of folders.
     counting_left: Duration,
     suggestions_left: u32,
     /// The number of the step that is being simulated.
@@ -150,9 +158,9 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    /// Simulates one step. A step that is merely not allowed is still simulated, so that the steps that build on
-    /// it are not blamed.
-    fn play(&mut self, step: &Step) -> Result<(), String> {
+    /// Simulates one step. A step that is possible but not permitted still takes effect in the simulation, so that
+    /// later steps that depend on it are not reported too.
+    fn simulate(&mut self, step: &Step) -> Result<(), String> {
         match &step.action {
             Action::Keep => Ok(()),
             Action::Mkdir => self.mkdir(&step.path),
@@ -268,10 +276,12 @@ impl Checker<'_> {
 
     /// Returns whether `node`, with all that it holds, may be used at `place`, and reports a problem if not.
     fn permit(&mut self, place: &Place, node: NodeId, usage: PathUse) -> bool {
-        let objection = self.objection(place, node, usage);
-        objection.map(|message| self.complain(message)).is_none()
+        let Some(message) = self.objection(place, node, usage) else { return true };
+        self.report_problem(message);
+        false
     }
 
+    /// Returns the reason why `node`, or something inside it, may not be used at `place`, if there is one.
     fn objection(&mut self, place: &Place, node: NodeId, usage: PathUse) -> Option<String> {
         let mut touched = place.path.ancestors().take(place.missing().max(1));
         if let Some(objection) = touched.find_map(|path| self.rules.objection(path, usage)) {
@@ -290,7 +300,9 @@ impl Checker<'_> {
             PathUse::Read if !self.tree.may_open(node) => {
                 return Some(format!("no permission to read {}", self.show(place)));
             }
-            _ if self.tree[node].kind != Kind::Folder || !self.rules.looks_inside(&place.path, usage) => {
+            _ if self.tree[node].kind != Kind::Folder
+                || !self.rules.must_check_contents(&place.path, usage) =>
+            {
                 return None;
             }
             _ => {}
@@ -333,7 +345,8 @@ impl Checker<'_> {
         Change { is_dir, size: Some(size), ..Change::new(kind, path) }
     }
 
-    /// What a folder will hold by this step, which may be far less than it holds now.
+    /// Measures a folder as it will be at this step, after the earlier steps have moved or deleted parts of it. The
+    /// size is partial if time runs out.
     fn count(&mut self, folder: NodeId) -> Size {
         let mut size = Size { partial: true, ..Size::default() };
         if self.counting_left.is_zero() {
@@ -355,7 +368,7 @@ impl Checker<'_> {
         Size { partial: !matches!(stopped, Ok(None)), ..size }
     }
 
-    fn complain(&mut self, message: String) {
+    fn report_problem(&mut self, message: String) {
         self.problems.push(Problem { step: self.number, message });
     }
 

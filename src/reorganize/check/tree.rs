@@ -1,4 +1,5 @@
-//! The file tree as it will be after the steps so far. The disk is read lazily, each path once.
+//! A simulated file tree, which shows the disk as it will be after the plan's steps so far. The disk is read lazily,
+//! each path once.
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -33,10 +34,13 @@ pub struct Node {
     pub placed_by: Option<usize>,
     /// The node's path on the disk now, or `None` if the plan creates it.
     origin: Option<PathBuf>,
-    /// The entries that override what the disk holds under `origin`.
+    /// The folder's entries that a step has looked up or changed. They take precedence over the disk's entries under
+    /// `origin`.
     children: FxHashMap<OsString, Slot>,
+    /// Whether this user may write to the folder, cached after the first check.
     writable: Option<bool>,
-    /// Every name that the folder holds or has held, by its composed form. It is listed when first needed.
+    /// The non-ASCII names that the folder holds or has held, keyed by their NFC form. The map is built when first
+    /// needed.
     spellings: Option<FxHashMap<String, Vec<OsString>>>,
 }
 
@@ -70,7 +74,7 @@ impl Node {
     }
 }
 
-/// What a path holds.
+/// The state of one directory entry in the simulated tree.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Slot {
     Taken(NodeId),
@@ -79,11 +83,12 @@ enum Slot {
     Vacated(usize),
 }
 
-/// A path without symlinks, `.` or `..`, whose last names need not exist.
+/// A resolved path in the simulated tree. It has no `.` or `..`, and no symlink before its last component. Its last
+/// components need not exist.
 #[derive(Debug, Clone)]
 pub struct Place {
     pub path: PathBuf,
-    /// What the root and each name after it hold.
+    /// The state of each component of `path`, starting with the root.
     trail: Vec<Slot>,
 }
 
@@ -103,7 +108,7 @@ impl Place {
         self.path.file_name().unwrap_or_default()
     }
 
-    /// Returns the step that took away this path or a folder above it.
+    /// Returns the number of the step that moved or deleted this path, or a folder above it.
     pub fn vacated_by(&self) -> Option<usize> {
         self.trail.iter().find_map(|slot| if let Slot::Vacated(step) = slot { Some(*step) } else { None })
     }
@@ -118,7 +123,7 @@ impl Place {
     }
 
     /// Returns the nearest folder above this place that exists.
-    fn holder(&self) -> Option<NodeId> {
+    fn existing_parent(&self) -> Option<NodeId> {
         let mut above = self.trail.iter().rev().skip(1);
         above.find_map(|slot| if let Slot::Taken(node) = slot { Some(*node) } else { None })
     }
@@ -134,8 +139,9 @@ impl Place {
 #[derive(Default)]
 pub struct Tree {
     nodes: Vec<Node>,
-    /// Windows has a root for each drive.
+    /// The node of each root. Unix has one root, and Windows has one for each drive.
     roots: FxHashMap<PathBuf, NodeId>,
+    /// Finds the name under which a case-insensitive disk stores a file.
     on_disk: Spellings,
 }
 
@@ -169,7 +175,7 @@ impl Tree {
         self.walk_within(place, path, &mut { MAX_SYMLINKS })
     }
 
-    /// Goes to where the symlink at `place` leads, if that is one.
+    /// Moves `place` to the final target of the symlink there. It does nothing if `place` is not a symlink.
     pub fn follow(&mut self, place: &mut Place) -> io::Result<()> {
         self.follow_within(place, &mut { MAX_SYMLINKS })
     }
@@ -196,7 +202,7 @@ impl Tree {
             let target = fs::read_link(link)?;
             place.go_up();
             self.walk_within(place, &target, links_left)?;
-            // A dangling link may stand for a disk that is not mounted, so nothing is created behind it.
+            // A dangling symlink may point into a disk that is not mounted, so nothing is created through it.
             place.node().ok_or_else(|| io::Error::other("a symlink on the way leads nowhere"))?;
         }
         Ok(())
@@ -206,17 +212,19 @@ impl Tree {
         if name.len() > MAX_NAME_BYTES || place.path.as_os_str().len() + name.len() >= MAX_PATH_BYTES {
             return Err(lookup_error(LookupFailure::TooLong));
         }
-        // A disk that ignores case finds a file under other names too, and the rules know it only by its own.
-        let own_name = place.node().and_then(|folder| self.own_name(folder, name));
-        let listed = own_name.as_deref().unwrap_or(name);
+        // A case-insensitive disk finds `Secrets` under the name `secrets` too. The stored name is used, since
+        // protected paths are matched against it.
+        let stored_name = place.node().and_then(|folder| self.stored_name(folder, name));
+        let listed = stored_name.as_deref().unwrap_or(name);
         let slot = place.node().map_or(Ok(Slot::Free), |folder| self.child(folder, listed))?;
         place.path.push(if matches!(slot, Slot::Taken(_)) { listed } else { name });
         place.trail.push(slot);
         Ok(())
     }
 
-    /// Returns the name under which the disk lists what it finds as `name`, if that is another one.
-    fn own_name(&mut self, folder: NodeId, name: &OsStr) -> Option<OsString> {
+    /// Returns the name under which the disk stores the entry `name` of `folder`, if that differs, as it can on a
+    /// case-insensitive disk.
+    fn stored_name(&mut self, folder: NodeId, name: &OsStr) -> Option<OsString> {
         let Node { origin, children, .. } = &self.nodes[folder.0];
         let path = origin.as_ref().filter(|_| !children.contains_key(name))?.join(name);
         self.on_disk.respelt(&path)?.file_name().map(Into::into)
@@ -263,8 +271,9 @@ impl Tree {
         self.add(copy)
     }
 
+    /// Removes the entry at `place`, and remembers which step did so.
     pub fn vacate(&mut self, place: &Place, step: usize) {
-        if let Some(folder) = place.holder()
+        if let Some(folder) = place.existing_parent()
             && let Some(slot) = self.nodes[folder.0].children.get_mut(place.name())
         {
             *slot = Slot::Vacated(step);
@@ -273,7 +282,7 @@ impl Tree {
 
     /// Puts `node` at `place`, and returns the folders that had to be made above it, outermost first.
     pub fn put(&mut self, place: &Place, node: NodeId, step: usize) -> Vec<PathBuf> {
-        let Some(mut folder) = place.holder() else { return Vec::new() };
+        let Some(mut folder) = place.existing_parent() else { return Vec::new() };
         let missing = place.path.ancestors().take(place.missing()).skip(1);
         let mut made: Vec<PathBuf> = missing.map(Path::to_owned).collect();
         made.reverse();
@@ -287,27 +296,33 @@ impl Tree {
         made
     }
 
-    /// Whether permissions and the mount let this user add or remove the entry at `place`.
+    /// Returns whether permissions and the mount let this user add or remove the entry at `place`.
     pub fn may_change(&mut self, place: &Place) -> bool {
-        let Some(folder) = place.holder() else { return false };
+        let Some(folder) = place.existing_parent() else { return false };
         let Node { writable, origin, .. } = &mut self.nodes[folder.0];
-        *writable.get_or_insert_with(|| origin.as_ref().is_none_or(|path| allows(path, &[Access::Write])))
+        *writable.get_or_insert_with(|| {
+            origin.as_ref().is_none_or(|path| check_access(path, Access::Write).is_ok())
+        })
     }
 
     pub fn may_open(&self, node: NodeId) -> bool {
         let Node { kind, origin, .. } = &self[node];
-        *kind == Kind::Link || origin.as_ref().is_none_or(|path| allows(path, &[Access::Read]))
+        *kind == Kind::Link || origin.as_ref().is_none_or(|path| check_access(path, Access::Read).is_ok())
     }
 
-    /// The names that the disk holds beside `place`.
+    /// Lists the names that the disk has in the nearest existing folder above `place`.
     pub fn neighbours(&self, place: &Place) -> impl Iterator<Item = OsString> {
-        let listing = place.holder().and_then(|folder| fs::read_dir(self[folder].origin.as_ref()?).ok());
+        let listing =
+            place.existing_parent().and_then(|folder| fs::read_dir(self[folder].origin.as_ref()?).ok());
         listing.into_iter().flatten().flatten().map(|entry| entry.file_name())
     }
 
-    /// The names beside `place`, now or before some step, that differ from its own only in how accents are encoded.
+    /// Returns the names in the folder of the missing `place` that equal its name after Unicode normalisation. Names
+    /// that an earlier step removed are included.
     pub fn other_spellings(&mut self, place: &Place) -> Vec<OsString> {
-        let (Some(folder), Some(form), 1) = (place.holder(), composed(place.name()), place.missing()) else {
+        let (Some(folder), Some(form), 1) =
+            (place.existing_parent(), composed(place.name()), place.missing())
+        else {
             return Vec::new();
         };
         if self[folder].spellings.is_none() {
@@ -324,7 +339,8 @@ impl Tree {
             .unwrap_or_default()
     }
 
-    /// Visits everything below `folder`, by its path from there. Breaks with an error where it cannot look.
+    /// Calls `visitor` with the relative path, kind and size of everything below `folder`. Returns the value with which
+    /// the visitor broke off, if it did, or an error if a folder cannot be read.
     pub fn visit<B>(
         &self,
         folder: NodeId,
@@ -364,8 +380,4 @@ impl Tree {
         }
         Ok(None)
     }
-}
-
-fn allows(path: &Path, wanted: &[Access]) -> bool {
-    wanted.iter().all(|access| check_access(path, *access).is_ok())
 }

@@ -11,10 +11,11 @@ use crate::text::encoding::{Undecodable, decode};
 
 const QUOTES: [char; 4] = ['"', '\'', '“', '”'];
 
-/// The JSON in `input`: bare, fenced or amid prose, in UTF-8 or UTF-16.
+/// Extracts the JSON document from `input`, which is UTF-8 or UTF-16. The document may be bare, in a Markdown fence, or
+/// surrounded by prose.
 ///
-/// Comments, trailing commas and single quotes are accepted. A document that is cut short, a repeated
-/// key and a second, different document are errors, since acting on a part of them would be a guess.
+/// Comments, trailing commas and single quotes are accepted. A truncated document, a key with two different values, and
+/// a second, different document are errors, since guard would have to guess what was meant.
 pub fn extract_json(input: &[u8]) -> Result<Value> {
     let mut text = decode(input).map_err(|why| {
         let message = match why {
@@ -35,6 +36,7 @@ pub fn extract_json(input: &[u8]) -> Result<Value> {
     }
 }
 
+/// A JSON array or object that was found in the text, with its byte range.
 struct Candidate {
     span: Range<usize>,
     value: Value,
@@ -58,27 +60,29 @@ fn candidates(text: &str) -> Result<Vec<Candidate>> {
                 return Err(invalid(text, at, "the brackets close here, but the document goes on"));
             }
             Ok(value) => found.push(Candidate { span: start..at, value }),
-            Err(_) if is_sketch(source) && !stands_alone(text, &(start..at)) => {}
+            Err(_) if is_sketch(source) && !is_on_own_lines(text, &(start..at)) => {}
             Err(fault) => return Err(invalid(text, start + fault.offset, &fault.cause)),
         }
     }
     Ok(found)
 }
 
+/// Picks the document that is meant. Fails if there is none, or if a second one does more than repeat or quote it.
 fn choose(text: &str, mut found: Vec<Candidate>) -> Result<Value> {
-    // A list without objects counts only if it stands alone, since prose is full of lists such as ["a.txt",
-    // "b.txt"].
-    found.retain(|candidate| holds_object(&candidate.value) || stands_alone(text, &candidate.span));
+    // An array without objects counts only if it is on lines of its own, since prose often has lists such as `["a.txt",
+    // "b.txt"]`.
+    found.retain(|candidate| holds_object(&candidate.value) || is_on_own_lines(text, &candidate.span));
     if found.iter().any(|candidate| holds_object(&candidate.value)) {
         found.retain(|candidate| holds_object(&candidate.value) || is_fenced(text, &candidate.span));
     }
-    let Some(main) = found.iter().position(|it| stands_alone(text, &it.span)).or(found.first().map(|_| 0))
+    let Some(main) = found.iter().position(|it| is_on_own_lines(text, &it.span)).or(found.first().map(|_| 0))
     else {
         return Err(Error::of(ErrorKind::Input, "the input holds no JSON array or object"));
     };
     let main = found.remove(main);
     let repeats_main = |other: &Candidate| {
-        other.value == main.value || (!stands_alone(text, &other.span) && quotes(&other.value, &main.value))
+        other.value == main.value
+            || (!is_on_own_lines(text, &other.span) && quotes(&other.value, &main.value))
     };
     match found.iter().find(|other| !repeats_main(other)) {
         None => Ok(main.value),
@@ -101,7 +105,7 @@ fn end_of_reasoning(text: &str) -> usize {
         .map_or(0, |(_, close)| text.find(close).unwrap_or(text.len()))
 }
 
-/// Tells a bracket that starts JSON from one in prose, such as `[1]`, `[x]` or `{name}`.
+/// Returns whether the bracket at `start` opens JSON, as opposed to prose such as `[1]`, `[x]` or `{name}`.
 fn opens_document(text: &str, start: usize) -> bool {
     let inside = skip_blanks(&text[start + 1..]);
     if text[start..].starts_with('{') {
@@ -115,6 +119,7 @@ fn opens_document(text: &str, start: usize) -> bool {
     }
 }
 
+/// Returns whether the text after a `{` starts like an object's first key, or is empty.
 fn opens_members(text: &str) -> bool {
     let after_word = text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
     let value = after_word.trim_start().strip_prefix(':').map(str::trim_start);
@@ -163,7 +168,7 @@ fn length_of_document(text: &str) -> Option<usize> {
     None
 }
 
-/// Whether what follows a document is more JSON, as it is after one closing bracket too many.
+/// Returns whether the text after a document is more JSON, as it is if the document has one closing bracket too many.
 fn continues(rest: &str) -> bool {
     let rest = rest.trim_start();
     let after_comma = rest.strip_prefix(',').map(str::trim_start);
@@ -180,7 +185,7 @@ fn starts_line(text: &str, at: usize) -> bool {
     before.is_empty() || ["\n", "```", "```json"].iter().any(|start| before.ends_with(start))
 }
 
-fn stands_alone(text: &str, span: &Range<usize>) -> bool {
+fn is_on_own_lines(text: &str, span: &Range<usize>) -> bool {
     let after = text[span.end..].trim_start_matches([' ', '\t']);
     starts_line(text, span.start)
         && (after.is_empty() || after.starts_with(['\n', '\r']) || after.starts_with("```"))
@@ -195,7 +200,7 @@ fn holds_object(value: &Value) -> bool {
     value.is_object() || value.as_array().is_some_and(|items| items.iter().any(holds_object))
 }
 
-/// Whether the JSON value `part` only repeats a piece of `whole`, as when a model quotes from its own plan.
+/// Returns whether `part` only repeats members of an object in `whole`, as when a model quotes from its own plan.
 fn quotes(part: &Value, whole: &Value) -> bool {
     match whole {
         Value::Array(items) => items.iter().any(|item| quotes(part, item)),
@@ -207,6 +212,8 @@ fn quotes(part: &Value, whole: &Value) -> bool {
     }
 }
 
+/// Returns the error for a document whose first bracket is never closed. It names a syntax error if one comes before
+/// the last line, and otherwise says that the text was cut short.
 fn unclosed(text: &str, start: usize) -> Error {
     let last_line = line_of(text, text.trim_end().trim_end_matches('`').trim_end().len());
     match value::parse_lenient(&text[start..]) {

@@ -1,3 +1,5 @@
+//! Tests of finding the JSON document in what a model wrote.
+
 use serde_json::json;
 
 use super::extract_json;

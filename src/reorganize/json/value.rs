@@ -1,4 +1,5 @@
-//! Parses one JSON document. It refuses repeated keys, of which other parsers silently keep the last.
+//! Parses one JSON document. A key that is given twice with different values is an error, whereas most parsers silently
+//! keep the last value.
 
 use std::fmt;
 
@@ -20,11 +21,13 @@ pub fn parse_strict(text: &str) -> Option<Value> {
     serde_json::from_str(text).ok().map(|UniqueKeys(value)| value)
 }
 
-/// Parses JSON, and allows only those departures from the standard that have one clear meaning.
+/// Parses JSON, and also accepts the departures from the standard that have one clear meaning, such as comments and
+/// trailing commas.
 pub fn parse_lenient(text: &str) -> Result<Value, SyntaxError> {
     let options = ParseOptions {
         allow_missing_commas: false,
-        // `\x` escapes stay off, since `\xe9` would become "é" where a scan means a byte.
+        // `\x` escapes stay off. They would turn `\xe9` into "é", but `guard scan` writes `\xe9` for a raw byte in a
+        // file name.
         allow_extended_string_escapes: false,
         ..ParseOptions::default()
     };

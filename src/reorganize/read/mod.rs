@@ -1,5 +1,5 @@
-//! Turns a plan's JSON into steps. A key that guard does not understand is an error, since it may express a
-//! condition.
+//! Turns a plan's JSON into steps. An unknown key is an error, since it may express a condition that guard would
+//! ignore, such as `if_older_than`.
 
 mod vocabulary;
 
@@ -14,8 +14,8 @@ use vocabulary::{Key, Verb};
 /// A plan as it was written, not yet compared with the disk.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Plan {
-    /// The steps. One that cannot be read stays in its place as an error, so that one report can name every bad
-    /// step.
+    /// The plan's steps. A step that cannot be parsed stays in the list as an error message, so that one report can
+    /// name every bad step.
     pub(super) steps: Vec<Result<Step, String>>,
 }
 
@@ -49,8 +49,8 @@ pub struct Target {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TargetForm {
     Path,
-    /// The target was given by `rename`, where a bare name may be meant for the source's folder or for the current
-    /// one.
+    /// The step's action is `rename`. A bare name is then ambiguous, since it could lie in the source's folder or in
+    /// the current one.
     Rename,
     /// The target was given by `new_name`, and lies in the source's folder.
     Sibling,
@@ -61,7 +61,8 @@ impl Plan {
         Self::from_value(extract_json(input)?)
     }
 
-    /// Takes a list of steps, one step, an object that wraps lists, or a string that holds any of these.
+    /// Reads a plan from a list of steps, a single step, an object that wraps lists of steps, or a string that holds
+    /// any of these as JSON.
     pub fn from_value(value: Value) -> Result<Self> {
         let mut plan = Self { steps: Vec::new() };
         plan.add(value, None)?;
@@ -87,6 +88,8 @@ impl Plan {
         Ok(())
     }
 
+    /// Adds the steps from an object that wraps them, such as `{"summary": "…", "steps": […]}`. Several lists are
+    /// accepted only if each is named after an action.
     fn add_wrapped(&mut self, members: Map<String, Value>) -> Result<()> {
         let mut lists = Vec::new();
         for (name, value) in members {
@@ -137,6 +140,7 @@ fn step(item: Value, implied: Option<Verb>) -> Result<Step, String> {
     fields.into_step()
 }
 
+/// The keys of one step, collected by meaning before they are checked against each other.
 #[derive(Default)]
 struct Fields {
     verb: Option<Verb>,
@@ -151,7 +155,7 @@ struct Fields {
 
 impl Fields {
     fn set(&mut self, name: &str, value: Value) -> Result<(), String> {
-        // Models bound to a schema fill the keys that they do not need with null or "".
+        // A model that must follow a strict schema fills the keys that it does not need with null or "".
         if value.is_null() || value.as_str() == Some("") {
             return Ok(());
         }
@@ -163,15 +167,15 @@ impl Fields {
                 if self.verb == Some(Verb::Move) && verb == Verb::Rename {
                     self.verb = None;
                 }
-                agree(&mut self.verb, verb, name)
+                set_once(&mut self.verb, verb, name)
             }
-            Key::Path => agree(&mut self.path, path_text(name, value)?, name),
-            Key::To => agree(&mut self.to, path_text(name, value)?, name),
-            Key::ToFolder => agree(&mut self.to, path_text(name, value)? + "/", name),
-            Key::Target => agree(&mut self.target, path_text(name, value)?, name),
-            Key::NewName => agree(&mut self.new_name, path_text(name, value)?, name),
-            Key::Overwrite => agree(&mut self.overwrite, flag(name, &value)?, name),
-            Key::Recursive => agree(&mut self.recursive, flag(name, &value)?, name),
+            Key::Path => set_once(&mut self.path, path_text(name, value)?, name),
+            Key::To => set_once(&mut self.to, path_text(name, value)?, name),
+            Key::ToFolder => set_once(&mut self.to, path_text(name, value)? + "/", name),
+            Key::Target => set_once(&mut self.target, path_text(name, value)?, name),
+            Key::NewName => set_once(&mut self.new_name, path_text(name, value)?, name),
+            Key::Overwrite => set_once(&mut self.overwrite, flag(name, &value)?, name),
+            Key::Recursive => set_once(&mut self.recursive, flag(name, &value)?, name),
             Key::Reason => {
                 self.reason = self.reason.take().or(text(name, value).ok());
                 Ok(())
@@ -184,12 +188,12 @@ impl Fields {
         let verb = self.verb.ok_or("it has no \"action\": move, copy, delete or mkdir")?;
         let has_target = matches!(verb, Verb::Move | Verb::Rename | Verb::Copy);
         if let Some(target) = self.target.take() {
-            agree(if has_target { &mut self.to } else { &mut self.path }, target, "target")?;
+            set_once(if has_target { &mut self.to } else { &mut self.path }, target, "target")?;
         }
         if verb == Verb::Mkdir
             && let Some(to) = self.to.take()
         {
-            agree(&mut self.path, to, "to")?;
+            set_once(&mut self.path, to, "to")?;
         }
         let path = self.path.take().ok_or("it has no \"path\"")?;
         let action = match verb {
@@ -220,7 +224,8 @@ impl Fields {
     }
 }
 
-fn agree<T: PartialEq>(slot: &mut Option<T>, value: T, name: &str) -> Result<(), String> {
+/// Stores `value` in `slot`. Fails if a synonym of the key `name` has already put a different value there.
+fn set_once<T: PartialEq>(slot: &mut Option<T>, value: T, name: &str) -> Result<(), String> {
     if slot.as_ref().is_some_and(|earlier| *earlier != value) {
         return Err(format!("{name:?} contradicts another key"));
     }
@@ -236,7 +241,7 @@ fn text(name: &str, value: Value) -> Result<String, String> {
     }
 }
 
-/// Reads a path, and gives it slashes if it has Windows' backslashes.
+/// Reads a path. On Windows it turns backslashes into slashes.
 fn path_text(name: &str, value: Value) -> Result<String, String> {
     Ok(with_slashes(&paths::native(text(name, value)?.as_ref())).to_string_lossy().into_owned())
 }

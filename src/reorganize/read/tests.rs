@@ -1,3 +1,5 @@
+//! Tests of turning a plan's JSON into steps.
+
 use super::Plan;
 
 fn read(text: &str) -> Plan {

@@ -1,4 +1,4 @@
-//! The names that models use for keys and actions. Case, `_`, `-` and spaces do not count.
+//! The synonyms that models use for a plan's keys and actions. Matching ignores case, `_`, `-` and spaces.
 
 /// The meaning of a key in a step, whichever synonym the model used.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -98,7 +98,7 @@ pub fn verb(word: &str) -> Option<Verb> {
     stems.find_map(|stem| find(&VERBS, stem))
 }
 
-/// The action that a list's name stands for: `moves`, `files_to_delete`.
+/// Returns the action that a list's name implies for its steps, as `moves` or `files_to_delete` does.
 pub fn verb_of_list(name: &str) -> Option<Verb> {
     let name = normalize(name);
     match name.rsplit_once("to").map_or(name.as_str(), |(_, last)| last) {
@@ -108,7 +108,7 @@ pub fn verb_of_list(name: &str) -> Option<Verb> {
     }
 }
 
-/// Whether a number under this name only counts something: `total_files`, `step_count`.
+/// Returns whether a key such as `total_files` or `step_count` only holds a count, and so can be ignored.
 pub fn is_tally(name: &str) -> bool {
     let name = normalize(name);
     ["total", "count", "num", "saved", "freed"].iter().any(|word| name.contains(word))

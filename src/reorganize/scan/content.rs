@@ -9,8 +9,8 @@ use infer::MatcherType;
 
 pub const HEAD_BYTES: usize = 1024;
 const EXCERPT_CHARS: usize = 160;
-/// This many characters are read past an excerpt's end, so that a key which the cut would shorten is still
-/// recognised.
+/// The search for secrets reads this many characters past an excerpt's end, so that it recognises an API key that
+/// starts just before the end.
 const LOOKAHEAD_CHARS: usize = 40;
 
 const SECRET_NAMES: [&str; 10] = [
@@ -37,7 +37,7 @@ const SECRET_WORDS: [&str; 10] = [
     "api key",
     "authorization:",
 ];
-/// The length from which a word may be a key. It is shorter than any common API key.
+/// A word of at least this length that has a digit may be an API key. Common API keys are longer.
 const KEY_CHARS: usize = 20;
 
 /// Returns the MIME type of a file that starts with `head`, and the decoded text if it is a text file.
@@ -49,8 +49,8 @@ pub fn sniff(head: &[u8]) -> (&'static str, Option<Cow<'_, str>>) {
     match infer::get(head).map(|found| (found.matcher_type(), found.mime_type())) {
         Some((MatcherType::Text, mime)) => (mime, text),
         Some((_, mime @ ("application/pdf" | "application/postscript" | "application/rtf"))) => (mime, None),
-        // Text wins over a short signature, since those also start sentences: "BM" for a bitmap, "MZ" for a
-        // program.
+        // Readable text overrides a magic number, since short ones also start ordinary words: "BM" marks a bitmap, and
+        // "MZ" an executable.
         _ if text.is_some() => ("text/plain", text),
         Some((_, mime)) => (mime, None),
         None => ("application/octet-stream", None),
@@ -58,18 +58,19 @@ pub fn sniff(head: &[u8]) -> (&'static str, Option<Cow<'_, str>>) {
 }
 
 fn as_text(head: &[u8]) -> Option<Cow<'_, str>> {
-    // A byte-order mark outranks the encoding that is named here.
+    // `decode` switches to UTF-16 if the bytes start with its byte-order mark.
     let (text, encoding, _) = UTF_8.decode(head);
     if encoding == UTF_8 && head.contains(&0) {
         return None;
     }
     // This uses `fold` because the compiler can vectorize that, unlike `any`.
     let has_controls = text.bytes().fold(false, |found, byte| found | (byte < 7) | (14..27).contains(&byte));
-    // Latin-1 prose has a few bytes that are not UTF-8; compressed data is half made of them.
+    // Up to a quarter of the bytes may be invalid UTF-8. Latin-1 prose has a few such bytes, and compressed data about
+    // half.
     (!has_controls && text.matches('\u{fffd}').count() * 4 <= head.len()).then_some(text)
 }
 
-/// The start of `text`, on one line, unless it may hold a secret.
+/// Returns the start of `text` on one line, or `None` if the file may hold a secret.
 pub fn excerpt(path: &Path, text: &str) -> Option<String> {
     let mut line = String::with_capacity(EXCERPT_CHARS + LOOKAHEAD_CHARS);
     let mut after_blank = true;

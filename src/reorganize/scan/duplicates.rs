@@ -12,18 +12,20 @@ use crate::platform::folder::open_untouched;
 use crate::platform::metadata;
 
 const BLOCK: u64 = 64 * 1024;
-/// Files are first compared by this many bytes, since most files of one size differ within their first page.
+/// Files of the same size are first compared by this many leading bytes, since most of them differ that early.
 const PROBE: u64 = 4096;
 
 /// A file that may have duplicates.
 pub struct Candidate {
     pub size: u64,
     pub identity: Identity,
+    /// The absolute path on the disk.
     pub real: PathBuf,
+    /// The path as the scan lists it.
     pub path: String,
 }
 
-/// The hard links to one inode, which is read only once.
+/// The paths that are hard links to one inode. Only the first of them is read.
 type Names<'a> = &'a [Candidate];
 
 /// Finds the groups of identical files, with those that waste the most space first. `unreadable` is given each

@@ -32,6 +32,7 @@ const ERRORS_KEPT: usize = 10;
 /// A progress callback. It is given the files done and their total (0 while unknown), and returns whether to go
 /// on.
 type OnProgress<'a> = &'a mut dyn FnMut(u64, u64) -> bool;
+/// A callback that is given each entry as soon as it is scanned.
 type Sink<'a> = &'a mut dyn FnMut(Entry) -> Result<()>;
 
 /// What a scan should report beyond the totals.
@@ -56,6 +57,7 @@ pub struct Scan {
     pub errors: Vec<Unreadable>,
     /// The totals for each type of file, with the most bytes first.
     pub types: Vec<TypeTotal>,
+    /// The sizes and paths of the largest files, largest first.
     #[serde(skip)]
     pub largest: Vec<(u64, String)>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,7 +86,7 @@ pub struct TypeTotal {
 /// Files with the same content.
 #[derive(Debug, Serialize)]
 pub struct Duplicates {
-    /// The group's number, which ties its parts together if it spans pages.
+    /// The group's number, by which a reader can rejoin a group that is split across pages.
     pub group: u64,
     pub size: u64,
     /// The bytes that keeping only one of the files would free. Hard links to one file count once.
@@ -105,7 +107,7 @@ enum EntryKind {
 /// What a scan reports about one file, folder or symlink.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Entry {
-    /// The path, spelled as a plan should spell it.
+    /// The path, in a form that can be copied into a plan.
     path: String,
     kind: EntryKind,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -167,7 +169,8 @@ pub fn scan(
     Ok(scan)
 }
 
-/// As [`scan`], but hands each entry to `sink` at once, so that memory does not grow with their number.
+/// Scans a folder, and passes each entry to `sink` instead of collecting it, so that memory does not grow with the
+/// number of entries.
 pub fn scan_each(
     dir: &Path,
     duplicates: bool,
@@ -217,8 +220,8 @@ pub fn scan_each(
     Ok(scan)
 }
 
-/// Returns the start of the listed paths. It is `dir` as it was typed, so that the paths work in a plan that is
-/// applied from the same folder.
+/// Returns the prefix of every listed path. The prefix is `dir` as it was typed, so that the paths work in a plan that
+/// is applied from the same folder.
 fn prefix(dir: &Path) -> String {
     let typed = for_json(with_slashes(dir));
     match typed.trim_end_matches('/') {

@@ -1,11 +1,12 @@
-//! Cuts a scan down to the length that a model can take.
+//! Splits a scan into pages that fit in a model's context.
 
 use serde::Serialize;
 
 use super::{Duplicates, Entry, Scan};
 use crate::error::{Error, ErrorKind, Result};
 
-/// A window on the entries, and the same window on the paths of the duplicates.
+/// The part of a scan to list. The offset and the limit apply to the entries, and separately to the paths of the
+/// duplicates.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Page {
     pub offset: u64,
@@ -14,7 +15,7 @@ pub struct Page {
     pub max_chars: Option<usize>,
 }
 
-/// Keeps the entries that may be on a page, as they go by.
+/// Collects the entries of one page while the scan runs, and only counts the others.
 pub struct Collector {
     page: Page,
     seen: u64,
@@ -37,6 +38,7 @@ impl Collector {
         }
     }
 
+    /// Puts as many of the collected entries into `scan` as fit in the page, and sets `next_offset`.
     pub fn fill(self, scan: &mut Scan) -> Result<()> {
         let all_duplicates = scan.duplicates.take();
         let cut = |scan: &mut Scan, length: usize| {
@@ -49,6 +51,7 @@ impl Collector {
             cut(scan, self.entries.len());
             return Ok(());
         };
+        // The totals by type get at most a quarter of the page, and the errors an eighth.
         while chars(&scan.types) > max / 4 && scan.types.pop().is_some() {}
         while chars(&scan.errors) > max / 8 && scan.errors.pop().is_some() {}
         // A page keeps at least one entry, since its reader would otherwise ask for the same page forever.

@@ -1,5 +1,5 @@
-//! Walks a tree in name order. Each entry is opened from its folder's descriptor, so that no symlink is
-//! followed even if one appears meanwhile.
+//! Walks a tree in name order. Each entry is opened relative to its folder's file descriptor, so that no symlink is
+//! followed, even one that is created during the walk.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
@@ -25,7 +25,7 @@ pub struct Walk<'a> {
     pub store: &'a Path,
     /// Whether to read excerpts. They cost time, and the summary for people has no use for them.
     pub excerpts: bool,
-    /// The callback that gets each entry, with its real path.
+    /// The callback that gets each entry, with its absolute path on the disk.
     pub report: &'a mut dyn FnMut(Entry, &Path) -> Result<()>,
 }
 
@@ -65,7 +65,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Fills in `entry`, and lists it if it is a folder.
+    /// Fills in the size, time and type of `entry`. For a folder, it also returns the folder's listing.
     fn describe(
         &self,
         entry: &mut Entry,
