@@ -1,4 +1,4 @@
-//! `--add-dir`, for work that spans more than one folder.
+//! The `--add-dir` flag, which makes folders outside the workspace count as part of it.
 
 use std::path::PathBuf;
 

@@ -32,6 +32,7 @@ use crate::ui::prompt::{self, Answer};
 
 /// The largest plan that is read, which is about 400,000 steps.
 const MAX_PLAN_BYTES: u64 = 64 << 20;
+/// The confirmation prompt lists at most this many of the plan's reasons for deleting files.
 const REASONS_SHOWN: usize = 10;
 
 #[derive(Debug, clap::Args)]
@@ -45,7 +46,7 @@ pub struct Args {
     /// Check the plan and list every change, changing nothing
     #[arg(long)]
     dry_run: bool,
-    /// Do not ask
+    /// Apply the plan without asking for confirmation
     #[arg(short, long)]
     yes: bool,
     /// Print the result as JSON
@@ -66,6 +67,7 @@ enum Status {
     Interrupted,
 }
 
+/// The result of `guard apply`. With `--json` it is printed as it is.
 #[derive(Serialize)]
 struct Report<'a> {
     status: Status,
@@ -85,10 +87,11 @@ impl Report<'_> {
         Self { status, id: None, message: None, hint: None, problems: Vec::new(), reasons: &[], changes: &[] }
     }
 
-    fn because(status: Status, error: &Error) -> Self {
+    fn from_error(status: Status, error: &Error) -> Self {
         Self { message: Some(error.to_string()), hint: error.hint().map(str::to_owned), ..Self::new(status) }
     }
 
+    /// Prints the report, and returns the exit status that goes with it.
     fn deliver(self, json: bool) -> Result<Exit> {
         if json {
             output::print_json(&self)?;
@@ -115,13 +118,13 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let fences = sandbox::fences(sandbox.as_ref());
     let plan = match Plan::parse(&input::read(&args.plan, MAX_PLAN_BYTES, "plan")?) {
         Ok(plan) => plan,
-        Err(error) => return Report::because(Status::Invalid, &error).deliver(args.json),
+        Err(error) => return Report::from_error(Status::Invalid, &error).deliver(args.json),
     };
     let checked = match plan.check(&config, fences) {
         Ok(checked) => checked,
         Err(problems) => return invalid(problems, &plan).deliver(args.json),
     };
-    let mut report = match permission(&args, &plan, &checked, &config, fences)? {
+    let mut report = match reason_to_stop(&args, &plan, &checked, &config, fences)? {
         Some(stop) => stop,
         None => apply(&checked, &config)?,
     };
@@ -139,15 +142,16 @@ fn invalid(problems: Vec<Problem>, plan: &Plan) -> Report<'static> {
     Report { message: Some(message), problems, ..Report::new(Status::Invalid) }
 }
 
-/// Applies the policy to the plan, and asks if needed. Returns `None` if the plan may go ahead.
-fn permission(
+/// Applies the policy to the plan, and asks the user if needed. Returns the final report if the plan is denied,
+/// declined, out of date or only a dry run, and `None` if it may be applied.
+fn reason_to_stop(
     args: &Args,
     plan: &Plan,
     checked: &CheckedPlan,
     config: &Config,
     fences: &[Fence],
 ) -> Result<Option<Report<'static>>> {
-    let refusal = |error: Error| Some(Report::because(Status::Refused, &error));
+    let refusal = |error: Error| Some(Report::from_error(Status::Refused, &error));
     if checked.decision.verdict == Verdict::Deny {
         let why = checked.decision.reasons.first().map_or("the policy forbids it", |reason| &reason.message);
         return Ok(refusal(Error::of(ErrorKind::Refused, format!("the plan is denied: {why}"))));
@@ -171,7 +175,7 @@ fn permission(
         Answer::Yes => checked
             .confirm_unchanged(plan, config, fences)
             .err()
-            .map(|error| Report::because(Status::Invalid, &error)),
+            .map(|error| Report::from_error(Status::Invalid, &error)),
         Answer::NoTerminal => {
             let hint = match pending::request(config, &checked.command(), &checked.decision, &checked.changes)
             {
@@ -189,6 +193,7 @@ fn permission(
     })
 }
 
+/// Renders the plan's changes and its reasons for deleting files. Long lists are cut short unless `all` is set.
 fn preview(checked: &CheckedPlan, places: &Places, all: bool) -> String {
     let prediction = Prediction { changes: checked.changes.clone(), ..Prediction::default() };
     let mut text = changeset::preview(&prediction, &checked.decision, places, all);
@@ -227,6 +232,7 @@ fn apply(checked: &CheckedPlan, config: &Config) -> Result<Report<'static>> {
     })
 }
 
+/// Counts the changes by kind, as in "3 moved, 1 deleted".
 fn tally(changes: &[Change]) -> String {
     let kinds = [
         (ChangeKind::Move, "moved"),

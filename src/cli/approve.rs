@@ -1,4 +1,4 @@
-//! `guard approve`: lets a person answer the requests that guard could not ask about at the time.
+//! `guard approve`: lets a person approve or reject a command that was refused because there was no terminal to ask on.
 
 use std::path::Path;
 use std::time::SystemTime;
@@ -21,14 +21,14 @@ use crate::text::words::shortened;
 use crate::ui::output;
 use crate::ui::prompt::{self, Answer};
 
-/// The list shows this many characters of each command.
+/// The list of requests shows at most this many characters of each command.
 const LISTED_CHARACTERS: usize = 100;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The request to approve; without one, list them
+    /// The id of the request to approve; without an id, the requests are listed
     id: Option<String>,
-    /// Show the request with every file, and approve nothing
+    /// Show the request and every file that it would change, without approving it
     #[arg(long, requires = "id", conflicts_with_all = ["reject", "yes"])]
     show: bool,
     /// Drop the request, or take back its approval
@@ -81,6 +81,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
+/// Shows the request at the terminal, and returns whether the user approves it.
 fn agrees(request: &Pending, places: &Places) -> bool {
     let answer =
         prompt::confirm(&describe(request, places, false), "Let it run once?", request.question.risk);
@@ -126,9 +127,9 @@ fn describe(request: &Pending, places: &Places, all: bool) -> String {
         partial: question.partial,
         ..Prediction::default()
     };
-    // Paths are shown relative to the command's own folder, wherever the person is.
-    let there = Places::find(Some(Path::new(&question.cwd))).unwrap_or_else(|_| places.clone());
-    text + &changeset::preview(&prediction, &question.decision(), &there, all)
+    // Paths are shown relative to the folder in which the command would run, not to the current folder.
+    let commands_places = Places::find(Some(Path::new(&question.cwd))).unwrap_or_else(|_| places.clone());
+    text + &changeset::preview(&prediction, &question.decision(), &commands_places, all)
 }
 
 fn folder(request: &Pending, places: &Places) -> String {

@@ -22,11 +22,16 @@ use crate::sandbox::Sandbox;
 use crate::text::escape::escape;
 use crate::ui::{output, report};
 
+/// The long options of bash and zsh that agents put before `-c`.
 const LONG_OPTIONS: [&str; 5] = ["--norc", "--noprofile", "--login", "--posix", "--no-rcs"];
+/// The letters of a shell's short options. A first argument made only of these, such as `-lc`, marks a shell call.
+const SHORT_OPTIONS: &[u8] = b"clieuxfs";
+/// How much of a script is searched for a sign of the shell that it was written for.
+const SCRIPT_START_BYTES: usize = 1000;
 
 /// A call of guard with the arguments of a shell, such as `-lc COMMAND`.
 pub struct ShellCall {
-    /// The shell whose name guard was started under, as happens through a link on PATH.
+    /// The shell's name, if guard was started through a link called `bash`, `zsh` or `sh`.
     posing_as: Option<&'static str>,
     arguments: Vec<OsString>,
 }
@@ -38,7 +43,7 @@ impl ShellCall {
         let posing_as = STANDS_IN_FOR.into_iter().find(|shell| Path::new(program).ends_with(shell));
         let is_shell_option = |word: &OsString| match word.as_bytes() {
             [b'-', letters @ ..]
-                if !letters.is_empty() && letters.iter().all(|it| b"clieuxfs".contains(it)) =>
+                if !letters.is_empty() && letters.iter().all(|it| SHORT_OPTIONS.contains(it)) =>
             {
                 true
             }
@@ -48,6 +53,8 @@ impl ShellCall {
             .then(|| Self { posing_as, arguments: arguments.to_vec() })
     }
 
+    /// Checks the command, and runs it in the real shell. If guard has nothing to record or to sandbox, this process is
+    /// replaced by that shell, and the function does not return.
     pub fn run(self) -> Result<Exit> {
         if cfg!(windows) {
             return Err(Error::of(ErrorKind::Unsupported, "standing in for a shell needs Linux or macOS")
@@ -66,6 +73,7 @@ impl ShellCall {
                 replace_this_process(&mut command.to_command(None)),
             )
         };
+        // guard's own hook needs no check. Nor does an interactive shell that an outer guard already supervises.
         if script.as_deref().is_some_and(under_guard::is_guard_hook)
             || (script.is_none() && capture::is_guarded())
         {
@@ -85,6 +93,8 @@ impl ShellCall {
         }
         let argv = [&[shell.clone().into()], &arguments[..]].concat();
         let is_helper = under_guard::is_callers_helper(&argv);
+        // An outer guard or the agent's hooks may already record this command. A helper of the agent, such as its
+        // status line, needs no record unless the preview lists a change.
         let is_recorded_elsewhere = match mode {
             Mode::Syscall => false,
             Mode::Joined => true,
@@ -104,15 +114,15 @@ impl ShellCall {
         let written = under_guard::shell_command(&argv);
         let role = if is_helper || written.is_none() { Role::AgentHelper } else { Role::AgentShell };
         match &mode {
-            // An agent's own helper, such as its status line, gets no snapshot. It runs all the time, and would be
-            // blamed for what others change meanwhile.
+            // A command that the agent runs for itself, such as its status line, gets no snapshot. Such a command runs
+            // very often, and a snapshot would blame it for what other processes change meanwhile.
             Mode::Snapshot(_) if is_helper => mode = Mode::Static(None),
             Mode::Static(Some(why)) if !is_helper => {
                 output::say(&format!("only what the command names can be undone: {why}"));
             }
             _ => {}
         }
-        let speaks = role == Role::AgentShell && mode != Mode::Joined;
+        let may_warn = role == Role::AgentShell && mode != Mode::Joined;
         let shown = written.or(script).unwrap_or_else(|| argv.join(OsStr::new(" ")));
         let behavior = under_guard::KnownAgents::new(Vec::new(), &config.places);
         let job = Job {
@@ -121,8 +131,8 @@ impl ShellCall {
             session,
             ..Job::foreground(launch, &config, &shown, mode, &prediction)
         };
-        let done = capture::run(job, &mut Unattended { config: &config, held: None })?;
-        if speaks && let Some(held) = held_space(&done.summary, false) {
+        let done = capture::run(job, &mut Unattended { config: &config, deferred: None })?;
+        if may_warn && let Some(held) = held_space(&done.summary, false) {
             output::say(&held);
         }
         Ok(Status::of(done.ending).exit())
@@ -130,25 +140,27 @@ impl ShellCall {
 
     /// Returns the arguments with the spelling and the order that `shell` expects.
     fn arguments_for(&self, shell: &Path) -> Vec<OsString> {
-        let in_its_words = |word: &OsString| match word.to_str() {
+        let translate = |word: &OsString| match word.to_str() {
             Some("--norc" | "--noprofile") if shell.ends_with("zsh") => "--no-rcs".into(),
             _ => word.clone(),
         };
-        let mut arguments: Vec<OsString> = self.arguments.iter().map(in_its_words).collect();
+        let mut arguments: Vec<OsString> = self.arguments.iter().map(translate).collect();
         let options = arguments.iter().take_while(|word| word.as_bytes().starts_with(b"-")).count();
-        // bash wants its long options first.
+        // bash accepts long options only before the short ones.
         arguments[..options].sort_by_key(|word| !is_long_option(word));
         arguments
     }
 
     /// Finds the shell that the script was written for. A link to guard that poses as that shell is skipped.
     fn real_shell(&self, script: &OsStr) -> Result<PathBuf> {
-        let start = String::from_utf8_lossy(&script.as_bytes()[..script.len().min(1000)]);
+        let start = String::from_utf8_lossy(&script.as_bytes()[..script.len().min(SCRIPT_START_BYTES)]);
+        // An agent may begin the script by sourcing a saved shell state, whose file name gives the shell away, as in
+        // `snapshot-zsh-123.sh`.
         let in_snapshot =
             STANDS_IN_FOR.into_iter().find(|shell| start.contains(&format!("/snapshot-{shell}-")));
         let wanted = self.posing_as.or(in_snapshot);
-        let users = env::var_os("SHELL").map(PathBuf::from);
-        let users = users.filter(|shell| {
+        let users_shell = env::var_os("SHELL").map(PathBuf::from);
+        let users_shell = users_shell.filter(|shell| {
             wanted.map_or(STANDS_IN_FOR.iter().any(|it| shell.ends_with(it)), |it| shell.ends_with(it))
         });
         let name = wanted.unwrap_or("bash");
@@ -156,8 +168,8 @@ impl ShellCall {
         let listed = [path.as_deref(), None].into_iter().flat_map(|path| search::all_in(path, name.as_ref()));
         let guard = env::current_exe().and_then(|guard| guard.canonicalize()).ok();
         let is_real = |shell: &PathBuf| shell.canonicalize().is_ok_and(|real| Some(real) != guard);
-        let users = users.filter(|shell| shell.is_absolute() && search::runs(shell));
-        users.into_iter().chain(listed).find(is_real).ok_or_else(|| {
+        let users_shell = users_shell.filter(|shell| shell.is_absolute() && search::runs(shell));
+        users_shell.into_iter().chain(listed).find(is_real).ok_or_else(|| {
             Error::of(ErrorKind::Unsupported, format!("cannot run the command: there is no {name} on PATH"))
                 .with_hint("install it, or set SHELL")
         })

@@ -18,14 +18,15 @@ use crate::store::{Operation, Store, Turn};
 use crate::text::escape::content_for_json;
 use crate::text::escape::for_json;
 use crate::text::words::{count, shortened};
-use crate::ui::diff::spelled;
+use crate::ui::diff::escape_line;
 use crate::ui::output;
 
+/// The prompt or command beside each line is cut to this many characters.
 const LONGEST_CAUSE: usize = 32;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The file
+    /// The file to annotate
     path: PathBuf,
     /// Print each line and its operation as JSON
     #[arg(long)]
@@ -91,7 +92,8 @@ fn render(blame: &Blame, turns: &[Option<Turn>]) -> String {
             format!("{cell}{:1$}", "", widths[column] - cell.width())
         });
         let number = format!("{number:>digits$}");
-        text += &format!("{} {} {cause} {} {}\n", id.yellow(), age.green(), number.dimmed(), spelled(line));
+        text +=
+            &format!("{} {} {cause} {} {}\n", id.yellow(), age.green(), number.dimmed(), escape_line(line));
     }
     text
 }

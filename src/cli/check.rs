@@ -22,19 +22,19 @@ use crate::ui::output;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Exits 0 for allow, 3 for ask and 4 for deny. With --batch it exits 0.")]
 pub struct Args {
-    /// The command, as one argument
+    /// The shell command to check, quoted as one argument
     #[arg(required_unless_present = "batch", conflicts_with = "batch")]
     command: Option<OsString>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// Read one JSON string a line from stdin, and print one JSON object a line
+    /// Check many commands: read one JSON string per line from stdin, and print one JSON object for each
     #[arg(long)]
     batch: bool,
-    /// List every file, however many
+    /// List every file that would change, however many there are
     #[arg(long)]
     all: bool,
-    /// Judge as if it ran with this capture
+    /// Give the verdict as if changes were recorded in this way
     #[arg(long, value_enum, default_value_t)]
     capture: Capture,
     /// The language that the command is written in [default: bash, or powershell on Windows]
@@ -42,6 +42,7 @@ pub struct Args {
     shell: Language,
 }
 
+/// The JSON that `--json` and `--batch` print for one command.
 #[derive(Serialize)]
 struct Report<'a> {
     verdict: Verdict,
@@ -64,7 +65,7 @@ struct Checker {
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load(overrides, None)?;
-    super::config::report_idle_rules(&config);
+    super::config::warn_of_unmatchable_rules(&config);
     let checker =
         Checker { config, env: std::env::vars_os().collect(), capture: args.capture, shell: args.shell };
     let Some(command) = args.command else { return checker.batch() };
@@ -99,14 +100,14 @@ impl Checker {
             &self.config,
             policy::Context { coverage, session: session.as_deref() },
         );
-        // A denied command will touch nothing, so its folders are not worth measuring.
+        // A denied command never runs, so the sizes of the folders that it would change are not measured.
         if decision.verdict != Verdict::Deny {
             preview::measure(&mut prediction.changes, QUICK_BUDGET.saturating_sub(started.elapsed()));
         }
         Ok((prediction, decision))
     }
 
-    /// Checks each line of stdin. Every line gets an answer, so that the caller can pair them up.
+    /// Checks each line of stdin. Even a malformed line gets an answer, so that the caller can match answers to lines.
     fn batch(&self) -> Result<Exit> {
         for line in io::stdin().lock().split(b'\n') {
             let line = line.context(|| "cannot read stdin")?;

@@ -15,17 +15,17 @@ use crate::text::layout::table;
 use crate::text::words::count;
 use crate::ui::{output, progress};
 
-const MOST_NAMED: usize = 10;
+const MAX_OMISSIONS_LISTED: usize = 10;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// What to call the workspace as it is now; without one, the checkpoints are listed
+    /// Save the workspace under this name; without a name, the checkpoints are listed
     #[arg(group = "action")]
     name: Option<String>,
     /// List this workspace's checkpoints, newest first
     #[arg(long, short, group = "action")]
     list: bool,
-    /// List those of every workspace
+    /// List the checkpoints of every workspace
     #[arg(long, conflicts_with_all = ["name", "drop"])]
     all: bool,
     /// Delete this checkpoint, and free its space
@@ -62,11 +62,14 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
 }
 
 fn announce(made: &Checkpoint) {
-    for what in made.left_out.iter().take(MOST_NAMED) {
+    for what in made.left_out.iter().take(MAX_OMISSIONS_LISTED) {
         output::say(&format!("left out: {what}"));
     }
-    if made.left_out.len() > MOST_NAMED {
-        output::say(&format!("and {} more, which `--list --json` names", made.left_out.len() - MOST_NAMED));
+    if made.left_out.len() > MAX_OMISSIONS_LISTED {
+        output::say(&format!(
+            "and {} more, which `--list --json` names",
+            made.left_out.len() - MAX_OMISSIONS_LISTED
+        ));
     }
     let word = shlex::try_quote(&made.name).map_or_else(|_| made.name.clone(), String::from);
     let (name, files) = (escape(&made.name), count(made.files, "file"));

@@ -14,7 +14,7 @@ use crate::text::escape::{escape, for_json};
 use crate::text::put_line;
 use crate::ui::{output, prompt};
 
-/// The origin of each setting is aligned at this column, unless the setting is wider.
+/// In the list of settings, the `# origin` remarks start at this column, unless a setting is wider.
 const SETTING_COLUMN: usize = 44;
 
 #[derive(Debug, clap::Args)]
@@ -37,20 +37,20 @@ enum Action {
     Always,
     /// Remove "always" rules, so that guard asks again
     Forget {
-        /// As `guard config always` lists them
+        /// The ids of the rules, from `guard config always`
         #[arg(required_unless_present = "all", conflicts_with = "all")]
         ids: Vec<String>,
-        /// Remove every one
+        /// Remove all "always" rules
         #[arg(long)]
         all: bool,
     },
-    /// Let this workspace's settings, as they are now, loosen yours
+    /// Trust this workspace's config files until they change, so that they may loosen your own settings
     Trust {
-        /// Do not ask
+        /// Trust the files without asking for confirmation
         #[arg(long, short)]
         yes: bool,
     },
-    /// Take that trust back
+    /// Stop trusting this workspace's config files
     Untrust,
 }
 
@@ -62,19 +62,20 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         output::hint("run this yourself, in a terminal outside guard");
         return Ok(Exit::Refused);
     }
-    let lenient = || Config::load_for_recovery(overrides, None);
+    let load_leniently = || Config::load_for_recovery(overrides, None);
     match args.action {
         None => show(&Config::load(overrides, None)?, args.json)?,
         Some(Action::Rules { id }) => list_rules(id.as_deref(), args.json)?,
-        Some(Action::Always) => list_always(&lenient()?, args.json)?,
-        Some(Action::Forget { ids, all }) => forget(&lenient()?, &ids, all, args.json)?,
+        Some(Action::Always) => list_always(&load_leniently()?, args.json)?,
+        Some(Action::Forget { ids, all }) => forget(&load_leniently()?, &ids, all, args.json)?,
         Some(Action::Trust { yes }) => return trust(overrides, yes, args.json),
-        Some(Action::Untrust) => untrust(&lenient()?, args.json)?,
+        Some(Action::Untrust) => untrust(&load_leniently()?, args.json)?,
     }
     Ok(Exit::Success)
 }
 
-pub(super) fn report_idle_rules(config: &Config) {
+/// Warns about each `allow`, `ask` or `deny` entry in the config that can never match a command.
+pub(super) fn warn_of_unmatchable_rules(config: &Config) {
     for (message, hint) in policy::idle_rules(config) {
         output::say(&message);
         output::hint(hint);
@@ -83,7 +84,7 @@ pub(super) fn report_idle_rules(config: &Config) {
 
 fn show(config: &Config, as_json: bool) -> Result<()> {
     let settings = config.explain();
-    report_idle_rules(config);
+    warn_of_unmatchable_rules(config);
     if as_json {
         let files =
             config.files.iter().map(|(path, source)| json!({"path": for_json(path), "source": source}));
@@ -95,7 +96,6 @@ fn show(config: &Config, as_json: bool) -> Result<()> {
             "settings": settings.collect::<Vec<_>>(),
         }));
     }
-    // Writing to a string cannot fail, here and below.
     let mut text = String::new();
     let has_user_file = config.files.iter().any(|(_, source)| *source == Source::User);
     if !has_user_file && let Some(path) = config.user_files().first() {
@@ -114,14 +114,14 @@ fn show(config: &Config, as_json: bool) -> Result<()> {
         };
         put_line!(text, "{}", format_args!("# {}: {whose}", config.places.show(path)).dimmed());
     }
-    output::print(&(text + &lines(settings.iter(), config)))?;
+    output::print(&(text + &render_settings(settings.iter(), config)))?;
     if config.awaits_trust() {
         output::hint("`guard config trust` puts the workspace's ignored settings into force");
     }
     Ok(())
 }
 
-fn lines<'a>(settings: impl Iterator<Item = &'a Setting>, config: &Config) -> String {
+fn render_settings<'a>(settings: impl Iterator<Item = &'a Setting>, config: &Config) -> String {
     let mut text = String::new();
     for setting in settings {
         let value = if setting.value == Value::Null { "(not set)".into() } else { setting.value.to_string() };
@@ -158,8 +158,9 @@ fn list_rules(id: Option<&str>, as_json: bool) -> Result<()> {
     }
     if as_json {
         let described = chosen.iter().map(|rule| {
+            let [default, balanced, auto] = verdicts(rule);
             json!({
-                "id": rule.id, "default": verdicts(rule)[0], "balanced": verdicts(rule)[1], "auto": verdicts(rule)[2],
+                "id": rule.id, "default": default, "balanced": balanced, "auto": auto,
                 "risk": rule.level.risk(),
                 "undoable": rule.level.is_undoable(), "does": rule.does, "safer": rule.safer,
                 "examples": rule.examples, "near_misses": rule.near_misses,
@@ -231,8 +232,8 @@ fn forget(config: &Config, ids: &[String], all: bool, as_json: bool) -> Result<(
 }
 
 fn trust(overrides: &Overrides, yes: bool, as_json: bool) -> Result<Exit> {
-    // The files are read for trusting before they are read for showing. An edit in between then makes the trust
-    // invalid, instead of being trusted unseen.
+    // The text to be trusted is read before the text to be shown. If a file is edited between the two reads, the stored
+    // hash no longer matches it, so an edit that the user has not seen is never trusted.
     let candidates = Candidates::find(&Config::load_for_recovery(overrides, None)?)?;
     let config = Config::load(overrides, None)?;
     let paths = candidates.paths();
@@ -246,7 +247,12 @@ fn trust(overrides: &Overrides, yes: bool, as_json: bool) -> Result<Exit> {
     );
     // `AGENT_AUTO_CONFIRM` does not apply here. It approves commands, not changes to the rules.
     if !yes
-        && !prompt::agrees(&lines(own, &config), "Trust these settings?", Risk::Medium, "nothing was trusted")
+        && !prompt::agrees(
+            &render_settings(own, &config),
+            "Trust these settings?",
+            Risk::Medium,
+            "nothing was trusted",
+        )
     {
         return Ok(Exit::Refused);
     }

@@ -1,4 +1,4 @@
-//! `guard db`.
+//! `guard db`: adds, lists and removes the local databases that guard saves and restores with the workspace.
 
 use serde_json::{Value, json};
 
@@ -25,12 +25,13 @@ pub struct Args {
 enum Action {
     /// Save a PostgreSQL, MySQL or MariaDB database on this machine along with this workspace
     Add {
-        /// As postgresql://USER@localhost/NAME; by default, those in .env and Compose files are offered
+        /// The database's URL, such as postgresql://USER@localhost/NAME; without a URL, guard offers the databases that
+        /// .env and Compose files name
         url: Option<String>,
-        /// Run the server's tools in this Docker or Podman container
+        /// Run the database's dump and restore tools inside this Docker or Podman container
         #[arg(long, value_name = "NAME", requires = "url")]
         container: Option<String>,
-        /// Add all that are found, without asking
+        /// Add every database that is found, without asking
         #[arg(long, short)]
         yes: bool,
     },
@@ -42,7 +43,7 @@ enum Action {
     },
     /// Stop saving a database; the database itself stays as it is
     Remove {
-        /// As `guard db list` gives it
+        /// The database's name, from `guard db list`
         name: String,
     },
 }
@@ -84,7 +85,8 @@ fn add(config: &Config, mut address: Address, container: Option<&str>) -> Result
     Ok(())
 }
 
-fn offer(config: &Config, is_agreed: bool) -> Result<Exit> {
+/// Offers to add each database that the project's `.env` and Compose files name. `yes` skips the questions.
+fn offer(config: &Config, yes: bool) -> Result<Exit> {
     let found = discover::not_added(&config.places.store, &config.places.workspace);
     if found.is_empty() {
         return Err(Error::of(
@@ -96,7 +98,7 @@ fn offer(config: &Config, is_agreed: bool) -> Result<Exit> {
     let mut exit = Exit::Success;
     for one in found {
         let preview = format!("{} names {}\n", one.file, one.address);
-        if !is_agreed && !prompt::agrees(&preview, "Add this database?", Risk::Low, "`--yes` adds it") {
+        if !yes && !prompt::agrees(&preview, "Add this database?", Risk::Low, "`--yes` adds it") {
             exit = Exit::Refused;
         } else if let Err(error) = add(config, one.address, one.container.as_deref()) {
             output::report_error(&error);
@@ -124,7 +126,8 @@ fn describe(database: &Database) -> String {
     format!("{}{}", database.address, container.unwrap_or_default())
 }
 
-/// The name and the state of each database that is added here, or that the project names. It connects to none.
+/// Returns the name and a description of each database that has been added to this workspace, or that the project's
+/// files name. It opens no connection.
 pub fn rows(places: &Places) -> Vec<(String, String)> {
     let databases = databases_here(places);
     let added = databases.list().into_iter().map(|database| {
@@ -139,13 +142,14 @@ fn not_added(found: &discover::Found) -> String {
     format!("{} names {}, which undo leaves alone until you run `guard db add`", found.file, found.address)
 }
 
+/// Prints a hint for each database that the project's files name and that the user has not added.
 pub fn mention_not_added(places: &Places) {
     discover::not_added(&places.store, &places.workspace)
         .iter()
         .for_each(|one| output::hint(&not_added(one)));
 }
 
-/// The databases that are added here.
+/// Describes as JSON each database that has been added to this workspace.
 pub fn to_json(places: &Places) -> Vec<Value> {
     let databases = databases_here(places);
     let entry = |database: &Database| {

@@ -1,5 +1,7 @@
-//! `GUARD_LOG`: what guard saved, skipped and why. It names paths and programs, and never a command's text,
-//! its environment or a file's content, so that it can be attached to a bug report.
+//! The debug log that `GUARD_LOG` turns on, which says what guard saved or skipped, and why.
+//!
+//! The log names paths and programs. It never holds a command's text, its environment or a file's content, so it can be
+//! attached to a bug report.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -25,7 +27,8 @@ pub fn start() -> Result<()> {
         (files::private_options().append(true).create(true).open(&setting), LevelFilter::Debug)
     } else {
         let level = setting.to_string_lossy().parse().unwrap_or(LevelFilter::Debug);
-        // The log gets a descriptor of its own, since the supervisor and the workers give up their stderr.
+        // The log gets its own file descriptor, since the supervisor and the background workers later close their
+        // stderr.
         (process::duplicate_stderr(), level)
     };
     let file = file.context(|| format!("cannot write the log that GUARD_LOG names, {}", escape(&setting)))?;

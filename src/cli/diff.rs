@@ -25,24 +25,25 @@ use crate::ui::output;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The operation or turn; by default the newest one here that changed something
+    /// The id of a prompt or command, from `guard log`; by default the newest command or edit in this workspace that
+    /// changed something
     id: Option<String>,
-    /// The net change of an agent session; `last` is the newest one here
+    /// Show the net change of an agent session; `last` is the newest session in this workspace
     #[arg(long, conflicts_with = "id")]
     session: Option<String>,
-    /// The net change since a time: 10m, "2 hours ago", 14:30, yesterday, "2026-01-31 09:00"
+    /// Show the net change since a time: 10m, "2 hours ago", 14:30, yesterday, "2026-01-31 09:00"
     #[arg(long, value_name = "TIME", conflicts_with_all = ["id", "session"], value_parser = super::time::parse)]
     since: Option<Time>,
-    /// Only this file or folder; may be repeated
+    /// Show only this file or folder; may be repeated
     #[arg(long)]
     path: Vec<PathBuf>,
     /// Count the changed lines of each file
     #[arg(long)]
     stat: bool,
-    /// Print a patch that `git apply` takes, binary files included
+    /// Print a patch for `git apply`, binary files included
     #[arg(long, short, conflicts_with_all = ["stat", "json"])]
     patch: bool,
-    /// Show every file, however many there are, with build output and .git
+    /// Show every file, however many there are, including build output and .git
     #[arg(long, short)]
     all: bool,
     /// Print each file's change as JSON
@@ -56,9 +57,9 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let only: Vec<PathBuf> = args.path.iter().map(|path| places.absolute(path)).collect();
     let operations = choose(&args, store, places, &only)?;
     let mut deltas = delta::net(store, &operations, &only)?;
-    super::show::name_unsure(store, places, &operations);
+    super::show::warn_of_unsure_changes(store, places, &operations);
     if args.patch {
-        introduce(&operations, args.is_guess());
+        introduce(&operations, args.uses_default_selection());
         if let Some(last) = operations.last() {
             delta::spell_out_moves(&mut deltas, last, &only);
         }
@@ -66,7 +67,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let mut folded = SummedUp::default();
     if !args.all {
         folded.take_git(&mut deltas, &only);
-        // Build output is folded only for people. Programs that read the JSON can filter it themselves.
+        // Changes to build output are summarised only for people. A program that reads the JSON can filter them itself.
         if !args.json {
             folded.take_regenerated(&mut deltas, &only, places);
         }
@@ -86,7 +87,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         output::print_json(&json!({"operations": ids, "files": files.chain(summed_up).collect::<Vec<_>>()}))?;
         return Ok(Exit::Success);
     }
-    introduce(&operations, args.is_guess());
+    introduce(&operations, args.uses_default_selection());
     let mut printed = 0;
     let mut patches = patches.inspect(|_| printed += 1);
     if args.stat {
@@ -106,7 +107,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
 }
 
 impl Args {
-    fn is_guess(&self) -> bool {
+    fn uses_default_selection(&self) -> bool {
         self.id.is_none() && self.session.is_none() && self.since.is_none()
     }
 }
@@ -129,7 +130,8 @@ fn choose(args: &Args, store: &Store, places: &Places, only: &[PathBuf]) -> Resu
     })
 }
 
-/// Prints a patch for `git apply`. It fails if the patch lacks a change, so that no script takes it for complete.
+/// Prints a patch for `git apply`. The exit status is a failure if a file's content is no longer known, so that a
+/// script cannot mistake the patch for a complete one.
 fn print_patch(mut deltas: Vec<Delta>, store: &Store, places: &Places) -> Result<Exit> {
     for database in deltas.extract_if(.., |delta| delta.sides().any(|side| side.is_database())) {
         output::say(&format!("left out: {}, which is no file", places.show(database.path())));
@@ -145,12 +147,13 @@ fn print_patch(mut deltas: Vec<Delta>, store: &Store, places: &Places) -> Result
     Ok(if caveats.unknown.is_empty() { Exit::Success } else { Exit::Failure })
 }
 
-/// Says on stderr which operations the diff covers, where that is not obvious.
-fn introduce(operations: &[Operation], was_guessed: bool) {
+/// Says on stderr which operation the diff shows if the user named none. It also warns of operations that have since
+/// been undone, or that were not recorded in full.
+fn introduce(operations: &[Operation], is_default_selection: bool) {
     if let [only] = operations {
         let states = UndoStatus::of(only).states();
         let remark = if states.is_empty() { String::new() } else { format!(" ({})", states.join(", ")) };
-        if was_guessed || !states.is_empty() {
+        if is_default_selection || !states.is_empty() {
             output::say(&format!("{} {}{remark}", only.id, title(only)));
         }
     } else if operations
@@ -173,8 +176,8 @@ fn file_json(delta: &Delta, patch: Option<Patch>) -> serde_json::Value {
         "from": delta.from().map(for_json),
         "old_mode": delta.old.as_ref().map(|old| patch::mode(&old.stat)),
         "new_mode": delta.new.as_ref().map(|new| patch::mode(&new.stat)),
-        "added": lines.map(|lines| lines.0),
-        "removed": lines.map(|lines| lines.1),
+        "added": lines.map(|lines| lines.added),
+        "removed": lines.map(|lines| lines.removed),
         "patch": patch.as_ref().map(|patch| layout::plain(&patch.text)),
         "note": note,
     })

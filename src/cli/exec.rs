@@ -36,25 +36,27 @@ pub struct Args {
     /// Print one JSON report, with the command's output in it
     #[arg(long)]
     json: bool,
-    /// How changes are recorded
+    /// Choose how file changes are recorded
     #[arg(long, value_name = "MODE", default_value = "auto")]
     capture: Capture,
-    /// End the command and all it started after this long; 0 is no limit [default: none, 30 with --json]
+    /// Kill the command and every process that it started after this long; 0 is no limit [default: none, or 30 with
+    /// --json]
     #[arg(long, value_name = "SECONDS", value_parser = parse_timeout)]
     timeout: Option<Duration>,
-    /// Characters of output that a JSON report keeps [default: 10000]
+    /// Keep at most this many characters of the command's output in the JSON report [default: 10000]
     #[arg(long, value_name = "N")]
     max_output: Option<usize>,
     /// Run in this folder, which must be inside the workspace
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
-    /// Take the command from a model's JSON: {command, reason, risk}, or a batch under "commands"
+    /// Read the command from a model's JSON: {command, reason, risk}, or a list of these under "commands"
     #[arg(long, value_name = "FILE|-", conflicts_with = "command")]
     proposal: Option<PathBuf>,
     /// The language that the command is written in [default: bash, or powershell on Windows]
     #[arg(long, value_enum, default_value_t, hide_default_value = true)]
     shell: Language,
-    /// One argument is shell text; several are a program and its arguments, taken literally
+    /// The command: one quoted argument is run as shell text, and several arguments as a program with its literal
+    /// arguments
     #[arg(value_name = "CMD", trailing_var_arg = true, required_unless_present = "proposal")]
     command: Vec<OsString>,
     #[command(flatten)]
@@ -62,8 +64,9 @@ pub struct Args {
 }
 
 impl Args {
-    /// Reads `exec [--yes] CMD`, the form that runs all day, without the cost of setting clap up.
-    pub fn of_plain_call(argv: &[OsString]) -> Option<Self> {
+    /// Parses `exec [--yes] CMD` by hand, or returns `None` for any other command line. Agents use this form for every
+    /// command, so it skips the cost of building clap's parser.
+    pub fn parse_without_clap(argv: &[OsString]) -> Option<Self> {
         let (yes, command) = match argv {
             [_, exec, command] if exec == "exec" => (false, command),
             [_, exec, yes, command] if exec == "exec" && (yes == "--yes" || yes == "-y") => (true, command),
@@ -137,7 +140,7 @@ fn run_batch(pipeline: &Pipeline, args: &Args, requests: Vec<Request>) -> (Exit,
     (exit, json!({"exit_code": exit.code(), "results": results}))
 }
 
-/// Runs one command, and returns its exit status with the JSON report, if one is wanted.
+/// Runs one command, and returns its exit status and its JSON report. The report is null without `--json`.
 fn run_one(pipeline: &Pipeline, args: &Args, request: Request) -> Result<(Exit, Value)> {
     let cwd = match (&args.cwd, request.cwd) {
         (Some(base), Some(own)) => Some(base.join(own)),
@@ -165,8 +168,8 @@ fn run_one(pipeline: &Pipeline, args: &Args, request: Request) -> Result<(Exit, 
     Ok((report.status.exit(), Value::Null))
 }
 
-/// Parses the command line again with trailing flags moved to the front. In `guard exec "rm -rf x" --dry-run` the
-/// flag can only be meant for guard, since no program is called `rm -rf x`.
+/// Parses the command line again if guard's own flags follow the command, and returns `None` if they do not. In `guard
+/// exec "rm -rf x" --dry-run` the flag can only be meant for guard, since no program is called `rm -rf x`.
 fn with_flags_first(words: &[OsString]) -> Result<Option<super::Cli>> {
     let [script, rest @ ..] = words else { return Ok(None) };
     let is_script = script.as_bytes().iter().any(|byte| b" \t\n;|&<>".contains(byte));
@@ -197,8 +200,8 @@ fn text_in(language: Language, words: &[OsString]) -> Result<OsString> {
         .with_hint("put the whole command in one pair of quotes"))
 }
 
-/// Returns the bash command that hands `text` to the shell of its language. The verdict, the log and a sandbox all
-/// see that command.
+/// Wraps PowerShell or cmd text in a bash command that starts that shell, such as `cmd.exe /d /s /c TEXT`. The policy,
+/// the log and the sandbox all see the wrapped command.
 fn through_bash(language: Language, text: OsString) -> Result<OsString> {
     let (programs, options): (&[&str], &[&str]) = match language {
         Language::Bash => return Ok(text),
@@ -216,8 +219,8 @@ fn through_bash(language: Language, text: OsString) -> Result<OsString> {
     Ok(shell_text(&words))
 }
 
-/// Joins words into a command. Several words have been through the user's shell already, so each is quoted to stay
-/// one word.
+/// Joins the arguments into bash text. A single argument is shell text already. Several arguments have been expanded by
+/// the user's shell, so each is quoted to stay one word, and a leading `NAME=value` stays an assignment.
 fn shell_text(words: &[OsString]) -> OsString {
     if let [text] = words {
         return text.clone();
@@ -233,7 +236,7 @@ fn shell_text(words: &[OsString]) -> OsString {
     OsString::from_vec(quoted.collect::<Vec<_>>().join(&b' '))
 }
 
-/// The `NAME` of `NAME=value`.
+/// Returns `NAME` if `word` has the form `NAME=value`.
 fn assigned_name(word: &[u8]) -> Option<&[u8]> {
     let length = word.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
     (length > 0 && word.get(length) == Some(&b'=')).then(|| &word[..length])

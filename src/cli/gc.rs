@@ -12,7 +12,7 @@ use crate::ui::{expiry, output, progress};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Show what would expire, and delete nothing
+    /// Show what would be deleted, and delete nothing
     #[arg(long, short = 'n')]
     dry_run: bool,
     /// Print the result as JSON
@@ -26,7 +26,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load(overrides, None)?;
     let store = Store::open(&config)?;
     if !args.dry_run {
-        // On a full disk this may fail, and the clean-up must still run.
+        // Importing an orphaned trash folder may fail on a full disk, and the clean-up must still run then.
         retention::adopt_strays(&store, &config.places.cwd).or_log("take in the trash of a lost store");
     }
     let report = progress::timing("cleaning up", || retention::collect(&store, &config, args.dry_run))?;

@@ -20,7 +20,7 @@ const COMPLETIONS: [(Shell, &str); 4] = [
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Gets completions for bash, zsh, fish and PowerShell, and man pages in its folder `man`
+    /// The folder in which to write completions for bash, zsh, fish and PowerShell; man pages go in its subfolder `man`
     folder: PathBuf,
 }
 

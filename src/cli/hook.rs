@@ -1,7 +1,7 @@
 //! `guard hook`: answers one event from an agent.
 //!
-//! The agent gets an answer in time however guard fails. A failure blocks a shell command, and lets any other
-//! event go on.
+//! The agent gets an answer before its timeout even if guard fails, panics or hangs. After such a failure guard blocks
+//! a shell command, and lets any other event proceed.
 
 use std::ffi::OsString;
 use std::io::Read;
@@ -22,25 +22,28 @@ use crate::platform::process::share_one_heap;
 use crate::text::words::bytes;
 use crate::ui::output;
 
-/// When a hook times out, agents run the command unchecked. So guard gives up and blocks the command before the
-/// 30 s that `guard init` allows.
+/// The time after which guard gives up and blocks the command. It is below the 30 s timeout that `guard init` sets,
+/// because an agent runs the command unchecked once a hook times out.
 const TIME_LIMIT: Duration = Duration::from_secs(25);
-/// Recording gives up sooner, which leaves time for a verdict that promises no undo.
+/// The time allowed for recording, such as taking a snapshot. It is below [`TIME_LIMIT`], so that a slow snapshot still
+/// leaves time to judge the command as one that cannot be undone.
 const RECORDING_TIME: Duration = Duration::from_secs(20);
 const LONGEST_INPUT: u64 = 1 << 30;
 
-/// The event, once it has been read. A failure on any thread looks here to decide whether to block the tool.
+/// The hook's event, once it has been read. [`fail`] reads it, from any thread, to decide whether to block the tool
+/// call.
 static EVENT: OnceLock<Event> = OnceLock::new();
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The agent whose event is on stdin
+    /// The agent that sends the event, as JSON on stdin
     agent: &'static Agent,
 }
 
 impl Args {
-    /// Reads `hook AGENT`, which runs twice for each tool call, without the cost of setting clap up.
-    pub fn of_plain_call(argv: &[OsString]) -> Option<Self> {
+    /// Parses `hook AGENT` by hand, or returns `None` for any other command line. The hook runs twice for each tool
+    /// call, so it skips the cost of building clap's parser.
+    pub fn parse_without_clap(argv: &[OsString]) -> Option<Self> {
         match argv {
             [_, hook, name] if hook == "hook" => {
                 ALL.into_iter().find(|it| name == it.name).map(|agent| Self { agent })
@@ -53,7 +56,7 @@ impl Args {
 pub fn run(Args { agent }: Args, overrides: &Overrides) -> Result<Exit> {
     let (deadline, own_process) = (Instant::now() + RECORDING_TIME, process::id());
     panic::set_hook(Box::new(move |panic| {
-        // A forked child must not answer in the hook's place.
+        // A forked child inherits this panic hook, but only the original process may answer the agent.
         if process::id() == own_process {
             fail(agent, &Error::new(format!("a bug in guard: {panic}")));
         }
@@ -92,7 +95,8 @@ fn send(answer: &Answer) -> Result<Exit> {
     Ok(Exit::Code(answer.status))
 }
 
-/// Answers the agent after a failure, and exits. The reason goes to both streams, since some agents read only stdout and some only stderr.
+/// Answers the agent after a failure, and exits. The reason for blocking a command goes to both stdout and stderr,
+/// since some agents read only one of them.
 fn fail(agent: &Agent, error: &Error) -> ! {
     let hint = error.hint().unwrap_or("`guard doctor` checks the set-up");
     let answer = match EVENT.get() {

@@ -25,15 +25,15 @@ const BALANCED: &str =
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The agent to set up; with none, each one that is installed
+    /// The agent to set up; by default, every agent that is installed
     agent: Option<&'static Agent>,
-    /// Take guard out again, and restore what was there
+    /// Remove guard from the agent's settings, and restore what they held before
     #[arg(long)]
     remove: bool,
-    /// Show the change, and make none
+    /// Show the changes to the agent's settings, without making them
     #[arg(long)]
     dry_run: bool,
-    /// Make the change without asking
+    /// Change the agent's settings without asking
     #[arg(long, short)]
     yes: bool,
 }
@@ -46,8 +46,8 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     }
     let init = Init { args: &args, overrides, places: &Places::find(None)?, trial: OnceCell::new() };
     let exit = match args.agent {
-        Some(agent) => init.one(agent, "Make this change?")?,
-        None => init.each()?,
+        Some(agent) => init.for_agent(agent, "Make this change?")?,
+        None => init.for_all_agents()?,
     };
     if exit == Exit::Success && !args.remove && !args.dry_run {
         init.offer_balanced()?;
@@ -60,13 +60,15 @@ struct Init<'a> {
     args: &'a Args,
     overrides: &'a Overrides,
     places: &'a Places,
-    /// The result of the hook trial, which runs once for all agents.
+    /// The result of testing the hooks in a scratch project. The test runs at most once, however many agents are set
+    /// up.
     trial: OnceCell<Check>,
 }
 
 impl Init<'_> {
-    /// Handles every agent that is found. One agent's broken settings do not keep the others from being set up.
-    fn each(&self) -> Result<Exit> {
+    /// Sets up every installed agent, or with `--remove` takes guard out of every agent. A failure with one agent does
+    /// not stop the others.
+    fn for_all_agents(&self) -> Result<Exit> {
         let is_set_up =
             |agent| Status::of(agent, self.places).map_or(true, |status| !status.guards.is_empty());
         let is_wanted = |agent: &&'static Agent| {
@@ -86,7 +88,7 @@ impl Init<'_> {
         output::say(&format!("found {}", titles.join(", ")));
         let outcome = |agent: &&Agent| {
             let verb = if self.args.remove { "Take guard out of" } else { "Set up" };
-            self.one(agent, &format!("{verb} {}?", agent.title)).unwrap_or_else(|error| {
+            self.for_agent(agent, &format!("{verb} {}?", agent.title)).unwrap_or_else(|error| {
                 output::report_error(&error);
                 Exit::GuardFailed
             })
@@ -97,7 +99,8 @@ impl Init<'_> {
         Ok(gravest.unwrap_or(Exit::Refused))
     }
 
-    fn one(&self, agent: &Agent, question: &str) -> Result<Exit> {
+    /// Sets up one agent, or with `--remove` takes guard out of it. `question` is the confirmation prompt.
+    fn for_agent(&self, agent: &Agent, question: &str) -> Result<Exit> {
         let (args, places, title) = (self.args, self.places, agent.title);
         let setup = if args.remove { Setup::remove(agent, places)? } else { Setup::install(agent, places)? };
         let (diff, has_changes) = (self.diff(&setup), setup.has_changes());
@@ -129,7 +132,8 @@ impl Init<'_> {
         }
     }
 
-    /// Tries the program that the hooks call, and reports the result the first time.
+    /// Tests the executable that the hooks call. The first call runs the test and prints its result, and later calls
+    /// return the same result.
     fn trial(&self) -> Result<&Check> {
         let guard = program::lasting_path(self.places)?;
         Ok(self.trial.get_or_init(|| {
@@ -174,8 +178,8 @@ impl Init<'_> {
         Ok(Exit::Success)
     }
 
-    /// Offers the `balanced` profile. It loosens the policy, so only a person at a terminal can accept, and `--yes`
-    /// gets a hint instead.
+    /// Offers the `balanced` profile if the user has chosen none. That profile loosens the policy, so only a person at
+    /// a terminal can accept it. With `--yes`, guard only prints a hint.
     fn offer_balanced(&self) -> Result<()> {
         let Ok(config) = Config::load(self.overrides, None) else { return Ok(()) };
         if config.settings.iter().any(|setting| setting.key == "profile") {

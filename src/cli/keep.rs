@@ -1,4 +1,4 @@
-//! `guard keep`, and the options that choose pending changes.
+//! `guard keep`: accepts an agent's pending changes. This file also has the options that `keep` and `review` share.
 
 use std::path::PathBuf;
 
@@ -17,26 +17,26 @@ use crate::undo::pending::{Choice, Decider};
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    which: Which,
+    selection: PendingSelection,
     /// Print the kept files as JSON
     #[arg(long)]
     json: bool,
 }
 
-// Which pending changes are meant. A doc comment here would become the help text of the command.
+// The options that select pending changes. A doc comment here would become the help text of the command.
 #[derive(Debug, clap::Args)]
-pub struct Which {
+pub struct PendingSelection {
     /// Only these files or folders
     paths: Vec<PathBuf>,
     /// Only this hunk, by the id that `guard review --diff` shows; may be repeated
     #[arg(long, value_name = "ID")]
     hunk: Vec<String>,
-    /// Only what was changed for this prompt
+    /// Only the changes made for this prompt, by the id that `guard review` shows
     #[arg(long, conflicts_with = "hunk")]
     turn: Option<String>,
 }
 
-impl Which {
+impl PendingSelection {
     pub fn choice(&self, places: &Places) -> Choice {
         let paths = self.paths.iter().map(|path| places.absolute(path)).collect();
         Choice { paths, hunks: self.hunk.clone(), turn: self.turn.clone() }
@@ -47,7 +47,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load_for_recovery(overrides, None)?;
     let store = Store::open(&config)?;
     let kept =
-        Decider::new(&store, &config, output::report_error)?.keep(&args.which.choice(&config.places))?;
+        Decider::new(&store, &config, output::report_error)?.keep(&args.selection.choice(&config.places))?;
     if args.json {
         output::print_json(&json!({"status": "done", "kept": Vec::from_iter(kept.iter().map(for_json))}))?;
     } else if kept.is_empty() {

@@ -20,35 +20,35 @@ use crate::text::words;
 use crate::ui::output;
 
 const DEFAULT_ENTRIES: usize = 20;
-/// Unless the user gave a bound, the search ends after this many operations in a row that do not match. With a
-/// bound it goes on, but first prints what it has found so far.
-const PATIENCE: usize = 500;
-/// Rows are lined up, and printed, this many at a time.
+/// After this many consecutive operations that are not listed, the log prints what it has found so far. It also stops
+/// there, unless the user gave a path, `-n`, `--since` or `--session`.
+const MAX_SKIPPED: usize = 500;
+/// The log is aligned and printed in batches of this many entries.
 const PAGE: usize = 200;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Only operations that changed this file or folder, under any name that it has had
+    /// List only the operations that changed this file or folder, following its renames
     path: Option<PathBuf>,
-    /// At most N entries [default: 20; no limit with --since, --session or --json]
+    /// List at most N entries [default: 20; no limit with --since, --session or --json]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
-    /// Since a time: 10m, "2 hours ago", 14:30, yesterday, "2026-01-31 09:00"
+    /// List only what happened since a time: 10m, "2 hours ago", 14:30, yesterday, "2026-01-31 09:00"
     #[arg(long, value_name = "TIME", value_parser = super::time::parse)]
     since: Option<Time>,
-    /// One agent session; `last` is the newest one here
+    /// List only this agent session; `last` is the newest session in this workspace
     #[arg(long)]
     session: Option<String>,
-    /// Only operations that changed something
+    /// List only the operations that changed something
     #[arg(long)]
     changed: bool,
-    /// Also list the changes that were made outside any command or call, such as your own edits
+    /// Also list the changes that no recorded command or agent made, such as your own edits
     #[arg(long)]
     outside: bool,
-    /// List every command and every undo; fold none away
+    /// List every command and every undo on a line of its own
     #[arg(long, short)]
     verbose: bool,
-    /// Every workspace, not only this one
+    /// List the history of every workspace, not only this one
     #[arg(long, short)]
     all: bool,
     /// Print the operations and their turns as JSON
@@ -56,7 +56,7 @@ pub struct Args {
     json: bool,
 }
 
-/// An operation that was read, and whether it is one of those asked for.
+/// An operation from the history, and whether it matches the user's filters.
 type Judged = (Operation, bool);
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
@@ -99,42 +99,44 @@ fn print_json(args: &Args, store: &Store, judged: impl Iterator<Item = Judged>) 
     write().context(|| "cannot write to stdout")
 }
 
+/// Prints the log for people. Output waits until the turns in it have been read in full, since the operations of one
+/// turn may lie far apart in the history.
 fn print(args: &Args, store: &Store, places: &Places, judged: impl Iterator<Item = Judged>) -> Result<()> {
-    let is_bounded = args.limit.is_none() && args.since.is_none() && args.session.is_none();
-    let limit = args.limit.unwrap_or(if is_bounded { DEFAULT_ENTRIES } else { usize::MAX });
+    let has_default_limit = args.limit.is_none() && args.since.is_none() && args.session.is_none();
+    let limit = args.limit.unwrap_or(if has_default_limit { DEFAULT_ENTRIES } else { usize::MAX });
     let mut log = Log::new(store, places);
     (log.folds, log.names_folders) = (!args.verbose, args.all);
     if args.verbose || args.session.is_some() {
         log.rows_per_turn = usize::MAX;
     }
     let mut entries = Entries::default();
-    let (mut found, mut passed_over, mut has_more) = (0, 0, false);
+    let (mut found, mut skipped, mut has_more) = (0, 0, false);
     for (operation, is_wanted) in judged {
         entries.note(&operation);
         let is_shown_as_mark = || log.folds && args.path.is_none() && is_mark(store, &operation);
         let is_listed = is_wanted && !is_idle(&operation) && !is_shown_as_mark();
         if is_listed && entries.awaits(&operation) {
             entries.add(store, operation);
-            passed_over = 0;
+            skipped = 0;
             continue;
         }
-        let is_long = entries.list.len() >= PAGE;
-        if (is_long || passed_over == PATIENCE) && entries.are_whole() {
+        let is_page_full = entries.list.len() >= PAGE;
+        if (is_page_full || skipped == MAX_SKIPPED) && entries.are_whole() {
             output::print(&log.render(&entries.take()))?;
         }
-        // Folded commands share a line, so up to a page of them count as one entry. With `-n`, each command
-        // counts.
-        let may_fold = log.folds && args.limit.is_none() && !is_long;
+        // Commands that are collapsed into one line count as one entry towards the limit, up to `PAGE` of them. With
+        // `-n`, every command counts.
+        let may_fold = log.folds && args.limit.is_none() && !is_page_full;
         let folds = may_fold && entries.list.last().is_some_and(|it| fold_together(it.lead(), &operation));
         if is_listed && (found < limit || folds) {
             entries.add(store, operation);
-            (found, passed_over) = (found + usize::from(!folds), 0);
+            (found, skipped) = (found + usize::from(!folds), 0);
             continue;
         }
-        passed_over += 1;
+        skipped += 1;
         has_more |= is_listed;
-        // The search for one file's operations never gives up, since those usually lie far apart.
-        let gives_up = is_bounded && args.path.is_none() && found > 0 && passed_over > PATIENCE;
+        // A search by path reads the whole history if need be, since the operations on one file usually lie far apart.
+        let gives_up = has_default_limit && args.path.is_none() && found > 0 && skipped > MAX_SKIPPED;
         if (has_more || gives_up) && entries.are_whole() {
             has_more = true;
             break;
@@ -143,7 +145,7 @@ fn print(args: &Args, store: &Store, places: &Places, judged: impl Iterator<Item
     output::print(&log.render(&entries.take()))?;
     if found == 0 && limit > 0 {
         explain_emptiness(args, places);
-    } else if is_bounded && has_more {
+    } else if has_default_limit && has_more {
         let further = words::grouped(5 * DEFAULT_ENTRIES as u64);
         output::hint(&format!("`guard log -n {further}` or `--since TIME` looks further back"));
     }

@@ -21,16 +21,16 @@ pub struct Args {
     /// Approve whatever guard would ask about; a denied command stays denied
     #[arg(short, long)]
     yes: bool,
-    /// Work from this folder, for clients that start servers elsewhere
+    /// Use this folder as the current folder, for MCP clients that start guard somewhere else
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
-    /// How changes are recorded
+    /// Choose how file changes are recorded
     #[arg(long, value_name = "MODE", default_value = "auto")]
     capture: Capture,
-    /// The time limit of a command that names none; 0 is no limit [default: 30]
+    /// The time limit for a command when the model gives none; 0 is no limit [default: 30]
     #[arg(long, value_name = "SECONDS", value_parser = parse_timeout)]
     timeout: Option<Duration>,
-    /// Characters of output that a result keeps [default: 10000]
+    /// Keep at most this many characters of a command's output in a tool result [default: 10000]
     #[arg(long, value_name = "N")]
     max_output: Option<usize>,
     #[command(flatten)]
@@ -39,8 +39,8 @@ pub struct Args {
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let mut config = Config::load(overrides, args.cwd.as_deref())?;
-    // A client starts its servers in an arbitrary folder, so commands run in the configured workspace if that
-    // folder lies outside it.
+    // An MCP client may start guard in any folder. If that folder is outside the configured workspace, commands run in
+    // the workspace instead.
     if !config.places.cwd.starts_with(&config.places.workspace) {
         config.places.cwd.clone_from(&config.places.workspace);
     }

@@ -58,9 +58,13 @@ use crate::ui::output;
 
 /// Previews, checks and undoes what shell commands and AI agents do to files
 #[derive(Debug, Parser)]
-#[command(name = "guard", version, after_help = "`guard -c CMD` stands in for an agent's shell.")]
+#[command(
+    name = "guard",
+    version,
+    after_help = "`guard -c CMD` runs CMD as `bash -c` does, so guard can be set as an agent's shell."
+)]
 struct Cli {
-    /// How much runs without asking
+    /// Choose how much may run without your approval
     #[arg(long, global = true, help_heading = "Global options")]
     profile: Option<Profile>,
     /// Also read settings from this TOML or JSON file
@@ -74,58 +78,58 @@ struct Cli {
 #[derive(Debug, clap::Subcommand)]
 #[command(defer = true)]
 enum Command {
-    /// Run a command: preview it, ask if need be, and record what it changes
+    /// Run a command: preview it, ask if the policy says so, and record what it changes
     Exec(exec::Args),
-    /// Give the verdict and the predicted changes, running nothing
+    /// Say whether a command would be allowed and what it would change, without running it
     Check(check::Args),
     /// Take back what an agent did for the last prompt, keeping your own edits
     Undo(undo::Args),
-    /// Undo what an operation did to files
+    /// Undo the file changes of a command, a session or a span of time
     Rollback(rollback::Args),
-    /// Undo the newest rollback
+    /// Bring back what the last undo or rollback took back
     Redo(redo::Args),
     /// Go through what agents have changed, and keep or undo each file or hunk
     Review(review::Args),
-    /// Accept changes that are pending in the review
+    /// Accept an agent's changes, so that `guard review` stops listing them
     Keep(keep::Args),
-    /// For editors: record a save during an agent's command as the user's own
+    /// For editors: mark a save as the user's own, even while an agent's command is running
     #[command(hide = true)]
     Saving(saving::Args),
-    /// Name the workspace as it is now, for `rollback --to`; list or drop such names
+    /// Save the workspace under a name for `rollback --to`, or list or drop checkpoints
     Checkpoint(checkpoint::Args),
-    /// Add, list or remove the local databases that go back with the files
+    /// Choose the local databases that an undo restores along with the files
     Db(db::Args),
-    /// Say whether this folder is protected, and what the last turn did
+    /// Say whether this folder is protected, and what the last prompt changed
     Status(status::Args),
-    /// List prompts and operations, newest first
+    /// List the recorded prompts, commands and edits, newest first, with their ids
     Log(log::Args),
     /// Browse, search and undo the history on a full screen
     Timeline(timeline::Args),
-    /// Show one operation or turn, or a file as it was then
+    /// Show one entry of the log, or a file as it was before or after that entry
     Show(show::Args),
-    /// Show what an operation changed, line by line
+    /// Show what a prompt or a command changed, line by line
     Diff(diff::Args),
     /// Show which prompt or command wrote each line of a file
     Blame(blame::Args),
-    /// List, restore or release saved files
+    /// List, restore or permanently delete the files that guard has saved
     Trash(trash::Args),
-    /// Expire old saved data
+    /// Delete saved files that are past the configured age or size limits
     Gc(gc::Args),
-    /// Check the journal and the saved files
+    /// Check the history and the saved files for damage
     Verify(verify::Args),
-    /// Run a whole agent under capture
+    /// Start an agent or a shell, and record everything that it changes
     Run(run::Args),
     /// Set an agent up to use guard
     Init(init::Args),
-    /// Answer an agent's pre-command hook
+    /// Answer one hook event from an agent (`guard init` makes the agent call this)
     Hook(hook::Args),
-    /// List and approve commands that guard could not ask about
+    /// List or approve the commands that were refused because guard had no terminal to ask on
     Approve(approve::Args),
     /// Serve guard's tools over MCP, on stdio
     Mcp(mcp::Args),
-    /// Print tool definitions for a model, or the schema of a plan
+    /// Print guard's tool definitions for a model's API, or the JSON Schema for `guard apply`
     Schema(schema::Args),
-    /// Describe the files in a folder
+    /// Summarise the files in a folder by type and size, and optionally find duplicates
     Scan(scan::Args),
     /// Carry out a plan of moves, copies and deletions, as one operation
     Apply(apply::Args),
@@ -139,10 +143,11 @@ enum Command {
 
 /// Runs the `guard` program, and returns its exit status.
 pub fn main() -> ExitCode {
-    platform::process::with_full_stack(run_to_the_end)
+    platform::process::with_full_stack(run_and_report)
 }
 
-fn run_to_the_end() -> ExitCode {
+/// Runs the command line, reports any error, and turns the outcome into an exit status or a fatal signal.
+fn run_and_report() -> ExitCode {
     platform::worker::enable_subcommand();
     // A log that cannot be opened only causes a warning, so that a hook still gives its verdict.
     debug_log::start().unwrap_or_else(|error| output::report_error(&error));
@@ -159,6 +164,7 @@ fn run_to_the_end() -> ExitCode {
     ExitCode::from(exit.code())
 }
 
+/// Picks the subcommand. Internal and frequent command lines are recognised by hand, and clap parses all others.
 fn run(argv: Vec<OsString>) -> Result<Exit> {
     if let Some(kind) = worker::kind_in(&argv) {
         return worker::run(kind);
@@ -169,10 +175,10 @@ fn run(argv: Vec<OsString>) -> Result<Exit> {
     if let Some(marker) = Marker::parse(&argv) {
         return shell_line::run(marker);
     }
-    if let Some(args) = exec::Args::of_plain_call(&argv) {
+    if let Some(args) = exec::Args::parse_without_clap(&argv) {
         return exec::run(args, &Overrides::default());
     }
-    if let Some(args) = hook::Args::of_plain_call(&argv) {
+    if let Some(args) = hook::Args::parse_without_clap(&argv) {
         return hook::run(args, &Overrides::default());
     }
     let matches = Cli::command().get_matches_from(argv);
@@ -186,6 +192,7 @@ fn run(argv: Vec<OsString>) -> Result<Exit> {
     }
 }
 
+/// Returns whether `--json` was given, at any level of subcommand.
 fn wants_json(matches: &ArgMatches) -> bool {
     matches!(matches.try_get_one("json"), Ok(Some(true)))
         || matches.subcommand().is_some_and(|(_, inner)| wants_json(inner))
@@ -235,10 +242,10 @@ mod tests {
 
     /// Returns whether guard reads these arguments without clap, and if so checks that clap reads them the same
     /// way.
-    fn is_plain(command: &str, words: &[&str]) -> bool {
+    fn skips_clap(command: &str, words: &[&str]) -> bool {
         let argv: Vec<_> = ["guard", command].iter().chain(words).map(OsString::from).collect();
-        let exec = exec::Args::of_plain_call(&argv).map(Command::Exec);
-        let Some(command) = exec.or(hook::Args::of_plain_call(&argv).map(Command::Hook)) else {
+        let exec = exec::Args::parse_without_clap(&argv).map(Command::Exec);
+        let Some(command) = exec.or(hook::Args::parse_without_clap(&argv).map(Command::Hook)) else {
             return false;
         };
         let plain = Cli { profile: None, config: None, command };
@@ -249,20 +256,20 @@ mod tests {
     #[test]
     fn a_plain_exec_reads_as_clap_reads_it() {
         for words in [&["ls -l"][..], &["--yes", "rm a"], &["-y", "help"], &[""]] {
-            assert!(is_plain("exec", words), "{words:?}");
+            assert!(skips_clap("exec", words), "{words:?}");
         }
         for words in [&["--help"][..], &["--yes"], &["--yes", "-n"], &["--json", "ls"], &["ls", "-l"]] {
-            assert!(!is_plain("exec", words), "{words:?}");
+            assert!(!skips_clap("exec", words), "{words:?}");
         }
     }
 
     #[test]
     fn a_plain_hook_reads_as_clap_reads_it() {
         for agent in ALL {
-            assert!(is_plain("hook", &[agent.name]), "{}", agent.name);
+            assert!(skips_clap("hook", &[agent.name]), "{}", agent.name);
         }
         for words in [&[][..], &["--help"], &["nobody"], &["claude", "--profile", "strict"]] {
-            assert!(!is_plain("hook", words), "{words:?}");
+            assert!(!skips_clap("hook", words), "{words:?}");
         }
     }
 }

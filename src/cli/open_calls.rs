@@ -7,8 +7,8 @@ use crate::config::{Config, Overrides};
 use crate::disk::places::Places;
 use crate::ui::{output, progress};
 
-/// Records the open calls if `command` needs that. A failure is only reported, since it must not keep the user
-/// from undoing what is on record.
+/// Records the changes of unfinished tool calls, if `command` reads or changes the history. A failure is only reported,
+/// since it must not keep the user from undoing what is already recorded.
 pub fn flush_for(command: &Command, overrides: &Overrides) {
     let intent = match command {
         Command::Undo(_) => CommandIntent::Undoes,
@@ -22,7 +22,7 @@ pub fn flush_for(command: &Command, overrides: &Overrides) {
         Command::Keep(_) => CommandIntent::ReadsHistory,
         _ => return,
     };
-    // If the places cannot be found, the subcommand itself will report why.
+    // If the workspace or the store cannot be located, the subcommand itself will report why.
     let Ok(places) = Places::find(None) else { return };
     let flush = || snapshot::flush_open_calls(&places, intent, || Config::load_for_recovery(overrides, None));
     if let Err(error) = progress::timing("looking for changes", flush) {

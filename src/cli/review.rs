@@ -1,8 +1,9 @@
-//! `guard review`.
+//! `guard review`: shows the agents' changes that the user has not yet kept, committed or undone, and undoes them on
+//! request.
 
 use serde_json::json;
 
-use super::keep::Which;
+use super::keep::PendingSelection;
 use crate::config::{Config, Overrides};
 use crate::error::{ErrorKind, Result};
 use crate::history::review::Review;
@@ -18,29 +19,29 @@ use crate::undo::pending::{Choice, Decider, OnConflict, Undone};
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    which: Which,
-    /// Print the list, even at a terminal
+    selection: PendingSelection,
+    /// Print a plain list, instead of opening the full-screen review
     #[arg(long, conflicts_with = "undo")]
     list: bool,
     /// Print each hunk with its id; in JSON, add each file's accepted and current text
     #[arg(long, conflicts_with = "undo")]
     diff: bool,
-    /// Read only what is on record, without a look at what running calls have changed so far
+    /// Read only the recorded history, and skip the scan for changes by tool calls that are still running
     #[arg(long, conflicts_with = "undo")]
     pub quick: bool,
-    /// Take back what is pending. What you have kept, committed or written yourself stays
+    /// Undo the pending changes; what you have kept, committed or written yourself stays
     #[arg(long)]
     undo: bool,
-    /// Leave the files that are in conflict, and undo the rest
+    /// Skip the files in which a later change is in the way, and undo the others
     #[arg(long, requires = "undo")]
     skip_conflicts: bool,
-    /// Also take back your own edits to the agent's lines, which are saved first
+    /// Undo even the lines that you have edited since the agent wrote them; your edits are saved first
     #[arg(long, short, requires = "undo", conflicts_with = "skip_conflicts")]
     force: bool,
     /// Show what an undo would change, and change nothing
     #[arg(long, short = 'n', requires = "undo")]
     dry_run: bool,
-    /// Do not ask
+    /// Undo without asking for confirmation
     #[arg(long, short, requires = "undo")]
     yes: bool,
     /// Print JSON
@@ -51,14 +52,15 @@ pub struct Args {
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load_for_recovery(overrides, None)?;
     let (store, places) = (&Store::open(&config)?, &config.places);
-    let choice = args.which.choice(places);
+    let choice = args.selection.choice(places);
     if args.undo {
         return undo(store, &config, &choice, &args);
     }
     let pending = Review::read(store, places, output::report_error)?;
     let files = match choice.apply_to(&pending, places) {
         Err(error) if error.kind() == ErrorKind::NotFound && choice.paths.len() <= 1 => Vec::new(),
-        chosen => chosen?.0,
+        Err(error) => return Err(error),
+        Ok((files, _)) => files,
     };
     if args.json {
         output::print_json(&review::json(store, places, &pending, &files, args.diff))?;
@@ -82,11 +84,11 @@ fn undo(store: &Store, config: &Config, choice: &Choice, args: &Args) -> Result<
         (_, true) => OnConflict::Skip,
         _ => OnConflict::Refuse,
     };
-    let asking = if auto_confirmed(args.yes) { Confirmation::Never } else { Confirmation::First };
-    let mut console = Console::new(places, asking, !args.json);
+    let confirmation = if auto_confirmed(args.yes) { Confirmation::Waived } else { Confirmation::Required };
+    let mut console = Console::new(places, confirmation, !args.json);
     let decider = Decider::new(store, config, output::report_error)?;
     let undone = decider.undo(choice, on_conflict, args.dry_run, &mut console);
-    let said = console.finish();
+    let notes_shown = console.finish();
     let Undone { outcome, files, skipped } = match undone {
         Ok(Some(undone)) => undone,
         Ok(None) => {
@@ -109,7 +111,7 @@ fn undo(store: &Store, config: &Config, choice: &Choice, args: &Args) -> Result<
     if let Some(refusal) = &outcome.refusal {
         output::report_error(refusal);
     } else if outcome.was_carried_out() {
-        outcome.warnings(places).iter().filter(|it| !said.contains(it)).for_each(|it| output::say(it));
+        outcome.warnings(places).iter().filter(|it| !notes_shown.contains(it)).for_each(|it| output::say(it));
         let is_whole =
             outcome.is_complete() && !outcome.only_finished && outcome.plan.report.skipped.is_empty();
         output::say(&match is_whole {

@@ -1,4 +1,4 @@
-//! `guard rollback`, and the part of it that `guard redo` and `guard undo` share.
+//! `guard rollback`: takes back operations. `guard undo` and `guard redo` share its flags and its `undo` function.
 
 use std::path::PathBuf;
 
@@ -18,22 +18,23 @@ use crate::undo::{self, Outcome, Request, Selector, Status, UndoOptions};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The operation or turn; by default the newest one here that changed something
+    /// The id of a prompt or command, from `guard log`; by default the newest command or edit in this workspace that
+    /// changed something
     #[arg(group = "selector")]
     id: Option<String>,
-    /// The newest N operations that changed something
+    /// Roll back the newest N commands or edits that changed something
     #[arg(long, value_name = "N", group = "selector", value_parser = clap::value_parser!(u32).range(1..))]
     last: Option<u32>,
-    /// All since a time: 10m, "2 hours ago", 14:30, yesterday, "2026-01-31 09:00"
+    /// Roll back everything since a time: 10m, "2 hours ago", 14:30, yesterday, "2026-01-31 09:00"
     #[arg(long, value_name = "TIME", group = "selector", value_parser = super::time::parse)]
     since: Option<Time>,
-    /// A whole agent session; `last` is the newest one here
+    /// Roll back a whole agent session; `last` is the newest session in this workspace
     #[arg(long, group = "selector")]
     session: Option<String>,
-    /// Back to a checkpoint, or to when a turn's prompt was given, whoever changed the files since
+    /// Go back to a checkpoint, or to the moment of a prompt; this takes back your own edits too
     #[arg(long, value_name = "NAME|TURN", group = "selector")]
     to: Option<String>,
-    /// Only this file or folder; may be repeated
+    /// Roll back only this file or folder; may be repeated
     #[arg(long)]
     path: Vec<PathBuf>,
     /// Keep later edits to other lines of the same files
@@ -53,10 +54,10 @@ pub struct Flags {
     /// Show what would change, and change nothing
     #[arg(long, short = 'n')]
     dry_run: bool,
-    /// Go ahead despite later changes, which are saved first
+    /// Overwrite later changes to the same files; guard saves them first
     #[arg(long, short, conflicts_with = "skip_conflicts")]
     force: bool,
-    /// Do not ask
+    /// Do not ask for confirmation
     #[arg(long, short)]
     yes: bool,
     /// Print the result as JSON
@@ -97,6 +98,7 @@ fn nothing_has_changed(name: &str, flags: &Flags) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
+/// Applies `flags` to `request`, carries the request out with the terminal's prompts, and prints the outcome.
 pub fn undo(request: Request, flags: &Flags, config: &Config) -> Result<Exit> {
     let (store, places) = (Store::open(config)?, &config.places);
     let request = Request {
@@ -108,13 +110,13 @@ pub fn undo(request: Request, flags: &Flags, config: &Config) -> Result<Exit> {
         ..request
     };
     let request = flags.options.apply_to(request, places);
-    let asking = if auto_confirmed(flags.yes) { Confirmation::Never } else { Confirmation::First };
-    let mut console = Console::new(places, asking, !flags.json);
+    let confirmation = if auto_confirmed(flags.yes) { Confirmation::Waived } else { Confirmation::Required };
+    let mut console = Console::new(places, confirmation, !flags.json);
     let outcome = undo::perform(&store, config, request, &mut console)?;
-    let said = console.finish();
+    let notes_shown = console.finish();
     if outcome.was_carried_out() || outcome.status == Status::Nothing {
-        let news = outcome.warnings(places).into_iter().filter(|warning| !said.contains(warning));
-        news.for_each(|warning| output::say(&warning));
+        let unseen = outcome.warnings(places).into_iter().filter(|warning| !notes_shown.contains(warning));
+        unseen.for_each(|warning| output::say(&warning));
     }
     conclude(&outcome);
     if flags.json {

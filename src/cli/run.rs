@@ -1,4 +1,4 @@
-//! `guard run`: records all that an agent does, with one supervisor or else with snapshots.
+//! `guard run`: starts an agent or a shell and records all that it changes, by syscall capture or else by snapshots.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -25,14 +25,14 @@ use crate::ui::{output, progress};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// How changes are recorded
+    /// Choose how file changes are recorded
     #[arg(long, value_name = "MODE", default_value = "auto")]
     capture: Capture,
     #[command(flatten)]
     add_dir: AddDir,
     #[command(flatten)]
     sandbox: SandboxFlags,
-    /// The agent and its arguments
+    /// The agent or shell to start, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "AGENT")]
     agent: Vec<OsString>,
 }
@@ -76,14 +76,15 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         }
         None => {
             let program = argv.first().cloned().unwrap_or_default();
-            // Windows itself looks only for an .exe, and npm installs an agent as a .cmd file.
+            // guard searches PATH itself on Windows, which would look only for an .exe, whereas npm installs an agent
+            // as a .cmd file.
             let found = cfg!(windows).then(|| search::on_path(&program)).flatten();
             let mut command = CommandSpec::new(found.map_or(program, Into::into));
             command.args(argv.iter().skip(1));
             Launch::new(command)
         }
     };
-    launch.command.envs(config.for_inner_guards());
+    launch.command.envs(config.added_folders_variable());
     launch.command.envs(shell.as_ref().and_then(|shell| shell.variable.clone()));
     let (began, is_joined) = (Time::now(), mode == Mode::Joined);
     let agents = under_guard::KnownAgents::new(argv, &config.places);
@@ -97,9 +98,9 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         meter: Some(progress::snapshot_meter),
         ..Job::foreground(launch, &config, &shown, mode, &prediction)
     };
-    let mut watcher = Unattended { config: &config, held: Some(Vec::new()) };
+    let mut watcher = Unattended { config: &config, deferred: Some(Vec::new()) };
     let outcome = capture::run(job, &mut watcher);
-    watcher.held.iter().flatten().for_each(|message| output::say(message));
+    watcher.deferred.iter().flatten().for_each(|message| output::say(message));
     let ending = outcome?.ending;
     if let Some(shell) = shell {
         shell_line::finish(shell, &config, ending);
@@ -113,20 +114,20 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     Ok(Status::of(ending).exit())
 }
 
-/// Says what the session changed, and how to see or undo that.
+/// Says what the session changed, and how to see or undo those changes. `who` is "agent" or "shell".
 fn sum_up(config: &Config, session: &str, began: Time, who: &str) -> Result<()> {
     let store = Store::open(config)?;
     let own = store.since(began)?.filter(|operation| operation.begin.session.as_deref() == Some(session));
-    let stands = |it: &Operation| it.is_forward() && !it.is_undone();
-    let standing: Vec<Operation> = own.filter(|it| stands(it) && it.summary.total() > 0).collect();
-    if standing.is_empty() {
+    let is_in_effect = |it: &Operation| it.is_forward() && !it.is_undone();
+    let in_effect: Vec<Operation> = own.filter(|it| is_in_effect(it) && it.summary.total() > 0).collect();
+    if in_effect.is_empty() {
         output::say(&format!("the {who} changed no files"));
         return Ok(());
     }
     let (counts, operations) =
-        (history::counts_in_words(&standing), count(standing.len() as u64, "operation"));
+        (history::counts_in_words(&in_effect), count(in_effect.len() as u64, "operation"));
     let mut total = Summary::default();
-    for Operation { summary, .. } in &standing {
+    for Operation { summary, .. } in &in_effect {
         total.saved_bytes += summary.saved_bytes;
         total.deleted_trees += summary.deleted_trees;
     }

@@ -15,7 +15,7 @@ const HEADING: &str = "Sandbox";
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct SandboxFlags {
-    /// Allow changes only in the workspace, and hide credentials
+    /// Run in this sandbox, which allows writes only in the workspace and hides credentials
     #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(BACKENDS), help_heading = HEADING)]
     sandbox: Option<String>,
     /// Make this path read-only, even if it is the workspace

@@ -1,7 +1,8 @@
-//! `guard saving`, by which an editor says that the user is saving a file.
+//! `guard saving`: lets an editor tell guard that the user is saving a file.
 //!
-//! A snapshot cannot see who wrote a file, so a save during an agent's command would pass for that command's work.
-//! This opens a call of the user's own that names the file, and closes it when the editor closes stdin.
+//! A snapshot cannot see who wrote a file, so a save during an agent's command would be attributed to that command.
+//! This subcommand opens a call on the user's behalf that names the file, and closes the call when the editor closes
+//! stdin.
 
 use std::path::PathBuf;
 
@@ -16,14 +17,14 @@ use crate::ui::output;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The file. Write it once guard has printed "ready", and then close guard's stdin
+    /// The file to be saved; write it once guard has printed "ready", and then close guard's stdin
     path: PathBuf,
 }
 
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load_for_recovery(overrides, None)?;
     let places = &config.places;
-    // With no call open, the next snapshot finds the save, and nobody can claim it.
+    // If no tool call is running, the next snapshot records the save as the user's own edit anyway.
     if !snapshot::has_open_calls(places) {
         return output::print("ready\n").map(|()| Exit::Success);
     }
@@ -36,7 +37,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         ..Call::new(key.clone(), begin)
     };
     snapshot::open(&config, call, Wait::Shown(None))?;
-    // What the agent's command has written to the file so far stays the agent's.
+    // Record now what the agent's command has already written, so that those changes stay attributed to the agent.
     snapshot::flush_open_calls(places, CommandIntent::ReadsHistory, || Ok(config.clone()))
         .or_log("record the open calls");
     output::print("ready\n").or_log("answer the editor");

@@ -1,4 +1,4 @@
-//! `guard scan`: lists and sums up the files in a folder, as a basis for a plan.
+//! `guard scan`: lists and summarises the files in a folder, so that a model can write a plan for `guard apply`.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -13,6 +13,8 @@ use crate::reorganize::{Page, ScanOptions};
 use crate::sandbox::{self, Sandbox};
 use crate::ui::progress::Progress;
 use crate::ui::{self, output};
+
+const PROGRESS_LABEL: &str = "Scanning";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -31,7 +33,7 @@ pub struct Args {
     /// Keep the whole JSON within this many characters
     #[arg(long, value_name = "N", requires = "json")]
     max_chars: Option<usize>,
-    /// Start at this entry: the `next_offset` of the page before
+    /// Skip this many entries; pass the `next_offset` of the previous page
     #[arg(long, value_name = "N", requires = "json")]
     offset: Option<u64>,
     #[command(flatten)]
@@ -49,7 +51,13 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     }
     let page = Page { offset: args.offset.unwrap_or(0), limit: args.limit, max_chars: args.max_chars };
     let options = ScanOptions { duplicates: args.duplicates, page: args.json.then_some(page) };
-    let scan = reorganize::scan(&args.dir, &options, &config, fences, &mut progress(true))?;
+    let scan = reorganize::scan(
+        &args.dir,
+        &options,
+        &config,
+        fences,
+        &mut progress(Some(Progress::new(PROGRESS_LABEL))),
+    )?;
     if args.json {
         output::print_json(&scan)?;
     } else {
@@ -58,8 +66,8 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn progress(wanted: bool) -> impl FnMut(u64, u64) -> bool {
-    let mut bar = wanted.then(|| Progress::new("Scanning"));
+/// Returns a progress callback that updates `bar`, if there is one, and never cancels the scan.
+fn progress(mut bar: Option<Progress>) -> impl FnMut(u64, u64) -> bool {
     move |done, total| {
         if let Some(bar) = &mut bar {
             bar.set(done, total);
@@ -68,18 +76,20 @@ fn progress(wanted: bool) -> impl FnMut(u64, u64) -> bool {
     }
 }
 
-/// Prints the scan as JSON while the walk goes on. The object has the same shape as a page, with the totals last.
+/// Prints each entry as JSON as soon as it is scanned. The object has the same fields as with `--limit`, but the totals
+/// come last.
 fn stream_json(args: &Args, config: &Config, fences: &[Fence]) -> Result<()> {
     const OPENING: &[u8] = b"{\"entries\":[";
     let failed = || "cannot write to stdout";
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    // Nothing is written until the folder proves readable.
-    let mut before = OPENING;
+    // The opening is written with the first entry, so that stdout stays empty if the folder cannot be read.
+    let mut separator = OPENING;
     let mut write_entry = |entry| {
-        out.write_all(std::mem::replace(&mut before, b",")).context(failed)?;
+        out.write_all(std::mem::replace(&mut separator, b",")).context(failed)?;
         serde_json::to_writer(&mut out, &entry).context(failed)
     };
-    let mut progress = progress(!io::stdout().is_terminal());
+    // On a terminal, a progress bar would get mixed up with the entries.
+    let mut progress = progress((!io::stdout().is_terminal()).then(|| Progress::new(PROGRESS_LABEL)));
     let scan = reorganize::scan_each(
         &args.dir,
         args.duplicates,
@@ -89,6 +99,7 @@ fn stream_json(args: &Args, config: &Config, fences: &[Fence]) -> Result<()> {
         Some(&mut write_entry),
     )?;
     let totals = serde_json::to_vec(&scan).context(failed)?;
-    let opening = if before == OPENING { OPENING } else { b"" };
+    let opening = if separator == OPENING { OPENING } else { b"" };
+    // The totals lose their opening brace, since their fields continue the object that holds the entries.
     out.write_all(&[opening, b"],", &totals[1..], b"\n"].concat()).and_then(|()| out.flush()).context(failed)
 }

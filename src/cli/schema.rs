@@ -14,14 +14,14 @@ pub struct Args {
     /// What to print
     #[arg(default_value = "openai")]
     format: Format,
-    /// Print it on one line
+    /// Print the JSON on one line, without indentation
     #[arg(long)]
     json: bool,
 }
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 enum Format {
-    /// Tools for OpenAI's Chat Completions API, and the many that copy it
+    /// Tools for OpenAI's Chat Completions API, and APIs compatible with it
     Openai,
     /// Tools for OpenAI's Responses API
     OpenaiResponses,

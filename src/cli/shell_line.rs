@@ -1,4 +1,6 @@
-//! `guard shell-line`, which only the shell under `guard run` calls, and its set-up for `guard run`.
+//! Records each line that a person types into a shell under `guard run` as an operation of its own.
+//!
+//! `guard run` sets the shell up to call the hidden subcommand `guard shell-line` when a line starts and ends.
 
 use std::ffi::OsString;
 
@@ -19,8 +21,8 @@ pub fn run(marker: Marker) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-/// Prepares to record each line of an interactive shell. Returns `None` unless `argv` starts such a shell and its
-/// lines can be told apart.
+/// Prepares to record each line of an interactive shell separately. Returns `None` if `argv` starts no such shell, or
+/// if the shell will run in a sandbox or under an outer guard.
 pub fn set_up(
     argv: &[OsString],
     session: &SessionId,

@@ -25,8 +25,8 @@ use crate::ui::{diff, output};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The operation or turn; by default the newest one here that changed something. ID:PATH is a file after it, and
-    /// ID^:PATH before it
+    /// The id of a prompt or command, from `guard log`; by default the newest command or edit in this workspace that
+    /// changed something. ID:PATH prints a file as it was afterwards, and ID^:PATH as it was before
     id: Option<OsString>,
     /// List every change, however many there are
     #[arg(long, short)]
@@ -39,7 +39,7 @@ pub struct Args {
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load_for_recovery(overrides, None)?;
     let (store, places) = (&Store::open(&config)?, &config.places);
-    if let Some((name, side, path)) = args.id.as_deref().and_then(as_version) {
+    if let Some((name, side, path)) = args.id.as_deref().and_then(parse_file_version) {
         return show_file(store, places, &name, side, path, args.json);
     }
     let operation = match args.id.as_deref().map(OsStr::to_string_lossy) {
@@ -65,7 +65,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         if !args.all && changeset::is_long(&changes) {
             output::hint(&format!("`guard show {} --all` lists every change", operation.id));
         }
-        name_unsure(store, places, std::slice::from_ref(&operation));
+        warn_of_unsure_changes(store, places, std::slice::from_ref(&operation));
     }
     Ok(Exit::Success)
 }
@@ -83,13 +83,14 @@ fn show_turn(store: &Store, places: &Places, entry: &Entry, args: &Args) -> Resu
         output::print_json(&shown)?;
     } else if !changes.is_empty() {
         output::print(&format!("\n{}", changeset::render(&changes, places, args.all)))?;
-        name_unsure(store, places, &entry.operations);
+        warn_of_unsure_changes(store, places, &entry.operations);
     }
     Ok(Exit::Success)
 }
 
-/// Says which of the listed changes may have been made by somebody else while a command ran.
-pub(super) fn name_unsure(store: &Store, places: &Places, operations: &[Operation]) {
+/// Names the files that `operations` are recorded as changing, but that a person or another agent may have changed at
+/// the same time.
+pub(super) fn warn_of_unsure_changes(store: &Store, places: &Places, operations: &[Operation]) {
     let changes = operations
         .iter()
         .filter_map(|operation| store.outline(operation).ok())
@@ -102,7 +103,7 @@ pub(super) fn name_unsure(store: &Store, places: &Places, operations: &[Operatio
 }
 
 /// Splits `ID:PATH` or `ID^:PATH` at the first colon. An id holds no colon, though a path may.
-fn as_version(text: &OsStr) -> Option<(String, Side, &Path)> {
+fn parse_file_version(text: &OsStr) -> Option<(String, Side, &Path)> {
     let bytes = text.as_bytes();
     let colon = bytes.iter().position(|byte| *byte == b':')?;
     let (name, path) =

@@ -1,6 +1,6 @@
-//! `guard status`: whether this folder is protected, by what, and what the last turn did.
+//! `guard status`: says whether this folder is protected, by what, and what the last turn did.
 //!
-//! It reads settings and the store, and tries nothing out. That is `guard doctor`'s job.
+//! It only reads settings and the store. `guard doctor` is the subcommand that tests whether guard works.
 
 use owo_colors::OwoColorize;
 use serde_json::{Value, json};
@@ -46,7 +46,7 @@ enum Protection {
     Full,
 }
 
-/// An agent on this machine, or a `guard run` that is under way.
+/// Something that may protect this folder: an agent's hooks and shell setting, or a `guard run` in progress.
 #[derive(serde::Serialize)]
 struct Protector {
     name: String,
@@ -55,6 +55,7 @@ struct Protector {
     hint: Option<String>,
 }
 
+/// Everything that `guard status` prints, as text or as JSON.
 struct Report {
     protectors: Vec<Protector>,
     capture: Mode,
@@ -63,7 +64,7 @@ struct Report {
     no_snapshot: Option<String>,
     checkpoints: Vec<checkpoint::Checkpoint>,
     latest: Latest,
-    /// The files that `latest.change` changed.
+    /// The net changes of the newest turn or operation that changed something.
     changes: Vec<Change>,
     /// How many files have changes that wait for a review.
     pending: usize,
@@ -89,9 +90,10 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
 }
 
 impl Protector {
-    /// Returns `None` for an agent that is neither on this machine nor set up.
+    /// Describes the protection that an agent's set-up gives. Returns `None` if the agent is neither installed nor set
+    /// up.
     fn agent(agent: &Agent, places: &Places, has_snapshot: bool) -> Option<Self> {
-        // Settings that cannot be read protect nothing, and the check says why.
+        // An agent whose settings cannot be read counts as not set up. `describe_agent` below reports the error.
         let status = Status::of(agent, places).unwrap_or_default();
         if !status.hook && !status.shell && !is_installed(agent, places) {
             return None;
@@ -107,6 +109,7 @@ impl Protector {
         Some(Self { name: agent.name.into(), protection, detail, hint })
     }
 
+    /// Describes a `guard run` in progress. `covers_all` says whether its capture sees the whole workspace.
     fn run(begin: &Begin, covers_all: bool) -> Self {
         let protection =
             if covers_all && !begin.static_capture { Protection::Full } else { Protection::Partial };
@@ -132,7 +135,7 @@ impl Report {
             None => Vec::new(),
         };
         let checkpoints = checkpoint::list(store, Some(&places.workspace))?;
-        // `Latest` has reported the damaged records that matter here.
+        // Damaged records are not reported here, since `Latest::of` above has reported the recent ones.
         let pending = Review::read(store, places, |_| ())?.files.len();
         Ok(Self { protectors, capture, no_snapshot, checkpoints, latest, changes, pending })
     }
@@ -179,8 +182,8 @@ impl Report {
         text + &changeset::render(&self.changes, places, false)
     }
 
-    /// Returns the first line of the report. It names the agents that it applies to, since nothing protects a
-    /// folder from a program that guard does not see.
+    /// Returns the first line of the report. The line names the agents whose changes can be undone, since the folder is
+    /// not protected from any other program.
     fn headline(&self, places: &Places) -> String {
         let best = self.protectors.iter().filter(|it| it.protection == self.protection());
         let mut names: Vec<&str> = best.map(|it| it.name.as_str()).collect();

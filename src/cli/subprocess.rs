@@ -1,4 +1,7 @@
-//! What a process does that guard has started afresh from its own executable, in place of that program's `main`.
+//! The entry point of guard's helper processes on Linux: the supervisor, the signal probe and the dry run.
+//!
+//! A process with several threads cannot fork safely, so it runs its own executable again and sends it a request. The
+//! code here serves that request before `main` would start.
 
 use std::io;
 
@@ -11,7 +14,7 @@ use crate::platform::subprocess::{Received, Request, before_main};
 before_main!(serve);
 
 fn serve(received: Received) -> io::Result<()> {
-    // If the log cannot be opened, the parent has said so already.
+    // If the debug log cannot be opened, the parent process has reported that already.
     let _ = debug_log::start();
     match received.kind() {
         supervisor::Request::KIND => received.serve(|request: supervisor::Request, descriptors| {

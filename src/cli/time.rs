@@ -4,6 +4,8 @@ use chrono::{DateTime, Days, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeZon
 
 use crate::disk::Time;
 
+/// Parses an age, a clock time or a date, in the local time zone. A clock time that is still to come today means
+/// yesterday.
 pub fn parse(text: &str) -> Result<Time, String> {
     let time = parse_at(text.trim(), &Local::now())
         .ok_or("expected an age (10m, 2 hours ago), a clock time (14:30), today, yesterday, or a date (2026-01-31 09:00)")?;

@@ -1,5 +1,5 @@
-//! Handles tripwires while an agent owns the terminal. guard cannot ask there, so it refuses and files a request
-//! for `guard approve`.
+//! Handles tripwires while an agent is using the terminal. guard cannot prompt then, so it refuses the action and files
+//! a request for `guard approve`.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -13,23 +13,24 @@ use crate::pipeline::pending;
 use crate::policy::{Decision, Reason, Tripwires, Verdict};
 use crate::ui::{output, report};
 
-const MOST_HELD: usize = 20;
+const MAX_DEFERRED: usize = 20;
 
 /// Answers the supervisor's questions when no person can be asked.
 pub struct Unattended<'a> {
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor has tripwires"))]
     pub config: &'a Config,
-    /// The messages that wait until a full-screen program has ended. If this is `None`, messages are printed at
-    /// once.
-    pub held: Option<Vec<String>>,
+    /// Warnings to print after a full-screen agent has exited. If this is `None`, warnings are printed at once.
+    pub deferred: Option<Vec<String>>,
 }
 
 impl Watcher for Unattended<'_> {
     fn warn(&mut self, message: &str) {
-        match &mut self.held {
+        match &mut self.deferred {
             None => output::say(message),
-            Some(held) if held.len() < MOST_HELD && !held.iter().any(|earlier| earlier == message) => {
-                held.push(message.into());
+            Some(deferred)
+                if deferred.len() < MAX_DEFERRED && !deferred.iter().any(|earlier| earlier == message) =>
+            {
+                deferred.push(message.into());
             }
             Some(_) => {}
         }
@@ -52,8 +53,8 @@ impl Watcher for Unattended<'_> {
 }
 
 impl Unattended<'_> {
-    /// Returns whether a person has approved `request`, and uses that approval up. Otherwise it files the request
-    /// and prints `refusal`.
+    /// Returns whether a person has approved `request`, and uses that approval up. Otherwise it files the request for
+    /// `guard approve`, and prints `refusal` unless a full-screen agent is running.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor has tripwires"))]
     fn is_approved(&self, request: &OsStr, reason: &Reason, changes: &[Change], refusal: &str) -> bool {
         let redeem = || pending::redeem(self.config, request, changes).or_log("use an approval");
@@ -62,7 +63,7 @@ impl Unattended<'_> {
         }
         let decision = Decision { verdict: Verdict::Ask, risk: reason.risk(), reasons: vec![reason.clone()] };
         let id = pending::request(self.config, request, &decision, changes).or_log("file a request");
-        if self.held.is_none() {
+        if self.deferred.is_none() {
             output::say(refusal);
             report::how_to_approve(id.as_deref());
         }

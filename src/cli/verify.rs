@@ -16,6 +16,7 @@ use crate::text::words::count;
 use crate::ui::output;
 use crate::ui::progress::Progress;
 
+/// The text report lists at most this many findings for one operation.
 const MOST_PER_OPERATION: usize = 10;
 
 #[derive(Debug, clap::Args)]
@@ -41,26 +42,23 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
 }
 
 fn to_json(report: &Report) -> serde_json::Value {
-    let findings = |faults: bool| -> Vec<_> {
-        let chosen = report.findings.iter().filter(|finding| finding.kind.is_fault() == faults);
-        let describe = |it: &Finding| {
-            json!({
-                "id": it.id,
-                "kind": it.kind,
-                "path": it.path.as_ref().map(for_json),
-                "file": for_json(&it.file),
-                "message": it.message,
-                "hint": it.kind.hint(),
-            })
-        };
-        chosen.map(describe).collect()
+    let describe = |it: &Finding| {
+        json!({
+            "id": it.id,
+            "kind": it.kind,
+            "path": it.path.as_ref().map(for_json),
+            "file": for_json(&it.file),
+            "message": it.message,
+            "hint": it.kind.hint(),
+        })
     };
+    let (faults, notes): (Vec<_>, Vec<_>) = report.findings.iter().partition(|it| it.kind.is_fault());
     json!({
         "ok": report.faults().next().is_none(),
         "operations": report.operations,
         "saved_files": report.saved_files,
-        "faults": findings(true),
-        "notes": findings(false),
+        "faults": faults.into_iter().map(describe).collect::<Vec<_>>(),
+        "notes": notes.into_iter().map(describe).collect::<Vec<_>>(),
     })
 }
 

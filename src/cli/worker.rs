@@ -10,8 +10,8 @@ use crate::platform::exit::Exit;
 use crate::platform::worker::{self, Worker};
 use crate::text::escape::escape;
 
-/// Every kind of worker. A kind that is missing here would run in a thread instead of a process, and so end when
-/// its caller does.
+/// Every kind of background worker that `guard __worker` can run. A kind that is missing here would run in a thread
+/// instead of a process, and so end when its caller does.
 const KINDS: &[Kind] = &[Kind::of::<snapshot::Request>(), Kind::of::<calls::Request>()];
 
 struct Kind {
@@ -25,7 +25,7 @@ impl Kind {
     }
 }
 
-/// The kind of worker that a command line asks for, if it asks for one.
+/// Returns `KIND` if the command line is `guard __worker KIND`.
 pub fn kind_in(argv: &[OsString]) -> Option<&OsStr> {
     match argv {
         [_, subcommand, kind] if subcommand == worker::SUBCOMMAND => Some(kind),

@@ -22,9 +22,10 @@ pub struct Document {
     bytes: Vec<u8>,
 }
 
+/// The keys and values of a TOML table or a JSON object, in the order of the file.
 pub type Table = Vec<(String, Node)>;
 
-/// A value and the line on which it stands.
+/// A value and its line number in the file.
 #[derive(Debug)]
 pub struct Node {
     pub line: usize,
@@ -42,8 +43,17 @@ pub enum Value {
     Table(Table),
 }
 
-/// A line number, and a message that says what is wrong on that line.
-type Fault = (usize, String);
+/// Why a config file does not parse, and on which line.
+struct Fault {
+    line: usize,
+    message: String,
+}
+
+impl Fault {
+    fn new(line: usize, message: impl Into<String>) -> Self {
+        Self { line, message: message.into() }
+    }
+}
 
 impl Document {
     /// Reads a file that the user named. It may be a pipe.
@@ -52,7 +62,8 @@ impl Document {
         Self::parse(&std::path::absolute(path).context(|| cannot_read(path))?, bytes)
     }
 
-    /// Reads a file that guard looks for by itself. It does not block, so a FIFO at that path cannot hang guard.
+    /// Reads a config file at one of the standard paths, or returns `None` if there is none. The open does not block,
+    /// so a FIFO at that path cannot hang guard.
     pub fn read_if_present(path: &Path) -> Result<Option<Self>> {
         match open_without_blocking(path) {
             Err(error) if is_absent(&error, path) => Ok(None),
@@ -68,24 +79,24 @@ impl Document {
             let named_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
             let looks_json = ["{", "//", "/*"].iter().any(|start| text.trim_start().starts_with(start));
             let root = if named_json || looks_json { from_json(&text) } else { from_toml(&text) };
-            root.map_err(|fault| left_by_pasting(&text, fault.0).unwrap_or(fault))
+            root.map_err(|fault| pasting_fault(&text, fault.line).unwrap_or(fault))
         });
-        let root = root.map_err(|(line, fault)| {
-            Error::of(ErrorKind::Config, format!("{}, line {line}: {fault}", escape(path)))
+        let root = root.map_err(|Fault { line, message }| {
+            Error::of(ErrorKind::Config, format!("{}, line {line}: {message}", escape(path)))
                 .with_hint("mend that line; guard reads settings as TOML or JSON")
         })?;
         Ok(Self { path: path.to_owned(), root, bytes })
     }
 
-    /// Returns a hash of the bytes that were parsed. Reading the file again would let someone swap it after the
-    /// user has seen it.
+    /// Returns a hash of the bytes that were parsed, by which guard remembers a trusted file. The file is not read
+    /// again, since it could have been swapped after the user saw it.
     pub fn digest(&self) -> String {
         blake3::hash(&self.bytes).to_string()
     }
 }
 
-/// Returns whether the error means that there is no such file. A folder that this user cannot enter, such as
-/// another account's home, counts as holding none.
+/// Returns whether the error means that there is no such file. A file in a folder that this user cannot enter, such as
+/// another account's home, counts as absent.
 fn is_absent(error: &io::Error, path: &Path) -> bool {
     match error.kind() {
         io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => true,
@@ -113,28 +124,32 @@ fn read_capped(file: File) -> io::Result<Vec<u8>> {
 /// Decodes the file's text, and turns every kind of line ending into a line feed.
 fn decode(bytes: &[u8]) -> Result<String, Fault> {
     let text = encoding::decode(bytes).map_err(|why| match why {
-        Undecodable::Binary => (1, "this is binary, or damaged UTF-16".to_owned()),
+        Undecodable::Binary => Fault::new(1, "this is binary, or damaged UTF-16"),
         Undecodable::NotUtf8 { line } => {
-            (line, "this is not UTF-8; save the file in that encoding".to_owned())
+            Fault::new(line, "this is not UTF-8; save the file in that encoding")
         }
     })?;
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Explains why `line` does not parse, if the cause is something that was pasted from a chat or a web page.
-fn left_by_pasting(text: &str, line: usize) -> Option<Fault> {
+fn pasting_fault(text: &str, line: usize) -> Option<Fault> {
     let is_fence = |line: &str| ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
     if let Some(index) = text.lines().take(line).position(is_fence) {
-        return Some((index + 1, "this is a Markdown fence; keep only the text between the fences".into()));
+        return Some(Fault::new(
+            index + 1,
+            "this is a Markdown fence; keep only the text between the fences",
+        ));
     }
     // Any character is valid inside a string or a comment, so those are skipped.
     let outside_strings =
         text.lines().nth(line.checked_sub(1)?)?.split(['"', '\'']).step_by(2).collect::<String>();
     let odd = odd_character_in(outside_strings.split('#').next()?)?;
-    Some((line, format!("this line holds {odd}; type the line again")))
+    Some(Fault::new(line, format!("this line holds {odd}; type the line again")))
 }
 
-/// Names the first character of `text` that looks like a plain one, or like nothing, and is not.
+/// Describes the first character of `text` that is invisible or is easily mistaken for ASCII, as in "a no-break space
+/// (U+00A0)".
 pub fn odd_character_in(text: &str) -> Option<String> {
     let odd = text.chars().find(|letter| is_typographic(*letter))?;
     let kind = match odd {
@@ -146,7 +161,7 @@ pub fn odd_character_in(text: &str) -> Option<String> {
     Some(format!("{kind} (U+{:04X})", u32::from(odd)))
 }
 
-/// The offsets of a text's line feeds.
+/// The offsets of a text's line feeds, for turning a byte offset into a line number.
 struct Lines(Vec<usize>);
 
 impl Lines {
@@ -161,8 +176,9 @@ impl Lines {
 
 fn from_toml(text: &str) -> Result<Table, Fault> {
     let lines = Lines::of(text.as_bytes());
-    let root = DeTable::parse(text)
-        .map_err(|error| (lines.at(error.span().map_or(0, |span| span.start)), escape(error.message())))?;
+    let root = DeTable::parse(text).map_err(|error| {
+        Fault::new(lines.at(error.span().map_or(0, |span| span.start)), escape(error.message()))
+    })?;
     Ok(toml_table(root.get_ref(), &lines))
 }
 
@@ -199,11 +215,11 @@ fn toml_value(value: &DeValue<'_>, lines: &Lines) -> Value {
 
 fn from_json(text: &str) -> Result<Table, Fault> {
     let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default())
-        .map_err(|error| (error.line_display(), escape(error.kind().to_string())))?;
+        .map_err(|error| Fault::new(error.line_display(), escape(error.kind().to_string())))?;
     match parsed.value.map(|value| json_node(&value, &Lines::of(text.as_bytes()))) {
         None => Ok(Table::new()),
         Some(Node { value: Value::Table(table), .. }) => Ok(table),
-        Some(Node { line, .. }) => Err((line, "the settings must be one JSON object".to_owned())),
+        Some(Node { line, .. }) => Err(Fault::new(line, "the settings must be one JSON object")),
     }
 }
 

@@ -10,7 +10,8 @@ use crate::text::words;
 /// A config key, by its full dotted name.
 pub struct Key {
     pub name: &'static str,
-    /// Whether the key holds a list. Lists add up across files, while any other value replaces the earlier one.
+    /// Whether the key holds a list. The lists of several files are concatenated, while any other value replaces the
+    /// earlier one.
     pub is_list: bool,
 }
 
@@ -49,12 +50,13 @@ pub const KEYS: &[Key] = &[
     one("history.prompts"),
 ];
 
+/// Pairs of another accepted name and the key that it means.
 const ALIASES: [(&str, &str); 2] = [("safe_commands", "allow"), ("dangerous_commands", "ask")];
 
 /// The tables that hold guard's own keys.
 pub const SECTIONS: [&str; 3] = ["sandbox", "store", "history"];
 
-/// Tables whose keys count as if they stood at the top.
+/// Tables that only wrap guard's settings. A key under `[guard]` counts as a top-level key.
 pub const ENVELOPES: [&str; 2] = ["agent", "guard"];
 
 pub fn find(name: &str) -> Option<&'static Key> {
@@ -77,7 +79,7 @@ fn last_part(name: &str) -> &str {
 }
 
 /// Returns whether `typed` is so close to `name` that it must be a typo, and not another program's key.
-fn is_slip(typed: &str, name: &str) -> bool {
+fn is_typo_of(typed: &str, name: &str) -> bool {
     let allowed = match last_part(name).len() {
         0..4 => 0,
         4..10 => 1,
@@ -86,17 +88,18 @@ fn is_slip(typed: &str, name: &str) -> bool {
     distance(typed, name) <= allowed
 }
 
-/// Returns the key that `typed` is surely a typo for.
-pub fn slip_for(typed: &str) -> Option<&'static str> {
-    names().filter(|name| is_slip(typed, name)).min_by_key(|name| distance(typed, name))
+/// Returns the key that `typed` matches, exactly or with a small typo.
+pub fn key_near(typed: &str) -> Option<&'static str> {
+    names().filter(|name| is_typo_of(typed, name)).min_by_key(|name| distance(typed, name))
 }
 
-/// Returns the table that `typed` is surely a typo for.
-pub fn slip_for_table(typed: &str) -> Option<&'static str> {
-    SECTIONS.into_iter().chain(ENVELOPES).find(|name| is_slip(typed, name))
+/// Returns the table name that `typed` matches, exactly or with a small typo.
+pub fn table_near(typed: &str) -> Option<&'static str> {
+    SECTIONS.into_iter().chain(ENVELOPES).find(|name| is_typo_of(typed, name))
 }
 
-/// The best guess at what `typed` means, in whichever table that belongs.
+/// Returns the key to suggest for the unknown key `typed`. It accepts looser matches than a typo, and keys of other
+/// tables.
 pub fn suggestion(typed: &str) -> Option<&'static str> {
     let word = last_part(typed);
     let resembles = |name: &&str| {
@@ -105,10 +108,10 @@ pub fn suggestion(typed: &str) -> Option<&'static str> {
             || (word.len() > 3 && name.contains(word))
             || word.starts_with(name)
     };
-    slip_for(typed).or_else(|| names().filter(resembles).min_by_key(|name| distance(typed, name)))
+    key_near(typed).or_else(|| names().filter(resembles).min_by_key(|name| distance(typed, name)))
 }
 
-/// The value of a key that is not a list.
+/// Returns the value of the key `name` in `config`, as `guard config` shows it. A list key always gives `[]`.
 pub fn current_value(name: &str, config: &Config) -> Value {
     let (sandbox, store) = (&config.sandbox, &config.store);
     match name {

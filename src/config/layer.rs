@@ -14,6 +14,7 @@ use crate::disk::places::{Places, resolve};
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::escape::{escape, for_json};
 
+/// The reason that `guard config` gives for ignoring a setting in an untrusted workspace file.
 pub const NEEDS_TRUST: &str = "it could loosen your settings, and the file is not trusted";
 const USER_ONLY: &str = "a workspace cannot set it";
 
@@ -40,32 +41,31 @@ impl<'a> Layer<'a> {
         Ok(layer)
     }
 
+    /// Adds the settings in `table`, whose keys get `prefix`, such as "sandbox.". An unknown key is an error, except
+    /// that a `--config` file may hold other programs' keys. Even there, a likely typo of one of guard's keys is an
+    /// error.
     fn collect(&mut self, table: &'a Table, prefix: &str) -> Result<()> {
-        let shared = self.source == Source::Flag;
+        let allows_foreign_keys = self.source == Source::Flag;
         for (word, node) in table {
             let name = format!("{prefix}{word}");
             match &node.value {
                 Value::Null if keys::find(&name).is_some() => {}
                 Value::Table(inner) if ENVELOPES.contains(&name.as_str()) => self.collect(inner, "")?,
                 Value::Table(inner) if SECTIONS.contains(&name.as_str()) => {
-                    if !shared || holds_our_keys(inner, &name) {
+                    if !allows_foreign_keys || holds_our_keys(inner, &name) {
                         self.collect(inner, &format!("{name}."))?;
                     }
                 }
                 Value::Table(inner) if keys::find(&name).is_none() => {
-                    let meant = keys::slip_for_table(&name).filter(|meant| holds_our_keys(inner, meant));
-                    if !shared || meant.is_some() {
+                    let meant = keys::table_near(&name).filter(|meant| holds_our_keys(inner, meant));
+                    if !allows_foreign_keys || meant.is_some() {
                         let misplaced = || inner.iter().find_map(|(word, _)| keys::suggestion(word));
-                        return Err(self.unknown(
-                            &name,
-                            node,
-                            keys::slip_for_table(&name).or_else(misplaced),
-                        ));
+                        return Err(self.unknown(&name, node, keys::table_near(&name).or_else(misplaced)));
                     }
                 }
                 Value::Text(_) if name == "sandbox" => self.add("sandbox.backend", node)?,
                 _ if keys::find(&name).is_some() => self.add(&name, node)?,
-                _ if shared && prefix.is_empty() && keys::slip_for(&name).is_none() => {}
+                _ if allows_foreign_keys && prefix.is_empty() && keys::key_near(&name).is_none() => {}
                 _ => return Err(self.unknown(&name, node, keys::suggestion(&name))),
             }
         }
@@ -81,7 +81,7 @@ impl<'a> Layer<'a> {
         }
         match &node.value {
             Value::List(items) if key.is_list => self.entries.extend(items.iter().map(|item| (key, item))),
-            // Text is refused where a list is due, because "ls, cat" could be one item or two.
+            // A string is refused where a list is expected, because "ls, cat" could be one item or two.
             Value::Text(_) if key.is_list => {
                 let fault = format!("`{name}` must be a list");
                 return Err(self
@@ -125,6 +125,7 @@ impl<'a> Layer<'a> {
         self.error(node, &format!("`{}`: {}", key.name, escape(fault))).with_hint("mend or remove that line")
     }
 
+    /// Applies only the file's `workspace` key, if it has one.
     pub fn choose_workspace(&self, config: &mut Config) -> Result<()> {
         if let Some((key, node)) = self.entries.first().filter(|(key, _)| key.name == "workspace") {
             self.set(key.name, node, config).map_err(|fault| self.wrong_value(key, node, &fault))?;
@@ -132,6 +133,8 @@ impl<'a> Layer<'a> {
         Ok(())
     }
 
+    /// Applies the file's settings to `config`, and records the origin of each. A setting that this file may not make
+    /// is recorded as ignored.
     pub fn apply_to(&self, config: &mut Config) -> Result<()> {
         for (key, node) in &self.entries {
             let set = |config: &mut Config| {
@@ -148,9 +151,9 @@ impl<'a> Layer<'a> {
                 }
             };
             // The user's `workspace` was applied earlier, and `--config` may have overridden it since.
-            let is_settled = self.source == Source::User && key.name == "workspace";
+            let is_already_applied = self.source == Source::User && key.name == "workspace";
             // A value that has no effect is still checked, by setting it on a throwaway config.
-            let value = match ignored.is_some() || is_settled {
+            let value = match ignored.is_some() || is_already_applied {
                 true => set(&mut Config::defaults(config.places.clone()))?,
                 false => set(config)?,
             };
@@ -209,6 +212,8 @@ impl<'a> Layer<'a> {
         Ok(keys::current_value(name, config))
     }
 
+    /// Resolves the value of the `workspace` key. A relative path starts at the current workspace in a workspace's own
+    /// file, and otherwise at the config file's folder.
     fn workspace(&self, text: &str, places: &Places) -> Parsed<PathBuf> {
         let base = match self.source {
             Source::TrustedWorkspace | Source::UntrustedWorkspace => &places.workspace,
@@ -237,21 +242,22 @@ impl<'a> Layer<'a> {
     }
 }
 
+/// Returns whether `table` has a key that guard knows under `[section]`, or a likely typo of one.
 fn holds_our_keys(table: &Table, section: &str) -> bool {
     let prefix = if ENVELOPES.contains(&section) { String::new() } else { format!("{section}.") };
-    table.iter().any(|(word, _)| keys::slip_for(&format!("{prefix}{word}")).is_some())
+    table.iter().any(|(word, _)| keys::key_near(&format!("{prefix}{word}")).is_some())
 }
 
 /// Returns whether the key `name` is at least as strict in `new` as in `old`.
 fn tightens(name: &str, new: &Config, old: &Config) -> bool {
     let lower = |new: Option<u64>, old: Option<u64>| old.is_none() || new <= old;
     match name {
-        // Under the strict profile an `ask` rule could loosen a deny into a question. `CommandPattern::trusted`
-        // prevents that.
+        // These lists only add restrictions. The exception, an `ask` rule that would turn the strict profile's deny
+        // into a question, is blocked by `CommandPattern::trusted`.
         "ask" | "deny" | "protected_paths" | "sandbox.hide" => true,
         "profile" => looseness(new.profile) <= looseness(old.profile),
-        // Any other workspace needs trust, even a smaller one, because it could escape the user's relative
-        // `protected_paths`.
+        // Changing the workspace needs trust, even to a subfolder, because the user's relative `protected_paths` would
+        // then point elsewhere.
         "workspace" => new.places.workspace == old.places.workspace,
         "command_timeout" => new.command_timeout <= old.command_timeout,
         "max_output_length" => new.max_output_length <= old.max_output_length,

@@ -23,26 +23,27 @@ use crate::text::bytes_json;
 use crate::text::escape::escape;
 
 const USER_FILE: &str = "config.toml";
+/// The environment variable by which `guard run --add-dir` passes its folders on to the agent's hooks.
 const ADDED_FOLDERS: &str = "GUARD_ADDED_FOLDERS";
 
-/// Where a workspace keeps its own settings.
+/// The paths of a workspace's own config files, relative to the workspace.
 pub const WORKSPACE_FILES: [&str; 2] = [".guard.toml", ".guard/config.toml"];
 
-/// How much runs without asking.
+/// A setting for how much may run without the user's approval.
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize,
 )]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Profile {
-    /// Runs only what is listed as safe
+    /// Runs only the commands that are listed as safe
     Strict,
     /// Asks before anything that destroys files or cannot be undone
     #[default]
     Default,
-    /// Asks only before what cannot be undone
+    /// Asks only before anything that cannot be undone
     Auto,
-    /// Asks before what cannot be undone, and before destroying work that exists nowhere else
+    /// Asks before anything that cannot be undone, and before destroying work that exists nowhere else
     Balanced,
 }
 
@@ -64,10 +65,10 @@ pub struct Overrides {
     pub config_file: Option<PathBuf>,
 }
 
-/// All of guard's settings for one command, with the places that it works in.
+/// All of guard's settings for one command, with the paths of its workspace, home and store.
 ///
-/// [`Self::load`] starts from the defaults and applies each file in turn, and then the command line. A workspace's
-/// file can only tighten the settings until the user trusts it. The serialised form is for the supervisor, and leaves out
+/// [`Self::load`] starts from the defaults and applies each file in turn, and then the command line. A workspace's file
+/// can only tighten the settings until the user trusts it. The serialised form is for the supervisor, and leaves out
 /// `files` and `settings`, which only say where the values came from.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Config {
@@ -79,12 +80,13 @@ pub struct Config {
     /// The time limit for a command whose report goes to a model (`--json`, MCP). Plain `exec` has no limit on
     /// time or output.
     pub command_timeout: Duration,
+    /// The most characters of a command's output that a report for a model keeps.
     pub max_output_length: usize,
-    /// Globs for the names of variables that commands get even though they look like secrets.
+    /// Patterns for the names of environment variables that are passed to commands even though they look like secrets.
     pub pass_env: Vec<String>,
     pub sandbox: SandboxConfig,
     pub store: StoreConfig,
-    /// Whether the history keeps the words of each prompt.
+    /// Whether the history stores the text of each prompt.
     pub keep_prompts: bool,
     pub allow: Vec<CommandPattern>,
     pub ask: Vec<CommandPattern>,
@@ -93,8 +95,8 @@ pub struct Config {
     /// The files that were read, from the lowest priority to the highest.
     #[serde(skip)]
     pub files: Vec<(PathBuf, Source)>,
-    /// The paths at which the workspace's own files were looked for. A trusted file may since have named another
-    /// workspace.
+    /// The paths at which guard looked for the workspace's config files. They may lie outside `places.workspace`, since
+    /// a trusted file can name another workspace.
     #[serde(with = "bytes_json::list")]
     pub workspace_files: Vec<PathBuf>,
     /// Every value that a file or a flag gave, from the lowest priority to the highest.
@@ -114,7 +116,7 @@ pub enum Source {
     Flag,
 }
 
-/// One value, or one item of a list, and where it came from.
+/// One value of a config key, or one item of a list key, and where it was set.
 #[derive(Debug, Clone)]
 pub struct Setting {
     pub key: &'static str,
@@ -124,7 +126,7 @@ pub struct Setting {
     pub ignored: Option<&'static str>,
 }
 
-/// Where a setting was given. A file comes with the line number.
+/// Where a setting was given. `File` holds the file's path and the line number.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Origin {
     Default,
@@ -167,7 +169,7 @@ pub struct StoreConfig {
     pub max_age: Duration,
     pub max_size: u64,
     pub min_free: u64,
-    /// Whether the journal and saved files reach the disk before each destructive step.
+    /// Whether the journal and saved files are flushed to disk before each destructive step.
     pub sync: bool,
 }
 
@@ -200,12 +202,13 @@ impl Config {
         }
     }
 
-    /// The configuration for a command run in `cwd`, by default the current folder.
+    /// Loads the settings for a command that runs in `cwd`, by default the current folder.
     pub fn load(overrides: &Overrides, cwd: Option<&Path>) -> Result<Self> {
         Self::assemble(overrides, cwd, Err)
     }
 
-    /// As `load`, but skips a broken workspace file: the command that broke it must not block its own undo.
+    /// Loads the settings for undo and history commands. An error in a workspace's config file is ignored, so that the
+    /// command that broke the file can still be undone.
     pub fn load_for_recovery(overrides: &Overrides, cwd: Option<&Path>) -> Result<Self> {
         Self::assemble(overrides, cwd, |_| Ok(()))
     }
@@ -254,8 +257,9 @@ impl Config {
 
     /// Returns the environment variable that passes `--add-dir` on to an agent's hooks, which load their own
     /// configuration.
-    pub fn for_inner_guards(&self) -> Option<(&'static str, OsString)> {
-        // The variable cannot carry a name with a colon in it. The hooks then ask about that folder.
+    pub fn added_folders_variable(&self) -> Option<(&'static str, OsString)> {
+        // The variable is a list like PATH, so a folder with a colon in its path is left out. The hooks then treat that
+        // folder as outside the workspace.
         let carried =
             self.added_folders.iter().filter(|folder| !folder.as_os_str().as_encoded_bytes().contains(&b':'));
         let folders = std::env::join_paths(carried).ok()?;
@@ -282,7 +286,8 @@ impl Config {
         Layer::new(&document, source)?.apply_to(self)
     }
 
-    /// The values in force, key by key, with those that were ignored beside them.
+    /// Returns the effective value of every key, each followed by any ignored values for that key. This is what `guard
+    /// config` lists.
     pub fn explain(&self) -> Vec<Setting> {
         let defaults = Self::defaults(self.places.clone());
         let mut shown = Vec::new();
@@ -302,7 +307,7 @@ impl Config {
         shown
     }
 
-    /// Whether the workspace's file asks for something that only trust would grant.
+    /// Returns whether a setting in a workspace file is ignored only because the user has not trusted the file.
     pub fn awaits_trust(&self) -> bool {
         self.settings.iter().any(|setting| setting.ignored == Some(layer::NEEDS_TRUST))
     }

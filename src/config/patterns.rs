@@ -1,4 +1,4 @@
-//! The user's patterns for commands and for paths.
+//! The patterns in the config: commands for `allow`, `ask` and `deny`, and paths for `protected_paths`.
 
 use std::path::{Path, PathBuf, is_separator};
 
@@ -39,7 +39,7 @@ impl CommandPattern {
                 Some(path) => path.to_string_lossy().into_owned(),
                 None => word,
             };
-            words.extend(split.iter().flat_map(|word| at_pasted_spaces(word)).map(expand));
+            words.extend(split.iter().flat_map(|word| split_at_pasted_spaces(word)).map(expand));
         }
         Ok(Self { text: text.to_owned(), words, reason: reason.map(str::to_owned), origin, trusted })
     }
@@ -52,7 +52,7 @@ impl CommandPattern {
 
 /// Splits a word at the no-break spaces that come with text copied from a web page. A path is left whole, since a
 /// file's name may hold such a space.
-fn at_pasted_spaces(word: &str) -> Vec<String> {
+fn split_at_pasted_spaces(word: &str) -> Vec<String> {
     let is_pasted_space = |letter: char| letter.is_whitespace() && !letter.is_ascii();
     if word.contains(['/', '.']) || !word.contains(is_pasted_space) {
         return vec![word.to_owned()];
@@ -60,12 +60,13 @@ fn at_pasted_spaces(word: &str) -> Vec<String> {
     word.split(is_pasted_space).filter(|part| !part.is_empty()).map(str::to_owned).collect()
 }
 
-/// One entry of `protected_paths`. It covers whatever lies under a match too.
+/// One entry of `protected_paths`. A pattern that matches a folder also covers everything inside it.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct PathPattern {
-    /// The part before the first wildcard.
+    /// The absolute path made of the components before the first one with a wildcard.
     #[serde(with = "crate::text::bytes_json")]
     base: PathBuf,
+    /// The components from the first wildcard on.
     rest: Vec<Step>,
 }
 
@@ -90,7 +91,8 @@ impl Step {
 }
 
 impl PathPattern {
-    /// As in .gitignore, a name with no slash matches at any depth of the workspace.
+    /// Parses a pattern that is absolute, starts at `~`, or is relative to the workspace. As in .gitignore, a name with
+    /// no slash matches at any depth of the workspace.
     pub fn new(text: &str, places: &Places) -> Result<Self, String> {
         let text = &*with_slashes(&paths::native(text.as_ref())).to_string_lossy().into_owned();
         let (mut base, relative) = match below_home(text) {
@@ -113,7 +115,7 @@ impl PathPattern {
         Ok(Self { base: resolve(&base), rest })
     }
 
-    /// The protected file or folder that `path` is, or lies in.
+    /// Returns the outermost ancestor of `path` that matches the pattern, which may be `path` itself.
     pub fn covering<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         let mut names = path.strip_prefix(&self.base).ok()?.iter();
         // `reached[n]` says whether the names so far can match the first `n` steps of the pattern.
@@ -148,7 +150,8 @@ impl PathPattern {
     }
 }
 
-/// What follows `~` or `$HOME` in a path that starts at the home folder.
+/// Returns the rest of a path that starts with `~` or `$HOME`, such as `a/b` for `~/a/b`. Returns `None` for any other
+/// path.
 pub fn below_home(text: &str) -> Option<&str> {
     let (first, rest) = text.split_once(is_separator).unwrap_or((text, ""));
     matches!(first, "~" | "$HOME" | "${HOME}").then(|| rest.trim_start_matches(is_separator))
@@ -156,7 +159,7 @@ pub fn below_home(text: &str) -> Option<&str> {
 
 /// Expands a path that starts with `~` or `$HOME`. Returns `None` for any other path.
 pub fn under_home(text: &str, places: &Places) -> Option<PathBuf> {
-    // A slash at the end stays as it was written, since a pattern's words are compared as text.
+    // `~` expands with no trailing slash and `~/` with one, since a pattern's words are compared as text.
     below_home(text)
         .map(|rest| if !text.contains(is_separator) { places.home.clone() } else { places.home.join(rest) })
 }

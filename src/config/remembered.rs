@@ -1,4 +1,5 @@
-//! What the user has told guard to remember: trusted workspace files, and "always" answers.
+//! Stores the user's lasting decisions: which workspace config files are trusted, and which commands were answered with
+//! "always".
 
 use std::fs;
 use std::io::{self, Write};
@@ -20,20 +21,22 @@ use crate::text::escape::{escape, for_json};
 const TRUSTED: &str = "trusted.json";
 const ALWAYS: &str = "always.json";
 
+/// A trusted config file. The trust holds only while the file's content has this digest.
 #[derive(Serialize, Deserialize)]
 struct Trusted {
     file: String,
     digest: String,
 }
 
-/// One exact command that runs in one folder without asking.
+/// The user's "always" answer to a prompt, which lets one exact command run in one folder without asking.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AlwaysRule {
     /// A hash of the folder, the arguments, the redirects and the input. Listings show its first characters.
     pub id: String,
     pub command: String,
     pub folder: String,
-    /// The ids of the rules that the user answered. Any other rule still asks.
+    /// The ids of the policy rules that asked when the user answered "always". guard still asks if any other rule
+    /// matches the command.
     pub lifts: Vec<String>,
 }
 
@@ -106,8 +109,8 @@ fn read<T: DeserializeOwned>(places: &Places, name: &str) -> Result<Vec<T>> {
     }
 }
 
-/// Edits a file of entries. It takes a lock and replaces the file by a rename, so that guards running at once lose
-/// none of each other's entries.
+/// Edits the JSON list in the file `name` of the config folder. It takes a lock and replaces the file by a rename, so
+/// that concurrent guard processes lose none of each other's entries.
 fn update<T: Serialize + DeserializeOwned, R>(
     places: &Places,
     name: &str,

@@ -1,4 +1,5 @@
-//! Asks the person at the terminal about a command or a tripwire.
+//! Asks the person at the terminal to approve a command, or a risky action that a tripwire catches while the command
+//! runs.
 
 use std::ffi::OsStr;
 use std::path::Path;

@@ -8,9 +8,11 @@ use crate::store::retention::{Cause, Expiry, Pin, Report};
 use crate::text::escape::escape;
 use crate::text::words::{bytes, count, shortened};
 
+/// Outside a dry run, `gc` lists at most this many expired operations.
 const MOST_LISTED: usize = 20;
+const LONGEST_COMMAND: usize = 40;
 
-/// A line for each operation whose saved files had to stay.
+/// Returns a message for each operation whose saved files could not be deleted yet, with the reason.
 pub fn kept(report: &Report) -> impl Iterator<Item = String> {
     report.pinned.iter().map(|(id, pin)| match pin {
         Pin::Newest => format!("kept {id}: it is the newest; `guard trash empty` releases it"),
@@ -52,7 +54,7 @@ pub fn render(report: &Report, config: &Config, dry_run: bool) -> String {
 }
 
 fn describe(expiry: &Expiry, places: &Places) -> String {
-    let command = shortened(&escape(&expiry.operation.begin.command), 40);
+    let command = shortened(&escape(&expiry.operation.begin.command), LONGEST_COMMAND);
     let cause = match expiry.cause {
         Cause::MaxAge => "older than max_age",
         Cause::MaxSize => "over max_size",

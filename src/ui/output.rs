@@ -1,4 +1,4 @@
-//! Writing to stdout and stderr: colour only where it is wanted, and no panic on a closed pipe.
+//! Writes to stdout and stderr. Colour codes are stripped where colour is off, and a closed pipe never causes a panic.
 
 use std::io::Write;
 
@@ -46,8 +46,8 @@ pub fn hint(message: &str) {
     eprint(&format!("{} {}\n", "hint:".cyan(), escape_lines(message)));
 }
 
-/// Prints an error as one line of JSON on stderr. Programs take anything on stdout for a result, so stdout stays
-/// empty.
+/// Prints an error as one line of JSON on stderr. Stdout stays empty, since a program would read anything there as a
+/// result.
 pub fn report_error_as_json(error: &Error) {
     eprint(&format!("{}\n", error.to_json()));
 }

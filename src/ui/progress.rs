@@ -1,6 +1,6 @@
-//! A progress bar that appears only on a terminal, and only once the work proves slow.
+//! A progress bar that appears only on a terminal, and only after a short delay, so that quick work shows none.
 //!
-//! guard draws the bar itself, because the `indicatif` crate would make every command load the maths library.
+//! guard draws the bar itself, because the `indicatif` crate would make every command load libm at start-up.
 
 use std::io::{IsTerminal, Write, stderr};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -53,8 +53,12 @@ impl Drop for Progress {
     }
 }
 
-/// Counts the seconds of work that cannot report its progress. It erases its line when it is dropped.
-pub struct Stopwatch(Option<(Sender<()>, JoinHandle<()>)>);
+/// Shows the elapsed seconds on stderr, for work that cannot report its progress. It erases its line when it is
+/// dropped.
+pub struct Stopwatch {
+    /// The thread that draws the line, and a channel whose closing stops it. There is none without a terminal.
+    ticker: Option<(Sender<()>, JoinHandle<()>)>,
+}
 
 impl Stopwatch {
     pub fn start(label: &'static str) -> Self {
@@ -67,32 +71,29 @@ impl Stopwatch {
                 progress.draw(&format!("{label} ({seconds} s)"));
             }
         };
-        Self(
-            can_draw
-                .then(|| thread::Builder::new().spawn(count).or_log("show progress"))
-                .flatten()
-                .map(|thread| (running, thread)),
-        )
+        let thread =
+            if can_draw { thread::Builder::new().spawn(count).or_log("show progress") } else { None };
+        Self { ticker: thread.map(|thread| (running, thread)) }
     }
 }
 
 impl Drop for Stopwatch {
     fn drop(&mut self) {
-        if let Some((running, thread)) = self.0.take() {
+        if let Some((running, thread)) = self.ticker.take() {
             drop(running);
-            // The line must be gone before anything else is printed.
+            // The thread erases its line as it ends, which must happen before anything else is printed.
             _ = thread.join();
         }
     }
 }
 
-/// Runs `work` under a [`Stopwatch`].
+/// Runs `work` while a [`Stopwatch`] shows the elapsed seconds.
 pub fn timing<T>(label: &'static str, work: impl FnOnce() -> T) -> T {
     let _stopwatch = Stopwatch::start(label);
     work()
 }
 
-/// Counts the files of a snapshot until it is dropped.
+/// Returns a callback that shows how many files a snapshot has scanned. Dropping the callback erases the line.
 pub fn snapshot_meter() -> Box<dyn FnMut(u64) + Send> {
     let mut progress = Progress::new("taking a snapshot:");
     Box::new(move |files| progress.set(files, 0))

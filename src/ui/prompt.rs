@@ -1,4 +1,5 @@
-//! Questions on the controlling terminal. An answer never comes from stdin.
+//! Asks the user questions on the controlling terminal. An answer is never read from stdin, so a pipe cannot approve
+//! anything.
 
 mod edit;
 mod hunks;
@@ -24,7 +25,8 @@ pub enum Answer {
     NoTerminal,
 }
 
-/// Shows `preview` (on stderr if there is no terminal), and asks y/N; high risk needs CONFIRM.
+/// Shows `preview`, and asks a yes-or-no question whose default is no. At high risk the user must type the word CONFIRM
+/// instead of "y". Without a terminal, it prints the preview on stderr and asks nothing.
 pub fn confirm(preview: &str, question: &str, risk: Risk) -> Answer {
     let Some(terminal) = Terminal::open() else {
         output::eprint(preview);
@@ -41,7 +43,8 @@ pub fn confirm(preview: &str, question: &str, risk: Risk) -> Answer {
     }
 }
 
-/// Asks as [`confirm`] does, for a subcommand that takes `--yes`. Prints `otherwise` unless the answer is yes.
+/// Asks a yes-or-no question for a subcommand that has a `--yes` flag, and returns whether the answer is yes. If not,
+/// it prints `otherwise`, and suggests `--yes` if there was no terminal.
 pub fn agrees(preview: &str, question: &str, risk: Risk, otherwise: &str) -> bool {
     let answer = confirm(preview, question, risk);
     if answer != Answer::Yes {
@@ -53,8 +56,8 @@ pub fn agrees(preview: &str, question: &str, risk: Risk, otherwise: &str) -> boo
     answer == Answer::Yes
 }
 
-/// Asks as [`confirm`] does, and also offers "edit" and "always". `preview(true)` gives the preview with its lists
-/// unfolded.
+/// Asks whether to run `command`. Besides yes and no, the user can edit the command, allow it from now on, or list
+/// every file. `preview(true)` must return the preview with every file, and `preview(false)` the short form.
 pub fn approve_command(command: &OsStr, preview: &dyn Fn(bool) -> String, risk: Risk) -> Answer {
     let Some(terminal) = Terminal::open() else {
         output::eprint(&preview(false));
@@ -95,6 +98,7 @@ fn help(risk: Risk, more: &str) -> String {
     format!("Type {} to go ahead, n to stop{more}.\n", word_for_yes(risk))
 }
 
+/// One line that the user typed at a prompt, before it is resolved to an [`Answer`].
 #[derive(PartialEq, Eq)]
 enum Reply {
     Yes,

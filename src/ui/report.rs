@@ -22,6 +22,8 @@ use crate::text::escape::{escape, escape_lines};
 use crate::text::words;
 
 const LONGEST_BATCH_COMMAND: usize = 100;
+const MOST_DENIAL_REASONS: usize = 3;
+/// A dry run shows the diffs of at most this many files.
 const MOST_DIFFS: usize = 50;
 const LARGEST_DIFFED_FILE: u64 = 4 << 20;
 
@@ -39,8 +41,8 @@ pub fn conclude(report: &Report) {
     }
     let held = report.held_space();
     // Routine losses are not reported, since git and build tools replace their own files all the time.
-    let is_news = report.destroys_by_name || !is_routine(&report.summary) || held.is_some();
-    if is_news
+    let is_worth_reporting = report.destroys_by_name || !is_routine(&report.summary) || held.is_some();
+    if is_worth_reporting
         && report.mode != Some(Mode::Joined)
         && let (Some(id), Some(destroyed)) = (&report.id, destruction(&report.summary))
     {
@@ -58,7 +60,7 @@ pub fn how_to_approve(id: Option<&str>) {
 }
 
 pub fn explain_denial(reasons: &[Reason]) {
-    for (index, reason) in reasons.iter().take(3).enumerate() {
+    for (index, reason) in reasons.iter().take(MOST_DENIAL_REASONS).enumerate() {
         let lead = if index == 0 { "denied" } else { "also" };
         output::say(&format!("{lead}: {} [{}]", reason.message, reason.rule));
     }
@@ -67,6 +69,8 @@ pub fn explain_denial(reasons: &[Reason]) {
     }
 }
 
+/// Describes what a command destroyed, as in "deleted 2 files, overwrote 1 file". Returns `None` if it destroyed
+/// nothing.
 fn destruction(summary: &Summary) -> Option<String> {
     let counted = |n: u64, noun: &str| (n > 0).then(|| words::count(n, noun));
     let files = summary.deleted.saturating_sub(summary.deleted_folders + summary.deleted_databases);

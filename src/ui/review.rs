@@ -1,4 +1,4 @@
-//! Pending changes as a list, as a diff and as JSON.
+//! Renders the changes that are pending review as a list, as a diff or as JSON.
 
 use owo_colors::OwoColorize;
 use serde_json::{Value, json};
@@ -20,13 +20,13 @@ pub fn cause_line(cause: &Cause) -> String {
     cause.turn.as_ref().map_or_else(|| title(&cause.operation), prompt_line)
 }
 
-/// The file's path, after its old one if it has moved.
+/// Returns the file's path, or "old → new" if the file has moved.
 pub fn name(file: &PendingFile, places: &Places) -> String {
     let from = file.from().map(|from| format!("{} → ", places.show(from))).unwrap_or_default();
     format!("{from}{}", places.show(file.path()))
 }
 
-/// "+3 -1", or why the file has no lines to count.
+/// Formats the numbers of added and removed lines, as in "+3 -1", or says that the file is not compared as text.
 pub fn size(file: &PendingFile) -> String {
     match file.line_counts() {
         _ if file.weave.is_none() => "(not compared as text)".into(),
@@ -55,8 +55,8 @@ pub fn list(review: &Review, files: &[&PendingFile], places: &Places) -> String 
     text
 }
 
-/// The hunk with its context, under a header that holds its id.
-pub fn shown<'a>(file: &'a PendingFile, hunk: &Hunk) -> lines::Hunk<'a> {
+/// Returns the hunk with its context lines, under a header that holds the hunk's id.
+pub fn with_context<'a>(file: &'a PendingFile, hunk: &Hunk) -> lines::Hunk<'a> {
     let remark = if hunk.is_edited { ", with your own edit" } else { "" };
     let header = format!("@@ line {} @@ hunk {}{remark}", hunk.new.start + 1, hunk.id);
     let lines = file.weave.as_ref().map(|weave| weave.lines_of(hunk, CONTEXT_LINES)).unwrap_or_default();
@@ -68,7 +68,7 @@ pub fn diff(files: &[&PendingFile], places: &Places) -> String {
     for file in files {
         let heading = format!("{} {} {}", file.status().letter(), name(file, places), size(file));
         text += &format!("{}\n", heading.trim_end().bold());
-        text.extend(file.hunks.iter().map(|hunk| render_hunk(&shown(file, hunk))));
+        text.extend(file.hunks.iter().map(|hunk| render_hunk(&with_context(file, hunk))));
     }
     text
 }
@@ -77,6 +77,8 @@ fn ids<'a>(review: &'a Review, authors: &[Author]) -> Vec<&'a str> {
     authors.iter().filter_map(|author| Some(review.causes.get(author)?.id())).collect()
 }
 
+/// Describes the pending changes to `files` for editors and scripts. `with_texts` adds each file's accepted and current
+/// text. The `watch` key lists the files whose change means that the review is out of date.
 pub fn json(
     store: &Store,
     places: &Places,
@@ -130,7 +132,8 @@ pub fn json(
     json
 }
 
-/// An editor does not show a byte order mark as text.
+/// Decodes UTF-8 lossily, and drops a byte-order mark, so that the text matches what an editor shows.
 fn decoded(text: &[u8]) -> String {
-    encoding_rs::UTF_8.decode_with_bom_removal(text).0.into_owned()
+    let (decoded, _had_errors) = encoding_rs::UTF_8.decode_with_bom_removal(text);
+    decoded.into_owned()
 }

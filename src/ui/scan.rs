@@ -1,4 +1,4 @@
-//! A scanned folder, summed up for people.
+//! Renders the summary that `guard scan` prints for people.
 
 use owo_colors::OwoColorize;
 
@@ -44,6 +44,7 @@ fn heading(out: &mut String, text: &str) {
     put_line!(out, "\n{}", text.bold());
 }
 
+/// Writes a line such as "and 3 more types (see --json)", unless `number` is 0.
 fn write_rest(out: &mut String, indent: usize, number: u64, noun: &str) {
     if number > 0 {
         put_line!(out, "{:indent$}{}", "", format!("and {} (see --json)", count(number, noun)).dimmed());

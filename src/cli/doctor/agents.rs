@@ -1,4 +1,4 @@
-//! Reports what protection each agent's set-up gives, without promising more than that.
+//! The checks of each agent's set-up: whether guard's hooks are installed, run, and are up to date.
 
 use super::check::{Check, Health};
 use crate::agents::Agent;

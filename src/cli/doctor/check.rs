@@ -7,14 +7,14 @@ use crate::error::Error;
 #[serde(rename_all = "lowercase")]
 pub enum Health {
     Ok,
-    /// Something optional is not there.
+    /// An optional feature is not installed or not available.
     Absent,
     /// guard works, but protects less than it could.
     Warning,
     Broken,
 }
 
-/// One line of the report.
+/// The result of one check, which is one line of `guard doctor`'s report.
 #[derive(Debug, serde::Serialize)]
 pub struct Check {
     pub section: &'static str,

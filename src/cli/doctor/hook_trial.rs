@@ -1,7 +1,7 @@
-//! Plays a whole turn of an agent against guard's hooks in a scratch project, then undoes and redoes it.
+//! Simulates one turn of an agent against guard's hooks in a scratch project, then undoes and redoes the turn.
 //!
-//! This process stands in for the agent. It sends each event through the command that `guard init` writes, and
-//! does each tool's work itself. guard is reached only through its command line, as a user reaches it.
+//! This process acts as the agent. It sends each event through the hook command that `guard init` writes, and makes
+//! each tool's file changes itself. It calls guard only through the command line, as a user would.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -26,16 +26,16 @@ use crate::programs::shells::POWERSHELL_OPTIONS;
 
 const NAME: &str = "hooks";
 const EDITED: &str = "notes.txt";
-/// The user changes this file before the turn, and does not commit the change.
+/// The simulated user changes this file before the turn, and does not commit the change.
 const DRAFT: &str = "draft.txt";
 const LARGE: &str = "data.bin";
-/// The user writes this file after the turn, so undo and redo must leave it alone.
+/// The simulated user writes this file after the turn, so undo and redo must leave it alone.
 const USERS_OWN: &str = "mine.txt";
 const SCRIPT: &str = "rm -rf docs\nmv old.txt new.txt\necho done > report.txt\n";
-/// The large file has two blocks of this size, with a hole of the same size between them.
+/// The sparse file [`LARGE`] has two blocks of this size, with a hole of the same size between them.
 const BLOCK_BYTES: usize = 600_000;
 
-/// Runs the trial on the program at `guard`.
+/// Simulates a turn, an undo and a redo with the executable at `guard`, and reports whether they worked.
 pub fn check(guard: &Path) -> Check {
     match Scratch::for_program(guard).and_then(Trial::set_up).and_then(|mut trial| trial.play()) {
         Ok(steps) => {
@@ -45,14 +45,16 @@ pub fn check(guard: &Path) -> Check {
     }
 }
 
-/// What the trial compares: each path in the workspace, and what git reports, with a digest of each.
+/// The state of the scratch project. It maps each path to its permissions and content hash, and also holds git's
+/// history and index.
 type State = BTreeMap<String, String>;
 
 struct Trial {
     scratch: Scratch,
-    /// The program that a hook starts, and its arguments.
+    /// The command line that runs guard's hook.
     hook_command: Vec<OsString>,
     has_git: bool,
+    /// The number of tool calls so far, from which each call gets its id.
     calls: u32,
     /// The first warning that a hook gave. It often explains a later failure.
     warning: Option<String>,
@@ -101,7 +103,7 @@ impl Trial {
         })
     }
 
-    /// Makes the tool calls of the turn.
+    /// Makes the turn's tool calls: git commands, an edit, a script, and a write to the sparse file.
     fn work(&mut self) -> Result<()> {
         let workspace = self.scratch.workspace.clone();
         let at = |name: &str| workspace.join(name);
@@ -115,7 +117,7 @@ impl Trial {
             fs::rename(at("old.txt"), at("new.txt"))?;
             fs::write(at("report.txt"), "done\n")
         })?;
-        // This call stands for an unknown program, whose writes no preview can predict.
+        // This call simulates an unknown program, whose writes no preview can predict.
         self.call("Bash", shell("./convert-data"), |_| {
             let mut file = File::options().write(true).open(at(LARGE))?;
             file.write_all(b"converted")?;
@@ -128,7 +130,8 @@ impl Trial {
         Ok(())
     }
 
-    /// Does `work` between a call's two events. If guard asks first, the answer is yes.
+    /// Simulates one tool call: sends `PreToolUse`, runs `work`, and sends `PostToolUse`. An "ask" verdict counts as
+    /// approved.
     fn call(&mut self, tool: &str, input: Value, work: impl FnOnce(&Self) -> io::Result<()>) -> Result<()> {
         let shown = input["command"].as_str().unwrap_or(tool).to_owned();
         let call = self.new_call(tool, input);
@@ -144,7 +147,7 @@ impl Trial {
         json!({"tool_name": tool, "tool_input": input, "tool_use_id": format!("call-{}", self.calls)})
     }
 
-    /// Sends one event, and returns the answer, which is null if guard said nothing.
+    /// Sends one event to the hook, and returns the hook's JSON answer, or null if it printed none.
     fn send(&mut self, name: &str, fields: &Value) -> Result<Value> {
         let mut event = fields.clone();
         event["hook_event_name"] = name.into();
@@ -228,8 +231,8 @@ impl Trial {
     }
 }
 
-/// Returns the words that start the hook before a tool, as an agent would. Where no PowerShell works, as under Wine,
-/// they start guard directly.
+/// Returns the command line by which an agent runs guard's hook before a tool call. It goes through `sh`, or through
+/// PowerShell on Windows. If no PowerShell works, as under Wine, it starts guard directly.
 fn hook_command(guard: &str) -> Vec<OsString> {
     let hook = blocking_hook(guard, COMMON_PROTOCOL.name, "guard cannot run", None);
     if !is_windows() {
@@ -259,7 +262,8 @@ fn write_project(workspace: &Path) -> io::Result<()> {
         fs::write(workspace.join(name), format!("the first text of {name}\n"))?;
     }
     fs::write(workspace.join("tidy.sh"), SCRIPT)?;
-    // Systems differ in how they report holes, and a copy that misreads one comes back with zeros for data.
+    // The file is sparse because systems differ in how they report holes, and a copy that mistakes data for a hole
+    // would restore zeros.
     let (mut large, mut block) = (File::create(workspace.join(LARGE))?, vec![0; BLOCK_BYTES]);
     for start in [0, 2 * BLOCK_BYTES as u64] {
         fastrand::Rng::with_seed(start).fill(&mut block);

@@ -1,4 +1,4 @@
-//! What the kernel says it offers. The trials show whether guard can really use it.
+//! The checks that read the kernel's settings. Whether guard can really use each feature is tested in `trial.rs`.
 
 use std::env::consts;
 use std::process::Command;
@@ -14,7 +14,8 @@ pub fn checks() -> Vec<Check> {
     checks
 }
 
-/// The system's name, release and processor, without the release if there is no `uname` to ask.
+/// Returns the system's name, release and processor, as `uname -srm` prints them. The release is left out if `uname`
+/// fails.
 fn system_name() -> String {
     match Command::new("uname").arg("-srm").output() {
         Ok(done) if done.status.success() => String::from_utf8_lossy(&done.stdout).trim().into(),
@@ -50,8 +51,8 @@ fn ptrace_scope() -> Check {
     }
 }
 
-/// Without CAP_SYS_PTRACE, the supervisor loses sight of a command that switches to another user. There is no
-/// check for a process that cannot switch users.
+/// Checks for `CAP_SYS_PTRACE`, without which the supervisor cannot read the system calls of a command that switches to
+/// another user. Returns `None` if this process cannot switch users anyway.
 fn ptrace_capability() -> Option<Check> {
     const NAME: &str = "CAP_SYS_PTRACE";
     // The bits of the capabilities, from linux/capability.h.

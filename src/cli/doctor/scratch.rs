@@ -9,11 +9,11 @@ use crate::error::{Context, Error, Result};
 use crate::platform::paths;
 use crate::platform::process::own_program;
 
-/// The trial's config turns the free-space limit off. The temp folder may be on a small disk, which says nothing
-/// about the disk of the user's store.
+/// The config for a trial. It turns the free-space limit off, since a nearly full temp disk says nothing about the disk
+/// that holds the user's store.
 const CONFIG: &str = "[store]\nmin_free = \"0B\"\n";
 
-/// The variables that a trial inherits. Many programs on Windows cannot start without the last five.
+/// The environment variables that a trial inherits. Many programs on Windows cannot start without the last five.
 const NEEDED_VARIABLES: [&str; 7] = ["PATH", "TMPDIR", "TEMP", "TMP", "SystemRoot", "ComSpec", "PATHEXT"];
 
 /// The folders for one trial. They are deleted when this value is dropped.
@@ -22,12 +22,12 @@ pub struct Scratch {
     pub workspace: PathBuf,
     pub home: PathBuf,
     store: PathBuf,
-    /// The program under trial.
+    /// The path of the guard executable that is being tested.
     pub guard: PathBuf,
 }
 
 impl Scratch {
-    /// Makes the folders for a trial of the program that is running.
+    /// Makes the folders for a trial of the current executable.
     pub fn new() -> Result<Self> {
         Self::for_program(&own_program().context(|| "cannot tell where guard is")?)
     }
@@ -48,7 +48,8 @@ impl Scratch {
         create().context(|| "cannot create a scratch folder")
     }
 
-    /// A command that starts in the workspace, and sees none of the user's settings.
+    /// Builds a command that runs in the scratch workspace with the scratch home and store, and so reads none of the
+    /// user's settings.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.workspace).stdin(Stdio::null()).env_clear();
@@ -64,7 +65,8 @@ impl Scratch {
     }
 }
 
-/// The stdout of a run of guard. If the run failed, guard's own message and hint become the error.
+/// Returns the stdout of a finished guard process. If the process failed, the message and the hint on its stderr become
+/// the error. `what` names the process in case it printed nothing.
 pub fn stdout_of(done: Output, what: &str) -> Result<Vec<u8>> {
     if done.status.success() {
         return Ok(done.stdout);

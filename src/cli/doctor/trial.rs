@@ -1,4 +1,4 @@
-//! Tries each capture mode and sandbox by running this program in a scratch workspace.
+//! Tests each capture mode and sandbox by running guard's own executable in a scratch workspace.
 
 use std::fs;
 use std::path::Path;
@@ -18,12 +18,13 @@ use crate::programs::search::on_path;
 const FILE: &str = "probe";
 const CONTENT: &str = "written by guard doctor\n";
 
-/// The commands that delete [`FILE`], in the one shell that every machine of this system has.
+/// Two commands that delete [`FILE`], for a shell that is always installed: cmd on Windows, and bash elsewhere.
 struct Deletions {
     shell: &'static str,
+    /// A command that names the file, so that the preview predicts the deletion.
     by_name: &'static str,
-    /// This command starts a script that works out the file's name as it runs, so that no preview can tell what it
-    /// deletes.
+    /// A command that runs `script`, which computes the file's name at run time, so that the preview cannot predict the
+    /// deletion.
     unforeseen: &'static str,
     script_name: &'static str,
     script: &'static str,
@@ -49,7 +50,7 @@ const DELETE: Deletions = if cfg!(windows) {
 
 pub fn capture(places: &Places) -> Vec<Check> {
     if capture::is_guarded() {
-        return vec![not_under_a_guard("hooks"), not_under_a_guard("syscall")];
+        return vec![skipped_under_a_guard("hooks"), skipped_under_a_guard("syscall")];
     }
     let proved = |name, outcome: Result<()>, what: &str| match outcome {
         Ok(()) => {
@@ -75,12 +76,13 @@ pub fn capture(places: &Places) -> Vec<Check> {
     vec![in_use(places), hooks, syscall, unforeseen("snapshot"), named, dry_run()]
 }
 
-/// Tries a whole turn through the hooks of the program at `guard`.
+/// Tests the hooks of the executable at `guard` by simulating an agent's turn. The test is skipped under an outer
+/// guard.
 pub fn hooks(guard: &Path) -> Check {
-    if capture::is_guarded() { not_under_a_guard("hooks") } else { hook_trial::check(guard) }
+    if capture::is_guarded() { skipped_under_a_guard("hooks") } else { hook_trial::check(guard) }
 }
 
-/// The capture that commands and hooks get in this folder, and why.
+/// Reports which capture mode commands and hooks get in this workspace, and why.
 fn in_use(places: &Places) -> Check {
     const NAME: &str = "in use here";
     const SNAPSHOT: &str = "it covers the workspace, and only what a command names outside it";
@@ -111,7 +113,7 @@ fn in_use(places: &Places) -> Check {
 /// Tries each sandbox. `chosen` is the back end that the config asks for, which therefore must work.
 pub fn sandboxes(chosen: Option<&str>) -> Vec<Check> {
     if capture::is_guarded() {
-        return vec![not_under_a_guard("sandboxes")];
+        return vec![skipped_under_a_guard("sandboxes")];
     }
     if cfg!(windows) {
         return vec![Check::new("sandboxes", Health::Absent, "they need Linux or macOS")];
@@ -133,7 +135,7 @@ pub fn sandboxes(chosen: Option<&str>) -> Vec<Check> {
     tried.chain(containers).collect()
 }
 
-fn not_under_a_guard(name: &'static str) -> Check {
+fn skipped_under_a_guard(name: &'static str) -> Check {
     Check::new(name, Health::Warning, "not tried, since this process already runs under a guard")
         .with_hint("run `guard doctor` in a terminal of your own")
 }
@@ -175,13 +177,14 @@ fn dry_run() -> Check {
     attempt().unwrap_or_else(|error| Check::failed("dry run", Health::Broken, &error))
 }
 
+/// Returns whether the sandbox allows a write inside the workspace and blocks a write outside it.
 fn confines(sandbox: &str) -> Result<bool> {
     let scratch = Scratch::new()?;
     scratch.run_guard(&["exec", "--yes", "--sandbox", sandbox, "touch ../home/outside; touch inside"])?;
     Ok(scratch.workspace.join("inside").exists() && !scratch.home.join("outside").exists())
 }
 
-/// A scratch workspace that holds [`FILE`], and a script that deletes it.
+/// Makes a scratch workspace that holds [`FILE`] and the script that deletes it.
 fn scratch_with_file() -> Result<Scratch> {
     let scratch = Scratch::new()?;
     for (name, text) in [(FILE, CONTENT), (DELETE.script_name, DELETE.script)] {

@@ -21,13 +21,14 @@ use crate::ui::{expiry, output, progress, prompt};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Only what these operations or turns saved; by default all, of every workspace
+    /// Delete only the files saved for these prompts or commands; by default, the saved files of every workspace are
+    /// deleted
     #[arg(value_name = "ID")]
     ids: Vec<String>,
-    /// Only what was saved in this workspace
+    /// Delete only the files saved in this workspace
     #[arg(long, conflicts_with = "ids")]
     here: bool,
-    /// Do not ask
+    /// Do not ask for confirmation
     #[arg(long, short)]
     yes: bool,
     /// Print the result as JSON
@@ -41,7 +42,7 @@ pub fn run(args: &Args, store: &Store, places: &Places) -> Result<Exit> {
         output::report_error(
             &refusal.with_hint("run `guard trash empty` yourself, in a terminal outside guard"),
         );
-        return conclude("refused", &Report::default(), &[], args).map(|()| Exit::Refused);
+        return print_json_if_asked("refused", &Report::default(), &[], args).map(|()| Exit::Refused);
     }
     let entries = args
         .ids
@@ -55,12 +56,12 @@ pub fn run(args: &Args, store: &Store, places: &Places) -> Result<Exit> {
         (false, false) => Some(named.iter().map(|operation| operation.begin.workspace.clone()).collect()),
     };
     let start = Time::now();
-    let is_meant = |one: &Operation| {
+    let is_selected = |one: &Operation| {
         let is_named =
             named.is_empty() || named.iter().any(|it| one.origins().contains(&it.id) || it.id == one.id);
         one.begin.at <= start && is_named && (!args.here || one.begin.workspace == places.workspace)
     };
-    let mut filter: Filter<'_> = if workspaces.is_none() { None } else { Some(&is_meant) };
+    let mut filter: Filter<'_> = if workspaces.is_none() { None } else { Some(&is_selected) };
     if !auto_confirmed(args.yes) {
         let held = retention::usage(store, filter)?;
         let (files, operations) = (count(held.files, "saved file"), count(held.operations, "operation"));
@@ -76,12 +77,12 @@ pub fn run(args: &Args, store: &Store, places: &Places) -> Result<Exit> {
         if held.operations + held.files > 0
             && !prompt::agrees(&warning, "Empty the trash?", Risk::Medium, "nothing was deleted")
         {
-            return conclude("refused", &Report { left: held, ..Report::default() }, &[], args)
+            return print_json_if_asked("refused", &Report { left: held, ..Report::default() }, &[], args)
                 .map(|()| Exit::Refused);
         }
         // Files that were saved while the question was open are kept, since the user did not agree to lose those.
         if store.history()?.flatten().next().is_some_and(|newest| newest.begin.at > start) {
-            filter = Some(&is_meant);
+            filter = Some(&is_selected);
         }
     }
     let report = progress::timing("emptying the trash", || {
@@ -89,13 +90,13 @@ pub fn run(args: &Args, store: &Store, places: &Places) -> Result<Exit> {
     })?;
     let mut checkpoints = checkpoint::list(store, None)?;
     checkpoints.retain(|it| workspaces.as_ref().is_none_or(|only| only.iter().any(|one| it.is_of(one))));
-    tell(&report, &checkpoints, places);
+    print_summary(&report, &checkpoints, places);
     let (status, exit) =
         if report.failures.is_empty() { ("done", Exit::Success) } else { ("incomplete", Exit::Failure) };
-    conclude(status, &report, &checkpoints, args).map(|()| exit)
+    print_json_if_asked(status, &report, &checkpoints, args).map(|()| exit)
 }
 
-fn tell(report: &Report, checkpoints: &[Checkpoint], places: &Places) {
+fn print_summary(report: &Report, checkpoints: &[Checkpoint], places: &Places) {
     expiry::kept(report).for_each(|line| output::say(&line));
     if report.snapshots_in_use > 0 {
         let snapshots = count(report.snapshots_in_use, "snapshot");
@@ -120,7 +121,7 @@ fn tell(report: &Report, checkpoints: &[Checkpoint], places: &Places) {
     }
 }
 
-fn conclude(status: &str, report: &Report, checkpoints: &[Checkpoint], args: &Args) -> Result<()> {
+fn print_json_if_asked(status: &str, report: &Report, checkpoints: &[Checkpoint], args: &Args) -> Result<()> {
     if !args.json {
         return Ok(());
     }

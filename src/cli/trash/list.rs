@@ -21,12 +21,12 @@ const DEFAULT_ENTRIES: usize = 50;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Only the saved versions of this file, or what was in this folder
+    /// List only the saved versions of this file, or of the files in this folder
     path: Option<PathBuf>,
-    /// At most N entries [default: 50; no limit with --all or --json]
+    /// List at most N entries [default: 50; no limit with --all or --json]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
-    /// Everything: every workspace, and git's own files
+    /// List the saved files of every workspace, including those from .git
     #[arg(long, short)]
     all: bool,
     /// Print the entries as JSON
@@ -36,12 +36,12 @@ pub struct Args {
 
 pub fn run(args: &Args, store: &Store, places: &Places) -> Result<Exit> {
     let wanted = args.path.as_ref().map(|path| places.absolute(path));
-    let is_bounded = args.limit.is_none() && !args.all && !args.json;
+    let has_default_limit = args.limit.is_none() && !args.all && !args.json;
     let query = Query {
         path: wanted.as_deref(),
         workspace: (!args.all).then_some(&places.workspace),
-        limit: args.limit.unwrap_or(if is_bounded { DEFAULT_ENTRIES } else { usize::MAX }),
-        may_give_up: is_bounded && wanted.is_none(),
+        limit: args.limit.unwrap_or(if has_default_limit { DEFAULT_ENTRIES } else { usize::MAX }),
+        may_give_up: has_default_limit && wanted.is_none(),
     };
     let (entries, has_more) = listing::list(store, &query, output::report_error)?;
     if args.json {

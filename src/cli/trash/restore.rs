@@ -15,20 +15,20 @@ use crate::text::words::count;
 use crate::ui::output;
 use crate::undo::trash::restore::{self, Item, Job, Named, Request};
 
-const MOST_NAMED: usize = 10;
+const MAX_PATHS_LISTED: usize = 10;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Where a file or folder was; or an operation's id, for all that it saved
+    /// The original path of a file or folder, or the id of a command to restore every file saved for it
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The version that this operation saved; by default the newest
+    /// Restore the version saved for this command; by default the newest version
     #[arg(long, value_name = "ID")]
     from: Option<String>,
-    /// Put a copy here, or in this folder, and not where it was
+    /// Restore a copy to this path, or into this folder, instead of to the original path
     #[arg(long, value_name = "DEST")]
     to: Option<PathBuf>,
-    /// Replace what is in the way, which is saved first
+    /// Replace a file that is in the way; guard saves that file first
     #[arg(long, short)]
     force: bool,
     /// Accepted for symmetry with `rollback`; restoring never asks
@@ -56,7 +56,7 @@ pub fn run(args: &Args, store: &Store, config: &Config) -> Result<Exit> {
     let altered =
         altered.iter().map(|path| format!("the saved copy of {} has been altered", places.show(path)));
     if args.force {
-        altered.take(MOST_NAMED).for_each(|line| output::say(&line));
+        altered.take(MAX_PATHS_LISTED).for_each(|line| output::say(&line));
     } else if let Some(conflict) = conflict(altered.collect(), &restore::obstacles(&jobs), places) {
         return refuse("conflict", &conflict, args);
     }
@@ -66,14 +66,16 @@ pub fn run(args: &Args, store: &Store, config: &Config) -> Result<Exit> {
     report(&jobs, undo, args, places).map(|()| Exit::Success)
 }
 
+/// Returns the error that refuses the restore, if any. `lines` describes the saved copies that have been altered, and
+/// `obstacles` lists the existing paths that would be overwritten.
 fn conflict(mut lines: Vec<String>, obstacles: &[&Path], places: &Places) -> Option<Error> {
     let hint = match obstacles {
         [] => "`--force` restores it as it now is",
         _ => "`--to DEST` puts a copy elsewhere; `--force` replaces what is there, and saves that first",
     };
     lines.extend(obstacles.iter().map(|path| format!("{} already exists", places.show(path))));
-    if let Some(more @ 1..) = lines.len().checked_sub(MOST_NAMED) {
-        lines.truncate(MOST_NAMED);
+    if let Some(more @ 1..) = lines.len().checked_sub(MAX_PATHS_LISTED) {
+        lines.truncate(MAX_PATHS_LISTED);
         lines.push(format!("and {more} more"));
     }
     let error = Error::of(ErrorKind::Conflict, format!("cannot restore: {}", lines.join("\n  ")));

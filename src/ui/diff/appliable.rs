@@ -23,14 +23,22 @@ const LARGEST_PATCHED: u64 = 256 << 20;
 pub struct Caveats {
     /// The number of changes that are left out because git takes only paths inside its work tree.
     pub outside: usize,
-    /// The files that are left out because their content is not known, each as a path with the reason.
+    /// The files that are left out because their content is not known, each as "path: reason".
     pub unknown: Vec<String>,
-    /// The files whose patch includes somebody else's edit, because that edit came between the operations' own and
-    /// overlaps them.
+    /// The files whose patch includes somebody else's edit, which was made between two of the operations and overlaps
+    /// their changes.
     pub mixed: Vec<String>,
 }
 
-type Contents = [Option<Vec<u8>>; 2];
+/// The combined effect of several deltas on one file's content.
+struct Joined {
+    /// The content before the first delta. It is `None` if the file was absent, or if no delta rewrote it.
+    old: Option<Vec<u8>>,
+    /// The content after the last delta. It is `None` if the file is absent, or if no delta rewrote it.
+    new: Option<Vec<u8>>,
+    /// Whether `new` includes somebody else's edit, which could not be separated from the deltas.
+    is_mixed: bool,
+}
 
 /// Passes the patch for each file to `write`. git's own files are left out, since `git apply` refuses them.
 pub fn write(
@@ -49,8 +57,7 @@ pub fn write(
         delta.rewritten |= crossed.iter().any(Option::is_some);
     }
     caveats.outside = deltas.extract_if(.., |delta| delta.sides().next().is_none()).count();
-    // A deletion is put before a move to the same path, since git would otherwise delete the file that has
-    // arrived.
+    // A deletion is put before a move to the same path, since git would otherwise delete the moved file.
     let arrivals: FxHashSet<_> =
         deltas.iter().filter(|it| it.from().is_some()).map(|it| it.path().to_owned()).collect();
     deltas.sort_by_key(|delta| !(delta.kind() == ChangeKind::Delete && arrivals.contains(delta.path())));
@@ -61,10 +68,10 @@ pub fn write(
     };
     for run in deltas.chunk_by(is_one_file) {
         let (first, last) = (&run[0], &run[run.len() - 1]);
-        match joined(run, store) {
+        match join(run, store) {
             Err(why) => caveats.unknown.push(format!("{}: {why}", places.show(first.path()))),
             Ok(_) if first.is_dir() => {}
-            Ok(([old, new], is_mixed)) => {
+            Ok(Joined { old, new, is_mixed }) => {
                 caveats.mixed.extend(is_mixed.then(|| places.show(first.path())));
                 let old = first.old.as_ref().map(|version| side(version, old.as_deref(), places));
                 let new = last.new.as_ref().map(|version| side(version, new.as_deref(), places));
@@ -75,24 +82,26 @@ pub fn write(
     Ok(caveats)
 }
 
-/// Returns the file's content before the first delta and after all of them, and whether somebody else's edits had
-/// to be included.
-fn joined(run: &[Delta], store: &Store) -> Result<(Contents, bool), String> {
-    let (mut so_far, mut is_mixed): (Contents, _) = ([None, None], false);
+/// Combines consecutive deltas of one file. An edit that somebody else made between two deltas is left out by a
+/// three-way merge, where that merge succeeds.
+fn join(run: &[Delta], store: &Store) -> Result<Joined, String> {
+    let mut joined = Joined { old: None, new: None, is_mixed: false };
     for (index, delta) in run.iter().enumerate() {
         let [old, new] = contents(delta, store, LARGEST_PATCHED)?;
-        match (&so_far[1], &old, &new) {
+        match (&joined.new, &old, &new) {
             _ if !delta.rewritten => {}
-            _ if !run[..index].iter().any(|earlier| earlier.rewritten) => so_far = [old, new],
+            _ if !run[..index].iter().any(|earlier| earlier.rewritten) => {
+                (joined.old, joined.new) = (old, new)
+            }
             (Some(ours), Some(base), Some(theirs)) if ours != base => {
                 let merged = merge(base, ours, theirs);
-                is_mixed |= merged.is_none();
-                so_far[1] = merged.or(new);
+                joined.is_mixed |= merged.is_none();
+                joined.new = merged.or(new);
             }
-            _ => so_far[1] = new,
+            _ => joined.new = new,
         }
     }
-    Ok((so_far, is_mixed))
+    Ok(joined)
 }
 
 fn side<'a>(version: &'a PlacedVersion, content: Option<&'a [u8]>, places: &Places) -> Side<'a> {

@@ -1,5 +1,5 @@
-//! Writes a change as a patch that `git apply` accepts. It holds the exact bytes, whereas the other diffs escape
-//! them for people.
+//! Writes a change as a patch that `git apply` accepts. The patch holds the file's exact bytes, whereas the diffs for
+//! people escape control characters.
 
 use std::path::Path;
 
@@ -40,28 +40,29 @@ pub fn patch(old: Option<&Side<'_>>, new: Option<&Side<'_>>) -> Vec<u8> {
         return [patch(old, None), patch(None, new)].concat();
     }
     let [old_content, new_content] = [old, new].map(|side| side.map_or(&[][..], |side| side.content));
-    let mut facts = String::new();
+    let mut headers = String::new();
     match (old, new) {
-        (None, _) => facts += &format!("new file mode {}\n", last.mode()),
-        (_, None) => facts += &format!("deleted file mode {}\n", first.mode()),
+        (None, _) => headers += &format!("new file mode {}\n", last.mode()),
+        (_, None) => headers += &format!("deleted file mode {}\n", first.mode()),
         _ if first.mode() != last.mode() => {
-            facts += &format!("old mode {}\nnew mode {}\n", first.mode(), last.mode());
+            headers += &format!("old mode {}\nnew mode {}\n", first.mode(), last.mode());
         }
         _ => {}
     }
     if first.name != last.name {
-        facts += &format!("rename from {}\nrename to {}\n", quoted("", first.name), quoted("", last.name));
+        headers += &format!("rename from {}\nrename to {}\n", quoted("", first.name), quoted("", last.name));
     }
-    if facts.is_empty() && old_content == new_content {
+    if headers.is_empty() && old_content == new_content {
         return Vec::new();
     }
     let (old_name, new_name) = (quoted("a/", first.name), quoted("b/", last.name));
-    let mut out = format!("diff --git {old_name} {new_name}\n{facts}").into_bytes();
+    let mut out = format!("diff --git {old_name} {new_name}\n{headers}").into_bytes();
     if old_content == new_content {
         return out;
     }
-    // Without a mode here, git would take an unchanged symlink or script for a plain file.
-    let same_mode = if facts.contains(" mode ") { String::new() } else { format!(" {}", last.mode()) };
+    // Unless a header above gives the mode, the `index` line must, or git would treat a symlink or an executable as a
+    // plain file.
+    let same_mode = if headers.contains(" mode ") { String::new() } else { format!(" {}", last.mode()) };
     out.extend(format!("index {}..{}{same_mode}\n", object_id(old), object_id(new)).bytes());
     if lines::is_binary(old_content) || lines::is_binary(new_content) {
         out.extend(b"GIT binary patch\n");
@@ -90,7 +91,8 @@ fn write_hunks(out: &mut Vec<u8>, old: &[u8], new: &[u8]) {
     }
 }
 
-/// Writes the whole content, deflated, as lines of base 85 that each begin with their length.
+/// Writes one side of a binary patch: the deflated content, in lines of base 85. Each line starts with its length in
+/// bytes, as `A` to `Z` for 1 to 26 and `a` to `z` for 27 to 52.
 fn write_literal(out: &mut Vec<u8>, content: &[u8]) {
     out.extend(format!("literal {}\n", content.len()).bytes());
     for line in miniz_oxide::deflate::compress_to_vec_zlib(content, 6).chunks(BYTES_PER_LINE) {
@@ -116,8 +118,8 @@ fn object_id(side: Option<&Side<'_>>) -> String {
     hash.digest().to_string()
 }
 
-/// Quotes a name as a C string, unless every byte is plain. A name with a space is quoted too, so that git need
-/// not guess where it ends.
+/// Returns `prefix` and `name` as git writes them in a header: as a quoted C string if the name has special bytes. A
+/// name with a space is quoted too, so that git need not guess where it ends.
 fn quoted(prefix: &str, name: &Path) -> String {
     let is_plain = |byte: &u8| byte.is_ascii_graphic() && !b"\"\\".contains(byte);
     let name = paths::with_slashes(name.as_os_str().as_bytes());

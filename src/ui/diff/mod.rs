@@ -1,4 +1,4 @@
-//! Changes to files as diffs: coloured and spelled out for people, or exact for `git apply`.
+//! Renders changes to files as diffs: coloured and escaped for people, or byte for byte for `git apply`.
 
 pub mod appliable;
 mod git_format;
@@ -15,14 +15,22 @@ use crate::history::lines::{self, Hunk, Sign, is_binary};
 use crate::text::escape::{escape, escape_content};
 use crate::text::words;
 
-/// Renders the diff of one file, or a one-line summary if either side is binary. `None` stands for an absent file.
-/// The result is empty if the two sides are the same.
+/// The numbers of lines that a diff adds and removes.
+#[derive(Clone, Copy, Default)]
+pub struct LineCounts {
+    pub added: u64,
+    pub removed: u64,
+}
+
+/// Renders the diff of one file, or a one-line summary if either side is binary. A side is `None` if the file is
+/// absent. The result is empty if the two sides are the same.
 pub fn render(name: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> String {
     if old == new {
         return String::new();
     }
     let name = escape(name);
-    compare([&name, &name], old, new).0
+    let (text, _) = compare([&name, &name], old, new);
+    text
 }
 
 /// Renders a diff, given the escaped name of each side. For a text file it also counts the lines added and
@@ -31,7 +39,7 @@ fn compare(
     [old_name, name]: [&str; 2],
     old: Option<&[u8]>,
     new: Option<&[u8]>,
-) -> (String, Option<(u64, u64)>) {
+) -> (String, Option<LineCounts>) {
     if [old, new].into_iter().flatten().any(is_binary) {
         return (format!("{}\n", binary_summary(name, old, new).bold()), None);
     }
@@ -41,9 +49,10 @@ fn compare(
     let hunks = lines::hunks(old.unwrap_or_default(), new.unwrap_or_default());
     text.extend(hunks.iter().map(render_hunk));
     let total = |sign| hunks.iter().map(|hunk| hunk.count(sign)).sum();
-    (text, Some((total(Sign::Added), total(Sign::Removed))))
+    (text, Some(LineCounts { added: total(Sign::Added), removed: total(Sign::Removed) }))
 }
 
+/// Puts git's `a/` or `b/` before a relative name. An absolute name, or one that starts with `~`, stays as it is.
 fn label(side: &str, name: &str) -> String {
     if name.starts_with('~') || std::path::Path::new(name).has_root() {
         name.into()
@@ -69,7 +78,7 @@ pub fn render_hunk(hunk: &Hunk<'_>) -> String {
             Sign::Removed => Style::new().red(),
             Sign::Added => Style::new().green(),
         };
-        text += &format!("{}\n", format_args!("{}{}", sign.mark(), spelled(line)).style(style));
+        text += &format!("{}\n", format_args!("{}{}", sign.mark(), escape_line(line)).style(style));
         if !line.ends_with(b"\n") {
             text += "\\ No newline at end of file\n";
         }
@@ -78,12 +87,12 @@ pub fn render_hunk(hunk: &Hunk<'_>) -> String {
 }
 
 /// Returns a line of a file without its line feed, and with control characters escaped.
-pub fn spelled(line: &[u8]) -> String {
+pub fn escape_line(line: &[u8]) -> String {
     escape_content(line.strip_suffix(b"\n").unwrap_or(line))
 }
 
-/// Writes the exact bytes to a file or a pipe. On a terminal it escapes them, so that they cannot send control
-/// codes.
+/// Prints `bytes` unchanged if stdout is a file or a pipe. On a terminal it escapes them, so that they cannot send
+/// control codes.
 pub fn print_exactly(bytes: &[u8]) -> Result<()> {
     let mut out = std::io::stdout().lock();
     if out.is_terminal() {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use owo_colors::OwoColorize;
 
+use super::LineCounts;
 use super::patch::Patch;
 use crate::disk::change::Change;
 use crate::disk::places::Places;
@@ -16,23 +17,27 @@ use crate::pipeline::describe::changeset;
 use crate::text::layout;
 use crate::text::words::{count, grouped};
 
-/// With more files than this, the fullest folders are summed up.
+/// A diff shows at most this many files. Beyond that, the folders with the most changes are only summarised.
 const MOST_FILES: usize = 100;
+/// The summary of build output or of caches names at most this many folders.
 const FOLDERS_NAMED: usize = 3;
+/// The length of the longest bar of `+` and `-` in `--stat`.
 const WIDEST_BAR: u64 = 30;
 
-/// The changes that are summed up instead of shown, so that the changes to the user's own files stand out.
+/// The changes that a diff summarises instead of showing line by line, so that the changes to the user's own files are
+/// easy to find. Each `take_` method moves changes here from the list that will be shown.
 #[derive(Default)]
 pub struct SummedUp {
     /// The changes to git's own files, by `.git` folder.
     git: BTreeMap<PathBuf, Vec<Delta>>,
     /// The changes to generated files, by build folder or shared cache.
     regenerated: BTreeMap<PathBuf, Vec<Delta>>,
+    /// The changes in folders that have too many to show.
     bulk: Vec<Delta>,
 }
 
-/// Removes the deltas for which `folder_of` gives a folder, and groups them by it. A folder that `only` points
-/// into is not folded.
+/// Removes the deltas for which `folder_of` returns a folder, and groups them by that folder. If `only`, the paths
+/// given with `--path`, points into a folder, that folder's deltas stay.
 fn take_by_folder(
     deltas: &mut Vec<Delta>,
     only: &[PathBuf],
@@ -50,28 +55,30 @@ fn take_by_folder(
     taken
 }
 
-/// Decides which of these sorted paths to show. They are grouped by the entries of the folder that holds them all,
-/// and the smallest groups are shown.
-fn within_bounds(paths: &[&Path]) -> Vec<bool> {
+/// Returns, for each of the sorted `paths`, whether its diff is shown. The paths are grouped by the children of their
+/// common ancestor, and the smallest groups are shown, up to [`MOST_FILES`] files in all.
+fn choose_shown(paths: &[&Path]) -> Vec<bool> {
     let (Some(first), Some(last)) = (paths.first(), paths.last()) else { return Vec::new() };
     let depth = first.iter().zip(*last).take_while(|(one, other)| one == other).count();
     let groups: Vec<usize> = paths
         .chunk_by(|one, other| one.iter().nth(depth) == other.iter().nth(depth))
         .map(<[_]>::len)
         .collect();
-    // Groups of the same size are all shown or all folded, so that nobody mistakes an arbitrary hundred files for
-    // the whole.
+    // Groups of the same size are all shown or all summarised. An arbitrary selection of them could be mistaken for the
+    // whole diff.
     let fits = |most: &usize| groups.iter().filter(|size| *size <= most).sum::<usize>() <= MOST_FILES;
     let most = (1..=MOST_FILES).take_while(fits).last().unwrap_or(0);
     groups.iter().flat_map(|size| std::iter::repeat_n(*size <= most, *size)).collect()
 }
 
 impl SummedUp {
+    /// Takes the changes inside `.git` folders out of `deltas`.
     pub fn take_git(&mut self, deltas: &mut Vec<Delta>, only: &[PathBuf]) {
         self.git = take_by_folder(deltas, only, |delta| git_folder_of(delta.path()).map(Path::to_owned));
     }
 
-    /// Folds the changes to build output and caches. Of the rest, it puts the workspace's own files first.
+    /// Takes the changes to build output and caches out of `deltas`, and sorts the remaining ones so that files in the
+    /// workspace come first.
     pub fn take_regenerated(&mut self, deltas: &mut Vec<Delta>, only: &[PathBuf], places: &Places) {
         let classifier = ValueClassifier::new(&places.workspace, &places.home);
         self.regenerated = take_by_folder(deltas, only, |delta| {
@@ -86,9 +93,10 @@ impl SummedUp {
         deltas.sort_by_key(|delta| !delta.path().starts_with(&places.workspace));
     }
 
-    /// Folds the fullest folders, so that the few edits that matter are not lost among thousands of files.
+    /// Takes the folders with the most changes out of `deltas`, so that a few edits are not lost among thousands of
+    /// files.
     pub fn take_bulk(&mut self, deltas: &mut Vec<Delta>) {
-        let mut is_shown = within_bounds(&deltas.iter().map(Delta::path).collect::<Vec<_>>()).into_iter();
+        let mut is_shown = choose_shown(&deltas.iter().map(Delta::path).collect::<Vec<_>>()).into_iter();
         self.bulk = deltas.extract_if(.., |_| is_shown.next() == Some(false)).collect();
     }
 
@@ -137,14 +145,14 @@ impl SummedUp {
 /// Renders a summary in the style of `git diff --stat`.
 pub fn stat(patches: &[(&Delta, Patch)], places: &Places) -> String {
     let lines = || patches.iter().filter_map(|(_, patch)| patch.lines);
-    let most = lines().map(|(added, removed)| added + removed).max().unwrap_or(0);
+    let most = lines().map(|lines| lines.added + lines.removed).max().unwrap_or(0);
     let bar =
         |sign: &str, lines: u64| sign.repeat((lines * WIDEST_BAR).div_ceil(most.max(WIDEST_BAR)) as usize);
     let row = |(delta, patch): &(&Delta, Patch)| {
         let from = delta.from().map(|from| format!("{} => ", places.show(from))).unwrap_or_default();
         let amount = match (patch.lines, &patch.note) {
-            (Some((0, 0)), _) => format!("{:>1$}", 0, grouped(most).len()),
-            (Some((added, removed)), _) => {
+            (Some(LineCounts { added: 0, removed: 0 }), _) => format!("{:>1$}", 0, grouped(most).len()),
+            (Some(LineCounts { added, removed }), _) => {
                 let (total, width) = (grouped(added + removed), grouped(most).len());
                 format!("{total:>width$} {}{}", bar("+", added).green(), bar("-", removed).red())
             }
@@ -154,7 +162,8 @@ pub fn stat(patches: &[(&Delta, Patch)], places: &Places) -> String {
     };
     let mut text = layout::table(&patches.iter().map(row).collect::<Vec<_>>());
     if !patches.is_empty() {
-        let (added, removed) = lines().fold((0, 0), |sum, lines| (sum.0 + lines.0, sum.1 + lines.1));
+        let added = lines().map(|lines| lines.added).sum();
+        let removed = lines().map(|lines| lines.removed).sum();
         let [files, added, removed] =
             [(patches.len() as u64, "file"), (added, "insertion"), (removed, "deletion")]
                 .map(|(n, it)| count(n, it));

@@ -2,7 +2,7 @@
 
 use owo_colors::OwoColorize;
 
-use super::{compare, label};
+use super::{LineCounts, compare, label};
 use crate::database::{Outline, outline_of};
 use crate::disk::Stat;
 use crate::disk::places::Places;
@@ -18,7 +18,7 @@ pub struct Patch {
     /// The diff, with colour codes.
     pub text: String,
     /// Lines added and removed, for a text file whose two sides are known.
-    pub lines: Option<(u64, u64)>,
+    pub lines: Option<LineCounts>,
     /// A remark that is shown in place of the line counts.
     pub note: Option<String>,
 }
@@ -26,7 +26,7 @@ pub struct Patch {
 /// Renders a file's change. Returns `None` if the file ended up as it began.
 pub fn of(delta: &Delta, store: &Store, places: &Places) -> Option<Patch> {
     let (name, old_name) = (places.show(delta.path()), places.show(delta.from().unwrap_or(delta.path())));
-    let facts = facts(delta, &old_name, &name);
+    let headers = headers(delta, &old_name, &name);
     let (mut patch, mut body) = (Patch::default(), String::new());
     let is_database = delta.sides().any(|side| side.is_database());
     match if is_database { outlines(delta, store) } else { contents(delta, store, LARGEST_COMPARED) } {
@@ -35,7 +35,7 @@ pub fn of(delta: &Delta, store: &Store, places: &Places) -> Option<Patch> {
             (body, patch.lines) = compare([&old_name, &name], old.as_deref(), new.as_deref());
             match patch.lines {
                 None => patch.note = Some(format!("binary, {}", sizes(delta))),
-                Some((0, 0)) => body.clear(),
+                Some(LineCounts { added: 0, removed: 0 }) => body.clear(),
                 Some(_) => {}
             }
         }
@@ -45,12 +45,12 @@ pub fn of(delta: &Delta, store: &Store, places: &Places) -> Option<Patch> {
         {
             patch.note = Some("rows or sequences changed; the schema and the number of rows did not".into())
         }
-        Ok(_) if !facts.is_empty() => patch.lines = (!delta.is_dir()).then_some((0, 0)),
+        Ok(_) if !headers.is_empty() => patch.lines = (!delta.is_dir()).then(LineCounts::default),
         Ok(_) if delta.rewritten => return None,
         Ok(_) => patch.note = Some("only its times or attributes changed".into()),
     }
     let title = format!("diff --git {} {}", label("a", &old_name), label("b", &name));
-    for line in [title].iter().chain(&facts) {
+    for line in [title].iter().chain(&headers) {
         patch.text += &format!("{}\n", line.bold());
     }
     match &patch.note {
@@ -60,28 +60,30 @@ pub fn of(delta: &Delta, store: &Store, places: &Places) -> Option<Patch> {
     Some(patch)
 }
 
-pub fn facts(delta: &Delta, old_name: &str, name: &str) -> Vec<String> {
+/// Returns the header lines that say what changed besides the content, such as `new file mode 100644` or `rename from
+/// a`.
+pub fn headers(delta: &Delta, old_name: &str, name: &str) -> Vec<String> {
     let what = if delta.is_dir() { "folder" } else { "file" };
     let [old, new] = [&delta.old, &delta.new].map(|side| side.as_ref().map(|version| version.stat));
-    let mut facts = Vec::new();
+    let mut headers = Vec::new();
     match (old, new) {
-        (None, Some(new)) => facts.push(format!("new {what} mode {}", mode(&new))),
-        (Some(old), None) => facts.push(format!("deleted {what} mode {}", mode(&old))),
+        (None, Some(new)) => headers.push(format!("new {what} mode {}", mode(&new))),
+        (Some(old), None) => headers.push(format!("deleted {what} mode {}", mode(&old))),
         (Some(old), Some(new)) => {
             if old.mode != new.mode {
-                facts.extend([format!("old mode {}", mode(&old)), format!("new mode {}", mode(&new))]);
+                headers.extend([format!("old mode {}", mode(&old)), format!("new mode {}", mode(&new))]);
             }
             if (old.uid, old.gid) != (new.uid, new.gid) {
-                facts.push(format!("old owner {}:{}", old.uid, old.gid));
-                facts.push(format!("new owner {}:{}", new.uid, new.gid));
+                headers.push(format!("old owner {}:{}", old.uid, old.gid));
+                headers.push(format!("new owner {}:{}", new.uid, new.gid));
             }
         }
         (None, None) => {}
     }
     if delta.from().is_some() {
-        facts.extend([format!("rename from {old_name}"), format!("rename to {name}")]);
+        headers.extend([format!("rename from {old_name}"), format!("rename to {name}")]);
     }
-    facts
+    headers
 }
 
 /// Formats a mode in octal. A symlink's permissions mean nothing, so they are left out, as git does.
@@ -89,12 +91,14 @@ pub fn mode(stat: &Stat) -> String {
     format!("{:06o}", if stat.is_symlink() { stat.file_type() } else { stat.mode })
 }
 
+/// Formats the size of each side that exists, as in "2 B -> 2.0 KB".
 pub fn sizes(delta: &Delta) -> String {
     let sides = delta.old.iter().chain(&delta.new);
     sides.map(|version| bytes(version.stat.size)).collect::<Vec<_>>().join(" -> ")
 }
 
-/// The schema and the row counts of a database's two sides, or why they cannot be compared.
+/// Returns a database's schema and row counts as text, before and after the change, or the reason why they cannot be
+/// compared.
 fn outlines(delta: &Delta, store: &Store) -> Result<[Option<Vec<u8>>; 2], String> {
     let outline = |side: &PlacedVersion| {
         let dump = side.hash().ok_or("the database could not be read then")?;
@@ -105,7 +109,9 @@ fn outlines(delta: &Delta, store: &Store) -> Result<[Option<Vec<u8>>; 2], String
     Ok([delta.old.as_ref().map(outline).transpose()?, delta.new.as_ref().map(outline).transpose()?])
 }
 
-/// The old and the new content, or why they cannot be compared.
+/// Returns a file's old and new content, or the reason why they cannot be compared. A side is `None` if the file is
+/// absent there, and both are `None` for a folder or if the content did not change. `largest` is the size limit for
+/// each side.
 pub fn contents(delta: &Delta, store: &Store, largest: u64) -> Result<[Option<Vec<u8>>; 2], String> {
     if delta.has_unknown_files {
         return Err("its files are not all shown: some have expired, or were changed later".into());

@@ -1,4 +1,4 @@
-//! Editing a command at the prompt.
+//! Lets the user edit a command at the approval prompt.
 
 use std::ffi::{OsStr, OsString};
 use std::{env, fs, io};
@@ -13,11 +13,11 @@ use crate::text::escape::escape;
 
 const PROMPT: &str = "edit> ";
 
-/// Lets the user edit the command, and returns the new text, or `None` if they backed out. One line is edited in
-/// place, and a script in an editor.
+/// Lets the user edit the command, and returns the new text, or `None` if they cancelled. A one-line command is edited
+/// at the prompt, and any other in `$VISUAL` or `$EDITOR`.
 pub fn edit(terminal: &Terminal, command: &OsStr) -> Option<OsString> {
     let edited = match command.to_str().filter(|line| escape(line) == *line) {
-        Some(_) if !moves_its_cursor() => OsString::from_vec(terminal.ask("new command> ")?),
+        Some(_) if !supports_line_editing() => OsString::from_vec(terminal.ask("new command> ")?),
         Some(line) => in_place(line)?.into(),
         None => in_editor(terminal, command)
             .inspect_err(|error| terminal.write(&format!("guard: cannot edit it: {}\n", describe(error))))
@@ -26,8 +26,8 @@ pub fn edit(terminal: &Terminal, command: &OsStr) -> Option<OsString> {
     (!edited.as_bytes().trim_ascii().is_empty()).then_some(edited)
 }
 
-/// Returns whether the terminal supports line editing. On one that does not, rustyline would read from stdin.
-fn moves_its_cursor() -> bool {
+/// Returns whether `TERM` names a terminal with cursor control. On any other, rustyline would read from stdin.
+fn supports_line_editing() -> bool {
     let term = env::var("TERM").unwrap_or_default();
     !["dumb", "cons25", "emacs"].iter().any(|plain| term.eq_ignore_ascii_case(plain))
 }

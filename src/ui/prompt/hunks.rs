@@ -1,4 +1,4 @@
-//! `rollback -p`: one question for each hunk of a text file, and one for each other change.
+//! The prompts of `rollback --patch`: one for each hunk of a text file, and one for each other change.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -23,6 +23,7 @@ struct HunkChooser<'a> {
     /// The answer that the user gave for all the remaining hunks of this file.
     answer_for_rest: Option<bool>,
     has_quit: bool,
+    /// Whether the user has said yes to anything.
     has_chosen: bool,
 }
 
@@ -30,7 +31,7 @@ struct HunkChooser<'a> {
 pub fn choose(terminal: &Terminal, plan: &Plan, request: &Request, places: &Places) -> Option<Request> {
     let mut chooser = HunkChooser { terminal, answer_for_rest: None, has_quit: false, has_chosen: false };
     let mut chosen = Request { lists_texts: false, ..request.clone() };
-    for (top, changes) in units(plan, places) {
+    for (top, changes) in group_by_question(plan, places) {
         chooser.answer_for_rest = None;
         let Some(text) = plan.texts.iter().find(|text| text.path == top) else {
             if !chooser.agrees(&changeset::render(&changes, places, false))? {
@@ -53,17 +54,17 @@ pub fn choose(terminal: &Terminal, plan: &Plan, request: &Request, places: &Plac
 
 /// Groups the changes so that each group gets one question: a repository, a build folder, a folder that is created
 /// or deleted, or a file.
-fn units(plan: &Plan, places: &Places) -> BTreeMap<PathBuf, Vec<Change>> {
+fn group_by_question(plan: &Plan, places: &Places) -> BTreeMap<PathBuf, Vec<Change>> {
     let classifier = ValueClassifier::new(&places.workspace, &places.home);
-    let mut units: BTreeMap<PathBuf, Vec<Change>> = BTreeMap::new();
+    let mut groups: BTreeMap<PathBuf, Vec<Change>> = BTreeMap::new();
     for change in &plan.changes {
         let value = classifier.value(&change.path, change.is_dir);
         let repository = change.path.ancestors().filter(|up| up.ends_with(".git")).last();
-        let folder = change.path.ancestors().find(|up| units.contains_key(*up));
+        let folder = change.path.ancestors().find(|up| groups.contains_key(*up));
         let top: &Path = value.folder().or(repository).or(folder).unwrap_or(&change.path);
-        units.entry(top.to_owned()).or_default().push(change.clone());
+        groups.entry(top.to_owned()).or_default().push(change.clone());
     }
-    units
+    groups
 }
 
 impl HunkChooser<'_> {

@@ -1,4 +1,4 @@
-//! The controlling terminal, for one question.
+//! Opens the controlling terminal, writes prompts to it and reads the answers.
 
 use std::io;
 use std::process::Command;
@@ -21,7 +21,7 @@ impl Terminal {
         Console::open().map(|console| Self { colour: AutoStream::choice(console.file()), console })
     }
 
-    /// Gives an editor the terminal for all its streams.
+    /// Connects the stdin, stdout and stderr of `editor` to the terminal.
     pub fn share_with<'a>(&self, editor: &'a mut Command) -> io::Result<&'a mut Command> {
         let (input, output) = (self.console.input(), self.console.file());
         Ok(editor.stdin(input.try_clone()?).stdout(output.try_clone()?).stderr(output.try_clone()?))
@@ -44,7 +44,7 @@ impl Terminal {
         line
     }
 
-    /// Asks as [`Self::ask`] does, and returns the answer trimmed and in lower case.
+    /// Shows `prompt`, and returns the answer trimmed and in lower case, or `None` on Ctrl-C or end of input.
     pub fn ask_word(&self, prompt: &str) -> Option<String> {
         self.ask(prompt).map(|line| String::from_utf8_lossy(&line).trim().to_lowercase())
     }

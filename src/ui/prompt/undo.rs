@@ -1,5 +1,5 @@
-//! The dialogue of `rollback`, `redo` and `undo`. It shows what would change, offers ways past a conflict, and
-//! asks for confirmation.
+//! The prompts of `rollback`, `redo` and `undo`. They show what would change, offer ways to resolve a conflict, and ask
+//! for confirmation.
 
 use owo_colors::OwoColorize;
 
@@ -15,13 +15,15 @@ use crate::ui::output;
 use crate::ui::progress::{Progress, Stopwatch};
 use crate::undo::{Frontend, Plan, Request, Review, Selector};
 
-const MOST_NAMED: usize = 10;
+const MAX_OPERATIONS_LISTED: usize = 10;
 
-/// Whether the user is still to be asked before the undo goes ahead.
+/// Whether the user still has to confirm an undo.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Confirmation {
-    First,
-    Never,
+    /// The user must confirm before anything changes.
+    Required,
+    /// `--yes` or `AGENT_AUTO_CONFIRM` has answered already.
+    Waived,
     /// The user has chosen hunk by hunk, which counts as a yes.
     Done,
 }
@@ -29,32 +31,33 @@ pub enum Confirmation {
 /// The front end that shows an undo's plan and progress on the terminal, and asks the user.
 pub struct Console<'a> {
     places: &'a Places,
-    asking: Confirmation,
+    confirmation: Confirmation,
     /// Whether a dry run may print its list on stdout.
     may_print: bool,
     /// The progress bar. It is made at the first step, so that its initial delay does not count the time spent at
     /// a question.
     progress: Option<Progress>,
-    /// Runs until there is a plan to show.
+    /// The display of elapsed seconds, which runs until there is a plan to show.
     planning: Option<Stopwatch>,
-    said: Vec<String>,
+    /// The plan's notes that the user has already seen.
+    notes_shown: Vec<String>,
 }
 
 impl<'a> Console<'a> {
-    pub fn new(places: &'a Places, asking: Confirmation, may_print: bool) -> Self {
+    pub fn new(places: &'a Places, confirmation: Confirmation, may_print: bool) -> Self {
         Self {
             places,
-            asking,
+            confirmation,
             may_print,
             progress: None,
             planning: Some(Stopwatch::start("planning")),
-            said: Vec::new(),
+            notes_shown: Vec::new(),
         }
     }
 
-    /// Clears the progress bar, and gives the notes that the user has seen.
+    /// Erases the progress bar, and returns the notes that the user has seen, so that the caller does not repeat them.
     pub fn finish(self) -> Vec<String> {
-        self.said
+        self.notes_shown
     }
 
     fn preview(&self, plan: &Plan, request: &Request, all: bool) -> String {
@@ -71,9 +74,11 @@ impl<'a> Console<'a> {
         }
         let counted = || plan.operations.iter().filter(|operation| operation.summary.total() > 0);
         text.extend(
-            counted().take(MOST_NAMED).map(|operation| format!("{indented_verb}{}\n", title_of(operation))),
+            counted()
+                .take(MAX_OPERATIONS_LISTED)
+                .map(|operation| format!("{indented_verb}{}\n", title_of(operation))),
         );
-        let more = counted().count().saturating_sub(MOST_NAMED);
+        let more = counted().count().saturating_sub(MAX_OPERATIONS_LISTED);
         if more > 0 {
             text += &format!("and {more} more\n");
         }
@@ -82,7 +87,8 @@ impl<'a> Console<'a> {
         text
     }
 
-    /// Offers the ways past the plan's conflicts.
+    /// Shows the plan's conflicts with a menu of ways to resolve them. Returns the amended request that the user chose,
+    /// or `Review::Stop`.
     fn resolve(&self, terminal: &Terminal, plan: &Plan, request: &Request) -> Review {
         let remedy = plan.remedy;
         let mut ways = Vec::new();
@@ -131,18 +137,22 @@ impl<'a> Console<'a> {
                 return Review::Stop;
             }
             match names.iter().position(|name| answer.as_ref().is_some_and(|it| name.starts_with(it))) {
-                Some(way) => return Review::Instead(ways.swap_remove(way).2),
+                Some(way) => {
+                    let (_, _, amended) = ways.swap_remove(way);
+                    return Review::Instead(amended);
+                }
                 None => terminal.write("Type one of those words, or its first letter; n changes nothing.\n"),
             }
         }
     }
 
+    /// Lets the user pick hunks for `--patch`, and returns a request for only those hunks.
     fn choose(&mut self, plan: &Plan, request: &Request) -> Result<Review> {
         let terminal = Terminal::open().ok_or_else(|| {
             Error::of(ErrorKind::Input, "-p asks about each hunk, and there is no terminal to ask on")
                 .with_hint("`--path` and `--exclude` choose whole files")
         })?;
-        self.asking = Confirmation::Done;
+        self.confirmation = Confirmation::Done;
         Ok(match hunks::choose(&terminal, plan, request, self.places) {
             Some(chosen) => Review::Instead(chosen),
             None => {
@@ -167,13 +177,17 @@ impl Frontend for Console<'_> {
             return Ok(Review::Proceed);
         }
         if is_refused {
-            let terminal = if self.asking == Confirmation::Never { None } else { Terminal::open() };
+            let terminal = if self.confirmation == Confirmation::Waived { None } else { Terminal::open() };
             return Ok(terminal.map_or(Review::Stop, |terminal| self.resolve(&terminal, plan, request)));
         }
-        self.said = plan.notes(self.places);
-        if self.asking != Confirmation::First {
-            self.said.iter().for_each(|note| output::say(note));
-            return Ok(if self.asking == Confirmation::Done { Review::Confirmed } else { Review::Proceed });
+        self.notes_shown = plan.notes(self.places);
+        if self.confirmation != Confirmation::Required {
+            self.notes_shown.iter().for_each(|note| output::say(note));
+            return Ok(if self.confirmation == Confirmation::Done {
+                Review::Confirmed
+            } else {
+                Review::Proceed
+            });
         }
         let question = if plan.is_redo() {
             "Redo?".into()

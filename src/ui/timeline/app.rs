@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::history::entries::Entry;
 use crate::store::Store;
 
-/// The history is read in slices of this length, so that a key or a frame never waits longer.
+/// The longest that the timeline reads history without a break, so that key presses and redraws are not held up.
 const SLICE: Duration = Duration::from_millis(15);
 
 /// The three panes of the screen, one of which has the focus.
@@ -32,6 +32,15 @@ pub enum Mode {
     Failure(Error),
 }
 
+/// Where the cursor goes when the history is read again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Select {
+    /// The cursor moves with its entry, which newer entries may have pushed down.
+    SameEntry,
+    /// The cursor keeps its row, whichever entry is there now.
+    SameRow,
+}
+
 /// All the state of the timeline. Keys change it, and each frame is drawn from it.
 pub struct App<'a> {
     pub store: &'a Store,
@@ -45,7 +54,7 @@ pub struct App<'a> {
     pub query: String,
     /// A message about what was just done, which is shown until the next key.
     pub notice: Option<String>,
-    /// Whether the cursor stays on the last row while the rest of the history is read.
+    /// Whether the user pressed End, so that the cursor stays on the last row until the whole history has been read.
     seeks_end: bool,
     pub is_done: bool,
 }
@@ -72,23 +81,24 @@ impl<'a> App<'a> {
     }
 
     pub fn diff(&mut self) -> Option<&mut FileDiff> {
-        self.compare();
+        self.load_detail();
         self.detail.as_mut()?.diff.as_mut()
     }
 
-    /// Whether there is work to do besides waiting for a key.
+    /// Returns whether history or a diff is still to be loaded, so that the event loop must not block on the keyboard.
     pub fn is_busy(&self) -> bool {
         self.wants_more() || (self.detail.is_none() && self.entry().is_some())
     }
 
-    /// Returns whether more history should be read. The timeline reads a page past the screen, so that paging down
-    /// finds its rows.
+    /// Returns whether more history should be read. The timeline reads one page beyond the screen, so that Page Down
+    /// does not have to wait.
     pub fn wants_more(&self) -> bool {
         let rows = self.cursor.top..self.cursor.at + 2 * self.cursor.height;
-        !self.feed.has_ended() && (self.seeks_end || !rows.rev().all(|row| self.feed.is_settled(row)))
+        !self.feed.has_ended() && (self.seeks_end || !rows.rev().all(|row| self.feed.is_complete(row)))
     }
 
-    pub fn read_on(&mut self) {
+    /// Reads history until the screen has enough rows, or for one [`SLICE`] of time.
+    pub fn read_more(&mut self) {
         let start = Instant::now();
         while self.wants_more() && start.elapsed() < SLICE {
             self.feed.read_one();
@@ -99,44 +109,50 @@ impl<'a> App<'a> {
         }
     }
 
-    /// Updates the right side to show the selected entry, once that entry has been read in full.
-    pub fn compare(&mut self) {
+    /// Loads the files and the diff of the selected entry, once all of that entry's operations have been read.
+    pub fn load_detail(&mut self) {
         self.detail
             .take_if(|detail| self.feed.get(self.cursor.at).is_none_or(|entry| entry.key() != detail.key));
-        if self.detail.is_none() && !self.seeks_end && self.feed.is_settled(self.cursor.at) {
+        if self.detail.is_none() && !self.seeks_end && self.feed.is_complete(self.cursor.at) {
             self.detail = self.entry().map(|entry| Detail::of(self.store, &self.config.places, entry));
         }
         if let Some(detail) = &mut self.detail {
-            detail.compare(&self.config.places);
+            detail.load_diff(&self.config.places);
         }
     }
 
-    /// Picks up what has happened in the store meanwhile. It does nothing while a question is open.
+    /// Shows the operations that have been recorded since the last refresh. It does nothing while a confirmation dialog
+    /// is open.
     pub fn refresh(&mut self) {
         if matches!(self.mode, Mode::Confirm(_)) {
             return;
         }
         if self.feed.is_stale() {
-            // At the top of the list the view follows the agent, as `tail -f` does.
-            self.reload(self.cursor.at == 0 && self.focus == Pane::Turns);
+            // If the cursor is on the first row, it moves to each new entry, as `tail -f` follows a file.
+            let is_at_top = self.cursor.at == 0 && self.focus == Pane::Turns;
+            self.reload(if is_at_top { Select::SameRow } else { Select::SameEntry });
         } else if self.entry().is_some_and(Entry::is_running) {
-            // A running entry is compared again, since a second edit of the same file changes none of its counts.
-            self.compare_afresh();
+            // A running entry's diff is always reloaded. The staleness check compares counts of changed files, which
+            // miss a second edit of the same file.
+            self.reload_detail();
         }
     }
 
-    fn reload(&mut self, follows: bool) {
+    /// Reads the history again, starting from its newest operation.
+    fn reload(&mut self, then_select: Select) {
         let selected = self.entry().map(Entry::key);
         self.reopen();
-        if !follows && let Some(key) = selected {
-            let is_found = |feed: &EntryFeed<'_>| feed.row_of(&key).is_some_and(|row| feed.is_settled(row));
+        if then_select == Select::SameEntry
+            && let Some(key) = selected
+        {
+            let is_found = |feed: &EntryFeed<'_>| feed.row_of(&key).is_some_and(|row| feed.is_complete(row));
             while !self.feed.has_ended() && !is_found(&self.feed) {
                 self.feed.read_one();
             }
             self.cursor.at = self.feed.row_of(&key).unwrap_or(0);
         }
-        self.read_on();
-        self.compare_afresh();
+        self.read_more();
+        self.reload_detail();
     }
 
     fn reopen(&mut self) {
@@ -146,9 +162,10 @@ impl<'a> App<'a> {
         }
     }
 
-    fn compare_afresh(&mut self) {
+    /// Loads the selected entry's files and diff again, and keeps the scroll position.
+    fn reload_detail(&mut self) {
         let earlier = self.detail.take();
-        self.compare();
+        self.load_detail();
         if let (Some(detail), Some(earlier)) = (&mut self.detail, earlier)
             && detail.key == earlier.key
         {
@@ -163,12 +180,13 @@ impl<'a> App<'a> {
         (self.cursor.at, self.focus, self.seeks_end) = (0, Pane::Turns, false);
     }
 
-    /// Shows every entry again, and stays on the one that was found.
+    /// Clears the search, and keeps the cursor on the selected entry.
     pub fn end_search(&mut self) {
         self.query.clear();
-        self.reload(false);
+        self.reload(Select::SameEntry);
     }
 
+    /// Moves the cursor of the focused pane down by `rows`, or up if that is negative. `isize::MAX` goes to the end.
     pub fn step(&mut self, rows: isize) {
         match self.focus {
             Pane::Turns => {
@@ -176,7 +194,7 @@ impl<'a> App<'a> {
                 self.seeks_end = rows == isize::MAX;
             }
             Pane::Files => {
-                self.compare();
+                self.load_detail();
                 if let Some(detail) = &mut self.detail {
                     detail.cursor.step(rows, detail.files.len());
                     detail.diff = None;
@@ -202,11 +220,11 @@ impl<'a> App<'a> {
     /// Asks whether to undo what the focus is on: the turn, the file or the hunk.
     pub fn propose_undo(&mut self) {
         // The turn is read in full first, since otherwise only part of it would be undone.
-        while !self.feed.is_settled(self.cursor.at) {
+        while !self.feed.is_complete(self.cursor.at) {
             self.feed.read_one();
         }
         self.seeks_end = false;
-        self.compare();
+        self.load_detail();
         let (Some(entry), Some(detail)) = (self.entry(), &self.detail) else { return };
         let target = match (self.focus, detail.file(), &detail.diff) {
             (Pane::Turns, ..) => Target::Entry(entry),
@@ -220,7 +238,7 @@ impl<'a> App<'a> {
         self.ask(PendingUndo::new(self.store, self.config, &target));
     }
 
-    /// Asks whether to undo the selected turn and all after it.
+    /// Asks whether to undo the selected turn and all later turns.
     pub fn propose_going_back(&mut self) {
         let Some(entry) = self.entry().filter(|entry| entry.turn.is_some()) else {
             return self.notice = Some("that is not a prompt; u undoes it".into());
@@ -241,6 +259,6 @@ impl<'a> App<'a> {
             Ok(done) => self.notice = Some(done),
             Err(error) => self.mode = Mode::Failure(error),
         }
-        self.reload(false);
+        self.reload(Select::SameEntry);
     }
 }

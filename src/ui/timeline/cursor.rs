@@ -1,4 +1,4 @@
-//! The position in a list that may be longer than its pane. Only the rows in view are ever built.
+//! The selection and the scroll position of a list that may be longer than its pane.
 
 use std::ops::Range;
 
@@ -13,7 +13,8 @@ pub struct Cursor {
 
 impl Default for Cursor {
     fn default() -> Self {
-        // This height is a guess that fills most terminals. It decides how much is read before the first frame.
+        // The real height is unknown until the first frame. This guess fills most terminals, and decides how much
+        // history is read before then.
         Self { at: 0, top: 0, height: 30 }
     }
 }

@@ -1,4 +1,4 @@
-//! What the selected entry changed: its files, and the diff of one of them.
+//! The data for the right side of the timeline: the files that the selected entry changed, and the diff of one file.
 
 use super::cursor::Cursor;
 use crate::disk::places::Places;
@@ -10,7 +10,7 @@ use crate::store::Store;
 use crate::text::layout::plain;
 use crate::text::words::shortened;
 use crate::ui::diff::overview::SummedUp;
-use crate::ui::diff::{patch, spelled};
+use crate::ui::diff::{escape_line, patch};
 
 /// A row is cut to this length, since minified code can have lines of megabytes.
 pub const LONGEST_ROW: usize = 2000;
@@ -20,7 +20,7 @@ const TAB: &str = "    ";
 pub struct Detail<'a> {
     pub key: Key,
     pub files: Vec<Delta>,
-    /// Lines that stand for what is not listed: git's own files, build output, or an error.
+    /// Lines to show below the files: summaries of the changes to `.git` and to build output, or an error.
     pub remarks: Vec<String>,
     pub cursor: Cursor,
     /// The diff of the selected file, once it has been worked out.
@@ -71,23 +71,24 @@ impl<'a> Detail<'a> {
         self.files.get(self.cursor.at)
     }
 
-    pub fn compare(&mut self, places: &Places) {
+    pub fn load_diff(&mut self, places: &Places) {
         if self.diff.is_none() {
             self.diff = self.file().map(|delta| FileDiff::of(delta, self.store, places));
         }
     }
 
-    /// Keeps the reader's place when the entry has been read afresh.
+    /// Copies the selected file and the scroll position from `earlier`, which showed the same entry before a reload.
     pub fn continue_from(&mut self, earlier: &Self, places: &Places) {
         let same_file = |file: &Delta| earlier.file().is_some_and(|was| was.path() == file.path());
-        // A file that somebody edited in between is listed twice, so its old row is tried first.
+        // A file is listed twice if somebody else edited it between two of the entry's operations, so the old row is
+        // tried before a search by path.
         let row = match self.files.get(earlier.cursor.at) {
             Some(file) if same_file(file) => Some(earlier.cursor.at),
             _ => self.files.iter().position(same_file),
         };
         let Some(at) = row else { return };
         self.cursor = Cursor { at, ..earlier.cursor };
-        self.compare(places);
+        self.load_diff(places);
         if let (Some(diff), Some(was)) = (&mut self.diff, &earlier.diff) {
             (diff.cursor, diff.shift) = (was.cursor, was.shift);
         }
@@ -98,7 +99,7 @@ impl FileDiff {
     fn of(delta: &Delta, store: &Store, places: &Places) -> Self {
         let remark = |text: String| Row { kind: RowKind::Remark, text, hunk: None };
         let (name, old_name) = (places.show(delta.path()), places.show(delta.from().unwrap_or(delta.path())));
-        let mut rows: Vec<Row> = patch::facts(delta, &old_name, &name).into_iter().map(remark).collect();
+        let mut rows: Vec<Row> = patch::headers(delta, &old_name, &name).into_iter().map(remark).collect();
         let mut sides = None;
         match patch::contents(delta, store, LARGEST_COMPARED) {
             Err(why) => rows.push(remark(why)),
@@ -122,11 +123,12 @@ impl FileDiff {
         Self { rows, cursor: Cursor { at, ..Cursor::default() }, shift: 0, sides }
     }
 
+    /// Returns the index of the hunk under the cursor.
     pub fn hunk(&self) -> Option<usize> {
         self.rows.get(self.cursor.at)?.hunk
     }
 
-    pub fn hunks(&self) -> usize {
+    pub fn hunk_count(&self) -> usize {
         self.rows.last().and_then(|row| row.hunk).map_or(0, |last| last + 1)
     }
 
@@ -134,7 +136,7 @@ impl FileDiff {
         self.rows.iter().filter(|row| row.kind == RowKind::Line(sign)).count()
     }
 
-    /// Puts the next or previous hunk at the top.
+    /// Moves the cursor forward by `hunks` hunks, or back if that is negative, and scrolls that hunk to the top.
     pub fn jump(&mut self, hunks: isize) {
         let wanted = self.hunk().map_or(0, |hunk| hunk.saturating_add_signed(hunks));
         if let Some(at) = self.rows.iter().position(|row| row.hunk == Some(wanted)) {
@@ -149,7 +151,7 @@ pub fn hunk_rows(hunks: Vec<lines::Hunk<'_>>) -> Vec<Row> {
         let mut push = |kind, text| rows.push(Row { kind, text, hunk: Some(number) });
         push(RowKind::Header, hunk.header);
         for (sign, line) in hunk.lines {
-            let text = shortened(&spelled(line), LONGEST_ROW).replace('\t', TAB);
+            let text = shortened(&escape_line(line), LONGEST_ROW).replace('\t', TAB);
             push(RowKind::Line(sign), format!("{}{text}", sign.mark()));
             if !line.ends_with(b"\n") {
                 push(RowKind::Remark, "\\ No newline at end of file".into());

@@ -1,4 +1,5 @@
-//! Draws one frame. ratatui writes control characters as they are, so all text from outside is escaped first.
+//! Draws one frame of the timeline. ratatui writes control characters as they are, so prompts, commands and paths are
+//! escaped first.
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length, Percentage};
@@ -27,7 +28,14 @@ const NARROWEST_SPLIT: u16 = 80;
 /// On a screen narrower than this, the footer lists fewer keys.
 const ROOMY_FOOTER: u16 = 100;
 const LINES_PER_ENTRY: usize = 2;
+/// The pane that shows the prompt has at most this many lines of text.
 const PROMPT_LINES: u16 = 4;
+/// On a screen with fewer rows than this, the prompt's pane is left out to make room for the files and the diff.
+const MIN_HEIGHT_FOR_PROMPT: u16 = 16;
+/// The rows that a pane's top and bottom borders take.
+const BORDER_ROWS: u16 = 2;
+/// The columns that a padded pane's borders and padding take.
+const BORDER_COLUMNS: u16 = 4;
 const LONGEST_PROMPT: usize = 2000;
 const WIDEST_DIALOG: u16 = 76;
 
@@ -74,7 +82,7 @@ pub fn pane<'a>(title: String, has_focus: bool, theme: &Theme) -> Block<'a> {
     }
 }
 
-/// Returns the marker that stands before a row of a list, which is blank unless the row is selected.
+/// Returns the marker at the start of a list's row, which is blank unless the row is selected.
 pub fn pointer(is_selected: bool, theme: &Theme) -> Span<'static> {
     Span::styled(if is_selected { "▌" } else { " " }, theme.accent)
 }
@@ -125,8 +133,8 @@ fn entry_lines(
     theme: &Theme,
 ) -> [Line<'static>; LINES_PER_ENTRY] {
     let name = format!("{} {}", mark(entry), entry_title(app.store, entry, &app.config.places));
-    let stands = entry.can_undo();
-    let style = if stands || is_selected { emphasis(is_selected) } else { theme.remark };
+
+    let style = if entry.can_undo() || is_selected { emphasis(is_selected) } else { theme.remark };
     let states = entry_states(entry).join(", ");
     let mut facts = vec![pointer(is_selected, theme), Span::styled(format!("  {} ", entry.id()), theme.id)];
     // The state comes before the time, since a narrow pane may cut off the end of the line.
@@ -151,14 +159,13 @@ fn changes(frame: &mut Frame<'_>, area: Rect, app: &mut App<'_>, theme: &Theme) 
         None => ("Prompt", String::new()),
     };
     let cause = text_lines(&shortened(&text, LONGEST_PROMPT));
-    // On a short screen the files and the diff need every line.
-    let cause_height = if area.height < 16 {
+    let cause_height = if area.height < MIN_HEIGHT_FOR_PROMPT {
         0
     } else {
-        height_of(&cause, area.width.saturating_sub(4)).clamp(1, PROMPT_LINES) + 2
+        height_of(&cause, area.width.saturating_sub(BORDER_COLUMNS)).clamp(1, PROMPT_LINES) + BORDER_ROWS
     };
     let listed = app.detail.as_ref().map_or(0, |detail| detail.files.len() + detail.remarks.len());
-    let files_height = listed.min(usize::from(area.height / 4)).max(1) as u16 + 2;
+    let files_height = listed.min(usize::from(area.height / 4)).max(1) as u16 + BORDER_ROWS;
     let [top, middle, bottom] =
         Layout::vertical([Length(cause_height), Length(files_height), Fill(1)]).areas(area);
     let block = pane(label.into(), false, theme).padding(Padding::horizontal(1));
@@ -229,7 +236,7 @@ pub fn diff_pane(
             diff.count(Sign::Added),
             diff.count(Sign::Removed),
             hunk + 1,
-            diff.hunks()
+            diff.hunk_count()
         );
         block = block.title_bottom(Line::raw(place).right_aligned());
     }
@@ -274,9 +281,12 @@ fn footer(app: &App<'_>, theme: &Theme, width: u16) -> Line<'static> {
         Pane::Files | Pane::Diff => "undo file",
     };
     let search = if query.is_empty() { ("/", "search".into()) } else { ("esc", format!("end /{query}")) };
-    let mut hints = vec![("↑↓", "move".into()), ("←→", "pane".into()), ("n p", "hunk".into()), search];
-    if width < NARROWEST_SPLIT {
-        hints = hints.split_off(if query.is_empty() { 4 } else { 3 });
+    let mut hints = Vec::new();
+    if width >= NARROWEST_SPLIT {
+        hints.extend([("↑↓", "move".into()), ("←→", "pane".into()), ("n p", "hunk".into())]);
+    }
+    if width >= NARROWEST_SPLIT || !query.is_empty() {
+        hints.push(search);
     }
     hints.extend(
         [("u", undo), ("U", "back to here"), ("r", "redo"), ("?", "keys"), ("q", "quit")]
@@ -287,7 +297,7 @@ fn footer(app: &App<'_>, theme: &Theme, width: u16) -> Line<'static> {
     key_hints(hints, theme)
 }
 
-/// Each hint is a key and what it does.
+/// Renders a footer from pairs of a key and what it does, such as `("q", "quit")`.
 pub fn key_hints(hints: impl IntoIterator<Item = (&'static str, String)>, theme: &Theme) -> Line<'static> {
     let spans = hints.into_iter().map(|(key, does)| {
         [Span::styled(format!(" {key}"), theme.accent.bold()), Span::raw(format!(" {does} "))]
@@ -295,7 +305,8 @@ pub fn key_hints(hints: impl IntoIterator<Item = (&'static str, String)>, theme:
     spans.flatten().collect()
 }
 
-/// Estimates how many rows the lines take when they are wrapped. Breaking at spaces wastes some of each row.
+/// Estimates how many rows the lines take when they are wrapped. A long line counts a quarter extra, since breaking at
+/// spaces leaves part of each row empty.
 fn height_of(lines: &[Line<'_>], width: u16) -> u16 {
     let width = usize::from(width.max(1));
     let rows =
@@ -305,7 +316,7 @@ fn height_of(lines: &[Line<'_>], width: u16) -> u16 {
 
 pub fn dialog(frame: &mut Frame<'_>, title: &str, lines: Vec<Line<'_>>, answers: &str) {
     let width = frame.area().width.min(WIDEST_DIALOG);
-    let height = height_of(&lines, width.saturating_sub(4)).saturating_add(2);
+    let height = height_of(&lines, width.saturating_sub(BORDER_COLUMNS)).saturating_add(BORDER_ROWS);
     let area = frame.area().centered(Length(width), Length(height));
     let block = Block::bordered()
         .border_type(BorderType::Double)

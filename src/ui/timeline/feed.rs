@@ -1,4 +1,4 @@
-//! The entries on the left, read from the end of the index only as far as the screen or a search needs.
+//! The timeline's list of entries. History is read newest first, and only as far as the screen or a search needs.
 
 use std::path::Path;
 
@@ -19,10 +19,12 @@ pub struct EntryFeed<'a> {
     query: String,
     /// The indices in `entries` of the entries that match the search, in order.
     shown: Vec<usize>,
-    /// The newest operation when the history was opened. A different one in the store means that there is more to
-    /// show.
+    /// The id of the newest operation when the feed was opened. If the store's newest id differs, the feed is out of
+    /// date.
     newest: Option<OperationId>,
+    /// The operations that were still running when they were read.
     running: Vec<Operation>,
+    /// The number of operations that could not be read.
     pub damaged: usize,
 }
 
@@ -63,11 +65,14 @@ impl<'a> EntryFeed<'a> {
         !self.running.is_empty()
     }
 
-    /// Returns whether this row is complete, so that reading more history cannot change it.
-    pub fn is_settled(&self, row: usize) -> bool {
+    /// Returns whether all the operations of the entry in `row` have been read, so that reading more history cannot
+    /// change it.
+    pub fn is_complete(&self, row: usize) -> bool {
         self.has_ended() || self.get(row).is_some_and(|entry| self.entries.is_whole(entry))
     }
 
+    /// Returns whether an operation has begun since the feed was opened, or a running one has ended or changed more
+    /// files.
     pub fn is_stale(&self) -> bool {
         let has_moved_on = |was: &Operation| {
             self.store
@@ -85,6 +90,8 @@ impl<'a> EntryFeed<'a> {
         }
     }
 
+    /// Adds an operation to its entry, unless the timeline hides such operations, and shows the entry if it matches the
+    /// search.
     fn take_in(&mut self, operation: Operation) {
         self.entries.note(&operation);
         let key = Key::of(&operation);
@@ -95,7 +102,7 @@ impl<'a> EntryFeed<'a> {
         if operation.progress == Progress::Running {
             self.running.push(operation.clone());
         }
-        // A prompt is listed even if it changed nothing, but a command outside any turn is not.
+        // A turn is listed even if it changed nothing. A command outside any turn is left out if it had no effect.
         if is_idle(&operation)
             || operation.begin.kind == Kind::Outside
             || is_mark(self.store, &operation)

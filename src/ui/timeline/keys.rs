@@ -1,10 +1,10 @@
-//! What each key does.
+//! The timeline's key bindings.
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::app::{App, Mode, Pane};
 
-const SIDEWAYS: i16 = 16;
+const SIDEWAYS_SCROLL_COLUMNS: i16 = 16;
 
 pub const HELP: [(&str, &str); 13] = [
     ("↑ ↓  k j", "move"),
@@ -71,7 +71,7 @@ fn browse(app: &mut App<'_>, key: KeyCode) {
         }
         Char(key @ ('<' | '>')) => {
             if let Some(diff) = app.diff() {
-                let columns = if key == '>' { SIDEWAYS } else { -SIDEWAYS };
+                let columns = if key == '>' { SIDEWAYS_SCROLL_COLUMNS } else { -SIDEWAYS_SCROLL_COLUMNS };
                 diff.shift = diff.shift.saturating_add_signed(columns).min(super::detail::LONGEST_ROW as u16);
             }
         }

@@ -1,7 +1,7 @@
-//! `guard timeline`: the history on a full screen, to browse, search and undo.
+//! `guard timeline`: shows the history on a full screen, where the user can browse, search and undo it.
 //!
-//! One thread does it all. Reading happens in short slices between frames, so the first frame does not wait for a
-//! long history, and a key never waits for a search.
+//! The timeline runs on one thread. It reads the history in short slices between frames, so the first frame does not
+//! wait for a long history, and a key press never waits for a search.
 
 mod app;
 mod cursor;
@@ -27,19 +27,19 @@ use crate::error::{Context, Error, ErrorKind, Result};
 use crate::platform::signals;
 use crate::store::Store;
 
-/// How often the store is checked for what an agent has done meanwhile.
+/// How often the screen checks the store for new operations.
 const REFRESH: Duration = Duration::from_millis(400);
 
-/// What fills the terminal: the timeline, or a review.
+/// A full-screen view that the event loop drives: the timeline, or the review.
 trait Screen {
     fn draw(&mut self, frame: &mut Frame<'_>, theme: &Theme);
     fn press(&mut self, key: KeyEvent);
-    /// Looks for what an agent has done meanwhile.
+    /// Updates the view if the store has changed since it was read.
     fn refresh(&mut self);
     /// Reads the history and works out the diffs that the next frame needs.
     fn work(&mut self);
     fn is_done(&self) -> bool;
-    /// Whether the screen has more work to do, and so must not wait for a key.
+    /// Returns whether the screen has more work to do, so that the event loop must not block on the keyboard.
     fn is_busy(&self) -> bool {
         false
     }
@@ -59,8 +59,8 @@ impl Screen for App<'_> {
     }
 
     fn work(&mut self) {
-        self.read_on();
-        self.compare();
+        self.read_more();
+        self.load_detail();
     }
 
     fn is_done(&self) -> bool {
@@ -72,7 +72,7 @@ impl Screen for App<'_> {
     }
 }
 
-/// Whether stdin and stdout are a terminal that can show a full screen.
+/// Returns whether stdin and stdout are a terminal that can show a full screen.
 pub fn has_terminal() -> bool {
     let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
     !is_dumb && std::io::stdout().is_terminal() && std::io::stdin().is_terminal()
@@ -84,7 +84,7 @@ pub fn run(store: &Store, config: &Config) -> Result<()> {
             .with_hint("`guard log` and `guard diff` print the same history"));
     }
     let mut app = App::new(store, config)?;
-    app.read_on();
+    app.read_more();
     show(&mut app)
 }
 
@@ -104,15 +104,16 @@ fn interact(app: &mut dyn Screen, terminal: &mut DefaultTerminal) -> Result<()> 
     let mut refreshed = Instant::now();
     while !app.is_done() && !interrupted.load(Ordering::Relaxed) {
         terminal.draw(|frame| app.draw(frame, &theme)).context(|| "cannot draw on the terminal")?;
-        let mut patience = if app.is_busy() { Duration::ZERO } else { REFRESH };
-        // All waiting keys come first, so that holding one down does not compute a diff for each step.
-        while !app.is_done() && event::poll(patience).context(|| "cannot read the keyboard")? {
+        let mut timeout = if app.is_busy() { Duration::ZERO } else { REFRESH };
+        // All queued keys are handled before any other work, so that holding a key down does not compute a diff for
+        // every row that the cursor passes.
+        while !app.is_done() && event::poll(timeout).context(|| "cannot read the keyboard")? {
             if let Event::Key(key) = event::read().context(|| "cannot read the keyboard")?
                 && key.kind != KeyEventKind::Release
             {
                 app.press(key);
             }
-            patience = Duration::ZERO;
+            timeout = Duration::ZERO;
         }
         if refreshed.elapsed() >= REFRESH {
             app.refresh();

@@ -24,13 +24,13 @@ use crate::history::review::{Cause, PendingFile, Review};
 use crate::store::Store;
 use crate::text::escape::escape;
 use crate::text::words::count;
-use crate::ui::review::{cause_line, name, shown, size};
+use crate::ui::review::{cause_line, name, size, with_context};
 use crate::undo::pending::{Choice, Decider, OnConflict};
 
 const KEYS: [(&str, &str); 4] = [("↑↓", "move"), ("←→", "pane"), ("n p", "hunk"), ("q", "quit")];
 
 enum Dialog {
-    /// A question before an undo, with the changes that a yes would undo.
+    /// A confirmation before an undo, with a description of the changes to undo and their selection.
     Confirm(String, Choice),
     Failure(Error),
 }
@@ -43,7 +43,7 @@ struct ReviewApp<'a> {
     /// The time of the store's last change when the review was read.
     read_at: Option<SystemTime>,
     focus: Pane,
-    /// The cursor in the list of prompts, whose first row stands for all prompts together.
+    /// The cursor in the list of prompts. Row 0 is "all", which selects every prompt's changes.
     prompts: Cursor,
     files: Cursor,
     diff: Option<FileDiff>,
@@ -53,35 +53,51 @@ struct ReviewApp<'a> {
 }
 
 pub fn run(store: &Store, config: &Config, review: Review) -> Result<()> {
-    let (prompts, files, diff, dialog, notice, is_done) = Default::default();
-    let (read_at, focus) = (None, Pane::Files);
-    let mut app =
-        ReviewApp { store, config, review, read_at, focus, prompts, files, diff, dialog, notice, is_done };
+    let mut app = ReviewApp {
+        store,
+        config,
+        review,
+        read_at: None,
+        focus: Pane::Files,
+        prompts: Cursor::default(),
+        files: Cursor::default(),
+        diff: None,
+        dialog: None,
+        notice: None,
+        is_done: false,
+    };
     app.work();
     show(&mut app)
 }
 
 impl ReviewApp<'_> {
-    /// Returns the selected prompt, unless the row for all prompts is selected, and the files to list for it.
-    fn selection(&self) -> (Option<&Cause>, Vec<&PendingFile>) {
+    /// Returns the selected prompt, or `None` on the row "all".
+    fn selected_prompt(&self) -> Option<&Cause> {
+        let at = self.prompts.at.checked_sub(1)?;
+        self.review.files_by_cause().into_iter().nth(at).map(|(_, cause, _)| cause)
+    }
+
+    /// Returns the files that the selected prompt changed, or every pending file on the row "all".
+    fn listed_files(&self) -> Vec<&PendingFile> {
         let selected =
             self.prompts.at.checked_sub(1).and_then(|at| self.review.files_by_cause().into_iter().nth(at));
         match selected {
-            Some((_, cause, files)) => (Some(cause), files),
-            None => (None, self.review.files.iter().collect()),
+            Some((_, _, files)) => files,
+            None => self.review.files.iter().collect(),
         }
     }
 
     fn file(&self) -> Option<&PendingFile> {
-        self.selection().1.get(self.files.at).copied()
+        self.listed_files().get(self.files.at).copied()
     }
 
-    /// What is in focus, and how to name it. A file is meant whole, since its diff shows all prompts' hunks.
+    /// Returns a description of the changes in focus, and the selection that keeps or undoes them. A file is selected
+    /// with the changes of every prompt, since its diff shows them all.
     fn choice(&self) -> Option<(String, Choice)> {
         let file = self.file()?;
         let hunk = self.diff.as_ref().and_then(FileDiff::hunk).and_then(|at| file.hunks.get(at));
         let (all, shown) = (Choice::default(), self.config.places.show(file.path()));
-        Some(match (self.focus, self.selection().0, hunk) {
+        Some(match (self.focus, self.selected_prompt(), hunk) {
             (Pane::Turns, None, _) => ("all that is pending".into(), all),
             (Pane::Turns, Some(cause), _) => {
                 (format!("prompt {}", cause.id()), Choice { turn: Some(cause.id().into()), ..all })
@@ -93,6 +109,7 @@ impl ReviewApp<'_> {
         })
     }
 
+    /// Keeps or undoes changes by calling `decide`, shows `notice` or the error, and reloads the review.
     fn decide(&mut self, notice: String, decide: impl FnOnce(&Decider<'_>) -> Result<()>) {
         let config = self.config;
         flush_open_calls(&config.places, CommandIntent::ReadsHistory, || Ok(config.clone()))
@@ -121,19 +138,21 @@ impl ReviewApp<'_> {
             return;
         };
         let (cause, path) =
-            (self.selection().0.map(|it| it.id().to_owned()), self.file().map(|it| it.path().to_owned()));
-        let (hunk, cursor) = self.diff.take().map(|diff| (diff.hunk(), diff.cursor)).unzip();
+            (self.selected_prompt().map(|it| it.id().to_owned()), self.file().map(|it| it.path().to_owned()));
+        let old_diff = self.diff.take();
         self.review = review;
         let causes = self.review.files_by_cause();
         self.prompts.at =
-            causes.iter().position(|it| Some(it.1.id()) == cause.as_deref()).map_or(0, |at| at + 1);
-        let files = self.selection().1;
+            causes.iter().position(|(_, it, _)| Some(it.id()) == cause.as_deref()).map_or(0, |at| at + 1);
+        let files = self.listed_files();
         let row = files.iter().position(|file| Some(file.path()) == path.as_deref());
         self.files.at = row.unwrap_or(self.files.at).min(files.len().saturating_sub(1));
         self.work();
-        if let Some((diff, cursor)) = self.diff.as_mut().zip(cursor).filter(|_| row.is_some()) {
-            let wanted = hunk.flatten().map(|hunk| hunk.min(diff.hunks().saturating_sub(1)));
-            diff.cursor = cursor;
+        if row.is_some()
+            && let (Some(diff), Some(old_diff)) = (&mut self.diff, old_diff)
+        {
+            let wanted = old_diff.hunk().map(|hunk| hunk.min(diff.hunk_count().saturating_sub(1)));
+            diff.cursor = old_diff.cursor;
             if diff.hunk() != wanted {
                 diff.cursor.at = diff.rows.iter().position(|row| row.hunk == wanted).unwrap_or(0);
             }
@@ -152,7 +171,7 @@ impl ReviewApp<'_> {
                 self.files = Cursor::default();
             }
             _ => {
-                let length = self.selection().1.len();
+                let length = self.listed_files().len();
                 self.files.step(rows, length);
             }
         }
@@ -205,7 +224,7 @@ impl ReviewApp<'_> {
                     format!("{}  {}", name(file, &self.config.places), size(file)),
                 ]
             };
-            let files = self.selection().1;
+            let files = self.listed_files();
             (count(files.len() as u64, "file"), files.iter().map(row).collect())
         };
         let block = pane(title, self.focus == which, theme);
@@ -277,8 +296,9 @@ impl Screen for ReviewApp<'_> {
 
     fn work(&mut self) {
         if self.diff.is_none() {
-            let rows =
-                self.file().map(|file| hunk_rows(file.hunks.iter().map(|hunk| shown(file, hunk)).collect()));
+            let rows = self
+                .file()
+                .map(|file| hunk_rows(file.hunks.iter().map(|hunk| with_context(file, hunk)).collect()));
             self.diff = rows.map(|rows| FileDiff { rows, cursor: Cursor::default(), shift: 0, sides: None });
         }
     }

@@ -15,7 +15,7 @@ pub struct Theme {
 }
 
 impl Theme {
-    /// Returns the theme, which has no colours under `NO_COLOR`, by the same rule as all other output.
+    /// Returns the theme. It has no colours if colour is off for stdout, as under `NO_COLOR`.
     pub fn for_stdout() -> Self {
         let has_colours = AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
         let paint = |colour| if has_colours { Style::new().fg(colour) } else { Style::new() };

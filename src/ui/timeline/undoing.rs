@@ -39,7 +39,7 @@ pub struct PendingUndo {
     shown: ConfirmedOperations,
 }
 
-/// The operations that the user was asked about.
+/// The ids of the operations that the confirmation dialog covered.
 struct ConfirmedOperations(Vec<OperationId>);
 
 impl Frontend for ConfirmedOperations {
@@ -111,16 +111,16 @@ impl PendingUndo {
     pub fn new(store: &Store, config: &Config, target: &Target<'_>) -> Result<Self> {
         flush_open_calls(&config.places, CommandIntent::ReadsHistory, || Ok(config.clone()))
             .or_log("flush the open calls");
-        let rehearse =
+        let dry_run =
             |request: &Request| perform(store, config, Request { dry_run: true, ..request.clone() }, &mut ());
         let (mut request, mut question) = (target.request(), target.question());
-        let mut outcome = rehearse(&request)?;
+        let mut outcome = dry_run(&request)?;
         let conflicts = conflicts_of(&outcome, config);
         if outcome.status == Status::Conflict {
-            // After a conflict, this offers the part of the undo that does not harm later work.
+            // Plan again without the conflicting files, to offer the part of the undo that harms no later work.
             request.keep_git = outcome.plan.remedy.keep_git;
             request.skip_conflicts = true;
-            outcome = rehearse(&request)?;
+            outcome = dry_run(&request)?;
             if outcome.status != Status::DryRun || outcome.plan.changes.is_empty() {
                 return Err(refusal(&conflicts));
             }
@@ -153,8 +153,8 @@ impl PendingUndo {
             .or_log("flush the open calls");
         let outcome = perform(store, config, self.request, &mut self.shown)?;
         let headline = outcome.headline();
-        // The end of the headline is cut off. It names the command that reverses the undo, and in the timeline a
-        // key does that.
+        // The headline ends with the command that reverses the undo. That part is cut off, since the timeline has a key
+        // for it.
         let done = headline.rsplit_once("; ").map_or(headline.as_str(), |(done, _)| done).to_owned();
         match outcome.status {
             Status::Conflict => Err(refusal(&conflicts_of(&outcome, config))),
