@@ -216,7 +216,7 @@ fn forget(config: &Config, ids: &[String], all: bool, as_json: bool) -> Result<(
             let fault = match rules.iter().filter(|rule| rule.id.starts_with(id)).count() {
                 1 if !id.is_empty() => continue,
                 0 => "no \"always\" rule has the id",
-                _ => "more of the id is needed than",
+                _ => "give a longer id, since no single \"always\" rule is identified by",
             };
             return Err(Error::of(ErrorKind::NotFound, format!("{fault} \"{}\"", escape(id)))
                 .with_hint("`guard config always` lists them"));

@@ -91,7 +91,7 @@ fn offer(config: &Config, yes: bool) -> Result<Exit> {
     if found.is_empty() {
         return Err(Error::of(
             ErrorKind::NotFound,
-            "the .env and Compose files here name no local database that is not added",
+            "found no new local database in the .env and Compose files here",
         )
         .with_hint("give its URL, as in `guard db add postgresql://USER@localhost/NAME`"));
     }

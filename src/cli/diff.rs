@@ -134,7 +134,7 @@ fn choose(args: &Args, store: &Store, places: &Places, only: &[PathBuf]) -> Resu
 /// script cannot mistake the patch for a complete one.
 fn print_patch(mut deltas: Vec<Delta>, store: &Store, places: &Places) -> Result<Exit> {
     for database in deltas.extract_if(.., |delta| delta.sides().any(|side| side.is_database())) {
-        output::say(&format!("left out: {}, which is no file", places.show(database.path())));
+        output::say(&format!("left out: {}, which is a database", places.show(database.path())));
     }
     let caveats = appliable::write(deltas, store, places, diff::print_exactly)?;
     if caveats.outside > 0 {

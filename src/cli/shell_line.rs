@@ -34,7 +34,7 @@ pub fn set_up(
         return Ok(None);
     }
     if is_sandboxed {
-        output::say("in a sandbox the lines that you type are recorded, but not told apart");
+        output::say("in a sandbox the lines that you type are recorded together, not one by one");
         return Ok(None);
     }
     Startup::new(argv, session, mode, config).map(Some)

@@ -155,7 +155,7 @@ pub fn odd_character_in(text: &str) -> Option<String> {
     let kind = match odd {
         '\u{a0}' | '\u{202f}' => "a no-break space",
         '\u{2018}'..='\u{201f}' => "a curly quote",
-        '\u{2010}'..='\u{2015}' | '\u{2212}' => "a dash that is no hyphen",
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => "a typographic dash",
         _ => "an invisible character",
     };
     Some(format!("{kind} (U+{:04X})", u32::from(odd)))

@@ -171,7 +171,9 @@ fn dry_run() -> Check {
         }
         Ok(match report["changes"][0]["kind"] == "delete" {
             true => Check::new("dry run", Health::Ok, "exact: it saw a script's delete, and kept the file"),
-            false => Check::new("dry run", Health::Absent, "predicted only: overlays cannot be had here"),
+            false => {
+                Check::new("dry run", Health::Absent, "predicted only: overlay mounts are not available here")
+            }
         })
     };
     attempt().unwrap_or_else(|error| Check::failed("dry run", Health::Broken, &error))

@@ -95,7 +95,7 @@ impl<'a> Console<'a> {
         if remedy.merge {
             ways.push((
                 "merge",
-                "keep your edits, and take back only its lines",
+                "keep later edits to other lines, and take back the rest",
                 Request { merge: true, ..request.clone() },
             ));
         }
