@@ -95,7 +95,7 @@ impl<'a> Console<'a> {
         if remedy.merge {
             ways.push((
                 "merge",
-                "keep later edits to other lines, and take back the rest",
+                "keep your edits, and take back only the other lines",
                 Request { merge: true, ..request.clone() },
             ));
         }
