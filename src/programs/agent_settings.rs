@@ -1,7 +1,7 @@
-//! Where coding agents keep the settings that load guard's hooks.
+//! Lists the files in which coding agents keep the settings that load guard's hooks.
 
-/// The files and folders below home that hold the hooks, or can switch them off. The policy asks before a command
-/// changes any of them.
+/// The files and folders, relative to the home folder, that hold guard's hooks or can switch them off. The policy
+/// asks before a command changes any of them.
 pub const IN_HOME: &[&str] = &[
     ".claude/settings.json",
     ".claude/guard",

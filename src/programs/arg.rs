@@ -12,12 +12,13 @@ use crate::platform::bytes::OsStrExt;
 /// where its value came from, since rules depend on that: a glob, an empty variable, or another action's output.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Arg {
-    /// The argument's value. If it is not `known`, the unresolved parts stand as they were written.
+    /// The argument's value. If it is not `known`, the unresolved parts keep their source text, as in
+    /// `build/$(cat list)`.
     pub text: OsString,
     pub known: bool,
     /// The indices of the actions whose output is substituted into the argument, by `$(…)` or `<(…)`.
     pub fed_by: Vec<usize>,
-    /// The folder whose entries a final `*` stood for, as in `/*` or `"$UNSET"/*`.
+    /// The folder that a final `*` expanded in, if the argument came from a glob such as `/*` or `"$UNSET"/*`.
     pub all_of: Option<PathBuf>,
     /// Whether the argument came from a glob, which may match other files by the time that the shell expands it.
     pub is_globbed: bool,
@@ -28,7 +29,7 @@ pub struct Arg {
 }
 
 impl Arg {
-    /// An argument whose value is known.
+    /// Returns an argument whose value is known.
     pub fn new(text: impl AsRef<[u8]>) -> Self {
         let text = OsStr::from_bytes(text.as_ref()).to_owned();
         Self {
@@ -42,7 +43,7 @@ impl Arg {
         }
     }
 
-    /// An argument that could not be resolved, shown as `written`.
+    /// Returns an argument whose value is not known. `written` is its source text, for messages.
     pub fn unknown(written: impl AsRef<[u8]>) -> Self {
         Self { known: false, ..Self::new(written) }
     }
@@ -55,18 +56,19 @@ impl Arg {
         self.text.to_string_lossy()
     }
 
-    /// The value, if it is known.
+    /// Returns the value, if it is known.
     pub fn value(&self) -> Option<&[u8]> {
         self.known.then(|| self.bytes())
     }
 
-    /// The last part of the path, which for a program is its name.
+    /// Returns the text after the last slash, which for a program is its name. It is empty if the text is not UTF-8.
     pub fn name(&self) -> &str {
         let name = self.bytes().rsplit(|&byte| byte == b'/').next();
         name.and_then(|name| str::from_utf8(name).ok()).unwrap_or("")
     }
 
-    /// The last part of the path as it was written, without trailing slashes.
+    /// Returns the last part of the path as it was written, ignoring trailing slashes. `a/b/` gives `b`, and `a/..`
+    /// gives `..`.
     pub fn last_part(&self) -> &[u8] {
         self.bytes().rsplit(|&byte| byte == b'/').find(|part| !part.is_empty()).unwrap_or_default()
     }
@@ -90,6 +92,7 @@ impl Arg {
         }
     }
 
+    /// Returns the argument without its first `from` bytes, such as the value in `--output=FILE`.
     pub fn tail(&self, from: usize) -> Self {
         self.with_text(self.bytes().get(from..).unwrap_or_default())
     }

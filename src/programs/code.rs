@@ -1,4 +1,4 @@
-//! Where a shell or an interpreter gets the code that it runs.
+//! Finds where a shell or an interpreter gets the code that it runs.
 
 use super::arg::Arg;
 use super::options::Options;
@@ -16,6 +16,7 @@ pub enum CodeSource {
 pub fn code_source(program: &str, args: &[Arg]) -> Option<CodeSource> {
     let shell = |syntax| (Options::parse(args, syntax), "", "n version");
     let starts_with = |subcommand: &str| args.first().is_some_and(|first| first.text == subcommand);
+    // `inline` is the option whose value is code, and `idle` lists the options with which no script is read.
     let (options, inline, idle) = match program {
         "eval" => return Some(CodeSource::Inline(args.to_vec())),
         "deno" if starts_with("eval") => return Some(CodeSource::Inline(args[1..].to_vec())),
@@ -34,7 +35,8 @@ pub fn code_source(program: &str, args: &[Arg]) -> Option<CodeSource> {
     };
     let first = options.operands.first().cloned();
     if !inline.is_empty() && options.has(inline) {
-        // `node -pe CODE` bundles two options that both take code.
+        // In `node -pe CODE`, both `-p` and `-e` take code. The parser reads "e" as the value of `-p`, so the real
+        // code is the first operand.
         let bundled = |code: &Arg| if code.text == "e" { first.clone() } else { Some(code.clone()) };
         return Some(CodeSource::Inline(options.values(inline).filter_map(bundled).collect()));
     }

@@ -1,4 +1,7 @@
-//! Facts about programs, as tables, so that the preview and the policy read a command line alike.
+//! Holds facts about programs as tables, so that the preview and the policy read a command line in the same way.
+//!
+//! [`find`] returns the row for a program. `options.rs` explains the option strings in the rows, such as
+//! `"r|R|recursive t|target-directory="`.
 
 pub mod agent_settings;
 pub mod arg;
@@ -13,7 +16,8 @@ pub mod windows;
 pub use program::{FileEffect, Program, WrapperSyntax, program_name};
 pub use table::find;
 
-/// Whether a variable of this name tells a program which database, or which stage of a deployment, to work on.
+/// Returns whether an environment variable tells a program which database or deployment stage to work on, as
+/// `DATABASE_URL` and `RAILS_ENV` do.
 pub fn is_target_variable(name: &str) -> bool {
     let names_database =
         ["DATABASE", "DB_", "PG", "POSTGRES", "MYSQL", "MONGO", "DIRECT_", "FLYWAY", "SQLALCHEMY"]

@@ -1,32 +1,62 @@
-//! Command-line options, read the way `getopt_long` reads them.
+//! Parses command-line options the way `getopt_long` does.
+//!
+//! # Option strings
+//!
+//! An *option string* describes the options of one program. It has one entry for each option, and spaces separate
+//! the entries. Names are written without dashes: one letter is a short option, and a longer name is a long option.
+//!
+//! ```text
+//! f|force       -f and --force are the same flag
+//! o|output=     takes a value: -o FILE, -oFILE, --output FILE or --output=FILE
+//! i|in-place?   takes a value only in the same word: -i.bak or --in-place=.bak
+//! +n= v         with a leading +, options end at the first operand, as in `nice -n 5 rm -r x`
+//! ```
+//!
+//! Short options may be bundled (`-rf`), and long options may be abbreviated (`--rec`). An option that the string
+//! does not list is read as a flag under its own name, so a flag needs an entry only if it has synonyms.
+//!
+//! # Looking options up
+//!
+//! A parsed option is stored under the first name of its entry. With the option string `"r|R|recursive f|force"`,
+//! `rm -R` and `rm --recursive` both give `options.has("r")`. [`Options::has`], [`Options::last_of`] and
+//! [`Options::only`] take several names separated by spaces, so `options.has("r f")` means "`-r` or `-f` was given".
 
 use super::arg::Arg;
+
+/// The most repeats of one letter that are kept from a bundle such as `-vvvvv`.
+const MAX_REPEATS: usize = 4;
 
 /// A program's arguments, sorted into options and operands.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
-    /// Each option in order, under the first name of its group, with its value.
+    /// Each option in the order given, with its value. The name is the first of the option's synonyms, without
+    /// dashes.
     pub given: Vec<(String, Option<Arg>)>,
     pub operands: Vec<Arg>,
-    /// How many operands stood before `--`, if there was one.
+    /// The number of operands before `--`, or `None` if there was no `--`.
     pub before_dashes: Option<usize>,
 }
 
-/// Whether an option takes a value. An attached value must be part of the same word, as in `-i.bak`.
+/// Whether an option takes a value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TakesValue {
     Nothing,
+    /// The option needs a value, in the same word or in the next. An option string marks it with `=`.
     Value,
+    /// The option takes a value only in the same word, as in `-i.bak`. An option string marks it with `?`.
     AttachedValue,
 }
 
+/// Whether an option was written with one dash or with two.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Short,
+    Long,
+}
+
 impl Options {
-    /// Reads `args`, which leave out the program's name.
-    ///
-    /// `syntax` lists groups of synonyms, such as `"r|R|recursive t|target-directory= i|in-place?"`.
-    /// A group ending in `=` takes a value, and one ending in `?` takes it only when attached. With a
-    /// leading `+`, options end at the first operand. Short options may be bundled and long ones
-    /// abbreviated. An option that is not listed is a flag under its own name.
+    /// Parses `args`, which leave out the program's name. `syntax` is an option string such as
+    /// `"r|R|recursive t|target-directory="`, as described at the top of this file.
     pub fn parse(args: &[Arg], syntax: &str) -> Self {
         let (stops_at_operand, syntax) =
             syntax.strip_prefix('+').map_or((false, syntax), |rest| (true, rest));
@@ -40,27 +70,27 @@ impl Options {
                 }
                 [b'-', b'-', long @ ..] => {
                     let equals = long.iter().position(|&byte| byte == b'=');
-                    let (name, takes) = look_up(syntax, &long[..equals.unwrap_or(long.len())], true);
+                    let (name, takes) = look_up(syntax, &long[..equals.unwrap_or(long.len())], Form::Long);
                     let value = match equals {
-                        Some(at) => Some(arg.tail(at + 3)),
+                        Some(at) => Some(arg.tail("--".len() + at + "=".len())),
                         None if takes == TakesValue::Value => rest.next().cloned(),
                         None => None,
                     };
                     options.given.push((name, value));
                 }
                 [b'-', letters @ ..] if !letters.is_empty() => {
-                    // Reading stops at an unresolved `$` or backtick, since what follows is source text and not
-                    // option letters.
+                    // In a word such as `-r$FLAGS` whose variable is unknown, the text from the `$` or backtick on
+                    // is shell source and not option letters.
                     let resolved = letters.iter().take_while(|&&byte| arg.known || !b"$`".contains(&byte));
                     // Repeats of a letter are capped. `-ff` can differ from `-f`, but no program counts much
                     // further.
                     let mut times = [0_usize; 256];
                     for (at, letter) in resolved.enumerate() {
                         times[usize::from(*letter)] += 1;
-                        if times[usize::from(*letter)] > 4 {
+                        if times[usize::from(*letter)] > MAX_REPEATS {
                             continue;
                         }
-                        let (name, takes) = look_up(syntax, &[*letter], false);
+                        let (name, takes) = look_up(syntax, &[*letter], Form::Short);
                         let value = match takes {
                             TakesValue::Nothing => None,
                             _ if at + 1 < letters.len() => Some(arg.tail(at + 2)),
@@ -85,12 +115,12 @@ impl Options {
         options
     }
 
-    /// Whether any of these options, separated by spaces, was given.
+    /// Returns whether any of the options in `names` was given. The names are separated by spaces.
     pub fn has(&self, names: &str) -> bool {
         self.last_of(names).is_some()
     }
 
-    /// Which of these options, separated by spaces, was given last.
+    /// Returns whichever of the options in `names` was given last. The names are separated by spaces.
     pub fn last_of(&self, names: &str) -> Option<&str> {
         self.given
             .iter()
@@ -99,24 +129,25 @@ impl Options {
             .find(|name| names.split(' ').any(|n| n == *name))
     }
 
-    /// The last value given to an option.
+    /// Returns the last value that was given to the option `name`.
     pub fn value(&self, name: &str) -> Option<&Arg> {
         self.given.iter().rev().filter(|(given, _)| given == name).find_map(|(_, value)| value.as_ref())
     }
 
-    /// Every value given to an option.
+    /// Returns every value that was given to the option `name`, in order.
     pub fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Arg> {
         self.given.iter().filter(move |(given, _)| given == name).filter_map(|(_, value)| value.as_ref())
     }
 
-    /// Whether nothing was given but these options, separated by spaces.
+    /// Returns whether every option that was given is in `names`. The names are separated by spaces.
     pub fn only(&self, names: &str) -> bool {
         self.given.iter().all(|(given, _)| names.split(' ').any(|name| name == given))
     }
 }
 
-/// Returns each option of a syntax string, with its names and with whether it takes a value.
-fn groups(syntax: &str) -> impl Iterator<Item = (&str, TakesValue)> {
+/// Splits an option string into its entries. Each entry gives its names, such as `o|output`, and whether it takes a
+/// value.
+fn entries(syntax: &str) -> impl Iterator<Item = (&str, TakesValue)> {
     syntax.trim_start_matches('+').split_whitespace().map(|group| {
         match (group.strip_suffix('='), group.strip_suffix('?')) {
             (Some(names), _) => (names, TakesValue::Value),
@@ -126,14 +157,18 @@ fn groups(syntax: &str) -> impl Iterator<Item = (&str, TakesValue)> {
     })
 }
 
-/// What the option of exactly this name takes, if the syntax lists it.
+/// Returns whether the option `name` takes a value, or `None` if the option string `syntax` does not list it.
+/// Abbreviations do not count.
 pub fn takes(syntax: &str, name: &str) -> Option<TakesValue> {
-    groups(syntax).find(|(names, _)| names.split('|').any(|known| known == name)).map(|(_, takes)| takes)
+    entries(syntax).find(|(names, _)| names.split('|').any(|known| known == name)).map(|(_, takes)| takes)
 }
 
-fn look_up(syntax: &str, written: &[u8], long: bool) -> (String, TakesValue) {
+/// Finds an option as it was written on the command line, without its dashes, in the option string `syntax`. Returns
+/// the first of its synonyms, and whether it takes a value.
+fn look_up(syntax: &str, written: &[u8], form: Form) -> (String, TakesValue) {
+    let long = form == Form::Long;
     let find = |matches: &dyn Fn(&[u8]) -> bool| {
-        groups(syntax).find(|(names, _)| {
+        entries(syntax).find(|(names, _)| {
             names.split('|').any(|name| (name.len() > 1) == long && matches(name.as_bytes()))
         })
     };

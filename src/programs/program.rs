@@ -1,4 +1,4 @@
-//! What one row of the table says about a program.
+//! Defines one row of the table of programs, and the builder methods with which `table/` writes the rows.
 
 use super::arg::Arg;
 use super::options::Options;
@@ -6,36 +6,51 @@ use crate::text::matching::one_of;
 
 /// What guard knows about one program: its options, what it does to files, and whether it starts other programs.
 ///
-/// The lists in the fields are separated by spaces, and options are written as [`Options::parse`] takes them.
+/// Options are described by option strings such as `"r|R|recursive o|output="`, which the top of `options.rs`
+/// explains. Every other list in a field is separated by spaces, unless the field says otherwise. A row is built by
+/// [`program`] and the methods that are named after the fields:
+///
+/// ```text
+/// program("npm", "C|prefix= w|workspace=")           npm takes -C DIR and -w NAME anywhere.
+///     .subcommands(&[("exec x", "+p|package=")])     `npm exec` and `npm x` also take -p NAME.
+///     .wraps_under("exec x", 0)                      Their operands are a command to start.
+/// ```
 #[derive(Debug, Clone, Copy)]
 pub struct Program {
     /// The program's names, with the usual one first.
     pub names: &'static str,
-    /// The program's options. If it has subcommands, these are the options that may stand anywhere.
+    /// The option string for the program's options. If the program has subcommands, these options are accepted both
+    /// before and after the subcommand.
     pub options: &'static str,
-    /// The options that stand only before the subcommand.
+    /// The option string for the options that are accepted only before the subcommand, such as git's `-C`.
     pub leading: &'static str,
-    /// Words such as `compose`, after which the subcommand is still to come.
+    /// The words that may come before the real subcommand, such as `compose` in `docker compose run`.
     pub groups: &'static str,
-    /// Subcommands, each with the syntax of its own options.
+    /// Pairs of subcommand names and the option string for those subcommands' own options.
     pub subcommands: &'static [(&'static str, &'static str)],
     /// Whether `-name` is one option, and not a bundle of four letters.
     pub has_one_dash_words: bool,
-    /// For a program with nested subcommands, the verbs after which only names follow. In `functions call delete`,
-    /// `delete` is a name.
+    /// For a program with nested subcommands, the verbs after which only names follow. In
+    /// `gcloud functions call delete`, `call` is such a verb, so `delete` is a function's name. A `*` in a verb
+    /// matches any text.
     pub last_verbs: &'static str,
-    /// Whether only options follow the subcommands, so that any word after an option is that option's value.
+    /// Whether only options follow the subcommands, as with `az`, so that any word after an option is that option's
+    /// value.
     pub takes_no_names: bool,
-    /// The flags that make the program do a dry run, besides the usual `--dry-run`, written as in `-n|--no-act`.
+    /// The flags that make the program do a dry run, besides the usual `--dry-run`. They are written with their
+    /// dashes and separated by `|`, as in `-n|--no-act`, and a `*` matches any text.
     pub dry_run_flags: &'static str,
     pub files: FileEffect,
+    /// Set if the program is a wrapper such as `sudo`, which the preview replaces by the command that it starts.
     pub wraps: Option<WrapperSyntax>,
-    /// The subcommands after which another program's name follows. If the list is empty, the first operand may be
-    /// such a name. Unlike a wrapper, the program is still judged itself, since it may do more than start the
-    /// other.
+    /// Set if the program may start another that the policy should judge too. It lists the subcommands that the
+    /// other program's name follows, such as `run` for `conda run python`. If the list is empty, the name is the
+    /// first operand, as in `strace rm`. Unlike a wrapper, the outer program is still judged itself, since it may do
+    /// more than start the other.
     pub runs_after: Option<&'static str>,
     /// Whether the subcommand `run` starts a program in a fresh container or machine.
     pub starts_in_container: bool,
+    /// Set if the program is an interpreter such as `python`.
     pub interprets: Option<InterpreterSyntax>,
 }
 
@@ -45,40 +60,43 @@ pub enum FileEffect {
     Unknown,
     /// The program changes no files.
     Reads,
-    /// The program changes no files, unless it is given one of these options.
+    /// The program changes no files, unless it is given one of the listed options, as in `tree -o FILE`.
     ReadsUnless(&'static str),
     /// The program deletes its operands, folders included.
     Deletes,
-    /// The effects are too complex for the table, so `preview::tools` has a model under the program's usual name.
+    /// The effects are too complex for the table, so a function in `preview/tools/` predicts them.
     Modelled,
 }
 
-/// How a wrapper names the command that it starts.
+/// Where a wrapper such as `sudo` or `docker exec` has the command that it starts among its arguments.
 #[derive(Debug, Clone, Copy)]
 pub struct WrapperSyntax {
-    /// The subcommands with which the program is a wrapper. The list is empty if it always is one.
+    /// The subcommands that make the program a wrapper, such as `exec` for `bundle`. The list is empty if the
+    /// program is always a wrapper.
     pub under: &'static str,
-    /// How many operands come before the command.
+    /// The number of operands before the command. It is 1 for `timeout 5 make`.
     pub skips: usize,
-    /// Options with which no command is run.
+    /// The options with which the wrapper starts no command, such as `l` for `sudo -l`.
     pub inert: &'static str,
     /// Whether the command starts on another machine or in a container. If `skips` is not zero, the first operand
-    /// names that place.
+    /// names that machine or container.
     pub is_remote: bool,
-    /// Set if the command is a line of shell. The line is the value of this option, or else the operands.
+    /// Set if the wrapper takes its command as one line of shell. It names the option that holds the line, such as
+    /// `c` for `vagrant ssh -c 'ls'`. If the name is empty, the operands together are the line.
     pub line: Option<&'static str>,
 }
 
 /// How an interpreter is given code.
 #[derive(Debug, Clone, Copy)]
 pub struct InterpreterSyntax {
-    /// The option whose value is code.
+    /// The option whose value is code, such as `c` for `python -c`.
     pub inline: &'static str,
-    /// Options with which no code is read.
+    /// The options with which the interpreter reads no script, such as `V` for `python -V`.
     pub idle: &'static str,
 }
 
-/// Returns a row of the table that gives only a program's names and options. The row's methods add more facts.
+/// Returns a row of the table that gives only a program's names and its option string. The row's methods add more
+/// facts.
 pub(super) const fn program(names: &'static str, options: &'static str) -> Program {
     Program {
         names,
@@ -131,21 +149,26 @@ impl Program {
         Self { files, ..self }
     }
 
+    /// Marks the program as a wrapper. Its command follows `skips` operands, and it starts none if it is given one
+    /// of the options in `inert`.
     pub(super) const fn wraps(self, skips: usize, inert: &'static str) -> Self {
         Self { wraps: Some(WrapperSyntax { under: "", skips, inert, is_remote: false, line: None }), ..self }
     }
 
+    /// Marks the program as a wrapper when its subcommand is one of `under`. The command follows `skips` more
+    /// operands.
     pub(super) const fn wraps_under(self, under: &'static str, skips: usize) -> Self {
         Self { wraps: Some(WrapperSyntax { under, skips, inert: "", is_remote: false, line: None }), ..self }
     }
 
-    /// Marks the program as one that starts a command elsewhere: see [`WrapperSyntax::is_remote`]. If `under` is empty,
-    /// it does so with any subcommand.
+    /// Marks the program as a wrapper that starts its command on another machine or in a container. The command
+    /// follows one of the subcommands in `under`, if any are listed, and then `skips` operands.
     pub(super) const fn runs_remotely(self, under: &'static str, skips: usize) -> Self {
         Self { wraps: Some(WrapperSyntax { under, skips, inert: "", is_remote: true, line: None }), ..self }
     }
 
-    /// Marks the program as one that hands a line of shell to another machine: see [`WrapperSyntax::line`].
+    /// Marks the program as a wrapper that hands a line of shell to another machine. The line is the value of
+    /// `option`. If `option` is empty, the line is the operands after the subcommand in `under` and `skips` others.
     pub(super) const fn runs_line_remotely(
         self,
         under: &'static str,
@@ -166,6 +189,8 @@ impl Program {
         Self { starts_in_container: true, ..self }
     }
 
+    /// Marks the program as an interpreter. `inline` is the option whose value is code, and `idle` lists the options
+    /// with which it reads no script.
     pub(super) const fn interprets(self, inline: &'static str, idle: &'static str) -> Self {
         Self { interprets: Some(InterpreterSyntax { inline, idle }), ..self }
     }
@@ -174,12 +199,12 @@ impl Program {
         self.names.split(' ').next().unwrap_or_default()
     }
 
-    /// Reads the arguments of a program that has no subcommands.
+    /// Parses the arguments of a program that has no subcommands.
     pub fn read(&self, args: &[Arg]) -> Options {
         Options::parse(args, self.options)
     }
 
-    /// Reads the options that stand before the subcommand. The subcommand is then the first operand.
+    /// Parses the options that come before the subcommand. The subcommand is then the first operand.
     pub fn read_leading(&self, args: &[Arg]) -> Options {
         let syntax = format!("+{} {}", self.leading, self.options.trim_start_matches('+'));
         let mut options = Options::parse(args, &syntax);
@@ -191,7 +216,7 @@ impl Program {
         options
     }
 
-    /// Reads what follows a subcommand.
+    /// Parses the arguments that follow `subcommand`.
     pub fn read_after(&self, subcommand: &str, args: &[Arg]) -> Options {
         let own = self.options_of(subcommand).unwrap_or_default();
         Options::parse(args, &format!("{own} {}", self.options.trim_start_matches('+')))
@@ -206,12 +231,14 @@ impl Program {
         Some((subcommand.clone(), options))
     }
 
+    /// Returns the option string for a subcommand's own options, if the row lists that subcommand.
     pub fn options_of(&self, subcommand: &str) -> Option<&'static str> {
         self.subcommands.iter().find(|(names, _)| one_of(subcommand, names)).map(|(_, syntax)| *syntax)
     }
 }
 
-/// The name that rules know a program by: `/usr/bin/python3.12` is `python`, and `prisma@latest` is `prisma`.
+/// Returns the name that the rules know a program by: `/usr/bin/python3.12` is `python`, and `prisma@latest` is
+/// `prisma`.
 pub fn program_name(written: &str) -> &str {
     let name = written.rsplit('/').next().unwrap_or(written);
     let name = name.split_once('@').map_or(name, |(name, _)| name);

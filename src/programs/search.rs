@@ -1,4 +1,4 @@
-//! Finding a program on PATH.
+//! Finds programs on PATH.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -7,8 +7,8 @@ use crate::platform::{Access, files, programs};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-/// Returns each executable called `name` in the folders of `path`. Relative folders are skipped, so that a file in
-/// the workspace is never chosen.
+/// Returns each executable called `name` in the folders of `path`, which is a value of PATH. Relative folders are
+/// skipped, so that a file in the workspace is never chosen.
 pub fn all_in(path: Option<&OsStr>, name: &Path) -> impl Iterator<Item = PathBuf> {
     let folders = std::env::split_paths(path.unwrap_or(DEFAULT_PATH.as_ref()));
     folders
@@ -17,11 +17,12 @@ pub fn all_in(path: Option<&OsStr>, name: &Path) -> impl Iterator<Item = PathBuf
         .filter(|it| runs(it))
 }
 
-/// The first `name` on this process's PATH.
+/// Returns the first executable called `name` on this process's PATH.
 pub fn on_path(name: impl AsRef<Path>) -> Option<PathBuf> {
     all_in(std::env::var_os("PATH").as_deref(), name.as_ref()).next()
 }
 
+/// Returns whether `file` is a regular file that this process may execute.
 pub fn runs(file: &Path) -> bool {
     files::check_access(file, Access::Execute).is_ok() && file.is_file()
 }

@@ -1,15 +1,16 @@
-//! The one list of shells.
+//! Lists the shells that guard knows, and the languages that it can preview.
 
 /// The shells whose scripts guard reads with bash's grammar.
 const LIKE_BASH: [&str; 8] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "mksh", "rbash"];
 
-/// The shells that take `-c` too, but have a grammar of their own.
+/// The shells that take a script with `-c`, as bash does, but have a different grammar.
 const OTHERS: [&str; 3] = ["fish", "csh", "tcsh"];
 
-/// The shells that guard can stand in for.
+/// The shells that guard can pose as. When guard is started under one of these names, it takes that shell's
+/// arguments.
 pub const STANDS_IN_FOR: [&str; 3] = ["bash", "zsh", "sh"];
 
-/// The options that take a value in all of these shells.
+/// The option string for bash and the other Unix shells. It lists only the options that take a value.
 pub const OPTIONS: &str = "+o= O= rcfile|init-file=";
 
 /// The options that make PowerShell run the next argument, and nothing else.

@@ -1,20 +1,22 @@
-//! The names of Windows' programs, and the ways to spell a path on one of its drives.
+//! Recognises the names of Windows programs, and the ways to spell a path on a Windows drive.
 
 use crate::text::matching::one_of;
 
-/// `name` without the extension that Windows lets a user leave out.
+/// Returns `name` without an extension such as `.exe`, which Windows lets a user leave out.
 pub fn bare_name(name: &str) -> &str {
     name.rsplit_once('.')
         .filter(|(_, ending)| one_of(ending, "exe cmd bat com"))
         .map_or(name, |(bare, _)| bare)
 }
 
-/// Whether the preview follows this program, or PowerShell script, by Windows' rules. `name` is in lower case.
+/// Returns whether `name` is a Windows shell, `robocopy`, `xcopy` or a PowerShell script. The preview reads their
+/// arguments by Windows' rules. `name` must be in lower case.
 pub fn is_shell_or_copier(name: &str) -> bool {
     one_of(bare_name(name), "pwsh powershell cmd wsl robocopy xcopy") || name.ends_with(".ps1")
 }
 
-/// The path by which this system knows `C:/folder`. Other systems than Windows are taken to mount drives as WSL does.
+/// Converts a path such as `C:/folder` to the path that this system uses for it, or returns `None` if it has no
+/// drive letter. Systems other than Windows are assumed to mount drives as WSL does, at `/mnt/c`.
 pub fn mounted(path: &str) -> Option<String> {
     let [letter, b':', ..] = path.as_bytes() else { return None };
     let (letter, inside) =
@@ -26,7 +28,8 @@ pub fn mounted(path: &str) -> Option<String> {
     })
 }
 
-/// The part of `path` below the root of a drive, if it is spelt as `C:\`, `\\?\C:\`, `/c/`, `/mnt/c/` or `/cygdrive/c/`.
+/// Returns the part of `path` below the root of a drive, if the root is spelt as `C:\`, `\\?\C:\`, `/c/`, `/mnt/c/`
+/// or `/cygdrive/c/`.
 pub fn on_drive(path: &str) -> Option<&str> {
     let is_separator = |letter| letter == '/' || letter == '\\';
     let after_letter =

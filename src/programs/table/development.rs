@@ -1,8 +1,12 @@
-//! Version control, languages, package managers and task runners.
+//! The table's rows for version control, languages, package managers and task runners.
+//!
+//! [`Program`] explains a row. The top of `programs/options.rs` explains option strings such as
+//! `"f|force o|output="`.
 
 use crate::programs::program::FileEffect::Modelled;
 use crate::programs::program::{Program, program};
 
+/// git's subcommands, each with the option string for its own options.
 #[rustfmt::skip]
 const GIT: &[(&str, &str)] = &[
     ("reset", "hard merge keep pathspec-from-file="),
@@ -32,6 +36,7 @@ const GIT: &[(&str, &str)] = &[
     ),
 ];
 
+/// The option string for `npx`, `npm exec` and their equivalents in other package managers.
 const NODE_EXEC: &str = "+p|package= c|call= w|workspace= F|filter= cache= registry= C|prefix=";
 
 #[rustfmt::skip]

@@ -1,13 +1,17 @@
-//! Programs that read, write, copy and delete files.
+//! The table's rows for programs that read, write, copy and delete files.
+//!
+//! [`Program`] explains a row. The top of `programs/options.rs` explains option strings such as
+//! `"f|force o|output="`.
 
 use crate::programs::program::FileEffect::{Deletes, Modelled, Reads, ReadsUnless};
 use crate::programs::program::{Program, program};
 
+/// Returns the row for a program whose effects a function in `preview/tools/` predicts.
 const fn modelled(names: &'static str, options: &'static str) -> Program {
     program(names, options).files(Modelled)
 }
 
-/// The options that `mv`, `cp`, `install` and `ln` share, and then a program's own.
+/// Builds an option string from the options that `mv`, `cp`, `install` and `ln` share, followed by a program's own.
 macro_rules! copying {
     ($own:literal) => {
         concat!(

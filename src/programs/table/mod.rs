@@ -1,5 +1,7 @@
-//! The table of programs, split into files by subject. A program needs a row only if it takes options with values,
-//! starts other programs, or has a known effect on files.
+//! The table of programs, split into files by subject.
+//!
+//! A program needs a row only if it takes options with values, starts other programs, or has a known effect on
+//! files. [`Program`] explains a row, and the top of `programs/options.rs` explains the option strings in it.
 
 mod development;
 mod file_tools;
@@ -18,7 +20,7 @@ fn all() -> impl Iterator<Item = &'static Program> {
     [file_tools::ROWS, wrappers::ROWS, development::ROWS, operations::ROWS].into_iter().flatten()
 }
 
-/// Returns the row for this program. An unknown program gets an empty row.
+/// Returns the row for the program called `name`. An unknown program gets an empty row.
 pub fn find(name: &str) -> &'static Program {
     static BY_NAME: LazyLock<FxHashMap<&str, &Program>> =
         LazyLock::new(|| all().flat_map(|row| row.names.split(' ').map(move |name| (name, row))).collect());

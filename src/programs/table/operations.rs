@@ -1,8 +1,12 @@
-//! Containers, clusters, clouds, databases and the machine itself.
+//! The table's rows for tools that manage containers, clusters, clouds, databases and the machine itself.
+//!
+//! [`Program`] explains a row. The top of `programs/options.rs` explains option strings such as
+//! `"f|force o|output="`.
 
 use crate::programs::program::{Program, program};
 
-/// The options of `docker run` that take a value. They are all listed, so that no value is mistaken for the image.
+/// The option string for `docker run`. It lists every option that takes a value, so that no value is mistaken for
+/// the image.
 const DOCKER_RUN: &str = "+v|volume= mount= volumes-from= w|workdir= entrypoint= e|env= u|user= p|publish= l|label= \
     h|hostname= m|memory= a|attach= c|cpu-shares= add-host= annotation= cap-add= cap-drop= cgroup-parent= cgroupns= \
     cidfile= cpus= cpuset-cpus= cpu-period= cpu-quota= detach detach-keys= device= dns= dns-search= expose= gpus= \
@@ -11,8 +15,9 @@ const DOCKER_RUN: &str = "+v|volume= mount= volumes-from= w|workdir= entrypoint=
     platform= pod= pull= restart= rm runtime= security-opt= shm-size= stop-signal= stop-timeout= storage-opt= sysctl= \
     tmpfs= ulimit= userns= uts=";
 
-/// The verbs that cloud and hosting tools share, which read or use something.
-macro_rules! using {
+/// Builds a list for [`Program::last_verbs`] from the harmless verbs that cloud and hosting tools share, followed by
+/// a program's own.
+macro_rules! harmless_verbs {
     ($own:literal) => {
         concat!("list ls describe get get-* show view inspect status tail read call open help create ", $own)
     };
@@ -55,16 +60,16 @@ pub const ROWS: &[Program] = &[
          command=",
     )
         .groups("compute")
-        .last_verbs(using!("ssh log search"))
+        .last_verbs(harmless_verbs!("ssh log search"))
         .dry_run_flags("--dry_run|--validate-only")
         .runs_line_remotely("ssh", 1, "command"),
     program("az", "subscription= g|resource-group= n|name= o|output= query= m|method=").takes_no_names(),
-    program("doctl hcloud linode-cli scw oci ibmcloud openstack vultr-cli influx nmcli", "").last_verbs(using!("logs")),
+    program("doctl hcloud linode-cli scw oci ibmcloud openstack vultr-cli influx nmcli", "").last_verbs(harmless_verbs!("logs")),
     program("fly flyctl", "a|app= c|config= r|region= o|org= C|command=")
-        .last_verbs(using!("logs ssh"))
+        .last_verbs(harmless_verbs!("logs ssh"))
         .dry_run_flags("--build-only"),
-    program("vercel vc netlify ntl", "S|scope= t|token= environment=").last_verbs(using!("logs")),
-    program("wrangler", "c|config= e|env= name= binding= namespace-id=").last_verbs(using!("dev")),
+    program("vercel vc netlify ntl", "S|scope= t|token= environment=").last_verbs(harmless_verbs!("logs")),
+    program("wrangler", "c|config= e|env= name= binding= namespace-id=").last_verbs(harmless_verbs!("dev")),
     program("mc", "").dry_run_flags("--fake"),
     program("cap", "").dry_run_flags("-n|-T"),
     program("rclone", "config= exclude= include= filter= transfers= bwlimit=").dry_run_flags("-n"),

@@ -1,4 +1,7 @@
-//! Programs whose job is to start another program, here or elsewhere.
+//! The table's rows for wrappers: programs whose job is to start another program, on this machine or on another.
+//!
+//! [`Program`] explains a row. The top of `programs/options.rs` explains option strings such as
+//! `"f|force o|output="`. In `.wraps(1, "p")`, the command follows one operand, and with `-p` no command is started.
 
 use crate::programs::program::{Program, program};
 
@@ -44,8 +47,8 @@ pub const ROWS: &[Program] = &[
         .subcommands(&[("exec", "+workspace-folder= config= container-id= id-label= remote-env= docker-path=")])
         .runs_remotely("exec", 0),
 
-    // The preview builds the commands that these programs start from their input, so the table gives only their
-    // options.
+    // `xargs` and `parallel` build commands from their input. The preview has code of its own for that, so the table
+    // gives only their options.
     program(
         "xargs",
         "+0|null a|arg-file= d|delimiter= E= e|eof? I= i|replace? J= L= l|max-lines? n|max-args= P|max-procs= R= S= \
