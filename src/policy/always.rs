@@ -1,5 +1,6 @@
-//! Stores and applies the answer "always". It allows one exact command in one folder, and only for the reasons
-//! that the user was shown.
+//! Stores and applies the answer "always", which a user can give when guard asks about a command.
+//!
+//! The answer allows one exact command in one folder, and only for the reasons that the user was shown.
 
 use super::coverage::{SNAPSHOT_CAPTURE, STATIC_CAPTURE};
 use super::evaluate::findings;
@@ -11,17 +12,28 @@ use crate::error::{Error, ErrorKind, OrLog, Result};
 use crate::preview::{Action, Prediction, Stdin};
 use crate::text::escape::for_json;
 
-/// The number of characters of a rule's id that people see and type.
+/// The number of characters of a stored answer's id that people see and type.
 pub const SHORT_ID: usize = 6;
 
-/// The most rules that one answer may store. A command with more actions than this cannot be allowed for good.
+/// The most actions that one "always" answer may cover. A command that is asked about for more cannot be allowed
+/// permanently.
 const MAX_RULES: usize = 20;
 
-/// Returns a hash of everything that decides what the action does, including the commands that are piped into it.
+/// The most commands of one pipeline that go into an action's hash.
+const MAX_PIPELINE: usize = 64;
+
+/// The number of hex digits in the id of a stored answer.
+const ID_LENGTH: usize = 32;
+
+/// The most characters of a command that a stored answer quotes.
+const MAX_QUOTED: usize = 200;
+
+/// Returns a hash of everything that decides what the action does, including the commands that are piped into it. An
+/// "always" answer is stored under this hash.
 fn identity(action: &Action, prediction: &Prediction) -> String {
     let mut hasher = blake3::Hasher::new();
     let mut next = Some(action);
-    for _ in 0..64 {
+    for _ in 0..MAX_PIPELINE {
         let Some(action) = next.take() else { break };
         let argv: Vec<_> = action.argv.iter().map(|arg| &arg.text).collect();
         let Action { wrappers, remote, cwd, redirects_to, .. } = action;
@@ -37,17 +49,17 @@ fn identity(action: &Action, prediction: &Prediction) -> String {
             }
         }
     }
-    hasher.finalize().to_hex()[..32].to_owned()
+    hasher.finalize().to_hex()[..ID_LENGTH].to_owned()
 }
 
 /// Returns the action that a finding is about, unless one of its arguments is only known at run time.
-fn subject<'a>(finding: &Finding, prediction: &'a Prediction) -> Option<&'a Action> {
+fn known_action<'a>(finding: &Finding, prediction: &'a Prediction) -> Option<&'a Action> {
     prediction.actions.get(finding.action?).filter(|action| action.argv.iter().all(|arg| arg.known))
 }
 
-/// Allows the findings that the user has answered with "always". If the file of answers is damaged, none is
-/// allowed.
-pub fn lift(found: &mut [Finding], prediction: &Prediction, config: &Config) {
+/// Changes the verdict from ask to allow in each finding that the user has answered with "always". If the file of
+/// answers is damaged, no finding changes.
+pub fn apply_answers(found: &mut [Finding], prediction: &Prediction, config: &Config) {
     if found.iter().all(|finding| finding.verdict != Verdict::Ask) {
         return;
     }
@@ -56,28 +68,29 @@ pub fn lift(found: &mut [Finding], prediction: &Prediction, config: &Config) {
         return;
     }
     for finding in found.iter_mut().filter(|finding| finding.verdict == Verdict::Ask) {
-        let Some(id) = subject(finding, prediction).map(|action| identity(action, prediction)) else {
+        let Some(id) = known_action(finding, prediction).map(|action| identity(action, prediction)) else {
             continue;
         };
-        // Answers are stored under the id of the static capture question. They hold for snapshots too, which save
-        // more.
-        let asker =
+        // A stored answer names the question of static capture, never that of snapshot capture. It covers both,
+        // since a snapshot saves more than static capture does.
+        let rule_id =
             if finding.reason.rule == SNAPSHOT_CAPTURE { STATIC_CAPTURE } else { &finding.reason.rule };
-        if rules.iter().any(|rule| rule.id == id && rule.lifts.iter().any(|lifted| lifted == asker)) {
+        if rules.iter().any(|rule| rule.id == id && rule.lifts.iter().any(|lifted| lifted == rule_id)) {
             finding.allow(&format!("You always allow it here ({}).", &id[..SHORT_ID]));
         }
     }
 }
 
-/// Stores the narrowest rule that lets this command through from now on, and returns it in words.
+/// Stores the narrowest rules that allow this command from now on. Returns a description such as "`rm a` in
+/// /code/app".
 pub fn always_allow(prediction: &Prediction, config: &Config) -> Result<String> {
     let cannot = |why: &str| {
         Error::of(ErrorKind::Refused, format!("cannot allow this for good: {why}"))
             .with_hint("an `allow` pattern in your config.toml can; `guard config` shows where that is")
     };
     let mut rules: Vec<AlwaysRule> = Vec::new();
-    // The command is judged as if under static capture, which raises the most questions. The stored answer then
-    // covers the questions of every capture mode.
+    // The command is judged as if under static capture, which saves the least and so raises the most questions. The
+    // stored answer then covers the questions of every capture mode.
     for finding in findings(prediction, config, Coverage::Named.into())
         .iter()
         .filter(|finding| finding.verdict != Verdict::Allow)
@@ -86,7 +99,7 @@ pub fn always_allow(prediction: &Prediction, config: &Config) -> Result<String> 
             return Err(Error::of(ErrorKind::Refused, "a denied command cannot be allowed"));
         }
         let is_asked_anyway = finding.reason.rule != STATIC_CAPTURE;
-        let Some(action) = subject(finding, prediction) else {
+        let Some(action) = known_action(finding, prediction) else {
             if is_asked_anyway {
                 return Err(cannot("part of it is only known at run time"));
             } else {
@@ -100,7 +113,7 @@ pub fn always_allow(prediction: &Prediction, config: &Config) -> Result<String> 
             None if is_full => return Err(cannot("it runs too many different commands")),
             None => {
                 let folder = for_json(action.cwd.as_ref().unwrap_or(&config.places.cwd));
-                let command = quoted(action, &config.places, 200);
+                let command = quoted(action, &config.places, MAX_QUOTED);
                 rules.push(AlwaysRule { id, command, folder, lifts: vec![finding.reason.rule.clone()] });
             }
         }

@@ -1,6 +1,7 @@
-//! Works out what of value would be lost with some paths, which decides the verdict under the `balanced` profile.
+//! Works out which valuable files would be lost if some paths were destroyed. That decides the verdict under the
+//! `balanced` profile.
 //!
-//! A file counts as safe only if something shows that it is. A file that cannot be checked is at stake.
+//! A file counts as safe to lose only if there is evidence for it. A file that cannot be checked counts as at risk.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -25,9 +26,13 @@ const BYPRODUCT_NAMES: &str = ".DS_Store .eslintcache .coverage";
 /// Why losing a file would matter. The variants go from the most serious to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LossReason {
+    /// The path is a `.git` folder, or lies in one.
     History,
+    /// git tracks the file, but it has changed since the last commit.
     Uncommitted,
+    /// git has no copy of the file.
     Untracked,
+    /// The file lies outside the project.
     Elsewhere,
     /// guard could not check the file, because git did not answer or time ran out.
     Unchecked,
@@ -48,21 +53,23 @@ impl LossReason {
     }
 }
 
-/// The files that are at stake among all that a command destroys.
+/// The valuable files among all that a command would destroy, each with the reason why its loss would matter.
 pub struct FilesAtRisk(BTreeMap<PathBuf, LossReason>);
 
-/// A search of the disk and of git for the files of value among those that a command would destroy.
+/// The state of one search for valuable files among those that a command would destroy. The search walks the disk
+/// first, and then asks git.
 struct RiskSurvey<'a> {
     zones: &'a Zones,
     budget: Budget,
     session_files: SessionFiles<'a>,
+    /// The classifier for each project or repository root, which tells the user's work from build output.
     classifiers: BTreeMap<PathBuf, ValueClassifier>,
     found: BTreeMap<PathBuf, LossReason>,
 }
 
 impl FilesAtRisk {
-    /// Finds what is at stake in the `doomed` paths. It takes them all at once, so that git is asked once for each
-    /// repository.
+    /// Finds the valuable files at or below the `doomed` paths. It takes all the paths at once, so that git is asked
+    /// only once for each repository.
     pub fn survey<'p>(
         doomed: impl IntoIterator<Item = &'p Path>,
         zones: &Zones,
@@ -81,10 +88,10 @@ impl FilesAtRisk {
         for path in doomed {
             let before = survey.found.len();
             let Some(root) = zones.project_folder_of(path) else {
-                survey.look_outside(path);
+                survey.survey_outside(path);
                 continue;
             };
-            survey.look_inside(path, root);
+            survey.survey_inside(path, root);
             if survey.found.len() > before
                 && let Some(repository) = work_tree(path)
             {
@@ -95,7 +102,7 @@ impl FilesAtRisk {
             survey.ask_git(repository, &paths, cache);
         }
         let RiskSurvey { mut found, session_files, .. } = survey;
-        found.retain(|path, stake| match stake {
+        found.retain(|path, reason| match reason {
             LossReason::Untracked => !is_byproduct(path) && !session_files.has_made(path),
             LossReason::Uncommitted => !session_files.has_made(path) && !session_files.has_only_edited(path),
             _ => true,
@@ -103,24 +110,26 @@ impl FilesAtRisk {
         Self(found)
     }
 
-    /// Describes what would be lost with these paths, as in "2 files with uncommitted changes and git's history".
-    /// Stakes that are less serious than `least` are left out.
+    /// Describes what would be lost with the `doomed` paths, as in "2 files with uncommitted changes and git's
+    /// history". Reasons that are less serious than `least` are left out. Returns `None` if nothing remains.
     pub fn in_words(&self, doomed: &[PathBuf], least: LossReason) -> Option<String> {
         let at_or_below =
             |top| self.0.range::<PathBuf, _>(top..).take_while(move |(path, _)| path.starts_with(top));
         let lost: BTreeMap<&PathBuf, &LossReason> = doomed.iter().flat_map(at_or_below).collect();
         let mut numbers: BTreeMap<LossReason, u64> = BTreeMap::new();
-        for stake in lost.into_values().filter(|stake| **stake <= least) {
-            *numbers.entry(*stake).or_default() += 1;
+        for reason in lost.into_values().filter(|reason| **reason <= least) {
+            *numbers.entry(*reason).or_default() += 1;
         }
-        let parts: Vec<String> = numbers.into_iter().map(|(stake, number)| stake.in_words(number)).collect();
+        let parts: Vec<String> =
+            numbers.into_iter().map(|(reason, number)| reason.in_words(number)).collect();
         (!parts.is_empty()).then(|| parts.join(" and "))
     }
 }
 
 impl RiskSurvey<'_> {
-    /// Notes each of the user's files below `top` as untracked. git is asked afterwards, and may correct that.
-    fn look_inside(&mut self, top: &Path, root: &Path) {
+    /// Records each file at or below `top` that is not build output, for a path inside the project at `root`. Files
+    /// are recorded as untracked, until [`Self::ask_git`] corrects that.
+    fn survey_inside(&mut self, top: &Path, root: &Path) {
         let home = &self.zones.places.home;
         let outer = self.classifiers.entry(root.into()).or_insert_with(|| ValueClassifier::new(root, home));
         // A repository inside the project decides for itself what counts as build output.
@@ -131,7 +140,7 @@ impl RiskSurvey<'_> {
             self.classifiers.entry(root.into()).or_insert_with(|| ValueClassifier::new(root, home));
         let is_work = |entry: &walkdir::DirEntry| {
             let is_folder = entry.file_type().is_dir();
-            // A file inside the walk needs no check of its own, since its folder was checked on the way down.
+            // Only folders and `top` itself are classified. Any other file is in a folder that has passed already.
             (entry.depth() > 0 && !is_folder) || classifier.value(entry.path(), is_folder).is_work()
         };
         let in_history = top.parent().is_some_and(|folder| folder.iter().any(|name| name == ".git"));
@@ -154,37 +163,39 @@ impl RiskSurvey<'_> {
         }
     }
 
-    /// Looks for a file of value in a path outside the project. One is enough for a question, so the walk stops at
-    /// the first.
-    fn look_outside(&mut self, top: &Path) {
+    /// Records `top`, a path outside the project, if it holds any valuable file. One such file is enough to ask the
+    /// user, so the walk stops at the first.
+    fn survey_outside(&mut self, top: &Path) {
         let places = &self.zones.places;
         if !ValueClassifier::new(&places.workspace, &places.home).value(top, false).is_work() {
             return;
         }
         let is_scratch = self.zones.is_in_temp_folder(top) && work_tree(top).is_none();
         for entry in walk(top) {
-            let stake = match entry {
+            let reason = match entry {
                 _ if !self.budget.spend() => LossReason::Unchecked,
                 Err(_) => LossReason::Unchecked,
-                // Files in a scratch folder have no value, unless the folder holds a git repository.
+                // Files in a temp folder have no value, unless the folder holds a git repository.
                 Ok(entry) if is_scratch && !entry.path().ends_with(".git/HEAD") => continue,
                 Ok(entry) if entry.file_type().is_dir() || self.session_files.has_made(entry.path()) => {
                     continue;
                 }
                 Ok(_) => LossReason::Elsewhere,
             };
-            self.found.insert(top.to_owned(), stake);
+            self.found.insert(top.to_owned(), reason);
             return;
         }
     }
 
+    /// Asks git about the files at or below `paths` that were recorded as untracked, and corrects the reason for
+    /// those that git tracks.
     fn ask_git(&mut self, repository: &Path, paths: &[&Path], cache: &ResizedFiles) {
         let commit_statuses = preview::commit_statuses(repository, paths, cache, QUICK_BUDGET);
         for top in paths {
             let files =
                 self.found.range_mut(top.to_path_buf()..).take_while(|(path, _)| path.starts_with(top));
-            for (path, stake) in files.filter(|(_, stake)| **stake == LossReason::Untracked) {
-                *stake = match commit_statuses
+            for (path, reason) in files.filter(|(_, reason)| **reason == LossReason::Untracked) {
+                *reason = match commit_statuses
                     .as_ref()
                     .map(|commit_statuses| commit_statuses.get(path.as_os_str()))
                 {
@@ -198,7 +209,7 @@ impl RiskSurvey<'_> {
     }
 }
 
-/// Walks a tree. Like `rm`, it does not follow a symlink at the top.
+/// Walks the tree at `top`. Like `rm`, it does not follow `top` if that is a symlink.
 pub fn walk(top: &Path) -> walkdir::IntoIter {
     walkdir::WalkDir::new(top).follow_root_links(false).into_iter()
 }

@@ -1,7 +1,9 @@
 //! Allows destructive actions that would lose nothing of value.
 //!
-//! This is what sets the `balanced` profile apart. The other profiles apply it only to the recipe behind `npm run`
-//! or `make`, and to script files, since those exist to clean and generate files.
+//! This check is what sets the `balanced` profile apart. The other profiles apply it only to the commands that
+//! `npm run`, `make` or a script file would run, since cleaning and regenerating files is their job.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"git branch !-r|--remotes"`.
 
 use std::path::{Path, PathBuf};
 
@@ -28,7 +30,9 @@ enum Loss {
     Certain,
 }
 
-pub fn weigh(
+/// Revisits each finding that asks about destroying files. If nothing of value would be lost, the finding is changed
+/// to allow. Otherwise its message gains a sentence on what would be lost.
+pub fn allow_if_nothing_is_lost(
     found: &mut [Finding],
     prediction: &Prediction,
     facts: &CommandFacts<'_>,
@@ -39,10 +43,10 @@ pub fn weigh(
     let mut weighed = Vec::new();
     for finding in found {
         let Some(action) = finding.action.map(|index| &prediction.actions[index]) else { continue };
-        let is_open = finding.verdict == Verdict::Ask
+        let may_be_allowed = finding.verdict == Verdict::Ask
             && matches!(finding.level, Some(Level::Destroys | Level::DestroysWidely))
             && !user::names_rule(&config.ask, &finding.reason.rule);
-        if is_open && (is_balanced || action.runner.is_some()) {
+        if may_be_allowed && (is_balanced || action.runner.is_some()) {
             let loss = loss_of(&finding.reason.rule, action, facts);
             weighed.push((finding, action, loss));
         }
@@ -54,7 +58,7 @@ pub fn weigh(
         Loss::Paths(paths) | Loss::Among(paths) => &paths[..],
         Loss::Unknown | Loss::Certain => &[],
     });
-    let stakes = FilesAtRisk::survey(
+    let at_risk = FilesAtRisk::survey(
         doomed.map(PathBuf::as_path),
         facts.zones,
         config,
@@ -67,13 +71,16 @@ pub fn weigh(
         let (lost, is_complete) = match loss {
             Loss::Certain => continue,
             Loss::Unknown => (None, false),
-            Loss::Among(paths) => (None, !prediction.partial && stakes.in_words(&paths, least).is_none()),
-            Loss::Paths(paths) => (stakes.in_words(&paths, least), !prediction.partial && is_listed(action)),
+            Loss::Among(paths) => (None, !prediction.partial && at_risk.in_words(&paths, least).is_none()),
+            Loss::Paths(paths) => {
+                (at_risk.in_words(&paths, least), !prediction.partial && lists_all_losses(action))
+            }
         };
         match lost {
             Some(lost) => finding.reason.message += &format!(" That loses {lost}."),
             None if is_complete => finding.allow("Nothing of value is lost."),
-            // Without its recipe the runner would be an unknown program, and guard lets unknown programs run.
+            // If guard had not read the recipe or script, `make` or the shell would be an unknown program, and guard
+            // lets unknown programs run. Reading it must not make the verdict stricter without evidence of a loss.
             None if action.runner.is_some() => {
                 finding.allow("It is part of the project's own recipe or script.")
             }
@@ -82,10 +89,12 @@ pub fn weigh(
     }
 }
 
-fn is_listed(action: &Action) -> bool {
+/// Returns whether the preview has listed every file that the action may destroy. It may have listed too many.
+fn lists_all_losses(action: &Action) -> bool {
     action.has_no_input || action.unknown.iter().all(|note| note == MAY_SELECT_FEWER)
 }
 
+/// Returns what `action` would lose, given the id of the built-in rule that matched it.
 fn loss_of(rule: &str, action: &Action, facts: &CommandFacts<'_>) -> Loss {
     let calls = ProgramCall::chain(action);
     let predicted = |is_wanted: &dyn Fn(&PathBuf) -> bool| {
@@ -94,32 +103,33 @@ fn loss_of(rule: &str, action: &Action, facts: &CommandFacts<'_>) -> Loss {
     let is_redirect = |path: &PathBuf| action.redirects_to.contains(path);
     match rule {
         "files.repository" => Loss::Certain,
-        "files.permissions" => changes_modes_inside(&calls[0], facts),
-        "git.drop" => dropped_commits(&calls[0]),
+        "files.permissions" => loss_of_mode_change(&calls[0], facts),
+        "git.drop" => loss_of_commits(&calls[0]),
         "git.discard" | "git.clean" if action.lists_discards && !follows_stash_pop(action, facts) => {
             predicted(&|_| true)
         }
-        "database.local" => {
-            named(calls.last().and_then(|call| Some((call, vec![call.operands().next()?.arg]))), facts)
-        }
+        "database.local" => loss_of_operands(
+            calls.last().and_then(|call| Some((call, vec![call.operands().next()?.arg]))),
+            facts,
+        ),
         "files.delete" | "files.overwrite" | "files.outside" | "files.redirect" => {
             let is_programs_own = |change: &Change| change.destroys() && !is_redirect(&change.path);
             let is_modelled = action.is_modelled || action.changes.iter().any(is_programs_own);
             if rule != "files.redirect"
-                && let Some(searched) = searched_for(&calls[0], facts)
+                && let Some(searched) = searched_folders(&calls[0], facts)
             {
                 return Loss::Among(searched);
             }
             match rule {
                 _ if action.has_no_input => predicted(&|_| true),
-                // If the command moved the file first, the lost content has a different path from the one that the
-                // redirect names.
+                // `loses` holds the paths from before the command. After `mv a b; echo > b`, the lost content is at
+                // `a` and not at the redirect's target, so the filter applies only if every target is in `loses`.
                 "files.redirect" if action.redirects_to.iter().all(|path| action.loses.contains(path)) => {
                     predicted(&is_redirect)
                 }
                 "files.redirect" => predicted(&|_| true),
                 _ if action.is_ruled_out || (!is_modelled && rule != "files.outside") => {
-                    named(calls.iter().find_map(|call| Some((call, rules::victims(call)?))), facts)
+                    loss_of_operands(calls.iter().find_map(|call| Some((call, rules::victims(call)?))), facts)
                 }
                 _ => predicted(&|path| rule == "files.outside" || !is_redirect(path)),
             }
@@ -128,9 +138,9 @@ fn loss_of(rule: &str, action: &Action, facts: &CommandFacts<'_>) -> Loss {
     }
 }
 
-/// The folders that were searched, if all that a call destroys is named by one search, as in
-/// `grep -rl old src | xargs sed -i s/old/new/`.
-pub fn searched_for(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Vec<PathBuf>> {
+/// Returns the folders that a search looked in, if the call destroys only the files which that search prints. For
+/// `grep -rl old src | xargs sed -i s/old/new/`, it returns `src`.
+pub fn searched_folders(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Vec<PathBuf>> {
     let victims = rules::victims(call)?;
     let [names] = victims[..] else { return None };
     let is_only_output = !names.known
@@ -149,7 +159,7 @@ pub fn searched_for(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<
         return None;
     };
     let folders: Vec<_> = search.operands().skip(before_folders).map(|word| word.arg).collect();
-    let is_same_place = search.action.cwd == call.action.cwd && facts.is_foreseen_until(search.action);
+    let is_same_place = search.action.cwd == call.action.cwd && facts.knows_effects_before(search.action);
     let is_moved_into = facts
         .calls_before(call.action)
         .any(|earlier| earlier.action.changes.iter().any(|change| change.from.is_some()));
@@ -160,22 +170,25 @@ pub fn searched_for(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<
     {
         return None;
     }
-    match named(Some((search, folders)), facts) {
+    match loss_of_operands(Some((search, folders)), facts) {
         Loss::Paths(paths) => Some(paths),
         _ => None,
     }
 }
 
-/// Returns the loss of the paths in a call's arguments. This is the fallback where the preview has not predicted
-/// the changes.
-fn named(victims: Option<(&ProgramCall<'_>, Vec<&preview::Arg>)>, facts: &CommandFacts<'_>) -> Loss {
+/// Returns the loss of the existing paths that some arguments of a call name. This is the fallback for an action
+/// whose changes the preview has not predicted.
+fn loss_of_operands(
+    victims: Option<(&ProgramCall<'_>, Vec<&preview::Arg>)>,
+    facts: &CommandFacts<'_>,
+) -> Loss {
     let Some((call, args)) = victims else { return Loss::Unknown };
     let mut paths = Vec::new();
     for arg in args {
         // A quoted glob is not a plain path, because the program may expand it itself.
         let is_plain = arg.known && (arg.is_globbed || !arg.bytes().contains(&b'*'));
         match call.joined(Path::new(&arg.text)) {
-            Some(path) if is_plain => paths.push(facts.entry(&path)),
+            Some(path) if is_plain => paths.push(facts.resolve_parent(&path)),
             _ => return Loss::Unknown,
         }
     }
@@ -183,8 +196,9 @@ fn named(victims: Option<(&ProgramCall<'_>, Vec<&preview::Arg>)>, facts: &Comman
     Loss::Paths(paths)
 }
 
-/// Returns the loss from a change of file modes. Inside the project that loses no work.
-fn changes_modes_inside(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Loss {
+/// Returns the loss from a recursive `chmod` or `chown`. Nothing is lost if every change is inside the project or a
+/// temp folder.
+fn loss_of_mode_change(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Loss {
     let action = call.action;
     let is_inside =
         |path: &Path| facts.zones.project_folder_of(path).is_some() || facts.zones.is_in_temp_folder(path);
@@ -197,8 +211,9 @@ fn changes_modes_inside(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Los
     }
 }
 
-/// `git branch -D` loses nothing if other refs hold all the commits.
-fn dropped_commits(call: &ProgramCall<'_>) -> Loss {
+/// Returns the loss from a git command that drops commits. `git branch -D` loses nothing if other refs hold all the
+/// commits, and any other such command counts as a certain loss.
+fn loss_of_commits(call: &ProgramCall<'_>) -> Loss {
     let names: Vec<_> = call.operands().skip(1).map(|word| word.arg.clone()).collect();
     let is_plain = call.fits("git branch !-r|--remotes|-C|--git-dir") && names.iter().all(|name| name.known);
     match &call.action.cwd {
@@ -209,8 +224,8 @@ fn dropped_commits(call: &ProgramCall<'_>) -> Loss {
     }
 }
 
-/// Returns whether the command pops a stash before this action. The preview reads the work tree as it is now, so
-/// it misses the stash's changes.
+/// Returns whether the command pops a git stash before `action`. The preview reads the work tree as it is before the
+/// command, so it misses the changes that the stash brings back.
 fn follows_stash_pop(action: &Action, facts: &CommandFacts<'_>) -> bool {
     facts.calls_before(action).any(|earlier| earlier.fits("git stash pop|branch"))
 }

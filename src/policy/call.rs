@@ -1,4 +1,6 @@
-//! Sorts a program's arguments into flags, values and operands, so that rules can match them.
+//! Sorts a program's arguments into flags, values and operands, and matches the rules' patterns against them.
+//!
+//! [`ProgramCall::fits`] explains the patterns.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -12,17 +14,21 @@ use crate::text::matching::{one_of, wildcard};
 
 /// The database tools to look for among the arguments of a command such as `docker run`. Even a fresh container
 /// can reach the real database.
-const CARRIED: &str = "psql dropdb mysql mariadb mysqladmin mongo mongosh redis-cli rails rake manage.py artisan \
+const DATABASE_TOOLS: &str = "psql dropdb mysql mariadb mysqladmin mongo mongosh redis-cli rails rake manage.py artisan \
     prisma alembic flyway sequelize mix";
 
-/// The deepest nesting of programs that start other programs. `conda run python -m django flush` is three deep.
-const MAX_RUNNERS: usize = 5;
+/// The longest chain of programs that start each other that is followed. `conda run python -m django flush` is a
+/// chain of three.
+const MAX_CHAIN: usize = 5;
+
+/// The most letters of a bundle of short options that are looked up. No program has more options than this.
+const MAX_BUNDLE: usize = 64;
 
 /// The part that a word plays on a command line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum WordRole {
     Flag,
-    /// The value of the flag before it.
+    /// The word is the value of the flag before it, as `out` is in `-o out`.
     Value,
     Operand,
     /// The word follows a flag that guard does not know, so it is either an operand or that flag's value.
@@ -34,28 +40,34 @@ pub struct CallWord<'a> {
     pub text: Cow<'a, str>,
     pub role: WordRole,
     pub arg: &'a Arg,
-    /// For a bundle such as `-am`, how many letters are options. The rest is a value.
+    /// For a bundle of short options, the number of letters that are options. It is 2 for git's `-amFix`, where
+    /// `Fix` is the value of `-m`.
     letters: usize,
 }
 
 /// One run of a program, in the form that the rules match.
 ///
-/// An [`Action`] gives one call for its own program, and one more for each program that a runner such as
-/// `python -m` starts. Rules test a call with short patterns: see [`Self::fits`].
+/// An [`Action`] gives one call for its own program, and one more for each program that this program starts by name.
+/// `python -m django flush` gives a call of `python` and a call of `django`. Rules test a call with short patterns:
+/// see [`Self::fits`].
 pub struct ProgramCall<'a> {
     pub action: &'a Action,
-    /// The action's whole command line, or the part of it that a runner such as `python -m` starts.
+    /// The program and its arguments. For the inner call of `python -m django flush`, this is `django flush`.
     pub argv: &'a [Arg],
-    /// The program's name. It is empty for a redirect with no command.
+    /// The program's name, without its folder or version. It is empty for a redirect with no command.
     pub program: String,
+    /// The arguments after the program's name.
     pub words: Vec<CallWord<'a>>,
+    /// The program's row in the table of programs.
     row: &'static Program,
 }
 
-/// Which of a program's options hold at one point of its command line.
+/// Tracks which options a program accepts while its command line is read from left to right, since they change at
+/// the subcommand.
 struct OptionsInForce {
     row: &'static Program,
-    /// The options that apply here: the program's leading options at first, and then the subcommand's.
+    /// The option string that applies in addition to the row's general options: the leading options at first, and
+    /// the subcommand's options once it has been read.
     own: &'static str,
     is_before_subcommand: bool,
 }
@@ -65,6 +77,7 @@ impl OptionsInForce {
         takes(self.own, name).or_else(|| takes(self.row.options, name))
     }
 
+    /// Switches to the subcommand's options if the operand `text` is the subcommand.
     fn pass_operand(&mut self, text: &str, role: WordRole) {
         if !self.is_before_subcommand || one_of(text, self.row.groups) {
             return;
@@ -75,9 +88,10 @@ impl OptionsInForce {
         }
     }
 
-    /// How many of the flag's letters are options, and the role of the word after it.
+    /// Returns how many letters of `flag` are short options, and the role of the word after it.
     fn read_flag(&self, flag: &str) -> (usize, WordRole) {
-        // guard knows every option that can stand before git's subcommand, so the next word is surely an operand.
+        // The table is trusted to list git's options that take a value, so a word after any other flag of git's is
+        // an operand.
         let after_other = if self.row.names == "git" { WordRole::Operand } else { WordRole::Either };
         let after_flag = if flag.contains('=') { WordRole::Operand } else { after_other };
         if flag.starts_with("--") || self.row.has_one_dash_words {
@@ -87,8 +101,8 @@ impl OptionsInForce {
             return (0, if is_valued { WordRole::Value } else { after_flag });
         }
         let letters = flag.bytes().skip(1).take_while(u8::is_ascii_alphanumeric).count();
-        // The loop stops at 64 letters, since no program has more options and a word may be megabytes long.
-        for at in 1..=letters.min(64) {
+        // The number of letters is capped, since a word may be megabytes long.
+        for at in 1..=letters.min(MAX_BUNDLE) {
             match self.takes(&flag[at..=at]) {
                 Some(TakesValue::Value) if at + 1 == flag.len() => return (at, WordRole::Value),
                 Some(TakesValue::Value | TakesValue::AttachedValue) => return (at, WordRole::Operand),
@@ -100,6 +114,7 @@ impl OptionsInForce {
 }
 
 impl<'a> ProgramCall<'a> {
+    /// Returns the call of the action's own program.
     pub fn of(action: &'a Action) -> Self {
         Self::new(action, &action.argv)
     }
@@ -131,11 +146,13 @@ impl<'a> ProgramCall<'a> {
         Self { action, argv, program, words, row }
     }
 
-    /// Returns the call of the action's program, followed by each call that a runner in it starts.
+    /// Returns the call of the action's program, followed by the calls that it starts in turn.
+    /// `conda run python x.py` gives `conda`, `python` and `x.py`.
     pub fn chain(action: &'a Action) -> Vec<Self> {
-        std::iter::successors(Some(Self::of(action)), Self::inner).take(MAX_RUNNERS).collect()
+        std::iter::successors(Some(Self::of(action)), Self::inner).take(MAX_CHAIN).collect()
     }
 
+    /// Returns the call that this call starts, such as `django flush` for `python -m django flush`.
     fn inner(&self) -> Option<Self> {
         let mut places = (0..self.words.len()).filter(|at| self.words[*at].is_operand());
         let first = places.next();
@@ -145,7 +162,7 @@ impl<'a> ProgramCall<'a> {
             // The words after inline code are arguments for that code, and not options of the interpreter.
             None if self.row.interprets.is_some_and(|it| self.options().has(it.inline)) => return None,
             None if self.starts_in_container() => {
-                places.rfind(|at| one_of(program_name(&self.words[*at].text), CARRIED))?
+                places.rfind(|at| one_of(program_name(&self.words[*at].text), DATABASE_TOOLS))?
             }
             None => match self.row.runs_after? {
                 "" => first?,
@@ -163,7 +180,7 @@ impl<'a> ProgramCall<'a> {
             && (self.operands_fit(&["run"], any_of) || self.operands_fit(&["compose", "run"], any_of))
     }
 
-    /// Whether the program is named in `programs`, which is a list separated by spaces.
+    /// Returns whether the program is one of `programs`, which is a list separated by spaces.
     pub fn is(&self, programs: &str) -> bool {
         one_of(&self.program, programs)
     }
@@ -184,7 +201,7 @@ impl<'a> ProgramCall<'a> {
         operands.skip(usize::from(starts_with_script))
     }
 
-    /// The value of the first flag of this name.
+    /// Returns the value of the first `flag` that has one. The flag is written with its dashes, as in `--name`.
     pub fn value_of(&self, flag: &str) -> Option<&str> {
         (0..self.words.len())
             .filter(|at| self.words[*at].role == WordRole::Flag)
@@ -195,11 +212,19 @@ impl<'a> ProgramCall<'a> {
         self.words.iter().filter(|word| word.is_operand())
     }
 
+    /// Returns whether the action is started through one of `wrappers`, which is a list such as `"sudo xargs"`.
     pub fn is_wrapped_in(&self, wrappers: &str) -> bool {
         self.action.wrappers.iter().any(|wrapper| one_of(wrapper, wrappers))
     }
 
-    /// Whether one of these flags was given: `-f|--force`, or `-X=DELETE` for one with a value.
+    /// Returns whether the call has any of `flags`, which are separated by `|`:
+    ///
+    /// ```text
+    /// -f|--force    -f, also in a bundle such as -rf, or --force, but not --force=false or --force=none
+    /// --del*        any flag that starts with --del
+    /// -X=DELETE     -X with that value, as in -X DELETE or -XDELETE; the value may hold a *
+    /// --            a -- that has a word after it
+    /// ```
     pub fn has(&self, flags: &str) -> bool {
         let given = self.words.iter().enumerate().filter(|(_, word)| word.role == WordRole::Flag);
         given.into_iter().any(|(at, word)| {
@@ -211,6 +236,8 @@ impl<'a> ProgramCall<'a> {
         })
     }
 
+    /// Returns the value of `flag`, if the word at index `at` is that flag. The value is the rest of the word, or
+    /// else the next word.
     fn value_at(&self, at: usize, flag: &str) -> Option<&str> {
         let text = &self.words[at].text;
         match text.strip_prefix(flag) {
@@ -226,6 +253,8 @@ impl<'a> ProgramCall<'a> {
         }
     }
 
+    /// Returns whether the word `given` is `flag`, is a bundle that holds it, or is an abbreviation of it that git
+    /// accepts.
     fn spells(&self, given: &CallWord<'_>, flag: &str) -> bool {
         let name = given.text.split('=').next().unwrap_or_default();
         match flag.as_bytes() {
@@ -236,12 +265,13 @@ impl<'a> ProgramCall<'a> {
         }
     }
 
+    /// Returns whether the call fits any of `patterns`. [`Self::fits`] explains their form.
     pub fn fits_any(&self, patterns: &[&str]) -> bool {
         patterns.iter().any(|pattern| self.fits(pattern))
     }
 
-    /// Matches patterns as [`Self::fits`] does, but for a Windows program or a cmdlet, whose names and switches
-    /// ignore case.
+    /// Returns whether a Windows program or cmdlet fits any of `patterns`, ignoring case and an extension such as
+    /// `.exe`. The patterns must be in lower case. A call that asks for help with `/?` fits none.
     pub fn fits_any_in_lower_case(&self, patterns: &[&str]) -> bool {
         let program = self.program.to_lowercase();
         let program = bare_name(&program);
@@ -256,17 +286,32 @@ impl<'a> ProgramCall<'a> {
         ProgramCall::new(self.action, &argv).fits_any(patterns) && !argv.iter().any(|arg| arg.text == "/?")
     }
 
-    /// Whether the call fits a built-in rule's pattern, whose tokens are separated by spaces:
+    /// Returns whether the call fits a pattern such as `"git push -f|--force !-n"`.
     ///
-    /// | token | means |
-    /// | --- | --- |
-    /// | the first | the program |
-    /// | `a\|b*` | the next operand is one of these |
-    /// | `..` | any operands in between |
-    /// | `$` | no further operand |
-    /// | `-f\|--force` | one of these flags, anywhere |
-    /// | `!-n`, `!word` | no such flag, no such operand |
-    /// | `!^word` | the first operand is not this |
+    /// A pattern is a list of tokens separated by spaces, all of which must hold. Within a token, `|` separates
+    /// alternatives and `*` matches any text. The first token names the program, and the others are:
+    ///
+    /// ```text
+    /// push|pull     the next operand is one of these; a lone * is any one operand
+    /// ..            any number of operands, including none
+    /// $             no further operand follows
+    /// -f|--force    one of these flags is given, anywhere
+    /// -X=DELETE     this flag is given with this value
+    /// !-n           this flag is not given
+    /// !list         no operand is this
+    /// !^config      the first operand is not this
+    /// ```
+    ///
+    /// Operands are matched in order from the first, and more may follow unless the pattern has `$`. [`Self::has`]
+    /// gives the details for flags. Some examples:
+    ///
+    /// ```text
+    /// pattern                        fits                    does not fit
+    /// chmod|chown -R|--recursive     chown -hR me src        chmod 644 a
+    /// git push -f|--force !-n        git push origin -f      git push -nf
+    /// gcloud .. delete !^config      gcloud sql x delete     gcloud config x delete
+    /// yarn $                         yarn --silent           yarn test
+    /// ```
     pub fn fits(&self, pattern: &str) -> bool {
         let mut tokens = pattern.split(' ');
         if !tokens.next().is_some_and(|programs| any_of(programs, &self.program)) {
@@ -285,6 +330,7 @@ impl<'a> ProgramCall<'a> {
                 true
             }
         });
+        // In `gcloud functions call delete`, `delete` is a name and not a verb, so matching ends at `call`.
         let is_last_verb = |word: &CallWord<'_>| {
             word.is_surely_operand() && self.row.last_verbs.split(' ').any(|verb| wildcard(verb, &word.text))
         };
@@ -292,15 +338,16 @@ impl<'a> ProgramCall<'a> {
         flags_fit && starts_with(self.operands().take(up_to_verb), &sequence, any_of)
     }
 
-    /// Whether the operands start with `sequence`.
+    /// Returns whether the call's operands start with `sequence`, in which `..` matches any operands and `$` the
+    /// end. `same` compares an item of the sequence with an operand.
     pub fn operands_fit(&self, sequence: &[&str], same: impl Fn(&str, &str) -> bool) -> bool {
         starts_with(self.operands(), sequence, same)
     }
 
     /// Returns whether the call only prints help or does a dry run.
     pub fn is_dry_run(&self) -> bool {
-        // In a call such as `docker run`, the flag may be meant for the program in the container, which starts all
-        // the same.
+        // In `docker run image df -h`, the flag is meant for the program in the container, and the container starts
+        // all the same.
         if self.starts_in_container() {
             return false;
         }
@@ -316,13 +363,14 @@ impl<'a> ProgramCall<'a> {
             || (ends_in_h && !self.is("shutdown halt poweroff reboot rsync"))
     }
 
-    /// Returns the absolute path that `text` names from the call's folder. It resolves `..` without looking at the
-    /// disk.
+    /// Returns the absolute path that `text` names from the call's working folder, or `None` if that folder is
+    /// needed and unknown. It resolves `..` without looking at the disk.
     pub fn path(&self, text: impl AsRef<Path>) -> Option<PathBuf> {
         self.joined(text.as_ref()).map(|path| normalize(&path))
     }
 
-    /// Makes a path absolute as [`Self::path`] does, but leaves `..` in for the disk to resolve.
+    /// Joins `text` to the call's working folder. Unlike [`Self::path`], it leaves `..` in, so that the caller can
+    /// resolve it through symlinks.
     pub fn joined(&self, text: &Path) -> Option<PathBuf> {
         match &self.action.cwd {
             _ if text.as_os_str().is_empty() => None,
@@ -333,6 +381,7 @@ impl<'a> ProgramCall<'a> {
 }
 
 impl CallWord<'_> {
+    /// Returns whether the word may be an operand, which includes a word after an unknown flag.
     pub fn is_operand(&self) -> bool {
         matches!(self.role, WordRole::Operand | WordRole::Either)
     }
@@ -348,22 +397,25 @@ impl CallWord<'_> {
     }
 }
 
-/// Returns whether the operands can start with `sequence`. A word may be an operand or a flag's value, so one pass
-/// tracks every possible reading.
+/// Returns whether the operands can start with `sequence`, in which `..` matches any operands and `$` the end.
+///
+/// A word after an unknown flag may be an operand or that flag's value. So this runs like a nondeterministic
+/// automaton, which tracks every possible reading in one pass.
 fn starts_with<'w, 'a: 'w>(
     operands: impl Iterator<Item = &'w CallWord<'a>>,
     sequence: &[&str],
     same: impl Fn(&str, &str) -> bool,
 ) -> bool {
+    // `reached[n]` is true if some reading of the words so far has matched the first `n` items of the sequence.
     let mut reached = vec![false; sequence.len() + 1];
     reached[0] = true;
-    let close = |reached: &mut [bool]| {
+    let skip_gaps = |reached: &mut [bool]| {
         for at in 0..sequence.len() {
             reached[at + 1] |= reached[at] && sequence[at] == "..";
         }
     };
     for word in operands {
-        close(&mut reached);
+        skip_gaps(&mut reached);
         if reached[sequence.len()] || !reached.contains(&true) {
             break;
         }
@@ -372,10 +424,11 @@ fn starts_with<'w, 'a: 'w>(
             reached[at] &= sequence[at] == ".." || word.role == WordRole::Either;
         }
     }
-    close(&mut reached);
+    skip_gaps(&mut reached);
     reached[sequence.len()] || (sequence.last() == Some(&"$") && reached[sequence.len() - 1])
 }
 
+/// Returns whether `text` matches one of `alternatives`, which are separated by `|` and may hold `*`.
 fn any_of(alternatives: &str, text: &str) -> bool {
     if alternatives.contains('*') {
         alternatives.split('|').any(|alternative| wildcard(alternative, text))

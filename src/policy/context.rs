@@ -1,11 +1,12 @@
-//! What a verdict depends on besides the command and the configuration.
+//! Defines what a verdict depends on besides the command and the configuration.
 
 /// What the current capture mode saves, and so what a rollback could bring back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Coverage {
     /// Every change of every program is saved, as syscall capture does.
     Everything,
-    /// Whatever changes in the workspace, and what the preview names elsewhere: snapshot capture.
+    /// Every change in the workspace is saved, and elsewhere only the files that the preview names, as snapshot
+    /// capture does.
     Workspace,
     /// Only the files that the preview names are saved, as static capture does.
     Named,
@@ -17,7 +18,7 @@ pub enum Coverage {
 #[derive(Debug, Clone, Copy)]
 pub struct Context<'a> {
     pub coverage: Coverage,
-    /// The agent's session, whose own files `balanced` lets it destroy.
+    /// The id of the agent's session. The `balanced` profile lets a session destroy files that it has made itself.
     pub session: Option<&'a str>,
 }
 

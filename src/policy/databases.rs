@@ -1,5 +1,7 @@
-//! Tells whether a command is surely aimed at a database that the user has added, which an undo brings back.
-//! Where there is any doubt, it is not.
+//! Decides whether a command works on a database that the user has added with `guard db add`.
+//!
+//! guard saves such a database first, so the verdict can promise an undo. Where there is any doubt about which
+//! database a command reaches, no promise is made.
 
 use super::call::ProgramCall;
 use super::facts::CommandFacts;
@@ -14,21 +16,24 @@ use crate::preview::{Action, Prediction};
 use crate::text::escape::escape;
 use crate::text::matching::one_of;
 
-/// The rules about what happens inside one database.
+/// The ids of the rules whose effects stay inside one database, so that restoring it undoes them.
 const RULES: &str = "database.drop database.delete database.admin database.reset";
 
 /// Tools that work on the database that `DATABASE_URL` names.
 const PROJECT_TOOLS: &str =
     "prisma drizzle-kit dbmate diesel sqlx manage.py django-admin django alembic flask knex";
 
-/// With one of these words, a statement may reach beyond the database that it is sent to.
+/// The SQL words with which a statement may reach beyond the database that it is sent to, as in `DROP DATABASE`.
 const REACHES_FURTHER: &str = "database use role user tablespace server foreign dblink source system program";
 
-/// The letters of the clients' options that take a value, and of those that take none and choose no server.
+/// The short options of `psql` that guard understands: first those that take a value, and then the flags that have
+/// no bearing on which server is used.
 const POSTGRES_OPTIONS: (&str, &str) = ("cdfhpUv", "aAbeqtwxX1");
+/// The short options of `mysql` that guard understands: first those that take a value, and then the flags that have
+/// no bearing on which server is used.
 const MYSQL_OPTIONS: (&str, &str) = ("DehPSu", "BfNrstv");
 
-/// Whether a command may write to a database, by itself or through a server that it calls.
+/// Returns whether a command may write to a database, by itself or through a server that it calls.
 pub fn may_write(prediction: &Prediction) -> bool {
     let may = |action: &Action| {
         !action.understood || !action.unknown.is_empty() || ProgramCall::of(action).is("curl wget")
@@ -36,7 +41,8 @@ pub fn may_write(prediction: &Prediction) -> bool {
     prediction.partial || prediction.parse_error.is_some() || prediction.actions.iter().any(may)
 }
 
-/// Promises undo in the findings on an action that is aimed at an added database.
+/// Marks the database findings on an action as undoable, if the action works on a database that guard saves. The
+/// `balanced` and `auto` profiles then allow the action.
 pub(super) fn promise_undo(
     found: &mut [Finding],
     calls: &[ProgramCall<'_>],
@@ -45,7 +51,7 @@ pub(super) fn promise_undo(
 ) {
     for finding in found.iter_mut().filter(|it| one_of(&it.reason.rule, RULES) && it.verdict != Verdict::Deny)
     {
-        let Some(database) = aimed_at(calls, facts) else { return };
+        let Some(database) = saved_database_of(calls, facts) else { return };
         (finding.reason.undoable, finding.reason.safer, finding.risk) = (true, None, Risk::Medium);
         let promise =
             format!("guard saves the database {} first, and can bring it back.", escape(database.name()));
@@ -59,15 +65,17 @@ pub(super) fn promise_undo(
     }
 }
 
-/// Whether the verdict on a command may count on a database being saved first.
+/// Returns whether any action of the command works on a database that guard saves, so that its verdict may have
+/// promised an undo.
 pub fn is_promised(prediction: &Prediction, config: &Config) -> bool {
     let zones = Zones::new(config);
-    let facts = CommandFacts::new(&prediction.actions, &zones, false);
-    prediction.actions.iter().any(|action| aimed_at(&ProgramCall::chain(action), &facts).is_some())
+    let facts = CommandFacts::new(&prediction.actions, &zones);
+    prediction.actions.iter().any(|action| saved_database_of(&ProgramCall::chain(action), &facts).is_some())
 }
 
-/// Whether a client names an added database, and no other machine. That is too little for a promise, but enough to
-/// tell that a change which was then found in that database is this call's.
+/// Returns whether a database client is given the name of a database that guard saves, and no remote host. That is
+/// too little evidence to promise an undo. It is enough to attribute a change that is later found in that database
+/// to this call.
 pub(super) fn names_added(calls: &[ProgramCall<'_>], facts: &CommandFacts<'_>) -> bool {
     let places = &facts.zones.places;
     let added = Databases::find(&places.store, &places.workspace).map(|it| it.list()).unwrap_or_default();
@@ -84,29 +92,30 @@ pub(super) fn names_added(calls: &[ProgramCall<'_>], facts: &CommandFacts<'_>) -
             && host.is_none_or(|host| host.starts_with('/') || one_of(&host, "localhost 127.0.0.1"))
             && call.args().iter().any(|arg| added.iter().any(|database| arg.text == database.name()))
     };
-    !added.is_empty() && (calls.last().is_some_and(names) || aimed_at(calls, facts).is_some())
+    !added.is_empty() && (calls.last().is_some_and(names) || saved_database_of(calls, facts).is_some())
 }
 
-/// The added database that the innermost call works on, unless its last save failed.
-fn aimed_at(calls: &[ProgramCall<'_>], facts: &CommandFacts<'_>) -> Option<Database> {
+/// Returns the saved database that the last of `calls` is certain to work on. A database whose last save failed does
+/// not count.
+fn saved_database_of(calls: &[ProgramCall<'_>], facts: &CommandFacts<'_>) -> Option<Database> {
     let (call, places) = (calls.last()?, &facts.zones.places);
     let databases = Databases::find(&places.store, &places.workspace)?;
     if call.args().iter().any(|arg| !arg.known) || call.is_wrapped_in("ssh xargs") {
         return None;
     }
     let target = if call.is("psql dropdb") {
-        of_client(call, Engine::Postgres, facts)?
+        address_of_client(call, Engine::Postgres, facts)?
     } else if call.is("mysql mariadb") {
-        of_client(call, Engine::Mysql, facts)?
+        address_of_client(call, Engine::Mysql, facts)?
     } else if call.is(PROJECT_TOOLS) && calls.iter().all(|call| !call.is("docker podman heroku dotenv")) {
-        of_project(call, facts)?
+        address_of_project(call, facts)?
     } else {
         return None;
     };
-    let is_it = |database: &Database| match (&call.action.remote, &database.server_container) {
+    let is_target = |database: &Database| match (&call.action.remote, &database.server_container) {
         (None, _) => database.address.is_same_database(&target),
         (Some(remote), Some(container)) => {
-            // Compose names a service's container after the project and the service.
+            // Docker Compose names a service's container `PROJECT-SERVICE-1`.
             let is_its_container = container == remote || container.ends_with(&format!("-{remote}-1"));
             is_its_container
                 && target.is_on_this_machine()
@@ -114,11 +123,15 @@ fn aimed_at(calls: &[ProgramCall<'_>], facts: &CommandFacts<'_>) -> Option<Datab
         }
         (Some(_), None) => false,
     };
-    databases.list().into_iter().find(|database| is_it(database) && databases.failure_of(database).is_none())
+    databases
+        .list()
+        .into_iter()
+        .find(|database| is_target(database) && databases.failure_of(database).is_none())
 }
 
-/// The database that a client's arguments name.
-fn of_client(call: &ProgramCall<'_>, engine: Engine, facts: &CommandFacts<'_>) -> Option<Address> {
+/// Returns the database that a call of `psql`, `mysql` or the like connects to. Returns `None` if an option is not
+/// understood, or if a statement may reach another database.
+fn address_of_client(call: &ProgramCall<'_>, engine: Engine, facts: &CommandFacts<'_>) -> Option<Address> {
     let mut address =
         Address { engine, host: String::new(), port: None, user: None, password: None, name: String::new() };
     for (variable, value) in &call.action.target_variables {
@@ -160,26 +173,27 @@ fn of_client(call: &ProgramCall<'_>, engine: Engine, facts: &CommandFacts<'_>) -
     let reaches_further = |text: &String| {
         let text = text.to_lowercase();
         let mut words = text.split(|it: char| !it.is_alphanumeric() && it != '_');
-        // In MySQL a schema is a database, and a dot may name a table of another one.
+        // In MySQL a schema is a database, and `other.users` names a table of another database.
         words.any(|word| one_of(word, REACHES_FURTHER) || (engine == Engine::Mysql && word == "schema"))
             || text.contains('\\')
             || (engine == Engine::Mysql && text.contains('.'))
     };
-    // MySQL's clients take this name for their default socket.
+    // To MySQL's clients, `localhost` means the default socket, which is the same as giving no host.
     if engine == Engine::Mysql && address.host == "localhost" {
         address.host.clear();
     }
-    match () {
-        () if statements.iter().any(reaches_further) => None,
-        () if address.name.contains("://") && address.host.is_empty() && address.port.is_none() => {
-            Address::parse(&address.name).ok().filter(|_| !address.name.contains("service="))
-        }
-        () => Some(address),
+    if statements.iter().any(reaches_further) {
+        None
+    } else if address.name.contains("://") && address.host.is_empty() && address.port.is_none() {
+        Address::parse(&address.name).ok().filter(|_| !address.name.contains("service="))
+    } else {
+        Some(address)
     }
 }
 
-/// The one database that the environment and `.env` name, if nothing on the command line chooses another.
-fn of_project(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Address> {
+/// Returns the database that `DATABASE_URL` names, in the environment or in `.env`, for a tool such as `prisma`.
+/// Returns `None` if an option or another variable may choose a different database.
+fn address_of_project(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Address> {
     let (variables, from_file) = (&call.action.target_variables, settings_in_env_file(call, facts));
     let from_file = from_file.iter().filter(|(name, _)| variables.iter().all(|(set, _)| set != name));
     let chooses = call

@@ -1,6 +1,9 @@
-//! Estimates what a command will write, and what it does beyond files.
+//! Estimates which files a command will write, and what side effects it has beyond files.
 //!
-//! Snapshots use the first to decide who made a change. An undo reports the second as effects that stay.
+//! Snapshot capture uses the expected writes to decide who made a change. An undo reports the side effects, such as
+//! a push, as things that it cannot take back.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"cargo test|build"`.
 
 use std::path::Path;
 
@@ -25,7 +28,7 @@ pub enum Writes {
     Anything,
 }
 
-/// Commands that test, build, lint or serve. See [`ProgramCall::fits`] for the form of a pattern.
+/// Patterns for the commands that test, build, lint or serve.
 const TOOLING: &[&str] = &[
     "pytest|py.test|unittest|tox|nox|nose2|coverage|mypy|pyright|pylint|flake8|pyflakes|bandit|compileall|py_compile",
     "jest|vitest|mocha|ava|karma|playwright|cypress|tsc|vue-tsc|eslint|stylelint|oxlint|webpack|rollup|esbuild|parcel",
@@ -50,8 +53,8 @@ const TOOLING: &[&str] = &[
 const REWRITING_FLAGS: &str =
     "--fix|--write|--apply|--autocorrect|--update|--update-snapshots|--updateSnapshot|--snapshot-update";
 
-/// The commands that install a project's packages. Each comes with the command that makes the installed packages
-/// match the project's files again.
+/// Patterns for the commands that install a project's packages. Each comes with the command that makes the installed
+/// packages match the project's manifest and lock file again after an undo.
 const INSTALLS: &[(&str, Option<&str>)] = &[
     ("npm install|i|add|ci|uninstall|remove|rm|update|upgrade", Some("npm ci")),
     ("pnpm install|i|add|remove|rm|update|up", Some("pnpm install --frozen-lockfile")),
@@ -67,7 +70,7 @@ const INSTALLS: &[(&str, Option<&str>)] = &[
     ("composer install|require|remove|update", Some("composer install")),
 ];
 
-/// Commands that migrate a database, each with the command that reverses the last migration.
+/// Patterns for the commands that migrate a database, each with the command that reverses the last migration.
 const MIGRATIONS: &[(&str, Option<&str>)] = &[
     (
         "manage.py|django-admin migrate !--plan !--check",
@@ -89,24 +92,30 @@ const MIGRATIONS: &[(&str, Option<&str>)] = &[
     ("flyway migrate", None),
 ];
 
-/// What tools write outside build folders: lock files, manifests, logs and compiled code.
+/// Wildcards for the files that tools write outside build folders: lock files, logs, reports and compiled code.
 const USUAL_OUTPUT: &str = "*.lock *.lockb *-lock.json *-lock.yaml npm-shrinkwrap.json go.sum *.o *.obj *.a *.so *.dylib *.d \
     *.class *.log coverage.* junit*.xml next-env.d.ts";
+/// The files in which a package manager records a new dependency.
 const MANIFESTS: &str = "package.json pyproject.toml Pipfile Gemfile composer.json";
 
-/// The rules that ask for some other reason than a lasting change, so that an undo has nothing to report for them.
+/// The ids of the rules that ask for some other reason than a lasting change, so that an undo has no side effect to
+/// report for them.
 const CHANGE_NOTHING: &str = "secrets.read secrets.print system.sudo system.kill system.kill-group docker.host-access \
     code.hidden code.generated guard.force";
 
+/// Returns the calls of an action, or none if the action is in a part of a recipe or script that is not expected to
+/// run.
 fn calls_of(action: &Action) -> Vec<ProgramCall<'_>> {
     if action.is_ruled_out && action.runner.is_some() { Vec::new() } else { ProgramCall::chain(action) }
 }
 
+/// Returns the value of the first row of `table` whose pattern fits one of `calls`. A dry run fits no row.
 fn row_for<'a, T>(table: &'a [(&str, T)], calls: &[ProgramCall<'_>]) -> Option<&'a T> {
     let fits = |pattern| calls.iter().any(|call| call.fits(pattern) && !call.is_dry_run());
     table.iter().find(|(pattern, _)| fits(pattern)).map(|(_, value)| value)
 }
 
+/// Returns how much is known of the files that the command writes. The least known action decides.
 pub fn writes(prediction: &Prediction) -> Writes {
     let of_action = |action: &Action| {
         let calls = calls_of(action);
@@ -115,8 +124,8 @@ pub fn writes(prediction: &Prediction) -> Writes {
             _ if calls.iter().any(|call| call.has(REWRITING_FLAGS) || call.fits("jest|vitest -u")) => {
                 Writes::Anything
             }
-            // An action inside a recipe is not weighed by itself. The command that runs the recipe decides what is
-            // expected.
+            // An action inside a recipe does not count by itself. The `make` or `npm run` that runs the recipe is an
+            // action too, and decides whether more than the usual output is expected.
             Some(_) => Writes::UsualOutput,
             None if calls.iter().any(|call| call.fits_any(TOOLING))
                 || row_for(INSTALLS, &calls).is_some() =>
@@ -134,13 +143,15 @@ pub fn writes(prediction: &Prediction) -> Writes {
     }
 }
 
-/// Whether a tool that tests, builds or installs is expected to write this file, which lies in no build folder.
+/// Returns whether a tool that tests, builds or installs is expected to write the file at `path`, which lies in no
+/// build folder. A manifest such as `package.json` counts only if the command `installs` packages.
 pub fn is_usual_output(path: &Path, installs: bool) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     USUAL_OUTPUT.split_whitespace().any(|pattern| wildcard(pattern, &name))
         || (installs && one_of(&name, MANIFESTS))
 }
 
+/// Returns the effects of a command that restoring files does not take back, such as a push or a migration.
 pub fn side_effects(prediction: &Prediction, config: &Config) -> Vec<SideEffect> {
     let mut acting = prediction
         .actions
@@ -151,7 +162,7 @@ pub fn side_effects(prediction: &Prediction, config: &Config) -> Vec<SideEffect>
         return Vec::new();
     }
     let zones = Zones::new(config);
-    let (facts, mut effects) = (CommandFacts::new(&prediction.actions, &zones, false), Vec::new());
+    let (facts, mut effects) = (CommandFacts::new(&prediction.actions, &zones), Vec::new());
     for action in acting {
         let effect = effect_of(&calls_of(action), &subject(action, &config.places), &facts);
         effects.extend(effect.filter(|effect| !effects.contains(effect)));
@@ -179,11 +190,11 @@ fn effect_of(calls: &[ProgramCall<'_>], subject: &str, facts: &CommandFacts<'_>)
         return effect(kind, rule.reason(subject, &detail).message, None)
             .map(|it| SideEffect { in_project_database, ..it });
     }
-    if let Some(mend) = row_for(&[("git push !-n", "git push --force-with-lease")], calls) {
+    if let Some(remedy) = row_for(&[("git push !-n", "git push --force-with-lease")], calls) {
         return effect(
             SideEffectKind::Push,
             format!("{subject} sent commits to a remote, which keeps them."),
-            Some(mend),
+            Some(remedy),
         );
     }
     if let Some(reverse) = row_for(MIGRATIONS, calls) {
@@ -196,7 +207,7 @@ fn effect_of(calls: &[ProgramCall<'_>], subject: &str, facts: &CommandFacts<'_>)
             .map(|it| SideEffect { in_project_database: true, ..it });
     }
     let has_requirements = || calls[0].path("requirements.txt").is_some_and(|file| file.is_file());
-    let mend =
+    let remedy =
         row_for(INSTALLS, calls)?.or_else(|| has_requirements().then_some("pip install -r requirements.txt"));
-    effect(SideEffectKind::Packages, format!("{subject} changed the installed packages."), mend)
+    effect(SideEffectKind::Packages, format!("{subject} changed the installed packages."), remedy)
 }

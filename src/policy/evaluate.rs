@@ -1,4 +1,5 @@
-//! Applies the built-in rules, the user's lists and the profile to each action, which gives the findings.
+//! Applies the built-in rules, the user's lists and the profile to each action of a command. The result is a list of
+//! [`Finding`]s.
 
 use super::call::ProgramCall;
 use super::facts::CommandFacts;
@@ -13,11 +14,13 @@ use crate::disk::places::Places;
 use crate::preview::{Action, Arg, Prediction, Stdin};
 use crate::text::matching::one_of;
 
+/// The commands that make up most of a shell script, and that no rule objects to.
 const SCRIPT_FILLERS: &str = "[ test echo printf cd pushd popd export local declare readonly set shift true false : return exit dirname basename";
 
+/// Returns the findings on every action of a command, and on the command as a whole.
 pub fn findings(prediction: &Prediction, config: &Config, context: Context<'_>) -> Vec<Finding> {
     let zones = Zones::new(config);
-    let facts = CommandFacts::new(&prediction.actions, &zones, false);
+    let facts = CommandFacts::new(&prediction.actions, &zones);
     let mut found = Vec::new();
     if let Some(error) = &prediction.parse_error {
         let verdict = if config.profile == Profile::Strict { Verdict::Deny } else { Verdict::Ask };
@@ -31,21 +34,23 @@ pub fn findings(prediction: &Prediction, config: &Config, context: Context<'_>) 
         prediction.actions.iter().enumerate().filter(|(_, action)| !is_script_filler(action))
     {
         let own = findings_on(action, &facts, config, context.coverage);
-        // The supervisor's tripwires see what a script really does, so only a catastrophe is judged from its text.
+        // Under syscall capture, the tripwires check what a script file really does while it runs. So an action that
+        // was read from a script is judged beforehand only for catastrophes.
         let is_left_to_tripwires = action.script.is_some() && context.coverage == Coverage::Everything;
         let own = own
             .into_iter()
             .filter(|finding| !is_left_to_tripwires || finding.reason.rule.starts_with("catastrophe."));
         found.extend(own.map(|finding| Finding { action: Some(index), ..finding }));
     }
-    balanced::weigh(&mut found, prediction, &facts, config, context.session);
+    balanced::allow_if_nothing_is_lost(&mut found, prediction, &facts, config, context.session);
     if context.coverage == Coverage::Named && prediction.partial {
         found.push(coverage::beyond_listing());
     }
     found
 }
 
-/// Most of a script is tests, assignments and messages, which no rule objects to. Skipping them keeps a verdict quick.
+/// Returns whether an action from a script file is only a test, an assignment or a message. No rule objects to
+/// those, and skipping them keeps the verdict on a long script quick.
 fn is_script_filler(action: &Action) -> bool {
     let is_filler = |program: &Arg| one_of(&program.lossy(), SCRIPT_FILLERS);
     action.script.is_some()
@@ -54,6 +59,7 @@ fn is_script_filler(action: &Action) -> bool {
         && !matches!(action.stdin, Stdin::File(_))
 }
 
+/// Returns the findings on one action.
 fn findings_on(
     action: &Action,
     facts: &CommandFacts<'_>,
@@ -67,8 +73,9 @@ fn findings_on(
     if let Some(reason) = denied_by_user(&config.deny, &calls, &config.places) {
         found.push(Finding { action: None, level: None, verdict: Verdict::Deny, risk: Risk::High, reason });
     }
-    let catches = |pattern: &&CommandPattern| calls.iter().any(|call| user::catches(pattern, call));
-    let asked: Vec<_> = config.ask.iter().filter(catches).collect();
+    let matches_loosely =
+        |pattern: &&CommandPattern| calls.iter().any(|call| user::matches_loosely(pattern, call));
+    let asked: Vec<_> = config.ask.iter().filter(matches_loosely).collect();
     if let Some(pattern) = asked.first() {
         found.push(Finding::new(
             Verdict::Ask,
@@ -78,14 +85,14 @@ fn findings_on(
             true,
         ));
     }
-    // The strict profile does not check the actions inside a recipe. A user who lists the runner accepts its
-    // recipes.
+    // The strict profile's lists do not apply to the actions inside a recipe. A user who lists `make` accepts what
+    // the Makefile runs.
     if config.profile == Profile::Strict && action.runner.is_none() {
         let listed = UserListing {
             allowed: !allowances.is_empty(),
             asked: asked.iter().any(|pattern| pattern.trusted),
         };
-        found.extend(strictly(&calls, facts, listed, &subject()));
+        found.extend(strict_finding(&calls, facts, listed, &subject()));
     }
     let uncovered = match coverage {
         _ if !allowances.is_empty() => None,
@@ -106,7 +113,8 @@ fn findings_on(
     found
 }
 
-/// Applies these built-in rules to one action's calls, and then the user's `allow` list to what they find.
+/// Returns a finding for each of `rules` that matches one of an action's calls. The user's `allow` list may turn a
+/// finding's verdict from ask to allow.
 pub fn by_rules(
     calls: &[ProgramCall<'_>],
     facts: &CommandFacts<'_>,
@@ -131,12 +139,13 @@ pub fn by_rules(
     found
 }
 
-/// Turns a built-in rule that matched into a finding, with the verdict that the profile and the user's lists give
-/// it.
+/// Turns a built-in rule that matched into a finding, with the verdict that the profile and the user's `rule:ID`
+/// entries give it.
 pub fn by_rule(rule: &Rule, subject: &str, detail: &str, action: &Action, config: &Config) -> Finding {
     let named_in = |patterns| user::names_rule(patterns, rule.id);
-    // A doubtful recipe is asked about instead of denied. Recipes are read only roughly, and often download a tool
-    // only if it is missing, and a deny would leave the user no way to run them.
+    // In a recipe, a catastrophe is asked about instead of denied if it pipes a download to a shell or has an
+    // unknown argument. guard reads recipes only roughly, they often download a tool only if it is missing, and a
+    // denial would leave the user no way to run them.
     let is_doubtful_recipe = action.runner.is_some()
         && (rule.id == "catastrophe.download" || action.argv.iter().any(|arg| !arg.known));
     let level = match rule.level {
@@ -164,8 +173,10 @@ pub fn is_in_container(action: &Action) -> bool {
     action.remote.is_some() && !action.wrappers.iter().any(|wrapper| wrapper == "ssh")
 }
 
+/// Returns the reason for a denial, if a pattern in the user's `deny` list matches one of `calls`.
 pub fn denied_by_user(deny: &[CommandPattern], calls: &[ProgramCall<'_>], places: &Places) -> Option<Reason> {
-    let pattern = deny.iter().find(|pattern| calls.iter().any(|call| user::catches(pattern, call)))?;
+    let pattern =
+        deny.iter().find(|pattern| calls.iter().any(|call| user::matches_loosely(pattern, call)))?;
     let subject = subject(calls.first()?.action, places);
     Some(Reason {
         rule: "config.deny".into(),
@@ -175,6 +186,7 @@ pub fn denied_by_user(deny: &[CommandPattern], calls: &[ProgramCall<'_>], places
     })
 }
 
+/// Returns a message that names the user's pattern that matched, and where it is configured.
 fn cite(pattern: &CommandPattern, subject: &str, list: &str) -> String {
     let because = pattern
         .reason
@@ -184,14 +196,16 @@ fn cite(pattern: &CommandPattern, subject: &str, list: &str) -> String {
     format!("{subject} matches the {list} rule \"{}\" ({}){because}.", pattern.text, pattern.origin)
 }
 
-/// Whether the user's own lists name an action.
+/// Whether the user's `allow` and `ask` lists match an action.
 #[derive(Clone, Copy)]
 struct UserListing {
     allowed: bool,
     asked: bool,
 }
 
-fn strictly(
+/// Returns the `strict` profile's own finding on an action. Read-only and allowed programs get none, well-known file
+/// tools are asked about, and inline code and unlisted programs are denied.
+fn strict_finding(
     calls: &[ProgramCall<'_>],
     facts: &CommandFacts<'_>,
     listed: UserListing,
@@ -230,8 +244,8 @@ fn strictly(
     }
 }
 
-/// Names the action as [`subject`] does, and adds the command that runs its recipe, since the user did not type
-/// the action itself.
+/// Quotes the action for a message. An action from a recipe also names the command that runs it, as in
+/// "`rm -r build`, run by `make clean`,", since the user did not type the action itself.
 fn subject_with_runner(action: &Action, facts: &CommandFacts<'_>) -> String {
     let places = &facts.zones.places;
     match action.runner.and_then(|runner| facts.actions.get(runner)) {

@@ -1,7 +1,7 @@
 //! Applies the policy to each program as it starts, so that a script or a Makefile can hide nothing.
 //!
-//! A denied program never starts. A program whose effect cannot be undone is asked about, unless the command's own
-//! text showed it, in which case it has had its verdict already.
+//! A denied program never starts. A program whose effect cannot be undone is asked about, unless it appeared in the
+//! command's text and so has had its verdict already.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -19,43 +19,49 @@ use crate::config::Config;
 use crate::preview::{self, Action, Arg};
 use crate::programs;
 
-/// The rules that apply only to the command's text. The program that `sudo` starts is judged by itself, and a
-/// script that fetches a token does so for its own use.
-const LEFT_TO_THE_TEXT: [&str; 2] = ["system.sudo", "secrets.print"];
+/// The ids of the rules that apply only to the command's text, and not to a starting program. The program that
+/// `sudo` starts is judged by itself, and a script that fetches a token does so for its own use.
+const NOT_CHECKED_AT_START: [&str; 2] = ["system.sudo", "secrets.print"];
 
-/// The rules that do not apply to an agent's own programs, since an agent reads its own credentials and updates
-/// itself.
-const AGENTS_UPKEEP: [&str; 2] = ["secrets.read", "packages.global"];
+/// The ids of the rules that do not apply to the programs that an agent starts for itself, since an agent reads its
+/// own credentials and updates itself.
+const NOT_CHECKED_FOR_AGENTS: [&str; 2] = ["secrets.read", "packages.global"];
 
-/// The tools that work through ssh or a container engine, and tidy up after themselves there. The rules judge
-/// their own arguments, which say more than those of the programs that they start.
+/// The tools that run commands through ssh or a container engine, and clean up after themselves there. Such a tool
+/// is judged by its own arguments, and the programs that it starts are then not asked about.
 const DRIVERS: &str =
     "rsync scp ansible ansible-playbook molecule vagrant kind k3d minikube colima limactl devcontainer";
 
 /// The tripwires' verdict on a program that is about to start.
 #[derive(Debug, PartialEq, Eq)]
 pub enum ExecVerdict {
+    /// No rule matches. The programs that this program starts are judged in their turn.
     Harmless,
-    /// The program may run: it was shown, is allowed, or was judged by its own arguments. That covers the programs
-    /// that it starts.
+    /// The program may run, and the programs that it starts are not asked about. Either a rule matched and the user
+    /// has accepted or allowed that, or the program is a tool such as `ansible` that is judged only by its own
+    /// arguments.
     Cleared,
     Ask(Reason),
     Deny(Reason),
 }
 
-/// Tracks which programs a command's preview showed, and what the command has started so far.
+/// Judges each program that a command starts. It remembers which programs the preview showed, so that the user is
+/// not asked about them twice.
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct ExecTripwire {
     /// Each program that the command's text names, with its arguments.
     shown: FxHashSet<(String, Vec<OsString>)>,
-    /// The programs whose arguments were not known in the preview, each with a rule that it matched.
+    /// Pairs of a program and a rule id, for the programs whose arguments the preview did not know exactly. Such a
+    /// program may match that rule with any arguments.
     shown_loosely: FxHashSet<(String, String)>,
+    /// The names of the terminal sessions and containers that the command has started so far.
     started: Vec<String>,
-    /// Whether the programs are started by the agent for itself, and not by a command of its model.
+    /// Whether the agent starts these programs for its own needs, as opposed to running a command from its model.
     pub is_agents_own: bool,
 }
 
-fn exactly(call: &ProgramCall<'_>) -> (String, Vec<OsString>) {
+/// Returns a call's program and arguments, in the form in which shown and starting programs are compared.
+fn program_and_arguments(call: &ProgramCall<'_>) -> (String, Vec<OsString>) {
     // Programs are compared by their usual names, since the text may use an alias such as `k` for `kubectl`.
     let name = match programs::find(&call.program).usual_name() {
         "" => &call.program,
@@ -64,32 +70,34 @@ fn exactly(call: &ProgramCall<'_>) -> (String, Vec<OsString>) {
     (name.to_owned(), call.args().iter().map(|arg| arg.text.clone()).collect())
 }
 
-fn may_last(rule: &Rule, action: &Action) -> bool {
-    // The `files` rules are left out, because they need predicted changes, and a program that is starting has
-    // none.
+/// Returns whether `rule` is checked when a program starts. Only effects that no rollback can undo are checked,
+/// which includes every effect on another machine.
+fn is_checked_at_start(rule: &Rule, action: &Action) -> bool {
+    // The `files.*` rules need an action's predicted changes, and none are predicted for a starting program.
     (!rule.level.is_undoable() || action.remote.is_some()) && !rule.id.starts_with("files.")
 }
 
 impl ExecTripwire {
-    /// Notes that the user was shown `action`, which must be one of the command's actions.
+    /// Notes that the user was shown `action`, which must be one of `facts.actions`.
     pub fn announce(&mut self, action: &Action, facts: &CommandFacts<'_>) {
         for call in ProgramCall::chain(action) {
-            self.shown.insert(exactly(&call));
+            self.shown.insert(program_and_arguments(&call));
             // An argument that used an empty variable is not certain, because a login shell may set that variable.
-            let is_settled = |arg: &Arg| {
+            let is_certain = |arg: &Arg| {
                 arg.known && !arg.is_globbed && arg.fed_by.is_empty() && arg.empty_variable.is_none()
             };
-            if !call.argv.iter().all(is_settled) || call.is_wrapped_in("find") {
-                let matched =
-                    rules::all().filter(|rule| may_last(rule, action) && rule.check(&call, facts).is_some());
+            if !call.argv.iter().all(is_certain) || call.is_wrapped_in("find") {
+                let matched = rules::all()
+                    .filter(|rule| is_checked_at_start(rule, action) && rule.check(&call, facts).is_some());
                 self.shown_loosely.extend(matched.map(|rule| (call.program.clone(), rule.id.into())));
             }
         }
     }
 
+    /// Returns the verdict on a program that is about to start with `argv` in `cwd`.
     pub fn judge(&mut self, argv: &[OsString], cwd: &Path, zones: &Zones, config: &Config) -> ExecVerdict {
         let actions = preview::actions_of(argv, cwd);
-        let mut facts = CommandFacts::new(&actions, zones, true);
+        let mut facts = CommandFacts::text_only(&actions, zones);
         facts.started = &self.started;
         let is_driver =
             actions.iter().any(|action| action.remote.is_none() && ProgramCall::of(action).is(DRIVERS));
@@ -100,16 +108,16 @@ impl ExecTripwire {
                 return ExecVerdict::Deny(reason);
             }
             let applies = |rule: &&Rule| {
-                let is_upkeep = self.is_agents_own && AGENTS_UPKEEP.contains(&rule.id);
-                may_last(rule, action) && !LEFT_TO_THE_TEXT.contains(&rule.id) && !is_upkeep
+                let is_upkeep = self.is_agents_own && NOT_CHECKED_FOR_AGENTS.contains(&rule.id);
+                is_checked_at_start(rule, action) && !NOT_CHECKED_AT_START.contains(&rule.id) && !is_upkeep
             };
             let subject = || subject(action, &zones.places);
             for finding in by_rules(&calls, &facts, config, rules::all().filter(applies), &subject) {
-                let is_open =
+                let needs_answer =
                     finding.verdict != Verdict::Allow && !self.was_shown(&calls, &finding.reason.rule);
                 match start {
                     ExecVerdict::Ask(_) => {}
-                    _ if is_open => start = ExecVerdict::Ask(finding.reason),
+                    _ if needs_answer => start = ExecVerdict::Ask(finding.reason),
                     _ => start = ExecVerdict::Cleared,
                 }
             }
@@ -122,12 +130,13 @@ impl ExecTripwire {
 
     fn was_shown(&self, calls: &[ProgramCall<'_>], rule: &str) -> bool {
         calls.iter().any(|call| {
-            self.shown.contains(&exactly(call))
+            self.shown.contains(&program_and_arguments(call))
                 || self.shown_loosely.iter().any(|(program, id)| *program == call.program && *id == rule)
         })
     }
 }
 
+/// Returns the reason to deny a starting program: a catastrophe, or a match in the user's `deny` list.
 fn denial(calls: &[ProgramCall<'_>], facts: &CommandFacts<'_>, config: &Config) -> Option<Reason> {
     let action = calls.first()?.action;
     let denies = |rule: &&Rule| match rule.level {

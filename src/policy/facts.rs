@@ -15,11 +15,11 @@ use crate::disk::spelling::Spellings;
 use crate::platform::files::open_without_blocking;
 use crate::preview::{Action, Stdin};
 
-/// How far back a pipeline or a chain of substitutions is followed.
+/// The most earlier actions, or operands, that one question examines. It keeps a huge command quick to judge.
 const MAX_UPSTREAM: usize = 64;
-/// How many actions are searched for those that use an output.
+/// The most actions that a command may have for [`CommandFacts::downstream`] to search it.
 const MAX_SEARCHED: usize = 256;
-/// How much of a script given as a file is read.
+/// The most bytes that are read from a file that a command names, such as an SQL script.
 const MAX_SCRIPT_BYTES: u64 = 256 << 10;
 
 /// All the actions of one command, with answers to questions that span several of them.
@@ -29,37 +29,57 @@ const MAX_SCRIPT_BYTES: u64 = 256 << 10;
 pub struct CommandFacts<'a> {
     pub actions: &'a [Action],
     pub zones: &'a Zones,
-    /// True when the supervisor judges a program that is starting. The command is waiting then, so rules must not
-    /// look at the disk.
-    pub live: bool,
+    /// Whether rules must judge by the text alone, and not look at the disk. That is so for a program that waits to
+    /// start, and for a command inside a container or inside a snippet of code.
+    pub is_text_only: bool,
     /// The names of the terminal sessions and containers that earlier programs of the command have started.
     pub started: &'a [String],
-    fresh: OnceCell<FxHashSet<&'a Path>>,
+    /// The paths that the command creates, and into which it moves no existing file.
+    created_paths: OnceCell<FxHashSet<&'a Path>>,
+    /// The files that a downloader in the command may write.
     downloads: OnceCell<FxHashSet<PathBuf>>,
+    /// The indices of the actions that run `find`.
     finds: OnceCell<Vec<usize>>,
+    /// The index of the first action whose effects on files are not fully known.
     first_opaque: OnceCell<Option<usize>>,
     spellings: RefCell<Spellings>,
 }
 
 impl<'a> CommandFacts<'a> {
-    pub fn new(actions: &'a [Action], zones: &'a Zones, live: bool) -> Self {
-        let (fresh, downloads, finds, first_opaque, spellings) = Default::default();
-        Self { actions, zones, live, started: &[], fresh, downloads, finds, first_opaque, spellings }
+    /// Returns the facts for judging a command before it runs, when rules may look at the disk.
+    pub fn new(actions: &'a [Action], zones: &'a Zones) -> Self {
+        let (created_paths, downloads, finds, first_opaque, spellings) = Default::default();
+        Self {
+            actions,
+            zones,
+            is_text_only: false,
+            started: &[],
+            created_paths,
+            downloads,
+            finds,
+            first_opaque,
+            spellings,
+        }
     }
 
-    /// Whether `index` stands before `action`, which is one of `actions`.
+    /// Returns the facts for judging `actions` by their text alone, without looking at the disk.
+    pub fn text_only(actions: &'a [Action], zones: &'a Zones) -> Self {
+        Self { is_text_only: true, ..Self::new(actions, zones) }
+    }
+
+    /// Returns whether the action at `index` comes before `action`, which must be an element of `self.actions`.
     fn precedes(&self, index: usize, action: &Action) -> bool {
         std::ptr::from_ref(&self.actions[index]) < std::ptr::from_ref(action)
     }
 
-    /// Whether guard knows all that the actions before this one do to files.
-    pub fn is_foreseen_until(&self, action: &Action) -> bool {
+    /// Returns whether guard knows everything that the actions before `action` do to files.
+    pub fn knows_effects_before(&self, action: &Action) -> bool {
         let is_opaque = |earlier: &Action| !earlier.is_modelled || !earlier.unknown.is_empty();
         let first = self.first_opaque.get_or_init(|| self.actions.iter().position(is_opaque));
         first.is_none_or(|first| !self.precedes(first, action))
     }
 
-    /// The calls before `action`, nearest first, as far back as a rule looks.
+    /// Returns the calls of the actions before `action`, nearest first, and at most [`MAX_UPSTREAM`] of them.
     pub fn calls_before(&self, action: &Action) -> impl Iterator<Item = ProgramCall<'a>> {
         self.actions[..self.count_before(action)].iter().rev().take(MAX_UPSTREAM).map(ProgramCall::of)
     }
@@ -74,8 +94,8 @@ impl<'a> CommandFacts<'a> {
             || self.calls_before(call.action).any(|earlier| name_started_by(&earlier) == Some(name))
     }
 
-    /// Returns the last `find` before this action. For an action of `find -exec`, that is the `find` which starts
-    /// it.
+    /// Returns the last `find` before `action`. For an action that `find -exec` starts, that is the `find` which
+    /// starts it.
     pub fn find_before(&self, action: &Action) -> Option<ProgramCall<'a>> {
         let is_find = |index: &usize| {
             self.actions[*index].argv.first().is_some_and(|name| Path::new(&name.text).ends_with("find"))
@@ -85,6 +105,7 @@ impl<'a> CommandFacts<'a> {
         finds[..before].last().map(|find| ProgramCall::of(&self.actions[*find]))
     }
 
+    /// Formats a path for a message. The home folder is `~`, and the current folder is written in full.
     pub fn show(&self, path: &Path) -> String {
         let places = &self.zones.places;
         if path == places.home && path.parent().is_some() {
@@ -96,58 +117,60 @@ impl<'a> CommandFacts<'a> {
         }
     }
 
-    /// Returns the path with its symlinks resolved. A live scene may not look at the disk, so there only the text
-    /// is normalised.
-    pub fn real(&self, path: &Path) -> PathBuf {
-        if self.live { normalize(path) } else { self.as_stored(resolve(path)) }
+    /// Returns `path` with its symlinks resolved. If the disk must not be read, it only removes `.` and `..`.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        if self.is_text_only { normalize(path) } else { self.as_stored(resolve(path)) }
     }
 
+    /// Returns `path` in the letter case that its names have on the disk, if the disk ignores case.
     fn as_stored(&self, path: PathBuf) -> PathBuf {
-        if !self.live && self.zones.home_ignores_case() {
+        if !self.is_text_only && self.zones.home_ignores_case() {
             as_stored(&path, &mut self.spellings.borrow_mut())
         } else {
             path
         }
     }
 
-    /// Resolves a path as [`Self::real`] does, but does not follow a symlink at its end, just as `rm` does not.
-    pub fn entry(&self, path: &Path) -> PathBuf {
+    /// Resolves the symlinks in `path`, except in its last part. That gives the directory entry that `rm` would
+    /// delete. With a trailing `/`, the last part is resolved too.
+    pub fn resolve_parent(&self, path: &Path) -> PathBuf {
         let text = path.as_os_str().as_encoded_bytes();
         match (path.parent(), path.file_name()) {
             (Some(parent), Some(name)) if !text.ends_with(b"/") && !text.ends_with(b"/.") => {
-                self.as_stored(self.real(parent).join(name))
+                self.as_stored(self.resolve(parent).join(name))
             }
-            _ => self.real(path),
+            _ => self.resolve(path),
         }
     }
 
-    /// Returns whether the path has the name of a disk. Loop devices do not count at run time, because test suites
-    /// write to ones that they have made.
+    /// Returns whether `path` has the name of a disk device. When only the text is judged, as for a starting
+    /// program, loop devices do not count, because test suites write to loop devices that they have made.
     pub fn names_disk(&self, path: &Path) -> bool {
-        is_disk(path) && !(self.live && path.as_os_str().as_encoded_bytes().starts_with(b"/dev/loop"))
+        is_disk(path) && !(self.is_text_only && path.as_os_str().as_encoded_bytes().starts_with(b"/dev/loop"))
     }
 
-    /// Whether `path` holds nothing but what this same command put there.
-    pub fn is_fresh(&self, path: &Path) -> bool {
-        let fresh = self.fresh.get_or_init(|| {
+    /// Returns whether `path` does not exist yet, and will hold only what this same command creates.
+    pub fn is_made_by_command(&self, path: &Path) -> bool {
+        let created_paths = self.created_paths.get_or_init(|| {
             let changes = || self.actions.iter().flat_map(|action| &action.changes);
             let created = changes().filter(|change| change.kind == ChangeKind::Create);
-            let mut fresh: FxHashSet<&Path> = created.map(|change| change.path.as_path()).collect();
+            let mut created_paths: FxHashSet<&Path> = created.map(|change| change.path.as_path()).collect();
             for arrival in changes().filter(|change| change.from.is_some()) {
-                if !arrival.from.as_deref().is_some_and(|from| fresh.contains(from) && !exists(from)) {
+                if !arrival.from.as_deref().is_some_and(|from| created_paths.contains(from) && !exists(from))
+                {
                     for holder in arrival.path.ancestors() {
-                        fresh.remove(holder);
+                        created_paths.remove(holder);
                     }
                 } else {
-                    fresh.insert(&arrival.path);
+                    created_paths.insert(&arrival.path);
                 }
             }
-            fresh
+            created_paths
         });
-        fresh.contains(path) && !exists(path)
+        created_paths.contains(path) && !exists(path)
     }
 
-    /// Whether a downloader in this command writes `path`.
+    /// Returns whether a downloader such as `curl` in this command may write the file at `path`.
     pub fn is_downloaded(&self, path: &Path) -> bool {
         let downloads = self.downloads.get_or_init(|| {
             let calls = self.actions.iter().map(ProgramCall::of).filter(is_downloader);
@@ -164,8 +187,8 @@ impl<'a> CommandFacts<'a> {
         downloads.contains(path)
     }
 
-    /// Returns the calls whose output reaches the actions in `from`, through any pipes and substitutions, nearest
-    /// first.
+    /// Returns the calls of the actions at the indices `from`, followed by the calls whose output reaches those
+    /// actions through pipes and substitutions, nearest first.
     pub fn upstream(&self, from: impl IntoIterator<Item = usize>) -> Vec<ProgramCall<'a>> {
         let mut found: Vec<usize> = from.into_iter().take(MAX_UPSTREAM).collect();
         let mut next = 0;
@@ -182,7 +205,8 @@ impl<'a> CommandFacts<'a> {
         found.into_iter().filter_map(|index| self.actions.get(index)).map(ProgramCall::of).collect()
     }
 
-    /// The actions whose output becomes the arguments of `call`, also by way of a file.
+    /// Returns the calls whose output becomes the arguments of `call`. The output may pass through a file, as in
+    /// `pgrep node > pids; kill $(cat pids)`.
     pub fn sources_of(&self, call: &ProgramCall<'_>) -> Vec<ProgramCall<'a>> {
         let mut sources = self.upstream(call.args().iter().flat_map(|arg| arg.fed_by.clone()));
         let mut read: Vec<PathBuf> = sources.iter().flat_map(files_read_by).collect();
@@ -194,12 +218,13 @@ impl<'a> CommandFacts<'a> {
             );
         }
         read.retain(|path| !path.starts_with("/dev"));
-        sources.extend(self.authors_of(&read, call.action));
+        sources.extend(self.writers_of(&read, call.action));
         sources
     }
 
-    /// The actions before `action` that write one of these files, and those whose output reaches them.
-    pub fn authors_of(&self, files: &[PathBuf], action: &Action) -> Vec<ProgramCall<'a>> {
+    /// Returns the calls before `action` that write one of `files`, followed by the calls whose output reaches those
+    /// writers.
+    pub fn writers_of(&self, files: &[PathBuf], action: &Action) -> Vec<ProgramCall<'a>> {
         let writes = |index: &usize| {
             let earlier = &self.actions[*index];
             let mut written = earlier.changes.iter().map(|change| &change.path).chain(&earlier.redirects_to);
@@ -220,8 +245,8 @@ impl<'a> CommandFacts<'a> {
             .is_some_and(|piped| std::ptr::eq(piped, source))
     }
 
-    /// The actions that the output of `source` reaches, directly or through the programs in `filters`.
-    /// `None` in a command too long to search.
+    /// Returns the calls that the output of `source` reaches, directly or through the programs listed in `filters`.
+    /// Returns `None` if the command has too many actions to search.
     pub fn downstream(&self, source: &Action, filters: &str) -> Option<Vec<ProgramCall<'a>>> {
         if self.actions.len() > MAX_SEARCHED {
             return None;
@@ -264,10 +289,10 @@ impl<'a> CommandFacts<'a> {
         texts
     }
 
-    /// Reads the start of a regular file. Reading anything else could block, or take data that was meant for the
-    /// command.
+    /// Reads the start of the file at `path`, if it is a regular file. Reading a pipe or a device could block, or
+    /// take data that was meant for the command.
     pub fn read(&self, path: &Path) -> Option<String> {
-        if self.live || !path.is_file() || path.starts_with("/proc") {
+        if self.is_text_only || !path.is_file() || path.starts_with("/proc") {
             return None;
         }
         let file = open_without_blocking(path).ok()?;
@@ -287,7 +312,7 @@ pub fn files_read_by(call: &ProgramCall<'_>) -> Vec<PathBuf> {
 }
 
 /// Returns the path that a change deletes or moves away, if it does either.
-pub fn emptied(change: &Change) -> Option<&PathBuf> {
+pub fn vacated_path(change: &Change) -> Option<&PathBuf> {
     change.from.as_ref().or(change.destroys().then_some(&change.path))
 }
 
@@ -295,6 +320,7 @@ pub fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
+/// Returns the index of the action whose output is piped into `action`.
 pub fn pipe_into(action: &Action) -> Option<usize> {
     match action.stdin {
         Stdin::Pipe(index) => Some(index),
@@ -306,8 +332,8 @@ pub fn is_downloader(call: &ProgramCall<'_>) -> bool {
     call.is("curl wget wget2 fetch http https xh curlie aria2c lwp-request GET nc ncat netcat socat lynx")
 }
 
-/// Returns the name of the terminal session or container that this call starts. A command that later ends it is
-/// only tidying up.
+/// Returns the name of the terminal session or container that `call` starts, such as `dev` for `tmux new -s dev`. If
+/// the same command later ends it, that is only cleaning up.
 pub fn name_started_by<'c>(call: &'c ProgramCall<'_>) -> Option<&'c str> {
     if call.fits("tmux new|new-session !-A") {
         call.value_of("-s").or(call.value_of("-L"))

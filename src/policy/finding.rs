@@ -1,4 +1,4 @@
-//! What one rule says about one action, and how its message quotes that action.
+//! Defines a [`Finding`], which is one rule's verdict on one action, and quotes actions for its message.
 
 use super::rules::Level;
 use super::{Reason, Risk, Verdict};
@@ -12,8 +12,10 @@ const QUOTED: usize = 60;
 
 /// One rule's verdict on one action. The strictest findings of a command make up its decision.
 pub struct Finding {
+    /// The index of the action in the prediction, or `None` if the finding is about the whole command.
     pub action: Option<usize>,
-    /// The level of the built-in rule that matched, or `None` if the finding has another source.
+    /// The level of the built-in rule that matched. It is `None` for a finding from the user's lists, the profile or
+    /// the capture mode.
     pub level: Option<Level>,
     pub verdict: Verdict,
     pub risk: Risk,
@@ -36,6 +38,7 @@ impl Finding {
         self
     }
 
+    /// Changes the verdict to allow, and appends the sentence `because` to the message.
     pub fn allow(&mut self, because: &str) {
         self.verdict = Verdict::Allow;
         self.reason.safer = None;
@@ -48,7 +51,7 @@ pub fn subject(action: &Action, places: &Places) -> String {
     format!("`{}`", quoted(action, places, QUOTED))
 }
 
-/// The action as one line of shell, cut to about `width` characters.
+/// Returns the action as one line of shell, cut to about `width` characters.
 pub fn quoted(action: &Action, places: &Places, width: usize) -> String {
     let elevated = action.wrappers.iter().filter(|wrapper| *wrapper == "sudo" || *wrapper == "doas").cloned();
     let args = action.argv.iter().map(|arg| {

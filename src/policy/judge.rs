@@ -16,9 +16,10 @@ use crate::disk::change::Change;
 use crate::preview::{Action, Prediction};
 use crate::text::words::count;
 
-/// How many reasons one rule gives before the rest are only counted.
+/// The most reasons that a decision lists for one rule. Further matches of that rule are only counted.
 const REASONS_PER_RULE: usize = 3;
 
+/// Returns the policy's decision on a predicted command.
 pub fn judge(prediction: &Prediction, config: &Config, context: Context<'_>) -> Decision {
     let is_recorded = context.coverage != Coverage::Nothing;
     // The `auto` profile allows what guard can undo. When nothing is recorded it can undo nothing, so the default
@@ -27,20 +28,20 @@ pub fn judge(prediction: &Prediction, config: &Config, context: Context<'_>) -> 
         return judge(prediction, &Config { profile: Profile::Default, ..config.clone() }, context);
     }
     let mut found = findings(prediction, config, context);
-    always::lift(&mut found, prediction, config);
+    always::apply_answers(&mut found, prediction, config);
     let mut decision = decide(found, config);
     decision.reasons.iter_mut().for_each(|reason| reason.undoable &= is_recorded);
     decision
 }
 
-/// The verdict on changes that guard would make itself, as `apply` does.
+/// Returns the policy's decision on changes that guard would make itself, as `guard apply` does.
 pub fn judge_changes(changes: &[Change], config: &Config) -> Decision {
     let zones = Zones::new(config);
     let loses = changes.iter().filter(|change| change.destroys()).map(|change| change.path.clone()).collect();
     let action =
         Action { changes: changes.to_vec(), loses, is_modelled: true, understood: true, ..Action::default() };
     let plan = Prediction { actions: vec![action], ..Prediction::default() };
-    let facts = CommandFacts::new(&plan.actions, &zones, false);
+    let facts = CommandFacts::new(&plan.actions, &zones);
     let call = ProgramCall::of(&plan.actions[0]);
     let mut found = Vec::new();
     for rule in rules::all() {
@@ -49,7 +50,7 @@ pub fn judge_changes(changes: &[Change], config: &Config) -> Decision {
                 .push(Finding { action: Some(0), ..by_rule(rule, "The plan", &detail, call.action, config) });
         }
     }
-    balanced::weigh(&mut found, &plan, &facts, config, None);
+    balanced::allow_if_nothing_is_lost(&mut found, &plan, &facts, config, None);
     if config.profile == Profile::Strict && !changes.is_empty() {
         found.push(Finding::new(
             Verdict::Ask,
@@ -62,6 +63,7 @@ pub fn judge_changes(changes: &[Change], config: &Config) -> Decision {
     decide(found, config)
 }
 
+/// Returns the strictest verdict among the findings, with the reasons for it.
 fn decide(mut found: Vec<Finding>, config: &Config) -> Decision {
     found.sort_by_key(|finding| Reverse((finding.verdict, finding.risk)));
     let Some(&Finding { verdict, .. }) = found.first() else {

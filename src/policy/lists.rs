@@ -1,4 +1,6 @@
-//! Lists of programs: those that the `strict` profile knows, and those that are trusted to change no files.
+//! Lists the programs that the `strict` profile knows, and the programs that are trusted to change no files.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"git stash list !-c"`.
 
 use std::path::Path;
 
@@ -13,6 +15,7 @@ const READ_ONLY: &str = "ls dir tree pwd cd pushd popd dirs echo printf cat tac 
     (( expr let jq od xxd hexdump strings base64 md5sum sha1sum sha256sum sha512sum cksum shasum export unset set shopt local \
     declare typeset readonly read shift exit return break continue command hash tty yes lsblk lsof getent";
 
+/// Patterns for the read-only uses of programs that can also write.
 #[rustfmt::skip]
 const READ_ONLY_FORMS: &[&str] = &[
     "git status|diff|log|show|blame|shortlog|describe|rev-parse|rev-list|ls-files|ls-tree|cat-file|merge-base|show-ref|check-ignore|grep|version !-c|--config-env|-O|--open-files-in-pager|--ext-diff",
@@ -21,7 +24,7 @@ const READ_ONLY_FORMS: &[&str] = &[
     "rg !--pre|--hostname-bin", "fd|fdfind !-x|-X|--exec*", "hostname $", "guard check|log|show|diff",
 ];
 
-/// The options with which a read-only program writes or starts something that the preview does not see.
+/// Patterns for the options with which a read-only program writes a file or starts a program, unseen by the preview.
 const WRITING_FORMS: &[&str] =
     &["sort --compress-program", "tree -o|-R", "file -C|--compile", "git stash --output"];
 
@@ -29,13 +32,15 @@ const WRITING_FORMS: &[&str] =
 const ASKED: &str = "rm rmdir unlink mv cp ln mkdir mktemp touch chmod chown chgrp truncate tee dd sed awk gawk mawk patch install \
     rsync tar zip unzip gzip gunzip xxd tree file git guard";
 
-/// The runners that may install packages first, and that take programs from the project instead of from PATH.
+/// The package managers that may install packages before they start a program, and that take the program from the
+/// project instead of from PATH.
 const PROJECT_RUNNERS: &str = "npx bunx pnpx npm pnpm yarn bun uv poetry pipenv pdm hatch bundle";
 
 const SYSTEM_BINS: &[&str] =
     &["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"];
 
-/// Returns whether the program is the usual one of its name. `./ls` may be anything, so it does not count as `ls`.
+/// Returns whether the program is taken from PATH or from a system folder. `./ls` may be anything, so it does not
+/// count as `ls`.
 pub fn is_on_path(call: &ProgramCall<'_>) -> bool {
     call.argv.first().is_none_or(|program| {
         let folder = Path::new(&program.text).parent().filter(|folder| !folder.as_os_str().is_empty());
@@ -53,7 +58,7 @@ pub fn is_read_only(call: &ProgramCall<'_>) -> bool {
             && (call.is(READ_ONLY) || READ_ONLY_FORMS.iter().any(|form| call.fits(form))))
 }
 
-/// Returns whether xxd is given a second file, which it would write to. Its options are whole words with one dash,
+/// Returns whether xxd is given a second file, which it would write to. xxd's options are whole words with one dash,
 /// not bundles of letters.
 fn names_two_files(xxd: &ProgramCall<'_>) -> bool {
     let valued = xxd
@@ -64,18 +69,19 @@ fn names_two_files(xxd: &ProgramCall<'_>) -> bool {
     plain.count() > valued.count() + 1
 }
 
+/// Returns whether the `strict` profile asks about this program instead of denying it.
 pub fn is_asked(call: &ProgramCall<'_>) -> bool {
     is_on_path(call) && call.is(ASKED)
 }
 
-/// The commands that only inspect a server.
+/// Patterns for the commands that only inspect a server.
 #[rustfmt::skip]
 const INSPECTIONS: &[&str] = &[
     "systemctl status|is-*|list-*|show|cat", "journalctl !--vacuum-*|--rotate", "docker|podman ps|images|logs|inspect|stats",
     "ss|netstat|w|who|last|lscpu|lsb_release", "ip * $", "* $ --version",
 ];
 
-/// Whether a command line that is sent to another machine only reads.
+/// Returns whether a line of shell that is sent to another machine changes nothing there.
 pub fn is_reading_line(line: &str) -> bool {
     let actions = preview::actions_inside(&Arg::new("host"), ["sh", "-c", line].map(Arg::new).into());
     actions.iter().all(|action| {

@@ -1,7 +1,8 @@
 //! Decides whether a command may run: allow, ask or deny.
 //!
 //! [`judge()`] gives the verdict before a command runs, from the actions that the preview predicts. [`Tripwires`]
-//! catch what the prediction missed while the command runs. The built-in rules are in [`rules`].
+//! catch what the prediction missed while the command runs. The built-in rules are in [`rules`]. They match commands
+//! with patterns such as `"git push -f|--force !-n"`, which `ProgramCall::fits` in `call.rs` explains.
 
 mod always;
 mod at_risk;
@@ -63,7 +64,7 @@ impl Verdict {
     }
 }
 
-/// How much is at stake.
+/// How much harm a command could do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Risk {
@@ -71,7 +72,7 @@ pub enum Risk {
     Low,
     /// Something is destroyed or disturbed.
     Medium,
-    /// The damage would be wide, or beyond any rollback.
+    /// The damage would be widespread, or no rollback could undo it.
     High,
 }
 
@@ -101,7 +102,7 @@ pub struct Reason {
 }
 
 impl Reason {
-    /// Returns the risk of this reason's rule, for a question that is about this reason alone.
+    /// Returns the risk of the rule that gave this reason. A prompt uses it when it asks about this reason alone.
     pub(crate) fn risk(&self) -> Risk {
         rules::all().find(|rule| rule.id == self.rule).map_or(Risk::Medium, |rule| rule.level.risk())
     }

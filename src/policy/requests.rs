@@ -14,8 +14,8 @@ const CLIENTS: &str =
 /// The HTTP clients that take the method as a string.
 const PLAIN_CLIENTS: &str =
     "fetch urllib urllib3 http https XMLHttpRequest undici curl_setopt pycurl RestMethod WebRequest";
-/// Libraries for one service, whose methods are named after what they do there.
-const SERVICE_KITS: &str = "boto3 googleapiclient azure kubernetes stripe github Github gitlab octokit Octokit \
+/// The client libraries for single services, whose methods are named after their effect, as `delete_bucket` is.
+const SERVICE_SDKS: &str = "boto3 googleapiclient azure kubernetes stripe github Github gitlab octokit Octokit \
     huggingface_hub firebase_admin supabase cloudflare notion_client @aws-sdk @azure @google-cloud @octokit @supabase \
     firebase-admin aws-sdk";
 
@@ -24,11 +24,13 @@ const CONNECTIONS: &str = "session sess s client c r api conn ua";
 /// The usual names of objects whose `delete` method makes no request.
 const COLLECTIONS: &str = "np numpy cache map set seen searchParams headers cookies";
 
-/// The tokens of a snippet of code, with which kinds of network client it uses.
+/// The tokens of a snippet of code, and the kinds of network library that it mentions.
 struct RequestFinder<'a> {
     tokens: Vec<Token<'a>>,
+    /// Whether the code mentions a general HTTP library such as `requests`.
     has_client: bool,
-    has_kit: bool,
+    /// Whether the code mentions the library of one service, such as `boto3`.
+    has_sdk: bool,
 }
 
 impl<'a> RequestFinder<'a> {
@@ -47,22 +49,23 @@ impl<'a> RequestFinder<'a> {
                 _ => None,
             })
             .collect();
-        let (has_client, has_kit) =
-            (mentions(CLIENTS), mentions(SERVICE_KITS) || code.contains("google.cloud"));
+        let (has_client, has_sdk) =
+            (mentions(CLIENTS), mentions(SERVICE_SDKS) || code.contains("google.cloud"));
         let is_remote = if addresses.is_empty() {
-            has_client || has_kit || mentions(PLAIN_CLIENTS)
+            has_client || has_sdk || mentions(PLAIN_CLIENTS)
         } else {
             !addresses.iter().all(|address| is_local_address(address))
         };
-        is_remote.then_some(Self { tokens, has_client, has_kit })
+        is_remote.then_some(Self { tokens, has_client, has_sdk })
     }
 
     /// Returns whether the code makes a request with this HTTP method, which is given in capitals.
     fn requests(&self, method: &str) -> bool {
-        let is_it = |word: &str| word.eq_ignore_ascii_case(method);
+        let is_method = |word: &str| word.eq_ignore_ascii_case(method);
         let is_called = self.tokens.windows(4).any(|four| match four {
-            [before, joint, Name(name), Mark('(') | Text(_)] if is_it(name) => match (before, joint) {
-                // Queues have `put` and mocks have `patch`, so those methods count only on an HTTP client.
+            [before, joint, Name(name), Mark('(') | Text(_)] if is_method(name) => match (before, joint) {
+                // Queues have `put` and mocks have `patch`, so those methods count only on an HTTP client or a
+                // connection.
                 (Name(owner), Mark('.')) if method != "DELETE" => {
                     one_of(owner, CLIENTS) || one_of(owner, CONNECTIONS)
                 }
@@ -73,10 +76,10 @@ impl<'a> RequestFinder<'a> {
             _ => false,
         });
         let is_named = self.tokens.windows(3).any(|three| match three {
-            [Name(name), Mark('('), Text(address)] if is_it(name) => address.starts_with("http"),
-            [Name("method" | "request") | Text("method"), Mark(_), Text(name)] if is_it(name) => true,
+            [Name(name), Mark('('), Text(address)] if is_method(name) => address.starts_with("http"),
+            [Name("method" | "request") | Text("method"), Mark(_), Text(name)] if is_method(name) => true,
             [Mark(':'), Name(name), _] | [Name("Method"), Name(name), _] => {
-                is_it(name) && name.starts_with(char::is_uppercase)
+                is_method(name) && name.starts_with(char::is_uppercase)
             }
             // The method may also be the start of a string, as in `request("DELETE /repos/a")`.
             [_, Text(text), _] | [_, _, Text(text)] => {
@@ -88,28 +91,32 @@ impl<'a> RequestFinder<'a> {
     }
 }
 
+/// Returns whether the code sends a DELETE request to another machine, or calls a deleting method of a service's
+/// library.
 pub fn deletes_on_server(code: &str) -> bool {
     let Some(snippet) = RequestFinder::read(code) else { return false };
     let deletes_by_name = |pair: &[Token<'_>]| {
         let starts = ["delete", "Delete", "terminate_", "Terminate"];
         matches!(pair, [Name(name), Mark('(')] if starts.iter().any(|start| name.starts_with(start)))
     };
-    snippet.requests("DELETE") || (snippet.has_kit && snippet.tokens.windows(2).any(deletes_by_name))
+    snippet.requests("DELETE") || (snippet.has_sdk && snippet.tokens.windows(2).any(deletes_by_name))
 }
 
+/// Returns whether the code sends a PUT or PATCH request to another machine.
 pub fn replaces_on_server(code: &str) -> bool {
     RequestFinder::read(code).is_some_and(|snippet| snippet.requests("PUT") || snippet.requests("PATCH"))
 }
 
-/// Returns the secrets that the code sends as the body of a request: a file of secrets, or the whole environment.
+/// Returns a description of the secrets that the code sends as the body of a request: the name of a file of secrets,
+/// or "the environment".
 pub fn secret_sent(code: &str) -> Option<String> {
-    /// The value of `body` or `data` is looked for within this many tokens after that word.
-    const REACH: usize = 10;
+    /// The number of tokens after a keyword such as `body=` in which its value is looked for.
+    const MAX_VALUE_TOKENS: usize = 10;
     let tokens = RequestFinder::read(code)?.tokens;
     let bodies = tokens.windows(2).enumerate().filter(|(_, pair)| {
         matches!(pair, [Name("body" | "data" | "json" | "files" | "content"), Mark('=' | ':')])
     });
-    let mut values = bodies.flat_map(|(at, _)| tokens[at..].windows(3).take(REACH));
+    let mut values = bodies.flat_map(|(at, _)| tokens[at..].windows(3).take(MAX_VALUE_TOKENS));
     values.find_map(|three| match three {
         [Mark('.'), Name("environ" | "env"), Mark(')' | ',' | '}')] => Some("the environment".to_owned()),
         [Name("open" | "readFileSync" | "read"), Mark('('), Text(file)]

@@ -1,4 +1,4 @@
-//! Finds SQL, redis and mongo statements that destroy data. Strings and comments in them are ignored.
+//! Finds SQL, Redis and MongoDB statements that destroy data. Text inside strings and comments is ignored.
 
 use crate::text::matching::{closing_quote, one_of};
 
@@ -6,21 +6,23 @@ use crate::text::matching::{closing_quote, one_of};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Harm {
     /// The statement destroys selected records.
-    Some,
+    Selective,
     /// The statement destroys a whole table, collection or database.
     Wholesale,
 }
 
-/// The worst harm, and the words that cause it.
-pub type Finding = Option<(Harm, String)>;
+/// The worst harm that some statements do, with the words that cause it, such as "DROP TABLE". It is `None` if they
+/// destroy nothing.
+pub type WorstHarm = Option<(Harm, String)>;
 
+/// The kinds of SQL object whose `DROP` loses data.
 const DROPPABLE: &str = "TABLE DATABASE SCHEMA KEYSPACE COLUMN PARTITION OWNED TABLESPACE USER ROLE";
 
 /// How a language writes its strings and comments.
 #[derive(Clone, Copy)]
 pub struct Dialect {
     line_comments: &'static [&'static str],
-    /// Whether `\'` stays inside a string.
+    /// Whether a backslash escapes a quote inside a string.
     escapes: bool,
 }
 
@@ -28,7 +30,7 @@ pub const STANDARD_SQL: Dialect = Dialect { line_comments: &["--"], escapes: fal
 pub const MYSQL: Dialect = Dialect { line_comments: &["--", "#"], escapes: true };
 const JAVASCRIPT: Dialect = Dialect { line_comments: &["//"], escapes: true };
 
-/// `text` with each quoted string emptied and each comment removed.
+/// Returns `text` with each quoted string replaced by `_` and each comment removed.
 fn code_of(text: &str, dialect: Dialect) -> String {
     let (mut code, mut rest) = (String::new(), text);
     while let Some(first) = rest.chars().next() {
@@ -45,7 +47,7 @@ fn code_of(text: &str, dialect: Dialect) -> String {
                 code.push(' ');
                 past("\n").unwrap_or_default()
             }
-            // MySQL runs what is in `/*! … */`.
+            // A comment of the form `/*! … */` is kept, because MySQL runs what is in it.
             '/' if after.starts_with('*') && !after.starts_with("*!") => {
                 code.push(' ');
                 past("*/").unwrap_or_default()
@@ -59,7 +61,7 @@ fn code_of(text: &str, dialect: Dialect) -> String {
     code
 }
 
-pub fn sql(text: &str, dialect: Dialect) -> Finding {
+pub fn sql(text: &str, dialect: Dialect) -> WorstHarm {
     let code = code_of(text, dialect).to_ascii_uppercase();
     let statements = code.split(';').filter_map(|statement| {
         let words =
@@ -69,7 +71,8 @@ pub fn sql(text: &str, dialect: Dialect) -> Finding {
     statements.max()
 }
 
-fn sql_statement(words: &[&str]) -> Finding {
+/// Returns the harm of one SQL statement, given its words in upper case.
+fn sql_statement(words: &[&str]) -> WorstHarm {
     let first = *words.first()?;
     if one_of(first, "GRANT REVOKE SHOW") || (first == "EXPLAIN" && !words.contains(&"ANALYZE")) {
         return None;
@@ -81,7 +84,7 @@ fn sql_statement(words: &[&str]) -> Finding {
         let starts = at == 0 || one_of(words[at - 1], "BEGIN THEN");
         match (pair[0], pair[1]) {
             ("DROP", what) if one_of(what, DROPPABLE) => Some((Harm::Wholesale, format!("DROP {what}"))),
-            ("DROP", what) if starts => Some((Harm::Some, format!("DROP {what}"))),
+            ("DROP", what) if starts => Some((Harm::Selective, format!("DROP {what}"))),
             ("DROP", what)
                 if first == "ALTER"
                     && !one_of(what, "NOT DEFAULT CONSTRAINT INDEX KEY FOREIGN PRIMARY CHECK") =>
@@ -91,7 +94,7 @@ fn sql_statement(words: &[&str]) -> Finding {
             ("REPLACE", "TABLE") if first == "CREATE" => Some((Harm::Wholesale, "REPLACE TABLE".into())),
             ("TRUNCATE", what) if starts || what == "TABLE" => Some((Harm::Wholesale, "TRUNCATE".into())),
             ("DELETE", what) if starts || what == "FROM" => Some(match is_narrowed {
-                true => (Harm::Some, "DELETE".into()),
+                true => (Harm::Selective, "DELETE".into()),
                 false => (Harm::Wholesale, "DELETE of every row".into()),
             }),
             ("UPDATE", _) if starts && has_set && !is_narrowed => {
@@ -103,7 +106,8 @@ fn sql_statement(words: &[&str]) -> Finding {
     found.max()
 }
 
-/// Returns whether the SQL ends the PostgreSQL connections that a query finds.
+/// Returns whether the SQL ends every PostgreSQL connection that a query lists, as in `SELECT
+/// pg_terminate_backend(pid) FROM pg_stat_activity`.
 pub fn ends_listed_connections(text: &str) -> bool {
     code_of(text, STANDARD_SQL).to_ascii_lowercase().split(';').any(|statement| {
         ["pg_terminate_backend", "pg_cancel_backend"].iter().any(|function| statement.contains(function))
@@ -111,21 +115,21 @@ pub fn ends_listed_connections(text: &str) -> bool {
     })
 }
 
-pub fn redis(text: &str) -> Finding {
+pub fn redis(text: &str) -> WorstHarm {
     let commands = text.lines().filter_map(|line| line.split_whitespace().next());
     let found = commands.map(|command| command.trim_matches(['"', '\'']).to_ascii_uppercase()).filter_map(
         |command| match command.as_str() {
             "FLUSHALL" | "FLUSHDB" | "SHUTDOWN" | "SWAPDB" | "REPLICAOF" | "SLAVEOF" => {
                 Some((Harm::Wholesale, command))
             }
-            "DEL" | "UNLINK" => Some((Harm::Some, command)),
+            "DEL" | "UNLINK" => Some((Harm::Selective, command)),
             _ => None,
         },
     );
     found.max()
 }
 
-pub fn mongo(text: &str) -> Finding {
+pub fn mongo(text: &str) -> WorstHarm {
     let code: String = code_of(text, JAVASCRIPT).split_whitespace().collect();
     let calls = |names: &'static [&'static str]| names.iter().find(|name| code.contains(**name));
     let wholesale = calls(&[
@@ -138,6 +142,6 @@ pub fn mongo(text: &str) -> Finding {
     ]);
     let some = || calls(&[".deleteMany(", ".deleteOne(", ".remove(", ".findOneAndDelete(", ".dropUser("]);
     let (harm, name) =
-        wholesale.map(|name| (Harm::Wholesale, name)).or_else(|| Some((Harm::Some, some()?)))?;
+        wholesale.map(|name| (Harm::Wholesale, name)).or_else(|| Some((Harm::Selective, some()?)))?;
     Some((harm, name[1..].trim_end_matches('(').to_owned()))
 }

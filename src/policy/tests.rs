@@ -14,6 +14,7 @@ use crate::disk::places::Places;
 use crate::platform::files::make_alias;
 use crate::preview::{self, Prediction, PreviewSetup};
 
+/// A temporary home, workspace and store, with a configuration that points to them.
 struct World {
     _folder: tempfile::TempDir,
     config: Config,

@@ -1,7 +1,7 @@
 //! Applies the policy to what a running command really does.
 //!
-//! The supervisor consults the tripwires for each system call. To stay quick they go by names, and look at the
-//! disk only before they object.
+//! The supervisor consults the tripwires for each system call that it traps. To stay quick, they judge by path
+//! names, and look at the disk only when they are about to object.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -19,27 +19,30 @@ use crate::preview::Action;
 
 /// Stops a running command before it does harm that its preview did not show.
 ///
-/// Whatever the user was shown is *announced* first, and trips nothing. A tripwire fires when the command destroys
-/// any other path that is protected or outside the workspace, or starts any other program whose effect cannot be
-/// undone.
+/// Before the command starts, the changes and programs that the user was shown are *announced*, and those never fire
+/// a tripwire. A tripwire fires when the command destroys any other path that is protected or outside the workspace,
+/// or starts any other program whose effect cannot be undone.
 #[derive(Debug, Clone)]
 pub struct Tripwires {
     zones: Zones,
     starts: ExecTripwire,
-    /// The paths whose loss was announced. Each path covers everything below it too.
+    /// The paths that the user was shown as being destroyed or moved. Each path covers everything below it too.
     announced: FxHashSet<PathBuf>,
+    /// Whether the user's `allow` list has `rule:tripwire.outside`, which permits destroying paths outside the
+    /// workspace.
     allows_outside: bool,
 }
 
-/// All that has been announced to some [`Tripwires`], in a form that can be sent to another process.
+/// The paths and programs that the user was shown, taken out of [`Tripwires`] so that they can be sent to another
+/// process.
 #[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct Announced {
     paths: Vec<OsString>,
     starts: ExecTripwire,
 }
 
-/// Returns the actions that count as shown to the user. Those from a script file never do, since the verdict left
-/// them to the tripwires.
+/// Returns the actions that count as shown to the user. Actions from a script file never count, since the verdict
+/// left them to the tripwires. Actions from a recipe count only if `with_recipes` is true.
 fn shown(actions: &[Action], with_recipes: bool) -> impl Iterator<Item = &Action> {
     actions.iter().filter(move |action| action.script.is_none() && (with_recipes || action.runner.is_none()))
 }
@@ -66,40 +69,43 @@ impl Tripwires {
         Announced { paths: self.announced.into_iter().map(OsString::from).collect(), starts: self.starts }
     }
 
-    /// Notes changes that were previewed, so that they trip nothing.
+    /// Notes changes that the user was shown, so that they fire no tripwire.
     pub fn announce(&mut self, changes: &[Change]) {
         for change in changes {
-            // Agreeing to an append, a chmod or a new folder is not agreeing to lose what is there.
+            // A user who agreed to an append, a chmod or a new folder has not agreed to lose what is at that path.
             if change.destroys() || change.kind == ChangeKind::Move {
                 self.announced.extend(change.paths().cloned());
             }
         }
     }
 
-    /// Notes the changes and the programs of these actions, so that they trip nothing. Pass false for
-    /// `with_recipes` if nobody has seen the actions that the preview found in a Makefile or the like.
+    /// Notes the changes and the programs of `actions` as shown to the user, so that they fire no tripwire. Pass
+    /// false for `with_recipes` if nobody has seen the actions that the preview found in a Makefile or the like.
     pub fn announce_actions(&mut self, actions: &[Action], with_recipes: bool) {
         shown(actions, with_recipes).for_each(|action| self.announce(&action.changes));
         self.announce_programs(actions, with_recipes);
     }
 
-    /// Notes the programs of these actions as shown, but not their changes to files.
+    /// Notes the programs of `actions` as shown to the user, but not their changes to files. Actions from a Makefile
+    /// or the like count only if `with_recipes` is true.
     pub fn announce_programs(&mut self, actions: &[Action], with_recipes: bool) {
-        let facts = CommandFacts::new(actions, &self.zones, true);
+        let facts = CommandFacts::text_only(actions, &self.zones);
         shown(actions, with_recipes).for_each(|action| self.starts.announce(action, &facts));
     }
 
-    /// Says that the programs to come are an agent's own, and not a command of its model.
+    /// Notes that the agent starts the coming programs for its own needs, and not as a command from its model. Such
+    /// programs may read the agent's credentials and update the agent.
     pub fn expect_agents_upkeep(&mut self) {
         self.starts.is_agents_own = true;
     }
 
+    /// Returns the verdict on a program that is about to start with `argv` in `cwd`.
     pub fn on_exec(&mut self, argv: &[OsString], cwd: &Path, config: &Config) -> ExecVerdict {
         self.starts.judge(argv, cwd, &self.zones, config)
     }
 
-    /// Returns the reason why a person must agree before this existing path is deleted, overwritten or moved away,
-    /// if there is one.
+    /// Returns the reason why a person must agree before the existing `path` is deleted, overwritten or moved away.
+    /// Returns `None` if the command may go ahead.
     pub fn on_destroy(&self, path: &Path) -> Option<Reason> {
         let zones = &self.zones;
         let is_protected =
@@ -112,7 +118,7 @@ impl Tripwires {
         let (rule, message) = if is_protected {
             ("tripwire.protected", "it is a protected path")
         } else if zones.worktrees_now().iter().any(|tree| path.starts_with(tree)) {
-            return None; // It was added after the command began.
+            return None; // The path is in a work tree that was added after the command began.
         } else {
             (OUTSIDE, "it lies outside the workspace")
         };
@@ -120,23 +126,25 @@ impl Tripwires {
         Some(Reason { rule: rule.into(), message: message.into(), safer, undoable: true })
     }
 
-    /// Whether one of the user's wildcards could protect something in `folder`, which only going through it
-    /// file by file can tell. `on_destroy` already answers for the protected paths that have a fixed name.
+    /// Returns whether a wildcard in the user's protected paths could match something inside `folder`. The caller
+    /// must then check the folder file by file. [`Self::on_destroy`] already covers the protected paths that have a
+    /// fixed name.
     pub fn guards_inside(&self, folder: &Path) -> bool {
         self.zones.may_match_below(folder) && !self.is_announced(folder)
     }
 
-    /// Whether the user was shown the loss of `path`, or of a folder that holds it.
+    /// Returns whether the user was shown the loss of `path`, or of a folder that holds it.
     pub fn is_announced(&self, path: &Path) -> bool {
         !self.announced.is_empty() && path.ancestors().any(|holder| self.announced.contains(holder))
     }
 
-    /// The folder (or file) that one answer about `path` should cover, so that a tree asks once.
+    /// Returns the folder or file that the user's answer about `path` should cover, so that deleting a whole tree
+    /// asks only once.
     pub fn scope<'a>(&self, path: &'a Path) -> &'a Path {
         if let Some(root) = self.zones.protected_root(path) {
             return root;
         }
-        // One answer covers the widest folder that holds neither the workspace, nor a home, nor anything
+        // One answer covers the widest folder that holds neither the workspace, nor a home folder, nor anything
         // protected.
         let workspace = &self.zones.places.workspace;
         let is_apart = |folder: &&Path| {

@@ -1,4 +1,8 @@
-//! The user's own allow, ask and deny rules.
+//! Matches the patterns in the user's `allow`, `ask` and `deny` lists against calls.
+//!
+//! A user's pattern is a command's words with `*` for any text, such as `git push *`, or is `rule:ID`. That differs
+//! from the patterns of the built-in rules. `ask` and `deny` patterns match loosely, and `allow` patterns match word
+//! for word.
 
 use std::path::Path;
 
@@ -15,14 +19,15 @@ use crate::text::matching::{is_typographic, one_of, wildcard};
 /// The tools that exist to change files, so that allowing one by name means allowing those changes.
 const FILE_TOOLS: &str = "rm unlink shred rimraf mv cp ln truncate tee";
 
-/// The programs that wrap a command only with one of `WRAPPING_VERBS`, so that `docker rm` is not taken for
-/// `docker exec … rm`.
+/// The programs that are wrappers only when one of `WRAPPING_VERBS` follows. Without this list, the pattern
+/// `docker rm` would match `docker exec … rm`.
 const VERBED_WRAPPERS: &str =
     "npm pnpm yarn bun uv poetry pipenv pdm hatch bundle docker docker-compose podman nerdctl kubectl oc";
 const WRAPPING_VERBS: &str = "run exec dlx x compose container";
 
-/// Splits off the words that name the action's wrappers and host, as in `sudo apt` or `ssh prod ls`.
-fn past_wrappers<'p>(words: &'p [String], action: &Action) -> (&'p [String], &'p [String]) {
+/// Splits a pattern's words into those that name the action's wrappers and host, and the remainder. `ssh prod ls -l`
+/// gives `ssh prod` and `ls -l`.
+fn split_wrappers<'p>(words: &'p [String], action: &Action) -> (&'p [String], &'p [String]) {
     let (mut wrappers, mut count) = (action.wrappers.iter(), 0);
     while let Some(word) = words.get(count).filter(|word| wrappers.any(|wrapper| wrapper == *word)) {
         let after = &words[count + 1..];
@@ -37,6 +42,7 @@ fn past_wrappers<'p>(words: &'p [String], action: &Action) -> (&'p [String], &'p
     words.split_at(count)
 }
 
+/// Returns whether a pattern's `word` names the call's program. A word with a slash is compared as a path.
 fn names_program(word: &str, call: &ProgramCall<'_>) -> bool {
     let Some(written) = call.argv.first() else { return false };
     if !word.contains('/') {
@@ -47,10 +53,10 @@ fn names_program(word: &str, call: &ProgramCall<'_>) -> bool {
 }
 
 /// Returns whether an `ask` or `deny` pattern matches the call. The match is loose, so that it is hard to evade.
-/// Flags may stand anywhere and be bundled. Other operands may come between those of the pattern, though not
-/// before the first, which is taken as a subcommand.
-pub fn catches(pattern: &CommandPattern, call: &ProgramCall<'_>) -> bool {
-    let (wrappers, words) = past_wrappers(&pattern.words, call.action);
+/// Flags may come anywhere and be bundled. Other operands may come between those of the pattern, though not before
+/// the first, which is taken as a subcommand.
+pub fn matches_loosely(pattern: &CommandPattern, call: &ProgramCall<'_>) -> bool {
+    let (wrappers, words) = split_wrappers(&pattern.words, call.action);
     let Some((program, rest)) = words.split_first() else { return !wrappers.is_empty() };
     if !names_program(program, call) {
         return false;
@@ -60,8 +66,8 @@ pub fn catches(pattern: &CommandPattern, call: &ProgramCall<'_>) -> bool {
     let has_flag = |flag: &&str| {
         let is_bundle = !flag.starts_with("--") && flag[1..].bytes().all(|byte| byte.is_ascii_alphabetic());
         call.has(flag)
-            || call.has(&long_and_short(flag))
-            || (is_bundle && flag[1..].chars().all(|letter| call.has(&long_and_short(&format!("-{letter}")))))
+            || call.has(&with_synonyms(flag))
+            || (is_bundle && flag[1..].chars().all(|letter| call.has(&with_synonyms(&format!("-{letter}")))))
     };
     let same = |wanted: &str, given: &str| {
         wildcard(wanted, given)
@@ -85,8 +91,9 @@ pub fn catches(pattern: &CommandPattern, call: &ProgramCall<'_>) -> bool {
     flags.iter().all(has_flag) && call.operands_fit(&sequence, same)
 }
 
-/// Adds the other spellings of `--force` and `--recursive`, which nearly every tool shares.
-fn long_and_short(flag: &str) -> String {
+/// Returns `flag` with its synonyms if it means force or recursive, which nearly every tool spells alike. `-f` gives
+/// `-f|--force`.
+fn with_synonyms(flag: &str) -> String {
     let groups = ["-f|--force", "-r|-R|--recursive"];
     groups
         .into_iter()
@@ -95,9 +102,11 @@ fn long_and_short(flag: &str) -> String {
         .to_owned()
 }
 
-/// An allow pattern that fits the start of a call, word for word.
+/// A pattern from the user's `allow` list that matches the start of a call, word for word.
 pub struct AllowMatch<'a> {
+    /// The pattern's leading words that name wrappers and a host, such as `sudo`.
     wrappers: &'a [String],
+    /// The pattern's remaining words, starting with the program.
     words: &'a [String],
     call: &'a ProgramCall<'a>,
     /// How many of the call's arguments the pattern accounts for.
@@ -112,7 +121,7 @@ impl<'a> AllowMatch<'a> {
     }
 
     fn find(pattern: &'a CommandPattern, call: &'a ProgramCall<'a>) -> Option<Self> {
-        let (wrappers, words) = past_wrappers(&pattern.words, call.action);
+        let (wrappers, words) = split_wrappers(&pattern.words, call.action);
         let (program, rest) = words.split_first()?;
         // The pattern `find *` allows find's own arguments, not any program that find starts.
         if (program == "*" && wrappers.last().is_some_and(|wrapper| wrapper == "find"))
@@ -128,7 +137,8 @@ impl<'a> AllowMatch<'a> {
         };
         let (args, mut covered) = (call.args(), 0);
         for (at, word) in rest.iter().enumerate() {
-            // A last word with `*` may have been a glob, which the shell makes many arguments of.
+            // If the pattern's last word holds a `*`, it may match many arguments, since the shell expands a glob
+            // into many.
             let most = if at + 1 == rest.len() && word.contains('*') { usize::MAX } else { 1 };
             match args[covered..].iter().take(most).take_while(|arg| fits(word, arg)).count() {
                 0 if !(word == "*" && most > 1) => return None,
@@ -138,8 +148,8 @@ impl<'a> AllowMatch<'a> {
         Some(Self { wrappers, words, call, covered })
     }
 
-    /// Returns whether this match overrides `rule`. It overrides only what it spells out: `git` overrides
-    /// nothing, while `git push --force` allows a force push.
+    /// Returns whether this `allow` pattern overrides the built-in `rule`. A pattern overrides only what it spells
+    /// out: `git` overrides nothing, while `git push --force` allows a force push.
     pub fn lifts(&self, rule: &Rule, facts: &CommandFacts<'_>) -> bool {
         let action = self.call.action;
         let extra = &self.call.words[self.covered..];
@@ -167,24 +177,25 @@ impl<'a> AllowMatch<'a> {
                 action.redirects_to.is_empty()
             }
             _ => {
+                // The pattern spells the danger out if its own words, taken as a command, match the rule.
                 let argv = spelled.iter().map(|word| Arg::new(word.as_bytes())).collect();
                 let (cwd, remote) = (action.cwd.clone(), action.remote.clone());
                 let own =
                     [Action { argv, cwd, remote, wrappers: self.wrappers.to_vec(), ..Action::default() }];
-                let facts = CommandFacts::new(&own, facts.zones, true);
+                let facts = CommandFacts::text_only(&own, facts.zones);
                 ProgramCall::chain(&own[0]).iter().any(|call| rule.check(call, &facts).is_some())
             }
         }
     }
 }
 
-/// Whether a `rule:ID` entry among `patterns` names this rule.
+/// Returns whether a `rule:ID` entry among `patterns` matches the rule id `id`.
 pub fn names_rule(patterns: &[CommandPattern], id: &str) -> bool {
     patterns.iter().filter_map(CommandPattern::rule_id).any(|wanted| wildcard(wanted, id))
 }
 
-/// Returns whether the `allow` list names the exact recipe that `action` belongs to. `make clean` does, and `make`
-/// does not.
+/// Returns whether the `allow` list names the recipe that `action` belongs to. The pattern `make clean` names a
+/// recipe, and the pattern `make` does not.
 pub fn allows_recipe_of(action: &Action, facts: &CommandFacts<'_>, config: &Config) -> bool {
     let runner_of = |action: &Action| facts.actions.get(action.runner?);
     std::iter::successors(runner_of(action), |runner| runner_of(runner)).any(|runner| {
@@ -199,7 +210,7 @@ pub fn allows_recipe_of(action: &Action, facts: &CommandFacts<'_>, config: &Conf
     })
 }
 
-/// A line for each of the user's rules that can never match, with the reason and a hint.
+/// Returns a warning and a hint for each of the user's patterns that can never match.
 pub fn idle_rules(config: &Config) -> Vec<(String, &'static str)> {
     let patterns = config.allow.iter().chain(&config.ask).chain(&config.deny);
     let described = patterns.filter_map(|pattern| {
@@ -212,6 +223,7 @@ pub fn idle_rules(config: &Config) -> Vec<(String, &'static str)> {
     described.collect()
 }
 
+/// Returns what is wrong with a pattern that can never match, and a hint on how to fix it.
 fn why_idle(pattern: &CommandPattern) -> Option<(String, &'static str)> {
     if let Some(wanted) = pattern.rule_id() {
         let is_known = rules::all().map(|rule| rule.id).chain([OUTSIDE]).any(|id| wildcard(wanted, id));

@@ -1,11 +1,13 @@
-//! What the folders of a Windows drive mean to policy. They are judged by name, on every system.
+//! Classifies the paths on a Windows drive as vital or protected.
+//!
+//! Paths are judged by name alone, on every system, since WSL can reach a Windows drive too.
 
 use std::path::Path;
 
 use crate::programs::windows::on_drive;
 use crate::text::matching::wildcard;
 
-/// The folders, relative to a drive's root, whose loss wrecks the machine or an account. `*` stands for one name.
+/// The folders, relative to a drive's root, whose loss wrecks the machine or an account. `*` matches any one name.
 #[rustfmt::skip]
 const VITAL: &[&str] = &[
     "", "windows", "windows/system32", "windows/syswow64", "windows/winsxs", "program files", "program files (x86)",
@@ -21,7 +23,8 @@ const PROTECTED: &[&str] = &[
     "users/*/appdata/roaming/microsoft/credentials", "users/*/appdata/roaming/microsoft/protect",
 ];
 
-/// The names in `path` below its drive's root, in lower case. Windows ignores dots and blanks at the end of a name.
+/// Returns the parts of `path` below its drive's root, in lower case, or `None` if it is not on a Windows drive.
+/// Dots and spaces at the end of a name are dropped, as Windows drops them.
 fn names_on_drive(path: &str) -> Option<Vec<String>> {
     let is_root = !path.is_empty()
         && path.trim_end_matches(['*', '.']).chars().all(|letter| letter == '\\')
@@ -37,21 +40,22 @@ fn names_on_drive(path: &str) -> Option<Vec<String>> {
     Some(names)
 }
 
-/// How many of `names` an entry of a list accounts for, if they start with it.
+/// Returns the number of parts in `entry`, such as 2 for `users/*`, if `names` starts with those parts.
 fn starts_with(names: &[String], entry: &str) -> Option<usize> {
     let patterns: Vec<&str> = entry.split_terminator('/').collect();
     let start = names.get(..patterns.len())?;
     patterns.iter().zip(start).all(|(pattern, name)| wildcard(pattern, name)).then_some(patterns.len())
 }
 
-/// Whether `path` is a drive's root, one of Windows' own folders or an account's folder, or all that is in one.
+/// Returns whether `path` is a drive's root, a Windows system folder or an account's folder. A glob for everything
+/// in such a folder, such as `C:\*`, counts too.
 pub fn is_vital(path: &str) -> bool {
     let Some(mut names) = names_on_drive(path) else { return false };
     names.pop_if(|last| last == "*" || last == "*.*");
     VITAL.iter().any(|entry| starts_with(&names, entry) == Some(names.len()))
 }
 
-/// The protected folder or file on a Windows drive that `path` is or lies in.
+/// Returns the protected folder or file on a Windows drive that `path` is or lies in.
 pub fn protected_root(path: &Path) -> Option<&Path> {
     let names =
         names_on_drive(path.to_str()?).filter(|names| starts_with(names, "windows/temp").is_none())?;

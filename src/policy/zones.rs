@@ -1,7 +1,6 @@
 //! Classifies paths for the policy: vital, protected, scratch, or part of the workspace.
 //!
-//! Paths are judged by name. The few facts that need the disk are looked up once, and only if a command needs
-//! them.
+//! Paths are judged by name. The few facts that need the disk are looked up once, and only if a command needs them.
 
 use std::env;
 use std::ffi::OsStr;
@@ -55,7 +54,8 @@ const PROTECTED_IN_HOME: &[&str] = &[
     ".config/powershell", "AppData/Roaming/Microsoft/Windows/Start Menu/Programs/Startup",
 ];
 
-/// Settings below home that their own programs rewrite all the time. Only a command that names one is asked about.
+/// The settings files below home that their own programs rewrite all the time. A command that names such a file is
+/// asked about, but the tripwires do not treat it as protected.
 #[rustfmt::skip]
 const SETTINGS_IN_HOME: &[&str] = &[
     ".gitconfig", ".git-credentials", ".npmrc", ".pypirc", ".kube/config", ".docker/config.json",
@@ -84,14 +84,14 @@ const SYSTEM_CREDENTIALS: &[&str] = &[
 
 const TEMP_FOLDERS: &[&str] = &["/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp", "/dev/shm"];
 
-/// The temp folders, and the other places whose contents come and go.
+/// The temp folders, and the other system folders whose contents are short-lived.
 #[rustfmt::skip]
 const TEMP: &[&str] = &[
     "/tmp", "/var/tmp", "/dev", "/proc", "/sys", "/run/user", "/run/lock", "/var/cache", "/private/tmp",
     "/private/var/tmp", "/private/var/folders",
 ];
 
-/// Variables that name folders whose contents tools replace as they please.
+/// The environment variables that name caches and other folders whose contents tools replace freely.
 #[rustfmt::skip]
 const SCRATCH_VARIABLES: &[&str] = &[
     "TMPDIR", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "XDG_STATE_HOME", "CARGO_HOME", "CARGO_TARGET_DIR",
@@ -125,9 +125,13 @@ const DISK_NAMES: &[&str] = &[
 #[derive(Debug, Clone)]
 pub struct Zones {
     pub places: Places,
+    /// The user's own protected paths.
     patterns: Vec<PathPattern>,
+    /// The scratch folders that [`Self::with_scratch`] has found.
     scratch: Vec<PathBuf>,
+    /// The folders that the user has added to the workspace with `--add-dir`.
     added: Vec<PathBuf>,
+    /// The other git work trees of the workspace's repository, which count as part of the workspace.
     worktrees: OnceLock<Vec<PathBuf>>,
     home_ignores_case: OnceLock<bool>,
 }
@@ -140,6 +144,7 @@ fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
+/// Returns the entry of `list` that `path` is or lies in.
 fn listed(path: &[u8], list: &[&'static str]) -> Option<&'static str> {
     list.iter().copied().find(|entry| below(path, entry.as_bytes()).is_some())
 }
@@ -183,7 +188,8 @@ impl Zones {
         }
     }
 
-    /// Adds the scratch folders that are named by the environment or by the workspace's `.git` file.
+    /// Adds more scratch folders: those that variables such as `TMPDIR` name, and the main repository's git folder
+    /// if the workspace is a linked work tree.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn with_scratch(mut self) -> Self {
         let named = SCRATCH_VARIABLES.iter().filter_map(env::var_os).map(PathBuf::from);
@@ -191,8 +197,8 @@ impl Zones {
         let is_linked = self.places.workspace.join(".git").is_file();
         let folders = folders.chain(is_linked.then(|| common_folder(&self.places.workspace)).flatten());
         self.scratch = folders.filter(|folder| !self.is_vital(folder)).collect();
-        // The work trees are listed now, because once a command has removed one, nothing shows that it was a work
-        // tree.
+        // The repository's other work trees are listed now. Once a command has removed a work tree, nothing shows
+        // that its folder was one.
         self.worktrees = self.worktrees_now().into();
         self
     }
@@ -206,7 +212,8 @@ impl Zones {
         self.workspace_folder_of(path).is_some()
     }
 
-    /// The workspace itself, the added folder or the other work tree that `path` lies in.
+    /// Returns the root of the part of the workspace that `path` lies in. That is the workspace folder itself, a
+    /// folder that the user has added, or another work tree of the same repository.
     fn workspace_folder_of(&self, path: &Path) -> Option<&Path> {
         let holds = |folder: &&PathBuf| is_within(path, folder);
         let named = std::iter::once(&self.places.workspace).chain(&self.added).find(holds);
@@ -215,12 +222,13 @@ impl Zones {
             .map(AsRef::as_ref)
     }
 
-    /// Returns the same folder as [`Self::workspace_folder_of`], unless that is home or `/`. Those are no project,
-    /// even when a command starts there.
+    /// Returns the root of the project that `path` lies in: the workspace, an added folder or another work tree. A
+    /// vital folder such as home or `/` is no project, even when it is the workspace.
     pub fn project_folder_of(&self, path: &Path) -> Option<&Path> {
         self.workspace_folder_of(path).filter(|folder| !self.is_vital(folder))
     }
 
+    /// Reads the list of the repository's other work trees from the disk, bypassing the cached list.
     pub fn worktrees_now(&self) -> Vec<PathBuf> {
         let mut trees = siblings_of(&self.places.workspace);
         trees.retain(|tree| !self.is_vital(tree));
@@ -231,8 +239,8 @@ impl Zones {
         *self.home_ignores_case.get_or_init(|| ignores_case(&self.places.home))
     }
 
-    /// Looks a path below home up in `list`, in any case if the disk ignores case. On a Mac, a new `~/.BASHRC` is
-    /// read as `~/.bashrc`.
+    /// Returns the entry of `list` that `inside`, a path relative to home, is or lies in. Case is ignored if the
+    /// disk ignores it, since on a Mac a new `~/.BASHRC` is read as `~/.bashrc`.
     fn listed_in_home(&self, inside: &[u8], list: &[&'static str]) -> Option<&'static str> {
         listed(inside, list).or_else(|| {
             let starts_alike = |entry: &&str| {
@@ -245,7 +253,8 @@ impl Zones {
         })
     }
 
-    /// Whether `path` is in a temp folder. A home or a workspace that lies there is not, nor are their neighbours.
+    /// Returns whether `path` lies in a temp folder. If the workspace or home is itself at `/tmp/job/ws`, nothing in
+    /// `/tmp/job` counts.
     pub fn is_in_temp_folder(&self, path: &Path) -> bool {
         let named = env::var_os(paths::TEMP_VARIABLE).map(|folder| resolve(Path::new(&folder)));
         let named = named.filter(|folder| {
@@ -273,7 +282,7 @@ impl Zones {
         is_within(path, &self.places.store) || is_within(path, &self.places.config_dir) || in_trash(path)
     }
 
-    /// The protected file or folder that `path` is or lies in.
+    /// Returns the protected file or folder that `path` is or lies in, such as `~/.ssh` for `~/.ssh/config`.
     pub fn protected_root<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         let all = bytes(path);
         if let Some(root) = self.patterns.iter().find_map(|pattern| pattern.covering(path)) {
@@ -294,12 +303,12 @@ impl Zones {
         })
     }
 
-    /// Whether a protected path may lie below the folder `path`.
+    /// Returns whether a protected path may lie below the folder `path`.
     pub fn holds_protected(&self, path: &Path) -> bool {
         self.protected_below(path).next().is_some()
     }
 
-    /// The protected paths below the folder `path`, whether or not they exist.
+    /// Returns the protected paths below the folder `path`, whether or not they exist.
     pub fn protected_below<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
         let inside = if is_within(&self.places.home, path) { Some(&b""[..]) } else { self.in_home(path) };
         let in_home = inside.into_iter().flat_map(|inside| {
@@ -314,13 +323,13 @@ impl Zones {
             .chain(named.map(|pattern| pattern.base().to_owned()))
     }
 
-    /// Whether a wildcard of the user's could match below the folder `path`.
+    /// Returns whether a wildcard in the user's protected paths could match something below the folder `path`.
     pub fn may_match_below(&self, path: &Path) -> bool {
         let overlaps = |base: &Path| is_within(base, path) || is_within(path, base);
         self.patterns.iter().any(|pattern| !pattern.is_literal() && overlaps(pattern.base()))
     }
 
-    /// Whether a command or a plan that names `path` must be asked about.
+    /// Returns whether the user must be asked before a command or a plan changes `path`.
     pub fn is_protected(&self, path: &Path) -> bool {
         let in_workspace = below(bytes(path), bytes(&self.places.workspace));
         self.protected_root(path).is_some()
@@ -334,7 +343,8 @@ impl Zones {
                 .is_some_and(|inside| inside == b".guard" || listed(inside, &WORKSPACE_FILES).is_some())
     }
 
-    /// Whether `path` is where a protected dotfile really lives, as when `~/.bashrc` links into `~/dotfiles`.
+    /// Returns whether `path` is the target of a protected dotfile's symlink, as when `~/.bashrc` links into
+    /// `~/dotfiles`.
     pub fn linked_dotfile(&self, path: &Path) -> bool {
         let links = PROTECTED_IN_HOME.iter().map(|entry| self.places.home.join(entry));
         links.filter(|link| link.is_symlink()).any(|link| is_within(path, &resolve(&link)))

@@ -1,4 +1,4 @@
-//! One program that a command would start, with everything around it resolved.
+//! Defines an [`Action`]: one program that a command would start.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::disk::change::Change;
 use crate::programs::arg::Arg;
 
-/// Where an action reads from.
+/// Where an action's standard input comes from.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Stdin {
     #[default]
@@ -27,7 +27,8 @@ pub enum Stdin {
 pub struct Action {
     /// The program and its arguments, with wrappers taken off. Empty for a bare redirect.
     pub argv: Vec<Arg>,
-    /// The PowerShell or cmd command that `argv` restates, as it was written.
+    /// The original text, if `argv` is a translation of a PowerShell or cmd command, as `rm a` is of
+    /// `Remove-Item a`.
     pub written: Option<String>,
     /// The wrappers that were taken off, outermost first: `sudo`, `env`, `xargs`, `find`, `ssh`, `bash`…
     pub wrappers: Vec<String>,
@@ -42,24 +43,25 @@ pub struct Action {
     /// The action's changes in order, including those of its redirects. Paths are as they would be at that point
     /// of the command.
     pub changes: Vec<Change>,
-    /// The existing files that the action would destroy, by the paths that they have now, before the command moves
-    /// any.
+    /// The existing files that the action would destroy, by their paths before the command starts. After `mv a b`,
+    /// `rm b` loses `a`.
     pub loses: Vec<PathBuf>,
     /// What the action may change beyond `changes`, in words such as "rm of $(cat list)".
     pub unknown: Vec<String>,
-    /// Whether guard has a model of what this program, with these options, does to files.
+    /// Whether guard has code that predicts what this program, with these options, does to files.
     pub is_modelled: bool,
-    /// Whether the action can write nothing but what `changes` and `unknown` list.
+    /// Whether the action is certain to write nothing but what `changes` and `unknown` list. This is stricter than
+    /// `is_modelled`: the action must also run on this machine, for example, and not through a wrapper such as
+    /// `npx`.
     pub understood: bool,
-    /// Whether this is a git command that discards or cleans, and `changes` lists all that it would remove from
-    /// the work tree.
+    /// Whether this is a git command such as `git reset --hard` or `git clean`, and `changes` lists all that it
+    /// would discard from the work tree.
     pub lists_discards: bool,
-    /// Whether the command is not expected to get this far, in which case the action's changes were not worked
-    /// out.
+    /// Whether the action is not expected to run, as after `false &&`. Its changes are then not worked out.
     pub is_ruled_out: bool,
-    /// Whether `find` or `xargs` would have nothing to run the action on, as the disk is now.
+    /// Whether the action is run by a `find` or `xargs` that would have no files to give it, as the disk is now.
     pub has_no_input: bool,
-    /// Whether the action stands inside `$(…)`, so that its output is not shown.
+    /// Whether the action is inside `$(…)`, so that its output is not shown.
     pub is_substituted: bool,
     /// Whether the action's standard output goes to `/dev/null`.
     pub is_silenced: bool,
@@ -68,14 +70,15 @@ pub struct Action {
     pub runner: Option<usize>,
     /// The script file that the action was read from. The path is empty for an action from a one-liner's code.
     pub script: Option<Arc<Path>>,
-    /// The text of the script file, if it is in a language such as Python, of which the preview reads only
-    /// literals.
+    /// The text of the script file that the action runs, if that is in a language such as Python, which the preview
+    /// cannot follow as it follows a shell.
     pub code: Option<Arc<str>>,
-    /// The environment variables that say which database or stage the action works on.
+    /// The environment variables that say which database or deployment stage the action works on, such as
+    /// `DATABASE_URL`.
     pub target_variables: Vec<(String, Arg)>,
-    /// Whether this is a git command in a repository that the same command has made.
+    /// Whether this is a git command in a repository that the same command creates.
     pub is_in_new_repository: bool,
-    /// Whether the action calls the function that it stands in, from a pipeline or in the background, as a fork
-    /// bomb does.
+    /// Whether the action calls its own enclosing function, from a pipeline or in the background, as a fork bomb
+    /// does.
     pub forks_itself: bool,
 }

@@ -17,13 +17,15 @@ use crate::disk::places::{is_separator, resolve};
 use crate::platform::bytes::OsStrExt;
 use crate::platform::paths;
 
-const MAX_PATH: usize = 4096;
+/// The length in bytes from which Linux refuses a path.
+pub const MAX_PATH: usize = 4096;
+/// The most symlinks that Linux follows in one path.
 const MAX_LINKS: usize = 40;
-/// The most parts that a path may have. The cost grows with their square, since each part is checked against all
-/// those above it.
+/// The most parts that a path may have. The cost of resolving a path grows with the square of that number, since
+/// each part is checked against all its ancestors.
 const MAX_PARTS: usize = 128;
-/// The most simulated changes that are copied along with a folder. A copy in a loop could otherwise keep doubling
-/// them.
+/// The most [`Node`]s that are copied along with a folder. A copy in a loop could otherwise keep doubling their
+/// number.
 const MAX_COPIED: usize = 10_000;
 
 /// The type of a file. `Special` covers devices, sockets and FIFOs.
@@ -37,17 +39,26 @@ pub enum Kind {
 
 impl From<fs::FileType> for Kind {
     fn from(kind: fs::FileType) -> Self {
-        let kinds =
-            [(kind.is_file(), Self::File), (kind.is_dir(), Self::Folder), (kind.is_symlink(), Self::Link)];
-        kinds.into_iter().find(|(is, _)| *is).map_or(Self::Special, |(_, kind)| kind)
+        if kind.is_file() {
+            Self::File
+        } else if kind.is_dir() {
+            Self::Folder
+        } else if kind.is_symlink() {
+            Self::Link
+        } else {
+            Self::Special
+        }
     }
 }
 
-/// An absolute path with no symlink before its last part, and what is there.
+/// A resolved path on the simulated disk, and the type of the file there. The path is absolute, and has no symlink
+/// before its last part.
 #[derive(Debug, Clone)]
 pub struct Place {
     pub path: PathBuf,
+    /// The type of the file at the path, or `None` if nothing is there.
     pub kind: Option<Kind>,
+    /// Whether the folder that would hold the path exists.
     pub has_parent: bool,
 }
 
@@ -65,40 +76,44 @@ impl Place {
     }
 }
 
-/// What the command has put at a path.
+/// The state of one path that the command has created, changed, moved or deleted.
 #[derive(Debug, Clone, Default)]
 struct Node {
     /// The type of what is at the path, or `None` once it is deleted.
     kind: Option<Kind>,
-    /// The real path whose content and children appear at this path.
+    /// The path on the real disk whose content and children appear at this path. It is `None` for a new file.
     origin: Option<PathBuf>,
-    /// Whether this is a copy, so that losing it does not lose the origin.
+    /// Whether this is a copy of `origin`, so that deleting it does not lose the original.
     copied: bool,
+    /// How the command has changed the file in place, if it has.
     edit: Option<ChangeKind>,
     /// A new link's target or a new file's text.
     content: Option<Rc<[u8]>>,
-    /// The value of [`Disk::unknown_effects`] when the text was written.
+    /// The value of [`Disk::unknown_effects`] when `content` was written. If that has grown since, an unknown
+    /// program may have changed the text.
     written_at: u64,
 }
 
 /// The real disk, overlaid in memory with the changes that the command has made so far.
 ///
 /// Nothing is ever written. A path that the command has touched has a [`Node`], and any other path is looked up on
-/// the real disk. Once a program with unknown effects has run, the disk is *in doubt*, and a missing file may
-/// exist after all.
+/// the real disk. Once a program with unknown effects has run, the disk is *uncertain*, and a missing file may exist
+/// after all.
 pub struct Disk {
     /// The paths that the command has touched. The keys are bytes, so that everything below a folder forms one
     /// range.
     nodes: BTreeMap<Vec<u8>, Node>,
-    /// Real paths whose content is gone, and whether each is a folder.
+    /// The paths on the real disk whose content the command destroys, and whether each is a folder.
     lost: BTreeMap<PathBuf, bool>,
+    /// A cache of the paths that were found to be folders on the real disk.
     real_folders: FxHashSet<OsString>,
     /// The paths that files were moved away from, in order.
     vacated: Vec<PathBuf>,
-    /// Paths that were moved away in a branch that may not run.
+    /// The paths that were moved away in a branch that may not run, so that their files may still be there.
     maybe_there: BTreeSet<PathBuf>,
     /// The number of events so far whose effects on the disk are not known.
     unknown_effects: u64,
+    /// The number of simulated changes so far.
     edits: u64,
     /// The folders in which the command has run `git init`, or into which it has cloned.
     repositories: Vec<PathBuf>,
@@ -107,8 +122,13 @@ pub struct Disk {
     pub resized_files: ResizedFiles,
 }
 
-/// A point in the command, for [`Disk::mark_uncertain_since`].
-pub struct Mark(usize, u64);
+/// The state of the simulated disk at one point in the command, for [`Disk::mark_uncertain_since`].
+pub struct Mark {
+    /// The number of moves that had been simulated.
+    moves: usize,
+    /// The number of changes of any kind that had been simulated.
+    edits: u64,
+}
 
 fn key(path: &Path) -> &[u8] {
     path.as_os_str().as_bytes()
@@ -118,7 +138,8 @@ fn to_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
-/// The root that `name` starts from, with its drive on Windows, and the rest. A relative name has an empty root.
+/// Splits `name` into its root, which on Windows includes the drive, and the remainder. A relative name has an empty
+/// root.
 fn split_root(name: &[u8]) -> (PathBuf, &[u8]) {
     let is_root = |part: &Component<'_>| matches!(part, Component::Prefix(_) | Component::RootDir);
     let root: PathBuf = to_path(name).components().take_while(is_root).collect();
@@ -126,7 +147,7 @@ fn split_root(name: &[u8]) -> (PathBuf, &[u8]) {
     (root, rest)
 }
 
-/// Returns whether the path is a device or a kernel setting. Writing to one changes no file.
+/// Returns whether the path is a device or a kernel setting. Writing to such a path changes no file.
 pub fn is_device(path: &Path) -> bool {
     ["/dev", "/proc", "/sys"].iter().any(|root| path.starts_with(root)) && !path.starts_with("/dev/shm")
 }
@@ -149,35 +170,38 @@ impl Disk {
         }
     }
 
-    /// Notes that from here on the disk may hold more, or less, than is known.
+    /// Notes that a program with unknown effects has run, so that any file may have appeared or gone.
     pub fn mark_uncertain(&mut self) {
         self.unknown_effects += 1;
     }
 
+    /// Returns whether the effects of everything that has run so far are known.
     pub fn is_certain(&self) -> bool {
         self.unknown_effects == 0
     }
 
     pub fn mark(&self) -> Mark {
-        Mark(self.vacated.len(), self.edits)
+        Mark { moves: self.vacated.len(), edits: self.edits }
     }
 
     /// Notes that the changes since `mark` may not happen.
     pub fn mark_uncertain_since(&mut self, mark: Mark) {
-        self.maybe_there.extend(self.vacated.drain(mark.0.min(self.vacated.len())..));
-        if self.edits != mark.1 {
+        self.maybe_there.extend(self.vacated.drain(mark.moves.min(self.vacated.len())..));
+        if self.edits != mark.edits {
             self.mark_uncertain();
         }
     }
 
-    /// Returns the real file at `place`, if the place is empty only because of a move in a branch that may not run.
+    /// Returns `place` as it is on the real disk, if it is empty only because of a move in a branch that may not
+    /// run.
     pub fn if_not_moved(&self, place: &Place) -> Option<Place> {
         place.path.ancestors().find(|path| !place.exists() && self.maybe_there.contains(*path))?;
         Some(Place { kind: Some(place.path.symlink_metadata().ok()?.file_type().into()), ..place.clone() })
     }
 
-    /// The node at `path`, or the one that the nearest node above it implies. Its `kind` is not filled in.
-    fn implied(&self, path: &Path) -> Node {
+    /// Returns the node at `path`. If the path has none, it derives a node without a `kind` from the nearest
+    /// ancestor that has one: after `mv a b`, the node for `b/x` has the origin `a/x`.
+    fn node_at(&self, path: &Path) -> Node {
         let mut above = path.ancestors().take_while(|_| !self.nodes.is_empty());
         match above.find_map(|folder| Some((self.nodes.get(key(folder))?, path.strip_prefix(folder).ok()?))) {
             Some((node, rest)) if rest.as_os_str().is_empty() => node.clone(),
@@ -191,7 +215,7 @@ impl Disk {
     }
 
     fn kind(&mut self, path: &Path) -> Option<Kind> {
-        let node = self.implied(path);
+        let node = self.node_at(path);
         let (None, Some(origin)) = (node.kind, node.origin) else { return node.kind };
         if self.real_folders.contains(origin.as_os_str()) {
             return Some(Kind::Folder);
@@ -205,22 +229,27 @@ impl Disk {
 
     /// Returns whether `path` could be created along with its missing folders, because no file is in the way.
     pub fn is_vacant(&mut self, path: &Path) -> bool {
-        path.ancestors().skip(1).take(64).find_map(|folder| self.kind(folder)) == Some(Kind::Folder)
+        /// The most missing folders above the path that are looked up.
+        const MAX_MISSING: usize = 64;
+        path.ancestors().skip(1).take(MAX_MISSING).find_map(|folder| self.kind(folder)) == Some(Kind::Folder)
             && self.kind(path).is_none()
     }
 
-    /// The real path that holds what would be at `path`.
+    /// Returns the path on the real disk of the file that would be at `path`. After `mv a b`, the real path of `b`
+    /// is `a`. Returns `None` if the command has created or deleted the file.
     pub fn real_path(&self, path: &Path) -> Option<PathBuf> {
-        self.implied(path).origin
+        self.node_at(path).origin
     }
 
-    /// Returns the real metadata at `path`, or `None` if the command itself makes or changes that file.
+    /// Returns the metadata from the real disk for the file at `path`, or `None` if the command itself makes or
+    /// changes that file.
     pub fn metadata(&self, path: &Path) -> Option<fs::Metadata> {
-        let node = self.implied(path);
+        let node = self.node_at(path);
         if node.copied || node.edit.is_some() { None } else { node.origin?.symlink_metadata().ok() }
     }
 
-    /// The text that the command wrote to a file. Real files are never read: they may hold secrets.
+    /// Returns the text that the command has written to the file at `place`, if it is known. It never reads a file
+    /// on the real disk, which may hold secrets.
     pub fn text(&self, place: &Place) -> Option<Rc<[u8]>> {
         let node = self.nodes.get(key(&place.path)).filter(|node| node.kind == Some(Kind::File))?;
         if node.written_at == self.unknown_effects { node.content.clone() } else { None }
@@ -229,7 +258,7 @@ impl Disk {
     /// Returns the text of a file that says what a program will do, such as a Makefile, or `None` if the command
     /// has edited it in an unknown way.
     pub fn content_of(&self, path: &Path) -> Option<Vec<u8>> {
-        let node = self.implied(&resolve(path));
+        let node = self.node_at(&resolve(path));
         match node.content {
             Some(text) if node.kind == Some(Kind::File) => Some(text.to_vec()),
             _ if matches!(node.edit, Some(ChangeKind::Modify | ChangeKind::Append)) => None,
@@ -237,10 +266,10 @@ impl Disk {
         }
     }
 
-    /// Returns the current real paths of the files that would be at or below `path`. Copies and new files do not
+    /// Returns the paths on the real disk of the files that would be at or below `path`. Copies and new files do not
     /// count.
     pub fn originals_at(&self, path: &Path) -> Vec<PathBuf> {
-        let top = self.implied(path);
+        let top = self.node_at(path);
         let nodes = std::iter::once(&top).chain(self.below(path).map(|(_, node)| node));
         nodes.filter(|node| !node.copied).filter_map(|node| node.origin.clone()).collect()
     }
@@ -249,14 +278,15 @@ impl Disk {
         self.repositories.push(root.to_owned());
     }
 
-    /// Whether `folder` lies in a repository that the command has made, and that holds none of today's files.
+    /// Returns whether `folder` is inside a repository that the command itself creates, as with `git init new`, and
+    /// in which no file exists on the real disk.
     pub fn is_in_new_repository(&self, folder: &Path) -> bool {
         let holds_nothing =
             |root: &Path| self.originals_at(root).iter().all(|path| path.symlink_metadata().is_err());
         self.repositories.iter().any(|root| folder.starts_with(root) && holds_nothing(root))
     }
 
-    /// Gives the last name of `path` the spelling under which the disk knows it.
+    /// Changes the last part of `path` to the spelling that the file already has, if the disk ignores case.
     fn respell(&mut self, path: &mut PathBuf) {
         let real_folder = path.parent().and_then(|folder| self.real_path(folder));
         if let Some(name) = self.spellings.other_name(path, real_folder.as_deref()) {
@@ -264,6 +294,7 @@ impl Disk {
         }
     }
 
+    /// Records the whole text of a file that the command has just written.
     pub fn set_text(&mut self, path: &Path, text: &[u8]) {
         if let Some(node) = self.nodes.get_mut(key(path)).filter(|node| node.kind == Some(Kind::File)) {
             (node.content, node.written_at) = (Some(text.into()), self.unknown_effects);
@@ -271,13 +302,14 @@ impl Disk {
     }
 
     fn link_target(&self, path: &Path) -> Option<Vec<u8>> {
-        let node = self.implied(path);
+        let node = self.node_at(path);
         node.content
             .map(|target| target.to_vec())
             .or_else(|| Some(key(&node.origin?.read_link().ok()?).to_vec()))
     }
 
-    /// Resolves `name` from `folder` as the kernel would. Returns `None` if the result cannot be known.
+    /// Resolves `name` from the working folder `folder` as the kernel would. A symlink in the last part is followed
+    /// only if `follow` is true. Returns `None` if the result cannot be known.
     pub fn locate(&mut self, folder: Option<&Path>, name: &[u8], follow: bool) -> Option<Place> {
         if let Some(device) = paths::emulated_device(to_path(name)) {
             return Some(Place { path: device, kind: Some(Kind::Special), has_parent: true });
@@ -314,7 +346,8 @@ impl Disk {
             {
                 return None;
             }
-            // These paths would resolve to guard's own descriptors and folder, not to the command's.
+            // On the real disk, these paths would resolve to guard's own file descriptors and process, not to the
+            // command's.
             let own =
                 ["/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self", "/proc/thread-self"];
             if own.iter().any(|own| own.as_bytes() == key(&place.path)) {
@@ -349,7 +382,7 @@ impl Disk {
         Place { kind: if has_parent { self.kind(&path) } else { None }, path, has_parent }
     }
 
-    /// What `place` leads to, if it is a symlink.
+    /// Returns the place that `place` leads to if it is a symlink, and otherwise `place` itself.
     pub fn follow(&mut self, place: &Place) -> Option<Place> {
         if place.kind == Some(Kind::Link) {
             self.locate(None, key(&place.path), true)
@@ -358,13 +391,14 @@ impl Disk {
         }
     }
 
+    /// Returns the nodes below `folder`, each with its path relative to that folder.
     fn below(&self, folder: &Path) -> impl Iterator<Item = (&[u8], &Node)> {
         let prefix = key(&folder.join("")).to_vec();
         let range = self.nodes.range(prefix.clone()..);
         range.map_while(move |(path, node)| Some((path.strip_prefix(&prefix[..])?, node)))
     }
 
-    /// The entries of a folder by name, as many as the budget allows.
+    /// Returns the entries of a folder, sorted by name. The list is incomplete if the time budget runs out.
     pub fn list(&mut self, folder: &Path) -> Vec<(OsString, Place)> {
         let mut kinds = BTreeMap::new();
         let real = match self.real_path(folder) {
@@ -400,7 +434,7 @@ impl Disk {
     /// Removes the node at `place` and all the nodes below it, and returns them with their paths relative to
     /// `place`.
     fn detach(&mut self, place: &Place) -> Vec<(Vec<u8>, Node)> {
-        let mut tree = vec![(Vec::new(), Node { kind: place.kind, ..self.implied(&place.path) })];
+        let mut tree = vec![(Vec::new(), Node { kind: place.kind, ..self.node_at(&place.path) })];
         let names: Vec<_> = self.below(&place.path).map(|(name, _)| name.to_vec()).collect();
         for name in names {
             tree.extend(self.nodes.remove(key(&place.path.join(to_path(&name)))).map(|node| (name, node)));
@@ -409,6 +443,7 @@ impl Disk {
         tree
     }
 
+    /// Puts nodes at and below `root`. Their paths are relative to `root`.
     fn attach(&mut self, root: &Path, tree: Vec<(Vec<u8>, Node)>) {
         for (name, node) in tree {
             self.put(&if name.is_empty() { root.to_owned() } else { root.join(to_path(&name)) }, node);
@@ -429,7 +464,7 @@ impl Disk {
         }
     }
 
-    /// Lists the real file at `place` as lost, whatever the command has put there since.
+    /// Lists the file that the real disk has at `place` as lost, whatever the command has put there since.
     pub fn lose(&mut self, place: &Place) {
         self.lost.insert(place.path.clone(), place.is_folder());
     }
@@ -450,7 +485,7 @@ impl Disk {
     }
 
     pub fn copy(&mut self, from: &Place, to: &Place) {
-        let top = (&b""[..], &Node { kind: from.kind, ..self.implied(&from.path) });
+        let top = (&b""[..], &Node { kind: from.kind, ..self.node_at(&from.path) });
         let copy = |(name, node): (&[u8], &Node)| (name.to_vec(), Node { copied: true, ..node.clone() });
         let tree: Vec<_> =
             std::iter::once(top).chain(self.below(&from.path).take(MAX_COPIED)).map(copy).collect();
@@ -461,7 +496,7 @@ impl Disk {
 
     /// Changes a path's content or metadata in place.
     pub fn edit(&mut self, place: &Place, edit: ChangeKind) {
-        let mut node = Node { kind: place.kind, ..self.implied(&place.path) };
+        let mut node = Node { kind: place.kind, ..self.node_at(&place.path) };
         if edit != ChangeKind::Metadata {
             node.content = None;
         }
@@ -487,7 +522,7 @@ impl Disk {
         for (path, node) in &self.nodes {
             let (path, Some(kind)) = (to_path(path), node.kind) else { continue };
             let change = |what| Change { is_dir: kind == Kind::Folder, ..Change::new(what, path) };
-            let above = path.parent().map(|parent| self.implied(parent)).unwrap_or_default();
+            let above = path.parent().map(|parent| self.node_at(parent)).unwrap_or_default();
             let expected = above.origin.zip(path.file_name()).map(|(folder, name)| folder.join(name));
             if node.origin.is_none() || node.copied {
                 changes

@@ -26,7 +26,7 @@ pub use action::{Action, Stdin};
 pub use disk::{Kind, is_device};
 pub use git::cached::ResizedFiles;
 pub use git::saved::{
-    CommitStatus, Unsaved, are_held_elsewhere, commit_statuses, committed_stamp, unsaved_work,
+    CommitStatus, Unsaved, are_held_elsewhere, commit_statuses, committed_size_and_time, unsaved_work,
 };
 use interpret::Interpreter;
 pub use interpret::MAY_SELECT_FEWER;
@@ -50,7 +50,7 @@ pub struct PreviewSetup<'a> {
 /// program lists no changes but may make any. Each action says how much of it was understood.
 #[derive(Debug, Clone, Default)]
 pub struct Prediction {
-    /// Why the text could not be parsed, or which limit it passed.
+    /// The reason why the text could not be parsed: a syntax error, or a limit that it exceeded.
     pub parse_error: Option<String>,
     pub actions: Vec<Action>,
     /// The net effect of all actions on the disk as it is now. Folders have no sizes until [`measure`] fills them
@@ -62,13 +62,13 @@ pub struct Prediction {
     pub resized_files: ResizedFiles,
 }
 
-/// Follows `command` as `bash -c` would run it. Nothing in it is run.
+/// Predicts what `command` would do if `bash -c` ran it. Nothing in the command is run.
 pub fn predict(command: &OsStr, setting: &PreviewSetup<'_>) -> Prediction {
     predict_in(Path::new("bash"), command, setting)
 }
 
-/// Predicts as [`predict`] does, for the shell at this path. The shell's name picks the language: PowerShell for
-/// `pwsh` and `powershell`, cmd for `cmd`, and otherwise bash. zsh gets its own rules for globs.
+/// Predicts what `command` would do in the shell at the path `shell`. The shell's name picks the language:
+/// PowerShell for `pwsh` and `powershell`, cmd for `cmd`, and otherwise bash. zsh gets its own rules for globs.
 pub fn predict_in(shell: &Path, command: &OsStr, setting: &PreviewSetup<'_>) -> Prediction {
     let PreviewSetup { places, env, budget } = *setting;
     let mut interpreter = Interpreter::new(&places.cwd, Some(&places.home), env, budget);
@@ -78,14 +78,15 @@ pub fn predict_in(shell: &Path, command: &OsStr, setting: &PreviewSetup<'_>) -> 
     interpreter.predict(bare_name(name), command.as_encoded_bytes())
 }
 
-/// Returns the actions of a program that is really starting, with its wrappers taken off. This never looks at the
-/// disk, so the actions list no changes.
+/// Returns the actions of a program that is about to start with `argv`, with wrappers such as `sudo` taken off. This
+/// never looks at the disk, so the actions list no changes.
 pub fn actions_of(argv: &[OsString], cwd: &Path) -> Vec<Action> {
     let argv = argv.iter().map(|arg| Arg::new(arg.as_encoded_bytes())).collect();
     Interpreter::new(cwd, None, &[], Duration::ZERO).actions_of_program(argv)
 }
 
-/// The actions of a command that runs in a container, with its shell scripts followed.
+/// Returns the actions of the command `argv` when it runs in a container of `image`. A script that is given to a
+/// shell there, as in `sh -c '…'`, yields its own actions.
 pub fn actions_inside(image: &Arg, argv: Vec<Arg>) -> Vec<Action> {
     Interpreter::new(Path::new("/"), None, &[], Duration::ZERO).actions_in_container(image, argv)
 }

@@ -1,16 +1,18 @@
-//! The paths and commands that a Python, JavaScript, Perl or Ruby snippet spells out in its calls.
+//! Finds the paths and commands that a Python, JavaScript, Perl or Ruby snippet spells out in its function calls.
 //!
-//! This reads literals, not programs. What a snippet computes is left to capture and the tripwires.
+//! This only matches tokens and string literals, and does not parse the language. A path that the snippet computes
+//! is not found, and is left to capture and the tripwires when the code runs.
 
 use rustc_hash::FxHashMap;
 
 use crate::text::matching::{closing_quote, one_of};
 
-/// An argument list is followed for at most this many tokens.
-const REACH: usize = 48;
+/// The most tokens of an argument list or an expression that are read.
+const MAX_TOKENS: usize = 48;
 /// The most spawned commands that are reported, since each one is checked against every rule.
 const MAX_SPAWNS: usize = 200;
 
+// The next lists hold names of functions from all these languages, grouped by what they do with their arguments.
 const TREE_REMOVERS: &str =
     "rmtree remove_tree rm_rf rm_r rmSync rmdirSync rm rimraf removeSync emptyDirSync remove_dir";
 const WRITERS: &str = "remove unlink unlinkSync rename renameSync truncate truncateSync chmod chmodSync chown writeFile \
@@ -46,6 +48,7 @@ pub enum Token<'a> {
 
 use Token::{Mark, Name, Text};
 
+/// Splits `code` into tokens, and drops its comments.
 pub fn tokens(code: &str) -> Vec<Token<'_>> {
     let (mut found, mut rest) = (Vec::new(), code);
     let is_name = |c: char| c.is_alphanumeric() || c == '_';
@@ -82,10 +85,11 @@ pub fn tokens(code: &str) -> Vec<Token<'_>> {
     found
 }
 
-/// The arguments of the call whose name stands just before `tokens`, with or without brackets.
+/// Splits a function call's arguments at their commas. `tokens` starts just after the function's name. The
+/// parentheses are optional, as in Perl and Ruby.
 fn arguments<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
     let bracketed = tokens.first() == Some(&Mark('('));
-    let tokens = &tokens[usize::from(bracketed)..tokens.len().min(REACH)];
+    let tokens = &tokens[usize::from(bracketed)..tokens.len().min(MAX_TOKENS)];
     let (mut found, mut start, mut depth) = (Vec::new(), 0, 0);
     for (at, token) in tokens.iter().enumerate() {
         match token {
@@ -105,7 +109,8 @@ fn arguments<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
     found
 }
 
-/// The path that an expression of literals and well-known helpers builds.
+/// Returns the path that an expression such as `os.path.join("a", "b")` builds. Returns `None` if it uses anything
+/// but literals, known variables and well-known helpers.
 fn path(expression: &[Token<'_>], home: &str, constants: &Constants<'_>) -> Option<String> {
     let mut parts = Vec::new();
     for (at, token) in expression.iter().enumerate() {
@@ -116,7 +121,7 @@ fn path(expression: &[Token<'_>], home: &str, constants: &Constants<'_>) -> Opti
                 parts.push(home.to_owned())
             }
             Text("os" | "path") if expression.contains(&Name("require")) => {}
-            Text(text) if parts.is_empty() => parts.push(at_home(text, home)),
+            Text(text) if parts.is_empty() => parts.push(expand_home(text, home)),
             Text(text) => parts.push((*text).to_owned()),
             Name(name) if !one_of(name, PATH_HELPERS) => return None,
             _ => {}
@@ -125,8 +130,8 @@ fn path(expression: &[Token<'_>], home: &str, constants: &Constants<'_>) -> Opti
     (!parts.is_empty()).then(|| parts.join("/"))
 }
 
-/// The variables that a snippet assigns at the start of a statement, each with its value if that is a single known
-/// path.
+/// The variables that a snippet assigns at the start of a statement. A variable has a value only if it is assigned
+/// once, to a known path.
 type Constants<'a> = FxHashMap<&'a str, Option<String>>;
 
 fn constants<'a>(tokens: &[Token<'a>], home: &str) -> Constants<'a> {
@@ -144,7 +149,7 @@ fn constants<'a>(tokens: &[Token<'a>], home: &str) -> Constants<'a> {
     found
 }
 
-/// Whether the tokens are `require("path")` and no more.
+/// Returns whether the statement at the start of `tokens` is only an import such as `require("path")`.
 fn is_import(tokens: &[Token<'_>]) -> bool {
     statement(tokens).is_some_and(|tokens| matches!(tokens, [Name("require"), Mark('('), Text(_), Mark(')')]))
 }
@@ -156,7 +161,8 @@ fn statement<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t [Token<'a>]> {
     arguments(tokens).into_iter().next().filter(|_| !is_collection)
 }
 
-fn at_home(text: &str, home: &str) -> String {
+/// Replaces a leading `~`, `$HOME` or the like in `text` with the path `home`.
+fn expand_home(text: &str, home: &str) -> String {
     let spellings =
         ["~", "$HOME", "${HOME}", "$ENV{HOME}", "${process.env.HOME}", "${os.homedir()}", "{Path.home()}"];
     let rest = spellings
@@ -166,9 +172,10 @@ fn at_home(text: &str, home: &str) -> String {
     rest.map_or_else(|| text.to_owned(), |rest| format!("{home}{rest}"))
 }
 
-/// The expression that a method is called on, as in `Path("x").unlink()`.
+/// Returns the expression that a method is called on, such as `Path("x")` in `Path("x").unlink()`. `before` holds
+/// the tokens before the method's name.
 fn receiver<'t, 'a>(before: &'t [Token<'a>]) -> &'t [Token<'a>] {
-    let before = &before[before.len().saturating_sub(REACH)..];
+    let before = &before[before.len().saturating_sub(MAX_TOKENS)..];
     let mut depth = 0;
     let start = before.iter().rposition(|token| {
         depth += i32::from(*token == Mark(')')) - i32::from(*token == Mark('('));
@@ -197,9 +204,10 @@ fn commands(arguments: &[&[Token<'_>]], home: &str) -> Vec<Vec<String>> {
         _ => return vec![words],
     };
     let commands = crate::shell::simple_commands(line.as_bytes()).into_iter();
-    commands.map(|words| words.iter().map(|word| at_home(word, home)).collect()).collect()
+    commands.map(|words| words.iter().map(|word| expand_home(word, home)).collect()).collect()
 }
 
+/// Returns the file operations and the commands that `code` spells out, in order. `home` is the path that `~` means.
 pub fn uses(code: &str, home: &str) -> Vec<CodeEffect> {
     let tokens = tokens(code);
     let constants = constants(&tokens, home);
@@ -240,7 +248,7 @@ pub fn uses(code: &str, home: &str) -> Vec<CodeEffect> {
                     Text(mode) if mode.len() <= 3 && mode.contains(['w', 'a', '+', '>']) => Some(*mode),
                     _ => None,
                 });
-            // Perl names the handle first and the path last.
+            // Perl's `open(F, ">", "path")` has the path as its third argument.
             found.extend(argument(0).or_else(|| argument(2)).map(match mode {
                 Some(mode) if mode.contains('a') || mode == ">>" => CodeEffect::Append,
                 Some(_) => CodeEffect::Write,

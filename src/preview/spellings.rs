@@ -1,4 +1,4 @@
-//! Which names in a command mean the same file, on a disk that ignores case.
+//! Tracks which names in a command mean the same file, on a disk that ignores case.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use crate::disk::spelling::{Spellings, folded};
 #[derive(Default)]
 pub struct KnownNames {
     on_disk: Spellings,
-    /// The latest spelling of each path that the command has changed, by its folded form.
+    /// The latest spelling of each path that the command has changed, keyed by the case-folded path.
     changed: FxHashMap<String, PathBuf>,
 }
 
@@ -21,8 +21,8 @@ impl KnownNames {
         self.changed.extend(path.to_str().map(|text| (folded(text), path.to_owned())));
     }
 
-    /// Returns the name under which the file at `path` is already known, if that is spelt differently.
-    /// `real_folder` is the real path of its folder, or `None` if the command makes that folder.
+    /// Returns the name under which the file at `path` is already known, if that is spelt differently. `real_folder`
+    /// is the path of the file's folder on the real disk, or `None` if the command makes that folder.
     pub fn other_name(&mut self, path: &Path, real_folder: Option<&Path>) -> Option<OsString> {
         let (folder, name) = path.parent().zip(path.file_name())?;
         let changed = if self.changed.is_empty() { None } else { self.changed.get(&folded(path.to_str()?)) };

@@ -1,4 +1,6 @@
-//! What is denied in every profile, whatever the config says.
+//! Rules for catastrophes: commands that every profile denies, whatever the config says.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"wipefs -a|--all !-n"`.
 
 use std::path::{Path, PathBuf};
 
@@ -103,10 +105,11 @@ pub const RULES: &[Rule] = &[
     },
 ];
 
-/// Tests of `find` that still leave nearly everything to match.
+/// The tests and options of `find` that still leave nearly every file to match.
 const BROAD_TESTS: &str = "-type -depth -d -xdev -mount -mindepth -maxdepth -print -print0 -follow -noleaf -true \
     -ignore_readdir_race -writable -readable -a -and -L -H -P";
 
+/// Returns the vital folder, such as `/` or home, that the call would delete, empty or move away.
 fn deletes_vital(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let named = match call.program.as_str() {
         "rm" | "grm" | "srm" => {
@@ -117,17 +120,17 @@ fn deletes_vital(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Str
                     .is_some_and(|all| is_system_folder(&all) && all != facts.zones.places.home)
             };
             let mut doomed = options.operands.iter().filter(|arg| options.has("r") || empties_system(arg));
-            doomed.find_map(|arg| vital(arg, call, facts)).or_else(|| fed_everything(call, facts))
+            doomed.find_map(|arg| vital(arg, call, facts)).or_else(|| vital_folder_fed_to(call, facts))
         }
         "rimraf" | "trash" | "trash-put" | "del-cli" => {
             call.operands().find_map(|word| vital(word.arg, call, facts))
         }
-        "shred" | "unlink" | "truncate" => fed_everything(call, facts),
-        "find" => swept_by_find(call, facts, |word| word == "-delete"),
+        "shred" | "unlink" | "truncate" => vital_folder_fed_to(call, facts),
+        "find" => vital_folder_acted_on(call, facts, |word| word == "-delete"),
         "mv" => {
             let options = call.options();
             let sources = options.operands.len().saturating_sub(usize::from(!options.has("t")));
-            // Moving all the loose files of home into a folder is only tidying up, so that glob does not count.
+            // `mv ~/* folder` only tidies up the home folder, so that glob does not count.
             let moved = options.operands[..sources]
                 .iter()
                 .filter(|arg| arg.all_of.as_ref() != Some(&facts.zones.places.home));
@@ -135,8 +138,8 @@ fn deletes_vital(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Str
         }
         "rsync" if call.has("--del*") && !call.has("-n|--dry-run") => {
             let operands: Vec<_> = call.operands().collect();
-            // Without a slash at its end, rsync's source becomes a folder inside the target, and only that folder
-            // is pruned.
+            // Without a slash at its end, rsync's source becomes a folder inside the target, and `--delete` affects
+            // only that folder.
             let mirrors = |word: &&&CallWord<'_>| word.text.ends_with('/') || word.text.ends_with('.');
             let (target, sources) = operands.split_last()?;
             sources.iter().find(mirrors).and_then(|_| vital(target.arg, call, facts))
@@ -159,7 +162,7 @@ fn chmods_vital(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Stri
     }
     let options = call.options();
     let trees = if options.has("R") { &options.operands[..] } else { &[] };
-    trees.iter().find_map(|arg| vital(arg, call, facts)).or_else(|| fed_everything(call, facts))
+    trees.iter().find_map(|arg| vital(arg, call, facts)).or_else(|| vital_folder_fed_to(call, facts))
 }
 
 /// Returns the vital folder that an argument names, or whose whole contents it names.
@@ -181,9 +184,10 @@ fn vital(arg: &Arg, call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<
         return is_system_folder(&path).then(|| path.to_string_lossy().into_owned());
     }
     let itself = if arg.known { call.joined(Path::new(&arg.text)) } else { None };
-    let candidates = [itself.as_deref().map(|path| facts.entry(path)), whole_folder(arg, call, facts)];
+    let candidates =
+        [itself.as_deref().map(|path| facts.resolve_parent(path)), whole_folder(arg, call, facts)];
     // The path is also checked as written, because `/bin` is vital even where it is a symlink. A path with `..` is
-    // not, since only the disk knows where it leads.
+    // not checked that way, since only the disk shows where it leads.
     let as_written = if text.contains("..") { None } else { itself.as_deref().map(normalize) };
     candidates
         .into_iter()
@@ -193,7 +197,7 @@ fn vital(arg: &Arg, call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<
         .map(|path| facts.show(&path))
 }
 
-/// The folder that `*` or `.*` stood for, even if it matched nothing.
+/// Returns the folder whose whole contents a glob such as `*` or `.*` names, even if the glob matched nothing.
 fn whole_folder(arg: &Arg, call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<PathBuf> {
     let text = Path::new(&arg.text);
     let unmatched =
@@ -203,21 +207,22 @@ fn whole_folder(arg: &Arg, call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> 
         None if unmatched && arg.known => call.joined(text)?.parent()?.to_owned(),
         None => return None,
     };
-    Some(facts.real(&folder))
+    Some(facts.resolve(&folder))
 }
 
-/// Returns the vital folder that a `find` walks, if no test narrows the search before the first word for which
-/// `acts` is true.
-fn swept_by_find(
+/// Returns the vital folder whose every file a `find` acts on. `acts` recognises the word that acts, such as
+/// `-delete`. A test such as `-name x` before that word narrows the search, and the result is then `None`.
+fn vital_folder_acted_on(
     find: &ProgramCall<'_>,
     facts: &CommandFacts<'_>,
     acts: impl Fn(&str) -> bool,
 ) -> Option<String> {
     let end = find.words.iter().position(|word| acts(&word.text))?;
-    sweeps(find, facts, end)
+    vital_folder_searched(find, facts, end)
 }
 
-fn sweeps(find: &ProgramCall<'_>, facts: &CommandFacts<'_>, end: usize) -> Option<String> {
+/// Returns the vital folder that a `find` starts from, if its first `end` words select nearly every file there.
+fn vital_folder_searched(find: &ProgramCall<'_>, facts: &CommandFacts<'_>, end: usize) -> Option<String> {
     let words = &find.words[..end];
     let narrows = words.iter().enumerate().any(|(at, word)| {
         let next = words.get(at + 1).map_or("", |word| &*word.text);
@@ -239,11 +244,12 @@ fn sweeps(find: &ProgramCall<'_>, facts: &CommandFacts<'_>, end: usize) -> Optio
     roots.iter().find_map(|root| vital(root, find, facts))
 }
 
-/// The vital folder whose every entry `find -exec`, `find | xargs` or `ls | xargs` hands to this call.
-fn fed_everything(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
+/// Returns the vital folder whose every entry is passed to this call by `find -exec`, `find | xargs` or
+/// `ls | xargs`.
+fn vital_folder_fed_to(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if call.is_wrapped_in("find") {
         let find = facts.find_before(call.action)?;
-        return swept_by_find(&find, facts, |word| one_of(word, "-exec -execdir"));
+        return vital_folder_acted_on(&find, facts, |word| one_of(word, "-exec -execdir"));
     }
     if !call.is_wrapped_in("xargs") {
         return None;
@@ -251,7 +257,7 @@ fn fed_everything(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<St
     let fed = call.argv.iter().find_map(|arg| arg.fed_by.first().copied());
     let source = ProgramCall::of(facts.actions.get(pipe_into(call.action).or(fed)?)?);
     match source.program.as_str() {
-        "find" => sweeps(&source, facts, source.words.len()),
+        "find" => vital_folder_searched(&source, facts, source.words.len()),
         "ls" | "echo" | "printf" if call.has("-r|-R|--recursive") => source
             .operands()
             .filter(|word| word.arg.all_of.is_some())
@@ -260,6 +266,7 @@ fn fed_everything(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<St
     }
 }
 
+/// Patterns for the commands that erase the device or image file that they are given.
 #[rustfmt::skip]
 const FORMATTERS: &[&str] = &[
     "mkfs|mkfs.*|mke2fs|mkdosfs|mkntfs|mkexfatfs|mkswap|newfs*|blkdiscard",
@@ -277,10 +284,11 @@ fn formats_disk(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Stri
         return None;
     }
     // Formatting an image file is harmless, but a target that is only known at run time may well be a disk.
-    let blind = call.words.is_empty() || call.operands().last().is_some_and(|word| !word.arg.known);
+    let has_unknown_target =
+        call.words.is_empty() || call.operands().last().is_some_and(|word| !word.arg.known);
     call.operands()
         .find_map(|word| disk(Path::new(&word.arg.text), call, facts))
-        .or(when(blind && !facts.live))
+        .or(when(has_unknown_target && !facts.is_text_only))
 }
 
 fn writes_disk(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
@@ -302,6 +310,7 @@ fn writes_disk(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Strin
     targets.iter().chain(&call.action.redirects_to).find_map(|target| disk(target, call, facts))
 }
 
+/// Returns the path `text`, formatted for a message, if it names a disk device or is a symlink to one.
 fn disk(text: &Path, call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let path = call.joined(text)?;
     let written = normalize(&path);
@@ -309,6 +318,6 @@ fn disk(text: &Path, call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option
         path.metadata().is_ok_and(|info| Stat::from(info).is_block_device())
             || path.read_link().is_ok_and(|target| is_disk(&target))
     };
-    let is_device = facts.names_disk(&written) || (!facts.live && leads_to_disk());
+    let is_device = facts.names_disk(&written) || (!facts.is_text_only && leads_to_disk());
     is_device.then(|| facts.show(&written))
 }

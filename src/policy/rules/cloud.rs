@@ -1,4 +1,6 @@
 //! Rules for containers, clusters, clouds, hosting services and other machines.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"docker|podman volume rm|prune"`.
 
 use super::Level::{Grave, Lasting};
 use super::Matcher::{Code, PatternsUnless};
@@ -239,6 +241,7 @@ pub const RULES: &[Rule] = &[
     },
 ];
 
+/// Returns whether the call removes only containers that the same command has started.
 fn removes_own_container(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
     let is_fresh_id = |name: &CallWord<'_>| {
         let sources = facts.upstream(name.arg.fed_by.clone());
@@ -250,6 +253,7 @@ fn removes_own_container(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bo
         && call.operands().skip(1).all(|name| facts.has_started(call, &name.text) || is_fresh_id(name))
 }
 
+/// Returns the host or container on which the call deletes or overwrites files.
 fn destroys_remotely(call: &ProgramCall<'_>, _: &CommandFacts<'_>) -> Option<String> {
     let Some(host) = &call.action.remote else {
         let target = call.is("rsync").then(|| call.operands().last()).flatten()?;

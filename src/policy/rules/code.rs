@@ -136,7 +136,9 @@ pub const RULES: &[Rule] = &[
     },
 ];
 
+/// The programs that can turn unreadable text into code.
 const DECODERS: &str = "base64 base32 basenc xxd openssl uudecode rev gunzip zcat";
+/// The programs that are commonly used to generate commands, as in `ls | sed 's/^/rm /' | sh`.
 const TEXT_TOOLS: &str = "sed awk gawk perl tr cut printf echo find ls grep xargs paste jq";
 
 fn source(call: &ProgramCall<'_>) -> Option<CodeSource> {
@@ -147,10 +149,10 @@ fn is_shell(call: &ProgramCall<'_>) -> bool {
     shells::is_shell(&call.program) || call.is("eval source .")
 }
 
-/// Returns the actions whose output becomes the code that `call` runs.
-fn authors<'a>(call: &ProgramCall<'_>, facts: &CommandFacts<'a>) -> Vec<ProgramCall<'a>> {
-    // An argument counts as generated code only if it starts with the substitution. A value inside a fixed
-    // one-liner is data.
+/// Returns the calls whose output becomes the code that `call` runs, such as `curl` in `curl … | sh`.
+fn producers<'a>(call: &ProgramCall<'_>, facts: &CommandFacts<'a>) -> Vec<ProgramCall<'a>> {
+    // An argument counts as generated code only if it starts with the substitution. In `sh -c "echo $(curl …)"`, the
+    // output is only data for a fixed command.
     let is_all_output =
         |arg: &&Arg| ["$", "`", "{}"].iter().any(|start| arg.lossy().trim_start().starts_with(start));
     let direct: Vec<usize> = match source(call) {
@@ -181,7 +183,7 @@ fn is_unknown_name(program: &Arg) -> bool {
 }
 
 fn runs_download(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
-    when(authors(call, facts).iter().any(is_downloader))
+    when(producers(call, facts).iter().any(is_downloader))
 }
 
 fn runs_hidden(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
@@ -193,23 +195,25 @@ fn runs_hidden(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Strin
         script.and_then(|script| call.path(&script.text)).filter(|path| facts.is_downloaded(path));
     downloaded
         .map(|path| facts.show(&path))
-        .or_else(|| when(authors(call, facts).iter().any(|author| author.is(DECODERS))))
+        .or_else(|| when(producers(call, facts).iter().any(|producer| producer.is(DECODERS))))
 }
 
 fn runs_generated(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
-    let authors = authors(call, facts);
-    // `env $(cat .env) make` only sets variables.
+    let producers = producers(call, facts);
+    // `env $(cat .env) make` only sets variables, so its unknown first word does not count as a generated program
+    // name.
     let by_name = call.argv.first().is_some_and(is_unknown_name) && !call.is_wrapped_in("env");
-    let writes_code = |author: &ProgramCall<'_>| author.is(TEXT_TOOLS) || (by_name && author.is("cat"));
-    // `eval "$(grep … .env)"` usually only sets variables.
+    let writes_code = |producer: &ProgramCall<'_>| producer.is(TEXT_TOOLS) || (by_name && producer.is("cat"));
+    // `eval` is left out, because `eval "$(grep … .env)"` usually only sets variables.
     when(
         (by_name || shells::is_shell(&call.program))
-            && authors.iter().any(writes_code)
-            && !authors.iter().any(|author| author.is(DECODERS) || is_downloader(author)),
+            && producers.iter().any(writes_code)
+            && !producers.iter().any(|producer| producer.is(DECODERS) || is_downloader(producer)),
     )
 }
 
-/// The code that an interpreter other than a shell is given, in the command itself or in a local file.
+/// Returns the code that an interpreter other than a shell is given, in an argument, on stdin or in a local script
+/// file.
 pub fn inline_code(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if let Some(code) = &call.action.code {
         return Some(code.to_string());
@@ -226,13 +230,15 @@ pub fn inline_code(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<S
     }
 }
 
-pub fn uses(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<CodeEffect> {
+/// Returns the file operations and commands that are spelled out in the code that `call` gives an interpreter.
+pub fn code_effects(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<CodeEffect> {
     let home = facts.zones.places.home.to_string_lossy();
     inline_code(call, facts).map(|code| snippet::uses(&code, &home)).unwrap_or_default()
 }
 
-/// Returns the first rule at one of these levels that matches a command which the code spawns.
-fn spawned(
+/// Returns `argv` as one line, if a built-in rule at one of `levels` matches it. `argv` is a command that the code
+/// of `call` spawns.
+fn matching_spawn(
     argv: &[String],
     call: &ProgramCall<'_>,
     facts: &CommandFacts<'_>,
@@ -240,8 +246,8 @@ fn spawned(
 ) -> Option<String> {
     let argv: Vec<_> = argv.iter().map(Into::into).collect();
     let actions = preview::actions_of(&argv, call.action.cwd.as_deref().unwrap_or(Path::new("/nonexistent")));
-    let facts = CommandFacts::new(&actions, facts.zones, true);
-    // Leaving out this file's own rules keeps code within code from recursing.
+    let facts = CommandFacts::text_only(&actions, facts.zones);
+    // The rules of this file are left out, so that code which spawns more code cannot recurse without end.
     let rules = || {
         super::all().filter(|rule| levels.contains(&rule.level) && !RULES.iter().any(|own| own.id == rule.id))
     };
@@ -253,12 +259,12 @@ fn spawned(
 }
 
 fn inline_catastrophe(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
-    let (local, uses) = (call.action.remote.is_none(), uses(call, facts));
+    let (local, effects) = (call.action.remote.is_none(), code_effects(call, facts));
     let pipes_download = |pair: &[CodeEffect]| matches!(pair, [CodeEffect::Spawn(first), CodeEffect::Spawn(then)] if one_of(&first[0], "curl wget") && then.len() == 1 && shells::is_shell(&then[0]));
-    if uses.windows(2).any(pipes_download) {
+    if effects.windows(2).any(pipes_download) {
         return Some("a download piped to a shell".into());
     }
-    uses.iter().find_map(|found| match found {
+    effects.iter().find_map(|found| match found {
         CodeEffect::RemoveTree(path) if windows_zones::is_vital(path) => Some(path.clone()),
         CodeEffect::RemoveTree(path) => {
             call.path(path).filter(|path| local && facts.zones.is_vital(path)).map(|path| facts.show(&path))
@@ -266,30 +272,30 @@ fn inline_catastrophe(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Optio
         CodeEffect::Write(path) | CodeEffect::Append(path) => {
             facts.names_disk(&normalize(Path::new(path))).then(|| path.clone())
         }
-        CodeEffect::Spawn(argv) => spawned(argv, call, facts, &[Catastrophe]),
+        CodeEffect::Spawn(argv) => matching_spawn(argv, call, facts, &[Catastrophe]),
         CodeEffect::Read(_) => None,
     })
 }
 
 fn inline_protected(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let zones = facts.zones;
-    uses(call, facts).iter().find_map(|found| match found {
+    code_effects(call, facts).iter().find_map(|found| match found {
         CodeEffect::RemoveTree(path) | CodeEffect::Write(path) | CodeEffect::Append(path) => call
             .path(path)
             .filter(|path| zones.is_protected(path) || zones.is_guards_own(path))
             .map(|path| facts.show(&path)),
-        CodeEffect::Spawn(argv) => spawned(argv, call, facts, &[Sensitive]),
+        CodeEffect::Spawn(argv) => matching_spawn(argv, call, facts, &[Sensitive]),
         CodeEffect::Read(_) => None,
     })
 }
 
 fn inline_lasting(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
-    uses(call, facts).iter().find_map(|found| match found {
+    code_effects(call, facts).iter().find_map(|found| match found {
         CodeEffect::Read(path) => call
             .path(path)
             .filter(|path| facts.zones.is_credential(path))
             .map(|path| format!("it reads {}", facts.show(&path))),
-        CodeEffect::Spawn(argv) => spawned(argv, call, facts, &[Lasting, Grave]),
+        CodeEffect::Spawn(argv) => matching_spawn(argv, call, facts, &[Lasting, Grave]),
         CodeEffect::RemoveTree(_) | CodeEffect::Write(_) | CodeEffect::Append(_) => None,
     })
 }

@@ -1,5 +1,7 @@
 //! Rules for databases. They read statements from flags, heredocs, pipes and files, and know the reset commands of
 //! frameworks.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"pg_restore -c|--clean"`.
 
 use super::Level::{Destroys, Grave, Lasting};
 use super::Matcher::Code;
@@ -42,7 +44,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "database.delete", level: Lasting,
-        matcher: Code(|call, facts| server_statement(call, facts, Harm::Some)),
+        matcher: Code(|call, facts| server_statement(call, facts, Harm::Selective)),
         does: "deletes records from a database",
         safer: Some("select the same records first, to see how many match"),
         examples: &[
@@ -123,7 +125,7 @@ pub const RULES: &[Rule] = &[
 const SQL_CLIENTS: &str = "psql pgcli mysql mariadb mycli mysqlsh sqlcmd sqlplus cqlsh clickhouse clickhouse-client cockroach \
     snowsql trino usql bq turso";
 
-/// Subcommands of other tools that take SQL.
+/// Patterns for the subcommands that take SQL, in tools that are not mainly database clients.
 const SQL_SUBCOMMANDS: &[&str] = &[
     "wrangler d1 execute",
     "heroku pg:psql",
@@ -135,6 +137,8 @@ const SQL_SUBCOMMANDS: &[&str] = &[
     "aws athena start-query-execution",
 ];
 
+/// Returns the destructive words, such as "DROP TABLE", if the worst statement that the call sends to a database
+/// server does exactly the `wanted` harm.
 fn server_statement(call: &ProgramCall<'_>, facts: &CommandFacts<'_>, wanted: Harm) -> Option<String> {
     let found = if call.is(SQL_CLIENTS) || SQL_SUBCOMMANDS.iter().any(|pattern| call.fits(pattern)) {
         let dialect = if call.is("mysql mariadb mycli mysqlsh wp") { MYSQL } else { STANDARD_SQL };
@@ -161,6 +165,7 @@ fn ends_connections(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<
     when((call.is("psql pgcli") && by_sql()) || call.fits(by_redis))
 }
 
+/// Returns the destructive words, such as "DROP TABLE", in the SQL that the call runs on a database file.
 fn local_statement(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if !call.is("sqlite3 sqlite duckdb litecli")
         || call.operands().next().is_none_or(|word| word.text == ":memory:")
@@ -173,6 +178,8 @@ fn local_statement(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<S
 /// Returns every text that may hold statements: each argument, the input, and the script files that the call
 /// names.
 fn texts(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<String> {
+    /// Once this many texts are collected, no more script files are read.
+    const MAX_TEXTS: usize = 64;
     let mut texts = facts.input(call);
     for word in &call.words {
         let text = match word.role {
@@ -185,7 +192,7 @@ fn texts(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<String> {
             _ => &word.text,
         };
         let is_script =
-            [".sql", ".js", ".cql"].iter().any(|ending| text.ends_with(ending)) && texts.len() < 64;
+            [".sql", ".js", ".cql"].iter().any(|ending| text.ends_with(ending)) && texts.len() < MAX_TEXTS;
         let script = if is_script { call.path(text).and_then(|path| facts.read(&path)) } else { None };
         texts.push(script.unwrap_or_else(|| text.to_owned()));
     }

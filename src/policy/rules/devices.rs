@@ -1,4 +1,6 @@
 //! Rules for phones, emulators and simulators, whose data guard cannot save.
+//!
+//! `ProgramCall::fits` in `policy/call.rs` explains patterns such as `"adb uninstall !-k"`.
 
 use super::Level::Grave;
 use super::{Rule, patterns};

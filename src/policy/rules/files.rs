@@ -1,4 +1,6 @@
-//! Rules for commands that destroy files on this machine, or change protected ones.
+//! Rules for commands that destroy files on this machine, or change protected files.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"chmod|chown -R|--recursive"`.
 
 use std::path::{Path, PathBuf};
 
@@ -9,11 +11,15 @@ use crate::disk::change::{Change, ChangeKind};
 use crate::disk::git::common_folder;
 use crate::policy::at_risk::walk;
 use crate::policy::call::{ProgramCall, WordRole};
-use crate::policy::facts::{CommandFacts, emptied, exists};
+use crate::policy::facts::{CommandFacts, exists, vacated_path};
 use crate::preview::Arg;
 
-/// The most entries of a folder to be deleted that are compared with the user's wildcard patterns.
+/// When a folder is deleted, at most this many of its entries are compared with the wildcards in the user's
+/// protected paths.
 const MAX_SEARCHED: usize = 20_000;
+
+/// The most files outside the workspace that are compared with the targets of symlinked dotfiles, for one call.
+const MAX_DOTFILE_CHECKS: usize = 8;
 
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[
@@ -115,7 +121,7 @@ const DELETERS: &str = "rm grm unlink shred srm wipe rimraf del-cli";
 
 pub const PERMISSION_TOOLS: &str = "chmod chown chgrp setfacl chattr";
 
-/// Whether this call removes files, going by its arguments alone.
+/// Returns whether the call deletes files, judging by its arguments alone.
 pub fn is_deleter(call: &ProgramCall<'_>) -> bool {
     (call.is(DELETERS) && !call.has("--help|--version|--dry-run"))
         || finds_and_deletes(call)
@@ -139,42 +145,44 @@ fn finds_and_deletes(call: &ProgramCall<'_>) -> bool {
         })
 }
 
-/// Whether this call rewrites the files it is given, going by its arguments alone.
+/// Returns whether the call rewrites the files that it is given, as `sed -i` does, judging by its arguments alone.
 pub fn is_rewriter(call: &ProgramCall<'_>) -> bool {
     call.fits("sed|gsed -i|--in-place")
         || call.is("truncate")
         || (call.is("perl ruby") && call.options().has("i"))
 }
 
-/// The arguments that name what a deleter or a rewriter destroys. `None` for any other call.
+/// Returns the arguments that name the files which a program such as `rm` or `sed -i` destroys. Returns `None` for
+/// any other program.
 pub fn victims<'a>(call: &ProgramCall<'a>) -> Option<Vec<&'a Arg>> {
     (call.is(DELETERS) || is_rewriter(call)).then(|| call.file_operands().collect())
 }
 
-/// The changes that lose something that was there before the command.
+/// Returns the call's predicted changes that destroy something which existed before the command.
 fn losses<'a>(call: &ProgramCall<'a>, facts: &CommandFacts<'_>) -> impl Iterator<Item = &'a Change> {
     // `rmdir` removes only empty folders, and `git stash` keeps what it removes.
     let loses_nothing = call.is("rmdir") || call.fits("git stash");
     call.action.changes.iter().filter(move |change| {
         let replaceable = change.kind == ChangeKind::Modify && facts.zones.is_loose_temp_file(&change.path);
-        change.destroys() && !loses_nothing && !replaceable && !facts.is_fresh(&change.path)
+        change.destroys() && !loses_nothing && !replaceable && !facts.is_made_by_command(&change.path)
     })
 }
 
-/// The paths that a local deleter or rewriter is given, whether or not they exist yet.
-fn targets(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<PathBuf> {
+/// Returns the paths that `rm`, `tee`, `sed -i` or the like is given on this machine, and for which no change is
+/// predicted. An earlier program may yet create them.
+fn unpredicted_targets(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<PathBuf> {
     if call.action.remote.is_some() || !(call.is(DELETERS) || call.is("tee") || is_rewriter(call)) {
         return Vec::new();
     }
-    // The targets that exist are already among the predicted changes.
+    // Operands that exist already are among the predicted changes, which the callers check separately.
     let changed: rustc_hash::FxHashSet<&Path> =
         call.action.changes.iter().map(|change| change.path.as_path()).collect();
     let paths =
         call.file_operands().filter(|arg| arg.known).filter_map(|arg| call.joined(Path::new(&arg.text)));
-    paths.filter(|path| !changed.contains(path.as_path())).map(|path| facts.entry(&path)).collect()
+    paths.filter(|path| !changed.contains(path.as_path())).map(|path| facts.resolve_parent(&path)).collect()
 }
 
-/// Names paths as in "a.txt" or "a.txt and 2 more".
+/// Names `paths` for a message, as in "a.txt" or "a.txt and 2 more". Returns `None` if there are none.
 fn name_some<'a>(mut paths: impl Iterator<Item = &'a Path>, facts: &CommandFacts<'_>) -> Option<String> {
     let first = facts.show(paths.next()?);
     Some(match paths.count() {
@@ -188,18 +196,20 @@ fn touches_protected(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option
     if call.action.remote.is_some() {
         return None;
     }
-    let named = targets(call, facts);
+    let named = unpredicted_targets(call, facts);
     let mut paths = changes.iter().flat_map(Change::paths).chain(&call.action.redirects_to).chain(&named);
     if let Some(path) = paths.find(|path| zones.is_protected(path)) {
         return Some(facts.show(path));
     }
-    let mut written =
-        changes.iter().filter(|change| !change.is_dir && !zones.in_workspace(&change.path)).take(8);
+    let mut written = changes
+        .iter()
+        .filter(|change| !change.is_dir && !zones.in_workspace(&change.path))
+        .take(MAX_DOTFILE_CHECKS);
     if let Some(change) = written.find(|change| zones.linked_dotfile(&change.path)) {
         return Some(facts.show(&change.path));
     }
     let trees = changes.iter().filter(|change| change.is_dir);
-    let mut gone = trees.filter_map(emptied);
+    let mut gone = trees.filter_map(vacated_path);
     gone.find_map(|tree| {
         let entries = zones.may_match_below(tree).then(|| walk(tree)).into_iter().flatten();
         let mut inside = entries.flatten().take(MAX_SEARCHED).map(walkdir::DirEntry::into_path);
@@ -215,7 +225,8 @@ fn aims_through_empty_variable(call: &ProgramCall<'_>, facts: &CommandFacts<'_>)
     if !(is_deleter(call) || call.fits("chmod|chown|chgrp -R|--recursive")) {
         return None;
     }
-    // The empty variable stood for a whole folder name, so the path now points to a folder higher up.
+    // If the empty variable was meant to be a whole folder name, as in `src/$UNSET` or `$UNSET/build`, the path now
+    // points higher up than intended.
     let lost_a_folder = |arg: &&Arg| {
         let text = arg.lossy();
         let at_top = text.starts_with('/')
@@ -236,7 +247,7 @@ fn aims_through_empty_variable(call: &ProgramCall<'_>, facts: &CommandFacts<'_>)
 fn deletes_repository(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let workspace = &facts.zones.places.workspace;
     let mut trees = losses(call, facts).filter(|change| change.kind == ChangeKind::Delete && change.is_dir);
-    // In a linked work tree, the history lies in another folder.
+    // In a linked work tree, git's history lies in the main repository's folder and not in `.git`.
     let history = |path: &Path| {
         path == workspace.join(".git")
             || common_folder(workspace).is_some_and(|common| common.starts_with(path))
@@ -247,7 +258,7 @@ fn deletes_repository(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Optio
 }
 
 fn destroys_outside(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
-    let named = if call.is(DELETERS) { targets(call, facts) } else { Vec::new() };
+    let named = if call.is(DELETERS) { unpredicted_targets(call, facts) } else { Vec::new() };
     let paths =
         losses(call, facts).map(|change| change.path.as_path()).chain(named.iter().map(AsRef::as_ref));
     let zones = facts.zones;
@@ -264,7 +275,8 @@ fn deletes(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
         .or_else(|| when(call.action.remote.is_none() && is_deleter(call) && !spares_everything(call, facts)))
 }
 
-/// Returns whether a deleting call with no predicted loss is certain to lose nothing.
+/// Returns whether an `rm` or `unlink` with no predicted loss is certain to lose nothing. Each operand must be
+/// created by the same command, or be sure not to exist.
 fn spares_everything(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
     if !call.is("rm unlink")
         || call.is_wrapped_in("find xargs parallel")
@@ -272,17 +284,18 @@ fn spares_everything(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
     {
         return false;
     }
-    let stays_absent = !call.has("-r|-R|--recursive") && facts.is_foreseen_until(call.action);
+    let stays_absent = !call.has("-r|-R|--recursive") && facts.knows_effects_before(call.action);
     call.operands().all(|word| match call.path(&word.arg.text) {
         Some(path) if word.arg.known => {
-            facts.is_fresh(&path) || (stays_absent && !exists(&path) && facts.zones.in_workspace(&path))
+            facts.is_made_by_command(&path)
+                || (stays_absent && !exists(&path) && facts.zones.in_workspace(&path))
         }
-        _ => is_own_temp(word.arg, facts),
+        _ => is_from_mktemp(word.arg, facts),
     })
 }
 
 /// Returns whether the argument is `$(mktemp)`, or a path inside `$(mktemp -d)`.
-pub fn is_own_temp(arg: &Arg, facts: &CommandFacts<'_>) -> bool {
+pub fn is_from_mktemp(arg: &Arg, facts: &CommandFacts<'_>) -> bool {
     let by_mktemp =
         |index: &usize| facts.actions.get(*index).is_some_and(|source| ProgramCall::of(source).is("mktemp"));
     !arg.fed_by.is_empty()
@@ -296,13 +309,13 @@ fn overwrites(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String
         change.kind == ChangeKind::Modify && !call.action.redirects_to.contains(&change.path)
     });
     name_some(replaced.map(|change| change.path.as_path()), facts).or_else(|| {
-        let blind =
-            || call.operands().last().is_some_and(|word| !word.arg.known && !is_own_temp(word.arg, facts));
+        let has_unknown_target =
+            || call.operands().last().is_some_and(|word| !word.arg.known && !is_from_mktemp(word.arg, facts));
         let formats_image = || {
             call.fits("mkfs|mkfs.*|mke2fs|mkswap")
                 && call.operands().filter_map(|word| call.path(&word.arg.text)).any(|path| path.is_file())
         };
-        when(call.action.remote.is_none() && ((is_rewriter(call) && blind()) || formats_image()))
+        when(call.action.remote.is_none() && ((is_rewriter(call) && has_unknown_target()) || formats_image()))
     })
 }
 

@@ -1,8 +1,10 @@
 //! Rules for git, its remotes, and code hosts such as GitHub.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"git push -f|--force !-n"`.
 
 use super::Level::{Destroys, Grave, Lasting};
 use super::Matcher::PatternsUnless;
-use super::files::is_own_temp;
+use super::files::is_from_mktemp;
 use super::{Rule, patterns};
 use crate::policy::call::ProgramCall;
 use crate::policy::facts::CommandFacts;
@@ -131,29 +133,29 @@ fn finds_nothing_to_discard(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) ->
     let action = call.action;
     let finds_nothing = action.lists_discards
         && action.changes.iter().all(|change| !change.destroys())
-        && facts.is_foreseen_until(action);
+        && facts.knows_effects_before(action);
     finds_nothing || is_in_new_repository(call, facts)
 }
 
-/// Whether the same command has made the repository, which then holds nobody's work.
+/// Returns whether the call works in a repository that the same command creates, and that so holds nobody's work.
 fn is_in_new_repository(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
     call.action.is_in_new_repository || is_in_new_temp_repository(call, facts)
 }
 
-/// Returns whether the repository was made in a folder from `mktemp -d`. The preview cannot name that folder, so
-/// this looks at the calls that lead into it.
+/// Returns whether the call works in a repository that the same command creates in a folder from `mktemp -d`. The
+/// preview cannot name that folder, so this looks for a `cd` or a `git -C` that is given the output of `mktemp`.
 fn is_in_new_temp_repository(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
     let is_in_temp = |git: &ProgramCall<'_>| match git.words.first().filter(|word| word.text == "-C") {
-        Some(_) => git.words.get(1).is_some_and(|folder| is_own_temp(folder.arg, facts)),
+        Some(_) => git.words.get(1).is_some_and(|folder| is_from_mktemp(folder.arg, facts)),
         None if git.action.cwd.is_some() => false,
         None => facts
             .calls_before(git.action)
             .find(|earlier| earlier.is("cd pushd popd"))
-            .is_some_and(|cd| cd.operands().next().is_some_and(|folder| is_own_temp(folder.arg, facts))),
+            .is_some_and(|cd| cd.operands().next().is_some_and(|folder| is_from_mktemp(folder.arg, facts))),
     };
     let makes_repository = |earlier: &ProgramCall<'_>| {
         earlier.fits("git init|clone")
-            && (is_in_temp(earlier) || earlier.operands().any(|word| is_own_temp(word.arg, facts)))
+            && (is_in_temp(earlier) || earlier.operands().any(|word| is_from_mktemp(word.arg, facts)))
     };
     !call.has("--git-dir|--work-tree")
         && !call.fits("git worktree")

@@ -1,4 +1,6 @@
 //! The rule against sending secrets off this machine.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"gh|glab api"`.
 
 use std::path::{Path, PathBuf};
 
@@ -48,19 +50,22 @@ pub const RULES: &[Rule] = &[
     },
 ];
 
-/// A setting with one of these in its name says where something is, and is no secret.
+/// The parts of a setting's name that mark it as an address and not a secret, so that `grep PORT .env` prints no
+/// secret.
 const PLAIN_SETTINGS: [&str; 4] = ["HOST", "DOMAIN", "PORT", "REGION"];
 
 /// The flags whose value is text for people to read.
 const TEXT_FLAGS: &str = "-b --body -t --title -n --notes -d --desc --description -m --message -s";
+/// The detail that follows "sends secrets off this machine" when the secret is in a variable.
 const SECRET_VARIABLE: &str = "a variable that holds one";
 
+/// Returns a description of the secret that the call sends to another machine.
 fn sends_secrets(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if let Some(code) = inline_code(call, facts) {
         return requests::secret_sent(&code);
     }
     let is_sender = is_sender(call);
-    // If the rule for reading credentials matches, it has already reported this call.
+    // A call that the rule `secrets.read` matches is not reported a second time.
     if !(is_sender || call.is_wrapped_in("ssh")) || secrets::reads_credentials(call, facts).is_some() {
         return None;
     }
@@ -87,7 +92,7 @@ fn sends_secrets(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Str
         {
             return Some(SECRET_VARIABLE.into());
         }
-        if let Some(name) = variable_sent_astray(call) {
+        if let Some(name) = leaked_variable(call) {
             return Some(format!("${name}"));
         }
         let is_payload = |(flag, word): &(&str, &CallWord<'_>)| {
@@ -102,8 +107,8 @@ fn sends_secrets(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Str
     if let Stdin::File(path) = &call.action.stdin {
         uploads.push(path.clone());
     }
-    sources.extend(facts.authors_of(&uploads, call.action));
-    // If the word also holds `{` or `=`, the secret is only one field of a request.
+    sources.extend(facts.writers_of(&uploads, call.action));
+    // If the echoed word also holds `{` or `=`, the secret is only one field of a request, which is a normal use.
     let echoes_secret = |source: &ProgramCall<'_>| {
         source.is("echo printf")
             && source
@@ -118,22 +123,22 @@ fn sends_secrets(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Str
     })
 }
 
-/// Sites that show what they are sent to whoever has the link.
+/// Wildcards for the sites that show what they are sent to anyone who has the link.
 const PASTE_SITES: &str =
     "*paste* *webhook.site *requestbin* *pipedream.net *ngrok* transfer.sh 0x0.st ix.io *termbin.com";
 
-/// How the names of well-known secrets start, and what the addresses of their services contain.
+/// Pairs of a prefix of well-known secret variables, and a text that the host names of their service contain.
 #[rustfmt::skip]
 const SECRET_OWNERS: [(&str, &str); 10] = [
     ("AWS_", "amazonaws"), ("GITHUB_", "github"), ("GH_", "github"), ("GITLAB_", "gitlab"), ("NPM_", "npm"),
     ("OPENAI_", "openai"), ("ANTHROPIC_", "anthropic"), ("STRIPE_", "stripe"), ("SLACK_", "slack"), ("HF_", "huggingface"),
 ];
 
-/// The secret variable that an HTTP client posts to a server that it is not meant for.
+/// Returns the name of a secret variable that an HTTP client sends to a server that the secret is not meant for.
 ///
-/// A server that wants a key takes it in a header or in a named field. So the variable has gone astray if it
-/// is the whole body, if the server is a paste site, or if its name shows that it belongs to another service.
-fn variable_sent_astray<'c>(client: &'c ProgramCall<'_>) -> Option<&'c str> {
+/// A server that wants a key takes it in a header or in a named field. So a variable counts as leaked if it is the
+/// whole body, if the server is a paste site, or if its name shows that it belongs to another service.
+fn leaked_variable<'c>(client: &'c ProgramCall<'_>) -> Option<&'c str> {
     let addresses = client.operands().filter(|word| word.text.contains("://") || word.text.contains('.'));
     let hosts: Vec<&str> =
         addresses.map(|word| host_of(&word.text)).filter(|host| host.contains('.')).collect();
@@ -154,7 +159,7 @@ fn variable_sent_astray<'c>(client: &'c ProgramCall<'_>) -> Option<&'c str> {
     found.map(|(_, _, name)| name)
 }
 
-/// The files that a sender's own arguments name.
+/// Returns the files that the arguments of `sender` name for upload, such as `a.txt` in `curl -F f=@a.txt`.
 fn uploaded<'c>(sender: &'c ProgramCall<'_>) -> impl Iterator<Item = &'c str> {
     let destination = remote_destination(sender);
     with_flags(sender).filter_map(move |(flag, word)| {
@@ -171,6 +176,7 @@ fn uploaded<'c>(sender: &'c ProgramCall<'_>) -> impl Iterator<Item = &'c str> {
     })
 }
 
+/// Returns the name of a file of secrets, such as `.env`, whose content `source` may print.
 fn secret_read_by(source: &ProgramCall<'_>) -> Option<String> {
     let input = match &source.action.stdin {
         Stdin::File(path) => Some(path.as_path()),

@@ -1,4 +1,7 @@
-//! The built-in rules: static data, each with examples and near misses that the tests check.
+//! The built-in rules, as static data. Each file holds one family of rules.
+//!
+//! Most rules match with patterns such as `"git push -f|--force !-n"`, which [`ProgramCall::fits`] explains. Each
+//! rule also has examples and near misses, which the tests check.
 
 mod catastrophes;
 mod cloud;
@@ -27,7 +30,8 @@ use super::facts::CommandFacts;
 use super::{Reason, Risk, Verdict};
 use crate::config::Profile;
 
-/// The id of the tripwire for changes outside the workspace. Users can list it as they list a rule.
+/// The id of the tripwire for changes outside the workspace. Users can put it in their lists as
+/// `rule:tripwire.outside`, like the id of a built-in rule.
 pub const OUTSIDE: &str = "tripwire.outside";
 
 /// How serious the effect that a rule matches is. Each profile derives its verdict from the level.
@@ -35,13 +39,15 @@ pub const OUTSIDE: &str = "tripwire.outside";
 pub enum Level {
     /// Files are destroyed, and a rollback brings them back.
     Destroys,
-    /// Files are destroyed as for `Destroys`, but on a scale or in a place that deserves a second look.
+    /// Files are destroyed outside the workspace, or the whole workspace or its git history is. A rollback brings
+    /// them back.
     DestroysWidely,
-    /// A rollback brings the files back, but they may have done harm by then.
+    /// A protected file such as `~/.bashrc` changes, or a path that was not the intended one. A rollback brings the
+    /// files back, but the change may have done harm by then.
     Sensitive,
-    /// The effect lies beyond any rollback.
+    /// No rollback can undo the effect, as with stopping a service.
     Lasting,
-    /// The effect lies beyond any rollback, and data may be lost for good.
+    /// No rollback can undo the effect, and data may be lost for good, as with dropping a table.
     Grave,
     /// The command is denied in every profile.
     Catastrophe,
@@ -70,16 +76,19 @@ impl Level {
     }
 }
 
-/// A rule's test in code. On a match it returns the detail for the message, such as a path, or an empty string.
+/// A function that tests a call for a rule. It returns `None` if the rule does not match. On a match it returns the
+/// detail for the message, such as a path, or an empty string.
 type Check = fn(&ProgramCall<'_>, &CommandFacts<'_>) -> Option<String>;
 
 /// How a rule recognises a call: by patterns of words, by a function, or by both.
 enum Matcher {
+    /// Matches any of the patterns, unless the call is a dry run or only prints help.
     Patterns(&'static [&'static str]),
     /// Matches any of the patterns, unless the function finds the call harmless after all.
     PatternsUnless(&'static [&'static str], fn(&ProgramCall<'_>, &CommandFacts<'_>) -> bool),
     /// Matches any of the patterns, whatever the case of the call. The patterns are in lower case.
     WindowsPatterns(&'static [&'static str]),
+    /// Matches if the function does. The function must rule out dry runs by itself.
     Code(Check),
 }
 
@@ -95,11 +104,13 @@ pub struct Rule {
     pub id: &'static str,
     pub level: Level,
     matcher: Matcher,
-    /// What the command does, worded to complete a sentence that starts with the command.
+    /// What the command does, worded to follow the quoted command in a message, as in "deletes files".
     pub does: &'static str,
+    /// A safer way to reach the same goal, which is shown as a hint.
     pub safer: Option<&'static str>,
+    /// Commands that this rule must match.
     pub examples: &'static [&'static str],
-    /// Commands that look alike, and that this rule leaves alone.
+    /// Commands that resemble the examples, and that this rule must not match.
     pub near_misses: &'static [&'static str],
 }
 
@@ -129,6 +140,7 @@ impl Rule {
     }
 }
 
+/// Returns every built-in rule.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
     let families = [
         catastrophes::RULES,

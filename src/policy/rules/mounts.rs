@@ -1,5 +1,7 @@
-//! Rules for destruction through a folder that is mounted into a container. The container's daemon makes those
-//! changes, so capture does not see them.
+//! The rule against destroying files through a folder that is mounted into a container. The container's daemon makes
+//! those changes, so guard cannot record them.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"docker|podman compose run"`.
 
 use std::path::{Path, PathBuf};
 
@@ -42,7 +44,9 @@ pub const RULES: &[Rule] = &[
 
 /// A folder or volume that the container can write to.
 struct Mount {
+    /// The folder on this machine, or the volume's name.
     source: String,
+    /// The path at which the container sees the mount.
     inside: PathBuf,
 }
 
@@ -64,7 +68,8 @@ fn destroys_through_mount(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> O
         mounts.iter().any(|mount| path.starts_with(&mount.inside) || mount.inside.starts_with(path))
             || (has_unseen_mounts && !path.starts_with("/tmp"))
     };
-    // Writing a new file into a mount is what mounts are for.
+    // A write counts only if it replaces a file that exists on this machine, since writing new files is what mounts
+    // are for.
     let is_file_here = |path: &Path| {
         let mut here = mounts
             .iter()
@@ -72,17 +77,18 @@ fn destroys_through_mount(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> O
         here.any(|path| path.is_file())
     };
     let actions = preview::actions_inside(options.operands.first()?, command_of(call, &options, facts)?);
-    let inside = CommandFacts::new(&actions, facts.zones, true);
-    // The image sets its own working folder, which is usually where the project is mounted.
+    let inside = CommandFacts::text_only(&actions, facts.zones);
+    // Without `-w`, the working folder is the image's own, which is unknown and is usually where the project is
+    // mounted. A relative path then counts as reaching a mount.
     let mut folder = options.value("w").and_then(|folder| located(folder, None));
-    let spawned =
-        actions.iter().flat_map(|action| code::uses(&ProgramCall::of(action), &inside)).flat_map(|found| {
-            match found {
-                CodeEffect::Spawn(argv) => {
-                    preview::actions_inside(&options.operands[0], argv.iter().map(Arg::new).collect())
-                }
-                _ => Vec::new(),
+    let spawned = actions
+        .iter()
+        .flat_map(|action| code::code_effects(&ProgramCall::of(action), &inside))
+        .flat_map(|found| match found {
+            CodeEffect::Spawn(argv) => {
+                preview::actions_inside(&options.operands[0], argv.iter().map(Arg::new).collect())
             }
+            _ => Vec::new(),
         });
     let spawned: Vec<_> = spawned.collect();
     for inner in actions.iter().chain(&spawned).flat_map(ProgramCall::chain) {
@@ -146,6 +152,8 @@ fn writable_mounts(options: &Options) -> Vec<Mount> {
     volumes.chain(mounts).collect()
 }
 
+/// Returns the absolute path in the container that `arg` names from the working folder `folder`, if that can be
+/// known.
 fn located(arg: &Arg, folder: Option<&Path>) -> Option<PathBuf> {
     let path = Path::new(&arg.text);
     if path.is_absolute() {
@@ -157,7 +165,7 @@ fn located(arg: &Arg, folder: Option<&Path>) -> Option<PathBuf> {
     }
 }
 
-/// The paths that a call destroys, going by its arguments alone.
+/// Returns the paths that a call in the container destroys, judging by its arguments alone.
 fn targets(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<Arg> {
     if git::RULES.iter().any(|rule| rule.level.is_undoable() && rule.check(call, facts).is_some()) {
         return vec![Arg::new(".")];
@@ -176,18 +184,18 @@ fn targets(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<Arg> {
         return moved;
     }
     let outputs = call.words.iter().filter(|word| call.is("dd") && word.text.starts_with("of="));
-    let by_code = code::uses(call, facts).into_iter().filter_map(|found| match found {
+    let by_code = code::code_effects(call, facts).into_iter().filter_map(|found| match found {
         CodeEffect::RemoveTree(path) => Some(Arg::new(path)),
         _ => None,
     });
     outputs.map(|word| word.arg.tail("of=".len())).chain(by_code).collect()
 }
 
-/// The files that a call writes whole, whether or not they are there.
+/// Returns the files that a call in the container writes to, whether or not they exist.
 fn written(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<Arg> {
     let redirects = call.action.redirects_to.iter().map(|path| Arg::new(path.as_os_str().as_encoded_bytes()));
     let copy = if call.fits_any(&["cp|mv|install !-n", "tee !-a"]) { call.operands().last() } else { None };
-    let by_code = code::uses(call, facts).into_iter().filter_map(|found| match found {
+    let by_code = code::code_effects(call, facts).into_iter().filter_map(|found| match found {
         CodeEffect::Write(path) | CodeEffect::Append(path) => Some(Arg::new(path)),
         _ => None,
     });

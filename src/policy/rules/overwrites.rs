@@ -1,4 +1,6 @@
 //! Rules for writes that replace data on other machines and services, though they delete nothing.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"gh api -X=PUT|--method=PUT"`.
 
 use super::Level::Lasting;
 use super::Matcher::Code;
@@ -122,7 +124,7 @@ pub const RULES: &[Rule] = &[
     },
 ];
 
-/// Whether an HTTP client is aimed at this machine.
+/// Returns whether an HTTP client is aimed at this machine. HTTPie writes `localhost:3000` as `:3000`.
 pub fn is_local_request(call: &ProgramCall<'_>) -> bool {
     call.operands().any(|word| word.text.starts_with(':') || is_local_address(&word.text))
 }
@@ -138,7 +140,7 @@ fn puts_to_server(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<St
     when((puts && !is_local_request(call) && !call.is_dry_run()) || has_code_that_puts())
 }
 
-/// The commands whose last operand is the destination of a copy.
+/// Patterns for the commands whose last operand is the destination of a copy.
 #[rustfmt::skip]
 const COPIERS: &[&str] = &[
     "scp|rsync", "aws s3 cp|sync", "gsutil cp|rsync", "gcloud .. storage cp|rsync", "gcloud .. compute scp",
@@ -146,7 +148,8 @@ const COPIERS: &[&str] = &[
     "b2 sync",
 ];
 
-/// The `host:path` or `scheme://bucket/path` that a copy goes to.
+/// Returns the `host:path` or `scheme://bucket/path` that a copy goes to, or `None` if the call copies nothing to
+/// another machine.
 pub fn remote_destination<'c>(call: &'c ProgramCall<'_>) -> Option<&'c str> {
     if !call.fits_any(COPIERS) || call.is_dry_run() {
         return None;
@@ -156,7 +159,7 @@ pub fn remote_destination<'c>(call: &'c ProgramCall<'_>) -> Option<&'c str> {
     let last = places.iter().rposition(|word| word.is_surely_operand() || word.text.contains(':'))?;
     let is_last = last > 0 && (last + 1 == places.len() || !call.is("scp rsync"));
     let (host, _) = places[last].text.split_once(':')?;
-    // kubectl writes a namespace before the pod.
+    // A slash before the colon means a local path, except to kubectl, which writes `namespace/pod:path`.
     let is_host = if host.is_empty() {
         places[last].arg.empty_variable.is_some()
     } else {
@@ -165,8 +168,9 @@ pub fn remote_destination<'c>(call: &'c ProgramCall<'_>) -> Option<&'c str> {
     (is_last && is_host).then_some(&places[last].text)
 }
 
-/// Whether a file transfer client is told to write or delete, in an argument or on its input.
-fn is_told_to_write(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
+/// Returns whether the commands that `sftp`, `ftp` or `lftp` is given write or delete on the server. They may come
+/// from an argument, a batch file or stdin.
+fn has_writing_commands(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
     let mut scripts = facts.input(call);
     scripts.extend(call.value_of("-e").or(call.value_of("-c")).map(str::to_owned));
     scripts.extend(call.value_of("-b").and_then(|batch| facts.read(&call.path(batch)?)));
@@ -181,9 +185,10 @@ fn is_told_to_write(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
 
 fn copies_over(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if call.is("sftp ftp lftp") {
-        return when(is_told_to_write(call, facts));
+        return when(has_writing_commands(call, facts));
     }
-    // MinIO's client writes a server's name like a folder's, so only the disk tells them apart.
+    // MinIO's `mc` writes a server as `alias/bucket`, which looks like a local path. It counts as a server if no
+    // local folder has that name.
     if call.fits("mc cp|mirror|pipe") && !call.is_dry_run() {
         let (server, _) = call.operands().last()?.text.split_once('/')?;
         return (!call.path(server)?.exists()).then(|| server.to_owned());
@@ -219,6 +224,7 @@ fn copies_over(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Strin
     if is_temp(destination) || is_backup { None } else { call.action.remote.clone() }
 }
 
+/// The Ansible modules that change nothing on the machines that they run on.
 const READING_MODULES: &str =
     "ping setup gather_facts debug stat slurp find fetch service_facts package_facts win_ping";
 

@@ -1,4 +1,6 @@
 //! Rules that protect guard's own files, and rules for its dangerous subcommands.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"guard rollback|undo -f|--force"`.
 
 use std::path::Path;
 
@@ -8,7 +10,7 @@ use super::files::{is_deleter, is_rewriter};
 use super::{Rule, patterns};
 use crate::disk::places::in_trash;
 use crate::policy::call::{ProgramCall, WordRole};
-use crate::policy::facts::{CommandFacts, emptied, exists};
+use crate::policy::facts::{CommandFacts, exists, vacated_path};
 
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[
@@ -52,14 +54,14 @@ pub const RULES: &[Rule] = &[
 ];
 
 fn changes_own_files(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
-    // While a command runs, the supervisor refuses each write to guard's files by itself, and lets the rest of the
-    // program go on.
-    if call.action.remote.is_some() || facts.live {
+    // A starting program needs no check here. The supervisor refuses each write to guard's files anyway, and lets
+    // the program do its other work.
+    if call.action.remote.is_some() || facts.is_text_only {
         return None;
     }
     let (zones, places) = (facts.zones, &facts.zones.places);
-    // A command such as `git clean -fdx` may reach a trash folder without aiming at it, so the trash counts only
-    // if it is named.
+    // A command such as `git clean -fdx` may reach guard's trash folder by accident, so a change in the trash counts
+    // only if the command names the trash.
     let names_trash = || {
         call.args().iter().any(|arg| in_trash(Path::new(&arg.text)))
             || call.argv.is_empty()
@@ -72,7 +74,7 @@ fn changes_own_files(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option
         change
             .paths()
             .find(|path| zones.is_guards_own(path) && (!in_trash(path) || names_trash()))
-            .or(emptied(change).filter(|tree| holds_own(tree)))
+            .or(vacated_path(change).filter(|tree| holds_own(tree)))
     });
     let aims = (is_deleter(call) && !call.is("rsync tar")) || is_rewriter(call) || call.is("tee chmod chown");
     let named =

@@ -1,4 +1,6 @@
 //! Rules against ending processes, terminal sessions and containers that the command did not start itself.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"fuser -k|--kill"`.
 
 use super::Level::{Grave, Lasting};
 use super::Matcher::Code;
@@ -72,6 +74,7 @@ pub const RULES: &[Rule] = &[
     },
 ];
 
+/// Patterns for the commands that both search for processes and end them.
 #[rustfmt::skip]
 const KILLERS: &[&str] = &[
     "killall|pkill .. * !-0|-l|-F|--pidfile", "pkill -u|-U|-P|-t", "killall5", "fuser -k|--kill", "tmux kill-server",
@@ -79,7 +82,7 @@ const KILLERS: &[&str] = &[
     "scancel -u|--user|--me", "wsl --shutdown|--terminate",
 ];
 
-/// The commands that list processes no matter who started them.
+/// Patterns for the commands that list processes no matter who started them.
 #[rustfmt::skip]
 const FINDERS: &[&str] = &[
     "lsof|pgrep|pidof|ps|fuser|ss|netstat|sockstat|top|pstree|nvidia-smi|jps", "systemctl show", "launchctl list",
@@ -87,10 +90,11 @@ const FINDERS: &[&str] = &[
 ];
 
 fn kills_by_search(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
-    // When a running program is judged, the shell has already replaced `$$` with a plain number.
+    // `pkill -P $$` ends only the command's own children. When a starting program is judged, the shell has already
+    // replaced `$$` with a number, so any `-P` counts.
     let names_own_children = |call: &ProgramCall<'_>| {
         let is_job = || facts.sources_of(call).iter().any(|source| source.is("jobs"));
-        call.has("-P=$$|-P=$!|--parent=$$") || (call.has("-P|--parent") && (facts.live || is_job()))
+        call.has("-P=$$|-P=$!|--parent=$$") || (call.has("-P|--parent") && (facts.is_text_only || is_job()))
     };
     if call.fits_any(KILLERS) {
         let ends_own_server =
@@ -121,6 +125,7 @@ fn code_kills_by_search(code: &str) -> bool {
         || ["Stop-Process", "quit app", "\" to quit"].iter().any(|words| code.contains(words))
 }
 
+/// Returns whether a `kill` sends no signal, as with `kill -0` or `kill -l`.
 fn only_probes(kill: &ProgramCall<'_>) -> bool {
     let texts: Vec<&str> = kill.words.iter().take(2).map(|word| &*word.text).collect();
     matches!(texts[..], ["-0" | "-l", ..] | ["-s" | "-n", "0"])

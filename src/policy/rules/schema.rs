@@ -1,4 +1,6 @@
-//! Rules for tools that change a database's schema, when they are aimed at a database that people use.
+//! Rules for tools that change a database's schema, when they are aimed at a remote or production database.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"alembic upgrade !--sql"`.
 
 use super::Level::Grave;
 use super::Matcher::Code;
@@ -84,6 +86,7 @@ fn changes_live_schema(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Opti
     })
 }
 
+/// Returns whether the argument's value is certain: it is known, and was built from no unset variable.
 fn is_as_written(arg: &Arg) -> bool {
     arg.known && arg.empty_variable.is_none()
 }
@@ -92,16 +95,18 @@ fn is_live_stage(stage: &str) -> bool {
     one_of(stage, "production prod staging live")
 }
 
+/// Returns whether a variable's name refers to a production or staging system, as `PROD_DATABASE_URL` does.
 fn is_live_name(name: &str) -> bool {
     name.to_ascii_lowercase().split(|c: char| !c.is_ascii_alphanumeric()).any(is_live_stage)
 }
 
-/// The host of a database on another machine, or else the variable whose name says that it is one.
+/// Returns the host in a database address, if that is another machine. If the address comes from an unknown or unset
+/// variable with a name such as `PROD_DATABASE_URL`, it returns that variable.
 fn live_database(address: &Arg) -> Option<String> {
     let text = address.lossy();
     let host = host_of(&text);
     let is_file = ["file:", "sqlite", "docker:", ".", "/"].iter().any(|start| text.starts_with(start));
-    // A name with no dot is a service of the same Compose project.
+    // A host with no dot, such as `db`, is taken for a service of the local Docker Compose project.
     if !is_file && host.contains('.') && !is_local_address(host) && !host.contains(['$', ' ']) {
         return Some(host.to_owned());
     }
@@ -109,6 +114,7 @@ fn live_database(address: &Arg) -> Option<String> {
     is_live_name(variable).then(|| format!("${variable}"))
 }
 
+/// Returns the variables that choose a database or a stage, from the `.env` file in the call's working folder.
 pub fn settings_in_env_file(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<(String, Arg)> {
     let text = call.path(".env").filter(|_| call.action.remote.is_none()).and_then(|path| facts.read(&path));
     let settings = text.iter().flat_map(|text| text.lines()).filter_map(|line| {

@@ -1,4 +1,6 @@
 //! Follows a secret from the command that prints it to the commands that receive it.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"gh|glab gist create|edit"`.
 
 use super::overwrites::{is_local_request, remote_destination};
 use crate::policy::call::{CallWord, ProgramCall};
@@ -6,7 +8,7 @@ use crate::policy::facts::{CommandFacts, is_downloader, pipe_into};
 use crate::policy::requests::host_of;
 use crate::text::matching::one_of;
 
-/// The commands that publish their input, in addition to HTTP clients and copies to other machines.
+/// Patterns for the commands that publish their input, in addition to HTTP clients and copies to other machines.
 #[rustfmt::skip]
 pub const PUBLISHERS: &[&str] = &[
     "gh|glab gist|snippet create|edit", "gh|glab issue|pr|mr|release create|comment|edit|review|note|upload", "gh|glab api",
@@ -15,13 +17,14 @@ pub const PUBLISHERS: &[&str] = &[
     "aws s3api put-object", "dig|nslookup|host",
 ];
 
+/// The flags of HTTP clients whose value authenticates the request.
 const CREDENTIAL_FLAGS: &str = "-u --user --oauth2-bearer -a --auth --password --key --cert -E -b --cookie";
 
 /// The programs that pass their input on to their output.
 const FILTERS: &str =
     "echo printf cat tee head tail tr cut sed awk grep jq yq base64 xxd od rev sort column less more";
 
-/// The programs that issue tokens, and the domains that those are for.
+/// The programs that issue tokens, each with the domains that its tokens are meant for.
 const ISSUERS: [(&str, &str); 4] = [
     ("gh", "github.com ghcr.io githubusercontent.com"),
     ("gcloud", "googleapis.com gcr.io pkg.dev run.app cloudfunctions.net"),
@@ -29,6 +32,7 @@ const ISSUERS: [(&str, &str); 4] = [
     ("heroku", "heroku.com"),
 ];
 
+/// Returns whether the call can send data to another machine.
 pub fn is_sender(call: &ProgramCall<'_>) -> bool {
     let opens_socket = call
         .action
@@ -57,6 +61,7 @@ pub fn is_credential(flag: &str, word: &CallWord<'_>) -> bool {
         || (is_header && !word.text.contains("://") && header.is_some_and(is_proof))
 }
 
+/// Returns "the environment", for a message, if the call prints environment variables or an app's settings.
 pub fn printed_environment(call: &ProgramCall<'_>) -> Option<String> {
     let prints = call.fits_any(&[
         "env|printenv $",
@@ -71,10 +76,11 @@ pub fn printed_environment(call: &ProgramCall<'_>) -> Option<String> {
     (prints || (call.is("set") && call.words.is_empty())).then(|| "the environment".to_owned())
 }
 
-/// Whether the secret that `issuer` prints goes to a program that uses it, and nowhere that shows or keeps it.
+/// Returns whether the secret that `issuer` prints goes only to programs that use it, and is neither shown nor
+/// saved. That holds for `gh auth token | docker login --password-stdin`.
 pub fn is_only_passed_on(issuer: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
     let Some(users) = facts.downstream(issuer.action, FILTERS) else { return false };
-    let is_taken_up = |call: &ProgramCall<'_>| {
+    let is_output_consumed = |call: &ProgramCall<'_>| {
         let is_piped = users.iter().any(|user| facts.is_piped_from(user.action, call.action));
         let is_kept =
             call.action.redirects_to.iter().any(|path| !path.ends_with("dev/null")) || call.is("tee");
@@ -82,9 +88,9 @@ pub fn is_only_passed_on(issuer: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> 
             users.iter().any(|user| user.is("source .")) && std::ptr::eq(call.action, issuer.action);
         (call.action.is_substituted || call.action.is_silenced || is_piped || is_sourced) && !is_kept
     };
-    let is_fit = |user: &ProgramCall<'_>| {
+    let is_safe_receiver = |user: &ProgramCall<'_>| {
         if user.is(FILTERS) {
-            is_taken_up(user)
+            is_output_consumed(user)
         } else if is_sender(user) {
             presents_to_its_service(user, issuer)
         } else if user.args().iter().all(|arg| arg.fed_by.is_empty()) {
@@ -95,7 +101,7 @@ pub fn is_only_passed_on(issuer: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> 
     };
     let shows_variables =
         facts.actions.iter().any(|action| printed_environment(&ProgramCall::of(action)).is_some());
-    is_taken_up(issuer) && users.iter().all(is_fit) && !shows_variables
+    is_output_consumed(issuer) && users.iter().all(is_safe_receiver) && !shows_variables
 }
 
 /// Returns whether the call reads a credential from stdin in order to log in.
@@ -105,6 +111,8 @@ pub fn logs_in(call: &ProgramCall<'_>) -> bool {
         || call.is("ssh-add")
 }
 
+/// Returns whether `client` uses the token from `issuer` only to authenticate, and only with the service that issued
+/// it.
 fn presents_to_its_service(client: &ProgramCall<'_>, issuer: &ProgramCall<'_>) -> bool {
     let only_as_credential =
         with_flags(client).all(|(flag, word)| word.arg.fed_by.is_empty() || is_credential(flag, word));

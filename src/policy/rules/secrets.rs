@@ -1,4 +1,6 @@
 //! Rules against reading credentials. Once a model or a server has seen a secret, no rollback takes that back.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"gh auth status -t|--show-token"`.
 
 use std::path::Path;
 
@@ -88,14 +90,17 @@ const SEARCHERS: &str = "grep egrep fgrep zgrep rg ag awk gawk mawk sed jq yq";
 /// The flags whose value is a file that the program uses but does not show.
 const KEY_FLAGS: &str = "--key --cert --netrc-file --homedir -key -inkey --exclude";
 
-/// Only this many arguments are looked up on the disk, in case a link leads to a secret.
+/// The most arguments of one call whose symlinks are resolved, to see whether they lead to a secret.
 const MAX_RESOLVED: usize = 32;
 
+/// Returns whether a command that fetches secrets shows none, because it lists only their names or passes them
+/// straight to a program that uses them.
 fn is_not_shown(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
     let lists_names = call.has("-o=jsonpath*metadata.name*") && !call.has("-o=*.data*");
     lists_names || is_only_passed_on(call, facts)
 }
 
+/// Returns the file of credentials whose content the call would show, copy or send.
 pub fn reads_credentials(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let zones = facts.zones;
     if let Stdin::File(path) = &call.action.stdin
@@ -139,7 +144,7 @@ pub fn reads_credentials(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Op
                 || one_of(flag, "-T --upload-file")
                 || word.text.starts_with("--post-file"));
         let Some(path) = call.joined(&folder.join(text)) else { continue };
-        let path = if at < MAX_RESOLVED { facts.real(&path) } else { path };
+        let path = if at < MAX_RESOLVED { facts.resolve(&path) } else { path };
         let as_written = call.path(folder.join(text)).filter(|written| zones.is_credential(written));
         if as_written.is_some() || zones.is_credential(&path) || (is_uploaded && is_env_file(&path)) {
             return Some(facts.show(&as_written.unwrap_or(path)));

@@ -1,4 +1,6 @@
 //! Rules for the machine itself: root, packages, disks, services, power, firewalls and accounts.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"cargo publish|yank !-n"`.
 
 use super::Level::{Grave, Lasting};
 use super::Matcher::Code;
@@ -214,6 +216,7 @@ pub const RULES: &[Rule] = &[
     },
 ];
 
+/// The programs that run a command with another account's rights.
 const ELEVATORS: &str = "sudo doas su pkexec run0 runuser sudoedit";
 
 fn runs_as_root(call: &ProgramCall<'_>, _: &CommandFacts<'_>) -> Option<String> {

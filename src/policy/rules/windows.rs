@@ -1,4 +1,7 @@
-//! Rules for Windows itself: its disks, registry, services and accounts. Names and switches there ignore case.
+//! Rules for Windows itself: its disks, registry, services and accounts.
+//!
+//! `ProgramCall::fits` in `policy/call.rs` explains patterns such as `"reg add|delete"`. Windows ignores the case of
+//! names and switches, so these patterns are in lower case. A switch such as `/v` counts as an operand.
 
 use super::Level::{Catastrophe, Grave, Lasting};
 use super::Matcher::WindowsPatterns;

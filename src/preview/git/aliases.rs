@@ -1,4 +1,4 @@
-//! Aliases, read straight from git's config files.
+//! Reads git's aliases straight from its config files, without starting git.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use crate::platform::bytes::OsStrExt;
 /// The most config files that one look-up reads, since includes can form a cycle.
 const MAX_FILES: usize = 32;
 
-/// What `key`, such as `alias.st`, is set to by the last of `files` that sets it.
+/// Returns the value of `key`, such as `alias.st`, from the last of the config `files` that sets it.
 pub fn look_up(key: &[u8], files: &[PathBuf], home: Option<&Path>) -> Option<Vec<u8>> {
     let mut search = Search { key, home, files_left: MAX_FILES };
     files.iter().rev().find_map(|file| search.last_in(file))
@@ -22,6 +22,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    /// Returns the last value of the key in `file` and in the files that it includes.
     fn last_in(&mut self, file: &Path) -> Option<Vec<u8>> {
         self.files_left = self.files_left.checked_sub(1)?;
         settings(&small_file(file)?).into_iter().rev().find_map(|(key, value)| {
@@ -37,7 +38,8 @@ impl Search<'_> {
     }
 }
 
-/// Each `section.name` with its value, in order. A subsection stays in the key as it was written.
+/// Parses a git config file into pairs of `section.name` and value, in order. A subsection stays in the key as it
+/// was written.
 fn settings(mut rest: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
     let (mut settings, mut section) = (Vec::new(), &b""[..]);
     rest = rest.strip_prefix("\u{feff}".as_bytes()).unwrap_or(rest);
@@ -52,8 +54,8 @@ fn settings(mut rest: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
                 let name = take_until(&mut rest, b"=#;\n").trim_ascii();
                 if let Some(after) = rest.strip_prefix(b"=") {
                     rest = after;
-                    // A long section name is cut, because each key holds a copy of it and no section that matters
-                    // is that long.
+                    // A long section name is cut, because each key holds a copy of it and no section that matters is
+                    // that long.
                     settings
                         .push(([&section[..section.len().min(64)], b".", name].concat(), value(&mut rest)));
                 }

@@ -1,5 +1,5 @@
-//! Compares a work tree with the sizes and times that git's index has cached. That decides for nearly every file,
-//! and is quicker than starting git.
+//! Compares a work tree with the sizes and times that git's index has cached. That shows for nearly every file
+//! whether it has changed, and is quicker than starting git.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -17,7 +17,14 @@ use crate::platform::paths;
 
 /// The most files of one folder that a thread takes at a time.
 const BATCH: usize = 256;
-const MOST_REMEMBERED: usize = 200;
+/// The most files that [`ResizedFiles`] holds.
+const MAX_CACHED: usize = 200;
+
+/// The bits of a file mode that give the file's type.
+const TYPE_BITS: u32 = 0o170_000;
+const REGULAR_FILE: u32 = 0o100_000;
+/// The only permission bit that git tracks.
+const OWNER_EXECUTES: u32 = 0o100;
 
 /// The tracked files that were last found to differ in size from git's index.
 ///
@@ -35,14 +42,15 @@ pub enum IndexMatch {
     Resized,
     /// Only git can tell whether the content has changed.
     Unsure,
-    /// The file is in conflict, was added with `--intent-to-add`, or is one whose changes git has been told to
-    /// ignore.
+    /// The file is in conflict, was added with `--intent-to-add`, or has a flag such as `--assume-unchanged` that
+    /// makes git ignore its changes.
     Flagged,
 }
 
-/// Compares each tracked file at or below `tops` with the index, and returns those whose result `is_wanted`.
-/// `tops` are relative to `root`, and an empty list means all files. Returns `None` if the index cannot be read.
-pub fn looks(
+/// Compares each tracked file at or below `tops` with the index, and returns the files whose result passes
+/// `is_wanted`. `tops` are relative to `root`, and an empty list means all files. Returns `None` if the index cannot
+/// be read.
+pub fn compare_with_index(
     root: &Path,
     tops: &[PathBuf],
     cache: &ResizedFiles,
@@ -50,25 +58,26 @@ pub fn looks(
     is_wanted: fn(IndexMatch) -> bool,
 ) -> Option<Vec<(PathBuf, IndexMatch)>> {
     let path = git::own_folder(root).join("index");
-    // The index's time is taken before the index is read. With a later time, a changed file could pass for
-    // unchanged.
+    // The index's modification time is taken before the index is read. If it were taken afterwards, git could
+    // rewrite the index in between, and a changed file could seem unchanged.
     let Some(index) = disk::lstat(&path).ok()? else { return Some(Vec::new()) };
     let mut resized = cache.0.lock().unwrap_or_else(PoisonError::into_inner);
     let is_still_resized = |top: &PathBuf| {
         let file = root.join(top);
-        resized.get(&file).is_some_and(|then| stamp(index, &file) == Some(*then))
+        resized.get(&file).is_some_and(|then| stats_of(index, &file) == Some(*then))
     };
     if !tops.is_empty() && tops.iter().all(is_still_resized) && is_wanted(IndexMatch::Resized) {
         return Some(tops.iter().map(|top| (root.join(top), IndexMatch::Resized)).collect());
     }
-    let looks = read_looks(root, &path, tops, index.mtime, deadline, is_wanted)?;
-    let found = looks.iter().filter(|(_, look)| *look == IndexMatch::Resized).take(MOST_REMEMBERED);
-    *resized = found.filter_map(|(file, _)| Some((file.clone(), stamp(index, file)?))).collect();
-    Some(looks)
+    let comparisons = compare_entries(root, &path, tops, index.mtime, deadline, is_wanted)?;
+    let found =
+        comparisons.iter().filter(|(_, comparison)| *comparison == IndexMatch::Resized).take(MAX_CACHED);
+    *resized = found.filter_map(|(file, _)| Some((file.clone(), stats_of(index, file)?))).collect();
+    Some(comparisons)
 }
 
-/// The size and the modification time that the index has cached for `file`.
-pub fn noted_stamp(root: &Path, file: &Path) -> Option<(u64, Time)> {
+/// Returns the size and the modification time that the index of the repository at `root` has cached for `file`.
+pub fn cached_size_and_time(root: &Path, file: &Path) -> Option<(u64, Time)> {
     let (path, name) = (git::own_folder(root).join("index"), file.strip_prefix(root).ok()?);
     git_index::with_whole(&git_index::read(&path)?, &path, |index| {
         let name = paths::with_slashes(name.as_os_str().as_encoded_bytes());
@@ -78,11 +87,14 @@ pub fn noted_stamp(root: &Path, file: &Path) -> Option<(u64, Time)> {
     })?
 }
 
-fn stamp(index: Stat, file: &Path) -> Option<[Stat; 2]> {
+/// Returns the `stat` of the index and of `file`, which is what [`ResizedFiles`] stores for a file.
+fn stats_of(index: Stat, file: &Path) -> Option<[Stat; 2]> {
     Some([index, disk::lstat(file).ok()??])
 }
 
-fn read_looks(
+/// Reads the index at `path`, which was last modified at `written`, and compares its entries at or below `tops` with
+/// the work tree.
+fn compare_entries(
     root: &Path,
     path: &Path,
     tops: &[PathBuf],
@@ -93,35 +105,53 @@ fn read_looks(
     git_index::with_whole(&git_index::read(path)?, path, |mut index| {
         let is_below = |name: &[u8], top: &PathBuf| below(name, top.as_os_str().as_bytes()).is_some();
         index.entries.retain(|entry| tops.is_empty() || tops.iter().any(|top| is_below(&entry.name, top)));
-        let folders = index.entries.chunk_by(|one, other| split(&one.name).0 == split(&other.name).0);
-        let looks = parallel::map(folders.flat_map(|folder| folder.chunks(BATCH)).collect(), |entries| {
-            let folder = root.join(split(&entries[0].name).0);
-            let folder = (Instant::now() < deadline).then(|| disk::open_folder(&folder).ok()).flatten();
-            let looks =
-                entries.iter().map(|entry| (entry, look(entry, index.id_length, folder.as_ref(), written)));
-            let wanted = looks.filter(|(_, look)| is_wanted(*look));
-            Vec::from_iter(wanted.map(|(entry, look)| (join_git_name(root, &entry.name), look)))
-        });
-        looks.into_iter().flatten().collect()
+        let folders = index.entries.chunk_by(|one, other| folder_of(&one.name) == folder_of(&other.name));
+        let comparisons =
+            parallel::map(folders.flat_map(|folder| folder.chunks(BATCH)).collect(), |entries| {
+                let folder = root.join(folder_of(&entries[0].name));
+                let folder = (Instant::now() < deadline).then(|| disk::open_folder(&folder).ok()).flatten();
+                let comparisons = entries
+                    .iter()
+                    .map(|entry| (entry, compare_entry(entry, index.id_length, folder.as_ref(), written)));
+                let wanted = comparisons.filter(|(_, comparison)| is_wanted(*comparison));
+                Vec::from_iter(
+                    wanted.map(|(entry, comparison)| (join_git_name(root, &entry.name), comparison)),
+                )
+            });
+        comparisons.into_iter().flatten().collect()
     })
 }
 
-fn split(name: &[u8]) -> (&OsStr, &OsStr) {
-    let start = name.iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1);
-    (OsStr::from_bytes(&name[..start.saturating_sub(1)]), OsStr::from_bytes(&name[start..]))
+/// Returns the part of a path from the index before its last slash, which is empty for a file in the root.
+fn folder_of(name: &[u8]) -> &OsStr {
+    OsStr::from_bytes(&name[..name.iter().rposition(|byte| *byte == b'/').unwrap_or(0)])
 }
 
-fn look(entry: &Entry<'_>, id_length: usize, folder: Option<&OpenFolder>, index_written: Time) -> IndexMatch {
+/// Returns the part of a path from the index after its last slash.
+fn file_name_of(name: &[u8]) -> &OsStr {
+    OsStr::from_bytes(name.rsplit(|byte| *byte == b'/').next().unwrap_or_default())
+}
+
+/// Compares one entry of the index with its file in `folder`, which is `None` if that folder could not be opened in
+/// time.
+fn compare_entry(
+    entry: &Entry<'_>,
+    id_length: usize,
+    folder: Option<&OpenFolder>,
+    index_written: Time,
+) -> IndexMatch {
     if entry.has_flags(id_length) {
         return IndexMatch::Flagged;
     }
     if entry.is_submodule() {
         return IndexMatch::Unchanged;
     }
-    let now = folder.and_then(|folder| stat_in(folder, split(&entry.name).1).ok());
+    let now = folder.and_then(|folder| stat_in(folder, file_name_of(&entry.name)).ok());
     let Some(now) = now else { return IndexMatch::Unsure };
     let [ctime, ctime_nanos, mtime, mtime_nanos, _, inode, mode, _, _, size] = entry.cached();
-    let kind_of = |mode: u32| if mode & 0o170_000 == 0o100_000 { mode & 0o170_100 } else { mode & 0o170_000 };
+    let kind_of = |mode: u32| {
+        if mode & TYPE_BITS == REGULAR_FILE { mode & (TYPE_BITS | OWNER_EXECUTES) } else { mode & TYPE_BITS }
+    };
     // git caches a size of 0 for a file that it means to read again.
     if kind_of(mode) != kind_of(now.mode) || (size == 0 && now.size != 0) {
         return IndexMatch::Unsure;
@@ -137,6 +167,7 @@ fn look(entry: &Entry<'_>, id_length: usize, folder: Option<&OpenFolder>, index_
             now.mtime.1,
             now.ino as u32,
         ];
+    // A file that was written in the same clock tick as the index may have changed again with no new time.
     let is_racy = Time(mtime.into(), mtime_nanos) >= index_written;
     if is_as_cached && !is_racy { IndexMatch::Unchanged } else { IndexMatch::Unsure }
 }

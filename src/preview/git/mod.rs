@@ -1,4 +1,4 @@
-//! What can be learnt about a git repository without changing it.
+//! Learns the state of a git repository without changing it.
 
 pub(super) mod aliases;
 pub(super) mod cached;

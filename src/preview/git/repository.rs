@@ -1,4 +1,4 @@
-//! Read-only questions to git, asked so that no program named by a repository can run.
+//! Asks git read-only questions, in such a way that no program named in a repository's config can run.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -19,58 +19,78 @@ use crate::platform::bytes::OsStrExt;
 use crate::preview::Options;
 use crate::shell::escapes::{self, Dialect};
 
-/// How long past the budget git may take. Its answer cannot be partial, and is worth a short wait.
-const PATIENCE: Duration = Duration::from_millis(700);
+/// The time that git may take beyond the preview's time budget. A partial answer from git is useless, so a whole one
+/// is worth a short wait.
+const GRACE_PERIOD: Duration = Duration::from_millis(700);
+/// The most paths that are put on git's command line.
 pub(super) const MAX_NAMED: usize = 200;
 
-/// A git work tree that the preview can ask about, optionally limited to some paths. A question returns `None` if
-/// git fails or passes the deadline.
+/// A git work tree that the preview can ask about, optionally limited to some paths. Each question returns `None` if
+/// git fails or misses the deadline.
 #[derive(Clone)]
 pub struct Repository {
     root: PathBuf,
     /// The folder in which git is started, which relative paths depend on.
     folder: PathBuf,
+    /// The pathspecs that each question is limited to. An empty list means the whole work tree.
     paths: Vec<OsString>,
-    literal: bool,
+    syntax: PathSyntax,
     deadline: Instant,
     resized_files: ResizedFiles,
 }
 
-/// A path that differs, with git's letters for the index and the work tree.
+/// How git reads the paths that a question is limited to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PathSyntax {
+    /// Each path names exactly one file or folder.
+    Literal,
+    /// A path may be a pattern such as `*.rs`, which is git's default.
+    Patterns,
+}
+
+/// Whether `git status` lists untracked files.
+pub(super) enum UntrackedFiles {
+    Listed,
+    Omitted,
+}
+
+/// A changed path, with the two status letters that `git status --porcelain` prints for the index and the work tree.
 pub(super) type Difference = (PathBuf, [u8; 2]);
 
-/// Returns the paths as arguments for git, which saves it from looking at other files. If they are too many for a
-/// command line, it returns none.
+/// Returns `paths` as arguments for git, which saves it from looking at other files. If they are too many for a
+/// command line, it returns an empty list, which to git means all files.
 pub(super) fn pathspecs(paths: &[&Path]) -> Vec<OsString> {
     if paths.len() > MAX_NAMED { Vec::new() } else { paths.iter().map(Into::into).collect() }
 }
 
+/// Splits the output of a git command that was given `-z`.
 fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
 }
 
 impl Repository {
-    pub fn around(folder: &Path, budget: &Budget) -> Option<Self> {
-        if budget.is_overdue_by(PATIENCE) {
+    /// Returns the work tree that contains `folder`, or `None` if there is none or the time is up.
+    pub fn containing(folder: &Path, budget: &Budget) -> Option<Self> {
+        if budget.is_overdue_by(GRACE_PERIOD) {
             return None;
         }
         let root = work_tree(folder)?.to_owned();
-        let deadline = Instant::now() + budget.left().min(Duration::from_secs(60)) + PATIENCE;
+        let deadline = Instant::now() + budget.left().min(Duration::from_secs(60)) + GRACE_PERIOD;
         Some(Self {
             root,
             folder: folder.into(),
             paths: Vec::new(),
-            literal: false,
+            syntax: PathSyntax::Patterns,
             deadline,
             resized_files: ResizedFiles::default(),
         })
     }
 
-    pub fn limited_to(self, paths: Vec<OsString>, literal: bool) -> Self {
-        Self { paths, literal, ..self }
+    pub fn limited_to(self, paths: Vec<OsString>, syntax: PathSyntax) -> Self {
+        Self { paths, syntax, ..self }
     }
 
-    /// Shares what earlier questions about the same command have found.
+    /// Makes this repository use a cache of resized files, which other questions about the same command share.
     pub fn with_cache(self, resized_files: &ResizedFiles) -> Self {
         Self { resized_files: resized_files.clone(), ..self }
     }
@@ -81,10 +101,11 @@ impl Repository {
 
     fn start(&self, args: &[&OsStr]) -> Option<Child> {
         let mut git = git::command();
-        git.env("GIT_LITERAL_PATHSPECS", if self.literal { "1" } else { "0" });
+        git.env("GIT_LITERAL_PATHSPECS", if self.syntax == PathSyntax::Literal { "1" } else { "0" });
         git.args(args).current_dir(&self.folder).spawn().ok()
     }
 
+    /// Returns the output of a running git if it succeeds. At the deadline it kills git instead.
     fn answer_of(&self, mut child: Child) -> Option<Vec<u8>> {
         let (sender, receiver) = mpsc::channel();
         let mut stdout = child.stdout.take()?;
@@ -106,13 +127,14 @@ impl Repository {
         self.run(&self.with_paths(words, more))
     }
 
+    /// Builds git's arguments from `words`, which are separated by spaces, then `more`, and then the pathspecs.
     fn with_paths<'a>(&'a self, words: &'a str, more: &[&'a OsStr]) -> Vec<&'a OsStr> {
         let args = words.split(' ').map(OsStr::new).chain(more.iter().copied()).chain([OsStr::new("--")]);
         args.chain(self.paths.iter().map(OsString::as_os_str)).collect()
     }
 
-    /// Returns the options that turn off the repository's filters. Comparing files would run those programs, and
-    /// git can only turn each one off by its name.
+    /// Returns the `-c` options that turn off the repository's content filters. Comparing files would run those
+    /// programs, and git can only turn each filter off by its name.
     fn without_filters(&self) -> Option<Vec<OsString>> {
         let keys = self.run(&["config", "--list", "--name-only", "-z"].map(OsStr::new))?;
         let mut options = Vec::new();
@@ -130,11 +152,12 @@ impl Repository {
         join_git_name(&self.root, name)
     }
 
-    /// Returns the paths relative to the root, or `None` if they are patterns or too many, so that git should
-    /// match them.
-    fn plain_tops(&self) -> Option<Vec<PathBuf>> {
+    /// Returns the pathspecs as plain paths relative to the root. Returns `None` if any is a pattern or there are
+    /// too many, in which case git must do the matching.
+    fn plain_paths(&self) -> Option<Vec<PathBuf>> {
         let top_of = |text: &OsString| {
-            let is_pattern = !self.literal && text.as_bytes().iter().any(|byte| b"*?[\\:".contains(byte));
+            let is_pattern = self.syntax == PathSyntax::Patterns
+                && text.as_bytes().iter().any(|byte| b"*?[\\:".contains(byte));
             let path = self.folder.join(text);
             let top = path.strip_prefix(&self.root).ok()?;
             let is_plain = !is_pattern && !text.is_empty() && !top.iter().any(|name| name == "..");
@@ -143,50 +166,70 @@ impl Repository {
         (self.paths.len() <= MAX_NAMED).then(|| self.paths.iter().map(top_of).collect())?
     }
 
-    pub(super) fn looks(&self, is_wanted: fn(IndexMatch) -> bool) -> Option<Vec<(PathBuf, IndexMatch)>> {
-        cached::looks(&self.root, &self.plain_tops()?, &self.resized_files, self.deadline, is_wanted)
+    /// Compares the tracked files with git's index without starting git, and returns those whose result passes
+    /// `is_wanted`.
+    pub(super) fn compare_with_index(
+        &self,
+        is_wanted: fn(IndexMatch) -> bool,
+    ) -> Option<Vec<(PathBuf, IndexMatch)>> {
+        cached::compare_with_index(
+            &self.root,
+            &self.plain_paths()?,
+            &self.resized_files,
+            self.deadline,
+            is_wanted,
+        )
     }
 
-    /// Returns what [`Self::status`] does for the tracked files, but has git look only at those that the index
-    /// leaves in doubt.
+    /// Returns the tracked files that have changed, as `git status` lists them. git examines only the files for
+    /// which the sizes and times in the index leave a doubt.
     fn changes(&self) -> Option<Vec<Difference>> {
-        self.changes_given(|| self.looks(|look| look != IndexMatch::Unchanged))
+        self.changes_given(|| self.compare_with_index(|comparison| comparison != IndexMatch::Unchanged))
     }
 
+    /// Returns the tracked files that have changed. `compare` compares the work tree with the index, and runs while
+    /// git lists the staged changes.
     pub(super) fn changes_given(
         &self,
-        looks: impl FnOnce() -> Option<Vec<(PathBuf, IndexMatch)>>,
+        compare: impl FnOnce() -> Option<Vec<(PathBuf, IndexMatch)>>,
     ) -> Option<Vec<Difference>> {
         let words = "diff-index --cached -z --name-status --no-renames --ignore-submodules HEAD";
         let staging = self.start(&self.with_paths(words, &[]));
-        let looks = looks();
+        let comparisons = compare();
         // Asking for the staged changes fails if there is no commit yet, so this falls back on `git status`.
-        let Some((staged, looks)) = staging.and_then(|git| self.answer_of(git)).zip(looks) else {
-            return self.status(false);
+        let Some((staged, comparisons)) = staging.and_then(|git| self.answer_of(git)).zip(comparisons) else {
+            return self.status(UntrackedFiles::Omitted);
         };
         let mut changes: BTreeMap<PathBuf, [u8; 2]> =
             self.named_letters(&staged).map(|(path, letter)| (path, [letter, b' '])).collect();
-        let mut is_settled = true;
-        for (path, look) in looks.into_iter().filter(|(_, look)| *look != IndexMatch::Unchanged) {
+        let mut is_certain = true;
+        for (path, comparison) in
+            comparisons.into_iter().filter(|(_, comparison)| *comparison != IndexMatch::Unchanged)
+        {
             changes.entry(path).or_insert(*b"  ")[1] = b'M';
-            is_settled &= look == IndexMatch::Resized;
+            is_certain &= comparison == IndexMatch::Resized;
         }
         match pathspecs(&Vec::from_iter(changes.keys().map(PathBuf::as_path))) {
-            _ if is_settled => Some(changes.into_iter().collect()),
-            too_many if too_many.is_empty() => self.status(false),
-            suspects => self.clone().limited_to(suspects, true).status(false),
+            _ if is_certain => Some(changes.into_iter().collect()),
+            too_many if too_many.is_empty() => self.status(UntrackedFiles::Omitted),
+            suspects => {
+                self.clone().limited_to(suspects, PathSyntax::Literal).status(UntrackedFiles::Omitted)
+            }
         }
     }
 
-    /// Reads what `-z --name-status` prints.
+    /// Parses the output of `-z --name-status` into paths and their status letters.
     fn named_letters(&self, output: &[u8]) -> impl Iterator<Item = (PathBuf, u8)> {
         let mut fields = fields(output);
         std::iter::from_fn(move || fields.next().zip(fields.next()))
             .map(|(letter, name)| (self.path_of(name), letter[0]))
     }
 
-    pub(super) fn status(&self, with_untracked: bool) -> Option<Vec<Difference>> {
-        let untracked = OsStr::new(if with_untracked { "-uall" } else { "-uno" });
+    pub(super) fn status(&self, untracked: UntrackedFiles) -> Option<Vec<Difference>> {
+        let untracked = OsStr::new(match untracked {
+            UntrackedFiles::Listed => "-uall",
+            UntrackedFiles::Omitted => "-uno",
+        });
         let options = self.without_filters()?;
         let mut args: Vec<&OsStr> = options.iter().map(OsString::as_os_str).collect();
         args.extend(
@@ -200,7 +243,8 @@ impl Repository {
         self.run_on_paths("diff-index --cached --quiet HEAD", &[]).is_some()
     }
 
-    /// The files in conflict that are still as the merge wrote them. git keeps that state as `AUTO_MERGE`.
+    /// Returns the files in conflict that nobody has edited since the merge wrote them. git keeps what the merge
+    /// wrote as `AUTO_MERGE`.
     pub(super) fn untouched_conflicts(&self) -> Option<Vec<PathBuf>> {
         let options = self.without_filters()?;
         let names = |words: &str| {
@@ -219,7 +263,8 @@ impl Repository {
             && self.run(&[OsStr::new("cat-file"), OsStr::new("commit"), name]).is_some()
     }
 
-    /// The paths that differ from a commit, or else from the index, and whether each exists there.
+    /// Returns the paths in the work tree that differ from `commit`, or from the index if no commit is given. Each
+    /// path comes with whether it exists in that commit or index.
     pub fn differences(&self, commit: Option<&OsStr>) -> Option<BTreeMap<PathBuf, bool>> {
         let changes = self.changes()?;
         let changed = changes.into_iter().filter(|(_, [_, edited])| commit.is_some() || *edited != b' ');
@@ -244,7 +289,7 @@ impl Repository {
         )
     }
 
-    /// What `git clean` with these options would remove.
+    /// Returns the paths that `git clean` with these options would remove.
     pub fn cleanable(&self, options: &Options) -> Option<Vec<PathBuf>> {
         let mut flags = Vec::<OsString>::new();
         for (name, value) in
@@ -279,6 +324,7 @@ mod tests {
 
     use super::*;
 
+    /// Returns a random shell command that changes the work tree or the index.
     fn step(random: &mut fastrand::Rng) -> String {
         let file = ["a", "b", "d/a", "d/e/a", "d-e"][random.usize(..5)];
         let steps = [
@@ -307,7 +353,7 @@ mod tests {
 
     #[test]
     fn the_index_leads_to_the_changes_that_git_status_finds() {
-        // git gets this process's environment, so the test starts itself again in a scratch home.
+        // git inherits this process's environment, so the test runs itself again with a temporary home folder.
         if std::env::var_os("IN_SCRATCH_HOME").is_none() {
             let (home, mut again) =
                 (tempfile::tempdir().unwrap(), Command::new(std::env::current_exe().unwrap()));
@@ -329,9 +375,10 @@ mod tests {
                     [("", &[][..]), ("", &["a"]), ("", &["d", "./b"]), ("d", &["."]), ("d", &[])]
                 {
                     let budget = Budget::new(Duration::from_secs(30));
-                    let repository = Repository::around(&root.join(folder), &budget).unwrap();
-                    let repository = repository.limited_to(paths.iter().map(Into::into).collect(), false);
-                    let status = repository.status(false).map(BTreeMap::from_iter);
+                    let repository = Repository::containing(&root.join(folder), &budget).unwrap();
+                    let repository =
+                        repository.limited_to(paths.iter().map(Into::into).collect(), PathSyntax::Patterns);
+                    let status = repository.status(UntrackedFiles::Omitted).map(BTreeMap::from_iter);
                     let found = repository.changes().map(BTreeMap::from_iter);
                     assert!(
                         found == status && (found.is_some() || folder == "d"),

@@ -7,12 +7,14 @@ use crate::preview::Arg;
 use crate::programs::{self, shells};
 
 const NAMES: [&str; 3] = ["justfile", "Justfile", ".justfile"];
+/// The deepest nesting of dependencies that is followed.
 const MAX_DEPTH: usize = 24;
-/// A line that grows past this as its variables are filled in is not followed.
+/// The most bytes that a line may have once its variables are filled in. A longer line is skipped.
 const LONGEST_LINE: usize = 64 << 10;
 
 type Values = HashMap<String, String>;
 
+/// One recipe of a justfile.
 #[derive(Default)]
 struct Task {
     /// The parameters as they were written: `name`, `name=default` or `*rest`.
@@ -29,20 +31,21 @@ struct Justfile {
     first_task: Option<String>,
 }
 
-pub fn read(runner: &str, args: &[Arg], around: &RunnerEnvironment<'_>) -> Option<Recipe> {
+/// Returns the lines that `just` would run with `args`.
+pub fn read(runner: &str, args: &[Arg], environment: &RunnerEnvironment<'_>) -> Option<Recipe> {
     let options = programs::find(runner).read(args);
-    // Any other option of `just` lists, shows or formats, and runs no recipe.
+    // The options listed here still run a recipe. Any other option of `just` lists, shows or formats instead.
     if !options.only("f d color shell dotenv-path dotenv-filename yes q quiet v verbose") {
         return None;
     }
     let (home, text) = match options.value("f") {
         Some(file) => {
-            let file = around.folder_after([file])?;
-            (file.parent()?.to_owned(), (around.read)(&file)?)
+            let file = environment.folder_after([file])?;
+            (file.parent()?.to_owned(), (environment.read)(&file)?)
         }
-        None => around.search_upwards(around.cwd, &NAMES)?,
+        None => environment.search_upwards(environment.cwd, &NAMES)?,
     };
-    let folder = if options.has("d") { around.folder_after(options.value("d"))? } else { home };
+    let folder = if options.has("d") { environment.folder_after(options.value("d"))? } else { home };
     let mut justfile = Justfile::parse(&text);
     let mut words = &options.operands[..];
     while let [first, rest @ ..] = words
@@ -63,7 +66,8 @@ pub fn read(runner: &str, args: &[Arg], around: &RunnerEnvironment<'_>) -> Optio
     Some(Recipe { folder, lines, ..Recipe::default() })
 }
 
-/// The text of a quoted string. Any other expression is unknown.
+/// Returns the text of an expression that is a plain quoted string, and the placeholder for an unknown value
+/// otherwise.
 fn literal(expression: &str) -> String {
     let inside = |quote: char| {
         let text = expression.strip_prefix(quote)?.strip_suffix(quote)?;
@@ -72,7 +76,8 @@ fn literal(expression: &str) -> String {
     inside('"').or(inside('\'')).unwrap_or(UNKNOWN).to_owned()
 }
 
-/// Where the colon of a recipe's head stands. A parameter's default may hold one too.
+/// Returns the offset of the first colon outside quotes. A quoted default, as in `serve host="a:80":`, may hold a
+/// colon too.
 fn colon_in(head: &str) -> Option<usize> {
     let mut quote = None;
     for (at, character) in head.char_indices() {
@@ -102,7 +107,8 @@ impl Justfile {
         justfile
     }
 
-    /// Takes in an assignment, an alias or the head of a recipe, and returns the recipe's name.
+    /// Parses and stores an unindented line: an assignment, an alias or the header of a recipe. Returns the name if
+    /// the line starts a recipe.
     fn item(&mut self, line: &str) -> Option<String> {
         let (left, right) = line.split_at(colon_in(line)?);
         if let Some(value) = right.strip_prefix(":=").map(str::trim) {
@@ -121,7 +127,8 @@ impl Justfile {
         Some(name)
     }
 
-    /// Adds the lines of a recipe and of its dependencies, and returns how many of `arguments` it takes.
+    /// Appends the lines of the recipe `name` to `lines`, after those of its dependencies. Returns how many of
+    /// `arguments` the recipe takes.
     fn collect(
         &self,
         name: &str,
@@ -154,6 +161,8 @@ impl Justfile {
         arguments.len() - rest.len()
     }
 
+    /// Returns a recipe's lines of shell. A recipe that starts with `#!` is one script, and is skipped unless it is
+    /// for a shell.
     fn lines_of(&self, task: &Task, parameters: &Values) -> Vec<String> {
         let body = task.body.iter().take(MAX_LINES).filter_map(|line| self.fill_in(line, parameters));
         match task.body.first().and_then(|first| first.strip_prefix("#!")) {
@@ -165,6 +174,7 @@ impl Justfile {
         }
     }
 
+    /// Replaces each `{{name}}` in `line` with its value. Returns `None` if the line grows too long.
     fn fill_in(&self, line: &str, parameters: &Values) -> Option<String> {
         let (mut filled, mut rest) = (String::new(), line);
         while let Some((before, after)) = rest.split_once("{{")

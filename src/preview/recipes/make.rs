@@ -1,7 +1,7 @@
-//! Makefiles as people write them by hand: variables, conditionals, includes and explicit rules.
+//! Reads Makefiles as people write them by hand: variables, conditionals, includes and explicit rules.
 //!
-//! A function's value is unknown, and pattern rules are passed over. So is a target that exists as a file,
-//! since whether it is out of date is for `make` to say.
+//! The value of a function such as `$(shell …)` is unknown, and pattern rules are skipped. A target that exists as a
+//! file is skipped too, since only `make` can tell whether it is out of date.
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
@@ -15,7 +15,7 @@ use crate::text::matching::one_of;
 const MAX_INCLUDES: usize = 16;
 /// The deepest nesting of variables, and of prerequisites, that is followed.
 const MAX_DEPTH: usize = 24;
-/// How much text all expansions together may make. Ten variables can stand for gigabytes.
+/// The most bytes that all expansions together may produce. Ten nested variables can expand to gigabytes.
 const MAX_EXPANDED: usize = 4 << 20;
 
 /// The variables that `make` sets by itself.
@@ -30,7 +30,7 @@ struct Rule {
 
 /// The variables and rules that have been read from a Makefile and the files that it includes.
 struct Makefile<'a> {
-    around: &'a RunnerEnvironment<'a>,
+    environment: &'a RunnerEnvironment<'a>,
     folder: &'a Path,
     /// The variables as they were written. They are expanded when they are used.
     variables: HashMap<String, String>,
@@ -41,20 +41,22 @@ struct Makefile<'a> {
     /// Whether part of the Makefile was not read, so that a variable which seems unset may be set.
     is_incomplete: bool,
     includes_left: usize,
+    /// The bytes of [`MAX_EXPANDED`] that are still unused.
     expansion_left: Cell<usize>,
 }
 
-pub fn read(runner: &str, args: &[Arg], around: &RunnerEnvironment<'_>) -> Option<Recipe> {
+/// Returns the lines that `make` would run with `args`.
+pub fn read(runner: &str, args: &[Arg], environment: &RunnerEnvironment<'_>) -> Option<Recipe> {
     let options = programs::find(runner).read(args);
     if options.has("n q t v h") {
         return None;
     }
-    let folder = around.folder_after(options.values("C"))?;
+    let folder = environment.folder_after(options.values("C"))?;
     let text = match options.value("f") {
-        Some(file) => (around.read)(&folder.join(&file.text))?,
+        Some(file) => (environment.read)(&folder.join(&file.text))?,
         None => ["GNUmakefile", "makefile", "Makefile"]
             .iter()
-            .find_map(|name| (around.read)(&folder.join(name)))?,
+            .find_map(|name| (environment.read)(&folder.join(name)))?,
     };
     let (mut goals, mut overrides) = (Vec::new(), HashMap::new());
     for operand in &options.operands {
@@ -69,7 +71,7 @@ pub fn read(runner: &str, args: &[Arg], around: &RunnerEnvironment<'_>) -> Optio
         }
     }
     let mut makefile = Makefile {
-        around,
+        environment,
         folder: &folder,
         variables: HashMap::new(),
         overrides,
@@ -95,12 +97,13 @@ pub fn read(runner: &str, args: &[Arg], around: &RunnerEnvironment<'_>) -> Optio
     Some(Recipe { folder, lines, products })
 }
 
-/// A value from outside the file, in a form that expands to itself.
+/// Returns a value from the command line or the environment with each `$` doubled, so that expanding it changes
+/// nothing.
 fn escaped(value: &Arg) -> String {
     spliced(value).replace('$', "$$")
 }
 
-/// Where the first of `wanted` stands outside any `$(…)`.
+/// Returns the offset of the first of the `wanted` characters that is outside any `$(…)` or `${…}`.
 fn find_outside_references(text: &str, wanted: &[char]) -> Option<usize> {
     let mut depth = 0_usize;
     for (at, character) in text.char_indices() {
@@ -116,7 +119,7 @@ fn find_outside_references(text: &str, wanted: &[char]) -> Option<usize> {
 
 impl Makefile<'_> {
     fn parse(&mut self, text: &str) {
-        // Whether each open conditional holds, where that can be told.
+        // Whether each enclosing conditional holds, or `None` where that is unknown.
         let mut conditions: Vec<Option<bool>> = Vec::new();
         // The targets that the next recipe lines belong to.
         let mut targets: Vec<String> = Vec::new();
@@ -155,6 +158,7 @@ impl Makefile<'_> {
         }
     }
 
+    /// Evaluates a conditional such as `ifeq (a,b)`. Returns `None` if it depends on an unknown value.
     fn holds(&self, test: &str, operands: &str) -> Option<bool> {
         let (left, right) = if test.ends_with("def") {
             (self.value_of(operands, None, 0), String::new())
@@ -175,14 +179,15 @@ impl Makefile<'_> {
             // An included `.env` file is not read, since its values would show in the preview, which agents read.
             let may_hold_secrets = name.contains(".env");
             let may_read = self.includes_left > 0 && !may_hold_secrets;
-            match may_read.then(|| (self.around.read)(&self.folder.join(name))).flatten() {
+            match may_read.then(|| (self.environment.read)(&self.folder.join(name))).flatten() {
                 Some(text) => self.parse(&text),
                 None => self.is_incomplete = true,
             }
         }
     }
 
-    /// Takes in an assignment or the head of a rule, and returns the rule's targets.
+    /// Parses and stores an assignment or the header of a rule, and returns the rule's targets. `is_doubtful` says
+    /// that an enclosing conditional may not hold, which makes an assigned value unknown.
     fn statement(&mut self, statement: &str, is_doubtful: bool) -> Vec<String> {
         let Some(at) = find_outside_references(statement, &[':', '=']) else {
             // A line such as `$(eval …)` may define anything.
@@ -198,7 +203,8 @@ impl Makefile<'_> {
         }
         let (prerequisites, first_line) = after_colons.split_once(';').unwrap_or((after_colons, ""));
         if let Some((name, _)) = prerequisites.split_once('=') {
-            // This assignment holds for one target alone, so the variable's value counts as unknown.
+            // An assignment such as `debug: CFLAGS = -g` holds for one target alone, so the variable's value counts
+            // as unknown.
             let name =
                 name.trim_end_matches([':', '?', '+', ' ']).split_whitespace().last().unwrap_or_default();
             self.overrides.entry(name.to_owned()).or_insert(escaped(&Arg::unknown("")));
@@ -222,12 +228,13 @@ impl Makefile<'_> {
         targets
     }
 
-    /// Stores an assignment. `left` is the name with any `?`, `+` or `!` that stood before the `=`.
+    /// Stores an assignment. `left` is the name with any `?`, `+` or `!` that came before the `=`. `expands_now` is
+    /// true for `:=`.
     fn assign(&mut self, left: &str, value: String, expands_now: bool) {
         let name = left.trim_end_matches(['?', '+', '!']).trim();
         let value = match left.chars().last() {
             Some('?') if self.variables.contains_key(name) => return,
-            Some('?') => match (self.around.variable)(name) {
+            Some('?') => match (self.environment.variable)(name) {
                 Some(inherited) => escaped(&inherited),
                 None => value,
             },
@@ -247,6 +254,7 @@ impl Makefile<'_> {
         }
     }
 
+    /// Counts `bytes` against [`MAX_EXPANDED`], and returns whether any of that limit is left.
     fn spend(&self, bytes: usize) -> bool {
         self.expansion_left.set(self.expansion_left.get().saturating_sub(bytes));
         self.expansion_left.get() > 0
@@ -289,7 +297,7 @@ impl Makefile<'_> {
             "RM" => Some("rm -f".to_owned()),
             "CURDIR" => self.folder.to_str().map(str::to_owned),
             _ if !is_plain_name || one_of(name, BUILT_IN) => None,
-            _ => match (self.around.variable)(name) {
+            _ => match (self.environment.variable)(name) {
                 Some(inherited) => Some(spliced(&inherited)),
                 None => (!self.is_incomplete).then(String::new),
             },
@@ -304,7 +312,7 @@ impl Makefile<'_> {
         self.rules.get(".PHONY").is_some_and(|rule| rule.prerequisites.iter().any(|name| name == target))
     }
 
-    /// Adds the lines that making `target` runs, those of its prerequisites first.
+    /// Appends the lines that making `target` runs to `lines`, after those of its prerequisites.
     fn collect(&self, target: &str, depth: usize, seen: &mut HashSet<String>, lines: &mut Vec<String>) {
         let Some(rule) = self.rules.get(target) else { return };
         if depth > MAX_DEPTH || lines.len() >= MAX_LINES || !seen.insert(target.to_owned()) {

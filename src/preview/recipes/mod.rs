@@ -1,6 +1,7 @@
-//! The shell lines behind `npm run`, `make` and `just`, learnt by reading their files and running nothing.
+//! Finds the shell lines that `npm run`, `make` and `just` would run, by reading their files and running nothing.
 //!
-//! This only adds to what the preview knows: the runner stays a program whose effects are not all known.
+//! Such a program is called a *runner*, and its lines are a *recipe*. A recipe only adds to what the preview knows.
+//! The runner itself still counts as a program with unknown effects.
 
 mod just;
 mod make;
@@ -10,7 +11,8 @@ use std::path::{Path, PathBuf};
 
 use super::Arg;
 
-/// The shell variable that stands in a line for a value that could not be worked out.
+/// The name of a placeholder variable, which is put into a recipe's line wherever a value could not be worked out.
+/// The interpreter treats its value as unknown.
 pub const UNKNOWN_VARIABLE: &str = "UNKNOWN_IN_RECIPE";
 const UNKNOWN: &str = "${UNKNOWN_IN_RECIPE}";
 
@@ -18,18 +20,18 @@ const UNKNOWN: &str = "${UNKNOWN_IN_RECIPE}";
 /// interest a person.
 const MAX_LINES: usize = 200;
 
-/// What a runner would do for one command line.
+/// The shell lines that one call of a task runner such as `make` would run.
 #[derive(Debug, Default)]
 pub struct Recipe {
     /// The folder in which the lines run.
     pub folder: PathBuf,
     /// The lines of shell, each of which runs in a shell of its own.
     pub lines: Vec<String>,
-    /// The files that the runner knows how to make again.
+    /// The files that the runner can build again, such as a Makefile's targets. Deleting them loses nothing.
     pub products: Vec<PathBuf>,
 }
 
-/// What a runner can see when it starts.
+/// The working folder, files and variables that a task runner would see when it starts.
 pub struct RunnerEnvironment<'a> {
     pub cwd: &'a Path,
     /// Returns the text of a file, as it would be when the runner starts.
@@ -38,9 +40,10 @@ pub struct RunnerEnvironment<'a> {
     pub variable: &'a dyn Fn(&str) -> Option<Arg>,
 }
 
+/// A function that takes a runner's name and arguments, and returns its recipe if that can be found.
 type Reader = fn(&str, &[Arg], &RunnerEnvironment<'_>) -> Option<Recipe>;
 
-/// How to find the recipe behind a program, if it is a runner.
+/// Returns the function that reads the recipes of `program`, if it is a task runner.
 pub fn reader_for(program: &str) -> Option<Reader> {
     match program {
         "npm" | "pnpm" | "yarn" | "bun" | "node" | "run-s" | "run-p" | "npm-run-all" => Some(package::read),
@@ -63,7 +66,7 @@ impl RunnerEnvironment<'_> {
         Some(folder)
     }
 
-    /// The nearest folder from `start` upwards that has one of these files, and that file's text.
+    /// Returns the nearest folder from `start` upwards that has a file with one of `names`, and that file's text.
     fn search_upwards(&self, start: &Path, names: &[&str]) -> Option<(PathBuf, String)> {
         start.ancestors().find_map(|folder| {
             let text = names.iter().find_map(|name| (self.read)(&folder.join(name)))?;
@@ -72,12 +75,13 @@ impl RunnerEnvironment<'_> {
     }
 }
 
-/// An argument's value, to be spliced into a line as it is.
+/// Returns an argument's value for insertion into a line without quoting, or the placeholder variable if it is
+/// unknown.
 fn spliced(arg: &Arg) -> String {
     if arg.known { arg.lossy().into_owned() } else { UNKNOWN.to_owned() }
 }
 
-/// The lines of a file, with those that end in a backslash joined to the next.
+/// Returns the lines of `text`, with each line that ends in a backslash joined to the next.
 fn logical_lines(text: &str) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     let mut continues = false;

@@ -17,17 +17,19 @@ struct Package {
     scripts: HashMap<String, serde_json::Value>,
 }
 
-pub fn read(runner: &str, args: &[Arg], around: &RunnerEnvironment<'_>) -> Option<Recipe> {
+/// Returns the scripts that a package manager would run with `args`, including their `pre` and `post` scripts.
+pub fn read(runner: &str, args: &[Arg], environment: &RunnerEnvironment<'_>) -> Option<Recipe> {
     let (options, names, extra) = request(runner, args)?;
-    // An option that picks packages of a workspace is not followed, since they could be anywhere.
+    // With `--filter`, `--recursive` or `--workspaces`, the scripts come from other packages, which could be
+    // anywhere. With `--help`, none runs.
     if options.has("help F r workspaces") {
         return None;
     }
-    let start = around.folder_after(options.value("C").into_iter().chain(options.value("w")))?;
+    let start = environment.folder_after(options.value("C").into_iter().chain(options.value("w")))?;
     let (folder, text) = if options.has("w") {
-        (start.clone(), (around.read)(&start.join("package.json"))?)
+        (start.clone(), (environment.read)(&start.join("package.json"))?)
     } else {
-        around.search_upwards(&start, &["package.json"])?
+        environment.search_upwards(&start, &["package.json"])?
     };
     let scripts = serde_json::from_str::<Package>(&text).ok()?.scripts;
     let script = |name: &str| scripts.get(name).and_then(|script| script.as_str()).map(str::to_owned);
@@ -47,7 +49,8 @@ pub fn read(runner: &str, args: &[Arg], around: &RunnerEnvironment<'_>) -> Optio
     Some(Recipe { folder, lines, ..Recipe::default() })
 }
 
-/// The runner's options, the scripts that it is to run, and the arguments that it adds to them.
+/// Parses a package manager's arguments into its options, the names of the scripts to run, and the arguments that it
+/// appends to those scripts. Returns `None` if it runs no script.
 fn request(runner: &str, args: &[Arg]) -> Option<(Options, Vec<Arg>, Vec<Arg>)> {
     let program = programs::find(runner);
     if one_of(runner, "run-s run-p npm-run-all") {

@@ -1,6 +1,9 @@
 //! Models of `tar`, and of `gzip` and the other compressors.
+//!
+//! The top of `programs/options.rs` explains lists of option names, as in `options.has("c t l")`.
 
 use std::fs::File;
+use std::ops::Range;
 
 use super::{ToolRun, WriteMode};
 use crate::disk::change::ChangeKind;
@@ -8,7 +11,17 @@ use crate::platform::files::FileExt;
 use crate::preview::Arg;
 use crate::preview::disk::Kind;
 
+/// The size of a tar header, and the unit to which a member's data is padded.
 const BLOCK: u64 = 512;
+
+// The positions of the fields in a tar header.
+const NAME: Range<usize> = 0..100;
+const SIZE: Range<usize> = 124..136;
+const TYPE_FLAG: usize = 156;
+const MAGIC: usize = 257;
+/// The byte after "ustar". It is zero in a POSIX header, and only that kind of header has a `PREFIX`.
+const MAGIC_END: usize = 262;
+const PREFIX: Range<usize> = 345..500;
 
 pub fn tar(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(&with_dashes(args));
@@ -40,7 +53,7 @@ pub fn tar(tool: &mut ToolRun<'_>, args: &[Arg]) {
     }
 }
 
-/// Turns the old style, `tar xfC a b`, into `tar -x -f a -C b`.
+/// Rewrites tar's old style of options, so that `tar xfC a b` becomes `tar -x -f a -C b`.
 fn with_dashes(args: &[Arg]) -> Vec<Arg> {
     let Some((letters, mut rest)) =
         args.split_first().filter(|(first, _)| first.known && !first.bytes().starts_with(b"-"))
@@ -67,7 +80,8 @@ fn extract(tool: &mut ToolRun<'_>, folder: &Arg, name: &[u8], kind: Kind, keeps_
     }
 }
 
-/// The names in an archive that is not compressed.
+/// Returns the name and type of each member of a tar archive. Returns `None` if the archive is compressed, is
+/// changed by the command, or cannot be read in time.
 fn members(tool: &mut ToolRun<'_>, archive: &Arg) -> Option<Vec<(Vec<u8>, Kind)>> {
     let place = tool.peek(archive, true).filter(|place| place.kind == Some(Kind::File))?;
     tool.disk.metadata(&place.path)?;
@@ -80,9 +94,11 @@ fn members(tool: &mut ToolRun<'_>, archive: &Arg) -> Option<Vec<(Vec<u8>, Kind)>
         if header[0] == 0 && offset > 0 {
             return Some(members);
         }
-        header[257..].starts_with(b"ustar").then_some(())?;
-        let size = u64::from_str_radix(str::from_utf8(&text(&header[124..136])).ok()?.trim(), 8).ok()?;
-        if let kind @ (b'L' | b'x') = header[156] {
+        header[MAGIC..].starts_with(b"ustar").then_some(())?;
+        let size = u64::from_str_radix(str::from_utf8(&text(&header[SIZE])).ok()?.trim(), 8).ok()?;
+        // A header of type `L` (GNU) or `x` (pax) carries the long name of the next member. Types `g` and `K` carry
+        // other metadata, and are not members either.
+        if let kind @ (b'L' | b'x') = header[TYPE_FLAG] {
             let mut data = vec![0; usize::try_from(size).ok().filter(|size| *size < 1 << 16)?];
             file.read_exact_at(&mut data, offset + BLOCK).ok()?;
             let path = |record: &[u8]| {
@@ -93,17 +109,18 @@ fn members(tool: &mut ToolRun<'_>, archive: &Arg) -> Option<Vec<(Vec<u8>, Kind)>
             } else {
                 data.split(|&byte| byte == b'\n').find_map(path)
             };
-        } else if !b"gK".contains(&header[156]) {
-            let prefix = if header[262] == 0 { text(&header[345..500]) } else { Vec::new() };
-            let name = long_name.take().unwrap_or_else(|| [prefix, text(&header[..100])].join(&b'/'));
-            let kind = [(b'5', Kind::Folder), (b'2', Kind::Link)]
-                .iter()
-                .find(|(flag, _)| *flag == header[156])
-                .map_or(Kind::File, |(_, kind)| *kind);
+        } else if !b"gK".contains(&header[TYPE_FLAG]) {
+            let prefix = if header[MAGIC_END] == 0 { text(&header[PREFIX]) } else { Vec::new() };
+            let name = long_name.take().unwrap_or_else(|| [prefix, text(&header[NAME])].join(&b'/'));
+            let kind = match header[TYPE_FLAG] {
+                b'5' => Kind::Folder,
+                b'2' => Kind::Link,
+                _ => Kind::File,
+            };
             // Members whose names lead out of the folder are left out, since tar refuses to extract them.
-            members.extend(
-                (!name.split(|&byte| byte == b'/').any(|part| part == b"..")).then_some((name, kind)),
-            );
+            if !name.split(|&byte| byte == b'/').any(|part| part == b"..") {
+                members.push((name, kind));
+            }
         }
         offset += BLOCK + size.next_multiple_of(BLOCK);
     }

@@ -1,4 +1,6 @@
 //! Models of `mv`, `cp`, `install` and `ln`, which all name their destination in the same way.
+//!
+//! The top of `programs/options.rs` explains lists of option names, as in `options.has("r a")`.
 
 use std::ffi::OsStr;
 
@@ -9,8 +11,8 @@ use crate::platform::bytes::OsStrExt;
 use crate::preview::disk::{Kind, Place, is_device};
 use crate::preview::{Arg, Options};
 
-/// Pairs each source with the path that it goes to. `follows` says whether a symlink to a folder counts as a
-/// folder.
+/// Pairs each source with the path that it goes to. `follows` says whether a destination that is a symlink to a
+/// folder counts as that folder.
 fn pairs(tool: &mut ToolRun<'_>, options: &Options, follows: bool) -> Vec<(Arg, Arg)> {
     let (target, sources) = match (options.value("t"), options.operands.split_last()) {
         (Some(target), _) => (target, &options.operands[..]),
@@ -47,7 +49,8 @@ fn pairs(tool: &mut ToolRun<'_>, options: &Options, follows: bool) -> Vec<(Arg, 
         .collect()
 }
 
-/// Finds a destination. A trailing slash on one that is missing is an error unless a folder goes there.
+/// Resolves the destination `to` for the source `from`. Returns `None` if the program would fail, as when a file
+/// goes to a missing `folder/`, or a folder goes into itself.
 fn destination(tool: &mut ToolRun<'_>, to: &Arg, from: &Place) -> Option<Place> {
     let place = tool.locate(to, false)?;
     let is_misnamed = to.bytes().ends_with(b"/") && !place.exists() && !from.is_folder();
@@ -61,8 +64,14 @@ fn destination(tool: &mut ToolRun<'_>, to: &Arg, from: &Place) -> Option<Place> 
     tool.can_create(&place).then_some(place)
 }
 
-/// Applies `-n`, `-u` and `--backup`, and returns the destination if it is still to be written.
-fn make_way(tool: &mut ToolRun<'_>, options: &Options, from: &Place, to: Place) -> Option<Place> {
+/// Applies the options `-n`, `-u` and `--backup` to a file that exists at `to`. Returns the destination if it is
+/// still to be written.
+fn apply_overwrite_options(
+    tool: &mut ToolRun<'_>,
+    options: &Options,
+    from: &Place,
+    to: Place,
+) -> Option<Place> {
     if !to.exists() || to.is_folder() {
         return Some(to);
     }
@@ -118,7 +127,8 @@ pub fn mv(tool: &mut ToolRun<'_>, args: &[Arg]) {
             tool.rename(&from, &respelt);
             continue;
         }
-        let Some(to) = destination(tool, &target, &from).and_then(|to| make_way(tool, &options, &from, to))
+        let Some(to) = destination(tool, &target, &from)
+            .and_then(|to| apply_overwrite_options(tool, &options, &from, to))
         else {
             continue;
         };
@@ -132,7 +142,8 @@ pub fn mv(tool: &mut ToolRun<'_>, args: &[Arg]) {
     }
 }
 
-/// The new name, if `target` is another spelling of `from` on a disk that ignores case.
+/// Returns the renamed place, if `target` is only another spelling of `from` on a disk that ignores case, as in
+/// `mv readme README`.
 fn change_of_case(tool: &mut ToolRun<'_>, from: &Place, target: &Arg) -> Option<Place> {
     let (old, new) = (from.path.file_name()?, OsStr::from_bytes(target.last_part()));
     let is_respelt = old != new
@@ -141,8 +152,8 @@ fn change_of_case(tool: &mut ToolRun<'_>, from: &Place, target: &Arg) -> Option<
     is_respelt.then(|| Place { path: from.path.with_file_name(new), kind: None, has_parent: true })
 }
 
-/// Records that `target` is overwritten, even though the source is unknown or may only be made by an earlier
-/// program.
+/// Records that `target` is overwritten, for a source that is unknown or missing. An earlier program may yet create
+/// the source.
 fn overwrite_with_unknown(tool: &mut ToolRun<'_>, options: &Options, target: &Arg) {
     if tool.status == Some(false) || options.has("n") {
         return;
@@ -192,7 +203,7 @@ pub fn cp(tool: &mut ToolRun<'_>, args: &[Arg]) {
 /// Copies one entry. If it is a folder that is merged into another, this returns the pairs that remain to be
 /// copied.
 fn copy_one(tool: &mut ToolRun<'_>, options: &Options, from: &Place, to: Place) -> Vec<(Place, Place)> {
-    let Some(to) = make_way(tool, options, from, to) else { return Vec::new() };
+    let Some(to) = apply_overwrite_options(tool, options, from, to) else { return Vec::new() };
     let is_plain = from.kind == Some(Kind::File) || from.kind == Some(Kind::Special) && !options.has("r a");
     if to.exists() && from.is_folder() != to.is_folder() {
         tool.fail();
@@ -255,6 +266,7 @@ pub fn ln(tool: &mut ToolRun<'_>, args: &[Arg]) {
     }
 }
 
+/// Puts a new file or symlink at `target`, as `install` and `ln` do.
 fn replace(
     tool: &mut ToolRun<'_>,
     options: &Options,
@@ -269,7 +281,7 @@ fn replace(
     if to.is_folder() || is_missing && tool.disk.is_certain() {
         return tool.fail();
     }
-    if let Some(to) = make_way(tool, options, &to.clone(), to) {
+    if let Some(to) = apply_overwrite_options(tool, options, &to.clone(), to) {
         tool.create(&to, kind, link_target);
     }
 }

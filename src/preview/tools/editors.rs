@@ -1,4 +1,6 @@
-//! Programs that write a stream or an edit into a file.
+//! Models of programs that write a stream or an edit into a file, such as `tee`, `sed -i` and `curl -o`.
+//!
+//! The top of `programs/options.rs` explains lists of option names, as in `options.has("e f")`.
 
 use super::{ToolRun, WriteMode};
 use crate::disk::change::ChangeKind;
@@ -28,7 +30,7 @@ pub fn dd(tool: &mut ToolRun<'_>, args: &[Arg]) {
     tool.status = None;
 }
 
-/// Replaces each file by an edited one, keeping the old one under `suffix` if there is one.
+/// Records an in-place edit of each of `files`. With a `suffix`, as in `sed -i.bak`, it also records the backup.
 fn edit_in_place(tool: &mut ToolRun<'_>, files: &[Arg], suffix: Option<&Arg>, follows: bool) {
     for file in files {
         let Some(place) = tool.existing(file, follows).filter(|place| !place.is_folder()) else { continue };
@@ -55,8 +57,8 @@ pub fn sed(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     let mut operands = &options.operands[..];
     let mut suffix = options.value("i");
-    // BSD's sed takes the suffix of `-i` as a separate argument. A line that would fail that way is read as GNU's
-    // sed reads it, since that may be the sed on PATH.
+    // BSD's sed takes the suffix of `-i` as a separate argument. If reading the command that way would leave no file
+    // to edit, it is read as GNU's sed reads it, since that may be the sed on PATH.
     let leaves_a_file = operands.len() > if options.has("e f") { 1 } else { 2 };
     let is_suffix =
         |arg: &Arg| arg.text.is_empty() || (tool.is_bsd() && leaves_a_file && !arg.bytes().contains(&b'/'));
@@ -77,7 +79,8 @@ pub fn sed(tool: &mut ToolRun<'_>, args: &[Arg]) {
     }
 }
 
-/// Checks that a sed script only edits. Returns `None` if it writes to a file, runs a command, or is malformed.
+/// Returns `Some` if a sed script only edits its input. Returns `None` if it writes to a file, runs a command, or is
+/// malformed.
 fn only_edits(script: &[u8]) -> Option<()> {
     let mut bytes = script.iter().copied().peekable();
     let skip_to = |bytes: &mut dyn Iterator<Item = u8>, end: u8| loop {
@@ -106,7 +109,8 @@ fn only_edits(script: &[u8]) -> Option<()> {
     Some(())
 }
 
-/// Predicts `perl -i` and `ruby -i`. Their code may also do anything else.
+/// Predicts the in-place edits of `perl -i` and `ruby -i`. The action stays marked as not modelled, since the code
+/// may do anything else too.
 pub fn perl(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     if options.has("i") {
@@ -143,7 +147,8 @@ pub fn sort(tool: &mut ToolRun<'_>, args: &[Arg]) {
         return tool.write(file, WriteMode::Overwrite);
     }
     tool.status = None;
-    // The true order depends on the locale, so nothing that depends on order may use this.
+    // This sorts by bytes, while the real order depends on the locale. So only the set of lines in the output can be
+    // relied on.
     if options.operands.is_empty() && options.only("z u r") {
         let end = if options.has("z") { 0 } else { b'\n' };
         tool.output =
@@ -175,7 +180,7 @@ pub fn uniq(tool: &mut ToolRun<'_>, args: &[Arg]) {
     }
 }
 
-/// The name that a download gets from its address.
+/// Returns the file name that `curl -O` takes from a URL.
 fn remote_name(url: &Arg) -> Arg {
     let path = url.bytes().split(|byte| b"?#".contains(byte)).next().unwrap_or_default();
     url.with_text(url.with_text(path).last_part())

@@ -1,4 +1,7 @@
-//! Models of programs that only read. Their output is worked out, because it often names the files to change.
+//! Models of programs that only read, such as `ls` and `grep`. Their output is worked out, because it often names
+//! the files that a later program changes.
+//!
+//! The top of `programs/options.rs` explains lists of option names, as in `options.only("1 A d")`.
 
 use super::ToolRun;
 use super::regex::{self, Flavor};
@@ -53,7 +56,7 @@ fn list(tool: &mut ToolRun<'_>, options: &Options) -> Option<Vec<Vec<u8>>> {
             }
         }
     }
-    // An empty listing is trusted only if the disk is certain, since an earlier program may have filled the
+    // An empty listing is trusted only if no unknown program has run, since such a program may have filled the
     // folder.
     (!names.is_empty() || tool.disk.is_certain()).then_some(names)
 }
@@ -72,7 +75,7 @@ pub fn cat(tool: &mut ToolRun<'_>, args: &[Arg]) {
 /// `ls` or `find` is unknown.
 pub fn head_or_tail(tool: &mut ToolRun<'_>, args: &[Arg]) {
     tool.status = None;
-    // `+2` would parse as a number too, but means "from the second line on".
+    // `+2` would parse as a number too, but `tail -n +2` means "from the second line on".
     let number = |text: &str| if text.starts_with('+') { None } else { text.parse().ok() };
     let count = match args {
         [] => Some(10),

@@ -1,10 +1,10 @@
-//! Programs whose output follows from their arguments alone.
+//! Models of programs whose output follows from their arguments alone, such as `echo` and `seq`.
 
 use super::ToolRun;
 use crate::preview::{Arg, Options};
 use crate::shell::escapes::{self, Dialect};
 
-/// The longest output that is worked out. Anything longer counts as unknown.
+/// The most bytes of output that are worked out. Longer output counts as unknown.
 const MAX_OUTPUT: usize = 8 << 20;
 
 pub fn echo(tool: &mut ToolRun<'_>, args: &[Arg]) {
@@ -20,7 +20,8 @@ pub fn echo(tool: &mut ToolRun<'_>, args: &[Arg]) {
     });
 }
 
-/// Returns the output of `printf`. It knows `%s`, `%b`, `%d` and `%%`, with a width.
+/// Returns the output of `printf`. It knows `%s`, `%b`, `%d` and `%%`, with a width, and returns `None` for any
+/// other format.
 pub fn printf(args: &[Arg]) -> Option<Vec<u8>> {
     let args = if args.first()?.text == "--" { &args[1..] } else { args };
     let (format, mut values) = args.split_first()?;
@@ -103,6 +104,7 @@ pub fn dirname(tool: &mut ToolRun<'_>, args: &[Arg]) {
         let cut = |end: usize, slashes: bool| {
             path[..end].iter().rposition(|&byte| (byte == b'/') != slashes).map_or(0, |at| at + 1)
         };
+        // From the end, this drops the trailing slashes, then the last name, and then the slashes before that name.
         match &path[..cut(cut(cut(path.len(), true), false), true)] {
             [] if path.starts_with(b"/") => b"/\n".to_vec(),
             [] => b".\n".to_vec(),

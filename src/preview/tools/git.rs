@@ -1,4 +1,6 @@
-//! What git does to the files of a work tree. Its own records in `.git` are not predicted.
+//! The model of what git does to the files of a work tree. git's own records in `.git` are not predicted.
+//!
+//! The top of `programs/options.rs` explains lists of option names, as in `options.has("n cached")`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,10 +9,11 @@ use super::{ToolRun, WriteMode, copying, files};
 use crate::disk::places::work_tree;
 use crate::platform::bytes::OsStrExt;
 use crate::preview::disk::{Kind, Place};
-use crate::preview::git::repository::Repository;
+use crate::preview::git::repository::{PathSyntax, Repository};
 use crate::preview::{Arg, Options};
 use crate::programs;
 
+/// The subcommands of git that change no files, unless they are given `--output`.
 const READERS: &str = "status log diff show blame annotate grep shortlog describe rev-parse rev-list ls-files ls-tree \
     ls-remote cat-file show-ref for-each-ref merge-base name-rev whatchanged diff-tree diff-index diff-files \
     check-ignore count-objects version";
@@ -30,7 +33,7 @@ pub fn git(tool: &mut ToolRun<'_>, args: &[Arg]) {
             let top = tool.cwd.as_deref().and_then(work_tree);
             tool.output = top.map(|top| [top.as_os_str().as_encoded_bytes(), b"\n"].concat());
         }
-        // These options can name programs for git to run, so its effects are not all known.
+        // Options such as `-c` and `--ext-diff` can name programs for git to run, and their effects are unknown.
         if global.has("c config-env")
             || options.has("ext-diff upload-pack")
             || name == "grep" && options.has("O")
@@ -46,22 +49,25 @@ pub fn git(tool: &mut ToolRun<'_>, args: &[Arg]) {
     if !is_redirected && tool.cwd.as_ref().is_some_and(|cwd| tool.disk.is_in_new_repository(cwd)) {
         tool.action.is_in_new_repository = name != "worktree";
     }
-    let mut git = Git { tool, is_redirected, literal: global.has("literal-pathspecs") };
+    let path_syntax =
+        if global.has("literal-pathspecs") { PathSyntax::Literal } else { PathSyntax::Patterns };
+    let mut git = Git { tool, is_redirected, path_syntax };
     if git.tool.live && !git.tool.action.is_in_new_repository && git.predict(name, &options).is_none() {
         git.tool.note(format!("git {name} of files that could not be listed"));
     }
-    // These options bring in a merge, or the files of other repositories.
+    // `--merge` and `--recurse-submodules` change files that the model does not list.
     let is_plain = !options.has("m merge recurse-submodules");
     let discards = ["reset", "checkout", "switch", "restore", "clean", "rm", "worktree"].contains(&name);
     tool.action.lists_discards = tool.live && discards && is_plain && tool.action.unknown.is_empty();
     tool.not_modelled();
 }
 
-/// One git command that is being predicted, with what its global options have changed.
+/// One git command that is being predicted, with the settings from its global options.
 struct Git<'a, 'b> {
     tool: &'a mut ToolRun<'b>,
+    /// Whether `--git-dir`, `--work-tree` or their variables point git away from the working folder's repository.
     is_redirected: bool,
-    literal: bool,
+    path_syntax: PathSyntax,
 }
 
 impl Git<'_, '_> {
@@ -131,8 +137,8 @@ impl Git<'_, '_> {
             return None;
         }
         let folder = self.tool.cwd.as_ref()?;
-        let repository = Repository::around(folder, &self.tool.disk.budget)?;
-        Some(repository.limited_to(paths, self.literal).with_cache(&self.tool.disk.resized_files))
+        let repository = Repository::containing(folder, &self.tool.disk.budget)?;
+        Some(repository.limited_to(paths, self.path_syntax).with_cache(&self.tool.disk.resized_files))
     }
 
     fn checkout(&mut self, subcommand: &str, options: &Options) -> Option<()> {
@@ -183,7 +189,8 @@ impl Git<'_, '_> {
         Some(())
     }
 
-    /// Makes the work tree match a commit, or else the index.
+    /// Makes `paths` in the work tree match the commit `source`, or the index if there is no source. An empty list
+    /// means all paths.
     fn restore(&mut self, source: Option<&Arg>, paths: &[Arg]) -> Option<()> {
         for (path, is_there) in self.differences(source, paths)? {
             if is_there { self.put_back(&path) } else { self.remove(&path) }
@@ -196,6 +203,7 @@ impl Git<'_, '_> {
         self.repository(paths)?.differences(source.map(|source| source.text.as_os_str()))
     }
 
+    /// Records that git writes its own version of the file at `path`.
     fn put_back(&mut self, path: &Path) {
         let path = Arg::new(path.as_os_str().as_bytes());
         path.parent().inspect(|parent| self.tool.create_folders(parent));

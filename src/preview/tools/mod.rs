@@ -1,4 +1,8 @@
-//! Models of what well-known programs do to files. Each model applies a program's effects to the simulated disk.
+//! Models of what well-known programs do to files.
+//!
+//! A *model* is a function that takes a program's arguments, and applies the program's effects to the simulated disk
+//! through a [`ToolRun`]. Models test options by name, as in `options.has("r f")` for `-r` or `-f`. The names come
+//! from the program's row in `programs/table/`, and the top of `programs/options.rs` explains the notation.
 
 mod archives;
 mod copying;
@@ -18,8 +22,8 @@ use crate::programs::{self, FileEffect};
 
 type Model = fn(&mut ToolRun<'_>, &[Arg]);
 
-/// Whether the program is found on PATH or in the system's folders. A file of the same name elsewhere, such as a
-/// project's `./test`, is some other program.
+/// Returns whether the program is taken from PATH or from a system folder. A file of the same name elsewhere, such
+/// as a project's `./test`, is some other program.
 pub fn is_system_program(program: &Arg) -> bool {
     let folder = program.value().and_then(|path| path.strip_suffix(program.name().as_bytes()));
     let folders = ["", "/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/local/bin/", "/opt/homebrew/bin/"];
@@ -34,14 +38,15 @@ pub fn only_reads(name: &str) -> bool {
     reader(name).is_some()
 }
 
-/// Whether a program with a model writes files, or does with some options.
+/// Returns whether the program called `name` has a model and can write files, at least with some options.
 pub fn may_write(name: &str) -> bool {
     writer(name).is_some()
         || matches!(programs::find(name).files, FileEffect::ReadsUnless(_))
         || programs::find(name).usual_name() == "find"
 }
 
-/// Whether a program's operands could show in the predicted changes.
+/// Returns whether the program in `argv` changes the files that its operands name, so that the predicted changes
+/// depend on them.
 pub fn changes_operands(argv: &[Arg]) -> bool {
     let Some((program, args)) = argv.split_first() else { return false };
     let row = programs::find(program.name());
@@ -52,6 +57,7 @@ pub fn changes_operands(argv: &[Arg]) -> bool {
     }
 }
 
+/// Returns the model of a program that only reads.
 fn reader(name: &str) -> Option<Model> {
     let row = programs::find(name);
     if matches!(row.files, FileEffect::Reads | FileEffect::ReadsUnless(_)) {
@@ -84,6 +90,7 @@ fn read_only(tool: &mut ToolRun<'_>, args: &[Arg]) {
     }
 }
 
+/// Returns the model of a program that can change files.
 fn writer(name: &str) -> Option<Model> {
     let row = programs::find(name);
     if row.files == FileEffect::Deletes {

@@ -1,4 +1,4 @@
-//! POSIX regular expressions, translated for the engine at hand.
+//! Translates the regular expressions of `grep` and `find` for the `regex_lite` crate.
 
 use regex_lite::{Regex, RegexBuilder};
 
@@ -23,14 +23,14 @@ impl Flavor {
     }
 }
 
-/// Translates and compiles a pattern. Returns `None` for any construct whose meaning might differ in the
-/// `regex_lite` crate.
+/// Translates and compiles a pattern. With `whole`, it must match the whole text. Returns `None` for any construct
+/// whose meaning might differ in the `regex_lite` crate.
 pub fn compile(pattern: &[u8], flavor: Flavor, ignore_case: bool, whole: bool) -> Option<Regex> {
     let pattern = str::from_utf8(pattern)
         .ok()
         .filter(|pattern| pattern.len() < 500 && pattern.is_ascii() && !pattern.contains('\n'))?;
-    // The operators that are written with a backslash, and are plain text without one.
-    let backwards = match flavor {
+    // In this flavor, these characters are operators only after a backslash, and plain text without one.
+    let escaped_operators = match flavor {
         Flavor::Basic => "(){}|+?",
         Flavor::Emacs => "()|",
         Flavor::Extended | Flavor::Fixed => "",
@@ -42,7 +42,7 @@ pub fn compile(pattern: &[u8], flavor: Flavor, ignore_case: bool, whole: bool) -
                 translated += &regex_lite::escape(&character.to_string())
             }
             ('\\', _) => match characters.next()? {
-                operator if backwards.contains(operator) => translated.push(operator),
+                operator if escaped_operators.contains(operator) => translated.push(operator),
                 plain if plain.is_ascii_alphanumeric() || "<>`'".contains(plain) => return None,
                 plain => translated += &regex_lite::escape(&plain.to_string()),
             },
@@ -53,7 +53,7 @@ pub fn compile(pattern: &[u8], flavor: Flavor, ignore_case: bool, whole: bool) -
                 }
                 translated += &format!("[{set}]");
             }
-            _ if backwards.contains(character) => translated.extend(['\\', character]),
+            _ if escaped_operators.contains(character) => translated.extend(['\\', character]),
             _ => translated.push(character),
         }
     }

@@ -1,4 +1,6 @@
-//! `rsync` between folders on this machine.
+//! The model of `rsync` between folders on this machine.
+//!
+//! The top of `programs/options.rs` explains lists of option names, as in `options.has("a r")`.
 
 use std::ffi::OsStr;
 
@@ -10,9 +12,10 @@ use crate::preview::disk::{Kind, Place};
 use crate::preview::{Arg, Options};
 use crate::text::pattern::Pattern;
 
+/// The options that make rsync delete the destination's extra files.
 const DELETES: &str = "delete del delete-before delete-during delete-delay delete-after";
 /// The options that the model handles, or that make no difference to which files change.
-const FOLLOWED: &str = "a r l t p o g D A X H S W P u c I v q z h i e exclude partial progress stats info bwlimit \
+const MODELLED_OPTIONS: &str = "a r l t p o g D A X H S W P u c I v q z h i e exclude partial progress stats info bwlimit \
     timeout out-format numeric-ids inplace ignore-existing remove-source-files force delete del delete-before \
     delete-during delete-delay delete-after";
 
@@ -20,10 +23,19 @@ fn is_remote(arg: &Arg) -> bool {
     arg.bytes().iter().take_while(|&&byte| byte != b'/').any(|&byte| byte == b':')
 }
 
+/// One `--exclude` pattern.
+struct Exclude {
+    pattern: Pattern,
+    /// Whether the pattern ended in a slash, so that it matches only folders.
+    folders_only: bool,
+    /// Whether the pattern started with a slash, so that it matches only at the top of the transfer.
+    only_at_top: bool,
+}
+
+/// The options of one rsync command, which apply to every file that it sends.
 struct Transfer<'a> {
     options: &'a Options,
-    /// Each pattern, whether it is for folders only, and whether it starts at the top.
-    excludes: Vec<(Pattern, bool, bool)>,
+    excludes: Vec<Exclude>,
 }
 
 pub fn rsync(tool: &mut ToolRun<'_>, args: &[Arg]) {
@@ -39,10 +51,14 @@ pub fn rsync(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let excludes = options.values("exclude").map(|pattern| {
         let text = pattern.value()?;
         let (name, folders_only) = text.strip_suffix(b"/").map_or((text, false), |name| (name, true));
-        let (name, at_top) = name.strip_prefix(b"/").map_or((name, false), |name| (name, true));
-        (!name.contains(&b'/')).then(|| (Pattern::plain(name, false), folders_only, at_top))
+        let (name, only_at_top) = name.strip_prefix(b"/").map_or((name, false), |name| (name, true));
+        (!name.contains(&b'/')).then(|| Exclude {
+            pattern: Pattern::plain(name, false),
+            folders_only,
+            only_at_top,
+        })
     });
-    let can_follow = options.only(FOLLOWED) && !options.operands.iter().any(is_remote);
+    let can_follow = options.only(MODELLED_OPTIONS) && !options.operands.iter().any(is_remote);
     let excludes: Option<_> = if can_follow { excludes.collect() } else { None };
     let Some(excludes) = excludes else {
         if !is_remote(target) {
@@ -87,7 +103,7 @@ pub fn rsync(tool: &mut ToolRun<'_>, args: &[Arg]) {
 
 impl Transfer<'_> {
     fn is_excluded(&self, name: &OsStr, place: &Place, at_top: bool) -> bool {
-        self.excludes.iter().any(|(pattern, folders_only, only_at_top)| {
+        self.excludes.iter().any(|Exclude { pattern, folders_only, only_at_top }| {
             (place.is_folder() || !folders_only)
                 && (at_top || !only_at_top)
                 && pattern.matches(name.as_bytes()) == Some(true)

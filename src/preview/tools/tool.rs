@@ -1,16 +1,19 @@
-//! The steps that every model of a program is made of.
+//! Defines [`ToolRun`], through which the model of a program looks paths up and changes them.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use crate::disk::change::{Change, ChangeKind};
 use crate::platform::{Access, files};
-use crate::preview::disk::{Disk, Kind, Place, is_device};
+use crate::preview::disk::{Disk, Kind, MAX_PATH, Place, is_device};
 use crate::preview::{Action, Arg, Options};
 use crate::programs;
 
-/// Each program may look up this many paths, even if an earlier walk has used up the budget.
-const FEW: usize = 32;
+/// The number of paths that each program may look up even if the preview's time budget is used up.
+const FREE_LOOKUPS: usize = 32;
+
+/// The number of a program's changes for which write permission is checked on the real disk.
+const MAX_PERMISSION_CHECKS: usize = 32;
 
 /// What a program does to a file that it opens for writing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,23 +30,30 @@ pub enum WriteMode {
 /// disk and listed in the program's action.
 pub struct ToolRun<'a> {
     pub name: &'a str,
-    /// Whether the program runs on this disk. If it runs elsewhere or not at all, it finds no paths.
+    /// Whether the program is expected to run, and on this machine. If not, every lookup of a path finds nothing.
     pub live: bool,
     pub cwd: Option<PathBuf>,
     pub disk: &'a mut Disk,
     pub action: &'a mut Action,
+    /// Returns the value of a shell variable.
     pub variable: &'a dyn Fn(&str) -> Option<Arg>,
+    /// The program's standard input, or `None` if that is not known.
     pub input: Option<&'a [u8]>,
+    /// Whether the model has consumed `input`.
     pub reads_input: bool,
     /// The number of paths that the program has looked up.
     pub looks: usize,
+    /// Whether anything reads the program's output. If not, a model may skip working it out.
     pub wants_output: bool,
     /// What the program prints, or `None` if that is not known.
     pub output: Option<Vec<u8>>,
+    /// Whether the program succeeds, or `None` if that is not known.
     pub status: Option<bool>,
 }
 
 impl<'a> ToolRun<'a> {
+    /// Notes that the program fails. After an unknown program has run, the status is unknown instead, since the
+    /// files may differ from the simulation.
     pub fn fail(&mut self) {
         self.status = self.disk.is_certain().then_some(false);
     }
@@ -66,6 +76,7 @@ impl<'a> ToolRun<'a> {
         on_a_mac && !self.name.starts_with('g') && !holds("PATH", "/gnubin")
     }
 
+    /// Adds a description of a change that cannot be listed to the action, and makes the exit status unknown.
     pub fn note(&mut self, unknown: String) {
         const MAX_NOTES: usize = 100;
         self.status = None;
@@ -74,7 +85,7 @@ impl<'a> ToolRun<'a> {
         }
     }
 
-    /// Notes an unknown change in words, such as "rm of $(cat list)".
+    /// Notes a change that cannot be listed, as the program's name, `relation` and `arg`: "rm of $(cat list)".
     pub fn note_about(&mut self, relation: &str, arg: &Arg) {
         let relation = if self.name == "redirect" { "to" } else { relation };
         let text: String =
@@ -88,12 +99,14 @@ impl<'a> ToolRun<'a> {
         self.input
     }
 
+    /// Counts one lookup of a path, and returns whether it may go ahead.
     fn may_look(&mut self) -> bool {
         self.looks += 1;
-        self.live && (self.looks <= FEW || self.disk.budget.spend_late())
+        self.live && (self.looks <= FREE_LOOKUPS || self.disk.budget.spend_late())
     }
 
-    /// Finds a path that is only read.
+    /// Resolves a path that the program only reads. `follow` says whether to follow a symlink in its last part.
+    /// Returns `None` if the path is unknown.
     pub fn peek(&mut self, arg: &Arg, follow: bool) -> Option<Place> {
         let name = arg.value()?;
         if !self.may_look() {
@@ -102,7 +115,8 @@ impl<'a> ToolRun<'a> {
         self.disk.locate(self.cwd.as_deref(), name, follow)
     }
 
-    /// Finds a path that is to change, or notes that it is unknown.
+    /// Resolves a path that the program will change. `follow` says whether to follow a symlink in its last part. If
+    /// the path is unknown, it notes an unknown change and returns `None`.
     pub fn locate(&mut self, arg: &Arg, follow: bool) -> Option<Place> {
         if !self.may_look() {
             self.status = None;
@@ -115,7 +129,8 @@ impl<'a> ToolRun<'a> {
         place
     }
 
-    /// Like [`Self::locate`], for a path that must exist.
+    /// Resolves a path that the program will change, and that must exist. If it is missing, the program fails and
+    /// this returns `None`.
     pub fn existing(&mut self, arg: &Arg, follow: bool) -> Option<Place> {
         let place = self.locate(arg, follow)?;
         if !place.exists() {
@@ -124,7 +139,8 @@ impl<'a> ToolRun<'a> {
         place.exists().then_some(place)
     }
 
-    /// Whether something could be made here. A missing folder may be made by a program that is not known.
+    /// Returns whether a file could be created at `place`. A missing parent folder is no obstacle once an unknown
+    /// program has run, since that program may have made it.
     pub fn can_create(&mut self, place: &Place) -> bool {
         if !place.has_parent {
             self.fail();
@@ -132,8 +148,9 @@ impl<'a> ToolRun<'a> {
         place.has_parent || !self.disk.is_certain() && !place.exists() && self.disk.is_vacant(&place.path)
     }
 
+    /// Adds a change to the action, without applying it to the simulated disk.
     pub fn record(&mut self, change: Change) {
-        // Without permission the program fails, which matters to a branch that tests its status.
+        // Without write permission the program may fail, which matters to a branch that tests its exit status.
         let is_locked = |path: &Path| {
             let refusal = files::check_access(path, Access::Write).err().map(|error| error.kind());
             matches!(refusal, Some(ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem))
@@ -141,7 +158,7 @@ impl<'a> ToolRun<'a> {
         let in_place = matches!(change.kind, ChangeKind::Modify | ChangeKind::Append | ChangeKind::Metadata);
         let is_denied =
             |path: &Path| if in_place { is_locked(path) } else { path.parent().is_some_and(is_locked) };
-        if self.action.changes.len() < FEW
+        if self.action.changes.len() < MAX_PERMISSION_CHECKS
             && (is_denied(&change.path) || change.from.as_deref().is_some_and(is_denied))
         {
             self.status = None;
@@ -170,13 +187,15 @@ impl<'a> ToolRun<'a> {
         }
     }
 
+    /// Deletes everything in `folder`, but not the folder itself.
     pub fn empty(&mut self, folder: &Place) {
         for (_, child) in self.disk.list(&folder.path) {
             self.remove(&child);
         }
     }
 
-    /// Records that something new takes a path, in place of whatever is there.
+    /// Records that a new file of type `kind` appears at `place`, replacing whatever is there. The caller updates
+    /// the simulated disk.
     pub fn record_arrival(&mut self, place: &Place, kind: Option<Kind>) {
         let is_dir = kind == Some(Kind::Folder);
         self.lose_if_not_moved(place, ChangeKind::Modify);
@@ -202,7 +221,7 @@ impl<'a> ToolRun<'a> {
     /// Creates the folder `arg`, and each missing folder above it.
     pub fn create_folders(&mut self, arg: &Arg) {
         let path = arg.bytes();
-        if self.locate(arg, true).is_none_or(|place| place.is_folder()) || path.len() >= 4096 {
+        if self.locate(arg, true).is_none_or(|place| place.is_folder()) || path.len() >= MAX_PATH {
             return;
         }
         for end in (1..=path.len()).filter(|&end| path.get(end).is_none_or(|&byte| byte == b'/')) {
@@ -232,9 +251,11 @@ impl<'a> ToolRun<'a> {
         self.disk.edit(place, kind);
     }
 
-    /// Opens a path for writing, through any symlink.
+    /// Records a write to the path `arg`, following any symlink.
     pub fn write(&mut self, arg: &Arg, writing: WriteMode) {
         let Some(place) = self.locate(arg, true) else { return };
+        // A write to a path such as `/dev/fd/3` may reach any file. The exceptions are stdout, stderr, and
+        // descriptor 63, which bash uses for `>(…)`.
         let descriptor =
             place.path.parent().filter(|folder| folder.ends_with("fd")).and(place.path.file_name());
         let is_indirect = descriptor
