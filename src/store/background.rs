@@ -5,10 +5,12 @@ use std::thread::JoinHandle;
 
 use crate::error::OrLog;
 
+/// A set of threads that can all be waited for at once.
 #[derive(Debug, Default)]
 pub struct Background(Mutex<Vec<JoinHandle<()>>>);
 
 impl Background {
+    /// Starts `work` on a new thread. If no thread can be started, the failure is logged and `work` does not run.
     pub fn run(&self, work: impl FnOnce() + Send + 'static) {
         let started = std::thread::Builder::new().spawn(work).or_log("start a thread");
         self.running().extend(started);
@@ -18,6 +20,7 @@ impl Background {
         !self.running().is_empty()
     }
 
+    /// Waits for all the threads that have been started so far.
     pub fn finish(&self) {
         let running = std::mem::take(&mut *self.running());
         for thread in running {
@@ -25,6 +28,7 @@ impl Background {
         }
     }
 
+    /// Locks the list of threads, and drops the finished threads from the list.
     fn running(&self) -> MutexGuard<'_, Vec<JoinHandle<()>>> {
         let mut threads = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         threads.retain(|thread| !thread.is_finished());

@@ -14,10 +14,12 @@ pub fn private_log(path: &Path) -> io::Result<File> {
     files::private_options().read(true).append(true).create(true).open(path)
 }
 
+/// Creates a folder and its missing parents, with access for the owner only.
 pub fn private_folder(path: &Path) -> io::Result<()> {
     files::private_folder().recursive(true).create(path)
 }
 
+/// Flushes the folder that contains `path`, so that the directory entry of `path` survives a power cut.
 pub fn sync_folder_of(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), files::sync_folder)
 }
@@ -28,7 +30,8 @@ pub fn replace_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     replace_with(path, false, |file| io::Write::write_all(file, bytes))
 }
 
-/// Has `write` fill a temporary file, and renames that file to `path`. With `syncs`, the result survives a power cut.
+/// Replaces `path` atomically: `write` fills a temporary file, which is then renamed to `path`. With `syncs`, the
+/// result is flushed so that it survives a power cut.
 pub fn replace_with(
     path: &Path,
     syncs: bool,
@@ -51,7 +54,8 @@ pub fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
     }
 }
 
-/// Lists a folder of the store, without temporary files, whose names start with a dot. A missing folder is empty.
+/// Lists a folder of the store. Temporary files, whose names start with a dot, are skipped. A missing folder gives an
+/// empty list.
 pub fn paths_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let names = match disk::names_in(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
@@ -76,7 +80,7 @@ impl Lock {
         locks::shared(&file).map(|()| Self(file))
     }
 
-    /// Returns `None` instead of waiting if somebody else holds the lock.
+    /// Takes an exclusive lock without waiting. Returns `None` if somebody else holds the lock.
     pub fn try_exclusive(path: &Path) -> io::Result<Option<Self>> {
         let file = Self::open(path)?;
         Ok(locks::try_exclusive(&file).ok().map(|()| Self(file)))
@@ -93,7 +97,8 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // Closing the file would not release the lock if a supervisor that was forked meanwhile has the file open too.
+        // The lock is released explicitly. A supervisor that was forked while the lock was held has inherited the file
+        // descriptor, so closing the file here would not be enough.
         locks::release(&self.0).or_log("release a lock");
     }
 }

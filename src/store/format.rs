@@ -1,7 +1,6 @@
-//! Opens a store of a known format, or makes a new one.
+//! Checks the store's format version, and creates or converts the store if necessary.
 
 use std::io::Write;
-
 use std::{fs, io};
 
 use super::files::replace_with;
@@ -32,7 +31,7 @@ pub fn prepare(store: &Store) -> Result<()> {
     match version {
         Some(FORMAT) => Ok(()),
         Some(1..FORMAT) => migrate::convert_store(store, create),
-        Some(newer @ 4..) => Err(Error::of(
+        Some(newer) if newer > FORMAT => Err(Error::of(
             ErrorKind::Store,
             format!(
                 "the store {} has format {newer}, and this guard reads only up to format {FORMAT}",
@@ -56,7 +55,8 @@ fn create(store: &Store) -> io::Result<()> {
     private_log(&store.index_path())?;
     private_log(&store.lock_path())?;
     tally::create_files(store)?;
-    // Writing the counter allocates its disk block now, so that counting still works once the disk is full.
+    // Taking a stamp writes the `sequence` file. That allocates its disk block now, so that stamps can still be taken
+    // once the disk is full.
     store.sequence.after(None);
     write_marker(store)
 }

@@ -1,4 +1,4 @@
-//! Ids, as distinct types, so that one kind cannot be passed for another.
+//! The ids of operations, sessions and turns. Each has its own type, so that one kind cannot be passed for another.
 
 use std::borrow::Borrow;
 use std::fmt;

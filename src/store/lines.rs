@@ -7,41 +7,50 @@ use serde::de::DeserializeOwned;
 
 use crate::disk::parallel;
 
-/// A long list is stored with `ITEMS_PER_LINE` items on each line. Only `LINES_AT_ONCE` lines are in memory at a time.
+/// How many items of a long list are stored on one line.
 const ITEMS_PER_LINE: usize = 128;
+/// How many lines of a long list are held in memory at a time.
 const LINES_AT_ONCE: usize = 40;
+/// The length of a line's checksum, which is a CRC-32 in hex.
+const CHECKSUM_DIGITS: usize = 8;
+/// Where a line's JSON starts, after the checksum and a space.
+const JSON_START: usize = CHECKSUM_DIGITS + 1;
 
+/// Appends `value` to `out` as one line.
 pub fn encode(value: &impl Serialize, out: &mut Vec<u8>) {
     let start = out.len();
     out.extend_from_slice(b"00000000 ");
     // Serializing cannot fail: JSON can represent all of the store's types, and writing to a `Vec` always succeeds.
     let _ = serde_json::to_writer(&mut *out, value);
-    let checksum = crc32fast::hash(&out[start + 9..]);
+    let checksum = crc32fast::hash(&out[start + JSON_START..]);
     // This write cannot fail, because a CRC-32 always fits in eight hex digits.
-    let _ = write!(&mut out[start..start + 8], "{checksum:08x}");
+    let _ = write!(&mut out[start..start + CHECKSUM_DIGITS], "{checksum:08x}");
     out.push(b'\n');
 }
 
+/// Returns `value` as one line.
 pub fn encoded(value: &impl Serialize) -> Vec<u8> {
     let mut line = Vec::new();
     encode(value, &mut line);
     line
 }
 
-/// Decodes one line, which must include its line feed. Returns `None` if the line is torn or altered.
+/// Decodes one line, which must include its line feed. Returns `None` if the line is incomplete, fails its checksum or
+/// does not hold a `T`.
 pub fn decode<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
-    let (checksum, json) = line.strip_suffix(b"\n")?.split_at_checked(9)?;
+    let (checksum, json) = line.strip_suffix(b"\n")?.split_at_checked(JSON_START)?;
     let checksum = u32::from_str_radix(str::from_utf8(checksum).ok()?.trim_end(), 16).ok()?;
     (checksum == crc32fast::hash(json)).then(|| serde_json::from_slice(json).ok())?
 }
 
-/// Splits a file into lines. It skips blank lines, and lines that end in zeros, which a power cut leaves behind.
+/// Splits a file's bytes into lines. Skips blank lines, and lines that end in zero bytes, which a power cut leaves
+/// behind.
 pub fn split(bytes: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     let was_written = |line: &&[u8]| !matches!(line, [b'\n'] | [.., 0] | [.., 0, b'\n']);
     bytes.split_inclusive(|byte| *byte == b'\n').filter(was_written)
 }
 
-/// Writes a list of any length, and encodes it on several threads. `encode_line` turns a run of items into one line.
+/// Writes a list of any length, encoding it on several threads. `encode_line` turns a slice of items into one line.
 pub fn write_list<T: Sync>(
     out: &mut impl Write,
     items: &[T],

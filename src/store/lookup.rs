@@ -11,14 +11,18 @@ use crate::store::FORMAT;
 use crate::store::{Operation, OperationId, PathChange, Progress, Store, Summary, migrate, wal};
 use crate::text::escape::escape;
 
-/// A search by time reads this many older operations too, since a background job may change files long after it began.
+/// How many older operations a search by time reads too, because a background job may change files long after its
+/// operation began.
 const LONG_JOBS_WITHIN: usize = 1000;
-/// Guards that finish together can reach the index out of order, by at most about this many places.
+/// About how many lines out of order the index can be, when several guard processes append to it at the same time.
 const OUT_OF_ORDER_WITHIN: usize = 16;
+/// How many heads [`Store::whole_history`] reads in one parallel batch.
 const READ_AT_ONCE: usize = 2048;
+/// How many candidates the error for an ambiguous id lists.
+const MOST_MATCHES_SHOWN: usize = 5;
 
 impl Store {
-    /// The ids in the index, newest first.
+    /// Returns the operation ids in the index, newest first.
     pub fn listed(&self) -> Result<index::Newest> {
         let path = self.index_path();
         index::Newest::open(&path).context(|| format!("cannot read {}", escape(&path)))
@@ -29,50 +33,54 @@ impl Store {
         Ok(self.listed()?.filter_map(|id| self.load(&id).transpose()))
     }
 
-    /// The same as [`Self::history`], but quicker for a caller that reads it to the end.
+    /// Returns every operation, newest first. Unlike [`Self::history`], this reads ahead on several threads, which is
+    /// quicker for a caller that reads to the end.
     pub fn whole_history(&self) -> Result<impl Iterator<Item = Result<Operation>>> {
         let mut ids = self.listed()?;
         let next_batch =
             move || Some(Vec::from_iter(ids.by_ref().take(READ_AT_ONCE))).filter(|ids| !ids.is_empty());
         let read = |ids| parallel::map(ids, |id| self.head_of(&id).transpose());
         let heads = std::iter::from_fn(next_batch).flat_map(read).flatten();
-        Ok(heads.map(|head| head.map(|operation| self.with_outcome(operation))))
+        Ok(heads.map(|head| head.map(|operation| self.with_summary(operation))))
     }
 
-    /// Returns the history, newest first, and stops once no older operation is likely to have changes from `time` on.
+    /// Returns the operations, newest first, until no older operation is likely to have made changes at `time` or
+    /// later. The result may include older operations. With no `time`, it is the whole history.
     pub fn back_to(&self, time: Option<Time>) -> Result<impl Iterator<Item = Result<Operation>>> {
         let mut earlier = 0;
-        Ok(self.history()?.take_while(move |one| {
-            if let (Ok(one), Some(time)) = (one, time) {
-                earlier += usize::from(one.is_well_before(time));
+        Ok(self.history()?.take_while(move |operation| {
+            if let (Ok(operation), Some(time)) = (operation, time) {
+                earlier += usize::from(operation.is_well_before(time));
             }
             earlier <= LONG_JOBS_WITHIN
         }))
     }
 
-    /// The readable operations that made their changes at `time` or later, newest first.
+    /// Returns the readable operations that made all their changes at `time` or later, newest first.
     pub fn since(&self, time: Time) -> Result<impl Iterator<Item = Operation>> {
-        Ok(self.back_to(Some(time))?.flatten().filter(move |one| one.is_since(time)))
+        Ok(self.back_to(Some(time))?.flatten().filter(move |operation| operation.is_since(time)))
     }
 
-    /// The readable operations that began at `time` or later, newest first. Unlike [`Self::since`], this reads only a few
-    /// older ones, so a hook can afford it however long the history is.
+    /// Returns the readable operations that began at `time` or later, newest first. Unlike [`Self::since`], this reads
+    /// only a few older operations, so a hook can afford the call however long the history is.
     pub fn begun_since(&self, time: Time) -> Result<impl Iterator<Item = Operation>> {
         let mut earlier = 0;
-        let recent = self.history()?.flatten().take_while(move |one| {
-            earlier += usize::from(one.closed.is_some_and(|closed| closed < time));
+        let recent = self.history()?.flatten().take_while(move |operation| {
+            earlier += usize::from(operation.closed.is_some_and(|closed| closed < time));
             earlier <= OUT_OF_ORDER_WITHIN
         });
-        Ok(recent.filter(move |one| one.begin.at >= time))
+        Ok(recent.filter(move |operation| operation.begin.at >= time))
     }
 
-    /// The operation whose id starts with `id`.
+    /// Returns the operation whose id starts with `id`. Fails if there is no such operation, or more than one.
     pub fn find(&self, id: &str) -> Result<Operation> {
         let mut matches = vec![OperationId::from(id)];
         if !index::is_id(id.as_bytes()) {
             let ids = self.listed().into_iter().flatten();
-            matches =
-                ids.filter(|known| known.starts_with(id) && self.head_path(known).exists()).take(5).collect();
+            matches = ids
+                .filter(|known| known.starts_with(id) && self.head_path(known).exists())
+                .take(MOST_MATCHES_SHOWN)
+                .collect();
         }
         let found = match matches.as_slice() {
             [only] if !id.is_empty() => self.load(only)?,
@@ -90,13 +98,14 @@ impl Store {
     }
 
     fn load(&self, id: &OperationId) -> Result<Option<Operation>> {
-        Ok(self.head_of(id)?.map(|operation| self.with_outcome(operation)))
+        Ok(self.head_of(id)?.map(|operation| self.with_summary(operation)))
     }
 
     /// Reads only an operation's head, so an unclosed operation has no summary. Returns `None` if the head is gone.
     pub fn head_of(&self, id: &OperationId) -> Result<Option<Operation>> {
         let operation = self.read_head(id)?;
-        // A supervisor that was running during the conversion of the store goes on writing its own format.
+        // The supervisor of an older guard that was running when the store was converted goes on writing the old
+        // format. Its operations are converted here, once they have ended.
         let is_old = |it: &Operation| it.begin.version < FORMAT && it.progress != Progress::Running;
         if operation.as_ref().is_some_and(is_old)
             && migrate::convert_operations(self).or_log("convert an operation").is_some()
@@ -118,9 +127,10 @@ impl Store {
         Ok(Some(operation))
     }
 
-    /// Fills in the summary of an unclosed operation from its write-ahead log and the disk. Reading the disk may mean
-    /// changing the mode of a locked folder for a moment, so this must not run on several threads at once.
-    fn with_outcome(&self, mut operation: Operation) -> Operation {
+    /// Fills in the summary of an unclosed operation from its write-ahead log and the disk. To read a folder that
+    /// denies its owner access, guard changes the folder's mode for a moment, so this must not run on several threads
+    /// at once.
+    fn with_summary(&self, mut operation: Operation) -> Operation {
         if operation.progress != Progress::Closed {
             match self.outline(&operation) {
                 Ok(Journal { changes, .. }) => {
@@ -134,16 +144,20 @@ impl Store {
         operation
     }
 
-    /// Returns the operation's changes, with the hash of each file that it wrote. This waits for the hashing to finish.
+    /// Returns the operation's changes, with the hash of each file that the operation wrote. If the supervisor is still
+    /// hashing those files, this waits for it.
     pub fn journal(&self, operation: &Operation) -> Result<Journal> {
         self.journal_or(operation, wal::journal_of)
     }
 
-    /// Like [`Self::journal`], but does not wait, so the hashes of written files may be missing.
+    /// Returns the operation's changes without waiting for the supervisor, so the hashes of written files may be
+    /// missing. [`Self::journal`] waits for the hashes.
     pub fn outline(&self, operation: &Operation) -> Result<Journal> {
         self.journal_or(operation, wal::outline_of)
     }
 
+    /// Reads the operation's journal. If there is no journal yet, `from_log` computes the changes from the write-ahead
+    /// log.
     fn journal_or(
         &self,
         operation: &Operation,
@@ -160,7 +174,8 @@ impl Store {
             };
             return Err(Error::of(ErrorKind::Unsupported, message).with_hint(hint));
         }
-        // The log is deleted only after the journal is written, so reading the journal again cannot miss both.
+        // The operation may close between two reads. Its log is deleted only after its journal is written, so if the
+        // log has gone too, a second read of the journal succeeds.
         for read in [journal::read, from_log, journal::read] {
             if let Some(journal) = read(self, operation)? {
                 return Ok(journal);

@@ -77,11 +77,13 @@ pub fn databases_folder(store_root: &Path) -> PathBuf {
 #[derive(Debug, Clone)]
 pub struct Store {
     root: PathBuf,
+    /// The user's home folder, which the classifier needs to recognise shared caches.
     home: PathBuf,
     limits: StoreConfig,
     content: ContentStore,
     sequence: Arc<Sequence>,
     locator: Arc<WorkspaceLocator>,
+    /// The threads that hash files and write journals, or `None` if that work is done on the calling thread.
     background: Option<Arc<Background>>,
 }
 
@@ -101,7 +103,8 @@ impl Store {
         format::prepare(&store).map(|()| store)
     }
 
-    /// Moves slow hashing and journal writing to other threads. The caller must call [`Self::finish_background`].
+    /// Returns a handle that does slow hashing and journal writing on other threads. The caller must call
+    /// [`Self::finish_background`] before it exits.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn with_background(self) -> Self {
         Self { background: Some(Arc::default()), ..self }
@@ -111,11 +114,13 @@ impl Store {
         self.background.as_ref().is_some_and(|background| background.is_busy())
     }
 
+    /// Waits for the threads that [`Self::with_background`] allowed.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn finish_background(&self) {
         self.background.iter().for_each(|background| background.finish());
     }
 
+    /// Turns a failed write to the store into an error for the user, with a hint that fits the cause.
     pub fn unwritable(&self, cause: io::Error) -> Error {
         let hint = match cause.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
@@ -158,11 +163,12 @@ impl Store {
         self.index_path()
     }
 
+    /// Returns the `store.sync` setting: whether saved data is flushed to the disk before each destructive step.
     pub fn syncs(&self) -> bool {
         self.limits.sync
     }
 
-    /// Takes the next place in the order of all changes.
+    /// Returns a new stamp, which sorts after every stamp that any guard process has taken from this store.
     pub fn stamp(&self) -> Stamp {
         self.sequence.after(None)
     }
@@ -172,10 +178,12 @@ impl Store {
         self.root.join("replays")
     }
 
+    /// Returns the folder that holds each operation's head, journal and other records.
     fn heads(&self) -> PathBuf {
         self.root.join("ops")
     }
 
+    /// Returns the trash inside the store, as opposed to the trashes that guard makes on other filesystems.
     fn own_trash(&self) -> PathBuf {
         self.root.join("trash")
     }
@@ -185,10 +193,11 @@ impl Store {
     }
 
     /// Returns the index's lock file. Appending to the index takes a shared lock, and replacing it an exclusive lock.
-    fn index_gate(&self) -> PathBuf {
+    fn index_lock_path(&self) -> PathBuf {
         self.root.join("index.lock")
     }
 
+    /// Returns the file that [`Self::lock`] locks.
     pub fn lock_path(&self) -> PathBuf {
         self.root.join("lock")
     }
@@ -205,12 +214,13 @@ impl Store {
         self.head_path(id).with_extension("wal")
     }
 
-    /// Whether the operation still has a write-ahead log.
+    /// Returns whether the operation still has a write-ahead log.
     fn has_log(&self, id: &OperationId) -> bool {
         self.wal_path(id).exists()
     }
 
-    /// Whether the operation has a log or a journal. A closed operation that changed nothing has neither.
+    /// Returns whether the operation has a write-ahead log or a journal. A closed operation that changed nothing has
+    /// neither.
     pub fn has_changes(&self, id: &OperationId) -> bool {
         self.has_log(id) || self.journal_path(id).exists()
     }
@@ -221,13 +231,13 @@ impl Store {
             .map(|extension| self.head_path(id).with_extension(extension))
     }
 
-    /// The operation's folder in the store's own trash.
+    /// Returns the operation's folder in the trash inside the store.
     pub fn trash_of(&self, id: &OperationId) -> PathBuf {
         self.own_trash().join(id.as_str())
     }
 
-    /// If this process is guarded, asks its supervisor for write access to the store and returns the enclosing
-    /// operation.
+    /// If this process runs under a guard supervisor, which makes the store read-only for it, asks the supervisor for
+    /// write access. Returns the operation that this process is part of, or `None` if there is no supervisor.
     pub fn borrow(&self) -> Result<Option<Operation>> {
         outer::borrow_store()?.map(|id| self.find(&id)).transpose()
     }
@@ -246,13 +256,14 @@ impl Store {
     /// Sends a request to the supervisor that records an operation.
     pub fn ask_recorder(&self, id: &OperationId, request: &Event) -> Result<()> {
         append_event(self, id, request)?;
-        // Opening the lock file wakes a supervisor that watches open files. Other supervisors notice at their next
-        // tick.
+        // A supervisor that is watching open files with inotify wakes up when the lock file is opened. Any other
+        // supervisor finds the request at its next periodic check.
         private_log(&self.lock_path()).or_log("wake a supervisor");
         Ok(())
     }
 
-    /// Deletes an operation's records and trash folders. Its id stays in the index, where readers skip it.
+    /// Deletes an operation's records, its folder in the store's trash, and its folders `other_trashes` on other
+    /// filesystems. The operation's id stays in the index, where readers skip it.
     pub fn forget(&self, id: &OperationId, other_trashes: &[PathBuf]) -> io::Result<()> {
         let trashes = other_trashes.iter().cloned().chain([self.trash_of(id)]);
         trashes.chain(self.records_of(id)).try_for_each(|path| trash::destroy(&path))

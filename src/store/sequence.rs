@@ -14,21 +14,24 @@ use crate::error::OrLog;
 use crate::platform::files::{FileExt, private_options};
 use crate::platform::locks;
 
+/// The width of the counter in the `sequence` file, which fits any `u64` in decimal.
 const DIGITS: usize = 20;
 
-/// A place in the order of all changes.
+/// A position in the order of all changes, with the time at which it was taken.
 ///
 /// Consecutive changes by one operation share a stamp if they fall in the same second and nobody else took a stamp
 /// between them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Stamp {
+    /// The value of the store's counter. It only grows, and is at least the time in nanoseconds since 1970.
     pub order: u64,
-    /// The time of the change, accurate to a second. It is shown to people, and `order` alone tells changes apart.
+    /// The time of the change, accurate to a second. Changes are sorted by `order`, and not by this time.
     pub at: Time,
 }
 
 impl Stamp {
-    /// Makes a stamp from a time alone. It is comparable with counted stamps, as the counter never lags the clock.
+    /// Makes a stamp from a time, without using the counter. The result can be compared with other stamps, because the
+    /// counter is never behind the clock.
     pub fn of_time(at: Time) -> Self {
         Self { order: at.nanos().try_into().unwrap_or(0), at }
     }
@@ -55,6 +58,8 @@ impl Sequence {
         self.count(last, guess).or_log("count a change").unwrap_or(guess)
     }
 
+    /// Advances the counter to `least.order` or beyond, and returns the new stamp. Returns `last` instead if that stamp
+    /// is from the same second and is still the newest.
     fn count(&self, last: Option<Stamp>, least: Stamp) -> io::Result<Stamp> {
         let mut opened = self.counter.lock().map_err(|_| io::Error::other("a thread panicked"))?;
         let file = match &mut *opened {

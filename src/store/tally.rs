@@ -1,8 +1,8 @@
-//! The tally is a small file that counts what has been saved since the last clean-up. With it, a command can tell
-//! whether a clean-up is due without looking at the trash.
+//! The tally is a small file that counts what has been saved since the last clean-up, so that a command can tell
+//! whether a clean-up is due without measuring the trash.
 //!
-//! Its lines are `at SECONDS` and `held BYTES`, from the last clean-up, and `saved BYTES` for each
-//! operation since. It is only a hint: losing it costs one clean-up too many or too late.
+//! The last clean-up wrote the lines `at SECONDS` and `held BYTES`, and each operation since has added `saved BYTES`.
+//! The tally is only a hint: if it is lost, a clean-up runs too early or too late.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
@@ -19,6 +19,7 @@ pub const SIZES: &str = "sizes";
 /// The size assumed for a folder that was moved to the trash whole, until a clean-up measures it.
 const TREE_GUESS: u64 = 256 << 20;
 
+/// The disk block size. One block is added for each saved file, since its space on the disk is rounded up.
 const BLOCK: u64 = 4096;
 
 /// A file that reserves disk space. A clean-up on a full disk empties it to make room for its first record.
@@ -38,6 +39,8 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// Reads the tally. If the file cannot be read, the store's creation counts as the last clean-up. Returns `None` if
+    /// the store is gone.
     pub fn read(store: &Store) -> Option<Self> {
         let Ok(bytes) = fs::read(path(store)) else {
             let created = Stat::from(store.root().join("format").metadata().ok()?).mtime;
@@ -61,14 +64,15 @@ pub fn path(store: &Store) -> PathBuf {
     store.root().join("tally")
 }
 
+/// Appends the line `word bytes` to the tally.
 pub fn add(store: &Store, word: &str, bytes: u64) {
     let file = OpenOptions::new().append(true).open(path(store));
     file.and_then(|mut file| file.write_all(format!("{word} {bytes}\n").as_bytes()))
         .or_log("add to the tally");
 }
 
-/// Creates a clean-up's files along with the store, so that a background clean-up never has to create a file in a store
-/// that is being deleted.
+/// Creates the files that a clean-up writes to. They are made along with the store, so that a background clean-up never
+/// creates a file in a store that somebody is deleting.
 pub fn create_files(store: &Store) -> io::Result<()> {
     private_log(&store.root().join(SIZES))?;
     private_log(&store.root().join(RESERVE))?;
@@ -79,16 +83,18 @@ pub fn create_files(store: &Store) -> io::Result<()> {
     keep_reserve(store)
 }
 
+/// Fills the reserve file, so that it takes up its disk space.
 pub fn keep_reserve(store: &Store) -> io::Result<()> {
     let file = OpenOptions::new().write(true).open(store.root().join(RESERVE))?;
     file.write_all_at(&[b'\n'; RESERVE_BYTES], 0)
 }
 
+/// Empties the reserve file, which frees a little space on a full disk.
 pub fn release_reserve(store: &Store) {
     OpenOptions::new().write(true).truncate(true).open(store.root().join(RESERVE)).or_log("free the reserve");
 }
 
-fn weight(summary: &Summary) -> u64 {
+fn estimated_bytes(summary: &Summary) -> u64 {
     let rounding = (summary.deleted + summary.modified).saturating_mul(BLOCK);
     summary
         .saved_bytes
@@ -96,9 +102,9 @@ fn weight(summary: &Summary) -> u64 {
         .saturating_add(summary.deleted_trees.saturating_mul(TREE_GUESS))
 }
 
-/// Adds what an operation saved to the tally, for the next command's clean-up to see.
+/// Adds an estimate of the disk space that an operation's saved files take to the tally.
 pub fn count(store: &Store, summary: &Summary) {
-    count_bytes(store, weight(summary));
+    count_bytes(store, estimated_bytes(summary));
 }
 
 pub fn count_bytes(store: &Store, saved: u64) {

@@ -1,17 +1,20 @@
-//! The sizes at which saving changes its method.
+//! The file sizes at which guard switches to another way of saving a file.
 
 use std::sync::LazyLock;
 
+/// A file size from which guard saves files differently. [`Threshold::bytes`] gives the size.
 #[derive(Debug, Clone, Copy)]
 pub enum Threshold {
-    /// A file of this size is cloned where its filesystem allows, and its hash is remembered while it is unchanged.
+    /// From this size, a file is cloned where its filesystem allows, and its hash is cached while it is unchanged.
     Large,
-    /// A file of this size is copied on another thread.
+    /// From this size, the supervisor copies a file on another thread, so that it can go on answering system calls.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     SlowCopy,
-    /// A file of this size is replaced by a new inode instead of being copied before a truncation. File watchers and
-    /// bind mounts lose track of the file, so the threshold is high. Snapshots treat a file of this size as
-    /// huge, and clone it where they can.
+    /// From this size, a file that is about to be truncated is not copied. The supervisor moves it to the trash and
+    /// puts an empty file in its place. File watchers and bind mounts then lose track of the file, so the threshold is
+    /// high.
+    ///
+    /// Snapshots use the same size: they clone such a file where they can, and trust its mtime.
     Swap,
 }
 

@@ -1,4 +1,4 @@
-//! Adds up the changes of several operations, file by file.
+//! Combines the changes of several operations into one [`Track`] for each file.
 //!
 //! A file's first `before` is its original version, and its last `after` is what should be on the disk now. Where a
 //! change does not start from the version that the previous change left, somebody else edited the file in between.
@@ -19,7 +19,7 @@ pub type Source = (usize, u32);
 /// The history of one file or folder across several operations, followed through its renames.
 ///
 /// The history is divided into runs, with a new run wherever somebody else edited the file. A track with a single run
-/// therefore holds only the work of the operations that were added up.
+/// therefore holds only the changes of the operations that were combined.
 #[derive(Debug, Clone)]
 pub struct Track {
     /// The file's path before the first change.
@@ -28,6 +28,7 @@ pub struct Track {
     pub path: PathBuf,
     /// The runs, oldest first. There is at least one, and somebody else changed the file between any two of them.
     pub runs: Vec<Run>,
+    /// The changes that the track was made from.
     pub sources: Vec<Source>,
     pub author: Author,
     /// Whether reports list any of the track's changes.
@@ -42,27 +43,36 @@ pub struct Run {
     pub after: Option<Version>,
     /// Whether the file had other content, or was absent, at some point in the run.
     pub rewritten: bool,
+    /// When `before` and `after` were seen, each as the `order` of a [`Stamp`](super::Stamp).
     pub order: (u64, u64),
-    /// Other final versions, seen by operations that overlapped in time. Any of them may be the real outcome.
+    /// Other versions that the run may have ended with. When operations overlap in time, each records its own `after`,
+    /// and guard cannot tell which came last.
     pub also_seen: Vec<Option<Version>>,
 }
 
-/// The renames made by an operation that is not among those being added up. Tracks follow these renames.
+/// The renames of one operation whose other changes are not being combined, such as a later `mv` that is not being
+/// undone. Tracks follow these renames.
 pub struct Renames {
+    /// When the first rename happened, as the `order` of a [`Stamp`](super::Stamp).
     pub order: u64,
+    /// The old and the new path of each renamed file or folder.
     pub moves: Vec<(PathBuf, PathBuf)>,
     /// Whether the operation is a rollback or a redo, which may have moved back a file that a track had moved.
     pub is_reversal: bool,
 }
 
 impl Renames {
-    /// A rename counts only if nothing took the file's place. An editor that saves by renaming the old file
-    /// to a backup has edited the file, not moved it.
+    /// Collects the renames among an operation's `changes`. Returns `None` if there are no moves.
+    ///
+    /// Except in a rollback or redo, a rename is skipped if a file was created or deleted at either of its paths. For
+    /// example, an editor that saves by renaming `a.txt` to `a.txt~` and writing a new `a.txt` has edited the file, not
+    /// moved it.
     pub fn of(changes: &[PathChange], is_reversal: bool) -> Option<Self> {
         let moves = || changes.iter().filter(|change| change.kind == Some(ChangeKind::Move));
         let order = moves().map(|change| change.order.0).min()?;
-        let came_or_went = changes.iter().filter(|change| change.before.is_none() != change.after.is_none());
-        let replaced: FxHashSet<&PathBuf> = came_or_went.map(|change| &change.path).collect();
+        let created_or_deleted =
+            changes.iter().filter(|change| change.before.is_none() != change.after.is_none());
+        let replaced: FxHashSet<&PathBuf> = created_or_deleted.map(|change| &change.path).collect();
         let plain = moves().filter(|change| is_reversal || !change.paths().any(|end| replaced.contains(end)));
         let moves = plain.map(|change| (change.path_before().to_owned(), change.path.clone())).collect();
         Some(Self { order, moves, is_reversal })
@@ -74,31 +84,41 @@ pub fn numbered(changes: Vec<PathChange>) -> Vec<(u32, PathChange)> {
     (0..).zip(changes).collect()
 }
 
-/// Adds up lists of changes, one list per operation, into tracks. Files that were created and deleted again get none.
-pub fn compose(lists: Vec<Vec<(u32, PathChange)>>, renames: Vec<Renames>) -> Vec<Track> {
+/// Combines lists of changes, one list per operation, into one track for each file. A file that was created and then
+/// deleted gets no track.
+pub fn compose(lists: Vec<Vec<(u32, PathChange)>>, mut renames: Vec<Renames>) -> Vec<Track> {
     let mut timed = Vec::new();
     for (list, changes) in lists.into_iter().enumerate() {
         let moves = || changes.iter().map(|(_, change)| change).filter(|change| change.from.is_some());
         let first_move = moves().map(|change| change.order.0).min();
-        let ends: PathMap<()> = moves().flat_map(PathChange::paths).map(|end| (end.clone(), ())).collect();
+        let move_paths: PathMap<()> =
+            moves().flat_map(PathChange::paths).map(|end| (end.clone(), ())).collect();
         let targets: PathMap<()> = moves().map(|change| (change.path.clone(), ())).collect();
         for (index, change) in changes {
-            // A path at or below either end of a move makes sense only with that move, so it takes the move's order.
+            // A path at or below the source or the target of a move is valid only together with that move. So a change
+            // there is sorted with the operation's first move, unless it was complete before that move.
             let has_new_path = change.after.is_some() && targets.nearest(&change.path).is_some();
             let came_before = Some(change.order.1) < first_move && !has_new_path;
-            let is_tied = !came_before && change.paths().any(|path| ends.nearest(path).is_some());
-            timed.push((first_move.filter(|_| is_tied).unwrap_or(change.order.0), (list, index), change));
+            let depends_on_move =
+                !came_before && change.paths().any(|path| move_paths.nearest(path).is_some());
+            timed.push((
+                first_move.filter(|_| depends_on_move).unwrap_or(change.order.0),
+                (list, index),
+                change,
+            ));
         }
     }
     timed.sort_by_key(|(order, source, _)| (*order, *source));
-    // A change that any of several calls may have made is in the journal of each, but happened once.
+    // If several tool calls may have made a change, it is in the journal of each as an unsure change. Only one copy is
+    // kept.
     let mut unsure = FxHashSet::default();
     timed.retain(|(_, _, it)| {
         it.author != Author::Unsure || unsure.insert((it.order, it.path.clone(), it.after.is_some()))
     });
-    let mut renames = renames;
+
     renames.sort_by_key(|renames| std::cmp::Reverse(renames.order));
 
+    // The changes of one operation that have the same order are applied together, after any renames that came earlier.
     let (mut composer, mut timed) = (Composer::default(), timed.into_iter().peekable());
     while let Some(&(order, (list, _), _)) = timed.peek() {
         while let Some(earlier) = renames.pop_if(|renames| renames.order < order) {
@@ -112,17 +132,17 @@ pub fn compose(lists: Vec<Vec<(u32, PathChange)>>, renames: Vec<Renames>) -> Vec
     join(composer.tracks)
 }
 
-/// Gives every name of a hard-linked file the runs of all its names. A write through one link shows through all of
-/// them, so each track would otherwise mistake the writes of the other tracks for somebody else's edits.
+/// Gives the track of each hard link to a file the runs of all links to that file. A write through one link shows
+/// through all of them, so each track would otherwise mistake the writes of the other tracks for somebody else's edits.
 fn share_runs_of_links(tracks: &mut [Track]) {
     let mut names: FxHashMap<(u64, u64), Vec<&mut Track>> = FxHashMap::default();
     for track in tracks {
         let Some(inode) = track.before().filter(|it| it.has_other_names()).map(|it| it.stat.inode()) else {
             continue;
         };
-        let is_it =
+        let has_the_inode =
             |side: &Option<Version>| side.as_ref().is_some_and(|version| version.stat.inode() == inode);
-        if track.runs.iter().all(|run| is_it(&run.before) && is_it(&run.after)) {
+        if track.runs.iter().all(|run| has_the_inode(&run.before) && has_the_inode(&run.after)) {
             names.entry(inode).or_default().push(track);
         }
     }
@@ -133,11 +153,11 @@ fn share_runs_of_links(tracks: &mut [Track]) {
         all.dedup_by(|later, earlier| stat(&later.after) == stat(&earlier.after));
         let mut runs: Vec<Run> = Vec::new();
         for run in all {
-            let broken = match runs.last_mut() {
-                Some(last) => last.absorb(run),
+            let separate_run = match runs.last_mut() {
+                Some(last) => last.try_extend(run),
                 None => Some(run),
             };
-            runs.extend(broken);
+            runs.extend(separate_run);
         }
         names.into_iter().for_each(|track| track.runs.clone_from(&runs));
     }
@@ -160,7 +180,8 @@ pub fn join(mut tracks: Vec<Track>) -> Vec<Track> {
             continue;
         };
         if let Some((mut new, old)) = tracks[at].take().zip(tracks[old].as_mut()) {
-            // A new file older than the deletion came here later, when its folder moved, so it is ordered after.
+            // A new file that is older than the deletion reached this path later, when its folder moved. Its runs are
+            // therefore sorted after the deletion.
             let deleted_at = old.order().1;
             if new.order().1 < deleted_at {
                 new.runs.iter_mut().for_each(|run| run.order = (deleted_at, deleted_at));
@@ -171,10 +192,12 @@ pub fn join(mut tracks: Vec<Track>) -> Vec<Track> {
     tracks.into_iter().flatten().collect()
 }
 
-/// The folders that have moved, to translate between the paths before and after.
+/// A set of folder moves, which translates a path from before the moves to the path after them, and back.
 #[derive(Default)]
 pub struct FolderMoves {
+    /// Maps each moved folder's new path to its old path.
     pub old_paths: PathMap<PathBuf>,
+    /// Maps each moved folder's old path to its new path.
     pub new_paths: PathMap<PathBuf>,
 }
 
@@ -195,19 +218,20 @@ impl FolderMoves {
         self.new_paths.insert(from.to_owned(), to.to_owned());
     }
 
-    /// Returns the path that `path` had before its folder moved. Returns `None` if its folder is a new one that stands
-    /// where a moved folder used to be.
+    /// Returns the path that `path` had before its folder moved. Returns `None` if its folder is a new folder at the
+    /// old path of a moved folder. After `mv a b; mkdir a`, `b/x` gives `a/x`, and `a/x` gives `None`.
     pub fn old_place_of(&self, path: &Path) -> Option<PathBuf> {
         translate(path, &self.old_paths, &self.new_paths)
     }
 
-    /// The reverse of [`Self::old_place_of`]: returns where the name that was at `origin` is now. Returns `None` if
-    /// another folder has moved into the place of `origin`'s folder.
+    /// Returns the path that `origin` has after its folder moved. Returns `None` if another folder has moved into the
+    /// place of `origin`'s folder.
     pub fn new_place_of(&self, origin: &Path) -> Option<PathBuf> {
         translate(origin, &self.new_paths, &self.old_paths)
     }
 
-    /// Whether the file itself was renamed or moved, as opposed to being carried along when its folder moved.
+    /// Returns whether the track's file was itself renamed or moved, as opposed to being carried along when its folder
+    /// moved.
     pub fn has_moved(&self, track: &Track) -> bool {
         let is_unmoved = self.old_paths.is_empty() && track.origin.as_os_str() == track.path.as_os_str();
         !is_unmoved && self.old_place_of(&track.path).is_none_or(|place| place != track.origin)
@@ -240,6 +264,7 @@ impl Track {
         self.runs.last()?.after.as_ref()
     }
 
+    /// Returns when the track's first and last versions were seen, each as the `order` of a [`Stamp`](super::Stamp).
     pub fn order(&self) -> (u64, u64) {
         let (first, last) = (self.runs.first(), self.runs.last());
         (first.map_or(0, |run| run.order.0), last.map_or(0, |run| run.order.1))
@@ -249,11 +274,12 @@ impl Track {
         self.before().or(self.after()).is_some_and(|version| version.stat.is_dir())
     }
 
-    /// Whether the track is a folder both before and after its changes.
+    /// Returns whether the track is a folder both before and after its changes.
     pub fn is_lasting_folder(&self) -> bool {
         [self.before(), self.after()].iter().all(|side| side.is_some_and(|version| version.stat.is_dir()))
     }
 
+    /// Returns whether any run changed the file's content, created the file or deleted it.
     pub fn is_rewritten(&self) -> bool {
         self.runs.iter().any(|run| run.rewritten || run.before.is_none() != run.after.is_none())
     }
@@ -269,8 +295,8 @@ impl Track {
         PathChange { author: self.author, extra: self.extra.clone(), ..change }
     }
 
-    /// If the track starts from a folder that was moved to the trash whole, turns that version into a plain folder and
-    /// returns a track for the deletion of each entry in it.
+    /// Expands a folder that was moved to the trash in one rename by one level. If the track starts from such a folder,
+    /// this turns its version into a plain folder, and returns a track for the deletion of each of its entries.
     pub fn split_trashed_tree(&mut self) -> Vec<Self> {
         let order = self.order();
         let Some(tree) = self.runs.first_mut().and_then(|run| run.before.as_mut()) else { return Vec::new() };
@@ -282,14 +308,15 @@ impl Track {
                 self.sources.clone(),
             )
         };
-        open_tree(tree).into_iter().map(track_of).collect()
+        expand_trashed_folder(tree).into_iter().map(track_of).collect()
     }
 
+    /// Appends `later`, a later track of the same file, to this track.
     fn continue_with(&mut self, later: Self) {
         let mut runs = later.runs.into_iter();
         if let Some((last, first)) = self.runs.last_mut().zip(runs.next()) {
-            let broken = last.absorb(first);
-            self.runs.extend(broken);
+            let separate_run = last.try_extend(first);
+            self.runs.extend(separate_run);
         }
         self.runs.extend(runs);
         self.path = later.path;
@@ -306,8 +333,9 @@ impl Track {
     }
 }
 
-/// Turns the version of a folder that was trashed whole into a plain folder, and returns its entries' versions by name.
-fn open_tree(tree: &mut Version) -> Vec<(PathBuf, Version)> {
+/// Turns the version of a folder that was trashed with everything in it into the version of the folder alone. Returns
+/// the name and the version of each entry, as found in the trash.
+fn expand_trashed_folder(tree: &mut Version) -> Vec<(PathBuf, Version)> {
     let Some(place) = tree.trashed().filter(|_| tree.stat.is_dir()).map(Path::to_owned) else {
         return Vec::new();
     };
@@ -320,6 +348,8 @@ fn open_tree(tree: &mut Version) -> Vec<(PathBuf, Version)> {
         .collect()
 }
 
+/// Returns whether two states of a path match: both are absent, or both have the same content, mode and owner. If `one`
+/// has no saved content, an identical stat is enough.
 fn are_alike(one: Option<&Version>, other: Option<&Version>) -> bool {
     one.zip(other).map_or(one.is_none() && other.is_none(), |(one, other)| {
         one.stat == other.stat && one.unsaved().is_some() || one.is_like(other)
@@ -332,10 +362,11 @@ impl Run {
         [&self.after].into_iter().chain(&self.also_seen).map(Option::as_ref)
     }
 
-    /// Extends this run with `next`. If somebody else changed the file in between, returns `next` instead.
-    fn absorb(&mut self, mut next: Self) -> Option<Self> {
-        // A change that wrote and then moved a file is ordered by the move, so its `before` may be older than this
-        // run's.
+    /// Merges `next` into this run. If somebody else changed the file between the two, hands `next` back, as it begins
+    /// a new run.
+    fn try_extend(&mut self, mut next: Self) -> Option<Self> {
+        // A change that wrote a file and then moved it is sorted by the time of the move. So `next.before` may be older
+        // than `self.before`, which the ctimes show. A ctime of 0 is unknown.
         let is_older = |(next, first): &(&Version, &Version)| {
             next.stat.is_same_inode(&first.stat)
                 && (1..first.stat.ctime).contains(&next.stat.ctime)
@@ -350,7 +381,7 @@ impl Run {
             return Some(next);
         }
         let inode = |version: &Option<Version>| version.as_ref().map(|version| version.stat.inode());
-        let is_own_file = |side: &Option<Version>| {
+        let is_this_runs_inode = |side: &Option<Version>| {
             side.is_some() && [inode(&self.before), inode(&self.after)].contains(&inode(side))
         };
         // `next` changed another file that was at the path only briefly, during this run, so it is dropped.
@@ -358,21 +389,22 @@ impl Run {
             && next.order.1 < self.order.1
             && next.before.is_some()
             && !follows
-            && !is_own_file(&next.before)
-            && !is_own_file(&next.after)
+            && !is_this_runs_inode(&next.before)
+            && !is_this_runs_inode(&next.after)
         {
             return None;
         }
-        let kept_its_content =
-            !self.rewritten && self.after.is_some() && (follows || is_own_file(&next.before));
-        // A change that only moved the file did not save its content, but the next change may have saved it.
+        let is_content_unchanged =
+            !self.rewritten && self.after.is_some() && (follows || is_this_runs_inode(&next.before));
+        // If this run only moved the file, it did not save the content. `next` may have saved that same content.
         if let Some((first, saved)) = self.before.as_mut().zip(next.before.as_ref())
             && (first.unsaved().is_some() || saved.is_tree())
             && saved.unsaved().is_none()
-            && (kept_its_content || (overlaps && first.has_content_of(saved)))
+            && (is_content_unchanged || (overlaps && first.has_content_of(saved)))
         {
             first.content = saved.content.clone();
         }
+        // If `next` only moved the file, it did not read the content, which is still what this run left.
         if let Some((left, unread)) = self.after.as_ref().zip(next.after.as_mut())
             && !next.rewritten
             && !overlaps
@@ -380,10 +412,11 @@ impl Run {
         {
             unread.content = left.content.clone();
         }
-        // Writing to a deleted file through an open descriptor does not bring the file back.
 
-        let deletes_it = next.after.is_none() && inode(&next.before) == inode(&self.after);
-        let ends_last = next.order.1 >= self.order.1 || !overlaps || deletes_it;
+        // A deletion counts as last even if a write was seen later, because writing to a deleted file through an open
+        // descriptor does not bring the file back.
+        let deletes_the_file = next.after.is_none() && inode(&next.before) == inode(&self.after);
+        let ends_last = next.order.1 >= self.order.1 || !overlaps || deletes_the_file;
         let saved_and_left =
             self.before.as_ref().filter(|old| old.unsaved().is_none()).zip(next.after.as_ref());
         self.rewritten |= next.rewritten
@@ -404,8 +437,9 @@ impl Run {
 #[derive(Default)]
 struct Composer {
     tracks: Vec<Track>,
-    /// For each path, the index of the track that is there so far, or that was deleted there.
-    at: PathMap<usize>,
+    /// For each path, the index in `tracks` of the file that is at that path after the changes applied so far, or that
+    /// was deleted there.
+    by_path: PathMap<usize>,
     has_moved_folders: bool,
 }
 
@@ -415,58 +449,63 @@ impl Composer {
     fn apply(&mut self, mut batch: Vec<(Source, PathChange)>) {
         self.split_trees(&mut batch);
         let origins: Vec<PathBuf> =
-            batch.iter().map(|(_, change)| self.first_path(change.path_before())).collect();
+            batch.iter().map(|(_, change)| self.original_path(change.path_before())).collect();
         let (mut arrivals, mut creations, mut moves) = (Vec::new(), Vec::new(), PathMap::default());
         for ((source, change), origin) in batch.into_iter().zip(origins) {
             if change.is_dir() && (change.from.is_some() || change.kind == Some(ChangeKind::Move)) {
                 moves.insert(change.path_before().to_owned(), change.path.clone());
             }
-            let earlier = change.before.as_ref().map(|_| self.at.remove(change.path_before()));
-            let track = Track { origin, ..Track::of(change, vec![source]) };
-            match earlier {
-                None => creations.push(track),
-                Some(earlier) if track.after().is_some() => arrivals.push(self.enter(earlier, track)),
-                Some(earlier) => {
-                    let deleted = self.enter(earlier, track);
-                    self.place(deleted);
-                }
+            if change.before.is_none() {
+                creations.push(Track { origin, ..Track::of(change, vec![source]) });
+                continue;
+            }
+            let earlier = self.by_path.remove(change.path_before());
+            let is_deletion = change.after.is_none();
+            let track = self.add_or_continue(earlier, Track { origin, ..Track::of(change, vec![source]) });
+            if is_deletion {
+                self.index_by_path(track);
+            } else {
+                arrivals.push(track);
             }
         }
         self.has_moved_folders |= !moves.is_empty();
-        self.carry_along(&moves).into_iter().chain(arrivals).for_each(|track| self.place(track));
+        self.carry_along(&moves).into_iter().chain(arrivals).for_each(|track| self.index_by_path(track));
         for track in creations {
-            let earlier = self.at.get(&track.path).copied();
-            let created = self.enter(earlier, track);
-            self.place(created);
+            let earlier = self.by_path.get(&track.path).copied();
+            let created = self.add_or_continue(earlier, track);
+            self.index_by_path(created);
         }
     }
 
-    /// Where a folder that was trashed whole contains an earlier track, adds a deletion for each entry of the folder.
+    /// Where `batch` trashes a whole folder that contains the file of an earlier track, adds a deletion for each entry
+    /// of the folder, so that the earlier track can be continued.
     fn split_trees(&self, batch: &mut Vec<(Source, PathChange)>) {
         let mut next = 0;
         while let Some((source, change)) = batch.get_mut(next) {
             next += 1;
             let (source, path, order) = (*source, change.path_before().to_owned(), change.order);
-            let Some(tree) = change.before.as_mut().filter(|it| it.is_tree() && self.at.has_below(&path))
+            let Some(tree) =
+                change.before.as_mut().filter(|it| it.is_tree() && self.by_path.has_below(&path))
             else {
                 continue;
             };
             let deletion =
                 |(name, version)| (source, PathChange::between(path.join(name), Some(version), None, order));
-            let inside: Vec<_> = open_tree(tree).into_iter().map(deletion).collect();
+            let inside: Vec<_> = expand_trashed_folder(tree).into_iter().map(deletion).collect();
             batch.extend(inside);
         }
     }
 
-    /// The path that `path` had before the folders above it were moved.
-    fn first_path(&self, path: &Path) -> PathBuf {
+    /// Returns the path that `path` had before the folders above it were moved.
+    fn original_path(&self, path: &Path) -> PathBuf {
         let folder_at =
-            |up: &Path| self.at.get(up).map(|at| &self.tracks[*at]).filter(|it| it.is_lasting_folder());
+            |up: &Path| self.by_path.get(up).map(|at| &self.tracks[*at]).filter(|it| it.is_lasting_folder());
         let moved = path.ancestors().skip(1).take_while(|_| self.has_moved_folders).find_map(folder_at);
         moved.map_or_else(|| path.to_owned(), |folder| rebased(path, &folder.path, &folder.origin))
     }
 
-    fn enter(&mut self, earlier: Option<usize>, mut track: Track) -> usize {
+    /// Appends `track` to the track at index `earlier`, or adds it as a new track. Returns the resulting track's index.
+    fn add_or_continue(&mut self, earlier: Option<usize>, mut track: Track) -> usize {
         let Some(earlier) = earlier else {
             self.tracks.push(track);
             return self.tracks.len() - 1;
@@ -480,15 +519,16 @@ impl Composer {
         earlier
     }
 
-    fn place(&mut self, track: usize) {
-        self.at.insert(self.tracks[track].path.clone(), track);
+    fn index_by_path(&mut self, track: usize) {
+        self.by_path.insert(self.tracks[track].path.clone(), track);
     }
 
-    /// Updates the paths of the tracks inside moved folders. The caller must [`Self::place`] the returned tracks again.
+    /// Updates the paths of the tracks inside moved folders, and returns their indexes. The caller must pass each index
+    /// to [`Self::index_by_path`].
     fn carry_along(&mut self, moves: &PathMap<PathBuf>) -> Vec<usize> {
-        let inside: Vec<_> = moves.iter().flat_map(|(from, _)| self.at.take_below(from)).collect();
+        let inside: Vec<_> = moves.iter().flat_map(|(from, _)| self.by_path.take_below(from)).collect();
         // Files that were deleted below a folder's new path are unrelated to the files that the folder brings there.
-        moves.iter().for_each(|(_, to)| drop(self.at.take_below(to)));
+        moves.iter().for_each(|(_, to)| drop(self.by_path.take_below(to)));
         let carry = |(path, track): (PathBuf, usize)| {
             self.tracks[track].path = moves.follow(&path);
             track
@@ -496,7 +536,8 @@ impl Composer {
         inside.into_iter().map(carry).collect()
     }
 
-    /// Applies renames that another operation made. Those are not undone, so each track's origin moves as well.
+    /// Applies the renames of an operation that is not being combined. Those renames are not undone, so each track's
+    /// `origin` moves along with its `path`.
     fn follow(&mut self, renames: &Renames) {
         let moves: PathMap<PathBuf> = renames.moves.iter().cloned().collect();
         let mut moved = self.carry_along(&moves);
@@ -504,20 +545,20 @@ impl Composer {
             self.tracks[*track].origin = moves.follow(&self.tracks[*track].origin);
         }
         for (from, to) in &renames.moves {
-            let Some(&at) = self.at.get(from) else { continue };
+            let Some(&at) = self.by_path.get(from) else { continue };
             let track = &mut self.tracks[at];
             let kept_its_name = track.origin == track.path || track.before().is_none();
-            // If the track renamed the file too, the two renames disagree. The track then stays, and undo reports a
-            // conflict.
+            // If the track renamed the file too, the two renames disagree. The track then keeps its paths, and undo
+            // reports a conflict.
             if track.after().is_some() && (kept_its_name || renames.is_reversal) {
                 if kept_its_name {
                     track.origin.clone_from(to);
                 }
                 track.path.clone_from(to);
-                self.at.remove(from);
+                self.by_path.remove(from);
                 moved.push(at);
             }
         }
-        moved.into_iter().for_each(|track| self.place(track));
+        moved.into_iter().for_each(|track| self.index_by_path(track));
     }
 }

@@ -24,13 +24,13 @@ pub struct Turn {
     #[serde(default)]
     pub prompt: Option<String>,
     pub at: Time,
-    /// The prompt's place in the store's sequence.
+    /// The `order` of the [`Stamp`] that was taken when the prompt was given, or 0 if that is unknown.
     #[serde(default)]
     pub order: u64,
 }
 
 impl Turn {
-    /// Stands in for a turn whose record is lost.
+    /// Makes a placeholder for a turn whose record is lost.
     pub fn without_record(id: TurnId, session: SessionId, at: Time) -> Self {
         Self { id, session, prompt: None, at, order: 0 }
     }
@@ -61,7 +61,7 @@ impl Turns<'_> {
         replace_private(&self.folder().join(turn.id.as_str()), &lines::encoded(turn))
     }
 
-    /// The ids of all turns on record, in no order.
+    /// Returns the ids of all recorded turns, in no particular order.
     pub fn ids(self) -> Vec<TurnId> {
         let names = crate::disk::names_in(&self.folder()).unwrap_or_default().into_iter();
         names
@@ -70,7 +70,7 @@ impl Turns<'_> {
             .collect()
     }
 
-    /// Returns `None` if there is no such turn, or if its record is damaged.
+    /// Reads a turn's record. Returns `None` if there is no such turn, or if its record is damaged.
     pub fn get(self, id: &TurnId) -> Option<Turn> {
         if !index::is_id(id.as_bytes()) {
             return None;
@@ -78,20 +78,22 @@ impl Turns<'_> {
         lines::decode(&fs::read(self.folder().join(id.as_str())).ok()?)
     }
 
+    /// Returns the session's newest turn, whether or not the agent has finished it.
     pub fn current(self, session: &SessionId) -> Option<TurnId> {
         let id = fs::read_to_string(self.session_file(session, "turn")).ok()?;
         index::is_id(id.as_bytes()).then(|| id.into())
     }
 
-    /// The current turn, unless the agent has finished it.
+    /// Returns the session's newest turn, unless the agent has finished it.
     pub fn unfinished(self, session: &SessionId) -> Option<TurnId> {
         let finished = fs::read(self.session_file(session, "finished")).unwrap_or_default();
         self.current(session).filter(|turn| turn.as_bytes() != finished)
     }
 
-    /// Records that the agent has finished its turn, so that what its background jobs write from now on belongs to no
-    /// turn. Commands that began at the time `spared` or later are not treated as background jobs.
-    pub fn finish(self, session: &SessionId, spared: Option<Time>) -> Result<()> {
+    /// Records that the agent has finished its turn. The turn's commands that are still running count as background
+    /// jobs, and what they write from now on belongs to no turn. Commands that began at the time `spare_from` or later
+    /// stay in the turn.
+    pub fn finish(self, session: &SessionId, spare_from: Option<Time>) -> Result<()> {
         let Some(turn) = self.unfinished(session) else { return Ok(()) };
         replace_private(&self.session_file(session, "finished"), turn.as_bytes())
             .map_err(|error| self.0.unwritable(error))?;
@@ -102,7 +104,7 @@ impl Turns<'_> {
         {
             let is_job = job.progress == Progress::Running
                 && job.begin.kind == Kind::Exec
-                && spared.is_none_or(|at| job.begin.at < at);
+                && spare_from.is_none_or(|at| job.begin.at < at);
             if is_job && job.begin.turn.as_ref() == Some(&turn) {
                 self.0.ask_recorder(&job.id, &Event::TurnEnded)?;
             }
@@ -126,7 +128,8 @@ impl Turns<'_> {
         self.0.root.join("sessions")
     }
 
-    /// Returns the file that keeps one fact about a session. A session's id can be any text, so its hash is the name.
+    /// Returns the file that keeps one fact about a session, such as its current `turn`. The file is named after a hash
+    /// of the session's id, since the id can be any text.
     pub fn session_file(self, session: &SessionId, fact: &str) -> PathBuf {
         self.sessions_folder().join(&blake3::hash(session.as_bytes()).to_hex()[..32]).with_extension(fact)
     }

@@ -1,5 +1,5 @@
-//! Checks that the store still holds what its records say. It repairs nothing, but once it has found
-//! damaged content, the next snapshot stores every file anew.
+//! Checks that the store still holds what its records say, for `guard verify`. Nothing is repaired, but damaged content
+//! is noted, which makes the next snapshot store every file again.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::content::Marks;
 use super::files::paths_in;
-use super::operations::index::{all_ids, needed_by_replays};
+use super::operations::index::{all_ids, needed_by_unfinished_rollbacks};
 use super::snapshots::checkpoints::Checkpoint;
 use super::snapshots::{SnapshotDir, frozen};
 use super::{Fault, Operation, OperationId, PathChange, Progress, Store, Version};
@@ -23,7 +23,10 @@ use crate::text::words::count;
 
 /// How many of the newest operations [`quick`] reads.
 const QUICK: usize = 20;
+/// How many stored files are checked between two reports of progress.
+const CHECKED_AT_ONCE: usize = 1024;
 
+/// What a [`Finding`] is about. docs/store.md explains each kind.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -64,11 +67,12 @@ pub struct Report {
 }
 
 impl Kind {
-    /// Whether this kind is a fault. The remaining kinds are only notes.
+    /// Returns whether a finding of this kind is a fault, as opposed to a note that guard was interrupted.
     pub fn is_fault(self) -> bool {
         !matches!(self, Self::Interrupted | Self::UnfinishedRollback)
     }
 
+    /// Returns what the user can do about a finding of this kind.
     pub fn hint(self) -> &'static str {
         match self {
             Self::DamagedHead | Self::DamagedJournal | Self::Orphaned => {
@@ -93,21 +97,23 @@ impl Report {
     }
 }
 
-/// Reads every head, journal and saved copy. `progress` receives the number of items done and the total.
+/// Checks every operation, snapshot and checkpoint, with all saved content. `progress` receives the number of items
+/// done and the total.
 pub fn all(store: &Store, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> {
     let ids = all_ids(store)?;
     let mut report = Report::default();
     let mut listed: FxHashSet<OperationId> = store.listed()?.collect();
-    let mut checked_content = Checked::default();
+    let mut checked_content = CheckedContent::default();
     for (done, id) in (1..).zip(&ids) {
         let mut checked = check(store, id, &listed, Some(&mut checked_content))?;
         if checked.faults().next().is_some() {
-            // A concurrent rollback or clean-up can look like a fault, so check again under the lock that they take.
+            // A concurrent rollback or clean-up can look like a fault, so the check is repeated under the lock that
+            // they take.
             let _lock = crate::platform::outer::operation().is_none().then(|| store.lock());
             if !listed.contains(id) {
                 listed = store.listed()?.collect();
             }
-            checked = check(store, id, &listed, Some(&mut Checked::default()))?;
+            checked = check(store, id, &listed, Some(&mut CheckedContent::default()))?;
         }
         report.operations += checked.operations;
         report.saved_files += checked.saved_files;
@@ -116,7 +122,7 @@ pub fn all(store: &Store, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> 
     }
     check_trees(store, &mut checked_content, &mut report, progress)
         .context(|| "cannot list the snapshots")?;
-    if checked_content.0.values().any(Option::is_some) && crate::platform::outer::operation().is_none() {
+    if checked_content.faults.values().any(Option::is_some) && crate::platform::outer::operation().is_none() {
         store.content.note_damage();
     }
 
@@ -127,7 +133,7 @@ pub fn all(store: &Store, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> 
 pub fn quick(store: &Store) -> Result<Report> {
     let listed: FxHashSet<OperationId> = store.listed()?.take(QUICK).collect();
     let mut report = Report::default();
-    for id in listed.iter().chain(&needed_by_replays(store)?).collect::<BTreeSet<_>>() {
+    for id in listed.iter().chain(&needed_by_unfinished_rollbacks(store)?).collect::<BTreeSet<_>>() {
         let mut checked = check(store, id, &FxHashSet::from_iter([id.clone()]), None)?;
         report.operations += checked.operations;
         report.findings.append(&mut checked.findings);
@@ -135,17 +141,19 @@ pub fn quick(store: &Store) -> Result<Report> {
     Ok(report)
 }
 
+/// The check of one operation.
 struct Check<'a> {
     store: &'a Store,
     id: &'a OperationId,
     report: Report,
 }
 
+/// Checks one operation's head. If `checked_content` is given, also checks the journal and the saved files.
 fn check(
     store: &Store,
     id: &OperationId,
     listed: &FxHashSet<OperationId>,
-    deep: Option<&mut Checked>,
+    checked_content: Option<&mut CheckedContent>,
 ) -> Result<Report> {
     let mut check = Check { store, id, report: Report::default() };
     let (head, is_listed) = (store.head_path(id), listed.contains(id));
@@ -154,18 +162,18 @@ fn check(
     if operation.progress == Progress::Running {
         return Ok(check.report);
     }
-    let is_replayed = needed_by_replays(store)?.contains(id);
+    let is_in_unfinished_rollback = needed_by_unfinished_rollbacks(store)?.contains(id);
     let has_journal = store.has_changes(id);
     if store.replays().join(id.as_str()).exists() {
         check.note(Kind::UnfinishedRollback, &head, "this rollback was interrupted".into());
-    } else if operation.progress == Progress::Abandoned && has_journal && !is_replayed {
+    } else if operation.progress == Progress::Abandoned && has_journal && !is_in_unfinished_rollback {
         check.note(Kind::Interrupted, &head, "guard was killed while it ran".into());
     }
     if !is_listed && has_journal {
         check.note(Kind::Unlisted, &head, "the index does not list it".into());
     }
-    if let Some(checked) = deep {
-        check.journal(&operation, is_replayed, checked);
+    if let Some(checked) = checked_content {
+        check.journal(&operation, is_in_unfinished_rollback, checked);
     }
     Ok(check.report)
 }
@@ -181,6 +189,7 @@ impl Check<'_> {
         });
     }
 
+    /// Checks the head, and returns the operation if the head can be read.
     fn head(&mut self, is_listed: bool) -> Option<Operation> {
         let (path, trash) = (self.store.head_path(self.id), self.store.trash_of(self.id));
         let has_saved = disk::names_in(&trash).is_ok_and(|names| !names.is_empty());
@@ -207,7 +216,13 @@ impl Check<'_> {
         None
     }
 
-    fn journal(&mut self, operation: &Operation, is_replayed: bool, checked: &mut Checked) {
+    /// Checks the journal, and the saved files that the journal refers to.
+    fn journal(
+        &mut self,
+        operation: &Operation,
+        is_in_unfinished_rollback: bool,
+        checked: &mut CheckedContent,
+    ) {
         let (store, path) = (self.store, self.store.journal_path(self.id));
         let journal = match store.outline(operation) {
             Ok(journal) => journal,
@@ -222,15 +237,17 @@ impl Check<'_> {
         checked.add(store, changes().flat_map(|(_, change)| change.versions()).filter_map(Version::hash));
         for (at, change) in changes() {
             let fault_of = |version: &Version| {
-                version.hash().map_or_else(|| version.fault(store), |hash| checked.0[&hash])
+                version.hash().map_or_else(|| version.fault(store), |hash| checked.faults[&hash])
             };
             let is_kept = |old: &&Version| {
-                old.hash().is_some() || (!is_replayed && belongs_in_trash(operation, at, change, old))
+                old.hash().is_some()
+                    || (!is_in_unfinished_rollback && belongs_in_trash(operation, at, change, old))
             };
             let saved = change.destroyed().filter(is_kept);
             let fault = saved.and_then(fault_of);
             self.report.saved_files += u64::from(saved.is_some() && fault != Some(Fault::Missing));
-            // An undo or a redo may have written to a file in the trash through another of its names.
+            // An undo or a redo may have written to a file in the trash through another hard link, which is not a
+            // fault.
             let may_be_written = operation.begin.reverts.is_some()
                 && saved.is_some_and(|old| old.trashed().is_some() && old.has_other_names());
             let (kind, message) = match fault {
@@ -248,41 +265,47 @@ impl Check<'_> {
     }
 }
 
-/// Whether `old`, which the change at index `at` of the journal destroyed, should be in the operation's trash now.
+/// Returns whether the operation's trash should hold `old` now. `old` is the version that `change` destroyed, and `at`
+/// is the change's index in the journal.
 fn belongs_in_trash(operation: &Operation, at: u32, change: &PathChange, old: &Version) -> bool {
-    // A redo puts files back in the trash of the operation that first deleted them, so they are checked with that one.
+    // A redo puts files back in the trash of the operation that first deleted them. Those files are checked with that
+    // operation, and not with the redo.
     let is_own =
         |place: &Path| place.iter().any(|name| name.as_encoded_bytes().starts_with(operation.id.as_bytes()));
-    // A rollback takes a file out of the trash and a redo puts it back, except that a redo leaves git's objects in
-    // place.
+    // A rollback takes a file out of the trash and a redo puts it back. The exception is a git object, which a redo
+    // leaves in the repository.
     let has_stayed_out = operation.was_reinstated && disk::git::is_object(change.path_before());
     old.trashed().is_some_and(is_own) && operation.still_has(at) && !has_stayed_out
 }
 
-/// The result for each hash that has been checked, so that no content is read twice.
+/// The fault, or `None`, of each stored file that has been checked, so that no content is read twice.
 #[derive(Default)]
-struct Checked(FxHashMap<Hash, Option<Fault>>);
+struct CheckedContent {
+    faults: FxHashMap<Hash, Option<Fault>>,
+}
 
-impl Checked {
+impl CheckedContent {
+    /// Checks the content of those `hashes` that have not been checked yet.
     fn add(&mut self, store: &Store, hashes: impl Iterator<Item = Hash>) {
-        let unread: BTreeSet<Hash> = hashes.filter(|hash| !self.0.contains_key(hash)).collect();
-        self.0.extend(parallel::map(Vec::from_iter(unread), |hash| (hash, Fault::of_content(hash, store))));
+        let unread: BTreeSet<Hash> = hashes.filter(|hash| !self.faults.contains_key(hash)).collect();
+        self.faults
+            .extend(parallel::map(Vec::from_iter(unread), |hash| (hash, Fault::of_content(hash, store))));
     }
 
-    /// Reads `hashes`, and returns how many of them are missing or damaged.
+    /// Checks the content of `hashes`, and returns how many of the stored files are missing or damaged.
     fn count_faults(&mut self, store: &Store, hashes: &[Hash], progress: &mut dyn FnMut(u64, u64)) -> u64 {
-        for (done, part) in (0..).step_by(1024).zip(hashes.chunks(1024)) {
+        for (done, part) in (0..).step_by(CHECKED_AT_ONCE).zip(hashes.chunks(CHECKED_AT_ONCE)) {
             self.add(store, part.iter().copied());
             progress(done, hashes.len() as u64);
         }
-        hashes.iter().filter(|hash| self.0[*hash].is_some()).count() as u64
+        hashes.iter().filter(|hash| self.faults[*hash].is_some()).count() as u64
     }
 }
 
 /// Checks the content of every checkpoint and snapshot.
 fn check_trees(
     store: &Store,
-    checked: &mut Checked,
+    checked: &mut CheckedContent,
     report: &mut Report,
     progress: &mut dyn FnMut(u64, u64),
 ) -> io::Result<()> {
@@ -316,7 +339,7 @@ fn check_trees(
             let message =
                 format!("the checkpoint {} has {}", escape(&checkpoint.name), count(faults, "damaged file"));
             note(Kind::DamagedCheckpoint, &file, message);
-            // The next checkpoint may share the damaged folders, which must then be read again.
+            // Marked folders are skipped. The next checkpoint may share the damaged folders, so the marks are cleared.
             sound = Marks::default();
         }
     }

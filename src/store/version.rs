@@ -14,15 +14,15 @@ use crate::disk::meta::{self, Patch, Xattrs};
 use crate::disk::{self, Stat, Time, content};
 use crate::text::bytes_json;
 
-/// A file, folder or symlink as it was at one moment. It does not know its own path.
+/// A file, folder or symlink as it was at one moment. A version does not include the file's path.
 ///
-/// One operation can have hundreds of thousands of versions, and each passes through several lists on its way to an
-/// undo. So a version is a pointer to its [`Fields`], which clones share until one of them is changed.
+/// One operation can have hundreds of thousands of versions, and an undo copies each of them several times. So a
+/// version is a copy-on-write pointer to its [`Fields`], and is cheap to clone.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Version(Arc<Fields>);
 
-/// What a [`Version`] consists of.
+/// The metadata and the content of a [`Version`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fields {
     pub stat: Stat,
@@ -61,30 +61,40 @@ pub enum Content {
     NotSaved(Unsaved),
 }
 
-/// A file that was moved to a trash. A folder lies there with all that it held.
+/// A file or folder that was moved to a trash. A folder is moved with everything in it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trashed {
+    /// The file's path in the trash.
     #[serde(with = "bytes_json")]
     pub place: PathBuf,
-    /// The file's mtime in the trash. A different mtime means that it was written since, as through a hard link.
+    /// The file's mtime when it arrived in the trash. If the mtime differs now, the file has been written since, for
+    /// example through another hard link.
     pub mtime: Time,
 }
 
-/// Why guard does not have a version's content.
+/// Why guard does not have a version's content. Snapshots store a variant by its position, so new variants go at the
+/// end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Unsaved {
     /// There was no need to read the file, as when it only moved. Its size and mtime identify its content.
     Unread,
-    /// The version is a folder that arrived whole. It stands for everything that the folder held then.
+    /// The version is a folder that was moved into place in one step, and whose files were not listed. The version
+    /// represents everything that the folder held then.
     Unlisted,
     /// Somebody else replaced the file before guard could read it, so no other version counts as equal to it.
     Overwritten,
+    /// The version is a folder of build output that is too big for a snapshot, such as a large `node_modules`.
     BuildOutput,
+    /// The file or folder is larger than guard saves.
     TooMuch,
+    /// Reading the file or folder failed, for example for lack of permission.
     Unreadable,
+    /// The file was truncated or replaced each time that guard tried to read it.
     Changing,
+    /// Saving the file would have exceeded the store's limits, or the disk was full.
     NoSpace,
+    /// The file is a placeholder for a file in cloud storage, and reading it would have downloaded it.
     NotDownloaded,
 }
 
@@ -104,7 +114,8 @@ impl Unsaved {
     }
 }
 
-/// Who made a change. This is only a label, and the change's versions are kept whoever made it.
+/// Who made a change. The author decides whether an undo reverts the change. The change's versions are saved in any
+/// case.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Author {
@@ -117,11 +128,11 @@ pub enum Author {
     AgentState,
 }
 
-/// What one operation did at one path: the version before, and the version after. A side is `None` if nothing was
-/// there. Every kind of capture produces a list of these.
+/// What one operation did at one path: the version before, and the version after. `before` or `after` is `None` if
+/// nothing was there. Every kind of capture produces a list of these changes.
 ///
 /// All changes of an operation count as happening at once. `from` and the path of a deletion are paths from before the
-/// operation, and every other path is from after it. A moved folder is one change.
+/// operation, and every other path is from after the operation. A moved folder is one change.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PathChange {
     #[serde(with = "bytes_json")]
@@ -138,7 +149,7 @@ pub struct PathChange {
     /// Whether both versions exist and their content may differ.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rewritten: bool,
-    /// The places in the store's sequence at which `before` and `after` were seen.
+    /// When `before` and `after` were seen, each as the `order` of a [`Stamp`](super::Stamp).
     pub order: (u64, u64),
     #[serde(default, skip_serializing_if = "is_default")]
     pub author: Author,
@@ -157,7 +168,8 @@ pub struct Extra {
     /// Where the trash keeps the inode, if a file with several hard links was written and then deleted.
     #[serde(with = "bytes_json::option", skip_serializing_if = "Option::is_none")]
     pub kept_inode: Option<PathBuf>,
-    /// For a git ref that got a loose file, the value in `packed-refs` that the file overrides, or an empty string.
+    /// Set if the change created the loose file of a git branch or tag, such as `.git/refs/heads/main`. Holds the ref's
+    /// value in `packed-refs`, which the new file overrides, or an empty string if the ref was not packed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hidden_ref: Option<String>,
 }
@@ -166,10 +178,10 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// The old version of an overwritten file stays in the trash, and out of the content store, if it is larger than this.
+/// The largest old version of an overwritten file that is moved from the trash to the content store.
 const LARGEST_PACKED: u64 = 256 << 20;
 
-/// The device number of a database's versions, which lie on no disk.
+/// The made-up device number that marks a version as the dump of a database.
 const DATABASE_DEVICE: u64 = u64::MAX;
 
 impl Version {
@@ -185,14 +197,15 @@ impl Version {
         Self::new(self.stat, content, self.xattrs.clone())
     }
 
-    /// Makes a version of a database from its dump. The version has the stat of a private file of `size` bytes.
+    /// Makes a version of a database from its dump. The version gets the made-up stat of a file of `size` bytes with
+    /// mode 600.
     pub fn of_database(content: Content, size: u64) -> Self {
         let (dev, mode, mtime) = (DATABASE_DEVICE, 0o100_600, Time::default());
         let stat = Stat { dev, ino: 0, born: 0, mode, uid: 0, gid: 0, links: 1, size, mtime, ctime: 0 };
         Self::new(stat, content, None)
     }
 
-    /// Stands for a database that could not be dumped.
+    /// Makes the version of a database that could not be dumped.
     pub fn of_unread_database() -> Self {
         Self::of_database(Content::NotSaved(Unsaved::Unreadable), 0)
     }
@@ -201,7 +214,7 @@ impl Version {
         self.stat.dev == DATABASE_DEVICE
     }
 
-    /// Describes what is at `path` without reading a file's bytes.
+    /// Makes a version of the file, folder or symlink at `path`, without reading a file's content.
     pub fn unread(path: &Path, stat: Stat) -> Self {
         let content = match disk::read_link(path, &stat) {
             Some(target) => Content::Target(target),
@@ -211,7 +224,7 @@ impl Version {
         Self::new(stat, content, None)
     }
 
-    /// Describes the file or tree that lies at `place` in a trash.
+    /// Makes a version of the file or folder at `place` in a trash. Returns `None` if nothing can be found there.
     pub fn in_trash(place: PathBuf) -> Option<Self> {
         let stat = disk::lstat(&place).ok()??;
         let xattrs = Some(meta::xattrs(&place));
@@ -230,20 +243,24 @@ impl Version {
         if let Content::NotSaved(why) = self.content { Some(why) } else { None }
     }
 
-    /// Whether the version is a folder that stands for everything in it, such as a folder that was trashed whole.
+    /// Returns whether the version represents a folder together with everything in it, such as a folder that was moved
+    /// to the trash in one rename. The files in such a folder have no versions of their own.
     pub fn is_tree(&self) -> bool {
         self.stat.is_dir() && self.content != Content::None
     }
 
+    /// Returns whether the version is a file with more than one hard link.
     pub fn has_other_names(&self) -> bool {
         self.stat.links > 1 && !self.stat.is_dir()
     }
 
+    /// Returns the patch that gives a file this version's metadata.
     pub fn metadata(&self) -> Patch {
         Patch::all_of(&self.stat, self.xattrs.as_ref())
     }
 
-    /// Whether the two versions are known to have the same type and content. This reads nothing from the disk.
+    /// Returns whether the two versions have the same type and content, without reading the disk. Unless both files
+    /// have a hash, equal size and mtime count as equal content.
     pub fn has_content_of(&self, other: &Self) -> bool {
         let (one, two) = (&self.stat, &other.stat);
         if one.file_type() != two.file_type() {
@@ -285,13 +302,14 @@ impl Version {
         }
     }
 
-    /// Like [`Self::read`], but falls back to the file at `path` if that file still holds this version.
+    /// Returns the version's bytes if they are no longer than `limit`. They come from the store, or else from the file
+    /// at `path` if that file still holds this version.
     pub fn read_or_find(&self, store: &Store, path: &Path, limit: u64) -> Option<Vec<u8>> {
         let on_disk = || (self.stat.size <= limit).then(|| read_if_unchanged(path, self))?;
         self.read(store, limit).or_else(on_disk)
     }
 
-    /// Whether the two versions have the same content, mode and owner.
+    /// Returns whether the two versions have the same content, mode and owner.
     pub fn is_like(&self, other: &Self) -> bool {
         let access = |stat: &Stat| (stat.mode, stat.uid, stat.gid);
         self.has_content_of(other) && access(&self.stat) == access(&other.stat)
@@ -348,20 +366,21 @@ impl PathChange {
         self.versions().any(Version::is_database)
     }
 
-    /// The old version, if the change deleted or overwrote it.
+    /// Returns the old version, if the change deleted or overwrote it.
     pub fn destroyed(&self) -> Option<&Version> {
         self.before.as_ref().filter(|_| self.rewritten || self.after.is_none())
     }
 
-    /// Whether the change overwrote a large file whose old version is in the trash. That version soon moves to the
-    /// content store, where the many versions of a file that is written again and again share their chunks.
+    /// Returns whether the change overwrote a large file whose old version is still in the trash. guard soon moves such
+    /// a version to the content store, where successive versions of a file share their unchanged chunks.
     pub fn may_be_packed(&self) -> bool {
         let is_large = |old: &Version| (Threshold::Large.bytes()..=LARGEST_PACKED).contains(&old.stat.size);
         let is_large_file = |old: &Version| old.stat.is_file() && old.trashed().is_some() && is_large(old);
         self.rewritten && self.before.as_ref().is_some_and(is_large_file)
     }
 
-    /// Whether the change affects `path`: it happened at `path`, below it, or to a whole folder above it.
+    /// Returns whether the change affects `path`. That is so if the change is at or below `path`, or if it moved, added
+    /// or deleted a folder above `path` with everything in it.
     pub fn reaches(&self, path: &Path) -> bool {
         let covers_its_files =
             self.is_dir() && (self.from.is_some() || self.versions().any(Version::is_tree));
@@ -372,7 +391,8 @@ impl PathChange {
         self.extra.get_or_insert_default()
     }
 
-    /// The change as reports list it. A file that was moved and edited is listed twice.
+    /// Returns the entries that reports show for this change. A file that was moved and edited gets two entries, and a
+    /// change that is not reported gets none.
     pub fn reported(&self) -> impl Iterator<Item = Change> {
         let version = self.versions().next().filter(|_| self.is_reported());
         let change = self.kind.zip(version).map(|(kind, version)| Change {
@@ -397,7 +417,8 @@ impl PathChange {
         change.into_iter().chain(edit)
     }
 
-    /// Whether reports list the change. Of the changes to an agent's own state, they list only deletions.
+    /// Returns whether reports list the change. Among changes to an agent's own state folder, only deletions are
+    /// listed.
     pub fn is_reported(&self) -> bool {
         self.kind.is_some_and(|kind| kind == ChangeKind::Delete || self.author != Author::AgentState)
     }
@@ -419,8 +440,9 @@ impl Fault {
 }
 
 impl Trashed {
-    /// Compares the file's stat before its deletion, `was`, with what is in the trash now, `found`. guard never read
-    /// the file, so only its size and mtime can reveal a write through another hard link.
+    /// Returns what is wrong with the file in the trash, if anything. `was` is the file's stat before its deletion, and
+    /// `found` is its stat in the trash now. guard never read the file, so only its size and mtime can reveal a write
+    /// through another hard link.
     pub fn fault(&self, was: &Stat, found: Option<Stat>) -> Option<Fault> {
         let Some(found) = found else { return Some(Fault::Missing) };
         let is_written = was.is_file() && (found.size, found.mtime) != (was.size, self.mtime);
@@ -428,11 +450,11 @@ impl Trashed {
     }
 }
 
-/// Reads the file or symlink at `path` if it proves to hold the content of `version`.
+/// Reads the file or symlink at `path`. Returns `None` unless its content is that of `version`.
 fn read_if_unchanged(path: &Path, version: &Version) -> Option<Vec<u8>> {
     let found = Version::unread(path, disk::lstat(path).ok()??);
-    let is_likely = version.hash().is_some() || found.has_content_of(version);
-    if !is_likely
+    let may_match = version.hash().is_some() || found.has_content_of(version);
+    if !may_match
         || (found.stat.file_type(), found.stat.size) != (version.stat.file_type(), version.stat.size)
     {
         return None;

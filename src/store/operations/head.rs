@@ -1,4 +1,5 @@
-//! Writes an operation's head. The writer keeps the head locked, which tells readers that the operation still runs.
+//! Writes an operation's head, the file that says what ran and what has become of it. The writer keeps the head locked,
+//! which tells readers that the operation is still running.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -60,11 +61,12 @@ impl Head {
         if store.syncs() {
             files::sync_data(&self.file)?;
         }
-        let _gate = Lock::shared(&store.index_gate())?;
+        let _index_lock = Lock::shared(&store.index_lock_path())?;
         index::append(&store.index_path(), &self.id, store.syncs())
     }
 
-    /// Locks the head of an existing operation. This waits for a writer that has been asked to close the operation.
+    /// Locks the head of an existing operation for writing. If another process is recording the operation, this waits
+    /// for that process to close it, and fails after a timeout.
     pub fn take_over(store: &Store, id: &OperationId, begin: &Begin) -> Result<Self> {
         let opened = File::options().read(true).append(true).open(store.head_path(id));
         let file = opened.map_err(|error| store.unwritable(error))?;
@@ -86,13 +88,15 @@ impl Head {
         Ok(())
     }
 
-    /// Whether another process has appended an event, which is how other processes ask for the operation to be closed.
+    /// Returns whether another process has appended an event, which is how other processes ask for the operation to be
+    /// closed.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn was_appended_to(&self) -> bool {
         self.file.metadata().is_ok_and(|info| info.len() > self.length)
     }
 
-    /// Updates the head's mtime, so that after a crash later edits can be told from the operation's own changes.
+    /// Sets the head's mtime to now. After a crash, that mtime says when the recording process was last alive, which
+    /// separates the operation's changes from later edits.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn heartbeat(&self) {
         self.file.set_modified(std::time::SystemTime::now()).or_log("date a head");
@@ -120,29 +124,32 @@ impl Head {
 
 impl Drop for Head {
     fn drop(&mut self) {
-        // Closing the file would not release the lock if a supervisor that was forked meanwhile has the file open too.
+        // The lock is released explicitly. A supervisor that was forked while the lock was held has inherited the file
+        // descriptor, so closing the file here would not be enough.
         locks::release(&self.file).or_log("unlock a head");
     }
 }
 
 /// Appends one event to a head, and returns the number of bytes written.
 fn append_to(mut file: &File, event: &Event, is_first: bool) -> io::Result<u64> {
-    // The leading line feed keeps this event apart from a torn line before it.
+    // The previous line may be incomplete after a crash, so the event starts with a line feed of its own.
     let mut line = if is_first { Vec::new() } else { vec![b'\n'] };
     lines::encode(event, &mut line);
     file.write_all(&line).map(|()| line.len() as u64)
 }
 
-/// An operation whose changes are all known already, as after a snapshot.
+/// An operation that is recorded in one step because all its changes are known, as when two snapshots have been
+/// compared.
 pub struct Finished {
     pub begin: Begin,
     pub changes: Vec<PathChange>,
+    /// Messages about changes that guard knows it did not record.
     pub gaps: Vec<String>,
     pub ending: Option<Ending>,
 }
 
 impl Finished {
-    /// Adds a finished operation to the history. No reader sees it until all of it is written.
+    /// Adds the operation to the history. The index lists the operation only once all its records are written.
     pub fn record(self, store: &Store) -> io::Result<(OperationId, Summary)> {
         let Self { begin, changes, gaps, ending } = self;
         let mut head = Head::create_unlisted(store, begin)?;

@@ -4,7 +4,6 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Write};
-
 use std::path::Path;
 
 use rustc_hash::FxHashSet;
@@ -18,14 +17,19 @@ use crate::text::escape::escape;
 pub const ID_LENGTH: usize = 6;
 /// The characters of an id. Letters and digits that look alike are left out.
 const ALPHABET: &[u8] = b"abcdefghjkmnpqrstuvwxyz23456789";
+/// How many bytes of the index are read at a time.
 const CHUNK: u64 = 4096;
+/// How many characters at the start of [`ALPHABET`] are letters.
+const LETTERS: usize = 23;
 
 /// Makes a random id. It starts with a letter, so that no id looks like a number.
 pub fn new_id() -> String {
     // The generator is seeded afresh, because a forked supervisor would otherwise repeat its parent's ids.
     let seed = crate::disk::Time::now().nanos() as u64 ^ u64::from(std::process::id()) << 40;
     let mut random = fastrand::Rng::with_seed(seed ^ fastrand::u64(..));
-    (0..ID_LENGTH).map(|at| char::from(ALPHABET[random.usize(..if at == 0 { 23 } else { 31 })])).collect()
+    (0..ID_LENGTH)
+        .map(|at| char::from(ALPHABET[random.usize(..if at == 0 { LETTERS } else { ALPHABET.len() })]))
+        .collect()
 }
 
 pub fn is_id(text: &[u8]) -> bool {
@@ -41,7 +45,9 @@ pub fn append(path: &Path, id: &str, sync: bool) -> io::Result<()> {
 /// An iterator over the ids in the index, newest first.
 pub struct Newest {
     file: Option<File>,
+    /// How many bytes at the start of the file have not been read yet.
     unread: u64,
+    /// The bytes that have been read, and whose ids have not been returned yet.
     buffer: Vec<u8>,
 }
 
@@ -67,7 +73,8 @@ impl Newest {
 impl Iterator for Newest {
     type Item = OperationId;
 
-    /// Takes the id from the end of each line, because a torn write leaves a partial id in front of the next id.
+    /// Returns the id at the end of the next line. An interrupted write may have left part of another id at the line's
+    /// start.
     fn next(&mut self) -> Option<OperationId> {
         loop {
             if self.buffer.len() <= ID_LENGTH && self.unread > 0 {
@@ -83,7 +90,7 @@ impl Iterator for Newest {
     }
 }
 
-/// Every operation that has a record or saved files, whether or not the index lists it.
+/// Returns the id of every operation that has a record or saved files, whether or not the index lists the operation.
 pub fn all_ids(store: &Store) -> Result<BTreeSet<OperationId>> {
     Ok(&ids_in(&store.heads())? | &ids_in(&store.own_trash())?)
 }
@@ -98,7 +105,7 @@ fn ids_in(folder: &Path) -> Result<BTreeSet<OperationId>> {
 }
 
 /// Returns the ids of the unfinished rollbacks, and of the operations that those rollbacks are undoing.
-pub fn needed_by_replays(store: &Store) -> Result<FxHashSet<OperationId>> {
+pub fn needed_by_unfinished_rollbacks(store: &Store) -> Result<FxHashSet<OperationId>> {
     let mut needed = FxHashSet::default();
     for id in ids_in(&store.replays())? {
         let reverts =

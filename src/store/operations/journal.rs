@@ -29,10 +29,11 @@ pub struct Journal {
 
 #[derive(Serialize, Deserialize)]
 struct Header {
+    /// How many changes the journal should have.
     changes: usize,
 }
 
-/// Writes the operation's journal, and replaces any earlier one. `workspace` is where the workspace is now.
+/// Writes the operation's journal, replacing any earlier journal. `workspace` is the workspace's current path.
 pub fn write(store: &Store, id: &OperationId, workspace: &Path, changes: &[PathChange]) -> io::Result<()> {
     write_at(store, &store.journal_path(id), workspace, changes)
 }
@@ -60,7 +61,7 @@ pub(in crate::store) fn write_at(
     })
 }
 
-/// Returns `None` if the operation has no journal.
+/// Reads the operation's journal, and makes its paths absolute. Returns `None` if the operation has no journal.
 pub(in crate::store) fn read(store: &Store, operation: &Operation) -> Result<Option<Journal>> {
     let (path, workspace) = (store.journal_path(&operation.id), &operation.begin.workspace);
     let locate_place = |place: &mut PathBuf| match &operation.moved_from {
@@ -79,6 +80,7 @@ pub(in crate::store) fn read(store: &Store, operation: &Operation) -> Result<Opt
     }
 }
 
+/// Calls `on_path` with each of the user's paths in `change`, and `on_place` with each path in a trash.
 fn map_paths(change: &mut PathChange, on_path: impl Fn(&mut PathBuf), on_place: impl Fn(&mut PathBuf)) {
     change.from.iter_mut().chain([&mut change.path]).for_each(on_path);
     for version in change.before.iter_mut().chain(&mut change.after) {
@@ -109,6 +111,7 @@ fn make_absolute(path: &mut PathBuf, root: &Path) {
     *path = whole;
 }
 
+/// Makes the error for an operation whose records cannot be read. `fault` says what is wrong.
 pub fn damaged(store: &Store, id: &OperationId, fault: &str) -> Error {
     Error::of(ErrorKind::Damaged, format!("cannot read the journal of {id}: {fault}")).with_hint(format!(
         "the files that it deleted may still be in {}; `guard verify` checks the rest of the store",

@@ -1,6 +1,7 @@
-//! An operation as its head describes it.
+//! The events that an operation's head consists of, and the [`Operation`] that is read from them.
 //!
-//! These types are part of the store's format. You may add to them, but never change what they have.
+//! The serialised types here are part of the store's format. Fields and variants may be added, but the existing ones
+//! must not change.
 
 use std::ffi::OsString;
 use std::fs::{File, TryLockError};
@@ -26,9 +27,11 @@ pub enum Kind {
     Exec,
     /// What an agent did with its own tools, between commands.
     Edits,
+    /// A run of `guard apply`.
     Apply,
     /// A run of `guard trash restore`.
     Restore,
+    /// A run of `guard rollback` or `guard undo`.
     Rollback,
     /// The rollback of a rollback. The operations that had been undone are then in effect again.
     Redo,
@@ -39,11 +42,13 @@ pub enum Kind {
 /// All that is known of an operation when it starts.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Begin {
-    /// The format of this head and its journal. An operation of another format cannot be undone, but blocks no other.
+    /// The store format in which this head and its journal are written. An operation of another format cannot be
+    /// undone, but other operations still can.
     #[serde(default)]
     pub version: u32,
     pub kind: Kind,
-    /// The command, with secrets masked. A rollback or redo repeats the command of the operation that it goes back to.
+    /// The command, with secrets masked. A rollback or redo has the text of the original command that it undoes or
+    /// redoes.
     #[serde(with = "bytes_json")]
     pub command: OsString,
     #[serde(with = "bytes_json")]
@@ -61,14 +66,16 @@ pub struct Begin {
     pub session: Option<SessionId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn: Option<TurnId>,
-    /// Whether only the files that the preview named were saved.
+    /// Whether only the files that the command's preview named were saved, so that other changes went unrecorded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub static_capture: bool,
-    /// Whether the operation is a call of an agent's edit tool, whose files count as work wherever they are.
+    /// Whether the operation is a call of an agent's edit tool. Files that such a tool writes never count as build
+    /// output.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_edit_tool: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub side_effects: Vec<SideEffect>,
+    /// What the operation undoes, if it is a rollback or a redo.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reverts: Option<Box<Reverts>>,
 }
@@ -84,7 +91,8 @@ pub struct SideEffect {
     /// A command that would repair the effect once the files are restored, if there is such a command.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
-    /// Whether the effect is on the project's own database. An undo reverts it too if that database was added to guard.
+    /// Whether the effect is on the project's own database. An undo reverts such an effect if the user has added that
+    /// database to guard.
     #[serde(default, skip_serializing_if = "is_default")]
     pub in_project_database: bool,
 }
@@ -100,7 +108,7 @@ pub enum SideEffectKind {
     Packages,
     /// A database was migrated or changed.
     Database,
-    /// Something else was changed for good.
+    /// Something else was changed irreversibly.
     Other,
 }
 
@@ -110,13 +118,15 @@ pub enum SideEffectKind {
 pub struct Reverts {
     /// The operations that are undone, newest first. A return to a checkpoint may have none.
     pub targets: Vec<Target>,
-    /// The original commands from which this chain of rollbacks and redos started, newest first.
+    /// The original operations, newest first. For a redo of a rollback of `rm a`, `targets` has the rollback and
+    /// `origins` has `rm a`.
     pub origins: Vec<OperationId>,
     /// The turn to which the `origins` belong, if they all belong to the same turn.
     pub turn: Option<TurnId>,
     /// Whether the rollback overwrote somebody's later work. That work is then saved among the rollback's changes.
     pub is_forced: bool,
-    /// The checkpoint or turn that the first rollback of the chain went back to.
+    /// What `rollback --to` went back to, as messages name it: "the checkpoint NAME" or "the start of turn ID". A redo
+    /// of that rollback has the same value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoint: Option<String>,
 }
@@ -140,13 +150,13 @@ pub struct Remainder {
     /// The changes that were not undone, as inclusive ranges of indexes into the journal.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub left: Vec<(u32, u32)>,
-    /// Whether the operation counts as only partly undone. Leftover build output, shared caches and unsure changes do
-    /// not count.
+    /// Whether the operation counts as only partly undone. This is false if `left` has only changes to build output or
+    /// shared caches, and changes that somebody else may have made.
     pub partly: bool,
 }
 
 impl Remainder {
-    /// `left` holds the journal indexes of the changes that were not undone, in ascending order.
+    /// Makes a remainder from the journal indexes of the changes that were not undone, in ascending order.
     pub fn of(left: impl IntoIterator<Item = u32>, partly: bool) -> Self {
         let mut ranges: Vec<(u32, u32)> = Vec::new();
         for change in left {
@@ -158,6 +168,7 @@ impl Remainder {
         Self { left: ranges, partly }
     }
 
+    /// Returns whether the rollback left the change at this index of the journal in effect.
     pub fn leaves(&self, change: u32) -> bool {
         self.left
             .get(self.left.partition_point(|(_, last)| *last < change))
@@ -180,19 +191,20 @@ pub enum Ending {
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     Begin(Begin),
-    /// The command returned. Background jobs may go on.
+    /// The command returned. Its background jobs may still be running.
     Ended(Time, Option<Ending>),
     /// Recording has ended. The last field is the deepest folder that contains every change.
     Closed(Time, Summary, Option<Bytes>),
     /// The recording process died, and was last alive at this time.
     Interrupted(Time),
-    /// Something that was not captured.
+    /// A message about changes that guard knows it did not record.
     Gap(String),
     /// The operation has this trash folder on another filesystem.
     Trash(Bytes),
-    /// Asks the running recorder to close the operation, and to continue in a new operation.
+    /// Asks the supervisor to close the operation, and to record any further changes in a new operation.
     CloseRequested,
-    /// Like `CloseRequested`, for a background job whose turn is over. The job's later operations belong to no turn.
+    /// Asks the supervisor to close the operation of a background job, because the agent has finished its turn. The
+    /// job's further changes are recorded in operations that belong to no turn.
     TurnEnded,
     /// The rollback with this id undid the operation, except for the remainder.
     Reverted(OperationId, Remainder),
@@ -206,34 +218,40 @@ pub enum Event {
     Optional(String, serde_json::Value),
 }
 
+/// Whether an operation is still being recorded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
     /// The command, or a background job that it started, is still running.
     Running,
     /// The recording process died, and nobody has closed the operation yet.
     Abandoned,
+    /// Recording has ended.
     Closed,
 }
 
 /// One entry in the history: a command, a call of an agent's tool, a rollback, or changes made outside guard.
 ///
-/// This value is the sum of the events in the operation's head at the time of reading. The changes themselves are in
+/// This value is built from the events that the operation's head had when it was read. The changes themselves are in
 /// the journal, which [`Store::journal`](crate::store::Store::journal) reads. If the workspace has been renamed, the
-/// paths here are the current ones.
+/// paths here use its new name.
 #[derive(Debug, Clone)]
 pub struct Operation {
     pub id: OperationId,
     pub begin: Begin,
     pub progress: Progress,
+    /// When the command returned.
     pub ended: Option<Time>,
     pub ending: Option<Ending>,
+    /// When recording ended. That is later than `ended` if the command left a background job.
     pub closed: Option<Time>,
     /// When the recording process was last alive, if it died.
     pub interrupted: Option<Time>,
+    /// Whether the operation was still running, as a background job, when the agent finished its turn.
     pub has_outlived_its_turn: bool,
     pub summary: Summary,
     /// The deepest folder that contains all the operation's changes.
     pub root: Option<PathBuf>,
+    /// Messages about changes that guard knows it did not record.
     pub gaps: Vec<String>,
     /// The operation's trash folders outside the store.
     pub trashes: Vec<PathBuf>,
@@ -241,7 +259,7 @@ pub struct Operation {
     pub reversals: Vec<(OperationId, Remainder)>,
     /// Whether the operation has ever been undone and then redone.
     pub was_reinstated: bool,
-    /// The paths whose saved data was deleted. The empty path stands for all paths.
+    /// The paths whose saved data was deleted. The empty path means all paths.
     pub expired: Vec<PathBuf>,
     /// How many lines of the head could not be read.
     pub damaged_lines: usize,
@@ -249,6 +267,7 @@ pub struct Operation {
     pub moved_from: Option<PathBuf>,
     /// Whether another project now has the workspace's path, so that the operation's paths do not apply to it.
     pub is_foreign: bool,
+    /// The stamps of the first and the last change.
     pub span: Option<(Stamp, Stamp)>,
 }
 
@@ -274,11 +293,11 @@ impl Begin {
 }
 
 impl Operation {
-    /// Reads the head at `path`. Returns `None` if its first line is not a sound `Begin` event.
+    /// Reads the head at `path`. Returns `None` if its first line is not a valid `Begin` event.
     pub(in crate::store) fn read(id: &OperationId, path: &Path) -> io::Result<Option<Self>> {
         let mut file = File::open(path)?;
-        // The lock is tested before the file is read, so that a recorder that closes meanwhile is not mistaken for
-        // dead.
+        // The recording process holds a lock on the head. The lock is tested before the file is read, because otherwise
+        // a process that closes the operation between the two steps would look as if it had died.
         let running = matches!(locks::try_shared(&file), Err(TryLockError::WouldBlock));
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
@@ -293,7 +312,8 @@ impl Operation {
         Ok(Some(operation))
     }
 
-    /// Adds up the events of a head. A `None` among the events stands for a damaged line.
+    /// Builds an operation from the events of its head, in which `None` is a damaged line. `is_locked` says whether a
+    /// process is still recording. Returns `None` unless the first event is `Begin`.
     pub(in crate::store) fn of_events(
         id: &OperationId,
         mut events: impl Iterator<Item = Option<Event>>,
@@ -347,7 +367,7 @@ impl Operation {
                 self.reversals.retain(|(known, _)| *known != by);
                 self.was_reinstated = true;
             }
-            // Every path starts with the empty path, whichever drive it is on.
+            // The empty path means all paths. Unlike `/`, it is also a prefix of paths that start with a Windows drive.
             Event::Expired(paths) if paths.is_empty() => self.expired = vec![PathBuf::new()],
             Event::Expired(paths) => self.expired.extend(paths.into_iter().map(|path| path.0.into())),
         }
@@ -362,15 +382,17 @@ impl Operation {
         }
     }
 
+    /// Returns whether a rollback that is still in effect has undone the whole operation.
     pub fn is_undone(&self) -> bool {
         self.reversals.iter().any(|(_, remainder)| !remainder.partly)
     }
 
-    /// Whether the change at this index of the journal is still in effect, because no rollback has undone it.
+    /// Returns whether the change at this index of the journal is still in effect, because no rollback has undone it.
     pub fn still_has(&self, change: u32) -> bool {
         self.reversals.iter().all(|(_, remainder)| remainder.leaves(change))
     }
 
+    /// Returns whether all the operation's saved data has been deleted.
     pub fn has_expired_whole(&self) -> bool {
         self.expired.iter().any(|path| path.parent().is_none())
     }
@@ -379,7 +401,8 @@ impl Operation {
         self.expired.iter().any(|expired| path.starts_with(expired))
     }
 
-    /// Whether the operation did something new, as opposed to being a rollback, a redo or an outside change.
+    /// Returns whether the operation did something new, as opposed to being a rollback, a redo or a record of changes
+    /// made outside guard.
     pub fn is_forward(&self) -> bool {
         !matches!(self.begin.kind, Kind::Rollback | Kind::Redo | Kind::Outside)
     }
@@ -394,18 +417,21 @@ impl Operation {
         self.span.map_or_else(by_time, |(_, last)| last)
     }
 
-    /// Whether the operation made all its changes at `time` or later. A background job may begin long before it writes.
+    /// Returns whether the operation made all its changes at `time` or later. The operation itself may have begun
+    /// earlier, as a background job does.
     pub fn is_since(&self, time: Time) -> bool {
         self.begin.at >= time || self.span.is_some_and(|(first, _)| first.at >= time)
     }
 
-    /// Whether the operation is so much older than `time` that all operations before it in the index began before
-    /// `time` too. Processes that start together may reach the index out of order, but by less than a minute.
+    /// Returns whether the operation is so much older than `time` that all operations before it in the index began
+    /// before `time` too. Processes that start together may append to the index out of order, but by less than a
+    /// minute.
     pub fn is_well_before(&self, time: Time) -> bool {
         self.closed.unwrap_or(self.begin.at).plus_seconds(60) < time
     }
 
-    /// Whether the operation may have changed something at, below or above `path`, judging by its head alone.
+    /// Returns whether the operation may have changed something at, below or above `path`. This does not read the
+    /// journal.
     pub fn is_near(&self, path: &Path) -> bool {
         !self.is_foreign
             && self.root.as_ref().is_some_and(|root| root.starts_with(path) || path.starts_with(root))
@@ -416,21 +442,24 @@ impl Operation {
         self.begin.session.clone().unwrap_or_else(|| self.id.as_str().into())
     }
 
-    /// Returns the ids by which users know the operation: its own id, or for a rollback or redo the original commands'.
+    /// Returns the ids by which users know the operation. For a rollback or redo these are the ids of the original
+    /// operations, and otherwise the operation's own id.
     pub fn origins(&self) -> &[OperationId] {
         let origins = self.begin.reverts.as_ref().map(|reverts| &reverts.origins[..]);
         origins.filter(|origins| !origins.is_empty()).unwrap_or(std::slice::from_ref(&self.id))
     }
 
+    /// Returns the checkpoint or turn that the operation went back to, if it is a `rollback --to` or the redo of one.
     pub fn checkpoint(&self) -> Option<&str> {
         self.begin.reverts.as_ref()?.checkpoint.as_deref()
     }
 
+    /// Returns whether the operation is a rollback that overwrote somebody's later work.
     pub fn is_forced(&self) -> bool {
         self.begin.reverts.as_ref().is_some_and(|reverts| reverts.is_forced)
     }
 
-    /// What a rollback or redo undoes.
+    /// Returns the operations that a rollback or redo undoes. Other operations have no targets.
     pub fn targets(&self) -> &[Target] {
         self.begin.reverts.as_ref().map_or(&[], |reverts| &reverts.targets)
     }

@@ -13,6 +13,8 @@ use crate::disk::{content, git};
 use crate::platform::metadata::allocated_bytes;
 use crate::store::{Author, Begin, PathChange, Store, Threshold, Version};
 
+/// The counts of an operation's reported changes. The first six fields count the changes of each kind, and a file that
+/// was both moved and edited counts as `moved` and as `modified`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Summary {
@@ -28,14 +30,16 @@ pub struct Summary {
     pub deleted_databases: u64,
     /// How many of `modified` are databases.
     pub modified_databases: u64,
-    /// Folders that went to the trash whole, whose contents `deleted` does not count.
+    /// How many folders were moved to the trash with everything in them. `deleted` does not count their contents.
     pub deleted_trees: u64,
     /// How many of `deleted` and `modified` lie inside `.git`, caches and build output.
     pub routine: u64,
     /// The bytes that the store holds for the operation, not counting `deleted_trees`.
     pub saved_bytes: u64,
-    /// The changes to work outside `.git`, in the order of [`Summary::KINDS`].
+    /// The number of changes of each kind, in the order of [`Summary::KINDS`], without those to `.git`, caches and
+    /// build output.
     pub work: [u64; 6],
+    /// How many git commits the operation made.
     pub commits: u64,
     /// Whether the operation changed a branch, git's index, or something else in `.git` that people notice.
     pub changed_git: bool,
@@ -46,6 +50,7 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// The kinds of change in the order in which reports list them, each with its label.
     pub const KINDS: [(ChangeKind, &'static str); 6] = [
         (ChangeKind::Delete, "deleted"),
         (ChangeKind::Modify, "modified"),
@@ -55,12 +60,13 @@ impl Summary {
         (ChangeKind::Metadata, "metadata"),
     ];
 
-    /// The summary of an operation whose changes cannot be read.
+    /// Returns the summary of an operation whose changes cannot be read. It claims one modified file, so that the
+    /// operation does not look as if it had changed nothing.
     pub fn unknown() -> Self {
         Self { modified: 1, work: [0, 1, 0, 0, 0, 0], ..Self::default() }
     }
 
-    /// All changes, in the order of [`Self::KINDS`].
+    /// Returns the number of changes of each kind, in the order of [`Self::KINDS`].
     pub fn counts(&self) -> [u64; 6] {
         [self.deleted, self.modified, self.appended, self.moved, self.created, self.metadata]
     }
@@ -69,12 +75,13 @@ impl Summary {
         self.counts().iter().sum()
     }
 
-    /// Whether undoing the operation needs saved data.
+    /// Returns whether the operation deleted or wrote to existing files, so that undoing it needs saved data.
     pub fn has_destroyed(&self) -> bool {
         self.deleted + self.modified + self.appended > 0
     }
 
-    /// Whether the operation changed anything other than caches and build output.
+    /// Returns whether the operation changed the user's files, a git repository or the installed packages, as opposed
+    /// to only caches and other build output.
     pub fn changed_work(&self) -> bool {
         self.work != [0; 6] || self.changed_git || self.changed_packages
     }
@@ -90,14 +97,14 @@ impl Summary {
         let change_classifier = ChangeClassifier::new(store, begin, &classifier);
         for change in changes {
             for folder in change.paths().map(|path| path.parent().unwrap_or(path)) {
-                // A change that is not reported must not widen the root.
+                // Only reported changes count towards `root`.
                 if change.is_reported() {
                     let root = root.get_or_insert_with(|| folder.to_owned());
                     while !is_within(folder, root) && root.pop() {}
                 }
             }
             let Some(kind) = change.kind.filter(|_| change.is_reported()) else { continue };
-            let is_work = summary.weigh(change, &change_classifier);
+            let is_work = summary.classify(change, &change_classifier);
             summary.count(kind, is_work);
             summary.deleted_databases += u64::from(change.is_database() && kind == ChangeKind::Delete);
             summary.modified_databases += u64::from(change.is_database() && kind == ChangeKind::Modify);
@@ -116,8 +123,9 @@ impl Summary {
         (summary, root)
     }
 
-    /// Sets the flags for git, packages and build output, and returns whether the change is to work outside `.git`.
-    fn weigh(&mut self, change: &PathChange, change_classifier: &ChangeClassifier<'_>) -> bool {
+    /// Returns whether `change` is to one of the user's own files. For a change to `.git`, installed packages or build
+    /// output, sets the summary's matching flag instead, and counts any commits.
+    fn classify(&mut self, change: &PathChange, change_classifier: &ChangeClassifier<'_>) -> bool {
         if let Some(inside) = git::name_in_git_folder(&change.path) {
             self.changed_git |= git::is_noticed(inside) || change.after.is_none();
             self.commits += if inside.ends_with("logs/HEAD") { commits_logged(change) } else { 0 };

@@ -1,8 +1,7 @@
-//! Finds where an operation's workspace is now. History follows a folder that is renamed, and does not pass to another
-//! project that takes the folder's old path.
+//! Finds where an operation's workspace is now. A renamed workspace keeps its history, and another project that takes
+//! the old path does not inherit that history.
 
 use std::ffi::OsString;
-
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -10,16 +9,17 @@ use rustc_hash::FxHashMap;
 
 use crate::disk::Time;
 use crate::disk::identity::Identity;
-
 use crate::platform::metadata;
-use crate::store::{Operation, PathChange, Store};
+use crate::store::{Operation, PathChange, Store, Version};
 
 /// What has become of a workspace since an operation recorded its path.
 #[derive(Debug, Clone)]
 enum Place {
-    /// The recorded path is used. The workspace is still there, or is gone, or cannot be told from the folder there.
+    /// The recorded path is used. Either the workspace is still there, or it is gone, or guard cannot tell whether the
+    /// folder there is a different one.
     AsRecorded,
     MovedTo(PathBuf),
+    /// The workspace cannot be found, and a different folder is at its path.
     TakenByAnother,
 }
 
@@ -28,37 +28,42 @@ enum Place {
 pub struct WorkspaceLocator {
     /// The workspace that guard runs in. A renamed workspace is most likely to be this folder or near it.
     here: PathBuf,
-    memory: Mutex<Memory>,
+    cache: Mutex<Cache>,
 }
 
 #[derive(Debug, Default)]
-struct Memory {
-    /// The second in which the cache was filled. A timeline or a server runs for hours, so the cache expires after it.
+struct Cache {
+    /// When the cache was filled, in seconds since 1970. The cache is valid only during that second, because the
+    /// timeline and the MCP server run for hours.
     second: i64,
+    /// What has become of each workspace, by its recorded path and identity.
     places: FxHashMap<(PathBuf, Identity), Place>,
+    /// For each folder that has been searched, the names of its entries by inode number.
     listings: FxHashMap<PathBuf, FxHashMap<u64, OsString>>,
 }
 
 impl WorkspaceLocator {
     pub fn seen_from(here: &Path) -> Self {
-        Self { here: here.to_owned(), memory: Mutex::default() }
+        Self { here: here.to_owned(), cache: Mutex::default() }
     }
 
     /// Empties the cache. Call this when guard itself may have moved a folder.
     pub fn forget(&self) {
-        *self.memory() = Memory::default();
+        *self.cache() = Cache::default();
     }
 
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        let mut memory = self.memory.lock().unwrap_or_else(PoisonError::into_inner);
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
         let second = Time::now().0;
-        if memory.second != second {
-            *memory = Memory { second, ..Memory::default() };
+        if cache.second != second {
+            *cache = Cache { second, ..Cache::default() };
         }
-        memory
+        cache
     }
 
-    /// Searches at and above the current workspace for a recorded workspace that was renamed, or whose parent was.
+    /// Searches around the current workspace for the folder with `identity`, which used to be at `recorded`. For
+    /// `/old/app`, this tries the current workspace and each folder above it, and then `app` and `old/app` inside each
+    /// of those folders.
     fn near_here(&self, recorded: &Path, identity: Identity) -> Option<PathBuf> {
         let names: Vec<_> = recorded.iter().skip(1).collect();
         let tails = (0..=names.len()).rev().map(|start| &names[start..]);
@@ -70,10 +75,11 @@ impl WorkspaceLocator {
         candidates.find(|path| is_at(path, identity))
     }
 
+    /// Searches the parent folder of `recorded` for the folder with `identity`.
     fn among_siblings(&self, recorded: &Path, identity: Identity) -> Option<PathBuf> {
         let parent = recorded.parent()?;
-        let mut memory = self.memory();
-        let listing = memory.listings.entry(parent.to_owned()).or_insert_with(|| {
+        let mut cache = self.cache();
+        let listing = cache.listings.entry(parent.to_owned()).or_insert_with(|| {
             let entries = parent.read_dir().into_iter().flatten().flatten();
             entries.map(|entry| (metadata::inode_of(&entry), entry.file_name())).collect()
         });
@@ -85,11 +91,12 @@ fn is_at(path: &Path, identity: Identity) -> bool {
     Identity::of(path).is_some_and(|found| identity.is_surely(found))
 }
 
-/// Rewrites the operation's paths if its workspace was renamed, or marks it as foreign if another project is there.
+/// Rewrites the operation's paths if its workspace was renamed. Sets `is_foreign` if a different folder has taken the
+/// workspace's path.
 pub(in crate::store) fn locate(store: &Store, operation: &mut Operation) {
     let Some(identity) = operation.begin.identity else { return };
     let key = (operation.begin.workspace.clone(), identity);
-    let known = store.locator.memory().places.get(&key).cloned();
+    let known = store.locator.cache().places.get(&key).cloned();
     let place = known.unwrap_or_else(|| place_of(store, &key.0, identity));
     match &place {
         Place::AsRecorded => {}
@@ -99,7 +106,7 @@ pub(in crate::store) fn locate(store: &Store, operation: &mut Operation) {
         }
         Place::TakenByAnother => operation.is_foreign = true,
     }
-    store.locator.memory().places.insert(key, place);
+    store.locator.cache().places.insert(key, place);
 }
 
 /// Returns the new path of the folder that was at `recorded`, if the folder has been renamed.
@@ -116,15 +123,15 @@ fn place_of(store: &Store, recorded: &Path, identity: Identity) -> Place {
     let moved = search.near_here(recorded, identity).or_else(|| search.among_siblings(recorded, identity));
     match (moved, found) {
         (Some(path), _) => Place::MovedTo(path),
-        (None, Some(found)) if !saw_birth_of(store, found) => Place::TakenByAnother,
+        (None, Some(found)) if !is_made_by_an_operation(store, found) => Place::TakenByAnother,
         (None, _) => Place::AsRecorded,
     }
 }
 
-/// Whether a recorded operation explains the folder's new identity, so that the folder keeps its history. Either the
-/// operation created the folder, as a rollback may, or an overlay gave it a new birth time at the operation's first
-/// write.
-fn saw_birth_of(store: &Store, folder: Identity) -> bool {
+/// Returns whether a recorded operation gave `folder` its present identity, in which case the folder keeps the history
+/// of its path. Either the operation created the folder, as a rollback may, or its first write made overlayfs copy the
+/// folder up, which changes the birth time.
+fn is_made_by_an_operation(store: &Store, folder: Identity) -> bool {
     let Ok(ids) = store.listed() else { return false };
     let operations = ids.filter_map(|id| Operation::read(&id, &store.head_path(&id)).ok().flatten());
     let ran_then = |operation: &Operation| {
@@ -132,26 +139,28 @@ fn saw_birth_of(store: &Store, folder: Identity) -> bool {
         // The range starts a second early, because file times come from a clock that lags a little.
         (operation.begin.at.plus_seconds(-1).nanos()..=end.nanos()).contains(&folder.born)
     };
-    let is_earlier = |operation: &Operation| operation.begin.at.plus_seconds(86_400).nanos() < folder.born;
-    let copied_it_up = |operation: &Operation| {
-        let has_no_device = metadata::is_virtual_device(folder.dev);
-        has_no_device
+    let began_over_a_day_before =
+        |operation: &Operation| operation.begin.at.plus_seconds(86_400).nanos() < folder.born;
+    let caused_copy_up = |operation: &Operation| {
+        let may_be_overlay = metadata::is_virtual_device(folder.dev);
+        may_be_overlay
             && operation.begin.identity.is_some_and(|it| it.ino == folder.ino && it.born < folder.born)
     };
-    let made_it = |operation: &Operation| {
-        let is_it = |change: &PathChange| {
-            [&change.before, &change.after]
-                .map(|side| side.as_ref().is_some_and(|it| it.stat.ino == folder.ino))
-                == [false, true]
+    let created_folder = |operation: &Operation| {
+        let is_creation = |change: &PathChange| {
+            let is_folder =
+                |side: &Option<Version>| side.as_ref().is_some_and(|it| it.stat.ino == folder.ino);
+            !is_folder(&change.before) && is_folder(&change.after)
         };
-        store.outline(operation).is_ok_and(|journal| journal.changes.iter().any(is_it))
+        store.outline(operation).is_ok_and(|journal| journal.changes.iter().any(is_creation))
     };
-    let mut witnesses = operations.take_while(|operation| !is_earlier(operation)).filter(ran_then);
-    witnesses.any(|operation| copied_it_up(&operation) || made_it(&operation))
+    let mut candidates =
+        operations.take_while(|operation| !began_over_a_day_before(operation)).filter(ran_then);
+    candidates.any(|operation| caused_copy_up(&operation) || created_folder(&operation))
 }
 
-/// Adjusts operations that are undone together. If one of them moved or deleted the workspace of another, the other
-/// gets its recorded paths again, because the undo puts that workspace back.
+/// Prepares `operations` for being undone together. If one operation moved or deleted the workspace of a second
+/// operation, the second gets its recorded paths back, because the undo returns that workspace to its old path.
 pub fn align(store: &Store, operations: &mut [Operation]) {
     if operations.iter().all(|operation| operation.moved_from.is_none() && !operation.is_foreign) {
         return;

@@ -2,14 +2,12 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
-
 use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-
 use serde::{Deserialize, Serialize};
 
-use super::holder::{Entry, Fingerprint, Held, Holder};
+use super::holder::{Fingerprint, Holder, HolderKind, OperationRecords};
 use super::measure::{Group, measure};
 use super::{Pin, content, is_older, pins};
 use crate::disk::places::TRASH_PREFIX;
@@ -18,32 +16,36 @@ use crate::error::{Context, OrLog, Result};
 use crate::platform::metadata;
 use crate::platform::metadata::allocated_bytes;
 use crate::store::files::paths_in;
-use crate::store::operations::index::{all_ids, needed_by_replays};
+use crate::store::operations::index::{all_ids, needed_by_unfinished_rollbacks};
 use crate::store::snapshots::SnapshotDir;
 use crate::store::tally::SIZES;
 use crate::store::{self, Operation, OperationId, Progress, Store, lines, workspaces};
 use crate::text::escape::escape;
 
-/// An unfinished call pins its workspace's snapshot until the snapshot has been unused for this long.
+/// A snapshot is kept for a tool call or command that has not ended, but only until the snapshot has been unused for
+/// this long.
 const LONGEST_CALL: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
 
-/// Everything that takes up space in the store: the holders of saved data, and the records of operations.
+/// Everything that takes up space in the store: saved data, and the records of operations.
 ///
-/// An inventory is taken without the store's lock, so it may be out of date. Code that deletes from it must check
-/// again, under the lock, that no rollback needs the data.
+/// An inventory is taken without the store's lock, so it may be out of date. Before deleting an item, check again under
+/// the lock that no rollback needs it.
 #[derive(Default)]
 pub struct Inventory {
     /// The holders of saved data, oldest first.
     pub holders: Vec<Holder>,
-    pub entries: Vec<Entry>,
-    /// The folder of every trash. The store's own comes first.
+    /// The records of every operation, oldest first.
+    pub records: Vec<OperationRecords>,
+    /// The top-level folder of each trash. The store's own trash comes first.
     pub roots: Vec<PathBuf>,
+    /// The operations' trash folders that are empty and can be removed.
     pub empty_folders: Vec<PathBuf>,
     /// Error messages about operations that could not be opened. A clean-up leaves those operations alone.
     pub failures: Vec<String>,
 }
 
-/// One line of the `sizes` file: an operation's measured groups, which hold while its fingerprint is unchanged.
+/// One line of the `sizes` cache file: an operation's measured groups, which are valid while its fingerprint is
+/// unchanged.
 #[derive(Serialize, Deserialize)]
 struct Sizes(OperationId, Fingerprint, Vec<Group>);
 
@@ -54,11 +56,11 @@ impl Inventory {
         let mut sizes = (lines::split(&remembered).filter_map(lines::decode))
             .map(|Sizes(id, fingerprint, groups)| (id, (fingerprint, groups)))
             .collect();
-        let replayed = needed_by_replays(store)?;
+        let replayed = needed_by_unfinished_rollbacks(store)?;
         let mut inventory = Self { roots: vec![store.own_trash()], ..Self::default() };
         for id in ids {
-            let is_replayed = replayed.contains(&id);
-            let failure = inventory.add(store, id, is_replayed, &mut sizes).err();
+            let is_in_unfinished_rollback = replayed.contains(&id);
+            let failure = inventory.add(store, id, is_in_unfinished_rollback, &mut sizes).err();
             inventory.failures.extend(failure.map(|error| error.to_string()));
         }
         inventory.add_snapshots(store).context(|| "cannot list the snapshots")?;
@@ -66,17 +68,19 @@ impl Inventory {
             operation.as_ref().map_or(store::Stamp::of_time(at), Operation::last_change)
         };
         inventory.holders.sort_by_key(|holder| order(&holder.operation, holder.at));
-        inventory.entries.sort_by_key(|entry| order(&entry.operation, entry.at));
-        // Pinning comes first, because shared content is charged to a pinned holder if any pinned holder needs it.
-        pins::pin_sessions(store, &mut inventory.holders, &mut inventory.entries);
+        inventory.records.sort_by_key(|entry| order(&entry.operation, entry.at));
+        // Holders are pinned before content is counted, because shared content counts for a pinned holder if any pinned
+        // holder needs it.
+        pins::pin_sessions(store, &mut inventory.holders, &mut inventory.records);
         content::charge(store, &mut inventory.holders);
         inventory.holders.retain(|holder| !holder.groups.is_empty());
         let holding: FxHashSet<&OperationId> =
             inventory.holders.iter().filter(|it| it.has_saved_files()).map(|it| &it.id).collect();
-        inventory.entries.iter_mut().for_each(|entry| entry.in_use |= holding.contains(&entry.id));
+        inventory.records.iter_mut().for_each(|entry| entry.in_use |= holding.contains(&entry.id));
         Ok(inventory)
     }
 
+    /// Adds a holder for each snapshot and each prompt's checkpoint. Call this after all operations have been added.
     fn add_snapshots(&mut self, store: &Store) -> io::Result<()> {
         let device = metadata::lstat(store.root())?.dev;
         for dir in SnapshotDir::all(store)? {
@@ -84,23 +88,31 @@ impl Inventory {
                 (dir.last_used().unwrap_or_default(), !dir.call_files(store.root())?.is_empty());
             let pin = (has_calls && !is_older(at, LONGEST_CALL)).then_some(Pin::Running);
             if has_calls || dir.has_snapshot() {
-                self.holders.push(Holder::other(Held::Snapshot(dir), at, pin, store, device));
+                self.holders.push(Holder::without_operation(
+                    HolderKind::Snapshot(dir),
+                    at,
+                    pin,
+                    store,
+                    device,
+                ));
             }
         }
         for file in paths_in(&store.checkpoints().prompts_folder())? {
             let at = disk::lstat(&file)?.map(|stat| stat.mtime).unwrap_or_default();
-            self.holders.push(Holder::other(Held::Prompt(file), at, None, store, device));
+            self.holders.push(Holder::without_operation(HolderKind::Prompt(file), at, None, store, device));
         }
         // An operation that saved only to the content store has no trash folder from which to read its device.
         self.holders.iter_mut().for_each(|holder| holder.devices[0] = device);
         Ok(())
     }
 
+    /// Adds an operation's records, and a holder if the operation may have saved data. `sizes` has the cached sizes of
+    /// trash folders.
     fn add(
         &mut self,
         store: &Store,
         id: OperationId,
-        is_replayed: bool,
+        is_in_unfinished_rollback: bool,
         sizes: &mut FxHashMap<OperationId, (Fingerprint, Vec<Group>)>,
     ) -> Result<()> {
         let head = store.head_path(&id);
@@ -113,7 +125,8 @@ impl Inventory {
         let found: Vec<Option<Stat>> =
             folders.iter().map(|folder| disk::lstat(folder).ok().flatten().filter(Stat::is_dir)).collect();
         let files = store.records_of(&id).map(|file| file.metadata().ok());
-        let changed_something = files[1..].iter().any(Option::is_some);
+        let [head_file, other_files @ ..] = &files;
+        let changed_something = other_files.iter().any(Option::is_some);
         let at = match &operation {
             Some(operation) => operation.interrupted.or(operation.closed).unwrap_or_else(Time::now),
             None => {
@@ -123,9 +136,9 @@ impl Inventory {
         };
         let progress = operation.as_ref().map(|operation| operation.progress);
         let pin = (progress == Some(Progress::Running)).then_some(Pin::Running);
-        let pin = pin.or(is_replayed.then_some(Pin::Replay));
+        let pin = pin.or(is_in_unfinished_rollback.then_some(Pin::Replay));
         let mtimes = found.iter().map(|stat| stat.map(|stat| stat.mtime).unwrap_or_default()).collect();
-        let fingerprint = (files[0].as_ref().map_or(0, |head| head.len()), mtimes);
+        let fingerprint = (head_file.as_ref().map_or(0, |head| head.len()), mtimes);
         let groups = match sizes.remove(&id) {
             _ if found.iter().all(Option::is_none) => Vec::new(),
             Some((known, groups))
@@ -142,7 +155,7 @@ impl Inventory {
             self.empty_folders.extend((is_empty && pin.is_none()).then(|| folder.clone()));
         }
         let may_have_saved = |it: &Operation| !it.is_undone() && !it.has_expired_whole();
-        self.entries.push(Entry {
+        self.records.push(OperationRecords {
             id: id.clone(),
             operation: operation.clone(),
             pin,
@@ -155,7 +168,7 @@ impl Inventory {
         if !groups.is_empty() || changed_something {
             let devices = found.iter().map(|stat| stat.map_or(0, |stat| stat.dev)).collect();
             self.holders.push(Holder {
-                held: Held::Operation,
+                kind: HolderKind::Operation,
                 id,
                 operation,
                 at,
@@ -170,11 +183,11 @@ impl Inventory {
         Ok(())
     }
 
-    /// Writes the `sizes` file in place. That is safe because a torn or mixed line only fails its checksum.
+    /// Caches the measured sizes in the `sizes` file. Overwriting the file in place is safe, because a line that is
+    /// incomplete or mixed with another process's write fails its checksum and is ignored.
     pub fn remember_sizes(&self, store: &Store) {
         let mut bytes = Vec::new();
-        for holder in self.holders.iter().filter(|holder| holder.is_settled() && !holder.in_trash.is_empty())
-        {
+        for holder in self.holders.iter().filter(|holder| holder.is_idle() && !holder.in_trash.is_empty()) {
             lines::encode(
                 &Sizes(holder.id.clone(), holder.fingerprint.clone(), holder.in_trash.clone()),
                 &mut bytes,
@@ -185,8 +198,8 @@ impl Inventory {
     }
 }
 
-/// Returns an operation's trash folders. A clean-up deletes these, so a folder that the head names is included only if
-/// its name and its parent's name fit the operation and a trash.
+/// Returns an operation's trash folders, starting with its folder in the store's own trash. A clean-up deletes these
+/// folders, so a path from the head is accepted only if it looks like `.guard-trash-UID/ID`.
 fn folders_of(store: &Store, id: &OperationId, operation: Option<&Operation>) -> Vec<PathBuf> {
     let starts = |path: Option<&Path>, prefix: &str| {
         path.and_then(Path::file_name)

@@ -1,4 +1,5 @@
-//! Measures what an operation holds in the trash, and tells which of that is *derived*: build output or caches.
+//! Measures what an operation holds in the trash, and separates the user's own files from *derived* data, which is
+//! build output and caches.
 
 use std::path::{Path, PathBuf};
 
@@ -12,14 +13,16 @@ use crate::platform::metadata::allocated_bytes;
 use crate::store::trash::walk;
 use crate::store::{Operation, Progress, Store};
 
-/// The unit of expiry: either the work or the derived data that one holder keeps in one of its trash folders.
+/// The unit of expiry. What an operation keeps in one trash folder forms up to two groups: the user's own files, and
+/// derived data.
 ///
-/// Derived data is build output and caches, which a tool can make again. It is grouped apart so that it can expire
-/// first. Data in the content store counts towards the groups of folder 0.
+/// Derived data is build output and caches, which a tool can make again, so it expires first. Data in the content store
+/// counts towards the groups of folder 0.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Group {
-    /// The index of the group's folder among the holder's trash folders.
+    /// The index of the group's trash folder in [`Holder::folders`](super::holder::Holder::folders).
     pub folder: usize,
+    /// Whether the group is build output and caches, as opposed to the user's own files.
     pub derived: bool,
     pub files: u64,
     /// The group's disk space, not counting the files in `shared`.
@@ -30,19 +33,21 @@ pub struct Group {
 
 /// A file or folder in a trash.
 pub struct SavedItem {
+    /// The item's path in the trash.
     pub saved: PathBuf,
     /// The item's path before its deletion, or for derived data the cache or build folder that contained it.
     pub original: Option<PathBuf>,
 }
 
-/// A `Group`, with the files and folders to delete when it expires.
+/// A [`Group`], with the files and folders to delete when the group expires.
 ///
-/// One of them may lie inside a folder of the other group, as `node_modules` does inside a deleted project.
+/// An item of derived data may lie inside an item of another group, as `node_modules` does inside a deleted project.
 pub struct Measured {
     pub group: Group,
     pub items: Vec<SavedItem>,
 }
 
+/// Walks an operation's trash `folders`, and returns the groups that are not empty.
 pub fn measure(store: &Store, operation: Option<&Operation>, folders: &[PathBuf]) -> Vec<Measured> {
     let classifier = operation.map(|operation| store.classifier(&operation.begin));
     let origins = operation
@@ -66,6 +71,8 @@ pub fn measure(store: &Store, operation: Option<&Operation>, folders: &[PathBuf]
     measured
 }
 
+/// Measures `item`, and adds it to `groups[1]` if it is derived data, or else to `groups[0]`. A build folder inside the
+/// user's own files is split off as derived data.
 fn add(groups: &mut [Measured; 2], classifier: Option<&ValueClassifier>, derived: bool, item: SavedItem) {
     let mut caches = Vec::new();
     // An unreadable item cannot be measured. Deleting it will fail too, and that failure is reported.
@@ -93,12 +100,15 @@ fn add(groups: &mut [Measured; 2], classifier: Option<&ValueClassifier>, derived
     caches.into_iter().for_each(|cache| add(groups, classifier, true, cache));
 }
 
+/// Where a file in the trash came from.
 struct Origin {
     path: PathBuf,
+    /// The cache or build folder that contained the file, if any.
     cache: Option<PathBuf>,
 }
 
-/// Maps each path in the trash to where its file came from. Without a readable journal, everything counts as work.
+/// Maps each path in the operation's trash to where the file came from. If the journal cannot be read the map is empty,
+/// so that nothing counts as derived data.
 fn origins(store: &Store, operation: &Operation, classifier: &ValueClassifier) -> FxHashMap<PathBuf, Origin> {
     let mut origins = FxHashMap::<PathBuf, Origin>::default();
     let journal = (operation.progress != Progress::Running).then(|| store.outline(operation).ok()).flatten();
@@ -109,7 +119,7 @@ fn origins(store: &Store, operation: &Operation, classifier: &ValueClassifier) -
         for saved in
             change.before.iter().filter_map(|before| before.trashed().map(Path::to_owned)).chain(kept)
         {
-            // An inode with several names is derived only if all of them are.
+            // A file with several hard links counts as derived only if every link was in build output or a cache.
             if origins.get(&saved).is_none_or(|known| known.cache.is_some()) {
                 origins.insert(saved, Origin { path: path.clone(), cache: cache.clone() });
             }

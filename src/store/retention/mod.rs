@@ -17,10 +17,9 @@ use std::time::Duration;
 use serde::Serialize;
 
 pub use content::sweep as sweep_content;
-
 pub use schedule::{is_due, tidy_unattended};
 
-use self::choose::Choice;
+use self::choose::ExpiryPlan;
 use self::inventory::Inventory;
 use super::snapshots::SnapshotDir;
 use super::trash::outside;
@@ -30,7 +29,8 @@ use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::outer;
 
-/// Picks operations. `None` means all saved data, even data that no readable operation accounts for.
+/// Selects the operations whose saved data is meant. `None` selects all saved data, including data that belongs to no
+/// readable operation.
 pub type Filter<'a> = Option<&'a dyn Fn(&Operation) -> bool>;
 
 /// An amount of saved data. `bytes` is space on disk, with each inode counted once.
@@ -48,16 +48,18 @@ pub enum Cause {
     MaxAge,
     MaxSize,
     MinFree,
+    /// The user ran `guard trash empty`.
     Emptied,
     /// An earlier clean-up marked the data as expired, and was interrupted before deleting it.
     Unfinished,
 }
 
-/// Why an operation's saved data stays, whatever the limits say.
+/// Why an operation's saved data is kept even if the store is over its limits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Pin {
-    /// The operation belongs to the newest finished session, or to the newest that destroyed work.
+    /// The operation belongs to the newest finished session, or to the newest finished session that deleted or
+    /// overwrote the user's files.
     Newest,
     /// The operation or its session is still running.
     Running,
@@ -65,6 +67,7 @@ pub enum Pin {
     Replay,
 }
 
+/// Saved data of one operation that a clean-up has deleted.
 #[derive(Debug)]
 pub struct Expiry {
     pub operation: Operation,
@@ -74,34 +77,39 @@ pub struct Expiry {
     pub bytes: u64,
 }
 
+/// What a clean-up did, or in a dry run what it would do.
 #[derive(Debug, Default)]
 pub struct Report {
     pub expired: Vec<Expiry>,
     pub freed: Usage,
+    /// The saved data that remains.
     pub left: Usage,
-    /// The operations that a limit or the request would have expired too, each with the reason why it stays.
+    /// The operations whose saved data a limit or `trash empty` would have deleted too, each with the reason for
+    /// keeping the data.
     pub pinned: Vec<(OperationId, Pin)>,
     /// How many old operations were removed from the history.
     pub forgotten: u64,
     /// How many snapshots would have been deleted too, but are needed by running commands.
     pub snapshots_in_use: u64,
+    /// Error messages about what could not be read or deleted.
     pub failures: Vec<String>,
 }
 
-/// What the trash holds, on every filesystem.
+/// Measures the saved data that `filter` selects, in the content store and in the trash of every filesystem.
 pub fn usage(store: &Store, filter: Filter<'_>) -> Result<Usage> {
     let inventory = Inventory::take(store)?;
     if outer::operation().is_none() {
         inventory.remember_sizes(store);
     }
-    Ok(Choice::new(&inventory).held_by(filter))
+    Ok(ExpiryPlan::new(&inventory).usage_of(filter))
 }
 
-/// Deletes the saved data of the picked operations for good, even the newest. Only what a running operation or an
-/// unfinished rollback needs stays.
+/// Permanently deletes the saved data of the operations that `filter` selects, however recent they are. Only data that
+/// a running operation or an unfinished rollback needs is kept.
 ///
-/// The snapshots and the prompts' checkpoints of `workspaces` are deleted too, or those of all workspaces if it is
-/// `None`. With `whole_sessions`, so is the text of every prompt in the picked operations' sessions.
+/// Also deletes the snapshots and the prompts' checkpoints of `workspaces`, or of all workspaces if that is `None`, and
+/// the text of the selected operations' prompts. With `whole_sessions`, the text of all other prompts in the same
+/// sessions is deleted too.
 pub fn empty(
     store: &Store,
     filter: Filter<'_>,
@@ -117,10 +125,14 @@ pub fn empty(
         }
         None => SnapshotDir::all(store).map_err(|error| store.unwritable(error))?,
     };
-    let mut report =
-        expire::carry_out(store, &inventory, &Choice::new(&inventory).everything(filter, &snapshots), false);
-    prompts::forget_picked(store, &inventory, filter, whole_sessions);
-    // Any prompt's checkpoint of these workspaces may hold a file that a picked operation deleted.
+    let mut report = expire::carry_out(
+        store,
+        &inventory,
+        &ExpiryPlan::new(&inventory).everything(filter, &snapshots),
+        false,
+    );
+    prompts::forget_selected(store, &inventory, filter, whole_sessions);
+    // Any prompt's checkpoint of these workspaces may hold a copy of a file that a selected operation deleted.
     for checkpoint in store.turns().ids().iter().filter_map(|id| store.checkpoints().of_prompt(id)) {
         if workspaces.is_none_or(|workspaces| workspaces.iter().any(|workspace| checkpoint.is_of(workspace)))
         {
@@ -130,12 +142,13 @@ pub fn empty(
                 .map_err(|error| store.unwritable(error))?;
         }
     }
-    content::release_standby(store);
+    content::drop_cached_hashes(store);
     expire::sweep(store, &inventory, &mut report);
     Ok(report)
 }
 
-/// Imports the operations that a lost store left in a trash above `folder`, so that they can be listed and emptied.
+/// Imports operations from a trash at or above `folder` whose store is gone, as after a container was rebuilt, so that
+/// their saved files can be listed and deleted.
 pub fn adopt_strays(store: &Store, folder: &Path) -> Result<()> {
     if outer::operation().is_some() || outside::adopt_above(store, folder)? == 0 {
         return Ok(());
@@ -154,15 +167,16 @@ pub fn collect(store: &Store, config: &Config, dry_run: bool) -> Result<Report> 
     lock.tidy(store, config)
 }
 
+/// Runs one clean-up. Unless this is a dry run, the caller must hold the [`schedule::CleanupLock`].
 fn tidy(store: &Store, config: &Config, dry_run: bool) -> Result<Report> {
     let inventory = Inventory::take(store)?;
-    let choice = Choice::new(&inventory).within(&config.store);
-    let mut report = expire::carry_out(store, &inventory, &choice, dry_run);
+    let plan = ExpiryPlan::new(&inventory).within(&config.store);
+    let mut report = expire::carry_out(store, &inventory, &plan, dry_run);
 
     records::forget_old(store, &config.store, &inventory, dry_run, &mut report);
     if !dry_run {
-        if !choice.expiring.is_empty() {
-            content::release_standby(store);
+        if !plan.expiring.is_empty() {
+            content::drop_cached_hashes(store);
         }
         prompts::forget_old(store, config.store.max_age);
         expire::sweep(store, &inventory, &mut report);
@@ -171,6 +185,7 @@ fn tidy(store: &Store, config: &Config, dry_run: bool) -> Result<Report> {
     Ok(report)
 }
 
+/// Fails if this process runs under a guard supervisor, since an agent must not delete what its undo needs.
 fn refuse_if_guarded() -> Result<()> {
     match outer::operation() {
         None => Ok(()),

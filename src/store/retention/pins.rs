@@ -1,4 +1,4 @@
-//! Pins the data that no limit may delete. People undo whole sessions, so a pin covers a whole session.
+//! Pins the saved data that the limits must not delete. People undo whole sessions, so a pin covers a whole session.
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
@@ -6,16 +6,19 @@ use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
-use super::holder::{Entry, Holder};
+use super::holder::{Holder, OperationRecords};
 use super::{Pin, is_older};
 use crate::disk;
 use crate::platform::locks;
 use crate::store::{Kind, Operation, Progress, SessionId, Store};
 
-/// A session that hooks record has no process that shows it is alive, so it counts as running this long after a prompt.
+/// How long after its last prompt a session counts as running, if only an agent's hooks record it. No guard process
+/// stays alive to show that such a session is running.
 const BETWEEN_PROMPTS: Duration = Duration::from_secs(3600);
 
-pub fn pin_sessions(store: &Store, holders: &mut [Holder], entries: &mut [Entry]) {
+/// Pins the operations of running sessions, of the newest finished session, and of the newest finished session that
+/// deleted or overwrote the user's files. `holders` must be sorted oldest first.
+pub fn pin_sessions(store: &Store, holders: &mut [Holder], entries: &mut [OperationRecords]) {
     let operations = || entries.iter().filter_map(|entry| entry.operation.as_ref());
     let sessions: FxHashSet<&SessionId> = operations().filter_map(|it| it.begin.session.as_ref()).collect();
     let running: FxHashSet<SessionId> = (sessions.into_iter().filter(|it| is_running(store, it)).cloned())
@@ -29,7 +32,8 @@ pub fn pin_sessions(store: &Store, holders: &mut [Holder], entries: &mut [Entry]
         .filter_map(|holder| holder.operation.as_ref());
     let finished =
         holding.filter(|it| it.begin.kind != Kind::Outside && !running.contains(&it.session_or_id()));
-    // A `git status` or a build saves files too, and must not take the pin away from a deletion of work before it.
+    // A `git status` or a build also saves files. If only the newest session were pinned, such a command would unpin an
+    // earlier `rm` of the user's files.
     let destroyed_work = |it: &&Operation| {
         it.progress == Progress::Abandoned || it.summary.deleted + it.summary.modified > it.summary.routine
     };
@@ -60,12 +64,13 @@ fn unit_of(operation: &Operation) -> SessionId {
 fn is_running(store: &Store, session: &SessionId) -> bool {
     let held = store.turns().session_file(session, "held");
     if held.exists() {
-        return is_held(&held);
+        return is_locked(&held);
     }
     let prompted = disk::lstat(&store.turns().session_file(session, "turn")).ok().flatten();
     prompted.is_some_and(|stat| !is_older(stat.mtime, BETWEEN_PROMPTS))
 }
 
-pub fn is_held(path: &Path) -> bool {
+/// Returns whether some process holds a lock on the file.
+pub fn is_locked(path: &Path) -> bool {
     File::open(path).is_ok_and(|file| matches!(locks::try_exclusive(&file), Err(TryLockError::WouldBlock)))
 }

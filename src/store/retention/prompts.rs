@@ -13,18 +13,20 @@ pub fn forget_old(store: &Store, max_age: Duration) {
     forget(store, |turn| is_older(turn.at, max_age));
 }
 
-/// Forgets the prompts of the picked operations. With `whole_sessions`, it forgets all of their sessions' prompts,
-/// since a prompt that ran nothing has no operation.
-pub fn forget_picked(store: &Store, inventory: &Inventory, filter: Filter<'_>, whole_sessions: bool) {
+/// Deletes the prompts of the operations that `filter` selects. With `whole_sessions`, deletes all prompts of their
+/// sessions, including prompts that ran no command and so have no operation.
+pub fn forget_selected(store: &Store, inventory: &Inventory, filter: Filter<'_>, whole_sessions: bool) {
     let Some(filter) = filter else { return forget(store, |_| true) };
-    let picked =
-        || inventory.entries.iter().filter_map(|entry| entry.operation.as_ref()).filter(|it| filter(it));
-    let turns: FxHashSet<_> = picked().filter_map(|operation| operation.begin.turn.as_ref()).collect();
-    let sessions: FxHashSet<_> = picked().filter_map(|operation| operation.begin.session.as_ref()).collect();
+    let selected =
+        || inventory.records.iter().filter_map(|entry| entry.operation.as_ref()).filter(|it| filter(it));
+    let turns: FxHashSet<_> = selected().filter_map(|operation| operation.begin.turn.as_ref()).collect();
+    let sessions: FxHashSet<_> =
+        selected().filter_map(|operation| operation.begin.session.as_ref()).collect();
     forget(store, |turn| turns.contains(&turn.id) || (whole_sessions && sessions.contains(&turn.session)));
 }
 
-/// Deletes the prompt and the checkpoint of each expiring turn. The turn's record stays, as it gives the turn's order.
+/// Deletes the prompt's text and the checkpoint of each expiring turn. The rest of the turn's record is kept, because
+/// it gives the order of turns.
 fn forget(store: &Store, is_expiring: impl Fn(&Turn) -> bool) {
     for turn in store.turns().ids().iter().filter_map(|id| store.turns().get(id)).filter(is_expiring) {
         store.checkpoints().drop_of_prompt(&turn.id).or_log("drop the checkpoint of a prompt");

@@ -8,24 +8,28 @@ use std::time::Duration;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::expire::paths_in;
-use super::holder::Entry;
+use super::holder::OperationRecords;
 use super::inventory::Inventory;
 use super::{Report, is_older, pins};
 use crate::config::StoreConfig;
 use crate::disk;
 use crate::error::{Context, OrLog, Result};
-use crate::store::operations::index::{self, needed_by_replays};
+use crate::store::operations::index::{self, needed_by_unfinished_rollbacks};
 use crate::store::{Lock, OperationId, Store, sync_folder_of};
 use crate::text::escape::escape;
 
 const DAY: u64 = 86_400;
-/// For this long after `max_age`, the log still says that an operation has expired.
+/// How long after `max_age` an operation is still listed by `guard log`, marked as expired.
 const LISTED_AFTER_EXPIRY: Duration = Duration::from_secs(7 * DAY);
-/// How long to keep an operation whose trash is on an unplugged disk, since only its head knows of that trash.
+/// How long to keep an operation whose trash is on an unplugged disk, since only its head records where that trash is.
 const WAIT_FOR_DISK: Duration = Duration::from_secs(365 * DAY);
-/// Heads and journals may take a tenth of `max_size` in addition to `max_size`, and always at least this much.
+/// The least space that heads and journals may take. Their budget is otherwise a tenth of `max_size`, and is separate
+/// from `max_size`.
 const LEAST_BUDGET: u64 = 64 << 20;
+/// The store's lock is released after this many operations, so that a waiting rollback gets it soon.
+const FORGOTTEN_PER_LOCK: usize = 256;
 
+/// Removes old operations and turns from the history, and notes the outcome in `report`.
 pub fn forget_old(
     store: &Store,
     limits: &StoreConfig,
@@ -33,28 +37,32 @@ pub fn forget_old(
     dry_run: bool,
     report: &mut Report,
 ) {
-    let old = too_old_or_many(limits, &inventory.entries);
+    let old = too_old_or_many(limits, &inventory.records);
     if dry_run {
         report.forgotten = old.len() as u64;
         return;
     }
-    let forgotten = old.chunks(256).try_for_each(|batch| forget(store, batch, &mut report.forgotten));
+    let forgotten =
+        old.chunks(FORGOTTEN_PER_LOCK).try_for_each(|batch| forget(store, batch, &mut report.forgotten));
     forget_turns(store, limits, inventory);
     let path = store.index_path();
     let rewritten = rewrite_index(store, inventory).context(|| format!("cannot rewrite {}", escape(&path)));
     report.failures.extend([forgotten, rewritten].into_iter().filter_map(|it| Some(it.err()?.to_string())));
 }
 
-fn too_old_or_many<'a>(limits: &StoreConfig, entries: &'a [Entry]) -> Vec<&'a Entry> {
-    let is_free = |entry: &&Entry| {
+/// Returns the operations to remove from the history: those that are too old, and as many others as it takes to bring
+/// the records within their budget. Operations that changed nothing go first.
+fn too_old_or_many<'a>(limits: &StoreConfig, entries: &'a [OperationRecords]) -> Vec<&'a OperationRecords> {
+    let is_removable = |entry: &&OperationRecords| {
         !entry.in_use
             && entry.pin != Some(super::Pin::Running)
             && (!entry.has_absent_trash || is_older(entry.at, WAIT_FOR_DISK))
     };
-    let (mut going, mut rest): (Vec<_>, Vec<_>) = (entries.iter().filter(is_free))
+    let (mut removed, mut rest): (Vec<_>, Vec<_>) = (entries.iter().filter(is_removable))
         .partition(|entry| is_older(entry.at, limits.max_age.saturating_add(LISTED_AFTER_EXPIRY)));
     let mut bytes: u64 = rest.iter().map(|entry| entry.bytes).sum();
-    // Moves and creations can be undone from a journal alone, so recent records stay even over the budget.
+    // An operation that only moved or created files has no saved data, but can be undone from its journal. So recent
+    // records are kept even over the budget.
     rest.retain(|entry| {
         is_older(entry.at, Duration::from_secs(if entry.changed_something { DAY } else { 60 }))
     });
@@ -62,16 +70,16 @@ fn too_old_or_many<'a>(limits: &StoreConfig, entries: &'a [Entry]) -> Vec<&'a En
     for entry in rest {
         if bytes > LEAST_BUDGET.max(limits.max_size / 10) {
             bytes -= entry.bytes;
-            going.push(entry);
+            removed.push(entry);
         }
     }
-    going
+    removed
 }
 
-fn forget(store: &Store, batch: &[&Entry], count: &mut u64) -> Result<()> {
+fn forget(store: &Store, batch: &[&OperationRecords], count: &mut u64) -> Result<()> {
     let _lock = store.lock()?;
-    let needed = needed_by_replays(store)?;
-    for Entry { id, .. } in batch.iter().filter(|entry| !needed.contains(&entry.id)) {
+    let needed = needed_by_unfinished_rollbacks(store)?;
+    for OperationRecords { id, .. } in batch.iter().filter(|entry| !needed.contains(&entry.id)) {
         // The head is deleted first, because a head without its journal would look damaged.
         let removed = store.records_of(id).iter().try_for_each(|file| crate::store::trash::destroy(file));
         removed.context(|| format!("cannot forget {id}"))?;
@@ -80,9 +88,9 @@ fn forget(store: &Store, batch: &[&Entry], count: &mut u64) -> Result<()> {
     Ok(())
 }
 
-/// Deletes old turns that no operation names, and the files of sessions that have long been quiet.
+/// Deletes the records of old turns that no operation refers to, and the files of sessions that have long been unused.
 fn forget_turns(store: &Store, limits: &StoreConfig, inventory: &Inventory) {
-    let operations = inventory.entries.iter().filter_map(|entry| entry.operation.as_ref());
+    let operations = inventory.records.iter().filter_map(|entry| entry.operation.as_ref());
     let named: FxHashSet<&OsStr> =
         operations.filter_map(|it| Some(it.begin.turn.as_ref()?.as_ref())).collect();
     for path in
@@ -92,20 +100,20 @@ fn forget_turns(store: &Store, limits: &StoreConfig, inventory: &Inventory) {
             .ok()
             .flatten()
             .is_some_and(|stat| is_older(stat.mtime, limits.max_age.saturating_add(LISTED_AFTER_EXPIRY)));
-        if is_old && !path.file_name().is_some_and(|name| named.contains(name)) && !pins::is_held(&path) {
+        if is_old && !path.file_name().is_some_and(|name| named.contains(name)) && !pins::is_locked(&path) {
             crate::store::trash::destroy(&path).or_log("forget a turn");
         }
     }
 }
 
-/// Drops the ids of forgotten operations from the index, and adds any ids that a crash kept out of it.
+/// Drops the ids of deleted operations from the index, and adds the ids of operations that a crash left unlisted.
 pub fn rewrite_index(store: &Store, inventory: &Inventory) -> io::Result<()> {
     let path = store.index_path();
     let listed: Vec<OperationId> = index::Newest::open(&path)?.collect();
     let known: FxHashSet<&OperationId> = listed.iter().collect();
     let exists = |id: &OperationId| store.head_path(id).exists();
     let began: FxHashMap<&OperationId, _> = inventory
-        .entries
+        .records
         .iter()
         .filter_map(|entry| Some((&entry.id, entry.operation.as_ref()?.begin.at)))
         .collect();
@@ -126,7 +134,8 @@ pub fn rewrite_index(store: &Store, inventory: &Inventory) -> io::Result<()> {
     draft.write_all(ids.iter().flat_map(|id| [id.as_str(), "\n"]).collect::<String>().as_bytes())?;
     crate::platform::files::sync_data(&draft)?;
     let written: FxHashSet<&OperationId> = ids.into_iter().collect();
-    let _gate = Lock::exclusive(&store.index_gate())?;
+    let _index_lock = Lock::exclusive(&store.index_lock_path())?;
+    // Operations that began while the new index was being written are appended to it now.
     let mut late: Vec<OperationId> =
         index::Newest::open(&path)?.take_while(|id| Some(id) != listed.first()).collect();
     late.retain(|id| !written.contains(id));

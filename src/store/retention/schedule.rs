@@ -15,15 +15,17 @@ use crate::store::space::FreeSpace;
 use crate::store::tally::{self, Tally};
 
 const HOUR: u64 = 3600;
-/// On a disk that stays too full, the next clean-up waits until this much has been saved, or this long has passed.
+/// While a disk is below `min_free`, a clean-up is due once this many bytes have been saved since the last clean-up.
 const LOW_DISK_BYTES: u64 = 1 << 20;
+/// While a disk is below `min_free`, a clean-up is also due after this many seconds, if anything has been saved.
 const LOW_DISK_SECONDS: u64 = 60;
 
-/// Whether enough time has passed, or enough has been saved, for another clean-up.
+/// Returns whether enough time has passed, or enough has been saved, for another clean-up.
 pub fn is_due(store: &Store, config: &Config) -> bool {
     let Some(Tally { at, held, saved }) = Tally::read(store) else { return false };
     let (limits, waited) = (&config.store, Time::now().0.abs_diff(at));
-    // A store at its limit may exceed it a little, because otherwise every deletion would start a clean-up.
+    // A full store may grow by a twentieth of `max_size` first, because otherwise every deletion would start a
+    // clean-up.
     let too_big = saved > limits.max_size / 20 && held.saturating_add(saved) > limits.max_size;
     let is_low = |folder: &Path| FreeSpace::at(folder, limits).is_some_and(|space| space.lacking > 0);
     waited > limits.max_age.as_secs().min(HOUR)
@@ -44,10 +46,12 @@ pub fn tidy_unattended(store: &Store, config: &Config) {
     }
 }
 
-/// The lock that lets only one clean-up run at a time. It is on the tally file, and is not the lock of rollbacks.
+/// The lock that lets only one clean-up run at a time. It locks the `tally` file, so it does not block rollbacks, which
+/// take [`Store::lock`].
 pub struct CleanupLock(File);
 
 impl CleanupLock {
+    /// Waits for the lock. Creates the `tally` file if that is missing, unless the store itself has been deleted.
     pub fn wait(store: &Store) -> io::Result<Self> {
         let open = || OpenOptions::new().write(true).open(tally::path(store));
         let file = open().or_else(|_| {
@@ -60,6 +64,7 @@ impl CleanupLock {
         Ok(Self(file))
     }
 
+    /// Runs a clean-up, and restarts the tally of what has been saved since.
     pub fn tidy(&self, store: &Store, config: &Config) -> Result<Report> {
         // The tally is overwritten and then truncated, which needs no free space.
         let line = format!("at {}\n", Time::now().0);
