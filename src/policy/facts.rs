@@ -1,4 +1,6 @@
 //! Gives a rule the context of an action: the command's other actions, and the state of the disk.
+//!
+//! [`ProgramCall::fits`] explains patterns such as `"tmux new|new-session !-A"`.
 
 use std::cell::{OnceCell, RefCell};
 use std::io::Read;

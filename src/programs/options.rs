@@ -13,7 +13,8 @@
 //! ```
 //!
 //! Short options may be bundled (`-rf`), and long options may be abbreviated (`--rec`). An option that the string
-//! does not list is read as a flag under its own name, so a flag needs an entry only if it has synonyms.
+//! does not list is read as a flag under its own name, so a flag needs an entry only for its synonyms and
+//! abbreviations to be recognised.
 //!
 //! # Looking options up
 //!

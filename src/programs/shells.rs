@@ -1,4 +1,6 @@
 //! Lists the shells that guard knows, and the languages that it can preview.
+//!
+//! The top of `options.rs` explains option strings such as `"+o= O="`.
 
 /// The shells whose scripts guard reads with bash's grammar.
 const LIKE_BASH: [&str; 8] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "mksh", "rbash"];

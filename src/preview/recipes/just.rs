@@ -1,4 +1,6 @@
 //! Reads justfiles: recipes with their dependencies, parameters and aliases, and variables that are plain text.
+//!
+//! The top of `programs/options.rs` explains lists of option names, as in `options.only("f d")`.
 
 use std::collections::{HashMap, HashSet};
 

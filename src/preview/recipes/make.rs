@@ -2,6 +2,8 @@
 //!
 //! The value of a function such as `$(shell …)` is unknown, and pattern rules are skipped. A target that exists as a
 //! file is skipped too, since only `make` can tell whether it is out of date.
+//!
+//! The top of `programs/options.rs` explains lists of option names, as in `options.has("n q t v h")`.
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};

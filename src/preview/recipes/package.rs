@@ -1,4 +1,6 @@
 //! Reads the `scripts` of a package.json.
+//!
+//! The top of `programs/options.rs` explains lists of option names, as in `options.has("help F r")`.
 
 use std::collections::HashMap;
 
