@@ -384,7 +384,7 @@ impl Run {
         let is_this_runs_inode = |side: &Option<Version>| {
             side.is_some() && [inode(&self.before), inode(&self.after)].contains(&inode(side))
         };
-        // `next` changed another file that was at the path only briefly, during this run, so it is dropped.
+        // `next` is discarded if it changed a different inode that was at this path only briefly, during this run.
         if overlaps
             && next.order.1 < self.order.1
             && next.before.is_some()

@@ -1,5 +1,6 @@
-//! Decides who made each change. A snapshot cannot see who wrote a file, so the strongest evidence decides. The result
-//! is only a label: every change is kept, and one that no call claims becomes an outside change.
+//! Decides which open call made each change. A snapshot cannot see who wrote a file, so the strongest evidence decides.
+//! A wrong guess loses nothing, since every change is recorded: a change that no call explains goes into an outside
+//! operation.
 
 use std::path::{Path, PathBuf};
 
@@ -12,28 +13,35 @@ use crate::policy::effects::{Writes, is_usual_output};
 use crate::store::tracks::numbered;
 use crate::store::{Author, PathChange, SideEffectKind};
 
-/// The changes that one update found, sorted by who made them.
+/// The changes that one comparison of snapshots found, grouped by the call to which they are attributed.
 pub struct Claims {
     /// The changes of each open call, in the order of the calls.
     pub of_calls: Vec<Vec<PathChange>>,
+    /// The changes that no call explains, which are mostly the user's own edits.
     pub outside: Vec<PathChange>,
 }
 
-/// How good a reason there is to attribute a change to a call. The strongest comes first.
+/// A reason to attribute a change to a call. The variants are ordered from strongest to weakest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Evidence {
-    NamesIt,
-    IsItsUsualOutput,
+    /// The call is expected to change this path, as `rm a` is for `a`.
+    NamesPath,
+    /// The call builds, tests or installs, and the path is what such a tool usually writes.
+    UsualOutput,
+    /// guard cannot predict what the call writes, as with a script.
     MayWriteAnything,
-    /// The user ran the command through guard, which asks it to record all that happens meanwhile.
+    /// The user ran the command through guard, as with `guard exec`, and so expects all changes during it to be
+    /// recorded.
     WasRunByHand,
-    /// The call runs a tool that is not expected to write this path.
-    IsAtWork,
+    /// The call builds, tests or installs, but is not expected to write this path. The change is marked as unsure.
+    RunningMeanwhile,
     /// The call is a whole agent under `guard run`, and no hook has reported its tool calls.
-    IsTheAgent,
+    WholeAgent,
 }
 
+/// An open call to which changes may be attributed.
 struct Claimant<'a> {
+    /// The call's index in [`Claims::of_calls`].
     at: usize,
     open: &'a OpenCall,
     named: PathMap<()>,
@@ -44,15 +52,18 @@ impl Claims {
         Self { of_calls: vec![Vec::new(); calls], outside: Vec::new() }
     }
 
-    /// Returns the changes claimed so far, in the form of operations that are on record already.
+    /// Returns the changes claimed so far, as lists for [`compose`](crate::store::tracks::compose). Later comparisons
+    /// can then treat them like changes that are already recorded.
     pub fn lists(&self) -> impl Iterator<Item = Vec<(u32, PathChange)>> {
         self.of_calls.iter().chain([&self.outside]).map(|changes| numbered(changes.clone()))
     }
 
-    /// Gives each change to the call with the best evidence. If calls of several turns tie, each gets it as unsure.
+    /// Gives each change to the call with the best evidence. If calls of several turns tie, each of them gets a copy
+    /// that is marked as unsure.
     ///
-    /// `ending` is the index of the call that has just reported its end, which is preferred among calls of its turn.
-    pub fn share_out(
+    /// `ending` is the index of the call that has just reported its end. That call wins a tie with other calls of its
+    /// turn.
+    pub fn attribute(
         &mut self,
         changes: Vec<PathChange>,
         calls: &[OpenCall],
@@ -60,7 +71,7 @@ impl Claims {
         places: &Places,
     ) {
         let claims = |(at, open): &(usize, &OpenCall)| {
-            open.walks && (open.state == State::Running || Some(*at) == ending)
+            open.needs_full_scan && (open.state == State::Running || Some(*at) == ending)
         };
         let mut claimants: Vec<Claimant<'_>> = (calls.iter().enumerate().filter(claims))
             .map(|(at, open)| Claimant {
@@ -74,7 +85,7 @@ impl Claims {
         }
         claimants.sort_by_key(|it| (Some(it.at) != ending, std::cmp::Reverse(it.open.call.begin.at)));
         let (foreign, classifier) = (
-            of_other_work_trees(&changes, &places.workspace),
+            paths_of_other_work_trees(&changes, &places.workspace),
             ValueClassifier::new(&places.workspace, &places.home),
         );
 
@@ -82,7 +93,7 @@ impl Claims {
             let is_foreign = change.paths().all(|path| foreign.nearest(path).is_some());
             let weighed = claimants.iter().filter_map(|it| Some((it.evidence(&change, &classifier)?, it)));
             let weighed: Vec<_> =
-                weighed.filter(|(evidence, _)| !is_foreign || *evidence == Evidence::NamesIt).collect();
+                weighed.filter(|(evidence, _)| !is_foreign || *evidence == Evidence::NamesPath).collect();
             let Some(best) = weighed.iter().map(|(evidence, _)| *evidence).min() else {
                 self.outside.push(change);
                 continue;
@@ -91,13 +102,14 @@ impl Claims {
             let mut rivals: Vec<&Claimant<'_>> = Vec::new();
             for (_, claimant) in weighed.iter().filter(|(evidence, _)| *evidence == best) {
                 if rivals.is_empty()
-                    || (best != Evidence::NamesIt && !rivals.iter().any(|rival| rival.is_with(claimant)))
+                    || (best != Evidence::NamesPath
+                        && !rivals.iter().any(|rival| rival.is_same_turn(claimant)))
                 {
                     rivals.push(claimant);
                 }
             }
-            let is_moved_in = best > Evidence::IsItsUsualOutput && rivals[0].is_older_file(&change);
-            let is_sure = rivals.len() == 1 && best != Evidence::IsAtWork && !is_moved_in;
+            let is_moved_in = best > Evidence::UsualOutput && rivals[0].adds_older_file(&change);
+            let is_sure = rivals.len() == 1 && best != Evidence::RunningMeanwhile && !is_moved_in;
             let change =
                 PathChange { author: if is_sure { Author::Operation } else { Author::Unsure }, ..change };
             rivals[1..].iter().for_each(|rival| self.of_calls[rival.at].push(change.clone()));
@@ -106,27 +118,25 @@ impl Claims {
     }
 }
 
-impl OpenCall {
-    /// Drops the changes that an edit tool cannot have made. Such a tool changes only the files that it names, and
-    /// makes the folders above them. Other changes are left for the next walk, which also sees where files were moved
-    /// to.
-    pub fn keep_own_edits(&self, changes: &mut Vec<PathChange>) {
-        let Call { begin, named, .. } = &self.call;
-        let is_own = |change: &PathChange| match change.is_dir() {
-            true => {
-                change.before.is_none()
-                    && named.iter().any(|file| file.starts_with(&change.path) && file.is_file())
-            }
-            false => change.paths().any(|path| named.contains(path)),
-        };
-        changes.retain(|change| !begin.is_edit_tool || is_own(change));
-    }
+/// If `call` is an edit, drops the changes that an edit tool cannot have made. Such a tool changes only the files
+/// that it names, and creates their parent folders. Other changes are left for the next full scan, which can also
+/// detect moves.
+pub fn keep_own_edits(call: &Call, changes: &mut Vec<PathChange>) {
+    let Call { begin, named, .. } = call;
+    let is_own = |change: &PathChange| match change.is_dir() {
+        true => {
+            change.before.is_none()
+                && named.iter().any(|file| file.starts_with(&change.path) && file.is_file())
+        }
+        false => change.paths().any(|path| named.contains(path)),
+    };
+    changes.retain(|change| !begin.is_edit_tool || is_own(change));
 }
 
 impl Claimant<'_> {
     fn evidence(&self, change: &PathChange, classifier: &ValueClassifier) -> Option<Evidence> {
         let OpenCall { call, caller, is_by_hand, .. } = self.open;
-        // A new folder above a named path is made along with it.
+        // A call that writes `a/b/c` also creates the folders `a` and `a/b`.
         let leads_to_named = change.is_dir() && change.before.is_none() && self.named.has_below(&change.path);
         let is_output = || {
             let installs =
@@ -137,36 +147,39 @@ impl Claimant<'_> {
         };
         match (caller, call.writes) {
             _ if leads_to_named || change.paths().any(|path| self.named.nearest(path).is_some()) => {
-                Some(Evidence::NamesIt)
+                Some(Evidence::NamesPath)
             }
-            (Caller::Run, _) => Some(Evidence::IsTheAgent),
+            (Caller::Run, _) => Some(Evidence::WholeAgent),
             (_, Writes::Anything) => Some(Evidence::MayWriteAnything),
-            (_, Writes::UsualOutput) if is_output() => Some(Evidence::IsItsUsualOutput),
+            (_, Writes::UsualOutput) if is_output() => Some(Evidence::UsualOutput),
             _ if *is_by_hand => Some(Evidence::WasRunByHand),
-            (_, Writes::UsualOutput) => Some(Evidence::IsAtWork),
+            (_, Writes::UsualOutput) => Some(Evidence::RunningMeanwhile),
             (_, Writes::Listed) => None,
         }
     }
 
-    fn is_with(&self, other: &Self) -> bool {
+    fn is_same_turn(&self, other: &Self) -> bool {
         let (one, other) = (&self.open.call.begin, &other.open.call.begin);
         one.session.is_some() && (&one.session, &one.turn) == (&other.session, &other.turn)
     }
 
-    /// Whether the change adds a file that was created before the call began. That file was moved in from outside the
-    /// snapshot, so it may be the user's only copy.
-    fn is_older_file(&self, change: &PathChange) -> bool {
+    /// Returns whether the change adds a file that was created before the call began. Such a file was moved in from
+    /// outside the snapshot, so it may be the user's only copy.
+    fn adds_older_file(&self, change: &PathChange) -> bool {
         let new = change.after.as_ref().filter(|_| change.before.is_none()).map(|new| new.stat);
         let began = self.open.call.begin.at.nanos() - clock::LAG;
         new.is_some_and(|new| new.is_file() && new.links == 1 && (1..began).contains(&new.born))
     }
 }
 
-/// Returns the paths that belong to the repository's other work trees, except for one that these changes create.
-fn of_other_work_trees(changes: &[PathChange], workspace: &Path) -> PathMap<()> {
+/// Returns the paths that belong to the repository's other git work trees, in which this workspace's calls are not
+/// expected to write. A work tree that `changes` create or move is not included.
+fn paths_of_other_work_trees(changes: &[PathChange], workspace: &Path) -> PathMap<()> {
     let is_new = |tree: &PathBuf| {
-        let tie = tree.join(".git");
-        changes.iter().any(|change| change.path == tie && (change.before.is_none() || change.from.is_some()))
+        let git_file = tree.join(".git");
+        changes
+            .iter()
+            .any(|change| change.path == git_file && (change.before.is_none() || change.from.is_some()))
     };
     let others = worktrees::siblings_of(workspace).into_iter().filter(|tree| !is_new(tree));
     others.flat_map(|tree| worktrees::own_paths(&tree, workspace)).map(|path| (path, ())).collect()

@@ -1,4 +1,5 @@
-//! The calls that have begun and not ended. Each has a file in the store, since another process may end the call.
+//! Describes the commands and tool calls that have begun and not ended. Each has a file in the store, since the process
+//! that closes a call may not be the process that opened it.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -23,31 +24,32 @@ use crate::store::{Begin, OperationId, Store, lines, replace_private};
 use crate::text::bytes_json;
 use crate::text::escape::escape;
 
-/// A hook's call is given up after this time, since no agent waits so long for a tool.
+/// A call that a hook opened is dropped after this time, since no agent waits so long for a tool.
 const LONGEST_CALL_SECONDS: i64 = 60 * 60;
 
-/// For a command that names more files than this, walking the workspace is quicker than saving each file.
+/// For a command that names more files than this, scanning the whole workspace is quicker than saving each file.
 const MOST_SAVED_ALONE: usize = 32;
 
 /// A command or one call of an agent's tool, as it is known before it runs: who runs it, and what it may write.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Call {
-    /// Identifies the call in the store. Opening a key that is open already does nothing.
+    /// The call's id among the open calls. Opening a call whose key is already open does nothing.
     pub key: String,
     pub begin: Begin,
     /// The absolute paths that the call is expected to change. They are saved even outside the workspace.
     #[serde(with = "bytes_json::list")]
     pub named: Vec<PathBuf>,
     pub writes: Writes,
-    /// Describes, for the user, what the call may change beyond `named`.
+    /// Phrases that tell the user what the call may change beyond `named`, such as "what make does".
     pub unlisted: Vec<String>,
-    /// The other folders that the agent was opened in.
+    /// Further folders to scan, such as the other folders of an editor window that has several.
     #[serde(with = "bytes_json::list")]
     pub roots: Vec<PathBuf>,
     /// The process that waits for the call. If that process dies, the call's end is unlikely to be reported.
     pub owner: Option<ProcessId>,
     /// Whether a subagent made the call, which may then go on while the user gives the next prompt.
     pub is_subagents: bool,
+    /// How to find out whether the user refused the call, if the agent logs that.
     pub refusal: Option<RefusalSign>,
 }
 
@@ -55,35 +57,43 @@ pub struct Call {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Caller {
-    /// An agent's hook, which may never be heard from again.
+    /// An agent's hook. The matching hook at the call's end may never run.
     Hook,
-    /// A guard that waits for one command.
+    /// A guard process that runs one command and waits for it.
     Command,
-    /// `guard run`, whose one call spans a whole agent and claims the changes that no other call does.
+    /// `guard run`. Its single call lasts as long as the agent does, and gets the changes that no other call explains.
     Run,
 }
 
+/// Where an open call is in its life. The state decides which changes are attributed to the call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Running,
-    /// The call has ended, but a formatter or a background job may yet change the files that it names.
-    Lingering,
-    /// guard has taken the call for finished. The call claims no more changes, unless it reports its end after all.
-    Lapsed,
+    /// The call has ended, but guard still watches its named paths, because a formatter or a background job may yet
+    /// change them.
+    #[serde(rename = "lingering")]
+    EndedButWatched,
+    /// guard assumes that the call has ended, although no end was reported. No more changes are attributed to the call,
+    /// unless it reports its end after all.
+    #[serde(rename = "lapsed")]
+    PresumedEnded,
 }
 
-/// A small snapshot for one call alone, of the paths that it names and that the workspace's snapshot does not cover.
+/// A small snapshot that belongs to one call. It holds the call's named paths, except for those that a full scan for
+/// the call covers.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Frozen {
+pub struct NamedSnapshot {
+    /// The hash from which [`frozen::thaw`] loads the trees.
     pub trees: Hash,
     pub position: Position,
 }
 
 /// A call that has begun, with all that guard needs to record it later.
 ///
-/// An open call is stored in a file of its own, since the process that closes it may not be the one that opened it.
-/// Each update records what the call has changed since the last update, so one call may become several operations.
+/// An open call is stored in a file of its own, since another process may close it. Each time that guard compares the
+/// disk with the snapshots, it records what the call has changed since the last comparison, so one call may become
+/// several operations.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct OpenCall {
     #[serde(flatten)]
@@ -92,17 +102,19 @@ pub struct OpenCall {
     pub state: State,
     /// Whether the user ran the command through guard, as with `guard exec`.
     pub is_by_hand: bool,
-    /// Whether the call's changes are found by walking the workspace. If not, only its named paths are compared.
-    pub walks: bool,
-    pub frozen: Option<Frozen>,
+    /// Whether the call's changes are found by scanning the whole workspace. If not, only its named paths are compared.
+    #[serde(rename = "walks")]
+    pub needs_full_scan: bool,
+    /// The state of the call's named paths when they were last scanned, if the call has a snapshot of its own.
+    pub frozen: Option<NamedSnapshot>,
     /// The newest operation that has been recorded for this call.
     pub recorded_as: Option<OperationId>,
-    /// The gaps to put in the call's next operation.
+    /// Messages about changes that could not be recorded, which go into the call's next operation.
     pub gaps: Vec<String>,
 }
 
 impl Call {
-    /// A call that may write anything, and of which nothing more is known.
+    /// Makes a call that may write anything, and has no named paths.
     pub fn new(key: String, begin: Begin) -> Self {
         let (named, unlisted, roots) = Default::default();
         Self {
@@ -118,9 +130,11 @@ impl Call {
         }
     }
 
+    /// Makes the call for a shell command from the command's preview.
     pub fn of_command(key: String, begin: Begin, prediction: &Prediction, config: &Config) -> Self {
         let local = || prediction.actions.iter().filter(|action| action.remote.is_none());
-        // `mkdir -p ~` is no reason to save all of home.
+        // Creating a folder that already exists changes nothing. Otherwise `mkdir -p ~` would save the whole home
+        // folder.
         let changes = local().flat_map(|action| &action.changes);
         let real = changes.filter(|change| change.kind != ChangeKind::Create || !change.path.is_dir());
         let named =
@@ -152,7 +166,8 @@ impl OpenCall {
         if caller != Caller::Run {
             begin.session = outer_session().or(begin.session.take());
         }
-        // These are noted now, since by the end of the call there may be another prompt, branch or folder.
+        // The turn, the workspace's identity and the branch are read now, since they may have changed by the end of the
+        // call.
         begin.turn = begin.session.as_ref().and_then(|session| store.turns().current(session));
         (begin.identity, begin.branch) = (Identity::of(&begin.workspace), git::branch_of(&begin.workspace));
         begin.command = crate::text::secrets::mask(&begin.command);
@@ -160,15 +175,15 @@ impl OpenCall {
 
         let is_small =
             || call.named.len() <= MOST_SAVED_ALONE && !call.named.iter().any(|path| path.is_dir());
-        let is_known =
+        let writes_only_named =
             call.writes_nothing() || (call.writes == Writes::Listed && caller == Caller::Hook && is_small());
-        let walks = !is_known && !call.begin.static_capture && !call.begin.is_edit_tool;
+        let needs_full_scan = !writes_only_named && !call.begin.static_capture && !call.begin.is_edit_tool;
         Self {
             call,
             caller,
             state: State::Running,
             is_by_hand: false,
-            walks,
+            needs_full_scan,
             frozen: None,
             recorded_as: None,
             gaps: Vec::new(),
@@ -179,24 +194,28 @@ impl OpenCall {
         self.call.begin.session.as_deref()
     }
 
+    /// Returns whether the call belongs to `session`, or to the `guard run` that this process runs under.
     pub fn is_of_session(&self, session: &str) -> bool {
         let own = self.session();
         own == Some(session) || (own.is_some() && own == outer_session().as_deref())
     }
 
-    /// Whether the call may have changed anything that is not on record yet.
-    pub fn is_pending(&self) -> bool {
-        self.frozen.is_some() || (self.walks && self.state == State::Running)
+    pub fn may_have_unrecorded_changes(&self) -> bool {
+        self.frozen.is_some() || (self.needs_full_scan && self.state == State::Running)
     }
 
-    /// Whether nobody is likely to report the call's end.
+    /// Returns whether nobody is likely to report the call's end, because the process that waited for the call has died
+    /// or the call is overdue.
     pub fn is_orphaned(&self) -> bool {
         self.is_overdue()
-            || (self.state != State::Lingering && self.call.owner.is_some_and(|owner| !owner.is_alive()))
+            || (self.state != State::EndedButWatched
+                && self.call.owner.is_some_and(|owner| !owner.is_alive()))
     }
 
+    /// Returns whether the call has been open for too long. The limit applies only to a hook's call, and to an ended
+    /// call that is still watched.
     pub fn is_overdue(&self) -> bool {
-        let may_be_forgotten = self.caller == Caller::Hook || self.state == State::Lingering;
+        let may_be_forgotten = self.caller == Caller::Hook || self.state == State::EndedButWatched;
         may_be_forgotten && self.call.begin.at.plus_seconds(LONGEST_CALL_SECONDS) < Time::now()
     }
 
@@ -210,9 +229,10 @@ impl OpenCall {
         }
     }
 
-    /// Limits the call to the paths that it names, as when the workspace gets no snapshot, and notes the gaps.
+    /// Switches the call to static capture, which compares only its named paths. Adds a gap for whatever else the call
+    /// may change.
     pub fn make_static(&mut self) {
-        (self.walks, self.call.begin.static_capture) = (false, true);
+        (self.needs_full_scan, self.call.begin.static_capture) = (false, true);
         for what in std::mem::take(&mut self.call.unlisted) {
             self.add_gap(&format!("static capture does not cover {what}"));
         }
@@ -244,7 +264,8 @@ impl OpenCall {
         unless_missing(fs::remove_file(self.file(store)))
     }
 
-    /// Returns `None` if the call has ended, and `InvalidData` if its file is damaged.
+    /// Reads a call's file. Returns `None` if the file is gone because the call has ended. The error is `InvalidData`
+    /// if the file is damaged.
     pub fn read(file: &Path) -> io::Result<Option<Self>> {
         match fs::read(file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -259,7 +280,7 @@ impl OpenCall {
         files.iter().filter_map(|file| Self::read(file).or_log("read an open call")?).collect()
     }
 
-    /// Finds a call by its key in any workspace, since the call may have changed the agent's folder.
+    /// Finds a call by its key in any workspace, since the agent's current folder may have changed during the call.
     pub fn find(store_root: &Path, key: &str) -> Option<Self> {
         let (files, name) = (paths_in(&snapshots::open_calls(store_root)).ok()?, snapshots::call_name(key));
         files
@@ -269,7 +290,8 @@ impl OpenCall {
     }
 }
 
-/// Whether `path` is worth saving. Commands often name `/dev/null` and its like, whose times change by themselves.
+/// Returns whether `path` is worth saving. `/` is not, and nor are paths such as `/dev/null`, which commands often name
+/// and whose times change by themselves.
 pub fn can_hold_files(path: &Path) -> bool {
     let is_virtual = ["/dev", "/proc", "/sys"].iter().any(|system| path.starts_with(system));
     path.parent().is_some() && (!is_virtual || path.starts_with("/dev/shm"))

@@ -1,10 +1,11 @@
-//! Checkpoints: the workspace as it was when it was given a name, or when a prompt was given.
+//! Takes and finds checkpoints. A checkpoint is a saved state of the whole workspace, taken on request or at a prompt.
 //!
-//! Going back to a checkpoint needs no machinery of its own. What differs since is a list of changes, which is rolled
-//! back like any other. So the return is previewed, saves what it overwrites, and can be reversed by `redo`.
+//! Going back to a checkpoint is an ordinary rollback of the differences between the checkpoint and the workspace. So
+//! it is previewed, saves what it overwrites, and can be reversed by `redo`.
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use super::meter::{Meter, metered};
@@ -23,6 +24,8 @@ use crate::text::escape::escape;
 use crate::undo::WayBack;
 
 const LONGEST_NAME: usize = 100;
+/// How long to wait for a prompt's checkpoint that is still being taken.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 /// Takes a checkpoint called `name`. With `replaces`, it replaces an earlier checkpoint of that name.
 pub fn create(
@@ -63,6 +66,7 @@ pub fn create(
     Ok(checkpoint)
 }
 
+/// Takes the checkpoint of the prompt that began `turn`, unless the workspace gets no snapshots.
 pub(super) fn take_for_prompt(tracker: &mut Tracker<'_>, turn: &TurnId, roots: &[PathBuf]) -> Result<()> {
     let store = tracker.store;
     if why_not(&tracker.places).is_some() {
@@ -71,7 +75,8 @@ pub(super) fn take_for_prompt(tracker: &mut Tracker<'_>, turn: &TurnId, roots: &
     take(tracker, turn, roots, |checkpoint, _| store.checkpoints().add_of_prompt(checkpoint)).map(drop)
 }
 
-/// Takes a checkpoint. `keep` stores its record, and is told whether there was room for every file.
+/// Takes a checkpoint, and calls `keep` to store its record. The second argument of `keep` is whether the store had
+/// room for every file.
 fn take(
     tracker: &mut Tracker<'_>,
     name: &str,
@@ -112,6 +117,7 @@ pub fn list(store: &Store, workspace: Option<&Path>) -> Result<Vec<Checkpoint>> 
     Ok(known.filter(|it| workspace.is_none_or(|workspace| it.is_of(workspace))).collect())
 }
 
+/// Deletes the checkpoint called `name`, and the content that nothing else needs.
 pub fn discard(store: &Store, places: &Places, name: &str) -> Result<()> {
     refuse_if_guarded()?;
     let _lock = store.checkpoints().lock().map_err(|error| store.unwritable(error))?;
@@ -121,7 +127,8 @@ pub fn discard(store: &Store, places: &Places, name: &str) -> Result<()> {
         .map_err(|error| store.unwritable(error))
 }
 
-/// Returns the changes since the checkpoint or turn called `name`, or `None` if nothing differs.
+/// Returns the changes since the checkpoint or turn called `name`, or `None` if nothing differs. With `force`, accepts
+/// a checkpoint that was made of an earlier folder at the workspace's path.
 pub fn way_back(
     store: &Store,
     places: &Places,
@@ -163,7 +170,8 @@ pub fn way_back(
     let mut changes = metered(meter, |seen: &AtomicU64| {
         Tracker::lock(store, places, seen)?.writing(|tracker, writer| {
             let mut difference = Difference::between(&then, tracker.snapshot_again(writer)?, 0);
-            // The repository's other work trees do not go back with this one, even if they lie inside it.
+            // The repository's other git work trees are not rolled back, except for a work tree that was created inside
+            // this workspace after the checkpoint.
             let is_older =
                 |tree: &PathBuf| Identity::of(tree).is_none_or(|it| it.born < checkpoint.at.nanos());
             for tree in worktrees::siblings_of(&places.workspace)
@@ -183,10 +191,11 @@ pub fn way_back(
     }))
 }
 
+/// Returns the checkpoint of the turn `name`, and how messages refer to that checkpoint.
 fn of_prompt(store: &Store, places: &Places, name: &str) -> Result<(Checkpoint, String)> {
     let turn = turn_named(store, name)?.ok_or_else(|| not_found(name, places))?;
     // The turn's checkpoint may still be under way in the background.
-    super::await_checkpoint(places, std::time::Instant::now() + std::time::Duration::from_secs(600));
+    super::await_checkpoint(places, Instant::now() + LONGEST_WAIT);
     let checkpoint = store.checkpoints().of_prompt(&turn.id).ok_or_else(|| {
         Error::of(
             ErrorKind::NotFound,
@@ -214,7 +223,7 @@ fn refuse_if_guarded() -> Result<()> {
         .with_hint("run this yourself, in a terminal outside guard"))
 }
 
-/// The named checkpoint, and its file.
+/// Returns the path of the record of this workspace's checkpoint called `name`, and the checkpoint itself.
 fn find(store: &Store, places: &Places, name: &str) -> Result<Option<(PathBuf, Checkpoint)>> {
     let all = store.checkpoints().named().map_err(|error| store.unwritable(error))?.into_iter();
     Ok(all

@@ -12,6 +12,8 @@ use crate::platform::ProcessId;
 use crate::policy::effects::Writes;
 use crate::store::{Kind, OperationId, Store};
 
+/// Runs `job` under snapshot or static capture, and records its changes. If the files cannot be saved beforehand, the
+/// command is not run.
 pub fn record(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     let (config, places) = (job.config, &job.config.places);
     let store = Store::open(config)?;
@@ -20,7 +22,8 @@ pub fn record(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     let mut call = Call::of_command(key.clone(), job.begin(), job.prediction, config);
     (call.owner, call.begin.static_capture) =
         (Some(ProcessId::current()), matches!(job.mode, Mode::Static(_)));
-    // An agent's shell writes scratch files for each command. Only deleting its state is worth a record.
+    // An agent's shell writes to the agent's own state folder for every command. Such paths are saved only if the
+    // command deletes them.
     let is_deleted = |path: &std::path::Path| {
         job.prediction.changes.iter().any(|it| it.kind == ChangeKind::Delete && path.starts_with(&it.path))
     };
@@ -64,7 +67,7 @@ pub fn record(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     let task = Task::Close { places: places.clone(), key, end, gap };
     let closed = detached::<Option<Closed>>(config, wait, "the record of this command", task);
     let mut outcome = ran?;
-    // The command has run, so its status must not be lost to an error here.
+    // The command has run, so a failure to record it is only a warning, and its exit status is still returned.
     match closed {
         Ok(closed) => {
             let closed = closed.unwrap_or_default();

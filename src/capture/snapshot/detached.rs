@@ -1,8 +1,8 @@
-//! Does a snapshot's work in a worker, so that the caller can stop waiting for it.
+//! Runs snapshot tasks in a background worker, so that the caller can stop waiting for them.
 //!
-//! An agent kills a hook that takes too long, and no deadline can interrupt a read from a hung disk. So a hook waits
-//! only as long as it may, and the work goes on without it, in a process of its own. Work that is likely to be brief
-//! begins in a thread instead, which starts sooner. If the thread misses the deadline, a process does the work again.
+//! An agent kills a hook that takes too long, and a read from a hung disk cannot be interrupted. So a hook waits only
+//! until its deadline, and the task goes on in a separate process. A task that is likely to be brief begins in a thread
+//! instead, which starts sooner. If the thread misses the deadline, a process does the task again.
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
@@ -25,18 +25,19 @@ use crate::store::snapshots::SnapshotDir;
 use crate::store::{Store, TurnId, retention};
 use crate::text::bytes_json;
 
-/// How long a hook waits for a checkpoint that has begun. A small workspace's checkpoint is done by then, so no later
-/// edit can slip into it.
+/// How long a hook waits for a prompt's checkpoint once the scan has begun. A small workspace's checkpoint is complete
+/// by then, so it cannot include an edit made after the hook returned.
 const BRIEF_WAIT: Duration = Duration::from_millis(25);
 
-/// How long the caller waits.
+/// How long the caller waits for a worker.
 #[derive(Clone, Copy)]
 pub enum Wait {
     /// Wait until this deadline, as a hook must.
     Until(Instant),
     /// Wait until this deadline for the work to begin, and after that only briefly.
     Begun(Instant),
-    /// Wait to the end, and show progress on the meter. A person is waiting, and can press Ctrl-C.
+    /// Wait until the task is done, and show progress on the meter. This is for a person at a terminal, who can press
+    /// Ctrl-C.
     Shown(Option<Meter>),
 }
 
@@ -46,6 +47,7 @@ impl From<Instant> for Wait {
     }
 }
 
+/// What a worker is to do. Each variant is carried out with the [`Tracker`] of the workspace.
 #[derive(Serialize, Deserialize)]
 pub enum Task {
     Open(Box<OpenCall>),
@@ -72,7 +74,7 @@ pub enum Task {
 pub struct Request {
     task: Task,
     places: Places,
-    /// The fields of [`StoreConfig`], in their order.
+    /// The `max_age`, `max_size`, `min_free` and `sync` of the [`StoreConfig`].
     limits: (Duration, u64, u64, bool),
     /// When the caller stops waiting, in nanoseconds since 1970.
     deadline: Option<i64>,
@@ -81,6 +83,7 @@ pub struct Request {
     may_clean_up: bool,
 }
 
+/// What a worker sends back to its caller.
 #[derive(Serialize, Deserialize)]
 pub enum Message {
     /// The worker has locked the workspace, so any later task waits for this one.
@@ -89,7 +92,7 @@ pub enum Message {
     Done {
         /// The task's result, or the message and the hint of its error.
         outcome: Result<Value, (String, Option<String>)>,
-        /// Whether the worker goes on to clean up.
+        /// Whether the worker keeps running to clean up the store. If not, the caller waits for it to exit.
         stays: bool,
     },
 }
@@ -121,9 +124,10 @@ impl Worker for Request {
 }
 
 impl Task {
-    /// Whether the task is likely to be quick, because it needs neither a first snapshot nor a clean-up afterwards.
+    /// Returns whether the task is likely to be quick, because it needs neither a first snapshot nor a clean-up
+    /// afterwards.
     fn is_brief(&self, config: &Config) -> bool {
-        let is_first = matches!(self, Self::Open(open) if open.walks)
+        let is_first = matches!(self, Self::Open(open) if open.needs_full_scan)
             && !SnapshotDir::of(&config.places.store, &config.places.workspace).has_snapshot();
         !is_first && Store::open(config).is_ok_and(|store| !retention::is_due(&store, config))
     }
@@ -169,7 +173,8 @@ impl Task {
     }
 }
 
-/// Runs `task` in a worker, and waits for its result as `wait` says. `what` names that result in an error.
+/// Runs `task` in a worker, and waits for its result as `wait` says. `what` describes the result in error messages, as
+/// in "the record of this call".
 pub fn detached<T: DeserializeOwned>(config: &Config, wait: Wait, what: &str, task: Task) -> Result<T> {
     let (mut deadline, meter) = match wait {
         Wait::Until(deadline) | Wait::Begun(deadline) => (Some(deadline), None),

@@ -1,15 +1,19 @@
-//! Finds the files that were destroyed without a sound copy in the store, so that the operation can say so.
+//! Finds the files that were deleted or overwritten with no intact copy in the store, so that their operation can
+//! report the loss.
 
 use crate::disk::places::Places;
 use crate::store::{Content, PathChange, Store, Unsaved};
 
+/// How many lost files get a message of their own.
 const MOST_GAPS_NAMED: usize = 5;
+/// How many saved copies [`damage_in`] reads.
 const MOST_SPOT_CHECKED: usize = 64;
+/// The largest file that [`damage_in`] reads.
 const LARGEST_SPOT_CHECKED: u64 = 256 << 10;
 
-/// Marks the change's old version as not saved if the content store lacks it. The version may come from a supervisor,
-/// which knows the hash of every file that it saw written, but does not keep all of them.
-pub fn as_stored(store: &Store, mut change: PathChange) -> PathChange {
+/// Marks the change's old version as not saved if the content store lacks it. That happens if the version was recorded
+/// by a supervisor, which hashes every file that a command wrote but stores only some of them.
+pub fn mark_if_unsaved(store: &Store, mut change: PathChange) -> PathChange {
     if let Some(old) =
         change.before.as_mut().filter(|old| old.hash().is_some_and(|hash| !store.content().contains(hash)))
     {
@@ -18,7 +22,8 @@ pub fn as_stored(store: &Store, mut change: PathChange) -> PathChange {
     change
 }
 
-/// Returns a message for each file that these changes destroyed with no sound copy. Rebuilt build output is no loss.
+/// Returns messages about the files that `changes` deleted or overwrote with no intact copy. Unsaved build output
+/// counts only if it was deleted, and not if it was rebuilt.
 pub fn losses_in(store: &Store, places: &Places, changes: &[PathChange]) -> Vec<String> {
     let loss = |change: &PathChange| {
         let why = change
@@ -39,8 +44,8 @@ pub fn losses_in(store: &Store, places: &Places, changes: &[PathChange]) -> Vec<
     losses
 }
 
-/// Spot-checks the copies of what these changes destroyed, so that damage is found before more is lost to it.
-/// An undo checks every copy.
+/// Reads some of the saved copies of the files that `changes` destroyed, and returns a message if one is damaged.
+/// Finding damage early makes the next snapshot store all files again, before more is lost.
 fn damage_in(store: &Store, places: &Places, changes: &[PathChange]) -> Option<String> {
     let small = |change: &&PathChange| {
         change.destroyed().is_some_and(|old| old.hash().is_some() && old.stat.size <= LARGEST_SPOT_CHECKED)

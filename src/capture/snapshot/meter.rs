@@ -1,4 +1,4 @@
-//! Lets a slow snapshot show how many files it has looked at. The caller decides how to draw that.
+//! Reports the progress of a slow snapshot, as a count of files. The caller decides how to display the count.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -6,15 +6,17 @@ use std::time::Duration;
 
 const REDRAW: Duration = Duration::from_millis(100);
 
-/// Makes a display for a growing count of files. The display is a closure, and ends when it is dropped.
+/// A function that starts a progress display. The closure that it returns receives the count of files so far, and
+/// dropping the closure ends the display.
 pub type Meter = fn() -> Box<dyn FnMut(u64) + Send>;
 
-/// Runs `work`, and shows on the meter the count of files that `work` keeps.
+/// Runs `work`, which counts files in its argument, and shows that count on `meter`.
 pub fn metered<T>(meter: Option<Meter>, work: impl FnOnce(&AtomicU64) -> T) -> T {
     reporting(meter.map(|meter| meter()), work)
 }
 
-/// Runs `work`, while another thread passes the count that `work` keeps to `report` at intervals.
+/// Runs `work`, which counts files in its argument. Meanwhile another thread passes that count to `report` at
+/// intervals.
 pub fn reporting<T>(report: Option<impl FnMut(u64) + Send>, work: impl FnOnce(&AtomicU64) -> T) -> T {
     let seen = &AtomicU64::new(0);
     let Some(mut report) = report else { return work(seen) };

@@ -1,19 +1,23 @@
-//! Snapshot capture: files are compared before and after a call, with no help from the kernel.
+//! Snapshot capture: finds changes by comparing files before and after a call, with no help from the kernel.
 //!
-//! A call opens in one process and may close in another, as between an agent's two hooks, so the store holds all that
-//! is known of the call. Static capture works the same way, but compares only the paths that a call names.
+//! A *call* is a command, or one use of an agent's tool. A call is *open* from its beginning until guard has recorded
+//! its end. It may be opened in one process and closed in another, as by an agent's two hooks, so all that is known of
+//! it is kept in the store.
+//!
+//! The changes of most calls are found by a *full scan* of the workspace. For an edit, a command that writes only a few
+//! known files, or under static capture, guard compares only the call's *named paths*: the paths that it is expected to
+//! change.
 
 mod authors;
 mod calls;
 pub mod checkpoint;
 mod command;
-
 mod detached;
 mod losses;
 mod meter;
 mod records;
 mod refusal;
-mod tops;
+mod scan_roots;
 mod tracker;
 mod update;
 
@@ -41,10 +45,11 @@ use crate::store::{
     Begin, Ending, Finished, Lock, OperationId, SessionId, Store, Summary, TurnId, replace_private,
 };
 
-/// `guard run` puts its session's id in this variable when there is no supervisor to ask for it.
+/// The environment variable in which `guard run` passes its session's id to the agent. Under syscall capture, processes
+/// ask the supervisor for the id instead.
 const SESSION_VARIABLE: &str = "GUARD_RUN_SESSION";
 
-/// An agent starts a background command's shell within this time of its hook.
+/// The longest time between an agent's hook for a background command and the start of that command's shell.
 const SHELL_FOLLOWS_WITHIN: Duration = Duration::from_secs(10);
 
 /// The result of opening a call.
@@ -52,7 +57,7 @@ const SHELL_FOLLOWS_WITHIN: Duration = Duration::from_secs(10);
 pub struct Opened {
     /// The warnings to show the user.
     pub warnings: Vec<String>,
-    /// The reason, if some of what the call is about to change could not be saved.
+    /// A message, if some of what the call is about to change could not be saved.
     pub lack: Option<String>,
 }
 
@@ -60,9 +65,9 @@ pub struct Opened {
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct End {
     pub ending: Option<Ending>,
-    /// Whether the call is an edit that failed, so that somebody else made any change to its files.
+    /// Whether the call is an edit that failed. Any change to its files was then made by somebody else.
     pub was_not_made: bool,
-    /// Whether a formatter or a background job may yet change the files that the call names.
+    /// Whether to keep watching the call's named paths, because a formatter or a background job may yet change them.
     pub lingers: bool,
 }
 
@@ -75,12 +80,12 @@ pub struct Closed {
     pub gaps: Vec<String>,
 }
 
-/// The session of the `guard run` that this process runs under, if that captures by snapshot.
+/// Returns the session of the `guard run` that this process runs under, if that `guard run` uses snapshot capture.
 pub fn outer_session() -> Option<SessionId> {
     std::env::var(SESSION_VARIABLE).ok().filter(|id| !id.is_empty()).map(SessionId::from)
 }
 
-/// Returns the opening record of each `guard run` that captures this workspace by snapshot right now.
+/// Returns the `Begin` record of each `guard run` that is recording this workspace with snapshots now.
 pub fn runs_in(places: &Places) -> Vec<Begin> {
     let is_run = |open: &OpenCall| {
         open.caller == Caller::Run && open.call.begin.workspace == places.workspace && !open.is_orphaned()
@@ -88,9 +93,11 @@ pub fn runs_in(places: &Places) -> Vec<Begin> {
     OpenCall::all(&places.store).into_iter().filter(is_run).map(|open| open.call.begin).collect()
 }
 
-/// Whether a call that may write is open in this workspace, or in one that holds the current folder.
+/// Returns whether a workspace that contains the current folder has an open call that may write files.
 pub fn has_open_calls(places: &Places) -> bool {
-    let is_here = |open: &OpenCall| open.is_pending() && places.cwd.starts_with(&open.call.begin.workspace);
+    let is_here = |open: &OpenCall| {
+        open.may_have_unrecorded_changes() && places.cwd.starts_with(&open.call.begin.workspace)
+    };
     OpenCall::all(&places.store).iter().any(is_here)
 }
 
@@ -98,18 +105,19 @@ pub fn has_open_calls(places: &Places) -> bool {
 pub fn open(config: &Config, call: Call, wait: impl Into<Wait>) -> Result<Opened> {
     let store = Store::open(config)?;
     let open = OpenCall::new(call, Caller::Hook, &store, config);
-    if open.call.writes_nothing() && !is_anybody_waiting(&store, &open) {
+    if open.call.writes_nothing() && !has_earlier_call_to_record(&store, &open) {
         return open.write(&store).map(|()| Opened::default()).map_err(|error| store.unwritable(error));
     }
     detached(config, wait.into(), "the snapshot before this call", Task::Open(Box::new(open)))
 }
 
-/// Whether the session has a lingering call or a `guard run` whose changes must be recorded before `next` opens.
-fn is_anybody_waiting(store: &Store, next: &OpenCall) -> bool {
-    let waits = |open: &OpenCall| {
-        open.state == State::Lingering || (open.caller == Caller::Run && open.state == State::Running)
+/// Returns whether the session of `next` has a call whose changes must be recorded before `next` opens: either an ended
+/// call whose files are still watched, or a `guard run`.
+fn has_earlier_call_to_record(store: &Store, next: &OpenCall) -> bool {
+    let must_be_recorded = |open: &OpenCall| {
+        open.state == State::EndedButWatched || (open.caller == Caller::Run && open.state == State::Running)
     };
-    OpenCall::all(store.root()).iter().any(|open| open.session() == next.session() && waits(open))
+    OpenCall::all(store.root()).iter().any(|open| open.session() == next.session() && must_be_recorded(open))
 }
 
 /// Records what a tool call changed, after the call has run. Returns `None` if no such call is open.
@@ -131,7 +139,7 @@ pub fn close(config: &Config, key: &str, end: End, wait: impl Into<Wait>) -> Res
     )
 }
 
-/// A command that can write nothing needs no look at the disk.
+/// Records a call that cannot have written anything, without scanning the disk.
 fn close_unchanged(store: &Store, open: OpenCall, end: End) -> Result<Closed> {
     let finished = Finished {
         begin: open.call.begin.clone(),
@@ -146,12 +154,13 @@ fn close_unchanged(store: &Store, open: OpenCall, end: End) -> Result<Closed> {
     Ok(Closed { id, summary, gaps: Vec::new() })
 }
 
+/// Returns whether a scan holds the workspace's lock.
 fn is_busy(places: &Places) -> bool {
     matches!(Lock::try_exclusive(&SnapshotDir::of(&places.store, &places.workspace).file("lock")), Ok(None))
 }
 
-/// Waits until no snapshot is under way in the workspace, or until the deadline. A call that a supervisor records must
-/// not change files while a prompt's checkpoint is being taken.
+/// Waits until no scan is under way in the workspace, or until the deadline. Calls that a supervisor records do not
+/// take the workspace's lock, and must not change files while a prompt's checkpoint is being taken.
 pub fn await_checkpoint(places: &Places, deadline: Instant) {
     while is_busy(places) && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(2));
@@ -159,7 +168,7 @@ pub fn await_checkpoint(places: &Places, deadline: Instant) {
 }
 
 /// Closes the calls that a session has left open at the end of a turn, since they will never report their end. With
-/// `spares_subagents`, the calls of its subagents stay open.
+/// `spares_subagents`, the calls of the session's subagents stay open.
 pub fn close_session(
     config: &Config,
     session: &str,
@@ -180,16 +189,19 @@ pub fn close_session(
     detached(config, deadline.into(), "the record of an unfinished call", task)
 }
 
-/// Takes the checkpoint of a prompt. In a large workspace it goes on in the background, while the model thinks.
+/// Takes the checkpoint of a prompt. In a large workspace this returns early, and the work goes on in the background
+/// while the agent's model responds.
 pub fn begin_checkpoint(config: &Config, turn: TurnId, roots: Vec<PathBuf>, deadline: Instant) -> Result<()> {
     detached(config, Wait::Begun(deadline), "the checkpoint of this prompt", Task::Checkpoint { turn, roots })
 }
 
-/// Tells `guard -c` that the session's hooks record its next command, so that `guard -c` need not record it too.
+/// Notes that the session's hooks are recording its next command. When guard is also the agent's shell, `guard -c` then
+/// does not record that command a second time.
 pub fn note_recording(store: &Store, session: &SessionId) {
     replace_private(&store.turns().session_file(session, "recorded"), b"").or_log("note that hooks record");
 }
 
+/// Returns whether the session's hooks are recording the command that is starting now. See [`note_recording`].
 pub fn do_hooks_record(config: &Config, session: &SessionId) -> bool {
     let session = &outer_session().unwrap_or_else(|| session.clone());
     let noted = Store::open(config)
@@ -207,27 +219,30 @@ pub fn do_hooks_record(config: &Config, session: &SessionId) -> bool {
     noted.is_some_and(|note| is_recent(note) || OpenCall::all(&config.places.store).iter().any(is_running))
 }
 
-/// What a guard command is about to do, which decides what it needs to know first.
+/// What a guard subcommand is about to do. This decides how much [`flush_open_calls`] must record first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CommandIntent {
     ReadsHistory,
-    /// The command lists or restores saved files, which include those that the user has deleted.
+    /// The subcommand lists or restores saved files. Those include files that the user deleted, which only a full scan
+    /// finds.
     OpensTrash,
     EmptiesTrash,
     RollsBack,
-    /// The command is `undo`, which has to follow the files that the user has renamed.
+    /// The subcommand is `undo`. It follows files that the user has renamed, which only a full scan finds.
     Undoes,
 }
 
 impl CommandIntent {
-    /// Whether the workspace is walked even if no call is open.
-    fn walks(self) -> bool {
+    /// Returns whether the whole workspace is scanned even if no call is open.
+    fn needs_full_scan(self) -> bool {
         matches!(self, Self::OpensTrash | Self::Undoes)
     }
 }
 
-/// Records what open calls have done so far, since their end may never be reported. Before an undo or a rollback, the
-/// calls of hooks also lapse, so that the user's next edits are not attributed to them.
+/// Records what open calls have done so far, since their end may never be reported. Before an undo or a rollback, calls
+/// that hooks opened are also presumed ended, so that the user's next edits are not attributed to them.
+///
+/// `load` gives the config, and is called only if there is something to record.
 pub fn flush_open_calls(
     places: &Places,
     intent: CommandIntent,
@@ -241,8 +256,9 @@ pub fn flush_open_calls(
             || !workspace.exists()
     };
     let mut workspaces = workspaces_with(places, |open| !open.call.writes_nothing() && is_here(open));
-    let has_snapshot =
-        |folder: &&std::path::Path| intent.walks() && SnapshotDir::of(&places.store, folder).has_snapshot();
+    let has_snapshot = |folder: &&std::path::Path| {
+        intent.needs_full_scan() && SnapshotDir::of(&places.store, folder).has_snapshot()
+    };
     let nearest = places
         .workspace
         .ancestors()
@@ -259,6 +275,7 @@ pub fn flush_open_calls(
         .try_for_each(|places| Tracker::lock(&store, places, &AtomicU64::new(0))?.flush_open_calls(intent))
 }
 
+/// Returns `places` adapted to each workspace that has an open call for which `is_wanted` holds.
 fn workspaces_with(places: &Places, is_wanted: impl Fn(&OpenCall) -> bool) -> Vec<Places> {
     let wanted = OpenCall::all(&places.store).into_iter().filter(is_wanted);
     let workspaces: std::collections::BTreeSet<PathBuf> =

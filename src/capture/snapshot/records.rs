@@ -8,20 +8,22 @@ use crate::store::snapshots::{Position, Tree};
 use crate::store::tracks::numbered;
 use crate::store::{Kind, Operation, OperationId, PathChange, Progress, Store};
 
-/// How far back a first snapshot looks for operations that are still running.
+/// How many of the newest operations [`running`] checks.
 const RUNNING_WITHIN: usize = 32;
 
-/// If the operation that a position names has been forgotten, the search ends after this many older ones.
+/// [`since`] reads operations back to [`Position::newest`]. If a clean-up has deleted that operation, the search ends
+/// after this many operations that closed before the earlier scan.
 const MOST_OLDER: usize = 200;
 
-/// Returns the place in the store's history of a scan that is about to begin.
+/// Returns the position in the store's history for a scan that is about to begin.
 pub fn position_now(store: &Store) -> Position {
     let newest = store.listed().or_log("list the operations").and_then(|mut ids| ids.next());
     let began = store.stamp();
     Position { began, ended: began, newest, ..Position::default() }
 }
 
-/// Returns the recent operations that are still running. A first scan has no earlier position to learn them from.
+/// Returns the recent operations that are still running. Only a first scan needs this, since later scans learn of
+/// running operations from the earlier position.
 pub fn running(store: &Store) -> Vec<OperationId> {
     let recent = store.listed().into_iter().flatten().take(RUNNING_WITHIN);
     recent
@@ -31,8 +33,8 @@ pub fn running(store: &Store) -> Vec<OperationId> {
         .collect()
 }
 
-/// Returns the changes of each operation that has changed `trees` since `earlier`, and notes in `later` which
-/// operations may change more.
+/// Returns one list of changes for each operation that may have changed `trees` since the position `earlier`. Adds the
+/// operations that the next scan must read again to `later.pending`.
 pub fn since(
     store: &Store,
     workspace: &Path,
@@ -49,19 +51,21 @@ pub fn since(
         if older > MOST_OLDER {
             break;
         }
-        // An operation that closed during the scan may have changed a file that the scan had already passed.
         let is_unfinished_rollback = is_open && operation.begin.reverts.is_some();
+        // Even a closed operation is pending if it closed during the scan, because it may have changed a file that the
+        // scan had already visited.
         if operation.progress == Progress::Running
             || is_unfinished_rollback
             || (!is_open && operation.last_change() > later.began)
         {
             later.pending.push(id);
         }
-        // An outside change in another workspace's snapshot may have been made by a call of this workspace.
+        // The snapshot of an overlapping workspace records changes that it cannot explain as an outside operation. A
+        // call of this workspace may have made them, so they do not count as recorded.
         let is_unclaimed = operation.begin.kind == Kind::Outside && operation.begin.workspace != workspace;
         let may_matter = || {
             operation.last_change() > earlier.began
-                && (operation.root.is_none() || trees.iter().any(|tree| operation.is_near(tree.top())))
+                && (operation.root.is_none() || trees.iter().any(|tree| operation.is_near(tree.root_path())))
         };
         if !is_unclaimed && (is_open || may_matter()) {
             lists.push(changes_since(store, &operation, earlier));
@@ -70,6 +74,8 @@ pub fn since(
     lists
 }
 
+/// Returns the operation's changes to files that the snapshot at `earlier` may lack, each with its index in the
+/// journal.
 fn changes_since(store: &Store, operation: &Operation, earlier: &Position) -> Vec<(u32, PathChange)> {
     let mut changes =
         numbered(store.journal(operation).or_log("read an operation").unwrap_or_default().changes);

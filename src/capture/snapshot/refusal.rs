@@ -1,5 +1,6 @@
-//! Detects a call that the user refused at the agent's prompt. Such a call never reports its end, and would claim the
-//! user's own later edits. Some agents note the refusal in a log, where guard can look it up.
+//! Detects a tool call that the user refused at the agent's permission prompt. Such a call never reports its end, so
+//! the user's own later edits would be attributed to it. Some agents note the refusal in a log, where guard can look it
+//! up.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::OrLog;
 use crate::text::bytes_json;
 
-/// Only this many bytes of the log are read, since a refusal follows its call closely.
+/// How many bytes of the log are searched. A refusal is logged soon after its call.
 const MOST_READ: u64 = 4 << 20;
 
 /// Describes the line in an agent's log that would show that a call never ran.
@@ -20,7 +21,7 @@ pub struct RefusalSign {
     log: PathBuf,
     /// The log's length when the call began.
     from: u64,
-    /// The texts that the line must all contain.
+    /// The line must contain all of these strings.
     marks: Vec<String>,
 }
 
@@ -29,7 +30,8 @@ impl RefusalSign {
         Self { from: log.metadata().map_or(0, |info| info.len()), log, marks }
     }
 
-    /// Whether the line is in the log. An unreadable log gives false, so that no change goes unrecorded.
+    /// Returns whether the line has been added to the log. An unreadable log gives false, so that the call's changes
+    /// are still recorded.
     pub(super) fn has_appeared(&self) -> bool {
         let added = self.added().or_log("read an agent's log").unwrap_or_default();
         String::from_utf8_lossy(&added).lines().any(|line| self.marks.iter().all(|mark| line.contains(mark)))

@@ -1,7 +1,8 @@
-//! Finds an object of the content store by its hash, at a cost that hardly grows with the store.
+//! The content store's index, which maps an object's hash to its place in a pack.
 //!
-//! The file `sorted` holds most entries, in order of hash, and is searched in place. The file `recent` holds the newest
-//! entries in order of arrival, and is merged into `sorted` once it is long. Each entry has its own checksum.
+//! The file `sorted` holds most entries, in order of hash, and is memory-mapped for binary search. The file `recent`
+//! holds the newest entries in order of arrival, and is merged into `sorted` once it is long. Each entry has its own
+//! checksum.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -18,12 +19,15 @@ use crate::platform::metadata;
 
 const SORTED: &str = "sorted";
 const RECENT: &str = "recent";
+/// The size of an entry: a hash of 16 bytes, then the pack's number, the offset, the length and a CRC-32, of 4 bytes
+/// each.
 const ENTRY: usize = 32;
 /// `recent` is merged at about this many entries, because every process that uses the store reads all of it.
 const MOST_RECENT: usize = 4096;
+/// The bit of a stored length that says that the object is a list of chunks.
 const CHUNK_LIST_FLAG: u32 = 1 << 31;
 
-/// Where an object's record is.
+/// Where an object's record is: the number of its pack, and its byte range in that pack.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Location {
     pub pack: u32,
@@ -41,10 +45,12 @@ impl Location {
     }
 }
 
+/// Combines a record's length and its chunk list flag into the field that is stored.
 pub fn join_length(length: u32, is_chunk_list: bool) -> u32 {
     if is_chunk_list { length | CHUNK_LIST_FLAG } else { length }
 }
 
+/// Splits a stored length field into the record's length, and whether the object is a list of chunks.
 pub fn split_length(field: u32) -> (u32, bool) {
     (field & !CHUNK_LIST_FLAG, field & CHUNK_LIST_FLAG != 0)
 }
@@ -73,8 +79,9 @@ fn decode(entry: &[u8; ENTRY]) -> Option<(Hash, Location)> {
 pub struct Index {
     sorted: Option<Mmap>,
     recent: FxHashMap<Hash, Location>,
-    /// The open file `recent` and its inode. `bytes_read` says how much of it has been read.
+    /// The open file `recent`, with its device and inode numbers, which show whether a merge has replaced the file.
     log: Option<(File, (u64, u64))>,
+    /// How much of the file `recent` has been read.
     bytes_read: u64,
 }
 
@@ -88,7 +95,7 @@ impl Index {
         self.recent.get(&hash).copied().or_else(in_sorted)
     }
 
-    /// Returns the entry in `recent` whose record was packed last, and the mtime of `recent`.
+    /// Returns the entry in `recent` whose record was packed last, and the mtime of the file `recent`.
     pub fn newest(&self) -> Option<(Hash, Location, disk::Time)> {
         let packed = self.recent.iter().filter(|(_, at)| !at.is_plain());
         let (hash, at) = packed.max_by_key(|(_, at)| (at.pack, at.offset))?;
@@ -99,7 +106,7 @@ impl Index {
         self.sorted.as_deref().unwrap_or_default().as_chunks().0
     }
 
-    /// All sound entries, in order of hash.
+    /// Returns all undamaged entries, in order of hash.
     pub fn entries(&self) -> Vec<(Hash, Location)> {
         let older = self.sorted_entries().iter().filter_map(decode);
         let mut entries: Vec<_> = older.filter(|(hash, _)| !self.recent.contains_key(hash)).collect();
@@ -108,6 +115,7 @@ impl Index {
         entries
     }
 
+    /// Reads the entries that were added since the last call, or reloads both files if they have been replaced.
     pub fn refresh(&mut self, folder: &Path) -> io::Result<()> {
         let path = folder.join(RECENT);
         let found = disk::lstat(&path)?;
@@ -151,12 +159,14 @@ impl Index {
         Ok(())
     }
 
-    /// Whether `recent` is long enough to merge. The limit grows with the store, as a merge rewrites all of `sorted`.
+    /// Returns whether `recent` is long enough to be merged into `sorted`. The limit grows with the store, because a
+    /// merge rewrites all of `sorted`.
     pub fn needs_merge(&self) -> bool {
         self.recent.len() > MOST_RECENT.max(self.sorted_entries().len() / 64)
     }
 
-    /// Replaces the whole index with `entries`, which must be sorted by hash. The caller must hold the appender.
+    /// Replaces the whole index with `entries`, which must be sorted by hash. The caller must hold the
+    /// [`Appender`](super::pack::Appender) lock.
     pub fn replace(&mut self, folder: &Path, entries: &[(Hash, Location)]) -> io::Result<()> {
         let (sorted, recent) =
             (tempfile::NamedTempFile::new_in(folder)?, tempfile::NamedTempFile::new_in(folder)?);

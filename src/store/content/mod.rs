@@ -1,8 +1,9 @@
 //! The content store: the bytes of every saved file, kept once for all workspaces under their hash.
 //!
-//! A small file is one compressed *object* in a *pack*. A large file is cut into chunks at boundaries that
-//! depend on its content, and its own object lists them, so a row added to a database costs one chunk. A
-//! file that can be cloned or linked for free is kept as a plain file instead. Every read checks the hash.
+//! A small file is one compressed *object* in a *pack* file. A large file is cut into content-defined chunks, each of
+//! which is an object, and the file's own object lists those chunks. So a row added to a database costs one new chunk.
+//! A huge file that can be cloned, or a git pack that can be hard-linked, is kept as a *plain* file instead. Every read
+//! checks the hash.
 
 mod index;
 mod pack;
@@ -32,7 +33,7 @@ use crate::platform::files::FileExt;
 #[derive(Debug, Clone)]
 pub struct ContentStore {
     folder: PathBuf,
-    /// Whether each commit waits for the disk.
+    /// Whether new content is flushed to the disk before [`Writer::commit`] returns.
     syncs: bool,
     index: Arc<RwLock<Index>>,
 }
@@ -49,6 +50,7 @@ struct ChunkList {
 enum Object {
     Bytes(Vec<u8>),
     Chunks(ChunkList),
+    /// An uncompressed file outside the packs, and its length.
     Plain(File, u64),
 }
 
@@ -131,7 +133,8 @@ impl ContentStore {
         }
     }
 
-    /// Reads a stored file in full to check it, and fails as [`Self::read`] would.
+    /// Reads a stored file in full to check it. The error is `NotFound` if the file is missing, and `InvalidData` if it
+    /// is damaged.
     pub fn check(&self, hash: Hash) -> io::Result<()> {
         match self.object(hash)? {
             Object::Chunks(list) => self.each_chunk(&list, |_, _| Ok(())),
@@ -139,19 +142,20 @@ impl ContentStore {
         }
     }
 
-    /// Whether the index lists `hash`. The content itself is not checked.
+    /// Returns whether the index lists `hash`. The content itself is not checked.
     pub fn contains(&self, hash: Hash) -> bool {
         self.locate(hash).is_some() || (self.refresh().is_ok() && self.locate(hash).is_some())
     }
 
-    /// Notes that stored content was found damaged. Snapshots then read every file again, which stores a
-    /// sound copy of whatever is still on the disk.
+    /// Notes that stored content was found damaged. The next snapshot then reads every file again, which replaces the
+    /// damaged copy of any file that is still in its workspace.
     pub fn note_damage(&self) {
         fs::write(self.folder.join("damaged"), serde_json::json!(Time::now()).to_string())
             .or_log("note damage");
     }
 
-    /// Notes damage if the newest record cannot be read. A power cut loses the newest record first.
+    /// Checks the most recently packed object, and calls [`Self::note_damage`] if it cannot be read. That object is the
+    /// likeliest to be lost in a power cut.
     pub fn check_newest(&self) {
         let newest = self.refresh().ok().and_then(|()| self.with_index(|index| index.newest()));
         if let Some((hash, location, written)) = newest
@@ -163,7 +167,7 @@ impl ContentStore {
         }
     }
 
-    /// When damage was last noted.
+    /// Returns when damage was last noted.
     pub fn damaged_at(&self) -> Option<Time> {
         serde_json::from_slice(&fs::read(self.folder.join("damaged")).ok()?).ok()
     }

@@ -1,7 +1,8 @@
-//! Packs: numbered files of compressed objects, which are only ever appended to or deleted whole.
+//! Packs: numbered files of compressed objects. A pack is only ever appended to, or deleted whole.
 //!
-//! Each record names its own hash, so the index can be built again from the packs alone. A record is a
-//! CRC-32 of the rest, the hash, the record's length with a flag in its top bit, and one zstd frame.
+//! Each object is stored as one record: a CRC-32 of the rest of the record, the object's hash, the record's length, and
+//! one zstd frame. The length's top bit marks a list of chunks. Since each record includes its hash, the index can be
+//! rebuilt from the packs alone.
 
 use std::cell::RefCell;
 use std::fs::{self, File};
@@ -17,12 +18,13 @@ use crate::disk::hash::Hash;
 use crate::platform::files::{self, FileExt};
 use crate::store::files::Lock;
 
+/// The size of a record's checksum, hash and length.
 const HEADER: usize = 24;
 /// A pack is full at this size. Removing one object means rewriting its pack, so packs are small.
 const FULL: u64 = 4 << 20;
 const ZSTD_LEVEL: i32 = 1;
 
-/// Records that wait to be appended together.
+/// Records that are collected in memory, to be appended to a pack in one write.
 #[derive(Default)]
 pub struct Batch {
     pub bytes: Vec<u8>,
@@ -44,11 +46,13 @@ pub fn path_of(folder: &Path, pack: u32) -> PathBuf {
     folder.join(format!("{pack}.pack"))
 }
 
+/// Returns the numbers of all packs, in no particular order.
 pub fn numbers(folder: &Path) -> io::Result<Vec<u32>> {
     let names = disk::names_in(folder)?;
     Ok(names.iter().filter_map(|name| name.to_str()?.strip_suffix(".pack")?.parse().ok()).collect())
 }
 
+/// Compresses an object, and returns its record.
 pub fn encode(hash: Hash, bytes: &[u8], is_chunk_list: bool) -> io::Result<Vec<u8>> {
     thread_local! {
         static COMPRESSOR: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default();
@@ -64,7 +68,8 @@ pub fn encode(hash: Hash, bytes: &[u8], is_chunk_list: bool) -> io::Result<Vec<u
     Ok(record)
 }
 
-/// Returns the hash, length and flag of the record that `bytes` start with, if its checksum holds.
+/// Returns the hash, the length and the chunk list flag of the record at the start of `bytes`. Returns `None` if the
+/// checksum is wrong.
 fn decode_header(bytes: &[u8]) -> Option<(Hash, u32, bool)> {
     let (checksum, rest) = bytes.split_first_chunk()?;
     let (hash, rest) = rest.split_first_chunk()?;
@@ -78,7 +83,7 @@ fn decode_header(bytes: &[u8]) -> Option<(Hash, u32, bool)> {
     ))
 }
 
-/// Reads a whole record, and checks that its checksum holds and that it has this hash.
+/// Reads a whole record. The error is `InvalidData` if its checksum is wrong, or if its hash is not `hash`.
 pub fn read_record(folder: &Path, hash: Hash, location: Location) -> io::Result<Vec<u8>> {
     let mut record = vec![0; location.length as usize];
     let pack = File::open(path_of(folder, location.pack))?;
@@ -97,7 +102,7 @@ pub fn decompress(record: &[u8]) -> io::Result<Vec<u8>> {
     DECOMPRESSOR.with_borrow_mut(|it| it.decompress(frame, length as usize)).map_err(|_| damaged())
 }
 
-/// Lists the sound records of one pack, and skips damaged bytes.
+/// Lists the undamaged records of one pack. After damaged bytes, this searches for the next valid record.
 pub fn scan(folder: &Path, pack: u32) -> io::Result<Vec<(Hash, Location)>> {
     let bytes = fs::read(path_of(folder, pack))?;
     let (mut entries, mut offset) = (Vec::new(), 0);
@@ -138,7 +143,8 @@ impl<'a> Appender<'a> {
         self.lock.file().write_all_at(&self.current.to_le_bytes(), 0)
     }
 
-    /// Writes a batch, and returns where its records now are.
+    /// Appends a batch to the current pack, or to a new pack if that is full. Returns the locations of the batch's
+    /// records.
     pub fn append(&mut self, batch: &Batch, syncs: bool) -> io::Result<Vec<(Hash, Location)>> {
         let (file, start) = loop {
             let path = path_of(self.folder, self.current);

@@ -18,7 +18,7 @@ use crate::store::files::{Lock, unless_missing};
 #[derive(Default)]
 pub struct Marks {
     hashes: FxHashSet<Hash>,
-    /// The index lacks a chunk of a marked file, so it must be rebuilt before anything is swept.
+    /// Whether the index lacks a chunk of a marked file. If so, the index must be rebuilt before anything is deleted.
     pub lacks_a_chunk: bool,
 }
 
@@ -28,8 +28,8 @@ impl Marks {
     }
 }
 
-/// A sweep in progress. No [`Writer`](super::Writer) can exist during a sweep, so every hash in use is named by a
-/// record on the disk.
+/// A sweep in progress. No [`Writer`](super::Writer) can exist during a sweep, so every hash in use is already in a
+/// journal, a snapshot or another record on the disk.
 pub struct Sweep<'a> {
     store: &'a ContentStore,
     lease: Lock,
@@ -95,7 +95,8 @@ impl ContentStore {
 }
 
 impl Sweep<'_> {
-    /// Deletes every object that is not marked. Writers resume once the index is updated, before packs are rewritten.
+    /// Deletes every object that is not in `marks`. Writers may resume once the index is updated, before partly used
+    /// packs are rewritten.
     pub fn finish(self, marks: &Marks) -> io::Result<()> {
         let (store, folder) = (self.store, &self.store.folder);
         let mut appender = Appender::lock(folder)?;
@@ -113,28 +114,28 @@ impl Sweep<'_> {
             by_pack.entry(location.pack).and_modify(|entries| entries.push((*hash, *location)));
         }
         // Unused packs are deleted first, because on a full disk rewriting the other packs needs their space.
-        let mut wasteful = Vec::new();
+        let mut partly_used = Vec::new();
         for (number, entries) in by_pack {
             let (path, used) =
                 (pack::path_of(folder, number), entries.iter().map(|(_, at)| u64::from(at.length)));
             if entries.is_empty() {
                 fs::remove_file(path)?;
             } else if used.sum::<u64>() < path.metadata()?.len() {
-                wasteful.push((number, entries));
+                partly_used.push((number, entries));
             }
         }
         if live.len() < all.len() {
             store.with_index(|index| index.replace(folder, &live))?;
         }
-        if wasteful.iter().any(|(number, _)| *number == appender.current()) {
+        if partly_used.iter().any(|(number, _)| *number == appender.current()) {
             appender.start_new_pack()?;
         }
         drop((appender, self.lease));
-        wasteful.into_iter().try_for_each(|(number, entries)| repack(store, number, entries))
+        partly_used.into_iter().try_for_each(|(number, entries)| repack(store, number, entries))
     }
 }
 
-/// Moves the records that are in use to the current pack, and deletes their old pack.
+/// Copies the records `entries` from the pack `number` to the current pack, and deletes the old pack.
 fn repack(store: &ContentStore, number: u32, mut entries: Vec<(Hash, Location)>) -> io::Result<()> {
     let (folder, mut batch) = (&store.folder, Batch::default());
     entries.sort_by_key(|(_, location)| location.offset);
@@ -149,7 +150,8 @@ fn repack(store: &ContentStore, number: u32, mut entries: Vec<(Hash, Location)>)
     while appender.current() == number {
         appender.start_new_pack()?;
     }
-    // The new records are flushed whatever `sync` says, so that a power cut cannot lose content that was already safe.
+    // The copies are flushed whatever the `sync` setting is, so that a power cut cannot lose content that was already
+    // on the disk.
     let placed = appender.append(&batch, true)?;
     store.with_index(|index| index.add(folder, &placed, true))?;
     unless_missing(fs::remove_file(pack::path_of(folder, number)))

@@ -1,3 +1,5 @@
+//! Tests of the content store.
+
 use std::io::Read;
 
 use super::*;
@@ -14,7 +16,7 @@ fn noise(seed: u64, length: usize) -> Vec<u8> {
     bytes
 }
 
-/// Returns the hash, and how many bytes were added to the store.
+/// Stores `bytes` as a file. Returns the hash, and how many bytes were added to the store.
 fn put(store: &ContentStore, bytes: &[u8]) -> (Hash, u64) {
     let (file, writer) = (tempfile::tempfile().unwrap(), store.writer().unwrap());
     file.write_all_at(bytes, 0).unwrap();

@@ -19,22 +19,27 @@ use crate::platform::files::{self, FileExt};
 use crate::store::files::{Lock, private_folder};
 use crate::store::{Threshold, new_id};
 
-/// The smallest, usual and largest size of a chunk. A file no larger than the largest chunk is stored as one object.
+/// The smallest size of a chunk, other than a file's last chunk.
 const SMALLEST_CHUNK: usize = 16 << 10;
+/// The average size of a chunk.
 const USUAL_CHUNK: usize = 64 << 10;
+/// The largest size of a chunk. A file of up to this size is stored as one object.
 const LARGEST_CHUNK: usize = 256 << 10;
 /// This much of a large file is in memory at a time.
 const WINDOW: usize = 4 << 20;
 /// A stream is read in blocks of this size, which is small enough to stay in the processor's cache.
 const STREAM_WINDOW: usize = 512 << 10;
+/// Records are collected in memory until they reach this size, and then appended to a pack.
 const FULL_BATCH: usize = 1 << 20;
 
-/// Adds files to the content store, from any number of threads. They are stored once [`Writer::commit`] has returned.
+/// Adds files to the content store, from any number of threads. The files are certain to be stored only once
+/// [`Writer::commit`] has returned.
 ///
-/// No clean-up deletes content while a writer exists. So keep the writer until a journal or a snapshot that names the
-/// new hashes is on the disk, and no longer.
+/// No clean-up deletes content while a writer exists. So keep the writer until the journal or snapshot that refers to
+/// the new hashes has been written, and no longer.
 pub struct Writer {
     store: ContentStore,
+    /// A shared lock, which keeps a sweep from starting.
     _lease: Lock,
     batch: Mutex<Batch>,
     limit: u64,
@@ -59,12 +64,12 @@ impl ContentStore {
 }
 
 impl Writer {
-    /// How many bytes this writer has added to the disk.
+    /// Returns how many bytes this writer has added to the store, after compression.
     pub fn written(&self) -> u64 {
         self.written.load(Relaxed)
     }
 
-    /// How many more bytes this writer may add.
+    /// Returns how many more bytes this writer may add.
     pub fn room(&self) -> u64 {
         self.limit.saturating_sub(self.written())
     }
@@ -79,7 +84,7 @@ impl Writer {
         self.put_list(hash, &list)
     }
 
-    /// Stores the first `length` bytes of `file`. The error is `UnexpectedEof` if it has fewer.
+    /// Stores the first `length` bytes of `file`. The error is `UnexpectedEof` if the file is shorter.
     pub fn put_file(&self, file: &File, length: u64) -> io::Result<Hash> {
         if length <= LARGEST_CHUNK as u64 {
             let mut bytes = vec![0; length as usize];
@@ -87,7 +92,8 @@ impl Writer {
             return self.put_bytes(&bytes);
         }
         let (mut hasher, mut list) = (Hasher::default(), ChunkList { length, chunks: Vec::new() });
-        // The window holds a run of blocks that are not all zeros, from the offset `start` on.
+        // Blocks of zeros are not stored. `window` holds consecutive blocks that are not all zeros, beginning at the
+        // file offset `start`.
         let (mut window, mut start) = (Vec::new(), 0);
         each_block(file, length, |offset, block| {
             if !hasher.add_block(offset, block) {
@@ -106,11 +112,12 @@ impl Writer {
         self.put_list(hasher.finish(length), &list)
     }
 
-    /// Stores all that `source` gives, and returns its hash and its length. The same bytes always get the same hash.
+    /// Stores everything that can be read from `source`, and returns its hash and its length. The same bytes always get
+    /// the same hash.
     ///
-    /// This runs beside the program that fills `source`, and must leave the CPU to that program. So a long stream's
-    /// hash is computed from its chunks' hashes, which saves a second pass over the bytes, and only new chunks are
-    /// handed to other threads for compression.
+    /// This runs at the same time as the program that produces the stream, such as a database dump, and should take
+    /// little CPU from it. So a long stream's hash is computed from its chunks' hashes, which saves a second pass over
+    /// the bytes, and only new chunks are handed to other threads for compression.
     pub fn put_stream(&self, source: &mut dyn Read) -> io::Result<(Hash, u64)> {
         let mut list = ChunkList { length: 0, chunks: Vec::new() };
         let (mut window, mut new_chunks) = (Vec::with_capacity(STREAM_WINDOW + LARGEST_CHUNK), Vec::new());
@@ -188,7 +195,8 @@ impl Writer {
         Ok(())
     }
 
-    /// Stores the chunks that [`cut_into_chunks`] finds in `bytes`, and returns how many bytes that was.
+    /// Stores the chunks that [`cut_into_chunks`] finds in `bytes`, and adds them to `list`. `start` is the file offset
+    /// of `bytes`. Returns how many bytes the chunks cover.
     fn put_chunks(&self, bytes: &[u8], start: u64, is_end: bool, list: &mut ChunkList) -> io::Result<usize> {
         let (chunks, stored) = cut_into_chunks(bytes, is_end);
         let put = |chunk: Chunk| {
@@ -205,7 +213,8 @@ impl Writer {
         self.put_object(hash, &postcard::to_stdvec(list).map_err(io::Error::other)?, true).map(|()| hash)
     }
 
-    /// Whether the object is stored and undamaged. Without the check, every later save would reuse a damaged record.
+    /// Returns whether the object is in a pack and undamaged. If only the index were consulted, a damaged record would
+    /// never be replaced.
     fn has_sound_object(&self, hash: Hash) -> bool {
         self.store.locate(hash).is_some_and(|at| pack::read_record(&self.store.folder, hash, at).is_ok())
     }

@@ -1,7 +1,7 @@
-//! Converts old operations, newest first.
+//! Converts the heads of old operations, newest first.
 //!
-//! The old formats made one rollback for each operation that was undone, and tied those rollbacks together in a
-//! *batch*. A redo took the place of the operation that it brought back. In the current format a rollback is one
+//! The old formats made one rollback for each operation that was undone, and grouped the rollbacks of one command into
+//! a *batch*. A redo took the place of the operation that it brought back. In the current format a batch is one
 //! operation, and a redo puts the original operation back in effect.
 
 use std::collections::BTreeMap;
@@ -28,6 +28,7 @@ use crate::store::{
 };
 use crate::text::bytes_json::Bytes;
 
+/// What an old rollback or redo undid: one `target` operation, whose original command is `origin`.
 #[derive(Clone, Deserialize)]
 struct OldReverts {
     target: OperationId,
@@ -35,6 +36,7 @@ struct OldReverts {
     batch: String,
 }
 
+/// An old `reverted` event, which says that the rollback `by` undid the operation.
 #[derive(Clone, Deserialize)]
 struct OldReversal {
     by: OperationId,
@@ -42,7 +44,7 @@ struct OldReversal {
 }
 
 /// An operation of an older format that is being converted.
-struct Old {
+struct OldOperation {
     operation: Operation,
     /// The lines of the head that are copied unchanged. A damaged line stays damaged.
     lines: Vec<u8>,
@@ -56,31 +58,33 @@ struct Old {
 pub fn convert_all(store: &Store, writer: &Writer, staging: &mut Staging) -> io::Result<bool> {
     let ids = index::all_ids(store).map_err(io::Error::other)?;
     let mut all =
-        ids.iter().filter_map(|id| read(store, id).transpose()).collect::<io::Result<Vec<Old>>>()?;
+        ids.iter().filter_map(|id| read(store, id).transpose()).collect::<io::Result<Vec<OldOperation>>>()?;
     let has_running = all.iter().any(|old| old.operation.progress == Progress::Running);
     all.retain(|old| old.operation.progress != Progress::Running);
     all.sort_by_key(|old| std::cmp::Reverse((old.operation.last_change(), old.operation.begin.at)));
 
     // Only rollbacks and their targets depend on one another, so all other operations are written out at once.
-    let (mut later, mut tied) = (Later::default(), BTreeMap::new());
+    let (mut later, mut linked) = (Later::default(), BTreeMap::new());
     let undone: FxHashSet<OperationId> =
         all.iter().filter_map(|old| Some(old.reverts.clone()?.target)).collect();
     for mut old in all {
         old.changes = journals::convert(store, &mut old.operation, writer, &mut later, staging)?;
         if old.reverts.is_some() || undone.contains(&old.operation.id) {
-            tied.insert(old.operation.id.clone(), old);
+            linked.insert(old.operation.id.clone(), old);
         } else {
             write(store, &old, &[], staging)?;
         }
     }
-    untie(store, tied, staging)?;
+    convert_rollbacks(store, linked, staging)?;
+    // The plan of an unfinished rollback starts with a line feed only in the old formats. Such a plan cannot be
+    // resumed.
     let is_old = |replay: &std::path::PathBuf| fs::read(replay).is_ok_and(|bytes| bytes.starts_with(b"\n"));
     staging.obsolete.extend(paths_in(&store.replays())?.into_iter().filter(is_old));
     Ok(has_running)
 }
 
-/// Returns `None` for a head that needs no conversion, or whose first line is damaged.
-fn read(store: &Store, id: &OperationId) -> io::Result<Option<Old>> {
+/// Reads an old head. Returns `None` if the head needs no conversion, or if its first line is damaged.
+fn read(store: &Store, id: &OperationId) -> io::Result<Option<OldOperation>> {
     let path = store.head_path(id);
     let Ok(head) = File::open(&path) else { return Ok(None) };
     let is_running = matches!(locks::try_shared(&head), Err(TryLockError::WouldBlock));
@@ -107,11 +111,12 @@ fn read(store: &Store, id: &OperationId) -> io::Result<Option<Old>> {
         let files = [head.metadata(), store.journal_path(id).metadata()];
         operation.interrupted = files.into_iter().flatten().map(|info| Stat::from(info).mtime).max();
     }
-    Ok(Some(Old { operation, lines: kept, reverts, reversals, changes: None }))
+    Ok(Some(OldOperation { operation, lines: kept, reverts, reversals, changes: None }))
 }
 
-fn write(store: &Store, old: &Old, marks: &[Event], staging: &Staging) -> io::Result<()> {
-    let Old { operation, changes, .. } = old;
+/// Writes an operation's converted journal and head to the staging folder.
+fn write(store: &Store, old: &OldOperation, reverted_events: &[Event], staging: &Staging) -> io::Result<()> {
+    let OldOperation { operation, changes, .. } = old;
     let begin = crate::store::Begin { version: FORMAT, ..operation.begin.clone() };
     let (summary, root) = match changes {
         Some(changes) => Summary::of(changes, store, &begin),
@@ -128,33 +133,39 @@ fn write(store: &Store, old: &Old, marks: &[Event], staging: &Staging) -> io::Re
     let ending = operation.interrupted.map(Event::Interrupted).into_iter();
     let ending = ending.chain([Event::Closed(closed_at, summary, root.map(|root| Bytes(root.into())))]);
     let mut bytes = [lines::encoded(&Event::Begin(begin)), old.lines.clone()].concat();
-    ending.chain(marks.iter().cloned()).for_each(|event| lines::encode(&event, &mut bytes));
+    ending.chain(reverted_events.iter().cloned()).for_each(|event| lines::encode(&event, &mut bytes));
     replace_private(&staging.store.head_path(&operation.id), &bytes)
 }
 
-fn untie(store: &Store, mut tied: BTreeMap<OperationId, Old>, staging: &Staging) -> io::Result<()> {
+/// Converts and writes `linked`, which holds the old rollbacks and the operations that they undid. Each batch of
+/// rollbacks becomes one operation.
+fn convert_rollbacks(
+    store: &Store,
+    mut linked: BTreeMap<OperationId, OldOperation>,
+    staging: &Staging,
+) -> io::Result<()> {
     let mut oldest_first: Vec<(OperationId, OldReverts)> =
-        tied.values().filter_map(|old| Some((old.operation.id.clone(), old.reverts.clone()?))).collect();
-    oldest_first.sort_by_key(|(id, _)| tied[id].operation.begin.at);
+        linked.values().filter_map(|old| Some((old.operation.id.clone(), old.reverts.clone()?))).collect();
+    oldest_first.sort_by_key(|(id, _)| linked[id].operation.begin.at);
     for (id, reverts) in &oldest_first {
-        follow_saved_files(&mut tied, id, reverts);
+        follow_saved_files(&mut linked, id, reverts);
     }
 
     let mut batches: FxHashMap<&str, Vec<(&OperationId, &OldReverts)>> = FxHashMap::default();
     for (id, reverts) in &oldest_first {
         batches.entry(&reverts.batch).or_default().push((id, reverts));
     }
-    let lead_of: FxHashMap<&OperationId, &OperationId> =
+    let first_in_batch: FxHashMap<&OperationId, &OperationId> =
         batches.values().flat_map(|batch| batch.iter().map(|(id, _)| (*id, batch[0].0))).collect();
-    let mut marks: FxHashMap<OperationId, Vec<Event>> = FxHashMap::default();
+    let mut reverted_events: FxHashMap<OperationId, Vec<Event>> = FxHashMap::default();
     let mut merged = Vec::new();
     for batch in batches.values() {
         let mut reverts = Reverts::default();
         for (id, old) in batch {
-            let remainder = remainder_of(&tied, &old.target, id);
-            let target = (*lead_of.get(&old.target).unwrap_or(&&old.target)).clone();
-            if stands(&tied, id) {
-                marks
+            let remainder = remainder_of(&linked, &old.target, id);
+            let target = (*first_in_batch.get(&old.target).unwrap_or(&&old.target)).clone();
+            if is_in_effect(&linked, id) {
+                reverted_events
                     .entry(target.clone())
                     .or_default()
                     .push(Event::Reverted(batch[0].0.clone(), remainder.clone()));
@@ -163,31 +174,32 @@ fn untie(store: &Store, mut tied: BTreeMap<OperationId, Old>, staging: &Staging)
             reverts.targets.push(Target { id: target, remainder, is_untouched: false });
             reverts.origins.push(old.origin.clone());
         }
-        let turn_of = |origin: &OperationId| tied.get(origin)?.operation.begin.turn.clone();
+        let turn_of = |origin: &OperationId| linked.get(origin)?.operation.begin.turn.clone();
         reverts.turn = turn_of(&reverts.origins[0])
             .filter(|turn| reverts.origins.iter().all(|it| turn_of(it).as_ref() == Some(turn)));
         merged.push((batch, reverts));
     }
     for (batch, reverts) in merged {
-        merge_batch(&mut tied, &Vec::from_iter(batch.iter().map(|(id, _)| *id)), reverts);
+        merge_batch(&mut linked, &Vec::from_iter(batch.iter().map(|(id, _)| *id)), reverts);
     }
-    tied.values()
-        .try_for_each(|old| write(store, old, &marks.remove(&old.operation.id).unwrap_or_default(), staging))
+    linked.values().try_for_each(|old| {
+        write(store, old, &reverted_events.remove(&old.operation.id).unwrap_or_default(), staging)
+    })
 }
 
 /// Moves all changes of a batch to its first rollback. The other rollbacks remain only as owners of trash folders.
-fn merge_batch(tied: &mut BTreeMap<OperationId, Old>, batch: &[&OperationId], reverts: Reverts) {
+fn merge_batch(linked: &mut BTreeMap<OperationId, OldOperation>, batch: &[&OperationId], reverts: Reverts) {
     let mut lists = Vec::new();
     for id in batch {
-        let Some(old) = tied.get_mut(*id) else { continue };
+        let Some(old) = linked.get_mut(*id) else { continue };
         (old.operation.begin.reverts, old.operation.begin.turn) = (Some(Box::default()), None);
         lists.extend(old.changes.as_mut().map(std::mem::take));
     }
-    let has_journal = |id: &&&OperationId| tied.get(**id).is_some_and(|old| old.changes.is_some());
+    let has_journal = |id: &&&OperationId| linked.get(**id).is_some_and(|old| old.changes.is_some());
     let is_whole = batch.iter().filter(has_journal).count() == batch.len();
-    let Some(lead) = tied.get_mut(batch[0]) else { return };
-    lead.operation.begin.reverts = Some(Box::new(reverts));
-    lead.changes = match lists.len() {
+    let Some(first) = linked.get_mut(batch[0]) else { return };
+    first.operation.begin.reverts = Some(Box::new(reverts));
+    first.changes = match lists.len() {
         _ if !is_whole => None,
         1 => lists.pop(),
         _ => {
@@ -197,35 +209,51 @@ fn merge_batch(tied: &mut BTreeMap<OperationId, Old>, batch: &[&OperationId], re
     };
 }
 
-/// Whether the operation is in effect, which it is unless a full rollback of it is itself in effect.
-fn stands(tied: &BTreeMap<OperationId, Old>, id: &OperationId) -> bool {
-    let undoer = |id: &&OperationId| Some(&tied.get(*id)?.reversals.iter().find(|it| !it.partly)?.by);
-    std::iter::successors(Some(id), undoer).take(tied.len() + 1).count() % 2 == 1
+/// Returns whether the operation is in effect. It is not if it has a full rollback that is itself in effect, so an even
+/// number of rollbacks of rollbacks leaves it in effect.
+fn is_in_effect(linked: &BTreeMap<OperationId, OldOperation>, id: &OperationId) -> bool {
+    let undoer = |id: &&OperationId| Some(&linked.get(*id)?.reversals.iter().find(|it| !it.partly)?.by);
+    std::iter::successors(Some(id), undoer).take(linked.len() + 1).count() % 2 == 1
 }
 
-/// Works out what the rollback `by` left of `target` from the paths that it changed, as old formats did not record it.
-fn remainder_of(tied: &BTreeMap<OperationId, Old>, target: &OperationId, by: &OperationId) -> Remainder {
-    let Some(target) = tied.get(target) else { return Remainder::default() };
+/// Returns the changes of `target` that the rollback `by` did not undo. The old formats did not record that, so it is
+/// inferred from the paths that the rollback changed.
+fn remainder_of(
+    linked: &BTreeMap<OperationId, OldOperation>,
+    target: &OperationId,
+    by: &OperationId,
+) -> Remainder {
+    let Some(target) = linked.get(target) else { return Remainder::default() };
     if target.reversals.iter().any(|reversal| reversal.by == *by && !reversal.partly) {
         return Remainder::default();
     }
-    // A file that stayed at its path counts as left, because only some of its hunks may have been undone.
-    let came_or_went =
+    // A file that was edited in place counts as not undone, because the rollback may have undone only some of its
+    // hunks.
+    let is_created_deleted_or_moved =
         |change: &&PathChange| !change.is_dir() && (change.from.is_some() || change.versions().count() == 1);
-    let done: FxHashSet<_> =
-        tied[by].changes.iter().flatten().filter(came_or_went).flat_map(PathChange::paths).collect();
+    let done: FxHashSet<_> = linked[by]
+        .changes
+        .iter()
+        .flatten()
+        .filter(is_created_deleted_or_moved)
+        .flat_map(PathChange::paths)
+        .collect();
     let left = (0..).zip(target.changes.iter().flatten()).filter(|(_, change)| !done.contains(&change.path));
     Remainder::of(left.map(|(at, _)| at), true)
 }
 
-/// Updates the places of saved files that the rollback or redo `id` moved. An old rollback took its target's files out
-/// of the trash, and an old redo put them into a trash folder of its own.
-fn follow_saved_files(tied: &mut BTreeMap<OperationId, Old>, id: &OperationId, reverts: &OldReverts) {
-    let befores = |old: &Old| -> Vec<(std::path::PathBuf, Version)> {
+/// Updates the trash paths of the saved files that the rollback or redo `id` moved. An old rollback took its target's
+/// files out of the trash, and an old redo put them into the redo's own trash folder.
+fn follow_saved_files(
+    linked: &mut BTreeMap<OperationId, OldOperation>,
+    id: &OperationId,
+    reverts: &OldReverts,
+) {
+    let befores = |old: &OldOperation| -> Vec<(std::path::PathBuf, Version)> {
         let changes = old.changes.iter().flatten();
         changes.filter_map(|change| Some((change.path_before().to_owned(), change.before.clone()?))).collect()
     };
-    let saved = tied.get(&reverts.target).map(befores).unwrap_or_default().into_iter();
+    let saved = linked.get(&reverts.target).map(befores).unwrap_or_default().into_iter();
     let saved: FxHashMap<_, Trashed> = saved
         .filter_map(|(_, old)| {
             if let Content::Trashed(trashed) = old.content.clone() {
@@ -235,7 +263,7 @@ fn follow_saved_files(tied: &mut BTreeMap<OperationId, Old>, id: &OperationId, r
             }
         })
         .collect();
-    let Some(reversal) = tied.get_mut(id) else { return };
+    let Some(reversal) = linked.get_mut(id) else { return };
     for change in reversal.changes.iter_mut().flatten() {
         if let Some(trashed) = change.after.as_ref().and_then(|after| saved.get(&after.stat.inode())) {
             change.extra_mut().taken_from = Some(trashed.clone());
@@ -244,16 +272,17 @@ fn follow_saved_files(tied: &mut BTreeMap<OperationId, Old>, id: &OperationId, r
     if reversal.operation.begin.kind != Kind::Redo {
         return;
     }
-    let put_away: PathMap<Version> =
+    let trashed_by_redo: PathMap<Version> =
         befores(reversal).into_iter().filter(|(_, old)| old.trashed().is_some()).collect();
-    for change in tied.get_mut(&reverts.origin).into_iter().flat_map(|origin| &mut origin.changes).flatten() {
+    for change in linked.get_mut(&reverts.origin).into_iter().flat_map(|origin| &mut origin.changes).flatten()
+    {
         let path = change.path_before().to_owned();
         if let Some(Content::Trashed(trashed)) = change.before.as_mut().map(|before| &mut before.content)
             && trashed.place.symlink_metadata().is_err()
-            && let Some((top, place)) =
-                put_away.nearest(&path).and_then(|(top, old)| Some((top, old.trashed()?)))
+            && let Some((folder, place)) =
+                trashed_by_redo.nearest(&path).and_then(|(folder, old)| Some((folder, old.trashed()?)))
         {
-            trashed.place = rebased(&path, top, place);
+            trashed.place = rebased(&path, folder, place);
         }
     }
 }

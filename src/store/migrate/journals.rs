@@ -1,5 +1,5 @@
-//! Converts an old journal. That journal was a log of names and inodes, much like today's write-ahead log, but it kept
-//! old content in other ways.
+//! Converts the journal of an old operation. An old journal was a log of names and inodes, much like the current
+//! write-ahead log, but it kept the old content of files in other ways.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -22,7 +22,7 @@ use crate::store::wal::reduce::Reduction;
 use crate::store::wal::state::LogState;
 use crate::store::{Content, Operation, PathChange, Store, Unsaved, Version, lines, workspaces};
 
-/// Stands for old content that has not been found.
+/// A placeholder hash for old content that has not been found.
 const UNKNOWN: Hash = Hash([0; 16]);
 
 /// How an old journal kept a file's old content.
@@ -31,13 +31,16 @@ const UNKNOWN: Hash = Hash([0; 16]);
 enum OldForm {
     /// The content is the file `<node>.copy` in a trash. There is no hash if that file is a clone.
     Copy { trash: TrashId, hash: Option<Hash> },
-    /// The file was only appended to, so it starts with the content. `ends` is a checksum of the first and last block.
+    /// The file was only appended to, so the old content is the start of the file itself. `ends` is a checksum of that
+    /// content's first and last block.
     Prefix { ends: u32 },
-    /// The content is the first `start` bytes of the file itself, followed by `<node>.tail` in a trash.
+    /// The old content is the first `start` bytes of the file itself, followed by the file `<node>.tail` in a trash.
+    /// `ends` is a checksum of the first and last block of those `start` bytes.
     Tail { trash: TrashId, start: u64, ends: u32 },
 }
 
-/// What later operations did with each path. They are converted first, and may have saved content that is needed.
+/// What later operations did to each path. If an operation only appended to a file, the old content must be read from a
+/// later version of that file, which a later operation may have moved or saved.
 #[derive(Default)]
 pub struct Later {
     /// The versions that were saved of each path, newest first.
@@ -147,6 +150,7 @@ fn written_hashes(store: &Store, operation: &Operation) -> Vec<(NodeId, (i64, Op
 }
 
 impl Converter<'_> {
+    /// Returns the file in which the old formats kept the content with this hash.
     fn object(&self, hash: Hash) -> PathBuf {
         self.store.root.join("objects").join(hash.to_string())
     }
@@ -157,7 +161,8 @@ impl Converter<'_> {
         self.writer.put_file(&file, file.metadata()?.len()).map(Some)
     }
 
-    /// Finds a node's old content, and stores it in today's form. `written` is the hash of what the operation wrote.
+    /// Finds the content that the inode `id` had before the operation, and stores it in the current form. `written` is
+    /// the hash of what the operation wrote to that inode.
     fn old_content(
         &mut self,
         log_state: &LogState,
@@ -203,6 +208,7 @@ impl Converter<'_> {
     }
 }
 
+/// Returns the CRC-32 of the first and the last block of the first `length` bytes of `file`.
 fn checksum_of_ends(file: &File, length: u64) -> io::Result<u32> {
     let (mut hasher, mut block) = (crc32fast::Hasher::new(), vec![0; length.min(BLOCK) as usize]);
     for offset in [0, length.saturating_sub(BLOCK)] {
@@ -226,7 +232,8 @@ impl Later {
         }
     }
 
-    /// Opens each version that the file at `path` has had since, oldest first.
+    /// Opens each version that later operations saved of the file at `path`, oldest first, and the file as it is now.
+    /// The file is followed through moves.
     fn versions_of(&self, store: &Store, path: PathBuf) -> impl Iterator<Item = File> {
         let mut places = vec![path];
         for (from, to) in self.moves.iter().rev() {

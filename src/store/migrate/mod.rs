@@ -1,8 +1,9 @@
-//! Converts what formats 1 and 2 stored. No other module knows those formats.
+//! Converts a store of format 1 or 2 to the current format. No other module knows the old formats.
 //!
-//! The new records are first written to `migration/`, and nothing old is touched until all of them are there. A
-//! file called `ready` then lists what is to be deleted, and from that moment any guard can finish the job. So a
-//! kill or a full disk leaves either the old store or a conversion that only needs renames.
+//! The new records are first written to `migration/`, and nothing old is touched until all of them are there. Then the
+//! file `migration/ready` is written, which lists the old files to delete. From that moment any guard process can
+//! finish the job. So a kill or a full disk leaves either the old store, or a conversion that needs only renames and
+//! deletions.
 
 mod heads;
 mod journals;
@@ -19,8 +20,10 @@ use crate::text::escape::escape;
 
 const READY: &str = "ready";
 
-/// The folders that only older formats used. An older supervisor writes to the first two for as long as it runs.
-const OLD_FOLDERS: [&str; 4] = ["objects", "written", "snapshots/areas", "snapshots/checkpoints"];
+/// Folders that only older formats used, and that the supervisor of an older guard writes to for as long as it runs.
+const OLD_SUPERVISOR_FOLDERS: [&str; 2] = ["objects", "written"];
+/// The folders in which older formats kept snapshots.
+const OLD_SNAPSHOT_FOLDERS: [&str; 2] = ["snapshots/areas", "snapshots/checkpoints"];
 
 /// The converted files that wait in `migration/`, and the old files to delete once those are in place.
 struct Staging {
@@ -29,7 +32,7 @@ struct Staging {
     obsolete: Vec<PathBuf>,
 }
 
-/// Converts a store whose marker names an older format.
+/// Converts a store of an older format. `mark_as_new` then writes the current version to the store's `format` file.
 pub fn convert_store(store: &Store, mark_as_new: fn(&Store) -> io::Result<()>) -> Result<()> {
     let convert = || {
         // An older guard's rollback takes this lock, so it cannot append to a head that is being converted.
@@ -43,7 +46,8 @@ pub fn convert_store(store: &Store, mark_as_new: fn(&Store) -> io::Result<()>) -
     })
 }
 
-/// Converts every old operation that is not running. An older supervisor may add more for as long as it lives.
+/// Converts every operation of an older format that is not running. The supervisor of an older guard may still be
+/// adding such operations, so this can be needed again after the store has been converted.
 pub fn convert_operations(store: &Store) -> io::Result<()> {
     let _lock = Lock::exclusive(&store.root.join("migration.lock"))?;
     let folder = staging_folder(store);
@@ -54,7 +58,8 @@ pub fn convert_operations(store: &Store) -> io::Result<()> {
     install(store, &folder)
 }
 
-/// Whether a conversion is unfinished. If so, stored content may be in use although no record in the store names it.
+/// Returns whether a conversion is unfinished. If so, the content store has content that only the records in
+/// `migration/` refer to.
 pub fn is_under_way(store: &Store) -> bool {
     staging_folder(store).exists()
 }
@@ -63,10 +68,11 @@ fn staging_folder(store: &Store) -> PathBuf {
     store.root.join("migration")
 }
 
+/// Writes the converted records to `folder`, and then the `ready` file.
 fn stage(store: &Store, folder: &Path) -> io::Result<()> {
     private_folder(&folder.join("ops"))?;
     private_folder(store.content.folder())?;
-    // The old copies are deleted afterwards, so the new ones must be on the disk whatever `sync` says.
+    // The old copies are deleted afterwards, so the new copies are flushed to the disk whatever the `sync` setting is.
     let content = super::ContentStore::new(store.content.folder().into(), true);
     let writer = content.writer()?;
     let mut staging = Staging { store: Store { root: folder.into(), ..store.clone() }, obsolete: Vec::new() };
@@ -74,7 +80,7 @@ fn stage(store: &Store, folder: &Path) -> io::Result<()> {
     snapshots::convert_all(store, &writer, &mut staging)?;
     writer.commit()?;
 
-    let unused = OLD_FOLDERS.iter().skip(if has_running { 2 } else { 0 });
+    let unused = OLD_SUPERVISOR_FOLDERS.iter().filter(|_| !has_running).chain(&OLD_SNAPSHOT_FOLDERS);
     staging.obsolete.extend(unused.map(|name| store.root.join(name)));
     staging
         .obsolete
@@ -84,6 +90,8 @@ fn stage(store: &Store, folder: &Path) -> io::Result<()> {
     replace_with(&folder.join(READY), true, |file| io::Write::write_all(file, &lines::encoded(&obsolete)))
 }
 
+/// Moves the converted records from `folder` into the store, and deletes the old files. This is safe to repeat after a
+/// kill.
 fn install(store: &Store, folder: &Path) -> io::Result<()> {
     let obsolete: Vec<Bytes> = lines::decode(&fs::read(folder.join(READY))?).unwrap_or_default();
     let entries = walkdir::WalkDir::new(folder).min_depth(2).into_iter().collect::<Result<Vec<_>, _>>()?;

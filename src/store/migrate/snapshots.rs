@@ -24,10 +24,10 @@ use crate::store::snapshots::{
 use crate::store::{Content, Stamp, Store, Unsaved, lines};
 use crate::text::bytes_json::Bytes;
 
-/// A tree of an older format. `E` is a folder's entries in format 1, and their place after the table in format 2.
+/// A tree of an older format. `E` is a folder's entries in format 1, and an [`OldTableEntry`] in format 2.
 #[derive(Deserialize)]
 struct OldTree<E> {
-    top: OsString,
+    root_path: OsString,
     above: Vec<Stat>,
     root: Option<OldEntry>,
     folders: FxHashMap<OsString, OldListing<E>>,
@@ -36,7 +36,7 @@ struct OldTree<E> {
 #[derive(Deserialize)]
 enum OldListing<E> {
     Entries(E),
-    LeftOut(Why),
+    LeftOut(OldUnsaved),
 }
 
 #[derive(Deserialize)]
@@ -44,21 +44,22 @@ struct OldEntry {
     name: OsString,
     stat: Stat,
     xattrs: Vec<(OsString, OsString)>,
-    held: Held,
+    old_content: OldContent,
     is_racy: bool,
 }
 
+/// Where an old snapshot kept a file's content: at an offset in its pack, or `Whole` in a numbered file.
 #[derive(Deserialize)]
-enum Held {
+enum OldContent {
     Nothing,
     Packed { offset: u64, hash: [u8; 16] },
     Whole(u64),
     Target(OsString),
-    LeftOut(Why),
+    LeftOut(OldUnsaved),
 }
 
 #[derive(Clone, Copy, Deserialize)]
-enum Why {
+enum OldUnsaved {
     BuildOutput,
     LargeFile,
     TooMuch,
@@ -67,8 +68,8 @@ enum Why {
     NoSpace,
 }
 
-/// The totals of a folder, which are not needed, and where its entries lie.
-type Place = ((u64, u64, u64, Vec<u64>, bool), Range<usize>);
+/// What format 2's table says of one folder: its totals, which are not needed, and the byte range of its entries.
+type OldTableEntry = ((u64, u64, u64, Vec<u64>, bool), Range<usize>);
 
 struct OldSnapshot<'a> {
     folder: &'a Path,
@@ -76,6 +77,7 @@ struct OldSnapshot<'a> {
     writer: &'a Writer,
 }
 
+/// Converts the named checkpoints, and the snapshots that unfinished tool calls need.
 pub fn convert_all(store: &Store, writer: &Writer, staging: &mut Staging) -> io::Result<()> {
     let json_in = |file: &Path| lines::decode::<Value>(&fs::read(file).ok()?);
     for folder in paths_in(&store.root.join("snapshots/checkpoints"))? {
@@ -86,14 +88,15 @@ pub fn convert_all(store: &Store, writer: &Writer, staging: &mut Staging) -> io:
         let file = staging.store.checkpoints().named_folder().join(folder.file_name().unwrap_or_default());
         Checkpoint::deserialize(&about).map_or(Ok(()), |checkpoint| checkpoint.write(&file, false))?;
     }
-    // A workspace's snapshot is converted only if an unfinished call needs it. Any other can be taken again.
+    // A workspace's snapshot is converted only if an unfinished tool call needs it. Any other snapshot can be taken
+    // again.
     for list in paths_in(&open_calls(&store.root))?.into_iter().filter(|list| list.extension().is_none()) {
         let snapshot =
             store.root.join("snapshots/areas").join(list.file_name().unwrap_or_default()).join("workspace");
         if let Some(trees) = read(&snapshot, writer)?.filter(|trees| trees.len() == 1) {
             let (stamp, dir) = (
                 Stamp::of_time(crate::disk::Time::now()),
-                SnapshotDir::of(&staging.store.root, trees[0].top()),
+                SnapshotDir::of(&staging.store.root, trees[0].root_path()),
             );
             let newest = store.listed().map_err(io::Error::other)?.next();
             let position = Position {
@@ -101,7 +104,7 @@ pub fn convert_all(store: &Store, writer: &Writer, staging: &mut Staging) -> io:
                 ended: stamp,
                 newest,
                 pending: Vec::new(),
-                roots: vec![trees[0].top().into()],
+                roots: vec![trees[0].root_path().into()],
             };
             dir.lock().and_then(|_lock| dir.write(&Snapshot { position, trees }, false))?;
         }
@@ -127,7 +130,7 @@ fn decode(index: &[u8]) -> Option<(u64, Vec<OldTree<Vec<OldEntry>>>)> {
         let (pack, _length, trees): (u64, u64, _) = postcard::from_bytes(body).ok()?;
         return Some((pack, trees));
     }
-    let ((pack, _length, trees), packed): ((u64, u64, Vec<OldTree<Place>>), _) =
+    let ((pack, _length, trees), packed): ((u64, u64, Vec<OldTree<OldTableEntry>>), _) =
         postcard::take_from_bytes(body).ok()?;
     let unpack_listing = |(inside, listing)| match listing {
         OldListing::Entries((_, span)) => {
@@ -135,9 +138,9 @@ fn decode(index: &[u8]) -> Option<(u64, Vec<OldTree<Vec<OldEntry>>>)> {
         }
         OldListing::LeftOut(why) => Some((inside, OldListing::LeftOut(why))),
     };
-    let unpack_tree = |OldTree { top, above, root, folders }: OldTree<Place>| {
+    let unpack_tree = |OldTree { root_path, above, root, folders }: OldTree<OldTableEntry>| {
         Some(OldTree {
-            top,
+            root_path,
             above,
             root,
             folders: folders.into_iter().map(unpack_listing).collect::<Option<_>>()?,
@@ -146,19 +149,20 @@ fn decode(index: &[u8]) -> Option<(u64, Vec<OldTree<Vec<OldEntry>>>)> {
     Some((pack, trees.into_iter().map(unpack_tree).collect::<Option<_>>()?))
 }
 
+/// Decodes the packed entries of one folder in format 2.
 fn unpack(mut bytes: &[u8]) -> Option<Vec<OldEntry>> {
     let mut entries = Vec::new();
     while !bytes.is_empty() {
         let stat = take_stat(&mut bytes)?;
         let ((name, _, rest), after): ((&[u8], bool, &[u8]), _) = postcard::take_from_bytes(bytes).ok()?;
-        let (xattrs, held, is_racy) = postcard::from_bytes(rest).ok()?;
-        entries.push(OldEntry { name: OsStr::from_bytes(name).into(), stat, xattrs, held, is_racy });
+        let (xattrs, old_content, is_racy) = postcard::from_bytes(rest).ok()?;
+        entries.push(OldEntry { name: OsStr::from_bytes(name).into(), stat, xattrs, old_content, is_racy });
         bytes = after;
     }
     Some(entries)
 }
 
-impl Why {
+impl OldUnsaved {
     fn converted(self) -> Unsaved {
         match self {
             Self::BuildOutput => Unsaved::BuildOutput,
@@ -173,7 +177,7 @@ impl Why {
 impl OldSnapshot<'_> {
     fn convert_tree(&self, old: OldTree<Vec<OldEntry>>) -> io::Result<Tree> {
         let root = old.root.map(|root| self.convert_entry(root)).transpose()?;
-        let mut tree = Tree { above: old.above, root, ..Tree::empty(Path::new(&old.top)) };
+        let mut tree = Tree { above: old.above, root, ..Tree::empty(Path::new(&old.root_path)) };
         for (inside, listing) in old.folders {
             let listing = match listing {
                 OldListing::LeftOut(why) => Listing::LeftOut(why.converted()),
@@ -187,20 +191,23 @@ impl OldSnapshot<'_> {
         Ok(tree)
     }
 
-    fn convert_entry(&self, OldEntry { name, stat, xattrs, held, is_racy }: OldEntry) -> io::Result<Entry> {
+    fn convert_entry(
+        &self,
+        OldEntry { name, stat, xattrs, old_content, is_racy }: OldEntry,
+    ) -> io::Result<Entry> {
         let lost = Content::NotSaved(Unsaved::Unread);
-        let content = match held {
-            Held::Nothing => Content::None,
-            Held::Target(target) => Content::Target(PathBuf::from(target)),
-            Held::LeftOut(why) => Content::NotSaved(why.converted()),
-            Held::Packed { offset, hash } => {
+        let content = match old_content {
+            OldContent::Nothing => Content::None,
+            OldContent::Target(target) => Content::Target(PathBuf::from(target)),
+            OldContent::LeftOut(why) => Content::NotSaved(why.converted()),
+            OldContent::Packed { offset, hash } => {
                 let mut bytes = vec![0; stat.size as usize];
                 let is_read =
                     self.pack.as_ref().is_some_and(|pack| pack.read_exact_at(&mut bytes, offset).is_ok());
                 let is_sound = is_read && blake3::hash(&bytes).as_bytes().starts_with(&hash);
                 if is_sound { Content::Blob(self.writer.put_bytes(&bytes)?) } else { lost }
             }
-            Held::Whole(number) => match content::open(&self.folder.join(format!("{number:016x}"))) {
+            OldContent::Whole(number) => match content::open(&self.folder.join(format!("{number:016x}"))) {
                 Ok(file) if file.metadata()?.len() >= stat.size => {
                     Content::Blob(self.writer.put_file(&file, stat.size)?)
                 }

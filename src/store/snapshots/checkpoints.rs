@@ -22,26 +22,30 @@ pub struct Checkpoint {
     #[serde(with = "bytes_json")]
     pub workspace: PathBuf,
     pub identity: Option<Identity>,
+    /// How many files the checkpoint holds.
     pub files: u64,
-    /// What the checkpoint does not hold and why, in words.
+    /// A message for each path that the checkpoint does not hold, with the reason.
     pub left_out: Vec<String>,
     /// The hash from which [`thaw`](super::frozen::thaw) loads the checkpoint's trees.
     pub trees: Hash,
-    /// The path and the version of each added database. A database that did not exist has no version.
+    /// The `database:NAME` path and the dump of each database that the user has added to guard. A database that did not
+    /// exist has no dump.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub databases: Vec<(bytes_json::Bytes, Option<Version>)>,
 }
 
 impl Checkpoint {
-    /// Whether this is a checkpoint of `workspace`, even if the folder has been renamed since.
+    /// Returns whether this is a checkpoint of `workspace`, even if the folder has been renamed since.
     pub fn is_of(&self, workspace: &Path) -> bool {
         self.workspace == workspace
             || self.identities(workspace).is_some_and(|(then, now)| then.is_surely(now))
     }
 
-    /// Whether the checkpoint was made of another folder than the one that is now at `workspace`.
+    /// Returns whether the folder that is now at `workspace` is certainly not the folder that the checkpoint was made
+    /// of.
     pub fn is_foreign_to(&self, workspace: &Path) -> bool {
-        // An overlay gives a folder a new birth time when it is first written to.
+        // overlayfs gives a folder a new birth time when the folder is first written to, so there the inode number
+        // decides.
         let is_another = |(then, now): (Identity, Identity)| {
             then.is_surely_not(now) && !(then.ino == now.ino && is_virtual_device(now.dev))
         };
@@ -80,7 +84,7 @@ impl Checkpoints<'_> {
         Lock::exclusive(&self.named_folder().with_extension("lock"))
     }
 
-    /// Each named checkpoint with its file, newest first. A damaged record is `None`.
+    /// Returns each named checkpoint with the path of its record, newest first. A damaged record is `None`.
     pub fn named(&self) -> io::Result<Vec<(PathBuf, Option<Checkpoint>)>> {
         let files = paths_in(&self.named_folder())?.into_iter();
         let mut all: Vec<_> = files.map(|file| (file.clone(), Checkpoint::read(&file))).collect();

@@ -1,11 +1,10 @@
-//! The entries of one folder, packed in the form that the snapshot's index file has.
+//! The entries of one folder, packed as they are in the snapshot's index file.
 //!
-//! Nearly every folder is unchanged between two scans, and unpacking them all would add a third to the time of the
-//! walk. So a scan reads entries in place, and unpacks only those that it must compare.
+//! Nearly every folder is unchanged between two scans, and unpacking them all would make a scan a third slower. So a
+//! scan reads entries in place, and unpacks only those that it must compare.
 
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;
-
 use std::sync::{Arc, OnceLock};
 
 use memmap2::Mmap;
@@ -18,7 +17,8 @@ use crate::platform::bytes::OsStrExt;
 use crate::store::{Content, Unsaved};
 use crate::text::bytes_json;
 
-/// One name in a folder. The fields are stored by position, so changing them changes the store's format.
+/// One file, folder or symlink in a snapshot, with its name. The fields are stored by position, so changing them
+/// changes the store's format.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     #[serde(with = "bytes_json")]
@@ -31,15 +31,15 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// Whether the two entries describe the same state on the disk.
+    /// Returns whether the two entries describe the same state on the disk.
     pub(super) fn is_like(&self, other: &Self) -> bool {
         // Content that could not be saved before may be saved by now, although the file has not changed.
         let same_content = self.content == other.content || self.unsaved().or(other.unsaved()).is_some();
         self.stat == other.stat && self.xattrs == other.xattrs && same_content
     }
 
-    /// Whether the entry can be trusted for as long as the file's times stay the same.
-    pub(super) fn is_dependable(&self) -> bool {
+    /// Returns whether a later scan may reuse the entry if the file's stat is unchanged.
+    pub(super) fn is_reusable(&self) -> bool {
         !self.is_racy && self.unsaved().is_none()
     }
 
@@ -62,19 +62,21 @@ enum Bytes {
     New(Box<[u8]>),
 }
 
-/// Facts about all of a folder's entries, which are stored so that no scan has to unpack the entries for them.
+/// Facts about all of a folder's entries. They are stored so that they can be read without unpacking the entries.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Totals {
     pub count: u64,
     pub has_symlinks: bool,
+    /// Whether the content of any entry was not saved.
     pub has_left_out: bool,
 }
 
-/// A packed entry. The fields that tell whether it is still current can be read without unpacking the rest.
-pub struct Record<'a> {
+/// An [`Entry`] that is only partly unpacked: just far enough to tell whether the file has changed.
+pub struct PackedEntry<'a> {
     name: &'a [u8],
     pub stat: Stat,
-    pub is_dependable: bool,
+    pub is_reusable: bool,
+    /// The entry's `xattrs`, `content` and `is_racy`, encoded with postcard.
     rest: &'a [u8],
 }
 
@@ -83,7 +85,7 @@ impl Entries {
         let (mut buffer, mut totals) = (Vec::new(), Totals::default());
         for entry in entries {
             totals.add(&entry);
-            buffer = Record::pack(&entry, buffer);
+            buffer = PackedEntry::pack(&entry, buffer);
         }
         Self::of_packed(buffer.into(), totals)
     }
@@ -105,22 +107,22 @@ impl Entries {
         }
     }
 
-    pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
+    pub fn records(&self) -> impl Iterator<Item = PackedEntry<'_>> {
         let mut bytes = self.bytes();
-        std::iter::from_fn(move || Record::take(&mut bytes))
+        std::iter::from_fn(move || PackedEntry::take(&mut bytes))
     }
 
-    pub fn all_records(&self) -> Vec<Record<'_>> {
+    pub fn all_records(&self) -> Vec<PackedEntry<'_>> {
         let mut all = Vec::with_capacity(self.bytes().len().min(self.totals.count as usize));
         all.extend(self.records());
         all
     }
 
     pub fn unpack(&self) -> Vec<Entry> {
-        self.all_records().iter().filter_map(Record::unpack).collect()
+        self.all_records().iter().filter_map(PackedEntry::unpack).collect()
     }
 
-    /// As [`Self::unpack`], but the result is kept, for a caller that looks up one name after another.
+    /// Unpacks the entries and caches the result, for a caller that looks up many names.
     pub fn unpacked(&self) -> &[Entry] {
         self.unpacked.get_or_init(|| self.unpack())
     }
@@ -134,7 +136,7 @@ impl Totals {
     }
 }
 
-impl<'a> Record<'a> {
+impl<'a> PackedEntry<'a> {
     /// Appends an entry to `buffer`. The stat has a fixed width, because postcard's varints are slow to read.
     fn pack(entry: &Entry, mut buffer: Vec<u8>) -> Vec<u8> {
         let Stat { dev, ino, born, mode, uid, gid, links, size, mtime: Time(seconds, nanos), ctime } =
@@ -143,21 +145,22 @@ impl<'a> Record<'a> {
         buffer.extend([born, seconds, ctime].map(i64::to_le_bytes).as_flattened());
         buffer.extend([mode, uid, gid, links, nanos].map(u32::to_le_bytes).as_flattened());
         let rest = append(&(&entry.xattrs, &entry.content, entry.is_racy), Vec::new());
-        append(&(entry.name.as_bytes(), entry.is_dependable(), rest), buffer)
+        append(&(entry.name.as_bytes(), entry.is_reusable(), rest), buffer)
     }
 
+    /// Reads one entry from the start of `bytes`, and advances `bytes` past it.
     fn take(bytes: &mut &'a [u8]) -> Option<Self> {
         let stat = take_stat(bytes)?;
-        let ((name, is_dependable, rest), after) = postcard::take_from_bytes(bytes).ok()?;
+        let ((name, is_reusable, rest), after) = postcard::take_from_bytes(bytes).ok()?;
         *bytes = after;
-        Some(Self { name, stat, is_dependable, rest })
+        Some(Self { name, stat, is_reusable, rest })
     }
 
     pub fn name(&self) -> &'a OsStr {
         OsStr::from_bytes(self.name)
     }
 
-    /// The hash of the file's content, if that is saved. This is quicker than unpacking the whole entry.
+    /// Returns the hash of the file's content, if the content is saved. This is quicker than unpacking the whole entry.
     pub fn hash(&self) -> Option<Hash> {
         match postcard::take_from_bytes::<(Xattrs, Content)>(self.rest).ok()?.0 {
             (_, Content::Blob(hash)) => Some(hash),
@@ -165,13 +168,14 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// Returns `None` only for bytes that guard did not write, which the index's checksum rules out.
+    /// Unpacks the whole entry. Returns `None` only for damaged bytes, which the index file's checksum rules out.
     pub fn unpack(&self) -> Option<Entry> {
         let (xattrs, content, is_racy) = postcard::from_bytes(self.rest).ok()?;
         Some(Entry { name: self.name().into(), stat: self.stat, xattrs, content, is_racy })
     }
 }
 
+/// Reads a fixed-width stat from the start of `bytes`, and advances `bytes` past it.
 pub fn take_stat(bytes: &mut &[u8]) -> Option<Stat> {
     let [dev, ino, size] = take_numbers(bytes)?.map(u64::from_le_bytes);
     let [born, seconds, ctime] = take_numbers(bytes)?.map(i64::from_le_bytes);
@@ -183,6 +187,7 @@ fn take_numbers<const WIDTH: usize, const COUNT: usize>(bytes: &mut &[u8]) -> Op
     bytes.split_off(..WIDTH * COUNT)?.as_chunks().0.try_into().ok()
 }
 
+/// Appends `value` to `buffer`, encoded with postcard.
 pub(super) fn append(value: &impl Serialize, buffer: Vec<u8>) -> Vec<u8> {
     postcard::to_extend(value, buffer).expect("every list in an index knows its length")
 }

@@ -1,5 +1,6 @@
-//! A workspace's current snapshot as a file: a header, a checksum of the rest, a table of the folders, and
-//! their entries. The file is mapped into memory and read in place, so an unchanged folder is never unpacked.
+//! Reads and writes the file that holds a workspace's current snapshot: a header, a checksum, a table of the folders,
+//! and the folders' entries. The file is mapped into memory and read in place, so an unchanged folder is never
+//! unpacked.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -17,27 +18,29 @@ use crate::store::files::{replace_with, unless_missing};
 use crate::store::{OperationId, Stamp, lines, replace_private};
 
 const HEADER: &[u8] = b"guard snapshot 3\n";
-const WRITTEN_AT_ONCE: usize = 256 << 10;
+const WRITE_BUFFER_BYTES: usize = 256 << 10;
 
-/// A folder's totals, and where its entries lie after the table.
-type Place = (Totals, Range<usize>);
+/// What the table says of one folder: its totals, and the byte range of its entries, counted from the end of the table.
+type TableEntry = (Totals, Range<usize>);
 
-/// A snapshot's place in the history, which tells which recorded changes the snapshot does not show yet.
+/// When a snapshot was taken, relative to the recorded operations. The next scan uses this to find the operations whose
+/// changes the snapshot does not include.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Position {
-    /// The stamp from just before the snapshot's scan. `ended` is the stamp from just after it.
+    /// A stamp taken just before the scan.
     pub began: Stamp,
+    /// A stamp taken just after the scan.
     pub ended: Stamp,
-    /// The newest operation in the index when the scan began.
+    /// The newest operation in the store's index when the scan began.
     pub newest: Option<OperationId>,
-    /// Older operations that had not closed by then.
+    /// The operations that were still being recorded during the scan, and so may have changes that the snapshot lacks.
     pub pending: Vec<OperationId>,
-    /// The tops of the snapshot's trees, except for trees that only a symlink leads to.
+    /// The snapshot's scan roots, except for those that are only the target of a symlink.
     #[serde(with = "crate::text::bytes_json::list")]
     pub roots: Vec<PathBuf>,
 }
 
-/// What a workspace held at one moment: its trees, and their place in the history.
+/// What a workspace held at one moment: a tree for each scan root, and when the trees were scanned.
 #[derive(Default)]
 pub struct Snapshot {
     pub position: Position,
@@ -65,10 +68,10 @@ impl SnapshotDir {
         let decode = || {
             let (checksum, body) = file.strip_prefix(HEADER)?.split_first_chunk()?;
             (crc32fast::hash(body) == u32::from_le_bytes(*checksum)).then_some(())?;
-            let ((position, trees), after): ((Position, Vec<Tree<Place>>), _) =
+            let ((position, trees), after): ((Position, Vec<Tree<TableEntry>>), _) =
                 postcard::take_from_bytes(body).ok()?;
             let base = file.len() - after.len();
-            let entries_at = |(totals, span): Place| {
+            let entries_at = |(totals, span): TableEntry| {
                 Entries::within(&file, base + span.start..base + span.end, totals).map(Arc::new).ok_or(())
             };
             let trees =
@@ -85,9 +88,10 @@ impl SnapshotDir {
         Ok(Some(snapshot))
     }
 
+    /// Replaces the snapshot atomically. With `syncs`, the result survives a power cut.
     pub fn write(&self, snapshot: &Snapshot, syncs: bool) -> io::Result<()> {
         let (mut folders, mut length) = (Vec::new(), 0);
-        let mut place = |entries: Arc<Entries>| -> io::Result<Place> {
+        let mut place = |entries: Arc<Entries>| -> io::Result<TableEntry> {
             let (span, totals) = (length..length + entries.bytes().len(), entries.totals.clone());
             length = span.end;
             folders.push(entries);
@@ -103,7 +107,7 @@ impl SnapshotDir {
         let mut checksum = crc32fast::Hasher::new();
         body().for_each(|part| checksum.update(part));
         replace_with(&self.index(), syncs, |file| {
-            let mut file = BufWriter::with_capacity(WRITTEN_AT_ONCE, file);
+            let mut file = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file);
             file.write_all(HEADER)?;
             file.write_all(&checksum.finalize().to_le_bytes())?;
             body().try_for_each(|part| file.write_all(part))?;
@@ -111,7 +115,8 @@ impl SnapshotDir {
         })
     }
 
-    /// Records that the stored snapshot was still current at a later position, which saves writing it again.
+    /// Records that the stored snapshot was still current at a later position. This writes only a small file, and not
+    /// the snapshot.
     pub fn advance(&self, position: &Position) -> io::Result<()> {
         replace_private(&self.file("position"), &lines::encoded(position))
     }

@@ -1,4 +1,4 @@
-//! What a snapshot leaves out, and which workspaces get no snapshot. These questions can be asked without taking one.
+//! Decides what a snapshot leaves out and which workspaces get no snapshot, without taking a snapshot.
 
 use std::path::Path;
 use std::time::Duration;
@@ -14,21 +14,24 @@ use crate::platform::{Access, files};
 use crate::store::{Threshold, Unsaved, replace_private};
 use crate::text::words;
 
+/// A workspace with more files and folders than this gets no snapshot.
 const MOST_ENTRIES: u64 = 400_000;
-/// Build output, or a folder behind a symlink, counts as big if it has more entries or more bytes than this.
+/// Build output, or a symlink's target, is left out if it has more files and folders than this.
 const BIG_ENTRIES: usize = 5_000;
+/// Build output, or a symlink's target, is also left out if it has more bytes than this.
 const BIG_BYTES: u64 = 64 << 20;
 /// Finding that a workspace is too large takes seconds, so the refusal is remembered for this long.
 const REFUSED_FOR: Duration = Duration::from_secs(3600);
 
-/// Returns why this workspace gets no snapshot, if it gets none. Before its first snapshot, this walks the workspace.
+/// Returns the reason if this workspace gets no snapshot. If there is no snapshot yet, this counts the workspace's
+/// files, which can take seconds.
 pub fn why_not(places: &Places) -> Option<String> {
     let dir = SnapshotDir::of(&places.store, &places.workspace);
     let has_too_many = || !dir.has_snapshot() && survey(places, &places.workspace, None).is_too_large;
     known_refusal(places).or_else(|| has_too_many().then(|| dir.refuse_for_entries()))
 }
 
-/// Whether it is known without a walk that the workspace gets no snapshot.
+/// Returns whether the workspace is already known to get no snapshot. Unlike [`why_not`], this never counts files.
 pub fn is_refused(places: &Places) -> bool {
     known_refusal(places).is_some()
 }
@@ -47,7 +50,7 @@ fn known_refusal(places: &Places) -> Option<String> {
 }
 
 impl SnapshotDir {
-    /// Notes why the workspace gets no snapshot for now.
+    /// Stops snapshots of the workspace for an hour, and notes the reason.
     pub fn refuse(&self, why: &str) -> io::Result<()> {
         replace_private(&self.file("refused"), why.as_bytes())
     }
@@ -75,12 +78,13 @@ pub fn left_out(places: &Places, path: &Path) -> Option<String> {
     too_much.or(found.first_left_out)
 }
 
-/// Whether `top` has too many entries, or more than `room` bytes. Huge files do not count, because each can be left out
-/// by itself.
-pub fn exceeds(places: &Places, top: &Path, room: u64) -> bool {
-    survey(places, top, Some(room)).is_too_large
+/// Returns whether the tree at `root` has too many entries for a snapshot, or more than `room` bytes. Huge files do not
+/// count, because each can be left out by itself.
+pub fn exceeds(places: &Places, root: &Path, room: u64) -> bool {
+    survey(places, root, Some(room)).is_too_large
 }
 
+/// Returns whether `folder` exceeds [`BIG_ENTRIES`] or [`BIG_BYTES`].
 pub(super) fn is_big(folder: &Path) -> bool {
     let mut bytes = 0;
     WalkDir::new(folder).into_iter().flatten().enumerate().any(|(count, entry)| {
@@ -89,7 +93,7 @@ pub(super) fn is_big(folder: &Path) -> bool {
     })
 }
 
-pub(super) fn is_guards_own(places: &Places, path: &Path) -> bool {
+pub(super) fn is_store_or_trash(places: &Places, path: &Path) -> bool {
     let is_trash =
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(TRASH_PREFIX.as_bytes()));
     is_trash || path.as_os_str() == places.store.as_os_str()
@@ -101,21 +105,20 @@ struct Survey {
     first_left_out: Option<String>,
 }
 
-/// Walks `top` as a snapshot would, but reads no file.
-fn survey(places: &Places, top: &Path, room: Option<u64>) -> Survey {
+/// Predicts whether a scan of `root` would be too large, and what it would leave out, without reading any file.
+fn survey(places: &Places, root: &Path, room: Option<u64>) -> Survey {
     let classifier = ValueClassifier::new(&places.workspace, &places.home);
-    let is_build_top =
-        |folder: &Path| matches!(classifier.value(folder, true), Value::BuildOutput(top) if top == folder);
+    let is_build_folder = |folder: &Path| matches!(classifier.value(folder, true), Value::BuildOutput(build) if build == folder);
     let (mut found, mut entries, mut bytes) = (Survey::default(), 0, 0);
-    let mut walk = WalkDir::new(top).follow_root_links(false).into_iter();
+    let mut walk = WalkDir::new(root).follow_root_links(false).into_iter();
     while let Some(entry) = walk.next().filter(|_| !found.is_too_large) {
         // An unreadable folder was already noted when the walk reached the folder itself.
         let Ok(entry) = entry else { continue };
         let Ok(Some(stat)) = crate::disk::lstat(entry.path()) else { continue };
         let (path, mut why) = (entry.path(), None);
-        if stat.is_dir() && is_guards_own(places, path) {
+        if stat.is_dir() && is_store_or_trash(places, path) {
             walk.skip_current_dir();
-        } else if stat.is_dir() && is_build_top(path) && is_big(path) {
+        } else if stat.is_dir() && is_build_folder(path) && is_big(path) {
             walk.skip_current_dir();
             why = Some(Unsaved::BuildOutput);
         } else if (stat.is_dir() || stat.is_file())

@@ -1,7 +1,10 @@
 //! Snapshots: what some folders held at one moment, with the content of their files in the content store.
 //!
-//! Each workspace has one current snapshot, which the next scan starts from. A checkpoint is a copy of a
-//! snapshot that is kept in the content store, where it shares every unchanged folder with the others.
+//! A snapshot has one [`Tree`] for each *scan root*, which is a path that is scanned with everything below it. The
+//! workspace is one scan root. Others are a git folder or a symlink's target outside the workspace.
+//!
+//! Each workspace has one current snapshot, which the next scan starts from. A checkpoint is a copy of a snapshot that
+//! is kept in the content store, where it shares every unchanged folder with other checkpoints.
 
 mod build_output;
 pub mod checkpoints;
@@ -31,7 +34,8 @@ use super::files::{paths_in, unless_missing};
 use super::{Lock, Store, private_folder};
 use crate::disk::{self, Time};
 
-/// The folder in the store with one workspace's current snapshot.
+/// The folder in the store that holds one workspace's current snapshot. It is named after a hash of the workspace's
+/// path.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SnapshotDir(PathBuf);
 
@@ -56,29 +60,30 @@ impl SnapshotDir {
         self.index().exists()
     }
 
-    /// When a scan last began.
+    /// Returns when the workspace's lock was last taken.
     pub fn last_used(&self) -> Option<Time> {
         Some(disk::lstat(&self.file("lock")).ok()??.mtime)
     }
 
-    /// The size of the snapshot's index file, without the content that it names.
+    /// Returns the size of the snapshot's index file, which does not include the content of the workspace's files.
     pub fn size(&self) -> u64 {
         self.index().metadata().map_or(0, |info| info.len())
     }
 
-    /// Returns the record file of the unfinished tool call or command that has this key.
+    /// Returns the file that holds the record of the unfinished tool call or command with this key.
     pub fn call_file(&self, store_root: &Path, key: &str) -> PathBuf {
         open_calls(store_root).join(self.name()).with_extension(call_name(key))
     }
 
-    /// Returns the record files of the workspace's unfinished calls.
+    /// Returns the files that hold the records of the workspace's unfinished tool calls and commands.
     pub fn call_files(&self, store_root: &Path) -> io::Result<Vec<PathBuf>> {
         let mut files = paths_in(&open_calls(store_root))?;
         files.retain(|file| file.file_stem() == Some(self.name()));
         Ok(files)
     }
 
-    /// Deletes the snapshot, and the records of calls that depend on it. This waits for a scan that is under way.
+    /// Deletes the snapshot, and the records of the workspace's unfinished tool calls. Waits for any scan that is under
+    /// way.
     pub(super) fn remove(&self, store_root: &Path) -> io::Result<()> {
         let _lock = Lock::exclusive(&self.file("lock"))?;
         let files = paths_in(&self.0)?.into_iter().filter(|file| !file.ends_with("lock"));
@@ -101,12 +106,14 @@ impl SnapshotDir {
     }
 }
 
-/// Returns the folder with a record for each call that has begun and not ended. A record names the trees that it needs.
+/// Returns the folder that has a record for each tool call or command that has begun and not ended. A record includes
+/// the hash of the files that were saved for that call.
 pub fn open_calls(store_root: &Path) -> PathBuf {
     store_root.join("snapshots/calls")
 }
 
-/// Returns the file extension of the record of the call with this key. It is the same in every workspace.
+/// Returns the file extension of the record of the tool call with this key. The extension does not depend on the
+/// workspace, so the record can be found from the key alone.
 pub fn call_name(key: &str) -> String {
     blake3::hash(key.as_bytes()).to_hex()[..24].into()
 }

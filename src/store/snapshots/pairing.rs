@@ -1,8 +1,9 @@
 //! Matches the files of a later snapshot with those of an earlier snapshot, and turns the pairs into changes.
 //!
-//! An inode number alone proves no match: numbers are reused after a deletion, macOS can lower birth times, and FUSE
-//! and overlays change numbers freely. A wrong guess affects only how a change is described. A missed move is undone as
-//! a deletion and a creation, and content is compared whichever files are matched.
+//! An equal inode number does not prove a match, because numbers are reused after a deletion, and FUSE and overlayfs
+//! change them freely. Nor is the birth time reliable, since macOS can lower it. A wrong match affects only how a
+//! change is described: a missed move is undone as a deletion and a creation, and matched files always have their
+//! content compared.
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +16,7 @@ use crate::disk::{content, git, git_index};
 use crate::store::tracks::FolderMoves;
 use crate::store::{PathChange, Store, Version};
 
-/// A larger file that has grown is not read again to see whether it was only appended to.
+/// The largest old size at which a file that has grown is read again, to see whether it was only appended to.
 const LARGEST_CHECKED_FOR_APPEND: u64 = 16 << 20;
 
 struct Pairing {
@@ -24,6 +25,9 @@ struct Pairing {
     moves: FolderMoves,
 }
 
+/// Returns the changes that lead from `before` to `after`. Each earlier version comes with the stamp order at which it
+/// was seen, and `seen` is that order for all later versions. Files are matched by inode, then by path, then by
+/// content.
 pub fn pair(
     before: PathMap<(Version, u64)>,
     after: PathMap<Version>,
@@ -42,7 +46,7 @@ pub fn pair(
 
     let (mut changes, mut latest_carried) = (Vec::new(), None);
     for ((path, new), origin) in after.into_entries().zip(origins) {
-        let Some((from, old, since)) = origin else {
+        let Some(Origin { path: from, version: old, since }) = origin else {
             let mut change = PathChange::between(path, None, Some(new), (seen, seen));
             git::packed_value(&change.path)
                 .into_iter()
@@ -64,8 +68,8 @@ pub fn pair(
         PathChange { kind: change.kind.filter(|_| left_out.nearest(&change.path).is_none()), ..change }
     };
     changes.extend(pairing.before.into_entries().map(deletion));
-    // All moves get one place in the order, which must come after every recorded change to their files. That includes a
-    // file which was only carried along with its folder, and so has no change of its own.
+    // All moves get the same stamp order, which must come after every recorded change to the moved files. That includes
+    // a file which only moved with its folder, and so has no change of its own.
     let latest = changes.iter().filter(|change| change.before.is_some()).map(|change| change.order.0).max();
     let latest = latest.max(latest_carried);
     for change in changes.iter_mut().filter(|change| change.from.is_some()) {
@@ -74,19 +78,26 @@ pub fn pair(
     changes
 }
 
-type Origin = Option<(PathBuf, Version, u64)>;
+/// The file in the earlier snapshot that a file in the later snapshot was matched with.
+struct Origin {
+    path: PathBuf,
+    version: Version,
+    /// The stamp order at which `version` was seen.
+    since: u64,
+}
 
 impl Pairing {
-    fn take(&mut self, path: PathBuf) -> Origin {
-        self.before.remove(&path).map(|(version, since)| (path, version, since))
+    fn take(&mut self, path: PathBuf) -> Option<Origin> {
+        self.before.remove(&path).map(|(version, since)| Origin { path, version, since })
     }
 
-    /// Finds the origin of each version in `after`. It goes top down, so a folder's move is known before its files.
-    fn match_by_inode(&mut self, after: &PathMap<Version>) -> Vec<Origin> {
+    /// Returns the earlier file with the same inode for each version in `after`, in order. Parents come before their
+    /// children, so a folder's move is known when its files are matched.
+    fn match_by_inode(&mut self, after: &PathMap<Version>) -> Vec<Option<Origin>> {
         let is_same_inode = |one: &Version, other: &Version| {
             (one.stat.inode(), one.stat.file_type()) == (other.stat.inode(), other.stat.file_type())
         };
-        // For each inode of the later snapshot, the earlier paths that it has left.
+        // For each inode in the later snapshot, the paths where it was before and is no longer.
         let mut departed: FxHashMap<(u64, u64), Vec<PathBuf>> =
             after.iter().map(|(_, new)| (new.stat.inode(), Vec::new())).collect();
         for (path, (old, _)) in self
@@ -102,7 +113,7 @@ impl Pairing {
                 return self.take(place);
             }
             let has_moved_here = |from: &&PathBuf| {
-                let holds_the_same = || {
+                let has_kept_a_child = || {
                     let is_kept = |(inner, (old, _)): (&Path, &(Version, u64))| {
                         after.get(&rebased(inner, from, path)).is_some_and(|new| is_same_inode(old, new))
                     };
@@ -112,7 +123,7 @@ impl Pairing {
                     && self
                         .before
                         .get(from)
-                        .is_some_and(|(old, _)| may_have_moved(old, new) || holds_the_same())
+                        .is_some_and(|(old, _)| may_have_moved(old, new) || has_kept_a_child())
             };
             // The file may be back at its old path, although its old folder has moved away.
             let own_path = [path.to_owned()];
@@ -131,21 +142,26 @@ impl Pairing {
         after.iter().map(origin_of).collect()
     }
 
-    /// Treats a deleted file and a new file with the same bytes as a rename, if no other unmatched file has them.
-    fn match_by_content(&mut self, after: &PathMap<Version>, origins: &mut [Origin]) {
-        let telling =
+    /// Treats a deleted file and a new file with the same content as a rename, if no other unmatched file has that
+    /// content.
+    fn match_by_content(&mut self, after: &PathMap<Version>, origins: &mut [Option<Origin>]) {
+        let identifying_hash =
             |version: &Version| version.hash().filter(|_| version.stat.size > 0 && version.stat.links == 1);
-        let mut ends: FxHashMap<Hash, (Vec<PathBuf>, Vec<usize>)> = FxHashMap::default();
+        // For each hash: the paths of the unmatched earlier files, and the indexes of the unmatched later files.
+        let mut by_hash: FxHashMap<Hash, (Vec<PathBuf>, Vec<usize>)> = FxHashMap::default();
         for (at, (path, new)) in after.iter().enumerate().filter(|(at, _)| origins[*at].is_none()) {
-            // git's own files are undone according to their meaning, so equal bytes do not make them a rename.
-            if let Some(hash) = telling(new).filter(|_| git::name_in_git_folder(path).is_none()) {
-                ends.entry(hash).or_default().1.push(at);
+            // Files in `.git` are never matched by content: two refs that point to the same commit are not a rename.
+            if let Some(hash) = identifying_hash(new).filter(|_| git::name_in_git_folder(path).is_none()) {
+                let (_, arrivals) = by_hash.entry(hash).or_default();
+                arrivals.push(at);
             }
         }
-        for (path, hash) in self.before.iter().filter_map(|(path, (old, _))| Some((path, telling(old)?))) {
-            ends.entry(hash).and_modify(|(departures, _)| departures.push(path.to_owned()));
+        for (path, hash) in
+            self.before.iter().filter_map(|(path, (old, _))| Some((path, identifying_hash(old)?)))
+        {
+            by_hash.entry(hash).and_modify(|(departures, _)| departures.push(path.to_owned()));
         }
-        for (departures, arrivals) in ends.into_values() {
+        for (departures, arrivals) in by_hash.into_values() {
             if let ([from], [at]) = (&departures[..], &arrivals[..]) {
                 origins[*at] = self.take(from.clone());
             }
@@ -153,11 +169,12 @@ impl Pairing {
     }
 }
 
-/// Whether anything besides the inode number suggests that `old` and `new` are the same file.
+/// Returns whether anything besides the inode number suggests that `old` and `new` are the same file.
 fn may_have_moved(old: &Version, new: &Version) -> bool {
     let (was, now) = (&old.stat, &new.stat);
     let has_same_bytes = was.size > 0 && old.hash().is_some() && old.hash() == new.hash();
-    // Folders made together look alike, and an undo may give one folder the inode number and mtime of another.
+    // Size and mtime identify a folder only where there are no birth times. Folders that were made together have equal
+    // mtimes, and an undo may give one folder the inode number and mtime of another.
     let looks_the_same = (was.size, was.mtime) == (now.size, now.mtime) && (!was.is_dir() || was.born == 0);
     (was.born != 0 && was.born == now.born) || looks_the_same || has_same_bytes
 }
@@ -189,11 +206,13 @@ fn classify(mut change: PathChange, has_moved: bool, store: &Store) -> Option<Pa
     Some(change)
 }
 
+/// Returns whether two versions of git's index stage the same files, so that git only refreshed its cached stats.
 fn stages_the_same(old: &Version, new: &Version, path: &Path, store: &Store) -> bool {
     let digest = |index: &Version| git_index::digest_of(&index.read(store, git_index::LARGEST)?, path);
     digest(old).is_some_and(|old| Some(old) == digest(new))
 }
 
+/// Returns whether the file at `path` was only appended to, because it still starts with the content of `old`.
 fn has_only_grown(old: &Version, new: &Version, path: &Path) -> bool {
     let (length, is_same_file) = (old.stat.size, old.stat.inode() == new.stat.inode() && new.stat.is_file());
     let start = || Hash::of_file(&content::open(path).ok()?, length).ok();

@@ -8,8 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
-use super::entries::Entry;
-use super::entries::Record;
+use super::entries::{Entry, PackedEntry};
 use super::tree::Tree;
 use crate::disk::places::Places;
 use crate::disk::{self, Stat, Time, clock, content, git, meta};
@@ -17,44 +16,53 @@ use crate::platform::{files, metadata};
 use crate::store::content::Writer;
 use crate::store::{Content, Threshold, Unsaved};
 
+/// How many times a file that changes while it is read is tried before it is left out.
 const TRIES: usize = 3;
+/// The time resolution assumed for filesystems such as FAT and HFS+, whose file times advance every second or two.
+const COARSE_TICK_NANOS: i64 = 3_000_000_000;
+/// Opening a file is counted as costing as much as reading this many bytes.
+const OPEN_COST_BYTES: u64 = 4096;
 
 /// The settings of one scan.
 #[derive(Clone, Copy)]
 pub struct Rules<'a> {
     pub places: &'a Places,
     pub writer: &'a Writer,
+    /// What kind of paths the scan roots are.
     pub tops_are: Tops,
     /// Whether the earlier snapshot's hashes may be reused. After damage to the store, every file is stored again.
     pub trusts_earlier: bool,
-    /// Counts the files that have been looked at.
+    /// Counts the files that the scan has visited, for a progress display.
     pub seen: &'a AtomicU64,
 }
 
-/// Why the tops of a scan are wanted, which decides how much of them is saved.
+/// The kinds of scan root. The kind decides how much below a root is saved.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tops {
-    /// Each top is a project, with build output of its own.
+    /// Each root is a project, with build output of its own.
     Workspaces,
-    /// A command names the tops. Each is saved if it fits in the store.
+    /// Each root is a path that a command is expected to change. The root is saved if it fits in the store.
     Named,
-    /// Symlinks lead to the tops. Each is saved if it is not big.
+    /// Each root is the target of a symlink in the workspace. The root is left out if it has many files or bytes.
     Linked,
 }
 
 /// What a whole scan has found so far.
 #[derive(Default)]
 pub struct ScanTotals {
+    /// Whether anything differs from the earlier snapshot.
     pub differs: AtomicBool,
-    /// The bytes that have been read, plus one page for each file to stand for the cost of opening it.
+    /// The bytes that have been read, plus [`OPEN_COST_BYTES`] for each file.
     pub read: AtomicU64,
 }
 
+/// Reads the files below one scan root. `old` is that root's tree in the earlier snapshot.
 pub struct Reader<'a> {
     old: &'a Tree,
     /// The earlier entries by inode, for finding the saved content of a file that has moved.
-    by_inode: OnceLock<FxHashMap<(u64, u64), Record<'a>>>,
+    by_inode: OnceLock<FxHashMap<(u64, u64), PackedEntry<'a>>>,
     rules: &'a Rules<'a>,
+    /// When the scan began, in nanoseconds since 1970.
     began: i64,
     pub totals: &'a ScanTotals,
 }
@@ -64,7 +72,8 @@ impl<'a> Reader<'a> {
         Self { old, by_inode: OnceLock::new(), rules, began: Time::now().nanos(), totals }
     }
 
-    pub fn note(&self, old: Option<&Entry>, new: Option<&Entry>) {
+    /// Sets [`ScanTotals::differs`] if a path's old and new entries differ.
+    pub fn note_if_different(&self, old: Option<&Entry>, new: Option<&Entry>) {
         let is_same = match (old, new) {
             (Some(old), Some(new)) => old.is_like(new) && old.content == new.content,
             (old, new) => old.is_none() && new.is_none(),
@@ -89,7 +98,7 @@ impl<'a> Reader<'a> {
                 None if stat.is_file() => self.save(path, &mut stat, old),
                 None => Content::None,
             };
-            let is_settled = content != Content::NotSaved(Unsaved::Changing);
+            let is_stable = content != Content::NotSaved(Unsaved::Changing);
             entry = Some(Entry {
                 name: name.into(),
                 stat,
@@ -97,20 +106,22 @@ impl<'a> Reader<'a> {
                 content,
                 is_racy: self.is_racy(&stat),
             });
-            if is_settled {
+            if is_stable {
                 break;
             }
         }
         entry
     }
 
-    /// Whether the file changed so recently that another write could leave its times the same, which git calls "racy".
-    /// File times advance every few milliseconds, or only every second or two on FAT and HFS+.
+    /// Returns whether the file changed so recently that another write could leave its times the same, which git calls
+    /// "racy". File times advance only every few milliseconds, or more slowly on some filesystems.
     fn is_racy(&self, stat: &Stat) -> bool {
-        let tick = if has_round_times(stat) { 3_000_000_000 } else { clock::LAG };
+        let tick = if has_coarse_times(stat) { COARSE_TICK_NANOS } else { clock::LAG };
         stat.ctime > self.began - tick
     }
 
+    /// Stores the file at `path`, unless the earlier snapshot has its content. Updates `stat` if storing the file
+    /// changes it.
     fn save(&self, path: &Path, stat: &mut Stat, old: Option<&Entry>) -> Content {
         let moved =
             if old.is_some_and(|old| old.stat.inode() == stat.inode()) { None } else { self.moved(stat) };
@@ -126,24 +137,26 @@ impl<'a> Reader<'a> {
                 *stat = metadata::fstat(&source)?;
                 return Ok(hash);
             }
-            // A large new file must not use up the room of all the small files. A known file is mostly stored already.
+            // A large new file is left out if it would take over three quarters of the remaining room, which the small
+            // files need. A file that was saved before is exempt, since most of its chunks are stored already.
             let is_huge_and_new = stat.size >= Threshold::Large.bytes() && earlier.is_none();
             if is_huge_and_new && metadata::allocated_bytes(&source.metadata()?) > writer.room() / 4 * 3 {
                 return Err(io::ErrorKind::StorageFull.into());
             }
-            self.totals.read.fetch_add(stat.size + 4096, Relaxed);
+            self.totals.read.fetch_add(stat.size + OPEN_COST_BYTES, Relaxed);
             writer.put_file(&source, stat.size)
         };
         store(stat).map_or_else(|error| Content::NotSaved(why_unsaved(&error)), Content::Blob)
     }
 
+    /// Returns the earlier entry that has the same inode as `stat`, under any path.
     fn moved(&self, stat: &Stat) -> Option<Entry> {
         let table = || self.old.records().map(|record| (record.stat.inode(), record)).collect();
         self.by_inode.get_or_init(table).get(&stat.inode())?.unpack()
     }
 }
 
-/// Whether the file surely holds what it held at the earlier scan.
+/// Returns whether the file can be assumed, without reading it, to have the same content as at the earlier scan.
 fn is_unwritten(path: &Path, earlier: &Entry, now: &Stat) -> bool {
     let is_same_file = (earlier.stat.inode(), earlier.stat.size) == (now.inode(), now.size);
     // A huge file is trusted by its mtime, because reading gigabytes after each rename or chmod would stall the
@@ -166,7 +179,8 @@ fn why_unsaved(error: &io::Error) -> Unsaved {
     }
 }
 
-pub fn has_round_times(stat: &Stat) -> bool {
+/// Returns whether the file seems to be on a filesystem with coarse times, because its ctime is a multiple of 10 ms.
+pub fn has_coarse_times(stat: &Stat) -> bool {
     stat.ctime % 10_000_000 == 0
 }
 
