@@ -47,11 +47,9 @@ const LINUX_ONLY: [&str; 14] = [
 ];
 
 /// The folders whose files may import each other in a circle.
-const MAY_HAVE_CIRCLES: [&str; 2] = [
+const MAY_HAVE_CIRCLES: [&str; 1] = [
     // A grammar is recursive: a statement holds expressions, and an expression can hold statements.
     "shell/powershell",
-    // `unix` takes from `linux` or `macos` what differs between the two, and both use its helpers.
-    "platform",
 ];
 
 /// Each source file, with the top-level module that it belongs to.

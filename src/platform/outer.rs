@@ -38,7 +38,7 @@ pub fn encode(id: &str) -> i64 {
 #[cfg(target_os = "linux")]
 fn ask(request: i32) -> std::io::Result<String> {
     // SAFETY: the path is a C string, and no descriptor has this number.
-    let answer = super::unix::check(unsafe {
+    let answer = super::posix::check(unsafe {
         libc::syscall(libc::SYS_unlinkat, MAGIC_FD, c"guard".as_ptr(), request)
     })?;
     Ok(answer.to_be_bytes().into_iter().filter(|byte| *byte != 0).map(char::from).collect())

@@ -5,8 +5,6 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use super::{metadata, process, user};
-
 pub(super) const TYPE_BITS: u32 = 0o170_000;
 
 /// Seconds and nanoseconds since 1970.
@@ -105,27 +103,12 @@ impl Stat {
         (self.dev, self.ino)
     }
 
-    pub fn is_same_inode(&self, other: &Self) -> bool {
-        let has_same_number = (self.inode(), self.file_type()) == (other.inode(), other.file_type());
-        has_same_number && (self.born == other.born || metadata::births_move())
-    }
-
     /// Whether nothing tells the two apart but which inode they are. Only files and symlinks have a
     /// size and an mtime that mean anything.
     pub fn looks_like(&self, other: &Self) -> bool {
         let has_content = self.is_file() || self.is_symlink();
         (self.mode, self.uid, self.gid) == (other.mode, other.uid, other.gid)
             && (!has_content || (self.size, self.mtime) == (other.size, other.mtime))
-    }
-
-    /// Describes a regular file that is yet to be made.
-    pub fn of_new_file(size: u64) -> Self {
-        let (mtime, uid) = (Time::now(), user::id());
-        Self { dev: 0, ino: 0, born: 0, mode: 0o100_644, uid, gid: 0, links: 1, size, mtime, ctime: 0 }
-    }
-
-    pub fn is_mine(&self) -> bool {
-        self.uid == user::id()
     }
 }
 
@@ -188,25 +171,6 @@ pub struct ProcessId {
     pub pid: u32,
     /// When the process started, in a unit of the system's choosing, or 0 if the system would not say.
     pub started: u64,
-}
-
-impl ProcessId {
-    pub fn current() -> Self {
-        Self::of(std::process::id())
-    }
-
-    /// The process that has this pid now.
-    pub fn of(pid: u32) -> Self {
-        process::info(pid).map_or(Self { pid, started: 0 }, |info| info.id)
-    }
-
-    /// Whether the process has not ended. Where start times are hidden, any process with this pid counts.
-    pub fn is_alive(self) -> bool {
-        match process::info(self.pid) {
-            Some(now) => now.state != ProcessState::Ended && (self.started == 0 || now.id == self),
-            None => process::exists(self.pid),
-        }
-    }
 }
 
 /// One row of the system's table of processes.

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, OFlags, SeekFrom, StatxFlags, makedev, statx};
 use rustix::io::Errno;
 
-use crate::platform::files::private_options;
+use crate::platform::posix::{STAT_BLOCK_BYTES, private_options, stat_at};
 use crate::platform::{DiskSpace, Stat, Time};
 
 /// This opens a folder for looking names up even if its mode forbids listing it.
@@ -69,7 +69,7 @@ pub fn reports_holes(file: &File) -> bool {
         let inside = (first + 1).min(info.len() - 1);
         seek(inside) == Ok(inside)
     };
-    info.blocks().saturating_mul(512) < info.len()
+    info.blocks().saturating_mul(STAT_BLOCK_BYTES) < info.len()
         && seek(0).map_or_else(|error| error == Errno::NXIO, stays_put)
 }
 
@@ -117,9 +117,7 @@ pub fn stat_in(folder: &File, name: &OsStr) -> io::Result<Stat> {
     let wanted = StatxFlags::BASIC_STATS | StatxFlags::BTIME;
     let info = match statx(folder, name, AtFlags::SYMLINK_NOFOLLOW, wanted) {
         // Old kernels lack the call, and old container engines forbid it.
-        Err(Errno::NOSYS | Errno::PERM) => {
-            return crate::platform::unix::metadata::stat_at(folder, name, |_| 0);
-        }
+        Err(Errno::NOSYS | Errno::PERM) => return stat_at(folder, name, |_| 0),
         info => info?,
     };
     let time = |at: rustix::fs::StatxTimestamp| Time(at.tv_sec, at.tv_nsec);

@@ -9,7 +9,8 @@ use std::path::Path;
 use rustix::process::{Pid, Signal};
 use rustix::thread::{CapabilitySet, UnshareFlags};
 
-use super::{check, process};
+use super::process;
+use crate::platform::posix::check;
 
 /// What root needs to work on anyone's files, and no more.
 pub const FILE_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN

@@ -9,5 +9,3 @@ pub mod isolate;
 pub mod process;
 pub mod seccomp;
 pub mod subprocess;
-
-use super::unix::check;

@@ -8,8 +8,7 @@ use std::{fs, io};
 
 use rustix::process::Pid;
 
-use super::check;
-use crate::platform::process::share_one_heap;
+use crate::platform::posix::check;
 use crate::platform::{ProcessId, ProcessInfo, ProcessState};
 
 /// Runs `child` in a copy of this process, which never returns or runs destructors.
@@ -109,4 +108,13 @@ pub fn wait_status(pidfd: BorrowedFd<'_>) -> Option<i32> {
     // SAFETY: the request names a structure of 64 bytes, which `info` is.
     check(unsafe { libc::ioctl(pidfd.as_raw_fd(), PIDFD_GET_INFO as _, &mut info) }).ok()?;
     (info.mask & INFO_EXIT != 0).then_some(info.exit_code)
+}
+
+/// Limits glibc's allocator to one arena, which all threads then share. With another C library it does nothing.
+pub fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only sets a parameter of the allocator.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
 }

@@ -21,9 +21,9 @@ use rustix::process::Pid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{check, process};
+use super::process;
 use crate::error::OrLog;
-use crate::platform::process::share_one_heap;
+use crate::platform::posix::check;
 
 /// The variable that marks a subprocess. Its value is the descriptor on which the request arrives.
 const MARKER: &str = "GUARD_SUBPROCESS";
@@ -154,7 +154,7 @@ impl Received {
             std::env::remove_var(MARKER);
             libc::signal(libc::SIGPIPE, libc::SIG_IGN);
         }
-        share_one_heap();
+        process::share_one_heap();
         let (mut parent, mut message) = (UnixStream::from(adopt(socket)?), Vec::new());
         parent.read_to_end(&mut message)?;
         Ok(Self { envelope: serde_json::from_slice(&message)?, parent })

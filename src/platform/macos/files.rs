@@ -1,17 +1,17 @@
 //! The calls on files that macOS makes in its own way. `unix::files` and `unix::metadata` say what each is for.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::macos::fs::MetadataExt;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 
 use rustix::fs::{AtFlags, CWD, CloneFlags, OFlags};
 
-use super::check;
-use crate::platform::{DiskSpace, Stat, Time, metadata};
+use crate::platform::posix::{check, stat_at};
+use crate::platform::{DiskSpace, Stat, Time};
 
 pub const FOLDER_ACCESS: OFlags = OFlags::RDONLY;
 
@@ -43,7 +43,7 @@ pub fn clone_file(source: &File, target: &Path) -> io::Result<()> {
         return Err(io::ErrorKind::Unsupported.into());
     }
     rustix::fs::fclonefileat(source, CWD, target, CloneFlags::NOOWNERCOPY)?;
-    metadata::set_mode(target, 0o600).inspect_err(|_| drop(fs::remove_file(target)))
+    fs::set_permissions(target, Permissions::from_mode(0o600)).inspect_err(|_| drop(fs::remove_file(target)))
 }
 
 /// The kernel remembers the signature of code that has run, by inode, and kills a program that no longer fits it.
@@ -106,7 +106,7 @@ pub fn is_virtual_device(_device: u64) -> bool {
 pub fn stat_in(folder: &File, name: &OsStr) -> io::Result<Stat> {
     let born =
         |info: &rustix::fs::Stat| Time(info.st_birthtime, info.st_birthtime_nsec as u32).nanos().max(0);
-    crate::platform::unix::metadata::stat_at(folder, name, born)
+    stat_at(folder, name, born)
 }
 
 pub fn dates_mapped_writes(_file: &File) -> bool {

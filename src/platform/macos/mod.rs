@@ -2,5 +2,3 @@
 
 pub mod files;
 pub mod process;
-
-use super::unix::check;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::ptr::null_mut;
 
-use super::check;
+use crate::platform::posix::check;
 use crate::platform::{ProcessId, ProcessInfo, ProcessState};
 
 pub fn all() -> Vec<u32> {
@@ -92,3 +92,6 @@ fn start_strings(pid: u32) -> Option<(Vec<OsString>, usize)> {
     let strings = strings.map(|string| OsString::from_vec(string.into())).collect();
     Some((strings, i32::from_ne_bytes(*count).try_into().ok()?))
 }
+
+/// Does nothing, since only glibc has a setting for the number of heaps.
+pub fn share_one_heap() {}

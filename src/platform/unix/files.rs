@@ -16,17 +16,12 @@ use memmap2::{Mmap, MmapOptions};
 use rustix::fs::{CWD, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
-use super::{check, metadata, os};
+use super::{metadata, os};
 pub use crate::platform::errors::is_not_downloaded;
 use crate::platform::errors::not_downloaded;
+use crate::platform::posix::check;
+pub use crate::platform::posix::private_options;
 use crate::platform::{Access, DiskSpace, LookupFailure, SpecialFile, Stat};
-
-/// Options with which a new file can be read and written by its owner alone.
-pub fn private_options() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    options.mode(0o600);
-    options
-}
 
 /// A builder whose new folders can be entered by their owner alone.
 pub fn private_folder() -> DirBuilder {

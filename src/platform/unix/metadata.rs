@@ -13,6 +13,7 @@ use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, XattrFlags};
 use rustix::io::Errno;
 
 use super::os;
+use crate::platform::posix::STAT_BLOCK_BYTES;
 use crate::platform::{Stat, Time};
 
 impl From<Metadata> for Stat {
@@ -69,28 +70,6 @@ pub fn stat_in(folder: &OpenFolder, name: &OsStr) -> io::Result<Stat> {
     os::files::stat_in(folder, name)
 }
 
-#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
-pub(in crate::platform) fn stat_at(
-    folder: &File,
-    name: &OsStr,
-    birth_of: fn(&rustix::fs::Stat) -> i64,
-) -> io::Result<Stat> {
-    let info = rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
-    let stat = Stat {
-        dev: info.st_dev as u64,
-        ino: info.st_ino as u64,
-        born: birth_of(&info),
-        mode: info.st_mode as u32,
-        uid: info.st_uid,
-        gid: info.st_gid,
-        links: info.st_nlink as u32,
-        size: info.st_size as u64,
-        mtime: Time(info.st_mtime as i64, info.st_mtime_nsec as u32),
-        ctime: Time(info.st_ctime as i64, info.st_ctime_nsec as u32).nanos(),
-    };
-    Ok(if stat.is_device() { Stat { size: info.st_rdev as u64, ..stat } } else { stat })
-}
-
 /// Whether something is at `path`, by the filesystem's word and not its cache's. Returns `None` if the system
 /// has no such way to ask, or if asking failed.
 pub fn exists_uncached(path: &Path) -> Option<bool> {
@@ -99,7 +78,7 @@ pub fn exists_uncached(path: &Path) -> Option<bool> {
 
 /// The bytes that a file takes up on its disk. A sparse or compressed file takes up less than its length.
 pub fn allocated_bytes(info: &Metadata) -> u64 {
-    info.blocks().saturating_mul(512)
+    info.blocks().saturating_mul(STAT_BLOCK_BYTES)
 }
 
 /// The inode number that a folder's listing gives for an entry.

@@ -21,8 +21,3 @@ pub mod user;
 use super::linux as os;
 #[cfg(target_os = "macos")]
 use super::macos as os;
-
-/// Turns the result of a C call that returns -1 and sets errno into an error.
-pub(super) fn check<T: PartialOrd + Default>(result: T) -> std::io::Result<T> {
-    if result < T::default() { Err(std::io::Error::last_os_error()) } else { Ok(result) }
-}

@@ -12,12 +12,13 @@ use rustix::process::Pid;
 
 use super::descriptors::ALWAYS_KEPT;
 pub use super::descriptors::Inherited;
-use super::{check, os};
+use super::os;
 use crate::error::OrLog;
 use crate::platform::ProcessInfo;
 use crate::platform::exit::Termination;
 #[cfg(target_os = "linux")]
 pub use crate::platform::linux::process::{lock_limit, read_memory, wait_status};
+use crate::platform::posix::check;
 
 /// Returns `None` if there is no such process, or if the system hides it from this user.
 pub fn info(pid: u32) -> Option<ProcessInfo> {
@@ -81,13 +82,10 @@ pub fn detach_keeping(inherited: Inherited, kept: &[RawFd]) {
     }
 }
 
-/// In a process that is soon over, a heap of its own for each thread takes longer to set up than it saves.
+/// Makes all threads allocate from one heap. In a short-lived process, setting up a heap for each thread takes
+/// longer than it saves.
 pub fn share_one_heap() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it only sets a parameter of the allocator.
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1)
-    };
+    os::process::share_one_heap();
 }
 
 /// Calls `work` on a stack of the size that the limits on nesting in guard's parsers assume.

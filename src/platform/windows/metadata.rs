@@ -58,7 +58,8 @@ impl From<&Metadata> for Stat {
             _ => mode_of(info.file_attributes()),
         };
         let mtime = time_of(info.last_write_time() as i64);
-        Self { mode, mtime, ctime: mtime.nanos(), ..Self::of_new_file(info.len()) }
+        let (uid, size, ctime) = (user::id(), info.len(), mtime.nanos());
+        Self { dev: 0, ino: 0, born: 0, mode, uid, gid: 0, links: 1, size, mtime, ctime }
     }
 }
 

@@ -11,7 +11,8 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use crate::platform::unix::{check, os};
+use crate::platform::posix::check;
+use crate::platform::unix::os;
 use crate::platform::{ProcessId, ProcessInfo, ProcessState};
 
 /// Scripts name low descriptors and round numbers, and macOS allows 256 by default.
