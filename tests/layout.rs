@@ -1,10 +1,11 @@
-//! The source keeps the layout that docs/architecture.md describes.
+//! Checks that the source keeps the layout that docs/architecture.md describes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// Each row may import from the rows below it, and from itself.
+/// The top-level modules, from the highest layer to the lowest. A module may import from its own row and from the rows
+/// below.
 const LAYERS: [&[&str]; 20] = [
     &["cli", "fuzzing"],
     &["ui"],
@@ -28,7 +29,7 @@ const LAYERS: [&[&str]; 20] = [
     &["error"],
 ];
 
-/// The source files that are built only for Linux, and so may call it directly.
+/// The files and folders that are built only for Linux, and so may make system calls without going through `platform`.
 const LINUX_ONLY: [&str; 14] = [
     "capture/channel.rs",
     "capture/database_queue.rs",
@@ -52,7 +53,7 @@ const MAY_HAVE_CIRCLES: [&str; 1] = [
     "shell/powershell",
 ];
 
-/// Each source file, with the top-level module that it belongs to.
+/// Returns each source file as its top-level module, its path below `src`, and its text.
 fn sources() -> Vec<(String, PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let mut sources = Vec::new();
@@ -76,7 +77,7 @@ fn layer_of(module: &str, file: &Path) -> usize {
 #[test]
 fn imports_point_down() {
     for (module, file, text) in sources() {
-        // A link in a comment is no import.
+        // A path in a comment, such as a doc link, is not an import.
         let code = text.lines().filter(|line| !line.trim_start().starts_with("//"));
         for rest in code.flat_map(|line| line.split("crate::").skip(1)) {
             let imported = rest.split(|it: char| !it.is_alphanumeric() && it != '_').next().unwrap();
@@ -102,7 +103,7 @@ fn only_platform_and_linux_only_modules_call_the_system() {
         "os::linux",
         "os::macos",
         "os::windows",
-        // These work in another way on Windows.
+        // These methods of the standard library and of tempfile behave differently on Windows.
         ".try_lock()",
         ".lock_shared()",
         ".try_lock_shared()",
@@ -132,13 +133,13 @@ fn linux_only_modules_are_built_only_for_linux() {
     }
 }
 
-/// The path of the module in a source file, as in `["policy", "rules"]` for `policy/rules/mod.rs`.
+/// Returns the module path of a source file, such as `["policy", "rules"]` for `policy/rules/mod.rs`.
 fn module_path(file: &Path) -> Vec<String> {
     let names = file.with_extension("");
     names.iter().map(|name| name.to_str().unwrap().to_owned()).filter(|name| name != "mod").collect()
 }
 
-/// The paths in `code` that start with `crate` or `super`. A group in braces gives one path for each member.
+/// Returns the paths in `code` that start with `crate` or `super`. A group in braces gives one path for each member.
 fn named_paths(code: &str) -> Vec<Vec<&str>> {
     let token = regex_lite::Regex::new(r"::\{|::|\w+|\S").unwrap();
     let (mut paths, mut path, mut groups) = (Vec::new(), Vec::new(), Vec::new());
@@ -198,7 +199,7 @@ fn modules_in_circles(files: &[(PathBuf, String)]) -> BTreeSet<String> {
 fn the_files_of_a_folder_import_each_other_in_no_circle() {
     let files = Vec::from_iter(sources().into_iter().map(|(_, file, text)| (file, text)));
     let mut circles = modules_in_circles(&files);
-    // The top-level modules are left to `imports_point_down`, which lets those of one row use each other.
+    // `imports_point_down` checks the top-level modules, and allows circles within one row of `LAYERS`.
     circles.retain(|module| {
         module.contains('/') && !MAY_HAVE_CIRCLES.iter().any(|folder| Path::new(module).starts_with(folder))
     });

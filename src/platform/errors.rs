@@ -1,11 +1,12 @@
-//! The failures on files that no system has an error number for, and waiting for one that passes.
+//! The error for a file whose content is only in the cloud, and the retrying of file operations that fail briefly.
 
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-/// How long guard waits for another program to let go of a file. Virus scanners and indexers do well within it.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// How long guard waits for another program to close a file. Virus scanners and indexers usually need far less.
+const RETRY_PERIOD: Duration = Duration::from_secs(2);
 
+/// The cause of an error on a file that iCloud or OneDrive would have to download before it could be read.
 #[derive(Debug)]
 struct NotDownloaded;
 
@@ -25,20 +26,20 @@ pub fn is_not_downloaded(error: &io::Error) -> bool {
     error.get_ref().is_some_and(|cause| cause.is::<NotDownloaded>())
 }
 
-/// Calls `act` again for as long as it fails in a way that `may_pass`, but for at most two seconds.
+/// Calls `act`, and retries it for up to two seconds while it fails with an error for which `is_transient` is true.
 pub fn patiently<T>(
-    may_pass: impl Fn(&io::Error) -> bool,
+    is_transient: impl Fn(&io::Error) -> bool,
     mut act: impl FnMut() -> io::Result<T>,
 ) -> io::Result<T> {
     let (mut first_failure, mut pause) = (None, Duration::from_millis(1));
     loop {
         match act() {
             Err(error)
-                if may_pass(&error)
-                    && first_failure.get_or_insert_with(Instant::now).elapsed() < PATIENCE =>
+                if is_transient(&error)
+                    && first_failure.get_or_insert_with(Instant::now).elapsed() < RETRY_PERIOD =>
             {
                 std::thread::sleep(pause);
-                pause = (pause * 2).min(PATIENCE / 10);
+                pause = (pause * 2).min(RETRY_PERIOD / 10);
             }
             outcome => return outcome,
         }

@@ -1,17 +1,18 @@
 //! guard's exit statuses.
 
+/// How guard itself ends. [`Exit::code`] gives the exit status of each variant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     Success,
-    /// The answer is no: a conflict, a damaged store, an invalid plan.
+    /// The subcommand ran and found a problem, such as a conflict, a damaged store or an invalid plan.
     Failure,
-    /// `check` would ask.
+    /// `guard check` found that the policy would ask before running the command.
     Ask,
-    /// `check` would deny.
+    /// `guard check` found that the policy would deny the command.
     Deny,
     TimedOut,
     GuardFailed,
-    /// Denied by policy, declined by the user, or nobody was there to ask.
+    /// The command did not run: the policy denied it, the user declined it, or nobody was there to ask.
     Refused,
     /// The guarded command's own status.
     Code(u8),

@@ -6,17 +6,20 @@ use super::system::{metadata, process, user};
 use super::types::{ProcessId, ProcessState, Stat, Time};
 
 impl Stat {
+    /// Returns whether both describe the same file, and not just two files that were given the same inode number. Birth
+    /// times tell those apart, on systems where a birth time never changes.
     pub fn is_same_inode(&self, other: &Self) -> bool {
         let has_same_number = (self.inode(), self.file_type()) == (other.inode(), other.file_type());
         has_same_number && (self.born == other.born || metadata::births_move())
     }
 
-    /// Describes a regular file that is yet to be made.
+    /// Returns the metadata that a regular file of `size` bytes would have if the current user created it now.
     pub fn of_new_file(size: u64) -> Self {
         let (mtime, uid) = (Time::now(), user::id());
         Self { dev: 0, ino: 0, born: 0, mode: 0o100_644, uid, gid: 0, links: 1, size, mtime, ctime: 0 }
     }
 
+    /// Returns whether the user that this process runs as owns the file.
     pub fn is_mine(&self) -> bool {
         self.uid == user::id()
     }
@@ -27,12 +30,13 @@ impl ProcessId {
         Self::of(std::process::id())
     }
 
-    /// The process that has this pid now.
+    /// Returns the id of the process that has `pid` now.
     pub fn of(pid: u32) -> Self {
         process::info(pid).map_or(Self { pid, started: 0 }, |info| info.id)
     }
 
-    /// Whether the process has not ended. Where start times are hidden, any process with this pid counts.
+    /// Returns whether the process is still running or stopped. If the system hides start times, any process with the
+    /// same pid counts.
     pub fn is_alive(self) -> bool {
         match process::info(self.pid) {
             Some(now) => now.state != ProcessState::Ended && (self.started == 0 || now.id == self),

@@ -1,21 +1,25 @@
-//! Asks the supervisor of an outer guard, if there is one. The question is an `unlinkat` with a
-//! descriptor that cannot exist, so it passes through any sandbox, and without a guard it simply fails.
+//! Sends requests to the supervisor of an outer guard, when this process runs inside a command that guard records.
+//!
+//! A request is an `unlinkat` call with a file descriptor that cannot exist. The supervisor traps the call and answers
+//! it, even through a sandbox. With no outer guard, the call simply fails.
 
 use crate::error::{Error, ErrorKind, Result};
 
+/// The impossible file descriptor that marks an `unlinkat` call as a request. The call's flags say which request it is.
 #[cfg(target_os = "linux")]
 pub const MAGIC_FD: i32 = -0x6775;
-/// Which operation am I in?
+/// The request for the id of the operation that the caller runs in.
 pub const IDENTIFY: i32 = 0x10_0000;
-/// The same, and let me write to the store.
+/// The request for the id of the caller's operation, and for permission to write to guard's store.
 pub const BORROW_STORE: i32 = 0x20_0000;
 
-/// The id of the operation that this process runs in.
+/// Returns the id of the operation that this process runs in, or `None` if there is no outer guard.
 pub fn operation() -> Option<String> {
     ask(IDENTIFY).ok()
 }
 
-/// As [`operation`], and this process, but not its children, may write to the store from now on.
+/// Asks the outer guard to let this process, but not its children, write to the store from now on. Returns the id of
+/// the operation that this process runs in, or `None` if there is no outer guard.
 pub fn borrow_store() -> Result<Option<String>> {
     match ask(BORROW_STORE) {
         Err(error) if super::files::is_denied_by_mode(&error) => Err(Error::of(
@@ -29,7 +33,7 @@ pub fn borrow_store() -> Result<Option<String>> {
     }
 }
 
-/// An id as the return value of a call.
+/// Packs an operation's id into the return value of a system call. Seven bytes fit without making the value negative.
 #[cfg(target_os = "linux")]
 pub fn encode(id: &str) -> i64 {
     id.bytes().take(7).fold(0, |number, byte| number << 8 | i64::from(byte))

@@ -5,9 +5,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+/// The bits of a mode that give the file's type, which C calls `S_IFMT`.
 pub(super) const TYPE_BITS: u32 = 0o170_000;
 
-/// Seconds and nanoseconds since 1970.
+/// A point in time, as the whole seconds since 1970 and the nanoseconds within that second.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Time(pub i64, pub u32);
 
@@ -18,38 +19,41 @@ impl Time {
     }
 
     pub fn plus_seconds(self, seconds: i64) -> Self {
-        Self(self.0.saturating_add(seconds), self.1)
+        let Self(whole_seconds, nanos) = self;
+        Self(whole_seconds.saturating_add(seconds), nanos)
     }
 
     pub fn nanos(self) -> i64 {
-        self.0.saturating_mul(1_000_000_000).saturating_add(self.1.into())
+        let Self(seconds, nanos) = self;
+        seconds.saturating_mul(1_000_000_000).saturating_add(nanos.into())
     }
 }
 
-/// What the system reports about one file, without following a symlink. The bits of `mode` have their Unix
-/// meaning on every system.
+/// The metadata of one file, read without following a symlink. The bits of `mode` have their Unix meaning on every
+/// system.
 ///
-/// `metadata::lstat` and `metadata::fstat` fill in every field. `Stat::from` a `Metadata` is enough for the mode, size
-/// and mtime, but on Windows it lacks the rest.
+/// `metadata::lstat` and `metadata::fstat` fill in every field. Converting a `std::fs::Metadata` is enough for the
+/// mode, size and mtime, but on Windows it leaves placeholders in the other fields.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Row", into = "Row")]
 pub struct Stat {
     pub dev: u64,
     pub ino: u64,
-    /// Birth time in nanoseconds, which tells a reused inode number from its last owner. 0 if unknown.
+    /// The birth time in nanoseconds since 1970, or 0 if unknown. It distinguishes a file from a deleted one that had
+    /// the same inode number.
     pub born: i64,
     pub mode: u32,
     pub uid: u32,
     pub gid: u32,
     pub links: u32,
-    /// For a device, its number.
+    /// The length in bytes, or the device number if the file is a device.
     pub size: u64,
     pub mtime: Time,
-    /// In nanoseconds.
+    /// The time of the last change to the inode, in nanoseconds since 1970.
     pub ctime: i64,
 }
 
-/// A bare array keeps the journal small.
+/// The serialised form of a [`Stat`]. An array without field names keeps the store's journals small.
 type Row = (u64, u64, i64, u32, u32, u32, u32, u64, Time, i64);
 
 impl From<Row> for Stat {
@@ -94,17 +98,18 @@ impl Stat {
         self.file_type() == 0o060_000
     }
 
-    /// Whether this is a block device or a character device.
+    /// Returns whether the file is a block device or a character device.
     pub fn is_device(&self) -> bool {
         self.is_block_device() || self.file_type() == 0o020_000
     }
 
+    /// Returns the device number and the inode number, which together identify a file.
     pub fn inode(&self) -> (u64, u64) {
         (self.dev, self.ino)
     }
 
-    /// Whether nothing tells the two apart but which inode they are. Only files and symlinks have a
-    /// size and an mtime that mean anything.
+    /// Returns whether two files have the same mode, owner, size and mtime, whichever inodes they are. The size and the
+    /// mtime are compared only for regular files and symlinks.
     pub fn looks_like(&self, other: &Self) -> bool {
         let has_content = self.is_file() || self.is_symlink();
         (self.mode, self.uid, self.gid) == (other.mode, other.uid, other.gid)
@@ -154,7 +159,7 @@ pub struct DiskSpace {
     pub available: u64,
 }
 
-/// What became of a request to make a FIFO, a socket or a device.
+/// The outcome of an attempt to create a FIFO, a socket or a device.
 #[must_use]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(windows, expect(dead_code, reason = "Windows has no special files"))]
@@ -165,7 +170,7 @@ pub enum SpecialFile {
     SkippedSocket,
 }
 
-/// Names one process for good. The system reuses a pid, but not together with the same start time.
+/// Identifies one process, even after it has ended. The system reuses a pid, but never with the same start time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ProcessId {
     pub pid: u32,

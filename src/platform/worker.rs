@@ -29,10 +29,10 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 static HAS_SUBCOMMAND: AtomicBool = AtomicBool::new(false);
 static IS_WORKER_PROCESS: AtomicBool = AtomicBool::new(false);
 
-/// One kind of work. The implementing type is the request, and `cli::worker` must list it.
+/// One kind of background work. The implementing type is the request, and `cli::worker` must list it.
 ///
-/// A worker's current folder is not its caller's, so paths in a request must be absolute. A path must also go
-/// through `text::bytes_json`, since serde refuses one that is not UTF-8.
+/// A worker's current folder is not its caller's, so paths in a request must be absolute. A path must also go through
+/// `text::bytes_json`, since serde refuses paths that are not UTF-8.
 pub trait Worker: Serialize + DeserializeOwned + 'static {
     /// The name of this kind on the command line.
     const KIND: &'static str;
@@ -46,6 +46,7 @@ pub trait Worker: Serialize + DeserializeOwned + 'static {
 /// The caller's handle on a worker. Dropping it lets the worker go on alone.
 pub struct Running<R>(Receiver<R>);
 
+/// The outcome of waiting for a worker's next reply.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Received<R> {
     Reply(R),
@@ -70,12 +71,13 @@ impl<R> Running<R> {
     }
 }
 
-/// Says that this binary passes [`SUBCOMMAND`] on to [`serve`], so that workers can be processes.
+/// Declares that this binary handles [`SUBCOMMAND`] by calling [`serve`], so that workers can be processes.
 pub fn enable_subcommand() {
     HAS_SUBCOMMAND.store(true, Ordering::Relaxed);
 }
 
-/// Lets other processes go first from now on. In a thread it does nothing, since it could slow the host down.
+/// Lowers the calling worker's scheduling priority. If the worker is a thread, this does nothing, since it could slow
+/// down the program that the thread belongs to.
 pub fn lower_priority() {
     if IS_WORKER_PROCESS.load(Ordering::Relaxed) {
         process::lower_priority();
@@ -84,17 +86,27 @@ pub fn lower_priority() {
 
 /// Starts a worker. The request has been handed over when this returns, so the caller may exit at once.
 pub fn start<W: Worker>(request: &W) -> io::Result<Running<W::Reply>> {
-    start_where(request, HAS_SUBCOMMAND.load(Ordering::Relaxed))
+    start_in(request, if HAS_SUBCOMMAND.load(Ordering::Relaxed) { Host::Process } else { Host::Thread })
 }
 
-/// Starts a worker that ends with this process. That spares the time that it takes to start another one.
+/// Starts a worker as a thread, which ends with this process. That saves the time of starting a process.
 pub fn start_as_thread<W: Worker>(request: &W) -> io::Result<Running<W::Reply>> {
-    start_where(request, false)
+    start_in(request, Host::Thread)
 }
 
-fn start_where<W: Worker>(request: &W, is_process: bool) -> io::Result<Running<W::Reply>> {
+/// Where a worker runs.
+enum Host {
+    /// A new process, or a thread if that process does not accept the request.
+    Process,
+    Thread,
+}
+
+fn start_in<W: Worker>(request: &W, host: Host) -> io::Result<Running<W::Reply>> {
     let request = serde_json::to_vec(&(VERSION, request))?;
-    let child = is_process.then(|| spawn(W::KIND, &request).or_log("start a worker process")).flatten();
+    let child = match host {
+        Host::Process => spawn(W::KIND, &request).or_log("start a worker process"),
+        Host::Thread => None,
+    };
     let (replies, received) = mpsc::channel();
     thread::Builder::new().spawn(move || {
         if !child.is_some_and(|child| relay(child, &replies))
@@ -106,14 +118,14 @@ fn start_where<W: Worker>(request: &W, is_process: bool) -> io::Result<Running<W
     Ok(Running(received))
 }
 
-/// Runs the worker's side of the subcommand.
+/// Reads a request from stdin, detaches from the caller, and does the work. This is the body of `guard __worker`.
 pub fn serve<W: Worker>() -> io::Result<()> {
     let mut request = Vec::new();
     io::stdin().read_to_end(&mut request)?;
     let work = decode::<W>(&request)?;
     IS_WORKER_PROCESS.store(true, Ordering::Relaxed);
     let answers = Mutex::new(process::detach()?);
-    // A write fails only if the caller has gone, and the work matters all the same.
+    // A write fails only if the caller has gone, and the work must still be finished then.
     let write = |line: &[u8]| drop(answers.lock().unwrap_or_else(PoisonError::into_inner).write_all(line));
     // An empty line tells the caller that the request is accepted.
     write(b"\n");
@@ -132,7 +144,7 @@ fn decode<W: Worker>(request: &[u8]) -> io::Result<W> {
 }
 
 fn spawn(kind: &str, request: &[u8]) -> io::Result<Child> {
-    // The debug log may go to stderr. The worker takes its own handle on that before it detaches.
+    // The debug log may go to stderr, so the worker inherits stderr and duplicates it before it detaches.
     let stderr = if log::max_level() == log::LevelFilter::Off { Stdio::null() } else { Stdio::inherit() };
     let mut command = Command::new(process::own_program()?);
     command.args([SUBCOMMAND, kind]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr);

@@ -3,7 +3,7 @@
 pub use libc::sock_filter as Instruction;
 use libc::{BPF_ABS, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
 
-/// The kernel's `AUDIT_ARCH_*` for this build, or 0 where guard does not know the calls.
+/// The kernel's `AUDIT_ARCH_*` value for this build, or 0 on an architecture whose system calls guard does not know.
 pub const NATIVE_ARCH: u32 = if cfg!(target_arch = "x86_64") {
     0xc000_003e
 } else if cfg!(target_arch = "aarch64") {
@@ -11,12 +11,14 @@ pub const NATIVE_ARCH: u32 = if cfg!(target_arch = "x86_64") {
 } else {
     0
 };
-/// Marks the calls of the x32 ABI.
+/// The bit that is set in the number of each system call of the x32 ABI.
 pub const X32_BIT: u32 = 0x4000_0000;
 
+/// Loads the system call's number.
 pub const LOAD_NUMBER: Instruction = load(0);
 pub const LOAD_ARCH: Instruction = load(4);
 pub const ALLOW: Instruction = finish(libc::SECCOMP_RET_ALLOW);
+/// Suspends the system call, and hands it to the filter's listener.
 pub const NOTIFY: Instruction = finish(libc::SECCOMP_RET_USER_NOTIF);
 
 pub const fn fail(errno: i32) -> Instruction {
@@ -28,12 +30,14 @@ pub const fn load_argument(index: u32) -> Instruction {
     load(16 + 8 * index)
 }
 
-/// Skips `yes` instructions if the test holds, else `no`.
+/// Returns an instruction that compares the loaded value with `k` by `test`, such as `BPF_JEQ`. It skips the next `yes`
+/// instructions if the test holds, and the next `no` if not.
 pub fn jump(test: u32, k: u32, yes: usize, no: usize) -> Instruction {
     debug_assert!(yes.max(no) <= u8::MAX.into());
     Instruction { code: (BPF_JMP | test) as u16, jt: yes as u8, jf: no as u8, k }
 }
 
+/// Returns an instruction that loads the 32 bits at `offset` in the kernel's `struct seccomp_data`.
 const fn load(offset: u32) -> Instruction {
     Instruction { code: (BPF_LD | BPF_W | BPF_ABS) as u16, jt: 0, jf: 0, k: offset }
 }

@@ -1,4 +1,4 @@
-//! The restrictions that a sandbox puts on the thread that starts a command, and so on the command.
+//! The restrictions that a sandbox applies to the thread that starts a command. The command inherits them.
 
 use std::ffi::OsString;
 use std::io;
@@ -20,14 +20,15 @@ pub const NEEDED: ABI = ABI::V3;
 /// The restrictions of one of the Linux sandboxes.
 #[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub enum Confinement {
-    /// Landlock governs all access to files. Each grant is a path, and the bits of the rights below it.
+    /// Landlock controls all access to files. Each grant is a path, and the `AccessFs` bits that are allowed at and
+    /// below that path.
     Landlock { grants: Vec<(OsString, u64)>, filter: Filter },
-    /// The program makes namespaces of its own, so only the ways out of those are closed here.
+    /// bubblewrap isolates the command in namespaces, so this only blocks the ways to escape from them.
     Namespaces { filter: Filter },
 }
 
 impl Confinement {
-    /// Binds the calling thread and all that it starts.
+    /// Restricts the calling thread, and every process that it starts from now on.
     pub fn apply(&self) -> io::Result<()> {
         match self {
             Self::Landlock { grants, filter } => {
@@ -71,14 +72,14 @@ fn ruleset(grants: &[(OsString, u64)]) -> Result<RulesetCreated, RulesetError> {
     Ok(ruleset)
 }
 
-/// Cuts the calling thread off from abstract Unix sockets outside, where the kernel can.
+/// Stops the calling thread from connecting to abstract Unix sockets outside the sandbox, if the kernel supports that.
 fn scope_abstract_sockets() {
     let ruleset = Ruleset::default().scope(Scope::AbstractUnixSocket).and_then(Ruleset::create);
     // A failure is ignored, since an older kernel has no such scope.
     let _ = ruleset.and_then(RulesetCreated::restrict_self);
 }
 
-/// Starts the program with these signals ignored.
+/// Makes `command` start with `signals` ignored.
 pub fn ignore_signals(command: &mut Command, signals: Vec<i32>) {
     let ignore = move || {
         for signal in &signals {

@@ -1,4 +1,4 @@
-//! The calls on files that Linux makes in its own way. `unix::files` and `unix::metadata` say what each is for.
+//! The Linux versions of the file operations that differ on macOS. `unix::files` and `unix::metadata` wrap them.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -13,18 +13,20 @@ use rustix::io::Errno;
 use crate::platform::posix::{STAT_BLOCK_BYTES, private_options, stat_at};
 use crate::platform::{DiskSpace, Stat, Time};
 
-/// This opens a folder for looking names up even if its mode forbids listing it.
+/// The flag that opens a folder only for looking up names in it, which works even if its mode forbids listing it.
 pub const FOLDER_ACCESS: OFlags = OFlags::PATH;
 
 pub const KEEP_ACCESS_TIME: OFlags = OFlags::NOATIME;
 
-/// Linux sets no extended attribute by itself that a restore should leave alone.
+/// The extended attributes that the system maintains by itself, and that a restore must leave alone. Linux has none.
 pub const SYSTEM_XATTRS: [&str; 0] = [];
 
 pub fn is_dataless_at(_folder: BorrowedFd<'_>, _name: &OsStr) -> bool {
     false
 }
 
+/// Calls `act` with a path to the same file that fits in `PATH_MAX`. The leading folders of a longer path are opened,
+/// and replaced by `/proc/self/fd/N`.
 pub fn with_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     /// The longest path that is used in one piece. It leaves room under `PATH_MAX` for one more name.
     const LONGEST: usize = 3800;
@@ -60,8 +62,10 @@ pub fn clone_into(source: &File, target: &File) -> io::Result<()> {
     Ok(rustix::fs::ioctl_ficlone(target, source)?)
 }
 
-/// A folder that a Mac shares with a Linux container gives the Mac's answers to `SEEK_DATA`, which may skip
-/// data. So the call is tried once from inside the file's first data, where it must stay put.
+/// Returns whether `file` is sparse, and `SEEK_DATA` can be trusted to find its holes.
+///
+/// In a folder that a Mac shares with a Linux container, `SEEK_DATA` behaves as on macOS and may skip data. So this
+/// seeks once from inside the file's first data region, where a correct answer is the same offset.
 pub fn reports_holes(file: &File) -> bool {
     let Ok(info) = file.metadata() else { return false };
     let seek = |offset| rustix::fs::seek(file, SeekFrom::Data(offset));
@@ -69,8 +73,13 @@ pub fn reports_holes(file: &File) -> bool {
         let inside = (first + 1).min(info.len() - 1);
         seek(inside) == Ok(inside)
     };
-    info.blocks().saturating_mul(STAT_BLOCK_BYTES) < info.len()
-        && seek(0).map_or_else(|error| error == Errno::NXIO, stays_put)
+    let is_sparse = info.blocks().saturating_mul(STAT_BLOCK_BYTES) < info.len();
+    is_sparse
+        && match seek(0) {
+            Ok(first_data) => stays_put(first_data),
+            // ENXIO means that the whole file is one hole.
+            Err(error) => error == Errno::NXIO,
+        }
 }
 
 pub fn next_data(file: &File, offset: u64) -> Option<u64> {
@@ -116,7 +125,7 @@ pub fn is_virtual_device(device: u64) -> bool {
 pub fn stat_in(folder: &File, name: &OsStr) -> io::Result<Stat> {
     let wanted = StatxFlags::BASIC_STATS | StatxFlags::BTIME;
     let info = match statx(folder, name, AtFlags::SYMLINK_NOFOLLOW, wanted) {
-        // Old kernels lack the call, and old container engines forbid it.
+        // Old kernels lack `statx`, and old container engines forbid it.
         Err(Errno::NOSYS | Errno::PERM) => return stat_at(folder, name, |_| 0),
         info => info?,
     };
@@ -146,12 +155,14 @@ pub fn dates_mapped_writes(file: &File) -> bool {
     rustix::fs::fstatfs(file).is_ok_and(|info| EXT4_XFS_BTRFS_F2FS.contains(&(info.f_type as u32)))
 }
 
-/// Succeeds only if nobody else has the file open. Closing the file gives the lease up.
+/// Takes a write lease, and returns whether that succeeded. The kernel grants one only if nobody else has the file
+/// open. Closing the file releases the lease.
 pub fn take_lease(file: &File) -> bool {
-    // If somebody opens the file meanwhile, this process gets a signal. SIGIO could kill it, and this cannot.
+    // If another process opens the file during the lease, this process gets a signal. The default, SIGIO, would kill
+    // it, so ask for SIGURG, which is ignored.
     const F_SETSIG: i32 = 10;
     // SAFETY: the descriptor is open, and the command takes an integer.
     unsafe { libc::fcntl(file.as_raw_fd(), F_SETSIG, libc::SIGURG) };
-    // SAFETY: as above.
+    // SAFETY: the descriptor is open, and the command takes an integer.
     unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_WRLCK) == 0 }
 }

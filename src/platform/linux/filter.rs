@@ -1,4 +1,4 @@
-//! Seccomp filters that refuse calls, or hold them until a listener has had a look.
+//! Builds seccomp filters that refuse system calls, or suspend them until a listener has replied.
 
 use std::io;
 
@@ -9,7 +9,7 @@ use super::bpf::{
 };
 use super::seccomp::{self, Listener};
 
-/// A test on the low 32 bits of the argument at an index.
+/// A test on the low 32 bits of one argument of a system call. The first field of a variant is the argument's index.
 #[derive(Debug, Clone, Copy)]
 pub enum ArgumentTest {
     Always,
@@ -39,7 +39,8 @@ impl From<Filter> for SerialisedFilter {
 }
 
 impl Filter {
-    /// Allows every native call. Those of another ABI have other numbers, and would pass every rule.
+    /// Returns a filter that allows every native call. Calls of another ABI fail with `ENOSYS`, since they have other
+    /// numbers and would bypass every rule.
     pub fn new() -> Self {
         let (native, absent) = (jump(BPF_JEQ, NATIVE_ARCH, 1, 0), fail(libc::ENOSYS));
         Self(vec![LOAD_ARCH, native, absent, LOAD_NUMBER, jump(BPF_JGE, X32_BIT, 0, 1), absent])
@@ -49,13 +50,15 @@ impl Filter {
         self.add(call, when, fail(errno));
     }
 
+    /// Adds a rule that suspends `call` and hands it to the listener that [`Self::listen`] returns.
     pub fn hold(&mut self, call: c_long, when: ArgumentTest) {
         self.add(call, when, NOTIFY);
     }
 
-    /// Refuses the ways out that neither namespaces nor Landlock close.
+    /// Refuses the calls by which a process could escape from both namespaces and Landlock.
     pub fn refuse_escape_routes(&mut self) {
-        // io_uring makes calls that no filter sees. Programs fall back when it seems to be missing.
+        // No filter sees the operations of io_uring, and the kernel's keyrings are shared with processes outside.
+        // Programs manage without either if the calls seem to be missing.
         for call in [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key] {
             self.refuse(call, ArgumentTest::Always, libc::ENOSYS);
         }
@@ -88,7 +91,7 @@ impl Filter {
         self.0.push(action);
     }
 
-    /// Installs the filter on the calling thread, and so on all that the thread starts.
+    /// Installs the filter on the calling thread. Every process that the thread starts inherits it.
     pub fn install(&self) -> io::Result<()> {
         seccomp::add_filter(&self.prepare()?, 0).map(drop)
     }

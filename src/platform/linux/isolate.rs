@@ -10,28 +10,29 @@ use rustix::process::{Pid, Signal};
 use rustix::thread::{CapabilitySet, UnshareFlags};
 
 use super::process;
+use crate::platform::exit::Exit;
 use crate::platform::posix::check;
 
-/// What root needs to work on anyone's files, and no more.
+/// The capabilities that root needs in order to read and change any user's files.
 pub const FILE_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::DAC_OVERRIDE)
     .union(CapabilitySet::FOWNER)
     .union(CapabilitySet::FSETID);
 
-/// Runs `work` in a forked child, as [`run_isolated`] does. The calling process must have only one thread.
+/// Forks a child that runs `work` through [`run_isolated`]. The calling process must have only one thread.
 pub fn fork(keep: &[RawFd], work: impl FnOnce() -> u8) -> io::Result<Pid> {
     process::fork(|| run_isolated(keep, work))
 }
 
 /// Runs `work` in this newly started process, and exits with its result.
 ///
-/// The process dies with the thread that started it. It has default signal handling, and of the descriptors from 3
-/// up it has only those in `keep`.
+/// The process dies with the thread that started it. It has default signal handling, and every file descriptor is
+/// closed except stdin, stdout, stderr and those in `keep`.
 pub fn run_isolated(keep: &[RawFd], work: impl FnOnce() -> u8) -> ! {
     // The call fails only for a signal that does not exist.
     let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
     reset_signals();
-    let status = if close_all_but(keep) { work() } else { 125 };
+    let status = if close_all_but(keep) { work() } else { Exit::GuardFailed.code() };
     // SAFETY: ends the child without running the parent's exit handlers.
     unsafe { libc::_exit(status.into()) }
 }
@@ -48,6 +49,7 @@ fn reset_signals() {
     }
 }
 
+/// Closes every file descriptor above stderr that is not in `keep`, and returns whether that succeeded.
 fn close_all_but(keep: &[RawFd]) -> bool {
     let mut ends: Vec<u32> = keep.iter().map(|fd| fd.unsigned_abs()).chain([2, u32::MAX]).collect();
     ends.sort_unstable();
@@ -58,7 +60,7 @@ fn close_all_but(keep: &[RawFd]) -> bool {
 }
 
 pub fn unshare(namespaces: UnshareFlags) -> io::Result<()> {
-    // SAFETY: only an unshared descriptor table is unsound, and that flag is taken out.
+    // SAFETY: only unsharing the table of file descriptors is unsound, and its flag is removed here.
     Ok(unsafe { rustix::thread::unshare_unsafe(namespaces - UnshareFlags::FILES) }?)
 }
 
@@ -85,7 +87,7 @@ pub fn raise_loopback() -> io::Result<()> {
     check(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) }).map(drop)
 }
 
-/// Gives up every other capability, for the calling thread and all that it starts.
+/// Drops every capability that is not in `kept`, for the calling thread and every process that it starts.
 pub fn keep_capabilities(kept: CapabilitySet) -> io::Result<()> {
     // With this flag, not even root's next exec brings back what was dropped.
     rustix::thread::set_no_new_privs(true)?;

@@ -1,4 +1,4 @@
-//! What Linux does in its own way, and the kernel features that only the Linux-only modules use.
+//! The Linux versions of the calls that differ from macOS, and kernel features such as seccomp and Landlock.
 
 pub mod bpf;
 pub mod calls;

@@ -1,4 +1,4 @@
-//! Forking, and looking into other processes through `/proc` and calls that only Linux has.
+//! Forks this process, and inspects other processes through `/proc` and Linux's own system calls.
 
 use std::ffi::OsString;
 use std::os::fd::{AsRawFd, BorrowedFd};
@@ -11,7 +11,7 @@ use rustix::process::Pid;
 use crate::platform::posix::check;
 use crate::platform::{ProcessId, ProcessInfo, ProcessState};
 
-/// Runs `child` in a copy of this process, which never returns or runs destructors.
+/// Runs `child` in a forked copy of this process. The copy exits afterwards, without running the caller's destructors.
 ///
 /// Only the calling thread is copied, so a lock that another thread holds would stay locked in the child. Callers
 /// therefore go through `subprocess`, unless they know that their process has one thread.
@@ -28,29 +28,37 @@ pub(super) fn fork(child: impl FnOnce()) -> io::Result<Pid> {
     }
 }
 
-/// Whether the kernel lets a process adopt the orphans among its descendants. Asking changes nothing.
+/// Returns whether the kernel lets this process become a subreaper, which adopts its orphaned descendants. The check
+/// leaves the setting as it was.
 pub fn can_adopt_orphans() -> bool {
     rustix::process::child_subreaper().and_then(rustix::process::set_child_subreaper).is_ok()
 }
 
+/// Returns the pid of every process.
 pub fn all() -> Vec<u32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
 pub fn info(pid: u32) -> Option<ProcessInfo> {
+    // These are indexes into the result of `stat_fields`.
+    const STATE: usize = 0;
+    const PARENT: usize = 1;
+    const THREAD_COUNT: usize = 17;
+    const START_TIME: usize = 19;
     let fields = stat_fields(pid)?;
-    let state = match fields.first()?.as_str() {
-        // The first thread shows as ended while the other threads still run.
-        "Z" | "X" if fields.get(17)?.parse::<u32>().ok()? <= 1 => ProcessState::Ended,
+    let state = match fields.get(STATE)?.as_str() {
+        // A process whose main thread has exited shows as a zombie, even while its other threads still run.
+        "Z" | "X" if fields.get(THREAD_COUNT)?.parse::<u32>().ok()? <= 1 => ProcessState::Ended,
         "T" => ProcessState::Stopped,
         _ => ProcessState::Running,
     };
-    let (parent, started) = (fields.get(1)?.parse().ok()?, fields.get(19)?.parse().ok()?);
+    let (parent, started) = (fields.get(PARENT)?.parse().ok()?, fields.get(START_TIME)?.parse().ok()?);
     Some(ProcessInfo { id: ProcessId { pid, started }, parent, state })
 }
 
-/// The fields of `/proc/PID/stat` from the third on. The second is a name in brackets, which may hold anything.
+/// Returns the fields of `/proc/PID/stat` from the third on. The second is the program's name in parentheses, which may
+/// itself contain spaces and parentheses.
 pub fn stat_fields(pid: impl std::fmt::Display) -> Option<Vec<String>> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     Some(String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().map(Into::into).collect())
@@ -60,12 +68,12 @@ pub fn arguments(pid: u32) -> Option<Vec<OsString>> {
     strings_in(pid, "cmdline")
 }
 
-/// The variables that a process was started with, each as `NAME=VALUE`.
+/// Returns the environment that a process was started with, as `NAME=VALUE` strings.
 pub fn variables(pid: u32) -> Option<Vec<OsString>> {
     strings_in(pid, "environ")
 }
 
-/// A value that is equal for two processes if they hold the same pipe under the number `descriptor`.
+/// Returns a value that is equal for two processes if file descriptor `descriptor` is the same pipe in both.
 pub fn pipe_identity(pid: u32, descriptor: i32) -> Option<(u64, u64)> {
     fs::metadata(format!("/proc/{pid}/fd/{descriptor}")).ok().map(|pipe| (pipe.dev(), pipe.ino()))
 }
@@ -76,7 +84,8 @@ fn strings_in(pid: u32, file: &str) -> Option<Vec<OsString>> {
     Some(strings.map(|string| OsString::from_vec(string.into())).collect())
 }
 
-/// Reads up to the first page that is not mapped.
+/// Reads another process's memory at `address` into `buffer`, and returns the number of bytes read. The read stops at
+/// the first page that is not mapped.
 pub fn read_memory(pid: i32, address: u64, buffer: &mut [u8]) -> io::Result<usize> {
     let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
     let remote = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: buffer.len() };
@@ -84,7 +93,8 @@ pub fn read_memory(pid: i32, address: u64, buffer: &mut [u8]) -> io::Result<usiz
     check(unsafe { libc::process_vm_readv(pid, &local, 1, &remote, 1, 0) }).map(|length| length as usize)
 }
 
-/// Another process's limit on file locks, soft and hard, after setting it to `new` if that is given.
+/// Returns the soft and hard `RLIMIT_LOCKS` of a process. If `new` is given, this also sets the limit, and returns the
+/// old values.
 pub fn lock_limit(pid: i32, new: Option<(u64, u64)>) -> io::Result<(u64, u64)> {
     let new = new.map(|(rlim_cur, rlim_max)| libc::rlimit64 { rlim_cur, rlim_max });
     let mut old = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
@@ -94,7 +104,8 @@ pub fn lock_limit(pid: i32, new: Option<(u64, u64)>) -> io::Result<(u64, u64)> {
     Ok((old.rlim_cur, old.rlim_max))
 }
 
-/// The wait status of somebody else's child, once it is reaped. Needs Linux 6.15.
+/// Returns the wait status of a process that is not this one's child, once its parent has reaped it. This needs Linux
+/// 6.15.
 pub fn wait_status(pidfd: BorrowedFd<'_>) -> Option<i32> {
     const PIDFD_GET_INFO: u32 = 0xc040_ff0b;
     const INFO_EXIT: u64 = 1 << 3;

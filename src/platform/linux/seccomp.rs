@@ -6,9 +6,10 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use super::bpf::Instruction;
 use crate::platform::posix::check;
 
+// These are the kernel's `SECCOMP_IOCTL_NOTIF_*` requests.
 const NOTIF_RECV: u32 = 0xc050_2100;
 const NOTIF_SEND: u32 = 0xc018_2101;
-/// This request's number has the direction bits of its first release, which every kernel accepts.
+/// Linux first released this request with the wrong direction bits. Every kernel accepts that old number.
 const NOTIF_ID_VALID: u32 = 0x8008_2102;
 const NOTIF_SET_FLAGS: u32 = 0x4008_2104;
 const SYNC_WAKE_UP: libc::c_ulong = 1;
@@ -35,20 +36,21 @@ pub enum Reply {
     Return(i64),
 }
 
-/// Whether a filter is in force already, in which case only trying tells if another can be added.
+/// Returns whether this thread already has a seccomp filter. If so, only an attempt shows whether another can be added.
 pub fn is_filtered() -> bool {
     // SAFETY: the option takes no arguments.
     unsafe { libc::prctl(libc::PR_GET_SECCOMP) != 0 }
 }
 
-/// Filters the calling thread, and whatever it starts from now on.
+/// Adds a seccomp filter to the calling thread, and to every process that it starts from now on.
 pub(super) fn add_filter(program: &[Instruction], flags: libc::c_ulong) -> io::Result<libc::c_long> {
     let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
     // SAFETY: the kernel only reads the program, which outlives the call.
     check(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) })
 }
 
-/// Adds a filter whose held calls come to the listener. `EBUSY` if one listens already.
+/// Adds a seccomp filter, and returns the listener that receives the calls it traps. Fails with `EBUSY` if an earlier
+/// filter has a listener.
 pub fn install(program: &[Instruction]) -> io::Result<Listener> {
     let with = |flags| {
         add_filter(
@@ -56,13 +58,15 @@ pub fn install(program: &[Instruction]) -> io::Result<Listener> {
             flags | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW,
         )
     };
-    // Before Linux 5.19, a signal can interrupt a call while the supervisor works on it.
+    // This flag keeps a signal from interrupting a call while the supervisor handles it. Kernels before 5.19 refuse the
+    // flag.
     let attempt = || match with(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
         Err(error) if error.raw_os_error() == Some(libc::EINVAL) => with(0),
         result => result,
     };
     let fd = match attempt() {
-        // Only an administrator may do without it, and so keep setuid programs working.
+        // Without CAP_SYS_ADMIN, a filter needs `no_new_privs`. That is set only now, since it stops setuid programs
+        // from working.
         Err(error) if error.raw_os_error() == Some(libc::EACCES) => {
             rustix::thread::set_no_new_privs(true)?;
             attempt()?
@@ -77,7 +81,8 @@ pub fn install(program: &[Instruction]) -> io::Result<Listener> {
 }
 
 impl Listener {
-    /// `None` if the caller was killed or interrupted meanwhile. Only for when `poll` says one waits.
+    /// Returns the next trapped call, or `None` if its caller was killed or interrupted meanwhile. This blocks, so call
+    /// it only after `poll` has reported the listener as readable.
     pub fn receive(&self) -> Option<Notification> {
         let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
         let mut raw = libc::seccomp_notif { id: 0, pid: 0, flags: 0, data };
@@ -87,7 +92,7 @@ impl Listener {
         Some(Notification { id: raw.id, tid: raw.pid as i32, arch, number: nr as u32, args })
     }
 
-    /// A caller that is gone needs no answer, so failure is not reported.
+    /// Answers the trapped call `id`. A failure is ignored, since it means that the caller has gone.
     pub fn reply(&self, id: u64, reply: Reply) {
         let (val, error, flags) = match reply {
             Reply::Continue => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
@@ -99,7 +104,8 @@ impl Listener {
         unsafe { libc::ioctl(self.0.as_raw_fd(), NOTIF_SEND as _, &raw) };
     }
 
-    /// Whether the call still waits, so that its thread id has not passed to another.
+    /// Returns whether the trapped call `id` still waits for its reply, which proves that its thread id has not been
+    /// reused.
     pub fn is_waiting(&self, id: u64) -> bool {
         // SAFETY: the request reads one integer.
         unsafe { libc::ioctl(self.0.as_raw_fd(), NOTIF_ID_VALID as _, &id) == 0 }

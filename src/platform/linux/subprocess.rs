@@ -22,6 +22,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::process;
+use crate::platform::exit::Exit;
 use crate::error::OrLog;
 use crate::platform::posix::check;
 
@@ -34,7 +35,7 @@ pub trait Request: Serialize + DeserializeOwned {
     const KIND: &'static str;
 }
 
-/// A request as it travels, with all else that a forked child would have inherited.
+/// A serialised request, together with the other state that a forked child would have inherited.
 #[derive(Serialize, Deserialize)]
 struct Envelope {
     kind: String,
@@ -46,8 +47,8 @@ struct Envelope {
 
 /// Starts a child process that carries out `request`, and that owns `descriptors`.
 ///
-/// A forked child calls `run`. A process that is started afresh calls what `cli::subprocess` lists for the request,
-/// which must do the same.
+/// A forked child calls `run`. If the executable is run again instead, the child calls the function that
+/// `cli::subprocess` lists for this type of request. The two must do the same work.
 pub fn start<R: Request>(
     request: R,
     descriptors: Vec<OwnedFd>,
@@ -61,12 +62,13 @@ pub fn start<R: Request>(
     process::fork(move || run(request, descriptors))
 }
 
-/// Whether this process has other threads, and running its executable again would reach guard's constructor. It
-/// would not if guard is part of a shared library, and then a fork is the only way left.
+/// Returns whether to run this executable again instead of forking. That is needed if this process has other threads.
+/// It is possible only if guard's code is in the executable itself, and not in a shared library.
 fn should_start_afresh() -> bool {
     let fields = process::stat_fields("self").unwrap_or_default();
     let field =
         |number: usize| fields.get(number - 3).and_then(|field| field.parse().ok()).unwrap_or(0_usize);
+    // proc(5) calls these fields `num_threads`, `startcode` and `endcode`.
     let (threads, executables_code) = (field(20), field(26)..field(27));
     threads > 1 && executables_code.contains(&(should_start_afresh as *const () as usize))
 }
@@ -104,7 +106,8 @@ fn set_flags(descriptor: RawFd, flags: libc::c_int) -> io::Result<()> {
     check(unsafe { libc::fcntl(descriptor, libc::F_SETFD, flags) }).map(drop)
 }
 
-/// Has every program that links guard call `serve` in place of its `main`, if it was started as a subprocess.
+/// Registers a constructor in every program that links guard. If the program was started as a guard subprocess, the
+/// constructor calls `serve` and exits, so that `main` never runs.
 macro_rules! before_main {
     ($serve:path) => {
         #[allow(unsafe_code)]
@@ -132,8 +135,8 @@ pub fn take_over(serve: fn(Received) -> io::Result<()>) {
         }
         outcome => outcome.is_ok(),
     };
-    // SAFETY: it ends the process, without running the exit handlers of a program that never started.
-    unsafe { libc::_exit(if has_succeeded { 0 } else { 125 }) }
+    // SAFETY: `_exit` ends the process without running the exit handlers of a program whose `main` never started.
+    unsafe { libc::_exit(if has_succeeded { 0 } else { Exit::GuardFailed.code().into() }) }
 }
 
 /// A request that has arrived in a subprocess.
@@ -148,8 +151,8 @@ impl Received {
         if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
             return Err(io::Error::other("a program that has gained privileges takes none"));
         }
-        // SAFETY: `main` has not started, so there is no other thread. The signal is ignored as Rust's runtime
-        // would have done it.
+        // SAFETY: `main` has not started, so there is no other thread. SIGPIPE is ignored here because Rust's runtime,
+        // which would do that, never starts.
         unsafe {
             std::env::remove_var(MARKER);
             libc::signal(libc::SIGPIPE, libc::SIG_IGN);
@@ -177,8 +180,7 @@ impl Received {
     }
 }
 
-/// Takes ownership of a descriptor that the parent has passed, and keeps it from the programs that this process
-/// starts.
+/// Takes ownership of a file descriptor that the parent has passed, and marks it close-on-exec.
 fn adopt(descriptor: RawFd) -> io::Result<OwnedFd> {
     set_flags(descriptor, libc::FD_CLOEXEC)?;
     // SAFETY: the descriptor is open, and the parent has passed it for this one owner.

@@ -1,4 +1,4 @@
-//! The calls on files that macOS makes in its own way. `unix::files` and `unix::metadata` say what each is for.
+//! The macOS versions of the file operations that differ on Linux. `unix::files` and `unix::metadata` wrap them.
 
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
@@ -17,7 +17,8 @@ pub const FOLDER_ACCESS: OFlags = OFlags::RDONLY;
 
 pub const KEEP_ACCESS_TIME: OFlags = OFlags::empty();
 
-/// macOS sets these when a file is merely opened or written, and lets no program remove the first two.
+/// The extended attributes that macOS sets when a file is merely opened or written, and that a restore must leave
+/// alone. No program may remove the first two.
 pub const SYSTEM_XATTRS: [&str; 3] = ["com.apple.provenance", "com.apple.macl", "com.apple.lastuseddate#PS"];
 
 /// The flag of a file or folder whose content iCloud, or another file provider, has evicted from the disk.
@@ -28,13 +29,15 @@ pub fn is_dataless_at(folder: BorrowedFd<'_>, name: &OsStr) -> bool {
         .is_ok_and(|info| info.st_flags & SF_DATALESS != 0)
 }
 
-/// macOS has no path that starts from an open folder, so a path beyond PATH_MAX fails.
+/// Calls `act` with `path` unchanged. macOS has nothing like `/proc/self/fd/N/name`, so a path beyond `PATH_MAX` fails.
 pub fn with_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     act(path)
 }
 
-/// A clone takes on its source's flags, and they cannot be cleared: only root may clear some of the locks, and
-/// clearing `UF_COMPRESSED` would leave a compressed file empty. So a locked file is not cloned at all.
+/// Creates `target` as a copy-on-write clone of `source`, unless `source` is locked by a flag such as `uchg`.
+///
+/// A clone inherits its source's flags, and they cannot be cleared: only root may clear some of the locks, and clearing
+/// `UF_COMPRESSED` would leave a compressed file empty.
 pub fn clone_file(source: &File, target: &Path) -> io::Result<()> {
     const SF_NOUNLINK: u32 = 0x0010_0000;
     const LOCKS: u32 =
@@ -46,7 +49,8 @@ pub fn clone_file(source: &File, target: &Path) -> io::Result<()> {
     fs::set_permissions(target, Permissions::from_mode(0o600)).inspect_err(|_| drop(fs::remove_file(target)))
 }
 
-/// The kernel remembers the signature of code that has run, by inode, and kills a program that no longer fits it.
+/// Returns whether `file` is a Mach-O program or library, which must not be overwritten in place. The kernel caches
+/// code signatures by inode, and kills a program whose content no longer matches.
 pub fn must_be_replaced(file: &File) -> bool {
     const MACH_O: [u8; 4] = [0xcf, 0xfa, 0xed, 0xfe];
     const UNIVERSAL: [u8; 4] = [0xca, 0xfe, 0xba, 0xbe];
@@ -54,12 +58,13 @@ pub fn must_be_replaced(file: &File) -> bool {
     file.read_exact_at(&mut magic, 0).is_ok() && [MACH_O, UNIVERSAL].contains(&magic)
 }
 
-/// APFS clones only into a file that does not exist yet.
+/// Always fails, since APFS clones only into a file that does not exist yet.
 pub fn clone_into(_source: &File, _target: &File) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// `SEEK_DATA` from inside data may skip to the next data region here, so every byte is read.
+/// Returns false, so that callers read every byte. On macOS, `SEEK_DATA` from inside data may skip to the next data
+/// region.
 pub fn reports_holes(_file: &File) -> bool {
     false
 }
@@ -68,8 +73,8 @@ pub fn next_data(_file: &File, offset: u64) -> Option<u64> {
     Some(offset)
 }
 
-/// `fsync` leaves the data in the drive's cache, and `F_FULLFSYNC` empties that. Network filesystems refuse
-/// `F_FULLFSYNC`, which makes the standard library's `sync_all` fail on them.
+/// Flushes `file` with `F_FULLFSYNC`, since `fsync` leaves the data in the drive's cache. Network filesystems refuse
+/// `F_FULLFSYNC`, which makes the standard library's `sync_all` fail on them, so this falls back to `fsync`.
 pub fn sync(file: &File) -> io::Result<()> {
     // SAFETY: the descriptor is open, and the command takes no argument.
     match check(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_FULLFSYNC) }) {
@@ -83,7 +88,8 @@ pub fn sync_data(file: &File) -> io::Result<()> {
     sync(file)
 }
 
-/// `statvfs` counts blocks in 32 bits here, which is too few for a large disk.
+/// Returns the size and free space of a filesystem. It uses `statfs`, since `statvfs` on macOS counts blocks in 32
+/// bits, which is too few for a large disk.
 pub fn space(path: &Path) -> io::Result<DiskSpace> {
     let disk = rustix::fs::statfs(path)?;
     let bytes = |blocks: u64| blocks.saturating_mul(disk.f_bsize.into());
@@ -98,7 +104,7 @@ pub fn exists_uncached(_path: &Path) -> Option<bool> {
     None
 }
 
-/// macOS has no overlays.
+/// Returns false, since macOS has no overlay filesystem.
 pub fn is_virtual_device(_device: u64) -> bool {
     false
 }
@@ -113,7 +119,7 @@ pub fn dates_mapped_writes(_file: &File) -> bool {
     false
 }
 
-/// macOS has no leases, so there is no telling whether another process has the file open.
+/// Returns false, since macOS has no file leases, and so cannot tell whether another process has the file open.
 pub fn take_lease(_file: &File) -> bool {
     false
 }

@@ -1,4 +1,4 @@
-//! Looking into other processes, through libproc and sysctl.
+//! Inspects other processes, through libproc and sysctl.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
@@ -8,7 +8,7 @@ use crate::platform::posix::check;
 use crate::platform::{ProcessId, ProcessInfo, ProcessState};
 
 pub fn all() -> Vec<u32> {
-    /// Processes may start between the two calls.
+    /// Room for the processes that start between counting the pids and listing them.
     const SPARE_ROOM: usize = 256;
     // SAFETY: with no buffer, the call only counts.
     let count = unsafe { libc::proc_listallpids(null_mut(), 0) };
@@ -44,14 +44,14 @@ pub fn arguments(pid: u32) -> Option<Vec<OsString>> {
     Some(strings)
 }
 
-/// The variables that a process was started with, each as `NAME=VALUE`. The kernel leaves them out for a
-/// restricted program, such as one of the system's own.
+/// Returns the environment that a process was started with, as `NAME=VALUE` strings. The kernel hides it for a
+/// restricted program, such as those that come with macOS.
 pub fn variables(pid: u32) -> Option<Vec<OsString>> {
     let (strings, count) = start_strings(pid)?;
     Some(strings.into_iter().skip(count).collect())
 }
 
-/// A value that is equal for two processes if they hold the same pipe under the number `descriptor`.
+/// Returns a value that is equal for two processes if file descriptor `descriptor` is the same pipe in both.
 pub fn pipe_identity(pid: u32, descriptor: i32) -> Option<u64> {
     const PROC_PIDFDPIPEINFO: i32 = 6;
     /// `struct pipe_fdinfo` of `<sys/proc_info.h>`.

@@ -6,7 +6,7 @@ use rustix::time::{ClockId, clock_gettime};
 
 use crate::platform::Time;
 
-/// The time that a file would get if it were written now. On Linux it moves in ticks of up to 10 ms.
+/// Returns the mtime that a file would get if it were written now. On Linux this clock moves in ticks of up to 10 ms.
 pub fn file_time() -> Time {
     #[cfg(target_os = "linux")]
     let now = clock_gettime(ClockId::RealtimeCoarse);
@@ -15,7 +15,7 @@ pub fn file_time() -> Time {
     Time(now.tv_sec, now.tv_nsec as u32)
 }
 
-/// How long the calling thread has run on a processor.
+/// Returns how long the calling thread has run on a processor.
 pub fn thread_cpu_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

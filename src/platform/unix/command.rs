@@ -9,7 +9,7 @@ use std::process::{Child, Command};
 pub use rustix::process::Resource;
 use rustix::process::{Rlimit, getrlimit, setrlimit};
 
-/// Sets the name that the program sees as its own.
+/// Sets the program's `argv[0]`.
 pub fn set_name(command: &mut Command, name: impl AsRef<OsStr>) -> &mut Command {
     command.arg0(name)
 }
@@ -19,7 +19,7 @@ pub fn add_unquoted(command: &mut Command, text: &OsStr) {
     command.arg(text);
 }
 
-/// Starts a program that is to call `process::detach` and outlive this one.
+/// Starts a background program that will call `process::detach` and outlive this process.
 pub fn spawn_worker(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
@@ -29,19 +29,21 @@ pub fn replace_this_process(command: &mut Command) -> io::Error {
     command.exec()
 }
 
-/// The program will have no controlling terminal, and its `kill 0` will not reach the caller.
+/// Makes the program start in a new session, so that it has no controlling terminal and its `kill 0` does not reach
+/// this process.
 pub fn start_in_new_session(command: &mut Command) {
     // SAFETY: setsid is async-signal-safe, and the closure neither allocates nor takes a lock.
     unsafe {
         command.pre_exec(|| {
-            // It fails only for a group leader, which a sandbox's own set-up has already detached.
+            // `setsid` fails only for a group leader. The child is one only if a sandbox's set-up has already detached
+            // it.
             let _ = rustix::process::setsid();
             Ok(())
         });
     }
 }
 
-/// Has the new process write its own id to `pipe`, as a line, before the program begins to run.
+/// Makes the new process write its pid and a newline to `pipe`, before it runs the program.
 pub fn report_pid(command: &mut Command, pipe: OwnedFd) {
     let report = move || {
         let mut line = io::Cursor::new([0; 16]);
@@ -53,7 +55,7 @@ pub fn report_pid(command: &mut Command, pipe: OwnedFd) {
     unsafe { command.pre_exec(report) };
 }
 
-/// Lowers a limit for the program, hard limit included, so that it cannot be raised again.
+/// Lowers a resource limit for the program. The hard limit is lowered too, so the program cannot raise it again.
 pub fn limit(command: &mut Command, resource: Resource, value: u64) {
     let lowered = |old: Option<u64>| Some(old.map_or(value, |old| old.min(value)));
     let old = getrlimit(resource);

@@ -1,22 +1,30 @@
-//! Letting go of the descriptors that a background process inherited, so that nobody waits for it to close them.
+//! Releases the file descriptors that a background process inherited, so that a caller who reads a pipe to its end does
+//! not wait for that process.
 
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::sync::OnceLock;
 
-/// The debug log's descriptor, which no process of guard's lets go of.
+/// The file descriptor of the debug log, which [`Inherited::release`] always leaves open.
 pub(super) static ALWAYS_KEPT: OnceLock<RawFd> = OnceLock::new();
 
-/// The descriptors that were open at one moment. Listing them is slow, so most of that waits for later.
+/// The file descriptors that a process had when it started.
+///
+/// Listing all descriptors is slow, so [`Self::note`] probes only the low numbers, and [`Self::release`] lists the
+/// higher ones later.
 pub struct Inherited {
+    /// The inherited descriptors below `high`.
     low: Vec<RawFd>,
-    /// New descriptors take the lowest free numbers, so whatever is open from here on is an old one.
+    /// The first number that was not probed. New descriptors take the lowest free numbers, so any open descriptor from
+    /// this number up is inherited.
     high: RawFd,
 }
 
 impl Inherited {
-    /// Far more than the supervisor opens before it calls [`Self::release`].
+    /// How many free numbers are left below `high`. The supervisor opens far fewer descriptors than this before it
+    /// calls [`Self::release`].
     const ROOM: usize = 32;
 
+    /// Records which file descriptors are open now.
     pub fn note() -> Self {
         let (mut low, mut high) = (Vec::new(), 0);
         while (high as usize) < low.len() + Self::ROOM {
@@ -27,7 +35,8 @@ impl Inherited {
         Self { low, high }
     }
 
-    /// Lets go of all but `kept`. The numbers stay open, on `null`, for whatever still owns them.
+    /// Redirects each inherited descriptor that is not in `kept` to `null`, an open `/dev/null`. They are not closed,
+    /// since other code may still own their numbers.
     pub fn release(self, kept: &[RawFd], null: BorrowedFd<'_>) {
         let listing = std::fs::read_dir(if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" });
         let open = listing

@@ -23,14 +23,14 @@ use crate::platform::posix::check;
 pub use crate::platform::posix::private_options;
 use crate::platform::{Access, DiskSpace, LookupFailure, SpecialFile, Stat};
 
-/// A builder whose new folders can be entered by their owner alone.
+/// Returns a builder for folders that only their owner can enter.
 pub fn private_folder() -> DirBuilder {
     let mut builder = DirBuilder::new();
     builder.mode(0o700);
     builder
 }
 
-/// Closes a folder to other users.
+/// Denies other users all access to a folder.
 pub fn make_private(folder: &Path) -> io::Result<()> {
     metadata::set_mode(folder, 0o700)
 }
@@ -39,8 +39,8 @@ pub fn is_private(folder: &Path) -> io::Result<bool> {
     Ok(Stat::from(folder.metadata()?).mode & 0o077 == 0)
 }
 
-/// Opens whatever is at `path` itself. It fails on a symlink, and never waits for the other end of a FIFO.
-/// It also fails, with an error that [`is_not_downloaded`] knows, on a file that reading would download.
+/// Opens `path`, and fails if it is a symlink. This never waits for the other end of a FIFO. If the file's content is
+/// only in the cloud, it fails with an error that [`is_not_downloaded`] recognises.
 pub fn open_no_follow(path: &Path, options: &OpenOptions) -> io::Result<File> {
     refuse_dataless(path)?;
     options.clone().custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
@@ -57,7 +57,8 @@ pub fn open_folder(path: &Path) -> io::Result<metadata::OpenFolder> {
     Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
 }
 
-/// Fails, with an error that [`is_not_downloaded`] knows, if `path` is dataless. It costs nothing on Linux.
+/// Fails if `path` is dataless, which means that its content is only in the cloud and reading would download it.
+/// [`is_not_downloaded`] recognises the error. On Linux this makes no system call.
 pub fn refuse_dataless(path: &Path) -> io::Result<()> {
     refuse_dataless_at(CWD, path.as_os_str())
 }
@@ -66,22 +67,22 @@ pub(super) fn refuse_dataless_at(folder: BorrowedFd<'_>, name: &OsStr) -> io::Re
     if os::files::is_dataless_at(folder, name) { Err(not_downloaded()) } else { Ok(()) }
 }
 
-/// Whether a call failed because of a file's mode, which its owner can change, and not for lack of a privilege.
+/// Returns whether a call failed because of a file's mode, which its owner can change, and not for lack of a privilege.
 pub fn is_denied_by_mode(error: &io::Error) -> bool {
     error.raw_os_error() == Some(libc::EACCES)
 }
 
-/// Whether a call failed because another program has the file open, which stops nothing on Unix.
+/// Returns whether a call failed because another program has the file open. That happens only on Windows.
 pub fn is_in_use(_error: &io::Error) -> bool {
     false
 }
 
-/// The error of work that was cancelled. Its kind is not `Interrupted`, which callers take as a reason to retry.
+/// Returns the error for cancelled work. Its kind is not `Interrupted`, which callers take as a reason to retry.
 pub fn cancelled() -> io::Error {
     io::Error::from_raw_os_error(libc::ECANCELED)
 }
 
-/// The error that the system itself would give for a path that cannot be looked up.
+/// Returns the error that the system itself would give for a path that cannot be looked up.
 pub fn lookup_error(failure: LookupFailure) -> io::Error {
     io::Error::from(match failure {
         LookupFailure::NotFound => Errno::NOENT,
@@ -102,17 +103,19 @@ pub fn check_access(path: &Path, access: Access) -> io::Result<()> {
     Ok(rustix::fs::access(path, wanted)?)
 }
 
-/// Calls `act` with a path to the same place that is short enough for the system, where it has such paths.
+/// Calls `act` with a path to the same file that is within the system's limit on path length. macOS cannot shorten a
+/// path, so there `act` gets `path` itself.
 pub fn with_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     os::files::with_short_path(path, act)
 }
 
-/// Makes a symlink at `link` that leads to `target`. `like` says which kind, on a system that has several.
+/// Creates a symlink at `link` that points to `target`. On Windows, which has several kinds of link, the third argument
+/// says which kind to create.
 pub fn make_link(target: &Path, link: &Path, _like: &Stat) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 
-/// Lets a program read the file or folder `target` at `alias` too, in a way that needs no privilege.
+/// Makes the file or folder `target` readable at the path `alias` too, in a way that needs no privilege.
 pub fn make_alias(target: &Path, alias: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, alias)
 }
@@ -124,7 +127,7 @@ pub fn make_special(path: &Path, like: &Stat) -> io::Result<SpecialFile> {
     // SAFETY: the path is a C string that outlives the call.
     match check(unsafe { libc::mknod(name.as_ptr(), mode, like.size as libc::dev_t) }) {
         Ok(_) => Ok(SpecialFile::Made),
-        // The `mknod` of macOS makes no sockets. Binding one does, if its path has at most 103 bytes.
+        // On macOS, `mknod` cannot create a socket. `bind` can, if the path has at most 103 bytes.
         Err(error) if like.is_socket() && metadata::is_not_permitted(&error) => {
             match UnixDatagram::bind(path) {
                 Ok(_) => Ok(SpecialFile::Made),
@@ -137,12 +140,12 @@ pub fn make_special(path: &Path, like: &Stat) -> io::Result<SpecialFile> {
     }
 }
 
-/// Deletes anything but a folder, even if it is read-only. Of a link it deletes only the link.
+/// Deletes anything but a folder, even if it is read-only. A symlink is deleted, and its target is left alone.
 pub fn remove_file(path: &Path) -> io::Result<()> {
     fs::remove_file(path)
 }
 
-/// Renames `draft` over `path`, even while another guard is reading that.
+/// Renames `draft` over `path`, even while another guard process has `path` open.
 pub fn replace(draft: &Path, path: &Path) -> io::Result<()> {
     fs::rename(draft, path)
 }
@@ -150,7 +153,7 @@ pub fn replace(draft: &Path, path: &Path) -> io::Result<()> {
 /// Renames `from`, and fails with `AlreadyExists` if something is at `to`.
 pub fn rename_no_replace(from: &Path, to: &Path) -> io::Result<()> {
     match rustix::fs::renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
-        // Network filesystems lack the flag.
+        // Network filesystems do not support `RENAME_NOREPLACE`.
         Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => match fs::symlink_metadata(to) {
             Ok(_) => Err(io::ErrorKind::AlreadyExists.into()),
             Err(error) if error.kind() == io::ErrorKind::NotFound => fs::rename(from, to),
@@ -160,25 +163,26 @@ pub fn rename_no_replace(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
-/// Makes `target`, a new private file that shares the blocks of `source`. It fails, and leaves nothing at
-/// `target`, where the filesystem cannot do that.
+/// Creates `target` as a copy-on-write clone of `source` that only its owner can read. If the filesystem cannot clone,
+/// this fails and leaves nothing at `target`.
 pub fn clone_file(source: &File, target: &Path) -> io::Result<()> {
     os::files::clone_file(source, target)
 }
 
-/// Makes the open, empty `target` share the blocks of `source`. Fewer systems can do this than [`clone_file`].
+/// Makes the open, empty file `target` a copy-on-write clone of `source`. Only Linux can do this, while [`clone_file`]
+/// works on macOS too.
 pub fn clone_into(source: &File, target: &File) -> io::Result<()> {
     os::files::clone_into(source, target)
 }
 
-/// Whether writing new content into this file would break it, so that a new file must take its place. That
-/// holds for programs and libraries on macOS. `file` must be open for reading.
+/// Returns whether overwriting `file` in place would break it, so that a new file must be renamed over it. That holds
+/// for programs and libraries on macOS. `file` must be open for reading.
 pub fn must_be_replaced(file: &File) -> bool {
     os::files::must_be_replaced(file)
 }
 
-/// Tells a reader which parts of a sparse file it can skip. On a system that cannot be trusted to say, and
-/// for a file that is not sparse, it skips nothing.
+/// Finds the holes of a sparse file, so that a reader can skip them. It reports none if the file is not sparse, or if
+/// the system's answers cannot be trusted.
 pub struct Holes<'a>(Option<&'a File>);
 
 impl<'a> Holes<'a> {
@@ -186,8 +190,8 @@ impl<'a> Holes<'a> {
         Self(os::files::reports_holes(file).then_some(file))
     }
 
-    /// The first offset from `offset` on that may hold data, or `None` if only zeros follow. It may move
-    /// the file's cursor.
+    /// Returns the first offset from `offset` on that may hold data, or `None` if only zeros follow. This may move the
+    /// file's cursor.
     pub fn next_data(&self, offset: u64) -> Option<u64> {
         self.0.map_or(Some(offset), |file| os::files::next_data(file, offset))
     }
@@ -198,7 +202,8 @@ pub fn sync(file: &File) -> io::Result<()> {
     os::files::sync(file)
 }
 
-/// Does as [`sync`] does, but may leave out the file's times. Use it in place of `File::sync_data`.
+/// Returns once the file's content would survive a power cut, though its times may not. Use it in place of
+/// `File::sync_data`.
 pub fn sync_data(file: &File) -> io::Result<()> {
     os::files::sync_data(file)
 }
@@ -218,26 +223,29 @@ pub fn sync_filesystem(folder: &Path) -> io::Result<()> {
     sync_folder(folder)
 }
 
-/// The size and the free space of the filesystem that `path` lies on.
+/// Returns the size and the free space of the filesystem that holds `path`.
 pub fn space(path: &Path) -> io::Result<DiskSpace> {
     os::files::space(path)
 }
 
-/// Maps a file in the store that is only ever replaced whole, which saves copying its bytes.
+/// Maps one of the store's files into memory, and loads all its pages. The file must be one that guard only ever
+/// replaces whole, and never writes in place.
 pub fn map_own_file(file: &File) -> io::Result<Mmap> {
     // SAFETY: guard never writes to such a file, and its folder is closed to other users. The map is a
     // private one, since some FUSE and 9p mounts refuse any other.
     unsafe { MmapOptions::new().populate().map_copy_read_only(file) }
 }
 
-/// Returns true only if nobody else has the file open. That holds until `file` is closed.
+/// Takes a write lease on `file`, and returns whether that succeeded. Success proves that nobody else has the file
+/// open. The lease lasts until `file` is closed.
 pub fn take_lease(file: &File) -> bool {
     os::files::take_lease(file)
 }
 
-/// As [`map_own_file`], for a file of which only a few pages will be read.
+/// Maps one of the store's files into memory, and loads each page only when it is read. The file must be one that guard
+/// only ever replaces whole, and never writes in place.
 pub fn map_for_lookups(file: &File) -> io::Result<Mmap> {
-    // SAFETY: as in `map_own_file`.
+    // SAFETY: guard never writes to the file, and its folder is closed to other users.
     unsafe { MmapOptions::new().map_copy_read_only(file) }
 }
 

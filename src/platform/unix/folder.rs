@@ -1,4 +1,5 @@
-//! Walking a tree from open folders, so that no symlink is followed even if one appears meanwhile.
+//! Walks a tree through the file descriptors of its folders, so that no symlink is followed even if one replaces a
+//! folder during the walk.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -12,7 +13,8 @@ use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, openat, readlinkat, 
 use super::{files, metadata, os};
 use crate::platform::{FileKind, Stat};
 
-/// A folder that is open for listing. Nothing that is opened through it starts a download.
+/// A folder that is open for listing. Its methods refuse files whose content is only in the cloud, so they never start
+/// a download.
 pub struct Folder(File);
 
 impl Folder {
@@ -24,12 +26,12 @@ impl Folder {
         open_quietly(self.0.as_fd(), name, OFlags::DIRECTORY).map(Self)
     }
 
-    /// Opens a file as [`open_untouched`] does.
+    /// Opens the file `name` for reading. This follows no symlink, and keeps the access time where that is possible.
     pub fn open_file(&self, name: &OsStr) -> io::Result<File> {
         open_quietly(self.0.as_fd(), name, OFlags::empty())
     }
 
-    /// The folder's entries, in no set order.
+    /// Returns the folder's entries, in no particular order.
     pub fn entries(&self) -> io::Result<Vec<(OsString, FileKind)>> {
         let mut entries = Vec::new();
         for entry in Dir::new(self.0.try_clone()?)? {
@@ -71,7 +73,8 @@ impl Folder {
     }
 }
 
-/// Opens a file to read as `files::open_no_follow` does, and leaves its access time alone where that is possible.
+/// Opens a file for reading, and keeps its access time where that is possible. This fails on a symlink or on a file
+/// whose content is only in the cloud, and never waits for the other end of a FIFO.
 pub fn open_untouched(path: &Path) -> io::Result<File> {
     open_quietly(CWD, path.as_os_str(), OFlags::empty())
 }

@@ -1,6 +1,6 @@
-//! Advisory locks on open files. They keep out only others who lock, and never a reader or a writer.
+//! Advisory locks on open files. A lock blocks only other attempts to lock, and never a read or a write.
 //!
-//! A file must be open for reading or for writing, since Windows cannot lock one that is open only for appending.
+//! A file must be open for reading or for writing, since Windows cannot lock a file that is open only for appending.
 
 use std::fs::{File, TryLockError};
 use std::io;
@@ -26,7 +26,7 @@ pub fn release(file: &File) -> io::Result<()> {
     file.unlock()
 }
 
-/// Opens what is to be locked in order to lock `folder`.
+/// Opens the file to lock in order to lock `folder`. On Unix that is the folder itself.
 pub fn open_for_folder(folder: &Path) -> io::Result<File> {
     File::open(folder)
 }

@@ -24,7 +24,8 @@ impl From<Metadata> for Stat {
 
 impl From<&Metadata> for Stat {
     fn from(info: &Metadata) -> Self {
-        // An overlay, which has no device of its own, gives a file a new birth time when it copies it up.
+        // overlayfs gives a file a new birth time when it copies the file to its upper layer. So birth times are
+        // ignored on filesystems that have no block device.
         let born = info.created().ok().filter(|_| !is_virtual_device(info.dev()));
         let born = born.and_then(|at| at.duration_since(UNIX_EPOCH).ok());
         let stat = Self {
@@ -43,7 +44,7 @@ impl From<&Metadata> for Stat {
     }
 }
 
-/// Describes what is at `path`.
+/// Returns the metadata of `path`, without following a symlink.
 pub fn lstat(path: &Path) -> io::Result<Stat> {
     fs::symlink_metadata(path).map(Stat::from)
 }
@@ -52,12 +53,14 @@ pub fn fstat(file: &File) -> io::Result<Stat> {
     file.metadata().map(Stat::from)
 }
 
-/// Describes what is at `path` as [`lstat`] does, for a caller that has its `Metadata` already.
+/// Returns the full [`Stat`] of a path whose `Metadata` the caller has already. Only on Windows does that take another
+/// system call.
 pub fn complete(_path: &Path, info: &Metadata) -> Stat {
     info.into()
 }
 
-/// The birth time of what `stat` describes, even on an overlay, where [`Stat::born`] leaves it out.
+/// Returns the birth time of `path`, whose metadata is `stat`, or 0 if it is unknown. This reads the time even on
+/// overlayfs, where [`Stat::born`] leaves it out.
 pub fn birth(path: &Path, stat: &Stat) -> i64 {
     let ask = || fs::symlink_metadata(path).ok()?.created().ok()?.duration_since(UNIX_EPOCH).ok();
     if stat.born == 0 { ask().map_or(0, |since| since.as_nanos() as i64) } else { stat.born }
@@ -65,44 +68,46 @@ pub fn birth(path: &Path, stat: &Stat) -> i64 {
 
 pub type OpenFolder = File;
 
-/// Asks about one name in a folder that `files::open_folder` opened, which is quicker than asking by path.
+/// Returns the metadata of `name` in a folder that `files::open_folder` opened. That is quicker than [`lstat`] with a
+/// full path.
 pub fn stat_in(folder: &OpenFolder, name: &OsStr) -> io::Result<Stat> {
     os::files::stat_in(folder, name)
 }
 
-/// Whether something is at `path`, by the filesystem's word and not its cache's. Returns `None` if the system
-/// has no such way to ask, or if asking failed.
+/// Returns whether `path` exists, asking the filesystem itself and not the kernel's cache. Returns `None` if the system
+/// cannot bypass the cache, or if the call failed.
 pub fn exists_uncached(path: &Path) -> Option<bool> {
     os::files::exists_uncached(path)
 }
 
-/// The bytes that a file takes up on its disk. A sparse or compressed file takes up less than its length.
+/// Returns the bytes that a file takes up on its disk. A sparse or compressed file takes up less than its length.
 pub fn allocated_bytes(info: &Metadata) -> u64 {
     info.blocks().saturating_mul(STAT_BLOCK_BYTES)
 }
 
-/// The inode number that a folder's listing gives for an entry.
+/// Returns the inode number of a directory entry.
 pub fn inode_of(entry: &DirEntry) -> u64 {
     entry.ino()
 }
 
-/// Whether [`Stat::dev`] names a filesystem with no disk of its own, such as an overlay.
+/// Returns whether a [`Stat::dev`] belongs to a filesystem with no block device of its own, such as overlayfs.
 pub fn is_virtual_device(device: u64) -> bool {
     os::files::is_virtual_device(device)
 }
 
-/// A value that is equal for two folders if a file can be renamed from one to the other.
+/// Returns a value that is equal for two folders if a file can be renamed from one to the other.
 pub fn mount_id(folder: &Path) -> io::Result<(u64, u64)> {
     os::files::mount_id(folder)
 }
 
-/// Whether a write through a shared mapping moves this file's ctime. In memory and on overlays it may not.
+/// Returns whether a write through a shared memory mapping is known to update this file's ctime. On tmpfs and overlayfs
+/// it may not.
 pub fn dates_mapped_writes(file: &File) -> bool {
     os::files::dates_mapped_writes(file)
 }
 
-/// Whether this system lowers a file's birth time to any older mtime that the file is given, as macOS does.
-/// A birth time then proves nothing. APFS makes up for that by never reusing an inode's number.
+/// Returns whether a file's birth time can change. macOS lowers it to any older mtime that the file is given. Birth
+/// times then cannot tell two files apart, but APFS makes up for that by never reusing an inode number.
 pub fn births_move() -> bool {
     fn try_out() -> io::Result<bool> {
         let (file, long_ago) = (tempfile::tempfile()?, UNIX_EPOCH + Duration::from_secs(1_000_000_000));
@@ -113,9 +118,9 @@ pub fn births_move() -> bool {
     *ANSWER
 }
 
-/// Whether a change failed because this user may not make it, or because the filesystem has no such thing.
+/// Returns whether a change failed because this user may not make it, or because the filesystem does not support it.
 pub fn is_not_permitted(error: &io::Error) -> bool {
-    // The last two are one number on Linux, and two on macOS.
+    // ENOTSUP and EOPNOTSUPP are the same number on Linux, but differ on macOS.
     let refusals = [libc::EPERM, libc::EACCES, libc::EINVAL, libc::ENOTSUP, libc::EOPNOTSUPP];
     error.raw_os_error().is_some_and(|number| refusals.contains(&number))
 }
@@ -147,7 +152,7 @@ pub fn set_mtime(path: &Path, mtime: Time) -> io::Result<()> {
     Ok(rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)?)
 }
 
-/// The names of a file's extended attributes, without those that the system keeps up by itself.
+/// Returns the names of a file's extended attributes, except those that the system maintains by itself.
 pub fn xattr_names(path: &Path) -> io::Result<Vec<OsString>> {
     let list = read_whole(|buffer| rustix::fs::llistxattr(path, buffer))?;
     let names = list.split(|byte| *byte == 0).filter(|name| !name.is_empty()).map(OsStr::from_bytes);
@@ -161,7 +166,7 @@ pub fn xattr(path: &Path, name: &OsStr) -> io::Result<OsString> {
 pub fn set_xattr(path: &Path, name: &OsStr, value: &OsStr) -> io::Result<()> {
     // macOS writes over the start of a resource fork, and would keep the end of a longer one.
     if name == "com.apple.ResourceFork" {
-        // There may be none to remove, and any other failure shows in the next call.
+        // The file may have no resource fork yet. Any other problem also makes the write below fail.
         let _ = remove_xattr(path, name);
     }
     Ok(rustix::fs::lsetxattr(path, name, value.as_bytes(), XattrFlags::empty())?)

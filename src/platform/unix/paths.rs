@@ -1,4 +1,4 @@
-//! The spellings of a path, and the user's folders.
+//! Converts between the ways to write a path, and finds the user's folders. Most conversions matter only on Windows.
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
@@ -10,13 +10,13 @@ use crate::platform::UserFolders;
 pub const HOME_VARIABLE: &str = "HOME";
 pub const TEMP_VARIABLE: &str = "TMPDIR";
 
-/// Returns the real path of a file that exists, in the form that guard stores and compares. Use it in place of
-/// `Path::canonicalize`, whose result on Windows is equal to no path that anybody else writes.
+/// Resolves the symlinks in the path of an existing file, and returns the form that guard stores and compares. Use it
+/// in place of `Path::canonicalize`, whose result on Windows starts with `\\?\` and so equals no ordinary path.
 pub fn canonicalize(path: &Path) -> io::Result<PathBuf> {
     path.canonicalize()
 }
 
-/// Returns the real path of the current folder.
+/// Returns the path of the current folder, with symlinks resolved.
 pub fn current_dir() -> io::Result<PathBuf> {
     std::env::current_dir()
 }
@@ -30,18 +30,20 @@ pub fn user_folders() -> Option<UserFolders> {
     })
 }
 
-/// Gives a path that a person, an agent or git wrote this system's own separators and form of root. It does not
-/// look at the disk.
+/// Converts a path that a person, an agent or git wrote to this system's own form, without looking at the disk. On
+/// Windows, `/c/code` becomes `C:\code`. On Unix nothing changes.
 pub fn native(path: &Path) -> Cow<'_, Path> {
     path.into()
 }
 
-/// Does as [`native`] does for a path in a bash command. On Windows, Git Bash has a `/tmp` of its own.
+/// Converts a path in a bash command to this system's own form. On Windows, Git Bash reads `/c/code` as `C:\code`, and
+/// `/tmp` as the user's temporary folder. On Unix nothing changes.
 pub fn as_git_bash_reads(path: &Path) -> Cow<'_, Path> {
     path.into()
 }
 
-/// If a shell takes this path for a device that the disk does not show, returns that device's path on Unix.
+/// Returns the device's Unix path if `path` names a device that only the shell emulates, as Git Bash does `/dev/null`
+/// on Windows. Unix has no such devices.
 pub fn emulated_device(_path: &Path) -> Option<PathBuf> {
     None
 }
@@ -51,12 +53,12 @@ pub fn with_slashes(path: &[u8]) -> Cow<'_, [u8]> {
     path.into()
 }
 
-/// If the path ends in one of Windows' short names, such as `PROGRA~1`, returns the name that it stands for.
+/// Returns the full file name if the path ends in one of Windows' short names, such as `PROGRA~1`.
 pub fn long_name(_path: &Path) -> Option<OsString> {
     None
 }
 
-/// Says why no new file should get this name, if the system would refuse or misread it.
+/// Returns the reason why a new file should not get this name, if the system would refuse or misread it.
 pub fn why_invalid(_name: &OsStr) -> Option<&'static str> {
     None
 }

@@ -1,4 +1,4 @@
-//! Reading a program's output from pipes that its background jobs may hold open for good.
+//! Reads a program's output from pipes that its background jobs may keep open indefinitely.
 
 use std::io::{self, PipeReader};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -9,14 +9,15 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 use super::command::start_in_new_session;
 
-/// Waits until one of the pipes has data or has ended, and says which of them do. None does if `limit`
-/// passes or a signal arrives first.
+/// Waits until a pipe has data or is at its end, and returns for each pipe whether it is ready. All are false if
+/// `limit` passes or a signal arrives first.
 pub fn wait_readable(pipes: &[&PipeReader], limit: Option<Duration>) -> io::Result<Vec<bool>> {
     let descriptors: Vec<_> = pipes.iter().map(|pipe| pipe.as_fd()).collect();
     Ok(wait_for(&descriptors, limit)?.iter().map(|events| !events.is_empty()).collect())
 }
 
-/// Does as [`wait_readable`] does for descriptors of any kind, and returns the events of each.
+/// Waits until a file descriptor is readable, `limit` passes or a signal arrives. Returns the `poll` events of each
+/// descriptor.
 pub fn wait_for(sources: &[BorrowedFd<'_>], limit: Option<Duration>) -> io::Result<Vec<PollFlags>> {
     let mut polled: Vec<_> = sources.iter().map(|fd| PollFd::from_borrowed_fd(*fd, PollFlags::IN)).collect();
     match poll(&mut polled, limit.and_then(|limit| limit.try_into().ok()).as_ref()) {
@@ -25,13 +26,13 @@ pub fn wait_for(sources: &[BorrowedFd<'_>], limit: Option<Duration>) -> io::Resu
     }
 }
 
-/// How many bytes can be read from the pipe without waiting.
+/// Returns how many bytes can be read from the pipe without waiting.
 pub fn waiting_bytes(pipe: &PipeReader) -> usize {
     rustix::io::ioctl_fionread(pipe).unwrap_or(0) as usize
 }
 
-/// Has whatever is still written to the pipe read and thrown away, even after this process has exited.
-/// Otherwise a background job would die of SIGPIPE the next time that it printed.
+/// Starts a `cat` that discards whatever is still written to the pipe, even after this process has exited. Otherwise a
+/// background job would die of SIGPIPE the next time that it printed.
 pub fn discard_rest(pipe: PipeReader) -> io::Result<()> {
     if wait_for(&[pipe.as_fd()], Some(Duration::ZERO))?[0].contains(PollFlags::HUP) {
         return Ok(());

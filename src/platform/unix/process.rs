@@ -1,4 +1,4 @@
-//! Asking about processes, and changing this one.
+//! Inspects processes, and changes the settings of the current process.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -20,17 +20,17 @@ use crate::platform::exit::Termination;
 pub use crate::platform::linux::process::{lock_limit, read_memory, wait_status};
 use crate::platform::posix::check;
 
-/// Returns `None` if there is no such process, or if the system hides it from this user.
+/// Returns a process's start time, parent and state, or `None` if it does not exist or is hidden from this user.
 pub fn info(pid: u32) -> Option<ProcessInfo> {
     os::process::info(pid)
 }
 
-/// The words that a process was started with, beginning with its own name.
+/// Returns the arguments that a process was started with, beginning with `argv[0]`.
 pub fn arguments(pid: u32) -> Option<Vec<OsString>> {
     os::process::arguments(pid)
 }
 
-/// Whether any process has this pid, another user's included.
+/// Returns whether any process has this pid, even a process of another user.
 pub fn exists(pid: u32) -> bool {
     to_pid(pid).is_some_and(|pid| rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH))
 }
@@ -43,37 +43,39 @@ pub fn termination(status: ExitStatus) -> Termination {
     status.signal().map_or(Termination::Exited(status.code().unwrap_or(0) as u8), Termination::Signaled)
 }
 
-/// Lets every other process go first. Only a worker should call this, since it cannot be taken back.
+/// Gives this process the lowest scheduling priority. Only a background worker should call this, since the priority
+/// cannot be raised again.
 pub fn lower_priority() {
     rustix::process::nice(19).or_log("lower this process's priority");
 }
 
-/// A path that starts the program that this process runs.
+/// Returns a path by which this process's executable can be started again.
 pub fn own_program() -> io::Result<PathBuf> {
     let path = std::env::current_exe()?;
-    // Linux keeps the running program within reach after an upgrade has deleted it.
+    // On Linux, `/proc/self/exe` still works after an upgrade has deleted the executable.
     Ok(if cfg!(target_os = "linux") && !path.exists() { "/proc/self/exe".into() } else { path })
 }
 
-/// A second handle on this process's stderr, which stays open when the process detaches.
+/// Returns a second handle on this process's stderr, which the debug log can keep when the process detaches.
 pub fn duplicate_stderr() -> io::Result<File> {
     io::stderr().as_fd().try_clone_to_owned().map(File::from)
 }
 
-/// Exempts the debug log's file from [`detach`].
+/// Marks the debug log's file, so that [`detach`] leaves it open.
 pub fn keep_log_open(log: &File) {
     ALWAYS_KEPT.get_or_init(|| log.as_raw_fd());
 }
 
-/// Cuts this process off from its caller's terminal, signals, current folder and open files, so that it
-/// can outlive the caller without holding it up. Returns what was stdout, as the only way left to answer.
+/// Detaches this process from its caller's terminal, signals, current folder and open files, so that it can outlive the
+/// caller without holding it up. Returns the former stdout, which is the only way left to reply.
 pub fn detach() -> io::Result<File> {
     let answers = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     detach_keeping(Inherited::note(), &[answers.as_raw_fd()]);
     Ok(answers)
 }
 
-/// Does as [`detach`] does, but gives up only the `inherited` descriptors, and of those not the `kept`.
+/// Starts a new session, changes to `/`, and redirects the `inherited` file descriptors to `/dev/null`, except those in
+/// `kept`.
 pub fn detach_keeping(inherited: Inherited, kept: &[RawFd]) {
     rustix::process::setsid().or_log("leave the session");
     std::env::set_current_dir("/").or_log("leave the folder");
@@ -93,8 +95,8 @@ pub fn with_full_stack<T: Send>(work: fn() -> T) -> T {
     work()
 }
 
-/// The id of a process's group, or of this one's. It is 0 if the group's leader lives outside this
-/// namespace, as under `docker exec`, which rustix does not allow for.
+/// Returns the process group id of `pid`, or of this process for `None`. The id is 0 if the group's leader is outside
+/// this pid namespace, as under `docker exec`. rustix does not allow for that, so this calls libc.
 pub fn group_of(pid: Option<Pid>) -> Option<i32> {
     // SAFETY: the call takes and returns plain numbers.
     check(unsafe { libc::getpgid(Pid::as_raw(pid)) }).ok()

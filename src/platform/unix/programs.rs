@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Opens `file` in the chosen editor, or in the system's own. The choice may hold options, so a shell reads it, as
-/// with git.
+/// Returns a command that opens `file` in the `chosen` editor, or in `vi`. A shell runs the command, as git does it,
+/// since the choice may include options, as in `code --wait`.
 pub fn editor(chosen: Option<OsString>, file: &Path) -> Command {
     let mut script = chosen.unwrap_or_else(|| "vi".into());
     script.push(" \"$1\"");
@@ -14,18 +14,20 @@ pub fn editor(chosen: Option<OsString>, file: &Path) -> Command {
     editor
 }
 
-/// The files that may be meant by a program's path, of which the first that exists is the program.
+/// Returns the files that a program's path may refer to, in the order to try them. On Windows, `npm` may mean
+/// `npm.cmd`. On Unix there is only the path itself.
 pub fn files_for(program: PathBuf) -> Vec<PathBuf> {
     vec![program]
 }
 
-/// Whether starting `program` would only open a dialog that offers to install it. macOS has such a stand-in
-/// for git in `/usr/bin` until its developer tools are installed.
+/// Returns whether starting `program` would only open a dialog that offers to install it. On macOS, `/usr/bin/git` does
+/// that until the developer tools are installed.
 pub fn is_install_prompt(program: &Path) -> bool {
     cfg!(target_os = "macos") && program == Path::new("/usr/bin/git") && !has_developer_tools()
 }
 
-/// The usual folder saves starting `xcode-select`, which only prints where the tools are and opens no dialog.
+/// Returns whether Apple's developer tools are installed. If they are not in the usual folder, this asks
+/// `xcode-select`, which opens no dialog.
 fn has_developer_tools() -> bool {
     static ANSWER: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
         let has_git = |folder: &str| Path::new(folder).join("usr/bin/git").exists();

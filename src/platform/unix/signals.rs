@@ -1,4 +1,4 @@
-//! Signal handlers, and dying as another process did.
+//! Catches signals, and ends this process by a signal.
 
 use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
@@ -20,7 +20,7 @@ extern "C" fn note_interrupt(_signal: libc::c_int) {
     INTERRUPTED.store(true, Ordering::Relaxed);
 }
 
-/// From now on Ctrl-C, SIGTERM and SIGHUP set the returned flag instead of ending the process.
+/// Makes Ctrl-C, SIGTERM and SIGHUP set the returned flag instead of ending the process.
 pub fn catch_interrupts() -> &'static AtomicBool {
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
         // SAFETY: the handler only stores to an atomic.
@@ -31,7 +31,7 @@ pub fn catch_interrupts() -> &'static AtomicBool {
 
 /// Lets SIGHUP end the process again, as it does by default.
 pub fn die_on_hangup() {
-    // SAFETY: it touches no memory.
+    // SAFETY: restoring a default action touches no memory.
     unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
 }
 
@@ -47,21 +47,24 @@ pub fn die_of(signal: i32) {
     }
 }
 
+/// The file descriptor to which the handler of a [`SignalPipe`] writes.
 static PIPE: AtomicI32 = AtomicI32::new(-1);
 
-/// Signals, turned into something that `poll` can wait for.
+/// Delivers signals as data on a socket, so that `poll` can wait for them. A process may have only one at a time.
+/// Dropping it restores the earlier signal handlers.
 pub struct SignalPipe {
     reader: UnixStream,
-    /// Also wakes the reader from another thread.
+    /// The end that the signal handler writes to. Another thread may write to it too, to wake the reader.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor writes to it"))]
     pub writer: UnixStream,
     replaced: Vec<(i32, libc::sigaction)>,
 }
 
+/// A signal that a [`SignalPipe`] has received.
 #[derive(Debug, Clone, Copy)]
 pub struct Caught {
     pub signal: i32,
-    /// The process that sent it. Linux gives 0 for a terminal's signal, and macOS the terminal program's pid.
+    /// The pid of the sender. For a signal from the terminal, Linux gives 0, and macOS the terminal program's pid.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor reads it"))]
     pub sender: i32,
 }
@@ -81,7 +84,8 @@ extern "C" fn write_to_pipe(signal: libc::c_int, info: *mut libc::siginfo_t, _co
 }
 
 impl SignalPipe {
-    /// A signal that is ignored stays so, as under nohup, since a child must inherit that.
+    /// Starts to catch `signals`. A signal that is ignored, as SIGHUP is under `nohup`, stays ignored so that children
+    /// inherit that. SIGCHLD is always caught.
     pub fn catch(signals: &[i32]) -> io::Result<Self> {
         let (reader, writer) = UnixStream::pair()?;
         reader.set_nonblocking(true)?;
@@ -104,6 +108,7 @@ impl SignalPipe {
         Ok(Self { reader, writer, replaced })
     }
 
+    /// Returns the signals that have arrived, without waiting.
     pub fn take(&self) -> Vec<Caught> {
         let mut bytes = [0; 512];
         let length = (&self.reader).read(&mut bytes).unwrap_or(0);
@@ -126,7 +131,7 @@ impl AsFd for SignalPipe {
 impl Drop for SignalPipe {
     fn drop(&mut self) {
         for (signal, old) in &self.replaced {
-            // SAFETY: it is the action that the kernel gave back for this signal.
+            // SAFETY: `old` is the action that the kernel returned for this signal.
             unsafe { libc::sigaction(*signal, old, std::ptr::null_mut()) };
         }
     }

@@ -14,7 +14,7 @@ use crate::error::OrLog;
 const CTRL_C: u8 = 0x03;
 const CTRL_BACKSLASH: u8 = 0x1c;
 
-/// The width of the terminal that stderr leads to, if it leads to one that knows its width.
+/// Returns the width of the terminal on stderr, or `None` if stderr is not a terminal or the width is unknown.
 pub fn stderr_columns() -> Option<usize> {
     let size = rustix::termios::tcgetwinsize(std::io::stderr()).ok()?;
     (size.ws_col > 0).then_some(size.ws_col.into())
@@ -27,7 +27,8 @@ pub struct Console {
 }
 
 impl Console {
-    /// Returns `None` where nobody could answer, or where asking would stop this process or steal another's keys.
+    /// Opens the controlling terminal. Returns `None` if there is none, if this process is in the background, where
+    /// reading would stop it, or if reading would steal a full-screen program's input.
     pub fn open() -> Option<Self> {
         let file = File::options().read(true).write(true).open("/dev/tty").ok()?;
         if Some(tcgetpgrp(&file).ok()?.as_raw_pid()) != group_of(None) {
@@ -42,12 +43,12 @@ impl Console {
         Some(Self { file, original })
     }
 
-    /// The handle that writes to the terminal.
+    /// Returns the handle that writes to the terminal.
     pub fn file(&self) -> &File {
         &self.file
     }
 
-    /// The handle that reads from the terminal.
+    /// Returns the handle that reads from the terminal.
     pub fn input(&self) -> &File {
         &self.file
     }
@@ -61,7 +62,7 @@ impl Console {
     /// Calls `show_prompt`, and returns one line that was typed after that, or `None` on Ctrl-C or end of input.
     pub fn ask(&self, show_prompt: impl FnOnce()) -> Option<Vec<u8>> {
         tcsetattr(&self.file, OptionalActions::Now, &self.line_mode()).ok()?;
-        // Keys typed before the question was there to read are no answer to it.
+        // Discard earlier input, since keys typed before the question appeared are not an answer to it.
         let line = tcflush(&self.file, QueueSelector::IFlush).ok().and_then(|()| {
             show_prompt();
             self.read_line()
@@ -70,8 +71,8 @@ impl Console {
         line
     }
 
-    /// The kernel edits the line. Ctrl-C ends it instead of sending a signal, which would also hit the
-    /// command that a tripwire is holding.
+    /// Returns the terminal settings for reading one line, which the kernel lets the user edit. Ctrl-C ends the line
+    /// instead of sending a signal, which would also reach a running command that is paused for this question.
     fn line_mode(&self) -> Termios {
         let mut mode = self.original.clone();
         mode.local_modes

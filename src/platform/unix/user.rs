@@ -2,12 +2,12 @@
 
 use rustix::process::{getegid, geteuid};
 
-/// The id of the user who owns the files that this process makes.
+/// Returns the effective user id, which owns the files that this process creates.
 pub fn id() -> u32 {
     geteuid().as_raw()
 }
 
-/// The id of that user's main group.
+/// Returns the effective group id.
 pub fn group_id() -> u32 {
     getegid().as_raw()
 }

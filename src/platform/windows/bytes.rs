@@ -1,8 +1,8 @@
-//! Paths and other system strings as bytes, and back.
+//! Converts paths and other system strings to bytes, and back.
 //!
-//! A Windows string is UTF-16 in which a surrogate may lack its pair. Its bytes are WTF-8: UTF-8, with such a
-//! surrogate encoded as if it were a character. So every name survives the round trip. Other bytes that are not
-//! UTF-8 stand for no Windows string, and each becomes U+FFFD.
+//! A Windows string is UTF-16 in which a surrogate may lack its pair. Its bytes are WTF-8: UTF-8, with an unpaired
+//! surrogate encoded as if it were a character. So every name survives the round trip. Any other byte that is not valid
+//! UTF-8 becomes U+FFFD.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -20,7 +20,8 @@ pub trait OsStringExt {
 
 impl OsStrExt for OsStr {
     fn from_bytes(bytes: &[u8]) -> &Self {
-        /// The rare strings that had to be decoded. A reference needs an owner, so each is kept for good, once.
+        /// The rare strings that were not UTF-8 and had to be decoded. The returned reference needs an owner, so each
+        /// distinct string is leaked once and kept here.
         static DECODED: Mutex<BTreeSet<&'static OsStr>> = Mutex::new(BTreeSet::new());
         if let Ok(text) = str::from_utf8(bytes) {
             return text.as_ref();
@@ -42,6 +43,7 @@ impl OsStringExt for OsString {
     }
 }
 
+/// Decodes WTF-8, which is UTF-8 that may also encode unpaired surrogates. Each invalid byte becomes U+FFFD.
 fn decode(mut bytes: &[u8]) -> OsString {
     let mut units = Vec::new();
     while let Some(chunk) = bytes.utf8_chunks().next() {

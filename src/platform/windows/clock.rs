@@ -12,7 +12,7 @@ use crate::platform::Time;
 const TICKS_PER_SECOND: i64 = 10_000_000;
 const SECONDS_BEFORE_1970: i64 = 11_644_473_600;
 
-/// This clock moves in steps of up to 16 ms.
+/// Returns the mtime that a file would get if it were written now. This clock moves in steps of up to 16 ms.
 pub fn file_time() -> Time {
     let mut now = FILETIME::default();
     // SAFETY: the call fills in the structure.

@@ -13,11 +13,11 @@ use windows_sys::Win32::System::Threading::{
 
 use super::signals::SharedInterrupts;
 
-/// With these flags a program gets a hidden console of its own, and none of its caller's Ctrl-C. With no console
-/// at all, each program that it started would open a window.
+/// The creation flags that give a program a hidden console of its own, and shield it from its caller's Ctrl-C. If it
+/// had no console at all, each program that it started would open a window.
 pub(super) const DETACHED: u32 = CREATE_NO_WINDOW | CREATE_NEW_PROCESS_GROUP;
 
-/// A program always sees its own path as its name.
+/// Does nothing, since on Windows a program's `argv[0]` is always its path.
 pub fn set_name(command: &mut Command, _name: impl AsRef<OsStr>) -> &mut Command {
     command
 }
@@ -26,7 +26,8 @@ pub fn add_unquoted(command: &mut Command, text: &OsStr) {
     command.raw_arg(text);
 }
 
-/// Windows cannot replace a process, so this one waits for the program and exits with its status.
+/// Runs the program, and exits with its status, since Windows has no `exec`. Returns only if the program could not be
+/// started.
 pub fn replace_this_process(command: &mut Command) -> io::Error {
     let _interrupts = SharedInterrupts::begin();
     match command.status() {
@@ -40,12 +41,13 @@ pub fn start_in_new_session(command: &mut Command) {
 }
 
 pub fn spawn_worker(command: &mut Command) -> io::Result<Child> {
-    // A child inherits these handles whatever its own streams are, and an agent waits until they are closed.
+    // A child would inherit these handles even if its own streams are redirected, and an agent waits until they are
+    // closed.
     for stream in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
         // SAFETY: the call changes only a flag, and fails harmlessly for a stream that is closed.
         unsafe { SetHandleInformation(stream, HANDLE_FLAG_INHERIT, 0) };
     }
-    // An agent may end its hook's whole job. Not every job lets a process leave.
+    // An agent may kill the whole job object that its hook runs in, so try to leave the job. Not every job allows that.
     let outside_job = command.creation_flags(DETACHED | CREATE_BREAKAWAY_FROM_JOB).spawn();
     outside_job.or_else(|_| command.creation_flags(DETACHED).spawn())
 }

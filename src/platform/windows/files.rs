@@ -25,7 +25,7 @@ pub use crate::platform::errors::is_not_downloaded;
 use crate::platform::errors::not_downloaded;
 use crate::platform::{Access, DiskSpace, LookupFailure, SpecialFile, Stat, patiently};
 
-/// Reads and writes at an offset. They move the file's cursor.
+/// Reads and writes at an offset. Unlike on Unix, these methods move the file's cursor.
 pub trait FileExt {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()>;
@@ -60,18 +60,22 @@ impl FileExt for File {
     }
 }
 
-/// A new file inherits the access list of its folder, so it is private in a folder that [`make_private`] has closed.
+/// Returns the default options. A new file inherits its folder's access control list, so it is private if
+/// [`make_private`] was called on the folder.
 pub fn private_options() -> OpenOptions {
     OpenOptions::new()
 }
 
-/// A new folder inherits its access list too.
+/// Returns the default builder. A new folder inherits its parent's access control list, and is private if the parent
+/// is.
 pub fn private_folder() -> DirBuilder {
     DirBuilder::new()
 }
 
-/// The link is looked for first. The flag that opens a link itself would also bypass the drivers of OneDrive and
-/// of deduplication, whose files would then read as zeros.
+/// Opens `path`, and fails if it is a link or if its content is only in the cloud.
+///
+/// This checks for a link before it opens the file. `FILE_FLAG_OPEN_REPARSE_POINT` would do both at once, but it also
+/// bypasses the drivers of OneDrive and of deduplication, whose files would then read as zeros.
 pub fn open_no_follow(path: &Path, options: &OpenOptions) -> io::Result<File> {
     let path = literal(path);
     match fs::symlink_metadata(&path) {
@@ -86,7 +90,7 @@ pub fn open_without_blocking(path: &Path) -> io::Result<File> {
 }
 
 pub fn open_folder(path: &Path) -> io::Result<OpenFolder> {
-    if metadata::lstat(path)?.is_dir() { Ok(OpenFolder(path.into())) } else { Err(error_of(ERROR_DIRECTORY)) }
+    if metadata::lstat(path)?.is_dir() { Ok(OpenFolder { path: path.into() }) } else { Err(error_of(ERROR_DIRECTORY)) }
 }
 
 pub fn refuse_dataless(path: &Path) -> io::Result<()> {
@@ -94,12 +98,13 @@ pub fn refuse_dataless(path: &Path) -> io::Result<()> {
     if is_dataless { Err(not_downloaded()) } else { Ok(()) }
 }
 
-/// Whether OneDrive, or another provider, would have to download the file before it could be read.
+/// Returns whether OneDrive, or another provider, would have to download the file before it could be read.
 fn is_placeholder(info: &fs::Metadata) -> bool {
     info.file_attributes() & (FILE_ATTRIBUTE_RECALL_ON_DATA_ACCESS | FILE_ATTRIBUTE_OFFLINE) != 0
 }
 
-/// Windows gives the same error for the read-only attribute as for an access list.
+/// Returns whether access was denied. Windows gives the same error for the read-only attribute as for an access control
+/// list.
 pub fn is_denied_by_mode(error: &io::Error) -> bool {
     is_one_of(error, &[ERROR_ACCESS_DENIED])
 }
@@ -122,10 +127,11 @@ pub fn lookup_error(failure: LookupFailure) -> io::Error {
     })
 }
 
-/// Only opening a file shows what its access list allows. Its name alone says whether it is a program.
+/// Succeeds if this user has `access` to `path`. For reading and writing, this opens the file to see what its access
+/// control list allows. A file counts as executable by its extension alone.
 pub fn check_access(path: &Path, access: Access) -> io::Result<()> {
     let path = literal(path);
-    // The store's aliases, such as the one for pwsh, are reparse points that cannot be followed.
+    // The Microsoft Store's app aliases, such as `pwsh.exe`, are reparse points that cannot be followed.
     let info = fs::metadata(&path).or_else(|error| fs::symlink_metadata(&path).map_err(|_| error))?;
     let wanted = match access {
         Access::Execute if info.is_dir() || super::programs::has_program_extension(&path) => return Ok(()),
@@ -141,12 +147,14 @@ pub fn check_access(path: &Path, access: Access) -> io::Result<()> {
     }
 }
 
-/// `act` gets a path that may be of any length, and in which no name is read as another.
+/// Calls `act` with a form of `path` that Windows accepts at any length, and in which names such as `nul` are taken
+/// literally.
 pub fn with_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     act(&literal(path))
 }
 
-/// A junction needs no privilege. A symlink needs Developer Mode or an administrator.
+/// Creates a junction, a symlink to a folder or a symlink to a file, as the mode of `like` says. A junction needs no
+/// privilege, while a symlink needs Developer Mode or an administrator.
 pub fn make_link(target: &Path, link: &Path, like: &Stat) -> io::Result<()> {
     match like.mode {
         JUNCTION => junction::create(native(target), link),
@@ -162,12 +170,13 @@ pub fn make_alias(target: &Path, alias: &Path) -> io::Result<()> {
     fs::hard_link(target, alias).or_else(|_| fs::copy(target, alias).map(drop))
 }
 
-/// No scan finds a special file on Windows, so there is none to make again.
+/// Always fails. Windows has no FIFOs, sockets or devices in its filesystems, so guard never has one to restore.
 pub fn make_special(_path: &Path, _like: &Stat) -> io::Result<SpecialFile> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// A link to a folder is removed as a folder is, which leaves its target alone.
+/// Deletes a file or a link, even if it is read-only. A link to a folder needs `remove_dir`, which leaves the target
+/// alone.
 pub fn remove_file(path: &Path) -> io::Result<()> {
     let path = literal(path);
     match fs::remove_file(&path) {
@@ -188,9 +197,12 @@ pub fn rename_no_replace(from: &Path, to: &Path) -> io::Result<()> {
     // SAFETY: both paths end in a NUL.
     let rename = || check(unsafe { MoveFileExW(old.as_ptr(), new.as_ptr(), 0) });
     match rename() {
-        // A folder cannot be renamed while anything in it is open, and Windows only says that access is denied.
-        // If nothing is found, it may just have been closed.
-        Err(error) if is_denied_by_mode(&error) => find_open_file(from).map_or_else(rename, Err),
+        // A folder cannot be renamed while a file in it is open, and Windows only says that access is denied. So look
+        // for that file. If none is open, it may just have been closed, so try again.
+        Err(error) if is_denied_by_mode(&error) => match find_open_file(from) {
+            Some(in_use) => Err(in_use),
+            None => rename(),
+        },
         outcome => outcome,
     }
 }
@@ -209,9 +221,11 @@ fn find_open_file(folder: &Path) -> Option<io::Error> {
     Some(io::Error::new(io::ErrorKind::ResourceBusy, format!("another program has {name} in it open")))
 }
 
-/// A virus scanner makes the rename fail for a moment. It fails for good over a program that is running, and on
-/// FAT and some shares over any open file. Such a file can still be moved away, which leaves the path empty for
-/// an instant, so that is the last resort.
+/// Renames `draft` over `path`, even if another program has `path` open.
+///
+/// A virus scanner makes the rename fail for a moment, so it is retried. It keeps failing if `path` is a running
+/// program, or any open file on FAT and some network shares. The last resort is then to move the old file aside first,
+/// which leaves nothing at `path` for an instant.
 pub fn replace(draft: &Path, path: &Path) -> io::Result<()> {
     let is_held = |error: &io::Error| is_in_use(error) || is_denied_by_mode(error);
     let refusal = match patiently(is_held, || fs::rename(draft, path)) {
@@ -227,7 +241,7 @@ pub fn replace(draft: &Path, path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Only ReFS can share blocks between files, and guard does not use that.
+/// Always fails. On Windows only ReFS can clone files, and guard does not use that feature.
 pub fn clone_file(_source: &File, _target: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
@@ -236,12 +250,13 @@ pub fn clone_into(_source: &File, _target: &File) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// A program that is running cannot even be opened for writing.
+/// Returns false. Overwriting cannot break a running program on Windows, since its file cannot be opened for writing.
 pub fn must_be_replaced(_file: &File) -> bool {
     false
 }
 
-/// Sparse files are rare on Windows, so every byte is read.
+/// A finder of holes in sparse files that never reports any, so callers read every byte. Sparse files are rare on
+/// Windows.
 pub struct Holes;
 
 impl Holes {
@@ -262,7 +277,7 @@ pub fn sync_data(file: &File) -> io::Result<()> {
     sync(file)
 }
 
-/// Some filesystems, and network shares, cannot flush a folder.
+/// Flushes a folder's entries to the disk. Some filesystems and network shares cannot do that, which counts as success.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
     let opened = File::options().write(true).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(literal(folder));
     match opened.and_then(|folder| sync(&folder)) {
@@ -271,7 +286,7 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
     }
 }
 
-/// Only an administrator may flush a whole volume, so this flushes each file below `folder`.
+/// Flushes each file below `folder`, since only an administrator may flush a whole volume.
 pub fn sync_filesystem(folder: &Path) -> io::Result<()> {
     let files = walkdir::WalkDir::new(folder).into_iter().flatten().filter(|it| it.file_type().is_file());
     let mut writable = files.filter_map(|file| File::options().write(true).open(file.path()).ok());
@@ -287,7 +302,8 @@ pub fn space(path: &Path) -> io::Result<DiskSpace> {
     Ok(DiskSpace { total, available })
 }
 
-/// The file is read into memory, since no other guard could replace it while it was mapped.
+/// Copies one of the store's files into anonymous memory. Mapping the file itself would stop other guard processes from
+/// replacing it.
 pub fn map_own_file(mut file: &File) -> io::Result<Mmap> {
     let mut copy = MmapMut::map_anon(file.metadata()?.len().try_into().map_err(io::Error::other)?)?;
     file.read_exact(&mut copy)?;

@@ -10,21 +10,24 @@ use super::metadata::{self, OpenFolder};
 use super::paths::literal;
 use crate::platform::{FileKind, Stat};
 
-/// Each step goes by path, and first makes sure that no link is there.
-pub struct Folder(OpenFolder);
+/// A folder that is being walked. Each method works by path, and those that open an entry first check that it is not a
+/// link.
+pub struct Folder {
+    folder: OpenFolder,
+}
 
 impl Folder {
     pub fn open(path: &Path) -> io::Result<Self> {
         files::refuse_dataless(path)?;
-        files::open_folder(path).map(Self)
+        files::open_folder(path).map(|folder| Self { folder })
     }
 
     pub fn open_folder(&self, name: &OsStr) -> io::Result<Self> {
-        Self::open(&self.0.0.join(name))
+        Self::open(&self.folder.path.join(name))
     }
 
     pub fn open_file(&self, name: &OsStr) -> io::Result<File> {
-        open_untouched(&self.0.0.join(name))
+        open_untouched(&self.folder.path.join(name))
     }
 
     pub fn entries(&self) -> io::Result<Vec<(OsString, FileKind)>> {
@@ -37,23 +40,23 @@ impl Folder {
             };
             Ok((entry.file_name(), kind))
         };
-        fs::read_dir(literal(&self.0.0))?.map(|entry| describe(entry?)).collect()
+        fs::read_dir(literal(&self.folder.path))?.map(|entry| describe(entry?)).collect()
     }
 
     pub fn stat(&self, name: &OsStr) -> io::Result<Stat> {
-        metadata::stat_in(&self.0, name)
+        metadata::stat_in(&self.folder, name)
     }
 
     pub fn read_link(&self, name: &OsStr) -> io::Result<OsString> {
-        fs::read_link(literal(&self.0.0.join(name))).map(Into::into)
+        fs::read_link(literal(&self.folder.path.join(name))).map(Into::into)
     }
 
     pub fn set_mode(&self, mode: u32) -> io::Result<()> {
-        metadata::set_mode(&self.0.0, mode)
+        metadata::set_mode(&self.folder.path, mode)
     }
 
     pub fn remove_empty_folder(&self, name: &OsStr) -> io::Result<()> {
-        fs::remove_dir(literal(&self.0.0.join(name)))
+        fs::remove_dir(literal(&self.folder.path.join(name)))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Advisory locks on open files.
 //!
-//! Windows' locks are mandatory: nobody else can read or append to a locked range. So these lock one byte that
-//! lies far beyond the end of any file, which leaves the content free.
+//! Windows' locks are mandatory: nobody else can read or append to a locked range. So these functions lock one byte far
+//! beyond the end of any file, which leaves the content accessible.
 
 use std::fs::{File, TryLockError};
 use std::io;
@@ -16,7 +16,7 @@ use windows_sys::Win32::System::IO::{OVERLAPPED, OVERLAPPED_0, OVERLAPPED_0_0};
 
 use super::{check, is_one_of};
 
-/// The upper half of the locked byte's offset.
+/// The high 32 bits of the locked byte's offset.
 const FAR_AWAY: u32 = 1 << 30;
 
 pub fn exclusive(file: &File) -> io::Result<()> {
@@ -40,7 +40,7 @@ pub fn release(file: &File) -> io::Result<()> {
     check(unsafe { UnlockFile(file.as_raw_handle(), 0, FAR_AWAY, 1, 0) })
 }
 
-/// A folder cannot be locked, so a file in it stands for it.
+/// Opens the file `.lock` in `folder`, since Windows cannot lock a folder itself.
 pub fn open_for_folder(folder: &Path) -> io::Result<File> {
     File::options().write(true).create(true).truncate(false).open(folder.join(".lock"))
 }

@@ -33,14 +33,16 @@ use super::paths::literal;
 use super::{check, is_one_of, user};
 use crate::platform::{Stat, Time};
 
+// Each kind of link is recorded as a symlink's mode, and the permission bits tell the kinds apart.
 const LINK_TO_FILE: u32 = 0o120_777;
 pub(super) const LINK_TO_FOLDER: u32 = 0o120_755;
 pub(super) const JUNCTION: u32 = 0o120_711;
 
-/// The bit of a reparse tag that says that the file stands for another path. OneDrive's tags lack it.
+/// The bit of a reparse tag that marks a link to another path. The tags of OneDrive's files lack it.
 const NAME_SURROGATE: u32 = 1 << 29;
 const JUNCTION_TAG: u32 = 0xa000_0003;
 
+/// The file attributes that guard records, each with the name of the extended attribute that represents it.
 const KEPT_ATTRIBUTES: [(&str, u32); 2] =
     [("windows.hidden", FILE_ATTRIBUTE_HIDDEN), ("windows.system", FILE_ATTRIBUTE_SYSTEM)];
 
@@ -101,7 +103,7 @@ pub fn fstat(file: &File) -> io::Result<Stat> {
     };
     let joined = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
     let ino = match joined(info.nFileIndexHigh, info.nFileIndexLow) {
-        // ReFS, as on a Dev Drive, has ids that do not fit.
+        // ReFS, as on a Dev Drive, has ids of 128 bits, and reports this value if one does not fit in 64.
         u64::MAX => {
             let id = u128::from_le_bytes(query::<FILE_ID_INFO>(file, FileIdInfo)?.FileId.Identifier);
             (id >> 64) as u64 ^ (id as u64).rotate_left(32)
@@ -125,16 +127,19 @@ pub fn fstat(file: &File) -> io::Result<Stat> {
     })
 }
 
-/// The standard library's `Metadata` lacks a file's id, so this asks again.
+/// Returns the full [`Stat`] of `path`. This asks the system again, since the standard library's `Metadata` lacks the
+/// file's id.
 pub fn complete(path: &Path, info: &Metadata) -> Stat {
     lstat(path).unwrap_or_else(|_| info.into())
 }
 
-/// Windows has no documented call that starts from an open folder, so the folder is only its path.
-pub struct OpenFolder(pub(super) PathBuf);
+/// A folder in which names can be looked up. It is only a path, since Windows has no documented call like `openat`.
+pub struct OpenFolder {
+    pub(super) path: PathBuf,
+}
 
 pub fn stat_in(folder: &OpenFolder, name: &OsStr) -> io::Result<Stat> {
-    lstat(&folder.0.join(name))
+    lstat(&folder.path.join(name))
 }
 
 pub fn birth(_path: &Path, stat: &Stat) -> i64 {
@@ -145,7 +150,7 @@ pub fn exists_uncached(_path: &Path) -> Option<bool> {
     None
 }
 
-/// A sparse or compressed file is counted at its full length.
+/// Estimates the bytes that a file takes up on its disk. A sparse or compressed file is counted at its full length.
 pub fn allocated_bytes(info: &Metadata) -> u64 {
     const USUAL_CLUSTER: u64 = 4096;
     info.len().next_multiple_of(USUAL_CLUSTER)
@@ -169,8 +174,9 @@ pub fn dates_mapped_writes(_file: &File) -> bool {
     false
 }
 
-/// Any program can set a birth time, and a new file takes over that of one that just had its name. NTFS makes up
-/// for that by changing an id whenever it is reused.
+/// Returns true, since birth times cannot tell two files apart on Windows. Any program can set them, and a new file
+/// inherits the birth time of a file that just had its name. NTFS makes up for that by changing a file id whenever it
+/// is reused.
 pub fn births_move() -> bool {
     true
 }
@@ -198,7 +204,7 @@ pub fn set_file_mode(file: &File, mode: u32) -> io::Result<()> {
     }
 }
 
-/// Owners are not recorded, so there is none to set.
+/// Does nothing, since guard does not record owners on Windows.
 pub fn set_owner(_path: &Path, _user: u32, _group: u32) -> io::Result<()> {
     Ok(())
 }
@@ -213,7 +219,8 @@ pub fn xattr_names(path: &Path) -> io::Result<Vec<OsString>> {
     Ok(KEPT_ATTRIBUTES.iter().filter(|(_, bit)| attributes & bit != 0).map(|(name, _)| name.into()).collect())
 }
 
-/// A file attribute is only set or not, so its value is empty.
+/// Returns an empty value. On Windows guard's extended attributes represent flags, such as "hidden", which have no
+/// value.
 pub fn xattr(_path: &Path, _name: &OsStr) -> io::Result<OsString> {
     Ok(OsString::new())
 }
@@ -241,7 +248,7 @@ fn set_attribute(file: &File, bit: u32, is_set: bool) -> io::Result<()> {
     set_basic_info(file, FILE_BASIC_INFO { FileAttributes: new, ..FILE_BASIC_INFO::default() })
 }
 
-/// Each field that is 0 stays as it is.
+/// Sets a file's times and attributes. Windows leaves unchanged each field that is 0 in `info`.
 fn set_basic_info(file: &File, info: FILE_BASIC_INFO) -> io::Result<()> {
     let (pointer, size) = ((&raw const info).cast(), size_of_val(&info) as u32);
     // SAFETY: the handle is open, and the call reads `size` bytes.
@@ -255,7 +262,8 @@ fn open_attributes(path: &Path, access: u32) -> io::Result<File> {
     File::options().access_mode(access).custom_flags(flags).open(literal(path))
 }
 
-/// `T` must be the structure of plain numbers that belongs to `class`.
+/// Returns one class of information about an open file. `T` must be the plain structure that Windows documents for
+/// `class`.
 fn query<T: Default>(file: &File, class: FILE_INFO_BY_HANDLE_CLASS) -> io::Result<T> {
     let mut info = T::default();
     let (pointer, size) = ((&raw mut info).cast(), size_of::<T>() as u32);

@@ -1,5 +1,5 @@
-//! The platform layer for Windows. Each module exports what its namesake in `unix` does, and the comments
-//! there say what each function is for. The comments here say how Windows differs.
+//! The platform layer for Windows. Each module exports the same items as the module of that name in `unix`, which has
+//! the full documentation. An item here has a comment where Windows differs.
 
 pub mod bytes;
 pub mod clock;
@@ -25,7 +25,7 @@ use std::os::windows::io::{FromRawHandle, OwnedHandle};
 
 use windows_sys::Win32::Foundation::{HANDLE, INVALID_HANDLE_VALUE, WIN32_ERROR};
 
-/// Turns the result of a call that returns 0 and sets the last error into an error.
+/// Converts the return value of a Windows call that reports failure by returning 0 and setting the last error.
 fn check(result: i32) -> io::Result<()> {
     if result == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
@@ -44,7 +44,7 @@ fn wide(text: impl AsRef<OsStr>) -> io::Result<Vec<u16>> {
     if units[..units.len() - 1].contains(&0) { Err(io::ErrorKind::InvalidFilename.into()) } else { Ok(units) }
 }
 
-/// Takes over the result of a call that opens a handle.
+/// Takes ownership of a handle that a Windows call returned, or returns that call's error.
 ///
 /// # Safety
 ///

@@ -1,4 +1,4 @@
-//! The spellings of a path, and the user's folders.
+//! Converts between the ways to write a path, and finds the user's folders.
 //!
 //! Windows knows one file by many paths. The normal form, which guard stores and compares, is the one that people
 //! write: `C:\code\app` or `\\server\share\app`, with backslashes, a capital drive letter and no `\\?\`.
@@ -25,14 +25,16 @@ pub fn canonicalize(path: &Path) -> io::Result<PathBuf> {
     Ok(native(&fs::canonicalize(literal(&native(path)))?).into_owned())
 }
 
-/// Windows returns the current folder as it was typed, which may be in another case or through a junction.
+/// Returns the canonical path of the current folder. Windows itself returns the path as it was typed, perhaps in other
+/// letter case or through a junction.
 pub fn current_dir() -> io::Result<PathBuf> {
     let typed = env::current_dir()?;
     // Some RAM disks and virtual drives cannot tell a folder's real path.
     Ok(canonicalize(&typed).unwrap_or_else(|_| native(&typed).into_owned()))
 }
 
-/// The store goes in the local folder, which a roaming profile does not copy between machines.
+/// Returns the user's folders. The data folder, which holds guard's store, is `AppData\Local`, since a roaming profile
+/// does not copy that between machines.
 pub fn user_folders() -> Option<UserFolders> {
     let home = env::home_dir().filter(|home| home.is_absolute())?;
     let named = |variable, usual| {
@@ -45,7 +47,7 @@ pub fn user_folders() -> Option<UserFolders> {
     Some(UserFolders { home, data, config })
 }
 
-/// Also reads `\\?\C:\x`, Git Bash's `/c/x`, and `/c:/x`, which is the path of a file URL.
+/// Converts a path to the form `C:\x`. It accepts `c:/x`, `\\?\C:\x`, Git Bash's `/c/x`, and the `/c:/x` of a file URL.
 pub fn native(path: &Path) -> Cow<'_, Path> {
     let bytes = path.as_os_str().as_encoded_bytes();
     let is_capital = !matches!(bytes, [b'a'..=b'z', b':', ..]);
@@ -83,7 +85,8 @@ pub fn as_git_bash_reads(path: &Path) -> Cow<'_, Path> {
     }
 }
 
-/// `C:\dev` is a common folder for projects, so only the devices that Git Bash has are taken for devices.
+/// Returns `path` if it names a device that Git Bash emulates, such as `/dev/null`. Other paths in `/dev` do not count,
+/// since `C:\dev` is a common folder for projects.
 pub fn emulated_device(path: &Path) -> Option<PathBuf> {
     const DEVICES: [&str; 9] =
         ["null", "zero", "stdin", "stdout", "stderr", "fd", "tty", "random", "urandom"];
@@ -134,17 +137,19 @@ pub(super) fn literal(path: &Path) -> Cow<'_, Path> {
         },
         _ => return path.into(),
     }
-    // Pushing onto such a path takes `.` and `..` out, which Windows would not.
+    // Windows does not resolve `.` and `..` in a `\\?\` path, but `PathBuf` does as each component is pushed.
     let mut literal = PathBuf::from(start);
     literal.extend(parts);
     literal.into()
 }
 
+/// Returns whether `name` ends in a dot or a space, which Windows silently drops.
 fn has_dropped_end(name: &OsStr) -> bool {
     matches!(name.as_encoded_bytes(), [.., b'.' | b' '])
 }
 
-/// Before Windows 11, such a name is a device even with an extension.
+/// Returns whether Windows reserves `name` for a device, as it does `nul` and `com1`. Before Windows 11 that holds even
+/// with an extension, as in `nul.txt`.
 fn is_device_name(name: &OsStr) -> bool {
     let stem =
         name.as_encoded_bytes().split(|byte| *byte == b'.').next().unwrap_or_default().trim_ascii_end();

@@ -1,4 +1,4 @@
-//! Reading a program's output from pipes that its background jobs may hold open for good.
+//! Reads a program's output from pipes that its background jobs may keep open indefinitely.
 
 use std::io::{self, PipeReader};
 use std::os::windows::io::AsRawHandle;
@@ -12,8 +12,10 @@ use windows_sys::Win32::System::Pipes::PeekNamedPipe;
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 
-/// An anonymous pipe cannot be waited for, so this looks again and again. The pauses grow with the wait, which
-/// keeps up with a busy program and costs little beside a quiet one.
+/// Waits until a pipe has data or is at its end, or `limit` passes, and returns for each pipe whether it is ready.
+///
+/// Windows cannot wait on an anonymous pipe, so this polls. The pauses grow with the wait, which keeps up with a busy
+/// program and costs little for a quiet one.
 pub fn wait_readable(pipes: &[&PipeReader], limit: Option<Duration>) -> io::Result<Vec<bool>> {
     let start = Instant::now();
     loop {
@@ -32,7 +34,8 @@ pub fn waiting_bytes(pipe: &PipeReader) -> usize {
     peek(pipe).unwrap_or(0)
 }
 
-/// The pipe is read only for as long as this process lives. A later write fails, but kills nobody.
+/// Discards whatever is still written to the pipe, for as long as this process lives. After that a write fails, but
+/// Windows has no SIGPIPE that would kill the writer.
 pub fn discard_rest(mut pipe: PipeReader) -> io::Result<()> {
     if peek(&pipe).is_some() {
         thread::Builder::new().spawn(move || io::copy(&mut pipe, &mut io::sink()))?;
@@ -40,8 +43,8 @@ pub fn discard_rest(mut pipe: PipeReader) -> io::Result<()> {
     Ok(())
 }
 
-/// cmd and Windows PowerShell write in the console's code page, and most other programs in UTF-8. One command may
-/// run both kinds, so each line is judged by itself.
+/// Converts a command's output to UTF-8. cmd and Windows PowerShell write in the console's code page, and most other
+/// programs in UTF-8. One command may run both kinds, so each line is converted separately.
 pub fn output_as_utf8(output: Vec<u8>) -> Vec<u8> {
     if output.contains(&0) || str::from_utf8(&output).is_ok() {
         return output;

@@ -1,4 +1,4 @@
-//! Asking about processes, and changing this one.
+//! Inspects processes, and changes the settings of the current process.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -28,7 +28,7 @@ pub fn info(pid: u32) -> Option<ProcessInfo> {
     let process = open(pid).ok()?;
     let (started, mut basics) = (start_time(&process)?, PROCESS_BASIC_INFORMATION::default());
     let (handle, size) = (process.as_raw_handle(), size_of_val(&basics) as u32);
-    // SAFETY: the handle is open, and the first call writes at most `size` bytes. If it fails they stay zero.
+    // SAFETY: the handle is open, and the first call writes at most `size` bytes. If it fails, `basics` stays zeroed.
     let is_running = unsafe {
         NtQueryInformationProcess(
             handle,
@@ -46,7 +46,7 @@ pub fn info(pid: u32) -> Option<ProcessInfo> {
     Some(ProcessInfo { id: ProcessId { pid, started }, parent, state })
 }
 
-/// Windows has no documented way to read another process's arguments, so this gives only the program.
+/// Returns only the path of a process's executable, since Windows has no documented way to read its arguments.
 pub fn arguments(pid: u32) -> Option<Vec<OsString>> {
     let (process, mut name) = (open(pid).ok()?, vec![0; 1 << 15]);
     let mut length = name.len() as u32;
@@ -60,7 +60,8 @@ pub fn exists(pid: u32) -> bool {
     open(pid).map_or_else(|error| is_one_of(&error, &[ERROR_ACCESS_DENIED]), |_| true)
 }
 
-/// A status has 32 bits here. One that does not fit in 8 becomes 255, so that a failure never reads as success.
+/// Returns how a process ended. An exit status has 32 bits on Windows. A status that does not fit in 8 bits becomes
+/// 255, so that a failure never reads as success.
 pub fn termination(status: ExitStatus) -> Termination {
     match status.code() {
         Some(STATUS_CONTROL_C_EXIT) => Termination::Signaled(INTERRUPT),
@@ -82,21 +83,21 @@ pub fn duplicate_stderr() -> io::Result<File> {
     io::stderr().as_handle().try_clone_to_owned().map(File::from)
 }
 
-/// [`detach`] closes nothing.
+/// Does nothing, since [`detach`] closes no file on Windows.
 pub fn keep_log_open(_log: &File) {}
 
-/// `command::spawn_worker` has done the rest. The folder matters most, since nobody can delete or rename one that
-/// is a process's current folder.
+/// Leaves the current folder, which nobody could otherwise delete or rename, and returns a handle on stdout for
+/// replies. `command::spawn_worker` has already detached this process from its caller's console and handles.
 pub fn detach() -> io::Result<File> {
     let system = std::env::var_os("SystemRoot").unwrap_or_else(|| r"\".into());
     std::env::set_current_dir(system).or_log("leave the folder");
     io::stdout().as_handle().try_clone_to_owned().map(File::from)
 }
 
-/// Windows' threads share a heap already.
+/// Does nothing, since on Windows all threads share one heap already.
 pub fn share_one_heap() {}
 
-/// The main thread has only 1 MB of stack, so `work` gets another thread.
+/// Calls `work` on a thread with 8 MB of stack, which guard's parsers assume. The main thread has only 1 MB on Windows.
 pub fn with_full_stack<T: Send>(work: fn() -> T) -> T {
     const STACK_BYTES: usize = 8 << 20;
     std::thread::scope(|scope| {

@@ -21,20 +21,21 @@ use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken}
 use super::paths::literal;
 use super::{check, error_of, is_one_of, own, wide};
 
-/// The system itself and the administrators, who can read any file, as root can.
+/// The security identifiers of the system and of the administrators. They can read any file anyway, as root can on
+/// Unix.
 const PRIVILEGED: [&str; 2] = ["S-1-5-18", "S-1-5-32-544"];
 
-/// Memory that a call has allocated for its caller to free.
+/// Memory that a Windows call has allocated, and that its caller must free with `LocalFree`.
 struct Allocated(*mut c_void);
 
 impl Drop for Allocated {
     fn drop(&mut self) {
-        // SAFETY: the pointer is null, or came from a call that says to free it so.
+        // SAFETY: the pointer is null, or came from a call whose documentation says to use `LocalFree`.
         unsafe { LocalFree(self.0) };
     }
 }
 
-/// The security identifier of the user that this process runs as, such as `S-1-5-21-…-1001`.
+/// Returns the security identifier of the user that this process runs as, such as `S-1-5-21-…-1001`.
 pub fn current_user() -> Option<&'static str> {
     fn ask() -> io::Result<String> {
         // The buffer is aligned for the structure, and has room for the longest identifier behind it.
@@ -58,6 +59,8 @@ pub fn current_user() -> Option<&'static str> {
     ANSWER.as_deref()
 }
 
+/// Returns a security identifier in its text form, such as `S-1-5-18`.
+///
 /// # Safety
 ///
 /// `identifier` must point to a valid security identifier.
@@ -72,10 +75,12 @@ unsafe fn text_of(identifier: PSID) -> io::Result<String> {
     }
 }
 
-/// Gives the folder an access list of its own, which all that is made in it later inherits. FAT has no such lists.
+/// Gives `folder` an access control list that keeps other users out, and that new files in it inherit. On FAT, which
+/// has no such lists, this does nothing.
 pub fn make_private(folder: &Path) -> io::Result<()> {
     let user = current_user().ok_or_else(|| io::Error::other("cannot tell which user this is"))?;
-    // This says: inherit nothing, and give full access to the user and the system, for all that is inside too.
+    // In SDDL, this inherits nothing from the parent, and gives the user and the system full access to the folder and
+    // its contents.
     let rules = wide(format!("D:P(A;OICI;FA;;;{user})(A;OICI;FA;;;SY)"))?;
     let (path, mut descriptor) = (wide(&*literal(folder))?, Allocated(null_mut()));
     let parts = DACL_SECURITY_INFORMATION | PROTECTED_DACL_SECURITY_INFORMATION;

@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use windows_sys::Win32::Foundation::STATUS_CONTROL_C_EXIT;
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
 
-/// Windows has no signals. Records and exit statuses use the numbers that Unix has for them.
+/// Unix's number for SIGINT. Windows has no signals, so guard's records and exit statuses use the Unix numbers.
 pub const INTERRUPT: i32 = 2;
 pub const BROKEN_PIPE: i32 = 13;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
-/// A handler returns 1 for an event that must not end the process.
+/// Handles a console event. It returns 1 for Ctrl-C and Ctrl-Break, which tells Windows not to end the process.
 extern "system" fn survive_interrupt(event: u32) -> i32 {
     [CTRL_C_EVENT, CTRL_BREAK_EVENT].contains(&event).into()
 }
@@ -27,17 +27,18 @@ pub fn catch_interrupts() -> &'static AtomicBool {
     &INTERRUPTED
 }
 
-/// Closing a console always ends the processes on it.
+/// Does nothing, since closing a console always ends the processes on it.
 pub fn die_on_hangup() {}
 
-/// It returns for anything but Ctrl-C, which alone has an exit status of its own.
+/// Exits with Windows' status for Ctrl-C if `signal` is [`INTERRUPT`]. No other signal has such a status, so for those
+/// this returns.
 pub fn die_of(signal: i32) {
     if signal == INTERRUPT {
         std::process::exit(STATUS_CONTROL_C_EXIT);
     }
 }
 
-/// While this value lives, Ctrl-C does not end this process. It still reaches the others on the console.
+/// While this value lives, Ctrl-C does not end this process. It still reaches the other processes on the console.
 pub(super) struct SharedInterrupts(());
 
 impl SharedInterrupts {

@@ -27,8 +27,8 @@ pub struct Console {
 }
 
 impl Console {
-    /// Agents start commands on pipes, often with a console that is hidden. So a console counts only if one of this
-    /// process's own streams leads to it.
+    /// Opens the console, but only if stdin, stdout or stderr is connected to it. Agents start commands on pipes, often
+    /// with a hidden console at which nobody could answer.
     pub fn open() -> Option<Self> {
         let streams =
             [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()];
@@ -48,7 +48,7 @@ impl Console {
         &self.input
     }
 
-    /// The text goes as UTF-16, since bytes would be read in the console's code page.
+    /// Writes `text` as UTF-16, since the console would interpret bytes in its own code page.
     pub fn write(&self, text: &str) -> io::Result<()> {
         let units: Vec<u16> = text.replace('\n', "\r\n").encode_utf16().collect();
         let mut rest = &units[..];
@@ -63,12 +63,13 @@ impl Console {
         Ok(())
     }
 
-    /// Ctrl-C ends the process, which is safe since no command waits at a tripwire here.
+    /// Calls `show_prompt`, and returns one line that was typed after that. Ctrl-C ends the process. That is safe on
+    /// Windows, where guard never pauses a running command to ask a question.
     pub fn ask(&self, show_prompt: impl FnOnce()) -> Option<Vec<u8>> {
         let original = mode_of(self.input.as_raw_handle())?;
         let by_lines = original | ENABLE_LINE_INPUT | ENABLE_ECHO_INPUT | ENABLE_PROCESSED_INPUT;
         set_mode(&self.input, by_lines & !ENABLE_VIRTUAL_TERMINAL_INPUT).ok()?;
-        // Keys typed before the question was there to read are no answer to it.
+        // Discard earlier input, since keys typed before the question appeared are not an answer to it.
         // SAFETY: the handle is open.
         let line =
             check(unsafe { FlushConsoleInputBuffer(self.input.as_raw_handle()) }).ok().and_then(|()| {
@@ -79,7 +80,7 @@ impl Console {
         line
     }
 
-    /// Ctrl-Z stands for the end of the input.
+    /// Reads one line. Returns `None` if it starts with Ctrl-Z, which means the end of input on Windows.
     fn read_line(&self) -> Option<Vec<u8>> {
         let (mut units, mut length) = ([0_u16; 4096], 0);
         let (buffer, room) = (units.as_mut_ptr().cast(), units.len() as u32);

@@ -26,12 +26,13 @@ use crate::platform::exit::Termination;
 
 #[link(name = "ntdll")]
 unsafe extern "system" {
-    /// The documented way needs the handle of the main thread, which the standard library does not give out.
+    /// Resumes a suspended process. This call is undocumented, but `ResumeThread` needs the handle of the main thread,
+    /// which the standard library does not expose.
     fn NtResumeProcess(process: HANDLE) -> NTSTATUS;
 }
 
-/// A running program and its descendants, which a job object holds together. If this process is killed while the
-/// program runs, they all are.
+/// A running program and its descendants, held together by a job object. If guard is killed while the program runs,
+/// Windows kills all of them.
 pub struct ProcessTree {
     program: Child,
     job: OwnedHandle,
@@ -39,7 +40,8 @@ pub struct ProcessTree {
 }
 
 impl ProcessTree {
-    /// With `forward_signals`, the program shares this process's console, and so gets its Ctrl-C.
+    /// Starts `command` in a new job object. With `forward_signals`, the program shares this process's console, and so
+    /// gets its Ctrl-C.
     pub fn start(mut command: Command, forward_signals: bool) -> io::Result<Self> {
         // SAFETY: the call needs neither attributes nor a name, and returns a new handle.
         let job = unsafe { own(CreateJobObjectW(null(), null())) }?;
@@ -97,7 +99,8 @@ impl ProcessTree {
             || pids.any(|pid| ProcessId::of(pid).is_alive() && !is_console_host(pid))
     }
 
-    /// Windows has no way to ask a console program to end that would spare the others on its console.
+    /// Kills every process of the tree. Windows cannot ask a console program to end without also asking the other
+    /// programs on its console.
     pub fn terminate(&mut self) {
         self.kill();
     }
@@ -108,13 +111,15 @@ impl ProcessTree {
     }
 }
 
-/// A hidden console has a process of its own, which ends a moment after the program.
+/// Returns whether `pid` is `conhost.exe`, the process behind a hidden console. It ends a moment after the program, and
+/// must not count as a background job.
 fn is_console_host(pid: u32) -> bool {
     let program = process::arguments(pid).into_iter().flatten().next().unwrap_or_default();
     Path::new(&program).file_name().is_some_and(|name| name.eq_ignore_ascii_case("conhost.exe"))
 }
 
-/// A process that asks to leave the job may, since its start would fail otherwise.
+/// Sets the job's limit flags. Processes are always allowed to break away from the job, since starting a process that
+/// asks for that would otherwise fail.
 fn set_limits(job: &OwnedHandle, flags: u32) -> io::Result<()> {
     let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
     limits.BasicLimitInformation.LimitFlags = flags | JOB_OBJECT_LIMIT_BREAKAWAY_OK;

@@ -1,5 +1,5 @@
-//! Two idle processes that stand beside a running program. They are the system's own `cat` and `sh`, so they
-//! need no guard binary, and a `pkill guard` does not reach them.
+//! Two idle helper processes that accompany a running program: a watchdog, and a probe for signals. They are the
+//! system's own `sh` and `cat`, so they need no guard binary, and `pkill guard` does not kill them.
 
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -11,7 +11,7 @@ use std::time::Duration;
 use crate::error::OrLog;
 use crate::platform::command::{Resource, limit, report_pid, start_in_new_session};
 
-/// A child that is killed when this is dropped.
+/// A child process that is killed when this value is dropped.
 struct Helper(Child);
 
 impl Helper {
@@ -26,8 +26,8 @@ impl Drop for Helper {
     }
 }
 
-/// Kills the program if this process dies without dropping the watchdog. The watchdog waits on a pipe from this
-/// process, which not even `kill -9` keeps open.
+/// A shell that kills the watched program if guard dies without dropping this value. The shell reads a pipe from guard,
+/// which closes however guard ends, even by `kill -9`.
 pub struct Watchdog {
     shell: Helper,
 }
@@ -40,28 +40,30 @@ impl Watchdog {
         Helper::start(shell.stdin(Stdio::piped()).stdout(Stdio::null())).map(|shell| Self { shell })
     }
 
-    /// The program tells the watchdog its id itself, so there is no moment at which it runs unwatched.
+    /// Makes `program` send its pid to the watchdog before it starts to run, so that it never runs unwatched.
     pub fn watch(&self, program: &mut Command) -> io::Result<()> {
         let pipe = self.shell.0.stdin.as_ref().ok_or(io::ErrorKind::BrokenPipe)?;
         pipe.as_fd().try_clone_to_owned().map(|pipe| report_pid(program, pipe))
     }
 }
 
-/// Tells a signal that was sent to this process's whole group from one that was sent to this process alone.
-/// Nothing in a signal says which it is, so the probe is a `cat` in the same group, which the first kind kills.
+/// Distinguishes a signal that was sent to guard's whole process group from one that was sent to guard alone. A signal
+/// does not carry that information. So the probe is a `cat` in the same group, which dies only if the group got the
+/// signal.
 pub struct GroupSignalProbe {
     cat: Helper,
+    /// A socket to the stdin and stdout of `cat`, which echoes what it gets for as long as it lives.
     line: UnixStream,
 }
 
 impl GroupSignalProbe {
-    /// `cat` answers at once, unless somebody has stopped it.
-    const PATIENCE: Duration = Duration::from_millis(500);
+    /// How long to wait for the echo. `cat` answers at once, unless somebody has stopped it.
+    const ECHO_TIMEOUT: Duration = Duration::from_millis(500);
 
     pub fn start() -> Option<Self> {
         let start = || {
             let (line, theirs) = UnixStream::pair()?;
-            line.set_read_timeout(Some(Self::PATIENCE))?;
+            line.set_read_timeout(Some(Self::ECHO_TIMEOUT))?;
             let mut cat = Command::new("/bin/cat");
             cat.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
             // SIGQUIT would leave a core dump.
@@ -71,7 +73,7 @@ impl GroupSignalProbe {
         start().or_log("start the probe for group signals")
     }
 
-    /// Whether the group got `signal`, which this process has just got.
+    /// Returns whether the whole group got `signal`, which this process has just received. A dead `cat` is replaced.
     pub fn has_received(&mut self, signal: i32) -> bool {
         let echoed = self.line.write_all(b"?").and_then(|()| self.line.read_exact(&mut [0]));
         if echoed.err().is_none_or(|error| error.kind() == io::ErrorKind::WouldBlock) {

@@ -1,9 +1,10 @@
-//! Finds the processes that a program has started, on a system that gives orphans to `init`.
+//! Finds the processes that a program has started, on a system that reparents orphans to `init`. The program and those
+//! descendants are the members of its tree.
 //!
 //! An orphan's parent says nothing about where it came from, so the program gets two marks that its descendants
-//! inherit. One is an open descriptor, which Python and Node close in their children. The other is a variable,
-//! which `env -i` clears and which macOS hides in its own programs. A process with either mark is a member, and
-//! so is a child of a member. No process is ever taken for a member on a guess, since members get killed.
+//! inherit. One is an open file descriptor, which Python and Node close in their children. The other is an environment
+//! variable, which `env -i` clears and which macOS hides in its own programs. A process with either mark is a member,
+//! and so is a child of a member. Membership is never guessed, since members get killed.
 
 use std::ffi::OsString;
 use std::io;
@@ -15,13 +16,16 @@ use crate::platform::posix::check;
 use crate::platform::unix::os;
 use crate::platform::{ProcessId, ProcessInfo, ProcessState};
 
-/// Scripts name low descriptors and round numbers, and macOS allows 256 by default.
+/// The lowest number for the marking file descriptor. It avoids the low and round numbers that scripts use, and is
+/// below the default limit of 256 on macOS.
 const LOWEST_DESCRIPTOR: i32 = 137;
 
+/// The file descriptor and the environment variable by which a program's descendants are recognised.
 pub struct Marks {
     /// One end of a pipe that is never used. Holding it keeps the system from reusing the pipe's identity.
     descriptor: OwnedFd,
-    /// `NAME=1`. The name is unique, so that the marks of nested guards add up.
+    /// The environment variable, as `NAME=1`. The name is unique, so a nested guard does not overwrite an outer guard's
+    /// mark.
     variable: OsString,
 }
 
@@ -45,10 +49,12 @@ impl Marks {
     }
 }
 
+/// Tracks which processes belong to a program's tree: the program itself and its descendants.
 pub struct Members {
     program: ProcessId,
     marks: Marks,
-    /// The members at the last look. One without marks stays a member after its parent has died.
+    /// The members that [`Self::list`] last found. They are remembered so that a process without marks stays a member
+    /// after its parent has died.
     known: Vec<ProcessId>,
 }
 
@@ -57,10 +63,11 @@ impl Members {
         Self { program, marks, known: vec![program] }
     }
 
-    /// The members that have not ended.
+    /// Returns the processes of the tree that have not ended.
     pub fn list(&mut self) -> Vec<ProcessId> {
         let own = std::process::id();
-        // Another child of this process holds the descriptor for a moment while it is being started.
+        // This process's other children are excluded, since each holds the marking descriptor between its fork and its
+        // exec.
         let may_be_member = |it: &ProcessInfo| {
             it.state != ProcessState::Ended
                 && it.id.started >= self.program.started

@@ -23,22 +23,22 @@ use crate::error::OrLog;
 use crate::platform::exit::Termination;
 use crate::platform::{ProcessId, ProcessState};
 
-/// A running program and its descendants. If this process is killed, the program is killed too, as the shell
-/// that guard stands in for would have been. Background jobs are left to run.
+/// A running program and its descendants. If guard is killed, the program is killed too, just as it would have been if
+/// the caller had started it directly. Background jobs are left to run.
 pub struct ProcessTree {
     program: ProcessId,
     members: Members,
     /// Each change of the program's state arrives here, as a wait status.
     statuses: PipeReader,
-    /// This process's own signals, if they are passed on.
+    /// The signals that this process receives, if they are to be forwarded to the program.
     signals: Option<SignalPipe>,
     probe: Option<GroupSignalProbe>,
     watchdog: Option<Watchdog>,
 }
 
 impl ProcessTree {
-    /// With `forward_signals`, the program gets the signals that are sent to this process, and this process
-    /// stops when the program does. That suits a process that runs one command and nothing else.
+    /// Starts `command`. With `forward_signals`, the program gets the signals that are sent to this process, and this
+    /// process is suspended whenever the program is. That suits a process that runs one command and nothing else.
     pub fn start(mut command: Command, forward_signals: bool) -> io::Result<Self> {
         // If SIGCHLD stayed ignored, as a parent may leave it, the program's status would be lost.
         let caught = [&FORWARDED[..], &[libc::SIGCHLD]].concat();
@@ -87,7 +87,7 @@ impl ProcessTree {
         Ok(Some(process::termination(status)))
     }
 
-    /// Whether any process of the tree is still there.
+    /// Returns whether any process of the tree has not yet ended.
     pub fn is_running(&mut self) -> bool {
         !self.members.list().is_empty()
     }
@@ -97,12 +97,13 @@ impl ProcessTree {
         self.members.list().into_iter().for_each(|member| send(member, Signal::TERM));
     }
 
-    /// Kills every process of the tree. One that is being started meanwhile needs another call.
+    /// Kills every process of the tree. A process that is forked meanwhile survives, so callers repeat this.
     pub fn kill(&mut self) {
         self.members.list().into_iter().for_each(|member| send(member, Signal::KILL));
     }
 
-    /// A signal to the whole process group, such as Ctrl-C's, has reached the program already.
+    /// Sends `signal` to the program, unless it went to the whole process group, as Ctrl-C does, and so has reached the
+    /// program already.
     fn forward(&mut self, signal: i32) {
         let reached_group = self.probe.as_mut().is_some_and(|probe| probe.has_received(signal));
         let has_had_it = reached_group && group_of(to_pid(self.program.pid)) == group_of(None);
@@ -111,7 +112,8 @@ impl ProcessTree {
         }
     }
 
-    /// Stops this process too, so that its parent sees the job stop, and then continues the program with it.
+    /// Suspends this process after the program was suspended, so that the calling shell sees the job stop. When this
+    /// process is continued, it continues the program.
     fn stop_with_program(&self, signal: i32) {
         // After Ctrl-Z both processes were stopped, and both have been continued by the time that this runs.
         let is_stopped =
@@ -145,7 +147,7 @@ mod tests {
 
     use super::*;
 
-    /// Runs a script that starts one job and prints its pid, until the script has ended.
+    /// Runs a script that starts one job and prints the job's pid. Returns the tree, how the script ended, and the job.
     fn run(script: &str) -> (ProcessTree, Termination, ProcessId) {
         let (output, to_output) = io::pipe().unwrap();
         let mut command = Command::new("bash");
