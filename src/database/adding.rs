@@ -1,4 +1,4 @@
-//! Adds a database to a workspace, and chooses whose tools will save it.
+//! Adds a database to a workspace, and chooses whether this machine's tools or a container's will dump it.
 
 use super::Database;
 use super::address::Address;
@@ -10,8 +10,9 @@ use crate::store::{Store, lines, replace_private};
 use crate::text::escape::escape;
 
 impl Database {
-    /// Refuses a database on another machine.
-    fn reach(address: Address, container: Option<&str>) -> Result<Self> {
+    /// Describes the database at `address`, with its tools in the named `container` if there is one. Without a
+    /// container, this refuses an address on another machine.
+    fn at(address: Address, container: Option<&str>) -> Result<Self> {
         let (port, default_port) = (address.port_or_default(), address.engine.default_port());
         if let Some(name) = container {
             let container = Container::find(Some(name), port, default_port).ok_or_else(|| {
@@ -34,26 +35,30 @@ impl Database {
         Container::find(None, address.port_or_default(), address.engine.default_port())
     }
 
-    /// Finds the container that the server runs in. Another server may answer at a container's published port, so
-    /// the write markers from inside and outside must be equal.
+    /// Finds the container that the server runs in. Another server may answer at a container's published port. So this
+    /// asks for the write marker, a fingerprint of the server's state, from inside and outside the container, and
+    /// compares the two.
     fn find_server_container(&self) -> Option<Container> {
-        self.container.clone().or_else(|| {
-            let inside = Self { container: Some(self.publishing_container()?), ..self.clone() };
-            let marker = |database| self.address.engine.server().write_marker(database).ok().flatten();
-            inside.container.clone().filter(|_| marker(&inside).is_some_and(|it| Some(it) == marker(self)))
-        })
+        if self.container.is_some() {
+            return self.container.clone();
+        }
+        let inside = Self { container: Some(self.publishing_container()?), ..self.clone() };
+        let marker = |database: &Self| self.address.engine.server().write_marker(database).ok().flatten();
+        let is_same_server = marker(&inside)? == marker(self)?;
+        if is_same_server { inside.container } else { None }
     }
 }
 
-/// Adds a database once it has been saved for the first time. Adding one again replaces its account. If this
-/// machine's tools cannot save it, those in the container that publishes its port are tried.
+/// Saves a database for the first time, and adds it to the workspace if that succeeds. Adding the same database again
+/// replaces its user and password. If this machine's tools cannot save it, the tools in the container that publishes
+/// its port are tried.
 pub fn add(
     store: &Store,
     databases: &Databases,
     address: Address,
     container: Option<&str>,
 ) -> Result<Database> {
-    let mut database = Database::reach(address, container)?;
+    let mut database = Database::at(address, container)?;
     let _lock = databases.lock().map_err(|error| store.unwritable(error))?;
     let namesake = databases.list().into_iter().find(|known| known.name() == database.name());
     if let Some(other) = namesake.as_ref().filter(|known| !known.address.is_same_database(&database.address))
@@ -65,14 +70,18 @@ pub fn add(
         .with_hint(format!("`guard db remove {}` takes it out", escape(other.name()))));
     }
     let mut saved = save_first(store, databases, &database);
-    if saved.is_err() && database.container.is_none() {
-        database.container = database.publishing_container();
-        saved = if database.container.is_some() { save_first(store, databases, &database) } else { saved };
+    if saved.is_err()
+        && database.container.is_none()
+        && let Some(container) = database.publishing_container()
+    {
+        database.container = Some(container);
+        saved = save_first(store, databases, &database);
     }
     if let Err(error) = saved {
-        namesake
-            .map_or_else(|| databases.forget(&database), |_| Ok(()))
-            .map_err(|error| store.unwritable(error))?;
+        // The failed attempt has left a state file, which only a database that was added before may keep.
+        if namesake.is_none() {
+            databases.forget(&database).map_err(|error| store.unwritable(error))?;
+        }
         return Err(Error::of(error.kind(), format!("cannot add {}: {error}", database.address)));
     }
     database.server_container = database.find_server_container().map(|container| container.name);

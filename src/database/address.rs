@@ -1,4 +1,4 @@
-//! Where a database is, as a URL gives it.
+//! Parses a database's URL, and shows it without its password.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -17,7 +17,8 @@ pub enum Engine {
     Mysql,
 }
 
-/// A server, an account on it, and one of its databases. It is displayed without its password.
+/// The parts of a database URL: a server, an account on it, and one of its databases. It is displayed without its
+/// password.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Address {
     pub engine: Engine,
@@ -48,7 +49,8 @@ impl Engine {
 }
 
 impl Address {
-    /// No error repeats the URL, since it may hold a password.
+    /// Parses a URL such as `postgresql://user:password@localhost:5432/shop`. No error quotes the URL, since it may
+    /// hold a password.
     pub fn parse(url: &str) -> Result<Self> {
         let invalid = |why: &str| {
             Error::of(ErrorKind::Input, format!("that is no database URL: {why}"))
@@ -94,7 +96,8 @@ impl Address {
                 _ => {}
             }
         }
-        // The tools would take such a name for an option or a connection string, and a path cannot hold it.
+        // The client tools would read a name with a leading `-` as an option, and one with `=` as a connection string.
+        // A slash would break the database's path in history.
         if address.name.is_empty() || address.name.starts_with('-') || address.name.contains(['/', '\\', '='])
         {
             return Err(invalid("it must end in a database's name, with no `/`, `\\` or `=` in that"));
@@ -110,7 +113,8 @@ impl Address {
         self.host == "localhost" || self.host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
     }
 
-    /// Goes by the text alone, so that no name is ever looked up.
+    /// Returns whether the host is a Unix socket or a loopback address. Only the text is examined, so no DNS lookup is
+    /// made.
     pub fn is_on_this_machine(&self) -> bool {
         self.uses_socket() || self.is_loopback()
     }
@@ -119,7 +123,7 @@ impl Address {
         self.port.unwrap_or(self.engine.default_port())
     }
 
-    /// Whether both surely name one database, whichever account they use.
+    /// Returns whether both addresses surely name the same database, whichever account they use.
     pub fn is_same_database(&self, other: &Self) -> bool {
         (self.engine, &self.name, self.port_or_default())
             == (other.engine, &other.name, other.port_or_default())

@@ -1,7 +1,8 @@
-//! Saves a workspace's databases before and after each call, and decides whose each difference is.
+//! Saves a workspace's databases before and after each call, and decides which call made each change. A call is a
+//! command, or one use of an agent's tool.
 //!
-//! A call's two ends may be in different processes, so the store holds a record of each call that is open. The work
-//! is done by a worker, since a dump may take longer than an agent waits for its hook.
+//! A call may begin and end in different processes, so the store holds a record of each open call. A background worker
+//! does the saving, since a dump may take longer than an agent waits for its hook.
 
 use std::fs;
 use std::path::PathBuf;
@@ -21,19 +22,21 @@ use crate::store::{
 };
 use crate::text::escape::escape;
 
-/// While a call is open, it claims what another call finds written, but only for this long. A command that runs for
+/// For how long after its start an open call is credited with the writes that guard finds. A command that runs for
 /// longer is most likely a server, whose writes are those of its users.
 const CLAIMS_FOR_SECONDS: i64 = 10 * 60;
 
+/// The kind of a call, which decides for how long it is credited with writes to databases.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Caller {
     /// A command, or a call of an agent's tool.
     Command,
-    /// The same, of a subagent, which may go on while the user gives the next prompt.
+    /// A subagent's command or tool call, which may go on while the user gives the next prompt.
     Subagent,
-    /// A whole `guard run`, which claims all writes until the agent's hooks report single calls.
+    /// A whole `guard run`, which is credited with all writes until the agent's hooks report single calls.
     Run,
-    /// A command that guard itself sees within a `guard run`. The run goes on claiming what is written between those.
+    /// A command that guard itself sees within a `guard run`. The run is still credited with the writes between such
+    /// commands.
     CommandInRun,
 }
 
@@ -42,20 +45,25 @@ pub enum Caller {
 struct OpenCall {
     begin: Begin,
     caller: Caller,
-    /// The databases that could not be saved before it: each one's name, the reason, and whether its server was down.
+    /// The databases that could not be saved before the call, each as its name, the reason, and whether its server was
+    /// down.
     unsaved: Vec<(String, String, bool)>,
 }
 
+/// A point in a call or a session at which the databases must be saved.
 #[derive(Serialize, Deserialize)]
 pub enum Task {
-    /// Before a call. `key` is unique in the store.
+    /// A call is about to begin. `key` identifies it, and is unique in the store.
     Open { key: String, begin: Box<Begin>, caller: Caller },
-    /// After a call. Its changes to databases are added to the operation that has its changes to files.
+    /// A call has ended. Its changes to databases are added to `operation`, which has its changes to files, or else
+    /// recorded as a new operation.
     Close { key: String, operation: Option<OperationId> },
-    /// At a prompt or the end of a turn, for the calls that never reported their end.
+    /// A prompt has arrived or a turn has ended, so the session's calls that never reported their end are closed. With
+    /// `spares_subagents`, those of subagents stay open.
     CloseSession { session: SessionId, spares_subagents: bool },
 }
 
+/// A [`Task`] with the settings that the background worker needs to carry it out.
 #[derive(Serialize, Deserialize)]
 pub struct Request {
     task: Task,
@@ -64,11 +72,11 @@ pub struct Request {
     limits: (Duration, u64, u64, bool),
 }
 
-/// A task under way. It goes on while the caller takes its snapshot of files.
+/// A handle on a [`Task`] that runs in the background, while the caller takes its snapshot of files.
 pub struct Pending(Option<worker::Running<Vec<String>>>);
 
 impl Task {
-    /// Does nothing in a workspace with no database.
+    /// Starts the task in a background worker. In a workspace with no database, this does nothing.
     pub fn start(self, config: &Config) -> Pending {
         let places = &config.places;
         let has_work = |databases: &Databases| match &self {
@@ -89,7 +97,7 @@ impl Task {
 }
 
 impl Pending {
-    /// Returns a warning for each database that newly failed to be saved.
+    /// Waits for the task, at most until `deadline`. Returns a warning for each database that newly failed to be saved.
     pub fn wait(self, deadline: Option<Instant>) -> Vec<String> {
         match self.0.map(|running| running.receive(deadline)) {
             None => Vec::new(),
@@ -127,16 +135,19 @@ impl OpenCall {
         self.begin.session.as_ref() == Some(session)
     }
 
-    /// The warning for the history, if guard failed to save the database just before this call. There is none for a
-    /// database whose server was down and that has not changed.
+    /// Returns the warning to record with this call, if guard failed to save `database` just before it. There is no
+    /// warning if the server was down and the database has not changed.
     fn gap(&self, database: &Database, has_changed: bool) -> Option<String> {
         let (name, why, was_down) = self.unsaved.iter().find(|(name, ..)| name == database.name())?;
         let name = escape(name);
-        match has_changed {
-            true => Some(format!(
+        if has_changed {
+            Some(format!(
                 "the database {name} was not saved just before it, so an undo gives its last saved state"
-            )),
-            false => (!was_down).then(|| format!("the database {name} was not saved: {why}")),
+            ))
+        } else if *was_down {
+            None
+        } else {
+            Some(format!("the database {name} was not saved: {why}"))
         }
     }
 
@@ -168,7 +179,7 @@ impl<'a> Calls<'a> {
         self.databases.list().iter().map(save).collect()
     }
 
-    /// Returns `None` if the database does not exist.
+    /// Saves `database` as it is now, and returns that version, or `None` if the database does not exist.
     pub fn save_one(&self, database: &Database) -> Result<Option<Version>> {
         let _lock = self.databases.lock().map_err(|error| self.store.unwritable(error))?;
         self.save_between_calls(database)
@@ -185,7 +196,8 @@ impl<'a> Calls<'a> {
         Saver { store: self.store, databases: self.databases, database }
     }
 
-    /// A difference goes to the newest open call that still claims writes, and otherwise to nobody.
+    /// Saves `database`, and credits any change to the newest open call. If no call is open, or all have run for too
+    /// long, the change is recorded as made outside guard.
     fn save_between_calls(&self, database: &Database) -> Result<Option<Version>> {
         self.saver(database).save(&mut |change| {
             let claims = |call: &OpenCall| {

@@ -12,9 +12,9 @@ use crate::text::encoding;
 const ENV_FILES: [&str; 4] = [".env", ".env.local", ".env.development", ".env.development.local"];
 const COMPOSE_FILES: [&str; 4] = ["compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"];
 
-/// A longer file is not read.
+/// The size in bytes of the largest `.env` or Compose file that is read.
 const LARGEST_FILE: u64 = 256 << 10;
-/// Nor is a Compose file with more aliases, each of which can multiply its size.
+/// The most YAML aliases that a Compose file may have and still be read. Each alias can multiply the parsed size.
 const MOST_ALIASES: usize = 40;
 
 type Variables = BTreeMap<String, String>;
@@ -22,12 +22,12 @@ type Variables = BTreeMap<String, String>;
 /// A database that a project's file names.
 pub struct Found {
     pub address: Address,
-    /// The container of a Compose service that publishes no port.
+    /// The container's name, if the database is a Compose service that publishes no port.
     pub container: Option<String>,
     pub file: &'static str,
 }
 
-/// The local databases that the workspace names, and that have not been added.
+/// Returns the local databases that the workspace's files name, and that the user has not added.
 pub fn not_added(store_root: &Path, workspace: &Path) -> Vec<Found> {
     let mut found = Vec::new();
     for file in ENV_FILES {
@@ -66,7 +66,7 @@ fn read_env(file: &Path) -> Variables {
     variables
 }
 
-/// Replaces `${NAME}` and `${NAME:-default}`.
+/// Expands each `${NAME}` and `${NAME:-default}` in `text`.
 fn expand(mut text: &str, variables: &Variables) -> String {
     let mut expanded = String::new();
     while let Some((before, (reference, after))) =
@@ -82,7 +82,7 @@ fn expand(mut text: &str, variables: &Variables) -> String {
     expanded + text
 }
 
-/// Each URL among the values, and the database that Laravel's `DB_` variables describe.
+/// Returns each database URL among the variables' values, and the database that Laravel's `DB_` variables describe.
 fn addresses_in(variables: &Variables) -> Vec<Address> {
     let get = |name: &str| variables.get(name).cloned().filter(|value| !value.is_empty());
     let by_parts = || {
@@ -111,10 +111,12 @@ fn in_compose_file(workspace: &Path, file: &'static str) -> Option<Vec<Found>> {
     let of_service = |(name, service): (&Yaml, &Yaml)| {
         let image = text_of(&service["image"])?;
         let is_image = |names: &[&str]| names.iter().any(|name| image.contains(name));
-        let engine = match () {
-            () if is_image(&["postgres", "postgis", "pgvector", "timescale"]) => Engine::Postgres,
-            () if is_image(&["mysql", "mariadb"]) => Engine::Mysql,
-            () => return None,
+        let engine = if is_image(&["postgres", "postgis", "pgvector", "timescale"]) {
+            Engine::Postgres
+        } else if is_image(&["mysql", "mariadb"]) {
+            Engine::Mysql
+        } else {
+            return None;
         };
         let mut variables = if service["env_file"].is_badvalue() { Variables::new() } else { env.clone() };
         let mapped = service["environment"].as_hash().into_iter().flatten();
@@ -150,7 +152,8 @@ fn in_compose_file(workspace: &Path, file: &'static str) -> Option<Vec<Found>> {
     Some(document["services"].as_hash()?.iter().filter_map(of_service).collect())
 }
 
-/// Reads the variables that the official images set their first database up from.
+/// Returns the address of a Compose service's database, from the variables that the official images read, such as
+/// `POSTGRES_DB`.
 fn address_of_service(engine: Engine, variables: &Variables, port: Option<u16>) -> Option<Address> {
     let get = |ending: &str| {
         ["POSTGRES_", "MARIADB_", "MYSQL_"]

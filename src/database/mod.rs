@@ -1,8 +1,8 @@
-//! Local databases, kept in history as if each were one more file.
+//! Keeps local databases in guard's history, as if each were one more file.
 //!
-//! A database that the user has added has a path, `database:NAME` in its workspace, at which nothing lies on the
-//! disk. The content of each of its versions is a dump, made by the server's own tools. `calls` saves a version
-//! around each call that may write, and `versions` restores one.
+//! History knows a database by the path `database:NAME` in its workspace, though no such file exists. The content of
+//! each version is a dump, made by the server's own tools. `calls` saves a version before and after each command or
+//! tool call that may write, and `versions` restores one.
 
 mod adding;
 pub mod address;
@@ -29,13 +29,13 @@ use self::address::{Address, Engine};
 use self::server::Server;
 use self::tools::Container;
 
-/// A database that guard may connect to.
+/// A database that the user has added to a workspace, and that guard may therefore connect to.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Database {
     pub address: Address,
-    /// The tools run in here, if there is one.
+    /// The container in which the client and the dump tool run, or `None` if they run on this machine.
     pub container: Option<Container>,
-    /// The name of the container that the server runs in, wherever the tools run.
+    /// The name of the container that the server runs in, even if the tools run on this machine.
     pub server_container: Option<String>,
 }
 

@@ -1,31 +1,34 @@
-//! MySQL and MariaDB, through their client and dump tool. Neither server can take a change of schema back, so
-//! after a failed restore the caller puts the earlier state back.
+//! Dumps and restores MySQL and MariaDB databases, through their client and dump tool. Neither server can roll back a
+//! change of schema, so after a failed restore the caller restores the earlier state.
 
 use std::io::{self, Read, Write};
 use std::time::Duration;
 
 use super::Database;
 use super::outline::Outline;
-use super::server::{Description, Dump, LOCK_WAIT_SECONDS, Server, description_in, quoted};
+use super::server::{Description, Dump, LOCK_WAIT_SECONDS, RestoreOptions, Server, description_in, quoted};
 use super::tools::{ByLine, Tool};
 use crate::error::{Error, ErrorKind, Result};
 
-/// The dump tool has no limit of its own on waiting for a lock.
-const DUMP_PATIENCE: Duration = Duration::from_secs(15);
+/// How long to wait for output from the dump tool, which has no time limit of its own on waiting for a lock.
+const DUMP_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A restore joins rows into statements of about this size.
 const LONGEST_INSERT: usize = 256 << 10;
 
-/// The counters show each statement that writes as it starts, and the redo log's position shows its commit.
+/// A query whose result changes with every write. The counters show each writing statement as it starts, and the redo
+/// log's position shows its commit.
 const WRITE_MARKER: &str = "SHOW GLOBAL STATUS WHERE Variable_name REGEXP \
     '^(Com_(insert|update|delete|replace|load|truncate|create|alter|drop|rename)|Innodb_(lsn_current|redo_log_current_lsn))';";
 
+/// A query for the database's size, and for the statement that would create it.
 const DESCRIPTION: &str = "SELECT (SELECT COALESCE(SUM(data_length + index_length), 0) \
     FROM information_schema.tables WHERE table_schema = DATABASE()), \
     CONCAT('CREATE DATABASE `', REPLACE(DATABASE(), '`', '``'), '` CHARACTER SET ', @@character_set_database, \
     ' COLLATE ', @@collation_database);";
 
-/// Lists the other accounts that have defined something in the database, unless this one may act for them.
+/// A query for the other accounts that are the definer of a view, trigger, routine or event. It returns none if guard's
+/// account has the privilege to restore such objects.
 const OTHER_DEFINERS: &str = "SELECT definer FROM (\
     SELECT definer FROM information_schema.views WHERE table_schema = DATABASE() \
     UNION SELECT definer FROM information_schema.triggers WHERE trigger_schema = DATABASE() \
@@ -34,7 +37,7 @@ const OTHER_DEFINERS: &str = "SELECT definer FROM (\
     WHERE BINARY definer <> BINARY CURRENT_USER() AND NOT EXISTS (SELECT 1 FROM information_schema.user_privileges \
     WHERE privilege_type IN ('SUPER', 'SET USER', 'SET_USER_ID', 'SET_ANY_DEFINER'));";
 
-/// With one row on each line, a changed row changes one chunk of the saved dump.
+/// The options for the dump tool. With one row on each line, a changed row changes only one chunk of the saved dump.
 const DUMP_OPTIONS: [&str; 8] = [
     "--single-transaction",
     "--skip-extended-insert",
@@ -93,6 +96,7 @@ fn drop_statement(database: &Database) -> String {
 impl Server for Mysql {
     fn write_marker(&self, database: &Database) -> Result<Option<String>> {
         match query(database, WRITE_MARKER) {
+            // Error 1049 is "Unknown database".
             Err(error) if error.to_string().contains("ERROR 1049 ") => Ok(None),
             marker => marker.map(Some),
         }
@@ -119,11 +123,11 @@ impl Server for Mysql {
         let own_options = (!is_mariadb).then_some("--set-gtid-purged=OFF");
         let tool =
             tool(database, &DUMP_TOOLS)?.args(DUMP_OPTIONS).args(own_options).args([&database.address.name]);
-        tool.run(&|_| Ok(()), DUMP_PATIENCE, &mut |dump| store(dump))
+        tool.run(&|_| Ok(()), DUMP_TIMEOUT, &mut |dump| store(dump))
     }
 
-    fn restore(&self, database: &Database, dump: &Dump<'_>, _: bool, skips_errors: bool) -> Result<()> {
-        client(database)?.args(skips_errors.then_some("--force")).execute(&|stdin| {
+    fn restore(&self, database: &Database, dump: &Dump<'_>, options: RestoreOptions) -> Result<()> {
+        client(database)?.args(options.skips_errors.then_some("--force")).execute(&|stdin| {
             let name = quoted(&database.address.name, '`');
             writeln!(stdin, "{}\n{};\nUSE {name};", drop_statement(database), dump.creation)?;
             let mut inserts =
@@ -152,21 +156,21 @@ impl Server for Mysql {
 
 const END_OF_ROWS: &[u8] = b"UNLOCK TABLES;\n";
 
-/// The table whose rows follow this line, if any do.
+/// Returns the table's name if `line` is the `LOCK TABLES` statement that comes before a table's rows.
 fn locked_table(line: &[u8]) -> Option<&str> {
     str::from_utf8(line.strip_prefix(b"LOCK TABLES `")?.strip_suffix(b"` WRITE;\n")?).ok()
 }
 
-/// Whether the line only sets the session up, as `/*!40101 SET NAMES utf8mb4 */;` does.
+/// Returns whether the line only configures the session, as `/*!40101 SET NAMES utf8mb4 */;` does.
 fn is_setting(line: &[u8]) -> bool {
     let after_version = line.strip_prefix(b"/*").and_then(|rest| rest.splitn(2, |byte| *byte == b' ').nth(1));
     after_version.unwrap_or(line).starts_with(b"SET ") || line.starts_with(b"/*M!999999")
 }
 
-/// Joins the dump's one-row statements into long ones, which the server takes many times faster.
+/// Joins a dump's one-row `INSERT` statements into long ones, which the server runs many times faster.
 struct Inserts<W> {
     out: W,
-    /// The open statement up to its first row. Empty if no statement is open.
+    /// The unfinished statement's text up to and including `VALUES`, or empty if no statement is unfinished.
     start: Vec<u8>,
     length: usize,
     is_in_rows: bool,

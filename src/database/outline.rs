@@ -1,7 +1,8 @@
-//! A dump without its rows: the schema, and how many rows each table has. `guard diff` compares two of these.
+//! Summarises a dump for `guard diff`, which compares the summaries of two versions.
 
 use crate::text::words::count;
 
+/// A dump without its rows: the schema, and how many rows each table has.
 #[derive(Default)]
 pub struct Outline {
     schema: Vec<u8>,
@@ -15,7 +16,7 @@ impl Outline {
         self.tables.iter().any(|(_, rows)| *rows > 0)
     }
 
-    /// The schema, followed by a comment for each table with its number of rows.
+    /// Returns the schema, followed by a comment for each table with its number of rows.
     pub fn into_text(self) -> Vec<u8> {
         let counts = self.tables.iter().map(|(table, rows)| format!("-- {table}: {}\n", count(*rows, "row")));
         [self.schema, counts.collect::<String>().into_bytes()].concat()

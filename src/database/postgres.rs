@@ -1,27 +1,30 @@
-//! PostgreSQL, through `psql` and `pg_dump`. A restore is one transaction, so clients can stay connected.
+//! Dumps and restores PostgreSQL databases, through `pg_dump` and `psql`. A restore is one transaction, so clients can
+//! stay connected.
 
 use std::io::{self, BufRead, Cursor, Read, Write};
 use std::time::Duration;
 
 use super::address::Address;
 use super::outline::Outline;
-use super::server::{Description, Dump, LOCK_WAIT_SECONDS, Server, description_in, quoted};
+use super::server::{Description, Dump, LOCK_WAIT_SECONDS, RestoreOptions, Server, description_in, quoted};
 use super::tools::{ByLine, Tool};
 use super::{Database, postgres_wire};
 use crate::error::{OrLog, Result};
 use crate::store::new_id;
 
-/// `pg_dump` prints nothing until it has read the whole schema.
-const DUMP_PATIENCE: Duration = Duration::from_secs(60);
+/// How long to wait for output from `pg_dump`, which prints nothing until it has read the whole schema.
+const DUMP_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Every transaction that writes takes an id, and so changes the snapshot when it ends. Only `nextval` takes none.
+/// A query whose result changes with every write. Each writing transaction takes an id, and so changes
+/// `txid_current_snapshot` when it ends. Only `nextval` takes no id, so the sequences' values are included.
 const WRITE_MARKER: &str = "SELECT concat_ws(' ', txid_current_snapshot(), \
     extract(epoch FROM pg_postmaster_start_time()), \
     (SELECT array_agg(pg_sequence_last_value(seqrelid) ORDER BY seqrelid) FROM pg_sequence \
      WHERE has_sequence_privilege(seqrelid, 'SELECT,USAGE') \
      AND (SELECT relpersistence FROM pg_class WHERE oid = seqrelid) <> 't'));";
 
-/// The columns about ICU go through JSON, since their names differ between versions.
+/// A query for the database's size, and for the statement that would create it. The ICU columns are read through JSON,
+/// since their names differ between versions.
 const DESCRIPTION: &str = "SELECT pg_database_size(oid), \
     format('CREATE DATABASE %I OWNER %I TEMPLATE template0 ENCODING %L LC_COLLATE %L LC_CTYPE %L', \
       datname, pg_get_userbyid(datdba), pg_encoding_to_char(encoding), datcollate, datctype) || \
@@ -29,8 +32,8 @@ const DESCRIPTION: &str = "SELECT pg_database_size(oid), \
       coalesce(to_jsonb(d) ->> 'datlocale', to_jsonb(d) ->> 'daticulocale')) ELSE '' END \
     FROM pg_database d WHERE datname = current_database();";
 
-/// Leaves the database as `CREATE DATABASE` does. Extensions that another account installed stay, and so does a
-/// `public` schema that is another's, since this account could not create them again.
+/// A script that drops everything, leaving the database as `CREATE DATABASE` does. Extensions and a `public` schema
+/// that another account owns are kept, since guard's account could not create them again.
 const EMPTY_THE_DATABASE: &str = r"DO $$
 DECLARE
   command text;
@@ -70,7 +73,8 @@ BEGIN
   END IF;
 END $$;";
 
-/// Starts a line with a random key, which no saved dump keeps.
+/// The start of the line in which `pg_dump` writes a random key. That line is not saved, so that equal databases have
+/// equal dumps.
 const RESTRICT_LINE: &[u8] = b"\\restrict ";
 
 pub struct Postgres;
@@ -100,7 +104,8 @@ fn psql(database: &Database, name: &str) -> Result<Tool> {
     Ok(tool(database, "psql", name)?.args(["-XqAt", "--field-separator=\t", "--set=ON_ERROR_STOP=1"]))
 }
 
-/// Runs a statement that cannot run inside the database itself.
+/// Runs a statement such as `DROP DATABASE`, which needs a connection to another database, from the database
+/// `postgres`.
 fn administer(database: &Database, statement: &str) -> Result<()> {
     psql(database, "postgres")?.execute(&|stdin| writeln!(stdin, "{statement};"))
 }
@@ -135,18 +140,19 @@ impl Server for Postgres {
     ) -> Result<()> {
         let options = [format!("--lock-wait-timeout={LOCK_WAIT_SECONDS}s"), "--no-subscriptions".into()];
         let tool = tool(database, "pg_dump", &database.address.name)?.args(options);
-        tool.run(&|_| Ok(()), DUMP_PATIENCE, &mut |dump| store(&mut FilteredDump::new(dump)))
+        tool.run(&|_| Ok(()), DUMP_TIMEOUT, &mut |dump| store(&mut FilteredDump::new(dump)))
     }
 
-    fn restore(&self, database: &Database, dump: &Dump<'_>, exists: bool, _: bool) -> Result<()> {
+    fn restore(&self, database: &Database, dump: &Dump<'_>, options: RestoreOptions) -> Result<()> {
         let name = &database.address.name;
-        // It keeps psql from running a backslash command that a name in the dump smuggles in. Older versions lack it.
+        // `\restrict` keeps psql from running a backslash command that a name in the dump smuggles in. Older versions
+        // of psql lack it.
         let restrict = format!("\\restrict {}{}", new_id(), new_id());
         let can_restrict = tool(database, "pg_dump", name)?
             .args(["--help"])
             .answer("")
             .is_ok_and(|it| it.contains("--restrict-key"));
-        if !exists {
+        if !options.exists {
             administer(database, dump.creation)?;
         }
         let restored = psql(database, name)?.execute(&|stdin| {
@@ -164,10 +170,10 @@ impl Server for Postgres {
                 let is_too_new = is_in_header && line.starts_with(b"SET transaction_timeout");
                 if is_too_new { Ok(()) } else { buffered.write_all(line) }
             }))?;
-            // Without this line, as when guard is killed, the server takes all of the restore back.
+            // If this `COMMIT` never arrives, as when guard is killed, the server rolls the whole restore back.
             buffered.write_all(b"\nCOMMIT;\n").and_then(|()| buffered.flush())
         });
-        if restored.is_err() && !exists {
+        if restored.is_err() && !options.exists {
             self.drop_database(database)?;
         }
         restored
@@ -195,17 +201,17 @@ impl Server for Postgres {
 
 const END_OF_ROWS: &[u8] = b"\\.\n";
 
-/// The table whose rows follow this line, if any do.
+/// Returns the table's name if `line` is the `COPY` statement that comes before a table's rows.
 fn copied_table(line: &[u8]) -> Option<&str> {
     let table = str::from_utf8(line.strip_prefix(b"COPY ")?.strip_suffix(b" FROM stdin;\n")?).ok()?;
     Some(table.split_once(" (").map_or(table, |(table, _)| table).trim_end())
 }
 
-/// A dump without the lines that [`DumpFilter`] refuses.
+/// A reader of the output of `pg_dump` that leaves out the lines that [`DumpFilter`] rejects.
 struct FilteredDump<'a> {
     source: &'a mut dyn BufRead,
     filter: DumpFilter,
-    /// The line that is being passed on.
+    /// The accepted line that the caller has not yet read in full.
     line: Cursor<Vec<u8>>,
 }
 
@@ -214,7 +220,8 @@ impl<'a> FilteredDump<'a> {
         Self { source, filter: DumpFilter::default(), line: Cursor::default() }
     }
 
-    /// Passes on as many whole rows as are at hand and fit. Rows are nearly all of a dump, and need no filter.
+    /// Copies as many whole rows into `buffer` as are buffered and fit. Rows are nearly all of a dump, and need no
+    /// filtering.
     fn read_rows(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let available = self.source.fill_buf()?;
         let text = &available[..available.len().min(buffer.len())];
@@ -249,12 +256,13 @@ impl Read for FilteredDump<'_> {
     }
 }
 
-/// Takes out of a dump what differs from run to run, and what would break a restore in one transaction.
+/// Rejects the lines of a dump that differ from run to run, or that would break a restore in one transaction.
 #[derive(Default)]
 struct DumpFilter {
     is_past_header: bool,
     is_in_rows: bool,
-    /// The comment that heads the present object's statements.
+    /// The comment that `pg_dump` wrote above the current object's statements, such as
+    /// `-- Name: users; Type: TABLE; …`.
     heading: Vec<u8>,
 }
 

@@ -16,15 +16,16 @@ use postgres_protocol::message::frontend;
 use super::address::Address;
 use crate::platform::ipc::{Stream, connect_to_socket};
 
-/// A server that takes longer than this is left to `psql`, which can say what is wrong.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// The time limit for connecting and for each read. After a timeout the caller tries `psql`, which can say what is
+/// wrong.
+const TIMEOUT: Duration = Duration::from_secs(1);
 
 struct Connection {
     stream: Box<dyn Stream>,
     received: BytesMut,
 }
 
-/// Returns the value that `query` selects, which must be one text.
+/// Runs `query`, which must select one text value, and returns that value.
 pub fn ask(address: &Address, query: &str) -> io::Result<String> {
     let mut connection = Connection { stream: connect(address)?, received: BytesMut::new() };
     connection.log_in(address)?;
@@ -44,12 +45,12 @@ fn connect(address: &Address) -> io::Result<Box<dyn Stream>> {
     }
     let port = address.port_or_default();
     if address.uses_socket() {
-        return connect_to_socket(&Path::new(&address.host).join(format!(".s.PGSQL.{port}")), PATIENCE);
+        return connect_to_socket(&Path::new(&address.host).join(format!(".s.PGSQL.{port}")), TIMEOUT);
     }
     let mut candidates = (address.host.as_str(), port).to_socket_addrs()?;
-    let stream = candidates.find_map(|candidate| TcpStream::connect_timeout(&candidate, PATIENCE).ok());
+    let stream = candidates.find_map(|candidate| TcpStream::connect_timeout(&candidate, TIMEOUT).ok());
     let stream = stream.ok_or(io::ErrorKind::ConnectionRefused)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(TIMEOUT))?;
     Ok(Box::new(stream))
 }
 
@@ -72,7 +73,7 @@ impl Connection {
         }
     }
 
-    /// Goes through the SCRAM exchange.
+    /// Authenticates by SCRAM-SHA-256.
     fn prove_password(&mut self, password: &[u8]) -> io::Result<()> {
         let mut scram = ScramSha256::new(password, ChannelBinding::unsupported());
         self.send(|out| frontend::sasl_initial_response(SCRAM_SHA_256, scram.message(), out))?;

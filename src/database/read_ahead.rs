@@ -8,33 +8,35 @@ use std::time::Duration;
 
 use crate::platform::ipc::enlarge_pipe;
 
-/// Output is handed on in blocks of this size, and only so many of them wait in memory.
+/// The size of the blocks in which the reading thread passes output on.
 const BLOCK: usize = 512 << 10;
+/// The most blocks that wait in memory.
 const BLOCKS_WAITING: usize = 16;
 
-/// A dump tool writes 4 KB at a time, and waking the reader for each write costs more than storing the bytes. So the
-/// reader lets a large pipe fill for this long.
+/// How long the reading thread lets the pipe fill between reads. A dump tool writes 4 KB at a time, and waking the
+/// reader for each write would cost more than storing the bytes.
 const PAUSE: Duration = Duration::from_micros(400);
 const LARGE_PIPE: usize = 1 << 20;
 
-/// A tool's output. A read fails with `TimedOut` if no block arrives within `patience`.
+/// A reader of a tool's output, fed by a background thread. A read fails with `TimedOut` if no block arrives within
+/// `timeout`.
 pub struct ReadAhead {
     blocks: Receiver<io::Result<Vec<u8>>>,
-    /// Takes used blocks back to the reading thread.
+    /// The channel that returns used blocks to the reading thread, for reuse.
     spares: Sender<Vec<u8>>,
     current: Cursor<Vec<u8>>,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl ReadAhead {
     pub fn start<'scope>(
         scope: &'scope Scope<'scope, '_>,
         mut output: ChildStdout,
-        patience: Duration,
+        timeout: Duration,
     ) -> Self {
         let ((sender, blocks), (spares, used)) = (mpsc::sync_channel(BLOCKS_WAITING), mpsc::channel());
         scope.spawn(move || {
-            // A short answer fits in the first block, and is never kept waiting.
+            // The first block is read without pauses, so that a short answer is never delayed.
             let mut pauses = false;
             loop {
                 let block = fill(used.try_recv().unwrap_or_default(), &mut output, pauses);
@@ -45,7 +47,7 @@ impl ReadAhead {
                 pauses = pauses || enlarge_pipe(&output, LARGE_PIPE);
             }
         });
-        Self { blocks, spares, current: Cursor::default(), patience }
+        Self { blocks, spares, current: Cursor::default(), timeout }
     }
 }
 
@@ -71,7 +73,7 @@ fn fill(mut block: Vec<u8>, output: &mut ChildStdout, pauses: bool) -> io::Resul
 impl BufRead for ReadAhead {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         while self.current.fill_buf()?.is_empty() {
-            let next = match self.blocks.recv_timeout(self.patience) {
+            let next = match self.blocks.recv_timeout(self.timeout) {
                 Ok(block) => Cursor::new(block?),
                 Err(RecvTimeoutError::Timeout) => return Err(io::ErrorKind::TimedOut.into()),
                 Err(RecvTimeoutError::Disconnected) => break,

@@ -13,50 +13,54 @@ use crate::store::files::{paths_in, unless_missing};
 use crate::store::{Lock, Store, Version, databases_folder, lines, private_folder};
 use crate::text::escape::escape;
 
-/// The start of the last part of a database's path.
+/// The prefix of a database's file name in history, as in `database:shop`.
 const PATH_PREFIX: &str = "database:";
 
-/// The databases of one workspace.
+/// The databases that the user has added to one workspace. Each has a record and a state file in the store.
 pub struct Databases {
     pub workspace: PathBuf,
     folder: PathBuf,
 }
 
-/// What guard last knew of a database.
+/// What guard knew of a database when it last saved or restored it.
 #[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct State {
-    /// False until it has been saved once.
+    /// Whether the database has been saved at least once.
     pub is_known: bool,
-    /// `None` if the database did not exist.
+    /// The version that was last saved or restored, or `None` if the database did not exist.
     pub version: Option<Version>,
-    /// A digest of the server's write marker from just before that version was dumped.
+    /// A digest of the server's write marker from just before `version` was dumped. While the marker stays the same, no
+    /// new dump is needed.
     pub marker: Option<String>,
-    /// The place in the store's sequence at which that version was last seen.
+    /// The position, in the store's order of all changes, at which `version` was last seen.
     pub seen: u64,
-    /// A server may word a restored schema differently. This is the dump that stands for `version` since its restore.
+    /// The hash of the dump that was made right after `version` was restored, if the two differ. A server may word a
+    /// restored schema differently, and that must not count as a change.
     pub reworded: Option<Hash>,
-    /// A restore has begun and not ended, so the database may hold only a part of it.
+    /// Whether a restore has begun and not ended, so that the database may be only partly restored.
     pub is_restoring: bool,
+    /// Why the last attempt to save the database failed, if it did.
     pub failure: Option<String>,
 }
 
 impl Databases {
-    /// Those of exactly this workspace, which may have none.
+    /// Returns the databases of exactly this workspace, which may have none.
     pub fn of(store_root: &Path, workspace: &Path) -> Self {
         let hash = blake3::hash(workspace.as_os_str().as_encoded_bytes());
         Self { workspace: workspace.into(), folder: databases_folder(store_root).join(&hash.to_hex()[..32]) }
     }
 
-    /// Those of the nearest workspace at or above `folder` that has any. Until a database is added anywhere, this
-    /// costs one system call.
+    /// Returns the databases of the nearest workspace at or above `folder` that has any. Until a database is added
+    /// anywhere, this costs one system call.
     pub fn find(store_root: &Path, folder: &Path) -> Option<Self> {
         let has_any = databases_folder(store_root).exists();
         let mut candidates = folder.ancestors().take_while(|_| has_any).map(|it| Self::of(store_root, it));
         candidates.find(|it| !it.list().is_empty())
     }
 
-    /// The added database that has this path in history.
+    /// Returns the database that history knows as `path`, such as `/app/database:shop`, together with the databases of
+    /// its workspace.
     pub fn at_path(store_root: &Path, path: &Path) -> Result<(Self, Database)> {
         let databases = Self::of(store_root, path.parent().unwrap_or(path));
         let found = databases.list().into_iter().find(|database| databases.path_of(database) == path);
@@ -65,19 +69,19 @@ impl Databases {
         Ok((databases, database))
     }
 
-    /// By name.
+    /// Returns the added databases, sorted by name.
     pub fn list(&self) -> Vec<Database> {
         let mut all: Vec<Database> = self.read_all("database").into_iter().map(|(_, it)| it).collect();
         all.sort_by(|one, other| one.name().cmp(other.name()));
         all
     }
 
-    /// The path that history knows the database by.
+    /// Returns the path that history knows the database by, such as `/app/database:shop`.
     pub fn path_of(&self, database: &Database) -> PathBuf {
         self.workspace.join(format!("{PATH_PREFIX}{}", database.name()))
     }
 
-    /// Its saved versions stay until they expire.
+    /// Removes the database `name` from the workspace, and returns it. Its saved versions stay until they expire.
     pub fn remove(&self, store: &Store, name: &str) -> Result<Database> {
         let name = name.strip_prefix(PATH_PREFIX).unwrap_or(name);
         let database = self.list().into_iter().find(|it| it.name() == name).ok_or_else(|| {
@@ -94,7 +98,7 @@ impl Databases {
             .try_for_each(|kind| unless_missing(fs::remove_file(self.file(database.name(), kind))))
     }
 
-    /// Why the last attempt to save the database failed, if it did.
+    /// Returns why the last attempt to save the database failed, if it did.
     pub fn failure_of(&self, database: &Database) -> Option<String> {
         self.state_of(database).failure
     }
@@ -104,17 +108,19 @@ impl Databases {
         bytes.ok().and_then(|line| lines::decode(&line)).unwrap_or_default()
     }
 
-    /// Held while any of the databases is saved or restored.
+    /// Takes the lock that must be held while any of the workspace's databases is saved or restored.
     pub(super) fn lock(&self) -> io::Result<Lock> {
         private_folder(&self.folder)?;
         Lock::exclusive(&self.folder.join("lock"))
     }
 
+    /// Returns the path of a record in the store. `kind` is `database` or `state` if `key` is a database's name, and
+    /// `call` if it identifies an open call.
     pub(super) fn file(&self, key: &str, kind: &str) -> PathBuf {
         self.folder.join(&blake3::hash(key.as_bytes()).to_hex()[..24]).with_extension(kind)
     }
 
-    /// Each readable record of one kind, with its file.
+    /// Returns each readable record whose file has the extension `kind`, together with that file's path.
     pub(super) fn read_all<T: serde::de::DeserializeOwned>(&self, kind: &str) -> Vec<(PathBuf, T)> {
         let files = paths_in(&self.folder).unwrap_or_default().into_iter();
         let wanted = files.filter(|file| file.extension().is_some_and(|it| it == kind));

@@ -10,14 +10,15 @@ use crate::error::Result;
 /// How long a dump or a restore waits for another client's lock.
 pub const LOCK_WAIT_SECONDS: u32 = 5;
 
-/// Starts the first line of each dump. The rest of that line is the statement that creates the empty database.
+/// The start of the first line of each saved dump. The rest of that line is JSON: the engine, and the statement that
+/// creates the empty database.
 pub const CREATION_PREFIX: &str = "-- guard: ";
 
-/// What is asked of a database before it is dumped.
+/// The facts that guard asks the server for when it dumps a database.
 pub struct Description {
-    /// The bytes that it takes on the server.
+    /// The bytes that the database takes up on the server.
     pub size: u64,
-    /// The statement that creates it, empty, with its encoding and collation.
+    /// The statement that creates the empty database, with its encoding and collation.
     pub creation: String,
 }
 
@@ -28,26 +29,35 @@ pub struct Dump<'a> {
     pub write: &'a (dyn Fn(&mut dyn Write) -> io::Result<()> + Sync),
 }
 
+/// How a restore treats the database that it replaces.
+#[derive(Clone, Copy)]
+pub struct RestoreOptions {
+    /// Whether the database exists already. If not, the restore creates it.
+    pub exists: bool,
+    /// Whether a server that cannot roll back a failed restore goes on past the statements that fail.
+    pub skips_errors: bool,
+}
+
+/// The operations that differ between PostgreSQL and MySQL.
 pub trait Server {
-    /// Returns a text that differs after any write, and may differ without one. It is `None` if the server runs
-    /// and has no such database.
+    /// Returns the *write marker*: a text that changes after any write to the database, and may also change without
+    /// one. Comparing markers is far cheaper than dumping. Returns `None` if the server runs but has no such database.
     fn write_marker(&self, database: &Database) -> Result<Option<String>>;
 
-    /// Returns the same text without starting a tool, from whichever server answers at the address. It is `None` if
-    /// that fails for any reason.
+    /// Returns the text of [`Self::write_marker`] without starting a client program, from whichever server answers at
+    /// the address. Returns `None` if that fails for any reason.
     fn direct_write_marker(&self, _address: &Address) -> Option<String> {
         None
     }
 
     fn describe(&self, database: &Database) -> Result<Description>;
 
-    /// Hands `store` a dump that has the same bytes whenever the database is the same.
+    /// Runs the dump tool, and passes its output to `store`. An unchanged database always gives the same bytes.
     fn dump(&self, database: &Database, store: &mut dyn FnMut(&mut dyn Read) -> io::Result<()>)
     -> Result<()>;
 
-    /// Replaces all that the database holds, and creates it first unless it `exists`. With `skips_errors`, a server
-    /// that cannot take a failed restore back goes on past the statements that fail.
-    fn restore(&self, database: &Database, dump: &Dump<'_>, exists: bool, skips_errors: bool) -> Result<()>;
+    /// Replaces everything in the database with the contents of `dump`.
+    fn restore(&self, database: &Database, dump: &Dump<'_>, options: RestoreOptions) -> Result<()>;
 
     fn drop_database(&self, database: &Database) -> Result<()>;
 
@@ -55,12 +65,12 @@ pub trait Server {
     fn outline_line(&self, line: &[u8], outline: &mut Outline);
 }
 
-/// Puts a name between two `quote`s, as SQL wants it.
+/// Quotes a name as an SQL identifier, doubling each `quote` in it.
 pub fn quoted(name: &str, quote: char) -> String {
     format!("{quote}{}{quote}", name.replace(quote, &format!("{quote}{quote}")))
 }
 
-/// Reads the answer to a query for a size and a statement, in which a tab parts the two.
+/// Parses a row that holds a database's size and its `CREATE DATABASE` statement, separated by a tab.
 pub fn description_in(answer: &str) -> Description {
     let (size, creation) = answer.split_once('\t').unwrap_or_default();
     Description { size: size.parse().unwrap_or(0), creation: creation.into() }

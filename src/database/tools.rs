@@ -15,8 +15,8 @@ use crate::programs::search;
 use crate::text::escape::escape;
 use crate::text::words::shortened;
 
-/// A server that takes longer over a small query is taken to hang.
-const QUERY_PATIENCE: Duration = Duration::from_secs(10);
+/// How long a small query may take before the server is assumed to hang.
+const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Folders in which packages put the tools without adding them to PATH.
 const USUAL_FOLDERS: [&str; 5] = [
@@ -49,19 +49,19 @@ pub struct Container {
     pub name: String,
     /// The port that the server listens on inside.
     pub port: u16,
-    /// Whether the port in the database's address leads to that one.
+    /// Whether the port in the database's address is a published port that leads to `port`.
     #[serde(default)]
     pub is_published: bool,
 }
 
-/// One run of a tool.
+/// A command that runs a database client, a dump tool or a container engine once.
 pub struct Tool {
     command: Command,
     name: &'static str,
 }
 
 impl Container {
-    /// Finds the running container that has this name, or else the one that publishes `port`.
+    /// Finds the running container called `name`. With no name, it finds the container that publishes `port`.
     pub fn find(name: Option<&str>, port: u16, default_port: u16) -> Option<Self> {
         ["docker", "podman"].into_iter().find_map(|program| {
             let mut command = engine_command(program).ok()?;
@@ -70,8 +70,8 @@ impl Container {
             listed.lines().find_map(|line| {
                 let (found, ports) = line.split_once('\t').unwrap_or((line, ""));
                 let inner = inner_port(ports, port);
-                let is_it = name.map_or(inner.is_some(), |name| name == found);
-                is_it.then(|| Self {
+                let is_wanted = name.map_or(inner.is_some(), |name| name == found);
+                is_wanted.then(|| Self {
                     program: program.into(),
                     name: found.into(),
                     port: inner.unwrap_or(default_port),
@@ -82,11 +82,13 @@ impl Container {
     }
 }
 
-/// The port inside a container that `published` leads to. `ports` is as the engine's `ps` lists them.
+/// Returns the port inside a container that `published` leads to. `ports` is as `docker ps` lists them, as in
+/// `0.0.0.0:5433->5432/tcp`.
 fn inner_port(ports: &str, published: u16) -> Option<u16> {
     ports.split_once(&format!(":{published}->"))?.1.split('/').next()?.parse().ok()
 }
 
+/// Returns a command for `docker` or `podman`, unless the environment may direct it to another machine.
 fn engine_command(program: &str) -> Result<Command> {
     let is_remote = |variable: &str| {
         env::var(variable).is_ok_and(|host| host.starts_with("ssh:") || host.starts_with("tcp:"))
@@ -101,26 +103,26 @@ fn not_installed(name: &str) -> Error {
     Error::of(ErrorKind::Unsupported, format!("{name} is not installed, or not on PATH"))
 }
 
-/// Finds a tool on this machine. Debian's `pg_wrapper` is passed over for the newest real tool, since the wrapper
+/// Finds a tool on this machine. In place of Debian's `pg_wrapper` it returns the newest real tool, since the wrapper
 /// takes several times as long to start.
 fn locate(name: &str) -> Option<PathBuf> {
     let is_wrapper = |file: &PathBuf| fs::read_link(file).is_ok_and(|target| target.ends_with("pg_wrapper"));
     let version = |folder: &Path| folder.file_name()?.to_str()?.parse::<u32>().ok();
-    search::all_in(env::var_os("PATH").as_deref(), name.as_ref()).find(|file| !is_wrapper(file)).or_else(
-        || {
-            let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
-            let mut folders: Vec<PathBuf> = versions.map(|entry| entry.path()).collect();
-            folders.sort_by_key(|folder| std::cmp::Reverse(version(folder)));
-            let folders =
-                folders.iter().map(|folder| folder.join("bin")).chain(USUAL_FOLDERS.map(PathBuf::from));
-            folders.map(|folder| folder.join(name)).find(|file| search::runs(file))
-        },
-    )
+    let on_path =
+        search::all_in(env::var_os("PATH").as_deref(), name.as_ref()).find(|file| !is_wrapper(file));
+    if on_path.is_some() {
+        return on_path;
+    }
+    let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let mut folders: Vec<PathBuf> = versions.map(|entry| entry.path()).collect();
+    folders.sort_by_key(|folder| std::cmp::Reverse(version(folder)));
+    let folders = folders.iter().map(|folder| folder.join("bin")).chain(USUAL_FOLDERS.map(PathBuf::from));
+    folders.map(|folder| folder.join(name)).find(|file| search::runs(file))
 }
 
 impl Tool {
-    /// `names` are those that the tool may have, the preferred one first. A password goes among the `variables`,
-    /// which no process list shows.
+    /// Prepares a tool for `database`, on this machine or in its container. `names` are the tool's possible names, the
+    /// preferred one first. Pass a password in the environment `variables`, which no process list shows.
     pub fn new(
         database: &Database,
         names: &[&'static str],
@@ -144,7 +146,7 @@ impl Tool {
                 command
             }
         };
-        // These could send the tool to another server than the one that was added.
+        // Inherited variables such as `PGHOST` could send the tool to a different server from the one that was added.
         for (variable, _) in env::vars_os() {
             if ["PG", "MYSQL_", "MARIADB_"]
                 .iter()
@@ -153,7 +155,7 @@ impl Tool {
                 command.env_remove(variable);
             }
         }
-        // The tool's messages are matched in English.
+        // guard recognises errors by their English text.
         command.envs(variables()).env("LC_ALL", "C");
         Ok(Self { command, name })
     }
@@ -163,25 +165,28 @@ impl Tool {
         self
     }
 
-    /// Returns what the tool prints for a small input.
+    /// Runs the tool with a small `input`, and returns what it prints.
     pub fn answer(self, input: &str) -> Result<String> {
         let mut output = Vec::new();
         let feed = |stdin: &mut dyn Write| stdin.write_all(input.as_bytes());
-        self.run(&feed, QUERY_PATIENCE, &mut |stdout| stdout.read_to_end(&mut output).map(drop))?;
+        self.run(&feed, QUERY_TIMEOUT, &mut |stdout| stdout.read_to_end(&mut output).map(drop))?;
         Ok(String::from_utf8_lossy(&output).trim_end().into())
     }
 
-    /// Has the tool run all that `feed` writes, however long that takes.
+    /// Runs the tool on everything that `feed` writes to its stdin, with no time limit.
     pub fn execute(self, feed: &(dyn Fn(&mut dyn Write) -> io::Result<()> + Sync)) -> Result<()> {
         self.run(feed, Duration::MAX, &mut |stdout| io::copy(stdout, &mut io::sink()).map(drop))
     }
 
-    /// Hands `consume` the tool's output. The tool is ended if it is silent for longer than `patience`.
-    /// The error's kind is `NotFound` if the server is not running.
+    /// Runs the tool, while `feed` writes its stdin and `consume` reads its stdout. The tool is killed if `consume`
+    /// fails, or has to wait for longer than `timeout`.
+    ///
+    /// The error's kind is `NotFound` if the server is not running. If `consume` fails with an [`Error`] wrapped in an
+    /// `io::Error`, that [`Error`] is returned unchanged.
     pub fn run(
         mut self,
         feed: &(dyn Fn(&mut dyn Write) -> io::Result<()> + Sync),
-        patience: Duration,
+        timeout: Duration,
         consume: &mut dyn FnMut(&mut dyn BufRead) -> io::Result<()>,
     ) -> Result<()> {
         let name = self.name;
@@ -198,9 +203,9 @@ impl Tool {
             let fed = scope.spawn(move || stdin.map_or(Ok(()), |mut stdin| feed(&mut stdin)));
             let said = scope.spawn(move || stderr.and_then(|stderr| io::read_to_string(stderr).ok()));
             let consumed =
-                stdout.map_or(Ok(()), |stdout| consume(&mut ReadAhead::start(scope, stdout, patience)));
+                stdout.map_or(Ok(()), |stdout| consume(&mut ReadAhead::start(scope, stdout, timeout)));
             if consumed.is_err() {
-                // It may have exited already.
+                // A failure is ignored, since the tool may have exited already.
                 let _ = child.kill();
             }
             (fed.join(), consumed, said.join().ok().flatten().unwrap_or_default())
@@ -210,19 +215,22 @@ impl Tool {
         match (consumed, fed) {
             (Err(error), _) if error.kind() == io::ErrorKind::TimedOut => Err(Error::new(format!(
                 "{name} got no answer for {} s; another client may hold a lock",
-                patience.as_secs()
+                timeout.as_secs()
             ))),
             (Err(error), _) if error.kind() == io::ErrorKind::StorageFull => {
                 Err(Error::new("its dump does not fit within the store's limits or on its disk"))
             }
             (Ok(()), _) if !status.success() => Err(complaint(name, &said)),
-            (Err(error), _) | (_, Err(error)) => Err(Error::new(describe(&error))),
+            (Err(error), _) => {
+                Err(error.downcast::<Error>().unwrap_or_else(|error| Error::new(describe(&error))))
+            }
+            (Ok(()), Err(error)) => Err(Error::new(describe(&error))),
             (Ok(()), Ok(())) => Ok(()),
         }
     }
 }
 
-/// Turns what a failed tool printed into one line.
+/// Turns what a failed tool printed on stderr into a one-line error.
 fn complaint(name: &str, said: &str) -> Error {
     let lower_case = said.to_lowercase();
     let has = |sign: &str| lower_case.contains(sign);
@@ -244,7 +252,8 @@ fn complaint(name: &str, said: &str) -> Error {
     Error::new(format!("{name} failed: {}", escape(shortened(reason.trim(), 300))))
 }
 
-/// Passes what is written to it on in whole lines. Every dump ends in a line feed.
+/// A writer that calls a function with each whole line. An unfinished last line is dropped, but every dump ends in a
+/// line feed.
 pub struct ByLine<F> {
     partial: Vec<u8>,
     take: F,

@@ -1,7 +1,7 @@
-//! Saves a database as a version, and restores one.
+//! Saves a database as a version in history, and restores a saved version.
 //!
-//! Every difference between two saved states is recorded: as a call's change if one claims it, and otherwise as an
-//! outside operation. So whatever a restore replaces is in history first.
+//! Every difference between two saved states is recorded, either as the change of a command or tool call, or as a
+//! change made outside guard. So whatever a restore replaces is in history first.
 
 use std::io::{self, Read};
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use super::Database;
 use super::address::Engine;
 use super::outline::Outline;
 use super::registry::{Databases, State};
-use super::server::{CREATION_PREFIX, Dump};
+use super::server::{CREATION_PREFIX, Dump, RestoreOptions};
 use super::tools::ByLine;
 use crate::disk::hash::Hash;
 use crate::disk::places::Places;
@@ -21,7 +21,8 @@ use crate::store::{
 };
 use crate::text::words::bytes;
 
-/// A larger database would keep each call that writes to it waiting for too long.
+/// The size in bytes of the largest database that guard saves. Dumping a larger one would delay each writing command
+/// for too long.
 const LARGEST_DATABASE: u64 = 2 << 30;
 
 /// The first line of a saved dump.
@@ -30,10 +31,10 @@ pub(super) struct Header {
     creation: String,
 }
 
-/// A database as it is now.
+/// The result of saving a database as it is now.
 pub struct Saved {
     pub path: PathBuf,
-    /// `None` if it does not exist. The error says why it could not be saved.
+    /// The saved version, or `None` if the database does not exist. An error says why it could not be saved.
     pub version: Result<Option<Version>>,
 }
 
@@ -48,7 +49,7 @@ impl Header {
         Ok(Self { engine, creation })
     }
 
-    /// Reads all of the dump, so that damage is found before a restore begins.
+    /// Returns the header of a saved dump. This reads the whole dump, so that damage is found before a restore begins.
     fn of(store: &Store, dump: Hash) -> io::Result<Self> {
         let mut first = None;
         let mut lines = ByLine::new(|line: &[u8]| {
@@ -60,7 +61,7 @@ impl Header {
     }
 }
 
-/// Reads a saved dump through, and keeps none of its rows in memory.
+/// Returns the schema and the row counts of a saved dump, without keeping its rows in memory.
 pub fn outline_of(store: &Store, dump: Hash) -> io::Result<Outline> {
     let (mut outline, mut engine) = (Outline::default(), None::<Engine>);
     let mut lines = ByLine::new(|line: &[u8]| {
@@ -73,22 +74,26 @@ pub fn outline_of(store: &Store, dump: Hash) -> io::Result<Outline> {
     store.content().write_to(dump, &mut lines).map(|()| outline)
 }
 
-/// Returns a digest of the server's write marker, or `None` if the database does not exist. `last` is the digest from
-/// the last save.
+/// Returns a digest of the server's write marker, a text that changes with every write, or `None` if the database does
+/// not exist. `last` is the digest from the last save.
 fn marker_of(database: &Database, last: Option<&String>) -> Result<Option<String>> {
     let server = database.address.engine.server();
     let digest = |marker: String| blake3::hash(marker.as_bytes()).to_string();
     let ask_directly = || server.direct_write_marker(&database.address).map(digest);
     let direct = match &database.container {
         None => ask_directly(),
-        // Another server on this machine may answer at a published port. Its marker never equals the container's.
+        // Another server on this machine may answer at a published port. So a direct answer is trusted only if it
+        // equals the last marker, which came from the container.
         Some(container) if container.is_published => ask_directly().filter(|marker| Some(marker) == last),
         Some(_) => None,
     };
-    direct.map_or_else(|| Ok(server.write_marker(database)?.map(digest)), |marker| Ok(Some(marker)))
+    if direct.is_some() {
+        return Ok(direct);
+    }
+    Ok(server.write_marker(database)?.map(digest))
 }
 
-/// Returns the first line for a dump of the database, unless that is too large to save.
+/// Returns the first line for a dump of the database. Fails if the database is too large to save.
 fn header_for(database: &Database) -> Result<Header> {
     let engine = database.address.engine;
     let description = engine.server().describe(database)?;
@@ -103,20 +108,19 @@ fn header_for(database: &Database) -> Result<Header> {
     Ok(Header { engine, creation: description.creation })
 }
 
+/// Dumps the database into the content store, and returns the dump as a version.
 fn dump(store: &Store, database: &Database, writer: &Writer) -> Result<Version> {
-    let (mut stored, mut refusal) = (None, None);
+    let mut stored = None;
     let written = writer.written();
     let dumped = database.address.engine.server().dump(database, &mut |dump| {
-        // The dump tool is starting meanwhile. An error here ends it.
-        let header = header_for(database).map_err(|error| {
-            refusal = Some(error);
-            io::ErrorKind::Other
-        })?;
+        // The header is fetched here so that its query overlaps with the dump tool's start. If that fails, the dump
+        // tool is killed, and `dumped` holds the same error.
+        let header = header_for(database).map_err(io::Error::other)?;
         stored = Some(writer.put_stream(&mut header.line().as_bytes().chain(dump))?);
         writer.commit()
     });
     tally::count_bytes(store, writer.written() - written);
-    refusal.map_or(dumped, Err)?;
+    dumped?;
     let (hash, size) = stored.ok_or_else(|| Error::new("the dump tool gave no dump"))?;
     Ok(Version::of_database(Content::Blob(hash), size))
 }
@@ -125,7 +129,7 @@ fn hash_of(version: &Option<Version>) -> Option<Hash> {
     version.as_ref()?.hash()
 }
 
-/// Saves the versions of one database, and keeps the note of what guard last knew of it.
+/// Saves the versions of one database, and keeps its [`State`] file up to date.
 #[derive(Clone, Copy)]
 pub(super) struct Saver<'a> {
     pub store: &'a Store,
@@ -134,13 +138,14 @@ pub(super) struct Saver<'a> {
 }
 
 impl Saver<'_> {
-    /// Dumps the database unless its marker shows that nothing was written, and passes the difference to `record`.
-    /// The caller holds the lock.
+    /// Dumps the database, unless its write marker shows that nothing was written, and passes any change to `record`.
+    /// Returns the current version. The caller must hold [`Databases::lock`].
     pub fn save(&self, record: &mut dyn FnMut(PathChange) -> Result<()>) -> Result<Option<Version>> {
         let Self { store, databases, database } = *self;
         let (old, order) = (databases.state_of(database), store.stamp().order);
         let mut state = State { seen: order, failure: None, ..old.clone() };
-        // No clean-up runs while a writer lives, so this one is kept until the state names the dump.
+        // The store is not cleaned up while a writer exists. So the writer is kept until the state file refers to the
+        // new dump.
         let mut writer = None;
         let mut update = || {
             let marker = marker_of(database, old.marker.as_ref())?;
@@ -174,7 +179,7 @@ impl Saver<'_> {
         outcome.map(|()| state.version)
     }
 
-    /// Saves the database, and records any difference as an outside operation.
+    /// Saves the database, and records any change as made outside guard.
     pub fn save_as_outside(&self) -> Result<Option<Version>> {
         self.save(&mut |change| self.record_as_outside(change))
     }
@@ -197,8 +202,8 @@ impl Saver<'_> {
     }
 }
 
-/// Gives the database at the change's path its `after` version, or leaves it as it was. Unless it is forced, it
-/// refuses if the database is no longer the `before` version.
+/// Restores the database at the change's path to its `after` version. If that fails, the earlier state is put back.
+/// Without `force`, this refuses if the database is no longer at the `before` version.
 pub fn restore(store: &Store, change: &PathChange, force: bool) -> Result<()> {
     let (databases, database) = Databases::at_path(store.root(), &change.path)?;
     let _lock = databases.lock().map_err(|error| store.unwritable(error))?;
@@ -215,13 +220,15 @@ pub fn restore(store: &Store, change: &PathChange, force: bool) -> Result<()> {
     let writer = store.content().writer().map_err(|error| store.unwritable(error))?;
     let dump_now = || marker_of(&database, None)?.map(|_| dump(store, &database, &writer)).transpose();
 
-    if let Err(error) = replace(store, &database, &change.after, present.is_some(), false) {
-        // PostgreSQL has taken the restore back itself.
+    let options = RestoreOptions { exists: present.is_some(), skips_errors: false };
+    if let Err(error) = replace(store, &database, &change.after, options) {
+        // PostgreSQL rolls a failed restore back by itself. For MySQL, a new dump shows whether anything was changed.
         let is_intact = database.address.engine == Engine::Postgres
             || dump_now().is_ok_and(|now| {
                 [hash_of(&present), state.reworded.or(hash_of(&present))].contains(&hash_of(&now))
             });
-        if !is_intact && let Err(second) = replace(store, &database, &present, true, true) {
+        let best_effort = RestoreOptions { exists: true, skips_errors: true };
+        if !is_intact && let Err(second) = replace(store, &database, &present, best_effort) {
             let message =
                 format!("{error}. Its earlier state is saved, but could not be put back either: {second}");
             return Err(Error::of(ErrorKind::Damaged, message));
@@ -236,7 +243,8 @@ pub fn restore(store: &Store, change: &PathChange, force: bool) -> Result<()> {
         ..State::default()
     };
     saver.write_state(&restored)?;
-    // The new dump may stand for the restored version only if nobody wrote while it was made.
+    // The server may word the restored schema differently, so a new dump is recorded as equivalent to the restored
+    // version. That is safe only if nobody wrote while the dump was made.
     let look = || Ok::<_, Error>((marker_of(&database, None)?, dump_now()?, marker_of(&database, None)?));
     if let Some((marker, now, _)) =
         look().or_log("dump a restored database").filter(|(first, _, last)| first == last)
@@ -248,12 +256,12 @@ pub fn restore(store: &Store, change: &PathChange, force: bool) -> Result<()> {
     Ok(())
 }
 
+/// Replaces the database's contents with the version `wanted`, or drops the database if that is `None`.
 fn replace(
     store: &Store,
     database: &Database,
     wanted: &Option<Version>,
-    exists: bool,
-    skips_errors: bool,
+    options: RestoreOptions,
 ) -> Result<()> {
     let server = database.address.engine.server();
     let Some(wanted) = wanted else { return server.drop_database(database) };
@@ -263,5 +271,5 @@ fn replace(
         return Err(Error::new("that state was saved from another kind of server"));
     }
     let write = |out: &mut dyn io::Write| store.content().write_to(hash, out);
-    server.restore(database, &Dump { creation: &header.creation, write: &write }, exists, skips_errors)
+    server.restore(database, &Dump { creation: &header.creation, write: &write }, options)
 }
