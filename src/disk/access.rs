@@ -1,4 +1,4 @@
-//! Reaching files whose paths are too long for one call, or whose modes shut their owner out.
+//! Accesses files whose paths exceed the system's limit, or whose modes deny their own owner access.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -9,7 +9,7 @@ use crate::error::OrLog;
 pub use crate::platform::files::with_short_path as reach;
 use crate::platform::{files, metadata};
 
-/// What [`with_owner_access`] may give the owner access to.
+/// Which files [`with_owner_access`] may temporarily make accessible to their owner.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Unlock {
     /// Only the folders above the path are unlocked.
@@ -18,8 +18,8 @@ pub enum Unlock {
     Target,
 }
 
-/// Runs `act`. If permission is denied, it gives the user access to their own files along `paths`, runs `act`
-/// again, and puts the modes back. A command may leave `chmod 000` behind, and must still be undone.
+/// Runs `act`. If permission is denied, this gives the user access to their own files along `paths`, runs `act` again,
+/// and restores the modes. A command that leaves `chmod 000` behind must still be possible to undo.
 pub fn with_owner_access<T>(
     paths: &[&Path],
     unlock: Unlock,
@@ -42,6 +42,8 @@ pub fn with_owner_access<T>(
     result
 }
 
+/// Gives the user full access to a file or folder of their own. Returns the opened file and its old permissions, or
+/// `None` if its mode was not changed.
 fn open_up(path: &Path) -> io::Result<Option<(File, Permissions)>> {
     let info = fs::symlink_metadata(path)?;
     let needed = if info.is_dir() { 0o700 } else { 0o600 };

@@ -1,16 +1,16 @@
-//! Limits the time that a preview spends looking at the disk.
+//! Limits the time that a command's preview spends reading the disk.
 
 use std::time::{Duration, Instant};
 
 use crate::platform::clock::thread_cpu_time;
 
-/// How long `check` and hooks may spend looking at the disk.
+/// How long `guard check` and agents' hooks may spend reading the disk for a preview.
 pub const QUICK_BUDGET: Duration = Duration::from_millis(200);
 
-/// This many entries may be looked at even when the time is up, so that a busy machine cannot change a small
-/// preview.
-const FREE_LOOKS: u64 = 2_000;
-/// Even the free looks end this long after the time is up.
+/// This many directory entries may be examined even after the time is up, so that a busy machine cannot cut a small
+/// preview short.
+const GUARANTEED_ENTRIES: u64 = 2_000;
+/// How long after the time is up even the first [`GUARANTEED_ENTRIES`] entries are refused.
 const MAX_DELAY: Duration = Duration::from_secs(3);
 
 /// The time that is left for walking the disk.
@@ -20,32 +20,39 @@ const MAX_DELAY: Duration = Duration::from_secs(3);
 #[derive(Debug, Clone)]
 pub struct Budget {
     start: Instant,
-    worked_before: Duration,
+    cpu_time_at_start: Duration,
     time: Duration,
-    looks: u64,
+    entries_seen: u64,
     /// Whether a walk was cut short.
     pub partial: bool,
 }
 
 impl Budget {
     pub fn new(time: Duration) -> Self {
-        Self { start: Instant::now(), worked_before: thread_cpu_time(), time, looks: 0, partial: false }
+        Self {
+            start: Instant::now(),
+            cpu_time_at_start: thread_cpu_time(),
+            time,
+            entries_seen: 0,
+            partial: false,
+        }
     }
 
-    /// Whether one more entry may be looked at.
+    /// Counts one directory entry, and returns whether there is time to examine it.
     pub fn spend(&mut self) -> bool {
         self.spend_with_grace(Duration::ZERO)
     }
 
-    /// Spends as [`Self::spend`] does, but with extra time. It is for the work after a walk, whose results would
-    /// be wasted if the walk had used all the time.
+    /// Counts one directory entry, and returns whether there is time to examine it, allowing half the budget again. It
+    /// is for the work after a walk, whose results would be wasted if the walk had used all the time.
     pub fn spend_late(&mut self) -> bool {
         self.spend_with_grace(self.time / 2)
     }
 
     fn spend_with_grace(&mut self, grace: Duration) -> bool {
-        self.looks += 1;
-        let granted = !self.is_overdue_by(if self.looks <= FREE_LOOKS { MAX_DELAY } else { grace });
+        self.entries_seen += 1;
+        let granted =
+            !self.is_overdue_by(if self.entries_seen <= GUARANTEED_ENTRIES { MAX_DELAY } else { grace });
         self.partial |= !granted;
         granted
     }
@@ -54,10 +61,11 @@ impl Budget {
         self.start.elapsed() > self.time.saturating_add(grace)
     }
 
-    /// As [`Self::is_overdue_by`], but not counting time spent waiting for a busy machine.
+    /// Returns whether this thread's processor time exceeds the budget by more than `grace`. Time spent waiting on a
+    /// busy machine does not count.
     pub fn is_overworked_by(&self, grace: Duration) -> bool {
         self.is_overdue_by(grace)
-            && thread_cpu_time().saturating_sub(self.worked_before) > self.time.saturating_add(grace)
+            && thread_cpu_time().saturating_sub(self.cpu_time_at_start) > self.time.saturating_add(grace)
     }
 
     pub fn left(&self) -> Duration {

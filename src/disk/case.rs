@@ -1,6 +1,6 @@
-//! Finds out whether a folder ignores the case of names, and how the disk spells a path.
+//! Finds out whether a folder ignores the case of names, and in which case the disk stores a path.
 //!
-//! No flag says so on every system, so this looks an existing name up in another case.
+//! No flag reports that on every system, so this module looks up an existing name in the other letter case.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -22,16 +22,16 @@ pub fn ignores_case(folder: &Path) -> bool {
         .unwrap_or(false)
 }
 
-/// Returns whether `name`, which exists in `folder`, is also found in another case. Returns `None` if the name has
-/// no other case.
+/// Returns whether `name`, which exists in `folder`, is also found in the other letter case. Returns `None` if the name
+/// has no ASCII letters.
 fn is_found_in_any_case(folder: &Path, name: &OsStr) -> Option<bool> {
     let other =
         [name.to_ascii_uppercase(), name.to_ascii_lowercase()].into_iter().find(|other| other != name)?;
     if folder.join(&other).symlink_metadata().is_err() {
         return Some(false);
     }
-    // The folder is listed because inode numbers cannot tell two files from two spellings. FUSE makes up a number
-    // for each spelling.
+    // The other spelling may be a second file, as with `Makefile` and `makefile`. Only the listing shows that, since
+    // FUSE makes up an inode number for each spelling.
     Some(names_in(folder).filter(|listed| *listed == other || listed == name).count() < 2)
 }
 
@@ -41,7 +41,7 @@ fn names_in(folder: &Path) -> impl Iterator<Item = OsString> {
     folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name())
 }
 
-/// An absolute path, with each name that exists spelt as the disk has it.
+/// Returns an absolute path with each existing component in the letter case that the disk stores.
 pub fn as_stored(path: &Path, spellings: &mut Spellings) -> PathBuf {
     let mut stored = PathBuf::new();
     for part in path.components() {

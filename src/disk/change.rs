@@ -39,11 +39,12 @@ pub struct Size {
     pub files: u64,
     /// The total length of those files.
     pub bytes: u64,
-    /// Counting stopped early, so there is at least this much.
+    /// Whether counting stopped early, so that the numbers are lower bounds.
     pub partial: bool,
 }
 
-/// One change to one path. A folder that appears, disappears or moves whole stands for its contents.
+/// One change to one path. If a whole folder is created, deleted or moved, one change covers the folder and its
+/// contents.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Change {
@@ -57,22 +58,22 @@ pub struct Change {
     pub is_dir: bool,
     /// The files and bytes that the change covers, if they were counted.
     pub size: Option<Size>,
-    /// Where guard keeps what was there before, once the change is made.
+    /// Where guard keeps the path's old content, once the change is made.
     pub backup: Option<PathBuf>,
 }
 
 impl Change {
-    /// A change to a file, with nothing else known about it.
+    /// Returns a change to a file, with no size, source or backup.
     pub fn new(kind: ChangeKind, path: impl Into<PathBuf>) -> Self {
         Self { kind, path: path.into(), from: None, is_dir: false, size: None, backup: None }
     }
 
-    /// Returns the path that a move comes from, if this is one, and then the change's own path.
+    /// Returns the paths that the change touches: the source, if it is a move, and then its own path.
     pub(crate) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.from.iter().chain([&self.path])
     }
 
-    /// Whether data that existed is gone afterwards.
+    /// Returns whether the change loses existing data, which a deletion or a modification does.
     pub fn destroys(&self) -> bool {
         matches!(self.kind, ChangeKind::Delete | ChangeKind::Modify)
     }

@@ -1,14 +1,14 @@
-//! The clock that dates files. On Linux it moves in ticks of up to 10 ms.
+//! The clock from which files get their times. On Linux it moves in ticks of up to 10 ms.
 
 use std::time::Duration;
 
 use super::Time;
 use crate::platform::clock::file_time;
 
-/// A file's times can lie this many nanoseconds before the moment at which it really changed.
+/// The most nanoseconds by which a file's mtime or ctime can be earlier than the moment of the change.
 pub const LAG: i64 = 20_000_000;
 const STEP: Duration = Duration::from_micros(250);
-/// The wait ends after this many steps, in case the clock is set back meanwhile.
+/// [`await_tick`] gives up after this many sleeps, in case the clock is set back meanwhile.
 const MOST_STEPS: usize = 100;
 
 /// Waits for the next tick, so that any later change to a file gets a later time than every change so far.

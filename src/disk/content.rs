@@ -1,4 +1,4 @@
-//! Copying and comparing the bytes of files, without filling in their holes.
+//! Copies and compares the bytes of files, keeping sparse files sparse.
 
 use std::fs::{File, OpenOptions};
 use std::io;
@@ -10,6 +10,7 @@ use tempfile::NamedTempFile;
 use super::{Unlock, reach, with_owner_access};
 use crate::platform::files::{self, FileExt, Holes};
 
+/// The unit in which files are read, hashed and checked for holes.
 pub const BLOCK: u64 = 64 * 1024;
 
 /// Opens a file to read, whatever its mode. It never follows a symlink, waits on a FIFO or starts a download.
@@ -22,7 +23,8 @@ pub fn create_private(path: &Path) -> io::Result<File> {
     reach(path, |path| files::private_options().read(true).write(true).create_new(true).open(path))
 }
 
-/// Makes the empty `target` share the first `length` bytes of `source`, where the filesystem can.
+/// Makes the empty `target` a copy-on-write clone of the first `length` bytes of `source`. Returns whether that
+/// succeeded.
 pub fn reflink(source: &File, target: &File, length: u64) -> bool {
     files::clone_into(source, target).is_ok() && target.set_len(length).is_ok()
 }
@@ -44,7 +46,7 @@ pub fn unless_cancelled(cancel: &AtomicBool) -> io::Result<()> {
     if cancel.load(Ordering::Relaxed) { Err(files::cancelled()) } else { Ok(()) }
 }
 
-/// Whether both files begin with the same `length` bytes.
+/// Returns whether both files begin with the same `length` bytes.
 pub fn start_alike(one: &File, other: &File, length: u64) -> bool {
     let mut buffer = vec![0; length.min(BLOCK) as usize];
     let mut covers = |data: &File, other: &File| {
@@ -63,7 +65,8 @@ pub fn start_alike(one: &File, other: &File, length: u64) -> bool {
     long_enough(one) && long_enough(other) && covers(one, other) && covers(other, one)
 }
 
-/// Visits the first `length` bytes a block at a time. It may pass over blocks that are holes.
+/// Calls `visit` with the offset and the bytes of each block in the first `length` bytes. Blocks that are holes may be
+/// skipped.
 pub fn each_block(
     file: &File,
     length: u64,
@@ -85,9 +88,9 @@ pub fn each_block(
     Ok(())
 }
 
-/// Renames a finished draft over `path`. The draft is deleted if that fails.
+/// Renames a finished temporary file over `path`. The temporary file is deleted if that fails.
 pub fn persist(draft: NamedTempFile, path: &Path) -> io::Result<()> {
-    // Only keeping a draft clears the attribute that tells Windows not to write it to the disk.
+    // On Windows, `keep` also clears the temporary attribute, which lets the system avoid writing the file to the disk.
     let (_file, name) = draft.keep()?;
     files::replace(&name, path).inspect_err(|_| drop(files::remove_file(&name)))
 }

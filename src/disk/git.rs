@@ -1,4 +1,4 @@
-//! Where git keeps its files, learnt without running it, and how to run it without trusting a repository.
+//! Finds git's files without running git, and runs git in a way that executes nothing from the repository.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
@@ -19,19 +19,21 @@ pub fn common_folder(work_tree: &Path) -> Option<PathBuf> {
     (common.join("HEAD").is_file() && common.join("objects").is_dir()).then(|| resolve(&common))
 }
 
-/// Where git keeps the `HEAD` and index of a work tree.
+/// Returns the folder that holds a work tree's `HEAD` and index: `.git`, or the folder that a `.git` file points to.
 pub fn own_folder(work_tree: &Path) -> PathBuf {
     let own = work_tree.join(".git");
     named_in(&own, b"gitdir:").unwrap_or(own)
 }
 
-/// Whether `folder` is the top of a work tree that `git worktree add` made.
+/// Returns whether `folder` is the root of a work tree that `git worktree add` made.
 pub fn is_linked_work_tree(folder: &Path) -> bool {
     named_in(&folder.join(".git"), b"gitdir:").is_some_and(|own| own.join("commondir").is_file())
 }
 
-/// If `path` is the file of a branch or tag, returns the id that `packed-refs` has for it, or an empty text if it
-/// has none. The next `git gc` overwrites that value, and for a ref with no reflog nothing else records it.
+/// Returns the object id that `packed-refs` has for the branch or tag whose loose file is `path`, or an empty string if
+/// it has none. Returns `None` if `path` is not such a file, or `packed-refs` cannot be read.
+///
+/// The next `git gc` overwrites that id, and for a ref with no reflog nothing else records it.
 pub fn packed_value(path: &Path) -> Option<String> {
     let is_top = |up: &&Path| up.ends_with("refs/heads") || up.ends_with("refs/tags");
     let folder = path.ancestors().filter(is_top).last()?.parent()?.parent()?;
@@ -42,29 +44,29 @@ pub fn packed_value(path: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(id.unwrap_or_default()).into_owned())
 }
 
-/// The ref that a work tree has checked out, such as `refs/heads/main`. `None` if its `HEAD` is detached.
+/// Returns the ref that a work tree has checked out, such as `refs/heads/main`, or `None` if its `HEAD` is detached.
 pub fn branch_of(work_tree: &Path) -> Option<String> {
     branch_in(&own_folder(work_tree))
 }
 
-/// Returns the checked-out ref as [`branch_of`] does, given the folder that holds `HEAD`.
+/// Returns the ref that the `HEAD` file in `folder` points to, or `None` if it is detached.
 pub fn branch_in(folder: &Path) -> Option<String> {
     String::from_utf8(small_file(&folder.join("HEAD"))?.strip_prefix(b"ref:")?.trim_ascii().into()).ok()
 }
 
-/// The rest of a path after the first folder called `.git`.
+/// Returns the part of a path after the first folder called `.git`, such as `refs/heads/main`.
 pub fn name_in_git_folder(path: &Path) -> Option<&Path> {
     let mut names = path.iter();
     names.any(|name| name == ".git").then_some(names.as_path())
 }
 
-/// Whether a path lies among git's objects, which never change and which nobody merges.
+/// Returns whether a path is in git's object database, whose files never change and so never need merging.
 pub fn is_object(path: &Path) -> bool {
     name_in_git_folder(path).is_some_and(|inside| inside.iter().any(|name| name == "objects"))
 }
 
-/// Whether people notice a change to this file of a git folder. They do not notice what a fetch or
-/// `git status` writes.
+/// Returns whether a user would notice a change to the file `inside` a git folder. The files that `git fetch` or
+/// `git status` writes, such as `FETCH_HEAD`, do not count.
 pub fn is_noticed(inside: &Path) -> bool {
     let is_upkeep = |name: &OsStr| {
         ["objects", "remotes", "FETCH_HEAD", "ORIG_HEAD"].iter().any(|known| name == *known)
@@ -73,12 +75,15 @@ pub fn is_noticed(inside: &Path) -> bool {
     !inside.iter().any(is_upkeep)
 }
 
+/// Returns the path that follows `prefix` in `file`, as in `gitdir: ../.git/worktrees/a`. A relative path starts from
+/// the file's folder.
 fn named_in(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
     let text = small_file(file)?;
     Some(join_git_name(file.parent()?, text.strip_prefix(prefix)?.trim_ascii()))
 }
 
-/// Reads a small regular file. Reading any other kind of file could block.
+/// Reads a regular file that is not empty and is under 1 MB. Reading any other kind of file, such as a FIFO, could
+/// block.
 pub fn small_file(path: &Path) -> Option<Vec<u8>> {
     fs::metadata(path).ok().filter(|info| info.is_file() && (1..1 << 20).contains(&info.len()))?;
     fs::read(path).ok()

@@ -9,18 +9,24 @@ use std::path::Path;
 
 use super::content;
 
+/// The size in bytes of the largest index, or other file of git's, that guard reads into memory.
 pub const LARGEST: u64 = 64 << 20;
 /// The bits of an entry's flags that hold the length of its name.
 const NAME_LENGTH: u16 = 0xfff;
-/// The bits in the first byte of an entry's flags that tell the sides of a merge apart.
+/// The bits in the first byte of an entry's flags that hold its merge stage.
 const STAGE: u8 = 0x30;
+/// The bit in the first byte of an entry's flags that says that two more bytes of flags follow.
+const EXTENDED: u8 = 0x40;
+/// The length of the file metadata at the start of each entry.
+const STAT_BYTES: usize = 40;
 const SHORTEST_ENTRY: usize = 64;
 const SUBMODULE: u32 = 0o160_000;
 
 /// One staged path.
 pub struct Entry<'a> {
     pub name: Cow<'a, [u8]>,
-    /// ctime, mtime, device, inode, mode, owner, group and size: ten big-endian words.
+    /// The ctime and mtime as seconds and nanoseconds, then the device, inode, mode, owner, group and size: ten
+    /// big-endian 32-bit numbers.
     pub stat: &'a [u8],
     /// The object id of the entry's content, followed by the entry's flags.
     pub id_and_flags: &'a [u8],
@@ -31,6 +37,7 @@ pub struct Index<'a> {
     pub entries: Vec<Entry<'a>>,
     /// The bytes of each extension, with its name and length in front.
     pub extensions: Vec<&'a [u8]>,
+    /// The length of an object id in bytes: 20 for SHA-1, or 32 for SHA-256.
     pub id_length: usize,
 }
 
@@ -40,14 +47,15 @@ pub fn staged_digest(path: &Path) -> Option<u32> {
     staged_digest_as(path, path)
 }
 
-/// Returns the [`staged_digest`] of a saved copy. `home` is where the index was, since the rest of a split index
-/// lies beside that.
-pub fn staged_digest_as(saved: &Path, home: &Path) -> Option<u32> {
-    digest_of(&read(saved)?, home)
+/// Returns the [`staged_digest`] of a saved copy of an index. `index_path` is where the index was, since the shared
+/// part of a split index is in the same folder.
+pub fn staged_digest_as(saved: &Path, index_path: &Path) -> Option<u32> {
+    digest_of(&read(saved)?, index_path)
 }
 
-pub fn digest_of(bytes: &[u8], home: &Path) -> Option<u32> {
-    with_whole(bytes, home, |index| {
+/// Returns the [`staged_digest`] of the `bytes` of an index that is, or was, at `index_path`.
+pub fn digest_of(bytes: &[u8], index_path: &Path) -> Option<u32> {
+    with_whole(bytes, index_path, |index| {
         let mut hasher = crc32fast::Hasher::new();
         for entry in &index.entries {
             let (id, flags) = entry.id_and_flags.split_at(index.id_length);
@@ -72,18 +80,18 @@ pub fn tracked_names(path: &Path) -> Option<Vec<Vec<u8>>> {
     with_whole(&read(path)?, path, |index| index.entries.into_iter().map(|entry| entry.name.into()).collect())
 }
 
-/// The ids of the objects that a repository must have for the index that is, or was, at `home`.
-pub fn objects(bytes: &[u8], home: &Path) -> Option<Vec<String>> {
-    with_whole(bytes, home, |index| {
+/// Returns the ids of the objects that an index refers to, given the `bytes` that are, or were, at `index_path`.
+pub fn objects(bytes: &[u8], index_path: &Path) -> Option<Vec<String>> {
+    with_whole(bytes, index_path, |index| {
         let files = index.entries.iter().filter(|entry| !entry.is_submodule());
         let ids = files.map(|entry| &entry.id_and_flags[..index.id_length]);
         ids.chain(index.cached_trees().unwrap_or_default()).map(hex).collect()
     })
 }
 
-/// Parses an index and passes it to `look`, with both parts joined if it is split. Returns `None` if either part
-/// cannot be read.
-pub fn with_whole<T>(bytes: &[u8], home: &Path, look: impl FnOnce(Index<'_>) -> T) -> Option<T> {
+/// Parses the `bytes` of the index at `index_path`, and passes the result to `look`. A split index is first joined with
+/// its shared part. Returns `None` if either part cannot be read.
+pub fn with_whole<T>(bytes: &[u8], index_path: &Path, look: impl FnOnce(Index<'_>) -> T) -> Option<T> {
     let mut index = Index::parse(bytes)?;
     let Some(mut link) = index.extension(b"link") else { return Some(look(index)) };
     index.extensions.retain(|extension| !extension.starts_with(b"link"));
@@ -91,14 +99,15 @@ pub fn with_whole<T>(bytes: &[u8], home: &Path, look: impl FnOnce(Index<'_>) -> 
     if id.iter().all(|byte| *byte == 0) {
         return Some(look(index));
     }
-    let shared = read(&home.with_file_name(format!("sharedindex.{}", hex(id))))?;
+    let shared = read(&index_path.with_file_name(format!("sharedindex.{}", hex(id))))?;
     let mut entries = join(Index::parse(&shared)?.entries, index.entries, link)?;
     let stage = |entry: &Entry<'_>| entry.id_and_flags.get(index.id_length).map(|flags| flags & STAGE);
     entries.sort_by(|one, other| (&one.name, stage(one)).cmp(&(&other.name, stage(other))));
     Some(look(Index { entries, ..index }))
 }
 
-/// Whether git would keep an index here: in `.git`, a bare repository, or the folder of a linked work tree.
+/// Returns whether git would keep an index at `path`: in `.git`, a bare repository, or the folder of a linked work
+/// tree.
 pub fn has_index_name(path: &Path) -> bool {
     path.ends_with("index")
         && (path.iter().any(|name| name == ".git") || path.with_file_name("HEAD").is_file())
@@ -124,7 +133,7 @@ impl Entry<'_> {
         &self.stat[24..28]
     }
 
-    /// Returns the ten numbers in `stat`.
+    /// Returns the file metadata that git has cached, as the ten numbers in [`Self::stat`].
     pub fn cached(&self) -> [u32; 10] {
         let (words, _) = self.stat.as_chunks();
         std::array::from_fn(|at| u32::from_be_bytes(words[at]))
@@ -148,13 +157,14 @@ impl<'a> Index<'a> {
 
     fn parse_with(bytes: &'a [u8], id_length: usize) -> Option<Self> {
         let word = |at: usize| Some(u32::from_be_bytes(bytes.get(at..at + 4)?.try_into().ok()?));
+        // The header has 12 bytes: the signature, the version and the number of entries.
         let has_compressed_names = word(4)? == 4;
         let entries = Vec::with_capacity((word(8)? as usize).min(bytes.len() / SHORTEST_ENTRY));
         let mut index = Self { entries, extensions: Vec::new(), id_length };
         let mut at = 12;
         for _ in 0..word(8)? {
-            let (id, flags) = (at + 40, at + 40 + id_length);
-            let flags_end = flags + if bytes.get(flags)? & 0x40 == 0 { 2 } else { 4 };
+            let (id, flags) = (at + STAT_BYTES, at + STAT_BYTES + id_length);
+            let flags_end = flags + if bytes.get(flags)? & EXTENDED == 0 { 2 } else { 4 };
             let (mut shared, mut start) = (&[][..], flags_end);
             if has_compressed_names {
                 let previous = index.entries.last().map_or(&[][..], |entry| &entry.name);
@@ -180,6 +190,7 @@ impl<'a> Index<'a> {
         self.extensions.iter().find(|extension| extension.starts_with(name)).map(|found| Cursor(&found[8..]))
     }
 
+    /// Returns the ids of the tree objects that are still valid in the `TREE` extension.
     fn cached_trees(&self) -> Option<Vec<&'a [u8]>> {
         let (mut rest, mut trees) = (self.extension(b"TREE")?, Vec::new());
         while !rest.0.is_empty() {
@@ -193,7 +204,8 @@ impl<'a> Index<'a> {
     }
 }
 
-/// Joins the two parts of a split index. Its own entries first replace shared ones, and the rest are added.
+/// Joins the two parts of a split index. The first entries of `own` replace the `shared` entries that `bitmaps` marks
+/// as replaced, and the other entries of `own` are added.
 fn join<'a>(
     mut shared: Vec<Entry<'a>>,
     own: Vec<Entry<'a>>,
@@ -251,7 +263,8 @@ impl<'a> Cursor<'a> {
         Some(u64::from_be_bytes(self.take(8)?.try_into().ok()?))
     }
 
-    /// The first `length` bits of an EWAH bitmap: runs of equal words, each followed by literal ones.
+    /// Decodes the first `length` bits of an EWAH bitmap, which alternates runs of all-zero or all-one words with
+    /// literal words.
     fn bitmap(&mut self, length: usize) -> Option<Vec<bool>> {
         self.take(4)?;
         let count = self.u32()? as usize;

@@ -44,7 +44,8 @@ impl Hash {
         hasher.finish(bytes.len() as u64)
     }
 
-    /// Names content by the hashes of its parts, in their order. No file's bytes have such a hash.
+    /// Returns a hash for content that is stored in chunks, from the chunks' hashes in order. It never equals the hash
+    /// of a file's bytes.
     pub fn of_parts(parts: impl IntoIterator<Item = Self>) -> Self {
         let mut hasher = Hasher(blake3::Hasher::new_derive_key("guard: the hashes of parts"));
         parts.into_iter().for_each(|part| _ = hasher.0.update(&part.0));

@@ -10,7 +10,7 @@ use crate::platform::metadata;
 /// A folder's device, inode number and birth time, which stay the same when it is renamed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Identity {
-    /// The device number. It may change with each mount, so it counts only where there is no birth time.
+    /// The device number. It may change with each mount, so comparisons rely on the birth time where there is one.
     pub dev: u64,
     pub ino: u64,
     /// The birth time in nanoseconds, or 0 if it is unknown.

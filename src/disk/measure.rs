@@ -1,4 +1,4 @@
-//! How many files and bytes a change covers.
+//! Counts the files and bytes that a change covers.
 
 use std::path::Path;
 use std::time::Duration;
@@ -6,12 +6,12 @@ use std::time::Duration;
 use super::budget::Budget;
 use super::change::{Change, ChangeKind, Size};
 
-/// Fills in the size of each change that lacks one, within `budget`.
+/// Fills in the size of each change that lacks one, spending at most about `budget` on it.
 ///
-/// What does not exist yet has no size, and a folder's own metadata covers no files.
+/// A file that is yet to be created gets no size, and a change to a folder's metadata covers no files.
 pub fn measure(changes: &mut [Change], budget: Duration) {
     let mut budget = Budget::new(budget);
-    // Files are measured first, so that one huge folder does not use up the time for them.
+    // Files are measured before folders, so that one huge folder does not use up all the time.
     for folders in [false, true] {
         for change in changes.iter_mut().filter(|change| change.size.is_none() && change.is_dir == folders) {
             change.size = match change.kind {

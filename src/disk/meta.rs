@@ -12,7 +12,7 @@ use crate::text::bytes_json::Bytes;
 /// A file's extended attributes as names and values, sorted by name.
 pub type Xattrs = Vec<(Bytes, Bytes)>;
 
-/// The parts of a file's metadata to set.
+/// The parts of a file's metadata to set. A field that is `None` is left as it is.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Patch {
     pub mode: Option<u32>,
@@ -42,7 +42,7 @@ impl Patch {
         Stat { mode, uid, gid, mtime: self.mtime.unwrap_or(stat.mtime), ..stat }
     }
 
-    /// Returns the patch without the parts that the file at `path` has already. `stat` describes that file.
+    /// Returns the patch without the values that the file at `path` has already. `stat` is that file's metadata.
     pub fn without_what_holds(self, path: &Path, stat: &Stat) -> Self {
         Self {
             mode: self.mode.filter(|mode| *mode != stat.permissions()),
@@ -87,6 +87,7 @@ impl Patch {
     }
 }
 
+/// Treats a change as done if it failed only because it is not permitted or not supported.
 fn where_permitted(result: io::Result<()>) -> io::Result<()> {
     result.or_else(|error| if metadata::is_not_permitted(&error) { Ok(()) } else { Err(error) })
 }

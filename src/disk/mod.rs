@@ -1,4 +1,5 @@
-//! Reads the state and the bytes of files, including files that are hard to reach.
+//! Reads and changes files on the disk, including files with very long paths or with modes that deny their owner
+//! access.
 
 mod access;
 pub mod budget;
@@ -54,13 +55,13 @@ pub fn hard_link(existing: &Path, new: &Path) -> io::Result<()> {
     reach(existing, |existing| reach(new, |new| fs::hard_link(existing, new)))
 }
 
-/// Whether this process may write to `path`, as far as its mode and its mount say.
+/// Returns whether the mode of `path` and its mount let this process write to it.
 pub fn is_writable(path: &Path) -> bool {
     reach(path, |path| files::check_access(path, Access::Write)).is_ok()
 }
 
-/// Whether writing to `path` is forbidden. That is not the opposite of [`is_writable`]: after any other
-/// failure, both are false.
+/// Returns whether the mode of `path` or its mount forbids writing. If the check fails for another reason, such as a
+/// missing file, both this and [`is_writable`] return false.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
 pub fn refuses_writing(path: &Path) -> bool {
     use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
@@ -78,9 +79,11 @@ pub fn keeping_mtime<T>(folder: &Path, change: impl FnOnce() -> T) -> T {
     result
 }
 
-/// The target of the symlink that `stat` describes. Returns `None` for anything else, or if it cannot be read.
+/// Returns the target of the symlink at `path`, or `None` if `stat` says that it is not a symlink or if it cannot be
+/// read.
 pub fn read_link(path: &Path, stat: &Stat) -> Option<std::path::PathBuf> {
-    stat.is_symlink().then(|| {
-        with_owner_access(&[path], Unlock::Ancestors, || reach(path, |link| fs::read_link(link))).ok()
-    })?
+    if !stat.is_symlink() {
+        return None;
+    }
+    with_owner_access(&[path], Unlock::Ancestors, || reach(path, |link| fs::read_link(link))).ok()
 }

@@ -17,7 +17,7 @@ pub struct Mount {
     pub kind: String,
 }
 
-/// Returns the mounts that this process sees. If two share a mount point, the later one covers the earlier.
+/// Returns the mounts that this process sees. If two share a mount point, the later one hides the earlier.
 pub fn own() -> io::Result<Vec<Mount>> {
     read(Path::new("/proc/self/mountinfo"))
 }

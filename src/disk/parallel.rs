@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use crate::error::OrLog;
 
-/// The most threads that are used. More would only wait for one another in the kernel.
+/// The most threads that are used. Further threads would only wait for each other's locks in the kernel.
 const MOST_THREADS: usize = 8;
-/// With fewer items than this, one thread finishes sooner than others could start.
+/// With fewer items than this, one thread finishes the work sooner than other threads could start.
 const FEWEST_SHARED: usize = 16;
 
 pub fn threads() -> usize {
@@ -22,7 +22,7 @@ pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec
     let queue = Mutex::new(items.into_iter().enumerate());
     let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
     let share = || std::iter::from_fn(next).map(|(number, item)| (number, work(item))).collect();
-    gather(threads, share, share)
+    gather(threads, share)
 }
 
 /// Applies `work` in parallel to items that can yield more items, as folders do. The results come in no set order.
@@ -50,36 +50,32 @@ pub fn explore<T: Send, R: Send>(mut items: Vec<T>, work: impl Fn(T) -> (R, Vec<
         (0, result)
     };
     let share = || std::iter::from_fn(next).map(run).collect();
-    results.extend(gather(threads(), share, share));
+    results.extend(gather(threads(), share));
     results
 }
 
-/// Runs `own` on this thread and `helper` on each further thread, and sorts the results by the number that comes
-/// with each.
-pub fn gather<R: Send>(
-    threads: usize,
-    own: impl FnOnce() -> Vec<(usize, R)>,
-    helper: impl Fn() -> Vec<(usize, R)> + Sync,
-) -> Vec<R> {
+/// Runs `work` once on each of `threads` threads, including this one. Returns all results, sorted by the number that
+/// comes with each.
+fn gather<R: Send>(threads: usize, work: impl Fn() -> Vec<(usize, R)> + Sync) -> Vec<R> {
     let mut results = thread::scope(|scope| {
         // Every thread sleeps once before it begins. Linux often starts a thread on its parent's core, where one
         // of the two then waits for the next clock tick, whereas a thread that wakes from a sleep is given an idle
         // core.
         let (starting, all_started) = mpsc::channel::<()>();
-        let helper = &helper;
+        let work = &work;
         let spawn = move |_| {
             let starting = starting.clone();
             let run = move || {
                 thread::sleep(Duration::from_micros(1));
                 drop(starting);
-                helper()
+                work()
             };
             thread::Builder::new().spawn_scoped(scope, run).or_log("start a thread")
         };
         let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
         // `recv` fails once every sender is dropped, which is the sign that all threads have started.
         let _ = all_started.recv();
-        let mut results = own();
+        let mut results = work();
         for helper in helpers {
             results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
@@ -93,7 +89,7 @@ pub fn gather<R: Send>(
 mod tests {
     use super::*;
 
-    /// Each number leads to its double and the one after that, as in a heap.
+    /// Returns the children of `number` in a binary heap of the numbers below 5000.
     fn children(number: u32) -> Vec<u32> {
         [2 * number, 2 * number + 1].into_iter().filter(|child| *child < 5000).collect()
     }

@@ -1,4 +1,4 @@
-//! A map from absolute paths, which can also be asked for all that lies below a folder.
+//! A map keyed by absolute paths, which can also list every entry below a folder.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -9,8 +9,8 @@ use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use crate::platform::bytes::OsStrExt;
 use crate::platform::paths::native;
 
-/// A map whose keys are absolute paths. They must be in normal form, since they are compared as bytes. A folder
-/// sorts before its contents.
+/// A map whose keys are absolute paths. Keys are compared as bytes, so they must have no `.`, `..`, or repeated or
+/// trailing separator. A folder sorts before its contents.
 #[derive(Debug, Clone)]
 pub struct PathMap<T>(BTreeMap<OsString, T>);
 
@@ -49,7 +49,7 @@ impl<T> PathMap<T> {
         self.0.into_iter().map(|(path, value)| (path.into(), value))
     }
 
-    /// The entry of `path` itself, or else of the innermost folder above it.
+    /// Returns the entry for `path`, or else for the closest folder above it that has an entry.
     pub fn nearest<'p>(&self, path: &'p Path) -> Option<(&'p Path, &T)> {
         if self.is_empty() {
             return None;
@@ -57,7 +57,7 @@ impl<T> PathMap<T> {
         path.ancestors().find_map(|up| Some((up, self.get(up)?)))
     }
 
-    /// The entries below `folder`, without its own.
+    /// Returns the entries below `folder`, without the entry for `folder` itself.
     pub fn below(&self, folder: &Path) -> impl Iterator<Item = (&Path, &T)> {
         self.0.range(range_below(folder)).map(|(path, value)| (Path::new(path), value))
     }
@@ -80,7 +80,7 @@ impl<T> FromIterator<(PathBuf, T)> for PathMap<T> {
     }
 }
 
-/// On Windows a path that was joined with a name of git's has both kinds of separator.
+/// Converts a path to a key. On Windows this turns `/` into `\`, since a path that ends in a name from git has both.
 fn key(path: PathBuf) -> OsString {
     match native(&path) {
         Cow::Owned(respelt) => respelt.into(),
@@ -88,6 +88,7 @@ fn key(path: PathBuf) -> OsString {
     }
 }
 
+/// Returns the range of keys below `folder`. For `/a` that is `/a/` up to `/a0`, since `0` follows `/` in ASCII.
 fn range_below(folder: &Path) -> Range<OsString> {
     let folder = native(folder);
     let bytes = folder.as_os_str().as_bytes();
@@ -111,8 +112,11 @@ pub fn rebased(path: &Path, from: &Path, to: &Path) -> PathBuf {
 }
 
 impl PathMap<PathBuf> {
-    /// Takes the map as a list of moves, and returns where `path` goes.
+    /// Returns where `path` ends up, reading each entry of the map as a move from its key to its value.
     pub fn follow(&self, path: &Path) -> PathBuf {
-        self.nearest(path).map_or_else(|| path.to_owned(), |(from, to)| rebased(path, from, to))
+        match self.nearest(path) {
+            Some((from, to)) => rebased(path, from, to),
+            None => path.to_owned(),
+        }
     }
 }

@@ -11,10 +11,11 @@ use crate::platform::{paths, user};
 use crate::text::bytes_json;
 use crate::text::escape::escape;
 
-/// The name of a trash outside the store starts with this, and ends with the user's id.
+/// The start of the name of a trash folder, which ends with the user's id. guard moves deleted files to such a folder
+/// if they are on another filesystem than its store.
 pub const TRASH_PREFIX: &str = ".guard-trash-";
 
-/// The name of this user's trash outside the store.
+/// Returns the name of this user's trash folders outside the store, such as `.guard-trash-1000`.
 pub fn trash_name() -> String {
     format!("{TRASH_PREFIX}{}", user::id())
 }
@@ -25,17 +26,21 @@ pub fn in_trash(path: &Path) -> bool {
     names.any(|name| name.starts_with(TRASH_PREFIX.as_bytes()))
 }
 
-/// Does what `Path::starts_with` does, but much faster. Both paths must be in normal form.
+/// Returns whether `path` is `folder` or lies below it. This is much faster than `Path::starts_with`, but compares
+/// bytes, so neither path may have `.`, `..` or a repeated separator.
 pub fn is_within(path: &Path, folder: &Path) -> bool {
     below(path.as_os_str().as_encoded_bytes(), folder.as_os_str().as_encoded_bytes()).is_some()
 }
 
-/// What is left of `path` below `folder`. Both are in normal form, so bytes can be compared, though on Windows
-/// either may have `/` between its names.
+/// Returns `path` relative to `folder`, or `None` if it is outside. This compares bytes, so neither path may have `.`,
+/// `..` or a repeated separator. On Windows, `/` and `\` count as equal.
 pub fn below<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
     let (start, rest) = path.split_at_checked(folder.len())?;
     let is_alike = |(one, other)| one == other || (is_separator(one) && is_separator(other));
-    (start == folder || (cfg!(windows) && start.iter().zip(folder).all(is_alike))).then_some(())?;
+    let has_prefix = start == folder || (cfg!(windows) && start.iter().zip(folder).all(is_alike));
+    if !has_prefix {
+        return None;
+    }
     match rest {
         [first, rest @ ..] if is_separator(first) => Some(rest),
         rest if rest.is_empty() || folder.last().is_none_or(is_separator) => Some(rest),
@@ -43,7 +48,7 @@ pub fn below<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
     }
 }
 
-/// Whether the byte stands between the names of a path on this system.
+/// Returns whether the byte is a path separator on this system.
 pub fn is_separator(byte: &u8) -> bool {
     std::path::is_separator(char::from(*byte))
 }
@@ -78,7 +83,8 @@ pub struct Places {
 }
 
 impl Places {
-    /// The places for this process, or for one whose current folder is `cwd`.
+    /// Finds the workspace, the store and the other folders, starting from `cwd` or else from this process's current
+    /// folder.
     pub fn find(cwd: Option<&Path>) -> Result<Self> {
         let cwd = match cwd {
             Some(cwd) => {
@@ -106,7 +112,7 @@ impl Places {
         })
     }
 
-    /// A path as a person would write it here, escaped for a terminal.
+    /// Formats a path for a terminal, with escapes. It is relative to the current folder or to `~` where possible.
     pub fn show(&self, path: &Path) -> String {
         match path.strip_prefix(&self.cwd) {
             Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
@@ -122,7 +128,8 @@ impl Places {
         if paths.len() > most { format!("{shown} and {} more", paths.len() - most) } else { shown }
     }
 
-    /// Shows a path as [`show`](Self::show) does, but never relative to the current folder.
+    /// Formats a path for a terminal, with escapes. It is absolute or starts with `~`, and is never relative to the
+    /// current folder.
     pub fn show_in_full(&self, path: &Path) -> String {
         match path.strip_prefix(&self.home) {
             Ok(inside) if self.home.parent().is_some() => format!("~/{}", escape(with_slashes(inside))),
@@ -135,12 +142,12 @@ impl Places {
     pub fn absolute(&self, path: &Path) -> PathBuf {
         let path = paths::native(path);
         let path = match path.strip_prefix("~") {
-            // cmd and Windows PowerShell leave `~` to the program.
+            // cmd and Windows PowerShell do not expand `~` in arguments.
             Ok(inside) if cfg!(windows) => self.home.join(inside),
             _ => self.cwd.join(path),
         };
         match path.parent().zip(path.file_name()) {
-            // People on Windows expect a name in any case to do.
+            // Windows users may type a name in any letter case, so look up the case that the disk stores.
             Some((parent, name)) if cfg!(windows) => {
                 let typed = resolve(parent).join(name);
                 Spellings::default().respelt(&typed).unwrap_or(typed)
@@ -151,8 +158,8 @@ impl Places {
     }
 }
 
-/// Returns the [`work_tree`] around `folder`, unless it holds home. A repository of dotfiles does not make all of
-/// home one project.
+/// Returns the git work tree around `folder`, unless that contains the home folder. A repository of dotfiles does not
+/// make the whole home folder one project.
 pub fn project_of<'a>(folder: &'a Path, home: &Path) -> Option<&'a Path> {
     work_tree(folder).filter(|top| !home.starts_with(top))
 }
@@ -178,7 +185,8 @@ fn current_dir() -> Result<PathBuf> {
         .context(|| "cannot tell the current folder")
 }
 
-/// Where a write to `path` lands, even through a symlink that dangles. `None` if links form a loop.
+/// Returns the file that a write to `path` would reach, even through a dangling symlink, or `None` if symlinks form a
+/// loop.
 pub fn follow(path: &Path) -> Option<PathBuf> {
     /// The most symlinks that are followed, which is also the kernel's limit.
     const MOST_LINKS: usize = 40;
@@ -193,7 +201,7 @@ pub fn follow(path: &Path) -> Option<PathBuf> {
 /// Resolves the symlinks in the part of an absolute path that exists, and `..` in the rest.
 pub fn resolve(path: &Path) -> PathBuf {
     let path = paths::native(path);
-    // Asking whether a path exists is one call, and resolving it is one for each of its names.
+    // Checking that a path exists takes one system call, while resolving it takes one for each component.
     for existing in path.ancestors().filter(|ancestor| ancestor.exists()) {
         if let (Ok(mut real), Ok(rest)) = (paths::canonicalize(existing), path.strip_prefix(existing)) {
             for part in rest.components() {

@@ -13,23 +13,25 @@ use unicode_normalization::UnicodeNormalization;
 use super::{lstat, names_in};
 use crate::platform::{metadata, paths};
 
+/// How long to wait for Linux to drop a deleted name from its cache of directory entries.
 const LONGEST_CACHED: Duration = Duration::from_secs(3);
 
-/// Asks the disk how names are spelt. It caches the answers, so make a new one for each job. On a disk that tells
-/// spellings apart, it costs one `lstat` for each folder.
+/// Finds the letter case and the Unicode form in which the disk stores names. It caches folders' listings, so make a
+/// new one for each task. On a case-sensitive disk it lists nothing, and costs about two `lstat` calls for each folder.
 #[derive(Default)]
 pub struct Spellings {
     folders: FxHashMap<OsString, Folder>,
 }
 
+/// What is known about how one folder compares names.
 enum Folder {
-    MindsCase,
-    /// The folder ignores case. The map holds its names by their folded form.
-    Blind(FxHashMap<String, OsString>),
+    CaseSensitive,
+    /// The folder ignores case. The map holds its entries' names, keyed by their [`folded`] form.
+    CaseInsensitive(FxHashMap<String, OsString>),
 }
 
 impl Spellings {
-    /// Returns the path with its last name spelt as the disk has it, or `None` if it is spelt that way already.
+    /// Returns `path` with its last component spelt as the disk stores it, or `None` if it is spelt that way already.
     pub fn respelt(&mut self, path: &Path) -> Option<PathBuf> {
         let (folder, name) = path.parent().zip(path.file_name())?;
         let text = name.to_str()?;
@@ -39,11 +41,11 @@ impl Spellings {
         let needs_listing = match self.folders.get(folder.as_os_str()) {
             // The folder is listed again only if its listing looks outdated. Doing so for each name would take
             // quadratic time.
-            Some(Folder::Blind(names)) => {
+            Some(Folder::CaseInsensitive(names)) => {
                 names.get(&folded(text)).is_some_and(|listed| listed != name) && is_there(path)
             }
-            Some(Folder::MindsCase) if text.is_ascii() => false,
-            _ => self.seems_blind(folder, text),
+            Some(Folder::CaseSensitive) if text.is_ascii() => false,
+            _ => self.seems_to_ignore_case(folder, text),
         };
         if !needs_listing {
             return None;
@@ -56,15 +58,15 @@ impl Spellings {
         let real = if is_listed { None } else { names.get(&folded(text)).map(|real| folder.join(real)) };
         // Two names that fold alike, such as `Makefile` and `makefile`, show that the folder does not ignore case
         // after all.
-        let kind = if names.len() == count { Folder::Blind(names) } else { Folder::MindsCase };
+        let kind = if names.len() == count { Folder::CaseInsensitive(names) } else { Folder::CaseSensitive };
         self.folders.insert(folder.into(), kind);
         real
     }
 
-    /// Notes a name that is about to be made, which the folder's listing would lack.
+    /// Adds the name of a file that is about to be created to the cached listing of its folder.
     pub fn expect(&mut self, path: &Path) {
         let folder = path.parent().and_then(|folder| self.folders.get_mut(folder.as_os_str()));
-        if let (Some(Folder::Blind(names)), Some(name)) = (folder, path.file_name()) {
+        if let (Some(Folder::CaseInsensitive(names)), Some(name)) = (folder, path.file_name()) {
             names.insert(folded(&name.to_string_lossy()), name.into());
         }
     }
@@ -73,12 +75,12 @@ impl Spellings {
     pub fn is_blind_at(&self, path: &Path) -> bool {
         matches!(
             path.parent().and_then(|folder| self.folders.get(folder.as_os_str())),
-            Some(Folder::Blind(_))
+            Some(Folder::CaseInsensitive(_))
         )
     }
 
-    /// Whether the name is there, and another spelling of it is too.
-    fn seems_blind(&mut self, folder: &Path, name: &str) -> bool {
+    /// Returns whether `name` is found in `folder` both as given and in another letter case or Unicode form.
+    fn seems_to_ignore_case(&mut self, folder: &Path, name: &str) -> bool {
         let other = |candidates: [String; 2]| candidates.into_iter().find(|it| it != name);
         let by_case = other([name.to_lowercase(), name.to_uppercase()]);
         let by_form =
@@ -86,14 +88,16 @@ impl Spellings {
         if !is_there(&folder.join(name)) {
             return false;
         }
-        let is_blind = by_case.iter().chain(&by_form).any(|other| is_there(&folder.join(OsStr::new(other))));
-        if !is_blind && by_case.is_some() && name.is_ascii() {
-            self.folders.insert(folder.into(), Folder::MindsCase);
+        let ignores_case =
+            by_case.iter().chain(&by_form).any(|other| is_there(&folder.join(OsStr::new(other))));
+        if !ignores_case && by_case.is_some() && name.is_ascii() {
+            self.folders.insert(folder.into(), Folder::CaseSensitive);
         }
-        is_blind
+        ignores_case
     }
 }
 
+/// Returns whether `path` is known to exist, bypassing the kernel's cache of directory entries.
 pub fn is_there(path: &Path) -> bool {
     presence(path).unwrap_or(false)
 }
@@ -107,7 +111,10 @@ pub fn is_gone(path: &Path) -> bool {
 /// Returns whether the path exists, bypassing the kernel's cache. After a file is deleted under one spelling,
 /// Linux may go on finding the other spellings for a second.
 fn presence(path: &Path) -> std::io::Result<bool> {
-    metadata::exists_uncached(path).map_or_else(|| lstat(path).map(|found| found.is_some()), Ok)
+    match metadata::exists_uncached(path) {
+        Some(exists) => Ok(exists),
+        None => Ok(lstat(path)?.is_some()),
+    }
 }
 
 /// Returns whether a name that `lstat` has found exists only in Linux's cache. If so, this waits for the cache to
@@ -123,7 +130,7 @@ pub fn was_only_cached(path: &Path) -> bool {
     false
 }
 
-/// The form that all spellings of a name share.
+/// Returns the form that all spellings of a name share: lower case, in Unicode's decomposed form.
 pub fn folded(name: &str) -> String {
     if name.is_ascii() { name.to_ascii_lowercase() } else { name.nfd().collect::<String>().to_lowercase() }
 }

@@ -1,4 +1,4 @@
-//! Asking about a file, however long its path and whatever the modes of the folders above it.
+//! Reads a file's metadata, however long its path and whatever the modes of the folders above it.
 
 use std::io;
 use std::path::Path;

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::platform::files;
 
-/// Renames `from`, unless something is at `to`. Across filesystems it copies, and removes `from` only once all
-/// of it is at `to`.
+/// Moves a file or a tree, and fails if something is at `to`. Across filesystems it copies, and removes `from` only
+/// once the copy is complete.
 pub fn move_tree(from: &Path, to: &Path) -> io::Result<()> {
     // A folder that moves to another parent must be writable itself.
     let rename = || with_owner_access(&[from, to], Unlock::Target, || rename_new(from, to));
@@ -78,7 +78,8 @@ fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
     folders.iter().rev().try_for_each(|(folder, patch)| patch.apply(folder))
 }
 
-/// Removes the files of `original` that are in `copy` too. It fails if that leaves any.
+/// Removes the tree `original` after it was copied to `copy`. This fails at the first file whose size or mtime differs
+/// from its copy's.
 pub fn remove_copied(original: &Path, copy: &Path) -> io::Result<()> {
     remove_where(original, &|path| {
         let stats =
@@ -89,6 +90,7 @@ pub fn remove_copied(original: &Path, copy: &Path) -> io::Result<()> {
     })
 }
 
+/// Removes the tree at `top`, and fails at the first file for which `may_go` returns false.
 fn remove_where(top: &Path, may_go: &dyn Fn(&Path) -> bool) -> io::Result<()> {
     let mut pending = vec![(top.to_owned(), false)];
     while let Some((path, is_emptied)) = pending.pop() {

@@ -1,6 +1,6 @@
-//! What a path is worth: work, which a person would miss, or something that a tool can make again.
+//! Classifies paths as work, which a person would miss, or as build output and caches, which a tool can make again.
 //!
-//! Being ignored by git says nothing here, since `.env` is ignored too.
+//! Whether git ignores a file plays no part, since it also ignores files such as `.env`.
 
 use std::cell::RefCell;
 use std::ffi::OsStr;
@@ -19,7 +19,7 @@ const BUILD_FOLDERS: &str = "node_modules bower_components target build dist __p
     .mypy_cache .ruff_cache .hypothesis .nyc_output coverage htmlcov .dart_tool .zig-cache zig-out _build \
     .stack-work DerivedData";
 
-/// Below home.
+/// The caches that projects share, as paths relative to the home folder.
 const SHARED_CACHES: &str = ".cache .npm .cargo/registry .cargo/git .cargo/.global-cache .cargo/.package-cache \
     .cargo/.package-cache-mutate .local/share/pnpm/store .pnpm-store .yarn/berry/cache .bun/install/cache \
     .gradle/caches .gradle/daemon .m2/repository .ivy2/cache .nuget/packages go/pkg/mod .ccache .node-gyp \
@@ -27,16 +27,20 @@ const SHARED_CACHES: &str = ".cache .npm .cargo/registry .cargo/git .cargo/.glob
     AppData/Local/npm-cache AppData/Local/pip/cache AppData/Local/uv/cache AppData/Local/go-build \
     AppData/Local/pnpm/store AppData/Local/Yarn/Cache";
 
-/// Variables that move a shared cache elsewhere.
+/// The environment variables that move a tool's cache to another folder.
 const CACHE_VARIABLES: &str = "XDG_CACHE_HOME npm_config_cache NPM_CONFIG_CACHE PIP_CACHE_DIR UV_CACHE_DIR GOCACHE GOMODCACHE CCACHE_DIR";
 
+/// The first bytes of a valid `CACHEDIR.TAG` file, by which tools mark a folder as a cache.
 const CACHE_SIGNATURE: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";
 
-/// The paths are those of the outermost such folder, or of a file that a tool leaves on its own.
+/// Whether a path is work, which a person would miss, or something that a tool can make again.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Value {
     Work,
+    /// The path is in this build folder, such as `target`, or is this generated file, such as `.eslintcache`. Of nested
+    /// build folders, this is the outermost.
     BuildOutput(PathBuf),
+    /// The path is in this cache outside the workspace, such as `~/.npm`.
     SharedCache(PathBuf),
 }
 
@@ -45,7 +49,7 @@ impl Value {
         *self == Self::Work
     }
 
-    /// The build folder or cache that holds the path.
+    /// Returns the build folder or the cache that holds the path, or `None` for work.
     pub fn folder(&self) -> Option<&Path> {
         match self {
             Self::Work => None,
@@ -54,12 +58,15 @@ impl Value {
     }
 }
 
-/// Values the paths of one workspace. It remembers what it has asked the disk, so make one for each job.
+/// Classifies the paths of one workspace as work, build output or shared cache. It caches what it reads from the disk,
+/// so make a new one for each task.
 pub struct ValueClassifier {
     workspace: PathBuf,
     caches: Vec<PathBuf>,
+    /// Whether each folder that was examined is build output.
     folders: RefCell<FxHashMap<PathBuf, bool>>,
-    /// The sorted names that each repository tracks. They are read only once a path in it looks like build output.
+    /// The sorted paths that each repository tracks. A repository's index is read only once a path in it looks like
+    /// build output.
     tracked: RefCell<FxHashMap<PathBuf, Vec<Vec<u8>>>>,
 }
 
@@ -82,7 +89,8 @@ impl ValueClassifier {
         }
     }
 
-    /// `path` is absolute, and need not exist. A file called `build` is work, hence `is_dir`.
+    /// Classifies an absolute path, which need not exist. `is_dir` matters because a folder called `build` is build
+    /// output, while a file of that name is work.
     pub fn value(&self, path: &Path, is_dir: bool) -> Value {
         if let Some(cache) = self.caches.iter().find(|cache| super::places::is_within(path, cache)) {
             return Value::SharedCache(cache.clone());
@@ -90,7 +98,7 @@ impl ValueClassifier {
         let Ok(inside) = path.strip_prefix(&self.workspace) else { return Value::Work };
         let folders = if is_dir { inside } else { inside.parent().unwrap_or(inside) };
         let mut folder = self.workspace.clone();
-        // In a repository, `build` is the name of a branch.
+        // Nothing inside `.git` is build output. A folder called `build` there belongs to a branch such as `build/fix`.
         for name in folders.iter().take_while(|name| *name != ".git") {
             folder.push(name);
             if self.is_build_output(&folder) {
@@ -114,8 +122,8 @@ impl ValueClassifier {
         is_output
     }
 
-    /// Whether git tracks the file, or any file in the folder. The repository may be nested in the workspace, or
-    /// enclose it.
+    /// Returns whether git tracks the file, or any file in the folder. The repository may be nested in the workspace,
+    /// or enclose it.
     fn is_tracked(&self, path: &Path, is_dir: bool) -> bool {
         let Some(top) = path.parent().and_then(work_tree) else { return false };
         let mut tracked = self.tracked.borrow_mut();
@@ -133,7 +141,8 @@ impl ValueClassifier {
     }
 }
 
-/// Whether tools give this name to what they make. [`ValueClassifier`] asks more than the name.
+/// Returns whether `name` is a usual name for a build folder, such as `target`. [`ValueClassifier`] also checks that
+/// git tracks nothing in the folder.
 pub fn has_build_name(name: &OsStr) -> bool {
     static NAMES: LazyLock<FxHashSet<&OsStr>> =
         LazyLock::new(|| BUILD_FOLDERS.split_whitespace().map(OsStr::new).collect());
@@ -146,8 +155,8 @@ fn has_output_name(name: &OsStr) -> bool {
         || is_litter(Path::new(name))
 }
 
-/// Whether programs leave this file behind by themselves, so that it is never worth a conflict: bytecode,
-/// what file managers note in a folder, and editors' swap and lock files.
+/// Returns whether programs leave this file behind by themselves, so that it should never block an undo. Examples are
+/// bytecode, `.DS_Store`, and editors' swap and lock files.
 pub fn is_litter(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().as_bytes();
     let is_swap_file =
@@ -158,7 +167,7 @@ pub fn is_litter(path: &Path) -> bool {
         || is_swap_file
 }
 
-/// Whether a path in build output belongs to an installed package, as opposed to a cache or a build product.
+/// Returns whether a path in build output belongs to an installed package, as opposed to a cache or a build product.
 pub fn is_installed_package(path: &Path) -> bool {
     const HOMES: [&str; 5] = ["node_modules", "bower_components", "site-packages", ".venv", "venv"];
     let mut names = path.iter().skip_while(|name| !HOMES.iter().any(|home| name == home));

@@ -8,7 +8,7 @@ use super::places::resolve;
 use crate::platform::bytes::OsStrExt;
 use crate::platform::paths::native;
 
-/// The main work tree and each linked one, without `work_tree` itself.
+/// Returns the repository's main work tree and each linked one, without `work_tree` itself.
 pub fn siblings_of(work_tree: &Path) -> Vec<PathBuf> {
     let Some(common) = common_folder(work_tree) else { return Vec::new() };
     // git's record can outlive its work tree, and another project may have that path by now.
@@ -16,13 +16,14 @@ pub fn siblings_of(work_tree: &Path) -> Vec<PathBuf> {
     common.parent().map(Path::to_owned).into_iter().chain(recorded_in(&common)).filter(leads_back).collect()
 }
 
-/// Whether `gone` was a linked work tree of the repository at `work_tree`, and has been deleted behind git's back.
+/// Returns whether `gone` was a linked work tree of the repository at `work_tree`, and was deleted without
+/// `git worktree remove`.
 pub fn is_deleted_sibling(gone: &Path, work_tree: &Path) -> bool {
     !gone.exists()
         && common_folder(work_tree).is_some_and(|common| recorded_in(&common).any(|tree| tree == gone))
 }
 
-/// The linked work trees that a git folder has records of.
+/// Returns the linked work trees that the git folder `common` has records of.
 fn recorded_in(common: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     // Most repositories have no `worktrees` folder, so failing to read it is not an error.
     let records = common.join("worktrees").read_dir().into_iter().flatten().flatten();
@@ -32,8 +33,8 @@ fn recorded_in(common: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     })
 }
 
-/// Returns the paths that belong only to `tree`, for its sibling `work_tree` to leave alone: its files if they lie
-/// inside `work_tree`, git's files for it, and the branch that it has checked out.
+/// Returns the paths that belong only to the work tree `tree`, and that its sibling `work_tree` must leave alone. These
+/// are git's files for `tree`, the branch that it has checked out, and `tree` itself if it lies inside `work_tree`.
 pub fn own_paths(tree: &Path, work_tree: &Path) -> Vec<PathBuf> {
     const OF_MAIN_TREE: &str = "HEAD index logs/HEAD ORIG_HEAD COMMIT_EDITMSG MERGE_HEAD MERGE_MSG MERGE_MODE AUTO_MERGE \
         CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD rebase-merge rebase-apply sequencer";
