@@ -1,4 +1,4 @@
-//! The exact dry run. The command runs on throwaway overlay filesystems, and its changes are read from them.
+//! The dry run: the command really runs, but on throwaway overlay filesystems, and its changes are read from those.
 
 #[cfg(target_os = "linux")]
 pub mod linux;
@@ -12,7 +12,7 @@ use crate::disk::change::Change;
 use crate::disk::places::{Places, trash_name};
 use crate::error::Result;
 
-/// What a command did on the overlays, which are gone by now.
+/// The result of running a command on throwaway overlay filesystems. No file on the disk was changed.
 #[derive(Debug)]
 pub struct DryRun {
     pub changes: Vec<Change>,
@@ -20,19 +20,19 @@ pub struct DryRun {
     pub exit_code: Option<u8>,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
-    /// Why a real run could differ, such as a folder that had to be read-only.
+    /// The reasons why a real run could differ, such as a folder that had to be read-only.
     pub caveats: Vec<String>,
     contents: HashMap<PathBuf, Vec<u8>>,
 }
 
 impl DryRun {
-    /// What a created or modified file would hold, for diffs. `None` if it is too big to compare.
+    /// Returns what a created or modified file would hold, for diffs, or `None` if the file was too big to keep.
     pub fn new_content(&self, path: &Path) -> Option<Vec<u8>> {
         self.contents.get(path).cloned()
     }
 }
 
-/// What a confined command may do with a path, from least to most.
+/// What a sandboxed command may do with a path. The variants are ordered from the least access to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Access {
     Hidden,
@@ -40,7 +40,7 @@ pub enum Access {
     Write,
 }
 
-/// The access to a path and to all below it, until a deeper fence says otherwise.
+/// A sandbox's setting for a path and everything below it. A fence on a deeper path overrides it.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Fence {
     #[serde(with = "crate::text::bytes_json")]
@@ -49,8 +49,8 @@ pub struct Fence {
 }
 
 impl Fence {
-    /// Returns fences that hide guard's trash folders above `path`, where it keeps the trash of another
-    /// filesystem.
+    /// Returns fences that hide each `.guard-trash-UID` folder in `path` or in a folder above it. guard keeps deleted
+    /// files there if they are on another filesystem than its store.
     pub fn around_trashes(path: &Path) -> impl Iterator<Item = Self> {
         let name = trash_name();
         let trashes = path.ancestors().map(move |folder| folder.join(&name));
@@ -59,11 +59,11 @@ impl Fence {
     }
 }
 
-/// Runs a command on overlays. Fails with the reason if overlays are not available, and the caller then falls back
-/// to the prediction.
+/// Runs a command on overlays. If overlays are not available, this fails with the reason, and the caller falls back to
+/// the preview that is predicted from the command's text.
 ///
-/// `fences` are those of the sandbox that would confine a real run, parents first. The list is empty if there is
-/// no sandbox.
+/// `fences` are the path settings of the sandbox that would confine a real run, parents first. The list is empty if
+/// there is no sandbox.
 pub fn dry_run_within(
     command: &OsStr,
     places: &Places,

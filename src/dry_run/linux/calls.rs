@@ -1,4 +1,4 @@
-//! The system calls that init looks at, and the paths they name.
+//! Chooses the system calls that a dry run traps, and decodes each into what it is about to do to which paths.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -27,6 +27,7 @@ pub enum Intent {
     ConnectToSocket(PathBuf),
 }
 
+/// Returns the seccomp filter for the command. It traps `connect` and each call that can change a file.
 pub fn filter() -> Filter {
     use FileCall::{Create, Link, Meta, Mkdir, Open, OpenHow, Remove, Rename, Rewrite};
     let mut filter = Filter::new();
@@ -75,7 +76,7 @@ pub fn intent(held: &Notification) -> Option<Intent> {
     })
 }
 
-/// The user and group that a `chown` asks for.
+/// Returns the user and group that a `chown` call asks for, or `None` for any other call.
 fn new_owner(held: &Notification) -> Option<(u32, u32)> {
     let first = match libc::c_long::from(held.number) {
         libc::SYS_fchownat => 2,
@@ -87,12 +88,13 @@ fn new_owner(held: &Notification) -> Option<(u32, u32)> {
     Some((held.args[first] as u32, held.args[first + 1] as u32))
 }
 
-/// Does what `canonicalize` does, but in three system calls however deep the path is.
+/// Resolves the symlinks in `path` as `canonicalize` does, but in three system calls however deep the path is.
 fn resolve(path: &Path) -> Option<PathBuf> {
     let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?;
     std::fs::read_link(format!("/proc/1/fd/{}", file.as_raw_fd())).ok().filter(|path| path.is_absolute())
 }
 
+/// The thread that made a trapped call, whose memory holds the call's path arguments.
 struct CallingThread {
     /// The calling thread's folder in `/proc`.
     own: PathBuf,
@@ -116,14 +118,15 @@ impl CallingThread {
         match i32::from(u16::from_ne_bytes(self.read(address)?)) {
             libc::AF_INET | libc::AF_INET6 => Some(Intent::ConnectToNetwork),
             libc::AF_UNIX => {
-                resolve(&self.text_in(libc::AT_FDCWD, address + 2)?).map(Intent::ConnectToSocket)
+                resolve(&self.read_path(libc::AT_FDCWD, address + 2)?).map(Intent::ConnectToSocket)
             }
             _ => None,
         }
     }
 
-    /// The path at `address`, made absolute with the descriptor `folder`.
-    fn text_in(&self, folder: i32, address: u64) -> Option<PathBuf> {
+    /// Reads the path at `address` in the caller's memory. A relative path is joined to the caller's file descriptor
+    /// `folder`, and `/proc/self` is replaced by the caller's own folder in `/proc`.
+    fn read_path(&self, folder: i32, address: u64) -> Option<PathBuf> {
         let own = &self.own;
         let base = if folder == libc::AT_FDCWD { own.join("cwd") } else { own.join(format!("fd/{folder}")) };
         let mut bytes = [0; libc::PATH_MAX as usize];
@@ -136,8 +139,9 @@ impl CallingThread {
         Some(aliased.unwrap_or_else(|| base.join(path)).components().collect())
     }
 
+    /// Returns the absolute path that a path argument refers to, with symlinks resolved as the call would resolve them.
     fn path(&self, name: PathArgument) -> Option<PathBuf> {
-        let path = self.text_in(name.fd, name.path)?;
+        let path = self.read_path(name.fd, name.path)?;
         let unfollowed = || Some(resolve(path.parent()?)?.join(path.file_name()?));
         match unfollowed() {
             Some(entry) if name.last != LastSymlink::Follow && !entry.starts_with("/proc") => Some(entry),

@@ -1,5 +1,5 @@
-//! Reads the net changes off the overlays. The upper layers only say where to look: what is reported
-//! comes from comparing the tree that the command left with the real one.
+//! Finds the net changes of a dry run. The overlays' upper layers only say which paths to examine. The changes come
+//! from comparing the tree that the command left with the real tree on the disk.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File, Metadata};
@@ -14,18 +14,22 @@ use crate::disk::change::{Change, ChangeKind, Size};
 use crate::error::describe;
 use crate::text::escape::escape;
 
+/// The largest file whose new content is sent to the caller, for diffs.
 const MAX_CONTENT: u64 = 1 << 20;
+/// No more contents are sent to the caller once they add up to this many bytes.
 const MAX_CONTENTS: usize = 32 << 20;
 
-/// A path to look at.
+/// A path in the overlay that is yet to be compared with the disk.
 struct Visit {
     path: PathBuf,
-    /// The real path that this path is compared with. It is the same path, unless a folder above it is reported as
+    /// The path on the disk that `path` is compared with. The two are equal, unless a folder above is reported as
     /// moved.
     place: PathBuf,
-    /// The real path that the entry comes from, unless it was renamed itself.
+    /// The path on the disk that the entry came from, going by the renames of the folders above it. A rename of the
+    /// entry itself is looked up separately.
     origin: PathBuf,
-    /// The index of the change for a new folder above this path. That change covers this path too.
+    /// If this path is inside a new folder, the index of the change that creates that folder. That change covers this
+    /// path too.
     within: Option<usize>,
 }
 
@@ -33,13 +37,15 @@ struct Visit {
 struct Comparison<'a> {
     fixer: &'a mut OverlayFixer,
     changes: Vec<Change>,
-    /// Deletions, each with its real path. One counts only if that path has not turned up elsewhere as a move.
+    /// Changes that delete or alter what is at a path on the disk, each with that path. If the old file turns out to
+    /// have been moved elsewhere, its deletion is dropped, and an alteration becomes a creation.
     losses: Vec<(PathBuf, Change)>,
+    /// The files that were created or changed, whose contents may be sent to the caller.
     written: Vec<PathBuf>,
     pending: Vec<Visit>,
 }
 
-/// Returns the changes, and the bytes of the file contents that they list.
+/// Returns the command's changes, and the concatenated contents of the files that [`FinishedRun::contents`] lists.
 pub fn changes(fixer: &mut OverlayFixer) -> (FinishedRun, Vec<u8>) {
     let visit = |path: &PathBuf| Visit {
         path: path.clone(),
@@ -47,7 +53,7 @@ pub fn changes(fixer: &mut OverlayFixer) -> (FinishedRun, Vec<u8>) {
         origin: path.clone(),
         within: None,
     };
-    let pending = fixer.world.layers.keys().map(visit).collect();
+    let pending = fixer.overlays.layers.keys().map(visit).collect();
     let mut found =
         Comparison { fixer, changes: Vec::new(), losses: Vec::new(), written: Vec::new(), pending };
     while let Some(visit) = found.pending.pop() {
@@ -97,7 +103,8 @@ fn change(kind: ChangeKind, path: &Path, info: &Metadata) -> Change {
     Change { is_dir: info.is_dir(), size, ..Change::new(kind, path) }
 }
 
-/// What the real tree has at `path`, without following a symlink in its last folder.
+/// Returns the metadata of `path` on the disk, as opposed to in the overlay. Returns `None` if nothing is there, or if
+/// the parent of `path` is a symlink and not a folder.
 fn stat_real(path: &Path) -> Option<Metadata> {
     let in_folder = path.parent().is_none_or(|parent| stat(real(parent)).is_some_and(|info| info.is_dir()));
     stat(real(path)).filter(|_| in_folder)
@@ -107,8 +114,9 @@ impl Comparison<'_> {
     fn visit(&mut self, visit: &Visit) -> io::Result<()> {
         let Visit { path, place, within, .. } = visit;
         let old = if within.is_some() { None } else { stat_real(place) };
-        // The command can neither make nor replace the top of a layer, so someone else took the real one away.
-        if self.fixer.world.layers.contains_key(path) && !old.as_ref().is_some_and(Metadata::is_dir) {
+        // The command can neither create nor replace the root of an overlay. So if the disk has no folder there,
+        // another process has removed it during the dry run.
+        if self.fixer.overlays.layers.contains_key(path) && !old.as_ref().is_some_and(Metadata::is_dir) {
             return self.descend(visit);
         }
         let new = match fs::symlink_metadata(path) {
@@ -118,11 +126,11 @@ impl Comparison<'_> {
             }
             new => new?,
         };
-        let upper = self.fixer.world.upper(path);
+        let upper = self.fixer.overlays.upper(path);
         let origin =
             upper.and_then(|upper| self.renamed_from(&upper, visit)).unwrap_or(&visit.origin).clone();
-        // A folder is reported as one move only if it left its place and took a free one. Otherwise its contents
-        // are reported as moved.
+        // A folder is reported as one move only if no folder is left at its old path, and none was at its new path.
+        // Otherwise the files in it are reported as moved.
         let source = stat_real(&origin).filter(|source| {
             let is_folder = |info: Option<&Metadata>| info.is_some_and(Metadata::is_dir);
             origin != *place
@@ -157,17 +165,19 @@ impl Comparison<'_> {
         if new.is_dir() { self.descend(&inner) } else { Ok(()) }
     }
 
-    /// Returns the real path that a file was renamed from. Hard links share one record, so the record is ignored
-    /// for a link that stayed in place, and while the source still exists.
+    /// Returns the path on the disk that a file was renamed from, given the file's metadata in the upper layer. Renames
+    /// are recorded by inode, which hard links share. So the record is ignored for a link that stayed in place, and
+    /// while the old path still has that inode.
     fn renamed_from(&self, upper: &Metadata, visit: &Visit) -> Option<&PathBuf> {
         let origin = self.fixer.origins.get(&upper.ino())?;
         let identity = |path: &Path| stat(real(path)).map(|info| (info.dev(), info.ino()));
-        let source_stays = self.fixer.world.upper(origin).is_some_and(|there| there.ino() == upper.ino());
+        let source_stays = self.fixer.overlays.upper(origin).is_some_and(|there| there.ino() == upper.ino());
         let is_link = !upper.is_dir() && (identity(origin) == identity(&visit.origin) || source_stays);
         (!is_link || *origin == visit.path).then_some(origin)
     }
 
-    /// Lists a new path, or counts it with the new folder above. Returns the change that stands for it.
+    /// Records a new path, and returns the index of the change that covers it. A path `within` a new folder gets no
+    /// change of its own, and only adds to the size of that folder's change.
     fn create(&mut self, path: &Path, info: &Metadata, within: Option<usize>) -> usize {
         let index = within.unwrap_or_else(|| {
             self.changes
@@ -182,15 +192,17 @@ impl Comparison<'_> {
         index
     }
 
+    /// Queues a visit to each entry of `folder` that may have changed.
     fn descend(&mut self, folder: &Visit) -> io::Result<()> {
-        let world = &self.fixer.world;
-        let touched = world.upper_path(&folder.path).and_then(|upper| files::names(upper).ok());
+        let overlays = &self.fixer.overlays;
+        let touched = overlays.upper_path(&folder.path).and_then(|upper| files::names(upper).ok());
         let mut names: BTreeSet<_> = touched.into_iter().flatten().collect();
         let present: HashSet<_> = files::names(&folder.path).unwrap_or_default().into_iter().collect();
         if folder.origin != folder.place {
             names.extend(present.iter().cloned());
         }
-        // A folder that was replaced hides its old contents without naming them.
+        // If a folder was replaced, the upper layer has no whiteouts for its old entries, so those are listed from the
+        // disk.
         if folder.within.is_none() && self.is_replaced(folder) {
             names.extend(
                 files::names(real(&folder.place))?.into_iter().filter(|name| !present.contains(name)),
@@ -202,19 +214,20 @@ impl Comparison<'_> {
             origin: folder.origin.join(name),
             within: folder.within,
         });
-        self.pending.extend(visits.filter(|visit| !world.layers.contains_key(&visit.path)));
+        self.pending.extend(visits.filter(|visit| !overlays.layers.contains_key(&visit.path)));
         Ok(())
     }
 
-    /// Returns whether the real folder's contents no longer show through this one. If they still do, a name that
-    /// is missing from it was added by someone else meanwhile.
+    /// Returns whether `folder` was moved or replaced, so that the entries of the folder on the disk no longer show
+    /// through the overlay. If they still do, an entry that the overlay lacks was added to the disk by another process
+    /// meanwhile.
     fn is_replaced(&self, folder: &Visit) -> bool {
         folder.path != folder.place
             || folder.origin != folder.place
-            || self.fixer.world.is_opaque(&folder.path)
+            || self.fixer.overlays.is_opaque(&folder.path)
     }
 
-    /// How what is at `path` differs from the real file or folder at `place`.
+    /// Returns how the file or folder at `path` in the overlay differs from the one at `place` on the disk, if it does.
     fn difference(
         &mut self,
         path: &Path,
@@ -222,9 +235,10 @@ impl Comparison<'_> {
         place: &Path,
         old: &Metadata,
     ) -> io::Result<Option<ChangeKind>> {
-        let Some(upper) = self.fixer.world.upper(path) else { return Ok(None) };
-        // A layer's top is a copy from the start, so what others do to the real folder is no change of the command's.
-        if self.fixer.world.layers.get(path).is_some_and(|layer| layer.at_start == upper.clone().into()) {
+        let Some(upper) = self.fixer.overlays.upper(path) else { return Ok(None) };
+        // The root of an overlay is copied up before the command starts. If that copy is untouched, any difference
+        // comes from another process changing the folder on the disk.
+        if self.fixer.overlays.layers.get(path).is_some_and(|layer| layer.at_start == upper.clone().into()) {
             return Ok(None);
         }
         let kind = if new.file_type() != old.file_type() {
@@ -245,6 +259,7 @@ impl Comparison<'_> {
         Ok(kind)
     }
 
+    /// Returns whether a regular file's content was appended to or modified, or `None` if it is unchanged.
     fn content_difference(
         &self,
         path: &Path,
@@ -252,9 +267,10 @@ impl Comparison<'_> {
         place: &Path,
         old: &Metadata,
     ) -> Option<ChangeKind> {
-        let has_old_data = self.fixer.world.has_mark(path, "metacopy");
+        let has_old_data = self.fixer.overlays.has_mark(path, "metacopy");
         let Some(growth) = upper.len().checked_sub(old.len()) else { return Some(ChangeKind::Modify) };
         let keeps_old = if self.fixer.hollow.contains(&upper.ino()) {
+            // The old content is one hole in this copy, so blocks beyond what an append needs show an overwrite.
             let room_for_growth = if growth == 0 { 0 } else { growth + 2 * upper.blksize() };
             upper.blocks() * 512 <= room_for_growth
         } else {
@@ -274,11 +290,12 @@ impl Comparison<'_> {
             return true;
         }
         let (mut new_xattrs, mut old_xattrs) = (files::xattrs(path), files::xattrs(&real(place)));
-        if self.fixer.world.rootless.is_none() {
+        if self.fixer.overlays.rootless.is_none() {
             let owner_and_mode = |info: &Metadata| (info.uid(), info.gid(), info.mode());
             return owner_and_mode(new) != owner_and_mode(old) || new_xattrs != old_xattrs;
         }
-        // Without root only some kinds of attribute are compared, since the others cannot be copied faithfully.
+        // Without root only some kinds of extended attribute are compared, since the others cannot be copied
+        // faithfully.
         for xattrs in [&mut new_xattrs, &mut old_xattrs] {
             xattrs.retain(|(name, _)| {
                 let name = name.0.as_encoded_bytes();
@@ -293,7 +310,7 @@ fn same_mtime(one: &Metadata, other: &Metadata) -> bool {
     (one.mtime(), one.mtime_nsec()) == (other.mtime(), other.mtime_nsec())
 }
 
-/// Whether the file `whole` begins with all of the file `start`.
+/// Returns whether the file `whole` begins with all of the file `start`.
 fn starts_with(whole: &Path, start: &Path) -> io::Result<bool> {
     let (mut whole, mut start) = (File::open(whole)?, BufReader::with_capacity(1 << 16, File::open(start)?));
     let mut buffer = Vec::new();

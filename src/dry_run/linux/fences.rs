@@ -1,4 +1,4 @@
-//! Keeps guard's store, and whatever a sandbox forbids, out of the dry run's reach.
+//! Hides guard's store from a dry run, and applies the path restrictions of the sandbox that a real run would have.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -13,17 +13,19 @@ use super::files::{SCRATCH, staged, stat};
 use crate::dry_run::{Access, Fence};
 use crate::platform::linux::isolate::set_read_only;
 
-/// The folder that stands in for a sandbox's private temp folder.
+/// The folder that a dry run uses in place of a sandbox's private temp folder.
 pub const PRIVATE_TEMP: &str = "/dev/tmp";
 
-pub fn raise(request: &Request) -> io::Result<()> {
+/// Hides each fenced path in the new root, or makes it read-only, by mounting over it. With no sandbox, guard's config
+/// is read-only and its store is hidden.
+pub fn apply(request: &Request) -> io::Result<()> {
     let own = [
         Fence { path: request.places.config_dir.clone(), access: Access::Read },
         Fence { path: request.places.store.clone(), access: Access::Hidden },
     ];
     let trashes: Vec<_> = Fence::around_trashes(&request.places.cwd).collect();
     let fences = if request.fences.is_empty() { &own[..] } else { &request.fences[..] };
-    // Each path's mount is cloned first, before a fence around it can hide it or make it read-only.
+    // Each path's mount is cloned first, before a fence on a folder above can hide it or make it read-only.
     let mut clones = Vec::new();
     for fence in fences.iter().chain(trashes.iter().filter(|trash| !fences.contains(trash))) {
         let Some(info) = stat(staged(&fence.path)) else { continue };

@@ -1,6 +1,6 @@
-//! Makes up for the ways in which an overlay is not a real filesystem.
+//! Works around the ways in which overlayfs differs from an ordinary filesystem, such as splitting hard links.
 //!
-//! Every repair leaves the tree looking as it did, so it does no harm if the call it was for then fails.
+//! Every repair leaves the tree looking as it did, so it does no harm if the system call that needed it then fails.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, Metadata};
@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
 
-use super::files::{self, SCRATCH, is_foreign, real, stat, unreal};
+use super::files::{self, Fill, SCRATCH, is_foreign, real, stat, unreal};
 use super::mounts::OverlayTree;
 use crate::disk::places::Places;
 use crate::error::describe;
@@ -22,38 +22,39 @@ const MAX_IDLE_COPY: u64 = 32 << 20;
 /// The most entries of each folder tree that are searched for a file's hard links.
 const MAX_LINK_SEARCH: usize = 200_000;
 
-/// Why a file is about to be *copied up*, from the real tree into the overlay's upper layer.
+/// Why a file is about to be *copied up*, from the disk into the overlay's upper layer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CopyUpReason {
     Write,
     Overwrite,
     Attributes,
-    /// The file is getting another name.
+    /// The file is being renamed or hard-linked.
     Name,
 }
 
-/// Repairs the overlay ahead of calls that it would handle differently from a real filesystem.
+/// Repairs the overlays ahead of system calls that they would handle differently from an ordinary filesystem.
 ///
-/// It knows files by their inode in the upper layers, which stays the same through renames.
+/// Its records are keyed by a file's inode number in the upper layer, which stays the same through renames.
 pub struct OverlayFixer {
-    pub world: OverlayTree,
+    pub overlays: OverlayTree,
     pub caveats: Vec<String>,
     /// The path that each file had before the command renamed it.
     pub origins: HashMap<u64, PathBuf>,
-    /// Files that stand in for big ones, with zeros for content.
+    /// The files that were too big to copy up, and whose copies hold only zeros.
     pub hollow: HashSet<u64>,
-    /// Files that have hard links which were not found.
+    /// The files with hard links that could not be found, and that therefore do not change along with them.
     pub split: HashSet<u64>,
     workspace: PathBuf,
+    /// The folders that have been searched for hard links.
     searched: HashSet<PathBuf>,
-    /// The names of the real files that have hard links, by device and inode.
+    /// The paths of the files on the disk that have several hard links, by device and inode.
     links: HashMap<(u64, u64), HashSet<PathBuf>>,
 }
 
 impl OverlayFixer {
-    pub fn new(world: OverlayTree, places: &Places) -> Self {
+    pub fn new(overlays: OverlayTree, places: &Places) -> Self {
         Self {
-            world,
+            overlays,
             caveats: Vec::new(),
             origins: HashMap::new(),
             hollow: HashSet::new(),
@@ -64,6 +65,7 @@ impl OverlayFixer {
         }
     }
 
+    /// Records a reason why a real run could differ from this dry run.
     pub fn caveat(&mut self, caveat: impl Into<String>) {
         let caveat = caveat.into();
         if self.caveats.len() < MAX_CAVEATS && !self.caveats.contains(&caveat) {
@@ -74,21 +76,23 @@ impl OverlayFixer {
     /// Returns the path that the file now at `path` had before any rename.
     fn origin(&self, path: &Path) -> PathBuf {
         let moved = path.ancestors().find_map(|above| {
-            let origin = self.origins.get(&self.world.upper(above)?.ino())?;
+            let origin = self.origins.get(&self.overlays.upper(above)?.ino())?;
             Some(origin.components().chain(path.strip_prefix(above).ok()?.components()).collect())
         });
         moved.unwrap_or_else(|| path.to_owned())
     }
 
-    /// Copies a file up by hand, where the kernel's own copy-up would refuse or get it wrong.
+    /// Copies a file to the upper layer ahead of the kernel, if the kernel would refuse to, run out of space, or
+    /// separate the file from its hard links.
     pub fn copy_up(&mut self, path: &Path, purpose: CopyUpReason) {
-        let Some(info) = stat(path).filter(|info| !info.is_dir() && self.world.upper(path).is_none()) else {
+        let Some(info) = stat(path).filter(|info| !info.is_dir() && self.overlays.upper(path).is_none())
+        else {
             return;
         };
         let origin = self.origin(path);
         let is_written = matches!(purpose, CopyUpReason::Write | CopyUpReason::Overwrite);
         let is_permitted = match purpose {
-            _ if self.world.rootless.is_none() || info.uid() == 0 && !is_written => true,
+            _ if self.overlays.rootless.is_none() || info.uid() == 0 && !is_written => true,
             CopyUpReason::Name => true,
             _ => files::allows(&origin, Access::WRITE_OK),
         };
@@ -102,7 +106,7 @@ impl OverlayFixer {
         if self.force_up(path, &info, purpose).is_ok() {
             let joined = twins.iter().filter(|twin| self.join(path, twin).is_ok()).count();
             if joined as u64 + 1 < info.nlink() {
-                self.split.extend(self.world.upper(path).map(|upper| upper.ino()));
+                self.split.extend(self.overlays.upper(path).map(|upper| upper.ino()));
             }
         }
     }
@@ -120,29 +124,30 @@ impl OverlayFixer {
             CopyUpReason::Overwrite => false,
             CopyUpReason::Write => is_short_of_room(),
             // With root, the overlay copies only the metadata for these purposes, so the size does not matter.
-            _ => self.world.rootless.is_some() && (info.len() > MAX_IDLE_COPY || is_short_of_room()),
+            _ => self.overlays.rootless.is_some() && (info.len() > MAX_IDLE_COPY || is_short_of_room()),
         }
     }
 
     fn needs_own_copy(&self, info: &Metadata, purpose: CopyUpReason) -> bool {
-        self.world.rootless.is_some() && is_foreign(info) || self.is_too_big(info, purpose)
+        self.overlays.rootless.is_some() && is_foreign(info) || self.is_too_big(info, purpose)
     }
 
+    /// Gets `path` into the upper layer. If the kernel can copy it, setting its times is enough to cause that.
     fn force_up(&mut self, path: &Path, info: &Metadata, purpose: CopyUpReason) -> io::Result<()> {
         if !self.needs_own_copy(info, purpose) {
             return files::set_times(path, info);
         }
-        let hollow = self.is_too_big(info, purpose);
+        let fill = if self.is_too_big(info, purpose) { Fill::Zeros } else { Fill::Content };
         let origin = self.origin(path);
         replace(path, |spare| {
-            if self.world.rootless.is_some() {
-                return files::imitate(path, info, spare, files::mode_for_copy(&origin, info), hollow);
+            if self.overlays.rootless.is_some() {
+                return files::imitate(path, info, spare, files::mode_for_copy(&origin, info), fill);
             }
-            files::imitate(path, info, spare, info.mode() & 0o7777, hollow)?;
+            files::imitate(path, info, spare, info.mode() & 0o7777, fill)?;
             std::os::unix::fs::lchown(spare, Some(info.uid()), Some(info.gid()))
         })?;
-        if hollow {
-            self.hollow.extend(self.world.upper(path).map(|upper| upper.ino()));
+        if fill == Fill::Zeros {
+            self.hollow.extend(self.overlays.upper(path).map(|upper| upper.ino()));
             self.caveat(
                 "some files were too big to copy, and read as zeros once the command had touched them",
             );
@@ -150,9 +155,9 @@ impl OverlayFixer {
         Ok(())
     }
 
-    /// Makes `twin` a hard link to the copy at `path`, since the two are hard links in the real tree.
+    /// Makes `twin` a hard link to the copy at `path`, since the two are hard links on the disk.
     fn join(&self, path: &Path, twin: &Path) -> io::Result<()> {
-        match (self.world.upper(twin), stat(twin)) {
+        match (self.overlays.upper(twin), stat(twin)) {
             (None, Some(_)) => replace(twin, |spare| fs::hard_link(path, spare)),
             // The command has removed or replaced this name.
             (Some(_), _) => Ok(()),
@@ -184,13 +189,13 @@ impl OverlayFixer {
     /// Returns whether a folder must be rebuilt before it is renamed. Without root, the kernel will not rename a
     /// folder that is also in the lower layer.
     pub fn needs_rebuild(&self, path: &Path) -> bool {
-        self.world.rootless.is_some()
-            && !self.world.layers.contains_key(path)
+        self.overlays.rootless.is_some()
+            && !self.overlays.layers.contains_key(path)
             && [path, &real(path)].iter().all(|path| stat(path).is_some_and(|info| info.is_dir()))
-            && !self.world.is_opaque(path)
+            && !self.overlays.is_opaque(path)
     }
 
-    /// Readies `path` for a rename, and notes where it came from.
+    /// Prepares `path` so that overlayfs can rename it, and records its original path.
     pub fn make_movable(&mut self, path: &Path) {
         let origin = self.origin(path);
         let Some(info) = stat(path).filter(|_| stat(real(&origin)).is_some()) else { return };
@@ -200,17 +205,17 @@ impl OverlayFixer {
             self.caveat(format!("{} could not be moved: {}", escape(path), describe(&error)));
         }
         self.copy_up(path, CopyUpReason::Name);
-        if self.world.upper(path).is_none() {
+        if self.overlays.upper(path).is_none() {
             // A failure is ignored, since at worst the dry run then reports a changed time.
             let _ = files::set_times(path, &info);
         }
-        if let Some(upper) = self.world.upper(path) {
+        if let Some(upper) = self.overlays.upper(path) {
             // Hard links share one entry in `origins`, so the name that is moving now takes it over.
             self.origins.insert(upper.ino(), origin);
         }
     }
 
-    /// Replaces a folder with one that exists only in the upper layer, and has the same name and contents.
+    /// Replaces the folder `top` with a new folder of the same name and contents that exists only in the upper layer.
     fn rebuild(&mut self, top: &Path) -> io::Result<()> {
         // The deepest folders come first, so that each folder's subfolders can be renamed by the time it is
         // reached.
@@ -222,7 +227,7 @@ impl OverlayFixer {
                 let mode =
                     if is_foreign(&info) { files::mode_for_copy(path, &info) } else { info.mode() & 0o7777 };
                 replace(path, |spare| {
-                    files::imitate(path, &info, spare, mode, false)?;
+                    files::imitate(path, &info, spare, mode, Fill::Content)?;
                     files::names(path)?
                         .iter()
                         .try_for_each(|name| fs::rename(path.join(name), spare.join(name)))?;
@@ -236,14 +241,14 @@ impl OverlayFixer {
     }
 }
 
-/// Has `make` build a replacement beside `path`, and swaps it in.
+/// Calls `make` to build a replacement under a temporary name beside `path`, and renames that over `path`.
 fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
     let parent = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     let (spare, parent_info) = (parent.join(".guard-dry-run-spare"), fs::symlink_metadata(parent)?);
     let replaced = make(&spare).and_then(|()| fs::rename(&spare, path));
     if replaced.is_err() {
-        // Failures are ignored. This all happens on the overlay, so they show in the dry run's changes and harm no
-        // real file.
+        // Move back whatever `make` had moved. Failures are ignored: this happens on the overlay, so they show in the
+        // dry run's changes and harm no file on the disk.
         for name in files::names(&spare).unwrap_or_default() {
             let _ = fs::rename(spare.join(&name), path.join(&name));
         }

@@ -1,4 +1,5 @@
-//! The isolated processes: the keeper, init, and the start of the command.
+//! The processes of a dry run. The keeper makes the namespaces, and init, their process 1, mounts the overlays, starts
+//! bash and watches it.
 
 use std::fs::{self, File};
 use std::io::{self, IoSlice, IoSliceMut, PipeWriter, Read, Write};
@@ -28,6 +29,7 @@ use crate::platform::seccomp::{Listener, Reply};
 
 /// How long background jobs may go on once the shell has ended.
 const GRACE: Duration = Duration::from_secs(2);
+/// How long init waits for an event before it checks the deadline and the free space again.
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
 
 /// The pipes through which the isolated processes send the report and the command's output.
@@ -37,14 +39,15 @@ struct Pipes {
     stderr: PipeWriter,
 }
 
+/// Why init stopped watching the command.
 enum Ending {
     /// The command has ended with this exit code, or has timed out if it is `None`.
     Finished(Option<u8>),
     Restart(Preparation),
 }
 
-/// Runs the keeper, which makes the namespaces and starts init. It stays in the caller's process group, so Ctrl-C
-/// ends it, and everything else with it.
+/// Runs the keeper, the process that makes the namespaces and starts init in them. It stays in the caller's process
+/// group, so Ctrl-C ends it, and the whole dry run with it.
 pub fn run_keeper(attempt: Attempt, descriptors: Vec<OwnedFd>) {
     let keep = Vec::from_iter(descriptors.iter().map(AsRawFd::as_raw_fd));
     let Ok(descriptors) = <[OwnedFd; 3]>::try_from(descriptors) else { return };
@@ -66,12 +69,15 @@ fn start_init(attempt: &Attempt, pipes: Pipes) -> u8 {
     started.map(wait_for).or_else(fail).is_err().into()
 }
 
+/// Moves this process into new namespaces. If that needs a user namespace too, as it does without root, this returns
+/// the caller's real ids.
 fn enter_namespaces() -> io::Result<Option<Rootless>> {
     let namespaces = UnshareFlags::NEWNS
         | UnshareFlags::NEWPID
         | UnshareFlags::NEWNET
         | UnshareFlags::NEWIPC
         | UnshareFlags::NEWUTS;
+    // The initial user namespace maps the whole range of ids, whose length is `u32::MAX`.
     let all_ids = fs::read_to_string("/proc/self/uid_map").map_or(true, |map| map.contains("4294967295"));
     if all_ids && isolate::unshare(namespaces).is_ok() {
         return Ok(None);
@@ -88,7 +94,7 @@ fn map_ids(users: &str, groups: &str) -> io::Result<()> {
     fs::write("/proc/self/gid_map", groups)
 }
 
-/// Does all of init's work: it mounts the overlays, runs the command, and compares the result with the real tree.
+/// Does all of init's work: it mounts the overlays, runs the command, and compares the result with the disk.
 fn run_init(attempt: &Attempt, rootless: Option<Rootless>, pipes: &Pipes) -> Result<(Report, Vec<u8>)> {
     let deadline = attempt.deadline();
     detach(&pipes.report).context(|| "cannot leave the terminal")?;
@@ -98,7 +104,7 @@ fn run_init(attempt: &Attempt, rootless: Option<Rootless>, pipes: &Pipes) -> Res
     rustix::process::umask(umask);
     let (shell, listener) = start(attempt, rootless, pipes).context(|| "cannot start bash")?;
     let ending = serve(deadline, shell, &listener, &mut inspector);
-    // Sent from init, this signal reaches every other process of the namespace and nothing beyond it.
+    // This is `kill(-1)`. From process 1 of a pid namespace, it reaches every other process in there and none outside.
     if rustix::process::getpid().is_init() {
         // The kill fails only if no other process is left.
         let _ = rustix::process::kill_process_group(Pid::INIT, Signal::KILL);
@@ -115,6 +121,7 @@ fn run_init(attempt: &Attempt, rootless: Option<Rootless>, pipes: &Pipes) -> Res
     }
 }
 
+/// Starts a new session, which has no terminal. Fails if the caller has already died.
 fn detach(report: &PipeWriter) -> io::Result<()> {
     // If the caller died before the parent-death signals were set up, the report's pipe has no reader.
     let mut pipe = [PollFd::new(report, PollFlags::OUT)];
@@ -125,7 +132,8 @@ fn detach(report: &PipeWriter) -> io::Result<()> {
     Ok(rustix::process::setsid().map(drop)?)
 }
 
-/// Starts bash under the seccomp filter. The child sends back its listener, and then the reason if it fails.
+/// Starts bash under the seccomp filter, and returns its pid and the filter's listener. The child sends the listener
+/// over a socket, followed by an error message if it cannot start bash.
 fn start(attempt: &Attempt, rootless: Option<Rootless>, pipes: &Pipes) -> io::Result<(Pid, Listener)> {
     let (mut ours, theirs) = UnixStream::pair()?;
     let keep = [theirs.as_raw_fd(), pipes.stdout.as_raw_fd(), pipes.stderr.as_raw_fd()];
@@ -181,7 +189,7 @@ fn become_shell(
     Err(bash.exec())
 }
 
-/// Answers held calls until every process has ended or time is up.
+/// Answers the command's trapped system calls until every process has ended or time is up.
 fn serve(
     deadline: Option<Instant>,
     shell: Pid,

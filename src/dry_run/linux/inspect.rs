@@ -1,4 +1,5 @@
-//! Looks at each call before the kernel makes it, and clears the way or notes why a real run could differ.
+//! Inspects each trapped system call of a dry run before the kernel runs it. It prepares the overlays for the call, or
+//! notes why a real run could differ.
 
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
@@ -16,7 +17,7 @@ use crate::preview::is_device;
 use crate::text::escape::escape;
 use crate::text::words;
 
-/// The sockets through which the C library looks up user names. It works as well without them.
+/// The sockets through which the C library looks up user names. It works without them, so they earn no warning.
 const NAME_SERVICES: [&str; 3] = ["/run/nscd", "/run/systemd/userdb", "/var/lib/sss"];
 
 /// What init does with a trapped call.
@@ -26,8 +27,8 @@ pub enum Answer {
     Restart(Preparation),
 }
 
-/// `Ok` lets the call proceed, and `Err` holds any other answer.
-type Cleared = Result<(), Answer>;
+/// The outcome of one step in preparing for a call. `Ok` lets the call proceed, and `Err` holds any other answer.
+type Prepared = Result<(), Answer>;
 
 /// Decides the answer to each trapped call of a dry run.
 pub struct CallInspector {
@@ -37,8 +38,8 @@ pub struct CallInspector {
 }
 
 impl CallInspector {
-    pub fn new(world: OverlayTree, attempt: &Attempt) -> Self {
-        let mut fixer = OverlayFixer::new(world, &attempt.request.places);
+    pub fn new(overlays: OverlayTree, attempt: &Attempt) -> Self {
+        let mut fixer = OverlayFixer::new(overlays, &attempt.request.places);
         for preparation in &attempt.preparations {
             if let Preparation::Rebuild(folder) = preparation {
                 fixer.make_movable(Path::new(folder));
@@ -48,7 +49,7 @@ impl CallInspector {
     }
 
     pub fn look_at(&mut self, held: &Notification) -> Answer {
-        calls::intent(held).and_then(|intent| self.clear(intent).err()).unwrap_or(Answer::Proceed)
+        calls::intent(held).and_then(|intent| self.prepare_for(intent).err()).unwrap_or(Answer::Proceed)
     }
 
     pub fn check_space(&mut self) {
@@ -60,41 +61,42 @@ impl CallInspector {
         }
     }
 
-    fn clear(&mut self, intent: Intent) -> Cleared {
+    /// Prepares the overlays so that the call can do what it would do on the disk.
+    fn prepare_for(&mut self, intent: Intent) -> Prepared {
         match intent {
             Intent::Write { path, truncates } => {
-                self.reach(&path)?;
+                self.ensure_changeable(&path)?;
                 self.fixer
                     .copy_up(&path, if truncates { CopyUpReason::Overwrite } else { CopyUpReason::Write });
             }
             Intent::SetAttributes(path) => {
-                self.reach(&path)?;
+                self.ensure_changeable(&path)?;
                 self.fixer.copy_up(&path, CopyUpReason::Attributes);
             }
             Intent::SetOwner { path, uid, gid } => {
                 let is_other = |id, own| id != own && id != u32::MAX;
                 if self
                     .fixer
-                    .world
+                    .overlays
                     .rootless
                     .is_some_and(|own| is_other(uid, own.uid) || is_other(gid, own.gid))
                 {
                     self.fixer.caveat("a dry run without root cannot give a file to another owner or group");
                     return Err(Answer::Fail(libc::EPERM));
                 }
-                self.clear(Intent::SetAttributes(path))?;
+                self.prepare_for(Intent::SetAttributes(path))?;
             }
-            Intent::Add(path) => self.reach(&path)?,
+            Intent::Add(path) => self.ensure_changeable(&path)?,
             Intent::Remove(path) => {
-                // Space is checked before a deletion, since a command that ran out of space is likely to clean up
-                // next and hide that.
+                // Space is checked before a deletion, since a command that ran out of space is likely to delete its
+                // files next, which would hide that the space was full.
                 self.check_space();
-                self.reach_to_remove(&path)?;
-                self.uncover(&path);
+                self.ensure_removable(&path)?;
+                self.unmount_if_empty(&path);
             }
             Intent::Rename { from, to, exchanges } => {
-                self.reach_to_remove(&from)?;
-                self.reach_to_remove(&to)?;
+                self.ensure_removable(&from)?;
+                self.ensure_removable(&to)?;
                 self.check_one_layer(&from, &to);
                 self.make_movable(&from)?;
                 if exchanges {
@@ -102,8 +104,8 @@ impl CallInspector {
                 }
             }
             Intent::Link { from, to } => {
-                self.reach(&from)?;
-                self.reach(&to)?;
+                self.ensure_changeable(&from)?;
+                self.ensure_changeable(&to)?;
                 self.check_one_layer(&from, &to);
                 self.fixer.copy_up(&from, CopyUpReason::Name);
             }
@@ -122,10 +124,11 @@ impl CallInspector {
         Ok(())
     }
 
-    /// Makes sure that the folders down to `path` can be changed on the overlay.
-    fn reach(&mut self, path: &Path) -> Cleared {
-        let world = &self.fixer.world;
-        if let Some(place) = world.left_out.iter().find(|place| path.starts_with(place)) {
+    /// Checks that the folders above `path` can be changed on the overlay. If not, this asks for a restart that repairs
+    /// them, or records a caveat.
+    fn ensure_changeable(&mut self, path: &Path) -> Prepared {
+        let overlays = &self.fixer.overlays;
+        if let Some(place) = overlays.left_out.iter().find(|place| path.starts_with(place)) {
             let caveat =
                 format!("{} could not be overlaid, so the command could not change it", escape(place));
             self.fixer.caveat(caveat);
@@ -139,10 +142,10 @@ impl CallInspector {
             }
             return Ok(());
         }
-        if world.rootless.is_none() {
+        if overlays.rootless.is_none() {
             return Ok(());
         }
-        let untouched = path.ancestors().take_while(|folder| world.upper(folder).is_none());
+        let untouched = path.ancestors().take_while(|folder| overlays.upper(folder).is_none());
         let mut stuck =
             untouched.filter(|folder| stat(folder).is_some_and(|info| info.is_dir() && is_foreign(&info)));
         let Some(folder) = stuck.next() else { return Ok(()) };
@@ -157,21 +160,24 @@ impl CallInspector {
         self.restart(Preparation::Adopt(folder.into()), caveat)
     }
 
-    fn reach_to_remove(&mut self, path: &Path) -> Cleared {
+    /// Checks that `path` can be removed or replaced on the overlay, and refuses the call if a sticky folder forbids
+    /// that.
+    fn ensure_removable(&mut self, path: &Path) -> Prepared {
         // The sticky bit's rule is enforced here. The caller owns the copy of a folder like `/tmp`, so the kernel
         // would not enforce it.
-        if let (Some(_), Some(parent)) = (self.fixer.world.rootless, path.parent())
+        if let (Some(_), Some(parent)) = (self.fixer.overlays.rootless, path.parent())
             && stat(real(parent)).is_some_and(|info| info.mode() & 0o1000 != 0 && info.uid() != 0)
             && stat(real(path)).is_some_and(|info| info.uid() != 0)
         {
             return Err(Answer::Fail(libc::EPERM));
         }
-        self.reach(path)
+        self.ensure_changeable(path)
     }
 
-    /// Takes an emptied folder's artificial layer away, since a mount point cannot be removed.
-    fn uncover(&mut self, path: &Path) {
-        let layers = &mut self.fixer.world.layers;
+    /// Unmounts the overlay at `path`, if the folder is empty and is a mount point only in the dry run. The command
+    /// could not remove the folder otherwise.
+    fn unmount_if_empty(&mut self, path: &Path) {
+        let layers = &mut self.fixer.overlays.layers;
         if layers.get(path).is_some_and(|layer| layer.artificial)
             && path.parent().is_some_and(|parent| files::allows(parent, Access::WRITE_OK))
             && files::names(path).is_ok_and(|names| names.is_empty())
@@ -181,13 +187,15 @@ impl CallInspector {
         }
     }
 
+    /// Records a caveat if `from` and `to` are on one filesystem on the disk, but on different overlays in the dry run.
     fn check_one_layer(&mut self, from: &Path, to: &Path) {
-        let world = &self.fixer.world;
+        let overlays = &self.fixer.overlays;
         let real_mount = |path: &Path| {
-            let is_mount = |folder: &&Path| world.layers.get(*folder).is_some_and(|layer| !layer.artificial);
+            let is_mount =
+                |folder: &&Path| overlays.layers.get(*folder).is_some_and(|layer| !layer.artificial);
             path.ancestors().find(is_mount).map(Path::to_owned)
         };
-        let layer = |path| world.layer_of(path).map(|(folder, _)| folder);
+        let layer = |path| overlays.layer_of(path).map(|(folder, _)| folder);
         if layer(from) != layer(to) && real_mount(from) == real_mount(to) {
             let (from, to) = (escape(layer(from).unwrap_or(from)), escape(layer(to).unwrap_or(to)));
             self.fixer.caveat(format!(
@@ -197,13 +205,12 @@ impl CallInspector {
         }
     }
 
-    fn make_movable(&mut self, path: &Path) -> Cleared {
+    fn make_movable(&mut self, path: &Path) -> Prepared {
         if self.fixer.needs_rebuild(path) {
             let has_stuck_folder = walkdir::WalkDir::new(path).into_iter().flatten().any(|entry| {
                 entry.file_type().is_dir() && stat(entry.path()).is_some_and(|info| is_foreign(&info))
             });
-            // Rebuilding a folder makes a new one, so a process that had the old one open would be left behind in
-            // that.
+            // Rebuilding replaces the folder, so a process that has it open would be left in the deleted original.
             if has_stuck_folder || is_in_use(path) {
                 let caveat =
                     format!("{} was in use when it was moved, which a dry run cannot follow", escape(path));
@@ -214,8 +221,9 @@ impl CallInspector {
         Ok(())
     }
 
-    /// Asks for the command to be run again with `preparation` done first, unless that has been tried.
-    fn restart(&mut self, preparation: Preparation, otherwise: String) -> Cleared {
+    /// Asks for the command to be run again with `preparation` done first. If that has been tried, or no restarts are
+    /// left, this records the caveat `otherwise`.
+    fn restart(&mut self, preparation: Preparation, otherwise: String) -> Prepared {
         if self.may_restart && !self.prepared.contains(&preparation) {
             return Err(Answer::Restart(preparation));
         }
@@ -224,7 +232,7 @@ impl CallInspector {
     }
 }
 
-/// Whether a process of the dry run has a folder at or below `top` open, or stands in one.
+/// Returns whether a process of the dry run has a folder at or below `top` open, or as its current folder.
 fn is_in_use(top: &Path) -> bool {
     let names = files::names("/proc").unwrap_or_default();
     let pids = names.iter().filter_map(|name| name.to_str()?.parse::<u32>().ok()).filter(|pid| *pid != 1);

@@ -4,8 +4,11 @@
 //! caller ─ keeper (makes the namespaces) ─ init (mounts, watches, compares) ─ bash
 //! ```
 //!
-//! Each dies with its parent, and the overlays live in memory in init's mount namespace. So however
-//! the caller ends, nothing is left to clean up.
+//! Init is process 1 of the dry run's pid namespace. Each process dies with its parent, and the overlays live in memory
+//! in init's mount namespace. So however the caller ends, nothing is left to clean up.
+//!
+//! The terms are those of overlayfs. The files on the disk are the *lower layer*, which this module also calls the
+//! *real* tree. Changes go to an *upper layer* in a tmpfs, and a file is *copied up* before its first change.
 
 mod calls;
 mod compare;
@@ -36,9 +39,10 @@ use crate::platform::subprocess;
 
 /// This many bytes are kept from the start and from the end of each output stream.
 const KEPT_OUTPUT: usize = 512 << 10;
-/// The most restarts of one dry run. Some obstacles can only be removed before the command starts, so meeting one
-/// starts it again.
+/// The most restarts of one dry run. Some repairs to the overlays are possible only before the command starts, so the
+/// command is run again when it turns out to need such a repair.
 const MAX_RESTARTS: usize = 12;
+/// How long init may take, after the command's time limit, to find the changes and report them.
 const TIME_TO_COMPARE: Duration = Duration::from_secs(60);
 
 /// The command to try, with the settings that stay the same across restarts.
@@ -50,10 +54,11 @@ pub struct Request {
     pub fences: Vec<Fence>,
 }
 
-/// One run of the command on fresh overlays. It is the request that starts the keeper.
+/// One run of the command on fresh overlays. The caller sends it to the keeper, the process that makes the namespaces.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Attempt {
     request: Request,
+    /// The repairs that earlier attempts found necessary, to be made before the command starts.
     preparations: Vec<Preparation>,
     may_restart: bool,
     /// What is left of the dry run's time limit.
@@ -83,8 +88,8 @@ pub fn dry_run(request: &Request, timeout: Option<Duration>) -> Result<DryRun> {
     }
 }
 
-/// Checks that no outer guard is watching system calls. This comes before anything is mounted, since that guard
-/// would take the set-up for changes to real files.
+/// Checks that this process can install a seccomp listener, which it cannot under an outer guard. This comes before
+/// anything is mounted, since an outer guard would record the set-up as changes to files on the disk.
 fn check_listener() -> Result<()> {
     let probe = std::thread::spawn(|| Filter::new().listen().map(drop));
     match probe.join().unwrap_or_else(|_| Err(io::ErrorKind::Other.into())) {
@@ -124,8 +129,8 @@ impl Attempt {
         collected
     }
 
-    /// Waits for init's report, and returns whether it came in time. Init keeps the deadline itself, unless it is
-    /// stuck on something like a dead network mount.
+    /// Waits for the report of the dry run's init process, and returns whether it came in time. Init enforces the
+    /// deadline itself, so it is late only if it is stuck on something like a dead network mount.
     fn is_answered(&self, from_init: &PipeReader) -> bool {
         let Some(deadline) = self.deadline() else { return true };
         let wait = || {
@@ -141,6 +146,8 @@ fn wait_for(child: Pid) {
         .or_log("wait for a dry run");
 }
 
+/// Reads a pipe to its end, and returns the first and the last [`KEPT_OUTPUT`] bytes with a note of how much is left
+/// out.
 fn head_and_tail(mut pipe: PipeReader) -> Vec<u8> {
     let (mut head, mut tail, mut left_out) = (Vec::new(), Vec::new(), 0);
     let mut read_more = |into: &mut Vec<u8>| pipe.by_ref().take(KEPT_OUTPUT as u64).read_to_end(into);

@@ -1,7 +1,7 @@
-//! Builds a throwaway copy of the whole tree: one overlay for each filesystem, with changes kept in memory.
+//! Builds a throwaway copy of the whole file tree: one overlay for each filesystem, with changes kept in memory.
 //!
-//! Read-only filesystems get an overlay too, because a socket or FIFO seen through one is connected to
-//! nothing outside.
+//! Read-only filesystems get an overlay too, because a socket or FIFO seen through an overlay is not connected to any
+//! process outside the dry run.
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags, XattrFlags};
 use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind, mount_bind_recursive};
 
-use super::files::{self, NEW_ROOT, SCRATCH, is_foreign, real, staged, stat};
+use super::files::{self, Fill, NEW_ROOT, SCRATCH, is_foreign, real, staged, stat};
 use super::report::Preparation;
 use super::{Attempt, fences};
 use crate::disk::mounts::{self, Mount};
@@ -22,10 +22,10 @@ use crate::error::{Context, Error, ErrorKind, Result};
 use crate::platform::linux::isolate::set_read_only;
 use crate::text::escape::escape;
 
-/// The real user and group of a caller who needed a user namespace.
+/// The real user and group of a caller who is not root, and whose dry run therefore needs a user namespace.
 ///
-/// Init is root in there, whoever the caller is. Files of other owners then show as `nobody`, and can
-/// be told from the caller's even if the caller is `nobody`. The command gets the real ids back.
+/// That namespace maps the caller to root. Files of other owners then show as `nobody`, and can be distinguished from
+/// the caller's even if the caller is `nobody`. The command itself gets the real ids back.
 #[derive(Debug, Clone, Copy)]
 pub struct Rootless {
     pub uid: u32,
@@ -33,19 +33,21 @@ pub struct Rootless {
 }
 
 const MAX_SCRATCH_BYTES: u64 = 4 << 30;
-/// Files next to a mount point are copied up to this size, and bound read-only above it.
+/// Without root, a folder that has a mount below it is copied instead of overlaid. Files in it are copied up to this
+/// size, and larger ones are bind-mounted read-only.
 const MAX_REPLICATED_FILE: u64 = 4 << 20;
 const MAX_REPLICATED_BYTES: u64 = 128 << 20;
+/// The most entries that one search for other owners' writable folders examines.
 const MAX_ADOPTION_WALK: usize = 50_000;
 /// Filesystems that hold no live socket or FIFO, and so are safe to show without an overlay.
 const INERT: [&str; 6] = ["vfat", "msdos", "exfat", "iso9660", "udf", "squashfs"];
 
-/// One overlay, which covers one folder of the real tree.
+/// One overlay, which covers one folder of the disk.
 pub struct Layer {
     /// The overlay's upper folder, which holds what changed.
     pub upper: PathBuf,
-    /// Whether the folder has a layer of its own only because a mount lies next to it, and is no mount point
-    /// itself.
+    /// Whether the folder is not a mount point on the disk. Without root, such a folder needs an overlay of its own if
+    /// its parent has a mount below it.
     pub artificial: bool,
     /// The `stat` of `upper` before the command ran.
     pub at_start: crate::disk::Stat,
@@ -59,6 +61,8 @@ pub struct OverlayTree {
     /// The paths that could not be overlaid, and are read-only or empty instead.
     pub left_out: Vec<PathBuf>,
     mounts: BTreeMap<PathBuf, Mount>,
+    /// The folders to copy up before the overlays are mounted, since without root the kernel cannot copy up a folder of
+    /// another owner.
     to_adopt: Vec<PathBuf>,
     replicated_bytes: u64,
     folders_made: usize,
@@ -75,7 +79,7 @@ impl OverlayTree {
         {
             return Err(Error::of(ErrorKind::Unsupported, "overlays without root need Linux 6.6"));
         }
-        let mut world = Self {
+        let mut overlays = Self {
             rootless,
             layers: BTreeMap::new(),
             left_out: Vec::new(),
@@ -84,22 +88,22 @@ impl OverlayTree {
             replicated_bytes: 0,
             folders_made: 0,
         };
-        world.cover(Path::new("/")).context(|| "cannot mount an overlay")?;
-        world.add_devices().context(|| "cannot set up /dev")?;
+        overlays.cover(Path::new("/")).context(|| "cannot mount an overlay")?;
+        overlays.add_devices().context(|| "cannot set up /dev")?;
         add_kernel_folders().context(|| "cannot mount /proc")?;
         let places = &attempt.request.places;
-        if let Some(folder) = world.left_out.iter().find(|folder| places.cwd.starts_with(folder)) {
+        if let Some(folder) = overlays.left_out.iter().find(|folder| places.cwd.starts_with(folder)) {
             return Err(Error::of(
                 ErrorKind::Unsupported,
                 format!("the filesystem at {} cannot be overlaid", escape(folder)),
             ));
         }
-        fences::raise(&attempt.request).context(|| "cannot hide guard's store and the sandbox's paths")?;
+        fences::apply(&attempt.request).context(|| "cannot hide guard's store and the sandbox's paths")?;
         rustix::process::chroot(NEW_ROOT).context(|| "cannot enter the overlays")?;
-        Ok(world)
+        Ok(overlays)
     }
 
-    /// The layer that holds `path`, and the folder it covers.
+    /// Returns the folder at which the overlay that holds `path` is mounted, and that overlay.
     pub fn layer_of<'a>(&self, path: &'a Path) -> Option<(&'a Path, &Layer)> {
         path.ancestors().find_map(|folder| Some((folder, self.layers.get(folder)?)))
     }
@@ -109,19 +113,20 @@ impl OverlayTree {
         Some(layer.upper.join(path.strip_prefix(folder).ok()?))
     }
 
-    /// What the upper layer has at `path`, if the command has touched it.
+    /// Returns the metadata of `path` in its overlay's upper layer, or `None` if nothing has been written or copied
+    /// there.
     pub fn upper(&self, path: &Path) -> Option<fs::Metadata> {
         stat(self.upper_path(path)?)
     }
 
-    /// Whether the upper layer's entry at `path` bears one of the overlay's own marks, such as `opaque`.
+    /// Returns whether the upper layer's entry at `path` has an extended attribute of overlayfs, such as `opaque`.
     pub fn has_mark(&self, path: &Path, mark: &str) -> bool {
         let name = format!("{}.overlay.{mark}", if self.rootless.is_some() { "user" } else { "trusted" });
         self.upper_path(path)
             .is_some_and(|upper| rustix::fs::lgetxattr(upper, name, &mut [0u8; 0][..]).is_ok())
     }
 
-    /// Whether nothing of the real tree shows through at `path`, because a folder on the way was replaced.
+    /// Returns whether the disk's files are hidden at `path`, because that folder or one above it was replaced.
     pub fn is_opaque(&self, path: &Path) -> bool {
         path.ancestors().any(|folder| self.has_mark(folder, "opaque"))
     }
@@ -149,9 +154,10 @@ impl OverlayTree {
         Ok(())
     }
 
+    /// Overlays `path`. If that is impossible, the command sees it read-only or empty.
     fn cover_or_leave_out(&mut self, path: &Path) {
         let kind = self.mount_of(path).map(|mount| mount.kind.clone()).unwrap_or_default();
-        // An automount point is not looked at, since even that can wait on the network.
+        // An automount point is skipped, since even `stat` on it can wait for the network.
         let info = if kind == "autofs" { None } else { stat(path) };
         if info.as_ref().is_some_and(fs::Metadata::is_dir) && self.cover(path).is_ok() {
             return;
@@ -161,7 +167,7 @@ impl OverlayTree {
             // The source is read-only by now, and so a bind mount of it is too.
             let _ = mount_bind(path, staged(path));
         } else {
-            // If this fails too, the command finds the empty stand-in there.
+            // If this fails too, the command sees the bare mount point.
             let _ = mount("tmpfs", staged(path), "tmpfs", MountFlags::RDONLY, None);
         }
     }
@@ -175,11 +181,13 @@ impl OverlayTree {
         Path::new(SCRATCH).join(self.folders_made.to_string())
     }
 
-    /// Copies one level of `folder`. Returns the entries that still have to be mounted.
+    /// Copies the entries of `folder` into `replica`, without the contents of subfolders. Returns the subfolders and
+    /// large files, which still have to be mounted.
     fn replicate(&mut self, folder: &Path, replica: &Path) -> io::Result<Vec<PathBuf>> {
         fs::create_dir(replica)?;
         let mut names = files::names(folder).unwrap_or_default();
-        // The known paths are added, since a folder that cannot be listed may still lead to them.
+        // A folder that cannot be listed may still lead to mount points and to folders in `to_adopt`, so add those
+        // names.
         let known = self.mounts.keys().chain(&self.to_adopt);
         names.extend(known.filter_map(|path| Some(path.strip_prefix(folder).ok()?.iter().next()?.into())));
         names.sort();
@@ -189,7 +197,8 @@ impl OverlayTree {
             let (path, copy) = (folder.join(&name), replica.join(&name));
             let Some(info) = stat(&path) else { continue };
             let fits = info.len() <= MAX_REPLICATED_FILE && self.replicated_bytes < MAX_REPLICATED_BYTES;
-            let made = files::imitate(&path, &info, &copy, files::mode_for_copy(&path, &info), !fits);
+            let fill = if fits { Fill::Content } else { Fill::Zeros };
+            let made = files::imitate(&path, &info, &copy, files::mode_for_copy(&path, &info), fill);
             let is_open_folder = info.is_dir() && files::allows(&path, rustix::fs::Access::EXEC_OK);
             if made.is_ok() && (is_open_folder || info.is_file() && !fits) {
                 pending.push(path);
@@ -229,13 +238,14 @@ impl OverlayTree {
     fn imitate_folder(&self, path: &Path, copy: &Path) -> io::Result<()> {
         let info = fs::symlink_metadata(path)?;
         if self.rootless.is_some() {
-            return files::imitate(path, &info, copy, files::mode_for_copy(path, &info), false);
+            return files::imitate(path, &info, copy, files::mode_for_copy(path, &info), Fill::Content);
         }
-        files::imitate(path, &info, copy, info.mode() & 0o7777, false)?;
+        files::imitate(path, &info, copy, info.mode() & 0o7777, Fill::Content)?;
         std::os::unix::fs::chown(copy, Some(info.uid()), Some(info.gid()))
     }
 
-    /// Copies folders up by hand, which is only possible before the overlay is mounted.
+    /// Copies the folders in `to_adopt` that are below `top` into the upper layer `upper`. That is possible only before
+    /// the overlay is mounted.
     fn adopt_below(&self, top: &Path, upper: &Path) {
         let mut folders: Vec<&Path> = (self.to_adopt.iter())
             .flat_map(|folder| {
@@ -247,7 +257,7 @@ impl OverlayTree {
         let copy_of = |folder: &Path| upper.join(folder.strip_prefix(top).unwrap_or(Path::new("")));
         folders.retain(|folder| self.imitate_folder(folder, &copy_of(folder)).is_ok());
         for folder in folders {
-            // A failure is ignored, since a wrong time on a stand-in changes nothing that is reported.
+            // A failure is ignored, since the times of folders are never reported as changes.
             let _ = stat(folder).map(|info| files::set_times(&copy_of(folder), &info));
         }
     }
@@ -273,8 +283,8 @@ impl OverlayTree {
     }
 }
 
-/// Mounts the scratch space. It also makes every real mount read-only in this namespace, so that not even init can
-/// change a real file.
+/// Mounts the tmpfs for the upper layers. It also makes every existing mount read-only in this namespace, so that not
+/// even guard's own code can change a file on the disk.
 fn make_scratch() -> io::Result<()> {
     rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
     set_read_only(Path::new("/"), true)?;
@@ -297,8 +307,8 @@ fn add_kernel_folders() -> io::Result<()> {
     Ok(mount("proc", staged("/proc"), "proc", flags, None)?)
 }
 
-/// Returns the folders to copy up before mounting: those on the way to the usual places, and to the places where
-/// an earlier attempt got stuck.
+/// Returns the folders to copy up before mounting, in a dry run without root: the current folder, home, the temp
+/// folders, and the folders that an earlier attempt could not change.
 fn folders_to_adopt(attempt: &Attempt) -> Vec<PathBuf> {
     let places = &attempt.request.places;
     let mut folders = vec![places.cwd.clone(), places.home.clone(), "/tmp".into(), "/var/tmp".into()];

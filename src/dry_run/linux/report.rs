@@ -1,4 +1,5 @@
-//! What init tells the caller: one line of JSON, then the contents of changed files, end to end.
+//! The report that a dry run's init process sends to the caller: one line of JSON, then the concatenated contents of
+//! changed files.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -25,16 +26,17 @@ pub enum Report {
     Done(FinishedRun),
 }
 
-/// Something to do before the command starts.
+/// A repair to the overlays that is possible only before the command starts.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Preparation {
-    /// Make this folder one that can be renamed.
+    /// Recreate this folder in the upper layer, so that it can be renamed.
     Rebuild(OsString),
-    /// Make this folder, which has another owner, and the similar folders around it, writable on the overlay.
+    /// Copy this folder of another owner, and similar folders around it, to the upper layer, so that the command can
+    /// write in them.
     Adopt(OsString),
 }
 
-/// The result of a finished dry run, in the form that init sends.
+/// The result of a finished dry run, in the form in which it is sent to the caller.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct FinishedRun {
     pub exit_code: Option<u8>,
@@ -47,6 +49,7 @@ pub struct FinishedRun {
 /// A change in a form that serde can carry whatever bytes its paths hold.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SentChange {
+    /// The index of the change's kind in [`KINDS`].
     kind: usize,
     path: OsString,
     from: Option<OsString>,
