@@ -1,4 +1,4 @@
-//! Any bytes as cmd, from text to verdict.
+//! Parses any bytes as a cmd command, previews it, and applies the policy.
 #![no_main]
 
 mod scratch;

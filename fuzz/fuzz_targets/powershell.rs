@@ -1,4 +1,4 @@
-//! Any bytes as PowerShell, from text to verdict.
+//! Parses any bytes as a PowerShell command, previews it, and applies the policy.
 #![no_main]
 
 mod scratch;

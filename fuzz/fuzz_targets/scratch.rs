@@ -4,7 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-/// A small tree for globs and `find` to match. Predicting never changes it.
+/// A temporary folder with a few files and symlinks, for globs and `find` to match. Previewing a command never changes
+/// it.
 pub static SCRATCH: LazyLock<PathBuf> = LazyLock::new(|| {
     let root = std::env::temp_dir().join(format!("guard-fuzz-{}", std::process::id()));
     fs::create_dir_all(root.join("d/e")).unwrap();

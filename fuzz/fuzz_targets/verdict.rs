@@ -1,4 +1,4 @@
-//! Any bytes as bash, from text to verdict.
+//! Parses any bytes as a bash command, previews it, and applies the policy.
 #![no_main]
 
 mod scratch;

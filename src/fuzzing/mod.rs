@@ -16,7 +16,8 @@ use crate::platform::bytes::OsStrExt;
 use crate::policy::{self, Verdict};
 use crate::preview::{self, PreviewSetup, QUICK_BUDGET, Stdin};
 
-/// Takes a `command` for `shell` from text to verdict, with `scratch` as its home and workspace. Nothing is run.
+/// Parses `command` for `shell`, previews it and applies the policy, with `scratch` as its home and workspace. Nothing
+/// is run.
 ///
 /// # Panics
 ///
@@ -61,7 +62,7 @@ pub fn read_git_index(bytes: &[u8], scratch: &Path) {
     assert!(objects.iter().flatten().all(|hex| Some(hex.len()) == id_length.map(|length| 2 * length)));
 }
 
-/// Returns places that all lie in `scratch`, so that no target reads the user's own files.
+/// Returns a home, workspace, store and config folder inside `scratch`, so that no target reads the user's own files.
 fn places_in(scratch: &Path) -> Places {
     Places {
         cwd: scratch.into(),

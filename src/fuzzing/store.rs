@@ -1,7 +1,7 @@
 //! Damages one file of a small store, and reads the store back.
 //!
-//! The input is a list of edits to a sound file, not the file itself. So no seed goes stale when the format
-//! changes. The checksums can be set right after the edits, since a fuzzer would otherwise never get past them.
+//! The fuzzer's input is a list of edits to a valid file, and not the file itself, so no seed goes stale when the
+//! format changes. The checksums can be recomputed after the edits, since a fuzzer would otherwise never get past them.
 
 use std::fs;
 use std::ops::Range;
@@ -29,20 +29,20 @@ pub enum StoreFile {
     Snapshot,
     /// The list of an operation's changes.
     Journal,
-    /// The list of an operation's events.
+    /// The record of what an operation ran, and of what has become of it.
     Head,
     /// The list of all operations.
     OperationIndex,
 }
 
-/// Makes a store in `scratch`, edits one of its files as `input` says, and runs the store's readers. Returns
-/// whether the store still passed `guard verify`.
+/// Makes a store in `scratch`, edits one of its files as `input` says, and runs the store's readers. Returns whether
+/// the store still passed `guard verify`.
 ///
-/// The checksums are set right if the first byte of `input` is odd. Each four bytes after it are one edit.
+/// The checksums are recomputed if the first byte of `input` is odd. Each group of four bytes after it is one edit.
 ///
 /// # Panics
 ///
-/// Panics if a reader panics, or if the store hands out the wrong content for a hash.
+/// Panics if a reader panics, or if the store returns the wrong content for a hash.
 pub fn read_damaged_store(file: StoreFile, input: &[u8], scratch: &Path) -> bool {
     let folder = tempfile::tempdir_in(scratch).unwrap();
     let workspace = folder.path().join("workspace");
@@ -110,11 +110,13 @@ pub(super) fn apply_edit(bytes: &mut Vec<u8>, [action, byte, low, high]: [u8; 4]
     }
 }
 
-/// Gives the edited `bytes` the checksums that docs/store.md describes. `sound` is the file before the edits.
+/// Recomputes the checksums in the edited `bytes`, at the offsets that docs/store.md gives. `sound` is the file before
+/// the edits.
 fn set_checksums(file: StoreFile, bytes: &mut [u8], sound: &[u8]) {
     let length = bytes.len();
     match file {
         StoreFile::Pack => {
+            // A record starts with a CRC-32 of the rest (4 bytes), a hash (16) and the record's length (4).
             let mut start = 0;
             while let Some(field) = sound.get(start + 20..).and_then(<[u8]>::first_chunk) {
                 let end = start + u32::from_le_bytes(*field) as usize;
@@ -123,6 +125,7 @@ fn set_checksums(file: StoreFile, bytes: &mut [u8], sound: &[u8]) {
             }
         }
         StoreFile::ContentIndex => {
+            // An entry has 32 bytes, and ends with a CRC-32 of the first 28.
             (0..length).step_by(32).for_each(|start| set_checksum(bytes, start + 28, start..start + 28));
         }
         StoreFile::Snapshot => {
@@ -130,6 +133,7 @@ fn set_checksums(file: StoreFile, bytes: &mut [u8], sound: &[u8]) {
             set_checksum(bytes, header, header + 4..length);
         }
         StoreFile::Journal | StoreFile::Head => {
+            // A line starts with a CRC-32 of its JSON, as eight hex digits and a space.
             for line in bytes.split_mut(|byte| *byte == b'\n') {
                 if let Some((prefix, json)) = line.split_at_mut_checked(9) {
                     prefix.copy_from_slice(format!("{:08x} ", crc32fast::hash(json)).as_bytes());

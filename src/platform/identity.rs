@@ -10,7 +10,7 @@ impl Stat {
     /// times tell those apart, on systems where a birth time never changes.
     pub fn is_same_inode(&self, other: &Self) -> bool {
         let has_same_number = (self.inode(), self.file_type()) == (other.inode(), other.file_type());
-        has_same_number && (self.born == other.born || metadata::births_move())
+        has_same_number && (self.born == other.born || metadata::birth_times_can_change())
     }
 
     /// Returns the metadata that a regular file of `size` bytes would have if the current user created it now.

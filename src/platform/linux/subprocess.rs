@@ -22,8 +22,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::process;
-use crate::platform::exit::Exit;
 use crate::error::OrLog;
+use crate::platform::exit::Exit;
 use crate::platform::posix::check;
 
 /// The variable that marks a subprocess. Its value is the descriptor on which the request arrives.

@@ -108,7 +108,7 @@ pub fn dates_mapped_writes(file: &File) -> bool {
 
 /// Returns whether a file's birth time can change. macOS lowers it to any older mtime that the file is given. Birth
 /// times then cannot tell two files apart, but APFS makes up for that by never reusing an inode number.
-pub fn births_move() -> bool {
+pub fn birth_times_can_change() -> bool {
     fn try_out() -> io::Result<bool> {
         let (file, long_ago) = (tempfile::tempfile()?, UNIX_EPOCH + Duration::from_secs(1_000_000_000));
         file.set_modified(long_ago)?;

@@ -90,7 +90,11 @@ pub fn open_without_blocking(path: &Path) -> io::Result<File> {
 }
 
 pub fn open_folder(path: &Path) -> io::Result<OpenFolder> {
-    if metadata::lstat(path)?.is_dir() { Ok(OpenFolder { path: path.into() }) } else { Err(error_of(ERROR_DIRECTORY)) }
+    if metadata::lstat(path)?.is_dir() {
+        Ok(OpenFolder { path: path.into() })
+    } else {
+        Err(error_of(ERROR_DIRECTORY))
+    }
 }
 
 pub fn refuse_dataless(path: &Path) -> io::Result<()> {

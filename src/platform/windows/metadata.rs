@@ -177,7 +177,7 @@ pub fn dates_mapped_writes(_file: &File) -> bool {
 /// Returns true, since birth times cannot tell two files apart on Windows. Any program can set them, and a new file
 /// inherits the birth time of a file that just had its name. NTFS makes up for that by changing a file id whenever it
 /// is reused.
-pub fn births_move() -> bool {
+pub fn birth_times_can_change() -> bool {
     true
 }
 
