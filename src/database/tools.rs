@@ -49,7 +49,8 @@ pub struct Container {
     pub name: String,
     /// The port that the server listens on inside.
     pub port: u16,
-    /// Whether the port in the database's address is a published port that leads to `port`.
+    /// Whether the container publishes the server's port at the port in the database's URL, so that guard can connect
+    /// from outside the container.
     #[serde(default)]
     pub is_published: bool,
 }

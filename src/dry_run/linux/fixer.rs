@@ -82,8 +82,8 @@ impl OverlayFixer {
         moved.unwrap_or_else(|| path.to_owned())
     }
 
-    /// Copies a file to the upper layer ahead of the kernel, if the kernel would refuse to, run out of space, or
-    /// separate the file from its hard links.
+    /// Copies a file to the overlay's upper layer before the kernel does. This is done only where the kernel's own copy
+    /// would be refused, would not fit, or would break the file's hard links.
     pub fn copy_up(&mut self, path: &Path, purpose: CopyUpReason) {
         let Some(info) = stat(path).filter(|info| !info.is_dir() && self.overlays.upper(path).is_none())
         else {
