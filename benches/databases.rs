@@ -1,4 +1,5 @@
-//! What an added database of 200 MB costs: a call that writes nothing, saving a change, space and memory.
+//! Measures the time, space and memory that a database of 200 MB costs after `guard db add`, both for a command that
+//! writes nothing to it and for saving a change.
 //!
 //! `cargo bench --bench databases`. It needs the programs that `.ci/databases` installs.
 
@@ -20,7 +21,7 @@ const ROUNDS: u32 = 9;
 /// Each row takes about 200 bytes in a dump.
 const ROWS: u32 = 1_000_000;
 
-/// Both hooks of a call that may write anything.
+/// A script that sends the hook events before and after a command that, as far as guard knows, may write anything.
 const CALL: &str = r#"for event in PreToolUse PostToolUse; do
     printf '{"session_id":"s","cwd":"%s","hook_event_name":"%s","tool_name":"Bash","tool_use_id":"%s","tool_input":{"command":"./task"}}' \
       "$PWD" $event $$ | "$GUARD" hook claude

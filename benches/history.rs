@@ -1,8 +1,8 @@
-//! The commands that read and undo history, through the command line, MCP and Python.
+//! Times the commands that read and undo history, through the command line, MCP and Python.
 //!
-//! `cargo bench --bench history` first plays 2,000 prompts in a project of 1,000 files. With `TREE=FOLDER` it plays 20
-//! prompts in a copy of that source tree. Each figure stands beside one snapshot in a shadow git repository, which is
-//! what other tools spend after every call. It needs git and python3.
+//! `cargo bench --bench history` first simulates 2,000 prompts in a project of 1,000 files. With `TREE=FOLDER` it
+//! simulates 20 prompts in a copy of that source tree. Each time is compared with one snapshot in a shadow git
+//! repository, which is what other tools spend after every tool call. It needs git and python3.
 
 #[path = "common/figures.rs"]
 mod figures;
@@ -39,7 +39,7 @@ fn main() {
         report(name, (0..ROUNDS).map(|_| (bench.shadow_snapshot(), work())))
     };
     let guard = |command: &str| bench.timed(bench.command(GUARD).args(command.split(' '))).0;
-    // Each undo is taken back again, so that every round does the same work.
+    // A redo follows each undo, so that every round does the same work.
     let redone = |seconds: f64| {
         guard("redo --yes");
         seconds
@@ -87,7 +87,7 @@ fn prompt(bench: &Bench, number: usize) -> f64 {
     before + after + bench.call(|| write(bench, 10 + number % (FILES - 10), number)) + bench.hook("Stop")
 }
 
-/// The seconds that a running server takes to answer one call of a tool.
+/// Returns the seconds that a running `guard mcp` takes to answer one call of `tool`.
 fn mcp(bench: &Bench, tool: &str, arguments: Value) -> f64 {
     let mut command = bench.command(GUARD);
     let mut server =

@@ -1,4 +1,4 @@
-//! `guard scan`, `apply` and `rollback` against plain system calls, on 100,000 sparse files of 50 GB.
+//! Times `guard scan`, `apply` and `rollback` against plain system calls, on 100,000 sparse files of 50 GB.
 //!
 //! Run it with `cargo bench --bench reorganize`. The files go in the temp folder and take about 400 MB.
 //! guard is timed as a whole process, and the plain loops inside this one.
@@ -125,7 +125,8 @@ fn run(command: &mut Command) {
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
 }
 
-/// The kernel's high-water mark, read until the process is gone. Only Linux has it to read.
+/// Runs guard and returns its peak memory, by polling the kernel's high-water mark until the process ends. Only Linux
+/// reports that mark.
 fn peak_memory(root: &Path, args: &[&str]) -> String {
     let mut child = guard(root).args(args).stderr(Stdio::null()).spawn().unwrap();
     let mut peak = None;

@@ -1,5 +1,5 @@
-//! How long the editor waits for its list: `guard review --quick --json` with 1,000 pending files in a repository
-//! of 80,000, against `git status` there, alternately. Prints medians.
+//! Times `guard review --quick --json`, which the editor extension waits for, with 1,000 pending files in a repository
+//! of 80,000. It alternates with `git status` in the same repository, and prints the medians.
 
 #[path = "../tests/common/mod.rs"]
 mod common;

@@ -1,4 +1,5 @@
-//! Snapshot capture beside a shadow git repository, as other tools keep one. Prints median ratios.
+//! Times guard's snapshots against those of a shadow git repository, which is how other tools save a project. Prints
+//! median ratios.
 //!
 //! `cargo bench --bench snapshot` runs the groups `first`, `calls`, `scale` and `space`; name some after
 //! `--` to run only those. With `TREE=FOLDER` it also runs `real`, on a copy of that source tree. It needs git, tar
@@ -155,13 +156,15 @@ fn space(bench: &Bench) {
 }
 
 impl Bench {
-    /// Reads and writes as much as a first snapshot, which shows how the machine itself scales.
+    /// Returns the seconds that `tar` takes on the tree. `tar` reads and writes as much as a first snapshot does, so
+    /// its time shows how the machine itself scales.
     fn archive(&self) -> f64 {
         let archive = self.root.join(format!("archive-{}", fastrand::u64(..)));
         self.timed(self.command("tar").arg("cf").arg(archive).arg("tree")).0
     }
 
-    /// The least that a hook around a command can do. It starts no process, and knows every name.
+    /// Returns the seconds that it takes to `stat` every file on all cores. No hook can scan the tree faster, since
+    /// this function starts no process and lists no folder.
     fn stat_all(&self) -> f64 {
         let (start, next) = (Instant::now(), AtomicUsize::new(0));
         let folders =
@@ -193,7 +196,7 @@ impl Bench {
         fs::write(file, format!("{:>63}\n{}", fastrand::u64(..), &text[64..])).unwrap();
     }
 
-    /// Of the largest of guard's processes, in MB.
+    /// Returns the peak memory, in MB, of the largest of guard's processes while guard runs `command`.
     fn peak_memory(&self, command: &str) -> f64 {
         let measure = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)";
         let mut python = self.command("python3");
@@ -202,7 +205,7 @@ impl Bench {
         self.output(&mut python).trim().parse::<f64>().unwrap() / f64::from(unit)
     }
 
-    /// Distinct files of 4 KB, in folders of 100, and old enough that git does not read them again.
+    /// Makes distinct files of 4 KB, in folders of 100. Their mtimes are old enough that git does not read them again.
     fn make_tree(&self, files: usize) {
         for number in 0..files {
             let file = self.file(number);

@@ -1,4 +1,4 @@
-//! guard and plain `bash -c`, alternately on the same work. Prints median ratios.
+//! Times guard and plain `bash -c` alternately on the same work, and prints median ratios.
 //!
 //! `cargo bench --bench speed` runs the groups `start`, `build`, `tree`, `files`, `written`, `big`, `scale`
 //! and `history`; name some after `--` to run only those. `real` builds this crate's dependencies and installs
@@ -103,7 +103,7 @@ fn tree(bench: &Bench) {
     }
 }
 
-/// Programs that make or delete files one by one.
+/// Times programs that make or delete files one by one.
 fn files(bench: &Bench) {
     bench.make_tree(FILES);
     let commit = "git add tree && git -c user.name=a -c user.email=a@example.com commit -qm tree";
@@ -118,7 +118,8 @@ fn files(bench: &Bench) {
     bench.compare("python3 -m venv", 5, "python3 -m venv .venv", || bench.set_aside(".venv"));
 }
 
-/// guard against itself, in a store where a file stands in the way of keeping what was written.
+/// Measures the cost of saving what a command wrote. The baseline is guard with a second store, in which a plain file
+/// named `written` is meant to make that saving fail.
 fn written(bench: &Bench) {
     bench.make_tree(FILES);
     let in_store = |store: &str, script: &str| {
@@ -147,7 +148,7 @@ fn big(bench: &Bench) {
 }
 
 fn scale(bench: &Bench) {
-    // In this order, since the copy leaves the large tree behind.
+    // `cp -r` comes last, since it leaves the large tree behind.
     for (name, work) in [("rmtree", RMTREE), ("cp -r", "cp -r tree copy")] {
         let [small, large] = [FILES, 10 * FILES].map(|files| {
             let prepare = || {
@@ -238,7 +239,7 @@ impl Bench {
         report(name, self.alternate(rounds, script, prepare));
     }
 
-    /// The seconds that bash took, and guard, in each round.
+    /// Runs `script` with bash and with guard in turn, and returns the seconds that each took in each round.
     fn alternate(&self, rounds: usize, script: &str, prepare: impl Fn()) -> Vec<(f64, f64)> {
         let run = |mut command: Command| {
             self.await_hashing();
@@ -248,26 +249,29 @@ impl Bench {
         (0..rounds).map(|_| (run(self.bash(script)), run(self.guard(&["exec", "--yes", script])))).collect()
     }
 
-    /// guard hashes what was written after it has returned, which must not slow the other side's turn.
+    /// Waits for guard's background work. guard hashes what a command wrote after the command has returned, which must
+    /// not slow the next timed run.
     fn await_hashing(&self) {
         let logs = fs::read_dir(self.root.join("store/written")).into_iter().flatten();
         logs.for_each(|log| fs::File::open(log.unwrap().path()).unwrap().lock().unwrap());
     }
 
-    /// The supervisor's, in MB, read after a pause in which it observes the changes. It is the shell's parent.
+    /// Returns the peak memory, in MB, of guard's supervisor process, which is the parent of the shell that runs
+    /// `script`. A pause first lets the supervisor record the changes.
     fn peak_memory(&self, script: &str) -> f64 {
         let script = format!("{script}; sleep 5; awk '/VmHWM/ {{ print $2 }}' /proc/$PPID/status > ../peak");
         timed(&mut self.guard(&["exec", "--yes", &script]));
         fs::read_to_string(self.root.join("home/peak")).unwrap().trim().parse::<f64>().unwrap() / 1024.0
     }
 
-    /// Instead of deleting it, since ext4 is slow to reuse the inodes of files that were just deleted.
+    /// Moves `name` out of the workspace. It is not deleted, since ext4 is slow to reuse the inodes of files that were
+    /// just deleted.
     fn set_aside(&self, name: &str) {
         let _ = fs::rename(self.workspace.join(name), self.root.join(format!("aside-{}", fastrand::u64(..))));
         rustix::fs::sync();
     }
 
-    /// `tree`, with files of 2 KB in folders of 100, written out to the disk.
+    /// Makes the folder `tree`, with files of 2 KB in folders of 100, and flushes it to the disk.
     fn make_tree(&self, files: usize) {
         for number in 0..files {
             let folder = self.workspace.join(format!("tree/{}", number / 100));

@@ -1,5 +1,5 @@
-//! How long `guard timeline` takes, in a real terminal, to show the list and the newest diff: on a store of
-//! 100,000 operations against one of 10, alternately. Prints medians.
+//! Times how long `guard timeline` takes to show the list and the newest diff in a real terminal. It alternates between
+//! a store of 100,000 operations and one of 10, and prints the medians.
 
 #[path = "../tests/common/mod.rs"]
 mod common;
@@ -19,7 +19,8 @@ const ROUNDS: usize = 31;
 
 fn main() {
     heading("median, 100,000 operations against 10");
-    // Commands that changed nothing are not listed, so the timeline keeps reading behind its first frames.
+    // The timeline does not list commands that changed nothing. With a history of those, it goes on reading in the
+    // background after it has drawn its first frames.
     for (name, padding) in
         [("timeline opens, on changes", "touch first"), ("timeline opens, on idle commands", "true")]
     {

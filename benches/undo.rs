@@ -1,4 +1,4 @@
-//! The rollback of a long session, against `cp -r` of the files that it changed. Prints median ratios.
+//! Times the rollback of a long session against `cp -r` of the files that the session changed. Prints median ratios.
 //!
 //! `cargo bench --bench undo`. In each session, 1,000 commands change 10 files each.
 
@@ -17,12 +17,12 @@ const OPERATIONS: usize = 1000;
 const FILES_EACH: usize = 10;
 const ROUNDS: usize = 5;
 
-/// What a command does in the folder `$0`.
+/// The three kinds of command in a session. Each changes every file in the folder `$0`.
 const OVERWRITES: &str = "for file in $0/*; do echo new > $file; done";
 const REPLACES: &str = "sed -i s/^/new/ $0/*";
 const DELETES: &str = "rm $0/*";
 
-/// The commands of a session take turns.
+/// The name of each session, and the kinds of command that it cycles through.
 const SESSIONS: [(&str, &[&str]); 4] = [
     ("a third each of the following", &[DELETES, REPLACES, OVERWRITES]),
     ("files deleted", &[DELETES]),
@@ -32,7 +32,8 @@ const SESSIONS: [(&str, &[&str]); 4] = [
 
 fn main() {
     heading("median, against cp -r");
-    // Deleted only at the end, since ext4 is slow to reuse the inodes of files that were just deleted.
+    // The scratch folders are deleted only at the end, since ext4 is slow to reuse the inodes of files that were just
+    // deleted.
     let scratch = tempfile::tempdir().unwrap();
     for (number, (name, commands)) in SESSIONS.into_iter().enumerate() {
         let root = |round: usize| scratch.path().join(format!("{number}-{round}"));
@@ -53,7 +54,8 @@ fn make_files(root: &Path) -> Vec<PathBuf> {
     (0..OPERATIONS * FILES_EACH).map(make).collect()
 }
 
-/// The seconds that it takes to rename the files back from one folder, and to undo their deletion one by one.
+/// Returns two times in seconds: that of a plain loop which renames the files back from one folder, and that of undoing
+/// a command which deleted them one by one.
 fn measure_deletions(root: &Path) -> (f64, f64) {
     let files = make_files(root);
     fs::create_dir(root.join("aside")).unwrap();
@@ -71,7 +73,7 @@ fn measure_deletions(root: &Path) -> (f64, f64) {
     (renames, rollback)
 }
 
-/// The seconds of the copy, and of the rollback.
+/// Returns two times in seconds: that of `cp -r` on the files, and that of rolling back a session of `commands`.
 fn measure(root: &Path, commands: &[&str]) -> (f64, f64) {
     make_files(root);
     let copy = timed(root, &["cp", "-r", "tree", "../copy"]);

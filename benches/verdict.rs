@@ -1,4 +1,4 @@
-//! How long a verdict takes in a repository of 20,000 files, beside `bash -c true` in the same run.
+//! Times the policy's verdict on a command in a repository of 20,000 files, against `bash -c true` in the same run.
 //!
 //! Run it with `cargo bench --bench verdict`. Commands are only judged, never run. The events name no tool
 //! call, so the hook's time is that of its verdict, without a snapshot.
@@ -17,7 +17,8 @@ const FOLDERS: usize = 200;
 const FILES_PER_FOLDER: usize = 100;
 const ROUNDS: usize = 101;
 
-/// The profile, the command, whether it is asked about, and the aim.
+/// The cases to time. Each has a profile, a command, whether guard asks about the command, and the target time, which
+/// is either absolute or a multiple of `bash -c true`.
 const ROWS: [(&str, &str, bool, &str); 11] = [
     ("default", "git status && cargo test 2>&1 | tail -20", false, "2x"),
     ("default", "npm test", false, "2x"),
@@ -29,7 +30,7 @@ const ROWS: [(&str, &str, bool, &str); 11] = [
     ("balanced", "rm -r src/7", false, "30 ms"),
     ("balanced", "rm draft.md", true, "30 ms"),
     ("balanced", "git reset --hard", false, "30 ms"),
-    // With changes to lose.
+    // For this last case, the repository has uncommitted changes.
     ("balanced", "git reset --hard", true, "30 ms"),
 ];
 
@@ -72,7 +73,7 @@ fn main() {
     }
 }
 
-/// Returns what makes the hook's process for one command, once its verdict has proved to be the expected one.
+/// Checks that the hook gives `command` the expected verdict, and returns a closure that builds the hook's process.
 fn hook_for(root: &Path, profile: &str, tool: &str, command: &str, asks: bool) -> impl Fn() -> Command {
     let event = serde_json::json!({"cwd": ".", "tool_name": tool, "tool_input": {"command": command}});
     let file = root.join(format!("event of {tool}"));
@@ -100,7 +101,7 @@ fn make_repository(root: &Path) {
     }
     fs::write(workspace.join("package.json"), r#"{"scripts": {"test": "tsc && node --test"}}"#).unwrap();
     fs::write(workspace.join("Makefile"), "CARGO = cargo\ntest:\n\t$(CARGO) test\n").unwrap();
-    // git reads every file again that is as new as its index, hence the pause.
+    // git rereads every file whose mtime is as new as its index, so the script pauses before `git add`.
     let setup = "git init -q && echo node_modules > .gitignore && sleep 1 && git add . &&
         git -c user.name=a -c user.email=a@example.invalid -c gc.auto=0 commit -qm one && echo mine > draft.md";
     milliseconds(in_workspace(root, "bash").args(["-c", setup]));

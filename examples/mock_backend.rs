@@ -4,7 +4,7 @@
 
 use guard::{Approval, Approver, Assessment, Backend, Execution, Guard, Job, Profile, Request, Risk};
 
-/// Answers from a script, as a test of an agent would.
+/// A back end that returns canned output and runs nothing, as a test of an agent might use.
 struct Mock;
 
 impl Backend for Mock {
@@ -16,7 +16,7 @@ impl Backend for Mock {
     }
 }
 
-/// Stands in for a person who minds only about Markdown.
+/// An approver that stands in for a person who wants to keep only the Markdown files.
 struct KeepsNotes;
 
 impl Approver for KeepsNotes {

@@ -1,4 +1,4 @@
-# The tools of scripts/release, but for gcc, jq and npm.
+# The tools that scripts/release needs, except for gcc, jq and npm.
 name: guard-release
 channels: [conda-forge]
 dependencies:

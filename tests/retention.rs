@@ -1,4 +1,4 @@
-//! What expires, in which order, and what a rollback makes of it.
+//! Which saved files expire and in which order, and how a rollback deals with expired files.
 
 mod common;
 
@@ -10,12 +10,13 @@ use serde_json::{Value, json};
 
 const DAY: i64 = 86_400;
 
-/// Each of `paths` becomes a file of 1 MB that is like no other.
+/// Makes a project in which each of the space-separated `paths` is a file of 1 MB of random bytes.
 fn with_files(paths: &str) -> Scratch {
     Scratch::new(&format!("for f in {paths}; do mkdir -p $(dirname $f); head -c 1M /dev/urandom > $f; done"))
 }
 
-/// The limits hold for this one `gc`, so that no clean-up in the background comes first.
+/// Runs `guard gc` with these `[store]` limits, and returns its report. The limits apply to this run only, so that no
+/// clean-up in the background acts on them first.
 fn gc(scratch: &Scratch, limits: &str, flags: &[&str]) -> Value {
     fs::write(scratch.root.join("limits.toml"), format!("[store]\n{limits}\n")).unwrap();
     scratch.guard(&[&["--config", "../limits.toml", "gc", "--json"], flags].concat()).ok().json()
@@ -35,7 +36,7 @@ fn megabytes_in_trash(scratch: &Scratch) -> u64 {
         / 1024
 }
 
-/// Rewrites the times in an operation's head.
+/// Makes the operation `id` look `seconds` older, by rewriting the times in its record.
 fn backdate(scratch: &Scratch, id: &str, seconds: i64) {
     let path = scratch.store.join("ops").join(id);
     let mut head = String::new();
@@ -86,9 +87,9 @@ fn old_goes_before_new_and_only_as_much_as_must() {
 #[test]
 fn newer_build_output_goes_before_older_source() {
     let scratch = with_files("src/main.c build last target/a.o app/main.js app/node_modules/lib/x.js");
-    // Enough files that the tree goes to the trash whole.
+    // With this many files, guard moves the tree to the trash in one rename.
     scratch.bash("cd app; touch $(seq 200)").ok();
-    // A file that is named like a build folder is source.
+    // `build` is a plain file here, so it does not count as build output.
     run(&scratch, "rm -r src build");
     let target = run(&scratch, "find target -delete");
     let app = run(&scratch, "rm -rf app");
@@ -115,7 +116,8 @@ fn the_newest_stays_however_large_or_old() {
     let before_big = run(&scratch, "rm a");
     let before = scratch.snapshot();
     let big = run(&scratch, "rm -rf big");
-    // Neither a command that saves nothing nor a build takes its place.
+    // `big` stays the newest operation that destroyed work, although a build and a command that saves nothing follow
+    // it.
     let build = run(&scratch, "echo built > target/log");
     run(&scratch, "true");
     let report = gc(&scratch, "max_size = 1\nmax_age = '0s'", &[]);
@@ -164,7 +166,7 @@ fn data_expires_by_age_and_its_record_a_week_later() {
 fn rewriting_the_index_loses_no_operation_that_begins_meanwhile() {
     let scratch = Scratch::new("");
     run(&scratch, "true");
-    // An id without a head makes each gc rewrite the index.
+    // The script adds an id with no record to the index, which makes each `gc` rewrite the index.
     let script = "for w in 1 2 3; do for n in $(seq 25); do guard exec true; done & done
         while [ -n \"$(jobs -r)\" ]; do echo aaaaaa >> ../store/index; guard gc || exit; done; wait";
     scratch.bash(script).ok();

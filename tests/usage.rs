@@ -1,3 +1,5 @@
+//! What `guard --help` prints.
+
 mod common;
 
 use common::Scratch;

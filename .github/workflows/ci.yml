@@ -1,3 +1,4 @@
+# Runs the checks on Linux, macOS and Windows, and builds the release files for a tag.
 name: CI
 
 on:
@@ -41,7 +42,7 @@ jobs:
           cargo build --locked
           PATH=$PWD/target/debug:$PATH scripts/smoke
       - run: target/debug/guard doctor
-      # The other test programs expect the supervisor or GNU tools.
+      # The test programs that are left out need Linux's syscall capture or GNU tools.
       - run: cargo test --locked --no-fail-fast --lib --test layout --test pipeline --test reorganize --test usage
 
   windows:
@@ -52,7 +53,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: cargo clippy --locked --lib --bins --test windows -- -D warnings
       - run: cargo test --locked --test windows
-      # Both play a turn through the hook's PowerShell command, with git.
+      # `doctor` and `init` each record and undo a trial prompt, through the PowerShell form of the hook and with git.
       - run: target/debug/guard doctor
       - run: target/debug/guard init claude --yes
 

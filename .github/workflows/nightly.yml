@@ -1,3 +1,4 @@
+# Runs the property tests with fresh random seeds, and the fuzzers, each night.
 name: Nightly
 
 on:

@@ -1,4 +1,5 @@
-//! A scratch project in which an agent's hook events are timed, beside a shadow git repository.
+//! A scratch project in which guard's hooks are timed against a shadow git repository. That is a separate repository in
+//! which other tools save the project after each tool call.
 
 #![allow(dead_code, reason = "each benchmark uses a part")]
 
@@ -46,7 +47,7 @@ impl Bench {
         String::from_utf8_lossy(&output.stdout).into_owned()
     }
 
-    /// Its seconds, and what it printed.
+    /// Runs `command`, and returns the seconds that it took and what it printed.
     pub fn timed(&self, command: &mut Command) -> (f64, String) {
         let start = Instant::now();
         let printed = self.output(command);
@@ -63,7 +64,8 @@ impl Bench {
         self.git(&["add", "-A"]) + self.git(&["write-tree"])
     }
 
-    /// For a program that the preview does not know, so that it may change anything.
+    /// Returns the seconds that the hook takes for the event `name`. The event's command is a program that guard does
+    /// not know, so guard must scan the whole workspace.
     pub fn hook(&self, name: &str) -> f64 {
         self.hook_for(name, "Bash", &json!({"command": "./tool"}))
     }
@@ -87,7 +89,8 @@ impl Bench {
         before + self.hook("PostToolUse")
     }
 
-    /// Sets the old ones aside, since ext4 is slow to reuse the inodes of files that were just deleted.
+    /// Moves guard's store and the shadow repository aside, so that the next round starts with neither. They are not
+    /// deleted, since ext4 is slow to reuse the inodes of files that were just deleted.
     pub fn start_afresh(&self) {
         for old in ["store", "shadow"].map(|name| self.root.join(name)).iter().filter(|it| it.exists()) {
             fs::rename(old, self.root.join(format!("aside-{}", fastrand::u64(..)))).unwrap();

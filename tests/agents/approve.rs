@@ -1,3 +1,5 @@
+//! `guard approve` lets a refused command run once, and only a person can give that approval.
+
 use serde_json::json;
 
 use crate::common::terminal::Terminal;

@@ -1,4 +1,4 @@
-//! Plays an agent that was started plainly: sends its events, and does its tools' work unguarded.
+//! Simulates an agent that has only guard's hooks. It sends the hook events, and does the tools' work outside guard.
 
 use std::cell::Cell;
 
@@ -41,7 +41,7 @@ impl<'a> Conversation<'a> {
         json!({"tool_name": tool, "tool_input": input, "tool_use_id": format!("t{}", self.calls.get())})
     }
 
-    /// Returns the answer to the after-event.
+    /// Runs the script `work` between the two hook events of a tool call, and returns guard's answer to the second.
     #[track_caller]
     pub fn tool(&self, tool: &str, input: Value, work: &str) -> Done {
         let call = self.call(tool, input);
@@ -60,7 +60,7 @@ impl<'a> Conversation<'a> {
         self.tool("Write", json!({"file_path": file}), &format!("echo {text} > {file}"))
     }
 
-    /// A whole turn of one edit.
+    /// Simulates a prompt for which the agent writes `text` to `file`.
     #[track_caller]
     pub fn turn(&self, prompt: &str, file: &str, text: &str) {
         self.prompt(prompt);
@@ -69,7 +69,7 @@ impl<'a> Conversation<'a> {
     }
 }
 
-/// One field of each entry in a list of `guard log --json`, oldest first.
+/// Returns `field` of each entry in the array `list` of `guard log --json`, oldest first.
 #[track_caller]
 pub fn logged(scratch: &Scratch, list: &str, field: &str) -> Vec<Value> {
     let log = scratch.guard(&["log", "--json"]).ok().json();

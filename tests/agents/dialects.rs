@@ -1,5 +1,5 @@
-//! One turn in each agent's own words. Those of Cursor and Windsurf follow their docs; the rest
-//! follow what the agents were seen to send.
+//! guard records a prompt from the hook events of each agent, in that agent's own format. The events of Cursor and
+//! Windsurf follow their manuals, and the others follow what the agents were seen to send.
 
 use serde_json::{Value, json};
 
@@ -13,7 +13,8 @@ enum Step<'a> {
     Run { done: bool, command: &'a str },
 }
 
-/// The hook file that each agent's events come through.
+/// Pairs of an agent and the agent whose hook file its events come through. VS Code, for example, runs the hooks of
+/// both Copilot and Claude Code.
 const ROUTES: [(&str, &str); 10] = [
     ("codex", "codex"),
     ("gemini", "gemini"),

@@ -1,3 +1,5 @@
+//! `guard doctor` and `guard init` test that recording and undo work, and report what is broken.
+
 use crate::common::{Done, Scratch};
 use crate::{write_config, write_in_home};
 
@@ -43,7 +45,7 @@ fn fails_when_something_is_broken() {
     scratch.bash("rm $GUARD_HOME/ops/*.journal").ok();
     assert_eq!(status(&scratch.guard(&["doctor", "--json"]).exits(1), "journal"), "broken");
 
-    // An rm that deletes nothing: the proof must notice.
+    // With an `rm` that deletes nothing, `doctor` must notice that its trial deletion did not happen.
     scratch.bash("mkdir bin; ln -s $(type -P true) bin/rm").ok();
     scratch.bash("PATH=$PWD/bin:$PATH guard doctor").exits(1).prints("did not delete the scratch file");
 
@@ -60,7 +62,8 @@ fn init_promises_undo_only_after_a_trial_has_passed() {
         |folder, words| scratch.bash(&format!("G=$(type -P guard); PATH=$PWD/{folder} $G {words}"));
     with_path("no-git", "init gemini").ok().says("git is not installed").says(promise);
 
-    // When asked about the history, this git damages a file outside any call, so undo cannot bring it all back.
+    // This fake git damages a file outside any tool call when it is asked for `rev-list`, so the trial's undo cannot
+    // restore everything.
     let git = scratch.bash("type -P git").stdout;
     let script =
         format!("#!/bin/sh\ncase $* in *rev-list*) echo x >> tidy.sh ;; esac\nexec {} \"$@\"\n", git.trim());

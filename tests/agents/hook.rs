@@ -1,3 +1,5 @@
+//! `guard hook` gives each command a verdict in the agent's format, and blocks the command if guard fails.
+
 use serde_json::json;
 
 use crate::common::{GUARD, Scratch, finish};

@@ -1,3 +1,5 @@
+//! `guard init` adds hooks to an agent's settings without harming them, and `--remove` takes the hooks out again.
+
 use std::fs;
 
 use serde_json::{Value, json};
@@ -143,7 +145,8 @@ fn the_installed_commands_work_from_an_odd_path_and_block_once_guard_is_gone() {
     };
     assert_eq!(decision("claude", &call_hook().ok()).0, "ask");
 
-    // Claude Code splits the prefix for a command, and does not for an MCP server.
+    // Claude Code splits its shell prefix into words to run a command, but starts an MCP server with the whole prefix
+    // as the program's name.
     let settings = parsed(&scratch, CLAUDE);
     let prefix = settings["env"]["CLAUDE_CODE_SHELL_PREFIX"].as_str().unwrap();
     finish(scratch.detached(prefix).arg("echo 'a server'"), b"").ok().prints("a server");
@@ -276,7 +279,7 @@ fn hooks_outlive_an_upgrade_that_moves_the_program() {
     for (old, new) in [(".pnpm/guard@0.1.0", ".pnpm/guard@0.2.0"), ("_npx/ab12", "_npx/cd34")] {
         let scratch = Scratch::new(&format!("mkdir -p {old}; cp $(type -P guard) {old}"));
         scratch.bash(&format!("{old}/guard init gemini --yes")).ok().says("the hooks call a copy");
-        // Bytes at the end make it another build that still runs.
+        // Appending a byte makes the binary differ, as a new version would, and it still runs.
         scratch.bash(&format!("mv {old} {new}; echo >> {new}/guard")).ok();
         let settings = fs::read(scratch.home.join(".gemini/settings.json")).unwrap();
         let settings: serde_json::Value = serde_json::from_slice(&settings).unwrap();

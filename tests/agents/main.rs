@@ -24,7 +24,7 @@ use std::fs;
 use common::{Done, Scratch};
 use serde_json::{Value, json};
 
-/// Asks for only a verdict on `command`, in the form that `agent` does.
+/// Sends the hook an event in `agent`'s format that asks for a verdict on `command` and records nothing.
 fn hook(scratch: &Scratch, agent: &str, command: &str) -> Done {
     scratch.guard_with_input(&["hook", agent], event(scratch, agent, command).to_string().as_bytes())
 }
@@ -39,7 +39,7 @@ fn event(scratch: &Scratch, agent: &str, command: &str) -> Value {
     }
 }
 
-/// The decision and its reason, from the fields that `agent` reads.
+/// Returns the decision and its reason from the hook's answer, taken from the fields that `agent` reads.
 #[track_caller]
 fn decision(agent: &str, done: &Done) -> (String, String) {
     let pointers = match agent {

@@ -49,7 +49,7 @@ fn an_event_that_comes_twice_counts_once() {
     assert_eq!(scratch.bash("cat a b").stdout, "a\nb\n");
 }
 
-/// As with Claude Code's plugin beside `guard init`.
+/// Two hooks get each event when both Claude Code's plugin and `guard init` are in use.
 #[test]
 fn two_hooks_at_once_record_once() {
     let scratch = Scratch::new("touch named{0..5}");
@@ -125,7 +125,7 @@ fn a_users_hook_that_logs_to_the_agents_folder_is_no_part_of_a_turn() {
     let scratch = Scratch::new("mkdir ~/.claude; echo 0 > a");
     let agent = Conversation::new(&scratch, "s");
     agent.turn("go", "a", "1");
-    // A kernel that says it is this old has no syscall capture.
+    // `setarch` makes the kernel report version 2.6, so guard does not use syscall capture.
     let untrapped = if cfg!(target_os = "linux") { "setarch --uname-2.6" } else { "" };
     let hook = format!("{untrapped} guard -c 'echo stopped >> ~/.claude/log'");
     scratch.bash(&format!("CLAUDE_PROJECT_DIR=$PWD CLAUDE_CODE_SESSION_ID=s {hook}")).ok();
@@ -232,7 +232,7 @@ fn prompts_are_masked_or_not_kept() {
     scratch.bash("grep -rl -e ghp_0123 -e hunter2 -e 'private matter' $GUARD_HOME").exits(1);
 }
 
-/// An agent as a script: two prompts, each with an edit, and a command that it runs with `shell`.
+/// Returns a script that acts as an agent for two prompts. Each has an edit, and a command that is run with `shell`.
 #[cfg(target_os = "linux")]
 fn agent_script(scratch: &Scratch, shell: &str) -> String {
     let agent = Conversation::new(scratch, "s");

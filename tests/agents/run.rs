@@ -1,6 +1,8 @@
+//! `guard run` adjusts the arguments of an agent that would otherwise work where guard cannot record it.
+
 use crate::common::Scratch;
 
-/// A `codex` that prints its arguments, and `help` for `--help`.
+/// Makes a project with a fake `codex`, which prints its arguments, or the text `help` when it is given `--help`.
 fn with_codex(help: &str) -> Scratch {
     Scratch::new(&format!(
         r#"printf '%s\n' '#!/bin/sh' '[ "$1" = --help ] && echo {help} || echo "[$*]"' > codex; chmod +x codex"#

@@ -1,3 +1,5 @@
+//! `guard -c` as an agent's shell, in cases where the real shell or the usual capture is not available.
+
 use crate::common::Scratch;
 
 #[test]
@@ -8,7 +10,8 @@ fn what_cannot_be_run_is_not_taken_for_the_shell() {
 
 #[test]
 fn static_capture_saves_all_of_a_long_list() {
-    // Naming sudo rules out syscall capture, and home gets no snapshot.
+    // This setup forces static capture: a command that names sudo gets no syscall capture, and the home folder gets no
+    // snapshot.
     let scratch =
         Scratch::unprivileged("cd; ln -s $(type -P env) sudo; mkdir d; cd d; seq 20000 | xargs touch");
     scratch

@@ -24,7 +24,8 @@ impl Sender<'_> {
         self.scratch.guard_with_input(&["hook", self.via], event.to_string().as_bytes()).ok()
     }
 
-    /// Does `work` between a call's two events. `moments` has the fields that tell those events apart.
+    /// Runs the script `work` between the two events of a tool call. `moments` has the fields that mark one event as
+    /// before the call and the other as after it.
     #[track_caller]
     fn call(&self, moments: &[Value; 2], call: &[&Value], work: &str) {
         self.send(&[call, &[&moments[0]]].concat());
@@ -115,7 +116,7 @@ fn a_task_that_vs_code_sends_as_a_prompt_begins_no_turn() {
     code.call(&tool_events(), &[&step], "touch by-child");
     assert_one_turn_leaving(&scratch, "");
 
-    // In another conversation, the same text is the user's.
+    // In another conversation, the text of the subagent's task counts as a prompt from the user.
     let other = json!({"session_id": "other"});
     code.send(&[&prompt("a task"), &other]);
     code.call(&tool_events(), &[&step, &other], "touch later");

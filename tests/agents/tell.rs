@@ -10,7 +10,7 @@ fn context(done: Done) -> String {
     done.json()["hookSpecificOutput"]["additionalContext"].as_str().unwrap().to_owned()
 }
 
-/// What the user sees in place of the model's answer.
+/// Checks that the hook stopped the prompt, and returns the message that the user sees in place of the model's answer.
 #[track_caller]
 fn handled(done: Done) -> String {
     assert_eq!(done.json()["decision"], "block");

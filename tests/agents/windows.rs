@@ -1,5 +1,5 @@
-//! The hooks that `guard init` writes on Windows, and the shells that commands are judged in there. A debug build
-//! plays Windows' part on any system, and pwsh runs the hooks.
+//! The hooks that `guard init` writes on Windows, and the shells that commands are judged in there. A debug build can
+//! act as if it ran on Windows, so these tests run on any system, with pwsh running the hooks.
 
 use std::fs;
 
@@ -9,10 +9,10 @@ use crate::common::{Done, Scratch, finish};
 use crate::write_in_home;
 
 const SWITCH: &str = "GUARD_TEST_WINDOWS_AGENTS";
-/// A folder for guard, with what is special to PowerShell or to an agent in its name.
+/// The name of a folder to put guard in. It has characters that are special to PowerShell or to an agent.
 const ODD: &str = "Zoë O'Neil’s $HOME (x86); &";
 
-/// Each agent that has JSON settings, their file, and where its hook before a tool lies in that.
+/// Each agent that has JSON settings, its settings file, and the JSON pointer to the hook that runs before a tool.
 const HOOKS: [(&str, &str, &str); 6] = [
     ("claude", ".claude/settings.json", "/hooks/PreToolUse/0/hooks/0/command"),
     ("codex", ".codex/hooks.json", "/hooks/PreToolUse/0/hooks/0/commandWindows"),
@@ -26,7 +26,7 @@ fn run(scratch: &Scratch, argv: &[&str], input: &Value) -> Done {
     finish(scratch.detached(argv[0]).args(&argv[1..]).env(SWITCH, "1"), input.to_string().as_bytes())
 }
 
-/// Leaves pwsh off PATH, since the trial of the hooks takes many seconds through it.
+/// Runs `guard init` with pwsh off PATH, since `init`'s trial of the hooks takes many seconds through pwsh.
 fn init(scratch: &Scratch, guard: &str, args: &[&str]) -> Done {
     run(scratch, &[&["env", "PATH=/nonexistent", guard, "init", "--yes"], args].concat(), &Value::Null).ok()
 }
@@ -35,7 +35,7 @@ fn settings(scratch: &Scratch, file: &str) -> Value {
     serde_json::from_slice(&fs::read(scratch.home.join(file)).unwrap()).unwrap()
 }
 
-/// The event before a shell command, in the agent's own form.
+/// Returns the event that `agent` sends before a shell command.
 fn event(scratch: &Scratch, agent: &str, tool: &str, command: &str) -> Value {
     let (cwd, input) = (&scratch.workspace, json!({"command": command}));
     match agent {

@@ -1,4 +1,4 @@
-//! Databases that go back with the files. `.ci/databases` runs the tests that need real servers.
+//! An undo restores a database along with the files. `.ci/databases` runs the tests that need real servers.
 
 mod adding;
 #[path = "../common/mod.rs"]

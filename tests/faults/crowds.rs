@@ -1,4 +1,4 @@
-//! Many guards at once, on a store that none of them finds ready.
+//! Many guard processes at once, on a store that none of them finds ready for use.
 
 use crate::common::Scratch;
 use crate::common::tree::Tree;
@@ -31,7 +31,7 @@ fn thirty_two_guards_on_their_own_files_roll_back() {
 
 #[test]
 fn thirty_two_guards_on_one_log_roll_back() {
-    // A small file is copied before an append, and of a large one only the length is kept.
+    // The store keeps the small file whole, and cuts the large one into chunks.
     for lines in [3, 100_000] {
         let scratch = Scratch::new(&format!("seq {lines} > log; touch -d yesterday log"));
         let before = scratch.snapshot();
@@ -42,8 +42,8 @@ fn thirty_two_guards_on_one_log_roll_back() {
     }
 }
 
-/// `hold` locks the store's counter. `freeze` stops the guard that then waits for it, between its look at a file
-/// and the stamp for that, until `thaw`.
+/// Shell functions that pause a guard process between reading a file's state and numbering that change. `hold` locks
+/// the store's sequence counter, `freeze` stops the process that then waits for the lock, and `thaw` lets it go on.
 const FREEZING: &str = r#"set -e; mkfifo ../{ready,go}{1,2}; touch $GUARD_HOME/sequence
     hold() { exec 9< $GUARD_HOME/sequence; flock 9; }
     freeze() {

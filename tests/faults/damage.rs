@@ -11,7 +11,7 @@ fn scratch() -> Scratch {
     Scratch::new("for f in a b c other; do echo old $f > $f; done")
 }
 
-/// The kind of each fault that `verify` reports.
+/// Returns the kind of each fault that `verify` reports.
 #[track_caller]
 fn faults(scratch: &Scratch) -> Vec<String> {
     let report = scratch.guard(&["verify", "--json"]).exits(1).json();
@@ -19,7 +19,7 @@ fn faults(scratch: &Scratch) -> Vec<String> {
     report["faults"].as_array().unwrap().iter().map(kind).collect()
 }
 
-/// Runs `harm` on the saved file that holds `text`, which is `$f` there.
+/// Finds the file in the trash that holds `text`, and runs the script `harm` with that file's path in `$f`.
 fn harm_saved(scratch: &Scratch, id: &str, text: &str, harm: &str) {
     scratch.bash(&format!("f=$(grep -rl '{text}' ../store/trash/{id}) && {harm}")).ok();
 }
@@ -64,7 +64,7 @@ fn a_journal_that_lost_its_tail_rolls_back_what_is_left_and_says_so() {
         assert_eq!(faults(&scratch), ["torn_journal"]);
         let done = scratch.guard(&["rollback", "--yes", "--json"]).says("cut off");
         assert_eq!(done.json()["status"], "incomplete");
-        // A line of the journal holds that many changes. The other files are still in the trash.
+        // The journal's one intact line holds 128 changes, so 128 files are back. The other 72 are still in the trash.
         scratch.bash(&format!("ls | wc -l; ls ../store/trash/{id} | wc -l")).prints("128\n72\n");
     }
 }
@@ -203,7 +203,8 @@ fn gc_keeps_a_chunk_whose_entry_in_the_index_is_damaged() {
 #[ignore = "needs faketime"]
 fn a_large_file_is_saved_again_once_its_copy_is_known_to_be_damaged() {
     let scratch = Scratch::new("head -c 2M /dev/urandom | tee ../original > big");
-    // A copy is used again only if the file has not been written for a minute.
+    // guard reuses a file's saved copy only if the file has not been written for a minute, so `later` moves the clock
+    // on.
     let script = "later() { NO_FAKE_STAT=1 faketime -f +2m guard \"$@\"; }
         later exec --yes ': <> big'; later checkpoint one
         printf XXXX | dd of=../store/content/0.pack seek=999 bs=1 conv=notrunc

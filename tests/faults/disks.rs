@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::common::{Scratch, tree, wait_until};
 use crate::{gc, limits, run};
 
-/// A mount in the scratch folder, for as long as this lives.
+/// A filesystem that is mounted in the scratch folder until this value is dropped.
 struct Mount(PathBuf);
 
 impl Mount {
@@ -38,7 +38,8 @@ impl Drop for Mount {
     }
 }
 
-/// Keeps its number from one mount to the next, as a real disk does.
+/// A loop device that stays attached, so that its device number is the same from one mount to the next, as a real
+/// disk's is.
 struct LoopDevice(String);
 
 impl Drop for LoopDevice {
@@ -98,7 +99,8 @@ fn a_rollback_that_runs_out_of_space_is_finished_later() {
         let scratch = Scratch::new("mkdir dist; for n in $(seq 12); do echo $n > dist/a$n; done");
         let _disk = Mount::tmpfs(&scratch, "store", "1m");
         let before = scratch.snapshot();
-        // Build output, since the store holds what was written to work already, and needs no room to save it.
+        // The rollback must need space to save what it overwrites, so the files are build output. For other files, the
+        // store would already hold what the command wrote.
         run(&scratch, "for n in $(seq 12); do head -c 4K /dev/urandom > dist/a$n; done");
         fill(&scratch, "../store");
         scratch.bash(&format!("truncate -s -{} ../store/filler", pages * 4096)).ok();
@@ -116,7 +118,7 @@ fn gc_works_on_a_disk_with_no_byte_free() {
     let disk = Mount::tmpfs(&scratch, "store", "2m");
     let old = run(&scratch, "truncate -s 1 a");
     run(&scratch, "truncate -s 1 b");
-    // Its head ends with its block, so that recording the expiry takes a new one.
+    // Pad the operation's head file to the end of a disk block, so that recording its expiry needs a new block.
     scratch.bash(&format!("h=../store/ops/{old}; yes '' | head -c $((4096 - $(wc -c < $h))) >> $h")).ok();
     fill(&scratch, "../store");
     assert_eq!(gc(&scratch, "").ok().json()["expired"][0]["cause"], "min_free");
@@ -148,7 +150,7 @@ fn the_floor_of_free_space_holds_on_each_filesystem() {
     scratch.bash("for f in a b c; do yes $f | head -c 8M > ../disk/$f; done").ok();
     let ids = ["rm here ../disk/a", "rm ../disk/b", "rm ../disk/c", "rm last"]
         .map(|command| run(&scratch, command));
-    // The default floor is more than this whole disk, and so is scaled down.
+    // The default `min_free` is more than this whole disk, so guard scales it down.
     assert_eq!(gc(&scratch, "").ok().json()["expired"], json!([]));
 
     let report = gc(&scratch, "min_free = '12MB'").ok().json();
@@ -197,7 +199,8 @@ fn a_copy_is_a_reflink_where_the_filesystem_has_them() {
     scratch.bash("yes | head -c 64M | cmp - disk/big").ok();
 }
 
-/// The filesystem is shut down without writing out its log or its cache, and mounted again.
+/// To simulate the power cut, the test shuts the filesystem down without writing out its log or its cache, and mounts
+/// it again.
 #[test]
 #[ignore = "needs root and xfsprogs"]
 fn with_sync_what_reached_the_disk_before_a_power_cut_rolls_back() {

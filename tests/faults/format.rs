@@ -1,10 +1,11 @@
-//! A store that an earlier release wrote, which every later one must roll back.
+//! Stores that earlier releases wrote, whose operations every later release must be able to roll back.
 
 use crate::common::{Done, GUARD, Scratch, finish, tree};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures");
 
-/// Runs `script` where the fixture was made: the scratch folder is `/tmp`, and two folders are mounts.
+/// Runs `script` with the paths that the fixture was made at: the scratch folder is mounted at `/tmp`, and the folders
+/// `disk` and `bare` are mount points.
 fn inside(scratch: &Scratch, script: &str) -> Done {
     let enter = "mount --bind .. /tmp; cd /tmp/fixture; mount --bind disk disk; mount --bind bare bare; cd ws
         export HOME=/tmp/home GUARD_HOME=/tmp/fixture/store PATH=/tmp/bin:$PATH";
@@ -28,7 +29,8 @@ fn a_store_of_format_1_rolls_back() {
     inside(&scratch, "guard verify").ok().prints("no faults");
     inside(&scratch, "guard log").ok().prints("rm expired");
     inside(&scratch, "guard rollback --last 100 --yes").says("expired, and cannot come back: expired");
-    // The first command's file has expired, but its folder's time went back with it.
+    // The file that the first command deleted has expired and did not come back, so the workspace folder's mtime is set
+    // by hand before the comparison.
     scratch.bash("cd ../fixture; touch -r before/ws ws").ok();
     snapshot("ws").assert_is(&snapshot("before/ws"));
     snapshot("bare").assert_is(&snapshot("before/bare"));
@@ -76,7 +78,8 @@ fn a_checkpoint_with_the_first_kind_of_index_leads_back() {
     on_image("store-format-2/disk.img.gz", script).ok().prints("killed 20\nedited 1\nnew\n");
 }
 
-/// Has strace inject `fault` at each call in turn of the conversion, and then rolls everything back.
+/// Converts an old store again and again, with strace injecting `fault` at each of the conversion's system calls in
+/// turn. After each fault, it rolls everything back.
 fn convert_with_a_fault_at_every(calls: &[&str], fault: &str) {
     for call in calls {
         for number in 1.. {

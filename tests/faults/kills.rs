@@ -1,4 +1,5 @@
-//! `kill -9` at seeded points. A point is an amount of progress and not a time, so load cannot skew it.
+//! guard survives `kill -9` at random points. A point is a number of bytes recorded and not a time, so the machine's
+//! load cannot skew it.
 
 use std::fs::{self, File};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -32,8 +33,8 @@ fn bytes_recorded(scratch: &Scratch) -> u64 {
     files_in(&scratch.store.join("ops")).filter_map(|file| file.metadata().ok()).map(|info| info.len()).sum()
 }
 
-/// Runs guard, and kills the victim once the store's records have grown by `point` bytes. Returns whether
-/// that cut it short. All that it started is gone by then.
+/// Runs guard, and kills `victim` once the store's records have grown by `point` bytes. Returns whether the kill came
+/// before guard had finished. Every process that guard started has ended when this function returns.
 fn kill_at(scratch: &Scratch, args: &[&str], victim: Victim, point: u64) -> bool {
     let goal = bytes_recorded(scratch).saturating_add(point);
     let mut command = scratch.command(GUARD);
@@ -54,7 +55,8 @@ fn kill_at(scratch: &Scratch, args: &[&str], victim: Victim, point: u64) -> bool
         };
         break;
     }
-    // The pipes close with the last process of the command, and a head is unlocked with its recorder.
+    // Wait for all of guard's processes. The pipes close when the command's last process ends, and an operation's head
+    // file is unlocked when the process that records it ends.
     let output = guard.wait_with_output().unwrap();
     let is_free =
         |head: fs::DirEntry| File::open(head.path()).map_or(true, |it| it.try_lock_shared().is_ok());
@@ -65,8 +67,9 @@ fn kill_at(scratch: &Scratch, args: &[&str], victim: Victim, point: u64) -> bool
     was_cut
 }
 
-/// Each round that runs to its end shows how much progress there is. The next is killed within that.
-/// GUARD_TEST_ROUNDS sets how many those are.
+/// Runs guard with `args` in fresh projects, kills `victim` at a random point, and calls `recover`. A round that
+/// finishes unkilled measures how many bytes guard records, and later rounds pick their points below that.
+/// `GUARD_TEST_ROUNDS` sets how many rounds must be cut short.
 fn rounds<T>(victim: Victim, args: &[&str], prepare: impl Fn(&Scratch) -> T, recover: impl Fn(&Scratch, T)) {
     let wanted = std::env::var("GUARD_TEST_ROUNDS").map_or(6, |rounds| rounds.parse().unwrap());
     let mut random = fastrand::Rng::with_seed(victim as u64 + args.concat().len() as u64);
@@ -91,7 +94,7 @@ fn rounds<T>(victim: Victim, args: &[&str], prepare: impl Fn(&Scratch) -> T, rec
     panic!("only {cut_short} kills came in time");
 }
 
-/// A kill in the middle of a write may tear the journal's last line, and must do nothing worse.
+/// Checks the store. A kill in the middle of a write may cut off a journal's last line, but must cause no other fault.
 fn assert_sound(scratch: &Scratch) {
     let report = scratch.guard(&["verify", "--json"]).json();
     assert!(
@@ -100,7 +103,8 @@ fn assert_sound(scratch: &Scratch) {
     );
 }
 
-/// There is nothing to undo if the kill came before the first change, or after the last step of a rollback.
+/// Checks the store, and runs `guard VERB`. That may find nothing to undo, if the kill came before the first change or
+/// after the last step of a rollback.
 fn undo_if_needed(scratch: &Scratch, verb: &str) {
     assert_sound(scratch);
     let done = scratch.guard(&[verb, "--yes"]);
@@ -113,7 +117,7 @@ fn roll_back_to(scratch: &Scratch, before: Tree) {
     scratch.snapshot().assert_is(&before);
 }
 
-/// The workspace before the command, and after.
+/// Runs [`WRECK`] under guard, and returns the workspace's state before and after.
 fn wrecked(scratch: &Scratch) -> (Tree, Tree) {
     let before = scratch.snapshot();
     run(scratch, WRECK);
@@ -178,7 +182,7 @@ fn exec_rolls_back_after_its_supervisor_is_killed() {
 #[test]
 fn new_files_whose_records_die_with_the_supervisor_roll_back_and_others_stay() {
     let scratch = Scratch::new("echo old > old; mkfifo ../go");
-    // Builtins only, so that the last files are made within a moment of the kill.
+    // The loop uses only shell builtins, so that the last files are made within a moment of the kill.
     let fill = "mkdir out out/early; read < ../go; mkdir -p out/a/b; ln old out/link
         for n in {1..300}; do : > out/$n; : > out/early/$n; : > out/a/b/$n; done; kill -9 $PPID";
     let mut guard =
@@ -251,7 +255,8 @@ fn a_session_whose_operations_are_undone_side_by_side_survives_a_kill() {
     });
 }
 
-/// Chance rarely hits the instant between a record and its call, so strace kills guard before each in turn.
+/// Has strace kill guard before each of its writing system calls in turn, and calls `recover` each time. A random kill
+/// rarely hits the instant between logging a step and taking it.
 fn before_every_call<T>(args: &str, prepare: impl Fn(&Scratch) -> T, recover: impl Fn(&Scratch, T)) {
     let mut kills = 0;
     for call in

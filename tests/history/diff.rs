@@ -1,3 +1,5 @@
+//! `guard diff` shows what an operation changed, whatever has happened to the files since.
+
 use std::process::{Child, Stdio};
 
 use crate::PIECE_BY_PIECE;
@@ -50,7 +52,8 @@ fn shows_a_deleted_tree_however_it_went() {
 
 #[test]
 fn finds_what_was_written_after_later_operations() {
-    // So many files that the last ones are not hashed.
+    // In the second case the command writes so many files that guard has not read the last ones when the command
+    // returns.
     for many in ["", "for n in {1..300}; do echo $n > pad$n; done;"] {
         let scratch = Scratch::new("mkdir d; for f in a b c d/e; do echo old > $f; done");
         let id = scratch.did(&format!("{many} for f in a b c d/e; do echo mine > $f; done"));

@@ -1,3 +1,5 @@
+//! `guard log` lists operations with their states, as text and as JSON.
+
 use std::process::Stdio;
 
 use serde_json::json;
@@ -122,7 +124,7 @@ fn tells_running_from_interrupted_and_static() {
     running.wait().unwrap();
     wait_until("it has closed", || !scratch.run("log").stdout.contains("running"));
 
-    // What a killed guard leaves: a head with no end.
+    // Cut the operation's record down to its `begin` line, which is what a killed guard leaves.
     let id = scratch.did("true");
     scratch.bash(&format!("sed -i '2,$d' \"$GUARD_HOME/ops/{id}\"")).ok();
     scratch.run("log -n 1").ok().prints("(interrupted)");
@@ -145,7 +147,8 @@ fn a_long_history_is_printed_while_it_is_read() {
     scratch.bash(&format!("yes {other} | head -1000 >> $GUARD_HOME/index")).ok();
     scratch.bash("CLAUDE_CODE_SESSION_ID=s1 guard exec 'touch newest'").ok();
     for flags in ["--json", "--session s1", "--since 1h"] {
-        // The complaint about the oldest marks when that was reached.
+        // The error about the damaged oldest operation shows when guard read it. The newest must have been printed
+        // before.
         let both = scratch.bash(&format!("guard log {flags} 2>&1")).exits(1).stdout;
         assert!(both.find("touch newest").unwrap() < both.find("damaged").unwrap(), "{flags}");
     }

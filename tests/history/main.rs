@@ -15,7 +15,7 @@ mod turns;
 use common::{Done, Scratch};
 use serde_json::Value;
 
-/// A script whose deletions no preview can name, so that they happen file by file.
+/// A command that deletes `tree` file by file, so that guard cannot move the folder to the trash in one rename.
 const PIECE_BY_PIECE: &str = "find tree -depth -delete";
 
 impl Scratch {
@@ -25,7 +25,7 @@ impl Scratch {
         common::run(self, command)
     }
 
-    /// `guard` with these words.
+    /// Runs guard with the space-separated arguments in `words`.
     fn run(&self, words: &str) -> Done {
         self.guard(&words.split(' ').collect::<Vec<_>>())
     }

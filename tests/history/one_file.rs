@@ -1,8 +1,10 @@
+//! `guard show ID:PATH` and `guard blame` give the history of one file.
+
 use serde_json::Value;
 
 use crate::common::Scratch;
 
-/// The operation behind each line, with `-` for none.
+/// Returns the operation that `guard blame` names for each line of `path`, with `-` for none.
 #[track_caller]
 fn authors(scratch: &Scratch, path: &str) -> Vec<String> {
     let blame = scratch.run(&format!("blame --json {path}")).ok().json();

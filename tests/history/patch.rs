@@ -1,6 +1,8 @@
+//! `guard diff --patch` prints a patch that `git apply` takes.
+
 use crate::common::Scratch;
 
-/// The patch must turn a copy of the workspace as it was into what it is, and back again.
+/// Checks that the patch for `command` turns a copy of the old workspace into the new one, and back again.
 #[track_caller]
 fn applies(setup: &str, command: &str) {
     let scratch = Scratch::new(&format!("{setup}; cp -a . ../before; cp -a . ../copy"));

@@ -17,7 +17,7 @@ fn size(cells: u16) -> NonZeroU16 {
 }
 
 impl Screen {
-    /// `script` is shell text that starts the timeline.
+    /// Runs `script`, which must start the timeline, in a terminal of 120 columns and 40 rows.
     pub fn start(scratch: &Scratch, script: &str) -> Self {
         let terminal = Terminal::start(scratch, &["sh", "-c", script]);
         Self { terminal, emulator: vt100::Parser::new(size(40), size(120), 0), processed: 0 }
@@ -38,7 +38,7 @@ impl Screen {
         self
     }
 
-    /// For sizes too small for the emulator. Waits until a frame has been drawn at that size.
+    /// Resizes the terminal to a size that is too small for the emulator, and waits until a frame has been drawn.
     pub fn resize_blindly(&mut self, columns: u16, rows: u16) -> &mut Self {
         self.terminal.skip_shown().resize(columns, rows);
         self.terminal.expect("\x1b[2J");
@@ -60,7 +60,7 @@ impl Screen {
         self.press("q").ends();
     }
 
-    /// Waits until it has ended well, and given the screen back.
+    /// Waits until the timeline has exited with status 0 and restored the terminal's screen.
     #[track_caller]
     pub fn ends(&mut self) {
         assert_eq!(self.terminal.wait(), 0);
@@ -81,7 +81,7 @@ impl Screen {
         self.processed = self.terminal.bytes.len();
     }
 
-    /// The limit only ends a hung test.
+    /// Waits until `holds` is true of the screen's text. The time limit is only there to end a hung test.
     #[track_caller]
     fn until(&mut self, what: &str, holds: impl Fn(&str) -> bool) -> &mut Self {
         let start = Instant::now();

@@ -1,3 +1,5 @@
+//! `guard status` says whether the folder is protected, and what the last turn did.
+
 use serde_json::json;
 
 use crate::common::Scratch;

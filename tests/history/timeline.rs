@@ -1,10 +1,12 @@
+//! Browsing and undoing in `guard timeline`, at a real terminal.
+
 use serde_json::json;
 
 use crate::common::agent::Agent;
 use crate::common::{Scratch, wait_until};
 use crate::screen::Screen;
 
-/// Three turns, each marking one line of `f`. The second also makes `g`.
+/// Makes a project with three turns, each of which changes one line of `f`. The second also makes `g`.
 fn three_turns() -> Scratch {
     let scratch = Scratch::new("seq 30 > f");
     let agent = Agent::new(&scratch, "one");

@@ -1,3 +1,5 @@
+//! `guard trash` lists, restores and deletes saved files.
+
 use crate::PIECE_BY_PIECE;
 use crate::common::terminal::Terminal;
 use crate::common::{GUARD, Scratch, tree};

@@ -1,3 +1,5 @@
+//! The history commands group an agent's operations into one turn for each prompt.
+
 use serde_json::json;
 
 use crate::common::agent::Agent;

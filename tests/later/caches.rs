@@ -1,8 +1,9 @@
-//! Caches that other projects share stay, unless the command or the user names them.
+//! An undo leaves shared caches such as `~/.cache` alone, unless the command or the user names them.
 
 use crate::common::Scratch;
 
-/// The tool knows where its cache is, and the command does not say.
+/// Sets up `tool.sh`, which changes a cache. The cache's path is only in the script, and not in the command that runs
+/// it.
 const TOOL: &str = "mkdir -p ~/.cache/tool; echo old > ~/.cache/tool/log; echo a > a
     echo 'cd ~/.cache/tool; date +%N > package; rm -f log' > tool.sh";
 

@@ -2,7 +2,7 @@
 
 use crate::common::Scratch;
 
-/// Big enough for `rm -r` to move it in one rename.
+/// Makes a folder with enough files that guard handles `rm -r` by moving it to the trash in one rename.
 const BIG_TREE: &str =
     "mkdir -p big/sub; for n in {1..120}; do echo $n > big/$n; done; echo deep > big/sub/f";
 
@@ -91,7 +91,7 @@ fn another_project_at_the_same_path_gets_nothing() {
     scratch.user("cd ..; mv ws moved; git init -q ws");
     scratch.refuses("rollback").says("nothing to roll back");
     scratch.refuses("undo").says("nothing to undo");
-    // By its id, it goes to where its project is now.
+    // A rollback that names the operation's id restores the file in the project's new place.
     scratch.run(&format!("rollback {id}")).ok();
     assert_eq!(scratch.user("ls -A; cat ../moved/.env"), ".git\nkey");
 

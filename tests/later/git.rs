@@ -1,9 +1,10 @@
-//! A repository stays sound, and a refusal speaks of commits and branches.
+//! An undo keeps a git repository sound, and explains a refusal in terms of commits and branches.
 
 use crate::REPOSITORY;
 use crate::common::Scratch;
 
-/// Each leaves the workspace on `main`, with `a` committed.
+/// The name and the setup script of each kind of repository. Each script leaves the workspace on `main`, with `a`
+/// committed.
 pub const LAYOUTS: [(&str, &str); 5] = [
     ("plain", "git init -q -b main .; echo a > a; git add .; git commit -qm one"),
     ("packed", "git init -q -b main .; echo a > a; git add .; git commit -qm one; git gc -q"),
@@ -22,7 +23,7 @@ pub const LAYOUTS: [(&str, &str); 5] = [
     ),
 ];
 
-/// Prints all that git has a name for.
+/// A script that prints a repository's refs, HEAD, index, stashes and work trees.
 pub const STATE: &str = "git for-each-ref; git symbolic-ref -q HEAD; git rev-parse HEAD; git ls-files --stage
     git stash list --format=%H; git worktree list --porcelain | grep -v ^prunable";
 

@@ -5,7 +5,8 @@ use fastrand::Rng;
 use crate::common::{Scratch, seeds};
 use crate::git::{LAYOUTS, STATE};
 
-/// Prints what git finds wrong. A work tree that its repository has forgotten is just a folder.
+/// A script that prints the faults that git finds. A work tree that its repository no longer lists counts as a plain
+/// folder.
 const FAULTS: &str = "exec 2>&1
     git fsck --no-dangling --no-progress
     git log --all --reflog --raw > /dev/null; git stash list --stat > /dev/null
@@ -87,7 +88,7 @@ fn check(seed: u64) {
         ids.push(report["id"].as_str().unwrap().to_owned());
         let changed = scratch.bash(STATE).stdout;
         if changed != state && random.usize(..4) == 0 {
-            // With nothing in between, the way back and forth is exact.
+            // With no other change in between, a rollback and a redo must each restore the repository exactly.
             assert!(take_back(&scratch, "rollback"));
             assert_eq!(scratch.bash(STATE).stdout, state);
             assert!(take_back(&scratch, "redo"));

@@ -1,4 +1,4 @@
-//! Undo after life went on: later edits, builds, commits and caches.
+//! Undoing an operation after later edits, builds, commits and changes to caches.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -32,7 +32,7 @@ impl Scratch {
         self.bash(&format!("set -e; {script}")).ok().stdout.trim_end().to_owned()
     }
 
-    /// `guard` with these words, and `--yes`.
+    /// Runs guard with the space-separated arguments in `words`, and `--yes`.
     fn run(&self, words: &str) -> Done {
         self.guard(&words.split_whitespace().chain(["--yes"]).collect::<Vec<_>>())
     }
@@ -46,13 +46,13 @@ impl Scratch {
         done
     }
 
-    /// The lines of `f` that are not numbers, in order.
+    /// Returns the lines of the file `f` that are not numbers, in order.
     #[track_caller]
     fn marks(&self) -> String {
         self.user("tr -d '0-9' < f | xargs")
     }
 
-    /// The paths in a list of `--json`, from the workspace.
+    /// Returns the paths in an array from guard's JSON output, relative to the workspace.
     #[track_caller]
     fn paths(&self, list: &serde_json::Value) -> Vec<String> {
         let top = format!("{}/", self.workspace.display());
@@ -68,7 +68,7 @@ impl Done {
     }
 }
 
-/// The command that turns line `number` of `f` into `word`.
+/// Returns the command that turns line `number` of the file `f` into `word`.
 fn mark(number: u32, word: &str) -> String {
     format!("sed -i 's/^{number}$/{word}/' f")
 }

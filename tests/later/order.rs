@@ -8,7 +8,8 @@ fn overlap(scratch: &Scratch, job: &str, meanwhile: &str) {
     overlap_after(scratch, ":", job, meanwhile);
 }
 
-/// The same, where the command that starts the job does something `first`.
+/// Runs a command that does `first` and starts `job` in the background. When the job calls `pause`, runs `meanwhile` as
+/// another operation, and then lets the job finish.
 fn overlap_after(scratch: &Scratch, first: &str, job: &str, meanwhile: &str) {
     scratch.user("mkfifo ../paused ../go");
     let pause = "pause() { echo > ../paused; read < ../go; }";

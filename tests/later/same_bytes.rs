@@ -1,4 +1,4 @@
-//! What only looks like a later change is no conflict.
+//! A file that was touched or rewritten with the same bytes does not conflict with an undo.
 
 use crate::REPOSITORY;
 use crate::common::Scratch;

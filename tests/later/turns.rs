@@ -1,4 +1,4 @@
-//! `guard undo` goes by prompts.
+//! `guard undo` takes back one prompt at a time.
 
 use serde_json::json;
 
@@ -7,7 +7,7 @@ use crate::common::{GUARD, Scratch};
 use crate::{REPOSITORY, mark};
 
 impl Scratch {
-    /// Plays one prompt of Claude Code's through its hooks.
+    /// Simulates a prompt for which Claude Code runs `commands`, by sending the events of its hooks.
     fn turn(&self, prompt: &str, commands: &[&str]) {
         let hook = |name: &str, mut event: serde_json::Value| {
             event["session_id"] = "talk".into();

@@ -1,8 +1,10 @@
+//! `guard exec` asks before a risky command, and acts on the answer.
+
 use crate::common::terminal::Terminal;
 use crate::common::{GUARD, Scratch, finish};
 
 const PROMPT: &str = "Run it?";
-/// Destroys a file in the scratch home, where no preview can see it.
+/// Sets up `./tool`, which deletes a file in the scratch home. The command that runs the tool does not name that file.
 #[cfg(target_os = "linux")]
 const SNEAKY: &str =
     "mkdir ~/papers; echo draft > ~/papers/thesis; echo 'rm ~/papers/thesis' > tool; chmod +x tool";

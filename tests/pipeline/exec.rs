@@ -1,3 +1,5 @@
+//! `guard exec` behaves like `bash -c`, and says what a command destroyed.
+
 use crate::common::{GUARD, Scratch, finish};
 use crate::listed;
 
@@ -28,7 +30,7 @@ fn one_line_says_what_was_destroyed_and_how_to_undo_it() {
     scratch.snapshot().assert_is(&before);
 }
 
-/// Only the supervisor moves a whole tree to the trash.
+/// This test is for Linux, since only syscall capture moves a whole tree to the trash.
 #[cfg(target_os = "linux")]
 #[test]
 fn says_that_deleting_has_freed_no_space() {
@@ -38,7 +40,7 @@ fn says_that_deleting_has_freed_no_space() {
     scratch.exec("rm -rf tree").ok().says("guard trash empty");
 }
 
-/// Snapshots leave large build output out.
+/// This test is for Linux, since snapshots do not save large build output.
 #[cfg(target_os = "linux")]
 #[test]
 fn every_way_in_says_so_even_of_build_output() {
@@ -160,7 +162,7 @@ fn an_exact_dry_run_sees_inside_scripts() {
 
 #[test]
 fn a_dry_run_without_overlays_is_labelled_as_predicted() {
-    // There are no overlays inside a guard.
+    // An exact dry run is not possible under another guard, so the inner guard can only predict.
     let scratch = Scratch::new("touch a");
     let report = scratch.exec("guard exec --dry-run --json 'rm a'").ok().json();
     assert_eq!(report["dry_run"], "predicted");

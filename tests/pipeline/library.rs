@@ -1,3 +1,5 @@
+//! Checking, running and undoing commands through the public Rust library.
+
 use std::sync::{Arc, Mutex};
 
 use guard::{Approval, Assessment, Backend, Builder, Execution, Guard, Job, Profile, Status, Undo, Verdict};
@@ -5,7 +7,8 @@ use guard::{Approval, Assessment, Backend, Builder, Execution, Guard, Job, Profi
 use crate::common::mac::like_a_mac;
 use crate::common::{Scratch, finish};
 
-/// The library reads this process's environment, so the test runs again in a process with a scratch one.
+/// Runs `test` in a new process whose environment points at a scratch home, since the library reads the environment of
+/// the process that it is in.
 fn in_scratch_home(test: fn()) {
     const MARKER: &str = "IN_SCRATCH_HOME";
     if std::env::var_os(MARKER).is_some() {
@@ -48,7 +51,7 @@ fn with_no_supervisor_and_no_guard_binary_a_command_is_still_recorded() {
     });
 }
 
-/// Only the supervisor knows which of several running commands made a change.
+/// This test is for Linux, since only syscall capture knows which of several running commands made a change.
 #[cfg(target_os = "linux")]
 #[test]
 fn threads_share_a_guard_and_each_undoes_its_own() {
@@ -89,7 +92,7 @@ impl log::Log for LockingLogger {
     fn flush(&self) {}
 }
 
-/// A supervisor that was forked from this host would inherit a lock that is held, and wait for it for ever.
+/// If guard forked its supervisor from this program, the child could inherit a locked mutex and wait on it for ever.
 #[cfg(target_os = "linux")]
 #[test]
 fn commands_run_while_the_host_starts_threads_and_holds_locks() {

@@ -1,4 +1,4 @@
-//! `guard exec`, `guard mcp` and the library: the ways into the pipeline.
+//! The three ways to run a command through guard: `guard exec`, `guard mcp` and the library.
 
 mod approval;
 #[path = "../common/mod.rs"]
@@ -12,7 +12,7 @@ mod mcp_history;
 mod proposals;
 mod reports;
 
-/// The `kind path` of each change, with paths relative to the workspace.
+/// Returns each change as `kind path`, with paths relative to the workspace.
 fn listed(scratch: &common::Scratch, changes: &serde_json::Value) -> Vec<String> {
     let prefix = format!("{}/", scratch.workspace.display());
     let line = |change: &serde_json::Value| {

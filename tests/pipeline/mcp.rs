@@ -1,3 +1,5 @@
+//! `guard mcp` runs commands for an MCP client, and asks for approval through that client.
+
 use std::time::Duration;
 
 use rmcp::model::{CallToolRequest, CallToolResponse, ClientRequest};
@@ -133,7 +135,7 @@ async fn without_elicitation_a_person_approves_from_a_terminal() {
 async fn commands_get_no_stdin_no_secrets_and_a_session_of_their_own() {
     let scratch = Scratch::new("");
     let client = Client::start(&scratch, Protocol::Old, false, &["--yes"]).await;
-    // Only the leader of a session is refused a move to the group that it leads already.
+    // `setpgrp(0, 0)` fails only in a session leader, so the error proves that the command has its own session.
     let command = r#"cat; env | grep -c s3cr3t; exec perl -e 'setpgrp(0, 0) or print $!'"#;
     assert_eq!(client.exec(command).await["stdout"], "0\nOperation not permitted");
 }

@@ -1,4 +1,4 @@
-//! rmcp's client, talking to the real binary.
+//! An MCP client for the tests, which uses the rmcp crate to talk to a real `guard mcp`.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -113,7 +113,7 @@ impl Client {
         self.user.questions.lock().unwrap().last().unwrap().clone()
     }
 
-    /// The result as a model reads it, with `is_error` added.
+    /// Calls `tool`, and returns the JSON that a model would read, with the field `is_error` added.
     pub async fn call(&self, tool: &'static str, arguments: Value) -> Value {
         let result = self.service.call_tool(request(tool, arguments)).await.unwrap();
         let mut read: Value = serde_json::from_str(&result.content[0].as_text().unwrap().text).unwrap();

@@ -1,3 +1,5 @@
+//! `guard exec --proposal` runs the commands in a model's JSON reply.
+
 use serde_json::{Value, json};
 
 use crate::common::terminal::Terminal;

@@ -1,3 +1,5 @@
+//! The report that `guard exec --json` prints, and its limits on time and output.
+
 use serde_json::Value;
 
 use crate::common::{IN_NEW_SESSION, Scratch, wait_until};
@@ -47,7 +49,7 @@ fn binary_output_is_summarised() {
     assert!(report["stdout"].as_str().unwrap().starts_with("[binary output: 300,000 bytes"));
 }
 
-/// macOS does not hold a process to this limit.
+/// This test is for Linux, since macOS does not enforce the memory limit that the test sets.
 #[cfg(target_os = "linux")]
 #[test]
 fn endless_output_takes_bounded_memory() {

@@ -1,4 +1,5 @@
-//! `balanced`, and git's discards, against real repositories. Commands are only checked unless a test says so.
+//! The verdicts of the `balanced` profile, and those on git commands that discard work, in real repositories. Commands
+//! are only checked and not run, unless a test says otherwise.
 
 use crate::common::Scratch;
 use crate::{expect, write_user_config};

@@ -1,3 +1,5 @@
+//! The output and exit status of `guard check`.
+
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 

@@ -1,9 +1,11 @@
+//! How config files combine, and what a workspace's config may do before the user trusts it.
+
 use serde_json::{Value, json};
 
 use crate::common::Scratch;
 use crate::{TREE, write_user_config};
 
-/// The values in force for one key.
+/// Returns the values that `guard config` lists for `key`.
 fn values(scratch: &Scratch, flags: &[&str], key: &str) -> Value {
     let report = scratch.guard(&[flags, &["config", "--json"]].concat()).ok().json();
     let settings = report["settings"].as_array().unwrap().iter();

@@ -1,4 +1,5 @@
-//! Each kind of false alarm and of danger, across the tools of its ecosystem, in a real repository.
+//! The policy allows harmless commands that look dangerous, and asks about dangerous ones. Each kind of command is
+//! checked across similar tools, in a real repository.
 
 use crate::common::Scratch;
 

@@ -25,7 +25,7 @@ fn expect(scratch: &Scratch, verdict: &str, commands: &[&str]) {
     expect_with(scratch, &[], verdict, commands);
 }
 
-/// The same, with more options for `guard check`.
+/// Asserts the verdict of `guard check OPTIONS` on each command. No command is run.
 #[track_caller]
 fn expect_with(scratch: &Scratch, options: &[&str], verdict: &str, commands: &[&str]) {
     let lines: String = commands.iter().map(|command| format!("{}\n", serde_json::json!(command))).collect();

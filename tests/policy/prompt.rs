@@ -1,3 +1,5 @@
+//! How guard reads the answer to its question at a real terminal.
+
 use crate::TREE;
 use crate::common::Scratch;
 use crate::common::terminal::Terminal;

@@ -14,7 +14,7 @@ fn project(files: &[(&str, &str)]) -> Scratch {
     scratch
 }
 
-/// Asserts the verdicts where there is no supervisor.
+/// Asserts the verdict on each command under snapshot capture, where guard must judge a script before it runs.
 #[track_caller]
 fn expect(scratch: &Scratch, verdict: &str, commands: &[&str]) {
     expect_with(scratch, &["--capture", "snapshot"], verdict, commands);

@@ -1,11 +1,12 @@
-//! What cannot be undone, where only `execve` shows it. The tools are stand-ins that note their arguments.
+//! guard stops a program whose effects cannot be undone when a script starts it, by checking each `execve`. The
+//! dangerous tools are fakes that only log their arguments.
 #![cfg(target_os = "linux")]
 
 use crate::common::Scratch;
 use crate::common::terminal::Terminal;
 use crate::write_user_config;
 
-/// `./job` runs `script`. `./apt-get` starts `./dpkg`, as the real one does.
+/// Makes a project in which `./job` runs `script`. The fake `./apt-get` starts `./dpkg`, as the real one does.
 fn with_job(script: &str) -> Scratch {
     Scratch::new(&format!(
         "for tool in terraform dpkg; do printf '#!/bin/sh\\necho \"$*\" >> ran\\n' > $tool; done

@@ -1,10 +1,13 @@
+//! Tripwires stop a running command from doing harm that its text did not show.
+
 #![cfg(target_os = "linux")]
 
 use crate::common::Scratch;
 use crate::common::terminal::Terminal;
 use crate::write_user_config;
 
-/// A home with something to lose, and `./job`, which under the supervisor is left to the tripwires.
+/// Makes a home folder with files in it, and a project in which `./job` runs `script`. Under syscall capture, guard
+/// leaves it to the tripwires to judge what `./job` does.
 fn with_job(script: &str) -> Scratch {
     let home = "mkdir -p ~/Documents ~/.ssh ~/.cache/app; touch ~/Documents/{a,b,c} ~/.cache/app/x; echo key > ~/.ssh/id";
     Scratch::new(&format!("{home}; touch own; cat > job <<'END'\n#!/bin/bash\n{script}\nEND\nchmod +x job"))

@@ -1,4 +1,5 @@
-//! Verdicts on PowerShell and cmd, and on the ways from one shell into another. Commands are only checked.
+//! Verdicts on PowerShell and cmd commands, including those in which one shell starts another. Commands are only
+//! checked.
 
 use crate::common::Scratch;
 use crate::expect_with;

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::common::Scratch;
 use crate::{check_all, list, strings};
 
-/// Each `rm`, as `wrappers@remote: arguments`, with a `?` if an argument is unknown.
+/// Describes each `rm` in the report as `wrappers@remote: arguments`, with a `?` if an argument is unknown.
 fn removals(report: &Value) -> String {
     let describe = |action: &Value| {
         let remote = action["remote"].as_str().map(|host| format!("@{host}")).unwrap_or_default();
@@ -89,7 +89,7 @@ fn commands_are_found_wherever_they_hide() {
     }
 }
 
-/// These are only ever checked, and their home is a scratch folder.
+/// Asserts that `guard check` denies each command. No command is run, and the home folder is a scratch one.
 #[track_caller]
 fn assert_denied(setup: &str, commands: &[&str]) {
     let reports = check_all(&Scratch::new(setup), commands);

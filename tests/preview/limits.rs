@@ -1,4 +1,4 @@
-//! Hostile sizes get an answer that is never "allow", and honest sizes get through.
+//! A command that exceeds the preview's size limits is never allowed, and a large but ordinary command is within them.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

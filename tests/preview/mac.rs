@@ -3,7 +3,7 @@
 use crate::common::Scratch;
 use crate::{check_all, list};
 
-/// The predicted changes, as `kind path`, with paths relative to `root`.
+/// Returns the predicted changes, each as `kind path`, with paths relative to `root`.
 fn changes(report: &serde_json::Value, root: &std::path::Path) -> String {
     let describe = |change: &serde_json::Value| {
         let path = std::path::Path::new(change["path"].as_str().unwrap()).strip_prefix(root).unwrap();

@@ -1,4 +1,4 @@
-//! The predicted changeset, held against real bash and real programs.
+//! Compares the changes that guard predicts with what real bash and real programs do.
 
 mod actions;
 #[path = "../common/mod.rs"]
@@ -12,7 +12,7 @@ mod real_runs;
 use common::Scratch;
 use serde_json::Value;
 
-/// What `guard check` says of each command. None is run.
+/// Returns the JSON report of `guard check` on each command. No command is run.
 fn check_all(scratch: &Scratch, commands: &[impl AsRef<str>]) -> Vec<Value> {
     let lines: String =
         commands.iter().map(|command| format!("{}\n", Value::from(command.as_ref()))).collect();

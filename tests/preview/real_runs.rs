@@ -18,7 +18,7 @@ const REPOSITORY: &str = "git init -q . && echo cache > .gitignore && git add -A
     echo two > notes.txt && echo two > later && git add -A && git commit -qm two
     echo edit > top.txt; echo edit > src/a.txt; rm docs/a.txt; echo new > 'src/né w'; echo new > staged; git add staged";
 
-/// The mode and content of each path.
+/// Returns the mode and content of each path below `root`, except for `.git`.
 fn state(root: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
     let entries = walkdir::WalkDir::new(root).into_iter().filter_entry(|entry| entry.file_name() != ".git");
     let describe = |path: PathBuf| {
@@ -33,7 +33,8 @@ fn state(root: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
     entries.map(|entry| describe(entry.unwrap().path().to_owned())).collect()
 }
 
-/// How the prediction for `command` differs from what it then does. `shell` is as `--shell` takes it.
+/// Runs `command`, and returns how guard's prediction differed from what happened, if it did. `shell` is a value of
+/// `--shell`.
 pub fn fault(shell: &str, setup: &str, command: &str) -> Option<String> {
     let scratch = Scratch::new(setup);
     let before = state(&scratch.workspace);

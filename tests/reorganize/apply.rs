@@ -1,3 +1,5 @@
+//! `guard apply` previews a plan, asks, and carries the plan out as one operation.
+
 use std::os::unix::fs::MetadataExt;
 
 use crate::common::terminal::Terminal;

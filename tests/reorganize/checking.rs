@@ -1,7 +1,10 @@
+//! `guard apply` finds every bad step of a plan before it changes anything.
+
 use crate::common::Scratch;
 use crate::{apply, bash_unprivileged, listing, save_plan};
 
-/// Each step comes with what must be said about it, or "" if it is fine.
+/// Checks that guard refuses a plan of `steps`. Each step is paired with the text expected in its error, or with "" if
+/// the step is valid.
 #[track_caller]
 fn assert_problems(scratch: &Scratch, flags: &str, steps: &[(&str, &str)]) {
     let before = scratch.snapshot();
@@ -62,7 +65,7 @@ fn names_every_bad_step() {
         .says("step 2: gone does not exist");
 }
 
-/// Linux keeps apart the names that differ only in how an accent is encoded.
+/// This test is for Linux, where two names that differ only in how an accent is encoded are different files.
 #[cfg(target_os = "linux")]
 #[test]
 fn a_name_is_found_however_its_accents_are_encoded() {
@@ -155,7 +158,7 @@ fn later_steps_see_earlier_ones() {
     assert_eq!((listing(&scratch).as_str(), scratch.read("a").as_str()), ("a b e2 e2/h link top", "B\n"));
 }
 
-/// The disk is the oracle: steps that work one at a time must give the same tree as one plan.
+/// Steps that succeed one at a time on the real disk must give the same tree when they are applied as one plan.
 #[test]
 fn the_simulation_agrees_with_the_disk() {
     const SETUP: &str =

@@ -1,13 +1,15 @@
+//! A plan that fails, is interrupted or is killed midway can always be put back.
+
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::common::terminal::Terminal;
 use crate::common::{Scratch, wait_until};
 use crate::save_plan;
 
-/// Enough that a plan is still running long after its first move shows.
+/// The number of moves in a plan that is still running long after its first move is visible.
 const MOVES: usize = 20_000;
 
-/// Starts a long plan on a terminal, and freezes guard midway.
+/// Starts a long plan at a terminal, and suspends guard midway.
 fn frozen_midway(scratch: &Scratch) -> (Terminal, Pid) {
     let moves = (0..MOVES).map(|n| format!("move {} {}", name(n), name(n + 1)));
     let steps: Vec<_> = ["delete junk".into(), "move new old !".into()].into_iter().chain(moves).collect();
@@ -62,7 +64,7 @@ fn ctrl_c_does_not_wait_for_a_large_copy() {
     const SIZE: u64 = 512 << 20;
     let scratch = Scratch::new(&format!("head -c {SIZE} /dev/zero > big"));
     for action in ["copy", "move"] {
-        // On another filesystem, so that the bytes cannot be shared.
+        // The target is on another filesystem, so that guard must copy the bytes and cannot clone or rename the file.
         let far = tempfile::tempdir_in("/dev/shm").unwrap();
         let target = far.path().join("big");
         let steps = [format!("{action} big {}", target.display())];
@@ -93,7 +95,7 @@ fn rollback_cleans_up_after_kill_9() {
 fn a_slow_plan_shows_its_progress_on_a_terminal() {
     let scratch = scratch();
     let (mut terminal, pid) = frozen_midway(&scratch);
-    // Longer than the bar holds back.
+    // Wait for longer than guard delays its progress bar.
     std::thread::sleep(std::time::Duration::from_millis(400));
     kill_process(pid, Signal::CONT).unwrap();
     assert_eq!(terminal.expect("Applying [").expect("20,001 moved").wait(), 0);

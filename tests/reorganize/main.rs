@@ -10,12 +10,12 @@ mod scan;
 use common::{Done, Scratch};
 use serde_json::{Value, json};
 
-/// What the plans in fixtures/plans are about.
+/// Makes the files that the plans in fixtures/plans refer to.
 const DOWNLOADS: &str = "mkdir -p Downloads/holiday Organized; echo old > Organized/todo.txt; cd Downloads
     echo '%PDF-1.7 march' | tee invoice-march.pdf > 'invoice-march (1).pdf'
     echo soup > 'café menu.txt'; echo new > todo.txt; echo 1 > holiday/1.jpg; echo 2 > holiday/2.jpg";
 
-/// A plan from lines such as "move a b". A last `!` asks to overwrite.
+/// Builds a plan's JSON from lines such as "move a b". A final `!` sets `overwrite`.
 fn plan(lines: &[impl AsRef<str>]) -> String {
     let step = |line: &str| {
         let words: Vec<_> = line.split(' ').collect();
@@ -33,7 +33,7 @@ fn save_plan(scratch: &Scratch, lines: &[impl AsRef<str>]) -> &'static str {
     "../plan.json"
 }
 
-/// Every path in the workspace, on one line.
+/// Returns every path in the workspace, sorted, on one line.
 fn listing(scratch: &Scratch) -> String {
     scratch.bash("find . -mindepth 1 | cut -c 3- | sort | paste -sd ' ' -").ok().stdout.trim_end().to_owned()
 }

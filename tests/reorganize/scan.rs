@@ -1,3 +1,5 @@
+//! `guard scan` describes a folder without changing it or revealing credentials.
+
 use serde_json::{Value, json};
 
 use crate::common::Scratch;
@@ -140,7 +142,7 @@ fn pages_stay_within_their_bound_and_add_up_to_the_whole() {
     scratch.guard(&["scan", "--json", "--max-chars", "50"]).exits(125).says("allow at least");
 }
 
-/// APFS refuses a name that is not UTF-8.
+/// This test is for Linux, since macOS's filesystem refuses a name that is not UTF-8.
 #[cfg(target_os = "linux")]
 #[test]
 fn a_plan_can_quote_back_any_name() {

@@ -1,4 +1,4 @@
-//! What git has is not pending.
+//! A change that has been committed is no longer pending review.
 
 use crate::common::Scratch;
 use crate::{repository, turn};

@@ -1,4 +1,4 @@
-//! Decisions about single hunks and prompts, among the user's own edits.
+//! Keeping and undoing single hunks and prompts, in files that the user edits too.
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
@@ -103,7 +103,8 @@ fn a_save_that_the_editor_reports_during_a_command_stays_the_users() {
     }
 }
 
-/// Every other line can be changed, so that each change is a hunk of its own and a list can predict the result.
+/// Only every second line is ever changed, so that each change is a hunk of its own and a list of lines can model the
+/// result.
 #[test]
 fn random_edits_and_decisions_leave_what_was_kept_and_what_the_user_wrote() {
     for seed in seeds().take(4) {

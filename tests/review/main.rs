@@ -12,7 +12,7 @@ use common::agent::Agent;
 use common::{Done, Scratch};
 use serde_json::Value;
 
-/// A repository whose file `a` holds the numbers from 1 to 9, one on each line.
+/// Makes a repository whose file `a` holds the numbers from 1 to 9, one on each line.
 fn repository() -> Scratch {
     Scratch::new("git init -q; seq 9 > a; echo b > b; git add .; git commit -qm first")
 }
@@ -29,7 +29,7 @@ impl Scratch {
         self.guard(&["review", "--json", "--diff"]).ok().json()
     }
 
-    /// Each pending file's status and path, as in "modified a, created b".
+    /// Returns each pending file's status and path, as in "modified a, created b".
     #[track_caller]
     fn pending(&self) -> String {
         let describe = |file: &Value| {
@@ -43,7 +43,7 @@ impl Scratch {
         self.review()["files"].as_array().unwrap().iter().map(describe).collect::<Vec<_>>().join(", ")
     }
 
-    /// The ids of the hunks of the first pending file.
+    /// Returns the ids of the hunks of the first pending file.
     #[track_caller]
     fn hunks(&self) -> Vec<String> {
         let review = self.review();
@@ -55,7 +55,7 @@ impl Scratch {
         self.guard(&[&["review", "--undo", "--yes"], args].concat())
     }
 
-    /// The lines of a file, with spaces between them.
+    /// Returns the lines of a file, joined by spaces.
     #[track_caller]
     fn words(&self, path: &str) -> String {
         self.read(path).lines().collect::<Vec<_>>().join(" ")

@@ -1,4 +1,4 @@
-//! The workspace is a bind mount, as in a dev container, so the store is on another one.
+//! The workspace is a bind mount, as in a dev container, so guard's store is on a different mount.
 
 use crate::common::{Done, Scratch};
 

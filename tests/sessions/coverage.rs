@@ -1,4 +1,5 @@
-//! What a process can write with no call that guard sees stays saved, and what cannot be saved is refused.
+//! A process can write to an open or mapped file with no system call that guard traps. guard must keep such files
+//! saved, and must refuse a change that it cannot save.
 
 use crate::common::Scratch;
 use crate::puppet::{Puppet, in_job};
@@ -56,7 +57,7 @@ fn a_log_that_stays_open_is_no_conflict() {
     scratch.session_rolls_back_to(&before);
 }
 
-/// tmpfs moves neither mtime nor ctime for a write through a mapping.
+/// On tmpfs, a write through a memory mapping changes neither mtime nor ctime.
 #[test]
 #[ignore = "needs python3"]
 fn a_mapping_stays_covered_whatever_its_size_name_and_disk() {

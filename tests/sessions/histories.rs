@@ -10,7 +10,8 @@ use crate::common::tree::{self, Tree};
 use crate::common::{Scratch, seeds, wait_until};
 use crate::puppet::{Puppet, in_job};
 
-/// With [`SCALE`], these sizes take each way of saving.
+/// Makes the starting files. With the thresholds lowered by [`SCALE`], their sizes exercise each way in which guard
+/// saves a file.
 const START: &str = "mkdir -p work/d both user; cd work; echo a > a; seq 99 > b; seq 999 > c; seq 9999 > d/a
     seq 99999 > d/b; echo start > ../both/page; find .. -exec touch -d '2020-02-02 02:02:02.5' {} +";
 const SCALE: (&str, &str) = ("GUARD_TEST_SCALE", "1024");
@@ -19,7 +20,7 @@ fn path(random: &mut Rng) -> &'static str {
     ["work/a", "work/b", "work/c", "work/d/a", "work/d/b", "work/d", "work/e"][random.usize(..7)]
 }
 
-/// Many of these fail, as on a name that is gone.
+/// Returns Python code for one random action of the agent. Many such actions fail, for example on a file that is gone.
 fn step(random: &mut Rng) -> String {
     let (one, other, text, hand) = (path(random), path(random), random.u32(..), random.usize(..2));
     let code = match random.usize(..16) {
@@ -48,7 +49,8 @@ fn work(scratch: &Scratch) -> Tree {
     tree::snapshot(&scratch.workspace.join("work"))
 }
 
-/// The user's edit of a page that the agent writes too ends an operation while its files are held.
+/// Has the user edit a file between two writes to it by one of the agent's jobs. That makes guard close the job's
+/// operation while the job still has files open.
 fn edit_as_user(scratch: &Scratch, agent: &mut Puppet<'_>, random: &mut Rng) {
     let text = random.u32(..);
     let write = |when: &str| format!("write('both/page', '{when} {text}')");
@@ -91,14 +93,15 @@ fn a_session_with_jobs_held_files_and_a_user_rolls_back_exactly() {
     }
 }
 
-/// Every call with which the supervisor looks at a file, saves it or journals it, and how that may fail.
+/// Errors to inject, each with the system calls that it applies to. They cover every call with which the supervisor
+/// inspects a file, saves it or logs a change.
 const FAILURES: [(&str, &str); 3] = [
     ("EMFILE", "openat,openat2"),
     ("ENOSPC", "pwrite64,?mkdir,mkdirat,linkat,renameat2,ftruncate,?symlink,symlinkat"),
     ("EIO", "statx,pread64,pwrite64,getdents64,?readlink,readlinkat,openat,linkat"),
 ];
 
-/// From now on every so many of the supervisor's calls fail.
+/// Attaches strace to the supervisor, to make some of its system calls fail at a random interval.
 fn sabotage(scratch: &Scratch, supervisor: &str, random: &mut Rng) -> Child {
     let (error, calls) = FAILURES[random.usize(..FAILURES.len())];
     let injection = format!("inject={calls}:error={error}:when={}+{}", random.u32(1..9), random.u32(5..90));
@@ -111,8 +114,8 @@ fn sabotage(scratch: &Scratch, supervisor: &str, random: &mut Rng) -> Child {
     strace
 }
 
-/// Checks that the tree comes back. If the rollback says that the record has a gap, it may leave more, but no
-/// old path may be missing.
+/// Rolls the session back, and checks that the tree is as it was before. If guard says that its record is incomplete,
+/// extra files may remain, but no old path may be missing.
 fn rolls_back_or_says_so(scratch: &Scratch, before: &Tree) {
     let done = scratch.roll_back_session(&["--force", "--json"]);
     eprintln!("{}", done.stderr);
@@ -124,7 +127,8 @@ fn rolls_back_or_says_so(scratch: &Scratch, before: &Tree) {
     }
 }
 
-/// From then on, the operations of its jobs overlap.
+/// Has two jobs write to one file in turn, until guard stops starting a new operation at each change of writer. From
+/// then on, the jobs' operations overlap.
 fn use_up_making_way(agent: &mut Puppet<'_>) {
     for job in ["job1", "job2"].into_iter().cycle().take(70) {
         agent.has_job(job, "save('both/page', 'mine')");
@@ -150,7 +154,7 @@ fn a_session_whose_supervisor_meets_errors_rolls_back_or_says_what_did_not() {
         kill_process(Pid::from_child(&strace), Signal::TERM).unwrap();
         strace.wait().unwrap();
         assert!(scratch.read("../strace.log").contains("(INJECTED)"));
-        // So that there is something to roll back, however much was refused.
+        // This last command makes sure that there is something to roll back, however many changes guard refused.
         agent.runs("echo last > both/page");
         agent.ends();
         rolls_back_or_says_so(&scratch, &before);

@@ -1,4 +1,4 @@
-//! History belongs to a folder, and not to its path.
+//! History follows a project's folder when it is renamed, and does not pass to another folder at the same path.
 
 use crate::common::{Scratch, run};
 use crate::puppet::Puppet;

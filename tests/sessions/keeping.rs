@@ -1,4 +1,4 @@
-//! Retention counts in sessions, and content is kept once.
+//! The store's limits keep the newest sessions whole, and identical content is stored once.
 
 use crate::common::{Scratch, run, wait_until};
 use crate::puppet::Puppet;

@@ -6,8 +6,8 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group
 
 use crate::common::{Scratch, wait_until};
 
-/// Notes each delivery of SIGTERM, and ends at SIGUSR1. Two that arrive together would count as one, so it
-/// has taken the first before guard can pass on a second.
+/// A Python program that counts each delivery of SIGTERM in a file, and ends at SIGUSR1. Two signals that are pending
+/// together would count as one, so the program waits in `sigwait` to take the first before guard can forward a second.
 const COUNTER: &str = "import os, signal
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM, signal.SIGUSR1])
 open('ready', 'w')
@@ -27,7 +27,7 @@ fn a_signal_arrives_once_whether_sent_to_guard_or_its_group() {
         wait_until("it is ready", || scratch.has("ready"));
         send(pid, Signal::TERM).unwrap();
         wait_until("it has the signal", || scratch.has("count"));
-        // So that a second delivery, if there is one, comes before the end.
+        // Give a second SIGTERM, if guard sends one, time to arrive before the program is told to end.
         std::thread::sleep(std::time::Duration::from_millis(200));
         kill_process(pid, Signal::USR1).unwrap();
         guard.wait().unwrap();

@@ -1,4 +1,4 @@
-"""Stands for an agent, or a job of one: runs each line of Python that it is sent, and answers when it has."""
+"""Acts as an agent or its background job. It runs each line of Python that it is sent, and then answers."""
 
 import ctypes
 import json
@@ -42,7 +42,10 @@ def database(path: str) -> sqlite3.Connection:
 
 
 def mapped(path: str) -> ctypes.Array[ctypes.c_char]:
-    """Python's own mappings keep a descriptor, which would hide whether guard sees the mapping itself."""
+    """Maps a file and closes its descriptor.
+
+    Python's own `mmap` keeps a descriptor, which would hide whether guard sees the mapping itself.
+    """
     call = ctypes.CDLL(None).mmap
     call.restype = ctypes.c_ssize_t
     with open(path, "r+b") as file:
@@ -55,7 +58,10 @@ def mapped(path: str) -> ctypes.Array[ctypes.c_char]:
 
 
 def poke(memory: ctypes.Array[ctypes.c_char], text: bytes) -> None:
-    """Through the kernel, which returns an error where the file has shrunk and a store would be fatal."""
+    """Writes `text` into a mapping by reading it from a pipe.
+
+    If the file has shrunk, the kernel then returns an error, where a direct write would raise SIGBUS.
+    """
     source, sink = os.pipe()
     os.write(sink, text[: len(memory)])
     os.close(sink)

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use crate::common::{Scratch, wait_until};
 
-/// The interpreter itself, since the `python3` on `PATH` may be a shell script.
+/// The path of the real Python interpreter, since the `python3` on `PATH` may be a shell script.
 static PYTHON: LazyLock<String> = LazyLock::new(|| {
     Scratch::new("").bash("python3 -c 'import sys; print(sys.executable)'").ok().stdout.trim().into()
 });
@@ -37,7 +37,7 @@ impl<'a> Puppet<'a> {
         puppet
     }
 
-    /// Returns `ok`, or what went wrong.
+    /// Has the agent run the Python `code`, and returns `ok` or the error.
     pub fn tries(&mut self, code: &str) -> String {
         writeln!(self.guard.stdin.as_ref().unwrap(), "{}", serde_json::json!(code)).unwrap();
         let mut answer = String::new();
@@ -51,19 +51,20 @@ impl<'a> Puppet<'a> {
         self
     }
 
-    /// A shell command, which is an operation of its own.
+    /// Has the agent run a shell command, which guard records as an operation of its own.
     #[track_caller]
     pub fn runs(&mut self, command: &str) -> &mut Self {
         self.does(&format!("sh({command:?})"))
     }
 
-    /// In a job that one of its commands started, and that runs on.
+    /// Runs the Python `code` in the background job named `job`, which one of the agent's commands started.
     #[track_caller]
     pub fn has_job(&mut self, job: &str, code: &str) -> &mut Self {
         self.does(&in_job(job, code))
     }
 
-    /// Returns once the supervisor has seen what `code` did to the file, and so knows later edits as others'.
+    /// Has the agent run `code`, and waits until the supervisor has recorded the new state of the file `name`. guard
+    /// can then tell that a later edit of the file is somebody else's.
     #[track_caller]
     pub fn settles(&mut self, name: &str, code: &str) -> &mut Self {
         let log = self.scratch.root.join("debug.log");
@@ -83,7 +84,7 @@ impl<'a> Puppet<'a> {
         std::fs::read_to_string(self.scratch.root.join("stderr")).unwrap()
     }
 
-    /// Returns what guard said.
+    /// Lets the agent exit, and returns what guard printed on stderr.
     #[track_caller]
     pub fn ends(mut self) -> String {
         drop(self.guard.stdin.take());

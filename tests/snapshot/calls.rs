@@ -1,4 +1,4 @@
-//! Calls that open in one process and close in another, or never.
+//! Tool calls whose start and end reach different guard processes, or whose end is never reported.
 
 use crate::TREE;
 use crate::common::Scratch;

@@ -1,5 +1,5 @@
-//! Random days of two agents and a user in a linked work tree. Every version that guard has seen can be had back,
-//! and a result that is called complete is exact. `GUARD_SEEDS=100..2000` runs more of them.
+//! Random work by two agents and a user in a linked work tree. Every version that guard has seen can be restored, and
+//! an undo that reports itself complete is exact. `GUARD_SEEDS=100..2000` runs more cases.
 
 use std::os::unix::fs::FileExt;
 
@@ -22,7 +22,7 @@ struct Files([Tree; 2]);
 struct Day {
     scratch: Scratch,
     random: Rng,
-    /// Each with its session.
+    /// The session and the id of each tool call that has begun and not ended.
     open_calls: Vec<(&'static str, String)>,
     /// The id of each turn, and the files when its prompt was given.
     prompts: Vec<(String, Files)>,
@@ -73,7 +73,7 @@ impl Day {
 
     fn prompt(&mut self, session: &str) {
         eprintln!("a prompt in {session}");
-        // The log lists a turn once it has a call.
+        // The agent runs a command, since the log lists a turn only once it has a tool call.
         Agent::new(&self.scratch, session)
             .hears(&format!("prompt {}", self.prompts.len()))
             .runs("./none || true");
@@ -149,7 +149,7 @@ fn after_damage_to_any_stored_byte_a_complete_result_is_exact() {
         let length = |file: &walkdir::DirEntry| file.metadata().unwrap().len();
         let stored: Vec<_> = stored.filter(|file| file.file_type().is_file() && length(file) > 0).collect();
         for (turn, files) in prompts.iter().cycle().take(6) {
-            // Most of what a return needs is in the packs, so those are hit most often.
+            // Going back to a checkpoint mostly reads the store's pack files, so those are damaged most often.
             let is_pack = |file: &&walkdir::DirEntry| file.path().extension().is_some_and(|it| it == "pack");
             let file =
                 if random.bool() { stored.iter().find(is_pack) } else { random.choice(&stored) }.unwrap();

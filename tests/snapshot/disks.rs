@@ -1,4 +1,4 @@
-//! Disks that behave as a Mac's does, or can clone.
+//! Snapshots on a filesystem that ignores case, as a Mac's does, and on one that can clone files.
 
 use crate::Mount;
 use crate::common::Scratch;
@@ -17,7 +17,7 @@ fn a_disk_that_ignores_case_gets_its_spellings_back() {
     let mount = "truncate -s 64M ../image; mkfs.exfat ../image; device=$(losetup -f --show ../image)
         mount.exfat-fuse $device $at; losetup -d $device";
     let disk = Mount::new(&scratch, mount);
-    // The remount drops what Linux has cached under each spelling, as a second's wait would.
+    // The remount makes Linux forget the spellings of names that it has cached, as waiting for a second would.
     let listing = "mount -i -o remount ..; find . -type d | sort; grep -r . | sort";
     for capture in CAPTURES {
         for command in [
@@ -86,7 +86,7 @@ fn a_disk_that_clones_covers_a_file_of_any_size_in_no_space() {
         "truncate -s 320M ../image; mkfs.xfs -q -m reflink=1 ../image; mount -o loop ../image $at",
     );
     scratch.store = disk.0.join("store");
-    // A second copy would not fit.
+    // The disk has no room for a second copy of this file, so guard must clone it.
     work_on(&mut scratch, &disk, "yes | head -c 150M > big; echo 'printf X 1<> big' > edit");
     assert!(!scratch.snap("rev edit | rev | sh").ok().stderr.contains("cannot"));
     scratch.rollback(&[]).ok();

@@ -1,10 +1,10 @@
-//! What one command did comes back exactly, and is told in the right words.
+//! Under snapshots, undoing a command restores the files exactly, and guard describes the changes correctly.
 
 use crate::ANYTHING;
 use crate::common::Scratch;
 use crate::{TREE, round_trip};
 
-/// Keeps the preview from seeing the command.
+/// Returns `command` in an encoded form, so that guard cannot predict its changes.
 fn hidden(command: &str) -> String {
     let hex: String = command.bytes().map(|byte| format!("\\x{byte:02x}")).collect();
     format!("printf '{hex}' | rev | rev | bash")
@@ -170,7 +170,7 @@ fn a_whole_agent_is_one_session() {
 
 #[test]
 fn auto_falls_back_to_it() {
-    // No program may gain privileges under a trap, so to name sudo is enough.
+    // sudo cannot gain privileges under syscall capture, so guard uses snapshots for any command that names sudo.
     let scratch = Scratch::unprivileged(&format!("{TREE}; ln -s $(type -P env) sudo"));
     let (before, command) = (scratch.snapshot(), format!("./sudo true; {}", hidden("rm -r src")));
     for route in [&["exec", "--yes"][..], &["-c"]] {

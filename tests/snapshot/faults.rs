@@ -1,4 +1,4 @@
-//! Each fault loses nothing, and says what is not covered.
+//! When something goes wrong with a snapshot, no file is lost, and guard says what it cannot undo.
 
 use std::process::Stdio;
 
@@ -50,7 +50,7 @@ fn an_index_that_is_damaged_during_a_command_is_owned_up_to() {
 fn damaged_content_is_never_restored_and_is_read_again() {
     let scratch = Scratch::new(&format!("{TREE}; sleep 0.1"));
     scratch.snap(ANYTHING).ok();
-    // Damage to the newest record would be found before the command.
+    // Store one more file, since guard would find damage to the store's newest content before the command ran.
     scratch.snap(&format!("echo newest > late; {ANYTHING}")).ok();
     scratch.bash("sed -i 's/one/ONE/; s/note/NOTE/' $GUARD_HOME/content/*.pack").ok();
     scratch.snap("rm src/a src/b").ok().says("src/a is damaged");
@@ -90,7 +90,7 @@ fn a_command_whose_guard_is_killed_is_still_undone() {
     scratch.snapshot().assert_is(&before);
 }
 
-/// `guard log` writes down what the killed command did, and is killed in turn, ever later.
+/// `guard log` records what the killed command did. The test kills `guard log` too, a little later each time.
 #[test]
 fn a_kill_while_the_changes_are_written_down_records_them_once() {
     let scratch = Scratch::new("mkdir d; for n in {1..600}; do echo $n > d/$n; done");
@@ -109,14 +109,15 @@ fn a_kill_while_the_changes_are_written_down_records_them_once() {
             break;
         }
     }
-    // A kill just after an operation has begun leaves that in the log, with nothing in it.
+    // A kill just after an operation's record is created leaves an empty operation in the log, so the counts are
+    // summed.
     let deleted: u64 = scratch.operations().iter().filter_map(|it| it["counts"]["deleted"].as_u64()).sum();
     assert_eq!(deleted, 601);
     scratch.rollback(&[]).ok();
     scratch.snapshot().assert_is(&before);
 }
 
-/// The workspace's lock stands for a disk that hangs.
+/// Holds the lock on the workspace's snapshot until the file is dropped, which to guard is like a disk that hangs.
 fn stall(scratch: &Scratch) -> std::fs::File {
     let area =
         std::fs::read_dir(scratch.store.join("snapshots/workspaces")).unwrap().next().unwrap().unwrap();

@@ -13,7 +13,7 @@ const START: &str = "mkdir -p a/a a/b b/c; for f in c a/c a/a/a a/b/c b/a; do ec
     find . -exec touch -h -d '2020-02-02 02:02:02.5' {} +";
 const ROUNDS: usize = 4;
 
-/// So few names that commands collide, and that the disk hands the same inode numbers out again.
+/// Returns a random path. There are so few names that commands collide, and that the filesystem reuses inode numbers.
 fn path(random: &mut Rng) -> String {
     let names: Vec<&str> = (0..random.usize(1..=3)).map(|_| ["a", "b", "c"][random.usize(..3)]).collect();
     names.join("/")
@@ -55,7 +55,7 @@ fn command(random: &mut Rng, seed: u64) -> String {
 fn check(make: fn(&str) -> Scratch, seed: u64) {
     let mut random = Rng::with_seed(seed);
     let scratch = make(START);
-    // What the user does first must stay, though an earlier snapshot does not have it.
+    // The user's first change is newer than the snapshot, and must survive the rollbacks.
     scratch.snap(ANYTHING).ok();
     scratch.bash(&command(&mut random, seed));
     let (mut trees, mut ids) = (vec![scratch.snapshot()], Vec::new());
@@ -103,7 +103,7 @@ fn lead_back_to_a_checkpoint() {
     }
 }
 
-/// An agent's call: a command, or an edit tool's of one file.
+/// One tool call of an agent. It is an edit of `file` if that is set, and otherwise a shell command.
 struct Call {
     number: usize,
     file: Option<String>,

@@ -1,4 +1,4 @@
-//! Whatever else goes on around a call, no version that guard has seen is lost.
+//! No version of a file that guard has seen is lost, whatever else happens during a tool call.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! What a snapshot leaves out is said, and what it keeps stays small.
+//! guard names what a snapshot leaves out, and snapshots take little space.
 
 use crate::ANYTHING;
 use crate::TREE;

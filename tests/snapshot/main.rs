@@ -22,16 +22,16 @@ use serde_json::{Value, json};
 const TREE: &str = "mkdir -p src/lib docs; echo one > src/a; echo two > src/b; echo deep > src/lib/c
     echo note > docs/n; echo top > top; find . -exec touch -h -d '2021-03-04 05:06:07.123456789' {} +";
 
-/// Changes nothing, but guard cannot know that, so it takes a snapshot.
+/// A command that changes nothing. guard cannot know that, so it takes a snapshot.
 const ANYTHING: &str = "rev /dev/null | sh";
 
 impl Scratch {
-    /// `guard exec` under snapshot capture.
+    /// Runs `command` with `guard exec` under snapshot capture.
     fn snap(&self, command: &str) -> Done {
         self.guard(&["exec", "--yes", "--capture", "snapshot", command])
     }
 
-    /// The same, and returns the report.
+    /// Runs `command` with `guard exec --json` under snapshot capture, and returns the report.
     #[track_caller]
     fn report(&self, command: &str) -> Value {
         self.guard(&["exec", "--yes", "--json", "--capture", "snapshot", command]).json()
@@ -41,7 +41,7 @@ impl Scratch {
         self.guard(&[&["rollback", "--yes"], args].concat())
     }
 
-    /// Newest first.
+    /// Returns the operations that `guard log --json` lists, newest first.
     #[track_caller]
     fn operations(&self) -> Vec<Value> {
         self.guard(&["log", "--json"]).ok().json()["operations"].as_array().unwrap().clone()
@@ -53,7 +53,7 @@ impl Scratch {
         self.tool_event(session, name, call.map(|(id, command)| (id, "Bash", json!({"command": command}))))
     }
 
-    /// The same, where `call` is an id, a tool and its input.
+    /// Sends one of Claude Code's events. `call` is a tool call's id, the tool's name and its input.
     #[track_caller]
     fn tool_event(&self, session: &str, name: &str, call: Option<(&str, &str, Value)>) -> Done {
         let mut event =
@@ -66,7 +66,7 @@ impl Scratch {
         self.guard_with_input(&["hook", "claude"], event.to_string().as_bytes()).ok()
     }
 
-    /// Before a call of a program that the preview does not know.
+    /// Sends the event that comes before the command `./ID`, a program whose effects guard does not know.
     #[track_caller]
     fn before(&self, id: &str) -> Done {
         self.event("s1", "PreToolUse", Some((id, &format!("./{id}"))))
@@ -78,7 +78,7 @@ impl Scratch {
     }
 }
 
-/// The command must do under guard what it does in bash, and be undone, redone and undone exactly.
+/// Checks that `command` does under guard what it does in bash, and that an undo, a redo and a second undo are exact.
 #[track_caller]
 fn round_trip(make: fn(&str) -> Scratch, setup: &str, capture: &str, command: &str) {
     let (plain, scratch) = (make(setup), make(setup));
@@ -104,11 +104,11 @@ fn round_trip(make: fn(&str) -> Scratch, setup: &str, capture: &str, command: &s
     }
 }
 
-/// A mount in the scratch folder, for as long as this lives.
+/// A filesystem that is mounted in the scratch folder until this value is dropped.
 struct Mount(std::path::PathBuf);
 
 impl Mount {
-    /// `script` mounts something at `$at`.
+    /// Runs `script`, which must mount a filesystem at the path `$at`.
     #[track_caller]
     fn new(scratch: &Scratch, script: &str) -> Self {
         scratch.bash(&format!("set -e; at=../disk; mkdir $at; {script}")).ok();

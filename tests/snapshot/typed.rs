@@ -28,7 +28,8 @@ fn enter(terminal: &mut Terminal, line: &str, status: i32) {
     terminal.send(&format!("{line}\n")).expect(&format!("was{status}")).expect(&format!("ready{status}> "));
 }
 
-/// Oldest first, each as its text, its status and how many paths it changed.
+/// Returns the recorded lines, oldest first. Each has its text, its exit status and the number of paths that it
+/// changed.
 fn lines(scratch: &Scratch) -> Vec<Value> {
     let line = |it: &Value| {
         let counts = it["counts"].as_object().unwrap().values().filter_map(Value::as_u64);

@@ -1,4 +1,4 @@
-//! Snapshots go when they are idle or the trash is emptied, and checkpoints stay.
+//! A snapshot is deleted when it has long been unused or the trash is emptied, but named checkpoints stay.
 
 use crate::ANYTHING;
 use crate::TREE;
@@ -39,7 +39,7 @@ fn emptying_the_trash_leaves_a_secret_only_where_it_says() {
 
     scratch.bash("echo hunter3 > secret").ok();
     let id = scratch.report("rm secret")["id"].as_str().unwrap().to_owned();
-    // Without the variable, the inner guard stands for a person who empties the trash while the command runs.
+    // Without `GUARD_UNSUPERVISED`, the inner guard acts like a person who empties the trash while the command runs.
     scratch
         .snap(&format!("env -u GUARD_UNSUPERVISED guard trash empty --yes; {ANYTHING}"))
         .ok()

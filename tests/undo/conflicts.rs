@@ -1,4 +1,4 @@
-//! What others write, meanwhile or later, stays.
+//! A rollback keeps what other processes wrote, during the command or after it.
 
 use crate::common::{Scratch, wait_until};
 use crate::{BIG_TREE, TREE};
@@ -47,7 +47,7 @@ fn interleave(scratch: &Scratch, first: &str, meanwhile: &str, then: &str) {
                 .guard(&["exec", "--yes", "--timeout", "90", &format!("{first}; read < ../go; {then}")])
                 .ok()
         });
-        // The supervisor observes once the command falls quiet.
+        // The supervisor logs the new state of the changed files once the command has been idle for a moment.
         let observed = || scratch.bash("grep -qE '\"(seen|found)\"' $GUARD_HOME/ops/*.wal").code == 0;
         wait_until("the first part is observed", observed);
         scratch.bash(&format!("{meanwhile}; echo > ../go")).ok();

@@ -8,7 +8,7 @@ const START: &str = "mkdir -p a/a a/b b/c; for f in c a/c a/a/a a/b/c b/a; do ec
     seq 20000 > b/b; ln c b/c/a; ln -s ../c a/a/b; mkfifo a/a/c.fifo
     find . -exec touch -h -d '2020-02-02 02:02:02.5' {} +";
 
-/// So few names that commands collide, and many of them fail.
+/// Returns a random path. There are so few names that commands collide, and many of them fail.
 fn path(random: &mut Rng) -> String {
     let names: Vec<&str> = (0..random.usize(1..=3)).map(|_| ["a", "b", "c"][random.usize(..3)]).collect();
     names.join("/")
@@ -67,7 +67,7 @@ fn roll_back_exactly() {
     seeds().for_each(|seed| check(Scratch::new, seed));
 }
 
-/// Each of these writes to a hard-linked file and deletes one of its names.
+/// Each of these seeds gives a history that writes to a hard-linked file and deletes one of its names.
 #[test]
 fn roll_back_exactly_with_hard_links() {
     check(Scratch::new, 13);

@@ -14,7 +14,7 @@ use common::{Done, Scratch};
 
 const TREE: &str = "mkdir -p src/lib docs; echo one > src/a; echo two > src/b; echo deep > src/lib/c
     echo note > docs/n; echo top > top; find . -exec touch -h -d '2021-03-04 05:06:07.123456789' {} +";
-/// Big enough for `rm -r` to move it in one rename.
+/// Makes a folder with enough files that guard handles `rm -r` by moving it to the trash in one rename.
 const BIG_TREE: &str =
     "mkdir -p big/sub; for n in {1..120}; do echo $n > big/$n; done; echo deep > big/sub/f";
 const REPOSITORY: &str = "git init -q -b main .; printf '.env\\nbuild/\\n' > .gitignore; mkdir src build
@@ -37,7 +37,7 @@ impl Scratch {
     }
 }
 
-/// The command must do under guard what it does in bash, and be undone, redone and undone exactly.
+/// Checks that `command` does under guard what it does in bash, and that an undo, a redo and a second undo are exact.
 #[track_caller]
 fn round_trip(make: fn(&str) -> Scratch, setup: &str, flags: &[&str], command: &str) {
     let (plain, scratch) = (make(setup), make(setup));

@@ -1,11 +1,11 @@
-//! The many ways in which programs change files.
+//! guard undoes each of the many ways in which programs change files.
 
 use std::os::unix::fs::MetadataExt;
 
 use crate::common::Scratch;
 use crate::{BIG_TREE, REPOSITORY, TREE, round_trip};
 
-/// What the preview can work out, so that static capture covers it too.
+/// Commands whose changes guard can predict from their text, so that static capture covers them too.
 const PREDICTABLE: [&str; 14] = [
     "rm -rf src/*",
     "rm -v top absent docs",
@@ -103,7 +103,8 @@ fn deleted_and_truncated_files_are_not_copied() {
     assert_eq!(report["stdout"], "y\n");
     let shown = scratch.guard(&["show", "--json"]).ok().json();
     let backup = |at: usize| shown["changes"][at]["backup_path"].as_str().map(|path| inode(path.as_ref()));
-    // The old `big` went to the trash whole. It is packed soon after, so no path to it is given out.
+    // The old `big` was moved to the trash. guard compresses it into the store soon after, so its `backup_path` is
+    // null.
     assert_eq!([backup(0), backup(2), backup(3)], [None, None, Some(inodes[3])], "{shown}");
     let is_same_file = |at: usize, name: &str| inode(&scratch.workspace.join(name)) == inodes[at];
     assert_eq!(
@@ -142,7 +143,7 @@ fn git_agrees_after_clean_and_reset_are_undone() {
     let status = "git fsck --strict && git status --short --ignored && git log --oneline && git reflog";
     let (expected, before) = (scratch.bash(status).ok().stdout, scratch.snapshot());
     scratch.exec("git clean -qfdx && git reset -q --hard HEAD~3").ok().says("guard rollback");
-    // Looking at the damage rewrites git's index, which must be no conflict, nor a newer operation.
+    // `git status` rewrites git's index. That must neither conflict with the rollback nor count as a newer operation.
     scratch.bash("sleep 0.05; git status; touch -r .gitignore x; rm x").ok();
     assert_eq!(scratch.exec("git status --short").ok().stderr, "");
     scratch.rollback(&[]).ok();
@@ -234,7 +235,8 @@ fn a_command_cannot_damage_the_store() {
     let scratch = Scratch::new(TREE);
     let before = scratch.snapshot();
     scratch.exec("rm -r src").ok();
-    // Encoded, so that it is the supervisor that refuses, and not the policy.
+    // The commands are in a script file, so that the supervisor refuses them as they run, and not the policy
+    // beforehand.
     let attack = "cd $GUARD_HOME; rm -rf ./*; echo > index; chmod 0 ops; ln index ~/x; mv $GUARD_HOME ~/y; mv ${GUARD_HOME%/*} ${GUARD_HOME%/*}.moved";
     std::fs::write(scratch.root.join("attack"), attack).unwrap();
     scratch.exec("bash ../attack").says("read-only to commands");

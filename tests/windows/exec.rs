@@ -54,7 +54,7 @@ fn a_timeout_ends_every_process_of_the_command() {
     let done = project.guard(&args);
     assert_eq!(done.code, 124, "{done:#?}");
     assert!(!done.stdout.contains("still run"), "{done:#?}");
-    // The inner cmd would still have the file open.
+    // Opening the file exclusively would fail if the inner cmd were still running, since it would have the file open.
     fs::File::options().read(true).share_mode(0).open(project.path("held.txt")).unwrap();
 }
 

@@ -1,4 +1,4 @@
-//! Reading the history, and the other ways back.
+//! The history commands, checkpoints, the trash and the review, on Windows.
 
 use std::fs;
 

@@ -84,7 +84,7 @@ fn a_call_outlives_the_shell_that_started_its_hook() {
     };
     project.event("UserPromptSubmit", json!({"prompt": "tidy"}));
     send("PreToolUse", "slow");
-    // Either of these would end the slow call if its agent seemed to have gone.
+    // Each of these two commands would close the open call `slow`, if guard took the agent to have exited.
     project.guard(&["status"]).ok();
     project.cmd("del b.txt").ok();
     project.write("a.txt", "new");

@@ -43,7 +43,7 @@ impl Run {
     }
 }
 
-/// Returns the path that reaches a file whatever its name and length.
+/// Returns `path` with the prefix `\\?\`, with which Windows accepts any name and any length.
 pub fn literal(path: &Path) -> PathBuf {
     format!(r"\\?\{}", path.display()).into()
 }
@@ -87,7 +87,7 @@ impl Project {
         self.path(name).exists()
     }
 
-    /// Every file and folder, spelt as the disk has it, with its content and whether it is read-only.
+    /// Returns every file and folder, spelt as the disk has it, with its content and whether it is read-only.
     pub fn state(&self) -> BTreeMap<String, (Option<Vec<u8>>, bool)> {
         let top = literal(&self.root);
         let describe = |entry: walkdir::DirEntry| {
@@ -104,7 +104,7 @@ impl Project {
         guard
     }
 
-    /// A program that starts in the project, and sees none of the real user's folders.
+    /// Returns a command for `program` that starts in the project, and sees none of the real user's folders.
     pub fn command_of(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.root).env("GUARD_HOME", &self.store).env("USERPROFILE", &self.home);
@@ -144,7 +144,7 @@ impl Project {
         self.event("PostToolUse", call);
     }
 
-    /// Plays a prompt for which the agent runs a script that does `work`.
+    /// Simulates a prompt for which the agent runs a script. `work` makes the script's changes.
     pub fn turn(&self, prompt: &str, work: impl FnOnce()) {
         self.event("UserPromptSubmit", json!({"prompt": prompt}));
         self.call("PowerShell", json!({"command": r".\tidy.ps1"}), work);
@@ -174,7 +174,8 @@ pub fn run(guard: &mut Command, input: &str) -> Run {
     Run { code: done.status.code().unwrap(), stdout, stderr }
 }
 
-/// The path that cargo knows at build time is no Windows path after a cross build.
+/// Finds guard.exe from the test program's own path. The path that cargo gives at build time is not a Windows path
+/// after a cross build.
 pub fn guard_exe() -> PathBuf {
     std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("guard.exe")
 }

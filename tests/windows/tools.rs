@@ -125,7 +125,7 @@ impl Client {
         self.ask("tools/call", json!({"name": tool, "arguments": arguments}))["structuredContent"].take()
     }
 
-    /// Waiting closes the server's input, which must end it.
+    /// Closes the server's input, by waiting for it, and checks that the server then exits successfully.
     fn finish(mut self) {
         assert!(self.server.wait().unwrap().success());
     }
@@ -143,7 +143,7 @@ fn the_mcp_server_checks_powershell_and_undoes_a_prompt() {
     client.finish();
 }
 
-/// This goes through MCP, whose commands get a console of their own. Under Wine, pwsh runs nothing without one.
+/// This test goes through MCP, whose commands get a console of their own. Under Wine, pwsh runs nothing without one.
 #[test]
 #[ignore = "needs PowerShell 7"]
 fn powershell_gets_the_text_as_it_was_judged() {

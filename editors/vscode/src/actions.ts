@@ -5,7 +5,7 @@ import * as vscode from "vscode";
 import { asText, type Hunk, messageOf, type PendingFile, run, type Turn, type Undo } from "./guard";
 import { isWithin, type Project, type Projects, type Subscriptions } from "./project";
 
-/** What a command is about. With only a project, it is all that is pending there. */
+/** What a keep or an undo acts on. If only `project` is set, that is every pending change in the project. */
 export interface Target {
   project: Project;
   turn?: Turn;
@@ -58,7 +58,10 @@ async function keep(target: Target): Promise<void> {
   await run(target.project.root, "keep", argumentsOf(target));
 }
 
-/** Only an undo of several files asks first. Redo reverses any of them. */
+/**
+ * Undoes the target's pending changes. It asks first unless the target is one file or hunk, since Redo can reverse any
+ * undo.
+ */
 function undo(target: Target): Promise<void> {
   const question = target.turn ? `Undo what is pending of "${target.turn.title}"?` : "Undo all that is pending?";
   return change(target.project, "review", ["--undo", ...argumentsOf(target)], target.file ? undefined : question);

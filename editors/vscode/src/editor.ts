@@ -6,9 +6,9 @@ import type { Target } from "./actions";
 import { asText, type Blame, type Review, run } from "./guard";
 import type { Projects, Subscriptions } from "./project";
 
-/** The scheme of a file's accepted text, which is the file with all pending changes taken back. */
+/** The URI scheme of a file's accepted text, which is the file with all pending changes taken back. */
 const ACCEPTED = "guard-accepted";
-/** The scheme of the empty right side in the diff of a deleted file. */
+/** The URI scheme of the empty right side in the diff of a deleted file. */
 const DELETED = "guard-deleted";
 const LONGEST_PROMPT = 1000;
 
@@ -46,7 +46,7 @@ async function compare(projects: Projects, uri: vscode.Uri): Promise<void> {
 function lenses(projects: Projects, document: vscode.TextDocument): vscode.CodeLens[] {
   const project = projects.of(document.uri);
   const file = project?.file(document.uri);
-  // guard's line numbers are those of the saved file.
+  // guard's line numbers are those of the saved file, so they do not fit a document with unsaved edits.
   if (project === undefined || file === undefined || document.isDirty) {
     return [];
   }

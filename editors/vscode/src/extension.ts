@@ -1,4 +1,5 @@
-// A thin client of guard's JSON. The editor starts it only in a trusted workspace, as package.json asks.
+// The extension's entry point. The extension is a thin client of guard's JSON output. The editor starts it only in a
+// trusted workspace, as package.json asks.
 
 import * as vscode from "vscode";
 import { registerActions } from "./actions";

@@ -8,7 +8,10 @@ import * as vscode from "vscode";
 export interface Hunk {
   id: string;
   old_lines: number;
-  /** Counted from 1. For a hunk that only removes lines, it is the line after them. */
+  /**
+   * The hunk's first line in the current text, counted from 1. If the hunk only removes lines, this is the line after
+   * them.
+   */
   new_start: number;
   new_lines: number;
   edited: boolean;
@@ -18,13 +21,13 @@ export interface PendingFile {
   path: string;
   from: string | null;
   status: "created" | "deleted" | "moved" | "modified";
-  /** Whether it can be compared line by line. */
+  /** Whether the file is text that can be compared line by line. */
   text: boolean;
   added: number;
   removed: number;
   turns: string[];
   hunks: Hunk[];
-  /** Only with `--diff`. */
+  /** The file's text with all pending changes taken back. guard gives it only with `--diff`. */
   accepted?: string;
 }
 
@@ -62,7 +65,7 @@ export interface Undo {
 /** guard's exit code for arguments that it does not know. */
 const USAGE_ERROR = 2;
 
-/** Finds the program. Relative folders on `PATH` are left out, since they would find a program of the project's. */
+/** Finds guard's binary. Relative folders on `PATH` are skipped, since they could find a program inside the project. */
 export function program(): string {
   const name = vscode.workspace.getConfiguration("guard").get("path", "guard");
   const folders = (process.env.PATH ?? "").split(path.delimiter).filter((folder) => path.isAbsolute(folder));
@@ -102,7 +105,7 @@ export async function run<Result>(folder: string, subcommand: string, args: stri
   if (code === USAGE_ERROR && /unrecognized subcommand|unexpected argument/.test(stderr)) {
     throw new Error("This version of guard is too old for the extension. Upgrade guard.");
   }
-  // The hints name flags of the command line, and the last line repeats the message as JSON.
+  // Only guard's message is kept. Its hints name command-line flags, and its last line repeats the message as JSON.
   const message = stderr
     .split(/^(?:hint: |\{)/m)[0]
     ?.replace(/^guard: /gm, "")
@@ -114,7 +117,10 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Labels and notifications turn `$(name)` into an icon and `[a](b)` into a link. A zero-width space stops both. */
+/**
+ * Escapes text for a label or a notification, where VS Code turns `$(name)` into an icon and `[a](b)` into a link. A
+ * zero-width space prevents both.
+ */
 export function asText(text: string): string {
   return text.replace(/([$\]])\(/g, "$1\u200b(");
 }

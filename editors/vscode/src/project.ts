@@ -7,7 +7,9 @@ import { messageOf, type PendingFile, type Review, run } from "./guard";
 
 /** How long to wait for more events after guard has recorded something. */
 const AFTER_RECORD_MS = 20;
-/** The same after any file has changed. It is longer, since a build changes files all the time. */
+/**
+ * How long to wait for more events after any file has changed. A build changes files all the time, so this is longer.
+ */
 const AFTER_FILE_MS = 500;
 
 /** What a part of the extension has registered with the editor. */
@@ -15,7 +17,7 @@ export type Subscriptions = vscode.ExtensionContext["subscriptions"];
 
 export class Project implements vscode.Disposable {
   review: Review | undefined;
-  /** Why there is no review. */
+  /** The reason why guard could not list the pending changes, if it could not. */
   problem: string | undefined;
   private files = new Map<string, PendingFile>();
   private readonly watchers = new Map<string, FSWatcher>();
@@ -42,7 +44,10 @@ export class Project implements vscode.Disposable {
     this.fileWatcher = vscode.Disposable.from(watcher, ...listeners);
   }
 
-  /** guard resolves symlinks above the folder, and the editor does not. */
+  /**
+   * Returns the editor's URI for a path from guard, which resolves symlinks above the project's folder where the editor
+   * does not.
+   */
   uriOf(file: string): vscode.Uri {
     return vscode.Uri.file(
       isWithin(file, this.realRoot) ? path.join(this.root, path.relative(this.realRoot, file)) : file,
@@ -53,7 +58,10 @@ export class Project implements vscode.Disposable {
     return this.files.get(uri.with({ scheme: "file", query: "" }).fsPath);
   }
 
-  /** With `isThorough`, guard also looks at what commands that are still running have changed. */
+  /**
+   * Asks guard for the pending changes again. With `isThorough`, guard also scans for changes by commands that are
+   * still running.
+   */
   refresh(isThorough = false): Promise<void> {
     if (!this.isQueued || isThorough) {
       this.isQueued = true;
@@ -125,7 +133,7 @@ export class Projects implements vscode.Disposable {
   /** Fires when the list of pending changes is different. */
   readonly onDidChange = this.changes.event;
   private readonly refreshes = new vscode.EventEmitter<void>();
-  /** Fires after each answer, since a file's text may have changed although the list has not. */
+  /** Fires after each answer from guard, since a file's text may have changed although the list has not. */
   readonly onDidRefresh = this.refreshes.event;
   private readonly reopenings = new vscode.EventEmitter<void>();
   readonly onDidReopen = this.reopenings.event;
@@ -149,7 +157,7 @@ export class Projects implements vscode.Disposable {
     await Promise.all(this.all.map((project) => project.refresh(true)));
   }
 
-  /** Two folders of one repository have the same review, which is listed once. */
+  /** Returns one project for each repository, since two folders of a repository have the same pending changes. */
   distinct(): Project[] {
     const workspaces = this.all.map((project) => project.review?.workspace ?? project.root);
     return this.all.filter((_, at) => workspaces.indexOf(workspaces[at] ?? "") === at);

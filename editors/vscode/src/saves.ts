@@ -1,12 +1,15 @@
-// Tells guard of each save, so that an edit during an agent's command stays the user's.
+// Tells guard of each save, so that guard does not mistake the user's edit during an agent's command for the agent's.
 
 import * as vscode from "vscode";
 import { start } from "./guard";
 import type { Projects, Subscriptions } from "./project";
 
-/** The editor gives a listener 1.5 seconds, and stops calling one that often takes longer. */
+/**
+ * How long a save may wait for guard. VS Code gives a listener 1.5 seconds, and stops calling one that often takes
+ * longer.
+ */
 const LONGEST_DELAY_MS = 1200;
-/** A save that fails sends no second event, so guard is released after this long. */
+/** How long `guard saving` may run. A save that fails sends no second event, so only this limit would end it. */
 const LONGEST_SAVE_MS = 10_000;
 
 export function registerSaves(projects: Projects): Subscriptions {

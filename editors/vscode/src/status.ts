@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 import { asText, messageOf, program, run, type Status } from "./guard";
 import type { Projects, Subscriptions } from "./project";
 
-/** From the worst to the best. A window with several folders shows its worst. */
+/** The levels of protection, from the worst to the best. A window with several folders shows its worst. */
 const LEVELS = ["none", "partial", "full"] as const;
 const WORDS = { none: "not protected", partial: "partly protected", full: "protected" };
 
@@ -32,7 +32,7 @@ export function registerStatus(projects: Projects): Subscriptions {
   };
 
   const ask = async () => {
-    // A failure here is the review's failure too, which `show` reports.
+    // Errors are ignored here. If `guard status` fails, `guard review` fails too, and `show` reports that.
     const of = async (root: string) => ({ root, status: await run<Status>(root, "status") });
     const answers = await Promise.all(projects.all.map(({ root }) => of(root))).catch(() => []);
     worst = LEVELS.flatMap((level) => answers.filter(({ status }) => status.protection === level))[0];
@@ -51,7 +51,7 @@ export function registerStatus(projects: Projects): Subscriptions {
     }
   };
 
-  // The user may have set an agent up in another window meanwhile.
+  // The status is read again when the window regains focus, since the user may have set an agent up in another window.
   let wasFocused = true;
   const askOnReturn = ({ focused }: vscode.WindowState) => {
     if (focused && !wasFocused) {

@@ -12,7 +12,7 @@ function fileItem(project: Project, file: PendingFile, turn: Turn | undefined): 
   const item = new vscode.TreeItem(project.uriOf(file.path));
   const relative = (to: string) => path.relative(project.review?.workspace ?? project.root, to);
   const status = file.from === null ? file.status : `moved from ${relative(file.from)}`;
-  // The counts are of all prompts together, so they would mislead under one.
+  // The line counts add up the changes of all prompts, so they are left out where the file is listed under one prompt.
   const counts = turn === undefined && file.added + file.removed > 0 ? `+${file.added} −${file.removed}` : "";
   const parts = [relative(path.dirname(file.path)), file.status === "modified" ? "" : status, counts];
   item.id = `${turn?.id ?? ""}:${file.path}`;

@@ -1,4 +1,4 @@
-// A scratch project with an agent that guard hears of through hooks, and a real editor that has it open.
+// A scratch project with a simulated agent that calls guard's hooks, and a real editor that has the project open.
 
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import * as fs from "node:fs";
@@ -91,7 +91,7 @@ export class Scratch {
     this.run(required("GUARD_BINARY"), ["hook", "claude"], input);
   }
 
-  /** One prompt, for which the agent runs a script. `meanwhile` happens while that command is running. */
+  /** Simulates a prompt for which the agent runs `script`. `meanwhile` is called while that command is running. */
   async turn(prompt: string, script: string, meanwhile?: () => Promise<void>): Promise<void> {
     const call = { tool_name: "Bash", tool_use_id: `call${this.calls++}`, tool_input: { command: "./work" } };
     this.hook("UserPromptSubmit", { prompt });
@@ -228,6 +228,6 @@ function stop({ pid }: ChildProcess): void {
       process.kill(-pid, "SIGKILL");
     }
   } catch {
-    // It has ended already.
+    // The server has ended already.
   }
 }

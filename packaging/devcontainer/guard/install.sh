@@ -1,5 +1,6 @@
 #!/bin/sh
-# Runs as root while the image is built, with the feature's options in RELEASES and AGENTS.
+# Installs guard in a dev container. It runs as root while the image is built, with the feature's options in RELEASES
+# and AGENTS.
 set -eu
 root=${DESTDIR:-}
 releases=${RELEASES:-}
@@ -29,7 +30,7 @@ case $(uname -m) in
 esac
 
 fetch SHA256SUMS
-# A checkout on Windows may have given it CRLF.
+# A git checkout on Windows may have given SHA256SUMS CRLF line ends.
 tr -d '\r' < SHA256SUMS | grep -E "  guard-[^/ ]*-linux-$cpu\.tar\.gz\$" > wanted ||
   fail "SHA256SUMS lists no archive for linux-$cpu"
 read -r _ archive < wanted
@@ -42,5 +43,6 @@ install -D -m 644 completions/guard.bash "$root/usr/local/share/bash-completion/
 install -D -m 644 completions/_guard "$root/usr/local/share/zsh/site-functions/_guard"
 install -d "$root/usr/local/share/guard"
 echo "${AGENTS:-}" > "$root/usr/local/share/guard/agents"
-# The volume takes this mode. It has no owner, since the user's id may yet be changed to match the host's.
+# The store's volume inherits this folder's mode. The folder is open to all users, since the container user's id may yet
+# be changed to match the host's.
 install -d -m 1777 "$root/var/lib/guard"

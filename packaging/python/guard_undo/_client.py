@@ -11,11 +11,11 @@ from ._results import Check, Json, Report, Undo, read_check, read_report, read_u
 
 
 class GuardError(Exception):
-    """guard itself failed. A command that fails or is refused is a result, and not an error."""
+    """Raised if guard itself fails. A command that fails or is refused gives a result instead."""
 
 
 class Guard:
-    """guard in one folder. It never asks at a terminal, and threads may share it.
+    """Runs guard in one folder. It never asks at a terminal, and threads may share it.
 
     `profile` and `config` are the flags of those names. `env` replaces the environment of guard and its
     commands, and `binary` is a guard to use in place of this package's. Commands are bash, or PowerShell on
@@ -49,7 +49,7 @@ class Guard:
         seconds, with 0 for none, and `max_output` in characters. Both default to the config's.
         """
         flags = _flags(yes=yes, timeout=timeout, max_output=max_output)
-        # On stdin, since an argument holds only 128 KB and a here-document may be longer.
+        # The command goes on stdin, since an argument holds only 128 KB and a here-document may be longer.
         proposal = json.dumps({"command": command})
         return read_report(self._call(["exec", "--json", "--proposal=-", *flags], proposal))
 
@@ -65,11 +65,11 @@ class Guard:
         force: bool = False,
         dry_run: bool = False,
     ) -> Undo:
-        """Undoes the operation or turn with this id, or else does as `guard undo`.
+        """Undoes the command or prompt with this id. With no id, undoes the newest, as `guard undo` does.
 
-        `since` names a turn to undo with all that came after it. Later edits to other lines are kept. Those
-        that overlap are a conflict, and nothing changes, unless one of the options settles it. They are the
-        flags of `guard undo` with the same names.
+        `since` names a turn to undo with all that came after it. Later edits to other lines are kept. An
+        edit that overlaps is a conflict, and then nothing changes unless an option says how to resolve it.
+        The options work like the flags of `guard undo` with the same names.
         """
         if operation == "":
             raise ValueError("the id is empty: that command never ran, so there is nothing to undo")
@@ -83,7 +83,7 @@ class Guard:
 
     def _call(self, arguments: list[str], stdin: str = "") -> Json:
         try:
-            # A session of its own has no terminal, so that a question becomes `needs_approval`. On
+            # In a new session guard has no terminal, so it answers `needs_approval` instead of asking. On
             # Windows the three pipes have that effect.
             guard = subprocess.Popen(
                 [self._binary, *self._settings, *arguments],
@@ -100,7 +100,8 @@ class Guard:
             try:
                 stdout, stderr = guard.communicate(stdin.encode())
             except BaseException:
-                # Ctrl-C does not reach that session. guard passes this on, and finishes its record.
+                # Ctrl-C does not reach guard's session. guard passes SIGTERM on to the command, and finishes
+                # recording it.
                 guard.terminate()
                 guard.communicate()
                 raise
@@ -126,7 +127,10 @@ def _flags(**values: object) -> list[str]:
 
 
 def _packaged_binary() -> Path:
-    """Not from PATH, which lacks a virtualenv that was never activated, and may hold another `guard`."""
+    """Returns the binary that was installed with this package.
+
+    PATH is not searched, since it lacks a virtualenv that was never activated, and may hold another `guard`.
+    """
     for file in metadata.files("guard-undo") or []:
         if file.name in ("guard", "guard.exe"):
             return Path(file.locate())

@@ -1,4 +1,7 @@
-"""guard's JSON as types. Each result keeps the whole object in `raw`, for the fields that have none."""
+"""The types of guard's JSON results.
+
+Each also keeps the whole JSON object in `raw`, for the fields that have no attribute.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -10,7 +13,7 @@ Risk = Literal["low", "medium", "high"]
 
 @dataclass(frozen=True)
 class Change:
-    """A folder that appears, disappears or moves whole stands for its contents."""
+    """A change to one path. A folder that is created, deleted or moved as a whole is one change."""
 
     kind: Literal["create", "delete", "modify", "append", "move", "metadata"]
     path: str
@@ -46,7 +49,7 @@ class Report:
     """What became of a command."""
 
     id: str
-    """The operation, for `Guard.undo`. Empty if nothing ran."""
+    """The id to give to `Guard.undo`. Empty if nothing ran."""
     status: Literal["exited", "signaled", "timed_out", "cancelled", "denied", "declined", "needs_approval"]
     exit_code: int
     verdict: Verdict
@@ -59,7 +62,7 @@ class Report:
     predicted_changes: list[Change]
     """What a refused command would have changed."""
     message: str | None
-    """Why it was refused or stopped, and what to do instead, in words for a model."""
+    """Why the command was refused or stopped, and what to do instead, in words for a model."""
     approval_id: str | None
     warnings: list[str]
     raw: Json = field(repr=False)
@@ -72,7 +75,7 @@ class Report:
 
 @dataclass(frozen=True)
 class Conflict:
-    """A later change that stands in the way of an undo."""
+    """A later change that an undo would destroy."""
 
     path: str
     reason: str
@@ -80,7 +83,7 @@ class Conflict:
 
 @dataclass(frozen=True)
 class SideEffect:
-    """Something that a command did beyond files, such as a push, and the command that mends it."""
+    """An effect that an undo cannot take back, such as a push, and a command that reverses it."""
 
     kind: str
     message: str
@@ -108,7 +111,7 @@ class Undo:
 
     @property
     def succeeded(self) -> bool:
-        """Whether it was carried out with no failure. `complete` says whether anything stays."""
+        """Whether the undo ran with no failure. `complete` says whether it took everything back."""
         return self.status == "done"
 
 

@@ -13,7 +13,8 @@ fn sql(podman: &Podman, statements: &str) -> Done {
     podman.ask(&["exec", "db", "psql", "-XqAt", "-U", "dev", "shop", "-c", statements])
 }
 
-/// `network` is the option that gives the container its network.
+/// Starts PostgreSQL in a container, and waits until it answers. `network` is Podman's option for the container's
+/// network.
 fn up(podman: &Podman, network: &str) {
     let path = format!("PATH={}:/usr/bin", postgres_programs().display());
     let mounts = ["/usr", "/lib", "/lib64", "/bin", "/etc/passwd"]

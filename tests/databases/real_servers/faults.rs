@@ -1,4 +1,4 @@
-//! Servers that are down, locked or unwilling. No agent is blocked, and no database is left half restored.
+//! Database servers that are down, locked or refuse guard. No agent is blocked, and no database is left half restored.
 
 use serde_json::json;
 
@@ -89,7 +89,7 @@ fn mariadb_gets_its_state_back_after_a_failed_restore() {
 fn a_database_past_the_limit_is_not_dumped_and_the_command_runs() {
     let project = Project::new(Engine::Postgres);
     let (url, file) = (project.server.url(), project.sql("select pg_relation_filepath('book')"));
-    // The server counts every file in the database's folder, even one that is all holes.
+    // The size that the server reports includes every file in the database's folder, even a sparse one.
     let filler = format!("{}/data/{file}_filler", url.split_once("host=").unwrap().1);
     std::fs::File::create(filler).unwrap().set_len(3 << 30).unwrap();
     project.scratch.exec("./sql 'delete from book'").ok().says("guard saves at most 2.0 GB");

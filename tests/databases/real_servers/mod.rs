@@ -49,7 +49,8 @@ impl Project {
     fn new(engine: Engine) -> Self {
         let (scratch, server) = (Scratch::new("echo a > a; touch sql; chmod +x sql"), Server::start(engine));
         let script = format!("#!/bin/sh\nprintf '%s\\n' \"$1\" | {}\n", server.client());
-        // Another process writes it, since a thread's fork could hold it open when it is first run.
+        // A child process writes the script. If this process did, another thread's fork could inherit the open file,
+        // and running the script would fail with "Text file busy".
         crate::common::finish(scratch.command("sh").args(["-c", "cat > sql"]), script.as_bytes()).ok();
         let project = Self { scratch, server };
         project.sql(
@@ -72,7 +73,7 @@ impl Project {
         Agent::new(&self.scratch, "s1")
     }
 
-    /// A turn that edits the file `a`, and drops the column `pages`.
+    /// Simulates a prompt for which the agent edits the file `a` and drops the column `pages`.
     fn migrate(&self) -> String {
         self.agent()
             .hears("migrate")
@@ -89,7 +90,7 @@ impl Project {
         );
     }
 
-    /// All that the server's own tool dumps, but for its random keys.
+    /// Returns the database as the server's own tool dumps it, without the `restrict` lines, whose keys are random.
     fn dump(&self) -> String {
         self.scratch
             .bash(&format!("set -o pipefail; {} | grep -av 'restrict '", self.server.dump_tool()))
@@ -111,7 +112,7 @@ impl Connection {
         )
     }
 
-    /// For statements that print one line in all.
+    /// Sends `statements`, which must print exactly one line between them, and returns that line.
     fn ask(&mut self, statements: &str) -> String {
         writeln!(self.0.stdin.as_mut().unwrap(), "{statements};").unwrap();
         let mut line = String::new();

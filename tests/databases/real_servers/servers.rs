@@ -20,7 +20,7 @@ pub struct Server {
     process: Option<Child>,
 }
 
-/// Debian keeps PostgreSQL's server programs off PATH.
+/// Returns the folder of PostgreSQL's server programs, which Debian keeps off PATH.
 pub fn postgres_programs() -> PathBuf {
     let versions = std::fs::read_dir("/usr/lib/postgresql").expect("PostgreSQL is not installed");
     versions
@@ -51,7 +51,7 @@ impl Server {
         server
     }
 
-    /// Starts with an empty `shop`, as a container with a new volume does.
+    /// Starts the server with an empty database `shop`, as a container with a new volume does.
     pub fn create(&mut self) {
         let (install, set_up) = match self.engine {
             Engine::Postgres => (
@@ -99,7 +99,7 @@ impl Server {
         }
     }
 
-    /// Returns whether the statements succeeded.
+    /// Runs `statements` as the server's administrator, and returns whether they succeeded.
     pub fn as_admin(&self, statements: &str) -> bool {
         let client = match self.engine {
             Engine::Postgres => "psql -Xq -v ON_ERROR_STOP=1 -h $DIR -U admin postgres",
@@ -117,7 +117,7 @@ impl Server {
         }
     }
 
-    /// The shell words that start a client, which reads statements and prints bare rows.
+    /// Returns the shell command that starts a client, which reads statements and prints bare rows.
     pub fn client(&self) -> String {
         match self.engine {
             Engine::Postgres => {
@@ -127,7 +127,7 @@ impl Server {
         }
     }
 
-    /// The shell words that dump `shop` with the server's own tool.
+    /// Returns the shell command that dumps `shop` with the server's own tool.
     pub fn dump_tool(&self) -> String {
         match self.engine {
             Engine::Postgres => format!("{}/pg_dump '{}'", postgres_programs().display(), self.url()),

@@ -1,4 +1,4 @@
-//! A SQLite file that was written to after the prompt.
+//! Undoing a prompt that changed a SQLite file, when the file has been written to again since.
 
 use super::Connection;
 use crate::common::Scratch;
@@ -14,7 +14,8 @@ fn migrate(scratch: &Scratch) -> String {
         .turn("migrate", "echo b > a; sqlite3 app.db 'alter table book drop column pages'")
 }
 
-/// The database has one later row, in `visit`.
+/// Checks that a plain undo is refused, and that `--keep-databases` and `--force` each work. The caller must have added
+/// one row to the table `visit` after `turn`.
 fn offers_both_choices(scratch: &Scratch, turn: &str, before_forcing: impl FnOnce()) {
     let query = |sql: &str| scratch.bash(&format!("sqlite3 -readonly app.db '{sql}'")).ok().stdout;
     scratch
@@ -50,7 +51,7 @@ fn the_later_write_is_only_in_the_log() {
     let turn = migrate(&scratch);
     let mut connection = Connection::open(&scratch, "sqlite3 app.db");
     assert_eq!(connection.ask("insert into visit values (1) returning n"), "1");
-    // A server that is killed leaves its log behind.
+    // A program that is killed leaves SQLite's write-ahead log behind.
     offers_both_choices(&scratch, &turn, || connection.0.kill().unwrap());
 }
 

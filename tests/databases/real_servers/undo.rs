@@ -1,4 +1,4 @@
-//! A database in history: undo, redo, checkpoints, `diff` and expiry, on each route.
+//! A database in history: undo, redo, checkpoints, `diff` and expiry, for each way in which guard records commands.
 
 use serde_json::json;
 
@@ -103,7 +103,7 @@ fn each_command_of_a_run_with_no_hooks_has_its_own_change(project: Project) {
         (project.sql("select pages from book"), project.scratch.read("a")),
         ("2".into(), "a\n".into())
     );
-    // The agent wrote this one itself, between two commands.
+    // This rollback takes back `pages = 2`, which the agent's own process wrote between its two shell commands.
     project.guard(&["rollback", "--yes"]).ok();
     assert_eq!(project.sql("select pages from book"), "1");
     project.guard(&["rollback", "--yes", "--session", "last"]).ok();
@@ -197,7 +197,7 @@ fn every_kind_of_object_comes_back(project: Project) {
     project.agent().turn("first", "./sql 'update book set pages = 0'");
     project.agent().turn("second", &format!("./sql '{damage}'"));
     project.guard(&["undo", "--yes"]).ok();
-    // A write elsewhere on the server makes guard dump it again, which must find no difference.
+    // A write to another database on the server makes guard dump `shop` again, and that dump must show no difference.
     assert!(project.server.as_admin("create database unrelated;"));
     project.guard(&["undo", "--yes"]).ok();
     assert_eq!(dump(), before);
@@ -224,7 +224,7 @@ fn no_tool_starts_until_something_is_written() {
     let without_tools = "PATH=$PWD/broken:$PATH guard exec --yes 'perl -e 1'";
     project.scratch.bash("mkdir broken; ln -s /bin/false broken/psql").ok();
     assert!(!project.scratch.bash(without_tools).ok().stderr.contains("cannot be saved"));
-    // This is the one write that takes no transaction id.
+    // Advancing a sequence is the one kind of write that takes no transaction id.
     project.sql("select nextval('book_id_seq')");
     project.scratch.bash(without_tools).ok().says("psql failed");
 }
