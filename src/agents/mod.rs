@@ -1,6 +1,6 @@
-//! All that knows an agent by name: its hooks, its set-up and its state folders.
+//! Everything that knows a coding agent by name: its hooks, its set-up and its state folders.
 //!
-//! Imports point down this list:
+//! Each module imports only from those below it in this table:
 //!
 //! | module | job |
 //! | --- | --- |

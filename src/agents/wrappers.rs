@@ -2,7 +2,7 @@
 
 use crate::shell::tokens::Token;
 
-/// The script in a line that ends with `-c 'SCRIPT'`.
+/// Returns `SCRIPT` if the tokens end with `-c 'SCRIPT'` or `-lc 'SCRIPT'`.
 pub fn last_script(tokens: &[Token]) -> Option<Vec<u8>> {
     let [.., flag, script] = tokens else { return None };
     (flag.is("-c") || flag.is("-lc")).then_some(script.literal()?.to_vec())

@@ -19,8 +19,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::platform::{ProcessId, paths};
 use crate::store::SessionId;
 
-/// One hook event. An event before a tool always has a `call`, and an event with no `moment` needs only an empty
-/// answer.
+/// One hook event, in a form that is the same for every agent. An event before a tool always has a `call`, and an event
+/// with no `kind` needs only an empty answer.
 pub struct Event {
     /// The agent whose hook file the event came through.
     pub via: &'static Agent,
@@ -31,7 +31,7 @@ pub struct Event {
     pub name: String,
     /// The point in the conversation that the event marks, or `None` if guard has nothing to do for it.
     pub moment: Option<EventKind>,
-    /// The agent's conversation. Without one, the event gets a verdict and no record.
+    /// The id of the agent's conversation. An event without this id gets a verdict, but is not recorded.
     pub session: Option<SessionId>,
     /// The id of the subagent that sent the event, if one did. `session` is then the main conversation.
     pub subagent: Option<String>,
@@ -39,7 +39,7 @@ pub struct Event {
     pub(super) parent_session: Option<SessionId>,
     /// The folder that the call runs in, or else the agent's current folder.
     pub cwd: Option<PathBuf>,
-    /// The folder in `roots` that holds `cwd`, or else the first one.
+    /// The folder in `roots` that holds `cwd`, or else the first of `roots`.
     pub project: Option<PathBuf>,
     /// Every folder that the agent was opened in.
     pub roots: Vec<PathBuf>,
@@ -49,10 +49,12 @@ pub struct Event {
     pub call: Option<ToolCall>,
     /// On a `Stop` event, whether subagents or background commands are still at work.
     pub has_background_work: bool,
+    /// Whether the agent runs with no user to answer a question.
     pub unattended: bool,
 }
 
 impl Event {
+    /// Parses the JSON `input` that came through the hook file of the agent `via`.
     pub fn read(via: &'static Agent, input: &[u8]) -> Result<Self> {
         let fault = |what: &str| {
             Error::of(ErrorKind::Input, format!("the hook's input {what}"))
@@ -69,7 +71,7 @@ impl Event {
         let names_a_call = fields.tool.is_some() || fields.input.get("command").is_some();
         let moment = match stated {
             _ if fields.is_ignored => None,
-            // A subagent's task is no prompt of the user's, and its end does not end the turn.
+            // A subagent's task is not a prompt from the user, and the subagent's end does not end the turn.
             Some(EventKind::Prompt | EventKind::Stop) if fields.subagent.is_some() => None,
             Some(moment) => Some(moment),
             // An unknown event that names a tool is treated as a call, so that no command goes unchecked.
@@ -97,7 +99,7 @@ impl Event {
             hooks,
             name: fields.name.unwrap_or_default().into(),
             moment,
-            // An unknown event gets no record, since no after-event would close it.
+            // An event of an unknown kind is not recorded, since no after-event would close its call.
             session: stated.and(fields.session).map(session_id),
             subagent: fields.subagent.map(Into::into),
             parent_session: fields.parent_session.map(session_id),
@@ -113,7 +115,7 @@ impl Event {
         })
     }
 
-    /// The text of the event's call, if that is a shell command.
+    /// Returns the text of the event's call, if that is a shell command.
     pub fn command(&self) -> Option<&str> {
         match &self.call.as_ref()?.work {
             FileAccess::Command(command) => Some(command),
@@ -121,13 +123,13 @@ impl Event {
         }
     }
 
-    /// What will appear in the agent's transcript if the user refuses the call.
+    /// Returns what will appear in the agent's transcript if the user refuses the call.
     pub fn refusal_sign(&self) -> Option<RefusalSign> {
         let marks = self.hooks.refusal_marks?(self.call.as_ref()?.id.as_ref()?);
         Some(RefusalSign::new(self.transcript.clone()?, marks))
     }
 
-    /// Whether the user's or the project's settings run a hook besides guard's after this event's tool, such as
+    /// Returns whether the user's or the project's settings run a hook besides guard's after this event's tool, such as
     /// a formatter. It reads those settings each time.
     pub fn has_other_after_hook(&self, places: &Places) -> bool {
         let Some(call) = &self.call else { return false };
@@ -137,11 +139,12 @@ impl Event {
             .finds_one(places)
     }
 
-    /// The process of the agent that sent the event. It is `None` if the system hides that process from guard.
+    /// Returns the process of the agent that sent the event, or `None` if the system hides that process from guard.
     pub fn agent_process(&self) -> Option<ProcessId> {
         process::agent_above(std::process::id(), self.hooks)
     }
 
+    /// Returns whether the event announces a shell command, which the policy must judge before it runs.
     pub fn needs_verdict(&self) -> bool {
         let has_command = |call: &ToolCall| self.command().is_some() || call.possible_command.is_some();
         self.moment == Some(EventKind::Before) && self.call.as_ref().is_some_and(has_command)
@@ -152,14 +155,15 @@ impl Event {
     }
 }
 
-/// The agent that sent `event` through a hook file of `owner`'s, if that is another one.
+/// Returns the agent that sent `event`, if that is not `owner` but another agent that loads `owner`'s hook file.
 fn borrower_of(owner: &Agent, event: &Value) -> Option<(&'static Agent, &'static Hooks)> {
     // The search starts at the end of the list, where the agents that are easier to recognise are.
     let mut with_hooks = every_agent().rev().filter_map(|agent| Some((agent, agent.hooks.as_ref()?)));
     with_hooks.find(|(_, hooks)| hooks.also_loads.contains(&owner.name) && (hooks.sent)(event))
 }
 
-/// Agents load one another's hooks, so any agent's name for an event counts, in camel case or with underscores.
+/// Returns the kind of the event with this name. Agents load one another's hooks, so any agent's name for an event
+/// counts, in camel case or with underscores.
 fn moment_named(name: &str) -> Option<EventKind> {
     fn letters(name: &str) -> impl Iterator<Item = u8> {
         name.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase())
@@ -168,8 +172,8 @@ fn moment_named(name: &str) -> Option<EventKind> {
     events.find(|(known, _)| letters(known).eq(letters(name))).map(|(_, moment)| *moment)
 }
 
-/// Returns guard's id for an agent's session. A plain id stays as it is, so that the agent's commands under
-/// `guard -c` join the same session.
+/// Returns guard's id for an agent's session. An id that is long or needs quoting is hashed. Any other stays as it is,
+/// so that it equals the id that `guard -c` reads from the agent's environment.
 fn session_id(id: &str) -> SessionId {
     if is_plain_id(id) { id.into() } else { blake3::hash(id.as_bytes()).to_hex()[..16].into() }
 }

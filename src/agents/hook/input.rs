@@ -1,7 +1,7 @@
 //! Parses a hook's input as JSON, leaving out values that are too large or too deep to matter.
 //!
-//! An event can carry a tool's whole output, and JavaScript can cut that in the middle of a character.
-//! Neither may fail the hook, so values are skimmed first, and only those of a sane size are decoded.
+//! An event can carry a tool's whole output, and JavaScript can cut that in the middle of a character. Neither may fail
+//! the hook, so each value is first read as raw JSON, and is decoded only if it is small enough.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -44,6 +44,7 @@ fn decode(raw: &RawValue, depth: usize) -> Value {
     decoded.unwrap_or_default()
 }
 
+/// A serde visitor that decodes a JSON string, and replaces whatever is not valid UTF-8.
 struct LossyText;
 
 impl Visitor<'_> for LossyText {

@@ -19,10 +19,11 @@ use crate::preview::Prediction;
 use crate::store::{Kind, Operation, Store};
 use crate::text::secrets;
 
-/// The largest file that is read to see how much of it is left.
+/// The size in bytes above which a file is not read to find out how much of its text a call replaced.
 const LARGEST_COMPARED: u64 = 1 << 20;
 
-/// Returns the paths that the command names, whose loss would not surprise whoever wrote it.
+/// Returns the paths that the command is predicted to change. The model knows of those, so it gets no notice if they
+/// are lost. After a command such as `git switch`, which loses nothing, the result covers every path.
 pub fn foreseen(prediction: &Prediction) -> Vec<PathBuf> {
     let changes = prediction.actions.iter().flat_map(|action| &action.changes);
     let mut paths: Vec<PathBuf> = changes.flat_map(|change| change.paths()).cloned().collect();
@@ -41,13 +42,13 @@ pub fn foreseen(prediction: &Prediction) -> Vec<PathBuf> {
     if prediction.actions.iter().any(|action| swaps_files(&action.argv))
         && unforeseen.all(|action| swaps_files(&action.argv))
     {
-        // Every path starts with the empty one, on whichever drive it lies.
+        // Every path starts with the empty path, on any drive, so this covers them all.
         paths.push(PathBuf::new());
     }
     paths
 }
 
-/// What a supervisor recorded of `command`, oldest first.
+/// Returns the operations that a supervisor has recorded for `command` in this session since `began`, oldest first.
 pub fn operations_of(command: &str, began: Time, session: &Session) -> Result<Vec<Operation>> {
     let logged = secrets::mask(OsStr::new(command.trim()));
     let is_its = |operation: &Operation| {
@@ -61,7 +62,8 @@ pub fn operations_of(command: &str, began: Time, session: &Session) -> Result<Ve
     Ok(operations)
 }
 
-/// Describes the user's files that were lost beyond those in `named`, or returns `None` if there are none.
+/// Returns a notice for the model that lists the user's files that `operations` deleted or mostly overwrote. It leaves
+/// out the paths in `named` and all below them, and is `None` if no file remains.
 pub fn report(
     operations: &[Operation],
     named: &[PathBuf],
@@ -117,8 +119,8 @@ fn is_users(path: &Path, places: &Places) -> bool {
     path.strip_prefix(&places.home).is_ok_and(|inside| !inside.iter().any(is_programs))
 }
 
-/// Returns whether under half of a file's words are left. A formatter or a search and replace leaves more than
-/// that.
+/// Returns whether a change has left under half of a file's distinct words. A formatter, or a search and replace,
+/// leaves more than that. A large or unreadable file is judged by its size alone.
 fn lost_most(delta: &Delta, store: &Store) -> bool {
     let Some((old, new)) = delta.old.as_ref().zip(delta.new.as_ref()) else { return false };
     let has_halved = new.stat.size < old.stat.size / 2;

@@ -1,6 +1,6 @@
 //! guard's side of an agent's hooks: a verdict before each command, and a record of each prompt and tool call.
 //!
-//! Only a verdict may block. Whatever else fails is a warning, since it must not lock the user out of their
+//! Only a verdict may block a tool. Any other failure becomes a warning, since it must not lock the user out of their
 //! agent.
 
 pub mod event;

@@ -29,6 +29,7 @@ pub struct AfterHookSearch<'a> {
 }
 
 impl AfterHookSearch<'_> {
+    /// Returns whether any settings file, script or plugin that the agent loads holds such a hook.
     pub fn finds_one(&self, places: &Places) -> bool {
         let Some(hooks) = &self.agent.hooks else { return false };
         let loaded = ALL.into_iter().filter(|agent| hooks.also_loads.contains(&agent.name));
@@ -49,14 +50,14 @@ impl AfterHookSearch<'_> {
         let Some(settings) = Settings::parse(path, &text).or_log("parse an agent's settings") else {
             return false;
         };
-        // Agents with other names for their edit tools let a matcher use Claude Code's names too.
+        // An agent whose edit tools have other names than Claude Code's also accepts `Edit` and `Write` in a matcher.
         let is_renamed_edit = hooks.tools.edit.contains(&self.tool) && !hooks.tools.edit.contains(&"Edit");
         let tool_names: &[&str] = if is_renamed_edit { &[self.tool, "Edit", "Write"] } else { &[self.tool] };
         let mut matchers = event_names.iter().flat_map(|name| settings.matchers_of_other_hooks(name));
         matchers.any(|matcher| tool_names.iter().any(|tool| matches(&matcher, tool)))
     }
 
-    /// The names under which a hook that runs after the tool may be listed.
+    /// Returns the names of the events under which a hook that runs after the tool may be listed.
     fn event_names(&self, hooks: &Hooks) -> Vec<&str> {
         let mut names = hooks.other_after_events.to_vec();
         let after_events = hooks.events.iter().filter(|(_, moment)| *moment == EventKind::After);
@@ -67,7 +68,7 @@ impl AfterHookSearch<'_> {
         names
     }
 
-    /// The files in home and in the project that may hold hooks of `agent`.
+    /// Returns the files in the home folder and in the project that may hold hooks of `agent`.
     fn hook_files(&self, agent: &Agent, places: &Places) -> Vec<PathBuf> {
         let recipe = recipe_for(agent, places).or_log("find an agent's settings").unwrap_or_default();
         let mut paths: Vec<PathBuf> = recipe.settings.into_iter().chain(recipe.hook_folder).collect();
@@ -82,7 +83,7 @@ impl AfterHookSearch<'_> {
     }
 }
 
-/// The entries of a folder, or else the path itself.
+/// Returns the entries of the folder `path`, or `path` itself if it is not a folder.
 fn files_at(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
         Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
@@ -108,7 +109,7 @@ mod tests {
 
     use super::*;
 
-    /// Whether `agent` has another hook after `tool`, when the scratch folder holds `text` at `file`.
+    /// Returns whether `agent` has another hook after `tool`, when the scratch folder holds `text` at `file`.
     fn finds_one(agent: &str, event_name: &str, tool: &str, file: &str, text: &str) -> bool {
         let scratch = tempfile::tempdir().unwrap();
         let [home, workspace, path] = ["home", "project", file].map(|name| scratch.path().join(name));

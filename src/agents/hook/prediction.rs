@@ -11,6 +11,8 @@ use crate::policy::{self, Coverage};
 use crate::preview::{self, Prediction, PreviewSetup, QUICK_BUDGET};
 use crate::programs::shells::Language;
 
+/// Previews `command` in the language of the shell that will run it. On Windows that shell may be unknown, and then the
+/// result is the most severe of the possible previews.
 pub fn predict(command: &str, event: &Event, config: &Config) -> Prediction {
     let env: Vec<(OsString, OsString)> = std::env::vars_os().collect();
     let setting = PreviewSetup { places: &config.places, env: &env, budget: QUICK_BUDGET };
@@ -27,18 +29,20 @@ pub fn predict(command: &str, event: &Event, config: &Config) -> Prediction {
     }
 }
 
-/// A tool that is not one of the agent's own shell tools may run any shell.
+/// Returns the shells that may run the event's command on Windows. For a tool that is not one of the agent's own shell
+/// tools, that is every shell.
 fn languages_on_windows(event: &Event) -> &'static [Language] {
     let is_own =
         event.call.as_ref().is_some_and(|call| event.hooks.tools.shell.contains(&call.tool.as_str()));
     if is_own { event.sender.shells.on_windows } else { Shells::PLAIN.on_windows }
 }
 
-/// Picks the reading of a command that gets the gravest verdict. Of equal ones it picks the reading that changes the most
-/// files, and then the first.
+/// Given a command's preview in each possible shell, returns the preview with the most severe verdict. A tie goes to
+/// the preview that changes the most files, and then to the first.
 ///
-/// Text that bash or PowerShell parses is not asked about merely because another shell does not parse it. That cmd
-/// parses a text shows nothing, since cmd parses nearly any.
+/// If bash or PowerShell parses the command, the previews that failed to parse and found no action are dropped, so that
+/// the user is not asked merely because of another shell's syntax error. A parse by cmd does not count for this, since
+/// cmd parses nearly any text.
 fn gravest(mut readings: Vec<(Language, Prediction)>, config: &Config) -> Prediction {
     if readings.iter().any(|(language, it)| *language != Language::Cmd && it.parse_error.is_none()) {
         readings.retain(|(_, it)| it.parse_error.is_none() || !it.actions.is_empty());

@@ -10,14 +10,14 @@ use crate::platform::{ProcessId, process};
 use crate::programs::shells;
 use crate::text::matching::one_of;
 
-/// The most shells that are skipped above a hook. No agent uses nearly as many, so this only ends a search that
-/// has gone wrong.
+/// The most shells that the search skips between a hook and its agent. No agent nests nearly as many, so this only ends
+/// a search that has gone wrong.
 const MOST_SHELLS: usize = 8;
 
-/// The nearest ancestor of `pid` that does more than start a hook.
+/// Returns the nearest ancestor of the process `pid` that is not merely a shell that starts a hook.
 ///
-/// A hook's parent is seldom the agent. The shell that runs the hook's command stays to handle a failure, and
-/// exits when the hook does.
+/// A hook's parent is seldom the agent. Usually it is the shell that runs the hook's command, which waits in order to
+/// handle a failure, and exits when the hook does.
 pub fn agent_above(pid: u32, hooks: &Hooks) -> Option<ProcessId> {
     let parent_of = |pid| process::info(process::info(pid)?.parent).map(|info| info.id);
     let mut agent = parent_of(pid)?;
@@ -31,10 +31,11 @@ pub fn agent_above(pid: u32, hooks: &Hooks) -> Option<ProcessId> {
     Some(agent)
 }
 
-/// Whether `argv` is a shell that runs a `-c` command, or a script that is named after a hook event.
+/// Returns whether `argv` is a shell that runs a `-c` command, or a script that is named after a hook event.
 fn only_starts_a_hook(argv: &[OsString], hooks: &Hooks) -> bool {
     let is_hook_script = |script| hooks.events.iter().any(|(event, _)| Path::new(script).ends_with(event));
-    // Windows tells only the program, and no agent there is itself a shell.
+    // On Windows guard cannot read another process's arguments, only its program. No agent there is itself a shell, so
+    // every shell is skipped.
     let is_shell = |program: &OsString| {
         let name = Path::new(program).file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
         is_windows() && (shells::is_shell(&name) || one_of(&name, "pwsh powershell cmd"))
@@ -51,7 +52,7 @@ mod tests {
 
     use super::*;
 
-    /// Stands in for guard: it prints its pid, and waits until its stdin is closed.
+    /// A shell command that plays the part of guard's hook. It prints its pid, and waits until its stdin is closed.
     const HOOK: &str = "sh -c 'echo $$; exec cat' || exit 2";
 
     /// Starts `sh` with these arguments, and returns its pid and the process that is found above the hook.

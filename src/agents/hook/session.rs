@@ -1,4 +1,4 @@
-//! The session that an event belongs to, and what one hook process leaves for the next.
+//! Finds the session that an event belongs to, and keeps the notes that one hook process leaves for the next.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
@@ -24,23 +24,24 @@ pub struct Session {
     pub id: SessionId,
     /// The supervisor's operation that the agent runs in, if there is a supervisor.
     pub outer: Option<Operation>,
+    /// The agent's own id for the conversation.
     conversation: SessionId,
 }
 
-/// What one hook process leaves for the next in the same conversation. Losing it loses no history: at worst a
-/// message is given twice, or not at all.
+/// The state that one hook process leaves for the next in the same conversation. It is not part of the history: if it
+/// is lost, at worst a message is given twice, or not at all.
 #[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SessionNotes {
     /// The last prompt, which is kept until another kind of event arrives.
     pub heard: Option<SeenPrompt>,
-    /// When the last prompt for the model came.
+    /// The time of the last prompt that went to the model, as opposed to one that guard answered itself.
     pub prompted: Option<Time>,
-    /// A message for the model that waits for the next tool call.
+    /// A message for the model that could not be sent with the prompt, and is sent after the next tool call.
     pub untold: Option<String>,
-    /// The call that used a person's approval.
+    /// A hash of the id and the command of the last call that used up an approval from `guard approve`.
     pub approved: Option<String>,
-    /// For each running command, by its key, when it began and what its text says it destroys.
+    /// For each running command, by its call's key: when it began, and the paths that it is predicted to change.
     pub running: BTreeMap<String, (Time, Vec<Bytes>)>,
     /// The keys of the last few calls that ended, since an agent may report one end twice.
     pub ended: VecDeque<String>,
@@ -77,13 +78,14 @@ impl Session {
         self.id != self.conversation
     }
 
-    /// Returns whether this agent's prompts start turns. They do not if the agent was started by a command of
-    /// another agent, whose turn must go on.
+    /// Returns whether this agent's prompts start turns. They do not if a command of another agent started this one,
+    /// since the outer agent's turn must go on.
     pub fn has_own_turns(&self) -> bool {
         self.outer.as_ref().is_none_or(|outer| outer.begin.kind == Kind::Edits)
     }
 
-    /// Runs `change` on the conversation's memory, under a lock that keeps its other hooks out.
+    /// Loads the conversation's notes, runs `change` on them, and saves them. A file lock keeps the conversation's
+    /// other hook processes out meanwhile.
     pub fn remember<T>(&self, change: impl FnOnce(&mut SessionNotes) -> Result<T>) -> Result<T> {
         let unwritable = |error| self.store.unwritable(error);
         let (file, text) = self.lock().map_err(unwritable)?;
@@ -105,6 +107,7 @@ impl Session {
         outcome
     }
 
+    /// Opens and locks the file of the conversation's notes, and returns it with its content.
     fn lock(&self) -> io::Result<(File, Vec<u8>)> {
         let path = self.store.turns().session_file(&self.conversation, "hook");
         path.parent().map_or(Ok(()), store::private_folder)?;

@@ -1,8 +1,9 @@
-//! Files a subagent's events under the conversation that started the subagent.
+//! Records a subagent's events under the conversation that started the subagent.
 //!
-//! Most agents do that themselves. But Copilot CLI and Grok Build give a subagent a session of its own, and VS Code
-//! sends a subagent's task as if the user had typed it. For those agents, one hook process leaves a small note in
-//! the store for a later one. If a note is lost, the subagent's work is still recorded, as a turn of its own.
+//! Most agents give a subagent's events that conversation's id. But Copilot CLI and Grok Build give a subagent a
+//! session of its own, and VS Code sends a subagent's task as if the user had typed it. For those agents, one hook
+//! process leaves a small note in the store for a later one. If a note is lost, the subagent's work is still recorded,
+//! as a turn of its own.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -15,9 +16,10 @@ use crate::disk::places::Places;
 use crate::error::OrLog;
 use crate::store::{self, SessionId};
 
-/// How long a note of a task counts. A subagent gets its task at once, so the same text at a later time is the
-/// user's prompt.
+/// How long a note about a subagent's task is valid. A subagent gets its task at once, so the same text at a later time
+/// is a prompt from the user.
 const TASK_LIFE: Duration = Duration::from_secs(60);
+/// How long a note about a subagent's session is valid.
 const SESSION_LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// Gives a subagent's event the session of the main conversation, and keeps its task from counting as a prompt.
@@ -35,7 +37,8 @@ pub fn join_conversation(event: &mut Event) {
     if main.is_none() {
         let by_parent = event.parent_session.as_ref().map(|it| main_session_of(it).unwrap_or(it.clone()));
         let by_task = || notes.read(&Key::Task(event.prompt.as_ref()?));
-        // The user may type the same text into another conversation.
+        // A prompt that equals a noted task is that task only if it comes from a subagent or from the same
+        // conversation, since the user may type the same text into another conversation.
         main = by_parent.or_else(|| by_task().filter(|main| event.subagent.is_some() || *main == own));
         if let Some(main) = main.as_ref().filter(|main| **main != own) {
             notes.write(&Key::Session(&own), main);
@@ -51,7 +54,7 @@ pub fn join_conversation(event: &mut Event) {
     event.session = Some(main);
 }
 
-/// What a note is about. Every note holds the id of a main conversation.
+/// The key under which a note is stored. The note's content is always the id of a main conversation.
 enum Key<'a> {
     /// The text of a task that the conversation has just handed to a subagent.
     Task(&'a str),
@@ -81,7 +84,7 @@ impl Notes {
         write().or_log("note which conversation a subagent works for");
     }
 
-    /// Returns a note's path. Its name is a hash, since a task may hold secrets.
+    /// Returns the path of a note's file. The file's name is a hash, since a task may hold secrets.
     fn path(&self, key: &Key<'_>) -> PathBuf {
         let text = match key {
             Key::Task(task) => format!("task {}", task.trim()),

@@ -1,4 +1,4 @@
-//! What a tool call may do to files, as far as its name and arguments tell.
+//! Works out from a tool call's name and arguments what the call may do to files.
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -14,14 +14,17 @@ use crate::platform::paths::native;
 use crate::programs::shells::Language;
 use crate::text::words::bytes;
 
+/// The names that agents give the argument that holds a shell command.
 const COMMAND_KEYS: [&str; 3] = ["command", "cmd", "command_line"];
+/// The names that agents give the argument that holds the folder to run in.
 const FOLDER_KEYS: [&str; 5] = ["cwd", "dir_path", "workdir", "directory", "working_directory"];
+/// The names that agents give arguments that hold the paths of files.
 const PATH_KEYS: [&str; 8] =
     ["file_path", "filePath", "path", "notebook_path", "target_file", "files", "source", "destination"];
 /// Arguments that, when true, let a command go on running after its call has returned.
 const BACKGROUND_KEYS: [&str; 5] =
     ["run_in_background", "is_background", "isBackground", "background", "detach"];
-/// The lines of an `apply_patch` text that name a file.
+/// The prefixes of the lines that name a file in the input of an `apply_patch` tool.
 const PATCH_HEADS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
 /// The tools of `guard mcp` that change files. They record their own changes, so the hooks do not.
 const GUARDS_OWN: [&str; 5] = ["exec", "apply", "rollback", "undo", "redo"];
@@ -50,14 +53,14 @@ pub struct ToolCall {
     pub possible_command: Option<String>,
     /// The task that the call hands to a subagent, if that task will arrive as a prompt event.
     pub task: Option<String>,
-    /// Where a command runs, if its arguments say.
+    /// The folder that a command runs in, if the tool's arguments name one.
     pub folder: Option<PathBuf>,
     pub exit_code: Option<u8>,
     /// Whether the after-event says that the tool failed.
     pub failed: bool,
     /// Whether the command goes on running after the call has returned.
     pub in_background: bool,
-    /// The language of the command, if the call itself tells it.
+    /// The language of the command, if the tool's name or the form of its arguments shows it.
     pub language: Option<Language>,
 }
 
@@ -70,7 +73,7 @@ impl ToolCall {
         };
         let input = decoded(fields.input);
         let is_named = |name: &str| name.eq_ignore_ascii_case(&tool);
-        // Agents load one another's hooks, so a shell is known by any agent's name for it.
+        // Agents load one another's hooks, so any agent's name for a shell tool counts.
         let protocols = ALL.iter().flat_map(|agent| &agent.hooks).chain([hooks]);
         let mut shells = protocols.flat_map(|hooks| hooks.tools.shell);
         let mut possible_command = None;
@@ -93,7 +96,7 @@ impl ToolCall {
         let folder = FOLDER_KEYS.iter().find_map(|key| text(&input[key])).filter(|_| runs_command);
         let asks_for_background =
             BACKGROUND_KEYS.iter().any(|key| input[key] == true) || input["mode"] == "async";
-        // A list of words is joined into a command with bash's quoting.
+        // A command that came as a list of words has been joined with bash's quoting, so its language is bash.
         let is_argv = COMMAND_KEYS.iter().any(|key| input[key].is_array());
         Ok(Self {
             id: fields.call_id.map(Into::into),
@@ -116,7 +119,8 @@ impl ToolCall {
         })
     }
 
-    /// Identifies the call. The key is the same before and after the call, and however often an event is sent.
+    /// Returns a key that identifies the call. It is the same before and after the call, and however often an event is
+    /// sent.
     pub fn key(&self, session: &str) -> String {
         match &self.id {
             Some(id) => format!("{session} {id}"),
@@ -133,6 +137,7 @@ fn decoded(value: &Value) -> Cow<'_, Value> {
     inner.filter(|inner| inner.is_object() || inner.is_array()).map_or(Cow::Borrowed(value), Cow::Owned)
 }
 
+/// Returns the shell command in a tool's arguments, which may hold it as text, as a list of words or as a batch.
 fn command_in(input: &Value) -> Option<String> {
     if let Some(list) = input.get("commands") {
         return batch(&decoded(list));
@@ -147,8 +152,8 @@ fn command_in(input: &Value) -> Option<String> {
     }
 }
 
-/// Joins a list of commands into one script, in which each command has a subshell of its own. The shells of
-/// Windows share no syntax for that, so there each command has only a line of its own.
+/// Joins a list of commands into one script, in which each command runs in its own subshell. The shells of Windows
+/// share no syntax for subshells, so there each command only gets its own line.
 fn batch(list: &Value) -> Option<String> {
     let one = |entry: &Value| entry.as_str().map(Into::into).or_else(|| command_in(entry));
     match list.as_array().map(Vec::as_slice) {
@@ -159,7 +164,7 @@ fn batch(list: &Value) -> Option<String> {
     }
 }
 
-/// Collects the paths that a tool's arguments name. `is_path` says whether `value` stands under one of [`PATH_KEYS`].
+/// Collects the paths that a tool's arguments name. `is_path` says whether the key of `value` is one of [`PATH_KEYS`].
 fn find_paths(value: &Value, is_path: bool, found: &mut Vec<PathBuf>) {
     match value {
         Value::Object(fields) => {
@@ -173,7 +178,7 @@ fn find_paths(value: &Value, is_path: bool, found: &mut Vec<PathBuf>) {
                 |line: &str| Some(PATCH_HEADS.iter().find_map(|head| line.strip_prefix(head))?.trim().into());
             found.extend(patch.lines().map(str::trim).filter_map(named));
         }
-        // The limits keep out a `source` argument that holds a program's text.
+        // These checks skip a `source` argument that holds a program's text and not a path.
         Value::String(path) if is_path && !path.is_empty() && !path.contains('\0') && path.len() < 4096 => {
             found.push(path.into());
         }
@@ -185,7 +190,8 @@ fn is_patch(text: &str) -> bool {
     text.trim_start().starts_with("*** Begin Patch")
 }
 
-/// Whether the tool is one of [`GUARDS_OWN`]. Each agent joins a server's name to its tool's in a way of its own.
+/// Returns whether the tool is one of `guard mcp`'s that record their own changes. Agents join a server's name to a
+/// tool's name in different ways, as in `mcp__guard__exec` and `guard-exec`.
 fn is_guards_own(tool: &str) -> bool {
     let mut words = tool.rsplit(['_', '-', ':', '/', '.']).filter(|word| !word.is_empty());
     words.next().is_some_and(|last| GUARDS_OWN.contains(&last)) && words.next() == Some("guard")

@@ -15,10 +15,11 @@ use crate::history::git_folder_of;
 use crate::text::escape::escape;
 use crate::undo::{self, Selector, Status};
 
-/// The longest word that is taken for an id.
+/// The longest word that counts as an id in a prompt such as `guard undo k3f9`.
 const LONGEST_ID: usize = 12;
 
-/// The options that an undo takes inside an agent. Nobody can be asked there, so `--force` is not among them.
+/// The options of an undo that is typed as a prompt. `--force` is not among them, since a hook cannot ask the user to
+/// confirm it.
 #[derive(Debug, clap::Parser)]
 #[command(name = "undo", no_binary_name = true, disable_help_flag = true)]
 struct Options {
@@ -75,8 +76,8 @@ impl Request {
                 )
             })?;
         let mut request = undo::Request { dry_run, ..options.apply_to(selection.request(places), places) };
-        // The request keeps to this conversation. Another may have worked here since, and its user did not ask for
-        // an undo.
+        // The undo is limited to this conversation. Another conversation may have worked in the same folder since, and
+        // its user did not ask for an undo.
         request.conversation = Some(session.id.clone());
         request.selector = if self.is_redo { Selector::Redo } else { request.selector };
         Ok(request)
@@ -121,7 +122,7 @@ impl Request {
     }
 }
 
-/// The text for the user when a request fails.
+/// Returns the text that the user sees when an undo or a redo fails.
 pub fn failure(error: &Error) -> String {
     let hint = error.hint().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
     format!("guard: {error}{hint}")

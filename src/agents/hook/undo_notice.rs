@@ -15,11 +15,13 @@ use crate::text::words::shortened;
 
 /// The most paths that the message lists, since every word uses up the model's context.
 const MOST_PATHS: usize = 15;
+/// The most prompts that the message quotes.
 const MOST_PROMPTS: usize = 3;
+/// The most characters that the message quotes from one prompt.
 const LONGEST_QUOTE: usize = 80;
 
-/// Describes what rollbacks and redos have changed in this workspace since `time`, or returns `None` if nothing
-/// has.
+/// Returns a notice for the model about what rollbacks and redos have changed in this workspace since `time`, or `None`
+/// if they have changed nothing.
 pub fn since(time: Time, store: &Store, places: &Places) -> Result<Option<String>> {
     let is_news = |operation: &Operation| {
         let is_here = operation.begin.workspace == places.workspace
@@ -57,6 +59,7 @@ pub fn since(time: Time, store: &Store, places: &Places) -> Result<Option<String
     Ok(Some(text + "\nRead these files again before you rely on them, and do not reverse this unless asked."))
 }
 
+/// Returns whether the file has the same content after the change as before it.
 fn is_as_before(delta: &Delta, store: &Store) -> bool {
     delta.old.as_ref().zip(delta.new.as_ref()).is_some_and(|(old, new)| {
         let is_comparable = old.stat.size == new.stat.size && old.stat.size <= LARGEST_COMPARED;
@@ -65,7 +68,8 @@ fn is_as_before(delta: &Delta, store: &Store) -> bool {
     })
 }
 
-/// The prompts whose work `operations` revert, as the end of a sentence.
+/// Returns a phrase that quotes the prompts whose work `operations` revert, as in ` (those made for "add dayjs")`. It
+/// is empty if no prompt is known.
 fn prompts(operations: &[Operation], store: &Store) -> String {
     let prompt_of = |origin: &OperationId| {
         let turn = store.find(origin).ok()?.begin.turn?;
@@ -84,7 +88,7 @@ pub fn topmost_gone(path: &Path) -> PathBuf {
     path.ancestors().take_while(|up| up.symlink_metadata().is_err()).last().unwrap_or(path).to_owned()
 }
 
-/// The first few of `paths`, where a folder stands for what it holds.
+/// Lists the first few of `paths` in one line. A path is left out if a folder above it is listed.
 pub fn listed(mut paths: Vec<PathBuf>, places: &Places) -> String {
     paths.sort();
     paths.dedup_by(|later, earlier| later.starts_with(earlier));

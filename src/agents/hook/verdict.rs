@@ -17,10 +17,12 @@ use crate::text::escape::escape;
 use crate::text::layout::plain;
 use crate::text::words::shortened;
 
-/// The most characters in the reasons, and in the preview. An agent's permission prompt has little room.
+/// The most characters in each of the two parts of a reply, the reasons and the preview. An agent's permission prompt
+/// has little room.
 const LONGEST_PART: usize = 3000;
 
-/// Judges the `command` argument of a tool that guard does not know. The reply is silence if there is none.
+/// Judges the `command` argument of a tool that guard does not know. The reply is [`Reply::Silence`] if the tool has no
+/// such argument.
 ///
 /// The tool may run its command on another machine, or may not run it at all, so the verdict promises no undo.
 pub fn on_unknown_tool(event: &Event, overrides: &Overrides) -> Result<Reply> {
@@ -46,7 +48,7 @@ pub fn on_unknown_tool(event: &Event, overrides: &Overrides) -> Result<Reply> {
 /// How much of a command's effects guard could undo.
 pub struct UndoCoverage {
     pub coverage: Coverage,
-    /// A sentence that says why nothing could be undone.
+    /// A sentence that says why guard can promise no undo. It is set only with [`Coverage::Nothing`].
     pub lack: Option<String>,
 }
 
@@ -72,6 +74,8 @@ pub struct CommandToJudge<'a> {
 }
 
 impl CommandToJudge<'_> {
+    /// Judges the command, given how much of it guard could undo. If the command needs approval and the agent has no
+    /// user to ask, this also files a request for `guard approve`.
     pub fn reply(&mut self, cover: &UndoCoverage) -> Result<Reply> {
         let session = self.session.map(|session| session.id.as_str());
         let decision =
@@ -123,7 +127,7 @@ impl CommandToJudge<'_> {
         })
     }
 
-    /// The verdict and its reasons, then the preview, as plain text.
+    /// Returns the verdict and its reasons, and then the preview, as plain text.
     fn explain(&self, decision: &Decision) -> String {
         let parts =
             [changeset::reasons(decision), changeset::effects(&self.prediction, &self.config.places, false)];

@@ -1,4 +1,4 @@
-//! Fills in an agent's recipe for this machine.
+//! Works out which settings and files connect an agent to guard on this machine.
 
 use super::program;
 use crate::agents::spec::Agent;
@@ -6,7 +6,7 @@ use crate::agents::spec::recipe::{Recipe, RecipeContext, utf8};
 use crate::disk::places::Places;
 use crate::error::Result;
 
-/// What `guard init` writes for `agent`. The recipe is empty if the agent has no hooks.
+/// Returns what `guard init` writes for `agent`. The recipe is empty if the agent has no hooks.
 pub fn recipe_for(agent: &Agent, places: &Places) -> Result<Recipe> {
     let Some(hooks) = &agent.hooks else { return Ok(Recipe::default()) };
     let guard = program::lasting_path(places)?;

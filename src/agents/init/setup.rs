@@ -20,17 +20,16 @@ use crate::programs::shells::STANDS_IN_FOR;
 use crate::store::{self, Store};
 use crate::text::escape::escape;
 
-/// Changes that are worked out, but not yet made.
+/// The changes that `guard init` or `guard init --remove` will make. Nothing is written until [`Setup::apply`].
 #[derive(Debug, Default)]
 pub struct Setup {
     /// The edits, in an order that keeps the agent working after each one.
     pub edits: Vec<Edit>,
-    /// What the user should know about their own settings.
+    /// Remarks for the user, such as that a setting of theirs was left alone.
     pub notes: Vec<String>,
-    /// The changes to [`SettingsBackup`] files. A receipt is written before the edits, or removed after them.
+    /// The changes to [`SettingsBackup`] files. A backup is written before the edits, or removed after them.
     receipts: Vec<Edit>,
-    /// Whether the store's copy of guard, which the settings call, must be renewed because it is missing or
-    /// another build.
+    /// Whether the settings call the store's copy of guard, and that copy is missing or out of date.
     renews_copy: bool,
 }
 
@@ -42,6 +41,7 @@ struct SettingsBackup {
 }
 
 impl Setup {
+    /// Plans the edits that add guard to `agent`.
     pub fn install(agent: &Agent, places: &Places) -> Result<Self> {
         let recipe = recipe_for(agent, places)?;
         let mut setup = Self::default();
@@ -82,6 +82,7 @@ impl Setup {
         Ok(setup)
     }
 
+    /// Plans the edits that take guard out of `agent`.
     pub fn remove(agent: &Agent, places: &Places) -> Result<Self> {
         let recipe = recipe_for(agent, places)?;
         let mut setup = Self::default();
@@ -99,7 +100,7 @@ impl Setup {
         Ok(setup)
     }
 
-    /// Names the profile in the user's config, which must not name one yet.
+    /// Plans the edit that sets `profile` in the user's config. The config must not have that key yet.
     pub fn profile(profile: Profile, places: &Places) -> Result<Self> {
         let path = follow(&places.config_dir.join("config.toml"))?;
         let current = Content::read(&path)?;
@@ -142,7 +143,8 @@ impl Setup {
         Ok(())
     }
 
-    /// Makes guard the agent's shell. It leaves alone a wrapper of the user's, which may be there to confine or audit the agent.
+    /// Makes guard the agent's shell, unless the agent's own sandbox is on. If the user has set a wrapper of their own
+    /// as the shell, it stays, since it may be there to confine or audit the agent.
     fn take_over_shell(&mut self, shell: &ShellSetting, settings: &Settings) -> Result<()> {
         let key = shell.key.join(".");
         let is_plain = |value: &str| {
@@ -174,6 +176,7 @@ impl Setup {
         settings.set(shell.key, &shell.value)
     }
 
+    /// Plans to write one of guard's own files. Fails if a file that guard did not write is in the way.
     fn add_file(&mut self, path: &Path, content: &Content) -> Result<()> {
         let current = Content::read(path)?;
         if current != Content::Absent && !is_guards(&current) {
@@ -187,6 +190,7 @@ impl Setup {
         Ok(())
     }
 
+    /// Plans to delete the file at `path`, if guard wrote it.
     fn remove_file(&mut self, path: &Path) -> Result<()> {
         let current = Content::read(path)?;
         if is_guards(&current) {
@@ -210,7 +214,8 @@ impl Setup {
     }
 }
 
-/// The settings as they were before `guard init`, with whatever has been changed in them since.
+/// Returns the content of a settings file with guard's entries taken out. If nobody has edited the file since
+/// `guard init`, that is the backup, byte for byte. Otherwise the later edits are kept.
 fn without_guard(recipe: &Recipe, path: &Path, current: &Content, places: &Places) -> Result<Content> {
     let Some(text) = current.text() else { return Ok(Content::Absent) };
     let stored = fs::read(receipt_path(path, places)).ok();
@@ -230,6 +235,7 @@ fn without_guard(recipe: &Recipe, path: &Path, current: &Content, places: &Place
     Ok(Content::Text(settings.text()))
 }
 
+/// Returns whether `guard init` made this file: a text with guard's signature, or a symlink to guard.
 fn is_guards(content: &Content) -> bool {
     match content {
         Content::Absent => false,

@@ -1,4 +1,4 @@
-//! How an agent is set up now.
+//! Finds out whether an agent's settings connect it to guard, and what is wrong with them.
 
 use std::path::PathBuf;
 
@@ -53,7 +53,7 @@ impl Status {
             let shell = shell.as_deref().filter(|value| guard_in_shell(value).is_some());
             if let Some((value, setting)) = shell.zip(recipe.shell.as_ref()) {
                 guards.extend(guard_in_shell(value));
-                // The setting may name a script of guard's, which in turn names guard.
+                // The shell setting may name a script that guard wrote, which in turn holds guard's path.
                 for (path, _) in &setting.files {
                     guards.extend(lines(&Content::read(path)?).find_map(guard_in_line));
                 }
@@ -75,7 +75,7 @@ impl Status {
         Ok(Self { guards, ..status })
     }
 
-    /// Whether some hooks call guard, but not all that `guard init` would set up.
+    /// Returns whether some hooks call guard, but not all that `guard init` would set up.
     pub fn is_incomplete(&self) -> bool {
         self.hook && !self.records
     }
@@ -85,7 +85,7 @@ fn lines(content: &Content) -> std::str::Lines<'_> {
     content.text().unwrap_or_default().lines()
 }
 
-/// Whether the agent seems to be on this machine.
+/// Returns whether the agent seems to be installed: its program is on PATH, or one of its folders exists.
 pub fn is_installed(agent: &Agent, places: &Places) -> bool {
     agent.program.and_then(on_path).is_some()
         || agent.installed_paths.iter().any(|path| places.home.join(path).exists())

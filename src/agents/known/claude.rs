@@ -1,4 +1,4 @@
-//! Claude Code. Other agents copy its hook events, so [`Hooks::COMMON`] is its dialect.
+//! Claude Code. Other agents copy its hook protocol, so [`Hooks::COMMON`] describes that protocol.
 
 use std::env;
 use std::path::Path;
@@ -58,8 +58,8 @@ pub static AGENT: Agent = Agent {
         // This reads the variable and not the user's settings, since a project's settings may override those.
         shell_is_guard: |_| env::var(SHELL_PREFIX).is_ok_and(|value| guard_in_shell(&value).is_some()),
         inspect,
-        // Claude Code sends no event for a refusal. A tool's output cannot forge these marks, since the transcript
-        // escapes the quotes in it.
+        // Claude Code sends no event when the user refuses a call, so guard looks for these strings in the transcript.
+        // A tool's output cannot forge them, since the transcript escapes the quotes in that output.
         refusal_marks: Some(|id| {
             vec![format!(r#""tool_use_id":"{id}""#), r#""toolDenialBeforeRun":true"#.into()]
         }),
@@ -70,20 +70,20 @@ pub static AGENT: Agent = Agent {
         command_in,
         only_command_in,
         is_probe,
-        // Claude Code's own scripts lack the wrapper that it puts around the model's commands.
+        // The scripts that Claude Code runs for itself lack the wrapper that it puts around the model's commands.
         is_helper: |shell, script| shell == b"sh" || !contains(script, "pwd -P >"),
         helper_variable: Some("CLAUDE_PROJECT_DIR"),
         session_variables: &[("CLAUDE_CODE_SESSION_ID", "")],
         ..Shells::PLAIN
     },
     state: StateFiles {
-        // Claude Code touches dconf's cache when it registers its URL scheme. The dconf under `~/.config` is the
-        // user's.
+        // Claude Code touches `~/.cache/dconf` when it registers its URL scheme. `~/.config/dconf` is not listed, since
+        // it holds the user's settings.
         in_home: &[".claude", "Library/Caches/claude-cli-nodejs", ".cache/dconf"],
         moved_by: &[("CLAUDE_CONFIG_DIR", "")],
         in_xdg: &["claude", "claude-cli-nodejs", "anthropic", "applications/claude-code-url-handler.desktop"],
         temp_variables: &["CLAUDE_CODE_TMPDIR"],
-        // The longer names are the file's lock, backups and temporary copies.
+        // The names with a suffix are the lock, the backups and the temporary copies of `.claude.json`.
         is_in_home: |name| name == ".claude.json" || name.starts_with(".claude.json."),
         is_in_temp,
         ..StateFiles::NONE
@@ -92,7 +92,8 @@ pub static AGENT: Agent = Agent {
 
 fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
     let folder = path_from_env(context.places, "CLAUDE_CONFIG_DIR", ".claude");
-    // These files only make the commands known to Claude Code. The hook answers them before the model is called.
+    // These files only make the slash commands known to Claude Code. The hook answers the commands before the model is
+    // called.
     let command = |verb: &str, description: &str| {
         let text = format!(
             "---\n# {SIGNATURE}.\ndescription: {description}\ndisable-model-invocation: true\n---\n\
@@ -107,8 +108,8 @@ fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
         command("redo", "Bring back what was last undone"),
     ];
     if is_windows() {
-        // Without this key Claude Code runs a hook in Git Bash, if that is installed. A hook with `args` would need no
-        // shell, but could not block a tool once guard has gone.
+        // Without the `shell` key, Claude Code runs a hook in Git Bash if that is installed. A hook with an `args` list
+        // would need no shell, but could not block a tool when guard is missing.
         recipe.hooks.iter_mut().for_each(|hook| hook.json["hooks"][0]["shell"] = "powershell".into());
     } else {
         recipe.shell = Some(shell(&folder, context.guard)?);
@@ -116,11 +117,15 @@ fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
     Ok(recipe)
 }
 
-/// For commands and hooks, Claude Code splits its shell prefix into a program and ` -c`. For MCP servers it starts
-/// the whole string as one program. So the prefix names a script called `guard`, beside a script called `guard -c`.
+/// Returns the setting that makes guard Claude Code's shell prefix.
+///
+/// For commands and hooks, Claude Code splits the prefix into a program and ` -c`. For MCP servers it starts the whole
+/// string as one program. So guard writes two scripts, called `guard` and `guard -c`, and the prefix is the path of the
+/// second.
 fn shell(folder: &Path, guard: &str) -> Result<ShellSetting> {
     let (for_commands, launcher) = (folder.join("guard/guard"), folder.join("guard/guard -c"));
-    // Debian's sh would drop exported functions and oddly named variables. With `-p`, bash reads no start-up file.
+    // bash is preferred, since Debian's sh would drop exported functions and oddly named variables. With `-p`, bash
+    // reads no start-up file.
     let interpreter = if Path::new("/bin/bash").is_file() { "/bin/bash -p" } else { "/bin/sh" };
     let start_guard = format!(
         r#"#!{interpreter}
@@ -176,7 +181,7 @@ fn read(event: &Value) -> Fields<'_> {
         fields.roots.extend(project.map(Into::into));
     }
     fields.unattended = env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|attended| attended == "0");
-    // Claude Code also moves a command to the background when that runs too long, or when the user asks.
+    // Claude Code also moves a command to the background when the command runs too long, or when the user asks.
     fields.in_background =
         fields.tool == Some("Monitor") || event["tool_response"].get("backgroundTaskId").is_some();
     match fields.name {
@@ -188,7 +193,7 @@ fn read(event: &Value) -> Fields<'_> {
         Some("UserPromptSubmit") => {
             fields.is_ignored = fields.prompt.is_some_and(|prompt| prompt.starts_with("<task-notification>"));
         }
-        // A plugin may bind its commands to this event.
+        // A plugin's slash commands may arrive as this event. Only guard's own commands matter.
         Some("UserPromptExpansion") => {
             fields.moment = Some(EventKind::Prompt);
             fields.is_ignored = !text(&event["command_name"]).is_some_and(|name| name.starts_with("guard:"));
@@ -200,6 +205,7 @@ fn read(event: &Value) -> Fields<'_> {
     fields
 }
 
+/// Returns whether a name in a temp folder is one that Claude Code or its sandbox creates.
 fn is_in_temp(name: &str) -> bool {
     match name.strip_prefix("claude-") {
         Some(rest) => {
@@ -216,6 +222,7 @@ fn is_in_temp(name: &str) -> bool {
     }
 }
 
+/// Returns whether the script is one with which Claude Code collects the user's variables and functions.
 fn is_probe(script: &[u8]) -> bool {
     let begins = |text: &str| script.trim_ascii_start().starts_with(text.as_bytes());
     let takes_snapshot = (begins("\\builtin echo '--- claude-code-snapshot") || begins("SNAPSHOT_FILE="))
@@ -224,13 +231,15 @@ fn is_probe(script: &[u8]) -> bool {
     takes_snapshot || reads_variables
 }
 
+/// Finds the command in Claude Code's wrapper, provided that the rest of the wrapper is harmless set-up.
 fn only_command_in(script: &[u8]) -> Option<Vec<u8>> {
     let tokens = tokens::split(might_be_wrapped(script)?)?;
     let (preamble, command) = split_wrapper(&tokens)?;
     only_sets_up(preamble).then(|| command.to_vec())
 }
 
-/// Finds the command in Claude Code's wrapper, inside however many `… -c 'WRAPPER'` its shell prefix and sandbox add.
+/// Finds the command in Claude Code's wrapper. The shell prefix and the sandbox each nest that wrapper in a further
+/// `… -c 'SCRIPT'`, and this looks through those layers.
 fn command_in(script: &[u8]) -> Option<Vec<u8>> {
     let mut script = might_be_wrapped(script)?.to_vec();
     for _ in 0..MAX_NESTING {
@@ -243,8 +252,8 @@ fn command_in(script: &[u8]) -> Option<Vec<u8>> {
     None
 }
 
-/// Returns the script if it may be Claude Code's wrapper. This quick test saves splitting most scripts into
-/// tokens.
+/// Returns the script if `pwd -P >` is near its end, as in Claude Code's wrapper. This quick test saves splitting most
+/// scripts into tokens.
 fn might_be_wrapped(script: &[u8]) -> Option<&[u8]> {
     contains(&script[script.len().saturating_sub(1024)..], "pwd -P >").then_some(script)
 }
@@ -264,7 +273,7 @@ fn split_wrapper(tokens: &[Token]) -> Option<(&[Token], &[u8])> {
     matches.then_some((preamble, command.literal()?))
 }
 
-/// Whether a preamble only loads Claude Code's snapshot and sets options and variables.
+/// Returns whether a preamble only loads Claude Code's saved shell environment, and sets options and variables.
 fn only_sets_up(preamble: &[Token]) -> bool {
     const HARMLESS: [&str; 9] = ["shopt", "setopt", "unalias", "unset", "export", "true", ":", "[", "exit"];
     preamble.split(|token| matches!(token, Token::Separator(_))).all(|statement| {

@@ -26,7 +26,7 @@ pub static AGENT: Agent = Agent {
     installed_paths: &[".cline", "Documents/Cline"],
     hooks: Some(Hooks {
         events: &[
-            // In a terminal, these two events may be the only sign of a prompt.
+            // When Cline runs in a terminal, `TaskStart` or `TaskResume` may be the only sign of a prompt.
             ("TaskStart", EventKind::Prompt),
             ("TaskResume", EventKind::Prompt),
             ("UserPromptSubmit", EventKind::Prompt),
@@ -67,8 +67,8 @@ fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
     })
 }
 
-/// Returns the folder for hooks that Cline uses in an editor, if OneDrive has taken the user's documents over. The
-/// documents' folder is then named in the user's language.
+/// Returns the hook folder that Cline uses in an editor on Windows, if the user's Documents folder has moved to
+/// OneDrive. That folder is then named in the user's language, so every folder in OneDrive is tried.
 fn hooks_in_onedrive() -> Option<PathBuf> {
     let folders = fs::read_dir(env::var_os("OneDrive").filter(|_| is_windows())?).ok()?.flatten();
     folders
@@ -90,7 +90,8 @@ fn scripts_in(folder: &Path, context: &RecipeContext<'_>) -> Vec<(PathBuf, Conte
     context.events.iter().map(script).collect()
 }
 
-/// If guard cannot run, the script answers with `refusal`, unless there is none or the tool only reads.
+/// Returns a hook script for Unix. If guard cannot run, the script answers with `refusal`, unless that is `None` or the
+/// tool only reads.
 fn sh_script(guard: &str, refusal: Option<&str>) -> Content {
     // If guard did not start, the event is still on stdin for `grep` to read.
     let on_failure = refusal.map_or("answer='{}'".into(), |refusal| {
@@ -107,7 +108,8 @@ fn sh_script(guard: &str, refusal: Option<&str>) -> Content {
     ))
 }
 
-/// Does as [`sh_script`] does. Without the byte order mark, Windows PowerShell would not read it as UTF-8.
+/// Returns a hook script for Windows. If guard cannot run, the script answers with `refusal`, unless that is `None` or
+/// the tool only reads. It starts with a byte order mark, so that Windows PowerShell reads it as UTF-8.
 fn powershell_script(guard: &str, refusal: Option<&str>) -> Content {
     let on_failure = refusal.map_or("'{}'".into(), |refusal| {
         let only_reads = powershell::event_matches(&reading_event_pattern());
@@ -119,7 +121,7 @@ fn powershell_script(guard: &str, refusal: Option<&str>) -> Content {
     ))
 }
 
-/// Reads an event. The editor and the terminal name events differently, but give them the same fields.
+/// Reads an event. Cline names its events differently in an editor and in a terminal, but gives them the same fields.
 fn read(event: &Value) -> Fields<'_> {
     let parts = [
         ("taskStart", EventKind::Prompt),
@@ -134,7 +136,8 @@ fn read(event: &Value) -> Fields<'_> {
     else {
         return Fields { is_ignored: event.get("hookName").is_some(), ..Fields::common(event) };
     };
-    // Only the terminal sends the call itself. In `parameters`, every value has been turned into a string.
+    // Only Cline in a terminal sends `tool_call` and `tool_result`. Their `input` is preferred to `parameters`, in
+    // which every value has been turned into a string.
     let call = event.get("tool_call").unwrap_or(&event["tool_result"]);
     let prompt = text(&part["prompt"]).or(text(&part["taskMetadata"]["initialTask"])).map(without_tag);
     let parent = text(&event["parent_agent_id"]);

@@ -1,4 +1,4 @@
-//! Codex CLI. It runs a hook only once the user has trusted it, and likes to work through a server.
+//! Codex CLI. It runs a hook only once the user has trusted that hook, and may run its commands in a daemon.
 
 use std::ffi::OsString;
 use std::fs;
@@ -31,7 +31,7 @@ pub static AGENT: Agent = Agent {
     title: "Codex",
     program: Some("codex"),
     installed_paths: &[".codex"],
-    // Codex cannot ask: with nobody there, it would run the command.
+    // `can_ask` stays false, since Codex would answer an "ask" by running the command if no user is present.
     hooks: Some(Hooks {
         project_settings: &[".codex/hooks.json"],
         tools: Tools {
@@ -69,7 +69,7 @@ fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
     for hook in recipe.hooks.iter_mut().filter(|_| is_windows()) {
         let entry = &mut hook.json["hooks"][0];
         entry["commandWindows"] = hook.command.as_str().into();
-        // Codex requires this key too, and runs it where WSL shares the folder.
+        // Codex requires the `command` key too. That command runs if a Codex in WSL shares this settings folder.
         entry["command"] = "guard hook codex".into();
     }
     Ok(recipe)
@@ -108,8 +108,8 @@ fn trusts(hooks: &Path, events: &[&str]) -> bool {
     })
 }
 
-/// Returns the flag that keeps Codex from handing its work to a background server, which may have been started
-/// outside guard. Versions without the server refuse the flag, so they get none.
+/// Returns the flag that keeps Codex from handing its work to a daemon, which may have been started outside guard.
+/// Versions without the daemon refuse the flag, so it is returned only if `--help` lists it.
 fn in_process_flag(program: &[OsString]) -> Option<&'static str> {
     const FLAG: &str = "--no-daemon";
     let (program, arguments) = program.split_first()?;
@@ -117,6 +117,7 @@ fn in_process_flag(program: &[OsString]) -> Option<&'static str> {
     contains(&help.stdout, FLAG).then_some(FLAG)
 }
 
+/// Returns whether the script is one with which Codex saves the user's shell environment, or tests the saved copy.
 fn is_probe(script: &[u8]) -> bool {
     let takes_snapshot = contains(script, "# Snapshot file'\n") && contains(script, "__codex_snapshot_");
     let tries_snapshot = script.trim_ascii_start().starts_with(b"set -e; . ")
@@ -125,7 +126,8 @@ fn is_probe(script: &[u8]) -> bool {
     takes_snapshot || tries_snapshot
 }
 
-/// Finds the command in Codex's wrapper, which restores a snapshot and ends with `exec SHELL -c 'COMMAND'`.
+/// Finds the command in Codex's wrapper, which restores the saved shell environment and ends with
+/// `exec SHELL -c 'COMMAND'`.
 fn command_in(script: &[u8]) -> Option<Vec<u8>> {
     let restores = script.starts_with(b"__CODEX_SNAPSHOT_")
         || script.starts_with(b"if . '") && contains(script, "/shell_snapshots/");

@@ -1,4 +1,4 @@
-//! GitHub Copilot CLI. Its events do not say their names, so they are told apart by their fields.
+//! GitHub Copilot CLI. Its events do not include their names, so guard tells them apart by their fields.
 
 use std::env;
 use std::path::Path;
@@ -38,7 +38,7 @@ pub static AGENT: Agent = Agent {
         answer,
         can_ask: true,
         warning_field: None,
-        // The user may have had bash hand each command to guard.
+        // The user may have pointed `BASH_ENV` at a file that hands each command to guard.
         shell_is_guard: |_| {
             let start_up = env::var_os("BASH_ENV").and_then(|file| small_file(file.as_ref()));
             start_up.is_some_and(|text| contains(&text, "exec guard -c"))
@@ -70,7 +70,8 @@ const EVENTS: &[(&str, EventKind)] = &[
     ("agentStop", EventKind::Stop),
 ];
 
-/// The hook file in `folder`, which VS Code reads as well.
+/// Returns the recipe for `hooks/guard.json` in Copilot CLI's settings folder `folder`. VS Code reads that file as
+/// well.
 pub(super) fn recipe_in(folder: &Path, context: &RecipeContext<'_>) -> Recipe {
     let context = RecipeContext { name: AGENT.name, events: EVENTS, json_answer: Some(answer), ..*context };
     let shell = if is_windows() { "powershell" } else { "bash" };

@@ -17,7 +17,7 @@ pub static AGENT: Agent = Agent {
     title: "Cursor",
     program: Some("cursor-agent"),
     installed_paths: &[".cursor"],
-    // Cursor does not enforce an "ask" from `preToolUse`.
+    // `can_ask` stays false, since Cursor does not enforce an "ask" from `preToolUse`.
     hooks: Some(Hooks {
         events: &[
             ("beforeSubmitPrompt", EventKind::Prompt),
@@ -71,7 +71,7 @@ fn read(event: &Value) -> Fields<'_> {
 fn answer(reply: &Reply, event: &str) -> Answer {
     Answer::json(match reply {
         Reply::Silence if event == "beforeSubmitPrompt" => json!({"continue": true}),
-        // Cursor takes an empty output for a failure, and `failClosed` blocks the tool on a failure.
+        // Cursor treats empty output as a failure, and with `failClosed` a failure blocks the tool.
         Reply::Silence => json!({}),
         Reply::Ask(reason) | Reply::Deny(reason) => {
             json!({"permission": "deny", "user_message": reason, "agent_message": reason})

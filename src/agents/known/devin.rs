@@ -20,7 +20,7 @@ pub static AGENT: Agent = Agent {
     title: "Devin CLI",
     program: Some("devin"),
     installed_paths: &[],
-    // Devin's manual names no "ask" answer.
+    // `can_ask` stays false, since Devin's manual names no "ask" answer.
     hooks: Some(Hooks {
         tools: Tools {
             shell: &[SHELL_TOOL],
@@ -40,14 +40,15 @@ pub static AGENT: Agent = Agent {
     state: StateFiles::NONE,
 };
 
-/// Returns whether Devin sent the event. A Claude Code that Devin started may inherit its variable, but Claude
-/// Code always names its transcript.
+/// Returns whether Devin sent the event. `DEVIN_PROJECT_DIR` alone does not show that, since a Claude Code that Devin
+/// started inherits it. But Claude Code's events always have a `transcript_path`.
 fn sent(event: &Value) -> bool {
     event["tool_name"] == SHELL_TOOL
         || (env::var_os(PROJECT_VARIABLE).is_some() && event.get("transcript_path").is_none())
 }
 
-/// A refusal carries the two fields that Devin's manual names, as well as Claude Code's.
+/// Puts a reply in Claude Code's form. A refusal also gets the `decision` and `reason` fields that Devin's manual
+/// names.
 fn answer(reply: &Reply, event: &str) -> Answer {
     let mut answer = Answer::common(reply, event);
     if let (Reply::Deny(reason), Some(json)) = (reply, &mut answer.json) {

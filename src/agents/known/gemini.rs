@@ -30,7 +30,7 @@ pub static AGENT: Agent = Agent {
     title: "Gemini CLI",
     program: Some("gemini"),
     installed_paths: &[".gemini"],
-    // Gemini CLI cannot ask: with nobody there, it would hang.
+    // `can_ask` stays false, since Gemini CLI would hang on an "ask" if no user is present.
     hooks: Some(Hooks {
         events: &[
             ("BeforeAgent", EventKind::Prompt),
@@ -50,7 +50,7 @@ pub static AGENT: Agent = Agent {
         read,
         answer,
         undo: Some("/guard:undo"),
-        // The user may have put a link to guard first on PATH.
+        // The user may have put a symlink to guard, named `bash`, first on PATH.
         shell_is_guard: |_| on_path("bash").is_some_and(|bash| leads_to_guard(&bash)),
         inspect,
         gap: Some("it runs no hook in a folder that you do not trust"),
@@ -75,7 +75,7 @@ pub static AGENT: Agent = Agent {
 
 fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
     let folder = path_from_env(context.places, "GEMINI_CLI_HOME", "").join(".gemini");
-    // Each command expands to a prompt that the hook answers before the model is called.
+    // Each slash command expands to a prompt that the hook answers before the model is called.
     let command = |verb: &str, description: &str| {
         let text = format!(
             "# {SIGNATURE}.\ndescription = \"{description}\"\nprompt = \"guard {verb} {{{{args}}}}\"\n"
@@ -108,8 +108,8 @@ fn inspect(found: &AgentSettings<'_>) -> Findings {
     Findings { skips_hook, ..Findings::default() }
 }
 
-/// Whether Gemini CLI has been told not to trust the current folder. In a folder that has no rule yet, it asks the
-/// user before it does anything.
+/// Returns whether Gemini CLI is configured not to trust the current folder. A folder with no rule does not count,
+/// since Gemini CLI asks the user about it before doing anything.
 fn distrusts_this_folder(found: &AgentSettings<'_>) -> bool {
     let variable = |name| env::var(name).unwrap_or_default();
     match (&*variable("GEMINI_RESTRICTED_MODE"), &*variable("GEMINI_CLI_TRUST_WORKSPACE")) {
@@ -138,7 +138,8 @@ fn distrusts_this_folder(found: &AgentSettings<'_>) -> bool {
 }
 
 fn read(event: &Value) -> Fields<'_> {
-    // Gemini CLI states a status only if it is not 0. No status may also mean that the command was cancelled.
+    // Gemini CLI states an exit code only if it is not 0. A missing code cannot be read as 0, since the command may
+    // have been cancelled.
     let exit_code = number_after(&event["tool_response"]["llmContent"], "\nExit Code: ");
     Fields { exit_code, failed: !event["tool_response"]["error"].is_null(), ..Fields::common(event) }
 }

@@ -15,7 +15,7 @@ pub static AGENT: Agent = Agent {
     title: "Grok Build",
     program: Some("grok"),
     installed_paths: &[],
-    // Grok Build knows no "ask" answer, and ignores the answer to a prompt.
+    // `can_ask` stays false, since Grok Build has no "ask" answer. It also ignores the answer to a prompt.
     hooks: Some(Hooks {
         project_settings: &[".grok/hooks"],
         tools: Tools {
@@ -42,7 +42,7 @@ pub static AGENT: Agent = Agent {
 fn read(event: &Value) -> Fields<'_> {
     let common = Fields::common(event);
     Fields {
-        // A subagent has a session of its own, and only its events carry a type.
+        // A subagent has a session of its own, and only a subagent's events have a `subagentType`.
         subagent: text(&event["subagentType"]).and(common.session),
         roots: text(&event["workspaceRoot"]).into_iter().map(Into::into).collect(),
         ..common

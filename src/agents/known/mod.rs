@@ -35,13 +35,14 @@ pub static ALL: [&Agent; 11] = [
     &aider::AGENT,
 ];
 
-/// The agent whose hook protocol most others have copied. `guard doctor` sends the events of its trial in this form.
+/// The agent whose hook protocol most others have copied. `guard doctor` tests the hooks with events in this agent's
+/// form.
 pub static COMMON_PROTOCOL: &Agent = &claude::AGENT;
 
 /// The agents that reach guard only by loading another agent's hook file, and so have no set-up of their own.
 static WITHOUT_SETUP: [&Agent; 2] = [&devin::AGENT, &grok::AGENT];
 
-/// Every agent that guard knows. An agent whose events are easier to recognise comes later.
+/// Returns every agent that guard knows. Those whose events are easier to recognise come later.
 pub fn every_agent() -> impl DoubleEndedIterator<Item = &'static Agent> {
     ALL.into_iter().chain(WITHOUT_SETUP)
 }

@@ -1,4 +1,4 @@
-//! OpenCode. It has plugins in place of hooks, so `opencode.js` turns their events into the common ones.
+//! OpenCode. It has plugins in place of hooks, so the plugin `opencode.js` turns its events into Claude Code's.
 
 use std::path::{Path, PathBuf};
 
@@ -23,7 +23,7 @@ pub static AGENT: Agent = Agent {
     title: "OpenCode",
     program: Some("opencode"),
     installed_paths: &[".config/opencode", ".opencode"],
-    // A plugin cannot ask.
+    // `can_ask` stays false, since a plugin has no way to prompt the user.
     hooks: Some(Hooks {
         other_after_events: &["tool.execute.after", "file.edited"],
         project_settings: &[".opencode/plugins", ".opencode/plugin"],
@@ -39,7 +39,7 @@ pub static AGENT: Agent = Agent {
         ..Hooks::COMMON
     }),
     shells: Shells {
-        // The plugin sets the first variable. By itself, OpenCode passes on only its process id.
+        // guard's plugin sets `OPENCODE_SESSION_ID`. Without the plugin, OpenCode passes on only its process id.
         session_variables: &[("OPENCODE_SESSION_ID", ""), ("OPENCODE_PID", "opencode-")],
         server_words: &["attach", "--attach"],
         ..Shells::PLAIN
@@ -78,7 +78,7 @@ fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
         plugins: vec![(plugin.clone(), context.plugin(include_str!("opencode.js"), &way_out))],
         ..Recipe::default()
     };
-    // guard stands in only for a Unix shell.
+    // On Windows only the plugin is installed, since guard can replace only a Unix shell.
     if is_windows() {
         return Ok(with_plugin(format!("delete {}", show(&plugin))));
     }

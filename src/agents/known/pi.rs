@@ -1,4 +1,4 @@
-//! pi. It has extensions in place of hooks, so `pi.js` turns their events into the common ones.
+//! pi. It has extensions in place of hooks, so the extension `pi.js` turns its events into Claude Code's.
 
 use crate::agents::spec::Agent;
 use crate::agents::spec::answer::Answer;

@@ -57,7 +57,8 @@ pub static AGENT: Agent = Agent {
 fn read(event: &Value) -> Fields<'_> {
     let common = Fields::common(event);
     Fields {
-        // A prompt that came through both hook files has the same timestamp each time.
+        // The timestamp serves as the prompt's id. If a prompt arrives through both Claude Code's and Copilot CLI's
+        // hook files, it has the same timestamp each time.
         prompt_id: event["timestamp"].as_str(),
         input: if common.tool == Some(NEW_TASK) { &common.input["task"] } else { common.input },
         ..common

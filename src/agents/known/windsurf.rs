@@ -1,4 +1,5 @@
-//! Windsurf's Cascade. Each kind of tool has events of its own, and a hook answers only by its status.
+//! Windsurf's agent, Cascade. Each kind of tool has events of its own, and a hook can answer only with its exit status
+//! and stderr.
 
 use serde_json::{Value, json};
 

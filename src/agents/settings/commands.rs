@@ -1,5 +1,5 @@
-//! Writes and recognises the commands by which an agent's settings call guard. Those for Unix are in sh, and those
-//! for Windows in PowerShell.
+//! Writes and recognises the commands by which an agent's settings call guard. The commands are in sh on Unix, and in
+//! PowerShell on Windows.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -9,14 +9,14 @@ use crate::agents::system::is_windows;
 use crate::platform::paths;
 use crate::shell::tokens::{self, Token};
 
-/// The ending of every hook command except the one before a tool, since nothing may block a prompt or the end of a
-/// turn.
+/// The ending of a hook command that must never block, such as the hook for a prompt. It turns any failure into status
+/// 1, which agents treat as a warning.
 const OR_WARN: &str = " || exit 1";
 
 /// Matches the names that agents give their tools for reading and searching files, in any case.
 pub const READING_TOOLS: &str = "read|view|grep|glob|find|ls|rg|(read|list|grep|search)_[a-z_]+";
 
-/// The command for a hook that must not hold the agent up.
+/// Returns the command for a hook that only reports an event to guard, and never blocks the agent.
 pub fn observing_hook(guard: &str, agent: &str) -> String {
     if is_windows() {
         return powershell::observing_hook(guard, agent);
@@ -24,8 +24,8 @@ pub fn observing_hook(guard: &str, agent: &str) -> String {
     format!("{} hook {agent}{OR_WARN}", quote(guard))
 }
 
-/// The command for the hook before a tool. If guard cannot run, the command prints `message` to stderr, and
-/// `refusal` to stdout for an agent that shows only the reason in a JSON answer.
+/// Returns the command for the hook before a tool. If guard cannot run, the command blocks any tool that may write. It
+/// then prints `message` to stderr, and `refusal`, a JSON answer for agents that do not show stderr, to stdout.
 pub fn blocking_hook(guard: &str, agent: &str, message: &str, refusal: Option<&str>) -> String {
     if is_windows() {
         return powershell::blocking_hook(guard, agent, &reading_event_pattern(), message, refusal);
@@ -35,9 +35,10 @@ pub fn blocking_hook(guard: &str, agent: &str, message: &str, refusal: Option<&s
     format!("{} hook {agent}{on_failure}", quote(guard))
 }
 
-/// Returns the ending of the hook command before a tool. Status 2 is guard's own refusal, and the one status that
-/// blocks a tool in every agent. Any other failure means that guard is missing or was killed, and then only tools
-/// that read may go on.
+/// Returns the `|| { … }` ending of the hook command before a tool. The arguments must be quoted already.
+///
+/// Status 2 is guard's own refusal, and the only status that blocks a tool in every agent. Any other failure means that
+/// guard is missing or was killed. The tool is then blocked too, unless its event matches `pattern`.
 fn or_block(pattern: &str, message: &str, refusal: Option<&str>) -> String {
     let answer = refusal.map(|refusal| format!("echo {refusal}; ")).unwrap_or_default();
     format!(
@@ -45,17 +46,18 @@ fn or_block(pattern: &str, message: &str, refusal: Option<&str>) -> String {
     )
 }
 
-/// A pattern for `grep -Ei` or PowerShell, which matches the event of a tool that only reads.
+/// Returns a pattern, for `grep -Ei` or PowerShell, that matches the event of a tool that only reads.
 pub fn reading_event_pattern() -> String {
     format!(r#""tool_?name": ?"({READING_TOOLS})""#)
 }
 
-/// What an agent's user is told when guard has gone. `way_out` says how to take guard out of the agent by hand.
+/// Returns the message that a hook prints when guard is missing. `way_out` says how to take guard out of the agent by
+/// hand.
 pub fn cannot_run(way_out: &str) -> String {
     format!("guard cannot run, so tools that may write are blocked. Install guard again, or {way_out}")
 }
 
-/// Splits a hook's command into the call itself and what follows it in case of failure.
+/// Splits a hook's command into the call of guard and the ending that handles a failure, such as ` || exit 1`.
 fn split_at_failure(command: &str) -> (&str, &str) {
     if let Some(hook) = powershell::Hook::parse(command) {
         return command.split_at(command.len() - hook.ending.len());
@@ -65,9 +67,9 @@ fn split_at_failure(command: &str) -> (&str, &str) {
     splits.find(|(_, ending)| is_guards(ending)).unwrap_or((command, ""))
 }
 
-/// Whether `ending` only handles a failure of the hook, in one of the ways that guard writes.
+/// Returns whether `ending` only handles a failure of the hook, in one of the ways that guard writes.
 pub fn is_on_failure(ending: &[Token]) -> bool {
-    /// Stands in a template for any word that the shell takes literally.
+    /// A placeholder in a template, which matches any word that has no expansions.
     const BLANK: &str = "BLANK";
     let fits = |template: &str| {
         let template = tokens::split(template.as_bytes()).unwrap_or_default();
@@ -80,8 +82,8 @@ pub fn is_on_failure(ending: &[Token]) -> bool {
     [OR_WARN, " || exit 2", &plain, &with_answer].into_iter().any(fits)
 }
 
-/// The command to put in the place of `current`. If that calls the same guard as `wanted`, it keeps the options
-/// that the user has added.
+/// Returns the hook command that should replace `current`. That is `wanted`, unless both call the same guard. Then the
+/// result keeps the options that the user has added to `current`, and takes only the ending of `wanted`.
 pub fn updated_hook(current: &str, wanted: &str) -> String {
     if guard_in_hook(current) != guard_in_hook(wanted) {
         return wanted.into();
@@ -89,7 +91,8 @@ pub fn updated_hook(current: &str, wanted: &str) -> String {
     [split_at_failure(current).0, split_at_failure(wanted).1].concat()
 }
 
-/// The path of the guard that a hook's command calls, if calling guard is all that the command does.
+/// Returns the path of the guard that a hook's command calls, or `None` if the command does anything besides calling
+/// `guard hook`.
 pub fn guard_in_hook(command: &str) -> Option<PathBuf> {
     let words = match powershell::Hook::parse(command) {
         Some(hook) => {
@@ -103,18 +106,19 @@ pub fn guard_in_hook(command: &str) -> Option<PathBuf> {
     (calls_hook && is_guard(program)).then(|| program.into())
 }
 
-/// Whether a hook's command is in the language that agents on this system run hooks in.
+/// Returns whether a hook's command is in this system's language for hooks: PowerShell on Windows, and sh elsewhere.
 pub fn suits_this_system(command: &str) -> bool {
     powershell::Hook::parse(command).is_some() == is_windows()
 }
 
-/// The path of the guard that the value of a shell setting names, if it names one.
+/// Returns guard's path if the value of an agent's shell setting names guard, as in `/bin/guard` or `/bin/guard -c`.
 pub fn guard_in_shell(value: &str) -> Option<PathBuf> {
     let program = value.strip_suffix(" -c").unwrap_or(value);
     is_guard(program).then(|| program.into())
 }
 
-/// The path of the guard that one line of a plugin or script names, in JavaScript, PowerShell or sh.
+/// Returns guard's path if `line` is the assignment that holds it in a plugin or script of guard's, such as
+/// `const guard = "/bin/guard"`. The line may be in JavaScript, PowerShell or sh.
 pub fn guard_in_line(line: &str) -> Option<PathBuf> {
     if let Some(literal) = line.strip_prefix("$guard = ") {
         return powershell::unquote(literal).map(Into::into);
@@ -125,12 +129,13 @@ pub fn guard_in_line(line: &str) -> Option<PathBuf> {
     }
 }
 
-/// Whether `path` leads to a guard, which need not be the one that is running.
+/// Returns whether `path`, with its symlinks resolved, is a guard executable. It need not be the running one.
 pub fn leads_to_guard(path: &Path) -> bool {
     paths::canonicalize(path).is_ok_and(|real| is_guard(&real.to_string_lossy()))
 }
 
-/// The path may be one of another system, as in settings that were copied from there.
+/// Returns whether a program's file name is guard's. Both `/` and `\` count as separators, since the settings may have
+/// been copied from another system.
 fn is_guard(program: &str) -> bool {
     let name = program.rsplit(['/', '\\']).next().unwrap_or_default();
     let is_running = || env::current_exe().is_ok_and(|own| own.file_name() == Some(name.as_ref()));

@@ -55,7 +55,7 @@ pub struct Edit {
 }
 
 impl Edit {
-    /// Fails if the edit would undo someone else's, or replace a file that its owner has locked.
+    /// Fails if the file has changed since the edit was planned, or is read-only.
     pub fn check(&self) -> Result<()> {
         let name = escape(&self.path);
         if Content::read(&self.path)? != self.before {
@@ -86,7 +86,7 @@ impl Edit {
         let file = draft.as_file();
         match self.path.symlink_metadata() {
             Ok(old) if old.is_file() => {
-                // Only root can give a file away. For anyone else, the new file stays their own.
+                // Only root can change a file's owner. For any other user this may fail, and the new file stays theirs.
                 let Stat { uid, gid, .. } = Stat::from(&old);
                 metadata::set_owner(draft.path(), uid, gid).or_log("keep the owner of a settings file");
                 file.set_permissions(old.permissions())?;

@@ -1,4 +1,4 @@
-//! An agent's JSON settings, edited so that comments, order and layout stay as they were.
+//! Reads and edits an agent's JSON settings, and keeps their comments, order and layout.
 
 use std::path::Path;
 
@@ -45,7 +45,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// A file that does not exist gives empty settings.
+    /// Reads the settings at `path`, following symlinks. A file that does not exist gives empty settings.
     pub fn read(path: &Path) -> Result<Self> {
         Self::parse(path, Content::read(&follow(path)?)?.text().unwrap_or_default())
     }
@@ -75,14 +75,14 @@ impl Settings {
         Some(self.value(key).ok()??.as_boolean_lit()?.value())
     }
 
-    /// The names in the object at `key`.
+    /// Returns the property names of the object at `key`.
     pub fn names(&self, key: &[&str]) -> Vec<String> {
         let value = if key.is_empty() { self.root.value() } else { self.value(key).ok().flatten() };
         let object = value.and_then(|value| value.as_object());
         object.iter().flat_map(CstObject::properties).filter_map(|it| it.decoded_name()).collect()
     }
 
-    /// Whether the list at `key` holds a command that calls guard's hook.
+    /// Returns whether the list at `key` holds a command that calls guard's hook.
     pub fn lists_guard(&self, key: &[&str]) -> bool {
         let list = self.value(key).ok().flatten().and_then(|list| list.as_array());
         let mut commands = list.iter().flat_map(CstArray::elements).filter_map(|item| string_in(&item));
@@ -100,7 +100,7 @@ impl Settings {
         Ok(())
     }
 
-    /// Gives `key` the value it has in `original`, or removes it.
+    /// Gives `key` the value that it has in `original`, or removes `key` if `original` lacks it.
     pub fn restore(&self, key: &[&str], original: &Self) -> Result<()> {
         if let Some(value) = original.string(key)? {
             return self.set(key, &value);
@@ -109,25 +109,26 @@ impl Settings {
         self.prune(&key[..key.len() - 1], original)
     }
 
-    /// The events that have a list of hooks.
+    /// Returns the names of the events that have a list of hooks.
     pub fn events(&self) -> Vec<String> {
         let has_list = |event: &String| self.entries(event).is_ok();
         self.names(&["hooks"]).into_iter().filter(has_list).collect()
     }
 
-    /// The commands that call guard, on any event.
+    /// Returns every hook command that calls guard, whatever its event.
     pub fn guard_hooks(&self) -> Vec<String> {
         let calls =
             self.events().into_iter().flat_map(|event| self.guard_entries(&event).unwrap_or_default());
         calls.map(|call| call.command).collect()
     }
 
-    /// Whether guard is called on `event` for every tool.
+    /// Returns whether guard is called on `event` for every tool.
     pub fn sends_all(&self, event: &str) -> Result<bool> {
         Ok(self.guard_entries(event)?.iter().any(|call| call.is_complete()))
     }
 
-    /// The matcher of each hook on `event` that does not call guard. A hook with no matcher gives an empty one.
+    /// Returns the matcher of each hook on `event` that does not call guard. A matcher is the pattern that selects a
+    /// hook's tools, such as `Edit|Write`. A hook with no matcher gives an empty string.
     pub fn matchers_of_other_hooks(&self, event: &str) -> Vec<String> {
         // Agents that load one another's files spell the same event with or without capitals and underscores.
         let is_event = |name: &String| name.replace('_', "").eq_ignore_ascii_case(&event.replace('_', ""));
@@ -137,6 +138,7 @@ impl Settings {
         others.map(|(entry, group)| matcher_in(&group.unwrap_or(entry))).collect()
     }
 
+    /// Adds `"version": 1` at the top, unless the settings have a version already.
     pub fn state_version(&self) -> Result<()> {
         if self.property(&["version"])?.is_none() {
             self.object_or_new(&[]).insert(0, "version", 1usize.into());
@@ -161,6 +163,7 @@ impl Settings {
         Ok(())
     }
 
+    /// Removes guard's hooks on `event`, and then any list or object that is left empty and that `original` lacked.
     pub fn remove_hook(&self, event: &str, original: &Self) -> Result<()> {
         let calls = self.guard_entries(event)?;
         if calls.is_empty() {
@@ -175,7 +178,8 @@ impl Settings {
         Ok(entries.filter_map(|(entry, group)| GuardEntry::of(entry, group.as_ref())).collect())
     }
 
-    /// Each hook entry of `event`, with the group around it in the agents that have groups.
+    /// Returns each hook entry of `event` with its group, if it has one. A group is an object such as
+    /// `{"matcher": "Edit", "hooks": [ENTRY, …]}`.
     fn entries(&self, event: &str) -> Result<Vec<(CstObject, Option<CstObject>)>> {
         let key = ["hooks", event];
         let Some(list) = self.value(&key)? else { return Ok(Vec::new()) };
@@ -224,8 +228,8 @@ impl Settings {
         Ok(found.pop())
     }
 
-    /// Returns the object at `key`, and creates it if needed. Call this only once `property` has found no value of
-    /// another type on the way.
+    /// Returns the object at `key`, and creates it if needed. This would replace a value of another type on the way, so
+    /// the caller must first have ruled that out with [`Self::property`].
     fn object_or_new(&self, key: &[&str]) -> CstObject {
         key.iter().fold(self.root.object_value_or_set(), |object, name| object.object_value_or_set(name))
     }
@@ -252,13 +256,13 @@ impl GuardEntry {
         guard_in_hook(&command).map(|_| Self { command, property, entry, group: group.cloned() })
     }
 
-    /// Whether the entry can run on this system, and does so for every tool.
+    /// Returns whether the entry can run on this system, and does so for every tool.
     fn is_complete(&self) -> bool {
         suits_this_system(&self.command)
             && matches!(matcher_in(self.group.as_ref().unwrap_or(&self.entry)).as_str(), "" | "*" | ".*")
     }
 
-    /// Removes the entry, and its group too unless the user has other hooks in that.
+    /// Removes the entry, and also its group unless that holds other hooks.
     fn remove(self) {
         let is_alone = !self.shares_its_group();
         match self.group {
@@ -273,7 +277,7 @@ impl GuardEntry {
     }
 }
 
-/// The pattern that picks the tools for a hook or a group of hooks. It is empty if there is none.
+/// Returns the pattern that selects the tools for a hook or a group of hooks, or an empty string if there is none.
 fn matcher_in(object: &CstObject) -> String {
     object.get("matcher").and_then(|matcher| string_in(&matcher.value()?)).unwrap_or_default()
 }

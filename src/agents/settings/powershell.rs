@@ -1,37 +1,39 @@
 //! Writes and takes apart the PowerShell commands by which an agent on Windows calls guard.
 //!
-//! They run in Windows PowerShell 5.1 as well as in pwsh. Each begins with the call itself, because Cursor puts
-//! `$input |` before it. None mentions `$input`, because PowerShell would then read the event before guard could. Each
-//! ends in `exit`, because `-Command` turns every other failure into status 1.
+//! The commands run in Windows PowerShell 5.1 as well as in pwsh. Each begins with the call of guard, because Cursor
+//! puts `$input |` before the command. None mentions `$input`, because PowerShell would then read the event before
+//! guard could. Each ends in `exit`, because `-Command` turns every other failure into status 1.
 
 use regex_lite::Regex;
 
-/// The ending of every hook command except the one before a tool.
+/// The ending of a hook command that must never block. It turns any failure into status 1, which agents treat as a
+/// warning.
 const OR_WARN: &str = "; exit [int]($LASTEXITCODE -ne 0)";
 
-/// Tests whether guard has answered. `$LASTEXITCODE` is null if guard did not start.
+/// A PowerShell condition that holds if guard has answered the event. `$LASTEXITCODE` is null if guard did not start.
 pub const HAS_ANSWERED: &str = "$LASTEXITCODE -in 0, 2";
 
-/// Matches what [`quote`] returns.
+/// A regular expression that matches any result of [`quote`].
 const QUOTED: &str = r"'(?:[^']|'')*'|\('(?:[^']|''|'\+')*'\)";
 
-/// PowerShell takes each of these for a single quote.
+/// The characters that PowerShell treats as a single quote.
 const QUOTES: [char; 5] = ['\'', '‘', '’', '‚', '‛'];
 
-/// A hook command in its parts.
+/// A hook command, split into its parts: `& 'PROGRAM' ARGUMENTS; ENDING`.
 pub struct Hook<'a> {
     pub program: String,
     pub arguments: &'a str,
-    /// What follows the call, and handles its failure.
+    /// The text after the call of the program, which handles a failure of that call.
     pub ending: &'a str,
 }
 
+/// Returns the command for a hook that only reports an event to guard, and never blocks the agent.
 pub fn observing_hook(guard: &str, agent: &str) -> String {
     format!("& {} hook {agent}{OR_WARN}", quote(guard))
 }
 
-/// If guard cannot run, an event that matches `reading_pattern` goes on. Any other is blocked, with `message` on stderr
-/// and `refusal` on stdout.
+/// Returns the command for the hook before a tool. If guard cannot run, the command lets the tool through only if its
+/// event matches `reading_pattern`. It blocks any other tool, with `message` on stderr and `refusal` on stdout.
 pub fn blocking_hook(
     guard: &str,
     agent: &str,
@@ -47,13 +49,15 @@ pub fn blocking_hook(
     )
 }
 
-/// A test of the event, which is still on stdin if guard did not start.
+/// Returns a PowerShell condition that holds if the hook's event matches `pattern`. The event is still on stdin if
+/// guard did not start.
 pub fn event_matches(pattern: &str) -> String {
     format!("[Console]::In.ReadToEnd() -match {}", quote(pattern))
 }
 
 impl<'a> Hook<'a> {
-    /// Returns `None` unless the command only calls one program, and ends in one of the ways that guard writes.
+    /// Splits a hook command. Returns `None` unless the command only calls one program, and ends in one of the ways
+    /// that guard writes.
     pub fn parse(command: &'a str) -> Option<Self> {
         let rest = command.strip_prefix("& ")?;
         let program = Regex::new(&format!("^(?:{QUOTED})")).ok()?.find(rest)?.as_str();
@@ -65,13 +69,15 @@ impl<'a> Hook<'a> {
     }
 }
 
-/// Quotes a text. It is cut in two after a `$`, since some agents expand `$NAME` anywhere in their settings.
+/// Quotes a text for PowerShell. The text is split after each `$`, as in `('a$'+'b')`, since some agents expand `$NAME`
+/// anywhere in their settings.
 pub fn quote(text: &str) -> String {
     let text =
         QUOTES.iter().fold(text.to_owned(), |text, mark| text.replace(*mark, &format!("{mark}{mark}")));
     if text.contains('$') { format!("('{}')", text.replace('$', "$'+'")) } else { format!("'{text}'") }
 }
 
+/// Reverses [`quote`].
 pub fn unquote(quoted: &str) -> Option<String> {
     let text = quoted.trim_matches(['(', ')']).strip_prefix('\'')?.strip_suffix('\'')?.replace("$'+'", "$");
     Some(QUOTES.iter().fold(text, |text, mark| text.replace(&format!("{mark}{mark}"), &mark.to_string())))

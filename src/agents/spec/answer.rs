@@ -1,17 +1,21 @@
-//! What guard says back to an agent.
+//! guard's replies to hook events, and the forms in which agents expect them.
 
 use serde_json::{Value, json};
 
-/// The one status that stops the command in every agent. Any other failure lets it run.
+/// The only exit status of a hook that blocks the tool in every agent. After any other failure, the tool runs.
 pub const BLOCK: u8 = 2;
 
-/// guard's reply to an event, before it is put in one agent's form. There is no "allow", since that would override the user's own rules in the agent.
+/// guard's reply to an event, before it is put in one agent's form. There is no "allow", since that would override the
+/// user's own rules in the agent.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Reply {
+    /// guard has no objection, and nothing to say.
     Silence,
+    /// The user must approve the call, for this reason.
     Ask(String),
+    /// The call must not run, for this reason.
     Deny(String),
-    /// Text for the model.
+    /// Text to add to the model's context.
     Tell(String),
     /// The prompt was meant for guard. The user sees this text, and the model is not called.
     Handled(String),
@@ -51,7 +55,7 @@ impl Answer {
         })
     }
 
-    /// Puts a reply in the form that is read by the plugins which `guard init` writes.
+    /// Puts a reply in the form that guard's own JavaScript plugins read.
     pub fn for_plugin(reply: &Reply, _event: &str) -> Self {
         Self::json(match reply {
             Reply::Silence => return Self::default(),

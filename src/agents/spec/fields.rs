@@ -17,14 +17,14 @@ pub enum EventKind {
     Stop,
 }
 
-/// What an agent's own file picks out of an event's JSON. Nothing here is checked or interpreted yet: that
-/// happens once for all agents, when `hook::event::Event` is made from these fields.
+/// The values that guard needs from an event's JSON, as the agent's `Hooks::read` function picks them out. Nothing here
+/// is checked or interpreted yet. That happens once for all agents, in `hook::event::Event::read`.
 pub struct Fields<'a> {
     /// The event's name, such as `PreToolUse`.
     pub name: Option<&'a str>,
-    /// The moment of an event whose name does not tell it.
+    /// The kind of the event, if its name does not show that.
     pub moment: Option<EventKind>,
-    /// The event needs neither a verdict nor a record.
+    /// Whether the event needs neither a verdict nor a record.
     pub is_ignored: bool,
     pub session: Option<&'a str>,
     /// The id of the subagent that sent the event, if one did.
@@ -34,6 +34,7 @@ pub struct Fields<'a> {
     pub cwd: Option<&'a str>,
     /// The folders that the agent was opened in.
     pub roots: Vec<PathBuf>,
+    /// The path of the file in which the agent logs the conversation.
     pub transcript: Option<&'a str>,
     pub prompt: Option<&'a str>,
     pub prompt_id: Option<&'a str>,
@@ -44,13 +45,13 @@ pub struct Fields<'a> {
     /// The tool's arguments.
     pub input: &'a Value,
     pub exit_code: Option<u8>,
-    /// The event says that its tool failed.
+    /// Whether the event says that its tool failed.
     pub failed: bool,
-    /// The event says that its command goes on running, whatever the tool's arguments asked for.
+    /// Whether the event says that its command is still running, even if the tool's arguments did not ask for that.
     pub in_background: bool,
-    /// Subagents or background commands are still at work when the answer ends.
+    /// Whether subagents or background commands are still running when the agent finishes its answer.
     pub has_background_work: bool,
-    /// Nobody is there to answer a question.
+    /// Whether the agent runs with no user to answer a question.
     pub unattended: bool,
 }
 
@@ -63,7 +64,7 @@ impl<'a> Fields<'a> {
         Self {
             name,
             moment: None,
-            // Codex sends this for a command that it only reviews. Nothing runs, and no after-event follows.
+            // Codex sets this for a command that it only reviews. Nothing runs, and no after-event follows.
             is_ignored: event["review_only"] == true,
             session: text(either("session_id", "sessionId")),
             subagent: text(either("agent_id", "agentId")),
@@ -87,17 +88,17 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// The value, if it is a string that is not empty.
+/// Returns the value, if it is a string that is not empty.
 pub fn text(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| !text.is_empty())
 }
 
-/// The paths in a list of strings.
+/// Returns the strings of a JSON array as paths.
 pub fn paths_in(list: &Value) -> Vec<PathBuf> {
     list.as_array().into_iter().flatten().filter_map(text).map(PathBuf::from).collect()
 }
 
-/// The exit status that follows the last `label` in a tool's output.
+/// Returns the number that follows the last `label` in a tool's output, such as the 2 in `Exit code 2`.
 pub fn number_after(output: &Value, label: &str) -> Option<u8> {
     let (_, rest) = output.as_str()?.rsplit_once(label)?;
     rest.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok()

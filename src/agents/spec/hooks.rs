@@ -9,12 +9,12 @@ use super::recipe::{Recipe, RecipeContext};
 use crate::disk::places::Places;
 use crate::error::Result;
 
-/// An agent's hook protocol: which events it sends, how to read and answer them, and where they are set up.
-/// An agent's file starts from [`Hooks::COMMON`], and states only what differs.
+/// An agent's hook protocol: which events it sends, how to read and answer them, and where they are set up. Each
+/// agent's description starts from [`Hooks::COMMON`], and states only what differs.
 pub struct Hooks {
     /// The events that `guard init` subscribes to.
     pub events: &'static [(&'static str, EventKind)],
-    /// Events that `guard init` does not subscribe to, whose hooks also run after a tool.
+    /// The agent's other events that follow a tool. guard does not subscribe to them, but a user's formatter may.
     pub other_after_events: &'static [&'static str],
     /// The files in a project that may hold hooks, or folders of such files. An earlier file overrides a later one.
     pub project_settings: &'static [&'static str],
@@ -31,23 +31,28 @@ pub struct Hooks {
     pub answer: fn(&Reply, &str) -> Answer,
     /// The names of the agents whose hook files this agent loads as well.
     pub also_loads: &'static [&'static str],
-    /// Whether this agent sent an event that came through one of the files in `also_loads`.
+    /// Returns whether this agent sent an event that came through the hook file of an agent in `also_loads`.
     pub sent: fn(&Value) -> bool,
-    /// Whether the agent puts an "ask" to its user, and refuses the command when nobody is there.
+    /// Whether the agent can be answered with "ask": it then prompts its user, or refuses the call if no user is
+    /// present.
     pub can_ask: bool,
-    /// Whether the prompt's hook can add text for the model. If not, that text waits for the next tool call.
+    /// Whether the hook for a prompt can add text to the model's context. If it cannot, guard sends that text after the
+    /// next tool call.
     pub hears_at_prompt: bool,
-    /// Whether an edit may reach the disk after its after-event. The edit's call then lasts until the answer ends.
+    /// Whether the agent may write an edit to the disk only after it has reported the tool's end. guard then keeps the
+    /// edit's call open until the agent finishes its answer.
     pub saves_edits_late: bool,
-    /// What a user types in the agent to undo. It is `None` if a hook cannot keep a prompt from the model.
+    /// The prompt that a user types in the agent to undo, such as `/guard:undo`. It is `None` if a hook cannot keep a
+    /// prompt from reaching the model.
     pub undo: Option<&'static str>,
-    /// The field of an answer that the agent shows to its user.
+    /// The field of a JSON answer that the agent shows to its user.
     pub warning_field: Option<&'static str>,
-    /// Whether the agent that started this process runs its commands through `guard -c`.
+    /// Returns whether the agent that started this process runs its commands through `guard -c`.
     pub shell_is_guard: fn(&Places) -> bool,
-    /// Given a call's id, the parts of the transcript line which shows that the user refused the call.
+    /// Given a call's id, returns the strings that one line of the agent's transcript will hold if the user refuses
+    /// that call.
     pub refusal_marks: Option<fn(&str) -> Vec<String>>,
-    /// What the user must be told once `guard init` has changed the agent's hooks.
+    /// A note that `guard init` prints after it has changed the agent's hooks.
     pub after_a_change: Option<&'static str>,
     /// What the agent's hooks do not cover, for `guard init` and `guard doctor` to say.
     pub gap: Option<&'static str>,

@@ -18,8 +18,8 @@ pub struct AgentSettings<'a> {
 }
 
 impl AgentSettings<'_> {
-    /// A switch as the agent sees it in this workspace. The first of `project_files` that sets the switch decides,
-    /// and otherwise the user's settings do.
+    /// Returns the boolean setting at `key`, as the agent sees it in this workspace. The first of `project_files` that
+    /// has the key decides, and otherwise the user's settings do.
     pub fn flag_in_force(&self, project_files: &[&str], key: &[&str]) -> Option<bool> {
         let in_project = |file: &&str| {
             Settings::read(&self.places.workspace.join(file)).or_log("read a project's settings")?.flag(key)
@@ -31,7 +31,7 @@ impl AgentSettings<'_> {
 /// The result of checking one agent's settings.
 #[derive(Default)]
 pub struct Findings {
-    /// A plugin brings all of guard's hooks, so the settings need none.
+    /// Whether guard's plugin for the agent is enabled. The plugin brings all the hooks, so the settings need none.
     pub has_plugin: bool,
     /// Each reason why the set-up cannot work.
     pub faults: Vec<String>,

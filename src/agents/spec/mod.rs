@@ -20,9 +20,9 @@ pub struct Agent {
     pub aliases: &'static [&'static str],
     /// The agent's name in messages.
     pub title: &'static str,
-    /// The program that starts the agent in a terminal. An agent that lives in an editor has none.
+    /// The program that starts the agent in a terminal. An agent that is part of an editor has none.
     pub program: Option<&'static str>,
-    /// Paths in home that show that the agent is installed, even if its program is not on PATH.
+    /// Paths, relative to the home folder, that show that the agent is installed even if its program is not on PATH.
     pub installed_paths: &'static [&'static str],
     pub hooks: Option<Hooks>,
     pub shells: Shells,

@@ -16,7 +16,7 @@ use crate::text::escape::escape;
 
 /// Each file that guard adds holds this text, so that guard never replaces or removes a file of the user's.
 pub const SIGNATURE: &str = "Written by `guard init`";
-/// How long an agent is told to wait for a hook.
+/// The timeout that guard sets for its hooks in an agent's settings.
 pub const HOOK_SECONDS: u32 = 30;
 
 /// The settings and files that connect one agent to guard. A recipe only describes them: `init::setup` compares
@@ -28,12 +28,12 @@ pub struct Recipe {
     pub hooks: Vec<HookEntry>,
     /// A folder in which the agent loads every file as a hook file or a plugin, the user's own among them.
     pub hook_folder: Option<PathBuf>,
-    /// Whether the settings must state their format's version.
+    /// Whether the settings file must have a `version` key.
     pub versioned: bool,
     pub shell: Option<ShellSetting>,
-    /// Files of guard's own that call the hook, for an agent whose settings cannot.
+    /// The plugins or scripts that call `guard hook`, for an agent that has no hooks in its settings.
     pub plugins: Vec<(PathBuf, Content)>,
-    /// Files that guard can do without, such as slash commands. A user's file of the same name stays.
+    /// Optional files, such as slash commands. If the user has a file of the same name, guard leaves that file alone.
     pub extras: Vec<(PathBuf, Content)>,
 }
 
@@ -41,15 +41,16 @@ pub struct Recipe {
 pub struct ShellSetting {
     pub key: &'static [&'static str],
     pub value: String,
-    /// Files of guard's own that the setting relies on.
+    /// The scripts that guard must write for the setting to work.
     pub files: Vec<(PathBuf, Content)>,
-    /// Whether the setting names the shell itself, in which case guard may replace a plain `bash` or `zsh`.
+    /// Whether the setting names the shell itself, as opposed to a prefix for it. guard may then replace a plain `bash`
+    /// or `zsh`.
     pub names_a_shell: bool,
-    /// The switch of the agent's own sandbox, inside which guard cannot reach its store.
+    /// The key of the setting that turns on the agent's own sandbox. Inside that sandbox, guard cannot reach its store.
     pub sandbox_key: Option<&'static [&'static str]>,
 }
 
-/// What an agent's file makes its recipe from.
+/// The input from which an agent's `Hooks::recipe` function builds its [`Recipe`].
 #[derive(Clone, Copy)]
 pub struct RecipeContext<'a> {
     pub places: &'a Places,
@@ -58,12 +59,13 @@ pub struct RecipeContext<'a> {
     /// The agent's name, for `guard hook`.
     pub name: &'static str,
     pub events: &'static [(&'static str, EventKind)],
-    /// How to word a refusal in JSON, for an agent that does not show a blocking hook's stderr.
+    /// The function that words a refusal in JSON, for an agent that does not show a blocking hook's stderr.
     pub json_answer: Option<fn(&Reply, &str) -> Answer>,
 }
 
 impl RecipeContext<'_> {
-    /// A recipe with a hook in the file `settings` for each event. `wrap` puts a command into the agent's JSON.
+    /// Returns a recipe that adds a hook for each event to the file `settings`. `wrap` turns a hook's command into the
+    /// agent's JSON entry.
     pub fn hooks_in(&self, settings: PathBuf, wrap: impl Fn(&str, EventKind) -> Value) -> Recipe {
         let message = cannot_run(&format!("delete its hooks from {}", self.places.show_in_full(&settings)));
         let refusal = self.json_answer.and_then(|answer| answer(&Reply::Deny(message.clone()), "").json);
@@ -82,8 +84,8 @@ impl RecipeContext<'_> {
         }
     }
 
-    /// As [`hooks_in`](Self::hooks_in), in Claude Code's form. The agent counts timeouts in units of which
-    /// `units_per_second` make a second.
+    /// Returns a recipe that adds a hook for each event to the file `settings`, in Claude Code's form: `{"hooks":
+    /// [{"type": "command", "command": …, "timeout": …}]}`.
     pub fn grouped_hooks_in(&self, settings: PathBuf, units_per_second: u32) -> Recipe {
         let timeout = HOOK_SECONDS * units_per_second;
         self.hooks_in(
@@ -92,8 +94,8 @@ impl RecipeContext<'_> {
         )
     }
 
-    /// A JavaScript plugin with its three placeholders filled in. `way_out` tells the user how to take guard out
-    /// of the agent by hand.
+    /// Returns the JavaScript plugin `source` with its three placeholders filled in. `way_out` tells the user how to
+    /// take guard out of the agent by hand.
     pub fn plugin(&self, source: &str, way_out: &str) -> Content {
         let text = source
             .replace("READING_TOOLS", READING_TOOLS)
@@ -104,18 +106,18 @@ impl RecipeContext<'_> {
 }
 
 impl Recipe {
-    /// The settings file that the agent reads.
+    /// Returns the settings file that the agent reads.
     pub fn settings_in_use(&self) -> Option<&PathBuf> {
         first_existing(&self.settings)
     }
 }
 
-/// The first of `paths` that exists, or else the last.
+/// Returns the first of `paths` that exists, or else the last.
 pub fn first_existing(paths: &[PathBuf]) -> Option<&PathBuf> {
     paths.iter().find(|path| path.symlink_metadata().is_ok()).or(paths.last())
 }
 
-/// The path that the environment variable names, or else `default` in home.
+/// Returns the path that the environment variable names, or else `default` in the home folder.
 pub fn path_from_env(places: &Places, variable: &str, default: &str) -> PathBuf {
     let named = env::var_os(variable).filter(|path| !path.is_empty());
     named.map_or_else(|| places.home.join(default), |path| places.cwd.join(path))

@@ -1,22 +1,24 @@
-//! Which files are one agent's own.
+//! Describes which files hold an agent's own state, as opposed to its user's work.
 
 use std::path::Path;
 
 /// Where one agent keeps its conversations, settings, caches and scratch data.
 pub struct StateFiles {
-    /// The agent's paths, relative to home.
+    /// The agent's paths, relative to the home folder.
     pub in_home: &'static [&'static str],
-    /// Variables that name a folder, each with the path of the agent's state inside that folder.
+    /// Environment variables that move the agent's state to another folder, each with the state's path inside that
+    /// folder.
     pub moved_by: &'static [(&'static str, &'static str)],
-    /// Paths under any of the XDG config, cache, data and state folders.
+    /// The agent's paths, relative to each of the XDG config, cache, data and state folders.
     pub in_xdg: &'static [&'static str],
-    /// Variables that name a temp folder.
+    /// The agent's own environment variables that name a temp folder.
     pub temp_variables: &'static [&'static str],
-    /// Recognises a name in home that varies, and so cannot be listed.
+    /// Returns whether a name in the home folder is the agent's. This is for names that vary, and so cannot be listed.
     pub is_in_home: fn(&str) -> bool,
-    /// Recognises a name in a temp folder. It must match closely, since `/tmp/claude-notes.md` is a user's.
+    /// Returns whether a name in a temp folder is the agent's. The test must be narrow, since a file such as
+    /// `/tmp/claude-notes.md` is the user's.
     pub is_in_temp: fn(&str) -> bool,
-    /// Recognises a path that is relative to the top of the workspace.
+    /// Returns whether a path, given relative to the workspace, is the agent's.
     pub is_in_workspace: fn(&Path) -> bool,
 }
 
@@ -32,7 +34,7 @@ impl StateFiles {
     };
 }
 
-/// Whether `text` looks like the random part of a name.
+/// Returns whether `text` consists of hex digits and dashes, as the random part of a temp file's name does.
 pub fn is_hex(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
 }

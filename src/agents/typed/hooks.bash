@@ -1,14 +1,16 @@
 #!/bin/bash
-# Runs after the person's own start-up files. guard has set __guard_marker above.
+# The bash hooks that tell guard when each typed line starts and ends. This text runs after the person's own start-up
+# files. guard puts a line before it that sets __guard_marker to the first words of `guard shell-line`.
 
 # Prints the newest history entry: its number, its time and its text.
 __guard_newest() {
     HISTTIMEFORMAT='%s ' builtin history 1
 }
 
-# From PS0, and so in a subshell. Only the history knows the whole line.
+# Reports that a line starts. It is called from PS0, and so in a subshell. The line's text is taken from the history,
+# since nothing else holds all of it.
 __guard_start() {
-    # In another locale, no pattern matches a line that is not valid text.
+    # The C locale is needed, since in any other no pattern matches a line that is not valid text.
     local entry line="" LC_ALL=C
     entry=$(__guard_newest)
     if [[ $entry != "${__guard_seen-}" && $entry =~ $__guard_form ]]; then
@@ -28,7 +30,7 @@ __guard_end() {
     return "$status"
 }
 
-# Prints the number of the newest entry, if that only repeats the one before.
+# Prints the number of the newest history entry, if that entry only repeats the one before.
 __guard_repeat() {
     [[ ${__guard_seen-} =~ $__guard_form ]] || return 0
     local number=${BASH_REMATCH[1]} line=${BASH_REMATCH[2]}
@@ -37,7 +39,8 @@ __guard_repeat() {
     fi
 }
 
-# Last before each prompt, since the person's own hooks may reload the history or set PS0.
+# Notes the newest history entry, and adds guard's hook to PS0. It runs last before each prompt, since the person's own
+# hooks may reload the history or set PS0.
 __guard_ready() {
     __guard_seen=$(__guard_newest)
     [[ ${PS0-} == *__guard_on_start* ]] || PS0=${PS0-}"\$(\${__guard_on_start-})"
@@ -47,20 +50,21 @@ if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] < 404)) || ! shopt -q promptvars;
     echo 'guard: lines are not told apart: that takes bash 4.4 or later, with promptvars set' >&2
 else
     __guard_form='^ *([0-9]+)[ *] [^ ]* (.*)$'
-    # A repeated line must reach the history, or it would pass for one that is kept out on purpose.
+    # A repeated line must reach the history, or it would look like a line that is kept out on purpose. So this turns
+    # ignoredups off, and __guard_end deletes the repeat afterwards.
     if [[ ${HISTCONTROL-} == *ignoredups* || ${HISTCONTROL-} == *ignoreboth* ]]; then
         __guard_drops_repeats=1
         HISTCONTROL=${HISTCONTROL//ignoreboth/ignorespace}
         HISTCONTROL=${HISTCONTROL//ignoredups/}
     fi
-    # Called through variables, so that an inner shell which inherits the prompt calls nothing.
+    # The hooks are called through variables, so that a nested shell which inherits the prompt calls nothing.
     # shellcheck disable=SC2034
     __guard_on_start=__guard_start __guard_on_end=__guard_end __guard_on_ready=__guard_ready
     PROMPT_COMMAND="\${__guard_on_end-}"$'\n'${PROMPT_COMMAND-}
     if ((${#PROMPT_COMMAND[@]} > 1)); then
         PROMPT_COMMAND+=("\${__guard_on_ready-}")
     else
-        # As an array it could no longer be exported.
+        # PROMPT_COMMAND stays a string, since an array cannot be exported.
         printf -v PROMPT_COMMAND '%s\n%s' "${PROMPT_COMMAND[0]}" "\${__guard_on_ready-}"
     fi
 fi

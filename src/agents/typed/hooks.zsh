@@ -1,4 +1,5 @@
-# Stands in for .zshenv. guard has set __guard_marker above, and put the person's own ZDOTDIR back.
+# The zsh hooks that tell guard when each typed line starts and ends. zsh reads this text in place of .zshenv. guard
+# puts lines before it that set __guard_marker to the first words of `guard shell-line`, and restore ZDOTDIR.
 
 __guard_start() {
     local line=${1:-$3}
@@ -12,8 +13,8 @@ __guard_end() {
     "${__guard_marker[@]}" end "$?" "${HISTFILE-}" </dev/null || :
 }
 
-# At the first prompt, when all of the person's start-up files have added their own hooks. A line starts
-# after those, and ends before them.
+# Adds guard's hooks. It runs at the first prompt, when the person's start-up files have added their own. So guard's
+# start hook runs after theirs, and its end hook before theirs.
 __guard_install() {
     preexec_functions+=(__guard_start)
     precmd_functions=(__guard_end "${(@)precmd_functions:#__guard_install}")

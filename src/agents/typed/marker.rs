@@ -1,4 +1,5 @@
-//! `guard shell-line SESSION WORKSPACE start|end TEXT|STATUS HISTFILE`, which the shell runs around each line.
+//! Implements `guard shell-line SESSION WORKSPACE start|end TEXT|STATUS HISTFILE`, which a person's shell runs before
+//! and after each typed line.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -14,20 +15,24 @@ use crate::preview::{self, PreviewSetup};
 use crate::store::{Begin, Kind, SessionId};
 
 const WORD: &str = "shell-line";
+/// The text that is recorded for a line that the shell keeps out of its history.
 const UNKNOWN_TEXT: &str = ": a line that is kept out of the shell's history";
 
 /// One call of `guard shell-line`, which says that a typed line starts or ends.
 pub struct Marker {
     pub(super) session: SessionId,
-    /// The folder to take snapshots of. It is empty if a supervisor records, since that needs only to see the marker run.
+    /// The folder to take snapshots of. It is empty if a supervisor records the shell, since a supervisor needs only to
+    /// see the arguments of `guard shell-line`.
     workspace: PathBuf,
     pub(super) line: Line,
+    /// The shell's history file, from `$HISTFILE`.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub(super) history: PathBuf,
 }
 
 impl Marker {
-    /// The words that every marker of this shell begins with. The shell adds the other three.
+    /// Returns the first four words of each `guard shell-line` command for this shell. The shell's hooks add the other
+    /// three.
     pub(super) fn first_words(guard: &Path, session: &SessionId, workspace: Option<&Path>) -> [OsString; 4] {
         [guard.into(), WORD.into(), session.as_str().into(), workspace.unwrap_or(Path::new("")).into()]
     }
@@ -44,7 +49,7 @@ impl Marker {
         Some(Self { session, workspace: workspace.into(), line, history: history.into() })
     }
 
-    /// Opens or closes the line's call. Returns warnings for the person.
+    /// Starts or ends the recording of the typed line, by snapshots. Returns warnings for the person.
     pub fn record(self, wait: Wait) -> Result<Vec<String>> {
         if self.workspace.as_os_str().is_empty() {
             return Ok(Vec::new());
@@ -75,7 +80,8 @@ impl Marker {
         Ok(warnings)
     }
 
-    /// The workspace is the git work tree that the person stands in, or else the folder that the shell started in.
+    /// Loads the configuration. Its workspace is the git work tree around the shell's current folder, or else the
+    /// folder that the shell started in.
     fn config(&self) -> Result<Config> {
         let cwd = Places::find(None).map_or_else(|_| self.workspace.clone(), |places| places.cwd);
         // The workspace may have been deleted.
@@ -87,7 +93,7 @@ impl Marker {
     }
 }
 
-/// Closes the call of the line that is open, if one is. Returns warnings for the person.
+/// Ends the recording of the session's current line, if there is one. Returns warnings for the person.
 pub(super) fn end_line(
     config: &Config,
     session: &SessionId,

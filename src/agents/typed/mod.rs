@@ -1,7 +1,7 @@
 //! `guard run -- bash` and `guard run -- zsh`: records each line that a person types as an operation.
 //!
-//! The shell runs a *marker*, `guard shell-line`, before and after each line. A supervisor sees its words at
-//! `execve`. Where there is none, the marker takes the snapshots itself.
+//! The shell runs a *marker*, `guard shell-line`, before and after each line. A supervisor sees the marker's arguments
+//! at `execve`. If there is no supervisor, the marker takes snapshots itself.
 
 mod marker;
 mod startup;
@@ -24,7 +24,8 @@ pub struct PersonsShell<'a> {
     agents: &'a dyn AgentBehavior,
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     session: SessionId,
-    /// The shell's history files: the usual two, and each file that a marker has named.
+    /// The shell's history files: `~/.bash_history`, `~/.zsh_history`, and each `$HISTFILE` that the shell has
+    /// reported.
     histories: RefCell<Vec<PathBuf>>,
 }
 
@@ -40,7 +41,7 @@ impl AgentBehavior for PersonsShell<'_> {
         AgentDescription { typed_session: Some(self.session.clone()), ..self.agents.describe() }
     }
 
-    /// Only markers begin operations here, so a `sh -c` that a line or the prompt starts begins none.
+    /// Returns `None`. In a person's shell only `guard shell-line` begins an operation, and a nested `sh -c` does not.
     fn command_in(&self, _argv: &[OsString]) -> Option<OsString> {
         None
     }
@@ -74,7 +75,7 @@ impl AgentBehavior for PersonsShell<'_> {
     }
 }
 
-/// Whether `path` is this history file, its lock, or a temporary copy of it.
+/// Returns whether `path` is the file `history`, its lock, or a temporary copy of it.
 fn belongs_to(history: &Path, path: &Path) -> bool {
     match path.as_os_str().as_encoded_bytes().strip_prefix(history.as_os_str().as_encoded_bytes()) {
         Some(b"" | b".LOCK" | b".new") => true,

@@ -13,8 +13,9 @@ use crate::config::Config;
 use crate::error::{Context, Result};
 use crate::store::SessionId;
 
-/// Reads the start-up files that bash skips when it is given `--rcfile`.
+/// Shell text that reads `~/.bashrc`, which bash skips when it is given `--rcfile`.
 const BASH_RC: &str = "[[ ! -r ~/.bashrc ]] || . ~/.bashrc\n";
+/// Shell text that reads the start-up files of a login shell, as `bash --login` would.
 const BASH_LOGIN: &str = "[[ ! -r /etc/profile ]] || . /etc/profile
 for __guard_file in ~/.bash_profile ~/.bash_login ~/.profile; do
     if [[ -r $__guard_file ]]; then . \"$__guard_file\"; break; fi
@@ -25,6 +26,7 @@ done\n";
 pub struct Startup {
     /// The command line to start the shell with, in place of the user's.
     pub argv: Vec<OsString>,
+    /// An environment variable to set for the shell. zsh finds guard's start-up file through `ZDOTDIR`.
     pub variable: Option<(&'static str, OsString)>,
     session: SessionId,
     is_supervised: bool,
@@ -32,7 +34,7 @@ pub struct Startup {
 }
 
 impl Startup {
-    /// Whether these words start a shell that will prompt a person.
+    /// Returns whether `argv` starts an interactive bash or zsh, with no flags that guard does not know.
     pub fn is_wanted(argv: &[OsString]) -> bool {
         let Some((program, flags)) = argv.split_first() else { return false };
         let known: &[&str] = match Path::new(program).file_name().and_then(OsStr::to_str) {
@@ -83,7 +85,8 @@ impl Startup {
         Ok(Self { argv, variable, session: session.clone(), is_supervised, _folder: folder })
     }
 
-    /// Closes the line that ended the shell, since no marker follows that line. Returns warnings for the person.
+    /// Ends the recording of the line that ended the shell, such as `exit`, after which the shell runs no hook. Returns
+    /// warnings for the person.
     pub fn finish(self, config: &Config, ending: Ending) -> Result<Vec<String>> {
         if self.is_supervised {
             Ok(Vec::new())

@@ -11,8 +11,8 @@ use crate::platform::bytes::{OsStrExt, OsStringExt};
 use crate::programs::shells::is_shell;
 use crate::shell::tokens::{self, Token};
 
-/// The command as the model wrote it, if `argv` starts a shell on a command. `None` for other programs,
-/// and for the shells that start an agent, probe its environment or call guard's hook.
+/// Returns the command as the model wrote it, if `argv` starts a shell with `-c`. Returns `None` for other programs,
+/// and for a shell that only starts an agent, collects the user's environment or calls guard's hook.
 ///
 /// The text is for the log. It may leave out set-up that the user has told the agent to run first.
 pub fn shell_command(argv: &[OsString]) -> Option<OsString> {
@@ -27,14 +27,14 @@ pub fn shell_command(argv: &[OsString]) -> Option<OsString> {
     }
 }
 
-/// `script` without the preamble that an agent wraps around the model's command. A script that does
-/// anything more than such a preamble comes back whole, so rules can be applied to the result.
+/// Returns the model's command without the preamble that an agent wraps around it. A script that does more than
+/// harmless set-up is returned whole, so that the policy sees all that will run.
 pub fn unwrap_script(script: &OsStr) -> OsString {
     let command = ALL.iter().find_map(|agent| (agent.shells.only_command_in)(script.as_bytes()));
     command.map_or_else(|| script.to_owned(), OsString::from_vec)
 }
 
-/// Whether `script` does nothing but call `guard hook`, as `guard init` sets it up.
+/// Returns whether `script` does nothing but call `guard hook`, as `guard init` sets it up.
 pub fn is_guard_hook(script: &OsStr) -> bool {
     let script = script.as_bytes();
     let Some(tokens) = contains(script, " hook ").then(|| tokens::split(script)).flatten() else {
@@ -52,19 +52,21 @@ pub fn is_guard_hook(script: &OsStr) -> bool {
     }
 }
 
-/// Whether `agent` runs `argv` for itself: a user's hook, a status line, a probe.
+/// Returns whether `argv` starts a shell that `agent` runs for itself and not for the model, such as a user's hook or a
+/// status line.
 pub fn is_helper_of(agent: &Agent, argv: &[OsString]) -> bool {
     script_of(argv)
         .is_some_and(|script| (agent.shells.is_helper)(file_name(argv[0].as_bytes()), script.as_bytes()))
 }
 
-/// As [`is_helper_of`], for the agent that the command line `started_as` started.
+/// Returns whether the command line `started_as` started an agent that runs the shell `argv` for itself, as for a
+/// user's hook or a status line.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
 pub fn is_helper_shell(started_as: &[OsString], argv: &[OsString]) -> bool {
     agent_in(started_as).is_some_and(|agent| is_helper_of(agent, argv))
 }
 
-/// The agent that these words start, perhaps through an interpreter.
+/// Returns the agent that a command line starts, directly or through an interpreter, as in `node gemini.js`.
 pub fn agent_in(started_as: &[OsString]) -> Option<&'static Agent> {
     let named = |word: &OsString| {
         let stem = Path::new(word).file_stem()?.to_str()?;
@@ -73,7 +75,7 @@ pub fn agent_in(started_as: &[OsString]) -> Option<&'static Agent> {
     started_as.iter().take(2).find_map(named)
 }
 
-/// The text after `-c`, in whichever order and grouping the shell's options come.
+/// Returns the script of a `SHELL -c SCRIPT` command line, in whichever order and grouping the shell's options come.
 pub fn script_of(argv: &[OsString]) -> Option<&OsStr> {
     let (program, arguments) = argv.split_first()?;
     let name = file_name(program.as_bytes());
@@ -103,8 +105,8 @@ pub fn script_of(argv: &[OsString]) -> Option<&OsStr> {
     has_command.then_some(operand)
 }
 
-/// Whether the script only starts an agent. Launchers such as npx do that through a shell, and the agent's whole
-/// run must not become one command.
+/// Returns whether the script only starts an agent. Launchers such as npx do that through a shell, and the agent's
+/// whole run must not be recorded as one command.
 fn starts_an_agent(script: &[u8]) -> bool {
     let mut programs = ALL.iter().filter_map(|agent| agent.program);
     // This quick search saves splitting most scripts into tokens.

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use crate::agents::known::ALL;
 
-/// Programs that start the agent named after them.
+/// Programs whose first operand names the agent to start, as in `npx codex`.
 const LAUNCHERS: [&str; 5] = ["node", "npx", "bun", "bunx", "pnpx"];
 
-/// Adjusts the agent's command line so that it runs its commands itself. Where it is told to use a server
-/// instead, returns the warning that the user must get.
+/// Adjusts an agent's command line so that the agent runs its commands itself, and not in a daemon. If the command line
+/// explicitly asks for a server, it is left alone, and the result is a warning for the user.
 pub fn keep_work_in_process(argv: &mut Vec<OsString>) -> Option<&'static str> {
     const ELSEWHERE: &str = "the agent is told to work through a server, whose changes guard cannot record";
     let name =

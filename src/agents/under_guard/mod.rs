@@ -64,7 +64,7 @@ impl AgentBehavior for KnownAgents {
     }
 }
 
-/// The agent session that this process's environment names.
+/// Returns the id of the agent session that started this process, if an environment variable names one.
 pub fn session_from_env() -> Option<SessionId> {
     ALL.iter().flat_map(|agent| agent.shells.session_variables).find_map(|(variable, prefix)| {
         let id = std::env::var(variable).ok().filter(|id| is_plain_id(id))?;
@@ -72,13 +72,15 @@ pub fn session_from_env() -> Option<SessionId> {
     })
 }
 
-/// Whether an agent's id for a session can be shown and typed as it is.
+/// Returns whether an agent's id for a session is short and needs no quoting, so that it can be shown and typed as it
+/// is.
 pub fn is_plain_id(id: &str) -> bool {
     (1..=100).contains(&id.len())
         && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
 }
 
-/// For `guard -c`: whether the agent that called guard runs `argv` for itself, as a hook or a status line.
+/// Returns whether the agent that started this `guard -c` runs `argv` for itself and not for the model, as it does a
+/// hook or a status line.
 pub fn is_callers_helper(argv: &[OsString]) -> bool {
     ALL.iter()
         .any(|agent| agent.shells.helper_variable.is_some_and(is_set) && command::is_helper_of(agent, argv))

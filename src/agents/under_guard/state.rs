@@ -1,4 +1,4 @@
-//! The files that belong to an agent rather than to its user.
+//! Tells the files that hold an agent's own state from its user's work.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -7,9 +7,10 @@ use crate::agents::known::every_agent;
 use crate::agents::spec::state::{StateFiles, is_hex};
 use crate::disk::places::{Places, below, resolve};
 
-/// An agent that is started with npx runs from these folders.
+/// The folders, relative to the home folder, that npx writes to when it starts an agent.
 const NPX_FOLDERS: [&str; 2] = [".npm/_npx", ".npm/_logs"];
 
+/// Each XDG variable, with its default relative to the home folder.
 const XDG_FOLDERS: [(&str, &str); 4] = [
     ("XDG_CONFIG_HOME", ".config"),
     ("XDG_CACHE_HOME", ".cache"),
@@ -17,10 +18,11 @@ const XDG_FOLDERS: [(&str, &str); 4] = [
     ("XDG_STATE_HOME", ".local/state"),
 ];
 
-/// The folders in which agents keep checkouts of the user's work, among their own files.
+/// The subfolders of an agent's state folder that hold git work trees. Their files are the user's work.
 const CHECKOUTS: [&str; 2] = ["worktrees", "worktree"];
 
-/// The names that stay the agent's when the user opens the agent's own folder as a workspace.
+/// The entries of an agent's state folder, such as `~/.claude`, that still count as the agent's when the user opens
+/// that folder as the workspace.
 const CONVERSATIONS: [&str; 8] = [
     "projects",
     "sessions",
@@ -60,7 +62,8 @@ impl AgentState {
             folders.extend(xdg.iter().flat_map(|base| files.in_xdg.iter().map(|name| base.join(name))));
             temp_variables.extend(files.temp_variables);
         }
-        // Changes arrive with symlinks resolved, and dotfile managers make links of these folders.
+        // The folders are resolved, since dotfile managers often make symlinks of them and the paths of changes have no
+        // symlinks.
         let mut folders: Vec<PathBuf> = folders.iter().map(|folder| resolve(folder)).collect();
         folders.retain(|folder| folder != &places.home && folder.parent().is_some());
         let temp_folders = temp_variables.into_iter().filter_map(named);
@@ -72,6 +75,7 @@ impl AgentState {
         }
     }
 
+    /// Returns whether `path`, which must have its symlinks resolved, is part of any agent's state.
     pub fn contains(&self, path: &Path) -> bool {
         let in_folder = |folder: &PathBuf| {
             first_name_under(folder, path).is_some_and(|name| {
@@ -91,13 +95,15 @@ impl AgentState {
             || path.strip_prefix(&self.workspace).is_ok_and(is_state_in_workspace)
     }
 
-    /// Whether an agent may have to create this folder to hold its own, as `~/.cache` in a new home.
+    /// Returns whether an agent may have to create the folder `path` on the way to its state, such as `~/.cache` in a
+    /// new home folder.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn leads_to(&self, path: &Path) -> bool {
         !path.starts_with(&self.workspace) && self.folders.iter().any(|folder| folder.starts_with(path))
     }
 
-    /// Whether `path` is in, or holds, a workspace or a home that lies inside `folder`.
+    /// Returns whether the workspace or the home folder lies inside the agent's `folder`, and `path` is in it or above
+    /// it. An example is the workspace `~/.claude/skills/mine`, whose files are the user's.
     fn is_users_within(&self, folder: &Path, path: &Path) -> bool {
         [&self.workspace, &self.home].into_iter().any(|own| {
             own != folder && own.starts_with(folder) && (path.starts_with(own) || own.starts_with(path))
@@ -105,7 +111,8 @@ impl AgentState {
     }
 }
 
-/// The first name in `path` after `folder`: empty for the folder itself.
+/// Returns the first component of `path` below `folder`. It is empty for `folder` itself, and `None` for a path
+/// outside.
 fn first_name_under<'a>(folder: &Path, path: &'a Path) -> Option<&'a [u8]> {
     below(path.as_os_str().as_encoded_bytes(), folder.as_os_str().as_encoded_bytes())?
         .split(|byte| *byte == b'/')
@@ -116,6 +123,7 @@ fn state_of_each_agent() -> impl Iterator<Item = &'static StateFiles> {
     every_agent().map(|agent| &agent.state)
 }
 
+/// Returns whether a name in a temp folder is one that an agent, or its runtime, creates for itself.
 fn is_scratch_name(name: &[u8]) -> bool {
     let Ok(name) = str::from_utf8(name) else { return false };
     // Several agents run on Bun, which unpacks native modules as hidden files.
