@@ -30,7 +30,7 @@ pub struct Event {
     pub hooks: &'static Hooks,
     pub name: String,
     /// The point in the conversation that the event marks, or `None` if guard has nothing to do for it.
-    pub moment: Option<EventKind>,
+    pub kind: Option<EventKind>,
     /// The id of the agent's conversation. An event without this id gets a verdict, but is not recorded.
     pub session: Option<SessionId>,
     /// The id of the subagent that sent the event, if one did. `session` is then the main conversation.
@@ -65,15 +65,15 @@ impl Event {
                 .with_hint(format!("start it with `guard run -- {}`", via.name)));
         };
         let json = input::parse(input).map_err(|error| fault(&format!("is not a JSON object: {error}")))?;
-        let (sender, hooks) = borrower_of(via, &json).unwrap_or((via, own_hooks));
+        let (sender, hooks) = other_sender(via, &json).unwrap_or((via, own_hooks));
         let fields = (hooks.read)(&json);
-        let stated = fields.moment.or_else(|| moment_named(fields.name?));
+        let stated = fields.kind.or_else(|| kind_of_event(fields.name?));
         let names_a_call = fields.tool.is_some() || fields.input.get("command").is_some();
-        let moment = match stated {
+        let kind = match stated {
             _ if fields.is_ignored => None,
             // A subagent's task is not a prompt from the user, and the subagent's end does not end the turn.
             Some(EventKind::Prompt | EventKind::Stop) if fields.subagent.is_some() => None,
-            Some(moment) => Some(moment),
+            Some(kind) => Some(kind),
             // An unknown event that names a tool is treated as a call, so that no command goes unchecked.
             None if names_a_call || fields.name.is_none() => Some(EventKind::Before),
             None => None,
@@ -81,7 +81,7 @@ impl Event {
         let native = |path: &Path| paths::native(path).into_owned();
         let named_roots: Vec<PathBuf> = fields.roots.iter().map(|root| native(root)).collect();
         let agents_folder = fields.cwd.map(|cwd| native(cwd.as_ref())).or(named_roots.first().cloned());
-        let call = match moment {
+        let call = match kind {
             Some(EventKind::Before) => Some(ToolCall::read(&fields, hooks).map_err(|what| fault(&what))?),
             Some(EventKind::After) => ToolCall::read(&fields, hooks).ok(),
             _ => None,
@@ -98,7 +98,7 @@ impl Event {
             sender,
             hooks,
             name: fields.name.unwrap_or_default().into(),
-            moment,
+            kind,
             // An event of an unknown kind is not recorded, since no after-event would close its call.
             session: stated.and(fields.session).map(session_id),
             subagent: fields.subagent.map(Into::into),
@@ -117,7 +117,7 @@ impl Event {
 
     /// Returns the text of the event's call, if that is a shell command.
     pub fn command(&self) -> Option<&str> {
-        match &self.call.as_ref()?.work {
+        match &self.call.as_ref()?.access {
             FileAccess::Command(command) => Some(command),
             _ => None,
         }
@@ -134,9 +134,9 @@ impl Event {
     pub fn has_other_after_hook(&self, places: &Places) -> bool {
         let Some(call) = &self.call else { return false };
         let event_name =
-            (self.moment == Some(EventKind::After) && !self.name.is_empty()).then_some(&*self.name);
+            (self.kind == Some(EventKind::After) && !self.name.is_empty()).then_some(&*self.name);
         AfterHookSearch { agent: self.sender, event_name, tool: &call.tool, roots: &self.roots }
-            .finds_one(places)
+            .finds_hook(places)
     }
 
     /// Returns the process of the agent that sent the event, or `None` if the system hides that process from guard.
@@ -147,7 +147,7 @@ impl Event {
     /// Returns whether the event announces a shell command, which the policy must judge before it runs.
     pub fn needs_verdict(&self) -> bool {
         let has_command = |call: &ToolCall| self.command().is_some() || call.possible_command.is_some();
-        self.moment == Some(EventKind::Before) && self.call.as_ref().is_some_and(has_command)
+        self.kind == Some(EventKind::Before) && self.call.as_ref().is_some_and(has_command)
     }
 
     pub fn answer(&self, reply: &Reply, warnings: &[String]) -> Answer {
@@ -156,7 +156,7 @@ impl Event {
 }
 
 /// Returns the agent that sent `event`, if that is not `owner` but another agent that loads `owner`'s hook file.
-fn borrower_of(owner: &Agent, event: &Value) -> Option<(&'static Agent, &'static Hooks)> {
+fn other_sender(owner: &Agent, event: &Value) -> Option<(&'static Agent, &'static Hooks)> {
     // The search starts at the end of the list, where the agents that are easier to recognise are.
     let mut with_hooks = every_agent().rev().filter_map(|agent| Some((agent, agent.hooks.as_ref()?)));
     with_hooks.find(|(_, hooks)| hooks.also_loads.contains(&owner.name) && (hooks.sent)(event))
@@ -164,12 +164,12 @@ fn borrower_of(owner: &Agent, event: &Value) -> Option<(&'static Agent, &'static
 
 /// Returns the kind of the event with this name. Agents load one another's hooks, so any agent's name for an event
 /// counts, in camel case or with underscores.
-fn moment_named(name: &str) -> Option<EventKind> {
+fn kind_of_event(name: &str) -> Option<EventKind> {
     fn letters(name: &str) -> impl Iterator<Item = u8> {
         name.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase())
     }
     let mut events = every_agent().flat_map(|agent| &agent.hooks).flat_map(|hooks| hooks.events);
-    events.find(|(known, _)| letters(known).eq(letters(name))).map(|(_, moment)| *moment)
+    events.find(|(known, _)| letters(known).eq(letters(name))).map(|(_, kind)| *kind)
 }
 
 /// Returns guard's id for an agent's session. An id that is long or needs quoting is hashed. Any other stays as it is,

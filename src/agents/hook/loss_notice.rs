@@ -29,7 +29,7 @@ pub fn foreseen(prediction: &Prediction) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = changes.flat_map(|change| change.paths()).cloned().collect();
     // In these subcommands git refuses to lose uncommitted work, and keeps the files that it replaces.
     const SAFE_IN_GIT: [&str; 7] = ["switch", "merge", "pull", "rebase", "stash", "cherry-pick", "revert"];
-    let swaps_files = |words: &[crate::preview::Arg]| match words {
+    let is_safe_git_command = |words: &[crate::preview::Arg]| match words {
         [git, verb, rest @ ..] if git.text == "git" => {
             let is_forced =
                 rest.iter().any(|word| ["-f", "--force", "--", "."].iter().any(|it| word.text == *it));
@@ -39,8 +39,8 @@ pub fn foreseen(prediction: &Prediction) -> Vec<PathBuf> {
     };
     let mut unforeseen =
         prediction.actions.iter().filter(|action| !action.understood || !action.unknown.is_empty());
-    if prediction.actions.iter().any(|action| swaps_files(&action.argv))
-        && unforeseen.all(|action| swaps_files(&action.argv))
+    if prediction.actions.iter().any(|action| is_safe_git_command(&action.argv))
+        && unforeseen.all(|action| is_safe_git_command(&action.argv))
     {
         // Every path starts with the empty path, on any drive, so this covers them all.
         paths.push(PathBuf::new());
@@ -51,13 +51,13 @@ pub fn foreseen(prediction: &Prediction) -> Vec<PathBuf> {
 /// Returns the operations that a supervisor has recorded for `command` in this session since `began`, oldest first.
 pub fn operations_of(command: &str, began: Time, session: &Session) -> Result<Vec<Operation>> {
     let logged = secrets::mask(OsStr::new(command.trim()));
-    let is_its = |operation: &Operation| {
+    let is_of_command = |operation: &Operation| {
         let begin = &operation.begin;
         begin.kind == Kind::Exec
             && begin.session.as_ref() == Some(&session.id)
             && begin.command.as_encoded_bytes().trim_ascii() == logged.as_encoded_bytes()
     };
-    let mut operations: Vec<Operation> = session.store.begun_since(began)?.filter(is_its).collect();
+    let mut operations: Vec<Operation> = session.store.begun_since(began)?.filter(is_of_command).collect();
     operations.reverse();
     Ok(operations)
 }
@@ -76,15 +76,15 @@ pub fn report(
     };
     let (classifier, state) =
         (ValueClassifier::new(&places.workspace, &places.home), AgentState::new(places));
-    let is_news = |delta: &&Delta| {
+    let is_unexpected_loss = |delta: &&Delta| {
         let path = delta.path();
-        is_users(path, places)
+        is_user_data(path, places)
             && !named.iter().any(|named| path.starts_with(named))
             && !state.contains(path)
             && classifier.value(path, delta.is_dir()).is_work()
     };
     let (mut deleted, mut overwritten) = (Vec::new(), Vec::new());
-    for delta in delta::net(store, operations, &[])?.iter().filter(is_news) {
+    for delta in delta::net(store, operations, &[])?.iter().filter(is_unexpected_loss) {
         match delta.kind() {
             ChangeKind::Delete => deleted.push(topmost_gone(delta.path())),
             ChangeKind::Modify if lost_most(delta, store) => overwritten.push(delta.path().to_owned()),
@@ -111,7 +111,7 @@ pub fn report(
 
 /// Returns whether a path holds the user's own data. Temp files, programs' hidden folders and the inside of `.git`
 /// do not, since programs rewrite those all the time.
-fn is_users(path: &Path, places: &Places) -> bool {
+fn is_user_data(path: &Path, places: &Places) -> bool {
     if let Ok(inside) = path.strip_prefix(&places.workspace) {
         return !inside.parent().is_some_and(|folders| folders.iter().any(|name| name == ".git"));
     }
@@ -133,6 +133,6 @@ fn lost_most(delta: &Delta, store: &Store) -> bool {
 }
 
 fn words(text: &[u8]) -> FxHashSet<&[u8]> {
-    let is_gap = |byte: &u8| byte.is_ascii() && !byte.is_ascii_alphanumeric();
-    text.split(is_gap).filter(|word| !word.is_empty()).collect()
+    let is_separator = |byte: &u8| byte.is_ascii() && !byte.is_ascii_alphanumeric();
+    text.split(is_separator).filter(|word| !word.is_empty()).collect()
 }

@@ -2,56 +2,51 @@
 //!
 //! Only a verdict may block a tool. Any other failure becomes a warning, since it must not lock the user out of their
 //! agent.
+//!
+//! [`handle`] passes each event to `turns`, `before_call` or `after_call`.
 
+mod after_call;
+mod before_call;
 pub mod event;
+mod hook_run;
 mod input;
-mod job;
 mod loss_notice;
 mod other_hooks;
 mod prediction;
 mod process;
-mod record;
+mod recorder;
 mod session;
+mod snapshot_call;
 pub mod subagents;
 pub mod tool;
+mod turns;
 pub mod undo;
 pub mod undo_notice;
 mod verdict;
 
 use std::time::Instant;
 
-use self::answer::{Answer, Reply};
 use self::event::{Event, EventKind};
-use self::job::HookRun;
-use super::spec::answer;
+use self::hook_run::HookRun;
+use super::spec::answer::{Answer, Reply};
 use crate::config::Overrides;
 use crate::error::Result;
 
 /// Works out the answer to one event. It fails only if a command could not be checked.
 pub fn handle(event: &Event, overrides: &Overrides, deadline: Instant) -> Result<Answer> {
-    let mut job = HookRun { event, overrides, deadline, warnings: Vec::new() };
-    let reply = match (event.moment, event.command()) {
-        (Some(EventKind::Before), Some(command)) => Ok(job.before_command(command)?),
-        (Some(EventKind::Before), None) => match verdict::on_unknown_tool(event, overrides)? {
-            Reply::Silence => job.before_tool(),
-            refusal @ Reply::Deny(_) => Ok(refusal),
-            // The call is recorded now, since the user may agree to it. The question is asked even if recording
-            // fails.
-            question => {
-                if let Err(error) = job.before_tool() {
-                    job.warnings.push(record::unrecorded(&error));
-                }
-                Ok(question)
-            }
-        },
-        (Some(EventKind::After), _) => job.after_tool(),
-        (Some(EventKind::Prompt), _) => job.prompt(),
-        (Some(EventKind::Stop), _) => job.stop(),
+    let mut run = HookRun { event, overrides, deadline, warnings: Vec::new() };
+    let reply = match (event.kind, event.command()) {
+        // An error before a call is returned, and blocks the call. Any other error becomes a warning below.
+        (Some(EventKind::Before), Some(command)) => Ok(before_call::on_command(&mut run, command)?),
+        (Some(EventKind::Before), None) => Ok(before_call::on_other_tool(&mut run)?),
+        (Some(EventKind::After), _) => after_call::on_end(&mut run),
+        (Some(EventKind::Prompt), _) => turns::on_prompt(&mut run),
+        (Some(EventKind::Stop), _) => turns::on_stop(&run),
         (None, _) => Ok(Reply::Silence),
     };
     let reply = reply.unwrap_or_else(|error| {
-        job.warnings.push(record::unrecorded(&error));
+        run.warn_unrecorded(&error);
         Reply::Silence
     });
-    Ok(event.answer(&reply, &job.warnings))
+    Ok(event.answer(&reply, &run.warnings))
 }

@@ -29,8 +29,9 @@ pub struct AfterHookSearch<'a> {
 }
 
 impl AfterHookSearch<'_> {
-    /// Returns whether any settings file, script or plugin that the agent loads holds such a hook.
-    pub fn finds_one(&self, places: &Places) -> bool {
+    /// Returns whether any settings file, script or plugin that the agent loads holds a hook, other than
+    /// guard's, that runs after the tool.
+    pub fn finds_hook(&self, places: &Places) -> bool {
         let Some(hooks) = &self.agent.hooks else { return false };
         let loaded = ALL.into_iter().filter(|agent| hooks.also_loads.contains(&agent.name));
         let mut files = loaded.chain([self.agent]).flat_map(|agent| self.hook_files(agent, places));
@@ -60,7 +61,7 @@ impl AfterHookSearch<'_> {
     /// Returns the names of the events under which a hook that runs after the tool may be listed.
     fn event_names(&self, hooks: &Hooks) -> Vec<&str> {
         let mut names = hooks.other_after_events.to_vec();
-        let after_events = hooks.events.iter().filter(|(_, moment)| *moment == EventKind::After);
+        let after_events = hooks.events.iter().filter(|(_, kind)| *kind == EventKind::After);
         match self.event_name {
             Some(name) => names.push(name),
             None => names.extend(after_events.map(|(name, _)| *name)),
@@ -110,7 +111,7 @@ mod tests {
     use super::*;
 
     /// Returns whether `agent` has another hook after `tool`, when the scratch folder holds `text` at `file`.
-    fn finds_one(agent: &str, event_name: &str, tool: &str, file: &str, text: &str) -> bool {
+    fn finds_hook(agent: &str, event_name: &str, tool: &str, file: &str, text: &str) -> bool {
         let scratch = tempfile::tempdir().unwrap();
         let [home, workspace, path] = ["home", "project", file].map(|name| scratch.path().join(name));
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -118,7 +119,7 @@ mod tests {
         let agent = ALL.into_iter().find(|known| known.name == agent).unwrap();
         let search = AfterHookSearch { agent, event_name: Some(event_name), tool, roots: &[] };
         let (store, config_dir) = (home.join("store"), home.join("config"));
-        search.finds_one(&Places { cwd: workspace.clone(), home, workspace, store, config_dir })
+        search.finds_hook(&Places { cwd: workspace.clone(), home, workspace, store, config_dir })
     }
 
     fn grouped(matcher: Value, command: &str) -> String {
@@ -136,7 +137,7 @@ mod tests {
             (Value::Null, "/bin/guard hook claude || exit 1", false),
         ] {
             let (file, text) = ("project/.claude/settings.local.json", grouped(matcher, command));
-            assert_eq!(finds_one("claude", "PostToolUse", "Edit", file, &text), wanted, "{text}");
+            assert_eq!(finds_hook("claude", "PostToolUse", "Edit", file, &text), wanted, "{text}");
         }
     }
 
@@ -152,8 +153,8 @@ mod tests {
             ("cline", "PostToolUse", "editor", "project/.clinerules/hooks/PostToolUse", "#!/bin/sh"),
             ("pi", "PostToolUse", "edit", "project/.pi/extensions/a.ts", "pi.on('tool_result', format)"),
         ] {
-            assert!(finds_one(agent, event_name, tool, file, text), "{agent} {file}");
-            assert!(!finds_one(agent, event_name, tool, "project/other.json", text), "{agent}");
+            assert!(finds_hook(agent, event_name, tool, file, text), "{agent} {file}");
+            assert!(!finds_hook(agent, event_name, tool, "project/other.json", text), "{agent}");
         }
     }
 }

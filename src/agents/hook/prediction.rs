@@ -15,14 +15,14 @@ use crate::programs::shells::Language;
 /// result is the most severe of the possible previews.
 pub fn predict(command: &str, event: &Event, config: &Config) -> Prediction {
     let env: Vec<(OsString, OsString)> = std::env::vars_os().collect();
-    let setting = PreviewSetup { places: &config.places, env: &env, budget: QUICK_BUDGET };
-    let in_shell = |shell: &OsStr| preview::predict_in(Path::new(shell), command.as_ref(), &setting);
+    let setup = PreviewSetup { places: &config.places, env: &env, budget: QUICK_BUDGET };
+    let in_shell = |shell: &OsStr| preview::predict_in(Path::new(shell), command.as_ref(), &setup);
     let in_language = |language: Language| in_shell(language.shell().as_ref());
     match (event.call.as_ref().and_then(|call| call.language), std::env::var_os("SHELL")) {
         (Some(language), _) => in_language(language),
         (None, _) if is_windows() => match languages_on_windows(event) {
             [only] => in_language(*only),
-            several => gravest(several.iter().map(|it| (*it, in_language(*it))).collect(), config),
+            several => most_severe(several.iter().map(|it| (*it, in_language(*it))).collect(), config),
         },
         (None, Some(users)) if !event.sender.shells.always_bash => in_shell(&users),
         (None, _) => in_language(Language::Bash),
@@ -37,19 +37,19 @@ fn languages_on_windows(event: &Event) -> &'static [Language] {
     if is_own { event.sender.shells.on_windows } else { Shells::PLAIN.on_windows }
 }
 
-/// Given a command's preview in each possible shell, returns the preview with the most severe verdict. A tie goes to
-/// the preview that changes the most files, and then to the first.
+/// Picks, from a command's previews in each possible shell, the one with the most severe verdict. A tie goes to the
+/// preview that changes the most files, and then to the first.
 ///
 /// If bash or PowerShell parses the command, the previews that failed to parse and found no action are dropped, so that
 /// the user is not asked merely because of another shell's syntax error. A parse by cmd does not count for this, since
 /// cmd parses nearly any text.
-fn gravest(mut readings: Vec<(Language, Prediction)>, config: &Config) -> Prediction {
-    if readings.iter().any(|(language, it)| *language != Language::Cmd && it.parse_error.is_none()) {
-        readings.retain(|(_, it)| it.parse_error.is_none() || !it.actions.is_empty());
+fn most_severe(mut previews: Vec<(Language, Prediction)>, config: &Config) -> Prediction {
+    if previews.iter().any(|(language, it)| *language != Language::Cmd && it.parse_error.is_none()) {
+        previews.retain(|(_, it)| it.parse_error.is_none() || !it.actions.is_empty());
     }
-    let gravity = |prediction: &Prediction| {
+    let severity = |prediction: &Prediction| {
         let decision = policy::judge(prediction, config, Coverage::Workspace.into());
         (decision.verdict, decision.risk, prediction.changes.len())
     };
-    readings.into_iter().rev().map(|(_, prediction)| prediction).max_by_key(gravity).unwrap_or_default()
+    previews.into_iter().rev().map(|(_, prediction)| prediction).max_by_key(severity).unwrap_or_default()
 }

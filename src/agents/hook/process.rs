@@ -34,7 +34,7 @@ pub fn agent_above(pid: u32, hooks: &Hooks) -> Option<ProcessId> {
 /// Returns whether `argv` is a shell that runs a `-c` command, or a script that is named after a hook event.
 fn only_starts_a_hook(argv: &[OsString], hooks: &Hooks) -> bool {
     let is_hook_script = |script| hooks.events.iter().any(|(event, _)| Path::new(script).ends_with(event));
-    // On Windows guard cannot read another process's arguments, only its program. No agent there is itself a shell, so
+    // On Windows, guard cannot read another process's arguments, only its program. No agent there is itself a shell, so
     // every shell is skipped.
     let is_shell = |program: &OsString| {
         let name = Path::new(program).file_stem().unwrap_or_default().to_string_lossy().to_lowercase();

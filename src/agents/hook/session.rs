@@ -10,10 +10,11 @@ use super::event::Event;
 use crate::capture::{self, snapshot};
 use crate::config::Config;
 use crate::disk::Time;
+use crate::disk::places::Places;
 use crate::error::{OrLog, Result};
 use crate::platform::files::{FileExt, private_options};
 use crate::platform::locks;
-use crate::store::{self, Kind, Operation, SessionId, Store};
+use crate::store::{self, Begin, Kind, Operation, SessionId, Store};
 use crate::text::bytes_json::Bytes;
 
 /// The agent session that a hook event belongs to, with the store that records it.
@@ -34,11 +35,14 @@ pub struct Session {
 #[serde(default)]
 pub struct SessionNotes {
     /// The last prompt, which is kept until another kind of event arrives.
-    pub heard: Option<SeenPrompt>,
+    #[serde(rename = "heard")]
+    pub last_prompt: Option<SeenPrompt>,
     /// The time of the last prompt that went to the model, as opposed to one that guard answered itself.
-    pub prompted: Option<Time>,
+    #[serde(rename = "prompted")]
+    pub prompted_at: Option<Time>,
     /// A message for the model that could not be sent with the prompt, and is sent after the next tool call.
-    pub untold: Option<String>,
+    #[serde(rename = "untold")]
+    pub deferred_notice: Option<String>,
     /// A hash of the id and the command of the last call that used up an approval from `guard approve`.
     pub approved: Option<String>,
     /// For each running command, by its call's key: when it began, and the paths that it is predicted to change.
@@ -84,17 +88,27 @@ impl Session {
         self.outer.as_ref().is_none_or(|outer| outer.begin.kind == Kind::Edits)
     }
 
+    /// Returns the opening record of an operation in this session's current turn. `title` is the text that
+    /// `guard log` shows for the operation.
+    pub fn begin(&self, kind: Kind, title: &str, places: &Places) -> Begin {
+        Begin {
+            session: Some(self.id.clone()),
+            turn: self.store.turns().current(&self.id),
+            ..Begin::new(kind, title, places)
+        }
+    }
+
     /// Loads the conversation's notes, runs `change` on them, and saves them. A file lock keeps the conversation's
     /// other hook processes out meanwhile.
-    pub fn remember<T>(&self, change: impl FnOnce(&mut SessionNotes) -> Result<T>) -> Result<T> {
+    pub fn update_notes<T>(&self, change: impl FnOnce(&mut SessionNotes) -> Result<T>) -> Result<T> {
         let unwritable = |error| self.store.unwritable(error);
         let (file, text) = self.lock().map_err(unwritable)?;
         let before: SessionNotes = serde_json::from_slice(&text).unwrap_or_default();
-        let mut memory = before.clone();
-        let outcome = change(&mut memory);
-        if memory != before {
+        let mut notes = before.clone();
+        let outcome = change(&mut notes);
+        if notes != before {
             let write = || {
-                let mut next = serde_json::to_vec(&memory)?;
+                let mut next = serde_json::to_vec(&notes)?;
                 // The new text is padded instead of the file being truncated, since ext4 flushes a file that was
                 // cut short and written again.
                 next.resize(next.len().max(text.len()), b' ');

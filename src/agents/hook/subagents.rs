@@ -30,7 +30,7 @@ pub fn join_conversation(event: &mut Event) {
         return;
     }
     let Some(places) = Places::find(None).or_log("find the store") else { return };
-    let notes = Notes(places.store.join("subagents"));
+    let notes = Notes { folder: places.store.join("subagents") };
     let main_session_of = |session: &SessionId| notes.read(&Key::Session(session));
 
     let mut main = event.subagent.as_ref().and_then(|_| main_session_of(&own));
@@ -44,11 +44,11 @@ pub fn join_conversation(event: &mut Event) {
             notes.write(&Key::Session(&own), main);
         }
     }
-    if main.is_some() && event.moment == Some(EventKind::Prompt) {
-        event.moment = None;
+    if main.is_some() && event.kind == Some(EventKind::Prompt) {
+        event.kind = None;
     }
     let main = main.unwrap_or(own);
-    if let (Some(EventKind::Before), Some(ToolCall { task: Some(task), .. })) = (event.moment, &event.call) {
+    if let (Some(EventKind::Before), Some(ToolCall { task: Some(task), .. })) = (event.kind, &event.call) {
         notes.write(&Key::Task(task), &main);
     }
     event.session = Some(main);
@@ -63,7 +63,9 @@ enum Key<'a> {
 }
 
 /// A folder with one file for each note.
-struct Notes(PathBuf);
+struct Notes {
+    folder: PathBuf,
+}
 
 impl Notes {
     fn read(&self, key: &Key<'_>) -> Option<SessionId> {
@@ -76,9 +78,9 @@ impl Notes {
     /// Writes a note, and deletes the notes that have expired.
     fn write(&self, key: &Key<'_>, main: &SessionId) {
         let write = || -> io::Result<()> {
-            store::private_folder(&self.0)?;
+            store::private_folder(&self.folder)?;
             fs::write(self.path(key), main.as_str())?;
-            let paths = fs::read_dir(&self.0)?.flatten().map(|entry| entry.path());
+            let paths = fs::read_dir(&self.folder)?.flatten().map(|entry| entry.path());
             paths.filter(|path| is_older(path, SESSION_LIFE)).try_for_each(fs::remove_file)
         };
         write().or_log("note which conversation a subagent works for");
@@ -90,7 +92,7 @@ impl Notes {
             Key::Task(task) => format!("task {}", task.trim()),
             Key::Session(session) => format!("session {session}"),
         };
-        self.0.join(&blake3::hash(text.as_bytes()).to_hex()[..32])
+        self.folder.join(&blake3::hash(text.as_bytes()).to_hex()[..32])
     }
 }
 

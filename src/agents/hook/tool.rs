@@ -25,9 +25,12 @@ const PATH_KEYS: [&str; 8] =
 const BACKGROUND_KEYS: [&str; 5] =
     ["run_in_background", "is_background", "isBackground", "background", "detach"];
 /// The prefixes of the lines that name a file in the input of an `apply_patch` tool.
-const PATCH_HEADS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
+const PATCH_FILE_PREFIXES: [&str; 4] =
+    ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
+/// No path has this many bytes, or more.
+const PATH_MAX: usize = 4096;
 /// The tools of `guard mcp` that change files. They record their own changes, so the hooks do not.
-const GUARDS_OWN: [&str; 5] = ["exec", "apply", "rollback", "undo", "redo"];
+const GUARD_MCP_TOOLS: [&str; 5] = ["exec", "apply", "rollback", "undo", "redo"];
 
 /// What a call may do to files.
 #[derive(Debug, PartialEq, Eq)]
@@ -48,7 +51,7 @@ pub struct ToolCall {
     pub tool: String,
     /// The agent's id for the call, if the agent gives one.
     pub id: Option<String>,
-    pub work: FileAccess,
+    pub access: FileAccess,
     /// The `command` argument of a tool that guard does not know. It gets a verdict, since the tool may be a shell.
     pub possible_command: Option<String>,
     /// The task that the call hands to a subagent, if that task will arrive as a prompt event.
@@ -71,16 +74,16 @@ impl ToolCall {
             (Some(server), Some(tool)) => format!("mcp__{server}__{tool}"),
             (_, tool) => tool.unwrap_or_default().to_owned(),
         };
-        let input = decoded(fields.input);
+        let input = parse_if_json_text(fields.input);
         let is_named = |name: &str| name.eq_ignore_ascii_case(&tool);
         // Agents load one another's hooks, so any agent's name for a shell tool counts.
         let protocols = ALL.iter().flat_map(|agent| &agent.hooks).chain([hooks]);
         let mut shells = protocols.flat_map(|hooks| hooks.tools.shell);
         let mut possible_command = None;
-        let work = if tool.is_empty() || shells.any(|name| is_named(name)) {
+        let access = if tool.is_empty() || shells.any(|name| is_named(name)) {
             let missing = || format!("holds no command, or one over {}", bytes(LONGEST_VALUE as u64));
             FileAccess::Command(command_in(&input).ok_or_else(missing)?)
-        } else if hooks.tools.read.split_whitespace().any(is_named) || is_guards_own(&tool) {
+        } else if hooks.tools.read.split_whitespace().any(is_named) || is_guard_mcp_tool(&tool) {
             FileAccess::Nothing
         } else {
             let mut paths = Vec::new();
@@ -92,29 +95,29 @@ impl ToolCall {
             }
             if is_edit && !paths.is_empty() { FileAccess::Edit(paths) } else { FileAccess::Unknown(paths) }
         };
-        let runs_command = matches!(work, FileAccess::Command(_)) || possible_command.is_some();
+        let runs_command = matches!(access, FileAccess::Command(_)) || possible_command.is_some();
         let folder = FOLDER_KEYS.iter().find_map(|key| text(&input[key])).filter(|_| runs_command);
         let asks_for_background =
             BACKGROUND_KEYS.iter().any(|key| input[key] == true) || input["mode"] == "async";
         // A command that came as a list of words has been joined with bash's quoting, so its language is bash.
         let is_argv = COMMAND_KEYS.iter().any(|key| input[key].is_array());
+        let language = if is_named("powershell") {
+            Some(Language::PowerShell)
+        } else {
+            is_argv.then_some(Language::Bash)
+        };
+        let starts_subagent = hooks.subagent_tool.is_some_and(is_named);
         Ok(Self {
             id: fields.call_id.map(Into::into),
             possible_command,
-            task: hooks
-                .subagent_tool
-                .filter(|name| is_named(name))
-                .and(text(&input["prompt"]))
-                .map(Into::into),
+            task: text(&input["prompt"]).filter(|_| starts_subagent).map(Into::into),
             folder: folder.map(|folder| native(folder.as_ref()).into_owned()),
             exit_code: fields.exit_code,
             failed: fields.failed,
-            in_background: matches!(work, FileAccess::Command(_))
+            in_background: matches!(access, FileAccess::Command(_))
                 && (fields.in_background || asks_for_background),
-            language: is_named("powershell")
-                .then_some(Language::PowerShell)
-                .or(is_argv.then_some(Language::Bash)),
-            work,
+            language,
+            access,
             tool,
         })
     }
@@ -125,14 +128,14 @@ impl ToolCall {
         match &self.id {
             Some(id) => format!("{session} {id}"),
             None => {
-                format!("{session} {}", blake3::hash(format!("{} {:?}", self.tool, self.work).as_bytes()))
+                format!("{session} {}", blake3::hash(format!("{} {:?}", self.tool, self.access).as_bytes()))
             }
         }
     }
 }
 
 /// Decodes arguments that an agent has sent as JSON inside a string.
-fn decoded(value: &Value) -> Cow<'_, Value> {
+fn parse_if_json_text(value: &Value) -> Cow<'_, Value> {
     let inner = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
     inner.filter(|inner| inner.is_object() || inner.is_array()).map_or(Cow::Borrowed(value), Cow::Owned)
 }
@@ -140,7 +143,7 @@ fn decoded(value: &Value) -> Cow<'_, Value> {
 /// Returns the shell command in a tool's arguments, which may hold it as text, as a list of words or as a batch.
 fn command_in(input: &Value) -> Option<String> {
     if let Some(list) = input.get("commands") {
-        return batch(&decoded(list));
+        return join_batch(&parse_if_json_text(list));
     }
     let words =
         |list: &[Value]| shlex::try_join(list.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?).ok();
@@ -154,7 +157,7 @@ fn command_in(input: &Value) -> Option<String> {
 
 /// Joins a list of commands into one script, in which each command runs in its own subshell. The shells of Windows
 /// share no syntax for subshells, so there each command only gets its own line.
-fn batch(list: &Value) -> Option<String> {
+fn join_batch(list: &Value) -> Option<String> {
     let one = |entry: &Value| entry.as_str().map(Into::into).or_else(|| command_in(entry));
     match list.as_array().map(Vec::as_slice) {
         None => one(list),
@@ -174,12 +177,15 @@ fn find_paths(value: &Value, is_path: bool, found: &mut Vec<PathBuf>) {
         }
         Value::Array(items) => items.iter().for_each(|item| find_paths(item, is_path, found)),
         Value::String(patch) if is_patch(patch) => {
-            let named =
-                |line: &str| Some(PATCH_HEADS.iter().find_map(|head| line.strip_prefix(head))?.trim().into());
+            let named = |line: &str| {
+                Some(PATCH_FILE_PREFIXES.iter().find_map(|head| line.strip_prefix(head))?.trim().into())
+            };
             found.extend(patch.lines().map(str::trim).filter_map(named));
         }
         // These checks skip a `source` argument that holds a program's text and not a path.
-        Value::String(path) if is_path && !path.is_empty() && !path.contains('\0') && path.len() < 4096 => {
+        Value::String(path)
+            if is_path && !path.is_empty() && !path.contains('\0') && path.len() < PATH_MAX =>
+        {
             found.push(path.into());
         }
         _ => {}
@@ -192,7 +198,7 @@ fn is_patch(text: &str) -> bool {
 
 /// Returns whether the tool is one of `guard mcp`'s that record their own changes. Agents join a server's name to a
 /// tool's name in different ways, as in `mcp__guard__exec` and `guard-exec`.
-fn is_guards_own(tool: &str) -> bool {
+fn is_guard_mcp_tool(tool: &str) -> bool {
     let mut words = tool.rsplit(['_', '-', ':', '/', '.']).filter(|word| !word.is_empty());
-    words.next().is_some_and(|last| GUARDS_OWN.contains(&last)) && words.next() == Some("guard")
+    words.next().is_some_and(|last| GUARD_MCP_TOOLS.contains(&last)) && words.next() == Some("guard")
 }

@@ -41,7 +41,7 @@ impl Request {
     /// Returns the request in a prompt that is meant for guard, or `None` for any other event. Some agents refuse
     /// a slash command that they do not know, so a prompt of just `guard undo` counts too.
     pub fn in_event(event: &Event) -> Option<Self> {
-        if event.moment != Some(EventKind::Prompt) || event.hooks.undo.is_none() {
+        if event.kind != Some(EventKind::Prompt) || event.hooks.undo.is_none() {
             return None;
         }
         let prompt = event.prompt.as_deref()?;

@@ -23,12 +23,12 @@ const LONGEST_QUOTE: usize = 80;
 /// Returns a notice for the model about what rollbacks and redos have changed in this workspace since `time`, or `None`
 /// if they have changed nothing.
 pub fn since(time: Time, store: &Store, places: &Places) -> Result<Option<String>> {
-    let is_news = |operation: &Operation| {
+    let is_revert_here = |operation: &Operation| {
         let is_here = operation.begin.workspace == places.workspace
             || operation.root.as_ref().is_some_and(|root| root.starts_with(&places.workspace));
         operation.begin.reverts.is_some() && is_here
     };
-    let mut operations: Vec<Operation> = store.begun_since(time)?.filter(is_news).collect();
+    let mut operations: Vec<Operation> = store.begun_since(time)?.filter(is_revert_here).collect();
     operations.reverse();
     // Only the net change is reported, so that what was undone and then redone is not mentioned.
     let mut groups: BTreeMap<&str, Vec<PathBuf>> = BTreeMap::new();
@@ -36,7 +36,7 @@ pub fn since(time: Time, store: &Store, places: &Places) -> Result<Option<String
         let group = match delta.kind() {
             _ if delta.path().iter().any(|name| name == ".git") => continue,
             ChangeKind::Metadata => continue,
-            ChangeKind::Modify if is_as_before(&delta, store) => continue,
+            ChangeKind::Modify if has_same_content(&delta, store) => continue,
             ChangeKind::Create | ChangeKind::Move => "back",
             ChangeKind::Delete => "gone",
             _ => "changed",
@@ -60,7 +60,7 @@ pub fn since(time: Time, store: &Store, places: &Places) -> Result<Option<String
 }
 
 /// Returns whether the file has the same content after the change as before it.
-fn is_as_before(delta: &Delta, store: &Store) -> bool {
+fn has_same_content(delta: &Delta, store: &Store) -> bool {
     delta.old.as_ref().zip(delta.new.as_ref()).is_some_and(|(old, new)| {
         let is_comparable = old.stat.size == new.stat.size && old.stat.size <= LARGEST_COMPARED;
         old.has_content_of(new)
@@ -93,4 +93,12 @@ pub fn listed(mut paths: Vec<PathBuf>, places: &Places) -> String {
     paths.sort();
     paths.dedup_by(|later, earlier| later.starts_with(earlier));
     places.show_some(&paths, MOST_PATHS)
+}
+
+/// Joins two optional notices for the model, with a blank line between them.
+pub fn join_notices(first: Option<String>, second: Option<String>) -> Option<String> {
+    match (first, second) {
+        (Some(first), Some(second)) => Some(format!("{first}\n\n{second}")),
+        (first, second) => first.or(second),
+    }
 }

@@ -49,16 +49,16 @@ pub fn on_unknown_tool(event: &Event, overrides: &Overrides) -> Result<Reply> {
 pub struct UndoCoverage {
     pub coverage: Coverage,
     /// A sentence that says why guard can promise no undo. It is set only with [`Coverage::Nothing`].
-    pub lack: Option<String>,
+    pub why_no_undo: Option<String>,
 }
 
 impl UndoCoverage {
     pub fn of(coverage: Coverage) -> Self {
-        Self { coverage, lack: None }
+        Self { coverage, why_no_undo: None }
     }
 
     pub fn nothing(why: String) -> Self {
-        Self { coverage: Coverage::Nothing, lack: Some(why) }
+        Self { coverage: Coverage::Nothing, why_no_undo: Some(why) }
     }
 }
 
@@ -76,12 +76,12 @@ pub struct CommandToJudge<'a> {
 impl CommandToJudge<'_> {
     /// Judges the command, given how much of it guard could undo. If the command needs approval and the agent has no
     /// user to ask, this also files a request for `guard approve`.
-    pub fn reply(&mut self, cover: &UndoCoverage) -> Result<Reply> {
+    pub fn reply(&mut self, undo: &UndoCoverage) -> Result<Reply> {
         let session = self.session.map(|session| session.id.as_str());
         let decision =
-            policy::judge(&self.prediction, self.config, Context { coverage: cover.coverage, session });
-        let waved_through = decision.verdict == Verdict::Ask && (self.approved || auto_confirmed(false));
-        if decision.verdict == Verdict::Allow || waved_through {
+            policy::judge(&self.prediction, self.config, Context { coverage: undo.coverage, session });
+        let is_approved = decision.verdict == Verdict::Ask && (self.approved || auto_confirmed(false));
+        if decision.verdict == Verdict::Allow || is_approved {
             return Ok(Reply::Silence);
         }
         preview::measure(&mut self.prediction.changes, QUICK_BUDGET);
@@ -95,8 +95,8 @@ impl CommandToJudge<'_> {
         if self.approved {
             return Ok(Reply::Silence);
         }
-        if let Some(lack) = &cover.lack {
-            text += &format!("\n{lack}");
+        if let Some(why_no_undo) = &undo.why_no_undo {
+            text += &format!("\n{why_no_undo}");
         } else if decision.reasons.iter().all(|reason| reason.undoable) {
             text += "\n`guard rollback` can undo this.";
         }
@@ -119,11 +119,11 @@ impl CommandToJudge<'_> {
         let call_id = self.event.call.as_ref().and_then(|call| call.id.as_ref());
         let Some((session, call_id)) = self.session.zip(call_id) else { return redeem() };
         let call = blake3::hash(format!("{call_id} {:?}", self.command).as_bytes()).to_string();
-        session.remember(|memory| {
-            if memory.approved.as_ref() != Some(&call) && redeem()? {
-                memory.approved = Some(call.clone());
+        session.update_notes(|notes| {
+            if notes.approved.as_ref() != Some(&call) && redeem()? {
+                notes.approved = Some(call.clone());
             }
-            Ok(memory.approved.as_ref() == Some(&call))
+            Ok(notes.approved.as_ref() == Some(&call))
         })
     }
 

@@ -28,7 +28,7 @@ pub struct Setup {
     /// Remarks for the user, such as that a setting of theirs was left alone.
     pub notes: Vec<String>,
     /// The changes to [`SettingsBackup`] files. A backup is written before the edits, or removed after them.
-    receipts: Vec<Edit>,
+    backups: Vec<Edit>,
     /// Whether the settings call the store's copy of guard, and that copy is missing or out of date.
     renews_copy: bool,
 }
@@ -71,13 +71,13 @@ impl Setup {
             setup.take_over_shell(shell, &settings)?;
         }
         if recipe.versioned {
-            settings.state_version()?;
+            settings.add_missing_version()?;
         }
         recipe.hooks.iter().try_for_each(|hook| settings.add_hook(hook))?;
         let after = settings.text();
-        let receipt = SettingsBackup { before: before.text().map(Into::into), after: Some(after.clone()) };
-        let receipt = serde_json::to_string(&receipt).context(|| "cannot write JSON")?;
-        setup.set_receipt(&path, Content::Text(receipt), places);
+        let backup = SettingsBackup { before: before.text().map(Into::into), after: Some(after.clone()) };
+        let backup = serde_json::to_string(&backup).context(|| "cannot write JSON")?;
+        setup.set_backup(&path, Content::Text(backup), places);
         setup.edit(&path, current, Content::Text(after));
         Ok(setup)
     }
@@ -90,7 +90,7 @@ impl Setup {
             let path = follow(path)?;
             let current = Content::read(&path)?;
             let restored = without_guard(&recipe, &path, &current, places)?;
-            setup.set_receipt(&path, Content::Absent, places);
+            setup.set_backup(&path, Content::Absent, places);
             setup.edit(&path, current, restored);
         }
         let shell_files = recipe.shell.iter().flat_map(|shell| &shell.files);
@@ -122,19 +122,19 @@ impl Setup {
     /// `--remove`.
     pub fn apply(&self, overrides: &Overrides) -> Result<()> {
         self.edits.iter().try_for_each(Edit::check)?;
-        let (spent, new): (Vec<&Edit>, Vec<&Edit>) =
-            self.receipts.iter().partition(|receipt| receipt.after == Content::Absent);
-        if !new.is_empty() || self.renews_copy {
+        let (removed_backups, new_backups): (Vec<&Edit>, Vec<&Edit>) =
+            self.backups.iter().partition(|backup| backup.after == Content::Absent);
+        if !new_backups.is_empty() || self.renews_copy {
             capture::borrow_store()?;
             let config = Config::load(overrides, None)?;
             Store::open(&config)?;
-            let folder = receipts(&config.places);
+            let folder = backup_folder(&config.places);
             store::private_folder(&folder).context(|| format!("cannot create {}", escape(&folder)))?;
             if self.renews_copy {
                 program::renew_copy(&config.places)?;
             }
         }
-        new.into_iter().chain(&self.edits).chain(spent).try_for_each(Edit::apply)?;
+        new_backups.into_iter().chain(&self.edits).chain(removed_backups).try_for_each(Edit::apply)?;
         for removed in self.edits.iter().filter(|edit| edit.after == Content::Absent) {
             if let Some(own) = removed.path.parent().filter(|folder| folder.ends_with("guard")) {
                 fs::remove_dir(own).or_log("remove a folder that may not be empty yet");
@@ -151,17 +151,17 @@ impl Setup {
             shell.names_a_shell && STANDS_IN_FOR.iter().any(|name| Path::new(value).ends_with(name))
         };
         let current = settings.string(shell.key)?.filter(|value| !value.is_empty());
-        let is_guards = current.as_deref().is_some_and(|value| guard_in_shell(value).is_some());
+        let shell_is_guard = current.as_deref().is_some_and(|value| guard_in_shell(value).is_some());
         if shell.sandbox_key.and_then(|key| settings.flag(key)) == Some(true) {
             self.notes.push("guard cannot be the shell inside the agent's own sandbox, which is on".into());
-            return if is_guards {
+            return if shell_is_guard {
                 settings.restore(shell.key, &Settings::parse(Path::new(""), "")?)
             } else {
                 Ok(())
             };
         }
         match current {
-            Some(_) if is_guards => {}
+            Some(_) if shell_is_guard => {}
             Some(value) if is_plain(&value) => self.notes.push(format!(
                 "`{key}` was {}: guard runs commands with $SHELL instead, and `--remove` puts it back",
                 escape(value)
@@ -179,7 +179,7 @@ impl Setup {
     /// Plans to write one of guard's own files. Fails if a file that guard did not write is in the way.
     fn add_file(&mut self, path: &Path, content: &Content) -> Result<()> {
         let current = Content::read(path)?;
-        if current != Content::Absent && !is_guards(&current) {
+        if current != Content::Absent && !is_written_by_guard(&current) {
             return Err(Error::of(
                 ErrorKind::Conflict,
                 format!("{} exists, and guard did not write it", escape(path)),
@@ -193,7 +193,7 @@ impl Setup {
     /// Plans to delete the file at `path`, if guard wrote it.
     fn remove_file(&mut self, path: &Path) -> Result<()> {
         let current = Content::read(path)?;
-        if is_guards(&current) {
+        if is_written_by_guard(&current) {
             self.edit(path, current, Content::Absent);
         }
         Ok(())
@@ -205,11 +205,11 @@ impl Setup {
         }
     }
 
-    fn set_receipt(&mut self, settings: &Path, after: Content, places: &Places) {
-        let path = receipt_path(settings, places);
+    fn set_backup(&mut self, settings: &Path, after: Content, places: &Places) {
+        let path = backup_path(settings, places);
         let before = Content::read(&path).unwrap_or(Content::Absent);
         if before != after {
-            self.receipts.push(Edit { path, before, after });
+            self.backups.push(Edit { path, before, after });
         }
     }
 }
@@ -218,14 +218,14 @@ impl Setup {
 /// `guard init`, that is the backup, byte for byte. Otherwise the later edits are kept.
 fn without_guard(recipe: &Recipe, path: &Path, current: &Content, places: &Places) -> Result<Content> {
     let Some(text) = current.text() else { return Ok(Content::Absent) };
-    let stored = fs::read(receipt_path(path, places)).ok();
-    let receipt: SettingsBackup =
+    let stored = fs::read(backup_path(path, places)).ok();
+    let backup: SettingsBackup =
         stored.and_then(|stored| serde_json::from_slice(&stored).ok()).unwrap_or_default();
-    if receipt.after.as_deref() == Some(text) {
-        return Ok(receipt.before.map_or(Content::Absent, Content::Text));
+    if backup.after.as_deref() == Some(text) {
+        return Ok(backup.before.map_or(Content::Absent, Content::Text));
     }
     let settings = Settings::parse(path, text)?;
-    let original = Settings::parse(path, receipt.before.as_deref().unwrap_or_default())?;
+    let original = Settings::parse(path, backup.before.as_deref().unwrap_or_default())?;
     settings.events().iter().try_for_each(|event| settings.remove_hook(event, &original))?;
     if let Some(shell) = &recipe.shell
         && settings.string(shell.key)?.is_some_and(|value| guard_in_shell(&value).is_some())
@@ -236,7 +236,7 @@ fn without_guard(recipe: &Recipe, path: &Path, current: &Content, places: &Place
 }
 
 /// Returns whether `guard init` made this file: a text with guard's signature, or a symlink to guard.
-fn is_guards(content: &Content) -> bool {
+fn is_written_by_guard(content: &Content) -> bool {
     match content {
         Content::Absent => false,
         Content::Text(text) => text.contains(SIGNATURE),
@@ -244,11 +244,11 @@ fn is_guards(content: &Content) -> bool {
     }
 }
 
-fn receipts(places: &Places) -> PathBuf {
+fn backup_folder(places: &Places) -> PathBuf {
     places.store.join("init")
 }
 
-fn receipt_path(settings: &Path, places: &Places) -> PathBuf {
-    receipts(places)
+fn backup_path(settings: &Path, places: &Places) -> PathBuf {
+    backup_folder(places)
         .join(format!("{:.16}.json", blake3::hash(settings.as_os_str().as_encoded_bytes()).to_hex().as_str()))
 }

@@ -46,7 +46,7 @@ impl Status {
             let settings = Settings::read(path)?;
             guards.extend(settings.guard_hooks().iter().filter_map(|command| guard_in_hook(command)));
             for hook in &recipe.hooks {
-                status.records &= settings.sends_all(hook.event)?;
+                status.records &= settings.calls_guard_for_every_tool(hook.event)?;
             }
             let has_hook = !guards.is_empty();
             let shell = recipe.shell.as_ref().map(|shell| settings.string(shell.key)).transpose()?.flatten();

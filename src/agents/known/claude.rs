@@ -11,7 +11,9 @@ use crate::agents::spec::Agent;
 use crate::agents::spec::fields::{EventKind, Fields, number_after, text};
 use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::inspection::{AgentSettings, Findings};
-use crate::agents::spec::recipe::{Recipe, RecipeContext, SIGNATURE, ShellSetting, path_from_env, utf8};
+use crate::agents::spec::recipe::{
+    Recipe, RecipeContext, SIGNATURE, ShellSetting, TimeoutUnit, path_from_env, utf8,
+};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::{StateFiles, is_hex};
 use crate::agents::system::is_windows;
@@ -27,6 +29,8 @@ const PROJECT_SETTINGS: &[&str] = &[".claude/settings.local.json", ".claude/sett
 const SANDBOX: &[&str] = &["sandbox", "enabled"];
 /// The most shells that may be nested around a command. Claude Code's sandbox alone adds three.
 const MAX_NESTING: usize = 6;
+/// How many bytes at the end of a script are searched for the last command of Claude Code's wrapper.
+const WRAPPER_END_BYTES: usize = 1024;
 
 pub static AGENT: Agent = Agent {
     name: "claude",
@@ -102,7 +106,7 @@ fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
         );
         (folder.join(format!("commands/guard/{verb}.md")), Content::Text(text))
     };
-    let mut recipe = context.grouped_hooks_in(folder.join("settings.json"), 1);
+    let mut recipe = context.grouped_hooks_in(folder.join("settings.json"), TimeoutUnit::Seconds);
     recipe.extras = vec![
         command("undo", "Take back what the last prompt did to files, or the turn with this id"),
         command("redo", "Bring back what was last undone"),
@@ -195,7 +199,7 @@ fn read(event: &Value) -> Fields<'_> {
         }
         // A plugin's slash commands may arrive as this event. Only guard's own commands matter.
         Some("UserPromptExpansion") => {
-            fields.moment = Some(EventKind::Prompt);
+            fields.kind = Some(EventKind::Prompt);
             fields.is_ignored = !text(&event["command_name"]).is_some_and(|name| name.starts_with("guard:"));
         }
         _ => {}
@@ -255,7 +259,7 @@ fn command_in(script: &[u8]) -> Option<Vec<u8>> {
 /// Returns the script if `pwd -P >` is near its end, as in Claude Code's wrapper. This quick test saves splitting most
 /// scripts into tokens.
 fn might_be_wrapped(script: &[u8]) -> Option<&[u8]> {
-    contains(&script[script.len().saturating_sub(1024)..], "pwd -P >").then_some(script)
+    contains(&script[script.len().saturating_sub(WRAPPER_END_BYTES)..], "pwd -P >").then_some(script)
 }
 
 /// Splits `PREAMBLE && eval 'COMMAND' [< /dev/null] && pwd -P >| FILE` into the preamble and the command.

@@ -80,8 +80,8 @@ fn hooks_in_onedrive() -> Option<PathBuf> {
 fn scripts_in(folder: &Path, context: &RecipeContext<'_>) -> Vec<(PathBuf, Content)> {
     let message = cannot_run(&format!("delete its scripts from {}", context.places.show_in_full(folder)));
     let refusal = json!({"cancel": true, "errorMessage": message}).to_string();
-    let script = |(event, moment): &(&str, EventKind)| {
-        let refusal = (*moment == EventKind::Before).then_some(refusal.as_str());
+    let script = |(event, kind): &(&str, EventKind)| {
+        let refusal = (*kind == EventKind::Before).then_some(refusal.as_str());
         match is_windows() {
             true => (folder.join(format!("{event}.ps1")), powershell_script(context.guard, refusal)),
             false => (folder.join(event), sh_script(context.guard, refusal)),
@@ -132,8 +132,7 @@ fn read(event: &Value) -> Fields<'_> {
         ("taskComplete", EventKind::Stop),
         ("taskCancel", EventKind::Stop),
     ];
-    let Some((part, moment)) = parts.into_iter().find_map(|(key, moment)| Some((event.get(key)?, moment)))
-    else {
+    let Some((part, kind)) = parts.into_iter().find_map(|(key, kind)| Some((event.get(key)?, kind))) else {
         return Fields { is_ignored: event.get("hookName").is_some(), ..Fields::common(event) };
     };
     // Only Cline in a terminal sends `tool_call` and `tool_result`. Their `input` is preferred to `parameters`, in
@@ -142,7 +141,7 @@ fn read(event: &Value) -> Fields<'_> {
     let prompt = text(&part["prompt"]).or(text(&part["taskMetadata"]["initialTask"])).map(without_tag);
     let parent = text(&event["parent_agent_id"]);
     Fields {
-        moment: Some(moment),
+        kind: Some(kind),
         session: text(&event["sessionContext"]["rootSessionId"]).or(text(&event["taskId"])),
         // The main agent has an `agent_id` too, but no parent.
         subagent: parent.and(text(&event["agent_id"]).or(parent)),

@@ -11,7 +11,7 @@ use crate::agents::spec::Agent;
 use crate::agents::spec::fields::Fields;
 use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::inspection::{AgentSettings, Findings};
-use crate::agents::spec::recipe::{Recipe, RecipeContext, path_from_env};
+use crate::agents::spec::recipe::{Recipe, RecipeContext, TimeoutUnit, path_from_env};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
 use crate::agents::system::is_windows;
@@ -65,7 +65,7 @@ pub static AGENT: Agent = Agent {
 
 fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
     let folder = path_from_env(context.places, "CODEX_HOME", ".codex");
-    let mut recipe = context.grouped_hooks_in(folder.join("hooks.json"), 1);
+    let mut recipe = context.grouped_hooks_in(folder.join("hooks.json"), TimeoutUnit::Seconds);
     for hook in recipe.hooks.iter_mut().filter(|_| is_windows()) {
         let entry = &mut hook.json["hooks"][0];
         entry["commandWindows"] = hook.command.as_str().into();

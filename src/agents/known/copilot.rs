@@ -89,7 +89,7 @@ fn read(event: &Value) -> Fields<'_> {
         return common;
     }
     let has = |field| event.get(field).is_some();
-    let moment = if has("toolResult") || (has("toolName") && has("error")) {
+    let kind = if has("toolResult") || (has("toolName") && has("error")) {
         Some(EventKind::After)
     } else if has("toolName") {
         Some(EventKind::Before)
@@ -101,7 +101,7 @@ fn read(event: &Value) -> Fields<'_> {
     let output = &event["toolResult"]["textResultForLlm"];
     let exit_code = number_after(output, "with exit code ");
     Fields {
-        moment,
+        kind,
         prompt_id: None,
         parent_session: text(&event["parentAgentId"]),
         input: &event["toolArgs"],

@@ -53,7 +53,7 @@ pub static AGENT: Agent = Agent {
 };
 
 fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
-    let entry = |command: &str, moment| json!({"command": command, "timeout": HOOK_SECONDS, "failClosed": moment == EventKind::Before});
+    let entry = |command: &str, kind| json!({"command": command, "timeout": HOOK_SECONDS, "failClosed": kind == EventKind::Before});
     let context = RecipeContext { json_answer: Some(answer), ..*context };
     Ok(Recipe { versioned: true, ..context.hooks_in(context.places.home.join(".cursor/hooks.json"), entry) })
 }

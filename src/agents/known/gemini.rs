@@ -13,7 +13,7 @@ use crate::agents::spec::answer::{Answer, Reply};
 use crate::agents::spec::fields::{EventKind, Fields, number_after};
 use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::inspection::{AgentSettings, Findings};
-use crate::agents::spec::recipe::{Recipe, RecipeContext, SIGNATURE, path_from_env};
+use crate::agents::spec::recipe::{Recipe, RecipeContext, SIGNATURE, TimeoutUnit, path_from_env};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
 use crate::disk::places::resolve;
@@ -87,7 +87,7 @@ fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
             command("undo", "Take back what the last prompt did to files, or the turn with this id"),
             command("redo", "Bring back what was last undone"),
         ],
-        ..context.grouped_hooks_in(folder.join("settings.json"), 1000)
+        ..context.grouped_hooks_in(folder.join("settings.json"), TimeoutUnit::Milliseconds)
     })
 }
 

@@ -62,23 +62,24 @@ fn split_at_failure(command: &str) -> (&str, &str) {
     if let Some(hook) = powershell::Hook::parse(command) {
         return command.split_at(command.len() - hook.ending.len());
     }
-    let is_guards = |ending: &str| tokens::split(ending.as_bytes()).is_some_and(|it| is_on_failure(&it));
+    let is_guards = |ending: &str| tokens::split(ending.as_bytes()).is_some_and(|it| is_failure_handler(&it));
     let mut splits = command.match_indices(" || ").map(|(at, _)| command.split_at(at));
     splits.find(|(_, ending)| is_guards(ending)).unwrap_or((command, ""))
 }
 
 /// Returns whether `ending` only handles a failure of the hook, in one of the ways that guard writes.
-pub fn is_on_failure(ending: &[Token]) -> bool {
+pub fn is_failure_handler(ending: &[Token]) -> bool {
     /// A placeholder in a template, which matches any word that has no expansions.
-    const BLANK: &str = "BLANK";
+    const PLACEHOLDER: &str = "BLANK";
     let fits = |template: &str| {
         let template = tokens::split(template.as_bytes()).unwrap_or_default();
         let agrees = |(wanted, found): (&Token, &Token)| {
-            wanted == found || (wanted.is(BLANK) && found.literal().is_some())
+            wanted == found || (wanted.is(PLACEHOLDER) && found.literal().is_some())
         };
         template.len() == ending.len() && template.iter().zip(ending).all(agrees)
     };
-    let [plain, with_answer] = [None, Some(BLANK)].map(|refusal| or_block(BLANK, BLANK, refusal));
+    let [plain, with_answer] =
+        [None, Some(PLACEHOLDER)].map(|refusal| or_block(PLACEHOLDER, PLACEHOLDER, refusal));
     [OR_WARN, " || exit 2", &plain, &with_answer].into_iter().any(fits)
 }
 
@@ -88,7 +89,8 @@ pub fn updated_hook(current: &str, wanted: &str) -> String {
     if guard_in_hook(current) != guard_in_hook(wanted) {
         return wanted.into();
     }
-    [split_at_failure(current).0, split_at_failure(wanted).1].concat()
+    let ((call, _), (_, ending)) = (split_at_failure(current), split_at_failure(wanted));
+    [call, ending].concat()
 }
 
 /// Returns the path of the guard that a hook's command calls, or `None` if the command does anything besides calling
@@ -98,7 +100,10 @@ pub fn guard_in_hook(command: &str) -> Option<PathBuf> {
         Some(hook) => {
             [hook.program].into_iter().chain(hook.arguments.split_whitespace().map(Into::into)).collect()
         }
-        None => shlex::split(split_at_failure(command).0)?,
+        None => {
+            let (call, _) = split_at_failure(command);
+            shlex::split(call)?
+        }
     };
     let (program, arguments) = words.split_first()?;
     let is_plain = |word: &String| !word.contains([';', '&', '|']);

@@ -123,7 +123,7 @@ impl Settings {
     }
 
     /// Returns whether guard is called on `event` for every tool.
-    pub fn sends_all(&self, event: &str) -> Result<bool> {
+    pub fn calls_guard_for_every_tool(&self, event: &str) -> Result<bool> {
         Ok(self.guard_entries(event)?.iter().any(|call| call.is_complete()))
     }
 
@@ -139,7 +139,7 @@ impl Settings {
     }
 
     /// Adds `"version": 1` at the top, unless the settings have a version already.
-    pub fn state_version(&self) -> Result<()> {
+    pub fn add_missing_version(&self) -> Result<()> {
         if self.property(&["version"])?.is_none() {
             self.object_or_new(&[]).insert(0, "version", 1usize.into());
         }

@@ -23,7 +23,7 @@ pub struct Fields<'a> {
     /// The event's name, such as `PreToolUse`.
     pub name: Option<&'a str>,
     /// The kind of the event, if its name does not show that.
-    pub moment: Option<EventKind>,
+    pub kind: Option<EventKind>,
     /// Whether the event needs neither a verdict nor a record.
     pub is_ignored: bool,
     pub session: Option<&'a str>,
@@ -63,7 +63,7 @@ impl<'a> Fields<'a> {
         let background_tasks = either("background_tasks", "backgroundTasks").as_array();
         Self {
             name,
-            moment: None,
+            kind: None,
             // Codex sets this for a command that it only reviews. Nothing runs, and no after-event follows.
             is_ignored: event["review_only"] == true,
             session: text(either("session_id", "sessionId")),

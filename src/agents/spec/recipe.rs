@@ -50,6 +50,13 @@ pub struct ShellSetting {
     pub sandbox_key: Option<&'static [&'static str]>,
 }
 
+/// The unit in which an agent's settings give a hook's timeout.
+#[derive(Clone, Copy)]
+pub enum TimeoutUnit {
+    Seconds,
+    Milliseconds,
+}
+
 /// The input from which an agent's `Hooks::recipe` function builds its [`Recipe`].
 #[derive(Clone, Copy)]
 pub struct RecipeContext<'a> {
@@ -70,12 +77,12 @@ impl RecipeContext<'_> {
         let message = cannot_run(&format!("delete its hooks from {}", self.places.show_in_full(&settings)));
         let refusal = self.json_answer.and_then(|answer| answer(&Reply::Deny(message.clone()), "").json);
         let refusal = refusal.map(|json| json.to_string());
-        let entry = |&(event, moment): &(&'static str, EventKind)| {
-            let command = match moment {
+        let entry = |&(event, kind): &(&'static str, EventKind)| {
+            let command = match kind {
                 EventKind::Before => blocking_hook(self.guard, self.name, &message, refusal.as_deref()),
                 _ => observing_hook(self.guard, self.name),
             };
-            HookEntry { event, json: wrap(&command, moment), command }
+            HookEntry { event, json: wrap(&command, kind), command }
         };
         Recipe {
             hooks: self.events.iter().map(entry).collect(),
@@ -86,8 +93,11 @@ impl RecipeContext<'_> {
 
     /// Returns a recipe that adds a hook for each event to the file `settings`, in Claude Code's form: `{"hooks":
     /// [{"type": "command", "command": …, "timeout": …}]}`.
-    pub fn grouped_hooks_in(&self, settings: PathBuf, units_per_second: u32) -> Recipe {
-        let timeout = HOOK_SECONDS * units_per_second;
+    pub fn grouped_hooks_in(&self, settings: PathBuf, unit: TimeoutUnit) -> Recipe {
+        let timeout = match unit {
+            TimeoutUnit::Seconds => HOOK_SECONDS,
+            TimeoutUnit::Milliseconds => HOOK_SECONDS * 1000,
+        };
         self.hooks_in(
             settings,
             |command, _| json!({"hooks": [{"type": "command", "command": command, "timeout": timeout}]}),

@@ -14,7 +14,7 @@ use crate::policy::{self, effects::Writes};
 use crate::preview::{self, PreviewSetup};
 use crate::store::{Begin, Kind, SessionId};
 
-const WORD: &str = "shell-line";
+const SUBCOMMAND: &str = "shell-line";
 /// The text that is recorded for a line that the shell keeps out of its history.
 const UNKNOWN_TEXT: &str = ": a line that is kept out of the shell's history";
 
@@ -34,15 +34,15 @@ impl Marker {
     /// Returns the first four words of each `guard shell-line` command for this shell. The shell's hooks add the other
     /// three.
     pub(super) fn first_words(guard: &Path, session: &SessionId, workspace: Option<&Path>) -> [OsString; 4] {
-        [guard.into(), WORD.into(), session.as_str().into(), workspace.unwrap_or(Path::new("")).into()]
+        [guard.into(), SUBCOMMAND.into(), session.as_str().into(), workspace.unwrap_or(Path::new("")).into()]
     }
 
     pub fn parse(argv: &[OsString]) -> Option<Self> {
         let [_, word, session, workspace, event, value, history] = argv else { return None };
         let line = match (word.to_str()?, event.to_str()?) {
-            (WORD, "start") if value.is_empty() => Line::Starts(UNKNOWN_TEXT.into()),
-            (WORD, "start") => Line::Starts(value.clone()),
-            (WORD, "end") => Line::Ends(Ending::Exited(value.to_str()?.parse().ok()?)),
+            (SUBCOMMAND, "start") if value.is_empty() => Line::Starts(UNKNOWN_TEXT.into()),
+            (SUBCOMMAND, "start") => Line::Starts(value.clone()),
+            (SUBCOMMAND, "end") => Line::Ends(Ending::Exited(value.to_str()?.parse().ok()?)),
             _ => return None,
         };
         let session = session.to_str()?.into();
@@ -62,8 +62,8 @@ impl Marker {
         // The previous line may still be open, since lines that are pasted at once have no prompt between them.
         let mut warnings = end_line(&config, &self.session, None, wait)?;
         let env: Vec<_> = std::env::vars_os().collect();
-        let setting = PreviewSetup { places: &config.places, env: &env, budget: preview::QUICK_BUDGET };
-        let prediction = preview::predict(&text, &setting);
+        let setup = PreviewSetup { places: &config.places, env: &env, budget: preview::QUICK_BUDGET };
+        let prediction = preview::predict(&text, &setup);
         let begin =
             Begin { session: Some(self.session.clone()), ..Begin::new(Kind::Exec, text, &config.places) };
         let saving = policy::databases::may_write(&prediction).then(|| {

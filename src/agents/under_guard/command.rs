@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use crate::agents::known::ALL;
-use crate::agents::settings::commands::is_on_failure;
+use crate::agents::settings::commands::is_failure_handler;
 use crate::agents::spec::Agent;
 use crate::agents::wrappers::{contains, file_name, is_one_of};
 use crate::platform::bytes::{OsStrExt, OsStringExt};
@@ -43,7 +43,7 @@ pub fn is_guard_hook(script: &OsStr) -> bool {
     let is_guard = |word: &Token| word.literal().is_some_and(|path| file_name(path) == b"guard");
     let (call, ending) = tokens.split_at(tokens.len().min(3));
     match call {
-        _ if !ending.is_empty() && !is_on_failure(ending) => false,
+        _ if !ending.is_empty() && !is_failure_handler(ending) => false,
         [guard, flag, inner] if flag.is("-c") => {
             is_guard(guard) && inner.literal().is_some_and(|inner| is_guard_hook(OsStr::from_bytes(inner)))
         }

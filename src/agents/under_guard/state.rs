@@ -82,12 +82,13 @@ impl AgentState {
                 let is = |names: &[&str]| names.iter().any(|known| known.as_bytes() == name);
                 match *folder == self.workspace {
                     true => is(&CONVERSATIONS),
-                    false => !is(&CHECKOUTS) && !self.is_users_within(folder, path),
+                    false => !is(&CHECKOUTS) && !self.is_in_nested_user_folder(folder, path),
                 }
             })
         };
         let in_temp = |folder: &PathBuf| {
-            first_name_under(folder, path).is_some_and(is_scratch_name) && !self.is_users_within(folder, path)
+            first_name_under(folder, path).is_some_and(is_scratch_name)
+                && !self.is_in_nested_user_folder(folder, path)
         };
         self.folders.iter().any(in_folder)
             || self.temp_folders.iter().any(in_temp)
@@ -104,7 +105,7 @@ impl AgentState {
 
     /// Returns whether the workspace or the home folder lies inside the agent's `folder`, and `path` is in it or above
     /// it. An example is the workspace `~/.claude/skills/mine`, whose files are the user's.
-    fn is_users_within(&self, folder: &Path, path: &Path) -> bool {
+    fn is_in_nested_user_folder(&self, folder: &Path, path: &Path) -> bool {
         [&self.workspace, &self.home].into_iter().any(|own| {
             own != folder && own.starts_with(folder) && (path.starts_with(own) || own.starts_with(path))
         })
