@@ -10,19 +10,20 @@ use crate::policy::Reason;
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Approval {
-    /// Run it.
+    /// Run the command.
     Yes,
-    /// Do not run it.
+    /// Do not run the command.
     No,
-    /// Run it, and store a narrow rule in the user's configuration that allows it from now on.
+    /// Run the command, and store a narrow rule in the user's configuration that allows it from now on.
     Always,
-    /// Check this command instead.
+    /// Check this edited command in place of the original.
     Edit(OsString),
-    /// There is nobody to ask. guard files a request for `guard approve`.
+    /// There is nobody to ask. guard does not run the command, and files a request for `guard approve`.
     Unavailable,
 }
 
-/// Answers guard's questions. It is never asked about a command that policy allows or denies.
+/// Answers guard's questions, for example by prompting a person. It is never asked to approve a command that the policy
+/// allows or denies.
 ///
 /// A closure from `&Assessment` to [`Approval`] is an approver.
 pub trait Approver {
@@ -30,20 +31,24 @@ pub trait Approver {
     /// answer than the approver was shown.
     fn approve(&mut self, assessment: &Assessment) -> Approval;
 
-    /// A tripwire: the running command is about to destroy `path`, which its preview did not announce.
-    /// It waits for the answer, and the call fails unless that is true.
+    /// Decides whether the running command may destroy `path`, which its preview did not list.
+    ///
+    /// The command waits for the answer. If that is `false`, as by default, the system call fails and `path` is kept.
     fn allow_destruction(&mut self, path: &Path, reason: &Reason) -> bool {
         let _ = (path, reason);
         false
     }
 
-    /// A tripwire: the running command is about to start `command`, which no rollback reaches and which its
-    /// preview did not show. It waits for the answer, and does not start unless that is true.
+    /// Decides whether the running command may start `command`, which its preview did not show and whose effects cannot
+    /// be undone.
+    ///
+    /// The running command waits for the answer. If that is `false`, as by default, `command` does not start.
     fn allow_program(&mut self, _command: &OsStr, _reason: &Reason) -> bool {
         false
     }
 
-    /// Something that the user should know at once. It is in [`Report::warnings`](crate::Report) too.
+    /// Receives a warning as soon as it arises. Most warnings are also collected in
+    /// [`Report::warnings`](crate::Report::warnings).
     fn warn(&mut self, message: &str) {
         let _ = message;
     }

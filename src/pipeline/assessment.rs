@@ -14,6 +14,8 @@ use crate::text::escape::escape;
 
 /// How long counting the files in folders may keep a person waiting.
 const MEASURE_BUDGET: Duration = Duration::from_millis(500);
+/// The most parts of a command that a warning names as impossible to undo.
+const MOST_UNCOVERED_PARTS: usize = 8;
 
 /// The verdict on a command, and the changes predicted for it.
 #[derive(Debug, Clone)]
@@ -29,37 +31,37 @@ pub struct Assessment {
 }
 
 impl Assessment {
-    /// The command's text. It may hold anything: escape it before it reaches a terminal.
+    /// Returns the command's text. It may hold control characters, so escape it before you print it to a terminal.
     pub fn command(&self) -> &OsStr {
         &self.command
     }
 
-    /// The reason that came with the request. It is the model's claim, which guard has not checked.
+    /// Returns the reason that came with the request. It is the model's claim, which guard has not checked.
     pub fn stated_reason(&self) -> Option<&str> {
         self.stated_reason.as_deref()
     }
 
-    /// Allow, ask or deny.
+    /// Returns the policy's verdict: allow, ask or deny.
     pub fn verdict(&self) -> Verdict {
         self.decision.verdict
     }
 
-    /// How much is at stake.
+    /// Returns the command's risk, which is the higher of guard's rating and the one that the request claims.
     pub fn risk(&self) -> Risk {
         self.decision.risk
     }
 
-    /// The reasons for the verdict, with the most serious first.
+    /// Returns the reasons for the verdict, with the most serious first.
     pub fn reasons(&self) -> &[Reason] {
         &self.decision.reasons
     }
 
-    /// The predicted changes.
+    /// Returns the changes that the command is predicted to make to files.
     pub fn changes(&self) -> &[Change] {
         &self.prediction.changes
     }
 
-    /// Whether the command may change more than [`changes`](Self::changes) lists.
+    /// Returns whether the command may change more than [`changes`](Self::changes) lists.
     pub fn is_partial(&self) -> bool {
         let Prediction { parse_error, actions, partial, .. } = &self.prediction;
         *partial
@@ -86,15 +88,15 @@ impl Assessment {
         });
     }
 
-    /// Removes the paths that a sandbox hides. The prediction reads the disk from outside the sandbox, so it could
-    /// otherwise reveal their names.
+    /// Removes the paths that a sandbox hides from the changes and the reasons. The prediction reads the disk from
+    /// outside the sandbox, so it could otherwise reveal their names.
     pub(crate) fn redact_hidden(&mut self, is_hidden: impl Fn(&Path) -> bool) {
         let typed = self.command.to_string_lossy();
-        let mut has_looked_inside = false;
+        let mut has_found_hidden_name = false;
         let mut hides = |path: &Path| {
             let hidden = is_hidden(path);
             let is_typed = || path.file_name().is_none_or(|name| typed.contains(&*name.to_string_lossy()));
-            has_looked_inside |= hidden && !is_typed();
+            has_found_hidden_name |= hidden && !is_typed();
             hidden
         };
         let mut is_visible = |change: &Change| !change.paths().any(|path| hides(path));
@@ -107,7 +109,7 @@ impl Assessment {
             let cwd = action.cwd.as_ref().unwrap_or(&self.places.cwd);
             action.argv.iter().for_each(|arg| _ = hides(&cwd.join(&arg.text)));
         }
-        if !has_looked_inside && !has_read_hidden_script {
+        if !has_found_hidden_name && !has_read_hidden_script {
             return;
         }
         // A reason quotes the command with its globs expanded, which could name hidden files.
@@ -127,7 +129,8 @@ impl Assessment {
             || (!approved.prediction.partial && has_grown(approved.changes(), self.changes()))
     }
 
-    /// The parts of the command whose changes static capture cannot save beforehand.
+    /// Describes the parts of the command whose changes static capture cannot save beforehand, such as "what `make`
+    /// changes".
     pub(crate) fn uncovered(&self) -> Vec<String> {
         let mut parts = Vec::new();
         if self.prediction.parse_error.is_some() {
@@ -140,7 +143,7 @@ impl Assessment {
             let program = action.argv.first().filter(|_| !action.understood && action.unknown.is_empty());
             let program = program.map(|name| format!("what `{}` changes", escape(&name.text)));
             for part in action.unknown.iter().cloned().chain(program) {
-                if parts.len() < 8 && !parts.contains(&part) {
+                if parts.len() < MOST_UNCOVERED_PARTS && !parts.contains(&part) {
                     parts.push(part);
                 }
             }
@@ -149,7 +152,8 @@ impl Assessment {
     }
 }
 
-/// Whether `now` touches a path that `before` did not, or destroys a folder that has gained files.
+/// Returns whether the changes `now` go beyond those `before`: they include a new change, or destroy a folder that has
+/// gained files.
 pub fn has_grown(before: &[Change], now: &[Change]) -> bool {
     let known: HashMap<(&Path, ChangeKind), &Change> =
         before.iter().map(|change| ((change.path.as_path(), change.kind), change)).collect();

@@ -15,7 +15,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::platform::exit::Exit;
 use crate::policy::Verdict;
 use crate::preview::QUICK_BUDGET;
-use crate::sandbox::Sandbox;
+use crate::sandbox;
 
 /// The result of `exec --dry-run`: the verdict and the prediction, and the exact changes if the command could run
 /// on overlays.
@@ -35,7 +35,7 @@ impl Pipeline {
         let config = &*self.config_for(request)?;
         let mut assessment = self.assess(request, config, QUICK_BUDGET)?;
         let timeout = self.timeout_for(request);
-        let fences = self.sandbox.as_ref().map_or(&[][..], Sandbox::fences);
+        let fences = sandbox::fences(self.sandbox.as_ref());
         let exact = if assessment.verdict() == Verdict::Deny {
             Err(Error::of(ErrorKind::Refused, "a denied command is never run"))
         } else if self.sandbox.as_ref().is_some_and(|sandbox| sandbox.blinds_capture().is_some()) {
@@ -77,7 +77,7 @@ impl DryRun {
         }
     }
 
-    /// What the command printed on the overlays: stdout, then stderr.
+    /// Returns what the command printed in the dry run: stdout, then stderr.
     pub fn output(&self) -> [output::DisplayedStream; 2] {
         let Some(run) = self.exact.as_ref().ok().filter(|_| self.shows_content) else {
             return Default::default();

@@ -6,8 +6,8 @@ use crate::platform::bytes::OsStrExt;
 use crate::text::pattern::Pattern;
 use crate::text::secrets;
 
-/// guard's environment, split into the variables that a command gets and the names of those that look like
-/// secrets.
+/// guard's environment, split into the variables that a command gets and the names of those that are withheld because
+/// they look like secrets.
 #[derive(Debug, Default)]
 pub struct Environment {
     pub passed: Vec<(OsString, OsString)>,
@@ -40,7 +40,7 @@ impl Environment {
     }
 
     /// Returns the withheld variables that `command` mentions, so that guard can warn that they will be unset.
-    pub fn missed_by(&self, command: &OsStr) -> Vec<&OsStr> {
+    pub fn withheld_variables_in(&self, command: &OsStr) -> Vec<&OsStr> {
         let words =
             || command.as_bytes().split(|byte| !byte.is_ascii_alphanumeric() && !b"_=".contains(byte));
         let is_named = |name: &&OsStr| words().any(|word| word == name.as_bytes());
@@ -54,13 +54,14 @@ fn is_secret(name: &[u8], value: &[u8]) -> bool {
     if name.starts_with(b"GIT_CONFIG_") || name.starts_with(b"BASH_FUNC_") {
         return false;
     }
-    // A package manager that lost its proxy or private index would silently use the public registry.
-    let names_a_route = || {
+    // A URL with a password is passed on if it names a proxy or a package index. Without it, a package manager would
+    // silently use the public registry.
+    let is_proxy_or_index = || {
         let name = String::from_utf8_lossy(name).to_ascii_uppercase();
         ["PROXY", "INDEX", "REGISTRY"].iter().any(|word| name.contains(word))
     };
     let is_switch = matches!(value, b"" | b"0" | b"1" | b"true" | b"false");
     (secrets::is_secret_name(name) && !is_switch)
         || secrets::is_secret_value(value)
-        || (secrets::has_url_password(value) && !names_a_route())
+        || (secrets::has_url_password(value) && !is_proxy_or_index())
 }

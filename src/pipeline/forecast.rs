@@ -20,20 +20,20 @@ pub const THOROUGH_BUDGET: Duration = Duration::from_secs(20);
 pub fn of(
     shell: &Path,
     command: &OsStr,
-    setting: &PreviewSetup<'_>,
+    setup: &PreviewSetup<'_>,
     sandbox: Option<&Sandbox>,
     wanted: Capture,
 ) -> Result<(Prediction, Mode)> {
-    let prediction = preview::predict_in(shell, command, setting);
-    let mode = capture_for(&prediction, setting.places, sandbox, wanted)?;
-    let is_outside = |change: &Change| !change.path.starts_with(&setting.places.workspace);
-    let rests_on_list = match mode {
+    let prediction = preview::predict_in(shell, command, setup);
+    let mode = capture_for(&prediction, setup.places, sandbox, wanted)?;
+    let is_outside = |change: &Change| !change.path.starts_with(&setup.places.workspace);
+    let saves_only_listed_files = match mode {
         Mode::Static(_) => true,
         Mode::Snapshot(_) => prediction.changes.iter().any(is_outside),
         Mode::Syscall | Mode::Joined => false,
     };
-    if prediction.partial && rests_on_list && setting.budget < THOROUGH_BUDGET {
-        return of(shell, command, &PreviewSetup { budget: THOROUGH_BUDGET, ..*setting }, sandbox, wanted);
+    if prediction.partial && saves_only_listed_files && setup.budget < THOROUGH_BUDGET {
+        return of(shell, command, &PreviewSetup { budget: THOROUGH_BUDGET, ..*setup }, sandbox, wanted);
     }
     Ok((prediction, mode))
 }

@@ -1,4 +1,4 @@
-//! A command's output as a model should see it: plain text, of bounded length, kept in bounded memory.
+//! Collects a command's output in bounded memory, and turns it into plain text of bounded length for a model.
 
 use std::collections::VecDeque;
 use std::io::{ErrorKind, PipeReader, Read};
@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use crate::platform::pipes::{output_as_utf8, wait_readable, waiting_bytes};
 use crate::text::words;
 
-/// How long stragglers such as `> >(tee log)` may go on printing after the shell has ended.
+/// How long output is still read after the shell has ended, since a process such as `> >(tee log)` may yet print.
 const GRACE: Duration = Duration::from_millis(50);
-/// Escape codes and wide characters take many bytes for each character that is shown.
+/// How many bytes of output are kept for each character that will be shown. Escape codes and non-ASCII characters take
+/// many bytes.
 const BYTES_PER_CHARACTER: usize = 16;
 const CHUNK: usize = 64 * 1024;
 
@@ -44,6 +45,7 @@ impl Stream {
         self.tail.drain(..self.tail.len().saturating_sub(room));
     }
 
+    /// Decodes the stream as text without escape codes, or replaces it with a summary if it is binary.
     fn clean(mut self) -> Cleaned {
         let mut tail = Vec::from(self.tail);
         let has_gap = self.length > (self.head.len() + tail.len()) as u64;
@@ -62,6 +64,7 @@ impl Stream {
     }
 }
 
+/// A stream as plain text, before it is shortened to its share of the limit.
 struct Cleaned {
     head: String,
     /// The end of the stream, or `None` if `head` holds the whole stream.
@@ -71,12 +74,14 @@ struct Cleaned {
 }
 
 impl Cleaned {
-    fn wanted(&self) -> usize {
+    /// Returns how many characters it takes to show the whole stream, or `usize::MAX` if its middle is already lost.
+    fn full_length(&self) -> usize {
         if self.tail.is_some() { usize::MAX } else { self.head.chars().count() }
     }
 
+    /// Shortens the text to `limit` characters by replacing its middle with a marker.
     fn fit(self, limit: usize) -> DisplayedStream {
-        if self.binary || self.wanted() <= limit {
+        if self.binary || self.full_length() <= limit {
             return DisplayedStream { text: self.head, length: self.length, truncated: self.binary };
         }
         let marker = format!("\n[... truncated: {} bytes in all ...]\n", self.length);
@@ -95,7 +100,7 @@ impl Cleaned {
 /// use.
 pub fn show(stdout: Stream, stderr: Stream, limit: usize) -> [DisplayedStream; 2] {
     let (stdout, stderr) = (stdout.clean(), stderr.clean());
-    let for_stderr = stderr.wanted().min((limit / 2).max(limit.saturating_sub(stdout.wanted())));
+    let for_stderr = stderr.full_length().min((limit / 2).max(limit.saturating_sub(stdout.full_length())));
     [stdout.fit(limit - for_stderr), stderr.fit(for_stderr)]
 }
 

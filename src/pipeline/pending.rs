@@ -1,8 +1,8 @@
 //! Stores the requests that wait for `guard approve`, for when guard cannot ask at a terminal.
 //!
-//! A request is the file `pending/ID.waiting` in the store. Approving renames it to `KEY.approved`, where the key
-//! stands for the command and its folder, and using the approval deletes that file. Each step is one atomic call,
-//! so no approval is given or used twice. A file's mtime is the time at which it entered its state.
+//! A request is the file `pending/ID.waiting` in the store. Approving renames it to `KEY.approved`, where the key is a
+//! hash of the command and its folder, and using the approval deletes that file. Each step is one atomic system call,
+//! so no approval is given or used twice. A file's mtime is the time at which it was filed or approved.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -58,7 +58,7 @@ pub struct Pending {
     file: PathBuf,
 }
 
-/// Files a request as [`file`] does, but for changes that guard would make itself, such as a rollback.
+/// Files a request to approve changes that guard would make itself, such as a rollback, and returns the id to approve.
 pub fn request(config: &Config, command: &OsStr, decision: &Decision, changes: &[Change]) -> Result<String> {
     file(config, command, decision, &Prediction { changes: changes.to_vec(), ..Prediction::default() })
 }
@@ -106,7 +106,8 @@ pub fn file(
     write().context(|| format!("cannot store the request for approval in {}", escape(&folder)))
 }
 
-/// Uses up a person's approval of this exact command in this folder, if there is one that covers `changes`.
+/// Uses up a person's approval of this exact command in this folder, and returns whether there was one. An approval
+/// does not count if `changes` go beyond those that the person saw.
 pub fn redeem(config: &Config, command: &OsStr, changes: &[Change]) -> Result<bool> {
     let Some(approval) = Pending::read(folder(config).join(key(config, command)).with_extension(APPROVED))
     else {
@@ -125,7 +126,7 @@ pub fn redeem(config: &Config, command: &OsStr, changes: &[Change]) -> Result<bo
     }
 }
 
-/// The requests and unused approvals that have not expired, newest first.
+/// Returns the requests and unused approvals that have not expired, newest first.
 pub fn list(config: &Config) -> Result<Vec<Pending>> {
     let folder = folder(config);
     let entries = match fs::read_dir(&folder) {
@@ -211,12 +212,13 @@ fn life_of(file: &Path) -> Duration {
     if file.extension().is_some_and(|state| state == APPROVED) { APPROVAL_LIFE } else { REQUEST_LIFE }
 }
 
-/// Returns whether the request is too old. A time in the future counts as age too, so that setting the clock back
-/// cannot prolong an approval.
+/// Returns whether the request is too old. If its time is in the future, the distance counts as its age, so that
+/// setting the clock back cannot prolong an approval.
 fn has_expired(file: &Path, since: SystemTime) -> bool {
     since.elapsed().unwrap_or_else(|ahead| ahead.duration()) > life_of(file)
 }
 
+/// Deletes the expired requests and approvals in `folder`.
 fn sweep(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry
@@ -236,6 +238,7 @@ struct StoredChange {
     path: String,
     from: Option<String>,
     is_dir: bool,
+    /// The `files`, `bytes` and `partial` fields of the change's [`Size`].
     size: Option<(u64, u64, bool)>,
 }
 

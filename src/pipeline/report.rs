@@ -17,8 +17,11 @@ use crate::store::{Ending, Summary};
 use crate::text::escape::for_json;
 use crate::text::words;
 
-/// When a command deletes at least this many bytes, its purpose may have been to free space.
+/// A command that deletes at least this many bytes may be meant to free space, so it gets a warning that the trash
+/// still holds them.
 const MUCH_SPACE: u64 = 100 << 20;
+/// The most reasons that the message about a refusal gives.
+const MOST_REASONS: usize = 3;
 
 /// How a request ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,15 +31,15 @@ pub enum Status {
     Exited(u8),
     /// The command ran, and this signal ended it.
     Signaled(i32),
-    /// The command passed its time limit, and was ended with every process it started.
+    /// The command ran longer than its time limit, and was ended with every process that it started.
     TimedOut,
-    /// The caller stopped it.
+    /// The caller cancelled the command.
     Cancelled,
-    /// Policy forbids it. It did not run.
+    /// The policy denies the command, so it did not run.
     Denied,
-    /// The approver said no. It did not run.
+    /// The approver said no, so the command did not run.
     Declined,
-    /// It needs approval, and there was nobody to ask. It did not run.
+    /// The command needs approval and there was nobody to ask, so it did not run.
     NeedsApproval,
 }
 
@@ -73,29 +76,30 @@ impl Status {
     }
 }
 
-/// What became of a command. It serializes to the object that `guard exec --json` prints.
+/// The report on a command that ran or was refused. It serializes to the object that `guard exec --json` prints.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Report {
-    /// The operation to roll back. `None` if nothing ran, or guard did not record it.
+    /// The id to pass to [`Guard::rollback`](crate::Guard::rollback). It is `None` if nothing ran, or if guard did not
+    /// record the command.
     pub id: Option<String>,
     /// The command, after any edit by the approver.
     pub command: OsString,
-    /// How it ended.
+    /// How the command ended, or why it did not run.
     pub status: Status,
     /// The policy's verdict.
     pub verdict: Verdict,
-    /// How much was at stake.
+    /// The command's risk, which is the higher of guard's rating and the one that the request claims.
     pub risk: Risk,
-    /// Why the verdict was given.
+    /// The reasons for the verdict.
     pub reasons: Vec<Reason>,
     /// The command's stdout as plain text, with escape codes stripped and binary data summarised.
     pub stdout: String,
-    /// The command's stderr, cleaned in the same way as `stdout`.
+    /// The command's stderr as plain text, with escape codes stripped and binary data summarised.
     pub stderr: String,
-    /// How much the command really wrote to stdout.
+    /// How many bytes the command wrote to stdout, before any shortening.
     pub stdout_bytes: u64,
-    /// How much the command really wrote to stderr.
+    /// How many bytes the command wrote to stderr, before any shortening.
     pub stderr_bytes: u64,
     /// Whether `stdout` or `stderr` was shortened.
     pub truncated: bool,
@@ -105,7 +109,7 @@ pub struct Report {
     pub predicted_changes: Vec<Change>,
     /// Why the command was refused or stopped, and what to do instead, in words for a model.
     pub message: Option<String>,
-    /// What to pass to `guard approve`, after [`Status::NeedsApproval`].
+    /// The id to pass to `guard approve`, if the status is [`Status::NeedsApproval`].
     pub approval_id: Option<String>,
     /// Warnings about refused system calls, uncaptured changes, withheld variables, and space that the trash still
     /// holds.
@@ -143,12 +147,13 @@ impl Report {
         }
     }
 
-    /// The status that `guard exec` would exit with: the command's own, 124 or 126.
+    /// Returns the status that `guard exec` would exit with. That is the command's own, or 128 plus the signal that
+    /// ended it, or 124 after a timeout, or 126 if it was refused.
     pub fn exit_code(&self) -> u8 {
         self.status.exit().code()
     }
 
-    /// Whether the command ran and exited with 0.
+    /// Returns whether the command ran and exited with 0.
     pub fn succeeded(&self) -> bool {
         self.status == Status::Exited(0)
     }
@@ -211,8 +216,8 @@ impl Serialize for Report {
 
 /// Returns a warning that the trash still holds the deleted bytes, for a user who may have meant to free space.
 ///
-/// Builds replace their own output all the time. So destroyed build output gets the warning only if the command
-/// `named` it, or if the command mostly deleted files.
+/// Builds replace their own output all the time. So a command that destroyed only build output gets the warning only if
+/// it mostly deleted files, or if `named` says that its text named something to destroy.
 pub fn held_space(summary: &Summary, named: bool) -> Option<String> {
     let is_meant = named || !is_routine(summary) || summary.deleted > summary.created + summary.modified;
     let amount = match summary {
@@ -224,7 +229,7 @@ pub fn held_space(summary: &Summary, named: bool) -> Option<String> {
     Some(format!("the trash holds {amount} until `guard trash empty`"))
 }
 
-/// Whether all that was destroyed lay in `.git`, caches or build output.
+/// Returns whether everything that an operation destroyed was in `.git`, caches or build output.
 pub fn is_routine(summary: &Summary) -> bool {
     summary.deleted + summary.modified <= summary.routine
 }
@@ -252,7 +257,8 @@ pub fn error_json(error: &Error) -> Value {
     object.into()
 }
 
-/// Tells a model why its `thing` was not run, and what to do instead.
+/// Returns the message that tells a model why something was not run, and what to do instead. `thing` is the noun for
+/// it, such as "command".
 pub fn refusal_message(
     thing: &str,
     status: &Status,
@@ -275,7 +281,7 @@ pub fn refusal_message(
         ),
     };
     let mut message = format!("Not run: {what}.");
-    for reason in reasons.iter().take(3) {
+    for reason in reasons.iter().take(MOST_REASONS) {
         message += &format!(" Reason: {}", sentence(&reason.message));
         if let Some(safer) = &reason.safer {
             message += &format!(" Safer: {}", sentence(safer));

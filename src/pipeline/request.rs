@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use crate::policy::Risk;
 
-/// A command to check or run, in bash or on Windows in PowerShell. A string converts into one.
+/// A command to check or run, in bash or on Windows in PowerShell, with its options. A string converts into a request
+/// with no options.
 #[derive(Debug, Clone)]
 pub struct Request {
     pub(crate) command: OsString,
@@ -20,41 +21,42 @@ pub struct Request {
 }
 
 impl Request {
-    /// A request to run `command` as `bash -c` would, or on Windows as PowerShell's `-Command` would.
+    /// Creates a request to run `command` as `bash -c` would, or on Windows as PowerShell's `-Command` would.
     pub fn new(command: impl AsRef<OsStr>) -> Self {
         let command = command.as_ref().to_owned();
         Self { command, reason: None, claimed_risk: None, cwd: None, timeout: None, cancel: None }
     }
 
-    /// Why the model wants to run it, for the person who is asked.
+    /// Sets the model's reason for running the command, which the approver can show to a person.
     #[must_use]
     pub fn reason(mut self, reason: impl Into<String>) -> Self {
         self.reason = Some(reason.into());
         self
     }
 
-    /// The risk that the model claims. It can raise guard's own, never lower it; high always asks.
+    /// Sets the risk that the model claims. It can raise guard's own rating, but never lower it. A command with a high
+    /// claimed risk always needs approval.
     #[must_use]
     pub fn risk(mut self, risk: Risk) -> Self {
         self.claimed_risk = Some(risk);
         self
     }
 
-    /// The folder to run in. It must lie inside the workspace, with symlinks resolved.
+    /// Sets the folder to run in. It must be inside the workspace once its symlinks are resolved.
     #[must_use]
     pub fn cwd(mut self, folder: impl Into<PathBuf>) -> Self {
         self.cwd = Some(folder.into());
         self
     }
 
-    /// Replaces the configured time limit. Zero means none.
+    /// Sets the time limit, in place of the configured one. Zero means no limit.
     #[must_use]
     pub fn timeout(mut self, limit: Duration) -> Self {
         self.timeout = Some(limit);
         self
     }
 
-    /// Ends the command, and every process it started, once `flag` is set.
+    /// Makes guard end the command, and every process that it started, once `flag` becomes true.
     #[must_use]
     pub fn cancel_on(mut self, flag: Arc<AtomicBool>) -> Self {
         self.cancel = Some(flag);
@@ -78,7 +80,7 @@ impl From<String> for Request {
     }
 }
 
-/// Seconds, or a duration with units such as `5m`.
+/// Parses a time limit, given as seconds, such as `2.5`, or with units, such as `5m`.
 pub fn parse_timeout(text: &str) -> Result<Duration, String> {
     let limit = match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),

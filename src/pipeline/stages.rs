@@ -38,15 +38,16 @@ const MOST_WARNINGS: usize = 20;
 pub struct Pipeline {
     pub config: Config,
     pub capture: Capture,
-    /// The language of every command. Only Windows starts another shell than bash directly.
+    /// The shell language that commands are written in. Only on Windows can it be another than bash.
     pub language: Language,
     pub stdio: StdioMode,
     pub session: Option<SessionId>,
-    /// Whether every question and tripwire is approved beforehand, as with `--yes`.
+    /// Whether everything that guard would ask about, before or while a command runs, counts as approved, as with
+    /// `--yes`.
     pub approved: bool,
     pub backend: Box<dyn Backend>,
     pub sandbox: Option<Sandbox>,
-    /// Shows the progress of a slow snapshot.
+    /// The callback that shows the progress of a slow snapshot.
     pub meter: Option<Meter>,
     pub(super) environment: Environment,
 }
@@ -82,16 +83,20 @@ impl Pipeline {
     /// error.
     pub fn exec(&self, request: &Request, approver: &mut dyn Approver) -> Result<Report> {
         let config = &*self.config_for(request)?;
-        let mut listener = ApproverBridge { approver, approved: self.approved, warnings: Vec::new() };
-        let mut report = match self.clear(request, config, &mut listener)? {
-            Err(refusal) => *refusal,
-            Ok(assessment) if request.is_cancelled() => Report::new(assessment, Status::Cancelled),
-            Ok(assessment) => self.run(request, config, assessment, &mut listener)?,
+        let mut bridge = ApproverBridge { approver, approved: self.approved, warnings: Vec::new() };
+        let mut report = match self.authorize(request, config, &mut bridge)? {
+            Authorization::Refused(report) => *report,
+            Authorization::Granted(assessment) if request.is_cancelled() => {
+                Report::new(*assessment, Status::Cancelled)
+            }
+            Authorization::Granted(assessment) => self.run(request, config, *assessment, &mut bridge)?,
         };
-        report.warnings = listener.warnings;
+        report.warnings = bridge.warnings;
         Ok(report)
     }
 
+    /// Returns the request's time limit, or else the configured one. A command that shares guard's streams has no
+    /// default limit.
     pub(super) fn timeout_for(&self, request: &Request) -> Option<Duration> {
         let default = (self.stdio != StdioMode::Inherited).then_some(self.config.command_timeout);
         request.timeout.or(default).filter(|limit| !limit.is_zero())
@@ -119,23 +124,24 @@ impl Pipeline {
         Ok(Cow::Owned(config))
     }
 
+    /// Predicts the command's changes, taking about `budget` for that, and gets the policy's verdict.
     pub(super) fn assess(&self, request: &Request, config: &Config, budget: Duration) -> Result<Assessment> {
         if request.command.as_bytes().contains(&0) {
             return Err(Error::of(ErrorKind::Input, "the command holds a NUL byte, which no shell can take")
                 .with_hint("write it as an escape, as in printf '\\0'"));
         }
-        let setting = PreviewSetup { places: &config.places, env: &self.environment.passed, budget };
+        let setup = PreviewSetup { places: &config.places, env: &self.environment.passed, budget };
         let (prediction, mode) = if self.backend.is_local() {
             let (prediction, mode) = forecast::of(
                 Path::new(self.language.shell()),
                 &request.command,
-                &setting,
+                &setup,
                 self.sandbox.as_ref(),
                 self.capture,
             )?;
             (prediction, Some(mode))
         } else {
-            (preview::predict_in(Path::new(self.language.shell()), &request.command, &setting), None)
+            (preview::predict_in(Path::new(self.language.shell()), &request.command, &setup), None)
         };
         let coverage = mode.as_ref().map_or(policy::Coverage::Everything, Mode::coverage);
         let context = policy::Context { coverage, session: self.session.as_deref() };
@@ -169,35 +175,37 @@ impl Pipeline {
         Ok(assessment)
     }
 
-    /// Gets the verdict and any approval. Returns the command that may run, which the approver may have edited, or
-    /// the report of its refusal.
-    fn clear(
+    /// Gets the policy's verdict and, if that is to ask, an approval. After a yes, the command is assessed again, since
+    /// files may have changed while the approver was deciding.
+    fn authorize(
         &self,
         request: &Request,
         config: &Config,
-        listener: &mut ApproverBridge<'_>,
-    ) -> Result<Result<Assessment, Box<Report>>> {
+        bridge: &mut ApproverBridge<'_>,
+    ) -> Result<Authorization> {
         let mut request = Cow::Borrowed(request);
         let mut agreed: Option<Assessment> = None;
         loop {
             let mut assessment = self.assess(&request, config, QUICK_BUDGET)?;
             match assessment.verdict() {
-                Verdict::Deny => return Ok(Err(refusal(assessment, Status::Denied, None))),
+                Verdict::Deny => return Ok(refusal(assessment, Status::Denied, None)),
                 Verdict::Ask if !self.approved => assessment.measure(),
-                _ => return Ok(Ok(assessment)),
+                _ => return Ok(Authorization::Granted(assessment.into())),
             }
             match agreed.take() {
-                Some(agreed) if !assessment.exceeds(&agreed) => return Ok(Ok(assessment)),
-                Some(_) => listener.approver.warn("the command would now change more than was approved"),
+                Some(agreed) if !assessment.exceeds(&agreed) => {
+                    return Ok(Authorization::Granted(assessment.into()));
+                }
+                Some(_) => bridge.approver.warn("the command would now change more than was approved"),
                 None if pending::redeem(config, &request.command, assessment.changes())? => {
-                    return Ok(Ok(assessment));
+                    return Ok(Authorization::Granted(assessment.into()));
                 }
                 None => {}
             }
-            match listener.approver.approve(&assessment) {
+            match bridge.approver.approve(&assessment) {
                 Approval::Yes => agreed = Some(assessment),
                 Approval::Always => {
-                    listener.warn(&match policy::always_allow(&assessment.prediction, config) {
+                    bridge.warn(&match policy::always_allow(&assessment.prediction, config) {
                         Ok(rule) => format!("always allowed from now on: {rule}"),
                         Err(error) => format!("allowed this once only: {error}"),
                     });
@@ -214,12 +222,12 @@ impl Pipeline {
                     });
                 }
                 Approval::Edit(_) => {}
-                Approval::No => return Ok(Err(refusal(assessment, Status::Declined, None))),
+                Approval::No => return Ok(refusal(assessment, Status::Declined, None)),
                 Approval::Unavailable => {
                     let filed =
                         pending::file(config, &request.command, &assessment.decision, &assessment.prediction);
-                    let id = filed.inspect_err(|error| listener.warn(&error.to_string())).ok();
-                    return Ok(Err(refusal(assessment, Status::NeedsApproval, id)));
+                    let id = filed.inspect_err(|error| bridge.warn(&error.to_string())).ok();
+                    return Ok(refusal(assessment, Status::NeedsApproval, id));
                 }
             }
         }
@@ -230,9 +238,9 @@ impl Pipeline {
         request: &Request,
         config: &Config,
         assessment: Assessment,
-        listener: &mut ApproverBridge<'_>,
+        bridge: &mut ApproverBridge<'_>,
     ) -> Result<Report> {
-        self.warn_of_limits(&assessment, listener);
+        self.warn_of_limits(&assessment, bridge);
         let job = Job {
             config,
             request,
@@ -245,11 +253,11 @@ impl Pipeline {
             environment: &self.environment,
             timeout: self.timeout_for(request),
             meter: self.meter,
-            watcher: listener,
+            watcher: bridge,
         };
         let execution = self.backend.run(job)?;
-        // A script's actions are left out, because whoever typed the command did not name the files that the
-        // script destroys.
+        // The actions inside a script that the command runs are left out, because whoever typed the command did not
+        // name the files that the script destroys.
         let typed = assessment.prediction.actions.iter().filter(|action| action.script.is_none());
         let destroys_as_typed = typed.flat_map(|action| &action.changes).any(Change::destroys);
         let mut report = Report::new(assessment, execution.status);
@@ -268,11 +276,11 @@ impl Pipeline {
             // The command has run, so its report must not be lost to an error here.
             match Store::open(config).and_then(|store| store.changes(&store.find(id)?)) {
                 Ok(changes) => report.changes = changes,
-                Err(error) => listener.warn(&format!("the changes cannot be listed: {error}")),
+                Err(error) => bridge.warn(&format!("the changes cannot be listed: {error}")),
             }
         }
         if let Some(held) = report.held_space() {
-            listener.warn(&held);
+            bridge.warn(&held);
         }
         if let (Status::TimedOut, Some(limit)) = (&report.status, self.timeout_for(request)) {
             report.message = Some(format!(
@@ -286,33 +294,41 @@ impl Pipeline {
 
     /// Warns, before the command runs, about any protection that it will lack and any variables that are withheld
     /// from it.
-    fn warn_of_limits(&self, assessment: &Assessment, listener: &mut ApproverBridge<'_>) {
+    fn warn_of_limits(&self, assessment: &Assessment, bridge: &mut ApproverBridge<'_>) {
         if let Some(Mode::Static(why)) = &assessment.mode {
             if let Some(why) = why {
-                listener.warn(&format!("using static capture, since {why}"));
+                bridge.warn(&format!("using static capture, since {why}"));
             }
             let uncovered = assessment.uncovered();
             if !uncovered.is_empty() {
-                listener.warn(&format!("static capture cannot undo {}", uncovered.join("; ")));
+                bridge.warn(&format!("static capture cannot undo {}", uncovered.join("; ")));
             }
         }
-        for name in self.environment.missed_by(&assessment.command) {
+        for name in self.environment.withheld_variables_in(&assessment.command) {
             let name = escape(name);
-            listener.warn(&format!(
+            bridge.warn(&format!(
                 "{name} looks secret and is withheld; `pass_env` in guard's config passes it"
             ));
         }
     }
 }
 
-fn refusal(assessment: Assessment, status: Status, approval_id: Option<String>) -> Box<Report> {
+/// The outcome of the policy's verdict and of any request for approval.
+enum Authorization {
+    /// This command may run. It differs from the requested one if the approver has edited it.
+    Granted(Box<Assessment>),
+    /// The command must not run, and the report says why.
+    Refused(Box<Report>),
+}
+
+fn refusal(assessment: Assessment, status: Status, approval_id: Option<String>) -> Authorization {
     let mut report = Report::new(assessment, status);
     report.approval_id = approval_id;
     report.explain_refusal();
-    Box::new(report)
+    Authorization::Refused(Box::new(report))
 }
 
-/// Passes the supervisor's questions to the approver, and collects its warnings for the report.
+/// An adapter that passes the supervisor's questions to the approver, and collects warnings for the report.
 struct ApproverBridge<'a> {
     approver: &'a mut dyn Approver,
     approved: bool,

@@ -1,4 +1,5 @@
-//! Bubblewrap: the command gets its own mounts, processes and, if asked, network.
+//! The Bubblewrap back end. The command gets its own mount and PID namespaces, and with `--no-network` its own network
+//! namespace.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -17,13 +18,18 @@ use crate::platform::confinement::Confinement;
 use crate::platform::linux::filter::Filter;
 use crate::text::escape::escape;
 
-/// Daemons that would act for the command, and whose sockets may be bound in another network namespace.
+/// The sockets of container daemons, through which a command could act outside the sandbox. They are listed here
+/// because `/proc/net/unix` misses a socket that was bound in another network namespace.
 const DAEMONS: [&str; 3] = ["/run/docker.sock", "/run/podman/podman.sock", "/run/containerd/containerd.sock"];
+
+/// How many processes are allowed on top of the user's `--processes` limit, for guard's and bwrap's own.
+const HELPER_PROCESSES: u64 = 4;
 
 /// The back end that runs commands under `bwrap`.
 pub struct Bubblewrap {
     program: PathBuf,
-    /// Whether `env` can give the command back the signals that bwrap is made to ignore.
+    /// Whether this system's `env` has `--default-signal`, and so can give the command back the signals that bwrap is
+    /// made to ignore.
     restores_signals: bool,
 }
 
@@ -52,6 +58,7 @@ impl Bubblewrap {
     }
 }
 
+/// bwrap's flags for a minimal `/dev`, and for a `/proc` that shows only the sandbox's processes.
 const OWN_MOUNTS: [&str; 4] = ["--dev", "/dev", "--proc", "/proc"];
 const WRAPPER_IGNORES: [i32; 4] = [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP];
 const RESTORE_SIGNALS: [&str; 3] = ["/usr/bin/env", "--default-signal=INT,QUIT,TERM,HUP", "--"];
@@ -68,7 +75,7 @@ impl Backend for Bubblewrap {
             command.args(RESTORE_SIGNALS);
         }
         command.arg(program.name).args(program.args);
-        allowed.limits.apply_to(&mut command, 4);
+        allowed.limits.apply_to(&mut command, HELPER_PROCESSES);
         let mut launch = confined(command, program);
         launch.sandbox.is_wrapper = true;
         let mut filter = Filter::new();
@@ -81,6 +88,7 @@ impl Backend for Bubblewrap {
     }
 }
 
+/// Returns bwrap's flags for namespaces and capabilities. Root keeps only the capabilities that concern files.
 fn isolation(allowed: &Description) -> Vec<&'static str> {
     let mut args = vec!["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL"];
     if rustix::process::geteuid().is_root() {
@@ -93,6 +101,7 @@ fn isolation(allowed: &Description) -> Vec<&'static str> {
     args
 }
 
+/// Returns bwrap's flags for the mounts that make each path hidden, read-only or writable.
 fn mounts(allowed: &Description) -> Vec<OsString> {
     let mut wanted: BTreeMap<&Path, Access> =
         allowed.existing().map(|fence| (&*fence.path, fence.access)).collect();
@@ -115,8 +124,8 @@ fn mounts(allowed: &Description) -> Vec<OsString> {
                 args.extend([word("--tmpfs"), path.as_ref()]);
                 last.extend([word("--remount-ro"), path.as_ref()]);
             }
-            // Devices cannot be opened through this kind of bind mount, so reading the hidden file fails instead
-            // of finding it empty.
+            // A hidden file is covered with `/dev/null`. Devices cannot be opened through this kind of bind mount, so
+            // reading the file fails instead of finding it empty.
             Access::Hidden => args.extend([word("--ro-bind"), word("/dev/null"), path.as_ref()]),
         }
         if path.parent().is_none() {
@@ -126,8 +135,8 @@ fn mounts(allowed: &Description) -> Vec<OsString> {
     args.into_iter().chain(last).map(OsStr::to_owned).collect()
 }
 
-/// Returns the sockets outside the writable paths. Each must be covered, since a read-only mount does not stop a
-/// connection.
+/// Returns the Unix sockets in the read-only paths. The sandbox must hide each of them, since a read-only mount does
+/// not stop a connection.
 fn host_sockets(allowed: &Description) -> Vec<PathBuf> {
     let table = std::fs::read("/proc/net/unix").unwrap_or_default();
     let bound = table.split(|byte| *byte == b'\n').filter_map(|line| {

@@ -1,4 +1,4 @@
-//! What a sandbox allows, whichever back end enforces it.
+//! Describes what a sandbox allows, whichever back end enforces it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -31,7 +31,7 @@ pub struct Description {
     own_folders: Vec<PathBuf>,
 }
 
-/// The flag for a setting that only a sandbox can enforce, if there is one.
+/// Returns the command-line flag, such as `--ro`, of the first setting in `config` that needs a sandbox to enforce it.
 pub fn first_setting(config: &SandboxConfig) -> Option<&'static str> {
     let settings = [
         ("--ro", !config.ro.is_empty()),
@@ -90,7 +90,8 @@ impl Description {
             description.own_folders.push(places.config_dir.clone());
         }
         description.own_folders.push(places.store.clone());
-        // A trash inside a writable folder is left to the supervisor, since Landlock could not fence it.
+        // A trash folder in a read-only path is hidden. One inside a writable folder is left for the supervisor to
+        // protect, since Landlock could not hide it.
         for trash in config
             .rw
             .iter()
@@ -107,6 +108,7 @@ impl Description {
         Ok(description)
     }
 
+    /// Fails if `/` is hidden, or if the user has made a path in guard's config folder writable.
     fn check(&self) -> Result<()> {
         if self.access(Path::new("/")) == Access::Hidden {
             return Err(Error::of(ErrorKind::Config, "with / hidden, no program could start")
@@ -138,7 +140,8 @@ impl Description {
         places::resolve(&self.places.cwd.join(path))
     }
 
-    /// The deepest fence around a resolved path.
+    /// Returns the fence that decides the access to `path`, which is the deepest at or above it. `path` must have its
+    /// symlinks resolved.
     pub fn fence_of(&self, path: &Path) -> &Fence {
         self.fences.iter().rfind(|fence| path.starts_with(&fence.path)).unwrap_or(&self.fences[0])
     }
@@ -147,17 +150,17 @@ impl Description {
         self.fence_of(path).access
     }
 
-    /// Returns the fence that would apply to this fence's path without it.
-    pub fn around(&self, fence: &Fence) -> Option<&Fence> {
+    /// Returns the fence that encloses `fence`, and so would apply to its path without it. The fence of `/` has none.
+    pub fn enclosing(&self, fence: &Fence) -> Option<&Fence> {
         fence.path.parent().map(|parent| self.fence_of(parent))
     }
 
-    /// Returns the fences whose paths exist. The others have nothing to protect.
+    /// Returns the fences whose paths exist. A missing path has nothing to protect.
     pub fn existing(&self) -> impl Iterator<Item = &Fence> {
         self.fences.iter().filter(|fence| fence.path.exists())
     }
 
-    /// The existing fences strictly inside `folder`.
+    /// Returns the fences strictly inside `folder` whose paths exist.
     #[cfg(target_os = "linux")]
     pub fn below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a Fence> {
         let inside =
@@ -165,8 +168,8 @@ impl Description {
         inside.filter(|fence| fence.path.exists())
     }
 
-    /// Returns the writable folders on the way to a stricter fence, which a back end must keep from being renamed.
-    /// After such a rename, the path that the next run protects would be empty.
+    /// Returns the writable folders above a hidden or read-only path, which a back end must keep from being renamed.
+    /// Otherwise a command could move `conf/.env` to `old/.env`, where the next run would not protect it.
     pub fn folders_to_pin(&self) -> Vec<&Path> {
         let stricter = self.existing().filter(|fence| fence.access != Access::Write);
         let mut folders: Vec<&Path> = (stricter.flat_map(|fence| fence.path.ancestors().skip(1)))
@@ -177,7 +180,8 @@ impl Description {
         folders
     }
 
-    /// Makes the missing caches, and checks that what the user named can be fenced.
+    /// Creates the missing folders that the sandbox needs, such as caches. Fails if a path that the user named is
+    /// missing, and is either a writable path that the command could not create, or a protected path that it could.
     pub fn prepare(&self) -> Result<()> {
         for folder in self.own_folders.iter().filter(|folder| !folder.exists()) {
             store::private_folder(folder).context(|| format!("cannot create {}", escape(folder)))?;
@@ -185,7 +189,7 @@ impl Description {
         for fence in
             self.fences.iter().filter(|fence| self.named.contains(&fence.path) && !fence.path.exists())
         {
-            let could_be_made = self.around(fence).is_some_and(|around| around.access == Access::Write);
+            let could_be_made = self.enclosing(fence).is_some_and(|outer| outer.access == Access::Write);
             if could_be_made != (fence.access == Access::Write) {
                 let purpose = if could_be_made { "protect" } else { "write to" };
                 let path = self.places.show(&fence.path);
@@ -206,7 +210,7 @@ pub mod tests {
 
     use super::*;
 
-    /// A home with `files` in it (a trailing slash makes a folder), and `ws` as the workspace.
+    /// Creates a home folder with `files` in it (a trailing slash makes a folder), and `ws` as the workspace.
     pub fn scratch(files: &[&str]) -> (tempfile::TempDir, Places) {
         let folder = tempfile::tempdir().unwrap();
         let home = folder.path().canonicalize().unwrap();

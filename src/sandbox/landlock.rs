@@ -1,4 +1,4 @@
-//! The kernel's own sandbox, which needs nothing installed.
+//! The Landlock back end. Landlock is the Linux kernel's own sandbox, so it needs nothing installed.
 //!
 //! Landlock can only grant rights, each to a whole tree. To hide a path, the folders above it get no right
 //! to read, and their other entries get it one by one. What Landlock does not govern is left to a seccomp
@@ -21,14 +21,18 @@ use crate::text::escape::escape;
 /// The devices that a command may use. The rest of `/dev` is hidden, since root could read any hidden file off a
 /// disk.
 const DEVICES: [&str; 8] = ["null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts"];
-/// Sockets through which the C library looks up host names.
+/// The folders of the sockets through which the C library looks up host names.
 pub const RESOLVERS: [&str; 2] = ["/run/nscd", "/run/systemd/resolve"];
 /// The number of the `file_setattr` system call, which is the same on every architecture.
 const SYS_FILE_SETATTR: libc::c_long = 469;
+/// The `ioctl` request that sets a file's extended flags and project id.
 const FS_IOC_FSSETXATTR: u32 = 0x401c_5820;
+/// How many processes are allowed on top of the user's `--processes` limit, for guard's own.
+const HELPER_PROCESSES: u64 = 2;
 
 /// The back end that uses Linux's Landlock.
 pub struct Landlock {
+    /// Whether this kernel's Landlock can restrict connections to Unix sockets by their path.
     governs_unix_sockets: bool,
 }
 
@@ -52,7 +56,8 @@ impl Landlock {
     fn filter(&self, allowed: &Description) -> Filter {
         let mut filter = Filter::new();
         filter.refuse_escape_routes();
-        // These requests are refused, since they change a file through a descriptor that is only open for reading.
+        // These `ioctl` requests are refused, since they change a file's flags through a descriptor that is only open
+        // for reading.
         for request in [libc::FS_IOC_SETFLAGS as u32, FS_IOC_FSSETXATTR] {
             filter.refuse(libc::SYS_ioctl, ArgumentTest::Is(1, request), libc::EPERM);
         }
@@ -71,7 +76,7 @@ impl Backend for Landlock {
         check_nesting(allowed)?;
         let mut command = program.command(program.name);
         command.args(program.args);
-        allowed.limits.apply_to(&mut command, 2);
+        allowed.limits.apply_to(&mut command, HELPER_PROCESSES);
         let mut launch = confined(command, program);
         let fences =
             allowed.fences.iter().map(|fence| (fence.path.clone().into(), fence.access == Access::Write));
@@ -82,10 +87,10 @@ impl Backend for Landlock {
     }
 }
 
-/// Refuses a stricter fence inside a writable folder, which Landlock cannot enforce.
+/// Fails if a hidden or read-only path lies inside a writable folder, which Landlock cannot enforce.
 fn check_nesting(allowed: &Description) -> Result<()> {
     for inner in allowed.existing().filter(|fence| fence.access != Access::Write) {
-        if let Some(outer) = allowed.around(inner).filter(|outer| outer.access == Access::Write) {
+        if let Some(outer) = allowed.enclosing(inner).filter(|outer| outer.access == Access::Write) {
             let verb = if inner.access == Access::Hidden { "hide" } else { "write-protect" };
             let (inner, outer) = (allowed.places.show(&inner.path), escape(&outer.path));
             return Err(Error::of(
@@ -122,6 +127,8 @@ fn grants(allowed: &Description) -> Vec<Grant> {
     grants
 }
 
+/// Grants the right to read `path` and all below it, except the hidden paths. Landlock cannot subtract a right, so a
+/// folder with a hidden path below it is granted entry by entry.
 fn grant_reading(allowed: &Description, path: &Path, grants: &mut Vec<Grant>) {
     let hidden: Vec<_> = allowed.below(path).filter(|fence| fence.access == Access::Hidden).collect();
     if hidden.is_empty() && !Path::new("/dev").starts_with(path) {
@@ -133,7 +140,8 @@ fn grant_reading(allowed: &Description, path: &Path, grants: &mut Vec<Grant>) {
         grants.push((path.to_owned(), AccessFs::ReadDir.into()));
     }
     let entries = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
-    // The way to home is always included, since a folder that cannot be listed may still lead there.
+    // The entry that leads to the home folder is always included, since `path` may be a folder that can be entered but
+    // not listed.
     let home = allowed.places.home.ancestors().find(|above| above.parent() == Some(path));
     let mut inside: Vec<PathBuf> = entries.chain(home.map(Path::to_owned)).collect();
     inside.sort();

@@ -24,7 +24,8 @@ impl Limits {
         Ok(Self { memory_bytes, cpu_seconds, processes })
     }
 
-    /// Refuses what resource limits would not enforce.
+    /// Fails if one of the limits cannot be enforced with `setrlimit` on this system. `backend` names the sandbox in
+    /// the message.
     pub fn check_for(&self, backend: &str) -> Result<()> {
         let on_macos = cfg!(target_os = "macos");
         let why = match (self.processes, self.memory_bytes) {
@@ -37,7 +38,8 @@ impl Limits {
             .with_hint("leave the limit out, or use `--sandbox docker`"))
     }
 
-    /// Sets the limits on a command. `helpers` is the number of processes that the back end itself adds.
+    /// Sets the limits on a command. `helpers` is the number of processes that are allowed on top of the user's limit,
+    /// for guard and the back end.
     pub fn apply_to(&self, command: &mut CommandSpec, helpers: u64) {
         // Memory is limited by the data size and not by the address space, since runtimes such as V8 reserve far
         // more address space than they use.

@@ -28,9 +28,11 @@ use crate::text::escape::escape;
 
 pub const BACKENDS: [&str; 5] = ["landlock", "bwrap", "docker", "podman", "seatbelt"];
 
+/// The environment variable that tells a guard inside a sandbox that the sandbox is already in force.
 const MARKER: &str = "GUARD_SANDBOXED";
 
-/// One way to enforce a [`Description`]. Each constructor refuses what it cannot enforce.
+/// One way to enforce a [`Description`]. A back end's constructor fails if the description asks for something that it
+/// cannot enforce.
 trait Backend: Send + Sync {
     fn launch(&self, allowed: &Description, program: &Program<'_>) -> Result<Launch>;
 
@@ -42,7 +44,7 @@ trait Backend: Send + Sync {
 
 /// The program that a back end is to start in the sandbox.
 struct Program<'a> {
-    /// A number that is different for each start.
+    /// A random number that identifies this launch, as in a container's name.
     id: u64,
     name: &'a OsString,
     args: &'a [OsString],
@@ -74,13 +76,14 @@ pub struct Sandbox {
     on_terminal: bool,
 }
 
-/// Returns the sandbox's fences, or none if there is no sandbox.
+/// Returns the sandbox's access rules for paths, or an empty list if there is no sandbox.
 pub fn fences(sandbox: Option<&Sandbox>) -> &[Fence] {
     sandbox.map_or(&[], Sandbox::fences)
 }
 
 impl Sandbox {
-    /// The sandbox that `config.sandbox` asks for, if any. Fails if its back end cannot enforce that.
+    /// Returns the sandbox that `config.sandbox` asks for, if any. Fails if the chosen back end cannot enforce the
+    /// settings.
     pub fn from_config(config: &Config) -> Result<Option<Self>> {
         let is_wanted =
             config.sandbox.backend.is_some() || description::first_setting(&config.sandbox).is_some();
@@ -112,7 +115,8 @@ impl Sandbox {
         Ok(Some(Self { backend, allowed, temp: OnceLock::new(), on_terminal: false }))
     }
 
-    /// Says that commands will get this process's stdin and stdout, which may be a terminal.
+    /// Tells the sandbox that commands will get this process's stdin and stdout. If those are a terminal, a container
+    /// gets one too.
     pub fn inherit_streams(&mut self) {
         self.on_terminal = stdin().is_terminal() && stdout().is_terminal();
     }
@@ -127,19 +131,20 @@ impl Sandbox {
         &self.allowed.fences
     }
 
-    /// Whether `path`, or what it leads to if it is a symlink, is visible.
+    /// Returns whether the sandbox lets a command read `path`, following symlinks.
     pub fn may_read(&self, path: &Path) -> bool {
         self.allowed.access(&self.allowed.resolve(path)) != Access::Hidden
     }
 
-    /// Whether a resolved path, and all that is under it, is writable.
+    /// Returns whether the sandbox lets a command write `path` and everything below it. `path` must have its symlinks
+    /// resolved.
     pub fn may_change_all_of(&self, path: &Path) -> bool {
         let mut inside = self.fences().iter().filter(|fence| fence.path.starts_with(path));
         self.allowed.access(path) == Access::Write && inside.all(|fence| fence.access == Access::Write)
     }
 
-    /// Prepares to run `argv` inside the sandbox, with only the variables in `env`, TMPDIR and a marker. The
-    /// caller sets the standard streams.
+    /// Prepares to run `argv` inside the sandbox. Its environment is `env`, plus `TMPDIR` and perhaps
+    /// `GUARD_SANDBOXED`. The caller sets the standard streams.
     pub fn launch(&self, argv: &[OsString], cwd: &Path, env: &[(OsString, OsString)]) -> Result<Launch> {
         let (name, args) =
             argv.split_first().ok_or_else(|| Error::of(ErrorKind::Input, "there is no program to run"))?;
@@ -172,15 +177,15 @@ impl Sandbox {
     }
 }
 
-/// Returns a variable that tells a guard inside the sandbox, such as an agent's shell, that the config's
-/// `[sandbox]` is already in force.
+/// Returns the name and value of a variable that tells a guard inside the sandbox, such as an agent's shell, that the
+/// config's `[sandbox]` is already in force. Returns `None` if the config names no sandbox.
 fn marker(cwd: &Path) -> Option<(OsString, OsString)> {
     let configured = Config::load(&Overrides::default(), Some(cwd)).ok()?.sandbox;
     configured.backend.is_some().then(|| (MARKER.into(), fingerprint(&configured)))
 }
 
-/// Returns whether an outer guard has already put this process in the `wanted` sandbox, which cannot be set up
-/// twice. Forging the marker gains nothing, since whoever starts this guard could start the command without it.
+/// Returns whether an outer guard has already put this process in the `wanted` sandbox, which cannot be set up twice.
+/// Forging `GUARD_SANDBOXED` gains nothing, since whoever starts this guard could also start the command without guard.
 fn is_inside(wanted: &SandboxConfig) -> bool {
     std::env::var_os(MARKER).is_some_and(|marker| marker == fingerprint(wanted))
         && (cfg!(target_os = "macos") || capture::is_guarded())
@@ -190,6 +195,7 @@ fn fingerprint(config: &SandboxConfig) -> OsString {
     blake3::hash(format!("{config:?}").as_bytes()).to_hex()[..16].into()
 }
 
+/// Returns the name of the back end that comes with this operating system.
 fn built_in() -> &'static str {
     if cfg!(target_os = "macos") { "seatbelt" } else { "landlock" }
 }
@@ -227,17 +233,18 @@ fn backend(name: &str, allowed: &Description) -> Result<Box<dyn Backend>> {
     })
 }
 
-/// Finds a back end's program on PATH, passing over any that a sandboxed command could have put there.
+/// Finds a back end's program on PATH. It skips any file that a sandboxed command could have written.
 fn find_program(name: &str, allowed: &Description) -> Option<PathBuf> {
-    let is_planted = |path: &Path| {
+    let is_writable_in_sandbox = |path: &Path| {
         let fence = allowed.fence_of(&allowed.resolve(path));
         fence.access == Access::Write && fence.path.parent().is_some()
     };
     let path = std::env::var_os("PATH");
     search::all_in(path.as_deref(), name.as_ref())
-        .find(|program| !program.ancestors().take(2).any(is_planted))
+        .find(|program| !program.ancestors().take(2).any(is_writable_in_sandbox))
 }
 
+/// Returns a launch of `command` that is marked as sandboxed, with the program's private temp folder.
 fn confined(command: CommandSpec, program: &Program<'_>) -> Launch {
     let sandbox = SandboxSpec { is_active: true, scratch: Some(program.temp.into()), ..Default::default() };
     Launch { sandbox, ..Launch::new(command) }

@@ -61,7 +61,7 @@ const CREDENTIALS_IN_CONFIG: &[&str] = &[
 
 const CREDENTIALS_OF_SYSTEM: &[&str] = &["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssl/private"];
 
-/// The folder that `variable` names, if that is absolute.
+/// Returns the folder that the environment variable names, if that is an absolute path.
 fn folder_from(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).map(PathBuf::from).filter(|folder| folder.is_absolute())
 }
@@ -70,6 +70,7 @@ fn cargo_home(places: &Places) -> PathBuf {
     folder_from("CARGO_HOME").unwrap_or_else(|| places.home.join(".cargo"))
 }
 
+/// Returns the paths that commonly hold credentials, which a sandbox hides by default.
 pub fn credentials(places: &Places) -> Vec<PathBuf> {
     let config = folder_from("XDG_CONFIG_HOME").unwrap_or_else(|| places.home.join(".config"));
     let groups: [(&Path, &[&str]); 4] = [
@@ -84,7 +85,7 @@ pub fn credentials(places: &Places) -> Vec<PathBuf> {
     listed.chain(folder_from("GNUPGHOME")).filter(|path| !places::resolve(path).starts_with("/dev")).collect()
 }
 
-/// The folders that a preset makes writable.
+/// Returns the folders that a preset, such as `cargo`, makes writable.
 pub fn writable(preset: &str, places: &Places) -> Result<Vec<PathBuf>> {
     Ok(match preset {
         // Only cargo's caches are writable. The rest of its home holds programs and settings that are used outside
@@ -107,9 +108,10 @@ pub fn writable(preset: &str, places: &Places) -> Result<Vec<PathBuf>> {
     })
 }
 
-/// The repository of a linked work tree or a submodule, which lies outside it.
+/// Returns the git folder of a workspace that is a linked work tree or a submodule, and whose `.git` is therefore a
+/// file that points outside the workspace.
 ///
-/// A sandboxed command can rewrite `.git` to point anywhere, so the repository must point back.
+/// A sandboxed command can rewrite that file to point anywhere, so the git folder counts only if it points back.
 fn repository_elsewhere(workspace: &Path) -> Option<PathBuf> {
     let read = |path: PathBuf| fs::read_to_string(path).ok();
     let pointer = read(workspace.join(".git"))?;

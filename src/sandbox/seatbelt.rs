@@ -1,4 +1,4 @@
-//! macOS's sandbox, through `sandbox-exec`.
+//! The Seatbelt back end, which uses macOS's own sandbox through `sandbox-exec`.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -21,14 +21,14 @@ const BASE: &str = r#"(version 1)
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.logger" "com.apple.logd" "com.apple.bsd.dirhelper"))
 "#;
 
-/// The rules that follow the fences. They let any path be looked up on the way to another, and keep harmless
-/// devices usable.
+/// The rules that come after those for the sandbox's paths. They let a program read any path's metadata, as looking up
+/// a path below it requires, and keep harmless devices usable.
 const DEVICES: &str = r#"(allow file-read-metadata)
 (allow file-read* file-write-data file-ioctl (literal "/dev/null" "/dev/zero" "/dev/tty" "/dev/ptmx" "/dev/dtracehelper") (subpath "/dev/fd") (regex #"^/dev/ttys[0-9]+$"))
 "#;
 
-/// The rules that allow the network. They allow only IP, since a Unix socket such as Docker's would act for the
-/// command.
+/// The rules that allow the network. They allow only IP, since a command could use a Unix socket such as Docker's to
+/// act outside the sandbox.
 const NETWORK: &str = r#"(allow system-socket)
 (allow network-bind network-inbound (local ip "*:*"))
 (allow network-outbound (remote ip "*:*") (control-name "com.apple.netsrc") (literal "/private/var/run/mDNSResponder"))
@@ -75,7 +75,7 @@ fn arguments(allowed: &Description) -> Vec<OsString> {
             Access::Write => format!("(allow file-read* file-write* network* {tree})\n"),
         };
     }
-    // The rules go by path, so renaming a folder would carry what is inside out from under them.
+    // Seatbelt's rules match paths, so renaming a folder above a protected path would remove the protection.
     for folder in allowed.folders_to_pin() {
         profile += &format!("(deny file-write-unlink (literal {}))\n", parameter(folder));
     }
@@ -91,7 +91,7 @@ mod tests {
     use super::super::description::tests::{config, scratch};
     use super::*;
 
-    /// The profile with each parameter's value written in its place, and the profile as it is.
+    /// Returns the profile with each parameter's value written in its place, and the profile as it is.
     fn profiles(files: &[&str], rules: [&[&str]; 3], network: bool) -> (String, String) {
         let (_folder, places) = scratch(files);
         let mut allowed = Description::new(&config(&places, rules), &places).unwrap();

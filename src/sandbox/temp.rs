@@ -14,13 +14,14 @@ const RANDOM_LENGTH: usize = 10;
 /// Only a folder at least this old counts as abandoned. A younger one may belong to a guard that has not locked it
 /// yet.
 const MIN_ABANDONED_AGE: Duration = Duration::from_secs(60);
+/// How many levels of read-only folders are made writable in order to delete a temp folder.
 const MAX_DEPTH: usize = 256;
 
 /// A temp folder that only one sandbox uses. It is deleted when this value is dropped.
 pub struct PrivateTemp {
     path: PathBuf,
-    /// The open folder. It is locked while the sandbox lives, so that a later guard can tell what a killed one
-    /// left behind.
+    /// An open handle on the folder. It is locked while the sandbox lives, so that a later guard can tell that an
+    /// unlocked folder was left behind by a killed one.
     folder: File,
 }
 
@@ -57,8 +58,8 @@ impl Drop for PrivateTemp {
     }
 }
 
-/// Makes a tree's folders writable, since tools such as Go leave read-only ones. It goes by descriptor, so no
-/// symlink can lead it outside.
+/// Makes a tree's folders writable, since tools such as Go leave read-only ones. It opens each folder relative to its
+/// parent's file descriptor, so no symlink can lead it outside the tree.
 fn unlock_folders(folder: &Folder, depth: usize) -> std::io::Result<()> {
     folder.set_mode(0o700)?;
     for (name, _) in folder.entries()? {
@@ -70,7 +71,7 @@ fn unlock_folders(folder: &Folder, depth: usize) -> std::io::Result<()> {
     Ok(())
 }
 
-/// Removes the folders of this user's guards that were killed.
+/// Removes the temp folders in `parent` that this user's killed guard processes have left behind.
 fn sweep(parent: &Path) {
     let entries = fs::read_dir(parent).into_iter().flatten().flatten();
     for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())) {

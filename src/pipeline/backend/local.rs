@@ -15,9 +15,10 @@ use crate::platform::bytes::OsStrExt;
 use crate::policy::Reason;
 use crate::programs::search;
 
-/// Linux takes at most 128 KB in one argument.
+/// The most bytes in one argument of a program. Linux allows 128 KiB, including the closing NUL.
 const LONGEST_ARGUMENT: usize = 128 * 1024 - 1;
 
+/// Runs the job's command on this machine, and collects its output unless it shares guard's streams.
 pub fn run(job: Job<'_>) -> Result<Execution> {
     let Job { config, request, assessment, stdio, .. } = job;
     let mode = match &assessment.mode {
@@ -57,6 +58,7 @@ pub fn run(job: Job<'_>) -> Result<Execution> {
     Ok(Execution { status: Status::of(outcome.ending), stdout, stderr, recorded: Some(outcome) })
 }
 
+/// Returns how to start the shell on the job's command, in the sandbox if there is one.
 fn launch(job: &Job<'_>) -> Result<Launch> {
     let (environment, cwd) = (job.environment, job.cwd());
     if cfg!(windows) {
@@ -123,6 +125,7 @@ struct OutputCollector<'a> {
     streams: [Stream; 2],
 }
 
+/// The thread that reads the command's stdout and stderr, and the pipe that tells it that the command has ended.
 struct Reader {
     thread: JoinHandle<([Stream; 2], PipeReader)>,
     tell_ended: PipeWriter,

@@ -25,29 +25,35 @@ use crate::store::SessionId;
 pub enum StdioMode {
     /// The command shares guard's streams, terminal and signals, and has no default limits.
     Inherited,
-    /// As `Inherited`, but the output goes into the report, and the limits for models apply.
+    /// The command shares guard's stdin, terminal and signals, but its output goes into the report. The configured
+    /// limits on time and output apply.
     Collected,
-    /// As `Collected`, with no stdin, no terminal and none of guard's signals.
+    /// The command gets no stdin, no terminal and none of guard's signals, and its output goes into the report. The
+    /// configured limits on time and output apply.
     Detached,
 }
 
-/// Runs commands that policy and the approver have cleared.
+/// Runs the commands that the policy, and the approver if it was asked, have let through.
 ///
 /// The built-in back end is [`Job::run_locally`]. Write another to run commands elsewhere, or for tests.
 pub trait Backend: Send + Sync {
-    /// Runs the command to its end. A command that fails is an `Ok` with its exit code.
+    /// Runs the job's command to its end. A command that fails gives an `Ok` with its exit code.
+    ///
+    /// # Errors
+    /// Return an error only if the command could not be run. [`Guard::exec`](crate::Guard::exec) passes the error on to
+    /// its caller.
     fn run(&self, job: Job<'_>) -> Result<Execution>;
 
-    /// Whether `run` hands every job to [`Job::run_locally`].
+    /// Returns whether [`run`](Self::run) hands every job to [`Job::run_locally`]. The default is `false`.
     ///
-    /// If not, guard can neither undo nor confine the command: it asks before any that may
-    /// destroy files, and refuses to work with a configured sandbox.
+    /// If it does not, guard can neither undo nor confine commands. guard then asks before any command that may destroy
+    /// files, and refuses to work with a configured sandbox.
     fn is_local(&self) -> bool {
         false
     }
 }
 
-/// A cleared command, on its way to a [`Backend`].
+/// A command that has been allowed or approved, with all that a [`Backend`] needs to run it.
 pub struct Job<'a> {
     pub(super) config: &'a Config,
     pub(super) request: &'a Request,
@@ -64,32 +70,35 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// The text for `bash -c`, or on Windows for PowerShell.
+    /// Returns the command's text, for `bash -c` or on Windows for PowerShell.
     pub fn command(&self) -> &OsStr {
         &self.assessment.command
     }
 
-    /// The folder to run in.
+    /// Returns the folder to run the command in.
     pub fn cwd(&self) -> &Path {
         &self.config.places.cwd
     }
 
-    /// The variables to pass: this process's, without the secrets.
+    /// Returns the environment variables to give the command: those of this process, without any that look secret.
     pub fn env(&self) -> &[(OsString, OsString)] {
         &self.environment.passed
     }
 
-    /// How long the command may take.
+    /// Returns how long the command may take, or `None` if there is no limit.
     pub fn timeout(&self) -> Option<Duration> {
         self.timeout
     }
 
-    /// Whether the caller has asked for the command to stop.
+    /// Returns whether the caller has asked for the command to stop.
     pub fn is_cancelled(&self) -> bool {
         self.request.is_cancelled()
     }
 
-    /// Runs the command on this machine, under capture and in the configured sandbox.
+    /// Runs the command on this machine, in the configured sandbox, and records its changes so that they can be undone.
+    ///
+    /// # Errors
+    /// Fails if the shell is not installed, or if the sandbox or the recording cannot be set up.
     pub fn run_locally(self) -> Result<Execution> {
         local::run(self)
     }
@@ -105,29 +114,29 @@ pub struct Execution {
 }
 
 impl Execution {
-    /// A command that exited with `code`.
+    /// Returns the result of a command that exited with `code`.
     pub fn exited(code: u8) -> Self {
         Self::ended(Status::Exited(code))
     }
 
-    /// A command that was ended for passing [`Job::timeout`].
+    /// Returns the result of a command that was ended because it ran longer than [`Job::timeout`].
     pub fn timed_out() -> Self {
         Self::ended(Status::TimedOut)
     }
 
-    /// A command that was ended because of [`Job::is_cancelled`].
+    /// Returns the result of a command that was ended because [`Job::is_cancelled`] became true.
     pub fn cancelled() -> Self {
         Self::ended(Status::Cancelled)
     }
 
-    /// Sets what it wrote to stdout.
+    /// Sets what the command wrote to stdout.
     #[must_use]
     pub fn stdout(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.stdout = Stream::whole(bytes.into());
         self
     }
 
-    /// Sets what it wrote to stderr.
+    /// Sets what the command wrote to stderr.
     #[must_use]
     pub fn stderr(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.stderr = Stream::whole(bytes.into());

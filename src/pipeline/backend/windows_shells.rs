@@ -11,7 +11,8 @@ use crate::pipeline::environment::Environment;
 use crate::programs::search;
 use crate::programs::shells::{Language, POWERSHELL_OPTIONS};
 
-/// Holds the text for Git Bash, which splits its command line by other rules than those it is quoted by.
+/// The environment variable that passes the command to Git Bash. An argument would not arrive intact, since Git Bash
+/// splits its command line by other rules than Windows programs use to quote it.
 const BASH_TEXT: &str = "GUARD_COMMAND";
 
 /// Returns the command that runs `text` in the folder `cwd`, with the variables of `environment` and no others.
@@ -28,7 +29,7 @@ pub fn command(
         Language::Bash => _ = command.args(["-c", &format!("eval \"${BASH_TEXT}\"")]).env(BASH_TEXT, text),
         Language::Cmd => {
             check_for_cmd(text, cwd)?;
-            // With `/s`, cmd takes off the first quote and the last, and leaves all between them alone.
+            // With `/s`, cmd removes the first quote and the last, and leaves the text between them alone.
             command.args(["/d", "/s", "/c"]);
             command.unquoted_end = Some(OsString::from_iter(["\"".as_ref(), text, "\"".as_ref()]));
         }
@@ -36,7 +37,7 @@ pub fn command(
     Ok(command)
 }
 
-/// Refuses what cmd would run in another way than the preview says.
+/// Fails if cmd would not run `text` as the preview assumes: in full, and in the folder `cwd`.
 fn check_for_cmd(text: &OsStr, cwd: &Path) -> Result<()> {
     if text.as_encoded_bytes().trim_ascii_end().contains(&b'\n') {
         return Err(Error::of(ErrorKind::Input, "cmd would run only the first line of the command")
@@ -59,7 +60,8 @@ fn find(language: Language, environment: &Environment) -> Result<PathBuf> {
             (on_path("pwsh.exe").take(1).chain([built_in]).collect(), "PowerShell")
         }
         Language::Cmd => (vec![system.join("cmd.exe")], "cmd"),
-        // The `bash` on PATH is often WSL's, which runs in another system. Git's lies one or two folders above git.
+        // The `bash` on PATH is often WSL's, which runs in Linux. Git Bash is found from `git.exe` instead, as
+        // `bin\bash.exe` one or two levels above that file's folder.
         Language::Bash => {
             let beside = |git: PathBuf| {
                 Vec::from_iter(git.ancestors().skip(2).take(2).map(|up| up.join(r"bin\bash.exe")))

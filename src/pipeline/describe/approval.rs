@@ -15,7 +15,8 @@ use crate::text::words::{self, shortened};
 
 /// The word that a person must type instead of "y" to approve a high-risk command.
 pub const CONFIRM: &str = "CONFIRM";
-/// A model's reason is cut to this length, so that it cannot push the preview off the screen.
+/// The reason that a model gives for a command is cut to this length, so that it cannot push the preview off the
+/// screen.
 const LONGEST_REASON: usize = 400;
 /// A command is cut to this length, so that a huge script cannot push the preview off the screen.
 const LONGEST_COMMAND: usize = 4000;
@@ -36,8 +37,8 @@ pub fn preview(assessment: &Assessment, all: bool) -> String {
     text
 }
 
-/// Shows the command, since the person who is asked has often not typed it. Each line gets a marker, so that no
-/// line can be mistaken for guard's own output.
+/// Renders the command, since the person who is asked has often not typed it. Each line starts with `$` or `>`, so that
+/// none can be mistaken for guard's own output. A very long command is cut unless `all` is set.
 pub fn command(command: &OsStr, all: bool) -> String {
     let whole = escape_lines(command);
     let shown = &whole[..if all { whole.len() } else { whole.floor_char_boundary(LONGEST_COMMAND) }];
@@ -55,12 +56,13 @@ pub fn command(command: &OsStr, all: bool) -> String {
     text
 }
 
-/// Shows the model's reason, labelled so that nobody takes it for guard's own finding.
+/// Renders the reason that the model gave for a command, labelled so that nobody takes it for guard's own finding.
 pub fn stated_reason(reason: Option<&str>) -> String {
     let Some(reason) = reason else { return String::new() };
     format!("{} {}\n", "the model's reason:".dimmed(), shortened(&escape(reason), LONGEST_REASON))
 }
 
+/// Returns the question about a path that a running command is about to destroy, and that its preview did not list.
 pub fn tripwire(path: &Path, reason: &Reason, places: &Places) -> String {
     let (path, why) = (places.show(path), escape(&reason.message));
     format!("the command is about to destroy {path}, which its preview did not show: {why}")

@@ -15,14 +15,14 @@ use crate::text::escape::escape;
 use crate::text::words::{bytes, count, grouped};
 use crate::text::{put, put_line};
 
-/// A folded list has about this many lines of each kind.
+/// A shortened list has at most this many lines for each kind of change.
 const ROWS_PER_KIND: usize = 10;
-/// Sizes line up after names up to this wide.
+/// The sizes are aligned in a column after the longest name that is at most this wide.
 const NAME_COLUMN: usize = 48;
 /// A warning names at most this many paths as examples.
 const EXAMPLES: usize = 3;
 
-fn look(kind: ChangeKind) -> (&'static str, Style) {
+fn verb_and_style(kind: ChangeKind) -> (&'static str, Style) {
     match kind {
         ChangeKind::Delete => ("delete", Style::new().red()),
         ChangeKind::Modify => ("overwrite", Style::new().red()),
@@ -48,7 +48,8 @@ pub fn render(changes: &[Change], places: &Places, all: bool) -> String {
         if same.is_empty() {
             continue;
         }
-        totals.push(format!("{} {}", look(kind).0, amount(&same)));
+        let (verb, _) = verb_and_style(kind);
+        totals.push(format!("{verb} {}", amount(&same)));
         if all || same.len() <= ROWS_PER_KIND {
             rows.extend(same.iter().map(|change| row(change, places)));
         } else {
@@ -58,7 +59,7 @@ pub fn render(changes: &[Change], places: &Places, all: bool) -> String {
     let column = rows.iter().map(|row| row.name.width()).filter(|width| *width <= NAME_COLUMN).max();
     let mut text = String::new();
     for Row { kind, name, amount } in &rows {
-        let (verb, style) = look(*kind);
+        let (verb, style) = verb_and_style(*kind);
         put!(text, "  {}", format_args!("{verb:<9} {name}").style(style));
         if !amount.is_empty() {
             let gap = column.unwrap_or(0).saturating_sub(name.width()) + 2;
@@ -146,24 +147,25 @@ fn folded(kind: ChangeKind, changes: &[&Change], places: &Places) -> Vec<Row> {
     rows
 }
 
-/// Whether [`render`] leaves paths out unless it is told to list all.
+/// Returns whether there are so many changes of one kind that [`render`] shortens the list, unless `all` is set.
 pub fn is_long(changes: &[Change]) -> bool {
     ChangeKind::ALL
         .iter()
         .any(|kind| changes.iter().filter(|change| change.kind == *kind).count() > ROWS_PER_KIND)
 }
 
-/// Whether [`preview`] leaves paths out unless it is told to list all. Unlike [`render`], it can list the files in
-/// a deleted folder.
+/// Returns whether [`preview`] would list more paths with `all` set. That is so for a long list, and for a deleted
+/// folder, whose files are listed only then.
 pub fn is_folded(changes: &[Change]) -> bool {
-    is_long(changes) || changes.iter().any(holds_victims)
+    is_long(changes) || changes.iter().any(deletes_folder_with_files)
 }
 
-fn holds_victims(change: &Change) -> bool {
+fn deletes_folder_with_files(change: &Change) -> bool {
     change.is_dir && change.kind == ChangeKind::Delete && change.size.is_none_or(|size| size.files > 0)
 }
 
-/// The whole preview of a command: changes, unknowns, what matters most, and the policy's reasons.
+/// Renders the whole preview of a command: its changes, what could not be predicted, warnings, and the policy's verdict
+/// with its reasons. Long lists are shortened unless `all` is set.
 pub fn preview(prediction: &Prediction, decision: &Decision, places: &Places, all: bool) -> String {
     effects(prediction, places, all) + &reasons(decision)
 }
@@ -199,7 +201,7 @@ pub fn unknowns(prediction: &Prediction) -> Vec<&str> {
 fn with_contents(changes: &[Change]) -> Vec<Change> {
     let mut listed = Vec::new();
     for change in changes {
-        if !holds_victims(change) {
+        if !deletes_folder_with_files(change) {
             listed.push(change.clone());
             continue;
         }
@@ -218,10 +220,11 @@ fn with_contents(changes: &[Change]) -> Vec<Change> {
     listed
 }
 
-/// What a person should not overlook, as plain lines that are safe for a terminal.
+/// Returns warnings about a command's changes, such as that uncommitted work would be lost. They are plain lines that
+/// are safe to print to a terminal.
 pub fn warnings(prediction: &Prediction, places: &Places) -> Vec<String> {
     let mut lines = Vec::new();
-    let mut call_out = |what: &str, paths: Vec<&Path>| {
+    let mut warn_of = |what: &str, paths: Vec<&Path>| {
         let names: Vec<String> = paths.iter().take(EXAMPLES).map(|path| places.show(path)).collect();
         match paths.len() - names.len() {
             _ if names.is_empty() => {}
@@ -234,8 +237,8 @@ pub fn warnings(prediction: &Prediction, places: &Places) -> Vec<String> {
         let paths = |wanted| {
             unsaved.iter().filter(|(_, how)| *how == wanted).map(|(path, _)| path.as_path()).collect()
         };
-        call_out("uncommitted changes would be lost", paths(Unsaved::Uncommitted));
-        call_out("untracked, so git has no copy", paths(Unsaved::Untracked));
+        warn_of("uncommitted changes would be lost", paths(Unsaved::Uncommitted));
+        warn_of("untracked, so git has no copy", paths(Unsaved::Untracked));
     }
     let touched = prediction.changes.iter().flat_map(Change::paths);
     let mut outside: Vec<&Path> =
@@ -244,7 +247,7 @@ pub fn warnings(prediction: &Prediction, places: &Places) -> Vec<String> {
         let siblings = worktrees::siblings_of(&places.workspace);
         outside.retain(|path| !siblings.iter().any(|tree| path.starts_with(tree)));
     }
-    call_out("outside the workspace", outside);
+    warn_of("outside the workspace", outside);
     if prediction.partial {
         lines.push("the list is partial: there were too many files to look at in time".into());
     }

@@ -1,4 +1,4 @@
-//! Operations and turns as `log` and `show` present them, to people and as JSON.
+//! Describes operations and turns as `guard log` and `guard show` present them, to people and as JSON.
 
 use std::path::Path;
 
@@ -20,10 +20,11 @@ use crate::text::words::{count, grouped, shortened};
 const LONGEST_COMMAND: usize = 100;
 const LONGEST_PROMPT: usize = 72;
 const FILES_NAMED: usize = 3;
+const EXPIRED_PATHS_NAMED: usize = 10;
 
 /// Describes one operation as JSON, without its list of changes.
 pub fn json(operation: &Operation) -> Value {
-    let (begin, standing) = (&operation.begin, UndoStatus::of(operation));
+    let (begin, undo_status) = (&operation.begin, UndoStatus::of(operation));
     let (exit_code, signal) = match operation.ending {
         Some(Ending::Exited(code)) => (Some(code), None),
         Some(Ending::Signaled(signal)) => (None, Some(signal)),
@@ -52,12 +53,12 @@ pub fn json(operation: &Operation) -> Value {
         "exit_code": exit_code,
         "signal": signal,
         "counts": Value::from_iter(counts),
-        "states": standing.states().iter().map(|state| state.replace(' ', "_")).collect::<Vec<_>>(),
-        "can_undo": standing.can_undo(),
+        "states": undo_status.states().iter().map(|state| state.replace(' ', "_")).collect::<Vec<_>>(),
+        "can_undo": undo_status.can_undo(),
         "gaps": operation.gaps,
         "reverts": reverts,
-    "commits": operation.summary.commits,
-    "stays": begin.side_effects,
+        "commits": operation.summary.commits,
+        "stays": begin.side_effects,
     })
 }
 
@@ -65,17 +66,18 @@ pub fn json(operation: &Operation) -> Value {
 #[derive(Default)]
 pub struct TurnsJson {
     pub turns: Vec<Value>,
-    places: FxHashMap<TurnId, usize>,
+    /// The index in `turns` of each turn that has been seen.
+    indexes: FxHashMap<TurnId, usize>,
 }
 
 impl TurnsJson {
     pub fn add(&mut self, store: &Store, operation: &Operation) {
         let Key::Turn(id) = Key::of(operation) else { return };
-        let place = *self.places.entry(id).or_insert(self.turns.len());
-        if place == self.turns.len() {
+        let index = *self.indexes.entry(id).or_insert(self.turns.len());
+        if index == self.turns.len() {
             self.turns.extend(turn_of(store, operation).as_ref().map(empty_turn_json));
         }
-        let turn = &mut self.turns[place];
+        let turn = &mut self.turns[index];
         if let Some(operations) = turn["operations"].as_array_mut() {
             operations.push(json!(operation.id));
         }
@@ -124,15 +126,16 @@ pub fn age(time: Time, now: Time) -> String {
 
 pub fn ago(seconds: u64) -> String {
     const DAY: u64 = 86_400;
-    // A unit is used only for two or more of it, so that rounding down is never far off.
+    // A unit is used only when there are at least two of it, so that rounding down is never far off: 119 seconds is not
+    // "1 minute".
     let units = [(365 * DAY, "year"), (30 * DAY, "month"), (7 * DAY, "week"), (DAY, "day"), (3600, "hour")];
     let unit =
         units.into_iter().chain([(60, "minute"), (1, "second")]).find(|(length, _)| seconds >= 2 * length);
     unit.map_or_else(|| "just now".into(), |(length, name)| format!("{} ago", count(seconds / length, name)))
 }
 
-/// Sums up operations as in "2 deleted, 1 created, 1 commit". The user's own files are counted, and other kinds of
-/// change are only named.
+/// Sums up operations as in "2 deleted, 1 created, 1 commit". Changes to the user's own files and commits are counted.
+/// Others are only named, as in "packages" or "build output".
 pub fn counts_in_words(operations: &[Operation]) -> String {
     let total = |part: &dyn Fn(&Summary) -> u64| {
         operations.iter().map(|operation| part(&operation.summary)).sum::<u64>()
@@ -160,6 +163,7 @@ fn ending_in_words(ending: Ending) -> String {
     }
 }
 
+/// Puts the operation's kind before the text of its `command` where that helps, as in "rollback of k3f9: rm a".
 fn described(operation: &Operation, command: &str) -> String {
     match operation.begin.kind {
         Kind::Edits => format!("edits by {command}"),
@@ -174,12 +178,13 @@ fn described(operation: &Operation, command: &str) -> String {
     }
 }
 
-/// What the operation was, on one line.
+/// Returns a one-line title for the operation, which is usually its command.
 pub fn title(operation: &Operation) -> String {
     described(operation, &shortened(&escape(&operation.begin.command), LONGEST_COMMAND))
 }
 
-/// As [`title`], but an agent's own edits, which have no command to tell them apart, lead with their files.
+/// Returns a one-line title for the operation. An agent's own edits have no command that tells them apart, so their
+/// title starts with the files, as in "a.rs, b.rs (edits by claude)".
 pub fn title_with_files(store: &Store, operation: &Operation, places: &Places) -> String {
     if operation.begin.kind != Kind::Edits {
         return title(operation);
@@ -212,7 +217,7 @@ pub fn prompt_line(turn: &Turn) -> String {
     shortened(&escape(words.join(" ")), LONGEST_PROMPT)
 }
 
-/// The prompt, the command, or what a rollback undid, on one line.
+/// Returns a one-line title for an entry of the log: a turn's prompt, a command, or what a rollback undid.
 pub fn entry_title(store: &Store, entry: &Entry, places: &Places) -> String {
     if let Some(turn) = &entry.turn {
         return prompt_line(turn);
@@ -240,11 +245,12 @@ pub fn operation_states(operation: &Operation) -> Vec<String> {
     failure.into_iter().chain(states.into_iter().map(String::from)).collect()
 }
 
+/// Lists the states of a log entry in words, such as "running" or "partly rolled back".
 pub fn entry_states(entry: &Entry) -> Vec<String> {
     let mut states: Vec<String> = Vec::new();
     // An agent that waits for its next prompt has an operation open, but its turn is not running.
-    let telling = entry.operations.iter().filter(|operation| entry.turn.is_none() || !is_idle(operation));
-    for state in telling.flat_map(operation_states) {
+    let relevant = entry.operations.iter().filter(|operation| entry.turn.is_none() || !is_idle(operation));
+    for state in relevant.flat_map(operation_states) {
         if !states.contains(&state) {
             states.push(state);
         }
@@ -297,7 +303,7 @@ pub fn turn_heading(entry: &Entry, turn: &Turn) -> String {
 
 /// Returns the heading that `guard show` prints above an operation's changes.
 pub fn heading(store: &Store, operation: &Operation, places: &Places) -> String {
-    let (begin, standing) = (&operation.begin, UndoStatus::of(operation));
+    let (begin, undo_status) = (&operation.begin, UndoStatus::of(operation));
     let mut text = format!("{}\n", format_args!("operation {}", operation.id).yellow());
     let mut field = |name: &str, value: String| text += &self::field(name, &value);
     field("Folder", places.show_in_full(&begin.cwd));
@@ -312,19 +318,23 @@ pub fn heading(store: &Store, operation: &Operation, places: &Places) -> String 
         field("With", shortened(&others, LONGEST_COMMAND));
     }
     let mut status: Vec<String> = operation.ending.map(ending_in_words).into_iter().collect();
-    status.extend(standing.states().into_iter().map(String::from));
+    status.extend(undo_status.states().into_iter().map(String::from));
     if !status.is_empty() {
         field("Status", status.join(", "));
     }
     begin.side_effects.iter().for_each(|effect| field("Stays", escape(&effect.message)));
     operation.gaps.iter().for_each(|gap| field("Gap", escape(gap).red().to_string()));
-    if standing.expired == Extent::Partly {
-        operation.expired.iter().take(10).for_each(|path| field("Expired", places.show(path)));
-        if let Some(more @ 1..) = operation.expired.len().checked_sub(10) {
+    if undo_status.expired == Extent::Partly {
+        operation
+            .expired
+            .iter()
+            .take(EXPIRED_PATHS_NAMED)
+            .for_each(|path| field("Expired", places.show(path)));
+        if let Some(more @ 1..) = operation.expired.len().checked_sub(EXPIRED_PATHS_NAMED) {
             field("Expired", format!("and {} more", grouped(more as u64)));
         }
     }
-    if standing.can_undo() {
+    if undo_status.can_undo() {
         field("Undo", format!("guard rollback {}", operation.id));
     }
     text + &indented(&described(operation, &escape_lines(&begin.command)))

@@ -1,4 +1,4 @@
-//! The log as people read it: sessions, their prompts, and what each changed.
+//! Renders the log for people: sessions, their prompts, and what each prompt changed.
 //!
 //! ```text
 //! session 4f2a91c0
@@ -23,15 +23,20 @@ use crate::text::words::{count, grouped};
 /// A turn shows at most this many rows, so that one long turn does not push the others off the screen.
 pub const ROWS_PER_TURN: usize = 12;
 
-/// Renders entries a page at a time, and remembers across pages which session it is in.
+/// A renderer of log entries. It takes them a page at a time, and remembers the last entry's session so that a
+/// session's heading is not repeated on the next page.
 pub struct Log<'a> {
     store: &'a Store,
     places: &'a Places,
     now: Time,
-    /// The session of the last entry that was rendered. The outer `None` means that nothing has been rendered yet.
-    session: Option<Option<SessionId>>,
+    /// The session of the last entry that was rendered, if that entry has one.
+    session: Option<SessionId>,
+    /// Whether any entry has been rendered yet.
+    has_rendered: bool,
+    /// Whether commands that changed nothing are summed up in one line.
     pub folds: bool,
     pub rows_per_turn: usize,
+    /// Whether each entry also shows the folder that it ran in.
     pub names_folders: bool,
 }
 
@@ -41,8 +46,8 @@ enum Row {
     Cells(Vec<String>),
 }
 
-/// Returns whether the command succeeded and changed nothing, as most of an agent's commands do. The log folds
-/// those into one line.
+/// Returns whether the command succeeded and changed nothing, as most of an agent's commands do. The log sums such
+/// commands up in one line.
 pub fn is_foldable(operation: &Operation) -> bool {
     is_quiet(operation)
         && operation.progress == Progress::Closed
@@ -51,7 +56,8 @@ pub fn is_foldable(operation: &Operation) -> bool {
         && operation.ending.is_none_or(|ending| ending == Ending::Exited(0))
 }
 
-/// Whether two neighbours in the log share one line.
+/// Returns whether two neighbouring operations share one "N commands changed nothing" line. They must be in the same
+/// session, and in no turn.
 pub fn fold_together(one: &Operation, other: &Operation) -> bool {
     let is_loose = |operation: &Operation| is_foldable(operation) && operation.begin.turn.is_none();
     is_loose(one) && is_loose(other) && one.begin.session == other.begin.session
@@ -75,6 +81,7 @@ impl<'a> Log<'a> {
             places,
             now,
             session: None,
+            has_rendered: false,
             folds: true,
             rows_per_turn: ROWS_PER_TURN,
             names_folders: false,
@@ -86,7 +93,7 @@ impl<'a> Log<'a> {
         let folds = self.folds;
         for run in entries.chunk_by(|one, other| folds && fold_together(one.lead(), other.lead())) {
             let entry = &run[0];
-            self.enter(entry.session(), &mut rows);
+            self.enter_session(entry.session(), &mut rows);
             if run.len() > 1 {
                 let first = if entry.session().is_some() { "│" } else { "" };
                 let age = age(entry.at(), self.now).green().to_string();
@@ -106,17 +113,20 @@ impl<'a> Log<'a> {
         line_up(vec![self.entry_row(entry)])
     }
 
-    /// Renders the lines for a turn's operations, which stand under its prompt.
+    /// Renders the lines for a turn's operations, which go below the line of its prompt.
     pub fn render_operations(&self, turn: &Entry) -> String {
         line_up(self.turn_rows(turn))
     }
 
-    fn enter(&mut self, session: Option<&SessionId>, rows: &mut Vec<Row>) {
-        match self.session.replace(session.cloned()) {
-            Some(previous) if previous.as_ref() == session => return,
-            Some(_) => rows.push(Row::Heading(String::new())),
-            None => {}
+    /// Adds a blank line and a session's heading to `rows`, if the next entry is in another session than the last.
+    fn enter_session(&mut self, session: Option<&SessionId>, rows: &mut Vec<Row>) {
+        if self.has_rendered {
+            if self.session.as_ref() == session {
+                return;
+            }
+            rows.push(Row::Heading(String::new()));
         }
+        (self.session, self.has_rendered) = (session.cloned(), true);
         rows.extend(session.map(|id| Row::Heading(format!("session {}", escape(id)).blue().to_string())));
     }
 

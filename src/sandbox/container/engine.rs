@@ -27,24 +27,27 @@ impl Engine {
 
 /// The facts about an installed engine that decide which flags it needs.
 #[derive(Debug, Clone, Copy)]
-pub struct Traits {
+pub struct EngineInfo {
     /// The engine that answered. The program called `docker` may be Podman.
     pub engine: Engine,
     pub is_rootless: bool,
     /// Whether Docker's `userns-remap` is on, under which no user in a container is a user outside it.
     pub remaps_users: bool,
     pub uses_selinux: bool,
+    /// Whether the engine can enforce a limit on memory.
     pub limits_memory: bool,
+    /// Whether the engine can enforce a limit on the number of processes.
     pub limits_processes: bool,
 }
 
-impl Traits {
+impl EngineInfo {
+    /// Runs `docker info` or `podman info` with the program `client`, and reads the answer.
     pub fn ask(engine: Engine, client: &Path) -> Result<Self> {
         let name = engine.name();
         let mut info = Command::new(client);
         info.args(["info", "--format", "{{json .}}"]).stdin(Stdio::null());
         let answer = info.output().context(|| format!("cannot start {}", escape(client)))?;
-        // With no answer that can be read, the engine is taken for a plain one that enforces no limit.
+        // If the answer cannot be parsed, the engine is assumed to be rootful and to enforce no limit.
         let info: Value = serde_json::from_slice(&answer.stdout).or_log("read `info`").unwrap_or_default();
         // Docker's client reports a daemon that is down in `ServerErrors`, and some versions then exit with 0.
         let server_error = info["ServerErrors"][0].as_str();
@@ -54,11 +57,12 @@ impl Traits {
             return Err(Error::of(ErrorKind::Unsupported, format!("cannot reach {name}: {}", escape(why)))
                 .with_hint(format!("`{name} info` must work for this user")));
         }
-        let traits = Self::read(engine, &info);
-        log::debug!("container engine: {traits:?}");
-        Ok(traits)
+        let engine_info = Self::read(engine, &info);
+        log::debug!("container engine: {engine_info:?}");
+        Ok(engine_info)
     }
 
+    /// Reads the JSON that `info` printed. Only Podman's has a `host` key.
     pub fn read(engine: Engine, info: &Value) -> Self {
         let lists = |list: &Value, item: &str| list.as_array().is_some_and(|all| all.contains(&item.into()));
         let Some(host) = info.get("host") else {
@@ -86,7 +90,7 @@ impl Traits {
         }
     }
 
-    /// The flags that let the container use the mounted files as their owner, the user with these ids.
+    /// Returns the flags that let the container use the mounted files as their owner, the user with these ids.
     pub fn owner_flags(&self, (uid, gid): (u32, u32)) -> Vec<String> {
         let user = format!("--user={uid}:{gid}");
         let mut flags = match self.engine {
@@ -113,7 +117,7 @@ mod tests {
     use super::*;
 
     fn flags(info: Value) -> String {
-        Traits::read(Engine::Docker, &info).owner_flags((1000, 100)).join(" ")
+        EngineInfo::read(Engine::Docker, &info).owner_flags((1000, 100)).join(" ")
     }
 
     #[test]
@@ -131,7 +135,7 @@ mod tests {
 
     #[test]
     fn a_rootless_engine_limits_only_with_a_cgroup_of_its_own() {
-        let limits = |info: Value| Traits::read(Engine::Docker, &info).limits_memory;
+        let limits = |info: Value| EngineInfo::read(Engine::Docker, &info).limits_memory;
         assert!(limits(json!({"CgroupDriver": "systemd", "MemoryLimit": true})));
         assert!(!limits(json!({"CgroupDriver": "none", "MemoryLimit": true})));
 

@@ -1,4 +1,5 @@
-//! Docker and Podman: the command runs in an image, with the allowed paths mounted where they are outside.
+//! The Docker and Podman back end. The command runs in an image, and each allowed path is mounted at the same path as
+//! on the host.
 
 mod engine;
 mod reaper;
@@ -9,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 pub use self::engine::Engine;
-use self::engine::Traits;
+use self::engine::EngineInfo;
 use self::reaper::Reaper;
 use super::description::Description;
 use super::{Backend, Program, confined, find_program};
@@ -27,7 +28,7 @@ const HOST_VARIABLES: [&str; 8] =
 pub struct Container {
     engine: Engine,
     client: PathBuf,
-    traits: OnceLock<Traits>,
+    engine_info: OnceLock<EngineInfo>,
 }
 
 impl Container {
@@ -48,17 +49,17 @@ impl Container {
             Error::of(ErrorKind::Unsupported, format!("{name} is not installed"))
                 .with_hint(format!("install it, or use `--sandbox {}`", super::built_in()))
         })?;
-        Ok(Self { engine, client, traits: OnceLock::new() })
+        Ok(Self { engine, client, engine_info: OnceLock::new() })
     }
 
-    /// Returns what the engine says of itself. It is asked when the first command starts, so that a preview needs
-    /// no running engine.
-    fn traits(&self) -> Result<&Traits> {
-        if let Some(traits) = self.traits.get() {
-            return Ok(traits);
+    /// Returns the facts about the engine. The engine is first asked when a command starts, so that a preview needs no
+    /// running engine.
+    fn engine_info(&self) -> Result<&EngineInfo> {
+        if let Some(engine_info) = self.engine_info.get() {
+            return Ok(engine_info);
         }
-        let traits = Traits::ask(self.engine, &self.client)?;
-        Ok(self.traits.get_or_init(|| traits))
+        let engine_info = EngineInfo::ask(self.engine, &self.client)?;
+        Ok(self.engine_info.get_or_init(|| engine_info))
     }
 }
 
@@ -66,7 +67,7 @@ impl Backend for Container {
     fn launch(&self, allowed: &Description, program: &Program<'_>) -> Result<Launch> {
         let ids = (user::id(), user::group_id());
         let mut command = program.command(&self.client);
-        command.args(arguments(self.traits()?, ids, allowed, program)?);
+        command.args(arguments(self.engine_info()?, ids, allowed, program)?);
         let reaper = Reaper::start(&self.client, &name_of(program), program.temp)?;
         Ok(Launch { held: Some(Box::new(reaper)), ..confined(command, program) })
     }
@@ -77,15 +78,15 @@ impl Backend for Container {
 }
 
 /// Fails if the engine cannot enforce a limit. The engine itself would only warn, and run the command without it.
-fn check_limits(traits: &Traits, allowed: &Description) -> Result<()> {
-    let flag = if allowed.limits.memory_bytes.is_some() && !traits.limits_memory {
+fn check_limits(engine_info: &EngineInfo, allowed: &Description) -> Result<()> {
+    let flag = if allowed.limits.memory_bytes.is_some() && !engine_info.limits_memory {
         "--memory"
-    } else if allowed.limits.processes.is_some() && !traits.limits_processes {
+    } else if allowed.limits.processes.is_some() && !engine_info.limits_processes {
         "--processes"
     } else {
         return Ok(());
     };
-    let name = traits.engine.name();
+    let name = engine_info.engine.name();
     Err(Error::of(ErrorKind::Unsupported, format!("this {name} has no cgroup to enforce `{flag}` with"))
         .with_hint("leave the limit out; a rootless engine needs cgroup v2 and systemd for it"))
 }
@@ -95,16 +96,16 @@ fn name_of(program: &Program<'_>) -> String {
 }
 
 fn arguments(
-    traits: &Traits,
+    engine_info: &EngineInfo,
     ids: (u32, u32),
     allowed: &Description,
     program: &Program<'_>,
 ) -> Result<Vec<OsString>> {
-    check_limits(traits, allowed)?;
+    check_limits(engine_info, allowed)?;
     let fixed = "run --rm --interactive --init --read-only --cap-drop=ALL --security-opt=no-new-privileges";
     let mut args: Vec<String> = fixed.split(' ').map(String::from).collect();
     args.push(format!("--name={}", name_of(program)));
-    args.extend(traits.owner_flags(ids));
+    args.extend(engine_info.owner_flags(ids));
     if program.on_terminal {
         args.push("--tty".into());
     }
@@ -118,7 +119,7 @@ fn arguments(
     );
     args.extend(limits.cpu_seconds.map(|seconds| format!("--ulimit=cpu={seconds}:{seconds}")));
     args.extend(limits.processes.map(|count| format!("--pids-limit={count}")));
-    args.extend(mounts(traits.engine, allowed, program.cwd)?);
+    args.extend(mounts(engine_info.engine, allowed, program.cwd)?);
     args.extend([
         format!("--workdir={}", text(program.cwd)?),
         format!("--env=TMPDIR={}", text(program.temp)?),
@@ -136,8 +137,8 @@ fn arguments(
     Ok(args.into_iter().map(OsString::from).collect())
 }
 
-/// Returns the mounts. The image stands in for `/`, so only the paths that are named, or lie inside one that is,
-/// are mounted.
+/// Returns the `--mount` flags. The image provides `/`, so that is not mounted. Each other path with an access rule is,
+/// and so is `cwd`, read-only, if no mount covers it.
 fn mounts(engine: Engine, allowed: &Description, cwd: &Path) -> Result<Vec<String>> {
     let fences = allowed.existing().filter(|fence| fence.path.parent().is_some());
     let mut wanted: BTreeMap<&Path, Access> = fences.map(|fence| (&*fence.path, fence.access)).collect();
@@ -167,7 +168,7 @@ fn mounts(engine: Engine, allowed: &Description, cwd: &Path) -> Result<Vec<Strin
     Ok(args)
 }
 
-/// One field of `--mount`, which both engines read as a line of CSV.
+/// Returns `KEY=PATH` as one field of `--mount`, which both engines read as a line of CSV.
 fn field(key: &str, path: &Path) -> Result<String> {
     let value = text(path)?;
     if value.contains(char::is_control) || value.trim() != value {
@@ -221,9 +222,9 @@ mod tests {
             temp: Path::new("/t"),
             on_terminal: false,
         };
-        let plain = Traits::read(engine, &serde_json::Value::Null);
-        let traits = Traits { limits_memory: true, limits_processes: true, ..plain };
-        let args = arguments(&traits, (1000, 100), &Description::new(&config, &places)?, &program)?;
+        let plain = EngineInfo::read(engine, &serde_json::Value::Null);
+        let engine_info = EngineInfo { limits_memory: true, limits_processes: true, ..plain };
+        let args = arguments(&engine_info, (1000, 100), &Description::new(&config, &places)?, &program)?;
         Ok(args.join(OsStr::new("\n")).to_str().unwrap().replace(places.home.to_str().unwrap(), "~"))
     }
 

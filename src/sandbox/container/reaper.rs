@@ -1,7 +1,8 @@
 //! Removes a container when guard is done with it, however guard ends.
 //!
-//! A container is the engine's child, so ending the client does not end it. The reaper is a small shell in a
-//! session of its own that waits on a pipe from guard. Not even `kill -9` keeps a pipe open.
+//! A container is a child of the engine's daemon, so killing the `docker` or `podman` client does not end it. The
+//! reaper is a small shell in a session of its own that waits on a pipe from guard. The pipe closes when guard ends,
+//! even by `kill -9`.
 
 use std::io::Write;
 use std::path::Path;
@@ -10,9 +11,9 @@ use std::process::{Child, Command, Stdio};
 use crate::error::{Context, OrLog, Result};
 use crate::platform::command::start_in_new_session;
 
-/// The reaper's script. A line on its stdin means that the client has ended. If the pipe closes without one, guard
-/// was killed and the client may yet start the container, as after a long pull. Removing the temp folder that it
-/// mounts prevents that. `command -p` skips any `rm` that the container has put on PATH.
+/// The reaper's script. A line on its stdin means that the `docker` or `podman` client has ended. If the pipe closes
+/// without a line, guard was killed and the client may yet start the container, as after a long pull. Removing the temp
+/// folder that the container mounts prevents that. `command -p` skips any `rm` that the container has put on PATH.
 const SCRIPT: &str = r#"
 if ! read -r _; then
   "$REAPER_CLIENT" rm --force "$REAPER_CONTAINER"
@@ -30,8 +31,8 @@ impl Reaper {
     pub fn start(client: &Path, container: &str, temp: &Path) -> Result<Self> {
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", SCRIPT]).current_dir("/");
-        // These are passed as variables, since a kill of every process whose arguments hold "guard" would
-        // otherwise hit the reaper.
+        // The values are passed as variables and not as arguments, so that `pkill -f guard` does not kill the reaper
+        // too.
         shell.env("REAPER_CLIENT", client).env("REAPER_CONTAINER", container).env("REAPER_TEMP", temp);
         shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         start_in_new_session(&mut shell);
