@@ -1,8 +1,13 @@
 //! guard previews, checks and undoes what shell commands do to files.
 //!
-//! This is the pipeline behind `guard exec`, for an agent of your own. A [`Guard`] predicts what a
-//! command will change, applies the policy, asks an [`Approver`] where the policy says so, has a
-//! [`Backend`] run the command, and returns a [`Report`] that is fit to hand to a model.
+//! Use this library to run the shell commands of an AI agent of your own, with the same protection as `guard exec`
+//! gives. For each command, a [`Guard`]:
+//!
+//! 1. predicts which files the command will change;
+//! 2. gets a [`Verdict`] from the policy, which is a set of rules that allow a command, deny it or ask about it;
+//! 3. asks your [`Approver`] if the verdict is to ask;
+//! 4. has a [`Backend`] run the command, which by default saves the files that the command changes;
+//! 5. returns a [`Report`] that you can hand to a model, and whose id [`Guard::rollback`] takes to undo the changes.
 //!
 //! ```standalone_crate
 //! use guard::{Approval, Assessment, Guard, Profile, Verdict};

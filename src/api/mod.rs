@@ -1,4 +1,4 @@
-//! What other programs talk to: the Rust library, the MCP server, and the tool definitions for models.
+//! The interfaces for other programs: the Rust library, the MCP server, and the tool definitions for models.
 
 pub mod library;
 pub mod mcp;

@@ -1,4 +1,4 @@
-//! Commands as a model proposes them: `{command, reason, risk}`, or a batch under `commands`.
+//! Parses commands as a model proposes them: `{command, reason, risk}`, or a batch under `commands`.
 
 use std::path::Path;
 
@@ -23,7 +23,8 @@ pub enum Proposal {
 }
 
 impl Proposal {
-    /// Reads a file, or stdin for `-`. Every entry is read before any runs, so a bad one stops them all.
+    /// Reads a proposal from a file, or from stdin if `source` is `-`. All entries are checked before any runs, so one
+    /// bad entry stops the whole batch.
     pub fn read(source: &Path) -> Result<Self> {
         let text = &input::read(source, LARGEST_PROPOSAL, "proposal")?;
         extract_json(text).and_then(|value| Self::from_value(&value)).map_err(|error| {
@@ -84,8 +85,10 @@ pub fn request(fields: &Map<String, Value>) -> Result<Request> {
     }
 }
 
+/// Adds the optional fields of a proposed command to `request`: its reason, risk, folder and time limit.
 fn with_details(mut request: Request, fields: &Map<String, Value>) -> Result<Request> {
-    // Other unknown keys are ignored. Ignoring this one would run a command that the model meant only to try.
+    // Unknown keys are ignored, but `dry_run` is refused. Ignoring it would run a command that the model meant only to
+    // try.
     if field(fields, &["dry_run", "dryRun", "dry-run"]).is_some_and(|value| value != false) {
         return Err(Error::of(
             ErrorKind::Input,
@@ -120,6 +123,7 @@ fn risk(claim: &str) -> Result<Risk> {
     }
 }
 
+/// Returns the value of the first of `names` that is present and not null. The case of the keys does not matter.
 fn field<'a>(fields: &'a Map<String, Value>, names: &[&str]) -> Option<&'a Value> {
     let named =
         |name: &&str| fields.iter().find(|(key, value)| key.eq_ignore_ascii_case(name) && !value.is_null());

@@ -1,4 +1,4 @@
-//! The tools that models are offered: one definition for MCP and for tool-calling APIs.
+//! Defines the tools that models are offered, once for both MCP and the tool-calling APIs.
 
 use serde_json::{Value, json};
 
@@ -65,7 +65,7 @@ impl Tool {
     }
 }
 
-/// The schema of each argument that both `rollback` and `undo` take, by its name.
+/// Returns the name and the schema of each argument that both `rollback` and `undo` take.
 pub(super) fn undo_options() -> impl Iterator<Item = (&'static str, Value)> {
     let flags = [
         ("with_later", "Also undo the later turns that conflict with it."),

@@ -21,50 +21,65 @@ use crate::pipeline::stages::{Pipeline, StdioMode};
 use crate::store::Store;
 use crate::undo::perform_after_unfinished;
 
-/// Checks, runs and undoes commands in one workspace. Threads may share one.
+/// Checks, runs and undoes commands in one workspace. Threads can share one `Guard`.
 ///
-/// It reads the same configuration and writes the same journal as the `guard` program.
+/// It reads the same configuration as the `guard` program and writes to the same history, so `guard log` and
+/// `guard rollback` work on the commands that it runs.
 pub struct Guard {
     pipeline: Pipeline,
 }
 
 impl Guard {
-    /// Starts from the user's configuration and the current folder.
+    /// Returns a builder whose defaults come from the user's configuration and the current folder.
     pub fn builder() -> Builder {
         Builder::default()
     }
 
-    /// The verdict on a command, and its predicted changes. Nothing runs.
+    /// Returns the policy's verdict on a command, and the changes predicted for it. Nothing runs.
     ///
     /// # Errors
-    /// If the request's folder is outside the workspace, or its command holds a NUL byte.
+    /// Fails if the request's folder is not an existing folder inside the workspace, or if the command holds a NUL
+    /// byte.
     pub fn check(&self, request: impl Into<Request>) -> Result<Assessment> {
         self.pipeline.check(&request.into())
     }
 
-    /// Runs a command if policy allows it, or if policy asks and `approver` agrees. Blocks until it ends.
+    /// Runs a command if the policy allows it, or if the policy asks and `approver` agrees. Blocks until the command
+    /// ends.
     ///
-    /// The command gets no stdin, no terminal and no secret-looking variables.
+    /// The command gets no stdin, no terminal and no environment variables that look like secrets.
     ///
     /// # Errors
-    /// Only if guard itself fails. A command that is refused, fails or times out is a [`Report`].
+    /// Fails if the request's folder is not an existing folder inside the workspace, if the command holds a NUL byte,
+    /// or if guard cannot start or record the command. A command that is refused, fails or times out is not an error:
+    /// the [`Report`] says what happened.
     pub fn exec(&self, request: impl Into<Request>, approver: &mut dyn Approver) -> Result<Report> {
         self.pipeline.exec(&request.into(), approver)
     }
 
-    /// Undoes what the operation [`Report::id`] did to files. `guard redo` reverses that.
+    /// Undoes what one command did to files. `id` is the command's [`Report::id`]. Running `guard redo` reverses
+    /// the rollback.
+    ///
+    /// To undo more than one command, or to keep later edits to the same files, use [`undo`](Self::undo).
     ///
     /// # Errors
-    /// If there is no such operation, or one of its files has been changed since. Nothing is changed then.
-    /// Also if something cannot come back, or was not recorded; the rest is undone all the same.
+    /// - Fails if no operation has this id. Nothing is changed.
+    /// - Fails with [`ErrorKind::Conflict`] if one of the command's files has been changed since. Nothing is changed.
+    /// - Fails with [`ErrorKind::Damaged`] if some changes were not recorded or cannot be restored. The others are
+    ///   still undone.
     pub fn rollback(&self, id: &str) -> Result<()> {
         self.undo(Undo::operation(id)).map(drop)
     }
 
-    /// As [`rollback`](Self::rollback), for a whole session too, and with ways to keep later changes.
+    /// Takes back one command, all of a session, or what an agent did for a prompt. `undo` says which, and how to treat
+    /// later changes to the same files.
     ///
     /// # Errors
-    /// As for `rollback`.
+    /// - Fails if the id in `undo` is unknown. Nothing is changed.
+    /// - Fails with [`ErrorKind::Conflict`] if a file has been changed since, and the options in `undo` neither merge
+    ///   nor skip that change. Nothing is changed.
+    /// - Fails with [`ErrorKind::Damaged`] if some changes were not recorded or cannot be restored. The others are
+    ///   still undone.
     pub fn undo(&self, undo: Undo) -> Result<Undone> {
         let config = &self.pipeline.config;
         let (store, places) = (Store::open(config)?, &config.places);
@@ -82,7 +97,7 @@ impl fmt::Debug for Guard {
     }
 }
 
-/// Settings for a [`Guard`]. Each outranks the configuration files.
+/// The settings for a [`Guard`]. Each setting that you give here overrides the configuration files.
 #[derive(Default)]
 #[must_use]
 pub struct Builder {
@@ -97,64 +112,69 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// The workspace, where commands start too.
+    /// Sets the workspace, which is the project folder that guard protects. Commands start in this folder.
     pub fn workspace(mut self, folder: impl Into<PathBuf>) -> Self {
         self.workspace = Some(folder.into());
         self
     }
 
-    /// The folder for the journal and the trash, in place of `GUARD_HOME`.
+    /// Sets the folder in which guard keeps its history and the saved files, in place of `GUARD_HOME`.
     pub fn store(mut self, folder: impl Into<PathBuf>) -> Self {
         self.store = Some(folder.into());
         self
     }
 
-    /// How much runs without asking.
+    /// Sets the policy's profile, which decides how much runs without approval.
     pub fn profile(mut self, profile: Profile) -> Self {
         self.overrides.profile = Some(profile);
         self
     }
 
-    /// One more TOML or JSON file of settings, as for `--config`.
+    /// Adds a TOML or JSON file of settings, as `guard --config FILE` does.
     pub fn config_file(mut self, file: impl Into<PathBuf>) -> Self {
         self.overrides.config_file = Some(file.into());
         self
     }
 
-    /// The time limit of a request that names none: 30 seconds, unless configured. Zero means none.
+    /// Sets the time limit for requests that have none of their own. Zero means no limit. The default is 30 seconds,
+    /// unless the configuration sets another.
     pub fn timeout(mut self, limit: Duration) -> Self {
         self.timeout = Some(limit);
         self
     }
 
-    /// How many characters of output a report keeps: 10,000, unless configured.
+    /// Sets how many characters of a command's output a report keeps, for stdout and stderr together. The default is
+    /// 10,000, unless the configuration sets another.
     pub fn max_output(mut self, characters: usize) -> Self {
         self.max_output = Some(characters);
         self
     }
 
-    /// Confines commands, as `--sandbox NAME` does. What they may reach comes from the configuration.
+    /// Runs commands in the named sandbox: `landlock`, `bwrap`, `docker`, `podman` or `seatbelt`. The configuration's
+    /// `[sandbox]` table says what they may reach.
     pub fn sandbox(mut self, name: impl Into<String>) -> Self {
         self.sandbox = Some(name.into());
         self
     }
 
-    /// Files every operation under this session, for `guard rollback --session`.
+    /// Records every command under the session `id`, so that [`Undo::session`] or `guard rollback --session` can undo
+    /// them together.
     pub fn session(mut self, id: impl Into<String>) -> Self {
         self.session = Some(id.into());
         self
     }
 
-    /// Replaces what runs the commands.
+    /// Sets the [`Backend`] that runs the commands, in place of the built-in one that runs them on this machine.
     pub fn backend(mut self, backend: impl Backend + 'static) -> Self {
         self.backend = Some(Box::new(backend));
         self
     }
 
-    /// Reads the configuration and this process's environment, once.
+    /// Builds the [`Guard`]. The configuration and this process's environment are read now, and not for each command.
     ///
     /// # Errors
-    /// If a folder or a setting cannot be used, or the sandbox cannot be enforced.
+    /// Fails if the configuration is invalid, or if a folder or a setting cannot be used. Also fails if a sandbox is
+    /// configured that this system, or a custom [`Backend`], cannot enforce.
     pub fn build(self) -> Result<Guard> {
         let mut config = Config::load(&self.overrides, self.workspace.as_deref())?;
         if self.workspace.is_some() {

@@ -13,22 +13,24 @@ use crate::undo::{self, Outcome, Selector};
 pub struct Undo(undo::Request);
 
 impl Undo {
-    /// The operation with this [`Report::id`](crate::Report::id).
+    /// Selects one command, by the [`Report::id`](crate::Report::id) that running it gave.
     pub fn operation(id: impl Into<String>) -> Self {
         Self(undo::Request { selector: Selector::Id(id.into()), ..undo::Request::default() })
     }
 
-    /// All that was filed under this [session](crate::Builder::session).
+    /// Selects every command of the session `id`, as set with [`Builder::session`](crate::Builder::session).
     pub fn session(id: impl Into<String>) -> Self {
         Self(undo::Request { selector: Selector::Session(id.into()), ..undo::Request::default() })
     }
 
-    /// All that an agent did for the prompt with this id, keeping later edits to other lines.
+    /// Selects all that an agent did for one prompt, by the id that `guard log` shows for that prompt. Later edits to
+    /// other lines of the same files are kept.
     pub fn turn(id: impl Into<String>) -> Self {
         Self(undo::Request::turn(Some(id.into())))
     }
 
-    /// As [`turn`](Self::turn), for that prompt and all after it.
+    /// Selects all that an agent did for one prompt and for every prompt after it. `turn` is the id that `guard log`
+    /// shows for the first prompt. Later edits to other lines of the same files are kept.
     pub fn since(turn: impl Into<String>) -> Self {
         Self(undo::Request { selector: Selector::SinceTurn(turn.into()), ..undo::Request::turn(None) })
     }
@@ -39,13 +41,15 @@ impl Undo {
         self
     }
 
-    /// Merges, and writes git's conflict markers where lines overlap.
+    /// Keeps later edits to the same files, and writes git's conflict markers where they overlap the lines being
+    /// undone.
     pub fn markers(mut self) -> Self {
         (self.0.merge, self.0.markers) = (true, true);
         self
     }
 
-    /// Also takes back the files in [`Undone::unsure`].
+    /// Also takes back the files that somebody else may have written while a command ran. By default those are left as
+    /// they are, and listed in [`Undone::unsure`].
     pub fn include_unsure(mut self) -> Self {
         self.0.include_unsure = true;
         self
@@ -57,19 +61,19 @@ impl Undo {
         self
     }
 
-    /// Leaves what is in conflict as it is, and undoes the rest.
+    /// Leaves the files that conflict with later changes as they are, and undoes the other files.
     pub fn skip_conflicts(mut self) -> Self {
         self.0.skip_conflicts = true;
         self
     }
 
-    /// Leaves all of `.git` as it is.
+    /// Leaves all of `.git` as it is, including commits, branches and the index.
     pub fn keep_git(mut self) -> Self {
         self.0.keep_git = true;
         self
     }
 
-    /// Leaves added databases and SQLite files as they are.
+    /// Leaves SQLite files, and the databases that were added with `guard db add`, as they are.
     pub fn keep_databases(mut self) -> Self {
         self.0.keep_databases = true;
         self
@@ -94,9 +98,9 @@ impl Undo {
 pub struct Undone {
     /// The changes that the undo made.
     pub changes: Vec<Change>,
-    /// Files that keep their later edits.
+    /// The files that were merged, and so keep their later edits.
     pub merged: Vec<PathBuf>,
-    /// Files and folders that were left out, and can be undone later.
+    /// The files and folders that were left out of this undo, and that can still be undone later.
     pub skipped: Vec<PathBuf>,
     /// The files that were left as they are, since somebody else may have written them while a command ran.
     pub unsure: Vec<PathBuf>,
@@ -104,7 +108,7 @@ pub struct Undone {
     pub stays: Vec<SideEffect>,
     /// Whether everything that the commands did is undone, apart from build output, caches and installed packages.
     pub complete: bool,
-    /// All else that was left as it is, such as build output that has changed since, in words.
+    /// Messages about anything else that was left as it is, such as build output that has changed since.
     pub warnings: Vec<String>,
 }
 

@@ -1,4 +1,4 @@
-//! One tool call: a thread that does the work, and the messages between it and the protocol.
+//! Runs one MCP tool call on a worker thread, and passes messages between that thread and the protocol thread.
 
 use std::io;
 use std::sync::Arc;
@@ -20,6 +20,7 @@ use crate::error::{Error, ErrorKind, OrLog, Result};
 use crate::pipeline::stages::Pipeline;
 use crate::text::words::grouped;
 
+/// The function that implements one tool. It gets the call's arguments, and runs on a worker thread.
 pub type Handler = fn(&Pipeline, JsonObject, &Client) -> Result<CallToolResult>;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
@@ -84,6 +85,7 @@ impl RunningTool {
         Ok((Self { name, arguments, steps, progress, cancel, started: Instant::now() }, worker))
     }
 
+    /// Returns whether `request` has the same tool and arguments as this call.
     pub fn is_for(&self, request: &CallToolRequestParams) -> bool {
         self.name == request.name && self.arguments == request.arguments
     }
@@ -92,7 +94,8 @@ impl RunningTool {
         self.cancel.store(true, Ordering::Relaxed);
     }
 
-    /// Waits for a question or the result, passing cancellation in and progress out meanwhile.
+    /// Waits for the worker's next question or its result. Meanwhile it passes a cancellation from the client to the
+    /// worker, and the worker's progress to the client.
     pub async fn next(&mut self, context: &RequestContext<RoleServer>) -> Step {
         loop {
             tokio::select! {
@@ -127,14 +130,14 @@ impl Drop for RunningTool {
 }
 
 impl Client {
-    /// Blocks until the user answers. `None` if nobody could be asked.
+    /// Shows the user a form, and blocks until the answer comes. Returns `None` if nobody could be asked.
     pub fn ask(&self, form: ElicitRequestParams) -> Option<ElicitResult> {
         let (reply, answer) = oneshot::channel();
         self.steps.send(Step::Ask(Question { form, reply })).ok()?;
         answer.blocking_recv().ok().flatten()
     }
 
-    /// Notes how far the work is. `total` is 0 while it is not known.
+    /// Reports that `done` of `total` items are finished. `total` is 0 while it is not known.
     pub fn report_progress(&self, done: u64, total: u64) {
         self.progress.send_replace((done, total));
     }

@@ -7,7 +7,7 @@ use rmcp::model::{CallToolResult, ElicitRequestParams, ElicitationAction};
 use serde_json::{Value, json};
 
 use super::call::Client;
-use super::result::bounded;
+use super::result;
 use crate::disk::change::Change;
 use crate::disk::places::Places;
 use crate::error::Result;
@@ -76,13 +76,13 @@ pub fn confirm(client: &Client, message: &str, risk: Risk) -> Approval {
             }
         }
         Some(answer) if answer.action == ElicitationAction::Decline => Approval::No,
-        // The form was dismissed unanswered, as a client with no user present does.
+        // The form could not be shown, or was dismissed without an answer, as it is by a client with no user present.
         _ => Approval::Unavailable,
     }
 }
 
-/// Asks the user to approve changes that guard would make itself. Returns `None` if they are approved, and
-/// otherwise the refusal to send to the model.
+/// Asks the user to approve changes that guard would make itself, such as a rollback. `name` is the command that
+/// `guard approve` shows for them. Returns `None` if they are approved, and otherwise the refusal to send to the model.
 pub fn seek_approval(
     pipeline: &Pipeline,
     client: &Client,
@@ -113,5 +113,5 @@ pub fn refusal(status: &Status, decision: &Decision, approval_id: Option<&str>) 
     if let Some(id) = approval_id {
         object["approval_id"] = json!(id);
     }
-    bounded(object, true)
+    result::error(object)
 }

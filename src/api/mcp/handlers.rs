@@ -1,4 +1,4 @@
-//! The tools that run commands and plans.
+//! Finds the handler of each MCP tool, and implements `exec`, `check`, `scan` and `apply`.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 
 use super::call::{Client, Handler, parse};
 use super::form::{FormApprover, refusal, seek_approval};
-use super::result::bounded;
-use super::{history, undoing};
+use super::{history, result, undoing};
 use crate::api::proposal;
 use crate::error::{Context, Result};
 use crate::pipeline::describe::approval;
@@ -21,7 +20,8 @@ use crate::reorganize;
 use crate::reorganize::{Outcome, Page, Plan, ScanOptions};
 use crate::sandbox::fences;
 
-/// The smallest size limit for a scan's result. Less would leave room for the totals but for no files.
+/// The lower bound on the number of characters allowed in a scan's result. A lower limit would leave room for the
+/// totals but not for any files.
 const SMALLEST_SCAN: usize = 4000;
 
 pub fn find(name: &str) -> Option<Handler> {
@@ -44,7 +44,8 @@ fn exec(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<C
     let mut object = report.to_json();
     // The command is left out of the result, because the model wrote it and it may be huge.
     object.as_object_mut().map(|fields| fields.shift_remove("command"));
-    Ok(bounded(object, !matches!(report.status, Status::Exited(_) | Status::Signaled(_))))
+    let ran_to_its_end = matches!(report.status, Status::Exited(_) | Status::Signaled(_));
+    Ok(if ran_to_its_end { result::success(object) } else { result::error(object) })
 }
 
 fn check(pipeline: &Pipeline, arguments: JsonObject, _client: &Client) -> Result<CallToolResult> {
@@ -57,7 +58,7 @@ fn check(pipeline: &Pipeline, arguments: JsonObject, _client: &Client) -> Result
         "changes": assessment.changes(),
         "partial": assessment.is_partial(),
     });
-    Ok(bounded(object, false))
+    Ok(result::success(object))
 }
 
 fn scan(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<CallToolResult> {
@@ -104,7 +105,7 @@ fn apply(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<
         Ok(checked) => checked,
         Err(problems) => {
             let message = "Nothing was changed. Mend these steps, and send the whole plan again.";
-            return Ok(bounded(json!({"status": "invalid", "message": message, "problems": problems}), true));
+            return Ok(result::error(json!({"status": "invalid", "message": message, "problems": problems})));
         }
     };
     let (changes, decision) = (&checked.changes, &checked.decision);
@@ -112,9 +113,8 @@ fn apply(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<
         return Ok(refusal(&Status::Denied, decision, None));
     }
     if dry_run {
-        return Ok(bounded(
+        return Ok(result::success(
             json!({"status": "checked", "reasons": decision.reasons, "changes": changes}),
-            false,
         ));
     }
     if checked.needs_approval(config) {
@@ -129,10 +129,10 @@ fn apply(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<
     let progress = &mut |done, total| client.report_progress(done, total);
     Ok(match checked.apply(pipeline.session.clone(), config, &client.cancel, progress)? {
         Outcome::Applied { id, .. } => {
-            bounded(json!({"status": "applied", "id": id.unwrap_or_default(), "changes": changes}), false)
+            result::success(json!({"status": "applied", "id": id.unwrap_or_default(), "changes": changes}))
         }
         Outcome::Undone { why, .. } => {
-            bounded(json!({"status": "undone", "message": format!("{why}. Every step was put back.")}), true)
+            result::error(json!({"status": "undone", "message": format!("{why}. Every step was put back.")}))
         }
     })
 }

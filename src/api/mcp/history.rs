@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::call::{Client, parse};
-use super::result::bounded;
+use super::result;
 use crate::capture::snapshot::checkpoint::{self, Checkpoint};
 use crate::error::Result;
 use crate::history::concerns;
@@ -34,8 +34,8 @@ pub fn log(pipeline: &Pipeline, arguments: JsonObject, _client: &Client) -> Resu
     let (store, places) = (&Store::open(&pipeline.config)?, &pipeline.config.places);
     let path = path.map(|path| places.absolute(&path));
     let judged = Filter::new(store, Some(&places.workspace), None, path.as_deref()).judge_history()?;
-    // Damaged records are left out, since a model can do nothing about them. So are the operations of other
-    // workspaces.
+    // Damaged records are left out, since a model can do nothing about them. The operations of other workspaces are
+    // left out too.
     let wanted =
         judged.flatten().filter(|(one, is_wanted)| *is_wanted && concerns(store, one, &places.workspace));
     let (mut operations, mut turns) = (Vec::new(), TurnsJson::default());
@@ -44,7 +44,7 @@ pub fn log(pipeline: &Pipeline, arguments: JsonObject, _client: &Client) -> Resu
         turns.add(store, &operation);
     }
     turns.turns.iter_mut().for_each(shorten_prompt);
-    Ok(bounded(json!({"operations": operations, "turns": turns.turns}), false))
+    Ok(result::success(json!({"operations": operations, "turns": turns.turns})))
 }
 
 pub fn shorten_prompt(turn: &mut Value) {
@@ -68,7 +68,8 @@ fn entry(operation: &Operation) -> Value {
     entry
 }
 
-/// Makes a checkpoint. A model cannot replace or delete one, since the user may need it to go back.
+/// Makes a checkpoint, or lists the checkpoints if no name is given. A model cannot replace or delete a checkpoint,
+/// since the user may need it to go back.
 pub fn checkpoint(pipeline: &Pipeline, arguments: JsonObject, _client: &Client) -> Result<CallToolResult> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
@@ -82,11 +83,11 @@ pub fn checkpoint(pipeline: &Pipeline, arguments: JsonObject, _client: &Client) 
     let Some(name) = name.filter(|name| !name.is_empty()) else {
         let listed: Vec<Value> =
             checkpoint::list(store, Some(&places.workspace))?.iter().map(about).collect();
-        return Ok(bounded(json!({"checkpoints": listed}), false));
+        return Ok(result::success(json!({"checkpoints": listed})));
     };
     let made = checkpoint::create(store, places, &name, false, None)?;
     let mut object = about(&made);
     object["status"] = json!("done");
     object["left_out"] = json!(made.left_out);
-    Ok(bounded(object, false))
+    Ok(result::success(object))
 }

@@ -28,11 +28,13 @@ use crate::error::{Context, Error, ErrorKind, Result};
 use crate::pipeline::stages::Pipeline;
 use crate::platform::signals;
 
-/// How long a call waits for a client that was told to come back with the user's answer.
-const PATIENCE: Duration = Duration::from_secs(3600);
+/// How long a suspended tool call waits for the client to call again with the user's answer.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(3600);
+/// The key of guard's question among a result's input requests, and of the answer among the client's responses.
 const QUESTION_KEY: &str = "approval";
 
-/// Serves on stdio until the client leaves or a signal arrives, then ends the commands still running.
+/// Serves MCP on stdin and stdout until the client disconnects or a signal arrives, and then ends the commands that are
+/// still running.
 pub fn serve(mut pipeline: Pipeline) -> Result<()> {
     pipeline.session.get_or_insert_with(|| format!("mcp-{:08x}", fastrand::u32(..)).into());
     let definitions = Value::from(tools::definitions(Dialect::Mcp, &pipeline.config));
@@ -47,7 +49,7 @@ pub fn serve(mut pipeline: Pipeline) -> Result<()> {
     let interrupted = signals::catch_interrupts();
     let outcome = runtime.block_on(async {
         tokio::select! {
-            outcome = converse(Arc::clone(&server)) => outcome,
+            outcome = serve_client(Arc::clone(&server)) => outcome,
             () = until_set(interrupted) => Ok(()),
         }
     });
@@ -63,7 +65,7 @@ pub fn serve(mut pipeline: Pipeline) -> Result<()> {
     outcome
 }
 
-async fn converse(server: Arc<Server>) -> Result<()> {
+async fn serve_client(server: Arc<Server>) -> Result<()> {
     match server.serve(rmcp::transport::stdio()).await {
         Ok(running) => running.waiting().await.map(drop).context(|| "the MCP server failed"),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
@@ -87,7 +89,8 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 struct Server {
     pipeline: Arc<Pipeline>,
     tools: Vec<Tool>,
-    /// Calls that wait for their client to return with an answer, by the handle it was given.
+    /// The suspended calls, each with its question. The key is the handle that the client must send back with the
+    /// answer.
     waiting: Arc<Mutex<HashMap<String, (RunningTool, Question)>>>,
     workers: Mutex<Vec<JoinHandle<()>>>,
 }
@@ -130,7 +133,7 @@ impl ServerHandler for Server {
         };
         let elicitation = context.client_capabilities().and_then(|client| client.elicitation);
         let can_ask = elicitation.is_some_and(|modes| modes.supports_form());
-        // From this protocol version on, a server sends no requests. It returns its question, and the client calls
+        // From MCP version 2026-07-28 on, a server sends no requests. It returns its question, and the client calls
         // again with the answer.
         let asks_by_returning = context
             .protocol_version()
@@ -162,20 +165,22 @@ impl Server {
         Ok(call)
     }
 
-    /// Parks a call until the client returns with the answer. The call stays on the server, so a client can answer
-    /// only the question that it was asked, and only once.
+    /// Suspends a call until the client calls again with the answer. The call's state stays on the server, so a client
+    /// can answer only the question that it was asked, and only once.
     fn suspend(&self, call: RunningTool, question: Question) -> InputRequiredResult {
         let handle = format!("{:032x}", fastrand::u128(..));
         let asked = InputRequest::Elicitation(ElicitRequest::new(question.form.clone()));
         locked(&self.waiting).insert(handle.clone(), (call, question));
         let (waiting, expiring) = (Arc::clone(&self.waiting), handle.clone());
         tokio::spawn(async move {
-            tokio::time::sleep(PATIENCE).await;
+            tokio::time::sleep(ANSWER_TIMEOUT).await;
             locked(&waiting).remove(&expiring);
         });
         InputRequiredResult::new(Some([(QUESTION_KEY.to_owned(), asked)].into()), Some(handle))
     }
 
+    /// Passes the answer in `request` to the suspended call with this handle, and returns that call. Returns `None` if
+    /// the handle is unknown or belongs to a different call.
     fn resume(&self, handle: &str, request: &CallToolRequestParams) -> Option<RunningTool> {
         let (call, question) =
             locked(&self.waiting).remove(handle).filter(|(call, _)| call.is_for(request))?;

@@ -1,4 +1,4 @@
-//! Tool results, bounded so that none floods a model's context.
+//! Builds tool results, shortened so that none floods a model's context.
 
 use rmcp::model::CallToolResult;
 use serde_json::{Map, Value, json};
@@ -6,14 +6,24 @@ use serde_json::{Map, Value, json};
 use crate::error::Error;
 use crate::text::words::shortened;
 
-/// Each list in a result may take this many characters of JSON.
+/// The most characters of JSON that each list in a result may take.
 const LIST_BUDGET: usize = 5000;
 const LONGEST_MESSAGE: usize = 3000;
 
-/// Shortens each long list in `object`, and adds a field such as `changes_omitted` that counts the dropped
-/// entries.
-pub fn bounded(object: Value, is_error: bool) -> CallToolResult {
-    let Value::Object(fields) = object else { return CallToolResult::structured(object) };
+/// Returns the result of a call that succeeded, with the long lists in `object` shortened.
+pub fn success(object: Value) -> CallToolResult {
+    CallToolResult::structured(bounded(object))
+}
+
+/// Returns the result of a call that failed or was refused, with the long lists in `object` shortened.
+pub fn error(object: Value) -> CallToolResult {
+    CallToolResult::structured_error(bounded(object))
+}
+
+/// Shortens the `message` and each long list in `object`. For each shortened list it adds a field, such as
+/// `changes_omitted`, that counts the dropped entries.
+fn bounded(object: Value) -> Value {
+    let Value::Object(fields) = object else { return object };
     let mut kept = Map::new();
     for (key, mut value) in fields {
         let mut omitted = 0;
@@ -26,22 +36,19 @@ pub fn bounded(object: Value, is_error: bool) -> CallToolResult {
         kept.insert(key, value);
         kept.extend(count);
     }
-    if is_error {
-        CallToolResult::structured_error(kept.into())
-    } else {
-        CallToolResult::structured(kept.into())
-    }
+    kept.into()
 }
 
 /// Turns an error into a tool result, so that the model can read it and correct its call.
 pub fn failure(error: &Error) -> CallToolResult {
-    bounded(error.to_json(), true)
+    self::error(error.to_json())
 }
 
+/// Cuts a list down to [`LIST_BUDGET`], and returns the number of entries dropped.
 fn shorten_list(entries: &mut Vec<Value>) -> usize {
     let (mut used, all) = (0, entries.len());
     let fits = |entry: &mut Value| {
-        // A model has no use for where the trash keeps a file.
+        // The `backup` field says where the trash keeps a file, which is of no use to a model.
         entry.as_object_mut().map(|fields| fields.shift_remove("backup"));
         used += entry.to_string().len() + 1;
         used <= LIST_BUDGET

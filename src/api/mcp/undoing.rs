@@ -9,7 +9,7 @@ use serde_json::json;
 use super::call::{Client, parse};
 use super::form::seek_approval;
 use super::history::shorten_prompt;
-use super::result::bounded;
+use super::result;
 use crate::api::tools::undo_options;
 use crate::capture::snapshot::{CommandIntent, checkpoint, flush_open_calls};
 use crate::disk::change::Change;
@@ -30,18 +30,18 @@ pub fn rollback(pipeline: &Pipeline, mut arguments: JsonObject, client: &Client)
         #[serde(default)]
         merge: bool,
     }
-    let base = leaving_out(&mut arguments, pipeline)?;
+    let base = take_shared_options(&mut arguments, pipeline)?;
     let Arguments { id, checkpoint, merge } = parse(arguments)?;
     let store = Store::open(&pipeline.config)?;
     let request = |selector| Request { selector, merge, ..base };
     let mut call = UndoTool { pipeline, client, checkpoint: None, refusal: None };
-    match (given(id), given(checkpoint)) {
+    match (non_empty(id), non_empty(checkpoint)) {
         (id, None) => call.run(&store, request(id.map(Selector::Id).unwrap_or_default())),
         (None, Some(name)) => {
             let Some(way_back) = checkpoint::way_back(&store, &pipeline.config.places, &name, false, None)?
             else {
                 let message = "Nothing has changed since that checkpoint.";
-                return Ok(bounded(json!({"status": "done", "message": message, "changes": []}), false));
+                return Ok(result::success(json!({"status": "done", "message": message, "changes": []})));
             };
             call.checkpoint = Some(name);
             call.run(&store, request(Selector::Checkpoint(way_back.into())))
@@ -58,9 +58,9 @@ pub fn undo(pipeline: &Pipeline, mut arguments: JsonObject, client: &Client) -> 
         turn: Option<String>,
         since: Option<String>,
     }
-    let base = leaving_out(&mut arguments, pipeline)?;
+    let base = take_shared_options(&mut arguments, pipeline)?;
     let Arguments { turn, since } = parse(arguments)?;
-    let selector = match (given(turn), given(since)) {
+    let selector = match (non_empty(turn), non_empty(since)) {
         (turn, None) => Selector::Turn(turn),
         (None, Some(first)) => Selector::SinceTurn(first),
         _ => return Err(Error::of(ErrorKind::Input, "invalid arguments: give `turn` or `since`, not both")),
@@ -69,8 +69,9 @@ pub fn undo(pipeline: &Pipeline, mut arguments: JsonObject, client: &Client) -> 
     call.run(&Store::open(&pipeline.config)?, Request { selector, merge: true, ..base })
 }
 
-/// Takes out the arguments that both tools share. serde cannot both flatten a struct and refuse unknown fields.
-fn leaving_out(arguments: &mut JsonObject, pipeline: &Pipeline) -> Result<Request> {
+/// Removes the options that `rollback` and `undo` share from `arguments`, and returns a request with them set. They are
+/// parsed apart, since serde cannot both flatten a struct and refuse unknown fields.
+fn take_shared_options(arguments: &mut JsonObject, pipeline: &Pipeline) -> Result<Request> {
     #[derive(Deserialize, Default)]
     #[serde(default)]
     struct Arguments {
@@ -99,13 +100,15 @@ fn leaving_out(arguments: &mut JsonObject, pipeline: &Pipeline) -> Result<Reques
 }
 
 /// Treats an empty string as absent, because some models send one for an argument that they leave out.
-fn given(argument: Option<String>) -> Option<String> {
+fn non_empty(argument: Option<String>) -> Option<String> {
     argument.filter(|text| !text.is_empty())
 }
 
+/// One call of the `rollback` or the `undo` tool. It reviews the undo's plan, and asks the user where that is needed.
 struct UndoTool<'a> {
     pipeline: &'a Pipeline,
     client: &'a Client,
+    /// The name of the checkpoint to go back to, if the call gives one.
     checkpoint: Option<String>,
     /// The answer to the model, if the user did not approve.
     refusal: Option<CallToolResult>,
@@ -114,13 +117,14 @@ struct UndoTool<'a> {
 impl UndoTool<'_> {
     fn run(mut self, store: &Store, request: Request) -> Result<CallToolResult> {
         let config = &self.pipeline.config;
-        let rehearse = || perform(store, config, Request { dry_run: true, ..request.clone() }, &mut ());
-        if self.pipeline.sandbox.is_some() && rehearse()?.status == Status::Interrupted {
+        let dry_run = || perform(store, config, Request { dry_run: true, ..request.clone() }, &mut ());
+        if self.pipeline.sandbox.is_some() && dry_run()?.status == Status::Interrupted {
             let message = "an earlier rollback was interrupted, and may reach outside the sandbox";
             return Err(Error::of(ErrorKind::Refused, message)
                 .with_hint("ask the user to finish it with `guard rollback`"));
         }
-        // This records what open calls have done so far. It ends none, since the model may be in the middle of one.
+        // This records what the agent's unfinished tool calls have done so far. It leaves them open, since the model
+        // may be in the middle of one.
         flush_open_calls(&config.places, CommandIntent::OpensTrash, || Ok(config.clone()))
             .or_log("flush the open calls");
         let outcome = perform(store, config, request, &mut self)?;
@@ -147,7 +151,7 @@ impl UndoTool<'_> {
             // done.
             object["changes"] = json!([]);
         }
-        Ok(bounded(object, outcome.status != Status::Done))
+        Ok(if outcome.status == Status::Done { result::success(object) } else { result::error(object) })
     }
 
     fn check_sandbox(&self, plan: &Plan) -> Result<()> {
@@ -163,9 +167,9 @@ impl UndoTool<'_> {
             .with_hint("ask the user to run `guard rollback`"))
     }
 
-    /// Returns the question for the user, and the command that `guard approve` shows for it. The user is asked
-    /// because an id can name their own work in any folder, and because going back to a checkpoint undoes their
-    /// edits too.
+    /// Returns the question for the user and the command that `guard approve` shows for it, or `None` if the undo needs
+    /// no approval. It needs approval if it may take back the user's own work: by going back to a checkpoint, by
+    /// including changes whose author is unsure, or by reaching into another session.
     fn question(&self, plan: &Plan, request: &Request) -> Option<(String, String)> {
         if let Some(name) = &self.checkpoint {
             let question = format!(
