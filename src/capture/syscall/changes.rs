@@ -26,7 +26,7 @@ pub fn change(state: &mut ChangeState, trap: &mut Trap<'_>, call: FileCall) -> O
     let arrived = Instant::now();
     state.changed = Some(arrived);
     let mut handled = save_for(state, trap, call);
-    if let Err(Stop::RecordError(RecordError::Overtaken(path))) = &handled {
+    if let Err(Stop::RecordError(RecordError::ChangedByOthers(path))) = &handled {
         handled = split_at(state, trap, call, &path.clone()).and_then(|()| save_for(state, trap, call));
     }
     // If another process has just deleted the file, a second try finds nothing to save. A failure that

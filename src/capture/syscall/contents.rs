@@ -76,13 +76,13 @@ pub fn write(state: &mut ChangeState, trap: &mut Trap<'_>, target: &Target, how:
         log::debug!("swapped {} for an empty twin, since it is big", target.path.display());
         return Ok(());
     }
-    let change_target = recorder.as_of_its_stamp(change_target);
-    match recorder.prepare_copy(&change_target)? {
+    let change_target = recorder.log.stamp(change_target);
+    match recorder.saver().prepare_copy(&change_target)? {
         Some(job) if job.length >= Threshold::SlowCopy.bytes() => {
             state.copies.start(recorder.id(), job, trap.notification)?;
             return Err(Stop::Later);
         }
-        Some(job) => recorder.copied(job.node, job.run()?),
+        Some(job) => recorder.saver().record_copy(job.node, job.run()?),
         None => {}
     }
     Ok(())
@@ -98,6 +98,6 @@ pub fn alter(trap: &mut Trap<'_>, target: &Target) -> Handled<bool> {
     }
     admission::admit(trap, target)?;
     let (recorder, change_target) = lookup::change_target(trap, target)?;
-    recorder.save_meta(&change_target);
+    recorder.saver().save_meta(&change_target);
     Ok(change_target.holds_old())
 }

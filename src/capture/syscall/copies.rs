@@ -75,7 +75,7 @@ impl BackgroundCopies {
                 .filter_map(RunningCommand::open_recorder)
                 .find(|open| *open.id() == key.0);
             match (result, recorder) {
-                (Ok(content), Some(recorder)) => recorder.copied(key.1, content),
+                (Ok(content), Some(recorder)) => recorder.saver().record_copy(key.1, content),
                 (Err(error), Some(_)) => {
                     let again = || io::Error::from_raw_os_error(error.raw_os_error().unwrap_or(libc::EIO));
                     self.failures.extend(calls.iter().map(|call| (call.id, again())));

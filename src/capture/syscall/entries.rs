@@ -17,12 +17,12 @@ pub fn create(trap: &mut Trap<'_>, target: &Target) -> Handled {
     if target.found.is_some() {
         let recorder = trap.operations[trap.operation].open_recorder();
         let known = recorder.zip(target.folder()?);
-        known.filter(|(recorder, folder)| recorder.is_vacating(folder, &target.path)).ok_or(PASS)?;
+        known.filter(|(recorder, folder)| recorder.log.is_vacating(folder, &target.path)).ok_or(PASS)?;
     }
     admission::admit(trap, target)?;
     let (recorder, change_target) = lookup::change_target(trap, target)?;
-    let may_wait = recorder.may_hold_back(&change_target);
-    recorder.touch(&change_target, Touch::Fill);
+    let may_wait = recorder.log.may_delay_flush(&change_target);
+    recorder.log.touch(&change_target, Touch::Fill);
     trap.record_may_wait = may_wait;
     Ok(())
 }
@@ -51,11 +51,11 @@ pub fn remove(state: &mut ChangeState, trap: &mut Trap<'_>, at: PathArgument, fl
     let recorder = trap.operations[trap.operation].open_recorder().ok_or(PASS)?;
     // The supervisor moves the file to the trash in the caller's place. One rename is quicker than a link and
     // an unlink, and the kernel checks the same permissions.
-    if may_move && recorder.move_to_trash(&change_target)? {
-        recorder.saw_emptied(&change_target);
+    if may_move && recorder.saver().move_to_trash(&change_target)? {
+        recorder.log.mark_emptied(&change_target);
         return Err(Stop::Reply(Reply::Return(0)));
     }
-    Ok(recorder.save_inode(&change_target)?)
+    Ok(recorder.saver().save_inode(&change_target)?)
 }
 
 pub fn rename(
@@ -88,8 +88,8 @@ pub fn rename(
         }
         Err(Stop::Reply(Reply::Continue)) if takes_source.is_ok() => {
             let (recorder, source) = lookup::change_target(trap, &from)?;
-            recorder.save_content(&source)?;
-            recorder.touch(&source, Touch::Fill);
+            recorder.saver().save_content(&source)?;
+            recorder.log.touch(&source, Touch::Fill);
             return Ok(());
         }
         other => other?,
@@ -104,6 +104,7 @@ pub fn rename(
         admission::pass_tripwire(trap, &source)?;
         let recorder = trap.operations[trap.operation].open_recorder().ok_or(PASS)?;
         recorder
+            .log
             .touch(&source, if flags & !libc::RENAME_NOREPLACE == 0 { Touch::Vacate } else { Touch::Fill });
         if source.holds_old() || moved.is_dir() {
             state.last_rename = Some((trap.caller.tid, from.path.clone(), moved));
@@ -116,9 +117,9 @@ pub fn rename(
     }
     let recorder = trap.operations[trap.operation].open_recorder().ok_or(PASS)?;
     if replaces && !exchanges {
-        recorder.save_inode(&target)?;
+        recorder.saver().save_inode(&target)?;
     }
-    recorder.touch(&target, Touch::Fill);
+    recorder.log.touch(&target, Touch::Fill);
     Ok(())
 }
 

@@ -98,7 +98,7 @@ impl RunningCommand {
                 vacant.insert(recorder)
             }
         };
-        recorder.set_time(now);
+        recorder.log.set_time(now);
         Ok(recorder)
     }
 
@@ -107,7 +107,7 @@ impl RunningCommand {
     }
 
     pub fn is_making(&self, path: &Path) -> bool {
-        self.recorder.as_ref().is_some_and(|recorder| recorder.is_making(path))
+        self.recorder.as_ref().is_some_and(|recorder| recorder.log.is_creating(path))
     }
 
     pub fn is_open(&self) -> bool {
@@ -115,7 +115,7 @@ impl RunningCommand {
     }
 
     pub(super) fn has_unobserved(&self) -> bool {
-        self.recorder.as_ref().is_some_and(Recorder::has_unobserved)
+        self.recorder.as_ref().is_some_and(|recorder| recorder.log.has_unobserved())
     }
 
     pub(super) fn is_in_an_earlier_turn(&self, store: &Store) -> bool {

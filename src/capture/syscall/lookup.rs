@@ -37,11 +37,11 @@ pub fn change_target<'t, 'p>(
     }
     let recorder = trap.operations.for_change(trap.operation)?;
     let change_target = match target.found {
-        Some(stat) if target.is_nameless => recorder.nameless(&target.path, stat).ok_or(PASS)?,
-        _ => recorder.target_in(target.folder.as_ref(), &target.path, target.found)?,
+        Some(stat) if target.is_nameless => recorder.log.nameless_target(&target.path, stat).ok_or(PASS)?,
+        _ => recorder.log.target(target.folder.as_ref(), &target.path, target.found)?,
     };
     if trap.settings.agent.is_some_and(|agent| agent.owns(&target.path)) {
-        recorder.spare(&change_target);
+        recorder.log.mark_agent_state(&change_target);
     }
     Ok((recorder, change_target))
 }

@@ -33,7 +33,7 @@ pub fn swap_inode(recorder: &mut Recorder, change_target: &ChangeTarget<'_>) -> 
     let (Some(old), Some(folder)) = (change_target.found, change_target.path.parent()) else {
         return Ok(false);
     };
-    if !recorder.is_pristine(change_target) {
+    if !recorder.log.is_pristine(change_target) {
         return Ok(false);
     }
     // If another process has the file open, it must see the truncation, so the file is copied instead.
@@ -41,15 +41,15 @@ pub fn swap_inode(recorder: &mut Recorder, change_target: &ChangeTarget<'_>) -> 
     if lease.is_none() || !disk::is_writable(change_target.path) || !disk::is_writable(folder) {
         return Ok(false);
     }
-    let Some(twin) = recorder.scratch_near(change_target)? else { return Ok(false) };
+    let Some(twin) = recorder.saver().scratch_near(change_target)? else { return Ok(false) };
     let xattrs = meta::xattrs(change_target.path);
     let made = content::create_private(&twin).and_then(|_| Patch::all_of(&old, Some(&xattrs)).apply(&twin));
     let is_alike = made.is_ok()
         && disk::lstat(&twin)?.is_some_and(|new| old.looks_like(&Stat { size: old.size, ..new }))
         && meta::xattrs(&twin) == xattrs;
     let mut swapped = false;
-    if is_alike && recorder.link_into_trash(change_target)? {
-        recorder.touch(change_target, Touch::Fill);
+    if is_alike && recorder.saver().link_into_trash(change_target)? {
+        recorder.log.touch(change_target, Touch::Fill);
         recorder.flush()?;
         swapped = disk::keeping_mtime(folder, || fs::rename(&twin, change_target.path)).is_ok();
     }
@@ -90,11 +90,11 @@ pub fn remove_trees_at_once(
         }
         state.resolver.forget();
         let Ok((recorder, change_target)) = lookup::change_target(trap, &target) else { continue };
-        let is_moved = recorder.move_to_trash(&change_target).unwrap_or(false);
+        let is_moved = recorder.saver().move_to_trash(&change_target).unwrap_or(false);
         has_moved_any |= is_moved;
         // Without `-f`, `rm` fails on a missing operand, so an empty folder is left for it to remove.
         if is_moved && !forced {
-            recorder.touch(&change_target, Touch::Fill);
+            recorder.log.touch(&change_target, Touch::Fill);
             recorder.flush().and_then(|()| fs::create_dir(&target.path)).or_log("leave rm a folder");
         }
     }

@@ -87,8 +87,8 @@ impl ChangeState {
         {
             let known =
                 trap.operations[trap.operation].open_recorder().zip(target.found.filter(|it| !it.is_dir()));
-            target.is_nameless |=
-                known.is_some_and(|(recorder, stat)| recorder.nameless(&target.path, stat).is_some());
+            target.is_nameless |= known
+                .is_some_and(|(recorder, stat)| recorder.log.nameless_target(&target.path, stat).is_some());
         }
         Ok(target)
     }

@@ -44,7 +44,7 @@ impl Editor {
         let mut pending = vec![(path.to_owned(), false)];
         while let Some((path, emptied)) = pending.pop() {
             let (target, stat) = self.present(&path)?;
-            if !emptied && self.recorder.move_to_trash(&target)? {
+            if !emptied && self.recorder.saver().move_to_trash(&target)? {
                 continue;
             }
             if stat.is_dir() && !emptied {
@@ -53,7 +53,7 @@ impl Editor {
                 pending.extend(names.into_iter().map(|name| (path.join(name), false)));
                 continue;
             }
-            self.recorder.save_inode(&target)?;
+            self.recorder.saver().save_inode(&target)?;
             self.act(&path, |path| if emptied { fs::remove_dir(path) } else { files::remove_file(path) })?;
         }
         Ok(())
@@ -63,7 +63,7 @@ impl Editor {
     pub fn rename_until(&mut self, from: &Path, to: &Path, cancel: &AtomicBool) -> io::Result<()> {
         let (source, stat) = self.present(from)?;
         let target = self.claim(to, Touch::Fill)?;
-        self.recorder.touch(&source, Touch::Vacate);
+        self.recorder.log.touch(&source, Touch::Vacate);
         match self.recorder.flush().and_then(|()| patiently(files::is_in_use, || disk::rename_new(from, to)))
         {
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
@@ -73,10 +73,10 @@ impl Editor {
             // guard knows what is at both paths after its own rename, so it records that without looking at the disk.
             Ok(()) if stat.is_file() => {
                 let unaltered =
-                    source.existing.filter(|node| self.recorder.state().node(*node).saved.is_none());
+                    source.existing.filter(|node| self.recorder.log.state().node(*node).saved.is_none());
                 if unaltered.is_some() {
-                    self.recorder.wal.record(Record::Seen(source.slot, None, None));
-                    self.recorder.wal.record(Record::Seen(
+                    self.recorder.log.wal.record(Record::Seen(source.slot, None, None));
+                    self.recorder.log.wal.record(Record::Seen(
                         target.slot,
                         unaltered,
                         Some(NodeState { stat, details: None }),
@@ -140,7 +140,7 @@ impl Editor {
 
     fn link(&mut self, existing: &Path, to: &Path) -> io::Result<()> {
         let (source, _) = self.present(existing)?;
-        self.recorder.touch(&source, Touch::Alter);
+        self.recorder.log.touch(&source, Touch::Alter);
         self.claim(to, Touch::Fill)?;
         self.recorder.flush().and_then(|()| disk::hard_link(existing, to))
     }
@@ -169,7 +169,7 @@ impl Editor {
             folder = disk::lstat(parent)?.filter(Stat::is_dir);
             self.folders.extend(folder.map(|stat| (parent.into(), stat)));
         }
-        Ok(self.recorder.target_in(folder.as_ref(), path, found)?)
+        Ok(self.recorder.log.target(folder.as_ref(), path, found)?)
     }
 
     fn claim<'a>(&mut self, path: &'a Path, touch: Touch) -> io::Result<ChangeTarget<'a>> {
@@ -177,7 +177,7 @@ impl Editor {
             return Err(io::ErrorKind::AlreadyExists.into());
         }
         let target = self.target(path, None)?;
-        self.recorder.touch(&target, touch);
+        self.recorder.log.touch(&target, touch);
         Ok(target)
     }
 

@@ -16,7 +16,7 @@ use crate::store::{Operation, OperationId, Store, lines, sync_folder_of};
 use crate::text::escape::escape;
 
 /// Records may be held back only this long after a write, so that the log's mtime dates any that a crash loses.
-const HOLD_BACK: Duration = Duration::from_millis(20);
+const LONGEST_DELAY: Duration = Duration::from_millis(20);
 
 /// A write-ahead log. A record takes effect in `state` at once, and reaches the disk at the next [`Wal::flush`].
 pub struct Wal {
@@ -119,7 +119,7 @@ impl Wal {
         }
     }
 
-    pub fn stamp_anew(&mut self) {
+    pub fn expire_stamp(&mut self) {
         self.is_stamped = false;
     }
 
@@ -136,10 +136,10 @@ impl Wal {
     }
 
     /// Whether the newest record introduces a slot, and may stay in memory until the next write.
-    pub fn may_hold_back_slot(&self) -> bool {
+    pub fn may_delay_slot(&self) -> bool {
         !self.sync
             && matches!(self.unwritten.last(), Some(Record::Slot(..)))
-            && self.written_at.is_some_and(|at| at.elapsed() < HOLD_BACK)
+            && self.written_at.is_some_and(|at| at.elapsed() < LONGEST_DELAY)
     }
 
     /// Flushes after every 512 records, to limit memory use. A failure is left for the next `flush` to report.
@@ -151,7 +151,7 @@ impl Wal {
 
     /// Appends the unwritten records as one line. After a failure they stay in memory, and the next flush tries again.
     pub fn flush(&mut self) -> io::Result<()> {
-        self.stamp_anew();
+        self.expire_stamp();
         if self.unwritten.is_empty() {
             return Ok(());
         }

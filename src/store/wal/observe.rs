@@ -26,30 +26,30 @@ fn was_born_around(stat: &Stat, last_alive: Time) -> bool {
 /// The result of one pass over the touched slots.
 pub struct Observed {
     /// The files that were written.
-    pub left: Vec<Written>,
+    pub written: Vec<Written>,
     /// An error that prevented a slot from being observed. That slot stays touched.
     pub failure: Option<std::io::Error>,
 }
 
-/// Observes all touched slots. A slot whose file `is_busy` stays touched, so that it is observed again later.
+/// Observes all touched slots. A slot whose file `is_open` stays touched, so that it is observed again later.
 /// `interrupted` is the time at which the log's writer was last alive, if it died.
-pub fn observe(wal: &mut Wal, interrupted: Option<Time>, is_busy: &dyn Fn(&Stat) -> bool) -> Observed {
-    observe_due(wal, interrupted, is_busy, &|_| true)
+pub fn observe(wal: &mut Wal, interrupted: Option<Time>, is_open: &dyn Fn(&Stat) -> bool) -> Observed {
+    observe_due(wal, interrupted, is_open, &|_| true)
 }
 
 /// Like [`observe`], for a running operation. Slots for which `is_due` is false are skipped, and stay touched.
 pub fn observe_some(
     wal: &mut Wal,
-    is_busy: &dyn Fn(&Stat) -> bool,
+    is_open: &dyn Fn(&Stat) -> bool,
     is_due: &dyn Fn(SlotId) -> bool,
 ) -> Observed {
-    observe_due(wal, None, is_busy, is_due)
+    observe_due(wal, None, is_open, is_due)
 }
 
 fn observe_due(
     wal: &mut Wal,
     interrupted: Option<Time>,
-    is_busy: &dyn Fn(&Stat) -> bool,
+    is_open: &dyn Fn(&Stat) -> bool,
     is_due: &dyn Fn(SlotId) -> bool,
 ) -> Observed {
     let mut waiting = std::mem::take(&mut wal.state.touched);
@@ -57,10 +57,10 @@ fn observe_due(
     let is_partial = !wal.state.touched.is_empty();
     let mut observer = Observer {
         wal,
-        is_busy,
+        is_open,
         interrupted,
         adopted: Vec::new(),
-        left: Vec::new(),
+        written: Vec::new(),
         spellings: Spellings::default(),
         failure: None,
     };
@@ -94,7 +94,7 @@ fn observe_due(
     for slot in waiting {
         observer.record(slot, None, None);
     }
-    Observed { left: observer.left, failure: observer.failure }
+    Observed { written: observer.written, failure: observer.failure }
 }
 
 fn settled_path(log_state: &LogState, folder: NodeId) -> Option<PathBuf> {
@@ -114,10 +114,10 @@ fn settled_path(log_state: &LogState, folder: NodeId) -> Option<PathBuf> {
 
 struct Observer<'a> {
     wal: &'a mut Wal,
-    is_busy: &'a dyn Fn(&Stat) -> bool,
+    is_open: &'a dyn Fn(&Stat) -> bool,
     interrupted: Option<Time>,
     adopted: Vec<SlotId>,
-    left: Vec<Written>,
+    written: Vec<Written>,
     failure: Option<std::io::Error>,
     spellings: Spellings,
 }
@@ -181,9 +181,9 @@ impl Observer<'_> {
             touch == Some(Touch::Alter) && node.saved.is_some() && is_linked_in_overlay
         };
         let known = found.and_then(|stat| self.wal.state.occupant(id, &stat).or(held.filter(was_copied_up)));
-        let is_busy = found.is_some_and(|stat| (self.is_busy)(&stat));
+        let is_open = found.is_some_and(|stat| (self.is_open)(&stat));
         // A server may hold a file open for days, and recording it at every pass would add nothing to the log.
-        if is_busy && touch == Some(Touch::Alter) && known == held {
+        if is_open && touch == Some(Touch::Alter) && known == held {
             return self.wal.state.touched.push(id);
         }
         let record = match (path.zip(found), known) {
@@ -203,13 +203,13 @@ impl Observer<'_> {
         };
         let has_new_state = matches!(record, Record::Found(..)) || (known.is_some() && found.is_some());
         self.wal.record(record);
-        if has_new_state && !is_busy {
+        if has_new_state && !is_open {
             self.note_written(id, path);
         }
         if let Some((path, last_alive)) = path.zip(self.interrupted) {
             self.adopt(id, path, last_alive);
         }
-        if is_busy && self.wal.state.slot(id).now.is_some() {
+        if is_open && self.wal.state.slot(id).now.is_some() {
             self.wal.record(Record::Touch(id, Touch::Alter));
         }
         self.wal.spill();
@@ -219,7 +219,7 @@ impl Observer<'_> {
         let log_state = &self.wal.state;
         let Some((node, path)) = log_state.slot(slot).now.zip(path) else { return };
         log::debug!("observed {}", path.display());
-        self.left.extend(Written::of(log_state, node, path));
+        self.written.extend(Written::of(log_state, node, path));
     }
 
     fn adopt(&mut self, slot: SlotId, path: &Path, last_alive: Time) {

@@ -222,8 +222,8 @@ fn change_of(
     let (from, to) =
         (old.map(|(_, slot)| log_state.path_before(slot)), new.map(|(_, slot)| log_state.path_after(slot)));
     let path = to.or_else(|| from.clone()).unwrap_or_default();
-    let is_spared = old.into_iter().chain(new).any(|(_, slot)| log_state.slot(slot).spared);
-    let author = if is_spared { Author::AgentState } else { Author::Operation };
+    let is_agent_state = old.into_iter().chain(new).any(|(_, slot)| log_state.slot(slot).is_agent_state);
+    let author = if is_agent_state { Author::AgentState } else { Author::Operation };
     let from = from.filter(|from| *from != path);
     let mut change =
         PathChange { path, from, kind, before, after, rewritten, order: (0, 0), author, extra: None };

@@ -49,7 +49,7 @@ pub struct Slot {
     pub now: Option<NodeId>,
     /// The most that may have happened to the slot since it was last observed.
     pub touch: Option<Touch>,
-    pub spared: bool,
+    pub is_agent_state: bool,
     /// How many stamps the log had when the slot was first touched. `seen` is the same for its last observation.
     pub began: Option<u32>,
     pub seen: Option<u32>,
@@ -103,6 +103,11 @@ impl LogState {
             by_inode: FxHashMap::default(),
             by_name: FxHashMap::default(),
         }
+    }
+
+    /// Returns the operation's trash folders that lie outside the store.
+    pub fn outside_trashes(&self) -> &[PathBuf] {
+        &self.trashes[1..]
     }
 
     pub fn node(&self, id: NodeId) -> &Node {
@@ -232,7 +237,7 @@ impl LogState {
             Record::Slot(folder, name, held) => self.add_slot(*folder, name, *held),
             Record::Made(slot, stat) => _ = self.add_made(*slot, &NodeState { stat: *stat, details: None }),
             Record::Touch(slot, touch) => self.touch(*slot, *touch),
-            Record::Spare(slot) => self.slots[*slot as usize].spared = true,
+            Record::Spare(slot) => self.slots[*slot as usize].is_agent_state = true,
             Record::Meta(node, stat, xattrs) => {
                 let node = &mut self.nodes[node.index()];
                 // If the operation has changed this folder's entries, the mtime in `stat` is no longer the original.
@@ -307,7 +312,7 @@ impl LogState {
             before: held,
             now: held,
             touch: None,
-            spared: false,
+            is_agent_state: false,
             began: None,
             seen: None,
         };

@@ -97,7 +97,7 @@ pub fn path(store: &Store, id: &OperationId) -> PathBuf {
     store.head_path(id).with_extension("written")
 }
 
-pub fn keep(store: &Store, id: &OperationId, begin: &Begin, mut files: Vec<Written>) {
+pub fn hash_and_store(store: &Store, id: &OperationId, begin: &Begin, mut files: Vec<Written>) {
     if files.is_empty() {
         return;
     }

@@ -20,7 +20,7 @@ impl<S: ProcessView> Operations<S> {
         self.catch_up(index)?;
         let Some(mut old) = self.all[index].take_recorder() else { return Ok(()) };
         let draft = match handover {
-            Handover::Draft(draft) if old.disown(draft) => Some(draft),
+            Handover::Draft(draft) if old.log.disown(draft) => Some(draft),
             _ => None,
         };
         let mut pass_on = || {
@@ -82,7 +82,7 @@ impl<S: ProcessView> Operations<S> {
     }
 
     fn holders_for(&mut self, old: &Recorder) -> io::Result<Vec<Holder>> {
-        if old.may_cover_held() { self.view.holders() } else { Ok(Vec::new()) }
+        if old.may_have_open_files() { self.view.holders() } else { Ok(Vec::new()) }
     }
 
     /// Saves each held file that `old` covers in an operation that stays open. This comes before `old` is observed
@@ -101,7 +101,7 @@ impl<S: ProcessView> Operations<S> {
         for holder in &holders {
             for file in holder.files.iter().flatten() {
                 let Some(path) = &file.path else { continue };
-                let covered = old.covers(path, &file.stat);
+                let covered = old.log.covers(path, &file.stat);
                 if path.starts_with(self.store.root()) || in_trash(path) || matches!(covered, Ok(false)) {
                     continue;
                 }
@@ -123,10 +123,10 @@ impl<S: ProcessView> Operations<S> {
 
     fn carry(&mut self, heir: usize, path: &Path) -> io::Result<()> {
         self.next_look.get_or_insert(self.view.now() + QUIET);
-        let mut carried = self.open(heir)?.carry(path);
-        if matches!(carried, Err(RecordError::Overtaken(_))) {
+        let mut carried = self.open(heir)?.inherit(path);
+        if matches!(carried, Err(RecordError::ChangedByOthers(_))) {
             self.split(heir)?;
-            carried = self.open(heir)?.carry(path);
+            carried = self.open(heir)?.inherit(path);
         }
         Ok(carried?)
     }

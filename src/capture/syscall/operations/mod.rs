@@ -191,11 +191,12 @@ impl<S: ProcessView> Operations<S> {
         for other in (0..self.all.len()).filter(|other| *other != index) {
             let Some(recorder) = self.all[other].open_recorder() else { continue };
             // A call of the other operation that is still under way may be about to make the file.
-            if found.is_none() && recorder.is_vacating(&folder, path) {
+            if found.is_none() && recorder.log.is_vacating(&folder, path) {
                 self.view.await_calls(self.all[other].tag);
             }
             let recorder = self.all[other].open_recorder();
-            let Some(theirs) = recorder.and_then(|it| it.involvement_in(&folder, path, found.as_ref()))
+            let Some(theirs) =
+                recorder.and_then(|it| Involvement::of(&mut it.log, &folder, path, found.as_ref()))
             else {
                 continue;
             };
@@ -274,7 +275,7 @@ impl<S: ProcessView> Operations<S> {
             } else if has_paused {
                 live.active = None;
                 self.split(index).or_log("close the agent's operation");
-            } else if recorder.has_unobserved() {
+            } else if recorder.log.has_unobserved() {
                 recorder.heartbeat();
             }
         }
@@ -291,7 +292,7 @@ impl<S: ProcessView> Operations<S> {
             let Some(recorder) = live.open_recorder() else { continue };
             // Records that the recorder has buffered are written now, without waiting until their paths are observed.
             recorder.flush().or_log("write the journal yet");
-            let waiting = recorder.waiting(quiet_since);
+            let waiting = recorder.log.count_unobserved(quiet_since);
             if waiting.recent > 0 {
                 self.next_look = Some(now + QUIET / 2);
             }
@@ -340,7 +341,7 @@ impl<S: ProcessView> Operations<S> {
                 .observe_quiet(*until, &|stat| busy.contains(&stat.inode()))
                 .or_log("write the journal yet");
             for (path, file) in held(&holders).filter_map(|file| Some((file.path.as_ref()?, file))) {
-                if recorder.covers(path, &file.stat).unwrap_or(true) {
+                if recorder.log.covers(path, &file.stat).unwrap_or(true) {
                     self.must_poll |= !self.view.watch(path);
                 }
             }
@@ -384,7 +385,7 @@ impl<S: ProcessView> Operations<S> {
     fn follow_rollbacks(&mut self) -> io::Result<()> {
         let now = self.view.now();
         self.all.iter_mut().filter_map(RunningCommand::open_recorder).try_for_each(|recorder| {
-            recorder.set_time(now);
+            recorder.log.set_time(now);
             recorder.follow_rollbacks()
         })
     }

@@ -92,10 +92,10 @@ impl Stage {
     fn open(&mut self, index: usize, name: &str) -> Result<(), RecordError> {
         let path = self.path(name);
         let recorder = self.operations.for_change(index)?;
-        let change_target = recorder.look(&path)?;
+        let change_target = recorder.log.look_up(&path)?;
         match change_target.found {
-            Some(_) => recorder.save_content(&change_target)?,
-            None => recorder.touch(&change_target, Touch::Fill),
+            Some(_) => recorder.saver().save_content(&change_target)?,
+            None => recorder.log.touch(&change_target, Touch::Fill),
         }
         Ok(recorder.flush()?)
     }
@@ -243,7 +243,7 @@ fn a_busy_path_hides_no_edit_of_a_quiet_one() {
         stage.pass(10);
     }
     stage.write("notes", "the user's own");
-    assert!(matches!(stage.open(FIRST, "notes"), Err(RecordError::Overtaken(_))));
+    assert!(matches!(stage.open(FIRST, "notes"), Err(RecordError::ChangedByOthers(_))));
     stage.write("log", "not seen yet");
     assert!(stage.open(FIRST, "log").is_ok());
 }
